@@ -1,0 +1,92 @@
+// Package limits names every bound that Weir puts on its input and its own work.
+// It imports nothing of Weir's, so any package may use it. docs/limits.md lists the values.
+package limits
+
+import (
+	"fmt"
+	"time"
+)
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// Limit is one named bound.
+type Limit struct {
+	Name string
+	Max  int
+}
+
+// Check returns an *ExceededError if n is above the limit. what names the thing measured.
+func (l Limit) Check(what string, n int) error {
+	if n <= l.Max {
+		return nil
+	}
+	return &ExceededError{Limit: l, What: what}
+}
+
+// ExceededError is the refusal of something that is too large.
+type ExceededError struct {
+	Limit Limit
+	What  string
+}
+
+func (e *ExceededError) Error() string {
+	return fmt.Sprintf("%s exceeds the limit %s (%d)", e.What, e.Limit.Name, e.Limit.Max)
+}
+
+// Files and requests.
+var (
+	RequestBytes = Limit{"request-bytes", 16 * mib}
+	YAMLDepth    = Limit{"yaml-depth", 200}
+	// YAMLNodes counts values after aliases are expanded.
+	YAMLNodes = Limit{"yaml-nodes", 2_000_000}
+	// InboxWrites is how many writes may wait for the leader's loop.
+	InboxWrites = Limit{"inbox-writes", 4096}
+	// ConfigMapBytes is Kubernetes' own bound.
+	ConfigMapBytes = Limit{"configmap-bytes", mib}
+)
+
+// Workflows.
+var (
+	// WorkflowSteps leaves room for the groups around a million tasks.
+	WorkflowSteps  = Limit{"workflow-steps", 1_100_000}
+	LoopItems      = Limit{"loop-items", 1_000_000}
+	TemplateDepth  = Limit{"template-depth", 100}
+	ParameterBytes = Limit{"parameter-bytes", 4 * mib}
+	// ResultBytes is how much of the end of a task's standard output is its result.
+	ResultBytes = Limit{"result-bytes", 256 * kib}
+	// TaskBytes bounds a task's rendered command, script and environment, and also its outputs.
+	TaskBytes = Limit{"task-bytes", 16 * mib}
+	// ItemNameBytes is how much of a loop item is shown in its step's name.
+	ItemNameBytes = Limit{"item-name-bytes", 512}
+)
+
+// Expressions. The budgets count work, not time, so that every run agrees on the outcome.
+var (
+	ExpressionNodes      = Limit{"expression-nodes", 10_000}
+	ExpressionOperations = Limit{"expression-operations", 5_000_000}
+	ExpressionBytes      = Limit{"expression-bytes", 64 * mib}
+)
+
+// Plans. A pass starts no further work once its plan has reached either bound.
+const (
+	PlanRows  = 256
+	PlanBytes = 512 * kib
+)
+
+// Task logs.
+const (
+	LogFileBytes = 10 * mib
+	LogFiles     = 5
+	LogLineBytes = 64 * kib
+)
+
+// Times.
+const (
+	DefaultQueryWait = 5 * time.Minute
+	MaxQueryWait     = 10 * time.Minute
+	RequestIDAge     = 24 * time.Hour
+	DefaultGrace     = 30 * time.Second
+)
