@@ -1,0 +1,69 @@
+package spec
+
+import "maps"
+
+// Call is one step of a steps template, and the part of a DAG task that says what to run.
+type Call struct {
+	Name         string          `json:"name,omitempty"`
+	Template     string          `json:"template,omitempty"`
+	TemplateRef  *TemplateRef    `json:"templateRef,omitempty"`
+	Inline       *Template       `json:"inline,omitempty"`
+	Arguments    Arguments       `json:"arguments,omitzero"`
+	When         string          `json:"when,omitempty"`
+	WithItems    []Item          `json:"withItems,omitzero"` // empty but not nil is a loop over nothing
+	WithParam    string          `json:"withParam,omitempty"`
+	WithSequence *Sequence       `json:"withSequence,omitempty"`
+	ContinueOn   *ContinueOn     `json:"continueOn,omitempty"`
+	OnExit       string          `json:"onExit,omitempty"`
+	Hooks        map[string]Hook `json:"hooks,omitempty"`
+}
+
+// Looped reports whether the call runs once for each of a list of items.
+func (c *Call) Looped() bool {
+	return c.WithItems != nil || c.WithParam != "" || c.WithSequence != nil
+}
+
+// AllHooks returns the call's hooks, with onExit as the hook "exit". The caller must not change the map.
+func (c *Call) AllHooks() map[string]Hook { return foldExit(c.Hooks, c.OnExit) }
+
+// TemplateRef borrows one template from a WorkflowTemplate.
+type TemplateRef struct {
+	Name         string `json:"name,omitempty"`
+	Template     string `json:"template,omitempty"`
+	ClusterScope bool   `json:"clusterScope,omitempty"`
+}
+
+// Sequence is a loop over numbers: Count of them from Start, or from Start to End inclusive.
+type Sequence struct {
+	Count  IntOrString `json:"count,omitempty"`
+	Start  IntOrString `json:"start,omitempty"`
+	End    IntOrString `json:"end,omitempty"`
+	Format string      `json:"format,omitempty"`
+}
+
+// ContinueOn excuses a step's bad phases.
+type ContinueOn struct {
+	Failed bool `json:"failed,omitempty"`
+	Error  bool `json:"error,omitempty"`
+}
+
+// ExitHook is the name of the hook that runs when its step or workflow completes.
+const ExitHook = "exit"
+
+// Hook runs a template once, when its expression first holds.
+type Hook struct {
+	Template    string       `json:"template,omitempty"`
+	TemplateRef *TemplateRef `json:"templateRef,omitempty"`
+	Arguments   Arguments    `json:"arguments,omitzero"`
+	Expression  string       `json:"expression,omitempty"`
+}
+
+func foldExit(hooks map[string]Hook, onExit string) map[string]Hook {
+	if onExit == "" {
+		return hooks
+	}
+	all := make(map[string]Hook, len(hooks)+1)
+	maps.Copy(all, hooks)
+	all[ExitHook] = Hook{Template: onExit}
+	return all
+}

@@ -1,0 +1,106 @@
+package spec
+
+import "slices"
+
+// Workflow is one submitted run.
+type Workflow struct {
+	APIVersion string       `json:"apiVersion,omitempty"`
+	Kind       string       `json:"kind,omitempty"`
+	Metadata   ObjectMeta   `json:"metadata,omitzero"`
+	Spec       WorkflowSpec `json:"spec,omitzero"`
+}
+
+// WorkflowTemplate is a stored spec that workflows borrow from.
+type WorkflowTemplate Workflow
+
+// ClusterWorkflowTemplate is a WorkflowTemplate that every namespace sees.
+type ClusterWorkflowTemplate Workflow
+
+// WorkflowSpec says what a workflow runs.
+type WorkflowSpec struct {
+	Entrypoint          string               `json:"entrypoint,omitempty"`
+	Arguments           Arguments            `json:"arguments,omitzero"`
+	Templates           []Template           `json:"templates,omitempty" merge:"Name"`
+	TemplateDefaults    *Template            `json:"templateDefaults,omitempty"`
+	WorkflowTemplateRef *WorkflowTemplateRef `json:"workflowTemplateRef,omitempty"`
+	WorkflowMetadata    *WorkflowMetadata    `json:"workflowMetadata,omitempty"`
+	OnExit              string               `json:"onExit,omitempty"`
+	Hooks               map[string]Hook      `json:"hooks,omitempty"`
+
+	Parallelism           *int64           `json:"parallelism,omitempty"`
+	Priority              *int32           `json:"priority,omitempty"`
+	Synchronization       *Synchronization `json:"synchronization,omitempty"`
+	RetryStrategy         *RetryStrategy   `json:"retryStrategy,omitempty"`
+	FailFastStrategy      FailFastStrategy `json:"failFastStrategy,omitempty"`
+	ActiveDeadlineSeconds *int64           `json:"activeDeadlineSeconds,omitempty"`
+	Suspend               *bool            `json:"suspend,omitempty"`
+	Shutdown              Shutdown         `json:"shutdown,omitempty"`
+	TTLStrategy           *TTLStrategy     `json:"ttlStrategy,omitempty"`
+	Metrics               *Metrics         `json:"metrics,omitempty"`
+
+	ArtifactRepositoryRef *ArtifactRepositoryRef  `json:"artifactRepositoryRef,omitempty"`
+	ArtifactGC            *WorkflowArtifactGC     `json:"artifactGC,omitempty"`
+	ArchiveLogs           *bool                   `json:"archiveLogs,omitempty"`
+	VolumeClaimTemplates  []PersistentVolumeClaim `json:"volumeClaimTemplates,omitempty"`
+	VolumeClaimGC         *VolumeClaimGC          `json:"volumeClaimGC,omitempty"`
+
+	PodSettings
+	PodMetadata          PodMetadata `json:"podMetadata,omitzero"`
+	PodGC                *PodGC      `json:"podGC,omitempty"`
+	PodPriorityClassName string      `json:"podPriorityClassName,omitempty"`
+	PodPriority          *int32      `json:"podPriority,omitempty"` // v3 only
+	PodDisruptionBudget  Raw         `json:"podDisruptionBudget,omitempty"`
+	ImagePullSecrets     []ObjectRef `json:"imagePullSecrets,omitempty" merge:"Name"`
+	HostNetwork          *bool       `json:"hostNetwork,omitempty"`
+	DNSPolicy            string      `json:"dnsPolicy,omitempty"`
+	DNSConfig            *DNSConfig  `json:"dnsConfig,omitempty"`
+	ExecutorPlugins      Raw         `json:"executorPlugins,omitempty"`
+}
+
+// SetParameter replaces the whole argument of that name, enum and all, or adds one.
+func (s *WorkflowSpec) SetParameter(name, value string) {
+	p := Parameter{Name: name, Value: new(Text(value))}
+	// A copy of a spec shares its slices with the original.
+	list := slices.Clone(s.Arguments.Parameters)
+	if i := slices.IndexFunc(list, func(p Parameter) bool { return p.Name == name }); i >= 0 {
+		list[i] = p
+	} else {
+		list = append(list, p)
+	}
+	s.Arguments.Parameters = list
+}
+
+// AllHooks returns the workflow's hooks, with onExit as the hook "exit". The caller must not change the map.
+func (s *WorkflowSpec) AllHooks() map[string]Hook { return foldExit(s.Hooks, s.OnExit) }
+
+// WorkflowTemplateRef borrows a whole spec.
+type WorkflowTemplateRef struct {
+	Name         string `json:"name,omitempty"`
+	ClusterScope bool   `json:"clusterScope,omitempty"`
+}
+
+// Shutdown is a way to end a workflow early.
+type Shutdown string
+
+// Stop runs exit handlers; Terminate does not.
+const (
+	ShutdownStop      Shutdown = "Stop"
+	ShutdownTerminate Shutdown = "Terminate"
+)
+
+// FailFastStrategy says what a failure does to the work still running beside it.
+type FailFastStrategy string
+
+// Wait lets that work finish, Stop ends it, and Terminate also skips its exit hooks.
+const (
+	FailFastWait      FailFastStrategy = "Wait"
+	FailFastStop      FailFastStrategy = "Stop"
+	FailFastTerminate FailFastStrategy = "Terminate"
+)
+
+// TTLStrategy says how long a finished workflow is kept.
+type TTLStrategy struct {
+	SecondsAfterCompletion *int32 `json:"secondsAfterCompletion,omitempty"`
+	SecondsAfterSuccess    *int32 `json:"secondsAfterSuccess,omitempty"`
+	SecondsAfterFailure    *int32 `json:"secondsAfterFailure,omitempty"`
+}
