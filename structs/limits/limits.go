@@ -90,3 +90,14 @@ const (
 	RequestIDAge     = 24 * time.Hour
 	DefaultGrace     = 30 * time.Second
 )
+
+// FileErrors is how many errors are reported for one file.
+var FileErrors = Limit{"file-errors", 1000}
+
+// Nesting in the small languages.
+var (
+	// DependsDepth bounds the parentheses of a `depends` expression.
+	DependsDepth = Limit{"depends-depth", 100}
+	// ExpressionDepth bounds the lists and maps inside a value of an expression.
+	ExpressionDepth = Limit{"expression-depth", 1000}
+)

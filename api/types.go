@@ -1,0 +1,242 @@
+package api
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Phase is the state of a workflow or a step.
+type Phase string
+
+// The phases. Failed means that the work said no, Error that the machinery broke.
+const (
+	Pending   Phase = "Pending"
+	Running   Phase = "Running"
+	Succeeded Phase = "Succeeded"
+	Failed    Phase = "Failed"
+	Errored   Phase = "Error"
+	Skipped   Phase = "Skipped"
+	Omitted   Phase = "Omitted"
+)
+
+// Workflow is one run, in the shape of Argo's Workflow.
+type Workflow struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   Metadata        `json:"metadata"`
+	Spec       json.RawMessage `json:"spec,omitempty"`
+	Status     WorkflowStatus  `json:"status"`
+	// Warnings is set only in the answer to a submission.
+	Warnings []Fault `json:"warnings,omitempty"`
+}
+
+// Metadata identifies an object.
+type Metadata struct {
+	Name              string            `json:"name"`
+	GenerateName      string            `json:"generateName,omitempty"`
+	Namespace         string            `json:"namespace"`
+	UID               string            `json:"uid,omitempty"`
+	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
+	Labels            map[string]string `json:"labels,omitempty"`
+	Annotations       map[string]string `json:"annotations,omitempty"`
+}
+
+// WorkflowStatus is how far a workflow has come.
+type WorkflowStatus struct {
+	Phase      Phase     `json:"phase"`
+	Message    string    `json:"message,omitempty"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// Progress is "N/M": N of the M tasks known so far have succeeded.
+	Progress string                `json:"progress"`
+	Outputs  *Outputs              `json:"outputs,omitempty"`
+	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
+}
+
+// NodeStatus is a step in Argo's shape, which calls it a node.
+type NodeStatus struct {
+	ID            string    `json:"id"`
+	Name          string    `json:"name"`
+	DisplayName   string    `json:"displayName"`
+	Type          string    `json:"type"`
+	TemplateName  string    `json:"templateName,omitempty"`
+	TemplateScope string    `json:"templateScope,omitempty"`
+	BoundaryID    string    `json:"boundaryID,omitempty"`
+	Phase         Phase     `json:"phase"`
+	Message       string    `json:"message,omitempty"`
+	StartedAt     time.Time `json:"startedAt,omitzero"`
+	FinishedAt    time.Time `json:"finishedAt,omitzero"`
+	Progress      string    `json:"progress,omitempty"`
+	Inputs        *Inputs   `json:"inputs,omitempty"`
+	Outputs       *Outputs  `json:"outputs,omitempty"`
+	// Children are the steps that run next, not those contained.
+	Children      []string  `json:"children,omitempty"`
+	OutboundNodes []string  `json:"outboundNodes,omitempty"`
+	HostNodeName  string    `json:"hostNodeName,omitempty"`
+	NodeFlag      *NodeFlag `json:"nodeFlag,omitempty"`
+	// Note is Weir's addition: something worth knowing that is no failure, such as an ignored image.
+	Note string `json:"note,omitempty"`
+}
+
+// NodeFlag marks hooks and attempts.
+type NodeFlag struct {
+	Hooked  bool `json:"hooked,omitempty"`
+	Retried bool `json:"retried,omitempty"`
+}
+
+// Inputs are what a step was given.
+type Inputs struct {
+	Parameters []Parameter `json:"parameters,omitempty"`
+}
+
+// Outputs are what a step or a workflow produced.
+type Outputs struct {
+	Parameters []Parameter `json:"parameters,omitempty"`
+	Result     *string     `json:"result,omitempty"`
+	ExitCode   string      `json:"exitCode,omitempty"`
+}
+
+// Parameter is a named value.
+type Parameter struct {
+	Name       string `json:"name"`
+	Value      string `json:"value"`
+	GlobalName string `json:"globalName,omitempty"`
+}
+
+// WorkflowSummary is a workflow's line in a list.
+type WorkflowSummary struct {
+	Name       string            `json:"name"`
+	Namespace  string            `json:"namespace"`
+	UID        string            `json:"uid"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Phase      Phase             `json:"phase"`
+	Message    string            `json:"message,omitempty"`
+	Priority   int32             `json:"priority,omitempty"`
+	Progress   string            `json:"progress"`
+	CreatedAt  time.Time         `json:"createdAt"`
+	StartedAt  time.Time         `json:"startedAt,omitzero"`
+	FinishedAt time.Time         `json:"finishedAt,omitzero"`
+}
+
+// Step is one vertex of a workflow's status tree.
+type Step struct {
+	// Seq is unique in the workflow. Parent is the Seq of the step that contains this one or owns this hook; 0 for the root.
+	Seq    uint64 `json:"seq"`
+	Parent uint64 `json:"parent,omitempty"`
+	// ID is Argo's node ID, a short hash that can collide in very large workflows.
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	DisplayName string `json:"displayName"`
+	// Type is Pod, Steps, StepGroup, DAG, TaskGroup (any loop), Retry or Skipped.
+	Type       string    `json:"type"`
+	Hook       bool      `json:"hook,omitempty"`
+	Template   string    `json:"template,omitempty"`
+	Phase      Phase     `json:"phase"`
+	Message    string    `json:"message,omitempty"`
+	Note       string    `json:"note,omitempty"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// WaitsFor names what an unfinished step waits for: parallelism, backoff, node, task, child or hook.
+	WaitsFor   string  `json:"waitsFor,omitempty"`
+	Allocation string  `json:"allocation,omitempty"`
+	Node       string  `json:"node,omitempty"`
+	ExitCode   *int    `json:"exitCode,omitempty"`
+	Counts     *Counts `json:"counts,omitempty"`
+}
+
+// Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.
+type Counts struct {
+	// Total includes children that have not started. Failed includes Error.
+	Total     int `json:"total"`
+	Active    int `json:"active"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	// Folded is set when the answer lists only a few of the children, failed and running ones first.
+	Folded bool `json:"folded,omitempty"`
+}
+
+// Allocation is one attempt to run one step's task on one node.
+type Allocation struct {
+	ID         string    `json:"id"`
+	Namespace  string    `json:"namespace"`
+	Workflow   string    `json:"workflow"`
+	Step       string    `json:"step"`
+	Node       string    `json:"node"`
+	Driver     string    `json:"driver,omitempty"`
+	Phase      Phase     `json:"phase"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	ExitCode   *int      `json:"exitCode,omitempty"`
+}
+
+// Node is a machine that runs tasks.
+type Node struct {
+	ID       string            `json:"id"`
+	Name     string            `json:"name"`
+	Status   string            `json:"status"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Drivers  []string          `json:"drivers"`
+	Tasks    int               `json:"tasks"`
+	MaxTasks int               `json:"maxTasks"`
+}
+
+// ConfigMap is a named set of strings that workflows can read.
+type ConfigMap struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   Metadata          `json:"metadata"`
+	Data       map[string]string `json:"data,omitempty"`
+}
+
+// ApplyResult says what became of the objects of a file.
+type ApplyResult struct {
+	Objects  []ObjectChange `json:"objects"`
+	Warnings []Fault        `json:"warnings,omitempty"`
+}
+
+// ObjectChange says what became of one object.
+type ObjectChange struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Change is created, updated, unchanged, or differs: another object of that name exists and was left alone.
+	Change string `json:"change"`
+}
+
+// LogLine is one line of a task's output.
+type LogLine struct {
+	Time time.Time `json:"time"`
+	// Step is the step's name and DisplayName its short form.
+	Step        string `json:"step"`
+	DisplayName string `json:"displayName"`
+	// Stream is stdout or stderr.
+	Stream string `json:"stream"`
+	Text   string `json:"text"`
+}
+
+// CheckResult is the outcome of checking the invariants on live state.
+type CheckResult struct {
+	Index     uint64   `json:"index"`
+	Workflows int      `json:"workflows"`
+	Steps     int      `json:"steps"`
+	Breaches  []string `json:"breaches"`
+}
+
+// Fault is a mistake, or a warning, at a place in a file.
+type Fault struct {
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+	Message string `json:"message"`
+}
+
+// Error is the body of every refusal.
+type Error struct {
+	// Status is the HTTP status.
+	Status  int     `json:"-"`
+	Code    string  `json:"code"`
+	Message string  `json:"message"`
+	Faults  []Fault `json:"faults,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }

@@ -1,0 +1,16 @@
+package transport
+
+import "github.com/weirflow/weir/structs"
+
+// What a node calls on the servers.
+const (
+	NodeRegister Method[structs.RegisterRequest, structs.RegisterReply] = "Node.Register"
+	NodeLeave    Method[structs.LeaveRequest, structs.Empty]            = "Node.Leave"
+	NodeFeed     Method[structs.FeedRequest, structs.FeedReply]         = "Node.Feed"
+	NodeReport   Method[structs.ReportRequest, structs.Empty]           = "Node.Report"
+)
+
+// What the servers call on a node.
+const (
+	ClientLogs Method[structs.LogsRequest, structs.LogsReply] = "Client.Logs"
+)

@@ -1,0 +1,162 @@
+// Package program arranges a valid workflow spec for running: defaults merged, calls numbered, and
+// dependencies resolved, so that any one lookup costs the same however large the spec is.
+package program
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// Program is a compiled spec. It never changes, so it may be shared.
+//
+// Stored steps refer to templates by key and to calls and hooks by position, so the way that these are
+// assigned is part of the stored format.
+type Program struct {
+	Spec *spec.WorkflowSpec
+	// Entry calls the entrypoint. It carries the workflow's hooks.
+	Entry     *Call
+	templates map[string]*Template
+}
+
+// Template is a template with the workflow's defaults merged in.
+type Template struct {
+	*spec.Template
+	// Key is the name, or for an inline template a path that no name can equal.
+	Key string
+	// Groups are the calls of a steps template.
+	Groups [][]*Call
+	// Tasks are the calls of a DAG in the order in which they get scarce slots, which puts dependencies first.
+	Tasks []*Call
+	calls map[string]*Call
+}
+
+// Call is a step, a DAG task, a hook or the entrypoint.
+type Call struct {
+	*spec.Call
+	// Group and Position place it in its template's Groups or Tasks.
+	Group    int
+	Position int
+	// InlineKey is the key of its inline template, if it has one.
+	InlineKey string
+	// Hooks are sorted by name, with the exit hook last.
+	Hooks []*Hook
+	// WantsResult is set if anything may read the call's outputs.result.
+	WantsResult bool
+
+	// Depends is nil unless the task has a depends expression. Dependencies and Dependents are positions, ascending.
+	Depends      *lang.Depends
+	Dependencies []int
+	Dependents   []int
+	// Tested holds the results of this task that some depends expression asks for by name.
+	Tested map[lang.Result]bool
+}
+
+// Hook is a call that runs beside or after another.
+type Hook struct {
+	Call
+	Expression string
+}
+
+// IsExit reports whether the hook runs when its owner completes.
+func (h *Hook) IsExit() bool { return h.Name == spec.ExitHook }
+
+// Load compiles a stored spec.
+func Load(specJSON []byte) (*Program, error) {
+	var s spec.WorkflowSpec
+	if err := json.Unmarshal(specJSON, &s); err != nil {
+		return nil, fmt.Errorf("reading the stored spec: %w", err)
+	}
+	return Compile(&s)
+}
+
+// Compile arranges a spec that has passed validation.
+func Compile(s *spec.WorkflowSpec) (*Program, error) {
+	p := &Program{
+		Spec:      s,
+		Entry:     &Call{Call: &spec.Call{Template: s.Entrypoint}, Hooks: compileHooks(s.AllHooks())},
+		templates: map[string]*Template{},
+	}
+	for i := range s.Templates {
+		if err := p.add(s.Templates[i].Name, &s.Templates[i]); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// Template returns the template with the key, or nil.
+func (p *Program) Template(key string) *Template { return p.templates[key] }
+
+// TemplateName returns the name for a template's key, which is empty for an inline template.
+func TemplateName(key string) string {
+	if IsInline(key) {
+		return ""
+	}
+	return key
+}
+
+// IsInline reports whether the key is an inline template's.
+func IsInline(key string) bool { return key != "" && key[0] == inlineMark }
+
+const inlineMark = '#'
+
+// Call returns the step or task with the name, or nil.
+func (t *Template) Call(name string) *Call { return t.calls[name] }
+
+// CallNames lists the names of the steps or tasks, sorted.
+func (t *Template) CallNames() []string { return slices.Sorted(maps.Keys(t.calls)) }
+
+// Main returns the container of a container or script template, or nil.
+func (t *Template) Main() *spec.Container {
+	if t.Script != nil {
+		return &t.Script.Container
+	}
+	return t.Container
+}
+
+func (p *Program) add(key string, source *spec.Template) error {
+	t := &Template{Template: p.Spec.Effective(source), Key: key, calls: map[string]*Call{}}
+	p.templates[key] = t
+	for g, group := range t.Steps {
+		t.Groups = append(t.Groups, make([]*Call, len(group)))
+		for i := range group {
+			t.Groups[g][i] = &Call{Call: &group[i], Group: g, Position: i}
+			t.calls[group[i].Name] = t.Groups[g][i]
+		}
+	}
+	if t.DAG != nil {
+		if err := t.compileDAG(); err != nil {
+			return fmt.Errorf("template %s: %w", key, err)
+		}
+	}
+	for name, call := range t.calls {
+		call.Hooks = compileHooks(call.AllHooks())
+		if call.Inline != nil {
+			call.InlineKey = string(inlineMark) + key + "." + name
+			if err := p.add(call.InlineKey, call.Inline); err != nil {
+				return err
+			}
+		}
+	}
+	t.markResults()
+	return nil
+}
+
+func compileHooks(hooks map[string]spec.Hook) []*Hook {
+	var others, exit []*Hook
+	for _, name := range slices.Sorted(maps.Keys(hooks)) {
+		h := hooks[name]
+		call := &spec.Call{Name: name, Template: h.Template, TemplateRef: h.TemplateRef, Arguments: h.Arguments}
+		if hook := (&Hook{Call: Call{Call: call}, Expression: h.Expression}); hook.IsExit() {
+			exit = append(exit, hook)
+		} else {
+			others = append(others, hook)
+		}
+	}
+	return append(others, exit...)
+}

@@ -1,0 +1,49 @@
+package program
+
+import (
+	"strings"
+
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// markResults finds the calls whose standard output something may read. All other output stays out of Raft.
+func (t *Template) markResults() {
+	if len(t.calls) == 0 {
+		return
+	}
+	all := false
+	mark := func(references []lang.Reference, _ error) { // validation has refused what does not parse
+		for _, reference := range references {
+			root, rest, _ := strings.Cut(reference.Name, ".")
+			if root != "steps" && root != "tasks" {
+				continue
+			}
+			name, field, _ := strings.Cut(rest, ".")
+			if call := t.calls[name]; call == nil || (reference.Dynamic && field == "") {
+				all = all || name == "" || reference.Dynamic
+			} else if strings.HasPrefix("outputs.result", field) {
+				call.WantsResult = true
+			}
+		}
+	}
+	for text := range t.Strings {
+		if lang.HasTag(text) {
+			mark(lang.References(text))
+		}
+	}
+	for _, output := range t.Outputs.Parameters {
+		if output.ValueFrom != nil && output.ValueFrom.Expression != "" {
+			mark(lang.ExpressionReferences(output.ValueFrom.Expression))
+		}
+	}
+	for _, call := range t.calls {
+		for _, hook := range call.Hooks {
+			if hook.Expression != "" {
+				mark(lang.ExpressionReferences(hook.Expression))
+			}
+		}
+	}
+	for _, call := range t.calls {
+		call.WantsResult = call.WantsResult || all
+	}
+}

@@ -1,0 +1,172 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Draft is a view with changes laid over it. Its reads see those changes, and Plan turns them into a plan.
+// It is an overlay rather than a memdb transaction because a pass writes most rows several times,
+// and must be able to take back one workflow's changes.
+//
+// Do not write to a draft while ranging over one of its reads.
+type Draft struct {
+	Reader
+	base   source
+	index  structs.Index
+	tables [len(structs.Tables)]overlay
+	undo   []undoEntry
+	rows   int
+	bytes  int
+}
+
+// overlay is the changes to one table.
+type overlay struct {
+	changes map[string]change
+	// keys are those of changes, sorted.
+	keys []string
+}
+
+// change is a row before and after the draft. Either may be nil.
+type change struct{ before, after structs.Row }
+
+type undoEntry struct {
+	table structs.Table
+	key   string
+	row   structs.Row
+}
+
+// NewDraft starts the plan that will follow view.
+func NewDraft(view *View) *Draft {
+	d := &Draft{base: view.source, index: view.Cluster().Index + 1}
+	d.Reader = Reader{d}
+	return d
+}
+
+// Index is the index that the plan will have.
+func (d *Draft) Index() structs.Index { return d.index }
+
+// Size is the number of rows changed so far, and roughly the bytes that they take.
+func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
+
+// Put adds or replaces a row, which must not be changed afterwards.
+func (d *Draft) Put(row structs.Row) { d.write(row.Table(), row.Key(), row) }
+
+// Delete removes the row with the same key, if there is one.
+func (d *Draft) Delete(row structs.Row) { d.write(row.Table(), row.Key(), nil) }
+
+// Mark is a point that a draft can go back to.
+type Mark int
+
+// Mark returns the current point.
+func (d *Draft) Mark() Mark { return Mark(len(d.undo)) }
+
+// Rollback takes back every write since mark.
+func (d *Draft) Rollback(mark Mark) {
+	for _, entry := range slices.Backward(d.undo[mark:]) {
+		d.set(entry.table, entry.key, entry.row)
+	}
+	d.undo = d.undo[:mark]
+}
+
+func (d *Draft) write(table structs.Table, key string, row structs.Row) {
+	d.undo = append(d.undo, undoEntry{table, key, d.set(table, key, row)})
+}
+
+// set makes row the content of key, and returns what was there.
+func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Row {
+	o := &d.tables[table]
+	c, known := o.changes[key]
+	previous := c.after
+	if known {
+		d.bytes -= weight(c.after)
+	} else {
+		c.before = d.base.get(table, key)
+		previous = c.before
+	}
+	c.after = row
+	at, _ := slices.BinarySearch(o.keys, key)
+	if c.after == c.before {
+		if known {
+			delete(o.changes, key)
+			o.keys = slices.Delete(o.keys, at, at+1)
+			d.rows--
+		}
+		return previous
+	}
+	if !known {
+		if o.changes == nil {
+			o.changes = map[string]change{}
+		}
+		o.keys = slices.Insert(o.keys, at, key)
+		d.rows++
+	}
+	o.changes[key] = c
+	d.bytes += weight(row)
+	return previous
+}
+
+func (d *Draft) get(table structs.Table, key string) structs.Row {
+	if c, ok := d.tables[table].changes[key]; ok {
+		return c.after
+	}
+	return d.base.get(table, key)
+}
+
+func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
+	return func(yield func(string, structs.Row) bool) {
+		o := &d.tables[table]
+		at, _ := slices.BinarySearch(o.keys, start)
+		changed := o.keys[at:]
+		yieldChanged := func() bool {
+			key := changed[0]
+			changed = changed[1:]
+			row := o.changes[key].after
+			return row == nil || yield(key, row)
+		}
+		for key, row := range d.base.from(table, start) {
+			replaced := false
+			for len(changed) > 0 && changed[0] <= key {
+				replaced = changed[0] == key
+				if !yieldChanged() {
+					return
+				}
+			}
+			if !replaced && !yield(key, row) {
+				return
+			}
+		}
+		for len(changed) > 0 && yieldChanged() {
+		}
+	}
+}
+
+// Plan ends the draft and returns its changes in a fixed order, or nil if there are none.
+func (d *Draft) Plan() *structs.Plan {
+	if d.rows == 0 {
+		return nil
+	}
+	cluster := *d.Cluster()
+	cluster.Index = d.index
+	d.Put(&cluster)
+
+	plan := &structs.Plan{Follows: d.index - 1, Puts: make([]structs.Row, 0, d.rows)}
+	touched := newScopeSet(d.Reader)
+	for table := range d.tables {
+		o := &d.tables[table]
+		for _, key := range o.keys {
+			c := o.changes[key]
+			if c.after != nil {
+				plan.Puts = append(plan.Puts, c.after)
+				touched.add(c.after, false)
+			} else {
+				plan.Deletes = append(plan.Deletes, structs.RowKey{Table: structs.Table(table), Key: key})
+				touched.add(c.before, true)
+			}
+		}
+	}
+	plan.Bumps, plan.Drops = touched.sorted()
+	return plan
+}

@@ -1,0 +1,81 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// foldedShown is how many children of a folded step an outline still lists.
+const foldedShown = 3
+
+// Outline lists a workflow's steps depth first, hooks after children, for drawing a tree. Of a step with more
+// than fold children it lists only a few, failed and running ones first, and names that step in folded.
+// Steps that have no Argo node are left out, but for loops.
+func (r Reader) Outline(id structs.WorkflowID, fold int) (steps []*structs.Step, folded map[structs.Seq]bool) {
+	folded = map[structs.Seq]bool{}
+	var walk func(*structs.Step)
+	walk = func(step *structs.Step) {
+		if !step.Listed() {
+			return
+		}
+		steps = append(steps, step)
+		var children []*structs.Step
+		if step.Span() > fold {
+			folded[step.Seq] = true
+			children = r.notable(step)
+		} else {
+			children = r.Children(step)
+		}
+		for _, child := range children {
+			walk(child)
+		}
+		for hook := range r.Block(id, step.FirstHook, step.Hooks) {
+			walk(hook)
+		}
+	}
+	if entry := r.Step(id, structs.EntrySeq); entry != nil {
+		walk(entry)
+	}
+	return steps, folded
+}
+
+// Children lists a step's children in order, without its hooks.
+func (r Reader) Children(step *structs.Step) []*structs.Step {
+	children := slices.Collect(r.Block(step.Workflow, step.First, step.Width))
+	if step.Kind == structs.KindRetry && len(children) > 0 {
+		for seq := children[0].Previous; seq != 0; seq = children[len(children)-1].Previous {
+			children = append(children, r.Step(step.Workflow, seq))
+		}
+		slices.Reverse(children)
+	}
+	return children
+}
+
+// notable picks a few of a step's children. The counters tell it when to stop looking.
+func (r Reader) notable(step *structs.Step) []*structs.Step {
+	if step.Kind == structs.KindRetry {
+		attempts := r.Children(step)
+		return attempts[max(0, len(attempts)-foldedShown):]
+	}
+	var bad, open []*structs.Step
+	wantBad, wantOpen := min(step.Failed+step.Errored, foldedShown), min(step.Open, foldedShown)
+	for child := range r.Block(step.Workflow, step.First, step.Width) {
+		switch {
+		case len(bad) >= wantBad && len(open) >= wantOpen:
+			return inOrder(bad, open)
+		case child.Phase.Bad() && len(bad) < wantBad:
+			bad = append(bad, child)
+		case !child.Done() && child.Listed() && len(open) < wantOpen:
+			open = append(open, child)
+		}
+	}
+	return inOrder(bad, open)
+}
+
+func inOrder(a, b []*structs.Step) []*structs.Step {
+	all := slices.Concat(a, b)
+	slices.SortFunc(all, func(x, y *structs.Step) int { return cmp.Compare(x.Seq, y.Seq) })
+	return all
+}

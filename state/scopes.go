@@ -1,0 +1,79 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// scopeSet works out which queries a plan's rows can change. The scheduler never names a scope,
+// so it cannot forget one.
+type scopeSet struct {
+	after     Reader
+	bumps     map[structs.Scope]bool
+	drops     []structs.Scope
+	workflows map[structs.WorkflowID]bool
+}
+
+func newScopeSet(after Reader) *scopeSet {
+	return &scopeSet{after: after, bumps: map[structs.Scope]bool{}, workflows: map[structs.WorkflowID]bool{}}
+}
+
+func (s *scopeSet) add(row structs.Row, deleted bool) {
+	switch r := row.(type) {
+	case *structs.Workflow:
+		s.addWorkflow(r.ID)
+		if !r.Deleting {
+			s.addLists(r.Namespace)
+		}
+	case *structs.Spec:
+		if header := s.addWorkflow(r.Workflow); header != nil {
+			s.addLists(header.Namespace)
+		}
+	case *structs.Name:
+		if deleted {
+			s.drops = append(s.drops, structs.WorkflowScope(r.Namespace, r.Name))
+		}
+	case *structs.Listing:
+		s.bumps[structs.ListScope(r.Namespace)] = true
+	case *structs.Step:
+		if !s.workflows[r.Workflow] {
+			s.addWorkflow(r.Workflow)
+		}
+		if r.Allocation != 0 && !r.Phase.Finished() {
+			s.bumps[structs.ScopeAllocations] = true
+		}
+	case *structs.Global:
+		s.addWorkflow(r.Workflow)
+	case *structs.Node:
+		s.bumps[structs.ScopeNodes] = true
+	case *structs.Allocation:
+		s.bumps[structs.FeedScope(r.Node)] = true
+		s.bumps[structs.ScopeAllocations] = true
+	case *structs.Cleanup:
+		s.bumps[structs.FeedScope(r.Node)] = true
+	case *structs.ConfigMap:
+		s.bumps[structs.ScopeConfigMaps] = true
+	}
+}
+
+// addWorkflow bumps a workflow and returns its header, unless no query can see it any more.
+func (s *scopeSet) addWorkflow(id structs.WorkflowID) *structs.Workflow {
+	s.workflows[id] = true
+	header := s.after.Workflow(id)
+	if header == nil || header.Deleting {
+		return nil
+	}
+	s.bumps[structs.WorkflowScope(header.Namespace, header.Name)] = true
+	return header
+}
+
+func (s *scopeSet) addLists(namespace string) {
+	s.bumps[structs.ListScope(namespace)] = true
+	s.bumps[structs.ListScope(structs.AllNamespaces)] = true
+}
+
+func (s *scopeSet) sorted() (bumps, drops []structs.Scope) {
+	return slices.Sorted(maps.Keys(s.bumps)), s.drops
+}

@@ -1,0 +1,32 @@
+package state
+
+import "github.com/weirflow/weir/structs"
+
+// weight estimates a row's encoded size. It need only be right about the parts that users can make large.
+func weight(row structs.Row) int {
+	const fixed = 128
+	switch r := row.(type) {
+	case nil:
+		return 0
+	case *structs.Step:
+		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs)
+	case *structs.LargeValue:
+		return fixed + len(r.Text)
+	case *structs.Spec:
+		return fixed + len(r.JSON) + parametersWeight(r.Parameters)
+	case *structs.Allocation:
+		return fixed + r.Task.Bytes()
+	case *structs.ConfigMap:
+		return fixed + r.Bytes()
+	default:
+		return fixed
+	}
+}
+
+func parametersWeight(parameters []structs.Parameter) int {
+	n := 0
+	for _, p := range parameters {
+		n += 16 + len(p.Name) + len(p.Text) + len(p.Hash)
+	}
+	return n
+}

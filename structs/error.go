@@ -1,0 +1,57 @@
+package structs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Code classifies an error. Codes cross the wire, so nobody matches on text.
+type Code string
+
+// The codes.
+const (
+	CodeInvalid       Code = "invalid"
+	CodeNotFound      Code = "not_found"
+	CodeAlreadyExists Code = "already_exists"
+	// CodeConflict means that the object's state does not allow the action.
+	CodeConflict  Code = "conflict"
+	CodeForbidden Code = "forbidden"
+	CodeTooLarge  Code = "too_large"
+	// CodeOverloaded and CodeUnavailable mean that nothing was done, and that a later try may work.
+	CodeOverloaded  Code = "overloaded"
+	CodeUnavailable Code = "unavailable"
+	// CodeOutcomeUnknown means that a write may or may not have been committed. Repeat it under the same request ID.
+	CodeOutcomeUnknown Code = "outcome_unknown"
+	CodeInternal       Code = "internal"
+)
+
+// Error is a refusal or a failure with a code.
+type Error struct {
+	Code    Code
+	Message string
+	// Faults are the mistakes in a submitted file.
+	Faults []Fault
+}
+
+// Fault is a mistake, or a warning, at a place in a file.
+type Fault struct {
+	File    string
+	Line    int
+	Column  int
+	Message string
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// CodeOf returns the code of err, or CodeInternal if it has none.
+func CodeOf(err error) Code {
+	if coded, ok := errors.AsType[*Error](err); ok {
+		return coded.Code
+	}
+	return CodeInternal
+}

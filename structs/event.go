@@ -1,0 +1,121 @@
+package structs
+
+import (
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/program"
+)
+
+// Write is one entry of the leader's inbox.
+type Write struct {
+	// RequestID, if set, makes the write take effect once however often it is sent.
+	// Digest stands for its content, so that an ID used again for something else is refused.
+	RequestID string
+	Digest    string
+	Event     Event
+}
+
+// Event is something that happened, already parsed and validated. Events are not replicated; the plans that they cause are.
+type Event interface{ event() }
+
+// SubmitEvent creates a workflow, and those of its file's ConfigMaps that do not exist.
+type SubmitEvent struct {
+	Namespace  string
+	Metadata   spec.ObjectMeta
+	JSON       []byte
+	Program    *program.Program
+	ConfigMaps []*ConfigMap
+}
+
+// ApplyEvent creates ConfigMaps, and updates those that exist unless CreateOnly is set.
+type ApplyEvent struct {
+	ConfigMaps []*ConfigMap
+	CreateOnly bool
+}
+
+// DeleteConfigMapEvent removes a ConfigMap.
+type DeleteConfigMapEvent struct{ Namespace, Name string }
+
+// WorkflowRef names a workflow. Name may be Latest.
+type WorkflowRef struct{ Namespace, Name string }
+
+// Latest names the newest workflow of a namespace.
+const Latest = "@latest"
+
+// ShutdownEvent stops or terminates a workflow.
+type ShutdownEvent struct {
+	WorkflowRef
+	Strategy Shutdown
+}
+
+// DeleteEvent hides a workflow at once, and then terminates and removes it.
+type DeleteEvent struct{ WorkflowRef }
+
+// RegisterEvent makes a node ready. Its Status and Tasks are ignored.
+type RegisterEvent struct{ Node Node }
+
+// LeaveEvent says that a node takes no more work.
+type LeaveEvent struct{ Node NodeID }
+
+// ReportEvent is a node's word on one allocation.
+type ReportEvent struct {
+	Node   NodeID
+	Report AllocationReport
+}
+
+// CleanedEvent confirms a clean-up.
+type CleanedEvent struct {
+	Node    NodeID
+	Cleanup uint64
+}
+
+func (SubmitEvent) event()          {}
+func (ApplyEvent) event()           {}
+func (DeleteConfigMapEvent) event() {}
+func (ShutdownEvent) event()        {}
+func (DeleteEvent) event()          {}
+func (RegisterEvent) event()        {}
+func (LeaveEvent) event()           {}
+func (ReportEvent) event()          {}
+func (CleanedEvent) event()         {}
+
+// Outcome is the answer to a write. A refused write changes nothing.
+type Outcome struct {
+	Receipt
+	Err *Error
+}
+
+// Receipt says what a write did.
+type Receipt struct {
+	// Workflow is the header of the workflow that was created or acted on, as the write left it.
+	Workflow *Workflow
+	Objects  []ObjectChange
+}
+
+// ObjectChange says what became of one object of a file.
+type ObjectChange struct {
+	Kind      string
+	Namespace string
+	Name      string
+	Change    Change
+}
+
+// Change is what became of an object.
+type Change string
+
+// The changes. ChangeDiffers means that a different object of that name exists and was left alone.
+const (
+	ChangeCreated   Change = "created"
+	ChangeUpdated   Change = "updated"
+	ChangeUnchanged Change = "unchanged"
+	ChangeDiffers   Change = "differs"
+)
+
+// Request remembers a write by its ID, so that a repeat gets the same answer.
+type Request struct {
+	ID      string
+	Digest  string
+	Receipt Receipt
+}
+
+func (*Request) Table() Table  { return TableRequests }
+func (r *Request) Key() string { return string(newKey().text(r.ID)) }

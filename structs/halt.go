@@ -1,0 +1,39 @@
+package structs
+
+// HaltMode is how hard a part of a workflow is being ended. Each mode does all that the one before does.
+type HaltMode uint8
+
+// The modes.
+const (
+	// HaltDrain starts nothing new.
+	HaltDrain HaltMode = iota + 1
+	// HaltStop also stops running tasks. Exit hooks still run.
+	HaltStop
+	// HaltAbort also leaves out the hooks of the steps that it stops.
+	HaltAbort
+	// HaltTerminate also stops exit hooks, and starts none.
+	HaltTerminate
+)
+
+// Halt ends a step and all below it. Stop, terminate, delete, deadlines and fail-fast are all halts.
+type Halt struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Mode    HaltMode
+	Message string
+	// Phase is what the step that carries the halt ends as. Those below it end as Failed.
+	Phase Phase
+	// Cause is the failed step, if this is fail-fast. Work that never started is then Omitted, not Failed.
+	Cause Seq
+}
+
+// Halting is a step's part in a halt.
+type Halting struct {
+	// Halt is set where a halt begins. It binds every step below at once.
+	Halt *Halt
+	// Swept is the mode that has been, or is being, carried to the children; SweepAt is the next child.
+	Swept   HaltMode
+	SweepAt int
+	// Cut is set when a halt ended the step, or kept one of its children from starting.
+	Cut bool
+}

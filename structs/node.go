@@ -1,0 +1,47 @@
+package structs
+
+// NodeID identifies a node for as long as it keeps its data folder.
+type NodeID string
+
+// Key is the node's key, and the prefix of the keys of its allocations and clean-ups.
+func (id NodeID) Key() string { return string(newKey().text(string(id))) }
+
+// NodeStatus says whether a node takes work.
+type NodeStatus string
+
+// The statuses.
+const (
+	NodeReady NodeStatus = "ready"
+	// NodeLeft has shut down and takes no work until it registers again.
+	NodeLeft NodeStatus = "left"
+)
+
+// Node is a machine with a client agent.
+type Node struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	ID       NodeID
+	Name     string
+	Labels   map[string]string
+	Drivers  []string
+	MaxTasks int
+
+	Status NodeStatus
+	// Tasks counts its live allocations.
+	Tasks int
+}
+
+func (*Node) Table() Table  { return TableNodes }
+func (n *Node) Key() string { return n.ID.Key() }
+
+// Cleanup orders a node to remove all that it keeps of some finished allocations. It stays until the node confirms it.
+type Cleanup struct {
+	Node        NodeID
+	ID          uint64
+	Allocations []AllocationID
+	// Index is the plan that gave the order.
+	Index Index
+}
+
+func (*Cleanup) Table() Table  { return TableCleanups }
+func (c *Cleanup) Key() string { return string(newKey().text(string(c.Node)).number(c.ID)) }

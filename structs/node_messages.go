@@ -1,0 +1,74 @@
+package structs
+
+import "time"
+
+// RegisterRequest announces a node, at every start of its agent.
+type RegisterRequest struct {
+	Node Node
+	// Running are the allocations whose tasks still run there.
+	Running []AllocationID
+}
+
+// RegisterReply settles what the node and the servers each believe.
+type RegisterReply struct {
+	// Stop are those of Running that the servers no longer want.
+	Stop []AllocationID
+	// Started are the live allocations that the servers know to have started.
+	// One that the node has no record of must be reported as lost, never run again.
+	Started []AllocationID
+}
+
+// LeaveRequest says that a node takes no more work until it registers again.
+type LeaveRequest struct{ Node NodeID }
+
+// FeedRequest is a node's blocking query for orders.
+type FeedRequest struct {
+	Node NodeID
+	QueryOptions
+}
+
+// FeedReply holds the orders given or changed after the request's index; at index 0, all that are open.
+// Absence from it means nothing.
+type FeedReply struct {
+	Allocations []*Allocation
+	Cleanups    []*Cleanup
+	QueryMeta
+}
+
+// ReportRequest carries a node's news. A reply without error means that all of it is committed.
+type ReportRequest struct {
+	Node    NodeID
+	Reports []AllocationReport
+	Cleaned []uint64
+}
+
+// Empty is a message with nothing to say.
+type Empty struct{}
+
+// LogsRequest asks a node for part of an allocation's log.
+type LogsRequest struct {
+	Node       NodeID
+	Allocation AllocationID
+	// Offset is 0 or an earlier reply's Next. Lines that were rotated away are skipped.
+	Offset int64
+	// Tail, if positive, starts at the last Tail lines instead.
+	Tail int
+	// Wait is how long to wait for a line or for the end of the task, even of one that the node has yet to hear of.
+	Wait time.Duration
+}
+
+// LogsReply is a bounded part of a log.
+type LogsReply struct {
+	Lines []LogLine
+	Next  int64
+	// More is set if further lines are there already. Ended is set if none will ever follow.
+	More  bool
+	Ended bool
+}
+
+// LogLine is one line of a task's output, without its newline.
+type LogLine struct {
+	At     Time
+	Stderr bool
+	Text   string
+}

@@ -1,0 +1,24 @@
+package structs
+
+// Phase is the state of a workflow or a step, in Argo's words.
+type Phase string
+
+// The phases. Failed means that the work said no, Error that the machinery broke.
+const (
+	PhasePending   Phase = "Pending"
+	PhaseRunning   Phase = "Running"
+	PhaseSucceeded Phase = "Succeeded"
+	PhaseFailed    Phase = "Failed"
+	PhaseError     Phase = "Error"
+	PhaseSkipped   Phase = "Skipped"
+	PhaseOmitted   Phase = "Omitted"
+)
+
+// Bad reports whether the phase is Failed or Error.
+func (p Phase) Bad() bool { return p == PhaseFailed || p == PhaseError }
+
+// Completed reports whether the work was tried and has ended.
+func (p Phase) Completed() bool { return p == PhaseSucceeded || p.Bad() }
+
+// Finished reports whether the phase is final.
+func (p Phase) Finished() bool { return p.Completed() || p == PhaseSkipped || p == PhaseOmitted }

@@ -1,0 +1,22 @@
+package structs
+
+// Plan is all the changes of one scheduler pass, committed as one Raft entry.
+type Plan struct {
+	// Follows is the index that the pass saw. At any other index the plan is rejected, which fences a deposed leader.
+	Follows Index
+	Puts    []Row
+	Deletes []RowKey
+	// Bumps are the scopes whose version becomes the plan's index.
+	Bumps []Scope
+	// Drops are the scopes whose object is gone. Their version rows go, and ScopeDeletions is bumped.
+	Drops []Scope
+}
+
+// Index is the cluster's index once the plan is applied.
+func (p *Plan) Index() Index { return p.Follows + 1 }
+
+// RowKey names a row.
+type RowKey struct {
+	Table Table
+	Key   string
+}

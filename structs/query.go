@@ -1,0 +1,19 @@
+package structs
+
+import "time"
+
+// QueryOptions are common to every read.
+type QueryOptions struct {
+	// Index, unless zero, parks the query until its answer's index is above it, for at most Wait.
+	Index Index
+	Wait  time.Duration
+	// Stale lets any server answer from what it has.
+	Stale bool
+}
+
+// QueryMeta comes with every answer, "not found" included.
+type QueryMeta struct {
+	Index       Index
+	KnownLeader bool
+	LastContact time.Duration
+}

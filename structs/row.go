@@ -1,0 +1,99 @@
+// Package structs defines the rows that servers replicate, the events that change them, and the
+// messages that agents exchange. Nothing here does I/O.
+//
+// A row is immutable once it is in a plan or a store: copy it, and any slice or map in it, to change it.
+// Field names and the numbers of constants are part of the stored format, so they are only ever added to.
+package structs
+
+import "encoding/binary"
+
+// Table identifies one kind of row.
+type Table uint8
+
+// The tables.
+const (
+	TableCluster Table = iota + 1
+	TableVersions
+	TableWorkflows
+	TableNames
+	TableListings
+	TableSpecs
+	TableSteps
+	TableValues
+	TableGlobals
+	TableWaiters
+	TableTimers
+	TableCursors
+	TableNodes
+	TableAllocations
+	TableCleanups
+	TableConfigMaps
+	TableRequests
+)
+
+// Row is one stored record. Rows of a table sort by key, which is their only index.
+type Row interface {
+	Table() Table
+	Key() string
+}
+
+// TableInfo describes a table.
+type TableInfo struct {
+	Name string
+	New  func() Row
+}
+
+// Tables describes each table at its number. Entry 0 is unused.
+var Tables = [...]TableInfo{
+	TableCluster:     {"cluster", func() Row { return new(Cluster) }},
+	TableVersions:    {"versions", func() Row { return new(Version) }},
+	TableWorkflows:   {"workflows", func() Row { return new(Workflow) }},
+	TableNames:       {"names", func() Row { return new(Name) }},
+	TableListings:    {"listings", func() Row { return new(Listing) }},
+	TableSpecs:       {"specs", func() Row { return new(Spec) }},
+	TableSteps:       {"steps", func() Row { return new(Step) }},
+	TableValues:      {"values", func() Row { return new(LargeValue) }},
+	TableGlobals:     {"globals", func() Row { return new(Global) }},
+	TableWaiters:     {"waiters", func() Row { return new(Waiter) }},
+	TableTimers:      {"timers", func() Row { return new(Timer) }},
+	TableCursors:     {"cursors", func() Row { return new(Cursor) }},
+	TableNodes:       {"nodes", func() Row { return new(Node) }},
+	TableAllocations: {"allocations", func() Row { return new(Allocation) }},
+	TableCleanups:    {"cleanups", func() Row { return new(Cleanup) }},
+	TableConfigMaps:  {"configmaps", func() Row { return new(ConfigMap) }},
+	TableRequests:    {"requests", func() Row { return new(Request) }},
+}
+
+// Valid reports whether this version of Weir has the table.
+func (t Table) Valid() bool { return t > 0 && int(t) < len(Tables) }
+
+func (t Table) String() string {
+	if !t.Valid() {
+		return "unknown"
+	}
+	return Tables[t].Name
+}
+
+// key builds a row's key from parts that sort in the order given.
+type key []byte
+
+func newKey() key { return make(key, 0, 64) }
+
+// number appends a length and then the significant bytes, so small numbers are short and all sort.
+func (k key) number(n uint64) key {
+	var digits [8]byte
+	binary.BigEndian.PutUint64(digits[:], n)
+	skip := 0
+	for skip < len(digits) && digits[skip] == 0 {
+		skip++
+	}
+	return append(append(k, byte(len(digits)-skip)), digits[skip:]...)
+}
+
+// descending appends a number so that larger ones sort first.
+func (k key) descending(n int64) key {
+	return binary.BigEndian.AppendUint64(k, ^(uint64(n) + 1<<63))
+}
+
+// text appends a string and a terminator, so that no part is a prefix of another.
+func (k key) text(s string) key { return append(append(k, s...), 0) }

@@ -1,0 +1,252 @@
+package structs
+
+import (
+	"hash/fnv"
+	"strconv"
+	"time"
+)
+
+// Seq numbers the steps of a workflow. A parent reserves a block of numbers for its children, so child i is
+// First+i and no second index is needed. A child's number is always above its parent's.
+type Seq uint64
+
+const (
+	// TopSeq is the hidden step that stands for the workflow itself.
+	TopSeq Seq = 1
+	// EntrySeq is the top step's only child: the entrypoint, Argo's root node.
+	EntrySeq Seq = 2
+)
+
+// StepKind is what a step does.
+type StepKind uint8
+
+// The kinds of step.
+const (
+	KindTop StepKind = iota + 1
+	KindPod
+	KindSteps
+	KindStepGroup
+	KindDAG
+	// KindLoop holds the items of a looped call. Argo shows it in a DAG (TaskGroup) but not in steps.
+	KindLoop
+	KindRetry
+	// KindSkipped never ran: it was skipped, omitted, or could not be set up.
+	KindSkipped
+)
+
+var kindNames = [...]string{
+	KindTop: "Workflow", KindPod: "Pod", KindSteps: "Steps", KindStepGroup: "StepGroup", KindDAG: "DAG",
+	KindLoop: "TaskGroup", KindRetry: "Retry", KindSkipped: "Skipped",
+}
+
+// String gives Argo's node type.
+func (k StepKind) String() string { return kindNames[k] }
+
+// Stage is where a step is in its life. It is finer than the phase.
+type Stage uint8
+
+// The stages, in order.
+const (
+	// StageBlocked is a DAG task that waits for dependencies.
+	StageBlocked Stage = iota + 1
+	// StageAdmitting waits to be let in: for parallelism, or for a retry's backoff.
+	StageAdmitting
+	// StageOpen runs its task or its children.
+	StageOpen
+	// StageClosing has its final phase and runs its hooks.
+	StageClosing
+	// StageNotifying is done, and lets the DAG tasks that depend on it go on.
+	StageNotifying
+	// StageSettled has nothing left to do, and its parent has counted it.
+	StageSettled
+)
+
+// Role tells hooks from ordinary children.
+type Role uint8
+
+// The roles.
+const (
+	RoleChild Role = iota
+	// RoleHook started beside its owner, and is stopped with it.
+	RoleHook
+	// RoleFinalHook started after its owner ended. Only terminate stops it.
+	RoleFinalHook
+)
+
+// Step is one vertex of a workflow's status tree.
+type Step struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Workflow WorkflowID
+	Seq      Seq
+	// Parent contains this step, or owns this hook. Position is the index of the group, call, item, attempt or hook there.
+	Parent   Seq
+	Position int
+	// Boundary is the nearest enclosing Steps or DAG step, if any. Depth counts those.
+	Boundary Seq
+	Depth    int
+	Kind     StepKind
+	Role     Role
+	// Path is Argo's node name without the workflow's name.
+	Path string
+	// DisplayName is empty where it is the whole name.
+	DisplayName string
+	// Template is the template's key in the workflow's program.
+	Template string
+
+	Stage Stage
+	// Hidden steps have no Argo node: nodes appear only once they are admitted.
+	Hidden     bool
+	Phase      Phase
+	Message    string
+	StartedAt  Time
+	FinishedAt Time
+	// Verdict is what a skipped or omitted DAG task inherits from the tasks before it.
+	Verdict Phase
+
+	Inputs  []Parameter
+	Outputs []Parameter
+	// Result is the task's standard output. It is kept only if WantsResult.
+	Result      *Value
+	WantsResult bool
+
+	Wait
+	Holdings
+	Deadlines
+	Children
+	Halting
+	Execution
+}
+
+// StepKey is the key of a step, and of its cursor.
+func StepKey(workflow WorkflowID, seq Seq) string {
+	return string(newKey().number(uint64(workflow)).number(uint64(seq)))
+}
+
+func (*Step) Table() Table  { return TableSteps }
+func (s *Step) Key() string { return StepKey(s.Workflow, s.Seq) }
+
+// Done reports whether the step and its hooks have ended.
+func (s *Step) Done() bool { return s.Stage >= StageNotifying }
+
+// Listed reports whether Weir's own lists show the step. Unlike Argo's status, they show every loop.
+func (s *Step) Listed() bool { return !s.Hidden || s.Kind == KindLoop }
+
+// Span is how many children the step has or will have; for a retry, the attempts so far.
+func (s *Step) Span() int {
+	if s.Kind == KindRetry {
+		return s.Next
+	}
+	return s.Width
+}
+
+// ArgoID is Argo's ID for the step at path. It is only 32 bits wide, so it is for display and never a key.
+func ArgoID(workflow, path string) string {
+	if path == "" {
+		return workflow
+	}
+	return workflow + "-" + nameHash(workflow+path)
+}
+
+// PodName is the name that Argo gives the pod of the step at path. template is empty for an inline one.
+func PodName(workflow, path, template string) string {
+	if path == "" {
+		return workflow
+	}
+	prefix := workflow
+	if template != "" {
+		prefix += "-" + template
+	}
+	const maxPrefix = 242
+	return prefix[:min(len(prefix), maxPrefix)] + "-" + nameHash(workflow+path)
+}
+
+func nameHash(name string) string {
+	h := fnv.New32a()
+	_, _ = h.Write([]byte(name))
+	return strconv.FormatUint(uint64(h.Sum32()), 10)
+}
+
+// Holdings is what a step must give back when it ends.
+type Holdings struct {
+	// BoundarySlot counts against its boundary's parallelism, WorkflowSlot against the workflow's.
+	BoundarySlot bool
+	WorkflowSlot bool
+}
+
+// Deadlines are a step's clocks.
+type Deadlines struct {
+	// Deadline stops the step, with DeadlineMessage. PendingDeadline does so only if its task has not started.
+	Deadline        Time
+	DeadlineMessage string
+	PendingDeadline Time
+	// ActiveFor shortens Deadline when the task starts.
+	ActiveFor time.Duration
+	// NotBefore is the end of a backoff.
+	NotBefore Time
+}
+
+// WakeAt is when the step must next be looked at, or zero. Its Timer row always agrees.
+func (d *Deadlines) WakeAt() Time {
+	return Earliest(Earliest(d.Deadline, d.PendingDeadline), d.NotBefore)
+}
+
+// Children are a parent's counters.
+type Children struct {
+	// First and Width are the block of its children. For a retry that is the latest attempt alone.
+	First Seq
+	Width int
+	// Next is the first position not yet started. For a blocked DAG task it is the first dependency not known to be done.
+	Next int
+	// Open children exist and have not settled; Held of them are hidden in a queue.
+	Open int
+	Held int
+	// Succeeded, Failed and Errored count settled children.
+	Succeeded int
+	Failed    int
+	Errored   int
+
+	// Parallelism bounds Active, the slots in use. Zero means no limit, and then nothing is counted.
+	Parallelism int
+	Active      int
+
+	// FirstHook and Hooks are the block of its hooks, of which OpenHooks have not settled.
+	FirstHook Seq
+	Hooks     int
+	OpenHooks int
+	// Notified counts the dependent DAG tasks that have been told of this step's end.
+	Notified int
+
+	// Items is what a loop runs over.
+	Items *Items
+	// Targets are a DAG's chosen tasks, if it names any.
+	Targets string
+	// Previous is the attempt before this one.
+	Previous Seq
+	// Problem is why a step group could not start its steps.
+	Problem string
+}
+
+// Items is a JSON list, or else a sequence of numbers.
+type Items struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	List   *Value
+	Start  int64
+	Step   int64
+	Format string
+}
+
+// Execution is what is known of a step's allocation. It outlives the Allocation row.
+type Execution struct {
+	Allocation AllocationID
+	Node       NodeID
+	NodeName   string
+	Driver     string
+	// ImageIgnored is set when the template has an image that the driver does not use.
+	ImageIgnored bool
+	// RanAt is when the process started.
+	RanAt Time
+	// ExitCode is empty if the process never exited.
+	ExitCode string
+}

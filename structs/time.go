@@ -1,0 +1,41 @@
+package structs
+
+import "time"
+
+// Time is an instant in Unix nanoseconds. Zero means unset.
+type Time int64
+
+// TimeOf converts a clock reading.
+func TimeOf(t time.Time) Time {
+	if t.IsZero() {
+		return 0
+	}
+	return Time(t.UnixNano())
+}
+
+// Std returns the instant in UTC, or the zero time.Time if it is unset.
+func (t Time) Std() time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(t)).UTC()
+}
+
+// Add returns t+d for d >= 0. It saturates, since users may write very long waits.
+func (t Time) Add(d time.Duration) Time {
+	if sum := t + Time(d); sum >= t {
+		return sum
+	}
+	return 1<<63 - 1
+}
+
+// Sub returns t-u.
+func (t Time) Sub(u Time) time.Duration { return time.Duration(t - u) }
+
+// Earliest returns the earlier of two instants, ignoring one that is unset.
+func Earliest(a, b Time) Time {
+	if a == 0 || (b != 0 && b < a) {
+		return b
+	}
+	return a
+}

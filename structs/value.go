@@ -1,0 +1,54 @@
+package structs
+
+// Value is a piece of text. A short one is held in place; a long one is a reference to a LargeValue.
+type Value struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Text string
+	Hash string
+}
+
+// InlineValueBytes is the length above which a value is stored apart.
+const InlineValueBytes = 256
+
+// LargeValue is stored once a workflow, however many steps use it.
+type LargeValue struct {
+	Workflow WorkflowID
+	Hash     string
+	Text     string
+}
+
+func (*LargeValue) Table() Table  { return TableValues }
+func (v *LargeValue) Key() string { return v.Workflow.Key() + v.Hash }
+
+// Parameter is a named input or output.
+type Parameter struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Name string
+	Value
+	// Late marks text from the spec that still holds a tag, such as {{retries}}, which only a later scope can fill.
+	Late bool
+	// GlobalName is the name under which an output is also the workflow's.
+	GlobalName string
+}
+
+// FindParameter returns the parameter with the given name, or nil.
+func FindParameter(parameters []Parameter, name string) *Parameter {
+	for i := range parameters {
+		if parameters[i].Name == name {
+			return &parameters[i]
+		}
+	}
+	return nil
+}
+
+// Global is one of a workflow's output parameters.
+type Global struct {
+	Workflow WorkflowID
+	Name     string
+	Value    Value
+}
+
+func (*Global) Table() Table  { return TableGlobals }
+func (g *Global) Key() string { return string(newKey().number(uint64(g.Workflow)).text(g.Name)) }

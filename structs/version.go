@@ -1,0 +1,34 @@
+package structs
+
+// Scope names a part of the state that a query can block on.
+type Scope string
+
+// Version is the index of the last plan that changed a scope.
+type Version struct {
+	Scope Scope
+	Index Index
+}
+
+func (*Version) Table() Table  { return TableVersions }
+func (v *Version) Key() string { return string(newKey().text(string(v.Scope))) }
+
+// The cluster-wide scopes.
+const (
+	ScopeNodes       Scope = "nodes"
+	ScopeAllocations Scope = "allocations"
+	ScopeConfigMaps  Scope = "configmaps"
+	// ScopeDeletions stands in for any scope that has no version row, which is dropped with its object.
+	ScopeDeletions Scope = "deletions"
+)
+
+// AllNamespaces selects every namespace in a list.
+const AllNamespaces = "*"
+
+// WorkflowScope covers one workflow with its steps and allocations.
+func WorkflowScope(namespace, name string) Scope { return Scope("w/" + namespace + "/" + name) }
+
+// ListScope covers the workflow headers of a namespace, or of AllNamespaces.
+func ListScope(namespace string) Scope { return Scope("l/" + namespace) }
+
+// FeedScope covers the orders for one node.
+func FeedScope(node NodeID) Scope { return Scope("f/" + string(node)) }

@@ -1,0 +1,116 @@
+package structs
+
+// WaitReason names what an unfinished step waits for.
+type WaitReason string
+
+// The reasons.
+const (
+	WaitDependencies WaitReason = "dependencies"
+	WaitParallelism  WaitReason = "parallelism"
+	WaitBackoff      WaitReason = "backoff"
+	WaitNode         WaitReason = "node"
+	WaitTask         WaitReason = "task"
+	WaitChild        WaitReason = "child"
+	WaitHook         WaitReason = "hook"
+)
+
+// Wait is a step's place in a queue, if it has one.
+type Wait struct {
+	// Place has a row in the waiters table exactly while it is set here.
+	Place *Waiter
+}
+
+// WaitsFor names what keeps the step from settling, or is empty if nothing does.
+func (s *Step) WaitsFor() WaitReason {
+	switch {
+	case s.Done():
+		return ""
+	case s.Stage == StageBlocked:
+		return WaitDependencies
+	case s.Stage == StageClosing:
+		return WaitHook
+	case s.NotBefore != 0:
+		return WaitBackoff
+	case s.Place != nil && s.Place.Queue.Kind == QueueNode:
+		return WaitNode
+	case s.Place != nil:
+		return WaitParallelism
+	case s.Allocation != 0:
+		return WaitTask
+	default:
+		return WaitChild
+	}
+}
+
+// QueueKind is what a queue hands out.
+type QueueKind uint8
+
+// The kinds of queue.
+const (
+	QueueParallelism QueueKind = iota + 1
+	QueueNode
+)
+
+// Key is the prefix of the keys of all waiters of this kind.
+func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
+
+// Queue names one queue.
+type Queue struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Kind QueueKind
+	// Workflow and Gate are the step whose parallelism is waited for.
+	Workflow WorkflowID
+	Gate     Seq
+	// Name is a node queue's selector as JSON. Steps that ask the same of a node share a queue,
+	// so one that no node suits holds up no others.
+	Name string
+}
+
+// Key is the prefix of the keys of the queue's waiters.
+func (q Queue) Key() string { return string(q.key()) }
+
+func (q Queue) key() key {
+	return newKey().number(uint64(q.Kind)).number(uint64(q.Workflow)).number(uint64(q.Gate)).text(q.Name)
+}
+
+// Waiter is one place in a queue. Places sort by Priority, highest first, and then by Round, Workflow and Ticket.
+type Waiter struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Queue    Queue
+	Priority int32
+	Round    uint64
+	Workflow WorkflowID
+	Ticket   uint64
+	Step     Seq
+}
+
+func (*Waiter) Table() Table { return TableWaiters }
+func (w *Waiter) Key() string {
+	return string(w.Queue.key().descending(int64(w.Priority)).number(w.Round).number(uint64(w.Workflow)).number(w.Ticket))
+}
+
+// Timer is something that must happen at an instant: a step is looked at, or a request is forgotten.
+type Timer struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	At       Time
+	Workflow WorkflowID
+	Step     Seq
+	Request  string
+}
+
+func (*Timer) Table() Table { return TableTimers }
+func (t *Timer) Key() string {
+	return string(newKey().number(uint64(t.At)).number(uint64(t.Workflow)).number(uint64(t.Step)).text(t.Request))
+}
+
+// Cursor marks a step whose work did not fit in a plan. How far it got is in the step's own counters.
+type Cursor struct {
+	Workflow WorkflowID
+	Step     Seq
+}
+
+func (*Cursor) Table() Table  { return TableCursors }
+func (c *Cursor) Key() string { return StepKey(c.Workflow, c.Step) }

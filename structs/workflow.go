@@ -1,0 +1,101 @@
+package structs
+
+// WorkflowID is a workflow's short key. IDs rise, so they also order workflows by age, and are never reused.
+type WorkflowID uint64
+
+// Key is the workflow's key, and the prefix of the keys of the rows that it owns.
+func (id WorkflowID) Key() string { return string(newKey().number(uint64(id))) }
+
+// Shutdown is how a workflow was told to end.
+type Shutdown string
+
+// Stop still runs exit handlers; Terminate does not.
+const (
+	ShutdownStop      Shutdown = "Stop"
+	ShutdownTerminate Shutdown = "Terminate"
+)
+
+// Workflow is the small, often-written header of one run.
+type Workflow struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	ID        WorkflowID
+	UID       string
+	Namespace string
+	Name      string
+	Priority  int32
+
+	Phase      Phase
+	Message    string
+	CreatedAt  Time
+	StartedAt  Time
+	FinishedAt Time
+	Shutdown   Shutdown
+	// TasksDone of Tasks have succeeded: Argo's progress.
+	Tasks     int
+	TasksDone int
+
+	// Deleting hides the workflow while its tasks end and its rows are removed.
+	Deleting bool
+	// Fault is set when the scheduler itself failed on this workflow, which then ends as Error.
+	Fault string
+	// Halted is set once any step has a Halt, so that other workflows need not look for one.
+	Halted bool
+
+	// LastSeq is the last sequence number reserved; Steps counts the rows that exist.
+	LastSeq Seq
+	Steps   int
+	// Tickets numbers arrivals in queues.
+	Tickets uint64
+	// Round is the round of the workflow's last place in a node queue. Each workflow gets one place a round
+	// and a newcomer joins the current round, so a small workflow does not wait behind a huge one.
+	Round uint64
+}
+
+func (*Workflow) Table() Table  { return TableWorkflows }
+func (w *Workflow) Key() string { return w.ID.Key() }
+
+// Spec holds the large, rarely written parts of a workflow.
+type Spec struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Workflow WorkflowID
+	// JSON is the spec.WorkflowSpec as submitted.
+	JSON         []byte
+	GenerateName string
+	Labels       map[string]string
+	Annotations  map[string]string
+	// Parameters are spec.arguments with their sources read.
+	Parameters []Parameter
+}
+
+func (*Spec) Table() Table  { return TableSpecs }
+func (s *Spec) Key() string { return s.Workflow.Key() }
+
+// Name finds a workflow by its name. A deleted workflow gives its name up at once.
+type Name struct {
+	Namespace string
+	Name      string
+	Workflow  WorkflowID
+}
+
+// NameKey is the key of a Name or a ConfigMap.
+func NameKey(namespace, name string) string { return string(newKey().text(namespace).text(name)) }
+
+// NamespaceKey is the prefix of a namespace's Name, Listing and ConfigMap keys.
+func NamespaceKey(namespace string) string { return string(newKey().text(namespace)) }
+
+func (*Name) Table() Table  { return TableNames }
+func (n *Name) Key() string { return NameKey(n.Namespace, n.Name) }
+
+// Listing places a workflow in a list, newest first. It has one under its namespace and one under AllNamespaces.
+// Keeping this apart from the header spares the hot table a second index.
+type Listing struct {
+	Namespace string
+	Workflow  WorkflowID
+}
+
+func (*Listing) Table() Table { return TableListings }
+func (l *Listing) Key() string {
+	return string(newKey().text(l.Namespace).descending(int64(l.Workflow)))
+}
