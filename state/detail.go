@@ -1,0 +1,30 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Detail gathers a workflow's rows. Without steps, its cost does not depend on their number.
+func (r Reader) Detail(header *structs.Workflow, steps bool) *structs.WorkflowDetail {
+	d := &structs.WorkflowDetail{
+		Header:  header,
+		Spec:    r.Spec(header.ID),
+		Globals: slices.Collect(Owned[*structs.Global](r, header.ID)),
+		Values:  map[string]string{},
+	}
+	if steps {
+		d.Steps = slices.Collect(r.Steps(header.ID, structs.TopSeq))
+		for value := range Owned[*structs.LargeValue](r, header.ID) {
+			d.Values[value.Hash] = value.Text
+		}
+		return d
+	}
+	for _, global := range d.Globals {
+		if global.Value.Hash != "" {
+			d.Values[global.Value.Hash] = r.Text(header.ID, global.Value)
+		}
+	}
+	return d
+}

@@ -1,0 +1,20 @@
+package structs
+
+// WorkflowDetail is the rows that make up a workflow's Argo-shaped form.
+type WorkflowDetail struct {
+	Header  *Workflow
+	Spec    *Spec
+	Globals []*Global
+	// Steps, if asked for, are all of them in order, hidden ones included.
+	Steps []*Step
+	// Values holds the text of the large values that the rows refer to, by hash.
+	Values map[string]string
+}
+
+// Text returns a value's text.
+func (d *WorkflowDetail) Text(value Value) string {
+	if value.Hash == "" {
+		return value.Text
+	}
+	return d.Values[value.Hash]
+}
