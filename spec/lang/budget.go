@@ -1,0 +1,109 @@
+package lang
+
+import (
+	"errors"
+	"reflect"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Rough prices. They need only be the same on every machine, and not far below the truth.
+const (
+	bytesPerOperation = 16  // of text that is read
+	elementBytes      = 16  // a place in a list
+	entryBytes        = 48  // a place in a map
+	mapBytes          = 320 // a small map
+)
+
+// cost is an amount of work and memory. Floats cannot overflow, however wild an estimate is.
+type cost struct {
+	operations, bytes float64
+}
+
+func (c cost) plus(d cost) cost {
+	return cost{c.operations + d.operations, c.bytes + d.bytes}
+}
+
+func reading(textBytes int) cost {
+	return cost{operations: float64(textBytes) / bytesPerOperation}
+}
+
+// budget counts what has been spent. Memory is never given back.
+type budget struct {
+	spent cost
+}
+
+func (b *budget) spend(c cost) error {
+	b.spent = b.spent.plus(c)
+	return b.afford(cost{})
+}
+
+// afford reports whether c could still be spent.
+func (b *budget) afford(c cost) error {
+	switch total := b.spent.plus(c); {
+	case total.bytes > float64(limits.ExpressionBytes.Max):
+		return &limits.ExceededError{Limit: limits.ExpressionBytes, What: "the expression's memory"}
+	case total.operations > float64(limits.ExpressionOperations.Max):
+		return &limits.ExceededError{Limit: limits.ExpressionOperations, What: "the expression's work"}
+	}
+	return nil
+}
+
+// read charges for going through all of value, and returns that work and the value's size.
+// A part that is shared counts each time it appears, as it would if compared or printed.
+func (b *budget) read(value any) (cost, error) {
+	if text, ok := value.(string); ok {
+		size := reading(len(text)).plus(cost{bytes: float64(len(text))})
+		return size, b.spend(cost{operations: size.operations})
+	}
+	before := b.spent.operations
+	bytes, err := b.walk(reflect.ValueOf(value), 0)
+	return cost{b.spent.operations - before, bytes}, err
+}
+
+func (b *budget) walk(v reflect.Value, depth int) (bytes float64, err error) {
+	switch v.Kind() {
+	case reflect.Interface:
+		return b.walk(v.Elem(), depth)
+	case reflect.String:
+		return float64(v.Len()), b.spend(reading(v.Len()))
+	case reflect.Func:
+		return 0, errors.New("a method is used but not called")
+	case reflect.Slice, reflect.Array, reflect.Map:
+		return b.walkElements(v, depth+1)
+	default:
+		return 0, nil
+	}
+}
+
+func (b *budget) walkElements(v reflect.Value, depth int) (bytes float64, err error) {
+	// This also stops a map that was put inside itself.
+	if err := limits.ExpressionDepth.Check("the nesting of a value", depth); err != nil {
+		return 0, err
+	}
+	n := float64(v.Len())
+	if err := b.spend(cost{operations: n}); err != nil {
+		return 0, err
+	}
+	bytes = n * float64(elementBytes+2*(depth-1)) // the depth pays for indentation in JSON
+	add := func(element reflect.Value) {
+		if err == nil {
+			var size float64
+			size, err = b.walk(element, depth)
+			bytes += size
+		}
+	}
+	switch {
+	case v.Kind() == reflect.Map:
+		bytes += n * (entryBytes - elementBytes)
+		for entry := v.MapRange(); err == nil && entry.Next(); {
+			add(entry.Key())
+			add(entry.Value())
+		}
+	case v.Type().Elem().Kind() != reflect.Int:
+		for i := 0; err == nil && i < v.Len(); i++ {
+			add(v.Index(i))
+		}
+	}
+	return bytes, err
+}

@@ -1,0 +1,198 @@
+package lang
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/expr-lang/expr/vm"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// The cache of compiled expressions is emptied when it reaches either bound.
+const (
+	cachedPrograms    = 1024
+	cachedSourceBytes = 256 << 10
+)
+
+// Evaluator renders tags and evaluates expressions. It is not safe for concurrent use,
+// except that a Scope may call back into the Evaluator that is asking it.
+type Evaluator struct {
+	now    time.Time
+	source rand.PCG
+	random *rand.Rand
+
+	programs    map[string]*program
+	sourceBytes int
+
+	evaluation
+	outer []evaluation // the calls that wait for their Scope to answer
+}
+
+// evaluation is the state of one call of Render, Condition or Value.
+type evaluation struct {
+	budget
+	scope   Scope
+	missing error // why the latest value that was read as nil has no value
+	refusal error // the error of the Scope that ended the expression
+}
+
+// NewEvaluator returns an Evaluator at the zero time, with seed 0.
+func NewEvaluator() *Evaluator {
+	e := &Evaluator{programs: map[string]*program{}}
+	e.random = rand.New(&e.source) //nolint:gosec // it has to be repeatable
+	e.Reset(time.Time{}, 0)
+	return e
+}
+
+// Reset sets the time and the randomness of what follows.
+func (e *Evaluator) Reset(now time.Time, seed uint64) {
+	e.now = now.UTC()
+	e.source.Seed(seed, 0x9e3779b97f4a7c15)
+}
+
+func (e *Evaluator) begin(s Scope) {
+	if e.scope != nil {
+		e.outer = append(e.outer, e.evaluation)
+	}
+	if s == nil {
+		s = Vars(nil)
+	}
+	e.evaluation = evaluation{scope: s}
+}
+
+func (e *Evaluator) end() {
+	e.evaluation = evaluation{}
+	if last := len(e.outer) - 1; last >= 0 {
+		e.evaluation, e.outer[last] = e.outer[last], evaluation{}
+		e.outer = e.outer[:last]
+	}
+}
+
+// Condition evaluates a bare expression that must be true or false.
+func (e *Evaluator) Condition(expression string, s Scope) (bool, error) {
+	e.begin(s)
+	defer e.end()
+	value, err := e.evaluate(expression)
+	if err != nil {
+		return false, bareError(expression, err)
+	}
+	holds, ok := value.(bool)
+	if !ok {
+		return false, bareError(expression, notBoolean(value))
+	}
+	return holds, nil
+}
+
+// Value evaluates a bare expression to text. Other values than strings are printed
+// as Go prints them. A result of nil is an error that wraps ErrAbsent.
+func (e *Evaluator) Value(expression string, s Scope) (string, error) {
+	e.begin(s)
+	defer e.end()
+	text, err := e.text(expression, func(value any) (string, error) { return fmt.Sprint(value), nil })
+	if errors.As(err, new(nilError)) {
+		err = nilError{cause: e.missing, absent: true}
+	}
+	if err == nil {
+		err = checkRendered(len(text))
+	}
+	if err != nil {
+		return "", bareError(expression, err)
+	}
+	return text, nil
+}
+
+func bareError(expression string, err error) error {
+	return fmt.Errorf("failed to evaluate `%s`: %w", excerpt(expression), err)
+}
+
+func notBoolean(value any) error {
+	if text, ok := value.(string); ok {
+		return fmt.Errorf("the result is the string %q, not true or false", excerpt(text))
+	}
+	return fmt.Errorf("the result is %s, not true or false", excerpt(fmt.Sprint(value)))
+}
+
+// nilError is a result of nil.
+type nilError struct {
+	cause  error // the missing value that explains it, if any
+	absent bool  // it counts as ErrAbsent whatever the cause
+}
+
+func (e nilError) Error() string {
+	if e.cause == nil {
+		return "the result is nil"
+	}
+	return e.cause.Error()
+}
+
+func (e nilError) Unwrap() error        { return e.cause }
+func (e nilError) Is(target error) bool { return e.absent && target == ErrAbsent }
+
+// text evaluates an expression, and formats a result that is not a string.
+func (e *Evaluator) text(expression string, format func(any) (string, error)) (string, error) {
+	value, err := e.evaluate(expression)
+	if err != nil {
+		return "", err
+	}
+	if text, ok := value.(string); ok {
+		return text, nil
+	}
+	return format(value)
+}
+
+// evaluate returns a value that is not nil and is small enough to print.
+func (e *Evaluator) evaluate(expression string) (any, error) {
+	p, err := e.program(expression)
+	if err != nil {
+		return nil, err
+	}
+	// The charge does not depend on whether the program was cached.
+	if err := e.spend(p.cost); err != nil {
+		return nil, err
+	}
+	e.missing, e.refusal = nil, nil
+	machine := vm.VM{MemoryBudget: math.MaxInt} // our own budget is the stricter one
+	value, err := machine.Run(p.code, nil)
+	var exceeded *limits.ExceededError
+	switch {
+	case e.refusal != nil:
+		return nil, e.refusal
+	case errors.As(err, &exceeded):
+		return nil, exceeded
+	case err != nil && e.missing != nil:
+		return nil, fmt.Errorf("%w, and then: %w", e.missing, plain(err))
+	case err != nil:
+		return nil, plain(err)
+	case value == nil:
+		return nil, nilError{cause: e.missing}
+	}
+	size, err := e.read(value)
+	if err != nil {
+		return nil, err
+	}
+	return value, new(budget).spend(cost{bytes: size.bytes})
+}
+
+func (e *Evaluator) program(expression string) (*program, error) {
+	if p, ok := e.programs[expression]; ok {
+		return p, nil
+	}
+	// A copy, or the cache would keep alive the whole text that the tag came from.
+	expression = strings.Clone(expression)
+	p, err := compile(expression, e)
+	if err != nil || len(expression) > cachedSourceBytes {
+		return p, err
+	}
+	if len(e.programs) == cachedPrograms || e.sourceBytes+len(expression) > cachedSourceBytes {
+		clear(e.programs)
+		e.sourceBytes = 0
+	}
+	e.programs[expression] = p
+	e.sourceBytes += len(expression)
+	return p, nil
+}

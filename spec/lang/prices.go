@@ -1,0 +1,180 @@
+package lang
+
+import (
+	"math"
+	"reflect"
+	"strings"
+)
+
+// picksOut lists the functions that take no longer for a large first argument, and make nothing.
+var picksOut = map[string]bool{"first": true, "last": true, "get": true, "type": true, "sprig.get": true, "sprig.hasKey": true}
+
+// loopCost is the price of one round of a loop, apart from its body.
+func loopCost(name string) cost {
+	switch name {
+	case "map", "filter":
+		return cost{bytes: elementBytes}
+	case "groupBy":
+		return cost{operations: 4, bytes: 2 * entryBytes}
+	case "sortBy":
+		return cost{operations: 16, bytes: 2 * elementBytes}
+	}
+	return cost{}
+}
+
+// arguments reads the arguments of a call leniently: the function itself reports a wrong type.
+type arguments []any
+
+func (a arguments) at(i int) any {
+	if i >= len(a) {
+		return nil
+	}
+	return a[i]
+}
+
+func (a arguments) text(i int) string {
+	text, _ := a.at(i).(string)
+	return text
+}
+
+func (a arguments) number(i int) float64 {
+	if n := number(a.at(i)); !math.IsNaN(n) {
+		return n
+	}
+	return math.MaxInt64
+}
+
+func (a arguments) length(i int) float64 {
+	switch v := reflect.ValueOf(a.at(i)); v.Kind() {
+	case reflect.String, reflect.Slice, reflect.Array, reflect.Map:
+		return float64(v.Len())
+	default:
+		return 0
+	}
+}
+
+// count is how often argument part occurs in argument text.
+func (a arguments) count(text, part int) float64 {
+	return float64(strings.Count(a.text(text), a.text(part)))
+}
+
+// prepay charges for the work of a call, and checks that its result is likely to fit.
+func (e *Evaluator) prepay(name string, args arguments) error {
+	if _, text := args.at(0).(string); name == "len" && !text {
+		return nil
+	}
+	var size cost
+	for _, arg := range args {
+		c, err := e.read(arg)
+		if err != nil {
+			return err
+		}
+		size = size.plus(c)
+	}
+	name = strings.Replace(name, "sprig.must", "sprig.", 1)
+	if name == "matches" || strings.HasPrefix(strings.ToLower(name), "sprig.regex") {
+		return e.prepayRegexp(strings.ToLower(name), args)
+	}
+	if err := e.afford(cost{bytes: max(size.bytes, resultBytes(name, args))}); err != nil {
+		return err
+	}
+	const callOperations = 2
+	return e.spend(cost{operations: callOperations + extraWork(name, args, size.operations)})
+}
+
+// resultBytes estimates the results that can be many times larger than their arguments.
+func resultBytes(name string, a arguments) float64 {
+	switch strings.ToLower(name) {
+	case "..":
+		return (a.number(1) - a.number(0)) * elementBytes
+	case "repeat":
+		return a.length(0) * a.number(1)
+	case "sprig.repeat":
+		return a.number(0) * a.length(1)
+	case "replace":
+		return limited(a.count(0, 1), a, 3) * a.length(2)
+	case "sprig.replace":
+		return a.count(2, 0) * a.length(1)
+	case "join", "sprig.join":
+		return a.length(0) * a.length(1)
+	case "split", "splitafter":
+		return limited(a.count(0, 1), a, 2) * elementBytes
+	case "sprig.splitlist":
+		return a.count(1, 0) * elementBytes
+	case "sprig.split":
+		return a.count(1, 0) * 2 * entryBytes
+	case "sprig.splitn":
+		return limited(a.count(2, 0), a, 1) * 2 * entryBytes
+	case "sprig.indent", "sprig.nindent":
+		return a.number(0) * float64(1+strings.Count(a.text(1), "\n"))
+	case "sprig.wrapwith":
+		return (1 + 2*a.length(2)/max(a.number(0), 1)) * a.length(1)
+	case "sprig.until":
+		return steps(0, a.number(0), 1)
+	case "sprig.untilstep":
+		return steps(a.number(0), a.number(1), a.number(2))
+	case "sprig.seq":
+		if len(a) == 3 {
+			return 4 * steps(a.number(0), a.number(2), a.number(1))
+		}
+		return 4 * steps(a.number(0), a.number(1), 1)
+	case "sprig.randalpha", "sprig.randalphanum", "sprig.randascii", "sprig.randnumeric", "sprig.randbytes":
+		return 4 * a.number(0)
+	case "sprig.shuffle":
+		return 8 * a.length(0)
+	case "fromjson", "sprig.fromjson", "jsonpath":
+		return decodedBytes(a.text(0))
+	case "tojson", "sprig.tojson", "sprig.toprettyjson", "sprig.torawjson", "sprig.quote":
+		return 6 * a.length(0) // an escape is six bytes
+	}
+	return 0
+}
+
+// limited caps count by an optional argument, which means no cap if it is negative.
+func limited(count float64, a arguments, i int) float64 {
+	if i < len(a) && a.number(i) >= 0 {
+		return min(count, a.number(i))
+	}
+	return count
+}
+
+// steps is the size of a list of numbers. Near the ends of int, sprig's loop would wrap and never stop.
+func steps(from, to, step float64) float64 {
+	if math.Abs(to)+math.Abs(step) >= math.MaxInt64 {
+		return math.MaxInt64
+	}
+	return math.Abs(to-from) / max(math.Abs(step), 1) * elementBytes
+}
+
+func decodedBytes(text string) float64 {
+	count := func(mark string) float64 { return float64(strings.Count(text, mark)) }
+	return (count(",")+2*count("["))*elementBytes + count("{")*mapBytes
+}
+
+// extraWork prices the functions that do more than read their arguments once, which took read operations.
+func extraWork(name string, a arguments, read float64) float64 {
+	const zoneOperations = 500 // a zone is read from a file
+	switch strings.ToLower(name) {
+	case "uniq", "sprig.uniq":
+		return a.length(0) * read / 2
+	case "sprig.without", "sprig.mulf", "sprig.divf":
+		return float64(len(a)) * (read + float64(len(a)*len(a)))
+	case "trim", "sprig.trimall":
+		return a.length(0) * a.length(1) / bytesPerOperation
+	case "sort", "median", "sprig.sortalpha", "keys", "values", "topairs", "sprig.keys", "sprig.values":
+		return read * math.Log2(a.length(0)+1) / 2
+	case "fromjson", "sprig.fromjson", "jsonpath":
+		return decodedBytes(a.text(0)) / entryBytes
+	case "sprig.deepcopy", "sprig.merge", "sprig.mergeoverwrite", "sprig.shuffle":
+		return 16 * read
+	case "sprig.semver", "sprig.semvercompare":
+		return 256 * read
+	case "timezone", "sprig.dateinzone", "sprig.date_in_zone", "sprig.htmldateinzone":
+		return zoneOperations
+	case "date":
+		if len(a) >= 3 {
+			return zoneOperations
+		}
+	}
+	return 0
+}

@@ -1,0 +1,162 @@
+package lang
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"strings"
+
+	"github.com/expr-lang/expr/ast"
+)
+
+// Reference is one use of a variable.
+type Reference struct {
+	// Name is dotted. In an expression it is the longest member path that is written out:
+	// steps['a-b'].outputs.result gives steps.a-b.outputs.result.
+	Name string
+	// Offset is the byte offset of the tag in the text.
+	Offset int
+	// Expression is set inside an expression, where Name may also be a map of variables.
+	Expression bool
+	// Optional is set if the use is guarded by ??, ?., `in` or a comparison with nil.
+	Optional bool
+	// Dynamic is set if Name is only a prefix, because a nested tag or a computed index follows.
+	Dynamic bool
+}
+
+// hole stands for a tag in a text that is checked before it can be rendered.
+const hole = "some_tag_here"
+
+var (
+	plainName = regexp.MustCompile(`^\s*[\w./-]+\s*$`)
+	// holeWord is a word or number that a tag is part of.
+	holeWord   = regexp.MustCompile(`\w*` + hole + `\w*`)
+	holeNumber = regexp.MustCompile(`\b(\d+\.` + hole + `|` + hole + `\.\d+)\b`)
+)
+
+// References lists the variables that the tags of text use, foreign simple tags included.
+// The error is that of the first expression with bad syntax or an unknown function;
+// the references of the other tags come with it.
+func References(text string) ([]Reference, error) {
+	var c collector
+	for t := range tags(text, true) {
+		c.add(t, 0, true)
+	}
+	return c.references, c.err
+}
+
+// ExpressionReferences is References for a bare expression.
+func ExpressionReferences(expression string) ([]Reference, error) {
+	p, err := compile(expression, nil)
+	if err != nil {
+		return nil, fmt.Errorf("invalid expression `%s`: %w", excerpt(expression), err)
+	}
+	return p.references, nil
+}
+
+type collector struct {
+	references []Reference
+	err        error
+}
+
+// add collects from a tag that was found in the text that begins at base.
+func (c *collector) add(t tag, base int, nesting bool) {
+	body := t.body
+	if nesting {
+		body = c.addInner(t, base)
+	}
+	if !t.expression {
+		name, dynamic := knownPrefix(strings.TrimSpace(body))
+		if name != "" {
+			c.references = append(c.references, Reference{Name: name, Offset: base + t.start, Dynamic: dynamic})
+		}
+		return
+	}
+	if body != t.body {
+		body = holeNumber.ReplaceAllString(holeWord.ReplaceAllString(body, hole), hole)
+	}
+	var first error
+	for reading := range readings(body) {
+		p, err := compile(reading, nil)
+		if err == nil {
+			for _, reference := range p.references {
+				reference.Offset = base + t.start
+				c.references = append(c.references, reference)
+			}
+			return
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	if c.err == nil {
+		c.err = fmt.Errorf("invalid expression {{=%s}}: %w", excerpt(t.body), first)
+	}
+}
+
+// addInner collects from the tags inside outer, and returns its body with holes in their place.
+func (c *collector) addInner(outer tag, base int) string {
+	base += outer.end - len("}}") - len(outer.body)
+	return withHoles(outer.body, false, func(t tag) bool {
+		if outer.expression && !t.expression && !plainName.MatchString(t.body) {
+			return false // the expression's own braces, as in map(list, {{key: #}})
+		}
+		c.add(t, base, false)
+		return true
+	})
+}
+
+// withHoles puts a hole in place of each tag that is chosen.
+func withHoles(text string, nesting bool, choose func(tag) bool) string {
+	var out strings.Builder
+	copied := 0
+	for t := range tags(text, nesting) {
+		if choose(t) {
+			out.WriteString(text[copied:t.start] + hole)
+			copied = t.end
+		}
+	}
+	return out.String() + text[copied:]
+}
+
+// readings yields text, whose holes parse as operands, and then text with one hole as an operator.
+func readings(text string) iter.Seq[string] {
+	const attempts = 8
+	return func(yield func(string) bool) {
+		at := 0
+		for n, more := 0, yield(text); more && n < attempts; n++ {
+			skip := strings.Index(text[at:], hole)
+			if skip < 0 {
+				return
+			}
+			at += skip + len(hole)
+			more = yield(text[:at-len(hole)] + "==" + text[at:])
+		}
+	}
+}
+
+// knownPrefix cuts a dotted name before the first member that holds a hole.
+func knownPrefix(name string) (prefix string, cut bool) {
+	before, _, cut := strings.Cut(name, hole)
+	if !cut {
+		return name, false
+	}
+	return before[:max(strings.LastIndexByte(before, '.'), 0)], true
+}
+
+// referenceTo names the part of a member path that is known without evaluating it.
+func referenceTo(path []ast.Node) Reference {
+	var names []string
+	computed := false
+	for _, member := range path {
+		name, ok := member.(*ast.StringNode)
+		if !ok {
+			_, index := member.(*ast.IntegerNode)
+			computed = !index
+			break
+		}
+		names = append(names, name.Value)
+	}
+	name, cut := knownPrefix(strings.Join(names, "."))
+	return Reference{Name: name, Expression: true, Dynamic: computed || cut}
+}

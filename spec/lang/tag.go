@@ -1,0 +1,143 @@
+package lang
+
+import (
+	"iter"
+	"strings"
+)
+
+// tag is one {{name}} or {{=expression}} of a text.
+type tag struct {
+	start, end int    // the offsets of its first brace and past its last
+	body       string // without the braces and the "="
+	expression bool
+}
+
+// HasTag reports whether text holds a tag of either kind, foreign ones included.
+func HasTag(text string) bool {
+	for range tags(text, true) {
+		return true
+	}
+	return false
+}
+
+// WholeTag returns the name in text if text is exactly one simple tag, with none inside it.
+func WholeTag(text string) (name string, ok bool) {
+	if !strings.HasPrefix(text, "{{") {
+		return "", false
+	}
+	s := scanner{text: text}
+	t, ok := s.tagAt(0, false)
+	if !ok || t.expression || t.end != len(text) {
+		return "", false
+	}
+	return strings.TrimSpace(t.body), true
+}
+
+// tags yields the tags of text in order, in linear time. With nesting, a simple tag may hold others.
+func tags(text string, nesting bool) iter.Seq[tag] {
+	return func(yield func(tag) bool) {
+		s := scanner{text: text}
+		for t, ok := s.next(0, nesting); ok && yield(t); {
+			t, ok = s.next(t.end, nesting)
+		}
+	}
+}
+
+// scanner remembers the searches that ran off the end of the text, so that none is repeated.
+type scanner struct {
+	text       string
+	unbalanced bool
+	unclosed   bool
+}
+
+func (s *scanner) next(at int, nesting bool) (tag, bool) {
+	for ; ; at++ {
+		skip := strings.Index(s.text[at:], "{{")
+		if skip < 0 {
+			return tag{}, false
+		}
+		at += skip
+		if t, ok := s.tagAt(at, nesting); ok {
+			return t, true
+		}
+	}
+}
+
+// tagAt reads the tag opened by the "{{" at start. A name holds no lone brace, which is
+// what tells a tag from the JSON around it.
+func (s *scanner) tagAt(start int, nesting bool) (tag, bool) {
+	body := start + len("{{")
+	if strings.HasPrefix(s.text[body:], "=") {
+		return s.expressionAt(start)
+	}
+	for at := body; ; {
+		skip := strings.IndexAny(s.text[at:], "{}")
+		if skip < 0 {
+			return tag{}, false
+		}
+		at += skip
+		if strings.HasPrefix(s.text[at:], "}}") {
+			t := tag{start: start, end: at + len("}}"), body: s.text[body:at]}
+			return t, strings.TrimSpace(t.body) != ""
+		}
+		if !nesting || !strings.HasPrefix(s.text[at:], "{{") {
+			return tag{}, false
+		}
+		inner, ok := s.tagAt(at, false)
+		if !ok {
+			return tag{}, false
+		}
+		at = inner.end
+	}
+}
+
+func (s *scanner) expressionAt(start int) (tag, bool) {
+	body := start + len("{{=")
+	length := -1
+	if !s.unbalanced {
+		length = balancedLength(s.text[body:])
+		s.unbalanced = length < 0
+	}
+	if length < 0 && !s.unclosed {
+		// End at the first "}}", so that the parser gets to say what is wrong.
+		length = strings.Index(s.text[body:], "}}")
+		s.unclosed = length < 0
+	}
+	if length < 0 {
+		return tag{}, false
+	}
+	return tag{start: start, end: body + length + len("}}"), body: s.text[body : body+length], expression: true}, true
+}
+
+// balancedLength finds the first "}}" outside an expression's own braces, strings and comments, or -1.
+func balancedLength(text string) int {
+	depth := 0
+	for i := 0; i < len(text); i++ {
+		rest := text[i:]
+		switch c := text[i]; {
+		case c == '\'' || c == '"' || c == '`':
+			for i++; i < len(text) && text[i] != c; i++ {
+				if text[i] == '\\' && c != '`' {
+					i++
+				}
+			}
+		case strings.HasPrefix(rest, "/*"):
+			end := strings.Index(rest, "*/")
+			if end < 0 {
+				return -1
+			}
+			i += end + 1
+		case strings.HasPrefix(rest, "//"):
+			for i+1 < len(text) && text[i+1] != '\n' && !strings.HasPrefix(text[i+1:], "}}") {
+				i++
+			}
+		case c == '{':
+			depth++
+		case c == '}' && depth > 0:
+			depth--
+		case strings.HasPrefix(rest, "}}"):
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,123 @@
+package lang
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr/vm/runtime"
+)
+
+// variable reads a whole member path, such as steps[name].outputs.result, from the scope.
+// No map is built for the levels on the way, so the size of the scope does not matter.
+func (e *Evaluator) variable(path ...any) (any, error) {
+	var names []string
+	for _, member := range path {
+		name, ok := member.(string)
+		if !ok {
+			break
+		}
+		names = append(names, name)
+	}
+	name := strings.Join(names, ".")
+	value, err := e.load(name)
+	if errors.Is(err, ErrUnknown) {
+		err = e.explain(names, err)
+	}
+	if err != nil {
+		return nil, e.miss(name, err)
+	}
+	for _, index := range path[len(names):] {
+		value = runtime.Fetch(value, index)
+	}
+	return value, nil
+}
+
+// explain asks whether an unknown path lies under a name that is absent or comes later.
+func (e *Evaluator) explain(names []string, unknown error) error {
+	for n := len(names) - 1; n > 0; n-- {
+		prefix := strings.Join(names[:n], ".")
+		if err := e.spend(reading(len(prefix))); err != nil {
+			return err
+		}
+		_, err := e.scope.Lookup(prefix)
+		if errors.Is(err, ErrLater) || errors.Is(err, ErrAbsent) {
+			return err
+		}
+		if !errors.Is(err, ErrUnknown) {
+			break
+		}
+	}
+	return unknown
+}
+
+// miss notes that name has no value. It returns nil if the expression may go on with nil.
+func (e *Evaluator) miss(name string, err error) error {
+	if e.refusal != nil {
+		return e.refusal
+	}
+	err = fmt.Errorf("%s: %w", excerpt(name), err)
+	if errors.Is(err, ErrAbsent) || errors.Is(err, ErrUnknown) {
+		e.missing = err
+		return nil
+	}
+	e.refusal = err
+	return err
+}
+
+// load gives the map of what lies below name or, if nothing does, name's own value.
+func (e *Evaluator) load(name string) (any, error) {
+	below := e.scope.Names(name)
+	if len(below) == 0 {
+		return e.lookup(name)
+	}
+	if err := e.spend(cost{bytes: float64(len(below)) * mapBytes}); err != nil {
+		return nil, err
+	}
+	tree := map[string]any{}
+	for _, full := range slices.Sorted(slices.Values(below)) {
+		value, err := e.lookup(full)
+		if err == nil && isBelow(full, name) {
+			insert(tree, full, len(name), value)
+		} else if err != nil {
+			if err := e.miss(full, err); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return tree, nil
+}
+
+func (e *Evaluator) lookup(name string) (string, error) {
+	const lookupOperations = 10 // a scope does more than read a map
+	if err := e.spend(reading(len(name)).plus(cost{operations: lookupOperations})); err != nil {
+		return "", err
+	}
+	return e.scope.Lookup(name)
+}
+
+// insert puts value into the tree that stands for name[:at]. Names come in sorted order,
+// so one that is a prefix of another gives way to the other's map.
+func insert(tree map[string]any, name string, at int, value string) {
+	key, _, deeper := strings.Cut(name[at+1:], ".")
+	if !deeper || hasDottedKeys(name[:at]) {
+		tree[name[at+1:]] = value
+		return
+	}
+	branch, ok := tree[key].(map[string]any)
+	if !ok {
+		branch = map[string]any{}
+		tree[key] = branch
+	}
+	insert(branch, name, at+1+len(key), value)
+}
+
+// hasDottedKeys reports whether the keys of a map are the user's own, dots and all.
+func hasDottedKeys(name string) bool {
+	switch name {
+	case "workflow.labels", "workflow.annotations", "workflow.parameters", "inputs.parameters", "item":
+		return true
+	}
+	return false
+}

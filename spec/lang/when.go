@@ -1,0 +1,177 @@
+package lang
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/Knetic/govaluate"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
+var (
+	// whenString is a string as govaluate reads one: either quote closes it.
+	whenString = regexp.MustCompile(`(?s)['"](?:[^'"\\]|\\.)*['"]`)
+	// whenHole is an operand that a tag is part of.
+	whenHole = regexp.MustCompile(`[\pL\pN_.]*` + hole + `[\pL\pN_.]*`)
+)
+
+// When evaluates a `when` condition whose tags have been rendered. Blank text is true.
+func When(text string) (bool, error) {
+	switch strings.TrimSpace(text) {
+	case "", "true":
+		return true, nil
+	case "false":
+		return false, nil
+	}
+	var result any
+	err := withWhen(text, func(condition *govaluate.EvaluableExpression) (err error) {
+		result, err = condition.Eval(bareWords{})
+		return err
+	})
+	if err != nil {
+		return false, whenError(text, err)
+	}
+	holds, ok := result.(bool)
+	if !ok {
+		return false, whenError(text, notBoolean(result))
+	}
+	return holds, nil
+}
+
+// CheckWhen checks the syntax of a `when` condition that may still hold tags.
+func CheckWhen(text string) error {
+	if strings.TrimSpace(text) == "" {
+		return nil
+	}
+	holed := whenString.ReplaceAllStringFunc(withHoles(text, true, func(tag) bool { return true }), func(s string) string {
+		if strings.Contains(s, hole) {
+			return "'text'"
+		}
+		return s
+	})
+	var first error
+	for reading := range readings(whenHole.ReplaceAllString(holed, hole)) {
+		err := withWhen(reading, func(*govaluate.EvaluableExpression) error { return nil })
+		if err == nil {
+			return nil
+		}
+		if first == nil {
+			first = err
+		}
+	}
+	return whenError(text, first)
+}
+
+func whenError(text string, err error) error {
+	return fmt.Errorf("invalid when condition `%s`: %w", excerpt(text), err)
+}
+
+// bareWords makes each word a string.
+type bareWords struct{}
+
+func (bareWords) Get(word string) (any, error) { return word, nil }
+
+// withWhen parses text and hands it to use. govaluate panics on some bad input in both stages.
+func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err error) {
+	if err := boundWhen(text); err != nil {
+		return err
+	}
+	defer func() {
+		if recover() != nil {
+			err = errors.New("an operand is missing or misplaced")
+		}
+	}()
+	condition, err := govaluate.NewEvaluableExpression(whenString.ReplaceAllStringFunc(text, pinToUTC))
+	if err == nil {
+		err = use(condition)
+	}
+	if err != nil {
+		return errors.New(reword(err.Error()))
+	}
+	return nil
+}
+
+var badTransition = regexp.MustCompile(`(?s)^Cannot transition token types from \w+ \[(.*)\] to \w+ \[(.*)\]$`)
+
+// reword puts govaluate's messages in the terms of the person who wrote the condition.
+func reword(message string) string {
+	if m := badTransition.FindStringSubmatch(message); m != nil {
+		// govaluate prints a parenthesis as its character code.
+		for i, kind := range []string{"from", "to"} {
+			if strings.Contains(message, kind+" CLAUSE [") {
+				m[i+1] = "("
+			} else if strings.Contains(message, kind+" CLAUSE_CLOSE [") {
+				m[i+1] = ")"
+			}
+		}
+		message = fmt.Sprintf("%q cannot follow %q (quote a value that is empty or is not one word)", m[2], m[1])
+		if m[1] == "<nil>" {
+			message = fmt.Sprintf("it cannot begin with %q (quote a value that may be empty)", m[2])
+		}
+	}
+	return excerpt(strings.ReplaceAll(message, hole, "{{...}}"))
+}
+
+// pinToUTC gives a zone to a quoted date that has none, which govaluate would read in the machine's.
+func pinToUTC(literal string) string {
+	if len(literal) > len(time.UnixDate)+16 || !strings.ContainsAny(literal, "-:") {
+		return literal
+	}
+	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime, time.ANSIC, time.UnixDate, time.Kitchen} {
+		if t, err := time.ParseInLocation(layout, literal[1:len(literal)-1], time.UTC); err == nil {
+			return "'" + t.Format(time.RFC3339Nano) + "'"
+		}
+	}
+	return literal
+}
+
+// boundWhen holds a condition to the budgets of an expression. It has no loops, so its text
+// tells its cost: the operators make govaluate recurse, + copies, and =~ searches.
+func boundWhen(text string) error {
+	if err := limits.ParameterBytes.Check("the condition", len(text)); err != nil {
+		return err
+	}
+	var b budget
+	symbols := 0
+	for at := 0; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '\\':
+			at++
+		case c == '\'' || c == '"':
+			at += max(len(whenString.FindString(text[at:]))-1, 0)
+		case c == '+':
+			b.spent.bytes += float64(len(text))
+			symbols++
+		case c == '~':
+			if err := b.payForWhenPattern(text[at+1:], len(text)); err != nil {
+				return err
+			}
+		case c < unicode.MaxASCII && (unicode.IsPunct(rune(c)) || unicode.IsSymbol(rune(c))):
+			symbols++
+		}
+	}
+	if err := limits.ExpressionNodes.Check("the number of operators", symbols); err != nil {
+		return err
+	}
+	return b.afford(cost{})
+}
+
+// payForWhenPattern charges for the pattern with which rest begins.
+func (b *budget) payForWhenPattern(rest string, textBytes int) error {
+	rest = strings.TrimSpace(rest)
+	if span := whenString.FindStringIndex(rest); span != nil && span[0] == 0 &&
+		!strings.HasPrefix(strings.TrimSpace(rest[span[1]:]), "+") {
+		_, err := b.payForPattern(escape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
+		return err
+	}
+	// A word or a computed pattern: take all that is left for it, and every count for the largest.
+	states := float64(len(rest)) * float64(1+1000*strings.Count(rest, "{"))
+	return b.spend(cost{operations: states * (1 + reading(textBytes).operations)})
+}
+
+var escape = regexp.MustCompile(`(?s)\\(.)`)
