@@ -28,6 +28,10 @@ func reading(textBytes int) cost {
 	return cost{operations: float64(textBytes) / bytesPerOperation}
 }
 
+func copying(text string) cost {
+	return reading(len(text)).plus(cost{bytes: float64(len(text))})
+}
+
 // budget counts what has been spent. Memory is never given back.
 type budget struct {
 	spent cost
@@ -53,7 +57,7 @@ func (b *budget) afford(c cost) error {
 // A part that is shared counts each time it appears, as it would if compared or printed.
 func (b *budget) read(value any) (cost, error) {
 	if text, ok := value.(string); ok {
-		size := reading(len(text)).plus(cost{bytes: float64(len(text))})
+		size := copying(text)
 		return size, b.spend(cost{operations: size.operations})
 	}
 	before := b.spent.operations
@@ -106,4 +110,29 @@ func (b *budget) walkElements(v reflect.Value, depth int) (bytes float64, err er
 		}
 	}
 	return bytes, err
+}
+
+func chargeRead(b *budget, value any) error {
+	_, err := b.read(value)
+	return err
+}
+
+// chargeCopy charges for making value, or a copy of it.
+func chargeCopy(b *budget, value any) error {
+	if text, ok := value.(string); ok {
+		return b.spend(copying(text))
+	}
+	size, err := b.read(value)
+	if err != nil {
+		return err
+	}
+	return b.spend(cost{bytes: size.bytes})
+}
+
+// chargeSearch charges for the right side of `in`, where a map costs nothing.
+func chargeSearch(b *budget, value any) error {
+	if reflect.ValueOf(value).Kind() == reflect.Map {
+		return nil
+	}
+	return chargeRead(b, value)
 }

@@ -44,7 +44,7 @@ type evaluation struct {
 // NewEvaluator returns an Evaluator at the zero time, with seed 0.
 func NewEvaluator() *Evaluator {
 	e := &Evaluator{programs: map[string]*program{}}
-	e.random = rand.New(&e.source) //nolint:gosec // it has to be repeatable
+	e.random = rand.New(&e.source)
 	e.Reset(time.Time{}, 0)
 	return e
 }

@@ -86,7 +86,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	}()
 	if picksOut[f.name] {
 		for _, key := range args[1:] {
-			if err := chargeRead(e, key); err != nil {
+			if err := chargeRead(&e.budget, key); err != nil {
 				return nil, err
 			}
 		}
@@ -98,7 +98,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	if result, err = f.run(e, args); err != nil {
 		return nil, err
 	}
-	return result, chargeCopy(e, result)
+	return result, chargeCopy(&e.budget, result)
 }
 
 func fromBuiltin(name string, b *builtin.Function) *function {
@@ -113,6 +113,9 @@ func fromBuiltin(name string, b *builtin.Function) *function {
 		return b.Func(args...)
 	}
 	takes := func(count int) bool {
+		if b.Validate == nil && len(b.Types) == 0 {
+			return count > 0
+		}
 		if b.Validate == nil {
 			return slices.ContainsFunc(b.Types, func(t reflect.Type) bool { return accepts(t, count) })
 		}
@@ -144,7 +147,7 @@ func fromGo(name string, f any) *function {
 func method(name string, optional bool) *function {
 	return &function{name: "." + name, run: func(_ *Evaluator, args []any) (any, error) {
 		if args[0] == nil && optional {
-			return nil, nil //nolint:nilnil // nil is a value of the language
+			return nil, nil
 		}
 		if t, ok := args[0].(time.Time); ok && name == "Local" {
 			return t.UTC(), nil

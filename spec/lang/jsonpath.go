@@ -49,7 +49,7 @@ func (e *Evaluator) jsonpath(document, path string) (any, error) {
 		return nodes, nil
 	case len(nodes) == 0:
 		e.missing = fmt.Errorf("jsonpath: nothing is at %s", excerpt(path))
-		return nil, nil //nolint:nilnil // nil is a value of the language, which ?? can replace
+		return nil, nil // a value that ?? can replace
 	}
 	return nodes[0], nil
 }

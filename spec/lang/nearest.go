@@ -11,7 +11,7 @@ import (
 // only in case, or by a few edits. The order of the candidates does not matter.
 func Nearest(name string, candidates []string) (string, bool) {
 	lower := strings.ToLower(name)
-	allowed := min(max(len(lower)/3, 1), 3)
+	allowed := min(max((len(lower)+1)/3, 1), 3)
 	best, least, found := "", allowed, false
 	for _, candidate := range candidates {
 		if candidate == name {

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/Knetic/govaluate"
 
@@ -16,6 +15,9 @@ import (
 var (
 	// whenString is a string as govaluate reads one: either quote closes it.
 	whenString = regexp.MustCompile(`(?s)['"](?:[^'"\\]|\\.)*['"]`)
+	// whenToken is the next string, [escaped word], word or single symbol. An unclosed one takes the rest.
+	whenToken = regexp.MustCompile(`(?s)^\s*(?:['"](?:[^'"\\]|\\.)*['"]?|\[(?:[^\]\\]|\\.)*\]?|[\w.]+|\\?.)`)
+	escape    = regexp.MustCompile(`(?s)\\(.)`)
 	// whenHole is an operand that a tag is part of.
 	whenHole = regexp.MustCompile(`[\pL\pN_.]*` + hole + `[\pL\pN_.]*`)
 )
@@ -137,28 +139,25 @@ func boundWhen(text string) error {
 		return err
 	}
 	var b budget
-	symbols := 0
-	for at := 0; at < len(text); at++ {
-		switch c := text[at]; {
-		case c == '\\':
-			at++
-		case c == '\'' || c == '"':
-			at += max(len(whenString.FindString(text[at:]))-1, 0)
-		case c == '+':
-			b.spent.bytes += float64(len(text))
-			symbols++
-		case c == '~':
-			if err := b.payForWhenPattern(text[at+1:], len(text)); err != nil {
-				return err
-			}
-		case c < unicode.MaxASCII && (unicode.IsPunct(rune(c)) || unicode.IsSymbol(rune(c))):
-			symbols++
+	tokens := 0
+	for at := 0; at < len(text); tokens++ {
+		if err := limits.ExpressionNodes.Check("the condition's size", tokens); err != nil {
+			return err
+		}
+		token := whenToken.FindString(text[at:])
+		at += len(token)
+		var err error
+		switch strings.TrimSpace(token) {
+		case "+", `\+`:
+			err = b.spend(cost{bytes: float64(len(text))})
+		case "~", `\~`:
+			err = b.payForWhenPattern(text[at:], len(text))
+		}
+		if err != nil {
+			return err
 		}
 	}
-	if err := limits.ExpressionNodes.Check("the number of operators", symbols); err != nil {
-		return err
-	}
-	return b.afford(cost{})
+	return nil
 }
 
 // payForWhenPattern charges for the pattern with which rest begins.
@@ -173,5 +172,3 @@ func (b *budget) payForWhenPattern(rest string, textBytes int) error {
 	states := float64(len(rest)) * float64(1+1000*strings.Count(rest, "{"))
 	return b.spend(cost{operations: states * (1 + reading(textBytes).operations)})
 }
-
-var escape = regexp.MustCompile(`(?s)\\(.)`)
