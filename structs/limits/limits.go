@@ -101,3 +101,12 @@ var (
 	// ExpressionDepth bounds the lists and maps inside a value of an expression.
 	ExpressionDepth = Limit{"expression-depth", 1000}
 )
+
+// Calls.
+var (
+	RequestIDBytes = Limit{"request-id-bytes", 256}
+	PageItems      = Limit{"page-items", 10_000}
+)
+
+// DefaultPageItems is the length of a page whose request names none.
+const DefaultPageItems = 1000

@@ -1,0 +1,101 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// An entry is the format version in one byte, a planHead and the rows that it announces in msgpack,
+// and a CRC-32C of all that. Raft's log store keeps no checksum of its own.
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// planHead is a plan without its rows.
+type planHead struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Follows structs.Index
+	// Tables holds the table of each row that follows.
+	Tables  []byte
+	Deletes []structs.RowKey
+	Bumps   []structs.Scope
+	Drops   []structs.Scope
+}
+
+// EncodePlan returns the Raft entry for a plan. Equal plans give equal bytes.
+func EncodePlan(plan *structs.Plan) ([]byte, error) {
+	head := planHead{
+		Follows: plan.Follows, Tables: make([]byte, len(plan.Puts)),
+		Deletes: plan.Deletes, Bumps: plan.Bumps, Drops: plan.Drops,
+	}
+	for i, row := range plan.Puts {
+		head.Tables[i] = byte(row.Table())
+	}
+	const typicalRowBytes = 256
+	body := make([]byte, 0, typicalRowBytes*(1+len(plan.Puts)))
+	encoder := codec.NewEncoderBytes(&body, msgpack)
+	if err := encoder.Encode(&head); err != nil {
+		return nil, fmt.Errorf("encoding a plan: %w", err)
+	}
+	for _, row := range plan.Puts {
+		if err := encoder.Encode(row); err != nil {
+			return nil, fmt.Errorf("encoding a row of the table %s: %w", row.Table(), err)
+		}
+	}
+	return seal(FormatVersion, body), nil
+}
+
+func seal(version byte, body []byte) []byte {
+	entry := append(append(make([]byte, 0, 1+len(body)+crc32.Size), version), body...)
+	return binary.BigEndian.AppendUint32(entry, crc32.Checksum(entry, castagnoli))
+}
+
+func unseal(entry []byte) (body []byte, err error) {
+	end := len(entry) - crc32.Size
+	if end < 1 {
+		return nil, corrupt("it has only %d bytes", len(entry))
+	}
+	if err := checkVersion(entry[0]); err != nil {
+		return nil, err
+	}
+	if crc32.Checksum(entry[:end], castagnoli) != binary.BigEndian.Uint32(entry[end:]) {
+		return nil, corrupt("its checksum does not match")
+	}
+	return entry[1:end], nil
+}
+
+// DecodePlan reads a Raft entry whole, or not at all.
+func DecodePlan(entry []byte) (*structs.Plan, error) {
+	body, err := unseal(entry)
+	if err != nil {
+		return nil, err
+	}
+	decoder := codec.NewDecoderBytes(body, msgpack)
+	var head planHead
+	if err := decoder.Decode(&head); err != nil {
+		return nil, fmt.Errorf("its plan does not fit this version of Weir: %w", err)
+	}
+	for _, key := range head.Deletes {
+		if err := checkTable(key.Table); err != nil {
+			return nil, err
+		}
+	}
+	plan := &structs.Plan{
+		Follows: head.Follows, Puts: make([]structs.Row, len(head.Tables)),
+		Deletes: head.Deletes, Bumps: head.Bumps, Drops: head.Drops,
+	}
+	for i, table := range head.Tables {
+		if plan.Puts[i], err = decodeRow(decoder, structs.Table(table)); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkSpent(decoder, body); err != nil {
+		return nil, err
+	}
+	return plan, nil
+}

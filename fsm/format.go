@@ -1,0 +1,67 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// FormatVersion is the newest format of entries and snapshots that this binary reads, and the one that it writes.
+const FormatVersion = 1
+
+// The two reasons for refusing stored data.
+var (
+	ErrNewerFormat = errors.New("it was written by a newer version of Weir")
+	ErrCorrupt     = errors.New("it is damaged")
+)
+
+// msgpack gives equal rows equal bytes, and refuses a field that it would have to drop.
+var msgpack = func() *codec.MsgpackHandle {
+	h := &codec.MsgpackHandle{WriteExt: true}
+	h.Canonical = true
+	h.ErrorIfNoField = true
+	return h
+}()
+
+func corrupt(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
+}
+
+func checkVersion(version byte) error {
+	switch {
+	case version == 0:
+		return corrupt("it has no format version")
+	case version > FormatVersion:
+		return fmt.Errorf("%w: its format is %d, and this binary reads up to %d", ErrNewerFormat, version, FormatVersion)
+	}
+	return nil
+}
+
+func checkTable(table structs.Table) error {
+	if !table.Valid() {
+		return fmt.Errorf("it names table %d, which this version of Weir does not have", table)
+	}
+	return nil
+}
+
+func decodeRow(decoder *codec.Decoder, table structs.Table) (structs.Row, error) {
+	if err := checkTable(table); err != nil {
+		return nil, err
+	}
+	row := structs.Tables[table].New()
+	if err := decoder.Decode(row); err != nil {
+		return nil, fmt.Errorf("a row of the table %s does not fit this version of Weir: %w", table, err)
+	}
+	return row, nil
+}
+
+// checkSpent refuses bytes that the decoder did not use.
+func checkSpent(decoder *codec.Decoder, data []byte) error {
+	if left := len(data) - decoder.NumBytesRead(); left != 0 {
+		return corrupt("%d bytes follow the last value", left)
+	}
+	return nil
+}

@@ -1,0 +1,129 @@
+// Package fsm connects Raft to the state: it applies plans, takes and restores snapshots, and defines the
+// stored format of both. It evaluates nothing, so a change to the scheduler never changes a replay.
+package fsm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// leastLogBytes is how much the log grows between snapshots while the state is small.
+const leastLogBytes = 4 << 20
+
+// FSM is the raft.FSM of a store.
+type FSM struct {
+	store   *state.Store
+	journal Journal
+
+	// health ends with the first entry that could not be applied.
+	health context.Context
+	halt   context.CancelCauseFunc
+
+	// logBytes counts the entries since the last snapshot, whose size is snapshotBytes.
+	logBytes      int64
+	snapshotBytes atomic.Int64
+	due           chan struct{}
+}
+
+// New returns the FSM that writes store. Nothing else may write it.
+func New(store *state.Store) *FSM {
+	f := &FSM{store: store, due: make(chan struct{}, 1)}
+	f.health, f.halt = context.WithCancelCause(context.Background())
+	return f
+}
+
+// Journal tells which steps the latest plans wrote.
+func (f *FSM) Journal() *Journal { return &f.journal }
+
+// Halted closes when a committed entry cannot be applied. To skip it would be to diverge from the other
+// replicas, so the FSM refuses all further work, and its server must stop.
+func (f *FSM) Halted() <-chan struct{} { return f.health.Done() }
+
+// Err says why the FSM has halted, or is nil.
+func (f *FSM) Err() error { return context.Cause(f.health) }
+
+// SnapshotDue signals that the log has outgrown the last snapshot. Taking one then bounds the log
+// and the time of a restart by the size of the state, at a constant cost for each byte logged.
+func (f *FSM) SnapshotDue() <-chan struct{} { return f.due }
+
+// Apply answers with nil, with an error that is state.ErrStalePlan, or with Err.
+func (f *FSM) Apply(entry *raft.Log) any {
+	if err := f.Err(); err != nil {
+		return err
+	}
+	f.count(len(entry.Data))
+	plan, err := DecodePlan(entry.Data)
+	if err == nil {
+		err = f.journal.record(plan, f.store.Apply)
+	}
+	if err == nil || errors.Is(err, state.ErrStalePlan) {
+		return err
+	}
+	f.halt(fmt.Errorf("cannot apply entry %d of the Raft log: %w", entry.Index, err))
+	return f.Err()
+}
+
+func (f *FSM) count(entryBytes int) {
+	f.logBytes += int64(entryBytes)
+	if f.logBytes < max(leastLogBytes, f.snapshotBytes.Load()) {
+		return
+	}
+	f.logBytes = 0
+	select {
+	case f.due <- struct{}{}:
+	default:
+	}
+}
+
+// Snapshot only captures a view, since entries wait while it runs.
+func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
+	if err := f.Err(); err != nil {
+		return nil, err
+	}
+	f.logBytes = 0
+	return &capture{view: f.store.View(), size: &f.snapshotBytes}, nil
+}
+
+// Restore replaces the state by a snapshot's, or leaves it as it is.
+func (f *FSM) Restore(from io.ReadCloser) error {
+	defer from.Close()
+	var size int64
+	err := f.journal.restart(func() (structs.Index, error) {
+		err := f.store.Restore(func(put func(structs.Row)) (err error) {
+			size, err = readSnapshot(from, put)
+			return err
+		})
+		return f.store.View().Cluster().Index, err
+	})
+	if err != nil {
+		return err
+	}
+	f.logBytes = 0
+	f.snapshotBytes.Store(size)
+	return nil
+}
+
+// capture is a snapshot that is yet to be written.
+type capture struct {
+	view *state.View
+	size *atomic.Int64
+}
+
+func (c *capture) Persist(sink raft.SnapshotSink) error {
+	_, size, err := writeSnapshot(sink, c.view)
+	if err != nil {
+		return errors.Join(err, sink.Cancel())
+	}
+	c.size.Store(size)
+	return sink.Close()
+}
+
+func (*capture) Release() {}

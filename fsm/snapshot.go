@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// A snapshot is the magic, the format version in one byte, the records, and a SHA-256 of all that.
+// A record is its table in one byte, the length of its row in four, and the row in msgpack.
+// The last record has neither table nor row.
+const (
+	magic           = "WEIRSNAP"
+	recordHeadBytes = 5
+	bufferBytes     = 64 << 10
+)
+
+type recordHead [recordHeadBytes]byte
+
+// Digest stands for all the rows of a view. Replicas at one index have equal digests.
+func Digest(view *state.View) (string, error) {
+	sum, _, err := writeSnapshot(io.Discard, view)
+	return hex.EncodeToString(sum), err
+}
+
+func writeSnapshot(to io.Writer, view *state.View) (sum []byte, size int64, err error) {
+	hash := sha256.New()
+	out := bufio.NewWriterSize(io.MultiWriter(to, hash), bufferBytes)
+	write := func(data []byte) {
+		n, _ := out.Write(data) // Flush reports the first failure.
+		size += int64(n)
+	}
+	write(append([]byte(magic), FormatVersion))
+
+	var head recordHead
+	var body []byte
+	encoder := codec.NewEncoderBytes(&body, msgpack)
+	for row := range view.Rows() {
+		encoder.ResetBytes(&body)
+		if err := encoder.Encode(row); err != nil {
+			return nil, 0, fmt.Errorf("encoding a row of the table %s: %w", row.Table(), err)
+		}
+		head[0] = byte(row.Table())
+		binary.BigEndian.PutUint32(head[1:], uint32(len(body)))
+		write(head[:])
+		write(body)
+	}
+	write(make([]byte, recordHeadBytes))
+	if err := out.Flush(); err != nil {
+		return nil, 0, err
+	}
+	sum = hash.Sum(nil)
+	_, err = to.Write(sum)
+	return sum, size, err
+}
+
+// readSnapshot hands each row to put. They may be trusted only if it then returns no error.
+func readSnapshot(from io.Reader, put func(structs.Row)) (size int64, err error) {
+	hash := sha256.New()
+	buffered := bufio.NewReaderSize(from, bufferBytes)
+	in := io.TeeReader(buffered, hash)
+	if err := readHeader(in); err != nil {
+		return 0, err
+	}
+
+	var head recordHead
+	var body bytes.Buffer
+	decoder := codec.NewDecoderBytes(nil, msgpack)
+	for {
+		if _, err := io.ReadFull(in, head[:]); err != nil {
+			return 0, cutShort(err)
+		}
+		if head == (recordHead{}) {
+			return size, readEnd(buffered, hash.Sum(nil))
+		}
+		// The buffer grows with what arrives, so a damaged length cannot claim memory.
+		body.Reset()
+		n, err := io.CopyN(&body, in, int64(binary.BigEndian.Uint32(head[1:])))
+		if err != nil {
+			return 0, cutShort(err)
+		}
+		if n == 0 {
+			return 0, corrupt("a record is empty")
+		}
+		decoder.ResetBytes(body.Bytes())
+		row, err := decodeRow(decoder, structs.Table(head[0]))
+		if err != nil {
+			return 0, err
+		}
+		if err := checkSpent(decoder, body.Bytes()); err != nil {
+			return 0, err
+		}
+		put(row)
+		size += recordHeadBytes + n
+	}
+}
+
+func readHeader(in io.Reader) error {
+	var header [len(magic) + 1]byte
+	if _, err := io.ReadFull(in, header[:]); err != nil {
+		return cutShort(err)
+	}
+	if string(header[:len(magic)]) != magic {
+		return corrupt("it does not begin as a snapshot does")
+	}
+	return checkVersion(header[len(magic)])
+}
+
+func readEnd(in io.Reader, sum []byte) error {
+	end, err := io.ReadAll(io.LimitReader(in, sha256.Size+1))
+	switch {
+	case err != nil:
+		return err
+	case len(end) < sha256.Size:
+		return cutShort(io.EOF)
+	case len(end) > sha256.Size:
+		return corrupt("bytes follow its end")
+	case !bytes.Equal(end, sum):
+		return corrupt("its checksum does not match")
+	}
+	return nil
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return corrupt("it is cut short")
+	}
+	return err
+}
