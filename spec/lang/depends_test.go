@@ -48,7 +48,7 @@ func TestDependsErrors(t *testing.T) {
 		"(a || b":    `column 8: expected "&&", "||" or ")"`,
 		"a)":         "column 2",
 		"()":         "column 2",
-		"a.Succeded": `column 3: unknown result "Succeded"; did you mean "Succeeded"?`,
+		"a.Suceeeded": `column 3: unknown result "Suceeeded"; did you mean "Succeeded"?`,
 		"a.Error":    `did you mean "Errored"?`,
 		"a.Done":     "the results are Succeeded, Failed",
 		"é":          `found "é"`,

@@ -94,7 +94,7 @@ func TestLibrariesHoldOnlyReviewedFunctions(t *testing.T) {
 func TestNearest(t *testing.T) {
 	candidates := []string{"name", "image", "entrypoint", "when", "then", "b"}
 	for name, want := range map[string]string{
-		"NAME": "name", "nmae": "name", "imag": "image", "entry_piont": "entrypoint",
+		"NAME": "name", "naem": "name", "imag": "image", "entry_piont": "entrypoint",
 		"zhen": "then", "when": "when", "a": "", "": "", "command": "",
 	} {
 		if got, ok := Nearest(name, candidates); got != want || ok != (want != "") {
