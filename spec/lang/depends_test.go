@@ -42,16 +42,16 @@ func TestDependsOperands(t *testing.T) {
 
 func TestDependsErrors(t *testing.T) {
 	for text, words := range map[string]string{
-		"a &&":       "column 5: expected a task's name, found the end",
-		"a & b":      `column 3: expected "&&" or "||", found "&"`,
-		"a and b":    `column 3: expected "&&" or "||", found "and"`,
-		"(a || b":    `column 8: expected "&&", "||" or ")"`,
-		"a)":         "column 2",
-		"()":         "column 2",
+		"a &&":        "column 5: expected a task's name, found the end",
+		"a & b":       `column 3: expected "&&" or "||", found "&"`,
+		"a and b":     `column 3: expected "&&" or "||", found "and"`,
+		"(a || b":     `column 8: expected "&&", "||" or ")"`,
+		"a)":          "column 2",
+		"()":          "column 2",
 		"a.Suceeeded": `column 3: unknown result "Suceeeded"; did you mean "Succeeded"?`,
-		"a.Error":    `did you mean "Errored"?`,
-		"a.Done":     "the results are Succeeded, Failed",
-		"é":          `found "é"`,
+		"a.Error":     `did you mean "Errored"?`,
+		"a.Done":      "the results are Succeeded, Failed",
+		"é":           `found "é"`,
 	} {
 		_, err := ParseDepends(text)
 		wantError(t, text, err, words)
