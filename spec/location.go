@@ -22,9 +22,10 @@ type RawArtifact struct {
 
 // HTTPArtifact is the body of a URL.
 type HTTPArtifact struct {
-	URL     string    `json:"url,omitempty"`
-	Headers []Header  `json:"headers,omitempty"`
-	Auth    *HTTPAuth `json:"auth,omitempty"`
+	URL               string    `json:"url,omitempty"`
+	Headers           []Header  `json:"headers,omitempty"`
+	Auth              *HTTPAuth `json:"auth,omitempty"`
+	SaveStreamViaFile bool      `json:"saveStreamViaFile,omitempty"`
 }
 
 // HTTPAuth proves who fetches an HTTPArtifact.

@@ -46,6 +46,12 @@ type ObjectMeta struct {
 	ManagedFields              Raw      `json:"managedFields,omitempty"`
 }
 
+// GeneratedName returns GenerateName followed by suffix. Like Kubernetes, it cuts a prefix
+// that would make the name too long for a label.
+func (m *ObjectMeta) GeneratedName(suffix string) string {
+	return m.GenerateName[:min(len(m.GenerateName), labelValue.maxLength-len(suffix))] + suffix
+}
+
 // PodMetadata holds the labels and annotations that a task sees through fieldRef.
 type PodMetadata struct {
 	Labels      map[string]string `json:"labels,omitempty"`

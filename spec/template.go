@@ -93,6 +93,22 @@ func (t *Template) Body() Body {
 	return ""
 }
 
+// Calls yields the template's own steps or tasks.
+func (t *Template) Calls(yield func(*Call) bool) {
+	for _, group := range t.Steps {
+		for i := range group {
+			if !yield(&group[i]) {
+				return
+			}
+		}
+	}
+	for i := 0; t.DAG != nil && i < len(t.DAG.Tasks); i++ {
+		if !yield(&t.DAG.Tasks[i].Call) {
+			return
+		}
+	}
+}
+
 // Suspend waits for a person, or for its duration to pass.
 type Suspend struct {
 	Duration string `json:"duration,omitempty"`

@@ -1,0 +1,228 @@
+package document
+
+import (
+	"encoding/base64"
+	"errors"
+	"maps"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// Decode returns what is written at a place as a T, and reports all that does not fit.
+// It goes on after a fault as the writer most likely meant, so that later checks still work.
+func Decode[T any](at Place) *T {
+	out := new(T)
+	d := decoder{report: at.report}
+	d.value(at.node, reflect.ValueOf(out).Elem(), "the document")
+	return out
+}
+
+type decoder struct {
+	report *Report
+	outer  Fields // of the object around the one being decoded
+	warned bool   // of a scalar that reads differently than it looks
+}
+
+// value decodes n into out. name is what messages call it.
+func (d *decoder) value(n *node, out reflect.Value, name string) {
+	if n.kind == nullKind {
+		return
+	}
+	if out.Kind() == reflect.Pointer {
+		out.Set(reflect.New(out.Type().Elem()))
+		out = out.Elem()
+	}
+	if !n.invalid {
+		if want := d.fit(n, out, name); want != "" {
+			d.report.errorf(n.position, "%s must be %s, not %s%s", name, want, n.describe(), hint(n, out.Type()))
+			n.invalid = true
+		}
+	}
+	n.damaged = n.invalid || n.unknownKey
+	for _, item := range n.items {
+		n.damaged = n.damaged || item.damaged
+	}
+}
+
+// fit decodes n, or returns what it should have been.
+func (d *decoder) fit(n *node, out reflect.Value, name string) (want string) {
+	switch out.Kind() {
+	case reflect.Struct, reflect.Map:
+		if n.kind != mapKind {
+			return "an object"
+		}
+		if out.Kind() == reflect.Map {
+			d.entries(n, out)
+		} else {
+			d.fields(n, out, name)
+		}
+	case reflect.Slice:
+		return d.slice(n, out, name)
+	case reflect.String:
+		return d.text(n, out)
+	case reflect.Bool:
+		if n.kind != boolKind {
+			return "true or false"
+		}
+		out.SetBool(n.value == "true")
+	case reflect.Float64:
+		f, err := strconv.ParseFloat(n.value, 64)
+		if err != nil {
+			return "a number"
+		}
+		out.SetFloat(f)
+	default:
+		i, err := strconv.ParseInt(n.value, 10, out.Type().Bits())
+		if err != nil || n.kind != numberKind {
+			return wholeNumber(err, out.Type().Bits())
+		}
+		out.SetInt(i)
+	}
+	return ""
+}
+
+func wholeNumber(err error, bits int) string {
+	if errors.Is(err, strconv.ErrRange) {
+		return "a whole number that fits in " + strconv.Itoa(bits) + " bits"
+	}
+	return "a whole number"
+}
+
+func (d *decoder) text(n *node, out reflect.Value) (want string) {
+	switch t := out.Type(); {
+	case t == reflect.TypeFor[spec.IntOrString]() && !n.isScalar():
+		return "a whole number"
+	case !n.isScalar():
+		return "a string"
+	case t == reflect.TypeFor[spec.Text](), t == reflect.TypeFor[spec.IntOrString]() && n.kind == numberKind:
+		out.SetString(d.read(n))
+	default:
+		// Argo refuses `sleep 1.50` written as [sleep, 1.50]. What was meant is the text.
+		out.SetString(n.text)
+	}
+	return ""
+}
+
+// read returns a scalar's value. The first that differs from how it looks gets a warning.
+func (d *decoder) read(n *node) string {
+	if n.value != n.text && n.kind != nullKind && !d.warned {
+		d.warned = true
+		d.report.add(n.position, true, "YAML reads "+n.text+" as "+n.value+": put it in quotes to keep it as written")
+	}
+	return n.value
+}
+
+func (d *decoder) slice(n *node, out reflect.Value, name string) (want string) {
+	switch out.Type() {
+	case reflect.TypeFor[spec.Raw]():
+		out.SetBytes(d.appendJSON(nil, n))
+		return ""
+	case reflect.TypeFor[[]byte]():
+		data, err := base64.StdEncoding.DecodeString(n.text)
+		if err != nil || !n.isScalar() {
+			// Unlike other messages this one leaves the value out, as it may be a secret.
+			d.report.errorf(n.position, "%s must be base64", name)
+			n.invalid = true
+		}
+		out.SetBytes(data)
+		return ""
+	case reflect.TypeFor[[][]spec.Call]():
+		d.nestSteps(n)
+	}
+	if n.kind != listKind {
+		return "a list"
+	}
+	out.Set(reflect.MakeSlice(out.Type(), len(n.items), len(n.items)))
+	entry := "an entry of " + name
+	for i, item := range n.items {
+		if item.kind == nullKind && out.Type() == reflect.TypeFor[[]spec.Item]() {
+			out.Index(i).SetBytes([]byte(item.value))
+		}
+		d.value(item, out.Index(i), entry)
+	}
+	return ""
+}
+
+// nestSteps reports steps written with one dash, and puts each in a group of its own.
+func (d *decoder) nestSteps(steps *node) {
+	reported := false
+	for i, step := range steps.items {
+		if steps.kind != listKind || step.kind != mapKind {
+			continue
+		}
+		if !reported {
+			d.report.errorf(step.position, `steps is a list of lists: start each group of steps with two dashes, "- - name:"`)
+			reported = true
+		}
+		steps.items[i] = &node{position: step.position, kind: listKind, items: []*node{step}}
+	}
+}
+
+func (d *decoder) entries(n *node, out reflect.Value) {
+	out.Set(reflect.MakeMapWithSize(out.Type(), len(n.keys)))
+	for i, key := range n.keys {
+		value := reflect.New(out.Type().Elem()).Elem()
+		d.value(n.items[i], value, key.describe())
+		out.SetMapIndex(reflect.ValueOf(key.text), value)
+	}
+}
+
+func (d *decoder) fields(n *node, out reflect.Value, name string) {
+	fields, outer := FieldsOf(out.Type()), d.outer
+	d.outer = fields
+	defer func() { d.outer = outer }()
+	for i, key := range n.keys {
+		if f, ok := fields[key.text]; ok {
+			d.value(n.items[i], out.FieldByIndex(f.Index), key.text)
+			continue
+		}
+		meant, advice := "", "; it belongs one level further out"
+		if _, misplaced := outer[key.text]; !misplaced {
+			meant = d.report.nearest(key.text, maps.Keys(fields))
+			advice = didYouMean(meant)
+		}
+		d.report.errorf(key.position, "unknown field %s in %s%s", key.describe(), name, advice)
+		if meant != "" && n.find(meant) < 0 && tryAs(n.items[i], out.FieldByIndex(fields[meant].Index)) {
+			n.keys[i] = stringNode(key.position, meant)
+		} else {
+			n.unknownKey, n.items[i] = true, &node{position: key.position, invalid: true}
+		}
+	}
+}
+
+// tryAs decodes the value of a misspelt key into the field that was probably meant, if it fits there.
+func tryAs(n *node, field reflect.Value) bool {
+	trial := decoder{report: &Report{errors: maxSuggestions}}
+	trial.value(n.clone(), field, "")
+	if trial.report.errors > maxSuggestions || n.invalid {
+		field.SetZero()
+		return false
+	}
+	return true
+}
+
+// hint returns advice for the usual ways of getting a type wrong.
+func hint(n *node, t reflect.Type) string {
+	switch {
+	case t == reflect.TypeFor[spec.Text]():
+		return "; to pass JSON, put it in quotes"
+	case t.Kind() == reflect.String && n.kind == mapKind:
+		return `; put text that holds ": " in quotes`
+	case t.Kind() == reflect.Slice && n.kind == mapKind:
+		return `; start each entry with "- "`
+	case n.kind != stringKind || t.Kind() == reflect.Struct || t.Kind() == reflect.Map:
+		return ""
+	case t == reflect.TypeFor[[]spec.Item]():
+		return "; to loop over the value of a tag, use withParam"
+	case t.Kind() == reflect.Slice:
+		return "; write it as [a, b]"
+	case strings.Contains(n.text, "{{"):
+		return "; this field takes no tags"
+	case plainNode(n.position, n.text).kind != stringKind:
+		return "; leave out the quotes"
+	}
+	return ""
+}

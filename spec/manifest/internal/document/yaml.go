@@ -1,0 +1,227 @@
+package document
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v4"
+)
+
+const quoteTheTag = `YAML reads an unquoted {{ as the start of an object: put the value in quotes, as in "{{...}}"`
+
+// yamlReader turns the parser's nodes into ours, resolving aliases and merge keys.
+type yamlReader struct {
+	report  *Report
+	skipped int // lines before the text that the parser was given
+	total   size
+	anchors map[*yaml.Node]anchored
+}
+
+type anchored struct {
+	node *node
+	size size
+}
+
+// readYAML goes on after a syntax error, from the next document.
+func readYAML(data []byte, report *Report) []*node {
+	if offset := bytes.IndexFunc(data, isForbidden); offset >= 0 {
+		report.errorf(positionOf(data, offset), "YAML does not allow the character %U", bytes.Runes(data[offset:])[0])
+		return nil
+	}
+	r := yamlReader{report: report, anchors: map[*yaml.Node]anchored{}}
+	var roots []*node
+	for {
+		parsed, err := parseYAML(data)
+		for _, document := range parsed {
+			root, _, ok := r.convert(document, 1)
+			if !ok {
+				return roots
+			}
+			roots = append(roots, root)
+		}
+		if err == nil {
+			return roots
+		}
+		_, rest := cutAtLine(data, r.syntaxError(data, err))
+		next := bytes.Index(rest, []byte("\n---"))
+		if next < 0 {
+			return roots
+		}
+		rest = rest[next+1:]
+		r.skipped += bytes.Count(data[:len(data)-len(rest)], []byte("\n"))
+		data = rest
+	}
+}
+
+func isForbidden(r rune) bool {
+	return unicode.IsControl(r) && r != '\n' && r != '\t' && r != '\u0085' || r == '\ufffe' || r == '\uffff'
+}
+
+// parseYAML returns the documents before the first syntax error.
+func parseYAML(data []byte) ([]*yaml.Node, error) {
+	loader, err := yaml.NewLoader(bytes.NewReader(data))
+	var documents []*yaml.Node
+	for err == nil {
+		var document yaml.Node
+		if err = loader.Load(&document); err == nil {
+			documents = append(documents, document.Content...)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return documents, err
+}
+
+// cutAtLine returns the line of that number and the text from its start on.
+func cutAtLine(data []byte, number int) (line, rest []byte) {
+	for range number - 1 {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	line, _, _ = bytes.Cut(data, []byte("\n"))
+	return line, data
+}
+
+var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'`)
+
+// syntaxError reports err and returns its line in data.
+func (r *yamlReader) syntaxError(data []byte, err error) int {
+	cause, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		cause = &yaml.LoadError{Message: err.Error()}
+	}
+	mark, message := cause.Mark, cause.Message
+	line, _ := cutAtLine(data, mark.Line)
+	switch {
+	case strings.Contains(cause.ContextMsg, "quoted scalar") && strings.Contains(message, "unexpected"):
+		mark, message = cause.ContextMark, "this quote is never closed"
+	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
+		message = "the line is indented with a tab: use spaces"
+	case strings.Contains(message, "mapping values are not allowed"):
+		message = `unexpected ":": check the indentation, or quote the value that holds it`
+	case bytes.Contains(quotedText.ReplaceAll(line, nil), []byte("{{")) && strings.Contains(message, "expected"):
+		message = quoteTheTag
+	case cause.ContextMsg != "":
+		message += fmt.Sprintf(" %s from line %d", cause.ContextMsg, cause.ContextMark.Line+r.skipped)
+	}
+	at := position{max(mark.Line, 1), max(mark.Column, 1)}
+	r.report.errorf(position{at.line + r.skipped, at.column}, "invalid YAML: %s", message)
+	return at.line
+}
+
+// convert also returns how deep the node goes. It fails once the file is too large to go on with.
+func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, ok bool) {
+	at := position{in.Line + r.skipped, in.Column}
+	if in.Kind == yaml.AliasNode {
+		target, done := r.anchors[in.Alias]
+		if !done {
+			r.report.errorf(at, "the alias *%s is inside its own anchor", in.Value)
+			return nil, 0, false
+		}
+		return target.node, target.size.depth, r.grow(at, target.size, depth)
+	}
+	before := r.total
+	if !r.grow(at, size{nodes: 1, bytes: len(in.Value)}, depth) {
+		return nil, 0, false
+	}
+	children := make([]*node, len(in.Content))
+	for i, content := range in.Content {
+		child, below, ok := r.convert(content, depth+1)
+		if !ok {
+			return nil, 0, false
+		}
+		children[i], height = child, max(height, below+1)
+	}
+	switch in.Kind {
+	case yaml.MappingNode:
+		out = r.object(at, in, children)
+	case yaml.SequenceNode:
+		out = &node{position: at, kind: listKind, items: children}
+	default:
+		out = r.scalar(at, in)
+	}
+	if in.Anchor != "" {
+		r.anchors[in] = anchored{out, size{r.total.nodes - before.nodes, r.total.bytes - before.bytes, height}}
+	}
+	return out, height, true
+}
+
+func (r *yamlReader) grow(at position, by size, depth int) bool {
+	r.total = size{r.total.nodes + by.nodes, r.total.bytes + by.bytes, depth + by.depth}
+	err := r.total.check()
+	if err != nil {
+		r.report.errorf(at, "%v", err)
+	}
+	return err == nil
+}
+
+func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
+	if in.Style == 0 {
+		return plainNode(at, in.Value)
+	}
+	switch tag := in.ShortTag(); {
+	case in.Style&yaml.TaggedStyle == 0, tag == "!!str", tag == "!!timestamp":
+		out := stringNode(at, in.Value)
+		out.literal = in.Style&yaml.LiteralStyle != 0
+		return out
+	case tag == "!!int", tag == "!!float", tag == "!!bool", tag == "!!null":
+		return plainNode(at, in.Value)
+	default:
+		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", tag))
+	}
+}
+
+func (r *yamlReader) invalid(at position, message string) *node {
+	r.report.errorf(at, "%s", message)
+	return &node{position: at, kind: stringKind, invalid: true}
+}
+
+// object pairs up children, which are keys and values in turn.
+func (r *yamlReader) object(at position, in *yaml.Node, children []*node) *node {
+	out := &node{position: at, kind: mapKind}
+	var merged []*node
+	for i := 0; i < len(children); i += 2 {
+		key, value := children[i], children[i+1]
+		switch {
+		case key.kind == mapKind:
+			return r.invalid(at, quoteTheTag)
+		case key.kind == listKind:
+			return r.invalid(key.position, "a key must be a string, not a list")
+		case in.Content[i].ShortTag() != "!!merge":
+			out.keys, out.items = append(out.keys, stringNode(key.position, key.text)), append(out.items, value)
+		case value.kind == listKind:
+			merged = append(merged, value.items...)
+		default:
+			merged = append(merged, value)
+		}
+	}
+	dropRepeatedKeys(out, r.report)
+	if len(merged) > 0 {
+		r.merge(out, merged)
+	}
+	return out
+}
+
+// merge adds the members of sources that the object lacks. Earlier sources win.
+func (r *yamlReader) merge(object *node, sources []*node) {
+	present := map[string]bool{}
+	for _, key := range object.keys {
+		present[key.text] = true
+	}
+	for _, source := range sources {
+		if source.kind != mapKind {
+			r.report.errorf(source.position, "<< merges objects, not %s", source.describe())
+		}
+		for i, key := range source.keys {
+			if !present[key.text] {
+				present[key.text] = true
+				object.keys, object.items = append(object.keys, key), append(object.items, source.items[i])
+			}
+		}
+	}
+}

@@ -1,0 +1,199 @@
+// Package support says what Weir does with each field of Argo's schema, and reports the fields
+// of a file that it ignores or cannot run.
+package support
+
+import (
+	"iter"
+	"strings"
+)
+
+// verdict is what Weir does with a field. Unless the field is honoured, it covers all beneath it too.
+type verdict int
+
+const (
+	honoured verdict = iota
+	ignored          // harmless: a warning
+	notYet           // an error when running, a warning when linting
+	refused          // an error
+)
+
+// A section holds the verdicts on one type's fields.
+type section struct {
+	owner string // a type of package spec, or one of the sets of names below
+	title string // what the documentation calls it
+	rows  []row
+}
+
+type row struct {
+	verdict verdict
+	fields  string // JSON keys, separated by spaces
+	note    string // the reason, given in messages and documentation
+}
+
+// Sets of names that are values in a file, and get verdicts as fields do.
+const (
+	kinds       = "kind"
+	annotations = "annotation"
+	fieldPaths  = "fieldPath"
+)
+
+const (
+	noPods       = "there are no pods"
+	hostNetwork  = "tasks use the node's network"
+	noImages     = "no image is pulled"
+	noResources  = "tasks get no reservations or limits"
+	noPlacement  = "placement follows nodeSelector alone"
+	noMetrics    = "custom metrics are not recorded"
+	noIdentity   = "tasks have no Kubernetes identity"
+	noArchive    = "logs stay on the node that ran the task"
+	needsCluster = "it needs Kubernetes"
+	tooMuchPower = "ignoring it could give a task more rights than it asks for"
+)
+
+const objectFields = "apiVersion kind metadata "
+
+var table = []section{
+	{kinds, "`kind`", []row{
+		{honoured, "Workflow ConfigMap", ""},
+		{notYet, "WorkflowTemplate ClusterWorkflowTemplate CronWorkflow Secret PersistentVolumeClaim", ""},
+		{refused, "WorkflowEventBinding", "Weir takes no events; submit through the HTTP API"},
+	}},
+	{"Workflow", "Workflow", []row{{honoured, objectFields + "spec", ""}}},
+	{"ConfigMap", "ConfigMap", []row{
+		{honoured, objectFields + "data", ""},
+		{ignored, "immutable", "any ConfigMap can be replaced"},
+		{notYet, "binaryData", ""},
+	}},
+	{"ObjectMeta", "`metadata`", []row{
+		{honoured, "name generateName namespace labels annotations", ""},
+		{ignored, "uid resourceVersion generation creationTimestamp deletionTimestamp deletionGracePeriodSeconds " +
+			"selfLink finalizers ownerReferences managedFields", "such metadata belongs to the cluster that the object came from"},
+	}},
+	{annotations, "annotations", []row{
+		{honoured, "workflows.argoproj.io/display-name", ""},
+		{notYet, "weir/fail-fast-strategy weir/hold-locks weir/lease", ""},
+	}},
+	{"WorkflowSpec", "`spec`", []row{
+		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority " +
+			"retryStrategy activeDeadlineSeconds shutdown podMetadata", ""},
+		{ignored, "ttlStrategy", "a workflow is kept until it is deleted"},
+		{ignored, "archiveLogs", noArchive},
+		{ignored, "metrics", noMetrics},
+		{ignored, "podGC podDisruptionBudget podPriorityClassName podPriority", noPods},
+		{ignored, "imagePullSecrets", noImages},
+		{ignored, "hostNetwork dnsPolicy dnsConfig", hostNetwork},
+		{notYet, "workflowTemplateRef synchronization suspend failFastStrategy artifactRepositoryRef artifactGC " +
+			"volumeClaimTemplates volumeClaimGC", ""},
+		{refused, "executorPlugins", needsCluster},
+	}},
+	{"WorkflowMetadata", "`workflowMetadata`", []row{{honoured, "labels annotations labelsFrom", ""}}},
+	{"LabelFrom", "`labelsFrom`", []row{{honoured, "expression", ""}}},
+	{"PodSettings", "`spec` or template", []row{
+		{honoured, "nodeSelector podSpecPatch", ""},
+		{ignored, "serviceAccountName", "it grants nothing, though tags and fieldRef can read it"},
+		{ignored, "automountServiceAccountToken executor", noIdentity},
+		{ignored, "affinity tolerations schedulerName", noPlacement},
+		{ignored, "podResources", noResources},
+		{ignored, "hostAliases", hostNetwork},
+		{notYet, "volumes", ""},
+		{notYet, "securityContext", tooMuchPower},
+		{refused, "resourceClaims", needsCluster},
+	}},
+	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
+	{"Template", "template", []row{
+		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout " +
+			"pendingTimeout activeDeadlineSeconds parallelism failFast", ""},
+		{ignored, "archiveLocation", noArchive},
+		{ignored, "metrics", noMetrics},
+		{ignored, "priorityClassName priority", noPods},
+		{notYet, "containerSet suspend http data failFastStrategy synchronization memoize daemon initContainers sidecars", ""},
+		{refused, "resource plugin", needsCluster},
+	}},
+	{"Call", "step or task", []row{
+		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks", ""},
+		{notYet, "templateRef", ""},
+	}},
+	{"DAGTask", "task", []row{{honoured, "dependencies depends", ""}}},
+	{"DAG", "`dag`", []row{{honoured, "tasks target failFast", ""}, {notYet, "failFastStrategy", ""}}},
+	{"Sequence", "`withSequence`", []row{{honoured, "count start end format", ""}}},
+	{"ContinueOn", "`continueOn`", []row{{honoured, "failed error", ""}}},
+	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {notYet, "templateRef", ""}}},
+	{"RetryStrategy", "`retryStrategy`", []row{
+		{honoured, "limit retryPolicy expression backoff", ""},
+		{ignored, "affinity", "an attempt may run on any node"},
+	}},
+	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
+	{"Arguments", "`arguments`", []row{{honoured, "parameters", ""}, {notYet, "artifacts", ""}}},
+	{"Inputs", "`inputs`", []row{{honoured, "parameters", ""}, {notYet, "artifacts", ""}}},
+	{"Outputs", "`outputs`", []row{
+		{honoured, "parameters", ""},
+		{ignored, "result exitCode", "the task itself sets these outputs"},
+		{notYet, "artifacts", ""},
+	}},
+	{"Parameter", "parameter", []row{{honoured, "name value default valueFrom globalName enum description", ""}}},
+	{"ValueFrom", "parameter `valueFrom`", []row{
+		{honoured, "path parameter expression configMapKeyRef default", ""},
+		{notYet, "supplied", ""},
+		{refused, "jsonPath jqFilter event", "it belongs to resource templates or event bindings, which need Kubernetes"},
+	}},
+	{"KeyRef", "`configMapKeyRef`", []row{{honoured, "name key optional", ""}}},
+	{"Container", "`container` or `script`", []row{
+		{honoured, "name image command args workingDir env envFrom", ""},
+		{ignored, "resources resizePolicy", noResources},
+		{ignored, "imagePullPolicy", noImages},
+		{ignored, "ports", hostNetwork},
+		{ignored, "readinessProbe livenessProbe startupProbe lifecycle", "probes and lifecycle handlers are not run"},
+		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
+		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},
+		{notYet, "volumeMounts", ""},
+		{notYet, "securityContext", tooMuchPower},
+		{refused, "volumeDevices", needsCluster},
+	}},
+	{"Script", "`script`", []row{{honoured, "source", ""}}},
+	{"EnvVar", "`env`", []row{{honoured, "name value valueFrom", ""}}},
+	{"EnvSource", "`env` `valueFrom`", []row{
+		{honoured, "configMapKeyRef fieldRef", ""},
+		{notYet, "secretKeyRef resourceFieldRef fileKeyRef", ""},
+	}},
+	{"FieldRef", "`fieldRef`", []row{{honoured, "apiVersion fieldPath", ""}}},
+	{fieldPaths, "`fieldPath`", []row{
+		{honoured, "metadata.name metadata.namespace metadata.uid metadata.labels['KEY'] metadata.annotations['KEY'] " +
+			"spec.nodeName spec.serviceAccountName", ""},
+		{notYet, "status.hostIP status.hostIPs status.podIP status.podIPs", ""},
+	}},
+	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef", ""}, {notYet, "secretRef", ""}}},
+	{"OptionalRef", "`configMapRef`", []row{{honoured, "name optional", ""}}},
+	{"PodPatch", "`podSpecPatch`", []row{
+		{honoured, "containers nodeSelector", ""},
+		{ignored, "resources", noResources},
+		{ignored, "initContainers", "there are no init containers to patch"},
+		{ignored, "affinity tolerations nodeName schedulerName priority priorityClassName preemptionPolicy " +
+			"topologySpreadConstraints", noPlacement},
+	}},
+	{"ContainerPatch", "`podSpecPatch` container", []row{{honoured, "name env", ""}, {ignored, "resources", noResources}}},
+}
+
+type field struct{ owner, key string }
+
+var rows = func() map[field]*row {
+	index := map[field]*row{}
+	for _, s := range table {
+		for i, r := range s.rows {
+			for key := range strings.FieldsSeq(r.fields) {
+				index[field{s.owner, key}] = &s.rows[i]
+			}
+		}
+	}
+	return index
+}()
+
+// namesOf yields the names that have a verdict under owner.
+func namesOf(owner string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for f := range rows {
+			if f.owner == owner && !yield(f.key) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,134 @@
+package validate
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// containers checks each container of a template by itself.
+func containers(t *spec.Template, at place) {
+	if t.Container != nil {
+		container(t.Container, at.Field("container"))
+	}
+	if t.Script != nil {
+		container(&t.Script.Container, at.Field("script"))
+	}
+	if len(t.InitContainers)+len(t.Sidecars) == 0 {
+		return
+	}
+	unique := newNames("container", stepForm)
+	for i := range t.InitContainers {
+		named(&t.InitContainers[i].Container, at.Field("initContainers").Index(i), unique)
+	}
+	for i := range t.Sidecars {
+		named(&t.Sidecars[i].Container, at.Field("sidecars").Index(i), unique)
+	}
+}
+
+// named checks one of several containers.
+func named(c *spec.Container, at place, unique names) {
+	if !lang.HasTag(c.Name) {
+		unique.add(c.Name, at)
+	}
+	if c.Name == "wait" || c.Name == "supervisor" {
+		at.Field("name").Errorf("the container name %q is reserved", c.Name)
+	}
+	container(c, at)
+	runnable(c, at)
+}
+
+func runnable(c *spec.Container, at place) {
+	if c.Image == "" && len(c.Command) == 0 {
+		at.Field("command").Errorf("there is nothing to run: give a command or an image")
+	}
+}
+
+func container(c *spec.Container, at place) {
+	for i, v := range c.Env {
+		envVar(v, at.Field("env").Index(i))
+	}
+	for i, from := range c.EnvFrom {
+		at := at.Field("envFrom").Index(i)
+		exactlyOne(at, "envFrom", "configMapRef", "secretRef")
+		if from.ConfigMapRef != nil {
+			require(at.Field("configMapRef"), "configMapRef", "name", from.ConfigMapRef.Name)
+		}
+		if from.SecretRef != nil {
+			require(at.Field("secretRef"), "secretRef", "name", from.SecretRef.Name)
+		}
+	}
+	mounts(c.VolumeMounts, at)
+}
+
+func envVar(v spec.EnvVar, at place) {
+	require(at, "an environment variable", "name", v.Name)
+	if strings.Contains(v.Name, "=") && !lang.HasTag(v.Name) {
+		at.Field("name").Errorf("the name of an environment variable may not hold \"=\": put what follows it in value")
+	}
+	atMostOne(at, "the environment variable", "value", "valueFrom")
+	if from := v.ValueFrom; from != nil {
+		at := at.Field("valueFrom")
+		exactlyOne(at, "valueFrom", "configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef")
+		keyRef(from.ConfigMapKeyRef, at, "configMapKeyRef")
+		keyRef(from.SecretKeyRef, at, "secretKeyRef")
+		if from.FieldRef != nil {
+			require(at.Field("fieldRef"), "fieldRef", "fieldPath", from.FieldRef.FieldPath)
+		}
+	}
+}
+
+func mounts(list []spec.VolumeMount, owner place) {
+	for i, m := range list {
+		at := owner.Field("volumeMounts").Index(i)
+		require(at, "a volume mount", "name", m.Name)
+		require(at, "a volume mount", "mountPath", m.MountPath)
+	}
+}
+
+func volumes(list []spec.Volume, at place) {
+	for i, v := range list {
+		require(at.Index(i), "a volume", "name", v.Name)
+	}
+}
+
+func containerSet(t *template, at place) {
+	set, members := t.ContainerSet, at.Field("containers")
+	if len(t.effective.ContainerSet.Containers) == 0 {
+		members.Errorf("a containerSet needs at least one container")
+	}
+	mounts(set.VolumeMounts, at)
+	distinctPaths(t, set.VolumeMounts, at)
+	if r := set.RetryStrategy; r != nil {
+		integer(at.Field("retryStrategy"), "retries", r.Retries, 0)
+		duration(at.Field("retryStrategy"), "duration", r.Duration, spec.ParseUnitDuration)
+	}
+
+	unique, index := newNames("container", stepForm), map[string]int{}
+	for i := range set.Containers {
+		named(&set.Containers[i].Container, members.Index(i), unique)
+		index[set.Containers[i].Name] = i
+	}
+	_, hasMain := index[spec.MainContainer]
+	if files := len(t.Inputs.Artifacts) + len(t.Outputs.Artifacts) + len(t.Outputs.Parameters); files > 0 && !hasMain && len(index) > 0 {
+		members.Errorf("a containerSet with artifacts or outputs needs a container named %s", spec.MainContainer)
+	}
+
+	dependencies := make(graph, len(set.Containers))
+	for i, member := range set.Containers {
+		for j, name := range member.Dependencies {
+			if target, ok := index[name]; ok {
+				dependencies[i] = append(dependencies[i], target)
+				continue
+			}
+			at := members.Index(i).Field("dependencies").Index(j)
+			at.Errorf("there is no container named %q%s", name, at.Suggest(name, maps.Keys(index)))
+		}
+	}
+	_, cycles := dependencies.sort()
+	for _, cycle := range cycles {
+		reportCycle(members.Index(cycle[0]).Field("dependencies"), cycle, func(i int) string { return set.Containers[i].Name })
+	}
+}

@@ -1,0 +1,141 @@
+package validate
+
+import (
+	"maps"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// dag checks a DAG template's body and returns the scope after all its tasks.
+func (s scope) dag(d *spec.DAG, at place) scope {
+	failFastStrategy(d.FailFastStrategy, at.Field("failFastStrategy"))
+	s.tags(at.Field("target"))
+	tasks := at.Field("tasks")
+	if len(d.Tasks) == 0 {
+		tasks.Errorf("a dag needs at least one task")
+	}
+
+	s.calls = newCalls("task")
+	s.calls.damaged = len(d.Tasks) == 0
+	usesDepends := false
+	for i := range d.Tasks {
+		s.declare(&d.Tasks[i].Call, tasks.Index(i), i)
+		usesDepends = usesDepends || d.Tasks[i].Depends != ""
+	}
+	s.calls.graph = make(graph, len(d.Tasks))
+	for i, c := range s.calls.list {
+		dependencyStyle(&d.Tasks[i], c.at, usesDepends)
+		s.calls.link(&d.Tasks[i], c)
+	}
+	if !lang.HasTag(d.Target) {
+		for name := range strings.FieldsSeq(d.Target) {
+			s.calls.find(name, at.Field("target"))
+		}
+	}
+	for _, c := range s.calls.list {
+		s.call(c)
+	}
+	return s
+}
+
+func dependencyStyle(task *spec.DAGTask, at place, usesDepends bool) {
+	if usesDepends && len(task.Dependencies) > 0 {
+		at.Field("dependencies").Errorf("a dag cannot mix depends and dependencies: write depends: %q",
+			strings.Join(task.Dependencies, " && "))
+	}
+	if usesDepends && task.ContinueOn != nil {
+		at.Field("continueOn").Errorf("a dag that uses depends cannot use continueOn: let others depend on %[1]s.Failed or %[1]s.Errored",
+			task.Name)
+	}
+	if (usesDepends || len(task.Dependencies) > 0) && strings.IndexAny(task.Name, "0123456789") == 0 {
+		at.Field("name").Errorf("the task name %q may not start with a digit when depends or dependencies is used", task.Name)
+	}
+}
+
+// find returns the call of that name, or nil.
+func (all *calls) find(name string, at place) *call {
+	c := all.byName[name]
+	if c == nil && !all.damaged {
+		at.Errorf("there is no %s named %q%s", all.what, name, at.Suggest(name, maps.Keys(all.byName)))
+	}
+	return c
+}
+
+// link adds a task's dependencies to the graph.
+func (all *calls) link(task *spec.DAGTask, c *call) {
+	edge := func(name string, at place) *call {
+		dependency := all.find(name, at)
+		if dependency == nil {
+			all.broken = true
+		} else {
+			all.graph[c.rank] = append(all.graph[c.rank], dependency.rank)
+		}
+		return dependency
+	}
+	dependencies, at := c.at.Field("dependencies"), c.at.Field("depends")
+	all.broken = all.broken || dependencies.Damaged() || at.Damaged()
+	for i, name := range task.Dependencies {
+		edge(name, dependencies.Index(i))
+	}
+	if task.Depends == "" {
+		return
+	}
+	depends, err := lang.ParseDepends(task.Depends)
+	if err != nil {
+		at.Errorf("invalid depends %q: %v", task.Depends, err)
+		all.broken = true
+		return
+	}
+	for _, operand := range depends.Operands() {
+		overItems := operand.Result == lang.ResultAnySucceeded || operand.Result == lang.ResultAllFailed
+		if dependency := edge(operand.Task, at); dependency != nil && overItems && !dependency.Looped() {
+			at.Errorf("%s.%s needs a task that loops, and %[1]s has no withItems, withParam or withSequence", operand.Task, operand.Result)
+		}
+	}
+}
+
+// ancestry is a reference by one task to another, which must be among its ancestors.
+type ancestry struct {
+	pair
+	fault func()
+}
+
+// verify reports cycles, and references to tasks that may not have run. It comes last,
+// so that one pass over the graph answers for all references.
+func (all *calls) verify() {
+	order, cycles := all.graph.sort()
+	for _, cycle := range cycles {
+		first := all.list[cycle[0]].at
+		at := first.Field("dependencies")
+		if !at.Exists() {
+			at = first.Field("depends")
+		}
+		reportCycle(at, cycle, func(i int) string { return all.list[i].Name })
+	}
+	if all.broken || len(cycles) > 0 {
+		return
+	}
+	pairs := make([]pair, len(all.ancestry))
+	for i, a := range all.ancestry {
+		pairs[i] = a.pair
+	}
+	for i, holds := range all.graph.reaches(order, pairs) {
+		if !holds {
+			all.ancestry[i].fault()
+		}
+	}
+}
+
+func reportCycle(at place, cycle []int, name func(int) string) {
+	if len(cycle) == 1 {
+		at.Errorf("%q depends on itself", name(cycle[0]))
+		return
+	}
+	var path strings.Builder
+	for _, vertex := range cycle {
+		path.WriteString(name(vertex) + " -> ")
+	}
+	at.Errorf("the dependencies form a cycle: %s%s", &path, name(cycle[0]))
+}

@@ -1,0 +1,94 @@
+package validate
+
+import (
+	"cmp"
+	"slices"
+)
+
+// graph lists the dependencies of each vertex.
+type graph [][]int
+
+// sort orders the vertices so that each follows its dependencies, and finds cycles that share no vertex.
+// The order holds only if there are none.
+func (g graph) sort() (order []int, cycles [][]int) {
+	const unseen, finished = 0, -1
+	var (
+		depth   = make([]int, len(g)) // from 1 while a vertex is on the path
+		next    = make([]int, len(g)) // how many of its dependencies were followed
+		path    []int
+		claimed int // how much of the path leads through a cycle already found
+	)
+	visit := func(v int) {
+		path = append(path, v)
+		depth[v] = len(path)
+	}
+	for root := range g {
+		if depth[root] == unseen {
+			visit(root)
+		}
+		for len(path) > 0 {
+			v := path[len(path)-1]
+			if next[v] == len(g[v]) {
+				order, depth[v], path = append(order, v), finished, path[:len(path)-1]
+				claimed = min(claimed, len(path))
+				continue
+			}
+			dependency := g[v][next[v]]
+			next[v]++
+			if d := depth[dependency]; d == unseen {
+				visit(dependency)
+			} else if d > claimed {
+				cycles, claimed = append(cycles, slices.Clone(path[d-1:])), len(path)
+			}
+		}
+	}
+	return order, cycles
+}
+
+// pair asks whether one vertex depends on another, directly or not.
+type pair struct{ vertex, ancestor int }
+
+// reaches answers pairs, given the order from sort. It follows 64 ancestors at a time, as the bits
+// of a word, and only through the stretch of the order between them and those who ask.
+func (g graph) reaches(order []int, pairs []pair) []bool {
+	rank := make([]int, len(g))
+	for i, v := range order {
+		rank[v] = i
+	}
+	pending := make([]int, len(pairs))
+	for i := range pending {
+		pending[i] = i
+	}
+	slices.SortFunc(pending, func(a, b int) int { return cmp.Compare(rank[pairs[a].ancestor], rank[pairs[b].ancestor]) })
+
+	answers := make([]bool, len(pairs))
+	own, inherited := make([]uint64, len(g)), make([]uint64, len(g))
+	for len(pending) > 0 {
+		first := rank[pairs[pending[0]].ancestor]
+		last, bit, taken := first, uint64(1), 0
+		for ; taken < len(pending); taken++ {
+			p := pairs[pending[taken]]
+			if own[p.ancestor] == 0 {
+				if bit == 0 {
+					break
+				}
+				own[p.ancestor], bit = bit, bit<<1
+			}
+			last = max(last, rank[p.vertex], rank[p.ancestor])
+		}
+		stretch := order[first : last+1]
+		for _, v := range stretch {
+			for _, dependency := range g[v] {
+				inherited[v] |= own[dependency] | inherited[dependency]
+			}
+		}
+		for _, i := range pending[:taken] {
+			answers[i] = inherited[pairs[i].vertex]&own[pairs[i].ancestor] != 0
+		}
+		for _, v := range stretch {
+			own[v], inherited[v] = 0, 0
+		}
+		pending = pending[taken:]
+	}
+	return answers
+}

@@ -1,0 +1,108 @@
+// Package validate finds the mistakes in decoded objects: all that would otherwise surface only
+// while a workflow runs. Each check takes a value and the place where it is written.
+package validate
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+type place = document.Place
+
+// The longest names. A workflow's must fit in a label, and a cron workflow's children add a timestamp to its name.
+const (
+	maxWorkflowName = 63
+	maxCronName     = 52
+	maxObjectName   = 253
+)
+
+// Workflow checks a workflow.
+func Workflow(w *spec.Workflow, at place, library *Library) {
+	metadata(&w.Metadata, at.Field("metadata"), maxWorkflowName, true)
+	checkSpec(newSource(&w.Spec, at.Field("spec"), w.Metadata.Namespace), library, false)
+}
+
+// StoredTemplate checks a WorkflowTemplate or a ClusterWorkflowTemplate.
+func StoredTemplate(t *spec.Workflow, at place, library *Library) {
+	metadata(&t.Metadata, at.Field("metadata"), maxWorkflowName, true)
+	checkSpec(newSource(&t.Spec, at.Field("spec"), t.Metadata.Namespace), library, true)
+}
+
+// ConfigMap checks a ConfigMap.
+func ConfigMap(m *spec.ConfigMap, at place) {
+	metadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
+	entries(at, "data", "binaryData")
+}
+
+// Secret checks a Secret.
+func Secret(s *spec.Secret, at place) {
+	metadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
+	entries(at, "data", "stringData")
+}
+
+// Claim checks a PersistentVolumeClaim.
+func Claim(c *spec.PersistentVolumeClaim, at place) {
+	metadata(&c.Metadata, at.Field("metadata"), maxObjectName, false)
+}
+
+var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]{1,253}$`)
+
+// entries checks the keys and the size of a ConfigMap or a Secret. Keys become file names in volumes.
+func entries(object place, fields ...string) {
+	size := 0
+	for _, field := range fields {
+		for key, at := range object.Field(field).Members {
+			if !entryKey.MatchString(key) || key == "." || strings.HasPrefix(key, "..") {
+				at.Key().Errorf("%q is not a valid key: use letters, digits, '-', '_' and '.'", key)
+			}
+			size += len(key) + len(at.Text())
+		}
+	}
+	object.Field(fields[0]).Check(limits.ConfigMapBytes.Check("the data", size))
+}
+
+func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {
+	switch {
+	case m.Name != "":
+		if len(m.Name) > maxName {
+			at.Field("name").Errorf("the name has %d characters, and at most %d are allowed", len(m.Name), maxName)
+		} else {
+			at.Field("name").Check(spec.ValidName(m.Name))
+		}
+	case !mayGenerate:
+		at.Field("name").Errorf("metadata.name is required")
+	case m.GenerateName == "":
+		at.Field("name").Errorf("metadata.name or metadata.generateName is required")
+	case spec.ValidName(m.GeneratedName("x")) != nil:
+		at.Field("generateName").Errorf("%q is not a valid generateName: use lower-case letters, digits, '-' and '.', "+
+			"and start with a letter or digit", m.GenerateName)
+	}
+	if m.Namespace != "" {
+		at.Field("namespace").Check(spec.ValidNamespace(m.Namespace))
+	}
+	labels(m.Labels, at.Field("labels"))
+	weirAnnotations(m.Annotations, at.Field("annotations"))
+}
+
+func labels(labels map[string]string, at place) {
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(labels[key], spec.ValidLabelValue))
+		if err != nil {
+			at.Field(key).Check(err)
+		}
+	}
+}
+
+func weirAnnotations(annotations map[string]string, at place) {
+	const strategy, hold, lease = spec.AnnotationFailFastStrategy, spec.AnnotationHoldLocks, spec.AnnotationLease
+	failFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
+	oneOf(at.Field(hold), hold, annotations[hold], "true", "false")
+	duration(at, lease, annotations[lease], spec.ParseDuration)
+}

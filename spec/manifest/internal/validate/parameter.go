@@ -1,0 +1,144 @@
+package validate
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func hasSource(p spec.Parameter) bool { return p.Value != nil || p.ValueFrom != nil }
+
+func hasParameter(a spec.Arguments, name string) bool {
+	return slices.ContainsFunc(a.Parameters, func(p spec.Parameter) bool { return p.Name == name })
+}
+
+// parameters checks what all parameters have in common, and hands each to more.
+func parameters(list []spec.Parameter, owner place, more func(spec.Parameter, place)) {
+	if len(list) == 0 {
+		return
+	}
+	unique := newNames("parameter", parameterForm)
+	for i, p := range list {
+		at := owner.Field("parameters").Index(i)
+		unique.add(p.Name, at)
+		if p.Value != nil {
+			at.Field("value").Check(limits.ParameterBytes.Check("the value of "+p.Name, len(*p.Value)))
+		}
+		if p.ValueFrom != nil {
+			keyRef(p.ValueFrom.ConfigMapKeyRef, at.Field("valueFrom"), "configMapKeyRef")
+		}
+		globalName(p.GlobalName, at)
+		more(p, at)
+	}
+}
+
+func globalName(name string, owner place) {
+	if name != "" {
+		parameterForm.check(owner.Field("globalName"), "global", name)
+	}
+}
+
+func keyRef(ref *spec.KeyRef, owner place, field string) {
+	if ref != nil {
+		require(owner.Field(field), field, "name", ref.Name)
+		require(owner.Field(field), field, "key", ref.Key)
+	}
+}
+
+var sources = []string{"path", "parameter", "expression", "configMapKeyRef", "supplied", "jsonPath", "jqFilter", "event"}
+
+// valueFrom checks that the parameter at has one source, of those allowed for what it is.
+func valueFrom(at place, what string, allowed ...string) {
+	at = at.Field("valueFrom")
+	set := atMostOne(at, "valueFrom", sources...)
+	switch {
+	case len(set) == 0 && !at.Damaged():
+		at.Errorf("the valueFrom of %s needs %s", what, join(allowed, "or"))
+	case len(set) == 1 && !slices.Contains(allowed, set[0]):
+		at.Field(set[0]).Key().Errorf("%s takes its value from %s, not from %s", what, join(allowed, "or"), set[0])
+	}
+}
+
+// checkArguments checks the arguments of a spec or a call. Those of a stored template may lack values.
+func checkArguments(a *spec.Arguments, at place, stored bool) {
+	parameters(a.Parameters, at, func(p spec.Parameter, at place) {
+		switch {
+		case p.ValueFrom != nil:
+			valueFrom(at, "an argument", "configMapKeyRef", "supplied", "event")
+		case p.Value != nil:
+			if len(p.Enum) > 0 {
+				enum(p, at)
+			}
+		case stored || p.Name == "":
+		case p.Default != nil:
+			at.Field("value").Errorf("the argument %q has no value: default counts only in a template's inputs", p.Name)
+		default:
+			at.Field("value").Errorf("the argument %q has no value", p.Name)
+		}
+	})
+	artifacts(a.Artifacts, at, func(a spec.Artifact, at place) {
+		if from := atMostOne(at, "the artifact", "from", "fromExpression"); len(from)+len(written(at, locations...)) == 0 && !stored {
+			at.Field("from").Errorf("the artifact %q needs from, fromExpression or a location", a.Name)
+		}
+	})
+}
+
+func enum(p spec.Parameter, at place) {
+	if slices.Contains(p.Enum, *p.Value) || lang.HasTag(string(*p.Value)) || at.Field("enum").Damaged() {
+		return
+	}
+	at.Field("value").Errorf("the value %q of %q is not in its enum %q", *p.Value, p.Name, p.Enum)
+}
+
+func inputs(t *template) {
+	at := t.at.Field("inputs")
+	parameters(t.Inputs.Parameters, at, func(p spec.Parameter, at place) {
+		if p.ValueFrom != nil {
+			valueFrom(at, "an input", "configMapKeyRef", "supplied")
+		}
+	})
+	artifacts(t.Inputs.Artifacts, at, func(a spec.Artifact, at place) {
+		artifactPath(a, at, t.body)
+		for _, field := range written(at, "from", "fromExpression") {
+			at.Field(field).Key().Errorf("an input artifact cannot have %s: pass it in the caller's arguments", field)
+		}
+	})
+}
+
+// outputSources returns where the outputs of a body can come from.
+func outputSources(body spec.Body) []string {
+	switch body {
+	case spec.BodyContainer, spec.BodyScript, spec.BodyContainerSet:
+		return []string{"path"}
+	case spec.BodySteps, spec.BodyDAG:
+		return []string{"parameter", "expression"}
+	case spec.BodySuspend:
+		return []string{"supplied"}
+	case spec.BodyResource:
+		return []string{"jsonPath", "jqFilter"}
+	default:
+		return sources
+	}
+}
+
+func (s scope) outputs(t *template) {
+	at := t.at.Field("outputs")
+	parameters(t.Outputs.Parameters, at, func(p spec.Parameter, at place) {
+		switch {
+		case !hasSource(p):
+			at.Field("valueFrom").Errorf("the output parameter %q needs value or valueFrom", p.Name)
+		case p.Value != nil && p.ValueFrom != nil:
+			at.Field("valueFrom").Errorf("the output parameter %q has both value and valueFrom", p.Name)
+		case p.ValueFrom != nil:
+			valueFrom(at, "an output of a "+string(t.body)+" template", outputSources(t.body)...)
+			s.expression(at.Field("valueFrom").Field("expression"))
+		}
+	})
+	artifacts(t.Outputs.Artifacts, at, func(a spec.Artifact, at place) {
+		artifactPath(a, at, t.body)
+		atMostOne(at, "the artifact", "from", "fromExpression")
+		s.expression(at.Field("fromExpression"))
+	})
+}

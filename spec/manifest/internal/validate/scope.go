@@ -1,0 +1,218 @@
+package validate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// scope says which variables a text can use. It is passed by value and narrowed on the way.
+type scope struct {
+	*workflow
+	template *template // nil outside templates
+	inputs   *variables
+	caller   *scope // of an inline template, which sees what its caller sees
+
+	calls   *calls
+	current *call // nil in a group's outputs, which see all its calls
+	inLoop  bool
+	inHook  bool
+
+	// deferred is set in a value that is handed on, whose tags the template that uses it may fill in.
+	deferred bool
+	// anywhere is set in a text that may become part of any template, so that only workflow.* can be checked.
+	anywhere bool
+}
+
+func (s scope) deferring() scope {
+	s.deferred = true
+	return s
+}
+
+// tags checks the tags of every string at or below a place.
+func (s scope) tags(at place) {
+	for text, at := range at.Strings {
+		s.text(text, at)
+	}
+}
+
+func (s scope) text(text string, at place) {
+	if !lang.HasTag(text) {
+		return
+	}
+	references, err := lang.References(text)
+	at.Check(err)
+	for _, ref := range references {
+		s.reference(ref, at.Within(ref.Offset))
+	}
+}
+
+// expression checks the bare expression written at a place. own names the variables that only it has.
+func (s scope) expression(at place, own ...string) {
+	text := at.Text()
+	if text == "" || lang.HasTag(text) {
+		return
+	}
+	references, err := lang.ExpressionReferences(text)
+	at.Check(err)
+	for _, ref := range references {
+		if root, _, _ := strings.Cut(ref.Name, "."); !slices.Contains(own, root) {
+			s.reference(ref, at)
+		}
+	}
+}
+
+var roots = []string{"workflow", "inputs", "outputs", "steps", "tasks", "item", "pod", "node", "retries", "lastRetry"}
+
+func (s scope) reference(ref lang.Reference, at place) {
+	root, rest, _ := strings.Cut(ref.Name, ".")
+	if !slices.Contains(roots, root) {
+		foreign(ref, root, rest, at)
+		return
+	}
+	// A word by itself, such as {{ steps }}, may well belong to another template language.
+	if rest == "" && root != "item" && !ref.Expression || s.anywhere && root != "workflow" {
+		return
+	}
+	if problem := s.resolve(ref, root, at); problem != "" {
+		unresolved(ref, problem, at)
+	}
+}
+
+// foreign checks a name that is none of Weir's. A tag with such a name is left as it is.
+func foreign(ref lang.Reference, root, rest string, at place) {
+	switch {
+	case root == "":
+	case ref.Expression && !ref.Optional:
+		at.Errorf("unknown name %q in an expression%s", root, at.Suggest(root, slices.Values(roots)))
+	case strings.HasPrefix(rest, "parameters.") || strings.Contains(rest, ".outputs."):
+		if advice := at.Suggest(root, slices.Values(roots)); advice != "" {
+			at.Warnf("{{%s}} is left as it is, because %q is no variable%s", ref.Name, root, advice)
+		}
+	}
+}
+
+func unresolved(ref lang.Reference, problem string, at place) {
+	switch {
+	case !ref.Expression:
+		at.Errorf("cannot resolve {{%s}}: %s", ref.Name, problem)
+	case !ref.Optional:
+		at.Errorf("cannot resolve %s in an expression: %s", ref.Name, problem)
+	case strings.HasPrefix(ref.Name, "steps.") || strings.HasPrefix(ref.Name, "tasks."):
+		at.Warnf("%s never has a value: %s", ref.Name, problem)
+	}
+}
+
+// resolve says why a reference to one of Weir's variables leads nowhere, or "".
+func (s scope) resolve(ref lang.Reference, root string, at place) string {
+	switch root {
+	case "workflow":
+		return s.globals.lookup(ref, len(root), at)
+	case "lastRetry":
+		return lastRetryVariables.lookup(ref, len(root), at)
+	case "pod":
+		if !s.deferred && (s.template == nil || !s.template.body.IsPod()) {
+			return "only a template that runs a process has a pod"
+		}
+		return podVariables.lookup(ref, len(root), at)
+	case "inputs", "item", "steps", "tasks":
+		problem := s.resolveLocal(ref, root, at)
+		if problem == "" || s.caller == nil || s.hasCall(ref, root) {
+			return problem
+		}
+		// Of two failures, the better explanation comes from the scope that has such things at all.
+		if outer := s.caller.resolve(ref, root, at); outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
+			return outer
+		}
+		return problem
+	}
+	return ""
+}
+
+func (s scope) resolveLocal(ref lang.Reference, root string, at place) string {
+	switch {
+	case root == "item":
+		return s.item(ref, at)
+	case s.template == nil:
+		return "only a template has " + root
+	case root == "inputs":
+		return s.inputs.lookup(ref, len(root), at)
+	}
+	return s.sibling(ref, root, at)
+}
+
+func (s scope) item(ref lang.Reference, at place) string {
+	if !s.inLoop {
+		return "only a step or task with withItems, withParam or withSequence has an item, which it passes on as an argument"
+	}
+	key, keyed := strings.CutPrefix(ref.Name, "item.")
+	if !keyed {
+		return ""
+	}
+	if s.current.WithSequence != nil {
+		return "the items of withSequence are numbers"
+	}
+	known := map[string]bool{}
+	for item := range s.current.at.Field("withItems").Entries {
+		for k := range item.Members {
+			if k == key || ref.Dynamic || lang.HasTag(k) {
+				return ""
+			}
+			known[k] = true
+		}
+	}
+	if len(s.current.WithItems) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("no item has the key %q%s", key, at.Suggest(key, maps.Keys(known)))
+}
+
+func (s scope) hasCalls(root string) bool { return s.calls != nil && s.calls.root == root }
+
+func (s scope) hasCall(ref lang.Reference, root string) bool {
+	return s.hasCalls(root) && s.calls.byName[callName(ref)] != nil
+}
+
+// callName returns the x of steps.x.status.
+func callName(ref lang.Reference) string {
+	_, rest, _ := strings.Cut(ref.Name, ".")
+	name, _, _ := strings.Cut(rest, ".")
+	return name
+}
+
+// sibling resolves steps.* and tasks.*.
+func (s scope) sibling(ref lang.Reference, root string, at place) string {
+	name := callName(ref)
+	switch {
+	case ref.Name == root+".name": // of the step that called this template
+		return ""
+	case s.calls == nil:
+		return fmt.Sprintf("%s are not visible here: pass the value in as an argument", root)
+	case !s.hasCalls(root):
+		return fmt.Sprintf("a %s template has %s, not %s", s.template.body, s.calls.root, root)
+	case name == "":
+		return ""
+	}
+	all := s.calls
+	c := all.byName[name]
+	switch {
+	case c == nil && all.damaged:
+		return ""
+	case c == nil:
+		return fmt.Sprintf("there is no %s named %q%s", all.what, name, at.Suggest(name, maps.Keys(all.byName)))
+	case s.current == nil, s.inHook && c.rank == s.current.rank:
+	case c == s.current:
+		return fmt.Sprintf("only the hooks of a %s can refer to the %[1]s itself", all.what)
+	case all.graph != nil:
+		task := s.current
+		all.ancestry = append(all.ancestry, ancestry{pair{task.rank, c.rank}, func() {
+			unresolved(ref, fmt.Sprintf("the task %q does not depend on %q", task.Name, name), at)
+		}})
+	case c.rank >= s.current.rank:
+		return fmt.Sprintf("the step %q does not run before %q", name, s.current.Name)
+	}
+	return c.variables().lookup(ref, len(root)+1+len(name), at)
+}

@@ -1,0 +1,151 @@
+package validate
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// unlessTagged leaves a text with tags to be checked when it has been rendered.
+func unlessTagged(text string, check func(string) error) error {
+	if lang.HasTag(text) {
+		return nil
+	}
+	return check(text)
+}
+
+// require reports a field of the object at that is empty. what is the object, with its article.
+func require(at place, what, field, value string) {
+	if value == "" {
+		at.Field(field).Errorf("%s needs the field %s", what, field)
+	}
+}
+
+func oneOf[T ~string](at place, name string, value T, allowed ...T) {
+	if value == "" || slices.Contains(allowed, value) || lang.HasTag(string(value)) {
+		return
+	}
+	names := make([]string, len(allowed))
+	for i, a := range allowed {
+		names[i] = string(a)
+	}
+	at.Errorf("%s must be %s, not %q", name, join(names, "or"), value)
+}
+
+func failFastStrategy(s spec.FailFastStrategy, at place) {
+	oneOf(at, "the fail-fast strategy", s, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate)
+}
+
+func duration(parent place, field, text string, parse func(string) (time.Duration, error)) {
+	if text == "" || lang.HasTag(text) {
+		return
+	}
+	if _, err := parse(text); err != nil {
+		parent.Field(field).Errorf("%s: %v", field, err)
+	}
+}
+
+func integer(parent place, field string, text spec.IntOrString, least int64) {
+	if text == "" || lang.HasTag(string(text)) {
+		return
+	}
+	if n, err := text.Int(); err != nil {
+		parent.Field(field).Errorf("%s: %v", field, err)
+	} else {
+		atLeast(parent, field, &n, least)
+	}
+}
+
+func atLeast[T int32 | int64](parent place, field string, n *T, least T) {
+	if n != nil && *n < least {
+		parent.Field(field).Errorf("%s must be at least %d, not %d", field, least, *n)
+	}
+}
+
+// written returns those of the fields that the object at sets.
+func written(at place, fields ...string) []string {
+	var set []string
+	for _, field := range fields {
+		if value := at.Field(field); value.IsList() || value.IsObject() || value.Text() != "" {
+			set = append(set, field)
+		}
+	}
+	return set
+}
+
+// atMostOne reports an object that sets several of the fields, and returns those that it sets.
+func atMostOne(at place, what string, fields ...string) []string {
+	set := written(at, fields...)
+	if len(set) > 1 {
+		at.Field(set[1]).Key().Errorf("%s has %s, but may have only one of them", what, join(set, "and"))
+	}
+	return set
+}
+
+// exactlyOne reports an object that sets several of the fields, or none.
+func exactlyOne(at place, what string, fields ...string) {
+	if len(atMostOne(at, what, fields...)) == 0 && !at.Damaged() {
+		at.Errorf("%s needs one of %s", what, join(fields, "or"))
+	}
+}
+
+func join(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}
+
+// nameForm is what the names of some things look like.
+type nameForm struct {
+	pattern *regexp.Regexp
+	advice  string
+}
+
+var (
+	stepForm = nameForm{
+		regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`), "use letters, digits and '-', and start with a letter or digit",
+	}
+	parameterForm = nameForm{regexp.MustCompile(`^[-a-zA-Z0-9_]+$`), "use letters, digits, '-' and '_'"}
+)
+
+const maxStepName = 128
+
+func (f nameForm) check(at place, what, name string) {
+	switch {
+	case f == parameterForm && lang.HasTag(name):
+	case !f.pattern.MatchString(name):
+		at.Errorf("%q is not a valid %s name: %s", name, what, f.advice)
+	case f == stepForm && len(name) > maxStepName:
+		at.Errorf("the %s name has %d characters, and at most %d are allowed", what, len(name), maxStepName)
+	}
+}
+
+// names checks the names in one list: present, well-formed and unique.
+type names struct {
+	what  string
+	form  nameForm
+	lines map[string]int
+}
+
+func newNames(what string, form nameForm) names { return names{what, form, map[string]int{}} }
+
+// add checks the name of the entry at.
+func (n names) add(name string, at place) {
+	at = at.Field("name")
+	if name == "" {
+		at.Errorf("the %s has no name", n.what)
+		return
+	}
+	if line, taken := n.lines[name]; taken {
+		at.Errorf("the %s name %q is already used on line %d", n.what, name, line)
+		return
+	}
+	n.lines[name] = at.Line()
+	n.form.check(at, n.what, name)
+}

@@ -1,0 +1,129 @@
+package manifest
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/spec/manifest/internal/support"
+	"github.com/weirflow/weir/spec/manifest/internal/validate"
+)
+
+// Load reads files of YAML or JSON. References resolve across them.
+func Load(sources []Source, o Options) *Bundle {
+	l := &loader{Options: o, bundle: &Bundle{}}
+	// When running, a reference may name what the cluster already stores.
+	l.library.Partial = o.Purpose == Run
+
+	reports := make([]document.Report, len(sources))
+	for i, source := range sources {
+		documents := document.Parse(source.Data, &reports[i])
+		// A document that could not be parsed may be the one that a reference names.
+		l.library.Partial = l.library.Partial || reports[i].Failed()
+		for _, at := range documents {
+			l.document(at)
+		}
+	}
+	for _, check := range l.checks {
+		check()
+	}
+	for i, source := range sources {
+		for _, f := range reports[i].Faults() {
+			l.bundle.Faults = append(l.bundle.Faults, Fault{source.Name, f.Line, f.Column, f.Message, f.Warning})
+		}
+	}
+	return l.bundle
+}
+
+type loader struct {
+	Options
+	bundle  *Bundle
+	library validate.Library
+	checks  []func() // they wait until the library is whole
+}
+
+func (l *loader) document(at document.Place) {
+	if !at.IsObject() && !at.IsList() {
+		at.Errorf("expected an object such as a Workflow, with metadata and spec")
+		return
+	}
+	if items, ok := listItems(at); ok {
+		for item := range items.Entries {
+			l.document(item)
+		}
+		return
+	}
+	kind, ok := kindOf(at, l.Purpose == Run)
+	if !ok {
+		return
+	}
+	dropStatus(at)
+
+	b := l.bundle
+	switch kind {
+	case spec.KindWorkflow:
+		w := read(l, at, &b.Workflows)
+		w.APIVersion, w.Kind, w.Metadata = spec.ArgoVersion, kind, authored(w.Metadata)
+		l.override(w)
+		l.later(func() { validate.Workflow(w, at, &l.library) })
+	case spec.KindWorkflowTemplate:
+		l.storedTemplate((*spec.Workflow)(read(l, at, &b.WorkflowTemplates)), kind, at)
+	case spec.KindClusterWorkflowTemplate:
+		l.storedTemplate((*spec.Workflow)(read(l, at, &b.ClusterWorkflowTemplates)), kind, at)
+	case spec.KindCronWorkflow:
+		c := read(l, at, &b.CronWorkflows)
+		c.APIVersion, c.Kind, c.Metadata = spec.ArgoVersion, kind, authored(c.Metadata)
+		l.later(func() { validate.CronWorkflow(c, at, &l.library) })
+	case spec.KindConfigMap:
+		m := read(l, at, &b.ConfigMaps)
+		m.APIVersion, m.Kind, m.Metadata = spec.CoreVersion, kind, authored(m.Metadata)
+		validate.ConfigMap(m, at)
+	case spec.KindSecret:
+		s := read(l, at, &b.Secrets)
+		s.APIVersion, s.Kind, s.Metadata = spec.CoreVersion, kind, authored(s.Metadata)
+		validate.Secret(s, at)
+	case spec.KindPersistentVolumeClaim:
+		c := read(l, at, &b.PersistentVolumeClaims)
+		c.APIVersion, c.Kind, c.Metadata = spec.CoreVersion, kind, authored(c.Metadata)
+		validate.Claim(c, at)
+	}
+}
+
+func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
+
+// read decodes an object, reports the fields that are not honoured, and adds it to a list.
+func read[T any](l *loader, at document.Place, list *[]*T) *T {
+	object := document.Decode[T](at)
+	support.Check(object, at, l.Purpose == Run)
+	*list = append(*list, object)
+	return object
+}
+
+func (l *loader) storedTemplate(t *spec.Workflow, kind string, at document.Place) {
+	t.APIVersion, t.Kind, t.Metadata = spec.ArgoVersion, kind, authored(t.Metadata)
+	l.library.Add(t, at)
+	l.later(func() { validate.StoredTemplate(t, at, &l.library) })
+}
+
+// authored returns the metadata without what a server had added to it.
+func authored(m spec.ObjectMeta) spec.ObjectMeta {
+	return spec.ObjectMeta{
+		Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations,
+	}
+}
+
+func (o *Options) override(w *spec.Workflow) {
+	for _, p := range o.Parameters {
+		w.Spec.SetParameter(p.Name, p.Value)
+	}
+	w.Spec.Entrypoint = cmp.Or(o.Entrypoint, w.Spec.Entrypoint)
+	m := &w.Metadata
+	if o.Name != "" || o.GenerateName != "" {
+		m.Name, m.GenerateName = o.Name, o.GenerateName
+	}
+	if m.Labels == nil && len(o.Labels) > 0 {
+		m.Labels = map[string]string{}
+	}
+	maps.Copy(m.Labels, o.Labels)
+}

@@ -1,0 +1,87 @@
+// Package manifest reads users' files into the objects of package spec, and finds all their faults at once.
+//
+// The work has three stages, each in a package under internal: document parses and decodes,
+// validate finds mistakes, and support names the fields that Weir ignores or cannot run.
+package manifest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest/internal/support"
+)
+
+// Source is one file.
+type Source struct {
+	Name string
+	Data []byte
+}
+
+// Purpose is why files are read.
+type Purpose int
+
+const (
+	// Lint accepts the whole schema. What this version cannot run is a warning.
+	Lint Purpose = iota
+	// Run makes that an error.
+	Run
+)
+
+// Parameter is one -p name=value.
+type Parameter struct {
+	Name, Value string
+}
+
+// Options say how to load. All but Purpose override the fields of every Workflow before it is validated.
+type Options struct {
+	Purpose    Purpose
+	Parameters []Parameter
+
+	Entrypoint, Name, GenerateName string
+	Labels                         map[string]string
+}
+
+// Fault is one thing wrong with a file. Lines and columns count from 1.
+type Fault struct {
+	File         string
+	Line, Column int
+	Message      string
+	Warning      bool
+}
+
+func (f Fault) String() string {
+	level := ""
+	if f.Warning {
+		level = "warning: "
+	}
+	return fmt.Sprintf("%s:%d:%d: %s%s", f.File, f.Line, f.Column, level, f.Message)
+}
+
+// Bundle is what some files hold. Its objects are fit for use only if it has no errors.
+type Bundle struct {
+	Workflows                []*spec.Workflow
+	WorkflowTemplates        []*spec.WorkflowTemplate
+	ClusterWorkflowTemplates []*spec.ClusterWorkflowTemplate
+	CronWorkflows            []*spec.CronWorkflow
+	ConfigMaps               []*spec.ConfigMap
+	Secrets                  []*spec.Secret
+	PersistentVolumeClaims   []*spec.PersistentVolumeClaim
+
+	// Faults are in the order of the sources, and then of their places.
+	Faults []Fault
+}
+
+// Errors returns the faults that are not warnings.
+func (b *Bundle) Errors() []Fault {
+	return slices.DeleteFunc(slices.Clone(b.Faults), func(f Fault) bool { return f.Warning })
+}
+
+// Warnings returns the faults that do not stand in the way of a run.
+func (b *Bundle) Warnings() []Fault {
+	return slices.DeleteFunc(slices.Clone(b.Faults), func(f Fault) bool { return !f.Warning })
+}
+
+// ParsePodPatch reads a podSpecPatch, in YAML or JSON, whose tags have been rendered.
+// It refuses by name whatever Weir neither honours nor may ignore.
+func ParsePodPatch(text string) (*spec.PodPatch, error) { return support.ParsePodPatch(text) }
