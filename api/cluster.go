@@ -1,0 +1,30 @@
+package api
+
+import "context"
+
+// Health returns nil if an agent knows a leader and, where it runs tasks, its node is ready.
+func (c *Client) Health(ctx context.Context) error {
+	_, _, err := get[struct{}](ctx, c, "/v1/health", nil)
+	return err
+}
+
+// Leader returns the leader's RPC address.
+func (c *Client) Leader(ctx context.Context) (string, error) {
+	leader, _, err := get[string](ctx, c, "/v1/status/leader", nil)
+	return leader, err
+}
+
+// Nodes lists a page of the machines that run tasks.
+func (c *Client) Nodes(ctx context.Context, options ListOptions) ([]Node, Meta, error) {
+	return get[[]Node](ctx, c, "/v1/nodes", options.values())
+}
+
+// Allocations lists a page of the live allocations.
+func (c *Client) Allocations(ctx context.Context, options ListOptions) ([]Allocation, Meta, error) {
+	return get[[]Allocation](ctx, c, "/v1/allocations", options.values())
+}
+
+// Check tests the invariants on the cluster's state.
+func (c *Client) Check(ctx context.Context, q Query) (*CheckResult, Meta, error) {
+	return get[*CheckResult](ctx, c, "/v1/operator/check", q.values())
+}

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+)
+
+var (
+	// ErrUnavailable means that no agent served the request, and that nothing was done.
+	ErrUnavailable = errors.New("no agent answered")
+	// ErrOutcomeUnknown means that a write was sent but never confirmed. It may yet have taken effect.
+	ErrOutcomeUnknown = errors.New("the request may or may not have taken effect")
+)
+
+// The values of Error.Code. Later versions may add more.
+const (
+	CodeInvalid        = "invalid"
+	CodeForbidden      = "forbidden"
+	CodeNotFound       = "not_found"
+	CodeAlreadyExists  = "already_exists"
+	CodeConflict       = "conflict"
+	CodeTooLarge       = "too_large"
+	CodeOverloaded     = "overloaded"
+	CodeUnavailable    = "unavailable"
+	CodeOutcomeUnknown = "outcome_unknown"
+	CodeInternal       = "internal"
+)
+
+// CodeOf returns the code of the *Error in err, or "" if there is none.
+func CodeOf(err error) string {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// Is lets an agent's own word that it could not serve match ErrUnavailable or ErrOutcomeUnknown.
+func (e *Error) Is(target error) bool {
+	return e.Code == CodeUnavailable && target == ErrUnavailable || e.Code == CodeOutcomeUnknown && target == ErrOutcomeUnknown
+}
+
+// String gives "file:line:column: message", without the parts that are unknown.
+func (f Fault) String() string {
+	switch {
+	case f.Line > 0:
+		return fmt.Sprintf("%s:%d:%d: %s", f.File, f.Line, f.Column, f.Message)
+	case f.File != "":
+		return f.File + ": " + f.Message
+	default:
+		return f.Message
+	}
+}
+
+const maxErrorBytes = 16 << 20
+
+// readError interprets a response that is no success. It may come from a proxy, and so have any body.
+func readError(response *http.Response) *Error {
+	refusal := &Error{Status: response.StatusCode}
+	if json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(refusal) == nil && refusal.Code != "" {
+		return refusal
+	}
+	refusal.Message = fmt.Sprintf("%s answered %s", response.Request.URL.Host, response.Status)
+	switch response.StatusCode {
+	case http.StatusTooManyRequests:
+		refusal.Code = CodeOverloaded
+	case http.StatusServiceUnavailable:
+		refusal.Code = CodeUnavailable
+	case http.StatusBadGateway, http.StatusGatewayTimeout:
+		refusal.Code = CodeOutcomeUnknown
+	default:
+		refusal.Code = CodeInternal
+	}
+	return refusal
+}

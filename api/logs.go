@@ -1,0 +1,58 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+)
+
+// LogOptions select lines of a workflow's logs.
+type LogOptions struct {
+	// Step is a step's name, display name, ID or pod name. All tasks below that step are taken in.
+	Step string
+	// Follow goes on until the workflow, or Step, has finished.
+	Follow bool
+	// Tail, if set, is how many of the lines so far each task contributes.
+	Tail *int
+}
+
+// Logs yields the output of a workflow's tasks. It ends after an error; that of a stream which was cut off matches ErrUnavailable.
+func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) iter.Seq2[LogLine, error] {
+	query := url.Values{}
+	setIfAny(query, "step", options.Step)
+	if options.Follow {
+		query.Set("follow", "true")
+	}
+	if options.Tail != nil {
+		query.Set("tail", strconv.Itoa(*options.Tail))
+	}
+	return func(yield func(LogLine, error) bool) {
+		response, err := c.open(ctx, request{method: http.MethodGet, path: workflowPath(workflow) + "/logs", query: query})
+		if err != nil {
+			yield(LogLine{}, err)
+			return
+		}
+		defer response.Body.Close()
+		for decoder := json.NewDecoder(response.Body); ; {
+			var item struct {
+				LogLine
+				Error *Error `json:"error"`
+			}
+			switch err := decoder.Decode(&item); {
+			case errors.Is(err, io.EOF):
+			case err != nil:
+				yield(LogLine{}, unserved(ctx, err, false))
+			case item.Error != nil:
+				yield(LogLine{}, item.Error)
+			case yield(item.LogLine, nil):
+				continue
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,112 @@
+package api
+
+import (
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+)
+
+// Query makes a read a blocking one. The zero value reads the current state at once.
+type Query struct {
+	// Index is Meta.Index of an earlier answer. The read returns once the state has moved past it, once Wait
+	// has passed, or sooner for no reason.
+	Index uint64
+	// Wait is five minutes by default, and at most ten.
+	Wait time.Duration
+	// Stale lets any server answer, though it may lag behind the leader.
+	Stale bool
+}
+
+func (q Query) values() url.Values {
+	v := url.Values{}
+	if q.Index > 0 {
+		v.Set("index", strconv.FormatUint(q.Index, 10))
+	}
+	if q.Wait > 0 {
+		v.Set("wait", q.Wait.String())
+	}
+	if q.Stale {
+		v.Set("stale", "true")
+	}
+	return v
+}
+
+// Page selects a part of a list. The zero value is the first page, of the default size.
+type Page struct {
+	Limit int
+	// After is Meta.Next of the page before.
+	After string
+}
+
+// ListOptions are the options of any list.
+type ListOptions struct {
+	Query
+	Page
+}
+
+func (o ListOptions) values() url.Values {
+	v := o.Query.values()
+	if o.Limit > 0 {
+		v.Set("limit", strconv.Itoa(o.Limit))
+	}
+	setIfAny(v, "after", o.After)
+	return v
+}
+
+// WriteOptions are the options of any write.
+type WriteOptions struct {
+	// IdempotencyKey is minted for each call unless set. Set it to repeat a call that ended in ErrOutcomeUnknown.
+	IdempotencyKey string
+}
+
+// Meta describes the state that a read saw. It comes with a not_found refusal too, so one can wait for an object to appear.
+type Meta struct {
+	Index       uint64
+	KnownLeader bool
+	// LastContact is how long before the answer its server last heard from the leader.
+	LastContact time.Duration
+	// Next is the cursor of the next page, or empty on the last.
+	Next string
+}
+
+func readMeta(header http.Header) Meta {
+	// An absent header reads as zero.
+	index, _ := strconv.ParseUint(header.Get("X-Weir-Index"), 10, 64)
+	contact, _ := strconv.ParseInt(header.Get("X-Weir-LastContact"), 10, 64)
+	return Meta{
+		Index:       index,
+		KnownLeader: header.Get("X-Weir-KnownLeader") == "true",
+		LastContact: time.Duration(contact) * time.Millisecond,
+		Next:        header.Get("X-Weir-Next"),
+	}
+}
+
+// All yields the items of every page that list returns. It ends after an error.
+func All[T any](list func(Page) ([]T, Meta, error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page := (Page{}); ; {
+			items, meta, err := list(page)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			if page.After = meta.Next; page.After == "" {
+				return
+			}
+		}
+	}
+}
+
+func setIfAny(v url.Values, key, value string) {
+	if value != "" {
+		v.Set(key, value)
+	}
+}

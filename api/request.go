@@ -1,0 +1,269 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	mathrand "math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strconv"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	idempotencyHeader = "Idempotency-Key"
+	// patience is how long an agent may take to begin its answer, beyond the wait that it was asked for.
+	patience   = time.Minute
+	maxWait    = 10 * time.Minute
+	firstPause = 50 * time.Millisecond
+	maxPause   = time.Second
+)
+
+// request is one call, however many tries it takes.
+type request struct {
+	method string
+	path   string
+	query  url.Values
+	header http.Header
+	body   []byte
+	// raw takes a response of any status as the answer.
+	raw bool
+	// take consumes the answer. If it fails, the try counts as cut off.
+	take func(*http.Response) error
+	// keep leaves the answer's body open, for the caller to close.
+	keep bool
+}
+
+func (r *request) writes() bool { return r.method != http.MethodGet && r.method != http.MethodHead }
+
+// limit is how long a try may wait for the head of its response, or zero for ever.
+func (r *request) limit() time.Duration {
+	if r.query.Has("follow") {
+		return 0
+	}
+	if !r.query.Has("index") {
+		return patience
+	}
+	if wait, err := time.ParseDuration(r.query.Get("wait")); err == nil && wait > 0 {
+		return min(wait, maxWait) + patience
+	}
+	return maxWait + patience
+}
+
+// outcome is what became of one try.
+type outcome struct {
+	err    error
+	header http.Header
+	// final is set if another try would do no better.
+	final bool
+	// reached is set if an agent was there, and doubt if it may have acted.
+	reached, doubt bool
+}
+
+// send tries the addresses in rounds until one serves the request or the time for retries is spent.
+// It returns the header of the final response, if there was one, with a refusal too.
+func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
+	r = c.complete(r)
+	var (
+		giveUp  time.Time
+		doubt   bool
+		reached error // the last failure of an agent that was there, which says more than a refused connection
+	)
+	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+		var last outcome
+		delay := pause/2 + mathrand.N(pause/2)
+		first := int(c.preferred.Load())
+		for i := range c.addresses {
+			at := (first + i) % len(c.addresses)
+			last = c.try(ctx, c.addresses[at], &r)
+			if last.final {
+				c.preferred.Store(int64(at))
+				return last.header, last.err
+			}
+			doubt = doubt || last.doubt && r.writes()
+			if ctx.Err() != nil {
+				return nil, unserved(ctx, ctx.Err(), doubt)
+			}
+			if last.reached {
+				reached = last.err
+			}
+			if seconds, err := strconv.Atoi(last.header.Get("Retry-After")); err == nil {
+				delay = max(delay, time.Duration(seconds)*time.Second)
+			}
+			// Whoever answers next may have lost its state and counts from a lower index. An early answer is always safe.
+			r.query.Del("index")
+		}
+		if reached == nil {
+			return nil, unserved(ctx, last.err, doubt)
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(c.retryFor)
+		}
+		if time.Until(giveUp) < delay {
+			return nil, unserved(ctx, reached, doubt)
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return nil, unserved(ctx, ctx.Err(), doubt)
+		}
+	}
+}
+
+// complete adds what every request carries, to copies of the caller's maps.
+func (c *Client) complete(r request) request {
+	query := url.Values{"namespace": {c.namespace}}
+	maps.Copy(query, r.query)
+	header := http.Header{}
+	if c.token != "" {
+		header.Set("Authorization", "Bearer "+c.token)
+	}
+	if r.writes() {
+		header.Set(idempotencyHeader, rand.Text())
+		header.Set("Content-Type", "application/json")
+		if len(r.body) > 0 && !json.Valid(r.body) {
+			header.Set("Content-Type", "application/yaml")
+		}
+	}
+	maps.Copy(header, r.header)
+	r.query, r.header = query, header
+	return r
+}
+
+// unserved is the error of a request that ends without a final answer.
+func unserved(ctx context.Context, cause error, doubt bool) error {
+	code := CodeOf(cause)
+	switch {
+	case doubt && code == CodeUnavailable, !doubt && code == CodeOutcomeUnknown:
+		// Wrapped, the cause would match the other sentinel too.
+		return unserved(ctx, errors.New(cause.Error()), doubt)
+	case doubt:
+		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case code != "":
+		return cause
+	default:
+		return fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	}
+}
+
+func (c *Client) try(ctx context.Context, address string, r *request) outcome {
+	ctx, cancel := context.WithCancelCause(ctx)
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	req, err := http.NewRequestWithContext(ctx, r.method, address+r.path+"?"+r.query.Encode(), bytes.NewReader(r.body))
+	if err != nil {
+		cancel(nil)
+		return outcome{err: err, final: true}
+	}
+	req.Header = r.header
+	if limit := r.limit(); limit > 0 {
+		defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("%s was silent for %s", req.URL.Host, limit)) }).Stop()
+	}
+
+	response, err := c.http.Do(req)
+	if err != nil {
+		cancel(nil)
+		if wrapped, ok := errors.AsType[*url.Error](err); ok {
+			err = wrapped.Err
+		}
+		// A transport of the caller's own need not report its connections.
+		sent := connected.Load() || c.http != defaultHTTPClient && !isDialError(err)
+		return outcome{err: err, reached: sent, doubt: sent}
+	}
+	response.Body = cancelOnClose{response.Body, cancel}
+	accepted := r.raw || response.StatusCode/100 == 2
+	if !accepted || !r.keep {
+		defer response.Body.Close()
+	}
+	if !accepted {
+		refusal := readError(response)
+		passing := refusal.Code == CodeOverloaded || refusal.Code == CodeUnavailable || refusal.Code == CodeOutcomeUnknown
+		return outcome{err: refusal, header: response.Header, final: !passing, reached: true, doubt: refusal.Code == CodeOutcomeUnknown}
+	}
+	if err := r.take(response); err != nil {
+		return outcome{err: fmt.Errorf("reading the answer of %s: %w", req.URL.Host, err), reached: true, doubt: true}
+	}
+	return outcome{header: response.Header, final: true}
+}
+
+func isDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
+}
+
+type cancelOnClose struct {
+	io.ReadCloser
+	cancel context.CancelCauseFunc
+}
+
+func (b cancelOnClose) Close() error {
+	defer b.cancel(nil)
+	return b.ReadCloser.Close()
+}
+
+// call sends the request and decodes its JSON answer.
+func call[T any](ctx context.Context, c *Client, r request) (T, Meta, error) {
+	var result T
+	r.take = func(response *http.Response) error {
+		body, err := io.ReadAll(response.Body)
+		if err != nil {
+			return err
+		}
+		var fresh T
+		if err := json.Unmarshal(body, &fresh); err != nil {
+			return err
+		}
+		result = fresh
+		return nil
+	}
+	header, err := c.send(ctx, r)
+	return result, readMeta(header), err
+}
+
+func get[T any](ctx context.Context, c *Client, path string, query url.Values) (T, Meta, error) {
+	return call[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
+}
+
+func write[T any](ctx context.Context, c *Client, r request, options WriteOptions) (T, error) {
+	if options.IdempotencyKey != "" {
+		r.header = http.Header{idempotencyHeader: {options.IdempotencyKey}}
+	}
+	result, _, err := call[T](ctx, c, r)
+	return result, err
+}
+
+// open sends the request and returns the response with its body unread.
+func (c *Client) open(ctx context.Context, r request) (response *http.Response, err error) {
+	r.keep = true
+	r.take = func(answer *http.Response) error {
+		response = answer
+		return nil
+	}
+	_, err = c.send(ctx, r)
+	return response, err
+}
+
+// Do sends a request to a route that has no method here. target is a path, with or without a query.
+// A response of any status is returned as it is, and the caller closes its body.
+func (c *Client) Do(ctx context.Context, method, target string, header http.Header, body []byte) (*http.Response, error) {
+	u, err := url.ParseRequestURI(target)
+	if err != nil || u.Scheme != "" || u.Path == "*" {
+		return nil, fmt.Errorf("%q is not a path, such as /v1/workflows", target)
+	}
+	query, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, fmt.Errorf("the query of %q: %w", target, err)
+	}
+	return c.open(ctx, request{method: method, path: u.EscapedPath(), query: query, header: header, body: body, raw: true})
+}
