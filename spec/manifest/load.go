@@ -21,6 +21,9 @@ func Load(sources []Source, o Options) *Bundle {
 		documents := document.Parse(source.Data, &reports[i])
 		// A document that could not be parsed may be the one that a reference names.
 		l.library.Partial = l.library.Partial || reports[i].Failed()
+		if len(documents) == 0 && !reports[i].Failed() {
+			reports[i].WarnOfFile("the file is empty")
+		}
 		for _, at := range documents {
 			l.document(at)
 		}

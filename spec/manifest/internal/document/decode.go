@@ -100,7 +100,7 @@ func (d *decoder) text(n *node, out reflect.Value) (want string) {
 	case t == reflect.TypeFor[spec.Text](), t == reflect.TypeFor[spec.IntOrString]() && n.kind == numberKind:
 		out.SetString(d.read(n))
 	default:
-		// Argo refuses `sleep 1.50` written as [sleep, 1.50]. What was meant is the text.
+		// Whoever writes [sleep, 1.50] means the text.
 		out.SetString(n.text)
 	}
 	return ""

@@ -180,7 +180,12 @@ func (p Place) SameFile(other Place) bool { return p.report == other.report }
 
 // Suggest returns the end of a message that offers the name nearest to a wrong one, or "".
 func (p Place) Suggest(wrong string, names iter.Seq[string]) string {
-	return didYouMean(p.report.nearest(wrong, names))
+	return didYouMean(p.Nearest(wrong, names))
+}
+
+// Nearest returns the name that a wrong one is most likely a misspelling of, or "".
+func (p Place) Nearest(wrong string, names iter.Seq[string]) string {
+	return p.report.nearest(wrong, names)
 }
 
 func (r *Report) nearest(wrong string, names iter.Seq[string]) string {

@@ -53,6 +53,9 @@ func (r *Report) errorf(at position, format string, args ...any) {
 	r.add(at, false, fmt.Sprintf(format, args...))
 }
 
+// WarnOfFile adds a warning about the file as a whole.
+func (r *Report) WarnOfFile(message string) { r.add(start, true, message) }
+
 // Failed reports whether any fault is an error.
 func (r *Report) Failed() bool { return r.errors > 0 }
 

@@ -2,11 +2,7 @@ package document
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
-	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
@@ -47,7 +43,11 @@ func readYAML(data []byte, report *Report) []*node {
 		if err == nil {
 			return roots
 		}
-		_, rest := cutAtLine(data, r.syntaxError(data, err))
+		line := r.explain(data, err)
+		if len(parsed) > 0 { // never go back to a document that was read
+			line = max(line, parsed[len(parsed)-1].Line)
+		}
+		_, rest := cutAtLine(data, line)
 		next := bytes.Index(rest, []byte("\n---"))
 		if next < 0 {
 			return roots
@@ -60,58 +60,6 @@ func readYAML(data []byte, report *Report) []*node {
 
 func isForbidden(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' && r != '\u0085' || r == '\ufffe' || r == '\uffff'
-}
-
-// parseYAML returns the documents before the first syntax error.
-func parseYAML(data []byte) ([]*yaml.Node, error) {
-	loader, err := yaml.NewLoader(bytes.NewReader(data))
-	var documents []*yaml.Node
-	for err == nil {
-		var document yaml.Node
-		if err = loader.Load(&document); err == nil {
-			documents = append(documents, document.Content...)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return documents, err
-}
-
-// cutAtLine returns the line of that number and the text from its start on.
-func cutAtLine(data []byte, number int) (line, rest []byte) {
-	for range number - 1 {
-		_, data, _ = bytes.Cut(data, []byte("\n"))
-	}
-	line, _, _ = bytes.Cut(data, []byte("\n"))
-	return line, data
-}
-
-var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'`)
-
-// syntaxError reports err and returns its line in data.
-func (r *yamlReader) syntaxError(data []byte, err error) int {
-	cause, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		cause = &yaml.LoadError{Message: err.Error()}
-	}
-	mark, message := cause.Mark, cause.Message
-	line, _ := cutAtLine(data, mark.Line)
-	switch {
-	case strings.Contains(cause.ContextMsg, "quoted scalar") && strings.Contains(message, "unexpected"):
-		mark, message = cause.ContextMark, "this quote is never closed"
-	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-		message = "the line is indented with a tab: use spaces"
-	case strings.Contains(message, "mapping values are not allowed"):
-		message = `unexpected ":": check the indentation, or quote the value that holds it`
-	case bytes.Contains(quotedText.ReplaceAll(line, nil), []byte("{{")) && strings.Contains(message, "expected"):
-		message = quoteTheTag
-	case cause.ContextMsg != "":
-		message += fmt.Sprintf(" %s from line %d", cause.ContextMsg, cause.ContextMark.Line+r.skipped)
-	}
-	at := position{max(mark.Line, 1), max(mark.Column, 1)}
-	r.report.errorf(position{at.line + r.skipped, at.column}, "invalid YAML: %s", message)
-	return at.line
 }
 
 // convert also returns how deep the node goes. It fails once the file is too large to go on with.

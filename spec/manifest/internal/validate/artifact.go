@@ -27,10 +27,10 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 		if a.Mode != nil && (*a.Mode < 0 || *a.Mode > maxMode) {
 			at.Field("mode").Errorf("mode must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", *a.Mode)
 		}
-		if a.HTTP != nil {
+		if a.HTTP != nil && !a.Optional {
 			require(at.Field("http"), "an http artifact", "url", a.HTTP.URL)
 		}
-		if a.Git != nil {
+		if a.Git != nil && !a.Optional {
 			require(at.Field("git"), "a git artifact", "repo", a.Git.Repo)
 		}
 		for _, field := range []string{"path", "subPath"} {

@@ -3,6 +3,7 @@ package validate
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -90,9 +91,7 @@ func (s scope) call(c *call) {
 	if c.WithParam != "" && !lang.HasTag(c.WithParam) && json.Unmarshal([]byte(c.WithParam), new([]json.RawMessage)) != nil {
 		at.Field("withParam").Errorf("withParam must be a JSON list, or a tag that yields one")
 	}
-	if c.When != "" {
-		at.Field("when").Check(lang.CheckWhen(c.When))
-	}
+	when(c.When, at.Field("when"))
 
 	s.current = c
 	s.inLoop = c.Looped() || at.Field("withItems").Damaged()
@@ -125,12 +124,12 @@ func (s scope) tagsOfCall(call place) {
 
 // passing checks the arguments of the call or hook at.
 func (s scope) passing(callee *template, arguments *spec.Arguments, at place) {
-	place := at.Field("arguments")
-	checkArguments(arguments, place, false)
-	for artifact := range place.Field("artifacts").Entries {
+	list := at.Field("arguments")
+	checkArguments(arguments, list, false)
+	for artifact := range list.Field("artifacts").Entries {
 		s.expression(artifact.Field("fromExpression"))
 	}
-	if !place.Damaged() {
+	if !list.Damaged() {
 		supplied(callee, arguments, "arguments", at)
 	}
 }
@@ -141,11 +140,27 @@ func supplied(callee *template, arguments *spec.Arguments, field string, at plac
 		return
 	}
 	inputs := callee.effective.Inputs
+	unused := make(map[string]bool, len(arguments.Parameters))
+	for _, p := range arguments.Parameters {
+		unused[p.Name] = true
+	}
+	var missing []string
 	for _, p := range inputs.Parameters {
-		if p.Name != "" && !hasSource(p) && p.Default == nil && !hasParameter(*arguments, p.Name) {
-			at.Errorf("%s needs the parameter %q: add it to %s%s", callee.title(), p.Name, field, misspelt(p.Name, inputs, arguments))
+		if !unused[p.Name] && p.Name != "" && !hasSource(p) && p.Default == nil {
+			missing = append(missing, p.Name)
 		}
 	}
+	for _, p := range inputs.Parameters {
+		delete(unused, p.Name)
+	}
+	for _, name := range missing {
+		if near := at.Nearest(name, maps.Keys(unused)); near != "" {
+			at.Errorf("%s needs the parameter %q, but %s has %q", callee.title(), name, field, near)
+		} else {
+			at.Errorf("%s needs the parameter %q: add it to %s", callee.title(), name, field)
+		}
+	}
+
 	for i, a := range inputs.Artifacts {
 		given := slices.ContainsFunc(arguments.Artifacts, func(given spec.Artifact) bool { return given.Name == a.Name })
 		located := len(written(callee.at.Field("inputs").Field("artifacts").Index(i), locations...)) > 0
@@ -155,18 +170,13 @@ func supplied(callee *template, arguments *spec.Arguments, field string, at plac
 	}
 }
 
-// misspelt points out an argument that no input takes and whose name is close to the missing one.
-func misspelt(missing string, inputs spec.Inputs, arguments *spec.Arguments) string {
-	var unused []string
-	for _, p := range arguments.Parameters {
-		if !hasParameter(spec.Arguments(inputs), p.Name) {
-			unused = append(unused, p.Name)
-		}
+// when checks a condition. One without tags can be evaluated, which also shows whether it is true or false at all.
+func when(condition string, at place) {
+	if lang.HasTag(condition) {
+		at.Check(lang.CheckWhen(condition))
+	} else if _, err := lang.When(condition); err != nil {
+		at.Check(err)
 	}
-	if near, ok := lang.Nearest(missing, unused); ok {
-		return fmt.Sprintf("; is %q a misspelling of it?", near)
-	}
-	return ""
 }
 
 func sequence(s *spec.Sequence, at place) {

@@ -32,7 +32,7 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 	atLeast(at, "startingDeadlineSeconds", s.StartingDeadlineSeconds, 0)
 	atLeast(at, "successfulJobsHistoryLimit", s.SuccessfulJobsHistoryLimit, 0)
 	atLeast(at, "failedJobsHistoryLimit", s.FailedJobsHistoryLimit, 0)
-	at.Field("when").Check(lang.CheckWhen(s.When))
+	when(s.When, at.Field("when"))
 	if stop := s.StopStrategy; stop != nil {
 		require(at.Field("stopStrategy"), "stopStrategy", "expression", stop.Expression)
 		if _, err := lang.ExpressionReferences(stop.Expression); stop.Expression != "" {

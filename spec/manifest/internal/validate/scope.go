@@ -65,16 +65,17 @@ func (s scope) expression(at place, own ...string) {
 	}
 }
 
+// roots are offered in place of a misspelt one.
 var roots = []string{"workflow", "inputs", "outputs", "steps", "tasks", "item", "pod", "node", "retries", "lastRetry"}
 
 func (s scope) reference(ref lang.Reference, at place) {
 	root, rest, _ := strings.Cut(ref.Name, ".")
-	if !slices.Contains(roots, root) {
+	if !lang.IsVariable(root) {
 		foreign(ref, root, rest, at)
 		return
 	}
 	// A word by itself, such as {{ steps }}, may well belong to another template language.
-	if rest == "" && root != "item" && !ref.Expression || s.anywhere && root != "workflow" {
+	if rest == "" && root != "item" && root != "retries" && !ref.Expression || s.anywhere && root != "workflow" {
 		return
 	}
 	if problem := s.resolve(ref, root, at); problem != "" {
@@ -111,7 +112,13 @@ func (s scope) resolve(ref lang.Reference, root string, at place) string {
 	switch root {
 	case "workflow":
 		return s.globals.lookup(ref, len(root), at)
-	case "lastRetry":
+	case "retries", "lastRetry":
+		if t := s.template; t != nil && t.effective.RetryStrategy == nil && !s.deferred && !s.stored && s.caller == nil {
+			at.Warnf("%s has no value: %s has no retryStrategy", ref.Name, t.title())
+		}
+		if root == "retries" {
+			return value.lookup(ref, len(root), at)
+		}
 		return lastRetryVariables.lookup(ref, len(root), at)
 	case "pod":
 		if !s.deferred && (s.template == nil || !s.template.body.IsPod()) {

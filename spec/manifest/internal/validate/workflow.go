@@ -1,7 +1,6 @@
 package validate
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/weirflow/weir/spec"
@@ -163,11 +162,8 @@ func (s scope) hooks(onExit string, hooks map[string]spec.Hook, owner place) {
 		at := owner.Field("onExit")
 		s.suppliedByWorkflow(s.local.find(onExit, at), at)
 	}
-	if len(hooks) == 0 {
-		return
-	}
-	for _, name := range slices.Sorted(maps.Keys(hooks)) {
-		hook, at := hooks[name], owner.Field("hooks").Field(name)
+	for name, at := range owner.Field("hooks").Members {
+		hook := hooks[name]
 		exactlyOne(at, "the hook "+name, "template", "templateRef")
 		if name != spec.ExitHook {
 			require(at, "a hook other than exit", "expression", hook.Expression)
