@@ -30,7 +30,10 @@ type overlay struct {
 }
 
 // change is a row before and after the draft. Either may be nil.
-type change struct{ before, after structs.Row }
+type change struct {
+	before, after structs.Row
+	weight        int
+}
 
 type undoEntry struct {
 	table structs.Table
@@ -51,7 +54,8 @@ func (d *Draft) Index() structs.Index { return d.index }
 // Size is the number of rows changed so far, and roughly the bytes that they take.
 func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
 
-// Put adds or replaces a row, which must not be changed afterwards.
+// Put adds or replaces a row. Whoever made the row may go on changing all but its key until the next Mark,
+// and then puts it again.
 func (d *Draft) Put(row structs.Row) { d.write(row.Table(), row.Key(), row) }
 
 // Delete removes the row with the same key, if there is one.
@@ -81,12 +85,12 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 	c, known := o.changes[key]
 	previous := c.after
 	if known {
-		d.bytes -= weight(c.after)
+		d.bytes -= c.weight
 	} else {
 		c.before = d.base.get(table, key)
 		previous = c.before
 	}
-	c.after = row
+	c.after, c.weight = row, weight(row)
 	at, _ := slices.BinarySearch(o.keys, key)
 	if c.after == c.before {
 		if known {
@@ -104,7 +108,7 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 		d.rows++
 	}
 	o.changes[key] = c
-	d.bytes += weight(row)
+	d.bytes += c.weight
 	return previous
 }
 

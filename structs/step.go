@@ -227,6 +227,18 @@ type Children struct {
 	Problem string
 }
 
+// Count adds n to the counter of a phase.
+func (c *Children) Count(phase Phase, n int) {
+	switch phase {
+	case PhaseSucceeded:
+		c.Succeeded += n
+	case PhaseFailed:
+		c.Failed += n
+	case PhaseError:
+		c.Errored += n
+	}
+}
+
 // Items is a JSON list, or else a sequence of numbers.
 type Items struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
@@ -245,7 +257,7 @@ type Execution struct {
 	Driver     string
 	// ImageIgnored is set when the template has an image that the driver does not use.
 	ImageIgnored bool
-	// RanAt is when the process started.
+	// RanAt is when the process started; for a retry step, its first attempt.
 	RanAt Time
 	// ExitCode is empty if the process never exited.
 	ExitCode string

@@ -1,0 +1,97 @@
+package view
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state/graph"
+	"github.com/weirflow/weir/structs"
+)
+
+// nodes is Argo's status.nodes.
+func nodes(d *structs.WorkflowDetail, compiled *program.Program) map[string]api.NodeStatus {
+	g := graph.New(d.Steps, compiled)
+	ids := argoIDs(d)
+	named := func(steps []*structs.Step) (list []string) {
+		for _, s := range steps {
+			list = append(list, ids[s.Seq])
+		}
+		return list
+	}
+
+	type tally struct{ done, total int }
+	tasks := map[structs.Seq]tally{}
+	all := make(map[string]api.NodeStatus, len(ids))
+	for _, s := range slices.Backward(d.Steps) {
+		own, parent := tasks[s.Seq], tasks[s.Parent]
+		if s.Kind == structs.KindPod && !s.Hidden {
+			if own.total++; s.Phase == structs.PhaseSucceeded {
+				own.done++
+			}
+		}
+		tasks[s.Parent] = tally{parent.done + own.done, parent.total + own.total}
+		if s.Hidden {
+			continue
+		}
+		n := node(d, s)
+		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
+		if own.total > 0 {
+			n.Progress = progress(own.done, own.total)
+		}
+		if (s.Kind == structs.KindSteps || s.Kind == structs.KindDAG) && s.Phase.Finished() {
+			n.OutboundNodes = named(g.Outbound(s))
+		}
+		if s.Role != structs.RoleChild {
+			n.NodeFlag = &api.NodeFlag{Hooked: true}
+		} else if g.Step(s.Parent).Kind == structs.KindRetry {
+			n.NodeFlag = &api.NodeFlag{Retried: true}
+		}
+		all[n.ID] = n
+	}
+	return all
+}
+
+// argoIDs gives each shown step Argo's ID. Where two collide, the later step's gets its sequence number added.
+func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
+	ids := make(map[structs.Seq]string, len(d.Steps))
+	taken := make(map[string]bool, len(d.Steps))
+	for _, s := range d.Steps {
+		if s.Hidden {
+			continue
+		}
+		id := structs.ArgoID(d.Header.Name, s.Path)
+		if taken[id] {
+			id = fmt.Sprintf("%s-%d", id, s.Seq)
+		}
+		ids[s.Seq], taken[id] = id, true
+	}
+	return ids
+}
+
+func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
+	n := api.NodeStatus{
+		Name: StepName(d.Header, s), DisplayName: DisplayName(d.Header, s), Type: s.Kind.String(),
+		TemplateName: program.TemplateName(s.Template), TemplateScope: "local/" + d.Header.Name,
+		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
+		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),
+	}
+	if len(s.Inputs) > 0 {
+		n.Inputs = &api.Inputs{Parameters: parameters(d, s.Inputs)}
+	}
+	if len(s.Outputs) > 0 || s.Result != nil || s.ExitCode != "" {
+		n.Outputs = &api.Outputs{Parameters: parameters(d, s.Outputs), ExitCode: s.ExitCode}
+		if s.Result != nil {
+			n.Outputs.Result = new(d.Text(*s.Result))
+		}
+	}
+	return n
+}
+
+func parameters(d *structs.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
+	for _, p := range stored {
+		list = append(list, api.Parameter{Name: p.Name, Value: d.Text(p.Value), GlobalName: p.GlobalName})
+	}
+	return list
+}

@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// admit opens a step once its backoff is over and every limit lets it in. It is the only way in, for first runs
+// and for retries. turn is the gate whose queue the step has just reached the head of, if any.
+//
+// A step takes its boundary's slot first, and the workflow's slot last. Only running tasks hold the latter,
+// so waiting for one while holding the other cannot deadlock.
+func (r *run) admit(s *structs.Step, turn structs.Seq) {
+	if s.NotBefore != 0 || s.Place != nil {
+		return
+	}
+	if r.needsBoundarySlot(s) {
+		if !r.passGate(s, s.Boundary, turn) {
+			return
+		}
+		s.BoundarySlot = true
+		r.step(s.Boundary).Active++
+	}
+	if s.Kind != structs.KindTop && r.peek(structs.TopSeq).Parallelism > 0 {
+		// Groups wait here too, though they take no slot, so that a loop of them does not unfold all at once.
+		if !r.passGate(s, structs.TopSeq, turn) {
+			return
+		}
+		if s.WorkflowSlot = s.Kind == structs.KindPod; s.WorkflowSlot {
+			r.step(structs.TopSeq).Active++
+		}
+	}
+	r.reveal(s)
+	r.open(s)
+}
+
+// needsBoundarySlot is false for an attempt, whose retry step holds the slot for it.
+func (r *run) needsBoundarySlot(s *structs.Step) bool {
+	if s.BoundarySlot || s.Boundary == 0 || r.peek(s.Boundary).Parallelism == 0 {
+		return false
+	}
+	return s.Role != structs.RoleChild || r.peek(s.Parent).Kind != structs.KindRetry
+}
+
+func (r *run) gateQueue(gate structs.Seq) structs.Queue {
+	return structs.Queue{Kind: structs.QueueParallelism, Workflow: r.header.ID, Gate: gate}
+}
+
+// passGate reports whether a gate has room for a step, and otherwise queues the step there.
+func (r *run) passGate(s *structs.Step, gate, turn structs.Seq) bool {
+	queue := r.gateQueue(gate)
+	if g := r.peek(gate); g.Active < g.Parallelism {
+		if turn == gate || state.First(r.draft.Waiters(queue)) == nil {
+			return true
+		}
+		r.later(gate)
+	}
+	// Deeper steps go first, so that what has begun is finished before more is begun.
+	r.enqueue(s, structs.Waiter{Queue: queue, Priority: int32(s.Depth)})
+	return false
+}
+
+// serveGate lets in the steps that wait for a gate's free slots.
+func (r *run) serveGate(gate *structs.Step) {
+	for gate.Active < gate.Parallelism {
+		waiter := state.First(r.draft.Waiters(r.gateQueue(gate.Seq)))
+		if waiter == nil {
+			return
+		}
+		s := r.step(waiter.Step)
+		if r.dequeue(s); r.haltOf(s) == nil {
+			r.admit(s, gate.Seq)
+		}
+		if r.visit(s); r.pause(gate, true) {
+			return
+		}
+	}
+}
+
+// enqueue gives a step a place in a queue.
+func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
+	r.header.Tickets++
+	place.Workflow, place.Step, place.Ticket = r.header.ID, s.Seq, r.header.Tickets
+	s.Place = &place
+	r.draft.Put(s.Place)
+	if s.Hidden {
+		r.step(s.Parent).Held++
+	}
+}
+
+// dequeue takes a step out of its queue, if it is in one.
+func (r *run) dequeue(s *structs.Step) {
+	if s.Place == nil {
+		return
+	}
+	r.draft.Delete(s.Place)
+	s.Place = nil
+	if s.Hidden {
+		r.step(s.Parent).Held--
+		r.later(s.Parent)
+	}
+}
+
+// reveal gives a step its Argo node. The top step has none.
+func (r *run) reveal(s *structs.Step) {
+	if !s.Hidden || s.Kind == structs.KindTop {
+		return
+	}
+	s.Hidden, s.StartedAt = false, r.now
+	if s.Kind == structs.KindPod {
+		r.header.Tasks++
+	}
+}

@@ -1,0 +1,139 @@
+package scheduler
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// newChild adds a hidden step at a position of parent's block. Its name is the parent's and then suffix.
+func (r *run) newChild(parent *structs.Step, position int, suffix string) *structs.Step {
+	parent.Open++
+	return r.newStep(parent, structs.RoleChild, parent.First+structs.Seq(position), position, suffix)
+}
+
+func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, position int, suffix string) *structs.Step {
+	s := &structs.Step{
+		Seq: seq, Parent: parent.Seq, Position: position, Boundary: parent.Boundary, Depth: parent.Depth,
+		Kind: structs.KindSkipped, Role: role, Path: parent.Path + suffix,
+		Stage: structs.StageBlocked, Hidden: true, Phase: structs.PhasePending,
+	}
+	// A step's children lie inside it, but its hooks lie beside it.
+	if role == structs.RoleChild && (parent.Kind == structs.KindSteps || parent.Kind == structs.KindDAG) {
+		s.Boundary, s.Depth = parent.Seq, parent.Depth+1
+	}
+	if s.Boundary != 0 {
+		s.DisplayName = s.Path[len(r.peek(s.Boundary).Path):]
+		if _, name, dotted := strings.Cut(s.DisplayName, "."); dotted {
+			s.DisplayName = name
+		}
+	}
+	r.add(s)
+	if err := limits.WorkflowSteps.Check("the workflow", r.header.Steps); err != nil {
+		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: err.Error()})
+	}
+	return s
+}
+
+// start turns a new step into what its call asks for, and takes it as far as it can go.
+func (r *run) start(s *structs.Step, call *program.Call) {
+	s.Template = staticKey(call)
+	skipped, err := r.prepare(s, call)
+	_, unresolved := errors.AsType[*eval.ReferenceError](err)
+	switch {
+	case unresolved && s.Role == structs.RoleChild && r.peek(s.Parent).Kind == structs.KindStepGroup:
+		r.step(s.Parent).Problem = clip(call.Name + ": " + err.Error())
+		r.discard(s)
+		return
+	case err != nil:
+		r.skip(s, structs.PhaseError, err.Error())
+	case skipped != "":
+		r.skip(s, structs.PhaseSkipped, skipped)
+	}
+	r.visit(s)
+}
+
+// staticKey is the template that a call names, as far as that is known without rendering anything.
+func staticKey(call *program.Call) string {
+	if lang.HasTag(call.Template) {
+		return ""
+	}
+	return cmp.Or(call.InlineKey, call.Template)
+}
+
+// prepare makes a step a loop or an instance of its template, or returns why it is skipped.
+func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err error) {
+	c := r.eval()
+	if call.Looped() && r.peek(s.Parent).Kind != structs.KindLoop {
+		loop, err := c.Loop(s, call)
+		if err == nil && loop.Skipped == "" {
+			r.openLoop(s, loop)
+		}
+		return loop.Skipped, err
+	}
+	if skipped, err := c.When(s, call); skipped != "" || err != nil {
+		return skipped, err
+	}
+	if s.Template, err = c.TemplateKey(s, call); err != nil {
+		return "", err
+	}
+	if err := limits.TemplateDepth.Check("the nesting of templates", s.Depth+1); err != nil {
+		return "", err
+	}
+	template := c.Template(s)
+	if s.Kind = kindOf(template); template.RetryStrategy != nil {
+		s.Kind = structs.KindRetry
+	}
+	s.WantsResult = call.WantsResult
+	return "", r.instantiate(s, c.SetInputs(s, call))
+}
+
+// instantiate readies a step for admission, unless setting its inputs failed.
+func (r *run) instantiate(s *structs.Step, inputs error) error {
+	if inputs != nil {
+		return inputs
+	}
+	name, err := r.eval().ChosenDisplayName(s)
+	if err == nil {
+		s.DisplayName, s.Stage = cmp.Or(name, s.DisplayName), structs.StageAdmitting
+	}
+	return err
+}
+
+func kindOf(template *program.Template) structs.StepKind {
+	switch body := template.Body(); body {
+	case spec.BodySteps:
+		return structs.KindSteps
+	case spec.BodyDAG:
+		return structs.KindDAG
+	case spec.BodyContainer, spec.BodyScript:
+		return structs.KindPod
+	default:
+		panic("validation let through a template of type " + body)
+	}
+}
+
+// skip ends a step that never ran.
+func (r *run) skip(s *structs.Step, phase structs.Phase, message string) {
+	s.Kind, s.Inputs = structs.KindSkipped, nil
+	r.reveal(s)
+	r.finish(s, phase, message)
+}
+
+// discard takes back a hidden step, as if it had never been called.
+func (r *run) discard(s *structs.Step) {
+	r.release(s)
+	r.remove(s)
+	parent := r.leave(s)
+	if s.Role == structs.RoleChild && parent.Kind == structs.KindRetry {
+		parent.First, parent.Next = s.Previous, s.Position
+		parent.Width = min(s.Position, 1)
+	}
+}

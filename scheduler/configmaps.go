@@ -1,0 +1,39 @@
+package scheduler
+
+import (
+	"maps"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
+	var changes []structs.ObjectChange
+	for _, next := range configMaps {
+		var change structs.Change
+		switch old := p.draft.ConfigMap(next.Namespace, next.Name); {
+		case old == nil:
+			change = structs.ChangeCreated
+		case maps.Equal(old.Data, next.Data) && maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations):
+			change = structs.ChangeUnchanged
+		case createOnly:
+			change = structs.ChangeDiffers
+		default:
+			change = structs.ChangeUpdated
+		}
+		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
+			p.draft.Put(next)
+		}
+		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change})
+	}
+	return changes
+}
+
+func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {
+	configMap := p.draft.ConfigMap(namespace, name)
+	if configMap == nil {
+		return refuse(structs.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
+	}
+	p.draft.Delete(configMap)
+	return structs.Outcome{}
+}

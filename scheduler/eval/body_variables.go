@@ -1,0 +1,80 @@
+package eval
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs"
+)
+
+// bodyVariable gives what a template knows of the step that runs it.
+func (s *scope) bodyVariable(name string) (string, error) {
+	body := s.body
+	switch name {
+	case "inputs.parameters":
+		return s.dump(body.Inputs), nil
+	case "node.name":
+		if body.Kind != structs.KindRetry {
+			return s.Header.Name + body.Path, nil
+		}
+	case "pod.name":
+		if body.Kind == structs.KindPod {
+			return s.podName(body), nil
+		}
+	case "steps.name", "tasks.name":
+		if body.Boundary != 0 && name == callRoot(s.step(body.Boundary))+".name" {
+			return s.Call(body).Name, nil
+		}
+	}
+	if key, ok := strings.CutPrefix(name, "inputs.parameters."); ok {
+		return s.parameter(structs.FindParameter(body.Inputs, key))
+	}
+	if key, ok := strings.CutPrefix(name, "outputs.parameters."); ok {
+		outputs := s.Template(body).Outputs.Parameters
+		i := slices.IndexFunc(outputs, func(p spec.Parameter) bool { return p.Name+".path" == key && p.ValueFrom != nil })
+		if i >= 0 {
+			return s.parameter(&structs.Parameter{Value: structs.Value{Text: outputs[i].ValueFrom.Path}, Late: true})
+		}
+	}
+	return s.retryVariables().Lookup(name)
+}
+
+func (s *scope) bodyKeys(prefix string) []string {
+	switch prefix {
+	case "inputs":
+		return []string{"parameters"}
+	case "inputs.parameters":
+		return parameterNames(s.body.Inputs)
+	case "lastRetry":
+		if s.retryVariables() != nil {
+			return []string{"duration", "exitCode", "message", "status"}
+		}
+	}
+	return nil
+}
+
+// retryVariables describe the attempt before this one, or the one that a retry expression judges.
+func (s *scope) retryVariables() lang.Vars {
+	last, retries := s.ended, 0
+	switch {
+	case last != nil:
+		retries = last.Position
+	case s.body.Role != structs.RoleChild || s.step(s.body.Parent).Kind != structs.KindRetry:
+		return nil
+	case s.body.Previous != 0:
+		last, retries = s.step(s.body.Previous), s.body.Position
+	default:
+		last = &structs.Step{Execution: structs.Execution{ExitCode: "0"}}
+	}
+	return lang.Vars{
+		"retries":            strconv.Itoa(retries),
+		"lastRetry.exitCode": cmp.Or(last.ExitCode, "-1"),
+		"lastRetry.status":   string(last.Phase),
+		"lastRetry.duration": strconv.Itoa(int(last.FinishedAt.Sub(last.StartedAt).Seconds())),
+		"lastRetry.message":  last.Message,
+	}
+}

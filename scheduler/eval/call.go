@@ -1,0 +1,111 @@
+package eval
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// ReferenceError is a tag in a call's own text that has no value. In steps, Argo blames the group for these.
+type ReferenceError struct{ err error }
+
+func (e *ReferenceError) Error() string { return e.err.Error() }
+func (e *ReferenceError) Unwrap() error { return e.err }
+
+// When returns why a step is skipped, or "" if it runs.
+func (c *Context) When(s *structs.Step, call *program.Call) (string, error) {
+	if call.When == "" {
+		return "", nil
+	}
+	text, err := c.callScope(s).render(call.When)
+	if err != nil {
+		return "", &ReferenceError{fmt.Errorf("when: %w", err)}
+	}
+	if runs, err := lang.When(text); runs || err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("when '%s' evaluated false", text), nil
+}
+
+// Loop is what a looped call comes to: items, or else the reason why it is skipped whole.
+type Loop struct {
+	Items   *structs.Items
+	Count   int
+	Skipped string
+}
+
+// Loop expands a looped call.
+func (c *Context) Loop(s *structs.Step, call *program.Call) (Loop, error) {
+	// A `when` that needs the item fails here, and is judged for each item instead.
+	// One that is false regardless excuses the list, which may come from a step that was skipped too.
+	skipped, _ := c.When(s, call)
+	sc := c.callScope(s)
+	sc.noCalls = skipped != ""
+	items, count, err := sc.items(call.Call)
+	switch {
+	case err == nil && count > 0:
+		return Loop{Items: items, Count: count}, nil
+	case skipped != "":
+		return Loop{Skipped: skipped}, nil
+	default:
+		return Loop{Skipped: "Skipped, empty params"}, err
+	}
+}
+
+// TemplateKey returns the key of the template that a call names.
+func (c *Context) TemplateKey(s *structs.Step, call *program.Call) (string, error) {
+	if call.InlineKey != "" {
+		return call.InlineKey, nil
+	}
+	name := call.Template
+	if lang.HasTag(name) {
+		var err error
+		if name, err = c.callScope(s).render(name); err != nil {
+			return "", &ReferenceError{fmt.Errorf("template: %w", err)}
+		}
+	}
+	if c.Program.Template(name) == nil || program.IsInline(name) {
+		return "", fmt.Errorf("there is no template %q", name)
+	}
+	return name, nil
+}
+
+// HookHolds reports whether a hook's expression, if it has one, is true of its owner now.
+func (c *Context) HookHolds(owner *structs.Step, hook *program.Hook) (bool, error) {
+	if hook.Expression == "" {
+		return true, nil
+	}
+	sc := c.callScope(owner)
+	sc.owner = owner
+	expression, err := sc.render(hook.Expression)
+	if err != nil {
+		return false, err
+	}
+	return c.Lang.Condition(expression, sc)
+}
+
+// Targets returns a DAG's rendered target.
+func (c *Context) Targets(dag *structs.Step) (string, error) {
+	f := fields{scope: c.bodyScope(dag)}
+	return strings.TrimSpace(f.text("target", c.Template(dag).DAG.Target)), f.err
+}
+
+// ChosenDisplayName returns the name that a step's template asks to be shown by, or "".
+func (c *Context) ChosenDisplayName(s *structs.Step) (string, error) {
+	text, ok := c.Template(s).Annotations[spec.AnnotationDisplayName]
+	if !ok {
+		return "", nil
+	}
+	name, late, err := c.bodyScope(s).renderLate(text)
+	if late && s.Kind == structs.KindRetry {
+		return "", nil // only its attempts can have that name
+	}
+	if err == nil {
+		err = spec.ValidDisplayName(name)
+	}
+	return name, err
+}

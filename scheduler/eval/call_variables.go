@@ -1,0 +1,232 @@
+package eval
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// callRoot is the word under which a step's calls are known, if it has any.
+func callRoot(s *structs.Step) string {
+	switch s.Kind {
+	case structs.KindSteps:
+		return "steps"
+	case structs.KindDAG:
+		return "tasks"
+	default:
+		return ""
+	}
+}
+
+// sibling finds a named call of the body and its step, which may not exist yet.
+func (s *scope) sibling(root, name string) (*program.Call, *structs.Step) {
+	if s.noCalls || root != callRoot(s.body) {
+		return nil, nil
+	}
+	call := s.Template(s.body).Call(name)
+	if call == nil {
+		return nil, nil
+	}
+	if s.owner != nil && s.Call(s.owner) == call {
+		return call, s.owner
+	}
+	if step := s.Invoked(s.body, call); step != nil && step.Listed() {
+		return call, step
+	}
+	return call, nil
+}
+
+// callVariable gives steps.NAME.FIELD or tasks.NAME.FIELD.
+func (s *scope) callVariable(root, rest string) (string, error) {
+	name, field, _ := strings.Cut(rest, ".")
+	call, step := s.sibling(root, name)
+	switch {
+	case call == nil:
+		return "", lang.ErrUnknown
+	case step == nil:
+		return "", fmt.Errorf("%w: %s has not run", lang.ErrUnknown, name)
+	case field == "outputs" || strings.HasPrefix(field, "outputs."):
+		return s.output(call, step, strings.TrimPrefix(field, "outputs."))
+	case step.Kind == structs.KindLoop && root == "steps":
+		step = s.step(step.Parent)
+	case step.Kind == structs.KindRetry && step.First != 0 && field != "status":
+		step = s.step(step.First)
+	}
+	var value string
+	switch field {
+	case "id":
+		value = structs.ArgoID(s.Header.Name, step.Path)
+	case "status":
+		value = string(step.Phase)
+	case "exitCode":
+		value = step.ExitCode
+	case "hostNodeName":
+		value = step.NodeName
+	case "startedAt":
+		value = timestamp(step.StartedAt)
+	case "finishedAt":
+		value = timestamp(step.FinishedAt)
+	default:
+		return "", lang.ErrUnknown
+	}
+	if value == "" {
+		return "", fmt.Errorf("%w: %s is %s and has no %s", lang.ErrAbsent, name, step.Phase, field)
+	}
+	return value, nil
+}
+
+func timestamp(t structs.Time) string {
+	if t == 0 {
+		return ""
+	}
+	return t.Std().Format(time.RFC3339)
+}
+
+// output gives a step's "result", "parameters" or "parameters.NAME".
+func (s *scope) output(call *program.Call, step *structs.Step, field string) (string, error) {
+	name, isParameter := strings.CutPrefix(field, "parameters.")
+	wholeLoop := call.Looped() && step != s.owner
+	switch {
+	case !isParameter && field != "result" && (field != "parameters" || !wholeLoop):
+		return "", lang.ErrUnknown
+	case !step.Phase.Finished():
+		return "", fmt.Errorf("%w: %s has not finished", lang.ErrUnknown, call.Name)
+	case step.Kind == structs.KindLoop:
+		return s.aggregate(step, field)
+	case wholeLoop && step.Phase == structs.PhaseSkipped:
+		return "[]", nil
+	case field == "result" && step.Result != nil:
+		return s.text(*step.Result), nil
+	}
+	if p := structs.FindParameter(step.Outputs, name); isParameter && p != nil {
+		return s.text(p.Value), nil
+	}
+
+	template := s.Template(step)
+	if isParameter && template != nil {
+		declared := findDeclared(template.Outputs.Parameters, name)
+		if declared == nil {
+			return "", fmt.Errorf("%w: %s has no such output", lang.ErrUnknown, call.Name)
+		}
+		if declared.ValueFrom != nil && declared.ValueFrom.Default != nil {
+			return s.parameter(&structs.Parameter{Value: structs.Value{Text: string(*declared.ValueFrom.Default)}, Late: true})
+		}
+	}
+	if step.Phase.Bad() && template != nil && template.Main() != nil {
+		// A task that failed before it wrote an output must not break the handlers that report the failure.
+		return "", nil
+	}
+	return "", fmt.Errorf("%w: %s is %s, and the output has no default", lang.ErrAbsent, call.Name, step.Phase)
+}
+
+func findDeclared(parameters []spec.Parameter, name string) *spec.Parameter {
+	if i := slices.IndexFunc(parameters, func(p spec.Parameter) bool { return p.Name == name }); i >= 0 {
+		return &parameters[i]
+	}
+	return nil
+}
+
+func (s *scope) callKeys(root, prefix string) []string {
+	if prefix == "" && root == callRoot(s.body) {
+		return s.Template(s.body).CallNames()
+	}
+	name, field, _ := strings.Cut(prefix, ".")
+	_, step := s.sibling(root, name)
+	if step == nil {
+		return nil
+	}
+	switch field {
+	case "":
+		return []string{"id", "status", "exitCode", "hostNodeName", "startedAt", "finishedAt", "outputs"}
+	case "outputs":
+		return []string{"parameters", "result"}
+	case "outputs.parameters":
+		var names []string
+		if template := s.Template(step); template != nil {
+			for _, p := range template.Outputs.Parameters {
+				names = append(names, p.Name)
+			}
+		}
+		return names
+	}
+	return nil
+}
+
+// aggregateKey has the loop's end in it, so that a loop that runs again is gathered again.
+type aggregateKey struct {
+	loop  structs.Seq
+	end   structs.Time
+	field string
+}
+
+// aggregate gathers an output from a loop's succeeded items, in order, as a JSON list.
+func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
+	return c.aggregates.get(aggregateKey{loop.Seq, loop.FinishedAt, field}, func() (string, error) {
+		var items []*structs.Step
+		for item := range c.Draft.Block(c.Header.ID, loop.First, loop.Width) {
+			if item.Phase == structs.PhaseSucceeded {
+				items = append(items, item)
+			}
+		}
+		switch field {
+		case "result":
+			return c.allResults(items)
+		case "parameters":
+			return c.allParameters(items), nil
+		default:
+			return c.allOf(items, strings.TrimPrefix(field, "parameters.")), nil
+		}
+	})
+}
+
+func (c *Context) allResults(items []*structs.Step) (string, error) {
+	results := []json.RawMessage{}
+	for _, item := range items {
+		if item.Result == nil {
+			continue
+		}
+		result := json.RawMessage(c.text(*item.Result))
+		if !json.Valid(result) {
+			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.DisplayName(item), result)
+		}
+		results = append(results, canonical(result))
+	}
+	return marshal(results), nil
+}
+
+func (c *Context) allParameters(items []*structs.Step) string {
+	objects := make([]map[string]string, len(items))
+	for i, item := range items {
+		objects[i] = map[string]string{}
+		for _, p := range item.Outputs {
+			objects[i][p.Name] = c.text(p.Value)
+		}
+	}
+	return marshal(objects)
+}
+
+// allOf lists one parameter as strings, unless every value is a JSON object or list.
+func (c *Context) allOf(items []*structs.Step, name string) string {
+	texts := []string{}
+	for _, item := range items {
+		if p := structs.FindParameter(item.Outputs, name); p != nil {
+			texts = append(texts, c.text(p.Value))
+		}
+	}
+	parsed := make([]json.RawMessage, len(texts))
+	for i, text := range texts {
+		raw := json.RawMessage(strings.TrimSpace(text))
+		if !json.Valid(raw) || (raw[0] != '{' && raw[0] != '[') {
+			return marshal(texts)
+		}
+		parsed[i] = canonical(raw)
+	}
+	return marshal(parsed)
+}

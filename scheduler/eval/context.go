@@ -1,0 +1,123 @@
+// Package eval works out the values of a running workflow: variables, conditions, inputs, outputs, loop items
+// and tasks. It reads rows and adds large values, but changes no step: what happens next is the scheduler's business.
+package eval
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"strings"
+
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// Context is one workflow at one instant of a pass.
+type Context struct {
+	Draft  *state.Draft
+	Header *structs.Workflow
+	Now    structs.Time
+	Lang   *lang.Evaluator
+	*Memo
+}
+
+// Memo keeps what is costly to derive from one workflow's rows. Losing it changes no outcome.
+type Memo struct {
+	Program    *program.Program
+	lists      cache[string, []json.RawMessage]
+	aggregates cache[aggregateKey, string]
+	selections cache[selectionKey, *program.Selection]
+}
+
+// cache is a map that is emptied when it is full.
+type cache[K comparable, V any] map[K]V
+
+func (c *cache[K, V]) get(key K, compute func() (V, error)) (V, error) {
+	const entries = 64
+	if value, ok := (*c)[key]; ok {
+		return value, nil
+	}
+	value, err := compute()
+	if err != nil {
+		return value, err
+	}
+	if *c == nil || len(*c) >= entries {
+		*c = cache[K, V]{}
+	}
+	(*c)[key] = value
+	return value, nil
+}
+
+func (c *Context) step(seq structs.Seq) *structs.Step { return c.Draft.Step(c.Header.ID, seq) }
+
+func (c *Context) text(value structs.Value) string { return c.Draft.Text(c.Header.ID, value) }
+
+// Value stores a long text once, and leaves a short one in place.
+func (c *Context) Value(text string) structs.Value {
+	if len(text) <= structs.InlineValueBytes {
+		// A copy, or the row could keep a much longer text alive.
+		return structs.Value{Text: strings.Clone(text)}
+	}
+	sum := sha256.Sum256([]byte(text))
+	row := &structs.LargeValue{Workflow: c.Header.ID, Hash: string(sum[:20]), Text: text}
+	if !c.Draft.Has(row) {
+		c.Draft.Put(row)
+	}
+	return structs.Value{Hash: row.Hash}
+}
+
+// Template returns the template that a step runs, or nil if it has none.
+func (c *Context) Template(s *structs.Step) *program.Template { return c.Program.Template(s.Template) }
+
+// Call returns the call that a step comes from. Loop items and attempts share their parent's. Step groups have none.
+func (c *Context) Call(s *structs.Step) *program.Call {
+	parent := c.step(s.Parent)
+	if s.Role != structs.RoleChild {
+		return &c.Call(parent).Hooks[s.Position].Call
+	}
+	switch parent.Kind {
+	case structs.KindTop:
+		return c.Program.Entry
+	case structs.KindStepGroup:
+		return c.Template(c.step(parent.Parent)).Groups[parent.Position][s.Position]
+	case structs.KindDAG:
+		return c.Template(parent).Tasks[s.Position]
+	case structs.KindLoop, structs.KindRetry:
+		return c.Call(parent)
+	default:
+		return nil
+	}
+}
+
+// Invoked returns the step for a call of a Steps or DAG step, or nil if there is none yet.
+func (c *Context) Invoked(boundary *structs.Step, call *program.Call) *structs.Step {
+	parent := boundary
+	if boundary.Kind == structs.KindSteps && boundary.First != 0 {
+		parent = c.step(boundary.First + structs.Seq(call.Group))
+	}
+	if parent == nil || parent.First == 0 {
+		return nil
+	}
+	return c.step(parent.First + structs.Seq(call.Position))
+}
+
+type selectionKey struct{ template, targets string }
+
+// Selection returns the part of a DAG step that runs.
+func (c *Context) Selection(dag *structs.Step) (*program.Selection, error) {
+	return c.selections.get(selectionKey{dag.Template, dag.Targets}, func() (*program.Selection, error) {
+		return c.Template(dag).Select(dag.Targets)
+	})
+}
+
+// marshal writes compact JSON with sorted keys, and leaves <, > and & alone.
+func marshal[T any](value T) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // only strings, and values that came from JSON, get here
+	}
+	return strings.TrimSuffix(out.String(), "\n")
+}

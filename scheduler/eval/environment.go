@@ -1,0 +1,168 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// environment is a task's variables in the order in which they were first set.
+type environment struct {
+	names  []string
+	values map[string]string
+	bytes  int
+}
+
+func (e *environment) set(name, value string) {
+	if _, ok := e.values[name]; !ok {
+		e.names = append(e.names, name)
+	}
+	e.values[name] = value
+	e.bytes += len(value)
+}
+
+func (e *environment) list() []string {
+	list := make([]string, len(e.names))
+	for i, name := range e.names {
+		list[i] = name + "=" + e.values[name]
+	}
+	return list
+}
+
+// expand replaces $(NAME) as Kubernetes does: an unknown name stays, and $$ gives $.
+func (e *environment) expand(text string) (string, error) {
+	if !strings.Contains(text, "$") {
+		return text, nil
+	}
+	var out strings.Builder
+	for {
+		before, rest, found := strings.Cut(text, "$")
+		out.WriteString(before)
+		if !found {
+			return out.String(), nil
+		}
+		piece := "$"
+		text = strings.TrimPrefix(rest, "$")
+		if strings.HasPrefix(rest, "(") {
+			if name, after, closed := strings.Cut(rest[1:], ")"); closed {
+				value, known := e.values[name]
+				if piece, text = value, after; !known {
+					piece = "$(" + name + ")"
+				}
+			}
+		}
+		if err := limits.TaskBytes.Check("the task", out.Len()+len(piece)); err != nil {
+			return "", err
+		}
+		out.WriteString(piece)
+	}
+}
+
+// environment gathers, each overriding the one before: Argo's and Weir's own, envFrom, env and the patches' env.
+func (f *fields) environment(main *spec.Container) *environment {
+	s := f.body
+	env := &environment{values: map[string]string{}}
+	env.set("ARGO_NODE_ID", structs.ArgoID(f.Header.Name, s.Path))
+	env.set("ARGO_WORKFLOW_NAME", f.Header.Name)
+	env.set("ARGO_CONTAINER_NAME", spec.MainContainer)
+	env.set("ARGO_DEADLINE", f.deadline().Std().Format(time.RFC3339))
+	env.set("ARGO_INCLUDE_SCRIPT_OUTPUT", strconv.FormatBool(s.WantsResult))
+	env.set("WEIR_FENCING_TOKEN", s.Allocation.String())
+
+	for _, from := range main.EnvFrom {
+		if from.ConfigMapRef == nil {
+			continue
+		}
+		configMap, err := f.configMap(from.ConfigMapRef.Name)
+		if err == nil {
+			prefix := f.text("envFrom", from.Prefix)
+			for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
+				env.set(prefix+key, configMap.Data[key])
+			}
+		} else if !from.ConfigMapRef.Optional || !errors.Is(err, errNoEntry) {
+			f.fail("envFrom", err)
+		}
+	}
+	for _, variable := range main.Env {
+		variable.Name, variable.Value = f.text("env", variable.Name), f.text("env "+variable.Name, variable.Value)
+		f.setVariable(env, variable)
+	}
+	for _, patch := range f.patches() {
+		for _, variable := range patch.MainEnv() {
+			f.setVariable(env, variable)
+		}
+	}
+	return env
+}
+
+// deadline is the earliest one known to bind the task.
+func (f *fields) deadline() structs.Time {
+	deadline := structs.Earliest(f.body.Deadline, f.step(structs.TopSeq).Deadline)
+	if f.body.ActiveFor > 0 {
+		deadline = structs.Earliest(deadline, f.Now.Add(f.body.ActiveFor))
+	}
+	return deadline
+}
+
+func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
+	if f.err != nil {
+		return
+	}
+	var value string
+	var err error
+	switch from := variable.ValueFrom; {
+	case from == nil:
+		value, err = env.expand(variable.Value)
+	case from.ConfigMapKeyRef != nil:
+		_, value, err = f.configMapEntry(from.ConfigMapKeyRef)
+		if from.ConfigMapKeyRef.Optional && errors.Is(err, errNoEntry) {
+			return
+		}
+	case from.FieldRef != nil:
+		value, err = f.podField(f.text("fieldPath", from.FieldRef.FieldPath))
+	default:
+		err = errors.New("this version cannot read that kind of valueFrom")
+	}
+	env.set(variable.Name, value)
+	f.fail("env "+variable.Name, cmp.Or(err, limits.TaskBytes.Check("the task", env.bytes)))
+}
+
+// podField gives what Kubernetes' downward API would say of the task's pod.
+func (f *fields) podField(path string) (string, error) {
+	s, template, workflow := f.body, f.Template(f.body), f.Program.Spec
+	switch path {
+	case "metadata.name":
+		return f.podName(s), nil
+	case "metadata.namespace":
+		return f.Header.Namespace, nil
+	case "metadata.uid":
+		return s.Allocation.String(), nil
+	case "spec.nodeName":
+		return s.NodeName, nil
+	case "spec.serviceAccountName":
+		return f.text(path, cmp.Or(template.ServiceAccountName, workflow.ServiceAccountName, "default")), nil
+	}
+	field, key, _ := strings.Cut(path, "[")
+	key = strings.Trim(key, `'"]`)
+	switch field {
+	case "metadata.labels":
+		own := map[string]string{"workflows.argoproj.io/workflow": f.Header.Name, "workflows.argoproj.io/completed": "false"}
+		return f.entries(path, own, workflow.PodMetadata.Labels, template.Metadata.Labels)[key], nil
+	case "metadata.annotations":
+		own := map[string]string{
+			"workflows.argoproj.io/node-name": f.Header.Name + s.Path,
+			"workflows.argoproj.io/node-id":   structs.ArgoID(f.Header.Name, s.Path),
+		}
+		return f.entries(path, own, workflow.PodMetadata.Annotations, template.Metadata.Annotations)[key], nil
+	}
+	return "", fmt.Errorf("the field %q is not known", path)
+}

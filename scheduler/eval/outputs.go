@@ -1,0 +1,71 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// Outputs works out a step's output parameters; files are what its task left, if it is one.
+// It returns those that have a value, and the first problem with any other.
+func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]structs.Parameter, error) {
+	var outputs []structs.Parameter
+	var problem error
+	sc := c.bodyScope(s)
+	for _, declared := range c.Template(s).Outputs.Parameters {
+		p, err := sc.declaredOutput(&declared, files)
+		if err == nil {
+			outputs = append(outputs, p)
+		} else if problem == nil {
+			problem = fmt.Errorf("output parameter %s: %w", declared.Name, err)
+		}
+	}
+	return outputs, problem
+}
+
+func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputValue) (structs.Parameter, error) {
+	text, err := s.outputText(declared, files)
+	if from := declared.ValueFrom; err != nil && from != nil && from.Default != nil {
+		text, err = s.render(string(*from.Default))
+	}
+	if err != nil {
+		return structs.Parameter{}, err
+	}
+	p, err := s.newParameter(declared.Name, text, false)
+	if err == nil {
+		p.GlobalName, err = s.render(declared.GlobalName)
+	}
+	return p, err
+}
+
+func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue) (string, error) {
+	from := declared.ValueFrom
+	switch {
+	case from == nil && declared.Value != nil:
+		return s.render(string(*declared.Value))
+	case from == nil:
+		return "", errors.New("it has no value")
+	case from.Expression != "":
+		expression, err := s.render(from.Expression)
+		if err != nil {
+			return "", err
+		}
+		return s.Lang.Value(expression, s)
+	case from.Parameter != "":
+		return s.render(from.Parameter)
+	case from.ConfigMapKeyRef != nil:
+		return s.configMapParameter(from.ConfigMapKeyRef)
+	}
+	i := slices.IndexFunc(files, func(file structs.OutputValue) bool { return file.Name == declared.Name })
+	switch {
+	case i < 0:
+		return "", errors.New("the task left no value for it")
+	case files[i].Problem != "":
+		return "", errors.New(files[i].Problem)
+	default:
+		return files[i].Value, nil
+	}
+}

@@ -1,0 +1,172 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// newParameter stores a value. late says that it still holds tags from the spec.
+func (c *Context) newParameter(name, text string, late bool) (structs.Parameter, error) {
+	if err := limits.ParameterBytes.Check("the parameter "+name, len(text)); err != nil {
+		return structs.Parameter{}, err
+	}
+	return structs.Parameter{Name: name, Value: c.Value(text), Late: late}, nil
+}
+
+// source returns the unrendered text that a parameter of the spec stands for, and whether it has any.
+func (s *scope) source(p *spec.Parameter) (string, bool, error) {
+	switch {
+	case p.ValueFrom != nil && p.ValueFrom.ConfigMapKeyRef != nil:
+		text, err := s.configMapParameter(p.ValueFrom.ConfigMapKeyRef)
+		if errors.Is(err, errNoEntry) && p.ValueFrom.Default != nil {
+			return string(*p.ValueFrom.Default), true, nil
+		}
+		return text, true, err
+	case p.Value != nil:
+		return string(*p.Value), true, nil
+	case p.Default != nil:
+		return string(*p.Default), true, nil
+	default:
+		return "", false, nil
+	}
+}
+
+// fill renders the tags that are left in a list of parameters, in place, as far as this scope can.
+func (s *scope) fill(parameters []structs.Parameter) error {
+	for i, p := range parameters {
+		if !p.Late {
+			continue
+		}
+		text, late, err := s.renderLate(s.text(p.Value))
+		if err == nil {
+			parameters[i], err = s.newParameter(p.Name, text, late)
+		}
+		if err != nil {
+			return fmt.Errorf("parameter %s: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+// Prepare reads the workflow's parameters and applies its workflowMetadata. stored must be the caller's own copy,
+// and already in the draft, since later entries may refer to earlier ones.
+func (c *Context) Prepare(stored *structs.Spec) error {
+	sc := &scope{Context: c, starting: true}
+	stored.Parameters = nil
+	for _, argument := range c.Program.Spec.Arguments.Parameters {
+		text, _, err := sc.source(&argument)
+		var p structs.Parameter
+		if err == nil {
+			p, err = c.newParameter(argument.Name, text, lang.HasTag(text))
+		}
+		if err != nil {
+			return fmt.Errorf("parameter %s: %w", argument.Name, err)
+		}
+		stored.Parameters = append(stored.Parameters, p)
+	}
+	if err := sc.fill(stored.Parameters); err != nil {
+		return err
+	}
+	if metadata := c.Program.Spec.WorkflowMetadata; metadata != nil {
+		return sc.addMetadata(stored, metadata)
+	}
+	return nil
+}
+
+func (s *scope) addMetadata(stored *structs.Spec, metadata *spec.WorkflowMetadata) error {
+	f := fields{scope: s}
+	stored.Annotations = f.entries("workflowMetadata.annotations", stored.Annotations, metadata.Annotations)
+	stored.Labels = f.entries("workflowMetadata.labels", stored.Labels, metadata.Labels)
+	for _, key := range slices.Sorted(maps.Keys(metadata.LabelsFrom)) {
+		value, err := s.Lang.Value(metadata.LabelsFrom[key].Expression, s)
+		f.fail("workflowMetadata.labelsFrom."+key, err)
+		stored.Labels[key] = value
+	}
+	for _, key := range slices.Sorted(maps.Keys(stored.Labels)) {
+		f.fail("label "+key, spec.ValidLabelValue(stored.Labels[key]))
+	}
+	return f.err
+}
+
+// entries returns a new map with base's entries and then the rendered ones of each layer.
+func (f *fields) entries(field string, base map[string]string, layers ...map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, base)
+	for _, layer := range layers {
+		for _, key := range slices.Sorted(maps.Keys(layer)) {
+			all[f.text(field, key)] = f.text(field, layer[key])
+		}
+	}
+	return all
+}
+
+// SetInputs gives a new step its inputs: the caller's argument, or else what the template itself says.
+func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
+	caller, body := c.callScope(s), c.bodyScope(s)
+	s.Inputs = nil
+	for _, input := range c.Template(s).Inputs.Parameters {
+		p, given, err := caller.argument(s, call, &input)
+		if err != nil {
+			return &ReferenceError{fmt.Errorf("argument %s: %w", input.Name, err)}
+		}
+		if !given {
+			text, ok, err := body.source(&input)
+			if !ok {
+				return fmt.Errorf("inputs.parameters.%s was not supplied", input.Name)
+			}
+			if err == nil {
+				p, err = c.newParameter(input.Name, text, lang.HasTag(text))
+			}
+			if err != nil {
+				return fmt.Errorf("input %s: %w", input.Name, err)
+			}
+		}
+		s.Inputs = append(s.Inputs, p)
+	}
+	return body.fill(s.Inputs)
+}
+
+// InheritInputs gives an attempt the inputs of its retry step, with tags such as {{retries}} filled.
+func (c *Context) InheritInputs(attempt, retry *structs.Step) error {
+	attempt.Inputs = slices.Clone(retry.Inputs)
+	return c.bodyScope(attempt).fill(attempt.Inputs)
+}
+
+// argument returns what a call passes for an input, and whether it passes anything.
+func (s *scope) argument(callee *structs.Step, call *program.Call, input *spec.Parameter) (structs.Parameter, bool, error) {
+	isExit := callee.Role != structs.RoleChild && call.Name == spec.ExitHook
+	if call == s.Program.Entry || (isExit && len(call.Arguments.Parameters) == 0) {
+		if p := structs.FindParameter(s.Draft.Spec(s.Header.ID).Parameters, input.Name); p != nil {
+			return *p, true, nil
+		}
+	}
+	argument := findDeclared(call.Arguments.Parameters, input.Name)
+	if argument == nil {
+		return structs.Parameter{}, false, nil
+	}
+	source, given, err := s.source(argument)
+	if !given || err != nil {
+		return structs.Parameter{}, false, err
+	}
+	text, late, err := s.renderLate(source)
+	if _, whole := lang.WholeTag(source); whole && errors.Is(err, lang.ErrAbsent) && hasSource(input) {
+		return structs.Parameter{}, false, nil
+	}
+	if err != nil {
+		return structs.Parameter{}, false, err
+	}
+	p, err := s.newParameter(input.Name, text, late)
+	return p, true, err
+}
+
+func hasSource(p *spec.Parameter) bool {
+	return p.Value != nil || p.Default != nil || p.ValueFrom != nil
+}

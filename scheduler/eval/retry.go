@@ -1,0 +1,108 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// Retry is what follows a bad attempt.
+type Retry struct {
+	// Again asks for another attempt, from NotBefore on. Otherwise Message says why there is none.
+	Again     bool
+	NotBefore structs.Time
+	Message   string
+}
+
+// Retry applies a retry step's strategy to its last attempt. It never waits out a backoff only to give up.
+func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
+	strategy := c.Template(s).RetryStrategy
+	if !policyAllows(strategy, last) {
+		return Retry{Message: last.Message}, nil
+	}
+	f := fields{scope: &scope{Context: c, body: s, ended: last}}
+	if int64(last.Position) >= f.count("retryStrategy.limit", strategy.Limit, math.MaxInt64) || f.err != nil {
+		return Retry{Message: "No more retries left"}, f.err
+	}
+	if strategy.Expression != "" {
+		holds, err := c.Lang.Condition(f.text("retryStrategy.expression", strategy.Expression), f.scope)
+		if f.fail("retryStrategy.expression", err); !holds {
+			return Retry{Message: "retryStrategy.expression evaluated to false"}, f.err
+		}
+	}
+	if strategy.Backoff == nil {
+		return Retry{Again: true}, nil
+	}
+
+	wait, end := f.backoff(strategy.Backoff, last.Position), f.lastChance(s)
+	next := last.FinishedAt.Add(wait)
+	switch {
+	case end != 0 && c.Now >= end:
+		return Retry{Message: MaxDurationExceeded}, f.err
+	case end != 0 && next >= end:
+		return Retry{Message: "Backoff would exceed max duration limit"}, f.err
+	default:
+		return Retry{Again: true, NotBefore: next, Message: fmt.Sprintf("Backoff for %s", wait)}, f.err
+	}
+}
+
+// MaxDurationExceeded is Argo's message for a retry that ran out of time.
+const MaxDurationExceeded = "Max duration limit exceeded"
+
+// LastChance is when backoff.maxDuration ends a retry step's later attempts, or zero.
+func (c *Context) LastChance(s *structs.Step) (structs.Time, error) {
+	f := fields{scope: c.bodyScope(s)}
+	return f.lastChance(s), f.err
+}
+
+func (f *fields) lastChance(s *structs.Step) structs.Time {
+	backoff := f.Template(s).RetryStrategy.Backoff
+	if backoff == nil {
+		return 0
+	}
+	if d := f.duration("backoff.maxDuration", backoff.MaxDuration, spec.ParseDuration); d > 0 {
+		return s.RanAt.Add(d)
+	}
+	return 0
+}
+
+// backoff is the wait after an attempt, counting attempts from 0.
+func (f *fields) backoff(backoff *spec.Backoff, attempt int) time.Duration {
+	if backoff.Duration == "" {
+		f.fail("backoff", errors.New("it has no duration"))
+	}
+	wait := f.duration("backoff.duration", backoff.Duration, spec.ParseDuration)
+	factor := time.Duration(f.count("backoff.factor", backoff.Factor, 1))
+	most := cmp.Or(f.duration("backoff.cap", backoff.Cap, spec.ParseDuration), math.MaxInt64)
+	for ; attempt > 0 && factor > 1 && wait > 0; attempt-- {
+		if wait > most/factor {
+			return most
+		}
+		wait *= factor
+	}
+	return min(wait, most)
+}
+
+var transient = regexp.MustCompile(`(?i)i/o timeout|timed out|handshake timeout|connection (reset|refused|closed|lost)|` +
+	`broken pipe|no route to host|network is unreachable|temporary failure|unexpected EOF`)
+
+func policyAllows(strategy *spec.RetryStrategy, last *structs.Step) bool {
+	switch strategy.RetryPolicy {
+	case spec.RetryAlways:
+		return true
+	case spec.RetryOnFailure:
+		return last.Phase == structs.PhaseFailed
+	case spec.RetryOnError:
+		return last.Phase == structs.PhaseError
+	case spec.RetryOnTransientError:
+		return transient.MatchString(last.Message)
+	default:
+		return strategy.Expression != "" || last.Phase == structs.PhaseFailed
+	}
+}

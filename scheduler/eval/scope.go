@@ -1,0 +1,225 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// scope is the variables at one place in a workflow. Each is worked out from rows when it is asked for,
+// so a scope costs nothing to make and a tag costs the same in a workflow of any size.
+type scope struct {
+	*Context
+	// body is the step in whose template the text stands. It is nil for the spec's own text.
+	body *structs.Step
+	// item is the loop item whose call is being rendered.
+	item *structs.Step
+	// owner is the step whose hook is being rendered. Its call's name stands for it, and not for its whole loop.
+	owner *structs.Step
+	// ended is the attempt that a retry expression judges.
+	ended *structs.Step
+	// starting is set while the workflow's parameters are read, before any step exists.
+	starting bool
+	// noCalls hides steps.* and tasks.*.
+	noCalls bool
+
+	late       bool
+	expansions int
+}
+
+// bodyScope is for the text of a step's own template.
+func (c *Context) bodyScope(s *structs.Step) *scope { return &scope{Context: c, body: s} }
+
+// callScope is for the text of the call that a step comes from.
+func (c *Context) callScope(s *structs.Step) *scope {
+	sc := &scope{Context: c}
+	if s.Boundary != 0 {
+		sc.body = c.step(s.Boundary)
+	}
+	for at := s; at.Parent != s.Boundary && at.Parent != structs.TopSeq; {
+		parent := c.step(at.Parent)
+		if at.Role != structs.RoleChild {
+			sc.owner = parent
+		} else if parent.Kind == structs.KindLoop {
+			sc.item = at
+		}
+		at = parent
+	}
+	return sc
+}
+
+// caller returns the scope that an inline template also sees, or nil.
+func (s *scope) caller() *scope {
+	if s.body == nil || !program.IsInline(s.body.Template) {
+		return nil
+	}
+	return s.callScope(s.body)
+}
+
+// Lookup implements lang.Scope.
+func (s *scope) Lookup(name string) (string, error) {
+	value, err := s.own(name)
+	if !errors.Is(err, lang.ErrUnknown) {
+		return value, err
+	}
+	if caller := s.caller(); caller != nil {
+		value, err = caller.Lookup(name)
+		s.late = s.late || caller.late
+		return value, err
+	}
+	if s.starting && lang.IsVariable(name) && !strings.HasPrefix(name, "workflow.") || setByCallee(name) {
+		return "", lang.ErrLater
+	}
+	return "", err
+}
+
+// setByCallee reports whether an argument may use the variable and leave it to the template that it is passed to.
+func setByCallee(name string) bool {
+	switch name {
+	case "retries", "pod.name", "node.name", "steps.name", "tasks.name":
+		return true
+	}
+	return strings.HasPrefix(name, "lastRetry.")
+}
+
+func (s *scope) own(name string) (string, error) {
+	root, rest, _ := strings.Cut(name, ".")
+	switch {
+	case root == "workflow":
+		return s.workflowVariable(rest)
+	case root == "item" && s.item != nil:
+		return s.itemOf(s.item).variable(name)
+	case s.body == nil:
+		return "", lang.ErrUnknown
+	case (root == "steps" || root == "tasks") && rest != "name":
+		return s.callVariable(root, rest)
+	default:
+		return s.bodyVariable(name)
+	}
+}
+
+// Names implements lang.Scope.
+func (s *scope) Names(prefix string) []string {
+	var names []string
+	for _, key := range s.keys(prefix) {
+		name := prefix + "." + key
+		if below := s.Names(name); len(below) > 0 {
+			names = append(names, below...)
+		} else {
+			names = append(names, name)
+		}
+	}
+	if caller := s.caller(); caller != nil && len(names) == 0 {
+		return caller.Names(prefix)
+	}
+	return names
+}
+
+// keys lists the names directly below prefix.
+func (s *scope) keys(prefix string) []string {
+	root, rest, _ := strings.Cut(prefix, ".")
+	switch {
+	case root == "workflow":
+		return s.workflowKeys(rest)
+	case prefix == "item" && s.item != nil:
+		return s.itemOf(s.item).keys()
+	case s.body == nil:
+		return nil
+	case root == "steps" || root == "tasks":
+		return s.callKeys(root, rest)
+	default:
+		return s.bodyKeys(prefix)
+	}
+}
+
+// parameter gives a parameter's text, filling the tags that were left for later.
+func (s *scope) parameter(p *structs.Parameter) (string, error) {
+	if p == nil {
+		return "", lang.ErrUnknown
+	}
+	if !p.Late {
+		return s.text(p.Value), nil
+	}
+	const maxExpansions = 1000
+	if s.expansions++; s.expansions > maxExpansions {
+		return "", errSelfReference
+	}
+	rendered, err := s.Lang.Render(s.text(p.Value), s)
+	if errors.Is(err, errSelfReference) {
+		err = errSelfReference // without the thousand tags that led to it
+	}
+	s.late = s.late || rendered.Late
+	return rendered.Text, err
+}
+
+var errSelfReference = errors.New("parameters refer to each other without end")
+
+// renderLate replaces the tags of a text, and reports whether any was left for a later scope.
+func (s *scope) renderLate(text string) (string, bool, error) {
+	s.late, s.expansions = false, 0
+	rendered, err := s.Lang.Render(text, s)
+	return rendered.Text, rendered.Late || s.late, err
+}
+
+func (s *scope) render(text string) (string, error) {
+	text, _, err := s.renderLate(text)
+	return text, err
+}
+
+// fields renders many fields of one scope and keeps the first error, with the field's name.
+type fields struct {
+	*scope
+	err error
+}
+
+func (f *fields) fail(field string, err error) {
+	if f.err == nil && err != nil {
+		f.err = fmt.Errorf("%s: %w", field, err)
+	}
+}
+
+func (f *fields) text(field, text string) string {
+	if f.err != nil {
+		return ""
+	}
+	text, err := f.render(text)
+	f.fail(field, err)
+	return text
+}
+
+// number gives fallback if the field is unset.
+func (f *fields) number(field string, value spec.IntOrString, fallback int64) int64 {
+	text := strings.TrimSpace(f.text(field, string(value)))
+	if value == "" || f.err != nil {
+		return fallback
+	}
+	n, err := spec.IntOrString(text).Int()
+	f.fail(field, err)
+	return n
+}
+
+// count is a number that may not be negative.
+func (f *fields) count(field string, value spec.IntOrString, fallback int64) int64 {
+	n := f.number(field, value, fallback)
+	if value != "" && n < 0 {
+		f.fail(field, fmt.Errorf("%d is negative", n))
+	}
+	return n
+}
+
+// duration gives zero if the field is unset or renders to nothing.
+func (f *fields) duration(field, value string, parse func(string) (time.Duration, error)) time.Duration {
+	text := strings.TrimSpace(f.text(field, value))
+	if text == "" {
+		return 0
+	}
+	d, err := parse(text)
+	f.fail(field, err)
+	return d
+}

@@ -1,0 +1,190 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// workflowVariable gives workflow.NAME.
+func (s *scope) workflowVariable(name string) (string, error) {
+	header, stored := s.Header, s.Draft.Spec(s.Header.ID)
+	field, key, _ := strings.Cut(name, ".")
+	switch field {
+	case "parameters":
+		if p := structs.FindParameter(stored.Parameters, key); p != nil || !isDump(key) {
+			return s.parameter(p)
+		}
+		return s.dump(stored.Parameters), nil
+	case "labels":
+		return entry(stored.Labels, key)
+	case "annotations":
+		return entry(stored.Annotations, key)
+	case "creationTimestamp":
+		return formatTime(header.CreatedAt.Std(), key)
+	case "status", "duration", "failures", "outputs":
+		if s.starting {
+			return "", lang.ErrLater
+		}
+		return s.progressVariable(name)
+	}
+	switch name {
+	case "name":
+		return header.Name, nil
+	case "namespace":
+		return header.Namespace, nil
+	case "uid":
+		return header.UID, nil
+	case "mainEntrypoint":
+		return s.Program.Spec.Entrypoint, nil
+	case "serviceAccountName":
+		return s.Program.Spec.ServiceAccountName, nil
+	case "priority":
+		return strconv.Itoa(int(header.Priority)), nil
+	case "scheduledTime":
+		return entry(stored.Annotations, "workflows.argoproj.io/scheduled-time")
+	}
+	return "", lang.ErrUnknown
+}
+
+// progressVariable gives the workflow variables that change as it runs.
+func (s *scope) progressVariable(name string) (string, error) {
+	switch name {
+	case "status":
+		if entry := s.step(structs.EntrySeq); entry != nil && entry.Phase.Completed() {
+			return string(entry.Phase), nil
+		}
+		return string(s.Header.Phase), nil
+	case "duration":
+		return fmt.Sprintf("%f", s.Now.Sub(cmp.Or(s.Header.StartedAt, s.Now)).Seconds()), nil
+	case "failures":
+		return s.failures(), nil
+	}
+	key, ok := strings.CutPrefix(name, "outputs.parameters.")
+	if !ok {
+		return "", lang.ErrUnknown
+	}
+	if global := s.Draft.Global(s.Header.ID, key); global != nil {
+		return s.text(global.Value), nil
+	}
+	return "", fmt.Errorf("%w: no step has set that global output", lang.ErrUnknown)
+}
+
+func (s *scope) workflowKeys(prefix string) []string {
+	switch prefix {
+	case "":
+		return []string{
+			"name", "namespace", "uid", "mainEntrypoint", "serviceAccountName", "priority", "creationTimestamp",
+			"status", "duration", "parameters", "labels", "annotations", "outputs",
+		}
+	case "parameters":
+		return parameterNames(s.Draft.Spec(s.Header.ID).Parameters)
+	case "labels":
+		return slices.Sorted(maps.Keys(s.Draft.Spec(s.Header.ID).Labels))
+	case "annotations":
+		return slices.Sorted(maps.Keys(s.Draft.Spec(s.Header.ID).Annotations))
+	case "outputs":
+		return []string{"parameters"}
+	case "outputs.parameters":
+		var names []string
+		for global := range state.Owned[*structs.Global](s.Draft.Reader, s.Header.ID) {
+			names = append(names, global.Name)
+		}
+		return names
+	}
+	return nil
+}
+
+func parameterNames(parameters []structs.Parameter) []string {
+	names := make([]string, len(parameters))
+	for i, p := range parameters {
+		names[i] = p.Name
+	}
+	return names
+}
+
+// isDump reports whether key asks for a whole collection as JSON.
+func isDump(key string) bool { return key == "" || key == "json" }
+
+func entry(entries map[string]string, key string) (string, error) {
+	if value, ok := entries[key]; ok {
+		return value, nil
+	}
+	switch {
+	case !isDump(key):
+		return "", lang.ErrUnknown
+	case entries == nil:
+		return "{}", nil
+	default:
+		return marshal(entries), nil
+	}
+}
+
+func (c *Context) dump(parameters []structs.Parameter) string {
+	type pair struct {
+		Name  string `json:"name"`
+		Value string `json:"value"`
+	}
+	pairs := make([]pair, len(parameters))
+	for i, p := range parameters {
+		pairs[i] = pair{p.Name, c.text(p.Value)}
+	}
+	return marshal(pairs)
+}
+
+// timeLayouts are Argo's suffixes of workflow.creationTimestamp, most of them strftime letters.
+var timeLayouts = map[string]string{
+	"": time.RFC3339, "RFC3339": time.RFC3339,
+	"Y": "2006", "y": "06", "m": "01", "d": "02", "H": "15", "I": "03", "M": "04", "S": "05", "p": "PM",
+	"a": "Mon", "A": "Monday", "b": "Jan", "B": "January", "Z": "MST", "z": "-0700", "L": ".000",
+}
+
+func formatTime(t time.Time, suffix string) (string, error) {
+	if suffix == "s" {
+		return strconv.FormatInt(t.Unix(), 10), nil
+	}
+	if layout, ok := timeLayouts[suffix]; ok {
+		return t.Format(layout), nil
+	}
+	return "", lang.ErrUnknown
+}
+
+// failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
+func (c *Context) failures() string {
+	type failure struct {
+		DisplayName  string        `json:"displayName"`
+		Message      string        `json:"message"`
+		TemplateName string        `json:"templateName"`
+		Phase        structs.Phase `json:"phase"`
+		PodName      string        `json:"podName"`
+		FinishedAt   string        `json:"finishedAt"`
+	}
+	var list []failure
+	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
+		if s.Phase.Bad() && !s.Hidden {
+			list = append(list, failure{
+				DisplayName: c.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
+				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
+			})
+		}
+	}
+	return strconv.Quote(marshal(list))
+}
+
+// DisplayName is a step's short name.
+func (c *Context) DisplayName(s *structs.Step) string {
+	return cmp.Or(s.DisplayName, c.Header.Name+s.Path)
+}
+
+func (c *Context) podName(s *structs.Step) string {
+	return structs.PodName(c.Header.Name, s.Path, program.TemplateName(s.Template))
+}

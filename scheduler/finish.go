@@ -1,0 +1,85 @@
+package scheduler
+
+import (
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// finish is the one place where a step ends. The visit that it is part of, or that follows it, runs the hooks.
+func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
+	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, clip(message), r.now
+	r.release(s)
+	if s.Kind == structs.KindPod && phase == structs.PhaseSucceeded {
+		r.header.TasksDone++
+	}
+	if s.Kind != structs.KindRetry {
+		r.publish(s.Outputs)
+	}
+	if phase.Bad() {
+		r.failFast(s)
+	}
+}
+
+// release gives back all that a step holds or waits for: queue places, slots and timers.
+func (r *run) release(s *structs.Step) {
+	r.dequeue(s)
+	if s.BoundarySlot {
+		r.freeSlot(s.Boundary)
+	}
+	if s.WorkflowSlot {
+		r.freeSlot(structs.TopSeq)
+	}
+	s.Holdings, s.Deadlines = structs.Holdings{}, structs.Deadlines{}
+}
+
+func (r *run) freeSlot(gate structs.Seq) {
+	r.step(gate).Active--
+	r.later(gate)
+}
+
+// publish makes outputs with a globalName the workflow's.
+func (r *run) publish(outputs []structs.Parameter) {
+	for _, p := range outputs {
+		if p.GlobalName != "" {
+			r.draft.Put(&structs.Global{Workflow: r.header.ID, Name: p.GlobalName, Value: p.Value})
+		}
+	}
+}
+
+// settle has a step's parent count it.
+func (r *run) settle(s *structs.Step) {
+	s.Stage = structs.StageSettled
+	if s.Kind == structs.KindTop {
+		return
+	}
+	parent := r.leave(s)
+	if s.Role != structs.RoleChild {
+		return
+	}
+	parent.Count(s.Phase, 1)
+	if s.Cut && r.haltOf(parent) != nil {
+		parent.Cut = true
+	}
+}
+
+// leave tells a step's parent that it need no longer wait for it.
+func (r *run) leave(s *structs.Step) *structs.Step {
+	parent := r.step(s.Parent)
+	if s.Role == structs.RoleChild {
+		parent.Open--
+	} else {
+		parent.OpenHooks--
+	}
+	r.later(parent.Seq)
+	return parent
+}
+
+// clip bounds a message, which may quote a user's value.
+func clip(message string) string {
+	const most = 2048
+	if len(message) <= most {
+		return message
+	}
+	return strings.ToValidUTF8(message[:most], "") + "..."
+}

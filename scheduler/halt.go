@@ -1,0 +1,149 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// halt begins to end a step and all below it, unless it is already being ended at least as hard.
+func (r *run) halt(s *structs.Step, halt structs.Halt) {
+	if s.Halt != nil && s.Halt.Mode >= halt.Mode {
+		return
+	}
+	s.Halt, r.header.Halted = &halt, true
+	r.later(s.Seq)
+}
+
+// haltOf returns the hardest halt that binds a step, or nil. Looking upwards makes a halt take effect in the plan
+// that sets it, however long the sweep takes to get here.
+func (r *run) haltOf(s *structs.Step) *structs.Halt {
+	if !r.header.Halted {
+		return nil
+	}
+	var found *structs.Halt
+	least := structs.HaltDrain
+	for {
+		if s.Halt != nil && s.Halt.Mode >= least {
+			found, least = s.Halt, s.Halt.Mode+1
+		}
+		if s.Kind == structs.KindTop {
+			return found
+		}
+		role := s.Role
+		if s = r.peek(s.Parent); role != structs.RoleChild {
+			// A hook belongs to the scope around its owner, so the owner's own halt passes it by.
+			least, s = max(least, stopsHook(role)), r.peek(s.Parent)
+		}
+	}
+}
+
+// stopsHook is the least mode that reaches into a hook.
+func stopsHook(role structs.Role) structs.HaltMode {
+	if role == structs.RoleFinalHook {
+		return structs.HaltTerminate
+	}
+	return structs.HaltStop
+}
+
+// sweep carries a halt to each child that has not settled, and reports whether that is done.
+func (r *run) sweep(s *structs.Step, halt *structs.Halt) bool {
+	if halt == nil {
+		return true
+	}
+	if halt.Mode > s.Swept {
+		s.Swept, s.SweepAt = halt.Mode, 0
+		if s.Kind == structs.KindDAG {
+			s.Next = 0 // advanceDAG goes over the tasks once more, to omit those that it can
+		}
+	}
+	for s.SweepAt < s.Width && s.Open > 0 {
+		seq := s.First + structs.Seq(s.SweepAt)
+		s.SweepAt++
+		if child := r.peek(seq); child != nil && child.Stage != structs.StageSettled {
+			r.visit(r.step(seq))
+		}
+		if r.pause(s, s.SweepAt < s.Width) {
+			return false
+		}
+	}
+	return true
+}
+
+// withhold ends a step that a halt keeps from starting.
+func (r *run) withhold(s *structs.Step, halt *structs.Halt) {
+	switch {
+	case s.Kind == structs.KindTop:
+		r.concludeWorkflow(s)
+	case s.Hidden:
+		// A blocked task might have been omitted anyway; its DAG finds that out at the end.
+		if parent := r.step(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
+			parent.Cut = true
+		}
+		r.discard(s)
+	case s.Kind == structs.KindRetry && s.Next > 0:
+		s.Cut = true
+		r.finishRetry(s, halt.Message)
+	case halt.Cause != 0:
+		if s.Cut = true; s.Kind == structs.KindPod {
+			r.header.Tasks--
+		}
+		r.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)
+	default:
+		r.finishHalted(s, halt)
+	}
+}
+
+// finishHalted ends a step with a halt's message.
+func (r *run) finishHalted(s *structs.Step, halt *structs.Halt) {
+	phase := structs.PhaseFailed
+	if halt == s.Halt {
+		phase = cmp.Or(halt.Phase, phase)
+	}
+	s.Cut = true
+	r.finish(s, phase, halt.Message)
+}
+
+// endedByHalt ends a parent whose children are all done, if a halt decides its phase, and reports whether it did.
+// Under a mere drain, one that had nothing left to start is judged as usual.
+func (r *run) endedByHalt(s *structs.Step) bool {
+	halt := r.haltOf(s)
+	if halt == nil || (halt.Mode == structs.HaltDrain && !s.Cut && s.Halt == nil) {
+		return false
+	}
+	r.finishHalted(s, halt)
+	return true
+}
+
+// expire acts on the clocks of a step that have run out.
+func (r *run) expire(s *structs.Step) {
+	due := func(t structs.Time) bool { return t != 0 && t <= r.now }
+	if due(s.NotBefore) {
+		s.NotBefore = 0
+	}
+	if !due(s.Deadline) && !due(s.PendingDeadline) {
+		return
+	}
+	message := s.DeadlineMessage
+	if due(s.PendingDeadline) {
+		message = "timeout"
+	}
+	s.Deadlines = structs.Deadlines{}
+	r.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
+}
+
+// limit brings a step's deadline forward.
+func limit(s *structs.Step, deadline structs.Time, message string) {
+	if deadline != 0 && (s.Deadline == 0 || deadline < s.Deadline) {
+		s.Deadline, s.DeadlineMessage = deadline, message
+	}
+}
+
+// wreck ends a workflow that the scheduler cannot evaluate.
+func (r *run) wreck(fault string) {
+	r.header.Fault = cmp.Or(r.header.Fault, clip(fault))
+	r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Message: r.header.Fault})
+}
+
+// wrecked reports whether the workflow is being ended with no regard to its spec, which is then never consulted.
+func (r *run) wrecked() bool { return r.header.Fault != "" || r.header.Deleting }

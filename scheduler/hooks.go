@@ -1,0 +1,80 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// runHooks starts each hook of a step that is due and has not been started. A hook's place in the owner's block
+// is its identity, so it runs once.
+func (r *run) runHooks(s *structs.Step) {
+	if r.header.Halted && s.OpenHooks > 0 {
+		for i := range s.Hooks {
+			if hook := r.peek(s.FirstHook + structs.Seq(i)); hook != nil && hook.Stage != structs.StageSettled {
+				r.visit(r.step(hook.Seq))
+			}
+		}
+	}
+	hooks := r.hooksOf(s)
+	for position, hook := range hooks {
+		if (s.Hooks > 0 && r.peek(s.FirstHook+structs.Seq(position)) != nil) || !r.mayStart(s, hook) {
+			continue
+		}
+		// While the owner runs, an expression may well fail for want of its outputs.
+		holds, err := r.eval().HookHolds(s, hook)
+		if !holds && (err == nil || !s.Phase.Finished()) {
+			continue
+		}
+		if s.Hooks == 0 {
+			s.FirstHook, s.Hooks = r.reserve(len(hooks)), len(hooks)
+		}
+		r.startHook(s, position, hook, err)
+	}
+}
+
+// hooksOf returns the hooks of a step's call, if this is the step that they belong to: an item and not its loop,
+// a retry and not its attempts.
+func (r *run) hooksOf(s *structs.Step) []*program.Hook {
+	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup ||
+		r.peek(s.Parent).Kind == structs.KindRetry {
+		return nil
+	}
+	return r.eval().Call(s).Hooks
+}
+
+func (r *run) mayStart(s *structs.Step, hook *program.Hook) bool {
+	halt := r.haltOf(r.peek(s.Parent))
+	switch {
+	case !s.Phase.Finished():
+		return !hook.IsExit() && halt == nil
+	case !s.Phase.Completed():
+		return false
+	case s.Seq == structs.EntrySeq && (s.Kind == structs.KindSkipped || (hook.IsExit() && s.OpenHooks > 0)):
+		// The workflow's exit handler comes last, and not at all if the entrypoint could not be set up.
+		return false
+	case halt == nil || halt.Mode < structs.HaltAbort:
+		return true
+	default:
+		return halt.Mode == structs.HaltAbort && (!s.Cut || halt.Cause == s.Seq)
+	}
+}
+
+// startHook adds a hook's step. If its expression failed, the step is there to show that.
+func (r *run) startHook(owner *structs.Step, position int, hook *program.Hook, problem error) {
+	suffix := ".hooks." + hook.Name
+	if hook.IsExit() {
+		suffix = ".onExit"
+	}
+	role := structs.RoleHook
+	if owner.Phase.Finished() {
+		role = structs.RoleFinalHook
+	}
+	owner.OpenHooks++
+	s := r.newStep(owner, role, owner.FirstHook+structs.Seq(position), position, suffix)
+	if problem == nil {
+		r.start(s, &hook.Call)
+		return
+	}
+	r.skip(s, structs.PhaseError, problem.Error())
+	r.visit(s)
+}

@@ -1,0 +1,42 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/structs"
+)
+
+// openLoop makes a new step the parent of a call's items.
+func (r *run) openLoop(s *structs.Step, loop eval.Loop) {
+	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, r.now
+	s.Hidden = r.peek(s.Parent).Kind != structs.KindDAG
+	s.Items, s.Width, s.First = loop.Items, loop.Count, r.reserve(loop.Count)
+}
+
+// advanceLoop starts the items in order. It goes no further while one is held back by parallelism,
+// so a limited loop costs rows only for the items that have had their turn.
+func (r *run) advanceLoop(s *structs.Step) {
+	c := r.eval()
+	idle := r.startChildren(s, func() bool { return s.Held == 0 }, func(position int) {
+		r.start(r.newChild(s, position, c.ItemSuffix(s, position)), c.Call(s))
+	})
+	if idle && !r.endedByHalt(s) {
+		r.finish(s, r.lastBadPhase(s), "")
+	}
+}
+
+// lastBadPhase is the phase of a loop's last bad item, or Succeeded.
+func (r *run) lastBadPhase(s *structs.Step) structs.Phase {
+	for position := s.Width - 1; s.Failed > 0 && s.Errored > 0; position-- {
+		if item := r.peek(s.First + structs.Seq(position)); item.Phase.Bad() {
+			return item.Phase
+		}
+	}
+	switch {
+	case s.Failed > 0:
+		return structs.PhaseFailed
+	case s.Errored > 0:
+		return structs.PhaseError
+	default:
+		return structs.PhaseSucceeded
+	}
+}

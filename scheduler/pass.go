@@ -1,0 +1,95 @@
+package scheduler
+
+import (
+	"math/rand/v2"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// pass is the making of one plan.
+type pass struct {
+	*Scheduler
+	draft   *state.Draft
+	now     structs.Time
+	random  *rand.Rand
+	cluster structs.Cluster
+	result  Result
+
+	// reads counts rows that were looked at but perhaps not changed. They cost time too.
+	reads                int
+	rowsUntil, byteUntil int
+}
+
+// readsPerRow is how many reads cost about as much as one changed row.
+const readsPerRow = 16
+
+// allow gives the work that follows room for so many more rows.
+func (p *pass) allow(rows int) {
+	used, bytes := p.draft.Size()
+	p.reads = 0
+	p.rowsUntil, p.byteUntil = used+rows, bytes+limits.PlanBytes
+}
+
+// spent reports whether the allowance is used up, counting rows that are yet to be written.
+// Loops ask after each piece of work and not before, so every pass makes progress whatever its bounds.
+func (p *pass) spent(pending int) bool {
+	rows, bytes := p.draft.Size()
+	return rows+pending+p.reads/readsPerRow >= p.rowsUntil || bytes >= p.byteUntil
+}
+
+func (p *pass) fireTimers() {
+	for {
+		timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+		if timer == nil || timer.At > p.now {
+			return
+		}
+		p.draft.Delete(timer)
+		if timer.Request != "" {
+			p.draft.Delete(&structs.Request{ID: timer.Request})
+		} else {
+			p.resume(timer.Workflow, timer.Step)
+		}
+		if p.spent(0) {
+			return
+		}
+	}
+}
+
+// serveCursors carries on with work that did not fit in earlier plans, taking workflows in turn.
+func (p *pass) serveCursors() {
+	for {
+		cursor := p.draft.CursorAfter(p.cluster.Turn)
+		if cursor == nil {
+			return
+		}
+		p.cluster.Turn = cursor.Workflow
+		p.draft.Delete(cursor)
+		p.resume(cursor.Workflow, cursor.Step)
+		if p.spent(0) {
+			return
+		}
+	}
+}
+
+// resume visits a step, if it still exists.
+func (p *pass) resume(id structs.WorkflowID, seq structs.Seq) {
+	if p.draft.Step(id, seq) != nil {
+		p.change(id, func(r *run) { r.visit(r.step(seq)) })
+	}
+}
+
+func (p *pass) end(view *state.View, writes int) Result {
+	if p.cluster != *view.Cluster() {
+		p.draft.Put(&p.cluster)
+	}
+	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil {
+		p.result.WakeAt = timer.At
+	}
+	p.result.More = p.result.More || len(p.result.Outcomes) < writes ||
+		(p.result.WakeAt != 0 && p.result.WakeAt <= p.now) ||
+		state.First(state.All[*structs.Cursor](p.draft.Reader)) != nil
+	p.result.Plan = p.draft.Plan()
+	return p.result
+}

@@ -1,0 +1,86 @@
+package scheduler
+
+import (
+	"cmp"
+	"encoding/json"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
+// that made it ready or made room for it.
+func (p *pass) place() {
+	for placed := false; ; placed = true {
+		waiter, node := p.nextPlacement()
+		if waiter == nil {
+			return
+		}
+		if placed && p.spent(0) {
+			p.result.More = true
+			return
+		}
+		p.cluster.Round = max(p.cluster.Round, waiter.Round)
+		if !p.change(waiter.Workflow, func(r *run) {
+			s := r.step(waiter.Step)
+			r.allocate(s, node)
+			r.visit(s)
+		}) {
+			p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+		}
+	}
+}
+
+// nextPlacement returns the first waiter that some node has room for, and that node.
+func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
+	for head := range p.draft.Heads(structs.QueueNode) {
+		if first != nil && !comesBefore(head, first) {
+			continue
+		}
+		if node := p.pickNode(head.Queue.Name); node != nil {
+			first, at = head, node
+		}
+	}
+	return first, at
+}
+
+func comesBefore(a, b *structs.Waiter) bool {
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Round, b.Round), cmp.Compare(a.Workflow, b.Workflow)) < 0
+}
+
+// pickNode returns the least loaded node that suits a selector and has room, or nil.
+func (p *pass) pickNode(selector string) (best *structs.Node) {
+	suits := matcher(selector)
+	for node := range state.All[*structs.Node](p.draft.Reader) {
+		if node.Status == structs.NodeReady && node.Tasks < node.MaxTasks && suits(node) &&
+			(best == nil || node.Tasks*best.MaxTasks < best.Tasks*node.MaxTasks) {
+			best = node
+		}
+	}
+	return best
+}
+
+func (p *pass) anyNodeMatches(selector string) bool {
+	suits := matcher(selector)
+	for node := range state.All[*structs.Node](p.draft.Reader) {
+		if suits(node) {
+			return true
+		}
+	}
+	return false
+}
+
+func matcher(selector string) func(*structs.Node) bool {
+	var labels map[string]string
+	if selector != "" {
+		_ = json.Unmarshal([]byte(selector), &labels) // eval wrote it
+	}
+	return func(node *structs.Node) bool {
+		for key, want := range labels {
+			if value, ok := node.Labels[key]; !ok || value != want {
+				return false
+			}
+		}
+		return true
+	}
+}

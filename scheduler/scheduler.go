@@ -1,0 +1,78 @@
+// Package scheduler decides what happens next: (state, writes, now) gives a plan. It reads no clock, does no I/O
+// and starts no goroutine, so any history replays exactly. docs/architecture.md explains how a pass works.
+package scheduler
+
+import (
+	"math/rand/v2"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Scheduler makes plans. All that it holds is a cache, which assumes that each plan was committed:
+// after one that was not, use a new Scheduler.
+type Scheduler struct {
+	// PlanRows is the number of changed rows at which a pass starts no more of one kind of work.
+	PlanRows int
+
+	lang  *lang.Evaluator
+	memos map[structs.WorkflowID]*eval.Memo
+}
+
+// New returns a scheduler with the default bounds.
+func New() *Scheduler {
+	return &Scheduler{PlanRows: limits.PlanRows, lang: lang.NewEvaluator(), memos: map[structs.WorkflowID]*eval.Memo{}}
+}
+
+// Result is the outcome of one pass.
+type Result struct {
+	// Plan is nil if nothing changed.
+	Plan *structs.Plan
+	// Outcomes answer a prefix of the writes, once the plan is committed. The rest must be offered again.
+	Outcomes []structs.Outcome
+	// More asks for another pass at once.
+	More bool
+	// WakeAt is the earliest timer, or zero.
+	WakeAt structs.Time
+	// Faults are the panics that were contained.
+	Faults []Fault
+}
+
+// Fault is a bug of the scheduler's that one workflow ran into.
+type Fault struct {
+	Workflow string
+	Message  string
+	Stack    string
+}
+
+// Pass makes the plan that follows view. seed is its only source of chance.
+func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) Result {
+	s.lang.Reset(now.Std(), seed)
+	p := &pass{
+		Scheduler: s,
+		draft:     state.NewDraft(view),
+		now:       now,
+		random:    rand.New(rand.NewPCG(seed, uint64(now))),
+		cluster:   *view.Cluster(),
+	}
+
+	// Each kind of work has an allowance of its own, so that none can starve another.
+	p.allow(s.PlanRows)
+	for _, write := range writes {
+		if p.result.Outcomes = append(p.result.Outcomes, p.write(write)); p.spent(0) {
+			break
+		}
+	}
+	p.allow(s.PlanRows / 4)
+	p.fireTimers()
+	rows, _ := p.draft.Size()
+	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
+	p.serveCursors()
+	p.allow(s.PlanRows / 2)
+	p.place()
+
+	return p.end(view, len(writes))
+}

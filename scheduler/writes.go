@@ -1,0 +1,77 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// write applies one write, unless its request ID shows that it has been applied before.
+func (p *pass) write(write structs.Write) structs.Outcome {
+	if write.RequestID == "" {
+		return p.apply(write.Event)
+	}
+	if earlier := p.draft.Request(write.RequestID); earlier != nil {
+		if earlier.Digest != write.Digest {
+			return refuse(structs.CodeConflict, "the request ID %q was already used for a different request", write.RequestID)
+		}
+		return structs.Outcome{Receipt: earlier.Receipt}
+	}
+	outcome := p.apply(write.Event)
+	if outcome.Err == nil {
+		p.draft.Put(&structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt})
+		p.draft.Put(&structs.Timer{At: p.now.Add(limits.RequestIDAge), Request: write.RequestID})
+	}
+	return outcome
+}
+
+func (p *pass) apply(event structs.Event) structs.Outcome {
+	switch e := event.(type) {
+	case structs.SubmitEvent:
+		return p.submit(&e)
+	case structs.ShutdownEvent:
+		return p.act(e.WorkflowRef, func(r *run) *structs.Error {
+			if r.header.Phase.Finished() {
+				return structs.Errorf(structs.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
+			}
+			r.shutDown(e.Strategy)
+			return nil
+		})
+	case structs.DeleteEvent:
+		return p.act(e.WorkflowRef, func(r *run) *structs.Error {
+			r.hide()
+			return nil
+		})
+	case structs.ApplyEvent:
+		return structs.Outcome{Receipt: structs.Receipt{Objects: p.applyConfigMaps(e.ConfigMaps, e.CreateOnly)}}
+	case structs.DeleteConfigMapEvent:
+		return p.deleteConfigMap(e.Namespace, e.Name)
+	case structs.RegisterEvent:
+		p.register(e.Node)
+	case structs.LeaveEvent:
+		p.leaveNode(e.Node)
+	case structs.ReportEvent:
+		p.report(e.Node, &e.Report)
+	case structs.CleanedEvent:
+		p.draft.Delete(&structs.Cleanup{Node: e.Node, ID: e.Cleanup})
+	default:
+		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
+	}
+	return structs.Outcome{}
+}
+
+// act runs a user's action on a named workflow. An action that refuses must have changed nothing.
+func (p *pass) act(ref structs.WorkflowRef, action func(*run) *structs.Error) structs.Outcome {
+	header := p.draft.WorkflowByName(ref)
+	if header == nil {
+		return refuse(structs.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
+	}
+	var outcome structs.Outcome
+	if !p.change(header.ID, func(r *run) { outcome.Workflow, outcome.Err = r.header, action(r) }) {
+		return refuse(structs.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
+	}
+	return outcome
+}
+
+func refuse(code structs.Code, format string, args ...any) structs.Outcome {
+	return structs.Outcome{Err: structs.Errorf(code, format, args...)}
+}

@@ -1,0 +1,152 @@
+package invariant
+
+import (
+	"fmt"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// workflowChecker checks one workflow's tree.
+type workflowChecker struct {
+	*checker
+	header *structs.Workflow
+	steps  map[structs.Seq]*structs.Step
+	// counted is what each parent's counters should say, and blocked how many of its children wait for dependencies.
+	counted map[structs.Seq]*structs.Children
+	blocked map[structs.Seq]int
+	// resting is set if no cursor is pending. Only then must every wait be justified.
+	resting bool
+}
+
+func (c *checker) checkWorkflow(header *structs.Workflow) {
+	w := workflowChecker{
+		checker: c, header: header,
+		steps: map[structs.Seq]*structs.Step{}, counted: map[structs.Seq]*structs.Children{}, blocked: map[structs.Seq]int{},
+		resting: state.First(state.Owned[*structs.Cursor](c.Reader, header.ID)) == nil,
+	}
+	var steps []*structs.Step
+	for s := range c.Steps(header.ID, structs.TopSeq) {
+		steps, w.steps[s.Seq], w.counted[s.Seq] = append(steps, s), s, &structs.Children{}
+	}
+	c.report.Steps += len(steps)
+	top := w.steps[structs.TopSeq]
+	switch {
+	case top == nil || len(steps) != header.Steps:
+		c.breach("workflow %s counts %d steps but has %d", header.Name, header.Steps, len(steps))
+		return
+	case header.Phase.Finished() != top.Phase.Finished():
+		w.breach(top, "is %s but the workflow is %s", top.Phase, header.Phase)
+	case header.Deleting && header.Phase.Finished():
+		if w.resting {
+			w.breach(top, "is deleted, but nothing is removing its rows")
+		}
+		return
+	}
+	for _, s := range steps[1:] {
+		w.checkUnder(s)
+	}
+	for _, s := range steps {
+		w.checkCounters(s)
+		w.checkHoldings(s)
+		if w.resting && s.Stage != structs.StageSettled && !w.waitIsReal(s) {
+			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor())
+		}
+	}
+}
+
+func (w *workflowChecker) breach(s *structs.Step, format string, args ...any) {
+	w.checker.breach("%s %s/%s%s %s", s.Kind, w.header.Namespace, w.header.Name, s.Path, fmt.Sprintf(format, args...))
+}
+
+// checkUnder holds a step to its parent, and counts it there.
+func (w *workflowChecker) checkUnder(s *structs.Step) {
+	parent, counted := w.steps[s.Parent], w.counted[s.Parent]
+	if parent == nil {
+		w.breach(s, "has no parent")
+		return
+	}
+	isHook, settled := s.Role != structs.RoleChild, s.Stage == structs.StageSettled
+	// A hook may outlast its owner's phase, but not the scope around the owner.
+	if !settled && (parent.Done() || (!isHook && parent.Phase.Finished())) {
+		w.breach(s, "is %s and unsettled under a step that is %s", s.Phase, parent.Phase)
+	}
+	switch {
+	case isHook && !settled:
+		counted.OpenHooks++
+	case !settled:
+		counted.Open++
+	case !isHook:
+		counted.Count(s.Phase, 1)
+	}
+	if s.Stage == structs.StageBlocked {
+		w.blocked[s.Parent]++
+	}
+	if s.Hidden && s.Place != nil {
+		counted.Held++
+	}
+	if s.BoundarySlot {
+		w.counted[s.Boundary].Active++
+	}
+	if s.WorkflowSlot {
+		w.counted[structs.TopSeq].Active++
+	}
+	if s.Stage == structs.StageOpen && s.Kind != structs.KindStepGroup && s.Kind != structs.KindLoop {
+		isAttempt := !isHook && parent.Kind == structs.KindRetry
+		if s.Boundary != 0 && w.steps[s.Boundary].Parallelism > 0 && !s.BoundarySlot && !isAttempt {
+			w.breach(s, "runs without a slot of its template's parallelism")
+		}
+		if s.Kind == structs.KindPod && w.steps[structs.TopSeq].Parallelism > 0 && !s.WorkflowSlot {
+			w.breach(s, "runs without a slot of the workflow's parallelism")
+		}
+	}
+}
+
+func (w *workflowChecker) checkCounters(s *structs.Step) {
+	counters := func(c *structs.Children) [7]int {
+		return [...]int{c.Open, c.Held, c.Succeeded, c.Failed, c.Errored, c.Active, c.OpenHooks}
+	}
+	if has, want := counters(&s.Children), counters(w.counted[s.Seq]); has != want {
+		w.breach(s, "counts %v as open, held, succeeded, failed, errored, active and hooks, but has %v", has, want)
+	}
+	if s.Active > s.Parallelism {
+		w.breach(s, "has %d active, above its parallelism of %d", s.Active, s.Parallelism)
+	}
+}
+
+func (w *workflowChecker) checkHoldings(s *structs.Step) {
+	if s.Phase.Finished() != (s.Stage >= structs.StageClosing) {
+		w.breach(s, "is %s at stage %d", s.Phase, s.Stage)
+	}
+	if s.Phase.Finished() && (s.Place != nil || s.BoundarySlot || s.WorkflowSlot || s.WakeAt() != 0) {
+		w.breach(s, "is %s but still holds a slot, a place in a queue or a timer", s.Phase)
+	}
+	if s.Place != nil && !w.Has(s.Place) {
+		w.breach(s, "is missing from its queue")
+	}
+	if at := s.WakeAt(); at != 0 && !w.Has(&structs.Timer{At: at, Workflow: s.Workflow, Step: s.Seq}) {
+		w.breach(s, "has a deadline or a backoff but no timer")
+	}
+	if s.Allocation != 0 && !s.Phase.Finished() && w.Allocation(s.Node, s.Allocation) == nil {
+		w.breach(s, "is %s but its allocation is gone", s.Phase)
+	}
+}
+
+// waitIsReal reports whether what a step says it waits for will indeed wake it.
+func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
+	switch s.WaitsFor() {
+	case structs.WaitChild:
+		return s.Stage == structs.StageOpen && s.Open > w.blocked[s.Seq]
+	case structs.WaitDependencies:
+		return w.steps[s.Parent].Open > w.blocked[s.Parent]
+	case structs.WaitHook:
+		return s.OpenHooks > 0
+	case structs.WaitParallelism:
+		gate := w.steps[s.Place.Queue.Gate]
+		return gate.Active >= gate.Parallelism
+	case structs.WaitBackoff, structs.WaitNode, structs.WaitTask:
+		return true // checkHoldings has found the timer, the place or the allocation
+	default:
+		return false
+	}
+}
