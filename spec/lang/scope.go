@@ -61,9 +61,11 @@ func isBelow(name, prefix string) bool {
 // IsVariable reports whether the root of a dotted name is Weir's.
 // Tags with other names belong to some other template language.
 func IsVariable(name string) bool {
-	switch root, _, _ := strings.Cut(name, "."); root {
-	case "workflow", "inputs", "outputs", "steps", "tasks", "item", "pod", "node", "retries", "lastRetry":
+	switch root, _, dotted := strings.Cut(name, "."); root {
+	case "item", "retries":
 		return true
+	case "workflow", "inputs", "outputs", "steps", "tasks", "pod", "node", "lastRetry":
+		return dotted // {{pod}} and {{node}} alone are common in dashboards
 	}
 	return false
 }

@@ -70,7 +70,7 @@ var roots = []string{"workflow", "inputs", "outputs", "steps", "tasks", "item", 
 
 func (s scope) reference(ref lang.Reference, at place) {
 	root, rest, _ := strings.Cut(ref.Name, ".")
-	if !lang.IsVariable(root) {
+	if !slices.Contains(roots, root) {
 		foreign(ref, root, rest, at)
 		return
 	}
