@@ -21,7 +21,7 @@ const leastLogBytes = 4 << 20
 // FSM is the raft.FSM of a store.
 type FSM struct {
 	store   *state.Store
-	journal Journal
+	journal *Journal
 
 	// health ends with the first entry that could not be applied.
 	health context.Context
@@ -35,13 +35,13 @@ type FSM struct {
 
 // New returns the FSM that writes store. Nothing else may write it.
 func New(store *state.Store) *FSM {
-	f := &FSM{store: store, due: make(chan struct{}, 1)}
+	f := &FSM{store: store, journal: newJournal(store.View().Cluster().Index), due: make(chan struct{}, 1)}
 	f.health, f.halt = context.WithCancelCause(context.Background())
 	return f
 }
 
 // Journal tells which steps the latest plans wrote.
-func (f *FSM) Journal() *Journal { return &f.journal }
+func (f *FSM) Journal() *Journal { return f.journal }
 
 // Halted closes when a committed entry cannot be applied. To skip it would be to diverge from the other
 // replicas, so the FSM refuses all further work, and its server must stop.

@@ -18,6 +18,13 @@ type Journal struct {
 	// changes holds every change of the plans after floor, oldest first.
 	changes []stepChange
 	floor   structs.Index
+	// passed closes when the state moves on from the index at.
+	at     structs.Index
+	passed chan struct{}
+}
+
+func newJournal(at structs.Index) *Journal {
+	return &Journal{floor: at, at: at, passed: make(chan struct{})}
 }
 
 type stepChange struct {
@@ -44,6 +51,23 @@ func (j *Journal) Changed(workflow structs.WorkflowID, after, upTo structs.Index
 	return slices.Compact(steps), true
 }
 
+// Passed returns a channel that is closed once the state is no longer at index.
+func (j *Journal) Passed(index structs.Index) <-chan struct{} {
+	j.mu.RLock()
+	defer j.mu.RUnlock()
+	if index == j.at {
+		return j.passed
+	}
+	already := make(chan struct{})
+	close(already)
+	return already
+}
+
+func (j *Journal) moveTo(index structs.Index) {
+	close(j.passed)
+	j.at, j.passed = index, make(chan struct{})
+}
+
 func (j *Journal) firstAfter(index structs.Index) int {
 	return sort.Search(len(j.changes), func(i int) bool { return j.changes[i].index > index })
 }
@@ -55,6 +79,7 @@ func (j *Journal) record(plan *structs.Plan, apply func(*structs.Plan) error) er
 	if err := apply(plan); err != nil {
 		return err
 	}
+	j.moveTo(plan.Index())
 	for _, row := range plan.Puts {
 		if step, ok := row.(*structs.Step); ok {
 			j.changes = append(j.changes, stepChange{plan.Index(), step.Workflow, step.Seq})
@@ -74,6 +99,7 @@ func (j *Journal) restart(restore func() (structs.Index, error)) error {
 	index, err := restore()
 	if err == nil {
 		j.changes, j.floor = nil, index
+		j.moveTo(index)
 	}
 	return err
 }

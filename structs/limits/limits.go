@@ -106,6 +106,8 @@ var (
 var (
 	RequestIDBytes = Limit{"request-id-bytes", 256}
 	PageItems      = Limit{"page-items", 10_000}
+	// FileObjects is how many objects one request may store.
+	FileObjects = Limit{"file-objects", 1000}
 )
 
 // DefaultPageItems is the length of a page whose request names none.

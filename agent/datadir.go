@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+	"github.com/google/uuid"
+)
+
+// The entries of a data folder.
+const (
+	lockFile  = "agent.lock"
+	idFile    = "agent-id"
+	serverDir = "server"
+	clientDir = "client"
+)
+
+// lockDataDir keeps other agents out of a folder until unlock is called or the process ends.
+func lockDataDir(dir string) (unlock func() error, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, lockFile))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, fmt.Errorf("locking the data folder %s: %w", dir, err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("the data folder %s is in use by another agent", dir)
+	}
+	return lock.Unlock, nil
+}
+
+// loadID returns the ID that names this agent in Raft and as a node. The first start makes it.
+func loadID(dir string) (string, error) {
+	path := filepath.Join(dir, idFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(filepath.Join(dir, serverDir)); err == nil {
+			return "", fmt.Errorf("%s is missing from a data folder that has been used", path)
+		}
+		id := uuid.NewString()
+		return id, writeDurably(path, id+"\n")
+	}
+	if err != nil {
+		return "", err
+	}
+	id := strings.TrimSpace(string(text))
+	if err := uuid.Validate(id); err != nil {
+		return "", fmt.Errorf("%s does not hold an ID: %w", path, err)
+	}
+	return id, nil
+}
+
+// writeDurably leaves the whole file or none, even if the power fails.
+func writeDurably(path, text string) error {
+	draft := path + ".tmp"
+	if err := os.WriteFile(draft, []byte(text), 0o600); err != nil {
+		return err
+	}
+	if err := flush(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return flush(filepath.Dir(path))
+}
+
+func flush(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}

@@ -1,0 +1,61 @@
+package http
+
+import (
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+func live(c *call) error {
+	return c.reply(struct {
+		Status string `json:"status"`
+	}{"ok"})
+}
+
+func health(c *call) error {
+	if err := c.Health(); err != nil {
+		return structs.Errorf(structs.CodeUnavailable, "%v", err)
+	}
+	return live(c)
+}
+
+func leader(c *call) error {
+	reply, err := ask(c, transport.StatusLeader, &structs.Empty{})
+	if err != nil {
+		return err
+	}
+	return c.reply(reply.Address)
+}
+
+func listNodes(c *call) error {
+	page, err := ask(c, transport.NodeList, c.listRequest())
+	if err != nil {
+		return err
+	}
+	return replyPage(c, page, func(n *structs.Node) api.Node {
+		return api.Node{
+			ID: string(n.ID), Name: n.Name, Status: string(n.Status), Labels: n.Labels,
+			Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
+		}
+	})
+}
+
+func listAllocations(c *call) error {
+	page, err := ask(c, transport.AllocationList, c.listRequest())
+	if err != nil {
+		return err
+	}
+	return replyPage(c, page, func(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) })
+}
+
+func check(c *call) error {
+	reply, err := ask(c, transport.OperatorCheck, new(c.queryOptions()))
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	return c.reply(api.CheckResult{
+		Index: uint64(reply.Index), Workflows: reply.Workflows, Steps: reply.Steps, Breaches: append([]string{}, reply.Breaches...),
+	})
+}

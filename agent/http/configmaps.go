@@ -1,0 +1,56 @@
+package http
+
+import (
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func apply(c *call) error {
+	reply, err := ask(c, transport.ConfigMapApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.flag("createOnly", false)})
+	if err != nil {
+		return err
+	}
+	objects := shapeAll(reply.Objects, func(o structs.ObjectChange) api.ObjectChange {
+		return api.ObjectChange{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Change: string(o.Change)}
+	})
+	return c.reply(api.ApplyResult{Objects: objects, Warnings: apiFaults(reply.Warnings)})
+}
+
+func listConfigMaps(c *call) error {
+	page, err := ask(c, transport.ConfigMapList, c.listRequest())
+	if err != nil {
+		return err
+	}
+	return replyPage(c, page, apiConfigMap)
+}
+
+func getConfigMap(c *call) error {
+	reply, err := ask(c, transport.ConfigMapGet, &structs.ConfigMapRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()})
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	if reply.ConfigMap == nil {
+		return c.notFound(spec.KindConfigMap)
+	}
+	return c.reply(apiConfigMap(reply.ConfigMap))
+}
+
+func deleteConfigMap(c *call) error {
+	reply, err := ask(c, transport.ConfigMapDelete, c.objectRequest())
+	if err != nil {
+		return err
+	}
+	return c.reply(apiConfigMap(reply.ConfigMap))
+}
+
+func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
+	return api.ConfigMap{
+		APIVersion: spec.CoreVersion,
+		Kind:       spec.KindConfigMap,
+		Metadata:   api.Metadata{Name: m.Name, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
+		Data:       m.Data,
+	}
+}

@@ -1,0 +1,115 @@
+package http
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs"
+)
+
+var statuses = map[structs.Code]int{
+	structs.CodeInvalid:        http.StatusBadRequest,
+	structs.CodeForbidden:      http.StatusForbidden,
+	structs.CodeNotFound:       http.StatusNotFound,
+	structs.CodeAlreadyExists:  http.StatusConflict,
+	structs.CodeConflict:       http.StatusConflict,
+	structs.CodeTooLarge:       http.StatusRequestEntityTooLarge,
+	structs.CodeOverloaded:     http.StatusTooManyRequests,
+	structs.CodeUnavailable:    http.StatusServiceUnavailable,
+	structs.CodeOutcomeUnknown: http.StatusGatewayTimeout,
+}
+
+// newEncoder leaves <, > and & as they are, since commands are full of them and no reply is ever read as HTML.
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+func (c *call) reply(body any) error { return c.send(http.StatusOK, body) }
+
+// send fails only if it has sent nothing.
+func (c *call) send(status int, body any) error {
+	var text bytes.Buffer
+	if err := newEncoder(&text).Encode(body); err != nil {
+		return err
+	}
+	c.writer.Header().Set("Content-Type", "application/json")
+	c.writer.Header().Set("Content-Length", strconv.Itoa(text.Len()))
+	// From here on a failure means that the caller has gone, and there is nobody to tell.
+	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(writeTimeout))
+	c.writer.WriteHeader(status)
+	_, _ = text.WriteTo(c.writer)
+	return nil
+}
+
+func (c *call) setMeta(meta structs.QueryMeta) {
+	header := c.writer.Header()
+	// These are set as documented, which is not how Header.Set would spell them.
+	header["X-Weir-Index"] = []string{strconv.FormatUint(uint64(meta.Index), 10)}
+	header["X-Weir-KnownLeader"] = []string{strconv.FormatBool(meta.KnownLeader)}
+	header["X-Weir-LastContact"] = []string{strconv.FormatInt(meta.LastContact.Milliseconds(), 10)}
+}
+
+func replyPage[Item, Shaped any](c *call, page *structs.Page[Item], shape func(Item) Shaped) error {
+	c.setMeta(page.QueryMeta)
+	if page.Next != "" {
+		c.writer.Header().Set("X-Weir-Next", page.Next)
+	}
+	return c.reply(shapeAll(page.Items, shape))
+}
+
+// shapeAll never returns nil, which JSON would spell null.
+func shapeAll[Item, Shaped any](items []Item, shape func(Item) Shaped) []Shaped {
+	shaped := make([]Shaped, len(items))
+	for i, item := range items {
+		shaped[i] = shape(item)
+	}
+	return shaped
+}
+
+func (c *call) notFound(kind string) error {
+	if c.name() == structs.Latest && kind == "workflow" {
+		return structs.Errorf(structs.CodeNotFound, "there is no workflow in the namespace %q", c.namespace())
+	}
+	return structs.Errorf(structs.CodeNotFound, "there is no %s %.300q in the namespace %q", kind, c.name(), c.namespace())
+}
+
+func (c *call) refuse(err error) {
+	coded := c.classify(err)
+	if coded.Code == structs.CodeOverloaded {
+		c.writer.Header().Set("Retry-After", "1")
+	}
+	_ = c.send(cmp.Or(statuses[coded.Code], http.StatusInternalServerError), apiError(coded)) // An error always encodes.
+}
+
+// classify gives any error a code, and logs those that are Weir's own fault.
+func (c *call) classify(err error) *structs.Error {
+	coded, ok := errors.AsType[*structs.Error](err)
+	if !ok && c.context().Err() != nil {
+		return structs.Errorf(structs.CodeUnavailable, "%v", context.Cause(c.context()))
+	}
+	if !ok {
+		coded = structs.Errorf(structs.CodeInternal, "%v", err)
+	}
+	if coded.Code == structs.CodeInternal {
+		c.Logger.Error("a request failed", "method", c.request.Method, "path", c.request.URL.Path, "error", err)
+	}
+	return coded
+}
+
+func apiError(err *structs.Error) *api.Error {
+	return &api.Error{Code: string(err.Code), Message: err.Message, Faults: apiFaults(err.Faults)}
+}
+
+func apiFaults(faults []structs.Fault) []api.Fault {
+	return shapeAll(faults, func(f structs.Fault) api.Fault { return api.Fault(f) })
+}

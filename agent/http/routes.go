@@ -1,0 +1,84 @@
+package http
+
+import (
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// route is one method on one path. serve either replies, or returns the error to reply with.
+type route struct {
+	method string
+	path   string
+	serve  func(*call) error
+}
+
+// routes is the whole API.
+var routes = []route{
+	{http.MethodGet, "/v1/health", health},
+	{http.MethodGet, "/v1/health/live", live},
+	{http.MethodGet, "/v1/status/leader", leader},
+
+	{http.MethodPost, "/v1/workflows", submit},
+	{http.MethodGet, "/v1/workflows", listWorkflows},
+	{http.MethodGet, "/v1/workflow/{name}", getWorkflow},
+	{http.MethodDelete, "/v1/workflow/{name}", actOnWorkflow(transport.WorkflowDelete)},
+	{http.MethodPost, "/v1/workflow/{name}/stop", actOnWorkflow(transport.WorkflowStop)},
+	{http.MethodPost, "/v1/workflow/{name}/terminate", actOnWorkflow(transport.WorkflowTerminate)},
+	{http.MethodGet, "/v1/workflow/{name}/steps", listSteps},
+	{http.MethodGet, "/v1/workflow/{name}/allocations", listWorkflowAllocations},
+	{http.MethodGet, "/v1/workflow/{name}/logs", streamLogs},
+
+	{http.MethodPost, "/v1/apply", apply},
+	{http.MethodGet, "/v1/configmaps", listConfigMaps},
+	{http.MethodGet, "/v1/configmap/{name}", getConfigMap},
+	{http.MethodDelete, "/v1/configmap/{name}", deleteConfigMap},
+
+	{http.MethodGet, "/v1/nodes", listNodes},
+	{http.MethodGet, "/v1/allocations", listAllocations},
+	{http.MethodGet, "/v1/operator/check", check},
+}
+
+func newHandler(c Config) http.Handler {
+	paths := map[string]methods{"/": nil}
+	for _, r := range routes {
+		if paths[r.path] == nil {
+			paths[r.path] = methods{}
+		}
+		paths[r.path][r.method] = r.serve
+	}
+	mux := http.NewServeMux()
+	for pattern, m := range paths {
+		mux.Handle(pattern, c.handle(m.dispatch))
+	}
+	unknown := c.handle(methods(nil).dispatch)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// The mux would redirect /v1/workflow//steps, from an empty name, to the workflow called "steps".
+		if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p {
+			unknown.ServeHTTP(w, r)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// methods are the routes of one path.
+type methods map[string]func(*call) error
+
+func (m methods) dispatch(c *call) error {
+	if serve, ok := m[c.request.Method]; ok {
+		return serve(c)
+	}
+	if len(m) == 0 {
+		return structs.Errorf(structs.CodeNotFound, "there is no route %.200q", c.request.URL.Path)
+	}
+	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
+	c.writer.Header().Set("Allow", allowed)
+	return c.send(http.StatusMethodNotAllowed, apiError(structs.Errorf(structs.CodeInvalid,
+		"%.200q does not take %.20s: use %s", c.request.URL.Path, c.request.Method, allowed)))
+}

@@ -1,0 +1,78 @@
+// Package http serves Weir's own HTTP API. It holds no state: each route calls the servers' methods,
+// and shapes the rows that come back into the types of package api.
+package http
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// No timeout covers the time between a request and its reply, in which a query may be parked.
+const (
+	readHeaderTimeout = 10 * time.Second
+	readTimeout       = time.Minute
+	writeTimeout      = time.Minute
+	idleTimeout       = 2 * time.Minute
+	maxHeaderBytes    = 64 << 10
+	// closeGrace is how long replies that are on their way may take at shutdown.
+	closeGrace = 500 * time.Millisecond
+)
+
+var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the agent is shutting down")
+
+// Config is what the API is served from.
+type Config struct {
+	Servers transport.Caller
+	// Health returns nil if the agent can do its work, and else the reason.
+	Health func() error
+	Logger hclog.Logger
+}
+
+// Server serves the API on one listener.
+type Server struct {
+	http    *http.Server
+	cancel  context.CancelCauseFunc
+	stopped chan struct{}
+}
+
+// Serve starts to answer on listener, which Close closes.
+func Serve(listener net.Listener, c Config) *Server {
+	base, cancel := context.WithCancelCause(context.Background())
+	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
+		Handler:           newHandler(c),
+		BaseContext:       func(net.Listener) context.Context { return base },
+		ReadHeaderTimeout: readHeaderTimeout,
+		ReadTimeout:       readTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeaderBytes,
+		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+	}}
+	go func() {
+		defer close(s.stopped)
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			c.Logger.Error("the HTTP API has stopped", "error", err)
+		}
+	}()
+	return s
+}
+
+// Close answers parked queries and streams with "unavailable", and closes every connection.
+func (s *Server) Close() error {
+	s.cancel(errShuttingDown)
+	grace, cancel := context.WithTimeout(context.Background(), closeGrace)
+	defer cancel()
+	err := s.http.Shutdown(grace)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = s.http.Close()
+	}
+	<-s.stopped
+	return err
+}

@@ -1,0 +1,96 @@
+package http
+
+import (
+	"strings"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+func submit(c *call) error { return act(c, transport.WorkflowSubmit, c.fileRequest()) }
+
+func actOnWorkflow(method transport.Method[structs.ObjectRequest, structs.ActionReply]) func(*call) error {
+	return func(c *call) error { return act(c, method, c.objectRequest()) }
+}
+
+func act[Request any](c *call, method transport.Method[Request, structs.ActionReply], request *Request) error {
+	reply, err := ask(c, method, request)
+	if err != nil {
+		return err
+	}
+	workflow, err := view.Workflow(reply.Workflow)
+	if err != nil {
+		return err
+	}
+	workflow.Warnings = apiFaults(reply.Warnings)
+	return c.reply(workflow)
+}
+
+func getWorkflow(c *call) error {
+	withSpec := c.flag("spec", true)
+	reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{
+		WorkflowRef: c.workflowRef(), Steps: c.flag("nodes", true), QueryOptions: c.queryOptions(),
+	})
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	if reply.Workflow == nil {
+		return c.notFound("workflow")
+	}
+	workflow, err := view.Workflow(reply.Workflow)
+	if err != nil {
+		return err
+	}
+	if !withSpec {
+		workflow.Spec = nil
+	}
+	return c.reply(workflow)
+}
+
+func listWorkflows(c *call) error {
+	page, err := ask(c, transport.WorkflowList, &structs.WorkflowsRequest{
+		ListRequest: *c.listRequest(),
+		Phases:      shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
+		Prefix:      c.query.Get("prefix"),
+		Selector:    strings.Join(c.query["selector"], ","),
+	})
+	if err != nil {
+		return err
+	}
+	return replyPage(c, page, func(w structs.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
+}
+
+func listSteps(c *call) error {
+	var reply *structs.StepsReply
+	var err error
+	if c.query.Has("fold") {
+		reply, err = ask(c, transport.WorkflowOutline, &structs.OutlineRequest{
+			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), QueryOptions: c.queryOptions(),
+		})
+	} else {
+		reply, err = ask(c, transport.WorkflowSteps, c.stepsRequest())
+	}
+	if err != nil {
+		return err
+	}
+	if reply.Header == nil {
+		c.setMeta(reply.QueryMeta)
+		return c.notFound("workflow")
+	}
+	return replyPage(c, &reply.Page, func(s *structs.Step) api.Step { return view.Step(reply.Header, s, reply.Folded[s.Seq]) })
+}
+
+func listWorkflowAllocations(c *call) error {
+	reply, err := ask(c, transport.WorkflowAllocations, c.stepsRequest())
+	if err != nil {
+		return err
+	}
+	return replyPage(c, &reply.Page, func(s *structs.Step) api.Allocation { return view.Allocation(reply.Header, s) })
+}
+
+func (c *call) stepsRequest() *structs.StepsRequest {
+	return &structs.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"sync"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// delivery is the writes of one call. Their outcomes may come from several plans.
+type delivery struct {
+	writes   []structs.Write
+	outcomes []structs.Outcome
+	// counted is how much of the inbox's limit it takes.
+	counted int
+	err     error
+	done    chan struct{}
+}
+
+// inbox holds the writes that wait for one term's loop, in order of arrival.
+type inbox struct {
+	arrived chan struct{}
+
+	mu         sync.Mutex
+	deliveries []*delivery
+	// writes are those of deliveries that have no outcome yet.
+	writes  []structs.Write
+	counted int
+	closed  error
+}
+
+func newInbox() *inbox { return &inbox{arrived: make(chan struct{}, 1)} }
+
+// fromNode tells the writes that a full inbox still takes. They end work rather than add to it,
+// and each node waits for an answer before it sends more.
+func fromNode(write structs.Write) bool {
+	switch write.Event.(type) {
+	case structs.RegisterEvent, structs.LeaveEvent, structs.ReportEvent, structs.CleanedEvent:
+		return true
+	}
+	return false
+}
+
+// add queues one or more writes.
+func (b *inbox) add(writes []structs.Write) (*delivery, error) {
+	d := &delivery{writes: writes, done: make(chan struct{})}
+	for _, write := range writes {
+		if !fromNode(write) {
+			d.counted++
+		}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed != nil {
+		return nil, b.closed
+	}
+	if err := limits.InboxWrites.Check("the number of waiting writes", b.counted+d.counted); err != nil {
+		return nil, structs.Errorf(structs.CodeOverloaded, "%v; try again shortly", err)
+	}
+	b.counted += d.counted
+	b.deliveries = append(b.deliveries, d)
+	b.writes = append(b.writes, writes...)
+	signal(b.arrived)
+	return d, nil
+}
+
+// waiting returns the writes that have no outcome yet. They stay until they are answered.
+func (b *inbox) waiting() []structs.Write {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-b.arrived:
+	default:
+	}
+	return b.writes[:len(b.writes):len(b.writes)]
+}
+
+// answer gives the first writes their outcomes.
+func (b *inbox) answer(outcomes []structs.Outcome) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for len(outcomes) > 0 {
+		d := b.deliveries[0]
+		n := min(len(outcomes), len(d.writes)-len(d.outcomes))
+		d.outcomes, outcomes = append(d.outcomes, outcomes[:n]...), outcomes[n:]
+		b.dropWrites(n)
+		if len(d.outcomes) == len(d.writes) {
+			b.finishFirst(nil)
+		}
+	}
+}
+
+// close fails every delivery, now and later: with err those that hold any of the first n writes, and the rest with others.
+func (b *inbox) close(n int, err, others error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.closed != nil {
+		return
+	}
+	b.closed = others
+	for len(b.deliveries) > 0 {
+		d := b.deliveries[0]
+		if n <= 0 {
+			err = others
+		}
+		n -= len(d.writes) - len(d.outcomes)
+		b.finishFirst(err)
+	}
+	b.dropWrites(len(b.writes))
+}
+
+// dropWrites also clears them, since an idle inbox must not keep a large file alive.
+func (b *inbox) dropWrites(n int) {
+	clear(b.writes[:n])
+	b.writes = b.writes[n:]
+}
+
+func (b *inbox) finishFirst(err error) {
+	d := b.deliveries[0]
+	b.deliveries[0], b.deliveries = nil, b.deliveries[1:]
+	b.counted -= d.counted
+	d.err = err
+	close(d.done)
+}
+
+// signal makes a channel of capacity one ready.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

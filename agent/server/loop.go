@@ -1,0 +1,120 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime/debug"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/scheduler"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// planner is the scheduler as the loop sees it.
+type planner interface {
+	Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) scheduler.Result
+}
+
+func newScheduler() planner { return scheduler.New() }
+
+// clock is the time of day, held still while it is behind an earlier reading.
+type clock struct{ latest structs.Time }
+
+func (c *clock) read(now time.Time) structs.Time {
+	c.latest = max(c.latest, structs.TimeOf(now))
+	return c.latest
+}
+
+// longestSleep bounds how late a timer is after the machine was suspended or its clock set forward,
+// neither of which a sleep notices.
+const longestSleep = time.Minute
+
+// loop is the one writer of the state. It returns when the term ends, or when a pass has failed:
+// the planner's caches may then hold what the state does not, so the term cannot go on.
+func (s *Server) loop(t *term) error {
+	planner := s.config.newPlanner()
+	// A new leader's first pass has no writes: it takes up the timers and cursors that are in the state.
+	var writes []structs.Write
+	for t.life.Err() == nil {
+		result, err := s.pass(planner, writes)
+		if err != nil {
+			t.inbox.close(len(writes), err, errNotLeading)
+			return err
+		}
+		if err := s.commit(t, result); err != nil {
+			t.inbox.close(len(result.Outcomes), err, errNotLeading)
+			return err
+		}
+		t.inbox.answer(result.Outcomes)
+		if writes = t.inbox.waiting(); len(writes) == 0 && !result.More {
+			t.sleep(result.WakeAt)
+			writes = t.inbox.waiting()
+		}
+	}
+	return nil
+}
+
+// sleep waits for a write, for wakeAt if it is set, or for the end of the term.
+func (t *term) sleep(wakeAt structs.Time) {
+	var due <-chan time.Time
+	if wakeAt != 0 {
+		due = time.After(min(time.Until(wakeAt.Std()), longestSleep))
+	}
+	select {
+	case <-t.inbox.arrived:
+	case <-due:
+	case <-t.life.Done():
+	}
+}
+
+func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Result, err error) {
+	// The scheduler contains a panic in one workflow's work. This is for any other, which must not take down the node's tasks.
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("the scheduler failed", "error", cause, "stack", string(debug.Stack()))
+			err = structs.Errorf(structs.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
+		}
+	}()
+	result = p.Pass(s.store.View(), writes, s.clock.read(time.Now()), rand.Uint64())
+	for _, fault := range result.Faults {
+		s.log.Error("the scheduler failed on a workflow", "workflow", fault.Workflow, "error", fault.Message, "stack", fault.Stack)
+	}
+	return result, nil
+}
+
+// commit makes a pass's outcomes true, or returns the error that its writers get instead.
+func (s *Server) commit(t *term, result scheduler.Result) error {
+	if result.Plan == nil {
+		if len(result.Outcomes) == 0 {
+			return nil
+		}
+		// An answer that changed nothing is a read, and a deposed leader must not give it.
+		return t.confirm(t.life)
+	}
+	entry, err := fsm.EncodePlan(result.Plan)
+	if err != nil {
+		return structs.Errorf(structs.CodeInternal, "%v", err)
+	}
+	applied := s.raft.Apply(entry, 0)
+	if err = applied.Error(); err == nil {
+		err, _ = applied.Response().(error)
+	}
+	switch {
+	case err == nil:
+		s.log.Trace("committed a plan", "index", result.Plan.Index(), "rows", len(result.Plan.Puts)+len(result.Plan.Deletes), "bytes", len(entry))
+		return nil
+	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, state.ErrStalePlan):
+		return structs.Errorf(structs.CodeUnavailable, "nothing was changed: %v", err)
+	default:
+		return outcomeUnknown(err)
+	}
+}
+
+func outcomeUnknown(cause error) error {
+	return &structs.Error{Code: structs.CodeOutcomeUnknown, Message: fmt.Sprint("the write may or may not have been committed: ", cause)}
+}

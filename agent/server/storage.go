@@ -1,0 +1,118 @@
+package server
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
+)
+
+const (
+	logFile       = "raft.db"
+	termKey       = "CurrentTerm"
+	cachedEntries = 512
+	// keptSnapshots is one because the log no longer reaches back to an older one.
+	keptSnapshots = 1
+)
+
+// storage is where Raft keeps its log, its votes and its snapshots.
+type storage struct {
+	dir       string
+	logs      raft.LogStore
+	stable    raft.StableStore
+	snapshots raft.SnapshotStore
+	close     func() error
+}
+
+func openStorage(dir string, log hclog.Logger) (*storage, error) {
+	if dir == "" {
+		memory := raft.NewInmemStore()
+		return &storage{logs: memory, stable: memory, snapshots: raft.NewInmemSnapshotStore(), close: func() error { return nil }}, nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, log)
+	if err != nil {
+		return nil, fmt.Errorf("opening the snapshots in %s: %w", dir, err)
+	}
+	if err := removeUnfinishedSnapshots(dir); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(dir, logFile)
+	// With bolt's default free list, every append slows down once a long log has been cut.
+	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second}
+	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
+	if err != nil {
+		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
+	}
+	logs, _ := raft.NewLogCache(cachedEntries, db) // It fails only on a size below one.
+	return &storage{dir: dir, logs: logs, stable: db, snapshots: snapshots, close: db.Close}, nil
+}
+
+// removeUnfinishedSnapshots clears what a crash left half written, which Raft would keep for ever.
+func removeUnfinishedSnapshots(dir string) error {
+	dir = filepath.Join(dir, "snapshots")
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if err == nil && filepath.Ext(entry.Name()) == ".tmp" {
+			err = os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+	return err
+}
+
+// restore loads the newest snapshot, and checks that the log goes on from there.
+// Left to itself, Raft would pass over a snapshot that it cannot read, and not return the reason.
+func (s *storage) restore(fsm raft.FSM) error {
+	snapshots, err := s.snapshots.List()
+	if err != nil {
+		return fmt.Errorf("listing the snapshots in %s: %w", s.dir, err)
+	}
+	var reached uint64
+	if len(snapshots) > 0 {
+		newest := snapshots[0]
+		_, content, err := s.snapshots.Open(newest.ID)
+		if err == nil {
+			err = fsm.Restore(content)
+		}
+		if err != nil {
+			return fmt.Errorf("cannot load the snapshot %s: %w", filepath.Join(s.dir, "snapshots", newest.ID), err)
+		}
+		reached = newest.Index
+	}
+	first, err := s.logs.FirstIndex()
+	switch {
+	case err != nil:
+		return fmt.Errorf("reading the Raft log in %s: %w", s.dir, err)
+	case first > reached+1:
+		return fmt.Errorf("the Raft log in %s begins at entry %d, and the snapshot of those before it is missing or damaged", s.dir, first)
+	case first == 0 && reached > 0:
+		return fmt.Errorf("%s has a snapshot, but its Raft log %s is missing or empty", s.dir, logFile)
+	}
+	return nil
+}
+
+// found makes this server the sole voter of a new cluster, unless it has belonged to one before.
+func (s *storage) found(config *raft.Config, peers raft.Transport) error {
+	last, err := s.logs.LastIndex()
+	if err != nil || last > 0 {
+		return err
+	}
+	// A crash in the middle of founding leaves a term but no entry, which Raft would take for an existing cluster.
+	if term, _ := s.stable.GetUint64([]byte(termKey)); term == 1 {
+		if err := s.stable.SetUint64([]byte(termKey), 0); err != nil {
+			return err
+		}
+	}
+	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: peers.LocalAddr()}}}
+	if err := raft.BootstrapCluster(config, s.logs, s.stable, s.snapshots, peers, members); err != nil {
+		return fmt.Errorf("founding the cluster: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,257 @@
+package fsm
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/raft"
+	"pgregory.net/rapid"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// replica is an FSM and its store.
+type replica struct {
+	*FSM
+	store *state.Store
+}
+
+func newReplica() replica {
+	store := state.NewStore()
+	return replica{New(store), store}
+}
+
+type fataler interface {
+	Helper()
+	Fatal(...any)
+}
+
+func must(t fataler, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// entry returns the entry that makes a change to the replica's state.
+func (r replica) entry(t fataler, change func(*state.Draft)) []byte {
+	draft := state.NewDraft(r.store.View())
+	draft.Put(new(*draft.Cluster()))
+	change(draft)
+	entry, err := EncodePlan(draft.Plan())
+	must(t, err)
+	return entry
+}
+
+func (r replica) apply(entry []byte) error {
+	err, _ := r.Apply(&raft.Log{Index: 7, Data: entry}).(error)
+	return err
+}
+
+func (r replica) put(t fataler, rows ...structs.Row) {
+	must(t, r.apply(r.entry(t, func(d *state.Draft) {
+		for _, row := range rows {
+			d.Put(row)
+		}
+	})))
+}
+
+func (r replica) digest(t fataler) string {
+	digest, err := Digest(r.store.View())
+	must(t, err)
+	return digest
+}
+
+func (r replica) snapshot(t fataler) []byte {
+	captured, err := r.Snapshot()
+	must(t, err)
+	return persist(t, captured)
+}
+
+func (r replica) restore(snapshot []byte) error {
+	return r.Restore(io.NopCloser(bytes.NewReader(snapshot)))
+}
+
+type sink struct {
+	raft.DiscardSnapshotSink
+	bytes.Buffer
+}
+
+func (s *sink) Write(data []byte) (int, error) { return s.Buffer.Write(data) }
+
+func persist(t fataler, captured raft.FSMSnapshot) []byte {
+	var s sink
+	must(t, captured.Persist(&s))
+	return s.Bytes()
+}
+
+func configMap(name, value string) *structs.ConfigMap {
+	return &structs.ConfigMap{Namespace: "default", Name: name, Data: map[string]string{"key": value}}
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestStalePlanIsAnOrdinaryAnswer(t *testing.T) {
+	r := newReplica()
+	stale := r.entry(t, func(d *state.Draft) { d.Put(configMap("deposed", "")) })
+	r.put(t, configMap("a", ""))
+	before := r.digest(t)
+
+	if err := r.apply(stale); !errors.Is(err, state.ErrStalePlan) {
+		t.Fatalf("a stale plan gave %v", err)
+	}
+	if r.digest(t) != before || r.Err() != nil {
+		t.Fatalf("a stale plan changed the state, or halted the FSM: %v", r.Err())
+	}
+	r.put(t, configMap("b", ""))
+}
+
+func TestUnreadableEntryHaltsTheReplica(t *testing.T) {
+	r := newReplica()
+	good := r.entry(t, func(d *state.Draft) { d.Put(configMap("a", "")) })
+	before := r.digest(t)
+
+	err := r.apply(seal(FormatVersion+1, nil))
+	if !errors.Is(err, ErrNewerFormat) || !strings.Contains(err.Error(), "entry 7") || !closed(r.Halted()) {
+		t.Fatalf("got %v; halted: %v", err, closed(r.Halted()))
+	}
+	if err := r.apply(good); !errors.Is(err, ErrNewerFormat) || r.digest(t) != before {
+		t.Errorf("the next entry was applied: %v", err)
+	}
+	// A snapshot would let Raft drop the entry that was never applied.
+	if _, err := r.Snapshot(); err == nil {
+		t.Error("a halted replica gave a snapshot")
+	}
+}
+
+func TestSnapshotMidwayEqualsReplay(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		whole, restored := newReplica(), newReplica()
+		for range rapid.IntRange(1, 20).Draw(t, "plans") {
+			name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")
+			step := &structs.Step{Workflow: 1, Seq: structs.Seq(rapid.Uint64Range(1, 300).Draw(t, "seq")), Message: rapid.String().Draw(t, "text")}
+			change := rapid.SampledFrom([]func(*state.Draft, structs.Row){(*state.Draft).Put, (*state.Draft).Delete}).Draw(t, "change")
+			entry := whole.entry(t, func(d *state.Draft) {
+				change(d, configMap(name, step.Message))
+				change(d, step)
+			})
+			must(t, whole.apply(entry))
+			must(t, restored.apply(entry))
+			if rapid.Bool().Draw(t, "restore") {
+				snapshot := restored.snapshot(t)
+				restored = newReplica()
+				must(t, restored.restore(snapshot))
+			}
+			if whole.digest(t) != restored.digest(t) {
+				t.Fatal("the replicas differ")
+			}
+		}
+	})
+}
+
+func TestDigestTellsStatesApart(t *testing.T) {
+	a, b := newReplica(), newReplica()
+	a.put(t, configMap("x", "1"))
+	b.put(t, configMap("x", "2"))
+	if a.digest(t) == b.digest(t) {
+		t.Error("different states have one digest")
+	}
+}
+
+func TestSnapshotIsOfTheInstantItWasTaken(t *testing.T) {
+	r := newReplica()
+	r.put(t, configMap("early", ""))
+	want := r.digest(t)
+	captured, err := r.Snapshot()
+	must(t, err)
+	r.put(t, configMap("late", ""))
+
+	must(t, r.restore(persist(t, captured)))
+	if r.digest(t) != want {
+		t.Error("the snapshot holds a later write")
+	}
+}
+
+func TestSnapshotFallsDueWhenTheLogOutgrowsTheLast(t *testing.T) {
+	r := newReplica()
+	const each = leastLogBytes / 4
+	plansUntilDue := func(name func(int) string) int {
+		for n := 1; ; n++ {
+			r.put(t, configMap(name(n), strings.Repeat("x", each)))
+			if closed(r.SnapshotDue()) {
+				return n
+			}
+		}
+	}
+	for _, prefix := range []string{"a", "b"} {
+		if n := plansUntilDue(func(n int) string { return strings.Repeat(prefix, n) }); n != 4 {
+			t.Fatalf("due after %d plans, want 4", n)
+		}
+	}
+	r.snapshot(t)
+	if n := plansUntilDue(func(int) string { return "a" }); n != 8 {
+		t.Errorf("with a snapshot of 8 plans' size, due after %d plans", n)
+	}
+}
+
+func TestJournal(t *testing.T) {
+	r := newReplica()
+	step := func(workflow structs.WorkflowID, seq structs.Seq) structs.Row {
+		return &structs.Step{Workflow: workflow, Seq: seq}
+	}
+	expect := func(after, upTo structs.Index, known bool, want ...structs.Seq) {
+		t.Helper()
+		if got, ok := r.Journal().Changed(1, after, upTo); ok != known || !slices.Equal(got, want) {
+			t.Errorf("after %d up to %d: got %v, %v; want %v, %v", after, upTo, got, ok, want, known)
+		}
+	}
+	passed := r.Journal().Passed(1)
+	if closed(passed) {
+		t.Error("index 1 has passed before any plan")
+	}
+	r.put(t, step(1, 5), step(2, 6))
+	r.put(t, step(1, 5), step(1, 3))
+	r.put(t, step(1, 9))
+	if !closed(passed) || !closed(r.Journal().Passed(3)) || closed(r.Journal().Passed(4)) {
+		t.Error("Passed does not follow the plans")
+	}
+	expect(1, 4, true, 3, 5, 9)
+	expect(1, 2, true, 5)
+	expect(3, 4, true, 9)
+	expect(4, 2, true)
+
+	must(t, r.restore(r.snapshot(t)))
+	expect(3, 4, false)
+	expect(4, 4, true)
+}
+
+func TestJournalSaysWhatItHasForgotten(t *testing.T) {
+	j := newJournal(1)
+	// Three changes a plan, so that the cut falls inside one.
+	const plans = journalLength
+	for follows := structs.Index(1); follows <= plans; follows++ {
+		plan := &structs.Plan{Follows: follows}
+		for i := range structs.Seq(3) {
+			plan.Puts = append(plan.Puts, &structs.Step{Workflow: 1, Seq: 3*structs.Seq(follows) + i})
+		}
+		must(t, j.record(plan, func(*structs.Plan) error { return nil }))
+	}
+	if _, known := j.Changed(1, j.floor-1, plans+1); known || len(j.changes) > 2*journalLength {
+		t.Errorf("it holds %d changes; knows before its floor: %v", len(j.changes), known)
+	}
+	if got, _ := j.Changed(1, j.floor, plans+1); len(got) != 3*int(plans+1-j.floor) {
+		t.Errorf("%d changes since %d", len(got), j.floor)
+	}
+}

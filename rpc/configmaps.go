@@ -1,0 +1,54 @@
+package rpc
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*structs.ApplyReply, error) {
+	event, warnings, err := parse(ctx, e.parsers, &r.FileRequest, file.application)
+	if err != nil {
+		return nil, err
+	}
+	event.CreateOnly = r.CreateOnly
+	receipt, err := e.write(ctx, r.RequestID, event,
+		[]byte("apply"), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
+	if err != nil {
+		return nil, err
+	}
+	return &structs.ApplyReply{Objects: receipt.Objects, Warnings: warnings}, nil
+}
+
+// deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
+func (e *endpoints) deleteConfigMap(ctx context.Context, r *structs.ObjectRequest) (*structs.ConfigMapReply, error) {
+	if _, err := e.act(ctx, "delete configmap", r, structs.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
+		return nil, err
+	}
+	return &structs.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
+}
+
+func (e *endpoints) getConfigMap(ctx context.Context, r *structs.ConfigMapRequest) (*structs.ConfigMapReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ScopeConfigMaps))
+	if err != nil {
+		return nil, err
+	}
+	return &structs.ConfigMapReply{ConfigMap: view.ConfigMap(r.Namespace, r.Name), QueryMeta: meta}, nil
+}
+
+func (e *endpoints) listConfigMaps(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.ConfigMap], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeConfigMaps)
+	if err != nil {
+		return nil, err
+	}
+	rows := view.ConfigMaps(r.Namespace)
+	if r.Namespace == structs.AllNamespaces {
+		rows = state.All[*structs.ConfigMap](view.Reader)
+	}
+	return fillByKey(p, meta, rows, every), nil
+}

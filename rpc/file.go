@@ -1,0 +1,124 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// file is a request's file, read and found to have no errors.
+type file struct {
+	*manifest.Bundle
+	name      string
+	namespace string
+}
+
+// parse turns a request's file into an event, while it holds one of the slots.
+func parse[E structs.Event](ctx context.Context, slots chan struct{}, r *structs.FileRequest, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return event, nil, err
+	}
+	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
+		return event, nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
+	}
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+	case <-ctx.Done():
+		return event, nil, ctx.Err()
+	}
+	bundle := manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, manifest.Options{Purpose: manifest.Run})
+	if mistakes := bundle.Errors(); len(mistakes) > 0 {
+		lines := make([]string, len(mistakes))
+		for i, mistake := range mistakes {
+			lines[i] = mistake.String()
+		}
+		return event, nil, &structs.Error{Code: structs.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
+	}
+	event, err = eventOf(file{bundle, r.File, r.Namespace})
+	return event, faults(bundle.Warnings()), err
+}
+
+func faults(found []manifest.Fault) []structs.Fault {
+	var all []structs.Fault
+	for _, f := range found {
+		all = append(all, structs.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message})
+	}
+	return all
+}
+
+// refuse reports a fault of the file as a whole.
+func (f file) refuse(format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	return &structs.Error{Code: structs.CodeInvalid, Message: f.name + ": " + message, Faults: []structs.Fault{{File: f.name, Message: message}}}
+}
+
+// submission puts ConfigMaps that name no namespace where the workflow will look for them.
+func (f file) submission() (event structs.SubmitEvent, err error) {
+	if len(f.Workflows) != 1 {
+		return event, f.refuse("a submission needs exactly one Workflow, and the file has %d", len(f.Workflows))
+	}
+	workflow := f.Workflows[0]
+	event.Metadata = workflow.Metadata
+	event.Namespace = cmp.Or(workflow.Metadata.Namespace, f.namespace)
+	if err := spec.ValidNamespace(event.Namespace); err != nil {
+		return event, f.refuse("%v", err)
+	}
+	if event.ConfigMaps, err = f.configMaps(event.Namespace); err != nil {
+		return event, err
+	}
+	if event.JSON, err = json.Marshal(&workflow.Spec); err != nil {
+		return event, f.refuse("%v", err)
+	}
+	// Aliases can make a small file stand for a huge spec.
+	if err := limits.RequestBytes.Check("the spec, written out in full,", len(event.JSON)); err != nil {
+		return event, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
+	}
+	if event.Program, err = program.Compile(&workflow.Spec); err != nil {
+		return event, f.refuse("%v", err)
+	}
+	return event, nil
+}
+
+func (f file) application() (event structs.ApplyEvent, err error) {
+	switch {
+	case len(f.Workflows) > 0:
+		return event, f.refuse("a Workflow is not applied: use submit")
+	case len(f.ConfigMaps) == 0:
+		return event, f.refuse("the file has nothing to apply")
+	}
+	event.ConfigMaps, err = f.configMaps(f.namespace)
+	return event, err
+}
+
+func (f file) configMaps(namespace string) ([]*structs.ConfigMap, error) {
+	var rows []*structs.ConfigMap
+	keys, size := map[string]bool{}, 0
+	for _, m := range f.ConfigMaps {
+		row := &structs.ConfigMap{
+			Namespace: cmp.Or(m.Metadata.Namespace, namespace), Name: m.Metadata.Name,
+			Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data,
+		}
+		if err := cmp.Or(spec.ValidNamespace(row.Namespace), spec.ValidName(row.Name)); err != nil {
+			return nil, f.refuse("in a ConfigMap: %v", err)
+		}
+		if keys[row.Key()] {
+			return nil, f.refuse("the ConfigMap %q is there twice", row.Name)
+		}
+		keys[row.Key()] = true
+		rows, size = append(rows, row), size+row.Bytes()
+	}
+	// They are committed in one plan.
+	if err := cmp.Or(limits.FileObjects.Check("the number of ConfigMaps", len(rows)), limits.RequestBytes.Check("the data of the ConfigMaps", size)); err != nil {
+		return nil, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
+	}
+	return rows, nil
+}

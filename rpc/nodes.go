@@ -1,0 +1,82 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*structs.RegisterReply, error) {
+	node := r.Node.ID
+	if node == "" || r.Node.Name == "" {
+		return nil, structs.Errorf(structs.CodeInvalid, "a node needs an ID and a name")
+	}
+	if _, err := e.write(ctx, "", structs.RegisterEvent{Node: r.Node}); err != nil {
+		return nil, err
+	}
+	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.FeedScope(node)))
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.RegisterReply{}
+	for _, id := range r.Running {
+		if view.Allocation(node, id) == nil {
+			reply.Stop = append(reply.Stop, id)
+		}
+	}
+	for allocation := range view.Allocations(node) {
+		if step := view.Step(allocation.Workflow, allocation.Step); step != nil && step.RanAt != 0 {
+			reply.Started = append(reply.Started, allocation.ID)
+		}
+	}
+	return reply, nil
+}
+
+func (e *endpoints) leave(ctx context.Context, r *structs.LeaveRequest) (*structs.Empty, error) {
+	_, err := e.write(ctx, "", structs.LeaveEvent{Node: r.Node})
+	return &structs.Empty{}, err
+}
+
+func (e *endpoints) feed(ctx context.Context, r *structs.FeedRequest) (*structs.FeedReply, error) {
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.FeedScope(r.Node)))
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.FeedReply{QueryMeta: meta}
+	for allocation := range view.Allocations(r.Node) {
+		if allocation.Index > r.Index {
+			reply.Allocations = append(reply.Allocations, allocation)
+		}
+	}
+	for cleanup := range view.Cleanups(r.Node) {
+		if cleanup.Index > r.Index {
+			reply.Cleanups = append(reply.Cleanups, cleanup)
+		}
+	}
+	return reply, nil
+}
+
+// report makes a write of each piece of news, so that a long report can be spread over several plans.
+func (e *endpoints) report(ctx context.Context, r *structs.ReportRequest) (*structs.Empty, error) {
+	writes := make([]structs.Write, 0, len(r.Reports)+len(r.Cleaned))
+	for _, report := range r.Reports {
+		writes = append(writes, structs.Write{Event: structs.ReportEvent{Node: r.Node, Report: report}})
+	}
+	for _, cleanup := range r.Cleaned {
+		writes = append(writes, structs.Write{Event: structs.CleanedEvent{Node: r.Node, Cleanup: cleanup}})
+	}
+	outcomes, err := e.Leader.Write(ctx, writes...)
+	if err != nil {
+		return nil, err
+	}
+	return &structs.Empty{}, firstRefusal(outcomes)
+}
+
+func (e *endpoints) listNodes(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.Node], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeNodes)
+	if err != nil {
+		return nil, err
+	}
+	return fillByKey(p, meta, state.All[*structs.Node](view.Reader), every), nil
+}

@@ -1,0 +1,83 @@
+package rpc
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/binary"
+	"iter"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// A cursor is the position of a page's last item: a row's key, or a number.
+var cursorEncoding = base64.RawURLEncoding
+
+// paging is a request's checked PageOptions.
+type paging struct {
+	after string
+	limit int
+}
+
+func parsePaging(options structs.PageOptions) (paging, error) {
+	after, err := cursorEncoding.DecodeString(options.After)
+	if err != nil {
+		return paging{}, badCursor(options.After)
+	}
+	if options.Limit < 0 {
+		return paging{}, structs.Errorf(structs.CodeInvalid, "the limit of a page cannot be negative")
+	}
+	if err := limits.PageItems.Check("the page", options.Limit); err != nil {
+		return paging{}, invalid(err)
+	}
+	return paging{after: string(after), limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, nil
+}
+
+// parseNumberedPaging also returns the number to go on after, which is zero on the first page.
+func parseNumberedPaging(options structs.PageOptions) (paging, uint64, error) {
+	p, err := parsePaging(options)
+	if err != nil || p.after == "" {
+		return p, 0, err
+	}
+	after, length := binary.Uvarint([]byte(p.after))
+	if length != len(p.after) {
+		return p, 0, badCursor(options.After)
+	}
+	return p, after, nil
+}
+
+func numbered[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
+
+func badCursor(cursor string) error {
+	return structs.Errorf(structs.CodeInvalid, "%.80q is not a cursor of this list", cursor)
+}
+
+// fill makes a page of the first rows that pick accepts. It sets Next only if a further one exists.
+func fill[Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *structs.Page[Item] {
+	page := &structs.Page[Item]{QueryMeta: meta}
+	var last Row
+	for row := range rows {
+		item, ok := pick(row)
+		if !ok {
+			continue
+		}
+		if len(page.Items) == p.limit {
+			page.Next = cursorEncoding.EncodeToString([]byte(position(last)))
+			break
+		}
+		page.Items, last = append(page.Items, item), row
+	}
+	return page
+}
+
+// fillByKey makes a page of a small table, whose rows before the cursor it walks over.
+func fillByKey[Row structs.Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], pick func(Row) (Item, bool)) *structs.Page[Item] {
+	return fill(p, meta, rows, Row.Key, func(row Row) (none Item, _ bool) {
+		if row.Key() <= p.after {
+			return none, false
+		}
+		return pick(row)
+	})
+}
+
+func every[Row any](row Row) (Row, bool) { return row, true }

@@ -1,0 +1,118 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Contact is what a server knows of the leader.
+type Contact struct {
+	// Address is empty if no leader is known.
+	Address string
+	// Age is the time since the leader was last heard from; zero on the leader itself.
+	Age time.Duration
+}
+
+// watch is the index of a query's answer in one view, and the channels of which one closes when it may have risen.
+type watch struct {
+	state.Watch
+	// moved closes when the query may have come to mean another object.
+	moved <-chan struct{}
+}
+
+type watcher func(*state.View) watch
+
+// query is the one way to read the state. It waits as the options ask, and returns the view to answer from
+// with that view's index. No reply exists until the wait is over, so none can carry rows of an earlier pass,
+// and a parked query and a fresh one cannot differ.
+func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, watchOf watcher) (*state.View, structs.QueryMeta, error) {
+	var lost <-chan struct{}
+	if !options.Stale {
+		// Once is enough: every later view is committed, and at least as new as the one confirmed.
+		var err error
+		if lost, err = e.Leader.Confirm(ctx); err != nil {
+			return nil, structs.QueryMeta{}, err
+		}
+	}
+	var timeout <-chan time.Time
+	for over := false; ; {
+		view := e.Store.View()
+		w := watchOf(view)
+		if w.Index > options.Index || over {
+			contact := e.Leader.Contact()
+			return view, structs.QueryMeta{Index: w.Index, KnownLeader: contact.Address != "", LastContact: contact.Age}, nil
+		}
+		if timeout == nil {
+			timeout = time.After(min(cmp.Or(options.Wait, limits.DefaultQueryWait), limits.MaxQueryWait))
+		}
+		select {
+		case <-w.Changed:
+		case <-w.Deleted:
+		case <-w.moved:
+		case <-w.Replaced:
+			over = true
+		case <-timeout:
+			over = true
+		case <-ctx.Done():
+			return nil, structs.QueryMeta{}, ctx.Err()
+		case <-e.Stopping:
+			return nil, structs.QueryMeta{}, structs.Errorf(structs.CodeUnavailable, "the server is shutting down")
+		case <-lost:
+			return nil, structs.QueryMeta{}, structs.Errorf(structs.CodeUnavailable, "the server has stopped leading")
+		}
+	}
+}
+
+func watchScope(scope structs.Scope) watcher {
+	return func(view *state.View) watch { return watch{Watch: view.Watch(scope)} }
+}
+
+// watchLatest follows whichever workflow is the newest of a namespace. That changes with a submission, whose
+// version is above all before it, or with a deletion, so the larger of those two indexes rises either way.
+// The list's own index would do too, but every write to an older workflow raises it.
+func watchLatest(namespace string) watcher {
+	return func(view *state.View) watch {
+		w := watch{Watch: view.Watch(structs.ScopeDeletions), moved: view.Watch(structs.ListScope(namespace)).Changed}
+		if latest := state.First(view.Workflows(namespace, 0)); latest != nil {
+			own := view.Watch(structs.WorkflowScope(namespace, latest.Name))
+			w.Index, w.Changed, w.Deleted = max(w.Index, own.Index), own.Changed, w.Changed
+		}
+		return w
+	}
+}
+
+// found is the view that answers a query about a workflow. header is nil if there is no such workflow.
+type found struct {
+	view   *state.View
+	header *structs.Workflow
+	meta   structs.QueryMeta
+}
+
+func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, options structs.QueryOptions) (found, error) {
+	if err := checkNamespace(ref.Namespace); err != nil {
+		return found{}, err
+	}
+	watchOf := watchScope(structs.WorkflowScope(ref.Namespace, ref.Name))
+	if ref.Name == structs.Latest {
+		watchOf = watchLatest(ref.Namespace)
+	}
+	view, meta, err := e.query(ctx, options, watchOf)
+	if err != nil {
+		return found{}, err
+	}
+	return found{view, view.WorkflowByName(ref), meta}, nil
+}
+
+func (e *endpoints) queryList(ctx context.Context, r *structs.ListRequest, scope structs.Scope) (*state.View, structs.QueryMeta, paging, error) {
+	p, err := parsePaging(r.PageOptions)
+	if err := cmp.Or(err, checkListed(r.Namespace)); err != nil {
+		return nil, structs.QueryMeta{}, p, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(scope))
+	return view, meta, p, err
+}

@@ -1,0 +1,115 @@
+package rpc
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest) (*structs.WorkflowReply, error) {
+	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.WorkflowReply{QueryMeta: f.meta}
+	if f.header != nil {
+		reply.Workflow = f.view.Detail(f.header, r.Steps)
+	}
+	return reply, nil
+}
+
+func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsRequest) (*structs.Page[structs.ListedWorkflow], error) {
+	if err := checkListed(r.Namespace); err != nil {
+		return nil, err
+	}
+	if err := checkPhases(r.Phases); err != nil {
+		return nil, err
+	}
+	terms, err := parseSelector(r.Selector)
+	if err != nil {
+		return nil, err
+	}
+	p, after, err := parseNumberedPaging(r.PageOptions)
+	if err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(r.Namespace)))
+	if err != nil {
+		return nil, err
+	}
+	position := func(w *structs.Workflow) string { return numbered(w.ID) }
+	pick := func(w *structs.Workflow) (none structs.ListedWorkflow, _ bool) {
+		if !strings.HasPrefix(w.Name, r.Prefix) || (len(r.Phases) > 0 && !slices.Contains(r.Phases, w.Phase)) {
+			return none, false
+		}
+		metadata := *view.Spec(w.ID)
+		metadata.JSON, metadata.Parameters = nil, nil
+		return structs.ListedWorkflow{Header: w, Spec: &metadata}, len(terms) == 0 || terms.match(e.Labels(w, &metadata))
+	}
+	return fill(p, meta, view.Workflows(r.Namespace, structs.WorkflowID(after)), position, pick), nil
+}
+
+func checkPhases(phases []structs.Phase) error {
+	for _, phase := range phases {
+		if phase != structs.PhasePending && phase != structs.PhaseRunning && !phase.Completed() {
+			return structs.Errorf(structs.CodeInvalid,
+				"%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
+		}
+	}
+	return nil
+}
+
+func placed(step *structs.Step) bool { return step.Allocation != 0 }
+
+// listSteps serves pages of the steps that keep accepts.
+func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *structs.StepsRequest) (*structs.StepsReply, error) {
+	position := func(step *structs.Step) string { return numbered(step.Seq) }
+	pick := func(step *structs.Step) (*structs.Step, bool) { return step, keep(step) }
+	return func(ctx context.Context, r *structs.StepsRequest) (*structs.StepsReply, error) {
+		p, after, err := parseNumberedPaging(r.PageOptions)
+		if err != nil {
+			return nil, err
+		}
+		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+			from := max(structs.Seq(after)+1, structs.EntrySeq)
+			reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
+		})
+	}
+}
+
+func (e *endpoints) outline(ctx context.Context, r *structs.OutlineRequest) (*structs.StepsReply, error) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold)
+	})
+}
+
+func (e *endpoints) changes(ctx context.Context, r *structs.ChangesRequest) (*structs.StepsReply, error) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+		changed, known := e.Journal.Changed(f.header.ID, r.Index, f.meta.Index)
+		if !known || r.Index == 0 {
+			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
+			return
+		}
+		for _, seq := range changed {
+			if step := f.view.Step(f.header.ID, seq); step != nil {
+				reply.Items = append(reply.Items, step)
+			}
+		}
+	})
+}
+
+// querySteps calls read to add the steps to the reply, unless the workflow is absent.
+func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options structs.QueryOptions, read func(found, *structs.StepsReply)) (*structs.StepsReply, error) {
+	f, err := e.queryWorkflow(ctx, ref, options)
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.StepsReply{Header: f.header}
+	reply.QueryMeta = f.meta
+	if f.header != nil {
+		read(f, reply)
+	}
+	return reply, nil
+}

@@ -1,0 +1,71 @@
+package rpc
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// write commits one event. content is all that its request said, which a repeat under the same ID must say too.
+func (e *endpoints) write(ctx context.Context, requestID string, event structs.Event, content ...[]byte) (structs.Receipt, error) {
+	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
+		return structs.Receipt{}, invalid(err)
+	}
+	write := structs.Write{RequestID: requestID, Event: event}
+	if requestID != "" {
+		write.Digest = digest(content)
+	}
+	outcomes, err := e.Leader.Write(ctx, write)
+	if err != nil {
+		return structs.Receipt{}, err
+	}
+	return outcomes[0].Receipt, firstRefusal(outcomes)
+}
+
+// act commits an event about a named object. verb tells it from the other actions on that name.
+func (e *endpoints) act(ctx context.Context, verb string, r *structs.ObjectRequest, event structs.Event) (structs.Receipt, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return structs.Receipt{}, err
+	}
+	return e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.Name))
+}
+
+func firstRefusal(outcomes []structs.Outcome) error {
+	for _, outcome := range outcomes {
+		if outcome.Err != nil {
+			return outcome.Err
+		}
+	}
+	return nil
+}
+
+func digest(parts [][]byte) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:", len(part))
+		hash.Write(part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+func invalid(err error) error { return structs.Errorf(structs.CodeInvalid, "%v", err) }
+
+func checkNamespace(namespace string) error {
+	if err := spec.ValidNamespace(namespace); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+// checkListed checks the namespace of a list, which may be all of them.
+func checkListed(namespace string) error {
+	if namespace == structs.AllNamespaces {
+		return nil
+	}
+	return checkNamespace(namespace)
+}
