@@ -1,0 +1,124 @@
+// Package client is the part of an agent that runs tasks. It registers its node, follows the node's feed of orders
+// and reports back. The tasks themselves, and all that must outlive the agent, belong to package supervisor.
+package client
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// Client is a running node.
+type Client struct {
+	node       structs.Node
+	runsImages bool
+	options    supervisor.Options
+	servers    transport.Caller
+	logger     hclog.Logger
+	methods    transport.Mux
+
+	ready     chan struct{}
+	markReady func()
+	// newest is the highest index that the feed has given. Only the goroutine that follows the feed uses it.
+	newest structs.Index
+
+	// quit ends the keeper, which then leaves the live session, if there is one, in last.
+	quit     context.CancelFunc
+	last     chan *session
+	shutdown sync.Once
+}
+
+// RunSupervisorIfAsked must be the first call in main. It never returns in a process that was started as a supervisor.
+func RunSupervisorIfAsked() { supervisor.RunIfAsked() }
+
+// Start attaches to the node's supervisor, starting one if need be. It does not wait for the servers.
+func Start(config Config) (*Client, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	options, err := config.supervisorOptions()
+	if err != nil {
+		return nil, err
+	}
+	conn, err := supervisor.Connect(options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		node:       config.node(conn.Status.Drivers),
+		runsImages: conn.Status.Fallback == "",
+		options:    options,
+		servers:    config.Servers,
+		logger:     config.Logger,
+		ready:      make(chan struct{}),
+		last:       make(chan *session, 1),
+	}
+	if c.logger == nil {
+		c.logger = hclog.NewNullLogger()
+	}
+	if !c.runsImages {
+		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
+	}
+	c.markReady = sync.OnceFunc(func() { close(c.ready) })
+	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *structs.LogsRequest) (*structs.LogsReply, error) {
+		return supervisor.ReadLogs(ctx, options.Dir, request)
+	})
+	ctx, quit := context.WithCancel(context.Background())
+	c.quit = quit
+	go func() { c.last <- c.keep(ctx, conn) }()
+	return c, nil
+}
+
+// Ready is closed once the node is registered, and the tasks that the servers no longer want have ended.
+func (c *Client) Ready() <-chan struct{} { return c.ready }
+
+// Methods serves what the servers call on a node.
+func (c *Client) Methods() transport.Caller { return &c.methods }
+
+// Drivers returns the node's drivers.
+func (c *Client) Drivers() []string { return slices.Clone(c.node.Drivers) }
+
+// RunsImages is false if raw_exec is only a fallback, so that a task with an image is refused.
+func (c *Client) RunsImages() bool { return c.runsImages }
+
+// keep runs one session after another, for as long as supervisors die. It returns the one that is live when ctx ends.
+func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
+	var pause backoff
+	for {
+		s := c.startSession(ctx, conn)
+		select {
+		case <-ctx.Done():
+			return s
+		case <-s.broken:
+		}
+		s.close()
+		c.logger.Error("the supervisor has gone; starting another", "pid", conn.Status.PID)
+		if isClosed(s.settled) {
+			pause = backoff{}
+		}
+		for conn = nil; conn == nil; {
+			if !pause.wait(ctx) {
+				return nil
+			}
+			var err error
+			if conn, err = supervisor.Connect(c.options); err != nil {
+				c.logger.Error("cannot start a supervisor", "error", err)
+			}
+		}
+	}
+}
+
+func isClosed(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,103 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// DefaultMaxTasks is how many tasks a node runs at once unless it is told otherwise.
+const DefaultMaxTasks = 128
+
+// Config describes a node.
+type Config struct {
+	ID   structs.NodeID
+	Name string
+	// DataDir exists, and belongs to this client alone.
+	DataDir string
+	// AgentDir is the agent's whole data folder, which the exec driver hides from tasks.
+	// It defaults to EphemeralRoot, or else DataDir.
+	AgentDir string
+	// Ephemeral means that no state outlives the agent. Nothing is synced to disk,
+	// and once the agent has gone its tasks are ended and EphemeralRoot is removed.
+	Ephemeral     bool
+	EphemeralRoot string
+	// Drivers are "exec" and "raw_exec"; the first takes every task.
+	// None means exec, or where that does not work, raw_exec for tasks that have no image.
+	Drivers  []string
+	Labels   map[string]string
+	MaxTasks int
+	Servers  transport.Caller
+	Logger   hclog.Logger
+}
+
+func (c *Config) check() error {
+	if c.ID == "" || c.DataDir == "" || c.Servers == nil {
+		return errors.New("a client needs an ID, a data folder and servers")
+	}
+	if c.MaxTasks < 0 {
+		return fmt.Errorf("the most tasks to run at once must be positive, not %d", c.MaxTasks)
+	}
+	for _, name := range c.Drivers {
+		switch name {
+		case driver.Exec, driver.RawExec:
+		case "docker":
+			return errors.New("this version has no docker driver: use exec or raw_exec")
+		default:
+			return fmt.Errorf("unknown driver %q: use exec or raw_exec", name)
+		}
+	}
+	return nil
+}
+
+func (c *Config) supervisorOptions() (supervisor.Options, error) {
+	options := supervisor.Options{
+		Dir:           c.DataDir,
+		Hidden:        cmp.Or(c.AgentDir, c.EphemeralRoot, c.DataDir),
+		Ephemeral:     c.Ephemeral,
+		EphemeralRoot: c.EphemeralRoot,
+		Drivers:       c.Drivers,
+	}
+	for _, path := range []*string{&options.Dir, &options.Hidden, &options.EphemeralRoot} {
+		if *path == "" {
+			continue
+		}
+		var err error
+		if *path, err = filepath.Abs(*path); err != nil {
+			return options, err
+		}
+	}
+	return options, nil
+}
+
+func (c *Config) node(drivers []string) structs.Node {
+	hostname, err := os.Hostname()
+	if err != nil {
+		hostname = c.Name
+	}
+	labels := map[string]string{}
+	for name, value := range map[string]string{"arch": runtime.GOARCH, "os": runtime.GOOS, "hostname": strings.ToLower(hostname)} {
+		labels["kubernetes.io/"+name] = value
+		labels["beta.kubernetes.io/"+name] = value
+	}
+	maps.Copy(labels, c.Labels)
+	return structs.Node{
+		ID:       c.ID,
+		Name:     cmp.Or(c.Name, hostname),
+		Labels:   labels,
+		Drivers:  drivers,
+		MaxTasks: cmp.Or(c.MaxTasks, DefaultMaxTasks),
+	}
+}

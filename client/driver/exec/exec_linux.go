@@ -1,0 +1,134 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/structs"
+)
+
+// Paths in every view. Most images work in the root, and workflows count on it.
+const (
+	defaultDir = "/"
+	homeDir    = "/argo/home"
+	scriptPath = "/argo/staging/script"
+)
+
+// UserNamespace returns the attributes that let a new process use this driver without being root, or nil for root.
+// The process keeps its user's IDs.
+func UserNamespace() *syscall.SysProcAttr {
+	uid, gid := os.Geteuid(), os.Getegid()
+	if uid == 0 {
+		return nil
+	}
+	return &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+		AmbientCaps: []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SYS_CHROOT},
+	}
+}
+
+type execDriver struct {
+	reaper *process.Reaper
+	hidden string
+	roots  roots
+}
+
+// New returns a driver that keeps its tasks' roots in dir and hides the folder hidden from them.
+// It makes one view as a trial, and says why if that fails.
+func New(dir, hidden string, reaper *process.Reaper) (driver.Driver, error) {
+	d := &execDriver{reaper: reaper, hidden: driver.RealPath(hidden), roots: roots{dir: dir}}
+	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}})
+	if err != nil {
+		return nil, err
+	}
+	err = trial.enter(func() error { return nil })
+	if err := errors.Join(err, trial.Close()); err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+type sandbox struct {
+	driver *execDriver
+	job    *driver.Job
+	dir    string
+	layout layout
+	root   *root
+	view   *view
+	tree   *process.Tree
+}
+
+func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error) {
+	if err := driver.CheckCommand(driver.Exec, job.Task); err != nil {
+		return nil, err
+	}
+	s, err := d.prepare(job)
+	if err != nil {
+		return nil, fmt.Errorf("preparing the task's files: %w", err)
+	}
+	return s, nil
+}
+
+func (d *execDriver) prepare(job *driver.Job) (*sandbox, error) {
+	s := &sandbox{driver: d, job: job, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
+	s.layout = newLayout(job.Task, s.dir, d.hidden)
+	var err error
+	if s.root, err = d.roots.take(s.layout); err != nil {
+		return nil, err
+	}
+	if script := job.Task.Script; script != "" {
+		if err := os.WriteFile(s.root.dir+scriptPath, []byte(script), 0o755); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
+	err := s.enter(func() (err error) {
+		s.tree, err = driver.StartProgram(s.driver.reaper, s.job, driver.Places{Dir: s.dir, Home: homeDir, Script: scriptPath}, stdio)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return s.tree, nil
+}
+
+// enter makes the task's view and calls inside from within it.
+func (s *sandbox) enter(inside func() error) error {
+	return onDisposableThread(func() (err error) {
+		if s.view, err = enterView(s.root, s.layout.masked(), s.job.Task.Name); err != nil {
+			return fmt.Errorf("making a private view of the file system: %w", err)
+		}
+		return inside()
+	})
+}
+
+func (s *sandbox) Open(path string) (io.ReadCloser, error) {
+	file, err := s.view.open(driver.Resolve(s.dir, path))
+	if err != nil {
+		return nil, err
+	}
+	return driver.OnlyRegular(file)
+}
+
+func (s *sandbox) Close() error {
+	if s.view != nil {
+		s.view.close()
+	}
+	if s.tree != nil && s.tree.MayHaveStrays() {
+		return s.root.remove()
+	}
+	return s.driver.roots.giveBack(s.root)
+}

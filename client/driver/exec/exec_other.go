@@ -1,0 +1,19 @@
+//go:build !linux
+
+package exec
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
+)
+
+// New reports that the driver does not work here.
+func New(_, _ string, _ *process.Reaper) (driver.Driver, error) {
+	return nil, errors.New("it needs Linux")
+}
+
+// UserNamespace returns nil: there is no such thing here.
+func UserNamespace() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,231 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// spareRoots bounds the roots that are kept for reuse.
+const spareRoots = 128
+
+// ownFolders are the folders that every root has for its task, parents first.
+var ownFolders = []struct {
+	path string
+	mode fs.FileMode
+}{
+	{"/tmp", fs.ModeSticky | 0o777},
+	{"/argo", 0o755},
+	{filepath.Dir(scriptPath), 0o755},
+	{homeDir, 0o700},
+}
+
+const rootMode = 0o755
+
+// stamp is the modification time given to a root's folders. Any change to a folder's entries replaces it.
+var stamp = time.Unix(1_000_000_000, 0)
+
+// root is the folder on disk that becomes a task's "/".
+type root struct {
+	dir string
+	// mounts are the host's paths for which it has mount points.
+	mounts []string
+	// hostChanged is when the host's root had last changed. It is zero if the root was made for one task alone.
+	hostChanged time.Time
+}
+
+// roots makes roots and reuses them, since making and removing the mount points costs more than running a short task.
+type roots struct {
+	dir string
+
+	mu    sync.Mutex
+	spare []*root
+}
+
+func (p *roots) take(l layout) (*root, error) {
+	r, err := p.find(l)
+	if err != nil {
+		return nil, err
+	}
+	for _, folder := range l.folders {
+		if err := r.makeFolder(folder); err != nil {
+			return nil, errors.Join(err, r.remove())
+		}
+	}
+	return r, nil
+}
+
+func (p *roots) find(l layout) (*root, error) {
+	if !l.isPlain() {
+		return p.build(l, time.Time{})
+	}
+	host, err := os.Stat("/")
+	if err != nil {
+		return nil, err
+	}
+	for r := p.pop(); r != nil; r = p.pop() {
+		if r.hostChanged.Equal(host.ModTime()) {
+			return r, nil
+		}
+		if err := r.remove(); err != nil {
+			return nil, err
+		}
+	}
+	return p.build(l, host.ModTime())
+}
+
+func (p *roots) pop() *root {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.spare) == 0 {
+		return nil
+	}
+	r := p.spare[len(p.spare)-1]
+	p.spare = p.spare[:len(p.spare)-1]
+	return r
+}
+
+// giveBack keeps a root if it can be made as new, and otherwise removes it.
+func (p *roots) giveBack(r *root) error {
+	if !r.hostChanged.IsZero() && r.isUntouched("/", rootMode) && r.renew() == nil {
+		p.mu.Lock()
+		kept := len(p.spare) < spareRoots
+		if kept {
+			p.spare = append(p.spare, r)
+		}
+		p.mu.Unlock()
+		if kept {
+			return nil
+		}
+	}
+	return r.remove()
+}
+
+func (p *roots) build(l layout, hostChanged time.Time) (*root, error) {
+	dir, err := os.MkdirTemp(p.dir, "root-")
+	if err != nil {
+		return nil, err
+	}
+	r := &root{dir: dir, hostChanged: hostChanged}
+	if err := errors.Join(os.Chmod(dir, rootMode), r.mirror("/", l), r.renew()); err != nil {
+		return nil, errors.Join(err, r.remove())
+	}
+	return r, nil
+}
+
+// mirror gives the root a counterpart of each entry of one of the host's folders.
+func (r *root) mirror(dir string, l layout) error {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	for _, entry := range entries {
+		path := filepath.Join(dir, entry.Name())
+		if slices.Contains(privateTops, path) {
+			continue
+		}
+		if err := r.mirrorEntry(path, entry, l); err != nil && !isOutOfReach(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// isOutOfReach reports whether an entry of the host has gone, or is closed to this user.
+func isOutOfReach(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, os.ErrPermission)
+}
+
+func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
+	counterpart := r.dir + path
+	switch {
+	case entry.Type() == fs.ModeSymlink:
+		target, err := os.Readlink(path)
+		if err != nil {
+			return err
+		}
+		return os.Symlink(target, counterpart)
+	case entry.IsDir() && l.opens(path):
+		if err := os.Mkdir(counterpart, 0o755); err != nil || l.isPrivate(path) {
+			return err
+		}
+		return r.mirror(path, l)
+	case entry.IsDir():
+		r.mounts = append(r.mounts, path)
+		return os.Mkdir(counterpart, 0o755)
+	case entry.Type().IsRegular() && slices.Contains(l.outputs, path):
+		return copyOutput(path, counterpart, entry)
+	default:
+		r.mounts = append(r.mounts, path)
+		return os.WriteFile(counterpart, nil, 0o644)
+	}
+}
+
+// copyOutput gives the task its own copy of a host's file that it declares as an output, as an image would.
+// One too large to be an output is left out.
+func copyOutput(from, to string, entry fs.DirEntry) error {
+	info, err := entry.Info()
+	if err != nil || info.Size() > int64(limits.ParameterBytes.Max) {
+		return err
+	}
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(to, content, info.Mode().Perm()|0o600)
+}
+
+// makeFolder makes a folder of the view. It follows no link out of the root, for out there is the host.
+func (r *root) makeFolder(path string) error {
+	if path == "/tmp" {
+		return nil
+	}
+	inside, err := os.OpenRoot(r.dir)
+	if err != nil {
+		return err
+	}
+	defer inside.Close()
+	if err := inside.MkdirAll(path[1:], 0o755); err != nil {
+		return fmt.Errorf("cannot make the folder %s: %w", path, errors.Unwrap(err))
+	}
+	return nil
+}
+
+// renew replaces those of the task's own folders that are missing or have been used, and stamps them.
+func (r *root) renew() error {
+	changed := false
+	for _, folder := range ownFolders {
+		if r.isUntouched(folder.path, folder.mode) {
+			continue
+		}
+		changed = true
+		path := r.dir + folder.path
+		if err := errors.Join(driver.RemoveAll(path), os.Mkdir(path, 0o700), os.Chmod(path, folder.mode)); err != nil {
+			return err
+		}
+	}
+	if !changed {
+		return nil
+	}
+	err := os.Chtimes(r.dir, stamp, stamp)
+	for _, folder := range ownFolders {
+		err = errors.Join(err, os.Chtimes(r.dir+folder.path, stamp, stamp))
+	}
+	return err
+}
+
+func (r *root) isUntouched(path string, mode fs.FileMode) bool {
+	info, err := os.Lstat(r.dir + path)
+	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode
+}
+
+// remove is safe because the root's mounts exist only in a namespace that the caller is never in.
+func (r *root) remove() error { return driver.RemoveAll(r.dir) }

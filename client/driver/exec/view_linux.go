@@ -1,0 +1,130 @@
+package exec
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// hostnameBytes is the kernel's limit.
+const hostnameBytes = 64
+
+// view keeps a task's mounts alive, so that its outputs can be read after it has gone.
+type view struct{ namespace, root int }
+
+// onDisposableThread runs f on a thread that ends with it. The process must keep its main thread out of reach.
+func onDisposableThread(f func() error) error {
+	done := make(chan error, 1)
+	go func() {
+		runtime.LockOSThread()
+		done <- f()
+	}()
+	return <-done
+}
+
+// enterView moves the calling thread, for good, into a new view. masked, unless empty, is a folder to cover.
+func enterView(r *root, masked, hostname string) (*view, error) {
+	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil {
+		return nil, os.NewSyscallError("unshare", err)
+	}
+	if hostname != "" {
+		if err := unix.Sethostname([]byte(hostname[:min(len(hostname), hostnameBytes)])); err != nil {
+			return nil, os.NewSyscallError("sethostname", err)
+		}
+	}
+	if err := mountRoot(r, masked); err != nil {
+		return nil, err
+	}
+	if err := unix.Chroot("."); err != nil {
+		return nil, os.NewSyscallError("chroot", err)
+	}
+	namespace, err := unix.Open("/proc/thread-self/ns/mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("opening the mount namespace: %w", err)
+	}
+	top, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return nil, errors.Join(os.NewSyscallError("open", err), unix.Close(namespace))
+	}
+	return &view{namespace: namespace, root: top}, nil
+}
+
+// mountRoot fills the root with its mounts, and leaves it as the thread's working directory.
+func mountRoot(r *root, masked string) error {
+	var m mounter
+	m.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE)
+	m.mount(r.dir, r.dir, "", unix.MS_BIND)
+	// Or else the host's folder that holds the root would bring it along, mounts and all.
+	m.mount("", r.dir, "", unix.MS_UNBINDABLE)
+	m.do("chdir", r.dir, func() error { return unix.Chdir(r.dir) })
+	for _, path := range r.mounts {
+		m.mountIfThere(path, "."+path, "", unix.MS_BIND|unix.MS_REC)
+	}
+	// Devices can be written through a read-only mount; only adding and removing them is barred.
+	m.setReadOnly(".", unix.AT_RECURSIVE, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	m.setReadOnly(".", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+	m.setReadOnly("./proc", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
+	m.mountIfThere("tmpfs", "./dev/shm", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV)
+	if masked != "" {
+		m.mountIfThere("tmpfs", "."+masked, "tmpfs", unix.MS_RDONLY)
+	}
+	// With the root on top of the namespace's own, the task does not count as chrooted and may make namespaces itself.
+	m.mount("", ".", "", unix.MS_PRIVATE)
+	m.mount(".", "/", "", unix.MS_MOVE)
+	return m.err
+}
+
+// mounter does nothing more after its first failure.
+type mounter struct{ err error }
+
+func (m *mounter) do(op, path string, call func() error) {
+	if m.err != nil {
+		return
+	}
+	if err := call(); err != nil {
+		m.err = &os.PathError{Op: op, Path: path, Err: err}
+	}
+}
+
+func (m *mounter) mount(source, target, kind string, flags uintptr) {
+	m.do("mount", target, func() error { return unix.Mount(source, target, kind, flags, "") })
+}
+
+// mountIfThere passes over a path that has gone, or that the task could not reach either.
+func (m *mounter) mountIfThere(source, target, kind string, flags uintptr) {
+	if m.err != nil {
+		return
+	}
+	if m.mount(source, target, kind, flags); errors.Is(m.err, unix.ENOENT) || errors.Is(m.err, unix.EACCES) {
+		m.err = nil
+	}
+}
+
+func (m *mounter) setReadOnly(path string, flags uint, change unix.MountAttr) {
+	m.do("mount_setattr (Linux 5.12 or later)", path, func() error { return unix.MountSetattr(unix.AT_FDCWD, path, flags, &change) })
+}
+
+// open opens a file for reading. Links resolve as they did for the task.
+func (v *view) open(path string) (*os.File, error) {
+	how := &unix.OpenHow{Flags: uint64(driver.OutputFlags), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+	for tries := 1; ; tries++ {
+		fd, err := unix.Openat2(v.root, path, how)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		}
+		// A mount or a rename anywhere on the machine spoils the look-up of a link that has ".." in it.
+		if (!errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)) || tries == 1000 {
+			return nil, err
+		}
+	}
+}
+
+func (v *view) close() {
+	_ = unix.Close(v.root) // neither has anything to flush
+	_ = unix.Close(v.namespace)
+}

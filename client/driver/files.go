@@ -1,0 +1,58 @@
+package driver
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// OutputFlags open an output file without waiting for a writer, should it be a FIFO.
+const OutputFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
+
+// OnlyRegular passes on a regular file. It closes any other, whose reading might never end.
+func OnlyRegular(file *os.File) (io.ReadCloser, error) {
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+	case info.IsDir():
+		err = errors.New("it is a folder, not a file")
+	case !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file")
+	default:
+		return file, nil
+	}
+	_ = file.Close() // only opened for reading
+	return nil, err
+}
+
+// RemoveAll removes a folder, even if a task has left parts of it read-only.
+func RemoveAll(dir string) error {
+	if syscall.Rmdir(dir) == nil {
+		return nil
+	}
+	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	// Whatever cannot be unlocked fails the second try.
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
+
+// RealPath resolves the symbolic links in as much of an absolute path as exists.
+func RealPath(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(RealPath(parent), filepath.Base(path))
+	}
+	return path
+}

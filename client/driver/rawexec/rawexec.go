@@ -1,0 +1,128 @@
+// Package rawexec runs a task as a plain process, in a folder of its own but with the host's files as they are.
+package rawexec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
+)
+
+// Driver is the raw_exec driver.
+type Driver struct {
+	dir    string
+	reaper *process.Reaper
+	turns  turns
+}
+
+// New returns a driver that keeps its tasks' folders in dir.
+func New(dir string, reaper *process.Reaper) *Driver {
+	return &Driver{dir: dir, reaper: reaper}
+}
+
+type sandbox struct {
+	reaper  *process.Reaper
+	job     *driver.Job
+	places  driver.Places
+	endTurn func()
+	// earlier are the output files that were there before the task, by declared path.
+	earlier map[string]fs.FileInfo
+}
+
+// Prepare implements driver.Driver. It waits for the task's turn at its output paths.
+func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
+	if err := driver.CheckCommand(driver.RawExec, job.Task); err != nil {
+		return nil, err
+	}
+	home := filepath.Join(d.dir, job.ID.String())
+	s := &sandbox{reaper: d.reaper, job: job, earlier: map[string]fs.FileInfo{}, places: driver.Places{
+		Dir:    driver.Resolve(home, job.Task.WorkingDir),
+		Home:   home,
+		Script: filepath.Join(home, "script"),
+	}}
+	var paths []string
+	for _, output := range job.Task.Outputs {
+		paths = append(paths, driver.RealPath(driver.Resolve(s.places.Dir, output.Path)))
+	}
+	var err error
+	if s.endTurn, err = d.turns.take(ctx, paths); err != nil {
+		return nil, err
+	}
+	if err := s.makeFolders(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.noteEarlierFiles()
+	return s, nil
+}
+
+func (s *sandbox) makeFolders() error {
+	if err := os.Mkdir(s.places.Home, 0o700); err != nil {
+		return err
+	}
+	if s.job.Task.WorkingDir != "" {
+		if err := os.MkdirAll(s.places.Dir, 0o755); err != nil {
+			return fmt.Errorf("making workingDir: %w", err)
+		}
+	}
+	if script := s.job.Task.Script; script != "" {
+		return os.WriteFile(s.places.Script, []byte(script), 0o755)
+	}
+	return nil
+}
+
+// noteEarlierFiles lets Open tell whether the task wrote a file. Removing it instead could destroy the user's data.
+func (s *sandbox) noteEarlierFiles() {
+	for _, output := range s.job.Task.Outputs {
+		info, err := os.Stat(driver.Resolve(s.places.Dir, output.Path))
+		if err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		s.earlier[output.Path] = info
+		// File times advance in ticks, and a write within the same tick would not show.
+		tick := 20 * time.Millisecond
+		if info.ModTime().Nanosecond() == 0 {
+			tick = 2 * time.Second
+		}
+		if age := time.Since(info.ModTime()); age.Abs() < tick {
+			time.Sleep(tick - age)
+		}
+	}
+}
+
+func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
+	tree, err := driver.StartProgram(s.reaper, s.job, s.places, stdio)
+	if err != nil {
+		return nil, err
+	}
+	return tree, nil
+}
+
+func (s *sandbox) Open(path string) (io.ReadCloser, error) {
+	resolved := driver.Resolve(s.places.Dir, path)
+	if before := s.earlier[path]; before != nil {
+		if now, err := os.Stat(resolved); err == nil && unchanged(before, now) {
+			return nil, errors.New("the task did not write it; the file there is older than the task")
+		}
+	}
+	file, err := os.OpenFile(resolved, driver.OutputFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	return driver.OnlyRegular(file)
+}
+
+func unchanged(before, now fs.FileInfo) bool {
+	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+}
+
+func (s *sandbox) Close() error {
+	s.endTurn()
+	return driver.RemoveAll(s.places.Home)
+}

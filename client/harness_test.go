@@ -1,0 +1,375 @@
+package client_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+const timeout = 30 * time.Second
+
+func TestMain(m *testing.M) {
+	client.RunSupervisorIfAsked()
+	runAgentIfAsked()
+	os.Exit(m.Run())
+}
+
+// servers stands in for the servers of one node.
+type servers struct {
+	transport.Mux
+
+	mu      sync.Mutex
+	changed chan struct{}
+	index   structs.Index
+	lastID  structs.AllocationID
+	orders  []*structs.Allocation // every order ever given
+	cleanup []*structs.Cleanup
+	// What the node has said.
+	registered []*structs.RegisterRequest
+	started    map[structs.AllocationID]bool
+	ended      map[structs.AllocationID]structs.AllocationReport
+	cleaned    []uint64
+	left       bool
+	// What a test may set.
+	settle structs.RegisterReply
+	refuse func(*structs.ReportRequest) error
+	// forged are feed replies to give before any true one.
+	forged []*structs.FeedReply
+}
+
+func newServers() *servers {
+	s := &servers{
+		changed: make(chan struct{}),
+		index:   100,
+		started: map[structs.AllocationID]bool{},
+		ended:   map[structs.AllocationID]structs.AllocationReport{},
+	}
+	transport.NodeRegister.Handle(&s.Mux, func(_ context.Context, request *structs.RegisterRequest) (reply *structs.RegisterReply, _ error) {
+		s.change(func() { s.registered, reply = append(s.registered, request), new(s.settle) })
+		return reply, nil
+	})
+	transport.NodeLeave.Handle(&s.Mux, func(context.Context, *structs.LeaveRequest) (*structs.Empty, error) {
+		s.change(func() { s.left = true })
+		return &structs.Empty{}, nil
+	})
+	transport.NodeFeed.Handle(&s.Mux, s.feed)
+	transport.NodeReport.Handle(&s.Mux, s.report)
+	return s
+}
+
+func (s *servers) change(apply func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	apply()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+func (s *servers) await(ctx context.Context, holds func() bool) error {
+	for {
+		s.mu.Lock()
+		ok, changed := holds(), s.changed
+		s.mu.Unlock()
+		if ok {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *servers) feed(ctx context.Context, request *structs.FeedRequest) (*structs.FeedReply, error) {
+	reply := &structs.FeedReply{}
+	return reply, s.await(ctx, func() bool {
+		if len(s.forged) > 0 {
+			*reply, s.forged = *s.forged[0], s.forged[1:]
+			return true
+		}
+		reply.Index = s.index
+		for _, order := range slices.Backward(s.orders) {
+			if order.Index <= request.Index {
+				break
+			}
+			if _, ended := s.ended[order.ID]; !ended {
+				reply.Allocations = append(reply.Allocations, order)
+			}
+		}
+		for _, cleanup := range s.cleanup {
+			if cleanup.Index > request.Index {
+				reply.Cleanups = append(reply.Cleanups, cleanup)
+			}
+		}
+		return s.index > request.Index
+	})
+}
+
+func (s *servers) report(_ context.Context, request *structs.ReportRequest) (_ *structs.Empty, err error) {
+	s.change(func() {
+		if s.refuse != nil {
+			if err = s.refuse(request); err != nil {
+				return
+			}
+		}
+		for _, report := range request.Reports {
+			if _, ended := s.ended[report.ID]; report.End == nil {
+				s.started[report.ID] = true
+			} else if !ended {
+				s.ended[report.ID] = report
+			}
+		}
+		s.cleaned = append(s.cleaned, request.Cleaned...)
+	})
+	return &structs.Empty{}, err
+}
+
+// order gives an order, under a new ID unless it has one.
+func (s *servers) order(allocation structs.Allocation) structs.AllocationID {
+	s.change(func() {
+		if allocation.ID == 0 {
+			s.lastID++
+			allocation.ID = s.lastID
+		}
+		s.index++
+		allocation.Index = s.index
+		s.orders = append(s.orders, &allocation)
+	})
+	return allocation.ID
+}
+
+func (s *servers) place(task *structs.Task) structs.AllocationID {
+	return s.order(structs.Allocation{Task: task})
+}
+
+func (s *servers) stop(id structs.AllocationID) { s.order(structs.Allocation{ID: id, Stop: true}) }
+
+func unavailable(*structs.ReportRequest) error {
+	return structs.Errorf(structs.CodeUnavailable, "no leader")
+}
+
+// node is a client, its fake servers and its real supervisor.
+type node struct {
+	testing.TB
+	*servers
+	config client.Config
+	client *client.Client
+}
+
+func newNode(t testing.TB, drivers ...string) *node {
+	n := &node{TB: t, servers: newServers()}
+	n.config = client.Config{ID: "n1", Name: "one", DataDir: t.TempDir(), Drivers: drivers, Servers: n.servers}
+	return n
+}
+
+func startNode(t testing.TB, driver string) *node { return newNode(t, driver).start() }
+
+func (n *node) start() *node {
+	n.Helper()
+	c, err := client.Start(n.config)
+	if err != nil && strings.Contains(err.Error(), "the exec driver does not work here") {
+		n.Skip(err)
+	}
+	must(n, err)
+	n.client = c
+	n.Cleanup(func() { must(n, c.Shutdown(context.Background(), true)) })
+	select {
+	case <-c.Ready():
+	case <-time.After(timeout):
+		n.Fatal("the node did not become ready")
+	}
+	return n
+}
+
+// detach ends the agent and leaves its tasks running.
+func (n *node) detach() { must(n, n.client.Shutdown(n.Context(), false)) }
+
+// until waits for something that the servers can see.
+func (n *node) until(what string, holds func() bool) {
+	n.Helper()
+	ctx, cancel := context.WithTimeout(n.Context(), timeout)
+	defer cancel()
+	if n.await(ctx, holds) != nil {
+		n.Fatalf("timed out waiting until %s", what)
+	}
+}
+
+func (n *node) reportOf(id structs.AllocationID) (report structs.AllocationReport) {
+	n.Helper()
+	n.until(fmt.Sprintf("allocation %d ends", id), func() bool {
+		report = n.ended[id]
+		return report.End != nil
+	})
+	return report
+}
+
+func (n *node) end(id structs.AllocationID) *structs.TaskEnd {
+	n.Helper()
+	return n.reportOf(id).End
+}
+
+func (n *node) run(task *structs.Task) *structs.TaskEnd {
+	n.Helper()
+	return n.end(n.place(task))
+}
+
+// succeed runs a task that must exit 0.
+func (n *node) succeed(task *structs.Task) *structs.TaskEnd {
+	n.Helper()
+	id := n.place(task)
+	end := n.end(id)
+	if outcome(end) != "exit 0" {
+		n.Fatalf("%q ended with %s and printed %q", task.Command, outcome(end), n.lines(id))
+	}
+	return end
+}
+
+func (n *node) logs(request structs.LogsRequest) *structs.LogsReply {
+	n.Helper()
+	reply, err := transport.ClientLogs.Call(n.Context(), n.client.Methods(), &request)
+	must(n, err)
+	return reply
+}
+
+// lines follows a log to its end.
+func (n *node) lines(id structs.AllocationID) (lines []string) {
+	n.Helper()
+	for reply := (&structs.LogsReply{}); !reply.Ended; {
+		reply = n.logs(structs.LogsRequest{Allocation: id, Offset: reply.Next, Wait: timeout})
+		if len(reply.Lines) == 0 && !reply.Ended {
+			n.Fatalf("the log of allocation %d did not end", id)
+		}
+		for _, line := range reply.Lines {
+			lines = append(lines, line.Text)
+		}
+	}
+	return lines
+}
+
+// firstLine waits for a task to print, which is how it says that it is ready.
+func (n *node) firstLine(id structs.AllocationID) string {
+	n.Helper()
+	reply := n.logs(structs.LogsRequest{Allocation: id, Wait: timeout})
+	if len(reply.Lines) == 0 {
+		n.Fatalf("allocation %d printed nothing", id)
+	}
+	return reply.Lines[0].Text
+}
+
+func shell(format string, args ...any) *structs.Task {
+	return &structs.Task{Command: []string{"sh", "-c", fmt.Sprintf(format, args...)}, WantsResult: true, Grace: time.Hour}
+}
+
+func withOutputs(task *structs.Task, paths ...string) *structs.Task {
+	for _, path := range paths {
+		task.Outputs = append(task.Outputs, structs.OutputFile{Name: filepath.Base(path), Path: path})
+	}
+	return task
+}
+
+// outcome sums up how a task ended.
+func outcome(end *structs.TaskEnd) string {
+	text := "no exit code"
+	if end.ExitCode != nil {
+		text = fmt.Sprintf("exit %d", *end.ExitCode)
+	}
+	if end.Detail != "" {
+		text += ": " + end.Detail
+	}
+	if end.Error != "" {
+		text += "; error: " + end.Error
+	}
+	return text
+}
+
+func eachDriver(t *testing.T, test func(*testing.T, *node)) {
+	t.Parallel()
+	for _, driver := range []string{"raw_exec", "exec"} {
+		t.Run(driver, func(t *testing.T) { test(t, startNode(t, driver)) })
+	}
+}
+
+// gate returns a FIFO that a task waits at by reading it, and the function that lets the task through.
+func gate(t testing.TB) (path string, open func()) {
+	path = filepath.Join(t.TempDir(), "gate")
+	must(t, syscall.Mkfifo(path, 0o600))
+	return path, func() { must(t, os.WriteFile(path, []byte("\n"), 0)) }
+}
+
+func pids(t testing.TB, text string) (pids []int) {
+	t.Helper()
+	for field := range strings.FieldsSeq(text) {
+		pid, err := strconv.Atoi(field)
+		must(t, err)
+		pids = append(pids, pid)
+	}
+	if len(pids) == 0 {
+		t.Fatal("the task printed no pid")
+	}
+	return pids
+}
+
+// alive counts a zombie as dead, since not every container has an init that collects them.
+func alive(pid int) bool {
+	if runtime.GOOS != "linux" {
+		return syscall.Kill(pid, 0) == nil
+	}
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	return err == nil && !strings.Contains(string(stat), ") Z ")
+}
+
+func needLinux(t testing.TB) {
+	if runtime.GOOS != "linux" {
+		t.Skip("this holds only on Linux")
+	}
+}
+
+// eventually waits for something that sends no notice.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(timeout); !holds(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out waiting until %s", what)
+		}
+	}
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %.300q, want %.300q", what, fmt.Sprint(got), fmt.Sprint(want))
+	}
+}
+
+func contains(t testing.TB, what, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("%s: got %.300q, want it to hold %q", what, got, want)
+	}
+}

@@ -1,0 +1,164 @@
+// Package journal is an append-only file of checksummed records, with group commit.
+// Its owner keeps it bounded by rewriting it from time to time with only what still matters.
+package journal
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+const (
+	// reserveBytes of zeros are written ahead of the records, so that most syncs have no new file size to commit.
+	reserveBytes = 128 << 10
+	// slackBytes keeps a small journal from being rewritten often.
+	slackBytes = 1 << 20
+)
+
+// Journal is an open journal. It is safe for concurrent use.
+type Journal struct {
+	path    string
+	durable bool
+
+	syncing sync.Mutex // held while syncing or replacing the file; taken before mu
+
+	mu       sync.Mutex
+	file     *os.File
+	end      int64 // of the last record
+	synced   int64 // how much is known to be on disk
+	reserved int64 // the file's size
+	base     int64 // end, just after the last rewrite
+	appends  uint64
+	flushed  uint64 // how many appends are on disk; unlike synced, it carries across rewrites
+	failure  error  // after a failed write or sync, nothing is trusted until a rewrite
+}
+
+// Create replaces the journal at path with one that holds the records. Unless durable, it never waits for the disk.
+func Create(path string, durable bool, records [][]byte) (*Journal, error) {
+	j := &Journal{path: path, durable: durable}
+	if err := j.Rewrite(records); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+// Append adds a record, which from then on survives the death of this process. Sync reports any failure.
+func (j *Journal) Append(record []byte) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.appends++
+	if j.failure != nil {
+		return
+	}
+	frame := appendFrame(nil, record, j.synced)
+	end := j.end + int64(len(frame))
+	if end > j.reserved {
+		frame = append(frame, make([]byte, reserveBytes)...)
+		j.reserved = end + reserveBytes
+	}
+	_, j.failure = j.file.WriteAt(frame, j.end)
+	j.end = end
+}
+
+// Sync returns once every record appended so far would survive a loss of power. Concurrent callers share one sync.
+func (j *Journal) Sync() error {
+	j.mu.Lock()
+	wanted := j.appends
+	j.mu.Unlock()
+
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.flushed >= wanted {
+		return nil
+	}
+	if j.failure != nil {
+		return j.failure
+	}
+	appends, end := j.appends, j.end
+	if j.durable {
+		j.mu.Unlock()
+		err := syncData(j.file)
+		j.mu.Lock()
+		if err != nil {
+			j.failure = fmt.Errorf("sync %s: %w", j.path, err)
+			return j.failure
+		}
+	}
+	j.flushed, j.synced = appends, end
+	return nil
+}
+
+// WantsRewrite reports whether the journal has doubled since it was last rewritten, or has failed.
+func (j *Journal) WantsRewrite() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failure != nil || j.end > 2*j.base+slackBytes
+}
+
+// Rewrite atomically replaces the journal's content. The records must stand for everything appended so far.
+func (j *Journal) Rewrite(records [][]byte) error {
+	// The file appears whole or not at all, so each frame vouches for those before it, and an empty one for the last.
+	content := []byte(magic)
+	for _, record := range records {
+		content = appendFrame(content, record, int64(len(content)))
+	}
+	content = appendFrame(content, nil, int64(len(content)))
+
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	file, err := j.replace(content)
+	if err != nil {
+		j.failure = err
+		return err
+	}
+	if j.file != nil {
+		_ = j.file.Close() // it has been replaced
+	}
+	size := int64(len(content))
+	j.file, j.failure, j.flushed = file, nil, j.appends
+	j.end, j.synced, j.reserved, j.base = size, size, size, size
+	return nil
+}
+
+func (j *Journal) replace(content []byte) (*os.File, error) {
+	draft := j.path + ".new"
+	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(content)
+	if err == nil && j.durable {
+		err = file.Sync()
+	}
+	if err == nil {
+		err = os.Rename(draft, j.path)
+	}
+	if err == nil && j.durable {
+		err = syncFolder(filepath.Dir(j.path))
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Close syncs and closes the journal.
+func (j *Journal) Close() error {
+	err := j.Sync()
+	j.Append(nil) // vouches for the last records
+	return errors.Join(err, j.file.Close())
+}

@@ -1,0 +1,114 @@
+package logs
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// pageBytes bounds one read. It holds the longest line several times over.
+const pageBytes = 4 * limits.LogLineBytes
+
+// Read returns a bounded part of the log in dir, from offset on. It leaves Ended to the caller.
+func Read(dir string, offset int64) (*structs.LogsReply, error) {
+	numbers, err := fileNumbers(dir)
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.LogsReply{Next: offset}
+	for i, number := range numbers {
+		if number < offset/fileBytes {
+			continue
+		}
+		reply.Next = max(offset, number*fileBytes)
+		page, more, err := readPage(filePath(dir, number), reply.Next%fileBytes, pageBytes)
+		if err != nil {
+			return nil, err
+		}
+		// The rest of a page is a line that is cut by the page's end, or is still being written.
+		if whole := bytes.LastIndexByte(page, '\n') + 1; whole > 0 || !more {
+			page = page[:whole]
+		}
+		for text := range bytes.Lines(page) {
+			if line, ok := parseLine(text[:len(text)-1]); ok {
+				reply.Lines = append(reply.Lines, line)
+			}
+		}
+		reply.Next += int64(len(page))
+		if len(page) > 0 {
+			reply.More = more || i < len(numbers)-1
+			break
+		}
+	}
+	return reply, nil
+}
+
+// Tail returns the offset of the last count lines of the log in dir.
+func Tail(dir string, count int) (int64, error) {
+	numbers, err := fileNumbers(dir)
+	if err != nil {
+		return 0, err
+	}
+	for _, number := range slices.Backward(numbers) {
+		for position := fileBytes; position > 0; {
+			size := min(position, pageBytes)
+			position -= size
+			page, _, err := readPage(filePath(dir, number), position, size)
+			if err != nil {
+				return 0, err
+			}
+			for end := bytes.LastIndexByte(page, '\n'); end >= 0; end = bytes.LastIndexByte(page[:end], '\n') {
+				if count == 0 {
+					return number*fileBytes + position + int64(end) + 1, nil
+				}
+				count--
+			}
+		}
+	}
+	return 0, nil
+}
+
+// readPage reads at most size bytes, and says whether more follow. A file that was rotated away is empty.
+func readPage(path string, position, size int64) (page []byte, more bool, err error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, false, err
+	}
+	left := max(info.Size()-position, 0)
+	page = make([]byte, min(left, size))
+	n, err := file.ReadAt(page, position)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, false, err
+	}
+	return page[:n], left > size, nil
+}
+
+func fileNumbers(dir string) ([]int64, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var numbers []int64
+	for _, entry := range entries {
+		if number, err := strconv.ParseInt(entry.Name(), 10, 64); err == nil {
+			numbers = append(numbers, number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers, nil
+}

@@ -1,0 +1,147 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// flushBytes bounds the lines that are gathered for one write.
+const flushBytes = 64 << 10
+
+// Writer writes one log. It creates nothing until there is a line to keep.
+// Lines that the disk refuses are dropped, so that a full disk never blocks a task; Close reports the first such error.
+type Writer struct {
+	dir     string
+	written func()
+
+	mu      sync.Mutex
+	partial [2][]byte // each stream's unfinished line
+	pending []byte    // lines not yet in the file
+	file    *os.File
+	number  int64
+	size    int64
+	failure error
+}
+
+// NewWriter returns a writer of the log in dir. It calls written whenever new lines can be read.
+func NewWriter(dir string, written func()) *Writer {
+	return &Writer{dir: dir, written: written}
+}
+
+// Add takes the next piece of one of the task's streams.
+func (w *Writer) Add(stderr bool, data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	partial := &w.partial[0]
+	if stderr {
+		partial = &w.partial[1]
+	}
+	if len(*partial) > 0 {
+		data = append(*partial, data...)
+	}
+	prefix := linePrefix(structs.TimeOf(time.Now()), stderr)
+	for {
+		line, rest, ok := cutLine(data)
+		if !ok {
+			break
+		}
+		w.addLine(prefix, line)
+		data = rest
+	}
+	*partial = append((*partial)[:0], data...)
+	w.flush()
+}
+
+// cutLine cuts at the first newline, or else at the last boundary between characters within the limit.
+func cutLine(data []byte) (line, rest []byte, ok bool) {
+	const most = limits.LogLineBytes
+	if end := bytes.IndexByte(data[:min(len(data), most+1)], '\n'); end >= 0 {
+		return data[:end], data[end+1:], true
+	}
+	if len(data) <= most {
+		return nil, data, false
+	}
+	for end := most; end > most-utf8.UTFMax; end-- {
+		if utf8.RuneStart(data[end]) {
+			return data[:end], data[end:], true
+		}
+	}
+	return data[:most], data[most:], true
+}
+
+func (w *Writer) addLine(prefix, text []byte) {
+	// No file is ever quite full, so the offset of its end is still its own.
+	if w.size+int64(len(w.pending)+len(prefix)+len(text)+1) >= fileBytes {
+		w.flush()
+		w.rotate()
+	}
+	w.pending = append(append(append(w.pending, prefix...), text...), '\n')
+	if len(w.pending) >= flushBytes {
+		w.flush()
+	}
+}
+
+func (w *Writer) flush() {
+	if len(w.pending) == 0 {
+		return
+	}
+	w.note(w.write(w.pending))
+	w.pending = w.pending[:0]
+	w.written()
+}
+
+func (w *Writer) write(lines []byte) (err error) {
+	if w.file == nil {
+		if err := os.Mkdir(w.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		if w.file, err = os.OpenFile(filePath(w.dir, w.number), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+			return err
+		}
+	}
+	if _, err := w.file.WriteAt(lines, w.size); err != nil {
+		return errors.Join(err, w.file.Truncate(w.size))
+	}
+	w.size += int64(len(lines))
+	return nil
+}
+
+func (w *Writer) rotate() {
+	w.closeFile()
+	w.number, w.size = w.number+1, 0
+	if oldest := w.number - limits.LogFiles; oldest >= 0 {
+		w.note(os.Remove(filePath(w.dir, oldest)))
+	}
+}
+
+func (w *Writer) closeFile() {
+	if w.file != nil {
+		w.note(w.file.Close())
+		w.file = nil
+	}
+}
+
+func (w *Writer) note(err error) { w.failure = cmp.Or(w.failure, err) }
+
+// Close keeps any last lines that have no newline, and closes the log.
+func (w *Writer) Close() error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for stream, line := range w.partial {
+		if len(line) > 0 {
+			w.addLine(linePrefix(structs.TimeOf(time.Now()), stream == 1), line)
+		}
+	}
+	w.flush()
+	w.closeFile()
+	return w.failure
+}

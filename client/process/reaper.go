@@ -1,0 +1,147 @@
+// Package process starts a task's process, and ends it together with everything that it started.
+//
+// Each task leads a process group. On Linux this process is also a subreaper: a process whose parent dies becomes
+// its child, so nothing escapes by leaving the group. Such an orphan is traced to its task by its group, or by the
+// marker in its environment. One that has shed both is a stray, and dies with the last task that could have started it.
+// When a task leaves no orphan, all this costs one small read.
+package process
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// MarkerVariable is the environment variable by which a task's processes are known.
+const MarkerVariable = "WEIR_TASK_MARKER"
+
+// Command is a process to start.
+type Command struct {
+	Path string
+	Argv []string
+	Env  []string
+	Dir  string
+	// Files become standard input, output and error.
+	Files []uintptr
+	// Marker is unique to the task, across all agents and for all time.
+	Marker string
+}
+
+// Reaper starts processes and waits for them. It collects every child of this process,
+// so there can be only one, and os/exec cannot be used beside it.
+type Reaper struct {
+	// starting is read-locked from a fork until its tree is listed. Taking it settles whether a child is an orphan.
+	starting sync.RWMutex
+	started  chan struct{}
+	adopting sync.Mutex
+
+	mu      sync.Mutex
+	starts  uint64
+	trees   map[int]*Tree // by the pid of the main process, until Wait returns
+	orphans map[int]*orphan
+	reaped  chan struct{} // closed and replaced whenever an orphan is collected
+}
+
+// NewReaper makes this process the reaper of all its descendants.
+func NewReaper() (*Reaper, error) {
+	if err := becomeSubreaper(); err != nil {
+		return nil, fmt.Errorf("becoming a subreaper: %w", err)
+	}
+	r := &Reaper{
+		started: make(chan struct{}, 1),
+		trees:   map[int]*Tree{},
+		orphans: map[int]*orphan{},
+		reaped:  make(chan struct{}),
+	}
+	go r.reap()
+	return r, nil
+}
+
+// Start starts a process from the calling thread, whose namespaces and root it inherits.
+func (r *Reaper) Start(command Command) (*Tree, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	withholdCapabilities()
+	// A script that was just written stays busy until every fork made meanwhile has reached its own exec.
+	for pause := time.Millisecond; ; pause *= 2 {
+		tree, err := r.fork(command)
+		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+			return tree, err
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (r *Reaper) fork(command Command) (*Tree, error) {
+	r.starting.RLock()
+	defer r.starting.RUnlock()
+	pid, err := syscall.ForkExec(command.Path, command.Argv, &syscall.ProcAttr{
+		Dir:   command.Dir,
+		Env:   append([]string{markerEntry(command.Marker)}, command.Env...),
+		Files: command.Files,
+		Sys:   &syscall.SysProcAttr{Setpgid: true},
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	r.starts++
+	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{})}
+	r.trees[pid] = tree
+	r.mu.Unlock()
+	select {
+	case r.started <- struct{}{}:
+	default:
+	}
+	return tree, nil
+}
+
+func markerEntry(marker string) string { return MarkerVariable + "=" + marker }
+
+func (r *Reaper) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
+		case errors.Is(err, syscall.ECHILD):
+			<-r.started
+		case err == nil:
+			r.collect(pid, status)
+		}
+	}
+}
+
+func (r *Reaper) collect(pid int, status syscall.WaitStatus) {
+	tree := r.ledBy(pid)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if tree != nil {
+		tree.status = status
+		close(tree.exited)
+		return
+	}
+	delete(r.orphans, pid)
+	close(r.reaped)
+	r.reaped = make(chan struct{})
+}
+
+// ledBy returns the tree whose main process is the child pid, or nil if that child is an orphan.
+func (r *Reaper) ledBy(pid int) *Tree {
+	find := func() *Tree {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if tree := r.trees[pid]; tree != nil && !tree.hasExited() {
+			return tree
+		}
+		return nil
+	}
+	if tree := find(); tree != nil {
+		return tree
+	}
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	return find()
+}

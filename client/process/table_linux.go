@@ -1,0 +1,143 @@
+package process
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// withholdCapabilities keeps those that this process was given in its user namespace from this thread's children.
+func withholdCapabilities() {
+	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // fails only where there are none
+}
+
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the start time alone must do
+	return string(bytes.TrimSpace(id))
+})
+
+// The fields of /proc/PID/stat, counted from the one after the command's name.
+const (
+	statState    = 0
+	statParent   = 1
+	statGroup    = 2
+	statFlags    = 6
+	statStart    = 19
+	statEnvStart = 47
+	statEnvEnd   = 48
+)
+
+type stat []string
+
+func readStat(pid int) (stat, bool) {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
+	return fields, err == nil && len(fields) > statEnvEnd
+}
+
+func (s stat) number(field int) uint64 {
+	n, _ := strconv.ParseUint(s[field], 10, 64) // the kernel's own digits
+	return n
+}
+
+func inspect(pid int) (info, bool) {
+	s, ok := readStat(pid)
+	if !ok {
+		return info{}, false
+	}
+	return info{
+		identity: identity{pid: pid, start: s.number(statStart)},
+		parent:   int(s.number(statParent)),
+		group:    int(s.number(statGroup)),
+		zombie:   s[statState] == "Z",
+	}, true
+}
+
+func allProcesses() []info {
+	entries, _ := os.ReadDir("/proc") // without /proc, process groups alone must do
+	var table []info
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			if process, ok := inspect(pid); ok {
+				table = append(table, process)
+			}
+		}
+	}
+	return table
+}
+
+// environmentOf returns the environment that a process started with, if it can be read.
+func environmentOf(pid int) []string {
+	const exitingOrKernel = 0x4 | 0x200000 // PF_EXITING, PF_KTHREAD
+	// In the middle of an exec it reads as empty, and that is just where a new orphan tends to be.
+	for range 200 {
+		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		if err != nil || len(text) > 0 {
+			return strings.Split(string(text), "\x00")
+		}
+		s, ok := readStat(pid)
+		if !ok || s.number(statFlags)&exitingOrKernel != 0 || (s.number(statEnvEnd) != 0 && s[statEnvStart] == s[statEnvEnd]) {
+			break
+		}
+		time.Sleep(time.Millisecond)
+	}
+	return nil
+}
+
+// mainThreadChildren lists the children of the thread that orphans are given to. Some kernels have no such file.
+var mainThreadChildren = sync.OnceValues(func() (*os.File, error) {
+	return os.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()))
+})
+
+// adoptedChildren returns children of this process, among them all the orphans.
+func adoptedChildren() []int {
+	file, err := mainThreadChildren()
+	if err != nil {
+		return scanChildren(os.Getpid())
+	}
+	// The kernel may skip a child if the one before it is collected during the read. Two reads that agree are whole.
+	var last []int
+	for range adoptRounds {
+		text, _ := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64)) // cannot fail while this process lives
+		pids := parsePIDs(text)
+		if slices.Equal(pids, last) {
+			break
+		}
+		last = pids
+	}
+	return last
+}
+
+func childrenOf(pid int) []int {
+	if _, err := mainThreadChildren(); err != nil {
+		return scanChildren(pid)
+	}
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // what has gone has no children
+	var pids []int
+	for _, thread := range threads {
+		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))
+		pids = append(pids, parsePIDs(text)...)
+	}
+	return pids
+}
+
+func parsePIDs(text []byte) []int {
+	var pids []int
+	for field := range bytes.FieldsSeq(text) {
+		if pid, err := strconv.Atoi(string(field)); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}

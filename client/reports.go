@@ -1,0 +1,167 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// A call carries at most so many reports, and so many bytes unless one report is larger.
+const (
+	batchReports = limits.PlanRows
+	batchBytes   = limits.PlanBytes
+)
+
+// report sends the outbox to the servers, one call at a time. What comes in meanwhile goes in the next.
+func (s *session) report(ctx context.Context) {
+	select {
+	case <-s.registered:
+	case <-ctx.Done():
+		return
+	}
+	var pause backoff
+	for ctx.Err() == nil {
+		request := s.outbox.next(ctx)
+		if request == nil {
+			return
+		}
+		request.Node = s.node.ID
+		_, err := transport.NodeReport.Call(ctx, s.servers, request)
+		if err != nil {
+			if structs.CodeOf(err) == structs.CodeTooLarge && len(request.Reports) == 1 {
+				s.outbox.add(withoutValues(request.Reports[0], err), nil)
+			}
+			s.complain(ctx, "cannot report to the servers", err, &pause)
+			continue
+		}
+		pause = backoff{}
+		var ended []structs.AllocationID
+		for _, report := range request.Reports {
+			if report.End != nil {
+				ended = append(ended, report.ID)
+			}
+		}
+		if len(ended) > 0 {
+			s.conn.Send(&supervisor.Orders{Confirmed: ended})
+		}
+		s.outbox.remove(request)
+	}
+}
+
+// withoutValues replaces a report that the servers will never take, and that would hold up all the others.
+func withoutValues(report structs.AllocationReport, refusal error) []structs.AllocationReport {
+	if report.End == nil {
+		return nil
+	}
+	report.End = &structs.TaskEnd{At: report.End.At, ExitCode: report.End.ExitCode, Error: "the task's outputs were refused: " + refusal.Error()}
+	return []structs.AllocationReport{report}
+}
+
+// outbox holds the latest report of each allocation, in order of arrival, until the servers have it.
+type outbox struct {
+	added chan struct{}
+
+	mu      sync.Mutex
+	order   []structs.AllocationID
+	reports map[structs.AllocationID]structs.AllocationReport
+	cleaned []uint64
+	// emptied, if anyone waits for that, is closed when nothing is left.
+	emptied chan struct{}
+}
+
+func newOutbox() *outbox {
+	return &outbox{added: make(chan struct{}, 1), reports: map[structs.AllocationID]structs.AllocationReport{}}
+}
+
+func (o *outbox) add(reports []structs.AllocationReport, cleaned []uint64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, report := range reports {
+		if _, queued := o.reports[report.ID]; !queued {
+			o.order = append(o.order, report.ID)
+		}
+		o.reports[report.ID] = report
+	}
+	o.cleaned = append(o.cleaned, cleaned...)
+	select {
+	case o.added <- struct{}{}:
+	default:
+	}
+}
+
+// next waits for something to send, which stays in the outbox. It returns nil if ctx ends first.
+func (o *outbox) next(ctx context.Context) *structs.ReportRequest {
+	for {
+		if request := o.batch(); len(request.Reports)+len(request.Cleaned) > 0 {
+			return request
+		}
+		select {
+		case <-o.added:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (o *outbox) batch() *structs.ReportRequest {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	request := &structs.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)])}
+	size := 0
+	for _, id := range o.order[:min(len(o.order), batchReports)] {
+		report := o.reports[id]
+		if size += textBytes(report.End); size > batchBytes && len(request.Reports) > 0 {
+			break
+		}
+		request.Reports = append(request.Reports, report)
+	}
+	return request
+}
+
+func textBytes(end *structs.TaskEnd) int {
+	if end == nil {
+		return 0
+	}
+	size := len(end.Detail) + len(end.Error) + len(end.Result)
+	for _, output := range end.Outputs {
+		size += len(output.Name) + len(output.Value) + len(output.Problem)
+	}
+	return size
+}
+
+// remove drops the batch that next returned last, but for reports that have been superseded since.
+func (o *outbox) remove(sent *structs.ReportRequest) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]
+	for _, report := range sent.Reports {
+		if o.reports[report.ID] == report {
+			delete(o.reports, report.ID)
+		} else {
+			o.order = append(o.order, report.ID)
+		}
+	}
+	o.noteIfEmpty()
+}
+
+// empty returns a channel that is closed once the servers have everything.
+func (o *outbox) empty() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	emptied := make(chan struct{})
+	o.emptied = emptied
+	o.noteIfEmpty()
+	return emptied
+}
+
+func (o *outbox) noteIfEmpty() {
+	if o.emptied != nil && len(o.order)+len(o.cleaned) == 0 {
+		close(o.emptied)
+		o.emptied = nil
+	}
+}

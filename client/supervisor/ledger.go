@@ -1,0 +1,105 @@
+package supervisor
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/client/journal"
+	"github.com/weirflow/weir/structs"
+)
+
+// record is what is known of an allocation, from just before its launch until the servers confirm its end.
+type record struct {
+	Report structs.AllocationReport
+	// Marker and Handle find its processes if this supervisor dies.
+	Marker string
+	Handle string
+}
+
+// change is one entry of the journal.
+type change struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Put     *record
+	Confirm []structs.AllocationID
+	Forget  []structs.AllocationID
+}
+
+// ledger is what the node remembers of its allocations, kept in step with the journal.
+// It remembers each until a clean-up, which is what keeps a repeated order from running a task twice.
+// Only sync is safe for concurrent use.
+type ledger struct {
+	journal   *journal.Journal
+	open      map[structs.AllocationID]*record
+	confirmed map[structs.AllocationID]struct{}
+}
+
+func openLedger(path string, durable bool) (*ledger, error) {
+	entries, err := journal.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]struct{}{}}
+	for _, entry := range entries {
+		var c change
+		if err := codec.NewDecoderBytes(entry, msgpack).Decode(&c); err != nil {
+			return nil, fmt.Errorf("%s: %w: %w", path, journal.ErrCorrupt, err)
+		}
+		l.apply(c)
+	}
+	l.journal, err = journal.Create(path, durable, l.snapshot())
+	return l, err
+}
+
+func (l *ledger) knows(id structs.AllocationID) bool {
+	_, confirmed := l.confirmed[id]
+	return confirmed || l.open[id] != nil
+}
+
+// commit makes a change. It survives this process at once, and a loss of power after the next sync.
+// If the journal has failed, that is when it shows.
+func (l *ledger) commit(c change) {
+	l.apply(c)
+	l.journal.Append(c.encode())
+	if l.journal.WantsRewrite() {
+		_ = l.journal.Rewrite(l.snapshot())
+	}
+}
+
+func (l *ledger) sync() error { return l.journal.Sync() }
+
+func (l *ledger) apply(c change) {
+	if c.Put != nil {
+		l.open[c.Put.Report.ID] = c.Put
+	}
+	for _, id := range c.Confirm {
+		delete(l.open, id)
+		l.confirmed[id] = struct{}{}
+	}
+	for _, id := range c.Forget {
+		delete(l.open, id)
+		delete(l.confirmed, id)
+	}
+}
+
+func (l *ledger) snapshot() [][]byte {
+	confirmed := make([]structs.AllocationID, 0, len(l.confirmed))
+	for id := range l.confirmed {
+		confirmed = append(confirmed, id)
+	}
+	var entries [][]byte
+	for ids := range slices.Chunk(confirmed, 4096) {
+		entries = append(entries, change{Confirm: ids}.encode())
+	}
+	for _, r := range l.open {
+		entries = append(entries, change{Put: r}.encode())
+	}
+	return entries
+}
+
+func (c change) encode() (entry []byte) {
+	codec.NewEncoderBytes(&entry, msgpack).MustEncode(&c)
+	return entry
+}

@@ -1,0 +1,80 @@
+package supervisor
+
+import (
+	"context"
+	"sync"
+
+	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// readLogs answers a request as soon as there is a line or the task has ended, and else when the wait is over.
+func (s *supervisor) readLogs(caller *wire, request *structs.LogsRequest) (*structs.LogsReply, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), min(request.Wait, limits.MaxQueryWait))
+	defer cancel()
+	go func() {
+		_, _ = caller.Read(make([]byte, 1)) // returns when the caller hangs up
+		cancel()
+	}()
+
+	dir, offset := s.dir.log(request.Allocation), request.Offset
+	if request.Tail > 0 {
+		var err error
+		if offset, err = logs.Tail(dir, request.Tail); err != nil {
+			return nil, err
+		}
+	}
+	for {
+		// Looked at before the files, so that no line can slip in between.
+		over, changed, ended := s.watchLog(request.Allocation)
+		reply, err := logs.Read(dir, offset)
+		if err != nil {
+			return nil, err
+		}
+		reply.Ended = over && !reply.More
+		if len(reply.Lines) > 0 || reply.More || over || ctx.Err() != nil {
+			return reply, nil
+		}
+		select {
+		case <-changed:
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// watchLog reports whether a log is complete, and else returns the channels that tell when to look again.
+func (s *supervisor) watchLog(id structs.AllocationID) (over bool, changed, ended <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tasks[id]; t != nil {
+		return false, t.printed.next(), t.ended
+	}
+	return s.ledger.knows(id), s.arrivals.next(), nil
+}
+
+// notice wakes all who wait for something that happens again and again. The zero value is ready.
+type notice struct {
+	mu    sync.Mutex
+	given chan struct{}
+}
+
+// next returns a channel that the next give closes.
+func (n *notice) next() <-chan struct{} {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.given == nil {
+		n.given = make(chan struct{})
+	}
+	return n.given
+}
+
+func (n *notice) give() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.given != nil {
+		close(n.given)
+		n.given = nil
+	}
+}

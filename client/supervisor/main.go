@@ -1,0 +1,142 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// lockPatience is how long to wait for the last supervisor to finish exiting.
+const lockPatience = 15 * time.Second
+
+func init() {
+	// The main thread stands for the whole process in /proc, so it must never be the one that enters a task's view.
+	if _, asked := parseArguments(os.Args); asked {
+		runtime.LockOSThread()
+	}
+}
+
+// RunIfAsked returns at once, unless this process was started as a supervisor. Then it never returns.
+func RunIfAsked() {
+	options, asked := parseArguments(os.Args)
+	if !asked {
+		return
+	}
+	logger := hclog.New(&hclog.LoggerOptions{Name: "supervisor"})
+	if err := run(options, logger); err != nil {
+		logger.Error("exiting", "error", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func run(options Options, logger hclog.Logger) error {
+	agent, err := wireFromFile(os.NewFile(agentDescriptor, "agent"))
+	if err != nil {
+		return err
+	}
+	closeInherited()
+	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // for ps, where there is such a file
+	// A thread is held from fork to exec. The spare ones keep orders and reports moving meanwhile.
+	launches := runtime.GOMAXPROCS(0)
+	runtime.GOMAXPROCS(launches + 2)
+	// Handling these also keeps tasks from inheriting them as ignored.
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	var greeting hello
+	if err := agent.receive(&greeting); err != nil {
+		return errors.Join(fmt.Errorf("the agent went away: %w", err), removeEphemeral(options))
+	}
+	lock := flock.New(folder(options.Dir).lock())
+	defer lock.Close()
+	s, listener, err := open(options, lock, launches, logger)
+	if err != nil {
+		return errors.Join(err, agent.send(&welcome{Refusal: err.Error()}))
+	}
+	first, err := s.attach(agent, &greeting)
+	if err != nil {
+		return errors.Join(err, agent.send(&welcome{Refusal: err.Error()}))
+	}
+	go s.serveAgent(first)
+	go s.accept(listener)
+
+	for {
+		select {
+		case <-signals:
+			s.terminate()
+		case <-s.finished:
+			return errors.Join(listener.Close(), s.close())
+		}
+	}
+}
+
+// open takes over the data folder.
+func open(options Options, lock *flock.Flock, launches int, logger hclog.Logger) (*supervisor, *net.UnixListener, error) {
+	dir := folder(options.Dir)
+	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	defer cancel()
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return nil, nil, fmt.Errorf("another supervisor holds %s but does not answer", dir.lock())
+	} else if err != nil {
+		return nil, nil, err
+	}
+	s, err := newSupervisor(options, launches, logger)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, leftover := range []string{dir.run(), dir.tasks()} {
+		if err := driver.RemoveAll(leftover); err != nil {
+			logger.Warn("cannot remove old files", "error", err)
+		}
+	}
+	for _, private := range []string{dir.run(), dir.tasks(), dir.logs()} {
+		if err := os.MkdirAll(private, 0o700); err != nil {
+			return nil, nil, err
+		}
+	}
+	listener, err := atSocket(dir, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	if err != nil {
+		return nil, nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	return s, listener, nil
+}
+
+// closeInherited closes what the agent's own parent left open, such as a pipe whose reader awaits the agent's end.
+// All that Go opens is close-on-exec, which tells the two apart.
+func closeInherited() {
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0) // those that were read are still worth closing
+	for _, name := range names {
+		if fd, err := strconv.Atoi(name); err == nil && fd > agentDescriptor {
+			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+				_ = unix.Close(fd)
+			}
+		}
+	}
+}
+
+func removeEphemeral(options Options) error {
+	if !options.Ephemeral || options.EphemeralRoot == "" {
+		return nil
+	}
+	return driver.RemoveAll(options.EphemeralRoot)
+}

@@ -1,0 +1,114 @@
+package supervisor
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// The caller of every method here holds mu.
+
+func (s *supervisor) obey(agent *session, orders *Orders) {
+	s.confirm(orders.Confirmed)
+	if orders.Settle != nil {
+		s.settle(agent, orders.Settle)
+	}
+	for _, allocation := range orders.Allocations {
+		s.order(agent, allocation)
+	}
+	for _, cleanup := range orders.Cleanups {
+		s.cleanUp(cleanup)
+	}
+	if orders.Drain != nil {
+		s.after(s.drain(errAgentShutDown, *orders.Drain), func() { agent.add(func(news *News) { news.Drained = true }) })
+	}
+}
+
+func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
+	idle := structs.AllocationReport{ID: allocation.ID}
+	switch t := s.tasks[allocation.ID]; {
+	case t != nil:
+		if allocation.Stop {
+			t.stop("", t.job.Task.Grace)
+		}
+	case s.ledger.knows(allocation.ID):
+	case allocation.Stop:
+		s.endIdle(idle, "")
+	case allocation.Task == nil:
+		s.endIdle(idle, "the allocation came with no task")
+	case s.draining != "":
+		// The order stays open, for the next supervisor.
+	default:
+		t := newTask(allocation, agent.path, agent.choice)
+		s.tasks[allocation.ID] = t
+		s.arrivals.give()
+		s.chore(func() { s.run(t) })
+	}
+}
+
+func (s *supervisor) confirm(ids []structs.AllocationID) {
+	// A clean-up may have overtaken the confirmation.
+	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.open[id] == nil })
+	if len(ids) > 0 {
+		s.ledger.commit(change{Confirm: ids})
+	}
+}
+
+func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
+	for _, id := range reply.Started {
+		if s.tasks[id] == nil && s.ledger.open[id] == nil {
+			s.endIdle(structs.AllocationReport{ID: id}, errNoRecord)
+		}
+	}
+	s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *News) { news.Settled = true }) })
+}
+
+func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
+	// One that the servers gave up as lost may still be running.
+	s.after(s.stopAll(cleanup.Allocations), func() {
+		for _, id := range cleanup.Allocations {
+			if err := driver.RemoveAll(s.dir.log(id)); err != nil {
+				s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
+			}
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.ledger.commit(change{Forget: cleanup.Allocations})
+		s.tell(func(news *News) { news.Cleaned = append(news.Cleaned, cleanup.ID) })
+	})
+}
+
+// stopAll stops those of the allocations that run, and returns their tasks.
+func (s *supervisor) stopAll(ids []structs.AllocationID) []*task {
+	var stopping []*task
+	for _, id := range ids {
+		if t := s.tasks[id]; t != nil {
+			t.stop("", t.job.Task.Grace)
+			stopping = append(stopping, t)
+		}
+	}
+	return stopping
+}
+
+// drain stops every task, lets no more start, and returns those that are stopping.
+func (s *supervisor) drain(reason string, grace time.Duration) []*task {
+	s.draining = cmp.Or(s.draining, reason)
+	for _, t := range s.tasks {
+		t.stop(reason, min(grace, t.job.Task.Grace))
+	}
+	return slices.Collect(maps.Values(s.tasks))
+}
+
+// after calls then, without mu, once the tasks have ended.
+func (s *supervisor) after(tasks []*task, then func()) {
+	s.chore(func() {
+		for _, t := range tasks {
+			<-t.ended
+		}
+		then()
+	})
+}

@@ -1,0 +1,139 @@
+package supervisor
+
+import (
+	"bufio"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// protocolVersion rises with any change that an older supervisor, still running after an upgrade, would get wrong.
+const protocolVersion = 1
+
+// hello opens every connection. An agent's goes on with Orders one way and News the other.
+type hello struct {
+	Version int
+	// Drivers are those asked for. None leaves the choice to the supervisor.
+	Drivers []string
+	// Path is the agent's PATH.
+	Path string
+	// Logs, if set, makes this a connection for that one request.
+	Logs *structs.LogsRequest
+}
+
+// welcome answers hello.
+type welcome struct {
+	Refusal string
+	Status  Status
+	Logs    *structs.LogsReply
+}
+
+// Status describes a supervisor as an agent finds it.
+type Status struct {
+	PID     int
+	Drivers []string
+	// Fallback, if raw_exec only stands in for exec, says why exec does not work.
+	Fallback string
+	Running  []structs.AllocationID
+}
+
+// Orders go from the agent to the supervisor.
+type Orders struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Allocations []*structs.Allocation
+	Cleanups    []*structs.Cleanup
+	// Confirmed are the allocations whose ends the servers have committed.
+	Confirmed []structs.AllocationID
+	// Settle is answered by News.Settled.
+	Settle *structs.RegisterReply
+	// Drain ends every task within at most this grace, and is answered by News.Drained.
+	Drain *time.Duration
+}
+
+// News goes from the supervisor to the agent.
+type News struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Reports []structs.AllocationReport
+	Cleaned []uint64
+	Settled bool
+	Drained bool
+}
+
+var msgpack = &codec.MsgpackHandle{WriteExt: true}
+
+// wire carries messages over a socket. Any goroutine may send; one may receive.
+type wire struct {
+	*net.UnixConn
+	decoder *codec.Decoder
+
+	sending sync.Mutex
+	out     *bufio.Writer
+	encoder *codec.Encoder
+}
+
+func newWire(conn *net.UnixConn) *wire {
+	out := bufio.NewWriter(conn)
+	return &wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack), out: out, encoder: codec.NewEncoder(out, msgpack)}
+}
+
+// wireFromFile takes over a socket.
+func wireFromFile(file *os.File) (*wire, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return newWire(conn.(*net.UnixConn)), nil
+}
+
+func (w *wire) send(message any) error {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	if err := w.encoder.Encode(message); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+func (w *wire) receive(message any) error { return w.decoder.Decode(message) }
+
+// folder is a node's data folder.
+type folder string
+
+func (f folder) join(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) journal() string { return f.join("journal") }
+func (f folder) lock() string    { return f.join("supervisor.lock") }
+func (f folder) stderr() string  { return f.join("supervisor.log") }
+func (f folder) run() string     { return f.join("run") }
+func (f folder) tasks() string   { return f.join("tasks") }
+func (f folder) logs() string    { return f.join("logs") }
+
+func (f folder) log(id structs.AllocationID) string { return filepath.Join(f.logs(), id.String()) }
+
+// atSocket calls use with an address of the supervisor's socket. An address holds only about 100 bytes,
+// so a deep folder is reached through a short-lived link.
+func atSocket[T any](f folder, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
+	const name, addressBytes = "socket", 100
+	dir := f.run()
+	if len(dir)+len(name) >= addressBytes {
+		short, err := os.MkdirTemp("/tmp", "weir-")
+		if err != nil {
+			return none, err
+		}
+		defer os.RemoveAll(short)
+		dir = filepath.Join(short, "run")
+		if err := os.Symlink(f.run(), dir); err != nil {
+			return none, err
+		}
+	}
+	return use(&net.UnixAddr{Net: "unix", Name: filepath.Join(dir, name)})
+}

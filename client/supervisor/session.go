@@ -1,0 +1,168 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+)
+
+// session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
+type session struct {
+	wire   *wire
+	path   string
+	choice *choice
+	status Status
+
+	mu   sync.Mutex
+	news News
+	wake chan struct{}
+}
+
+func (a *session) add(update func(*News)) {
+	a.mu.Lock()
+	update(&a.news)
+	a.mu.Unlock()
+	select {
+	case a.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (a *session) sendNews(over <-chan struct{}) {
+	for err := a.wire.send(&welcome{Status: a.status}); err == nil; {
+		select {
+		case <-a.wake:
+		case <-over:
+			return
+		}
+		a.mu.Lock()
+		news := a.news
+		a.news = News{}
+		a.mu.Unlock()
+		err = a.wire.send(&news)
+	}
+}
+
+// tell adds to the agent's news, if there is an agent. The caller holds mu.
+func (s *supervisor) tell(update func(*News)) {
+	if s.agent != nil {
+		s.agent.add(update)
+	}
+}
+
+func (s *supervisor) accept(listener *net.UnixListener) {
+	for {
+		conn, err := listener.AcceptUnix()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil:
+			s.logger.Warn("cannot accept a connection", "error", err)
+			time.Sleep(time.Second)
+		default:
+			go s.serve(newWire(conn))
+		}
+	}
+}
+
+// errLeaving is not sent as a refusal, so that the agent goes on to start a new supervisor.
+var errLeaving = errors.New("the supervisor is exiting")
+
+func (s *supervisor) serve(w *wire) {
+	var greeting hello
+	if w.receive(&greeting) != nil {
+		_ = w.Close()
+		return
+	}
+	var answer welcome
+	var err error
+	switch {
+	case greeting.Version != protocolVersion:
+		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
+			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), protocolVersion, greeting.Version)
+	case greeting.Logs != nil:
+		answer.Logs, err = s.readLogs(w, greeting.Logs)
+	default:
+		var agent *session
+		if agent, err = s.attach(w, &greeting); err == nil {
+			s.serveAgent(agent)
+			return
+		}
+	}
+	if err != nil {
+		answer.Refusal = err.Error()
+	}
+	if !errors.Is(err, errLeaving) {
+		_ = w.send(&answer) // the caller may have given up
+	}
+	_ = w.Close()
+}
+
+// attach makes the caller the agent, in place of any other, and queues every report that is not yet confirmed.
+func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
+	choice, err := s.drivers.choose(greeting.Drivers)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.isFinished() || s.draining != "" {
+		return nil, errLeaving
+	}
+	if s.agent != nil {
+		_ = s.agent.wire.Close()
+	}
+	s.agent = &session{wire: w, path: greeting.Path, choice: choice, wake: make(chan struct{}, 1), status: Status{
+		PID:      os.Getpid(),
+		Drivers:  choice.names,
+		Fallback: choice.fallback,
+		Running:  slices.Sorted(maps.Keys(s.tasks)),
+	}}
+	for _, r := range s.ledger.open {
+		if r.Report.StartedAt != 0 || r.Report.End != nil {
+			s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
+		}
+	}
+	return s.agent, nil
+}
+
+func (s *supervisor) serveAgent(agent *session) {
+	over := make(chan struct{})
+	defer close(over)
+	go agent.sendNews(over)
+	for {
+		var orders Orders
+		if agent.wire.receive(&orders) != nil {
+			s.detach(agent)
+			return
+		}
+		s.mu.Lock()
+		if s.agent == agent && !s.isFinished() {
+			s.obey(agent, &orders)
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *supervisor) detach(agent *session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.agent != agent {
+		return
+	}
+	s.agent = nil
+	if s.options.Ephemeral {
+		s.drain(errAgentShutDown, DrainGrace)
+	}
+	// When an exit is at hand, that closes the connection, and so the agent can wait for it.
+	if s.finishIfIdle() || s.draining != "" {
+		s.departed = agent
+	} else {
+		_ = agent.wire.Close()
+	}
+}

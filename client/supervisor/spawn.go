@@ -1,0 +1,105 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"strconv"
+	"syscall"
+)
+
+const (
+	// processName is the supervisor's argv[0], which is how the binary knows what it is to be.
+	processName = "weir-supervisor"
+	// agentDescriptor is its connection to the agent that started it.
+	agentDescriptor = 3
+)
+
+func (o Options) arguments() []string {
+	return []string{processName, o.Dir, o.Hidden, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot}
+}
+
+func parseArguments(args []string) (Options, bool) {
+	if len(args) != len(Options{}.arguments()) || args[0] != processName {
+		return Options{}, false
+	}
+	return Options{Dir: args[1], Hidden: args[2], Ephemeral: args[3] == "true", EphemeralRoot: args[4]}, true
+}
+
+// spawn starts a supervisor and attaches to it.
+func spawn(options Options, attributes *syscall.SysProcAttr) (*Conn, error) {
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	w, err := wireFromFile(ours)
+	if err != nil {
+		return nil, errors.Join(err, theirs.Close())
+	}
+	exited, err := startProcess(options, cmp.Or(attributes, &syscall.SysProcAttr{}), theirs)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the supervisor: %w", err), w.Close())
+	}
+	conn, err := greet(w, options.Drivers, exited)
+	if _, refused := errors.AsType[refusal](err); refused {
+		<-exited
+	} else if err != nil {
+		err = fmt.Errorf("the supervisor did not start (see %s): %w", folder(options.Dir).stderr(), err)
+	}
+	return conn, err
+}
+
+// startProcess takes over socket. The channel is closed once the process has exited.
+func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.File) (<-chan struct{}, error) {
+	defer socket.Close()
+	binary, err := ownBinary()
+	if err != nil {
+		return nil, err
+	}
+	stderr, err := os.OpenFile(folder(options.Dir).stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	attributes.Setsid = true
+	command := &exec.Cmd{
+		Path:        binary,
+		Args:        options.arguments(),
+		Dir:         "/",
+		Stderr:      stderr,
+		ExtraFiles:  []*os.File{socket},
+		SysProcAttr: attributes,
+	}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = command.Wait() // the broken connection is what tells of a failure
+		close(exited)
+	}()
+	return exited, nil
+}
+
+// ownBinary names the running program, on Linux even if its file has since been replaced or removed.
+func ownBinary() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
+	}
+	return os.Executable()
+}
+
+func socketPair() (ours, theirs *os.File, err error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	syscall.CloseOnExec(pair[0])
+	syscall.CloseOnExec(pair[1])
+	return os.NewFile(uintptr(pair[0]), "supervisor"), os.NewFile(uintptr(pair[1]), "agent"), nil
+}

@@ -1,0 +1,175 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// DrainGrace is the most that a task gets between SIGTERM and SIGKILL when its node shuts down.
+	DrainGrace = 3 * time.Second
+	// syncDelay is how long a result may wait for a sync that some launch needs anyway.
+	syncDelay = 100 * time.Millisecond
+)
+
+// What a step is told when the node, and not the task, is the cause of its end.
+const (
+	errAgentShutDown  = "the agent shut down"
+	errTerminated     = "the node's supervisor was told to exit"
+	errSupervisorDied = "the node's supervisor died, or the machine restarted, before the task ended"
+	errNoRecord       = "the task was lost: it had started, but the node has no record of it"
+)
+
+type supervisor struct {
+	options Options
+	dir     folder
+	logger  hclog.Logger
+	drivers *drivers
+	devNull *os.File
+	// launches bounds how many tasks are being forked at once.
+	launches chan struct{}
+	// finished is closed when there is nothing left to do.
+	finished chan struct{}
+
+	mu       sync.Mutex
+	ledger   *ledger
+	syncSoon *time.Timer // nil while no sync is due
+	tasks    map[structs.AllocationID]*task
+	// arrivals tells readers of logs about new allocations.
+	arrivals notice
+	agent    *session // nil while no agent is attached
+	departed *session // kept from the garbage collector, which would close it
+	// chores counts the goroutines that must finish before this process may exit.
+	chores int
+	// draining is why no task may run any more, once that is so.
+	draining   string
+	terminated bool
+}
+
+func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervisor, error) {
+	dir := folder(options.Dir)
+	reaper, err := process.NewReaper()
+	if err != nil {
+		return nil, err
+	}
+	s := &supervisor{
+		options:  options,
+		dir:      dir,
+		logger:   logger,
+		drivers:  newDrivers(dir.tasks(), options.Hidden, reaper),
+		launches: make(chan struct{}, launches),
+		finished: make(chan struct{}),
+		tasks:    map[structs.AllocationID]*task{},
+	}
+	if s.devNull, err = os.Open(os.DevNull); err != nil {
+		return nil, err
+	}
+	if s.ledger, err = openLedger(dir.journal(), !options.Ephemeral); err != nil {
+		return nil, err
+	}
+	s.endAbandoned()
+	return s, nil
+}
+
+// endAbandoned ends the tasks that the last supervisor left unfinished.
+func (s *supervisor) endAbandoned() {
+	var markers, handles []string
+	var reports []structs.AllocationReport
+	for _, r := range s.ledger.open {
+		if r.Report.End == nil {
+			markers, handles, reports = append(markers, r.Marker), append(handles, r.Handle), append(reports, r.Report)
+		}
+	}
+	if len(reports) == 0 {
+		return
+	}
+	process.KillAbandoned(markers, handles)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, report := range reports {
+		s.endIdle(report, errSupervisorDied)
+	}
+}
+
+// publish journals a record and passes its report on. The caller holds mu.
+func (s *supervisor) publish(r *record) {
+	s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
+	s.ledger.commit(change{Put: r})
+	if s.syncSoon == nil {
+		s.syncSoon = time.AfterFunc(syncDelay, s.syncResults)
+	}
+}
+
+func (s *supervisor) syncResults() {
+	s.mu.Lock()
+	s.syncSoon = nil
+	s.mu.Unlock()
+	if err := s.ledger.sync(); err != nil {
+		s.logger.Error("cannot keep results on disk", "error", err)
+	}
+}
+
+// endIdle ends an allocation that has no process. The caller holds mu.
+func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
+	report.End = &structs.TaskEnd{At: now(), Error: problem}
+	s.publish(&record{Report: report})
+	s.arrivals.give()
+}
+
+// chore runs work in the background, and keeps the process alive until it is done. The caller holds mu.
+func (s *supervisor) chore(work func()) {
+	s.chores++
+	go func() {
+		work()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.chores--
+		s.finishIfIdle()
+	}()
+}
+
+// finishIfIdle reports whether the process is about to exit. The caller holds mu.
+func (s *supervisor) finishIfIdle() bool {
+	if s.chores == 0 && (s.agent == nil || s.terminated) && !s.isFinished() {
+		close(s.finished)
+	}
+	return s.isFinished()
+}
+
+func (s *supervisor) isFinished() bool {
+	select {
+	case <-s.finished:
+		return true
+	default:
+		return false
+	}
+}
+
+// terminate ends every task and then the process, agent or no agent.
+func (s *supervisor) terminate() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.terminated = true
+	s.drain(errTerminated, DrainGrace)
+	s.finishIfIdle()
+}
+
+// close keeps mu for good, so that nothing starts while the process exits.
+func (s *supervisor) close() error {
+	s.mu.Lock()
+	err := errors.Join(s.ledger.journal.Close(), driver.RemoveAll(s.dir.run()), driver.RemoveAll(s.dir.tasks()))
+	if s.agent == nil {
+		err = errors.Join(err, removeEphemeral(s.options))
+	}
+	return err
+}
+
+func now() structs.Time { return structs.TimeOf(time.Now()) }

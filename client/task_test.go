@@ -1,0 +1,129 @@
+package client_test
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func TestHowTasksEnd(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		for name, c := range map[string]struct {
+			task            *structs.Task
+			outcome, result string
+		}{
+			"success":        {shell(`echo out; echo err >&2; echo`), "exit 0", "out\n"},
+			"failure":        {shell(`echo why; exit 3`), "exit 3", "why"},
+			"signal":         {shell(`kill -KILL $$`), "exit 137", ""},
+			"empty stdin":    {shell(`wc -c | tr -d ' '`), "exit 0", "0"},
+			"writable":       {shell(`echo a >here && echo b >~/there && cat here ~/there`), "exit 0", "a\nb"},
+			"no result":      {&structs.Task{Command: []string{"echo"}, Args: []string{"a"}}, "exit 0", ""},
+			"script last":    {&structs.Task{Command: []string{"sh"}, Args: []string{"-e"}, Script: "echo a; false; echo b", WantsResult: true}, "exit 1", "a"},
+			"script itself":  {&structs.Task{Script: "#!/bin/sh\necho $1", Args: []string{"a"}, WantsResult: true}, "exit 0", "a"},
+			"script, no #!":  {&structs.Task{Script: "echo a"}, "a script that starts with #!", ""},
+			"no interpreter": {&structs.Task{Script: "#!/no/such/shell\n"}, "its interpreter was not found", ""},
+			"not on PATH":    {&structs.Task{Command: []string{"no-such-program"}}, `exit 64: command "no-such-program" not found`, ""},
+			"own PATH":       {&structs.Task{Command: []string{"sh"}, Env: []string{"PATH=/nowhere"}}, `exit 64: command "sh" not found`, ""},
+			"no such file":   {&structs.Task{Command: []string{"/no/such"}}, `exit 64: command "/no/such" not found`, ""},
+			"a folder":       {&structs.Task{Command: []string{"/usr"}}, `exit 64: cannot run "/usr": permission denied`, ""},
+			"NUL":            {&structs.Task{Command: []string{"echo", "a\x00"}}, "holds a NUL byte", ""},
+			"too long":       {&structs.Task{Command: []string{"echo", strings.Repeat("a", 8<<20)}}, "too long for the system", ""},
+			"entrypoint":     {&structs.Task{Image: "busybox", Args: []string{"a"}}, "driver needs `command`", ""},
+			"no task":        {nil, "no exit code; error: the allocation came with no task", ""},
+		} {
+			end := n.run(c.task)
+			contains(t, name, outcome(end), c.outcome)
+			equal(t, name+": result", end.Result, c.result)
+		}
+	})
+}
+
+func TestReportDescribesTheRun(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		report := n.reportOf(n.place(&structs.Task{Image: "busybox", Command: []string{"true"}}))
+		equal(t, "driver", report.Driver, n.config.Drivers[0])
+		equal(t, "image ignored", report.ImageIgnored, true)
+		if report.StartedAt == 0 || report.End.At < report.StartedAt {
+			t.Errorf("started at %d and ended at %d", report.StartedAt, report.End.At)
+		}
+	})
+}
+
+func TestEnvironment(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		env := strings.Split(n.succeed(&structs.Task{Command: []string{"env"}, Env: []string{"A=1=2"}, WantsResult: true}).Result, "\n")
+		slices.Sort(env)
+		var names []string
+		for _, entry := range env {
+			name, _, _ := strings.Cut(entry, "=")
+			names = append(names, name)
+		}
+		equal(t, "names", strings.Join(names, " "), "A HOME PATH WEIR_TASK_MARKER")
+		equal(t, "own variable", env[0], "A=1=2")
+		equal(t, "PATH", env[2], "PATH="+os.Getenv("PATH"))
+	})
+}
+
+func TestResultIsTheEndOfStandardOutput(t *testing.T) {
+	t.Parallel()
+	result := startNode(t, "raw_exec").succeed(shell(`yes abcdefghi | head -n 200000; echo last`)).Result
+	equal(t, "length", len(result), limits.ResultBytes.Max)
+	equal(t, "end", strings.HasSuffix(result, "abcdefghi\nlast"), true)
+}
+
+func TestOutputFiles(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		most := limits.ParameterBytes.Max
+		task := shell(`printf 'a\n\n' >text; ln -s "$PWD/text" link; mkfifo fifo; mkdir folder; ln -s /dev/zero zero; ln -s loop loop
+			head -c %d /dev/zero >full; echo >>full; head -c %d /dev/zero >big; exit 1`, most, most+1)
+		task.WorkingDir = "new/place"
+		end := n.run(withOutputs(task, "text", "link", "full", "fifo", "folder", "zero", "loop", "big", "absent", "full", "full", "full"))
+		equal(t, "outcome", outcome(end), "exit 1")
+		equal(t, "text", end.Outputs[0], structs.OutputValue{Name: "text", Value: "a\n"})
+		equal(t, "link", end.Outputs[1], structs.OutputValue{Name: "link", Value: "a\n"})
+		equal(t, "size at the limit", len(end.Outputs[2].Value), most)
+		for i, problem := range map[int]string{
+			3: "fifo: it is not a regular file", 4: "folder: it is a folder", 5: "not a regular file", 6: "symbolic links",
+			7: "parameter-bytes", 8: "absent: no such file", 11: "task-bytes",
+		} {
+			contains(t, task.Outputs[i].Path, end.Outputs[i].Problem, problem)
+		}
+	})
+}
+
+func TestRawExecTasksTakeTurnsAtOutputPaths(t *testing.T) {
+	t.Parallel()
+	n, dir := startNode(t, "raw_exec"), t.TempDir()
+	paths := []string{dir + "/a", dir + "/b", dir + "/./a"}
+	var ids []structs.AllocationID
+	for i := range 12 {
+		slices.Reverse(paths[:2])
+		ids = append(ids, n.place(withOutputs(shell(`cd %s; mkdir busy && echo %d | tee a >b && rmdir busy && cat a`, dir, i), paths...)))
+	}
+	for _, id := range ids {
+		end := n.end(id)
+		equal(t, "outcome", outcome(end), "exit 0")
+		for _, output := range end.Outputs {
+			equal(t, "output", output, structs.OutputValue{Name: output.Name, Value: end.Result})
+		}
+	}
+
+	stale := n.succeed(withOutputs(shell(`true`), dir+"/a")).Outputs[0]
+	contains(t, "an earlier task's file", stale.Problem, "the task did not write it")
+	equal(t, "it is left in place", exists(dir+"/a"), true)
+}
+
+func TestRawExecTaskStopsWhileWaitingForItsTurn(t *testing.T) {
+	t.Parallel()
+	n, dir := startNode(t, "raw_exec"), t.TempDir()
+	n.firstLine(n.place(withOutputs(shell(`echo ready; exec sleep 600`), dir+"/b")))
+	waiter := n.place(withOutputs(shell(`touch %s/ran`, dir), dir+"/a", dir+"/b"))
+	n.succeed(shell(`true`))
+	n.stop(waiter)
+	equal(t, "outcome", outcome(n.end(waiter)), "no exit code")
+	n.succeed(withOutputs(shell(`test ! -e %s/ran`, dir), dir+"/a"))
+}
