@@ -119,7 +119,7 @@ func (r *run) endedByHalt(s *structs.Step) bool {
 func (r *run) expire(s *structs.Step) {
 	due := func(t structs.Time) bool { return t != 0 && t <= r.now }
 	if due(s.NotBefore) {
-		s.NotBefore = 0
+		s.NotBefore, s.Message = 0, ""
 	}
 	if !due(s.Deadline) && !due(s.PendingDeadline) {
 		return

@@ -15,7 +15,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		if event.Metadata.Name != "" {
 			return refuse(structs.CodeAlreadyExists, "workflow %s already exists in namespace %s", ref.Name, ref.Namespace)
 		}
-		ref.Name = p.generateName(event.Metadata.GenerateName)
+		ref.Name = event.Metadata.GeneratedName(p.nameSuffix())
 	}
 	objects := p.applyConfigMaps(event.ConfigMaps, true)
 
@@ -61,14 +61,14 @@ func lookupRows(header *structs.Workflow) []structs.Row {
 	}
 }
 
-// generateName adds five characters, from an alphabet without vowels so that they spell nothing.
-func (p *pass) generateName(prefix string) string {
-	const alphabet, longest, added = "bcdfghjklmnpqrstvwxz2456789", 63, 5
-	name := []byte(prefix[:min(len(prefix), longest-added)])
-	for range added {
-		name = append(name, alphabet[p.random.IntN(len(alphabet))])
+// nameSuffix is five characters, from an alphabet without vowels so that they spell nothing.
+func (p *pass) nameSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	var suffix [5]byte
+	for i := range suffix {
+		suffix[i] = alphabet[p.random.IntN(len(alphabet))]
 	}
-	return string(name)
+	return string(suffix[:])
 }
 
 // newUID returns a version 4 UUID.

@@ -1,0 +1,151 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func repeated(n int, line func(i int) string) string {
+	var text strings.Builder
+	for i := range n {
+		text.WriteString(line(i))
+	}
+	return text.String()
+}
+
+func dagOf(n int, task func(i int) string) string {
+	return "dag: {tasks: [" + repeated(n, func(i int) string { return fmt.Sprintf("{name: t%d, template: ok, %s},", i, task(i)) }) + "]}"
+}
+
+func after(i int) string {
+	if i < 0 {
+		return ""
+	}
+	return fmt.Sprintf("dependencies: [t%d]", i)
+}
+
+// shapes give the body of a template with n steps.
+var shapes = map[string]func(n int) string{
+	"fan-out": func(n int) string {
+		return fmt.Sprintf("steps: [[{name: a, template: ok, withSequence: {count: %d}}]]", n)
+	},
+	"limited fan-out": func(n int) string {
+		return fmt.Sprintf("parallelism: 50, steps: [[{name: a, template: ok, withItems: [%s]}]]", repeated(n, func(i int) string { return fmt.Sprint(i, ",") }))
+	},
+	"chain of steps": func(n int) string {
+		return "steps: [" + repeated(n, func(i int) string { return fmt.Sprintf("[{name: s%d, template: ok}],", i) }) + "]"
+	},
+	"chain of tasks": func(n int) string { return dagOf(n, func(i int) string { return after(i - 1) }) },
+	"chain of skipped tasks": func(n int) string {
+		return dagOf(n, func(i int) string { return fmt.Sprintf("when: '%t', %s", i == 0, after(i-1)) })
+	},
+	"split and join": func(n int) string {
+		return dagOf(n, func(i int) string {
+			if i < n-1 {
+				return after(min(i-1, 0))
+			}
+			return "dependencies: [" + repeated(n-1, func(i int) string { return fmt.Sprintf("t%d,", i) }) + "]"
+		})
+	},
+}
+
+func bigWorkflow(name, body string) string {
+	return fmt.Sprintf("metadata: {name: %s}\nspec:\n  entrypoint: main\n  templates:\n  - {name: main, %s}%s", name, body, commonTemplates)
+}
+
+type cost struct{ rows, bytes, largestPlan int }
+
+// costOf runs a workflow to its end and deletes it, and adds up the plans.
+func costOf(t testing.TB, body string) (c cost) {
+	s := newStory(t, func(w *sim.World) {
+		w.Unchecked = true
+		w.AfterPlan = func(plan *structs.Plan) error {
+			entry, err := fsm.EncodePlan(plan)
+			rows := len(plan.Puts) + len(plan.Deletes)
+			c = cost{c.rows + rows, c.bytes + len(entry), max(c.largestPlan, rows)}
+			return err
+		}
+	})
+	s.do(s.load(bigWorkflow("w", body))...)
+	s.runTasks()
+	ref := structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}
+	if header := s.world.View().WorkflowByName(ref); header.Phase != structs.PhaseSucceeded {
+		t.Fatalf("the workflow is %s: %s", header.Phase, header.Message)
+	}
+	s.do(structs.DeleteEvent{WorkflowRef: ref})
+	return c
+}
+
+func TestPlansAreBoundedAndFollowTheChange(t *testing.T) {
+	for name, shape := range shapes {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			small, large := costOf(t, shape(1000)), costOf(t, shape(4000))
+			if large.rows > 5*small.rows || large.bytes > 5*small.bytes {
+				t.Errorf("four times the steps cost %+v against %+v", large, small)
+			}
+			if large.largestPlan > 3*limits.PlanRows {
+				t.Errorf("a plan has %d rows", large.largestPlan)
+			}
+		})
+	}
+}
+
+func TestSmallWorkflowOvertakesHugeOne(t *testing.T) {
+	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
+	pass := func(events ...structs.Event) {
+		var writes []structs.Write
+		for _, event := range events {
+			writes = append(writes, structs.Write{Event: event})
+		}
+		if result, err := s.world.Pass(writes); err != nil || len(result.Outcomes) != len(writes) {
+			t.Fatalf("%d of %d writes were taken: %v", len(result.Outcomes), len(writes), err)
+		}
+	}
+	pass(s.load(bigWorkflow("huge", shapes["fan-out"](1_000_000)))...)
+	for range 5 {
+		pass()
+	}
+	pass(s.load(bigWorkflow("small", "container: {command: [echo]}"))...)
+	live := s.world.Allocations()
+	pass(s.end(live[0], 0, ""), s.end(live[1], 0, ""))
+	pass(s.end(s.allocation("small"), 0, ""))
+	if small := s.world.View().WorkflowByName(structs.WorkflowRef{Namespace: sim.Namespace, Name: "small"}); small.Phase != structs.PhaseSucceeded {
+		t.Errorf("the small workflow is still %s", small.Phase)
+	}
+
+	// A stop pre-empts the expansion.
+	huge := structs.WorkflowRef{Namespace: sim.Namespace, Name: "huge"}
+	before := s.world.View().WorkflowByName(huge).Steps
+	s.do(structs.ShutdownEvent{WorkflowRef: huge, Strategy: structs.ShutdownStop})
+	s.runTasks()
+	if header := s.world.View().WorkflowByName(huge); header.Phase != structs.PhaseFailed || header.Steps != before {
+		t.Errorf("the stopped workflow is %s and went from %d to %d steps", header.Phase, before, header.Steps)
+	}
+}
+
+// BenchmarkGrowth reports what a step costs at 20,000 steps as a multiple of its cost at 2,000,
+// from parsing to deletion, with the FSM but without Raft.
+func BenchmarkGrowth(b *testing.B) {
+	for name, shape := range shapes {
+		b.Run(name, func(b *testing.B) {
+			var small, large float64
+			perStep := func(n int) float64 {
+				before := b.Elapsed()
+				costOf(b, shape(n))
+				return float64((b.Elapsed() - before).Microseconds()) / float64(n)
+			}
+			for range b.N {
+				small, large = small+perStep(2000), large+perStep(20000)
+			}
+			b.ReportMetric(large/small, "growth")
+			b.ReportMetric(large/float64(b.N), "µs/step")
+		})
+	}
+}

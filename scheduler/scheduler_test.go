@@ -1,0 +1,99 @@
+package scheduler_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func plain(*sim.World) {}
+
+func (s *story) header(name string) *structs.Workflow {
+	return s.world.View().WorkflowByName(structs.WorkflowRef{Namespace: sim.Namespace, Name: name})
+}
+
+func TestPanicEndsOnlyItsWorkflow(t *testing.T) {
+	s := newStory(t, plain)
+	broken := s.load(bigWorkflow("broken", "dag: {tasks: [{name: a, template: wait}, {name: b, template: wait}, {name: c, template: ok, depends: a}]}"))
+	broken[0].(structs.SubmitEvent).Program.Template("ok").Template = &spec.Template{} // no validator lets this through
+	s.do(append(broken, s.load(bigWorkflow("sound", "container: {command: [wait]}"))...)...)
+
+	result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation(".a"), 0, "")}, {Event: s.end(s.allocation("sound"), 0, "")}})
+	if _, contained := errors.AsType[*sim.FaultError](err); !contained || len(result.Outcomes) != 2 {
+		t.Fatalf("the pass answered %d writes and ended with: %v", len(result.Outcomes), err)
+	}
+	s.runTasks()
+	if h := s.header("broken"); h.Phase != structs.PhaseError || !strings.Contains(h.Message, "the scheduler failed") {
+		t.Errorf("the broken workflow is %s: %s", h.Phase, h.Message)
+	}
+	if h := s.header("sound"); h.Phase != structs.PhaseSucceeded {
+		t.Errorf("its neighbour is %s", h.Phase)
+	}
+	if live := s.world.Allocations(); len(live) > 0 {
+		t.Errorf("%d tasks are left", len(live))
+	}
+}
+
+func TestRequestIDTakesEffectOnceAndIsKeptForADay(t *testing.T) {
+	s := newStory(t, plain)
+	event := s.load(strings.Replace(bigWorkflow("w-", "container: {command: [wait]}"), "{name: w-}", "{generateName: w-}", 1))[0]
+	send := func(digest string) structs.Outcome {
+		result, err := s.world.Pass([]structs.Write{{RequestID: "id", Digest: digest, Event: event}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Outcomes[0]
+	}
+	first := send("same")
+	s.world.NewLeader()
+	s.sleep("23h")
+	if again := send("same"); again.Workflow.UID != first.Workflow.UID {
+		t.Errorf("the repeat made %s beside %s", again.Workflow.Name, first.Workflow.Name)
+	}
+	if other := send("other"); other.Err == nil || other.Err.Code != structs.CodeConflict {
+		t.Errorf("another request under the same ID got %+v", other)
+	}
+	s.sleep("1h")
+	if late := send("same"); late.Workflow.Name == first.Workflow.Name {
+		t.Error("the request was never forgotten")
+	}
+}
+
+func TestOnlyTheCurrentAllocationsReportCounts(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "retryStrategy: {}, container: {command: [wait]}"))...)
+	first := s.allocation("w/0")
+	s.do(s.end(first, 1, ""))
+	impostor := *s.allocation("w/1")
+	impostor.Node = "another"
+
+	before := s.world.View().Cluster().Index
+	s.do(s.end(first, 0, ""), s.end(&impostor, 0, ""))
+	if after := s.world.View().Cluster().Index; after != before {
+		t.Errorf("a repeated report and one from the wrong node caused %d plans", after-before)
+	}
+}
+
+func TestEndAndNextPlacementShareAPlan(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", shapes["chain of steps"](2)))...)
+	result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation("s0"), 0, "")}})
+	if err != nil || result.More || s.allocation("s1").Index != result.Plan.Index() {
+		t.Errorf("the next task was not placed at once: more=%t, %v", result.More, err)
+	}
+}
+
+func TestEndlessRecursionIsRefusedByName(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "dag: {tasks: [{name: again, template: main}]}"))...)
+	h := s.header("w")
+	deepest := s.world.View().Step(h.ID, h.LastSeq)
+	if h.Phase != structs.PhaseError || deepest.Depth != limits.TemplateDepth.Max || !strings.Contains(deepest.Message, limits.TemplateDepth.Name) {
+		t.Errorf("the workflow is %s, and at depth %d says %q", h.Phase, deepest.Depth, deepest.Message)
+	}
+}

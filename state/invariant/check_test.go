@@ -1,0 +1,74 @@
+package invariant_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs"
+)
+
+const workflow = `
+metadata: {name: w}
+spec:
+  entrypoint: main
+  activeDeadlineSeconds: 60
+  templates:
+  - {name: main, parallelism: 1, dag: {tasks: [{name: a, template: task}, {name: b, template: task}]}}
+  - {name: task, container: {command: [wait]}}
+`
+
+// The steps of that workflow, once a runs and b waits for its slot.
+const dag, a, b structs.Seq = 2, 3, 4
+
+func TestCheckFindsEachKindOfBreach(t *testing.T) {
+	edit := func(seq structs.Seq, change func(*structs.Step)) func(*state.Draft) {
+		return func(d *state.Draft) {
+			s := *d.Step(1, seq)
+			change(&s)
+			d.Put(&s)
+		}
+	}
+	for want, damage := range map[string]func(*state.Draft){
+		"unsettled under a step that is Failed": edit(dag, func(s *structs.Step) { s.Phase = structs.PhaseFailed }),
+		"above its parallelism":                 edit(dag, func(s *structs.Step) { s.Active = 2 }),
+		"nothing of the kind is pending":        edit(dag, func(s *structs.Step) { s.Parallelism = 2 }),
+		"runs without a slot":                   edit(a, func(s *structs.Step) { s.BoundarySlot = false }),
+		"still holds a slot":                    edit(a, func(s *structs.Step) { s.Phase = structs.PhaseSucceeded }),
+		"is not the current one":                edit(a, func(s *structs.Step) { s.Allocation++ }),
+		"a queue that it does not wait in":      edit(b, func(s *structs.Step) { s.Place = nil }),
+		"but no timer":                          func(d *state.Draft) { d.Delete(state.First(state.All[*structs.Timer](d.Reader))) },
+		"its allocation is gone":                func(d *state.Draft) { d.Delete(state.First(d.Allocations("n"))) },
+		"which is gone":                         func(d *state.Draft) { d.Put(&structs.Global{Workflow: 7}) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			view := damaged(t, damage)
+			if got := strings.Join(invariant.Check(view).Breaches, "\n"); !strings.Contains(got, want) {
+				t.Errorf("the breaches are:\n%s", got)
+			}
+		})
+	}
+}
+
+func damaged(t *testing.T, damage func(*state.Draft)) *state.View {
+	world := sim.NewWorld()
+	events, err := sim.Load([]byte(workflow))
+	if err == nil {
+		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", MaxTasks: 9}})...)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	store := state.NewStore()
+	draft := state.NewDraft(store.View())
+	for row := range world.View().Rows() {
+		draft.Put(row)
+	}
+	damage(draft)
+	if err := store.Apply(draft.Plan()); err != nil {
+		t.Fatal(err)
+	}
+	return store.View()
+}
