@@ -1,0 +1,38 @@
+# The one entry point. `make help` lists the targets.
+
+GO            ?= go
+GOLANGCI_LINT ?= golangci-lint
+# Without git this is empty, and the program falls back on Go's build information.
+VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# BENCH chooses benchmarks by name.
+BENCH         ?= .
+
+# The packages that start goroutines or are shared between them.
+CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
+
+.PHONY: build test race e2e lint bench clean help
+
+build: ## Build bin/weir, a static binary
+	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
+
+test: ## Run every test, end-to-end ones included; needs only Go
+	$(GO) test ./...
+
+race: ## Test the concurrent packages under the race detector; needs a C compiler
+	$(GO) test -race $(CONCURRENT)
+
+e2e: ## Run only the tests of the built binary
+	$(GO) test -count=1 ./e2e/...
+
+lint: ## Run go vet and golangci-lint, on tests too
+	$(GO) vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+bench: ## Run the benchmarks, one package at a time
+	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...
+
+clean: ## Remove what was built
+	rm -rf bin
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

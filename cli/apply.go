@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "apply FILE...",
+		Short: "Create or update the ConfigMaps of files",
+		Args:  arguments(1, unlimited),
+	}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		bundle, err := a.loadValid(paths, manifest.Options{Purpose: manifest.Run})
+		if err != nil {
+			return err
+		}
+		if len(bundle.Workflows) > 0 {
+			return errors.New("the files hold a workflow, so nothing was done; `weir submit` starts workflows")
+		}
+		changes, err := store(cmd.Context(), a.client, bundle, api.ApplyOptions{})
+		if err != nil {
+			return err
+		}
+		return out.print(changes, namesOf(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {
+			return namesOf(changes, func(c api.ObjectChange) string {
+				return fmt.Sprintf("%s %s %s", strings.ToLower(c.Kind), c.Name, c.Change)
+			})
+		})
+	}
+	return a.remote(cmd)
+}
+
+// store applies a bundle's objects other than workflows, in one request.
+func store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
+	if len(bundle.ConfigMaps) == 0 {
+		return nil, nil
+	}
+	file, err := documents(bundle.ConfigMaps...)
+	if err != nil {
+		return nil, err
+	}
+	result, err := client.Apply(ctx, file, options)
+	if err != nil {
+		return nil, err
+	}
+	return result.Objects, nil
+}
+
+// documents writes objects as one file of JSON documents.
+func documents[T any](objects ...T) ([]byte, error) {
+	var file bytes.Buffer
+	encoder := json.NewEncoder(&file)
+	encoder.SetEscapeHTML(false)
+	for i, object := range objects {
+		if i > 0 {
+			file.WriteString("---\n")
+		}
+		if err := encoder.Encode(object); err != nil {
+			return nil, err
+		}
+	}
+	return file.Bytes(), nil
+}
+
+// warnAnew prints those of an agent's warnings that loading the bundle did not already give, with better places.
+func (a *app) warnAnew(bundle *manifest.Bundle, warnings []api.Fault) {
+	for _, w := range warnings {
+		if !slices.ContainsFunc(bundle.Faults, func(f manifest.Fault) bool { return strings.HasSuffix(w.Message, f.Message) }) {
+			a.warnf("%s", w.Message)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// doubleDashes gives each long flag that has one dash a second one. It follows the command line as cobra will,
+// so that a flag's value is left alone whatever it looks like.
+func doubleDashes(cmd *cobra.Command, args []string) []string {
+	// Cobra reads the process's own arguments in place of a nil list.
+	args = append([]string{}, args...)
+	for i := 0; i < len(args) && args[i] != "--"; i++ {
+		arg := args[i]
+		if arg == "-" || !strings.HasPrefix(arg, "-") {
+			if at := slices.IndexFunc(cmd.Commands(), func(sub *cobra.Command) bool { return sub.Name() == arg || sub.HasAlias(arg) }); at >= 0 {
+				cmd = cmd.Commands()[at]
+			}
+			continue
+		}
+		cmd.InitDefaultHelpFlag()
+		flags := cmd.Flags()
+		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
+		switch {
+		case strings.HasPrefix(arg, "--"):
+		case meantLong(flags, name):
+			args[i] = "-" + arg
+		default:
+			if shorthandsWantNext(flags, arg[1:]) {
+				i++
+			}
+			continue
+		}
+		if flag := flags.Lookup(name); flag != nil && takesValue(flag) && !hasValue {
+			i++
+		}
+	}
+	return args
+}
+
+// meantLong tells a long flag from shorthands such as -ojson. An unknown or misspelt one counts as long,
+// so that -namspace is refused by that name and not read as -n amspace.
+func meantLong(flags *pflag.FlagSet, name string) bool {
+	if len(name) < 2 {
+		return false
+	}
+	long := flags.ShorthandLookup(name[:1]) == nil
+	flags.VisitAll(func(flag *pflag.Flag) {
+		const distinctive = 6
+		near := len(flag.Name) >= distinctive && flag.Name[0] == name[0] && levenshtein.Distance(flag.Name, name, nil) <= 2
+		long = long || flag.Name == name || near
+	})
+	return long
+}
+
+// shorthandsWantNext reports whether the next argument is the value of the last of these shorthands.
+func shorthandsWantNext(flags *pflag.FlagSet, letters string) bool {
+	for i := range len(letters) {
+		if flag := flags.ShorthandLookup(letters[i : i+1]); flag == nil || takesValue(flag) {
+			return flag != nil && i == len(letters)-1
+		}
+	}
+	return false
+}
+
+func takesValue(flag *pflag.Flag) bool { return flag.NoOptDefVal == "" }
+
+// unlimited is the most arguments of a command that takes a list.
+const unlimited = -1
+
+// arguments checks the number of a command's arguments, and that none is empty, as an unset shell variable would be.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
+		case most != unlimited && len(args) > most:
+			return fmt.Errorf("unexpected argument %q: %s", args[most], cmd.UseLine())
+		case slices.Contains(args, ""):
+			return fmt.Errorf("an argument is empty: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// cutPair splits a flag's NAME=VALUE at the first equals sign.
+func cutPair(flag, pair string) (name, value string, err error) {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || name == "" {
+		return "", "", usagef("--%s wants NAME=VALUE, not %q", flag, pair)
+	}
+	return name, value, nil
+}
+
+// parseLabels reads a repeatable flag of comma-separated pairs.
+func parseLabels(flag string, lists []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, list := range lists {
+		for pair := range strings.SplitSeq(list, ",") {
+			name, value, err := cutPair(flag, pair)
+			if err != nil {
+				return nil, err
+			}
+			labels[name] = value
+		}
+	}
+	return labels, nil
+}

@@ -1,0 +1,144 @@
+// Package cli is the weir command. It reaches a cluster only through package api, and leaves drawing to package render.
+// Each verb is a method of app that returns its command, and has a line in app.root.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+)
+
+// app is one invocation.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr *stream
+	// config holds the environment's settings, and then the flags'.
+	config api.Config
+	// client is set before a command made by remote runs.
+	client *api.Client
+}
+
+// Main runs a command line and returns its exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	a := &app{stdin: stdin, stdout: &stream{out: stdout, broken: cancel}, stderr: &stream{out: stderr}, config: api.ConfigFromEnv()}
+
+	root := a.root()
+	root.SetArgs(doubleDashes(root, args))
+	// Cobra's own errors are all about the command line, and come before any command starts.
+	started := false
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	cmd, err := root.ExecuteContextC(ctx)
+	switch {
+	case ctx.Err() != nil:
+		err = context.Cause(ctx)
+	case err != nil && !started:
+		err = usageError{err}
+	}
+	return a.report(cmd, err)
+}
+
+func (a *app) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := &cobra.Command{
+		Use:           "weir",
+		Short:         "Weir runs Argo Workflows YAML, with no Kubernetes",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("weir {{.Version}}\n")
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand())
+	section("Workflows",
+		a.submitCommand(), a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(),
+		a.stopCommand(), a.terminateCommand(), a.deleteCommand())
+	section("Other objects and the cluster", a.applyCommand(), a.configMapCommand(), a.nodeCommand(), a.operatorCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// remote makes cmd a command that talks to an agent.
+func (a *app) remote(cmd *cobra.Command) *cobra.Command {
+	namespace := cmd.Flags().StringP("namespace", "n", "", `the namespace (default $WEIR_NAMESPACE, or "default")`)
+	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
+		if a.client, err = api.New(a.config); err != nil {
+			return usagef("WEIR_ADDR: %w", err)
+		}
+		if *namespace != "" {
+			a.client = a.client.InNamespace(*namespace)
+		}
+		return nil
+	}
+	return cmd
+}
+
+// noun returns a command that only holds verbs.
+func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name + " COMMAND", Short: short, DisableFlagsInUseLine: true}
+	cmd.AddCommand(verbs...)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		names := make([]string, len(verbs))
+		for i, verb := range verbs {
+			names[i] = verb.Name()
+		}
+		if len(args) == 0 {
+			return usagef("%s needs a command: %s", name, strings.Join(names, ", "))
+		}
+		return usagef("%s has no command %q, only %s", name, args[0], strings.Join(names, ", "))
+	}
+	return cmd
+}
+
+// stream is standard output or standard error.
+type stream struct {
+	out io.Writer
+	// broken, if set, is told of a failed write, so that no command need check its own.
+	broken func(error)
+}
+
+func (s *stream) Write(p []byte) (int, error) {
+	n, err := s.out.Write(p)
+	if err != nil && s.broken != nil {
+		s.broken(err)
+	}
+	return n, err
+}
+
+func (s *stream) style() render.Style { return render.Detect(s.out) }
+
+// page is the style for text that may scroll.
+func (s *stream) page() render.Style {
+	style := s.style()
+	style.Height = 0
+	return style
+}
+
+func (s *stream) print(lines ...string) {
+	if len(lines) > 0 {
+		fmt.Fprintln(s, strings.Join(lines, "\n"))
+	}
+}
+
+// say writes a labelled message to standard error.
+func (a *app) say(color render.Color, label, format string, args ...any) {
+	a.stderr.print(a.stderr.style().Paint(color, label+":") + " " + render.Printable(fmt.Sprintf(format, args...)))
+}
+
+func (a *app) warnf(format string, args ...any) { a.say(render.Yellow, "warning", format, args...) }
+func (a *app) notef(format string, args ...any) { a.say(render.Cyan, "note", format, args...) }

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const (
+	stdinArgument = "-"
+	stdinName     = "stdin"
+)
+
+// load reads and validates files. Those that cannot be read are among the bundle's faults, so that all are told at once.
+func (a *app) load(paths []string, options manifest.Options) *manifest.Bundle {
+	var sources []manifest.Source
+	var unread []manifest.Fault
+	for _, path := range paths {
+		name := path
+		if path == stdinArgument {
+			name = stdinName
+		}
+		if data, err := a.readFile(path); err != nil {
+			unread = append(unread, manifest.Fault{File: name, Message: err.Error()})
+		} else {
+			sources = append(sources, manifest.Source{Name: name, Data: data})
+		}
+	}
+	bundle := manifest.Load(sources, options)
+	bundle.Faults = slices.Concat(unread, bundle.Faults)
+	return bundle
+}
+
+// loadValid is load for commands that act on the files: it prints the faults, and fails if any is an error.
+func (a *app) loadValid(paths []string, options manifest.Options) (*manifest.Bundle, error) {
+	bundle := a.load(paths, options)
+	printFaults(a.stderr, bundle.Faults)
+	if n := len(bundle.Errors()); n > 0 {
+		return nil, fmt.Errorf("found %s, so nothing was done", render.Count(n, "fault"))
+	}
+	return bundle, nil
+}
+
+// readFile reads a file, or standard input for "-". Its errors leave the name to the caller.
+func (a *app) readFile(path string) (data []byte, err error) {
+	defer func() {
+		if inner, ok := errors.AsType[*fs.PathError](err); ok {
+			err = inner.Err
+		}
+	}()
+	source := a.stdin
+	if path != stdinArgument {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		source = file
+	}
+	if data, err = io.ReadAll(io.LimitReader(source, int64(limits.RequestBytes.Max)+1)); err != nil {
+		return nil, err
+	}
+	return data, limits.RequestBytes.Check("the file", len(data))
+}
+
+// expandFolders replaces each folder by the YAML and JSON files in and below it, leaving out hidden ones.
+func expandFolders(paths []string) ([]string, error) {
+	var files []string
+	for _, root := range paths {
+		if info, err := os.Stat(root); root == stdinArgument || err != nil || !info.IsDir() {
+			files = append(files, root)
+			continue
+		}
+		before := len(files)
+		err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+			hidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+			switch {
+			case err != nil:
+				return err
+			case hidden && entry.IsDir():
+				return fs.SkipDir
+			case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+				files = append(files, filepath.Join(root, path))
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", root, err)
+		}
+		if len(files) == before {
+			return nil, fmt.Errorf("%s holds no .yaml, .yml or .json file", root)
+		}
+	}
+	return files, nil
+}
+
+func printFaults(to *stream, faults []manifest.Fault) {
+	style := to.style()
+	for _, fault := range faults {
+		color := render.Red
+		if fault.Warning {
+			color = render.Yellow
+		}
+		line := fault.String()
+		if fault.Line == 0 {
+			line = fault.File + ": " + fault.Message
+		}
+		line = render.OneLine(line)
+		place, _, _ := strings.Cut(line, ": ")
+		to.print(style.Paint(color, place) + line[len(place):])
+	}
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weirflow/weir/api"
+)
+
+const (
+	// outageLimit is how long a follower waits for an agent to come back.
+	outageLimit    = 5 * time.Minute
+	reconnectPause = 200 * time.Millisecond
+	// followWait bounds each blocking query, and so how long a connection can be dead unnoticed.
+	followWait = time.Minute
+)
+
+var headerOnly = api.WorkflowOptions{OmitNodes: true, OmitSpec: true}
+
+// find reads a workflow's header. From then on its own name stands in for @latest, which may move.
+func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
+	w, _, err := a.client.Workflow(ctx, name, headerOnly)
+	return w, err
+}
+
+func (a *app) clientOf(w *api.Workflow) *api.Client {
+	return a.client.InNamespace(w.Metadata.Namespace)
+}
+
+// follower keeps up with one workflow, through restarts of the agent. It is for one goroutine.
+type follower struct {
+	client    *api.Client
+	name, uid string
+	// tell, if set, hears when contact is lost and when it is back.
+	tell   func(news string)
+	lostAt time.Time
+}
+
+func (a *app) follower(w *api.Workflow) *follower {
+	return &follower{client: a.clientOf(w), name: w.Metadata.Name, uid: w.Metadata.UID}
+}
+
+// snapshot is a workflow's header and outline, the outline being no older.
+type snapshot struct {
+	workflow *api.Workflow
+	steps    []api.Step
+}
+
+// changes calls seen with each new state until the workflow has finished, and returns the last. It reads steps
+// only if fold is positive. Changes within pace of each other come as one.
+func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, seen func(snapshot)) (snapshot, error) {
+	for index := uint64(0); ; {
+		options := headerOnly
+		options.Query = api.Query{Index: index, Wait: followWait}
+		w, meta, err := f.client.Workflow(ctx, f.name, options)
+		if api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid {
+			return snapshot{}, fmt.Errorf("workflow %s was deleted", f.name)
+		}
+		state, began := snapshot{workflow: w}, time.Now()
+		if err == nil && fold > 0 {
+			state.steps, _, err = f.client.Outline(ctx, f.name, fold, api.Query{})
+		}
+		if err != nil {
+			if err := f.endure(ctx, err); err != nil {
+				return snapshot{}, err
+			}
+			index = 0
+			continue
+		}
+		f.inContact()
+		if !w.Status.FinishedAt.IsZero() {
+			return state, nil
+		}
+		seen(state)
+		index = meta.Index
+		// A large outline is read less often, so that watching a workflow never slows it much.
+		if err := sleep(ctx, max(pace, 4*time.Since(began))); err != nil {
+			return snapshot{}, err
+		}
+	}
+}
+
+// logs calls seen with each line. After an outage it reads the logs again, and passes over what it has seen.
+func (f *follower) logs(ctx context.Context, options api.LogOptions, seen func(api.LogLine)) error {
+	marks := logMarks{streams: map[logStream]*logMark{}}
+	if options.Tail != nil {
+		marks.floor = time.Now()
+	}
+	for {
+		var err error
+		var line api.LogLine
+		for line, err = range f.client.Logs(ctx, f.name, options) {
+			if err == nil && marks.isNew(line) {
+				seen(line)
+			}
+		}
+		if err == nil || !options.Follow {
+			return err
+		}
+		// A stream may be silent for hours, so it is health that tells when an outage is over.
+		for ; err != nil; err = f.client.Health(ctx) {
+			if err := f.endure(ctx, err); err != nil {
+				return err
+			}
+		}
+		f.inContact()
+		marks.rewind()
+		options.Tail = nil
+	}
+}
+
+// endure returns nil, after a pause, if err is an outage that may yet end.
+func (f *follower) endure(ctx context.Context, err error) error {
+	if !errors.Is(err, api.ErrUnavailable) {
+		return err
+	}
+	if f.lostAt.IsZero() {
+		f.lostAt = time.Now()
+		if f.tell != nil {
+			f.tell(fmt.Sprintf("lost contact with the agent; trying again for %.0f minutes", outageLimit.Minutes()))
+		}
+	}
+	if time.Since(f.lostAt) > outageLimit {
+		return err
+	}
+	return sleep(ctx, reconnectPause)
+}
+
+func (f *follower) inContact() {
+	if !f.lostAt.IsZero() && f.tell != nil {
+		f.tell("the agent answers again")
+	}
+	f.lostAt = time.Time{}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

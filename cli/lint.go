@@ -1,0 +1,40 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+func (a *app) lintCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "lint FILE|FOLDER...",
+		Short: "Find the faults in files, without an agent",
+		Long: `Find the faults in files, and print each as file:line:column: message.
+References resolve across all the files given. Warnings alone do not fail.`,
+		Args: arguments(1, unlimited),
+		RunE: func(_ *cobra.Command, args []string) error {
+			paths, err := expandFolders(args)
+			if err != nil {
+				return err
+			}
+			bundle := a.load(paths, manifest.Options{Purpose: manifest.Lint})
+			faults, warnings := bundle.Errors(), bundle.Warnings()
+			printFaults(a.stderr, warnings)
+			printFaults(a.stdout, faults)
+
+			verdict := a.stderr.style().Paint(render.Green, "✔") + " no faults"
+			if len(faults) > 0 {
+				verdict, err = a.stderr.style().Paint(render.Red, "✖")+" "+render.Count(len(faults), "fault"), errFailed
+			}
+			if len(warnings) > 0 {
+				verdict += " and " + render.Count(len(warnings), "warning")
+			}
+			a.stderr.print(fmt.Sprintf("%s in %s", verdict, render.Count(len(paths), "file")))
+			return err
+		},
+	}
+}

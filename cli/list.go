@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+var (
+	unfinishedPhases = []api.Phase{api.Pending, api.Running}
+	finishedPhases   = []api.Phase{api.Succeeded, api.Failed, api.Errored}
+)
+
+func (a *app) listCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: arguments(0, 0)}
+	out, flags := a.printer(cmd), cmd.Flags()
+	var options api.WorkflowListOptions
+	all := flags.BoolP("all-namespaces", "A", false, "list every namespace")
+	statuses := flags.StringSlice("status", nil, "keep these `PHASES`: Pending, Running, Succeeded, Failed, Error")
+	running := flags.Bool("running", false, "keep the workflows that have not finished")
+	completed := flags.Bool("completed", false, "keep the workflows that have finished")
+	flags.StringVar(&options.Prefix, "prefix", "", "keep the names that begin with `TEXT`")
+	flags.StringVarP(&options.Selector, "selector", "l", "", "keep the workflows whose labels pass `TESTS`: k=v,k!=v,k,!k")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if options.Phases, err = choosePhases(*statuses, *running, *completed); err != nil {
+			return err
+		}
+		client := a.within(*all)
+		list, err := collect(api.All(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+			options.Page = page
+			return client.Workflows(cmd.Context(), options)
+		}))
+		if err != nil {
+			return err
+		}
+		return out.print(list, namesOf(list, func(w api.WorkflowSummary) string { return w.Name }), func() []string {
+			if len(list) == 0 {
+				return a.none("workflows", client)
+			}
+			return a.stdout.page().Workflows(list, *all, time.Now())
+		})
+	}
+	return a.remote(cmd)
+}
+
+// choosePhases returns the phases that pass all the filters, or nil if there is no filter.
+func choosePhases(statuses []string, running, completed bool) ([]api.Phase, error) {
+	if len(statuses) == 0 && !running && !completed {
+		return nil, nil
+	}
+	known := slices.Concat(unfinishedPhases, finishedPhases)
+	var phases []api.Phase
+	for _, status := range statuses {
+		at := slices.IndexFunc(known, func(p api.Phase) bool { return strings.EqualFold(string(p), status) })
+		if at < 0 {
+			return nil, usagef("--status %q is none of Pending, Running, Succeeded, Failed and Error", status)
+		}
+		phases = append(phases, known[at])
+	}
+	if len(phases) == 0 {
+		phases = known
+	}
+	phases = slices.DeleteFunc(phases, func(p api.Phase) bool { return running && p.Finished() || completed && !p.Finished() })
+	if len(phases) == 0 {
+		return nil, usagef("no workflow could pass all of --status, --running and --completed as given")
+	}
+	return phases, nil
+}
+
+// within returns the client for a list.
+func (a *app) within(allNamespaces bool) *api.Client {
+	if allNamespaces {
+		return a.client.InNamespace(api.AllNamespaces)
+	}
+	return a.client
+}
+
+// none says that a list is empty, and returns its text: nothing, not even a heading.
+func (a *app) none(things string, client *api.Client) []string {
+	where := "namespace " + client.Namespace()
+	if client.Namespace() == api.AllNamespaces {
+		where = "any namespace"
+	}
+	a.stderr.print("No " + things + " found in " + where + ".")
+	return nil
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logs WORKFLOW [STEP]",
+		Short: "Print the output of a workflow's tasks",
+		Long: `Print the output of a workflow's tasks, each line as "step: text".
+STEP is a step's name or display name, and takes in all the tasks below it.`,
+		Args: arguments(1, 2),
+	}
+	var options api.LogOptions
+	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "go on until the workflow, or STEP, has finished")
+	tail := cmd.Flags().Int("tail", -1, "begin with each task's last `N` lines; -1 is all")
+	timestamps := cmd.Flags().Bool("timestamps", false, "put each line's time before its text")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) > 1 {
+			options.Step = args[1]
+		}
+		if *tail >= 0 {
+			options.Tail = tail
+		}
+		w, err := a.find(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		f, style := a.follower(w), a.stdout.style()
+		f.tell = func(news string) { a.notef("%s", news) }
+		return f.logs(cmd.Context(), options, func(line api.LogLine) { a.stdout.print(style.Log(line, *timestamps)) })
+	}
+	return a.remote(cmd)
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+)
+
+func (a *app) operatorCommand() *cobra.Command {
+	return noun("operator", "Look inside the cluster", a.operatorAPI(), a.operatorCheck())
+}
+
+func (a *app) operatorAPI() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "api PATH",
+		Short:   "Send a request to the HTTP API and print the answer",
+		Example: "  weir operator api -verbose '/v1/workflows?index=12&wait=1m'\n  weir operator api -d @examples/hello.yaml /v1/workflows",
+		Args:    arguments(1, 1),
+	}
+	flags := cmd.Flags()
+	method := flags.StringP("method", "X", "", "the HTTP `METHOD` (default GET, or POST with --data)")
+	data := flags.StringP("data", "d", "", "the `BODY`, or @FILE, or @- for standard input")
+	headers := flags.StringArrayP("header", "H", nil, "add a header, as `'NAME: VALUE'` (repeatable)")
+	verbose := flags.BoolP("verbose", "v", false, "print the status and the headers to standard error")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if !strings.HasPrefix(args[0], "/") {
+			return usagef("%q is not a path, such as /v1/workflows; WEIR_ADDR chooses the agent", args[0])
+		}
+		header := http.Header{}
+		for _, line := range *headers {
+			name, value, ok := strings.Cut(line, ":")
+			if !ok || name == "" {
+				return usagef("--header wants 'NAME: VALUE', not %q", line)
+			}
+			header.Add(name, strings.TrimSpace(value))
+		}
+		body, implied := []byte(*data), http.MethodGet
+		if flags.Changed("data") {
+			implied = http.MethodPost
+		}
+		if path, ok := strings.CutPrefix(*data, "@"); ok {
+			if body, err = a.readFile(path); err != nil {
+				return fmt.Errorf("%s: %w", path, err)
+			}
+		}
+		response, err := a.client.Do(cmd.Context(), strings.ToUpper(cmp.Or(*method, implied)), args[0], header, body)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		return a.printResponse(response, *verbose)
+	}
+	return a.remote(cmd)
+}
+
+func (a *app) printResponse(response *http.Response, verbose bool) error {
+	if verbose {
+		a.stderr.print(response.Proto + " " + response.Status)
+		for _, name := range slices.Sorted(maps.Keys(response.Header)) {
+			a.stderr.print(name + ": " + strings.Join(response.Header[name], ", "))
+		}
+	}
+	if _, err := io.Copy(a.stdout, response.Body); err != nil {
+		return fmt.Errorf("%w in full: %w", api.ErrUnavailable, err)
+	}
+	switch {
+	case response.StatusCode/100 == 2:
+		return nil
+	case response.StatusCode == http.StatusServiceUnavailable, response.StatusCode == http.StatusGatewayTimeout:
+		return exitError(exitUnknown)
+	default:
+		return errFailed
+	}
+}
+
+func (a *app) operatorCheck() *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: arguments(0, 0)}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		result, _, err := a.client.Check(cmd.Context(), api.Query{})
+		if err != nil {
+			return err
+		}
+		scope := fmt.Sprintf("%s and %s at index %d", render.Count(result.Workflows, "workflow"), render.Count(result.Steps, "step"), result.Index)
+		err = out.print(result, result.Breaches, func() []string {
+			if len(result.Breaches) > 0 {
+				return namesOf(result.Breaches, render.OneLine)
+			}
+			return []string{a.stdout.style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
+		})
+		if err == nil && len(result.Breaches) > 0 {
+			return fmt.Errorf("the invariants do not hold for %s: %s", scope, result.Breaches[0])
+		}
+		return err
+	}
+	return a.remote(cmd)
+}

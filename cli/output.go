@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"iter"
+
+	"github.com/goccy/go-yaml"
+	"github.com/spf13/cobra"
+)
+
+// format is the value of -o. Empty means text for people.
+type format string
+
+const (
+	formatJSON format = "json"
+	formatYAML format = "yaml"
+	formatName format = "name"
+)
+
+func (f *format) String() string { return string(*f) }
+func (*format) Type() string     { return "format" }
+
+func (f *format) Set(value string) error {
+	switch *f = format(value); *f {
+	case formatJSON, formatYAML, formatName:
+		return nil
+	}
+	return errors.New("the formats are json, yaml and name")
+}
+
+// printer writes a command's results in the format that was asked for.
+type printer struct {
+	out     *stream
+	format  format
+	printed bool
+}
+
+// printer gives cmd the flag -o.
+func (a *app) printer(cmd *cobra.Command) *printer {
+	p := &printer{out: a.stdout}
+	cmd.Flags().VarP(&p.format, "output", "o", "print json, yaml or name")
+	return p
+}
+
+// structured reports whether whole objects are printed.
+func (p *printer) structured() bool { return p.format == formatJSON || p.format == formatYAML }
+
+// print writes one result: as an object, as its names, or as text.
+func (p *printer) print(object any, names []string, text func() []string) error {
+	defer func() { p.printed = true }()
+	switch p.format {
+	case "":
+		p.out.print(text()...)
+		return nil
+	case formatName:
+		p.out.print(names...)
+		return nil
+	}
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(object); err != nil {
+		return err
+	}
+	data := b.Bytes()
+	if p.format == formatYAML {
+		var err error
+		if data, err = yaml.JSONToYAML(data); err != nil {
+			return err
+		}
+		if p.printed {
+			p.out.print("---")
+		}
+	}
+	_, err := p.out.Write(data)
+	return err
+}
+
+// printOne writes an object whose text is one line.
+func (p *printer) printOne(object any, name, line string) error {
+	return p.print(object, []string{name}, func() []string { return []string{line} })
+}
+
+// collect gathers the pages of a list. The result is never nil, which JSON would show as null.
+func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+	list := []T{}
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, item)
+	}
+	return list, nil
+}
+
+func namesOf[T any](list []T, name func(T) string) []string {
+	names := make([]string, len(list))
+	for i, item := range list {
+		names[i] = name(item)
+	}
+	return names
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+// overrides are the flags of submit and run that change a workflow before it is validated.
+type overrides struct {
+	options       manifest.Options
+	parameters    []string
+	parameterFile string
+	labels        []string
+}
+
+func addOverrides(cmd *cobra.Command) *overrides {
+	o, flags := &overrides{}, cmd.Flags()
+	flags.StringArrayVarP(&o.parameters, "parameter", "p", nil, "set a workflow parameter, as `NAME=VALUE` (repeatable)")
+	flags.StringVarP(&o.parameterFile, "parameter-file", "f", "", "read parameters from a YAML or JSON `FILE`; -p wins over it")
+	flags.StringVar(&o.options.Entrypoint, "entrypoint", "", "start at this `TEMPLATE`")
+	flags.StringVar(&o.options.Name, "name", "", "give the workflow this `NAME`")
+	flags.StringVar(&o.options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
+	flags.StringArrayVarP(&o.labels, "labels", "l", nil, "add labels, as `KEY=VALUE,...`")
+	return o
+}
+
+// loadWorkflows reads files that are about to run, with the overrides applied.
+func (a *app) loadWorkflows(paths []string, o *overrides) (bundle *manifest.Bundle, err error) {
+	options := o.options
+	options.Purpose = manifest.Run
+	if options.Name != "" && options.GenerateName != "" {
+		return nil, usagef("--name and --generate-name exclude each other")
+	}
+	if options.Labels, err = parseLabels("labels", o.labels); err != nil {
+		return nil, err
+	}
+	if o.parameterFile != "" {
+		if options.Parameters, err = a.readParameters(o.parameterFile); err != nil {
+			return nil, fmt.Errorf("%s: %w", o.parameterFile, err)
+		}
+	}
+	for _, pair := range o.parameters {
+		name, value, err := cutPair("parameter", pair)
+		if err != nil {
+			return nil, err
+		}
+		options.Parameters = slices.DeleteFunc(options.Parameters, func(p manifest.Parameter) bool { return p.Name == name })
+		options.Parameters = append(options.Parameters, manifest.Parameter{Name: name, Value: value})
+	}
+
+	switch bundle, err = a.loadValid(paths, options); {
+	case err != nil:
+		return nil, err
+	case len(bundle.Workflows) == 0:
+		return nil, errors.New("the files hold no workflow; `weir apply` stores other objects")
+	case len(bundle.Workflows) > 1 && options.Name != "":
+		return nil, usagef("--name fits one workflow, and the files hold %d", len(bundle.Workflows))
+	}
+	return bundle, nil
+}
+
+func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
+	data, err := a.readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return parseParameters(data)
+}
+
+// parseParameters reads a map of names to values. A scalar keeps its spelling, so 1.10 is not 1.1; a list or a map becomes JSON.
+func parseParameters(data []byte) ([]manifest.Parameter, error) {
+	var nodes map[string]ast.Node
+	if err := yaml.Unmarshal(data, &nodes); err != nil {
+		return nil, fmt.Errorf("expected a map of parameter names to values: %s", yaml.FormatError(err, false, false))
+	}
+	asJSON, err := yaml.YAMLToJSON(data)
+	if err != nil {
+		return nil, errors.New(yaml.FormatError(err, false, false))
+	}
+	var values map[string]spec.Raw
+	if err := json.Unmarshal(asJSON, &values); err != nil {
+		return nil, err
+	}
+	var parameters []manifest.Parameter
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		p := manifest.Parameter{Name: name}
+		switch node := nodes[name].(type) {
+		case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
+			p.Value = node.GetToken().Value
+		default:
+			if json.Unmarshal(values[name], &p.Value) != nil {
+				p.Value = string(values[name])
+			}
+		}
+		parameters = append(parameters, p)
+	}
+	return parameters, nil
+}

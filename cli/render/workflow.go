@@ -1,0 +1,116 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"hash/fnv"
+	"time"
+
+	"github.com/weirflow/weir/api"
+)
+
+const (
+	clockLayout = "2006-01-02 15:04:05 MST"
+	// maxValueCells keeps a parameter of megabytes from burying the rest.
+	maxValueCells = 200
+)
+
+// Details draws what `get` shows above the tree.
+func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Time) []string {
+	var f Fields
+	f.Add("Name", w.Metadata.Name)
+	f.Add("Namespace", w.Metadata.Namespace)
+	f.add("Status", phaseText(w.Status.Phase))
+	f.Add("Message", w.Status.Message)
+	if at := w.Status.StartedAt; !at.IsZero() {
+		f.Add("Started", fmt.Sprintf("%s (%s ago)", at.In(now.Location()).Format(clockLayout), Duration(now.Sub(at))))
+	}
+	f.Add("Duration", elapsed(w.Status.StartedAt, w.Status.FinishedAt, now))
+	f.Add("Progress", w.Status.Progress)
+	f.addParameters("Parameters", parameters)
+	if w.Status.Outputs != nil {
+		f.addParameters("Outputs", w.Status.Outputs.Parameters)
+	}
+	return s.Fields(f)
+}
+
+func (f *Fields) addParameters(name string, parameters []api.Parameter) {
+	for _, p := range parameters {
+		f.add(name, plain(p.Name+"="+p.Value).truncate(maxValueCells))
+		name = ""
+	}
+}
+
+// Status sums a workflow up in one line.
+func (s Style) Status(w *api.Workflow, now time.Time) string {
+	symbol, color := look(w.Status.Phase)
+	line := join(paint(color, symbol+" "), paint(Bold, w.Metadata.Name), paint(color, " "+string(w.Status.Phase)))
+	if took := elapsed(w.Status.StartedAt, w.Status.FinishedAt, now); took != "" {
+		link := " for "
+		if w.Status.Phase.Finished() {
+			link = " in "
+		}
+		line = join(line, plain(link+took))
+	}
+	if w.Status.Progress != "" {
+		line = join(line, paint(Faint, " · "+w.Status.Progress+" tasks"))
+	}
+	if w.Status.Message != "" {
+		line = join(line, paint(Faint, " · "), plain(w.Status.Message))
+	}
+	return s.line(line)
+}
+
+// Failure draws the step that made a workflow fail, with the last lines of its log.
+func (s Style) Failure(step api.Step, last []api.LogLine) []string {
+	s = s.unbounded()
+	symbol, color := look(step.Phase)
+	verdict := " failed"
+	if step.Phase == api.Errored {
+		verdict = " ended in an error"
+	}
+	if step.ExitCode != nil {
+		verdict += fmt.Sprintf(" with exit code %d", *step.ExitCode)
+	}
+	lines := []string{s.line(join(paint(color, symbol+" Step "), paint(Bold, cmp.Or(step.DisplayName, step.Name)), paint(color, verdict)))}
+
+	var f Fields
+	if step.Name != step.DisplayName {
+		f.Add("Name", step.Name)
+	}
+	f.Add("Template", step.Template)
+	f.Add("Message", step.Message)
+	for _, line := range s.Fields(f) {
+		lines = append(lines, "  "+line)
+	}
+	if len(last) > 0 {
+		lines = append(lines, "  "+s.Paint(Faint, "Last output:"))
+	}
+	for _, line := range last {
+		lines = append(lines, "  "+s.Paint(color, "│")+" "+s.taskText(line.Text))
+	}
+	return lines
+}
+
+// stepColors leaves out red, which would read as failure.
+var stepColors = []Color{Cyan, Magenta, Blue, Yellow, Green}
+
+// Log draws a line of a task's output as "step: text".
+func (s Style) Log(line api.LogLine, timestamps bool) string {
+	name := OneLine(cmp.Or(line.DisplayName, line.Step))
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(name))
+	prefix := s.Paint(stepColors[hash.Sum32()%uint32(len(stepColors))], name+":") + " "
+	if timestamps {
+		prefix += s.Paint(Faint, line.Time.UTC().Format("2006-01-02T15:04:05.000000Z")) + " "
+	}
+	return prefix + s.taskText(line.Text)
+}
+
+// taskText is a task's own output. Only a terminal needs to be guarded from it.
+func (s Style) taskText(text string) string {
+	if s.Terminal {
+		return Printable(text)
+	}
+	return text
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+func (a *app) submitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "submit FILE...",
+		Short: "Start the workflows of files",
+		Long: `Validate the files, create their ConfigMaps where absent, and start their workflows.
+Nothing is stored if any file has a fault. The file - is standard input.`,
+		Example: "  weir submit examples/hello.yaml -p name=Ada --watch",
+		Args:    arguments(1, unlimited),
+	}
+	changes, out := addOverrides(cmd), a.printer(cmd)
+	var show view
+	wait := cmd.Flags().BoolP("wait", "w", false, "wait for the outcome, and exit with it")
+	cmd.Flags().BoolVar(&show.tree, "watch", false, "as --wait, showing the steps")
+	cmd.Flags().BoolVar(&show.logs, "log", false, "as --wait, showing the logs")
+
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		ctx := cmd.Context()
+		bundle, err := a.loadWorkflows(paths, changes)
+		if err != nil {
+			return err
+		}
+		if err := a.prepare(ctx, bundle); err != nil {
+			return err
+		}
+		waits := *wait || show.tree || show.logs
+		// An object that is waited for is printed once, as it ends.
+		printsLater := waits && out.structured()
+		var started []*api.Workflow
+		refused := each(a, cmd, bundle.Workflows, func(source *spec.Workflow) error {
+			w, err := a.submit(ctx, bundle, source)
+			if err != nil {
+				return err
+			}
+			if started = append(started, w); printsLater {
+				return nil
+			}
+			return out.printOne(w, w.Metadata.Name, a.did(w, "submitted"))
+		})
+		if !waits {
+			return refused
+		}
+
+		show.fold, show.out = defaultFolding, a.stdout
+		if out.format != "" {
+			show.out = a.stderr
+		}
+		outcome := each(a, cmd, started, func(w *api.Workflow) error {
+			ended, err := a.attend(ctx, w, show, show.screen())
+			if err == nil && printsLater {
+				err = a.printWhole(ctx, out, ended)
+			}
+			if err != nil {
+				return err
+			}
+			return a.conclude(ctx, ended)
+		})
+		return cmp.Or(refused, outcome)
+	}
+	return a.remote(cmd)
+}
+
+// prepare creates the bundle's other objects where they are absent. One without a namespace goes wherever a workflow goes.
+func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
+	prepared, warned := map[string]bool{}, map[api.ObjectChange]bool{}
+	for _, w := range bundle.Workflows {
+		namespace := cmp.Or(w.Metadata.Namespace, a.client.Namespace())
+		if prepared[namespace] {
+			continue
+		}
+		prepared[namespace] = true
+		changes, err := store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true})
+		if err != nil {
+			return err
+		}
+		for _, c := range changes {
+			if c.Change == api.ChangeDiffers && !warned[c] {
+				warned[c] = true
+				a.warnf("%s %s/%s exists and differs from the file's. It was left alone; `weir apply` updates it", c.Kind, c.Namespace, c.Name)
+			}
+		}
+	}
+	return nil
+}
+
+// submit starts one of the bundle's workflows.
+func (a *app) submit(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow) (*api.Workflow, error) {
+	file, err := documents(source)
+	if err != nil {
+		return nil, err
+	}
+	w, err := a.client.Submit(ctx, file, api.SubmitOptions{})
+	if err != nil {
+		return nil, err
+	}
+	a.warnAnew(bundle, w.Warnings)
+	w.Warnings = nil
+	return w, nil
+}
+
+// did says what was done to a workflow, with its namespace if later commands would have to name it.
+func (a *app) did(w *api.Workflow, what string) string {
+	line := fmt.Sprintf("workflow %s %s", w.Metadata.Name, what)
+	if w.Metadata.Namespace != a.client.Namespace() {
+		line += " in namespace " + w.Metadata.Namespace
+	}
+	return line
+}

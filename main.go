@@ -1,0 +1,14 @@
+// Weir runs Argo Workflows YAML on one machine or a cluster, with no Kubernetes.
+package main
+
+import (
+	"os"
+
+	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/cli"
+)
+
+func main() {
+	agent.RunHelperIfAsked()
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
