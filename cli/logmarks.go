@@ -9,7 +9,7 @@ import (
 // logMarks remembers how far each task's output has been read, so that reading it again repeats no line.
 type logMarks struct {
 	streams map[logStream]*logMark
-	// floor, if set, is when a tail was asked for. Older lines of a stream that it showed nothing of stay unwanted.
+	// floor, if set, is when a tail was asked for. Older lines were either in it or unwanted.
 	floor   time.Time
 	rewound bool
 }
@@ -26,7 +26,7 @@ func (m *logMarks) isNew(line api.LogLine) bool {
 	key := logStream{line.Step, line.Stream}
 	mark := m.streams[key]
 	switch {
-	case mark == nil && m.rewound && line.Time.Before(m.floor):
+	case m.rewound && line.Time.Before(m.floor):
 		return false
 	case mark == nil || line.Time.After(mark.at):
 		m.streams[key] = &logMark{at: line.Time, count: 1}

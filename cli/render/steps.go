@@ -103,8 +103,7 @@ func (s Style) remark(r row) Text {
 }
 
 func (r row) message() Text {
-	// "child 'ID' failed" says less than the child's own row.
-	if r.Message != "" && (len(r.Children) == 0 || !strings.HasPrefix(r.Message, "child '")) {
+	if r.Message != "" && (len(r.Children) == 0 || !blamesChild(r.Message)) {
 		if r.Phase.Bad() {
 			return paint(Red, r.Message)
 		}
@@ -128,6 +127,9 @@ func (r row) message() Text {
 		return paint(Yellow, "waiting for "+r.WaitsFor)
 	}
 }
+
+// blamesChild spots Argo's "child 'ID' failed", which says less than the child's own row.
+func blamesChild(message string) bool { return strings.HasPrefix(message, "child '") }
 
 // progress draws a bar and its counts. Each part of the bar has a shade of its own, for outputs without colour.
 func (s Style) progress(c *api.Counts, phase api.Phase) Text {

@@ -55,7 +55,7 @@ func (s Style) Status(w *api.Workflow, now time.Time) string {
 	if w.Status.Progress != "" {
 		line = join(line, paint(Faint, " · "+w.Status.Progress+" tasks"))
 	}
-	if w.Status.Message != "" {
+	if w.Status.Message != "" && !blamesChild(w.Status.Message) {
 		line = join(line, paint(Faint, " · "), plain(w.Status.Message))
 	}
 	return s.line(line)

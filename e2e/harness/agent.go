@@ -1,0 +1,92 @@
+package harness
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+)
+
+// Agent is an agent process, and a shell whose commands talk to it.
+type Agent struct {
+	*Shell
+	// Process is the latest one started.
+	Process *Process
+	Address string
+	Client  *api.Client
+	args    []string
+}
+
+// Dev starts `agent -dev` and waits until it is ready. Its driver is raw_exec, so tasks can reach the test's files.
+func Dev(t testing.TB, flags ...string) *Agent {
+	t.Helper()
+	a := NewShell(t).Agent(slices.Concat([]string{"-dev", "-driver", "raw_exec"}, flags)...)
+	a.AwaitReady()
+	return a
+}
+
+// Agent starts an agent without waiting for it, since one of several may need the others.
+// If it is running at the test's end, its invariants are checked and it must shut down cleanly.
+func (s *Shell) Agent(flags ...string) *Agent {
+	s.t.Helper()
+	a := &Agent{Address: ClosedAddress(s.t)}
+	a.Shell, a.args = s.With("WEIR_ADDR=http://"+a.Address), slices.Concat([]string{"agent", "-http-addr", a.Address}, flags)
+	var err error
+	if a.Client, err = api.New(api.Config{Addresses: []string{a.Address}}); err != nil {
+		s.t.Fatal(err)
+	}
+	a.launch()
+	s.t.Cleanup(func() {
+		if s.t.Failed() {
+			s.t.Logf("the agent: %s", a.Process.soFar())
+		}
+		if !a.Process.Exited() {
+			defer a.Stop()
+			a.Run(0, "operator", "check")
+		}
+	})
+	return a
+}
+
+func (a *Agent) launch() { a.Process = a.start(func(*exec.Cmd) {}, a.args) }
+
+// AwaitReady waits until the agent is healthy.
+func (a *Agent) AwaitReady() {
+	a.t.Helper()
+	Until(a.t, "the agent is healthy", func() bool {
+		if a.Process.Exited() {
+			a.t.Fatalf("the agent exited: %s", a.Process.soFar())
+		}
+		return a.Client.Health(a.t.Context()) == nil
+	})
+}
+
+// Restart starts an agent that has exited again, with the same flags, and waits until it is ready.
+func (a *Agent) Restart() {
+	a.t.Helper()
+	a.launch()
+	a.AwaitReady()
+}
+
+// Stop shuts the agent down, which must go well.
+func (a *Agent) Stop() Result {
+	a.t.Helper()
+	a.Process.Signal(syscall.SIGTERM)
+	return a.Process.Wait(0)
+}
+
+// Submit starts the one workflow of a text and returns its name.
+func (a *Agent) Submit(text string, flags ...string) string {
+	a.t.Helper()
+	args := slices.Concat([]string{"submit", a.File("submitted.yaml", text), "-o", "name"}, flags)
+	return strings.TrimSpace(a.Run(0, args...).Stdout)
+}
+
+// Get returns a workflow as `get -o json` prints it.
+func (a *Agent) Get(name string) api.Workflow {
+	a.t.Helper()
+	return JSON[api.Workflow](a.Run(0, "get", name, "-o", "json"))
+}

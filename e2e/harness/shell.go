@@ -1,0 +1,94 @@
+package harness
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// Shell runs weir commands in a folder of its own, and checks at the test's end that they left nothing behind.
+type Shell struct {
+	t testing.TB
+	// Dir is the working folder. "$DIR" in a file written by File stands for it.
+	Dir  string
+	temp string
+	env  []string
+}
+
+// NewShell returns a shell whose commands find no agent.
+func NewShell(t testing.TB) *Shell {
+	lookAtSources()
+	base := t.TempDir()
+	// A socket's path is short, so the temporary folder cannot lie under the test's long name.
+	temp, err := os.MkdirTemp("", "weir-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &Shell{t: t, Dir: base, temp: temp}
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t)}
+	t.Cleanup(func() {
+		defer os.RemoveAll(temp)
+		Until(t, "no process is left", func() bool { return !inUse(base) && !inUse(temp) })
+		if left, _ := os.ReadDir(temp); len(left) > 0 && !t.Failed() {
+			t.Errorf("temporary files are left: %v", left)
+		}
+	})
+	return s
+}
+
+// With returns a shell in the same folder with more variables, each NAME=VALUE.
+func (s *Shell) With(variables ...string) *Shell {
+	other := *s
+	other.env = slices.Concat(s.env, variables)
+	return &other
+}
+
+// File writes a file below Dir and returns its name.
+func (s *Shell) File(name, text string) string {
+	s.t.Helper()
+	path := filepath.Join(s.Dir, name)
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		s.t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(strings.ReplaceAll(text, "$DIR", s.Dir)), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+	return name
+}
+
+// Lines returns the whole lines that tasks have written to a file in Dir, which need not exist yet.
+func (s *Shell) Lines(name string) []string {
+	data, _ := os.ReadFile(filepath.Join(s.Dir, name))
+	lines := strings.Split(string(data), "\n")
+	return lines[:len(lines)-1]
+}
+
+// AwaitLines waits until a file in Dir has at least n lines.
+func (s *Shell) AwaitLines(name string, n int) []string {
+	s.t.Helper()
+	Until(s.t, name+" has "+strconv.Itoa(n)+" lines", func() bool { return len(s.Lines(name)) >= n })
+	return s.Lines(name)
+}
+
+// Run runs a command to its end, and fails the test unless it exits with the code.
+func (s *Shell) Run(code int, args ...string) Result {
+	s.t.Helper()
+	return s.Start(args...).Wait(code)
+}
+
+// inUse reports whether a process has the folder in its command line, environment or working folder.
+// Where there is no /proc it cannot tell, and says no.
+func inUse(dir string) bool {
+	processes, _ := filepath.Glob("/proc/[0-9]*")
+	return slices.ContainsFunc(processes, func(process string) bool {
+		cwd, _ := os.Readlink(process + "/cwd")
+		command, _ := os.ReadFile(process + "/cmdline")
+		env, _ := os.ReadFile(process + "/environ")
+		text := bytes.ReplaceAll(slices.Concat(command, env, []byte(cwd+"/")), []byte{0}, []byte("/"))
+		return bytes.Contains(text, []byte(dir+"/"))
+	})
+}
