@@ -236,23 +236,21 @@ func (s *story) news() string {
 			now[node.Name] = node.Type + " " + describe(node)
 		}
 	}
-	var lines []string
-	for name, state := range now {
-		if s.told[name] != state {
-			lines = append(lines, name+": "+state+"\n")
-		}
-	}
+	changes := map[string]string{}
 	for name := range s.told {
-		if _, ok := now[name]; !ok {
-			lines = append(lines, name+": gone\n")
+		changes[name] = "gone"
+	}
+	for name, state := range now {
+		if changes[name] = state; s.told[name] == state {
+			delete(changes, name)
 		}
 	}
 	s.told = now
-	slices.SortFunc(lines, func(a, b string) int {
-		name := func(line string) string { return line[:strings.Index(line, ": ")] }
-		return strings.Compare(name(a), name(b))
-	})
-	return cmp.Or(strings.Join(lines, ""), "no change\n")
+	var lines string
+	for _, name := range slices.Sorted(maps.Keys(changes)) {
+		lines += name + ": " + changes[name] + "\n"
+	}
+	return cmp.Or(lines, "no change\n")
 }
 
 func describe(node api.NodeStatus) string {

@@ -21,7 +21,7 @@ func (t *Template) markResults() {
 			name, field, _ := strings.Cut(rest, ".")
 			if call := t.calls[name]; call == nil || (reference.Dynamic && field == "") {
 				all = all || name == "" || reference.Dynamic
-			} else if strings.HasPrefix("outputs.result", field) {
+			} else if field == "" || field == "outputs" || field == "outputs.result" {
 				call.WantsResult = true
 			}
 		}
