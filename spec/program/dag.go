@@ -30,7 +30,7 @@ func (t *Template) compileDAG() error {
 		}
 		slices.Sort(names)
 		needs[task.Name] = slices.Compact(names)
-		for _, name := range names {
+		for _, name := range needs[task.Name] {
 			needed[name] = true
 		}
 	}
