@@ -49,6 +49,9 @@ func Connect(options Options) (*Conn, error) {
 		}
 		// It was on its way out.
 	}
+	if err := killAbandoned(folder(options.Dir)); err != nil {
+		return nil, err
+	}
 	chosen := len(options.Drivers) > 0
 	namespace := exec.UserNamespace()
 	if namespace == nil || (chosen && options.Drivers[0] != driver.Exec) {

@@ -37,6 +37,16 @@ type ledger struct {
 }
 
 func openLedger(path string, durable bool) (*ledger, error) {
+	l, err := readLedger(path)
+	if err != nil {
+		return nil, err
+	}
+	l.journal, err = journal.Create(path, durable, l.snapshot())
+	return l, err
+}
+
+// readLedger returns a ledger that can be looked at but not changed.
+func readLedger(path string) (*ledger, error) {
 	entries, err := journal.Read(path)
 	if err != nil {
 		return nil, err
@@ -49,8 +59,18 @@ func openLedger(path string, durable bool) (*ledger, error) {
 		}
 		l.apply(c)
 	}
-	l.journal, err = journal.Create(path, durable, l.snapshot())
-	return l, err
+	return l, nil
+}
+
+// unfinished returns the records that have no end.
+func (l *ledger) unfinished() []*record {
+	var records []*record
+	for _, r := range l.open {
+		if r.Report.End == nil {
+			records = append(records, r)
+		}
+	}
+	return records
 }
 
 func (l *ledger) knows(id structs.AllocationID) bool {

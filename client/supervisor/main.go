@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,17 +9,12 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
-	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 )
-
-// lockPatience is how long to wait for the last supervisor to finish exiting.
-const lockPatience = 15 * time.Second
 
 func init() {
 	// The main thread stands for the whole process in /proc, so it must never be the one that enters a task's view.
@@ -61,15 +55,19 @@ func run(options Options, logger hclog.Logger) error {
 	if err := agent.receive(&greeting); err != nil {
 		return errors.Join(fmt.Errorf("the agent went away: %w", err), removeEphemeral(options))
 	}
-	lock := flock.New(folder(options.Dir).lock())
-	defer lock.Close()
-	s, listener, err := open(options, lock, launches, logger)
+	refuse := func(err error) error { return errors.Join(err, agent.send(&welcome{Refusal: err.Error()})) }
+	lock, err := takeLock(folder(options.Dir))
 	if err != nil {
-		return errors.Join(err, agent.send(&welcome{Refusal: err.Error()}))
+		return refuse(err)
+	}
+	defer lock.Close()
+	s, listener, err := open(options, launches, logger)
+	if err != nil {
+		return refuse(err)
 	}
 	first, err := s.attach(agent, &greeting)
 	if err != nil {
-		return errors.Join(err, agent.send(&welcome{Refusal: err.Error()}))
+		return refuse(err)
 	}
 	go s.serveAgent(first)
 	go s.accept(listener)
@@ -85,15 +83,8 @@ func run(options Options, logger hclog.Logger) error {
 }
 
 // open takes over the data folder.
-func open(options Options, lock *flock.Flock, launches int, logger hclog.Logger) (*supervisor, *net.UnixListener, error) {
+func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net.UnixListener, error) {
 	dir := folder(options.Dir)
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
-	defer cancel()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return nil, nil, fmt.Errorf("another supervisor holds %s but does not answer", dir.lock())
-	} else if err != nil {
-		return nil, nil, err
-	}
 	s, err := newSupervisor(options, launches, logger)
 	if err != nil {
 		return nil, nil, err

@@ -79,26 +79,6 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 	return s, nil
 }
 
-// endAbandoned ends the tasks that the last supervisor left unfinished.
-func (s *supervisor) endAbandoned() {
-	var markers, handles []string
-	var reports []structs.AllocationReport
-	for _, r := range s.ledger.open {
-		if r.Report.End == nil {
-			markers, handles, reports = append(markers, r.Marker), append(handles, r.Handle), append(reports, r.Report)
-		}
-	}
-	if len(reports) == 0 {
-		return
-	}
-	process.KillAbandoned(markers, handles)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, report := range reports {
-		s.endIdle(report, errSupervisorDied)
-	}
-}
-
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
 	s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })

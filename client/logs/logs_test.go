@@ -1,0 +1,139 @@
+package logs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newLog(t *testing.T) (*Writer, string) {
+	dir := filepath.Join(t.TempDir(), "log")
+	return NewWriter(dir, func() {}), dir
+}
+
+func readAll(t *testing.T, dir string, offset int64) (lines []structs.LogLine, next int64) {
+	t.Helper()
+	for {
+		reply, err := Read(dir, offset)
+		must(t, err)
+		lines, offset = append(lines, reply.Lines...), reply.Next
+		if !reply.More {
+			return lines, offset
+		}
+	}
+}
+
+func texts(lines []structs.LogLine) (texts []string) {
+	for _, line := range lines {
+		texts = append(texts, line.Text)
+	}
+	return texts
+}
+
+func TestSilentTaskCreatesNothing(t *testing.T) {
+	w, dir := newLog(t)
+	must(t, w.Close())
+	if _, err := os.Stat(dir); err == nil {
+		t.Error("the folder exists")
+	}
+	if lines, _ := readAll(t, dir, 0); len(lines) > 0 {
+		t.Errorf("got %v", lines)
+	}
+}
+
+func TestStreamsKeepTheirLinesApart(t *testing.T) {
+	w, dir := newLog(t)
+	w.Add(false, []byte("he"))
+	w.Add(true, []byte("oops\n\n\x00\xff\r\nun"))
+	w.Add(false, []byte("llo\nlast"))
+	must(t, w.Close())
+	lines, _ := readAll(t, dir, 0)
+	var got []string
+	for _, line := range lines {
+		got = append(got, fmt.Sprintf("%t:%s", line.Stderr, line.Text))
+	}
+	want := []string{"true:oops", "true:", "true:\x00\xff\r", "false:hello", "false:last", "true:un"}
+	if !slices.Equal(got, want) || lines[0].At == 0 {
+		t.Errorf("got %q, want %q; the first is at %d", got, want, lines[0].At)
+	}
+}
+
+func TestLongLinesAreSplitBetweenCharacters(t *testing.T) {
+	full := strings.Repeat("a", limits.LogLineBytes)
+	for _, piece := range []int{1000, 1 << 20} {
+		w, dir := newLog(t)
+		for data := range slices.Chunk([]byte(full+"\n"+full+full+"b\n"+full[1:]+"é"), piece) {
+			w.Add(false, data)
+		}
+		must(t, w.Close())
+		if lines, _ := readAll(t, dir, 0); !slices.Equal(texts(lines), []string{full, full, full, "b", full[1:], "é"}) {
+			t.Errorf("in pieces of %d: got %.5q", piece, texts(lines))
+		}
+	}
+}
+
+func TestRotation(t *testing.T) {
+	w, dir := newLog(t)
+	padding := strings.Repeat(" ", 10_000) + "\n"
+	total := (limits.LogFiles + 1) * limits.LogFileBytes / len(padding)
+	numbers := func(lines []structs.LogLine, first int) {
+		t.Helper()
+		for i, line := range lines {
+			if want := strconv.Itoa(first + i); !strings.HasPrefix(line.Text, want+" ") {
+				t.Fatalf("got line %.10q, want %s", line.Text, want)
+			}
+		}
+	}
+
+	var followed int
+	var offset int64
+	for i := range total {
+		w.Add(false, []byte(strconv.Itoa(i)+padding))
+		if i%300 == 0 || i == total-1 {
+			var lines []structs.LogLine
+			lines, offset = readAll(t, dir, offset)
+			numbers(lines, followed)
+			followed += len(lines)
+		}
+	}
+	must(t, w.Close())
+	files, err := fileNumbers(dir)
+	must(t, err)
+	if followed != total || len(files) != limits.LogFiles {
+		t.Errorf("a follower saw %d lines of %d; the files are %v", followed, total, files)
+	}
+
+	kept, _ := readAll(t, dir, 0)
+	numbers(kept, total-len(kept))
+	for _, count := range []int{1, 1500, total} {
+		offset, err := Tail(dir, count)
+		must(t, err)
+		lines, _ := readAll(t, dir, offset)
+		if want := min(count, len(kept)); len(lines) != want {
+			t.Errorf("a tail of %d has %d lines, want %d", count, len(lines), want)
+		}
+		numbers(lines, total-len(lines))
+	}
+}
+
+func TestUnwritableLogDropsLinesAndSaysSo(t *testing.T) {
+	w := NewWriter(filepath.Join(t.TempDir(), "no", "parent"), func() {})
+	w.Add(false, []byte("a\n"))
+	if w.Close() == nil {
+		t.Error("no error")
+	}
+}

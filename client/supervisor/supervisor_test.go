@@ -1,0 +1,92 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+func TestMain(m *testing.M) {
+	RunIfAsked()
+	os.Exit(m.Run())
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestWhereExecDoesNotWork(t *testing.T) {
+	d := &drivers{exec: func() (driver.Driver, error) { return nil, errors.New("it needs Linux") }}
+	if _, err := d.choose([]string{driver.Exec}); !strings.Contains(fmt.Sprint(err), "it needs Linux") {
+		t.Errorf("asking for exec: got %v", err)
+	}
+
+	fallback, err := d.choose(nil)
+	must(t, err)
+	must(t, fallback.admit(&structs.Task{}))
+	if err := fallback.admit(&structs.Task{Image: "busybox"}); !strings.Contains(fmt.Sprint(err), "`-driver raw_exec`") {
+		t.Errorf("an image under the fallback: got %v", err)
+	}
+
+	asked, err := d.choose([]string{driver.RawExec})
+	must(t, err)
+	must(t, asked.admit(&structs.Task{Image: "busybox"}))
+}
+
+func TestAnotherProtocolIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	conn, err := Connect(Options{Dir: dir, Hidden: dir, Drivers: []string{driver.RawExec}})
+	must(t, err)
+	defer conn.AwaitExit(t.Context())
+	defer conn.Close()
+
+	w, err := dial(folder(dir))
+	must(t, err)
+	defer w.Close()
+	must(t, w.send(&hello{Version: protocolVersion + 1}))
+	var answer welcome
+	must(t, w.receive(&answer))
+	if !strings.Contains(answer.Refusal, fmt.Sprintf("(process %d) speaks protocol", conn.Status.PID)) {
+		t.Errorf("got %+v", answer)
+	}
+}
+
+func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	l, err := openLedger(path, false)
+	must(t, err)
+	end := &structs.TaskEnd{ExitCode: new(0), Result: strings.Repeat("r", 100_000)}
+	const last = 200
+	for id := structs.AllocationID(1); id <= last; id++ {
+		l.commit(change{Put: &record{Report: structs.AllocationReport{ID: id, End: end}}})
+		if id > 1 {
+			l.commit(change{Confirm: []structs.AllocationID{id}})
+		}
+	}
+	l.commit(change{Forget: []structs.AllocationID{last}})
+	must(t, l.journal.Close())
+	info, err := os.Stat(path)
+	must(t, err)
+	if info.Size() > 2<<20 {
+		t.Errorf("the journal has %d bytes", info.Size())
+	}
+
+	l, err = openLedger(path, false)
+	must(t, err)
+	defer l.journal.Close()
+	if len(l.open) != 1 || len(l.confirmed) != last-2 || l.knows(last) {
+		t.Fatalf("%d are open and %d confirmed", len(l.open), len(l.confirmed))
+	}
+	if got := l.open[1].Report.End; *got.ExitCode != 0 || got.Result != end.Result {
+		t.Errorf("the unconfirmed result came back as %.100v", got)
+	}
+}
