@@ -81,14 +81,24 @@ func (a *Agent) start(ctx context.Context) error {
 	}
 	a.closers = append(a.closers, a.server.Shutdown)
 
+	// The node comes before the API, so that even the first request can read its logs.
+	if err := a.startClient(structs.NodeID(id)); err != nil {
+		return err
+	}
 	a.httpAddr = httpPort.Addr().String()
 	api := http.Serve(httpPort, http.Config{Servers: a.server.Methods(), Health: a.health, Logger: a.config.Logger.Named("http")})
 	a.closers = append(a.closers, api.Close)
 
-	if err := a.server.AwaitLeader(ctx); err != nil {
-		return fmt.Errorf("waiting for a leader: %w", err)
+	// A node is ready only once a leader has registered it.
+	select {
+	case <-a.client.Ready():
+		a.ready.Store(true)
+		return nil
+	case <-a.server.Done():
+		return a.server.Err()
+	case <-ctx.Done():
+		return fmt.Errorf("waiting for a leader and for the node: %w", ctx.Err())
 	}
-	return a.startClient(ctx, structs.NodeID(id))
 }
 
 func (a *Agent) claimID() (string, error) {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,8 +9,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// startClient starts the node, and waits until it is ready.
-func (a *Agent) startClient(ctx context.Context, id structs.NodeID) error {
+// startClient starts the node, in the data folder or else in a temporary one.
+func (a *Agent) startClient(id structs.NodeID) error {
 	c := client.Config{
 		ID: id, Name: a.config.Name, AgentDir: a.config.DataDir,
 		Drivers: a.config.Drivers, Labels: a.config.Labels, MaxTasks: a.config.MaxTasks,
@@ -36,13 +35,5 @@ func (a *Agent) startClient(ctx context.Context, id structs.NodeID) error {
 		return err
 	}
 	a.server.Nodes().Connect(id, a.client.Methods())
-	select {
-	case <-a.client.Ready():
-		a.ready.Store(true)
-		return nil
-	case <-a.server.Done():
-		return a.server.Health()
-	case <-ctx.Done():
-		return fmt.Errorf("waiting for the node to be ready: %w", ctx.Err())
-	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +36,12 @@ func (c *Config) handle(serve func(*call) error) http.Handler {
 		if call.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			call.bad = structs.Errorf(structs.CodeInvalid, "the query cannot be read: %v", err)
 		}
+		defer func() {
+			if cause := recover(); cause != nil {
+				c.Logger.Error("a request panicked", "stack", string(debug.Stack()))
+				call.refuse(structs.Errorf(structs.CodeInternal, "%v", cause))
+			}
+		}()
 		if err = guard(r); err == nil {
 			err = serve(call)
 		}

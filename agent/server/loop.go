@@ -30,8 +30,8 @@ func (c *clock) read(now time.Time) structs.Time {
 	return c.latest
 }
 
-// longestSleep bounds how late a timer is after the machine was suspended or its clock set forward,
-// neither of which a sleep notices.
+// longestSleep is how often a distant timer is compared with the time of day again. A sleep does not notice
+// that the machine was suspended or its clock set forward.
 const longestSleep = time.Minute
 
 // loop is the one writer of the state. It returns when the term ends, or when a pass has failed:
@@ -61,14 +61,18 @@ func (s *Server) loop(t *term) error {
 
 // sleep waits for a write, for wakeAt if it is set, or for the end of the term.
 func (t *term) sleep(wakeAt structs.Time) {
-	var due <-chan time.Time
-	if wakeAt != 0 {
-		due = time.After(min(time.Until(wakeAt.Std()), longestSleep))
-	}
-	select {
-	case <-t.inbox.arrived:
-	case <-due:
-	case <-t.life.Done():
+	for wakeAt == 0 || time.Now().Before(wakeAt.Std()) {
+		var due <-chan time.Time
+		if wakeAt != 0 {
+			due = time.After(min(time.Until(wakeAt.Std()), longestSleep))
+		}
+		select {
+		case <-due:
+		case <-t.inbox.arrived:
+			return
+		case <-t.life.Done():
+			return
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ const (
 	logFile       = "raft.db"
 	termKey       = "CurrentTerm"
 	cachedEntries = 512
+	lockWait      = time.Second
 	// keptSnapshots is one because the log no longer reaches back to an older one.
 	keptSnapshots = 1
 )
@@ -45,14 +46,36 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, logFile)
+	if err := checkWhole(path); err != nil {
+		return nil, fmt.Errorf("cannot use the Raft log %s: %w", path, err)
+	}
 	// With bolt's default free list, every append slows down once a long log has been cut.
-	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second}
+	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: lockWait}
 	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
 	if err != nil {
 		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 	}
 	logs, _ := raft.NewLogCache(cachedEntries, db) // It fails only on a size below one.
 	return &storage{dir: dir, logs: logs, stable: db, snapshots: snapshots, close: db.Close}, nil
+}
+
+// checkWhole refuses a log whose file was cut short. Bolt maps the file, so it would crash on a missing page.
+func checkWhole(path string) error {
+	info, err := os.Stat(path)
+	if err != nil || info.Size() == 0 {
+		return nil // The log is new, or opening it will say what is wrong.
+	}
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bbolt.Tx) error {
+		if tx.Size() > info.Size() {
+			return fmt.Errorf("it is cut short, to %d of its %d bytes", info.Size(), tx.Size())
+		}
+		return nil
+	})
 }
 
 // removeUnfinishedSnapshots clears what a crash left half written, which Raft would keep for ever.

@@ -1,0 +1,322 @@
+package server_test
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// answer is the outcome of any read.
+type answer struct {
+	reply any
+	index structs.Index
+	err   error
+}
+
+// body is the reply without its index.
+func (a answer) body() any {
+	body := reflect.New(reflect.TypeOf(a.reply).Elem()).Elem()
+	body.Set(reflect.ValueOf(a.reply).Elem())
+	body.FieldByName("QueryMeta").SetZero()
+	return body.Interface()
+}
+
+type read func(context.Context, transport.Caller, structs.QueryOptions) answer
+
+func reader[Request, Reply any](method transport.Method[Request, Reply], request Request) read {
+	return func(ctx context.Context, peer transport.Caller, options structs.QueryOptions) answer {
+		request := request
+		field := reflect.ValueOf(&request).Elem()
+		if field.Type() != reflect.TypeOf(options) {
+			field = field.FieldByName("QueryOptions")
+		}
+		field.Set(reflect.ValueOf(options))
+		reply, err := method.Call(ctx, peer, &request)
+		if err != nil {
+			return answer{err: err}
+		}
+		return answer{reply: reply, index: reflect.ValueOf(reply).Elem().FieldByName("QueryMeta").Interface().(structs.QueryMeta).Index}
+	}
+}
+
+var (
+	target    = servertest.Ref("target")
+	inDefault = structs.ListRequest{Namespace: "default"}
+
+	reads = map[string]read{
+		"workflow":         reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: target, Steps: true}),
+		"latest":           reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Ref(structs.Latest), Steps: true}),
+		"steps":            reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: target}),
+		"allocations":      reader(transport.WorkflowAllocations, structs.StepsRequest{WorkflowRef: target}),
+		"outline":          reader(transport.WorkflowOutline, structs.OutlineRequest{WorkflowRef: target, Fold: 1}),
+		"changes":          reader(transport.WorkflowChanges, structs.ChangesRequest{WorkflowRef: target}),
+		"list":             reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault}),
+		"list of all":      reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}}),
+		"configmap":        reader(transport.ConfigMapGet, structs.ConfigMapRequest{Namespace: "default", Name: "settings"}),
+		"configmaps":       reader(transport.ConfigMapList, inDefault),
+		"nodes":            reader(transport.NodeList, inDefault),
+		"live allocations": reader(transport.AllocationList, inDefault),
+		"feed":             reader(transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}),
+		"check":            reader(transport.OperatorCheck, structs.QueryOptions{}),
+	}
+)
+
+// park starts a read and returns once it has answered or parked.
+func park(ctx context.Context, c *servertest.Cluster, r read, options structs.QueryOptions) <-chan answer {
+	answered := make(chan answer, 1)
+	go func() { answered <- r(ctx, c.Methods(), options) }()
+	synctest.Wait()
+	return answered
+}
+
+func fresh(c *servertest.Cluster, r read) answer {
+	a := r(c.T.Context(), c.Methods(), structs.QueryOptions{})
+	if a.err != nil {
+		c.T.Fatal(a.err)
+	}
+	return a
+}
+
+func parkAtPresent(c *servertest.Cluster, r read) <-chan answer {
+	return park(c.T.Context(), c, r, structs.QueryOptions{Index: fresh(c, r).index})
+}
+
+func apply(c *servertest.Cluster, name, value string) {
+	servertest.Call(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
+}
+
+func restoreOwnSnapshot(c *servertest.Cluster) {
+	taken := c.Raft().Snapshot()
+	must(c.T, taken.Error())
+	meta, content, err := taken.Open()
+	must(c.T, err)
+	must(c.T, c.Raft().Restore(meta, content, 0))
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// The rule: whenever a fresh request at an index would return at once, one parked there returns too, with the same body.
+func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Plans go one at a time, so that the rule is checked after each, the clean-up's included.
+		turns := newTurnstile()
+		c := servertest.Start(t, servertest.Config(t).WithHook(turns.hook))
+		submit := func(metadata string) func() { return func() { c.Submit(servertest.FanOut(metadata, 2)) } }
+		remove := func(name string) func() { return func() { c.Delete(name) } }
+		endAll := func() { c.End(c.Live()...) }
+		story := []func(){
+			func() { c.Register() },
+			submit("name: target"),
+			func() { c.Begin(c.Live()...) },
+			submit("name: other"),
+			submit("name: target, namespace: elsewhere"),
+			endAll,
+			remove("other"),
+			func() { apply(c, "settings", "1") },
+			func() { apply(c, "settings", "2") },
+			remove("target"),
+			submit("name: target"),
+			endAll,
+			func() { restoreOwnSnapshot(c) },
+			func() {
+				servertest.Call(c, transport.WorkflowStop, structs.ObjectRequest{Namespace: "default", Name: "target"})
+			},
+			endAll,
+			remove("target"),
+			func() { c.Submit(servertest.FanOut("name: target", 2*limits.PlanRows)) },
+			remove(structs.Latest),
+			endAll,
+			func() {
+				servertest.Call(c, transport.ConfigMapDelete, structs.ObjectRequest{Namespace: "default", Name: "settings"})
+			},
+			func() { servertest.Call(c, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node}) },
+		}
+
+		woken := map[string]int{}
+		check := func(chapter int, change func()) {
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			before, parked := map[string]answer{}, map[string]<-chan answer{}
+			for name, r := range reads {
+				before[name] = fresh(c, r)
+				parked[name] = park(ctx, c, r, structs.QueryOptions{Index: before[name].index})
+				if before[name].index == 0 || len(parked[name]) > 0 {
+					t.Fatalf("%d, %s: index %d does not block", chapter, name, before[name].index)
+				}
+			}
+			replaced := c.View().Watch(structs.ScopeNodes).Replaced
+			change()
+			synctest.Wait()
+			for name, r := range reads {
+				was, now := before[name], fresh(c, r)
+				switch rose, returned := now.index > was.index, len(parked[name]) > 0; {
+				case now.index < was.index:
+					t.Errorf("%d, %s: the index fell from %d to %d", chapter, name, was.index, now.index)
+				case !rose && !reflect.DeepEqual(now.body(), was.body()):
+					t.Errorf("%d, %s: the answer changed and its index did not", chapter, name)
+				case returned != (rose || isClosed(replaced)):
+					t.Errorf("%d, %s: the index went from %d to %d, and the parked query returned: %v", chapter, name, was.index, now.index, returned)
+				case rose:
+					woken[name]++
+					if got := <-parked[name]; !reflect.DeepEqual(got, r(ctx, c.Methods(), structs.QueryOptions{Index: was.index})) {
+						t.Errorf("%d, %s: the parked query and a fresh one disagree", chapter, name)
+					}
+				}
+			}
+		}
+		turns.close()
+		for chapter, change := range story {
+			check(chapter, func() { go change() })
+			for turns.waiting() {
+				check(chapter, turns.admit)
+			}
+		}
+		turns.open()
+		for name := range reads {
+			if woken[name] == 0 {
+				t.Errorf("the story never changed %s", name)
+			}
+		}
+	})
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func TestUnrelatedWritesWakeNobody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := servertest.New(t)
+		c.Submit(servertest.FanOut("name: older", 2))
+		older := c.Live()
+		apply(c, "settings", "1")
+		c.Submit(servertest.FanOut("name: target", 2))
+		parked := map[string]<-chan answer{}
+		for _, name := range []string{"workflow", "latest", "steps", "allocations", "outline", "changes", "configmaps"} {
+			parked[name] = parkAtPresent(c, reads[name])
+		}
+		expectParked := func(after string) {
+			synctest.Wait()
+			for name, answered := range parked {
+				if len(answered) > 0 {
+					t.Errorf("%s woke %s", after, name)
+				}
+			}
+		}
+
+		c.End(older...)
+		expectParked("an older workflow's progress")
+		parked["list"] = parkAtPresent(c, reads["list"])
+		c.Submit(servertest.FanOut("name: target, namespace: elsewhere", 2))
+		expectParked("another namespace")
+		// A deletion may change what @latest means.
+		delete(parked, "latest")
+		delete(parked, "list")
+		c.Delete("older")
+		expectParked("a deletion")
+	})
+}
+
+func TestWaitsEnd(t *testing.T) {
+	code := func(want structs.Code) func(answer) bool {
+		return func(a answer) bool { return a.err != nil && structs.CodeOf(a.err) == want }
+	}
+	succeeds := func(a answer) bool { return a.err == nil && a.index == structs.FirstIndex }
+	type scene struct {
+		*servertest.Cluster
+		disconnect func()
+	}
+	for name, test := range map[string]struct {
+		options structs.QueryOptions
+		cause   func(scene)
+		want    func(answer) bool
+		after   time.Duration
+	}{
+		"timeout":         {options: structs.QueryOptions{Wait: time.Second}, want: succeeds, after: time.Second},
+		"default timeout": {want: succeeds, after: limits.DefaultQueryWait},
+		"longest timeout": {options: structs.QueryOptions{Wait: time.Hour}, want: succeeds, after: limits.MaxQueryWait},
+		"disconnect":      {cause: func(s scene) { s.disconnect() }, want: func(a answer) bool { return errors.Is(a.err, context.Canceled) }},
+		"shutdown":        {cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
+		"stale, shutdown": {options: structs.QueryOptions{Stale: true}, cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
+		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(structs.CodeUnavailable)},
+		"stale, lost leadership": {
+			options: structs.QueryOptions{Stale: true}, cause: func(s scene) { depose(s.Cluster) }, want: succeeds, after: limits.DefaultQueryWait,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c := servertest.New(t)
+				ctx, disconnect := context.WithCancel(t.Context())
+				defer disconnect()
+				test.options.Index = structs.FirstIndex
+				start, answered := time.Now(), park(ctx, c, reads["workflow"], test.options)
+				if test.cause != nil {
+					test.cause(scene{c, disconnect})
+				}
+				got := <-answered
+				if took := time.Since(start); !test.want(got) || took < test.after || took > test.after+2*time.Second {
+					t.Errorf("got %+v after %v", got, took)
+				}
+			})
+		})
+	}
+}
+
+// depose adds a voter at an address that cannot be dialled, so that the leader loses its quorum.
+func depose(c *servertest.Cluster) {
+	c.Raft().AddVoter("absent", "no port", 0, 0)
+	synctest.Wait()
+}
+
+func TestDeposedLeaderAnswersOnlyStaleReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := servertest.New(t)
+		depose(c)
+		// It still takes itself for the leader, but no quorum says so.
+		if c.Raft().State() != raft.Leader {
+			t.Fatal("the leader has stepped down already")
+		}
+		request := servertest.File(servertest.FanOut("name: target", 1))
+		written := make(chan error)
+		go func() {
+			_, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request)
+			written <- err
+		}()
+		if got := reads["nodes"](t.Context(), c.Methods(), structs.QueryOptions{}); structs.CodeOf(got.err) != structs.CodeUnavailable {
+			t.Errorf("a default read gave %+v", got)
+		}
+		if err := <-written; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+			t.Errorf("a write in flight gave %v", err)
+		}
+
+		synctest.Wait()
+		if _, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request); structs.CodeOf(err) != structs.CodeUnavailable {
+			t.Errorf("a later write gave %v", err)
+		}
+		page := servertest.Call(c, transport.NodeList, structs.ListRequest{Namespace: "default", QueryOptions: structs.QueryOptions{Stale: true}})
+		if !slices.ContainsFunc(page.Items, func(n *structs.Node) bool { return n.ID == servertest.Node }) || page.KnownLeader || c.Health() == nil {
+			t.Errorf("a stale read gave %+v, and the health is %v", page, c.Health())
+		}
+	})
+}

@@ -1,0 +1,219 @@
+package server_test
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// configIn has a real port, which is another one each time.
+func configIn(t *testing.T, dir string) server.Config {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	config := servertest.Config(t)
+	config.DataDir, config.Listener = dir, listener
+	return config
+}
+
+func startIn(t *testing.T, dir string) *servertest.Cluster {
+	return servertest.Start(t, configIn(t, dir))
+}
+
+func expectRefusal(t *testing.T, dir, want string) {
+	t.Helper()
+	s, err := server.Start(configIn(t, dir))
+	if err == nil {
+		err = s.AwaitLeader(t.Context())
+		must(t, s.Shutdown())
+	}
+	if err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want an error with %q", err, want)
+	}
+}
+
+func digest(c *servertest.Cluster) string {
+	digest, err := fsm.Digest(c.View())
+	must(c.T, err)
+	return digest
+}
+
+// compact takes a snapshot, and keeps only the last entry of the log before it.
+func compact(c *servertest.Cluster) {
+	config := c.Raft().ReloadableConfig()
+	config.TrailingLogs = 1
+	must(c.T, c.Raft().ReloadConfig(config))
+	must(c.T, c.Raft().Snapshot().Error())
+}
+
+func TestRestartKeepsEverything(t *testing.T) {
+	for name, midway := range map[string]func(*servertest.Cluster){"from the log": func(*servertest.Cluster) {}, "from a snapshot": compact} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			c := startIn(t, dir)
+			c.Register()
+			request := servertest.File(servertest.FanOut("generateName: again-", 2))
+			request.RequestID = "once"
+			first := servertest.Call(c, transport.WorkflowSubmit, request).Workflow.Header
+			midway(c)
+			c.End(c.Live()[0])
+			want := digest(c)
+			must(t, c.Shutdown())
+
+			c = startIn(t, dir)
+			if digest(c) != want {
+				t.Fatal("the state differs after a restart")
+			}
+			if members := c.Raft().GetConfiguration().Configuration().Servers; len(members) != 1 || string(members[0].Address) != c.Addr() {
+				t.Errorf("at %s, the configuration is %v", c.Addr(), members)
+			}
+			if again := servertest.Call(c, transport.WorkflowSubmit, request).Workflow.Header; again.UID != first.UID || digest(c) != want {
+				t.Errorf("a repeated request made %s after %s", again.Name, first.Name)
+			}
+			c.End(c.Live()...)
+			c.End(c.Live()...)
+			if phase := c.View().Workflow(first.ID).Phase; phase != structs.PhaseSucceeded {
+				t.Errorf("the workflow is %s", phase)
+			}
+		})
+	}
+}
+
+func TestDamagedDataIsRefused(t *testing.T) {
+	only := func(t *testing.T, dir, pattern string) string {
+		paths, _ := filepath.Glob(filepath.Join(dir, pattern))
+		if len(paths) != 1 {
+			t.Fatalf("%s matches %v", pattern, paths)
+		}
+		return paths[0]
+	}
+	half := func(data []byte) []byte { return data[:len(data)/2] }
+	flip := func(data []byte) []byte {
+		data[len(data)/2] ^= 1
+		return data
+	}
+	for name, test := range map[string]struct {
+		file   string
+		damage func([]byte) []byte
+		want   string
+	}{
+		"truncated snapshot": {"snapshots/*/state.bin", half, "cannot load the snapshot"},
+		"corrupt snapshot":   {"snapshots/*/state.bin", flip, "cannot load the snapshot"},
+		"truncated metadata": {"snapshots/*/meta.json", half, "missing or damaged"},
+		"emptied log":        {"raft.db", func([]byte) []byte { return nil }, "missing or empty"},
+		"truncated log":      {"raft.db", func(data []byte) []byte { return data[:3*os.Getpagesize()] }, "raft.db"},
+		"overwritten log":    {"raft.db", func(data []byte) []byte { return make([]byte, len(data)) }, "raft.db"},
+		"corrupt entry": {"raft.db", func(data []byte) []byte {
+			return []byte(strings.ReplaceAll(string(data), "after the snapshot", "AFTER the snapshot"))
+		}, "checksum"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			dir := t.TempDir()
+			c := startIn(t, dir)
+			apply(c, "a", "before the snapshot")
+			compact(c)
+			apply(c, "a", "after the snapshot")
+			must(t, c.Shutdown())
+
+			path := only(t, dir, test.file)
+			data, err := os.ReadFile(path)
+			must(t, err)
+			must(t, os.WriteFile(path, test.damage(data), 0o600))
+			expectRefusal(t, dir, test.want)
+		})
+	}
+}
+
+func TestAnotherServersDataIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	config := configIn(t, dir)
+	config.ID = "another"
+	must(t, servertest.Start(t, config).Shutdown())
+	expectRefusal(t, dir, "belongs to another server")
+}
+
+func TestStartClearsUpAfterACrash(t *testing.T) {
+	dir := t.TempDir()
+	unfinished := filepath.Join(dir, "snapshots", "2-9-1.tmp")
+	must(t, os.MkdirAll(unfinished, 0o700))
+	// Founding a cluster writes its term first, and its entry second.
+	db, err := raftboltdb.NewBoltStore(filepath.Join(dir, "raft.db"))
+	must(t, err)
+	must(t, db.SetUint64([]byte("CurrentTerm"), 1))
+	must(t, db.Close())
+
+	apply(startIn(t, dir), "a", "")
+	if _, err := os.Stat(unfinished); err == nil {
+		t.Error("the unfinished snapshot is still there")
+	}
+}
+
+func TestLogStaysBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := servertest.New(t)
+		const writes = 3000
+		for i := range writes {
+			row := &structs.ConfigMap{Namespace: "default", Name: "a", Data: map[string]string{"key": fmt.Sprintf("%8000d", i)}}
+			_, err := c.Write(t.Context(), structs.Write{Event: structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}}})
+			must(t, err)
+		}
+		synctest.Wait()
+		first, err := c.FirstEntry()
+		if kept := c.Raft().LastIndex() - first; err != nil || kept > 2*writes/3 {
+			t.Errorf("the log keeps %d of %d entries: %v", kept, writes, err)
+		}
+	})
+}
+
+func TestPortSpeaksRaftAndNothingElse(t *testing.T) {
+	c := startIn(t, t.TempDir())
+	dial := func(first string) net.Conn {
+		conn, err := net.Dial("tcp", c.Addr())
+		must(t, err)
+		t.Cleanup(func() { conn.Close() })
+		_, err = io.WriteString(conn, first)
+		must(t, err)
+		return conn
+	}
+	silent := dial("")
+	if n, err := dial("G").Read(make([]byte, 1)); n != 0 || err == nil {
+		t.Errorf("a stranger was answered: %d, %v", n, err)
+	}
+
+	// A second Raft, which has founded no cluster, gets the log through the port.
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	peer := server.StartPeer(t, "peer", listener)
+	must(t, c.Raft().AddVoter("peer", raft.ServerAddress(listener.Addr().String()), 0, time.Minute).Error())
+	apply(c, "replicated", "")
+	if got := fresh(c, reads["configmaps"]); len(got.reply.(*structs.Page[*structs.ConfigMap]).Items) != 1 {
+		t.Errorf("a read with two voters gave %+v", got.reply)
+	}
+	for want := digest(c); ; {
+		view := peer.View()
+		changed := view.Watch(structs.ScopeConfigMaps).Changed
+		if got, _ := fsm.Digest(view); got == want {
+			break
+		}
+		<-changed
+	}
+
+	must(t, c.Shutdown())
+	if _, err := silent.Read(make([]byte, 1)); err == nil {
+		t.Error("a silent connection outlived the server")
+	}
+}

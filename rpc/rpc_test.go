@@ -1,0 +1,277 @@
+package rpc_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func refused[Request, Reply any](c *servertest.Cluster, method transport.Method[Request, Reply], request Request, code structs.Code, text string) {
+	c.T.Helper()
+	_, err := method.Call(c.T.Context(), c.Methods(), &request)
+	if err == nil || structs.CodeOf(err) != code || !strings.Contains(err.Error(), text) {
+		c.T.Errorf("%s: got %v (%s), want %s with %q", method, err, structs.CodeOf(err), code, text)
+	}
+}
+
+func index(c *servertest.Cluster) structs.Index {
+	return servertest.Call(c, transport.OperatorCheck, structs.QueryOptions{}).Index
+}
+
+func names(c *servertest.Cluster, request structs.WorkflowsRequest) (names []string, next string) {
+	page := servertest.Call(c, transport.WorkflowList, request)
+	for _, w := range page.Items {
+		names = append(names, w.Header.Name)
+	}
+	return names, page.Next
+}
+
+func TestBadFilesStoreNothing(t *testing.T) {
+	c := servertest.New(t)
+	before := index(c)
+	workflow, settings := servertest.FanOut("name: a", 1), servertest.ConfigMap("settings", "1")
+	for text, want := range map[string]string{
+		"":                          "test.yaml",
+		settings:                    "exactly one Workflow, and the file has 0",
+		workflow + "---" + workflow: "exactly one Workflow, and the file has 2",
+		settings + "---\n" + settings + "---" + workflow:                                      "settings",
+		settings + "---" + strings.Replace(workflow, "template: task}", "template: tusk}", 1): "test.yaml:12:",
+		servertest.FanOut("name: a, namespace: '*'", 1):                                       "namespace",
+	} {
+		refused(c, transport.WorkflowSubmit, servertest.File(text), structs.CodeInvalid, want)
+	}
+	refused(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(settings + "---" + workflow)}, structs.CodeInvalid, "use submit")
+
+	var many strings.Builder
+	for i := range limits.FileObjects.Max + 1 {
+		many.WriteString(servertest.ConfigMap(fmt.Sprint("map-", i), "") + "---\n")
+	}
+	refused(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(many.String())}, structs.CodeTooLarge, "file-objects")
+
+	request := servertest.File(workflow)
+	request.Namespace = "*"
+	refused(c, transport.WorkflowSubmit, request, structs.CodeInvalid, "not a valid namespace")
+	request.Namespace, request.RequestID = "default", strings.Repeat("x", limits.RequestIDBytes.Max+1)
+	refused(c, transport.WorkflowSubmit, request, structs.CodeInvalid, "request-id-bytes")
+	if after := index(c); after != before {
+		t.Errorf("the state went from %d to %d", before, after)
+	}
+}
+
+func TestSubmissionBringsItsConfigMaps(t *testing.T) {
+	c := servertest.New(t)
+	submit := func(value string) *structs.ActionReply {
+		text := servertest.ConfigMap("settings", value) + "---" + servertest.FanOut("generateName: a-, namespace: team", 1)
+		return servertest.Call(c, transport.WorkflowSubmit, servertest.File(text))
+	}
+	if reply := submit("first"); len(reply.Warnings) != 0 || reply.Workflow.Header.Namespace != "team" || reply.Workflow.Spec == nil {
+		t.Errorf("got %+v", reply)
+	}
+	if reply := submit("second"); len(reply.Warnings) != 1 || !strings.Contains(reply.Warnings[0].Message, `"settings"`) {
+		t.Errorf("the warnings are %+v", reply.Warnings)
+	}
+	stored := servertest.Call(c, transport.ConfigMapGet, structs.ConfigMapRequest{Namespace: "team", Name: "settings"}).ConfigMap
+	if stored == nil || stored.Data["key"] != "first" {
+		t.Errorf("stored: %+v", stored)
+	}
+}
+
+func TestRequestIDsTakeEffectOnce(t *testing.T) {
+	c := servertest.New(t)
+	submission := servertest.File(servertest.FanOut("generateName: a-", 1))
+	submission.RequestID = "submit"
+	first := servertest.Call(c, transport.WorkflowSubmit, submission).Workflow.Header
+	second := c.Submit(servertest.FanOut("name: b", 1))
+
+	// The repeat must not reach the workflow that has become the latest since.
+	deletion := structs.ObjectRequest{RequestID: "delete", Namespace: "default", Name: structs.Latest}
+	for range 2 {
+		if got := servertest.Call(c, transport.WorkflowDelete, deletion).Workflow.Header; got.UID != second.UID {
+			t.Errorf("deleted %s", got.Name)
+		}
+	}
+	refused(c, transport.WorkflowStop, deletion, structs.CodeConflict, "different request")
+
+	c.Delete(first.Name)
+	if again := servertest.Call(c, transport.WorkflowSubmit, submission).Workflow.Header; again.UID != first.UID {
+		t.Errorf("the repeat made %s", again.Name)
+	}
+	if left, _ := names(c, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}}); len(left) != 0 {
+		t.Errorf("left: %v", left)
+	}
+	submission.Namespace = "other"
+	refused(c, transport.WorkflowSubmit, submission, structs.CodeConflict, "different request")
+}
+
+func TestListFilters(t *testing.T) {
+	c := servertest.New(t)
+	c.Submit(servertest.FanOut("name: etl-1, labels: {team: red}", 1))
+	c.End(c.Live()...)
+	c.End(c.Live()...)
+	c.Submit(servertest.FanOut("name: etl-2, labels: {team: blue}", 1))
+	c.Submit(servertest.FanOut("name: report", 1))
+	c.Submit(servertest.FanOut("name: away, namespace: other", 1))
+
+	for _, test := range []struct {
+		structs.WorkflowsRequest
+		want string
+	}{
+		{structs.WorkflowsRequest{}, "report etl-2 etl-1"},
+		{structs.WorkflowsRequest{Prefix: "etl"}, "etl-2 etl-1"},
+		{structs.WorkflowsRequest{Phases: []structs.Phase{"Failed", "Succeeded"}}, "etl-1"},
+		{structs.WorkflowsRequest{Selector: "team=red"}, "etl-1"},
+		{structs.WorkflowsRequest{Selector: "team == red"}, "etl-1"},
+		{structs.WorkflowsRequest{Selector: "team!=red"}, "report etl-2"},
+		{structs.WorkflowsRequest{Selector: "team, team!=red"}, "etl-2"},
+		{structs.WorkflowsRequest{Selector: "!team"}, "report"},
+		{structs.WorkflowsRequest{Selector: "team="}, ""},
+		{structs.WorkflowsRequest{Selector: "workflows.argoproj.io/completed=false"}, "report etl-2"},
+	} {
+		test.Namespace = "default"
+		if got, _ := names(c, test.WorkflowsRequest); strings.Join(got, " ") != test.want {
+			t.Errorf("%+v gave %v, want %s", test.WorkflowsRequest, got, test.want)
+		}
+	}
+
+	all := structs.ListRequest{Namespace: "*"}
+	for _, selector := range []string{"team in (red)", "a,,b", "!a=b", "a=b=c"} {
+		refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, Selector: selector}, structs.CodeInvalid, "selector")
+	}
+	refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, Phases: []structs.Phase{"running"}}, structs.CodeInvalid, "use Pending")
+}
+
+// checkPaging reads a list in pages of every size, which must add up to the whole, with none empty.
+func checkPaging[Item comparable](t *testing.T, length int, list func(structs.PageOptions) ([]Item, string)) {
+	t.Helper()
+	whole, next := list(structs.PageOptions{})
+	if len(whole) != length || next != "" {
+		t.Fatalf("the list has %d items, want %d; next: %q", len(whole), length, next)
+	}
+	for limit := 1; limit <= length; limit++ {
+		var got []Item
+		for options := (structs.PageOptions{Limit: limit}); len(got) <= length; {
+			items, next := list(options)
+			if len(items) != min(limit, length-len(got)) || len(items) == 0 {
+				t.Fatalf("a page of %d after %d items has %d", limit, len(got), len(items))
+			}
+			if got, options.After = append(got, items...), next; next == "" {
+				break
+			}
+		}
+		if !slices.Equal(got, whole) {
+			t.Errorf("pages of %d give %v, want %v", limit, got, whole)
+		}
+	}
+}
+
+func TestPaging(t *testing.T) {
+	c := servertest.New(t)
+	for _, name := range []string{"a", "b"} {
+		for _, namespace := range []string{"default", "other"} {
+			c.Submit(servertest.ConfigMap(name, "") + "---" + servertest.FanOut("name: "+name+", namespace: "+namespace, 3))
+		}
+	}
+	for namespace, share := range map[string]int{"default": 1, "*": 2} {
+		checkPaging(t, 2*share, func(o structs.PageOptions) ([]string, string) {
+			return names(c, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: namespace, PageOptions: o}})
+		})
+		checkPaging(t, 2*share, func(o structs.PageOptions) ([]*structs.ConfigMap, string) {
+			page := servertest.Call(c, transport.ConfigMapList, structs.ListRequest{Namespace: namespace, PageOptions: o})
+			return page.Items, page.Next
+		})
+		checkPaging(t, 6*share, func(o structs.PageOptions) ([]structs.PlacedStep, string) {
+			page := servertest.Call(c, transport.AllocationList, structs.ListRequest{Namespace: namespace, PageOptions: o})
+			return page.Items, page.Next
+		})
+	}
+	// The root, a step group, a loop and its three tasks.
+	for method, length := range map[transport.Method[structs.StepsRequest, structs.StepsReply]]int{transport.WorkflowSteps: 6, transport.WorkflowAllocations: 3} {
+		checkPaging(t, length, func(o structs.PageOptions) ([]*structs.Step, string) {
+			page := servertest.Call(c, method, structs.StepsRequest{WorkflowRef: servertest.Ref("a"), PageOptions: o})
+			return page.Items, page.Next
+		})
+	}
+
+	for want, options := range map[string]structs.PageOptions{
+		`"?"`: {After: "?"}, `"gA"`: {After: "gA"}, "negative": {Limit: -1}, "page-items": {Limit: limits.PageItems.Max + 1},
+	} {
+		refused(c, transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: servertest.Ref("a"), PageOptions: options}, structs.CodeInvalid, want)
+	}
+}
+
+func ids(allocations []*structs.Allocation) []structs.AllocationID {
+	var all []structs.AllocationID
+	for _, a := range allocations {
+		all = append(all, a.ID)
+	}
+	return all
+}
+
+func TestFeedBringsOnlyNewOrders(t *testing.T) {
+	c := servertest.New(t)
+	var last structs.Index
+	feed := func() *structs.FeedReply {
+		reply := servertest.Call(c, transport.NodeFeed, structs.FeedRequest{Node: servertest.Node, QueryOptions: structs.QueryOptions{Index: last}})
+		last = reply.Index
+		return reply
+	}
+	c.Submit(servertest.FanOut("name: a", 2))
+	first := feed().Allocations
+	c.Submit(servertest.FanOut("name: b", 1))
+	if second := feed().Allocations; len(first) != 2 || len(second) != 1 || len(c.Live()) != 3 {
+		t.Fatalf("got %v, then %v", ids(first), ids(second))
+	}
+
+	c.Delete("a")
+	if stops := feed().Allocations; !slices.Equal(ids(stops), ids(first)) || !stops[0].Stop {
+		t.Fatalf("after the deletion: %+v", stops)
+	}
+	c.End(first...)
+	reply := feed()
+	for len(reply.Cleanups) == 0 {
+		reply = feed()
+	}
+	if !slices.Equal(reply.Cleanups[0].Allocations, ids(first)) || len(reply.Allocations) != 0 {
+		t.Fatalf("after the ends: %+v", reply)
+	}
+	servertest.Call(c, transport.NodeReport, structs.ReportRequest{Node: servertest.Node, Cleaned: []uint64{reply.Cleanups[0].ID}})
+	if last = 0; len(feed().Cleanups) != 0 {
+		t.Error("a confirmed clean-up is still open")
+	}
+}
+
+func TestRegisterSettlesThePast(t *testing.T) {
+	c := servertest.New(t)
+	c.Submit(servertest.FanOut("name: a", 3))
+	live := c.Live()
+	ended, started, unreported := live[0], live[1], live[2]
+	c.End(ended)
+	c.Begin(started)
+
+	reply := c.Register(ended.ID, unreported.ID)
+	if !slices.Equal(reply.Stop, ids(live[:1])) || !slices.Equal(reply.Started, ids(live[1:2])) {
+		t.Errorf("of %v: %+v", ids(live), reply)
+	}
+	refused(c, transport.NodeRegister, structs.RegisterRequest{}, structs.CodeInvalid, "ID")
+}
+
+func TestChangesCostWhatChanged(t *testing.T) {
+	c := servertest.New(t)
+	c.Submit(servertest.FanOut("name: a", 50))
+	request := structs.ChangesRequest{WorkflowRef: servertest.Ref("a")}
+	all := servertest.Call(c, transport.WorkflowChanges, request)
+	task := c.Live()[20]
+	c.Begin(task)
+
+	request.Index = all.Index
+	changed := servertest.Call(c, transport.WorkflowChanges, request).Items
+	if len(all.Items) < 50 || len(changed) > 5 || !slices.ContainsFunc(changed, func(s *structs.Step) bool { return s.Seq == task.Step && s.RanAt != 0 }) {
+		t.Errorf("of %d steps, these changed: %+v", len(all.Items), changed)
+	}
+}
