@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,22 +55,6 @@ func store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, opt
 		return nil, err
 	}
 	return result.Objects, nil
-}
-
-// documents writes objects as one file of JSON documents.
-func documents[T any](objects ...T) ([]byte, error) {
-	var file bytes.Buffer
-	encoder := json.NewEncoder(&file)
-	encoder.SetEscapeHTML(false)
-	for i, object := range objects {
-		if i > 0 {
-			file.WriteString("---\n")
-		}
-		if err := encoder.Encode(object); err != nil {
-			return nil, err
-		}
-	}
-	return file.Bytes(), nil
 }
 
 // warnAnew prints those of an agent's warnings that loading the bundle did not already give, with better places.

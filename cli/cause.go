@@ -81,14 +81,13 @@ func findCause(p *program.Program, root *render.Branch) *render.Branch {
 type suspect struct {
 	*render.Branch
 	template *program.Template
-	// excuse ranks how likely the failure is to have been harmless.
+	// excuse ranks how likely the failure is to have been harmless; zero is not at all.
 	excuse int
 }
 
 const (
-	excuseNone = iota
 	// excuseHandled is a failure that the workflow provides for. It can still fail a DAG, through a task that it omits.
-	excuseHandled
+	excuseHandled = iota + 1
 	excuseHook
 )
 

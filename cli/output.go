@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"iter"
 
-	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
 )
 
@@ -48,34 +45,23 @@ func (a *app) printer(cmd *cobra.Command) *printer {
 func (p *printer) structured() bool { return p.format == formatJSON || p.format == formatYAML }
 
 // print writes one result: as an object, as its names, or as text.
-func (p *printer) print(object any, names []string, text func() []string) error {
-	defer func() { p.printed = true }()
+func (p *printer) print(object any, names []string, text func() []string) (err error) {
+	var data []byte
 	switch p.format {
-	case "":
-		p.out.print(text()...)
-		return nil
 	case formatName:
 		p.out.print(names...)
-		return nil
-	}
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(object); err != nil {
-		return err
-	}
-	data := b.Bytes()
-	if p.format == formatYAML {
-		var err error
-		if data, err = yaml.JSONToYAML(data); err != nil {
-			return err
-		}
-		if p.printed {
+	case formatJSON:
+		data, err = toJSON(object, "  ")
+	case formatYAML:
+		if data, err = toYAML(object); p.printed {
 			p.out.print("---")
 		}
+	default:
+		p.out.print(text()...)
 	}
-	_, err := p.out.Write(data)
+	if p.printed = true; err == nil && len(data) > 0 {
+		_, err = p.out.Write(data)
+	}
 	return err
 }
 

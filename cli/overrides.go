@@ -1,7 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/spf13/cobra"
 
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -79,30 +79,28 @@ func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
 
 // parseParameters reads a map of names to values. A scalar keeps its spelling, so 1.10 is not 1.1; a list or a map becomes JSON.
 func parseParameters(data []byte) ([]manifest.Parameter, error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var nodes map[string]ast.Node
-	if err := yaml.Unmarshal(data, &nodes); err != nil {
+	var values map[string]any
+	if err := cmp.Or(yaml.Unmarshal(data, &nodes), yaml.Unmarshal(data, &values)); err != nil {
 		return nil, fmt.Errorf("expected a map of parameter names to values: %s", yaml.FormatError(err, false, false))
-	}
-	asJSON, err := yaml.YAMLToJSON(data)
-	if err != nil {
-		return nil, errors.New(yaml.FormatError(err, false, false))
-	}
-	var values map[string]spec.Raw
-	if err := json.Unmarshal(asJSON, &values); err != nil {
-		return nil, err
 	}
 	var parameters []manifest.Parameter
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		p := manifest.Parameter{Name: name}
+		text, isText := values[name].(string)
 		switch node := nodes[name].(type) {
 		case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
-			p.Value = node.GetToken().Value
+			text = node.GetToken().Value
 		default:
-			if json.Unmarshal(values[name], &p.Value) != nil {
-				p.Value = string(values[name])
+			if !isText && values[name] != nil {
+				data, err := toJSON(values[name], "")
+				if err != nil {
+					return nil, fmt.Errorf("parameter %s: %w", name, err)
+				}
+				text = string(bytes.TrimSpace(data))
 			}
 		}
-		parameters = append(parameters, p)
+		parameters = append(parameters, manifest.Parameter{Name: name, Value: text})
 	}
 	return parameters, nil
 }

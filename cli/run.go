@@ -59,7 +59,7 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 			return err
 		}
 		show := view{out: a.stdout, tree: true, logs: true, fold: fold()}
-		if show.noted, err = a.checkImages(running, bundle); err != nil {
+		if show.noted, err = a.checkImages(bundle, running.Drivers()[0], running.RunsImages()); err != nil {
 			return err
 		}
 		return a.runAll(cmd.Context(), bundle, show, signals)
@@ -68,7 +68,7 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 }
 
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func (a *app) checkImages(running *agent.Agent, bundle *manifest.Bundle) (noted bool, err error) {
+func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages bool) (noted bool, err error) {
 	var images []string
 	for _, w := range bundle.Workflows {
 		for i := range w.Spec.Templates {
@@ -78,7 +78,7 @@ func (a *app) checkImages(running *agent.Agent, bundle *manifest.Bundle) (noted 
 	if len(images) == 0 {
 		return false, nil
 	}
-	if !running.RunsImages() {
+	if !runsImages {
 		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+
 			"With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
 	}
@@ -86,7 +86,7 @@ func (a *app) checkImages(running *agent.Agent, bundle *manifest.Bundle) (noted 
 	if len(images) > named {
 		images = append(images[:named], "…")
 	}
-	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", running.Drivers()[0], strings.Join(images, ", "))
+	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", driver, strings.Join(images, ", "))
 	return true, nil
 }
 

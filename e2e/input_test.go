@@ -20,7 +20,7 @@ spec:
   templates:
     - name: main
       steps:
-        - - {name: a, template: wrok}
+        - - {name: a, template: workk}
     - name: work
       container: {command: [echo]}
       retryStratgy: {limit: 1}
@@ -35,7 +35,7 @@ func TestLint(t *testing.T) {
 	s.File("good/.hidden/three.yaml", twoFaults)
 	s.Run(0, "lint", "good").Is("").Says("no faults in 2 files")
 	s.Run(1, "lint", "absent.yaml", s.File("bad.yaml", twoFaults), "good").
-		Prints("absent.yaml: no such file", "bad.yaml:9:", "wrok", "work", "bad.yaml:12:7: ", "retryStrategy").Says("3 faults in 4 files")
+		Prints("absent.yaml: no such file", "bad.yaml:9:", "workk", "work", "bad.yaml:12:7: ", "retryStrategy").Says("3 faults in 4 files")
 	s.StartWith(func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(twoFaults) }, "lint", "-").Wait(1).Prints("stdin:9:")
 }
 

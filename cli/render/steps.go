@@ -75,7 +75,7 @@ func (s Style) label(r row) Text {
 	lead := join(paint(Faint, r.guide), paint(color, symbol+" "))
 	room := maxStepCells
 	if s.Width > 0 {
-		room = min(room, s.Width/2)
+		room = min(room, s.Width*2/5)
 	}
 	if r.guide == "" && s.Width == 0 {
 		return join(lead, name)

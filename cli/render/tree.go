@@ -1,7 +1,9 @@
 package render
 
 import (
+	"cmp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/weirflow/weir/api"
 )
@@ -101,7 +103,7 @@ const foldedShown = 3
 func (l *layout) visible(b *Branch) (children []*Branch, folded bool) {
 	folded = b.Counts != nil && b.Counts.Folded
 	switch {
-	case l.compact && len(l.rows) > 0 && b.Phase == api.Succeeded && b.Type != TypeStepGroup && b != l.rows[0].Branch:
+	case l.compact && b.Phase == api.Succeeded && b.Type != TypeStepGroup && b.Parent != 0:
 		return slices.DeleteFunc(slices.Clone(b.Children), func(c *Branch) bool { return !c.Hook || c.Phase == api.Succeeded }), folded
 	case folded || b.Type != TypeLoop || b.Counts == nil || l.foldLoops == 0 || b.Counts.Total <= l.foldLoops:
 		return b.Children, folded
@@ -131,15 +133,22 @@ func arrange(root *Branch, foldLoops, height int) (rows []row, hidden int) {
 			return rows, 0
 		}
 	}
-	// One row goes to saying how many are missing. Those that ended well go first, oldest first.
-	hidden = len(rows) - max(height-1, 1)
-	excess := hidden
-	rows = slices.DeleteFunc(rows, func(r row) bool {
-		drop := excess > 0 && r.Branch != root && r.Phase.Finished() && !r.Phase.Bad()
-		if drop {
-			excess--
+	// One row goes to saying how many are missing. Those that ended well go first, oldest first; then the deepest, newest first.
+	var urgent, over []int
+	for i, r := range rows {
+		if i > 0 && r.Phase.Finished() && !r.Phase.Bad() {
+			over = append(over, i)
+		} else {
+			urgent = append(urgent, i)
 		}
-		return drop
-	})
-	return rows[:len(rows)-excess], hidden
+	}
+	depth := func(i int) int { return utf8.RuneCountInString(rows[i].guide) }
+	slices.SortStableFunc(urgent, func(i, j int) int { return cmp.Compare(depth(i), depth(j)) })
+	slices.Reverse(over)
+	order := slices.Concat(urgent, over)
+	var kept []row
+	for _, i := range slices.Sorted(slices.Values(order[:max(height-1, 1)])) {
+		kept = append(kept, rows[i])
+	}
+	return kept, len(rows) - len(kept)
 }

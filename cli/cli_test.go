@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/goccy/go-yaml"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+func equal[T any](t *testing.T, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
+	for given, want := range map[string]string{
+		"agent -dev -data-dir=-dev -name -dev":     "agent --dev --data-dir=-dev --name -dev",
+		"agent --name -driver -driver exec":        "agent --name -driver --driver exec",
+		"submit -p -wait -wait f":                  "submit -p -wait --wait f",
+		"submit -wp -log -log -":                   "submit -wp -log --log -",
+		"submit -oname -nacme -pname=x -ojson":     "submit -oname -nacme -pname=x -ojson",
+		"submit -- -wait":                          "submit -- -wait",
+		"logs -f w -tail -1 -timestamps":           "logs -f w --tail -1 --timestamps",
+		"operator api -verbose -d -header /v1":     "operator api --verbose -d -header /v1",
+		"list -namspace x -unknown":                "list --namspace x --unknown",
+		"get list -help":                           "get list --help",
+		"-n team list -running":                    "-n team list --running",
+		"run -driver raw_exec -max-tasks 2 w.yaml": "run --driver raw_exec --max-tasks 2 w.yaml",
+	} {
+		a := &app{stdout: &stream{out: io.Discard}, stderr: &stream{out: io.Discard}}
+		equal(t, want, strings.Join(doubleDashes(a.root(), strings.Fields(given)), " "))
+	}
+}
+
+func TestParameterFilesKeepTheirSpelling(t *testing.T) {
+	got, err := parseParameters([]byte("\ufeffa: 1.10\r\nb: 007\r\nc: True\r\nd: &x 'it''s <b>'\r\ne: *x\r\nf: [1, {k: <v>}]\r\ng:\r\nh: \"\\e\"\r\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var pairs []string
+	for _, p := range got {
+		pairs = append(pairs, p.Name+"="+p.Value)
+	}
+	equal(t, []string{"a=1.10", "b=007", "c=True", "d=it's <b>", "e=it's <b>", `f=[1,{"k":"<v>"}]`, "g=", "h=\x1b"}, pairs)
+
+	for _, bad := range []string{"- a\n- b\n", "a=b\n", "a: [\n"} {
+		if _, err := parseParameters([]byte(bad)); err == nil {
+			t.Errorf("accepted %q", bad)
+		}
+	}
+}
+
+// awkward are strings that YAML could take for something else.
+var awkward = []string{
+	"", "true", "no", "null", "~", "1.10", "007", "1e3", "0x1f", "2026-01-02", "a: b", "- a", "# c", "a #c", " lead", "trail ", "*x", "{{x}}",
+	"one\ntwo\n", "\n", " one\n  two", "a\n\n", "a \nb", "---", "a\n---\nb", "tab\t", "\x1b[0m\x00\x7f", "a\r\nb", `"\`, "é😀\u2028\u0085", "<<", "? a", "|",
+}
+
+func awkwardData() map[string]string {
+	data := map[string]string{}
+	for i, text := range awkward {
+		data[fmt.Sprint("k", i)] = text
+	}
+	return data
+}
+
+func TestYAMLOutputReadsBackTheSame(t *testing.T) {
+	var out bytes.Buffer
+	p := &printer{out: &stream{out: &out}, format: formatYAML}
+	if err := p.printOne(api.ConfigMap{Data: awkwardData()}, "", ""); err != nil {
+		t.Fatal(err)
+	}
+	var back api.ConfigMap
+	if err := yaml.Unmarshal(out.Bytes(), &back); err != nil {
+		t.Fatalf("%v:\n%s", err, &out)
+	}
+	equal(t, awkwardData(), back.Data)
+}
+
+func TestWhatIsPostedLoadsBackTheSame(t *testing.T) {
+	m := &spec.ConfigMap{APIVersion: spec.CoreVersion, Kind: spec.KindConfigMap, Metadata: spec.ObjectMeta{Name: "a"}, Data: awkwardData()}
+	other := *m
+	other.Metadata.Name = "b"
+	file, err := documents(m, &other)
+	if err != nil {
+		t.Fatal(err)
+	}
+	bundle := manifest.Load([]manifest.Source{{Name: "request", Data: file}}, manifest.Options{Purpose: manifest.Run})
+	equal(t, nil, bundle.Faults)
+	equal(t, []*spec.ConfigMap{m, &other}, bundle.ConfigMaps)
+}
+
+func TestLogsReadAgainRepeatNoLine(t *testing.T) {
+	// Each word is a step's letter and a line's time.
+	fresh := func(marks *logMarks, lines string) string {
+		var kept []string
+		for word := range strings.FieldsSeq(lines) {
+			if marks.isNew(api.LogLine{Step: word[:1], Time: time.Unix(int64(word[1]-'0'), 0)}) {
+				kept = append(kept, word)
+			}
+		}
+		marks.rewind()
+		return strings.Join(kept, " ")
+	}
+	marks := &logMarks{streams: map[logStream]*logMark{}}
+	equal(t, "a1 a2 a2 b3", fresh(marks, "a1 a2 a2 b3"))
+	equal(t, "", fresh(marks, "a1 a2"))
+	equal(t, "a2 a4 c1", fresh(marks, "b3 a1 a2 a2 a2 a4 c1"))
+
+	tailed := &logMarks{streams: map[logStream]*logMark{}, floor: time.Unix(5, 0)}
+	equal(t, "a2 a6", fresh(tailed, "a2 a6"))
+	equal(t, "a7 b8", fresh(tailed, "a1 a2 a2 a6 a7 b3 b8"))
+}
+
+func TestABreachFailsTheCheck(t *testing.T) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"breaches": ["first breach", "second breach"]}`)
+	}))
+	defer agent.Close()
+	t.Setenv("WEIR_ADDR", agent.URL)
+	var out bytes.Buffer
+	equal(t, exitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
+	equal(t, "first breach\nsecond breach\n", out.String())
+}
+
+func TestAnUnknownOutcomeHasItsOwnExitCode(t *testing.T) {
+	a := &app{stderr: &stream{out: io.Discard}}
+	equal(t, exitUnknown, a.report(nil, &api.Error{Code: api.CodeOutcomeUnknown}))
+	equal(t, exitFailed, a.report(nil, &api.Error{Code: api.CodeConflict}))
+}
+
+func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {
+	s := &spec.WorkflowSpec{TemplateDefaults: &spec.Template{Script: &spec.Script{Container: spec.Container{Image: "default"}}}}
+	dag := &spec.Template{DAG: &spec.DAG{Tasks: make([]spec.DAGTask, 3)}}
+	dag.DAG.Tasks[0].Inline = &spec.Template{Container: &spec.Container{Image: "inline"}}
+	dag.DAG.Tasks[1].Inline = &spec.Template{Container: &spec.Container{}}
+	dag.DAG.Tasks[2].Inline = &spec.Template{Script: &spec.Script{}}
+	equal(t, []string{"inline", "default"}, appendImages(nil, s, &spec.Template{Steps: [][]spec.Call{{{Inline: dag}}}}))
+}
+
+func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {
+	a, task := &app{stderr: &stream{out: io.Discard}}, &spec.Container{}
+	bundle := &manifest.Bundle{Workflows: []*spec.Workflow{{Spec: spec.WorkflowSpec{Templates: []spec.Template{{Container: task}}}}}}
+	if _, err := a.checkImages(bundle, "raw_exec", false); err != nil {
+		t.Errorf("without an image: %v", err)
+	}
+	task.Image = "alpine"
+	if _, err := a.checkImages(bundle, "raw_exec", false); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
+		t.Errorf("with an image: %v", err)
+	}
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	// The parser that reads users' files has an encoder too, but it writes some strings so that they read back changed.
+	"go.yaml.in/yaml/v3"
+)
+
+// unprintable matches what JSON allows in a string as it is, and YAML and terminals do not.
+var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+
+// toJSON writes an object as JSON that is valid YAML too, ending in a newline.
+func toJSON(object any, indent string) ([]byte, error) {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(object); err != nil {
+		return nil, err
+	}
+	return unprintable.ReplaceAllFunc(b.Bytes(), func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) }), nil
+}
+
+// documents writes objects as one file of JSON documents.
+func documents[T any](objects ...T) ([]byte, error) {
+	texts := make([][]byte, len(objects))
+	for i, object := range objects {
+		var err error
+		if texts[i], err = toJSON(object, ""); err != nil {
+			return nil, err
+		}
+	}
+	return bytes.Join(texts, []byte("---\n")), nil
+}
+
+// toYAML writes an object with the keys, and in the order, of its JSON.
+func toYAML(object any) ([]byte, error) {
+	text, err := toJSON(object, "")
+	if err != nil {
+		return nil, err
+	}
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil {
+		return nil, err
+	}
+	unquote(&document)
+	var b bytes.Buffer
+	encoder := yaml.NewEncoder(&b)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(&document); err != nil {
+		return nil, err
+	}
+	err = encoder.Close()
+	return b.Bytes(), err
+}
+
+var (
+	word = regexp.MustCompile(`^[A-Za-z/][\w./-]*( [\w./-]+)*$`)
+	// keyword is what some version of YAML reads as other than a string.
+	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
+	// block is text that no parser reads differently as a literal block.
+	block = regexp.MustCompile(`^[!-~]([ -~\n]*[!-~])?\n?$`)
+)
+
+// unquote turns JSON's style into YAML's usual one, wherever that is sure to mean the same.
+func unquote(node *yaml.Node) {
+	switch {
+	case node.Kind != yaml.ScalarNode, word.MatchString(node.Value) && !keyword.MatchString(node.Value):
+		node.Style = 0
+	case strings.Contains(node.Value, "\n") && block.MatchString(node.Value):
+		node.Style = yaml.LiteralStyle
+	}
+	for _, child := range node.Content {
+		unquote(child)
+	}
+}
