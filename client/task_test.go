@@ -95,6 +95,17 @@ func TestOutputFiles(t *testing.T) {
 	})
 }
 
+func TestRawExecTasksGetAFreshFolder(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	for _, use := range []string{`true`, `touch a`, `chmod 500 .`, `true`, `rmdir ~`, `true`} {
+		id := n.place(shell(`test -z "$(ls -A)" && ls -ld . | grep -q ^drwx && basename ~ && %s`, use))
+		end := n.end(id)
+		equal(t, use, outcome(end)+" "+end.Result, "exit 0 "+id.String())
+		eventually(t, "the folder is given up", func() bool { return !exists(n.config.DataDir + "/tasks/" + id.String()) })
+	}
+}
+
 func TestRawExecTasksTakeTurnsAtOutputPaths(t *testing.T) {
 	t.Parallel()
 	n, dir := startNode(t, "raw_exec"), t.TempDir()

@@ -7,15 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs/limits"
 )
-
-// spareRoots bounds the roots that are kept for reuse.
-const spareRoots = 128
 
 // ownFolders are the folders that every root has for its task, parents first.
 var ownFolders = []struct {
@@ -30,9 +26,6 @@ var ownFolders = []struct {
 
 const rootMode = 0o755
 
-// stamp is the modification time given to a root's folders. Any change to a folder's entries replaces it.
-var stamp = time.Unix(1_000_000_000, 0)
-
 // root is the folder on disk that becomes a task's "/".
 type root struct {
 	dir string
@@ -42,12 +35,10 @@ type root struct {
 	hostChanged time.Time
 }
 
-// roots makes roots and reuses them, since making and removing the mount points costs more than running a short task.
+// roots makes roots in dir, and reuses the plain ones.
 type roots struct {
-	dir string
-
-	mu    sync.Mutex
-	spare []*root
+	dir    string
+	spares driver.Spares[*root]
 }
 
 func (p *roots) take(l layout) (*root, error) {
@@ -71,7 +62,7 @@ func (p *roots) find(l layout) (*root, error) {
 	if err != nil {
 		return nil, err
 	}
-	for r := p.pop(); r != nil; r = p.pop() {
+	for r, ok := p.spares.Take(); ok; r, ok = p.spares.Take() {
 		if r.hostChanged.Equal(host.ModTime()) {
 			return r, nil
 		}
@@ -82,29 +73,10 @@ func (p *roots) find(l layout) (*root, error) {
 	return p.build(l, host.ModTime())
 }
 
-func (p *roots) pop() *root {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.spare) == 0 {
-		return nil
-	}
-	r := p.spare[len(p.spare)-1]
-	p.spare = p.spare[:len(p.spare)-1]
-	return r
-}
-
 // giveBack keeps a root if it can be made as new, and otherwise removes it.
 func (p *roots) giveBack(r *root) error {
-	if !r.hostChanged.IsZero() && r.isUntouched("/", rootMode) && r.renew() == nil {
-		p.mu.Lock()
-		kept := len(p.spare) < spareRoots
-		if kept {
-			p.spare = append(p.spare, r)
-		}
-		p.mu.Unlock()
-		if kept {
-			return nil
-		}
+	if !r.hostChanged.IsZero() && driver.IsUntouched(r.dir, rootMode) && r.renew() == nil && p.spares.Keep(r) {
+		return nil
 	}
 	return r.remove()
 }
@@ -141,7 +113,7 @@ func (r *root) mirror(dir string, l layout) error {
 
 // isOutOfReach reports whether an entry of the host has gone, or is closed to this user.
 func isOutOfReach(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, os.ErrPermission)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
 func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
@@ -203,7 +175,7 @@ func (r *root) makeFolder(path string) error {
 func (r *root) renew() error {
 	changed := false
 	for _, folder := range ownFolders {
-		if r.isUntouched(folder.path, folder.mode) {
+		if driver.IsUntouched(r.dir+folder.path, folder.mode) {
 			continue
 		}
 		changed = true
@@ -215,16 +187,11 @@ func (r *root) renew() error {
 	if !changed {
 		return nil
 	}
-	err := os.Chtimes(r.dir, stamp, stamp)
+	err := driver.Stamp(r.dir)
 	for _, folder := range ownFolders {
-		err = errors.Join(err, os.Chtimes(r.dir+folder.path, stamp, stamp))
+		err = errors.Join(err, driver.Stamp(r.dir+folder.path))
 	}
 	return err
-}
-
-func (r *root) isUntouched(path string, mode fs.FileMode) bool {
-	info, err := os.Lstat(r.dir + path)
-	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode
 }
 
 // remove is safe because the root's mounts exist only in a namespace that the caller is never in.

@@ -9,17 +9,21 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/process"
 )
 
+const homeMode = 0o700
+
 // Driver is the raw_exec driver.
 type Driver struct {
 	dir    string
 	reaper *process.Reaper
 	turns  turns
+	spares driver.Spares[string]
 }
 
 // New returns a driver that keeps its tasks' folders in dir.
@@ -28,7 +32,8 @@ func New(dir string, reaper *process.Reaper) *Driver {
 }
 
 type sandbox struct {
-	reaper  *process.Reaper
+	driver  *Driver
+	tree    *process.Tree
 	job     *driver.Job
 	places  driver.Places
 	endTurn func()
@@ -42,7 +47,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		return nil, err
 	}
 	home := filepath.Join(d.dir, job.ID.String())
-	s := &sandbox{reaper: d.reaper, job: job, earlier: map[string]fs.FileInfo{}, places: driver.Places{
+	s := &sandbox{driver: d, job: job, earlier: map[string]fs.FileInfo{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
@@ -63,7 +68,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 }
 
 func (s *sandbox) makeFolders() error {
-	if err := os.Mkdir(s.places.Home, 0o700); err != nil {
+	if err := s.driver.makeHome(s.places.Home); err != nil {
 		return err
 	}
 	if s.job.Task.WorkingDir != "" {
@@ -96,12 +101,11 @@ func (s *sandbox) noteEarlierFiles() {
 	}
 }
 
-func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
-	tree, err := driver.StartProgram(s.reaper, s.job, s.places, stdio)
-	if err != nil {
+func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
+	if s.tree, err = driver.StartProgram(s.driver.reaper, s.job, s.places, stdio); err != nil {
 		return nil, err
 	}
-	return tree, nil
+	return s.tree, nil
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
@@ -124,5 +128,30 @@ func unchanged(before, now fs.FileInfo) bool {
 
 func (s *sandbox) Close() error {
 	s.endTurn()
-	return driver.RemoveAll(s.places.Home)
+	if s.tree == nil || s.tree.MayHaveStrays() {
+		return driver.RemoveAll(s.places.Home)
+	}
+	return s.driver.retireHome(s.places.Home)
+}
+
+func (d *Driver) makeHome(home string) error {
+	if spare, ok := d.spares.Take(); ok && syscall.Rename(spare, home) == nil {
+		return nil
+	}
+	if err := os.Mkdir(home, homeMode); err != nil {
+		return err
+	}
+	return driver.Stamp(home)
+}
+
+// retireHome keeps a folder that its task never used, and removes any other.
+func (d *Driver) retireHome(home string) error {
+	spare := home + ".spare"
+	if !driver.IsUntouched(home, homeMode) || syscall.Rename(home, spare) != nil {
+		return driver.RemoveAll(home)
+	}
+	if d.spares.Keep(spare) {
+		return nil
+	}
+	return driver.RemoveAll(spare)
 }
