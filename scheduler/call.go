@@ -85,6 +85,8 @@ func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err 
 		return "", err
 	}
 	if err := limits.TemplateDepth.Check("the nesting of templates", s.Depth+1); err != nil {
+		// Recursion that branches would otherwise go on to hit the limit in every branch.
+		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: err.Error()})
 		return "", err
 	}
 	template := c.Template(s)

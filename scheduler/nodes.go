@@ -8,6 +8,7 @@ func (p *pass) register(node structs.Node) {
 		node.Tasks = known.Tasks
 	}
 	p.draft.Put(&node)
+	p.cluster.NewNodes = true
 }
 
 func (p *pass) leaveNode(id structs.NodeID) {

@@ -17,26 +17,29 @@ type pass struct {
 	cluster structs.Cluster
 	result  Result
 
-	// reads counts rows that were looked at but perhaps not changed. They cost time too.
-	reads                int
-	rowsUntil, byteUntil int
+	// work counts what takes time but changes no row, in the operations of expressions.
+	work                  int
+	rowsUntil, bytesUntil int
 }
 
-// readsPerRow is how many reads cost about as much as one changed row.
-const readsPerRow = 16
+// What a changed row costs, and one that is only read, in operations.
+const (
+	rowWork  = 256
+	readWork = 16
+)
 
 // allow gives the work that follows room for so many more rows.
 func (p *pass) allow(rows int) {
 	used, bytes := p.draft.Size()
-	p.reads = 0
-	p.rowsUntil, p.byteUntil = used+rows, bytes+limits.PlanBytes
+	p.work = -p.lang.Work()
+	p.rowsUntil, p.bytesUntil = used+rows, bytes+limits.PlanBytes
 }
 
 // spent reports whether the allowance is used up, counting rows that are yet to be written.
 // Loops ask after each piece of work and not before, so every pass makes progress whatever its bounds.
 func (p *pass) spent(pending int) bool {
 	rows, bytes := p.draft.Size()
-	return rows+pending+p.reads/readsPerRow >= p.rowsUntil || bytes >= p.byteUntil
+	return rows+pending+(p.work+p.lang.Work())/rowWork >= p.rowsUntil || bytes >= p.bytesUntil
 }
 
 func (p *pass) fireTimers() {

@@ -33,12 +33,24 @@ func (p *pass) place() {
 
 // nextPlacement returns the first waiter that some node has room for, and that node.
 func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
-	for head := range p.draft.Heads(structs.QueueNode) {
-		if first != nil && !comesBefore(head, first) {
-			continue
+	offer := func(head *structs.Waiter) {
+		if p.work += readWork; first != nil && !comesBefore(head, first) {
+			return
 		}
 		if node := p.pickNode(head.Queue.Name); node != nil {
 			first, at = head, node
+		}
+	}
+	for head := range p.draft.Heads(structs.QueueNode) {
+		offer(head)
+	}
+	if p.cluster.NewNodes {
+		p.cluster.NewNodes = false
+		for head := range p.draft.Heads(structs.QueueUnmatched) {
+			if p.anyNodeMatches(head.Queue.Name) {
+				p.cluster.NewNodes = true
+				offer(head)
+			}
 		}
 	}
 	return first, at

@@ -29,15 +29,12 @@ func (r *run) openPod(s *structs.Step) error {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
+	queue := structs.Queue{Kind: structs.QueueNode, Name: needs.Selector}
 	if needs.Selector != "" && !r.anyNodeMatches(needs.Selector) {
-		s.Message = clip("no node has the labels " + needs.Selector)
+		queue.Kind, s.Message = structs.QueueUnmatched, clip("no node has the labels "+needs.Selector)
 	}
 	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
-	r.enqueue(s, structs.Waiter{
-		Queue:    structs.Queue{Kind: structs.QueueNode, Name: needs.Selector},
-		Priority: r.header.Priority,
-		Round:    r.header.Round,
-	})
+	r.enqueue(s, structs.Waiter{Queue: queue, Priority: r.header.Priority, Round: r.header.Round})
 	return nil
 }
 

@@ -125,7 +125,7 @@ func (r *run) peek(seq structs.Seq) *structs.Step {
 	if w, ok := r.working[seq]; ok {
 		return w.now
 	}
-	r.reads++
+	r.work += readWork
 	return r.draft.Step(r.header.ID, seq)
 }
 
@@ -182,6 +182,6 @@ func (r *run) eval() *eval.Context {
 		memo = &eval.Memo{Program: compiled}
 		r.memos[r.header.ID] = memo
 	}
-	r.context = &eval.Context{Draft: r.draft, Header: r.header, Now: r.now, Lang: r.lang, Memo: memo}
+	r.context = &eval.Context{Draft: r.draft, Header: r.header, Now: r.now, Lang: r.lang, Memo: memo, Work: &r.work}
 	return r.context
 }

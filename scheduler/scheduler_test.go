@@ -90,10 +90,40 @@ func TestEndAndNextPlacementShareAPlan(t *testing.T) {
 
 func TestEndlessRecursionIsRefusedByName(t *testing.T) {
 	s := newStory(t, plain)
-	s.do(s.load(bigWorkflow("w", "dag: {tasks: [{name: again, template: main}]}"))...)
-	h := s.header("w")
-	deepest := s.world.View().Step(h.ID, h.LastSeq)
-	if h.Phase != structs.PhaseError || deepest.Depth != limits.TemplateDepth.Max || !strings.Contains(deepest.Message, limits.TemplateDepth.Name) {
-		t.Errorf("the workflow is %s, and at depth %d says %q", h.Phase, deepest.Depth, deepest.Message)
+	s.do(s.load(bigWorkflow("w", "steps: [[{name: again, template: main, withItems: [left, right]}]]"))...)
+	if h := s.header("w"); h.Phase != structs.PhaseError || !strings.Contains(h.Message, limits.TemplateDepth.Name) || h.Steps > 1000 {
+		t.Errorf("the workflow is %s after %d steps: %s", h.Phase, h.Steps, h.Message)
+	}
+}
+
+func TestRetriesWithNoLimitSlowDown(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "retryStrategy: {}, container: {command: [exit, '1']}"))...)
+	s.runTasks()
+	s.sleep("5s")
+	if attempts := s.header("w").Tasks; attempts != 16 {
+		t.Errorf("there were %d attempts in five seconds", attempts)
+	}
+}
+
+func TestCostlyExpressionsCountAgainstAPass(t *testing.T) {
+	s := newStory(t, plain)
+	loop := `steps: [[{name: a, template: ok, withSequence: {count: 100}, when: "{{=len(map(1..50000, # + asInt(item)))}} > 0"}]]`
+	if _, err := s.world.Pass([]structs.Write{{Event: s.load(bigWorkflow("w", loop))[0]}}); err != nil {
+		t.Fatal(err)
+	}
+	if started := s.header("w").Tasks; started == 0 || started > 4 {
+		t.Errorf("one pass evaluated %d items", started)
+	}
+}
+
+func TestOversizedAggregateIsRefusedByName(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", `steps: [
+    [{name: a, template: say, withSequence: {count: 20}, arguments: {parameters: [{name: text, value: "{{=repeat('x', 900000)}}"}]}}],
+    [{name: b, template: ok, when: "{{=len(steps.a.outputs.parameters.text)}} > 0"}]]`))...)
+	s.runTasks()
+	if h := s.header("w"); !strings.Contains(h.Message, "items gave exceeds the limit "+limits.TaskBytes.Name) {
+		t.Errorf("the workflow is %s: %s", h.Phase, h.Message)
 	}
 }

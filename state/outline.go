@@ -7,8 +7,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// foldedShown is how many children of a folded step an outline still lists.
-const foldedShown = 3
+const (
+	// foldedShown is how many children of a folded step an outline still lists.
+	foldedShown = 3
+	// outlineSteps is the length beyond which an outline opens no further step, since deep trees are large too.
+	outlineSteps = 5000
+)
 
 // Outline lists a workflow's steps depth first, hooks after children, for drawing a tree. Of a step with more
 // than fold children it lists only a few, failed and running ones first, and names that step in folded.
@@ -22,10 +26,13 @@ func (r Reader) Outline(id structs.WorkflowID, fold int) (steps []*structs.Step,
 		}
 		steps = append(steps, step)
 		var children []*structs.Step
-		if step.Span() > fold {
+		switch {
+		case len(steps) > outlineSteps && step.Span() > 0:
+			folded[step.Seq] = true
+		case step.Span() > fold:
 			folded[step.Seq] = true
 			children = r.notable(step)
-		} else {
+		default:
 			children = r.Children(step)
 		}
 		for _, child := range children {

@@ -14,6 +14,8 @@ type Cluster struct {
 	LastCleanup    uint64
 	// Round is the round of the last step placed; see Workflow.Round.
 	Round uint64
+	// NewNodes is set while a node may suit a step in a QueueUnmatched.
+	NewNodes bool
 	// Turn is the last workflow whose cursors were served.
 	Turn WorkflowID
 }

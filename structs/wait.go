@@ -31,7 +31,7 @@ func (s *Step) WaitsFor() WaitReason {
 		return WaitHook
 	case s.NotBefore != 0:
 		return WaitBackoff
-	case s.Place != nil && s.Place.Queue.Kind == QueueNode:
+	case s.Place != nil && s.Place.Queue.Kind != QueueParallelism:
 		return WaitNode
 	case s.Place != nil:
 		return WaitParallelism
@@ -49,6 +49,8 @@ type QueueKind uint8
 const (
 	QueueParallelism QueueKind = iota + 1
 	QueueNode
+	// QueueUnmatched is for steps that no node suited when they came. Passes look there only after a node has registered.
+	QueueUnmatched
 )
 
 // Key is the prefix of the keys of all waiters of this kind.

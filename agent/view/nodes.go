@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state/graph"
 	"github.com/weirflow/weir/structs"
@@ -91,7 +92,11 @@ func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
 
 func parameters(d *structs.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
-		list = append(list, api.Parameter{Name: p.Name, Value: d.Text(p.Value), GlobalName: p.GlobalName})
+		text := d.Text(p.Value)
+		if p.Late {
+			text = lang.AsWritten(text)
+		}
+		list = append(list, api.Parameter{Name: p.Name, Value: text, GlobalName: p.GlobalName})
 	}
 	return list
 }

@@ -37,7 +37,7 @@ func (s *scope) bodyVariable(name string) (string, error) {
 		outputs := s.Template(body).Outputs.Parameters
 		i := slices.IndexFunc(outputs, func(p spec.Parameter) bool { return p.Name+".path" == key && p.ValueFrom != nil })
 		if i >= 0 {
-			return s.parameter(&structs.Parameter{Value: structs.Value{Text: outputs[i].ValueFrom.Path}, Late: true})
+			return s.deferred(outputs[i].ValueFrom.Path)
 		}
 	}
 	return s.retryVariables().Lookup(name)

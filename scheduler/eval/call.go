@@ -21,10 +21,18 @@ func (c *Context) When(s *structs.Step, call *program.Call) (string, error) {
 	if call.When == "" {
 		return "", nil
 	}
-	text, err := c.callScope(s).render(call.When)
+	return c.callScope(s).when(call.When)
+}
+
+func (s *scope) when(condition string) (string, error) {
+	text, late, err := s.renderLate(condition)
 	if err != nil {
 		return "", &ReferenceError{fmt.Errorf("when: %w", err)}
 	}
+	if late && s.beforeItems {
+		return "", nil
+	}
+	text = lang.AsWritten(text)
 	if runs, err := lang.When(text); runs || err != nil {
 		return "", err
 	}
@@ -40,11 +48,12 @@ type Loop struct {
 
 // Loop expands a looped call.
 func (c *Context) Loop(s *structs.Step, call *program.Call) (Loop, error) {
-	// A `when` that needs the item fails here, and is judged for each item instead.
-	// One that is false regardless excuses the list, which may come from a step that was skipped too.
-	skipped, _ := c.When(s, call)
+	// `when` is judged for each item. But one that is false whatever the item excuses the list,
+	// which may come from a step that was skipped too.
 	sc := c.callScope(s)
-	sc.noCalls = skipped != ""
+	sc.beforeItems = true
+	skipped, _ := sc.when(call.When)
+	sc.beforeItems, sc.noCalls = false, skipped != ""
 	items, count, err := sc.items(call.Call)
 	switch {
 	case err == nil && count > 0:
@@ -104,7 +113,7 @@ func (c *Context) ChosenDisplayName(s *structs.Step) (string, error) {
 	if late && s.Kind == structs.KindRetry {
 		return "", nil // only its attempts can have that name
 	}
-	if err == nil {
+	if name = lang.AsWritten(name); err == nil {
 		err = spec.ValidDisplayName(name)
 	}
 	return name, err

@@ -1,7 +1,6 @@
 package eval
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -116,7 +115,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 			return "", fmt.Errorf("%w: %s has no such output", lang.ErrUnknown, call.Name)
 		}
 		if declared.ValueFrom != nil && declared.ValueFrom.Default != nil {
-			return s.parameter(&structs.Parameter{Value: structs.Value{Text: string(*declared.ValueFrom.Default)}, Late: true})
+			return s.deferred(string(*declared.ValueFrom.Default))
 		}
 	}
 	if step.Phase.Bad() && template != nil && template.Main() != nil {
@@ -157,76 +156,4 @@ func (s *scope) callKeys(root, prefix string) []string {
 		return names
 	}
 	return nil
-}
-
-// aggregateKey has the loop's end in it, so that a loop that runs again is gathered again.
-type aggregateKey struct {
-	loop  structs.Seq
-	end   structs.Time
-	field string
-}
-
-// aggregate gathers an output from a loop's succeeded items, in order, as a JSON list.
-func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
-	return c.aggregates.get(aggregateKey{loop.Seq, loop.FinishedAt, field}, func() (string, error) {
-		var items []*structs.Step
-		for item := range c.Draft.Block(c.Header.ID, loop.First, loop.Width) {
-			if item.Phase == structs.PhaseSucceeded {
-				items = append(items, item)
-			}
-		}
-		switch field {
-		case "result":
-			return c.allResults(items)
-		case "parameters":
-			return c.allParameters(items), nil
-		default:
-			return c.allOf(items, strings.TrimPrefix(field, "parameters.")), nil
-		}
-	})
-}
-
-func (c *Context) allResults(items []*structs.Step) (string, error) {
-	results := []json.RawMessage{}
-	for _, item := range items {
-		if item.Result == nil {
-			continue
-		}
-		result := json.RawMessage(c.text(*item.Result))
-		if !json.Valid(result) {
-			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.DisplayName(item), result)
-		}
-		results = append(results, canonical(result))
-	}
-	return marshal(results), nil
-}
-
-func (c *Context) allParameters(items []*structs.Step) string {
-	objects := make([]map[string]string, len(items))
-	for i, item := range items {
-		objects[i] = map[string]string{}
-		for _, p := range item.Outputs {
-			objects[i][p.Name] = c.text(p.Value)
-		}
-	}
-	return marshal(objects)
-}
-
-// allOf lists one parameter as strings, unless every value is a JSON object or list.
-func (c *Context) allOf(items []*structs.Step, name string) string {
-	texts := []string{}
-	for _, item := range items {
-		if p := structs.FindParameter(item.Outputs, name); p != nil {
-			texts = append(texts, c.text(p.Value))
-		}
-	}
-	parsed := make([]json.RawMessage, len(texts))
-	for i, text := range texts {
-		raw := json.RawMessage(strings.TrimSpace(text))
-		if !json.Valid(raw) || (raw[0] != '{' && raw[0] != '[') {
-			return marshal(texts)
-		}
-		parsed[i] = canonical(raw)
-	}
-	return marshal(parsed)
 }

@@ -19,35 +19,16 @@ type Context struct {
 	Header *structs.Workflow
 	Now    structs.Time
 	Lang   *lang.Evaluator
+	// Work counts the operations spent outside expressions.
+	Work *int
 	*Memo
 }
 
-// Memo keeps what is costly to derive from one workflow's rows. Losing it changes no outcome.
-type Memo struct {
-	Program    *program.Program
-	lists      cache[string, []json.RawMessage]
-	aggregates cache[aggregateKey, string]
-	selections cache[selectionKey, *program.Selection]
-}
+// charge counts the handling of some text, in the units of expressions.
+func (c *Context) charge(bytes int) { *c.Work += bytes / 16 }
 
-// cache is a map that is emptied when it is full.
-type cache[K comparable, V any] map[K]V
-
-func (c *cache[K, V]) get(key K, compute func() (V, error)) (V, error) {
-	const entries = 64
-	if value, ok := (*c)[key]; ok {
-		return value, nil
-	}
-	value, err := compute()
-	if err != nil {
-		return value, err
-	}
-	if *c == nil || len(*c) >= entries {
-		*c = cache[K, V]{}
-	}
-	(*c)[key] = value
-	return value, nil
-}
+// rowBytes is the text that takes about as long to handle as a row takes to read.
+const rowBytes = 256
 
 func (c *Context) step(seq structs.Seq) *structs.Step { return c.Draft.Step(c.Header.ID, seq) }
 
@@ -59,6 +40,7 @@ func (c *Context) Value(text string) structs.Value {
 		// A copy, or the row could keep a much longer text alive.
 		return structs.Value{Text: strings.Clone(text)}
 	}
+	c.charge(len(text))
 	sum := sha256.Sum256([]byte(text))
 	row := &structs.LargeValue{Workflow: c.Header.ID, Hash: string(sum[:20]), Text: text}
 	if !c.Draft.Has(row) {
@@ -106,8 +88,9 @@ type selectionKey struct{ template, targets string }
 
 // Selection returns the part of a DAG step that runs.
 func (c *Context) Selection(dag *structs.Step) (*program.Selection, error) {
-	return c.selections.get(selectionKey{dag.Template, dag.Targets}, func() (*program.Selection, error) {
-		return c.Template(dag).Select(dag.Targets)
+	return c.selections.get(selectionKey{dag.Template, dag.Targets}, func() (*program.Selection, int, error) {
+		selection, err := c.Template(dag).Select(dag.Targets)
+		return selection, 9 * len(c.Template(dag).Tasks), err
 	})
 }
 

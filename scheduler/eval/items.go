@@ -114,8 +114,11 @@ func (c *Context) itemAt(loop *structs.Step, position int) item {
 	if items.List == nil {
 		return item(marshal(fmt.Sprintf(items.Format, items.Start+items.Step*int64(position))))
 	}
-	list, err := c.lists.get(items.List.Hash+items.List.Text, func() ([]json.RawMessage, error) {
-		return parseList(c.text(*items.List))
+	list, err := c.lists.get(items.List.Hash+items.List.Text, func() ([]json.RawMessage, int, error) {
+		text := c.text(*items.List)
+		list, err := parseList(text)
+		c.charge(len(text))
+		return list, len(text) + 32*len(list), err
 	})
 	if err != nil {
 		panic(err) // it parsed when the loop began

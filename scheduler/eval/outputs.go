@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -34,7 +35,7 @@ func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputV
 	if err != nil {
 		return structs.Parameter{}, err
 	}
-	p, err := s.newParameter(declared.Name, text, false)
+	p, err := s.newParameter(declared.Name, lang.Rendered{Text: text})
 	if err == nil {
 		p.GlobalName, err = s.render(declared.GlobalName)
 	}

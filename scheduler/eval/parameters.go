@@ -13,12 +13,11 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// newParameter stores a value. late says that it still holds tags from the spec.
-func (c *Context) newParameter(name, text string, late bool) (structs.Parameter, error) {
-	if err := limits.ParameterBytes.Check("the parameter "+name, len(text)); err != nil {
+func (c *Context) newParameter(name string, value lang.Rendered) (structs.Parameter, error) {
+	if err := limits.ParameterBytes.Check("the parameter "+name, len(value.Text)); err != nil {
 		return structs.Parameter{}, err
 	}
-	return structs.Parameter{Name: name, Value: c.Value(text), Late: late}, nil
+	return structs.Parameter{Name: name, Value: c.Value(value.Text), Late: value.Late}, nil
 }
 
 // source returns the unrendered text that a parameter of the spec stands for, and whether it has any.
@@ -45,9 +44,10 @@ func (s *scope) fill(parameters []structs.Parameter) error {
 		if !p.Late {
 			continue
 		}
-		text, late, err := s.renderLate(s.text(p.Value))
+		s.late, s.expansions = false, 0
+		text, err := s.parameter(&p)
 		if err == nil {
-			parameters[i], err = s.newParameter(p.Name, text, late)
+			parameters[i], err = s.newParameter(p.Name, lang.Rendered{Text: text, Late: s.late})
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %s: %w", p.Name, err)
@@ -65,7 +65,7 @@ func (c *Context) Prepare(stored *structs.Spec) error {
 		text, _, err := sc.source(&argument)
 		var p structs.Parameter
 		if err == nil {
-			p, err = c.newParameter(argument.Name, text, lang.HasTag(text))
+			p, err = c.newParameter(argument.Name, lang.Defer(text))
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %s: %w", argument.Name, err)
@@ -123,7 +123,7 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 				return fmt.Errorf("inputs.parameters.%s was not supplied", input.Name)
 			}
 			if err == nil {
-				p, err = c.newParameter(input.Name, text, lang.HasTag(text))
+				p, err = c.newParameter(input.Name, lang.Defer(text))
 			}
 			if err != nil {
 				return fmt.Errorf("input %s: %w", input.Name, err)
@@ -163,7 +163,7 @@ func (s *scope) argument(callee *structs.Step, call *program.Call, input *spec.P
 	if err != nil {
 		return structs.Parameter{}, false, err
 	}
-	p, err := s.newParameter(input.Name, text, late)
+	p, err := s.newParameter(input.Name, lang.Rendered{Text: text, Late: late})
 	return p, true, err
 }
 

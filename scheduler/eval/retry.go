@@ -36,11 +36,15 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 			return Retry{Message: "retryStrategy.expression evaluated to false"}, f.err
 		}
 	}
-	if strategy.Backoff == nil {
-		return Retry{Again: true}, nil
-	}
 
-	wait, end := f.backoff(strategy.Backoff, last.Position), f.lastChance(s)
+	var wait time.Duration
+	if strategy.Backoff != nil {
+		wait = f.backoff(strategy.Backoff, last.Position)
+	}
+	if strategy.Limit == "" && last.Position >= quickAttempts {
+		wait = max(wait, time.Second)
+	}
+	end := f.lastChance(s)
 	next := last.FinishedAt.Add(wait)
 	switch {
 	case end != 0 && c.Now >= end:
@@ -51,6 +55,10 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 		return Retry{Again: true, NotBefore: next, Message: fmt.Sprintf("Backoff for %s", wait)}, f.err
 	}
 }
+
+// quickAttempts is how many retries with no limit may follow at once. Later ones wait, or a step that fails
+// in a millisecond would fill the state within minutes.
+const quickAttempts = 10
 
 // MaxDurationExceeded is Argo's message for a retry that ran out of time.
 const MaxDurationExceeded = "Max duration limit exceeded"

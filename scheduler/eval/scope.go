@@ -28,6 +28,8 @@ type scope struct {
 	starting bool
 	// noCalls hides steps.* and tasks.*.
 	noCalls bool
+	// beforeItems is set for a looped call as a whole. Its item is then yet to come, and no outer loop's.
+	beforeItems bool
 
 	late       bool
 	expansions int
@@ -64,7 +66,11 @@ func (s *scope) caller() *scope {
 
 // Lookup implements lang.Scope.
 func (s *scope) Lookup(name string) (string, error) {
+	if s.beforeItems && isItem(name) {
+		return "", lang.ErrLater
+	}
 	value, err := s.own(name)
+	s.charge(len(value))
 	if !errors.Is(err, lang.ErrUnknown) {
 		return value, err
 	}
@@ -73,11 +79,17 @@ func (s *scope) Lookup(name string) (string, error) {
 		s.late = s.late || caller.late
 		return value, err
 	}
+	// A bare {{ item }} in a task's own text is Ansible's.
+	if name == "item" && s.body != nil && s.body.Kind == structs.KindPod {
+		return "", lang.ErrLater
+	}
 	if s.starting && lang.IsVariable(name) && !strings.HasPrefix(name, "workflow.") || setByCallee(name) {
 		return "", lang.ErrLater
 	}
 	return "", err
 }
+
+func isItem(name string) bool { return name == "item" || strings.HasPrefix(name, "item.") }
 
 // setByCallee reports whether an argument may use the variable and leave it to the template that it is passed to.
 func setByCallee(name string) bool {
@@ -115,7 +127,7 @@ func (s *scope) Names(prefix string) []string {
 			names = append(names, name)
 		}
 	}
-	if caller := s.caller(); caller != nil && len(names) == 0 {
+	if caller := s.caller(); caller != nil && len(names) == 0 && (!s.beforeItems || !isItem(prefix)) {
 		return caller.Names(prefix)
 	}
 	return names
@@ -150,12 +162,18 @@ func (s *scope) parameter(p *structs.Parameter) (string, error) {
 	if s.expansions++; s.expansions > maxExpansions {
 		return "", errSelfReference
 	}
-	rendered, err := s.Lang.Render(s.text(p.Value), s)
+	rendered, err := s.Lang.Complete(s.text(p.Value), s)
 	if errors.Is(err, errSelfReference) {
 		err = errSelfReference // without the thousand tags that led to it
 	}
 	s.late = s.late || rendered.Late
 	return rendered.Text, err
+}
+
+// deferred gives text from the spec that stands outside this scope, such as another template's default.
+func (s *scope) deferred(text string) (string, error) {
+	source := lang.Defer(text)
+	return s.parameter(&structs.Parameter{Value: structs.Value{Text: source.Text}, Late: source.Late})
 }
 
 var errSelfReference = errors.New("parameters refer to each other without end")
@@ -168,7 +186,10 @@ func (s *scope) renderLate(text string) (string, bool, error) {
 }
 
 func (s *scope) render(text string) (string, error) {
-	text, _, err := s.renderLate(text)
+	text, late, err := s.renderLate(text)
+	if late {
+		text = lang.AsWritten(text)
+	}
 	return text, err
 }
 

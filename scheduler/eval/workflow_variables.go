@@ -67,7 +67,7 @@ func (s *scope) progressVariable(name string) (string, error) {
 	case "duration":
 		return fmt.Sprintf("%f", s.Now.Sub(cmp.Or(s.Header.StartedAt, s.Now)).Seconds()), nil
 	case "failures":
-		return s.failures(), nil
+		return s.failures()
 	}
 	key, ok := strings.CutPrefix(name, "outputs.parameters.")
 	if !ok {
@@ -76,7 +76,7 @@ func (s *scope) progressVariable(name string) (string, error) {
 	if global := s.Draft.Global(s.Header.ID, key); global != nil {
 		return s.text(global.Value), nil
 	}
-	return "", fmt.Errorf("%w: no step has set that global output", lang.ErrUnknown)
+	return "", fmt.Errorf("%w: no step has set that global output", lang.ErrAbsent)
 }
 
 func (s *scope) workflowKeys(prefix string) []string {
@@ -136,7 +136,7 @@ func (c *Context) dump(parameters []structs.Parameter) string {
 	}
 	pairs := make([]pair, len(parameters))
 	for i, p := range parameters {
-		pairs[i] = pair{p.Name, c.text(p.Value)}
+		pairs[i] = pair{p.Name, lang.AsWritten(c.text(p.Value))}
 	}
 	return marshal(pairs)
 }
@@ -156,28 +156,6 @@ func formatTime(t time.Time, suffix string) (string, error) {
 		return t.Format(layout), nil
 	}
 	return "", lang.ErrUnknown
-}
-
-// failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
-func (c *Context) failures() string {
-	type failure struct {
-		DisplayName  string        `json:"displayName"`
-		Message      string        `json:"message"`
-		TemplateName string        `json:"templateName"`
-		Phase        structs.Phase `json:"phase"`
-		PodName      string        `json:"podName"`
-		FinishedAt   string        `json:"finishedAt"`
-	}
-	var list []failure
-	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
-		if s.Phase.Bad() && !s.Hidden {
-			list = append(list, failure{
-				DisplayName: c.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
-				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
-			})
-		}
-	}
-	return strconv.Quote(marshal(list))
 }
 
 // DisplayName is a step's short name.

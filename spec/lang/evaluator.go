@@ -29,6 +29,9 @@ type Evaluator struct {
 	programs    map[string]*program
 	sourceBytes int
 
+	// work is the operations of all evaluations that have ended.
+	work float64
+
 	evaluation
 	outer []evaluation // the calls that wait for their Scope to answer
 }
@@ -65,7 +68,11 @@ func (e *Evaluator) begin(s Scope) {
 	e.evaluation = evaluation{scope: s}
 }
 
+// Work is the number of operations spent so far, roughly the bytes of text handled divided by 16.
+func (e *Evaluator) Work() int { return int(e.work) }
+
 func (e *Evaluator) end() {
+	e.work += min(e.spent.operations, float64(limits.ExpressionOperations.Max))
 	e.evaluation = evaluation{}
 	if last := len(e.outer) - 1; last >= 0 {
 		e.evaluation, e.outer[last] = e.outer[last], evaluation{}

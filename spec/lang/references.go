@@ -22,6 +22,8 @@ type Reference struct {
 	Optional bool
 	// Dynamic is set if Name is only a prefix, because a nested tag or a computed index follows.
 	Dynamic bool
+	// Spaced is set for a simple tag with a space after its braces, the habit of other template languages.
+	Spaced bool
 }
 
 // hole stands for a tag in a text that is checked before it can be rendered.
@@ -68,7 +70,7 @@ func (c *collector) add(t tag, base int, nesting bool) {
 	if !t.expression {
 		name, dynamic := knownPrefix(strings.TrimSpace(body))
 		if name != "" {
-			c.references = append(c.references, Reference{Name: name, Offset: base + t.start, Dynamic: dynamic})
+			c.references = append(c.references, Reference{Name: name, Offset: base + t.start, Dynamic: dynamic, Spaced: strings.HasPrefix(t.body, " ")})
 		}
 		return
 	}

@@ -11,7 +11,7 @@ import (
 // Rendered is a text with its tags replaced.
 type Rendered struct {
 	Text string
-	// Late is set if a tag was left as written because of ErrLater.
+	// Late is set if a tag was left because of ErrLater. Text is then for Complete or AsWritten.
 	Late bool
 }
 
@@ -32,14 +32,13 @@ func (e *Evaluator) render(text string, nesting bool) (Rendered, error) {
 	for t := range tags(text, nesting) {
 		value, err := e.renderTag(t, text[t.start:t.end], nesting)
 		if errors.Is(err, ErrLater) {
-			late = true
-			continue
+			value, err, late = Defer(text[t.start:t.end]).Text, nil, true
 		}
 		if err != nil {
 			return Rendered{}, err
 		}
 		if t.start == 0 && t.end == len(text) {
-			return Rendered{Text: value}, checkRendered(len(value))
+			return Rendered{Text: value, Late: late}, checkRendered(len(value))
 		}
 		if err := checkRendered(out.Len() + t.start - copied + len(value)); err != nil {
 			return Rendered{}, err

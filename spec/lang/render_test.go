@@ -107,7 +107,7 @@ func TestRenderLeavesLateTags(t *testing.T) {
 	} {
 		for text, want := range map[string]string{tag: tag, "{{item}}" + tag + "!": "7" + tag + "!"} {
 			got, err := NewEvaluator().Render(text, scope)
-			if err != nil || got != (Rendered{Text: want, Late: true}) {
+			if err != nil || !got.Late || AsWritten(got.Text) != want {
 				t.Errorf("%s: got %+v, %v", text, got, err)
 			}
 		}
@@ -233,5 +233,14 @@ func BenchmarkRender(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestCompleteRendersOnlyWhatWasLeft(t *testing.T) {
+	e := NewEvaluator()
+	left := Defer("{{retries}}")
+	got, err := e.Complete("{{item}} "+left.Text, Vars{"retries": "2"})
+	if err != nil || got != (Rendered{Text: "{{item}} 2"}) {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }

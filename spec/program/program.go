@@ -143,7 +143,7 @@ func (p *Program) add(key string, source *spec.Template) error {
 			}
 		}
 	}
-	t.markResults()
+	t.markResults(p.Spec.Arguments.Parameters)
 	return nil
 }
 

@@ -3,11 +3,12 @@ package program
 import (
 	"strings"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 )
 
 // markResults finds the calls whose standard output something may read. All other output stays out of Raft.
-func (t *Template) markResults() {
+func (t *Template) markResults(globals []spec.Parameter) {
 	if len(t.calls) == 0 {
 		return
 	}
@@ -29,6 +30,11 @@ func (t *Template) markResults() {
 	for text := range t.Strings {
 		if lang.HasTag(text) {
 			mark(lang.References(text))
+		}
+	}
+	for _, global := range globals {
+		if global.Value != nil && lang.HasTag(string(*global.Value)) {
+			mark(lang.References(string(*global.Value)))
 		}
 	}
 	for _, output := range t.Outputs.Parameters {

@@ -78,7 +78,11 @@ func (s scope) reference(ref lang.Reference, at place) {
 	if rest == "" && root != "item" && root != "retries" && !ref.Expression || s.anywhere && root != "workflow" {
 		return
 	}
-	if problem := s.resolve(ref, root, at); problem != "" {
+	switch problem := s.resolve(ref, root, at); {
+	case problem == "":
+	case ref.Name == "item" && ref.Spaced && s.template != nil && s.template.body.IsPod() && s.caller == nil:
+		at.Warnf("{{ item }} is left as it is, for a tool such as Ansible: %s", problem)
+	default:
 		unresolved(ref, problem, at)
 	}
 }

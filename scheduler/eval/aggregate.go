@@ -1,0 +1,145 @@
+package eval
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// aggregateKey has the step's end in it, so that one that runs again is gathered again.
+type aggregateKey struct {
+	step  structs.Seq
+	end   structs.Time
+	field string
+}
+
+func (c *Context) gathered(s *structs.Step, field string, gather func() (string, error)) (string, error) {
+	return c.aggregates.get(aggregateKey{s.Seq, s.FinishedAt, field}, func() (string, int, error) {
+		text, err := gather()
+		return text, len(text), err
+	})
+}
+
+// aggregate gathers an output from a loop's succeeded items, in order, as a JSON list.
+func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
+	name, isOne := strings.CutPrefix(field, "parameters.")
+	return c.gathered(loop, field, func() (string, error) {
+		var items []*structs.Step
+		size := 0
+		for item := range c.Draft.Block(c.Header.ID, loop.First, loop.Width) {
+			if c.charge(rowBytes); item.Phase != structs.PhaseSucceeded {
+				continue
+			}
+			items = append(items, item)
+			if field == "result" && item.Result != nil {
+				size += len(c.text(*item.Result))
+			}
+			for _, p := range item.Outputs {
+				if field == "parameters" || (isOne && p.Name == name) {
+					size += len(c.text(p.Value))
+				}
+			}
+			if err := limits.TaskBytes.Check("what the loop's items gave", size); err != nil {
+				return "", err
+			}
+		}
+		switch {
+		case isOne:
+			return c.allOf(items, name), nil
+		case field == "result":
+			return c.allResults(items)
+		default:
+			return c.allParameters(items), nil
+		}
+	})
+}
+
+func (c *Context) allResults(items []*structs.Step) (string, error) {
+	results := []json.RawMessage{}
+	for _, item := range items {
+		if item.Result == nil {
+			continue
+		}
+		result := json.RawMessage(c.text(*item.Result))
+		if !json.Valid(result) {
+			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.DisplayName(item), result)
+		}
+		results = append(results, canonical(result))
+	}
+	return marshal(results), nil
+}
+
+func (c *Context) allParameters(items []*structs.Step) string {
+	objects := make([]map[string]string, len(items))
+	for i, item := range items {
+		objects[i] = map[string]string{}
+		for _, p := range item.Outputs {
+			objects[i][p.Name] = c.text(p.Value)
+		}
+	}
+	return marshal(objects)
+}
+
+// allOf lists one parameter as strings, unless every value is a JSON object or list.
+func (c *Context) allOf(items []*structs.Step, name string) string {
+	texts := []string{}
+	for _, item := range items {
+		if p := structs.FindParameter(item.Outputs, name); p != nil {
+			texts = append(texts, c.text(p.Value))
+		}
+	}
+	parsed := make([]json.RawMessage, len(texts))
+	for i, text := range texts {
+		raw := json.RawMessage(strings.TrimSpace(text))
+		if !json.Valid(raw) || (raw[0] != '{' && raw[0] != '[') {
+			return marshal(texts)
+		}
+		parsed[i] = canonical(raw)
+	}
+	return marshal(parsed)
+}
+
+// failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
+// It leaves out the workflow's own hooks, so it stays the same while the exit handler runs.
+func (c *Context) failures() (string, error) {
+	if entry := c.step(structs.EntrySeq); entry != nil && entry.Phase.Finished() {
+		return c.gathered(entry, "failures", c.listFailures)
+	}
+	return c.listFailures()
+}
+
+func (c *Context) listFailures() (string, error) {
+	type failure struct {
+		DisplayName  string        `json:"displayName"`
+		Message      string        `json:"message"`
+		TemplateName string        `json:"templateName"`
+		Phase        structs.Phase `json:"phase"`
+		PodName      string        `json:"podName"`
+		FinishedAt   string        `json:"finishedAt"`
+	}
+	var list []json.RawMessage
+	size, inHooks := 0, map[structs.Seq]bool{}
+	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
+		c.charge(rowBytes)
+		if inHooks[s.Parent] || (s.Parent == structs.EntrySeq && s.Role != structs.RoleChild) {
+			inHooks[s.Seq] = true
+		} else if s.Phase.Bad() && !s.Hidden {
+			entry := marshal(failure{
+				DisplayName: c.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
+				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
+			})
+			// A short list serves an exit handler better than one that is too long to be passed to it.
+			if size += len(strconv.Quote(entry)); size > limits.ParameterBytes.Max/2 {
+				break
+			}
+			list = append(list, json.RawMessage(entry))
+		}
+	}
+	return strconv.Quote(marshal(list)), nil
+}
