@@ -186,7 +186,15 @@ func (n *node) start() *node {
 	}
 	must(n, err)
 	n.client = c
-	n.Cleanup(func() { must(n, c.Shutdown(context.Background(), true)) })
+	n.Cleanup(func() {
+		must(n, c.Shutdown(context.Background(), true))
+		// This is also where a panic or a data race in the supervisor would show.
+		printed, err := os.ReadFile(filepath.Join(n.config.DataDir, "supervisor.log"))
+		must(n, err)
+		if len(printed) > 0 {
+			n.Errorf("the supervisor printed:\n%s", printed)
+		}
+	})
 	select {
 	case <-c.Ready():
 	case <-time.After(timeout):

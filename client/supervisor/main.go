@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -52,10 +51,10 @@ func run(options Options, logger hclog.Logger) error {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
 	var greeting hello
-	if err := agent.receive(&greeting); err != nil {
-		return errors.Join(fmt.Errorf("the agent went away: %w", err), removeEphemeral(options))
+	if agent.receive(&greeting) != nil {
+		return removeEphemeral(options) // the agent has died already
 	}
-	refuse := func(err error) error { return errors.Join(err, agent.send(&welcome{Refusal: err.Error()})) }
+	refuse := func(reason error) error { return agent.send(&welcome{Refusal: reason.Error()}) }
 	lock, err := takeLock(folder(options.Dir))
 	if err != nil {
 		return refuse(err)

@@ -81,8 +81,8 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
-	s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
 	s.ledger.commit(change{Put: r})
+	s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
 	if s.syncSoon == nil {
 		s.syncSoon = time.AfterFunc(syncDelay, s.syncResults)
 	}
