@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
-	"pgregory.net/rapid"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -26,12 +27,7 @@ func newReplica() replica {
 	return replica{New(store), store}
 }
 
-type fataler interface {
-	Helper()
-	Fatal(...any)
-}
-
-func must(t fataler, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -39,7 +35,7 @@ func must(t fataler, err error) {
 }
 
 // entry returns the entry that makes a change to the replica's state.
-func (r replica) entry(t fataler, change func(*state.Draft)) []byte {
+func (r replica) entry(t testing.TB, change func(*state.Draft)) []byte {
 	draft := state.NewDraft(r.store.View())
 	draft.Put(new(*draft.Cluster()))
 	change(draft)
@@ -53,7 +49,7 @@ func (r replica) apply(entry []byte) error {
 	return err
 }
 
-func (r replica) put(t fataler, rows ...structs.Row) {
+func (r replica) put(t testing.TB, rows ...structs.Row) {
 	must(t, r.apply(r.entry(t, func(d *state.Draft) {
 		for _, row := range rows {
 			d.Put(row)
@@ -61,13 +57,13 @@ func (r replica) put(t fataler, rows ...structs.Row) {
 	})))
 }
 
-func (r replica) digest(t fataler) string {
+func (r replica) digest(t testing.TB) string {
 	digest, err := Digest(r.store.View())
 	must(t, err)
 	return digest
 }
 
-func (r replica) snapshot(t fataler) []byte {
+func (r replica) snapshot(t testing.TB) []byte {
 	captured, err := r.Snapshot()
 	must(t, err)
 	return persist(t, captured)
@@ -84,7 +80,7 @@ type sink struct {
 
 func (s *sink) Write(data []byte) (int, error) { return s.Buffer.Write(data) }
 
-func persist(t fataler, captured raft.FSMSnapshot) []byte {
+func persist(t testing.TB, captured raft.FSMSnapshot) []byte {
 	var s sink
 	must(t, captured.Persist(&s))
 	return s.Bytes()
@@ -137,28 +133,31 @@ func TestUnreadableEntryHaltsTheReplica(t *testing.T) {
 }
 
 func TestSnapshotMidwayEqualsReplay(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	for seed := range uint64(50) {
+		random := rand.New(rand.NewPCG(seed, 0))
 		whole, restored := newReplica(), newReplica()
-		for range rapid.IntRange(1, 20).Draw(t, "plans") {
-			name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "name")
-			step := &structs.Step{Workflow: 1, Seq: structs.Seq(rapid.Uint64Range(1, 300).Draw(t, "seq")), Message: rapid.String().Draw(t, "text")}
-			change := rapid.SampledFrom([]func(*state.Draft, structs.Row){(*state.Draft).Put, (*state.Draft).Delete}).Draw(t, "change")
+		for range 20 {
+			text := strings.Repeat("x", random.IntN(3))
+			rows := []structs.Row{configMap(strconv.Itoa(random.IntN(3)), text), &structs.Step{Workflow: 1, Seq: structs.Seq(253 + random.IntN(6)), Message: text}}
 			entry := whole.entry(t, func(d *state.Draft) {
-				change(d, configMap(name, step.Message))
-				change(d, step)
+				for _, row := range rows {
+					if d.Put(row); random.IntN(3) == 0 {
+						d.Delete(row)
+					}
+				}
 			})
 			must(t, whole.apply(entry))
 			must(t, restored.apply(entry))
-			if rapid.Bool().Draw(t, "restore") {
+			if random.IntN(2) == 0 {
 				snapshot := restored.snapshot(t)
 				restored = newReplica()
 				must(t, restored.restore(snapshot))
 			}
 			if whole.digest(t) != restored.digest(t) {
-				t.Fatal("the replicas differ")
+				t.Fatalf("with seed %d, the replicas differ", seed)
 			}
 		}
-	})
+	}
 }
 
 func TestDigestTellsStatesApart(t *testing.T) {

@@ -69,7 +69,7 @@ func expectError(t *testing.T, r *httptest.ResponseRecorder, status int, code st
 }
 
 func indexOf(r *httptest.ResponseRecorder) string {
-	return strings.Join(r.Header()["X-Weir-Index"], "") //nolint:staticcheck // the documented spelling
+	return strings.Join(r.Header()["X-Weir-Index"], "")
 }
 
 func (r route) line(name string) string {

@@ -139,6 +139,12 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			},
 			endAll,
 			remove("target"),
+			// With these neighbours, the deletion does not touch the node of memdb's tree that watches the absent key.
+			submit("name: target-a"),
+			submit("name: target-b"),
+			submit("name: bystander"),
+			submit("name: other"),
+			remove("other"),
 			func() { c.Submit(servertest.FanOut("name: target", 2*limits.PlanRows)) },
 			remove(structs.Latest),
 			endAll,

@@ -122,17 +122,15 @@ func (s *Stream) Copy(ctx context.Context, w Writer) error {
 		err = context.Cause(ctx)
 	}
 	fail(nil)
-	tasks.followers.Wait()
+	tasks.readers.Wait()
 	return err
 }
 
 func (s *Stream) copy(ctx context.Context, tasks *tasks) error {
 	for last := s.Last; ; last = nil {
 		gap := time.After(roundGap)
-		for _, step := range s.changed {
-			if err := tasks.update(ctx, s.header, step, last); err != nil {
-				return err
-			}
+		if err := tasks.update(ctx, s.header, s.changed, last); err != nil {
+			return err
 		}
 		if s.over() {
 			return s.checkStep()

@@ -15,7 +15,9 @@ const (
 	// maxFollowed bounds the running tasks that one stream follows at once.
 	// The lines of any others come when a place is free, or when they end.
 	maxFollowed = 512
-	lineWait    = time.Minute
+	// readAhead is how many new tasks' logs are read at once, so that many short logs do not cost a round trip each.
+	readAhead = 16
+	lineWait  = time.Minute
 )
 
 // tasks is how far a stream has come in each task's log.
@@ -26,53 +28,84 @@ type tasks struct {
 	// known holds nil for a task whose lines have all been sent.
 	known map[structs.AllocationID]*task
 	// queue holds running tasks that have no follower yet.
-	queue     []*task
-	followed  int
-	followers sync.WaitGroup
+	queue    []*task
+	followed int
+	readers  sync.WaitGroup
 
 	writing sync.Mutex
 	out     Writer
 }
 
-// task belongs to its follower while it has one.
+// task is one log. While it has a follower, next belongs to that.
 type task struct {
 	next              structs.LogsRequest
 	name, displayName string
-	// skip drops the next reply's lines. That is how to start at the end, since a node's least tail is one line.
-	skip bool
+	// first brings the first part, and is nil once that has been taken.
+	first  <-chan part
+	queued bool
 	// unfollow, if set, ends the follower and waits for it.
 	unfollow func()
 }
 
-func newTask(w *structs.Workflow, step *structs.Step, last *int) *task {
-	t := &task{
-		next: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
-		name: view.StepName(w, step), displayName: view.DisplayName(w, step),
-	}
-	if last != nil {
-		t.next.Tail, t.skip = max(*last, 1), *last == 0
-	}
-	return t
+// part is the outcome of one read of a log.
+type part struct {
+	*structs.LogsReply
+	err error
 }
 
 func newTasks(servers transport.Caller, out Writer, fail context.CancelCauseFunc) *tasks {
 	return &tasks{servers: servers, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
 }
 
-// update sends what a changed step's task has written, and queues it for following if it runs.
+// update sends, step by step, what the tasks of some changed steps have written.
 // last, if set, is how many of a new task's lines so far are wanted.
-func (ts *tasks) update(ctx context.Context, w *structs.Workflow, step *structs.Step, last *int) error {
-	t, known := ts.known[step.Allocation]
-	if !known {
-		t = newTask(w, step, last)
+func (ts *tasks) update(ctx context.Context, w *structs.Workflow, steps []*structs.Step, last *int) error {
+	met := 0
+	for i, step := range steps {
+		for ; met < min(i+readAhead, len(steps)); met++ {
+			ts.meet(ctx, w, steps[met], last)
+		}
+		if err := ts.catchUp(ctx, ts.known[step.Allocation], step.Phase.Finished()); err != nil {
+			return err
+		}
 	}
-	switch {
-	case t != nil && step.Phase.Finished():
-		return ts.finish(ctx, t)
-	case known:
-		return nil
+	return nil
+}
+
+// meet starts the first read of a step's task, unless it is known already.
+func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.Step, last *int) {
+	if _, known := ts.known[step.Allocation]; known {
+		return
+	}
+	first := make(chan part, 1)
+	t := &task{
+		next: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
+		name: view.StepName(w, step), displayName: view.DisplayName(w, step), first: first,
 	}
 	ts.known[step.Allocation] = t
+	request := t.next
+	if last != nil {
+		// A node's least tail is one line, so to start at the end that line is dropped.
+		request.Tail = max(*last, 1)
+	}
+	ts.readers.Go(func() {
+		p := ts.fetch(ctx, request)
+		if p.err == nil && last != nil && *last == 0 {
+			p.Lines = nil
+		}
+		first <- p
+	})
+}
+
+// catchUp sends all the lines of a task that has ended. Of a new one that runs, it sends those so far and queues it for following.
+func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
+	switch {
+	case t != nil && ended:
+		return ts.finish(ctx, t)
+	case t == nil, t.queued:
+		return nil
+	}
+	t.queued = true
 	ts.queue = append(ts.queue, t)
 	// A task may write faster than the stream is read, so catching up stops at the present.
 	now := structs.TimeOf(time.Now())
@@ -111,7 +144,7 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 	}
 	t.next.Wait = lineWait
 	ts.followed++
-	ts.followers.Go(func() {
+	ts.readers.Go(func() {
 		defer close(stopped)
 		err := ts.read(ctx, t, func(r *structs.LogsReply) bool { return r.More || !r.Ended })
 		if err != nil && ctx.Err() == nil {
@@ -123,19 +156,26 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 // read sends a task's lines, part by part, for as long as goOn says.
 func (ts *tasks) read(ctx context.Context, t *task, goOn func(*structs.LogsReply) bool) error {
 	for ctx.Err() == nil {
-		reply, err := transport.AllocationLogs.Call(ctx, ts.servers, new(t.next))
-		if err != nil {
-			return err
+		var p part
+		if t.first != nil {
+			p, t.first = <-t.first, nil
+		} else {
+			p = ts.fetch(ctx, t.next)
 		}
-		if t.skip {
-			reply.Lines = nil
+		if p.err != nil {
+			return p.err
 		}
-		t.next.Offset, t.next.Tail, t.skip = reply.Next, 0, false
-		if err := ts.send(t, reply); err != nil || !goOn(reply) {
+		t.next.Offset = p.Next
+		if err := ts.send(t, p.LogsReply); err != nil || !goOn(p.LogsReply) {
 			return err
 		}
 	}
 	return ctx.Err()
+}
+
+func (ts *tasks) fetch(ctx context.Context, request structs.LogsRequest) part {
+	reply, err := transport.AllocationLogs.Call(ctx, ts.servers, &request)
+	return part{reply, err}
 }
 
 func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
