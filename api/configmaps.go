@@ -43,7 +43,7 @@ func (c *Client) ConfigMap(ctx context.Context, name string, q Query) (*ConfigMa
 	return get[*ConfigMap](ctx, c, configMapPath(name), q.values())
 }
 
-// DeleteConfigMap removes a ConfigMap and returns what it was.
+// DeleteConfigMap removes a ConfigMap and returns its name and namespace.
 func (c *Client) DeleteConfigMap(ctx context.Context, name string, options WriteOptions) (*ConfigMap, error) {
 	return write[*ConfigMap](ctx, c, request{method: http.MethodDelete, path: configMapPath(name)}, options)
 }

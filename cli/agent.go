@@ -115,7 +115,10 @@ func (a *app) serve(config agent.Config) error {
 			return
 		}
 		a.stdout.print(a.banner(running, config)...)
-		<-ctx.Done()
+		select {
+		case <-ctx.Done():
+		case <-running.Done():
+		}
 		done <- shutDown(running)
 	}()
 	for {

@@ -34,7 +34,7 @@ func (e *endpoints) getConfigMap(ctx context.Context, r *structs.ConfigMapReques
 	if err := checkNamespace(r.Namespace); err != nil {
 		return nil, err
 	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ScopeConfigMaps))
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ConfigMapScope(r.Namespace, r.Name)))
 	if err != nil {
 		return nil, err
 	}

@@ -55,6 +55,11 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.bumps[structs.FeedScope(r.Node)] = true
 	case *structs.ConfigMap:
 		s.bumps[structs.ScopeConfigMaps] = true
+		if scope := structs.ConfigMapScope(r.Namespace, r.Name); deleted {
+			s.drops = append(s.drops, scope)
+		} else {
+			s.bumps[scope] = true
+		}
 	}
 }
 

@@ -32,3 +32,6 @@ func ListScope(namespace string) Scope { return Scope("l/" + namespace) }
 
 // FeedScope covers the orders for one node.
 func FeedScope(node NodeID) Scope { return Scope("f/" + string(node)) }
+
+// ConfigMapScope covers one ConfigMap.
+func ConfigMapScope(namespace, name string) Scope { return Scope("c/" + namespace + "/" + name) }
