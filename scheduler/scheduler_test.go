@@ -127,3 +127,14 @@ func TestOversizedAggregateIsRefusedByName(t *testing.T) {
 		t.Errorf("the workflow is %s: %s", h.Phase, h.Message)
 	}
 }
+
+func TestDefaultDoesNotHideAnOversizedOutput(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "container: {command: [wait]}, outputs: {parameters: [{name: p, valueFrom: {path: /p, default: D}}]}"))...)
+	end := s.end(s.allocation("w"), 0, "").(structs.ReportEvent)
+	end.Report.End.Outputs[0] = structs.OutputValue{Name: "p", Problem: "too large", TooLarge: true}
+	s.do(end)
+	if h := s.header("w"); h.Phase != structs.PhaseError || h.Message != "output parameter p: too large" {
+		t.Errorf("the workflow is %s: %s", h.Phase, h.Message)
+	}
+}

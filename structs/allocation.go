@@ -105,4 +105,6 @@ type OutputValue struct {
 	Name    string
 	Value   string
 	Problem string
+	// TooLarge says that the problem is a limit of Weir's, for which no default may stand in.
+	TooLarge bool
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Outputs works out a step's output parameters; files are what its task left, if it is one.
@@ -29,7 +30,9 @@ func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]struc
 
 func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputValue) (structs.Parameter, error) {
 	text, err := s.outputText(declared, files)
-	if from := declared.ValueFrom; err != nil && from != nil && from.Default != nil {
+	// A default stands in for a value that is missing, never for one that Weir would not carry.
+	_, overLimit := errors.AsType[*limits.ExceededError](err)
+	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(tooLargeError)) && from != nil && from.Default != nil {
 		text, err = s.render(string(*from.Default))
 	}
 	if err != nil {
@@ -64,9 +67,16 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	switch {
 	case i < 0:
 		return "", errors.New("the task left no value for it")
+	case files[i].TooLarge:
+		return "", tooLargeError(files[i].Problem)
 	case files[i].Problem != "":
 		return "", errors.New(files[i].Problem)
 	default:
 		return files[i].Value, nil
 	}
 }
+
+// tooLargeError is a node's word that a file is over a limit.
+type tooLargeError string
+
+func (e tooLargeError) Error() string { return string(e) }
