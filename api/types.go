@@ -146,9 +146,10 @@ type Step struct {
 
 // Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.
 type Counts struct {
-	// Total includes children that have not started. Failed includes Error.
+	// Total includes children that have not started. Queued ones wait in a queue, such as for a node. Failed includes Error.
 	Total     int `json:"total"`
 	Active    int `json:"active"`
+	Queued    int `json:"queued"`
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
 	// Folded is set when the answer lists only a few of the children, failed and running ones first.

@@ -83,9 +83,7 @@ func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
 	place.Workflow, place.Step, place.Ticket = r.header.ID, s.Seq, r.header.Tickets
 	s.Place = &place
 	r.draft.Put(s.Place)
-	if s.Hidden {
-		r.step(s.Parent).Held++
-	}
+	r.countWaiter(s, 1)
 }
 
 // dequeue takes a step out of its queue, if it is in one.
@@ -95,9 +93,16 @@ func (r *run) dequeue(s *structs.Step) {
 	}
 	r.draft.Delete(s.Place)
 	s.Place = nil
-	if s.Hidden {
-		r.step(s.Parent).Held--
-		r.later(s.Parent)
+	r.countWaiter(s, -1)
+}
+
+func (r *run) countWaiter(s *structs.Step, n int) {
+	if counter := s.CountedIn(r.peek); counter != 0 {
+		r.step(counter).Queued += n
+	} else if s.Hidden && s.Parent != 0 {
+		if r.step(s.Parent).Held += n; n < 0 {
+			r.later(s.Parent)
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -136,5 +137,15 @@ func TestDefaultDoesNotHideAnOversizedOutput(t *testing.T) {
 	s.do(end)
 	if h := s.header("w"); h.Phase != structs.PhaseError || h.Message != "output parameter p: too large" {
 		t.Errorf("the workflow is %s: %s", h.Phase, h.Message)
+	}
+}
+
+func TestLoopTellsQueuedItemsFromActiveOnes(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "steps: [[{name: a, withSequence: {count: 130}, inline: {retryStrategy: {}, container: {command: [wait]}}}]]"))...)
+	h := s.header("w")
+	outline, _ := s.world.View().Outline(h.ID, 10)
+	if counts := view.Step(h, outline[2], true).Counts; counts.Active != 128 || counts.Queued != 2 {
+		t.Errorf("130 items on a node for 128 count as %+v", counts)
 	}
 }

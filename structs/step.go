@@ -132,6 +132,17 @@ func (s *Step) Done() bool { return s.Stage >= StageNotifying }
 // Listed reports whether Weir's own lists show the step. Unlike Argo's status, they show every loop.
 func (s *Step) Listed() bool { return !s.Hidden || s.Kind == KindLoop }
 
+// CountedIn returns the step whose Queued counts this one while it waits, or zero. step looks one up.
+func (s *Step) CountedIn(step func(Seq) *Step) Seq {
+	if s.Hidden || s.Role != RoleChild {
+		return 0
+	}
+	if parent := step(s.Parent); parent.Kind == KindRetry {
+		return parent.CountedIn(step)
+	}
+	return s.Parent
+}
+
 // Span is how many children the step has or will have; for a retry, the attempts so far.
 func (s *Step) Span() int {
 	if s.Kind == KindRetry {
@@ -201,6 +212,8 @@ type Children struct {
 	// Open children exist and have not settled; Held of them are hidden in a queue.
 	Open int
 	Held int
+	// Queued of them are shown as waiting in a queue, themselves or through their latest attempt.
+	Queued int
 	// Succeeded, Failed and Errored count settled children.
 	Succeeded int
 	Failed    int

@@ -65,7 +65,10 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 		step.Allocation = s.Allocation.String()
 	}
 	if s.Span() > 0 {
-		step.Counts = &api.Counts{Total: s.Span(), Active: s.Open - s.Held, Succeeded: s.Succeeded, Failed: s.Failed + s.Errored, Folded: folded}
+		step.Counts = &api.Counts{
+			Total: s.Span(), Active: s.Open - s.Held - s.Queued, Queued: s.Queued,
+			Succeeded: s.Succeeded, Failed: s.Failed + s.Errored, Folded: folded,
+		}
 	}
 	return step
 }

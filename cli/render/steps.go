@@ -155,6 +155,9 @@ func (s Style) progress(c *api.Counts, phase api.Phase) Text {
 	if c.Active > 0 {
 		bar = join(bar, plain(fmt.Sprintf(", %d active", c.Active)))
 	}
+	if c.Queued > 0 {
+		bar = join(bar, plain(fmt.Sprintf(", %d queued", c.Queued)))
+	}
 	if rest := c.Total - c.Succeeded - c.Failed; rest > 0 && phase.Finished() {
 		bar = join(bar, plain(fmt.Sprintf(", %d not run", rest)))
 	}

@@ -85,6 +85,9 @@ func (w *workflowChecker) checkUnder(s *structs.Step) {
 	if s.Hidden && s.Place != nil {
 		counted.Held++
 	}
+	if in := s.CountedIn(func(seq structs.Seq) *structs.Step { return w.steps[seq] }); in != 0 && s.Place != nil {
+		w.counted[in].Queued++
+	}
 	if s.BoundarySlot {
 		w.counted[s.Boundary].Active++
 	}
@@ -103,11 +106,11 @@ func (w *workflowChecker) checkUnder(s *structs.Step) {
 }
 
 func (w *workflowChecker) checkCounters(s *structs.Step) {
-	counters := func(c *structs.Children) [7]int {
-		return [...]int{c.Open, c.Held, c.Succeeded, c.Failed, c.Errored, c.Active, c.OpenHooks}
+	counters := func(c *structs.Children) [8]int {
+		return [...]int{c.Open, c.Held, c.Queued, c.Succeeded, c.Failed, c.Errored, c.Active, c.OpenHooks}
 	}
 	if has, want := counters(&s.Children), counters(w.counted[s.Seq]); has != want {
-		w.breach(s, "counts %v as open, held, succeeded, failed, errored, active and hooks, but has %v", has, want)
+		w.breach(s, "counts %v as open, held, queued, succeeded, failed, errored, active and hooks, but has %v", has, want)
 	}
 	if s.Active > s.Parallelism {
 		w.breach(s, "has %d active, above its parallelism of %d", s.Active, s.Parallelism)
