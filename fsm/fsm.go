@@ -27,10 +27,9 @@ type FSM struct {
 	health context.Context
 	halt   context.CancelCauseFunc
 
-	// logBytes counts the entries since the last snapshot, whose size is snapshotBytes.
-	logBytes      int64
-	snapshotBytes atomic.Int64
-	due           chan struct{}
+	// logBytes counts all entries. The last snapshot, whose size is snapshotBytes, stands for savedBytes of them.
+	logBytes, savedBytes, snapshotBytes atomic.Int64
+	due                                 chan struct{}
 }
 
 // New returns the FSM that writes store. Nothing else may write it.
@@ -54,6 +53,15 @@ func (f *FSM) Err() error { return context.Cause(f.health) }
 // and the time of a restart by the size of the state, at a constant cost for each byte logged.
 func (f *FSM) SnapshotDue() <-chan struct{} { return f.due }
 
+// OwesSnapshot holds from the moment that a snapshot falls due until one has been written.
+func (f *FSM) OwesSnapshot() bool {
+	return f.logBytes.Load()-f.savedBytes.Load() >= max(leastLogBytes, f.snapshotBytes.Load())
+}
+
+// StoreConfiguration keeps nothing. Without it Raft would not count a change of members as applied,
+// and would refuse snapshots until the next plan.
+func (*FSM) StoreConfiguration(uint64, raft.Configuration) {}
+
 // Apply answers with nil, with an error that is state.ErrStalePlan, or with Err.
 func (f *FSM) Apply(entry *raft.Log) any {
 	if err := f.Err(); err != nil {
@@ -72,11 +80,10 @@ func (f *FSM) Apply(entry *raft.Log) any {
 }
 
 func (f *FSM) count(entryBytes int) {
-	f.logBytes += int64(entryBytes)
-	if f.logBytes < max(leastLogBytes, f.snapshotBytes.Load()) {
+	f.logBytes.Add(int64(entryBytes))
+	if !f.OwesSnapshot() {
 		return
 	}
-	f.logBytes = 0
 	select {
 	case f.due <- struct{}{}:
 	default:
@@ -88,8 +95,7 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.Err(); err != nil {
 		return nil, err
 	}
-	f.logBytes = 0
-	return &capture{view: f.store.View(), size: &f.snapshotBytes}, nil
+	return &capture{fsm: f, view: f.store.View(), logBytes: f.logBytes.Load()}, nil
 }
 
 // Restore replaces the state by a snapshot's, or leaves it as it is.
@@ -106,15 +112,16 @@ func (f *FSM) Restore(from io.ReadCloser) error {
 	if err != nil {
 		return err
 	}
-	f.logBytes = 0
+	f.savedBytes.Store(f.logBytes.Load())
 	f.snapshotBytes.Store(size)
 	return nil
 }
 
 // capture is a snapshot that is yet to be written.
 type capture struct {
-	view *state.View
-	size *atomic.Int64
+	fsm      *FSM
+	view     *state.View
+	logBytes int64
 }
 
 func (c *capture) Persist(sink raft.SnapshotSink) error {
@@ -122,8 +129,12 @@ func (c *capture) Persist(sink raft.SnapshotSink) error {
 	if err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
-	c.size.Store(size)
-	return sink.Close()
+	if err := sink.Close(); err != nil {
+		return err
+	}
+	c.fsm.savedBytes.Store(c.logBytes)
+	c.fsm.snapshotBytes.Store(size)
+	return nil
 }
 
 func (*capture) Release() {}

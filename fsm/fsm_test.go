@@ -194,12 +194,19 @@ func TestSnapshotFallsDueWhenTheLogOutgrowsTheLast(t *testing.T) {
 			}
 		}
 	}
-	for _, prefix := range []string{"a", "b"} {
-		if n := plansUntilDue(func(n int) string { return strings.Repeat(prefix, n) }); n != 4 {
-			t.Fatalf("due after %d plans, want 4", n)
+	if n := plansUntilDue(func(n int) string { return strings.Repeat("a", n) }); n != 4 {
+		t.Fatalf("due after %d plans, want 4", n)
+	}
+	for i := range 4 {
+		_, err := r.Snapshot() // It is never written.
+		must(t, err)
+		if n := plansUntilDue(func(int) string { return strings.Repeat("b", i+1) }); n != 1 || !r.OwesSnapshot() {
+			t.Fatalf("after a snapshot that failed, due after %d plans", n)
 		}
 	}
-	r.snapshot(t)
+	if r.snapshot(t); r.OwesSnapshot() {
+		t.Error("a snapshot is owed right after one")
+	}
 	if n := plansUntilDue(func(int) string { return "a" }); n != 8 {
 		t.Errorf("with a snapshot of 8 plans' size, due after %d plans", n)
 	}

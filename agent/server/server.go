@@ -77,7 +77,8 @@ func Start(c Config) (*Server, error) {
 		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Nodes: &s.nodes, Labels: c.Labels, Stopping: s.life.Done(),
 	})
 	s.tasks.Go(s.followLeadership)
-	s.tasks.Go(s.tendFSM)
+	s.tasks.Go(s.watchFSM)
+	s.tasks.Go(s.takeSnapshots)
 	return s, nil
 }
 
@@ -117,21 +118,13 @@ func (s *Server) close() error {
 	return nil
 }
 
-// tendFSM takes snapshots as they fall due, and stops the server if the FSM halts.
-func (s *Server) tendFSM() {
-	for {
-		select {
-		case <-s.life.Done():
-			return
-		case <-s.fsm.Halted():
-			s.log.Error("stopping", "error", s.fsm.Err())
-			s.end(structs.Errorf(structs.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
-			go s.Shutdown() //nolint:errcheck // the owner's own call returns the same error
-			return
-		case <-s.fsm.SnapshotDue():
-			if err := s.raft.Snapshot().Error(); err != nil {
-				s.log.Debug("no snapshot was taken", "error", err)
-			}
-		}
+// watchFSM stops the server if the FSM halts.
+func (s *Server) watchFSM() {
+	select {
+	case <-s.life.Done():
+	case <-s.fsm.Halted():
+		s.log.Error("stopping", "error", s.fsm.Err())
+		s.end(structs.Errorf(structs.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
+		go s.Shutdown() //nolint:errcheck // the owner's own call returns the same error
 	}
 }
