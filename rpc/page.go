@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/binary"
+	"hash/crc32"
 	"iter"
 
 	"github.com/weirflow/weir/structs"
@@ -11,7 +12,23 @@ import (
 )
 
 // A cursor is the position of a page's last item: a row's key, or a number.
+// A checksum follows it, since almost any text would pass for a position.
 var cursorEncoding = base64.RawURLEncoding
+
+func cursorAt(position string) string {
+	data := []byte(position)
+	return cursorEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
+}
+
+// positionOf undoes cursorAt. No cursor stands for the start.
+func positionOf(cursor string) (position string, ok bool) {
+	data, err := cursorEncoding.DecodeString(cursor)
+	if err != nil || len(data) <= crc32.Size {
+		return "", cursor == ""
+	}
+	position = string(data[:len(data)-crc32.Size])
+	return position, cursorAt(position) == cursor
+}
 
 // paging is a request's checked PageOptions.
 type paging struct {
@@ -20,8 +37,8 @@ type paging struct {
 }
 
 func parsePaging(options structs.PageOptions) (paging, error) {
-	after, err := cursorEncoding.DecodeString(options.After)
-	if err != nil {
+	after, ok := positionOf(options.After)
+	if !ok {
 		return paging{}, badCursor(options.After)
 	}
 	if options.Limit < 0 {
@@ -30,7 +47,7 @@ func parsePaging(options structs.PageOptions) (paging, error) {
 	if err := limits.PageItems.Check("the page", options.Limit); err != nil {
 		return paging{}, invalid(err)
 	}
-	return paging{after: string(after), limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, nil
+	return paging{after: after, limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, nil
 }
 
 // parseNumberedPaging also returns the number to go on after, which is zero on the first page.
@@ -62,7 +79,7 @@ func fill[Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], p
 			continue
 		}
 		if len(page.Items) == p.limit {
-			page.Next = cursorEncoding.EncodeToString([]byte(position(last)))
+			page.Next = cursorAt(position(last))
 			break
 		}
 		page.Items, last = append(page.Items, item), row

@@ -137,6 +137,11 @@ func TestEveryReadOfStateBlocks(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	s := newSite(t)
 	for line, text := range map[string]string{
+		"GET /v1/workflows?after=zzz":             "cursor",
+		"GET /v1/workflow/w/steps?after=AQ":       "cursor",
+		"GET /v1/configmaps?after=zzzzzzzz":       "cursor",
+		"GET /v1/nodes?after=zzz":                 "cursor",
+		"GET /v1/allocations?after=zzz":           "cursor",
 		"GET /v1/workflows?index=-1":              "?index=",
 		"GET /v1/workflows?wait=5":                "?wait=",
 		"GET /v1/workflows?wait=-1s":              "?wait=",
@@ -159,7 +164,7 @@ func TestRefusals(t *testing.T) {
 		expectError(t, s.do(line, ""), http.StatusNotFound, structs.CodeNotFound, "")
 	}
 	wrongMethod := s.do("PUT /v1/workflows", "")
-	if expectError(t, wrongMethod, http.StatusMethodNotAllowed, structs.CodeInvalid, "PUT"); wrongMethod.Header().Get("Allow") != "GET, POST" {
+	if expectError(t, wrongMethod, http.StatusMethodNotAllowed, structs.CodeInvalid, "PUT"); wrongMethod.Header().Get("Allow") != "GET, HEAD, POST" {
 		t.Errorf("the headers are %v", wrongMethod.Header())
 	}
 	expectError(t, s.do("POST /v1/workflows", servertest.FanOut("name: w", 1)), http.StatusConflict, structs.CodeAlreadyExists, "w")
@@ -167,6 +172,37 @@ func TestRefusals(t *testing.T) {
 	bad := decode[api.Error](t, s.do("POST /v1/workflows?file=my.yaml", servertest.FanOut("name: x", 1)+"  paralelism: 1\n  onExit: none\n"), http.StatusBadRequest)
 	if len(bad.Faults) != 2 || bad.Faults[0].File != "my.yaml" || bad.Faults[0].Line != 12 || strings.Count(bad.Message, "my.yaml:") != 2 {
 		t.Errorf("got %+v", bad)
+	}
+}
+
+func TestHeadAnswersAsGetDoes(t *testing.T) {
+	s := newSite(t)
+	for _, r := range routes {
+		if r.method != http.MethodGet {
+			continue
+		}
+		for _, name := range []string{"w", "absent"} {
+			get, head := s.do(r.line(name), ""), s.do("HEAD"+strings.TrimPrefix(r.line(name), "GET")+"?follow", "")
+			if head.Code != get.Code || indexOf(head) != indexOf(get) {
+				t.Errorf("%s gives %d %v, and HEAD %d %v", r.line(name), get.Code, get.Header(), head.Code, head.Header())
+			}
+		}
+	}
+	if r := s.do("HEAD /v1/workflow/w/stop", ""); r.Code != http.StatusMethodNotAllowed {
+		t.Errorf("HEAD on an action gives %d", r.Code)
+	}
+}
+
+func TestReadsAndWritesMissAnObjectInTheSameWords(t *testing.T) {
+	s := newSite(t)
+	for path, want := range map[string]string{
+		"/v1/workflow/x":                   "workflow x not found in namespace default",
+		"/v1/workflow/@latest?namespace=a": "workflow @latest not found in namespace a",
+		"/v1/configmap/x":                  "ConfigMap x not found in namespace default",
+	} {
+		for _, method := range []string{"GET ", "DELETE "} {
+			expectError(t, s.do(method+path, ""), http.StatusNotFound, structs.CodeNotFound, want)
+		}
 	}
 }
 

@@ -77,10 +77,7 @@ func shapeAll[Item, Shaped any](items []Item, shape func(Item) Shaped) []Shaped 
 }
 
 func (c *call) notFound(kind string) error {
-	if c.name() == structs.Latest && kind == "workflow" {
-		return structs.Errorf(structs.CodeNotFound, "there is no workflow in the namespace %q", c.namespace())
-	}
-	return structs.Errorf(structs.CodeNotFound, "there is no %s %.300q in the namespace %q", kind, c.name(), c.namespace())
+	return structs.Errorf(structs.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
 }
 
 func (c *call) refuse(err error) {

@@ -51,6 +51,9 @@ func newHandler(c Config) http.Handler {
 			paths[r.path] = methods{}
 		}
 		paths[r.path][r.method] = r.serve
+		if r.method == http.MethodGet {
+			paths[r.path][http.MethodHead] = head(r.serve)
+		}
 	}
 	mux := http.NewServeMux()
 	for pattern, m := range paths {
@@ -65,6 +68,15 @@ func newHandler(c Config) http.Handler {
 		}
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// head serves HEAD by a route of GET, whose body net/http drops.
+func head(get func(*call) error) func(*call) error {
+	return func(c *call) error {
+		// A stream that nobody reads would hold up the connection's next request.
+		c.query.Del("follow")
+		return get(c)
+	}
 }
 
 // methods are the routes of one path.
