@@ -68,6 +68,7 @@ func (l *loader) document(at document.Place) {
 	case spec.KindWorkflow:
 		w := read(l, at, &b.Workflows)
 		w.APIVersion, w.Kind, w.Metadata = spec.ArgoVersion, kind, authored(w.Metadata)
+		l.warnOfIdleOverrides(w, at)
 		l.override(w)
 		l.later(func() { validate.Workflow(w, at, &l.library) })
 	case spec.KindWorkflowTemplate:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -94,6 +95,7 @@ func TestOverridesComeBeforeValidation(t *testing.T) {
 	wantFaults(t, load(small, o).Faults,
 		`f:1:1: "-" is not a valid label value: use letters, digits, '-', '_' and '.', with a letter or digit at both ends`,
 		`f:3:15: there is no template named "missing"`,
+		`f:4:3: warning: the parameter "a b" is set, but the workflow neither declares nor uses it`,
 		`f:5:5: "a b" is not a valid parameter name: use letters, digits, '-' and '_'`,
 	)
 }
@@ -108,10 +110,10 @@ spec:
     - name: a
       daemon: true
       podSpecPatch: '{"hostPID": true, "containers": [{"name": "main", "resources": {"limits": {"cpu": {{workflow.name}}}}}]}'
-      container: {image: alpine, imagePullPolicy: Always}
+      container: {image: alpine, imagePullPolicy: Always, command: [ls]}
     - name: b
       daemon: true
-      container: {image: alpine, imagePullPolicy: Always}
+      container: {image: alpine, imagePullPolicy: Always, command: [ls]}
 `
 	for purpose, level := range map[manifest.Purpose]string{manifest.Lint: "warning: ", manifest.Run: ""} {
 		wantFaults(t, load(text, manifest.Options{Purpose: purpose}).Faults,
@@ -146,7 +148,7 @@ items:
     spec:
       entrypoint: a
       arguments: {}
-      templates: [{name: a, inputs: {}, metadata: {}, container: {name: "", image: alpine, resources: {}}}]
+      templates: [{name: a, inputs: {}, metadata: {}, container: {name: "", image: alpine, command: [ls], resources: {}}}]
     status: {phase: Succeeded, startedAt: null}
 metadata: {resourceVersion: ""}
 `, run)
@@ -166,7 +168,7 @@ spec:
   templates:
     - name: a
       script:
-        image: alpine
+        command: [sh]
         source: |
 
           echo é
@@ -289,6 +291,44 @@ func BenchmarkLoad(b *testing.B) {
 						}
 					}
 				})
+			}
+		}
+	}
+}
+
+func TestAnOverrideThatNothingReadsGetsAWarning(t *testing.T) {
+	const text = `metadata: {name: w}
+spec:
+  entrypoint: a
+  arguments: {parameters: [{name: name, value: x}]}
+  hooks: {up: {template: b, expression: workflow.parameters.bare == "x"}}
+  templates:
+    - {name: a, inputs: {parameters: [{name: input, value: x}]}, container: {command: [echo, "{{workflow.parameters.used}}"]}}
+    - {name: b, container: {command: [echo]}}
+`
+	o := manifest.Options{Parameters: []manifest.Parameter{{Name: "name"}, {Name: "input"}, {Name: "used"}, {Name: "bare"}, {Name: "namr"}}}
+	about := func(b *manifest.Bundle) []manifest.Fault {
+		return slices.DeleteFunc(b.Faults, func(f manifest.Fault) bool { return strings.Contains(f.Message, "cannot run") })
+	}
+	b := load(text, o)
+	wantFaults(t, about(b), `f:4:3: warning: the parameter "namr" is set, but the workflow neither declares nor uses it; did you mean "name"?`)
+	if got := b.Workflows[0].Spec.Arguments.Parameters; len(got) != len(o.Parameters) {
+		t.Errorf("the parameters are %+v", got)
+	}
+	wantFaults(t, about(load(strings.Replace(text, ".used", ".json", 1), o)))
+}
+
+func TestAnImageWithoutACommandGetsAWarning(t *testing.T) {
+	for body, warns := range map[string]bool{
+		"container: {image: alpine, args: [x]}":        true,
+		"script: {image: python, source: pass}":        true,
+		"container: {image: alpine, command: [ls]}":    false,
+		`script: {image: alpine, source: "#!/bin/sh"}`: false,
+	} {
+		for _, o := range []manifest.Options{{}, run} {
+			b := load("metadata: {name: w}\nspec: {entrypoint: a, templates: [{name: a, "+body+"}]}", o)
+			if got := len(b.Faults) == 1 && strings.Contains(b.Faults[0].String(), "warning: there is an image but no command"); got != warns {
+				t.Errorf("%s: %v", body, b.Faults)
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	lenient "go.yaml.in/yaml/v3"
 	"go.yaml.in/yaml/v4"
@@ -100,11 +101,33 @@ func cutAtLine(data []byte, number int) (line, rest []byte) {
 
 var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'`)
 
+var keyAndNoBreakSpace = regexp.MustCompile(`^[ -]*[\w./-]+:\x{a0}`)
+
+// gluedKey finds a no-break space after the key that comes before a line. It makes that key the start of
+// a text, so the parser stumbles only over the next one.
+func gluedKey(data []byte, before int) (mark yaml.Mark, ok bool) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; number >= before {
+			break
+		}
+		if key := keyAndNoBreakSpace.Find(line); key != nil && !ok {
+			mark, ok = yaml.Mark{Line: number, Column: utf8.RuneCount(key)}, true
+		} else if bytes.Contains(line, []byte(": ")) || bytes.HasSuffix(bytes.TrimSpace(line), []byte(":")) {
+			ok = false
+		}
+	}
+	return mark, ok
+}
+
 // explain reports a syntax error in a user's words, and returns its line in data.
 func (r *yamlReader) explain(data []byte, cause *yaml.LoadError) int {
 	mark, message := cause.Mark, cause.Message
 	if strings.Contains(cause.ContextMsg, "simple key") { // the line that lacks its colon
 		mark = cause.ContextMark
+	}
+	if glued, ok := gluedKey(data, mark.Line); ok && strings.Contains(message, "mapping values are not allowed") {
+		mark = glued
 	}
 	line, _ := cutAtLine(data, mark.Line)
 	switch {

@@ -46,6 +46,13 @@ func runnable(c *spec.Container, at place) {
 	}
 }
 
+// commanded warns of a task that leaves its command to its image.
+func commanded(c *spec.Container, at place) {
+	if c.Image != "" && len(c.Command) == 0 && !at.Field("command").Damaged() {
+		at.Field("image").Warnf("there is an image but no command: this version's drivers run the host's programs, and cannot use an image's entrypoint")
+	}
+}
+
 func container(c *spec.Container, at place) {
 	for i, v := range c.Env {
 		envVar(v, at.Field("env").Index(i))

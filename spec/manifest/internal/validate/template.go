@@ -2,6 +2,7 @@ package validate
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/weirflow/weir/spec"
 )
@@ -135,9 +136,13 @@ func (s scope) leaf(t *template) {
 	switch t.body {
 	case spec.BodyContainer:
 		runnable(e.Container, at)
+		commanded(e.Container, at)
 		distinctPaths(t, t.Container.VolumeMounts, at)
 	case spec.BodyScript:
 		runnable(&e.Script.Container, at)
+		if !strings.HasPrefix(e.Script.Source, "#!") {
+			commanded(&e.Script.Container, at)
+		}
 		distinctPaths(t, t.Script.VolumeMounts, at)
 	case spec.BodyContainerSet:
 		containerSet(t, at)

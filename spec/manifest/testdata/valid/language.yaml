@@ -87,4 +87,5 @@ spec:
       inputs: {parameters: [{name: count}]}
       container:
         image: alpine
+        command: [env]
         args: [echo, 1.50, "{{workflow.status}} {{workflow.failures}} {{workflow.outputs.parameters.last}}"]

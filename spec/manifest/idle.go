@@ -1,0 +1,83 @@
+package manifest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+)
+
+// warnOfIdleOverrides points out the parameters that an override is about to add and nothing will read.
+func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Place) {
+	if len(o.Parameters) == 0 || borrows(&w.Spec) {
+		return
+	}
+	known := declaredParameters(&w.Spec, cmp.Or(o.Entrypoint, w.Spec.Entrypoint))
+	var references []lang.Reference
+	for text := range at.Field("spec").Strings {
+		references = append(references, referencesIn(text)...)
+	}
+	for _, p := range o.Parameters {
+		references = append(references, referencesIn(p.Value)...)
+	}
+	for _, ref := range references {
+		name, named := strings.CutPrefix(ref.Name, "workflow.parameters.")
+		if ref.Name == "workflow.parameters" || named && (name == "json" || ref.Dynamic) {
+			return // Any of them may be read.
+		}
+		if named {
+			known = append(known, name)
+		}
+	}
+	at = at.Field("spec").Field("arguments")
+	for _, p := range o.Parameters {
+		if !slices.Contains(known, p.Name) {
+			at.Warnf("the parameter %q is set, but the workflow neither declares nor uses it%s", p.Name, at.Suggest(p.Name, slices.Values(known)))
+		}
+	}
+}
+
+// borrows reports whether part of the workflow is written elsewhere.
+func borrows(s *spec.WorkflowSpec) bool {
+	for i := range s.Templates {
+		for call := range s.Templates[i].Calls {
+			if call.TemplateRef != nil {
+				return true
+			}
+		}
+	}
+	return s.WorkflowTemplateRef != nil
+}
+
+// declaredParameters names the workflow's arguments, and the inputs of the templates that receive them.
+func declaredParameters(s *spec.WorkflowSpec, entrypoint string) (names []string) {
+	receivers := []string{entrypoint, s.AllHooks()[spec.ExitHook].Template}
+	for i := range s.Templates {
+		for call := range s.Templates[i].Calls {
+			receivers = append(receivers, call.AllHooks()[spec.ExitHook].Template)
+		}
+	}
+	declared := slices.Clone(s.Arguments.Parameters)
+	for i := range s.Templates {
+		if t := &s.Templates[i]; slices.Contains(receivers, t.Name) {
+			declared = append(declared, s.Effective(t).Inputs.Parameters...)
+		}
+	}
+	for _, p := range declared {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// referencesIn reads a text that has tags, or may be a bare expression. Validation reports its errors.
+func referencesIn(text string) (references []lang.Reference) {
+	if lang.HasTag(text) {
+		references, _ = lang.References(text)
+	} else if strings.Contains(text, "workflow") {
+		references, _ = lang.ExpressionReferences(text)
+	}
+	return references
+}
