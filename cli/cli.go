@@ -70,7 +70,19 @@ func (a *app) root() *cobra.Command {
 		a.stopCommand(), a.terminateCommand(), a.deleteCommand())
 	section("Other objects and the cluster", a.applyCommand(), a.configMapCommand(), a.nodeCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = knownTopic
 	return root
+}
+
+// knownTopic refuses to help with a command that does not exist, which cobra would count as a success.
+func knownTopic(help *cobra.Command, args []string) error {
+	topic, rest, err := help.Root().Find(args)
+	if err == nil && len(rest) > 0 {
+		return fmt.Errorf("%s has no command %q", topic.CommandPath(), rest[0])
+	}
+	return err
 }
 
 // remote makes cmd a command that talks to an agent.

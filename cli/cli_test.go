@@ -162,3 +162,14 @@ func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {
 		t.Errorf("with an image: %v", err)
 	}
 }
+
+func TestHelpNeedsACommandThatExists(t *testing.T) {
+	for line, want := range map[string]int{
+		"help": exitDone, "help run": exitDone, "help operator check": exitDone, "help bogus": exitUsage, "help node bogus": exitUsage,
+	} {
+		var complaint strings.Builder
+		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == exitUsage) {
+			t.Errorf("%s exits with %d, want %d: %s", line, got, want, &complaint)
+		}
+	}
+}
