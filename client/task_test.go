@@ -91,6 +91,7 @@ func TestOutputFiles(t *testing.T) {
 			7: "parameter-bytes", 8: "absent: no such file", 11: "task-bytes",
 		} {
 			contains(t, task.Outputs[i].Path, end.Outputs[i].Problem, problem)
+			equal(t, problem+" is about size", end.Outputs[i].TooLarge, strings.HasSuffix(problem, "-bytes"))
 		}
 	})
 }
@@ -126,6 +127,16 @@ func TestRawExecTasksTakeTurnsAtOutputPaths(t *testing.T) {
 	stale := n.succeed(withOutputs(shell(`true`), dir+"/a")).Outputs[0]
 	contains(t, "an earlier task's file", stale.Problem, "the task did not write it")
 	equal(t, "it is left in place", exists(dir+"/a"), true)
+}
+
+func TestRawExecTakesAnOutputRewrittenWithItsOldTime(t *testing.T) {
+	t.Parallel()
+	n, dir := startNode(t, "raw_exec"), t.TempDir()
+	n.succeed(shell(`echo same >%s/source`, dir))
+	for range 3 {
+		output := n.succeed(withOutputs(shell(`cd %s; cp -p source copy`, dir), dir+"/copy")).Outputs[0]
+		equal(t, "output", output, structs.OutputValue{Name: output.Name, Value: "same"})
+	}
 }
 
 func TestRawExecTaskStopsWhileWaitingForItsTurn(t *testing.T) {

@@ -59,5 +59,6 @@ func problem(file structs.OutputFile, err error) structs.OutputValue {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	return structs.OutputValue{Name: file.Name, Problem: fmt.Sprintf("%s: %v", file.Path, err)}
+	_, tooLarge := errors.AsType[*limits.ExceededError](err)
+	return structs.OutputValue{Name: file.Name, Problem: fmt.Sprintf("%s: %v", file.Path, err), TooLarge: tooLarge}
 }

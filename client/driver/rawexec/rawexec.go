@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/process"
@@ -38,7 +39,7 @@ type sandbox struct {
 	places  driver.Places
 	endTurn func()
 	// earlier are the output files that were there before the task, by declared path.
-	earlier map[string]fs.FileInfo
+	earlier map[string]version
 }
 
 // Prepare implements driver.Driver. It waits for the task's turn at its output paths.
@@ -47,7 +48,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		return nil, err
 	}
 	home := filepath.Join(d.dir, job.ID.String())
-	s := &sandbox{driver: d, job: job, earlier: map[string]fs.FileInfo{}, places: driver.Places{
+	s := &sandbox{driver: d, job: job, earlier: map[string]version{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
@@ -85,17 +86,17 @@ func (s *sandbox) makeFolders() error {
 // noteEarlierFiles lets Open tell whether the task wrote a file. Removing it instead could destroy the user's data.
 func (s *sandbox) noteEarlierFiles() {
 	for _, output := range s.job.Task.Outputs {
-		info, err := os.Stat(driver.Resolve(s.places.Dir, output.Path))
-		if err != nil || !info.Mode().IsRegular() {
+		before, ok := versionOf(driver.Resolve(s.places.Dir, output.Path))
+		if !ok {
 			continue
 		}
-		s.earlier[output.Path] = info
+		s.earlier[output.Path] = before
 		// File times advance in ticks, and a write within the same tick would not show.
 		tick := 20 * time.Millisecond
-		if info.ModTime().Nanosecond() == 0 {
+		if before.changed.Nsec == 0 {
 			tick = 2 * time.Second
 		}
-		if age := time.Since(info.ModTime()); age.Abs() < tick {
+		if age := time.Since(time.Unix(before.changed.Unix())); age.Abs() < tick {
 			time.Sleep(tick - age)
 		}
 	}
@@ -110,8 +111,8 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
 	resolved := driver.Resolve(s.places.Dir, path)
-	if before := s.earlier[path]; before != nil {
-		if now, err := os.Stat(resolved); err == nil && unchanged(before, now) {
+	if before, ok := s.earlier[path]; ok {
+		if now, _ := versionOf(resolved); now == before {
 			return nil, errors.New("the task did not write it; the file there is older than the task")
 		}
 	}
@@ -122,8 +123,20 @@ func (s *sandbox) Open(path string) (io.ReadCloser, error) {
 	return driver.OnlyRegular(file)
 }
 
-func unchanged(before, now fs.FileInfo) bool {
-	return os.SameFile(before, now) && before.ModTime().Equal(now.ModTime()) && before.Size() == now.Size()
+// version differs after any write to a file. A program can put the modification time back, but not the change time.
+type version struct {
+	inode             uint64
+	size              int64
+	modified, changed unix.Timespec
+}
+
+// versionOf returns false unless path is a regular file.
+func versionOf(path string) (version, bool) {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return version{}, false
+	}
+	return version{inode: stat.Ino, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}, true
 }
 
 func (s *sandbox) Close() error {
