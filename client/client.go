@@ -62,6 +62,7 @@ func Start(config Config) (*Client, error) {
 	if c.logger == nil {
 		c.logger = hclog.NewNullLogger()
 	}
+	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, c.logger)
 	if !c.runsImages {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
