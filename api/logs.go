@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,8 @@ type LogOptions struct {
 	Follow bool
 	// Tail, if set, is how many of the lines so far each task contributes.
 	Tail *int
+	// Idle, if set, is called whenever the next line has yet to be received. It is the time to flush buffered output.
+	Idle func()
 }
 
 // Logs yields the output of a workflow's tasks. It ends after an error; that of a stream which was cut off matches ErrUnavailable.
@@ -38,7 +41,7 @@ func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) 
 			return
 		}
 		defer response.Body.Close()
-		for decoder := json.NewDecoder(response.Body); ; {
+		for decoder := json.NewDecoder(bufio.NewReader(idleReader{response.Body, options.Idle})); ; {
 			var item struct {
 				LogLine
 				Error *Error `json:"error"`
@@ -49,10 +52,31 @@ func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) 
 				yield(LogLine{}, unserved(ctx, err, false))
 			case item.Error != nil:
 				yield(LogLine{}, item.Error)
-			case yield(item.LogLine, nil):
+			case yield(item.exact(), nil):
 				continue
 			}
 			return
 		}
 	}
+}
+
+// exact returns the line with the task's own bytes as its text.
+func (l LogLine) exact() LogLine {
+	if l.Raw != nil {
+		l.Text = string(l.Raw)
+	}
+	return l
+}
+
+// idleReader calls idle, if set, before each read, since any may wait.
+type idleReader struct {
+	io.Reader
+	idle func()
+}
+
+func (r idleReader) Read(p []byte) (int, error) {
+	if r.idle != nil {
+		r.idle()
+	}
+	return r.Reader.Read(p)
 }

@@ -213,6 +213,10 @@ type LogLine struct {
 	// Stream is stdout or stderr.
 	Stream string `json:"stream"`
 	Text   string `json:"text"`
+	// Raw is sent only for a line that is not valid UTF-8, which a JSON string cannot carry. Client.Logs puts it in Text.
+	Raw []byte `json:"raw,omitempty"`
+	// AfterGap is set if the task's lines before this one were dropped, because its log outgrew what a node keeps.
+	AfterGap bool `json:"afterGap,omitempty"`
 }
 
 // CheckResult is the outcome of checking the invariants on live state.

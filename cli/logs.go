@@ -1,6 +1,9 @@
 package cli
 
 import (
+	"bufio"
+	"fmt"
+
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
@@ -31,8 +34,24 @@ STEP is a step's name or display name, and takes in all the tasks below it.`,
 			return err
 		}
 		f, style := a.follower(w), a.stdout.style()
-		f.tell = func(news string) { a.notef("%s", news) }
-		return f.logs(cmd.Context(), options, func(line api.LogLine) { a.stdout.print(style.Log(line, *timestamps)) })
+		out := bufio.NewWriter(a.stdout)
+		flush := func() { _ = out.Flush() } // the stream reports its own failure
+		defer flush()
+		options.Idle = flush
+		f.tell = func(news string) {
+			flush()
+			a.notef("%s", news)
+		}
+		return f.logs(cmd.Context(), options, func(line api.LogLine) {
+			if line.AfterGap {
+				f.tell(gapNews(line))
+			}
+			fmt.Fprintln(out, style.Log(line, *timestamps))
+		})
 	}
 	return a.remote(cmd)
+}
+
+func gapNews(line api.LogLine) string {
+	return fmt.Sprintf("earlier lines of %s were dropped: its log outgrew what a node keeps", line.Step)
 }

@@ -71,4 +71,6 @@ type LogLine struct {
 	At     Time
 	Stderr bool
 	Text   string
+	// AfterGap is set if the lines before this one were rotated away before they were read.
+	AfterGap bool
 }

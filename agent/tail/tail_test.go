@@ -281,3 +281,12 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 		}
 	})
 }
+
+func TestGapsAndInvalidBytesArePassedOn(t *testing.T) {
+	if line := new(task).present(structs.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
+		t.Errorf("got %+v", line)
+	}
+	if line := new(task).present(structs.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
+		t.Errorf("got %+v", line)
+	}
+}

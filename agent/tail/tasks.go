@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
@@ -182,11 +183,7 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
 	for _, line := range reply.Lines {
-		stream := "stdout"
-		if line.Stderr {
-			stream = "stderr"
-		}
-		if err := ts.out.Line(api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: stream, Text: line.Text}); err != nil {
+		if err := ts.out.Line(t.present(line)); err != nil {
 			return err
 		}
 	}
@@ -194,6 +191,17 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 		return ts.out.Flush()
 	}
 	return nil
+}
+
+func (t *task) present(line structs.LogLine) api.LogLine {
+	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap}
+	if line.Stderr {
+		shown.Stream = "stderr"
+	}
+	if !utf8.ValidString(line.Text) {
+		shown.Raw = []byte(line.Text)
+	}
+	return shown
 }
 
 func (ts *tasks) flush() error {

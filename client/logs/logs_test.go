@@ -99,6 +99,8 @@ func TestRotation(t *testing.T) {
 		}
 	}
 
+	afterGap := func(line structs.LogLine) bool { return line.AfterGap }
+
 	var followed int
 	var offset int64
 	for i := range total {
@@ -107,6 +109,9 @@ func TestRotation(t *testing.T) {
 			var lines []structs.LogLine
 			lines, offset = readAll(t, dir, offset)
 			numbers(lines, followed)
+			if slices.ContainsFunc(lines, afterGap) {
+				t.Fatal("a follower that kept up was told of a gap")
+			}
 			followed += len(lines)
 		}
 	}
@@ -127,6 +132,9 @@ func TestRotation(t *testing.T) {
 			t.Errorf("a tail of %d has %d lines, want %d", count, len(lines), want)
 		}
 		numbers(lines, total-len(lines))
+		if want := count > len(kept); lines[0].AfterGap != want || slices.ContainsFunc(lines[1:], afterGap) {
+			t.Errorf("a tail of %d: want a gap at the start (%t) and none later", count, want)
+		}
 	}
 }
 

@@ -23,8 +23,10 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 		return nil, err
 	}
 	reply := &structs.LogsReply{Next: offset}
+	// wanted is the file that comes next if none has been rotated away.
+	wanted := offset / fileBytes
 	for i, number := range numbers {
-		if number < offset/fileBytes {
+		if number < wanted {
 			continue
 		}
 		reply.Next = max(offset, number*fileBytes)
@@ -32,12 +34,16 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 		if err != nil {
 			return nil, err
 		}
+		if page != nil && number == wanted {
+			wanted++
+		}
 		// The rest of a page is a line that is cut by the page's end, or is still being written.
 		if whole := bytes.LastIndexByte(page, '\n') + 1; whole > 0 || !more {
 			page = page[:whole]
 		}
 		for text := range bytes.Lines(page) {
 			if line, ok := parseLine(text[:len(text)-1]); ok {
+				line.AfterGap = len(reply.Lines) == 0 && wanted <= number
 				reply.Lines = append(reply.Lines, line)
 			}
 		}
@@ -75,7 +81,7 @@ func Tail(dir string, count int) (int64, error) {
 	return 0, nil
 }
 
-// readPage reads at most size bytes, and says whether more follow. A file that was rotated away is empty.
+// readPage reads at most size bytes, and says whether more follow. A file that was rotated away gives nil.
 func readPage(path string, position, size int64) (page []byte, more bool, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
