@@ -37,7 +37,12 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	if v.logs {
 		style := v.out.style()
 		go func() {
-			logs <- a.follower(w).logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) { screen.Print(style.Log(line, false)) })
+			logs <- a.follower(w).logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) {
+				if line.AfterGap {
+					screen.Aside(func() { a.notef("%s", gapNews(line)) })
+				}
+				screen.Print(style.Log(line, false))
+			})
 		}()
 	} else {
 		logs <- nil

@@ -63,7 +63,7 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, st
 		return nil, structs.QueryMeta{}, err
 	}
 	if reply.Header == nil {
-		return nil, reply.QueryMeta, structs.Errorf(structs.CodeNotFound, "there is no workflow %.300q in the namespace %q", r.Name, r.Namespace)
+		return nil, reply.QueryMeta, structs.Errorf(structs.CodeNotFound, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
 	}
 	s.take(reply)
 	if s.Name == structs.Latest {
