@@ -51,6 +51,61 @@ type WorkflowStatus struct {
 	Progress string                `json:"progress"`
 	Outputs  *Outputs              `json:"outputs,omitempty"`
 	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
+	// Synchronization comes with Nodes.
+	Synchronization *SynchronizationStatus `json:"synchronization,omitempty"`
+
+	// The rest is Weir's own.
+	Suspended bool `json:"suspended,omitempty"`
+	Archived  bool `json:"archived,omitempty"`
+	// Retries is the history of manual retries, oldest first.
+	Retries []RetryRecord `json:"retries,omitempty"`
+	// Resetting is set until the last retry has reset all that it reruns.
+	Resetting bool `json:"resetting,omitempty"`
+	// Cleaning is the number of earlier allocations whose files the nodes have yet to remove. Nothing waits for that.
+	Cleaning int `json:"cleaning,omitempty"`
+}
+
+// RetryRecord is one manual retry.
+type RetryRecord struct {
+	At time.Time `json:"at"`
+	// Phase and Message are how the run before it had ended.
+	Phase             Phase             `json:"phase"`
+	Message           string            `json:"message,omitempty"`
+	RestartSuccessful bool              `json:"restartSuccessful,omitempty"`
+	NodeFieldSelector string            `json:"nodeFieldSelector,omitempty"`
+	Parameters        []ParameterChange `json:"parameters,omitempty"`
+}
+
+// ParameterChange is a parameter that a retry set. From is nil if the workflow had none of that name, and is cut if long.
+type ParameterChange struct {
+	Name string  `json:"name"`
+	From *string `json:"from,omitempty"`
+	To   string  `json:"to"`
+}
+
+// SynchronizationStatus is the locks that a workflow holds and waits for, in Argo's shape.
+type SynchronizationStatus struct {
+	Mutex     *LockStatus `json:"mutex,omitempty"`
+	Semaphore *LockStatus `json:"semaphore,omitempty"`
+}
+
+// LockStatus lists locks of one kind.
+type LockStatus struct {
+	Holding []LockHolding `json:"holding,omitempty"`
+	Waiting []LockHolding `json:"waiting,omitempty"`
+}
+
+// LockHolding is a mutex with its holder, or a semaphore with its holders, as far as they are of this workflow.
+type LockHolding struct {
+	Mutex     string   `json:"mutex,omitempty"`
+	Holder    string   `json:"holder,omitempty"`
+	Semaphore string   `json:"semaphore,omitempty"`
+	Holders   []string `json:"holders,omitempty"`
+}
+
+// NodeSynchronization names a lock that a step waits for.
+type NodeSynchronization struct {
+	Waiting string `json:"waiting"`
 }
 
 // NodeStatus is a step in Argo's shape, which calls it a node.
@@ -70,10 +125,11 @@ type NodeStatus struct {
 	Inputs        *Inputs   `json:"inputs,omitempty"`
 	Outputs       *Outputs  `json:"outputs,omitempty"`
 	// Children are the steps that run next, not those contained.
-	Children      []string  `json:"children,omitempty"`
-	OutboundNodes []string  `json:"outboundNodes,omitempty"`
-	HostNodeName  string    `json:"hostNodeName,omitempty"`
-	NodeFlag      *NodeFlag `json:"nodeFlag,omitempty"`
+	Children              []string             `json:"children,omitempty"`
+	OutboundNodes         []string             `json:"outboundNodes,omitempty"`
+	HostNodeName          string               `json:"hostNodeName,omitempty"`
+	NodeFlag              *NodeFlag            `json:"nodeFlag,omitempty"`
+	SynchronizationStatus *NodeSynchronization `json:"synchronizationStatus,omitempty"`
 	// Note is Weir's addition: something worth knowing that is no failure, such as an ignored image.
 	Note string `json:"note,omitempty"`
 }
@@ -127,7 +183,7 @@ type Step struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	DisplayName string `json:"displayName"`
-	// Type is Pod, Steps, StepGroup, DAG, TaskGroup (any loop), Retry or Skipped.
+	// Type is Pod, Steps, StepGroup, DAG, TaskGroup (any loop), Retry, Suspend or Skipped.
 	Type       string    `json:"type"`
 	Hook       bool      `json:"hook,omitempty"`
 	Template   string    `json:"template,omitempty"`
@@ -136,7 +192,7 @@ type Step struct {
 	Note       string    `json:"note,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// WaitsFor names what an unfinished step waits for: parallelism, backoff, node, task, child or hook.
+	// WaitsFor names what an unfinished step waits for: parallelism, lock, backoff, timer, person, node, task, reset, child or hook.
 	WaitsFor   string  `json:"waitsFor,omitempty"`
 	Allocation string  `json:"allocation,omitempty"`
 	Node       string  `json:"node,omitempty"`

@@ -79,6 +79,9 @@ func (r Reader) Workflow(id structs.WorkflowID) *structs.Workflow {
 
 // WorkflowByName returns the header that a name, or structs.Latest, stands for.
 func (r Reader) WorkflowByName(ref structs.WorkflowRef) *structs.Workflow {
+	if ref.Archived {
+		return r.archivedByName(ref)
+	}
 	if ref.Name == structs.Latest {
 		return First(r.Workflows(ref.Namespace, 0))
 	}
@@ -88,7 +91,7 @@ func (r Reader) WorkflowByName(ref structs.WorkflowRef) *structs.Workflow {
 	return nil
 }
 
-// Workflows yields the headers of a namespace, or of structs.AllNamespaces, newest first.
+// Workflows yields the headers of a namespace, or of structs.AllNamespaces, or of the structs.ArchiveOf either, newest first.
 // Unless after is zero, it starts with the next older one.
 func (r Reader) Workflows(namespace string, after structs.WorkflowID) iter.Seq[*structs.Workflow] {
 	start := ""
@@ -150,11 +153,13 @@ func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
 }
 
 // Heads yields the first waiter of each queue of a kind.
-func (r Reader) Heads(kind structs.QueueKind) iter.Seq[*structs.Waiter] {
+func (r Reader) Heads(kind structs.QueueKind) iter.Seq[*structs.Waiter] { return r.heads(kind.Key()) }
+
+func (r Reader) heads(prefix string) iter.Seq[*structs.Waiter] {
 	return func(yield func(*structs.Waiter) bool) {
-		head := First(scan[*structs.Waiter](r, kind.Key(), ""))
+		head := First(scan[*structs.Waiter](r, prefix, ""))
 		for head != nil && yield(head) {
-			head = First(scan[*structs.Waiter](r, kind.Key(), past(head.Queue.Key())))
+			head = First(scan[*structs.Waiter](r, prefix, past(head.Queue.Key())))
 		}
 	}
 }

@@ -25,11 +25,11 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 	case *structs.Workflow:
 		s.addWorkflow(r.ID)
 		if !r.Deleting {
-			s.addLists(r.Namespace)
+			s.addLists(r)
 		}
 	case *structs.Spec:
 		if header := s.addWorkflow(r.Workflow); header != nil {
-			s.addLists(header.Namespace)
+			s.addLists(header)
 		}
 	case *structs.Name:
 		if deleted {
@@ -53,6 +53,12 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.bumps[structs.ScopeAllocations] = true
 	case *structs.Cleanup:
 		s.bumps[structs.FeedScope(r.Node)] = true
+	case *structs.Lock, *structs.Holder:
+		s.bumps[structs.ScopeLocks] = true
+	case *structs.Waiter:
+		if r.Queue.Kind == structs.QueueLock {
+			s.bumps[structs.ScopeLocks] = true
+		}
 	case *structs.ConfigMap:
 		s.bumps[structs.ScopeConfigMaps] = true
 		if scope := structs.ConfigMapScope(r.Namespace, r.Name); deleted {
@@ -70,13 +76,14 @@ func (s *scopeSet) addWorkflow(id structs.WorkflowID) *structs.Workflow {
 	if header == nil || header.Deleting {
 		return nil
 	}
-	s.bumps[structs.WorkflowScope(header.Namespace, header.Name)] = true
+	s.bumps[header.Ref().Scope()] = true
 	return header
 }
 
-func (s *scopeSet) addLists(namespace string) {
-	s.bumps[structs.ListScope(namespace)] = true
-	s.bumps[structs.ListScope(structs.AllNamespaces)] = true
+func (s *scopeSet) addLists(header *structs.Workflow) {
+	for _, list := range header.Lists() {
+		s.bumps[structs.ListScope(list)] = true
+	}
 }
 
 func (s *scopeSet) sorted() (bumps, drops []structs.Scope) {

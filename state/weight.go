@@ -12,6 +12,8 @@ func weight(row structs.Row) int {
 		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs)
 	case *structs.LargeValue:
 		return fixed + len(r.Text)
+	case *structs.Chunk:
+		return fixed + len(r.Data)
 	case *structs.Spec:
 		return fixed + len(r.JSON) + parametersWeight(r.Parameters)
 	case *structs.Allocation:

@@ -8,6 +8,8 @@ const FirstIndex Index = 1
 
 // Cluster is the one row of cluster-wide counters. Every plan writes it.
 type Cluster struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
 	Index          Index
 	LastWorkflow   WorkflowID
 	LastAllocation AllocationID
@@ -18,6 +20,36 @@ type Cluster struct {
 	NewNodes bool
 	// Turn is the last workflow whose cursors were served.
 	Turn WorkflowID
+
+	Usage
+	// CollectUpTo sends to the archive every workflow that had finished by this index.
+	CollectUpTo Index
+}
+
+// Usage is what the workflows take up, which retention and the quota keep bounded.
+type Usage struct {
+	// Steps counts step rows.
+	Steps int
+	// Finished counts the finished workflows outside the archive.
+	Finished     int
+	Archived     int
+	ArchiveBytes int
+}
+
+// Add adds n times a workflow's share. w may be nil.
+func (u *Usage) Add(w *Workflow, n int) {
+	if w == nil {
+		return
+	}
+	u.Steps += n * w.Steps
+	switch retained := w.Retained(); {
+	case retained == nil:
+	case retained.Archived:
+		u.Archived += n
+		u.ArchiveBytes += n * w.ChunkBytes
+	default:
+		u.Finished += n
+	}
 }
 
 // ClusterKey is the key of the Cluster row.

@@ -24,6 +24,10 @@ type SubmitEvent struct {
 	JSON       []byte
 	Program    *program.Program
 	ConfigMaps []*ConfigMap
+	// Replace moves a finished workflow of the same name to the archive.
+	Replace bool
+	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
+	Copy *Copy
 }
 
 // ApplyEvent creates ConfigMaps, and updates those that exist unless CreateOnly is set.
@@ -36,7 +40,11 @@ type ApplyEvent struct {
 type DeleteConfigMapEvent struct{ Namespace, Name string }
 
 // WorkflowRef names a workflow. Name may be Latest.
-type WorkflowRef struct{ Namespace, Name string }
+type WorkflowRef struct {
+	Namespace, Name string
+	// Archived looks in the archive instead, for the newest workflow of that name or the one with that UID.
+	Archived bool
+}
 
 // Latest names the newest workflow of a namespace.
 const Latest = "@latest"
@@ -49,6 +57,39 @@ type ShutdownEvent struct {
 
 // DeleteEvent hides a workflow at once, and then terminates and removes it.
 type DeleteEvent struct{ WorkflowRef }
+
+// SuspendEvent lets no further step of a workflow start.
+type SuspendEvent struct{ WorkflowRef }
+
+// ResumeEvent undoes a SuspendEvent, and ends every waiting suspend step as Succeeded.
+type ResumeEvent struct{ WorkflowRef }
+
+// SetEvent changes the waiting suspend steps that its selector matches, of which there must be one.
+type SetEvent struct {
+	WorkflowRef
+	Setting
+}
+
+// RetryEvent runs the failed parts of a finished workflow again. One in the archive leaves it.
+type RetryEvent struct {
+	WorkflowRef
+	// Selector, with RestartSuccessful, also reruns the steps that it matches.
+	RestartSuccessful bool
+	Selector          string
+	Parameters        []NamedText
+}
+
+// LimitEvent sets a semaphore's limit. Lock is a full name, or as much of one as is unique in the namespace.
+type LimitEvent struct {
+	Namespace, Lock string
+	Limit           int
+}
+
+// CollectEvent moves every finished workflow to the archive, over as many plans as that takes.
+type CollectEvent struct{}
+
+// LostEvent gives up on a node and its allocations.
+type LostEvent struct{ Node NodeID }
 
 // RegisterEvent makes a node ready. Its Status and Tasks are ignored.
 type RegisterEvent struct{ Node Node }
@@ -73,6 +114,13 @@ func (ApplyEvent) event()           {}
 func (DeleteConfigMapEvent) event() {}
 func (ShutdownEvent) event()        {}
 func (DeleteEvent) event()          {}
+func (SuspendEvent) event()         {}
+func (ResumeEvent) event()          {}
+func (SetEvent) event()             {}
+func (RetryEvent) event()           {}
+func (LimitEvent) event()           {}
+func (CollectEvent) event()         {}
+func (LostEvent) event()            {}
 func (RegisterEvent) event()        {}
 func (LeaveEvent) event()           {}
 func (ReportEvent) event()          {}
@@ -89,6 +137,10 @@ type Receipt struct {
 	// Workflow is the header of the workflow that was created or acted on, as the write left it.
 	Workflow *Workflow
 	Objects  []ObjectChange
+	// Lock is the lock whose limit was set.
+	Lock *Lock
+	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected.
+	Index Index
 }
 
 // ObjectChange says what became of one object of a file.

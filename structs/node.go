@@ -14,6 +14,8 @@ const (
 	NodeReady NodeStatus = "ready"
 	// NodeLeft has shut down and takes no work until it registers again.
 	NodeLeft NodeStatus = "left"
+	// NodeLost has been silent for too long. Its allocations end as Error.
+	NodeLost NodeStatus = "lost"
 )
 
 // Node is a machine with a client agent.
@@ -38,6 +40,7 @@ func (n *Node) Key() string { return n.ID.Key() }
 type Cleanup struct {
 	Node        NodeID
 	ID          uint64
+	Workflow    WorkflowID
 	Allocations []AllocationID
 	// Index is the plan that gave the order.
 	Index Index

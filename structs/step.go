@@ -32,11 +32,12 @@ const (
 	KindRetry
 	// KindSkipped never ran: it was skipped, omitted, or could not be set up.
 	KindSkipped
+	KindSuspend
 )
 
 var kindNames = [...]string{
 	KindTop: "Workflow", KindPod: "Pod", KindSteps: "Steps", KindStepGroup: "StepGroup", KindDAG: "DAG",
-	KindLoop: "TaskGroup", KindRetry: "Retry", KindSkipped: "Skipped",
+	KindLoop: "TaskGroup", KindRetry: "Retry", KindSkipped: "Skipped", KindSuspend: "Suspend",
 }
 
 // String gives Argo's node type.
@@ -49,7 +50,7 @@ type Stage uint8
 const (
 	// StageBlocked is a DAG task that waits for dependencies.
 	StageBlocked Stage = iota + 1
-	// StageAdmitting waits to be let in: for parallelism, or for a retry's backoff.
+	// StageAdmitting waits to be let in: for a retry's backoff, for parallelism or for locks.
 	StageAdmitting
 	// StageOpen runs its task or its children.
 	StageOpen
@@ -109,6 +110,18 @@ type Step struct {
 	// Result is the task's standard output. It is kept only if WantsResult.
 	Result      *Value
 	WantsResult bool
+
+	// Locks are the names of the locks that the step needs, sorted.
+	Locks []string
+	// Failing is the step below whose failure is certain to fail this Steps or DAG step.
+	Failing Seq
+	// Signals are what people have said to the workflow's suspend steps and is yet to reach them all. Only the top step has any.
+	Signals []Signal
+	// Mark and Reset are the step's part in a manual retry.
+	Mark  Mark
+	Reset *Reset
+	// Memoized is set if the task's success was copied from another workflow. Argo shows such a step as Skipped.
+	Memoized bool
 
 	Wait
 	Holdings
@@ -183,6 +196,8 @@ type Holdings struct {
 	// BoundarySlot counts against its boundary's parallelism, WorkflowSlot against the workflow's.
 	BoundarySlot bool
 	WorkflowSlot bool
+	// Locked is set while the step holds all its Locks.
+	Locked bool
 }
 
 // Deadlines are a step's clocks.
@@ -195,11 +210,13 @@ type Deadlines struct {
 	ActiveFor time.Duration
 	// NotBefore is the end of a backoff.
 	NotBefore Time
+	// ResumeAt is the end of a suspend step's duration.
+	ResumeAt Time
 }
 
 // WakeAt is when the step must next be looked at, or zero. Its Timer row always agrees.
 func (d *Deadlines) WakeAt() Time {
-	return Earliest(Earliest(d.Deadline, d.PendingDeadline), d.NotBefore)
+	return Earliest(Earliest(d.Deadline, d.PendingDeadline), Earliest(d.NotBefore, d.ResumeAt))
 }
 
 // Children are a parent's counters.
@@ -236,6 +253,8 @@ type Children struct {
 	Targets string
 	// Previous is the attempt before this one.
 	Previous Seq
+	// FirstCounted is the attempt from which a retry step's limit and backoff count. A manual retry moves it.
+	FirstCounted int
 	// Problem is why a step group could not start its steps.
 	Problem string
 }

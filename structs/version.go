@@ -17,6 +17,8 @@ const (
 	ScopeNodes       Scope = "nodes"
 	ScopeAllocations Scope = "allocations"
 	ScopeConfigMaps  Scope = "configmaps"
+	// ScopeLocks covers every lock with its holders and its queue.
+	ScopeLocks Scope = "locks"
 	// ScopeDeletions stands in for any scope that has no version row, which is dropped with its object.
 	ScopeDeletions Scope = "deletions"
 )
@@ -27,7 +29,15 @@ const AllNamespaces = "*"
 // WorkflowScope covers one workflow with its steps and allocations.
 func WorkflowScope(namespace, name string) Scope { return Scope("w/" + namespace + "/" + name) }
 
-// ListScope covers the workflow headers of a namespace, or of AllNamespaces.
+// Scope covers the workflow that a name other than Latest stands for. The archive changes too seldom to need a scope for each.
+func (r WorkflowRef) Scope() Scope {
+	if r.Archived {
+		return ListScope(ArchiveOf(r.Namespace))
+	}
+	return WorkflowScope(r.Namespace, r.Name)
+}
+
+// ListScope covers the workflow headers of a namespace, or of AllNamespaces, or of the ArchiveOf either.
 func ListScope(namespace string) Scope { return Scope("l/" + namespace) }
 
 // FeedScope covers the orders for one node.

@@ -8,6 +8,10 @@ const (
 	WaitDependencies WaitReason = "dependencies"
 	WaitParallelism  WaitReason = "parallelism"
 	WaitBackoff      WaitReason = "backoff"
+	WaitLock         WaitReason = "lock"
+	WaitPerson       WaitReason = "person"
+	WaitTimer        WaitReason = "timer"
+	WaitReset        WaitReason = "reset"
 	WaitNode         WaitReason = "node"
 	WaitTask         WaitReason = "task"
 	WaitChild        WaitReason = "child"
@@ -31,10 +35,12 @@ func (s *Step) WaitsFor() WaitReason {
 		return WaitHook
 	case s.NotBefore != 0:
 		return WaitBackoff
-	case s.Place != nil && s.Place.Queue.Kind != QueueParallelism:
-		return WaitNode
+	case s.ResumeAt != 0:
+		return WaitTimer
 	case s.Place != nil:
-		return WaitParallelism
+		return queueReasons[s.Place.Queue.Kind]
+	case s.Reset != nil:
+		return WaitReset
 	case s.Allocation != 0:
 		return WaitTask
 	default:
@@ -51,7 +57,17 @@ const (
 	QueueNode
 	// QueueUnmatched is for steps that no node suited when they came. Passes look there only after a node has registered.
 	QueueUnmatched
+	// QueueLock is one lock's queue. A step has a place in that of each of its locks.
+	QueueLock
+	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Place of a step that waits for locks.
+	QueueLockSet
+	// QueuePerson holds a workflow's suspend steps.
+	QueuePerson
 )
+
+var queueReasons = [...]WaitReason{
+	QueueParallelism: WaitParallelism, QueueNode: WaitNode, QueueUnmatched: WaitNode, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
+}
 
 // Key is the prefix of the keys of all waiters of this kind.
 func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
@@ -61,10 +77,10 @@ type Queue struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Kind QueueKind
-	// Workflow and Gate are the step whose parallelism is waited for.
+	// Workflow and Gate are the step whose parallelism is waited for. The top step's gate is also shut while the workflow is suspended.
 	Workflow WorkflowID
 	Gate     Seq
-	// Name is a node queue's selector as JSON. Steps that ask the same of a node share a queue,
+	// Name is a lock's name, a set of them, or a node queue's selector as JSON. Steps that ask the same of a node share a queue,
 	// so one that no node suits holds up no others.
 	Name string
 }
@@ -86,6 +102,7 @@ type Waiter struct {
 	Workflow WorkflowID
 	Ticket   uint64
 	Step     Seq
+	Since    Time
 }
 
 func (*Waiter) Table() Table { return TableWaiters }
@@ -93,7 +110,8 @@ func (w *Waiter) Key() string {
 	return string(w.Queue.key().descending(int64(w.Priority)).number(w.Round).number(uint64(w.Workflow)).number(w.Ticket))
 }
 
-// Timer is something that must happen at an instant: a step is looked at, or a request is forgotten.
+// Timer is something that must happen at an instant: a step is looked at, a request is forgotten,
+// or, with neither, a finished workflow expires.
 type Timer struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 

@@ -31,9 +31,27 @@ type Workflow struct {
 	StartedAt  Time
 	FinishedAt Time
 	Shutdown   Shutdown
+	// Suspended lets no further step start.
+	Suspended bool
 	// TasksDone of Tasks have succeeded: Argo's progress.
 	Tasks     int
 	TasksDone int
+
+	// Locks counts the permits that it and its steps hold.
+	Locks int
+	// Retries counts manual retries. Resetting counts the steps whose children are yet to be reset for the last one,
+	// and Cleaning the old allocations that nodes have yet to remove.
+	Retries   int
+	Resetting int
+	Cleaning  int
+
+	// FinishedIndex is the plan that finished it. ExpiresAt is when it moves to the archive, or leaves it.
+	FinishedIndex Index
+	ExpiresAt     Time
+	// Archived workflows have given up their name. Chunks hold some of the rows of one that is archived, or on its way back.
+	Archived   bool
+	Chunks     int
+	ChunkBytes int
 
 	// Deleting hides the workflow while its tasks end and its rows are removed.
 	Deleting bool
@@ -55,18 +73,36 @@ type Workflow struct {
 func (*Workflow) Table() Table  { return TableWorkflows }
 func (w *Workflow) Key() string { return w.ID.Key() }
 
+// Ref names the workflow as queries find it now.
+func (w *Workflow) Ref() WorkflowRef {
+	if w.Archived {
+		return WorkflowRef{Namespace: w.Namespace, Name: w.UID, Archived: true}
+	}
+	return WorkflowRef{Namespace: w.Namespace, Name: w.Name}
+}
+
+// Lists are the two lists that show the workflow.
+func (w *Workflow) Lists() [2]string {
+	if w.Archived {
+		return [...]string{ArchiveOf(w.Namespace), ArchiveOf(AllNamespaces)}
+	}
+	return [...]string{w.Namespace, AllNamespaces}
+}
+
 // Spec holds the large, rarely written parts of a workflow.
 type Spec struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Workflow WorkflowID
-	// JSON is the spec.WorkflowSpec as submitted.
+	// JSON is the spec.WorkflowSpec as submitted. In the archive it is in a chunk.
 	JSON         []byte
 	GenerateName string
 	Labels       map[string]string
 	Annotations  map[string]string
 	// Parameters are spec.arguments with their sources read.
 	Parameters []Parameter
+	// Retries is the history of manual retries. Their parameters override those in JSON.
+	Retries []RetryRecord
 }
 
 func (*Spec) Table() Table  { return TableSpecs }

@@ -63,6 +63,13 @@ var (
 	ItemNameBytes = Limit{"item-name-bytes", 512}
 )
 
+// The state as a whole.
+var (
+	// StateSteps is the number of step rows beyond which submissions and retries from the archive are refused.
+	StateSteps = Limit{"state-steps", 4_000_000}
+	StepLocks  = Limit{"step-locks", 32}
+)
+
 // Expressions. The budgets count work, not time, so that every run agrees on the outcome.
 var (
 	ExpressionNodes      = Limit{"expression-nodes", 10_000}

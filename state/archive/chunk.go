@@ -1,0 +1,116 @@
+// Package archive packs a workflow's rows into compressed chunks, and reads workflows that are kept so.
+package archive
+
+import (
+	"bytes"
+	"compress/flate"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Contents is the rows of one chunk. Stored, it is msgpack compressed with DEFLATE, under the format version of its plan.
+type Contents struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	SpecJSON []byte
+	Steps    []*structs.Step
+	Values   []*structs.LargeValue
+	Globals  []*structs.Global
+}
+
+// A chunk is full at either bound, so that unpacking one makes a plan of ordinary size.
+const (
+	chunkRows  = 128
+	chunkBytes = 512 << 10
+)
+
+// Rows is the number of rows, the spec included.
+func (c *Contents) Rows() int {
+	return min(len(c.SpecJSON), 1) + len(c.Steps) + len(c.Values) + len(c.Globals)
+}
+
+// Full reports whether the chunk should take no more.
+func (c *Contents) Full() bool {
+	size := len(c.SpecJSON)
+	for _, value := range c.Values {
+		size += len(value.Text)
+	}
+	return c.Rows() >= chunkRows || size >= chunkBytes
+}
+
+// AddStep adds a finished step without its allocation, of which its node then keeps nothing.
+func (c *Contents) AddStep(s *structs.Step) {
+	s = new(*s)
+	s.Allocation, s.Node = 0, ""
+	c.Steps = append(c.Steps, s)
+}
+
+var msgpack = func() *codec.MsgpackHandle {
+	h := &codec.MsgpackHandle{WriteExt: true}
+	h.Canonical, h.ErrorIfNoField = true, true
+	return h
+}()
+
+// Compressors are kept because each takes a megabyte to set up.
+var compressors = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only on an unknown level
+	return w
+}}
+
+// Pack returns a chunk's data.
+func (c *Contents) Pack() []byte {
+	var plain []byte
+	codec.NewEncoderBytes(&plain, msgpack).MustEncode(c)
+	var packed bytes.Buffer
+	w := compressors.Get().(*flate.Writer)
+	defer compressors.Put(w)
+	w.Reset(&packed)
+	_, _ = w.Write(plain) // a buffer takes everything
+	_ = w.Close()
+	return packed.Bytes()
+}
+
+// Unpack reads a chunk, and gives its rows to the workflow that owns it now.
+func Unpack(chunk *structs.Chunk) (*Contents, error) {
+	var c Contents
+	plain, err := io.ReadAll(flate.NewReader(bytes.NewReader(chunk.Data)))
+	if err == nil {
+		err = codec.NewDecoderBytes(plain, msgpack).Decode(&c)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading chunk %d of the archived workflow: %w", chunk.Number, err)
+	}
+	for _, s := range c.Steps {
+		s.Workflow = chunk.Workflow
+	}
+	for _, value := range c.Values {
+		value.Workflow = chunk.Workflow
+	}
+	for _, global := range c.Globals {
+		global.Workflow = chunk.Workflow
+	}
+	return &c, nil
+}
+
+// Put hands over each row. stored is the workflow's Spec row, to which the JSON is added.
+func (c *Contents) Put(stored *structs.Spec, put func(structs.Row)) {
+	if c.SpecJSON != nil {
+		whole := *stored
+		whole.JSON = c.SpecJSON
+		put(&whole)
+	}
+	for _, s := range c.Steps {
+		put(s)
+	}
+	for _, value := range c.Values {
+		put(value)
+	}
+	for _, global := range c.Globals {
+		put(global)
+	}
+}
