@@ -30,6 +30,8 @@ type World struct {
 	Now structs.Time
 	// PlanRows bounds the plans.
 	PlanRows int
+	// Retention bounds the finished workflows and the archive.
+	Retention structs.Retention
 	// Unchecked skips the invariants, which read the whole state.
 	Unchecked bool
 	// AfterPlan, if set, sees each committed plan.
@@ -44,7 +46,10 @@ type World struct {
 
 // NewWorld returns an empty cluster.
 func NewWorld() *World {
-	w := &World{Now: structs.TimeOf(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)), PlanRows: limits.PlanRows, store: state.NewStore()}
+	w := &World{
+		Now: structs.TimeOf(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)), PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
+		store: state.NewStore(),
+	}
 	w.fsm = fsm.New(w.store)
 	w.NewLeader()
 	return w
