@@ -122,6 +122,7 @@ func (o *Options) override(w *spec.Workflow) {
 		w.Spec.SetParameter(p.Name, p.Value)
 	}
 	w.Spec.Entrypoint = cmp.Or(o.Entrypoint, w.Spec.Entrypoint)
+	w.Spec.FailFastStrategy = cmp.Or(spec.FailFastStrategy(o.FailFastStrategy), w.Spec.FailFastStrategy)
 	m := &w.Metadata
 	if o.Name != "" || o.GenerateName != "" {
 		m.Name, m.GenerateName = o.Name, o.GenerateName

@@ -40,6 +40,7 @@ type Options struct {
 
 	Entrypoint, Name, GenerateName string
 	Labels                         map[string]string
+	FailFastStrategy               string
 }
 
 // Fault is one thing wrong with a file. Lines and columns count from 1.

@@ -78,7 +78,7 @@ func TestOverridesComeBeforeValidation(t *testing.T) {
 	o := manifest.Options{
 		Purpose:    manifest.Run,
 		Parameters: []manifest.Parameter{{Name: "who"}, {Name: "size", Value: "xl"}, {Name: "extra", Value: "1"}},
-		Entrypoint: "b", Name: "named", Labels: map[string]string{"team": "data"},
+		Entrypoint: "b", Name: "named", Labels: map[string]string{"team": "data"}, FailFastStrategy: "Stop",
 	}
 	b := load(small, o)
 	wantFaults(t, b.Faults)
@@ -86,14 +86,15 @@ func TestOverridesComeBeforeValidation(t *testing.T) {
 	if diff := cmp.Diff(spec.ObjectMeta{Name: "named", Labels: o.Labels}, w.Metadata); diff != "" {
 		t.Error(diff)
 	}
-	if w.Kind != "Workflow" || w.Spec.Entrypoint != "b" || *w.Spec.Arguments.Parameters[1].Value != "xl" {
+	if w.Kind != "Workflow" || w.Spec.Entrypoint != "b" || w.Spec.FailFastStrategy != spec.FailFastStop || *w.Spec.Arguments.Parameters[1].Value != "xl" {
 		t.Errorf("got %+v", w)
 	}
 
 	o.Parameters = append(o.Parameters, manifest.Parameter{Name: "a b"})
-	o.Entrypoint, o.Labels = "missing", map[string]string{"team": "-"}
+	o.Entrypoint, o.Labels, o.FailFastStrategy = "missing", map[string]string{"team": "-"}, "Halt"
 	wantFaults(t, load(small, o).Faults,
 		`f:1:1: "-" is not a valid label value: use letters, digits, '-', '_' and '.', with a letter or digit at both ends`,
+		`f:2:1: the fail-fast strategy must be Wait, Stop or Terminate, not "Halt"`,
 		`f:3:15: there is no template named "missing"`,
 		`f:4:3: warning: the parameter "a b" is set, but the workflow neither declares nor uses it`,
 		`f:5:5: "a b" is not a valid parameter name: use letters, digits, '-' and '_'`,

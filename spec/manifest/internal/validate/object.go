@@ -103,6 +103,6 @@ func labels(labels map[string]string, at place) {
 func weirAnnotations(annotations map[string]string, at place) {
 	const strategy, hold, lease = spec.AnnotationFailFastStrategy, spec.AnnotationHoldLocks, spec.AnnotationLease
 	failFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
-	oneOf(at.Field(hold), hold, annotations[hold], "true", "false")
+	literal(at.Field(hold), hold, annotations[hold], "true", "false")
 	duration(at, lease, annotations[lease], spec.ParseDuration)
 }

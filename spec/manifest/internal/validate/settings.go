@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func synchronization(s *spec.Synchronization, at place) {
@@ -25,6 +26,9 @@ func synchronization(s *spec.Synchronization, at place) {
 			at.Errorf("the lock %q is listed twice", l.name)
 		}
 		listed[l] = true
+		if l.namespace != "" {
+			at.Field("namespace").Check(unlessTagged(l.namespace, spec.ValidNamespace))
+		}
 	}
 	for i, m := range s.AllMutexes() {
 		at, kind := entry("mutexes", "mutex", i, len(s.Mutexes)), "mutex"
@@ -45,6 +49,10 @@ func synchronization(s *spec.Synchronization, at place) {
 			once(lock{"database", semaphore.Namespace, ref.Key, ""}, at)
 		}
 	}
+}
+
+func lockCount(s *spec.Synchronization, at place) {
+	at.Key().Check(limits.StepLocks.Check("the number of locks", len(s.AllMutexes())+len(s.AllSemaphores())))
 }
 
 func memoize(m *spec.Memoize, at place) {

@@ -13,6 +13,7 @@ func (w *workflow) check(t *template, caller *scope) {
 	bodies(t)
 	applicable(t)
 	s.settings(t.Template, t.at)
+	lockCount(t.effective.Synchronization, t.at.Field("synchronization"))
 	inputs(t)
 
 	// A group's outputs see all its steps.
@@ -88,6 +89,11 @@ func applicable(t *template) {
 	if !t.body.IsGroup() && t.FailFast != nil && *t.FailFast {
 		t.at.Field("failFast").Key().Warnf("failFast has no effect on a %s template", t.body)
 	}
+	for _, annotations := range []place{t.at.Field("annotations"), t.at.Field("metadata").Field("annotations")} {
+		if at := annotations.Field(spec.AnnotationFailFastStrategy); at.Exists() && !t.body.IsGroup() {
+			at.Key().Warnf("%s has no effect on a %s template", spec.AnnotationFailFastStrategy, t.body)
+		}
+	}
 }
 
 // settings checks what a template and templateDefaults have in common.
@@ -104,6 +110,7 @@ func (s scope) settings(t *spec.Template, at place) {
 	volumes(t.Volumes, at.Field("volumes"))
 	containers(t, at)
 	weirAnnotations(t.Annotations, at.Field("annotations"))
+	weirAnnotations(t.Metadata.Annotations, at.Field("metadata").Field("annotations"))
 	if name, ok := t.Annotations[spec.AnnotationDisplayName]; ok {
 		at.Field("annotations").Field(spec.AnnotationDisplayName).Check(unlessTagged(name, spec.ValidDisplayName))
 	}

@@ -37,7 +37,15 @@ func oneOf[T ~string](at place, name string, value T, allowed ...T) {
 }
 
 func failFastStrategy(s spec.FailFastStrategy, at place) {
-	oneOf(at, "the fail-fast strategy", s, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate)
+	literal(at, "the fail-fast strategy", s, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate)
+}
+
+// literal is oneOf for a setting that is read as written.
+func literal[T ~string](at place, name string, value T, allowed ...T) {
+	if lang.HasTag(string(value)) {
+		at.Errorf("%s cannot hold a tag", name)
+	}
+	oneOf(at, name, value, allowed...)
 }
 
 func duration(parent place, field, text string, parse func(string) (time.Duration, error)) {

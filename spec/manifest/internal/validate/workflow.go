@@ -97,6 +97,7 @@ func (w *workflow) settings() {
 	oneOf(at.Field("shutdown"), "shutdown", s.Shutdown, spec.ShutdownStop, spec.ShutdownTerminate)
 	failFastStrategy(s.FailFastStrategy, at.Field("failFastStrategy"))
 	synchronization(s.Synchronization, at.Field("synchronization"))
+	lockCount(s.Synchronization, at.Field("synchronization"))
 	metrics(s.Metrics, at.Field("metrics"))
 	volumes(s.Volumes, at.Field("volumes"))
 	if ttl := s.TTLStrategy; ttl != nil {

@@ -1,0 +1,57 @@
+package structs
+
+// Why says in plain words what keeps a workflow from finishing. It depends on the state alone, never on the clock.
+type Why struct {
+	Name      string
+	Namespace string
+	Phase     Phase
+	// Summary is one sentence. Notes are about the workflow, or a template, as a whole.
+	Summary string
+	Notes   []string
+	// Waits has the steps that wait for something outside themselves first. More counts the unfinished steps
+	// that it neither lists nor counts in a Like.
+	Waits []StepWait
+	More  int
+	// Cycles are the deadlocks that hold the workflow up.
+	Cycles []string
+	// Stuck is set when nothing but a person can move the workflow on.
+	Stuck bool
+}
+
+// StepWait is what one unfinished step waits for.
+type StepWait struct {
+	Seq Seq
+	// Step is the step's whole name.
+	Step        string
+	DisplayName string
+	Reason      WaitReason
+	// Text follows the step's name in a sentence.
+	Text string
+	// Until is the end of a backoff or of a suspend step's duration.
+	Until Time
+	// Lock is the lock that holds the step up, and Place the step's place in its queue, from 1.
+	Lock  string
+	Place int
+	// Like counts the further steps that wait for the same and are not listed.
+	Like int
+}
+
+// LockDetail is a lock with the first of its holders and waiters. Held and Waiting count them all.
+type LockDetail struct {
+	Name    string
+	Kind    LockKind
+	Limit   int
+	Holders []LockUser
+	Held    int
+	Waiting int
+	Waiters []LockUser
+}
+
+// LockUser is a holder or a waiter. Step is empty for a workflow's own lock.
+type LockUser struct {
+	Namespace string
+	Workflow  string
+	Step      string
+	Priority  int32
+	Since     Time
+}
