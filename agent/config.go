@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/structs"
 )
 
 const (
@@ -35,6 +37,10 @@ type Config struct {
 	MaxTasks int
 	Labels   map[string]string
 
+	// Retention says how long finished workflows are kept. A zero bound is no bound,
+	// but the zero value as a whole stands for structs.DefaultRetention.
+	Retention structs.Retention
+
 	// Logger may be nil.
 	Logger hclog.Logger
 }
@@ -46,6 +52,9 @@ func (c Config) complete() (Config, error) {
 	}
 	if c.MaxTasks < 0 {
 		return c, fmt.Errorf("the number of tasks at once cannot be %d", c.MaxTasks)
+	}
+	if r := c.Retention; min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, r.ArchiveBytes) < 0 {
+		return c, errors.New("a bound of the retention cannot be negative: use 0 for no bound")
 	}
 	if c.Logger == nil {
 		c.Logger = hclog.NewNullLogger()

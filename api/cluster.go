@@ -1,6 +1,9 @@
 package api
 
-import "context"
+import (
+	"context"
+	"net/http"
+)
 
 // Health returns nil if an agent knows a leader and, where it runs tasks, its node is ready.
 func (c *Client) Health(ctx context.Context) error {
@@ -27,4 +30,10 @@ func (c *Client) Allocations(ctx context.Context, options ListOptions) ([]Alloca
 // Check tests the invariants on the cluster's state.
 func (c *Client) Check(ctx context.Context, q Query) (*CheckResult, Meta, error) {
 	return get[*CheckResult](ctx, c, "/v1/operator/check", q.values())
+}
+
+// Collect moves every finished workflow, of any namespace, to the archive, and returns when that is done.
+func (c *Client) Collect(ctx context.Context, options WriteOptions) error {
+	_, err := write[struct{}](ctx, c, request{method: http.MethodPut, path: "/v1/system/gc"}, options)
+	return err
 }

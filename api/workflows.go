@@ -19,14 +19,27 @@ type SubmitOptions struct {
 	WriteOptions
 	// File is what faults call the file.
 	File string
+	// FailFastStrategy, if set, overrides spec.failFastStrategy: Wait, Stop or Terminate.
+	FailFastStrategy string
 }
 
 // Submit starts the one workflow of a YAML or JSON file, and creates the file's other objects where they are absent.
 // A namespace in the file wins over the client's.
 func (c *Client) Submit(ctx context.Context, file []byte, options SubmitOptions) (*Workflow, error) {
+	return c.submit(ctx, "/v1/workflows", file, options)
+}
+
+// SubmitJob starts a Nomad batch job, written in HCL, as a workflow of the job's name.
+// A finished workflow of that name moves to the archive.
+func (c *Client) SubmitJob(ctx context.Context, file []byte, options SubmitOptions) (*Workflow, error) {
+	return c.submit(ctx, "/v1/jobs", file, options)
+}
+
+func (c *Client) submit(ctx context.Context, path string, file []byte, options SubmitOptions) (*Workflow, error) {
 	query := url.Values{}
 	setIfAny(query, "file", options.File)
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: "/v1/workflows", query: query, body: file}, options.WriteOptions)
+	setIfAny(query, "failFastStrategy", options.FailFastStrategy)
+	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
 }
 
 // WorkflowListOptions filter a list of workflows.
@@ -38,6 +51,8 @@ type WorkflowListOptions struct {
 	Prefix string
 	// Selector tests labels: k=v, k!=v, k and !k, joined by commas.
 	Selector string
+	// Archived lists the archive instead.
+	Archived bool
 }
 
 // Workflows lists a page of workflows, newest first.
@@ -50,6 +65,9 @@ func (c *Client) Workflows(ctx context.Context, options WorkflowListOptions) ([]
 	setIfAny(query, "phase", strings.Join(phases, ","))
 	setIfAny(query, "prefix", options.Prefix)
 	setIfAny(query, "selector", options.Selector)
+	if options.Archived {
+		return get[[]WorkflowSummary](ctx, c, "/v1/archive", query)
+	}
 	return get[[]WorkflowSummary](ctx, c, "/v1/workflows", query)
 }
 
@@ -58,6 +76,8 @@ type WorkflowOptions struct {
 	Query
 	OmitNodes bool
 	OmitSpec  bool
+	// Archived reads the archived workflow that has the name as its UID, or the newest that had the name.
+	Archived bool
 }
 
 // Workflow reads one workflow.
@@ -69,7 +89,7 @@ func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOpti
 	if options.OmitSpec {
 		query.Set("spec", "false")
 	}
-	return get[*Workflow](ctx, c, workflowPath(name), query)
+	return get[*Workflow](ctx, c, pathIn(options.Archived, name), query)
 }
 
 // Steps lists a page of a workflow's steps, by Seq.
@@ -80,9 +100,18 @@ func (c *Client) Steps(ctx context.Context, workflow string, options ListOptions
 // Outline lists a workflow's steps depth first, hooks after children. Of a step with more than fold children
 // it lists only a few, and sets Counts.Folded.
 func (c *Client) Outline(ctx context.Context, workflow string, fold int, q Query) ([]Step, Meta, error) {
+	return c.outline(ctx, workflowPath(workflow), fold, q)
+}
+
+// ArchivedOutline is Outline for a workflow in the archive.
+func (c *Client) ArchivedOutline(ctx context.Context, workflow string, fold int, q Query) ([]Step, Meta, error) {
+	return c.outline(ctx, archivePath(workflow), fold, q)
+}
+
+func (c *Client) outline(ctx context.Context, path string, fold int, q Query) ([]Step, Meta, error) {
 	query := q.values()
 	query.Set("fold", strconv.Itoa(fold))
-	return get[[]Step](ctx, c, workflowPath(workflow)+"/steps", query)
+	return get[[]Step](ctx, c, path+"/steps", query)
 }
 
 // WorkflowAllocations lists a page of a workflow's allocations, live and finished. An absent workflow has none.
@@ -90,22 +119,15 @@ func (c *Client) WorkflowAllocations(ctx context.Context, workflow string, optio
 	return get[[]Allocation](ctx, c, workflowPath(workflow)+"/allocations", options.values())
 }
 
-// Stop ends a workflow's tasks and lets its exit handlers run. It does not wait for either.
-func (c *Client) Stop(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: workflowPath(workflow) + "/stop"}, options)
-}
-
-// Terminate is Stop without the exit handlers.
-func (c *Client) Terminate(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: workflowPath(workflow) + "/terminate"}, options)
-}
-
-// DeleteWorkflow hides a workflow at once. Its tasks are terminated and its rows removed in the background.
-func (c *Client) DeleteWorkflow(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodDelete, path: workflowPath(workflow)}, options)
-}
-
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }
+func archivePath(name string) string  { return "/v1/archive/" + segment(name) }
+
+func pathIn(archive bool, name string) string {
+	if archive {
+		return archivePath(name)
+	}
+	return workflowPath(name)
+}
 
 // segment escapes a name for a path. Dots are escaped too, so that ".." stays a name.
 func segment(name string) string { return strings.ReplaceAll(url.PathEscape(name), ".", "%2E") }

@@ -1,0 +1,44 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// Lock is a semaphore or a mutex.
+type Lock struct {
+	// Name is NAMESPACE/KIND/NAME, where Kind is Mutex, ConfigMap or Database.
+	Name  string `json:"name"`
+	Kind  string `json:"kind"`
+	Limit int    `json:"limit"`
+	// Held and Waiting are counts. Holders and Waiters list the first few of each, the waiters in the queue's order.
+	Holders []LockUser `json:"holders"`
+	Held    int        `json:"held"`
+	Waiting int        `json:"waiting"`
+	Waiters []LockUser `json:"waiters"`
+}
+
+// LockUser is a holder of a lock, or a waiter for it.
+type LockUser struct {
+	Namespace string    `json:"namespace"`
+	Workflow  string    `json:"workflow"`
+	Step      string    `json:"step,omitempty"`
+	Priority  int32     `json:"priority,omitempty"`
+	Since     time.Time `json:"since,omitzero"`
+}
+
+// Locks lists a page of the namespace's locks, by name. A lock is listed while it has a holder or a waiter,
+// and a Database semaphore always.
+func (c *Client) Locks(ctx context.Context, options ListOptions) ([]Lock, Meta, error) {
+	return get[[]Lock](ctx, c, "/v1/locks", options.values())
+}
+
+// SetLock sets a semaphore's limit, and grants in the same commit what that allows.
+// name is a full name, or as much of its end as is unique in the namespace.
+func (c *Client) SetLock(ctx context.Context, name string, limit int, options WriteOptions) (*Lock, error) {
+	body := struct {
+		Limit int `json:"limit"`
+	}{limit}
+	return writeJSON[*Lock](ctx, c, http.MethodPut, "/v1/lock/"+segment(name), body, options)
+}
