@@ -115,7 +115,16 @@ var (
 	PageItems      = Limit{"page-items", 10_000}
 	// FileObjects is how many objects one request may store.
 	FileObjects = Limit{"file-objects", 1000}
+	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
+	ActionTextBytes  = Limit{"action-text-bytes", 4 * kib}
+	ActionParameters = Limit{"action-parameters", 1000}
 )
 
 // DefaultPageItems is the length of a page whose request names none.
 const DefaultPageItems = 1000
+
+// Nomad jobspecs.
+var (
+	JobBytes = Limit{"job-bytes", mib}
+	JobDepth = Limit{"job-depth", 50}
+)
