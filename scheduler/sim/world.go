@@ -91,9 +91,7 @@ func (w *World) Restore() error {
 
 // Pass runs one pass and commits its plan.
 func (w *World) Pass(writes []structs.Write) (scheduler.Result, error) {
-	w.passes++
-	w.scheduler.PlanRows = w.PlanRows
-	result := w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
+	result := w.decide(writes)
 	w.wakeAt = result.WakeAt
 	if err := w.commit(result.Plan); err != nil {
 		return result, err
@@ -102,6 +100,27 @@ func (w *World) Pass(writes []structs.Write) (scheduler.Result, error) {
 		return result, &FaultError{result.Faults[0]}
 	}
 	return result, nil
+}
+
+// Depose has the leader make a plan and lose its place before committing it, and checks that the state is untouched.
+func (w *World) Depose(writes []structs.Write) error {
+	before, err := fsm.Digest(w.View())
+	if err != nil {
+		return err
+	}
+	w.decide(writes)
+	w.NewLeader()
+	after, err := fsm.Digest(w.View())
+	if err == nil && after != before {
+		err = errors.New("a pass changed a stored row in place")
+	}
+	return err
+}
+
+func (w *World) decide(writes []structs.Write) scheduler.Result {
+	w.passes++
+	w.scheduler.PlanRows = w.PlanRows
+	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
 }
 
 // FaultError is a panic that the scheduler contained.

@@ -1,0 +1,115 @@
+// Package generate makes small, valid workflows that compete for a few locks.
+package generate
+
+import (
+	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/spec"
+)
+
+// Parameter is every workflow's one argument. Its values are "0" and "1".
+const Parameter = "p"
+
+// ParameterTag stands for it in a spec.
+const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
+
+// Mix is how often the workflows of one seed use each feature.
+type Mix struct {
+	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
+	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
+	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
+	Wide dice.Percent
+}
+
+// NewMix leaves out about half of the features.
+func NewMix(d dice.Dice) Mix {
+	m := Mix{
+		Loops: d.Maybe(35), Retries: d.Maybe(40), Hooks: d.Maybe(25), Excuses: d.Maybe(25), Conditions: d.Maybe(20),
+		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: dice.Pick[dice.Percent](d, 0, 30, 60),
+		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
+		Failures: dice.Pick[dice.Percent](d, 10, 40, 70),
+	}
+	if d.Roll(2) {
+		m.Loops, m.Wide = 60, 100
+	}
+	return m
+}
+
+// builder makes one workflow.
+type builder struct {
+	dice.Dice
+	Mix
+	templates []spec.Template
+	// hook is the template that most hooks share, once there is one.
+	hook string
+}
+
+// Workflow returns a workflow without a name or a namespace.
+func Workflow(d dice.Dice, mix Mix) *spec.Workflow {
+	b := &builder{Dice: d, Mix: mix}
+	w := &spec.Workflow{APIVersion: spec.ArgoVersion, Kind: spec.KindWorkflow}
+	s := &w.Spec
+	s.SetParameter(Parameter, dice.Pick(d, "0", "1"))
+	s.Entrypoint = b.template(dice.Pick(d, 1, 2, 2, 3, 3, 4, 5, 7))
+	s.Hooks = b.hooks(`workflow.status`)
+	if b.Roll(b.Locks / 2) {
+		s.Synchronization = b.synchronization()
+		s.Priority = new(int32(b.Between(-1, 2)))
+	} else if b.Roll(20) {
+		s.Priority = new(int32(b.Between(-1, 2)))
+	}
+	if b.Roll(b.Parallelism) {
+		s.Parallelism = new(int64(b.Between(1, 3)))
+	}
+	if b.Roll(b.Deadlines) {
+		s.ActiveDeadlineSeconds = new(int64(b.Between(2, 30)))
+	}
+	if b.Roll(b.Suspends / 2) {
+		s.Suspend = new(true)
+	}
+	if b.Roll(b.Strategies / 2) {
+		if strategy := b.strategy(); b.Roll(50) {
+			s.FailFastStrategy = strategy
+		} else {
+			annotate(&w.Metadata.Annotations, spec.AnnotationFailFastStrategy, string(strategy))
+		}
+	}
+	if b.Roll(b.TTLs) {
+		seconds := new(int32(b.Between(0, 6)))
+		s.TTLStrategy = dice.Pick(d, &spec.TTLStrategy{SecondsAfterCompletion: seconds},
+			&spec.TTLStrategy{SecondsAfterSuccess: seconds}, &spec.TTLStrategy{SecondsAfterFailure: seconds})
+	}
+	s.Templates = b.templates
+	return w
+}
+
+func (b *builder) strategy() spec.FailFastStrategy {
+	return dice.Pick(b.Dice, spec.FailFastWait, spec.FailFastStop, spec.FailFastStop, spec.FailFastTerminate)
+}
+
+// hooks returns the hooks of a call or a workflow, whose phase is the variable status.
+func (b *builder) hooks(status string) map[string]spec.Hook {
+	if !b.Roll(b.Hooks) {
+		return nil
+	}
+	if b.hook == "" {
+		often := b.Hooks
+		b.Hooks = 0
+		b.hook = b.template(dice.Pick(b.Dice, 1, 1, 1, 2))
+		b.Hooks = often
+	}
+	hooks := map[string]spec.Hook{}
+	if b.Roll(70) {
+		hooks[spec.ExitHook] = spec.Hook{Template: b.hook}
+	}
+	if len(hooks) == 0 || b.Roll(20) {
+		hooks["watch"] = spec.Hook{Template: b.hook, Expression: status + " == " + dice.Pick(b.Dice, `"Running"`, `"Failed"`, `"Succeeded"`)}
+	}
+	return hooks
+}
+
+func annotate(annotations *map[string]string, key, value string) {
+	if *annotations == nil {
+		*annotations = map[string]string{}
+	}
+	(*annotations)[key] = value
+}

@@ -1,0 +1,138 @@
+// Package oracle judges a history of plans by what users were promised. Where state/invariant holds the scheduler's
+// bookkeeping to itself, this works from the specs, the acknowledged writes and the allocations, so that it also
+// catches a scheduler that is wrong in a consistent way.
+package oracle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs"
+)
+
+// Pass is one pass of the scheduler, with its plan committed.
+type Pass struct {
+	// Writes are those that Outcomes answer.
+	Writes   []structs.Write
+	Outcomes []structs.Outcome
+	// Plan is nil if nothing changed.
+	Plan *structs.Plan
+	// PlanRows is the bound that the plan was made under.
+	PlanRows int
+	After    *state.View
+}
+
+// Oracle follows one cluster from its beginning.
+type Oracle struct {
+	Pass
+	before   *state.View
+	breaches []error
+
+	sources  map[structs.WorkflowID]source
+	receipts map[string]structs.Receipt
+	queries  []*query
+	limits   map[string]*limit
+	dooms    map[doomKey]doom
+	allocationHistory
+}
+
+// source is a workflow as it was submitted.
+type source struct {
+	*program.Program
+	annotations map[string]string
+}
+
+// New parks a query on everything that there will be to see in these namespaces, under these names and on these nodes.
+func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *Oracle {
+	o := &Oracle{
+		Pass:    Pass{After: view},
+		sources: map[structs.WorkflowID]source{}, receipts: map[string]structs.Receipt{}, limits: map[string]*limit{}, dooms: map[doomKey]doom{},
+		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}, lostUpTo: map[structs.NodeID]structs.AllocationID{}},
+	}
+	o.parkAll(namespaces, names, nodes)
+	return o
+}
+
+// Check judges the next pass.
+func (o *Oracle) Check(pass Pass) error {
+	o.before, o.Pass, o.breaches = o.After, pass, nil
+	o.rememberLimits()
+	for i, outcome := range pass.Outcomes {
+		o.acknowledged(pass.Writes[i], outcome)
+	}
+	if pass.Plan != nil {
+		o.checkSize()
+		o.checkQueries()
+		o.checkSteps()
+		o.checkAllocations()
+		o.checkLocks()
+		for _, breach := range invariant.Check(pass.After).Breaches {
+			o.breach("invariant: %s", breach)
+		}
+	}
+	return errors.Join(o.breaches...)
+}
+
+func (o *Oracle) breach(format string, args ...any) {
+	o.breaches = append(o.breaches, fmt.Errorf(format, args...))
+}
+
+// acknowledged learns what a write has promised.
+func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
+	if first, repeated := o.receipts[write.RequestID]; repeated {
+		if outcome.Err != nil || (first.Workflow != nil && (outcome.Workflow == nil || outcome.Workflow.ID != first.Workflow.ID ||
+			outcome.Workflow.Retries != first.Workflow.Retries)) {
+			o.breach("the request %s got another answer when it was repeated", write.RequestID)
+		}
+		return
+	}
+	if outcome.Err != nil {
+		if outcome.Err.Code == structs.CodeInternal {
+			o.breach("a %T failed: %v", write.Event, outcome.Err)
+		}
+		return
+	}
+	if write.RequestID != "" {
+		o.receipts[write.RequestID] = outcome.Receipt
+	}
+	switch e := write.Event.(type) {
+	case structs.SubmitEvent:
+		o.sources[outcome.Workflow.ID] = source{e.Program, e.Metadata.Annotations}
+		if e.Metadata.Name == "" {
+			o.parkWorkflow(outcome.Workflow.Ref())
+		}
+	case structs.RetryEvent:
+		o.checkRetry(outcome.Workflow)
+	case structs.ShutdownEvent:
+		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was told to " + string(e.Strategy)})
+	case structs.DeleteEvent:
+		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was deleted"})
+	case structs.ApplyEvent:
+		o.applied(e.ConfigMaps)
+	case structs.LimitEvent:
+		o.setLimit(e.Lock, e.Limit)
+	case structs.ReportEvent:
+		o.ended[e.Report.ID] = o.ended[e.Report.ID] || e.Report.End != nil
+	case structs.LostEvent:
+		o.lostUpTo[e.Node] = o.After.Cluster().LastAllocation
+	}
+}
+
+// line returns a step and those above it, up to the top step.
+func (o *Oracle) line(s *structs.Step) []*structs.Step {
+	line := make([]*structs.Step, 0, 8)
+	for s != nil {
+		if line = append(line, s); s.Parent == 0 {
+			break
+		}
+		s = o.After.Step(s.Workflow, s.Parent)
+	}
+	return line
+}
+
+func (o *Oracle) name(s *structs.Step) string {
+	return fmt.Sprintf("%s %s%s", s.Kind, o.After.Workflow(s.Workflow).Name, s.Path)
+}

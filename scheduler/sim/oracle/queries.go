@@ -1,0 +1,150 @@
+package oracle
+
+import (
+	"errors"
+	"iter"
+	"reflect"
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// query is a blocking query that is always parked at the index of its last answer.
+type query struct {
+	name  string
+	scope structs.Scope
+	// read gives the rows that the answer is made from.
+	read  func(*state.View) answer
+	watch state.Watch
+	// last is the answer at the watch's index, if known. It is needed only when a plan leaves the index alone.
+	last  answer
+	known bool
+}
+
+type answer []structs.Row
+
+func with[R structs.Row](a answer, rows iter.Seq[R]) answer {
+	for row := range rows {
+		a = append(a, row)
+	}
+	return a
+}
+
+func (a answer) equal(b answer) bool {
+	return slices.EqualFunc(a, b, func(x, y structs.Row) bool { return x == y || reflect.DeepEqual(x, y) })
+}
+
+func (o *Oracle) park(name string, scope structs.Scope, read func(*state.View) answer) {
+	// One that is parked during a check starts before the plan, like the others.
+	view := o.before
+	if view == nil {
+		view = o.After
+	}
+	o.queries = append(o.queries, &query{name: name, scope: scope, read: read, watch: view.Watch(scope)})
+}
+
+func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
+	for _, namespace := range namespaces {
+		for _, name := range names {
+			o.parkWorkflow(structs.WorkflowRef{Namespace: namespace, Name: name})
+			o.parkWorkflow(structs.WorkflowRef{Namespace: namespace, Name: name, Archived: true})
+		}
+	}
+	for _, namespace := range append(slices.Clip(namespaces), structs.AllNamespaces) {
+		for _, list := range []string{namespace, structs.ArchiveOf(namespace)} {
+			o.park("the list "+list, structs.ListScope(list), func(v *state.View) (a answer) {
+				for header := range v.Workflows(list, 0) {
+					a = append(a, header, v.Spec(header.ID))
+				}
+				return a
+			})
+		}
+	}
+	for _, node := range nodes {
+		o.park("the feed of "+string(node), structs.FeedScope(node), func(v *state.View) answer {
+			return with(with(nil, v.Allocations(node)), v.Cleanups(node))
+		})
+	}
+	o.park("the nodes", structs.ScopeNodes, table[*structs.Node])
+	o.park("the ConfigMaps", structs.ScopeConfigMaps, table[*structs.ConfigMap])
+	o.park("the allocations", structs.ScopeAllocations, func(v *state.View) (a answer) {
+		for allocation := range state.All[*structs.Allocation](v.Reader) {
+			a = append(a, allocation, v.Step(allocation.Workflow, allocation.Step))
+		}
+		return a
+	})
+	o.park("the locks", structs.ScopeLocks, func(v *state.View) (a answer) {
+		for lock := range v.Locks("") {
+			a = with(with(append(a, lock), v.Holders(lock)), v.Waiters(lock.Queue()))
+		}
+		return a
+	})
+}
+
+func table[R structs.Row](v *state.View) answer { return with(nil, state.All[R](v.Reader)) }
+
+// parkWorkflow follows a workflow with its steps, which also hold the records of its allocations.
+func (o *Oracle) parkWorkflow(ref structs.WorkflowRef) {
+	name := "the workflow " + ref.Namespace + "/" + ref.Name
+	if ref.Archived {
+		name += " in the archive"
+	}
+	o.park(name, ref.Scope(), func(v *state.View) answer {
+		header := v.WorkflowByName(ref)
+		if header == nil {
+			return nil
+		}
+		a := with(answer{header, v.Spec(header.ID)}, v.Steps(header.ID, structs.TopSeq))
+		return with(with(a, state.Owned[*structs.Global](v.Reader, header.ID)), state.Owned[*structs.Chunk](v.Reader, header.ID))
+	})
+}
+
+// checkQueries holds that a changed answer raises the index, and that a raised index wakes whoever is parked.
+func (o *Oracle) checkQueries() {
+	for _, q := range o.queries {
+		watch := o.After.Watch(q.scope)
+		switch {
+		case watch.Index < q.watch.Index:
+			o.breach("the index of %s fell from %d to %d", q.name, q.watch.Index, watch.Index)
+		case watch.Index > q.watch.Index:
+			if q.known = false; !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
+				o.breach("the index of %s rose, but a parked query did not wake", q.name)
+			}
+		default:
+			if !q.known {
+				q.last, q.known = q.read(o.before), true
+			}
+			if !q.last.equal(q.read(o.After)) {
+				o.breach("the answer to a query for %s changed, but its index stayed at %d", q.name, watch.Index)
+			}
+			// A parked query keeps its channels until one of them wakes it.
+			if !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
+				continue
+			}
+		}
+		q.watch = watch
+	}
+}
+
+// Restored judges the restoring of a snapshot, which must wake every query and move no index.
+func (o *Oracle) Restored(view *state.View) error {
+	o.After, o.breaches = view, nil
+	for _, q := range o.queries {
+		watch := view.Watch(q.scope)
+		if !closed(q.watch.Replaced) || watch.Index != q.watch.Index {
+			o.breach("a restore left the query for %s parked, or moved its index", q.name)
+		}
+		q.watch, q.known = watch, false
+	}
+	return errors.Join(o.breaches...)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
