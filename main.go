@@ -3,6 +3,7 @@ package main
 
 import (
 	"os"
+	_ "time/tzdata" // so that a named time zone means the same on every machine
 
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/cli"

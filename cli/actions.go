@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -9,7 +10,29 @@ import (
 )
 
 func (a *app) stopCommand() *cobra.Command {
-	return a.actionCommand("stop", "End workflows, letting their exit handlers run", "is stopping", (*api.Client).Stop)
+	cmd := &cobra.Command{
+		Use:   "stop WORKFLOW...",
+		Short: "End workflows, letting their exit handlers run",
+		Long: `End workflows, letting their exit handlers run.
+With --node-field-selector, only fail the waiting suspend steps that it matches.`,
+		Example: "  weir stop @latest\n  weir stop @latest --node-field-selector displayName=approve --message 'not today'",
+	}
+	selector := addSelector(cmd, "fail only the suspend steps")
+	message := cmd.Flags().String("message", "", "give those steps this `TEXT` as their message")
+	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		if *selector == "" {
+			w, err := a.client.Stop(ctx, name, api.WriteOptions{})
+			return w, "is stopping", err
+		}
+		w, err := a.client.Set(ctx, name, api.SetOptions{NodeFieldSelector: *selector, Phase: api.Failed, Message: *message})
+		return w, "had the selected steps stopped", err
+	})
+	return checked(cmd, func() error {
+		if *message != "" && *selector == "" {
+			return errors.New("--message is for the steps of --node-field-selector, which is missing")
+		}
+		return nil
+	})
 }
 
 func (a *app) terminateCommand() *cobra.Command {
@@ -24,11 +47,19 @@ func (a *app) deleteCommand() *cobra.Command {
 type action func(*api.Client, context.Context, string, api.WriteOptions) (*api.Workflow, error)
 
 func (a *app) actionCommand(verb, short, done string, act action) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " WORKFLOW...", Short: short, Args: arguments(1, unlimited)}
+	return a.acts(&cobra.Command{Use: verb + " WORKFLOW...", Short: short}, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		w, err := act(a.client, ctx, name, api.WriteOptions{})
+		return w, done, err
+	})
+}
+
+// acts makes cmd do something to each workflow that it names, and say what was done.
+func (a *app) acts(cmd *cobra.Command, act func(ctx context.Context, name string) (w *api.Workflow, done string, err error)) *cobra.Command {
 	out := a.printer(cmd)
+	cmd.Args = arguments(1, unlimited)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return each(a, cmd, names, func(name string) error {
-			w, err := act(a.client, cmd.Context(), name, api.WriteOptions{})
+			w, done, err := act(cmd.Context(), name)
 			if err != nil {
 				return err
 			}

@@ -67,6 +67,7 @@ State is kept in memory, or with -data-dir on disk, where workflows and their ta
 	flags.StringVar(&f.config.RPCAddr, "rpc-addr", "", "serve RPC at `HOST:PORT` (default: a free port)")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	labels := flags.StringArray("label", nil, "label the node, as `KEY=VALUE` (repeatable)")
+	retention := addRetention(flags)
 	// Whoever asks for these gives their other flags too, so the answer must come while parsing.
 	for _, role := range []string{"server", "client"} {
 		flags.BoolFunc(role, "", func(string) error { return errOnlyDev })
@@ -91,6 +92,9 @@ State is kept in memory, or with -data-dir on disk, where workflows and their ta
 			return err
 		}
 		if config.Labels, err = parseLabels("label", *labels); err != nil {
+			return err
+		}
+		if config.Retention, err = retention(); err != nil {
 			return err
 		}
 		return a.serve(config)

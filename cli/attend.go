@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weirflow/weir/api"
@@ -33,6 +34,14 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	defer cancel()
 	defer screen.Clear()
 
+	// An explanation must not land among the last lines.
+	advising, hush := context.WithCancel(ctx)
+	defer hush()
+	var adviser sync.WaitGroup
+	if v.tree {
+		adviser.Go(func() { a.tellIfStuck(advising, w, screen) })
+	}
+
 	logs := make(chan error, 1)
 	if v.logs {
 		style := v.out.style()
@@ -61,6 +70,8 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	if err == nil && v.tree && fold == 0 {
 		last, err = f.changes(ctx, v.fold.others, pace, seen)
 	}
+	hush()
+	adviser.Wait()
 	if err != nil {
 		cancel()
 		<-logs
@@ -69,7 +80,11 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	// The outcome is known, and matters more than a log that broke off.
 	err = <-logs
 	screen.Clear()
-	if err != nil && ctx.Err() == nil {
+	switch {
+	case err == nil || ctx.Err() != nil:
+	case last.workflow.Status.Archived:
+		a.warnf("the logs are incomplete: the workflow has moved to the archive, which keeps none")
+	default:
 		a.warnf("the logs are incomplete: %v", err)
 	}
 	screen.Print(v.ending(last)...)

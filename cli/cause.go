@@ -34,8 +34,8 @@ func (a *app) explain(ctx context.Context, w *api.Workflow) error {
 	if strings.HasPrefix(w.Status.Message, "Stopped with strategy") {
 		return nil
 	}
-	client, name := a.clientOf(w), w.Metadata.Name
-	w, _, err := client.Workflow(ctx, name, api.WorkflowOptions{OmitNodes: true})
+	f := a.follower(w)
+	w, _, err := f.read(ctx, api.WorkflowOptions{OmitNodes: true})
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (a *app) explain(ctx context.Context, w *api.Workflow) error {
 	if err != nil {
 		return err
 	}
-	steps, _, err := client.Outline(ctx, name, causeFold, api.Query{})
+	steps, err := f.outline(ctx, causeFold)
 	if err != nil {
 		return err
 	}
@@ -53,7 +53,7 @@ func (a *app) explain(ctx context.Context, w *api.Workflow) error {
 	}
 	var last []api.LogLine
 	if step.Allocation != "" {
-		last, err = collect(client.Logs(ctx, name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
+		last, err = collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
 		// The logs of a step take in those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}

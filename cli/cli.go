@@ -22,6 +22,8 @@ type app struct {
 	config api.Config
 	// client is set before a command made by remote runs.
 	client *api.Client
+	// embedded is the address of the agent inside this process, if there is one.
+	embedded string
 }
 
 // Main runs a command line and returns its exit code.
@@ -66,9 +68,12 @@ func (a *app) root() *cobra.Command {
 	}
 	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand())
 	section("Workflows",
-		a.submitCommand(), a.listCommand(), a.getCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(),
-		a.stopCommand(), a.terminateCommand(), a.deleteCommand())
-	section("Other objects and the cluster", a.applyCommand(), a.configMapCommand(), a.nodeCommand(), a.operatorCommand())
+		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(),
+		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
+		a.retryCommand(live), a.resubmitCommand(live), a.deleteCommand())
+	section("Other objects and the cluster",
+		a.applyCommand(), a.configMapCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand(),
+		a.nodeCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})

@@ -25,10 +25,7 @@ func (a *app) load(paths []string, options manifest.Options) *manifest.Bundle {
 	var sources []manifest.Source
 	var unread []manifest.Fault
 	for _, path := range paths {
-		name := path
-		if path == stdinArgument {
-			name = stdinName
-		}
+		name := fileName(path)
 		if data, err := a.readFile(path); err != nil {
 			unread = append(unread, manifest.Fault{File: name, Message: err.Error()})
 		} else {
@@ -45,9 +42,21 @@ func (a *app) loadValid(paths []string, options manifest.Options) (*manifest.Bun
 	bundle := a.load(paths, options)
 	printFaults(a.stderr, bundle.Faults)
 	if n := len(bundle.Errors()); n > 0 {
-		return nil, fmt.Errorf("found %s, so nothing was done", render.Count(n, "fault"))
+		return nil, foundFaults(n)
 	}
 	return bundle, nil
+}
+
+func foundFaults(n int) error {
+	return fmt.Errorf("found %s, so nothing was done", render.Count(n, "fault"))
+}
+
+// fileName is what faults call a file.
+func fileName(path string) string {
+	if path == stdinArgument {
+		return stdinName
+	}
+	return path
 }
 
 // readFile reads a file, or standard input for "-". Its errors leave the name to the caller.
@@ -104,7 +113,6 @@ func expandFolders(paths []string) ([]string, error) {
 }
 
 func printFaults(to *stream, faults []manifest.Fault) {
-	style := to.style()
 	for _, fault := range faults {
 		color := render.Red
 		if fault.Warning {
@@ -114,8 +122,12 @@ func printFaults(to *stream, faults []manifest.Fault) {
 		if fault.Line == 0 {
 			line = fault.File + ": " + fault.Message
 		}
-		line = render.OneLine(line)
-		place, _, _ := strings.Cut(line, ": ")
-		to.print(style.Paint(color, place) + line[len(place):])
+		printFault(to, color, line)
 	}
+}
+
+func printFault(to *stream, color render.Color, line string) {
+	line = render.OneLine(line)
+	place, _, _ := strings.Cut(line, ": ")
+	to.print(to.style().Paint(color, place) + line[len(place):])
 }

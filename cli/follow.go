@@ -25,21 +25,69 @@ func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
 	return w, err
 }
 
+// findAnywhere is find for a command that wants an outcome, which a workflow may have taken to the archive a moment ago.
+func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, error) {
+	w, err := a.find(ctx, name)
+	if archived := a.findArchived(ctx, name, err); archived != nil {
+		return archived, nil
+	}
+	return w, err
+}
+
 func (a *app) clientOf(w *api.Workflow) *api.Client {
 	return a.client.InNamespace(w.Metadata.Namespace)
 }
 
-// follower keeps up with one workflow, through restarts of the agent. It is for one goroutine.
+// follower keeps up with one workflow, through restarts of the agent and into the archive. It is for one goroutine.
 type follower struct {
 	client    *api.Client
 	name, uid string
+	// archived is where the workflow was last seen.
+	archived bool
 	// tell, if set, hears when contact is lost and when it is back.
 	tell   func(news string)
 	lostAt time.Time
 }
 
 func (a *app) follower(w *api.Workflow) *follower {
-	return &follower{client: a.clientOf(w), name: w.Metadata.Name, uid: w.Metadata.UID}
+	return &follower{client: a.clientOf(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived}
+}
+
+// read returns the workflow from wherever it now is. Its name may have passed to another, so the UID decides.
+func (f *follower) read(ctx context.Context, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
+	// The third look is for a workflow that moved back between the first two.
+	for range 3 {
+		name := f.name
+		if options.Archived = f.archived; f.archived {
+			name = f.uid
+		}
+		w, meta, err := f.client.Workflow(ctx, name, options)
+		if gone := api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid; !gone {
+			return w, meta, err
+		}
+		f.archived, options.Query = !f.archived, api.Query{}
+	}
+	return nil, api.Meta{}, fmt.Errorf("workflow %s was deleted", f.name)
+}
+
+// outline reads the workflow's steps. They carry no UID, so they count only if the workflow has not moved meanwhile.
+func (f *follower) outline(ctx context.Context, fold int) ([]api.Step, error) {
+	for {
+		archived, name, outline := f.archived, f.name, f.client.Outline
+		if archived {
+			name, outline = f.uid, f.client.ArchivedOutline
+		}
+		steps, _, err := outline(ctx, name, fold, api.Query{})
+		if err != nil && api.CodeOf(err) != api.CodeNotFound {
+			return nil, err
+		}
+		if _, _, err := f.read(ctx, headerOnly); err != nil {
+			return nil, err
+		}
+		if f.archived == archived {
+			return steps, err
+		}
+	}
 }
 
 // snapshot is a workflow's header and outline, the outline being no older.
@@ -54,13 +102,10 @@ func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, se
 	for index := uint64(0); ; {
 		options := headerOnly
 		options.Query = api.Query{Index: index, Wait: followWait}
-		w, meta, err := f.client.Workflow(ctx, f.name, options)
-		if api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid {
-			return snapshot{}, fmt.Errorf("workflow %s was deleted", f.name)
-		}
+		w, meta, err := f.read(ctx, options)
 		state, began := snapshot{workflow: w}, time.Now()
 		if err == nil && fold > 0 {
-			state.steps, _, err = f.client.Outline(ctx, f.name, fold, api.Query{})
+			state.steps, err = f.outline(ctx, fold)
 		}
 		if err != nil {
 			if err := f.endure(ctx, err); err != nil {

@@ -36,7 +36,7 @@ func addFold(cmd *cobra.Command) func() folding {
 	}
 }
 
-func (a *app) getCommand() *cobra.Command {
+func (a *app) getCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "get WORKFLOW...",
 		Short:   "Show a workflow and its steps",
@@ -46,9 +46,9 @@ func (a *app) getCommand() *cobra.Command {
 	out, fold := a.printer(cmd), addFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return each(a, cmd, names, func(name string) error {
-			w, _, err := a.client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.structured()})
+			w, _, err := a.client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.structured(), Archived: archived})
 			if err != nil {
-				return err
+				return a.pointToArchive(cmd.Context(), name, err)
 			}
 			var text []string
 			if out.format == "" {
@@ -66,7 +66,7 @@ func (a *app) getCommand() *cobra.Command {
 }
 
 func (a *app) describe(ctx context.Context, w *api.Workflow, fold folding) ([]string, error) {
-	steps, _, err := a.client.Outline(ctx, w.Metadata.Name, fold.others, api.Query{})
+	steps, err := a.follower(w).outline(ctx, fold.others)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (a *app) describe(ctx context.Context, w *api.Workflow, fold folding) ([]st
 
 // printWhole prints a workflow with its spec and all its steps.
 func (a *app) printWhole(ctx context.Context, out *printer, w *api.Workflow) error {
-	whole, _, err := a.clientOf(w).Workflow(ctx, w.Metadata.Name, api.WorkflowOptions{})
+	whole, _, err := a.follower(w).read(ctx, api.WorkflowOptions{})
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
 )
 
 var (
@@ -15,19 +16,24 @@ var (
 	finishedPhases   = []api.Phase{api.Succeeded, api.Failed, api.Errored}
 )
 
-func (a *app) listCommand() *cobra.Command {
+func (a *app) listCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: arguments(0, 0)}
 	out, flags := a.printer(cmd), cmd.Flags()
-	var options api.WorkflowListOptions
+	options := api.WorkflowListOptions{Archived: archived}
 	all := flags.BoolP("all-namespaces", "A", false, "list every namespace")
 	statuses := flags.StringSlice("status", nil, "keep these `PHASES`: Pending, Running, Succeeded, Failed, Error")
-	running := flags.Bool("running", false, "keep the workflows that have not finished")
-	completed := flags.Bool("completed", false, "keep the workflows that have finished")
+	var running, completed bool
+	things, draw := "archived workflows", render.Style.Archive
+	if !archived {
+		things, draw = "workflows", render.Style.Workflows
+		flags.BoolVar(&running, "running", false, "keep the workflows that have not finished")
+		flags.BoolVar(&completed, "completed", false, "keep the workflows that have finished")
+	}
 	flags.StringVar(&options.Prefix, "prefix", "", "keep the names that begin with `TEXT`")
 	flags.StringVarP(&options.Selector, "selector", "l", "", "keep the workflows whose labels pass `TESTS`: k=v,k!=v,k,!k")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if options.Phases, err = choosePhases(*statuses, *running, *completed); err != nil {
+		if options.Phases, err = choosePhases(*statuses, running, completed); err != nil {
 			return err
 		}
 		client := a.within(*all)
@@ -40,9 +46,9 @@ func (a *app) listCommand() *cobra.Command {
 		}
 		return out.print(list, namesOf(list, func(w api.WorkflowSummary) string { return w.Name }), func() []string {
 			if len(list) == 0 {
-				return a.none("workflows", client)
+				return a.none(things, client)
 			}
-			return a.stdout.page().Workflows(list, *all, time.Now())
+			return draw(a.stdout.page(), list, *all, time.Now())
 		})
 	}
 	return a.remote(cmd)

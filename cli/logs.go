@@ -30,6 +30,9 @@ STEP is a step's name or display name, and takes in all the tasks below it.`,
 			options.Tail = tail
 		}
 		w, err := a.find(cmd.Context(), args[0])
+		if a.findArchived(cmd.Context(), args[0], err) != nil {
+			return fmt.Errorf("workflow %s is in the archive, which keeps no logs", args[0])
+		}
 		if err != nil {
 			return err
 		}

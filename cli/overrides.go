@@ -12,6 +12,7 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -21,6 +22,7 @@ type overrides struct {
 	parameters    []string
 	parameterFile string
 	labels        []string
+	strategy      spec.FailFastStrategy
 }
 
 func addOverrides(cmd *cobra.Command) *overrides {
@@ -31,13 +33,15 @@ func addOverrides(cmd *cobra.Command) *overrides {
 	flags.StringVar(&o.options.Name, "name", "", "give the workflow this `NAME`")
 	flags.StringVar(&o.options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
 	flags.StringArrayVarP(&o.labels, "labels", "l", nil, "add labels, as `KEY=VALUE,...`")
+	flags.Var(oneOf(&o.strategy, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate), "fail-fast-strategy",
+		"what a failure does to the steps still running, as a `STRATEGY`: Wait, Stop or Terminate")
 	return o
 }
 
 // loadWorkflows reads files that are about to run, with the overrides applied.
 func (a *app) loadWorkflows(paths []string, o *overrides) (bundle *manifest.Bundle, err error) {
 	options := o.options
-	options.Purpose = manifest.Run
+	options.Purpose, options.FailFastStrategy = manifest.Run, string(o.strategy)
 	if options.Name != "" && options.GenerateName != "" {
 		return nil, usagef("--name and --generate-name exclude each other")
 	}

@@ -55,7 +55,8 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 				a.warnf("%v", failure)
 			}
 		}()
-		if a.client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Namespace: a.config.Namespace}); err != nil {
+		a.embedded = running.HTTPAddr()
+		if a.client, err = api.New(api.Config{Addresses: []string{a.embedded}, Namespace: a.config.Namespace}); err != nil {
 			return err
 		}
 		show := view{out: a.stdout, tree: true, logs: true, fold: fold()}
@@ -123,6 +124,8 @@ func (a *app) runAll(ctx context.Context, bundle *manifest.Bundle, show view, si
 		if len(signals) > 0 {
 			return errInterrupted
 		}
+		// The agent is thrown away, so archiving could only take logs that have yet to be shown.
+		source.Spec.TTLStrategy = nil
 		w, err := a.submit(ctx, bundle, source)
 		if err != nil {
 			return err

@@ -21,12 +21,7 @@ Nothing is stored if any file has a fault. The file - is standard input.`,
 		Example: "  weir submit examples/hello.yaml -p name=Ada --watch",
 		Args:    arguments(1, unlimited),
 	}
-	changes, out := addOverrides(cmd), a.printer(cmd)
-	var show view
-	wait := cmd.Flags().BoolP("wait", "w", false, "wait for the outcome, and exit with it")
-	cmd.Flags().BoolVar(&show.tree, "watch", false, "as --wait, showing the steps")
-	cmd.Flags().BoolVar(&show.logs, "log", false, "as --wait, showing the logs")
-
+	changes, l := addOverrides(cmd), a.launcher(cmd, "submitted")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
 		bundle, err := a.loadWorkflows(paths, changes)
@@ -36,39 +31,7 @@ Nothing is stored if any file has a fault. The file - is standard input.`,
 		if err := a.prepare(ctx, bundle); err != nil {
 			return err
 		}
-		waits := *wait || show.tree || show.logs
-		// An object that is waited for is printed once, as it ends.
-		printsLater := waits && out.structured()
-		var started []*api.Workflow
-		refused := each(a, cmd, bundle.Workflows, func(source *spec.Workflow) error {
-			w, err := a.submit(ctx, bundle, source)
-			if err != nil {
-				return err
-			}
-			if started = append(started, w); printsLater {
-				return nil
-			}
-			return out.printOne(w, w.Metadata.Name, a.did(w, "submitted"))
-		})
-		if !waits {
-			return refused
-		}
-
-		show.fold, show.out = defaultFolding, a.stdout
-		if out.format != "" {
-			show.out = a.stderr
-		}
-		outcome := each(a, cmd, started, func(w *api.Workflow) error {
-			ended, err := a.attend(ctx, w, show, show.screen())
-			if err == nil && printsLater {
-				err = a.printWhole(ctx, out, ended)
-			}
-			if err != nil {
-				return err
-			}
-			return a.conclude(ctx, ended)
-		})
-		return cmp.Or(refused, outcome)
+		return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) { return a.submit(ctx, bundle, source) })
 	}
 	return a.remote(cmd)
 }

@@ -14,7 +14,7 @@ func (a *app) watchCommand() *cobra.Command {
 	}
 	fold := addFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		w, err := a.find(cmd.Context(), args[0])
+		w, err := a.findAnywhere(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (a *app) waitCommand() *cobra.Command {
 			// A wrong name is told now, not after the hours that the others may take.
 			var found []*api.Workflow
 			if err := each(a, cmd, names, func(name string) error {
-				w, err := a.find(cmd.Context(), name)
+				w, err := a.findAnywhere(cmd.Context(), name)
 				found = append(found, w)
 				return err
 			}); err != nil {

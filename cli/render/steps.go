@@ -123,6 +123,14 @@ func (r row) message() Text {
 		return paint(Yellow, "waiting for a slot (parallelism)")
 	case "backoff":
 		return paint(Yellow, "waiting to retry (backoff)")
+	case "lock":
+		return paint(Yellow, "waiting for a lock")
+	case "timer":
+		return paint(Yellow, "waiting for its time")
+	case "person":
+		return paint(Yellow, "waiting to be resumed")
+	case "reset":
+		return paint(Yellow, "being reset for a retry")
 	default:
 		return paint(Yellow, "waiting for "+r.WaitsFor)
 	}

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,10 +67,7 @@ func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now tim
 	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "PROGRESS", "MESSAGE")}
 	for _, w := range list {
 		_, color := look(w.Phase)
-		took := elapsed(w.StartedAt, w.FinishedAt, now)
-		if took == "" {
-			took = "-"
-		}
+		took := dashed(elapsed(w.StartedAt, w.FinishedAt, now))
 		rows = append(rows, []Text{
 			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
 			plain(Duration(now.Sub(w.CreatedAt))), plain(took), plain(w.Progress), plain(w.Message),
@@ -77,6 +75,22 @@ func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now tim
 	}
 	return s.columns(namespaced(rows, withNamespace))
 }
+
+// Archive draws a list of archived workflows, with the UIDs that tell those of one name apart.
+func (s Style) Archive(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "UID")}
+	for _, w := range list {
+		_, color := look(w.Phase)
+		rows = append(rows, []Text{
+			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
+			plain(Duration(now.Sub(w.CreatedAt))), plain(dashed(elapsed(w.StartedAt, w.FinishedAt, now))), plain(w.UID),
+		})
+	}
+	return s.unbounded().columns(namespaced(rows, withNamespace))
+}
+
+// dashed fills an empty cell, so that every row has as many words.
+func dashed(cell string) string { return cmp.Or(cell, "-") }
 
 // ConfigMaps draws a list of ConfigMaps.
 func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {

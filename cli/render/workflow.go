@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/fnv"
+	"strconv"
 	"time"
 
 	"github.com/weirflow/weir/api"
@@ -20,7 +21,10 @@ func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Tim
 	var f Fields
 	f.Add("Name", w.Metadata.Name)
 	f.Add("Namespace", w.Metadata.Namespace)
-	f.add("Status", phaseText(w.Status.Phase))
+	if w.Status.Archived {
+		f.Add("UID", w.Metadata.UID)
+	}
+	f.add("Status", join(phaseText(w.Status.Phase), condition(w.Status)))
 	f.Add("Message", w.Status.Message)
 	if at := w.Status.StartedAt; !at.IsZero() {
 		f.Add("Started", fmt.Sprintf("%s (%s ago)", at.In(now.Location()).Format(clockLayout), Duration(now.Sub(at))))
@@ -31,8 +35,55 @@ func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Tim
 	if w.Status.Outputs != nil {
 		f.addParameters("Outputs", w.Status.Outputs.Parameters)
 	}
+	f.addRetries(w.Status.Retries, now)
+	if w.Status.Resetting {
+		f.Add("Resetting", "the steps to rerun are being reset in the background")
+	}
+	if n := w.Status.Cleaning; n > 0 {
+		f.Add("Cleaning", "the files of "+Count(n, "earlier task")+" are being removed in the background")
+	}
 	return s.Fields(f)
 }
+
+// condition is what qualifies a workflow's phase, if anything does.
+func condition(status api.WorkflowStatus) Text {
+	switch {
+	case status.Archived:
+		return paint(Faint, " (archived)")
+	case status.Phase.Finished():
+		return nil
+	case status.Suspended:
+		return paint(Yellow, " (suspended)")
+	case status.Resetting:
+		return paint(Yellow, " (resetting)")
+	default:
+		return nil
+	}
+}
+
+func (f *Fields) addRetries(retries []api.RetryRecord, now time.Time) {
+	name := "Retries"
+	for i, r := range retries {
+		line := plain(fmt.Sprintf("%d. %s, after it ended as %s", i+1, r.At.In(now.Location()).Format(clockLayout), r.Phase))
+		if r.Message != "" && !blamesChild(r.Message) {
+			line = join(line, paint(Faint, ": "+r.Message)).truncate(maxValueCells)
+		}
+		f.add(name, line)
+		name = ""
+		if r.RestartSuccessful {
+			f.add("", plain("   restarted successful steps: "+r.NodeFieldSelector))
+		}
+		for _, p := range r.Parameters {
+			from := plain("unset")
+			if p.From != nil {
+				from = quoted(*p.From)
+			}
+			f.add("", join(plain("   "+p.Name+": "), from, plain(" → "), quoted(p.To)))
+		}
+	}
+}
+
+func quoted(value string) Text { return plain(strconv.Quote(value)).truncate(maxValueCells / 2) }
 
 func (f *Fields) addParameters(name string, parameters []api.Parameter) {
 	for _, p := range parameters {
@@ -44,7 +95,7 @@ func (f *Fields) addParameters(name string, parameters []api.Parameter) {
 // Status sums a workflow up in one line.
 func (s Style) Status(w *api.Workflow, now time.Time) string {
 	symbol, color := look(w.Status.Phase)
-	line := join(paint(color, symbol+" "), paint(Bold, w.Metadata.Name), paint(color, " "+string(w.Status.Phase)))
+	line := join(paint(color, symbol+" "), paint(Bold, w.Metadata.Name), paint(color, " "+string(w.Status.Phase)), condition(w.Status))
 	if took := elapsed(w.Status.StartedAt, w.Status.FinishedAt, now); took != "" {
 		link := " for "
 		if w.Status.Phase.Finished() {

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+// The verbs that `archive` shares with the top level take one of these.
+const (
+	live      = false
+	inArchive = true
+)
+
+func (a *app) archiveCommand() *cobra.Command {
+	remove := a.actionCommand("delete", "Remove workflows from the archive", "deleted from the archive", (*api.Client).DeleteArchived)
+	verbs := []*cobra.Command{a.listCommand(inArchive), a.getCommand(inArchive), remove, a.retryCommand(inArchive), a.resubmitCommand(inArchive)}
+	for _, verb := range verbs {
+		verb.Example = ""
+	}
+	cmd := noun("archive", "List, show, delete and rerun archived workflows", verbs...)
+	cmd.Long = `Finished workflows move to the archive by their ttlStrategy, the agent's retention or "weir system gc".
+WORKFLOW is a UID, or a name, which stands for the newest workflow that had it.`
+	return cmd
+}
+
+func (a *app) systemCommand() *cobra.Command {
+	return noun("system", "Tidy the cluster", a.remote(&cobra.Command{
+		Use:   "gc",
+		Short: "Move every finished workflow to the archive, and drop its allocations and logs",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := a.client.Collect(cmd.Context(), api.WriteOptions{}); err != nil {
+				return err
+			}
+			a.stdout.print("every finished workflow is in the archive")
+			return nil
+		},
+	}))
+}
+
+// findArchived returns the header of the archived workflow that a failed look-up of name may have meant, or nil.
+func (a *app) findArchived(ctx context.Context, name string, failure error) *api.Workflow {
+	if api.CodeOf(failure) != api.CodeNotFound {
+		return nil
+	}
+	options := headerOnly
+	options.Archived = true
+	w, _, err := a.client.Workflow(ctx, name, options)
+	if err != nil {
+		return nil
+	}
+	return w
+}
+
+// pointToArchive improves on "not found" for a workflow that is only in the archive.
+func (a *app) pointToArchive(ctx context.Context, name string, failure error) error {
+	w := a.findArchived(ctx, name, failure)
+	if w == nil {
+		return failure
+	}
+	return fmt.Errorf("workflow %s ended as %s and is in the archive; `%s` shows it",
+		w.Metadata.Name, w.Status.Phase, a.commandLine(w.Metadata.Namespace, "archive get", w.Metadata.Name))
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+)
+
+func (a *app) jobCommand() *cobra.Command {
+	return noun("job", "Run and stop Nomad batch jobs", a.jobRun(), a.jobStop())
+}
+
+func (a *app) jobRun() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "run FILE.hcl",
+		Short:   "Start a Nomad batch job as a workflow of its name",
+		Long:    `Start a Nomad batch job as a workflow of its name. A finished workflow of that name moves to the archive.`,
+		Example: "  weir job run examples/batch.nomad.hcl --log",
+		Args:    arguments(1, 1),
+	}
+	l := a.launcher(cmd, "submitted")
+	cmd.Flags().Bool("detach", false, "return at once, as is the default")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		return launch(l, cmd, paths, func(path string) (*api.Workflow, error) { return a.submitJob(cmd.Context(), path) })
+	}
+	return a.remote(cmd)
+}
+
+func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error) {
+	file, err := a.readFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	w, err := a.client.SubmitJob(ctx, file, api.SubmitOptions{File: fileName(path)})
+	if refusal, ok := errors.AsType[*api.Error](err); ok && len(refusal.Faults) > 0 {
+		for _, fault := range refusal.Faults {
+			printFault(a.stderr, render.Red, fault.String())
+		}
+		return nil, foundFaults(len(refusal.Faults))
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range w.Warnings {
+		a.warnf("%s", warning)
+	}
+	w.Warnings = nil
+	return w, nil
+}
+
+func (a *app) jobStop() *cobra.Command {
+	cmd := &cobra.Command{Use: "stop JOB...", Short: "Stop jobs, and return once their tasks are gone"}
+	detach := cmd.Flags().Bool("detach", false, "return at once")
+	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		w, err := a.client.Stop(ctx, name, api.WriteOptions{})
+		if api.CodeOf(err) == api.CodeConflict {
+			// A batch job may end by itself at any moment, which is no failure to stop it.
+			w, err = a.find(ctx, name)
+		}
+		switch {
+		case err != nil:
+			return nil, "", err
+		case *detach && !w.Status.Phase.Finished():
+			return w, "is stopping", nil
+		}
+		f := a.follower(w)
+		f.tell = func(news string) { a.notef("%s", news) }
+		last, err := f.changes(ctx, 0, headerPace, func(snapshot) {})
+		return last.workflow, "has stopped", err
+	})
+}

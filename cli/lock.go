@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+func (a *app) lockCommand() *cobra.Command {
+	return noun("lock", "Show semaphores and mutexes, and set limits", a.lockList(), a.lockSet())
+}
+
+func (a *app) lockList() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the locks in use, with their holders and queues", Args: arguments(0, 0)}
+	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		client := a.within(*all)
+		list, err := collect(api.All(func(page api.Page) ([]api.Lock, api.Meta, error) {
+			return client.Locks(cmd.Context(), api.ListOptions{Page: page})
+		}))
+		if err != nil {
+			return err
+		}
+		return out.print(list, namesOf(list, func(l api.Lock) string { return l.Name }), func() []string {
+			if len(list) == 0 {
+				return a.none("held or awaited locks", client)
+			}
+			return paragraphs(mapped(list, func(l api.Lock) []string { return a.stdout.page().Lock(l, time.Now()) })...)
+		})
+	}
+	return a.remote(cmd)
+}
+
+func (a *app) lockSet() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "set NAME LIMIT",
+		Short: "Set a semaphore's limit",
+		Long: `Set a semaphore's limit. Waiters get the new permits at once; a lower limit evicts nobody, and 0 pauses.
+NAME is as "weir lock list" prints it, or as much of its end as is unique. A ConfigMap's entry changes with it.`,
+		Example: "  weir lock set default/ConfigMap/limits/uploads 4\n  weir lock set default/Database/gpus 0",
+		Args:    arguments(2, 2),
+	}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		limit, err := strconv.ParseUint(args[1], 10, 31)
+		if err != nil {
+			return usagef("the limit is a number of permits, 0 or more, not %q", args[1])
+		}
+		l, err := a.client.SetLock(cmd.Context(), args[0], int(limit), api.WriteOptions{})
+		if err != nil {
+			return err
+		}
+		return out.printOne(l, l.Name, fmt.Sprintf("lock %s has the limit %d: %d held, %d waiting", l.Name, l.Limit, l.Held, l.Waiting))
+	}
+	return a.remote(cmd)
+}

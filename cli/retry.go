@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+func (a *app) retryCommand(archived bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "retry WORKFLOW...",
+		Short: "Run the failed parts of finished workflows again",
+		Long: `Run the failed parts of finished workflows again, under the same name. One in the archive comes back out.
+The command returns at once: the steps are reset in the background, as "weir get" shows.`,
+		Example: "  weir retry @latest -p mirror=eu --watch\n  weir retry @latest --restart-successful --node-field-selector templateName=build",
+		Args:    arguments(1, unlimited),
+	}
+	options := api.RetryOptions{Archived: archived}
+	addParameters(cmd, &options.Parameters)
+	cmd.Flags().BoolVar(&options.RestartSuccessful, "restart-successful", false, "also rerun the successful steps of --node-field-selector, and what follows them")
+	selector, l := addSelector(cmd, "with --restart-successful, the steps"), a.launcher(cmd, "is being retried")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		options.NodeFieldSelector = *selector
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.client.Retry(cmd.Context(), name, options) })
+	}
+	return checked(a.remote(cmd), func() error {
+		if options.RestartSuccessful && *selector == "" {
+			return errors.New("--restart-successful needs --node-field-selector to say which steps; `weir resubmit` runs them all")
+		}
+		return nil
+	})
+}
+
+func (a *app) resubmitCommand(archived bool) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "resubmit WORKFLOW...",
+		Short:   "Start new workflows from the specs of earlier ones",
+		Example: "  weir resubmit @latest -p day=tuesday\n  weir resubmit @latest --memoized --watch",
+		Args:    arguments(1, unlimited),
+	}
+	options := api.ResubmitOptions{Archived: archived}
+	addParameters(cmd, &options.Parameters)
+	cmd.Flags().BoolVar(&options.Memoized, "memoized", false, "keep the successful steps of a failed workflow, and run only the rest")
+	l := a.launcher(cmd, "submitted")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.client.Resubmit(cmd.Context(), name, options) })
+	}
+	return a.remote(cmd)
+}
+
+func addParameters(cmd *cobra.Command, parameters *[]api.Parameter) {
+	cmd.Flags().VarP((*parameterList)(parameters), "parameter", "p", "set a workflow parameter, as `NAME=VALUE` (repeatable)")
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+)
+
+// whyPace is how often a view asks whether its workflow is stuck, at most: any write at all wakes that query.
+const whyPace = 500 * time.Millisecond
+
+func (a *app) whyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "why WORKFLOW",
+		Short:   "Say what each unfinished step of a workflow waits for",
+		Example: "  weir why @latest",
+		Args:    arguments(1, 1),
+	}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		why, _, err := a.client.Why(cmd.Context(), args[0], api.Query{})
+		if err != nil {
+			return a.pointToArchive(cmd.Context(), args[0], err)
+		}
+		return out.print(why, namesOf(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+			return a.explainWaits(a.stdout.page(), why)
+		})
+	}
+	return a.remote(cmd)
+}
+
+// explainWaits draws an explanation and, if only a person can help, the commands that would.
+func (a *app) explainWaits(style render.Style, why *api.Why) []string {
+	lines := style.Why(why, time.Now())
+	if !why.Stuck {
+		return lines
+	}
+	return paragraphs(lines, style.Remedies(a.remedies(why)))
+}
+
+func (a *app) remedies(why *api.Why) []render.Remedy {
+	var remedies []render.Remedy
+	offer := func(effect string, words ...string) {
+		if r := (render.Remedy{Command: a.commandLine(why.Namespace, words...), Effect: effect}); !slices.Contains(remedies, r) {
+			remedies = append(remedies, r)
+		}
+	}
+	for _, wait := range why.Waits {
+		switch wait.Reason {
+		case "person":
+			offer("lets it go on", "resume", why.Name)
+		case "lock":
+			offer("shows who holds what", "lock list")
+			if wait.Lock != "" && !strings.Contains(wait.Lock, "/Mutex/") {
+				offer("gives the semaphore N permits", "lock set", wait.Lock, "N")
+			}
+		case "node":
+			offer("shows the nodes and their drivers", "node status")
+		}
+	}
+	offer("ends it", "stop", why.Name)
+	return remedies
+}
+
+// commandLine spells out a command so that it reaches the same agent and namespace from another shell.
+func (a *app) commandLine(namespace string, words ...string) string {
+	words = slices.Insert(words, 0, "weir")
+	if a.embedded != "" {
+		words = slices.Insert(words, 0, "WEIR_ADDR=http://"+a.embedded)
+	}
+	if namespace != api.DefaultNamespace || a.config.Namespace != "" && a.config.Namespace != namespace {
+		words = append(words, "-n", namespace)
+	}
+	return strings.Join(words, " ")
+}
+
+// tellIfStuck explains the workflow whenever it comes to wait for a person, until ctx ends.
+// It ignores errors, which whoever follows the workflow meets too.
+func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen) {
+	var told []api.Wait
+	stuck := false
+	for index := uint64(0); sleep(ctx, whyPace) == nil; {
+		why, meta, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{Index: index, Wait: followWait})
+		if index = meta.Index; err != nil {
+			continue
+		}
+		same := slices.EqualFunc(told, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })
+		if why.Stuck && (!stuck || !same) {
+			screen.Aside(func() {
+				a.stderr.print(slices.Concat([]string{""}, a.explainWaits(a.stderr.page(), why), []string{""})...)
+			})
+		}
+		told, stuck = why.Waits, why.Stuck
+	}
+}
