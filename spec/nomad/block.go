@@ -1,0 +1,155 @@
+package nomad
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/weirflow/weir/spec/lang"
+)
+
+// block hands out the contents of one HCL block, and refuses whatever nobody asked for.
+type block struct {
+	*file
+	body *hclsyntax.Body
+	at   hcl.Range
+	// title is what messages call it.
+	title, label string
+	// asked has the names that were asked for, and true for those of blocks.
+	asked map[string]bool
+}
+
+func (b *block) ask(name string, isBlock bool) {
+	if b.asked == nil {
+		b.asked = map[string]bool{}
+	}
+	b.asked[name] = isBlock
+}
+
+// attribute returns nil if there is none of that name.
+func (b *block) attribute(name string) *value {
+	b.ask(name, false)
+	if a := b.body.Attributes[name]; a != nil {
+		return &value{file: b.file, name: name, at: a.NameRange, expression: a.Expr}
+	}
+	return nil
+}
+
+func (b *block) required(name string) *value {
+	v := b.attribute(name)
+	if v == nil {
+		b.errorf(b.at, "%s needs %s", b.title, name)
+	}
+	return v
+}
+
+// attributes returns them all, as they are written.
+func (b *block) attributes() (all []*value) {
+	for _, a := range b.inOrder() {
+		all = append(all, b.attribute(a.Name))
+	}
+	return all
+}
+
+func (b *block) inOrder() []*hclsyntax.Attribute {
+	return slices.SortedFunc(maps.Values(b.body.Attributes), func(x, y *hclsyntax.Attribute) int {
+		return cmp.Compare(x.NameRange.Start.Byte, y.NameRange.Start.Byte)
+	})
+}
+
+// Names become those of steps, so they hold none of the punctuation of a step's path.
+const word = `[a-zA-Z0-9][-_a-zA-Z0-9]{0,62}`
+
+// labelled are the kinds of block that have a name.
+var labelled = map[string]struct {
+	pattern *regexp.Regexp
+	form    string
+}{
+	"job":   {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
+	"group": {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+	"task":  {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+}
+
+func (b *block) blocks(kind string, required bool) (all []*block) {
+	b.ask(kind, true)
+	for _, found := range b.body.Blocks {
+		if found.Type != kind {
+			continue
+		}
+		inner := &block{file: b.file, body: found.Body, at: found.TypeRange, title: kind}
+		switch name, has := labelled[kind]; {
+		case !has && len(found.Labels) > 0:
+			b.errorf(found.LabelRanges[0], "%s takes no name", kind)
+		case !has:
+		case len(found.Labels) != 1:
+			b.errorf(inner.at, "%s needs exactly one name", kind)
+		case !name.pattern.MatchString(found.Labels[0]):
+			b.errorf(found.LabelRanges[0], "%.80q is not a valid %s name: use at most 63 letters, digits, %s", found.Labels[0], kind, name.form)
+		default:
+			inner.label, inner.title = found.Labels[0], fmt.Sprintf("the %s %q", kind, found.Labels[0])
+		}
+		all = append(all, inner)
+	}
+	if len(all) == 0 && required {
+		b.errorf(b.at, "%s needs a %s block", b.title, kind)
+	}
+	return all
+}
+
+// only returns the one block of a kind, or nil.
+func (b *block) only(kind string, required bool) *block {
+	all := b.blocks(kind, required)
+	if len(all) == 0 {
+		return nil
+	}
+	if len(all) > 1 {
+		b.errorf(all[1].at, "%s may have only one %s block", b.title, kind)
+	}
+	return all[0]
+}
+
+// named returns the blocks of a kind, of which there must be some, with different names.
+func (b *block) named(kind string) []*block {
+	all, seen := b.blocks(kind, true), map[string]bool{}
+	for _, inner := range all {
+		if seen[inner.label] && inner.label != "" {
+			b.errorf(inner.at, "%s is there twice", inner.title)
+		}
+		seen[inner.label] = true
+	}
+	return all
+}
+
+func (b *block) refuseRest() {
+	for _, a := range b.inOrder() {
+		b.refuseUnasked(a.Name, false, a.NameRange)
+	}
+	for _, inner := range b.body.Blocks {
+		b.refuseUnasked(inner.Type, true, inner.TypeRange)
+	}
+}
+
+func (b *block) refuseUnasked(name string, isBlock bool, at hcl.Range) {
+	switch wantBlock, asked := b.asked[name]; {
+	case !asked:
+		hint := ""
+		if b.errors < suggestions {
+			if near, ok := lang.Nearest(name, slices.Collect(maps.Keys(b.asked))); ok {
+				hint = fmt.Sprintf("; did you mean %q?", near)
+			}
+		}
+		b.errorf(at, "Weir does not run %.80q in %s%s", name, b.title, hint)
+	case wantBlock && !isBlock:
+		b.errorf(at, "%s is a block: write %[1]s { ... }", name)
+	case isBlock && !wantBlock:
+		b.errorf(at, "%s is not a block: write %[1]s = ...", name)
+	}
+}
+
+// suggestions is how many errors may come with one, since each is a search.
+const suggestions = 20

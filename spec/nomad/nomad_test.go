@@ -1,0 +1,176 @@
+package nomad_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/nomad"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// start submits a job to the real scheduler and returns the tasks that it orders.
+func start(t *testing.T, job string) map[nomad.Place]*structs.Task {
+	t.Helper()
+	workflow, faults := nomad.Load("f", []byte(job))
+	if workflow == nil {
+		t.Fatal(faults)
+	}
+	stored, err := json.Marshal(&workflow.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	compiled, err := program.Compile(&workflow.Spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	world := sim.NewWorld()
+	if _, err := world.Do(
+		structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", MaxTasks: 100}},
+		structs.SubmitEvent{Namespace: sim.Namespace, Metadata: workflow.Metadata, JSON: stored, Program: compiled},
+	); err != nil {
+		t.Fatal(err)
+	}
+	tasks := map[nomad.Place]*structs.Task{}
+	for _, a := range world.Allocations() {
+		path := world.View().Step(a.Workflow, a.Step).Path
+		place, ok := nomad.Locate(path)
+		if !ok {
+			t.Fatalf("cannot locate %q", path)
+		}
+		tasks[place] = a.Task
+	}
+	return tasks
+}
+
+func withTask(body string) string {
+	return "job \"j\" {\ntype = \"batch\"\ngroup \"g\" {\ntask \"t\" {\n" + body + "\n}\n}\n}\n"
+}
+
+func TestEveryCopyOfEveryTaskStartsAtOnce(t *testing.T) {
+	tasks := start(t, `
+job "night_shift" {
+  type = "batch"
+  group "job" {
+    count = 2
+    task "cut_up" {
+      driver = "exec"
+      env {
+        PART = "part-${NOMAD_ALLOC_INDEX}"
+        SIZE = 10
+      }
+      config {
+        command = "split"
+        args    = ["${PART}", "${NOMAD_ALLOC_NAME}", 7]
+      }
+    }
+    task "watch" {
+      driver = "docker"
+      config {
+        image   = "alpine:3"
+        command = "true"
+      }
+    }
+  }
+  group "none" {
+    count = 0
+    task "t" {
+      driver = "raw_exec"
+      config { command = "false" }
+    }
+  }
+}`)
+	got := map[nomad.Place]string{}
+	for place, task := range tasks {
+		got[place] = fmt.Sprint(task.Image, task.Command, task.Args, slices.Contains(task.Env, "SIZE=10"))
+	}
+	want := map[nomad.Place]string{
+		{Group: "job", Index: 0, Task: "cut_up"}: "[split] [part-0 night_shift.job[0] 7] true",
+		{Group: "job", Index: 1, Task: "cut_up"}: "[split] [part-1 night_shift.job[1] 7] true",
+		{Group: "job", Index: 0, Task: "watch"}:  "alpine:3[true] [] false",
+		{Group: "job", Index: 1, Task: "watch"}:  "alpine:3[true] [] false",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestTextReachesTheTaskAsWritten(t *testing.T) {
+	for written, want := range map[string]string{
+		`{{workflow.name}} {{item}} {{=1+1}}`: "",
+		`{{{.State}}} {{ {{{{ }}`:             "",
+		`$(NOMAD_JOB_NAME) $$ $$(X) $`:        "",
+		`$${HOME}`:                            "${HOME}",
+		`{${NOMAD_JOB_NAME}{`:                 "{j{",
+	} {
+		if want == "" {
+			want = written
+		}
+		task := start(t, withTask(fmt.Sprintf("driver = \"exec\"\nenv { V = %q }\nconfig {\ncommand = %[1]q\nargs = [%[1]q]\n}", written)))[nomad.Place{Group: "g", Task: "t"}]
+		if task == nil || task.Command[0] != want || task.Args[0] != want || !slices.Contains(task.Env, "V="+want) {
+			t.Errorf("%s: got %+v", written, task)
+		}
+	}
+}
+
+const runnable = "driver = \"exec\"\nconfig { command = \"true\" }\n"
+
+func TestResourcesAreRecordedWithAWarning(t *testing.T) {
+	workflow, faults := nomad.Load("f", []byte(withTask(runnable+"resources {\ncpu = 500\nmemory = 64\nmemory_max = 128\n}")))
+	if len(faults) != 1 || !faults[0].Warning {
+		t.Fatal(faults)
+	}
+	want := spec.Resources{Requests: map[string]spec.Quantity{"cpu": "500m", "memory": "64Mi"}, Limits: map[string]spec.Quantity{"memory": "128Mi"}}
+	if diff := cmp.Diff(want, workflow.Spec.Templates[2].Container.Resources); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	edited := func(from, to string) string { return strings.Replace(withTask(runnable), from, to, 1) }
+	for job, want := range map[string]string{
+		"":                                              "f:1:1: the file needs a job block",
+		"job \"j\" {":                                   "f:1:9: Unclosed configuration block",
+		edited(`"batch"`, `"service"`):                  `f:2:8: Weir runs only batch jobs, not "service"`,
+		edited(`type = "batch"`, ""):                    `f:1:1: the job needs type = "batch"`,
+		edited(`"j"`, `"a/b"`):                          `f:1:5: "a/b" is not a valid job name`,
+		edited(`"t"`, ""):                               "f:4:1: task needs exactly one name",
+		edited("task", "cuont = 2\ntask"):               `f:4:1: Weir does not run "cuont" in the group "g"; did you mean "count"?`,
+		edited("task", "count = 1.5\ntask"):             "f:4:9: count must be a whole number",
+		edited("task", "count = 2000000\ntask"):         "f:4:1: count exceeds the limit loop-items",
+		edited("task", "count = var.n\ntask"):           `f:4:9: count must be a plain value, and Weir does not evaluate "var.n"`,
+		edited(`"exec"`, `"java"`):                      `f:5:10: Weir does not run the driver "java"`,
+		edited(`"exec"`, `"docker"`):                    "f:6:1: config needs image",
+		edited("command", "image"):                      `f:6:1: config needs command`,
+		edited(`"true"`, `"${node.unique.id}"`):         `f:6:23: Weir does not evaluate "node.unique.id" in command`,
+		edited(`"true"`, `"%{if true}a%{endif}"`):       `f:6:21: Weir does not evaluate "%{"`,
+		withTask(runnable + "template {}"):              `f:7:1: Weir does not run "template" in the task "t"`,
+		withTask(runnable + "env = {}"):                 "f:7:1: env is a block",
+		withTask(runnable + "config {}"):                `f:7:1: the task "t" may have only one config block`,
+		withTask(runnable + "}\ntask \"t\" {"):          `f:8:1: the task "t" is there twice`,
+		withTask(runnable) + "variable \"v\" {}":        `f:11:1: Weir does not run "variable" in the file`,
+		"a = " + strings.Repeat("[)", 1000):             "exceeds the limit job-depth",
+		"a = " + strings.Repeat("!", 1000):              `f:1:5: Weir does not evaluate "!"`,
+		withTask(runnable) + strings.Repeat(" ", 1<<20): "exceeds the limit job-bytes",
+	} {
+		workflow, faults := nomad.Load("f", []byte(job))
+		if got := fmt.Sprint(faults); workflow != nil || !strings.Contains(got, want) {
+			t.Errorf("want %s\n got %s", want, got)
+		}
+	}
+}
+
+func TestLocateKnowsOnlyTasksOfJobs(t *testing.T) {
+	for _, path := range []string{"", "[0].g(0:0)", "[0].a", ".a(1:1)"} {
+		if place, ok := nomad.Locate(path); ok {
+			t.Errorf("%q: got %v", path, place)
+		}
+	}
+}

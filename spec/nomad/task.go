@@ -1,0 +1,100 @@
+package nomad
+
+import (
+	"regexp"
+	"strconv"
+
+	"github.com/weirflow/weir/spec"
+)
+
+func readTask(job, group string, task *block) *spec.Container {
+	defer task.refuseRest()
+	c := &spec.Container{Env: []spec.EnvVar{
+		{Name: "NOMAD_JOB_ID", Value: job},
+		{Name: "NOMAD_JOB_NAME", Value: job},
+		{Name: "NOMAD_GROUP_NAME", Value: group},
+		{Name: "NOMAD_TASK_NAME", Value: task.label},
+		{Name: "NOMAD_ALLOC_INDEX", Value: indexTag},
+		{Name: "NOMAD_ALLOC_NAME", Value: job + "." + group + "[" + indexTag + "]"},
+	}}
+	known := map[string]bool{}
+	for _, variable := range c.Env {
+		known[variable.Name] = true
+	}
+	if env := task.only("env", false); env != nil {
+		for _, v := range env.attributes() {
+			if !variableName.MatchString(v.name) {
+				task.errorf(v.at, "%q is not a valid name for a variable", v.name)
+			}
+			c.Env = append(c.Env, spec.EnvVar{Name: v.name, Value: v.interpolated(known)})
+			known[v.name] = true
+		}
+		env.refuseRest()
+	}
+	if resources := task.only("resources", false); resources != nil {
+		c.Resources = readResources(resources)
+	}
+
+	driver := task.required("driver")
+	config := task.only("config", true)
+	if driver == nil || config == nil {
+		return c
+	}
+	switch name, ok := driver.literal(); {
+	case !ok:
+	case name == "raw_exec" || name == "exec" || name == "docker":
+		readConfig(c, config, name == "docker", known)
+	default:
+		driver.refuse("Weir does not run the driver %q: use raw_exec, exec or docker", name)
+	}
+	return c
+}
+
+var variableName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
+
+func readConfig(c *spec.Container, config *block, docker bool, known map[string]bool) {
+	defer config.refuseRest()
+	command := config.attribute("command")
+	switch {
+	case command != nil:
+		c.Command = []string{command.interpolated(known)}
+	case docker:
+		config.warn(config.at, "without command the task runs only under a driver that reads images")
+	default:
+		config.required("command")
+	}
+	if args := config.attribute("args"); args != nil {
+		for _, arg := range args.list() {
+			c.Args = append(c.Args, arg.interpolated(known))
+		}
+	}
+	if !docker {
+		return
+	}
+	if image := config.required("image"); image != nil {
+		text, _ := image.literal()
+		c.Image = escapeTags.Replace(text)
+	}
+}
+
+// readResources counts 1,000 MHz as one CPU.
+func readResources(resources *block) spec.Resources {
+	defer resources.refuseRest()
+	resources.warn(resources.at, "resources is ignored: tasks get no reservations or limits")
+	r := spec.Resources{Requests: map[string]spec.Quantity{}, Limits: map[string]spec.Quantity{}}
+	read := func(key string, into map[string]spec.Quantity, name, unit string) {
+		v := resources.attribute(key)
+		if v == nil {
+			return
+		}
+		if into[name] != "" {
+			resources.errorf(v.at, "resources may have cpu or cores, but not both")
+		}
+		into[name] = spec.Quantity(strconv.Itoa(v.number()) + unit)
+	}
+	read("cpu", r.Requests, "cpu", "m")
+	read("cores", r.Requests, "cpu", "")
+	read("memory", r.Requests, "memory", "Mi")
+	read("memory_max", r.Limits, "memory", "Mi")
+	return r
+}
