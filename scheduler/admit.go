@@ -8,10 +8,10 @@ import (
 // admit opens a step once its backoff is over and every limit lets it in. It is the only way in, for first runs
 // and for retries. turn is the gate whose queue the step has just reached the head of, if any.
 //
-// A step takes its boundary's slot first, and the workflow's slot last. Only running tasks hold the latter,
-// so waiting for one while holding the other cannot deadlock.
+// A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold the latter,
+// and they wait for nothing but a node, so it is never part of a deadlock.
 func (r *run) admit(s *structs.Step, turn structs.Seq) {
-	if s.NotBefore != 0 || s.Place != nil {
+	if s.NotBefore != 0 || s.Place != nil || (s.Kind == structs.KindTop && s.Reset != nil && !r.prepareReset(s)) {
 		return
 	}
 	if r.needsBoundarySlot(s) {
@@ -21,25 +21,26 @@ func (r *run) admit(s *structs.Step, turn structs.Seq) {
 		s.BoundarySlot = true
 		r.step(s.Boundary).Active++
 	}
-	if s.Kind != structs.KindTop && r.peek(structs.TopSeq).Parallelism > 0 {
-		// Groups wait here too, though they take no slot, so that a loop of them does not unfold all at once.
-		if !r.passGate(s, structs.TopSeq, turn) {
-			return
-		}
-		if s.WorkflowSlot = s.Kind == structs.KindPod; s.WorkflowSlot {
-			r.step(structs.TopSeq).Active++
-		}
+	// Groups wait here too, though they take no slot, so that a loop of them does not unfold all at once.
+	if s.Kind != structs.KindTop && !r.passGate(s, structs.TopSeq, turn) {
+		return
 	}
-	r.reveal(s)
+	if r.reveal(s); !r.lock(s) {
+		return
+	}
+	if s.WorkflowSlot = s.Kind == structs.KindPod && r.peek(structs.TopSeq).Parallelism > 0; s.WorkflowSlot {
+		r.step(structs.TopSeq).Active++
+	}
 	r.open(s)
 }
 
 // needsBoundarySlot is false for an attempt, whose retry step holds the slot for it.
 func (r *run) needsBoundarySlot(s *structs.Step) bool {
-	if s.BoundarySlot || s.Boundary == 0 || r.peek(s.Boundary).Parallelism == 0 {
-		return false
-	}
-	return s.Role != structs.RoleChild || r.peek(s.Parent).Kind != structs.KindRetry
+	return !s.BoundarySlot && s.Boundary != 0 && s.Kind != structs.KindSuspend && r.peek(s.Boundary).Parallelism > 0 && !r.isAttempt(s)
+}
+
+func (r *run) isAttempt(s *structs.Step) bool {
+	return s.Role == structs.RoleChild && s.Parent != 0 && r.peek(s.Parent).Kind == structs.KindRetry
 }
 
 func (r *run) gateQueue(gate structs.Seq) structs.Queue {
@@ -49,8 +50,8 @@ func (r *run) gateQueue(gate structs.Seq) structs.Queue {
 // passGate reports whether a gate has room for a step, and otherwise queues the step there.
 func (r *run) passGate(s *structs.Step, gate, turn structs.Seq) bool {
 	queue := r.gateQueue(gate)
-	if g := r.peek(gate); g.Active < g.Parallelism {
-		if turn == gate || state.First(r.draft.Waiters(queue)) == nil {
+	if g := r.peek(gate); g.HasRoom(r.header) {
+		if turn == gate || g.Parallelism == 0 || state.First(r.draft.Waiters(queue)) == nil {
 			return true
 		}
 		r.later(gate)
@@ -62,7 +63,7 @@ func (r *run) passGate(s *structs.Step, gate, turn structs.Seq) bool {
 
 // serveGate lets in the steps that wait for a gate's free slots.
 func (r *run) serveGate(gate *structs.Step) {
-	for gate.Active < gate.Parallelism {
+	for (gate.Parallelism > 0 || gate.Kind == structs.KindTop) && gate.HasRoom(r.header) {
 		waiter := state.First(r.draft.Waiters(r.gateQueue(gate.Seq)))
 		if waiter == nil {
 			return
@@ -80,7 +81,7 @@ func (r *run) serveGate(gate *structs.Step) {
 // enqueue gives a step a place in a queue.
 func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
 	r.header.Tickets++
-	place.Workflow, place.Step, place.Ticket = r.header.ID, s.Seq, r.header.Tickets
+	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.now
 	s.Place = &place
 	r.draft.Put(s.Place)
 	r.countWaiter(s, 1)
@@ -91,7 +92,9 @@ func (r *run) dequeue(s *structs.Step) {
 	if s.Place == nil {
 		return
 	}
-	r.draft.Delete(s.Place)
+	if r.draft.Delete(s.Place); s.Place.Queue.Kind == structs.QueueLockSet {
+		r.leaveLockQueues(s)
+	}
 	s.Place = nil
 	r.countWaiter(s, -1)
 }
@@ -112,7 +115,7 @@ func (r *run) reveal(s *structs.Step) {
 		return
 	}
 	s.Hidden, s.StartedAt = false, r.now
-	if s.Kind == structs.KindPod {
+	if s.Kind.Counts() {
 		r.header.Tasks++
 	}
 }

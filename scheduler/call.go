@@ -26,7 +26,7 @@ func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, 
 		Stage: structs.StageBlocked, Hidden: true, Phase: structs.PhasePending,
 	}
 	// A step's children lie inside it, but its hooks lie beside it.
-	if role == structs.RoleChild && (parent.Kind == structs.KindSteps || parent.Kind == structs.KindDAG) {
+	if role == structs.RoleChild && parent.Kind.IsBoundary() {
 		s.Boundary, s.Depth = parent.Seq, parent.Depth+1
 	}
 	if s.Boundary != 0 {
@@ -117,6 +117,8 @@ func kindOf(template *program.Template) structs.StepKind {
 		return structs.KindDAG
 	case spec.BodyContainer, spec.BodyScript:
 		return structs.KindPod
+	case spec.BodySuspend:
+		return structs.KindSuspend
 	default:
 		panic("validation let through a template of type " + body)
 	}
@@ -133,9 +135,12 @@ func (r *run) skip(s *structs.Step, phase structs.Phase, message string) {
 func (r *run) discard(s *structs.Step) {
 	r.release(s)
 	r.remove(s)
-	parent := r.leave(s)
+	forgetAttempt(r.leave(s), s)
+}
+
+// forgetAttempt makes the attempt before s the latest, if s is one.
+func forgetAttempt(parent, s *structs.Step) {
 	if s.Role == structs.RoleChild && parent.Kind == structs.KindRetry {
-		parent.First, parent.Next = s.Previous, s.Position
-		parent.Width = min(s.Position, 1)
+		parent.First, parent.Next, parent.Width = s.Previous, s.Position, min(s.Position, 1)
 	}
 }

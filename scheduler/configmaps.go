@@ -23,6 +23,7 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 		}
 		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
 			p.draft.Put(next)
+			p.followLimits(next)
 		}
 		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change})
 	}

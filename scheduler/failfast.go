@@ -1,35 +1,83 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
 
-// failFast halts the boundary of a step that has just failed, if its template asks for that and nothing handles the failure.
-// Attempts, hooks and the rows that only group other steps never count.
-func (r *run) failFast(s *structs.Step) {
-	if r.wrecked() || s.Boundary == 0 || s.Role != structs.RoleChild || s.Kind == structs.KindLoop ||
-		s.Kind == structs.KindStepGroup || r.peek(s.Parent).Kind == structs.KindRetry {
+// failFast follows a step's failure upwards for as long as it is certain to fail the template around it, and halts
+// each of those that asks for that. Attempts, hooks and the rows that only group other steps never count,
+// nor does a step that another's halt has cut short.
+func (r *run) failFast(failed *structs.Step) {
+	if r.wrecked() || failed.Kind == structs.KindLoop || failed.Kind == structs.KindStepGroup || (failed.Cut && failed.Halt == nil) {
 		return
 	}
-	c, boundary := r.eval(), r.peek(s.Boundary)
+	c := r.eval()
+	for s, phases := failed, []structs.Phase{failed.Phase}; s.Boundary != 0 && s.Role == structs.RoleChild && !r.isAttempt(s); {
+		boundary, call := r.step(s.Boundary), c.Call(s)
+		if slices.ContainsFunc(phases, func(phase structs.Phase) bool { return handled(c.Template(boundary), call, phase) }) {
+			return
+		}
+		halt := r.failFastHalt(boundary, failed, s == failed)
+		if bound := r.haltOf(boundary); halt != nil && (bound == nil || bound.Mode < halt.Mode) {
+			r.halt(boundary, *halt)
+		}
+		if boundary.Failing != 0 || (halt == nil && boundary.Kind == structs.KindDAG && !r.failsTarget(boundary, call)) {
+			return
+		}
+		boundary.Failing = cmp.Or(failed.Failing, failed.Seq)
+		if s, phases = boundary, []structs.Phase{structs.PhaseFailed}; s.Kind == structs.KindDAG {
+			phases = append(phases, structs.PhaseError)
+		}
+	}
+}
+
+// failFastHalt returns what a failure does to a template around it, or nil. Plain failFast looks only at
+// the template's own steps, as in Argo; a strategy that stops work does not wait for a nested template to close.
+func (r *run) failFastHalt(boundary, failed *structs.Step, direct bool) *structs.Halt {
+	c := r.eval()
 	template := c.Template(boundary)
-	halt := structs.Halt{Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq}
-	switch {
-	case isSet(template.FailFast):
-	case template.DAG != nil && isSet(template.DAG.FailFast):
-		halt.Phase = s.Phase
-	default:
-		return
+	halt := &structs.Halt{Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: failed.Seq}
+	if template.DAG != nil && !isSet(template.FailFast) {
+		halt.Phase = failed.Phase
 	}
-	if bound := r.haltOf(boundary); (bound != nil && bound.Mode >= halt.Mode) || handled(template, c.Call(s), s.Phase) {
-		return
+	because := "failFast is enabled"
+	switch strategy := c.Program.Strategy(template, r.draft.Spec(r.header.ID).Annotations); {
+	case strategy == spec.FailFastStop:
+		halt.Mode, because = structs.HaltStop, "failFastStrategy is Stop"
+	case strategy == spec.FailFastTerminate:
+		halt.Mode, because = structs.HaltAbort, "failFastStrategy is Terminate"
+	case !direct || (!isSet(template.FailFast) && (template.DAG == nil || !isSet(template.DAG.FailFast))):
+		return nil
 	}
-	halt.Message = clip(fmt.Sprintf("%s failed, and failFast is enabled", c.DisplayName(s)))
-	r.halt(r.step(s.Boundary), halt)
+	halt.Message = clip(fmt.Sprintf("%s failed, and %s", c.DisplayName(failed), because))
+	return halt
+}
+
+// failsTarget reports whether a task's unhandled failure is sure to reach a target, through tasks that it has omitted.
+func (r *run) failsTarget(dag *structs.Step, failed *program.Call) bool {
+	template := r.eval().Template(dag)
+	selection, _ := r.eval().Selection(dag)
+	seen := map[int]bool{}
+	for next := []*program.Call{failed}; len(next) > 0; {
+		call := next[len(next)-1]
+		if next, r.work = next[:len(next)-1], r.work+readWork; slices.Contains(selection.Targets, call.Position) {
+			return true
+		}
+		for _, position := range call.Dependents {
+			task := template.Tasks[position]
+			if !seen[position] && selection.Runs[position] && task.ContinueOn == nil && len(task.Tested) == 0 && !handled(template, task, structs.PhaseOmitted) {
+				seen[position], next = true, append(next, task)
+			}
+		}
+	}
+	return false
 }
 
 func isSet(flag *bool) bool { return flag != nil && *flag }

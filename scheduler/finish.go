@@ -10,7 +10,8 @@ import (
 func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, clip(message), r.now
 	r.release(s)
-	if s.Kind == structs.KindPod && phase == structs.PhaseSucceeded {
+	r.endReset(s)
+	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
 		r.header.TasksDone++
 	}
 	if s.Kind != structs.KindRetry {
@@ -21,9 +22,10 @@ func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 	}
 }
 
-// release gives back all that a step holds or waits for: queue places, slots and timers.
+// release gives back all that a step holds or waits for: queue places, locks, slots and timers.
 func (r *run) release(s *structs.Step) {
 	r.dequeue(s)
+	r.unlock(s)
 	if s.BoundarySlot {
 		r.freeSlot(s.Boundary)
 	}

@@ -12,6 +12,9 @@ func (r *run) halt(s *structs.Step, halt structs.Halt) {
 		return
 	}
 	s.Halt, r.header.Halted = &halt, true
+	if s.Kind == structs.KindTop {
+		r.header.Suspended = false
+	}
 	r.later(s.Seq)
 }
 
@@ -75,6 +78,8 @@ func (r *run) withhold(s *structs.Step, halt *structs.Halt) {
 	switch {
 	case s.Kind == structs.KindTop:
 		r.concludeWorkflow(s)
+	case s.Reset != nil:
+		r.finishHalted(s, halt)
 	case s.Hidden:
 		// A blocked task might have been omitted anyway; its DAG finds that out at the end.
 		if parent := r.step(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
@@ -85,7 +90,7 @@ func (r *run) withhold(s *structs.Step, halt *structs.Halt) {
 		s.Cut = true
 		r.finishRetry(s, halt.Message)
 	case halt.Cause != 0:
-		if s.Cut = true; s.Kind == structs.KindPod {
+		if s.Cut = true; s.Kind.Counts() {
 			r.header.Tasks--
 		}
 		r.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)

@@ -35,8 +35,7 @@ func (r *run) runHooks(s *structs.Step) {
 // hooksOf returns the hooks of a step's call, if this is the step that they belong to: an item and not its loop,
 // a retry and not its attempts.
 func (r *run) hooksOf(s *structs.Step) []*program.Hook {
-	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup ||
-		r.peek(s.Parent).Kind == structs.KindRetry {
+	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
 		return nil
 	}
 	return r.eval().Call(s).Hooks
@@ -55,7 +54,7 @@ func (r *run) mayStart(s *structs.Step, hook *program.Hook) bool {
 	case halt == nil || halt.Mode < structs.HaltAbort:
 		return true
 	default:
-		return halt.Mode == structs.HaltAbort && (!s.Cut || halt.Cause == s.Seq)
+		return halt.Mode == structs.HaltAbort && (!s.Cut || halt.Cause == s.Seq || halt.Cause == s.Failing)
 	}
 }
 

@@ -1,6 +1,9 @@
 package scheduler
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
 
 func (p *pass) register(node structs.Node) {
 	node.Status, node.Tasks = structs.NodeReady, 0
@@ -11,12 +14,38 @@ func (p *pass) register(node structs.Node) {
 	p.cluster.NewNodes = true
 }
 
-func (p *pass) leaveNode(id structs.NodeID) {
+func (p *pass) setStatus(id structs.NodeID, status structs.NodeStatus) {
 	if known := p.draft.Node(id); known != nil {
 		node := *known
-		node.Status = structs.NodeLeft
+		node.Status = status
 		p.draft.Put(&node)
+		p.cluster.LostNodes = p.cluster.LostNodes || status == structs.NodeLost
 	}
+}
+
+// abandonLostNodes ends the allocations of lost nodes as Error.
+func (p *pass) abandonLostNodes() {
+	for p.cluster.LostNodes {
+		node := p.busyLostNode()
+		if p.cluster.LostNodes = node != nil; node == nil {
+			return
+		}
+		end := &structs.TaskEnd{Error: "its node " + node.Name + " was lost"}
+		p.report(node.ID, &structs.AllocationReport{ID: state.First(p.draft.Allocations(node.ID)).ID, End: end})
+		if p.work += readWork; p.spent(0) {
+			p.result.More = true
+			return
+		}
+	}
+}
+
+func (p *pass) busyLostNode() *structs.Node {
+	for node := range state.All[*structs.Node](p.draft.Reader) {
+		if node.Status == structs.NodeLost && node.Tasks > 0 {
+			return node
+		}
+	}
+	return nil
 }
 
 func (p *pass) addTasks(id structs.NodeID, n int) {

@@ -49,9 +49,12 @@ func (p *pass) fireTimers() {
 			return
 		}
 		p.draft.Delete(timer)
-		if timer.Request != "" {
+		switch {
+		case timer.Request != "":
 			p.draft.Delete(&structs.Request{ID: timer.Request})
-		} else {
+		case timer.Step == 0:
+			p.change(timer.Workflow, (*run).retire)
+		default:
 			p.resume(timer.Workflow, timer.Step)
 		}
 		if p.spent(0) {

@@ -1,9 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
-	"encoding/json"
-
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -24,7 +21,9 @@ func (p *pass) place() {
 		if !p.change(waiter.Workflow, func(r *run) {
 			s := r.step(waiter.Step)
 			r.allocate(s, node)
-			r.visit(s)
+			if r.visit(s); s.Allocation == 0 {
+				r.grantLater()
+			}
 		}) {
 			p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 		}
@@ -34,7 +33,7 @@ func (p *pass) place() {
 // nextPlacement returns the first waiter that some node has room for, and that node.
 func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
 	offer := func(head *structs.Waiter) {
-		if p.work += readWork; first != nil && !comesBefore(head, first) {
+		if p.work += readWork; first != nil && !head.Before(first) {
 			return
 		}
 		if node := p.pickNode(head.Queue.Name); node != nil {
@@ -47,7 +46,7 @@ func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
 	if p.cluster.NewNodes {
 		p.cluster.NewNodes = false
 		for head := range p.draft.Heads(structs.QueueUnmatched) {
-			if p.anyNodeMatches(head.Queue.Name) {
+			if p.draft.AnyNodeMatches(head.Queue.Name) {
 				p.cluster.NewNodes = true
 				offer(head)
 			}
@@ -56,13 +55,9 @@ func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
 	return first, at
 }
 
-func comesBefore(a, b *structs.Waiter) bool {
-	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Round, b.Round), cmp.Compare(a.Workflow, b.Workflow)) < 0
-}
-
 // pickNode returns the least loaded node that suits a selector and has room, or nil.
 func (p *pass) pickNode(selector string) (best *structs.Node) {
-	suits := matcher(selector)
+	suits := structs.NodeMatcher(selector)
 	for node := range state.All[*structs.Node](p.draft.Reader) {
 		if node.Status == structs.NodeReady && node.Tasks < node.MaxTasks && suits(node) &&
 			(best == nil || node.Tasks*best.MaxTasks < best.Tasks*node.MaxTasks) {
@@ -70,29 +65,4 @@ func (p *pass) pickNode(selector string) (best *structs.Node) {
 		}
 	}
 	return best
-}
-
-func (p *pass) anyNodeMatches(selector string) bool {
-	suits := matcher(selector)
-	for node := range state.All[*structs.Node](p.draft.Reader) {
-		if suits(node) {
-			return true
-		}
-	}
-	return false
-}
-
-func matcher(selector string) func(*structs.Node) bool {
-	var labels map[string]string
-	if selector != "" {
-		_ = json.Unmarshal([]byte(selector), &labels) // eval wrote it
-	}
-	return func(node *structs.Node) bool {
-		for key, want := range labels {
-			if value, ok := node.Labels[key]; !ok || value != want {
-				return false
-			}
-		}
-		return true
-	}
 }

@@ -14,12 +14,11 @@ const (
 	stepDeadlineMessage = "Step exceeded its deadline"
 )
 
-// openPod starts a pod step's clocks and queues it for a node.
-func (r *run) openPod(s *structs.Step) error {
-	s.Phase = structs.PhasePending
+// startClocks sets a pod step's timeouts, which count from when it was revealed, and returns the labels that its node must have.
+func (r *run) startClocks(s *structs.Step) (selector string, err error) {
 	needs, err := r.eval().Needs(s)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if needs.Timeout > 0 {
 		s.PendingDeadline = s.StartedAt.Add(needs.Timeout)
@@ -29,9 +28,19 @@ func (r *run) openPod(s *structs.Step) error {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
-	queue := structs.Queue{Kind: structs.QueueNode, Name: needs.Selector}
-	if needs.Selector != "" && !r.anyNodeMatches(needs.Selector) {
-		queue.Kind, s.Message = structs.QueueUnmatched, clip("no node has the labels "+needs.Selector)
+	return needs.Selector, nil
+}
+
+// openPod queues a pod step for a node.
+func (r *run) openPod(s *structs.Step) error {
+	s.Phase = structs.PhasePending
+	selector, err := r.startClocks(s)
+	if err != nil {
+		return err
+	}
+	queue := structs.Queue{Kind: structs.QueueNode, Name: selector}
+	if selector != "" && !r.draft.AnyNodeMatches(selector) {
+		queue.Kind, s.Message = structs.QueueUnmatched, clip("no node has the labels "+selector)
 	}
 	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
 	r.enqueue(s, structs.Waiter{Queue: queue, Priority: r.header.Priority, Round: r.header.Round})

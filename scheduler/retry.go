@@ -58,8 +58,11 @@ func (r *run) advanceRetry(s *structs.Step, halt *structs.Halt) {
 	case !next.Again:
 		r.finishRetry(s, next.Message)
 	case next.NotBefore > r.now:
-		// Nothing is held through a backoff: the step is admitted afresh afterwards.
-		r.release(s)
+		// The step is admitted afresh afterwards. If it keeps its locks it keeps its slot too, or it could come to wait
+		// for a slot that a waiter for those locks has.
+		if !s.Locked || !r.eval().HoldsLocks(s) {
+			r.release(s)
+		}
 		s.Stage, s.NotBefore, s.Message = structs.StageAdmitting, next.NotBefore, next.Message
 	default:
 		r.startAttempt(s)

@@ -22,6 +22,8 @@ type run struct {
 	context *eval.Context
 	// notifying is set while a DAG task's dependents are being considered.
 	notifying bool
+	// litter is the finished allocations whose steps it has removed, by node.
+	litter map[structs.NodeID][]structs.AllocationID
 }
 
 type workingStep struct{ before, now *structs.Step }
@@ -50,6 +52,7 @@ func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
 	p.draft.Put(r.header)
 	do(r)
 	r.drain()
+	r.orderCleanup()
 	r.save(before)
 	return ""
 }
@@ -68,7 +71,7 @@ func (r *run) drain() {
 	}
 }
 
-// save puts back the rows that did not change after all, and makes each step's timer agree with it.
+// save puts back the rows that did not change after all, and makes the rows that follow from them agree.
 func (r *run) save(header *structs.Workflow) {
 	for seq, w := range r.working {
 		switch {
@@ -85,8 +88,13 @@ func (r *run) save(header *structs.Workflow) {
 			}
 		}
 	}
-	if *header == *r.header && r.draft.Has(header) {
+	switch {
+	case !r.draft.Has(header):
+		r.account(header, nil)
+	case *header == *r.header:
 		r.draft.Put(header)
+	default:
+		r.account(header, r.header)
 	}
 	if r.header.Phase.Finished() {
 		delete(r.memos, header.ID)
@@ -152,13 +160,19 @@ func (r *run) add(s *structs.Step) {
 	r.header.Steps++
 }
 
-// remove deletes a step that holds nothing.
+// remove deletes a step that holds nothing, and has its node clean up after it.
 func (r *run) remove(s *structs.Step) {
 	if w, ok := r.working[s.Seq]; ok {
 		r.working[s.Seq] = workingStep{before: w.before}
 	}
 	r.draft.Delete(s)
 	r.header.Steps--
+	if s.Allocation != 0 {
+		if r.litter == nil {
+			r.litter = map[structs.NodeID][]structs.AllocationID{}
+		}
+		r.litter[s.Node] = append(r.litter[s.Node], s.Allocation)
+	}
 }
 
 // reserve returns the first of n new sequence numbers.

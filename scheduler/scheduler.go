@@ -17,6 +17,8 @@ import (
 type Scheduler struct {
 	// PlanRows is the number of changed rows at which a pass starts no more of one kind of work.
 	PlanRows int
+	// Retention bounds the finished workflows and the archive.
+	Retention structs.Retention
 
 	lang  *lang.Evaluator
 	memos map[structs.WorkflowID]*eval.Memo
@@ -24,7 +26,10 @@ type Scheduler struct {
 
 // New returns a scheduler with the default bounds.
 func New() *Scheduler {
-	return &Scheduler{PlanRows: limits.PlanRows, lang: lang.NewEvaluator(), memos: map[structs.WorkflowID]*eval.Memo{}}
+	return &Scheduler{
+		PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
+		lang: lang.NewEvaluator(), memos: map[structs.WorkflowID]*eval.Memo{},
+	}
 }
 
 // Result is the outcome of one pass.
@@ -68,11 +73,16 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	}
 	p.allow(s.PlanRows / 4)
 	p.fireTimers()
+	p.abandonLostNodes()
 	rows, _ := p.draft.Size()
 	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
 	p.serveCursors()
 	p.allow(s.PlanRows / 2)
+	p.grant()
+	p.allow(s.PlanRows / 2)
 	p.place()
+	p.allow(s.PlanRows / 4)
+	p.retain()
 
 	return p.end(view, len(writes))
 }

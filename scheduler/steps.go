@@ -18,8 +18,10 @@ func (r *run) openBoundary(s *structs.Step) (err error) {
 	if template.Parallelism != nil {
 		s.Parallelism = int(*template.Parallelism)
 	}
-	s.Width = len(template.Groups) + len(template.Tasks)
-	s.First = r.reserve(s.Width)
+	if s.Reset == nil {
+		s.Width = len(template.Groups) + len(template.Tasks)
+		s.First = r.reserve(s.Width)
+	}
 	return err
 }
 

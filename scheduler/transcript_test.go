@@ -3,7 +3,6 @@ package scheduler_test
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,9 +12,10 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/weirflow/weir/agent/view"
-	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/scheduler/sim"
-	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -99,16 +99,20 @@ const commonTemplates = `
 `
 
 func (s *story) tell(d *datadriven.TestData) string {
-	args := map[string]string{"workflow": "w"}
+	args := map[string]string{"workflow": "w", "namespace": sim.Namespace}
 	for _, arg := range d.CmdArgs {
 		args[arg.Key] = strings.Join(arg.Vals, ",")
 	}
-	ref := structs.WorkflowRef{Namespace: sim.Namespace, Name: args["workflow"]}
+	ref := structs.WorkflowRef{Namespace: args["namespace"], Name: args["workflow"], Archived: d.HasArg("archived")}
 	var said string
 	switch d.Cmd {
 	case "run", "submit":
-		spec := "  " + strings.ReplaceAll(d.Input, "\n", "\n  ")
-		said = s.do(s.load(fmt.Sprintf("metadata: {name: %s}\nspec:\n  entrypoint: main\n%s%s", ref.Name, spec, commonTemplates))...)
+		if limit, ok := args["pool"]; ok {
+			s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: "pool", Limit: s.number(limit)})
+		}
+		body := "  " + strings.ReplaceAll(d.Input, "\n", "\n  ")
+		said = s.do(s.load(fmt.Sprintf("metadata: {name: %s, namespace: %s}\nspec:\n  entrypoint: main\n%s%s",
+			ref.Name, ref.Namespace, body, commonTemplates))...)
 	case "apply":
 		said = s.do(s.load(d.Input)...)
 	case "node":
@@ -129,6 +133,27 @@ func (s *story) tell(d *datadriven.TestData) string {
 		said = s.do(structs.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownTerminate})
 	case "delete":
 		said = s.do(structs.DeleteEvent{WorkflowRef: ref})
+	case "suspend":
+		said = s.do(structs.SuspendEvent{WorkflowRef: ref})
+	case "resume":
+		said = s.do(structs.ResumeEvent{WorkflowRef: ref})
+	case "set":
+		setting := structs.Setting{Selector: selectorOf(args), Phase: structs.Phase(args["phase"]), Outputs: parametersOf(args)}
+		said = s.do(structs.SetEvent{WorkflowRef: ref, Setting: setting})
+	case "retry":
+		said = s.do(structs.RetryEvent{WorkflowRef: ref, RestartSuccessful: args["step"] != "", Selector: selectorOf(args), Parameters: parametersOf(args)})
+	case "memoized":
+		said = s.do(s.memoized(ref, args["as"]))
+	case "limit":
+		said = s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
+	case "gc":
+		s.do(structs.CollectEvent{})
+	case "lose-node":
+		s.do(structs.LostEvent{Node: nodeID})
+	case "why":
+		return s.why(ref)
+	case "locks":
+		return s.locks()
 	case "edges":
 		return s.edges(ref)
 	case "task":
@@ -218,96 +243,30 @@ func (s *story) runTasks() {
 	}
 }
 
-func (s *story) get(header *structs.Workflow) *api.Workflow {
-	w, err := view.Workflow(s.world.View().Detail(header, true))
+func selectorOf(args map[string]string) string {
+	if args["step"] == "" {
+		return ""
+	}
+	return "displayName=" + args["step"]
+}
+
+func parametersOf(args map[string]string) []structs.NamedText {
+	if name, text, ok := strings.Cut(args["p"], ":"); ok {
+		return []structs.NamedText{{Name: name, Text: text}}
+	}
+	return nil
+}
+
+func (s *story) memoized(ref structs.WorkflowRef, name string) structs.Event {
+	v := s.world.View()
+	header := v.WorkflowByName(ref)
+	event := structs.SubmitEvent{Namespace: ref.Namespace, Metadata: spec.ObjectMeta{Name: name}, JSON: v.Spec(header.ID).JSON}
+	var err error
+	if event.Program, err = program.Load(event.JSON); err == nil {
+		event.Copy, err = archive.Copy(v, header, s.world.PlanRows)
+	}
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	return w
-}
-
-// news lists, by name, what has changed since the last command.
-func (s *story) news() string {
-	now := map[string]string{}
-	for header := range s.world.View().Workflows(structs.AllNamespaces, 0) {
-		w := s.get(header)
-		now["workflow "+header.Name] = describe(api.NodeStatus{Phase: w.Status.Phase, Message: w.Status.Message, Outputs: w.Status.Outputs})
-		for _, node := range w.Status.Nodes {
-			now[node.Name] = node.Type + " " + describe(node)
-		}
-	}
-	changes := map[string]string{}
-	for name := range s.told {
-		changes[name] = "gone"
-	}
-	for name, state := range now {
-		if changes[name] = state; s.told[name] == state {
-			delete(changes, name)
-		}
-	}
-	s.told = now
-	var lines string
-	for _, name := range slices.Sorted(maps.Keys(changes)) {
-		lines += name + ": " + changes[name] + "\n"
-	}
-	return cmp.Or(lines, "no change\n")
-}
-
-func describe(node api.NodeStatus) string {
-	text := string(node.Phase)
-	if node.Outputs != nil {
-		for _, p := range node.Outputs.Parameters {
-			text += fmt.Sprintf(" %s=%s", p.Name, p.Value)
-		}
-		if node.Outputs.Result != nil {
-			text += " result=" + *node.Outputs.Result
-		}
-	}
-	if node.Message != "" {
-		text += " | " + node.Message
-	}
-	return text
-}
-
-func (s *story) edges(ref structs.WorkflowRef) string {
-	nodes := s.get(s.world.View().WorkflowByName(ref)).Status.Nodes
-	var lines []string
-	for _, node := range nodes {
-		var next []string
-		for _, id := range node.Children {
-			next = append(next, nodes[id].DisplayName)
-		}
-		if len(next) > 0 {
-			slices.Sort(next)
-			lines = append(lines, node.Name+" -> "+strings.Join(next, ", ")+"\n")
-		}
-	}
-	slices.Sort(lines)
-	return strings.Join(lines, "")
-}
-
-func (s *story) task(step string) string {
-	for _, name := range slices.Sorted(maps.Keys(s.tasks)) {
-		if task := s.tasks[name]; strings.HasSuffix(name, step) {
-			env := slices.DeleteFunc(slices.Clone(task.Env), func(e string) bool { return strings.HasPrefix(e, "WEIR_") })
-			return fmt.Sprintf("%s: %q\n%s\n", task.Name, slices.Concat(task.Command, task.Args), strings.Join(env, "\n"))
-		}
-	}
-	return "no such task\n"
-}
-
-// rows counts what is stored of workflows.
-func (s *story) rows() string {
-	counts := map[string]int{}
-	for row := range s.world.View().Rows() {
-		if table := row.Table(); table != structs.TableCluster && table != structs.TableVersions && table != structs.TableNodes {
-			counts[table.String()]++
-		}
-	}
-	var cleaned int
-	for cleanup := range state.All[*structs.Cleanup](s.world.View().Reader) {
-		cleaned += len(cleanup.Allocations)
-	}
-	delete(counts, structs.TableCleanups.String())
-	return fmt.Sprintf("%v, and %d allocations to clean up\n", counts, cleaned)
+	return event
 }

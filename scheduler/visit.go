@@ -5,6 +5,9 @@ import "github.com/weirflow/weir/structs"
 // visit takes a step as far as it can go. It looks only at the state, never at what caused the visit,
 // so a visit too many is harmless and any leader can carry on where another stopped.
 func (r *run) visit(s *structs.Step) {
+	if s.Kind == structs.KindTop && !r.thaw(s) {
+		return
+	}
 	r.expire(s)
 	for {
 		stage := s.Stage
@@ -28,6 +31,8 @@ func (r *run) visit(s *structs.Step) {
 		case structs.StageSettled:
 			if s.Kind == structs.KindTop && r.header.Deleting {
 				r.purge(s)
+			} else if s.Kind == structs.KindTop && r.header.Archived {
+				r.stow(s)
 			}
 		}
 		if s.Stage == stage || r.peek(s.Seq) == nil {
@@ -45,10 +50,14 @@ func (r *run) open(s *structs.Step) {
 		r.openTop(s)
 	case structs.KindPod:
 		err = r.openPod(s)
+	case structs.KindSuspend:
+		err = r.openSuspend(s)
 	case structs.KindSteps, structs.KindDAG:
 		err = r.openBoundary(s)
 	case structs.KindRetry:
-		r.startAttempt(s)
+		if s.Reset == nil {
+			r.startAttempt(s)
+		}
 	}
 	if err != nil {
 		r.finish(s, structs.PhaseError, err.Error())
@@ -59,8 +68,12 @@ func (r *run) open(s *structs.Step) {
 func (r *run) advance(s *structs.Step) {
 	r.runHooks(s)
 	halt := r.haltOf(s)
-	if s.Kind == structs.KindPod {
+	switch s.Kind {
+	case structs.KindPod:
 		r.advancePod(s, halt)
+		return
+	case structs.KindSuspend:
+		r.advanceSuspend(s, halt)
 		return
 	}
 	if !r.sweep(s, halt) {
@@ -68,6 +81,11 @@ func (r *run) advance(s *structs.Step) {
 	}
 	r.serveGate(s)
 	switch {
+	case s.Reset != nil && halt != nil:
+		if s.Open == 0 {
+			r.withhold(s, halt)
+		}
+	case s.Reset != nil && !r.reset(s):
 	case s.Kind == structs.KindTop:
 		r.advanceTop(s)
 	case r.wrecked():

@@ -31,28 +31,46 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 	case structs.ShutdownEvent:
 		return p.act(e.WorkflowRef, func(r *run) *structs.Error {
 			if r.header.Phase.Finished() {
-				return structs.Errorf(structs.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
+				return r.alreadyFinished()
 			}
 			r.shutDown(e.Strategy)
 			return nil
 		})
+	case structs.SuspendEvent:
+		return p.act(e.WorkflowRef, (*run).suspend)
+	case structs.ResumeEvent:
+		return p.act(e.WorkflowRef, (*run).resumeAll)
+	case structs.SetEvent:
+		return p.act(e.WorkflowRef, func(r *run) *structs.Error { return r.set(e.Setting) })
+	case structs.RetryEvent:
+		return p.act(e.WorkflowRef, func(r *run) *structs.Error { return r.rerun(&e) })
+	case structs.LimitEvent:
+		return p.setLimit(&e)
+	case structs.CollectEvent:
+		p.cluster.CollectUpTo = p.draft.Index()
+		return structs.Outcome{Receipt: structs.Receipt{Index: p.cluster.CollectUpTo}}
 	case structs.DeleteEvent:
 		return p.act(e.WorkflowRef, func(r *run) *structs.Error {
 			r.hide()
 			return nil
 		})
 	case structs.ApplyEvent:
+		if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
+			return refuse(structs.CodeInvalid, "%v", err)
+		}
 		return structs.Outcome{Receipt: structs.Receipt{Objects: p.applyConfigMaps(e.ConfigMaps, e.CreateOnly)}}
 	case structs.DeleteConfigMapEvent:
 		return p.deleteConfigMap(e.Namespace, e.Name)
 	case structs.RegisterEvent:
 		p.register(e.Node)
 	case structs.LeaveEvent:
-		p.leaveNode(e.Node)
+		p.setStatus(e.Node, structs.NodeLeft)
+	case structs.LostEvent:
+		p.setStatus(e.Node, structs.NodeLost)
 	case structs.ReportEvent:
 		p.report(e.Node, &e.Report)
 	case structs.CleanedEvent:
-		p.draft.Delete(&structs.Cleanup{Node: e.Node, ID: e.Cleanup})
+		p.cleaned(e.Node, e.Cleanup)
 	default:
 		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
 	}
@@ -62,7 +80,9 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 // act runs a user's action on a named workflow. An action that refuses must have changed nothing.
 func (p *pass) act(ref structs.WorkflowRef, action func(*run) *structs.Error) structs.Outcome {
 	header := p.draft.WorkflowByName(ref)
-	if header == nil {
+	if header == nil && ref.Archived {
+		return refuse(structs.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
+	} else if header == nil {
 		return refuse(structs.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	}
 	var outcome structs.Outcome
@@ -70,6 +90,10 @@ func (p *pass) act(ref structs.WorkflowRef, action func(*run) *structs.Error) st
 		return refuse(structs.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
 	}
 	return outcome
+}
+
+func (r *run) alreadyFinished() *structs.Error {
+	return structs.Errorf(structs.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
 }
 
 func refuse(code structs.Code, format string, args ...any) structs.Outcome {

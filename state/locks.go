@@ -31,9 +31,47 @@ func (r Reader) CanStart(id structs.WorkflowID) bool {
 	return r.Step(id, structs.TopSeq).HasRoom(r.Workflow(id))
 }
 
-// WaitersFrom yields a queue from a place on, whether or not anyone has that place.
-func (r Reader) WaitersFrom(place *structs.Waiter) iter.Seq[*structs.Waiter] {
-	return scan[*structs.Waiter](r, place.Queue.Key(), place.Key())
+// Contenders yields, in order, the waiters of a lock whose workflows could use a permit now.
+// For each workflow that it passes over, it yields nil.
+func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
+	return func(yield func(*structs.Waiter) bool) {
+		prefix := lock.Queue().Key()
+		for start := prefix; start != ""; {
+			var able structs.WorkflowID
+			from := start
+			start = ""
+			for w := range scan[*structs.Waiter](r, prefix, from) {
+				if w.Workflow != able && !r.CanStart(w.Workflow) {
+					if yield(nil) {
+						start = (&structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1}).Key()
+					}
+					break
+				}
+				if able = w.Workflow; !yield(w) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// KeptFrom returns the earlier waiters for which all the free permits of a lock are kept, or nil if one is left for place.
+func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*structs.Waiter) {
+	if !lock.Short() {
+		return nil
+	}
+	for w := range r.Contenders(lock) {
+		if w == nil {
+			continue
+		}
+		if !w.Before(place) {
+			break
+		}
+		if earlier = append(earlier, w); len(earlier) == lock.Free() {
+			return earlier
+		}
+	}
+	return nil
 }
 
 // LockSetHeads yields a workflow's first waiter for each set of locks.

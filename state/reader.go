@@ -152,6 +152,11 @@ func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
 	return scan[*structs.Waiter](r, queue.Key(), "")
 }
 
+// WaiterFrom returns the first waiter of a queue that is not before a place, or nil.
+func (r Reader) WaiterFrom(place *structs.Waiter) *structs.Waiter {
+	return First(scan[*structs.Waiter](r, place.Queue.Key(), place.Key()))
+}
+
 // Heads yields the first waiter of each queue of a kind.
 func (r Reader) Heads(kind structs.QueueKind) iter.Seq[*structs.Waiter] { return r.heads(kind.Key()) }
 
@@ -174,6 +179,17 @@ func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 
 // Node returns one node.
 func (r Reader) Node(id structs.NodeID) *structs.Node { return get[*structs.Node](r, id.Key()) }
+
+// AnyNodeMatches reports whether a node of any status has the labels that a node queue asks for.
+func (r Reader) AnyNodeMatches(selector string) bool {
+	suits := structs.NodeMatcher(selector)
+	for node := range All[*structs.Node](r) {
+		if suits(node) {
+			return true
+		}
+	}
+	return false
+}
 
 // Allocation returns a live allocation.
 func (r Reader) Allocation(node structs.NodeID, id structs.AllocationID) *structs.Allocation {

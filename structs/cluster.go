@@ -20,6 +20,10 @@ type Cluster struct {
 	NewNodes bool
 	// Turn is the last workflow whose cursors were served.
 	Turn WorkflowID
+	// LockTurn is the last lock that made a grant.
+	LockTurn string
+	// LostNodes is set while a lost node may have allocations.
+	LostNodes bool
 
 	Usage
 	// CollectUpTo sends to the archive every workflow that had finished by this index.

@@ -1,6 +1,14 @@
 package structs
 
-import "strings"
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs/limits"
+)
 
 // LockKind says where a lock's limit comes from.
 type LockKind string
@@ -27,6 +35,15 @@ func SplitLockName(lock string) (namespace string, kind LockKind, name string) {
 	return namespace, LockKind(word), name
 }
 
+// CheckLockName refuses a name that could not be a key.
+func CheckLockName(lock string) error {
+	namespace, _, name := SplitLockName(lock)
+	if name == "" || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%.200q is not a lock's name: it must not be empty or hold control characters", name)
+	}
+	return cmp.Or(spec.ValidNamespace(namespace), limits.LockNameBytes.Check("the name of a lock", len(lock)))
+}
+
 // Lock is a semaphore or a mutex. It has a row while it has a holder or a waiter, or a limit that is kept nowhere else.
 type Lock struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
@@ -45,6 +62,9 @@ func (l *Lock) Key() string { return string(newKey().text(l.Name)) }
 // Free is the number of permits that nobody holds.
 func (l *Lock) Free() int { return max(l.Limit-l.Holders, 0) }
 
+// Short reports whether the lock has free permits, but too few for its waiters, so that their order matters.
+func (l *Lock) Short() bool { return l.Free() > 0 && l.Free() < l.Waiting }
+
 // Queue is where steps wait for the lock: by priority, then by their workflow's age, then by arrival.
 func (l *Lock) Queue() Queue { return Queue{Kind: QueueLock, Name: l.Name} }
 
@@ -61,7 +81,7 @@ func (h *Holder) Key() string {
 	return string(newKey().text(h.Lock).number(uint64(h.Workflow)).number(uint64(h.Step)))
 }
 
-// Contest marks a lock that has both a free permit and a waiter, and so is looked at in every pass.
+// Contest marks a lock that may come to have a grant to make without being released, and so is looked at in every pass.
 type Contest struct {
 	Lock string
 	// Due is set while there may be a grant to make. It counts as a cursor.
@@ -83,8 +103,7 @@ func (s *Step) HasRoom(header *Workflow) bool {
 	if s.Kind == KindTop && s.Stage != StageOpen {
 		return true
 	}
-	// Ending a suspended workflow must still run its exit handler.
-	if s.Kind == KindTop && header.Suspended && s.Halt == nil {
+	if s.Kind == KindTop && header.Suspended {
 		return false
 	}
 	return s.Parallelism == 0 || s.Active < s.Parallelism

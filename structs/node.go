@@ -1,5 +1,7 @@
 package structs
 
+import "encoding/json"
+
 // NodeID identifies a node for as long as it keeps its data folder.
 type NodeID string
 
@@ -36,10 +38,27 @@ type Node struct {
 func (*Node) Table() Table  { return TableNodes }
 func (n *Node) Key() string { return n.ID.Key() }
 
+// NodeMatcher returns the test for a node queue's selector.
+func NodeMatcher(selector string) func(*Node) bool {
+	var labels map[string]string
+	if selector != "" {
+		_ = json.Unmarshal([]byte(selector), &labels) // the scheduler wrote it
+	}
+	return func(node *Node) bool {
+		for key, want := range labels {
+			if value, ok := node.Labels[key]; !ok || value != want {
+				return false
+			}
+		}
+		return true
+	}
+}
+
 // Cleanup orders a node to remove all that it keeps of some finished allocations. It stays until the node confirms it.
 type Cleanup struct {
-	Node        NodeID
-	ID          uint64
+	Node NodeID
+	ID   uint64
+	// Workflow, unless zero, counts the allocations in its Cleaning.
 	Workflow    WorkflowID
 	Allocations []AllocationID
 	// Index is the plan that gave the order.

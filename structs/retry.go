@@ -48,20 +48,33 @@ const (
 type Reset struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
-	// Reread is set if the workflow's variables have changed, so that inputs must be worked out again.
-	Reread bool
 	// WholeGroups reruns the successful steps of a step group or a loop too, as Argo does when a retry sets parameters.
 	WholeGroups bool
 	// Failed is whether the step had failed, rather than being reopened for a marked step below it.
 	Failed bool
-	// Selector is matched against the steps from MatchAt on before anything else. Only the top step has one.
+	// Only the top step has these. MatchAt is zero until the workflow's parameters have been read again;
+	// then Selector is matched against the steps from MatchAt on.
 	Selector string
 	MatchAt  Seq
-	// Fates holds the fate of each child of a Steps or DAG step. They are fixed first, since resetting erases their grounds.
+	// Fates holds a Fate for each child of a Steps or DAG step. They are fixed first, since resetting erases their grounds.
 	Fates []byte
-	// At is the next child to reset.
+	// At counts the children dealt with, on the way back over them and then on the way forward.
 	At int
 }
+
+// Fate is what a manual retry does to a step.
+type Fate = byte
+
+// The fates.
+const (
+	FateKeep Fate = iota
+	// FateErase removes the step and all below it, so that it runs as if for the first time.
+	FateErase
+	// FateReopen has the step admitted again, to reset its own children.
+	FateReopen
+	// FateClose keeps the entrypoint's outcome, and runs the workflow's exit handler again.
+	FateClose
+)
 
 // Copy is a finished run, packed for a new workflow to carry on from.
 type Copy struct {

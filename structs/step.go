@@ -43,6 +43,12 @@ var kindNames = [...]string{
 // String gives Argo's node type.
 func (k StepKind) String() string { return kindNames[k] }
 
+// Counts reports whether steps of the kind count towards a workflow's progress.
+func (k StepKind) Counts() bool { return k == KindPod || k == KindSuspend }
+
+// IsBoundary reports whether steps of the kind run a steps or a DAG template.
+func (k StepKind) IsBoundary() bool { return k == KindSteps || k == KindDAG }
+
 // Stage is where a step is in its life. It is finer than the phase.
 type Stage uint8
 

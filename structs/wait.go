@@ -1,5 +1,7 @@
 package structs
 
+import "cmp"
+
 // WaitReason names what an unfinished step waits for.
 type WaitReason string
 
@@ -24,8 +26,8 @@ type Wait struct {
 	Place *Waiter
 }
 
-// WaitsFor names what keeps the step from settling, or is empty if nothing does.
-func (s *Step) WaitsFor() WaitReason {
+// WaitsFor names what keeps a step of the workflow from settling, or is empty if nothing does.
+func (s *Step) WaitsFor(header *Workflow) WaitReason {
 	switch {
 	case s.Done():
 		return ""
@@ -37,12 +39,16 @@ func (s *Step) WaitsFor() WaitReason {
 		return WaitBackoff
 	case s.ResumeAt != 0:
 		return WaitTimer
+	case header.Suspended && s.Place != nil && s.Place.Queue.Gate == TopSeq:
+		return WaitPerson
 	case s.Place != nil:
 		return queueReasons[s.Place.Queue.Kind]
-	case s.Reset != nil:
+	case s.Reset != nil && s.Open == 0:
 		return WaitReset
 	case s.Allocation != 0:
 		return WaitTask
+	case header.Suspended && s.Kind == KindTop && s.Open == 0:
+		return WaitPerson
 	default:
 		return WaitChild
 	}
@@ -108,6 +114,12 @@ type Waiter struct {
 func (*Waiter) Table() Table { return TableWaiters }
 func (w *Waiter) Key() string {
 	return string(w.Queue.key().descending(int64(w.Priority)).number(w.Round).number(uint64(w.Workflow)).number(w.Ticket))
+}
+
+// Before reports whether w would sort before other if they were in one queue.
+func (w *Waiter) Before(other *Waiter) bool {
+	return cmp.Or(cmp.Compare(other.Priority, w.Priority), cmp.Compare(w.Round, other.Round),
+		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket)) < 0
 }
 
 // Timer is something that must happen at an instant: a step is looked at, a request is forgotten,

@@ -31,7 +31,7 @@ type Workflow struct {
 	StartedAt  Time
 	FinishedAt Time
 	Shutdown   Shutdown
-	// Suspended lets no further step start.
+	// Suspended lets no further step start. Halting the workflow clears it, so that its exit handler runs.
 	Suspended bool
 	// TasksDone of Tasks have succeeded: Argo's progress.
 	Tasks     int

@@ -8,6 +8,8 @@ type FileRequest struct {
 	// File is what faults call the file.
 	File string
 	Data []byte
+	// FailFastStrategy, if set, overrides that of a submitted workflow.
+	FailFastStrategy string
 }
 
 // ObjectRequest asks for an action on a named object.
@@ -15,6 +17,34 @@ type ObjectRequest struct {
 	RequestID string
 	Namespace string
 	Name      string
+	// Archived makes Name that of a workflow in the archive, or its UID.
+	Archived bool
+}
+
+// Ref names the workflow that the request is about.
+func (r *ObjectRequest) Ref() WorkflowRef {
+	return WorkflowRef{Namespace: r.Namespace, Name: r.Name, Archived: r.Archived}
+}
+
+// SetRequest changes the waiting suspend steps that its selector matches.
+type SetRequest struct {
+	ObjectRequest
+	Setting
+}
+
+// RetryRequest runs the failed parts of a finished workflow again. If there is none of that name, it looks in the archive.
+type RetryRequest struct {
+	ObjectRequest
+	RestartSuccessful bool
+	Selector          string
+	Parameters        []NamedText
+}
+
+// ResubmitRequest starts a new workflow from the spec of another, which it finds as a RetryRequest does.
+type ResubmitRequest struct {
+	ObjectRequest
+	Memoized   bool
+	Parameters []NamedText
 }
 
 // ActionReply is a workflow, without its steps, as a write left it.
@@ -27,12 +57,26 @@ type ActionReply struct {
 type WorkflowRequest struct {
 	WorkflowRef
 	Steps bool
+	// Brief, without Steps, leaves out whatever is kept in chunks: the spec and the outputs of an archived workflow.
+	Brief bool
 	QueryOptions
 }
 
 // WorkflowReply has no Workflow if there is none of that name.
 type WorkflowReply struct {
 	Workflow *WorkflowDetail
+	QueryMeta
+}
+
+// WhyRequest asks what a workflow waits for.
+type WhyRequest struct {
+	WorkflowRef
+	QueryOptions
+}
+
+// WhyReply has no Why if there is no workflow of that name.
+type WhyReply struct {
+	Why *Why
 	QueryMeta
 }
 
@@ -43,6 +87,7 @@ type WorkflowsRequest struct {
 	Prefix string
 	// Selector is a list of terms about labels: k=v, k!=v, k or !k.
 	Selector string
+	Archived bool
 }
 
 // ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata.
@@ -55,6 +100,8 @@ type ListedWorkflow struct {
 type StepsRequest struct {
 	WorkflowRef
 	PageOptions
+	// Unpaged lifts the page's limit, for callers that know nothing of pages.
+	Unpaged bool
 	QueryOptions
 }
 

@@ -12,9 +12,8 @@ import (
 )
 
 // nodes is Argo's status.nodes.
-func nodes(d *structs.WorkflowDetail, compiled *program.Program) map[string]api.NodeStatus {
+func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
 	g := graph.New(d.Steps, compiled)
-	ids := argoIDs(d)
 	named := func(steps []*structs.Step) (list []string) {
 		for _, s := range steps {
 			list = append(list, ids[s.Seq])
@@ -27,7 +26,7 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program) map[string]api.
 	all := make(map[string]api.NodeStatus, len(ids))
 	for _, s := range slices.Backward(d.Steps) {
 		own, parent := tasks[s.Seq], tasks[s.Parent]
-		if s.Kind == structs.KindPod && !s.Hidden {
+		if s.Kind.Counts() && !s.Hidden {
 			if own.total++; s.Phase == structs.PhaseSucceeded {
 				own.done++
 			}
@@ -41,7 +40,7 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program) map[string]api.
 		if own.total > 0 {
 			n.Progress = progress(own.done, own.total)
 		}
-		if (s.Kind == structs.KindSteps || s.Kind == structs.KindDAG) && s.Phase.Finished() {
+		if s.Kind.IsBoundary() && s.Phase.Finished() {
 			n.OutboundNodes = named(g.Outbound(s))
 		}
 		if s.Role != structs.RoleChild {
@@ -77,6 +76,12 @@ func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
 		TemplateName: program.TemplateName(s.Template), TemplateScope: "local/" + d.Header.Name,
 		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
 		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),
+	}
+	if s.Memoized {
+		n.Type, n.Phase = structs.KindSkipped.String(), api.Skipped
+	}
+	if len(s.Locks) > 0 && !s.Locked {
+		n.SynchronizationStatus = &api.NodeSynchronization{Waiting: s.Locks[0]}
 	}
 	if len(s.Inputs) > 0 {
 		n.Inputs = &api.Inputs{Parameters: parameters(d, s.Inputs)}

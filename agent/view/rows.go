@@ -59,7 +59,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 		step.Parent = uint64(s.Parent)
 	}
 	if !s.Phase.Finished() {
-		step.WaitsFor = string(s.WaitsFor())
+		step.WaitsFor = string(s.WaitsFor(w))
 	}
 	if s.Allocation != 0 {
 		step.Allocation = s.Allocation.String()

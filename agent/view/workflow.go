@@ -1,6 +1,7 @@
 package view
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -24,6 +25,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 		Status: api.WorkflowStatus{
 			Phase: api.Phase(h.Phase), Message: h.Message, Progress: progress(h.TasksDone, h.Tasks),
 			StartedAt: instant(h.StartedAt), FinishedAt: instant(h.FinishedAt),
+			Suspended: h.Suspended, Archived: h.Archived, Resetting: h.Resetting > 0, Cleaning: h.Cleaning,
 		},
 	}
 	if len(d.Globals) > 0 {
@@ -37,27 +39,48 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	}
 	w.Metadata.GenerateName = d.Spec.GenerateName
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
+	w.Status.Retries = retries(d.Spec.Retries)
 	var err error
-	if w.Spec, err = currentSpec(h, d.Spec.JSON); err != nil || len(d.Steps) == 0 {
+	if w.Spec, err = currentSpec(h, d.Spec); err != nil || len(d.Steps) == 0 {
 		return w, err
 	}
 	compiled, err := program.Load(d.Spec.JSON)
 	if err != nil {
 		return nil, err
 	}
-	w.Status.Nodes = nodes(d, compiled)
+	ids := argoIDs(d)
+	w.Status.Nodes, w.Status.Synchronization = nodes(d, compiled, ids), synchronization(d, ids)
 	return w, nil
 }
 
 // currentSpec shows the actions that Argo records in the spec, and Weir in the header.
-func currentSpec(h *structs.Workflow, stored []byte) (json.RawMessage, error) {
-	if h.Shutdown == "" || len(stored) == 0 {
-		return stored, nil
+func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, error) {
+	saysItsOwn := bytes.Contains(stored.JSON, []byte(`"suspend":true`))
+	if len(stored.JSON) == 0 || (h.Shutdown == "" && !h.Suspended && h.Retries == 0 && !saysItsOwn) {
+		return stored.JSON, nil
 	}
 	var s spec.WorkflowSpec
-	if err := json.Unmarshal(stored, &s); err != nil {
+	if err := json.Unmarshal(stored.JSON, &s); err != nil {
 		return nil, fmt.Errorf("reading the stored spec: %w", err)
 	}
-	s.Shutdown = spec.Shutdown(h.Shutdown)
+	if s.Shutdown, s.Suspend = spec.Shutdown(h.Shutdown), nil; h.Suspended {
+		s.Suspend = new(true)
+	}
+	for _, p := range stored.Overrides() {
+		s.SetParameter(p.Name, p.Text)
+	}
 	return json.Marshal(&s)
+}
+
+func retries(records []structs.RetryRecord) (history []api.RetryRecord) {
+	for _, r := range records {
+		shown := api.RetryRecord{
+			At: instant(r.At), Phase: api.Phase(r.Phase), Message: r.Message, RestartSuccessful: r.RestartSuccessful, NodeFieldSelector: r.Selector,
+		}
+		for _, change := range r.Parameters {
+			shown.Parameters = append(shown.Parameters, api.ParameterChange(change))
+		}
+		history = append(history, shown)
+	}
+	return history
 }

@@ -62,6 +62,11 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 		return s.render(from.Parameter)
 	case from.ConfigMapKeyRef != nil:
 		return s.configMapParameter(from.ConfigMapKeyRef)
+	case from.Supplied != nil:
+		if p := supplied(s.body, declared); p != nil {
+			return s.text(p.Value), nil
+		}
+		return "", errors.New("nobody has set it, and it has no default")
 	}
 	i := slices.IndexFunc(files, func(file structs.OutputValue) bool { return file.Name == declared.Name })
 	switch {

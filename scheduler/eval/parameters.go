@@ -61,7 +61,11 @@ func (s *scope) fill(parameters []structs.Parameter) error {
 func (c *Context) Prepare(stored *structs.Spec) error {
 	sc := &scope{Context: c, starting: true}
 	stored.Parameters = nil
-	for _, argument := range c.Program.Spec.Arguments.Parameters {
+	source := *c.Program.Spec
+	for _, p := range stored.Overrides() {
+		source.SetParameter(p.Name, p.Text)
+	}
+	for _, argument := range source.Arguments.Parameters {
 		text, _, err := sc.source(&argument)
 		var p structs.Parameter
 		if err == nil {

@@ -27,7 +27,8 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 		return Retry{Message: last.Message}, nil
 	}
 	f := fields{scope: &scope{Context: c, body: s, ended: last}}
-	if int64(last.Position) >= f.count("retryStrategy.limit", strategy.Limit, math.MaxInt64) || f.err != nil {
+	retries := last.Position - s.FirstCounted
+	if int64(retries) >= f.count("retryStrategy.limit", strategy.Limit, math.MaxInt64) || f.err != nil {
 		return Retry{Message: "No more retries left"}, f.err
 	}
 	if strategy.Expression != "" {
@@ -39,9 +40,9 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 
 	var wait time.Duration
 	if strategy.Backoff != nil {
-		wait = f.backoff(strategy.Backoff, last.Position)
+		wait = f.backoff(strategy.Backoff, retries)
 	}
-	if strategy.Limit == "" && last.Position >= quickAttempts {
+	if strategy.Limit == "" && retries >= quickAttempts {
 		wait = max(wait, time.Second)
 	}
 	end := f.lastChance(s)

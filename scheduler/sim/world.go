@@ -119,7 +119,7 @@ func (w *World) Depose(writes []structs.Write) error {
 
 func (w *World) decide(writes []structs.Write) scheduler.Result {
 	w.passes++
-	w.scheduler.PlanRows = w.PlanRows
+	w.scheduler.PlanRows, w.scheduler.Retention = w.PlanRows, w.Retention
 	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
 }
 

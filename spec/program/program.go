@@ -3,6 +3,7 @@
 package program
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -110,6 +111,22 @@ func (t *Template) Call(name string) *Call { return t.calls[name] }
 
 // CallNames lists the names of the steps or tasks, sorted.
 func (t *Template) CallNames() []string { return slices.Sorted(maps.Keys(t.calls)) }
+
+// Setting returns one of Weir's annotations: the template's, or else the workflow's.
+func (t *Template) Setting(key string, ofWorkflow map[string]string) string {
+	return cmp.Or(t.Annotations[key], t.Metadata.Annotations[key], ofWorkflow[key])
+}
+
+// Strategy returns the fail-fast strategy of a steps or DAG template, given the workflow's annotations.
+func (p *Program) Strategy(t *Template, annotations map[string]string) spec.FailFastStrategy {
+	const key = spec.AnnotationFailFastStrategy
+	var ofDAG spec.FailFastStrategy
+	if t.DAG != nil {
+		ofDAG = t.DAG.FailFastStrategy
+	}
+	return cmp.Or(ofDAG, t.FailFastStrategy, spec.FailFastStrategy(t.Setting(key, nil)),
+		p.Spec.FailFastStrategy, spec.FailFastStrategy(annotations[key]), spec.FailFastWait)
+}
 
 // Main returns the container of a container or script template, or nil.
 func (t *Template) Main() *spec.Container {

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Contents is the rows of one chunk. Stored, it is msgpack compressed with DEFLATE, under the format version of its plan.
@@ -23,24 +24,18 @@ type Contents struct {
 	Globals  []*structs.Global
 }
 
-// A chunk is full at either bound, so that unpacking one makes a plan of ordinary size.
-const (
-	chunkRows  = 128
-	chunkBytes = 512 << 10
-)
-
 // Rows is the number of rows, the spec included.
 func (c *Contents) Rows() int {
 	return min(len(c.SpecJSON), 1) + len(c.Steps) + len(c.Values) + len(c.Globals)
 }
 
-// Full reports whether the chunk should take no more.
-func (c *Contents) Full() bool {
+// Full reports whether the chunk should take no more, if unpacking it is to fit a plan of so many rows.
+func (c *Contents) Full(planRows int) bool {
 	size := len(c.SpecJSON)
 	for _, value := range c.Values {
 		size += len(value.Text)
 	}
-	return c.Rows() >= chunkRows || size >= chunkBytes
+	return c.Rows() > planRows/2 || size >= limits.PlanBytes
 }
 
 // AddStep adds a finished step without its allocation, of which its node then keeps nothing.

@@ -39,7 +39,7 @@ func putOwned[R structs.Row](view *state.View, id structs.WorkflowID, put func(s
 }
 
 // Copy packs a finished workflow, from a view in which it is whole, for a new one to carry on from.
-func Copy(view *state.View, header *structs.Workflow) (*structs.Copy, error) {
+func Copy(view *state.View, header *structs.Workflow, planRows int) (*structs.Copy, error) {
 	copied := &structs.Copy{Header: header, Top: view.Step(header.ID, structs.TopSeq)}
 	contents, size := &Contents{}, 0
 	flush := func(due bool) {
@@ -54,15 +54,16 @@ func Copy(view *state.View, header *structs.Workflow) (*structs.Copy, error) {
 			s.Memoized, s.Message = true, "original pod: "+structs.ArgoID(header.Name, s.Path)
 		}
 		contents.AddStep(s)
-		flush(contents.Full())
+		flush(contents.Full(planRows))
+	}
+	// Chunks are unpacked last first, and a global must not come back before its value.
+	for global := range state.Owned[*structs.Global](view.Reader, header.ID) {
+		contents.Globals = append(contents.Globals, global)
+		flush(contents.Full(planRows))
 	}
 	for value := range state.Owned[*structs.LargeValue](view.Reader, header.ID) {
 		contents.Values = append(contents.Values, value)
-		flush(contents.Full())
-	}
-	for global := range state.Owned[*structs.Global](view.Reader, header.ID) {
-		contents.Globals = append(contents.Globals, global)
-		flush(contents.Full())
+		flush(contents.Full(planRows))
 	}
 	flush(contents.Rows() > 0)
 	// The chunks are committed in one plan.

@@ -20,14 +20,23 @@ type Report struct {
 type checker struct {
 	state.Reader
 	report Report
+	// permits counts the holders' rows by workflow.
+	permits map[structs.WorkflowID]int
 }
 
 // Check reads the whole state.
 func Check(view *state.View) Report {
-	c := &checker{Reader: view.Reader}
+	c := &checker{Reader: view.Reader, permits: map[structs.WorkflowID]int{}}
+	c.checkLocks()
+	var usage structs.Usage
 	for header := range state.All[*structs.Workflow](c.Reader) {
 		c.report.Workflows++
+		usage.Add(header, 1)
+		c.checkRetention(header)
 		c.checkWorkflow(header)
+	}
+	if counted := c.Cluster().Usage; counted != usage {
+		c.breach("the cluster counts its usage as %+v, but it is %+v", counted, usage)
 	}
 	c.checkAllocations()
 	c.checkOwners()
@@ -67,28 +76,63 @@ func (c *checker) checkAllocations() {
 // checkOwners finds rows that have outlived what they belong to.
 func (c *checker) checkOwners() {
 	for w := range state.All[*structs.Waiter](c.Reader) {
-		if s := c.Step(w.Workflow, w.Step); s == nil || s.Phase.Finished() || s.Place == nil || *s.Place != *w {
+		if s := c.Step(w.Workflow, w.Step); s == nil || s.Phase.Finished() || !waitsIn(s, w) {
 			c.breach("step %d of workflow %d has a place in a queue that it does not wait in", w.Step, w.Workflow)
 		}
 	}
 	for t := range state.All[*structs.Timer](c.Reader) {
-		if t.Request != "" {
-			continue
-		}
-		if s := c.Step(t.Workflow, t.Step); s == nil || s.WakeAt() != t.At {
+		if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
 			c.breach("step %d of workflow %d has a timer that it did not set", t.Step, t.Workflow)
 		}
 	}
 	for name := range state.All[*structs.Name](c.Reader) {
-		if w := c.Workflow(name.Workflow); w == nil || w.Deleting || w.Name != name.Name {
+		if w := c.Workflow(name.Workflow); w == nil || w.Deleting || w.Archived || w.Name != name.Name {
 			c.breach("the name %s/%s stands for no workflow", name.Namespace, name.Name)
 		}
 	}
+	for name := range state.All[*structs.ArchivedName](c.Reader) {
+		if w := c.Workflow(name.Workflow); w == nil || w.Deleting || !w.Archived {
+			c.breach("the name %s/%s stands for no archived workflow", name.Namespace, name.Name)
+		}
+	}
+	for row := range state.All[*structs.Retained](c.Reader) {
+		if w := c.Workflow(row.Workflow); w == nil || w.Retained() == nil || *w.Retained() != *row {
+			c.breach("workflow %d has a place in the order of retention that is not its own", row.Workflow)
+		}
+	}
+	checkOwned(c, func(r *structs.Chunk) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Listing) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Spec) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Step) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.LargeValue) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Global) structs.WorkflowID { return r.Workflow })
+}
+
+// wakeAt is the time that a step's timer should have, or for step zero that of the workflow's expiry.
+func (c *checker) wakeAt(id structs.WorkflowID, seq structs.Seq) structs.Time {
+	if header := c.Workflow(id); header != nil && seq == 0 {
+		return header.ExpiresAt
+	} else if s := c.Step(id, seq); s != nil {
+		return s.WakeAt()
+	}
+	return 0
+}
+
+// checkRetention holds that nothing keeps a finished workflow from expiring, and that its chunks are all there.
+func (c *checker) checkRetention(header *structs.Workflow) {
+	if row := header.Retained(); row != nil && !c.Has(row) {
+		c.breach("workflow %s has finished, but retention does not know it", header.Name)
+	}
+	if header.ExpiresAt != 0 && !c.Has(&structs.Timer{At: header.ExpiresAt, Workflow: header.ID}) {
+		c.breach("workflow %s is to expire, but has no timer", header.Name)
+	}
+	chunks, bytes := 0, 0
+	for chunk := range state.Owned[*structs.Chunk](c.Reader, header.ID) {
+		chunks, bytes = chunks+1, bytes+len(chunk.Data)
+	}
+	if chunks != header.Chunks || bytes != header.ChunkBytes {
+		c.breach("workflow %s counts %d chunks of %d bytes, but has %d of %d", header.Name, header.Chunks, header.ChunkBytes, chunks, bytes)
+	}
 }
 
 func checkOwned[R structs.Row](c *checker, owner func(R) structs.WorkflowID) {

@@ -42,21 +42,47 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 			w.breach(top, "is deleted, but nothing is removing its rows")
 		}
 		return
+	case header.Chunks > 0:
+		// The rest of the tree is packed away.
+		if w.resting && (!header.Archived || len(steps) > 1) {
+			w.breach(top, "is half in the archive, but nothing is moving its rows")
+		}
+		return
 	}
+	w.checkHeader(steps)
 	for _, s := range steps[1:] {
 		w.checkUnder(s)
 	}
 	for _, s := range steps {
 		w.checkCounters(s)
 		w.checkHoldings(s)
+		w.checkPermits(s)
 		if w.resting && s.Stage != structs.StageSettled && !w.waitIsReal(s) {
-			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor())
+			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor(header))
 		}
 	}
 }
 
 func (w *workflowChecker) breach(s *structs.Step, format string, args ...any) {
 	w.checker.breach("%s %s/%s%s %s", s.Kind, w.header.Namespace, w.header.Name, s.Path, fmt.Sprintf(format, args...))
+}
+
+func (w *workflowChecker) checkHeader(steps []*structs.Step) {
+	var tasks, done, resetting int
+	for _, s := range steps {
+		if s.Kind.Counts() && !s.Hidden {
+			if tasks++; s.Phase == structs.PhaseSucceeded {
+				done++
+			}
+		}
+		if s.Reset != nil {
+			resetting++
+		}
+	}
+	h := w.header
+	if has, want := [...]int{h.Tasks, h.TasksDone, h.Resetting, h.Locks}, [...]int{tasks, done, resetting, w.permits[h.ID]}; has != want {
+		w.breach(steps[0], "counts %v as tasks, tasks done, steps to reset and permits, but has %v", has, want)
+	}
 }
 
 // checkUnder holds a step to its parent, and counts it there.
@@ -96,7 +122,7 @@ func (w *workflowChecker) checkUnder(s *structs.Step) {
 	}
 	if s.Stage == structs.StageOpen && s.Kind != structs.KindStepGroup && s.Kind != structs.KindLoop {
 		isAttempt := !isHook && parent.Kind == structs.KindRetry
-		if s.Boundary != 0 && w.steps[s.Boundary].Parallelism > 0 && !s.BoundarySlot && !isAttempt {
+		if s.Boundary != 0 && w.steps[s.Boundary].Parallelism > 0 && !s.BoundarySlot && !isAttempt && s.Kind != structs.KindSuspend {
 			w.breach(s, "runs without a slot of its template's parallelism")
 		}
 		if s.Kind == structs.KindPod && w.steps[structs.TopSeq].Parallelism > 0 && !s.WorkflowSlot {
@@ -121,8 +147,8 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	if s.Phase.Finished() != (s.Stage >= structs.StageClosing) {
 		w.breach(s, "is %s at stage %d", s.Phase, s.Stage)
 	}
-	if s.Phase.Finished() && (s.Place != nil || s.BoundarySlot || s.WorkflowSlot || s.WakeAt() != 0) {
-		w.breach(s, "is %s but still holds a slot, a place in a queue or a timer", s.Phase)
+	if s.Phase.Finished() && (s.Place != nil || s.Holdings != structs.Holdings{} || s.WakeAt() != 0) {
+		w.breach(s, "is %s but still holds a slot, a lock, a place in a queue or a timer", s.Phase)
 	}
 	if s.Place != nil && !w.Has(s.Place) {
 		w.breach(s, "is missing from its queue")
@@ -137,7 +163,7 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 
 // waitIsReal reports whether what a step says it waits for will indeed wake it.
 func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
-	switch s.WaitsFor() {
+	switch s.WaitsFor(w.header) {
 	case structs.WaitChild:
 		return s.Stage == structs.StageOpen && s.Open > w.blocked[s.Seq]
 	case structs.WaitDependencies:
@@ -146,8 +172,8 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 		return s.OpenHooks > 0
 	case structs.WaitParallelism:
 		gate := w.steps[s.Place.Queue.Gate]
-		return gate.Active >= gate.Parallelism
-	case structs.WaitBackoff, structs.WaitNode, structs.WaitTask:
+		return !gate.HasRoom(w.header)
+	case structs.WaitBackoff, structs.WaitTimer, structs.WaitPerson, structs.WaitLock, structs.WaitNode, structs.WaitTask:
 		return true // checkHoldings has found the timer, the place or the allocation
 	default:
 		return false

@@ -67,7 +67,12 @@ var (
 var (
 	// StateSteps is the number of step rows beyond which submissions and retries from the archive are refused.
 	StateSteps = Limit{"state-steps", 4_000_000}
-	StepLocks  = Limit{"step-locks", 32}
+)
+
+// Locks.
+var (
+	StepLocks     = Limit{"step-locks", 32}
+	LockNameBytes = Limit{"lock-name-bytes", kib}
 )
 
 // Expressions. The budgets count work, not time, so that every run agrees on the outcome.

@@ -1,0 +1,103 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// fate is what a manual retry does to a child of a step that is being reset.
+func (r *run) fate(parent, child *structs.Step) structs.Fate {
+	reset := parent.Reset
+	switch {
+	case reset.Fates != nil:
+		return reset.Fates[child.Position]
+	case reset.WholeGroups && parent.Kind == structs.KindStepGroup:
+		return structs.FateErase
+	case child.Mark != 0 || (reset.Failed && (child.Phase.Bad() || child.Cut)):
+		return r.redo(child, reset)
+	case parent.Kind == structs.KindTop:
+		return structs.FateClose
+	default:
+		return structs.FateKeep
+	}
+}
+
+// redo is the fate of a step that must run again: it is reopened if there may be something in it to keep.
+func (r *run) redo(s *structs.Step, reset *structs.Reset) structs.Fate {
+	switch {
+	case s.Mark == structs.MarkRestart || s.Succeeded+s.Failed+s.Errored == 0 || (reset.WholeGroups && s.Kind == structs.KindLoop):
+		return structs.FateErase
+	case s.Kind == structs.KindRetry:
+		return r.redo(r.peek(s.First), reset)
+	default:
+		return structs.FateReopen
+	}
+}
+
+// fixFates returns the fates of children that depend on each other, or nil.
+func (r *run) fixFates(s *structs.Step) []structs.Fate {
+	if !s.Kind.IsBoundary() {
+		return nil
+	}
+	children := make([]*structs.Step, s.Width)
+	for position := range children {
+		children[position] = r.peek(s.First + structs.Seq(position))
+	}
+	template, fates := r.eval().Template(s), make([]structs.Fate, s.Width)
+	var tolerated []bool
+	if s.Kind == structs.KindDAG {
+		tolerated = r.tolerated(s, children)
+	}
+	changes := func(position int) bool { return fates[position] != structs.FateKeep }
+	for position, child := range children {
+		switch {
+		case child == nil,
+			s.Kind == structs.KindSteps && position > 0 && changes(position-1),
+			s.Kind == structs.KindDAG && slices.ContainsFunc(template.Tasks[position].Dependencies, changes):
+			fates[position] = structs.FateErase
+		case child.Mark != 0,
+			s.Reset.Failed && child.Phase.Bad() && (tolerated == nil || !tolerated[position]),
+			s.Reset.Failed && child.Cut && !child.Phase.Bad():
+			fates[position] = r.redo(child, s.Reset)
+		}
+	}
+	return fates
+}
+
+// tolerated says of each task of a DAG whether the workflow went past it:
+// some task after it succeeded, and its outcome keeps no target from succeeding.
+func (r *run) tolerated(dag *structs.Step, children []*structs.Step) []bool {
+	template := r.eval().Template(dag)
+	selection, _ := r.eval().Selection(dag)
+	passed, blocks, tolerated := make([]bool, dag.Width), make([]bool, dag.Width), make([]bool, dag.Width)
+	for _, position := range selection.Targets {
+		s := children[position]
+		blocks[position] = s == nil || !excused(template.Tasks[position], verdict(s))
+	}
+	for position, task := range slices.Backward(template.Tasks) {
+		for _, next := range task.Dependents {
+			after := children[next]
+			passed[position] = passed[position] || passed[next] || (after != nil && after.Phase == structs.PhaseSucceeded)
+			if blocks[next] && (after == nil || !after.Phase.Completed()) && !allows(task, children[position], template.Tasks[next]) {
+				blocks[position] = true
+			}
+		}
+		tolerated[position] = passed[position] && !blocks[position]
+	}
+	return tolerated
+}
+
+// allows reports whether a task's outcome lets a dependent run, supposing that the other tasks do as it hopes.
+func allows(task *program.Call, s *structs.Step, dependent *program.Call) bool {
+	switch {
+	case s == nil:
+		return false
+	case dependent.Depends == nil:
+		return hasResult(task, s, lang.Bare)
+	default:
+		return dependent.Depends.Eval(func(o lang.Operand) bool { return o.Task != task.Name || hasResult(task, s, o.Result) })
+	}
+}

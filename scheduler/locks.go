@@ -1,0 +1,139 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// lock reports whether a step has all the locks that it needs. If not, it now waits for them, or is being ended
+// because it could never have them.
+func (r *run) lock(s *structs.Step) bool {
+	if s.Locked || r.isAttempt(s) {
+		return true
+	}
+	locks, err := r.locksOf(s)
+	if err == nil && !slices.ContainsFunc(locks, isContested) {
+		r.take(s, locks)
+		return true
+	}
+	if err == nil && s.Kind == structs.KindPod {
+		_, err = r.startClocks(s)
+	}
+	switch {
+	case err == nil:
+		r.joinLockQueues(s, locks)
+	case s.Kind == structs.KindTop:
+		r.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: clip(err.Error())})
+	default:
+		r.finish(s, structs.PhaseError, err.Error())
+	}
+	return false
+}
+
+// isContested reports whether a newcomer must queue, since a lock has no permit beyond those that its waiters want.
+func isContested(lock structs.Lock) bool { return lock.Free() <= lock.Waiting }
+
+// locksOf returns the locks that a step needs, as they are now, and names them in the step.
+func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
+	locks, err := r.eval().Locks(s)
+	if err != nil {
+		return nil, err
+	}
+	s.Locks = nil
+	for i := range locks {
+		if locks[i], err = r.findLock(locks[i]); err != nil {
+			return nil, err
+		}
+		if holder := r.holderAround(s, &locks[i]); holder != nil {
+			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, r.eval().DisplayName(holder))
+		}
+		s.Locks = append(s.Locks, locks[i].Name)
+	}
+	return locks, nil
+}
+
+// holderAround returns the step that holds a mutex and cannot end before s does, or nil.
+func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
+	for lock.Mutex && lock.Holders > 0 && s.Parent != 0 {
+		// An owner does not wait for its hooks to give up its locks.
+		waits := s.Role == structs.RoleChild
+		if s = r.peek(s.Parent); waits && s.Locked && slices.Contains(s.Locks, lock.Name) {
+			return s
+		}
+	}
+	return nil
+}
+
+// take gives a step a permit of each of its locks.
+func (r *run) take(s *structs.Step, locks []structs.Lock) {
+	for _, lock := range locks {
+		lock.Holders++
+		r.putLock(lock)
+		r.draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.now})
+	}
+	s.Locked = len(locks) > 0
+	r.header.Locks += len(locks)
+}
+
+// unlock gives back a step's permits. The grants that this allows are made later in the same pass.
+func (r *run) unlock(s *structs.Step) {
+	if s.Locked {
+		for _, lock := range r.locksNamed(s.Locks) {
+			lock.Holders--
+			r.putLock(lock)
+			r.draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
+			if lock.Free() > 0 && lock.Free() <= lock.Waiting {
+				r.contest(lock.Name)
+			}
+		}
+		r.header.Locks -= len(s.Locks)
+	}
+	s.Locks, s.Locked = nil, false
+}
+
+func (r *run) joinLockQueues(s *structs.Step, locks []structs.Lock) {
+	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: r.header.ID, Name: strings.Join(s.Locks, "\n")}
+	r.enqueue(s, structs.Waiter{Queue: set, Priority: r.header.Priority})
+	first := locks[slices.IndexFunc(locks, isContested)]
+	s.Message = clip(fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", first.Name, first.Limit))
+	if s.Kind == structs.KindTop {
+		r.header.Message = s.Message
+	}
+	for _, lock := range locks {
+		lock.Waiting++
+		r.putLock(lock)
+		r.draft.Put(s.Place.InQueueOf(lock.Name))
+		if lock.Short() {
+			r.contest(lock.Name)
+		}
+	}
+}
+
+func (r *run) leaveLockQueues(s *structs.Step) {
+	for _, lock := range r.locksNamed(s.Locks) {
+		lock.Waiting--
+		r.putLock(lock)
+		r.draft.Delete(s.Place.InQueueOf(lock.Name))
+	}
+}
+
+// locksNamed returns copies of locks that are in use.
+func (p *pass) locksNamed(names []string) []structs.Lock {
+	locks := make([]structs.Lock, len(names))
+	for i, name := range names {
+		locks[i] = *p.draft.Lock(name)
+	}
+	return locks
+}
+
+// putLock stores a lock, or drops its row if that says nothing that is not known otherwise.
+func (p *pass) putLock(lock structs.Lock) {
+	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
+		p.draft.Put(&lock)
+	} else {
+		p.draft.Delete(&lock)
+	}
+}

@@ -1,0 +1,116 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+)
+
+// rerun is the manual retry. It records the intent and reopens the top step; the reset follows from a cursor,
+// so the call costs the same at any size.
+func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
+	h, reset := r.header, structs.Reset{WholeGroups: len(e.Parameters) > 0}
+	if e.RestartSuccessful {
+		reset.Selector = e.Selector
+	}
+	switch _, err := selector.Parse(e.Selector); {
+	case err != nil:
+		return structs.Errorf(structs.CodeInvalid, "%v", err)
+	case !h.Phase.Finished():
+		return structs.Errorf(structs.CodeConflict, "workflow %s is %s, and only a finished one can be retried", h.Name, h.Phase)
+	case !h.Phase.Bad() && reset.Selector == "":
+		return structs.Errorf(structs.CodeConflict,
+			"workflow %s is Succeeded; to run some of its steps again, ask to restart successful ones and give a node field selector", h.Name)
+	case h.Archived:
+		if err := r.leaveArchive(); err != nil {
+			return err
+		}
+	}
+	stored := new(*r.draft.Spec(h.ID))
+	stored.Retries = append(slices.Clip(stored.Retries), structs.RetryRecord{
+		At: r.now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector,
+		Parameters: r.parameterChanges(stored, e.Parameters),
+	})
+	r.draft.Put(stored)
+
+	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", r.now, 0, 0, 0
+	h.Shutdown, h.Fault, h.Halted = "", "", false
+	h.Retries++
+	r.flip(r.step(structs.TopSeq), reset)
+	r.draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
+	return nil
+}
+
+func (r *run) parameterChanges(stored *structs.Spec, parameters []structs.NamedText) (changes []structs.ParameterChange) {
+	for _, p := range parameters {
+		change := structs.ParameterChange{Name: p.Name, To: p.Text}
+		switch old := structs.FindParameter(stored.Parameters, p.Name); {
+		case old == nil:
+		case old.Hash != "" && r.header.Chunks > 0:
+			change.From = new("...")
+		default:
+			change.From = new(clip(r.draft.Text(r.header.ID, old.Value)))
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// adopt makes a new workflow a retry of another's run.
+func (r *run) adopt(copied *structs.Copy) {
+	h, top := r.header, r.step(structs.TopSeq)
+	h.Tasks, h.TasksDone, h.LastSeq = copied.Header.Tasks, copied.Header.TasksDone, copied.Header.LastSeq
+	for _, data := range copied.Chunks {
+		r.addChunk(data)
+	}
+	top.Children, top.Phase = copied.Top.Children, copied.Top.Phase
+	r.flip(top, structs.Reset{})
+	top.Phase = structs.PhasePending
+}
+
+// prepareReset does what a retry must before the workflow takes its locks, and reports whether that is done.
+func (r *run) prepareReset(top *structs.Step) bool {
+	top.Reset = new(*top.Reset)
+	reset := top.Reset
+	if reset.MatchAt == 0 {
+		reset.MatchAt = structs.EntrySeq
+		// Parameters that have been read stay as they are, whatever has become of their sources.
+		if len(r.draft.Spec(r.header.ID).Overrides()) > 0 || r.peek(structs.EntrySeq) == nil {
+			r.readParameters()
+		}
+	}
+	picks, _ := selector.Parse(reset.Selector)
+	for reset.Selector != "" && top.Halt == nil {
+		s := state.First(r.draft.Steps(r.header.ID, reset.MatchAt))
+		if s == nil {
+			reset.Selector = ""
+			break
+		}
+		if reset.MatchAt, r.work = s.Seq+1, r.work+readWork; picks.Matches(r.draft.Reader, r.header, s) {
+			r.mark(s)
+		}
+		if r.pause(top, true) {
+			return false
+		}
+	}
+	return top.Halt == nil
+}
+
+// mark asks for a step to be run afresh, and for those above it to be reopened. An attempt stands for its retry step.
+// A hook runs again only with its owner, and what an earlier attempt did is of no more account.
+func (r *run) mark(s *structs.Step) {
+	if r.isAttempt(s) {
+		s = r.peek(s.Parent)
+	}
+	for at := s; at.Parent != 0; at = r.peek(at.Parent) {
+		if at.Role != structs.RoleChild || (r.isAttempt(at) && r.peek(at.Parent).First != at.Seq) {
+			return
+		}
+	}
+	r.step(s.Seq).Mark = structs.MarkRestart
+	for s = r.peek(s.Parent); s.Parent != 0 && s.Mark == 0; s = r.peek(s.Parent) {
+		r.step(s.Seq).Mark = structs.MarkReopen
+	}
+}

@@ -1,0 +1,142 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// flip takes a finished step back to before its admission, with its children as they are.
+// Each is reset once it is open again, so reopening goes top-down and honours every limit and lock.
+func (r *run) flip(s *structs.Step, reset structs.Reset) {
+	reset.Failed = s.Phase.Bad()
+	s.Reset, s.Mark = &reset, 0
+	r.header.Resetting++
+	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageAdmitting, structs.PhaseRunning, "", 0
+	s.Outputs, s.Result, s.Execution, s.Halting = nil, nil, structs.Execution{}, structs.Halting{}
+	s.Failing, s.Notified, s.Problem = 0, 0, ""
+	switch s.Kind {
+	case structs.KindRetry:
+		s.FirstCounted, s.RanAt = s.Next-1, r.now
+	case structs.KindStepGroup, structs.KindLoop:
+		s.Stage, s.Next = structs.StageOpen, 0
+	default:
+		s.Next = 0
+	}
+}
+
+func (r *run) endReset(s *structs.Step) {
+	if s.Reset != nil {
+		s.Reset = nil
+		r.header.Resetting--
+	}
+}
+
+// reset deals with the children of a reopened step, and reports whether that is done. It erases on the way back
+// over them, so that a stop at any point leaves no step without those that it depends on, and reopens on the way forward.
+func (r *run) reset(s *structs.Step) bool {
+	s.Reset = new(*s.Reset)
+	reset := s.Reset
+	if reset.Fates == nil {
+		reset.Fates = r.fixFates(s)
+	}
+	for reset.At < 2*s.Width {
+		back, position := reset.At < s.Width, max(s.Width-1-reset.At, reset.At-s.Width)
+		if child := r.peek(s.First + structs.Seq(position)); child != nil {
+			switch fate := r.fate(s, child); {
+			case fate == structs.FateKeep:
+			case back && !r.clear(child.Seq, fate):
+				r.later(s.Seq)
+				return false
+			case !back:
+				r.reopen(s, r.step(child.Seq), fate)
+			}
+		}
+		if reset.At++; r.pause(s, reset.At < 2*s.Width) {
+			return false
+		}
+	}
+	if s.Kind == structs.KindSteps {
+		for s.Next < s.Width && r.peek(s.First+structs.Seq(s.Next)) != nil {
+			s.Next++
+		}
+	}
+	r.endReset(s)
+	return true
+}
+
+// clear removes what a child's fate asks for, and reports whether that is done.
+func (r *run) clear(seq structs.Seq, fate structs.Fate) bool {
+	child := r.step(seq)
+	switch fate {
+	case structs.FateErase:
+		child.Mark = structs.MarkRestart // in case a stop leaves it half erased
+		return r.erase(child)
+	case structs.FateClose:
+		exit := r.exitHandler(child)
+		return exit == nil || r.erase(exit)
+	default:
+		return r.eraseBlock(child.FirstHook, child.Hooks)
+	}
+}
+
+func (r *run) reopen(parent, s *structs.Step, fate structs.Fate) {
+	parent.Count(s.Phase, -1)
+	parent.Open++
+	if fate == structs.FateClose {
+		s.Stage = structs.StageClosing
+		r.visit(s)
+		return
+	}
+	r.flip(s, structs.Reset{WholeGroups: parent.Reset.WholeGroups})
+	// The workflow's parameters, or its name, may have changed.
+	var err error
+	switch c := r.eval(); {
+	case s.Stage == structs.StageOpen:
+	case r.isAttempt(s):
+		err = c.InheritInputs(s, parent)
+	default:
+		err = c.SetInputs(s, c.Call(s))
+	}
+	if err != nil {
+		r.finish(s, structs.PhaseError, err.Error())
+	}
+	r.visit(s)
+}
+
+// erase removes a settled step and all below it, bottom-up, and reports whether the plan had room for that.
+func (r *run) erase(s *structs.Step) bool {
+	if !r.eraseBlock(s.FirstHook, s.Hooks) {
+		return false
+	}
+	// Erasing a retry step's attempt makes the one before its block.
+	for again := true; again; again = s.Kind == structs.KindRetry && s.Width > 0 {
+		if !r.eraseBlock(s.First, s.Width) {
+			return false
+		}
+		s = r.peek(s.Seq)
+	}
+	if s.Kind.Counts() && !s.Hidden {
+		if r.header.Tasks--; s.Phase == structs.PhaseSucceeded {
+			r.header.TasksDone--
+		}
+	}
+	if r.remove(s); s.Role == structs.RoleChild {
+		parent := r.step(s.Parent)
+		parent.Count(s.Phase, -1)
+		forgetAttempt(parent, s)
+	}
+	return true
+}
+
+func (r *run) eraseBlock(first structs.Seq, width int) bool {
+	for end := first + structs.Seq(width); first < end; {
+		s := state.First(r.draft.Block(r.header.ID, first, int(end-first)))
+		if s == nil {
+			break
+		}
+		if first = s.Seq + 1; !r.erase(s) || r.spent() {
+			return false
+		}
+	}
+	return true
+}

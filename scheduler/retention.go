@@ -1,0 +1,116 @@
+package scheduler
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// expiry is when a workflow that has just finished moves to the archive, or zero.
+func (r *run) expiry() structs.Time {
+	if r.header.Deleting {
+		return 0
+	}
+	if seconds := r.ttl(); seconds != nil {
+		return r.now.Add(eval.Seconds(int64(*seconds)))
+	}
+	return r.after(r.Retention.Age)
+}
+
+func (r *run) ttl() *int32 {
+	if r.wrecked() {
+		return nil
+	}
+	switch ttl := r.eval().Program.Spec.TTLStrategy; {
+	case ttl == nil:
+		return nil
+	case r.header.Phase == structs.PhaseSucceeded:
+		return cmp.Or(ttl.SecondsAfterSuccess, ttl.SecondsAfterCompletion)
+	case r.header.Phase == structs.PhaseFailed:
+		return cmp.Or(ttl.SecondsAfterFailure, ttl.SecondsAfterCompletion)
+	default:
+		return ttl.SecondsAfterCompletion
+	}
+}
+
+// after is the end of a retention's age, of which zero is none.
+func (p *pass) after(age time.Duration) structs.Time {
+	if age == 0 {
+		return 0
+	}
+	return p.now.Add(age)
+}
+
+// retire moves a finished workflow to the archive, or deletes it from there.
+func (r *run) retire() {
+	if r.header.Archived {
+		r.hide()
+		return
+	}
+	r.setArchived(true)
+	r.header.ExpiresAt = r.after(r.Retention.ArchiveAge)
+	r.later(structs.TopSeq)
+}
+
+// retain retires the oldest workflows for as long as there are too many, or a collection asks for them.
+func (p *pass) retain() {
+	for retired := false; ; retired = true {
+		oldest := p.nextToRetire()
+		if oldest == nil {
+			return
+		}
+		if retired && p.spent(0) {
+			p.result.More = true
+			return
+		}
+		if !p.change(oldest.Workflow, (*run).retire) {
+			return
+		}
+	}
+}
+
+func (p *pass) nextToRetire() *structs.Retained {
+	over := func(n, bound int) bool { return bound > 0 && n > bound }
+	used, bounds := &p.cluster.Usage, &p.Retention
+	if over(used.Archived, bounds.ArchiveCount) || over(used.ArchiveBytes, bounds.ArchiveBytes) {
+		return p.draft.Oldest(true)
+	}
+	if oldest := p.draft.Oldest(false); oldest != nil && (oldest.Index <= p.cluster.CollectUpTo || over(used.Finished, bounds.Count)) {
+		return oldest
+	}
+	return nil
+}
+
+// account makes all that follows from a header agree with its change: its timer, its place in the order of retention,
+// and the cluster's usage. Either header may be nil.
+func (p *pass) account(before, after *structs.Workflow) {
+	p.cluster.Add(before, -1)
+	p.cluster.Add(after, 1)
+	for _, row := range retentionRows(before) {
+		p.draft.Delete(row)
+	}
+	for _, row := range retentionRows(after) {
+		p.draft.Put(row)
+	}
+}
+
+func retentionRows(header *structs.Workflow) (rows []structs.Row) {
+	if header == nil || header.Retained() == nil {
+		return nil
+	}
+	if header.ExpiresAt != 0 {
+		rows = append(rows, &structs.Timer{At: header.ExpiresAt, Workflow: header.ID})
+	}
+	return append(rows, header.Retained())
+}
+
+// checkQuota refuses to add a workflow to a state that is full.
+func (p *pass) checkQuota() *structs.Error {
+	if err := limits.StateSteps.Check("the number of steps that the cluster holds", p.cluster.Steps); err != nil {
+		return structs.Errorf(structs.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
+	}
+	return nil
+}

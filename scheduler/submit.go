@@ -1,0 +1,96 @@
+package scheduler
+
+import (
+	"fmt"
+	"maps"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/structs"
+)
+
+// submit creates a workflow and takes it as far as it can go.
+func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
+	if err := p.checkQuota(); err != nil {
+		return structs.Outcome{Err: err}
+	}
+	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
+	if ref.Name == "" {
+		for ref.Name == "" || p.draft.WorkflowByName(ref) != nil {
+			ref.Name = event.Metadata.GeneratedName(p.nameSuffix())
+		}
+	} else if other := p.draft.WorkflowByName(ref); other != nil {
+		if event.Replace && !other.Phase.Finished() {
+			return refuse(structs.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
+		}
+		if !event.Replace || !p.change(other.ID, (*run).retire) {
+			return refuse(structs.CodeAlreadyExists, "workflow %s already exists in namespace %s", ref.Name, ref.Namespace)
+		}
+	}
+	objects := p.applyConfigMaps(event.ConfigMaps, true)
+
+	p.cluster.LastWorkflow++
+	id, source := p.cluster.LastWorkflow, event.Program.Spec
+	header := &structs.Workflow{
+		ID: id, UID: p.newUID(), Namespace: ref.Namespace, Name: ref.Name,
+		Phase: structs.PhasePending, CreatedAt: p.now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
+	}
+	if source.Priority != nil {
+		header.Priority = *source.Priority
+	}
+	p.draft.Put(header)
+	p.account(nil, header)
+	for _, row := range lookupRows(header) {
+		p.draft.Put(row)
+	}
+	p.draft.Put(&structs.Spec{
+		Workflow: id, JSON: event.JSON, GenerateName: event.Metadata.GenerateName,
+		Labels: maps.Clone(event.Metadata.Labels), Annotations: maps.Clone(event.Metadata.Annotations),
+	})
+	p.draft.Put(&structs.Step{
+		Workflow: id, Seq: structs.TopSeq, Kind: structs.KindTop, Stage: structs.StageAdmitting, Hidden: true,
+		Phase: structs.PhasePending, Children: structs.Children{First: structs.EntrySeq, Width: 1},
+	})
+	p.memos[id] = &eval.Memo{Program: event.Program}
+
+	p.change(id, func(r *run) {
+		if event.Copy != nil {
+			r.adopt(event.Copy)
+		}
+		r.readParameters()
+		if source.Shutdown != "" {
+			r.shutDown(structs.Shutdown(source.Shutdown))
+		}
+		r.visit(r.step(structs.TopSeq))
+	})
+	return structs.Outcome{Receipt: structs.Receipt{Workflow: p.draft.Workflow(id), Objects: objects}}
+}
+
+// lookupRows are the rows by which queries find a workflow.
+func lookupRows(header *structs.Workflow) []structs.Row {
+	var rows []structs.Row
+	for _, list := range header.Lists() {
+		rows = append(rows, &structs.Listing{Namespace: list, Workflow: header.ID})
+	}
+	if !header.Archived {
+		return append(rows, &structs.Name{Namespace: header.Namespace, Name: header.Name, Workflow: header.ID})
+	}
+	return append(rows,
+		&structs.ArchivedName{Namespace: header.Namespace, Name: header.Name, Workflow: header.ID},
+		&structs.ArchivedName{Namespace: header.Namespace, Name: header.UID, Workflow: header.ID})
+}
+
+// nameSuffix is five characters, from an alphabet without vowels so that they spell nothing.
+func (p *pass) nameSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	var suffix [5]byte
+	for i := range suffix {
+		suffix[i] = alphabet[p.random.IntN(len(alphabet))]
+	}
+	return string(suffix[:])
+}
+
+// newUID returns a version 4 UUID.
+func (p *pass) newUID() string {
+	a, b := p.random.Uint64(), p.random.Uint64()
+	return fmt.Sprintf("%08x-%04x-4%03x-%04x-%012x", a>>32, a>>16&0xffff, a&0xfff, 0x8000|b>>50, b&(1<<48-1))
+}

@@ -1,0 +1,127 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+)
+
+// suspend shuts the workflow's gate, through which every step is admitted.
+func (r *run) suspend() *structs.Error {
+	switch {
+	case r.header.Phase.Finished():
+		return r.alreadyFinished()
+	case r.peek(structs.TopSeq).Halt != nil:
+		return structs.Errorf(structs.CodeConflict, "workflow %s is being stopped, so it cannot be suspended", r.header.Name)
+	}
+	r.header.Suspended = true
+	return nil
+}
+
+// resumeAll opens the gate, and ends every waiting suspend step.
+func (r *run) resumeAll() *structs.Error {
+	if _, err := r.signal(structs.Setting{Phase: structs.PhaseSucceeded}); err != nil {
+		return err
+	}
+	r.header.Suspended = false
+	r.later(structs.TopSeq)
+	return nil
+}
+
+func (r *run) set(setting structs.Setting) *structs.Error {
+	matched, err := r.signal(setting)
+	if err == nil && !matched {
+		return structs.Errorf(structs.CodeConflict, "no waiting suspend step of workflow %s matches %q", r.header.Name, setting.Selector)
+	}
+	return err
+}
+
+// signal checks a setting against each suspend step that it is meant for, and sends it on its way to them.
+func (r *run) signal(setting structs.Setting) (matched bool, refusal *structs.Error) {
+	if r.header.Phase.Finished() {
+		return false, r.alreadyFinished()
+	}
+	picks, err := selector.Parse(setting.Selector)
+	if err != nil {
+		return false, structs.Errorf(structs.CodeInvalid, "%v", err)
+	}
+	for waiter := range r.draft.Waiters(structs.PersonQueue(r.header.ID)) {
+		s := r.peek(waiter.Step)
+		if r.wrecked() || !picks.Matches(r.draft.Reader, r.header, s) {
+			continue
+		}
+		if err = r.eval().CheckSupply(s, setting.Outputs); err == nil && setting.Phase == structs.PhaseSucceeded {
+			err = r.eval().CheckResume(s, setting.Outputs)
+		}
+		if matched = true; err != nil {
+			return false, structs.Errorf(structs.CodeConflict, "%v", err)
+		}
+	}
+	if matched {
+		top := r.step(structs.TopSeq)
+		top.Signals = append(slices.Clip(top.Signals), structs.Signal{Setting: setting, UpTo: r.header.Tickets})
+		r.later(top.Seq)
+	}
+	return matched, nil
+}
+
+// deliverSignals carries the signals to their steps in order, and reports whether that is done.
+func (r *run) deliverSignals(top *structs.Step) bool {
+	for len(top.Signals) > 0 {
+		signal := top.Signals[0]
+		waiter := r.draft.WaiterFrom(&structs.Waiter{Queue: structs.PersonQueue(r.header.ID), Workflow: r.header.ID, Ticket: signal.From})
+		if waiter == nil || waiter.Ticket > signal.UpTo || r.wrecked() {
+			top.Signals = append([]structs.Signal(nil), top.Signals[1:]...)
+			continue
+		}
+		top.Signals = slices.Clone(top.Signals)
+		top.Signals[0].From = waiter.Ticket + 1
+		if picks, _ := selector.Parse(signal.Selector); picks.Matches(r.draft.Reader, r.header, r.peek(waiter.Step)) {
+			r.deliver(r.step(waiter.Step), &signal.Setting)
+		}
+		if r.pause(top, true) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) deliver(s *structs.Step, setting *structs.Setting) {
+	for _, value := range setting.Outputs {
+		if structs.FindParameter(s.Outputs, value.Name) == nil {
+			s.Outputs = append(slices.Clip(s.Outputs), structs.Parameter{Name: value.Name, Value: r.eval().Value(value.Text)})
+		}
+	}
+	if s.Message = clip(cmp.Or(setting.Message, s.Message)); setting.Phase != "" {
+		r.endSuspend(s, setting.Phase)
+	}
+	r.visit(s)
+}
+
+func (r *run) openSuspend(s *structs.Step) (err error) {
+	if s.ResumeAt, err = r.eval().ResumeAt(s); err == nil {
+		r.enqueue(s, structs.Waiter{Queue: structs.PersonQueue(r.header.ID)})
+	}
+	return err
+}
+
+// advanceSuspend treats the wait as running work, which a mere drain lets finish.
+func (r *run) advanceSuspend(s *structs.Step, halt *structs.Halt) {
+	switch {
+	case halt != nil && halt.Mode >= structs.HaltStop:
+		r.finishHalted(s, halt)
+	case s.ResumeAt != 0 && s.ResumeAt <= r.now:
+		r.endSuspend(s, structs.PhaseSucceeded)
+	}
+}
+
+func (r *run) endSuspend(s *structs.Step, phase structs.Phase) {
+	var err error
+	if s.Outputs, err = r.eval().Outputs(s, nil); err != nil && phase == structs.PhaseSucceeded {
+		r.finish(s, structs.PhaseError, err.Error())
+	} else {
+		r.finish(s, phase, s.Message)
+	}
+}

@@ -1,0 +1,79 @@
+package invariant
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// checkLocks holds each lock to its holders and its queue.
+func (c *checker) checkLocks() {
+	for holder := range state.All[*structs.Holder](c.Reader) {
+		c.permits[holder.Workflow]++
+		if s := c.Step(holder.Workflow, holder.Step); s == nil || !s.Locked || !slices.Contains(s.Locks, holder.Lock) || c.Lock(holder.Lock) == nil {
+			c.breach("the lock %s is held by step %d of workflow %d, which does not know of it", holder.Lock, holder.Step, holder.Workflow)
+		}
+	}
+	for lock := range c.Locks("") {
+		holders, waiting := len(slices.Collect(c.Holders(lock))), len(slices.Collect(c.Waiters(lock.Queue())))
+		if holders != lock.Holders || waiting != lock.Waiting {
+			c.breach("the lock %s counts %d holders and %d waiters, but has %d and %d", lock.Name, lock.Holders, lock.Waiting, holders, waiting)
+		}
+		if lock.Mutex && holders > 1 {
+			c.breach("the mutex %s has %d holders", lock.Name, holders)
+		}
+	}
+	for contest := range state.All[*structs.Contest](c.Reader) {
+		if contest.Due {
+			return
+		}
+	}
+	c.checkIdlePermits()
+}
+
+// checkIdlePermits finds a waiter that could have all its locks. It goes through whole queues, which the scheduler never does.
+func (c *checker) checkIdlePermits() {
+	type step struct {
+		workflow structs.WorkflowID
+		seq      structs.Seq
+	}
+	usable := map[step]int{}
+	for lock := range c.Locks("") {
+		ahead := 0
+		for w := range c.Waiters(lock.Queue()) {
+			header, s := c.Workflow(w.Workflow), c.Step(w.Workflow, w.Step)
+			if header == nil || s == nil || !c.CanStart(w.Workflow) {
+				continue
+			}
+			if key := (step{w.Workflow, w.Step}); ahead < lock.Free() || (lock.Free() > 0 && header.Locks > 0) {
+				if usable[key]++; usable[key] == len(s.Locks) {
+					c.breach("%s%s waits for %v, though each has a permit that it could use", header.Name, s.Path, s.Locks)
+				}
+			}
+			ahead++
+		}
+	}
+}
+
+// waitsIn reports whether a place in a queue is one of the step's.
+func waitsIn(s *structs.Step, w *structs.Waiter) bool {
+	if s.Place != nil && w.Queue.Kind == structs.QueueLock {
+		return slices.Contains(s.Locks, w.Queue.Name) && *s.Place.InQueueOf(w.Queue.Name) == *w
+	}
+	return s.Place != nil && *s.Place == *w
+}
+
+// checkPermits holds a step to the locks that it says it has, or waits for.
+func (w *workflowChecker) checkPermits(s *structs.Step) {
+	for _, lock := range s.Locks {
+		switch {
+		case s.Locked && !w.Has(&structs.Holder{Lock: lock, Workflow: s.Workflow, Step: s.Seq}):
+			w.breach(s, "is not among the holders of %s", lock)
+		case !s.Locked && s.Stage == structs.StageOpen:
+			w.breach(s, "runs without %s", lock)
+		case !s.Locked && s.Place != nil && !w.Has(s.Place.InQueueOf(lock)):
+			w.breach(s, "is missing from the queue of %s", lock)
+		}
+	}
+}

@@ -1,0 +1,214 @@
+package why
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// vertex is something that can be waited for: the end of a step, a slot of its parallelism, or a permit of a lock.
+type vertex struct {
+	workflow structs.WorkflowID
+	step     structs.Seq
+	gate     bool
+	lock     string
+}
+
+func stepVertex(s *structs.Step) vertex { return vertex{workflow: s.Workflow, step: s.Seq} }
+
+func (v vertex) isStep() bool { return !v.gate && v.lock == "" }
+
+// needs is what a vertex waits for: one of each list.
+type needs struct {
+	lists [][]vertex
+	// busy is set if something will happen to it by itself.
+	busy bool
+}
+
+// graph is who waits for whom, across workflows. It is worked out only as far as it is asked about.
+type graph struct {
+	state.Reader
+	known map[vertex]needs
+	// ends holds the vertices that are in no deadlock.
+	ends map[vertex]bool
+}
+
+func newGraph(r state.Reader) *graph {
+	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}}
+}
+
+func (g *graph) needsOf(v vertex) needs {
+	n, ok := g.known[v]
+	if ok {
+		return n
+	}
+	var holders []vertex
+	switch {
+	case v.lock != "":
+		for holder := range g.Holders(g.Lock(v.lock)) {
+			holders = append(holders, vertex{workflow: holder.Workflow, step: holder.Step})
+		}
+	case v.gate:
+		for s := range g.Steps(v.workflow, v.step+1) {
+			if (s.BoundarySlot && s.Boundary == v.step) || (s.WorkflowSlot && v.step == structs.TopSeq) {
+				holders = append(holders, stepVertex(s))
+			}
+		}
+	default:
+		n = g.needsOfStep(g.Step(v.workflow, v.step))
+	}
+	if holders != nil {
+		n.lists = [][]vertex{holders}
+	}
+	g.known[v] = n
+	return n
+}
+
+func (g *graph) needsOfStep(s *structs.Step) (n needs) {
+	header := g.Workflow(s.Workflow)
+	n.busy = s.Allocation != 0 || state.First(state.Owned[*structs.Cursor](g.Reader, s.Workflow)) != nil
+	for at := s; at != nil && !n.busy; at = g.Step(s.Workflow, at.Parent) {
+		n.busy = at.WakeAt() != 0
+	}
+	switch s.WaitsFor(header) {
+	case structs.WaitNode:
+		n.busy = n.busy || s.Place.Queue.Name == "" || g.AnyNodeMatches(s.Place.Queue.Name)
+	case structs.WaitParallelism:
+		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
+	case structs.WaitLock:
+		g.addLocks(&n, header, s)
+	case structs.WaitChild, structs.WaitReset:
+		for child := range g.Block(s.Workflow, s.First, s.Width) {
+			if !child.Phase.Finished() {
+				n.lists = append(n.lists, []vertex{stepVertex(child)})
+			}
+			for hook := range g.Block(s.Workflow, child.FirstHook, child.Hooks) {
+				if !hook.Phase.Finished() {
+					n.lists = append(n.lists, []vertex{stepVertex(hook)})
+				}
+			}
+		}
+	}
+	return n
+}
+
+func (g *graph) addLocks(n *needs, header *structs.Workflow, s *structs.Step) {
+	for _, name := range s.Locks {
+		lock := g.Lock(name)
+		if lock.Limit == 0 {
+			n.lists = nil
+			return
+		}
+		// A kept permit is used and given back in time, and a holder's release would do as well.
+		if either := keptFrom(g.Reader, lock, s); lock.Free() == 0 || (either != nil && lock.Holders > 0) {
+			n.lists = append(n.lists, append(either, vertex{lock: name}))
+		} else if either != nil {
+			n.lists = append(n.lists, either)
+		}
+	}
+	switch {
+	case g.CanStart(s.Workflow):
+		n.busy = n.busy || n.lists == nil
+	case header.Suspended:
+		n.lists = nil
+	default:
+		n.lists = append(n.lists, []vertex{{workflow: s.Workflow, step: structs.TopSeq, gate: true}})
+	}
+}
+
+// keptFrom returns the steps for which the free permits of a lock are kept, if that holds up a step that waits for it.
+func keptFrom(r state.Reader, lock *structs.Lock, s *structs.Step) (earlier []vertex) {
+	if r.Workflow(s.Workflow).Locks == 0 {
+		for _, w := range r.KeptFrom(lock, s.Place) {
+			earlier = append(earlier, vertex{workflow: w.Workflow, step: w.Step})
+		}
+	}
+	return earlier
+}
+
+// moves reports whether anything that a vertex waits for, however indirectly, is busy.
+func (g *graph) moves(from vertex) bool {
+	seen := map[vertex]bool{from: true}
+	for next := []vertex{from}; len(next) > 0; next = next[1:] {
+		n := g.needsOf(next[0])
+		if n.busy {
+			return true
+		}
+		for _, v := range slices.Concat(n.lists...) {
+			if !seen[v] {
+				seen[v], next = true, append(next, v)
+			}
+		}
+	}
+	return false
+}
+
+// deadlocked reports whether a vertex could not end even if every task, timer and person did its part.
+func (g *graph) deadlocked(v vertex) bool {
+	// A search takes the vertices that it has met for endless, so it is repeated until it learns nothing new.
+	for before := -1; before < len(g.ends); {
+		if before = len(g.ends); g.canEnd(v, map[vertex]bool{}) {
+			return false
+		}
+	}
+	return true
+}
+
+func (g *graph) canEnd(v vertex, met map[vertex]bool) bool {
+	if g.ends[v] || met[v] {
+		return g.ends[v]
+	}
+	met[v] = true
+	for _, list := range g.needsOf(v).lists {
+		if !slices.ContainsFunc(list, func(other vertex) bool { return g.canEnd(other, met) }) {
+			return false
+		}
+	}
+	g.ends[v] = true
+	return true
+}
+
+// cycles returns a few rings of waits that hold up some of the steps for ever. Each begins with a step that waits for a lock.
+func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
+	const most = 3
+	sets, followed := map[structs.Queue]bool{}, map[vertex]bool{}
+	for _, s := range steps {
+		// Those behind the first waiter for the same locks fare no better than it does.
+		if s.Place == nil || s.Place.Queue.Kind != structs.QueueLockSet || sets[s.Place.Queue] || len(rings) == most {
+			continue
+		}
+		if sets[s.Place.Queue] = true; !g.deadlocked(stepVertex(s)) {
+			continue
+		}
+		var path []vertex
+		v := stepVertex(s)
+		for ; !followed[v]; v = g.blocker(v) {
+			path, followed[v] = append(path, v), true
+		}
+		if at := slices.Index(path, v); at >= 0 {
+			ring := path[at:]
+			first := max(slices.IndexFunc(ring, g.waitsForLock), 0)
+			rings = append(rings, slices.Concat(ring[first:], ring[:first]))
+		}
+	}
+	return rings
+}
+
+func (g *graph) waitsForLock(v vertex) bool {
+	if !v.isStep() {
+		return false
+	}
+	place := g.Step(v.workflow, v.step).Place
+	return place != nil && place.Queue.Kind == structs.QueueLockSet
+}
+
+// blocker returns something that a deadlocked vertex waits for, and that is deadlocked too.
+func (g *graph) blocker(v vertex) vertex {
+	for _, list := range g.needsOf(v).lists {
+		if !slices.ContainsFunc(list, func(other vertex) bool { return !g.deadlocked(other) }) {
+			return list[0]
+		}
+	}
+	return v
+}

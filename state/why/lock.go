@@ -1,0 +1,34 @@
+package why
+
+import (
+	"cmp"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// DescribeLock lists the first holders and waiters of a lock.
+func DescribeLock(r state.Reader, lock *structs.Lock) *structs.LockDetail {
+	const mostHolders, mostWaiters = 100, 20
+	_, kind, _ := structs.SplitLockName(lock.Name)
+	d := &structs.LockDetail{Name: lock.Name, Kind: kind, Limit: lock.Limit, Held: lock.Holders, Waiting: lock.Waiting}
+	user := func(id structs.WorkflowID, seq structs.Seq, since structs.Time) structs.LockUser {
+		header := r.Workflow(id)
+		u := structs.LockUser{Namespace: header.Namespace, Workflow: header.Name, Priority: header.Priority, Since: since}
+		if s := r.Step(id, seq); s.Kind != structs.KindTop {
+			u.Step = cmp.Or(s.DisplayName, header.Name+s.Path)
+		}
+		return u
+	}
+	for holder := range r.Holders(lock) {
+		if d.Holders = append(d.Holders, user(holder.Workflow, holder.Step, holder.Since)); len(d.Holders) == mostHolders {
+			break
+		}
+	}
+	for w := range r.Waiters(lock.Queue()) {
+		if d.Waiters = append(d.Waiters, user(w.Workflow, w.Step, w.Since)); len(d.Waiters) == mostWaiters {
+			break
+		}
+	}
+	return d
+}

@@ -1,0 +1,218 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// wait puts into words what one step waits for.
+func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.StepWait {
+	w := structs.StepWait{Seq: s.Seq, Step: e.header.Name + s.Path, DisplayName: e.name(s), Reason: reason}
+	switch reason {
+	case structs.WaitLock:
+		e.forLocks(s, &w)
+	case structs.WaitBackoff:
+		w.Until = s.NotBefore
+		w.Text = fmt.Sprintf("is in retry backoff after %s, until %s", plural(s.Next, "attempt"), clock(w.Until))
+		if s.Locked {
+			w.Text += ", and keeps " + strings.Join(s.Locks, " and ") + " meanwhile"
+		}
+	case structs.WaitTimer:
+		w.Until = s.ResumeAt
+		w.Text = "is suspended until " + clock(w.Until) + ", unless it is resumed before"
+	case structs.WaitPerson:
+		if w.Text = "waits for the suspended workflow to be resumed"; s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen {
+			w.Text = "is a suspend step, and waits for a person to resume it"
+		}
+	case structs.WaitParallelism:
+		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Place.Queue.Gate))
+	case structs.WaitNode:
+		w.Text = e.forNode(s.Place.Queue.Name)
+	case structs.WaitTask:
+		w.Text = e.forTask(s)
+	case structs.WaitReset:
+		w.Text = "is being reset for a retry"
+	case structs.WaitDependencies:
+		w.Text = "waits for the tasks that it depends on"
+	case structs.WaitHook:
+		w.Text = fmt.Sprintf("has ended as %s, and waits for %s", s.Phase, plural(s.OpenHooks, "hook"))
+	default:
+		if w.Text = "waits for " + plural(s.Open, "step") + " in it"; s.Kind == structs.KindLoop && s.Next < s.Width {
+			w.Text += fmt.Sprintf(", and has %d more to start", s.Width-s.Next)
+		}
+	}
+	return w
+}
+
+func (e *explainer) slot(gate *structs.Step) string {
+	owner := e.name(gate)
+	if gate.Kind == structs.KindTop {
+		owner = "the workflow"
+	}
+	return fmt.Sprintf("a slot: %s has a parallelism of %d, with %d in use", owner, gate.Parallelism, gate.Active)
+}
+
+func (e *explainer) forNode(selector string) string {
+	suits, known, ready, room := structs.NodeMatcher(selector), 0, 0, 0
+	for node := range state.All[*structs.Node](e.Reader) {
+		if !suits(node) {
+			continue
+		}
+		if known++; node.Status == structs.NodeReady {
+			ready, room = ready+1, room+node.MaxTasks
+		}
+	}
+	switch {
+	case known == 0 && selector != "":
+		return "waits for a node with the labels " + selector + ", and there is none"
+	case ready == 0:
+		return "waits for a node, and none that suits it is ready"
+	default:
+		return fmt.Sprintf("waits for room on a node: there is room for %s on the %s that it can use", plural(room, "task"), plural(ready, "node"))
+	}
+}
+
+func (e *explainer) forTask(s *structs.Step) string {
+	switch {
+	case e.Allocation(s.Node, s.Allocation).Stop:
+		return "has been told to stop, and waits for its task on " + s.NodeName + " to be gone"
+	case s.RanAt == 0:
+		return "waits for " + s.NodeName + " to start its task"
+	default:
+		return "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
+	}
+}
+
+// forLocks tells of each lock that holds a step up.
+func (e *explainer) forLocks(s *structs.Step, w *structs.StepWait) {
+	var causes []string
+	for _, name := range s.Locks {
+		lock := e.Lock(name)
+		if cause := e.obstacle(lock, s); cause != "" {
+			place := e.place(lock, s.Seq)
+			causes = append(causes, fmt.Sprintf("%s, at place %d of %d in its queue: %s", lockPhrase(lock), place, lock.Waiting, cause))
+			if w.Lock == "" || lock.Limit == 0 {
+				w.Lock, w.Place = name, place
+			}
+		}
+	}
+	switch {
+	case len(causes) > 0:
+		w.Text = "waits for " + strings.Join(causes, "; and for ")
+	case e.header.Suspended && s.Kind != structs.KindTop:
+		w.Reason, w.Text = structs.WaitPerson, "will take its locks once the suspended workflow is resumed"
+	case !e.CanStart(s.Workflow):
+		w.Reason, w.Text = structs.WaitParallelism, "will take its locks once it has "+e.slot(e.Step(s.Workflow, structs.TopSeq))
+	default:
+		w.Text = "is about to be granted " + strings.Join(s.Locks, " and ")
+	}
+}
+
+// obstacle says why a step cannot have a permit of a lock, or is empty.
+func (e *explainer) obstacle(lock *structs.Lock, s *structs.Step) string {
+	switch {
+	case lock.Limit == 0:
+		return "its limit is 0"
+	case lock.Free() == 0:
+		holders := e.some(lock.Holders, func(yield func(vertex) bool) {
+			for holder := range e.Holders(lock) {
+				if !yield(vertex{workflow: holder.Workflow, step: holder.Step}) {
+					return
+				}
+			}
+		})
+		if lock.Mutex {
+			return "it is held by " + holders
+		}
+		return fmt.Sprintf("its limit is %d, and it is held by %s", lock.Limit, holders)
+	}
+	if earlier := keptFrom(e.Reader, lock, s); earlier != nil {
+		return "what is free is kept for " + e.some(len(earlier), slices.Values(earlier)) + ", which came first and needs other locks too"
+	}
+	return ""
+}
+
+func (e *explainer) place(lock *structs.Lock, seq structs.Seq) int {
+	if e.places[lock.Name] == nil {
+		places, n := map[structs.Seq]int{}, 0
+		for w := range e.Waiters(lock.Queue()) {
+			if n++; w.Workflow == e.header.ID {
+				places[w.Step] = n
+			} else if len(places) > 0 {
+				break // a workflow's waiters stand together
+			}
+		}
+		e.places[lock.Name] = places
+	}
+	return e.places[lock.Name][seq]
+}
+
+// some names the first few of n steps.
+func (e *explainer) some(n int, steps iter.Seq[vertex]) string {
+	const most = 3
+	var names []string
+	for v := range steps {
+		if names = append(names, e.nameOf(v.workflow, v.step)); len(names) == most {
+			break
+		}
+	}
+	if n > len(names) {
+		return fmt.Sprintf("%s and %d more", strings.Join(names, ", "), n-len(names))
+	}
+	return strings.Join(names, ", ")
+}
+
+func lockPhrase(lock *structs.Lock) string {
+	if lock.Mutex {
+		return "the mutex " + lock.Name
+	}
+	return "the semaphore " + lock.Name
+}
+
+// name is the short name of a step of the workflow.
+func (e *explainer) name(s *structs.Step) string { return cmp.Or(s.DisplayName, e.header.Name+s.Path) }
+
+// nameOf names a step of any workflow.
+func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
+	header, s := e.Workflow(id), e.Step(id, seq)
+	workflow := "workflow " + header.Name
+	if header.Namespace != e.header.Namespace {
+		workflow = "workflow " + header.Namespace + "/" + header.Name
+	}
+	switch {
+	case s.Path == "":
+		return workflow
+	case id == e.header.ID:
+		return e.name(s)
+	default:
+		return cmp.Or(s.DisplayName, header.Name+s.Path) + " of " + workflow
+	}
+}
+
+// describeCycle tells a ring that begins with a step that waits for a lock.
+func (e *explainer) describeCycle(ring []vertex) string {
+	var clauses []string
+	ring = append(slices.Clip(ring), ring[0])
+	for i, v := range ring[:len(ring)-1] {
+		switch next := ring[i+1]; {
+		case v.lock != "":
+			clauses = append(clauses, fmt.Sprintf("waits for %s, held by %s", lockPhrase(e.Lock(v.lock)), e.nameOf(next.workflow, next.step)))
+		case v.gate:
+			clauses = append(clauses, "waits for a slot of parallelism, held by "+e.nameOf(next.workflow, next.step))
+		case !next.isStep():
+		case e.Step(v.workflow, v.step).Place != nil:
+			clauses = append(clauses, "waits for a permit that is kept for "+e.nameOf(next.workflow, next.step))
+		case e.Step(next.workflow, next.step).Place != nil:
+			clauses = append(clauses, "waits for its step "+e.nameOf(next.workflow, next.step))
+		}
+	}
+	return "Lock cycle: " + e.nameOf(ring[0].workflow, ring[0].step) + " " + strings.Join(clauses, ", which ") + "."
+}
+
+func clock(t structs.Time) string { return t.Std().Format("2006-01-02 15:04:05 UTC") }

@@ -1,0 +1,154 @@
+// Package why explains in plain words what workflows wait for, and who has a lock.
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// mostAlike is how many steps that wait for the same are listed, and mostWaits how many in all.
+	mostAlike = 10
+	mostWaits = 100
+)
+
+// explainer reads one state on behalf of one workflow.
+type explainer struct {
+	state.Reader
+	header *structs.Workflow
+	// places holds, by lock, where the workflow's steps are in its queue.
+	places map[string]map[structs.Seq]int
+}
+
+// Explain says what a workflow waits for. It reads all the workflow's steps.
+func Explain(view *state.View, header *structs.Workflow) *structs.Why {
+	why := &structs.Why{Name: header.Name, Namespace: header.Namespace, Phase: header.Phase}
+	switch {
+	case header.Phase.Finished():
+		why.Summary = strings.TrimSuffix(fmt.Sprintf("%s has finished as %s: %s", header.Name, header.Phase, header.Message), ": ")
+		return why
+	case header.Chunks > 0:
+		why.Summary = header.Name + " is unpacking the steps of its earlier run"
+		return why
+	}
+	e := &explainer{Reader: view.Reader, header: header, places: map[string]map[structs.Seq]int{}}
+	var unfinished []*structs.Step
+	for s := range e.Steps(header.ID, structs.TopSeq) {
+		if !s.Done() {
+			unfinished = append(unfinished, s)
+		}
+	}
+	g := newGraph(e.Reader)
+	top := stepVertex(unfinished[0])
+	why.Notes, why.Stuck = e.notes(unfinished), !g.moves(top)
+	for _, cycle := range g.cycles(unfinished) {
+		why.Cycles = append(why.Cycles, e.describeCycle(cycle))
+	}
+	why.Summary = e.summary(why, e.list(why, unfinished))
+	return why
+}
+
+// isOwn tells what a step waits for itself from what it waits for through other steps.
+func isOwn(reason structs.WaitReason) bool {
+	return reason != structs.WaitChild && reason != structs.WaitHook && reason != structs.WaitDependencies
+}
+
+// list fills in the waits, and counts the steps by reason.
+func (e *explainer) list(why *structs.Why, unfinished []*structs.Step) map[structs.WaitReason]int {
+	type likeness struct {
+		reason   structs.WaitReason
+		template string
+		queue    structs.Queue
+	}
+	type alike struct{ listed, last int }
+	groups, counts := map[likeness]alike{}, map[structs.WaitReason]int{}
+	for _, own := range []bool{true, false} {
+		for _, s := range unfinished {
+			key := likeness{reason: s.WaitsFor(e.header), template: s.Template}
+			if isOwn(key.reason) != own || (s.Kind == structs.KindTop && !own) {
+				continue
+			}
+			if counts[key.reason]++; s.Place != nil {
+				key.queue = s.Place.Queue
+			}
+			switch group := groups[key]; {
+			case group.listed < mostAlike && len(why.Waits) < mostWaits:
+				groups[key] = alike{group.listed + 1, len(why.Waits)}
+				why.Waits = append(why.Waits, e.wait(s, key.reason))
+			case group.listed > 0:
+				why.Waits[group.last].Like++
+			default:
+				why.More++
+			}
+		}
+	}
+	return counts
+}
+
+var tallies = []struct {
+	reason structs.WaitReason
+	words  string
+}{
+	{structs.WaitTask, "running"}, {structs.WaitLock, "waiting for a lock"}, {structs.WaitBackoff, "in retry backoff"},
+	{structs.WaitNode, "waiting for a node"}, {structs.WaitParallelism, "held back by parallelism"},
+	{structs.WaitPerson, "waiting for a person"}, {structs.WaitTimer, "waiting for a timer"}, {structs.WaitReset, "being reset"},
+}
+
+func (e *explainer) summary(why *structs.Why, counts map[structs.WaitReason]int) string {
+	condition := string(e.header.Phase)
+	switch {
+	case len(why.Cycles) > 0:
+		condition = "deadlocked"
+	case e.header.Suspended:
+		condition = "suspended"
+	case why.Stuck:
+		condition = "stuck until a person acts"
+	}
+	var parts []string
+	for _, t := range tallies {
+		if n := counts[t.reason]; n > 0 {
+			parts = append(parts, plural(n, "step")+" "+t.words)
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", e.header.Name, condition, strings.Join(parts, ", ")), ": ")
+}
+
+// notes tells of the halts and the certain failures, outermost first.
+func (e *explainer) notes(unfinished []*structs.Step) (notes []string) {
+	const most = 5
+	var told []structs.Seq
+	for _, s := range unfinished {
+		subject := e.name(s)
+		if s.Seq <= structs.EntrySeq {
+			subject = "The workflow"
+		}
+		switch halt := s.Halt; {
+		case len(notes) == most || s.Phase.Finished() || slices.Contains(told, s.Failing):
+			continue
+		case halt != nil && halt.Mode >= structs.HaltStop:
+			notes = append(notes, fmt.Sprintf("%s is being ended: %s.", subject, cmp.Or(halt.Message, "it was told to")))
+		case s.Failing != 0:
+			notes = append(notes, fmt.Sprintf("%s is already failing, because %s failed. Its other steps are left to finish; "+
+				"failFastStrategy: Stop or Terminate would end them at once.", subject, e.nameOf(e.header.ID, s.Failing)))
+		}
+		if s.Failing != 0 {
+			told = append(told, s.Failing)
+		}
+	}
+	if deadline := unfinished[0].Deadline; deadline != 0 {
+		notes = append(notes, "The workflow's deadline is "+clock(deadline)+".")
+	}
+	return notes
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
