@@ -74,7 +74,8 @@ func (a *Agent) start(ctx context.Context) error {
 	}
 
 	a.server, err = server.Start(server.Config{
-		ID: id, DataDir: a.folder(serverDir), Listener: rpcPort, Labels: view.Labels, Logger: a.config.Logger.Named("server"),
+		ID: id, DataDir: a.folder(serverDir), Listener: rpcPort, Labels: view.Labels,
+		Retention: a.config.Retention, Logger: a.config.Logger.Named("server"),
 	})
 	if err != nil {
 		return err

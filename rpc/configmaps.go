@@ -9,7 +9,7 @@ import (
 )
 
 func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*structs.ApplyReply, error) {
-	event, warnings, err := parse(ctx, e.parsers, &r.FileRequest, file.application)
+	event, warnings, err := parse(ctx, e.parsers, &r.FileRequest, readManifest, file.application)
 	if err != nil {
 		return nil, err
 	}

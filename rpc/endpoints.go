@@ -45,19 +45,27 @@ type Config struct {
 type endpoints struct {
 	Config
 	// parsers bounds how many files are parsed at once, and so the memory that a flood of them takes.
-	parsers chan struct{}
+	parsers slots
 }
 
 // NewMux returns the methods of a server.
 func NewMux(c Config) *transport.Mux {
-	e := &endpoints{Config: c, parsers: make(chan struct{}, max(2, runtime.GOMAXPROCS(0)))}
+	e := &endpoints{Config: c, parsers: make(slots, max(2, runtime.GOMAXPROCS(0)))}
 	mux := &transport.Mux{}
 
 	transport.WorkflowSubmit.Handle(mux, e.submit)
+	transport.WorkflowSubmitJob.Handle(mux, e.submitJob)
 	transport.WorkflowStop.Handle(mux, e.shutDown(structs.ShutdownStop))
 	transport.WorkflowTerminate.Handle(mux, e.shutDown(structs.ShutdownTerminate))
 	transport.WorkflowDelete.Handle(mux, e.deleteWorkflow)
+	transport.WorkflowSuspend.Handle(mux, e.suspend)
+	transport.WorkflowResume.Handle(mux, e.resume)
+	transport.WorkflowSet.Handle(mux, e.set)
+	transport.WorkflowRetry.Handle(mux, e.retry)
+	transport.WorkflowResubmit.Handle(mux, e.resubmit)
+
 	transport.WorkflowGet.Handle(mux, e.getWorkflow)
+	transport.WorkflowWhy.Handle(mux, e.explain)
 	transport.WorkflowList.Handle(mux, e.listWorkflows)
 	transport.WorkflowSteps.Handle(mux, e.listSteps((*structs.Step).Listed))
 	transport.WorkflowAllocations.Handle(mux, e.listSteps(placed))
@@ -78,7 +86,11 @@ func NewMux(c Config) *transport.Mux {
 	transport.AllocationList.Handle(mux, e.listAllocations)
 	transport.AllocationLogs.Handle(mux, e.logs)
 
+	transport.LockList.Handle(mux, e.listLocks)
+	transport.LockSet.Handle(mux, e.setLock)
+
 	transport.StatusLeader.Handle(mux, e.leader)
 	transport.OperatorCheck.Handle(mux, e.check)
+	transport.SystemCollect.Handle(mux, e.collect)
 	return mux
 }

@@ -21,21 +21,40 @@ type file struct {
 	namespace string
 }
 
+// slots bounds how many calls do some work at once.
+type slots chan struct{}
+
+func (s slots) take(ctx context.Context) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s slots) giveBack() { <-s }
+
+// format reads a request's file.
+type format func(*structs.FileRequest) *manifest.Bundle
+
+func readManifest(r *structs.FileRequest) *manifest.Bundle {
+	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, manifest.Options{Purpose: manifest.Run, FailFastStrategy: r.FailFastStrategy})
+}
+
 // parse turns a request's file into an event, while it holds one of the slots.
-func parse[E structs.Event](ctx context.Context, slots chan struct{}, r *structs.FileRequest, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
-	if err := checkNamespace(r.Namespace); err != nil {
+func parse[E structs.Event](ctx context.Context, parsers slots, r *structs.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
+	if err := cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy)); err != nil {
 		return event, nil, err
 	}
 	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
 		return event, nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
 	}
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-	case <-ctx.Done():
-		return event, nil, ctx.Err()
+	if err := parsers.take(ctx); err != nil {
+		return event, nil, err
 	}
-	bundle := manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, manifest.Options{Purpose: manifest.Run})
+	defer parsers.giveBack()
+	bundle := read(r)
 	if mistakes := bundle.Errors(); len(mistakes) > 0 {
 		lines := make([]string, len(mistakes))
 		for i, mistake := range mistakes {

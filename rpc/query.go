@@ -72,8 +72,9 @@ func watchScope(scope structs.Scope) watcher {
 	return func(view *state.View) watch { return watch{Watch: view.Watch(scope)} }
 }
 
-// watchLatest follows whichever workflow is the newest of a namespace. That changes with a submission, whose
-// version is above all before it, or with a deletion, so the larger of those two indexes rises either way.
+// watchLatest follows whichever workflow is the newest of a namespace. That changes with a submission or a return from
+// the archive, whose version is above all before it, or with a deletion or a move to the archive, so the larger
+// of those two indexes rises either way.
 // The list's own index would do too, but every write to an older workflow raises it.
 func watchLatest(namespace string) watcher {
 	return func(view *state.View) watch {
@@ -97,8 +98,8 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	if err := checkNamespace(ref.Namespace); err != nil {
 		return found{}, err
 	}
-	watchOf := watchScope(structs.WorkflowScope(ref.Namespace, ref.Name))
-	if ref.Name == structs.Latest {
+	watchOf := watchScope(ref.Scope())
+	if ref.Name == structs.Latest && !ref.Archived {
 		watchOf = watchLatest(ref.Namespace)
 	}
 	view, meta, err := e.query(ctx, options, watchOf)

@@ -2,9 +2,12 @@ package rpc
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -14,8 +17,30 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 		return nil, err
 	}
 	reply := &structs.WorkflowReply{QueryMeta: f.meta}
-	if f.header != nil {
-		reply.Workflow = f.view.Detail(f.header, r.Steps)
+	if f.header == nil {
+		return reply, nil
+	}
+	if r.Steps || !r.Brief {
+		if f.view, err = archive.Whole(f.view, f.header); err != nil {
+			return nil, err
+		}
+	}
+	reply.Workflow = f.view.Detail(f.header, r.Steps)
+	return reply, nil
+}
+
+// explain follows the whole state, since any workflow may hold what this one waits for.
+func (e *endpoints) explain(ctx context.Context, r *structs.WhyRequest) (*structs.WhyReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.WhyReply{QueryMeta: meta}
+	if header := view.WorkflowByName(r.WorkflowRef); header != nil {
+		reply.Why = why.Explain(view, header)
 	}
 	return reply, nil
 }
@@ -35,7 +60,11 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 	if err != nil {
 		return nil, err
 	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(r.Namespace)))
+	list := r.Namespace
+	if r.Archived {
+		list = structs.ArchiveOf(list)
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(list)))
 	if err != nil {
 		return nil, err
 	}
@@ -45,10 +74,10 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 			return none, false
 		}
 		metadata := *view.Spec(w.ID)
-		metadata.JSON, metadata.Parameters = nil, nil
+		metadata.JSON, metadata.Parameters, metadata.Retries = nil, nil, nil
 		return structs.ListedWorkflow{Header: w, Spec: &metadata}, len(terms) == 0 || terms.match(e.Labels(w, &metadata))
 	}
-	return fill(p, meta, view.Workflows(r.Namespace, structs.WorkflowID(after)), position, pick), nil
+	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
 }
 
 func checkPhases(phases []structs.Phase) error {
@@ -71,6 +100,9 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 		p, after, err := parseNumberedPaging(r.PageOptions)
 		if err != nil {
 			return nil, err
+		}
+		if r.Unpaged {
+			p.limit = math.MaxInt
 		}
 		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
@@ -108,8 +140,12 @@ func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, opt
 	}
 	reply := &structs.StepsReply{Header: f.header}
 	reply.QueryMeta = f.meta
-	if f.header != nil {
-		read(f, reply)
+	if f.header == nil {
+		return reply, nil
 	}
+	if f.view, err = archive.Whole(f.view, f.header); err != nil {
+		return nil, err
+	}
+	read(f, reply)
 	return reply, nil
 }

@@ -8,11 +8,16 @@ import (
 )
 
 func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*structs.ActionReply, error) {
-	event, warnings, err := parse(ctx, e.parsers, r, file.submission)
+	event, warnings, err := parse(ctx, e.parsers, r, readManifest, file.submission)
 	if err != nil {
 		return nil, err
 	}
-	receipt, err := e.write(ctx, r.RequestID, event, []byte("submit"), []byte(r.Namespace), r.Data)
+	return e.create(ctx, "submit", r, event, warnings)
+}
+
+// create commits the workflow of a file.
+func (e *endpoints) create(ctx context.Context, verb string, r *structs.FileRequest, event structs.SubmitEvent, warnings []structs.Fault) (*structs.ActionReply, error) {
+	receipt, err := e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.FailFastStrategy), r.Data)
 	if err != nil {
 		return nil, err
 	}
@@ -27,27 +32,45 @@ func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*struct
 
 func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *structs.ObjectRequest) (*structs.ActionReply, error) {
 	return func(ctx context.Context, r *structs.ObjectRequest) (*structs.ActionReply, error) {
-		receipt, err := e.act(ctx, string(strategy), r, structs.ShutdownEvent{WorkflowRef: workflowRef(r), Strategy: strategy})
-		if err != nil {
-			return nil, err
-		}
-		return &structs.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
+		return e.actOnWorkflow(ctx, string(strategy), r, structs.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
 	}
 }
 
+func (e *endpoints) suspend(ctx context.Context, r *structs.ObjectRequest) (*structs.ActionReply, error) {
+	return e.actOnWorkflow(ctx, "suspend", r, structs.SuspendEvent{WorkflowRef: r.Ref()})
+}
+
+func (e *endpoints) resume(ctx context.Context, r *structs.ObjectRequest) (*structs.ActionReply, error) {
+	return e.actOnWorkflow(ctx, "resume", r, structs.ResumeEvent{WorkflowRef: r.Ref()})
+}
+
+func (e *endpoints) set(ctx context.Context, r *structs.SetRequest) (*structs.ActionReply, error) {
+	if err := checkSetting(&r.Setting); err != nil {
+		return nil, err
+	}
+	event := structs.SetEvent{WorkflowRef: r.Ref(), Setting: r.Setting}
+	event.Outputs = lastOfEach(r.Outputs)
+	return e.actOnWorkflow(ctx, fmt.Sprintf("set %q", r.Setting), &r.ObjectRequest, event)
+}
+
 func (e *endpoints) deleteWorkflow(ctx context.Context, r *structs.ObjectRequest) (*structs.ActionReply, error) {
-	receipt, err := e.act(ctx, "delete workflow", r, structs.DeleteEvent{WorkflowRef: workflowRef(r)})
+	receipt, err := e.act(ctx, "delete workflow", r, structs.DeleteEvent{WorkflowRef: r.Ref()})
 	if err != nil {
 		return nil, err
 	}
 	return &structs.ActionReply{Workflow: &structs.WorkflowDetail{Header: receipt.Workflow}}, nil
 }
 
-func workflowRef(r *structs.ObjectRequest) structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: r.Namespace, Name: r.Name}
+func (e *endpoints) actOnWorkflow(ctx context.Context, action string, r *structs.ObjectRequest, event structs.Event) (*structs.ActionReply, error) {
+	receipt, err := e.act(ctx, action, r, event)
+	if err != nil {
+		return nil, err
+	}
+	return &structs.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
 }
 
 // describe adds the spec to the header that a write left, unless the workflow has been deleted since.
+// It unpacks no chunk, so that a retry from the archive is answered at once at any size.
 func (e *endpoints) describe(header *structs.Workflow) *structs.WorkflowDetail {
 	view := e.Store.View()
 	if now := view.Workflow(header.ID); now == nil || now.Deleting {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -27,12 +28,16 @@ func (e *endpoints) write(ctx context.Context, requestID string, event structs.E
 	return outcomes[0].Receipt, firstRefusal(outcomes)
 }
 
-// act commits an event about a named object. verb tells it from the other actions on that name.
-func (e *endpoints) act(ctx context.Context, verb string, r *structs.ObjectRequest, event structs.Event) (structs.Receipt, error) {
+// act commits an event about a named object. action tells it from all else that could be asked of that name.
+func (e *endpoints) act(ctx context.Context, action string, r *structs.ObjectRequest, event structs.Event) (structs.Receipt, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return structs.Receipt{}, err
 	}
-	return e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.Name))
+	return e.write(ctx, r.RequestID, event, contentOf(action, r)...)
+}
+
+func contentOf(action string, r *structs.ObjectRequest) [][]byte {
+	return [][]byte{[]byte(action), []byte(r.Namespace), []byte(r.Name), strconv.AppendBool(nil, r.Archived)}
 }
 
 func firstRefusal(outcomes []structs.Outcome) error {

@@ -23,6 +23,8 @@ type call struct {
 	writer  http.ResponseWriter
 	request *http.Request
 	query   url.Values
+	// archived is set on the routes of the archive.
+	archived bool
 	// bad is the first fault found in the request. ask returns it, so that readers of parameters need not.
 	bad error
 }
@@ -95,7 +97,7 @@ func (c *call) name() string      { return c.request.PathValue("name") }
 func (c *call) requestID() string { return c.request.Header.Get("Idempotency-Key") }
 
 func (c *call) workflowRef() structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.name()}
+	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
 }
 
 func (c *call) queryOptions() structs.QueryOptions {
@@ -124,7 +126,7 @@ func (c *call) listRequest() *structs.ListRequest {
 }
 
 func (c *call) objectRequest() *structs.ObjectRequest {
-	return &structs.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name()}
+	return &structs.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
 }
 
 func (c *call) fileRequest() *structs.FileRequest {

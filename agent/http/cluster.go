@@ -49,6 +49,14 @@ func listAllocations(c *call) error {
 	return replyPage(c, page, func(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) })
 }
 
+func collect(c *call) error {
+	reply, err := ask(c, transport.SystemCollect, &structs.CollectRequest{RequestID: c.requestID()})
+	if err != nil {
+		return err
+	}
+	return c.reply(reply)
+}
+
 func check(c *call) error {
 	reply, err := ask(c, transport.OperatorCheck, new(c.queryOptions()))
 	if err != nil {

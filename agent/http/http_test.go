@@ -73,7 +73,7 @@ func indexOf(r *httptest.ResponseRecorder) string {
 }
 
 func (r route) line(name string) string {
-	return r.method + " " + strings.Replace(r.path, "{name}", name, 1)
+	return r.method + " " + strings.NewReplacer("{name}", name, "{name...}", name).Replace(r.path)
 }
 
 func TestEveryRouteIsDocumented(t *testing.T) {

@@ -51,12 +51,14 @@ func (c *call) send(status int, body any) error {
 	return nil
 }
 
-func (c *call) setMeta(meta structs.QueryMeta) {
+func (c *call) setMeta(meta structs.QueryMeta) { c.setMetaAs("X-Weir-", meta) }
+
+func (c *call) setMetaAs(prefix string, meta structs.QueryMeta) {
 	header := c.writer.Header()
 	// These are set as documented, which is not how Header.Set would spell them.
-	header["X-Weir-Index"] = []string{strconv.FormatUint(uint64(meta.Index), 10)}
-	header["X-Weir-KnownLeader"] = []string{strconv.FormatBool(meta.KnownLeader)}
-	header["X-Weir-LastContact"] = []string{strconv.FormatInt(meta.LastContact.Milliseconds(), 10)}
+	header[prefix+"Index"] = []string{strconv.FormatUint(uint64(meta.Index), 10)}
+	header[prefix+"KnownLeader"] = []string{strconv.FormatBool(meta.KnownLeader)}
+	header[prefix+"LastContact"] = []string{strconv.FormatInt(meta.LastContact.Milliseconds(), 10)}
 }
 
 func replyPage[Item, Shaped any](c *call, page *structs.Page[Item], shape func(Item) Shaped) error {
@@ -77,6 +79,9 @@ func shapeAll[Item, Shaped any](items []Item, shape func(Item) Shaped) []Shaped 
 }
 
 func (c *call) notFound(kind string) error {
+	if c.archived {
+		kind = "archived " + kind
+	}
 	return structs.Errorf(structs.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
 }
 

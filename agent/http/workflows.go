@@ -9,29 +9,18 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-func submit(c *call) error { return act(c, transport.WorkflowSubmit, c.fileRequest()) }
-
-func actOnWorkflow(method transport.Method[structs.ObjectRequest, structs.ActionReply]) func(*call) error {
-	return func(c *call) error { return act(c, method, c.objectRequest()) }
-}
-
-func act[Request any](c *call, method transport.Method[Request, structs.ActionReply], request *Request) error {
-	reply, err := ask(c, method, request)
-	if err != nil {
-		return err
+// inArchive serves a route of workflows from the archive.
+func inArchive(serve func(*call) error) func(*call) error {
+	return func(c *call) error {
+		c.archived = true
+		return serve(c)
 	}
-	workflow, err := view.Workflow(reply.Workflow)
-	if err != nil {
-		return err
-	}
-	workflow.Warnings = apiFaults(reply.Warnings)
-	return c.reply(workflow)
 }
 
 func getWorkflow(c *call) error {
 	withSpec := c.flag("spec", true)
 	reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{
-		WorkflowRef: c.workflowRef(), Steps: c.flag("nodes", true), QueryOptions: c.queryOptions(),
+		WorkflowRef: c.workflowRef(), Steps: c.flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
 	if err != nil {
 		return err
@@ -56,6 +45,7 @@ func listWorkflows(c *call) error {
 		Phases:      shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
 		Prefix:      c.query.Get("prefix"),
 		Selector:    strings.Join(c.query["selector"], ","),
+		Archived:    c.archived,
 	})
 	if err != nil {
 		return err
@@ -93,4 +83,16 @@ func listWorkflowAllocations(c *call) error {
 
 func (c *call) stepsRequest() *structs.StepsRequest {
 	return &structs.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+}
+
+func explain(c *call) error {
+	reply, err := ask(c, transport.WorkflowWhy, &structs.WhyRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()})
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	if reply.Why == nil {
+		return c.notFound("workflow")
+	}
+	return c.reply(view.Why(reply.Why))
 }

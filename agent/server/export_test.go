@@ -32,7 +32,7 @@ func (p hookedPlanner) Pass(view *state.View, writes []structs.Write, now struct
 
 // WithHook calls newHook for each scheduler that the server makes.
 func (c Config) WithHook(newHook func() PassHook) Config {
-	c.newPlanner = func() planner { return hookedPlanner{newScheduler(), newHook()} }
+	c.newPlanner = func() planner { return hookedPlanner{c.newScheduler(), newHook()} }
 	return c
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,7 +21,11 @@ type planner interface {
 	Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) scheduler.Result
 }
 
-func newScheduler() planner { return scheduler.New() }
+func (c *Config) newScheduler() planner {
+	s := scheduler.New()
+	s.Retention = cmp.Or(c.Retention, s.Retention)
+	return s
+}
 
 // clock is the time of day, held still while it is behind an earlier reading.
 type clock struct{ latest structs.Time }

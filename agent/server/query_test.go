@@ -69,6 +69,15 @@ var (
 		"live allocations": reader(transport.AllocationList, inDefault),
 		"feed":             reader(transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}),
 		"check":            reader(transport.OperatorCheck, structs.QueryOptions{}),
+		"job allocations":  reader(transport.WorkflowAllocations, structs.StepsRequest{WorkflowRef: target, Unpaged: true}),
+		"why":              reader(transport.WorkflowWhy, structs.WhyRequest{WorkflowRef: target}),
+		"locks":            reader(transport.LockList, inDefault),
+		"archive":          reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault, Archived: true}),
+		"archive of all":   reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}, Archived: true}),
+		"archived":         reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Steps: true}),
+		"archived, brief":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Brief: true}),
+		"archived latest":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived(structs.Latest), Steps: true}),
+		"archived steps":   reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: servertest.Archived("target")}),
 	}
 )
 
@@ -96,6 +105,10 @@ func apply(c *servertest.Cluster, name, value string) {
 	servertest.Call(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
 }
 
+func setLimit(c *servertest.Cluster, limit int) {
+	servertest.Call(c, transport.LockSet, structs.LimitRequest{ObjectRequest: servertest.Object("default/Database/pool"), Limit: limit})
+}
+
 func restoreOwnSnapshot(c *servertest.Cluster) {
 	taken := c.Raft().Snapshot()
 	must(c.T, taken.Error())
@@ -120,6 +133,13 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 		submit := func(metadata string) func() { return func() { c.Submit(servertest.FanOut(metadata, 2)) } }
 		remove := func(name string) func() { return func() { c.Delete(name) } }
 		endAll := func() { c.End(c.Live()...) }
+		failAll := func() { c.Fail(c.Live()...) }
+		act := func(method transport.Method[structs.ObjectRequest, structs.ActionReply], name string) func() {
+			return func() { servertest.Call(c, method, servertest.Object(name)) }
+		}
+		retry := func() {
+			servertest.Call(c, transport.WorkflowRetry, structs.RetryRequest{ObjectRequest: servertest.Object("target")})
+		}
 		story := []func(){
 			func() { c.Register() },
 			submit("name: target"),
@@ -134,9 +154,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			submit("name: target"),
 			endAll,
 			func() { restoreOwnSnapshot(c) },
-			func() {
-				servertest.Call(c, transport.WorkflowStop, structs.ObjectRequest{Namespace: "default", Name: "target"})
-			},
+			act(transport.WorkflowStop, "target"),
 			endAll,
 			remove("target"),
 			// With these neighbours, the deletion does not touch the node of memdb's tree that watches the absent key.
@@ -148,6 +166,59 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			func() { c.Submit(servertest.FanOut("name: target", 2*limits.PlanRows)) },
 			remove(structs.Latest),
 			endAll,
+			endAll,
+			c.Collect,
+
+			// Locks and suspension.
+			func() { setLimit(c, 1) },
+			func() { c.Submit(servertest.Locking("name: other", 2)) },
+			func() { c.Submit(servertest.Locking("name: target", 2)) },
+			func() { c.Begin(c.Live()...) },
+			act(transport.WorkflowSuspend, "target"),
+			func() { setLimit(c, 3) },
+			act(transport.WorkflowResume, "target"),
+			remove("other"),
+			failAll,
+			failAll,
+
+			// Into the archive and out of it, in several chunks.
+			remove("target"),
+			func() { c.Submit(servertest.FanOut("name: target", limits.PlanRows)) },
+			submit("name: newer"),
+			act(transport.WorkflowStop, "target"),
+			failAll,
+			retry,
+			failAll,
+			c.Collect,
+			func() { restoreOwnSnapshot(c) },
+			retry,
+			failAll,
+			c.Collect,
+			func() {
+				servertest.Call(c, transport.WorkflowResubmit, structs.ResubmitRequest{ObjectRequest: servertest.Object("target"), Memoized: true})
+			},
+			failAll,
+			func() {
+				servertest.Call(c, transport.WorkflowDelete, structs.ObjectRequest{Namespace: "default", Name: "target", Archived: true})
+			},
+
+			// A job, its replacement, and a time to live.
+			func() { servertest.Call(c, transport.WorkflowSubmitJob, servertest.File(servertest.Job("target", 2))) },
+			endAll,
+			func() { servertest.Call(c, transport.WorkflowSubmitJob, servertest.File(servertest.Job("target", 3))) },
+			act(transport.WorkflowStop, "target"),
+			failAll,
+			c.Collect,
+			func() {
+				c.Submit(servertest.FanOut("name: target", 1) + "  ttlStrategy: {secondsAfterCompletion: 60}\n")
+			},
+			failAll,
+			nil,
+			func() {
+				if c.Get(target) != nil || c.Get(servertest.Archived("target")) == nil {
+					t.Error("the time to live has not moved the workflow to the archive")
+				}
+			},
 			func() {
 				servertest.Call(c, transport.ConfigMapDelete, structs.ObjectRequest{Namespace: "default", Name: "settings"})
 			},
@@ -188,7 +259,12 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 		}
 		turns.close()
 		for chapter, change := range story {
-			check(chapter, func() { go change() })
+			if change == nil {
+				// Time passes, until a timer has begun a pass.
+				check(chapter, func() { time.Sleep(time.Minute) })
+			} else {
+				check(chapter, func() { go change() })
+			}
 			for turns.waiting() {
 				check(chapter, turns.admit)
 			}
@@ -214,12 +290,19 @@ func isClosed(c <-chan struct{}) bool {
 func TestUnrelatedWritesWakeNobody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := servertest.New(t)
+		c.Submit(servertest.FanOut("name: target", 1))
+		c.Finish("target", c.End)
+		c.Collect()
+		setLimit(c, 1)
 		c.Submit(servertest.FanOut("name: older", 2))
 		older := c.Live()
 		apply(c, "settings", "1")
 		c.Submit(servertest.FanOut("name: target", 2))
 		parked := map[string]<-chan answer{}
-		for _, name := range []string{"workflow", "latest", "steps", "allocations", "outline", "changes", "configmaps"} {
+		for _, name := range []string{
+			"workflow", "latest", "steps", "allocations", "job allocations", "outline", "changes", "configmaps",
+			"locks", "archive", "archived", "archived latest", "archived steps",
+		} {
 			parked[name] = parkAtPresent(c, reads[name])
 		}
 		expectParked := func(after string) {
@@ -241,6 +324,12 @@ func TestUnrelatedWritesWakeNobody(t *testing.T) {
 		delete(parked, "list")
 		c.Delete("older")
 		expectParked("a deletion")
+		servertest.Call(c, transport.WorkflowTerminate, structs.ObjectRequest{Namespace: "elsewhere", Name: "target"})
+		c.Fail(slices.DeleteFunc(c.Live(), func(a *structs.Allocation) bool { return !a.Stop })...)
+		if c.Collect(); c.Get(structs.WorkflowRef{Namespace: "elsewhere", Name: "target", Archived: true}) == nil {
+			t.Error("nothing was collected")
+		}
+		expectParked("another namespace's archive")
 	})
 }
 

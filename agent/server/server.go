@@ -29,7 +29,9 @@ type Config struct {
 	Listener net.Listener
 	// Labels gives the labels that a workflow is shown with.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
-	Logger hclog.Logger
+	// Retention, unless zero, replaces the default.
+	Retention structs.Retention
+	Logger    hclog.Logger
 
 	// newPlanner lets tests stand in for the scheduler.
 	newPlanner func() planner
@@ -64,7 +66,7 @@ var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the server is shu
 // Start opens the server's data, or founds a cluster of one if there is none. Leadership comes a moment later.
 func Start(c Config) (*Server, error) {
 	if c.newPlanner == nil {
-		c.newPlanner = newScheduler
+		c.newPlanner = c.newScheduler
 	}
 	s := &Server{config: c, log: c.Logger, store: state.NewStore(), port: openPort(c.Listener, c.Logger)}
 	s.fsm = fsm.New(s.store)

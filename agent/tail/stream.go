@@ -63,7 +63,7 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, st
 		return nil, structs.QueryMeta{}, err
 	}
 	if reply.Header == nil {
-		return nil, reply.QueryMeta, structs.Errorf(structs.CodeNotFound, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
+		return nil, reply.QueryMeta, s.missing(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
 	}
 	s.take(reply)
 	if s.Name == structs.Latest {
@@ -73,6 +73,18 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, st
 		return s, reply.QueryMeta, err
 	}
 	return s, reply.QueryMeta, s.checkStep()
+}
+
+// missing is the error for a workflow that is not there: the given one, unless the archive knows it by that name or UID.
+func (s *Stream) missing(ctx context.Context, name, format string, args ...any) error {
+	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &structs.WorkflowRequest{
+		WorkflowRef:  structs.WorkflowRef{Namespace: s.Namespace, Name: name, Archived: true},
+		QueryOptions: structs.QueryOptions{Stale: s.Stale}, Brief: true,
+	})
+	if err == nil && reply.Workflow != nil {
+		return structs.Errorf(structs.CodeNotFound, "workflow %s has moved to the archive, which keeps no logs", reply.Workflow.Header.Name)
+	}
+	return structs.Errorf(structs.CodeNotFound, format, args...)
 }
 
 func (s *Stream) query(ctx context.Context) (*structs.StepsReply, error) {
@@ -145,7 +157,7 @@ func (s *Stream) copy(ctx context.Context, tasks *tasks) error {
 			return err
 		}
 		if reply.Header == nil || reply.Header.ID != s.header.ID {
-			return structs.Errorf(structs.CodeNotFound, "the workflow %q was deleted", s.header.Name)
+			return s.missing(ctx, s.header.UID, "the workflow %q was deleted", s.header.Name)
 		}
 		s.take(reply)
 	}

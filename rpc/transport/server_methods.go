@@ -4,10 +4,16 @@ import "github.com/weirflow/weir/structs"
 
 // Writes to workflows.
 const (
-	WorkflowSubmit    Method[structs.FileRequest, structs.ActionReply]   = "Workflow.Submit"
-	WorkflowStop      Method[structs.ObjectRequest, structs.ActionReply] = "Workflow.Stop"
-	WorkflowTerminate Method[structs.ObjectRequest, structs.ActionReply] = "Workflow.Terminate"
-	WorkflowDelete    Method[structs.ObjectRequest, structs.ActionReply] = "Workflow.Delete"
+	WorkflowSubmit    Method[structs.FileRequest, structs.ActionReply]     = "Workflow.Submit"
+	WorkflowStop      Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Stop"
+	WorkflowTerminate Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Terminate"
+	WorkflowDelete    Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Delete"
+	WorkflowSubmitJob Method[structs.FileRequest, structs.ActionReply]     = "Workflow.SubmitJob"
+	WorkflowSuspend   Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Suspend"
+	WorkflowResume    Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Resume"
+	WorkflowSet       Method[structs.SetRequest, structs.ActionReply]      = "Workflow.Set"
+	WorkflowRetry     Method[structs.RetryRequest, structs.ActionReply]    = "Workflow.Retry"
+	WorkflowResubmit  Method[structs.ResubmitRequest, structs.ActionReply] = "Workflow.Resubmit"
 )
 
 // Reads of workflows.
@@ -18,6 +24,13 @@ const (
 	WorkflowAllocations Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Allocations"
 	WorkflowOutline     Method[structs.OutlineRequest, structs.StepsReply]                     = "Workflow.Outline"
 	WorkflowChanges     Method[structs.ChangesRequest, structs.StepsReply]                     = "Workflow.Changes"
+	WorkflowWhy         Method[structs.WhyRequest, structs.WhyReply]                           = "Workflow.Why"
+)
+
+// Locks.
+const (
+	LockList Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
+	LockSet  Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
 )
 
 // ConfigMaps.
@@ -35,4 +48,5 @@ const (
 	AllocationLogs Method[structs.LogsRequest, structs.LogsReply]                = "Allocation.Logs"
 	StatusLeader   Method[structs.Empty, structs.LeaderReply]                    = "Status.Leader"
 	OperatorCheck  Method[structs.QueryOptions, structs.CheckReply]              = "Operator.Check"
+	SystemCollect  Method[structs.CollectRequest, structs.Empty]                 = "System.Collect"
 )

@@ -108,6 +108,42 @@ func (c *Cluster) End(allocations ...*structs.Allocation) {
 	c.report(allocations, &structs.TaskEnd{At: structs.TimeOf(time.Now()), ExitCode: new(0)})
 }
 
+// Fail reports that tasks have exited with 1.
+func (c *Cluster) Fail(allocations ...*structs.Allocation) {
+	c.T.Helper()
+	c.report(allocations, &structs.TaskEnd{At: structs.TimeOf(time.Now()), ExitCode: new(1)})
+}
+
+// Get reads a workflow with its steps. It returns nil if there is none.
+func (c *Cluster) Get(ref structs.WorkflowRef) *structs.WorkflowDetail {
+	c.T.Helper()
+	return Call(c, transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: ref, Steps: true}).Workflow
+}
+
+// Finish ends every task with end, such as End or Fail, until a workflow of the default namespace has finished.
+// It returns that workflow's header, and how many tasks it ended.
+func (c *Cluster) Finish(name string, end func(...*structs.Allocation)) (header *structs.Workflow, tasks int) {
+	c.T.Helper()
+	for options := (structs.QueryOptions{}); ; {
+		reply := Call(c, transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: Ref(name), Brief: true, QueryOptions: options})
+		switch {
+		case reply.Workflow == nil || reply.Index == options.Index:
+			c.T.Fatalf("%s is gone or stuck: %+v", name, reply.Workflow)
+		case reply.Workflow.Header.Phase.Finished():
+			return reply.Workflow.Header, tasks
+		}
+		live := c.Live()
+		end(live...)
+		tasks, options = tasks+len(live), structs.QueryOptions{Index: reply.Index, Wait: time.Minute}
+	}
+}
+
+// Collect moves the finished workflows to the archive.
+func (c *Cluster) Collect() {
+	c.T.Helper()
+	Call(c, transport.SystemCollect, structs.CollectRequest{})
+}
+
 func (c *Cluster) report(allocations []*structs.Allocation, end *structs.TaskEnd) {
 	c.T.Helper()
 	request := structs.ReportRequest{Node: Node}
@@ -127,6 +163,31 @@ func Ref(name string) structs.WorkflowRef {
 	return structs.WorkflowRef{Namespace: "default", Name: name}
 }
 
+// Archived names a workflow in the default namespace's archive.
+func Archived(name string) structs.WorkflowRef {
+	return structs.WorkflowRef{Namespace: "default", Name: name, Archived: true}
+}
+
+// Object is a request about an object of the default namespace.
+func Object(name string) structs.ObjectRequest {
+	return structs.ObjectRequest{Namespace: "default", Name: name}
+}
+
+// Job is a Nomad job whose group "workers" runs some copies of the task "work".
+func Job(name string, count int) string {
+	return fmt.Sprintf(`job %q {
+  type = "batch"
+  group "workers" {
+    count = %d
+    task "work" {
+      driver = "raw_exec"
+      config { command = "true" }
+    }
+  }
+}
+`, name, count)
+}
+
 // FanOut is a workflow whose step "each" runs some tasks at once, and whose step "last" then runs one more.
 // metadata is the inside of a YAML map.
 func FanOut(metadata string, tasks int) string {
@@ -142,6 +203,11 @@ spec:
     - name: task
       container: {command: ["true"]}
 `, metadata, tasks)
+}
+
+// Locking is FanOut with tasks that each need the Database semaphore "pool".
+func Locking(metadata string, tasks int) string {
+	return FanOut(metadata, tasks) + "      synchronization: {semaphores: [{database: {key: pool}}]}\n"
 }
 
 // ConfigMap is a file with a ConfigMap of one entry, called "key".

@@ -1,0 +1,31 @@
+package http
+
+import (
+	"cmp"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+func listLocks(c *call) error {
+	page, err := ask(c, transport.LockList, c.listRequest())
+	if err != nil {
+		return err
+	}
+	return replyPage(c, page, view.Lock)
+}
+
+func setLock(c *call) error {
+	o := optionsOf[struct {
+		Limit *int `json:"limit"`
+	}](c)
+	if o.Limit == nil {
+		return cmp.Or(c.bad, error(structs.Errorf(structs.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
+	}
+	lock, err := ask(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: *c.objectRequest(), Limit: *o.Limit})
+	if err != nil {
+		return err
+	}
+	return c.reply(view.Lock(lock))
+}

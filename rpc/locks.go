@@ -1,0 +1,40 @@
+package rpc
+
+import (
+	"context"
+	"strconv"
+
+	"github.com/weirflow/weir/state/why"
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.LockDetail], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeLocks)
+	if err != nil {
+		return nil, err
+	}
+	prefix := r.Namespace + "/"
+	if r.Namespace == structs.AllNamespaces {
+		prefix = ""
+	}
+	describe := func(lock *structs.Lock) (*structs.LockDetail, bool) { return why.DescribeLock(view.Reader, lock), true }
+	return fillByKey(p, meta, view.Locks(prefix), describe), nil
+}
+
+// setLock answers with the lock as it is now, so with the grants that the new limit has allowed.
+func (e *endpoints) setLock(ctx context.Context, r *structs.LimitRequest) (*structs.LockDetail, error) {
+	if r.Limit < 0 {
+		return nil, structs.Errorf(structs.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
+	}
+	event := structs.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit}
+	receipt, err := e.act(ctx, "set lock "+strconv.Itoa(r.Limit), &r.ObjectRequest, event)
+	if err != nil {
+		return nil, err
+	}
+	view := e.Store.View()
+	lock := view.Lock(receipt.Lock.Name)
+	if lock == nil {
+		lock = &structs.Lock{Name: receipt.Lock.Name, Limit: receipt.Lock.Limit}
+	}
+	return why.DescribeLock(view.Reader, lock), nil
+}

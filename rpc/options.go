@@ -1,0 +1,77 @@
+package rpc
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	nodeselector "github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func checkStrategy(strategy string) error {
+	switch spec.FailFastStrategy(strategy) {
+	case "", spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate:
+		return nil
+	}
+	return structs.Errorf(structs.CodeInvalid, "%.80q is not a fail-fast strategy: use Wait, Stop or Terminate", strategy)
+}
+
+func checkNodeSelector(text string) error {
+	if err := limits.ActionTextBytes.Check("the node field selector", len(text)); err != nil {
+		return tooLarge(err)
+	}
+	// It would match every step, and is most likely an unset variable of a script.
+	if text != "" && strings.TrimSpace(text) == "" {
+		return structs.Errorf(structs.CodeInvalid, "the node field selector is blank")
+	}
+	if _, err := nodeselector.Parse(text); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func checkSetting(s *structs.Setting) error {
+	switch {
+	case s.Selector == "":
+		return structs.Errorf(structs.CodeInvalid, "a node field selector must say which suspend steps to set")
+	case s.Phase != "" && !s.Phase.Completed():
+		return structs.Errorf(structs.CodeInvalid, "a step cannot be set to the phase %.80q: use Succeeded, Failed or Error", s.Phase)
+	case s.Phase == "" && s.Message == "" && len(s.Outputs) == 0:
+		return structs.Errorf(structs.CodeInvalid, "there is nothing to set: give a phase, a message or an output parameter")
+	}
+	if err := limits.ActionTextBytes.Check("the message", len(s.Message)); err != nil {
+		return tooLarge(err)
+	}
+	return cmp.Or(checkNodeSelector(s.Selector), checkParameters(s.Outputs))
+}
+
+var parameterName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
+
+func checkParameters(parameters []structs.NamedText) error {
+	if err := limits.ActionParameters.Check("the number of parameters", len(parameters)); err != nil {
+		return tooLarge(err)
+	}
+	for _, p := range parameters {
+		if !parameterName.MatchString(p.Name) {
+			return structs.Errorf(structs.CodeInvalid, "%.80q is not a valid parameter name: use letters, digits, '-' and '_'", p.Name)
+		}
+		if err := limits.ParameterBytes.Check("the value of "+p.Name, len(p.Text)); err != nil {
+			return tooLarge(err)
+		}
+	}
+	return nil
+}
+
+// lastOfEach lets the last value of a name win, as it does in a submission.
+func lastOfEach(parameters []structs.NamedText) (kept []structs.NamedText) {
+	for _, p := range parameters {
+		kept = append(slices.DeleteFunc(kept, func(earlier structs.NamedText) bool { return earlier.Name == p.Name }), p)
+	}
+	return kept
+}
+
+func tooLarge(err error) error { return structs.Errorf(structs.CodeTooLarge, "%v", err) }

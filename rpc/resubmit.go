@@ -1,0 +1,89 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const resubmittedLabel = "workflows.argoproj.io/resubmitted-from-workflow"
+
+// resubmit is a read and then a submission: the leader's loop spends nothing on the source's size.
+func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*structs.ActionReply, error) {
+	if err := checkParameters(r.Parameters); err != nil {
+		return nil, err
+	}
+	f, err := e.queryWorkflow(ctx, r.Ref(), structs.QueryOptions{})
+	if err != nil {
+		return nil, err
+	}
+	action := fmt.Sprintf("resubmit %t %q", r.Memoized, r.Parameters)
+	// A repeat gets the first answer, whatever has become of the source since.
+	if earlier := f.view.Request(r.RequestID); earlier != nil && earlier.Digest == digest(contentOf(action, &r.ObjectRequest)) {
+		return &structs.ActionReply{Workflow: e.describe(earlier.Receipt.Workflow)}, nil
+	}
+	source := f.orArchived(r.Ref())
+	if source == nil {
+		return nil, nowhere(r.Ref())
+	}
+	if r.Memoized && !source.Phase.Bad() {
+		return nil, structs.Errorf(structs.CodeConflict,
+			"workflow %s is %s, and only one that is Failed or Error can be resubmitted memoized", source.Name, source.Phase)
+	}
+	if err := e.parsers.take(ctx); err != nil {
+		return nil, err
+	}
+	event, err := func() (structs.SubmitEvent, error) {
+		defer e.parsers.giveBack()
+		return resubmission(f.view, source, r)
+	}()
+	if err != nil {
+		return nil, err
+	}
+	return e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+}
+
+func resubmission(view *state.View, source *structs.Workflow, r *structs.ResubmitRequest) (event structs.SubmitEvent, err error) {
+	if view, err = archive.Whole(view, source); err != nil {
+		return event, err
+	}
+	workflow, err := successor(source, view.Spec(source.ID), r.Parameters)
+	if err != nil {
+		return event, err
+	}
+	f := file{&manifest.Bundle{Workflows: []*spec.Workflow{workflow}}, "workflow " + source.Name, source.Namespace}
+	if event, err = f.submission(); err != nil || !r.Memoized {
+		return event, err
+	}
+	if event.Copy, err = archive.Copy(view, source, limits.PlanRows); err != nil {
+		return event, tooLarge(err)
+	}
+	return event, nil
+}
+
+// successor is a workflow as it was submitted, with the parameters that its retries set and then the given ones.
+func successor(source *structs.Workflow, stored *structs.Spec, parameters []structs.NamedText) (*spec.Workflow, error) {
+	w := &spec.Workflow{Metadata: spec.ObjectMeta{
+		GenerateName: cmp.Or(stored.GenerateName, source.Name+"-"), Labels: map[string]string{}, Annotations: stored.Annotations,
+	}}
+	maps.Copy(w.Metadata.Labels, stored.Labels)
+	w.Metadata.Labels[resubmittedLabel] = source.Name
+	if err := json.Unmarshal(stored.JSON, &w.Spec); err != nil {
+		return nil, fmt.Errorf("reading the stored spec: %w", err)
+	}
+	w.Spec.Shutdown = ""
+	for _, p := range slices.Concat(stored.Overrides(), parameters) {
+		w.Spec.SetParameter(p.Name, p.Text)
+	}
+	return w, nil
+}

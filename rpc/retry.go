@@ -1,0 +1,76 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/weirflow/weir/state/archive"
+	nodeselector "github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*structs.ActionReply, error) {
+	if err := cmp.Or(checkNodeSelector(r.Selector), checkParameters(r.Parameters)); err != nil {
+		return nil, err
+	}
+	action := fmt.Sprintf("retry %t %q %q", r.RestartSuccessful, r.Selector, r.Parameters)
+	if err := e.checkRestart(ctx, r); err != nil {
+		return nil, err
+	}
+	event := structs.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
+	reply, err := e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+	if isAbsent(err) && !r.Archived {
+		// A refusal does not use up the request's ID.
+		event.Archived = true
+		if reply, err = e.actOnWorkflow(ctx, action, &r.ObjectRequest, event); isAbsent(err) {
+			err = nowhere(r.Ref())
+		}
+	}
+	if err == nil && r.RestartSuccessful != (r.Selector != "") {
+		reply.Warnings = []structs.Fault{{Message: "restarting successful steps and a node field selector work only together; just the failed steps run again"}}
+	}
+	return reply, err
+}
+
+// checkRestart refuses a selector that would restart nothing. The leader's loop has no time to look through the steps.
+func (e *endpoints) checkRestart(ctx context.Context, r *structs.RetryRequest) error {
+	if !r.RestartSuccessful || r.Selector == "" {
+		return nil
+	}
+	f, err := e.queryWorkflow(ctx, r.Ref(), structs.QueryOptions{})
+	if err != nil {
+		return err
+	}
+	header := f.orArchived(r.Ref())
+	if header == nil || !header.Phase.Finished() || f.view.Request(r.RequestID) != nil {
+		return nil
+	}
+	view, err := archive.Whole(f.view, header)
+	if err != nil {
+		return err
+	}
+	picks, _ := nodeselector.Parse(r.Selector)
+	for s := range view.Steps(header.ID, structs.EntrySeq) {
+		if picks.Matches(view.Reader, header, s) {
+			return nil
+		}
+	}
+	return structs.Errorf(structs.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
+}
+
+// orArchived is the header that was found, or else that of the name in the archive.
+func (f found) orArchived(ref structs.WorkflowRef) *structs.Workflow {
+	ref.Archived = true
+	return cmp.Or(f.header, f.view.WorkflowByName(ref))
+}
+
+func isAbsent(err error) bool { return structs.CodeOf(err) == structs.CodeNotFound }
+
+// nowhere is the refusal of an action that has looked in the archive, and outside it unless told not to.
+func nowhere(ref structs.WorkflowRef) error {
+	if ref.Archived {
+		return structs.Errorf(structs.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
+	}
+	return structs.Errorf(structs.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
+}
