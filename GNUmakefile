@@ -6,11 +6,16 @@ GOLANGCI_LINT ?= golangci-lint
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # BENCH chooses benchmarks by name.
 BENCH         ?= .
+# The simulator plays SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
+FOR           ?= 0
+SEEDS         ?= $(if $(filter 0,$(FOR)),10000,0)
+FROM          ?= 1
+SEED          ?= 0
 
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e lint bench clean help
+.PHONY: build test race e2e sim lint bench clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -23,6 +28,9 @@ race: ## Test the concurrent packages under the race detector; needs a C compile
 
 e2e: ## Run only the tests of the built binary
 	$(GO) test -count=1 ./e2e/...
+
+sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 replays one
+	$(GO) test ./scheduler/sim/trial -v -count=1 -timeout 0 -run TestAsAsked -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)
 
 lint: ## Run go vet and golangci-lint, on tests too
 	$(GO) vet ./...

@@ -7,32 +7,22 @@ import (
 )
 
 const (
-	// A pass has four allowances, which add up to at most twice its bound. It asks only after each piece of work,
+	// A pass has several allowances, of which the steps take at most twice its bound. It asks only after each piece of work,
 	// and one piece may open or close a whole line of steps with their hooks.
 	allowances = 2
 	overshoot  = 24
-	// chunkRows is how many steps go into a chunk, or come out of one, in one piece.
-	chunkRows = 128
 )
 
-// stepsChanged counts the step rows of the plan whose keys have the prefix, apart from those that moved with a chunk.
+// stepsChanged counts the step rows of the plan whose keys have the prefix.
 func (o *Oracle) stepsChanged(prefix string) (n int) {
-	count := func(table structs.Table) {
-		switch table {
-		case structs.TableSteps:
-			n++
-		case structs.TableChunks:
-			n -= chunkRows
-		}
-	}
 	for _, row := range o.Plan.Puts {
-		if prefix == "" || strings.HasPrefix(row.Key(), prefix) {
-			count(row.Table())
+		if row.Table() == structs.TableSteps && strings.HasPrefix(row.Key(), prefix) {
+			n++
 		}
 	}
 	for _, key := range o.Plan.Deletes {
-		if strings.HasPrefix(key.Key, prefix) {
-			count(key.Table)
+		if key.Table == structs.TableSteps && strings.HasPrefix(key.Key, prefix) {
+			n++
 		}
 	}
 	return n

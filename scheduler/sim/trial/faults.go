@@ -1,0 +1,85 @@
+package trial
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/structs"
+)
+
+// faults is how often each thing goes wrong. The zero value is a perfect cluster.
+type faults struct {
+	// These befall a message.
+	Late, Repeated, Dropped dice.Percent
+	// These happen in a tick. A slow node or task does nothing in it.
+	Slow, LostNode, NewLeader, Deposed, Restore dice.Percent
+	// Broken befalls a task, which ends as Error.
+	Broken dice.Percent
+}
+
+func newFaults(d dice.Dice) faults {
+	return faults{
+		Late: d.Maybe(20), Repeated: d.Maybe(15), Dropped: d.Maybe(15), Slow: dice.Pick[dice.Percent](d, 10, 30, 50),
+		LostNode: d.Maybe(5), NewLeader: d.Maybe(15), Deposed: d.Maybe(3), Restore: d.Maybe(4), Broken: d.Maybe(8),
+	}
+}
+
+// transmit sends a write that its sender will repeat until it is answered.
+func (t *trial) transmit(write structs.Write) {
+	switch {
+	case t.Roll(t.faults.Dropped):
+		t.tally["dropped"]++
+	case t.Roll(t.faults.Late):
+		t.delayed = append(t.delayed, write)
+	default:
+		t.deliver(write)
+	}
+}
+
+// deliver puts a write in the inbox, and perhaps once more later.
+func (t *trial) deliver(write structs.Write) {
+	if t.inbox = append(t.inbox, write); t.Roll(t.faults.Repeated) {
+		t.delayed = append(t.delayed, write)
+	}
+}
+
+// misbehave lets the faults of one tick happen.
+func (t *trial) misbehave() {
+	if len(t.delayed) > 0 && t.Roll(50) {
+		i := t.IntN(len(t.delayed))
+		t.inbox, t.delayed = append(t.inbox, t.delayed[i]), slices.Delete(t.delayed, i, i+1)
+		t.tally["late"]++
+	}
+	for _, n := range t.nodes {
+		if n.link == cut && t.Roll(30) {
+			t.register(n)
+		} else if n.link == connected && t.Roll(t.faults.LostNode) {
+			n.link = cut
+			t.send(dice.Pick[structs.Event](t.Dice, structs.LostEvent{Node: n.ID}, structs.LostEvent{Node: n.ID}, structs.LeaveEvent{Node: n.ID}))
+		}
+	}
+	switch {
+	case t.Roll(t.faults.NewLeader):
+		t.note("new leader")
+		t.world.NewLeader()
+	case t.Roll(t.faults.Deposed):
+		t.note("plan lost with its leader")
+		t.must(t.world.Depose(t.inbox))
+	case t.Roll(t.faults.Restore):
+		t.note("snapshot restored")
+		t.must(t.world.Restore())
+		t.must(t.oracle.Restored(t.world.View()))
+		t.world.NewLeader()
+	}
+}
+
+// heal ends the faults. What is on its way still arrives.
+func (t *trial) heal() {
+	t.log("the faults stop")
+	t.faults, t.inbox, t.delayed = faults{}, append(t.inbox, t.delayed...), nil
+	for _, n := range t.nodes {
+		if n.link == cut {
+			t.register(n)
+		}
+	}
+}

@@ -1,0 +1,166 @@
+package trial
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/structs"
+)
+
+// link is a node's standing with the servers.
+type link uint8
+
+const (
+	connected link = iota
+	cut
+	registering
+)
+
+// node follows the client's protocol: it learns of orders only from its feed, and repeats news until it is answered.
+type node struct {
+	structs.Node
+	link link
+	// index is that of the last feed it read.
+	index    structs.Index
+	tasks    []*task
+	cleanups []uint64
+}
+
+// task is an allocation whose end the leader has yet to acknowledge.
+type task struct {
+	order  *structs.Allocation
+	report structs.AllocationReport
+	// unheard is set while the report has news, and sent while that is in the inbox.
+	unheard, sent bool
+}
+
+func newNode(number, capacity int) *node {
+	name := "node" + strconv.Itoa(number)
+	n := &node{Node: structs.Node{ID: structs.NodeID(name), Name: name, MaxTasks: capacity}}
+	if number == 0 {
+		n.Labels = map[string]string{generate.Label: "yes"}
+	}
+	return n
+}
+
+func (t *trial) node(id structs.NodeID) *node {
+	return t.nodes[slices.IndexFunc(t.nodes, func(n *node) bool { return n.ID == id })]
+}
+
+func (n *node) task(id structs.AllocationID) *task {
+	for _, task := range n.tasks {
+		if task.order.ID == id {
+			return task
+		}
+	}
+	return nil
+}
+
+func (t *trial) register(n *node) {
+	n.link = registering
+	t.send(structs.RegisterEvent{Node: n.Node})
+}
+
+// registered kills the tasks that the servers have given up, and reads the feed from its start.
+func (t *trial) registered(n *node) {
+	view := t.world.View()
+	n.link, n.index = connected, 0
+	n.tasks = slices.DeleteFunc(n.tasks, func(task *task) bool { return view.Allocation(n.ID, task.order.ID) == nil })
+}
+
+// work is a node's part in a tick. Its tasks go on even while it is cut off.
+func (t *trial) work(n *node) {
+	if n.link == connected && !t.Roll(t.faults.Slow/2) {
+		t.readFeed(n)
+	}
+	for _, task := range n.tasks {
+		t.advance(task)
+		if task.unheard && !task.sent && n.link == connected {
+			waiting := len(t.inbox)
+			t.transmit(structs.Write{Event: structs.ReportEvent{Node: n.ID, Report: task.report}})
+			task.sent = len(t.inbox) > waiting
+		}
+	}
+	if n.link == connected && !t.Roll(t.faults.Slow) {
+		for _, id := range n.cleanups {
+			t.deliver(structs.Write{Event: structs.CleanedEvent{Node: n.ID, Cleanup: id}})
+		}
+		n.cleanups = nil
+	}
+}
+
+func (t *trial) readFeed(n *node) {
+	view := t.world.View()
+	index := view.Watch(structs.FeedScope(n.ID)).Index
+	if index <= n.index {
+		return
+	}
+	for order := range view.Allocations(n.ID) {
+		if order.Index <= n.index {
+			continue
+		}
+		if known := n.task(order.ID); known != nil {
+			known.order = order
+		} else {
+			n.tasks = append(n.tasks, &task{order: order, report: structs.AllocationReport{ID: order.ID, Driver: "sim"}})
+		}
+	}
+	for cleanup := range view.Cleanups(n.ID) {
+		if cleanup.Index <= n.index {
+			continue
+		}
+		n.cleanups = append(n.cleanups, cleanup.ID)
+		for _, id := range cleanup.Allocations {
+			if view.Allocation(n.ID, id) != nil {
+				t.fail("%s is told to clean up allocation %s, which is live", n.Name, id)
+			}
+		}
+	}
+	n.index = index
+}
+
+// advance may start a task, end it, or both.
+func (t *trial) advance(task *task) {
+	report, now := &task.report, t.world.Now
+	if report.End != nil {
+		return
+	}
+	if report.StartedAt == 0 && !task.order.Stop {
+		report.StartedAt, task.unheard = now, true
+	}
+	if t.Roll(t.faults.Slow) {
+		return
+	}
+	report.End, task.unheard = &structs.TaskEnd{At: now}, true
+	switch command := task.order.Task.Command[0]; {
+	case report.StartedAt == 0:
+	case task.order.Stop && t.Roll(80):
+		report.End.ExitCode = new(143)
+	case t.Roll(t.faults.Broken):
+		report.End.Error = "the driver failed"
+	case command == generate.CommandFails || (command == generate.CommandFlaky && t.Roll(50)):
+		report.End.ExitCode = new(1)
+	default:
+		report.End.ExitCode = new(0)
+	}
+	for _, file := range task.order.Task.Outputs {
+		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: dice.Pick(t.Dice, outputs...)})
+	}
+}
+
+// outputs are lists, so that a loop can run over them. The last is stored apart from its step.
+var outputs = []string{`[]`, `["u"]`, `["u","v"]`, `["` + strings.Repeat("w", structs.InlineValueBytes) + `"]`}
+
+func (n *node) acknowledged(report structs.AllocationReport) {
+	known := n.task(report.ID)
+	switch {
+	case known == nil:
+	case report.End != nil:
+		n.tasks = slices.DeleteFunc(n.tasks, func(other *task) bool { return other == known })
+	default:
+		known.unheard, known.sent = known.report.End != nil, false
+	}
+}

@@ -1,0 +1,112 @@
+package trial
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+func (t *trial) log(format string, args ...any) {
+	if t.trace != nil {
+		fmt.Fprintf(t.trace, format+"\n", args...)
+	}
+}
+
+// note counts and logs something that is no write.
+func (t *trial) note(what string) {
+	t.tally[what]++
+	t.log("%s", what)
+}
+
+func eventName(event structs.Event) string {
+	return strings.TrimSuffix(reflect.TypeOf(event).Name(), "Event")
+}
+
+// count tallies the writes that took effect, and the plans.
+func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
+	for i, write := range writes {
+		if outcomes[i].Err != nil {
+			t.tally["refused"]++
+			continue
+		}
+		t.tally[eventName(write.Event)]++
+		if e, ok := write.Event.(structs.RetryEvent); ok && e.Archived {
+			t.tally["Retry from the archive"]++
+		} else if e, ok := write.Event.(structs.SubmitEvent); ok && e.Copy != nil {
+			t.tally["Submit memoized"]++
+		}
+	}
+	if plan != nil {
+		t.tally["plans"]++
+	}
+}
+
+// logPass shows the writes of a pass, and each row of its plan.
+func (t *trial) logPass(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
+	if t.trace == nil {
+		return
+	}
+	t.log("\npass at %s, to index %d", t.world.Now.Sub(t.began), t.world.View().Cluster().Index)
+	for i, write := range writes {
+		t.log("  > %s %s%s", eventName(write.Event), describeEvent(write.Event), strings.TrimRight(" "+write.RequestID, " "))
+		if err := outcomes[i].Err; err != nil {
+			t.log("    refused: %v", err)
+		}
+	}
+	if plan == nil {
+		return
+	}
+	for _, row := range plan.Puts {
+		if row.Table() != structs.TableCluster {
+			t.log("  + %s %s", row.Table(), describe(reflect.ValueOf(row)))
+		}
+	}
+	for _, key := range plan.Deletes {
+		t.log("  - %s %q", key.Table, key.Key)
+	}
+}
+
+// describeEvent shows a submission as a file that `weir lint` reads.
+func describeEvent(event structs.Event) string {
+	e, ok := event.(structs.SubmitEvent)
+	if !ok {
+		return describe(reflect.ValueOf(event))
+	}
+	metadata, _ := json.Marshal(e.Metadata) // it holds only strings
+	return fmt.Sprintf(`replace=%t memoized=%t {"metadata":%s,"spec":%s}`, e.Replace, e.Copy != nil, metadata, e.JSON)
+}
+
+// describe prints a value without its zero fields, and without any address, which would differ between runs.
+func describe(v reflect.Value) string {
+	var parts []string
+	switch v.Kind() {
+	case reflect.Pointer:
+		return describe(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			if field := v.Type().Field(i); v.Field(i).IsZero() {
+				continue
+			} else if field.Anonymous {
+				parts = append(parts, strings.Trim(describe(v.Field(i)), "{}"))
+			} else {
+				parts = append(parts, field.Name+":"+describe(v.Field(i)))
+			}
+		}
+		return "{" + strings.Join(parts, " ") + "}"
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 && v.Len() > 16 {
+			return fmt.Sprintf("(%d bytes)", v.Len())
+		}
+		for _, item := range v.Seq2() {
+			parts = append(parts, describe(item))
+		}
+		return "[" + strings.Join(parts, " ") + "]"
+	case reflect.String:
+		return fmt.Sprintf("%.120q", v)
+	default:
+		return fmt.Sprint(v)
+	}
+}

@@ -1,0 +1,146 @@
+// Package trial plays one seed: users, nodes and faults act on a sim.World at random while an oracle judges every plan;
+// then the faults stop, and everything must come to an end. docs/simulator.md describes it.
+package trial
+
+import (
+	"fmt"
+	"io"
+	"runtime/debug"
+	"time"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/scheduler/sim/oracle"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Tally counts what a seed got to do, by name.
+type Tally map[string]int
+
+// trial is one seed being played.
+type trial struct {
+	dice.Dice
+	world  *sim.World
+	oracle *oracle.Oracle
+	tally  Tally
+	trace  io.Writer
+	began  structs.Time
+
+	faults faults
+	users  users
+	nodes  []*node
+	// inbox waits for the next pass, and delayed for a later one.
+	inbox, delayed []structs.Write
+	// more is set if the last pass asked for another.
+	more bool
+}
+
+// failure ends a trial from any depth.
+type failure struct{ error }
+
+func (t *trial) must(err error) {
+	if err != nil {
+		panic(failure{err})
+	}
+}
+
+func (t *trial) fail(format string, args ...any) { t.must(fmt.Errorf(format, args...)) }
+
+// Run plays a seed and adds what happened to tally. Unless trace is nil, it writes the whole history there.
+func Run(seed uint64, tally Tally, trace io.Writer) (err error) {
+	t := &trial{Dice: dice.New(seed), world: sim.NewWorld(), tally: tally, trace: trace}
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = fmt.Errorf("seed %d, index %d: %w", seed, t.world.View().Cluster().Index, cause.error)
+		default:
+			err = fmt.Errorf("seed %d: panic: %v\n%s", seed, cause, debug.Stack())
+		}
+	}()
+	t.setUp()
+	for range t.Between(8, 24) + int(t.users.mix.Wide) {
+		t.misbehave()
+		t.act()
+		t.tick()
+		t.world.Now = t.world.Now.Add(time.Duration(t.Between(0, 4)) * time.Second / 2)
+	}
+	t.heal()
+	t.finish()
+	t.clear()
+	return nil
+}
+
+func (t *trial) setUp() {
+	t.began, t.faults, t.users = t.world.Now, newFaults(t.Dice), newUsers(t.Dice)
+	// The oracle checks the invariants along with its own rules, so that a failure shows all that is wrong.
+	t.world.Unchecked = true
+	t.world.PlanRows = dice.Pick(t.Dice, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
+	if t.users.mix.Wide > 0 {
+		t.world.PlanRows = 8
+	}
+	if t.Roll(30) {
+		t.world.Retention = structs.Retention{
+			Age: dice.Pick(t.Dice, 0, 3*time.Second, time.Minute), Count: t.Between(0, 2),
+			ArchiveAge: dice.Pick(t.Dice, 0, 5*time.Second, time.Minute), ArchiveCount: t.Between(0, 2), ArchiveBytes: dice.Pick(t.Dice, 0, 1500),
+		}
+	}
+	t.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", t.world.PlanRows, t.world.Retention, t.faults, t.users.mix)
+
+	var ids []structs.NodeID
+	for i := range t.Between(1, 2) {
+		n := newNode(i, t.Between(1, 4)+int(t.users.mix.Wide/10))
+		t.nodes, ids = append(t.nodes, n), append(ids, n.ID)
+		t.register(n)
+	}
+	t.oracle = oracle.New(t.world.View(), t.users.namespaces, t.users.names, ids)
+	if t.users.mix.Locks > 0 {
+		t.send(t.limits(1))
+		t.send(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: t.Between(1, 2)})
+	}
+	t.submit()
+}
+
+func (t *trial) send(event structs.Event) { t.inbox = append(t.inbox, structs.Write{Event: event}) }
+
+// tick lets the nodes work and the leader make at most one plan, so that anything can happen between any two.
+// It reports whether there was something for the leader to do.
+func (t *trial) tick() bool {
+	for _, n := range t.nodes {
+		t.work(n)
+	}
+	if at := t.world.WakeAt(); len(t.inbox) == 0 && !t.more && (at == 0 || at > t.world.Now) {
+		return false
+	}
+	result, err := t.world.Pass(t.inbox)
+	answered := t.inbox[:len(result.Outcomes)]
+	t.inbox, t.more = t.inbox[len(answered):], result.More
+	t.logPass(answered, result.Outcomes, result.Plan)
+	t.must(err)
+	t.must(t.oracle.Check(oracle.Pass{
+		Writes: answered, Outcomes: result.Outcomes, Plan: result.Plan, PlanRows: t.world.PlanRows, After: t.world.View(),
+	}))
+	t.count(answered, result.Outcomes, result.Plan)
+	for i, write := range answered {
+		t.answered(write, result.Outcomes[i])
+	}
+	return true
+}
+
+// answered passes an outcome to whoever sent the write.
+func (t *trial) answered(write structs.Write, outcome structs.Outcome) {
+	switch e := write.Event.(type) {
+	case structs.RegisterEvent:
+		t.registered(t.node(e.Node.ID))
+	case structs.ReportEvent:
+		t.node(e.Node).acknowledged(e.Report)
+	case structs.SubmitEvent:
+		if outcome.Err == nil {
+			t.users.sources[outcome.Workflow.ID] = e
+		}
+	case structs.CollectEvent:
+		t.users.collected = max(t.users.collected, outcome.Index)
+	}
+}

@@ -1,0 +1,207 @@
+package trial
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/structs"
+)
+
+// users are what the people of one seed do, and remember.
+type users struct {
+	mix               generate.Mix
+	namespaces, names []string
+	// habits holds each action as often as its weight.
+	habits []action
+	// submissions is how many more workflows they will make.
+	submissions int
+	requests    int
+	sources     map[structs.WorkflowID]structs.SubmitEvent
+	// collected is the index up to which they were promised that finished workflows go to the archive.
+	collected structs.Index
+}
+
+// action is something that a user does about a workflow, which it suits if that is or is not finished.
+type action struct {
+	weight   int
+	finished bool
+	do       func(*trial, *structs.Workflow)
+}
+
+var actions = []action{
+	{1, false, func(t *trial, w *structs.Workflow) {
+		t.request(structs.ShutdownEvent{WorkflowRef: w.Ref(), Strategy: dice.Pick(t.Dice, structs.ShutdownStop, structs.ShutdownTerminate)})
+	}},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.SuspendEvent{WorkflowRef: w.Ref()}) }},
+	{2, false, func(t *trial, w *structs.Workflow) { t.request(structs.ResumeEvent{WorkflowRef: w.Ref()}) }},
+	{2, false, (*trial).set},
+	{3, false, func(t *trial, _ *structs.Workflow) { t.changeLimit() }},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.DeleteEvent{WorkflowRef: w.Ref()}) }},
+	{1, true, func(t *trial, w *structs.Workflow) { t.request(structs.DeleteEvent{WorkflowRef: w.Ref()}) }},
+	{3, true, (*trial).retry},
+	{3, true, (*trial).retry},
+	{2, true, (*trial).resubmit},
+	{2, true, func(t *trial, _ *structs.Workflow) { t.request(structs.CollectEvent{}) }},
+}
+
+func newUsers(d dice.Dice) users {
+	u := users{
+		mix: generate.NewMix(d), namespaces: []string{sim.Namespace}, names: []string{"v", "w"},
+		submissions: d.Between(1, 3), sources: map[structs.WorkflowID]structs.SubmitEvent{},
+	}
+	switch {
+	case u.mix.Wide > 0:
+		u.submissions = 1
+	case d.Roll(25):
+		u.namespaces, u.names = append(u.namespaces, "other"), u.names[:1]
+	}
+	for _, a := range actions {
+		if d.Roll(60) {
+			u.habits = append(u.habits, slices.Repeat([]action{a}, a.weight)...)
+		}
+	}
+	return u
+}
+
+// act lets the users do the things of one tick.
+func (t *trial) act() {
+	if t.users.submissions > 0 && t.Roll(40) {
+		t.submit()
+	}
+	if len(t.users.habits) == 0 || !t.Roll(50-t.users.mix.Wide/4) {
+		return
+	}
+	a, careless := dice.Pick(t.Dice, t.users.habits...), t.Roll(10)
+	var suitable []*structs.Workflow
+	for header := range state.All[*structs.Workflow](t.world.View().Reader) {
+		if careless || (header.Phase.Finished() == a.finished && !header.Deleting) {
+			suitable = append(suitable, header)
+		}
+	}
+	if len(suitable) > 0 {
+		a.do(t, dice.Pick(t.Dice, suitable...))
+	}
+}
+
+// request sends a user's write. Only one with an ID may be repeated.
+func (t *trial) request(event structs.Event) {
+	if t.faults.Repeated == 0 || t.Roll(50) {
+		t.send(event)
+		return
+	}
+	t.users.requests++
+	id := "request" + strconv.Itoa(t.users.requests)
+	write := structs.Write{RequestID: id, Digest: id, Event: event}
+	t.inbox, t.delayed = append(t.inbox, write), append(t.delayed, write)
+}
+
+// submit mostly takes a name that is free.
+func (t *trial) submit() {
+	t.users.submissions--
+	w := generate.Workflow(t.Dice, t.users.mix)
+	ref := structs.WorkflowRef{Namespace: dice.Pick(t.Dice, t.users.namespaces...), Name: dice.Pick(t.Dice, t.users.names...)}
+	w.Metadata.Namespace, w.Metadata.Name = ref.Namespace, ref.Name
+	if taken := t.world.View().WorkflowByName(ref); taken != nil && !taken.Phase.Finished() && t.Roll(95) {
+		w.Metadata.Name, w.Metadata.GenerateName = "", "x-"
+	}
+	event := t.submission(w.Metadata, &w.Spec)
+	event.Replace = t.Roll(80)
+	t.request(event)
+}
+
+func (t *trial) submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) structs.SubmitEvent {
+	stored, err := json.Marshal(source)
+	t.must(err)
+	compiled, err := program.Compile(source)
+	t.must(err)
+	return structs.SubmitEvent{Namespace: metadata.Namespace, Metadata: metadata, JSON: stored, Program: compiled}
+}
+
+// resubmit runs a workflow again under a new name, mostly carrying on from where it failed.
+func (t *trial) resubmit(header *structs.Workflow) {
+	if len(t.users.sources) > 3 || header.Deleting {
+		return
+	}
+	first := t.users.sources[header.ID]
+	whole, err := archive.Whole(t.world.View(), header)
+	t.must(err)
+	source, metadata := *first.Program.Spec, first.Metadata
+	metadata.Name, metadata.GenerateName = "", "again-"
+	for _, p := range append(whole.Spec(header.ID).Overrides(), t.parameters()...) {
+		source.SetParameter(p.Name, p.Text)
+	}
+	event := t.submission(metadata, &source)
+	if header.Phase.Bad() {
+		event.Copy, err = archive.Copy(whole, header, t.world.PlanRows)
+		t.must(err)
+	}
+	t.request(event)
+}
+
+func (t *trial) retry(header *structs.Workflow) {
+	event := structs.RetryEvent{WorkflowRef: header.Ref(), Parameters: t.parameters()}
+	if header.Archived && t.Roll(50) {
+		event.Name = header.Name
+	}
+	if t.Roll(30) || (header.Phase == structs.PhaseSucceeded && t.Roll(80)) {
+		event.RestartSuccessful, event.Selector = t.Roll(90), t.selector()
+	}
+	t.request(event)
+}
+
+func (t *trial) parameters() []structs.NamedText {
+	if t.Roll(70) {
+		return nil
+	}
+	return []structs.NamedText{{Name: generate.Parameter, Text: dice.Pick(t.Dice, "0", "1")}}
+}
+
+func (t *trial) selector() string {
+	return dice.Pick(t.Dice, "displayName="+dice.Pick(t.Dice, generate.CallNames[:2]...),
+		"templateName=t"+strconv.Itoa(t.IntN(3)), "phase=Succeeded", "phase=Running")
+}
+
+func (t *trial) set(header *structs.Workflow) {
+	setting := structs.Setting{
+		Selector: dice.Pick(t.Dice, "phase=Running", t.selector()),
+		Phase:    dice.Pick(t.Dice, "", structs.PhaseSucceeded, structs.PhaseFailed), Message: "set by a user",
+	}
+	if t.Roll(t.users.mix.Values) {
+		setting.Outputs = []structs.NamedText{{Name: generate.Output, Text: dice.Pick(t.Dice, outputs...)}}
+	}
+	t.request(structs.SetEvent{WorkflowRef: header.Ref(), Setting: setting})
+}
+
+// semaphores are the locks whose limits can be set: the database's, and then the ConfigMap's.
+var semaphores = []string{
+	structs.LockName(generate.LockNamespace, structs.LockDatabase, generate.Pool),
+	structs.LockName(generate.LockNamespace, structs.LockConfigMap, generate.Limits+"/"+generate.LimitKeys[0]),
+	structs.LockName(generate.LockNamespace, structs.LockConfigMap, generate.Limits+"/"+generate.LimitKeys[1]),
+}
+
+func (t *trial) changeLimit() {
+	switch {
+	case t.users.mix.Locks == 0:
+	case t.Roll(40):
+		t.request(t.limits(0))
+	default:
+		t.request(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: dice.Pick(t.Dice, semaphores...), Limit: t.Between(0, 3)})
+	}
+}
+
+// limits gives each semaphore of the ConfigMap a new limit.
+func (t *trial) limits(least int) structs.ApplyEvent {
+	c := &structs.ConfigMap{Namespace: generate.LockNamespace, Name: generate.Limits, Data: map[string]string{}}
+	for _, key := range generate.LimitKeys {
+		c.Data[key] = strconv.Itoa(t.Between(least, 2))
+	}
+	return structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
+}
