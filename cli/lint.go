@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/nomad"
 )
 
 func (a *app) lintCommand() *cobra.Command {
@@ -21,7 +23,7 @@ References resolve across all the files given. Warnings alone do not fail.`,
 			if err != nil {
 				return err
 			}
-			bundle := a.load(paths, manifest.Options{Purpose: manifest.Lint})
+			bundle := a.lint(paths)
 			faults, warnings := bundle.Errors(), bundle.Warnings()
 			printFaults(a.stderr, warnings)
 			printFaults(a.stdout, faults)
@@ -37,4 +39,23 @@ References resolve across all the files given. Warnings alone do not fail.`,
 			return err
 		},
 	}
+}
+
+// lint reads the files named *.hcl as Nomad jobs, and the others together as manifests.
+func (a *app) lint(paths []string) *manifest.Bundle {
+	var manifests []string
+	var ofJobs []manifest.Fault
+	for _, path := range paths {
+		if filepath.Ext(path) != ".hcl" {
+			manifests = append(manifests, path)
+		} else if data, err := a.readFile(path); err != nil {
+			ofJobs = append(ofJobs, manifest.Fault{File: path, Message: err.Error()})
+		} else {
+			_, faults := nomad.Load(path, data)
+			ofJobs = append(ofJobs, faults...)
+		}
+	}
+	bundle := a.load(manifests, manifest.Options{Purpose: manifest.Lint})
+	bundle.Faults = append(bundle.Faults, ofJobs...)
+	return bundle
 }

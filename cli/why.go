@@ -12,8 +12,12 @@ import (
 	"github.com/weirflow/weir/cli/render"
 )
 
-// whyPace is how often a view asks whether its workflow is stuck, at most: any write at all wakes that query.
-const whyPace = 500 * time.Millisecond
+// A view polls for whether its workflow is stuck, since any write at all would wake a blocking query. The answer costs
+// in proportion to the workflow's size, so it rests for whyShare times as long as the last one took.
+const (
+	whyPace  = 500 * time.Millisecond
+	whyShare = 50
+)
 
 func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -85,9 +89,10 @@ func (a *app) commandLine(namespace string, words ...string) string {
 func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen) {
 	var told []api.Wait
 	stuck := false
-	for index := uint64(0); sleep(ctx, whyPace) == nil; {
-		why, meta, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{Index: index, Wait: followWait})
-		if index = meta.Index; err != nil {
+	for pace := whyPace; sleep(ctx, pace) == nil; {
+		asked := time.Now()
+		why, _, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{})
+		if pace = min(max(whyPace, whyShare*time.Since(asked)), time.Minute); err != nil {
 			continue
 		}
 		same := slices.EqualFunc(told, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })

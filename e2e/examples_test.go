@@ -30,6 +30,20 @@ var exampleRuns = []exampleRun{
 	{command: "exit-handler.yaml -p code=3", code: 1, prints: []string{"the migration ended as Failed"}},
 	{command: "configmap.yaml", prints: []string{"backing up users, to keep for 30 days"}},
 	{command: "recursion.yaml", prints: []string{"fetched page 1", "fetched page 2", "fetched page 3"}, lacks: []string{"page 4"}},
+	{command: "semaphore.yaml", prints: []string{"upload(3:west)(0): turned away", "Succeeded"}},
+	{command: "fail-fast.yaml", code: 1, prints: []string{"unused variable", "the pipeline ended as Failed"}, lacks: []string{"compiled", "published"}},
+}
+
+// drivenExamples need a person or an agent, and have tests of their own.
+var drivenExamples = []string{"approval.yaml", "batch.nomad.hcl"}
+
+func TestTheExampleJob(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	// The second run replaces the first.
+	for range 2 {
+		a.Run(0, "job", "run", harness.Path("examples", "batch.nomad.hcl"), "--log").Prints("shard 2 resized to 320 pixels", "3/3").Lacks("warning")
+	}
 }
 
 func TestExamples(t *testing.T) {
@@ -54,7 +68,7 @@ func TestEveryExampleIsRunAndLintsClean(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, file := range files {
-		if !slices.ContainsFunc(exampleRuns, func(run exampleRun) bool { return run.command == file.Name() }) {
+		if !slices.Contains(drivenExamples, file.Name()) && !slices.ContainsFunc(exampleRuns, func(run exampleRun) bool { return run.command == file.Name() }) {
 			t.Errorf("no test runs examples/%s", file.Name())
 		}
 	}

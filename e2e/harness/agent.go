@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"fmt"
 	"os/exec"
 	"slices"
 	"strings"
@@ -89,4 +90,39 @@ func (a *Agent) Submit(text string, flags ...string) string {
 func (a *Agent) Get(name string) api.Workflow {
 	a.t.Helper()
 	return JSON[api.Workflow](a.Run(0, "get", name, "-o", "json"))
+}
+
+// Steps returns all of a workflow's steps.
+func (a *Agent) Steps(name string) []api.Step {
+	a.t.Helper()
+	var steps []api.Step
+	for step, err := range api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
+		return a.Client.Steps(a.t.Context(), name, api.ListOptions{Page: page})
+	}) {
+		if err != nil {
+			a.t.Fatal(err)
+		}
+		steps = append(steps, step)
+	}
+	return steps
+}
+
+// AwaitSteps waits until exactly n of a workflow's steps match.
+func (a *Agent) AwaitSteps(name string, n int, matches func(api.Step) bool) {
+	a.t.Helper()
+	Until(a.t, fmt.Sprintf("%d steps of %s match", n, name), func() bool {
+		return len(slices.DeleteFunc(a.Steps(name), func(s api.Step) bool { return !matches(s) })) == n
+	})
+}
+
+// AssertSettled checks that no step of a workflow is unfinished, and returns the steps by display name.
+func (a *Agent) AssertSettled(name string) map[string]api.Step {
+	a.t.Helper()
+	steps := map[string]api.Step{}
+	for _, step := range a.Steps(name) {
+		if steps[step.DisplayName] = step; !step.Phase.Finished() {
+			a.t.Errorf("%s is left %s", step.Name, step.Phase)
+		}
+	}
+	return steps
 }

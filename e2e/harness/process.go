@@ -80,8 +80,8 @@ func (p *Process) Exited() bool {
 	}
 }
 
-// Await waits until the process has written the text to either stream.
-func (p *Process) Await(text string) {
+// Await waits until the process has written the text to either stream, and returns what it has written.
+func (p *Process) Await(text string) Result {
 	p.t.Helper()
 	Until(p.t, fmt.Sprintf("%v prints %q", p.cmd.Args[1:], text), func() bool {
 		exited, r := p.Exited(), p.soFar()
@@ -91,6 +91,7 @@ func (p *Process) Await(text string) {
 		}
 		return found
 	})
+	return p.soFar()
 }
 
 // Wait waits for the process, and fails the test unless it exits with the code.

@@ -1,0 +1,79 @@
+package e2e
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/harness"
+)
+
+// mendable fails at its second step until the parameter mode is "good". Each run of a step is a line of the ledger.
+var mendable = workflow("arguments: {parameters: [{name: mode, value: bad}]}",
+	`{name: main, steps: [[{name: first, template: first}], [{name: second, template: second}]]}`,
+	script("first", "echo first >> $DIR/ledger"),
+	script("second", "echo second {{workflow.parameters.mode}} | tee -a $DIR/ledger; [ {{workflow.parameters.mode}} = good ]"))
+
+func assertLedger(t *testing.T, a *harness.Agent, want ...string) {
+	t.Helper()
+	if diff := cmp.Diff(want, a.Lines("ledger")); diff != "" {
+		t.Errorf("the ledger (-want +got):\n%s", diff)
+	}
+}
+
+func TestRetryRerunsWhatFailedAndKeepsAHistory(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(mendable)
+	a.Run(1, "wait", name)
+	a.Run(1, "retry", name, "--wait").Says("Step second failed")
+	a.Run(0, "retry", "@latest", "-p", "mode=good", "--log").Prints("is being retried", "second: second good", "Succeeded")
+	a.Run(1, "retry", name).Says("Succeeded")
+	a.Run(0, "retry", name, "--restart-successful", "--node-field-selector", "displayName=first", "--watch").Prints("2/2")
+
+	assertLedger(t, a, "first", "second bad", "second bad", "second good", "first", "second good")
+	a.Run(0, "get", name).Prints("mode=good", "Retries:", "1. ", "Failed", "2. ", `mode: "bad" → "good"`, "3. ", "Succeeded", "displayName=first")
+}
+
+func TestResubmitStartsAfreshOrFromWhatSucceeded(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(mendable)
+	a.Run(1, "wait", name)
+	a.Run(0, "resubmit", name, "--memoized", "-p", "mode=good", "--wait")
+	again := harness.JSON[api.Workflow](a.Run(1, "resubmit", name, "--wait", "-o", "json"))
+	if from := again.Metadata.Labels["workflows.argoproj.io/resubmitted-from-workflow"]; from != name || again.Metadata.Name == name {
+		t.Errorf("%s comes from %q", again.Metadata.Name, from)
+	}
+	assertLedger(t, a, "first", "second bad", "second good", "first", "second bad")
+}
+
+func TestAHugeRetryReturnsBeforeItsResetAndSurvivesAKill(t *testing.T) {
+	t.Parallel()
+	const items = 2000
+	a := harness.Dev(t, "-data-dir", "data")
+	name := a.Submit(workflow("arguments: {parameters: [{name: mended, value: 'false'}]}", fanOut(items),
+		script("item", "{{workflow.parameters.mended}} && echo {{inputs.parameters.i}} >> $DIR/ledger", takesItem)))
+	a.Run(1, "wait", name)
+
+	// The client is used for its speed: the kill follows the answer by less than the reset takes.
+	w, err := a.Client.Retry(t.Context(), name, api.RetryOptions{Parameters: []api.Parameter{{Name: "mended", Value: "true"}}})
+	a.Process.Kill()
+	if err != nil || w.Status.Phase != api.Running || !w.Status.Resetting {
+		t.Fatalf("the answer did not come before the reset: %+v, %v", w, err)
+	}
+	a.Restart()
+	a.Run(0, "operator", "check")
+	a.Run(0, "wait", name).Prints(strconv.Itoa(items) + "/" + strconv.Itoa(items))
+
+	ran := slices.Sorted(slices.Values(a.Lines("ledger")))
+	if runs, distinct := len(ran), len(slices.Compact(ran)); runs != items || distinct != items {
+		t.Errorf("%d items ran %d times in all, want %d once each", distinct, runs, items)
+	}
+	harness.Until(t, "the old files are removed", func() bool { return !strings.Contains(a.Run(0, "get", name).Stdout, "Cleaning") })
+	a.Run(0, "get", name).Prints(`mended: "false" → "true"`).Lacks("Resetting")
+}
