@@ -149,3 +149,74 @@ func BenchmarkGrowth(b *testing.B) {
 		})
 	}
 }
+
+// waiting is a loop whose items all need one mutex.
+func waiting(n int) string {
+	return fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, inline: {synchronization: {mutex: {name: m}}, container: {command: [echo]}}}]]", n)
+}
+
+func TestAReleaseTouchesOnlyWhomItGrants(t *testing.T) {
+	rowsOfRelease := func(waiters int) int {
+		s := newStory(t, func(w *sim.World) { w.Unchecked = true })
+		s.do(s.load(bigWorkflow("w", waiting(waiters)))...)
+		result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation("a/0:0"), 0, "")}})
+		if err != nil || result.More {
+			t.Fatalf("the release did not fit in one plan: %v", err)
+		}
+		s.allocation("a/1:1")
+		return len(result.Plan.Puts) + len(result.Plan.Deletes)
+	}
+	if few, many := rowsOfRelease(10), rowsOfRelease(10_000); few != many {
+		t.Errorf("a release changes %d rows with 10 waiters, and %d with 10,000", few, many)
+	}
+}
+
+func TestAHugeRetryFromTheArchiveGoesInBoundedPlans(t *testing.T) {
+	t.Parallel()
+	const items = 3000
+	s := newStory(t, func(w *sim.World) {
+		w.Unchecked = true
+		w.AfterPlan = func(plan *structs.Plan) error {
+			if rows := len(plan.Puts) + len(plan.Deletes); rows > 3*limits.PlanRows {
+				return fmt.Errorf("a plan has %d rows", rows)
+			}
+			return nil
+		}
+	})
+	body := fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, inline: {container: {command: [exit, '{{workflow.parameters.code}}']}}}]]", items)
+	s.do(s.load(strings.Replace(bigWorkflow("w", body), "spec:", "spec:\n  arguments: {parameters: [{name: code, value: '1'}]}", 1))...)
+	s.runTasks()
+	s.do(structs.CollectEvent{})
+	ref := structs.WorkflowRef{Namespace: sim.Namespace, Name: "w", Archived: true}
+	result, err := s.world.Pass([]structs.Write{{Event: structs.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}}}})
+	if err != nil || result.Outcomes[0].Err != nil || result.Outcomes[0].Workflow.Phase != structs.PhaseRunning || !result.More {
+		t.Fatalf("the retry was not acknowledged ahead of its reset: %+v, %v", result.Outcomes, err)
+	}
+	s.world.NewLeader()
+	s.do()
+	s.runTasks()
+	ref.Archived = false
+	if header := s.world.View().WorkflowByName(ref); header.Phase != structs.PhaseSucceeded || header.TasksDone != items || header.Tasks != items {
+		t.Errorf("the workflow is %s with %d of %d tasks done", header.Phase, header.TasksDone, header.Tasks)
+	}
+}
+
+// BenchmarkRelease reports what a release and its grant cost with 10,000 waiters, as a multiple of their cost with 200.
+func BenchmarkRelease(b *testing.B) {
+	const releases = 100
+	timed := func(waiters int) float64 {
+		s := newStory(b, func(w *sim.World) { w.Unchecked = true })
+		s.do(s.load(bigWorkflow("w", waiting(waiters)))...)
+		before := b.Elapsed()
+		for range releases {
+			s.do(s.end(s.world.Allocations()[0], 0, ""))
+		}
+		return float64((b.Elapsed() - before).Microseconds()) / releases
+	}
+	var few, many float64
+	for range b.N {
+		few, many = few+timed(200), many+timed(10_000)
+	}
+	b.ReportMetric(many/few, "growth")
+	b.ReportMetric(many/float64(b.N), "µs/release")
+}
