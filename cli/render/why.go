@@ -24,6 +24,9 @@ func (s Style) Why(why *api.Why, now time.Time) []string {
 		lines = append(lines, "")
 	}
 	for _, w := range why.Waits {
+		if w.Reason == "child" {
+			continue // the steps in it say more
+		}
 		name := paint(Bold, cmp.Or(w.DisplayName, w.Step))
 		if w.Like > 0 {
 			name = join(name, paint(Faint, fmt.Sprintf(" and %d more like it", w.Like)))
