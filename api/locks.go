@@ -42,3 +42,8 @@ func (c *Client) SetLock(ctx context.Context, name string, limit int, options Wr
 	}{limit}
 	return writeJSON[*Lock](ctx, c, http.MethodPut, "/v1/lock/"+segment(name), body, options)
 }
+
+// DeleteLock removes a Database semaphore that has no holder and no waiter.
+func (c *Client) DeleteLock(ctx context.Context, name string, options WriteOptions) (*Lock, error) {
+	return writeJSON[*Lock](ctx, c, http.MethodDelete, "/v1/lock/"+segment(name), struct{}{}, options)
+}

@@ -17,6 +17,8 @@ type Why struct {
 	More int `json:"more,omitempty"`
 	// Cycles describes each ring of workflows that wait for each other's locks.
 	Cycles []string `json:"cycles,omitempty"`
+	// Behind names, as NAMESPACE/NAME, the first few other workflows that a stuck one waits for.
+	Behind []string `json:"behind,omitempty"`
 	// Stuck is set when only a person can move the workflow on.
 	Stuck bool `json:"stuck"`
 }
@@ -34,6 +36,8 @@ type Wait struct {
 	// Place is the step's place in the queue of Lock.
 	Lock  string `json:"lock,omitempty"`
 	Place int    `json:"place,omitempty"`
+	// Outputs are those of a suspend step that must be set before it can be resumed.
+	Outputs []string `json:"outputs,omitempty"`
 	// Like counts further steps that wait for the same and are not listed.
 	Like int `json:"like,omitempty"`
 }

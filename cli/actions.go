@@ -61,7 +61,7 @@ func (a *app) acts(cmd *cobra.Command, act func(ctx context.Context, name string
 		return each(a, cmd, names, func(name string) error {
 			w, done, err := act(cmd.Context(), name)
 			if err != nil {
-				return err
+				return a.pointToArchive(cmd.Context(), name, err)
 			}
 			return out.printOne(w, w.Metadata.Name, a.did(w, done))
 		})

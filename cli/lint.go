@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +47,7 @@ func (a *app) lint(paths []string) *manifest.Bundle {
 	var manifests []string
 	var ofJobs []manifest.Fault
 	for _, path := range paths {
-		if filepath.Ext(path) != ".hcl" {
+		if !strings.EqualFold(filepath.Ext(path), ".hcl") {
 			manifests = append(manifests, path)
 		} else if data, err := a.readFile(path); err != nil {
 			ofJobs = append(ofJobs, manifest.Fault{File: path, Message: err.Error()})

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) lockCommand() *cobra.Command {
-	return noun("lock", "Show semaphores and mutexes, and set limits", a.lockList(), a.lockSet())
+	return noun("lock", "Show semaphores and mutexes, and set limits", a.lockList(), a.lockSet(), a.lockDelete())
 }
 
 func (a *app) lockList() *cobra.Command {
@@ -40,7 +40,8 @@ func (a *app) lockSet() *cobra.Command {
 		Use:   "set NAME LIMIT",
 		Short: "Set a semaphore's limit",
 		Long: `Set a semaphore's limit. Waiters get the new permits at once; a lower limit evicts nobody, and 0 pauses.
-NAME is as "weir lock list" prints it, or as much of its end as is unique. A ConfigMap's entry changes with it.`,
+NAME is as "weir lock list" prints it, or as much of its end as is unique. A ConfigMap's entry changes with it.
+A plain word that matches no lock and no ConfigMap's key creates a database semaphore.`,
 		Example: "  weir lock set default/ConfigMap/limits/uploads 4\n  weir lock set default/Database/gpus 0",
 		Args:    arguments(2, 2),
 	}
@@ -55,6 +56,19 @@ NAME is as "weir lock list" prints it, or as much of its end as is unique. A Con
 			return err
 		}
 		return out.printOne(l, l.Name, fmt.Sprintf("lock %s has the limit %d: %d held, %d waiting", l.Name, l.Limit, l.Held, l.Waiting))
+	}
+	return a.remote(cmd)
+}
+
+func (a *app) lockDelete() *cobra.Command {
+	cmd := &cobra.Command{Use: "delete NAME", Short: "Remove a database semaphore that is not in use", Args: arguments(1, 1)}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		l, err := a.client.DeleteLock(cmd.Context(), args[0], api.WriteOptions{})
+		if err != nil {
+			return err
+		}
+		return out.printOne(l, l.Name, "lock "+l.Name+" deleted")
 	}
 	return a.remote(cmd)
 }

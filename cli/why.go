@@ -58,6 +58,9 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 	for _, wait := range why.Waits {
 		switch wait.Reason {
 		case "person":
+			for _, output := range wait.Outputs {
+				offer("sets that output", "set", why.Name, "--node-field-selector", selectorFor(wait.Step), "-p", output+"=VALUE")
+			}
 			offer("lets it go on", "resume", why.Name)
 		case "lock":
 			offer("shows who holds what", "lock list")
@@ -68,8 +71,17 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 			offer("shows the nodes and their drivers", "node status")
 		}
 	}
+	for _, other := range why.Behind {
+		namespace, name, _ := strings.Cut(other, "/")
+		remedies = append(remedies, render.Remedy{Command: a.commandLine(namespace, "why", name), Effect: "says what holds that one up"})
+	}
 	offer("ends it", "stop", why.Name)
 	return remedies
+}
+
+// selectorFor picks a step by its whole name, quoted for a shell.
+func selectorFor(step string) string {
+	return "'name=" + strings.NewReplacer(`\`, `\\`, ",", `\,`, "'", `'\''`).Replace(step) + "'"
 }
 
 // commandLine spells out a command so that it reaches the same agent and namespace from another shell.

@@ -76,3 +76,12 @@ func TestWhyNamesALockCycle(t *testing.T) {
 	a.Run(0, "stop", second)
 	watch.Wait(0).Says(second)
 }
+
+func TestADatabaseSemaphoreLastsUntilItIsDeleted(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	a.Run(0, "lock", "set", "gpus", "2").Prints("default/Database/gpus")
+	a.Run(0, "lock", "list", "-o", "name").Is("default/Database/gpus\n")
+	a.Run(0, "lock", "delete", "gpus")
+	a.Run(1, "lock", "delete", "gpus").Says("no database semaphore")
+}

@@ -88,6 +88,7 @@ func NewMux(c Config) *transport.Mux {
 
 	transport.LockList.Handle(mux, e.listLocks)
 	transport.LockSet.Handle(mux, e.setLock)
+	transport.LockDelete.Handle(mux, e.deleteLock)
 
 	transport.StatusLeader.Handle(mux, e.leader)
 	transport.OperatorCheck.Handle(mux, e.check)

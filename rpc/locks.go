@@ -38,3 +38,11 @@ func (e *endpoints) setLock(ctx context.Context, r *structs.LimitRequest) (*stru
 	}
 	return why.DescribeLock(view.Reader, lock), nil
 }
+
+func (e *endpoints) deleteLock(ctx context.Context, r *structs.ObjectRequest) (*structs.LockDetail, error) {
+	receipt, err := e.act(ctx, "delete lock", r, structs.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
+	if err != nil {
+		return nil, err
+	}
+	return &structs.LockDetail{Name: receipt.Lock.Name, Kind: structs.LockDatabase, Limit: receipt.Lock.Limit}, nil
+}

@@ -68,6 +68,7 @@ func resubmission(view *state.View, source *structs.Workflow, r *structs.Resubmi
 	if event.Copy, err = archive.Copy(view, source, limits.PlanRows); err != nil {
 		return event, tooLarge(err)
 	}
+	event.Copy.NewParameters = len(r.Parameters) > 0
 	return event, nil
 }
 

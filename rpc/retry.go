@@ -27,10 +27,27 @@ func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*struct
 			err = nowhere(r.Ref())
 		}
 	}
-	if err == nil && r.RestartSuccessful != (r.Selector != "") {
-		reply.Warnings = []structs.Fault{{Message: "restarting successful steps and a node field selector work only together; just the failed steps run again"}}
+	if err == nil {
+		reply.Warnings = retryWarnings(r, reply.Workflow)
 	}
 	return reply, err
+}
+
+func retryWarnings(r *structs.RetryRequest, retried *structs.WorkflowDetail) (warnings []structs.Fault) {
+	if r.RestartSuccessful != (r.Selector != "") {
+		warnings = append(warnings, structs.Fault{
+			Message: "restarting successful steps and a node field selector work only together; just the failed steps run again",
+		})
+	}
+	if retried.Spec == nil || len(retried.Spec.Retries) == 0 {
+		return warnings
+	}
+	for _, change := range retried.Spec.Retries[len(retried.Spec.Retries)-1].Parameters {
+		if change.From == nil {
+			warnings = append(warnings, structs.Fault{Message: "the workflow had no parameter " + change.Name + ", so it was added; is it misspelt?"})
+		}
+	}
+	return warnings
 }
 
 // checkRestart refuses a selector that would restart nothing. The leader's loop has no time to look through the steps.

@@ -12,16 +12,16 @@ import (
 )
 
 // failFast follows a step's failure upwards for as long as it is certain to fail the template around it, and halts
-// each of those that asks for that. Attempts, hooks and the rows that only group other steps never count,
-// nor does a step that another's halt has cut short.
+// each of those that asks for that. Attempts, hooks and step groups never count, nor does a step that
+// another's halt has cut short. A loop in a DAG does, since `depends` can ask about it as a whole.
 func (r *run) failFast(failed *structs.Step) {
-	if r.wrecked() || failed.Kind == structs.KindLoop || failed.Kind == structs.KindStepGroup || (failed.Cut && failed.Halt == nil) {
+	if r.wrecked() || failed.Hidden || failed.Kind == structs.KindStepGroup || (failed.Cut && failed.Halt == nil) {
 		return
 	}
 	c := r.eval()
 	for s, phases := failed, []structs.Phase{failed.Phase}; s.Boundary != 0 && s.Role == structs.RoleChild && !r.isAttempt(s); {
 		boundary, call := r.step(s.Boundary), c.Call(s)
-		if slices.ContainsFunc(phases, func(phase structs.Phase) bool { return handled(c.Template(boundary), call, phase) }) {
+		if slices.ContainsFunc(phases, func(phase structs.Phase) bool { return r.handled(boundary, call, s, phase) }) {
 			return
 		}
 		halt := r.failFastHalt(boundary, failed, s == failed)
@@ -72,7 +72,7 @@ func (r *run) failsTarget(dag *structs.Step, failed *program.Call) bool {
 		}
 		for _, position := range call.Dependents {
 			task := template.Tasks[position]
-			if !seen[position] && selection.Runs[position] && task.ContinueOn == nil && len(task.Tested) == 0 && !handled(template, task, structs.PhaseOmitted) {
+			if !seen[position] && selection.Runs[position] && task.ContinueOn == nil && len(task.Tested) == 0 && !r.handled(dag, task, nil, structs.PhaseOmitted) {
 				seen[position], next = true, append(next, task)
 			}
 		}
@@ -89,21 +89,31 @@ func excused(call *program.Call, phase structs.Phase) bool {
 }
 
 // handled reports whether the workflow provides for a call's bad phase: by continueOn, or by a task that can run after it.
-func handled(template *program.Template, call *program.Call, phase structs.Phase) bool {
+// s is the call's step or one of its items, or nil if it has none yet.
+func (r *run) handled(boundary *structs.Step, call *program.Call, s *structs.Step, phase structs.Phase) bool {
 	own := lang.ResultFailed
 	if phase == structs.PhaseError {
 		own = lang.ResultErrored
 	}
-	if excused(call, phase) || call.Tested[own] || call.Tested[lang.ResultAnySucceeded] ||
-		(call.Tested[lang.ResultAllFailed] && own == lang.ResultFailed) {
+	// What the items come to together is open until their loop has ended.
+	mayHold := func(result lang.Result) bool {
+		return call.Tested[result] && (s == nil || s.Kind != structs.KindLoop || hasResult(call, s, result))
+	}
+	if excused(call, phase) || call.Tested[own] || mayHold(lang.ResultAnySucceeded) || (mayHold(lang.ResultAllFailed) && own == lang.ResultFailed) {
 		return true
 	}
-	for _, position := range call.Dependents {
-		// As in `a || b` and `!a.Succeeded`: suppose that all the other tasks do as the expression hopes.
-		depends := template.Tasks[position].Depends
-		if depends != nil && depends.Eval(func(o lang.Operand) bool { return o.Task != call.Name }) {
-			return true
+	template := r.eval().Template(boundary)
+	// As in `a || b` and `!a.Succeeded`: suppose that the tasks yet to end do as the expression hopes.
+	hoped := func(o lang.Operand) bool {
+		other := template.Call(o.Task)
+		if other == call {
+			return false
 		}
+		ended := r.peek(boundary.First + structs.Seq(other.Position))
+		return ended == nil || !ended.Phase.Finished() || hasResult(other, ended, o.Result)
 	}
-	return false
+	return slices.ContainsFunc(call.Dependents, func(position int) bool {
+		depends := template.Tasks[position].Depends
+		return depends != nil && depends.Eval(hoped)
+	})
 }

@@ -62,9 +62,21 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 			s.Reset.Failed && child.Phase.Bad() && (tolerated == nil || !tolerated[position]),
 			s.Reset.Failed && child.Cut && !child.Phase.Bad():
 			fates[position] = r.redo(child, s.Reset)
+			if s.Reset.WholeGroups && s.Kind == structs.KindDAG && !r.stillCalled(child, template.Tasks[position]) {
+				fates[position] = structs.FateErase
+			}
 		}
 	}
 	return fates
+}
+
+// stillCalled reports whether a task would, under the workflow's new parameters, run the template that it ran.
+func (r *run) stillCalled(s *structs.Step, task *program.Call) bool {
+	if skipped, err := r.eval().When(s, task); skipped != "" || err != nil {
+		return false
+	}
+	key, err := r.eval().TemplateKey(s, task)
+	return err == nil && key == s.Template
 }
 
 // tolerated says of each task of a DAG whether the workflow went past it:

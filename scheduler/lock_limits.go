@@ -105,20 +105,35 @@ func (p *pass) setLimit(e *structs.LimitEvent) structs.Outcome {
 	if lock.Mutex || kind == structs.LockMutex {
 		return refuse(structs.CodeConflict, "%s is a mutex, whose limit is always 1", full)
 	}
-	if kind == structs.LockConfigMap {
-		name, key, _ := strings.Cut(name, "/")
-		old := p.draft.ConfigMap(namespace, name)
-		if old == nil || !hasKey(old, key) {
+	if name, key, _ := strings.Cut(name, "/"); kind == structs.LockConfigMap {
+		if old := p.draft.ConfigMap(namespace, name); old != nil && hasKey(old, key) {
+			configMap := *old
+			configMap.Data = maps.Clone(old.Data)
+			configMap.Data[key] = strconv.Itoa(e.Limit)
+			p.draft.Put(&configMap)
+		} else if !p.draft.Has(&lock) {
 			return refuse(structs.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", namespace, name, key)
 		}
-		configMap := *old
-		configMap.Data = maps.Clone(old.Data)
-		configMap.Data[key] = strconv.Itoa(e.Limit)
-		p.draft.Put(&configMap)
 	}
 	p.changeLimit(lock, e.Limit)
 	lock.Limit = e.Limit
 	return structs.Outcome{Receipt: structs.Receipt{Lock: &lock}}
+}
+
+// deleteLock forgets a database semaphore, the only kind of lock that has a row while it is not in use.
+func (p *pass) deleteLock(e *structs.DeleteLockEvent) structs.Outcome {
+	full, err := p.resolveLock(e.Namespace, e.Lock)
+	if err != nil {
+		return refuse(structs.CodeInvalid, "%v", err)
+	}
+	lock := p.draft.Lock(full)
+	if lock == nil {
+		return refuse(structs.CodeNotFound, "there is no database semaphore %.200s", full)
+	} else if lock.Holders+lock.Waiting > 0 {
+		return refuse(structs.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
+	}
+	p.draft.Delete(lock)
+	return structs.Outcome{Receipt: structs.Receipt{Lock: lock}}
 }
 
 func hasKey(configMap *structs.ConfigMap, key string) bool {

@@ -66,7 +66,7 @@ func (r *run) adopt(copied *structs.Copy) {
 		r.addChunk(data)
 	}
 	top.Children, top.Phase = copied.Top.Children, copied.Top.Phase
-	r.flip(top, structs.Reset{})
+	r.flip(top, structs.Reset{WholeGroups: copied.NewParameters})
 	top.Phase = structs.PhasePending
 }
 

@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -143,7 +144,7 @@ func (s *story) tell(d *datadriven.TestData) string {
 	case "retry":
 		said = s.do(structs.RetryEvent{WorkflowRef: ref, RestartSuccessful: args["step"] != "", Selector: selectorOf(args), Parameters: parametersOf(args)})
 	case "memoized":
-		said = s.do(s.memoized(ref, args["as"]))
+		said = s.do(s.memoized(ref, args["as"], parametersOf(args)))
 	case "limit":
 		said = s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
 	case "gc":
@@ -257,16 +258,24 @@ func parametersOf(args map[string]string) []structs.NamedText {
 	return nil
 }
 
-func (s *story) memoized(ref structs.WorkflowRef, name string) structs.Event {
+func (s *story) memoized(ref structs.WorkflowRef, name string, parameters []structs.NamedText) structs.Event {
+	must := func(err error) {
+		if err != nil {
+			s.t.Fatal(err)
+		}
+	}
 	v := s.world.View()
 	header := v.WorkflowByName(ref)
-	event := structs.SubmitEvent{Namespace: ref.Namespace, Metadata: spec.ObjectMeta{Name: name}, JSON: v.Spec(header.ID).JSON}
-	var err error
-	if event.Program, err = program.Load(event.JSON); err == nil {
-		event.Copy, err = archive.Copy(v, header, s.world.PlanRows)
+	first, err := program.Load(v.Spec(header.ID).JSON)
+	must(err)
+	for _, p := range parameters {
+		first.Spec.SetParameter(p.Name, p.Text)
 	}
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	event := structs.SubmitEvent{Namespace: ref.Namespace, Metadata: spec.ObjectMeta{Name: name}, Program: first}
+	event.JSON, err = json.Marshal(first.Spec)
+	must(err)
+	event.Copy, err = archive.Copy(v, header, s.world.PlanRows)
+	must(err)
+	event.Copy.NewParameters = len(parameters) > 0
 	return event
 }

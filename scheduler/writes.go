@@ -46,6 +46,8 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 		return p.act(e.WorkflowRef, func(r *run) *structs.Error { return r.rerun(&e) })
 	case structs.LimitEvent:
 		return p.setLimit(&e)
+	case structs.DeleteLockEvent:
+		return p.deleteLock(&e)
 	case structs.CollectEvent:
 		p.cluster.CollectUpTo = p.draft.Index()
 		return structs.Outcome{Receipt: structs.Receipt{Index: p.cluster.CollectUpTo}}

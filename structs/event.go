@@ -85,6 +85,9 @@ type LimitEvent struct {
 	Limit           int
 }
 
+// DeleteLockEvent removes a database semaphore that is not in use.
+type DeleteLockEvent struct{ Namespace, Lock string }
+
 // CollectEvent moves every finished workflow to the archive, over as many plans as that takes.
 type CollectEvent struct{}
 
@@ -119,6 +122,7 @@ func (ResumeEvent) event()          {}
 func (SetEvent) event()             {}
 func (RetryEvent) event()           {}
 func (LimitEvent) event()           {}
+func (DeleteLockEvent) event()      {}
 func (CollectEvent) event()         {}
 func (LostEvent) event()            {}
 func (RegisterEvent) event()        {}
@@ -137,7 +141,7 @@ type Receipt struct {
 	// Workflow is the header of the workflow that was created or acted on, as the write left it.
 	Workflow *Workflow
 	Objects  []ObjectChange
-	// Lock is the lock whose limit was set.
+	// Lock is the lock whose limit was set, or that was deleted.
 	Lock *Lock
 	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected.
 	Index Index

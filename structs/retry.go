@@ -81,4 +81,6 @@ type Copy struct {
 	Header *Workflow
 	Top    *Step
 	Chunks [][]byte
+	// NewParameters is set if the new workflow overrides any.
+	NewParameters bool
 }

@@ -14,6 +14,8 @@ type Why struct {
 	More  int
 	// Cycles are the deadlocks that hold the workflow up.
 	Cycles []string
+	// Behind names, as NAMESPACE/NAME, the other workflows that a stuck one waits for.
+	Behind []string
 	// Stuck is set when nothing but a person can move the workflow on.
 	Stuck bool
 }
@@ -32,6 +34,8 @@ type StepWait struct {
 	// Lock is the lock that holds the step up, and Place the step's place in its queue, from 1.
 	Lock  string
 	Place int
+	// Outputs are those of a suspend step that must be set before it can be resumed.
+	Outputs []string
 	// Like counts the further steps that wait for the same and are not listed.
 	Like int
 }

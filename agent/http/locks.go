@@ -29,3 +29,11 @@ func setLock(c *call) error {
 	}
 	return c.reply(view.Lock(lock))
 }
+
+func deleteLock(c *call) error {
+	lock, err := ask(c, transport.LockDelete, c.objectRequest())
+	if err != nil {
+		return err
+	}
+	return c.reply(view.Lock(lock))
+}

@@ -50,6 +50,7 @@ var routes = []route{
 
 	{http.MethodGet, "/v1/locks", listLocks},
 	{http.MethodPut, "/v1/lock/{name...}", setLock},
+	{http.MethodDelete, "/v1/lock/{name...}", deleteLock},
 
 	{http.MethodPost, "/v1/jobs", submit(transport.WorkflowSubmitJob)},
 	{http.MethodGet, "/v1/job/{name}/allocations", listJobAllocations},

@@ -29,8 +29,9 @@ const (
 
 // Locks.
 const (
-	LockList Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
-	LockSet  Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
+	LockList   Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
+	LockSet    Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
+	LockDelete Method[structs.ObjectRequest, structs.LockDetail]              = "Lock.Delete"
 )
 
 // ConfigMaps.

@@ -40,10 +40,9 @@ func (c *Context) CheckSupply(s *structs.Step, values []structs.NamedText) error
 
 // CheckResume refuses to let a suspend step succeed while an output has no value, given those about to be supplied.
 func (c *Context) CheckResume(s *structs.Step, values []structs.NamedText) error {
-	for _, p := range c.Template(s).Outputs.Parameters {
-		if isSupplied(&p) && supplied(s, &p) == nil && p.ValueFrom.Default == nil &&
-			!slices.ContainsFunc(values, func(value structs.NamedText) bool { return value.Name == p.Name }) {
-			return fmt.Errorf("the output parameter %s of %s has not been set, and has no default", p.Name, c.DisplayName(s))
+	for _, name := range c.Template(s).Required() {
+		if structs.FindParameter(s.Outputs, name) == nil && !slices.ContainsFunc(values, func(value structs.NamedText) bool { return value.Name == name }) {
+			return fmt.Errorf("the output parameter %s of %s has not been set, and has no default", name, c.DisplayName(s))
 		}
 	}
 	return nil

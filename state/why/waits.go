@@ -29,6 +29,9 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 	case structs.WaitPerson:
 		if w.Text = "waits for the suspended workflow to be resumed"; s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen {
 			w.Text = "is a suspend step, and waits for a person to resume it"
+			if w.Outputs = e.unset(s); len(w.Outputs) > 0 {
+				w.Text = "is a suspend step, and waits for a person to set its output " + strings.Join(w.Outputs, " and ") + " and resume it"
+			}
 		}
 	case structs.WaitParallelism:
 		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Place.Queue.Gate))
@@ -48,6 +51,15 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		}
 	}
 	return w
+}
+
+// unset lists the outputs without which a suspend step cannot be resumed.
+func (e *explainer) unset(s *structs.Step) []string {
+	compiled, err := e.program()
+	if err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(compiled.Template(s.Template).Required(), func(name string) bool { return structs.FindParameter(s.Outputs, name) != nil })
 }
 
 func (e *explainer) slot(gate *structs.Step) string {

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -22,7 +24,8 @@ type explainer struct {
 	state.Reader
 	header *structs.Workflow
 	// places holds, by lock, where the workflow's steps are in its queue.
-	places map[string]map[structs.Seq]int
+	places  map[string]map[structs.Seq]int
+	program func() (*program.Program, error)
 }
 
 // Explain says what a workflow waits for. It reads all the workflow's steps.
@@ -37,6 +40,7 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 		return why
 	}
 	e := &explainer{Reader: view.Reader, header: header, places: map[string]map[structs.Seq]int{}}
+	e.program = sync.OnceValues(func() (*program.Program, error) { return program.Load(e.Spec(header.ID).JSON) })
 	var unfinished []*structs.Step
 	for s := range e.Steps(header.ID, structs.TopSeq) {
 		if !s.Done() {
@@ -46,11 +50,37 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 	g := newGraph(e.Reader)
 	top := stepVertex(unfinished[0])
 	why.Notes, why.Stuck = e.notes(unfinished), !g.moves(top)
+	if why.Stuck {
+		why.Behind = e.others(g)
+	}
+	condition := e.condition(why)
 	for _, cycle := range g.cycles(unfinished) {
 		why.Cycles = append(why.Cycles, e.describeCycle(cycle))
+		if slices.ContainsFunc(cycle, func(v vertex) bool { return v.workflow == header.ID }) {
+			condition = "deadlocked"
+		} else if condition != "deadlocked" {
+			condition = "queued behind a deadlock"
+		}
 	}
-	why.Summary = e.summary(why, e.list(why, unfinished))
+	why.Summary = e.summary(condition, e.list(why, unfinished))
 	return why
+}
+
+// others names the oldest few of the other workflows in a graph.
+func (e *explainer) others(g *graph) (names []string) {
+	const most = 3
+	var ids []structs.WorkflowID
+	for v := range g.known {
+		if v.workflow != 0 && v.workflow != e.header.ID {
+			ids = append(ids, v.workflow)
+		}
+	}
+	slices.Sort(ids)
+	ids = slices.Compact(ids)
+	for _, id := range ids[:min(len(ids), most)] {
+		names = append(names, e.Workflow(id).Namespace+"/"+e.Workflow(id).Name)
+	}
+	return names
 }
 
 // isOwn tells what a step waits for itself from what it waits for through other steps.
@@ -99,16 +129,18 @@ var tallies = []struct {
 	{structs.WaitPerson, "waiting for a person"}, {structs.WaitTimer, "waiting for a timer"}, {structs.WaitReset, "being reset"},
 }
 
-func (e *explainer) summary(why *structs.Why, counts map[structs.WaitReason]int) string {
-	condition := string(e.header.Phase)
+func (e *explainer) condition(why *structs.Why) string {
 	switch {
-	case len(why.Cycles) > 0:
-		condition = "deadlocked"
 	case e.header.Suspended:
-		condition = "suspended"
+		return "suspended"
 	case why.Stuck:
-		condition = "stuck until a person acts"
+		return "stuck until a person acts"
+	default:
+		return string(e.header.Phase)
 	}
+}
+
+func (e *explainer) summary(condition string, counts map[structs.WaitReason]int) string {
 	var parts []string
 	for _, t := range tallies {
 		if n := counts[t.reason]; n > 0 {

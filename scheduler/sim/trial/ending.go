@@ -76,6 +76,17 @@ func (t *trial) finish() {
 	t.fail("workflows are still stuck after their causes were lifted %d times", patience)
 }
 
+// askWhy requires an answer at any moment, and that no workflow with a running task is called stuck.
+func (t *trial) askWhy() {
+	view := t.world.View()
+	for header := range view.Workflows(structs.AllNamespaces, 0) {
+		reasons := why.Explain(view, header)
+		if reasons.Stuck && slices.ContainsFunc(t.world.Allocations(), func(a *structs.Allocation) bool { return a.Workflow == header.ID }) {
+			t.fail("why calls %s stuck while a task of it runs: %+v", header.Name, reasons)
+		}
+	}
+}
+
 // resume reports whether any of the workflows waited for a person.
 func (t *trial) resume(view *state.View, stuck []*structs.Workflow) bool {
 	for _, header := range stuck {

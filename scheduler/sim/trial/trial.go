@@ -64,7 +64,9 @@ func Run(seed uint64, tally Tally, trace io.Writer) (err error) {
 	for range t.Between(8, 24) + int(t.users.mix.Wide) {
 		t.misbehave()
 		t.act()
-		t.tick()
+		if t.tick() && t.Roll(20) {
+			t.askWhy()
+		}
 		t.world.Now = t.world.Now.Add(time.Duration(t.Between(0, 4)) * time.Second / 2)
 	}
 	t.heal()

@@ -135,13 +135,15 @@ func (t *trial) resubmit(header *structs.Workflow) {
 	t.must(err)
 	source, metadata := *first.Program.Spec, first.Metadata
 	metadata.Name, metadata.GenerateName = "", "again-"
-	for _, p := range append(whole.Spec(header.ID).Overrides(), t.parameters()...) {
+	parameters := t.parameters()
+	for _, p := range append(whole.Spec(header.ID).Overrides(), parameters...) {
 		source.SetParameter(p.Name, p.Text)
 	}
 	event := t.submission(metadata, &source)
 	if header.Phase.Bad() {
 		event.Copy, err = archive.Copy(whole, header, t.world.PlanRows)
 		t.must(err)
+		event.Copy.NewParameters = len(parameters) > 0
 	}
 	t.request(event)
 }
