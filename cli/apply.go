@@ -32,8 +32,8 @@ func (a *app) applyCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(changes, namesOf(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {
-			return namesOf(changes, func(c api.ObjectChange) string {
+		return out.print(changes, mapped(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {
+			return mapped(changes, func(c api.ObjectChange) string {
 				return fmt.Sprintf("%s %s %s", strings.ToLower(c.Kind), c.Name, c.Change)
 			})
 		})

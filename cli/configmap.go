@@ -21,7 +21,7 @@ func (a *app) configMapList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(list, namesOf(list, func(m api.ConfigMap) string { return m.Metadata.Name }), func() []string {
+		return out.print(list, mapped(list, func(m api.ConfigMap) string { return m.Metadata.Name }), func() []string {
 			if len(list) == 0 {
 				return a.none("ConfigMaps", client)
 			}

@@ -60,7 +60,7 @@ func (*choice[T]) Type() string     { return "word" }
 func (c *choice[T]) Set(text string) error {
 	at := slices.IndexFunc(c.words, func(word T) bool { return strings.EqualFold(string(word), text) })
 	if at < 0 {
-		return errors.New("the choices are " + strings.Join(namesOf(c.words, func(word T) string { return string(word) }), ", "))
+		return errors.New("the choices are " + strings.Join(mapped(c.words, func(word T) string { return string(word) }), ", "))
 	}
 	*c.value = c.words[at]
 	return nil

@@ -44,7 +44,7 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(list, namesOf(list, func(w api.WorkflowSummary) string { return w.Name }), func() []string {
+		return out.print(list, mapped(list, func(w api.WorkflowSummary) string { return w.Name }), func() []string {
 			if len(list) == 0 {
 				return a.none(things, client)
 			}

@@ -25,7 +25,7 @@ func (a *app) lockList() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return out.print(list, namesOf(list, func(l api.Lock) string { return l.Name }), func() []string {
+		return out.print(list, mapped(list, func(l api.Lock) string { return l.Name }), func() []string {
 			if len(list) == 0 {
 				return a.none("held or awaited locks", client)
 			}

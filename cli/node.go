@@ -25,7 +25,7 @@ func (a *app) nodeStatus() *cobra.Command {
 		}
 		style := a.stdout.page()
 		if len(args) == 0 {
-			return out.print(nodes, namesOf(nodes, func(n api.Node) string { return n.Name }), func() []string { return style.Nodes(nodes) })
+			return out.print(nodes, mapped(nodes, func(n api.Node) string { return n.Name }), func() []string { return style.Nodes(nodes) })
 		}
 		at := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == args[0] || n.ID == args[0] })
 		if at < 0 {

@@ -94,7 +94,7 @@ func (a *app) operatorCheck() *cobra.Command {
 		scope := fmt.Sprintf("%s and %s at index %d", render.Count(result.Workflows, "workflow"), render.Count(result.Steps, "step"), result.Index)
 		err = out.print(result, result.Breaches, func() []string {
 			if len(result.Breaches) > 0 {
-				return namesOf(result.Breaches, render.OneLine)
+				return mapped(result.Breaches, render.OneLine)
 			}
 			return []string{a.stdout.style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
 		})

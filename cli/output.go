@@ -82,8 +82,6 @@ func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
 	return list, nil
 }
 
-func namesOf[T any](list []T, name func(T) string) []string { return mapped(list, name) }
-
 func mapped[T, U any](list []T, convert func(T) U) []U {
 	results := make([]U, len(list))
 	for i, item := range list {

@@ -94,20 +94,10 @@ func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages boo
 // appendImages adds the images of a template, and of those inline in it, that are not yet listed.
 func appendImages(images []string, s *spec.WorkflowSpec, t *spec.Template) []string {
 	t = s.Effective(t)
-	main := t.Container
-	if t.Script != nil {
-		main = &t.Script.Container
-	}
-	if main != nil && main.Image != "" && !slices.Contains(images, main.Image) {
+	if main := t.Main(); main != nil && main.Image != "" && !slices.Contains(images, main.Image) {
 		images = append(images, main.Image)
 	}
-	calls := slices.Concat(t.Steps...)
-	if t.DAG != nil {
-		for _, task := range t.DAG.Tasks {
-			calls = append(calls, task.Call)
-		}
-	}
-	for _, call := range calls {
+	for call := range t.Calls {
 		if call.Inline != nil {
 			images = appendImages(images, s, call.Inline)
 		}

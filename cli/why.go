@@ -32,7 +32,7 @@ func (a *app) whyCommand() *cobra.Command {
 		if err != nil {
 			return a.pointToArchive(cmd.Context(), args[0], err)
 		}
-		return out.print(why, namesOf(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+		return out.print(why, mapped(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
 			return a.explainWaits(a.stdout.page(), why)
 		})
 	}

@@ -37,9 +37,7 @@ func TestATaskOutlivesItsKilledAgent(t *testing.T) {
 
 			watch.Wait(0).Prints("Succeeded", "3/3")
 			logs.Wait(0).Is("a: first\nb: before\nb: kept\n")
-			if diff := cmp.Diff([]string{"a", "b", "c kept"}, a.Lines("ledger")); diff != "" {
-				t.Errorf("the ledger (-want +got):\n%s", diff)
-			}
+			assertLedger(t, a, "a", "b", "c kept")
 		})
 	}
 }

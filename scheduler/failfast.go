@@ -56,7 +56,7 @@ func (r *run) failFastHalt(boundary, failed *structs.Step, direct bool) *structs
 	case !direct || (!isSet(template.FailFast) && (template.DAG == nil || !isSet(template.DAG.FailFast))):
 		return nil
 	}
-	halt.Message = clip(fmt.Sprintf("%s failed, and %s", c.DisplayName(failed), because))
+	halt.Message = clip(fmt.Sprintf("%s failed, and %s", c.Header.DisplayName(failed), because))
 	return halt
 }
 

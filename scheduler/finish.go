@@ -1,9 +1,8 @@
 package scheduler
 
 import (
-	"strings"
-
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // finish is the one place where a step ends. The visit that it is part of, or that follows it, runs the hooks.
@@ -78,10 +77,4 @@ func (r *run) leave(s *structs.Step) *structs.Step {
 }
 
 // clip bounds a message, which may quote a user's value.
-func clip(message string) string {
-	const most = 2048
-	if len(message) <= most {
-		return message
-	}
-	return strings.ToValidUTF8(message[:most], "") + "..."
-}
+func clip(message string) string { return limits.Shorten(message, 2048) }

@@ -48,7 +48,7 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 			return nil, err
 		}
 		if holder := r.holderAround(s, &locks[i]); holder != nil {
-			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, r.eval().DisplayName(holder))
+			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, r.header.DisplayName(holder))
 		}
 		s.Locks = append(s.Locks, locks[i].Name)
 	}

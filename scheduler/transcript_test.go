@@ -12,7 +12,6 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
@@ -191,7 +190,7 @@ func (s *story) sleep(text string) {
 
 func (s *story) nameOf(a *structs.Allocation) string {
 	v := s.world.View()
-	return view.StepName(v.Workflow(a.Workflow), v.Step(a.Workflow, a.Step))
+	return v.Workflow(a.Workflow).StepName(v.Step(a.Workflow, a.Step))
 }
 
 func (s *story) allocation(step string) *structs.Allocation {

@@ -1,5 +1,7 @@
 package spec
 
+import "slices"
+
 // Arguments are what a caller passes to a template.
 type Arguments struct {
 	Parameters []Parameter `json:"parameters,omitempty" merge:"Name"`
@@ -42,4 +44,12 @@ type ValueFrom struct {
 	JQFilter        string  `json:"jqFilter,omitempty"`
 	Event           string  `json:"event,omitempty"`
 	Default         *Text   `json:"default,omitempty"`
+}
+
+// FindParameter returns the parameter that has a name, or nil.
+func FindParameter(parameters []Parameter, name string) *Parameter {
+	if i := slices.IndexFunc(parameters, func(p Parameter) bool { return p.Name == name }); i >= 0 {
+		return &parameters[i]
+	}
+	return nil
 }

@@ -93,6 +93,14 @@ func (t *Template) Body() Body {
 	return ""
 }
 
+// Main returns the container of a container or script template, or nil.
+func (t *Template) Main() *Container {
+	if t.Script != nil {
+		return &t.Script.Container
+	}
+	return t.Container
+}
+
 // Calls yields the template's own steps or tasks.
 func (t *Template) Calls(yield func(*Call) bool) {
 	for _, group := range t.Steps {

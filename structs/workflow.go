@@ -1,5 +1,7 @@
 package structs
 
+import "cmp"
+
 // WorkflowID is a workflow's short key. IDs rise, so they also order workflows by age, and are never reused.
 type WorkflowID uint64
 
@@ -135,3 +137,9 @@ func (*Listing) Table() Table { return TableListings }
 func (l *Listing) Key() string {
 	return string(newKey().text(l.Namespace).descending(int64(l.Workflow)))
 }
+
+// StepName is the full name of one of the workflow's steps.
+func (w *Workflow) StepName(s *Step) string { return w.Name + s.Path }
+
+// DisplayName is a step's short name, which users see and selectors match.
+func (w *Workflow) DisplayName(s *Step) string { return cmp.Or(s.DisplayName, w.StepName(s)) }

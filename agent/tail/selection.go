@@ -38,7 +38,7 @@ func (s selection) names(w *structs.Workflow, step *structs.Step) bool {
 	if step.Kind == structs.KindTop {
 		return false
 	}
-	return s.name == view.DisplayName(w, step) || s.name == view.StepName(w, step) || s.name == structs.ArgoID(w.Name, step.Path) ||
+	return s.name == w.DisplayName(step) || s.name == w.StepName(step) || s.name == structs.ArgoID(w.Name, step.Path) ||
 		(step.Kind == structs.KindPod && s.name == view.PodName(w, step))
 }
 

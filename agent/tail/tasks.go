@@ -6,7 +6,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -81,7 +80,7 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 	first := make(chan part, 1)
 	t := &task{
 		next: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
-		name: view.StepName(w, step), displayName: view.DisplayName(w, step), first: first,
+		name: w.StepName(step), displayName: w.DisplayName(step), first: first,
 	}
 	ts.known[step.Allocation] = t
 	request := t.next

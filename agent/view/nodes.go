@@ -72,7 +72,7 @@ func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
 
 func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
-		Name: StepName(d.Header, s), DisplayName: DisplayName(d.Header, s), Type: s.Kind.String(),
+		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Kind.String(),
 		TemplateName: program.TemplateName(s.Template), TemplateScope: "local/" + d.Header.Name,
 		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
 		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),

@@ -2,7 +2,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"strconv"
@@ -33,14 +32,6 @@ func Summary(w *structs.Workflow, stored *structs.Spec) api.WorkflowSummary {
 	}
 }
 
-// StepName is a step's full name.
-func StepName(w *structs.Workflow, s *structs.Step) string { return w.Name + s.Path }
-
-// DisplayName is a step's short name.
-func DisplayName(w *structs.Workflow, s *structs.Step) string {
-	return cmp.Or(s.DisplayName, StepName(w, s))
-}
-
 // PodName is the name that Argo would give the step's pod.
 func PodName(w *structs.Workflow, s *structs.Step) string {
 	return structs.PodName(w.Name, s.Path, program.TemplateName(s.Template))
@@ -49,7 +40,7 @@ func PodName(w *structs.Workflow, s *structs.Step) string {
 // Step is a step's row. folded says that the answer leaves out most of its children.
 func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 	step := api.Step{
-		Seq: uint64(s.Seq), ID: structs.ArgoID(w.Name, s.Path), Name: StepName(w, s), DisplayName: DisplayName(w, s),
+		Seq: uint64(s.Seq), ID: structs.ArgoID(w.Name, s.Path), Name: w.StepName(s), DisplayName: w.DisplayName(s),
 		Type: s.Kind.String(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
 		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s),
 		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),
@@ -76,7 +67,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 // Allocation is the allocation of a step that has one.
 func Allocation(w *structs.Workflow, s *structs.Step) api.Allocation {
 	return api.Allocation{
-		ID: s.Allocation.String(), Namespace: w.Namespace, Workflow: w.Name, Step: StepName(w, s), Node: s.NodeName,
+		ID: s.Allocation.String(), Namespace: w.Namespace, Workflow: w.Name, Step: w.StepName(s), Node: s.NodeName,
 		Driver: s.Driver, Phase: api.Phase(s.Phase), StartedAt: instant(s.RanAt), FinishedAt: instant(s.FinishedAt), ExitCode: exitCode(s),
 	}
 }

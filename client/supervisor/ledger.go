@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -105,10 +106,7 @@ func (l *ledger) apply(c change) {
 }
 
 func (l *ledger) snapshot() [][]byte {
-	confirmed := make([]structs.AllocationID, 0, len(l.confirmed))
-	for id := range l.confirmed {
-		confirmed = append(confirmed, id)
-	}
+	confirmed := slices.Collect(maps.Keys(l.confirmed))
 	var entries [][]byte
 	for ids := range slices.Chunk(confirmed, 4096) {
 		entries = append(entries, change{Confirm: ids}.encode())

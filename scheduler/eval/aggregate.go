@@ -68,7 +68,7 @@ func (c *Context) allResults(items []*structs.Step) (string, error) {
 		}
 		result := json.RawMessage(c.text(*item.Result))
 		if !json.Valid(result) {
-			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.DisplayName(item), result)
+			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.Header.DisplayName(item), result)
 		}
 		results = append(results, canonical(result))
 	}
@@ -131,7 +131,7 @@ func (c *Context) listFailures() (string, error) {
 			inHooks[s.Seq] = true
 		} else if s.Phase.Bad() && !s.Hidden {
 			entry := marshal(failure{
-				DisplayName: c.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
+				DisplayName: c.Header.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
 				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
 			})
 			// A short list serves an exit handler better than one that is too long to be passed to it.

@@ -19,7 +19,7 @@ func (s *scope) bodyVariable(name string) (string, error) {
 		return s.dump(body.Inputs), nil
 	case "node.name":
 		if body.Kind != structs.KindRetry {
-			return s.Header.Name + body.Path, nil
+			return s.Header.StepName(body), nil
 		}
 	case "pod.name":
 		if body.Kind == structs.KindPod {

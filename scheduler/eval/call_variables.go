@@ -2,7 +2,6 @@ package eval
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -110,7 +109,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 
 	template := s.Template(step)
 	if isParameter && template != nil {
-		declared := findDeclared(template.Outputs.Parameters, name)
+		declared := spec.FindParameter(template.Outputs.Parameters, name)
 		if declared == nil {
 			return "", fmt.Errorf("%w: %s has no such output", lang.ErrUnknown, call.Name)
 		}
@@ -123,13 +122,6 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 		return "", nil
 	}
 	return "", fmt.Errorf("%w: %s is %s, and the output has no default", lang.ErrAbsent, call.Name, step.Phase)
-}
-
-func findDeclared(parameters []spec.Parameter, name string) *spec.Parameter {
-	if i := slices.IndexFunc(parameters, func(p spec.Parameter) bool { return p.Name == name }); i >= 0 {
-		return &parameters[i]
-	}
-	return nil
 }
 
 func (s *scope) callKeys(root, prefix string) []string {

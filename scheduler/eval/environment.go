@@ -159,7 +159,7 @@ func (f *fields) podField(path string) (string, error) {
 		return f.entries(path, own, workflow.PodMetadata.Labels, template.Metadata.Labels)[key], nil
 	case "metadata.annotations":
 		own := map[string]string{
-			"workflows.argoproj.io/node-name": f.Header.Name + s.Path,
+			"workflows.argoproj.io/node-name": f.Header.StepName(s),
 			"workflows.argoproj.io/node-id":   structs.ArgoID(f.Header.Name, s.Path),
 		}
 		return f.entries(path, own, workflow.PodMetadata.Annotations, template.Metadata.Annotations)[key], nil

@@ -129,10 +129,7 @@ func (c *Context) itemAt(loop *structs.Step, position int) item {
 // ItemSuffix is what an item adds to its loop's name, such as "(2:red)".
 func (c *Context) ItemSuffix(loop *structs.Step, position int) string {
 	label := dropParentheses.Replace(c.itemAt(loop, position).label())
-	if len(label) > limits.ItemNameBytes.Max {
-		label = strings.ToValidUTF8(label[:limits.ItemNameBytes.Max], "") + "..."
-	}
-	return fmt.Sprintf("(%d:%s)", position, label)
+	return fmt.Sprintf("(%d:%s)", position, limits.Shorten(label, limits.ItemNameBytes.Max))
 }
 
 var dropParentheses = strings.NewReplacer("(", "", ")", "")

@@ -152,7 +152,7 @@ func (s *scope) argument(callee *structs.Step, call *program.Call, input *spec.P
 			return *p, true, nil
 		}
 	}
-	argument := findDeclared(call.Arguments.Parameters, input.Name)
+	argument := spec.FindParameter(call.Arguments.Parameters, input.Name)
 	if argument == nil {
 		return structs.Parameter{}, false, nil
 	}

@@ -28,11 +28,11 @@ func isSupplied(p *spec.Parameter) bool {
 // CheckSupply refuses values that a waiting suspend step cannot take.
 func (c *Context) CheckSupply(s *structs.Step, values []structs.NamedText) error {
 	for _, value := range values {
-		if !isSupplied(findDeclared(c.Template(s).Outputs.Parameters, value.Name)) {
-			return fmt.Errorf("%s has no output parameter %s with valueFrom.supplied", c.DisplayName(s), value.Name)
+		if !isSupplied(spec.FindParameter(c.Template(s).Outputs.Parameters, value.Name)) {
+			return fmt.Errorf("%s has no output parameter %s with valueFrom.supplied", c.Header.DisplayName(s), value.Name)
 		}
 		if structs.FindParameter(s.Outputs, value.Name) != nil {
-			return fmt.Errorf("the output parameter %s of %s has already been set", value.Name, c.DisplayName(s))
+			return fmt.Errorf("the output parameter %s of %s has already been set", value.Name, c.Header.DisplayName(s))
 		}
 	}
 	return nil
@@ -42,7 +42,7 @@ func (c *Context) CheckSupply(s *structs.Step, values []structs.NamedText) error
 func (c *Context) CheckResume(s *structs.Step, values []structs.NamedText) error {
 	for _, name := range c.Template(s).Required() {
 		if structs.FindParameter(s.Outputs, name) == nil && !slices.ContainsFunc(values, func(value structs.NamedText) bool { return value.Name == name }) {
-			return fmt.Errorf("the output parameter %s of %s has not been set, and has no default", name, c.DisplayName(s))
+			return fmt.Errorf("the output parameter %s of %s has not been set, and has no default", name, c.Header.DisplayName(s))
 		}
 	}
 	return nil

@@ -158,11 +158,6 @@ func formatTime(t time.Time, suffix string) (string, error) {
 	return "", lang.ErrUnknown
 }
 
-// DisplayName is a step's short name.
-func (c *Context) DisplayName(s *structs.Step) string {
-	return cmp.Or(s.DisplayName, c.Header.Name+s.Path)
-}
-
 func (c *Context) podName(s *structs.Step) string {
 	return structs.PodName(c.Header.Name, s.Path, program.TemplateName(s.Template))
 }

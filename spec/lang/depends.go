@@ -146,7 +146,7 @@ func (p *dependsParser) operand() (term, error) {
 		p.at++
 		result := p.word()
 		if !slices.Contains(results, result) {
-			hint := suggest(result, results)
+			hint := Suggest(result, results)
 			if hint == "" {
 				hint = "; the results are " + strings.Join(results, ", ")
 			}

@@ -61,7 +61,7 @@ func findFunction(name string, arguments int) (*function, error) {
 	}
 	f, ok := functions()[name]
 	if !ok {
-		hint := suggest(name, append(slices.Collect(maps.Keys(functions())), builtin.Names...))
+		hint := Suggest(name, append(slices.Collect(maps.Keys(functions())), builtin.Names...))
 		if _, ok := functions()["sprig."+name]; ok {
 			hint = fmt.Sprintf("; did you mean %q?", "sprig."+name)
 		}

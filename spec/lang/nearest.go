@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Nearest picks the candidate that name is most likely a misspelling of: one that differs
@@ -52,8 +53,8 @@ func swapped(a, b string) bool {
 	return false
 }
 
-// suggest returns the end of a message that offers the nearest candidate, or nothing.
-func suggest(name string, candidates []string) string {
+// Suggest returns the end of a message that offers the nearest candidate, or nothing.
+func Suggest(name string, candidates []string) string {
 	if near, ok := Nearest(name, candidates); ok {
 		return fmt.Sprintf("; did you mean %q?", near)
 	}
@@ -63,8 +64,5 @@ func suggest(name string, candidates []string) string {
 // excerpt shortens text to one line that fits in a message.
 func excerpt(text string) string {
 	const longest = 200
-	if len(text) > longest {
-		text = strings.ToValidUTF8(text[:longest], "") + "..."
-	}
-	return strings.Join(strings.Fields(text), " ")
+	return strings.Join(strings.Fields(limits.Shorten(text, longest)), " ")
 }

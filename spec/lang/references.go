@@ -2,7 +2,6 @@ package lang
 
 import (
 	"fmt"
-	"iter"
 	"regexp"
 	"strings"
 
@@ -77,22 +76,19 @@ func (c *collector) add(t tag, base int, nesting bool) {
 	if body != t.body {
 		body = holeNumber.ReplaceAllString(holeWord.ReplaceAllString(body, hole), hole)
 	}
-	var first error
-	for reading := range readings(body) {
+	err := tryReadings(body, func(reading string) error {
 		p, err := compile(reading, nil)
-		if err == nil {
-			for _, reference := range p.references {
-				reference.Offset = base + t.start
-				c.references = append(c.references, reference)
-			}
-			return
+		if err != nil {
+			return err
 		}
-		if first == nil {
-			first = err
+		for _, reference := range p.references {
+			reference.Offset = base + t.start
+			c.references = append(c.references, reference)
 		}
-	}
-	if c.err == nil {
-		c.err = fmt.Errorf("invalid expression {{=%s}}: %w", excerpt(t.body), first)
+		return nil
+	})
+	if err != nil && c.err == nil {
+		c.err = fmt.Errorf("invalid expression {{=%s}}: %w", excerpt(t.body), err)
 	}
 }
 
@@ -121,20 +117,22 @@ func withHoles(text string, nesting bool, choose func(tag) bool) string {
 	return out.String() + text[copied:]
 }
 
-// readings yields text, whose holes parse as operands, and then text with one hole as an operator.
-func readings(text string) iter.Seq[string] {
+// tryReadings tries text, whose holes parse as operands, and then text with one hole as an operator.
+// If no reading passes, it returns the error of the first.
+func tryReadings(text string, try func(string) error) error {
 	const attempts = 8
-	return func(yield func(string) bool) {
-		at := 0
-		for n, more := 0, yield(text); more && n < attempts; n++ {
-			skip := strings.Index(text[at:], hole)
-			if skip < 0 {
-				return
-			}
-			at += skip + len(hole)
-			more = yield(text[:at-len(hole)] + "==" + text[at:])
+	err := try(text)
+	for n, at := 0, 0; err != nil && n < attempts; n++ {
+		skip := strings.Index(text[at:], hole)
+		if skip < 0 {
+			break
+		}
+		at += skip + len(hole)
+		if try(text[:at-len(hole)]+"=="+text[at:]) == nil {
+			return nil
 		}
 	}
+	return err
 }
 
 // knownPrefix cuts a dotted name before the first member that holds a hole.

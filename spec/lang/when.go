@@ -56,17 +56,13 @@ func CheckWhen(text string) error {
 		}
 		return s
 	})
-	var first error
-	for reading := range readings(whenHole.ReplaceAllString(holed, hole)) {
-		err := withWhen(reading, func(*govaluate.EvaluableExpression) error { return nil })
-		if err == nil {
-			return nil
-		}
-		if first == nil {
-			first = err
-		}
+	err := tryReadings(whenHole.ReplaceAllString(holed, hole), func(reading string) error {
+		return withWhen(reading, func(*govaluate.EvaluableExpression) error { return nil })
+	})
+	if err != nil {
+		return whenError(text, err)
 	}
-	return whenError(text, first)
+	return nil
 }
 
 func whenError(text string, err error) error {

@@ -139,9 +139,7 @@ func (b *block) refuseUnasked(name string, isBlock bool, at hcl.Range) {
 	case !asked:
 		hint := ""
 		if b.errors < suggestions {
-			if near, ok := lang.Nearest(name, slices.Collect(maps.Keys(b.asked))); ok {
-				hint = fmt.Sprintf("; did you mean %q?", near)
-			}
+			hint = lang.Suggest(name, slices.Collect(maps.Keys(b.asked)))
 		}
 		b.errorf(at, "Weir does not run %.80q in %s%s", name, b.title, hint)
 	case wantBlock && !isBlock:

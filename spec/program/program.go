@@ -131,20 +131,12 @@ func (p *Program) Strategy(t *Template, annotations map[string]string) spec.Fail
 // Required lists the outputs of a suspend template that a person must set, since nothing stands in for them.
 func (t *Template) Required() (names []string) {
 	for _, p := range t.Outputs.Parameters {
-		isInput := slices.ContainsFunc(t.Inputs.Parameters, func(input spec.Parameter) bool { return input.Name == p.Name })
+		isInput := spec.FindParameter(t.Inputs.Parameters, p.Name) != nil
 		if from := p.ValueFrom; from != nil && from.Supplied != nil && from.Default == nil && !isInput {
 			names = append(names, p.Name)
 		}
 	}
 	return names
-}
-
-// Main returns the container of a container or script template, or nil.
-func (t *Template) Main() *spec.Container {
-	if t.Script != nil {
-		return &t.Script.Container
-	}
-	return t.Container
 }
 
 func (p *Program) add(key string, source *spec.Template) error {

@@ -2,7 +2,6 @@
 package selector
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -93,9 +92,9 @@ func (t term) of(r state.Reader, header *structs.Workflow, step *structs.Step) s
 	case "id":
 		return structs.ArgoID(header.Name, step.Path)
 	case "name":
-		return header.Name + step.Path
+		return header.StepName(step)
 	case "displayName":
-		return cmp.Or(step.DisplayName, header.Name+step.Path)
+		return header.DisplayName(step)
 	case "phase":
 		return string(step.Phase)
 	case "templateName":

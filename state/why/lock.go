@@ -1,8 +1,6 @@
 package why
 
 import (
-	"cmp"
-
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -16,7 +14,7 @@ func DescribeLock(r state.Reader, lock *structs.Lock) *structs.LockDetail {
 		header := r.Workflow(id)
 		u := structs.LockUser{Namespace: header.Namespace, Workflow: header.Name, Priority: header.Priority, Since: since}
 		if s := r.Step(id, seq); s.Kind != structs.KindTop {
-			u.Step = cmp.Or(s.DisplayName, header.Name+s.Path)
+			u.Step = header.DisplayName(s)
 		}
 		return u
 	}

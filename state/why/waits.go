@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -13,7 +12,7 @@ import (
 
 // wait puts into words what one step waits for.
 func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.StepWait {
-	w := structs.StepWait{Seq: s.Seq, Step: e.header.Name + s.Path, DisplayName: e.name(s), Reason: reason}
+	w := structs.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.name(s), Reason: reason}
 	switch reason {
 	case structs.WaitLock:
 		e.forLocks(s, &w)
@@ -188,7 +187,7 @@ func lockPhrase(lock *structs.Lock) string {
 }
 
 // name is the short name of a step of the workflow.
-func (e *explainer) name(s *structs.Step) string { return cmp.Or(s.DisplayName, e.header.Name+s.Path) }
+func (e *explainer) name(s *structs.Step) string { return e.header.DisplayName(s) }
 
 // nameOf names a step of any workflow.
 func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
@@ -203,7 +202,7 @@ func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	case id == e.header.ID:
 		return e.name(s)
 	default:
-		return cmp.Or(s.DisplayName, header.Name+s.Path) + " of " + workflow
+		return header.DisplayName(s) + " of " + workflow
 	}
 }
 

@@ -4,6 +4,7 @@ package limits
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -133,3 +134,11 @@ var (
 	JobBytes = Limit{"job-bytes", mib}
 	JobDepth = Limit{"job-depth", 50}
 )
+
+// Shorten cuts a text that is longer than maxBytes at a whole character, and marks the cut.
+func Shorten(text string, maxBytes int) string {
+	if len(text) <= maxBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxBytes], "") + "..."
+}

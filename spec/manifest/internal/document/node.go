@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/weirflow/weir/structs/limits"
 )
 
 type kind uint8
@@ -52,7 +54,7 @@ func (n *node) describe() string {
 	case mapKind:
 		return "an object"
 	default:
-		return strconv.Quote(shorten(n.text, 60))
+		return strconv.Quote(limits.Shorten(n.text, 60))
 	}
 }
 
@@ -100,13 +102,6 @@ func readNumber(text string) (string, bool) {
 	}
 	f, err := strconv.ParseFloat(text, 64)
 	return strconv.FormatFloat(f, 'f', -1, 64), err == nil
-}
-
-func shorten(s string, maxBytes int) string {
-	if len(s) <= maxBytes {
-		return s
-	}
-	return strings.ToValidUTF8(s[:maxBytes], "") + "..."
 }
 
 // clone copies the lists and objects at and below n, and their values.

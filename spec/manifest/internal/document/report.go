@@ -30,7 +30,7 @@ const (
 )
 
 func (r *Report) add(at position, warning bool, message string) {
-	f := Fault{at.line, at.column, shorten(message, maxMessageBytes), warning}
+	f := Fault{at.line, at.column, limits.Shorten(message, maxMessageBytes), warning}
 	if r.seen[f] || r.full() {
 		return
 	}

@@ -10,10 +10,6 @@ import (
 
 func hasSource(p spec.Parameter) bool { return p.Value != nil || p.ValueFrom != nil }
 
-func hasParameter(a spec.Arguments, name string) bool {
-	return slices.ContainsFunc(a.Parameters, func(p spec.Parameter) bool { return p.Name == name })
-}
-
 // parameters checks what all parameters have in common, and hands each to more.
 func parameters(list []spec.Parameter, owner place, more func(spec.Parameter, place)) {
 	if len(list) == 0 {

@@ -60,7 +60,7 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 	}
 	borrowed := w.local.spec.Arguments
 	for _, p := range borrowed.Parameters {
-		if !hasSource(p) && !w.stored && !hasParameter(w.spec.Arguments, p.Name) {
+		if !hasSource(p) && !w.stored && spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
 			at.Errorf("%q leaves the parameter %q without a value: set it in arguments", ref.Name, p.Name)
 		}
 	}
