@@ -23,6 +23,9 @@ func toJSON(object any, indent string) ([]byte, error) {
 	if err := encoder.Encode(object); err != nil {
 		return nil, err
 	}
+	if !bytes.ContainsFunc(b.Bytes(), func(r rune) bool { return r >= 0x7f }) {
+		return b.Bytes(), nil // the usual case, which the pattern is slow to find out
+	}
 	return unprintable.ReplaceAllFunc(b.Bytes(), func(char []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(char)[0]) }), nil
 }
 

@@ -20,10 +20,15 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 	if f.header == nil {
 		return reply, nil
 	}
-	if r.Steps || !r.Brief {
-		if f.view, err = archive.Whole(f.view, f.header); err != nil {
-			return nil, err
-		}
+	if r.Brief && !r.Steps {
+		reply.Workflow = f.view.Detail(f.header, false)
+		metadata := *reply.Workflow.Spec
+		metadata.JSON = nil
+		reply.Workflow.Spec = &metadata
+		return reply, nil
+	}
+	if f.view, err = archive.Whole(f.view, f.header); err != nil {
+		return nil, err
 	}
 	reply.Workflow = f.view.Detail(f.header, r.Steps)
 	return reply, nil

@@ -19,9 +19,10 @@ func (r *run) hide() {
 
 // purge removes as many of a finished, hidden workflow's rows as fit in the plan. The top step and the header go last.
 func (r *run) purge(top *structs.Step) {
-	id := r.header.ID
+	id, from := r.header.ID, structs.EntrySeq
 	for {
-		if s := state.First(r.draft.Steps(id, structs.EntrySeq)); s != nil {
+		if s := state.First(r.draft.Steps(id, from)); s != nil {
+			from = s.Seq + 1 // a scan from the start would step over every row deleted so far
 			r.remove(s)
 		} else if value := state.First(state.Owned[*structs.LargeValue](r.draft.Reader, id)); value != nil {
 			r.draft.Delete(value)

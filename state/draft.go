@@ -91,10 +91,10 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 		previous = c.before
 	}
 	c.after, c.weight = row, weight(row)
-	at, _ := slices.BinarySearch(o.keys, key)
 	if c.after == c.before {
 		if known {
 			delete(o.changes, key)
+			at, _ := slices.BinarySearch(o.keys, key)
 			o.keys = slices.Delete(o.keys, at, at+1)
 			d.rows--
 		}
@@ -104,6 +104,7 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 		if o.changes == nil {
 			o.changes = map[string]change{}
 		}
+		at, _ := slices.BinarySearch(o.keys, key)
 		o.keys = slices.Insert(o.keys, at, key)
 		d.rows++
 	}

@@ -57,7 +57,7 @@ type ActionReply struct {
 type WorkflowRequest struct {
 	WorkflowRef
 	Steps bool
-	// Brief, without Steps, leaves out whatever is kept in chunks: the spec and the outputs of an archived workflow.
+	// Brief, without Steps, leaves out the spec's JSON, and the outputs of an archived workflow, which are kept in chunks.
 	Brief bool
 	QueryOptions
 }

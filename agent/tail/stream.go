@@ -65,13 +65,13 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, st
 	if reply.Header == nil {
 		return nil, reply.QueryMeta, s.missing(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
 	}
-	s.take(reply)
 	if s.Name == structs.Latest {
 		// From now on the stream keeps to this workflow, whose own index may be lower than that of the alias.
 		r.Name, r.Index = reply.Header.Name, 0
 		s, _, err = Open(ctx, servers, r)
 		return s, reply.QueryMeta, err
 	}
+	s.take(reply)
 	return s, reply.QueryMeta, s.checkStep()
 }
 

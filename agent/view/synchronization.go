@@ -12,6 +12,9 @@ import (
 func synchronization(d *structs.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
 	holders, awaited := map[string][]string{}, map[string]bool{}
 	for _, s := range d.Steps {
+		if len(s.Locks) == 0 {
+			continue
+		}
 		holder := d.Header.Namespace + "/" + d.Header.Name
 		if s.Kind != structs.KindTop {
 			holder += "/" + ids[s.Seq]

@@ -63,7 +63,14 @@ func Tail(dir string, count int) (int64, error) {
 		return 0, err
 	}
 	for _, number := range slices.Backward(numbers) {
-		for position := fileBytes; position > 0; {
+		info, err := os.Stat(filePath(dir, number))
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // rotated away
+		}
+		if err != nil {
+			return 0, err
+		}
+		for position := min(info.Size(), fileBytes); position > 0; {
 			size := min(position, pageBytes)
 			position -= size
 			page, _, err := readPage(filePath(dir, number), position, size)

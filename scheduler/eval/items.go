@@ -136,10 +136,11 @@ var dropParentheses = strings.NewReplacer("(", "", ")", "")
 
 // text is a string without its quotes, and any other value as compact JSON with sorted keys.
 func (i item) text() string {
-	if text, ok := decode(json.RawMessage(i)).(string); ok {
+	value := decode(json.RawMessage(i))
+	if text, ok := value.(string); ok {
 		return text
 	}
-	return string(canonical(json.RawMessage(i)))
+	return marshal(value)
 }
 
 func (i item) label() string {
