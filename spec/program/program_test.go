@@ -50,3 +50,21 @@ func TestOnlyResultsThatMayBeReadAreWanted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnInlineTemplatesExpressionsMayReadItsCallersResults(t *testing.T) {
+	const (
+		reads   = `"expression": "steps.a.outputs.result"`
+		outputs = `"outputs": {"parameters": [{"name": "p", "valueFrom": {` + reads + `}}]}`
+	)
+	for _, inline := range []string{
+		outputs,
+		`"retryStrategy": {` + reads + `}`,
+		`"steps": [[{"name": "c", "hooks": {"h": {` + reads + `}}}]]`,
+		`"dag": {"tasks": [{"name": "c", "inline": {` + outputs + `}}]}`,
+	} {
+		steps := load(t, `"steps": [[{"name": "a"}], [{"name": "b", "inline": {`+inline+`}}]]`)
+		if got := [2]bool{steps.Call("a").WantsResult, steps.Call("b").WantsResult}; got != [2]bool{true, false} {
+			t.Errorf("%s wants the results of a and b: %v, want only that of a", inline, got)
+		}
+	}
+}

@@ -37,19 +37,33 @@ func (t *Template) markResults(globals []spec.Parameter) {
 			mark(lang.References(string(*global.Value)))
 		}
 	}
-	for _, output := range t.Outputs.Parameters {
-		if output.ValueFrom != nil && output.ValueFrom.Expression != "" {
-			mark(lang.ExpressionReferences(output.ValueFrom.Expression))
-		}
-	}
-	for _, call := range t.calls {
-		for _, hook := range call.Hooks {
-			if hook.Expression != "" {
-				mark(lang.ExpressionReferences(hook.Expression))
-			}
+	for _, expression := range appendExpressions(nil, t.Template) {
+		if expression != "" {
+			mark(lang.ExpressionReferences(expression))
 		}
 	}
 	for _, call := range t.calls {
 		call.WantsResult = call.WantsResult || all
 	}
+}
+
+// appendExpressions adds the expressions without a tag that see a template's calls. Those of inline templates see them too.
+func appendExpressions(list []string, t *spec.Template) []string {
+	for _, output := range t.Outputs.Parameters {
+		if output.ValueFrom != nil {
+			list = append(list, output.ValueFrom.Expression)
+		}
+	}
+	for call := range t.Calls {
+		for _, hook := range call.Hooks {
+			list = append(list, hook.Expression)
+		}
+		if inline := call.Inline; inline != nil {
+			if inline.RetryStrategy != nil {
+				list = append(list, inline.RetryStrategy.Expression)
+			}
+			list = appendExpressions(list, inline)
+		}
+	}
+	return list
 }
