@@ -334,3 +334,15 @@ func TestAnImageWithoutACommandGetsAWarning(t *testing.T) {
 		}
 	}
 }
+
+func TestABackoffsDurationMayComeFromTheDefaults(t *testing.T) {
+	const text = `metadata: {name: w}
+spec:
+  entrypoint: a
+  templates: [{name: a, container: {command: [echo]}, retryStrategy: {backoff: {factor: 2}}}]
+`
+	wantFaults(t, load(text+"  templateDefaults: {retryStrategy: {backoff: {duration: 1s}}}", run).Faults)
+	if faults := load(text, run).Errors(); len(faults) != 1 || !strings.Contains(faults[0].Message, "backoff needs the field duration") {
+		t.Errorf("without defaults: %v", faults)
+	}
+}

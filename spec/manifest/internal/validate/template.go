@@ -129,7 +129,11 @@ func (s scope) retryStrategy(r *spec.RetryStrategy, at place) {
 	s.expression(at.Field("expression"))
 	if b := r.Backoff; b != nil {
 		at := at.Field("backoff")
-		require(at, "backoff", "duration", b.Duration)
+		complete := b
+		if s.template != nil {
+			complete = s.template.effective.RetryStrategy.Backoff
+		}
+		require(at, "backoff", "duration", complete.Duration)
 		duration(at, "duration", b.Duration, spec.ParseDuration)
 		duration(at, "cap", b.Cap, spec.ParseDuration)
 		duration(at, "maxDuration", b.MaxDuration, spec.ParseDuration)
