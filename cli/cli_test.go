@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -140,6 +141,17 @@ func TestAnUnknownOutcomeHasItsOwnExitCode(t *testing.T) {
 	a := &app{stderr: &stream{out: io.Discard}}
 	equal(t, exitUnknown, a.report(nil, &api.Error{Code: api.CodeOutcomeUnknown}))
 	equal(t, exitFailed, a.report(nil, &api.Error{Code: api.CodeConflict}))
+}
+
+func TestARefusalDoesNotHideAGraverOutcome(t *testing.T) {
+	const unknown = exitError(exitUnknown)
+	for _, c := range []struct{ first, second, want error }{
+		{errFailed, unknown, unknown}, {unknown, errFailed, unknown}, {errFailed, nil, errFailed}, {nil, errFailed, errFailed}, {nil, nil, nil},
+	} {
+		if got := graver(c.first, c.second); !errors.Is(got, c.want) {
+			t.Errorf("%v and then %v give %v, want %v", c.first, c.second, got, c.want)
+		}
+	}
 }
 
 func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {

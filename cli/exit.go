@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -74,4 +75,14 @@ func each[T any](a *app, cmd *cobra.Command, items []T, do func(T) error) error 
 		return nil
 	}
 	return exitError(worst)
+}
+
+// graver combines the results of two calls of each.
+func graver(first, second error) error {
+	before, _ := errors.AsType[exitError](first)
+	after, _ := errors.AsType[exitError](second)
+	if after > before {
+		return second
+	}
+	return cmp.Or(first, second)
 }

@@ -58,8 +58,11 @@ func (a *app) jobStop() *cobra.Command {
 	detach := cmd.Flags().Bool("detach", false, "return at once")
 	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
 		w, err := a.client.Stop(ctx, name, api.WriteOptions{})
+		// A batch job may end by itself at any moment, and be archived, which is no failure to stop it.
+		if archived := a.findArchived(ctx, name, err); archived != nil {
+			return archived, "has stopped", nil
+		}
 		if api.CodeOf(err) == api.CodeConflict {
-			// A batch job may end by itself at any moment, which is no failure to stop it.
 			w, err = a.find(ctx, name)
 		}
 		switch {

@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
@@ -61,5 +59,5 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		}
 		return l.conclude(ctx, ended)
 	})
-	return cmp.Or(refused, outcome)
+	return graver(refused, outcome)
 }

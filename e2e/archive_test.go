@@ -105,6 +105,7 @@ func TestGCWakesAQueryParkedOnAJob(t *testing.T) {
 		a.Run(0, "system", "gc")
 		parked.Wait(0)
 		a.Run(0, "operator", "api", path).Is("[]\n")
+		a.Run(0, "job", "stop", "night_shift").Prints("has stopped")
 	}
 }
 
