@@ -3,7 +3,7 @@ package main
 
 import (
 	"os"
-	_ "time/tzdata" // so that a named time zone means the same on every machine
+	_ "time/tzdata" // so that named time zones work on a machine that has no zone files
 
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/cli"

@@ -5,8 +5,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// admit opens a step once its backoff is over and every limit lets it in. It is the only way in, for first runs
-// and for retries. turn is the gate whose queue the step has just reached the head of, if any.
+// admit opens a step once its backoff is over and every limit lets it in. It is the only way in for a step that runs a
+// template, on first runs and retries. turn is the gate whose queue the step has just reached the head of, if any.
 //
 // A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold the latter,
 // and they wait for nothing but a node, so it is never part of a deadlock.

@@ -1,4 +1,4 @@
-// Package limits names every bound that Weir puts on its input and its own work.
+// Package limits names the bounds that Weir puts on its input and its own work.
 // It imports nothing of Weir's, so any package may use it. docs/limits.md lists the values.
 package limits
 

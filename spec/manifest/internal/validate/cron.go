@@ -3,7 +3,7 @@ package validate
 import (
 	"strings"
 	"time"
-	_ "time/tzdata" // so that a zone is known or not on every machine alike
+	_ "time/tzdata" // so that zones are known on a machine that has no zone files
 
 	"github.com/robfig/cron/v3"
 
