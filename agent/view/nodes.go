@@ -97,10 +97,7 @@ func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
 
 func parameters(d *structs.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
-		text := d.Text(p.Value)
-		if p.Late {
-			text = lang.AsWritten(text)
-		}
+		text := lang.Rendered{Text: d.Text(p.Value), Late: p.Late}.AsWritten()
 		list = append(list, api.Parameter{Name: p.Name, Value: text, GlobalName: p.GlobalName})
 	}
 	return list

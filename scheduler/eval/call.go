@@ -25,14 +25,14 @@ func (c *Context) When(s *structs.Step, call *program.Call) (string, error) {
 }
 
 func (s *scope) when(condition string) (string, error) {
-	text, late, err := s.renderLate(condition)
+	rendered, err := s.renderLate(condition)
 	if err != nil {
 		return "", &ReferenceError{fmt.Errorf("when: %w", err)}
 	}
-	if late && s.beforeItems {
+	if rendered.Late && s.beforeItems {
 		return "", nil
 	}
-	text = lang.AsWritten(text)
+	text := rendered.AsWritten()
 	if runs, err := lang.When(text); runs || err != nil {
 		return "", err
 	}
@@ -109,11 +109,12 @@ func (c *Context) ChosenDisplayName(s *structs.Step) (string, error) {
 	if !ok {
 		return "", nil
 	}
-	name, late, err := c.bodyScope(s).renderLate(text)
-	if late && s.Kind == structs.KindRetry {
+	rendered, err := c.bodyScope(s).renderLate(text)
+	if rendered.Late && s.Kind == structs.KindRetry {
 		return "", nil // only its attempts can have that name
 	}
-	if name = lang.AsWritten(name); err == nil {
+	name := rendered.AsWritten()
+	if err == nil {
 		err = spec.ValidDisplayName(name)
 	}
 	return name, err

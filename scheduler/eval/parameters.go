@@ -44,10 +44,10 @@ func (s *scope) fill(parameters []structs.Parameter) error {
 		if !p.Late {
 			continue
 		}
-		s.late, s.expansions = false, 0
-		text, err := s.parameter(&p)
+		s.expansions = 0
+		value, err := s.complete(&p)
 		if err == nil {
-			parameters[i], err = s.newParameter(p.Name, lang.Rendered{Text: text, Late: s.late})
+			parameters[i], err = s.newParameter(p.Name, value)
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %s: %w", p.Name, err)
@@ -160,14 +160,14 @@ func (s *scope) argument(callee *structs.Step, call *program.Call, input *spec.P
 	if !given || err != nil {
 		return structs.Parameter{}, false, err
 	}
-	text, late, err := s.renderLate(source)
+	value, err := s.renderLate(source)
 	if _, whole := lang.WholeTag(source); whole && errors.Is(err, lang.ErrAbsent) && hasSource(input) {
 		return structs.Parameter{}, false, nil
 	}
 	if err != nil {
 		return structs.Parameter{}, false, err
 	}
-	p, err := s.newParameter(input.Name, lang.Rendered{Text: text, Late: late})
+	p, err := s.newParameter(input.Name, value)
 	return p, true, err
 }
 

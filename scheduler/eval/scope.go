@@ -31,7 +31,6 @@ type scope struct {
 	// beforeItems is set for a looped call as a whole. Its item is then yet to come, and no outer loop's.
 	beforeItems bool
 
-	late       bool
 	expansions int
 }
 
@@ -75,9 +74,7 @@ func (s *scope) Lookup(name string) (string, error) {
 		return value, err
 	}
 	if caller := s.caller(); caller != nil {
-		value, err = caller.Lookup(name)
-		s.late = s.late || caller.late
-		return value, err
+		return caller.Lookup(name)
 	}
 	// A bare {{ item }} in a task's own text is Ansible's.
 	if name == "item" && s.body != nil && s.body.Kind == structs.KindPod {
@@ -158,16 +155,20 @@ func (s *scope) parameter(p *structs.Parameter) (string, error) {
 	if !p.Late {
 		return s.text(p.Value), nil
 	}
+	rendered, err := s.complete(p)
+	return rendered.Text, err
+}
+
+func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
 	const maxExpansions = 1000
 	if s.expansions++; s.expansions > maxExpansions {
-		return "", errSelfReference
+		return lang.Rendered{}, errSelfReference
 	}
 	rendered, err := s.Lang.Complete(s.text(p.Value), s)
 	if errors.Is(err, errSelfReference) {
 		err = errSelfReference // without the thousand tags that led to it
 	}
-	s.late = s.late || rendered.Late
-	return rendered.Text, err
+	return rendered, err
 }
 
 // deferred gives text from the spec that stands outside this scope, such as another template's default.
@@ -178,19 +179,15 @@ func (s *scope) deferred(text string) (string, error) {
 
 var errSelfReference = errors.New("parameters refer to each other without end")
 
-// renderLate replaces the tags of a text, and reports whether any was left for a later scope.
-func (s *scope) renderLate(text string) (string, bool, error) {
-	s.late, s.expansions = false, 0
-	rendered, err := s.Lang.Render(text, s)
-	return rendered.Text, rendered.Late || s.late, err
+// renderLate replaces the tags of a text, except those that are left for a later scope.
+func (s *scope) renderLate(text string) (lang.Rendered, error) {
+	s.expansions = 0
+	return s.Lang.Render(text, s)
 }
 
 func (s *scope) render(text string) (string, error) {
-	text, late, err := s.renderLate(text)
-	if late {
-		text = lang.AsWritten(text)
-	}
-	return text, err
+	rendered, err := s.renderLate(text)
+	return rendered.AsWritten(), err
 }
 
 // fields renders many fields of one scope and keeps the first error, with the field's name.

@@ -136,7 +136,7 @@ func (c *Context) dump(parameters []structs.Parameter) string {
 	}
 	pairs := make([]pair, len(parameters))
 	for i, p := range parameters {
-		pairs[i] = pair{p.Name, lang.AsWritten(c.text(p.Value))}
+		pairs[i] = pair{p.Name, lang.Rendered{Text: c.text(p.Value), Late: p.Late}.AsWritten()}
 	}
 	return marshal(pairs)
 }

@@ -40,8 +40,9 @@ type Evaluator struct {
 type evaluation struct {
 	budget
 	scope   Scope
-	missing error // why the latest value that was read as nil has no value
-	refusal error // the error of the Scope that ended the expression
+	missing error    // why the latest value that was read as nil has no value
+	left    []string // the late texts that the Scope gave for the current tag
+	refusal error    // the error of the Scope that ended the expression
 }
 
 // NewEvaluator returns an Evaluator at the zero time, with seed 0.

@@ -1,39 +1,118 @@
 package lang
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// lateMark stands on both sides of text whose tags are yet to be rendered, so that what was inserted
-// around it is never scanned again. It is a Unicode noncharacter, which no real text holds.
-const lateMark = "\uFDD0"
+// In a late text, lateMark stands on both sides of each part whose tags are yet to be rendered, so that what was
+// inserted around it is never scanned again. Everything else is escaped, so that no value can forge such a part.
+// All three characters are Unicode noncharacters, which ordinary text does not hold.
+const (
+	lateMark    = "\uFDD0"
+	escapeMark  = "\uFDD1"
+	escapedMark = escapeMark + "\uFDD2"
+)
+
+var (
+	escaper   = strings.NewReplacer(lateMark, escapedMark, escapeMark, escapeMark+escapeMark)
+	unescaper = strings.NewReplacer(escapedMark, lateMark, escapeMark+escapeMark, escapeMark, lateMark, "")
+)
+
+func escapeMarks(text string) string {
+	if !strings.Contains(text, lateMark) && !strings.Contains(text, escapeMark) {
+		return text
+	}
+	return escaper.Replace(text)
+}
 
 // Defer returns text as if Render had left all its tags for later.
 func Defer(text string) Rendered {
 	if !HasTag(text) {
 		return Rendered{Text: text}
 	}
-	return Rendered{Text: lateMark + text + lateMark, Late: true}
+	return Rendered{Text: lateMark + escapeMarks(text) + lateMark, Late: true}
+}
+
+// AsWritten gives up on the tags that are left, and shows them as they were written.
+func (r Rendered) AsWritten() string {
+	if !r.Late {
+		return r.Text
+	}
+	return unescaper.Replace(r.Text)
 }
 
 // Complete renders the tags that were left in a late text, and nothing else of it.
+// A Scope may answer with the result's Text, which makes the text that asked for it late too.
 func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
-	var all Rendered
-	var out strings.Builder
+	var out lateBuilder
 	for i, part := range strings.Split(late, lateMark) {
+		piece := Rendered{Text: Rendered{Text: part, Late: true}.AsWritten()}
 		if i%2 == 1 {
-			rendered, err := e.Render(part, s)
-			if err == nil {
-				err = checkRendered(out.Len() + len(rendered.Text))
-			}
-			if err != nil {
+			var err error
+			if piece, err = e.Render(piece.Text, s); err != nil {
 				return Rendered{}, err
 			}
-			part, all.Late = rendered.Text, all.Late || rendered.Late
 		}
-		out.WriteString(part)
+		if err := out.add(piece); err != nil {
+			return Rendered{}, err
+		}
 	}
-	all.Text = out.String()
+	all := out.rendered()
+	if all.Late && e.scope != nil {
+		e.left = append(e.left, all.Text)
+	}
 	return all, nil
 }
 
-// AsWritten gives up on the tags that are left in a late text, and shows them as they were written.
-func AsWritten(late string) string { return strings.ReplaceAll(late, lateMark, "") }
+// adopt makes a late text of the value of a tag that read the late texts in left.
+// An expression can mix them with anything, so a part stays marked only if one of them has it.
+func adopt(value string, left []string) Rendered {
+	var known []string
+	for _, text := range left {
+		if text == value {
+			return Rendered{Text: value, Late: true}
+		}
+		for i, part := range strings.Split(text, lateMark) {
+			if i%2 == 1 {
+				known = append(known, part)
+			}
+		}
+	}
+	var out strings.Builder
+	parts := strings.Split(value, lateMark)
+	out.WriteString(parts[0])
+	for i := 1; i < len(parts); i++ {
+		if i+1 < len(parts) && slices.Contains(known, parts[i]) {
+			out.WriteString(lateMark + parts[i] + lateMark)
+			i++
+		}
+		out.WriteString(parts[i])
+	}
+	return Rendered{Text: out.String(), Late: true}
+}
+
+// lateBuilder joins texts, of which any may be late.
+type lateBuilder struct {
+	text strings.Builder
+	late bool
+}
+
+func (b *lateBuilder) add(piece Rendered) error {
+	if err := checkRendered(b.text.Len() + len(piece.Text)); err != nil {
+		return err
+	}
+	switch {
+	case piece.Late && !b.late:
+		before := escapeMarks(b.text.String())
+		b.text.Reset()
+		b.text.WriteString(before)
+		b.late = true
+	case b.late && !piece.Late:
+		piece.Text = escapeMarks(piece.Text)
+	}
+	b.text.WriteString(piece.Text)
+	return nil
+}
+
+func (b *lateBuilder) rendered() Rendered { return Rendered{Text: b.text.String(), Late: b.late} }

@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -27,31 +28,40 @@ func (e *Evaluator) render(text string, nesting bool) (Rendered, error) {
 	if !strings.Contains(text, "{{") {
 		return Rendered{Text: text}, checkRendered(len(text))
 	}
-	var out strings.Builder
-	copied, late := 0, false
+	var out lateBuilder
+	copied := 0
 	for t := range tags(text, nesting) {
-		value, err := e.renderTag(t, text[t.start:t.end], nesting)
-		if errors.Is(err, ErrLater) {
-			value, err, late = Defer(text[t.start:t.end]).Text, nil, true
-		}
+		value, err := e.tagValue(t, text[t.start:t.end], nesting)
 		if err != nil {
 			return Rendered{}, err
 		}
 		if t.start == 0 && t.end == len(text) {
-			return Rendered{Text: value, Late: late}, checkRendered(len(value))
+			return value, checkRendered(len(value.Text))
 		}
-		if err := checkRendered(out.Len() + t.start - copied + len(value)); err != nil {
+		if err := cmp.Or(out.add(Rendered{Text: text[copied:t.start]}), out.add(value)); err != nil {
 			return Rendered{}, err
 		}
-		out.WriteString(text[copied:t.start])
-		out.WriteString(value)
 		copied = t.end
 	}
-	if err := checkRendered(out.Len() + len(text) - copied); err != nil {
+	if err := out.add(Rendered{Text: text[copied:]}); err != nil {
 		return Rendered{}, err
 	}
-	out.WriteString(text[copied:])
-	return Rendered{Text: out.String(), Late: late}, nil
+	return out.rendered(), nil
+}
+
+// tagValue is renderTag, and knows whether the result is late.
+func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, error) {
+	if outermost {
+		e.left = nil
+	}
+	value, err := e.renderTag(t, source, outermost)
+	switch {
+	case errors.Is(err, ErrLater):
+		return Defer(source), nil
+	case err == nil && outermost && len(e.left) > 0:
+		return adopt(value, e.left), nil
+	}
+	return Rendered{Text: value}, err
 }
 
 func checkRendered(length int) error {

@@ -107,7 +107,7 @@ func TestRenderLeavesLateTags(t *testing.T) {
 	} {
 		for text, want := range map[string]string{tag: tag, "{{item}}" + tag + "!": "7" + tag + "!"} {
 			got, err := NewEvaluator().Render(text, scope)
-			if err != nil || !got.Late || AsWritten(got.Text) != want {
+			if err != nil || !got.Late || got.AsWritten() != want {
 				t.Errorf("%s: got %+v, %v", text, got, err)
 			}
 		}
@@ -242,5 +242,44 @@ func TestCompleteRendersOnlyWhatWasLeft(t *testing.T) {
 	got, err := e.Complete("{{item}} "+left.Text, Vars{"retries": "2"})
 	if err != nil || got != (Rendered{Text: "{{item}} 2"}) {
 		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+// lateInput answers inputs.parameters.late as a template does whose argument still has a tag in it.
+type lateInput struct {
+	Scope
+	e *Evaluator
+}
+
+func (s lateInput) Lookup(name string) (string, error) {
+	switch name {
+	case "retries":
+		return "", ErrLater
+	case "inputs.parameters.late":
+		rendered, err := s.e.Complete(Defer("<{{retries}}>").Text, s)
+		return rendered.Text, err
+	}
+	return s.Scope.Lookup(name)
+}
+
+func TestAValueCannotForgeALateTag(t *testing.T) {
+	forged := lateMark + "{{workflow.name}}" + lateMark
+	for _, c := range []struct{ text, value, want string }{
+		{"{{item}} {{retries}}", forged, forged + " 2"},
+		{"{{retries}} {{item}}", lateMark + escapedMark + escapeMark, "2 " + lateMark + escapedMark + escapeMark},
+		{"{{item}}{{inputs.parameters.late}}{{item}}", forged, forged + "<2>" + forged},
+		{"{{=item + inputs.parameters.late}}", forged, "{{workflow.name}}<2>"},
+		{"{{=item + inputs.parameters.late}}", lateMark + "{{workflow.name}}", "{{workflow.name}}<2>"},
+		{lateMark + "{{retries}}", "", lateMark + "2"},
+	} {
+		e := NewEvaluator()
+		left, err := e.Render(c.text, lateInput{Vars{"item": c.value}, e})
+		if err != nil || !left.Late {
+			t.Fatalf("%q: got %+v, %v", c.text, left, err)
+		}
+		got, err := e.Complete(left.Text, Vars{"retries": "2", "workflow.name": "rendered"})
+		if err != nil || got != (Rendered{Text: c.want}) {
+			t.Errorf("%q with %q: got %+v, %v; want %q", c.text, c.value, got, err, c.want)
+		}
 	}
 }
