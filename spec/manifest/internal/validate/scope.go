@@ -129,6 +129,13 @@ func (s scope) resolve(ref lang.Reference, root string, at place) string {
 			return "only a template that runs a process has a pod"
 		}
 		return podVariables.lookup(ref, len(root), at)
+	case "node":
+		return nodeVariables.lookup(ref, len(root), at)
+	case "outputs":
+		if s.template == nil {
+			return "only a template has outputs"
+		}
+		return ownOutputVariables(s.template).lookup(ref, len(root), at)
 	case "inputs", "item", "steps", "tasks":
 		problem := s.resolveLocal(ref, root, at)
 		if problem == "" || s.caller == nil || s.hasCall(ref, root) {

@@ -77,7 +77,18 @@ func inputVariables(t *template) *variables {
 	}}
 }
 
+// ownOutputVariables describes a template's outputs to the template itself, which knows only where they are.
+func ownOutputVariables(t *template) *variables {
+	open := t.at.Field("outputs").Damaged()
+	parameters := parameterVariables(t.effective.Outputs.Parameters, open)
+	for name := range parameters.members {
+		parameters.members[name] = &variables{members: values("path")}
+	}
+	return &variables{members: members{"parameters": parameters, "artifacts": artifactVariables(t.effective.Outputs.Artifacts, open)}}
+}
+
 var (
+	nodeVariables      = &variables{members: values("name")}
 	podVariables       = &variables{members: values("name")}
 	lastRetryVariables = &variables{members: values("exitCode", "status", "duration", "message")}
 	timestampVariables = &variables{

@@ -36,6 +36,8 @@ spec:
           - {name: g, template: say, when: "{{steps.a.status}} =="} #! invalid when condition
           - {name: h, template: say, when: "1 + 1"} #! when
           - {name: i, template: say, when: "{{pod.name}} == x"} #! only a template that runs a process has a pod
+          - {name: i2, template: say, when: "{{node.nme}} == x"} #! node has no "nme"
+          - {name: i3, template: say, when: "{{outputs.parameters.nope.path}} == x"} #! outputs.parameters has no "nope"
           - {name: j, template: say, withItems: [1], withParam: "[1]"} #! has withItems and withParam
           - {name: k, template: say, withParam: "a,b"} #! withParam must be a JSON list
           - {name: l, template: say, withParam: "{{item}}"} #! cannot resolve {{item}}
