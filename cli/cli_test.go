@@ -143,6 +143,17 @@ func TestAnUnknownOutcomeHasItsOwnExitCode(t *testing.T) {
 	equal(t, exitFailed, a.report(nil, &api.Error{Code: api.CodeConflict}))
 }
 
+func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {
+	for status, want := range map[int]int{500: 1, 502: exitUnknown, 503: exitUnknown, 504: exitUnknown} {
+		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		t.Setenv("WEIR_ADDR", agent.URL)
+		if code := Main([]string{"operator", "api", "/v1/workflows"}, nil, io.Discard, io.Discard); code != want {
+			t.Errorf("status %d: exit code %d, want %d", status, code, want)
+		}
+		agent.Close()
+	}
+}
+
 func TestARefusalDoesNotHideAGraverOutcome(t *testing.T) {
 	const unknown = exitError(exitUnknown)
 	for _, c := range []struct{ first, second, want error }{

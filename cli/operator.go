@@ -76,7 +76,7 @@ func (a *app) printResponse(response *http.Response, verbose bool) error {
 	switch {
 	case response.StatusCode/100 == 2:
 		return nil
-	case response.StatusCode == http.StatusServiceUnavailable, response.StatusCode == http.StatusGatewayTimeout:
+	case response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout:
 		return exitError(exitUnknown)
 	default:
 		return errFailed
