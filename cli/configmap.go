@@ -14,19 +14,14 @@ func (a *app) configMapList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List ConfigMaps", Args: arguments(0, 0)}
 	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client := a.within(*all)
-		list, err := collect(api.All(func(page api.Page) ([]api.ConfigMap, api.Meta, error) {
-			return client.ConfigMaps(cmd.Context(), api.ListOptions{Page: page})
-		}))
-		if err != nil {
-			return err
-		}
-		return out.print(list, mapped(list, func(m api.ConfigMap) string { return m.Metadata.Name }), func() []string {
-			if len(list) == 0 {
-				return a.none("ConfigMaps", client)
-			}
-			return a.stdout.page().ConfigMaps(list, *all)
-		})
+		return listing[api.ConfigMap]{
+			things: "ConfigMaps",
+			read: func(client *api.Client, page api.Page) ([]api.ConfigMap, api.Meta, error) {
+				return client.ConfigMaps(cmd.Context(), api.ListOptions{Page: page})
+			},
+			name: func(m api.ConfigMap) string { return m.Metadata.Name },
+			draw: func(list []api.ConfigMap) []string { return a.stdout.page().ConfigMaps(list, *all) },
+		}.print(a, out, *all)
 	}
 	return a.remote(cmd)
 }

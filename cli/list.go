@@ -36,20 +36,15 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 		if options.Phases, err = choosePhases(*statuses, running, completed); err != nil {
 			return err
 		}
-		client := a.within(*all)
-		list, err := collect(api.All(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
-			options.Page = page
-			return client.Workflows(cmd.Context(), options)
-		}))
-		if err != nil {
-			return err
-		}
-		return out.print(list, mapped(list, func(w api.WorkflowSummary) string { return w.Name }), func() []string {
-			if len(list) == 0 {
-				return a.none(things, client)
-			}
-			return draw(a.stdout.page(), list, *all, time.Now())
-		})
+		return listing[api.WorkflowSummary]{
+			things: things,
+			read: func(client *api.Client, page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+				options.Page = page
+				return client.Workflows(cmd.Context(), options)
+			},
+			name: func(w api.WorkflowSummary) string { return w.Name },
+			draw: func(list []api.WorkflowSummary) []string { return draw(a.stdout.page(), list, *all, time.Now()) },
+		}.print(a, out, *all)
 	}
 	return a.remote(cmd)
 }
@@ -76,22 +71,4 @@ func choosePhases(statuses []string, running, completed bool) ([]api.Phase, erro
 		return nil, usagef("no workflow could pass all of --status, --running and --completed as given")
 	}
 	return phases, nil
-}
-
-// within returns the client for a list.
-func (a *app) within(allNamespaces bool) *api.Client {
-	if allNamespaces {
-		return a.client.InNamespace(api.AllNamespaces)
-	}
-	return a.client
-}
-
-// none says that a list is empty, and returns its text: nothing, not even a heading.
-func (a *app) none(things string, client *api.Client) []string {
-	where := "namespace " + client.Namespace()
-	if client.Namespace() == api.AllNamespaces {
-		where = "any namespace"
-	}
-	a.stderr.print("No " + things + " found in " + where + ".")
-	return nil
 }

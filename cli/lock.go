@@ -18,19 +18,16 @@ func (a *app) lockList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the locks in use, with their holders and queues", Args: arguments(0, 0)}
 	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		client := a.within(*all)
-		list, err := collect(api.All(func(page api.Page) ([]api.Lock, api.Meta, error) {
-			return client.Locks(cmd.Context(), api.ListOptions{Page: page})
-		}))
-		if err != nil {
-			return err
-		}
-		return out.print(list, mapped(list, func(l api.Lock) string { return l.Name }), func() []string {
-			if len(list) == 0 {
-				return a.none("held or awaited locks", client)
-			}
-			return paragraphs(mapped(list, func(l api.Lock) []string { return a.stdout.page().Lock(l, time.Now()) })...)
-		})
+		return listing[api.Lock]{
+			things: "held or awaited locks",
+			read: func(client *api.Client, page api.Page) ([]api.Lock, api.Meta, error) {
+				return client.Locks(cmd.Context(), api.ListOptions{Page: page})
+			},
+			name: func(l api.Lock) string { return l.Name },
+			draw: func(list []api.Lock) []string {
+				return paragraphs(mapped(list, func(l api.Lock) []string { return a.stdout.page().Lock(l, time.Now()) })...)
+			},
+		}.print(a, out, *all)
 	}
 	return a.remote(cmd)
 }
