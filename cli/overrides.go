@@ -33,7 +33,7 @@ func addOverrides(cmd *cobra.Command) *overrides {
 	flags.StringVar(&o.options.Name, "name", "", "give the workflow this `NAME`")
 	flags.StringVar(&o.options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
 	flags.StringArrayVarP(&o.labels, "labels", "l", nil, "add labels, as `KEY=VALUE,...`")
-	flags.Var(oneOf(&o.strategy, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate), "fail-fast-strategy",
+	flags.Var(oneOf(&o.strategy, spec.FailFastStrategies...), "fail-fast-strategy",
 		"what a failure does to the steps still running, as a `STRATEGY`: Wait, Stop or Terminate")
 	return o
 }

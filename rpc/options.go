@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,8 +12,7 @@ import (
 )
 
 func checkStrategy(strategy string) error {
-	switch spec.FailFastStrategy(strategy) {
-	case "", spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate:
+	if strategy == "" || slices.Contains(spec.FailFastStrategies, spec.FailFastStrategy(strategy)) {
 		return nil
 	}
 	return structs.Errorf(structs.CodeInvalid, "%.80q is not a fail-fast strategy: use Wait, Stop or Terminate", strategy)
@@ -49,15 +47,13 @@ func checkSetting(s *structs.Setting) error {
 	return cmp.Or(checkNodeSelector(s.Selector), checkParameters(s.Outputs))
 }
 
-var parameterName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
-
 func checkParameters(parameters []structs.NamedText) error {
 	if err := limits.ActionParameters.Check("the number of parameters", len(parameters)); err != nil {
 		return tooLarge(err)
 	}
 	for _, p := range parameters {
-		if !parameterName.MatchString(p.Name) {
-			return structs.Errorf(structs.CodeInvalid, "%.80q is not a valid parameter name: use letters, digits, '-' and '_'", p.Name)
+		if !spec.ParameterName.MatchString(p.Name) {
+			return structs.Errorf(structs.CodeInvalid, "%.80q is not a valid parameter name: %s", p.Name, spec.ParameterNameAdvice)
 		}
 		if err := limits.ParameterBytes.Check("the value of "+p.Name, len(p.Text)); err != nil {
 			return tooLarge(err)

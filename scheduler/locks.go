@@ -85,7 +85,7 @@ func (r *run) unlock(s *structs.Step) {
 			lock.Holders--
 			r.putLock(lock)
 			r.draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
-			if lock.Free() > 0 && lock.Free() <= lock.Waiting {
+			if lock.Free() > 0 && isContested(lock) {
 				r.contest(lock.Name)
 			}
 		}

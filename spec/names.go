@@ -42,6 +42,12 @@ var (
 		"two or more letters, digits, '-' and '.'" + bothEnds}
 )
 
+// ParameterName matches the name of a parameter.
+var ParameterName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
+
+// ParameterNameAdvice tells a user how to write one.
+const ParameterNameAdvice = "use letters, digits, '-' and '_'"
+
 // ValidName checks the name of an object. Some kinds allow fewer characters than it does.
 func ValidName(name string) error { return objectName.check(name) }
 

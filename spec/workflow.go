@@ -98,6 +98,9 @@ const (
 	FailFastTerminate FailFastStrategy = "Terminate"
 )
 
+// FailFastStrategies lists them all.
+var FailFastStrategies = []FailFastStrategy{FailFastWait, FailFastStop, FailFastTerminate}
+
 // TTLStrategy says how long a finished workflow is kept.
 type TTLStrategy struct {
 	SecondsAfterCompletion *int32 `json:"secondsAfterCompletion,omitempty"`

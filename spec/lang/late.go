@@ -47,7 +47,7 @@ func (r Rendered) AsWritten() string {
 func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
 	var out lateBuilder
 	for i, part := range strings.Split(late, lateMark) {
-		piece := Rendered{Text: Rendered{Text: part, Late: true}.AsWritten()}
+		piece := Rendered{Text: unescaper.Replace(part)}
 		if i%2 == 1 {
 			var err error
 			if piece, err = e.Render(piece.Text, s); err != nil {

@@ -37,7 +37,7 @@ func oneOf[T ~string](at place, name string, value T, allowed ...T) {
 }
 
 func failFastStrategy(s spec.FailFastStrategy, at place) {
-	literal(at, "the fail-fast strategy", s, spec.FailFastWait, spec.FailFastStop, spec.FailFastTerminate)
+	literal(at, "the fail-fast strategy", s, spec.FailFastStrategies...)
 }
 
 // literal is oneOf for a setting that is read as written.
@@ -119,7 +119,7 @@ var (
 	stepForm = nameForm{
 		regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`), "use letters, digits and '-', and start with a letter or digit",
 	}
-	parameterForm = nameForm{regexp.MustCompile(`^[-a-zA-Z0-9_]+$`), "use letters, digits, '-' and '_'"}
+	parameterForm = nameForm{spec.ParameterName, spec.ParameterNameAdvice}
 )
 
 const maxStepName = 128
