@@ -39,8 +39,11 @@ type Config struct {
 	Drivers  []string
 	Labels   map[string]string
 	MaxTasks int
-	Servers  transport.Caller
-	Logger   hclog.Logger
+	Taints   []structs.Taint
+	// Resources add to, or replace, the machine's CPU and memory.
+	Resources structs.Resources
+	Servers   transport.Caller
+	Logger    hclog.Logger
 }
 
 func (c *Config) check() error {

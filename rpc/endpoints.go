@@ -78,6 +78,7 @@ func NewMux(c Config) *transport.Mux {
 	transport.ConfigMapList.Handle(mux, e.listConfigMaps)
 
 	transport.NodeRegister.Handle(mux, e.register)
+	transport.NodeHeartbeat.Handle(mux, e.heartbeat)
 	transport.NodeLeave.Handle(mux, e.leave)
 	transport.NodeFeed.Handle(mux, e.feed)
 	transport.NodeReport.Handle(mux, e.report)

@@ -12,25 +12,35 @@ func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*
 	if node == "" || r.Node.Name == "" {
 		return nil, structs.Errorf(structs.CodeInvalid, "a node needs an ID and a name")
 	}
-	if _, err := e.write(ctx, "", structs.RegisterEvent{Node: r.Node}); err != nil {
+	receipt, err := e.write(ctx, "", structs.RegisterEvent{Node: r.Node, Running: r.Running})
+	if err != nil {
 		return nil, err
 	}
 	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.FeedScope(node)))
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.RegisterReply{}
+	reply := &structs.RegisterReply{Registered: receipt.Node.Registered, Settling: receipt.Node.Status == structs.NodeSettling}
 	for _, id := range r.Running {
 		if view.Allocation(node, id) == nil {
 			reply.Stop = append(reply.Stop, id)
 		}
 	}
 	for allocation := range view.Allocations(node) {
-		if step := view.Step(allocation.Workflow, allocation.Step); step != nil && step.RanAt != 0 {
+		if step := view.Step(allocation.Workflow, allocation.Step); allocation.Restored || step != nil && step.RanAt != 0 {
 			reply.Started = append(reply.Started, allocation.ID)
 		}
 	}
 	return reply, nil
+}
+
+func (e *endpoints) heartbeat(ctx context.Context, r *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
+	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.ScopeNodes))
+	if err != nil {
+		return nil, err
+	}
+	node := view.Node(r.Node)
+	return &structs.HeartbeatReply{Current: node != nil && node.Registered == r.Registered && node.Connected()}, nil
 }
 
 func (e *endpoints) leave(ctx context.Context, r *structs.LeaveRequest) (*structs.Empty, error) {

@@ -5,8 +5,27 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+func (p *pass) applyToNodes(event structs.NodeEvent) structs.Outcome {
+	switch e := event.(type) {
+	case structs.RegisterEvent:
+		p.register(e.Node)
+		return structs.Outcome{Receipt: structs.Receipt{Node: p.draft.Node(e.Node.ID)}}
+	case structs.LeaveEvent:
+		p.setStatus(e.Node, structs.NodeLeft)
+	case structs.LostEvent:
+		p.setStatus(e.Node, structs.NodeLost)
+	case structs.ReportEvent:
+		p.report(e.Node, &e.Report)
+	case structs.CleanedEvent:
+		p.cleaned(e.Node, e.Cleanup)
+	default:
+		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
+	}
+	return structs.Outcome{}
+}
+
 func (p *pass) register(node structs.Node) {
-	node.Status, node.Tasks = structs.NodeReady, 0
+	node.Status, node.Tasks, node.Registered = structs.NodeReady, 0, p.draft.Index()
 	if known := p.draft.Node(node.ID); known != nil {
 		node.Tasks = known.Tasks
 	}

@@ -63,20 +63,11 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 		return structs.Outcome{Receipt: structs.Receipt{Objects: p.applyConfigMaps(e.ConfigMaps, e.CreateOnly)}}
 	case structs.DeleteConfigMapEvent:
 		return p.deleteConfigMap(e.Namespace, e.Name)
-	case structs.RegisterEvent:
-		p.register(e.Node)
-	case structs.LeaveEvent:
-		p.setStatus(e.Node, structs.NodeLeft)
-	case structs.LostEvent:
-		p.setStatus(e.Node, structs.NodeLost)
-	case structs.ReportEvent:
-		p.report(e.Node, &e.Report)
-	case structs.CleanedEvent:
-		p.cleaned(e.Node, e.Cleanup)
+	case structs.NodeEvent:
+		return p.applyToNodes(e)
 	default:
 		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
 	}
-	return structs.Outcome{}
 }
 
 // act runs a user's action on a named workflow. An action that refuses must have changed nothing.

@@ -216,6 +216,11 @@ func (r Reader) ConfigMaps(namespace string) iter.Seq[*structs.ConfigMap] {
 	return scan[*structs.ConfigMap](r, structs.NamespaceKey(namespace), "")
 }
 
+// Secret returns one Secret.
+func (r Reader) Secret(namespace, name string) *structs.Secret {
+	return get[*structs.Secret](r, structs.NameKey(namespace, name))
+}
+
 // Request returns the record of an earlier write.
 func (r Reader) Request(id string) *structs.Request {
 	return get[*structs.Request](r, (&structs.Request{ID: id}).Key())

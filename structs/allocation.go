@@ -25,6 +25,21 @@ type Allocation struct {
 	Stop bool
 	// Index is the last plan that changed the order.
 	Index Index
+	// Restored marks one that came back with a backup. It may have run since, so it is never started.
+	Restored bool
+}
+
+// leaseMargin covers the kill itself. A further fiftieth covers clocks that run at different rates.
+const leaseMargin = time.Second
+
+// LapsesAfter is the silence of its node after which a leased task is certain to be gone. It is zero without a lease.
+func (a *Allocation) LapsesAfter() time.Duration {
+	if a.Task == nil || a.Task.Lease == 0 {
+		return 0
+	}
+	const century = 100 * 365 * 24 * time.Hour
+	wait := min(a.Task.Lease, century) + min(a.Task.Grace, century)
+	return wait + wait/50 + leaseMargin
 }
 
 // AllocationKey is the key of an allocation.
@@ -54,11 +69,34 @@ type Task struct {
 	WantsResult bool
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
+	// Lease, unless zero, is how long the task may run after the sending of the last heartbeat that a leader confirmed.
+	Lease  time.Duration
+	Mounts []Mount
 }
 
-// Bytes is the size of its script, command line and environment.
+// Mount shows a task some files, read-only, which may hold secrets.
+type Mount struct {
+	// Path is absolute. It is a folder of the files, or the file itself if that has no name.
+	Path  string
+	Files []MountedFile
+}
+
+// MountedFile is one file of a mount.
+type MountedFile struct {
+	// Name is a clean path below the mount's, or empty.
+	Name string
+	Mode uint32
+	Data string
+}
+
+// Bytes is the size of its script, files, command line and environment.
 func (t *Task) Bytes() int {
 	n := len(t.Script)
+	for _, mount := range t.Mounts {
+		for _, file := range mount.Files {
+			n += len(file.Name) + len(file.Data)
+		}
+	}
 	for _, list := range [][]string{t.Command, t.Args, t.Env} {
 		for _, s := range list {
 			n += len(s)

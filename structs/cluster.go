@@ -24,6 +24,8 @@ type Cluster struct {
 	LockTurn string
 	// LostNodes is set while a lost node may have allocations.
 	LostNodes bool
+	// Paused holds back placements, timers and retention.
+	Paused bool
 
 	Usage
 	// CollectUpTo sends to the archive every workflow that had finished by this index.

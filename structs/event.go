@@ -91,27 +91,6 @@ type DeleteLockEvent struct{ Namespace, Lock string }
 // CollectEvent moves every finished workflow to the archive, over as many plans as that takes.
 type CollectEvent struct{}
 
-// LostEvent gives up on a node and its allocations.
-type LostEvent struct{ Node NodeID }
-
-// RegisterEvent makes a node ready. Its Status and Tasks are ignored.
-type RegisterEvent struct{ Node Node }
-
-// LeaveEvent says that a node takes no more work.
-type LeaveEvent struct{ Node NodeID }
-
-// ReportEvent is a node's word on one allocation.
-type ReportEvent struct {
-	Node   NodeID
-	Report AllocationReport
-}
-
-// CleanedEvent confirms a clean-up.
-type CleanedEvent struct {
-	Node    NodeID
-	Cleanup uint64
-}
-
 func (SubmitEvent) event()          {}
 func (ApplyEvent) event()           {}
 func (DeleteConfigMapEvent) event() {}
@@ -124,11 +103,6 @@ func (RetryEvent) event()           {}
 func (LimitEvent) event()           {}
 func (DeleteLockEvent) event()      {}
 func (CollectEvent) event()         {}
-func (LostEvent) event()            {}
-func (RegisterEvent) event()        {}
-func (LeaveEvent) event()           {}
-func (ReportEvent) event()          {}
-func (CleanedEvent) event()         {}
 
 // Outcome is the answer to a write. A refused write changes nothing.
 type Outcome struct {
@@ -143,6 +117,8 @@ type Receipt struct {
 	Objects  []ObjectChange
 	// Lock is the lock whose limit was set, or that was deleted.
 	Lock *Lock
+	// Node is the node that was registered, drained or purged, as the write left it.
+	Node *Node
 	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected.
 	Index Index
 }

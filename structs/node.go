@@ -1,6 +1,9 @@
 package structs
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"time"
+)
 
 // NodeID identifies a node for as long as it keeps its data folder.
 type NodeID string
@@ -14,6 +17,10 @@ type NodeStatus string
 // The statuses.
 const (
 	NodeReady NodeStatus = "ready"
+	// NodeSettling has come back with tasks that the servers gave up, and takes no work until it registers without them.
+	NodeSettling NodeStatus = "settling"
+	// NodeDisconnected has fallen silent. It gets no work, but its tasks run on and keep their permits.
+	NodeDisconnected NodeStatus = "disconnected"
 	// NodeLeft has shut down and takes no work until it registers again.
 	NodeLeft NodeStatus = "left"
 	// NodeLost has been silent for too long. Its allocations end as Error.
@@ -29,14 +36,30 @@ type Node struct {
 	Labels   map[string]string
 	Drivers  []string
 	MaxTasks int
+	Taints   []Taint
+	Capacity Resources
 
+	// The node itself gives the fields above, and the servers keep those below.
 	Status NodeStatus
-	// Tasks counts its live allocations.
+	// Since is when the status last changed.
+	Since Time
+	// Registered is the plan that last registered it. News of an earlier registration is ignored.
+	Registered Index
+	// Silence is the longest that a leader has gone without hearing of this registration, as far as that has had consequences.
+	Silence time.Duration
+	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
+	Draining bool
+	DrainBy  Time
+	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
+	Used  Resources
 }
 
 func (*Node) Table() Table  { return TableNodes }
 func (n *Node) Key() string { return n.ID.Key() }
+
+// Connected reports whether the servers take the node to be there. Only then are its leases renewed.
+func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == NodeSettling }
 
 // NodeMatcher returns the test for a node queue's selector.
 func NodeMatcher(selector string) func(*Node) bool {

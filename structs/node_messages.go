@@ -2,7 +2,7 @@ package structs
 
 import "time"
 
-// RegisterRequest announces a node, at every start of its agent.
+// RegisterRequest announces a node, at every start of its agent and whenever a heartbeat's reply asks for it.
 type RegisterRequest struct {
 	Node Node
 	// Running are the allocations whose tasks still run there.
@@ -11,12 +11,31 @@ type RegisterRequest struct {
 
 // RegisterReply settles what the node and the servers each believe.
 type RegisterReply struct {
+	// Registered names this registration in heartbeats. No later reply of the feed has news from before it.
+	Registered Index
+	// Settling is set if the node takes no work until it has ended those of Stop and registered again.
+	Settling bool
 	// Stop are those of Running that the servers no longer want.
 	Stop []AllocationID
 	// Started are the live allocations that the servers know to have started.
 	// One that the node has no record of must be reported as lost, never run again.
 	Started []AllocationID
 }
+
+// HeartbeatRequest says that a node is alive.
+type HeartbeatRequest struct {
+	Node       NodeID
+	Registered Index
+}
+
+// HeartbeatReply comes from a leader that was verified after the request was sent.
+type HeartbeatReply struct {
+	// Current is set if the registration stands, which renews the node's leases. Otherwise the node must register again.
+	Current bool
+}
+
+// HeartbeatInterval is how often a node says that it is alive.
+const HeartbeatInterval = time.Second
 
 // LeaveRequest says that a node takes no more work until it registers again.
 type LeaveRequest struct{ Node NodeID }

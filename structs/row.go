@@ -35,6 +35,7 @@ const (
 	TableRetained
 	TableArchivedNames
 	TableChunks
+	TableSecrets
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -74,6 +75,7 @@ var Tables = [...]TableInfo{
 	TableRetained:      {"retained", func() Row { return new(Retained) }},
 	TableArchivedNames: {"archivednames", func() Row { return new(ArchivedName) }},
 	TableChunks:        {"chunks", func() Row { return new(Chunk) }},
+	TableSecrets:       {"secrets", func() Row { return new(Secret) }},
 }
 
 // Valid reports whether this version of Weir has the table.

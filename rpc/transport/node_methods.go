@@ -4,10 +4,11 @@ import "github.com/weirflow/weir/structs"
 
 // What a node calls on the servers.
 const (
-	NodeRegister Method[structs.RegisterRequest, structs.RegisterReply] = "Node.Register"
-	NodeLeave    Method[structs.LeaveRequest, structs.Empty]            = "Node.Leave"
-	NodeFeed     Method[structs.FeedRequest, structs.FeedReply]         = "Node.Feed"
-	NodeReport   Method[structs.ReportRequest, structs.Empty]           = "Node.Report"
+	NodeRegister  Method[structs.RegisterRequest, structs.RegisterReply]   = "Node.Register"
+	NodeHeartbeat Method[structs.HeartbeatRequest, structs.HeartbeatReply] = "Node.Heartbeat"
+	NodeLeave     Method[structs.LeaveRequest, structs.Empty]              = "Node.Leave"
+	NodeFeed      Method[structs.FeedRequest, structs.FeedReply]           = "Node.Feed"
+	NodeReport    Method[structs.ReportRequest, structs.Empty]             = "Node.Report"
 )
 
 // What the servers call on a node.
