@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strconv"
 
@@ -28,7 +29,11 @@ func (r *run) startClocks(s *structs.Step) (selector string, err error) {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
-	return needs.Selector, nil
+	if len(needs.Demand.Labels) == 0 {
+		return "", nil
+	}
+	labels, err := json.Marshal(needs.Demand.Labels)
+	return string(labels), err
 }
 
 // openPod queues a pod step for a node.

@@ -53,18 +53,18 @@ type PodGCStrategy string
 
 // PodPatch is the part of a Kubernetes pod spec that a podSpecPatch may set.
 type PodPatch struct {
-	Containers                []ContainerPatch  `json:"containers,omitempty"`
-	InitContainers            []ContainerPatch  `json:"initContainers,omitempty"`
-	NodeSelector              map[string]string `json:"nodeSelector,omitempty"`
-	Resources                 *Resources        `json:"resources,omitempty"`
-	Affinity                  *Affinity         `json:"affinity,omitempty"`
-	Tolerations               []Toleration      `json:"tolerations,omitempty"`
-	NodeName                  string            `json:"nodeName,omitempty"`
-	SchedulerName             string            `json:"schedulerName,omitempty"`
-	Priority                  *int32            `json:"priority,omitempty"`
-	PriorityClassName         string            `json:"priorityClassName,omitempty"`
-	PreemptionPolicy          string            `json:"preemptionPolicy,omitempty"`
-	TopologySpreadConstraints Raw               `json:"topologySpreadConstraints,omitempty"`
+	Containers                []ContainerPatch   `json:"containers,omitempty"`
+	InitContainers            []ContainerPatch   `json:"initContainers,omitempty"`
+	NodeSelector              map[string]*string `json:"nodeSelector,omitempty"` // null removes a label
+	Resources                 *Resources         `json:"resources,omitempty"`
+	Affinity                  *Affinity          `json:"affinity,omitempty"`
+	Tolerations               []Toleration       `json:"tolerations,omitempty"`
+	NodeName                  string             `json:"nodeName,omitempty"`
+	SchedulerName             string             `json:"schedulerName,omitempty"`
+	Priority                  *int32             `json:"priority,omitempty"`
+	PriorityClassName         string             `json:"priorityClassName,omitempty"`
+	PreemptionPolicy          string             `json:"preemptionPolicy,omitempty"`
+	TopologySpreadConstraints Raw                `json:"topologySpreadConstraints,omitempty"`
 }
 
 // ContainerPatch changes the container of that name.

@@ -1,5 +1,7 @@
 package spec
 
+import "maps"
+
 // Secret holds values that only the tasks naming it may see.
 type Secret struct {
 	APIVersion string            `json:"apiVersion,omitempty"`
@@ -9,4 +11,14 @@ type Secret struct {
 	Data       map[string][]byte `json:"data,omitempty"`
 	StringData map[string]string `json:"stringData,omitempty"`
 	Immutable  *bool             `json:"immutable,omitempty"`
+}
+
+// Values returns the entries of data and stringData together. Where both have a key, stringData wins.
+func (s *Secret) Values() map[string]string {
+	values := make(map[string]string, len(s.Data)+len(s.StringData))
+	for key, value := range s.Data {
+		values[key] = string(value)
+	}
+	maps.Copy(values, s.StringData)
+	return values
 }

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"time"
 
@@ -14,8 +13,8 @@ import (
 
 // Needs is what must be known of a task before it has a node.
 type Needs struct {
-	// Selector is the labels that its node must have, as JSON with sorted keys, or "".
-	Selector string
+	// Demand is rendered and valid. What it does not ask for is nil, so equal demands have equal JSON.
+	Demand structs.Demand
 	// Timeout and PendingTimeout count from the step's creation, ActiveFor from the task's start. Zero is unset.
 	Timeout, PendingTimeout, ActiveFor time.Duration
 }
@@ -25,20 +24,10 @@ func (c *Context) Needs(s *structs.Step) (Needs, error) {
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
 	needs := Needs{
+		Demand:         f.demand(),
 		Timeout:        f.duration("timeout", template.Timeout, spec.ParseUnitDuration),
 		PendingTimeout: f.duration("pendingTimeout", template.PendingTimeout, spec.ParseDuration),
 		ActiveFor:      Seconds(f.count("activeDeadlineSeconds", template.ActiveDeadlineSeconds, 0)),
-	}
-	selector := template.NodeSelector
-	if len(selector) == 0 {
-		selector = c.Program.Spec.NodeSelector
-	}
-	selector = f.entries("nodeSelector", nil, selector)
-	for _, patch := range f.patches() {
-		maps.Copy(selector, patch.NodeSelector)
-	}
-	if len(selector) > 0 {
-		needs.Selector = marshal(selector)
 	}
 	return needs, f.err
 }

@@ -121,7 +121,6 @@ spec:
 			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: tasks use the node's network",
 			"f:8:7: "+level+"this version of Weir cannot run daemon",
 			"f:9:7: "+level+"this version of Weir cannot run hostPID in podSpecPatch: a patch can set env, nodeSelector, resources and placement",
-			"f:9:7: warning: resources in podSpecPatch is ignored: tasks get no reservations or limits",
 			"f:10:34: warning: imagePullPolicy is ignored: no image is pulled",
 		)
 	}
@@ -198,7 +197,7 @@ containers:
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]spec.EnvVar{{Name: "A", Value: "1"}}, patch.MainEnv()); diff != "" || patch.NodeSelector["disk"] != "ssd" {
+	if diff := cmp.Diff([]spec.EnvVar{{Name: "A", Value: "1"}}, patch.MainEnv()); diff != "" || *patch.NodeSelector["disk"] != "ssd" {
 		t.Errorf("got %+v\n%s", patch, diff)
 	}
 	if patch, err := manifest.ParsePodPatch(" "); err != nil || patch.MainEnv() != nil {

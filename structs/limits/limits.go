@@ -45,8 +45,9 @@ var (
 	YAMLNodes = Limit{"yaml-nodes", 2_000_000}
 	// InboxWrites is how many writes may wait for the leader's loop.
 	InboxWrites = Limit{"inbox-writes", 4096}
-	// ConfigMapBytes is Kubernetes' own bound.
+	// ConfigMapBytes and SecretBytes are Kubernetes' own bounds.
 	ConfigMapBytes = Limit{"configmap-bytes", mib}
+	SecretBytes    = Limit{"secret-bytes", mib}
 )
 
 // Workflows.
@@ -60,6 +61,8 @@ var (
 	ResultBytes = Limit{"result-bytes", 256 * kib}
 	// TaskBytes bounds a task's rendered command, script and environment, and also its outputs.
 	TaskBytes = Limit{"task-bytes", 16 * mib}
+	// DemandBytes bounds what a task asks of its node, as JSON. It names the task's queue.
+	DemandBytes = Limit{"demand-bytes", 16 * kib}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
 	ItemNameBytes = Limit{"item-name-bytes", 512}
 )

@@ -76,7 +76,10 @@ func holdsFields(t reflect.Type) bool {
 	return t.Kind() == reflect.Struct
 }
 
-var subscript = regexp.MustCompile(`\['[^']+'\]$`)
+var (
+	subscript = regexp.MustCompile(`\['[^']+'\]$`)
+	hugePages = regexp.MustCompile(`(?s)^hugepages-.*`)
+)
 
 func (c *checker) field(f field, v reflect.Value, at document.Place) {
 	if asksNothing(v) {
@@ -97,6 +100,12 @@ func (c *checker) field(f field, v reflect.Value, at document.Place) {
 	case "fieldPath":
 		if !strings.Contains(v.String(), "{{") {
 			c.name(fieldPaths, subscript.ReplaceAllString(v.String(), "['KEY']"), at)
+		}
+	case "requests", "limits":
+		for key, place := range at.Members {
+			if !spec.Reservable(key) {
+				c.name(resources, hugePages.ReplaceAllString(key, "hugepages-*"), place.Key())
+			}
 		}
 	case "podSpecPatch":
 		c.podPatch(v.String(), at)

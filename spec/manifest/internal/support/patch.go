@@ -67,8 +67,8 @@ func (c *checker) readPatch(text string, report *document.Report) *spec.PodPatch
 		place := at.Field("containers").Index(i)
 		if name := place.Field("name"); container.Name == "" {
 			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
-		} else if container.Name != spec.MainContainer && len(container.Env) > 0 {
-			c.note(otherProcess.on("env of the container "+container.Name), name)
+		} else if container.Name != spec.MainContainer {
+			c.note(otherProcess.on("the container "+container.Name), name)
 		}
 	}
 	c.walk(reflect.ValueOf(patch), at)

@@ -35,14 +35,15 @@ const (
 	kinds       = "kind"
 	annotations = "annotation"
 	fieldPaths  = "fieldPath"
+	resources   = "resource"
 )
 
 const (
 	noPods       = "there are no pods"
 	hostNetwork  = "tasks use the node's network"
 	noImages     = "no image is pulled"
-	noResources  = "tasks get no reservations or limits"
-	noPlacement  = "placement follows nodeSelector alone"
+	onlyMain     = "only the resources of the container main are reserved"
+	noPlacement  = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
 	noMetrics    = "custom metrics are not recorded"
 	noIdentity   = "tasks have no Kubernetes identity"
 	noArchive    = "logs stay on the node that ran the task"
@@ -54,8 +55,8 @@ const objectFields = "apiVersion kind metadata "
 
 var table = []section{
 	{kinds, "`kind`", []row{
-		{honoured, "Workflow ConfigMap", ""},
-		{notYet, "WorkflowTemplate ClusterWorkflowTemplate CronWorkflow Secret PersistentVolumeClaim", ""},
+		{honoured, "Workflow ConfigMap Secret", ""},
+		{notYet, "WorkflowTemplate ClusterWorkflowTemplate CronWorkflow PersistentVolumeClaim", ""},
 		{refused, "WorkflowEventBinding", "Weir takes no events; submit through the HTTP API"},
 	}},
 	{"Workflow", "Workflow", []row{{honoured, objectFields + "spec", ""}}},
@@ -63,6 +64,10 @@ var table = []section{
 		{honoured, objectFields + "data", ""},
 		{ignored, "immutable", "any ConfigMap can be replaced"},
 		{notYet, "binaryData", ""},
+	}},
+	{"Secret", "Secret", []row{
+		{honoured, objectFields + "type data stringData", ""},
+		{ignored, "immutable", "any Secret can be replaced"},
 	}},
 	{"ObjectMeta", "`metadata`", []row{
 		{honoured, "name generateName namespace labels annotations", ""},
@@ -92,15 +97,27 @@ var table = []section{
 	{"WorkflowMetadata", "`workflowMetadata`", []row{{honoured, "labels annotations labelsFrom", ""}}},
 	{"LabelFrom", "`labelsFrom`", []row{{honoured, "expression", ""}}},
 	{"PodSettings", "`spec` or template", []row{
-		{honoured, "nodeSelector podSpecPatch", ""},
+		{honoured, "nodeSelector affinity tolerations podSpecPatch", ""},
 		{ignored, "serviceAccountName", "it grants nothing, though tags and fieldRef can read it"},
 		{ignored, "automountServiceAccountToken executor", noIdentity},
-		{ignored, "affinity tolerations schedulerName", noPlacement},
-		{ignored, "podResources", noResources},
+		{ignored, "schedulerName", noPlacement},
+		{ignored, "podResources", onlyMain},
 		{ignored, "hostAliases", hostNetwork},
 		{notYet, "volumes", ""},
 		{notYet, "securityContext", tooMuchPower},
 		{refused, "resourceClaims", needsCluster},
+	}},
+	{"Affinity", "`affinity`", []row{{honoured, "nodeAffinity", ""}, {ignored, "podAffinity podAntiAffinity", noPlacement}}},
+	{"NodeAffinity", "`nodeAffinity`", []row{
+		{honoured, "requiredDuringSchedulingIgnoredDuringExecution", ""},
+		{ignored, "preferredDuringSchedulingIgnoredDuringExecution", noPlacement},
+	}},
+	{"NodeSelector", "required node affinity", []row{{honoured, "nodeSelectorTerms", ""}}},
+	{"NodeSelectorTerm", "`nodeSelectorTerms`", []row{{honoured, "matchExpressions matchFields", ""}}},
+	{"Requirement", "`matchExpressions`, `matchFields`", []row{{honoured, "key operator values", ""}}},
+	{"Toleration", "`tolerations`", []row{
+		{honoured, "key operator value effect", ""},
+		{ignored, "tolerationSeconds", "a taint never evicts a running task"},
 	}},
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
@@ -141,8 +158,8 @@ var table = []section{
 	}},
 	{"KeyRef", "`configMapKeyRef`", []row{{honoured, "name key optional", ""}}},
 	{"Container", "`container` or `script`", []row{
-		{honoured, "name image command args workingDir env envFrom", ""},
-		{ignored, "resources resizePolicy", noResources},
+		{honoured, "name image command args workingDir env envFrom resources", ""},
+		{ignored, "resizePolicy", "a task's resources never change"},
 		{ignored, "imagePullPolicy", noImages},
 		{ignored, "ports", hostNetwork},
 		{ignored, "readinessProbe livenessProbe startupProbe lifecycle", "probes and lifecycle handlers are not run"},
@@ -152,6 +169,12 @@ var table = []section{
 		{notYet, "securityContext", tooMuchPower},
 		{refused, "volumeDevices", needsCluster},
 	}},
+	{"Resources", "`resources`", []row{
+		{honoured, "requests", ""},
+		{honoured, "limits", "a limit stands in for a missing request, and is not enforced"},
+		{refused, "claims", needsCluster},
+	}},
+	{resources, "`requests`, `limits`", []row{{ignored, "ephemeral-storage hugepages-*", "only CPU, memory and devices are reserved"}}},
 	{"Script", "`script`", []row{{honoured, "source", ""}}},
 	{"EnvVar", "`env`", []row{{honoured, "name value valueFrom", ""}}},
 	{"EnvSource", "`env` `valueFrom`", []row{
@@ -167,13 +190,12 @@ var table = []section{
 	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef", ""}, {notYet, "secretRef", ""}}},
 	{"OptionalRef", "`configMapRef`", []row{{honoured, "name optional", ""}}},
 	{"PodPatch", "`podSpecPatch`", []row{
-		{honoured, "containers nodeSelector", ""},
-		{ignored, "resources", noResources},
+		{honoured, "containers nodeSelector affinity tolerations nodeName", ""},
+		{ignored, "resources", onlyMain},
 		{ignored, "initContainers", "there are no init containers to patch"},
-		{ignored, "affinity tolerations nodeName schedulerName priority priorityClassName preemptionPolicy " +
-			"topologySpreadConstraints", noPlacement},
+		{ignored, "schedulerName priority priorityClassName preemptionPolicy topologySpreadConstraints", noPlacement},
 	}},
-	{"ContainerPatch", "`podSpecPatch` container", []row{{honoured, "name env", ""}, {ignored, "resources", noResources}}},
+	{"ContainerPatch", "`podSpecPatch` container", []row{{honoured, "name env resources", ""}}},
 }
 
 type field struct{ owner, key string }

@@ -62,7 +62,7 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 				if rows[name] != &s.rows[i] {
 					t.Errorf("%s.%s has two verdicts", s.owner, key)
 				}
-				if !reached[name] && s.owner != kinds && s.owner != annotations && s.owner != fieldPaths {
+				if !reached[name] && s.owner != kinds && s.owner != annotations && s.owner != fieldPaths && s.owner != resources {
 					t.Errorf("%s.%s has a verdict, but is no field that a run can reach", s.owner, key)
 				}
 			}

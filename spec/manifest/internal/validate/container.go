@@ -67,6 +67,7 @@ func container(c *spec.Container, at place) {
 			require(at.Field("secretRef"), "secretRef", "name", from.SecretRef.Name)
 		}
 	}
+	resources(c.Resources, at.Field("resources"))
 	mounts(c.VolumeMounts, at)
 }
 

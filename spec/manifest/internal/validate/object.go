@@ -38,13 +38,15 @@ func StoredTemplate(t *spec.Workflow, at place, library *Library) {
 // ConfigMap checks a ConfigMap.
 func ConfigMap(m *spec.ConfigMap, at place) {
 	metadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
-	entries(at, "data", "binaryData")
+	size := entryKeys(at, "data", "binaryData") + valueBytes(m.Data) + valueBytes(m.BinaryData)
+	at.Field("data").Check(limits.ConfigMapBytes.Check("the data", size))
 }
 
 // Secret checks a Secret.
 func Secret(s *spec.Secret, at place) {
 	metadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
-	entries(at, "data", "stringData")
+	size := entryKeys(at, "data", "stringData") + valueBytes(s.Values())
+	at.Field("data").Check(limits.SecretBytes.Check("the data", size))
 }
 
 // Claim checks a PersistentVolumeClaim.
@@ -54,18 +56,24 @@ func Claim(c *spec.PersistentVolumeClaim, at place) {
 
 var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]{1,253}$`)
 
-// entries checks the keys and the size of a ConfigMap or a Secret. Keys become file names in volumes.
-func entries(object place, fields ...string) {
-	size := 0
+// entryKeys checks the keys of a ConfigMap or a Secret, which become file names in volumes, and returns their size.
+func entryKeys(object place, fields ...string) (size int) {
 	for _, field := range fields {
 		for key, at := range object.Field(field).Members {
 			if !entryKey.MatchString(key) || key == "." || strings.HasPrefix(key, "..") {
 				at.Key().Errorf("%q is not a valid key: use letters, digits, '-', '_' and '.'", key)
 			}
-			size += len(key) + len(at.Text())
+			size += len(key)
 		}
 	}
-	object.Field(fields[0]).Check(limits.ConfigMapBytes.Check("the data", size))
+	return size
+}
+
+func valueBytes[T string | []byte](entries map[string]T) (size int) {
+	for _, value := range entries {
+		size += len(value)
+	}
+	return size
 }
 
 func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {

@@ -107,7 +107,7 @@ func (s scope) settings(t *spec.Template, at place) {
 	synchronization(t.Synchronization, at.Field("synchronization"))
 	memoize(t.Memoize, at.Field("memoize"))
 	metrics(t.Metrics, at.Field("metrics"))
-	volumes(t.Volumes, at.Field("volumes"))
+	podSettings(&t.PodSettings, at)
 	containers(t, at)
 	weirAnnotations(t.Annotations, at.Field("annotations"))
 	weirAnnotations(t.Metadata.Annotations, at.Field("metadata").Field("annotations"))

@@ -18,6 +18,19 @@ func unlessTagged(text string, check func(string) error) error {
 	return check(text)
 }
 
+// report gives the flaws of the object at, except those of fields that are yet to be rendered.
+func report(flaws []spec.Flaw, at place) {
+	for _, flaw := range flaws {
+		field, tagged := at.Field(flaw.Field), false
+		for text := range field.Strings {
+			tagged = tagged || lang.HasTag(text)
+		}
+		if !tagged {
+			field.Check(flaw.Err)
+		}
+	}
+}
+
 // require reports a field of the object at that is empty. what is the object, with its article.
 func require(at place, what, field, value string) {
 	if value == "" {

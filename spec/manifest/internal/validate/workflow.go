@@ -99,7 +99,7 @@ func (w *workflow) settings() {
 	synchronization(s.Synchronization, at.Field("synchronization"))
 	lockCount(s.Synchronization, at.Field("synchronization"))
 	metrics(s.Metrics, at.Field("metrics"))
-	volumes(s.Volumes, at.Field("volumes"))
+	podSettings(&s.PodSettings, at)
 	if ttl := s.TTLStrategy; ttl != nil {
 		at := at.Field("ttlStrategy")
 		atLeast(at, "secondsAfterCompletion", ttl.SecondsAfterCompletion, 0)
