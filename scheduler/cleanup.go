@@ -10,6 +10,9 @@ import (
 // orderCleanup tells the nodes to remove what they keep of the run's litter. Nothing waits for them to do so.
 func (r *run) orderCleanup() {
 	for _, node := range slices.Sorted(maps.Keys(r.litter)) {
+		if r.draft.Node(node) == nil {
+			continue // it was purged
+		}
 		r.cluster.LastCleanup++
 		cleanup := &structs.Cleanup{Node: node, ID: r.cluster.LastCleanup, Allocations: r.litter[node], Index: r.draft.Index()}
 		if !r.header.Deleting && !r.header.Archived {

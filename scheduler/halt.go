@@ -122,15 +122,14 @@ func (r *run) endedByHalt(s *structs.Step) bool {
 
 // expire acts on the clocks of a step that have run out.
 func (r *run) expire(s *structs.Step) {
-	due := func(t structs.Time) bool { return t != 0 && t <= r.now }
-	if due(s.NotBefore) {
+	if r.due(s.NotBefore) {
 		s.NotBefore, s.Message = 0, ""
 	}
-	if !due(s.Deadline) && !due(s.PendingDeadline) {
+	if !r.due(s.Deadline) && !r.due(s.PendingDeadline) {
 		return
 	}
 	message := s.DeadlineMessage
-	if due(s.PendingDeadline) {
+	if r.due(s.PendingDeadline) {
 		message = "timeout"
 	}
 	s.Deadlines = structs.Deadlines{}

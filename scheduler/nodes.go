@@ -1,19 +1,25 @@
 package scheduler
 
 import (
-	"github.com/weirflow/weir/state"
+	"slices"
+
 	"github.com/weirflow/weir/structs"
 )
 
 func (p *pass) applyToNodes(event structs.NodeEvent) structs.Outcome {
 	switch e := event.(type) {
 	case structs.RegisterEvent:
-		p.register(e.Node)
-		return structs.Outcome{Receipt: structs.Receipt{Node: p.draft.Node(e.Node.ID)}}
+		return p.register(&e)
 	case structs.LeaveEvent:
-		p.setStatus(e.Node, structs.NodeLeft)
-	case structs.LostEvent:
-		p.setStatus(e.Node, structs.NodeLost)
+		p.leave(e.Node)
+	case structs.SilenceEvent:
+		p.silence(&e)
+	case structs.DrainEvent:
+		return p.drainNode(&e)
+	case structs.PurgeEvent:
+		return p.purgeNode(e.Node)
+	case structs.PauseEvent:
+		p.cluster.Paused = e.Paused
 	case structs.ReportEvent:
 		p.report(e.Node, &e.Report)
 	case structs.CleanedEvent:
@@ -24,47 +30,76 @@ func (p *pass) applyToNodes(event structs.NodeEvent) structs.Outcome {
 	return structs.Outcome{}
 }
 
-func (p *pass) register(node structs.Node) {
-	node.Status, node.Tasks, node.Registered = structs.NodeReady, 0, p.draft.Index()
-	if known := p.draft.Node(node.ID); known != nil {
-		node.Tasks = known.Tasks
+// register ends a node's silence, and with it any sweep: what was not given up yet stays live,
+// and what was keeps the node settling for as long as it runs.
+func (p *pass) register(e *structs.RegisterEvent) structs.Outcome {
+	given := &e.Node
+	node := structs.Node{ID: given.ID}
+	if known := p.draft.Node(given.ID); known != nil {
+		node = *known
 	}
-	p.draft.Put(&node)
+	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
+	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
+	node.Registered, node.Silence, node.Purging = p.draft.Index(), 0, false
+	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return p.draft.Allocation(node.ID, id) == nil }) {
+		p.setStatus(&node, structs.NodeSettling)
+	} else {
+		p.setStatus(&node, structs.NodeReady)
+	}
 	p.cluster.NewNodes = true
+	return p.putNode(&node)
 }
 
-func (p *pass) setStatus(id structs.NodeID, status structs.NodeStatus) {
-	if known := p.draft.Node(id); known != nil {
+// leave does not bring back a lost node, whose allocations may still be being given up.
+func (p *pass) leave(id structs.NodeID) {
+	if known := p.draft.Node(id); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
 		node := *known
-		node.Status = status
+		p.setStatus(&node, structs.NodeLeft)
 		p.draft.Put(&node)
-		p.cluster.LostNodes = p.cluster.LostNodes || status == structs.NodeLost
 	}
 }
 
-// abandonLostNodes ends the allocations of lost nodes as Error.
-func (p *pass) abandonLostNodes() {
-	for p.cluster.LostNodes {
-		node := p.busyLostNode()
-		if p.cluster.LostNodes = node != nil; node == nil {
-			return
-		}
-		end := &structs.TaskEnd{Error: "its node " + node.Name + " was lost"}
-		p.report(node.ID, &structs.AllocationReport{ID: state.First(p.draft.Allocations(node.ID)).ID, End: end})
-		if p.work += readWork; p.spent(0) {
-			p.result.More = true
-			return
-		}
+func (p *pass) silence(e *structs.SilenceEvent) {
+	known := p.draft.Node(e.Node)
+	if known == nil || known.Registered != e.Registered {
+		return
+	}
+	node := *known
+	node.Silence = max(node.Silence, e.For)
+	if e.Lost {
+		p.setStatus(&node, structs.NodeLost)
+	} else if node.Connected() {
+		p.setStatus(&node, structs.NodeDisconnected)
+	}
+	if node.Status != known.Status || node.Silence != known.Silence {
+		p.draft.Put(&node)
+		p.cluster.LostNodes = true
 	}
 }
 
-func (p *pass) busyLostNode() *structs.Node {
-	for node := range state.All[*structs.Node](p.draft.Reader) {
-		if node.Status == structs.NodeLost && node.Tasks > 0 {
-			return node
-		}
+func (p *pass) purgeNode(name string) structs.Outcome {
+	known, err := p.draft.FindNode(name, func(n *structs.Node) bool { return !n.Connected() })
+	if err != nil {
+		return structs.Outcome{Err: err}
 	}
-	return nil
+	if known.Connected() {
+		return refuse(structs.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
+	}
+	node := *known
+	node.Purging, p.cluster.LostNodes = true, true
+	return p.putNode(&node)
+}
+
+func (p *pass) setStatus(node *structs.Node, status structs.NodeStatus) {
+	if node.Status != status {
+		node.Status, node.Since = status, p.now
+	}
+}
+
+// putNode stores a node and answers the write that changed it.
+func (p *pass) putNode(node *structs.Node) structs.Outcome {
+	p.draft.Put(node)
+	return structs.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
 func (p *pass) addTasks(id structs.NodeID, n int) {

@@ -42,16 +42,21 @@ func (p *pass) spent(pending int) bool {
 	return rows+pending+(p.work+p.lang.Work())/rowWork >= p.rowsUntil || bytes >= p.bytesUntil
 }
 
+// due reports whether an instant is set and has come. None does while scheduling is paused.
+func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
+
 func (p *pass) fireTimers() {
 	for {
 		timer := state.First(state.All[*structs.Timer](p.draft.Reader))
-		if timer == nil || timer.At > p.now {
+		if timer == nil || !p.due(timer.At) {
 			return
 		}
 		p.draft.Delete(timer)
 		switch {
 		case timer.Request != "":
 			p.draft.Delete(&structs.Request{ID: timer.Request})
+		case timer.Node != "":
+			p.evict(timer)
 		case timer.Step == 0:
 			p.change(timer.Workflow, (*run).retire)
 		default:
@@ -90,11 +95,10 @@ func (p *pass) end(view *state.View, writes int) Result {
 	if p.cluster != *view.Cluster() {
 		p.draft.Put(&p.cluster)
 	}
-	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil {
+	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil && !p.cluster.Paused {
 		p.result.WakeAt = timer.At
 	}
-	p.result.More = p.result.More || len(p.result.Outcomes) < writes ||
-		(p.result.WakeAt != 0 && p.result.WakeAt <= p.now) ||
+	p.result.More = p.result.More || len(p.result.Outcomes) < writes || p.due(p.result.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.draft.Reader)) != nil
 	p.result.Plan = p.draft.Plan()
 	return p.result

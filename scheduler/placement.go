@@ -8,7 +8,7 @@ import (
 // place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
 // that made it ready or made room for it.
 func (p *pass) place() {
-	for placed := false; ; placed = true {
+	for placed := false; !p.cluster.Paused; placed = true {
 		waiter, node := p.nextPlacement()
 		if waiter == nil {
 			return
@@ -59,7 +59,7 @@ func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
 func (p *pass) pickNode(selector string) (best *structs.Node) {
 	suits := structs.NodeMatcher(selector)
 	for node := range state.All[*structs.Node](p.draft.Reader) {
-		if node.Status == structs.NodeReady && node.Tasks < node.MaxTasks && suits(node) &&
+		if node.TakesWork() && node.Tasks < node.MaxTasks && suits(node) &&
 			(best == nil || node.Tasks*best.MaxTasks < best.Tasks*node.MaxTasks) {
 			best = node
 		}

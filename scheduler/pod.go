@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -60,11 +61,15 @@ func (r *run) advancePod(s *structs.Step, halt *structs.Halt) {
 	case s.Allocation == 0:
 		r.withhold(s, halt)
 	case halt.Mode >= structs.HaltStop:
-		if order := *r.draft.Allocation(s.Node, s.Allocation); !order.Stop {
-			order.Stop, order.Index = true, r.draft.Index()
-			r.draft.Put(&order)
-			s.Message = clip("stopping: " + halt.Message)
-		}
+		r.stopTask(s, halt.Message)
+	}
+}
+
+func (r *run) stopTask(s *structs.Step, cause string) {
+	if order := *r.draft.Allocation(s.Node, s.Allocation); !order.Stop {
+		order.Stop, order.Index = true, r.draft.Index()
+		r.draft.Put(&order)
+		s.Message = clip("stopping: " + cause)
 	}
 }
 
@@ -128,9 +133,12 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 			}
 		}
 	}
-	switch {
+	switch halt := r.haltOf(s); {
+	case allocation.Stop && halt != nil && halt.Mode >= structs.HaltStop:
+		r.finishHalted(s, halt)
 	case allocation.Stop:
-		r.finishHalted(s, r.haltOf(s))
+		// Even an exit code of 0 may only mean that the task obeyed.
+		r.finish(s, structs.PhaseError, strings.TrimSuffix(drainMessage(s)+"; "+end.Error, "; "))
 	case end.Error != "" || end.ExitCode == nil:
 		r.finish(s, structs.PhaseError, cmp.Or(end.Error, "the task ended without an exit code"))
 	case *end.ExitCode != 0:

@@ -73,7 +73,8 @@ func (p *pass) retain() {
 }
 
 func (p *pass) nextToRetire() *structs.Retained {
-	over := func(n, bound int) bool { return bound > 0 && n > bound }
+	// A pause lifts the bounds. A collection is a user's action, and goes on.
+	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.cluster.Paused }
 	used, bounds := &p.cluster.Usage, &p.Retention
 	if over(used.Archived, bounds.ArchiveCount) || over(used.ArchiveBytes, bounds.ArchiveBytes) {
 		return p.draft.Oldest(true)

@@ -40,7 +40,7 @@ type Result struct {
 	Outcomes []structs.Outcome
 	// More asks for another pass at once.
 	More bool
-	// WakeAt is the earliest timer, or zero.
+	// WakeAt is the earliest timer. It is zero if there is none, or scheduling is paused.
 	WakeAt structs.Time
 	// Faults are the panics that were contained.
 	Faults []Fault
@@ -73,7 +73,7 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	}
 	p.allow(s.PlanRows / 4)
 	p.fireTimers()
-	p.abandonLostNodes()
+	p.sweepNodes()
 	rows, _ := p.draft.Size()
 	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
 	p.serveCursors()

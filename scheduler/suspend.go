@@ -112,7 +112,7 @@ func (r *run) advanceSuspend(s *structs.Step, halt *structs.Halt) {
 	switch {
 	case halt != nil && halt.Mode >= structs.HaltStop:
 		r.finishHalted(s, halt)
-	case s.ResumeAt != 0 && s.ResumeAt <= r.now:
+	case r.due(s.ResumeAt):
 		r.endSuspend(s, structs.PhaseSucceeded)
 	}
 }

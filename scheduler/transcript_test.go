@@ -115,10 +115,10 @@ func (s *story) tell(d *datadriven.TestData) string {
 			ref.Name, ref.Namespace, body, commonTemplates))...)
 	case "apply":
 		said = s.do(s.load(d.Input)...)
-	case "node":
-		s.do(structs.RegisterEvent{Node: structs.Node{
-			ID: structs.NodeID(args["name"]), Name: args["name"], MaxTasks: s.number(args["tasks"]), Labels: map[string]string{"disk": args["disk"]},
-		}})
+	case "node", "leave", "silence", "drain", "purge":
+		said = s.do(s.nodeEvent(d, args))
+	case "pause", "unpause":
+		s.do(structs.PauseEvent{Paused: d.Cmd == "pause"})
 	case "exit":
 		a := s.allocation(args["step"])
 		s.do(s.end(a, s.number(cmp.Or(args["code"], "0")), args["out"]))
@@ -148,8 +148,8 @@ func (s *story) tell(d *datadriven.TestData) string {
 		said = s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
 	case "gc":
 		s.do(structs.CollectEvent{})
-	case "lose-node":
-		s.do(structs.LostEvent{Node: nodeID})
+	case "nodes":
+		return s.nodes()
 	case "why":
 		return s.why(ref)
 	case "locks":
@@ -175,13 +175,17 @@ func (s *story) number(text string) int {
 	return n
 }
 
-// sleep lets time pass, stopping at each timer.
-func (s *story) sleep(text string) {
+func (s *story) duration(text string) time.Duration {
 	d, err := time.ParseDuration(text)
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	for end := s.world.Now.Add(d); s.world.Now < end; {
+	return d
+}
+
+// sleep lets time pass, stopping at each timer.
+func (s *story) sleep(text string) {
+	for end := s.world.Now.Add(s.duration(text)); s.world.Now < end; {
 		s.world.Now = structs.Earliest(end, s.world.WakeAt())
 		s.do()
 		s.runTasks()
@@ -226,6 +230,7 @@ func (s *story) runTasks() {
 			s.tasks[plainName(s.nameOf(a))] = a.Task
 			verb, rest := a.Task.Command[0], strings.Join(slices.Concat(a.Task.Command[1:], a.Task.Args), " ")
 			switch {
+			case !s.world.View().Node(a.Node).Connected():
 			case a.Stop && verb != "linger":
 				reports = append(reports, s.end(a, 143, ""))
 			case verb == "echo":

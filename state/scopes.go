@@ -48,11 +48,14 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.addWorkflow(r.Workflow)
 	case *structs.Node:
 		s.bumps[structs.ScopeNodes] = true
+		if deleted {
+			s.drops = append(s.drops, structs.FeedScope(r.ID))
+		}
 	case *structs.Allocation:
-		s.bumps[structs.FeedScope(r.Node)] = true
+		s.addFeed(r.Node)
 		s.bumps[structs.ScopeAllocations] = true
 	case *structs.Cleanup:
-		s.bumps[structs.FeedScope(r.Node)] = true
+		s.addFeed(r.Node)
 	case *structs.Lock, *structs.Holder:
 		s.bumps[structs.ScopeLocks] = true
 	case *structs.Waiter:
@@ -78,6 +81,13 @@ func (s *scopeSet) addWorkflow(id structs.WorkflowID) *structs.Workflow {
 	}
 	s.bumps[header.Ref().Scope()] = true
 	return header
+}
+
+// addFeed bumps a node's feed, unless that is dropped with the node.
+func (s *scopeSet) addFeed(node structs.NodeID) {
+	if scope := structs.FeedScope(node); !s.bumps[scope] && s.after.Node(node) != nil {
+		s.bumps[scope] = true
+	}
 }
 
 func (s *scopeSet) addLists(header *structs.Workflow) {

@@ -22,7 +22,7 @@ type Cluster struct {
 	Turn WorkflowID
 	// LockTurn is the last lock that made a grant.
 	LockTurn string
-	// LostNodes is set while a lost node may have allocations.
+	// LostNodes is set while a node may have allocations that it has forfeited, or be Purging.
 	LostNodes bool
 	// Paused holds back placements, timers and retention.
 	Paused bool

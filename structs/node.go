@@ -23,7 +23,7 @@ const (
 	NodeDisconnected NodeStatus = "disconnected"
 	// NodeLeft has shut down and takes no work until it registers again.
 	NodeLeft NodeStatus = "left"
-	// NodeLost has been silent for too long. Its allocations end as Error.
+	// NodeLost has been silent for too long. Its allocations end as Error, those with a lease once that has lapsed.
 	NodeLost NodeStatus = "lost"
 )
 
@@ -50,6 +50,8 @@ type Node struct {
 	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
 	Draining bool
 	DrainBy  Time
+	// Purging is set while its allocations and clean-ups are being dropped, after which the row goes.
+	Purging bool
 	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
 	Used  Resources
@@ -60,6 +62,27 @@ func (n *Node) Key() string { return n.ID.Key() }
 
 // Connected reports whether the servers take the node to be there. Only then are its leases renewed.
 func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == NodeSettling }
+
+// TakesWork reports whether tasks may be placed on the node.
+func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining }
+
+// DrainTimer is the timer of the node's DrainBy.
+func (n *Node) DrainTimer() *Timer { return &Timer{At: n.DrainBy, Node: n.ID} }
+
+// Forfeits says why one of the node's allocations is to be given up, or is empty.
+// A lease outlasts even the loss of the node, since its permit is promised to be safe.
+func (n *Node) Forfeits(a *Allocation) string {
+	switch lapse := a.LapsesAfter(); {
+	case n.Purging:
+		return "its node " + n.Name + " was purged"
+	case lapse == 0 && n.Status == NodeLost:
+		return "its node " + n.Name + " was lost"
+	case lapse != 0 && n.Silence >= lapse:
+		return "its lease of " + a.Task.Lease.String() + " lapsed while its node " + n.Name + " was silent"
+	default:
+		return ""
+	}
+}
 
 // NodeMatcher returns the test for a node queue's selector.
 func NodeMatcher(selector string) func(*Node) bool {

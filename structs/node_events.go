@@ -17,9 +17,6 @@ type RegisterEvent struct {
 // LeaveEvent says that a node takes no more work.
 type LeaveEvent struct{ Node NodeID }
 
-// LostEvent gives up on a node and its allocations.
-type LostEvent struct{ Node NodeID }
-
 // SilenceEvent says that the leader has not heard of a node's registration for some time. It disconnects the node,
 // and ends the allocations whose leases have lapsed by then. Lost also ends those that have no lease.
 type SilenceEvent struct {
@@ -29,7 +26,7 @@ type SilenceEvent struct {
 	Lost       bool
 }
 
-// DrainEvent keeps new work off a node, or with Undo lets it have work again. Node is a name or an ID.
+// DrainEvent keeps new work off a node, or with Undo lets it have work again. Node is a name, an ID or the beginning of one.
 type DrainEvent struct {
 	Node string
 	// Deadline, if set, is how long its tasks may still run.
@@ -37,7 +34,7 @@ type DrainEvent struct {
 	Undo     bool
 }
 
-// PurgeEvent forgets a node that is not connected, and ends its allocations as Error. Node is a name or an ID.
+// PurgeEvent forgets a node that is not connected, and ends its allocations as Error. Node is as in a DrainEvent.
 type PurgeEvent struct{ Node string }
 
 // PauseEvent pauses or resumes scheduling.
@@ -57,7 +54,6 @@ type CleanedEvent struct {
 
 func (RegisterEvent) event() {}
 func (LeaveEvent) event()    {}
-func (LostEvent) event()     {}
 func (SilenceEvent) event()  {}
 func (DrainEvent) event()    {}
 func (PurgeEvent) event()    {}
@@ -67,7 +63,6 @@ func (CleanedEvent) event()  {}
 
 func (RegisterEvent) nodeEvent() {}
 func (LeaveEvent) nodeEvent()    {}
-func (LostEvent) nodeEvent()     {}
 func (SilenceEvent) nodeEvent()  {}
 func (DrainEvent) nodeEvent()    {}
 func (PurgeEvent) nodeEvent()    {}

@@ -122,8 +122,8 @@ func (w *Waiter) Before(other *Waiter) bool {
 		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket)) < 0
 }
 
-// Timer is something that must happen at an instant: a step is looked at, a request is forgotten,
-// or, with neither, a finished workflow expires.
+// Timer is something that must happen at an instant: a step is looked at, a request is forgotten, a node's drain is due,
+// or, with none of these, a finished workflow expires.
 type Timer struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -131,11 +131,16 @@ type Timer struct {
 	Workflow WorkflowID
 	Step     Seq
 	Request  string
+	Node     NodeID
 }
 
 func (*Timer) Table() Table { return TableTimers }
 func (t *Timer) Key() string {
-	return string(newKey().number(uint64(t.At)).number(uint64(t.Workflow)).number(uint64(t.Step)).text(t.Request))
+	k := newKey().number(uint64(t.At)).number(uint64(t.Workflow)).number(uint64(t.Step)).text(t.Request)
+	if t.Node != "" {
+		k = k.text(string(t.Node))
+	}
+	return string(k)
 }
 
 // Cursor marks a step whose work did not fit in a plan. How far it got is in the step's own counters.

@@ -39,6 +39,9 @@ func Check(view *state.View) Report {
 		c.breach("the cluster counts its usage as %+v, but it is %+v", counted, usage)
 	}
 	c.checkAllocations()
+	for node := range state.All[*structs.Node](c.Reader) {
+		c.checkNode(node)
+	}
 	c.checkOwners()
 	return c.report
 }
@@ -50,29 +53,6 @@ func (c *checker) breach(format string, args ...any) {
 	}
 }
 
-// checkAllocations holds each live allocation to its step, and each node to its capacity.
-func (c *checker) checkAllocations() {
-	live := map[structs.NodeID]int{}
-	for a := range state.All[*structs.Allocation](c.Reader) {
-		live[a.Node]++
-		if s := c.Step(a.Workflow, a.Step); s == nil || s.Allocation != a.ID || s.Phase.Finished() {
-			c.breach("allocation %s is live but is not the current one of an unfinished step", a.ID)
-		}
-		if a.ID > c.Cluster().LastAllocation {
-			c.breach("allocation %s has an ID that may be given out again", a.ID)
-		}
-	}
-	for node := range state.All[*structs.Node](c.Reader) {
-		if node.Tasks != live[node.ID] {
-			c.breach("node %s counts %d tasks but has %d", node.Name, node.Tasks, live[node.ID])
-		}
-		delete(live, node.ID)
-	}
-	if len(live) > 0 {
-		c.breach("%d unknown nodes have allocations", len(live))
-	}
-}
-
 // checkOwners finds rows that have outlived what they belong to.
 func (c *checker) checkOwners() {
 	for w := range state.All[*structs.Waiter](c.Reader) {
@@ -81,8 +61,17 @@ func (c *checker) checkOwners() {
 		}
 	}
 	for t := range state.All[*structs.Timer](c.Reader) {
-		if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
+		if t.Node != "" {
+			if node := c.Node(t.Node); node == nil || !node.Draining || node.DrainBy != t.At {
+				c.breach("node %s has a timer for a drain that is not in force", t.Node)
+			}
+		} else if t.Request == "" && c.wakeAt(t.Workflow, t.Step) != t.At {
 			c.breach("step %d of workflow %d has a timer that it did not set", t.Step, t.Workflow)
+		}
+	}
+	for cleanup := range state.All[*structs.Cleanup](c.Reader) {
+		if c.Node(cleanup.Node) == nil {
+			c.breach("clean-up %d is for the unknown node %s", cleanup.ID, cleanup.Node)
 		}
 	}
 	for name := range state.All[*structs.Name](c.Reader) {

@@ -66,14 +66,14 @@ func (g *graph) needsOf(v vertex) needs {
 }
 
 func (g *graph) needsOfStep(s *structs.Step) (n needs) {
-	header := g.Workflow(s.Workflow)
+	header, paused := g.Workflow(s.Workflow), g.Cluster().Paused
 	n.busy = s.Allocation != 0 || state.First(state.Owned[*structs.Cursor](g.Reader, s.Workflow)) != nil
-	for at := s; at != nil && !n.busy; at = g.Step(s.Workflow, at.Parent) {
+	for at := s; at != nil && !n.busy && !paused; at = g.Step(s.Workflow, at.Parent) {
 		n.busy = at.WakeAt() != 0
 	}
 	switch s.WaitsFor(header) {
 	case structs.WaitNode:
-		n.busy = n.busy || s.Place.Queue.Name == "" || g.AnyNodeMatches(s.Place.Queue.Name)
+		n.busy = n.busy || (!paused && (s.Place.Queue.Name == "" || g.AnyNodeMatches(s.Place.Queue.Name)))
 	case structs.WaitParallelism:
 		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
 	case structs.WaitLock:

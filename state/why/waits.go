@@ -75,13 +75,15 @@ func (e *explainer) forNode(selector string) string {
 		if !suits(node) {
 			continue
 		}
-		if known++; node.Status == structs.NodeReady {
+		if known++; node.TakesWork() {
 			ready, room = ready+1, room+node.MaxTasks
 		}
 	}
 	switch {
 	case known == 0 && selector != "":
 		return "waits for a node with the labels " + selector + ", and there is none"
+	case e.Cluster().Paused:
+		return "waits for scheduling to be resumed"
 	case ready == 0:
 		return "waits for a node, and none that suits it is ready"
 	default:

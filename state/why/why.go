@@ -172,6 +172,9 @@ func (e *explainer) notes(unfinished []*structs.Step) (notes []string) {
 			told = append(told, s.Failing)
 		}
 	}
+	if e.Cluster().Paused {
+		notes = append(notes, "Scheduling is paused: no task starts and no timer fires until `weir operator scheduler resume`.")
+	}
 	if deadline := unfinished[0].Deadline; deadline != 0 {
 		notes = append(notes, "The workflow's deadline is "+clock(deadline)+".")
 	}

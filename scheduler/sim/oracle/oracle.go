@@ -116,7 +116,7 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 		o.setLimit(e.Lock, e.Limit)
 	case structs.ReportEvent:
 		o.ended[e.Report.ID] = o.ended[e.Report.ID] || e.Report.End != nil
-	case structs.LostEvent:
+	case structs.SilenceEvent:
 		o.lostUpTo[e.Node] = o.After.Cluster().LastAllocation
 	}
 }

@@ -55,7 +55,8 @@ func (t *trial) misbehave() {
 			t.register(n)
 		} else if n.link == connected && t.Roll(t.faults.LostNode) {
 			n.link = cut
-			t.send(dice.Pick[structs.Event](t.Dice, structs.LostEvent{Node: n.ID}, structs.LostEvent{Node: n.ID}, structs.LeaveEvent{Node: n.ID}))
+			lost := structs.SilenceEvent{Node: n.ID, Registered: t.world.View().Node(n.ID).Registered, Lost: true}
+			t.send(dice.Pick[structs.Event](t.Dice, lost, lost, structs.LeaveEvent{Node: n.ID}))
 		}
 	}
 	switch {

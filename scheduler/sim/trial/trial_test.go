@@ -68,7 +68,7 @@ func TestFixedSeeds(t *testing.T) {
 	// A generator that no longer reaches something would leave the seeds passing.
 	for _, what := range []string{
 		"Submit", "Submit memoized", "Shutdown", "Suspend", "Resume", "Set", "Retry", "Retry from the archive", "Delete", "Apply", "Limit",
-		"Collect", "Lost", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
+		"Collect", "Silence", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle",
 	} {
 		if tally[what] == 0 && !t.Failed() {

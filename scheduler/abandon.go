@@ -1,0 +1,50 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// sweepNodes ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
+// It looks only at what the nodes' rows say now, so a node that registers meanwhile keeps the rest.
+func (p *pass) sweepNodes() {
+	if !p.cluster.LostNodes {
+		return
+	}
+	for _, node := range slices.Collect(state.All[*structs.Node](p.draft.Reader)) {
+		if !node.Connected() && (!p.abandon(node) || (node.Purging && !p.forget(node.ID))) {
+			p.result.More = true
+			return
+		}
+	}
+	p.cluster.LostNodes = false
+}
+
+// abandon reports whether the plan had room for all that a node has forfeited.
+func (p *pass) abandon(node *structs.Node) bool {
+	for _, allocation := range slices.Collect(p.draft.Allocations(node.ID)) {
+		if cause := node.Forfeits(allocation); cause != "" {
+			p.report(node.ID, &structs.AllocationReport{ID: allocation.ID, End: &structs.TaskEnd{Error: cause}})
+			if p.spent(0) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// forget drops a purged node's clean-ups and then its row, and reports whether the plan has room left.
+func (p *pass) forget(id structs.NodeID) bool {
+	for cleanup := state.First(p.draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.draft.Cleanups(id)) {
+		if p.cleaned(id, cleanup.ID); p.spent(0) {
+			return false
+		}
+	}
+	if node := p.draft.Node(id); node.Tasks == 0 {
+		p.draft.Delete(node.DrainTimer())
+		p.draft.Delete(node)
+	}
+	return !p.spent(0)
+}

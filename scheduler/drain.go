@@ -1,0 +1,48 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// drainNode replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
+func (p *pass) drainNode(e *structs.DrainEvent) structs.Outcome {
+	switch {
+	case e.Deadline != nil && e.Undo:
+		return refuse(structs.CodeInvalid, "undoing a drain takes no deadline")
+	case e.Deadline != nil && *e.Deadline < 0:
+		return refuse(structs.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
+	}
+	known, err := p.draft.FindNode(e.Node, (*structs.Node).Connected)
+	if err != nil {
+		return structs.Outcome{Err: err}
+	}
+	p.draft.Delete(known.DrainTimer())
+	node := *known
+	node.Draining, node.DrainBy = !e.Undo, 0
+	if e.Deadline != nil {
+		node.DrainBy = p.now.Add(*e.Deadline)
+		p.draft.Put(node.DrainTimer())
+	}
+	return p.putNode(&node)
+}
+
+// evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
+func (p *pass) evict(timer *structs.Timer) {
+	for _, allocation := range slices.Collect(p.draft.Allocations(timer.Node)) {
+		if allocation.Stop {
+			continue
+		}
+		told := p.change(allocation.Workflow, func(r *run) {
+			s := r.step(allocation.Step)
+			r.stopTask(s, drainMessage(s))
+		})
+		if told && p.spent(0) {
+			p.draft.Put(timer)
+			return
+		}
+	}
+}
+
+func drainMessage(s *structs.Step) string { return "its node " + s.NodeName + " was drained" }

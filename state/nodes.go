@@ -1,0 +1,45 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// FindNode returns the node that a user means by an ID, a name or the beginning of an ID.
+// Of several with one name it takes the only one that is preferred, if there is just one.
+func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*structs.Node, *structs.Error) {
+	if text == "" {
+		return nil, structs.Errorf(structs.CodeInvalid, "a node's name or ID is needed")
+	}
+	var named, begun []*structs.Node
+	for node := range All[*structs.Node](r) {
+		switch {
+		case string(node.ID) == text:
+			return node, nil
+		case node.Name == text:
+			named = append(named, node)
+		case strings.HasPrefix(string(node.ID), text):
+			begun = append(begun, node)
+		}
+	}
+	if best := slices.DeleteFunc(slices.Clone(named), func(n *structs.Node) bool { return !preferred(n) }); len(best) == 1 {
+		return best[0], nil
+	}
+	found := named
+	if len(found) == 0 {
+		found = begun
+	}
+	switch len(found) {
+	case 0:
+		return nil, structs.Errorf(structs.CodeNotFound, "node %s not found", text)
+	case 1:
+		return found[0], nil
+	}
+	ids := make([]string, len(found))
+	for i, node := range found {
+		ids[i] = string(node.ID) + " (" + string(node.Status) + ")"
+	}
+	return nil, structs.Errorf(structs.CodeConflict, "%s stands for %d nodes; give the ID of one: %s", text, len(found), strings.Join(ids, ", "))
+}
