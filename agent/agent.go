@@ -175,8 +175,10 @@ func (a *Agent) Shutdown(ctx context.Context) error {
 func (a *Agent) close(ctx context.Context, stopTasks bool) error {
 	a.ready.Store(false)
 	var errs []error
-	if a.client != nil {
-		errs = append(errs, a.client.Shutdown(ctx, stopTasks))
+	if a.client != nil && stopTasks {
+		errs = append(errs, a.client.Shutdown(ctx))
+	} else if a.client != nil {
+		a.client.Detach()
 	}
 	for _, closer := range slices.Backward(a.closers) {
 		errs = append(errs, closer())

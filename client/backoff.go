@@ -24,5 +24,3 @@ func (b *backoff) wait(ctx context.Context) bool {
 		return false
 	}
 }
-
-func (b *backoff) isLong() bool { return b.pause == longestPause }

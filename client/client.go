@@ -18,6 +18,7 @@ import (
 type Client struct {
 	node       structs.Node
 	runsImages bool
+	keepTasks  bool
 	options    supervisor.Options
 	servers    transport.Caller
 	logger     hclog.Logger
@@ -25,8 +26,7 @@ type Client struct {
 
 	ready     chan struct{}
 	markReady func()
-	// newest is the highest index that the feed has given. Only the goroutine that follows the feed uses it.
-	newest structs.Index
+	health    health
 
 	// quit ends the keeper, which then leaves the live session, if there is one, in last.
 	quit     context.CancelFunc
@@ -53,7 +53,9 @@ func Start(config Config) (*Client, error) {
 	c := &Client{
 		node:       config.node(conn.Status.Drivers),
 		runsImages: conn.Status.Fallback == "",
+		keepTasks:  config.KeepTasks,
 		options:    options,
+		health:     health{problem: errUnregistered},
 		servers:    config.Servers,
 		logger:     config.Logger,
 		ready:      make(chan struct{}),
@@ -76,8 +78,11 @@ func Start(config Config) (*Client, error) {
 	return c, nil
 }
 
-// Ready is closed once the node is registered, and the tasks that the servers no longer want have ended.
+// Ready is closed when Health is nil for the first time.
 func (c *Client) Ready() <-chan struct{} { return c.ready }
+
+// Health is nil while the node is registered, is not settling, and has lately had a heartbeat confirmed. Else it says why not.
+func (c *Client) Health() error { return c.health.check() }
 
 // Methods serves what the servers call on a node.
 func (c *Client) Methods() transport.Caller { return &c.methods }
@@ -99,20 +104,34 @@ func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
 		case <-s.broken:
 		}
 		s.close()
+		c.health.set(errNoSupervisor)
 		c.logger.Error("the supervisor has gone; starting another", "pid", conn.Status.PID)
-		if isClosed(s.settled) {
+		if s.worked.Load() {
 			pause = backoff{}
 		}
-		for conn = nil; conn == nil; {
-			if !pause.wait(ctx) {
-				return nil
-			}
-			var err error
-			if conn, err = supervisor.Connect(c.options); err != nil {
-				c.logger.Error("cannot start a supervisor", "error", err)
-			}
+		if !pause.wait(ctx) {
+			return nil
+		}
+		if conn = c.reconnect(ctx); conn == nil {
+			return nil
 		}
 	}
+}
+
+// reconnect returns nil if ctx ends first.
+func (c *Client) reconnect(ctx context.Context) *supervisor.Conn {
+	trouble := c.newTrouble("cannot start a supervisor")
+	for ctx.Err() == nil {
+		conn, err := supervisor.Connect(c.options)
+		if err == nil {
+			trouble.clear()
+			c.health.set(errUnregistered)
+			return conn
+		}
+		c.health.set(trouble.explain(err))
+		trouble.endure(ctx, err)
+	}
+	return nil
 }
 
 func isClosed(event <-chan struct{}) bool {

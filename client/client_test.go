@@ -85,7 +85,7 @@ func TestRepeatedAndOldOrdersDoNothing(t *testing.T) {
 		})
 		n.succeed(shell(`true`))
 		equal(t, "the old order is known", n.logs(structs.LogsRequest{Allocation: 1000}).Ended, false)
-		must(t, n.client.Shutdown(t.Context(), true))
+		must(t, n.client.Shutdown(t.Context()))
 		n.start()
 	}
 	text, err := os.ReadFile(runs)

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -23,6 +24,7 @@ const DefaultMaxTasks = 128
 
 // Config describes a node.
 type Config struct {
+	// ID must stay the same for as long as DataDir is kept.
 	ID   structs.NodeID
 	Name string
 	// DataDir exists, and belongs to this client alone.
@@ -34,13 +36,15 @@ type Config struct {
 	// and once the agent has gone its tasks are ended and EphemeralRoot is removed.
 	Ephemeral     bool
 	EphemeralRoot string
+	// KeepTasks lets tasks run on at Shutdown, for the next agent to find. An ephemeral node cannot.
+	KeepTasks bool
 	// Drivers are "exec" and "raw_exec"; the first takes every task.
 	// None means exec, or where that does not work, raw_exec for tasks that have no image.
 	Drivers  []string
 	Labels   map[string]string
 	MaxTasks int
 	Taints   []structs.Taint
-	// Resources add to, or replace, the machine's CPU and memory.
+	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
 	Resources structs.Resources
 	Servers   transport.Caller
 	Logger    hclog.Logger
@@ -52,6 +56,14 @@ func (c *Config) check() error {
 	}
 	if c.MaxTasks < 0 {
 		return fmt.Errorf("the most tasks to run at once must be positive, not %d", c.MaxTasks)
+	}
+	if c.KeepTasks && c.Ephemeral {
+		return errors.New("a node that keeps no state cannot keep its tasks")
+	}
+	for name, amount := range c.Resources {
+		if amount < 0 {
+			return fmt.Errorf("the amount of the resource %q cannot be negative, as %d is", name, amount)
+		}
 	}
 	for _, name := range c.Drivers {
 		switch name {
@@ -96,11 +108,16 @@ func (c *Config) node(drivers []string) structs.Node {
 		labels["beta.kubernetes.io/"+name] = value
 	}
 	maps.Copy(labels, c.Labels)
+	capacity := machine.Capacity()
+	maps.Copy(capacity, c.Resources)
+	maps.DeleteFunc(capacity, func(_ string, amount int64) bool { return amount == 0 })
 	return structs.Node{
 		ID:       c.ID,
 		Name:     cmp.Or(c.Name, hostname),
 		Labels:   labels,
 		Drivers:  drivers,
 		MaxTasks: cmp.Or(c.MaxTasks, DefaultMaxTasks),
+		Taints:   c.Taints,
+		Capacity: capacity,
 	}
 }

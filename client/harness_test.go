@@ -43,9 +43,13 @@ type servers struct {
 	ended      map[structs.AllocationID]structs.AllocationReport
 	cleaned    []uint64
 	left       bool
+	beats      int // those that were confirmed
 	// What a test may set.
+	// settle has the allocations to stop, if they run, and those to call started.
 	settle structs.RegisterReply
-	refuse func(*structs.ReportRequest) error
+	// current is the registration that heartbeats are confirmed for.
+	current structs.Index
+	refuse  func(*structs.ReportRequest) error
 	// forged are feed replies to give before any true one.
 	forged []*structs.FeedReply
 }
@@ -58,7 +62,21 @@ func newServers() *servers {
 		ended:   map[structs.AllocationID]structs.AllocationReport{},
 	}
 	transport.NodeRegister.Handle(&s.Mux, func(_ context.Context, request *structs.RegisterRequest) (reply *structs.RegisterReply, _ error) {
-		s.change(func() { s.registered, reply = append(s.registered, request), new(s.settle) })
+		s.change(func() {
+			s.index++
+			s.registered, s.current = append(s.registered, request), s.index
+			stop := slices.DeleteFunc(slices.Clone(request.Running), func(id structs.AllocationID) bool { return !slices.Contains(s.settle.Stop, id) })
+			reply = &structs.RegisterReply{Registered: s.index, Settling: len(stop) > 0, Stop: stop, Started: s.settle.Started}
+		})
+		return reply, nil
+	})
+	transport.NodeHeartbeat.Handle(&s.Mux, func(_ context.Context, request *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
+		reply := &structs.HeartbeatReply{}
+		s.change(func() {
+			if reply.Current = request.Registered == s.current; reply.Current {
+				s.beats++
+			}
+		})
 		return reply, nil
 	})
 	transport.NodeLeave.Handle(&s.Mux, func(context.Context, *structs.LeaveRequest) (*structs.Empty, error) {
@@ -180,6 +198,13 @@ func startNode(t testing.TB, driver string) *node { return newNode(t, driver).st
 
 func (n *node) start() *node {
 	n.Helper()
+	n.launch().awaitReady()
+	return n
+}
+
+// launch starts the node without waiting for the servers.
+func (n *node) launch() *node {
+	n.Helper()
 	c, err := client.Start(n.config)
 	if err != nil && strings.Contains(err.Error(), "the exec driver does not work here") {
 		n.Skip(err)
@@ -187,7 +212,7 @@ func (n *node) start() *node {
 	must(n, err)
 	n.client = c
 	n.Cleanup(func() {
-		must(n, c.Shutdown(context.Background(), true))
+		must(n, c.Shutdown(context.Background()))
 		// This is also where a panic or a data race in the supervisor would show.
 		printed, err := os.ReadFile(filepath.Join(n.config.DataDir, "supervisor.log"))
 		must(n, err)
@@ -195,16 +220,20 @@ func (n *node) start() *node {
 			n.Errorf("the supervisor printed:\n%s", printed)
 		}
 	})
-	select {
-	case <-c.Ready():
-	case <-time.After(timeout):
-		n.Fatal("the node did not become ready")
-	}
 	return n
 }
 
+func (n *node) awaitReady() {
+	n.Helper()
+	select {
+	case <-n.client.Ready():
+	case <-time.After(timeout):
+		n.Fatal("the node did not become ready: ", n.client.Health())
+	}
+}
+
 // detach ends the agent and leaves its tasks running.
-func (n *node) detach() { must(n, n.client.Shutdown(n.Context(), false)) }
+func (n *node) detach() { n.client.Detach() }
 
 // until waits for something that the servers can see.
 func (n *node) until(what string, holds func() bool) {

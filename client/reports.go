@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
@@ -17,6 +18,9 @@ const (
 	batchBytes   = limits.PlanBytes
 )
 
+// reportTimeout lets the largest report through on a slow link.
+const reportTimeout = 20 * time.Second
+
 // report sends the outbox to the servers, one call at a time. What comes in meanwhile goes in the next.
 func (s *session) report(ctx context.Context) {
 	select {
@@ -24,22 +28,22 @@ func (s *session) report(ctx context.Context) {
 	case <-ctx.Done():
 		return
 	}
-	var pause backoff
+	trouble := s.newTrouble("cannot report to the servers")
 	for ctx.Err() == nil {
 		request := s.outbox.next(ctx)
 		if request == nil {
 			return
 		}
 		request.Node = s.node.ID
-		_, err := transport.NodeReport.Call(ctx, s.servers, request)
+		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
 		if err != nil {
 			if structs.CodeOf(err) == structs.CodeTooLarge && len(request.Reports) == 1 {
 				s.outbox.add(withoutValues(request.Reports[0], err), nil)
 			}
-			s.complain(ctx, "cannot report to the servers", err, &pause)
+			trouble.endure(ctx, err)
 			continue
 		}
-		pause = backoff{}
+		trouble.clear()
 		var ended []structs.AllocationID
 		for _, report := range request.Reports {
 			if report.End != nil {
@@ -88,10 +92,7 @@ func (o *outbox) add(reports []structs.AllocationReport, cleaned []uint64) {
 		o.reports[report.ID] = report
 	}
 	o.cleaned = append(o.cleaned, cleaned...)
-	select {
-	case o.added <- struct{}{}:
-	default:
-	}
+	offer(o.added, struct{}{})
 }
 
 // next waits for something to send, which stays in the outbox. It returns nil if ctx ends first.

@@ -196,7 +196,7 @@ func TestCorruptJournalIsRefused(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	n.succeed(shell(`true`))
-	must(t, n.client.Shutdown(t.Context(), true))
+	must(t, n.client.Shutdown(t.Context()))
 	path := filepath.Join(n.config.DataDir, "journal")
 	content, err := os.ReadFile(path)
 	must(t, err)

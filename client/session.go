@@ -3,11 +3,10 @@ package client
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weirflow/weir/client/supervisor"
-	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // session is the client's work with one supervisor. It keeps nothing that the next session would need.
@@ -15,10 +14,15 @@ type session struct {
 	*Client
 	conn   *supervisor.Conn
 	outbox *outbox
+	// worked is set once a registration has been confirmed.
+	worked atomic.Bool
 
+	// registered is closed by the first registration.
 	registered chan struct{}
-	settled    chan struct{}
-	drained    chan struct{}
+	// running and settled bring the supervisor's answers.
+	running chan []structs.AllocationID
+	settled chan struct{}
+	drained chan struct{}
 	// broken is closed when the connection has ended.
 	broken chan struct{}
 
@@ -34,7 +38,8 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 		conn:       conn,
 		outbox:     newOutbox(),
 		registered: make(chan struct{}),
-		settled:    make(chan struct{}),
+		running:    make(chan []structs.AllocationID, 1),
+		settled:    make(chan struct{}, 1),
 		drained:    make(chan struct{}),
 		broken:     make(chan struct{}),
 	}
@@ -45,7 +50,7 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 		stopReports()
 	}
 	go s.listen()
-	s.following.Go(func() { s.follow(ordersCtx) })
+	s.following.Go(func() { s.stayRegistered(ordersCtx) })
 	s.reporting.Go(func() { s.report(reportsCtx) })
 	return s
 }
@@ -66,8 +71,11 @@ func (s *session) listen() {
 			return
 		}
 		s.outbox.add(news.Reports, news.Cleaned)
-		if news.Settled && !isClosed(s.settled) {
-			close(s.settled)
+		if news.Surveyed {
+			offer(s.running, news.Running)
+		}
+		if news.Settled {
+			offer(s.settled, struct{}{})
 		}
 		if news.Drained && !isClosed(s.drained) {
 			close(s.drained)
@@ -75,61 +83,26 @@ func (s *session) listen() {
 	}
 }
 
-// follow registers the node, settles its past with the servers, and then passes on their orders.
-func (s *session) follow(ctx context.Context) {
-	if !s.register(ctx) {
-		return
-	}
-	close(s.registered)
+// survey asks what runs, now that the supervisor has taken in every earlier order. One caller may ask at a time.
+func (s *session) survey(ctx context.Context) (running []structs.AllocationID, answered bool) {
 	select {
-	case <-s.settled:
-		s.markReady()
+	case <-s.running: // for a caller that gave up
+	default:
+	}
+	s.conn.Send(&supervisor.Orders{Survey: true})
+	select {
+	case running = <-s.running:
+		return running, true
+	case <-s.broken:
 	case <-ctx.Done():
-		return
 	}
-
-	var index structs.Index
-	var pause backoff
-	for ctx.Err() == nil {
-		request := &structs.FeedRequest{Node: s.node.ID, QueryOptions: structs.QueryOptions{Index: index, Wait: limits.DefaultQueryWait}}
-		switch reply, err := transport.NodeFeed.Call(ctx, s.servers, request); {
-		case err != nil:
-			s.complain(ctx, "cannot read the node's orders", err, &pause)
-		case reply.Index < s.newest:
-			s.logger.Debug("dropped an old reply", "index", reply.Index, "newest", s.newest)
-			pause.wait(ctx)
-		default:
-			index, s.newest, pause = reply.Index, reply.Index, backoff{}
-			if len(reply.Allocations)+len(reply.Cleanups) > 0 {
-				s.conn.Send(&supervisor.Orders{Allocations: reply.Allocations, Cleanups: reply.Cleanups})
-			}
-		}
-	}
+	return nil, false
 }
 
-func (s *session) register(ctx context.Context) bool {
-	request := &structs.RegisterRequest{Node: s.node, Running: s.conn.Status.Running}
-	var pause backoff
-	for ctx.Err() == nil {
-		reply, err := transport.NodeRegister.Call(ctx, s.servers, request)
-		if err == nil {
-			s.conn.Send(&supervisor.Orders{Settle: reply})
-			return true
-		}
-		s.complain(ctx, "cannot register the node", err, &pause)
+// offer leaves a value in a channel, unless that is full.
+func offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
 	}
-	return false
-}
-
-// complain logs a failed call and waits before the next. Servers are often away for a moment, so that is kept quiet.
-func (s *session) complain(ctx context.Context, what string, err error, pause *backoff) {
-	if ctx.Err() != nil {
-		return
-	}
-	if pause.isLong() {
-		s.logger.Warn(what, "error", err)
-	} else {
-		s.logger.Debug(what, "error", err)
-	}
-	pause.wait(ctx)
 }

@@ -13,43 +13,67 @@ import (
 // patience bounds each step of a shutdown that waits on the servers or the supervisor.
 const patience = 1500 * time.Millisecond
 
-// Shutdown ends the client. Its tasks run on for the next agent to find, unless stopTasks is set or the node is
-// ephemeral. With stopTasks the node leaves, and its tasks get SIGTERM, then SIGKILL after a short grace or as soon as
-// ctx ends. Their ends are reported, or kept for the next agent if the servers do not answer. Later calls do nothing.
-func (c *Client) Shutdown(ctx context.Context, stopTasks bool) (err error) {
+// Shutdown ends the client, and tells the servers that the node is leaving. Under Config.KeepTasks its tasks run on.
+// Otherwise they get SIGTERM, then SIGKILL after a short grace or as soon as ctx ends. Their ends are reported,
+// or kept for the next agent if the servers do not answer. After Shutdown or Detach, neither does anything.
+func (c *Client) Shutdown(ctx context.Context) (err error) {
+	c.end(func(s *session) {
+		left := s.leave(ctx)
+		switch {
+		case !c.keepTasks:
+			err = s.drain(ctx)
+		case left:
+			s.await(s.outbox.empty())
+		}
+	})
+	return err
+}
+
+// Detach ends the client without a word to the servers. Its tasks run on for the next agent, unless the node is ephemeral.
+func (c *Client) Detach() { c.end(func(*session) {}) }
+
+// end stops taking orders, calls last if there is a supervisor, and lets go of that.
+func (c *Client) end(last func(*session)) {
 	c.shutdown.Do(func() {
+		defer c.health.set(errShutDown)
 		c.quit()
 		s := <-c.last
 		if s == nil {
 			return
 		}
 		defer s.close()
-		if stopTasks {
-			s.leave(ctx)
-			err = s.drain(ctx)
-		}
+		s.following.Wait()
+		c.health.set(errShutDown)
+		last(s)
+		idle := s.isIdle()
 		s.conn.Detach()
 		s.await(s.broken)
-		if stopTasks {
+		if idle {
 			ctx, cancel := context.WithTimeout(context.Background(), patience)
 			defer cancel()
 			s.conn.AwaitExit(ctx)
 		}
 	})
-	return err
 }
 
-// leave comes before the tasks are stopped, so that their retries are not placed here.
-func (s *session) leave(ctx context.Context) {
-	s.following.Wait()
-	if !isClosed(s.registered) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// isIdle reports whether the supervisor has no task to stay for.
+func (s *session) isIdle() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if _, err := transport.NodeLeave.Call(ctx, s.servers, &structs.LeaveRequest{Node: s.node.ID}); err != nil {
+	running, answered := s.survey(ctx)
+	return answered && len(running) == 0
+}
+
+// leave comes before the tasks are stopped, so that their retries are not placed here. It reports whether the servers heard.
+func (s *session) leave(ctx context.Context) bool {
+	if !isClosed(s.registered) {
+		return false
+	}
+	_, err := callWithin(ctx, patience, transport.NodeLeave, s.servers, &structs.LeaveRequest{Node: s.node.ID})
+	if err != nil {
 		s.logger.Warn("cannot tell the servers that the node is leaving", "error", err)
 	}
+	return err == nil
 }
 
 func (s *session) drain(ctx context.Context) error {

@@ -84,7 +84,7 @@ func TestShutdownStopsAndReportsTasks(t *testing.T) {
 	n := startNode(t, "raw_exec")
 	id := n.place(shell(`echo $$ $PPID; exec sleep 600`))
 	processes := n.firstLine(id)
-	must(t, n.client.Shutdown(t.Context(), true))
+	must(t, n.client.Shutdown(t.Context()))
 	equal(t, "left", n.left, true)
 	equal(t, "outcome", outcome(n.ended[id].End), "exit 143; error: the agent shut down")
 	wantDead(t, "task and supervisor", processes)
@@ -98,7 +98,7 @@ func TestImpatientShutdownKillsAndKeepsTheResult(t *testing.T) {
 	n.change(func() { n.refuse = unavailable })
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	must(t, n.client.Shutdown(ctx, true))
+	must(t, n.client.Shutdown(ctx))
 	wantDead(t, "task and supervisor", processes)
 
 	n.change(func() { n.refuse = nil })

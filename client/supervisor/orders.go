@@ -23,6 +23,9 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 	for _, cleanup := range orders.Cleanups {
 		s.cleanUp(cleanup)
 	}
+	if orders.Survey {
+		agent.add(func(news *News) { news.Surveyed, news.Running = true, slices.Sorted(maps.Keys(s.tasks)) })
+	}
 	if orders.Drain != nil {
 		s.after(s.drain(errAgentShutDown, *orders.Drain), func() { agent.add(func(news *News) { news.Drained = true }) })
 	}
@@ -30,12 +33,21 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 
 func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	idle := structs.AllocationReport{ID: allocation.ID}
+	if allocation.Restored {
+		// The backup may be from before the last report.
+		s.pass(s.ledger.open[allocation.ID])
+	}
 	switch t := s.tasks[allocation.ID]; {
 	case t != nil:
 		if allocation.Stop {
 			t.stop("", t.job.Task.Grace)
 		}
+	case s.ledger.open[allocation.ID] != nil:
 	case s.ledger.knows(allocation.ID):
+		// If the order is merely late, the servers ignore this.
+		s.endIdle(idle, errForgotten)
+	case allocation.Restored:
+		s.endIdle(idle, errRestored)
 	case allocation.Stop:
 		s.endIdle(idle, "")
 	case allocation.Task == nil:
@@ -60,11 +72,17 @@ func (s *supervisor) confirm(ids []structs.AllocationID) {
 
 func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
 	for _, id := range reply.Started {
-		if s.tasks[id] == nil && s.ledger.open[id] == nil {
-			s.endIdle(structs.AllocationReport{ID: id}, errNoRecord)
+		switch idle := (structs.AllocationReport{ID: id}); {
+		case s.tasks[id] != nil || s.ledger.open[id] != nil:
+		case s.ledger.knows(id):
+			s.endIdle(idle, errForgotten)
+		default:
+			s.endIdle(idle, errNoRecord)
 		}
 	}
-	s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *News) { news.Settled = true }) })
+	if reply.Settling || len(reply.Stop) > 0 {
+		s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *News) { news.Settled = true }) })
+	}
 }
 
 func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {

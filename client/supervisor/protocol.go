@@ -14,7 +14,7 @@ import (
 )
 
 // protocolVersion rises with any change that an older supervisor, still running after an upgrade, would get wrong.
-const protocolVersion = 1
+const protocolVersion = 2
 
 // hello opens every connection. An agent's goes on with Orders one way and News the other.
 type hello struct {
@@ -40,7 +40,6 @@ type Status struct {
 	Drivers []string
 	// Fallback, if raw_exec only stands in for exec, says why exec does not work.
 	Fallback string
-	Running  []structs.AllocationID
 }
 
 // Orders go from the agent to the supervisor.
@@ -51,7 +50,9 @@ type Orders struct {
 	Cleanups    []*structs.Cleanup
 	// Confirmed are the allocations whose ends the servers have committed.
 	Confirmed []structs.AllocationID
-	// Settle is answered by News.Settled.
+	// Survey is answered by News.Surveyed and Running.
+	Survey bool
+	// Settle, if it has tasks to stop, is answered by News.Settled once they are gone.
 	Settle *structs.RegisterReply
 	// Drain ends every task within at most this grace, and is answered by News.Drained.
 	Drain *time.Duration
@@ -61,10 +62,12 @@ type Orders struct {
 type News struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
-	Reports []structs.AllocationReport
-	Cleaned []uint64
-	Settled bool
-	Drained bool
+	Reports  []structs.AllocationReport
+	Cleaned  []uint64
+	Surveyed bool
+	Running  []structs.AllocationID
+	Settled  bool
+	Drained  bool
 }
 
 var msgpack = &codec.MsgpackHandle{WriteExt: true}

@@ -3,10 +3,8 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"time"
 )
@@ -121,12 +119,9 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 		PID:      os.Getpid(),
 		Drivers:  choice.names,
 		Fallback: choice.fallback,
-		Running:  slices.Sorted(maps.Keys(s.tasks)),
 	}}
 	for _, r := range s.ledger.open {
-		if r.Report.StartedAt != 0 || r.Report.End != nil {
-			s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
-		}
+		s.pass(r)
 	}
 	return s.agent, nil
 }

@@ -26,6 +26,8 @@ const (
 	errTerminated     = "the node's supervisor was told to exit"
 	errSupervisorDied = "the node's supervisor died, or the machine restarted, before the task ended"
 	errNoRecord       = "the task was lost: it had started, but the node has no record of it"
+	errRestored       = "the task was lost: it came back with a backup and may have run since, but the node has no record of it"
+	errForgotten      = "the task's result was lost: the node delivered it, and the servers have since gone back to an earlier state"
 )
 
 type supervisor struct {
@@ -82,9 +84,16 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
 	s.ledger.commit(change{Put: r})
-	s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
+	s.pass(r)
 	if s.syncSoon == nil {
 		s.syncSoon = time.AfterFunc(syncDelay, s.syncResults)
+	}
+}
+
+// pass gives the agent a record's report, if there is anything in it to say. The caller holds mu.
+func (s *supervisor) pass(r *record) {
+	if r != nil && (r.Report.StartedAt != 0 || r.Report.End != nil) {
+		s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
 	}
 }
 

@@ -1,0 +1,83 @@
+package client
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// heartbeatTimeout is longer than the interval, so calls to slow servers overlap.
+	heartbeatTimeout = 3 * structs.HeartbeatInterval
+	// heartbeatRetry is the pause after the first of a run of failures. It doubles up to the interval.
+	heartbeatRetry = structs.HeartbeatInterval / 16
+)
+
+// beat is the outcome of one heartbeat.
+type beat struct {
+	current bool
+	err     error
+}
+
+// heartbeat returns when ctx ends or the registration no longer stands, and reports whether it was ever confirmed.
+func (r *registration) heartbeat(ctx context.Context) bool {
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	beats := make(chan beat)
+	trouble := r.newTrouble("cannot send a heartbeat")
+	next, retry := time.NewTimer(0), heartbeatRetry
+	defer next.Stop()
+	for heard, confirmed := time.Now(), false; ; {
+		select {
+		case <-ctx.Done():
+			return confirmed
+		case <-next.C:
+			next.Reset(structs.HeartbeatInterval)
+			calls.Go(func() { r.beatOnce(ctx, beats) })
+		case b := <-beats:
+			switch {
+			case ctx.Err() != nil:
+			case b.err != nil:
+				trouble.note(b.err)
+				r.health.missed(trouble.explain(b.err))
+				if retry < structs.HeartbeatInterval {
+					next.Reset(retry)
+					retry *= 2
+				}
+			case !b.current:
+				r.logger.Info("the servers have asked the node to register again")
+				r.health.set(errSuperseded)
+				return confirmed
+			default:
+				if time.Since(heard) > heartbeatTimeout {
+					offer(r.regained, struct{}{})
+				}
+				heard, confirmed, retry = time.Now(), true, heartbeatRetry
+				trouble.clear()
+				r.confirm()
+			}
+		}
+	}
+}
+
+func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
+	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &structs.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
+	select {
+	case beats <- beat{current: err == nil && reply.Current, err: err}:
+	case <-ctx.Done():
+	}
+}
+
+func (r *registration) confirm() {
+	r.worked.Store(true)
+	if !r.settling {
+		r.health.confirm()
+		r.markReady()
+	}
+}
