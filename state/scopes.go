@@ -50,6 +50,9 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		s.bumps[structs.ScopeNodes] = true
 		if deleted {
 			s.drops = append(s.drops, structs.FeedScope(r.ID))
+		} else if r.Registered == s.after.Cluster().Index {
+			// A node drops the replies that are older than its registration.
+			s.addFeed(r.ID)
 		}
 	case *structs.Allocation:
 		s.addFeed(r.Node)
