@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // ParseDuration reads a duration such as 90s or 1h30m. A bare whole number is seconds.
@@ -43,6 +45,15 @@ func ParseUnitDuration(s string) (time.Duration, error) {
 		}
 	}
 	return 0, fmt.Errorf("%q is not a duration: write it like 90s, 5m or 1h30m", s)
+}
+
+// ParseLease reads the value of the annotation weir/lease.
+func ParseLease(s string) (time.Duration, error) {
+	d, err := ParseDuration(s)
+	if err == nil && d < limits.MinLease {
+		return 0, fmt.Errorf("a lease must be at least %s, to outlast a change of leader, and %q is less", limits.MinLease, s)
+	}
+	return d, err
 }
 
 func errNegative(s string) error { return fmt.Errorf("the duration %q is negative", s) }

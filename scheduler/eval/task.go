@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"time"
@@ -66,6 +67,7 @@ func (c *Context) Task(s *structs.Step) (*structs.Task, error) {
 		Env:         env.list(),
 		WantsResult: s.WantsResult,
 		Grace:       limits.DefaultGrace,
+		Lease:       f.lease(),
 	}
 	if template.Script != nil {
 		task.Script = f.text("source", template.Script.Source)
@@ -79,6 +81,13 @@ func (c *Context) Task(s *structs.Step) (*structs.Task, error) {
 		return nil, f.err
 	}
 	return task, limits.TaskBytes.Check("the task", task.Bytes())
+}
+
+// lease is the template's, or else the workflow's. podMetadata counts too, since a lease that is overlooked is unsafe.
+func (f *fields) lease() time.Duration {
+	const key = spec.AnnotationLease
+	text := cmp.Or(f.Template(f.body).Setting(key, f.Program.Spec.PodMetadata.Annotations), f.Draft.Spec(f.Header.ID).Annotations[key])
+	return f.duration(key, text, spec.ParseLease)
 }
 
 func (f *fields) words(field string, texts []string, env *environment) []string {

@@ -105,6 +105,8 @@ const (
 	MaxQueryWait     = 10 * time.Minute
 	RequestIDAge     = 24 * time.Hour
 	DefaultGrace     = 30 * time.Second
+	// MinLease outlasts an election, of about two seconds, and the heartbeats around it.
+	MinLease = 5 * time.Second
 )
 
 // FileErrors is how many errors are reported for one file.

@@ -75,8 +75,7 @@ var table = []section{
 			"selfLink finalizers ownerReferences managedFields", "such metadata belongs to the cluster that the object came from"},
 	}},
 	{annotations, "annotations", []row{
-		{honoured, "workflows.argoproj.io/display-name weir/fail-fast-strategy weir/hold-locks", ""},
-		{notYet, "weir/lease", ""},
+		{honoured, "workflows.argoproj.io/display-name weir/fail-fast-strategy weir/hold-locks weir/lease", ""},
 	}},
 	{"WorkflowSpec", "`spec`", []row{
 		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority " +

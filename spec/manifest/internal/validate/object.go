@@ -112,5 +112,5 @@ func weirAnnotations(annotations map[string]string, at place) {
 	const strategy, hold, lease = spec.AnnotationFailFastStrategy, spec.AnnotationHoldLocks, spec.AnnotationLease
 	failFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
 	literal(at.Field(hold), hold, annotations[hold], "true", "false")
-	duration(at, lease, annotations[lease], spec.ParseDuration)
+	duration(at, lease, annotations[lease], spec.ParseLease)
 }

@@ -93,6 +93,9 @@ func applicable(t *template) {
 		if at := annotations.Field(spec.AnnotationFailFastStrategy); at.Exists() && !t.body.IsGroup() {
 			at.Key().Warnf("%s has no effect on a %s template", spec.AnnotationFailFastStrategy, t.body)
 		}
+		if at := annotations.Field(spec.AnnotationLease); at.Exists() && !t.body.IsPod() {
+			at.Key().Warnf("%s has no effect on a %s template: put it on those that run tasks, or on the workflow", spec.AnnotationLease, t.body)
+		}
 	}
 }
 

@@ -100,6 +100,7 @@ func (w *workflow) settings() {
 	lockCount(s.Synchronization, at.Field("synchronization"))
 	metrics(s.Metrics, at.Field("metrics"))
 	podSettings(&s.PodSettings, at)
+	weirAnnotations(s.PodMetadata.Annotations, at.Field("podMetadata").Field("annotations"))
 	if ttl := s.TTLStrategy; ttl != nil {
 		at := at.Field("ttlStrategy")
 		atLeast(at, "secondsAfterCompletion", ttl.SecondsAfterCompletion, 0)
