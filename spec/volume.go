@@ -6,6 +6,7 @@ type Volume struct {
 	EmptyDir              *EmptyDir        `json:"emptyDir,omitempty"`
 	ConfigMap             *ConfigMapVolume `json:"configMap,omitempty"`
 	Secret                *SecretVolume    `json:"secret,omitempty"`
+	Projected             *ProjectedVolume `json:"projected,omitempty"`
 	HostPath              *HostPath        `json:"hostPath,omitempty"`
 	PersistentVolumeClaim *ClaimRef        `json:"persistentVolumeClaim,omitempty"`
 
@@ -29,12 +30,22 @@ type Volume struct {
 	NFS                  Raw `json:"nfs,omitempty"`
 	PhotonPersistentDisk Raw `json:"photonPersistentDisk,omitempty"`
 	PortworxVolume       Raw `json:"portworxVolume,omitempty"`
-	Projected            Raw `json:"projected,omitempty"`
 	Quobyte              Raw `json:"quobyte,omitempty"`
 	RBD                  Raw `json:"rbd,omitempty"`
 	ScaleIO              Raw `json:"scaleIO,omitempty"`
 	Storageos            Raw `json:"storageos,omitempty"`
 	VsphereVolume        Raw `json:"vsphereVolume,omitempty"`
+}
+
+// Projections returns a secret, configMap or projected volume in the form of the last, and nil for any other.
+func (v *Volume) Projections() *ProjectedVolume {
+	if s := v.Secret; s != nil {
+		return &ProjectedVolume{[]ProjectedSource{{Secret: &Projection{s.SecretName, s.Items, s.Optional}}}, s.DefaultMode}
+	}
+	if c := v.ConfigMap; c != nil {
+		return &ProjectedVolume{[]ProjectedSource{{ConfigMap: &c.Projection}}, c.DefaultMode}
+	}
+	return v.Projected
 }
 
 // EmptyDir is a folder that lives as long as its task.
@@ -45,10 +56,8 @@ type EmptyDir struct {
 
 // ConfigMapVolume shows a ConfigMap's entries as files.
 type ConfigMapVolume struct {
-	Name        string      `json:"name,omitempty"`
-	Items       []KeyToPath `json:"items,omitempty"`
-	DefaultMode *int32      `json:"defaultMode,omitempty"`
-	Optional    bool        `json:"optional,omitempty"`
+	Projection
+	DefaultMode *int32 `json:"defaultMode,omitempty"`
 }
 
 // SecretVolume shows a Secret's entries as files.
@@ -59,11 +68,27 @@ type SecretVolume struct {
 	Optional    bool        `json:"optional,omitempty"`
 }
 
-// KeyToPath places one entry in a volume.
-type KeyToPath struct {
-	Key  string `json:"key,omitempty"`
-	Path string `json:"path,omitempty"`
-	Mode *int32 `json:"mode,omitempty"`
+// ProjectedVolume shows several sources in one folder. Where two have a path, the later wins.
+type ProjectedVolume struct {
+	Sources     []ProjectedSource `json:"sources,omitempty"`
+	DefaultMode *int32            `json:"defaultMode,omitempty"`
+}
+
+// ProjectedSource is one source of a projected volume.
+type ProjectedSource struct {
+	Secret              *Projection `json:"secret,omitempty"`
+	ConfigMap           *Projection `json:"configMap,omitempty"`
+	DownwardAPI         Raw         `json:"downwardAPI,omitempty"`
+	ServiceAccountToken Raw         `json:"serviceAccountToken,omitempty"`
+	ClusterTrustBundle  Raw         `json:"clusterTrustBundle,omitempty"`
+	PodCertificate      Raw         `json:"podCertificate,omitempty"`
+}
+
+// Projection picks entries of a ConfigMap or a Secret: those of Items, or else all.
+type Projection struct {
+	Name     string      `json:"name,omitempty"`
+	Items    []KeyToPath `json:"items,omitempty"`
+	Optional bool        `json:"optional,omitempty"`
 }
 
 // HostPath is a path on the node.
@@ -76,15 +101,4 @@ type HostPath struct {
 type ClaimRef struct {
 	ClaimName string `json:"claimName,omitempty"`
 	ReadOnly  bool   `json:"readOnly,omitempty"`
-}
-
-// VolumeMount shows a volume at a path in a container.
-type VolumeMount struct {
-	Name              string `json:"name,omitempty"`
-	MountPath         string `json:"mountPath,omitempty"`
-	SubPath           string `json:"subPath,omitempty"`
-	SubPathExpr       string `json:"subPathExpr,omitempty"`
-	ReadOnly          bool   `json:"readOnly,omitempty"`
-	RecursiveReadOnly string `json:"recursiveReadOnly,omitempty"`
-	MountPropagation  string `json:"mountPropagation,omitempty"`
 }

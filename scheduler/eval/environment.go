@@ -27,7 +27,16 @@ func (e *environment) set(name, value string) {
 		e.names = append(e.names, name)
 	}
 	e.values[name] = value
-	e.bytes += len(value)
+	e.bytes += len(name) + len(value)
+}
+
+// add sets a variable of the user's.
+func (e *environment) add(name, value string) error {
+	if strings.ContainsRune(value, 0) {
+		return fmt.Errorf("the value of %s holds a NUL, which a variable cannot: mount it as a file", name)
+	}
+	e.set(name, value)
+	return limits.TaskBytes.Check("the task", e.bytes)
 }
 
 func (e *environment) list() []string {
@@ -79,18 +88,7 @@ func (f *fields) environment(main *spec.Container) *environment {
 	env.set("WEIR_FENCING_TOKEN", s.Allocation.String())
 
 	for _, from := range main.EnvFrom {
-		if from.ConfigMapRef == nil {
-			continue
-		}
-		configMap, err := f.configMap(from.ConfigMapRef.Name)
-		if err == nil {
-			prefix := f.text("envFrom", from.Prefix)
-			for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
-				env.set(prefix+key, configMap.Data[key])
-			}
-		} else if !from.ConfigMapRef.Optional || !errors.Is(err, errNoEntry) {
-			f.fail("envFrom", err)
-		}
+		f.setAll(env, from)
 	}
 	for _, variable := range main.Env {
 		variable.Name, variable.Value = f.text("env", variable.Name), f.text("env "+variable.Name, variable.Value)
@@ -113,6 +111,27 @@ func (f *fields) deadline() structs.Time {
 	return deadline
 }
 
+func (f *fields) setAll(env *environment, from spec.EnvFrom) {
+	kind, ref := spec.KindConfigMap, from.ConfigMapRef
+	if from.SecretRef != nil {
+		kind, ref = spec.KindSecret, from.SecretRef
+	}
+	if ref == nil || f.err != nil {
+		return
+	}
+	o, err := f.object(kind, ref.Name)
+	if excused(err, ref.Optional) {
+		return
+	}
+	f.fail("envFrom", err)
+	prefix := f.text("envFrom", from.Prefix)
+	for _, key := range slices.Sorted(maps.Keys(o.data)) {
+		if f.err == nil {
+			f.fail("envFrom", env.add(prefix+key, o.data[key]))
+		}
+	}
+}
+
 func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
 	if f.err != nil {
 		return
@@ -123,8 +142,11 @@ func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
 	case from == nil:
 		value, err = env.expand(variable.Value)
 	case from.ConfigMapKeyRef != nil:
-		_, value, err = f.configMapEntry(from.ConfigMapKeyRef)
-		if from.ConfigMapKeyRef.Optional && errors.Is(err, errNoEntry) {
+		if _, value, err = f.objectEntry(spec.KindConfigMap, from.ConfigMapKeyRef); excused(err, from.ConfigMapKeyRef.Optional) {
+			return
+		}
+	case from.SecretKeyRef != nil:
+		if _, value, err = f.objectEntry(spec.KindSecret, from.SecretKeyRef); excused(err, from.SecretKeyRef.Optional) {
 			return
 		}
 	case from.FieldRef != nil:
@@ -132,8 +154,7 @@ func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
 	default:
 		err = errors.New("this version cannot read that kind of valueFrom")
 	}
-	env.set(variable.Name, value)
-	f.fail("env "+variable.Name, cmp.Or(err, limits.TaskBytes.Check("the task", env.bytes)))
+	f.fail("env "+variable.Name, cmp.Or(err, env.add(variable.Name, value)))
 }
 
 // podField gives what Kubernetes' downward API would say of the task's pod.

@@ -30,6 +30,8 @@ type scope struct {
 	noCalls bool
 	// beforeItems is set for a looped call as a whole. Its item is then yet to come, and no outer loop's.
 	beforeItems bool
+	// seesCallers is set for the workflow's volumes, which may use the steps and tasks of any template around the body.
+	seesCallers bool
 
 	expansions int
 }
@@ -57,10 +59,12 @@ func (c *Context) callScope(s *structs.Step) *scope {
 
 // caller returns the scope that an inline template also sees, or nil.
 func (s *scope) caller() *scope {
-	if s.body == nil || !program.IsInline(s.body.Template) {
+	if s.body == nil || !program.IsInline(s.body.Template) && !s.seesCallers {
 		return nil
 	}
-	return s.callScope(s.body)
+	caller := s.callScope(s.body)
+	caller.seesCallers = s.seesCallers
+	return caller
 }
 
 // Lookup implements lang.Scope.

@@ -68,6 +68,7 @@ func (c *Context) Task(s *structs.Step) (*structs.Task, error) {
 		WantsResult: s.WantsResult,
 		Grace:       limits.DefaultGrace,
 		Lease:       f.lease(),
+		Mounts:      f.mounts(main),
 	}
 	if template.Script != nil {
 		task.Script = f.text("source", template.Script.Source)

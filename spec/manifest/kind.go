@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -23,10 +24,10 @@ func listItems(at document.Place) (document.Place, bool) {
 	return items, true
 }
 
-// kindOf returns an object's kind, going by its fields if it names none, and says whether it can be read.
-func kindOf(at document.Place, running bool) (string, bool) {
+// kindOf returns an object's kind, going by its list or its fields if it names none, and says whether it can be read.
+func kindOf(at document.Place, implied string, running bool) (string, bool) {
 	place := at.Field("kind")
-	kind := place.Text()
+	kind := cmp.Or(place.Text(), implied)
 	switch {
 	case kind != "":
 		if !support.Kind(kind, place, running) {
@@ -34,6 +35,8 @@ func kindOf(at document.Place, running bool) (string, bool) {
 		}
 	case at.Field("spec").Exists():
 		kind = spec.KindWorkflow
+	case at.Field("stringData").Exists():
+		kind = spec.KindSecret
 	case at.Field("data").Exists():
 		kind = spec.KindConfigMap
 	default:

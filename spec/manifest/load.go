@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"maps"
+	"strings"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
@@ -25,7 +26,7 @@ func Load(sources []Source, o Options) *Bundle {
 			reports[i].WarnOfFile("the file is empty")
 		}
 		for _, at := range documents {
-			l.document(at)
+			l.document(at, "")
 		}
 	}
 	for _, check := range l.checks {
@@ -46,18 +47,19 @@ type loader struct {
 	checks  []func() // they wait until the library is whole
 }
 
-func (l *loader) document(at document.Place) {
+// document reads an object or a list. implied is the kind that the list around it gives its items, if any.
+func (l *loader) document(at document.Place, implied string) {
 	if !at.IsObject() && !at.IsList() {
 		at.Errorf("expected an object such as a Workflow, with metadata and spec")
 		return
 	}
 	if items, ok := listItems(at); ok {
 		for item := range items.Entries {
-			l.document(item)
+			l.document(item, strings.TrimSuffix(at.Field("kind").Text(), "List"))
 		}
 		return
 	}
-	kind, ok := kindOf(at, l.Purpose == Run)
+	kind, ok := kindOf(at, implied, l.Purpose == Run)
 	if !ok {
 		return
 	}
@@ -84,8 +86,10 @@ func (l *loader) document(at document.Place) {
 		m.APIVersion, m.Kind, m.Metadata = spec.CoreVersion, kind, authored(m.Metadata)
 		validate.ConfigMap(m, at)
 	case spec.KindSecret:
+		at.Conceal("metadata")
 		s := read(l, at, &b.Secrets)
 		s.APIVersion, s.Kind, s.Metadata = spec.CoreVersion, kind, authored(s.Metadata)
+		delete(s.Metadata.Annotations, lastApplied)
 		validate.Secret(s, at)
 	case spec.KindPersistentVolumeClaim:
 		c := read(l, at, &b.PersistentVolumeClaims)
@@ -93,6 +97,9 @@ func (l *loader) document(at document.Place) {
 		validate.Claim(c, at)
 	}
 }
+
+// lastApplied is where kubectl keeps a copy of the whole object. Annotations are shown to all who may list Secrets.
+const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
 func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
 

@@ -209,7 +209,7 @@ containers:
 		`{"containers": [{"env": []}]}`:                    "needs a name",
 		`{"containers": [`:                                 "invalid YAML",
 		`[1]`:                                              "must be an object",
-		`containers: [{name: main, env: [{name: A, valueFrom: {secretKeyRef: {name: s}}}]}]`: "cannot run secretKeyRef",
+		`containers: [{name: main, env: [{name: A, valueFrom: {fileKeyRef: {key: s}}}]}]`: "cannot run fileKeyRef",
 	} {
 		if _, err := manifest.ParsePodPatch(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

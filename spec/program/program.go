@@ -163,7 +163,7 @@ func (p *Program) add(key string, source *spec.Template) error {
 			}
 		}
 	}
-	t.markResults(p.Spec.Arguments.Parameters)
+	t.markResults(p.Spec)
 	return nil
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 // markResults finds the calls whose standard output something may read. All other output stays out of Raft.
-func (t *Template) markResults(globals []spec.Parameter) {
+func (t *Template) markResults(workflow *spec.WorkflowSpec) {
 	if len(t.calls) == 0 {
 		return
 	}
@@ -27,12 +27,15 @@ func (t *Template) markResults(globals []spec.Parameter) {
 			}
 		}
 	}
-	for text := range t.Strings {
-		if lang.HasTag(text) {
-			mark(lang.References(text))
+	volumes := &spec.Template{PodSettings: spec.PodSettings{Volumes: workflow.Volumes}}
+	for _, source := range []*spec.Template{t.Template, volumes} {
+		for text := range source.Strings {
+			if lang.HasTag(text) {
+				mark(lang.References(text))
+			}
 		}
 	}
-	for _, global := range globals {
+	for _, global := range workflow.Arguments.Parameters {
 		if global.Value != nil && lang.HasTag(string(*global.Value)) {
 			mark(lang.References(string(*global.Value)))
 		}

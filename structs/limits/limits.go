@@ -59,8 +59,10 @@ var (
 	ParameterBytes = Limit{"parameter-bytes", 4 * mib}
 	// ResultBytes is how much of the end of a task's standard output is its result.
 	ResultBytes = Limit{"result-bytes", 256 * kib}
-	// TaskBytes bounds a task's rendered command, script and environment, and also its outputs.
+	// TaskBytes bounds a task's rendered command, script, environment and mounted files, and also its outputs.
 	TaskBytes = Limit{"task-bytes", 16 * mib}
+	// MountedFiles counts the mounts of one task and their files.
+	MountedFiles = Limit{"mounted-files", 10_000}
 	// DemandBytes bounds what a task asks of its node, as JSON. It names the task's queue.
 	DemandBytes = Limit{"demand-bytes", 16 * kib}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.

@@ -37,7 +37,11 @@ func (d *decoder) value(n *node, out reflect.Value, name string) {
 	}
 	if !n.invalid {
 		if want := d.fit(n, out, name); want != "" {
-			d.report.errorf(n.position, "%s must be %s, not %s%s", name, want, n.describe(), hint(n, out.Type()))
+			found := n.describe()
+			if found == notShown {
+				found = "text"
+			}
+			d.report.errorf(n.position, "%s must be %s, not %s%s", name, want, found, hint(n, out.Type()))
 			n.invalid = true
 		}
 	}
@@ -123,7 +127,6 @@ func (d *decoder) slice(n *node, out reflect.Value, name string) (want string) {
 	case reflect.TypeFor[[]byte]():
 		data, err := base64.StdEncoding.DecodeString(n.text)
 		if err != nil || !n.isScalar() {
-			// Unlike other messages this one leaves the value out, as it may be a secret.
 			d.report.errorf(n.position, "%s must be base64", name)
 			n.invalid = true
 		}
@@ -165,7 +168,11 @@ func (d *decoder) entries(n *node, out reflect.Value) {
 	out.Set(reflect.MakeMapWithSize(out.Type(), len(n.keys)))
 	for i, key := range n.keys {
 		value := reflect.New(out.Type().Elem()).Elem()
-		d.value(n.items[i], value, key.describe())
+		name := key.describe()
+		if key.concealed {
+			name = "the value"
+		}
+		d.value(n.items[i], value, name)
 		out.SetMapIndex(reflect.ValueOf(key.text), value)
 	}
 }

@@ -27,12 +27,13 @@ type position struct{ line, column int }
 // node is one value. An anchored node is shared by all its aliases.
 type node struct {
 	position
-	text    string // a scalar as written
-	value   string // a scalar as read: "true" for yes, "493" for 0755
-	keys    []*node
-	items   []*node // a list's entries, or the values of keys
-	kind    kind
-	literal bool // a | block, whose lines are the file's
+	text      string // a scalar as written
+	value     string // a scalar as read: "true" for yes, "493" for 0755
+	keys      []*node
+	items     []*node // a list's entries, or the values of keys
+	kind      kind
+	concealed bool // part of a Secret
+	literal   bool // a | block, whose lines are the file's
 
 	// What reading lost, so that one mistake is reported once.
 	invalid    bool // the value itself
@@ -48,11 +49,13 @@ func (n *node) find(key string) int {
 }
 
 func (n *node) describe() string {
-	switch n.kind {
-	case listKind:
+	switch {
+	case n.kind == listKind:
 		return "a list"
-	case mapKind:
+	case n.kind == mapKind:
 		return "an object"
+	case n.concealed:
+		return notShown
 	default:
 		return strconv.Quote(limits.Shorten(n.text, 60))
 	}

@@ -3,6 +3,7 @@ package document
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -17,7 +18,7 @@ var start = position{1, 1}
 func Parse(data []byte, report *Report) []Place {
 	defer func() {
 		if cause := recover(); cause != nil {
-			report.errorf(start, "the file could not be read: %v", cause)
+			report.errorf(start, "the file could not be read: %s", report.shown(fmt.Sprint(cause)))
 		}
 	}()
 	if err := limits.RequestBytes.Check("the file", len(data)); err != nil {
@@ -25,12 +26,12 @@ func Parse(data []byte, report *Report) []Place {
 		return nil
 	}
 	data = toUTF8(data)
+	report.source = data
 	if !utf8.Valid(data) {
 		offset := firstInvalid(data)
-		report.errorf(positionOf(data, offset), "the byte 0x%02x is not UTF-8: save the file as UTF-8", data[offset])
+		report.errorf(positionOf(data, offset), "the byte %s is not UTF-8: save the file as UTF-8", report.shown(fmt.Sprintf("0x%02x", data[offset])))
 		return nil
 	}
-	report.source = data
 	read := readYAML
 	if isJSON(data) {
 		read = readJSON
@@ -101,7 +102,7 @@ func dropRepeatedKeys(object *node, report *Report) {
 	kept := 0
 	for i, key := range object.keys {
 		if earlier := first[key.text]; earlier != nil {
-			report.errorf(key.position, "the key %s is repeated: it is already on line %d", key.describe(), earlier.line)
+			report.errorf(key.position, "the key %s is repeated: it is already on line %d", report.shown(key.describe()), earlier.line)
 			continue
 		}
 		first[key.text] = key

@@ -21,6 +21,8 @@ type Report struct {
 	faults []Fault
 	seen   map[Fault]bool
 	errors int
+	// secretive, once it has been asked, says whether the file may hold a Secret.
+	secretive *bool
 }
 
 const (

@@ -145,6 +145,12 @@ func (r *yamlReader) explain(data []byte, cause *yaml.LoadError) int {
 		message = quoteTheTag
 	case strings.Contains(message, "cannot start any token"):
 		message = "a value that starts with this character needs quotes"
+	// The parsers quote the file in just these two messages.
+	case strings.HasPrefix(message, "unknown anchor "):
+		name := strings.TrimSuffix(strings.TrimPrefix(message, "unknown anchor "), " referenced")
+		message = fmt.Sprintf("unknown anchor %s: put a value that starts with * in quotes", r.report.shown(name))
+	case strings.Contains(message, "not allowed in a YAML tag"):
+		message = "a value that starts with ! needs quotes"
 	case cause.ContextMsg != "":
 		message += fmt.Sprintf(" %s from line %d", cause.ContextMsg, cause.ContextMark.Line+r.skipped)
 	}

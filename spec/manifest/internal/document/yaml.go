@@ -26,7 +26,7 @@ type anchored struct {
 // readYAML goes on after a syntax error, from the next document.
 func readYAML(data []byte, report *Report) []*node {
 	if offset := bytes.IndexFunc(data, isForbidden); offset >= 0 {
-		report.errorf(positionOf(data, offset), "YAML does not allow the character %U", bytes.Runes(data[offset:])[0])
+		report.errorf(positionOf(data, offset), "YAML does not allow the character %s", report.shown(fmt.Sprintf("%U", bytes.Runes(data[offset:])[0])))
 		return nil
 	}
 	r := yamlReader{report: report, anchors: map[*yaml.Node]anchored{}}
@@ -68,7 +68,7 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 	if in.Kind == yaml.AliasNode {
 		target, done := r.anchors[in.Alias]
 		if !done {
-			r.report.errorf(at, "the alias *%s is inside its own anchor", in.Value)
+			r.report.errorf(at, "the alias %s is inside its own anchor", r.report.shown("*"+in.Value))
 			return nil, 0, false
 		}
 		return target.node, target.size.depth, r.grow(at, target.size, depth)
@@ -120,7 +120,7 @@ func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
 	case tag == "!!int", tag == "!!float", tag == "!!bool", tag == "!!null":
 		return plainNode(at, in.Value)
 	default:
-		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", tag))
+		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.report.shown(tag)))
 	}
 }
 
@@ -163,7 +163,7 @@ func (r *yamlReader) merge(object *node, sources []*node) {
 	}
 	for _, source := range sources {
 		if source.kind != mapKind {
-			r.report.errorf(source.position, "<< merges objects, not %s", source.describe())
+			r.report.errorf(source.position, "<< merges objects, not %s", r.report.shown(source.describe()))
 		}
 		for i, key := range source.keys {
 			if !present[key.text] {

@@ -51,6 +51,9 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 	case reflect.Pointer:
 		c.walk(v.Elem(), at)
 	case reflect.Struct:
+		if v.Type() == reflect.TypeFor[spec.Volume]() && sourceless(at) {
+			c.note(rows[field{"Volume", "emptyDir"}].on("a volume without a source, which is an emptyDir"), at)
+		}
 		fields := document.FieldsOf(v.Type())
 		for key, place := range at.Members {
 			if f, known := fields[key]; known {
@@ -67,6 +70,15 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 		}
 	default:
 	}
+}
+
+func sourceless(volume document.Place) bool {
+	for key, at := range volume.Members {
+		if key != "name" && at.Exists() {
+			return false
+		}
+	}
+	return !volume.Damaged()
 }
 
 func holdsFields(t reflect.Type) bool {

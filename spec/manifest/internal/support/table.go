@@ -44,6 +44,7 @@ const (
 	noImages     = "no image is pulled"
 	onlyMain     = "only the resources of the container main are reserved"
 	noPlacement  = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
+	onlyFiles    = "a volume can hold only Secrets and ConfigMaps"
 	noMetrics    = "custom metrics are not recorded"
 	noIdentity   = "tasks have no Kubernetes identity"
 	noArchive    = "logs stay on the node that ran the task"
@@ -96,13 +97,12 @@ var table = []section{
 	{"WorkflowMetadata", "`workflowMetadata`", []row{{honoured, "labels annotations labelsFrom", ""}}},
 	{"LabelFrom", "`labelsFrom`", []row{{honoured, "expression", ""}}},
 	{"PodSettings", "`spec` or template", []row{
-		{honoured, "nodeSelector affinity tolerations podSpecPatch", ""},
+		{honoured, "nodeSelector affinity tolerations volumes podSpecPatch", ""},
 		{ignored, "serviceAccountName", "it grants nothing, though tags and fieldRef can read it"},
 		{ignored, "automountServiceAccountToken executor", noIdentity},
 		{ignored, "schedulerName", noPlacement},
 		{ignored, "podResources", onlyMain},
 		{ignored, "hostAliases", hostNetwork},
-		{notYet, "volumes", ""},
 		{notYet, "securityContext", tooMuchPower},
 		{refused, "resourceClaims", needsCluster},
 	}},
@@ -117,6 +117,26 @@ var table = []section{
 	{"Toleration", "`tolerations`", []row{
 		{honoured, "key operator value effect", ""},
 		{ignored, "tolerationSeconds", "a taint never evicts a running task"},
+	}},
+	{"Volume", "volume", []row{
+		{honoured, "name secret configMap projected", ""},
+		{notYet, "emptyDir hostPath persistentVolumeClaim awsElasticBlockStore azureDisk azureFile cephfs cinder csi downwardAPI " +
+			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +
+			"portworxVolume quobyte rbd scaleIO storageos vsphereVolume", onlyFiles},
+	}},
+	{"SecretVolume", "volume `secret`", []row{{honoured, "secretName items defaultMode optional", ""}}},
+	{"ConfigMapVolume", "volume `configMap`", []row{{honoured, "defaultMode", ""}}},
+	{"Projection", "volume `configMap`, projected `secret` or `configMap`", []row{{honoured, "name items optional", ""}}},
+	{"ProjectedVolume", "volume `projected`", []row{{honoured, "sources defaultMode", ""}}},
+	{"ProjectedSource", "projected `sources`", []row{
+		{honoured, "secret configMap", ""},
+		{notYet, "downwardAPI serviceAccountToken clusterTrustBundle podCertificate", onlyFiles},
+	}},
+	{"KeyToPath", "volume `items`", []row{{honoured, "key path mode", ""}}},
+	{"VolumeMount", "`volumeMounts`", []row{
+		{honoured, "name mountPath subPath readOnly", ""},
+		{ignored, "recursiveReadOnly mountPropagation", "a mount is a read-only copy"},
+		{notYet, "subPathExpr", ""},
 	}},
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
@@ -155,16 +175,15 @@ var table = []section{
 		{honoured, "path parameter expression configMapKeyRef supplied default", ""},
 		{refused, "jsonPath jqFilter event", "it belongs to resource templates or event bindings, which need Kubernetes"},
 	}},
-	{"KeyRef", "`configMapKeyRef`", []row{{honoured, "name key optional", ""}}},
+	{"KeyRef", "`configMapKeyRef`, `secretKeyRef`", []row{{honoured, "name key optional", ""}}},
 	{"Container", "`container` or `script`", []row{
-		{honoured, "name image command args workingDir env envFrom resources", ""},
+		{honoured, "name image command args workingDir env envFrom resources volumeMounts", ""},
 		{ignored, "resizePolicy", "a task's resources never change"},
 		{ignored, "imagePullPolicy", noImages},
 		{ignored, "ports", hostNetwork},
 		{ignored, "readinessProbe livenessProbe startupProbe lifecycle", "probes and lifecycle handlers are not run"},
 		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
 		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},
-		{notYet, "volumeMounts", ""},
 		{notYet, "securityContext", tooMuchPower},
 		{refused, "volumeDevices", needsCluster},
 	}},
@@ -177,8 +196,8 @@ var table = []section{
 	{"Script", "`script`", []row{{honoured, "source", ""}}},
 	{"EnvVar", "`env`", []row{{honoured, "name value valueFrom", ""}}},
 	{"EnvSource", "`env` `valueFrom`", []row{
-		{honoured, "configMapKeyRef fieldRef", ""},
-		{notYet, "secretKeyRef resourceFieldRef fileKeyRef", ""},
+		{honoured, "configMapKeyRef secretKeyRef fieldRef", ""},
+		{notYet, "resourceFieldRef fileKeyRef", ""},
 	}},
 	{"FieldRef", "`fieldRef`", []row{{honoured, "apiVersion fieldPath", ""}}},
 	{fieldPaths, "`fieldPath`", []row{
@@ -186,8 +205,8 @@ var table = []section{
 			"spec.nodeName spec.serviceAccountName", ""},
 		{notYet, "status.hostIP status.hostIPs status.podIP status.podIPs", ""},
 	}},
-	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef", ""}, {notYet, "secretRef", ""}}},
-	{"OptionalRef", "`configMapRef`", []row{{honoured, "name optional", ""}}},
+	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef secretRef", ""}}},
+	{"OptionalRef", "`configMapRef`, `secretRef`", []row{{honoured, "name optional", ""}}},
 	{"PodPatch", "`podSpecPatch`", []row{
 		{honoured, "containers nodeSelector affinity tolerations nodeName", ""},
 		{ignored, "resources", onlyMain},

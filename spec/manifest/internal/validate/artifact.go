@@ -15,7 +15,6 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 	if len(list) == 0 {
 		return
 	}
-	const maxMode = 0o777
 	unique := newNames("artifact", parameterForm)
 	for i, a := range list {
 		at := owner.Field("artifacts").Index(i)
@@ -24,9 +23,7 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 		atMostOne(at, "the artifact", locations...)
 		atMostOne(at.Field("archive"), "archive", "tar", "zip", "none")
 		artifactGC(a.ArtifactGC, at.Field("artifactGC"))
-		if a.Mode != nil && (*a.Mode < 0 || *a.Mode > maxMode) {
-			at.Field("mode").Errorf("mode must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", *a.Mode)
-		}
+		mode(at, "mode", a.Mode)
 		if a.HTTP != nil && !a.Optional {
 			require(at.Field("http"), "an http artifact", "url", a.HTTP.URL)
 		}

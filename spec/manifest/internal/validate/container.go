@@ -88,20 +88,6 @@ func envVar(v spec.EnvVar, at place) {
 	}
 }
 
-func mounts(list []spec.VolumeMount, owner place) {
-	for i, m := range list {
-		at := owner.Field("volumeMounts").Index(i)
-		require(at, "a volume mount", "name", m.Name)
-		require(at, "a volume mount", "mountPath", m.MountPath)
-	}
-}
-
-func volumes(list []spec.Volume, at place) {
-	for i, v := range list {
-		require(at.Index(i), "a volume", "name", v.Name)
-	}
-}
-
 func containerSet(t *template, at place) {
 	set, members := t.ContainerSet, at.Field("containers")
 	if len(t.effective.ContainerSet.Containers) == 0 {

@@ -47,6 +47,13 @@ func Secret(s *spec.Secret, at place) {
 	metadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
 	size := entryKeys(at, "data", "stringData") + valueBytes(s.Values())
 	at.Field("data").Check(limits.SecretBytes.Check("the data", size))
+	for _, field := range []string{"data", "stringData"} {
+		for _, at := range at.Field(field).Members {
+			if !at.Exists() {
+				at.Warnf(`YAML reads no value here, so the entry is empty: put the value in quotes, or write ""`)
+			}
+		}
+	}
 }
 
 // Claim checks a PersistentVolumeClaim.
@@ -61,7 +68,7 @@ func entryKeys(object place, fields ...string) (size int) {
 	for _, field := range fields {
 		for key, at := range object.Field(field).Members {
 			if !entryKey.MatchString(key) || key == "." || strings.HasPrefix(key, "..") {
-				at.Key().Errorf("%q is not a valid key: use letters, digits, '-', '_' and '.'", key)
+				at.Key().Errorf("the key %s is not valid: use letters, digits, '-', '_' and '.'", at.Key().Describe())
 			}
 			size += len(key)
 		}

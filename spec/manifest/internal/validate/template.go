@@ -152,12 +152,14 @@ func (s scope) leaf(t *template) {
 		runnable(e.Container, at)
 		commanded(e.Container, at)
 		distinctPaths(t, t.Container.VolumeMounts, at)
+		s.mountedVolumes(t, t.Container.VolumeMounts, at)
 	case spec.BodyScript:
 		runnable(&e.Script.Container, at)
 		if !strings.HasPrefix(e.Script.Source, "#!") {
 			commanded(&e.Script.Container, at)
 		}
 		distinctPaths(t, t.Script.VolumeMounts, at)
+		s.mountedVolumes(t, t.Script.VolumeMounts, at)
 	case spec.BodyContainerSet:
 		containerSet(t, at)
 	case spec.BodyHTTP:

@@ -45,7 +45,7 @@ spec:
         workingDir: {{inputs.parameters.text}} #! put the value in quotes
         env:
           - name: A
-            name: B #! the key "name" is repeated: it is already on line 47
+            name: B #! the key (not shown) is repeated: it is already on line 47
         args:
           - echo note: done #! put text that holds ": " in quotes
 ---
@@ -76,10 +76,10 @@ spec: #! spec is required
 ---
 kind: Secret
 metadata: {name: key}
-data: {token: "not base64"} #! "token" must be base64
+data: {token: "not base64"} #! the value must be base64
 ---
 metadata: {name: settings}
-data: {"../up": x} #! "../up" is not a valid key
+data: {"../up": x} #! the key "../up" is not valid
 ---
 spec:
   entrypoint: "main #! this quote is never closed

@@ -93,7 +93,7 @@ spec:
       sidecars: [{name: wait, image: alpine}] #! is reserved
       container:
         image: alpine
-        volumeMounts: [{name: data, mountPath: /data}]
+        volumeMounts: [{name: data, mountPath: /data}] #! there is no volume named "data"
     - name: set
       outputs: {parameters: [{name: p, valueFrom: {path: /p}}]}
       containerSet:

@@ -1,0 +1,191 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// folder is files by their clean paths. A file that is mounted alone has the path "".
+type folder map[string]structs.MountedFile
+
+// mounts gathers the files of the volumes that a container mounts. None of the mounts lies inside another.
+func (f *fields) mounts(main *spec.Container) []structs.Mount {
+	if len(main.VolumeMounts) == 0 {
+		return nil
+	}
+	volumes, folders, count := f.volumes(), map[string]folder{}, 0
+	for _, m := range main.VolumeMounts {
+		const field = "volumeMounts"
+		m.Name, m.MountPath, m.SubPath = f.text(field, m.Name), f.text(field, m.MountPath), f.text(field, m.SubPath)
+		if f.flawless(field, m.Flaws()); f.err != nil {
+			return nil
+		}
+		if folders[m.Path()] != nil {
+			f.fail(field, fmt.Errorf("two volumes are mounted at %s", m.Path()))
+		}
+		v, ok := volumes[m.Name]
+		if !ok {
+			f.fail(field, fmt.Errorf("there is no volume named %q", m.Name))
+			return nil
+		}
+		files, err := v.files(m.SubPath)
+		folders[m.Path()], count = files, count+1+len(files)
+		f.fail("volume "+m.Name, cmp.Or(err, limits.MountedFiles.Check("the number of mounted files", count)))
+		f.charge(rowBytes * len(files))
+	}
+	if f.err != nil {
+		return nil
+	}
+	mounts, err := flatten(folders)
+	f.fail("volumeMounts", err)
+	return mounts
+}
+
+// volume is a volume and the scope of its text.
+type volume struct {
+	*spec.Volume
+	scope *scope
+}
+
+// volumes are the template's and the workflow's, by name. The template's win.
+func (f *fields) volumes() map[string]volume {
+	volumes, own := map[string]volume{}, f.scope
+	add := func(list []spec.Volume) {
+		for i := range list {
+			volumes[f.text("volumes", list[i].Name)] = volume{&list[i], f.scope}
+		}
+	}
+	f.scope = &scope{Context: f.Context, body: own.body, seesCallers: true}
+	add(f.Program.Spec.Volumes)
+	f.scope = own
+	add(f.Template(own.body).Volumes)
+	return volumes
+}
+
+// files returns what a mount of the volume shows.
+func (v volume) files(subPath string) (folder, error) {
+	projected := v.Projections()
+	if projected == nil {
+		return nil, errors.New("this version can mount only secret, configMap and projected volumes")
+	}
+	files, optional := folder{}, false
+	mode := *cmp.Or(projected.DefaultMode, new(int32(0o644)))
+	for _, source := range projected.Sources {
+		kind, p := spec.KindConfigMap, source.ConfigMap
+		if source.Secret != nil {
+			kind, p = spec.KindSecret, source.Secret
+		}
+		if p == nil {
+			continue
+		}
+		optional = optional || p.Optional
+		if err := v.scope.project(files, kind, p, mode); err != nil {
+			return nil, err
+		}
+	}
+	if subPath = path.Clean(subPath); subPath == "." {
+		return files, files.check()
+	}
+	part := folder{}
+	for name, file := range files {
+		if rest, ok := below(subPath, name); ok {
+			part[rest] = file
+		}
+	}
+	if len(part) == 0 && !optional {
+		return nil, fmt.Errorf("it has nothing at the subPath %q", subPath)
+	}
+	return part, files.check()
+}
+
+// project adds an object's entries: those that the projection lists, or else all.
+func (s *scope) project(files folder, kind string, p *spec.Projection, mode int32) error {
+	o, err := s.object(kind, p.Name)
+	if excused(err, p.Optional) {
+		return nil
+	}
+	f := fields{scope: s, err: err}
+	if len(p.Items) == 0 {
+		for key, value := range o.data {
+			files[key] = structs.MountedFile{Mode: uint32(mode), Data: value}
+		}
+		s.charge(rowBytes * len(o.data))
+	}
+	for _, item := range p.Items {
+		item.Key, item.Path = f.text("items", item.Key), f.text("items", item.Path)
+		if f.flawless("items", item.Flaws()); f.err != nil {
+			break
+		}
+		if value, err := o.value(item.Key); err == nil {
+			files[path.Clean(item.Path)] = structs.MountedFile{Mode: uint32(*cmp.Or(item.Mode, &mode)), Data: value}
+		} else if !p.Optional {
+			return err
+		}
+	}
+	return cmp.Or(f.err, limits.MountedFiles.Check("the number of mounted files", len(files)))
+}
+
+// check finds a file that another needs as its folder.
+func (files folder) check() error {
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		for parent := name; parent != ""; {
+			parent = parent[:max(strings.LastIndexByte(parent, '/'), 0)]
+			if _, ok := files[parent]; ok {
+				return fmt.Errorf("%q would lie inside a file", name)
+			}
+		}
+	}
+	return nil
+}
+
+// below returns the rest of a path that is at or below dir.
+func below(dir, name string) (rest string, ok bool) {
+	if name == dir {
+		return "", true
+	}
+	return strings.CutPrefix(name, dir+"/")
+}
+
+// flatten makes a mount that lies inside another a part of it, hiding what was there, since the outer one is read-only.
+func flatten(folders map[string]folder) ([]structs.Mount, error) {
+	var roots []string
+	for _, at := range slices.Sorted(maps.Keys(folders)) {
+		root := at
+		for parent := path.Dir(at); parent != "/"; parent = path.Dir(parent) {
+			if folders[parent] != nil {
+				root = parent
+			}
+		}
+		if root == at {
+			roots = append(roots, at)
+			continue
+		}
+		inside, _ := below(root, at)
+		maps.DeleteFunc(folders[root], func(name string, _ structs.MountedFile) bool { _, hidden := below(inside, name); return hidden })
+		for name, file := range folders[at] {
+			folders[root][path.Join(inside, name)] = file
+		}
+	}
+	mounts := make([]structs.Mount, len(roots))
+	for i, root := range roots {
+		if err := folders[root].check(); err != nil {
+			return nil, fmt.Errorf("at %s: %w", root, err)
+		}
+		mounts[i].Path = root
+		for _, name := range slices.Sorted(maps.Keys(folders[root])) {
+			file := folders[root][name]
+			file.Name = name
+			mounts[i].Files = append(mounts[i].Files, file)
+		}
+	}
+	return mounts, nil
+}

@@ -1,0 +1,71 @@
+package eval
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// errNoEntry marks a ConfigMap, Secret or key that is not there, which a default or `optional` may excuse.
+var errNoEntry = errors.New("not found")
+
+// Argo reads parameters only from ConfigMaps that opt in with this label.
+const (
+	configMapTypeLabel = "workflows.argoproj.io/configmap-type"
+	configMapParameter = "Parameter"
+)
+
+// object is a ConfigMap or a Secret. Its values are never rendered, and never quoted in an error.
+type object struct {
+	kind, name   string
+	labels, data map[string]string
+}
+
+// object reads one from the workflow's own namespace.
+func (s *scope) object(kind, name string) (object, error) {
+	name, err := s.render(name)
+	if err != nil {
+		return object{}, err
+	}
+	if kind == spec.KindSecret {
+		if row := s.Draft.Secret(s.Header.Namespace, name); row != nil {
+			return object{kind, name, row.Labels, row.Data}, nil
+		}
+	} else if row := s.Draft.ConfigMap(s.Header.Namespace, name); row != nil {
+		return object{kind, name, row.Labels, row.Data}, nil
+	}
+	return object{}, fmt.Errorf("%s %q %w in namespace %s", kind, name, errNoEntry, s.Header.Namespace)
+}
+
+func (o object) value(key string) (string, error) {
+	value, ok := o.data[key]
+	if !ok {
+		return "", fmt.Errorf("key %q %w in %s %s", key, errNoEntry, o.kind, o.name)
+	}
+	return value, nil
+}
+
+func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, error) {
+	o, err := s.object(kind, ref.Name)
+	if err != nil {
+		return o, "", err
+	}
+	key, err := s.render(ref.Key)
+	if err != nil {
+		return o, "", err
+	}
+	value, err := o.value(key)
+	return o, value, err
+}
+
+func (s *scope) configMapParameter(ref *spec.KeyRef) (string, error) {
+	configMap, value, err := s.objectEntry(spec.KindConfigMap, ref)
+	if err == nil && configMap.labels[configMapTypeLabel] != configMapParameter {
+		return "", fmt.Errorf("ConfigMap %s needs the label %s: %s to supply parameters", configMap.name, configMapTypeLabel, configMapParameter)
+	}
+	return value, err
+}
+
+// excused reports whether err is only that something optional is absent.
+func excused(err error, optional bool) bool { return optional && errors.Is(err, errNoEntry) }

@@ -1,0 +1,48 @@
+package document
+
+import "regexp"
+
+// No message may quote a Secret's value. A slip of syntax can make part of one a key, an alias or a tag,
+// so messages about a Secret quote nothing outside its metadata, and leave the rest to their line and column.
+
+// mentionsSecret errs on the safe side, since a document's kind is not known until it has been parsed.
+var mentionsSecret = regexp.MustCompile(`(?i:kind\W{1,20}secret)|\bSecret(List)?\b|stringData`)
+
+const notShown = "(not shown)"
+
+// shown returns a piece of the file for a message about its syntax.
+func (r *Report) shown(text string) string {
+	if r.secretive == nil {
+		r.secretive = new(mentionsSecret.Match(r.source))
+	}
+	if *r.secretive {
+		return notShown
+	}
+	return text
+}
+
+// Conceal keeps the keys and values of an object out of the messages of decoding, but for the member open.
+func (p Place) Conceal(open string) {
+	for i, key := range p.node.keys {
+		if key.text != open {
+			key.conceal()
+			p.node.items[i].conceal()
+		}
+	}
+}
+
+func (n *node) conceal() {
+	if n.concealed {
+		return
+	}
+	n.concealed = true
+	for _, key := range n.keys {
+		key.conceal()
+	}
+	for _, item := range n.items {
+		item.conceal()
+	}
+}
+
+// Describe returns what a message may call the value here.
+func (p Place) Describe() string { return p.node.describe() }

@@ -1,0 +1,98 @@
+package validate
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+)
+
+func volumes(list []spec.Volume, owner place) {
+	lines := map[string]int{}
+	for i, v := range list {
+		at := owner.Index(i)
+		require(at, "a volume", "name", v.Name)
+		if line, taken := lines[v.Name]; taken && v.Name != "" {
+			at.Field("name").Errorf("the volume name %q is already used on line %d", v.Name, line)
+		}
+		lines[v.Name] = at.Line()
+		var sources []string
+		for key := range at.Members {
+			if key != "name" {
+				sources = append(sources, key)
+			}
+		}
+		atMostOne(at, "the volume", sources...)
+
+		if s := v.Secret; s != nil {
+			require(at.Field("secret"), "a secret volume", "secretName", s.SecretName)
+			mode(at.Field("secret"), "defaultMode", s.DefaultMode)
+			items(s.Items, at.Field("secret"))
+		}
+		if c := v.ConfigMap; c != nil {
+			projection(&c.Projection, at, "configMap")
+			mode(at.Field("configMap"), "defaultMode", c.DefaultMode)
+		}
+		if p := v.Projected; p != nil {
+			mode(at.Field("projected"), "defaultMode", p.DefaultMode)
+			for j, source := range p.Sources {
+				at := at.Field("projected").Field("sources").Index(j)
+				atMostOne(at, "the source", "secret", "configMap")
+				projection(source.Secret, at, "secret")
+				projection(source.ConfigMap, at, "configMap")
+			}
+		}
+	}
+}
+
+func projection(p *spec.Projection, owner place, field string) {
+	if p != nil {
+		require(owner.Field(field), field, "name", p.Name)
+		items(p.Items, owner.Field(field))
+	}
+}
+
+func items(list []spec.KeyToPath, owner place) {
+	for i, item := range list {
+		at := owner.Field("items").Index(i)
+		report(item.Flaws(), at)
+		mode(at, "mode", item.Mode)
+	}
+}
+
+func mode(owner place, field string, mode *int32) {
+	if mode != nil && (*mode < 0 || *mode > 0o777) {
+		owner.Field(field).Errorf("%s must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", field, *mode)
+	}
+}
+
+func mounts(list []spec.VolumeMount, owner place) {
+	for i, m := range list {
+		at := owner.Field("volumeMounts").Index(i)
+		require(at, "a volume mount", "name", m.Name)
+		report(m.Flaws(), at)
+	}
+}
+
+// mountedVolumes checks that a container's mounts name volumes, where all volumes are known.
+func (w *workflow) mountedVolumes(t *template, list []spec.VolumeMount, container place) {
+	if len(list) == 0 || w.stored || w.spec.WorkflowTemplateRef != nil ||
+		w.at.Field("volumes").Damaged() || w.at.Field("volumeClaimTemplates").Damaged() || t.at.Field("volumes").Damaged() {
+		return
+	}
+	var names []string
+	for _, v := range slices.Concat(t.effective.Volumes, w.spec.Volumes) {
+		names = append(names, v.Name)
+	}
+	for _, claim := range w.spec.VolumeClaimTemplates {
+		names = append(names, claim.Metadata.Name)
+	}
+	if slices.ContainsFunc(names, lang.HasTag) {
+		return
+	}
+	for i, m := range list {
+		if at := container.Field("volumeMounts").Index(i).Field("name"); m.Name != "" && !lang.HasTag(m.Name) && !slices.Contains(names, m.Name) {
+			at.Errorf("there is no volume named %q%s", m.Name, at.Suggest(m.Name, slices.Values(names)))
+		}
+	}
+}

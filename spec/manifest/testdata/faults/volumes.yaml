@@ -1,0 +1,31 @@
+metadata: {name: volumes}
+spec:
+  entrypoint: a
+  volumes:
+    - {name: scratch, emptyDir: {}} #? cannot run emptyDir
+    - {name: bare} #? a volume without a source
+    - {name: bare, secret: {}} #! is already used on line 6 #! needs the field secretName
+    - {name: two, secret: {secretName: s}, configMap: {name: c}} #! may have only one
+    - name: keys
+      configMap:
+        name: c
+        defaultMode: 644 #! write an octal mode with a leading 0
+        items:
+          - {key: a, path: ../a} #! may not hold ".."
+          - {key: a, path: /a} #! must be relative
+          - {path: .} #! needs the field key #! needs the path of a file
+    - name: mixed
+      projected:
+        sources:
+          - secret: {items: [{key: a, path: a, mode: -1}]} #! needs the field name #! mode must be between
+          - serviceAccountToken: {path: token} #? cannot run serviceAccountToken
+  templates:
+    - name: a
+      container:
+        command: [ls]
+        volumeMounts:
+          - {name: kees, mountPath: /a} #! there is no volume named "kees"; did you mean "keys"?
+          - {name: keys, mountPath: /} #! cannot be mounted at /
+          - {name: keys, mountPath: /b/../c, subPath: ../d} #! the mountPath "/b/../c" may not #! the subPath "../d" may not
+          - {name: keys} #! needs the field mountPath
+          - {name: "{{workflow.name}}", mountPath: /e, subPathExpr: $(A)} #? cannot run subPathExpr
