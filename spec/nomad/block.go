@@ -70,9 +70,10 @@ var labelled = map[string]struct {
 	pattern *regexp.Regexp
 	form    string
 }{
-	"job":   {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
-	"group": {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
-	"task":  {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+	"job":    {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
+	"group":  {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+	"device": {regexp.MustCompile(`^[-.a-z0-9]{1,63}/` + word + `$`), `'-' and '.' on each side of one '/', as in "nvidia/gpu"`},
+	"task":   {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
 }
 
 func (b *block) blocks(kind string, required bool) (all []*block) {

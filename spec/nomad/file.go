@@ -16,6 +16,8 @@ type file struct {
 	data   []byte
 	faults []manifest.Fault
 	errors int
+	// copied counts the bytes of the constraints that tasks have been given.
+	copied int
 }
 
 func (f *file) errorf(at hcl.Range, format string, args ...any) {

@@ -33,10 +33,11 @@ func readJob(job *block) *spec.Workflow {
 		}
 	}
 
+	constraints := constrain(spec.NodeSelectorTerm{}, job)
 	var calls []spec.Call
 	var templates []spec.Template
 	for _, group := range job.named("group") {
-		call, more := readGroup(job.label, group)
+		call, more := readGroup(job.label, group, constraints)
 		calls, templates = append(calls, call), append(templates, more...)
 	}
 	return &spec.Workflow{
@@ -49,8 +50,9 @@ func readJob(job *block) *spec.Workflow {
 }
 
 // readGroup returns the loop that runs a group, and the templates of the group and its tasks.
-func readGroup(job string, group *block) (spec.Call, []spec.Template) {
+func readGroup(job string, group *block, constraints spec.NodeSelectorTerm) (spec.Call, []spec.Template) {
 	defer group.refuseRest()
+	constraints = constrain(constraints, group)
 	count := 1
 	if v := group.attribute("count"); v != nil {
 		count = v.number()
@@ -62,7 +64,9 @@ func readGroup(job string, group *block) (spec.Call, []spec.Template) {
 	var calls []spec.Call
 	var tasks []spec.Template
 	for _, task := range group.named("task") {
-		template := spec.Template{Name: name + "." + task.label, Inputs: inputs, Container: readTask(job, group.label, task)}
+		template := spec.Template{Name: name + "." + task.label, Inputs: inputs}
+		template.Affinity = affinity(constraints, task)
+		template.Container = readTask(job, group.label, task)
 		tasks = append(tasks, template)
 		calls = append(calls, spec.Call{Name: task.label, Template: template.Name, Arguments: index(indexTag)})
 	}

@@ -122,14 +122,78 @@ func TestTextReachesTheTaskAsWritten(t *testing.T) {
 
 const runnable = "driver = \"exec\"\nconfig { command = \"true\" }\n"
 
-func TestResourcesAreRecordedWithAWarning(t *testing.T) {
-	workflow, faults := nomad.Load("f", []byte(withTask(runnable+"resources {\ncpu = 500\nmemory = 64\nmemory_max = 128\n}")))
-	if len(faults) != 1 || !faults[0].Warning {
+func TestResourcesBecomeRequests(t *testing.T) {
+	for body, want := range map[string]map[string]spec.Quantity{
+		"cpu = 500\nmemory = 64": {"cpu": "200m", "memory": "64Mi"},
+		"cpu = 1":                {"cpu": "1m"},
+		"cores = 2\ndevice \"nvidia/gpu\" { count = 2 }\ndevice \"example.org/fpga\" {}": {"cpu": "2", "nvidia.com/gpu": "2", "example.org/fpga": "1"},
+	} {
+		workflow, faults := nomad.Load("f", []byte(withTask(runnable+"resources {\n"+body+"\n}")))
+		if len(faults) > 0 {
+			t.Fatal(faults)
+		}
+		if diff := cmp.Diff(spec.Resources{Requests: want}, workflow.Spec.Templates[2].Container.Resources); diff != "" {
+			t.Error(diff)
+		}
+	}
+	workflow, faults := nomad.Load("f", []byte(withTask(runnable+"resources { memory_max = 128 }")))
+	if r := workflow.Spec.Templates[2].Container.Resources; len(faults) != 1 || !faults[0].Warning || len(r.Requests)+len(r.Limits) > 0 {
+		t.Errorf("memory_max gave %v and %v", r, faults)
+	}
+}
+
+func constraint(attribute, operator, value string) string {
+	return fmt.Sprintf("constraint {\nattribute = %q\noperator = %q\nvalue = %q\n}\n", attribute, operator, value)
+}
+
+func TestATaskHasTheConstraintsAroundIt(t *testing.T) {
+	job := strings.NewReplacer(
+		"group", "constraint {\nattribute = \"${attr.kernel.name}\"\nvalue = \"linux\"\n}\ngroup",
+		"task \"t", constraint("${node.unique.name}", "!=", "n1")+"task \"t",
+	).Replace(withTask(runnable + constraint("${meta.rack-id}", "is_set", "") +
+		"}\ntask \"u\" {\n" + runnable + constraint("${attr.unique.hostname}", "=", "Big")))
+	workflow, faults := nomad.Load("f", []byte(job))
+	if len(faults) > 0 {
 		t.Fatal(faults)
 	}
-	want := spec.Resources{Requests: map[string]spec.Quantity{"cpu": "500m", "memory": "64Mi"}, Limits: map[string]spec.Quantity{"memory": "128Mi"}}
-	if diff := cmp.Diff(want, workflow.Spec.Templates[2].Container.Resources); diff != "" {
-		t.Error(diff)
+	for i, own := range []string{"{rack-id Exists []}", "{kubernetes.io/hostname In [big]}"} {
+		want := "[{[{kubernetes.io/os In [linux]} " + own + "] [{metadata.name NotIn [n1]}]}]"
+		if got := fmt.Sprint(workflow.Spec.Templates[2+i].Affinity.Required().NodeSelectorTerms); got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestCopiesOfConstraintsAreBounded(t *testing.T) {
+	job := "job \"j\" {\ntype = \"batch\"\n" + constraint("${meta.a}", "=", strings.Repeat("x", 500_000)) + "group \"g\" {\n"
+	for i := range 40 {
+		job += fmt.Sprintf("task \"t%d\" {\n%s}\n", i, runnable)
+	}
+	if _, faults := nomad.Load("f", []byte(job+"}\n}\n")); len(faults) != 1 || !strings.Contains(faults[0].Message, "request-bytes") {
+		t.Error(faults)
+	}
+}
+
+func TestRefusalsOfPlacement(t *testing.T) {
+	for body, want := range map[string]string{
+		constraint("${attr.os.name}", "=", "x"):                    `f:8:13: Weir does not know the attribute "${attr.os.name}"`,
+		constraint("meta.a", "=", "x"):                             `does not know the attribute "meta.a"`,
+		constraint("${meta.a}", "regexp", "x"):                     `f:9:12: Weir does not run the operator "regexp"`,
+		constraint("${meta.a}", "=", "${meta.b}"):                  `value must be a plain value`,
+		constraint("${node.unique.name}", "is_set", ""):            `every node has a name`,
+		`constraint { attribute = "${meta.a}" }`:                   `constraint needs value`,
+		`constraint { distinct_hosts = true }`:                     `Weir does not run "distinct_hosts"`,
+		strings.Repeat(constraint("${meta.a}", "=", "x"), 33):      `exceeds the limit job-constraints`,
+		"resources {\ncpu = 1\ncores = 1\n}":                       `cpu or cores, but not both`,
+		"resources {\ndevice \"gpu\" {}\n}":                        `as in "nvidia/gpu"`,
+		"resources {\ndevice \"nvidia/gpu/t4\" {}\n}":              `is not a valid device name`,
+		"resources {\ndevice \"a/b\" {}\ndevice \"a.com/b\" {}\n}": `is there twice`,
+		"resources {\ndevice \"a/b\" {\nconstraint {}\n}\n}":       `Weir does not run "constraint" in the device "a/b"`,
+	} {
+		workflow, faults := nomad.Load("f", []byte(withTask(runnable+body)))
+		if got := fmt.Sprint(faults); workflow != nil || !strings.Contains(got, want) {
+			t.Errorf("want %s\n got %s", want, got)
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package nomad
 
 import (
 	"regexp"
-	"strconv"
 
 	"github.com/weirflow/weir/spec"
 )
@@ -75,26 +74,4 @@ func readConfig(c *spec.Container, config *block, docker bool, known map[string]
 		text, _ := image.literal()
 		c.Image = escapeTags.Replace(text)
 	}
-}
-
-// readResources counts 1,000 MHz as one CPU.
-func readResources(resources *block) spec.Resources {
-	defer resources.refuseRest()
-	resources.warn(resources.at, "resources is ignored: tasks get no reservations or limits")
-	r := spec.Resources{Requests: map[string]spec.Quantity{}, Limits: map[string]spec.Quantity{}}
-	read := func(key string, into map[string]spec.Quantity, name, unit string) {
-		v := resources.attribute(key)
-		if v == nil {
-			return
-		}
-		if into[name] != "" {
-			resources.errorf(v.at, "resources may have cpu or cores, but not both")
-		}
-		into[name] = spec.Quantity(strconv.Itoa(v.number()) + unit)
-	}
-	read("cpu", r.Requests, "cpu", "m")
-	read("cores", r.Requests, "cpu", "")
-	read("memory", r.Requests, "memory", "Mi")
-	read("memory_max", r.Limits, "memory", "Mi")
-	return r
 }

@@ -59,6 +59,14 @@ func (v *value) literal() (string, bool) {
 	return out.String(), true
 }
 
+// reference returns the NAME of a value that is just "${NAME}", or else "".
+func (v *value) reference() string {
+	if e, ok := v.expression.(*hclsyntax.TemplateWrapExpr); ok {
+		return v.source(e.Wrapped)
+	}
+	return ""
+}
+
 // A workflow gives {{ and $ meanings that a job does not. What a tag inserts is never scanned again.
 var (
 	escapeTags = strings.NewReplacer("{{", "{{='{{'}}")

@@ -140,6 +140,8 @@ const DefaultPageItems = 1000
 var (
 	JobBytes = Limit{"job-bytes", mib}
 	JobDepth = Limit{"job-depth", 50}
+	// JobConstraints counts a task's constraints with those of its group and job, of which it gets a copy.
+	JobConstraints = Limit{"job-constraints", 32}
 )
 
 // Shorten cuts a text that is longer than maxBytes at a whole character, and marks the cut.
