@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -18,6 +19,7 @@ const (
 
 // beat is the outcome of one heartbeat.
 type beat struct {
+	sent    supervisor.Instant
 	current bool
 	err     error
 }
@@ -60,21 +62,23 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 				}
 				heard, confirmed, retry = time.Now(), true, heartbeatRetry
 				trouble.clear()
-				r.confirm()
+				r.confirm(b.sent)
 			}
 		}
 	}
 }
 
 func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
+	sent := supervisor.Clock()
 	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &structs.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
 	select {
-	case beats <- beat{current: err == nil && reply.Current, err: err}:
+	case beats <- beat{sent: sent, current: err == nil && reply.Current, err: err}:
 	case <-ctx.Done():
 	}
 }
 
-func (r *registration) confirm() {
+func (r *registration) confirm(sent supervisor.Instant) {
+	r.renewals.confirm(sent)
 	r.worked.Store(true)
 	if !r.settling {
 		r.health.confirm()

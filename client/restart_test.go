@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/structs"
@@ -37,10 +38,15 @@ func runAgentIfAsked() {
 		return unavailable(request)
 	}
 	config := client.Config{ID: "n1", DataDir: dir, Drivers: []string{"raw_exec"}, Servers: s}
-	if mode == "ephemeral" {
+	switch mode {
+	case "ephemeral":
 		config.Ephemeral, config.EphemeralRoot = true, dir
 		s.place(shell(`echo $$ $PPID >%[1]s/draft; mv %[1]s/draft %[1]s/pids; exec sleep 600`, dir))
-	} else {
+	case "short lease":
+		s.place(leasedTask(dir, shortLease))
+	case "long lease":
+		s.place(leasedTask(dir, time.Hour))
+	default:
 		countedTasks(s, dir)
 	}
 	c, err := client.Start(config)
@@ -56,6 +62,11 @@ func runAgentIfAsked() {
 
 // startAgent returns once the agent has printed so many lines. The function that it returns kills the agent.
 func startAgent(t *testing.T, mode, dir string, lines int) (kill func()) {
+	_, kill = startAgentProcess(t, mode, dir, lines)
+	return kill
+}
+
+func startAgentProcess(t *testing.T, mode, dir string, lines int) (_ *os.Process, kill func()) {
 	binary, err := os.Executable()
 	must(t, err)
 	read, write, err := os.Pipe()
@@ -70,7 +81,7 @@ func startAgent(t *testing.T, mode, dir string, lines int) (kill func()) {
 		_, err := printed.ReadString('\n')
 		must(t, err)
 	}
-	return func() {
+	return agent.Process, func() {
 		must(t, agent.Process.Kill())
 		_ = agent.Wait()
 		// This ends only if the supervisor has kept none of the agent's descriptors.

@@ -12,8 +12,9 @@ import (
 // session is the client's work with one supervisor. It keeps nothing that the next session would need.
 type session struct {
 	*Client
-	conn   *supervisor.Conn
-	outbox *outbox
+	conn     *supervisor.Conn
+	outbox   *outbox
+	renewals renewals
 	// worked is set once a registration has been confirmed.
 	worked atomic.Bool
 
@@ -37,6 +38,7 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 		Client:     c,
 		conn:       conn,
 		outbox:     newOutbox(),
+		renewals:   renewals{send: conn.Send},
 		registered: make(chan struct{}),
 		running:    make(chan []structs.AllocationID, 1),
 		settled:    make(chan struct{}, 1),
@@ -71,6 +73,9 @@ func (s *session) listen() {
 			return
 		}
 		s.outbox.add(news.Reports, news.Cleaned)
+		if news.WantsRenewals != nil {
+			s.renewals.want(*news.WantsRenewals)
+		}
 		if news.Surveyed {
 			offer(s.running, news.Running)
 		}

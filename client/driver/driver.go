@@ -51,6 +51,8 @@ type Process interface {
 	// Terminate asks all of the task to end, and Kill makes it.
 	Terminate()
 	Kill()
+	// Tether makes as much of the task as exists by now die with this process, even if that is killed.
+	Tether() error
 	// Wait returns the exit code once nothing of the task is left.
 	Wait() int
 }

@@ -27,6 +27,8 @@ type Tree struct {
 	// seen are the members found so far, which are thus still known once orphaned. The reaper's mu guards it.
 	seen  map[identity]bool
 	doubt bool
+
+	tethers tethers
 }
 
 // Terminate sends SIGTERM to the whole tree.
@@ -45,6 +47,7 @@ func (t *Tree) Kill() {
 func (t *Tree) Wait() int {
 	<-t.exited
 	t.sweep()
+	t.tethers.end()
 	r := t.reaper
 	r.mu.Lock()
 	if r.trees[t.pid] == t {

@@ -17,6 +17,9 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 	if orders.Settle != nil {
 		s.settle(agent, orders.Settle)
 	}
+	if orders.Renew != 0 {
+		s.leases.renew(orders.Renew)
+	}
 	for _, allocation := range orders.Allocations {
 		s.order(agent, allocation)
 	}
@@ -55,8 +58,9 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	case s.draining != "":
 		// The order stays open, for the next supervisor.
 	default:
-		t := newTask(allocation, agent.path, agent.choice)
+		t := newTask(allocation, agent)
 		s.tasks[allocation.ID] = t
+		s.countLeased(t, 1)
 		s.arrivals.give()
 		s.chore(func() { s.run(t) })
 	}

@@ -50,6 +50,8 @@ type Orders struct {
 	Cleanups    []*structs.Cleanup
 	// Confirmed are the allocations whose ends the servers have committed.
 	Confirmed []structs.AllocationID
+	// Renew, unless zero, is when a heartbeat was sent that the servers have confirmed.
+	Renew Instant
 	// Survey is answered by News.Surveyed and Running.
 	Survey bool
 	// Settle, if it has tasks to stop, is answered by News.Settled once they are gone.
@@ -68,6 +70,8 @@ type News struct {
 	Running  []structs.AllocationID
 	Settled  bool
 	Drained  bool
+	// WantsRenewals is set when the first task with a lease comes, and when the last has gone.
+	WantsRenewals *bool
 }
 
 var msgpack = &codec.MsgpackHandle{WriteExt: true}

@@ -123,6 +123,9 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	for _, r := range s.ledger.open {
 		s.pass(r)
 	}
+	if s.leased > 0 {
+		s.tell(func(news *News) { news.WantsRenewals = new(true) })
+	}
 	return s.agent, nil
 }
 

@@ -40,11 +40,14 @@ type supervisor struct {
 	launches chan struct{}
 	// finished is closed when there is nothing left to do.
 	finished chan struct{}
+	leases   leases
 
 	mu       sync.Mutex
 	ledger   *ledger
 	syncSoon *time.Timer // nil while no sync is due
 	tasks    map[structs.AllocationID]*task
+	// leased counts the tasks that have a lease, or wait for one.
+	leased int
 	// arrivals tells readers of logs about new allocations.
 	arrivals notice
 	agent    *session // nil while no agent is attached

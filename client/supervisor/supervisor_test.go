@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
@@ -88,5 +89,24 @@ func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 	}
 	if got := l.open[1].Report.End; *got.ExitCode != 0 || got.Result != end.Result {
 		t.Errorf("the unconfirmed result came back as %.100v", got)
+	}
+}
+
+func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
+	var ls leases
+	ls.renew(Clock())
+	job := newTask(&structs.Allocation{Task: &structs.Task{Lease: time.Hour, Grace: time.Minute}}, &session{})
+	var err error
+	job.lease, err = ls.take(t.Context(), time.Hour)
+	must(t, err)
+	ls.enforce(job)
+	must(t, job.ctx.Err())
+
+	// As after a suspend that outlasted the lease and the grace.
+	job.lease.until = Clock() - Instant(2*time.Minute)
+	ls.renew(Clock())
+	ls.enforce(job)
+	if !strings.Contains(job.blame, "lease lapsed") || job.killAt.After(time.Now()) {
+		t.Errorf("it is blamed on %q, and killed in %s", job.blame, time.Until(job.killAt))
 	}
 }

@@ -28,6 +28,8 @@ type task struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	printed notice
+	// lease is set before the launch, if the task needs one.
+	lease *lease
 	// ended is closed once the end is journalled.
 	ended chan struct{}
 
@@ -39,11 +41,11 @@ type task struct {
 	blame string
 }
 
-func newTask(allocation *structs.Allocation, path string, choice *choice) *task {
+func newTask(allocation *structs.Allocation, agent *session) *task {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &task{
-		job:    &driver.Job{ID: allocation.ID, Task: allocation.Task, Path: path, Marker: rand.Text()},
-		choice: choice,
+		job:    &driver.Job{ID: allocation.ID, Task: allocation.Task, Path: agent.path, Marker: rand.Text()},
+		choice: agent.choice,
 		ctx:    ctx,
 		cancel: cancel,
 		ended:  make(chan struct{}),
@@ -135,6 +137,7 @@ func (s *supervisor) run(t *task) {
 	defer s.mu.Unlock()
 	s.publish(&record{Report: report})
 	delete(s.tasks, t.job.ID)
+	s.countLeased(t, -1)
 	close(t.ended)
 }
 
@@ -153,6 +156,9 @@ func (s *supervisor) closeSandbox(t *task, sandbox driver.Sandbox) {
 
 // execute runs a prepared task and completes its report. An error means that it never started.
 func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.AllocationReport) (structs.AllocationReport, error) {
+	if err := s.holdLease(t); err != nil {
+		return report, err
+	}
 	s.mu.Lock()
 	s.ledger.commit(change{Put: &record{Report: report, Marker: t.job.Marker}})
 	s.mu.Unlock()
@@ -166,6 +172,9 @@ func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.All
 		return report, err
 	}
 	report.StartedAt = now()
+	if t.lease != nil {
+		t.tether(process)
+	}
 	started := report
 	announcer := time.AfterFunc(announceDelay, func() { s.announce(t, started, process) })
 	code, blame := t.wait(process)
@@ -182,6 +191,9 @@ func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.All
 func (s *supervisor) launch(t *task, sandbox driver.Sandbox, log *logs.Writer) (driver.Process, *capture, error) {
 	s.launches <- struct{}{}
 	defer func() { <-s.launches }()
+	if t.lease != nil {
+		s.leases.enforce(t) // the sync may have taken long
+	}
 	if err := t.ctx.Err(); err != nil {
 		return nil, nil, err
 	}

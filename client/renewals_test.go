@@ -1,0 +1,23 @@
+package client
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/weirflow/weir/client/supervisor"
+)
+
+func TestRenewalsGoOnlyToASupervisorThatWantsThem(t *testing.T) {
+	var got []supervisor.Instant
+	r := renewals{send: func(orders *supervisor.Orders) { got = append(got, orders.Renew) }}
+	r.confirm(1)
+	r.confirm(2)
+	r.want(true)
+	r.confirm(4)
+	r.confirm(3)
+	r.want(false)
+	r.confirm(5)
+	if want := []supervisor.Instant{2, 4, 4}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -1,0 +1,144 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+const (
+	// leaseCheck is the longest between two looks at the clock. Go's timers stand still while the machine is suspended.
+	leaseCheck = 100 * time.Millisecond
+	// tetherEvery is how often a leased task is searched for new process groups.
+	tetherEvery = time.Second
+	// longestLease keeps sums of times from overflowing.
+	longestLease = 100 * 365 * 24 * time.Hour
+)
+
+// leases are those of the tasks that may run. They have a lock of their own, which no wait for the disk ever holds.
+// The zero value is ready.
+type leases struct {
+	renewals notice
+
+	mu sync.Mutex
+	// renewed is the sending of the last confirmed heartbeat, or zero.
+	renewed Instant
+	held    map[*lease]struct{}
+}
+
+type lease struct {
+	term  Instant
+	until Instant
+}
+
+// renew extends the leases that have not lapsed.
+func (ls *leases) renew(sent Instant) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	ls.renewed = max(ls.renewed, sent)
+	present := Clock()
+	for l := range ls.held {
+		if present < l.until {
+			l.until = ls.renewed + l.term
+		}
+	}
+	ls.renewals.give()
+}
+
+// take waits for a renewal that is less than term old.
+func (ls *leases) take(ctx context.Context, term time.Duration) (*lease, error) {
+	l := &lease{term: Instant(min(term, longestLease))}
+	for {
+		renewed := ls.renewals.next()
+		if ls.hold(l) {
+			return l, nil
+		}
+		select {
+		case <-renewed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (ls *leases) hold(l *lease) bool {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if l.until = ls.renewed + l.term; ls.renewed == 0 || Clock() >= l.until {
+		return false
+	}
+	if ls.held == nil {
+		ls.held = map[*lease]struct{}{}
+	}
+	ls.held[l] = struct{}{}
+	return true
+}
+
+func (ls *leases) giveBack(l *lease) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	delete(ls.held, l)
+}
+
+// enforce stops the task if its lease has lapsed, and returns how long it may be until the next call.
+func (ls *leases) enforce(t *task) time.Duration {
+	ls.mu.Lock()
+	left := time.Duration(t.lease.until - Clock())
+	ls.mu.Unlock()
+	if left > 0 {
+		return min(left, leaseCheck)
+	}
+	// The grace counts from the lapse, as the servers' wait does.
+	t.stop(fmt.Sprintf("the task's lease lapsed: the servers confirmed no heartbeat of its node for %s", t.job.Task.Lease), t.job.Task.Grace+left)
+	return leaseCheck
+}
+
+// holdLease waits until a leased task may start, and from then until its end stops it once it may not run.
+func (s *supervisor) holdLease(t *task) (err error) {
+	if t.job.Task.Lease == 0 {
+		return nil
+	}
+	if t.lease, err = s.leases.take(t.ctx, t.job.Task.Lease); err != nil {
+		return err
+	}
+	go func() {
+		defer s.leases.giveBack(t.lease)
+		for {
+			select {
+			case <-time.After(s.leases.enforce(t)):
+			case <-t.ended:
+				return
+			}
+		}
+	}()
+	return nil
+}
+
+// tether sees to it that a task dies with this process, after which nobody would enforce its lease.
+func (t *task) tether(process driver.Process) {
+	if err := process.Tether(); err != nil {
+		t.stop("tying the leased task to its supervisor: "+err.Error(), 0)
+		return
+	}
+	time.AfterFunc(tetherEvery, func() {
+		select {
+		case <-t.ended:
+		default:
+			t.tether(process)
+		}
+	})
+}
+
+// countLeased notes that a task comes or goes, and tells the agent when renewals are wanted. The caller holds mu.
+func (s *supervisor) countLeased(t *task, change int) {
+	if t.job.Task.Lease == 0 {
+		return
+	}
+	before := s.leased > 0
+	if s.leased += change; before != (s.leased > 0) {
+		s.tell(func(news *News) { news.WantsRenewals = new(!before) })
+	}
+}
