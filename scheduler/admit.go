@@ -84,6 +84,7 @@ func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
 	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.now
 	s.Place = &place
 	r.draft.Put(s.Place)
+	r.lines.touch(place.Queue)
 	r.countWaiter(s, 1)
 }
 
@@ -95,6 +96,7 @@ func (r *run) dequeue(s *structs.Step) {
 	if r.draft.Delete(s.Place); s.Place.Queue.Kind == structs.QueueLockSet {
 		r.leaveLockQueues(s)
 	}
+	r.lines.touch(s.Place.Queue)
 	s.Place = nil
 	r.countWaiter(s, -1)
 }

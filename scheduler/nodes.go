@@ -46,7 +46,6 @@ func (p *pass) register(e *structs.RegisterEvent) structs.Outcome {
 	} else {
 		p.setStatus(&node, structs.NodeReady)
 	}
-	p.cluster.NewNodes = true
 	return p.putNode(&node)
 }
 
@@ -102,8 +101,9 @@ func (p *pass) putNode(node *structs.Node) structs.Outcome {
 	return structs.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
-func (p *pass) addTasks(id structs.NodeID, n int) {
-	node := *p.draft.Node(id)
-	node.Tasks += n
+// countOnNode adds an allocation to its node's Tasks and Used, or with -1 takes it away.
+func (p *pass) countOnNode(allocation *structs.Allocation, n int) {
+	node := *p.draft.Node(allocation.Node)
+	node.Count(allocation, n)
 	p.draft.Put(&node)
 }

@@ -96,10 +96,11 @@ func (p *pass) end(view *state.View, writes int) Result {
 		p.draft.Put(&p.cluster)
 	}
 	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil && !p.cluster.Paused {
-		p.result.WakeAt = timer.At
+		p.result.WakeAt = structs.Earliest(p.result.WakeAt, timer.At)
 	}
 	p.result.More = p.result.More || len(p.result.Outcomes) < writes || p.due(p.result.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.draft.Reader)) != nil
 	p.result.Plan = p.draft.Plan()
+	p.lines.index = p.draft.Cluster().Index
 	return p.result
 }

@@ -2,67 +2,127 @@ package scheduler
 
 import (
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
+
+// host is a node as placement sees it.
+type host struct {
+	*structs.Node
+	// open is set if it takes work. cpu and memory are what is free, and load the fullest share of its slots, CPU and memory.
+	open        bool
+	cpu, memory int64
+	load        float64
+	keeping
+}
+
+func (h *host) update(node *structs.Node) {
+	h.Node, h.open = node, node.TakesWork()
+	h.cpu, h.memory = max(node.Free(structs.ResourceCPU), 0), max(node.Free(structs.ResourceMemory), 0)
+	h.load = max(share(int64(node.Tasks), int64(node.MaxTasks)),
+		share(node.Used[structs.ResourceCPU], node.Capacity[structs.ResourceCPU]),
+		share(node.Used[structs.ResourceMemory], node.Capacity[structs.ResourceMemory]))
+}
+
+func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// hasRoom turns most tasks down by the first tests, which the last one repeats.
+func (h *host) hasRoom(l *line) bool {
+	return l.cpu <= h.cpu && l.memory <= h.memory && h.open && fit.HasRoom(l.demand, h.Node)
+}
+
+// placer gives out the nodes' room in one pass.
+type placer struct {
+	*pass
+	hosts []host
+	// displaced is set if a reservation gave way to another. A task that only the first held back needs a new walk.
+	displaced bool
+}
 
 // place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
 // that made it ready or made room for it.
 func (p *pass) place() {
-	for placed := false; !p.cluster.Paused; placed = true {
-		waiter, node := p.nextPlacement()
-		if waiter == nil {
-			return
+	p.lines.refresh(p.draft.Reader)
+	if p.cluster.Paused || (len(p.lines.order) == 0 && !p.cluster.Keeping && !p.cluster.Placing) {
+		return
+	}
+	pl := placer{pass: p}
+	for node := range state.All[*structs.Node](p.draft.Reader) {
+		pl.hosts = append(pl.hosts, host{})
+		pl.hosts[len(pl.hosts)-1].update(node)
+	}
+	p.lines.meet(pl.hosts)
+	if p.cluster.Placing = !pl.walk() || pl.displaced; !p.cluster.Placing {
+		pl.reviewReservations()
+	}
+	p.result.More = p.result.More || p.cluster.Placing
+}
+
+// walk goes through the lines in order, and reports whether it got to their end. Room only shrinks meanwhile,
+// so a line that found none is not asked again.
+func (p *placer) walk() bool {
+	p.loadReservations()
+	for at, placed := 0, false; at < len(p.lines.order); {
+		l := p.lines.order[at]
+		h := p.pick(l)
+		if h == nil {
+			p.reserve(l)
+			at++
+			continue
 		}
 		if placed && p.spent(0) {
-			p.result.More = true
-			return
+			return false
 		}
-		p.cluster.Round = max(p.cluster.Round, waiter.Round)
-		if !p.change(waiter.Workflow, func(r *run) {
-			s := r.step(waiter.Step)
-			r.allocate(s, node)
-			if r.visit(s); s.Allocation == 0 {
-				r.grantLater()
-			}
-		}) {
-			p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+		placed = true
+		p.put(l, h)
+		// The line's next head sorts later. Any other change, such as a failure's, may have come before.
+		if p.lines.refresh(p.draft.Reader) > 1 {
+			at = 0
+			p.loadReservations()
 		}
 	}
+	return true
 }
 
-// nextPlacement returns the first waiter that some node has room for, and that node.
-func (p *pass) nextPlacement() (first *structs.Waiter, at *structs.Node) {
-	offer := func(head *structs.Waiter) {
-		if p.work += readWork; first != nil && !head.Before(first) {
-			return
-		}
-		if node := p.pickNode(head.Queue.Name); node != nil {
-			first, at = head, node
-		}
-	}
-	for head := range p.draft.Heads(structs.QueueNode) {
-		offer(head)
-	}
-	if p.cluster.NewNodes {
-		p.cluster.NewNodes = false
-		for head := range p.draft.Heads(structs.QueueUnmatched) {
-			if p.draft.AnyNodeMatches(head.Queue.Name) {
-				p.cluster.NewNodes = true
-				offer(head)
+// pick returns the least loaded host that may take a line's head now, or nil.
+func (p *placer) pick(l *line) *host {
+	var best choice
+	for _, i := range p.lines.suited(l, p.hosts) {
+		if h := &p.hosts[i]; h.hasRoom(l) {
+			if p.bind(h, l); !p.keptFrom(h, l) {
+				best.consider(l, h, h.load)
 			}
 		}
 	}
-	return first, at
+	return best.host
 }
 
-// pickNode returns the least loaded node that suits a selector and has room, or nil.
-func (p *pass) pickNode(selector string) (best *structs.Node) {
-	suits := structs.NodeMatcher(selector)
-	for node := range state.All[*structs.Node](p.draft.Reader) {
-		if node.TakesWork() && node.Tasks < node.MaxTasks && suits(node) &&
-			(best == nil || node.Tasks*best.MaxTasks < best.Tasks*node.MaxTasks) {
-			best = node
-		}
+// choice is the host with the least cost so far. One that the task shuns comes after all others.
+type choice struct {
+	host    *host
+	cost    float64
+	shunned bool
+}
+
+func (c *choice) consider(l *line, h *host, cost float64) {
+	if shunned := fit.Shuns(l.demand, h.Node); c.host == nil || (c.shunned && !shunned) || (c.shunned == shunned && cost < c.cost) {
+		*c = choice{h, cost, shunned}
 	}
-	return best
+}
+
+func (p *placer) put(l *line, h *host) {
+	waiter := l.head
+	p.cluster.Round = max(p.cluster.Round, waiter.Round)
+	p.lines.touch(waiter.Queue)
+	if !p.change(waiter.Workflow, func(r *run) {
+		s := r.step(waiter.Step)
+		r.allocate(s, h.Node, l.demand.Resources)
+		if r.visit(s); s.Allocation == 0 {
+			r.grantLater()
+		}
+	}) {
+		p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+	}
+	h.update(p.draft.Node(h.ID))
+	p.endReservation(l)
 }

@@ -2,11 +2,12 @@ package scheduler
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -16,11 +17,11 @@ const (
 	stepDeadlineMessage = "Step exceeded its deadline"
 )
 
-// startClocks sets a pod step's timeouts, which count from when it was revealed, and returns the labels that its node must have.
-func (r *run) startClocks(s *structs.Step) (selector string, err error) {
+// startClocks sets a pod step's timeouts, which count from when it was revealed, and returns what it asks of its node.
+func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
 	needs, err := r.eval().Needs(s)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if needs.Timeout > 0 {
 		s.PendingDeadline = s.StartedAt.Add(needs.Timeout)
@@ -30,26 +31,19 @@ func (r *run) startClocks(s *structs.Step) (selector string, err error) {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
-	if len(needs.Demand.Labels) == 0 {
-		return "", nil
-	}
-	labels, err := json.Marshal(needs.Demand.Labels)
-	return string(labels), err
+	return &needs.Demand, checkDevices(needs.Demand.Resources)
 }
 
 // openPod queues a pod step for a node.
 func (r *run) openPod(s *structs.Step) error {
 	s.Phase = structs.PhasePending
-	selector, err := r.startClocks(s)
+	demand, err := r.startClocks(s)
 	if err != nil {
 		return err
 	}
-	queue := structs.Queue{Kind: structs.QueueNode, Name: selector}
-	if selector != "" && !r.draft.AnyNodeMatches(selector) {
-		queue.Kind, s.Message = structs.QueueUnmatched, clip("no node has the labels "+selector)
-	}
+	s.Message = clip(fit.Unmet(demand, state.All[*structs.Node](r.draft.Reader)))
 	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
-	r.enqueue(s, structs.Waiter{Queue: queue, Priority: r.header.Priority, Round: r.header.Round})
+	r.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: r.header.Priority, Round: r.header.Round})
 	return nil
 }
 
@@ -74,7 +68,7 @@ func (r *run) stopTask(s *structs.Step, cause string) {
 }
 
 // allocate puts a pod step that has reached the head of its queue on a node.
-func (r *run) allocate(s *structs.Step, node *structs.Node) {
+func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resources) {
 	if r.expire(s); r.haltOf(s) != nil {
 		return
 	}
@@ -87,8 +81,13 @@ func (r *run) allocate(s *structs.Step, node *structs.Node) {
 		r.finish(s, structs.PhaseError, err.Error())
 		return
 	}
-	r.draft.Put(&structs.Allocation{ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index()})
-	r.addTasks(node.ID, 1)
+	allocation := &structs.Allocation{
+		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index(),
+		Resources: wanted, Devices: r.freeDevices(node.ID, wanted),
+	}
+	task.Env = tellDevices(task.Env, node, allocation.Devices)
+	r.draft.Put(allocation)
+	r.countOnNode(allocation, 1)
 }
 
 // report takes a node's word on a live allocation. Any other is late or repeated, and changes nothing.
@@ -122,7 +121,7 @@ func (r *run) taskStarted(s *structs.Step, at structs.Time) {
 
 func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	r.draft.Delete(allocation)
-	r.addTasks(allocation.Node, -1)
+	r.countOnNode(allocation, -1)
 	var unwritten error
 	if end.ExitCode != nil {
 		s.ExitCode = strconv.Itoa(*end.ExitCode)

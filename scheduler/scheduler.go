@@ -22,6 +22,7 @@ type Scheduler struct {
 
 	lang  *lang.Evaluator
 	memos map[structs.WorkflowID]*eval.Memo
+	lines *lines
 }
 
 // New returns a scheduler with the default bounds.
@@ -40,7 +41,7 @@ type Result struct {
 	Outcomes []structs.Outcome
 	// More asks for another pass at once.
 	More bool
-	// WakeAt is the earliest timer. It is zero if there is none, or scheduling is paused.
+	// WakeAt is the earliest timer or end of a reservation. It is zero if there is none, or scheduling is paused.
 	WakeAt structs.Time
 	// Faults are the panics that were contained.
 	Faults []Fault
@@ -56,6 +57,9 @@ type Fault struct {
 // Pass makes the plan that follows view. seed is its only source of chance.
 func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) Result {
 	s.lang.Reset(now.Std(), seed)
+	if s.lines == nil || s.lines.index != view.Cluster().Index {
+		s.lines = loadLines(view.Reader)
+	}
 	p := &pass{
 		Scheduler: s,
 		draft:     state.NewDraft(view),

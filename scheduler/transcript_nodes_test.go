@@ -3,9 +3,12 @@ package scheduler_test
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -35,10 +38,30 @@ func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) struct
 	e := structs.RegisterEvent{Node: structs.Node{
 		ID: id, Name: name, MaxTasks: s.number(cmp.Or(args["tasks"], "128")), Labels: map[string]string{"disk": args["disk"]},
 	}}
+	for _, pair := range pairs(args["has"]) {
+		amount, err := spec.ParseAmount(pair[0], pair[1])
+		if err != nil {
+			s.t.Fatal(err)
+		}
+		e.Node.Capacity = e.Node.Capacity.Plus(structs.Resources{pair[0]: amount}, 1)
+	}
+	for _, pair := range pairs(args["taint"]) {
+		e.Node.Taints = append(e.Node.Taints, structs.Taint{Key: pair[0], Effect: pair[1]})
+	}
 	if d.HasArg("stale") {
 		e.Running = []structs.AllocationID{1}
 	}
 	return e
+}
+
+// pairs reads "a:1,b:2".
+func pairs(text string) (list [][2]string) {
+	for item := range strings.SplitSeq(text, ",") {
+		if key, value, ok := strings.Cut(item, ":"); ok {
+			list = append(list, [2]string{key, value})
+		}
+	}
+	return list
 }
 
 func (s *story) nodes() (text string) {
@@ -47,7 +70,24 @@ func (s *story) nodes() (text string) {
 		if node.Draining {
 			text += ", draining"
 		}
+		if node.Used != nil {
+			text += ", using " + node.Used.Describe()
+		}
+		if node.Kept != nil {
+			text += ", kept until " + node.Kept.Until.Std().Format("15:04:05")
+		}
 		text += "\n"
 	}
 	return cmp.Or(text, "no nodes\n")
+}
+
+// where shows the node of each live task, and what it is told of devices.
+func (s *story) where() string {
+	var lines []string
+	for _, a := range s.world.Allocations() {
+		told := slices.DeleteFunc(slices.Clone(a.Task.Env), func(entry string) bool { return !strings.Contains(entry, "_DEVICES") })
+		lines = append(lines, strings.Join(append([]string{s.nameOf(a) + ": " + string(a.Node)}, told...), " ")+"\n")
+	}
+	slices.Sort(lines)
+	return cmp.Or(strings.Join(lines, ""), "no tasks\n")
 }

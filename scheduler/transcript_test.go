@@ -148,6 +148,8 @@ func (s *story) tell(d *datadriven.TestData) string {
 		said = s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
 	case "gc":
 		s.do(structs.CollectEvent{})
+	case "where":
+		return s.where()
 	case "nodes":
 		return s.nodes()
 	case "why":

@@ -1,11 +1,25 @@
 package state
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
+
+// NodeQueueHeads yields the first waiter of each queue for nodes.
+func (r Reader) NodeQueueHeads() iter.Seq[*structs.Waiter] {
+	return func(yield func(*structs.Waiter) bool) {
+		for _, kind := range []structs.QueueKind{structs.QueueNode, structs.QueueLabels, structs.QueueUnmatched} {
+			for head := range r.heads(kind.Key()) {
+				if !yield(head) {
+					return
+				}
+			}
+		}
+	}
+}
 
 // FindNode returns the node that a user means by an ID, a name or the beginning of an ID.
 // Of several with one name it takes the only one that is preferred, if there is just one.

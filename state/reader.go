@@ -157,9 +157,7 @@ func (r Reader) WaiterFrom(place *structs.Waiter) *structs.Waiter {
 	return First(scan[*structs.Waiter](r, place.Queue.Key(), place.Key()))
 }
 
-// Heads yields the first waiter of each queue of a kind.
-func (r Reader) Heads(kind structs.QueueKind) iter.Seq[*structs.Waiter] { return r.heads(kind.Key()) }
-
+// heads yields the first waiter of each queue whose key has the prefix.
 func (r Reader) heads(prefix string) iter.Seq[*structs.Waiter] {
 	return func(yield func(*structs.Waiter) bool) {
 		head := First(scan[*structs.Waiter](r, prefix, ""))
@@ -179,17 +177,6 @@ func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 
 // Node returns one node.
 func (r Reader) Node(id structs.NodeID) *structs.Node { return get[*structs.Node](r, id.Key()) }
-
-// AnyNodeMatches reports whether a node of any status has the labels that a node queue asks for.
-func (r Reader) AnyNodeMatches(selector string) bool {
-	suits := structs.NodeMatcher(selector)
-	for node := range All[*structs.Node](r) {
-		if suits(node) {
-			return true
-		}
-	}
-	return false
-}
 
 // Allocation returns a live allocation.
 func (r Reader) Allocation(node structs.NodeID, id structs.AllocationID) *structs.Allocation {

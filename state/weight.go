@@ -10,6 +10,9 @@ func weight(row structs.Row) int {
 		return 0
 	case *structs.Step:
 		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs)
+	case *structs.Waiter:
+		// The name is in its step too.
+		return fixed + 2*len(r.Queue.Name)
 	case *structs.LargeValue:
 		return fixed + len(r.Text)
 	case *structs.Chunk:

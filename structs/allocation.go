@@ -21,6 +21,9 @@ type Allocation struct {
 	Workflow WorkflowID
 	Step     Seq
 	Task     *Task
+	// Resources are what it has reserved. Devices are its own indexes of those that are neither CPU nor memory.
+	Resources Resources
+	Devices   map[string][]int
 	// Stop orders the node to end the task, or never to start it. Either way the node reports its end.
 	Stop bool
 	// Index is the last plan that changed the order.

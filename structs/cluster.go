@@ -16,7 +16,10 @@ type Cluster struct {
 	LastCleanup    uint64
 	// Round is the round of the last step placed; see Workflow.Round.
 	Round uint64
-	// NewNodes is set while a node may suit a step in a QueueUnmatched.
+	// Placing is set while a waiting task may have room that did not fit in a plan, and Keeping while a node may be Kept.
+	Placing bool
+	Keeping bool
+	// NewNodes is only read from older data.
 	NewNodes bool
 	// Turn is the last workflow whose cursors were served.
 	Turn WorkflowID

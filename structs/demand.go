@@ -1,15 +1,9 @@
 package structs
 
-import "github.com/weirflow/weir/spec"
+import (
+	"encoding/json"
 
-// Resources are amounts by name: thousandths of a core of CPU, bytes of memory, and whole devices of anything else.
-// An absent name is zero, and no entry is.
-type Resources map[string]int64
-
-// The resources that every node has.
-const (
-	ResourceCPU    = "cpu"
-	ResourceMemory = "memory"
+	"github.com/weirflow/weir/spec"
 )
 
 // Demand is all that a task asks of its node.
@@ -23,6 +17,37 @@ type Demand struct {
 	NodeName  string    `json:"nodeName,omitempty"`
 	Resources Resources `json:"resources,omitempty"`
 }
+
+// Queue is where the tasks that ask for this wait.
+func (d *Demand) Queue() Queue {
+	name, _ := json.Marshal(d) // it holds only strings and numbers
+	return Queue{Kind: QueueNode, Name: string(name)}
+}
+
+// Demand is what the tasks in a queue for nodes ask for.
+func (q Queue) Demand() *Demand {
+	// The scheduler wrote the name. That of an older queue is empty if it asks for nothing.
+	d := &Demand{}
+	if q.Kind == QueueNode {
+		_ = json.Unmarshal([]byte(q.Name), d)
+	} else {
+		_ = json.Unmarshal([]byte(q.Name), &d.Labels)
+	}
+	return d
+}
+
+// Reservation keeps a node's room for the head of a queue, which fits on no node now.
+type Reservation struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Queue Queue
+	// Until is when it lapses. Lapses counts how often it has before.
+	Until  Time
+	Lapses int
+}
+
+// PreferNoSchedule is the effect of a taint that only makes its node a last resort.
+const PreferNoSchedule = "PreferNoSchedule"
 
 // Taint keeps the tasks that do not tolerate it off a node.
 type Taint struct {

@@ -1,9 +1,6 @@
 package structs
 
-import (
-	"encoding/json"
-	"time"
-)
+import "time"
 
 // NodeID identifies a node for as long as it keeps its data folder.
 type NodeID string
@@ -55,6 +52,8 @@ type Node struct {
 	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
 	Used  Resources
+	// Kept, if set, holds back the tasks that would delay a larger one.
+	Kept *Reservation
 }
 
 func (*Node) Table() Table  { return TableNodes }
@@ -65,6 +64,14 @@ func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == No
 
 // TakesWork reports whether tasks may be placed on the node.
 func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining }
+
+// Free is how much of a resource is not reserved. It is negative if the node came back with less than its tasks have.
+func (n *Node) Free(resource string) int64 { return n.Capacity[resource] - n.Used[resource] }
+
+// Count adds an allocation to what the node has, or with -1 takes it away.
+func (n *Node) Count(a *Allocation, times int) {
+	n.Tasks, n.Used = n.Tasks+times, n.Used.Plus(a.Resources, times)
+}
 
 // DrainTimer is the timer of the node's DrainBy.
 func (n *Node) DrainTimer() *Timer { return &Timer{At: n.DrainBy, Node: n.ID} }
@@ -81,22 +88,6 @@ func (n *Node) Forfeits(a *Allocation) string {
 		return "its lease of " + a.Task.Lease.String() + " lapsed while its node " + n.Name + " was silent"
 	default:
 		return ""
-	}
-}
-
-// NodeMatcher returns the test for a node queue's selector.
-func NodeMatcher(selector string) func(*Node) bool {
-	var labels map[string]string
-	if selector != "" {
-		_ = json.Unmarshal([]byte(selector), &labels) // the scheduler wrote it
-	}
-	return func(node *Node) bool {
-		for key, want := range labels {
-			if value, ok := node.Labels[key]; !ok || value != want {
-				return false
-			}
-		}
-		return true
 	}
 }
 

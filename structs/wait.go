@@ -60,8 +60,8 @@ type QueueKind uint8
 // The kinds of queue.
 const (
 	QueueParallelism QueueKind = iota + 1
-	QueueNode
-	// QueueUnmatched is for steps that no node suited when they came. Passes look there only after a node has registered.
+	// QueueLabels and QueueUnmatched are the node queues of older data, which are named by labels alone.
+	QueueLabels
 	QueueUnmatched
 	// QueueLock is one lock's queue. A step has a place in that of each of its locks.
 	QueueLock
@@ -69,11 +69,17 @@ const (
 	QueueLockSet
 	// QueuePerson holds a workflow's suspend steps.
 	QueuePerson
+	// QueueNode holds the steps of all workflows that have the same Demand.
+	QueueNode
 )
 
 var queueReasons = [...]WaitReason{
-	QueueParallelism: WaitParallelism, QueueNode: WaitNode, QueueUnmatched: WaitNode, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
+	QueueParallelism: WaitParallelism, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
+	QueueNode: WaitNode, QueueLabels: WaitNode, QueueUnmatched: WaitNode,
 }
+
+// ForNode reports whether the queue's steps wait for a node.
+func (k QueueKind) ForNode() bool { return queueReasons[k] == WaitNode }
 
 // Key is the prefix of the keys of all waiters of this kind.
 func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
@@ -86,7 +92,7 @@ type Queue struct {
 	// Workflow and Gate are the step whose parallelism is waited for. The top step's gate is also shut while the workflow is suspended.
 	Workflow WorkflowID
 	Gate     Seq
-	// Name is a lock's name, a set of them, or a node queue's selector as JSON. Steps that ask the same of a node share a queue,
+	// Name is a lock's name, a set of them, or a node queue's Demand as JSON. Steps that ask the same of a node share a queue,
 	// so one that no node suits holds up no others.
 	Name string
 }
@@ -117,9 +123,12 @@ func (w *Waiter) Key() string {
 }
 
 // Before reports whether w would sort before other if they were in one queue.
-func (w *Waiter) Before(other *Waiter) bool {
+func (w *Waiter) Before(other *Waiter) bool { return w.Compare(other) < 0 }
+
+// Compare orders places as Before does.
+func (w *Waiter) Compare(other *Waiter) int {
 	return cmp.Or(cmp.Compare(other.Priority, w.Priority), cmp.Compare(w.Round, other.Round),
-		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket)) < 0
+		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket))
 }
 
 // Timer is something that must happen at an instant: a step is looked at, a request is forgotten, a node's drain is due,

@@ -42,6 +42,7 @@ func Check(view *state.View) Report {
 	for node := range state.All[*structs.Node](c.Reader) {
 		c.checkNode(node)
 	}
+	c.checkIdleRoom()
 	c.checkOwners()
 	return c.report
 }

@@ -1,7 +1,11 @@
 package invariant
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -26,9 +30,13 @@ func (c *checker) checkNode(node *structs.Node) {
 	if node.Purging && !sweeping {
 		c.breach("node %s is purged, but nothing is removing it", node.Name)
 	}
-	drained, tasks := node.DrainBy != 0 && !c.Has(node.DrainTimer()), 0
+	drained := node.DrainBy != 0 && !c.Has(node.DrainTimer())
+	var counted structs.Node
+	given := map[device]bool{}
 	for a := range c.Allocations(node.ID) {
-		tasks++
+		counted.Count(a, 1)
+		c.checkCapacity(node, a)
+		c.checkDevices(node, a, given)
 		if cause := node.Forfeits(a); cause != "" && !sweeping {
 			c.breach("allocation %s is live, though %s", a.ID, cause)
 		}
@@ -36,7 +44,76 @@ func (c *checker) checkNode(node *structs.Node) {
 			c.breach("allocation %s has no order to stop, though the drain of %s has no timer any more", a.ID, node.Name)
 		}
 	}
-	if node.Tasks != tasks {
-		c.breach("node %s counts %d tasks but has %d", node.Name, node.Tasks, tasks)
+	if node.Tasks != counted.Tasks || !maps.Equal(node.Used, counted.Used) {
+		c.breach("node %s counts %d tasks that use %v, but has %d that use %v", node.Name, node.Tasks, node.Used, counted.Tasks, counted.Used)
 	}
+}
+
+// checkCapacity holds to a node's capacity the allocations that are known to be younger than it. A node may come back with less.
+func (c *checker) checkCapacity(node *structs.Node, a *structs.Allocation) {
+	if a.Stop || a.Restored || a.Index < node.Registered {
+		return
+	}
+	if node.Tasks > node.MaxTasks {
+		c.breach("allocation %s took node %s above its %d tasks", a.ID, node.Name, node.MaxTasks)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.Resources)) {
+		if node.Free(name) < 0 || slices.ContainsFunc(a.Devices[name], func(index int) bool { return int64(index) >= node.Capacity[name] }) {
+			c.breach("allocation %s took node %s above its capacity of %s", a.ID, node.Name, name)
+		}
+	}
+}
+
+type device struct {
+	kind  string
+	index int
+}
+
+func (c *checker) checkDevices(node *structs.Node, a *structs.Allocation, given map[device]bool) {
+	for _, name := range a.Resources.Devices() {
+		if int64(len(a.Devices[name])) != a.Resources[name] {
+			c.breach("allocation %s has reserved %d %s, but has the devices %v", a.ID, a.Resources[name], name, a.Devices[name])
+		}
+		for _, index := range a.Devices[name] {
+			if given[device{name, index}] {
+				c.breach("%s %d of node %s is given twice", name, index, node.Name)
+			}
+			given[device{name, index}] = true
+		}
+	}
+}
+
+// checkIdleRoom finds a task that waits though a node could take it, and a node that is kept for nobody.
+func (c *checker) checkIdleRoom() {
+	if cluster := c.Cluster(); cluster.Paused || cluster.Placing {
+		return
+	}
+	nodes := slices.Collect(state.All[*structs.Node](c.Reader))
+	for head := range c.NodeQueueHeads() {
+		demand := head.Queue.Demand()
+		for _, node := range nodes {
+			if node.TakesWork() && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.keptFrom(node, head, demand) {
+				c.breach("step %d of workflow %d waits for a node, though %s could take it", head.Step, head.Workflow, node.Name)
+			}
+		}
+	}
+	keepers := map[structs.Queue]bool{}
+	for _, node := range nodes {
+		if node.Kept == nil {
+			continue
+		}
+		queue := node.Kept.Queue
+		if keepers[queue] || !c.Cluster().Keeping || state.First(c.Waiters(queue)) == nil || !node.TakesWork() || !fit.Suits(queue.Demand(), node) {
+			c.breach("node %s is kept for a task that has no use for it", node.Name)
+		}
+		keepers[queue] = true
+	}
+}
+
+func (c *checker) keptFrom(node *structs.Node, waiter *structs.Waiter, demand *structs.Demand) bool {
+	if node.Kept == nil {
+		return false
+	}
+	keeper := state.First(c.Waiters(node.Kept.Queue))
+	return keeper != nil && keeper.Before(waiter) && fit.Delays(demand, keeper.Queue.Demand(), node)
 }

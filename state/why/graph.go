@@ -32,10 +32,12 @@ type graph struct {
 	known map[vertex]needs
 	// ends holds the vertices that are in no deadlock.
 	ends map[vertex]bool
+	// served remembers mayGetNode.
+	served map[structs.Queue]bool
 }
 
 func newGraph(r state.Reader) *graph {
-	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}}
+	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}, served: map[structs.Queue]bool{}}
 }
 
 func (g *graph) needsOf(v vertex) needs {
@@ -73,7 +75,7 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	}
 	switch s.WaitsFor(header) {
 	case structs.WaitNode:
-		n.busy = n.busy || (!paused && (s.Place.Queue.Name == "" || g.AnyNodeMatches(s.Place.Queue.Name)))
+		n.busy = n.busy || (!paused && g.mayGetNode(s.Place.Queue))
 	case structs.WaitParallelism:
 		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
 	case structs.WaitLock:

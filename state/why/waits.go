@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -35,7 +34,7 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 	case structs.WaitParallelism:
 		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Place.Queue.Gate))
 	case structs.WaitNode:
-		w.Text = e.forNode(s.Place.Queue.Name)
+		w.Text = e.forNode(s.Place)
 	case structs.WaitTask:
 		w.Text = e.forTask(s)
 	case structs.WaitReset:
@@ -67,39 +66,6 @@ func (e *explainer) slot(gate *structs.Step) string {
 		owner = "the workflow"
 	}
 	return fmt.Sprintf("a slot: %s has a parallelism of %d, with %d in use", owner, gate.Parallelism, gate.Active)
-}
-
-func (e *explainer) forNode(selector string) string {
-	suits, known, ready, room := structs.NodeMatcher(selector), 0, 0, 0
-	for node := range state.All[*structs.Node](e.Reader) {
-		if !suits(node) {
-			continue
-		}
-		if known++; node.TakesWork() {
-			ready, room = ready+1, room+node.MaxTasks
-		}
-	}
-	switch {
-	case known == 0 && selector != "":
-		return "waits for a node with the labels " + selector + ", and there is none"
-	case e.Cluster().Paused:
-		return "waits for scheduling to be resumed"
-	case ready == 0:
-		return "waits for a node, and none that suits it is ready"
-	default:
-		return fmt.Sprintf("waits for room on a node: there is room for %s on the %s that it can use", plural(room, "task"), plural(ready, "node"))
-	}
-}
-
-func (e *explainer) forTask(s *structs.Step) string {
-	switch {
-	case e.Allocation(s.Node, s.Allocation).Stop:
-		return "has been told to stop, and waits for its task on " + s.NodeName + " to be gone"
-	case s.RanAt == 0:
-		return "waits for " + s.NodeName + " to start its task"
-	default:
-		return "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
-	}
 }
 
 // forLocks tells of each lock that holds a step up.

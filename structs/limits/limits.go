@@ -65,6 +65,8 @@ var (
 	MountedFiles = Limit{"mounted-files", 10_000}
 	// DemandBytes bounds what a task asks of its node, as JSON. It names the task's queue.
 	DemandBytes = Limit{"demand-bytes", 16 * kib}
+	// TaskDevices bounds how many devices of one kind a task asks for. It is told the index of each.
+	TaskDevices = Limit{"task-devices", 10_000}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
 	ItemNameBytes = Limit{"item-name-bytes", 512}
 )

@@ -1,0 +1,116 @@
+// Package fit holds what a task asks for against what nodes offer. docs/placement.md has the rules.
+package fit
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// Suits reports whether a node could run the task if it took work and had nothing else to do.
+func Suits(d *structs.Demand, node *structs.Node) bool {
+	return (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
+		largeEnough(d, node) && barrier(d, node) == nil
+}
+
+// HasRoom reports whether a node has a free slot and all that the task asks for free.
+func HasRoom(d *structs.Demand, node *structs.Node) bool {
+	if node.Tasks >= node.MaxTasks {
+		return false
+	}
+	for name, amount := range d.Resources {
+		if amount > node.Free(name) {
+			return false
+		}
+	}
+	return true
+}
+
+// Delays reports whether a task would take from a node something that the one for which it is kept would then lack.
+// Slots do not count: the task whose end makes room also leaves one.
+func Delays(d, kept *structs.Demand, node *structs.Node) bool {
+	for name, amount := range d.Resources {
+		if wanted := kept.Resources[name]; wanted > 0 && amount+wanted > node.Free(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Shuns reports whether a node is the task's last resort.
+func Shuns(d *structs.Demand, node *structs.Node) bool {
+	return slices.ContainsFunc(node.Taints, func(t structs.Taint) bool { return t.Effect == structs.PreferNoSchedule && !tolerates(d, t) })
+}
+
+func hasLabels(d *structs.Demand, node *structs.Node) bool {
+	for key, value := range d.Labels {
+		if !hasLabel(node, key, value) {
+			return false
+		}
+	}
+	return true
+}
+
+func hasLabel(node *structs.Node, key, want string) bool {
+	value, ok := node.Labels[key]
+	return ok && value == want
+}
+
+func meetsAffinity(d *structs.Demand, node *structs.Node) bool {
+	return len(d.Affinity) == 0 || slices.ContainsFunc(d.Affinity, func(term spec.NodeSelectorTerm) bool {
+		for _, r := range term.MatchExpressions {
+			if value, present := node.Labels[r.Key]; !meets(r, value, present) {
+				return false
+			}
+		}
+		// metadata.name is the only field that a valid demand names.
+		return !slices.ContainsFunc(term.MatchFields, func(r spec.Requirement) bool { return !meets(r, node.Name, true) })
+	})
+}
+
+func meets(r spec.Requirement, value string, present bool) bool {
+	switch r.Operator {
+	case "In":
+		return present && slices.Contains(r.Values, value)
+	case "NotIn":
+		return !present || !slices.Contains(r.Values, value)
+	case "Exists":
+		return present
+	case "DoesNotExist":
+		return !present
+	}
+	has, err := strconv.ParseInt(value, 10, 64)
+	if err != nil || len(r.Values) != 1 {
+		return false
+	}
+	bound, err := strconv.ParseInt(r.Values[0], 10, 64)
+	return err == nil && ((r.Operator == "Gt" && has > bound) || (r.Operator == "Lt" && has < bound))
+}
+
+func largeEnough(d *structs.Demand, node *structs.Node) bool {
+	for name, amount := range d.Resources {
+		if amount > node.Capacity[name] {
+			return false
+		}
+	}
+	return true
+}
+
+// barrier returns the first taint that keeps the task off a node, or nil.
+func barrier(d *structs.Demand, node *structs.Node) *structs.Taint {
+	for i, taint := range node.Taints {
+		if taint.Effect != structs.PreferNoSchedule && !tolerates(d, taint) {
+			return &node.Taints[i]
+		}
+	}
+	return nil
+}
+
+func tolerates(d *structs.Demand, taint structs.Taint) bool {
+	return slices.ContainsFunc(d.Tolerations, func(t spec.Toleration) bool {
+		return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+			(t.Operator == "Exists" || t.Value == taint.Value)
+	})
+}

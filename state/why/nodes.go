@@ -1,0 +1,132 @@
+package why
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
+	"github.com/weirflow/weir/structs"
+)
+
+// forNode says why a step in a queue for nodes has none.
+func (e *explainer) forNode(place *structs.Waiter) string {
+	demand, nodes := place.Queue.Demand(), state.All[*structs.Node](e.Reader)
+	var suited, open []*structs.Node
+	for node := range nodes {
+		if !fit.Suits(demand, node) {
+			continue
+		}
+		if suited = append(suited, node); node.TakesWork() {
+			open = append(open, node)
+		}
+	}
+	switch {
+	case state.First(nodes) == nil:
+		return "waits for a node, and none has registered"
+	case len(suited) == 0:
+		return "waits for a node: " + fit.Unmet(demand, nodes)
+	case e.Cluster().Paused:
+		return "waits for scheduling to be resumed"
+	case len(open) == 0:
+		return "waits for a node: " + describeClosed(suited)
+	default:
+		return forRoom(demand, open) + e.reservations(place, demand, open)
+	}
+}
+
+// describeClosed says why nodes that suit a task take no work.
+func describeClosed(nodes []*structs.Node) string {
+	var causes []string
+	for _, node := range nodes {
+		if node.Status == structs.NodeReady {
+			causes = append(causes, "draining")
+		} else {
+			causes = append(causes, standing(node))
+		}
+	}
+	if len(nodes) == 1 {
+		return "the only one that matches, " + nodes[0].Name + ", is " + causes[0]
+	}
+	slices.Sort(causes)
+	return fmt.Sprintf("all %d that match are %s", len(nodes), strings.Join(slices.Compact(causes), " or "))
+}
+
+// standing is a node's status as it follows "is".
+func standing(node *structs.Node) string {
+	if node.Status == structs.NodeLeft {
+		return "shut down"
+	}
+	return string(node.Status)
+}
+
+func forRoom(demand *structs.Demand, open []*structs.Node) string {
+	var slots int
+	for _, node := range open {
+		slots += node.MaxTasks
+	}
+	full := !slices.ContainsFunc(open, func(node *structs.Node) bool { return node.Tasks < node.MaxTasks })
+	if full || len(demand.Resources) == 0 {
+		return fmt.Sprintf("waits for room on a node: there is room for %s on the %s that it can use", plural(slots, "task"), plural(len(open), "node"))
+	}
+	return fmt.Sprintf("waits for room for %s on the %s that it can use", demand.Resources.Describe(), plural(len(open), "node"))
+}
+
+// reservations tells of the nodes that are kept for a step, or from it.
+func (e *explainer) reservations(place *structs.Waiter, demand *structs.Demand, open []*structs.Node) (text string) {
+	for _, node := range open {
+		if node.Kept == nil {
+			continue
+		}
+		switch head := state.First(e.Waiters(node.Kept.Queue)); {
+		case head == nil:
+		case *head == *place:
+			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, clock(node.Kept.Until))
+		case head.Before(place) && fit.HasRoom(demand, node):
+			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), clock(node.Kept.Until))
+		}
+	}
+	return text
+}
+
+func (e *explainer) forTask(s *structs.Step) string {
+	allocation, node := e.Allocation(s.Node, s.Allocation), e.Node(s.Node)
+	var text string
+	switch {
+	case allocation.Stop:
+		text = "has been told to stop, and waits for its task on " + s.NodeName + " to be gone"
+	case s.RanAt == 0:
+		text = "waits for " + s.NodeName + " to start its task"
+	default:
+		text = "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
+	}
+	switch {
+	case node.Connected() && node.DrainBy != 0 && !allocation.Stop:
+		return text + "; that node is draining, and stops its tasks at " + clock(node.DrainBy)
+	case node.Connected():
+		return text
+	}
+	text += fmt.Sprintf("; that node has been %s since %s", standing(node), clock(node.Since))
+	if allocation.Task.Lease != 0 {
+		return text + fmt.Sprintf(", and the task is given up once its lease of %s has lapsed", allocation.Task.Lease)
+	}
+	return text
+}
+
+// mayGetNode reports whether a queue can come to have a node without a person's help.
+// A node that is away may return, and a cluster that has none yet is taken to be starting.
+func (g *graph) mayGetNode(queue structs.Queue) bool {
+	may, known := g.served[queue]
+	if !known {
+		demand := queue.Demand()
+		may = true
+		for node := range state.All[*structs.Node](g.Reader) {
+			if may = !node.Draining && fit.Suits(demand, node); may {
+				break
+			}
+		}
+		g.served[queue] = may
+	}
+	return may
+}
