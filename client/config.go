@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-hclog"
@@ -32,6 +33,8 @@ type Config struct {
 	// AgentDir is the agent's whole data folder, which the exec driver hides from tasks.
 	// It defaults to EphemeralRoot, or else DataDir.
 	AgentDir string
+	// Hide are further files and folders that the exec driver hides, such as keys.
+	Hide []string
 	// Ephemeral means that no state outlives the agent. Nothing is synced to disk,
 	// and once the agent has gone its tasks are ended and EphemeralRoot is removed.
 	Ephemeral     bool
@@ -80,12 +83,11 @@ func (c *Config) check() error {
 func (c *Config) supervisorOptions() (supervisor.Options, error) {
 	options := supervisor.Options{
 		Dir:           c.DataDir,
-		Hidden:        cmp.Or(c.AgentDir, c.EphemeralRoot, c.DataDir),
 		Ephemeral:     c.Ephemeral,
 		EphemeralRoot: c.EphemeralRoot,
 		Drivers:       c.Drivers,
 	}
-	for _, path := range []*string{&options.Dir, &options.Hidden, &options.EphemeralRoot} {
+	for _, path := range []*string{&options.Dir, &options.EphemeralRoot} {
 		if *path == "" {
 			continue
 		}
@@ -94,6 +96,21 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 			return options, err
 		}
 	}
+	for _, path := range append([]string{cmp.Or(c.AgentDir, c.EphemeralRoot), c.DataDir}, c.Hide...) {
+		if path == "" {
+			continue
+		}
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return options, err
+		}
+		if path == "/" {
+			return options, errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder either")
+		}
+		options.Hidden = append(options.Hidden, path)
+	}
+	slices.Sort(options.Hidden)
+	options.Hidden = slices.Compact(options.Hidden)
 	return options, nil
 }
 

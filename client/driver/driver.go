@@ -21,6 +21,8 @@ type Job struct {
 	Task *structs.Task
 	// Path is the agent's PATH.
 	Path string
+	// Hidden are absolute paths of the host that a driver keeps from the task, if it can.
+	Hidden []string
 	// Marker is unique to this job. It lets a later supervisor find what the job left running.
 	Marker string
 }

@@ -17,9 +17,9 @@ const helloPatience = time.Minute
 
 // Options say which supervisor an agent wants.
 type Options struct {
-	// Dir is the node's data folder, and Hidden the folder to hide from tasks. Both are absolute.
+	// Dir is the node's data folder, and Hidden the files and folders to hide from tasks. All are absolute.
 	Dir    string
-	Hidden string
+	Hidden []string
 	// Ephemeral skips syncs. Once its agent has gone, the supervisor ends its tasks and removes EphemeralRoot.
 	Ephemeral     bool
 	EphemeralRoot string
@@ -43,7 +43,7 @@ func (r refusal) Error() string { return string(r) }
 // Connect attaches to the supervisor of a data folder, after starting one if none runs.
 func Connect(options Options) (*Conn, error) {
 	if w, err := dial(folder(options.Dir)); err == nil {
-		conn, err := greet(w, options.Drivers, nil)
+		conn, err := greet(w, options, nil)
 		if _, refused := errors.AsType[refusal](err); err == nil || refused {
 			return conn, err
 		}
@@ -77,10 +77,10 @@ func dial(dir folder) (*wire, error) {
 	return newWire(conn), nil
 }
 
-func greet(w *wire, drivers []string, exited <-chan struct{}) (*Conn, error) {
+func greet(w *wire, options Options, exited <-chan struct{}) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
-	answer, err := exchange(w, &hello{Drivers: drivers, Path: os.Getenv("PATH")})
+	answer, err := exchange(w, &hello{Drivers: options.Drivers, Hidden: options.Hidden, Path: os.Getenv("PATH")})
 	if err != nil {
 		_ = w.Close() // the first error says more
 		return nil, err

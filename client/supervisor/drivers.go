@@ -17,9 +17,9 @@ type drivers struct {
 	rawExec driver.Driver
 }
 
-func newDrivers(dir, hidden string, reaper *process.Reaper) *drivers {
+func newDrivers(dir string, reaper *process.Reaper) *drivers {
 	return &drivers{
-		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir, hidden, reaper) }),
+		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir, reaper) }),
 		rawExec: rawexec.New(dir, reaper),
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/rawexec"
 )
 
 func init() {
@@ -87,6 +88,9 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 	s, err := newSupervisor(options, launches, logger)
 	if err != nil {
 		return nil, nil, err
+	}
+	if err := rawexec.RemoveAbandonedMounts(dir.tasks()); err != nil {
+		logger.Warn("cannot remove old mounts", "error", err)
 	}
 	for _, leftover := range []string{dir.run(), dir.tasks()} {
 		if err := driver.RemoveAll(leftover); err != nil {

@@ -21,6 +21,8 @@ type hello struct {
 	Version int
 	// Drivers are those asked for. None leaves the choice to the supervisor.
 	Drivers []string
+	// Hidden is as in Options.
+	Hidden []string
 	// Path is the agent's PATH.
 	Path string
 	// Logs, if set, makes this a connection for that one request.

@@ -13,6 +13,7 @@ import (
 type session struct {
 	wire   *wire
 	path   string
+	hidden []string
 	choice *choice
 	status Status
 
@@ -115,7 +116,7 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if s.agent != nil {
 		_ = s.agent.wire.Close()
 	}
-	s.agent = &session{wire: w, path: greeting.Path, choice: choice, wake: make(chan struct{}, 1), status: Status{
+	s.agent = &session{wire: w, path: greeting.Path, hidden: greeting.Hidden, choice: choice, wake: make(chan struct{}, 1), status: Status{
 		PID:      os.Getpid(),
 		Drivers:  choice.names,
 		Fallback: choice.fallback,

@@ -19,14 +19,14 @@ const (
 )
 
 func (o Options) arguments() []string {
-	return []string{processName, o.Dir, o.Hidden, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot}
+	return []string{processName, o.Dir, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot}
 }
 
 func parseArguments(args []string) (Options, bool) {
 	if len(args) != len(Options{}.arguments()) || args[0] != processName {
 		return Options{}, false
 	}
-	return Options{Dir: args[1], Hidden: args[2], Ephemeral: args[3] == "true", EphemeralRoot: args[4]}, true
+	return Options{Dir: args[1], Ephemeral: args[2] == "true", EphemeralRoot: args[3]}, true
 }
 
 // spawn starts a supervisor and attaches to it.
@@ -43,7 +43,7 @@ func spawn(options Options, attributes *syscall.SysProcAttr) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the supervisor: %w", err), w.Close())
 	}
-	conn, err := greet(w, options.Drivers, exited)
+	conn, err := greet(w, options, exited)
 	if _, refused := errors.AsType[refusal](err); refused {
 		<-exited
 	} else if err != nil {

@@ -69,7 +69,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		options:  options,
 		dir:      dir,
 		logger:   logger,
-		drivers:  newDrivers(dir.tasks(), options.Hidden, reaper),
+		drivers:  newDrivers(dir.tasks(), reaper),
 		launches: make(chan struct{}, launches),
 		finished: make(chan struct{}),
 		tasks:    map[structs.AllocationID]*task{},

@@ -45,7 +45,7 @@ func TestWhereExecDoesNotWork(t *testing.T) {
 
 func TestAnotherProtocolIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	conn, err := Connect(Options{Dir: dir, Hidden: dir, Drivers: []string{driver.RawExec}})
+	conn, err := Connect(Options{Dir: dir, Drivers: []string{driver.RawExec}})
 	must(t, err)
 	defer conn.AwaitExit(t.Context())
 	defer conn.Close()

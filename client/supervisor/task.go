@@ -44,7 +44,7 @@ type task struct {
 func newTask(allocation *structs.Allocation, agent *session) *task {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &task{
-		job:    &driver.Job{ID: allocation.ID, Task: allocation.Task, Path: agent.path, Marker: rand.Text()},
+		job:    &driver.Job{ID: allocation.ID, Task: allocation.Task, Path: agent.path, Hidden: agent.hidden, Marker: rand.Text()},
 		choice: agent.choice,
 		ctx:    ctx,
 		cancel: cancel,

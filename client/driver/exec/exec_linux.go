@@ -39,14 +39,13 @@ func UserNamespace() *syscall.SysProcAttr {
 
 type execDriver struct {
 	reaper *process.Reaper
-	hidden string
 	roots  roots
 }
 
-// New returns a driver that keeps its tasks' roots in dir and hides the folder hidden from them.
+// New returns a driver that keeps its tasks' roots in dir.
 // It makes one view as a trial, and says why if that fails.
-func New(dir, hidden string, reaper *process.Reaper) (driver.Driver, error) {
-	d := &execDriver{reaper: reaper, hidden: driver.RealPath(hidden), roots: roots{dir: dir}}
+func New(dir string, reaper *process.Reaper) (driver.Driver, error) {
+	d := &execDriver{reaper: reaper, roots: roots{dir: dir}}
 	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}})
 	if err != nil {
 		return nil, err
@@ -62,6 +61,7 @@ type sandbox struct {
 	driver *execDriver
 	job    *driver.Job
 	dir    string
+	mounts []structs.Mount
 	layout layout
 	root   *root
 	view   *view
@@ -81,8 +81,11 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 
 func (d *execDriver) prepare(job *driver.Job) (*sandbox, error) {
 	s := &sandbox{driver: d, job: job, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
-	s.layout = newLayout(job.Task, s.dir, d.hidden)
 	var err error
+	if s.mounts, err = driver.Mounts(job.Task); err != nil {
+		return nil, err
+	}
+	s.layout = newLayout(job, s.dir)
 	if s.root, err = d.roots.take(s.layout); err != nil {
 		return nil, err
 	}
@@ -110,6 +113,9 @@ func (s *sandbox) enter(inside func() error) error {
 	return onDisposableThread(func() (err error) {
 		if s.view, err = enterView(s.root, s.layout.masked(), s.job.Task.Name); err != nil {
 			return fmt.Errorf("making a private view of the file system: %w", err)
+		}
+		if err := mountFiles(s.mounts); err != nil {
+			return err
 		}
 		return inside()
 	})

@@ -11,7 +11,7 @@ import (
 )
 
 // New reports that the driver does not work here.
-func New(_, _ string, _ *process.Reaper) (driver.Driver, error) {
+func New(_ string, _ *process.Reaper) (driver.Driver, error) {
 	return nil, errors.New("it needs Linux")
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/structs"
 )
 
 var (
@@ -23,21 +22,31 @@ type layout struct {
 	folders []string
 	// outputs must be writable even if the host has a file there.
 	outputs []string
-	hidden  string
+	hidden  []string
 }
 
-func newLayout(task *structs.Task, workingDir, hidden string) layout {
-	l := layout{hidden: hidden}
+func newLayout(job *driver.Job, workingDir string) layout {
+	var l layout
+	for _, path := range job.Hidden {
+		l.hidden = append(l.hidden, driver.RealPath(path))
+	}
 	if dir := realPath(workingDir); dir != "/" {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() || l.isPrivate(dir) {
 			l.addFolder(dir)
 		}
 	}
-	for _, output := range task.Outputs {
+	for _, output := range job.Task.Outputs {
 		path := driver.Resolve(workingDir, output.Path)
 		dir := realPath(filepath.Dir(path))
 		l.addFolder(dir)
 		l.outputs = append(l.outputs, filepath.Join(dir, filepath.Base(path)))
+	}
+	for _, mount := range job.Task.Mounts {
+		// What the host has there can be covered. Anything else needs a mount point.
+		path := realPath(filepath.Clean(mount.Path))
+		if _, err := os.Stat(path); err != nil || l.isPrivate(path) {
+			l.addFolder(filepath.Dir(path))
+		}
 	}
 	return l
 }
@@ -58,7 +67,7 @@ func realPath(path string) string {
 
 // isPrivate reports whether the view shows nothing of what the host has at path.
 func (l layout) isPrivate(path string) bool {
-	return withinAny(path, privateTops) || within(path, l.hidden)
+	return withinAny(path, privateTops) || withinAny(path, l.hidden)
 }
 
 // opens reports whether the host's folder dir must be opened up.
@@ -81,12 +90,9 @@ func (l layout) isPlain() bool {
 	return true
 }
 
-// masked returns the folder that a mount must cover, unless it is out of sight anyway.
-func (l layout) masked() string {
-	if withinAny(l.hidden, privateTops) || l.opens(l.hidden) {
-		return ""
-	}
-	return l.hidden
+// masked returns the hidden paths that a mount must cover, as they are not out of sight anyway.
+func (l layout) masked() []string {
+	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return withinAny(path, privateTops) || l.opens(path) })
 }
 
 func within(path, dir string) bool {

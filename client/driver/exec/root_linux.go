@@ -133,7 +133,7 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	case entry.IsDir():
 		r.mounts = append(r.mounts, path)
 		return os.Mkdir(counterpart, 0o755)
-	case entry.Type().IsRegular() && slices.Contains(l.outputs, path):
+	case entry.Type().IsRegular() && slices.Contains(l.outputs, path) && !l.isPrivate(path):
 		return copyOutput(path, counterpart, entry)
 	default:
 		r.mounts = append(r.mounts, path)

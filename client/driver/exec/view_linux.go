@@ -27,8 +27,8 @@ func onDisposableThread(f func() error) error {
 	return <-done
 }
 
-// enterView moves the calling thread, for good, into a new view. masked, unless empty, is a folder to cover.
-func enterView(r *root, masked, hostname string) (*view, error) {
+// enterView moves the calling thread, for good, into a new view. masked are the files and folders to cover.
+func enterView(r *root, masked []string, hostname string) (*view, error) {
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil {
 		return nil, os.NewSyscallError("unshare", err)
 	}
@@ -55,7 +55,7 @@ func enterView(r *root, masked, hostname string) (*view, error) {
 }
 
 // mountRoot fills the root with its mounts, and leaves it as the thread's working directory.
-func mountRoot(r *root, masked string) error {
+func mountRoot(r *root, masked []string) error {
 	var m mounter
 	m.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE)
 	m.mount(r.dir, r.dir, "", unix.MS_BIND)
@@ -70,8 +70,12 @@ func mountRoot(r *root, masked string) error {
 	m.setReadOnly(".", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
 	m.setReadOnly("./proc", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
 	m.mountIfThere("tmpfs", "./dev/shm", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV)
-	if masked != "" {
-		m.mountIfThere("tmpfs", "."+masked, "tmpfs", unix.MS_RDONLY)
+	for _, path := range masked {
+		if info, err := os.Stat("." + path); err == nil && !info.IsDir() {
+			m.mount("./dev/null", "."+path, "", unix.MS_BIND)
+		} else {
+			m.mountIfThere("tmpfs", "."+path, "tmpfs", unix.MS_RDONLY)
+		}
 	}
 	// With the root on top of the namespace's own, the task does not count as chrooted and may make namespaces itself.
 	m.mount("", ".", "", unix.MS_PRIVATE)

@@ -21,10 +21,11 @@ const homeMode = 0o700
 
 // Driver is the raw_exec driver.
 type Driver struct {
-	dir    string
-	reaper *process.Reaper
-	turns  turns
-	spares driver.Spares[string]
+	dir     string
+	reaper  *process.Reaper
+	turns   turns
+	mounter mounter
+	spares  driver.Spares[string]
 }
 
 // New returns a driver that keeps its tasks' folders in dir.
@@ -38,13 +39,19 @@ type sandbox struct {
 	job     *driver.Job
 	places  driver.Places
 	endTurn func()
+	// mounted is nil unless the task has mounts.
+	mounted *trace
 	// earlier are the output files that were there before the task, by declared path.
 	earlier map[string]version
 }
 
-// Prepare implements driver.Driver. It waits for the task's turn at its output paths.
+// Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs and mounts.
 func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
 	if err := driver.CheckCommand(driver.RawExec, job.Task); err != nil {
+		return nil, err
+	}
+	mounts, err := driver.Mounts(job.Task)
+	if err != nil {
 		return nil, err
 	}
 	home := filepath.Join(d.dir, job.ID.String())
@@ -53,16 +60,19 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		Home:   home,
 		Script: filepath.Join(home, "script"),
 	}}
-	var paths []string
+	paths := mountTurns(mounts)
 	for _, output := range job.Task.Outputs {
 		paths = append(paths, driver.RealPath(driver.Resolve(s.places.Dir, output.Path)))
 	}
-	var err error
 	if s.endTurn, err = d.turns.take(ctx, paths); err != nil {
 		return nil, err
 	}
-	if err := s.makeFolders(); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err = s.makeFolders(); err == nil && len(mounts) > 0 {
+		s.mounted = new(trace)
+		*s.mounted, err = d.mounter.mount(home+vaultSuffix, mounts)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("preparing the task's files: %w", err), s.Close())
 	}
 	s.noteEarlierFiles()
 	return s, nil
@@ -139,12 +149,15 @@ func versionOf(path string) (version, bool) {
 	return version{inode: stat.Ino, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}, true
 }
 
-func (s *sandbox) Close() error {
+func (s *sandbox) Close() (err error) {
+	if s.mounted != nil {
+		err = s.driver.mounter.unmount(s.places.Home+vaultSuffix, *s.mounted)
+	}
 	s.endTurn()
 	if s.tree == nil || s.tree.MayHaveStrays() {
-		return driver.RemoveAll(s.places.Home)
+		return errors.Join(err, driver.RemoveAll(s.places.Home))
 	}
-	return s.driver.retireHome(s.places.Home)
+	return errors.Join(err, s.driver.retireHome(s.places.Home))
 }
 
 func (d *Driver) makeHome(home string) error {
