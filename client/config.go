@@ -10,6 +10,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -22,6 +23,14 @@ import (
 
 // DefaultMaxTasks is how many tasks a node runs at once unless it is told otherwise.
 const DefaultMaxTasks = 128
+
+// Retention bounds the logs of finished allocations that a node keeps, where the servers have not ordered them removed.
+type Retention = supervisor.Retention
+
+// DefaultRetention outlasts the servers' own, so that their orders usually come first.
+func DefaultRetention() Retention {
+	return Retention{Age: 14 * 24 * time.Hour, Count: 100_000, Bytes: 10 << 30}
+}
 
 // Config describes a node.
 type Config struct {
@@ -49,6 +58,8 @@ type Config struct {
 	Taints   []structs.Taint
 	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
 	Resources structs.Resources
+	// A bound of Retention that is zero is that of DefaultRetention.
+	Retention Retention
 	Servers   transport.Caller
 	Logger    hclog.Logger
 }
@@ -62,6 +73,9 @@ func (c *Config) check() error {
 	}
 	if c.KeepTasks && c.Ephemeral {
 		return errors.New("a node that keeps no state cannot keep its tasks")
+	}
+	if r := c.Retention; r.Age < 0 || r.Count < 0 || r.Bytes < 0 {
+		return errors.New("the age, count and size of the logs that a node keeps cannot be negative")
 	}
 	for name, amount := range c.Resources {
 		if amount < 0 {
@@ -81,11 +95,13 @@ func (c *Config) check() error {
 }
 
 func (c *Config) supervisorOptions() (supervisor.Options, error) {
+	keep, usual := c.Retention, DefaultRetention()
 	options := supervisor.Options{
 		Dir:           c.DataDir,
 		Ephemeral:     c.Ephemeral,
 		EphemeralRoot: c.EphemeralRoot,
 		Drivers:       c.Drivers,
+		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
 	}
 	for _, path := range []*string{&options.Dir, &options.EphemeralRoot} {
 		if *path == "" {

@@ -186,6 +186,8 @@ type node struct {
 	*servers
 	config client.Config
 	client *client.Client
+	// expected, if set, is in the only lines that the supervisor may print.
+	expected string
 }
 
 func newNode(t testing.TB, drivers ...string) *node {
@@ -216,6 +218,11 @@ func (n *node) launch() *node {
 		// This is also where a panic or a data race in the supervisor would show.
 		printed, err := os.ReadFile(filepath.Join(n.config.DataDir, "supervisor.log"))
 		must(n, err)
+		for line := range strings.Lines(string(printed)) {
+			if n.expected != "" && strings.Contains(line, n.expected) {
+				printed = []byte(strings.Replace(string(printed), line, "", 1))
+			}
+		}
 		if len(printed) > 0 {
 			n.Errorf("the supervisor printed:\n%s", printed)
 		}

@@ -2,6 +2,7 @@ package driver
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -44,6 +45,31 @@ func RemoveAll(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// IsDiskFull reports whether err is for want of room, on the disk or in the user's quota.
+func IsDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// FileError says what the node was doing when its files failed it. A full disk comes first, as that is what must be mended.
+func FileError(doing string, err error) error {
+	if errno, _ := errors.AsType[syscall.Errno](err); IsDiskFull(errno) {
+		return fmt.Errorf("%w on the node, while %s", errno, doing)
+	}
+	return fmt.Errorf("%s: %w", doing, err)
+}
+
+// Empty removes all that is in a folder. The folder stays, since a full disk would have no room to make it again.
+func Empty(dir string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		err = errors.Join(err, RemoveAll(filepath.Join(dir, entry.Name())))
+	}
+	return err
 }
 
 // RealPath resolves the symbolic links in as much of an absolute path as exists.

@@ -36,12 +36,10 @@ type Journal struct {
 }
 
 // Create replaces the journal at path with one that holds the records. Unless durable, it never waits for the disk.
+// With an error, the file is as it was, and the journal has failed until it is rewritten.
 func Create(path string, durable bool, records [][]byte) (*Journal, error) {
 	j := &Journal{path: path, durable: durable}
-	if err := j.Rewrite(records); err != nil {
-		return nil, err
-	}
-	return j, nil
+	return j, j.Rewrite(records)
 }
 
 // Append adds a record, which from then on survives the death of this process. Sync reports any failure.
@@ -90,6 +88,13 @@ func (j *Journal) Sync() error {
 	}
 	j.flushed, j.synced = appends, end
 	return nil
+}
+
+// Failure is why the journal takes no records, or nil.
+func (j *Journal) Failure() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.failure
 }
 
 // WantsRewrite reports whether the journal has doubled since it was last rewritten, or has failed.
@@ -143,6 +148,7 @@ func (j *Journal) replace(content []byte) (*os.File, error) {
 		err = syncFolder(filepath.Dir(j.path))
 	}
 	if err != nil {
+		_ = os.Remove(draft) // it may have been renamed
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
@@ -159,6 +165,9 @@ func syncFolder(path string) error {
 // Close syncs and closes the journal.
 func (j *Journal) Close() error {
 	err := j.Sync()
+	if j.file == nil {
+		return err
+	}
 	j.Append(nil) // vouches for the last records
 	return errors.Join(err, j.file.Close())
 }

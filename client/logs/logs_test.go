@@ -22,7 +22,7 @@ func must(t *testing.T, err error) {
 
 func newLog(t *testing.T) (*Writer, string) {
 	dir := filepath.Join(t.TempDir(), "log")
-	return NewWriter(dir, func() {}), dir
+	return NewWriter(dir, func(error) {}), dir
 }
 
 func readAll(t *testing.T, dir string, offset int64) (lines []structs.LogLine, next int64) {
@@ -139,7 +139,7 @@ func TestRotation(t *testing.T) {
 }
 
 func TestUnwritableLogDropsLinesAndSaysSo(t *testing.T) {
-	w := NewWriter(filepath.Join(t.TempDir(), "no", "parent"), func() {})
+	w := NewWriter(filepath.Join(t.TempDir(), "no", "parent"), func(error) {})
 	w.Add(false, []byte("a\n"))
 	if w.Close() == nil {
 		t.Error("no error")

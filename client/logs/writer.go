@@ -21,7 +21,7 @@ const flushBytes = 64 << 10
 // Lines that the disk refuses are dropped, so that a full disk never blocks a task; Close reports the first such error.
 type Writer struct {
 	dir     string
-	written func()
+	written func(error)
 
 	mu      sync.Mutex
 	partial [2][]byte // each stream's unfinished line
@@ -32,8 +32,8 @@ type Writer struct {
 	failure error
 }
 
-// NewWriter returns a writer of the log in dir. It calls written whenever new lines can be read.
-func NewWriter(dir string, written func()) *Writer {
+// NewWriter returns a writer of the log in dir. It calls written whenever new lines can be read, or else with why they were dropped.
+func NewWriter(dir string, written func(error)) *Writer {
 	return &Writer{dir: dir, written: written}
 }
 
@@ -94,9 +94,10 @@ func (w *Writer) flush() {
 	if len(w.pending) == 0 {
 		return
 	}
-	w.note(w.write(w.pending))
+	err := w.write(w.pending)
+	w.note(err)
 	w.pending = w.pending[:0]
-	w.written()
+	w.written(err)
 }
 
 func (w *Writer) write(lines []byte) (err error) {

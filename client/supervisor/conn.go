@@ -25,6 +25,8 @@ type Options struct {
 	EphemeralRoot string
 	// Drivers are those to run, of which the first takes every task. None means exec, or else raw_exec as a fallback.
 	Drivers []string
+	// Retention has all its bounds set.
+	Retention Retention
 }
 
 // Conn is an agent's connection to its supervisor.
@@ -80,7 +82,7 @@ func dial(dir folder) (*wire, error) {
 func greet(w *wire, options Options, exited <-chan struct{}) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
-	answer, err := exchange(w, &hello{Drivers: options.Drivers, Hidden: options.Hidden, Path: os.Getenv("PATH")})
+	answer, err := exchange(w, &hello{Drivers: options.Drivers, Hidden: options.Hidden, Retention: options.Retention, Path: os.Getenv("PATH")})
 	if err != nil {
 		_ = w.Close() // the first error says more
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -25,6 +26,8 @@ type change struct {
 
 	Put     *record
 	Confirm []structs.AllocationID
+	// Collect are those whose logs the node has removed of its own accord.
+	Collect []structs.AllocationID
 	Forget  []structs.AllocationID
 }
 
@@ -32,9 +35,10 @@ type change struct {
 // It remembers each until a clean-up, which is what keeps a repeated order from running a task twice.
 // Only sync is safe for concurrent use.
 type ledger struct {
-	journal   *journal.Journal
-	open      map[structs.AllocationID]*record
-	confirmed map[structs.AllocationID]struct{}
+	journal *journal.Journal
+	open    map[structs.AllocationID]*record
+	// confirmed is true for those that are collected too.
+	confirmed map[structs.AllocationID]bool
 }
 
 func openLedger(path string, durable bool) (*ledger, error) {
@@ -42,8 +46,11 @@ func openLedger(path string, durable bool) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.journal, err = journal.Create(path, durable, l.snapshot())
-	return l, err
+	// On a full disk the results that it holds can still be reported.
+	if l.journal, err = journal.Create(path, durable, l.snapshot()); err != nil && !driver.IsDiskFull(err) {
+		return nil, err
+	}
+	return l, nil
 }
 
 // readLedger returns a ledger that can be looked at but not changed.
@@ -52,7 +59,7 @@ func readLedger(path string) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]struct{}{}}
+	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]bool{}}
 	for _, entry := range entries {
 		var c change
 		if err := codec.NewDecoderBytes(entry, msgpack).Decode(&c); err != nil {
@@ -79,13 +86,20 @@ func (l *ledger) knows(id structs.AllocationID) bool {
 	return confirmed || l.open[id] != nil
 }
 
+func (l *ledger) isCollected(id structs.AllocationID) bool { return l.confirmed[id] }
+
 // commit makes a change. It survives this process at once, and a loss of power after the next sync.
 // If the journal has failed, that is when it shows.
 func (l *ledger) commit(c change) {
 	l.apply(c)
 	l.journal.Append(c.encode())
+	l.mend()
+}
+
+// mend writes the journal anew if it has grown or failed.
+func (l *ledger) mend() {
 	if l.journal.WantsRewrite() {
-		_ = l.journal.Rewrite(l.snapshot())
+		_ = l.journal.Rewrite(l.snapshot()) // the journal keeps the failure
 	}
 }
 
@@ -97,7 +111,10 @@ func (l *ledger) apply(c change) {
 	}
 	for _, id := range c.Confirm {
 		delete(l.open, id)
-		l.confirmed[id] = struct{}{}
+		l.confirmed[id] = l.isCollected(id)
+	}
+	for _, id := range c.Collect {
+		l.confirmed[id] = true
 	}
 	for _, id := range c.Forget {
 		delete(l.open, id)
@@ -110,6 +127,9 @@ func (l *ledger) snapshot() [][]byte {
 	var entries [][]byte
 	for ids := range slices.Chunk(confirmed, 4096) {
 		entries = append(entries, change{Confirm: ids}.encode())
+	}
+	for ids := range slices.Chunk(slices.DeleteFunc(confirmed, func(id structs.AllocationID) bool { return !l.isCollected(id) }), 4096) {
+		entries = append(entries, change{Collect: ids}.encode())
 	}
 	for _, r := range l.open {
 		entries = append(entries, change{Put: r}.encode())

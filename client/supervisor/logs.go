@@ -32,6 +32,10 @@ func (s *supervisor) readLogs(caller *wire, request *structs.LogsRequest) (*stru
 		if err != nil {
 			return nil, err
 		}
+		// Looked at after the files, which may have been half removed.
+		if s.isCollected(request.Allocation) {
+			return collectedLog(request.Offset), nil
+		}
 		reply.Ended = over && !reply.More
 		if len(reply.Lines) > 0 || reply.More || over || ctx.Err() != nil {
 			return reply, nil
@@ -42,6 +46,12 @@ func (s *supervisor) readLogs(caller *wire, request *structs.LogsRequest) (*stru
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (s *supervisor) isCollected(id structs.AllocationID) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ledger.isCollected(id)
 }
 
 // watchLog reports whether a log is complete, and else returns the channels that tell when to look again.

@@ -71,6 +71,7 @@ func run(options Options, logger hclog.Logger) error {
 	}
 	go s.serveAgent(first)
 	go s.accept(listener)
+	go s.collect()
 
 	for {
 		select {
@@ -93,7 +94,7 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 		logger.Warn("cannot remove old mounts", "error", err)
 	}
 	for _, leftover := range []string{dir.run(), dir.tasks()} {
-		if err := driver.RemoveAll(leftover); err != nil {
+		if err := driver.Empty(leftover); err != nil {
 			logger.Warn("cannot remove old files", "error", err)
 		}
 	}

@@ -71,6 +71,7 @@ func (s *supervisor) confirm(ids []structs.AllocationID) {
 	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.open[id] == nil })
 	if len(ids) > 0 {
 		s.ledger.commit(change{Confirm: ids})
+		s.wantSweep()
 	}
 }
 

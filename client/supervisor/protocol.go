@@ -21,8 +21,9 @@ type hello struct {
 	Version int
 	// Drivers are those asked for. None leaves the choice to the supervisor.
 	Drivers []string
-	// Hidden is as in Options.
-	Hidden []string
+	// Hidden and Retention are as in Options.
+	Hidden    []string
+	Retention Retention
 	// Path is the agent's PATH.
 	Path string
 	// Logs, if set, makes this a connection for that one request.

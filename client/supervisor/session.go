@@ -124,6 +124,8 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	for _, r := range s.ledger.open {
 		s.pass(r)
 	}
+	s.retention = greeting.Retention
+	s.wantSweep()
 	if s.leased > 0 {
 		s.tell(func(news *News) { news.WantsRenewals = new(true) })
 	}

@@ -13,12 +13,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-const (
-	// DrainGrace is the most that a task gets between SIGTERM and SIGKILL when its node shuts down.
-	DrainGrace = 3 * time.Second
-	// syncDelay is how long a result may wait for a sync that some launch needs anyway.
-	syncDelay = 100 * time.Millisecond
-)
+// DrainGrace is the most that a task gets between SIGTERM and SIGKILL when its node shuts down.
+const DrainGrace = 3 * time.Second
 
 // What a step is told when the node, and not the task, is the cause of its end.
 const (
@@ -41,11 +37,17 @@ type supervisor struct {
 	// finished is closed when there is nothing left to do.
 	finished chan struct{}
 	leases   leases
+	// sweepWanted says that some log may be beyond the retention.
+	sweepWanted chan struct{}
 
 	mu       sync.Mutex
 	ledger   *ledger
 	syncSoon *time.Timer // nil while no sync is due
-	tasks    map[structs.AllocationID]*task
+	// unsynced is set while the disk refuses the ledger.
+	unsynced bool
+	// retention is that of the last agent.
+	retention Retention
+	tasks     map[structs.AllocationID]*task
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
 	// arrivals tells readers of logs about new allocations.
@@ -66,13 +68,14 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		return nil, err
 	}
 	s := &supervisor{
-		options:  options,
-		dir:      dir,
-		logger:   logger,
-		drivers:  newDrivers(dir.tasks(), reaper),
-		launches: make(chan struct{}, launches),
-		finished: make(chan struct{}),
-		tasks:    map[structs.AllocationID]*task{},
+		options:     options,
+		dir:         dir,
+		logger:      logger,
+		drivers:     newDrivers(dir.tasks(), reaper),
+		launches:    make(chan struct{}, launches),
+		finished:    make(chan struct{}),
+		sweepWanted: make(chan struct{}, 1),
+		tasks:       map[structs.AllocationID]*task{},
 	}
 	if s.devNull, err = os.Open(os.DevNull); err != nil {
 		return nil, err
@@ -87,25 +90,17 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
 	s.ledger.commit(change{Put: r})
-	s.pass(r)
-	if s.syncSoon == nil {
-		s.syncSoon = time.AfterFunc(syncDelay, s.syncResults)
+	if end, err := r.Report.End, s.ledger.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && driver.IsDiskFull(err) {
+		end.Error = driver.FileError("recording the task's end", err).Error()
 	}
+	s.pass(r)
+	s.syncLater(syncDelay)
 }
 
 // pass gives the agent a record's report, if there is anything in it to say. The caller holds mu.
 func (s *supervisor) pass(r *record) {
 	if r != nil && (r.Report.StartedAt != 0 || r.Report.End != nil) {
 		s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
-	}
-}
-
-func (s *supervisor) syncResults() {
-	s.mu.Lock()
-	s.syncSoon = nil
-	s.mu.Unlock()
-	if err := s.ledger.sync(); err != nil {
-		s.logger.Error("cannot keep results on disk", "error", err)
 	}
 }
 
@@ -157,7 +152,9 @@ func (s *supervisor) terminate() {
 // close keeps mu for good, so that nothing starts while the process exits.
 func (s *supervisor) close() error {
 	s.mu.Lock()
-	err := errors.Join(s.ledger.journal.Close(), driver.RemoveAll(s.dir.run()), driver.RemoveAll(s.dir.tasks()))
+	err := errors.Join(driver.Empty(s.dir.run()), driver.Empty(s.dir.tasks()))
+	s.ledger.mend()
+	err = errors.Join(err, s.ledger.journal.Close())
 	if s.agent == nil {
 		err = errors.Join(err, removeEphemeral(s.options))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
 )
 
@@ -53,6 +54,7 @@ func (s *supervisor) endAbandoned() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.ledger.unfinished() {
+		logs.MarkEnded(s.dir.log(r.Report.ID))
 		s.endIdle(r.Report, errSupervisorDied)
 	}
 }

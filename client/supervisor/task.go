@@ -1,10 +1,10 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -163,10 +163,15 @@ func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.All
 	s.ledger.commit(change{Put: &record{Report: report, Marker: t.job.Marker}})
 	s.mu.Unlock()
 	if err := s.ledger.sync(); err != nil {
-		return report, fmt.Errorf("recording the task's start: %w", err)
+		return report, driver.FileError("recording the task's start", err)
 	}
 
-	log := logs.NewWriter(s.dir.log(t.job.ID), t.printed.give)
+	log := logs.NewWriter(s.dir.log(t.job.ID), func(err error) {
+		if blame := logFailure(err); blame != "" {
+			t.stop(blame, t.job.Task.Grace)
+		}
+		t.printed.give()
+	})
 	process, output, err := s.launch(t, sandbox, log)
 	if err != nil {
 		return report, err
@@ -183,8 +188,13 @@ func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.All
 	result := output.finish()
 	if err := log.Close(); err != nil {
 		s.logger.Warn("part of a log was lost", "allocation", t.job.ID, "error", err)
+		blame = cmp.Or(blame, logFailure(err))
 	}
+	logs.MarkEnded(s.dir.log(t.job.ID))
 	report.End = &structs.TaskEnd{ExitCode: &code, Error: blame, Result: result, Outputs: readOutputs(sandbox, t.job.Task.Outputs)}
+	if code != 0 && t.ctx.Err() == nil {
+		s.explainFailure(report.End)
+	}
 	return report, nil
 }
 

@@ -47,6 +47,9 @@ type execDriver struct {
 func New(dir string, reaper *process.Reaper) (driver.Driver, error) {
 	d := &execDriver{reaper: reaper, roots: roots{dir: dir}}
 	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}})
+	if driver.IsDiskFull(err) {
+		return d, nil // that will pass, and is no reason to settle for another driver
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +77,7 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 	}
 	s, err := d.prepare(job)
 	if err != nil {
-		return nil, fmt.Errorf("preparing the task's files: %w", err)
+		return nil, driver.FileError("preparing the task's files", err)
 	}
 	return s, nil
 }

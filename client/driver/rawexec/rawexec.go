@@ -72,7 +72,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		*s.mounted, err = d.mounter.mount(home+vaultSuffix, mounts)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("preparing the task's files: %w", err), s.Close())
+		return nil, errors.Join(driver.FileError("preparing the task's files", err), s.Close())
 	}
 	s.noteEarlierFiles()
 	return s, nil

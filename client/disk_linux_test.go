@@ -1,0 +1,142 @@
+package client_test
+
+import (
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	noSpace = "no space left on device"
+	// ownMounts is set in a test process that has a mount namespace to itself.
+	ownMounts = "WEIR_TEST_OWN_MOUNTS"
+)
+
+// inOwnMounts reports whether the test may mount. If not, it has run the test in a process that may.
+func inOwnMounts(t *testing.T) bool {
+	if os.Getenv(ownMounts) != "" {
+		return true
+	}
+	t.Parallel()
+	test := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=5m", "-test.run=^"+t.Name()+"$")
+	test.Env = append(os.Environ(), ownMounts+"=1")
+	test.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	if uid := os.Geteuid(); uid != 0 {
+		test.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+		test.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+		test.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	printed, err := test.CombinedOutput()
+	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
+		t.Skip("no mount namespace: ", err)
+	}
+	if err != nil {
+		t.Fatalf("%v:\n%s", err, printed)
+	}
+	if !strings.Contains(string(printed), "--- PASS: "+t.Name()+"/") {
+		t.Skipf("%s", printed)
+	}
+	return false
+}
+
+// smallDisk is a node whose data folder is a file system of a few megabytes.
+type smallDisk struct{ *node }
+
+func onSmallDisk(t *testing.T, driver string) smallDisk {
+	n := newNode(t, driver)
+	n.expected = noSpace
+	dir := n.config.DataDir
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
+		t.Skip("cannot mount: ", err)
+	}
+	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	return smallDisk{n.start()}
+}
+
+func (d smallDisk) fill() {
+	d.Helper()
+	if err := os.WriteFile(d.config.DataDir+"/filler", make([]byte, 4<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		d.Fatalf("filling the disk: %v", err)
+	}
+}
+
+// free gives the disk room again, after which the node must work as before.
+func (d smallDisk) free() {
+	d.Helper()
+	must(d, os.Remove(d.config.DataDir+"/filler"))
+	id := d.place(&structs.Task{Script: "#!/bin/sh\necho again"})
+	equal(d, "once there is room", outcome(d.end(id))+" "+strings.Join(d.lines(id), " "), "exit 0 again")
+	must(d, d.client.Health())
+}
+
+func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
+	if !inOwnMounts(t) {
+		return
+	}
+	for name, test := range map[string]func(*testing.T, smallDisk){
+		"the intent": func(t *testing.T, d smallDisk) {
+			d.fill()
+			for range 3 {
+				contains(t, "outcome", outcome(d.run(shell(`true`))), "no exit code; error: "+noSpace+" on the node, while recording the task's start")
+			}
+		},
+		"the script": func(t *testing.T, d smallDisk) {
+			d.fill()
+			end := d.run(&structs.Task{Script: "#!/bin/sh\ntrue"})
+			contains(t, "outcome", outcome(end), "no exit code; error: "+noSpace+" on the node, while preparing the task's files")
+		},
+		"the log": func(t *testing.T, d smallDisk) {
+			d.succeed(shell(`true`)) // after which the journal has room
+			d.fill()
+			for _, script := range []string{`echo brief`, `printf unfinished`, `echo long; exec sleep 600`} {
+				contains(t, script, outcome(d.run(shell("%s", script))), "error: "+noSpace+" on the node, while writing the task's log")
+			}
+		},
+		"the task's own file": func(t *testing.T, d smallDisk) {
+			d.succeed(shell(`true`))
+			d.fill()
+			equal(t, "outcome", outcome(d.run(shell(`echo a 2>&- >~/a || exit 9`))), "exit 9: "+noSpace+" on the node, while running the task")
+		},
+		"the end": func(t *testing.T, d smallDisk) {
+			d.succeed(shell(`true`))
+			d.fill()
+			d.change(func() { d.refuse = unavailable })
+			const size = 1 << 20
+			path := hostFolder(t) + "/large"
+			must(t, os.WriteFile(path, make([]byte, size), 0o644))
+			// A link takes no room, and the output is more than the journal has reserved.
+			id := d.place(withOutputs(shell(`ln -s %s out`, path), "out"))
+			d.lines(id)
+
+			// The journal catches up by itself, so the result outlives the supervisor.
+			must(t, os.Truncate(d.config.DataDir+"/filler", 0))
+			eventually(t, "the journal is mended", func() bool { return len(holding(d.config.DataDir, "while recording the task's end")) > 0 })
+			d.detach()
+			d.change(func() { d.refuse = nil })
+			end := d.start().end(id)
+			equal(t, "outcome", outcome(end), "exit 0; error: "+noSpace+" on the node, while recording the task's end")
+			equal(t, "output", len(end.Outputs[0].Value), size)
+		},
+		"a new supervisor": func(t *testing.T, d smallDisk) {
+			id := d.place(shell(`echo $PPID; exec sleep 600`))
+			supervisor := pids(t, d.firstLine(id))[0]
+			d.fill()
+			must(t, syscall.Kill(supervisor, syscall.SIGKILL))
+			contains(t, "the abandoned task", outcome(d.end(id)), "the node's supervisor died")
+			contains(t, "the next", outcome(d.run(shell(`true`))), "no exit code; error: "+noSpace)
+		},
+	} {
+		for _, driver := range []string{"raw_exec", "exec"} {
+			t.Run(strings.ReplaceAll(name, "'", "")+"/"+driver, func(t *testing.T) {
+				d := onSmallDisk(t, driver)
+				test(t, d)
+				d.free()
+			})
+		}
+	}
+}
