@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -14,9 +13,8 @@ type line struct {
 	demand *structs.Demand
 	// cpu and memory repeat the demand's, to turn most nodes down without a look in a map.
 	cpu, memory int64
-	// suited are the positions of the nodes that suit it, as of the lines' epoch.
-	suited []int
-	epoch  int
+	// pool is the nodes that suit it, once that is known.
+	pool *pool
 }
 
 // lines caches the queues for nodes in the order of their heads. Every task may ask for something different,
@@ -28,18 +26,11 @@ type lines struct {
 	byQueue map[structs.Queue]*line
 	// touched are the queues whose heads must be read again. That also makes it safe against a rollback.
 	touched map[structs.Queue]bool
-	// nodes are the registrations that suited refers to. epoch counts their changes.
-	nodes []registration
-	epoch int
-}
-
-type registration struct {
-	node  structs.NodeID
-	index structs.Index
+	pools   pools
 }
 
 func loadLines(r state.Reader) *lines {
-	ls := &lines{byQueue: map[structs.Queue]*line{}, touched: map[structs.Queue]bool{}, epoch: 1}
+	ls := &lines{byQueue: map[structs.Queue]*line{}, touched: map[structs.Queue]bool{}}
 	for head := range r.NodeQueueHeads() {
 		ls.touch(head.Queue)
 	}
@@ -81,28 +72,4 @@ func (ls *lines) refresh(r state.Reader) int {
 func (ls *lines) position(head *structs.Waiter) int {
 	at, _ := slices.BinarySearchFunc(ls.order, head, func(l *line, head *structs.Waiter) int { return l.head.Compare(head) })
 	return at
-}
-
-// meet tells the lines which nodes there are. What a node offers changes only when it registers.
-func (ls *lines) meet(hosts []host) {
-	if slices.EqualFunc(ls.nodes, hosts, func(r registration, h host) bool { return r == registration{h.ID, h.Registered} }) {
-		return
-	}
-	ls.nodes, ls.epoch = ls.nodes[:0], ls.epoch+1
-	for _, h := range hosts {
-		ls.nodes = append(ls.nodes, registration{h.ID, h.Registered})
-	}
-}
-
-// suited returns the positions of the hosts that suit a line, whatever their statuses.
-func (ls *lines) suited(l *line, hosts []host) []int {
-	if l.epoch != ls.epoch {
-		l.suited, l.epoch = l.suited[:0], ls.epoch
-		for i := range hosts {
-			if fit.Suits(l.demand, hosts[i].Node) {
-				l.suited = append(l.suited, i)
-			}
-		}
-	}
-	return l.suited
 }

@@ -51,7 +51,7 @@ func (p *pass) place() {
 		pl.hosts = append(pl.hosts, host{})
 		pl.hosts[len(pl.hosts)-1].update(node)
 	}
-	p.lines.meet(pl.hosts)
+	p.lines.pools.meet(pl.hosts, len(p.lines.order))
 	if p.cluster.Placing = !pl.walk() || pl.displaced; !p.cluster.Placing {
 		pl.reviewReservations()
 	}
@@ -86,8 +86,12 @@ func (p *placer) walk() bool {
 
 // pick returns the least loaded host that may take a line's head now, or nil.
 func (p *placer) pick(l *line) *host {
+	pool := p.lines.pools.of(l, p.hosts)
+	if l.cpu > pool.cpu || l.memory > pool.memory {
+		return nil
+	}
 	var best choice
-	for _, i := range p.lines.suited(l, p.hosts) {
+	for _, i := range pool.hosts {
 		if h := &p.hosts[i]; h.hasRoom(l) {
 			if p.bind(h, l); !p.keptFrom(h, l) {
 				best.consider(l, h, h.load)
@@ -125,4 +129,5 @@ func (p *placer) put(l *line, h *host) {
 	}
 	h.update(p.draft.Node(h.ID))
 	p.endReservation(l)
+	p.lines.pools.changed()
 }

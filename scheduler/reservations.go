@@ -29,6 +29,7 @@ type keeping struct {
 }
 
 func (p *placer) loadReservations() {
+	p.lines.pools.changed()
 	for i := range p.hosts {
 		h := &p.hosts[i]
 		if h.keeping = (keeping{}); h.Kept != nil && h.open {
@@ -56,33 +57,30 @@ func (p *placer) bind(h *host, l *line) {
 // reserve has a line that found no room claim the host that is closest to having it. Hosts that suit an earlier line
 // with a claim are left alone, so of any pool of nodes all but one stay in use.
 func (p *placer) reserve(l *line) {
-	if len(l.demand.Resources) == 0 {
-		return // it needs only a slot, and the next one goes to whoever is first
+	// One that needs only a slot has the next if it is first.
+	if !l.pool.unclaimed || len(l.demand.Resources) == 0 {
+		return
 	}
 	var own *host
-	var unclaimed bool
-	for _, i := range l.suited {
-		h := &p.hosts[i]
-		if unclaimed = unclaimed || (h.open && h.instead == nil); h.keeper == l {
-			own = h
+	for _, i := range l.pool.hosts {
+		if p.hosts[i].keeper == l {
+			own = &p.hosts[i]
 		}
-	}
-	if !unclaimed {
-		return
 	}
 	if own == nil {
 		own = p.nearest(l, func(h *host) bool { return h.instead == nil }, func(h *host) float64 { return shortfall(l, h) })
 		own.claimant = l
 	}
-	for _, i := range l.suited {
+	for _, i := range l.pool.hosts {
 		p.hosts[i].instead = cmp.Or(p.hosts[i].instead, own)
 	}
+	p.lines.pools.changed()
 }
 
 // nearest returns the eligible host with the least distance among those that suit a line and take work, or nil.
 func (p *placer) nearest(l *line, eligible func(*host) bool, distance func(*host) float64) *host {
 	var best choice
-	for _, i := range l.suited {
+	for _, i := range l.pool.hosts {
 		if h := &p.hosts[i]; h.open && eligible(h) {
 			best.consider(l, h, distance(h))
 		}
@@ -100,7 +98,7 @@ func shortfall(l *line, h *host) (most float64) {
 
 // endReservation frees the host that was kept for a line whose head has left it. The next head must earn its own.
 func (p *placer) endReservation(l *line) {
-	for _, i := range l.suited {
+	for _, i := range l.pool.hosts {
 		if h := &p.hosts[i]; h.keeper == l {
 			p.keep(h, nil, 0)
 		}
