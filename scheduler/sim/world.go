@@ -150,6 +150,18 @@ func (w *World) commit(plan *structs.Plan) error {
 	return nil
 }
 
+// Edit commits changes that the scheduler did not make.
+func (w *World) Edit(puts, deletes []structs.Row) error {
+	draft := state.NewDraft(w.View())
+	for _, row := range deletes {
+		draft.Delete(row)
+	}
+	for _, row := range puts {
+		draft.Put(row)
+	}
+	return w.commit(draft.Plan())
+}
+
 // Do applies events, and runs passes until the scheduler has nothing more to do.
 func (w *World) Do(events ...structs.Event) ([]structs.Outcome, error) {
 	writes := make([]structs.Write, len(events))

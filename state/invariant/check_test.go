@@ -44,7 +44,7 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 		"which is gone":                         func(d *state.Draft) { d.Put(&structs.Global{Workflow: 7}) },
 	} {
 		t.Run(want, func(t *testing.T) {
-			view := damaged(t, damage)
+			view := damaged(t, workflow, damage)
 			if got := strings.Join(invariant.Check(view).Breaches, "\n"); !strings.Contains(got, want) {
 				t.Errorf("the breaches are:\n%s", got)
 			}
@@ -52,11 +52,59 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 	}
 }
 
-func damaged(t *testing.T, damage func(*state.Draft)) *state.View {
+// crowd has two tasks with a GPU each, and a third that waits for one.
+const crowd = `
+metadata: {name: w}
+spec:
+  entrypoint: main
+  templates:
+  - {name: main, steps: [[{name: a, template: task, withSequence: {count: 3}}]]}
+  - {name: task, container: {command: [wait], resources: {limits: {gpu: 1}}}}
+`
+
+func TestCheckFindsEachBreachOfANode(t *testing.T) {
+	node := func(change func(*structs.Node)) func(*state.Draft) {
+		return func(d *state.Draft) {
+			n := *d.Node("n")
+			change(&n)
+			d.Put(&n)
+		}
+	}
+	devices := func(indexes ...int) func(*state.Draft) {
+		return func(d *state.Draft) {
+			first := *state.First(d.Allocations("n"))
+			first.Devices = map[string][]int{"gpu": indexes}
+			d.Put(&first)
+		}
+	}
+	for want, damage := range map[string]func(*state.Draft){
+		"above its capacity of gpu":      node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 1} }),
+		"above its 1 tasks":              node(func(n *structs.Node) { n.MaxTasks = 1 }),
+		"that use map[gpu:3]":            node(func(n *structs.Node) { n.Used = structs.Resources{"gpu": 3} }),
+		"could take it":                  node(func(n *structs.Node) { n.Capacity = structs.Resources{"gpu": 3} }),
+		"has no use for it":              node(func(n *structs.Node) { n.Kept = &structs.Reservation{} }),
+		"was lost":                       node(func(n *structs.Node) { n.Status = structs.NodeLost }),
+		"nothing is removing it":         node(func(n *structs.Node) { n.Purging = true }),
+		"has no order to stop":           node(func(n *structs.Node) { n.Draining, n.DrainBy = true, 1 }),
+		"gpu 1 of node n is given twice": devices(1),
+		"but has the devices []":         devices(),
+		"a drain that is not in force":   func(d *state.Draft) { d.Put(&structs.Timer{At: 1, Node: "n"}) },
+		"is for the unknown node":        func(d *state.Draft) { d.Put(&structs.Cleanup{Node: "gone"}) },
+	} {
+		t.Run(want, func(t *testing.T) {
+			view := damaged(t, crowd, damage)
+			if got := strings.Join(invariant.Check(view).Breaches, "\n"); !strings.Contains(got, want) {
+				t.Errorf("the breaches are:\n%s", got)
+			}
+		})
+	}
+}
+
+func damaged(t *testing.T, file string, damage func(*state.Draft)) *state.View {
 	world := sim.NewWorld()
-	events, err := sim.Load([]byte(workflow))
+	events, err := sim.Load([]byte(file))
 	if err == nil {
-		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", MaxTasks: 9}})...)
+		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", MaxTasks: 9, Capacity: structs.Resources{"gpu": 2}}})...)
 	}
 	if err != nil {
 		t.Fatal(err)

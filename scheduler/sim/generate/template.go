@@ -65,9 +65,7 @@ func (b *builder) task(t *spec.Template) {
 			t.Timeout = b.seconds(1, 8)
 		}
 	}
-	if b.Roll(b.Selectors) {
-		t.NodeSelector = map[string]string{Label: "yes"}
-	}
+	b.demands(t)
 }
 
 func (b *builder) suspend(t *spec.Template) {

@@ -16,6 +16,7 @@ const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
 type Mix struct {
 	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
 	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
+	Demands, Leases                                                         dice.Percent
 	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
 	Wide dice.Percent
 }
@@ -26,7 +27,11 @@ func NewMix(d dice.Dice) Mix {
 		Loops: d.Maybe(35), Retries: d.Maybe(40), Hooks: d.Maybe(25), Excuses: d.Maybe(25), Conditions: d.Maybe(20),
 		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: dice.Pick[dice.Percent](d, 0, 30, 60),
 		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
-		Failures: dice.Pick[dice.Percent](d, 10, 40, 70),
+		Failures: dice.Pick[dice.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
+	}
+	if d.Roll(15) {
+		// Many tasks at once, which only the nodes hold back.
+		m.Loops, m.Demands, m.Locks, m.Parallelism, m.Suspends, m.Deadlines, m.FailFast = 70, 100, 0, 0, 0, 0, 0
 	}
 	if d.Roll(2) {
 		m.Loops, m.Wide = 60, 100

@@ -10,14 +10,13 @@ type allocationHistory struct {
 	live []*structs.Allocation
 	// newest is the highest ID so far.
 	newest structs.AllocationID
-	// An allocation may go once its node has reported its end, or has been lost since it was made.
-	ended    map[structs.AllocationID]bool
-	lostUpTo map[structs.NodeID]structs.AllocationID
+	// ended are those whose nodes have reported their end.
+	ended map[structs.AllocationID]bool
 }
 
 func (o *Oracle) checkAllocations() {
 	for _, a := range o.live {
-		if !o.ended[a.ID] && a.ID > o.lostUpTo[a.Node] && o.After.Allocation(a.Node, a.ID) == nil {
+		if !o.ended[a.ID] && o.After.Allocation(a.Node, a.ID) == nil && !o.mayGiveUp(a) {
 			o.breach("allocation %s is gone while its task may still run", a.ID)
 		}
 	}
@@ -43,6 +42,9 @@ func (o *Oracle) checkAllocations() {
 			o.breach("%s has two live allocations", o.name(s))
 		}
 		running[identity{a.Workflow, s.Path}] = true
+		if old == nil {
+			o.checkPlacement(a, s)
+		}
 		line := o.line(s)
 		o.checkDooms(a, line, old == nil)
 		o.checkPermits(line)

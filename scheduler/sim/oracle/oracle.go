@@ -36,6 +36,8 @@ type Oracle struct {
 	queries  []*query
 	limits   map[string]*limit
 	dooms    map[doomKey]doom
+	nodes    map[structs.NodeID]*node
+	paused   bool
 	allocationHistory
 }
 
@@ -50,7 +52,7 @@ func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *
 	o := &Oracle{
 		Pass:    Pass{After: view},
 		sources: map[structs.WorkflowID]source{}, receipts: map[string]structs.Receipt{}, limits: map[string]*limit{}, dooms: map[doomKey]doom{},
-		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}, lostUpTo: map[structs.NodeID]structs.AllocationID{}},
+		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}}, nodes: map[structs.NodeID]*node{},
 	}
 	o.parkAll(namespaces, names, nodes)
 	return o
@@ -68,6 +70,7 @@ func (o *Oracle) Check(pass Pass) error {
 		o.checkQueries()
 		o.checkSteps()
 		o.checkAllocations()
+		o.forgetPurged()
 		o.checkLocks()
 		for _, breach := range invariant.Check(pass.After).Breaches {
 			o.breach("invariant: %s", breach)
@@ -114,10 +117,8 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 		o.applied(e.ConfigMaps)
 	case structs.LimitEvent:
 		o.setLimit(e.Lock, e.Limit)
-	case structs.ReportEvent:
-		o.ended[e.Report.ID] = o.ended[e.Report.ID] || e.Report.End != nil
-	case structs.SilenceEvent:
-		o.lostUpTo[e.Node] = o.After.Cluster().LastAllocation
+	case structs.NodeEvent:
+		o.learnOfNodes(e, outcome.Receipt)
 	}
 }
 

@@ -27,7 +27,7 @@ func (t *trial) settle() {
 				break
 			}
 		}
-		if next == 0 {
+		if next == 0 || t.world.View().Cluster().Paused {
 			return
 		}
 		t.world.Now = max(t.world.Now, next)
@@ -59,6 +59,8 @@ func (t *trial) finish() {
 			}
 		}
 		switch {
+		case t.reopen(view):
+			t.tally["left paused or draining"]++
 		case len(stuck) == 0:
 			t.checkRetention(view)
 			return
@@ -66,11 +68,13 @@ func (t *trial) finish() {
 			t.tally["stuck on a person"]++
 		case t.raiseLimits(view):
 			t.tally["stuck on a zero limit"]++
+		case t.dropUnsuited(view):
+			t.tally["stuck without a node"]++
 		case inCycle != nil:
 			t.tally["stuck in a cycle"]++
 			t.send(structs.ShutdownEvent{WorkflowRef: inCycle.Ref(), Strategy: structs.ShutdownTerminate})
 		default:
-			t.fail("%s waits for no person, zero limit or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
+			t.fail("%s waits for no person, zero limit, node or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
 		}
 	}
 	t.fail("workflows are still stuck after their causes were lifted %d times", patience)
@@ -150,7 +154,7 @@ func (t *trial) lasts(row structs.Row) bool {
 	case *structs.Cluster:
 		return r.Usage == structs.Usage{}
 	case *structs.Node:
-		return r.Tasks == 0
+		return r.Tasks == 0 && r.Used == nil && r.Kept == nil
 	case *structs.ConfigMap:
 		return true
 	case *structs.Lock:

@@ -2,6 +2,7 @@ package trial
 
 import (
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/structs"
@@ -13,14 +14,20 @@ type faults struct {
 	Late, Repeated, Dropped dice.Percent
 	// These happen in a tick. A slow node or task does nothing in it.
 	Slow, LostNode, NewLeader, Deposed, Restore dice.Percent
+	// These do too: an operator's actions, and a stall that outlasts a reservation.
+	Drain, Purge, Pause, Stall dice.Percent
 	// Broken befalls a task, which ends as Error.
 	Broken dice.Percent
+	// Long is how often a running task that is not slow goes on all the same.
+	Long dice.Percent
 }
 
 func newFaults(d dice.Dice) faults {
 	return faults{
 		Late: d.Maybe(20), Repeated: d.Maybe(15), Dropped: d.Maybe(15), Slow: dice.Pick[dice.Percent](d, 10, 30, 50),
-		LostNode: d.Maybe(5), NewLeader: d.Maybe(15), Deposed: d.Maybe(3), Restore: d.Maybe(4), Broken: d.Maybe(8),
+		LostNode: d.Maybe(8), NewLeader: d.Maybe(15), Deposed: d.Maybe(3), Restore: d.Maybe(4), Broken: d.Maybe(8),
+		Long:  dice.Pick[dice.Percent](d, 0, 0, 70),
+		Drain: d.Maybe(4), Purge: d.Maybe(30), Pause: d.Maybe(3), Stall: dice.Pick[dice.Percent](d, 0, 0, 30),
 	}
 }
 
@@ -51,13 +58,10 @@ func (t *trial) misbehave() {
 		t.tally["late"]++
 	}
 	for _, n := range t.nodes {
-		if n.link == cut && t.Roll(30) {
-			t.register(n)
-		} else if n.link == connected && t.Roll(t.faults.LostNode) {
-			n.link = cut
-			lost := structs.SilenceEvent{Node: n.ID, Registered: t.world.View().Node(n.ID).Registered, Lost: true}
-			t.send(dice.Pick[structs.Event](t.Dice, lost, lost, structs.LeaveEvent{Node: n.ID}))
-		}
+		t.trouble(n)
+	}
+	if t.operate(); t.Roll(t.faults.Stall) {
+		t.world.Now = t.world.Now.Add(6 * time.Minute)
 	}
 	switch {
 	case t.Roll(t.faults.NewLeader):

@@ -2,11 +2,11 @@ package trial
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/scheduler/sim/oracle"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -22,7 +22,8 @@ const (
 // node follows the client's protocol: it learns of orders only from its feed, and repeats news until it is answered.
 type node struct {
 	structs.Node
-	link link
+	link     link
+	settling bool
 	// index is that of the last feed it read.
 	index    structs.Index
 	tasks    []*task
@@ -35,16 +36,11 @@ type task struct {
 	report structs.AllocationReport
 	// unheard is set while the report has news, and sent while that is in the inbox.
 	unheard, sent bool
+	// stale is set if the servers had given it up when the node last registered.
+	stale bool
 }
 
-func newNode(number, capacity int) *node {
-	name := "node" + strconv.Itoa(number)
-	n := &node{Node: structs.Node{ID: structs.NodeID(name), Name: name, MaxTasks: capacity}}
-	if number == 0 {
-		n.Labels = map[string]string{generate.Label: "yes"}
-	}
-	return n
-}
+func (t *task) running() bool { return t.report.StartedAt != 0 && t.report.End == nil }
 
 func (t *trial) node(id structs.NodeID) *node {
 	return t.nodes[slices.IndexFunc(t.nodes, func(n *node) bool { return n.ID == id })]
@@ -60,15 +56,28 @@ func (n *node) task(id structs.AllocationID) *task {
 }
 
 func (t *trial) register(n *node) {
+	e := structs.RegisterEvent{Node: n.Node}
+	for _, task := range n.tasks {
+		if task.running() {
+			e.Running = append(e.Running, task.order.ID)
+		}
+	}
 	n.link = registering
-	t.send(structs.RegisterEvent{Node: n.Node})
+	t.send(e)
 }
 
-// registered kills the tasks that the servers have given up, and reads the feed from its start.
-func (t *trial) registered(n *node) {
+// registered begins to stop the tasks that the servers have given up, and reads the feed from its start.
+func (t *trial) registered(n *node, row *structs.Node) {
 	view := t.world.View()
-	n.link, n.index = connected, 0
-	n.tasks = slices.DeleteFunc(n.tasks, func(task *task) bool { return view.Allocation(n.ID, task.order.ID) == nil })
+	n.link, n.index, n.Registered, n.settling = connected, 0, row.Registered, row.Status == structs.NodeSettling
+	for _, task := range n.tasks {
+		if task.stale = view.Allocation(n.ID, task.order.ID) == nil; task.stale {
+			task.order = &structs.Allocation{ID: task.order.ID, Task: task.order.Task, Stop: true}
+		}
+	}
+	if n.settling {
+		t.tally["settling"]++
+	}
 }
 
 // work is a node's part in a tick. Its tasks go on even while it is cut off.
@@ -77,7 +86,7 @@ func (t *trial) work(n *node) {
 		t.readFeed(n)
 	}
 	for _, task := range n.tasks {
-		t.advance(task)
+		t.advance(n, task)
 		if task.unheard && !task.sent && n.link == connected {
 			waiting := len(t.inbox)
 			t.transmit(structs.Write{Event: structs.ReportEvent{Node: n.ID, Report: task.report}})
@@ -89,6 +98,9 @@ func (t *trial) work(n *node) {
 			t.deliver(structs.Write{Event: structs.CleanedEvent{Node: n.ID, Cleanup: id}})
 		}
 		n.cleanups = nil
+	}
+	if n.link == connected && n.settling && !slices.ContainsFunc(n.tasks, func(task *task) bool { return task.stale && task.running() }) {
+		t.register(n)
 	}
 }
 
@@ -123,15 +135,20 @@ func (t *trial) readFeed(n *node) {
 }
 
 // advance may start a task, end it, or both.
-func (t *trial) advance(task *task) {
+func (t *trial) advance(n *node, task *task) {
 	report, now := &task.report, t.world.Now
 	if report.End != nil {
 		return
 	}
 	if report.StartedAt == 0 && !task.order.Stop {
+		for _, other := range n.tasks {
+			if other.running() && oracle.ShareGPU(task.order.Task, other.order.Task) {
+				t.fail("%s starts allocation %s on a GPU that %s still uses", n.Name, task.order.ID, other.order.ID)
+			}
+		}
 		report.StartedAt, task.unheard = now, true
 	}
-	if t.Roll(t.faults.Slow) {
+	if t.Roll(t.faults.Slow) || t.Roll(t.faults.Long) {
 		return
 	}
 	report.End, task.unheard = &structs.TaskEnd{At: now}, true

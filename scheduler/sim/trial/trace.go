@@ -39,8 +39,16 @@ func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *
 			t.tally["Submit memoized"]++
 		}
 	}
-	if plan != nil {
-		t.tally["plans"]++
+	if plan == nil {
+		return
+	}
+	t.tally["plans"]++
+	for _, row := range plan.Puts {
+		if node, ok := row.(*structs.Node); ok && node.Kept != nil && node.Kept.Lapses > 0 {
+			t.tally["node kept after a lapse"]++
+		} else if ok && node.Kept != nil {
+			t.tally["node kept"]++
+		}
 	}
 }
 

@@ -92,8 +92,8 @@ func (t *trial) setUp() {
 	t.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", t.world.PlanRows, t.world.Retention, t.faults, t.users.mix)
 
 	var ids []structs.NodeID
-	for i := range t.Between(1, 2) {
-		n := newNode(i, t.Between(1, 4)+int(t.users.mix.Wide/10))
+	for i := range t.Between(1, 3) {
+		n := t.newNode(i)
 		t.nodes, ids = append(t.nodes, n), append(ids, n.ID)
 		t.register(n)
 	}
@@ -135,7 +135,7 @@ func (t *trial) tick() bool {
 func (t *trial) answered(write structs.Write, outcome structs.Outcome) {
 	switch e := write.Event.(type) {
 	case structs.RegisterEvent:
-		t.registered(t.node(e.Node.ID))
+		t.registered(t.node(e.Node.ID), outcome.Node)
 	case structs.ReportEvent:
 		t.node(e.Node).acknowledged(e.Report)
 	case structs.SubmitEvent:
