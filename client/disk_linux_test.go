@@ -74,6 +74,26 @@ func (d smallDisk) free() {
 	must(d, d.client.Health())
 }
 
+// endUnrecorded leaves the supervisor alone with a result that the disk has no room for. check starts an agent to report it.
+func (d smallDisk) endUnrecorded(t *testing.T) (supervisor int, check func()) {
+	supervisor = pids(t, d.succeed(shell(`echo $PPID`)).Result)[0]
+	d.fill()
+	d.change(func() { d.refuse = unavailable })
+	// A link takes no room, and the output is more than the journal has reserved.
+	const size = 1 << 20
+	path := hostFolder(t) + "/large"
+	must(t, os.WriteFile(path, make([]byte, size), 0o644))
+	id := d.place(withOutputs(shell(`ln -s %s out`, path), "out"))
+	d.lines(id)
+	d.detach()
+	return supervisor, func() {
+		d.change(func() { d.refuse = nil })
+		end := d.start().end(id)
+		equal(t, "outcome", outcome(end), "exit 0; error: "+noSpace+" on the node, while recording the task's end")
+		equal(t, "output", len(end.Outputs[0].Value), size)
+	}
+}
+
 func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
 	if !inOwnMounts(t) {
 		return
@@ -102,25 +122,15 @@ func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
 			d.fill()
 			equal(t, "outcome", outcome(d.run(shell(`echo a 2>&- >~/a || exit 9`))), "exit 9: "+noSpace+" on the node, while running the task")
 		},
-		"the end": func(t *testing.T, d smallDisk) {
-			d.succeed(shell(`true`))
-			d.fill()
-			d.change(func() { d.refuse = unavailable })
-			const size = 1 << 20
-			path := hostFolder(t) + "/large"
-			must(t, os.WriteFile(path, make([]byte, size), 0o644))
-			// A link takes no room, and the output is more than the journal has reserved.
-			id := d.place(withOutputs(shell(`ln -s %s out`, path), "out"))
-			d.lines(id)
-
-			// The journal catches up by itself, so the result outlives the supervisor.
+		"the end, until the next agent": func(t *testing.T, d smallDisk) {
+			_, check := d.endUnrecorded(t)
+			check()
+		},
+		"the end, until there is room": func(t *testing.T, d smallDisk) {
+			supervisor, check := d.endUnrecorded(t)
 			must(t, os.Truncate(d.config.DataDir+"/filler", 0))
-			eventually(t, "the journal is mended", func() bool { return len(holding(d.config.DataDir, "while recording the task's end")) > 0 })
-			d.detach()
-			d.change(func() { d.refuse = nil })
-			end := d.start().end(id)
-			equal(t, "outcome", outcome(end), "exit 0; error: "+noSpace+" on the node, while recording the task's end")
-			equal(t, "output", len(end.Outputs[0].Value), size)
+			awaitDeath(t, "the supervisor", supervisor)
+			check()
 		},
 		"a new supervisor": func(t *testing.T, d smallDisk) {
 			id := d.place(shell(`echo $PPID; exec sleep 600`))

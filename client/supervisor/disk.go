@@ -41,6 +41,16 @@ func (s *supervisor) syncResults() {
 		s.syncLater(mendEvery)
 	}
 	s.unsynced = err != nil
+	s.finishIfIdle()
+}
+
+// staysForResults reports whether an exit would lose results that the disk has refused. The caller holds mu.
+func (s *supervisor) staysForResults() bool {
+	if s.draining != "" || len(s.ledger.open) == 0 || s.ledger.journal.Failure() == nil {
+		return false
+	}
+	s.syncLater(mendEvery)
+	return true
 }
 
 // logFailure is what a step is told if the disk had no room for its log, and else empty.

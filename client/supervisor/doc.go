@@ -4,6 +4,7 @@
 // journals what it has done. The agent only relays orders and reports, and any order may be given twice. So the
 // agent can be killed at any instant: its successor gives the open orders again and hears every unconfirmed report.
 //
-// The supervisor exits when it has neither an agent nor a task. If it is killed, the tasks that the journal shows as
-// unfinished are killed too, and the next one reports them as errors, since it cannot know how far they got.
+// The supervisor exits when it has no agent, no task and no result that the disk has refused. If it is killed, the tasks
+// that the journal shows as unfinished are killed too, and the next one reports them as errors, since it cannot know
+// how far they got.
 package supervisor

@@ -125,7 +125,7 @@ func (s *supervisor) chore(work func()) {
 
 // finishIfIdle reports whether the process is about to exit. The caller holds mu.
 func (s *supervisor) finishIfIdle() bool {
-	if s.chores == 0 && (s.agent == nil || s.terminated) && !s.isFinished() {
+	if s.chores == 0 && (s.agent == nil || s.terminated) && !s.isFinished() && !s.staysForResults() {
 		close(s.finished)
 	}
 	return s.isFinished()
