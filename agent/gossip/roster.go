@@ -1,0 +1,76 @@
+package gossip
+
+import (
+	"cmp"
+	"net"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/hashicorp/serf/serf"
+)
+
+// Member is what a server says of itself in gossip.
+type Member struct {
+	ID, Name, Version string
+	RPCAddr, SerfAddr string
+	// Cluster is empty until it belongs to one. Expect is how many servers it waits for to found one.
+	Cluster string
+	Expect  int
+	// Format is the newest stored format that it reads.
+	Format int
+	Alive  bool
+}
+
+func (m Member) tags() map[string]string {
+	return map[string]string{
+		"name": m.Name, "version": m.Version, "rpc": m.RPCAddr, "cluster": m.Cluster,
+		"expect": strconv.Itoa(m.Expect), "format": strconv.Itoa(m.Format),
+	}
+}
+
+func memberOf(m serf.Member) Member {
+	// A tag that is absent or no number reads as zero.
+	expect, _ := strconv.Atoi(m.Tags["expect"])
+	format, _ := strconv.Atoi(m.Tags["format"])
+	return Member{
+		ID: m.Name, Name: m.Tags["name"], Version: m.Tags["version"], RPCAddr: m.Tags["rpc"],
+		SerfAddr: net.JoinHostPort(m.Addr.String(), strconv.Itoa(int(m.Port))),
+		Cluster:  m.Tags["cluster"], Expect: expect, Format: format, Alive: m.Status == serf.StatusAlive,
+	}
+}
+
+// Roster is the servers that gossip has heard of. It is cheap to read. The zero value is empty.
+type Roster struct{ members atomic.Pointer[[]Member] }
+
+// All returns them by ID. The caller must not change the list.
+func (r *Roster) All() []Member {
+	if members := r.members.Load(); members != nil {
+		return *members
+	}
+	return nil
+}
+
+// Alive returns those that answer, by ID.
+func (r *Roster) Alive() []Member {
+	return slices.DeleteFunc(slices.Clone(r.All()), func(m Member) bool { return !m.Alive })
+}
+
+// Find returns the zero Member for an unknown ID.
+func (r *Roster) Find(id string) Member {
+	for _, m := range r.All() {
+		if m.ID == id {
+			return m
+		}
+	}
+	return Member{}
+}
+
+func (r *Roster) set(all []serf.Member) {
+	members := make([]Member, len(all))
+	for i, m := range all {
+		members[i] = memberOf(m)
+	}
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
+	r.members.Store(&members)
+}
