@@ -6,19 +6,20 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/weirflow/weir/agent/http"
 	"github.com/weirflow/weir/agent/server"
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/client"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/rpc/transport"
 )
 
 // RunHelperIfAsked must be the first call of main: the supervisor of tasks is this same binary.
@@ -27,11 +28,15 @@ func RunHelperIfAsked() { client.RunSupervisorIfAsked() }
 
 // Agent is a running agent.
 type Agent struct {
-	config   Config
+	config Config
+	// key is the secret behind its ID. keys is nil without TLS.
+	key      string
+	keys     *certs.Keys
 	httpAddr string
-	server   *server.Server
-	client   *client.Client
-	ready    atomic.Bool
+	// It has a server, or else remote. It may have a client.
+	server *server.Server
+	remote *transport.Servers
+	client *client.Client
 
 	// closers undo the start, and are called last to first.
 	closers []func() error
@@ -39,7 +44,7 @@ type Agent struct {
 	stopErr error
 }
 
-// Start returns once a leader serves and the node is ready. ctx bounds only the start.
+// Start returns once the ports are open, and under Dev once a leader serves and the node is ready. ctx bounds only the start.
 // If it fails, nothing is left open, and the tasks of an earlier run are left alone.
 func Start(ctx context.Context, c Config) (*Agent, error) {
 	c, err := c.complete()
@@ -59,41 +64,32 @@ func Start(ctx context.Context, c Config) (*Agent, error) {
 const abortTimeout = 5 * time.Second
 
 func (a *Agent) start(ctx context.Context) error {
-	id, err := a.claimID()
-	if err != nil {
+	if err := a.loadKeys(); err != nil {
 		return err
 	}
 	// The ports come before the data, so that the commonest failure is quick and changes nothing.
-	httpPort, err := a.listen("HTTP", a.config.HTTPAddr)
+	port, err := a.listen("HTTP", a.config.HTTPAddr)
 	if err != nil {
 		return err
 	}
-	rpcPort, err := a.listen("RPC", a.config.RPCAddr)
-	if err != nil {
-		return err
+	if a.config.Server {
+		if err := a.startServer(); err != nil {
+			return err
+		}
 	}
-
-	a.server, err = server.Start(server.Config{
-		ID: id, DataDir: a.folder(serverDir), Listener: rpcPort, Labels: view.Labels,
-		Retention: a.config.Retention, Logger: a.config.Logger.Named("server"),
-	})
-	if err != nil {
-		return err
-	}
-	a.closers = append(a.closers, a.server.Shutdown)
-
 	// The node comes before the API, so that even the first request can read its logs.
-	if err := a.startClient(structs.NodeID(id)); err != nil {
-		return err
+	if a.config.Client {
+		if err := a.startClient(); err != nil {
+			return err
+		}
 	}
-	a.httpAddr = httpPort.Addr().String()
-	api := http.Serve(httpPort, http.Config{Servers: a.server.Methods(), Health: a.health, Logger: a.config.Logger.Named("http")})
-	a.closers = append(a.closers, api.Close)
-
+	a.startHTTP(port)
+	if !a.config.Dev {
+		return nil
+	}
 	// A node is ready only once a leader has registered it.
 	select {
 	case <-a.client.Ready():
-		a.ready.Store(true)
 		return nil
 	case <-a.server.Done():
 		return a.server.Err()
@@ -102,17 +98,50 @@ func (a *Agent) start(ctx context.Context) error {
 	}
 }
 
-func (a *Agent) claimID() (string, error) {
+// expiryNotice is how long before its certificate's end an agent warns of it.
+const expiryNotice = 30 * 24 * time.Hour
+
+func (a *Agent) loadKeys() (err error) {
+	if a.config.TLSDir != "" {
+		if a.keys, err = certs.Load(a.config.TLSDir, a.config.Server); err != nil {
+			return err
+		}
+		if time.Until(a.keys.Expires()) < expiryNotice {
+			a.config.Logger.Warn("the certificate expires soon; `weir tls renew` issues new ones", "at", a.keys.Expires())
+		}
+	}
 	if a.config.DataDir == "" {
-		return uuid.NewString(), nil
+		a.key = uuid.NewString()
+		return nil
 	}
 	unlock, err := lockDataDir(a.config.DataDir)
 	if err != nil {
-		return "", err
+		return err
 	}
 	a.closers = append(a.closers, unlock)
-	return loadID(a.config.DataDir)
+	a.key, err = loadKey(a.config.DataDir)
+	return err
 }
+
+func (a *Agent) startHTTP(port net.Listener) {
+	c := http.Config{
+		Servers: a.remote, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
+		Exposed: !boundAt(port).Addr().IsLoopback(),
+	}
+	if a.server != nil {
+		c.Servers = a.server.Methods()
+	}
+	if a.keys != nil {
+		c.TLS = a.keys.HTTP()
+	}
+	if host, err := os.Hostname(); err == nil && c.Exposed {
+		c.Hosts = append(slices.Clone(c.Hosts), host)
+	}
+	a.httpAddr = port.Addr().String()
+	a.closers = append(a.closers, http.Serve(port, c).Close)
+}
+
+func boundAt(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
 
 // folder is a part of the data folder, or empty if there is none.
 func (a *Agent) folder(name string) string {
@@ -134,23 +163,38 @@ func (a *Agent) listen(what, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-func (a *Agent) health() error {
-	if err := a.server.Health(); err != nil {
-		return err
+func (a *Agent) health() (err error) {
+	if a.server != nil {
+		err = a.server.Health()
+	} else {
+		err = a.remote.Health()
 	}
-	if !a.ready.Load() {
-		return errors.New("the node is not ready")
+	if err == nil && a.client != nil {
+		err = a.client.Health()
 	}
-	return nil
+	return err
 }
 
 // HTTPAddr is the host:port of the HTTP API.
 func (a *Agent) HTTPAddr() string { return a.httpAddr }
 
-// RPCAddr is the host:port of the RPC port.
-func (a *Agent) RPCAddr() string { return a.server.Addr() }
+// RPCAddr is where other agents reach the RPC port. Only a server has one.
+func (a *Agent) RPCAddr() string {
+	if a.server == nil {
+		return ""
+	}
+	return a.server.Addr()
+}
 
-// Name is the node's name.
+// SerfAddr is where other servers reach the gossip port, if there is one.
+func (a *Agent) SerfAddr() string {
+	if a.server == nil {
+		return ""
+	}
+	return a.server.GossipAddr()
+}
+
+// Name is the agent's name.
 func (a *Agent) Name() string { return a.config.Name }
 
 // Drivers are those that the node runs tasks with.
@@ -159,26 +203,37 @@ func (a *Agent) Drivers() []string { return a.client.Drivers() }
 // RunsImages is false when raw_exec is only a fallback, which runs no template that has an image.
 func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 
-// Done closes when the agent can serve no longer: after Shutdown, or after a fault, which Shutdown then returns.
-func (a *Agent) Done() <-chan struct{} { return a.server.Done() }
+// Done closes when the agent's server, if it has one, can serve no longer: after Shutdown, or after a fault, which Shutdown then returns.
+func (a *Agent) Done() <-chan struct{} {
+	if a.server == nil {
+		return nil
+	}
+	return a.server.Done()
+}
 
-// Shutdown stops the node's tasks, records their ends, and closes everything. Further calls return the same.
+// Shutdown hands over the leadership and closes everything. Under Dev it first stops the node's tasks and records their ends;
+// otherwise they run on for the next agent to find. Further calls return the same.
 func (a *Agent) Shutdown(ctx context.Context) error {
 	a.stop.Do(func() {
-		// After a fault no end could be recorded, so durable tasks run on for the next agent to find.
-		fault := a.server.Err()
+		var fault error
+		if a.server != nil {
+			fault = a.server.Err()
+		}
+		// After a fault no end could be recorded, so durable tasks run on in any case.
 		a.stopErr = errors.Join(fault, a.close(ctx, fault == nil || a.config.DataDir == ""))
 	})
 	return a.stopErr
 }
 
-func (a *Agent) close(ctx context.Context, stopTasks bool) error {
-	a.ready.Store(false)
+func (a *Agent) close(ctx context.Context, orderly bool) error {
 	var errs []error
-	if a.client != nil && stopTasks {
+	if a.client != nil && orderly {
 		errs = append(errs, a.client.Shutdown(ctx))
 	} else if a.client != nil {
 		a.client.Detach()
+	}
+	if a.server != nil {
+		a.server.HandOver(ctx)
 	}
 	for _, closer := range slices.Backward(a.closers) {
 		errs = append(errs, closer())

@@ -29,7 +29,7 @@ func must(t *testing.T, err error) {
 }
 
 func configIn(dir string) Config {
-	return Config{Dev: true, Name: "test", DataDir: dir, HTTPAddr: "localhost:0", Drivers: []string{"raw_exec"}}
+	return Config{Dev: true, Name: "test", DataDir: dir, Network: Network{HTTPAddr: "localhost:0"}, Drivers: []string{"raw_exec"}}
 }
 
 func start(t *testing.T, c Config) (*Agent, *api.Client) {
@@ -158,7 +158,7 @@ func TestDataFolderHasOneAgent(t *testing.T) {
 	must(t, client.Health(t.Context()))
 	must(t, a.Shutdown(t.Context()))
 
-	id := filepath.Join(config.DataDir, idFile)
+	id := filepath.Join(config.DataDir, keyFile)
 	must(t, os.WriteFile(id, []byte("what?"), 0o600))
 	expectRefusal(t, config, "does not hold an ID")
 	must(t, os.Remove(id))
@@ -167,14 +167,14 @@ func TestDataFolderHasOneAgent(t *testing.T) {
 
 func TestConfigIsCheckedBeforeAnythingOpens(t *testing.T) {
 	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0", "192.0.2.1:0", "host.example:0"} {
-		for _, config := range []Config{{Dev: true, HTTPAddr: address}, {Dev: true, RPCAddr: address}} {
+		for _, config := range []Config{{Dev: true, Network: Network{HTTPAddr: address}}, {Dev: true, Network: Network{RPCAddr: address}}} {
 			if _, err := config.complete(); err == nil || !strings.Contains(err.Error(), "not on loopback") {
 				t.Errorf("%+v gave %v", config, err)
 			}
 		}
 	}
-	expectRefusal(t, Config{HTTPAddr: "localhost:0"}, "-dev")
-	expectRefusal(t, Config{Dev: true, HTTPAddr: "2746"}, "not host:port")
+	expectRefusal(t, Config{Network: Network{HTTPAddr: "localhost:0"}}, "-dev")
+	expectRefusal(t, Config{Dev: true, Network: Network{HTTPAddr: "2746"}}, "not host:port")
 }
 
 func TestFailedStartLeavesNothingOpen(t *testing.T) {

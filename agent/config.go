@@ -4,57 +4,85 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
-	"strings"
+	"regexp"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/structs"
 )
 
+// The defaults of a server's patience.
 const (
-	defaultHTTPAddr = "127.0.0.1:2746"
-	defaultRPCAddr  = "127.0.0.1:0"
+	DefaultDisconnectAfter = 10 * time.Second
+	DefaultLostAfter       = 5 * time.Minute
+	DefaultDeadServerAfter = 10 * time.Minute
+	// leastSilence allows for one heartbeat that is late.
+	leastSilence = 2 * structs.HeartbeatInterval
 )
 
-// Config describes an agent.
+// Config describes an agent. Its zero values choose defaults.
 type Config struct {
-	// Dev runs a server and a client in one process. It is the only mode so far.
-	Dev bool
-	// Name is the node's name; by default, the host's.
-	Name string
-	// DataDir makes the state durable. Without it the state is in memory, and tasks use a folder that Shutdown removes.
+	// Server and Client are its roles. Dev is both, as a whole cluster of one that stops its tasks when it ends.
+	Server, Client, Dev bool
+	// Name is by default the host's.
+	Name, Version string
+	// DataDir makes the state durable. Only Dev can do without: its state is then in memory, and tasks use a folder that Shutdown removes.
 	DataDir string
-	// HTTPAddr and RPCAddr are host:port on loopback, where port 0 picks a free one.
-	// By default they are 127.0.0.1:2746 and a free port.
-	HTTPAddr, RPCAddr string
+	Network
+	Security
 
-	// Drivers, MaxTasks and Labels describe the node. Their zero values choose defaults.
-	Drivers  []string
-	MaxTasks int
-	Labels   map[string]string
-
+	// BootstrapExpect is how many servers found the cluster. Join are gossip addresses of servers.
+	BootstrapExpect int
+	Join            []string
+	// A silent node is disconnected, and later lost. A server that is down for DeadServerAfter may be dropped.
+	DisconnectAfter, LostAfter, DeadServerAfter time.Duration
 	// Retention says how long finished workflows are kept. A zero bound is no bound,
 	// but the zero value as a whole stands for structs.DefaultRetention.
 	Retention structs.Retention
+
+	// Servers are RPC addresses, for a client that is no server.
+	Servers []string
+	// These describe the node.
+	Drivers   []string
+	MaxTasks  int
+	Labels    map[string]string
+	Taints    []structs.Taint
+	Resources structs.Resources
 
 	// Logger may be nil.
 	Logger hclog.Logger
 }
 
+// Security says who may talk to an agent.
+type Security struct {
+	// TLSDir is a folder that `weir tls init` made for the agent's role.
+	TLSDir string
+	// ACL refuses users without a token even before the first is made.
+	ACL bool
+	// Insecure allows addresses off loopback without those two.
+	Insecure bool
+	// AllowHosts are further names by which HTTP requests may call an agent that has neither.
+	AllowHosts []string
+}
+
+// Check returns the first fault of the config that can be told without starting.
+func (c Config) Check() error {
+	_, err := c.complete()
+	return err
+}
+
 // complete checks the config and fills in its defaults.
-func (c Config) complete() (Config, error) {
-	if !c.Dev {
-		return c, errors.New("this version runs an agent only as a server and a client in one: use -dev")
+func (c Config) complete() (_ Config, err error) {
+	c.DisconnectAfter, c.LostAfter = cmp.Or(c.DisconnectAfter, DefaultDisconnectAfter), cmp.Or(c.LostAfter, DefaultLostAfter)
+	c.DeadServerAfter = cmp.Or(c.DeadServerAfter, DefaultDeadServerAfter)
+	if err := cmp.Or(c.checkRoles(), c.checkAmounts()); err != nil {
+		return c, err
 	}
-	if c.MaxTasks < 0 {
-		return c, fmt.Errorf("the number of tasks at once cannot be %d", c.MaxTasks)
-	}
-	if r := c.Retention; min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, r.ArchiveBytes) < 0 {
-		return c, errors.New("a bound of the retention cannot be negative: use 0 for no bound")
+	if c.Dev {
+		c.Server, c.Client = true, true
 	}
 	if c.Logger == nil {
 		c.Logger = hclog.NewNullLogger()
@@ -63,27 +91,55 @@ func (c Config) complete() (Config, error) {
 		host, _ := os.Hostname()
 		c.Name = cmp.Or(host, "localhost")
 	}
-	var httpErr, rpcErr, dirErr error
-	c.HTTPAddr, httpErr = loopbackAddr("HTTP", cmp.Or(c.HTTPAddr, defaultHTTPAddr))
-	c.RPCAddr, rpcErr = loopbackAddr("RPC", cmp.Or(c.RPCAddr, defaultRPCAddr))
-	if c.DataDir != "" {
-		c.DataDir, dirErr = filepath.Abs(c.DataDir)
+	if !validName.MatchString(c.Name) {
+		return c, fmt.Errorf("the name %.100q is not up to 128 letters, digits, dots, dashes and underscores", c.Name)
 	}
-	return c, errors.Join(httpErr, rpcErr, dirErr)
+	for _, dir := range []*string{&c.DataDir, &c.TLSDir} {
+		if *dir != "" && err == nil {
+			*dir, err = filepath.Abs(*dir)
+		}
+	}
+	return c, cmp.Or(err, c.completeNetwork())
 }
 
-// loopbackAddr returns the address to bind. It resolves no name, as one could lead anywhere.
-func loopbackAddr(what, address string) (string, error) {
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", fmt.Errorf("the %s address %q is not host:port", what, address)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]{0,127}$`)
+
+func (c *Config) checkRoles() error {
+	switch {
+	case !c.Dev && !c.Server && !c.Client:
+		return errors.New("an agent needs a role: -server, -client, both, or -dev")
+	case c.Dev && (c.Server || c.Client):
+		return errors.New("-dev is a server and a client already")
+	case !c.Dev && c.DataDir == "":
+		return errors.New("a server or a client needs -data-dir")
+	case !c.Server && (c.BootstrapExpect != 0 || len(c.Join) > 0):
+		return errors.New("-bootstrap-expect and -join are for -server; a client finds its cluster by -servers")
+	case (c.Server || c.Dev) && len(c.Servers) > 0:
+		return errors.New("-servers is for a client that is no server; servers find each other by -join")
+	case c.Client && !c.Server && len(c.Servers) == 0:
+		return errors.New("a client needs -servers, the RPC address of at least one server")
+	case c.Client && len(c.Drivers) == 0:
+		return errors.New("a client runs only the drivers that it is given: add -driver exec, or -driver raw_exec")
+	case !c.Client && !c.Dev && (len(c.Drivers)+len(c.Labels)+len(c.Taints)+len(c.Resources) > 0 || c.MaxTasks != 0):
+		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
 	}
-	if strings.EqualFold(host, "localhost") {
-		host = "127.0.0.1"
+	return nil
+}
+
+func (c *Config) checkAmounts() error {
+	switch r := c.Retention; {
+	case c.MaxTasks < 0:
+		return fmt.Errorf("the number of tasks at once cannot be %d", c.MaxTasks)
+	case c.BootstrapExpect < 0:
+		return fmt.Errorf("-bootstrap-expect cannot be %d", c.BootstrapExpect)
+	case min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, r.ArchiveBytes) < 0:
+		return errors.New("a bound of the retention cannot be negative: use 0 for no bound")
+	case c.DisconnectAfter < leastSilence:
+		return fmt.Errorf("-disconnect-after must be at least %s, since heartbeats are %s apart", leastSilence, structs.HeartbeatInterval)
+	case c.LostAfter < c.DisconnectAfter:
+		return fmt.Errorf("-lost-after (%s) cannot be less than -disconnect-after (%s)", c.LostAfter, c.DisconnectAfter)
+	case c.DeadServerAfter < 0:
+		return errors.New("-dead-server-after cannot be negative")
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return "", fmt.Errorf("the %s address %q is not on loopback: whoever can reach an agent can run code on it, "+
-			"and this version has no TLS or tokens; use 127.0.0.1:%s", what, address, port)
-	}
-	return net.JoinHostPort(host, port), nil
+	return nil
 }

@@ -14,10 +14,12 @@ import (
 
 // The entries of a data folder.
 const (
-	lockFile  = "agent.lock"
-	idFile    = "agent-id"
-	serverDir = "server"
-	clientDir = "client"
+	lockFile = "agent.lock"
+	keyFile  = "agent-key"
+	// serversFile has the RPC addresses that a client has learned, one a line.
+	serversFile = "servers"
+	serverDir   = "server"
+	clientDir   = "client"
 )
 
 // lockDataDir keeps other agents out of a folder until unlock is called or the process ends.
@@ -36,25 +38,25 @@ func lockDataDir(dir string) (unlock func() error, err error) {
 	return lock.Unlock, nil
 }
 
-// loadID returns the ID that names this agent in Raft and as a node. The first start makes it.
-func loadID(dir string) (string, error) {
-	path := filepath.Join(dir, idFile)
+// loadKey returns the secret from which the agent's ID derives, in Raft and as a node. The first start makes it.
+func loadKey(dir string) (string, error) {
+	path := filepath.Join(dir, keyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Join(dir, serverDir)); err == nil {
 			return "", fmt.Errorf("%s is missing from a data folder that has been used", path)
 		}
-		id := uuid.NewString()
-		return id, writeDurably(path, id+"\n")
+		key := uuid.NewString()
+		return key, writeDurably(path, key+"\n")
 	}
 	if err != nil {
 		return "", err
 	}
-	id := strings.TrimSpace(string(text))
-	if err := uuid.Validate(id); err != nil {
-		return "", fmt.Errorf("%s does not hold an ID: %w", path, err)
+	key := strings.TrimSpace(string(text))
+	if uuid.Validate(key) != nil {
+		return "", fmt.Errorf("%s does not hold a key", path)
 	}
-	return id, nil
+	return key, nil
 }
 
 // writeDurably leaves the whole file or none, even if the power fails.

@@ -9,6 +9,8 @@ package api
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"net"
 	"net/http"
@@ -36,19 +38,22 @@ type Config struct {
 	Addresses []string
 	Namespace string
 	Token     string
+	// CAFile, if set, holds the only certificates that are trusted, in PEM. Addresses without a scheme then mean https.
+	CAFile string
 	// RetryFor is how long a request is repeated while the cluster cannot serve it.
 	// Zero means ten seconds. If it is negative, each address is tried once.
 	RetryFor time.Duration
-	// HTTPClient replaces the default one. A Timeout on it cuts blocking queries and log streams short.
+	// HTTPClient replaces the default one, and with it CAFile's trust. A Timeout on it cuts blocking queries and log streams short.
 	HTTPClient *http.Client
 }
 
-// ConfigFromEnv reads WEIR_ADDR (comma-separated), WEIR_NAMESPACE and WEIR_TOKEN.
+// ConfigFromEnv reads WEIR_ADDR (comma-separated), WEIR_NAMESPACE, WEIR_TOKEN and WEIR_CACERT.
 func ConfigFromEnv() Config {
 	return Config{
 		Addresses: strings.Fields(strings.ReplaceAll(os.Getenv("WEIR_ADDR"), ",", " ")),
 		Namespace: os.Getenv("WEIR_NAMESPACE"),
-		Token:     os.Getenv("WEIR_TOKEN"),
+		Token:     strings.TrimSpace(os.Getenv("WEIR_TOKEN")),
+		CAFile:    os.Getenv("WEIR_CACERT"),
 	}
 }
 
@@ -61,6 +66,8 @@ type Client struct {
 	token     string
 	retryFor  time.Duration
 	http      *http.Client
+	// untraced is set for the caller's own HTTP client, which need not report its connections.
+	untraced bool
 }
 
 // New checks the configuration and returns a client. It makes no connection.
@@ -71,16 +78,28 @@ func New(config Config) (*Client, error) {
 		token:     config.Token,
 		retryFor:  cmp.Or(config.RetryFor, 10*time.Second),
 		http:      cmp.Or(config.HTTPClient, defaultHTTPClient),
+		untraced:  config.HTTPClient != nil,
+	}
+	scheme := "http://"
+	if config.CAFile != "" {
+		scheme = "https://"
+	}
+	if config.CAFile != "" && config.HTTPClient == nil {
+		authority, err := readCA(config.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		c.http = newHTTPClient(&tls.Config{RootCAs: authority})
+	}
+	if len(config.Addresses) == 0 {
+		config.Addresses = []string{strings.TrimPrefix(DefaultAddress, "http://")}
 	}
 	for _, address := range config.Addresses {
-		base, err := baseURL(address)
+		base, err := baseURL(address, scheme)
 		if err != nil {
 			return nil, err
 		}
 		c.addresses = append(c.addresses, base)
-	}
-	if len(c.addresses) == 0 {
-		c.addresses = []string{DefaultAddress}
 	}
 	return c, nil
 }
@@ -95,23 +114,40 @@ func (c *Client) InNamespace(namespace string) *Client {
 	return &other
 }
 
-var defaultHTTPClient = &http.Client{
-	Transport: &http.Transport{
-		// This never picks a proxy for localhost or a loopback address.
-		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 16,
-		IdleConnTimeout:     30 * time.Second,
-	},
-	// Following a redirect would turn a write into a read, and report it as done.
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+var defaultHTTPClient = newHTTPClient(nil)
+
+func newHTTPClient(trust *tls.Config) *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			// This never picks a proxy for localhost or a loopback address.
+			Proxy:               http.ProxyFromEnvironment,
+			DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+			TLSClientConfig:     trust,
+			TLSHandshakeTimeout: 10 * time.Second,
+			MaxIdleConnsPerHost: 16,
+			IdleConnTimeout:     30 * time.Second,
+		},
+		// Following a redirect would turn a write into a read, and report it as done.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 }
 
-func baseURL(address string) (string, error) {
+func readCA(path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the CA: %w", err)
+	}
+	authority := x509.NewCertPool()
+	if !authority.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM", path)
+	}
+	return authority, nil
+}
+
+func baseURL(address, scheme string) (string, error) {
 	full := address
 	if !strings.Contains(full, "://") {
-		full = "http://" + full
+		full = scheme + full
 	}
 	u, err := url.Parse(full)
 	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "http" && u.Scheme != "https") {

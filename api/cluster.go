@@ -17,11 +17,6 @@ func (c *Client) Leader(ctx context.Context) (string, error) {
 	return leader, err
 }
 
-// Nodes lists a page of the machines that run tasks.
-func (c *Client) Nodes(ctx context.Context, options ListOptions) ([]Node, Meta, error) {
-	return get[[]Node](ctx, c, "/v1/nodes", options.values())
-}
-
 // Allocations lists a page of the live allocations.
 func (c *Client) Allocations(ctx context.Context, options ListOptions) ([]Allocation, Meta, error) {
 	return get[[]Allocation](ctx, c, "/v1/allocations", options.values())
@@ -36,4 +31,24 @@ func (c *Client) Check(ctx context.Context, q Query) (*CheckResult, Meta, error)
 func (c *Client) Collect(ctx context.Context, options WriteOptions) error {
 	_, err := write[struct{}](ctx, c, request{method: http.MethodPut, path: "/v1/system/gc"}, options)
 	return err
+}
+
+// Scheduler says whether tasks are placed and timers fire. They are paused after a restore.
+type Scheduler struct {
+	Paused bool `json:"paused"`
+}
+
+// Scheduler reads whether scheduling is paused.
+func (c *Client) Scheduler(ctx context.Context, q Query) (*Scheduler, Meta, error) {
+	return get[*Scheduler](ctx, c, "/v1/operator/scheduler", q.values())
+}
+
+// PauseScheduler holds back placements, timers and retention. Running tasks go on.
+func (c *Client) PauseScheduler(ctx context.Context, options WriteOptions) (*Scheduler, error) {
+	return write[*Scheduler](ctx, c, request{method: http.MethodPost, path: "/v1/operator/scheduler/pause"}, options)
+}
+
+// ResumeScheduler ends a pause.
+func (c *Client) ResumeScheduler(ctx context.Context, options WriteOptions) (*Scheduler, error) {
+	return write[*Scheduler](ctx, c, request{method: http.MethodPost, path: "/v1/operator/scheduler/resume"}, options)
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ var (
 // The values of Error.Code. Later versions may add more.
 const (
 	CodeInvalid        = "invalid"
+	CodeUnauthorized   = "unauthorized"
 	CodeForbidden      = "forbidden"
 	CodeNotFound       = "not_found"
 	CodeAlreadyExists  = "already_exists"
@@ -59,7 +61,12 @@ const maxErrorBytes = 16 << 20
 // readError interprets a response that is no success. It may come from a proxy, and so have any body.
 func readError(response *http.Response) *Error {
 	refusal := &Error{Status: response.StatusCode}
-	if json.NewDecoder(io.LimitReader(response.Body, maxErrorBytes)).Decode(refusal) == nil && refusal.Code != "" {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // What came is judged by itself.
+	if json.Unmarshal(body, refusal) == nil && refusal.Code != "" {
+		return refusal
+	}
+	if response.StatusCode == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")) {
+		refusal.Code, refusal.Message = CodeInvalid, fmt.Sprintf("%s takes only TLS: use https://%[1]s, with the cluster's CA in WEIR_CACERT", response.Request.URL.Host)
 		return refusal
 	}
 	refusal.Message = fmt.Sprintf("%s answered %s", response.Request.URL.Host, response.Status)

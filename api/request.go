@@ -2,8 +2,10 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,6 +28,9 @@ const (
 	maxWait    = 10 * time.Minute
 	firstPause = 50 * time.Millisecond
 	maxPause   = time.Second
+	// Where there are other agents to turn to, one that keeps a try waiting is asked whether it lives, ever less often.
+	firstProbe, lastProbe = time.Second, 10 * time.Second
+	probePatience         = 2 * time.Second
 )
 
 // request is one call, however many tries it takes.
@@ -41,6 +46,8 @@ type request struct {
 	take func(*http.Response) error
 	// keep leaves the answer's body open, for the caller to close.
 	keep bool
+	// patience, unless zero, replaces the usual.
+	patience time.Duration
 }
 
 func (r *request) writes() bool { return r.method != http.MethodGet && r.method != http.MethodHead }
@@ -51,7 +58,7 @@ func (r *request) limit() time.Duration {
 		return 0
 	}
 	if !r.query.Has("index") {
-		return patience
+		return cmp.Or(r.patience, patience)
 	}
 	if wait, err := time.ParseDuration(r.query.Get("wait")); err == nil && wait > 0 {
 		return min(wait, maxWait) + patience
@@ -171,14 +178,22 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("%s was silent for %s", req.URL.Host, limit)) }).Stop()
 	}
 
+	if len(c.addresses) > 1 {
+		// This lasts until the answer has been read, so it also ends a stream from a frozen agent.
+		watch := time.AfterFunc(firstProbe, func() { c.probe(ctx, address, cancel) })
+		context.AfterFunc(ctx, func() { watch.Stop() })
+	}
+
 	response, err := c.http.Do(req)
 	if err != nil {
 		cancel(nil)
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
 		}
-		// A transport of the caller's own need not report its connections.
-		sent := connected.Load() || c.http != defaultHTTPClient && !isDialError(err)
+		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+			return outcome{err: fmt.Errorf("%s: %w (WEIR_CACERT names the cluster's CA)", req.URL.Host, err)}
+		}
+		sent := connected.Load() || c.untraced && !isDialError(err)
 		return outcome{err: err, reached: sent, doubt: sent}
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
@@ -195,6 +210,32 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		return outcome{err: fmt.Errorf("reading the answer of %s: %w", req.URL.Host, err), reached: true, doubt: true}
 	}
 	return outcome{header: response.Header, final: true}
+}
+
+// probe gives up on a try whose agent has frozen or been cut off, which only a second request can tell from one that is slow.
+func (c *Client) probe(ctx context.Context, address string, giveUp context.CancelCauseFunc) {
+	for pause := firstProbe; ; pause = min(2*pause, lastProbe) {
+		if !c.answers(ctx, address) {
+			giveUp(fmt.Errorf("%s has stopped answering", address))
+			return
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *Client) answers(ctx context.Context, address string) bool {
+	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodHead, address+"/v1/health/live", nil)
+	if err != nil {
+		return false
+	}
+	response, err := c.http.Do(req)
+	return err == nil && response.Body.Close() == nil
 }
 
 func isDialError(err error) bool {

@@ -226,17 +226,6 @@ type Allocation struct {
 	ExitCode   *int      `json:"exitCode,omitempty"`
 }
 
-// Node is a machine that runs tasks.
-type Node struct {
-	ID       string            `json:"id"`
-	Name     string            `json:"name"`
-	Status   string            `json:"status"`
-	Labels   map[string]string `json:"labels,omitempty"`
-	Drivers  []string          `json:"drivers"`
-	Tasks    int               `json:"tasks"`
-	MaxTasks int               `json:"maxTasks"`
-}
-
 // ConfigMap is a named set of strings that workflows can read.
 type ConfigMap struct {
 	APIVersion string            `json:"apiVersion"`
@@ -260,13 +249,16 @@ type ObjectChange struct {
 	Change string `json:"change"`
 }
 
+// StreamNotice is the stream of a line in which Weir says why it cannot read a task's log.
+const StreamNotice = "weir"
+
 // LogLine is one line of a task's output.
 type LogLine struct {
 	Time time.Time `json:"time"`
 	// Step is the step's name and DisplayName its short form.
 	Step        string `json:"step"`
 	DisplayName string `json:"displayName"`
-	// Stream is stdout or stderr.
+	// Stream is stdout, stderr or StreamNotice.
 	Stream string `json:"stream"`
 	Text   string `json:"text"`
 	// Raw is sent only for a line that is not valid UTF-8, which a JSON string cannot carry. Client.Logs puts it in Text.
@@ -281,6 +273,8 @@ type CheckResult struct {
 	Workflows int      `json:"workflows"`
 	Steps     int      `json:"steps"`
 	Breaches  []string `json:"breaches"`
+	// Digest stands for the whole state. Servers at one index have equal digests.
+	Digest string `json:"digest"`
 }
 
 // Fault is a mistake, or a warning, at a place in a file.

@@ -85,7 +85,7 @@ func (c *Client) Ready() <-chan struct{} { return c.ready }
 func (c *Client) Health() error { return c.health.check() }
 
 // Methods serves what the servers call on a node.
-func (c *Client) Methods() transport.Caller { return &c.methods }
+func (c *Client) Methods() *transport.Mux { return &c.methods }
 
 // Drivers returns the node's drivers.
 func (c *Client) Drivers() []string { return slices.Clone(c.node.Drivers) }

@@ -21,17 +21,18 @@ type planHead struct {
 
 	Follows structs.Index
 	// Tables holds the table of each row that follows.
-	Tables  []byte
-	Deletes []structs.RowKey
-	Bumps   []structs.Scope
-	Drops   []structs.Scope
+	Tables   []byte
+	Deletes  []structs.RowKey
+	Bumps    []structs.Scope
+	Drops    []structs.Scope
+	Restores bool
 }
 
 // EncodePlan returns the Raft entry for a plan. Equal plans give equal bytes.
 func EncodePlan(plan *structs.Plan) ([]byte, error) {
 	head := planHead{
 		Follows: plan.Follows, Tables: make([]byte, len(plan.Puts)),
-		Deletes: plan.Deletes, Bumps: plan.Bumps, Drops: plan.Drops,
+		Deletes: plan.Deletes, Bumps: plan.Bumps, Drops: plan.Drops, Restores: plan.Restores,
 	}
 	for i, row := range plan.Puts {
 		head.Tables[i] = byte(row.Table())
@@ -87,7 +88,7 @@ func DecodePlan(entry []byte) (*structs.Plan, error) {
 	}
 	plan := &structs.Plan{
 		Follows: head.Follows, Puts: make([]structs.Row, len(head.Tables)),
-		Deletes: head.Deletes, Bumps: head.Bumps, Drops: head.Drops,
+		Deletes: head.Deletes, Bumps: head.Bumps, Drops: head.Drops, Restores: head.Restores,
 	}
 	for i, table := range head.Tables {
 		if plan.Puts[i], err = decodeRow(decoder, structs.Table(table)); err != nil {

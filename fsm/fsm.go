@@ -69,7 +69,11 @@ func (f *FSM) Apply(entry *raft.Log) any {
 	}
 	f.count(len(entry.Data))
 	plan, err := DecodePlan(entry.Data)
-	if err == nil {
+	switch {
+	case err != nil:
+	case plan.Restores:
+		err = f.restoreBackup(plan)
+	default:
 		err = f.journal.record(plan, f.store.Apply)
 	}
 	if err == nil || errors.Is(err, state.ErrStalePlan) {
@@ -101,20 +105,24 @@ func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 // Restore replaces the state by a snapshot's, or leaves it as it is.
 func (f *FSM) Restore(from io.ReadCloser) error {
 	defer from.Close()
-	var size int64
-	err := f.journal.restart(func() (structs.Index, error) {
-		err := f.store.Restore(func(put func(structs.Row)) (err error) {
-			size, err = readSnapshot(from, put)
-			return err
-		})
-		return f.store.View().Cluster().Index, err
-	})
+	size, err := f.load(from)
 	if err != nil {
 		return err
 	}
 	f.savedBytes.Store(f.logBytes.Load())
 	f.snapshotBytes.Store(size)
 	return nil
+}
+
+func (f *FSM) load(snapshot io.Reader) (size int64, err error) {
+	err = f.journal.restart(func() (structs.Index, error) {
+		err := f.store.Restore(func(put func(structs.Row)) (err error) {
+			size, err = readSnapshot(snapshot, put)
+			return err
+		})
+		return f.store.View().Cluster().Index, err
+	})
+	return size, err
 }
 
 // capture is a snapshot that is yet to be written.

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 
@@ -13,7 +14,13 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
-	event.CreateOnly = r.CreateOnly
+	right := structs.RightAdmin
+	if event.CreateOnly = r.CreateOnly; r.CreateOnly {
+		right = structs.RightSubmit
+	}
+	if err := callerOf(ctx).needsFor(right, event.ConfigMaps, event.Secrets); err != nil {
+		return nil, err
+	}
 	receipt, err := e.write(ctx, r.RequestID, event,
 		[]byte("apply"), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
 	if err != nil {
@@ -30,7 +37,7 @@ func (e *endpoints) deleteConfigMap(ctx context.Context, r *structs.ObjectReques
 	return &structs.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
 }
 
-func (e *endpoints) getConfigMap(ctx context.Context, r *structs.ConfigMapRequest) (*structs.ConfigMapReply, error) {
+func (e *endpoints) getConfigMap(ctx context.Context, r *structs.NameRequest) (*structs.ConfigMapReply, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return nil, err
 	}
@@ -50,5 +57,17 @@ func (e *endpoints) listConfigMaps(ctx context.Context, r *structs.ListRequest) 
 	if r.Namespace == structs.AllNamespaces {
 		rows = state.All[*structs.ConfigMap](view.Reader)
 	}
-	return fillByKey(p, meta, rows, every), nil
+	c := callerOf(ctx)
+	return fillByKey(p, meta, rows, func(m *structs.ConfigMap) (*structs.ConfigMap, bool) { return m, c.reads(m.Namespace) }), nil
+}
+
+// needsFor returns nil if the caller has a right in the namespace of each of a file's objects.
+func (c caller) needsFor(right structs.Right, configMaps []*structs.ConfigMap, secrets []*structs.Secret) (err error) {
+	for _, m := range configMaps {
+		err = cmp.Or(err, c.needs(right, m.Namespace))
+	}
+	for _, s := range secrets {
+		err = cmp.Or(err, c.needs(right, s.Namespace))
+	}
+	return err
 }

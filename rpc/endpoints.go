@@ -1,4 +1,5 @@
-// Package rpc holds a server's endpoints. A write is parsed and validated here and then handed to the
+// Package rpc holds a server's endpoints. A call is routed to the server that should answer it, and checked against its
+// method's rule there. A write is parsed and validated here and then handed to the
 // leader's loop; a read is answered from one view of the state, which the one blocking-query helper picks.
 package rpc
 
@@ -12,7 +13,10 @@ import (
 )
 
 // Leader is what the endpoints need of Raft and of the leader's loop.
+// Write and Confirm refuse as Elsewhere on a server that does not lead.
 type Leader interface {
+	// Route says where calls for the leader go now.
+	Route() Route
 	// Write puts writes in the inbox, and returns their outcomes once those are committed.
 	Write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error)
 	// Confirm returns once this server is known to lead, so that its state holds every write
@@ -20,6 +24,28 @@ type Leader interface {
 	Confirm(ctx context.Context) (lost <-chan struct{}, err error)
 	// Contact says who leads, as far as this server knows.
 	Contact() Contact
+	// Heard restarts the clock of a node's silence.
+	Heard(structs.NodeID)
+}
+
+// Peers is what the endpoints need to know of the other servers, and do to them.
+type Peers interface {
+	Status() *structs.ServerStatus
+	Founding() (*structs.FoundingReply, error)
+	// Others reaches each other member of Raft.
+	Others() []transport.Caller
+	Members(context.Context) []structs.Member
+	RemovePeer(ctx context.Context, server string) (*structs.Member, error)
+	// Transfer hands leadership to a server, or with no name to the fittest.
+	Transfer(ctx context.Context, server string) (*structs.Member, error)
+}
+
+// Backups is what the endpoints need of the stored format.
+type Backups interface {
+	Digest(*state.View) (string, error)
+	Backup(*state.View) ([]byte, error)
+	// Restore replaces the state by a backup's, in which it records the request. It returns the new index.
+	Restore(ctx context.Context, request structs.Request, backup []byte) (structs.Index, error)
 }
 
 // Journal is what the endpoints need to know of the latest plans.
@@ -35,7 +61,13 @@ type Config struct {
 	Store   *state.Store
 	Journal Journal
 	Leader  Leader
+	Peers   Peers
+	Backups Backups
 	Nodes   *Nodes
+	// NeedsToken refuses users without a token even before the first is made.
+	NeedsToken bool
+	// GossipKey, if the servers have one, is what proves the right to make the first token.
+	GossipKey []byte
 	// Labels gives the labels that a workflow is shown with, which are the ones that selectors match.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
 	// Stopping closes when the server shuts down.
@@ -44,55 +76,89 @@ type Config struct {
 
 type endpoints struct {
 	Config
+	mux *transport.Mux
 	// parsers bounds how many files are parsed at once, and so the memory that a flood of them takes.
 	parsers slots
 }
 
 // NewMux returns the methods of a server.
 func NewMux(c Config) *transport.Mux {
-	e := &endpoints{Config: c, parsers: make(slots, max(2, runtime.GOMAXPROCS(0)))}
-	mux := &transport.Mux{}
+	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: make(slots, max(2, runtime.GOMAXPROCS(0)))}
+	e.serveWorkflows()
+	e.serveObjects()
+	e.serveOperators()
+	e.serveAgents()
+	return e.mux
+}
 
-	transport.WorkflowSubmit.Handle(mux, e.submit)
-	transport.WorkflowSubmitJob.Handle(mux, e.submitJob)
-	transport.WorkflowStop.Handle(mux, e.shutDown(structs.ShutdownStop))
-	transport.WorkflowTerminate.Handle(mux, e.shutDown(structs.ShutdownTerminate))
-	transport.WorkflowDelete.Handle(mux, e.deleteWorkflow)
-	transport.WorkflowSuspend.Handle(mux, e.suspend)
-	transport.WorkflowResume.Handle(mux, e.resume)
-	transport.WorkflowSet.Handle(mux, e.set)
-	transport.WorkflowRetry.Handle(mux, e.retry)
-	transport.WorkflowResubmit.Handle(mux, e.resubmit)
+func (e *endpoints) serveWorkflows() {
+	serve(e, transport.WorkflowSubmit, somewhere(structs.RightSubmit), e.submit)
+	serve(e, transport.WorkflowSubmitJob, somewhere(structs.RightSubmit), e.submitJob)
+	serve(e, transport.WorkflowStop, submitters, e.shutDown(structs.ShutdownStop))
+	serve(e, transport.WorkflowTerminate, submitters, e.shutDown(structs.ShutdownTerminate))
+	serve(e, transport.WorkflowDelete, submitters, e.deleteWorkflow)
+	serve(e, transport.WorkflowSuspend, submitters, e.suspend)
+	serve(e, transport.WorkflowResume, submitters, e.resume)
+	serve(e, transport.WorkflowSet, submitters, e.set)
+	serve(e, transport.WorkflowRetry, submitters, e.retry)
+	serve(e, transport.WorkflowResubmit, submitters, e.resubmit)
 
-	transport.WorkflowGet.Handle(mux, e.getWorkflow)
-	transport.WorkflowWhy.Handle(mux, e.explain)
-	transport.WorkflowList.Handle(mux, e.listWorkflows)
-	transport.WorkflowSteps.Handle(mux, e.listSteps((*structs.Step).Listed))
-	transport.WorkflowAllocations.Handle(mux, e.listSteps(placed))
-	transport.WorkflowOutline.Handle(mux, e.outline)
-	transport.WorkflowChanges.Handle(mux, e.changes)
+	serve(e, transport.WorkflowGet, readers, e.getWorkflow)
+	serve(e, transport.WorkflowWhy, readers, e.explain)
+	serve(e, transport.WorkflowList, listers, e.listWorkflows)
+	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
+	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
+	serve(e, transport.WorkflowOutline, readers, e.outline)
+	serve(e, transport.WorkflowChanges, readers, e.changes)
+	serve(e, transport.AllocationList, listers, e.listAllocations)
+	serve(e, transport.AllocationLogs, readers, e.logs)
+}
 
-	transport.ConfigMapApply.Handle(mux, e.apply)
-	transport.ConfigMapDelete.Handle(mux, e.deleteConfigMap)
-	transport.ConfigMapGet.Handle(mux, e.getConfigMap)
-	transport.ConfigMapList.Handle(mux, e.listConfigMaps)
+func (e *endpoints) serveObjects() {
+	serve(e, transport.ObjectApply, somewhere(structs.RightSubmit), e.apply)
+	serve(e, transport.ConfigMapDelete, admins, e.deleteConfigMap)
+	serve(e, transport.ConfigMapGet, readers, e.getConfigMap)
+	serve(e, transport.ConfigMapList, listers, e.listConfigMaps)
+	serve(e, transport.SecretDelete, admins, e.deleteSecret)
+	serve(e, transport.SecretGet, readers, e.getSecret)
+	serve(e, transport.SecretList, listers, e.listSecrets)
 
-	transport.NodeRegister.Handle(mux, e.register)
-	transport.NodeHeartbeat.Handle(mux, e.heartbeat)
-	transport.NodeLeave.Handle(mux, e.leave)
-	transport.NodeFeed.Handle(mux, e.feed)
-	transport.NodeReport.Handle(mux, e.report)
-	transport.NodeList.Handle(mux, e.listNodes)
+	serve(e, transport.LockList, listers, e.listLocks)
+	serve(e, transport.LockSet, lockAdmins, e.setLock)
+	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
+}
 
-	transport.AllocationList.Handle(mux, e.listAllocations)
-	transport.AllocationLogs.Handle(mux, e.logs)
+func (e *endpoints) serveOperators() {
+	serve(e, transport.StatusLeader, somewhere(structs.RightRead), e.leader)
+	serve(e, transport.NodeList, somewhere(structs.RightRead), e.listNodes)
+	serve(e, transport.NodeDrain, operators, e.drain)
+	serve(e, transport.NodePurge, operators, e.purge)
+	serve(e, transport.SchedulerGet, somewhere(structs.RightRead), e.getScheduler)
+	serve(e, transport.SchedulerPause, operators, e.pause)
+	serve(e, transport.SystemCollect, operators, e.collect)
 
-	transport.LockList.Handle(mux, e.listLocks)
-	transport.LockSet.Handle(mux, e.setLock)
-	transport.LockDelete.Handle(mux, e.deleteLock)
+	serve(e, transport.OperatorCheck, operators, e.check)
+	serve(e, transport.OperatorMembers, somewhere(structs.RightRead), e.members)
+	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
+	serve(e, transport.OperatorTransfer, operators, e.transfer)
+	serve(e, transport.OperatorBackup, operators, e.backup)
+	serve(e, transport.OperatorRestore, operators, e.restore)
 
-	transport.StatusLeader.Handle(mux, e.leader)
-	transport.OperatorCheck.Handle(mux, e.check)
-	transport.SystemCollect.Handle(mux, e.collect)
-	return mux
+	serve(e, transport.TokenBootstrap, anybody, e.bootstrap)
+	serve(e, transport.TokenAccess, somewhere(structs.RightRead), e.access)
+	serve(e, transport.TokenCreate, operators, e.createToken)
+	serve(e, transport.TokenRevoke, operators, e.revokeToken)
+	serve(e, transport.TokenList, operators, e.listTokens)
+}
+
+func (e *endpoints) serveAgents() {
+	serve(e, transport.NodeRegister, theNode, e.register)
+	serve(e, transport.NodeHeartbeat, theNode, e.heartbeat)
+	serve(e, transport.NodeLeave, theNode, e.leave)
+	serve(e, transport.NodeFeed, theNode, e.feed)
+	serve(e, transport.NodeReport, theNode, e.report)
+
+	serveHere(e, transport.ServerStatus, agents, e.status)
+	serveHere(e, transport.ServerFounding, servers, e.founding)
+	serveHere(e, transport.ServerLogs, servers, e.logsHere)
 }

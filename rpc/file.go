@@ -80,7 +80,7 @@ func (f file) refuse(format string, args ...any) error {
 	return &structs.Error{Code: structs.CodeInvalid, Message: f.name + ": " + message, Faults: []structs.Fault{{File: f.name, Message: message}}}
 }
 
-// submission puts ConfigMaps that name no namespace where the workflow will look for them.
+// submission puts objects that name no namespace where the workflow will look for them.
 func (f file) submission() (event structs.SubmitEvent, err error) {
 	if len(f.Workflows) != 1 {
 		return event, f.refuse("a submission needs exactly one Workflow, and the file has %d", len(f.Workflows))
@@ -91,7 +91,7 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 	if err := spec.ValidNamespace(event.Namespace); err != nil {
 		return event, f.refuse("%v", err)
 	}
-	if event.ConfigMaps, err = f.configMaps(event.Namespace); err != nil {
+	if event.ConfigMaps, event.Secrets, err = f.objects(event.Namespace); err != nil {
 		return event, err
 	}
 	if event.JSON, err = json.Marshal(&workflow.Spec); err != nil {
@@ -111,33 +111,44 @@ func (f file) application() (event structs.ApplyEvent, err error) {
 	switch {
 	case len(f.Workflows) > 0:
 		return event, f.refuse("a Workflow is not applied: use submit")
-	case len(f.ConfigMaps) == 0:
+	case len(f.ConfigMaps)+len(f.Secrets) == 0:
 		return event, f.refuse("the file has nothing to apply")
 	}
-	event.ConfigMaps, err = f.configMaps(f.namespace)
+	event.ConfigMaps, event.Secrets, err = f.objects(f.namespace)
 	return event, err
 }
 
-func (f file) configMaps(namespace string) ([]*structs.ConfigMap, error) {
-	var rows []*structs.ConfigMap
-	keys, size := map[string]bool{}, 0
+// objects returns the rows of the file's objects other than workflows.
+func (f file) objects(namespace string) (configMaps []*structs.ConfigMap, secrets []*structs.Secret, err error) {
+	seen, size := map[[3]string]bool{}, 0
+	place := func(kind string, m spec.ObjectMeta) string {
+		in := cmp.Or(m.Namespace, namespace)
+		switch bad := cmp.Or(spec.ValidNamespace(in), spec.ValidName(m.Name)); {
+		case bad != nil:
+			err = cmp.Or(err, f.refuse("in a %s: %v", kind, bad))
+		case seen[[3]string{kind, in, m.Name}]:
+			err = cmp.Or(err, f.refuse("the %s %q is there twice", kind, m.Name))
+		}
+		seen[[3]string{kind, in, m.Name}] = true
+		return in
+	}
 	for _, m := range f.ConfigMaps {
 		row := &structs.ConfigMap{
-			Namespace: cmp.Or(m.Metadata.Namespace, namespace), Name: m.Metadata.Name,
+			Namespace: place(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
 			Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data,
 		}
-		if err := cmp.Or(spec.ValidNamespace(row.Namespace), spec.ValidName(row.Name)); err != nil {
-			return nil, f.refuse("in a ConfigMap: %v", err)
+		configMaps, size = append(configMaps, row), size+row.Bytes()
+	}
+	for _, s := range f.Secrets {
+		row := &structs.Secret{
+			Namespace: place(spec.KindSecret, s.Metadata), Name: s.Metadata.Name,
+			Labels: s.Metadata.Labels, Annotations: s.Metadata.Annotations, Type: s.Type, Data: s.Values(),
 		}
-		if keys[row.Key()] {
-			return nil, f.refuse("the ConfigMap %q is there twice", row.Name)
-		}
-		keys[row.Key()] = true
-		rows, size = append(rows, row), size+row.Bytes()
+		secrets, size = append(secrets, row), size+row.Bytes()
 	}
 	// They are committed in one plan.
-	if err := cmp.Or(limits.FileObjects.Check("the number of ConfigMaps", len(rows)), limits.RequestBytes.Check("the data of the ConfigMaps", size)); err != nil {
-		return nil, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
+	if over := cmp.Or(limits.FileObjects.Check("the number of objects", len(seen)), limits.RequestBytes.Check("the data of the objects", size)); over != nil {
+		err = cmp.Or(err, error(structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, over)))
 	}
-	return rows, nil
+	return configMaps, secrets, err
 }

@@ -17,7 +17,13 @@ func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*str
 	if r.Namespace == structs.AllNamespaces {
 		prefix = ""
 	}
-	describe := func(lock *structs.Lock) (*structs.LockDetail, bool) { return why.DescribeLock(view.Reader, lock), true }
+	c := callerOf(ctx)
+	describe := func(lock *structs.Lock) (*structs.LockDetail, bool) {
+		if namespace, _, _ := structs.SplitLockName(lock.Name); !c.reads(namespace) {
+			return nil, false
+		}
+		return why.DescribeLock(view.Reader, lock), true
+	}
 	return fillByKey(p, meta, view.Locks(prefix), describe), nil
 }
 

@@ -35,6 +35,9 @@ func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*
 }
 
 func (e *endpoints) heartbeat(ctx context.Context, r *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
+	// This comes before the status is read, and the leader's watch reads them the other way round.
+	// So no lease is counted as lapsed over a time in which it was renewed.
+	e.Leader.Heard(r.Node)
 	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.ScopeNodes))
 	if err != nil {
 		return nil, err

@@ -2,15 +2,12 @@ package rpc
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs"
 )
-
-func (e *endpoints) leader(context.Context, *structs.Empty) (*structs.LeaderReply, error) {
-	return &structs.LeaderReply{Address: e.Leader.Contact().Address}, nil
-}
 
 func (e *endpoints) check(ctx context.Context, options *structs.QueryOptions) (*structs.CheckReply, error) {
 	view, meta, err := e.query(ctx, *options, e.watchAll)
@@ -18,7 +15,38 @@ func (e *endpoints) check(ctx context.Context, options *structs.QueryOptions) (*
 		return nil, err
 	}
 	report := invariant.Check(view)
-	return &structs.CheckReply{Workflows: report.Workflows, Steps: report.Steps, Breaches: report.Breaches, QueryMeta: meta}, nil
+	sum, err := e.Backups.Digest(view)
+	return &structs.CheckReply{Workflows: report.Workflows, Steps: report.Steps, Breaches: report.Breaches, Digest: sum, QueryMeta: meta}, err
+}
+
+func (e *endpoints) drain(ctx context.Context, r *structs.DrainRequest) (*structs.Node, error) {
+	action := fmt.Sprint("drain ", r.Undo)
+	if r.Deadline != nil {
+		if *r.Deadline < 0 || r.Undo {
+			return nil, structs.Errorf(structs.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
+		}
+		action += r.Deadline.String()
+	}
+	receipt, err := e.act(ctx, action, &r.ObjectRequest, structs.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
+	return receipt.Node, err
+}
+
+func (e *endpoints) purge(ctx context.Context, r *structs.ObjectRequest) (*structs.Node, error) {
+	receipt, err := e.act(ctx, "purge", r, structs.PurgeEvent{Node: r.Name})
+	return receipt.Node, err
+}
+
+func (e *endpoints) getScheduler(ctx context.Context, options *structs.QueryOptions) (*structs.SchedulerReply, error) {
+	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	return &structs.SchedulerReply{Paused: view.Cluster().Paused, QueryMeta: meta}, nil
+}
+
+func (e *endpoints) pause(ctx context.Context, r *structs.PauseRequest) (*structs.SchedulerReply, error) {
+	_, err := e.write(ctx, r.RequestID, structs.PauseEvent{Paused: r.Paused}, fmt.Append(nil, "pause ", r.Paused))
+	return &structs.SchedulerReply{Paused: r.Paused}, err
 }
 
 // collect records the wish in one plan, and then waits for the plans that carry it out.
@@ -34,6 +62,9 @@ func (e *endpoints) collect(ctx context.Context, r *structs.CollectRequest) (*st
 		}
 		if oldest := view.Oldest(false); oldest == nil || oldest.Index > receipt.Index {
 			return &structs.Empty{}, nil
+		}
+		if view.Cluster().Paused {
+			return nil, structs.Errorf(structs.CodeConflict, "the collection waits until scheduling is resumed: `weir operator scheduler resume`")
 		}
 		options.Index = meta.Index
 	}

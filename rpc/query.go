@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -48,7 +49,7 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 			return view, structs.QueryMeta{Index: w.Index, KnownLeader: contact.Address != "", LastContact: contact.Age}, nil
 		}
 		if timeout == nil {
-			timeout = time.After(min(cmp.Or(options.Wait, limits.DefaultQueryWait), limits.MaxQueryWait))
+			timeout = time.After(min(cmp.Or(options.Wait, limits.DefaultQueryWait), limits.MaxQueryWait) - transport.OriginOf(ctx).Waited)
 		}
 		select {
 		case <-w.Changed:
@@ -61,9 +62,9 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		case <-ctx.Done():
 			return nil, structs.QueryMeta{}, ctx.Err()
 		case <-e.Stopping:
-			return nil, structs.QueryMeta{}, structs.Errorf(structs.CodeUnavailable, "the server is shutting down")
+			return nil, structs.QueryMeta{}, errShuttingDown
 		case <-lost:
-			return nil, structs.QueryMeta{}, structs.Errorf(structs.CodeUnavailable, "the server has stopped leading")
+			return nil, structs.QueryMeta{}, structs.Elsewheref("the server has stopped leading")
 		}
 	}
 }

@@ -46,13 +46,13 @@ func TestBadFilesStoreNothing(t *testing.T) {
 	} {
 		refused(c, transport.WorkflowSubmit, servertest.File(text), structs.CodeInvalid, want)
 	}
-	refused(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(settings + "---" + workflow)}, structs.CodeInvalid, "use submit")
+	refused(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(settings + "---" + workflow)}, structs.CodeInvalid, "use submit")
 
 	var many strings.Builder
 	for i := range limits.FileObjects.Max + 1 {
 		many.WriteString(servertest.ConfigMap(fmt.Sprint("map-", i), "") + "---\n")
 	}
-	refused(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(many.String())}, structs.CodeTooLarge, "file-objects")
+	refused(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(many.String())}, structs.CodeTooLarge, "file-objects")
 
 	request := servertest.File(workflow)
 	request.Namespace = "*"
@@ -76,7 +76,7 @@ func TestSubmissionBringsItsConfigMaps(t *testing.T) {
 	if reply := submit("second"); len(reply.Warnings) != 1 || !strings.Contains(reply.Warnings[0].Message, `"settings"`) {
 		t.Errorf("the warnings are %+v", reply.Warnings)
 	}
-	stored := servertest.Call(c, transport.ConfigMapGet, structs.ConfigMapRequest{Namespace: "team", Name: "settings"}).ConfigMap
+	stored := servertest.Call(c, transport.ConfigMapGet, structs.NameRequest{Namespace: "team", Name: "settings"}).ConfigMap
 	if stored == nil || stored.Data["key"] != "first" {
 		t.Errorf("stored: %+v", stored)
 	}

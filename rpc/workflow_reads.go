@@ -73,9 +73,10 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 	if err != nil {
 		return nil, err
 	}
+	c := callerOf(ctx)
 	position := func(w *structs.Workflow) string { return numbered(w.ID) }
 	pick := func(w *structs.Workflow) (none structs.ListedWorkflow, _ bool) {
-		if !strings.HasPrefix(w.Name, r.Prefix) || (len(r.Phases) > 0 && !slices.Contains(r.Phases, w.Phase)) {
+		if !c.reads(w.Namespace) || !strings.HasPrefix(w.Name, r.Prefix) || (len(r.Phases) > 0 && !slices.Contains(r.Phases, w.Phase)) {
 			return none, false
 		}
 		metadata := *view.Spec(w.ID)

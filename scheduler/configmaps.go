@@ -10,17 +10,9 @@ import (
 func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, next := range configMaps {
-		var change structs.Change
-		switch old := p.draft.ConfigMap(next.Namespace, next.Name); {
-		case old == nil:
-			change = structs.ChangeCreated
-		case maps.Equal(old.Data, next.Data) && maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations):
-			change = structs.ChangeUnchanged
-		case createOnly:
-			change = structs.ChangeDiffers
-		default:
-			change = structs.ChangeUpdated
-		}
+		old := p.draft.ConfigMap(next.Namespace, next.Name)
+		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
+		change := changeOf(old != nil, same, createOnly)
 		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
 			p.draft.Put(next)
 			p.followLimits(next)
@@ -28,6 +20,19 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change})
 	}
 	return changes
+}
+
+func changeOf(exists, same, createOnly bool) structs.Change {
+	switch {
+	case !exists:
+		return structs.ChangeCreated
+	case same:
+		return structs.ChangeUnchanged
+	case createOnly:
+		return structs.ChangeDiffers
+	default:
+		return structs.ChangeUpdated
+	}
 }
 
 func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {

@@ -144,8 +144,7 @@ func hasKey(configMap *structs.ConfigMap, key string) bool {
 // resolveLock returns the full name of the lock whose name ends as given: one in use, or else a ConfigMap's limit.
 // A plain word that is neither names a new database semaphore.
 func (p *pass) resolveLock(namespace, given string) (string, error) {
-	switch _, kind, _ := structs.SplitLockName(given); kind {
-	case structs.LockMutex, structs.LockConfigMap, structs.LockDatabase:
+	if _, kind, _ := structs.SplitLockName(given); kind.Valid() {
 		return given, nil
 	}
 	var found []string

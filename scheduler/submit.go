@@ -26,7 +26,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 			return refuse(structs.CodeAlreadyExists, "workflow %s already exists in namespace %s", ref.Name, ref.Namespace)
 		}
 	}
-	objects := p.applyConfigMaps(event.ConfigMaps, true)
+	objects := append(p.applyConfigMaps(event.ConfigMaps, true), p.applySecrets(event.Secrets, true)...)
 
 	p.cluster.LastWorkflow++
 	id, source := p.cluster.LastWorkflow, event.Program.Spec

@@ -60,9 +60,16 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 		if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
 			return refuse(structs.CodeInvalid, "%v", err)
 		}
-		return structs.Outcome{Receipt: structs.Receipt{Objects: p.applyConfigMaps(e.ConfigMaps, e.CreateOnly)}}
+		objects := append(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly)...)
+		return structs.Outcome{Receipt: structs.Receipt{Objects: objects}}
+	case structs.DeleteSecretEvent:
+		return p.deleteSecret(e.Namespace, e.Name)
 	case structs.DeleteConfigMapEvent:
 		return p.deleteConfigMap(e.Namespace, e.Name)
+	case structs.TokenEvent:
+		return p.createToken(&e)
+	case structs.RevokeEvent:
+		return p.revokeToken(e.Name)
 	case structs.NodeEvent:
 		return p.applyToNodes(e)
 	default:

@@ -208,6 +208,11 @@ func (r Reader) Secret(namespace, name string) *structs.Secret {
 	return get[*structs.Secret](r, structs.NameKey(namespace, name))
 }
 
+// Token returns the token with a hash.
+func (r Reader) Token(hash string) *structs.Token {
+	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
+}
+
 // Request returns the record of an earlier write.
 func (r Reader) Request(id string) *structs.Request {
 	return get[*structs.Request](r, (&structs.Request{ID: id}).Key())

@@ -65,13 +65,20 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		if r.Queue.Kind == structs.QueueLock {
 			s.bumps[structs.ScopeLocks] = true
 		}
+	case *structs.Secret:
+		s.addObject(structs.ScopeSecrets, structs.SecretScope(r.Namespace, r.Name), deleted)
+	case *structs.Token:
+		s.bumps[structs.ScopeTokens] = true
 	case *structs.ConfigMap:
-		s.bumps[structs.ScopeConfigMaps] = true
-		if scope := structs.ConfigMapScope(r.Namespace, r.Name); deleted {
-			s.drops = append(s.drops, scope)
-		} else {
-			s.bumps[scope] = true
-		}
+		s.addObject(structs.ScopeConfigMaps, structs.ConfigMapScope(r.Namespace, r.Name), deleted)
+	}
+}
+
+func (s *scopeSet) addObject(list, own structs.Scope, deleted bool) {
+	if s.bumps[list] = true; deleted {
+		s.drops = append(s.drops, own)
+	} else {
+		s.bumps[own] = true
 	}
 }
 

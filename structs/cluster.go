@@ -29,6 +29,8 @@ type Cluster struct {
 	LostNodes bool
 	// Paused holds back placements, timers and retention.
 	Paused bool
+	// Tokens is set once the first token has been made. From then on every user needs one.
+	Tokens bool
 
 	Usage
 	// CollectUpTo sends to the archive every workflow that had finished by this index.

@@ -15,9 +15,11 @@ func (*ConfigMap) Table() Table  { return TableConfigMaps }
 func (c *ConfigMap) Key() string { return NameKey(c.Namespace, c.Name) }
 
 // Bytes is the size of its data.
-func (c *ConfigMap) Bytes() int {
+func (c *ConfigMap) Bytes() int { return dataBytes(c.Data) }
+
+func dataBytes(data map[string]string) int {
 	n := 0
-	for key, value := range c.Data {
+	for key, value := range data {
 		n += len(key) + len(value)
 	}
 	return n

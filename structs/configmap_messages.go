@@ -1,6 +1,6 @@
 package structs
 
-// ApplyRequest carries a file of ConfigMaps. CreateOnly leaves those that exist alone.
+// ApplyRequest carries a file of ConfigMaps and Secrets. CreateOnly leaves those that exist alone.
 type ApplyRequest struct {
 	FileRequest
 	CreateOnly bool
@@ -12,8 +12,8 @@ type ApplyReply struct {
 	Warnings []Fault
 }
 
-// ConfigMapRequest asks for one ConfigMap.
-type ConfigMapRequest struct {
+// NameRequest asks for one object.
+type NameRequest struct {
 	Namespace string
 	Name      string
 	QueryOptions
@@ -22,5 +22,11 @@ type ConfigMapRequest struct {
 // ConfigMapReply has no ConfigMap if there is none of that name.
 type ConfigMapReply struct {
 	ConfigMap *ConfigMap
+	QueryMeta
+}
+
+// SecretReply has no Secret if there is none of that name.
+type SecretReply struct {
+	Secret *SecretOutline
 	QueryMeta
 }

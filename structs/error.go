@@ -14,9 +14,11 @@ const (
 	CodeNotFound      Code = "not_found"
 	CodeAlreadyExists Code = "already_exists"
 	// CodeConflict means that the object's state does not allow the action.
-	CodeConflict  Code = "conflict"
-	CodeForbidden Code = "forbidden"
-	CodeTooLarge  Code = "too_large"
+	CodeConflict Code = "conflict"
+	// CodeUnauthorized means that the request has no valid token, and CodeForbidden that it has too few rights.
+	CodeUnauthorized Code = "unauthorized"
+	CodeForbidden    Code = "forbidden"
+	CodeTooLarge     Code = "too_large"
 	// CodeOverloaded and CodeUnavailable mean that nothing was done, and that a later try may work.
 	CodeOverloaded  Code = "overloaded"
 	CodeUnavailable Code = "unavailable"
@@ -31,6 +33,8 @@ type Error struct {
 	Message string
 	// Faults are the mistakes in a submitted file.
 	Faults []Fault
+	// Elsewhere means that nothing was done, and that another server or the next leader may serve the request.
+	Elsewhere bool
 }
 
 // Fault is a mistake, or a warning, at a place in a file.
@@ -46,6 +50,22 @@ func (e *Error) Error() string { return e.Message }
 // Errorf returns an Error with a formatted message.
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// Elsewheref returns the refusal of a server that is the wrong one to ask.
+func Elsewheref(format string, args ...any) *Error {
+	return &Error{Code: CodeUnavailable, Message: fmt.Sprintf(format, args...), Elsewhere: true}
+}
+
+// IsElsewhere reports whether err is such a refusal.
+func IsElsewhere(err error) bool {
+	coded, ok := errors.AsType[*Error](err)
+	return ok && coded.Elsewhere
+}
+
+// OutcomeUnknown is the error of a write that was cut off.
+func OutcomeUnknown(cause error) *Error {
+	return Errorf(CodeOutcomeUnknown, "the write may or may not have been committed: %v", cause)
 }
 
 // CodeOf returns the code of err, or CodeInternal if it has none.

@@ -17,27 +17,32 @@ type Write struct {
 // Event is something that happened, already parsed and validated. Events are not replicated; the plans that they cause are.
 type Event interface{ event() }
 
-// SubmitEvent creates a workflow, and those of its file's ConfigMaps that do not exist.
+// SubmitEvent creates a workflow, and those of its file's other objects that do not exist.
 type SubmitEvent struct {
 	Namespace  string
 	Metadata   spec.ObjectMeta
 	JSON       []byte
 	Program    *program.Program
 	ConfigMaps []*ConfigMap
+	Secrets    []*Secret
 	// Replace moves a finished workflow of the same name to the archive.
 	Replace bool
 	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
 	Copy *Copy
 }
 
-// ApplyEvent creates ConfigMaps, and updates those that exist unless CreateOnly is set.
+// ApplyEvent creates objects, and updates those that exist unless CreateOnly is set.
 type ApplyEvent struct {
 	ConfigMaps []*ConfigMap
+	Secrets    []*Secret
 	CreateOnly bool
 }
 
 // DeleteConfigMapEvent removes a ConfigMap.
 type DeleteConfigMapEvent struct{ Namespace, Name string }
+
+// DeleteSecretEvent removes a Secret.
+type DeleteSecretEvent struct{ Namespace, Name string }
 
 // WorkflowRef names a workflow. Name may be Latest.
 type WorkflowRef struct {
@@ -94,6 +99,7 @@ type CollectEvent struct{}
 func (SubmitEvent) event()          {}
 func (ApplyEvent) event()           {}
 func (DeleteConfigMapEvent) event() {}
+func (DeleteSecretEvent) event()    {}
 func (ShutdownEvent) event()        {}
 func (DeleteEvent) event()          {}
 func (SuspendEvent) event()         {}
@@ -119,7 +125,9 @@ type Receipt struct {
 	Lock *Lock
 	// Node is the node that was registered, drained or purged, as the write left it.
 	Node *Node
-	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected.
+	// Token is the token that was created or revoked.
+	Token *Token
+	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected. For a restore it is where the state went on.
 	Index Index
 }
 

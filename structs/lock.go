@@ -35,6 +35,9 @@ func SplitLockName(lock string) (namespace string, kind LockKind, name string) {
 	return namespace, LockKind(word), name
 }
 
+// Valid reports whether the kind is one of those above. Only a lock's full name has one as its second part.
+func (k LockKind) Valid() bool { return k == LockMutex || k == LockConfigMap || k == LockDatabase }
+
 // CheckLockName refuses a name that could not be a key.
 func CheckLockName(lock string) error {
 	namespace, _, name := SplitLockName(lock)

@@ -76,6 +76,9 @@ type LogsRequest struct {
 	Wait time.Duration
 }
 
+// Options implements Query.
+func (*LogsRequest) Options() QueryOptions { return QueryOptions{} }
+
 // LogsReply is a bounded part of a log.
 type LogsReply struct {
 	Lines []LogLine
@@ -83,6 +86,8 @@ type LogsReply struct {
 	// More is set if further lines are there already. Ended is set if none will ever follow.
 	More  bool
 	Ended bool
+	// Away, if set, says why the servers cannot reach the node. Next is then the request's Offset.
+	Away string
 }
 
 // LogLine is one line of a task's output, without its newline.

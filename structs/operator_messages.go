@@ -1,5 +1,7 @@
 package structs
 
+import "time"
+
 // LeaderReply has the leader's RPC address, or none if no leader is known.
 type LeaderReply struct{ Address string }
 
@@ -11,5 +13,26 @@ type CheckReply struct {
 	Workflows int
 	Steps     int
 	Breaches  []string
+	// Digest stands for all rows. Servers at one index have equal digests.
+	Digest string
+	QueryMeta
+}
+
+// DrainRequest drains the node that it names, as a DrainEvent does.
+type DrainRequest struct {
+	ObjectRequest
+	Deadline *time.Duration
+	Undo     bool
+}
+
+// PauseRequest pauses or resumes scheduling.
+type PauseRequest struct {
+	RequestID string
+	Paused    bool
+}
+
+// SchedulerReply says whether scheduling is paused.
+type SchedulerReply struct {
+	Paused bool
 	QueryMeta
 }

@@ -10,6 +10,8 @@ type Plan struct {
 	Bumps []Scope
 	// Drops are the scopes whose object is gone. Their version rows go, and ScopeDeletions is bumped.
 	Drops []Scope
+	// Restores, in a plan of no rows, replaces the state by the backup that its BackupPart rows hold.
+	Restores bool
 }
 
 // Index is the cluster's index once the plan is applied.

@@ -11,6 +11,12 @@ type QueryOptions struct {
 	Stale bool
 }
 
+// Query is a request that changes nothing, and so may be sent again. Embedding QueryOptions makes one.
+type Query interface{ Options() QueryOptions }
+
+// Options implements Query.
+func (o QueryOptions) Options() QueryOptions { return o }
+
 // QueryMeta comes with every answer, "not found" included.
 type QueryMeta struct {
 	Index       Index

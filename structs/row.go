@@ -36,6 +36,8 @@ const (
 	TableArchivedNames
 	TableChunks
 	TableSecrets
+	TableTokens
+	TableBackupParts
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -76,6 +78,8 @@ var Tables = [...]TableInfo{
 	TableArchivedNames: {"archivednames", func() Row { return new(ArchivedName) }},
 	TableChunks:        {"chunks", func() Row { return new(Chunk) }},
 	TableSecrets:       {"secrets", func() Row { return new(Secret) }},
+	TableTokens:        {"tokens", func() Row { return new(Token) }},
+	TableBackupParts:   {"backupparts", func() Row { return new(BackupPart) }},
 }
 
 // Valid reports whether this version of Weir has the table.

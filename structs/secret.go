@@ -1,5 +1,10 @@
 package structs
 
+import (
+	"maps"
+	"slices"
+)
+
 // Secret is a named set of values that only tasks get to see.
 type Secret struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
@@ -14,3 +19,19 @@ type Secret struct {
 
 func (*Secret) Table() Table  { return TableSecrets }
 func (s *Secret) Key() string { return NameKey(s.Namespace, s.Name) }
+
+// Bytes is the size of its data.
+func (s *Secret) Bytes() int { return dataBytes(s.Data) }
+
+// Outline returns what users may see of it.
+func (s *Secret) Outline() *SecretOutline {
+	return &SecretOutline{Namespace: s.Namespace, Name: s.Name, Labels: s.Labels, Annotations: s.Annotations, Type: s.Type, Keys: slices.Sorted(maps.Keys(s.Data))}
+}
+
+// SecretOutline is a Secret without its values. Only this leaves a server, other than in a task or a backup.
+type SecretOutline struct {
+	Namespace, Name     string
+	Labels, Annotations map[string]string
+	Type                string
+	Keys                []string
+}

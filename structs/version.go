@@ -17,6 +17,8 @@ const (
 	ScopeNodes       Scope = "nodes"
 	ScopeAllocations Scope = "allocations"
 	ScopeConfigMaps  Scope = "configmaps"
+	ScopeSecrets     Scope = "secrets"
+	ScopeTokens      Scope = "tokens"
 	// ScopeLocks covers every lock with its holders and its queue.
 	ScopeLocks Scope = "locks"
 	// ScopeDeletions stands in for any scope that has no version row, which is dropped with its object.
@@ -45,3 +47,6 @@ func FeedScope(node NodeID) Scope { return Scope("f/" + string(node)) }
 
 // ConfigMapScope covers one ConfigMap.
 func ConfigMapScope(namespace, name string) Scope { return Scope("c/" + namespace + "/" + name) }
+
+// SecretScope covers one Secret.
+func SecretScope(namespace, name string) Scope { return Scope("s/" + namespace + "/" + name) }

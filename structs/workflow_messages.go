@@ -127,6 +127,18 @@ type StepsReply struct {
 	Folded map[Seq]bool
 }
 
+// StepLogsRequest asks the servers for part of the log of a step's task.
+type StepLogsRequest struct {
+	Namespace string
+	Workflow  WorkflowID
+	Step      Seq
+	Part      LogsRequest
+	Stale     bool
+}
+
+// Options implements Query.
+func (r *StepLogsRequest) Options() QueryOptions { return QueryOptions{Stale: r.Stale} }
+
 // PlacedStep is a step that has an allocation, and its workflow.
 type PlacedStep struct {
 	Header *Workflow

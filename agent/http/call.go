@@ -33,6 +33,7 @@ func (c *Config) handle(serve func(*call) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
+		r = r.WithContext(transport.WithOrigin(r.Context(), transport.Origin{User: c.userOf(r)}))
 		call := &call{Config: c, writer: w, request: r}
 		var err error
 		if call.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
@@ -44,7 +45,7 @@ func (c *Config) handle(serve func(*call) error) http.Handler {
 				call.refuse(structs.Errorf(structs.CodeInternal, "%v", cause))
 			}
 		}()
-		if err = guard(r); err == nil {
+		if err = c.guard(r); err == nil {
 			err = serve(call)
 		}
 		if err != nil {
@@ -135,8 +136,19 @@ func (c *call) fileRequest() *structs.FileRequest {
 	return &structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.query.Get("file"), "request"), Data: data}
 }
 
-func (c *call) body() ([]byte, error) {
-	limit := limits.RequestBytes
+func (c *call) nameRequest() *structs.NameRequest {
+	return &structs.NameRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()}
+}
+
+// needs is for what the agent serves by itself. It returns nil if the caller has a right over the whole cluster.
+func (c *call) needs(right structs.Right) error {
+	_, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: right, QueryOptions: structs.QueryOptions{Stale: true}})
+	return err
+}
+
+func (c *call) body() ([]byte, error) { return c.bodyWithin(limits.RequestBytes) }
+
+func (c *call) bodyWithin(limit limits.Limit) ([]byte, error) {
 	tooLarge := structs.Errorf(structs.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: "the request's body"})
 	if c.request.ContentLength > int64(limit.Max) {
 		return nil, tooLarge

@@ -21,24 +21,11 @@ func health(c *call) error {
 }
 
 func leader(c *call) error {
-	reply, err := ask(c, transport.StatusLeader, &structs.Empty{})
+	reply, err := ask(c, transport.StatusLeader, &structs.QueryOptions{Stale: true})
 	if err != nil {
 		return err
 	}
 	return c.reply(reply.Address)
-}
-
-func listNodes(c *call) error {
-	page, err := ask(c, transport.NodeList, c.listRequest())
-	if err != nil {
-		return err
-	}
-	return replyPage(c, page, func(n *structs.Node) api.Node {
-		return api.Node{
-			ID: string(n.ID), Name: n.Name, Status: string(n.Status), Labels: n.Labels,
-			Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
-		}
-	})
 }
 
 func listAllocations(c *call) error {
@@ -64,6 +51,23 @@ func check(c *call) error {
 	}
 	c.setMeta(reply.QueryMeta)
 	return c.reply(api.CheckResult{
-		Index: uint64(reply.Index), Workflows: reply.Workflows, Steps: reply.Steps, Breaches: append([]string{}, reply.Breaches...),
+		Index: uint64(reply.Index), Workflows: reply.Workflows, Steps: reply.Steps, Breaches: append([]string{}, reply.Breaches...), Digest: reply.Digest,
 	})
+}
+
+func getScheduler(c *call) error {
+	reply, err := ask(c, transport.SchedulerGet, new(c.queryOptions()))
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	return c.reply(api.Scheduler{Paused: reply.Paused})
+}
+
+func pauseScheduler(paused bool) func(*call) error {
+	return func(c *call) error {
+		optionsOf[struct{}](c)
+		return relay(c, transport.SchedulerPause, &structs.PauseRequest{RequestID: c.requestID(), Paused: paused},
+			func(r *structs.SchedulerReply) api.Scheduler { return api.Scheduler{Paused: r.Paused} })
+	}
 }

@@ -8,7 +8,7 @@ import (
 )
 
 func apply(c *call) error {
-	reply, err := ask(c, transport.ConfigMapApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.flag("createOnly", false)})
+	reply, err := ask(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.flag("createOnly", false)})
 	if err != nil {
 		return err
 	}
@@ -18,16 +18,8 @@ func apply(c *call) error {
 	return c.reply(api.ApplyResult{Objects: objects, Warnings: apiFaults(reply.Warnings)})
 }
 
-func listConfigMaps(c *call) error {
-	page, err := ask(c, transport.ConfigMapList, c.listRequest())
-	if err != nil {
-		return err
-	}
-	return replyPage(c, page, apiConfigMap)
-}
-
 func getConfigMap(c *call) error {
-	reply, err := ask(c, transport.ConfigMapGet, &structs.ConfigMapRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()})
+	reply, err := ask(c, transport.ConfigMapGet, c.nameRequest())
 	if err != nil {
 		return err
 	}

@@ -4,19 +4,21 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
 // guard refuses what a web page of another site could send through its visitor's browser.
 // Submitting a workflow is running code, so listening on loopback is not protection enough.
-func guard(r *http.Request) error {
-	// A page can point its own name at 127.0.0.1, but its requests then carry that name.
-	if !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
-		return structs.Errorf(structs.CodeForbidden, "the agent answers only to localhost and loopback addresses, not to the host %.200q", r.Host)
+func (c *Config) guard(r *http.Request) error {
+	if !c.answersTo((&url.URL{Host: r.Host}).Hostname()) {
+		return structs.Errorf(structs.CodeForbidden, "the agent does not answer to the host %.200q; -allow-host adds a name", r.Host)
 	}
-	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) {
+	// The scheme is left out, since a proxy may have ended the TLS.
+	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host) {
 		return structs.Errorf(structs.CodeForbidden, "requests from the web page at %.200q are refused", origin)
 	}
 	// Images, scripts and links send no Origin.
@@ -24,6 +26,25 @@ func guard(r *http.Request) error {
 		return structs.Errorf(structs.CodeForbidden, "requests from other sites' web pages are refused")
 	}
 	return nil
+}
+
+// answersTo stops a page that has pointed its own name at the agent, since its requests then carry that name.
+// Such a page has no token, and no browser would take the agent's certificate for it.
+func (c *Config) answersTo(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return c.TLS != nil || c.NeedsToken || isLoopback(host) || c.Exposed && err == nil ||
+		slices.ContainsFunc(c.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
+}
+
+// userOf says who sent a request. The servers decide what they may do.
+func (c *Config) userOf(r *http.Request) *transport.User {
+	user := &transport.User{NeedsToken: c.NeedsToken}
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		user.Token = strings.TrimSpace(token)
+	}
+	from, err := netip.ParseAddrPort(r.RemoteAddr)
+	user.Local = err == nil && from.Addr().IsLoopback() && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
+	return user
 }
 
 func isLoopback(host string) bool {

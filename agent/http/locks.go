@@ -8,14 +8,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-func listLocks(c *call) error {
-	page, err := ask(c, transport.LockList, c.listRequest())
-	if err != nil {
-		return err
-	}
-	return replyPage(c, page, view.Lock)
-}
-
 func setLock(c *call) error {
 	o := optionsOf[struct {
 		Limit *int `json:"limit"`

@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
 var statuses = map[structs.Code]int{
 	structs.CodeInvalid:        http.StatusBadRequest,
+	structs.CodeUnauthorized:   http.StatusUnauthorized,
 	structs.CodeForbidden:      http.StatusForbidden,
 	structs.CodeNotFound:       http.StatusNotFound,
 	structs.CodeAlreadyExists:  http.StatusConflict,
@@ -61,6 +63,26 @@ func (c *call) setMetaAs(prefix string, meta structs.QueryMeta) {
 	header[prefix+"LastContact"] = []string{strconv.FormatInt(meta.LastContact.Milliseconds(), 10)}
 }
 
+// relay calls a method, and replies with what shape makes of its answer.
+func relay[Request, Reply, Shaped any](c *call, method transport.Method[Request, Reply], request *Request, shape func(*Reply) Shaped) error {
+	reply, err := ask(c, method, request)
+	if err != nil {
+		return err
+	}
+	return c.reply(shape(reply))
+}
+
+// listOf serves a list that has no options of its own.
+func listOf[Item, Shaped any](method transport.Method[structs.ListRequest, structs.Page[Item]], shape func(Item) Shaped) func(*call) error {
+	return func(c *call) error {
+		page, err := ask(c, method, c.listRequest())
+		if err != nil {
+			return err
+		}
+		return replyPage(c, page, shape)
+	}
+}
+
 func replyPage[Item, Shaped any](c *call, page *structs.Page[Item], shape func(Item) Shaped) error {
 	c.setMeta(page.QueryMeta)
 	if page.Next != "" {
@@ -87,8 +109,11 @@ func (c *call) notFound(kind string) error {
 
 func (c *call) refuse(err error) {
 	coded := c.classify(err)
-	if coded.Code == structs.CodeOverloaded {
+	switch coded.Code {
+	case structs.CodeOverloaded:
 		c.writer.Header().Set("Retry-After", "1")
+	case structs.CodeUnauthorized:
+		c.writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	_ = c.send(cmp.Or(statuses[coded.Code], http.StatusInternalServerError), apiError(coded)) // An error always encodes.
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -48,7 +49,7 @@ var routes = []route{
 	{http.MethodPost, "/v1/archive/{name}/resubmit", inArchive(resubmit)},
 	{http.MethodPut, "/v1/system/gc", collect},
 
-	{http.MethodGet, "/v1/locks", listLocks},
+	{http.MethodGet, "/v1/locks", listOf(transport.LockList, view.Lock)},
 	{http.MethodPut, "/v1/lock/{name...}", setLock},
 	{http.MethodDelete, "/v1/lock/{name...}", deleteLock},
 
@@ -56,13 +57,35 @@ var routes = []route{
 	{http.MethodGet, "/v1/job/{name}/allocations", listJobAllocations},
 
 	{http.MethodPost, "/v1/apply", apply},
-	{http.MethodGet, "/v1/configmaps", listConfigMaps},
+	{http.MethodGet, "/v1/configmaps", listOf(transport.ConfigMapList, apiConfigMap)},
 	{http.MethodGet, "/v1/configmap/{name}", getConfigMap},
 	{http.MethodDelete, "/v1/configmap/{name}", deleteConfigMap},
+	{http.MethodGet, "/v1/secrets", listOf(transport.SecretList, apiSecret)},
+	{http.MethodGet, "/v1/secret/{name}", getSecret},
+	{http.MethodDelete, "/v1/secret/{name}", deleteSecret},
 
-	{http.MethodGet, "/v1/nodes", listNodes},
+	{http.MethodGet, "/v1/nodes", listOf(transport.NodeList, view.Machine)},
+	{http.MethodDelete, "/v1/node/{name}", purge},
+	{http.MethodPut, "/v1/node/{name}/drain", drain},
+	{http.MethodDelete, "/v1/node/{name}/drain", undrain},
 	{http.MethodGet, "/v1/allocations", listAllocations},
+
+	{http.MethodGet, "/v1/servers", listServers},
 	{http.MethodGet, "/v1/operator/check", check},
+	{http.MethodGet, "/v1/operator/raft/peers", listPeers},
+	{http.MethodDelete, "/v1/operator/raft/peer/{name}", removePeer},
+	{http.MethodPost, "/v1/operator/raft/transfer", transfer},
+	{http.MethodGet, "/v1/operator/snapshot", saveBackup},
+	{http.MethodPut, "/v1/operator/snapshot", restoreBackup},
+	{http.MethodGet, "/v1/operator/scheduler", getScheduler},
+	{http.MethodPost, "/v1/operator/scheduler/pause", pauseScheduler(true)},
+	{http.MethodPost, "/v1/operator/scheduler/resume", pauseScheduler(false)},
+
+	{http.MethodPost, "/v1/acl/bootstrap", bootstrap},
+	{http.MethodGet, "/v1/acl/self", ownToken},
+	{http.MethodGet, "/v1/acl/tokens", listOf(transport.TokenList, apiToken)},
+	{http.MethodPost, "/v1/acl/tokens", createToken},
+	{http.MethodDelete, "/v1/acl/token/{name}", revokeToken},
 }
 
 func newHandler(c Config) http.Handler {

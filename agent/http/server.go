@@ -4,6 +4,7 @@ package http
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -33,7 +34,13 @@ type Config struct {
 	Servers transport.Caller
 	// Health returns nil if the agent can do its work, and else the reason.
 	Health func() error
-	Logger hclog.Logger
+	// TLS, if set, is the only way in. NeedsToken refuses requests without a token even before the first is made.
+	TLS        *tls.Config
+	NeedsToken bool
+	// Exposed is set if the port is not on loopback. Hosts are further names by which requests may call the agent.
+	Exposed bool
+	Hosts   []string
+	Logger  hclog.Logger
 }
 
 // Server serves the API on one listener.
@@ -53,8 +60,11 @@ func Serve(listener net.Listener, c Config) *Server {
 		ReadTimeout:       readTimeout,
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    maxHeaderBytes,
-		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn}),
+		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}}
+	if c.TLS != nil {
+		listener = tls.NewListener(listener, c.TLS)
+	}
 	go func() {
 		defer close(s.stopped)
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -1,13 +1,8 @@
 package server
 
 import (
-	"net"
-	"testing"
-
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -34,18 +29,4 @@ func (p hookedPlanner) Pass(view *state.View, writes []structs.Write, now struct
 func (c Config) WithHook(newHook func() PassHook) Config {
 	c.newPlanner = func() planner { return hookedPlanner{c.newScheduler(), newHook()} }
 	return c
-}
-
-// StartPeer runs a replica that waits to be added to a cluster.
-func StartPeer(t *testing.T, id raft.ServerID, listener net.Listener) *state.Store {
-	config := raft.DefaultConfig()
-	config.LocalID, config.Logger = id, hclog.NewNullLogger()
-	store, logs := state.NewStore(), raft.NewInmemStore()
-	peers := raft.NewNetworkTransportWithLogger(openPort(listener, config.Logger), peerConnections, peerTimeout, config.Logger)
-	peer, err := raft.NewRaft(config, fsm.New(store), logs, logs, raft.NewInmemSnapshotStore(), peers)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = peer.Shutdown().Error() })
-	return store
 }

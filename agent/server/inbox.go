@@ -35,7 +35,7 @@ func newInbox() *inbox { return &inbox{arrived: make(chan struct{}, 1)} }
 // and each node waits for an answer before it sends more.
 func fromNode(write structs.Write) bool {
 	switch write.Event.(type) {
-	case structs.RegisterEvent, structs.LeaveEvent, structs.ReportEvent, structs.CleanedEvent:
+	case structs.RegisterEvent, structs.LeaveEvent, structs.SilenceEvent, structs.ReportEvent, structs.CleanedEvent:
 		return true
 	}
 	return false
@@ -121,12 +121,4 @@ func (b *inbox) finishFirst(err error) {
 	b.counted -= d.counted
 	d.err = err
 	close(d.done)
-}
-
-// signal makes a channel of capacity one ready.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

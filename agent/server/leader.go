@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -11,117 +12,154 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// electionHold is how long a call waits for this server to lead before it is refused.
-const electionHold = 5 * time.Second
+var (
+	errNoLeader      = structs.Errorf(structs.CodeUnavailable, "no leader is serving")
+	errLeaderChanged = errors.New("the leader has changed")
+)
 
-var errNoLeader = structs.Errorf(structs.CodeUnavailable, "no leader is serving")
-
-// gate holds the latest term, and wakes those who wait for the next.
+// gate holds the latest term, and tells when calls for the leader may have to go another way.
 type gate struct {
-	mu     sync.Mutex
-	term   *term
-	opened chan struct{}
+	mu    sync.Mutex
+	term  *term
+	epoch context.Context
+	end   context.CancelCauseFunc
 }
 
 func (g *gate) open(t *term) {
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.opened != nil {
-		close(g.opened)
-	}
-	g.term, g.opened = t, nil
+	g.term = t
+	g.mu.Unlock()
+	g.turn()
 }
 
-// current returns the term being served, or else a channel that closes when the next begins.
-func (g *gate) current() (*term, <-chan struct{}) {
+// turn ends the epoch.
+func (g *gate) turn() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.term != nil && g.term.life.Err() == nil {
-		return g.term, nil
+	if g.epoch != nil {
+		g.end(errLeaderChanged)
+		g.epoch = nil
 	}
-	if g.opened == nil {
-		g.opened = make(chan struct{})
-	}
-	return nil, g.opened
 }
 
-// awaitTerm returns the term being served. It waits for one for at most hold, or without limit if that is zero.
-func (s *Server) awaitTerm(ctx context.Context, hold time.Duration) (*term, error) {
-	var timeout <-chan time.Time
-	for {
-		t, opened := s.gate.current()
-		if t != nil {
-			return t, nil
-		}
-		if timeout == nil && hold != 0 {
-			timeout = time.After(hold)
+// current returns the term being served, if any, and a context that ends when a term begins or another server comes to lead.
+func (g *gate) current() (*term, context.Context) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.epoch == nil {
+		g.epoch, g.end = context.WithCancelCause(context.Background())
+	}
+	if g.term == nil || g.term.life.Err() != nil {
+		return nil, g.epoch
+	}
+	return g.term, g.epoch
+}
+
+// watchLeader turns the gate whenever Raft has another leader, or none.
+func (s *Server) watchLeader() {
+	changes := make(chan raft.Observation, 1)
+	observer := raft.NewObserver(changes, false, func(o *raft.Observation) bool {
+		_, isLeader := o.Data.(raft.LeaderObservation)
+		return isLeader
+	})
+	s.raft.RegisterObserver(observer)
+	defer s.raft.DeregisterObserver(observer)
+	defer s.gate.turn()
+	for known := raft.ServerID(""); s.life.Err() == nil; {
+		s.gate.turn()
+		if _, id := s.raft.LeaderWithID(); id != known && s.config.Gossip != nil {
+			if known = id; id == "" {
+				s.log.Warn("no leader is known")
+			} else {
+				s.log.Info("the cluster has a leader", "name", s.roster.Find(string(id)).Name, "address", s.Contact().Address)
+			}
 		}
 		select {
-		case <-opened:
-		case <-timeout:
-			return nil, errNoLeader
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		case <-changes:
 		case <-s.life.Done():
-			return nil, context.Cause(s.life)
 		}
 	}
 }
 
-// AwaitLeader returns once a leader serves.
-func (s *Server) AwaitLeader(ctx context.Context) error {
-	_, err := s.awaitTerm(ctx, 0)
-	return err
+// Route implements rpc.Leader.
+func (s *Server) Route() rpc.Route {
+	t, epoch := s.gate.current()
+	route := rpc.Route{Serving: t != nil, Life: epoch}
+	if address, id := s.raft.LeaderWithID(); id != "" && id != s.id() {
+		route.Serving, route.Leader = false, s.pool.To(s.locate(id, address))
+	}
+	return route
 }
 
-// Health returns nil if a leader serves, and else the reason.
+// AwaitLeader returns once this server leads and serves, or knows that another leads.
+func (s *Server) AwaitLeader(ctx context.Context) error {
+	for {
+		route := s.Route()
+		if route.Serving || route.Leader != nil {
+			return nil
+		}
+		select {
+		case <-route.Life.Done():
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.life.Done():
+			return context.Cause(s.life)
+		}
+	}
+}
+
+// Health returns nil if a leader is known, and else the reason.
 func (s *Server) Health() error {
 	if err := context.Cause(s.life); err != nil {
 		return err
 	}
-	if t, _ := s.gate.current(); t == nil {
-		return errNoLeader
+	if route := s.Route(); route.Serving || route.Leader != nil {
+		return nil
 	}
-	return nil
+	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
+		return *obstacle
+	}
+	return errNoLeader
+}
+
+func (s *Server) serving() (*term, error) {
+	if t, _ := s.gate.current(); t != nil {
+		return t, nil
+	}
+	return nil, errNotLeading
 }
 
 // Write implements rpc.Leader.
 func (s *Server) Write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error) {
-	t, err := s.awaitTerm(ctx, electionHold)
+	t, err := s.serving()
 	if err != nil || len(writes) == 0 {
 		return nil, err
 	}
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d, err := t.inbox.add(writes)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-d.done:
-		if d.err != nil {
-			return nil, d.err
-		}
-		return d.outcomes, nil
-	case <-ctx.Done():
-		return nil, outcomeUnknown(context.Cause(ctx))
-	}
+	return t.write(ctx, writes...)
 }
 
 // Confirm implements rpc.Leader.
 func (s *Server) Confirm(ctx context.Context) (<-chan struct{}, error) {
-	t, err := s.awaitTerm(ctx, electionHold)
+	t, err := s.serving()
 	if err != nil {
 		return nil, err
 	}
 	return t.life.Done(), t.confirm(ctx)
 }
 
+// Heard implements rpc.Leader.
+func (s *Server) Heard(node structs.NodeID) {
+	if t, err := s.serving(); err == nil {
+		t.silences.heard(node)
+	}
+}
+
 // Contact implements rpc.Leader.
 func (s *Server) Contact() rpc.Contact {
-	address, _ := s.raft.LeaderWithID()
-	contact := rpc.Contact{Address: string(address)}
+	var contact rpc.Contact
+	if address, id := s.raft.LeaderWithID(); id != "" {
+		contact.Address = s.locate(id, address)
+	}
 	if last := s.raft.LastContact(); s.raft.State() != raft.Leader && !last.IsZero() {
 		contact.Age = time.Since(last)
 	}

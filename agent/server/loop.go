@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"runtime/debug"
 	"time"
@@ -56,29 +55,43 @@ func (s *Server) loop(t *term) error {
 			return err
 		}
 		t.inbox.answer(result.Outcomes)
-		if writes = t.inbox.waiting(); len(writes) == 0 && !result.More {
-			t.sleep(result.WakeAt)
-			writes = t.inbox.waiting()
+		if r := t.rest(result); r != nil {
+			if err := s.carryOut(r); err != nil {
+				return err
+			}
+			planner = s.config.newPlanner()
 		}
+		writes = t.inbox.waiting()
 	}
 	return nil
 }
 
-// sleep waits for a write, for wakeAt if it is set, or for the end of the term.
-func (t *term) sleep(wakeAt structs.Time) {
-	for wakeAt == 0 || time.Now().Before(wakeAt.Std()) {
+// rest waits until there is work for another pass, or the term is over. It returns a restore that must come first.
+func (t *term) rest(last scheduler.Result) *restoration {
+	select {
+	case r := <-t.restores:
+		return r
+	default:
+	}
+	if len(t.inbox.waiting()) > 0 || last.More {
+		return nil
+	}
+	for wakeAt := last.WakeAt; wakeAt == 0 || time.Now().Before(wakeAt.Std()); {
 		var due <-chan time.Time
 		if wakeAt != 0 {
 			due = time.After(min(time.Until(wakeAt.Std()), longestSleep))
 		}
 		select {
 		case <-due:
+		case r := <-t.restores:
+			return r
 		case <-t.inbox.arrived:
-			return
+			return nil
 		case <-t.life.Done():
-			return
+			return nil
 		}
 	}
+	return nil
 }
 
 func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Result, err error) {
@@ -105,7 +118,11 @@ func (s *Server) commit(t *term, result scheduler.Result) error {
 		// An answer that changed nothing is a read, and a deposed leader must not give it.
 		return t.confirm(t.life)
 	}
-	entry, err := fsm.EncodePlan(result.Plan)
+	return s.commitPlan(result.Plan)
+}
+
+func (s *Server) commitPlan(plan *structs.Plan) error {
+	entry, err := fsm.EncodePlan(plan)
 	if err != nil {
 		return structs.Errorf(structs.CodeInternal, "%v", err)
 	}
@@ -115,15 +132,11 @@ func (s *Server) commit(t *term, result scheduler.Result) error {
 	}
 	switch {
 	case err == nil:
-		s.log.Trace("committed a plan", "index", result.Plan.Index(), "rows", len(result.Plan.Puts)+len(result.Plan.Deletes), "bytes", len(entry))
+		s.log.Trace("committed a plan", "index", plan.Index(), "rows", len(plan.Puts)+len(plan.Deletes), "bytes", len(entry))
 		return nil
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, state.ErrStalePlan):
-		return structs.Errorf(structs.CodeUnavailable, "nothing was changed: %v", err)
+		return structs.Elsewheref("nothing was changed: %v", err)
 	default:
-		return outcomeUnknown(err)
+		return structs.OutcomeUnknown(err)
 	}
-}
-
-func outcomeUnknown(cause error) error {
-	return &structs.Error{Code: structs.CodeOutcomeUnknown, Message: fmt.Sprint("the write may or may not have been committed: ", cause)}
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -10,85 +11,100 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-)
 
-// The first byte of a connection to the RPC port says what the rest of it speaks. The values are only ever added to.
-const protocolRaft byte = 1
+	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/rpc/transport"
+)
 
 const (
-	handshakeTimeout = 5 * time.Second
-	// maxHandshakes bounds the connections that have yet to say what they speak. Others wait in the kernel's queue.
+	// maxHandshakes bounds the connections that have yet to say who they are. Others wait in the kernel's queue.
 	maxHandshakes = 128
 	acceptPause   = 100 * time.Millisecond
+	redialPause   = 100 * time.Millisecond
+	// complaintGap is the least time between two warnings about refused connections.
+	complaintGap = 10 * time.Second
 )
 
-// port sorts the connections to the RPC port by their first byte. As a raft.StreamLayer, it yields Raft's.
+// port sorts the connections to the RPC port by what they speak. As a raft.StreamLayer, it yields and makes Raft's.
 type port struct {
 	listener net.Listener
+	// address is where other agents reach it.
+	address  advertised
+	keys     *certs.Keys
+	identity *identity
 	log      hclog.Logger
 	raft     chan net.Conn
 
-	open  context.Context
-	close context.CancelFunc
-	tasks sync.WaitGroup
+	open      context.Context
+	close     context.CancelFunc
+	tasks     sync.WaitGroup
+	complaint throttle
 }
 
-func openPort(listener net.Listener, log hclog.Logger) *port {
-	p := &port{listener: listener, log: log, raft: make(chan net.Conn)}
+type advertised string
+
+func (advertised) Network() string  { return "tcp" }
+func (a advertised) String() string { return string(a) }
+
+func newPort(c *Config, identity *identity) *port {
+	p := &port{listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, log: c.Logger, raft: make(chan net.Conn)}
 	p.open, p.close = context.WithCancel(context.Background())
-	p.tasks.Go(p.listen)
 	return p
 }
 
-func (p *port) listen() {
-	handshakes := make(chan struct{}, maxHandshakes)
-	for {
-		conn, err := p.listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
+// start begins to accept. serve gets each connection that is not Raft's, and returns when that is over.
+func (p *port) start(serve func(net.Conn, transport.Hello)) {
+	p.tasks.Go(func() {
+		handshakes := make(chan struct{}, maxHandshakes)
+		for {
+			conn, err := p.listener.Accept()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				p.log.Warn("cannot accept a connection to the RPC port", "error", err)
+				pause(p.open, acceptPause)
+				continue
+			}
+			handshakes <- struct{}{}
+			p.tasks.Go(func() {
+				tied := p.tie(conn)
+				conn, hello, err := transport.Accept(tied, p.keys, p.identity.admit)
+				<-handshakes
+				switch {
+				case err != nil:
+					p.complain(tied, err)
+					tied.Close()
+				case hello.Protocol != transport.ProtocolRaft:
+					serve(conn, hello)
+				default:
+					select {
+					case p.raft <- conn:
+					case <-p.open.Done():
+					}
+				}
+			})
 		}
-		if err != nil {
-			p.log.Warn("cannot accept a connection to the RPC port", "error", err)
-			pause(p.open, acceptPause)
-			continue
-		}
-		handshakes <- struct{}{}
-		p.tasks.Go(func() {
-			defer func() { <-handshakes }()
-			p.route(conn)
-		})
-	}
+	})
 }
 
-func (p *port) route(conn net.Conn) {
-	tied := &tiedConn{Conn: conn, untie: context.AfterFunc(p.open, func() { conn.Close() })}
-	protocol, err := readProtocol(conn)
-	if err == nil && protocol == protocolRaft {
-		select {
-		case p.raft <- tied:
-			return
-		case <-p.open.Done():
-		}
+func (p *port) complain(conn net.Conn, err error) {
+	level := hclog.Debug
+	// A probe of the port connects and says nothing.
+	if !errors.Is(err, io.EOF) && p.open.Err() == nil && p.complaint.allows(complaintGap) {
+		level = hclog.Warn
 	}
-	p.log.Debug("dropped a connection to the RPC port", "from", conn.RemoteAddr(), "protocol", protocol, "error", err)
-	tied.Close()
-}
-
-func readProtocol(conn net.Conn) (byte, error) {
-	var first [1]byte
-	if err := conn.SetReadDeadline(time.Now().Add(handshakeTimeout)); err != nil {
-		return 0, err
-	}
-	if _, err := io.ReadFull(conn, first[:]); err != nil {
-		return 0, err
-	}
-	return first[0], conn.SetReadDeadline(time.Time{})
+	p.log.Log(level, "refused a connection to the RPC port", "from", conn.RemoteAddr(), "reason", err)
 }
 
 // tiedConn is a connection that closes with its port at the latest.
 type tiedConn struct {
 	net.Conn
 	untie func() bool
+}
+
+func (p *port) tie(conn net.Conn) net.Conn {
+	return &tiedConn{Conn: conn, untie: context.AfterFunc(p.open, func() { conn.Close() })}
 }
 
 func (c *tiedConn) Close() error {
@@ -105,20 +121,30 @@ func (p *port) Accept() (net.Conn, error) {
 	}
 }
 
-func (p *port) Dial(address raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	dialer := net.Dialer{Timeout: timeout}
-	conn, err := dialer.DialContext(p.open, "tcp", string(address))
-	if err != nil {
-		return nil, err
+// Dial takes a target that peerTarget made. It keeps trying for the whole timeout, because Raft backs off
+// further with each failure, and would leave a server that is back behind for seconds.
+func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	id, address := splitTarget(target)
+	for giveUp := time.Now().Add(timeout); ; pause(p.open, redialPause) {
+		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.identity.clusterID(), Target: id}
+		conn, err := transport.Dial(p.open, address, p.keys, hello)
+		switch {
+		case err == nil:
+			return p.tie(conn), nil
+		case p.open.Err() != nil:
+			return nil, fmt.Errorf("dialling %s: %w", address, raft.ErrTransportShutdown)
+		case time.Now().After(giveUp):
+			return nil, err
+		}
 	}
-	if _, err := conn.Write([]byte{protocolRaft}); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }
 
-func (p *port) Addr() net.Addr { return p.listener.Addr() }
+// dialServer makes the connection for calls to another server.
+func (p *port) dialServer(ctx context.Context, address string) (net.Conn, error) {
+	return transport.Dial(ctx, address, p.keys, transport.Hello{Protocol: transport.ProtocolServer, Cluster: p.identity.knownCluster()})
+}
+
+func (p *port) Addr() net.Addr { return p.address }
 
 // Close may be called more than once.
 func (p *port) Close() error {
@@ -129,12 +155,4 @@ func (p *port) Close() error {
 		return nil
 	}
 	return err
-}
-
-// pause waits for a while, or until ctx ends.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

@@ -63,7 +63,7 @@ var (
 		"changes":          reader(transport.WorkflowChanges, structs.ChangesRequest{WorkflowRef: target}),
 		"list":             reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault}),
 		"list of all":      reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}}),
-		"configmap":        reader(transport.ConfigMapGet, structs.ConfigMapRequest{Namespace: "default", Name: "settings"}),
+		"configmap":        reader(transport.ConfigMapGet, structs.NameRequest{Namespace: "default", Name: "settings"}),
 		"configmaps":       reader(transport.ConfigMapList, inDefault),
 		"nodes":            reader(transport.NodeList, inDefault),
 		"live allocations": reader(transport.AllocationList, inDefault),
@@ -102,7 +102,7 @@ func parkAtPresent(c *servertest.Cluster, r read) <-chan answer {
 }
 
 func apply(c *servertest.Cluster, name, value string) {
-	servertest.Call(c, transport.ConfigMapApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
+	servertest.Call(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
 }
 
 func setLimit(c *servertest.Cluster, limit int) {

@@ -1,19 +1,24 @@
-// Package server is the agent's part in Raft: the log and its snapshots, the RPC port, and the leader's loop,
-// through which every change to the state passes.
+// Package server is the agent's part in Raft: the log and its snapshots, the RPC port, the list of members,
+// and the leader's loop, through which every change to the state passes.
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
+	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -21,12 +26,20 @@ import (
 
 // Config describes a server.
 type Config struct {
-	// ID is its name in Raft, and must stay the same for as long as DataDir does.
-	ID string
+	// ID is its name in Raft, and must stay the same for as long as DataDir does. Name and Version are for people.
+	ID, Name, Version string
 	// DataDir holds the log and the snapshots. Without one they are kept in memory.
 	DataDir string
-	// Listener is the RPC port. The server closes it, even if Start fails.
-	Listener net.Listener
+	// Listener is the RPC port. The server closes it, even if Start fails. Advertise, if set, is where others reach it.
+	Listener  net.Listener
+	Advertise string
+	// Gossip is nil for a server that is a whole cluster by itself.
+	Gossip *GossipConfig
+	// Keys, if set, secure RPC and gossip. NeedsToken refuses users without a token even before the first is made.
+	Keys       *certs.Keys
+	NeedsToken bool
+	// DisconnectAfter and LostAfter are lengths of a node's silence. With zero, nodes are not watched.
+	DisconnectAfter, LostAfter time.Duration
 	// Labels gives the labels that a workflow is shown with.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
 	// Retention, unless zero, replaces the default.
@@ -37,18 +50,32 @@ type Config struct {
 	newPlanner func() planner
 }
 
+func (c *Config) gossipKey() []byte {
+	if c.Keys == nil {
+		return nil
+	}
+	return c.Keys.Gossip
+}
+
 // Server is one member of the cluster.
 type Server struct {
-	config  Config
-	log     hclog.Logger
-	store   *state.Store
-	fsm     *fsm.FSM
-	storage *storage
-	port    *port
-	peers   *raft.NetworkTransport
-	raft    *raft.Raft
-	nodes   rpc.Nodes
-	methods *transport.Mux
+	config   Config
+	log      hclog.Logger
+	store    *state.Store
+	fsm      *fsm.FSM
+	storage  *storage
+	identity *identity
+	port     *port
+	peers    *peers
+	raft     *raft.Raft
+	pool     *transport.Pool
+	nodes    rpc.Nodes
+	methods  *transport.Mux
+
+	gossip *gossip.Gossip
+	roster gossip.Roster
+	// obstacle is what last kept the server from founding a cluster.
+	obstacle atomic.Pointer[error]
 
 	// life ends with Shutdown, or with the fault that stops the server. tasks are what runs until then.
 	life     context.Context
@@ -63,25 +90,57 @@ type Server struct {
 
 var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the server is shutting down")
 
-// Start opens the server's data, or founds a cluster of one if there is none. Leadership comes a moment later.
+// Start opens the server's data and its ports. A leader comes later.
 func Start(c Config) (*Server, error) {
 	if c.newPlanner == nil {
 		c.newPlanner = c.newScheduler
 	}
-	s := &Server{config: c, log: c.Logger, store: state.NewStore(), port: openPort(c.Listener, c.Logger)}
+	c.Advertise = cmp.Or(c.Advertise, c.Listener.Addr().String())
+	s := &Server{config: c, log: c.Logger, store: state.NewStore()}
 	s.fsm = fsm.New(s.store)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.shutdown = sync.OnceValue(s.close)
-	if err := s.startRaft(); err != nil {
+	if err := s.start(); err != nil {
 		return nil, errors.Join(err, s.Shutdown())
 	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	if err := s.startRaft(); err != nil {
+		return err
+	}
+	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
 	s.methods = rpc.NewMux(rpc.Config{
-		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Nodes: &s.nodes, Labels: c.Labels, Stopping: s.life.Done(),
+		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes,
+		NeedsToken: s.config.NeedsToken, GossipKey: s.config.gossipKey(), Labels: s.config.Labels, Stopping: s.life.Done(),
 	})
+	if s.config.Gossip != nil {
+		if err := s.startGossip(); err != nil {
+			return err
+		}
+	}
+	s.port.start(s.serveSession)
+	s.tasks.Go(s.watchLeader)
 	s.tasks.Go(s.followLeadership)
 	s.tasks.Go(s.watchFSM)
 	s.tasks.Go(s.takeSnapshots)
-	return s, nil
+	return nil
+}
+
+// serveSession answers another agent's calls. A server's word on where a call comes from is taken, and a node's is not.
+func (s *Server) serveSession(conn net.Conn, hello transport.Hello) {
+	session := transport.Accepted(conn)
+	if hello.Protocol == transport.ProtocolServer {
+		session.Serve(s.methods, func(origin transport.Origin) transport.Origin { return origin }, s.log)
+		return
+	}
+	node := structs.NodeID(transport.IDOf(hello.Key))
+	defer s.nodes.Connect(node, session)()
+	session.Serve(s.methods, func(origin transport.Origin) transport.Origin {
+		origin.Node, origin.Forwarded = node, false
+		return origin
+	}, s.log)
 }
 
 // Methods reaches the server's endpoints.
@@ -90,8 +149,16 @@ func (s *Server) Methods() transport.Caller { return s.methods }
 // Nodes is where a node's methods are made known to the server.
 func (s *Server) Nodes() *rpc.Nodes { return &s.nodes }
 
-// Addr is the address of the RPC port.
-func (s *Server) Addr() string { return s.port.Addr().String() }
+// Addr is where other agents reach the RPC port.
+func (s *Server) Addr() string { return s.config.Advertise }
+
+// GossipAddr is where other servers reach the gossip port, if there is one.
+func (s *Server) GossipAddr() string {
+	if s.gossip == nil {
+		return ""
+	}
+	return s.gossip.Addr()
+}
 
 // Done closes when the server has stopped serving, by Shutdown or by a fault.
 func (s *Server) Done() <-chan struct{} { return s.life.Done() }
@@ -107,10 +174,21 @@ func (s *Server) close() error {
 	// Raft may never answer a call that is in flight when it stops, so its callers go first.
 	s.tasks.Wait()
 	var errs []error
+	if s.gossip != nil {
+		errs = append(errs, s.gossip.Close())
+	}
+	if s.pool != nil {
+		s.pool.Close()
+	}
+	// The port comes before Raft, which would wait for its dials and for peers that do not answer.
+	if s.peers != nil {
+		errs = append(errs, s.peers.Close())
+	} else {
+		errs = append(errs, s.config.Listener.Close())
+	}
 	if s.raft != nil {
 		errs = append(errs, s.raft.Shutdown().Error())
 	}
-	errs = append(errs, s.peers.Close())
 	if s.storage != nil {
 		errs = append(errs, s.storage.close())
 	}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -30,7 +31,9 @@ func (s *Server) takeSnapshots() {
 func (s *Server) snapshot() error {
 	// Raft refuses a snapshot of a state that is behind its list of members. A term begins once it has caught up.
 	if s.raft.State() == raft.Leader {
-		if _, err := s.awaitTerm(s.life, electionHold); err != nil {
+		ctx, cancel := context.WithTimeout(s.life, snapshotPause)
+		defer cancel()
+		if err := s.AwaitLeader(ctx); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,7 @@ const (
 // storage is where Raft keeps its log, its votes and its snapshots.
 type storage struct {
 	dir       string
-	logs      raft.LogStore
+	logs      *anchoredLog
 	stable    raft.StableStore
 	snapshots raft.SnapshotStore
 	close     func() error
@@ -33,7 +33,7 @@ type storage struct {
 func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		return &storage{logs: memory, stable: memory, snapshots: raft.NewInmemSnapshotStore(), close: func() error { return nil }}, nil
+		return newStorage("", memory, memory, raft.NewInmemSnapshotStore(), func() error { return nil }), nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -56,7 +56,12 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 	}
 	logs, _ := raft.NewLogCache(cachedEntries, db) // It fails only on a size below one.
-	return &storage{dir: dir, logs: logs, stable: db, snapshots: snapshots, close: db.Close}, nil
+	return newStorage(dir, logs, db, snapshots, db.Close), nil
+}
+
+func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore, closer func() error) *storage {
+	anchored := &anchoredLog{LogStore: logs}
+	return &storage{dir: dir, logs: anchored, stable: stable, snapshots: anchoringSnapshots{snapshots, anchored}, close: closer}
 }
 
 // checkWhole refuses a log whose file was cut short. Bolt maps the file, so it would crash on a missing page.
@@ -97,7 +102,7 @@ func (s *storage) restore(fsm raft.FSM) error {
 	if err != nil {
 		return fmt.Errorf("listing the snapshots in %s: %w", s.dir, err)
 	}
-	var reached uint64
+	var reached, reachedTerm uint64
 	if len(snapshots) > 0 {
 		newest := snapshots[0]
 		_, content, err := s.snapshots.Open(newest.ID)
@@ -107,7 +112,7 @@ func (s *storage) restore(fsm raft.FSM) error {
 		if err != nil {
 			return fmt.Errorf("cannot load the snapshot %s: %w", filepath.Join(s.dir, "snapshots", newest.ID), err)
 		}
-		reached = newest.Index
+		reached, reachedTerm = newest.Index, newest.Term
 	}
 	first, err := s.logs.FirstIndex()
 	switch {
@@ -115,27 +120,30 @@ func (s *storage) restore(fsm raft.FSM) error {
 		return fmt.Errorf("reading the Raft log in %s: %w", s.dir, err)
 	case first > reached+1:
 		return fmt.Errorf("the Raft log in %s begins at entry %d, and the snapshot of those before it is missing or damaged", s.dir, first)
-	case first == 0 && reached > 0:
+	case reached == 0:
+		return nil
+	case first == 0 && s.term() == 0:
 		return fmt.Errorf("%s has a snapshot, but its Raft log %s is missing or empty", s.dir, logFile)
 	}
-	return nil
+	// A crash may have come between a snapshot and its anchor.
+	return s.logs.agreeWith(reached, reachedTerm)
 }
 
-// found makes this server the sole voter of a new cluster, unless it has belonged to one before.
-func (s *storage) found(config *raft.Config, peers raft.Transport) error {
+func (s *storage) term() uint64 {
+	term, _ := s.stable.GetUint64([]byte(termKey)) // An absent key is an error.
+	return term
+}
+
+// isNew reports whether the log has yet to get its first entry.
+func (s *storage) isNew() (bool, error) {
 	last, err := s.logs.LastIndex()
 	if err != nil || last > 0 {
-		return err
+		return false, err
 	}
 	// A crash in the middle of founding leaves a term but no entry, which Raft would take for an existing cluster.
-	if term, _ := s.stable.GetUint64([]byte(termKey)); term == 1 {
-		if err := s.stable.SetUint64([]byte(termKey), 0); err != nil {
-			return err
-		}
+	// No vote is forgotten with it, since the first election is for term 2.
+	if s.term() == 1 {
+		err = s.stable.SetUint64([]byte(termKey), 0)
 	}
-	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: peers.LocalAddr()}}}
-	if err := raft.BootstrapCluster(config, s.logs, s.stable, s.snapshots, peers, members); err != nil {
-		return fmt.Errorf("founding the cluster: %w", err)
-	}
-	return nil
+	return true, err
 }

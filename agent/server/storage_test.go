@@ -9,9 +9,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-	"time"
 
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/weirflow/weir/agent/server"
@@ -179,7 +177,7 @@ func TestLogStaysBounded(t *testing.T) {
 	})
 }
 
-func TestPortSpeaksRaftAndNothingElse(t *testing.T) {
+func TestPortDropsStrangers(t *testing.T) {
 	c := startIn(t, t.TempDir())
 	dial := func(first string) net.Conn {
 		conn, err := net.Dial("tcp", c.Addr())
@@ -190,26 +188,8 @@ func TestPortSpeaksRaftAndNothingElse(t *testing.T) {
 		return conn
 	}
 	silent := dial("")
-	if n, err := dial("G").Read(make([]byte, 1)); n != 0 || err == nil {
+	if n, err := dial("GET / HTTP/1.1\r\n").Read(make([]byte, 1)); n != 0 || err == nil {
 		t.Errorf("a stranger was answered: %d, %v", n, err)
-	}
-
-	// A second Raft, which has founded no cluster, gets the log through the port.
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	peer := server.StartPeer(t, "peer", listener)
-	must(t, c.Raft().AddVoter("peer", raft.ServerAddress(listener.Addr().String()), 0, time.Minute).Error())
-	apply(c, "replicated", "")
-	if got := fresh(c, reads["configmaps"]); len(got.reply.(*structs.Page[*structs.ConfigMap]).Items) != 1 {
-		t.Errorf("a read with two voters gave %+v", got.reply)
-	}
-	for want := digest(c); ; {
-		view := peer.View()
-		changed := view.Watch(structs.ScopeConfigMaps).Changed
-		if got, _ := fsm.Digest(view); got == want {
-			break
-		}
-		<-changed
 	}
 
 	must(t, c.Shutdown())

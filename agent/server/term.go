@@ -2,25 +2,47 @@ package server
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // retryPause is the wait before a leader whose loop has failed starts it again.
 const retryPause = time.Second
 
-var errNotLeading = structs.Errorf(structs.CodeUnavailable, "the server has stopped leading")
+var errNotLeading = structs.Elsewheref("the server has stopped leading")
 
 // term is one unbroken spell of serving as the leader.
 type term struct {
 	life  context.Context
 	inbox *inbox
+	// restores brings the loop the work that it does between two passes.
+	restores chan *restoration
+	silences silences
 	// confirm returns nil if the server still led at some instant after the call.
 	confirm func(context.Context) error
+}
+
+func (t *term) write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	d, err := t.inbox.add(writes)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-d.done:
+		if d.err != nil {
+			return nil, d.err
+		}
+		return d.outcomes, nil
+	case <-ctx.Done():
+		return nil, structs.OutcomeUnknown(context.Cause(ctx))
+	}
 }
 
 // followLeadership runs the leader's work for as long as Raft says that this server leads.
@@ -41,20 +63,12 @@ func (s *Server) followLeadership() {
 	}
 }
 
-// background starts work, and returns a function that ends it and waits for it.
-func background(ctx context.Context, work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
-}
-
 func (s *Server) lead(ctx context.Context) {
+	if s.gossip != nil {
+		defer background(ctx, s.manageMembers)()
+	}
 	for ctx.Err() == nil {
-		if err := s.serveTerm(ctx); err != nil && ctx.Err() == nil && s.fsm.Err() == nil {
+		if err := s.serveTerm(ctx); err != nil && ctx.Err() == nil && s.fsm.Err() == nil && s.raft.State() == raft.Leader {
 			s.log.Warn("the leader's loop has stopped", "error", err)
 		}
 		pause(ctx, retryPause)
@@ -74,10 +88,14 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		return err
 	}
 
-	checks := newSharedCheck(func() bool { return s.raft.VerifyLeader().Error() == nil })
+	if err := s.prepareState(); err != nil {
+		return err
+	}
+
+	checks := newSharedCheck(s.stillLeads)
 	defer background(ctx, checks.run)()
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{life: ctx, inbox: newInbox()}
+	t := &term{life: ctx, inbox: newInbox(), restores: make(chan *restoration)}
 	t.confirm = func(caller context.Context) error {
 		// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
 		leads := len(s.members()) == 1 || checks.passes(caller, ctx.Done())
@@ -86,10 +104,31 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		}
 		return nil
 	}
+	if s.config.DisconnectAfter > 0 {
+		defer background(ctx, func(context.Context) { s.watchNodes(t) })()
+	}
 	defer t.inbox.close(0, nil, errNotLeading)
 	defer cancel()
 
 	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)
 	s.gate.open(t)
 	return s.loop(t)
+}
+
+// prepareState drops what an unfinished restore has left. In a new cluster it lifts the IDs, so that no client and no
+// fenced resource can mistake an allocation for one of a cluster that was there before.
+func (s *Server) prepareState() error {
+	view := s.store.View()
+	draft := state.NewDraft(view)
+	for part := range state.All[*structs.BackupPart](view.Reader) {
+		draft.Delete(part)
+	}
+	if cluster := *view.Cluster(); cluster.Index == structs.FirstIndex && s.config.Gossip != nil {
+		state.LiftIDs(&cluster, &cluster, state.Floor(s.clock.read(time.Now())))
+		draft.Put(&cluster)
+	}
+	if plan := draft.Plan(); plan != nil {
+		return s.commitPlan(plan)
+	}
+	return nil
 }

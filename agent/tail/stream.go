@@ -127,7 +127,7 @@ func (s *Stream) checkStep() error {
 // Copy sends the lines to w.
 func (s *Stream) Copy(ctx context.Context, w Writer) error {
 	ctx, fail := context.WithCancelCause(ctx)
-	tasks := newTasks(s.servers, w, fail)
+	tasks := newTasks(s.servers, s.Stale, w, fail)
 	err := s.copy(ctx, tasks)
 	if err != nil {
 		fail(err)

@@ -18,11 +18,14 @@ const (
 	// readAhead is how many new tasks' logs are read at once, so that many short logs do not cost a round trip each.
 	readAhead = 16
 	lineWait  = time.Minute
+	// awayPause is the wait before a follower asks again for a log whose node is away.
+	awayPause = time.Second
 )
 
 // tasks is how far a stream has come in each task's log.
 type tasks struct {
 	servers transport.Caller
+	stale   bool
 	fail    context.CancelCauseFunc
 
 	// known holds nil for a task whose lines have all been sent.
@@ -38,11 +41,13 @@ type tasks struct {
 
 // task is one log. While it has a follower, next belongs to that.
 type task struct {
-	next              structs.LogsRequest
+	next              structs.StepLogsRequest
 	name, displayName string
 	// first brings the first part, and is nil once that has been taken.
 	first  <-chan part
 	queued bool
+	// away is set from the notice that its node cannot be reached until it is.
+	away bool
 	// unfollow, if set, ends the follower and waits for it.
 	unfollow func()
 }
@@ -53,8 +58,8 @@ type part struct {
 	err error
 }
 
-func newTasks(servers transport.Caller, out Writer, fail context.CancelCauseFunc) *tasks {
-	return &tasks{servers: servers, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
+func newTasks(servers transport.Caller, stale bool, out Writer, fail context.CancelCauseFunc) *tasks {
+	return &tasks{servers: servers, stale: stale, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
 }
 
 // update sends, step by step, what the tasks of some changed steps have written.
@@ -79,14 +84,17 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 	}
 	first := make(chan part, 1)
 	t := &task{
-		next: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
+		next: structs.StepLogsRequest{
+			Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
+			Part: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
+		},
 		name: w.StepName(step), displayName: w.DisplayName(step), first: first,
 	}
 	ts.known[step.Allocation] = t
 	request := t.next
 	if last != nil {
 		// A node's least tail is one line, so to start at the end that line is dropped.
-		request.Tail = max(*last, 1)
+		request.Part.Tail = max(*last, 1)
 	}
 	ts.readers.Go(func() {
 		p := ts.fetch(ctx, request)
@@ -121,15 +129,15 @@ func (ts *tasks) finish(ctx context.Context, t *task) error {
 		t.unfollow()
 		ts.followed--
 	}
-	ts.known[t.next.Allocation] = nil
-	t.next.Wait = 0
+	ts.known[t.next.Part.Allocation] = nil
+	t.next.Part.Wait = 0
 	return ts.read(ctx, t, func(r *structs.LogsReply) bool { return r.More })
 }
 
 // follow gives the free places to the tasks that have waited longest.
 func (ts *tasks) follow(ctx context.Context) {
 	for ; len(ts.queue) > 0 && ts.followed < maxFollowed; ts.queue = ts.queue[1:] {
-		if t := ts.queue[0]; ts.known[t.next.Allocation] != nil {
+		if t := ts.queue[0]; ts.known[t.next.Part.Allocation] != nil {
 			ts.startFollower(ctx, t)
 		}
 	}
@@ -142,7 +150,7 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 		cancel()
 		<-stopped
 	}
-	t.next.Wait = lineWait
+	t.next.Part.Wait = lineWait
 	ts.followed++
 	ts.readers.Go(func() {
 		defer close(stopped)
@@ -165,15 +173,21 @@ func (ts *tasks) read(ctx context.Context, t *task, goOn func(*structs.LogsReply
 		if p.err != nil {
 			return p.err
 		}
-		t.next.Offset = p.Next
+		t.next.Part.Offset = p.Next
 		if err := ts.send(t, p.LogsReply); err != nil || !goOn(p.LogsReply) {
 			return err
+		}
+		if p.Away != "" {
+			select {
+			case <-time.After(awayPause):
+			case <-ctx.Done():
+			}
 		}
 	}
 	return ctx.Err()
 }
 
-func (ts *tasks) fetch(ctx context.Context, request structs.LogsRequest) part {
+func (ts *tasks) fetch(ctx context.Context, request structs.StepLogsRequest) part {
 	reply, err := transport.AllocationLogs.Call(ctx, ts.servers, &request)
 	return part{reply, err}
 }
@@ -181,12 +195,19 @@ func (ts *tasks) fetch(ctx context.Context, request structs.LogsRequest) part {
 func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
+	if reply.Away != "" && !t.away {
+		notice := api.LogLine{Time: time.Now().UTC(), Step: t.name, DisplayName: t.displayName, Stream: api.StreamNotice, Text: reply.Away}
+		if err := ts.out.Line(notice); err != nil {
+			return err
+		}
+	}
+	t.away = reply.Away != ""
 	for _, line := range reply.Lines {
 		if err := ts.out.Line(t.present(line)); err != nil {
 			return err
 		}
 	}
-	if following := t.next.Wait != 0; following && !reply.More {
+	if following := t.next.Part.Wait != 0; following && !reply.More {
 		return ts.out.Flush()
 	}
 	return nil

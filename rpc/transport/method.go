@@ -31,30 +31,44 @@ func (m Method[Request, Reply]) Handle(mux *Mux, serve func(context.Context, *Re
 	if mux.handlers == nil {
 		mux.handlers = map[string]handler{}
 	}
-	mux.handlers[string(m)] = func(ctx context.Context, request, reply any) error {
-		in, requestFits := request.(*Request)
-		out, replyFits := reply.(*Reply)
-		if !requestFits || !replyFits {
-			return structs.Errorf(structs.CodeInternal, "%s was called with %T and %T", m, request, reply)
-		}
-		answer, err := serve(ctx, in)
-		if err == nil {
-			*out = *answer
-		}
-		return err
+	mux.handlers[string(m)] = handler{
+		messages: func() (request, reply any) { return new(Request), new(Reply) },
+		serve: func(ctx context.Context, request, reply any) error {
+			in, requestFits := request.(*Request)
+			out, replyFits := reply.(*Reply)
+			if !requestFits || !replyFits {
+				return structs.Errorf(structs.CodeInternal, "%s was called with %T and %T", m, request, reply)
+			}
+			answer, err := serve(ctx, in)
+			if err == nil {
+				*out = *answer
+			}
+			return err
+		},
 	}
 }
 
-type handler func(ctx context.Context, request, reply any) error
+type handler struct {
+	messages func() (request, reply any)
+	serve    func(ctx context.Context, request, reply any) error
+}
 
 // Mux is a set of served methods, and the Caller that reaches them within the process. The zero value is empty.
 type Mux struct{ handlers map[string]handler }
 
 // Call implements Caller.
 func (m *Mux) Call(ctx context.Context, method string, request, reply any) error {
-	serve, ok := m.handlers[method]
-	if !ok {
-		return structs.Errorf(structs.CodeInternal, "no such method: %s", method)
+	h, err := m.find(method)
+	if err != nil {
+		return err
 	}
-	return serve(ctx, request, reply)
+	return h.serve(ctx, request, reply)
+}
+
+func (m *Mux) find(method string) (handler, error) {
+	h, ok := m.handlers[method]
+	if !ok {
+		return h, structs.Errorf(structs.CodeInternal, "the agent has no method %.80s; is it of an older version?", method)
+	}
+	return h, nil
 }

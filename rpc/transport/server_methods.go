@@ -34,20 +34,57 @@ const (
 	LockDelete Method[structs.ObjectRequest, structs.LockDetail]              = "Lock.Delete"
 )
 
-// ConfigMaps.
+// ConfigMaps and Secrets.
 const (
-	ConfigMapApply  Method[structs.ApplyRequest, structs.ApplyReply]              = "ConfigMap.Apply"
-	ConfigMapDelete Method[structs.ObjectRequest, structs.ConfigMapReply]         = "ConfigMap.Delete"
-	ConfigMapGet    Method[structs.ConfigMapRequest, structs.ConfigMapReply]      = "ConfigMap.Get"
-	ConfigMapList   Method[structs.ListRequest, structs.Page[*structs.ConfigMap]] = "ConfigMap.List"
+	ObjectApply     Method[structs.ApplyRequest, structs.ApplyReply]                  = "Object.Apply"
+	ConfigMapDelete Method[structs.ObjectRequest, structs.ConfigMapReply]             = "ConfigMap.Delete"
+	ConfigMapGet    Method[structs.NameRequest, structs.ConfigMapReply]               = "ConfigMap.Get"
+	ConfigMapList   Method[structs.ListRequest, structs.Page[*structs.ConfigMap]]     = "ConfigMap.List"
+	SecretDelete    Method[structs.ObjectRequest, structs.SecretReply]                = "Secret.Delete"
+	SecretGet       Method[structs.NameRequest, structs.SecretReply]                  = "Secret.Get"
+	SecretList      Method[structs.ListRequest, structs.Page[*structs.SecretOutline]] = "Secret.List"
 )
 
 // The cluster.
 const (
 	NodeList       Method[structs.ListRequest, structs.Page[*structs.Node]]      = "Node.List"
 	AllocationList Method[structs.ListRequest, structs.Page[structs.PlacedStep]] = "Allocation.List"
-	AllocationLogs Method[structs.LogsRequest, structs.LogsReply]                = "Allocation.Logs"
-	StatusLeader   Method[structs.Empty, structs.LeaderReply]                    = "Status.Leader"
+	AllocationLogs Method[structs.StepLogsRequest, structs.LogsReply]            = "Allocation.Logs"
+	StatusLeader   Method[structs.QueryOptions, structs.LeaderReply]             = "Status.Leader"
 	OperatorCheck  Method[structs.QueryOptions, structs.CheckReply]              = "Operator.Check"
 	SystemCollect  Method[structs.CollectRequest, structs.Empty]                 = "System.Collect"
+)
+
+// Nodes and scheduling, as an operator steers them.
+const (
+	NodeDrain      Method[structs.DrainRequest, structs.Node]           = "Node.Drain"
+	NodePurge      Method[structs.ObjectRequest, structs.Node]          = "Node.Purge"
+	SchedulerGet   Method[structs.QueryOptions, structs.SchedulerReply] = "Scheduler.Get"
+	SchedulerPause Method[structs.PauseRequest, structs.SchedulerReply] = "Scheduler.Pause"
+)
+
+// Tokens.
+const (
+	TokenBootstrap Method[structs.BootstrapRequest, structs.TokenReply]      = "Token.Bootstrap"
+	TokenCreate    Method[structs.TokenRequest, structs.TokenReply]          = "Token.Create"
+	TokenRevoke    Method[structs.ObjectRequest, structs.TokenReply]         = "Token.Revoke"
+	TokenList      Method[structs.ListRequest, structs.Page[*structs.Token]] = "Token.List"
+	TokenAccess    Method[structs.AccessRequest, structs.TokenReply]         = "Token.Access"
+)
+
+// The servers, as an operator sees them.
+const (
+	OperatorMembers    Method[structs.QueryOptions, structs.MembersReply]   = "Operator.Members"
+	OperatorRemovePeer Method[structs.PeerRequest, structs.Member]          = "Operator.RemovePeer"
+	OperatorTransfer   Method[structs.PeerRequest, structs.Member]          = "Operator.Transfer"
+	OperatorBackup     Method[structs.QueryOptions, structs.BackupReply]    = "Operator.Backup"
+	OperatorRestore    Method[structs.RestoreRequest, structs.RestoreReply] = "Operator.Restore"
+)
+
+// What agents ask of one particular server. These are never forwarded.
+const (
+	ServerStatus   Method[structs.QueryOptions, structs.ServerStatus] = "Server.Status"
+	ServerFounding Method[structs.Empty, structs.FoundingReply]       = "Server.Founding"
+	// ServerLogs reads a log from a node that is connected to that server.
+	ServerLogs Method[structs.LogsRequest, structs.LogsReply] = "Server.Logs"
 )

@@ -77,6 +77,15 @@ var (
 	StateSteps = Limit{"state-steps", 4_000_000}
 )
 
+// Operating a cluster.
+var (
+	Tokens = Limit{"tokens", 10_000}
+	// TokenRights is the number of namespaces that one token may name.
+	TokenRights = Limit{"token-rights", 1000}
+	// BackupBytes bounds a backup, which is compressed.
+	BackupBytes = Limit{"backup-bytes", 1024 * mib}
+)
+
 // Locks.
 var (
 	StepLocks     = Limit{"step-locks", 32}

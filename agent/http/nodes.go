@@ -1,0 +1,35 @@
+package http
+
+import (
+	"time"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+func drain(c *call) error {
+	o := optionsOf[struct {
+		Deadline string `json:"deadline"`
+	}](c)
+	request := &structs.DrainRequest{ObjectRequest: *c.objectRequest()}
+	if o.Deadline != "" {
+		request.Deadline = new(c.duration("deadline", o.Deadline))
+	}
+	return relay(c, transport.NodeDrain, request, view.Machine)
+}
+
+func undrain(c *call) error {
+	return relay(c, transport.NodeDrain, &structs.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, view.Machine)
+}
+
+func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest(), view.Machine) }
+
+// duration reads an option of the body.
+func (c *call) duration(name, text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil && c.bad == nil {
+		c.bad = structs.Errorf(structs.CodeInvalid, "%s must be a duration such as 30m, not %.80q", name, text)
+	}
+	return d
+}

@@ -1,0 +1,83 @@
+package http
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// backupTimeout is how long a backup may take to go up or down.
+const backupTimeout = time.Hour
+
+// listServers needs no leader, since it is what one asks when there is none.
+func listServers(c *call) error {
+	return relay(c, transport.OperatorMembers, &structs.QueryOptions{Stale: true},
+		func(r *structs.MembersReply) []api.Server { return shapeAll(r.Members, apiServer) })
+}
+
+func listPeers(c *call) error {
+	return relay(c, transport.OperatorMembers, new(c.queryOptions()), func(r *structs.MembersReply) []api.Server {
+		return slices.DeleteFunc(shapeAll(r.Members, apiServer), func(s api.Server) bool { return s.Role == api.RoleNone })
+	})
+}
+
+func removePeer(c *call) error {
+	return relay(c, transport.OperatorRemovePeer, &structs.PeerRequest{Server: c.name()}, func(m *structs.Member) api.Server { return apiServer(*m) })
+}
+
+func transfer(c *call) error {
+	o := optionsOf[struct {
+		To string `json:"to"`
+	}](c)
+	return relay(c, transport.OperatorTransfer, &structs.PeerRequest{Server: o.To}, func(m *structs.Member) api.Server { return apiServer(*m) })
+}
+
+func apiServer(m structs.Member) api.Server {
+	server := api.Server{
+		ID: m.ID, Name: m.Name, Version: m.Version, RPCAddress: m.RPCAddr, SerfAddress: m.SerfAddr,
+		Status: string(m.Status), Role: api.RoleNone, Healthy: m.Healthy, LastIndex: m.LastIndex,
+	}
+	switch {
+	case m.Leader:
+		server.Role = api.RoleLeader
+	case m.Voter:
+		server.Role = api.RoleVoter
+	case m.InRaft:
+		server.Role = api.RoleNonVoter
+	}
+	return server
+}
+
+func saveBackup(c *call) error {
+	reply, err := ask(c, transport.OperatorBackup, new(c.queryOptions()))
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	c.writer.Header().Set("Content-Type", "application/gzip")
+	c.writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
+	// From here on a failure means that the caller has gone.
+	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(backupTimeout))
+	_, _ = c.writer.Write(reply.Data)
+	return nil
+}
+
+func restoreBackup(c *call) error {
+	// Only an admin gets to fill the agent's memory.
+	if _, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: structs.RightAdmin}); err != nil {
+		return err
+	}
+	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(backupTimeout)) // The read reports a closed connection.
+	data, err := c.bodyWithin(limits.BackupBytes)
+	if err != nil {
+		return err
+	}
+	return relay(c, transport.OperatorRestore, &structs.RestoreRequest{RequestID: c.requestID(), Data: data},
+		func(r *structs.RestoreReply) api.Restored { return api.Restored{Index: uint64(r.Index)} })
+}

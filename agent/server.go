@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc/transport"
+)
+
+func (a *Agent) startServer() error {
+	port, err := a.listen("RPC", a.config.RPCAddr)
+	if err != nil {
+		return err
+	}
+	c := server.Config{
+		ID: transport.IDOf(a.key), Name: a.config.Name, Version: a.config.Version, DataDir: a.folder(serverDir), Listener: port,
+		Keys: a.keys, NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
+		Labels: view.Labels, Retention: a.config.Retention, Logger: a.config.Logger.Named("server"),
+	}
+	if c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port)); err != nil {
+		return err
+	}
+	if a.config.gossips() {
+		c.Gossip = &server.GossipConfig{Join: a.config.Join, Expect: a.config.BootstrapExpect, DeadAfter: a.config.DeadServerAfter}
+		if a.config.Dev {
+			c.Gossip.Expect = 1
+		}
+		if c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses(); err != nil {
+			return err
+		}
+	}
+	if a.server, err = server.Start(c); err != nil {
+		return err
+	}
+	a.closers = append(a.closers, a.server.Shutdown)
+	return nil
+}
+
+// Recover makes the stopped server of a data folder the only member of a new cluster, for when its own has lost its quorum for good.
+func Recover(dataDir string, dryRun bool) (server.Recovery, error) {
+	dir := filepath.Join(dataDir, serverDir)
+	if _, err := os.Stat(dir); err != nil {
+		return server.Recovery{}, fmt.Errorf("%s is not a server's data folder: %w", dataDir, err)
+	}
+	unlock, err := lockDataDir(dataDir)
+	if err != nil {
+		return server.Recovery{}, err
+	}
+	defer unlock() //nolint:errcheck // the lock ends with the process
+	key, err := loadKey(dataDir)
+	if err != nil {
+		return server.Recovery{}, err
+	}
+	return server.Recover(transport.IDOf(key), dir, dryRun)
+}

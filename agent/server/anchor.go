@@ -1,0 +1,86 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+)
+
+// When hashicorp/raft installs a snapshot it keeps the follower's log, even one that disagrees with it. The follower then
+// refuses all that comes after the snapshot and is sent it again for ever (hashicorp/raft#697), and as a leader it could
+// hand on entries that were never committed. Emptying the log, as IsMonotonic would, loops too, since Raft goes on
+// believing in its last entry. So the log is anchored: it always holds an entry with the newest snapshot's index and term,
+// and nothing before that entry unless it was there already.
+
+// anchoredLog is a log from which Raft cannot cut the anchor.
+type anchoredLog struct {
+	raft.LogStore
+	anchor atomic.Uint64
+}
+
+func (l *anchoredLog) DeleteRange(first, last uint64) error {
+	if last == l.anchor.Load() {
+		if last--; last < first {
+			return nil
+		}
+	}
+	return l.LogStore.DeleteRange(first, last)
+}
+
+// agreeWith anchors the log at a snapshot. Raft itself replaces any entries after it that the leader does not have.
+// The anchor is never sent to a follower, because the entry before it is gone.
+func (l *anchoredLog) agreeWith(index, term uint64) error {
+	if index < l.anchor.Load() {
+		return nil
+	}
+	l.anchor.Store(index)
+	first, err := l.FirstIndex()
+	if err != nil || first > index {
+		return err
+	}
+	var entry raft.Log
+	switch err := l.GetLog(index, &entry); {
+	case err == nil && entry.Term == term:
+		return nil
+	case err != nil && !errors.Is(err, raft.ErrLogNotFound):
+		return err
+	}
+	if first != 0 && first < index {
+		if err := l.LogStore.DeleteRange(first, index-1); err != nil {
+			return err
+		}
+	}
+	return l.StoreLog(&raft.Log{Index: index, Term: term, Type: raft.LogNoop})
+}
+
+// anchoringSnapshots anchors the log at each snapshot that is stored.
+type anchoringSnapshots struct {
+	raft.SnapshotStore
+	log *anchoredLog
+}
+
+func (s anchoringSnapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, peers raft.Transport) (raft.SnapshotSink, error) {
+	// One that was long under way would take the state back to where the log no longer reaches.
+	if newest := s.log.anchor.Load(); index < newest {
+		return nil, fmt.Errorf("the snapshot at entry %d is older than the one at %d", index, newest)
+	}
+	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, peers)
+	if err != nil {
+		return nil, err
+	}
+	return anchoringSink{sink, func() error { return s.log.agreeWith(index, term) }}, nil
+}
+
+type anchoringSink struct {
+	raft.SnapshotSink
+	anchor func() error
+}
+
+func (s anchoringSink) Close() error {
+	if err := s.SnapshotSink.Close(); err != nil {
+		return err
+	}
+	return s.anchor()
+}

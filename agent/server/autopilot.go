@@ -1,0 +1,161 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+	autopilot "github.com/hashicorp/raft-autopilot"
+
+	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/fsm"
+)
+
+const (
+	// A server is healthy if it has heard from the leader this recently, and lacks at most so many entries.
+	healthyContact = time.Second
+	healthyLag     = 250
+	// stableFor is how long a new server is healthy before it gets a vote.
+	stableFor = 3 * time.Second
+	// pilotInterval is how often the leader takes stock of the servers. Each has half of it to answer.
+	pilotInterval = time.Second
+	// leastServers is the size below which a dead server is kept, unless more were expected. Without it two would be left, and no safer.
+	leastServers = 3
+)
+
+// manageMembers keeps Raft's configuration in step with gossip while this server leads.
+// It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
+func (s *Server) manageMembers(ctx context.Context) {
+	p := &pilot{Server: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
+	p.auto = autopilot.New(s.raft, p, autopilot.WithPromoter(p), autopilot.WithLogger(raftLogger{s.log.Named("autopilot"), ctx}),
+		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
+	p.auto.Start(ctx)
+	defer func() { <-p.auto.Stop() }()
+	for ctx.Err() == nil {
+		for _, m := range s.roster.Alive() {
+			if err := p.admit(m); err != nil && ctx.Err() == nil && p.complaint.allows(time.Minute) {
+				s.log.Warn("cannot add a server", "name", m.Name, "reason", err)
+			}
+		}
+		select {
+		case <-s.gossip.Changed():
+		case <-time.After(pilotInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// pilot is autopilot's view of the servers during one spell of leading.
+type pilot struct {
+	*Server
+	autopilot.StablePromoter
+	auto      *autopilot.Autopilot
+	life      context.Context
+	complaint throttle
+	// downSince belongs to the goroutine in which autopilot looks for dead servers.
+	downSince map[raft.ServerID]time.Time
+}
+
+func (p *pilot) admit(m gossip.Member) error {
+	entry, isMember := p.entryOf(raft.ServerID(m.ID))
+	switch {
+	case string(entry.Address) == m.RPCAddr:
+		return nil
+	case m.ID == p.config.ID:
+		return p.publishAddress()
+	case p.identity.isForeign(m.Cluster):
+		return errors.New("it belongs to another cluster; empty its data folder to let it join this one")
+	case m.Format < fsm.FormatVersion:
+		return errors.New("it is of an older version, which cannot read this cluster's data")
+	}
+	// Gossip takes a while to notice that a server is gone, and a wiped one may have its address by then.
+	if _, err := p.statusOf(p.life, m.ID, m.RPCAddr); err != nil {
+		return err
+	}
+	for _, other := range p.members() {
+		// Two live servers have swapped addresses. Gossip's are the ones in use, so nobody need lose a vote over it.
+		if now := p.roster.Find(string(other.ID)); string(other.Address) == m.RPCAddr && now.Alive && now.RPCAddr != m.RPCAddr {
+			return nil
+		}
+	}
+	if !isMember {
+		p.log.Info("adding a server", "name", m.Name, "address", m.RPCAddr)
+	}
+	return p.auto.AddServer(&autopilot.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
+}
+
+func (p *pilot) AutopilotConfig() *autopilot.Config {
+	least := leastServers
+	for _, m := range p.roster.All() {
+		least = max(least, m.Expect)
+	}
+	return &autopilot.Config{
+		CleanupDeadServers: true, MinQuorum: uint(least),
+		LastContactThreshold: healthyContact, MaxTrailingLogs: healthyLag, ServerStabilizationTime: stableFor,
+	}
+}
+
+func (*pilot) NotifyState(*autopilot.State) {}
+
+// KnownServers lists every member of Raft, since autopilot would drop at once any that gossip has not heard of.
+func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
+	known := map[raft.ServerID]*autopilot.Server{}
+	for _, entry := range p.members() {
+		m := p.roster.Find(string(entry.ID))
+		server := &autopilot.Server{
+			ID: entry.ID, Name: m.Name, Address: entry.Address, IsLeader: entry.ID == p.id(),
+			NodeStatus: autopilot.NodeFailed, NodeType: autopilot.NodeVoter,
+		}
+		if m.Alive {
+			server.NodeStatus = autopilot.NodeAlive
+		}
+		known[entry.ID] = server
+	}
+	return known
+}
+
+func (p *pilot) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+	all := map[raft.ServerID]*autopilot.ServerStats{}
+	var asking sync.WaitGroup
+	for id, server := range servers {
+		stats := &autopilot.ServerStats{LastContact: -1}
+		all[id] = stats
+		asking.Go(func() {
+			if status, err := p.statusOf(ctx, string(id), p.locate(id, server.Address)); err == nil {
+				*stats = autopilot.ServerStats{LastContact: status.LastContact, LastTerm: status.LastTerm, LastIndex: status.LastIndex}
+			}
+		})
+	}
+	asking.Wait()
+	return all
+}
+
+// FilterFailedServerRemovals spares the servers that have not been down for long, such as one that is restarting.
+func (p *pilot) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
+	down := map[raft.ServerID]time.Time{}
+	spare := func(server *autopilot.Server) bool {
+		// Raft may still reach a server that gossip does not.
+		since := cmp.Or(p.downSince[server.ID], time.Now())
+		if accepted := p.peers.lastAccepted(server.ID); accepted.After(since) {
+			since = accepted
+		}
+		down[server.ID] = since
+		return time.Since(since) < p.config.Gossip.DeadAfter
+	}
+	dead := &autopilot.FailedServers{
+		FailedVoters: slices.DeleteFunc(failed.FailedVoters, spare), FailedNonVoters: slices.DeleteFunc(failed.FailedNonVoters, spare),
+	}
+	p.downSince = down
+	return dead
+}
+
+func (p *pilot) RemoveFailedServer(server *autopilot.Server) {
+	p.log.Warn("dropping a dead server", "name", server.Name, "address", server.Address)
+	if err := p.drop(server.ID); err != nil {
+		p.log.Warn("cannot drop a dead server", "name", server.Name, "error", err)
+	}
+}

@@ -1,0 +1,106 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// restoration is a backup that waits for the leader's loop.
+type restoration struct {
+	backup  *state.View
+	request structs.Request
+
+	done  chan struct{}
+	index structs.Index
+	err   error
+}
+
+// Digest implements rpc.Backups.
+func (*Server) Digest(view *state.View) (string, error) { return fsm.Digest(view) }
+
+// Backup implements rpc.Backups.
+func (*Server) Backup(view *state.View) ([]byte, error) { return fsm.Backup(view) }
+
+// Restore implements rpc.Backups.
+func (s *Server) Restore(ctx context.Context, request structs.Request, data []byte) (structs.Index, error) {
+	t, err := s.serving()
+	if err != nil {
+		return 0, err
+	}
+	backup, err := fsm.OpenBackup(data)
+	if err != nil {
+		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v", err)
+	}
+	r := &restoration{backup: backup.View(), request: request, done: make(chan struct{})}
+	select {
+	case t.restores <- r:
+	case <-t.life.Done():
+		return 0, errNotLeading
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	select {
+	case <-r.done:
+		return r.index, r.err
+	case <-ctx.Done():
+		return 0, structs.OutcomeUnknown(context.Cause(ctx))
+	}
+}
+
+// carryOut answers a restoration. It returns an error if the term cannot go on.
+func (s *Server) carryOut(r *restoration) error {
+	defer close(r.done)
+	view := s.store.View()
+	if earlier := view.Request(r.request.ID); earlier != nil {
+		if r.index = earlier.Receipt.Index; earlier.Digest != r.request.Digest {
+			r.err = structs.Errorf(structs.CodeConflict, "the request ID %q was already used for a different request", r.request.ID)
+		}
+		return nil
+	}
+	var data []byte
+	if data, r.err = r.lift(view.Cluster(), s.clock.read(time.Now())); r.err != nil {
+		return nil
+	}
+	if r.err = s.replaceState(data); r.err == nil {
+		s.log.Warn("restored a backup; scheduling is paused until `weir operator scheduler resume`", "index", r.index)
+	}
+	return r.err
+}
+
+// lift returns the backup of the state to go on from, which remembers the request.
+func (r *restoration) lift(present *structs.Cluster, now structs.Time) ([]byte, error) {
+	lifted, err := state.Lifted(r.backup, present, now)
+	if err != nil {
+		return nil, err
+	}
+	if draft := state.NewDraft(lifted.View()); r.request.ID != "" {
+		r.request.Receipt.Index = draft.Index()
+		draft.Put(&r.request)
+		draft.Put(&structs.Timer{At: now.Add(limits.RequestIDAge), Request: r.request.ID})
+		if err := lifted.Apply(draft.Plan()); err != nil {
+			return nil, err
+		}
+	}
+	r.index = lifted.View().Cluster().Index
+	return fsm.Backup(lifted.View())
+}
+
+// replaceState sends a backup through the log in parts of an ordinary plan's size, and then the order to load it.
+func (s *Server) replaceState(backup []byte) error {
+	seq := uint64(0)
+	for data := range slices.Chunk(backup, limits.PlanBytes) {
+		seq++
+		draft := state.NewDraft(s.store.View())
+		draft.Put(&structs.BackupPart{Seq: seq, Data: data})
+		if err := s.commitPlan(draft.Plan()); err != nil {
+			return structs.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
+		}
+	}
+	return s.commitPlan(&structs.Plan{Follows: s.store.View().Cluster().Index, Restores: true})
+}

@@ -1,0 +1,104 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/rpc/transport"
+)
+
+const clusterKey = "ClusterID"
+
+// identity is who a server is, and the one cluster that it belongs to. Raft itself would mix the logs of two clusters.
+type identity struct {
+	id     string
+	stable raft.StableStore
+	// joined closes once the server belongs to a cluster.
+	joined chan struct{}
+
+	// deciding is held while the server founds a cluster or is taken into one.
+	deciding sync.Mutex
+	cluster  atomic.Pointer[string]
+}
+
+func loadIdentity(id string, stable raft.StableStore) *identity {
+	i := &identity{id: id, stable: stable, joined: make(chan struct{})}
+	// An absent key is an error, and any other shows as soon as Raft reads its term.
+	if cluster, _ := stable.Get([]byte(clusterKey)); len(cluster) > 0 {
+		i.cluster.Store(new(string(cluster)))
+		close(i.joined)
+	}
+	return i
+}
+
+// knownCluster is empty while the server belongs to none.
+func (i *identity) knownCluster() string {
+	if cluster := i.cluster.Load(); cluster != nil {
+		return *cluster
+	}
+	return ""
+}
+
+// clusterID is knownCluster after any founding that is under way.
+func (i *identity) clusterID() string {
+	i.deciding.Lock()
+	defer i.deciding.Unlock()
+	return i.knownCluster()
+}
+
+// mint names a cluster that this server has founded. The caller holds deciding, or is alone.
+func (i *identity) mint() error { return i.join(uuid.NewString()) }
+
+func (i *identity) join(cluster string) error {
+	if err := i.stable.Set([]byte(clusterKey), []byte(cluster)); err != nil {
+		return fmt.Errorf("recording the cluster's ID: %w", err)
+	}
+	if i.cluster.Swap(&cluster) == nil {
+		close(i.joined)
+	}
+	return nil
+}
+
+// admit checks a dialer. A server without a cluster joins that of the first who speaks Raft to it.
+func (i *identity) admit(hello transport.Hello) error {
+	switch hello.Protocol {
+	case transport.ProtocolNode:
+		if hello.Key == "" {
+			return errors.New("a node must show its key")
+		}
+		return nil
+	case transport.ProtocolServer:
+		return i.checkCluster(hello.Cluster)
+	case transport.ProtocolRaft:
+		if hello.Target != i.id {
+			return fmt.Errorf("this is server %s, not %.80s", i.id, hello.Target)
+		}
+		i.deciding.Lock()
+		defer i.deciding.Unlock()
+		if hello.Cluster == "" {
+			return errors.New("the dialer names no cluster")
+		}
+		if i.knownCluster() == "" {
+			return i.join(hello.Cluster)
+		}
+		return i.checkCluster(hello.Cluster)
+	}
+	return fmt.Errorf("protocol %d is not known here; is this server of an older version?", hello.Protocol)
+}
+
+func (i *identity) checkCluster(cluster string) error {
+	if i.isForeign(cluster) {
+		return fmt.Errorf("this server belongs to cluster %s, and the dialer to %.80s", i.knownCluster(), cluster)
+	}
+	return nil
+}
+
+func (i *identity) isForeign(cluster string) bool {
+	own := i.knownCluster()
+	return own != "" && cluster != "" && cluster != own
+}

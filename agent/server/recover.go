@@ -1,0 +1,88 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// Recovery says what a recovered server goes on from.
+type Recovery struct {
+	// LastEntry is the last of its Raft log. Of several survivors, the one with the highest has lost the least.
+	LastEntry uint64
+	Workflows int
+}
+
+// Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
+// so it is lifted and paused as a restored backup is. With dryRun nothing is changed.
+func Recover(id, dataDir string, dryRun bool) (found Recovery, err error) {
+	storage, err := openStorage(dataDir, hclog.NewNullLogger())
+	if err != nil {
+		return found, err
+	}
+	defer func() { err = errors.Join(err, storage.close()) }()
+	store := state.NewStore()
+	if found.LastEntry, err = storage.replay(fsm.New(store)); err != nil {
+		return found, err
+	}
+	view := store.View()
+	for range state.All[*structs.Workflow](view.Reader) {
+		found.Workflows++
+	}
+	if dryRun {
+		return found, nil
+	}
+	lifted, err := state.Lifted(view, view.Cluster(), structs.TimeOf(time.Now()))
+	if err != nil {
+		return found, err
+	}
+	// From here on the old servers are strangers, so they can neither outvote this one nor feed it their log.
+	if err := loadIdentity(id, storage.stable).mint(); err != nil {
+		return found, err
+	}
+	return found, storage.restart(id, found.LastEntry+1, fsm.New(lifted))
+}
+
+// replay applies all that the server has, committed or not, and returns the index of the last entry.
+func (s *storage) replay(machine *fsm.FSM) (last uint64, err error) {
+	if err := s.restore(machine); err != nil {
+		return 0, err
+	}
+	if last, err = s.logs.LastIndex(); err != nil || last == 0 {
+		return 0, cmp.Or(err, fmt.Errorf("the Raft log in %s is empty, so there is nothing to recover", s.dir))
+	}
+	for index := s.logs.anchor.Load() + 1; index <= last && machine.Err() == nil; index++ {
+		var entry raft.Log
+		if err := s.logs.GetLog(index, &entry); err != nil {
+			return 0, fmt.Errorf("reading entry %d of the Raft log: %w", index, err)
+		}
+		if entry.Type == raft.LogCommand {
+			machine.Apply(&entry)
+		}
+	}
+	return last, machine.Err()
+}
+
+// restart stores a state as the snapshot at an index beyond the log, with one voter. Anchoring then drops the log.
+func (s *storage) restart(id string, index uint64, machine *fsm.FSM) error {
+	// The server corrects its address once it leads.
+	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: "recovered"}}}
+	_, peers := raft.NewInmemTransport("")
+	snapshot, err := machine.Snapshot()
+	if err != nil {
+		return err
+	}
+	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, index, s.term(), members, index, peers)
+	if err != nil {
+		return err
+	}
+	return snapshot.Persist(sink)
+}

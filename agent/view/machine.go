@@ -1,0 +1,19 @@
+package view
+
+import (
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs"
+)
+
+// Machine shapes a node that runs tasks.
+func Machine(n *structs.Node) api.Node {
+	node := api.Node{
+		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
+		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
+		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
+	}
+	for _, taint := range n.Taints {
+		node.Taints = append(node.Taints, api.Taint(taint))
+	}
+	return node
+}

@@ -1,0 +1,78 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// The values of Node.Status. Later versions may add more.
+const (
+	NodeReady        = "ready"
+	NodeSettling     = "settling"
+	NodeDisconnected = "disconnected"
+	NodeLeft         = "left"
+	NodeLost         = "lost"
+)
+
+// Node is a machine that runs tasks.
+type Node struct {
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Status string `json:"status"`
+	// Since is when the status last changed.
+	Since    time.Time         `json:"since,omitzero"`
+	Labels   map[string]string `json:"labels,omitempty"`
+	Taints   []Taint           `json:"taints,omitempty"`
+	Drivers  []string          `json:"drivers"`
+	Tasks    int               `json:"tasks"`
+	MaxTasks int               `json:"maxTasks"`
+	// Capacity and Reserved count cpu in thousandths of a core, memory in bytes, and anything else in devices.
+	Capacity map[string]int64 `json:"capacity,omitempty"`
+	Reserved map[string]int64 `json:"reserved,omitempty"`
+	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
+	Draining bool      `json:"draining,omitempty"`
+	DrainBy  time.Time `json:"drainBy,omitzero"`
+}
+
+// Taint keeps the tasks that do not tolerate it off a node.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+// Nodes lists a page of the machines that run tasks.
+func (c *Client) Nodes(ctx context.Context, options ListOptions) ([]Node, Meta, error) {
+	return get[[]Node](ctx, c, "/v1/nodes", options.values())
+}
+
+// DrainOptions are the options of Drain.
+type DrainOptions struct {
+	WriteOptions
+	// Deadline, if set, is how long the node's tasks may still run. They then end as Error.
+	Deadline *time.Duration
+}
+
+// Drain keeps new work off a node, which is given by its name, its ID or the beginning of that.
+func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (*Node, error) {
+	var body struct {
+		Deadline string `json:"deadline,omitempty"`
+	}
+	if options.Deadline != nil {
+		body.Deadline = options.Deadline.String()
+	}
+	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node) + "/drain", body, options.WriteOptions)
+}
+
+// Undrain lets a node have work again.
+func (c *Client) Undrain(ctx context.Context, node string, options WriteOptions) (*Node, error) {
+	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node) + "/drain"}, options)
+}
+
+// Purge forgets a node that is not connected, and ends its tasks as Error without waiting for their leases.
+func (c *Client) Purge(ctx context.Context, node string, options WriteOptions) (*Node, error) {
+	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node)}, options)
+}
+
+func nodePath(node string) string { return "/v1/node/" + segment(node) }

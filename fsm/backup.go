@@ -1,0 +1,55 @@
+package fsm
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// Backup returns a snapshot of a view, in gzip.
+func Backup(view *state.View) ([]byte, error) {
+	var data bytes.Buffer
+	out := gzip.NewWriter(&data)
+	_, _, err := writeSnapshot(out, view)
+	err = errors.Join(err, out.Close())
+	return data.Bytes(), err
+}
+
+// OpenBackup reads a backup into a store of its own, whole or not at all.
+func OpenBackup(data []byte) (*state.Store, error) {
+	in, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, errors.New("it does not begin as a backup does")
+	}
+	store := state.NewStore()
+	return store, store.Restore(func(put func(structs.Row)) error {
+		_, err := readSnapshot(in, put)
+		return err
+	})
+}
+
+// restoreBackup makes the state that of the parts which earlier plans have brought. A restore is thus
+// committed as any write is, whereas Raft's own would change the leader before a quorum had agreed.
+func (f *FSM) restoreBackup(plan *structs.Plan) error {
+	view := f.store.View()
+	if view.Cluster().Index != plan.Follows {
+		return state.ErrStalePlan
+	}
+	var parts []io.Reader
+	for part := range state.All[*structs.BackupPart](view.Reader) {
+		parts = append(parts, bytes.NewReader(part.Data))
+	}
+	in, err := gzip.NewReader(io.MultiReader(parts...))
+	if err == nil {
+		_, err = f.load(in)
+	}
+	if err != nil {
+		return fmt.Errorf("loading a backup: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package rpc
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+var everyRight = structs.Rights{structs.AllNamespaces: structs.RightAdmin}
+
+type callerKey struct{}
+
+// callerOf returns the caller that a handler serves.
+func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
+
+// guarded puts a rule before a handler.
+func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request, Reply]) handler[Request, Reply] {
+	return func(ctx context.Context, request *Request) (*Reply, error) {
+		reads, stale := kindOf(request)
+		c := e.identify(transport.OriginOf(ctx))
+		if refusal := who(c, request); refusal != nil {
+			// A deposed leader does not know the newest tokens.
+			if c.User != nil && c.User.Token != "" && !stale {
+				if _, err := e.Leader.Confirm(ctx); err != nil {
+					return nil, err
+				}
+			}
+			return nil, refusal
+		}
+		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
+		if err == nil && reads && c.User != nil {
+			// The token may have been revoked while the query was parked.
+			err = who(e.identify(c.Origin), request)
+		}
+		return reply, err
+	}
+}
+
+func (e *endpoints) identify(origin transport.Origin) caller {
+	c := caller{Origin: origin}
+	if origin.User == nil {
+		if c.unknown = errNotForYou; origin.FromServer() {
+			c.rights, c.unknown = everyRight, nil
+		}
+		return c
+	}
+	view := e.Store.View()
+	inUse := view.Cluster().Tokens
+	if !inUse && !e.NeedsToken && !origin.User.NeedsToken {
+		c.rights = everyRight
+		return c
+	}
+	switch token := view.Token(structs.HashSecret(origin.User.Token)); {
+	case !inUse:
+		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
+	case origin.User.Token == "":
+		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
+	case token == nil:
+		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the token is not known; it may have been revoked")
+	case token.Expired(structs.TimeOf(time.Now())):
+		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the token %s expired at %s", token.Name, token.ExpiresAt.Std().Format(time.RFC3339))
+	default:
+		c.token, c.rights = token, token.Rights
+	}
+	return c
+}

@@ -1,0 +1,32 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func (e *endpoints) backup(ctx context.Context, options *structs.QueryOptions) (*structs.BackupReply, error) {
+	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	data, err := e.Backups.Backup(view)
+	if err != nil {
+		return nil, err
+	}
+	// Better to hear now than on the day that it is needed.
+	if err := limits.BackupBytes.Check("the backup", len(data)); err != nil {
+		return nil, tooLarge(err)
+	}
+	return &structs.BackupReply{Data: data, QueryMeta: meta}, nil
+}
+
+func (e *endpoints) restore(ctx context.Context, r *structs.RestoreRequest) (*structs.RestoreReply, error) {
+	if err := limits.RequestIDBytes.Check("the request ID", len(r.RequestID)); err != nil {
+		return nil, invalid(err)
+	}
+	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: digest([][]byte{[]byte("restore"), r.Data})}, r.Data)
+	return &structs.RestoreReply{Index: index}, err
+}

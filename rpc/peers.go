@@ -1,0 +1,34 @@
+package rpc
+
+import (
+	"context"
+
+	"github.com/weirflow/weir/structs"
+)
+
+func (e *endpoints) leader(context.Context, *structs.QueryOptions) (*structs.LeaderReply, error) {
+	return &structs.LeaderReply{Address: e.Leader.Contact().Address}, nil
+}
+
+func (e *endpoints) status(context.Context, *structs.QueryOptions) (*structs.ServerStatus, error) {
+	if e.stopping() {
+		return nil, errShuttingDown
+	}
+	return e.Peers.Status(), nil
+}
+
+func (e *endpoints) founding(context.Context, *structs.Empty) (*structs.FoundingReply, error) {
+	return e.Peers.Founding()
+}
+
+func (e *endpoints) members(ctx context.Context, _ *structs.QueryOptions) (*structs.MembersReply, error) {
+	return &structs.MembersReply{Members: e.Peers.Members(ctx)}, nil
+}
+
+func (e *endpoints) removePeer(ctx context.Context, r *structs.PeerRequest) (*structs.Member, error) {
+	return e.Peers.RemovePeer(ctx, r.Server)
+}
+
+func (e *endpoints) transfer(ctx context.Context, r *structs.PeerRequest) (*structs.Member, error) {
+	return e.Peers.Transfer(ctx, r.Server)
+}

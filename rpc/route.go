@@ -1,0 +1,71 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// Route is the way to the leader, for as long as Life lasts.
+type Route struct {
+	// Serving is set if this server leads and has caught up. Otherwise Leader is nil unless another is known to lead.
+	Serving bool
+	Leader  transport.Caller
+	Life    context.Context
+}
+
+var (
+	errNoLeader     = structs.Elsewheref("no leader is serving; `weir server members` shows which servers are up")
+	errShuttingDown = structs.Elsewheref("the server is shutting down")
+)
+
+type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
+
+// serve adds a method that the leader answers, or any server if the request is a stale query.
+func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
+	here := guarded(e, who, handle)
+	method.Handle(e.mux, func(ctx context.Context, request *Request) (reply *Reply, err error) {
+		if _, stale := kindOf(request); stale {
+			return here(ctx, request)
+		}
+		failure := transport.Persist(ctx, func(ctx context.Context) (<-chan struct{}, error) {
+			route, origin := e.Leader.Route(), transport.OriginOf(ctx)
+			switch {
+			case e.stopping():
+				// There is nothing to wait for here, but whoever sent the call may try another server.
+				reply, err = nil, errShuttingDown
+				return nil, nil
+			case route.Serving:
+				reply, err = here(ctx, request)
+			case route.Leader == nil, origin.Forwarded:
+				reply, err = nil, errNoLeader
+			default:
+				origin.Forwarded, reply = true, new(Reply)
+				err = transport.CallWhile(transport.WithOrigin(ctx, origin), route.Life, route.Leader, string(method), request, reply)
+			}
+			return route.Life.Done(), err
+		})
+		return reply, cmp.Or(failure, err)
+	})
+}
+
+// serveHere adds a method that each server answers for itself.
+func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
+	method.Handle(e.mux, guarded(e, who, handle))
+}
+
+func kindOf(request any) (reads, stale bool) {
+	query, reads := request.(structs.Query)
+	return reads, reads && query.Options().Stale
+}
+
+func (e *endpoints) stopping() bool {
+	select {
+	case <-e.Stopping:
+		return true
+	default:
+		return false
+	}
+}

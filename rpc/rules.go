@@ -1,0 +1,105 @@
+package rpc
+
+import (
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// rule says who may make a request. No method can be served without one.
+type rule func(c caller, request any) error
+
+// caller is the sender of a call, with the rights that its token has now.
+type caller struct {
+	transport.Origin
+	rights structs.Rights
+	// token is nil if the cluster asks for none. unknown says why a user has no rights at all.
+	token   *structs.Token
+	unknown error
+}
+
+var errNotForYou = structs.Errorf(structs.CodeForbidden, "this method is not for this kind of caller")
+
+// needs returns nil if the caller has a right in a namespace.
+func (c caller) needs(right structs.Right, namespace string) error {
+	switch {
+	case c.unknown != nil:
+		return c.unknown
+	case c.rights.Allow(right, namespace):
+		return nil
+	case namespace == structs.AllNamespaces:
+		return structs.Errorf(structs.CodeForbidden, "the token %s lacks %s rights on every namespace (*)", c.token.Name, right)
+	}
+	return structs.Errorf(structs.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
+}
+
+func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
+
+// The rules for a request about one namespace.
+var (
+	readers    = inNamespace(structs.RightRead)
+	submitters = inNamespace(structs.RightSubmit)
+	admins     = inNamespace(structs.RightAdmin)
+)
+
+func inNamespace(right structs.Right) rule {
+	return func(c caller, request any) error { return c.needs(right, request.(structs.Namespaced).InNamespace()) }
+}
+
+// listers also lets any token ask for all namespaces. The handler leaves out what it may not read.
+func listers(c caller, request any) error {
+	if request.(structs.Namespaced).InNamespace() == structs.AllNamespaces {
+		return c.unknown
+	}
+	return readers(c, request)
+}
+
+// lockAdmins goes by the lock's own namespace, if its name is given in full.
+func lockAdmins(c caller, request any) error {
+	r := request.(interface{ Ref() structs.WorkflowRef }).Ref()
+	if namespace, kind, _ := structs.SplitLockName(r.Name); kind.Valid() {
+		return c.needs(structs.RightAdmin, namespace)
+	}
+	return admins(c, request)
+}
+
+// somewhere is for what belongs to no namespace, and for files, whose handlers check each object's.
+func somewhere(right structs.Right) rule {
+	return func(c caller, _ any) error {
+		for namespace := range c.rights {
+			if c.rights.Allow(right, namespace) {
+				return nil
+			}
+		}
+		if c.unknown != nil {
+			return c.unknown
+		}
+		return structs.Errorf(structs.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
+	}
+}
+
+func operators(c caller, _ any) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
+
+// anybody leaves the decision to the handler.
+func anybody(caller, any) error { return nil }
+
+// theNode lets a node speak only for itself, which also keeps other nodes' tasks and their secrets from it.
+func theNode(c caller, request any) error {
+	if node := request.(structs.OfNode).NodeID(); c.User != nil || c.Node != "" && c.Node != node {
+		return structs.Errorf(structs.CodeForbidden, "only the node %.80s may speak for it", node)
+	}
+	return nil
+}
+
+func agents(c caller, _ any) error {
+	if c.User != nil {
+		return errNotForYou
+	}
+	return nil
+}
+
+func servers(c caller, _ any) error {
+	if !c.FromServer() {
+		return errNotForYou
+	}
+	return nil
+}

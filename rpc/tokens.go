@@ -1,0 +1,104 @@
+package rpc
+
+import (
+	"context"
+	"crypto/hmac"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const (
+	bootstrapName = "bootstrap"
+	// A secret is as long as 128 random bits in base32, or longer.
+	leastSecretBytes, mostSecretBytes = 26, 256
+)
+
+// bootstrap is open to all where the servers have no gossip key. Otherwise a stranger on the network must not get there first.
+func (e *endpoints) bootstrap(ctx context.Context, r *structs.BootstrapRequest) (*structs.TokenReply, error) {
+	c := callerOf(ctx)
+	onServer := c.FromServer() || c.Node == "" && c.User.Local
+	switch {
+	case r.Proof != "" && e.GossipKey == nil:
+		return nil, structs.Errorf(structs.CodeForbidden, "the servers have no gossip key to compare with; start them with -tls-dir")
+	case r.Proof != "" && !hmac.Equal([]byte(r.Proof), []byte(structs.BootstrapProof(e.GossipKey, r.Secret))):
+		return nil, structs.Errorf(structs.CodeForbidden, "that is not the servers' gossip key")
+	case r.Proof == "" && e.GossipKey != nil && !onServer:
+		return nil, structs.Errorf(structs.CodeForbidden, "run `weir acl bootstrap` on a server against its loopback address, or give it -gossip-key FILE")
+	}
+	event := structs.TokenEvent{Token: structs.Token{Name: bootstrapName, Rights: everyRight}, Bootstrap: true, Reset: r.Proof != ""}
+	return e.mint(ctx, r.RequestID, r.Secret, event)
+}
+
+func (e *endpoints) createToken(ctx context.Context, r *structs.TokenRequest) (*structs.TokenReply, error) {
+	if err := spec.ValidName(r.Name); err != nil {
+		return nil, structs.Errorf(structs.CodeInvalid, "a token needs a name: %v", err)
+	}
+	if r.TTL < 0 {
+		return nil, structs.Errorf(structs.CodeInvalid, "a token's time to live cannot be negative")
+	}
+	if err := checkRights(r.Rights); err != nil {
+		return nil, err
+	}
+	return e.mint(ctx, r.RequestID, r.Secret, structs.TokenEvent{Token: structs.Token{Name: r.Name, Rights: r.Rights}, TTL: r.TTL})
+}
+
+func checkRights(rights structs.Rights) error {
+	if len(rights) == 0 {
+		return structs.Errorf(structs.CodeInvalid, "a token needs read, submit or admin rights in some namespace")
+	}
+	if err := limits.TokenRights.Check("the number of namespaces", len(rights)); err != nil {
+		return tooLarge(err)
+	}
+	for namespace, right := range rights {
+		if !slices.Contains(structs.AllRights, right) {
+			return structs.Errorf(structs.CodeInvalid, "%.80q is not a right: use read, submit or admin", right)
+		}
+		if err := checkListed(namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *endpoints) mint(ctx context.Context, requestID, secret string, event structs.TokenEvent) (*structs.TokenReply, error) {
+	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
+	if len(secret) < leastSecretBytes || len(secret) > mostSecretBytes || strings.ContainsFunc(secret, unfit) {
+		return nil, structs.Errorf(structs.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", leastSecretBytes, mostSecretBytes)
+	}
+	event.Token.Hash = structs.HashSecret(secret)
+	receipt, err := e.write(ctx, requestID, event, fmt.Appendf(nil, "token %v", event))
+	return &structs.TokenReply{Token: receipt.Token}, err
+}
+
+func (e *endpoints) revokeToken(ctx context.Context, r *structs.ObjectRequest) (*structs.TokenReply, error) {
+	receipt, err := e.act(ctx, "revoke token", r, structs.RevokeEvent{Name: r.Name})
+	return &structs.TokenReply{Token: receipt.Token}, err
+}
+
+func (e *endpoints) listTokens(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.Token], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeTokens)
+	if err != nil {
+		return nil, err
+	}
+	// Pages go by name, so that no cursor holds a hash.
+	name := func(t *structs.Token) string { return t.Name }
+	tokens := slices.SortedFunc(state.All[*structs.Token](view.Reader), func(a, b *structs.Token) int { return strings.Compare(a.Name, b.Name) })
+	return fill(p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after }), nil
+}
+
+func (e *endpoints) access(ctx context.Context, r *structs.AccessRequest) (*structs.TokenReply, error) {
+	if _, _, err := e.query(ctx, structs.QueryOptions{Stale: r.Stale}, watchScope(structs.ScopeTokens)); err != nil {
+		return nil, err
+	}
+	c := callerOf(ctx)
+	if r.Right == "" {
+		return &structs.TokenReply{Token: c.token}, nil
+	}
+	return &structs.TokenReply{Token: c.token}, c.needs(r.Right, structs.AllNamespaces)
+}

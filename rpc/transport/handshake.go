@@ -1,0 +1,165 @@
+package transport
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/weirflow/weir/rpc/certs"
+)
+
+// A connection opens with TLS, if the cluster uses it; then the dialer sends the magic and a Hello, and gets a welcome.
+const (
+	magic            = "WEIR"
+	tlsHandshakeByte = 0x16
+	handshakeTimeout = 3 * time.Second
+)
+
+// Protocol says what a connection carries after its handshake.
+type Protocol uint8
+
+// The protocols. The values are only ever added to.
+const (
+	// ProtocolRaft is Raft's own, from one server to another.
+	ProtocolRaft Protocol = iota + 1
+	// ProtocolServer is a Session between servers, and ProtocolNode one from a client.
+	ProtocolServer
+	ProtocolNode
+)
+
+// Hello is how a dialer introduces itself.
+type Hello struct {
+	Protocol Protocol
+	// Cluster is the ID of a server's cluster, once it has one.
+	Cluster string
+	// Target is the server that a Raft connection is meant for. Whoever has taken over its address must not vote in its name.
+	Target string
+	// Key is the secret from which a node's ID derives.
+	Key string
+}
+
+// IDOf returns the ID of the agent that holds a key. So a node proves its ID, and no server needs a record of it.
+func IDOf(key string) string {
+	const customVersion = 8
+	return uuid.NewHash(sha256.New(), uuid.Nil, []byte(key), customVersion).String()
+}
+
+type welcome struct{ Refusal string }
+
+// Dial connects to a server's RPC port. keys is nil in a cluster without TLS.
+func Dial(ctx context.Context, address string, keys *certs.Keys, hello Hello) (net.Conn, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, handshakeTimeout, fmt.Errorf("it did not answer within %s", handshakeTimeout))
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	untie := context.AfterFunc(ctx, func() { raw.Close() })
+	conn, err := greet(raw, keys, hello)
+	if !untie() {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		raw.Close()
+		return nil, fmt.Errorf("connecting to %s: %w", address, err)
+	}
+	return conn, nil
+}
+
+func greet(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
+	if keys != nil {
+		secured := tls.Client(conn, keys.Dialing())
+		if err := secured.Handshake(); err != nil {
+			return nil, fmt.Errorf("TLS failed (has it a -tls-dir of the same CA?): %w", err)
+		}
+		conn = secured
+	}
+	greeting, err := frames(hello)
+	if err == nil {
+		_, err = conn.Write(append([]byte(magic), greeting...))
+	}
+	var answer welcome
+	if err == nil {
+		err = readFrame(conn, maxHeadBytes, &answer)
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the handshake failed (is it a server's RPC port?): %w", err)
+	case answer.Refusal != "":
+		return nil, errors.New("refused: " + answer.Refusal)
+	}
+	return conn, nil
+}
+
+// Accept does a server's part of the handshake. admit may refuse the dialer, who is told why.
+func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (conn net.Conn, hello Hello, err error) {
+	if err := raw.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+		return nil, hello, err
+	}
+	conn, refusal, err := secure(raw, keys)
+	if err != nil {
+		return nil, hello, err
+	}
+	if hello, err = readHello(conn); err != nil {
+		return nil, hello, err
+	}
+	if secured, ok := conn.(*tls.Conn); ok && hello.Protocol != ProtocolNode && !certs.IsServer(secured.ConnectionState()) {
+		refusal = errors.New("only a server's certificate may speak as a server")
+	}
+	if refusal == nil {
+		refusal = admit(hello)
+	}
+	if refusal != nil {
+		_ = writeFrame(conn, welcome{refusal.Error()}) // The refusal stands, heard or not.
+		return nil, hello, refusal
+	}
+	if err := writeFrame(conn, welcome{}); err != nil {
+		return nil, hello, err
+	}
+	return conn, hello, raw.SetDeadline(time.Time{})
+}
+
+// secure starts TLS. A dialer that should have asked for it is still heard out, so that it can be told.
+func secure(raw net.Conn, keys *certs.Keys) (conn net.Conn, refusal, err error) {
+	buffered := bufferedConn{raw, bufio.NewReader(raw)}
+	first, err := buffered.reader.Peek(1)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case first[0] != tlsHandshakeByte && keys != nil:
+		return buffered, errors.New("this server takes only TLS: give the agent a -tls-dir"), nil
+	case first[0] != tlsHandshakeByte:
+		return buffered, nil, nil
+	case keys == nil:
+		return nil, nil, errors.New("the dialer speaks TLS, and this server has no -tls-dir")
+	}
+	secured := tls.Server(buffered, keys.Accepting())
+	return secured, nil, secured.Handshake()
+}
+
+func readHello(conn net.Conn) (hello Hello, err error) {
+	var opening [len(magic)]byte
+	if _, err := io.ReadFull(conn, opening[:]); err != nil {
+		return hello, err
+	}
+	if string(opening[:]) != magic {
+		return hello, errors.New("the dialer is not a Weir agent")
+	}
+	err = readFrame(conn, maxHeadBytes, &hello)
+	return hello, err
+}
+
+type bufferedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }

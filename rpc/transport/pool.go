@@ -1,0 +1,111 @@
+package transport
+
+import (
+	"context"
+	"net"
+	"sync"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Pool keeps one session to each server that is called, and dials anew when that has broken.
+type Pool struct {
+	dial    func(ctx context.Context, address string) (net.Conn, error)
+	methods *Mux
+	log     hclog.Logger
+
+	open  context.Context
+	close context.CancelFunc
+	tasks sync.WaitGroup
+
+	mu    sync.Mutex
+	links map[string]*link
+}
+
+// link is one dial, whose outcome all who asked meanwhile share.
+type link struct {
+	dialed  chan struct{}
+	session *Session
+	err     error
+}
+
+// NewPool returns a pool whose sessions answer the servers' calls from methods.
+func NewPool(dial func(ctx context.Context, address string) (net.Conn, error), methods *Mux, log hclog.Logger) *Pool {
+	p := &Pool{dial: dial, methods: methods, log: log, links: map[string]*link{}}
+	p.open, p.close = context.WithCancel(context.Background())
+	return p
+}
+
+// To returns the Caller for the server at an address.
+func (p *Pool) To(address string) Caller { return pooledCaller{p, address} }
+
+type pooledCaller struct {
+	*Pool
+	address string
+}
+
+func (c pooledCaller) Call(ctx context.Context, method string, request, reply any) error {
+	l := c.link(c.address)
+	if l == nil {
+		return structs.Errorf(structs.CodeUnavailable, "the agent is shutting down")
+	}
+	select {
+	case <-l.dialed:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if l.err != nil {
+		return structs.Elsewheref("%v", l.err)
+	}
+	return l.session.Call(ctx, method, request, reply)
+}
+
+// link returns nil once the pool is closed.
+func (p *Pool) link(address string) *link {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.open.Err() != nil {
+		return nil
+	}
+	l := p.links[address]
+	if l == nil {
+		l = &link{dialed: make(chan struct{})}
+		p.links[address] = l
+		p.tasks.Go(func() { p.keep(address, l) })
+	}
+	return l
+}
+
+// keep dials, and holds the link's place for as long as its session lasts.
+func (p *Pool) keep(address string, l *link) {
+	forget := func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.links, address)
+	}
+	conn, err := p.dial(p.open, address)
+	if l.err = err; err != nil {
+		forget()
+		close(l.dialed)
+		return
+	}
+	l.session = newSession(conn, true)
+	close(l.dialed)
+	p.tasks.Go(func() { l.session.Serve(p.methods, func(Origin) Origin { return Origin{} }, p.log) })
+	select {
+	case <-l.session.mux.CloseChan():
+	case <-p.open.Done():
+		l.session.Close()
+	}
+	forget()
+}
+
+// Close ends every session and waits for the calls that they serve.
+func (p *Pool) Close() {
+	p.mu.Lock()
+	p.close()
+	p.mu.Unlock()
+	p.tasks.Wait()
+}

@@ -1,0 +1,77 @@
+package scheduler
+
+import (
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func (p *pass) createToken(e *structs.TokenEvent) structs.Outcome {
+	token := e.Token
+	namesake, expired, live := p.surveyTokens(token.Name)
+	switch {
+	case e.Bootstrap && !e.Reset && p.cluster.Tokens:
+		return refuse(structs.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
+	case !e.Bootstrap && !p.cluster.Tokens:
+		return refuse(structs.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
+	case !e.Bootstrap && namesake != nil && !namesake.Expired(p.now):
+		return refuse(structs.CodeAlreadyExists, "a token named %s exists", token.Name)
+	case p.draft.Token(token.Hash) != nil:
+		return refuse(structs.CodeAlreadyExists, "a token with that secret exists")
+	}
+	if err := limits.Tokens.Check("the number of tokens", live+1); err != nil && !e.Bootstrap {
+		return refuse(structs.CodeTooLarge, "%v", err)
+	}
+	// One expired token goes for each that comes, so they cannot pile up.
+	for _, old := range []*structs.Token{namesake, expired} {
+		if old != nil {
+			p.draft.Delete(old)
+		}
+	}
+	if token.CreatedAt = p.now; e.TTL > 0 {
+		token.ExpiresAt = p.now.Add(e.TTL)
+	}
+	p.draft.Put(&token)
+	p.cluster.Tokens = true
+	return structs.Outcome{Receipt: structs.Receipt{Token: &token}}
+}
+
+func (p *pass) revokeToken(name string) structs.Outcome {
+	token, _, _ := p.surveyTokens(name)
+	if token == nil {
+		return refuse(structs.CodeNotFound, "token %.300s not found", name)
+	}
+	if managesForGood(token) && !p.hasOtherManager(token) {
+		return refuse(structs.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
+	}
+	p.draft.Delete(token)
+	return structs.Outcome{Receipt: structs.Receipt{Token: token}}
+}
+
+// surveyTokens finds the token of a name and one that has expired, and counts those that have not.
+func (p *pass) surveyTokens(name string) (named, expired *structs.Token, live int) {
+	for token := range state.All[*structs.Token](p.draft.Reader) {
+		if token.Name == name {
+			named = token
+		}
+		if token.Expired(p.now) {
+			expired = token
+		} else {
+			live++
+		}
+	}
+	return named, expired, live
+}
+
+func (p *pass) hasOtherManager(token *structs.Token) bool {
+	for other := range state.All[*structs.Token](p.draft.Reader) {
+		if other.Hash != token.Hash && managesForGood(other) {
+			return true
+		}
+	}
+	return false
+}
+
+func managesForGood(token *structs.Token) bool {
+	return token.ExpiresAt == 0 && token.Rights.Allow(structs.RightAdmin, structs.AllNamespaces)
+}

@@ -1,0 +1,58 @@
+package state
+
+import "github.com/weirflow/weir/structs"
+
+// Floor is a number above every index and ID given out before now, by any cluster: none gives out one a microsecond.
+// It stays below 2^53, so JSON's numbers hold it.
+func Floor(now structs.Time) uint64 { return uint64(now.Std().UnixMicro()) }
+
+// LiftIDs makes the next IDs, and so the fencing tokens, exceed floor and those of another cluster.
+func LiftIDs(c, other *structs.Cluster, floor uint64) {
+	c.LastWorkflow = max(c.LastWorkflow, other.LastWorkflow, structs.WorkflowID(floor))
+	c.LastAllocation = max(c.LastAllocation, other.LastAllocation, structs.AllocationID(floor))
+	c.LastCleanup = max(c.LastCleanup, other.LastCleanup, floor)
+}
+
+// restorePlans is more than the plans that it takes to bring a backup to the servers.
+const restorePlans = 1 << 20
+
+// Lifted returns an old state as it must be to take the place of the one that present belongs to. The world has moved on
+// since, so indexes and IDs jump past all that it may have seen, nothing that was placed is started, and scheduling is paused.
+func Lifted(old *View, present *structs.Cluster, now structs.Time) (*Store, error) {
+	cluster := *old.Cluster()
+	cluster.Index = max(cluster.Index+1, present.Index+restorePlans, structs.Index(Floor(now)))
+	cluster.Paused = true
+	LiftIDs(&cluster, present, Floor(now))
+
+	store := NewStore()
+	return store, store.Restore(func(put func(structs.Row)) error {
+		for row := range old.Rows() {
+			if row = lift(row, cluster.Index, now); row != nil {
+				put(row)
+			}
+		}
+		put(&cluster)
+		put(&structs.Version{Scope: structs.ScopeDeletions, Index: cluster.Index})
+		return nil
+	})
+}
+
+func lift(row structs.Row, index structs.Index, now structs.Time) structs.Row {
+	switch r := row.(type) {
+	case *structs.BackupPart:
+		return nil
+	case *structs.Version:
+		return &structs.Version{Scope: r.Scope, Index: index}
+	case *structs.Allocation:
+		allocation := *r
+		allocation.Restored, allocation.Index = true, index
+		return &allocation
+	case *structs.Node:
+		node := *r
+		if node.Registered = index; node.Connected() {
+			node.Status, node.Since = structs.NodeDisconnected, now
+		}
+		return &node
+	}
+	return row
+}

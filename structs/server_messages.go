@@ -1,0 +1,57 @@
+package structs
+
+import "time"
+
+// ServerStatus is what one server knows of itself and of the others.
+type ServerStatus struct {
+	ID string
+	// Cluster is empty until it has founded or joined one.
+	Cluster string
+	// Leader is the RPC address of the leader, if one is known. Serving is set on the leader, once it has caught up.
+	Leader  string
+	Serving bool
+	// Servers are the RPC addresses of Raft's members, sorted.
+	Servers []string
+
+	LastIndex, LastTerm uint64
+	// LastContact is the time since it heard from a leader, or negative if it never has.
+	LastContact time.Duration
+}
+
+// FoundingReply is a server's answer to one that is about to found a cluster.
+type FoundingReply struct {
+	ID, Cluster string
+	// Alive are the IDs of the servers that it sees in gossip, sorted.
+	Alive []string
+}
+
+// MemberStatus is what gossip says of a server.
+type MemberStatus string
+
+// The statuses.
+const (
+	MemberAlive  MemberStatus = "alive"
+	MemberFailed MemberStatus = "failed"
+	// MemberForeign belongs to another cluster, and is never let into Raft.
+	MemberForeign MemberStatus = "foreign"
+	// MemberUnknown is a member of Raft that gossip has not heard of.
+	MemberUnknown MemberStatus = "unknown"
+)
+
+// Member is a server, as gossip and Raft know it.
+type Member struct {
+	ID, Name, Version string
+	RPCAddr, SerfAddr string
+	Status            MemberStatus
+	// InRaft is set if it is in Raft's configuration.
+	InRaft, Voter, Leader bool
+	// Healthy and LastIndex are known only to the leader. A healthy server answers, and has nearly all the log.
+	Healthy   bool
+	LastIndex uint64
+}
+
+// MembersReply lists servers by name.
+type MembersReply struct{ Members []Member }
+
+// PeerRequest names a server by its name, ID or RPC address.
+type PeerRequest struct{ Server string }

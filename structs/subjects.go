@@ -1,0 +1,19 @@
+package structs
+
+// Namespaced is a request about one namespace, in which its sender needs rights.
+type Namespaced interface{ InNamespace() string }
+
+func (r WorkflowRef) InNamespace() string      { return r.Namespace }
+func (r *ObjectRequest) InNamespace() string   { return r.Namespace }
+func (r *ListRequest) InNamespace() string     { return r.Namespace }
+func (r *NameRequest) InNamespace() string     { return r.Namespace }
+func (r *StepLogsRequest) InNamespace() string { return r.Namespace }
+
+// OfNode is a request that only the node which it names may send.
+type OfNode interface{ NodeID() NodeID }
+
+func (r *RegisterRequest) NodeID() NodeID  { return r.Node.ID }
+func (r *HeartbeatRequest) NodeID() NodeID { return r.Node }
+func (r *LeaveRequest) NodeID() NodeID     { return r.Node }
+func (r *FeedRequest) NodeID() NodeID      { return r.Node }
+func (r *ReportRequest) NodeID() NodeID    { return r.Node }

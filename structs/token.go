@@ -1,0 +1,76 @@
+package structs
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"time"
+)
+
+// Right is what a token may do in a namespace. Each includes those before it.
+type Right string
+
+// The rights.
+const (
+	RightRead   Right = "read"
+	RightSubmit Right = "submit"
+	RightAdmin  Right = "admin"
+)
+
+// AllRights lists them from the least to the most.
+var AllRights = []Right{RightRead, RightSubmit, RightAdmin}
+
+// Rights are by namespace. One in AllNamespaces holds in each, and over the cluster as a whole.
+type Rights map[string]Right
+
+// Allow reports whether they include a right in a namespace, which may be AllNamespaces.
+func (r Rights) Allow(right Right, namespace string) bool {
+	held := max(slices.Index(AllRights, r[namespace]), slices.Index(AllRights, r[AllNamespaces]))
+	return held >= 0 && held >= slices.Index(AllRights, right)
+}
+
+// Token stands for a secret that users show. The secret itself is not stored.
+type Token struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Hash      string
+	Name      string
+	Rights    Rights
+	CreatedAt Time
+	// ExpiresAt is zero for a token that lasts until it is revoked.
+	ExpiresAt Time
+}
+
+func (*Token) Table() Table  { return TableTokens }
+func (t *Token) Key() string { return string(newKey().text(t.Hash)) }
+
+// Expired reports whether the token's time is over.
+func (t *Token) Expired(now Time) bool { return t.ExpiresAt != 0 && now >= t.ExpiresAt }
+
+// HashSecret returns a token's Hash. Secrets are long and random, so a slow hash would add nothing.
+func HashSecret(secret string) string {
+	sum := sha256.Sum256([]byte(secret))
+	return hex.EncodeToString(sum[:])
+}
+
+// BootstrapProof shows that whoever chose a secret holds the gossip key.
+func BootstrapProof(gossipKey []byte, secret string) string {
+	mac := hmac.New(sha256.New, gossipKey)
+	mac.Write([]byte("acl bootstrap " + HashSecret(secret)))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// TokenEvent creates a token. Its CreatedAt and ExpiresAt are worked out when it is applied.
+type TokenEvent struct {
+	Token Token
+	TTL   time.Duration
+	// Bootstrap makes the first token, and turns tokens on. With Reset it replaces that one.
+	Bootstrap, Reset bool
+}
+
+// RevokeEvent removes the token of a name.
+type RevokeEvent struct{ Name string }
+
+func (TokenEvent) event()  {}
+func (RevokeEvent) event() {}

@@ -1,0 +1,29 @@
+package structs
+
+import "time"
+
+// TokenRequest creates a token. The caller chooses the secret, so that a repeat of the request can be answered.
+type TokenRequest struct {
+	RequestID string
+	Secret    string
+	Name      string
+	Rights    Rights
+	TTL       time.Duration
+}
+
+// BootstrapRequest creates the first token, or with a Proof replaces it.
+type BootstrapRequest struct {
+	RequestID string
+	Secret    string
+	// Proof, if set, is the secret's BootstrapProof.
+	Proof string
+}
+
+// AccessRequest asks whether the caller has a right over the cluster as a whole, or with no Right just who it is.
+type AccessRequest struct {
+	Right Right
+	QueryOptions
+}
+
+// TokenReply has no Token if it tells who the caller is, and the cluster asks for none.
+type TokenReply struct{ Token *Token }
