@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ type agentFlags struct {
 
 func addAgentFlags(cmd *cobra.Command, logLevel string) *agentFlags {
 	f, flags := &agentFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: exec or raw_exec (repeatable; default: the best that works here)")
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: exec or raw_exec (repeatable; -dev takes the best that works here)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
 	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
 	return f
@@ -46,63 +47,56 @@ func (a *app) agentConfig(cmd *cobra.Command, f *agentFlags) (agent.Config, erro
 		return agent.Config{}, usagef("--max-tasks must be at least 1")
 	}
 	config := f.config
+	config.Version = version()
 	config.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: f.logJSON, Output: a.stderr})
 	return config, nil
 }
 
 func (a *app) agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "agent -dev",
-		Short: "Run a server and a node in one process",
-		Long: `Run a server and a node in one process, until SIGINT or SIGTERM.
-State is kept in memory, or with -data-dir on disk, where workflows and their tasks outlive a crash.`,
-		Example: "  weir agent -dev -data-dir ./data",
-		Args:    arguments(0, 0),
+		Use:   "agent -dev | -server | -client",
+		Short: "Run a server, a client that runs tasks, or both",
+		Long: `Run an agent until SIGINT or SIGTERM.
+-dev is a whole cluster in one process, in memory unless it has -data-dir.
+-server and -client, apart or together, are members of a real cluster. A client's tasks run on when it stops.`,
+		Example: `  weir agent -dev
+  weir agent -server -data-dir /var/lib/weir -bootstrap-expect 3 -join s1,s2,s3 -bind 10.0.0.1 -tls-dir /etc/weir/tls -acl
+  weir agent -client -data-dir /var/lib/weir -servers s1,s2,s3 -driver exec -tls-dir /etc/weir/tls
+  weir agent -config /etc/weir/agent.hcl`,
+		Args: arguments(0, 0),
 	}
 	f, flags := addAgentFlags(cmd, "info"), cmd.Flags()
-	flags.BoolVar(&f.config.Dev, "dev", false, "be a whole cluster of one")
-	flags.StringVar(&f.config.DataDir, "data-dir", "", "keep state and logs in this `FOLDER`")
-	flags.StringVar(&f.config.Name, "name", "", "the node's `NAME` (default: the host's)")
-	flags.StringVar(&f.config.HTTPAddr, "http-addr", "", "serve the HTTP API at `HOST:PORT` (default 127.0.0.1:2746)")
-	flags.StringVar(&f.config.RPCAddr, "rpc-addr", "", "serve RPC at `HOST:PORT` (default: a free port)")
+	addRoleFlags(flags, &f.config)
+	addNetworkFlags(flags, &f.config)
+	addNodeFlags(flags, &f.config)
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
-	labels := flags.StringArray("label", nil, "label the node, as `KEY=VALUE` (repeatable)")
 	retention := addRetention(flags)
-	// Whoever asks for these gives their other flags too, so the answer must come while parsing.
-	for _, role := range []string{"server", "client"} {
-		flags.BoolFunc(role, "", func(string) error { return errOnlyDev })
-		flags.Lookup(role).Hidden = true
-	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if errors.Is(err, errOnlyDev) {
-			return errOnlyDev
-		}
-		return err
-	})
+	files := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins (repeatable; a later file wins)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if !f.config.Dev {
-			return usageError{errOnlyDev}
+		if err := a.applyConfigFiles(flags, *files); err != nil {
+			return usageError{err}
 		}
 		if flags.Changed("data-dir") && f.config.DataDir == "" {
-			return usagef("--data-dir is empty; leave it out to keep state in memory")
+			return usagef("--data-dir is empty; only -dev can do without, and then leave it out")
+		}
+		if flags.Changed("tls-dir") && f.config.TLSDir == "" {
+			return usagef("--tls-dir is empty; leave it out to run without TLS")
 		}
 		config, err := a.agentConfig(cmd, f)
 		if err != nil {
 			return err
 		}
-		if config.Labels, err = parseLabels("label", *labels); err != nil {
-			return err
-		}
 		if config.Retention, err = retention(); err != nil {
 			return err
+		}
+		if err := config.Check(); err != nil {
+			return usageError{err}
 		}
 		return a.serve(config)
 	}
 	return cmd
 }
-
-var errOnlyDev = errors.New("this version has only `weir agent -dev`, which is a server and a client in one process")
 
 // serve runs an agent until a signal. A second signal does not wait for its shutdown.
 func (a *app) serve(config agent.Config) error {
@@ -163,26 +157,35 @@ func shutDown(running *agent.Agent) error {
 }
 
 func (a *app) banner(running *agent.Agent, config agent.Config) []string {
-	address, data := "http://"+running.HTTPAddr(), config.DataDir
-	if data == "" {
-		data = "in memory (-data-dir keeps it)"
-	}
-	drivers := strings.Join(running.Drivers(), ", ")
-	if !running.RunsImages() {
-		drivers += " (for templates without an image; -driver raw_exec runs all)"
+	address := "http://" + running.HTTPAddr()
+	if config.TLSDir != "" {
+		address = "https://" + running.HTTPAddr()
 	}
 	var f render.Fields
 	f.Add("  HTTP", address)
 	f.Add("  RPC", running.RPCAddr())
-	f.Add("  Node", running.Name())
-	f.Add("  Driver", drivers)
-	f.Add("  Data", data)
+	f.Add("  Gossip", running.SerfAddr())
+	f.Add("  Servers", strings.Join(config.Servers, ", "))
+	if config.Dev || config.Client {
+		drivers := strings.Join(running.Drivers(), ", ")
+		if !running.RunsImages() {
+			drivers += " (for templates without an image; -driver raw_exec runs all)"
+		}
+		f.Add("  Node", running.Name())
+		f.Add("  Driver", drivers)
+	} else {
+		f.Add("  Server", running.Name())
+	}
+	f.Add("  Data", cmp.Or(config.DataDir, "in memory (-data-dir keeps it)"))
 
 	style := a.stdout.page()
 	var hint []string
-	if address != api.DefaultAddress {
+	title := style.Paint(render.Bold, "Weir "+version()) + " has started"
+	if config.Dev {
+		title = style.Paint(render.Bold, "Weir "+version()) + " is ready"
+	}
+	if config.Dev && address != api.DefaultAddress {
 		hint = []string{"  export WEIR_ADDR=" + address}
 	}
-	title := style.Paint(render.Bold, "Weir "+version()) + " is ready"
 	return append(paragraphs([]string{title}, style.Fields(f), hint), "")
 }

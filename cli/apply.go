@@ -16,7 +16,7 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE...",
-		Short: "Create or update the ConfigMaps of files",
+		Short: "Create or update the ConfigMaps and Secrets of files",
 		Args:  arguments(1, unlimited),
 	}
 	out := a.printer(cmd)
@@ -43,10 +43,10 @@ func (a *app) applyCommand() *cobra.Command {
 
 // store applies a bundle's objects other than workflows, in one request.
 func store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
-	if len(bundle.ConfigMaps) == 0 {
+	if len(bundle.ConfigMaps)+len(bundle.Secrets) == 0 {
 		return nil, nil
 	}
-	file, err := documents(bundle.ConfigMaps...)
+	file, err := documents(slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument))...)
 	if err != nil {
 		return nil, err
 	}
@@ -56,6 +56,8 @@ func store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, opt
 	}
 	return result.Objects, nil
 }
+
+func asDocument[T any](object T) any { return object }
 
 // warnAnew prints those of an agent's warnings that loading the bundle did not already give, with better places.
 func (a *app) warnAnew(bundle *manifest.Bundle, warnings []api.Fault) {

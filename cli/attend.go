@@ -47,10 +47,12 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 		style := v.out.style()
 		go func() {
 			logs <- a.follower(w).logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) {
-				if line.AfterGap {
-					screen.Aside(func() { a.notef("%s", gapNews(line)) })
+				if news := newsOf(line); news != "" {
+					screen.Aside(func() { a.notef("%s", news) })
 				}
-				screen.Print(style.Log(line, false))
+				if line.Stream != api.StreamNotice {
+					screen.Print(style.Log(line, false))
+				}
 			})
 		}()
 	} else {

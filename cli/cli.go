@@ -66,14 +66,13 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand())
+	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand(), a.tlsCommand())
 	section("Workflows",
 		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(),
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
 		a.retryCommand(live), a.resubmitCommand(live), a.deleteCommand())
-	section("Other objects and the cluster",
-		a.applyCommand(), a.configMapCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand(),
-		a.nodeCommand(), a.systemCommand(), a.operatorCommand())
+	section("Other objects", a.applyCommand(), a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand())
+	section("The cluster", a.nodeCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
@@ -95,7 +94,7 @@ func (a *app) remote(cmd *cobra.Command) *cobra.Command {
 	namespace := cmd.Flags().StringP("namespace", "n", "", `the namespace (default $WEIR_NAMESPACE, or "default")`)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if a.client, err = api.New(a.config); err != nil {
-			return usagef("WEIR_ADDR: %w", err)
+			return usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
 		}
 		if *namespace != "" {
 			a.client = a.client.InNamespace(*namespace)

@@ -137,7 +137,7 @@ func (f *follower) logs(ctx context.Context, options api.LogOptions, seen func(a
 		var err error
 		var line api.LogLine
 		for line, err = range f.client.Logs(ctx, f.name, options) {
-			if err == nil && marks.isNew(line) {
+			if err == nil && (line.Stream == api.StreamNotice || marks.isNew(line)) {
 				seen(line)
 			}
 		}

@@ -45,16 +45,32 @@ STEP is a step's name or display name, and takes in all the tasks below it.`,
 			flush()
 			a.notef("%s", news)
 		}
-		return f.logs(cmd.Context(), options, func(line api.LogLine) {
-			if line.AfterGap {
-				f.tell(gapNews(line))
+		incomplete := false
+		err = f.logs(cmd.Context(), options, func(line api.LogLine) {
+			if news := newsOf(line); news != "" {
+				f.tell(news)
+			}
+			if line.Stream == api.StreamNotice {
+				incomplete = !options.Follow
+				return
 			}
 			fmt.Fprintln(out, style.Log(line, *timestamps))
 		})
+		if err == nil && incomplete {
+			return errFailed
+		}
+		return err
 	}
 	return a.remote(cmd)
 }
 
-func gapNews(line api.LogLine) string {
-	return fmt.Sprintf("earlier lines of %s were dropped: its log outgrew what a node keeps", line.Step)
+// newsOf says what is missing of a log at this line, if anything is.
+func newsOf(line api.LogLine) string {
+	switch {
+	case line.Stream == api.StreamNotice:
+		return line.Step + ": " + line.Text
+	case line.AfterGap:
+		return fmt.Sprintf("earlier lines of %s were dropped: its log outgrew what a node keeps", line.Step)
+	}
+	return ""
 }

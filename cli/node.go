@@ -1,25 +1,40 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
 )
 
 func (a *app) nodeCommand() *cobra.Command {
-	return noun("node", "Show the machines that run tasks", a.nodeStatus())
+	return noun("node", "Show, drain and purge the machines that run tasks", a.nodeStatus(), a.nodeDrain(), a.nodePurge())
+}
+
+// nodes reads them all, by name. Only the first page waits as the query asks.
+func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, index uint64, err error) {
+	nodes, err = collect(api.All(func(page api.Page) ([]api.Node, api.Meta, error) {
+		nodes, meta, err := a.client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
+		index, query = cmp.Or(index, meta.Index), api.Query{}
+		return nodes, meta, err
+	}))
+	slices.SortStableFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Since.Compare(a.Since)) })
+	return nodes, index, err
 }
 
 func (a *app) nodeStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status [NODE]", Short: "List the nodes, or show one by name or ID", Args: arguments(0, 1)}
+	cmd := &cobra.Command{Use: "status [NODE]", Aliases: []string{"list", "ls"}, Short: "List the nodes, or show one by name or ID", Args: arguments(0, 1)}
 	out := a.printer(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		nodes, err := collect(api.All(func(page api.Page) ([]api.Node, api.Meta, error) {
-			return a.client.Nodes(cmd.Context(), api.ListOptions{Page: page})
-		}))
+		nodes, _, err := a.nodes(cmd.Context(), api.Query{})
 		if err != nil {
 			return err
 		}
@@ -27,11 +42,120 @@ func (a *app) nodeStatus() *cobra.Command {
 		if len(args) == 0 {
 			return out.print(nodes, mapped(nodes, func(n api.Node) string { return n.Name }), func() []string { return style.Nodes(nodes) })
 		}
-		at := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == args[0] || n.ID == args[0] })
-		if at < 0 {
-			return fmt.Errorf("node %q not found", args[0])
+		node, err := pickNode(nodes, args[0])
+		if err != nil {
+			return err
 		}
-		return out.print(nodes[at], []string{nodes[at].Name}, func() []string { return style.Node(nodes[at]) })
+		return out.print(node, []string{node.Name}, func() []string { return style.Node(node, time.Now()) })
+	}
+	return a.remote(cmd)
+}
+
+// pickNode goes by name, and else by the beginning of an ID. A connected node goes before its namesakes.
+func pickNode(nodes []api.Node, given string) (api.Node, error) {
+	for _, matches := range []func(api.Node) bool{
+		func(n api.Node) bool {
+			return n.Name == given && (n.Status == api.NodeReady || n.Status == api.NodeSettling)
+		},
+		func(n api.Node) bool { return n.Name == given },
+		func(n api.Node) bool { return strings.HasPrefix(n.ID, given) },
+	} {
+		switch found := slices.DeleteFunc(slices.Clone(nodes), func(n api.Node) bool { return !matches(n) }); len(found) {
+		case 0:
+		case 1:
+			return found[0], nil
+		default:
+			return api.Node{}, fmt.Errorf("%q could be the node %s or %s; give the ID", given, found[0].ID, found[1].ID)
+		}
+	}
+	return api.Node{}, fmt.Errorf("node %q not found", given)
+}
+
+func (a *app) nodeDrain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drain NODE",
+		Short: "Give a node no more work",
+		Long: `Give a node no more work, until --undo. A restart of its agent does not end the drain.
+Its tasks run to their ends, or until the deadline, when they end as Error and rerun under their retryStrategy.`,
+		Example: "  weir node drain gpu-3 --deadline 1h --wait\n  weir node drain gpu-3 --undo",
+		Args:    arguments(1, 1),
+	}
+	out, flags := a.printer(cmd), cmd.Flags()
+	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `LONG`; 0s stops them now (default: never)")
+	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.Bool("wait", false, "return once it has no tasks")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *undo {
+			node, err := a.client.Undrain(cmd.Context(), args[0], api.WriteOptions{})
+			if err != nil {
+				return err
+			}
+			return out.printOne(node, node.Name, "node "+node.Name+" is no longer drained")
+		}
+		var options api.DrainOptions
+		if flags.Changed("deadline") {
+			options.Deadline = deadline
+		}
+		node, err := a.client.Drain(cmd.Context(), args[0], options)
+		if err == nil && *wait {
+			node, err = a.awaitDrained(cmd.Context(), node)
+		}
+		switch {
+		case err != nil:
+			return err
+		case node.Tasks > 0:
+			return out.printOne(node, node.Name, fmt.Sprintf("node %s is draining, and still has %s", node.Name, render.Count(node.Tasks, "task")))
+		}
+		return out.printOne(node, node.Name, "node "+node.Name+" is drained")
+	}
+	return a.remote(checked(cmd, func() error {
+		if *undo && (*wait || flags.Changed("deadline")) {
+			return errors.New("--undo goes with neither --wait nor --deadline")
+		}
+		return nil
+	}))
+}
+
+func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, error) {
+	if node.Tasks > 0 {
+		a.notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
+	}
+	for query := (api.Query{Wait: followWait}); node.Tasks > 0; {
+		nodes, index, err := a.nodes(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		at := slices.IndexFunc(nodes, func(n api.Node) bool { return n.ID == node.ID })
+		if at < 0 || !nodes[at].Draining {
+			return nil, fmt.Errorf("the drain of node %s was undone, or the node purged", node.Name)
+		}
+		if node, query.Index = &nodes[at], index; node.Tasks > 0 {
+			// Every task of the cluster changes the list.
+			err = sleep(ctx, reconnectPause)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return node, nil
+}
+
+func (a *app) nodePurge() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "purge NODE...",
+		Short: "Forget nodes that are gone for good",
+		Long: `Forget nodes that are not connected. Their tasks end as Error at once and give back their locks, even those with a lease:
+be sure that the machines are off.`,
+		Args: arguments(1, unlimited),
+	}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return each(a, cmd, names, func(name string) error {
+			node, err := a.client.Purge(cmd.Context(), name, api.WriteOptions{})
+			if err != nil {
+				return err
+			}
+			return out.printOne(node, node.Name, "node "+node.Name+" purged")
+		})
 	}
 	return a.remote(cmd)
 }

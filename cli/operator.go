@@ -16,7 +16,8 @@ import (
 )
 
 func (a *app) operatorCommand() *cobra.Command {
-	return noun("operator", "Look inside the cluster", a.operatorAPI(), a.operatorCheck())
+	return noun("operator", "Look inside the cluster, back it up and repair it",
+		a.operatorAPI(), a.operatorCheck(), a.raftCommand(), a.snapshotCommand(), a.schedulerCommand())
 }
 
 func (a *app) operatorAPI() *cobra.Command {
@@ -85,9 +86,9 @@ func (a *app) printResponse(response *http.Response, verbose bool) error {
 
 func (a *app) operatorCheck() *cobra.Command {
 	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: arguments(0, 0)}
-	out := a.printer(cmd)
+	out, stale := a.printer(cmd), addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		result, _, err := a.client.Check(cmd.Context(), api.Query{})
+		result, _, err := a.client.Check(cmd.Context(), api.Query{Stale: *stale})
 		if err != nil {
 			return err
 		}

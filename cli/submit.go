@@ -16,7 +16,7 @@ func (a *app) submitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "submit FILE...",
 		Short: "Start the workflows of files",
-		Long: `Validate the files, create their ConfigMaps where absent, and start their workflows.
+		Long: `Validate the files, create their ConfigMaps and Secrets where absent, and start their workflows.
 Nothing is stored if any file has a fault. The file - is standard input.`,
 		Example: "  weir submit examples/hello.yaml -p name=Ada --watch",
 		Args:    arguments(1, unlimited),

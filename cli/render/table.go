@@ -2,7 +2,6 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -115,28 +114,33 @@ func (s Style) ConfigMap(m *api.ConfigMap) []string {
 	return s.Fields(f)
 }
 
-// Nodes draws a list of nodes.
-func (s Style) Nodes(list []api.Node) []string {
-	rows := [][]Text{heading("NAME", "STATUS", "TASKS", "DRIVERS", "ID")}
-	for _, n := range list {
-		rows = append(rows, []Text{plain(n.Name), plain(n.Status), plain(load(n)), plain(strings.Join(n.Drivers, ",")), plain(n.ID)})
+// Secrets draws a list of Secrets.
+func (s Style) Secrets(list []api.Secret, withNamespace bool) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
+	for _, m := range list {
+		rows = append(rows, cells(m.Metadata.Namespace, m.Metadata.Name, strings.Join(m.Keys, ",")))
 	}
-	return s.columns(rows)
+	return s.columns(namespaced(rows, withNamespace))
 }
 
-// Node draws one node.
-func (s Style) Node(n api.Node) []string {
+// Secret draws one Secret.
+func (s Style) Secret(m *api.Secret) []string {
 	var f Fields
-	f.Add("Name", n.Name)
-	f.Add("ID", n.ID)
-	f.Add("Status", n.Status)
-	f.Add("Tasks", load(n))
-	f.Add("Drivers", strings.Join(n.Drivers, ", "))
-	f.addAll("Labels", pairs(n.Labels))
+	f.Add("Name", m.Metadata.Name)
+	f.Add("Namespace", m.Metadata.Namespace)
+	f.Add("Type", m.Type)
+	f.addAll("Labels", pairs(m.Metadata.Labels))
+	f.addAll("Keys", m.Keys)
 	return s.Fields(f)
 }
 
-func load(n api.Node) string { return fmt.Sprintf("%d/%d", n.Tasks, n.MaxTasks) }
+func cells(texts ...string) []Text {
+	row := make([]Text, len(texts))
+	for i, text := range texts {
+		row[i] = plain(dashed(text))
+	}
+	return row
+}
 
 // Fields are named values, one a line.
 type Fields struct{ rows [][]Text }

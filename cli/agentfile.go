@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/spf13/pflag"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+const (
+	configFlag = "config"
+	// maxConfigBytes is far more than any needs, and bounds the parser's recursion.
+	maxConfigBytes = 64 << 10
+)
+
+// applyConfigFiles sets the flags that the command line left alone. A key is a flag's name with underscores,
+// so a file can say all that the command line can, and is checked by the same code.
+func (a *app) applyConfigFiles(flags *pflag.FlagSet, paths []string) error {
+	for _, path := range slices.Backward(paths) {
+		text, err := a.readFile(path)
+		if err == nil && len(text) > maxConfigBytes {
+			err = fmt.Errorf("a config file has at most %d bytes", maxConfigBytes)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
+		if err := applyConfig(flags, path, text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func applyConfig(flags *pflag.FlagSet, path string, text []byte) error {
+	if bytes.IndexByte(text, 0) >= 0 {
+		return fmt.Errorf("%s: it is not text in UTF-8", path)
+	}
+	file, faults := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
+	if faults.HasErrors() {
+		return configFault(path, faults[0])
+	}
+	body := file.Body.(*hclsyntax.Body)
+	if len(body.Blocks) > 0 {
+		return placed(body.Blocks[0].TypeRange, errors.New("a config file has no blocks, only lines of key = value"))
+	}
+	attributes := slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
+	given := map[*pflag.Flag]string{}
+	for _, attribute := range attributes {
+		flag, err := flagOfKey(flags, attribute.Name)
+		if err != nil {
+			return placed(attribute.NameRange, err)
+		}
+		if earlier, twice := given[flag]; twice {
+			return placed(attribute.NameRange, fmt.Errorf("%s and %s are the same key", earlier, attribute.Name))
+		}
+		given[flag] = attribute.Name
+		value, faults := attribute.Expr.Value(nil)
+		if faults.HasErrors() {
+			return configFault(path, faults[0])
+		}
+		if err := setFlag(flag, value); err != nil {
+			return placed(attribute.Expr.Range(), fmt.Errorf("%s: %w", attribute.Name, err))
+		}
+	}
+	return nil
+}
+
+// flagOfKey also takes the plural of a repeatable flag.
+func flagOfKey(flags *pflag.FlagSet, key string) (*pflag.Flag, error) {
+	name := strings.ReplaceAll(key, "_", "-")
+	if flag := flags.Lookup(name); flag != nil && name != configFlag && name != "help" {
+		return flag, nil
+	}
+	if flag := flags.Lookup(strings.TrimSuffix(name, "s")); flag != nil && isRepeatable(flag) && flag.Name != configFlag {
+		return flag, nil
+	}
+	advice := "the keys are the flags of `weir agent`, with underscores"
+	flags.VisitAll(func(flag *pflag.Flag) {
+		if distance := levenshtein.Distance(flag.Name, name, nil); distance > 0 && distance <= 2 {
+			advice = "did you mean " + strings.ReplaceAll(flag.Name, "-", "_") + "?"
+		}
+	})
+	return nil, fmt.Errorf("unknown key %.80s; %s", key, advice)
+}
+
+func isRepeatable(flag *pflag.Flag) bool {
+	_, isSlice := flag.Value.(pflag.SliceValue)
+	_, isList := flag.Value.(listFlag)
+	return isSlice || isList
+}
+
+// setFlag gives a repeatable flag each item of a list, or each entry of a map as KEY=VALUE.
+func setFlag(flag *pflag.Flag, value cty.Value) error {
+	var texts []string
+	if value.IsNull() || !value.CanIterateElements() || !isRepeatable(flag) {
+		value = cty.TupleVal([]cty.Value{value})
+	}
+	for key, item := range value.Elements() {
+		text, err := convert.Convert(item, cty.String)
+		if err != nil || text.IsNull() {
+			return errors.New("a text, a number or a truth value is wanted here")
+		}
+		if texts = append(texts, text.AsString()); key.Type() == cty.String {
+			texts[len(texts)-1] = key.AsString() + "=" + text.AsString()
+		}
+	}
+	if flag.Changed {
+		return nil
+	}
+	flag.Changed = true
+	for _, text := range texts {
+		if err := flag.Value.Set(text); err != nil {
+			return fmt.Errorf("%.100q is not valid: %w", text, cmp.Or(errors.Unwrap(err), err))
+		}
+	}
+	return nil
+}
+
+func configFault(path string, fault *hcl.Diagnostic) error {
+	err := errors.New(fault.Summary + ". " + fault.Detail)
+	if fault.Subject == nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return placed(*fault.Subject, err)
+}
+
+func placed(at hcl.Range, err error) error {
+	return fmt.Errorf("%s:%d:%d: %w", at.Filename, at.Start.Line, at.Start.Column, err)
+}

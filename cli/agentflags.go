@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func addRoleFlags(flags *pflag.FlagSet, c *agent.Config) {
+	flags.BoolVar(&c.Dev, "dev", false, "be a whole cluster of one")
+	flags.BoolVar(&c.Server, "server", false, "take part in Raft")
+	flags.BoolVar(&c.Client, "client", false, "run tasks")
+	flags.StringVar(&c.DataDir, "data-dir", "", "keep state and logs in this `FOLDER`")
+	flags.StringVar(&c.Name, "name", "", "the agent's `NAME` (default: the host's)")
+	flags.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once `N` servers see each other and none has one")
+	flags.StringSliceVar(&c.Join, "join", nil, "find the other servers by the gossip `ADDRESS` of any (repeatable)")
+	flags.StringSliceVar(&c.Servers, "servers", nil, "as a client, find the servers by the RPC `ADDRESS` of any (repeatable)")
+	flags.DurationVar(&c.DisconnectAfter, "disconnect-after", agent.DefaultDisconnectAfter, "give no more work to a node that is silent this `LONG`")
+	flags.DurationVar(&c.LostAfter, "lost-after", agent.DefaultLostAfter, "end the tasks of a node that is silent this `LONG` as Error")
+	flags.DurationVar(&c.DeadServerAfter, "dead-server-after", agent.DefaultDeadServerAfter, "drop a server that is down this `LONG`, if enough others remain")
+}
+
+func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
+	flags.StringVar(&c.Bind, "bind", "", "listen at this `IP` (default 127.0.0.1)")
+	flags.StringVar(&c.HTTPAddr, "http-addr", "", "serve the HTTP API at `IP:PORT` (default port 2746)")
+	flags.StringVar(&c.RPCAddr, "rpc-addr", "", "as a server, serve RPC at `IP:PORT` (default port 2747; under -dev a free one)")
+	flags.StringVar(&c.SerfAddr, "serf-addr", "", "as a server, gossip at `IP:PORT`, over TCP and UDP (default port 2748; under -dev not at all)")
+	flags.StringVar(&c.AdvertiseRPC, "advertise-rpc", "", "tell others to reach RPC at `HOST[:PORT]`")
+	flags.StringVar(&c.AdvertiseSerf, "advertise-serf", "", "tell others to reach gossip at `HOST[:PORT]`")
+	flags.StringVar(&c.TLSDir, "tls-dir", "", "secure every port with this `FOLDER`, the server or client one of \"weir tls init\"")
+	flags.BoolVar(&c.ACL, "acl", false, "serve no user without a token")
+	flags.BoolVar(&c.Insecure, "insecure", false, "listen off loopback without TLS or tokens, so that whoever reaches the agent can run code")
+	flags.StringSliceVar(&c.AllowHosts, "allow-host", nil, "without TLS and tokens, also answer HTTP requests for this host `NAME` (repeatable)")
+}
+
+func addNodeFlags(flags *pflag.FlagSet, c *agent.Config) {
+	c.Labels, c.Resources = map[string]string{}, structs.Resources{}
+	flags.Var(listFlag(func(pair string) error {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return errors.New("it is not KEY=VALUE")
+		}
+		c.Labels[key] = value
+		return cmp.Or(spec.ValidLabelKey(key), spec.ValidLabelValue(value))
+	}), "label", "label the node, as `KEY=VALUE` (repeatable)")
+	flags.Var(listFlag(func(text string) error {
+		taint, err := parseTaint(text)
+		c.Taints = append(c.Taints, taint)
+		return err
+	}), "taint", "keep off the tasks that do not tolerate `KEY[=VALUE][:EFFECT]` (repeatable; the default effect is NoSchedule)")
+	flags.Var(listFlag(func(pair string) (err error) {
+		name, amount, ok := strings.Cut(pair, "=")
+		if !ok {
+			return errors.New("it is not NAME=AMOUNT")
+		}
+		c.Resources[name], err = spec.ParseAmount(name, amount)
+		return err
+	}), "resource", "offer `NAME=AMOUNT`, as in nvidia.com/gpu=2, cpu=6 or memory=12Gi (repeatable; default: the machine's CPU and memory)")
+}
+
+// listFlag is a repeatable flag of comma-separated items.
+type listFlag func(item string) error
+
+func (listFlag) String() string { return "" }
+func (listFlag) Type() string   { return "list" }
+
+func (add listFlag) Set(items string) error {
+	for item := range strings.SplitSeq(items, ",") {
+		if err := add(item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseTaint(text string) (structs.Taint, error) {
+	pair, effect, _ := strings.Cut(text, ":")
+	key, value, _ := strings.Cut(pair, "=")
+	effects := []string{"NoSchedule", structs.PreferNoSchedule, "NoExecute"}
+	taint := structs.Taint{Key: key, Value: value, Effect: cmp.Or(effect, effects[0])}
+	if !slices.Contains(effects, taint.Effect) {
+		return taint, errors.New("the effects are " + strings.Join(effects, ", "))
+	}
+	return taint, cmp.Or(spec.ValidLabelKey(key), spec.ValidLabelValue(value))
+}

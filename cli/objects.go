@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+)
+
+// objectKind is a kind of object that `weir apply` stores, and that has the verbs list, get and delete.
+type objectKind[T any] struct {
+	name     string
+	metadata func(*T) api.Metadata
+	list     func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
+	get      func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
+	remove   func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
+	drawList func(style render.Style, list []T, withNamespace bool) []string
+	draw     func(render.Style, *T) []string
+}
+
+func (k objectKind[T]) command(a *app, short string) *cobra.Command {
+	return noun(strings.ToLower(k.name), short, k.listCommand(a), k.getCommand(a), k.deleteCommand(a))
+}
+
+func (k objectKind[T]) listCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: arguments(0, 0)}
+	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return listing[T]{
+			things: k.name + "s",
+			read: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
+				return k.list(client, cmd.Context(), api.ListOptions{Page: page})
+			},
+			name: func(object T) string { return k.metadata(&object).Name },
+			draw: func(list []T) []string { return k.drawList(a.stdout.page(), list, *all) },
+		}.print(a, out, *all)
+	}
+	return a.remote(cmd)
+}
+
+func (k objectKind[T]) getCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "get NAME", Short: "Show a " + k.name, Args: arguments(1, 1)}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		object, _, err := k.get(a.client, cmd.Context(), args[0], api.Query{})
+		if err != nil {
+			return err
+		}
+		return out.print(object, []string{k.metadata(object).Name}, func() []string { return k.draw(a.stdout.page(), object) })
+	}
+	return a.remote(cmd)
+}
+
+func (k objectKind[T]) deleteCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{Use: "delete NAME...", Short: "Remove " + k.name + "s", Args: arguments(1, unlimited)}
+	out := a.printer(cmd)
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return each(a, cmd, names, func(name string) error {
+			object, err := k.remove(a.client, cmd.Context(), name, api.WriteOptions{})
+			if err != nil {
+				return err
+			}
+			return out.printOne(object, name, strings.ToLower(k.name)+" "+name+" deleted")
+		})
+	}
+	return a.remote(cmd)
+}

@@ -1,0 +1,128 @@
+package render
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs"
+)
+
+// Nodes draws a list of nodes.
+func (s Style) Nodes(list []api.Node) []string {
+	rows := [][]Text{heading("NAME", "STATUS", "TASKS", "CPU", "MEMORY", "DEVICES", "DRIVERS", "ID")}
+	for _, n := range list {
+		var devices []string
+		for _, name := range structs.Resources(n.Capacity).Devices() {
+			devices = append(devices, name+" "+share(n, name))
+		}
+		rows = append(rows, cells(n.Name, nodeStatus(n), load(n), share(n, structs.ResourceCPU), share(n, structs.ResourceMemory),
+			strings.Join(devices, ", "), strings.Join(n.Drivers, ","), shortID(n.ID)))
+	}
+	return s.columns(rows)
+}
+
+// Node draws one node.
+func (s Style) Node(n api.Node, now time.Time) []string {
+	var f Fields
+	f.Add("Name", n.Name)
+	f.Add("ID", n.ID)
+	f.Add("Status", nodeStatus(n)+", for "+Duration(max(0, now.Sub(n.Since)).Truncate(time.Second)))
+	if !n.DrainBy.IsZero() {
+		f.Add("Deadline", n.DrainBy.Local().Format(time.DateTime))
+	}
+	f.Add("Tasks", load(n))
+	var reserved, taints []string
+	for _, name := range slices.Sorted(maps.Keys(n.Capacity)) {
+		reserved = append(reserved, name+" "+share(n, name))
+	}
+	for _, t := range n.Taints {
+		taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
+	}
+	f.addAll("Reserved", reserved)
+	f.Add("Drivers", strings.Join(n.Drivers, ", "))
+	f.addAll("Labels", pairs(n.Labels))
+	f.addAll("Taints", taints)
+	return s.Fields(f)
+}
+
+func nodeStatus(n api.Node) string {
+	switch {
+	case n.Draining && n.Tasks > 0:
+		return n.Status + " (draining)"
+	case n.Draining:
+		return n.Status + " (drained)"
+	}
+	return n.Status
+}
+
+func load(n api.Node) string { return fmt.Sprintf("%d/%d", n.Tasks, n.MaxTasks) }
+
+// share is how much of a resource is reserved, of how much.
+func share(n api.Node, resource string) string {
+	return amount(resource, n.Reserved[resource]) + "/" + amount(resource, n.Capacity[resource])
+}
+
+// amount rounds memory, of which no machine has a round number.
+func amount(resource string, n int64) string {
+	const gibibyte = 1 << 30
+	if resource == structs.ResourceMemory && n > gibibyte && n%gibibyte != 0 {
+		return fmt.Sprintf("%.1fGi", float64(n)/gibibyte)
+	}
+	return structs.FormatAmount(resource, n)
+}
+
+func shortID(id string) string { return id[:min(len(id), 8)] }
+
+// Servers draws the servers as gossip sees them.
+func (s Style) Servers(list []api.Server) []string {
+	rows := [][]Text{heading("NAME", "STATUS", "ROLE", "RPC", "GOSSIP", "VERSION")}
+	for _, m := range list {
+		rows = append(rows, cells(m.Name, m.Status, m.Role, m.RPCAddress, m.SerfAddress, m.Version))
+	}
+	return s.columns(rows)
+}
+
+// Peers draws the members of Raft.
+func (s Style) Peers(list []api.Server) []string {
+	rows := [][]Text{heading("NAME", "ROLE", "HEALTHY", "LAST ENTRY", "RPC", "ID")}
+	for _, m := range list {
+		healthy, last := "no", ""
+		if m.Healthy {
+			healthy = "yes"
+		}
+		if m.LastIndex > 0 {
+			last = strconv.FormatUint(m.LastIndex, 10)
+		}
+		rows = append(rows, cells(m.Name, m.Role, healthy, last, m.RPCAddress, m.ID))
+	}
+	return s.columns(rows)
+}
+
+// Tokens draws a list of tokens.
+func (s Style) Tokens(list []api.Token, now time.Time) []string {
+	rows := [][]Text{heading("NAME", "RIGHTS", "CREATED", "EXPIRES")}
+	for _, t := range list {
+		expires := "never"
+		if left := t.ExpiresAt.Sub(now); left > 0 {
+			expires = "in " + Duration(left)
+		} else if !t.ExpiresAt.IsZero() {
+			expires = "expired"
+		}
+		rows = append(rows, cells(t.Name, Rights(t.Rights), t.CreatedAt.Local().Format(time.DateTime), expires))
+	}
+	return s.columns(rows)
+}
+
+// Rights words a token's rights as the flags that give them.
+func Rights(rights map[string]api.Right) string {
+	var words []string
+	for _, namespace := range slices.Sorted(maps.Keys(rights)) {
+		words = append(words, string(rights[namespace])+" "+namespace)
+	}
+	return strings.Join(words, ", ")
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+func (a *app) snapshotCommand() *cobra.Command {
+	return noun("snapshot", "Back the cluster's state up, and restore it", a.snapshotSave(), a.snapshotRestore())
+}
+
+func (a *app) snapshotSave() *cobra.Command {
+	cmd := &cobra.Command{Use: "save FILE", Short: "Write the whole state, Secrets included, to a file, or with - to standard output", Args: arguments(1, 1)}
+	stale := addStale(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		backup, meta, err := a.client.Backup(cmd.Context(), api.Query{Stale: *stale})
+		if err != nil {
+			return err
+		}
+		if args[0] == "-" {
+			_, err = a.stdout.Write(backup)
+			return err
+		}
+		if err := replaceFile(args[0], backup); err != nil {
+			return fmt.Errorf("writing %s: %w", args[0], err)
+		}
+		a.stdout.print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
+		return nil
+	}
+	return a.remote(cmd)
+}
+
+// replaceFile leaves an older file of that name whole until the new one is on disk. Only its owner can read it.
+func replaceFile(path string, data []byte) error {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return errors.New("it exists and is not a plain file")
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(data)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}
+
+func (a *app) snapshotRestore() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Replace the whole state by a backup's, and pause scheduling",
+		Long: `Replace the whole state, tokens included, by a backup's. Tasks that started since are stopped.
+Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
+		Args: arguments(1, 1),
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		backup, err := a.readBackup(args[0])
+		if err != nil {
+			return err
+		}
+		restored, err := a.client.Restore(cmd.Context(), backup, api.WriteOptions{})
+		if err != nil {
+			return err
+		}
+		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
+		return nil
+	}
+	return a.remote(cmd)
+}
+
+func (a *app) readBackup(path string) ([]byte, error) {
+	from := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		from = file
+	}
+	backup, err := io.ReadAll(io.LimitReader(from, int64(limits.BackupBytes.Max)+1))
+	return backup, errors.Join(err, limits.BackupBytes.Check("the backup", len(backup)))
+}
