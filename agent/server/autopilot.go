@@ -31,7 +31,7 @@ const (
 // It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
 func (s *Server) manageMembers(ctx context.Context) {
 	p := &pilot{Server: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
-	p.auto = autopilot.New(s.raft, p, autopilot.WithPromoter(p), autopilot.WithLogger(raftLogger{s.log.Named("autopilot"), ctx}),
+	p.auto = autopilot.New(pilotedRaft{s.raft, s}, p, autopilot.WithPromoter(p), autopilot.WithLogger(raftLogger{s.log, ctx}),
 		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
 	p.auto.Start(ctx)
 	defer func() { <-p.auto.Stop() }()
@@ -47,6 +47,26 @@ func (s *Server) manageMembers(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// pilotedRaft keeps autopilot, whose picture may be a moment old, from bringing back a server that was removed meanwhile.
+type pilotedRaft struct {
+	*raft.Raft
+	server *Server
+}
+
+func (r pilotedRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, after uint64, timeout time.Duration) raft.IndexFuture {
+	r.server.dropping.Lock()
+	defer r.server.dropping.Unlock()
+	entry, isMember := r.server.entryOf(id)
+	if !isMember || entry.Suffrage == raft.Voter && entry.Address == address {
+		return r.GetConfiguration() // It is a future that has succeeded.
+	}
+	added := r.Raft.AddVoter(id, address, after, timeout)
+	if added.Error() == nil && entry.Suffrage != raft.Voter {
+		r.server.log.Info("a server has got its vote", "name", r.server.roster.Find(string(id)).Name)
+	}
+	return added
 }
 
 // pilot is autopilot's view of the servers during one spell of leading.

@@ -135,6 +135,8 @@ func (s *Server) RemovePeer(ctx context.Context, server string) (*structs.Member
 }
 
 func (s *Server) drop(id raft.ServerID) error {
+	s.dropping.Lock()
+	defer s.dropping.Unlock()
 	if _, isMember := s.entryOf(id); isMember {
 		if err := s.raft.RemoveServer(id, 0, 0).Error(); err != nil {
 			return err

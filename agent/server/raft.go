@@ -2,13 +2,11 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
 
@@ -145,34 +143,4 @@ func (s *Server) stillLeads() bool {
 		}
 	}
 	return true
-}
-
-func (s *Server) raftLog() hclog.Logger { return raftLogger{s.log.Named("raft"), s.life} }
-
-// raftLogger keeps for the debug level Raft's account of its routine, and of the connections that a shutdown closes.
-type raftLogger struct {
-	hclog.Logger
-	life context.Context
-}
-
-var routine = []string{
-	"heartbeat timeout reached, starting election", "no known peers, aborting election", "Election timeout reached, restarting election",
-	"failed to get previous log", "appendEntries rejected, sending older logs", "rejecting pre-vote request since we have a leader",
-	"rejecting vote request since we have a leader", "failed to contact", "failed to pipeline appendEntries", "failed to appendEntries to",
-	"failed to decode incoming command", "failed to flush response", "not part of stable configuration, aborting election",
-}
-
-func (l raftLogger) Info(message string, args ...any) { l.Debug(message, args...) }
-func (l raftLogger) Warn(message string, args ...any) { l.trouble(message, args) }
-func (l raftLogger) With(args ...any) hclog.Logger    { return raftLogger{l.Logger.With(args...), l.life} }
-
-// Error logs a warning, since most are about a peer that is down, which the cluster is built to bear.
-func (l raftLogger) Error(message string, args ...any) { l.trouble(message, args) }
-
-func (l raftLogger) trouble(message string, args []any) {
-	if l.life.Err() != nil || slices.Contains(routine, message) {
-		l.Debug(message, args...)
-		return
-	}
-	l.Logger.Warn(message, args...)
 }

@@ -74,6 +74,8 @@ type Server struct {
 
 	gossip *gossip.Gossip
 	roster gossip.Roster
+	// dropping is held while a server is removed, or promoted.
+	dropping sync.Mutex
 	// obstacle is what last kept the server from founding a cluster.
 	obstacle atomic.Pointer[error]
 

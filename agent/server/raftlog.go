@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+
+	"github.com/hashicorp/go-hclog"
+)
+
+func (s *Server) raftLog() hclog.Logger { return raftLogger{s.log.Named("raft"), s.life} }
+
+// raftLogger keeps for the debug level Raft's account of its routine, and of the connections that a shutdown closes.
+type raftLogger struct {
+	hclog.Logger
+	life context.Context
+}
+
+// lesser are the messages that mean less than Raft's level says: elections, and peers that are down or catching up.
+// The server has lines of its own for those.
+var lesser = map[string]hclog.Level{
+	"heartbeat timeout reached, starting election":        hclog.Debug,
+	"Election timeout reached, restarting election":       hclog.Debug,
+	"no known peers, aborting election":                   hclog.Debug,
+	"not part of stable configuration, aborting election": hclog.Debug,
+	"rejecting pre-vote request since we have a leader":   hclog.Debug,
+	"rejecting vote request since we have a leader":       hclog.Debug,
+	"failed to make requestVote RPC":                      hclog.Debug,
+	"failed to get previous log":                          hclog.Debug,
+	"appendEntries rejected, sending older logs":          hclog.Debug,
+	"failed to contact":                                   hclog.Debug,
+	"failed to start pipeline replication to":             hclog.Debug,
+	"failed to pipeline appendEntries":                    hclog.Debug,
+	"failed to appendEntries to":                          hclog.Debug,
+	"failed to decode incoming command":                   hclog.Debug,
+	"failed to flush response":                            hclog.Debug,
+	"failed to heartbeat to":                              hclog.Warn,
+}
+
+func (l raftLogger) Info(message string, args ...any)  { l.Debug(message, args...) }
+func (l raftLogger) Warn(message string, args ...any)  { l.trouble(hclog.Warn, message, args) }
+func (l raftLogger) Error(message string, args ...any) { l.trouble(hclog.Error, message, args) }
+func (l raftLogger) Named(name string) hclog.Logger    { return raftLogger{l.Logger.Named(name), l.life} }
+func (l raftLogger) With(args ...any) hclog.Logger     { return raftLogger{l.Logger.With(args...), l.life} }
+
+func (l raftLogger) trouble(level hclog.Level, message string, args []any) {
+	if own, listed := lesser[message]; listed {
+		level = own
+	}
+	if l.life.Err() != nil {
+		level = hclog.Debug
+	}
+	l.Log(level, message, args...)
+}
