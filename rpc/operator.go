@@ -63,9 +63,6 @@ func (e *endpoints) collect(ctx context.Context, r *structs.CollectRequest) (*st
 		if oldest := view.Oldest(false); oldest == nil || oldest.Index > receipt.Index {
 			return &structs.Empty{}, nil
 		}
-		if view.Cluster().Paused {
-			return nil, structs.Errorf(structs.CodeConflict, "the collection waits until scheduling is resumed: `weir operator scheduler resume`")
-		}
 		options.Index = meta.Index
 	}
 }

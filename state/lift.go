@@ -2,27 +2,20 @@ package state
 
 import "github.com/weirflow/weir/structs"
 
-// Floor is a number above every index and ID given out before now, by any cluster: none gives out one a microsecond.
-// It stays below 2^53, so JSON's numbers hold it.
-func Floor(now structs.Time) uint64 { return uint64(now.Std().UnixMicro()) }
-
-// LiftIDs makes the next IDs, and so the fencing tokens, exceed floor and those of another cluster.
-func LiftIDs(c, other *structs.Cluster, floor uint64) {
-	c.LastWorkflow = max(c.LastWorkflow, other.LastWorkflow, structs.WorkflowID(floor))
-	c.LastAllocation = max(c.LastAllocation, other.LastAllocation, structs.AllocationID(floor))
-	c.LastCleanup = max(c.LastCleanup, other.LastCleanup, floor)
-}
-
 // restorePlans is more than the plans that it takes to bring a backup to the servers.
 const restorePlans = 1 << 20
 
 // Lifted returns an old state as it must be to take the place of the one that present belongs to. The world has moved on
 // since, so indexes and IDs jump past all that it may have seen, nothing that was placed is started, and scheduling is paused.
 func Lifted(old *View, present *structs.Cluster, now structs.Time) (*Store, error) {
+	// No cluster gives out a number a microsecond, so this is above any that one of them has. JSON's numbers hold it exactly.
+	floor := uint64(now.Std().UnixMicro())
 	cluster := *old.Cluster()
-	cluster.Index = max(cluster.Index+1, present.Index+restorePlans, structs.Index(Floor(now)))
+	cluster.Index = max(cluster.Index+1, present.Index+restorePlans, structs.Index(floor))
+	cluster.LastWorkflow = max(cluster.LastWorkflow, present.LastWorkflow)
+	cluster.LastCleanup = max(cluster.LastCleanup, present.LastCleanup)
+	cluster.LastAllocation = max(cluster.LastAllocation, present.LastAllocation, structs.AllocationID(floor))
 	cluster.Paused = true
-	LiftIDs(&cluster, present, Floor(now))
 
 	store := NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {

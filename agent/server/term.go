@@ -6,7 +6,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -88,7 +87,7 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		return err
 	}
 
-	if err := s.prepareState(); err != nil {
+	if err := s.dropBackupParts(); err != nil {
 		return err
 	}
 
@@ -113,22 +112,4 @@ func (s *Server) serveTerm(ctx context.Context) error {
 	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)
 	s.gate.open(t)
 	return s.loop(t)
-}
-
-// prepareState drops what an unfinished restore has left. In a new cluster it lifts the IDs, so that no client and no
-// fenced resource can mistake an allocation for one of a cluster that was there before.
-func (s *Server) prepareState() error {
-	view := s.store.View()
-	draft := state.NewDraft(view)
-	for part := range state.All[*structs.BackupPart](view.Reader) {
-		draft.Delete(part)
-	}
-	if cluster := *view.Cluster(); cluster.Index == structs.FirstIndex && s.config.Gossip != nil {
-		state.LiftIDs(&cluster, &cluster, state.Floor(s.clock.read(time.Now())))
-		draft.Put(&cluster)
-	}
-	if plan := draft.Plan(); plan != nil {
-		return s.commitPlan(plan)
-	}
-	return nil
 }
