@@ -160,7 +160,7 @@ func TestDataFolderHasOneAgent(t *testing.T) {
 
 	id := filepath.Join(config.DataDir, keyFile)
 	must(t, os.WriteFile(id, []byte("what?"), 0o600))
-	expectRefusal(t, config, "does not hold an ID")
+	expectRefusal(t, config, "does not hold a key")
 	must(t, os.Remove(id))
 	expectRefusal(t, config, "is missing")
 }

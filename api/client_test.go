@@ -249,3 +249,15 @@ func TestNewRefusesWhatIsNoAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestAFrozenAgentIsLeftForAnother(t *testing.T) {
+	frozen := newAgent(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	sound := newAgent(t, workflow)
+	client, err := api.New(api.Config{Addresses: []string{frozen.URL, sound.URL}})
+	if err == nil {
+		_, err = client.Stop(t.Context(), "w", api.WriteOptions{})
+	}
+	if asked := frozen.seen(target); err != nil || len(asked) != 2 || asked[1] != "HEAD /v1/health/live" || sound.seen(key)[0] != frozen.seen(key)[0] {
+		t.Errorf("got %v, and the frozen agent was asked %v", err, asked)
+	}
+}

@@ -62,7 +62,7 @@ func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (
 	if options.Deadline != nil {
 		body.Deadline = options.Deadline.String()
 	}
-	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node) + "/drain", body, options.WriteOptions)
+	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node)+"/drain", body, options.WriteOptions)
 }
 
 // Undrain lets a node have work again.

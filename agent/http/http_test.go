@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -112,11 +114,24 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 	}
 }
 
+// notOfState are the routes that tell of an agent, of Raft or of the caller.
+var notOfState = []string{"/v1/health", "/v1/health/live", "/v1/status/leader", "/v1/servers", "/v1/operator/raft/peers", "/v1/acl/self"}
+
+// hasLogs connects a node on which each task has written one line, its allocation's ID.
+func (s *site) hasLogs() {
+	var node transport.Mux
+	transport.ClientLogs.Handle(&node, func(_ context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
+		return &structs.LogsReply{Lines: []structs.LogLine{{At: 1, Text: fmt.Sprint("allocation ", r.Allocation)}}, Ended: true}, nil
+	})
+	s.Nodes().Connect(servertest.Node, &node)
+}
+
 func TestEveryReadOfStateBlocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
+		s.hasLogs()
 		for _, r := range routes {
-			if r.method != http.MethodGet || strings.HasPrefix(r.path, "/v1/health") || r.path == "/v1/status/leader" {
+			if r.method != http.MethodGet || !strings.HasPrefix(r.path, "/v1/") || slices.Contains(notOfState, r.path) {
 				continue
 			}
 			for _, name := range []string{"w", "absent", structs.Latest} {
@@ -290,16 +305,35 @@ func TestFailureInMidStreamIsTheLastLine(t *testing.T) {
 	var node transport.Mux
 	transport.ClientLogs.Handle(&node, func(_ context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
 		if r.Allocation != first {
-			return nil, structs.Errorf(structs.CodeUnavailable, "gone")
+			return nil, structs.Errorf(structs.CodeInvalid, "gone")
 		}
 		return &structs.LogsReply{Lines: []structs.LogLine{{At: 1e9, Stderr: true, Text: "a > b"}}}, nil
 	})
 	s.Nodes().Connect(servertest.Node, &node)
 
 	const want = `{"time":"1970-01-01T00:00:01Z","step":"w[0].each(0:0)","displayName":"each(0:0)","stream":"stderr","text":"a > b"}
-{"error":{"code":"unavailable","message":"gone"}}
+{"error":{"code":"invalid","message":"gone"}}
 `
 	if got := s.do("GET /v1/workflow/w/logs", "").Body.String(); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestLogsOfANodeThatIsAwayAreNamed(t *testing.T) {
+	s := newSite(t)
+	servertest.Call(s.Cluster, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node})
+	got := s.do("GET /v1/workflow/w/logs", "").Body.String()
+	if strings.Count(got, `"stream":"weir","text":"the node one, which keeps this log, is away (left)"`) != 3 || strings.Contains(got, "error") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestHostsOfAnExposedAgent(t *testing.T) {
+	s := newSite(t)
+	s.config.Exposed, s.config.Hosts = true, []string{"weir.example"}
+	for host, want := range map[string]int{"192.0.2.1:2746": 200, "WEIR.example": 200, "page.example": 403} {
+		if got := s.do("GET /v1/workflows", "", "Host", host); got.Code != want {
+			t.Errorf("%s: %d %s", host, got.Code, got.Body)
+		}
 	}
 }

@@ -77,6 +77,8 @@ var (
 		"archived":         reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Steps: true}),
 		"archived, brief":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Brief: true}),
 		"archived latest":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived(structs.Latest), Steps: true}),
+		"secrets":          reader(transport.SecretList, inDefault),
+		"secret":           reader(transport.SecretGet, structs.NameRequest{Namespace: "default", Name: "settings"}),
 		"archived steps":   reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: servertest.Archived("target")}),
 	}
 )
@@ -354,7 +356,7 @@ func TestWaitsEnd(t *testing.T) {
 		"disconnect":      {cause: func(s scene) { s.disconnect() }, want: func(a answer) bool { return errors.Is(a.err, context.Canceled) }},
 		"shutdown":        {cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
 		"stale, shutdown": {options: structs.QueryOptions{Stale: true}, cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
-		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(structs.CodeUnavailable)},
+		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(structs.CodeUnavailable), after: transport.Hold},
 		"stale, lost leadership": {
 			options: structs.QueryOptions{Stale: true}, cause: func(s scene) { depose(s.Cluster) }, want: succeeds, after: limits.DefaultQueryWait,
 		},

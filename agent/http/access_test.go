@@ -1,0 +1,249 @@
+package http
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// The holders of tokens, from the least trusted in the namespace "default" to the most.
+const (
+	nobody    = "nobody"
+	stranger  = "stranger"
+	reader    = "reader"
+	submitter = "submitter"
+	admin     = "admin"
+	operator  = "operator"
+	// watcher reads every namespace, so it ranks as a reader but for what needs just that.
+	watcher = "watcher"
+)
+
+var ranks = []string{nobody, stranger, reader, submitter, admin, operator}
+
+// least gives each route's least trusted caller. A route that is missing here fails the test.
+var least = map[string][]string{
+	nobody: {"GET /v1/health", "GET /v1/health/live", "POST /v1/acl/bootstrap"},
+	stranger: {
+		"GET /v1/status/leader", "GET /v1/nodes", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/scheduler", "GET /v1/acl/self",
+	},
+	reader: {
+		"GET /v1/workflows", "GET /v1/workflow/w", "GET /v1/workflow/w/steps", "GET /v1/workflow/w/allocations", "GET /v1/workflow/w/logs",
+		"GET /v1/workflow/w/why", "GET /v1/archive", "GET /v1/archive/w", "GET /v1/archive/w/steps", "GET /v1/locks", "GET /v1/job/w/allocations",
+		"GET /v1/configmaps", "GET /v1/configmap/w", "GET /v1/secrets", "GET /v1/secret/w", "GET /v1/allocations",
+	},
+	submitter: {
+		"POST /v1/workflows", "POST /v1/jobs", "DELETE /v1/workflow/w", "POST /v1/workflow/w/stop", "POST /v1/workflow/w/terminate",
+		"POST /v1/workflow/w/suspend", "POST /v1/workflow/w/resume", "POST /v1/workflow/w/set", "POST /v1/workflow/w/retry",
+		"POST /v1/workflow/w/resubmit", "DELETE /v1/archive/w", "POST /v1/archive/w/retry", "POST /v1/archive/w/resubmit",
+	},
+	admin: {"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w"},
+	operator: {
+		"PUT /v1/system/gc", "DELETE /v1/node/w", "PUT /v1/node/w/drain", "DELETE /v1/node/w/drain", "GET /v1/operator/check",
+		"DELETE /v1/operator/raft/peer/w", "POST /v1/operator/raft/transfer", "GET /v1/operator/snapshot", "PUT /v1/operator/snapshot",
+		"POST /v1/operator/scheduler/pause", "POST /v1/operator/scheduler/resume", "GET /v1/acl/tokens", "POST /v1/acl/tokens", "DELETE /v1/acl/token/w",
+	},
+}
+
+// bodies are those that a route must get before it looks at rights.
+var bodies = map[string]string{
+	"POST /v1/workflows": servertest.FanOut("generateName: w-", 1),
+	"POST /v1/jobs":      servertest.Job("job", 1),
+	"POST /v1/apply":     servertest.ConfigMap("w", "2"),
+	"PUT /v1/lock/w":     `{"limit": 1}`,
+}
+
+// guardedSite has a token for each holder.
+type guardedSite struct {
+	*site
+	secrets map[string]string
+}
+
+func newGuardedSite(t *testing.T) guardedSite {
+	s := guardedSite{newSite(t), map[string]string{}}
+	s.hasLogs()
+	s.secrets[operator] = decode[api.Token](t, s.do("POST /v1/acl/bootstrap", ""), http.StatusOK).Secret
+	for name, rights := range map[string]string{
+		stranger: `"other": "admin"`, reader: `"default": "read"`, submitter: `"default": "submit"`, admin: `"default": "admin"`, watcher: `"*": "read"`,
+	} {
+		made := s.as(operator, "POST /v1/acl/tokens", fmt.Sprintf(`{"name": %q, "rights": {%s}}`, name, rights))
+		s.secrets[name] = decode[api.Token](t, made, http.StatusOK).Secret
+	}
+	return s
+}
+
+func (s guardedSite) as(holder, line, body string) *httptest.ResponseRecorder {
+	return s.do(line, body, "Authorization", "Bearer "+s.secrets[holder])
+}
+
+func leastOf(line string) string {
+	for holder, lines := range least {
+		if slices.Contains(lines, line) {
+			return holder
+		}
+	}
+	return ""
+}
+
+func TestEveryRouteHasARule(t *testing.T) {
+	s := newGuardedSite(t)
+	s.secrets["forger"] = strings.Repeat("A", 26)
+	for _, r := range routes {
+		line := r.line("w")
+		needed := leastOf(line)
+		if needed == "" {
+			t.Errorf("%s has no rule", line)
+			continue
+		}
+		for _, holder := range append([]string{"forger", watcher}, ranks...) {
+			rank := max(0, slices.Index(ranks, strings.Replace(holder, watcher, reader, 1)))
+			allowed := rank >= slices.Index(ranks, needed)
+			if needed == watcher {
+				allowed = holder == watcher || holder == operator
+			}
+			want := http.StatusForbidden
+			if rank == 0 {
+				want = http.StatusUnauthorized
+			}
+			for _, query := range []string{"?seconds=1", "?seconds=1&stale"} {
+				got := s.as(holder, line+query, bodies[line])
+				refused := got.Code == http.StatusUnauthorized || got.Code == http.StatusForbidden
+				if allowed && refused || !allowed && got.Code != want {
+					t.Errorf("%s%s as %s: %d %.200s", line, query, holder, got.Code, got.Body)
+				}
+			}
+		}
+	}
+}
+
+func secretFile(metadata string) string {
+	return "kind: Secret\nmetadata: {" + metadata + "}\nstringData: {password: hunter2}\n"
+}
+
+func TestListsOfAllNamespacesHoldOnlyWhatMayBeRead(t *testing.T) {
+	s := newGuardedSite(t)
+	for _, name := range []string{"old", "new"} {
+		s.End(s.Live()...)
+		s.End(s.Live()...)
+		s.Collect()
+		for _, namespace := range []string{"default", "other"} {
+			decode[api.Lock](t, s.as(operator, "PUT /v1/lock/pool?namespace="+namespace, `{"limit": 1}`), http.StatusOK)
+			file := secretFile("name: s") + "---\n" + servertest.ConfigMap("c", "1") + "---" + servertest.Locking("name: "+name, 1)
+			decode[api.Workflow](t, s.as(operator, "POST /v1/workflows?namespace="+namespace, file), http.StatusOK)
+		}
+	}
+	for _, list := range []string{"workflows", "archive", "locks", "configmaps", "secrets", "allocations"} {
+		for holder, want := range map[string][2]bool{reader: {true, false}, stranger: {false, true}, watcher: {true, true}} {
+			got := s.as(holder, "GET /v1/"+list+"?namespace=*", "").Body.String()
+			if [2]bool{strings.Contains(got, `"default`), strings.Contains(got, `"other`)} != want {
+				t.Errorf("%s as %s: %s", list, holder, got)
+			}
+		}
+	}
+}
+
+func TestARequestCannotReachIntoAnotherNamespace(t *testing.T) {
+	s := newGuardedSite(t)
+	for _, request := range [][2]string{
+		{"POST /v1/workflows", servertest.FanOut("name: x, namespace: other", 1)},
+		{"POST /v1/workflows", secretFile("name: x, namespace: other") + "---" + servertest.FanOut("name: x", 1)},
+		{"POST /v1/apply?createOnly", secretFile("name: x, namespace: other")},
+		{"POST /v1/apply", "kind: ConfigMap\nmetadata: {name: x, namespace: other}\n"},
+		{"PUT /v1/lock/other/Database/pool", `{"limit": 0}`},
+		{"DELETE /v1/lock/other/Database/pool", ""},
+	} {
+		expectError(t, s.as(admin, request[0], request[1]), http.StatusForbidden, structs.CodeForbidden, "in namespace other")
+	}
+	decode[api.Workflow](t, s.as(stranger, "POST /v1/workflows", servertest.FanOut("name: x, namespace: other", 1)), http.StatusOK)
+	decode[api.ApplyResult](t, s.as(submitter, "POST /v1/apply?createOnly", secretFile("name: x")), http.StatusOK)
+
+	// No route names an allocation, but an agent could.
+	a := s.Live()[0]
+	for holder, lines := range map[string]int{reader: 1, stranger: 0} {
+		ctx := transport.WithOrigin(t.Context(), transport.Origin{User: &transport.User{Token: s.secrets[holder]}})
+		reply, err := transport.AllocationLogs.Call(ctx, s.Methods(), &structs.StepLogsRequest{
+			Namespace: map[string]string{reader: "default", stranger: "other"}[holder], Workflow: a.Workflow, Step: a.Step,
+			Part: structs.LogsRequest{Node: a.Node, Allocation: a.ID},
+		})
+		if err != nil || len(reply.Lines) != lines {
+			t.Errorf("the %s got %+v, %v", holder, reply, err)
+		}
+	}
+}
+
+func TestNoReadShowsASecret(t *testing.T) {
+	s := newGuardedSite(t)
+	s.Delete("w")
+	s.End(s.Live()...)
+	file := secretFile("name: w") + `---
+metadata: {name: w}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      container: {command: [echo, $(P)], env: [{name: P, valueFrom: {secretKeyRef: {name: w, key: password}}}]}
+`
+	all := s.as(submitter, "POST /v1/workflows", file).Body.String()
+	if live := s.Live(); len(live) != 1 || !slices.Contains(live[0].Task.Env, "P=hunter2") {
+		t.Fatalf("the task lacks its secret: %+v, %s", live, all)
+	}
+	for _, r := range routes {
+		if r.method == http.MethodGet && strings.HasPrefix(r.path, "/v1/") && r.path != "/v1/operator/snapshot" {
+			all += s.as(operator, r.line("w"), "").Body.String()
+		}
+	}
+	for _, secret := range []string{"hunter2", "aHVudGVyMg", s.secrets[reader], structs.HashSecret(s.secrets[reader])} {
+		if strings.Contains(all, secret) || !strings.Contains(all, `"keys":["password"]`) {
+			t.Errorf("%s shows, or the Secret's keys do not, in %s", secret, all)
+		}
+	}
+}
+
+func TestRevocationAndExpiryReachAParkedQuery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newGuardedSite(t)
+		s.secrets["brief"] = decode[api.Token](t, s.as(operator, "POST /v1/acl/tokens", `{"name": "brief", "rights": {"*": "read"}, "ttl": "1m"}`), http.StatusOK).Secret
+		index := indexOf(s.as("brief", "GET /v1/configmap/w", ""))
+		go func() {
+			<-time.After(2 * time.Minute)
+			s.as(operator, "DELETE /v1/acl/token/reader", "")
+			s.as(operator, "POST /v1/apply", servertest.ConfigMap("w", "news"))
+		}()
+		revoked := make(chan *httptest.ResponseRecorder)
+		go func() { revoked <- s.as(reader, "GET /v1/configmap/w?index="+index, "") }()
+		expectError(t, s.as("brief", "GET /v1/configmap/w?index="+index, ""), http.StatusUnauthorized, structs.CodeUnauthorized, "expired")
+		expectError(t, <-revoked, http.StatusUnauthorized, structs.CodeUnauthorized, "revoked")
+	})
+}
+
+func TestTokensAreChecked(t *testing.T) {
+	s := newGuardedSite(t)
+	for body, text := range map[string]string{
+		`{"rights": {"*": "read"}}`:                              "needs a name",
+		`{"name": "a"}`:                                          "needs read, submit or admin",
+		`{"name": "a", "rights": {"*": "write"}}`:                "not a right",
+		`{"name": "a", "rights": {"A B": "read"}}`:               "namespace",
+		`{"name": "a", "rights": {"*": "read"}, "ttl": "soon"}`:  "duration",
+		`{"name": "a", "rights": {"*": "read"}, "secret": "pw"}`: "random",
+	} {
+		expectError(t, s.as(operator, "POST /v1/acl/tokens", body), http.StatusBadRequest, structs.CodeInvalid, text)
+	}
+	expectError(t, s.as(operator, "POST /v1/acl/tokens", `{"name": "reader", "rights": {"*": "read"}}`), http.StatusConflict, structs.CodeAlreadyExists, "reader")
+	expectError(t, s.as(operator, "DELETE /v1/acl/token/bootstrap", ""), http.StatusConflict, structs.CodeConflict, "last token")
+	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusConflict, structs.CodeConflict, "already")
+}
+
+func TestAnAgentThatNeedsTokensServesNobodyBeforeTheFirst(t *testing.T) {
+	s := newSite(t)
+	s.config.NeedsToken = true
+	expectError(t, s.do("GET /v1/workflows", ""), http.StatusUnauthorized, structs.CodeUnauthorized, "acl bootstrap")
+}

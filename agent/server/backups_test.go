@@ -1,0 +1,129 @@
+package server_test
+
+import (
+	"crypto/rand"
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// expectLifted checks a state that has come back with "w" running two tasks, and then lets that finish.
+func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, seenAllocation structs.AllocationID) {
+	t.Helper()
+	for name, r := range reads {
+		if got := fresh(c, r).index; got <= seenIndex {
+			t.Errorf("the index of %s is %d, after %d", name, got, seenIndex)
+		}
+	}
+	if started := c.Register().Started; len(started) != 2 {
+		t.Errorf("the node is told never to start %v", started)
+	}
+	c.End(c.Live()...)
+	if live := c.Live(); len(live) != 0 {
+		t.Errorf("%d tasks were placed during the pause", len(live))
+	}
+	servertest.Call(c, transport.SchedulerPause, structs.PauseRequest{})
+	if live := c.Live(); len(live) != 1 || live[0].ID <= seenAllocation {
+		t.Fatalf("after allocation %d come %+v", seenAllocation, live)
+	}
+	header, _ := c.Finish("w", c.End)
+	if breaches := servertest.Call(c, transport.OperatorCheck, structs.QueryOptions{}).Breaches; header.Phase != structs.PhaseSucceeded || len(breaches) > 0 {
+		t.Errorf("the workflow is %s, and the breaches are %v", header.Phase, breaches)
+	}
+}
+
+func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
+	dir := t.TempDir()
+	c := startIn(t, dir)
+	beat := structs.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
+	c.Submit(servertest.FanOut("name: w", 2))
+	// These make the backup several parts long.
+	for _, name := range []string{"a", "b"} {
+		noise := make([]byte, 700<<10)
+		_, _ = rand.Read(noise)
+		_, err := c.Write(t.Context(), structs.Write{Event: structs.ApplyEvent{Secrets: []*structs.Secret{{Namespace: "default", Name: name, Data: map[string]string{"k": string(noise)}}}}})
+		must(t, err)
+	}
+	backup := servertest.Call(c, transport.OperatorBackup, structs.QueryOptions{}).Data
+	c.Finish("w", c.End)
+	c.Submit(servertest.FanOut("name: later", 5))
+	seen, before := *c.View().Cluster(), digest(c)
+
+	for _, bad := range [][]byte{nil, []byte("text"), backup[:len(backup)/2], backup[:len(backup)-1], slices.Concat(backup[:99], []byte{^backup[99]}, backup[100:])} {
+		expectError(t, errorOf(t.Context(), c.Methods(), transport.OperatorRestore, structs.RestoreRequest{Data: bad}), "nothing was changed")
+	}
+	if digest(c) != before {
+		t.Fatal("a bad backup has changed the state")
+	}
+
+	request := structs.RestoreRequest{RequestID: "once", Data: backup}
+	first := servertest.Call(c, transport.OperatorRestore, request)
+	apply(c, "after", "")
+	if again := servertest.Call(c, transport.OperatorRestore, request); *again != *first || c.View().ConfigMap("default", "after") == nil {
+		t.Errorf("a repeat gave %v after %v, or restored again", again, first)
+	}
+	if c.Get(servertest.Ref("later")) != nil || servertest.Call(c, transport.NodeHeartbeat, beat).Current || state.First(state.All[*structs.BackupPart](c.View().Reader)) != nil {
+		t.Error("the later workflow, the node's registration or a part of the backup is left")
+	}
+	restored := digest(c)
+	must(t, c.Shutdown())
+	if c = startIn(t, dir); digest(c) != restored {
+		t.Error("a replay of the log gave another state")
+	}
+	expectLifted(t, c, seen.Index, seen.LastAllocation)
+}
+
+func TestRestoreWakesParkedQueries(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := servertest.New(t)
+		backup := servertest.Call(c, transport.OperatorBackup, structs.QueryOptions{}).Data
+		c.Submit(servertest.FanOut("name: target", 1))
+		parked := parkAtPresent(c, reads["workflow"])
+		restored := servertest.Call(c, transport.OperatorRestore, structs.RestoreRequest{Data: backup})
+		if got := <-parked; got.err != nil || got.index != restored.Index || got.reply.(*structs.WorkflowReply).Workflow != nil {
+			t.Errorf("got %+v, and the restore is at %d", got, restored.Index)
+		}
+	})
+}
+
+func TestRecoverFromLostQuorum(t *testing.T) {
+	servers := startCluster(t, 3)
+	leader := leaderOf(t, servers)
+	leader.Register()
+	leader.Submit(servertest.FanOut("name: w", 2))
+	compact(leader.Cluster)
+	apply(leader.Cluster, "in-the-log", "")
+	seen := *leader.View().Cluster()
+	for _, s := range servers {
+		must(t, s.Shutdown())
+	}
+	for _, dryRun := range []bool{true, false} {
+		if found, err := server.Recover(leader.config.ID, leader.config.DataDir, dryRun); err != nil || found.Workflows != 1 || found.LastEntry != leader.Raft().LastIndex() {
+			t.Fatalf("got %+v, %v", found, err)
+		}
+	}
+
+	survivor := launch(t, leader.config)
+	must(t, survivor.AwaitLeader(t.Context()))
+	if survivor.View().ConfigMap("default", "in-the-log") == nil {
+		t.Error("what came after the snapshot is lost")
+	}
+	// A server that comes back with its old data is kept out, and a wiped one is let in.
+	stale := servers[slices.IndexFunc(servers, func(s *member) bool { return s != leader })]
+	stale.config.Gossip.Join = []string{survivor.GossipAddr()}
+	launch(t, stale.config)
+	wiped := launch(t, memberConfig(t, "wiped", 3, survivor))
+	until(t, "the wiped server votes", func() bool {
+		return survivor.sees("wiped").Voter && survivor.sees(stale.config.ID).Status == structs.MemberForeign
+	})
+	if survivor.sees(stale.config.ID).InRaft {
+		t.Error("a server of the old cluster was added")
+	}
+	expectLifted(t, wiped.Cluster, seen.Index, seen.LastAllocation)
+}

@@ -1,0 +1,225 @@
+package server_test
+
+import (
+	"fmt"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// member is a server with real ports.
+type member struct {
+	*servertest.Cluster
+	config server.Config
+}
+
+func memberConfig(t *testing.T, id string, expect int, join ...*member) server.Config {
+	config, anyPort := servertest.Config(t), netip.MustParseAddrPort("127.0.0.1:0")
+	config.ID, config.Name, config.DataDir, config.Logger = id, id, t.TempDir(), config.Logger.Named(id)
+	config.Gossip = &server.GossipConfig{Bind: anyPort, Advertise: anyPort, Expect: expect, DeadAfter: time.Hour}
+	for _, other := range join {
+		config.Gossip.Join = append(config.Gossip.Join, other.GossipAddr())
+	}
+	return config
+}
+
+// launch starts a server on new ports, and does not wait for a leader.
+func launch(t *testing.T, config server.Config) *member {
+	t.Helper()
+	config.Listener = configIn(t, config.DataDir).Listener
+	s, err := server.Start(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Shutdown()) })
+	return &member{&servertest.Cluster{Server: s, T: t}, config}
+}
+
+func startCluster(t *testing.T, size int) (servers []*member) {
+	t.Parallel()
+	for i := range size {
+		servers = append(servers, launch(t, memberConfig(t, fmt.Sprint("s", i), size, servers...)))
+	}
+	return servers
+}
+
+func until(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for giveUp := time.Now().Add(time.Minute); !holds(); <-time.After(20 * time.Millisecond) {
+		if time.Now().After(giveUp) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func leaderOf(t *testing.T, servers []*member) *member {
+	t.Helper()
+	at := -1
+	until(t, "all know a leader that serves", func() bool {
+		at = slices.IndexFunc(servers, func(s *member) bool { return s.Route().Serving })
+		return at >= 0 && !slices.ContainsFunc(servers, func(s *member) bool { return s.Contact().Address != servers[at].Addr() })
+	})
+	return servers[at]
+}
+
+func without(servers []*member, one *member) []*member {
+	return slices.DeleteFunc(slices.Clone(servers), func(s *member) bool { return s == one })
+}
+
+// sees returns what a server knows of another, which is nothing if it has not heard of it.
+func (m *member) sees(id string) (other structs.Member) {
+	members := m.Members(m.T.Context())
+	if at := slices.IndexFunc(members, func(other structs.Member) bool { return other.ID == id }); at >= 0 {
+		return members[at]
+	}
+	return other
+}
+
+func (m *member) awaitObstacle(t *testing.T, text string) {
+	t.Helper()
+	until(t, m.config.ID+" says "+text, func() bool { return strings.Contains(fmt.Sprint(m.Health()), text) })
+}
+
+func TestAFollowerAnswersAsTheLeaderDoes(t *testing.T) {
+	servers := startCluster(t, 3)
+	leader := leaderOf(t, servers)
+	follower := without(servers, leader)[0]
+	follower.Register()
+	setLimit(follower.Cluster, 1)
+	follower.Submit(servertest.Locking("name: target", 2))
+	follower.Finish("target", follower.End)
+	follower.Collect()
+	follower.Submit(servertest.ConfigMap("settings", "1") + "---\nkind: Secret\nmetadata: {name: settings}\nstringData: {a: b}\n---" + servertest.Locking("name: target", 3))
+	follower.End(follower.Live()...)
+
+	options := []cmp.Option{cmpopts.EquateEmpty(), cmp.Exporter(func(reflect.Type) bool { return true })}
+	for name, r := range reads {
+		if diff := cmp.Diff(fresh(leader.Cluster, r).reply, fresh(follower.Cluster, r).reply, options...); diff != "" {
+			t.Errorf("%s (-leader +follower):\n%s", name, diff)
+		}
+	}
+	until(t, "the replicas are equal", func() bool {
+		return !slices.ContainsFunc(servers, func(s *member) bool { return digest(s.Cluster) != digest(leader.Cluster) })
+	})
+}
+
+func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
+	servers := startCluster(t, 3)
+	for i, change := range []func(leader *member){
+		func(leader *member) {
+			servertest.Call(leader.Cluster, transport.OperatorTransfer, structs.PeerRequest{})
+		},
+		func(leader *member) {
+			must(t, leader.Shutdown())
+			servers = without(servers, leader)
+		},
+	} {
+		old := leaderOf(t, servers)
+		options, parked := structs.QueryOptions{Index: fresh(old.Cluster, reads["configmap"]).index}, map[*member]chan answer{}
+		for _, s := range servers {
+			answered := make(chan answer, 1)
+			parked[s] = answered
+			go func() { answered <- reads["configmap"](t.Context(), s.Methods(), options) }()
+		}
+		change(old)
+		leaderOf(t, servers)
+		apply(servers[0].Cluster, "settings", fmt.Sprint(i))
+		for _, s := range servers {
+			if got := <-parked[s]; got.err != nil || got.reply.(*structs.ConfigMapReply).ConfigMap.Data["key"] != fmt.Sprint(i) {
+				t.Errorf("after change %d, %s answered %+v", i, s.config.ID, got)
+			}
+		}
+	}
+}
+
+func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
+	servers := startCluster(t, 3)
+	apply(leaderOf(t, servers).Cluster, "settings", "kept")
+	for _, s := range servers {
+		must(t, s.Shutdown())
+	}
+	for i, s := range servers {
+		if s.config.Gossip.Join = nil; i > 0 {
+			s.config.Gossip.Join = []string{servers[0].GossipAddr()}
+		}
+		servers[i] = launch(t, s.config)
+	}
+	leader := leaderOf(t, servers)
+	if leader.View().ConfigMap("default", "settings") == nil {
+		t.Error("the write is lost")
+	}
+	until(t, "Raft has the new addresses", func() bool {
+		recorded := fmt.Sprint(leader.Raft().GetConfiguration().Configuration())
+		return !slices.ContainsFunc(servers, func(s *member) bool { return !strings.Contains(recorded, "Voter "+s.config.ID+" "+s.Addr()) })
+	})
+}
+
+func TestWipedServersFoundNoSecondCluster(t *testing.T) {
+	servers := startCluster(t, 3)
+	leaderOf(t, servers)
+	must(t, servers[1].Shutdown())
+	must(t, servers[2].Shutdown())
+	until(t, "the survivor has no leader", func() bool { return servers[0].Health() != nil })
+	// Their IDs are the lowest, and with the survivor they are more than expected.
+	for _, id := range []string{"a", "b", "c"} {
+		defer launch(t, memberConfig(t, id, 3, servers[0])).awaitObstacle(t, "lost its quorum")
+	}
+}
+
+func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
+	t.Parallel()
+	_, err := server.Start(func() server.Config {
+		config := memberConfig(t, "aimless", 0)
+		config.Listener = configIn(t, "").Listener
+		return config
+	}())
+	expectError(t, err, "-bootstrap-expect")
+
+	first := launch(t, memberConfig(t, "a", 3))
+	first.awaitObstacle(t, "1 of 3")
+	launch(t, memberConfig(t, "b", 2, first))
+	first.awaitObstacle(t, "b has 2")
+
+	must(t, first.Shutdown())
+	launch(t, memberConfig(t, "c", 1, first)).awaitObstacle(t, "every -join address")
+}
+
+func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
+	t.Parallel()
+	var servers []*member
+	add := func(id string) {
+		config := memberConfig(t, id, 3, servers...)
+		config.Gossip.DeadAfter = time.Millisecond
+		servers = append(servers, launch(t, config))
+	}
+	add("a")
+	add("b")
+	add("c")
+	leader := leaderOf(t, servers)
+	dead := without(servers, leader)[0]
+	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorRemovePeer, structs.PeerRequest{Server: dead.config.ID}), "stop it first")
+	must(t, dead.Shutdown())
+	servers = without(servers, dead)
+	until(t, "gossip misses it", func() bool { return leader.sees(dead.config.ID).Status == structs.MemberFailed })
+	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorTransfer, structs.PeerRequest{Server: dead.config.ID}), "not a healthy voter")
+	if !leader.sees(dead.config.ID).Voter {
+		t.Fatal("the cluster has shrunk to two")
+	}
+	add("d")
+	until(t, "the new one has taken its place", func() bool { return leader.sees("d").Voter && !leader.sees(dead.config.ID).InRaft })
+
+	must(t, servers[2].Shutdown())
+	servertest.Call(servers[0].Cluster, transport.OperatorRemovePeer, structs.PeerRequest{Server: "d"})
+	if peers := leaderOf(t, servers[:2]).Status().Servers; len(peers) != 2 {
+		t.Errorf("the peers are %v", peers)
+	}
+}

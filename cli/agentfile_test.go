@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/structs"
+)
+
+func configure(t *testing.T, args string, texts ...string) (c agent.Config, err error) {
+	flags := pflag.NewFlagSet("agent", pflag.ContinueOnError)
+	addRoleFlags(flags, &c)
+	addNetworkFlags(flags, &c)
+	addNodeFlags(flags, &c)
+	var paths []string
+	for _, text := range texts {
+		paths = append(paths, filepath.Join(t.TempDir(), "a.hcl"))
+		err = errors.Join(err, os.WriteFile(paths[len(paths)-1], []byte(text), 0o600))
+	}
+	if err := errors.Join(err, flags.Parse(strings.Fields(args))); err != nil {
+		t.Fatal(err)
+	}
+	err = new(app).applyConfigFiles(flags, paths)
+	return c, err
+}
+
+func TestConfigFilesSetWhatTheCommandLineLeftAlone(t *testing.T) {
+	got, err := configure(t, "--name flag --join flag", `
+name             = "first"
+data_dir         = "first"
+server           = true
+bootstrap_expect = 3
+join             = ["a", "b"]
+servers          = ["a", "b:1"]
+lost_after       = "1h"
+labels           = { zone = "a", "example.com/rack" = 7 }
+taint            = ["gpu", "team=ml:NoExecute"]
+resources        = { "nvidia.com/gpu" = 2, cpu = 1.5, memory = "1Ki" }
+`, `data_dir = "second"`)
+	equal(t, nil, err)
+	equal(t, agent.Config{
+		Name: "flag", DataDir: "second", Server: true, BootstrapExpect: 3, Join: []string{"flag"}, Servers: []string{"a", "b:1"},
+		DisconnectAfter: agent.DefaultDisconnectAfter, LostAfter: time.Hour, DeadServerAfter: agent.DefaultDeadServerAfter,
+		Labels:    map[string]string{"zone": "a", "example.com/rack": "7"},
+		Taints:    []structs.Taint{{Key: "gpu", Effect: "NoSchedule"}, {Key: "team", Value: "ml", Effect: "NoExecute"}},
+		Resources: structs.Resources{"nvidia.com/gpu": 2, "cpu": 1500, "memory": 1024},
+	}, got)
+}
+
+func TestConfigFaultsHaveAPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"\ndatadir = 1":                  "a.hcl:2:1: unknown key datadir; did you mean data_dir?",
+		"server {\n}":                    "a.hcl:1:1: a config file has no blocks",
+		"name = [1]":                     "a.hcl:1:8: name: a text",
+		"name = null":                    "a.hcl:1:8: name: a text",
+		"join = [[1]]":                   "a.hcl:1:8: join: a text",
+		"name = s1":                      "a.hcl:1:8: Variables not allowed",
+		"lost_after = 5":                 `a.hcl:1:14: lost_after: "5" is not valid`,
+		`taints = ["a:Never"]`:           "the effects are",
+		`resources = { "a/gpu" = 0.5 }`:  "a.hcl:1:13: resources:",
+		"label = {}\nlabels = { a = 1 }": "a.hcl:2:1: label and labels are the same key",
+		`name = "`:                       "a.hcl:1:",
+	} {
+		if _, err := configure(t, "", text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAgentRefusesFlagsThatDoNotGoTogether(t *testing.T) {
+	for args, want := range map[string]string{
+		"":                                 "needs a role",
+		"-server":                          "needs -data-dir",
+		"-dev -client":                     "already",
+		"-client -data-dir d":              "needs -servers",
+		"-client -data-dir d -servers a":   "-driver exec",
+		"-client -data-dir d -join a":      "-join are for -server",
+		"-server -data-dir d -servers a":   "find each other by -join",
+		"-server -data-dir d -driver exec": "add -client",
+		"-server -data-dir d -join a:b":    "-join wants host",
+		"-server -data-dir d -bind 0.0.0.0 -tls-dir t":       "add -acl, or",
+		"-server -data-dir d -serf-addr 192.0.2.1:2748 -acl": "add -tls-dir",
+		"-dev -disconnect-after 1s":                          "at least 2s",
+		"-dev -lost-after 5s":                                "cannot be less",
+	} {
+		var stderr strings.Builder
+		if code := Main(strings.Fields("agent "+args), nil, io.Discard, &stderr); code != exitUsage || !strings.Contains(stderr.String(), want) {
+			t.Errorf("%q gave %d, %s", args, code, &stderr)
+		}
+	}
+}

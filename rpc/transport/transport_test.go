@@ -1,0 +1,205 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	read  Method[structs.NameRequest, structs.BackupReply]   = "read"
+	write Method[structs.ObjectRequest, structs.BackupReply] = "write"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// connect returns the two ends of a session. The far one answers both methods with serve, which gets the request's Name.
+func connect(t *testing.T, serve func(context.Context, string) (*structs.BackupReply, error)) (near, far *Session) {
+	var methods Mux
+	read.Handle(&methods, func(ctx context.Context, r *structs.NameRequest) (*structs.BackupReply, error) {
+		return serve(ctx, r.Name)
+	})
+	write.Handle(&methods, func(ctx context.Context, r *structs.ObjectRequest) (*structs.BackupReply, error) {
+		return serve(ctx, r.Name)
+	})
+	a, b := net.Pipe()
+	near, far = newSession(a, true), Accepted(b)
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		far.Serve(&methods, func(o Origin) Origin { return o }, hclog.NewNullLogger())
+	}()
+	t.Cleanup(func() {
+		near.Close()
+		<-served
+	})
+	return near, far
+}
+
+func TestRepliesErrorsAndOriginsCross(t *testing.T) {
+	near, _ := connect(t, func(ctx context.Context, name string) (*structs.BackupReply, error) {
+		switch name {
+		case "panic":
+			panic("boom")
+		case "refuse":
+			return nil, &structs.Error{Code: structs.CodeInvalid, Message: "no", Faults: []structs.Fault{{Line: 3}}}
+		}
+		return &structs.BackupReply{Data: []byte(OriginOf(ctx).User.Token + name)}, nil
+	})
+	ctx, large := WithOrigin(t.Context(), Origin{User: &User{Token: "t"}}), strings.Repeat("\xff", 3<<20)
+	if reply, err := read.Call(ctx, near, &structs.NameRequest{Name: large}); err != nil || string(reply.Data) != "t"+large {
+		t.Errorf("a large message did not come back: %v", err)
+	}
+	_, err := read.Call(ctx, near, &structs.NameRequest{Name: "refuse"})
+	if got, ok := errors.AsType[*structs.Error](err); !ok || got.Code != structs.CodeInvalid || got.Faults[0].Line != 3 {
+		t.Errorf("got %#v", err)
+	}
+	if _, err := read.Call(ctx, near, &structs.NameRequest{Name: "panic"}); err == nil || !strings.Contains(err.Error(), "boom") {
+		t.Errorf("a panic gave %v", err)
+	}
+	if _, err := ServerFounding.Call(ctx, near, &structs.Empty{}); err == nil || !strings.Contains(err.Error(), "no method") {
+		t.Errorf("an unknown method gave %v", err)
+	}
+}
+
+func TestACallThatIsCutOffSaysWhetherItMayHaveActed(t *testing.T) {
+	for _, cancelled := range []bool{false, true} {
+		began, ended := make(chan struct{}), make(chan struct{})
+		near, far := connect(t, func(ctx context.Context, _ string) (*structs.BackupReply, error) {
+			began <- struct{}{}
+			<-ctx.Done()
+			ended <- struct{}{}
+			return nil, ctx.Err()
+		})
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		readErr, writeErr := make(chan error, 1), make(chan error, 1)
+		go func() { readErr <- near.Call(ctx, string(read), &structs.NameRequest{}, &structs.BackupReply{}) }()
+		go func() { writeErr <- near.Call(ctx, string(write), &structs.ObjectRequest{}, &structs.BackupReply{}) }()
+		_, _ = <-began, <-began
+		if cancelled {
+			cancel()
+		} else {
+			far.Close()
+		}
+		_, _ = <-ended, <-ended
+		if err := <-readErr; errors.Is(err, context.Canceled) != cancelled || structs.IsElsewhere(err) == cancelled {
+			t.Errorf("the read gave %v", err)
+		}
+		if err := <-writeErr; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+			t.Errorf("the write gave %v", err)
+		}
+		near.Close()
+		if _, err := write.Call(t.Context(), near, &structs.ObjectRequest{}); !structs.IsElsewhere(err) {
+			t.Errorf("a write that was never sent gave %v", err)
+		}
+	}
+}
+
+func TestAFrozenPeerIsGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, frozen := net.Pipe()
+		defer frozen.Close()
+		go func() {
+			for buffer := make([]byte, 1024); ; {
+				if _, err := frozen.Read(buffer); err != nil {
+					return
+				}
+			}
+		}()
+		began := time.Now()
+		if _, err := read.Call(t.Context(), newSession(a, true), &structs.NameRequest{}); !structs.IsElsewhere(err) || time.Since(began) != dialerPatience {
+			t.Errorf("got %v after %v", err, time.Since(began))
+		}
+	})
+}
+
+func TestPersist(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, tries := time.Now(), 0
+		var waited time.Duration
+		err := Persist(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {
+			// The second try is parked for a minute, after which the hold starts anew.
+			if tries++; tries == 2 {
+				time.Sleep(time.Minute)
+			}
+			waited = OriginOf(ctx).Waited
+			return nil, Persist(ctx, func(context.Context) (<-chan struct{}, error) { return nil, structs.Elsewheref("not here") })
+		})
+		if took := time.Since(began); structs.CodeOf(err) != structs.CodeUnavailable || structs.IsElsewhere(err) || took.Truncate(time.Second) != time.Minute+Hold || waited != took {
+			t.Errorf("got %v after %v, of which a try was told %v", err, took, waited)
+		}
+		tries = 0
+		_ = Persist(t.Context(), func(context.Context) (<-chan struct{}, error) {
+			tries++
+			return nil, structs.OutcomeUnknown(errors.New("cut off"))
+		})
+		if tries != 1 {
+			t.Errorf("a write in doubt was sent %d times", tries)
+		}
+	})
+}
+
+func TestHandshakes(t *testing.T) {
+	keysOf := func() (server, client *certs.Keys) {
+		dir := t.TempDir()
+		must(t, certs.Init(dir, certs.Order{Life: time.Hour}))
+		server, err := certs.Load(filepath.Join(dir, certs.ServerDir), true)
+		must(t, err)
+		client, err = certs.Load(filepath.Join(dir, certs.ClientDir), false)
+		must(t, err)
+		return server, client
+	}
+	server, client := keysOf()
+	foreign, _ := keysOf()
+	for name, test := range map[string]struct {
+		dialer, acceptor *certs.Keys
+		protocol         Protocol
+		refusal          string
+	}{
+		"plain":                {nil, nil, ProtocolRaft, ""},
+		"server":               {server, server, ProtocolRaft, ""},
+		"client":               {client, server, ProtocolNode, ""},
+		"client speaks Raft":   {client, server, ProtocolRaft, "only a server's certificate"},
+		"client as a server":   {client, server, ProtocolServer, "only a server's certificate"},
+		"client plays server":  {client, client, ProtocolNode, "not server.weir"},
+		"another CA":           {foreign, server, ProtocolNode, "same CA"},
+		"dialer without TLS":   {nil, server, ProtocolNode, "takes only TLS"},
+		"acceptor without TLS": {client, nil, ProtocolNode, "-tls-dir"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			must(t, err)
+			defer listener.Close()
+			admitted := make(chan bool)
+			go func() {
+				raw, _ := listener.Accept()
+				_, hello, err := Accept(raw, test.acceptor, func(Hello) error { return nil })
+				raw.Close()
+				admitted <- err == nil && hello.Protocol == test.protocol
+			}()
+			conn, err := Dial(t.Context(), listener.Addr().String(), test.dialer, Hello{Protocol: test.protocol})
+			if err == nil {
+				conn.Close()
+			}
+			if ok := <-admitted; ok != (test.refusal == "") || (err == nil) != ok || !ok && !strings.Contains(err.Error(), test.refusal) {
+				t.Errorf("admitted: %t; the dialer got %v", ok, err)
+			}
+		})
+	}
+}
