@@ -44,6 +44,7 @@ func (p *pass) grantLater() {
 
 func (r *run) admitWaiter(s *structs.Step) {
 	if r.expire(s); r.haltOf(s) == nil {
+		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.now.Sub(s.Place.Since))
 		r.take(s, r.locksNamed(s.Locks))
 		r.dequeue(s)
 		r.admit(s, structs.TopSeq)

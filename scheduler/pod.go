@@ -72,6 +72,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	if r.expire(s); r.haltOf(s) != nil {
 		return
 	}
+	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(s.Place.Since))
 	r.dequeue(s)
 	r.cluster.LastAllocation = max(r.cluster.LastAllocation+1, structs.AllocationID(r.now.Std().UnixMicro()))
 	s.Execution, s.Message = structs.Execution{Allocation: r.cluster.LastAllocation, Node: node.ID, NodeName: node.Name}, ""

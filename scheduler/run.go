@@ -39,10 +39,11 @@ func (p *pass) change(id structs.WorkflowID, do func(*run)) bool {
 }
 
 func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
-	mark, before := p.draft.Mark(), p.draft.Workflow(id)
+	mark, before, waits := p.draft.Mark(), p.draft.Workflow(id), p.result.Waits
 	defer func() {
 		if cause := recover(); cause != nil {
 			p.draft.Rollback(mark)
+			p.result.Waits = waits
 			delete(p.memos, id)
 			fault = fmt.Sprintf("the scheduler failed on this workflow: %v", cause)
 			p.result.Faults = append(p.result.Faults, Fault{before.Namespace + "/" + before.Name, fault, string(debug.Stack())})

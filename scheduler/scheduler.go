@@ -4,6 +4,7 @@ package scheduler
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec/lang"
@@ -45,7 +46,11 @@ type Result struct {
 	WakeAt structs.Time
 	// Faults are the panics that were contained.
 	Faults []Fault
+	Waits  Waits
 }
+
+// Waits are how long the steps had queued that a plan grants locks to, or places.
+type Waits struct{ ForLocks, ForNodes []time.Duration }
 
 // Fault is a bug of the scheduler's that one workflow ran into.
 type Fault struct {

@@ -78,3 +78,13 @@ func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*
 func (r Reader) LockSetHeads(id structs.WorkflowID) iter.Seq[*structs.Waiter] {
 	return r.heads(structs.QueueLockSet.Key() + id.Key())
 }
+
+// WaitedSince returns when a lock's oldest waiter came, or zero. It reads only the first waiter of each workflow,
+// which is that workflow's oldest.
+func (r Reader) WaitedSince(lock *structs.Lock) (since structs.Time) {
+	for w := First(r.Waiters(lock.Queue())); w != nil; {
+		since = structs.Earliest(since, w.Since)
+		w = r.WaiterFrom(&structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1})
+	}
+	return since
+}

@@ -22,6 +22,7 @@ type Store struct{ current atomic.Pointer[generation] }
 type generation struct {
 	db       *memdb.MemDB
 	replaced chan struct{}
+	census   atomic.Pointer[Census]
 }
 
 // NewStore returns the state of an empty cluster.
@@ -36,7 +37,9 @@ func newGeneration() *generation {
 	if err != nil {
 		panic(fmt.Sprintf("state: the schema is invalid: %v", err))
 	}
-	return &generation{db: db, replaced: make(chan struct{})}
+	g := &generation{db: db, replaced: make(chan struct{})}
+	g.census.Store(&Census{})
+	return g
 }
 
 // View returns the state as it is now. Later plans do not change it.
@@ -48,12 +51,13 @@ func (s *Store) View() *View {
 
 // Apply puts and deletes the plan's rows and bumps its versions, all or nothing.
 func (s *Store) Apply(plan *structs.Plan) error {
-	txn := s.current.Load().db.Txn(true)
+	g := s.current.Load()
+	txn := g.db.Txn(true)
 	defer txn.Abort()
 	if at := (Reader{snapshot{txn}}).Cluster().Index; at != plan.Follows {
 		return fmt.Errorf("%w: it follows %d, and the state is at %d", ErrStalePlan, plan.Follows, at)
 	}
-	w := writer{txn: txn}
+	w := writer{txn: txn, census: *g.census.Load()}
 	for _, key := range plan.Deletes {
 		w.delete(key.Table, key.Key)
 	}
@@ -73,6 +77,7 @@ func (s *Store) Apply(plan *structs.Plan) error {
 		return w.err
 	}
 	txn.Commit()
+	g.census.Store(new(w.census))
 	return nil
 }
 
@@ -95,17 +100,23 @@ func (s *Store) Restore(load func(put func(structs.Row)) error) error {
 	if err := errors.Join(err, w.err); err != nil {
 		return err
 	}
+	next.census.Store(new(w.census))
 	close(s.current.Swap(next).replaced)
 	return nil
 }
 
 // writer keeps the first error of a run of writes.
 type writer struct {
-	txn *memdb.Txn
-	err error
+	txn    *memdb.Txn
+	census Census
+	err    error
 }
 
 func (w *writer) put(row structs.Row) {
+	if step, ok := row.(*structs.Step); ok {
+		w.census.add(Reader{snapshot{w.txn}}.Step(step.Workflow, step.Seq), -1)
+		w.census.add(step, 1)
+	}
 	if w.err == nil {
 		w.err = w.txn.Insert(row.Table().String(), row)
 	}
@@ -117,6 +128,8 @@ func (w *writer) delete(table structs.Table, key string) {
 	}
 	var row any
 	if row, w.err = w.txn.First(table.String(), keyIndex, key); row != nil {
+		step, _ := row.(*structs.Step)
+		w.census.add(step, -1)
 		w.err = w.txn.Delete(table.String(), row)
 	}
 }
