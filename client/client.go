@@ -27,6 +27,7 @@ type Client struct {
 	ready     chan struct{}
 	markReady func()
 	health    health
+	tasks     tasks
 
 	// quit ends the keeper, which then leaves the live session, if there is one, in last.
 	quit     context.CancelFunc

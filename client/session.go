@@ -72,6 +72,7 @@ func (s *session) listen() {
 		if err != nil {
 			return
 		}
+		s.tasks.follow(news)
 		s.outbox.add(news.Reports, news.Cleaned)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)

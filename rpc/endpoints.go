@@ -6,6 +6,7 @@ package rpc
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
@@ -70,6 +71,8 @@ type Config struct {
 	GossipKey []byte
 	// Labels gives the labels that a workflow is shown with, which are the ones that selectors match.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
+	// Parked, if set, counts the queries that wait.
+	Parked *atomic.Int64
 	// Stopping closes when the server shuts down.
 	Stopping <-chan struct{}
 }

@@ -50,6 +50,10 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		}
 		if timeout == nil {
 			timeout = time.After(min(cmp.Or(options.Wait, limits.DefaultQueryWait), limits.MaxQueryWait) - transport.OriginOf(ctx).Waited)
+			if e.Parked != nil {
+				e.Parked.Add(1)
+				defer e.Parked.Add(-1)
+			}
 		}
 		select {
 		case <-w.Changed:

@@ -27,6 +27,8 @@ type call struct {
 	archived bool
 	// bad is the first fault found in the request. ask returns it, so that readers of parameters need not.
 	bad error
+	// status is the one that send gave. Any other reply has 200.
+	status int
 }
 
 func (c *Config) handle(serve func(*call) error) http.Handler {
@@ -35,6 +37,7 @@ func (c *Config) handle(serve func(*call) error) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(transport.WithOrigin(r.Context(), transport.Origin{User: c.userOf(r)}))
 		call := &call{Config: c, writer: w, request: r}
+		defer call.record()
 		var err error
 		if call.query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
 			call.bad = structs.Errorf(structs.CodeInvalid, "the query cannot be read: %v", err)

@@ -48,6 +48,7 @@ func (c *call) send(status int, body any) error {
 	c.writer.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	// From here on a failure means that the caller has gone, and there is nobody to tell.
 	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(writeTimeout))
+	c.status = status
 	c.writer.WriteHeader(status)
 	_, _ = text.WriteTo(c.writer)
 	return nil

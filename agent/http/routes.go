@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -86,9 +87,15 @@ var routes = []route{
 	{http.MethodGet, "/v1/acl/tokens", listOf(transport.TokenList, apiToken)},
 	{http.MethodPost, "/v1/acl/tokens", createToken},
 	{http.MethodDelete, "/v1/acl/token/{name}", revokeToken},
+
+	{http.MethodGet, "/metrics", scrape},
+	{http.MethodGet, profilesPath + "{name...}", profile},
 }
 
 func newHandler(c Config) http.Handler {
+	if c.Metrics == nil {
+		c.Metrics = metrics.New(metrics.Config{})
+	}
 	paths := map[string]methods{"/": nil}
 	for _, r := range routes {
 		if paths[r.path] == nil {
@@ -106,7 +113,7 @@ func newHandler(c Config) http.Handler {
 	unknown := c.handle(methods(nil).dispatch)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The mux would redirect /v1/workflow//steps, from an empty name, to the workflow called "steps".
-		if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p {
+		if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p && p != profilesPath {
 			unknown.ServeHTTP(w, r)
 			return
 		}

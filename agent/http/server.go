@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -40,6 +41,8 @@ type Config struct {
 	// Exposed is set if the port is not on loopback. Hosts are further names by which requests may call the agent.
 	Exposed bool
 	Hosts   []string
+	// Metrics, if not set, are those of the process and of the API alone.
+	Metrics *metrics.Registry
 	Logger  hclog.Logger
 }
 

@@ -75,6 +75,12 @@ func (b *inbox) waiting() []structs.Write {
 	return b.writes[:len(b.writes):len(b.writes)]
 }
 
+func (b *inbox) length() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.writes)
+}
+
 // answer gives the first writes their outcomes.
 func (b *inbox) answer(outcomes []structs.Outcome) {
 	b.mu.Lock()

@@ -67,10 +67,13 @@ func (s *Server) watchLeader() {
 	defer s.gate.turn()
 	for known := raft.ServerID(""); s.life.Err() == nil; {
 		s.gate.turn()
-		if _, id := s.raft.LeaderWithID(); id != known && s.config.Gossip != nil {
-			if known = id; id == "" {
+		if _, id := s.raft.LeaderWithID(); id != known {
+			if known = id; id != "" {
+				s.metrics.LeaderChanges.Inc()
+			}
+			if s.config.Gossip != nil && id == "" {
 				s.log.Warn("no leader is known")
-			} else {
+			} else if s.config.Gossip != nil {
 				s.log.Info("the cluster has a leader", "name", s.roster.Find(string(id)).Name, "address", s.Contact().Address)
 			}
 		}
@@ -135,7 +138,12 @@ func (s *Server) Write(ctx context.Context, writes ...structs.Write) ([]structs.
 	if err != nil || len(writes) == 0 {
 		return nil, err
 	}
-	return t.write(ctx, writes...)
+	began := time.Now()
+	outcomes, err := t.write(ctx, writes...)
+	if err == nil {
+		s.metrics.Write.Observe(time.Since(began).Seconds())
+	}
+	return outcomes, err
 }
 
 // Confirm implements rpc.Leader.

@@ -54,6 +54,7 @@ func (s *Server) loop(t *term) error {
 			t.inbox.close(len(result.Outcomes), err, errNotLeading)
 			return err
 		}
+		s.recordWaits(result.Waits)
 		t.inbox.answer(result.Outcomes)
 		if r := t.rest(result); r != nil {
 			if err := s.carryOut(r); err != nil {
@@ -98,12 +99,16 @@ func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Resul
 	// The scheduler contains a panic in one workflow's work. This is for any other, which must not take down the node's tasks.
 	defer func() {
 		if cause := recover(); cause != nil {
+			s.metrics.Faults.Inc()
 			s.log.Error("the scheduler failed", "error", cause, "stack", string(debug.Stack()))
 			err = structs.Errorf(structs.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
 		}
 	}()
-	result = p.Pass(s.store.View(), writes, s.clock.read(time.Now()), rand.Uint64())
+	began := time.Now()
+	result = p.Pass(s.store.View(), writes, s.clock.read(began), rand.Uint64())
+	s.metrics.Pass.Observe(time.Since(began).Seconds())
 	for _, fault := range result.Faults {
+		s.metrics.Faults.Inc()
 		s.log.Error("the scheduler failed on a workflow", "workflow", fault.Workflow, "error", fault.Message, "stack", fault.Stack)
 	}
 	return result, nil
@@ -126,12 +131,16 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 	if err != nil {
 		return structs.Errorf(structs.CodeInternal, "%v", err)
 	}
+	began := time.Now()
 	applied := s.raft.Apply(entry, 0)
 	if err = applied.Error(); err == nil {
 		err, _ = applied.Response().(error)
 	}
 	switch {
 	case err == nil:
+		s.metrics.Commit.Observe(time.Since(began).Seconds())
+		s.metrics.PlanRows.Observe(float64(len(plan.Puts) + len(plan.Deletes)))
+		s.metrics.PlanBytes.Observe(float64(len(entry)))
 		s.log.Trace("committed a plan", "index", plan.Index(), "rows", len(plan.Puts)+len(plan.Deletes), "bytes", len(entry))
 		return nil
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, state.ErrStalePlan):

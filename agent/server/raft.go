@@ -62,7 +62,8 @@ func (s *Server) startRaft() (err error) {
 	if err := s.settleOrigin(config); err != nil {
 		return err
 	}
-	if s.raft, err = raft.NewRaft(config, s.fsm, s.storage.logs, s.storage.stable, s.storage.snapshots, s.peers); err != nil {
+	snapshots := timedSnapshots{s.storage.snapshots, s.metrics}
+	if s.raft, err = raft.NewRaft(config, s.fsm, s.storage.logs, s.storage.stable, snapshots, s.peers); err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
 	if _, member := s.entryOf(s.id()); !member && s.config.Gossip == nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/certs"
@@ -71,6 +72,8 @@ type Server struct {
 	pool     *transport.Pool
 	nodes    rpc.Nodes
 	methods  *transport.Mux
+	metrics  *metrics.Server
+	parked   atomic.Int64
 
 	gossip *gossip.Gossip
 	roster gossip.Roster
@@ -99,7 +102,7 @@ func Start(c Config) (*Server, error) {
 	}
 	c.Advertise = cmp.Or(c.Advertise, c.Listener.Addr().String())
 	s := &Server{config: c, log: c.Logger, store: state.NewStore()}
-	s.fsm = fsm.New(s.store)
+	s.fsm, s.metrics = fsm.New(s.store), metrics.NewServer(s.store, s.vitals)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.shutdown = sync.OnceValue(s.close)
 	if err := s.start(); err != nil {
@@ -114,7 +117,7 @@ func (s *Server) start() error {
 	}
 	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
 	s.methods = rpc.NewMux(rpc.Config{
-		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes,
+		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
 		NeedsToken: s.config.NeedsToken, GossipKey: s.config.gossipKey(), Labels: s.config.Labels, Stopping: s.life.Done(),
 	})
 	if s.config.Gossip != nil {

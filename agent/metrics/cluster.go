@@ -1,0 +1,120 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// Users name namespaces and locks, so only so many get series of their own.
+const (
+	mostNamespaces = 100
+	mostLocks      = 100
+	// otherNamespaces stands for the rest. No namespace can have this name.
+	otherNamespaces = "_other"
+)
+
+var (
+	workflowPhases = []structs.Phase{structs.PhasePending, structs.PhaseRunning, structs.PhaseSucceeded, structs.PhaseFailed, structs.PhaseError}
+	nodeStatuses   = []structs.NodeStatus{structs.NodeReady, structs.NodeSettling, structs.NodeDisconnected, structs.NodeLeft, structs.NodeLost}
+)
+
+// readCluster reads workflows' headers, locks and nodes, and never a step.
+func readCluster(s scrape, view *state.View, census state.Census, now time.Time) {
+	s.flag("weir_scheduler_paused", "Whether scheduling is paused.", view.Cluster().Paused)
+	s.count("weir_archived_workflows", "Workflows in the archive.", view.Cluster().Archived)
+	readWorkflows(s, view)
+	readSteps(s, census)
+	readLocks(s, view, structs.TimeOf(now))
+	readNodes(s, view)
+}
+
+func readWorkflows(s scrape, view *state.View) {
+	type group struct {
+		namespace string
+		phase     structs.Phase
+	}
+	counts, sizes := map[group]int{}, map[string]int{}
+	for w := range state.All[*structs.Workflow](view.Reader) {
+		if !w.Archived && !w.Deleting {
+			counts[group{w.Namespace, w.Phase}]++
+			sizes[w.Namespace]++
+		}
+	}
+	namespaces := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
+	if len(namespaces) > mostNamespaces {
+		for _, namespace := range namespaces[mostNamespaces:] {
+			for _, phase := range workflowPhases {
+				counts[group{otherNamespaces, phase}] += counts[group{namespace, phase}]
+			}
+		}
+		namespaces = append(namespaces[:mostNamespaces], otherNamespaces)
+	}
+	workflows := s.gauge("weir_workflows", "Workflows outside the archive.", "namespace", "phase")
+	for _, namespace := range namespaces {
+		for _, phase := range workflowPhases {
+			workflows.set(float64(counts[group{namespace, phase}]), namespace, string(phase))
+		}
+	}
+}
+
+func readSteps(s scrape, census state.Census) {
+	steps := s.gauge("weir_steps", "Steps of the workflows outside the archive.", "phase")
+	for i, phase := range state.StepPhases {
+		steps.set(float64(census.Phases[i]), string(phase))
+	}
+	waiting := s.gauge("weir_steps_waiting", "Steps in a queue.", "reason")
+	waiting.set(float64(census.ForNode), string(structs.WaitNode))
+	waiting.set(float64(census.ForLock), string(structs.WaitLock))
+	waiting.set(float64(census.ForParallelism), string(structs.WaitParallelism))
+}
+
+func readLocks(s scrape, view *state.View, now structs.Time) {
+	type waitedFor struct {
+		*structs.Lock
+		longest time.Duration
+	}
+	var locks []waitedFor
+	for lock := range view.Locks("") {
+		switch {
+		case lock.Waiting > 0:
+			locks = append(locks, waitedFor{lock, max(now.Sub(view.WaitedSince(lock)), 0)})
+		case !lock.Mutex:
+			// A mutex is often named after one run's parameters, and each would leave series behind.
+			locks = append(locks, waitedFor{lock, 0})
+		}
+	}
+	slices.SortFunc(locks, func(a, b waitedFor) int {
+		return cmp.Or(cmp.Compare(b.longest, a.longest), cmp.Compare(b.Holders, a.Holders), cmp.Compare(a.Name, b.Name))
+	})
+	limit := s.gauge("weir_lock_limit", "A lock's permits.", "lock")
+	held := s.gauge("weir_lock_held", "A lock's permits that are in use.", "lock")
+	waiting := s.gauge("weir_lock_waiting", "Steps and workflows in a lock's queue.", "lock")
+	oldest := s.gauge("weir_lock_oldest_wait_seconds", "How long a lock's oldest waiter has waited.", "lock")
+	for _, lock := range locks[:min(len(locks), mostLocks)] {
+		limit.set(float64(lock.Limit), lock.Name)
+		held.set(float64(lock.Holders), lock.Name)
+		waiting.set(float64(lock.Waiting), lock.Name)
+		oldest.set(lock.longest.Seconds(), lock.Name)
+	}
+}
+
+func readNodes(s scrape, view *state.View) {
+	counts, draining, allocations := map[structs.NodeStatus]int{}, 0, 0
+	for node := range state.All[*structs.Node](view.Reader) {
+		counts[node.Status]++
+		if allocations += node.Tasks; node.Draining {
+			draining++
+		}
+	}
+	nodes := s.gauge("weir_nodes", "Nodes that the servers know.", "status")
+	for _, status := range nodeStatuses {
+		nodes.set(float64(counts[status]), string(status))
+	}
+	s.count("weir_nodes_draining", "Nodes that are drained, or being drained.", draining)
+	s.count("weir_allocations", "Live allocations on all nodes.", allocations)
+}

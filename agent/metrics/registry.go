@@ -1,0 +1,91 @@
+// Package metrics holds an agent's Prometheus metrics, which docs/metrics.md lists. Nothing here is global,
+// since one process may run many agents. Gauges are read when a scrape asks for them.
+package metrics
+
+import (
+	"net/http"
+	"runtime"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// Config names the parts that an agent has. Any may be left out.
+type Config struct {
+	Version string
+	// Expires is the end of the agent's certificate.
+	Expires time.Time
+	Health  func() error
+	Server  *Server
+	Node    Node
+	Logger  hclog.Logger
+}
+
+// Node is what the metrics need of a client.
+type Node interface {
+	Health() error
+	Running() int
+}
+
+// Registry is all the metrics of one agent.
+type Registry struct {
+	config   Config
+	requests *prometheus.CounterVec
+	// handler is made by the first scrape, so that an agent which nobody scrapes starts no slower.
+	handler func() http.Handler
+}
+
+// New returns the metrics of an agent.
+func New(c Config) *Registry {
+	r := &Registry{config: c, requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "weir_http_requests_total", Help: "HTTP requests that have been answered.",
+	}, []string{"method", "route", "code"})}
+	r.handler = sync.OnceValue(r.newHandler)
+	return r
+}
+
+func (r *Registry) newHandler() http.Handler {
+	all := prometheus.NewRegistry()
+	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), r.requests, reading(r.read))
+	if r.config.Server != nil {
+		all.MustRegister(r.config.Server.collectors()...)
+	}
+	options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}
+	if r.config.Logger != nil {
+		options.ErrorLog = r.config.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Warn})
+	}
+	return promhttp.HandlerFor(all, options)
+}
+
+// ServeHTTP answers a scrape, whoever asks.
+func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	r.handler().ServeHTTP(w, request)
+}
+
+// HasServer reports whether a scrape may tell of the cluster's state.
+func (r *Registry) HasServer() bool { return r.config.Server != nil }
+
+// Answered counts a request. Its method and route must come from a fixed set.
+func (r *Registry) Answered(method, route string, status int) {
+	r.requests.WithLabelValues(method, route, strconv.Itoa(status)).Inc()
+}
+
+func (r *Registry) read(s scrape) {
+	c := &r.config
+	s.gauge("weir_build_info", "Always 1.", "version", "go_version").set(1, c.Version, runtime.Version())
+	if c.Health != nil {
+		s.flag("weir_healthy", "Whether /v1/health answers 200.", c.Health() == nil)
+	}
+	if !c.Expires.IsZero() {
+		s.gauge("weir_certificate_expiry_timestamp_seconds", "When the agent's certificate expires.").set(float64(c.Expires.Unix()))
+	}
+	if c.Node != nil {
+		s.flag("weir_client_connected", "Whether the node is registered and its heartbeats are confirmed.", c.Node.Health() == nil)
+		s.count("weir_client_running_tasks", "Tasks that run on this node.", c.Node.Running())
+	}
+}

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/agent/metrics"
+	"github.com/weirflow/weir/scheduler"
+)
+
+// Metrics returns the server's part of its agent's metrics.
+func (s *Server) Metrics() *metrics.Server { return s.metrics }
+
+// vitals asks no other server, and waits for neither Raft nor the leader's loop.
+func (s *Server) vitals() metrics.Vitals {
+	contact := s.Contact()
+	v := metrics.Vitals{
+		HasLeader: contact.Address != "", LastContact: contact.Age, Parked: int(s.parked.Load()),
+		Term: s.raft.CurrentTerm(), LastIndex: s.raft.LastIndex(), CommitIndex: s.raft.CommitIndex(), AppliedIndex: s.raft.AppliedIndex(),
+	}
+	if t, err := s.serving(); err == nil && s.raft.State() == raft.Leader {
+		v.Leads, v.Inbox = true, t.inbox.length()
+	}
+	for _, m := range s.members() {
+		if m.Suffrage != raft.Voter {
+			continue
+		}
+		if v.Voters++; m.ID == s.id() || time.Since(s.peers.lastAccepted(m.ID)) <= healthyContact {
+			v.HealthyVoters++
+		}
+	}
+	return v
+}
+
+// recordWaits is for a pass that has been committed.
+func (s *Server) recordWaits(waits scheduler.Waits) {
+	for _, wait := range waits.ForLocks {
+		s.metrics.LockWait.Observe(wait.Seconds())
+	}
+	for _, wait := range waits.ForNodes {
+		s.metrics.NodeWait.Observe(wait.Seconds())
+	}
+}
+
+// timedSnapshots sees every snapshot: those that the server asks for, those that Raft takes by itself, and the leader's.
+type timedSnapshots struct {
+	raft.SnapshotStore
+	metrics *metrics.Server
+}
+
+func (t timedSnapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, peers raft.Transport) (raft.SnapshotSink, error) {
+	began := time.Now()
+	sink, err := t.SnapshotStore.Create(version, index, term, members, membersIndex, peers)
+	if err != nil {
+		return nil, err
+	}
+	// Both the FSM and Raft close a sink.
+	return timedSink{sink, sync.OnceFunc(func() { t.metrics.Snapshot.Observe(time.Since(began).Seconds()) })}, nil
+}
+
+type timedSink struct {
+	raft.SnapshotSink
+	written func()
+}
+
+func (t timedSink) Close() error {
+	err := t.SnapshotSink.Close()
+	if err == nil {
+		t.written()
+	}
+	return err
+}
