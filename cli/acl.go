@@ -35,7 +35,7 @@ func (a *app) aclBootstrap() *cobra.Command {
 		Use:   "bootstrap",
 		Short: "Make the first token, which has every right",
 		Long: `Make the first token, and print its secret. From then on every request needs a token.
-On a cluster with TLS, run it on a server against the loopback address, or give --gossip-key.`,
+On a cluster with TLS, run it on a server, against that server, or give --gossip-key.`,
 		Example: "  export WEIR_TOKEN=$(weir acl bootstrap --gossip-key tls/server/gossip.key)",
 		Args:    arguments(0, 0),
 	}

@@ -29,7 +29,7 @@ func (e *endpoints) bootstrap(ctx context.Context, r *structs.BootstrapRequest) 
 	case r.Proof != "" && !hmac.Equal([]byte(r.Proof), []byte(structs.BootstrapProof(e.GossipKey, r.Secret))):
 		return nil, structs.Errorf(structs.CodeForbidden, "that is not the servers' gossip key")
 	case r.Proof == "" && e.GossipKey != nil && !onServer:
-		return nil, structs.Errorf(structs.CodeForbidden, "run `weir acl bootstrap` on a server against its loopback address, or give it -gossip-key FILE")
+		return nil, structs.Errorf(structs.CodeForbidden, "run `weir acl bootstrap` on a server, against that server, or give it -gossip-key FILE")
 	}
 	event := structs.TokenEvent{Token: structs.Token{Name: bootstrapName, Rights: everyRight}, Bootstrap: true, Reset: r.Proof != ""}
 	return e.mint(ctx, r.RequestID, r.Secret, event)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -46,8 +48,10 @@ var least = map[string][]string{
 		"POST /v1/workflow/w/suspend", "POST /v1/workflow/w/resume", "POST /v1/workflow/w/set", "POST /v1/workflow/w/retry",
 		"POST /v1/workflow/w/resubmit", "DELETE /v1/archive/w", "POST /v1/archive/w/retry", "POST /v1/archive/w/resubmit",
 	},
-	admin: {"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w"},
+	admin:   {"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w"},
+	watcher: {"GET /metrics"},
 	operator: {
+		"GET /debug/pprof/w",
 		"PUT /v1/system/gc", "DELETE /v1/node/w", "PUT /v1/node/w/drain", "DELETE /v1/node/w/drain", "GET /v1/operator/check",
 		"DELETE /v1/operator/raft/peer/w", "POST /v1/operator/raft/transfer", "GET /v1/operator/snapshot", "PUT /v1/operator/snapshot",
 		"POST /v1/operator/scheduler/pause", "POST /v1/operator/scheduler/resume", "GET /v1/acl/tokens", "POST /v1/acl/tokens", "DELETE /v1/acl/token/w",
@@ -246,4 +250,42 @@ func TestAnAgentThatNeedsTokensServesNobodyBeforeTheFirst(t *testing.T) {
 	s := newSite(t)
 	s.config.NeedsToken = true
 	expectError(t, s.do("GET /v1/workflows", ""), http.StatusUnauthorized, structs.CodeUnauthorized, "acl bootstrap")
+}
+
+func TestOnASecuredClusterBootstrapNeedsTheServerOrItsKey(t *testing.T) {
+	dir := t.TempDir()
+	config, err := servertest.Config(t), certs.Init(dir, certs.Order{Life: time.Hour})
+	if err == nil {
+		config.Keys, err = certs.Load(filepath.Join(dir, certs.ServerDir), true)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := servertest.Start(t, config)
+	s := &site{c, Config{Servers: c.Methods(), Logger: config.Logger}}
+	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusForbidden, structs.CodeForbidden, "on a server")
+
+	own := httptest.NewServer(newHandler(s.config))
+	defer own.Close()
+	client, _ := api.New(api.Config{Addresses: []string{own.URL}})
+	if proxied, err := client.Do(t.Context(), http.MethodPost, "/v1/acl/bootstrap", http.Header{"X-Forwarded-For": {"192.0.2.1"}}, nil); err != nil ||
+		proxied.Body.Close() != nil || proxied.StatusCode != http.StatusForbidden {
+		t.Fatalf("through a proxy: %v, %v", proxied, err)
+	}
+	lost, err := client.Bootstrap(t.Context(), api.BootstrapOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := client.Bootstrap(t.Context(), api.BootstrapOptions{GossipKey: []byte("guess")}); api.CodeOf(err) != api.CodeForbidden {
+		t.Errorf("another key gave %v", err)
+	}
+	found, err := client.Bootstrap(t.Context(), api.BootstrapOptions{GossipKey: config.Keys.Gossip})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for secret, want := range map[string]int{lost.Secret: http.StatusUnauthorized, found.Secret: http.StatusOK} {
+		if got := s.do("GET /v1/acl/self", "", "Authorization", "Bearer "+secret); got.Code != want {
+			t.Errorf("got %d %s, want %d", got.Code, got.Body, want)
+		}
+	}
 }

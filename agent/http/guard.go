@@ -1,6 +1,7 @@
 package http
 
 import (
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -42,9 +43,15 @@ func (c *Config) userOf(r *http.Request) *transport.User {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		user.Token = strings.TrimSpace(token)
 	}
-	from, err := netip.ParseAddrPort(r.RemoteAddr)
-	user.Local = err == nil && from.Addr().IsLoopback() && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
+	user.Local = isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
 	return user
+}
+
+// isOwnMachine reports whether a connection comes from loopback, or from the very address that it goes to.
+func isOwnMachine(r *http.Request) bool {
+	from, err := netip.ParseAddrPort(r.RemoteAddr)
+	to, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && (from.Addr().IsLoopback() || to != nil && to.AddrPort().Addr().Unmap() == from.Addr().Unmap())
 }
 
 func isLoopback(host string) bool {

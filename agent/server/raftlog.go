@@ -24,6 +24,7 @@ var lesser = map[string]hclog.Level{
 	"rejecting pre-vote request since we have a leader":   hclog.Debug,
 	"rejecting vote request since we have a leader":       hclog.Debug,
 	"failed to make requestVote RPC":                      hclog.Debug,
+	"peer has newer term, stopping replication":           hclog.Debug,
 	"failed to get previous log":                          hclog.Debug,
 	"appendEntries rejected, sending older logs":          hclog.Debug,
 	"failed to contact":                                   hclog.Debug,
