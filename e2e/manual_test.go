@@ -32,11 +32,13 @@ func TestTheClusterPageLeadsToASecuredCluster(t *testing.T) {
 		case b.language != "sh":
 			r.save(b)
 		case strings.HasPrefix(b.text, copyBlock):
-			r.copied = b.text
+			r.copied = r.skip(b)
 		case strings.HasPrefix(b.text, installBlock):
 			for _, m := range r.machines {
-				m.start(r, b.text)
+				m.start(r, r.skip(b))
 			}
+			// On loopback the servers would start without -acl too, but the page's would not.
+			r.sh(1, "WEIR_CACERT=tls/ca.pem WEIR_ADDR="+r.machines[0].http+" weir server members").Says("needs a token and has none yet")
 		default:
 			printed = append(printed, r.sh(0, r.localize(b.text)).Stdout)
 		}
@@ -109,7 +111,7 @@ func newReader(t *testing.T) *reader {
 	return r
 }
 
-// sh runs commands, of which any may fail the whole. What they export stays set for the next ones.
+// sh runs commands until one fails. What they export stays set for the next ones.
 func (r *reader) sh(code int, commands string) harness.Result {
 	r.t.Helper()
 	return r.StartWith(func(cmd *exec.Cmd) {
@@ -124,6 +126,19 @@ func (r *reader) save(b codeBlock) {
 	name := r.find(`\A# (\S+)\n`, b.text)
 	r.files[name], r.unused = b.text, append(r.unused, name)
 	r.File(name, b.text)
+}
+
+var installing = regexp.MustCompile(`^(for host in [\w ]+; do scp |role=|rm -r |sudo (useradd|install|systemctl) )`)
+
+// skip returns the text of a block that is not run, after checking that it only installs.
+func (r *reader) skip(b codeBlock) string {
+	r.t.Helper()
+	for line := range strings.Lines(b.text) {
+		if !installing.MatchString(line) {
+			r.t.Fatalf("this line is in a block that is not run: %s", line)
+		}
+	}
+	return b.text
 }
 
 func (r *reader) find(pattern, text string) string {
