@@ -57,7 +57,7 @@ func (s *Store) Apply(plan *structs.Plan) error {
 	if at := (Reader{snapshot{txn}}).Cluster().Index; at != plan.Follows {
 		return fmt.Errorf("%w: it follows %d, and the state is at %d", ErrStalePlan, plan.Follows, at)
 	}
-	w := writer{txn: txn, census: *g.census.Load()}
+	w := writer{txn: txn}
 	for _, key := range plan.Deletes {
 		w.delete(key.Table, key.Key)
 	}
@@ -76,8 +76,10 @@ func (s *Store) Apply(plan *structs.Plan) error {
 	if w.err != nil {
 		return w.err
 	}
+	// A read in txn itself would make its next write copy the path to the root again.
+	census := g.census.Load().after(s.View().Reader, plan)
 	txn.Commit()
-	g.census.Store(new(w.census))
+	g.census.Store(census)
 	return nil
 }
 
@@ -100,23 +102,18 @@ func (s *Store) Restore(load func(put func(structs.Row)) error) error {
 	if err := errors.Join(err, w.err); err != nil {
 		return err
 	}
-	next.census.Store(new(w.census))
+	next.census.Store(takeCensus(Reader{snapshot{next.db.Txn(false)}}))
 	close(s.current.Swap(next).replaced)
 	return nil
 }
 
 // writer keeps the first error of a run of writes.
 type writer struct {
-	txn    *memdb.Txn
-	census Census
-	err    error
+	txn *memdb.Txn
+	err error
 }
 
 func (w *writer) put(row structs.Row) {
-	if step, ok := row.(*structs.Step); ok {
-		w.census.add(Reader{snapshot{w.txn}}.Step(step.Workflow, step.Seq), -1)
-		w.census.add(step, 1)
-	}
 	if w.err == nil {
 		w.err = w.txn.Insert(row.Table().String(), row)
 	}
@@ -128,8 +125,6 @@ func (w *writer) delete(table structs.Table, key string) {
 	}
 	var row any
 	if row, w.err = w.txn.First(table.String(), keyIndex, key); row != nil {
-		step, _ := row.(*structs.Step)
-		w.census.add(step, -1)
 		w.err = w.txn.Delete(table.String(), row)
 	}
 }
