@@ -30,6 +30,7 @@ type FSM struct {
 	// logBytes counts all entries. The last snapshot, whose size is snapshotBytes, stands for savedBytes of them.
 	logBytes, savedBytes, snapshotBytes atomic.Int64
 	due                                 chan struct{}
+	applied                             atomic.Uint64
 }
 
 // New returns the FSM that writes store. Nothing else may write it.
@@ -68,6 +69,15 @@ func (f *FSM) Apply(entry *raft.Log) any {
 		return err
 	}
 	f.count(len(entry.Data))
+	return f.Replay(entry)
+}
+
+// Applied is the index of the last entry of Raft's log that the FSM was given.
+func (f *FSM) Applied() uint64 { return f.applied.Load() }
+
+// Replay applies a committed entry ahead of Raft. When Raft comes to it, its plan no longer follows the state and is passed over.
+func (f *FSM) Replay(entry *raft.Log) error {
+	defer f.applied.Store(max(f.applied.Load(), entry.Index))
 	plan, err := DecodePlan(entry.Data)
 	switch {
 	case err != nil:

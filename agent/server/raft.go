@@ -28,6 +28,9 @@ func (s *Server) openRaft() (err error) {
 	if err := s.storage.restore(s.fsm); err != nil {
 		return err
 	}
+	if err := s.storage.catchUp(s.fsm); err != nil {
+		return err
+	}
 	s.identity = loadIdentity(s.config.ID, s.storage.stable)
 	s.port = newPort(&s.config, s.identity)
 	s.peers = &peers{

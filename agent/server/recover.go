@@ -30,7 +30,7 @@ func Recover(id, dataDir string, dryRun bool) (found Recovery, err error) {
 	}
 	defer func() { err = errors.Join(err, storage.close()) }()
 	store := state.NewStore()
-	if found.LastEntry, err = storage.replay(fsm.New(store)); err != nil {
+	if found.LastEntry, err = storage.loadAll(fsm.New(store)); err != nil {
 		return found, err
 	}
 	view := store.View()
@@ -51,24 +51,15 @@ func Recover(id, dataDir string, dryRun bool) (found Recovery, err error) {
 	return found, storage.restart(id, found.LastEntry+1, fsm.New(lifted))
 }
 
-// replay applies all that the server has, committed or not, and returns the index of the last entry.
-func (s *storage) replay(machine *fsm.FSM) (last uint64, err error) {
+// loadAll applies all that the server has, committed or not, and returns the index of the last entry.
+func (s *storage) loadAll(machine *fsm.FSM) (last uint64, err error) {
 	if err := s.restore(machine); err != nil {
 		return 0, err
 	}
 	if last, err = s.logs.LastIndex(); err != nil || last == 0 {
 		return 0, cmp.Or(err, fmt.Errorf("the Raft log in %s is empty, so there is nothing to recover", s.dir))
 	}
-	for index := s.logs.anchor.Load() + 1; index <= last && machine.Err() == nil; index++ {
-		var entry raft.Log
-		if err := s.logs.GetLog(index, &entry); err != nil {
-			return 0, fmt.Errorf("reading entry %d of the Raft log: %w", index, err)
-		}
-		if entry.Type == raft.LogCommand {
-			machine.Apply(&entry)
-		}
-	}
-	return last, machine.Err()
+	return last, s.replay(machine, last)
 }
 
 // restart stores a state as the snapshot at an index beyond the log, with one voter. Anchoring then drops the log.

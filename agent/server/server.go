@@ -124,6 +124,7 @@ func (s *Server) start() error {
 		if err := s.startGossip(); err != nil {
 			return err
 		}
+		s.tasks.Go(s.noteProgress)
 	}
 	s.port.start(s.serveSession)
 	s.tasks.Go(s.watchLeader)

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/fsm"
+)
+
+// Raft applies nothing after a restart until a leader says what is committed. A server without a quorum would then know only
+// its last snapshot: it would refuse newer tokens, honour revoked ones, and give a backup of long ago. So it notes how far it has come.
+
+const (
+	progressKey      = "Applied"
+	progressInterval = time.Second
+)
+
+func (s *Server) noteProgress() {
+	for noted := s.fsm.Applied(); s.life.Err() == nil; {
+		pause(s.life, progressInterval)
+		// An old note is still true, so a failure costs only freshness.
+		if applied := s.fsm.Applied(); applied != noted && s.storage.stable.SetUint64([]byte(progressKey), applied) == nil {
+			noted = applied
+		}
+	}
+}
+
+// catchUp applies the entries that are known to be committed.
+func (s *storage) catchUp(machine *fsm.FSM) error {
+	noted, _ := s.stable.GetUint64([]byte(progressKey)) // An absent key is an error.
+	return s.replay(machine, noted)
+}
+
+// replay applies the entries from the snapshot up to last.
+func (s *storage) replay(machine *fsm.FSM, last uint64) error {
+	for index := s.logs.anchor.Load() + 1; index <= last && machine.Err() == nil; index++ {
+		var entry raft.Log
+		if err := s.logs.GetLog(index, &entry); err != nil {
+			return fmt.Errorf("reading entry %d of the Raft log in %s: %w", index, s.dir, err)
+		}
+		if entry.Type == raft.LogCommand {
+			_ = machine.Replay(&entry) // A stale plan is no fault, and any other halts the machine.
+		}
+	}
+	return machine.Err()
+}
