@@ -23,6 +23,8 @@ const (
 	stableFor = 3 * time.Second
 	// pilotInterval is how often the leader takes stock of the servers. Each has half of it to answer.
 	pilotInterval = time.Second
+	// strayFor is how long gossip still lists a server that is down and not in Raft.
+	strayFor = 10 * time.Second
 	// leastServers is the size below which a dead server is kept, unless more were expected. Without it two would be left, and no safer.
 	leastServers = 3
 )
@@ -41,6 +43,7 @@ func (s *Server) manageMembers(ctx context.Context) {
 				s.log.Warn("cannot add a server", "name", m.Name, "reason", err)
 			}
 		}
+		p.forgetStrays()
 		select {
 		case <-s.gossip.Changed():
 		case <-time.After(pilotInterval):
@@ -78,6 +81,24 @@ type pilot struct {
 	complaint throttle
 	// downSince belongs to the goroutine in which autopilot looks for dead servers.
 	downSince map[raft.ServerID]time.Time
+	// strays are the servers that are down and not in Raft, and since when.
+	strays map[string]time.Time
+}
+
+// forgetStrays waits until all must have noticed that a server is down. Whoever forgets one that it takes for alive never hears of its return.
+func (p *pilot) forgetStrays() {
+	strays := map[string]time.Time{}
+	for _, m := range p.roster.All() {
+		if _, isMember := p.entryOf(raft.ServerID(m.ID)); m.Alive || isMember {
+			continue
+		}
+		if since := cmp.Or(p.strays[m.ID], time.Now()); time.Since(since) < strayFor {
+			strays[m.ID] = since
+		} else {
+			p.gossip.Forget(m.ID)
+		}
+	}
+	p.strays = strays
 }
 
 func (p *pilot) admit(m gossip.Member) error {

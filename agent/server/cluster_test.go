@@ -215,11 +215,45 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 		t.Fatal("the cluster has shrunk to two")
 	}
 	add("d")
-	until(t, "the new one has taken its place", func() bool { return leader.sees("d").Voter && !leader.sees(dead.config.ID).InRaft })
+	until(t, "the new one has taken its place", func() bool { return leader.sees("d").Voter && leader.sees(dead.config.ID).ID == "" })
 
 	must(t, servers[2].Shutdown())
 	servertest.Call(servers[0].Cluster, transport.OperatorRemovePeer, structs.PeerRequest{Server: "d"})
 	if peers := leaderOf(t, servers[:2]).Status().Servers; len(peers) != 2 {
 		t.Errorf("the peers are %v", peers)
 	}
+}
+
+func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
+	servers := startCluster(t, 3)
+	leader := leaderOf(t, servers)
+	removed := without(servers, leader)[0]
+	removed.config.Gossip.Bind = netip.MustParseAddrPort(removed.GossipAddr())
+	removed.config.Gossip.Advertise = removed.config.Gossip.Bind
+	must(t, removed.Shutdown())
+	servertest.Call(leader.Cluster, transport.OperatorRemovePeer, structs.PeerRequest{Server: removed.config.ID})
+	launch(t, removed.config)
+	until(t, "it votes again", func() bool { return leader.sees(removed.config.ID).Voter })
+}
+
+func TestARestartWithoutQuorumKeepsWhatWasApplied(t *testing.T) {
+	servers := startCluster(t, 3)
+	leader := leaderOf(t, servers)
+	apply(leader.Cluster, "settings", "1")
+	compact(leader.Cluster)
+	apply(leader.Cluster, "settings", "2")
+	want := digest(leader.Cluster)
+	for _, s := range servers {
+		must(t, s.Shutdown())
+	}
+	again := launch(t, leader.config)
+	if digest(again.Cluster) != want {
+		t.Fatalf("it has %+v", again.View().ConfigMap("default", "settings"))
+	}
+	// Raft now applies the same entries a second time.
+	other := without(servers, leader)[0].config
+	other.Gossip.Join = []string{again.GossipAddr()}
+	both := []*member{again, launch(t, other)}
+	apply(leaderOf(t, both).Cluster, "settings", "3")
+	until(t, "the replicas are equal", func() bool { return digest(both[0].Cluster) == digest(both[1].Cluster) })
 }

@@ -72,7 +72,7 @@ func (s *Server) watchLeader() {
 				s.metrics.LeaderChanges.Inc()
 			}
 			if s.config.Gossip != nil && id == "" {
-				s.log.Warn("no leader is known")
+				s.log.Info("no leader is known")
 			} else if s.config.Gossip != nil {
 				s.log.Info("the cluster has a leader", "name", s.roster.Find(string(id)).Name, "address", s.Contact().Address)
 			}

@@ -137,15 +137,10 @@ func (s *Server) RemovePeer(ctx context.Context, server string) (*structs.Member
 func (s *Server) drop(id raft.ServerID) error {
 	s.dropping.Lock()
 	defer s.dropping.Unlock()
-	if _, isMember := s.entryOf(id); isMember {
-		if err := s.raft.RemoveServer(id, 0, 0).Error(); err != nil {
-			return err
-		}
+	if _, isMember := s.entryOf(id); !isMember {
+		return nil
 	}
-	if s.gossip != nil {
-		s.gossip.Forget(string(id))
-	}
-	return nil
+	return s.raft.RemoveServer(id, 0, 0).Error()
 }
 
 // Transfer implements rpc.Peers.
