@@ -106,6 +106,9 @@ func (a *Agent) loadKeys() (err error) {
 		if a.keys, err = certs.Load(a.config.TLSDir, a.config.Server); err != nil {
 			return err
 		}
+		if a.keys.OfServer() && !a.config.Server {
+			a.config.Logger.Warn("this client has the servers' certificate, with which whoever reads it can take over the cluster")
+		}
 		if time.Until(a.keys.Expires()) < expiryNotice {
 			a.config.Logger.Warn("the certificate expires soon; `weir tls renew` issues new ones", "at", a.keys.Expires())
 		}

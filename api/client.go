@@ -23,7 +23,8 @@ import (
 
 const (
 	// DefaultAddress is where an agent listens unless told otherwise.
-	DefaultAddress = "http://127.0.0.1:2746"
+	DefaultAddress = "http://127.0.0.1:" + defaultPort
+	defaultPort    = "2746"
 	// DefaultNamespace holds the objects that name no other.
 	DefaultNamespace = "default"
 	// AllNamespaces is the namespace in which lists cover the whole cluster.
@@ -34,7 +35,7 @@ const (
 
 // Config says how to reach a cluster. The zero value reaches a local agent.
 type Config struct {
-	// Addresses are the URLs, or host:port pairs, of agents of one cluster.
+	// Addresses are the URLs, or hosts with or without a port, of agents of one cluster.
 	Addresses []string
 	Namespace string
 	Token     string
@@ -152,6 +153,9 @@ func baseURL(address, scheme string) (string, error) {
 	u, err := url.Parse(full)
 	if err != nil || u.Host == "" || u.RawQuery != "" || u.Fragment != "" || (u.Scheme != "http" && u.Scheme != "https") {
 		return "", fmt.Errorf("%q is not an agent's address, such as %s", address, DefaultAddress)
+	}
+	if full != address && u.Port() == "" {
+		u.Host = net.JoinHostPort(u.Hostname(), defaultPort)
 	}
 	return strings.TrimRight(u.String(), "/"), nil
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -189,6 +190,9 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		cancel(nil)
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err
+		}
+		if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
+			return outcome{err: fmt.Errorf("%w (`weir tls renew --host` adds a name)", err)}
 		}
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return outcome{err: fmt.Errorf("%s: %w (WEIR_CACERT names the cluster's CA)", req.URL.Host, err)}

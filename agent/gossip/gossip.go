@@ -157,10 +157,9 @@ func (g *Gossip) join() error {
 		}
 	}
 	tries.Wait()
-	if err := cmp.Or(failures...); err != nil {
-		return errors.New(strings.Join(strings.Fields(err.Error()), " "))
-	}
-	return nil
+	// Memberlist wraps even a single error in a list of several lines.
+	err := cmp.Or(failures...)
+	return cmp.Or(errors.Unwrap(err), err)
 }
 
 // ReachedAll reports whether every address to join has answered, and those that it knew of are in the roster.

@@ -68,7 +68,7 @@ func load(dir string, server bool) (*Keys, error) {
 	if !server {
 		return k, nil
 	}
-	if !namesServer(k.own.Leaf) {
+	if !k.OfServer() {
 		return nil, fmt.Errorf("%s is not a server's: it lacks the name %s", CertFile, ServerName)
 	}
 	k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile))
@@ -104,6 +104,9 @@ func ReadGossipKey(path string) ([]byte, error) {
 	}
 	return key, nil
 }
+
+// OfServer reports whether the certificate is a server's.
+func (k *Keys) OfServer() bool { return namesServer(k.own.Leaf) }
 
 // Expires is when the agent's certificate does.
 func (k *Keys) Expires() time.Time { return k.own.Leaf.NotAfter }
