@@ -91,7 +91,7 @@ func (c Config) complete() (_ Config, err error) {
 		host, _ := os.Hostname()
 		c.Name = cmp.Or(host, "localhost")
 	}
-	if !validName.MatchString(c.Name) {
+	if len(c.Name) > 128 || !validName.MatchString(c.Name) {
 		return c, fmt.Errorf("the name %.100q is not up to 128 letters, digits, dots, dashes and underscores", c.Name)
 	}
 	for _, dir := range []*string{&c.DataDir, &c.TLSDir} {
@@ -102,7 +102,7 @@ func (c Config) complete() (_ Config, err error) {
 	return c, cmp.Or(err, c.completeNetwork())
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]{0,127}$`)
+var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]*$`)
 
 func (c *Config) checkRoles() error {
 	switch {

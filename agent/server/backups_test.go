@@ -93,7 +93,7 @@ func TestRestoreWakesParkedQueries(t *testing.T) {
 }
 
 func TestRecoverFromLostQuorum(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	leader.Register()
 	leader.Submit(servertest.FanOut("name: w", 2))

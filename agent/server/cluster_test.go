@@ -44,7 +44,8 @@ func launch(t *testing.T, config server.Config) *member {
 	return &member{&servertest.Cluster{Server: s, T: t}, config}
 }
 
-func startCluster(t *testing.T, size int) (servers []*member) {
+func startCluster(t *testing.T) (servers []*member) {
+	const size = 3
 	t.Parallel()
 	for i := range size {
 		servers = append(servers, launch(t, memberConfig(t, fmt.Sprint("s", i), size, servers...)))
@@ -90,7 +91,7 @@ func (m *member) awaitObstacle(t *testing.T, text string) {
 }
 
 func TestAFollowerAnswersAsTheLeaderDoes(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	follower := without(servers, leader)[0]
 	follower.Register()
@@ -113,7 +114,7 @@ func TestAFollowerAnswersAsTheLeaderDoes(t *testing.T) {
 }
 
 func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	for i, change := range []func(leader *member){
 		func(leader *member) {
 			servertest.Call(leader.Cluster, transport.OperatorTransfer, structs.PeerRequest{})
@@ -142,7 +143,7 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 }
 
 func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	apply(leaderOf(t, servers).Cluster, "settings", "kept")
 	for _, s := range servers {
 		must(t, s.Shutdown())
@@ -164,7 +165,7 @@ func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
 }
 
 func TestWipedServersFoundNoSecondCluster(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	leaderOf(t, servers)
 	must(t, servers[1].Shutdown())
 	must(t, servers[2].Shutdown())
@@ -225,7 +226,7 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 }
 
 func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	removed := without(servers, leader)[0]
 	removed.config.Gossip.Bind = netip.MustParseAddrPort(removed.GossipAddr())
@@ -237,7 +238,7 @@ func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
 }
 
 func TestARestartWithoutQuorumKeepsWhatWasApplied(t *testing.T) {
-	servers := startCluster(t, 3)
+	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	apply(leader.Cluster, "settings", "1")
 	compact(leader.Cluster)
