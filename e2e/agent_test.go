@@ -115,8 +115,8 @@ func TestExitCodeOfWrongUsage(t *testing.T) {
 		"operator nothing":             "nothing",
 		"operator api v1":              "not a path",
 		"agent":                        "-dev",
-		"agent -server -join a:1":      "this version has only `weir agent -dev`",
-		"agent -client":                "this version has only `weir agent -dev`",
+		"agent -server -join a:1":      "needs -data-dir",
+		"agent -client -data-dir d":    "needs -servers",
 		"agent -dev -log-level loud":   "loud",
 	} {
 		s.Run(2, strings.Fields(command)...).Is("").Says(says, "--help")
