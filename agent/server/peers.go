@@ -65,8 +65,10 @@ func (p *peers) acceptedSince(instant time.Time, self raft.ServerID, members []r
 	return 2*votes > voters
 }
 
-func (p *peers) AppendEntriesPipeline(id raft.ServerID, at raft.ServerAddress) (raft.AppendPipeline, error) {
-	return p.NetworkTransport.AppendEntriesPipeline(id, p.target(id, at))
+// AppendEntriesPipeline refuses. Raft stops reading a pipeline's answers at the first failure, and a send that is then under way
+// waits for ever: the follower gets no more entries, and Raft cannot shut down. With one plan in flight, a pipeline gains nothing.
+func (*peers) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
+	return nil, raft.ErrPipelineReplicationNotSupported
 }
 
 func (p *peers) RequestVote(id raft.ServerID, at raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
