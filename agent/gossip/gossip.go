@@ -164,7 +164,7 @@ func (g *Gossip) join() error {
 
 // ReachedAll reports whether every address to join has answered, and those that it knew of are in the roster.
 func (g *Gossip) ReachedAll() bool {
-	return g.reached.Load() && len(g.serf.Members()) == len(g.config.Roster.All())
+	return g.reached.Load() && len(listed(g.serf.Members())) == len(g.config.Roster.All())
 }
 
 // Changed signals to one reader that the roster may have changed.
@@ -182,7 +182,8 @@ func (g *Gossip) Announce(cluster string) {
 
 // Forget takes a server that is down off everybody's roster. It comes back if it is ever started again.
 func (g *Gossip) Forget(id string) {
-	_ = g.serf.RemoveFailedNodePrune(id) // As above.
+	// To prune it would be final: news of that can arrive after its return, and nothing then says that it has joined.
+	_ = g.serf.RemoveFailedNode(id) // As above.
 }
 
 // Close stops without leaving, since a restart must not shrink the cluster.

@@ -36,7 +36,9 @@ func memberOf(m serf.Member) Member {
 	return Member{
 		ID: m.Name, Name: m.Tags["name"], Version: m.Tags["version"], RPCAddr: m.Tags["rpc"],
 		SerfAddr: net.JoinHostPort(m.Addr.String(), strconv.Itoa(int(m.Port))),
-		Cluster:  m.Tags["cluster"], Expect: expect, Format: format, Alive: m.Status == serf.StatusAlive,
+		Cluster:  m.Tags["cluster"], Expect: expect, Format: format,
+		// No server leaves by itself. One that is "leaving" was forgotten while it seemed to answer, and no event tells when it objects.
+		Alive: m.Status == serf.StatusAlive || m.Status == serf.StatusLeaving,
 	}
 }
 
@@ -66,11 +68,18 @@ func (r *Roster) Find(id string) Member {
 	return Member{}
 }
 
-func (r *Roster) set(all []serf.Member) {
-	members := make([]Member, len(all))
-	for i, m := range all {
-		members[i] = memberOf(m)
+// listed leaves out the servers that are forgotten.
+func listed(all []serf.Member) (members []Member) {
+	for _, m := range all {
+		if m.Status != serf.StatusLeft {
+			members = append(members, memberOf(m))
+		}
 	}
+	return members
+}
+
+func (r *Roster) set(all []serf.Member) {
+	members := listed(all)
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	r.members.Store(&members)
 }
