@@ -29,7 +29,7 @@ func RunHelperIfAsked() { client.RunSupervisorIfAsked() }
 // Agent is a running agent.
 type Agent struct {
 	config Config
-	// key is the secret behind its ID. keys is nil without TLS.
+	// key is the secret behind its node's ID. keys is nil without TLS.
 	key      string
 	keys     *certs.Keys
 	httpAddr string

@@ -38,12 +38,12 @@ func lockDataDir(dir string) (unlock func() error, err error) {
 	return lock.Unlock, nil
 }
 
-// loadKey returns the secret from which the agent's ID derives, in Raft and as a node. The first start makes it.
+// loadKey returns the secret from which the node's ID derives. The first start makes it.
 func loadKey(dir string) (string, error) {
 	path := filepath.Join(dir, keyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if _, err := os.Stat(filepath.Join(dir, serverDir)); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, clientDir)); err == nil {
 			return "", fmt.Errorf("%s is missing from a data folder that has been used", path)
 		}
 		key := uuid.NewString()

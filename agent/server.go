@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/view"
-	"github.com/weirflow/weir/rpc/transport"
 )
 
 func (a *Agent) startServer() error {
@@ -16,7 +15,7 @@ func (a *Agent) startServer() error {
 		return err
 	}
 	c := server.Config{
-		ID: transport.IDOf(a.key), Name: a.config.Name, Version: a.config.Version, DataDir: a.folder(serverDir), Listener: port,
+		Name: a.config.Name, Version: a.config.Version, DataDir: a.folder(serverDir), Listener: port,
 		Keys: a.keys, NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
 		Labels: view.Labels, Retention: a.config.Retention, Logger: a.config.Logger.Named("server"),
 	}
@@ -50,9 +49,5 @@ func Recover(dataDir string, dryRun bool) (server.Recovery, error) {
 		return server.Recovery{}, err
 	}
 	defer unlock() //nolint:errcheck // the lock ends with the process
-	key, err := loadKey(dataDir)
-	if err != nil {
-		return server.Recovery{}, err
-	}
-	return server.Recover(transport.IDOf(key), dir, dryRun)
+	return server.Recover(dir, dryRun)
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -12,7 +13,19 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 )
 
-const clusterKey = "ClusterID"
+const (
+	serverKey  = "ServerID"
+	clusterKey = "ClusterID"
+)
+
+// loadID keeps a server's ID in the file of its log and its votes. Whoever has lost those must come back as somebody else.
+func loadID(stable raft.StableStore, given string) (string, error) {
+	if id, _ := stable.Get([]byte(serverKey)); len(id) > 0 {
+		return cmp.Or(given, string(id)), nil
+	}
+	id := cmp.Or(given, uuid.NewString())
+	return id, stable.Set([]byte(serverKey), []byte(id))
+}
 
 // identity is who a server is, and the one cluster that it belongs to. Raft itself would mix the logs of two clusters.
 type identity struct {

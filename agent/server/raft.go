@@ -31,6 +31,9 @@ func (s *Server) openRaft() (err error) {
 	if err := s.storage.catchUp(s.fsm); err != nil {
 		return err
 	}
+	if s.config.ID, err = loadID(s.storage.stable, s.config.ID); err != nil {
+		return err
+	}
 	s.identity = loadIdentity(s.config.ID, s.storage.stable)
 	s.port = newPort(&s.config, s.identity)
 	s.peers = &peers{

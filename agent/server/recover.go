@@ -23,7 +23,7 @@ type Recovery struct {
 
 // Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
 // so it is lifted and paused as a restored backup is. With dryRun nothing is changed.
-func Recover(id, dataDir string, dryRun bool) (found Recovery, err error) {
+func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
 	storage, err := openStorage(dataDir, hclog.NewNullLogger())
 	if err != nil {
 		return found, err
@@ -41,6 +41,10 @@ func Recover(id, dataDir string, dryRun bool) (found Recovery, err error) {
 		return found, nil
 	}
 	lifted, err := state.Lifted(view, view.Cluster(), structs.TimeOf(time.Now()))
+	if err != nil {
+		return found, err
+	}
+	id, err := loadID(storage.stable, "")
 	if err != nil {
 		return found, err
 	}

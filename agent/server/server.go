@@ -27,7 +27,7 @@ import (
 
 // Config describes a server.
 type Config struct {
-	// ID is its name in Raft, and must stay the same for as long as DataDir does. Name and Version are for people.
+	// ID is its name in Raft. If it is empty, one is minted and kept with the log. Name and Version are for people.
 	ID, Name, Version string
 	// DataDir holds the log and the snapshots. Without one they are kept in memory.
 	DataDir string

@@ -197,3 +197,19 @@ func TestPortDropsStrangers(t *testing.T) {
 		t.Error("a silent connection outlived the server")
 	}
 }
+
+func TestAServerThatHasLostItsLogHasAnotherID(t *testing.T) {
+	dir := t.TempDir()
+	idOfRun := func() string {
+		config := configIn(t, dir)
+		config.ID = ""
+		c := servertest.Start(t, config)
+		defer func() { must(t, c.Shutdown()) }()
+		return c.Status().ID
+	}
+	first, second := idOfRun(), idOfRun()
+	must(t, os.Remove(filepath.Join(dir, "raft.db")))
+	if third := idOfRun(); first == "" || second != first || third == first {
+		t.Errorf("the IDs were %q, %q and %q", first, second, third)
+	}
+}
