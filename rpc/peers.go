@@ -29,6 +29,9 @@ func (e *endpoints) removePeer(ctx context.Context, r *structs.PeerRequest) (*st
 	return e.Peers.RemovePeer(ctx, r.Server)
 }
 
-func (e *endpoints) transfer(ctx context.Context, r *structs.PeerRequest) (*structs.Member, error) {
-	return e.Peers.Transfer(ctx, r.Server)
+func (e *endpoints) transfer(ctx context.Context, r *structs.TransferRequest) (*structs.Member, error) {
+	if own := e.Peers.Status().ID; r.To == "" && r.From != own {
+		return e.Peers.Transfer(ctx, own)
+	}
+	return e.Peers.Transfer(ctx, r.To)
 }

@@ -55,3 +55,9 @@ type MembersReply struct{ Members []Member }
 
 // PeerRequest names a server by its name, ID or RPC address.
 type PeerRequest struct{ Server string }
+
+// TransferRequest hands the leadership to the server To, or else from the server with the ID From to the fittest other.
+type TransferRequest struct{ To, From string }
+
+// Options makes it a Query. Its own success cuts it off, and at the next leader it finds nothing left to do.
+func (*TransferRequest) Options() QueryOptions { return QueryOptions{} }

@@ -35,7 +35,17 @@ func transfer(c *call) error {
 	o := optionsOf[struct {
 		To string `json:"to"`
 	}](c)
-	return relay(c, transport.OperatorTransfer, &structs.PeerRequest{Server: o.To}, func(m *structs.Member) api.Server { return apiServer(*m) })
+	request := &structs.TransferRequest{To: o.To}
+	if o.To == "" {
+		reply, err := ask(c, transport.OperatorMembers, &structs.QueryOptions{})
+		if err != nil {
+			return err
+		}
+		if at := slices.IndexFunc(reply.Members, func(m structs.Member) bool { return m.Leader }); at >= 0 {
+			request.From = reply.Members[at].ID
+		}
+	}
+	return relay(c, transport.OperatorTransfer, request, func(m *structs.Member) api.Server { return apiServer(*m) })
 }
 
 func apiServer(m structs.Member) api.Server {

@@ -117,7 +117,11 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 	servers := startCluster(t)
 	for i, change := range []func(leader *member){
 		func(leader *member) {
-			servertest.Call(leader.Cluster, transport.OperatorTransfer, structs.PeerRequest{})
+			term, through := leader.Raft().CurrentTerm(), without(servers, leader)[0]
+			heir := servertest.Call(through.Cluster, transport.OperatorTransfer, structs.TransferRequest{From: leader.config.ID})
+			if now := leaderOf(t, servers); now == leader || heir.ID != now.config.ID || now.Raft().CurrentTerm() != term+1 {
+				t.Errorf("%s leads in term %d after %d, and the answer was %s", now.config.ID, now.Raft().CurrentTerm(), term, heir.ID)
+			}
 		},
 		func(leader *member) {
 			must(t, leader.Shutdown())
@@ -211,7 +215,7 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 	must(t, dead.Shutdown())
 	servers = without(servers, dead)
 	until(t, "gossip misses it", func() bool { return leader.sees(dead.config.ID).Status == structs.MemberFailed })
-	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorTransfer, structs.PeerRequest{Server: dead.config.ID}), "not a healthy voter")
+	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorTransfer, structs.TransferRequest{To: dead.config.ID}), "not a healthy voter")
 	if !leader.sees(dead.config.ID).Voter {
 		t.Fatal("the cluster has shrunk to two")
 	}

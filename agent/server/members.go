@@ -127,6 +127,9 @@ func (s *Server) RemovePeer(ctx context.Context, server string) (*structs.Member
 	if _, err := s.statusOf(ctx, m.ID, m.RPCAddr); err == nil {
 		return nil, structs.Errorf(structs.CodeConflict, "the server %s is up, and would be added again at once; stop it first", server)
 	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err() // The question was broken off, which says nothing of the server.
+	}
 	if err := s.drop(raft.ServerID(m.ID)); err != nil {
 		return nil, raftError(err)
 	}

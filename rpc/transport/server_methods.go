@@ -76,7 +76,7 @@ const (
 const (
 	OperatorMembers    Method[structs.QueryOptions, structs.MembersReply]   = "Operator.Members"
 	OperatorRemovePeer Method[structs.PeerRequest, structs.Member]          = "Operator.RemovePeer"
-	OperatorTransfer   Method[structs.PeerRequest, structs.Member]          = "Operator.Transfer"
+	OperatorTransfer   Method[structs.TransferRequest, structs.Member]      = "Operator.Transfer"
 	OperatorBackup     Method[structs.QueryOptions, structs.BackupReply]    = "Operator.Backup"
 	OperatorRestore    Method[structs.RestoreRequest, structs.RestoreReply] = "Operator.Restore"
 )
