@@ -68,7 +68,7 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		case <-e.Stopping:
 			return nil, structs.QueryMeta{}, errShuttingDown
 		case <-lost:
-			return nil, structs.QueryMeta{}, structs.Elsewheref("the server has stopped leading")
+			return nil, structs.QueryMeta{}, structs.Cutf("the server has stopped leading")
 		}
 	}
 }

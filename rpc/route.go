@@ -18,7 +18,7 @@ type Route struct {
 
 var (
 	errNoLeader     = structs.Elsewheref("no leader is serving; `weir server members` shows which servers are up")
-	errShuttingDown = structs.Elsewheref("the server is shutting down")
+	errShuttingDown = structs.Cutf("the server is shutting down")
 )
 
 type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
@@ -35,7 +35,7 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 			switch {
 			case e.stopping():
 				// There is nothing to wait for here, but whoever sent the call may try another server.
-				reply, err = nil, errShuttingDown
+				reply, err = nil, structs.Elsewheref("%v", errShuttingDown)
 				return nil, nil
 			case route.Serving:
 				reply, err = here(ctx, request)

@@ -34,7 +34,8 @@ type Error struct {
 	// Faults are the mistakes in a submitted file.
 	Faults []Fault
 	// Elsewhere means that nothing was done, and that another server or the next leader may serve the request.
-	Elsewhere bool
+	// Cut adds that the request was a query which a server had taken on.
+	Elsewhere, Cut bool
 }
 
 // Fault is a mistake, or a warning, at a place in a file.
@@ -55,6 +56,13 @@ func Errorf(code Code, format string, args ...any) *Error {
 // Elsewheref returns the refusal of a server that is the wrong one to ask.
 func Elsewheref(format string, args ...any) *Error {
 	return &Error{Code: CodeUnavailable, Message: fmt.Sprintf(format, args...), Elsewhere: true}
+}
+
+// Cutf returns the refusal of a query that was broken off while it was being served.
+func Cutf(format string, args ...any) *Error {
+	err := Elsewheref(format, args...)
+	err.Cut = true
+	return err
 }
 
 // IsElsewhere reports whether err is such a refusal.

@@ -25,13 +25,12 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 	}
 	origin.Held = true
 	for giveUp := (time.Time{}); ; origin.Waited = time.Since(began) {
-		tried := time.Now()
 		changed, err := try(WithOrigin(ctx, origin))
 		if !structs.IsElsewhere(err) {
 			return err
 		}
-		// A query that was parked for long has been served until now.
-		if giveUp.IsZero() || time.Since(tried) > Hold {
+		// A query that was cut off has been served until now.
+		if refusal, _ := errors.AsType[*structs.Error](err); giveUp.IsZero() || refusal.Cut {
 			giveUp = time.Now().Add(Hold)
 		}
 		if time.Now().After(giveUp) {
@@ -53,7 +52,7 @@ func CallWhile(ctx, route context.Context, peer Caller, method string, request, 
 	defer context.AfterFunc(route, func() { cancel(context.Cause(route)) })()
 	err := peer.Call(call, method, request, reply)
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		return structs.Elsewheref("%v", context.Cause(route))
+		return structs.Cutf("%v", context.Cause(route))
 	}
 	return err
 }

@@ -98,7 +98,7 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	case ctx.Err() != nil:
 		return structs.OutcomeUnknown(context.Cause(ctx))
 	case harmless:
-		return structs.Elsewheref("the connection to %s broke: %v", s.peer, err)
+		return structs.Cutf("the connection to %s broke: %v", s.peer, err)
 	}
 	return structs.OutcomeUnknown(fmt.Errorf("the connection to %s broke: %w", s.peer, err))
 }

@@ -134,14 +134,15 @@ func TestPersist(t *testing.T) {
 		began, tries := time.Now(), 0
 		var waited time.Duration
 		err := Persist(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {
-			// The second try is parked for a minute, after which the hold starts anew.
-			if tries++; tries == 2 {
-				time.Sleep(time.Minute)
+			// These tries are parked and cut off, and after each the hold starts anew.
+			if tries++; time.Since(began) < time.Minute {
+				time.Sleep(time.Second - retryPause)
+				return nil, structs.Cutf("the leader has changed")
 			}
 			waited = OriginOf(ctx).Waited
 			return nil, Persist(ctx, func(context.Context) (<-chan struct{}, error) { return nil, structs.Elsewheref("not here") })
 		})
-		if took := time.Since(began); structs.CodeOf(err) != structs.CodeUnavailable || structs.IsElsewhere(err) || took.Truncate(time.Second) != time.Minute+Hold || waited != took {
+		if took := time.Since(began); structs.CodeOf(err) != structs.CodeUnavailable || structs.IsElsewhere(err) || took.Round(time.Second) != time.Minute+Hold || waited != took {
 			t.Errorf("got %v after %v, of which a try was told %v", err, took, waited)
 		}
 		tries = 0
