@@ -95,6 +95,10 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 			last = c.try(ctx, c.addresses[at], &r)
 			if last.final {
 				c.preferred.Store(int64(at))
+				if doubt && CodeOf(last.err) == CodeUnauthorized {
+					// The write itself may have taken the token away, and then no repeat gets its answer.
+					return last.header, unserved(ctx, last.err, true)
+				}
 				return last.header, last.err
 			}
 			doubt = doubt || last.doubt && r.writes()

@@ -122,6 +122,9 @@ func (s *Server) Health() error {
 	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
 		return *obstacle
 	}
+	if len(s.members()) == 0 && s.identity.knownCluster() != "" {
+		return errors.New("a cluster has claimed this server but sent it nothing yet; if that cluster is gone, empty the data folder")
+	}
 	return errNoLeader
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 )
@@ -32,6 +34,7 @@ type port struct {
 	address  advertised
 	keys     *certs.Keys
 	identity *identity
+	roster   *gossip.Roster
 	log      hclog.Logger
 	raft     chan net.Conn
 
@@ -46,8 +49,8 @@ type advertised string
 func (advertised) Network() string  { return "tcp" }
 func (a advertised) String() string { return string(a) }
 
-func newPort(c *Config, identity *identity) *port {
-	p := &port{listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, log: c.Logger, raft: make(chan net.Conn)}
+func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
+	p := &port{listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -126,6 +129,7 @@ func (p *port) Accept() (net.Conn, error) {
 func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	id, address := splitTarget(target)
 	for giveUp := time.Now().Add(timeout); ; pause(p.open, redialPause) {
+		address = cmp.Or(p.roster.Find(id).RPCAddr, address)
 		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.identity.clusterID(), Target: id}
 		conn, err := transport.Dial(p.open, address, p.keys, hello)
 		switch {

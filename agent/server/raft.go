@@ -35,7 +35,7 @@ func (s *Server) openRaft() (err error) {
 		return err
 	}
 	s.identity = loadIdentity(s.config.ID, s.storage.stable)
-	s.port = newPort(&s.config, s.identity)
+	s.port = newPort(&s.config, s.identity, &s.roster)
 	s.peers = &peers{
 		NetworkTransport: raft.NewNetworkTransportWithLogger(s.port, peerConnections, peerTimeout, s.raftLog()),
 		locate:           s.locate, accepted: map[raft.ServerID]time.Time{},

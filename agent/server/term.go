@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -10,7 +11,7 @@ import (
 )
 
 // retryPause is the wait before a leader whose loop has failed starts it again.
-const retryPause = time.Second
+const retryPause, handoverPause = time.Second, 50 * time.Millisecond
 
 var errNotLeading = structs.Elsewheref("the server has stopped leading")
 
@@ -67,7 +68,13 @@ func (s *Server) lead(ctx context.Context) {
 		defer background(ctx, s.manageMembers)()
 	}
 	for ctx.Err() == nil {
-		if err := s.serveTerm(ctx); err != nil && ctx.Err() == nil && s.fsm.Err() == nil && s.raft.State() == raft.Leader {
+		err := s.serveTerm(ctx)
+		if structs.IsElsewhere(err) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			// A handover is under way, and may yet fail.
+			pause(ctx, handoverPause)
+			continue
+		}
+		if err != nil && ctx.Err() == nil && s.fsm.Err() == nil && s.raft.State() == raft.Leader {
 			s.log.Warn("the leader's loop has stopped", "error", err)
 		}
 		pause(ctx, retryPause)
