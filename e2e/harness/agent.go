@@ -52,7 +52,7 @@ func (s *Shell) Agent(flags ...string) *Agent {
 	return a
 }
 
-func (a *Agent) launch() { a.Process = a.start(func(*exec.Cmd) {}, a.args) }
+func (a *Agent) launch() { a.Process = a.Launch(func(*exec.Cmd) {}, a.args...) }
 
 // AwaitReady waits until the agent is healthy.
 func (a *Agent) AwaitReady() {

@@ -29,12 +29,13 @@ func (s *Shell) Start(args ...string) *Process {
 // StartWith is Start for a test that sets the command's streams itself.
 func (s *Shell) StartWith(adjust func(*exec.Cmd), args ...string) *Process {
 	s.t.Helper()
-	p := s.start(adjust, args)
+	p := s.Launch(adjust, args...)
 	s.t.Cleanup(p.Kill)
 	return p
 }
 
-func (s *Shell) start(adjust func(*exec.Cmd), args []string) *Process {
+// Launch is StartWith for a caller that ends the process itself.
+func (s *Shell) Launch(adjust func(*exec.Cmd), args ...string) *Process {
 	s.t.Helper()
 	p := &Process{t: s.t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.Dir, s.env, &p.stdout, &p.stderr
@@ -51,6 +52,9 @@ func (s *Shell) start(adjust func(*exec.Cmd), args []string) *Process {
 	}()
 	return p
 }
+
+// ID is the process's ID.
+func (p *Process) ID() int { return p.cmd.Process.Pid }
 
 // Interrupt presses Ctrl-C, which a terminal sends to the whole process group.
 func (p *Process) Interrupt() { p.signal(-p.cmd.Process.Pid, syscall.SIGINT) }

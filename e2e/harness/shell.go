@@ -32,7 +32,7 @@ func NewShell(t testing.TB) *Shell {
 	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t)}
 	t.Cleanup(func() {
 		defer os.RemoveAll(temp)
-		Until(t, "no process is left", func() bool { return !inUse(base) && !inUse(temp) })
+		Until(t, "no process is left", func() bool { return len(Users(base))+len(Users(temp)) == 0 })
 		if left, _ := os.ReadDir(temp); len(left) > 0 && !t.Failed() {
 			t.Errorf("temporary files are left: %v", left)
 		}
@@ -80,15 +80,18 @@ func (s *Shell) Run(code int, args ...string) Result {
 	return s.Start(args...).Wait(code)
 }
 
-// inUse reports whether a process has the folder in its command line, environment or working folder.
-// Where there is no /proc it cannot tell, and says no.
-func inUse(dir string) bool {
+// Users returns the processes that have a test's folder in their command line, environment or working folder.
+// Where there is no /proc it cannot tell, and returns none.
+func Users(dir string) (pids []int) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
-	return slices.ContainsFunc(processes, func(process string) bool {
+	for _, process := range processes {
 		cwd, _ := os.Readlink(process + "/cwd")
 		command, _ := os.ReadFile(process + "/cmdline")
 		env, _ := os.ReadFile(process + "/environ")
 		text := bytes.ReplaceAll(slices.Concat(command, env, []byte(cwd+"/")), []byte{0}, []byte("/"))
-		return bytes.Contains(text, []byte(dir+"/"))
-	})
+		if pid, err := strconv.Atoi(filepath.Base(process)); err == nil && bytes.Contains(text, []byte(dir+"/")) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }

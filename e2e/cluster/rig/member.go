@@ -1,0 +1,104 @@
+package rig
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/harness"
+)
+
+// Member is one agent, across its restarts, and a shell whose commands talk to it alone.
+type Member struct {
+	*harness.Shell
+	Name, DataDir string
+	// API tries each request once.
+	API *api.Client
+
+	cluster           *Cluster
+	address, rpcProxy string
+	args              []string
+	// process is nil while the agent is meant to be down.
+	process *harness.Process
+	frozen  bool
+}
+
+func (m *Member) String() string { return m.Name }
+
+// Start starts the agent, without waiting for it.
+func (m *Member) Start() {
+	c := m.cluster
+	c.t.Helper()
+	log, err := os.OpenFile(m.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	c.must(err)
+	defer log.Close()
+	fmt.Fprintln(log, time.Now().Format(time.StampMilli), "the test starts the agent")
+	m.process = c.bare.Launch(func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = log, log }, m.args...)
+	c.network.Attach(m.Name, m.process.ID())
+}
+
+func (m *Member) logFile() string { return filepath.Join(m.cluster.Evidence, m.Name+".log") }
+
+// Stop shuts the agent down, which must go well.
+func (m *Member) Stop() {
+	m.cluster.t.Helper()
+	m.process.Signal(syscall.SIGTERM)
+	m.Thaw()
+	m.process.Wait(0)
+	m.process = nil
+}
+
+// Kill sends SIGKILL to the agent alone, if it is up. A client's tasks run on.
+func (m *Member) Kill() {
+	if m.process == nil {
+		return
+	}
+	if m.process.Exited() {
+		m.cluster.t.Errorf("%s had exited by itself", m.Name)
+	}
+	m.process.Kill()
+	m.process, m.frozen = nil, false
+}
+
+// PowerOff kills the agent, its supervisor and its tasks.
+func (m *Member) PowerOff() {
+	m.cluster.t.Helper()
+	m.Kill()
+	harness.Until(m.cluster.t, "nothing runs on "+m.Name, func() bool {
+		left := harness.Users(m.DataDir)
+		// All stop before any dies, or the supervisor would see a task's end as a failure of the task's own.
+		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
+			for _, pid := range left {
+				_ = syscall.Kill(pid, signal) // It may have ended by itself.
+			}
+		}
+		return len(left) == 0
+	})
+}
+
+// Wipe powers the machine off and empties its disk.
+func (m *Member) Wipe() {
+	m.cluster.t.Helper()
+	m.PowerOff()
+	m.cluster.must(os.RemoveAll(m.DataDir))
+}
+
+// Freeze stops the agent where it is, with its connections open.
+func (m *Member) Freeze() {
+	if m.process != nil {
+		m.process.Signal(syscall.SIGSTOP)
+		m.frozen = true
+	}
+}
+
+// Thaw lets a frozen agent go on.
+func (m *Member) Thaw() {
+	if m.frozen {
+		m.process.Signal(syscall.SIGCONT)
+		m.frozen = false
+	}
+}

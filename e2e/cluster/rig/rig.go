@@ -1,0 +1,192 @@
+// Package rig runs the built binary as three servers and some clients on loopback, and lets a test harm them.
+// Agents reach the servers' RPC and gossip ports through proxies. The test reaches every agent's HTTP port directly.
+package rig
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/network"
+	"github.com/weirflow/weir/e2e/harness"
+)
+
+const (
+	servers, clients = 3, 2
+	// Device is the named resource of which each client has one.
+	Device = "example.com/device"
+)
+
+// Options are how a cluster differs from the defaults.
+type Options struct {
+	// Secured turns on TLS and tokens.
+	Secured bool
+	// Impatient has a silent node disconnected and lost within seconds.
+	Impatient bool
+	// MaxTasks is for each client; 3 by default, so that it binds.
+	MaxTasks int
+}
+
+// Cluster is a running cluster, and a shell whose commands talk to any of its servers.
+type Cluster struct {
+	*harness.Shell
+	Options
+	Servers, Clients []*Member
+	// API fails over between the servers, and keeps trying for as long as a client does by default.
+	API *api.Client
+	// Evidence is the folder of the agents' logs, and of whatever else should be kept if the test fails.
+	Evidence string
+
+	t       testing.TB
+	network *network.Network
+	// bare is the shell of the agents, which has no token.
+	bare   *harness.Shell
+	access api.Config
+}
+
+// Start returns a healthy cluster. At the test's end every agent that still runs must shut down cleanly.
+func Start(t testing.TB, options Options) *Cluster {
+	t.Helper()
+	options.MaxTasks = cmp.Or(options.MaxTasks, 3)
+	c := &Cluster{Options: options, t: t, network: network.New(), bare: harness.NewShell(t)}
+	c.Evidence = filepath.Join(c.bare.Dir, "evidence")
+	c.must(os.Mkdir(c.Evidence, 0o700))
+	t.Cleanup(c.close)
+	if c.Secured {
+		c.bare.Run(0, "tls", "init", "tls")
+		c.access.CAFile = filepath.Join(c.bare.Dir, "tls", "ca.pem")
+	}
+	c.layOut()
+	c.connect()
+	c.Revive()
+	if c.Secured {
+		c.Await("a server knows a leader", c.API.Health)
+		c.access.Token = strings.TrimSpace(c.Run(0, "acl", "bootstrap").Stdout)
+		c.connect()
+	}
+	c.AwaitHealthy()
+	return c
+}
+
+func (c *Cluster) layOut() {
+	var gossipAddresses, rpcAddresses []string
+	for i := range servers {
+		m := c.newMember("server", i)
+		rpc, gossip := harness.ClosedAddress(c.t), harness.ClosedAddress(c.t)
+		gossipProxy := c.proxy(m, gossip)
+		m.rpcProxy = c.proxy(m, rpc)
+		m.args = append(m.args, "-rpc-addr", rpc, "-advertise-rpc", m.rpcProxy, "-serf-addr", gossip, "-advertise-serf", gossipProxy)
+		if c.Impatient {
+			m.args = append(m.args, "-disconnect-after", "2s", "-lost-after", "3s")
+		}
+		c.Servers, gossipAddresses, rpcAddresses = append(c.Servers, m), append(gossipAddresses, gossipProxy), append(rpcAddresses, m.rpcProxy)
+	}
+	for _, m := range c.Servers {
+		m.args = append(m.args, "-bootstrap-expect", strconv.Itoa(servers), "-join", strings.Join(gossipAddresses, ","))
+	}
+	for i := range clients {
+		m := c.newMember("client", i)
+		// Each is given one server, and must learn the others.
+		m.args = append(m.args, "-servers", rpcAddresses[i], "-driver", "raw_exec", "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
+		c.Clients = append(c.Clients, m)
+	}
+}
+
+func (c *Cluster) proxy(m *Member, port string) string {
+	front, err := c.network.Proxy(m.Name, port)
+	c.must(err)
+	return front
+}
+
+func (c *Cluster) newMember(role string, i int) *Member {
+	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), address: harness.ClosedAddress(c.t), cluster: c}
+	m.DataDir = filepath.Join(c.bare.Dir, m.Name)
+	m.args = []string{"agent", "-" + role, "-name", m.Name, "-data-dir", m.DataDir, "-http-addr", m.address, "-log-level", "debug"}
+	if c.Secured {
+		m.args = append(m.args, "-tls-dir", filepath.Join("tls", role), "-acl")
+	}
+	return m
+}
+
+// connect makes the shells and the API clients, with the token if there is one yet.
+func (c *Cluster) connect() {
+	c.Shell, c.API = c.shellFor(c.Servers...), c.ClientFor(0, c.Servers...)
+	for _, m := range c.Members() {
+		m.Shell, m.API = c.shellFor(m), c.ClientFor(-1, m)
+	}
+}
+
+func addressesOf(members []*Member) (addresses []string) {
+	for _, m := range members {
+		addresses = append(addresses, m.address)
+	}
+	return addresses
+}
+
+func (c *Cluster) shellFor(members ...*Member) *harness.Shell {
+	return c.bare.With("WEIR_ADDR="+strings.Join(addressesOf(members), ","), "WEIR_CACERT="+c.access.CAFile, "WEIR_TOKEN="+c.access.Token)
+}
+
+// ClientFor returns a client of some agents. retryFor is as in api.Config.
+func (c *Cluster) ClientFor(retryFor time.Duration, members ...*Member) *api.Client {
+	config := c.access
+	config.Addresses, config.RetryFor = addressesOf(members), retryFor
+	client, err := api.New(config)
+	c.must(err)
+	return client
+}
+
+// Members returns the servers, and then the clients.
+func (c *Cluster) Members() []*Member { return slices.Concat(c.Servers, c.Clients) }
+
+// Member returns the agent of a name.
+func (c *Cluster) Member(name string) *Member {
+	members := c.Members()
+	return members[slices.IndexFunc(members, func(m *Member) bool { return m.Name == name })]
+}
+
+// Except returns the members that are not among some.
+func Except(members []*Member, some ...*Member) []*Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return slices.Contains(some, m) })
+}
+
+// Sever cuts the links between an agent and some others.
+func (c *Cluster) Sever(how network.Cut, m *Member, others ...*Member) {
+	if err := network.CanCut(); err != nil {
+		c.t.Skip(err)
+	}
+	var names []string
+	for _, other := range others {
+		names = append(names, other.Name)
+	}
+	c.network.Sever(how, m.Name, names...)
+}
+
+// Isolate cuts an agent off from all others.
+func (c *Cluster) Isolate(how network.Cut, m *Member) { c.Sever(how, m, c.Members()...) }
+
+// Revive undoes every fault: it heals the network, thaws the agents that are frozen, and starts those that are down.
+func (c *Cluster) Revive() {
+	c.t.Helper()
+	c.network.Heal()
+	for _, m := range c.Members() {
+		if m.process == nil {
+			m.Start()
+		}
+		m.Thaw()
+	}
+}
+
+func (c *Cluster) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
