@@ -1,0 +1,178 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/history"
+	"github.com/weirflow/weir/e2e/cluster/ledger"
+)
+
+// shownBreaches bounds a report, since one fault may cause thousands.
+const shownBreaches = 10
+
+// Summary is what an audit went through.
+type Summary struct {
+	Workflows, Runs, Calls, Comparisons int
+	// Errors are the attempts that ended as Error.
+	Errors []ledger.Attempt
+}
+
+func (s Summary) String() string {
+	return fmt.Sprintf("%d workflows, %d tasks, %d attempts that ended as Error, %d calls, %d comparisons of replicas",
+		s.Workflows, s.Runs, len(s.Errors), s.Calls, s.Comparisons)
+}
+
+// Audit stops the workload, undoes every fault, and checks all that was promised. It ends the test if anything was not kept.
+func (w *Workload) Audit() Summary {
+	w.t.Helper()
+	w.cluster.Revive()
+	w.Release(w.cluster.Clients...)
+	w.cluster.AwaitHealthy()
+	w.Stop()
+	w.auditHistory()
+	return w.AuditLedger(0)
+}
+
+func (w *Workload) auditHistory() {
+	w.t.Helper()
+	// A last read shows a write that was lost after the last random one.
+	for i := range registers {
+		w.cluster.Await("a register is read", func(ctx context.Context) error {
+			call := history.Call{Agent: "any server", Object: w.register(i), Began: w.now()}
+			if w.read(ctx, w.cluster.API, call, api.Query{}) == 0 {
+				return api.ErrUnavailable
+			}
+			return nil
+		})
+	}
+	if breaches := history.Check(w.calls); len(breaches) > 0 {
+		w.report(breaches)
+		var text []byte
+		for _, call := range w.calls {
+			text = fmt.Appendln(text, call)
+		}
+		w.must(os.WriteFile(filepath.Join(w.cluster.Evidence, w.name+".history"), text, 0o600))
+	}
+}
+
+// AuditLedger is the part of Audit that can be repeated later. rewound is as in ledger.Facts.
+func (w *Workload) AuditLedger(rewound uint64) Summary {
+	w.t.Helper()
+	workflows := w.awaitFinished()
+	summary := Summary{Workflows: len(workflows), Calls: len(w.calls)}
+	found := map[string][]ledger.Workflow{}
+	for _, workflow := range workflows {
+		id := workflow.Name[:strings.LastIndex(workflow.Name, "-")+1]
+		attempts := w.attemptsOf(workflow.Name)
+		found[id] = append(found[id], ledger.Workflow{Name: workflow.Name, Phase: workflow.Phase, Attempts: attempts})
+		for _, attempt := range attempts {
+			if attempt.Phase == api.Errored {
+				summary.Errors = append(summary.Errors, attempt)
+			}
+		}
+	}
+	facts := ledger.Facts{Runs: w.Runs(), Submissions: slices.Clone(w.submissions), Rewound: rewound}
+	for i, submission := range facts.Submissions {
+		facts.Submissions[i].Workflows = found[submission.ID]
+	}
+	w.report(ledger.Audit(facts))
+	w.awaitEqualReplicas()
+	w.cluster.Run(0, "operator", "check")
+	if w.t.Failed() {
+		w.t.FailNow()
+	}
+	summary.Runs, summary.Comparisons = len(facts.Runs), w.replicas.compared
+	w.t.Logf("%s passes its audit: %s", w.name, summary)
+	return summary
+}
+
+// Workflows returns those of the workload that the servers have.
+func (w *Workload) Workflows() (workflows []api.WorkflowSummary) {
+	w.t.Helper()
+	w.cluster.Await("the workflows are listed", func(ctx context.Context) (err error) {
+		workflows, err = w.list(ctx)
+		return err
+	})
+	return workflows
+}
+
+func (w *Workload) list(ctx context.Context, phases ...api.Phase) ([]api.WorkflowSummary, error) {
+	return collect(api.All(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+		return w.cluster.API.Workflows(ctx, api.WorkflowListOptions{Prefix: w.name + "-", Phases: phases, Page: page})
+	}))
+}
+
+func (w *Workload) awaitFinished() []api.WorkflowSummary {
+	w.t.Helper()
+	w.cluster.Await("every workflow has finished", func(ctx context.Context) error {
+		unfinished, err := w.list(ctx, api.Pending, api.Running)
+		if len(unfinished) == 0 {
+			return err
+		}
+		steps, err := w.stepsOf(ctx, unfinished[0].Name)
+		return fmt.Errorf("%d have not, such as the one of the steps %+v (%w)", len(unfinished), steps, err)
+	})
+	return w.Workflows()
+}
+
+func (w *Workload) stepsOf(ctx context.Context, workflow string) ([]api.Step, error) {
+	return collect(api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
+		return w.cluster.API.Steps(ctx, workflow, api.ListOptions{Page: page})
+	}))
+}
+
+func (w *Workload) attemptsOf(workflow string) (attempts []ledger.Attempt) {
+	w.t.Helper()
+	var steps []api.Step
+	w.cluster.Await("the steps are listed", func(ctx context.Context) (err error) {
+		steps, err = w.stepsOf(ctx, workflow)
+		return err
+	})
+	for _, step := range steps {
+		if step.Allocation != "" {
+			token, err := strconv.ParseUint(step.Allocation, 10, 64)
+			w.must(err)
+			givenUp := step.Message == "its node "+step.Node+" was lost" || step.Message == "its node "+step.Node+" was purged"
+			attempts = append(attempts, ledger.Attempt{Token: token, Node: step.Node, Message: step.Message, Phase: step.Phase, GivenUp: givenUp})
+		}
+	}
+	return attempts
+}
+
+// Discard deletes the workflows of a workload that is over, so that a long run's state stays bounded.
+func (w *Workload) Discard() {
+	w.t.Helper()
+	for _, workflow := range w.Workflows() {
+		options := api.WriteOptions{IdempotencyKey: "delete " + workflow.Name}
+		w.cluster.Await("a workflow is deleted", func(ctx context.Context) error {
+			_, err := w.cluster.API.DeleteWorkflow(ctx, workflow.Name, options)
+			return err
+		})
+	}
+	w.submissions, w.calls = nil, nil
+}
+
+func (w *Workload) report(breaches []string) {
+	w.t.Helper()
+	if len(breaches) > 0 {
+		w.t.Errorf("%s has %d breaches:\n%s", w.name, len(breaches), strings.Join(breaches[:min(len(breaches), shownBreaches)], "\n"))
+	}
+}
+
+func collect[T any](items iter.Seq2[T, error]) (all []T, _ error) {
+	for item, err := range items {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
+}

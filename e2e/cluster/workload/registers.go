@@ -1,0 +1,86 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/history"
+	"github.com/weirflow/weir/e2e/cluster/rig"
+)
+
+const (
+	registers = 2
+	callPause = 50 * time.Millisecond
+	// callPatience is short, so that an agent which is cut off or frozen is still asked now and then.
+	callPatience = 2 * time.Second
+	blockingWait = 300 * time.Millisecond
+)
+
+// caller returns the work of making one random call through an agent: a write, a read or a blocking read.
+func (w *Workload) caller(m *rig.Member) func() {
+	seen := map[string]uint64{}
+	return func() {
+		ctx, cancel := context.WithTimeout(w.running, callPatience)
+		defer cancel()
+		call := history.Call{Agent: m.Name, Object: w.register(rand.N(registers)), Began: w.now()}
+		switch rand.N(4) {
+		case 0:
+			w.write(ctx, m.API, call)
+		case 1:
+			seen[call.Object] = w.read(ctx, m.API, call, api.Query{Index: seen[call.Object], Wait: blockingWait})
+		default:
+			seen[call.Object] = w.read(ctx, m.API, call, api.Query{})
+		}
+	}
+}
+
+func (w *Workload) register(i int) string { return fmt.Sprintf("%s-register-%d", w.name, i) }
+
+func (w *Workload) write(ctx context.Context, client *api.Client, call history.Call) {
+	call.Kind, call.Value = history.Write, strconv.FormatInt(w.serial.Add(1), 10)
+	if err := rig.Put(ctx, client, call.Object, call.Value); errors.Is(err, api.ErrOutcomeUnknown) {
+		call.Kind = history.UnsureWrite
+	} else if err != nil {
+		w.expectOutage("writing through "+call.Agent, err)
+		return
+	}
+	w.record(call)
+}
+
+func (w *Workload) read(ctx context.Context, client *api.Client, call history.Call, q api.Query) (index uint64) {
+	register, meta, err := client.ConfigMap(ctx, call.Object, q)
+	if err == nil {
+		call.Value = register.Data[rig.Key]
+	} else if api.CodeOf(err) != api.CodeNotFound {
+		w.expectOutage("reading through "+call.Agent, err)
+		return q.Index
+	}
+	call.Kind, call.Index = history.Read, meta.Index
+	w.record(call)
+	return meta.Index
+}
+
+func (w *Workload) now() time.Duration { return time.Since(w.began) }
+
+func (w *Workload) record(call history.Call) {
+	call.Ended = w.now()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.calls = append(w.calls, call)
+}
+
+// expectOutage fails the test, and returns false, on an error that no fault excuses.
+func (w *Workload) expectOutage(doing string, err error) bool {
+	for _, excused := range []error{api.ErrUnavailable, api.ErrOutcomeUnknown, context.Canceled, context.DeadlineExceeded} {
+		if errors.Is(err, excused) {
+			return true
+		}
+	}
+	w.t.Errorf("%s: %v (%s)", doing, err, api.CodeOf(err))
+	return false
+}

@@ -1,0 +1,76 @@
+package workload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/api"
+)
+
+const inspectionPause = time.Second
+
+// replicas remembers the state that was seen at each index.
+type replicas struct {
+	digests map[uint64]digest
+	// compared counts the times that two servers were seen at one index.
+	compared int
+}
+
+type digest struct{ server, sum string }
+
+// add returns what is wrong with one server's check.
+func (r *replicas) add(server string, check *api.CheckResult) (breaches []string) {
+	for _, breach := range check.Breaches {
+		breaches = append(breaches, fmt.Sprintf("on %s at index %d: %s", server, check.Index, breach))
+	}
+	if earlier, met := r.digests[check.Index]; met && earlier.sum != check.Digest {
+		breaches = append(breaches, fmt.Sprintf("at index %d, %s has the state %s and %s had %s", check.Index, server, check.Digest, earlier.server, earlier.sum))
+	} else if met && earlier.server != server {
+		r.compared++
+	}
+	r.digests[check.Index] = digest{server, check.Digest}
+	return breaches
+}
+
+func (w *Workload) inspect() {
+	ctx, cancel := context.WithTimeout(w.running, callPatience)
+	defer cancel()
+	_, _ = w.checkReplicas(ctx) // Some are down, or have yet to get the tokens.
+}
+
+// checkReplicas has all servers check their own state at once, and returns their indexes.
+func (w *Workload) checkReplicas(ctx context.Context) ([]uint64, error) {
+	servers := w.cluster.Servers
+	indexes, errs := make([]uint64, len(servers)), make([]error, len(servers))
+	var asking sync.WaitGroup
+	for i, m := range servers {
+		asking.Go(func() {
+			var check *api.CheckResult
+			if check, _, errs[i] = m.API.Check(ctx, api.Query{Stale: true}); errs[i] != nil {
+				return
+			}
+			indexes[i] = check.Index
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.report(w.replicas.add(m.Name, check))
+		})
+	}
+	asking.Wait()
+	return indexes, errors.Join(errs...)
+}
+
+// awaitEqualReplicas compares all servers at one index.
+func (w *Workload) awaitEqualReplicas() {
+	w.t.Helper()
+	w.cluster.Await("all servers are at one index", func(ctx context.Context) error {
+		indexes, err := w.checkReplicas(ctx)
+		if err == nil && slices.Min(indexes) != slices.Max(indexes) {
+			return fmt.Errorf("they are at %d", indexes)
+		}
+		return err
+	})
+}

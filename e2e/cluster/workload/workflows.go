@@ -1,0 +1,81 @@
+package workload
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/cluster/rig"
+)
+
+const (
+	permits, parallelism = 3, 2
+	// retried reruns a task that was harmed, and never one that failed.
+	retried = "retryStrategy: {limit: 100, retryPolicy: OnError}"
+)
+
+// kind is a sort of workflow.
+type kind struct {
+	name   string
+	stages [][]string
+	// main is the entrypoint's body, which runs the template task.
+	main string
+	// fields are more of the task's template, container more of its container, and claims what they limit.
+	fields, container string
+	claims            []ledger.Claim
+}
+
+var kinds = []kind{{
+	name: "fan", stages: [][]string{{"a", "b", "c"}, {"last"}},
+	main:   fmt.Sprintf("parallelism: %d, steps: [[{name: each, withItems: [a, b, c], %s}], [{name: last, %s}]]", parallelism, runs("{{item}}"), runs("last")),
+	fields: "synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: pool}}]}",
+	claims: []ledger.Claim{{Scope: ledger.Granted, Name: "pool", Limit: permits}, {Scope: ledger.Granted, Name: "{{workflow.name}}", Limit: parallelism}},
+}, {
+	name: "device", stages: [][]string{{"a"}, {"b"}},
+	main:      fmt.Sprintf("dag: {tasks: [{name: a, %s}, {name: b, depends: a, %s}]}", runs("a"), runs("b")),
+	container: fmt.Sprintf("resources: {limits: {%s: 1}}", rig.Device),
+	claims:    []ledger.Claim{{Scope: ledger.OnNode, Name: "$node-device-$WEIR_DEVICES_EXAMPLE_COM_DEVICE", Limit: 1}},
+}, {
+	name: "leased", stages: [][]string{{"only"}},
+	main:   fmt.Sprintf("steps: [[{name: only, %s}]]", runs("only")),
+	fields: "metadata: {annotations: {weir/lease: 5s}}, synchronization: {mutexes: [{name: sole}]}",
+	claims: []ledger.Claim{{Scope: ledger.Leased, Name: "sole", Limit: 1}},
+}}
+
+func runs(step string) string {
+	return fmt.Sprintf("template: task, arguments: {parameters: [{name: step, value: %q}]}", step)
+}
+
+// file returns a workflow whose name begins with id, and the semaphore's ConfigMap.
+func (w *Workload) file(k kind, id string) []byte {
+	container := fmt.Sprintf("command: [sh, -c, %q], %s", w.script(k.claims), k.container)
+	return fmt.Appendf(nil, `apiVersion: v1
+kind: ConfigMap
+metadata: {name: limits}
+data: {pool: "%d"}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Workflow
+metadata: {generateName: %s}
+spec:
+  entrypoint: main
+  templates:
+  - {name: main, %s}
+  - {name: task, inputs: {parameters: [{name: step}]}, container: {%s}, %s, %s}
+`, permits, id, k.main, container, retried, k.fields)
+}
+
+// script is a task. It knows its node by its folder, so the ledger owes nothing to the servers but the token.
+func (w *Workload) script(claims []ledger.Claim) string {
+	words := []string{ledger.Claim{Scope: ledger.OnNode, Name: "$node", Limit: w.cluster.MaxTasks}.String()}
+	for _, claim := range claims {
+		words = append(words, claim.String())
+	}
+	return fmt.Sprintf(`say() { echo "$1 $WEIR_FENCING_TOKEN $2" >> '%s'; }
+node=${HOME%%%%/client/tasks/*}; node=${node##*/}
+say start "$node {{workflow.name}} {{inputs.parameters.step}} %s"
+trap 'say term' TERM
+sleep 0.2
+while [ -e '%s'"$node" ]; do say tick; sleep 0.1; done
+say end`, w.ledgerFile(), strings.Join(words, " "), w.holdFile(""))
+}
