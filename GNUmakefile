@@ -11,11 +11,14 @@ FOR           ?= 0
 SEEDS         ?= $(if $(filter 0,$(FOR)),10000,0)
 FROM          ?= 1
 SEED          ?= 0
+# Chaos inflicts FAULTS faults, or as many as fit in FOR, drawn from SEED or else from a new one. SECURED=true adds TLS and tokens.
+FAULTS        ?= $(if $(filter 0,$(FOR)),40,0)
+SECURED       ?= false
 
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e sim lint bench clean help
+.PHONY: build test race e2e chaos sim lint bench clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -28,6 +31,9 @@ race: ## Test the concurrent packages under the race detector; needs a C compile
 
 e2e: ## Run only the tests of the built binary
 	$(GO) test -count=1 ./e2e/...
+
+chaos: ## Harm a real cluster at random, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
+	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestChaosAsAsked -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
 
 sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 replays one
 	$(GO) test ./scheduler/sim/trial -v -count=1 -timeout 0 -run TestAsAsked -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)

@@ -1,0 +1,29 @@
+package cluster
+
+import (
+	"testing"
+
+	"github.com/weirflow/weir/e2e/cluster/network"
+	"github.com/weirflow/weir/e2e/cluster/rig"
+)
+
+func TestASecuredClusterBearsTheMainFaults(t *testing.T) {
+	c, w := busy(t, rig.Options{Secured: true, Impatient: true})
+	outliveLeader(c, w, (*rig.Member).Kill)
+	outliveLeader(c, w, (*rig.Member).Freeze)
+	outliveLeader(c, w, isolating(c, network.Drop))
+	outliveLeader(c, w, (*rig.Member).Wipe)
+	lost := loseAndRegain(t, c, w)
+	for _, m := range c.Members() {
+		m.PowerOff()
+	}
+	assertError(t, w.Audit(), lost, "was lost")
+
+	c.Run(0, "operator", "snapshot", "save", "backup")
+	c.Run(0, "operator", "snapshot", "restore", "backup")
+	c.Run(0, "operator", "scheduler", "resume")
+	w.AuditLedger(0)
+	for _, m := range c.Members() {
+		m.With("WEIR_TOKEN=").Run(1, "list").Says("token")
+	}
+}

@@ -1,0 +1,172 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/cluster/network"
+	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/workload"
+	"github.com/weirflow/weir/e2e/harness"
+)
+
+// outliveLeader harms the leader, sees the work go on without it, and then brings it back.
+func outliveLeader(c *rig.Cluster, w *workload.Workload, harm func(*rig.Member)) {
+	leader := c.Leader()
+	harm(leader)
+	c.Leader(leader)
+	w.AwaitProgress()
+	c.Revive()
+	c.AwaitHealthy()
+}
+
+func isolating(c *rig.Cluster, how network.Cut) func(*rig.Member) {
+	return func(m *rig.Member) { c.Isolate(how, m) }
+}
+
+func TestTheLeaderIsKilledAndFrozen(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	outliveLeader(c, w, (*rig.Member).Kill)
+	outliveLeader(c, w, (*rig.Member).Freeze)
+	assertErrorsOnly(t, w.Audit())
+}
+
+func TestTheLeaderIsCutOff(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	outliveLeader(c, w, isolating(c, network.Drop))
+	// The clients still reach this one, and must leave it.
+	outliveLeader(c, w, func(m *rig.Member) { c.Sever(network.Reset, m, c.Servers...) })
+	assertErrorsOnly(t, w.Audit())
+}
+
+func TestAnOutageOfAllServersKillsNothing(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	held, client := w.HoldOne(ledger.Granted)
+	for _, m := range c.Servers {
+		m.Kill()
+	}
+	w.Release(client)
+	w.AwaitRun("the task ends meanwhile", func(r *ledger.Run) bool { return r.Token == held.Token && r.Ended })
+	c.Revive()
+	w.AwaitProgress()
+	assertErrorsOnly(t, w.Audit())
+}
+
+func TestEverythingIsKilled(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	held, client := w.HoldOne(ledger.Granted)
+	for _, m := range c.Members() {
+		m.Kill()
+	}
+	for _, m := range c.Clients {
+		m.PowerOff()
+	}
+	w.Release(client)
+	c.Revive()
+	w.AwaitProgress()
+	assertError(t, w.Audit(), held, "the machine restarted")
+}
+
+func TestARollingRestartFailsNoWrite(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	var written atomic.Int64
+	writing, stop := context.WithCancel(t.Context())
+	stopped := make(chan struct{})
+	defer func() { stop(); <-stopped }()
+	go func() {
+		defer close(stopped)
+		for writing.Err() == nil {
+			if err := rig.Put(t.Context(), c.API, "steady", strconv.FormatInt(written.Add(1), 10)); err != nil {
+				t.Errorf("a write failed: %v", err)
+			}
+		}
+	}()
+	// The leader goes first, so its successor is stopped as a leader too.
+	leader := c.Leader()
+	for _, m := range append([]*rig.Member{leader}, rig.Except(c.Members(), leader)...) {
+		m.Stop()
+		before := written.Load()
+		harness.Until(t, "writes go on", func() bool { return written.Load() > before+1 })
+		m.Start()
+		c.AwaitHealthy()
+	}
+	stop()
+	assertErrorsOnly(t, w.Audit())
+}
+
+func TestAWipedServerRejoinsBySnapshot(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	wiped := c.Leader()
+	wiped.Wipe()
+	c.CompactPast(1, rig.Except(c.Servers, wiped)...)
+	wiped.Start()
+	c.AwaitHealthy()
+	lead(c, wiped)
+	w.AwaitProgress()
+	assertErrorsOnly(t, w.Audit())
+}
+
+// lead makes a server the leader, which puts its log and its state to use.
+func lead(c *rig.Cluster, m *rig.Member) {
+	c.Await(m.Name+" takes the lead", func(ctx context.Context) error {
+		leader, err := c.API.TransferLeadership(ctx, m.Name)
+		if err == nil && leader.Name != m.Name {
+			return fmt.Errorf("%s took it", leader.Name)
+		}
+		return err
+	})
+}
+
+// Left to itself, hashicorp/raft would send this server the snapshot for ever: see its issue 697.
+func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{})
+	var old *rig.Member
+	var doomed string
+	c.Await("a leader logs a write that it cannot commit", func(ctx context.Context) error {
+		c.Revive()
+		c.AwaitHealthy()
+		old = c.Leader()
+		logged := old.LastEntry()
+		doomed = fmt.Sprint("doomed-", logged)
+		c.Isolate(network.Reset, old)
+		if err := rig.Put(ctx, old.API, doomed, "x"); !errors.Is(err, api.ErrOutcomeUnknown) || old.LastEntry() == logged {
+			return fmt.Errorf("it had stepped down already: %w", err)
+		}
+		return nil
+	})
+	conflicting := old.LastEntry()
+	w := workload.Start(t, c, "load")
+	c.CompactPast(conflicting, rig.Except(c.Servers, old)...)
+	c.Revive()
+	c.AwaitHealthy()
+	if old.Snapshot() <= conflicting {
+		t.Errorf("its snapshot is at entry %d, and its log ended at %d", old.Snapshot(), conflicting)
+	}
+
+	// What it made of its log must also do for a restart, and for leading.
+	old.Kill()
+	old.Start()
+	lead(c, old)
+	w.AwaitProgress()
+	assertErrorsOnly(t, w.Audit())
+	old.Run(1, "configmap", "get", doomed).Says("not found")
+}
+
+func TestADeadServerIsRemoved(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	dead := c.Leader()
+	c.Run(1, "operator", "raft", "remove-peer", dead.Name).Says("stop it first")
+	dead.Kill()
+	c.Run(0, "operator", "raft", "remove-peer", dead.Name).Prints("removed")
+	c.Run(0, "operator", "raft", "list-peers").Lacks(dead.Name)
+	w.AwaitProgress()
+	// The audit starts it again, with its old log, and waits until it has a vote.
+	assertErrorsOnly(t, w.Audit())
+}
