@@ -16,8 +16,8 @@ import (
 const (
 	lockFile = "agent.lock"
 	keyFile  = "agent-key"
-	// serversFile has the RPC addresses that a client has learned, one a line.
-	serversFile = "servers"
+	// clusterFile has, in JSON, the ID of a client's cluster and the RPC addresses of its servers.
+	clusterFile = "cluster"
 	serverDir   = "server"
 	clientDir   = "client"
 )

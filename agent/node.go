@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/rpc/transport"
@@ -35,7 +37,9 @@ func (a *Agent) startClient() (err error) {
 	if a.server != nil {
 		c.Servers = transport.AsNode(c.ID, a.server.Methods())
 	} else {
-		a.remote = a.newRemote()
+		if a.remote, err = a.newRemote(); err != nil {
+			return err
+		}
 		c.Servers, a.closers = a.remote, append(a.closers, a.remote.Close)
 	}
 	if a.client, err = client.Start(c); err != nil {
@@ -49,16 +53,22 @@ func (a *Agent) startClient() (err error) {
 	return nil
 }
 
-// newRemote remembers the servers across restarts, since by then all that the client was given may have been replaced.
-func (a *Agent) newRemote() *transport.Servers {
-	log := a.config.Logger.Named("servers")
-	learned, _ := os.ReadFile(a.folder(serversFile)) // Without it there are the given ones.
-	return transport.NewServers(transport.ServersConfig{
-		Seeds: a.config.Servers, Learned: strings.Fields(string(learned)), Key: a.key, Keys: a.keys, Logger: log,
-		Remember: func(addresses []string) {
-			if err := writeDurably(a.folder(serversFile), strings.Join(addresses, "\n")+"\n"); err != nil {
-				log.Warn("cannot record the servers' addresses", "error", err)
-			}
-		},
-	})
+// newRemote remembers the cluster across restarts, since by then every server that the client was given may have been replaced.
+func (a *Agent) newRemote() (*transport.Servers, error) {
+	c := transport.ServersConfig{Seeds: a.config.Servers, Key: a.key, Keys: a.keys, Logger: a.config.Logger.Named("servers")}
+	path := a.folder(clusterFile)
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &c.Known)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading %s, without which the client joins whichever cluster answers: %w", path, err)
+	}
+	c.Remember = func(known transport.Known) {
+		text, _ := json.Marshal(known) // It holds only strings.
+		if err := writeDurably(path, string(text)+"\n"); err != nil {
+			c.Logger.Warn("cannot record the cluster's servers", "error", err)
+		}
+	}
+	return transport.NewServers(c), nil
 }

@@ -32,6 +32,8 @@ type Leader interface {
 // Peers is what the endpoints need to know of the other servers, and do to them.
 type Peers interface {
 	Status() *structs.ServerStatus
+	// Blank reports whether the server has yet to get the first of its cluster's state.
+	Blank() bool
 	Founding() (*structs.FoundingReply, error)
 	// Others reaches each other member of Raft.
 	Others() []transport.Caller

@@ -39,6 +39,8 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		if lost, err = e.Leader.Confirm(ctx); err != nil {
 			return nil, structs.QueryMeta{}, err
 		}
+	} else if e.Peers.Blank() {
+		return nil, structs.QueryMeta{}, errBlank
 	}
 	var timeout <-chan time.Time
 	for over := false; ; {

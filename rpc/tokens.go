@@ -93,8 +93,10 @@ func (e *endpoints) listTokens(ctx context.Context, r *structs.ListRequest) (*st
 }
 
 func (e *endpoints) access(ctx context.Context, r *structs.AccessRequest) (*structs.TokenReply, error) {
-	if _, _, err := e.query(ctx, structs.QueryOptions{Stale: r.Stale}, watchScope(structs.ScopeTokens)); err != nil {
-		return nil, err
+	if !r.Stale {
+		if _, err := e.Leader.Confirm(ctx); err != nil {
+			return nil, err
+		}
 	}
 	c := callerOf(ctx)
 	if r.Right == "" {

@@ -16,6 +16,7 @@ func Lifted(old *View, present *structs.Cluster, now structs.Time) (*Store, erro
 	cluster.LastCleanup = max(cluster.LastCleanup, present.LastCleanup)
 	cluster.LastAllocation = max(cluster.LastAllocation, present.LastAllocation, structs.AllocationID(floor))
 	cluster.Paused = true
+	cluster.Lineage = cluster.Lineage.Join(present.Lineage)
 
 	store := NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {

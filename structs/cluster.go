@@ -1,5 +1,10 @@
 package structs
 
+import (
+	"slices"
+	"strings"
+)
+
 // Index counts committed plans. It starts at FirstIndex and never falls.
 type Index uint64
 
@@ -29,12 +34,30 @@ type Cluster struct {
 	LostNodes bool
 	// Paused holds back placements, timers and retention.
 	Paused bool
+	// Lineage is empty only under -dev.
+	Lineage Lineage
 	// Tokens is set once the first token has been made. From then on every user needs one.
 	Tokens bool
 
 	Usage
 	// CollectUpTo sends to the archive every workflow that had finished by this index.
 	CollectUpTo Index
+}
+
+// Lineage lists, between spaces, the ID of the cluster that a state began in and those of the clusters that it was restored into.
+// A client keeps to the states that have the ID which it first met.
+type Lineage string
+
+// Has reports whether a cluster is in it.
+func (l Lineage) Has(cluster string) bool { return slices.Contains(strings.Fields(string(l)), cluster) }
+
+// Last is the newest cluster in it, if any.
+func (l Lineage) Last() string { return string(l[strings.LastIndexByte(string(l), ' ')+1:]) }
+
+// Join adds the clusters of another.
+func (l Lineage) Join(other Lineage) Lineage {
+	added := slices.DeleteFunc(strings.Fields(string(other)), l.Has)
+	return Lineage(strings.Join(append(strings.Fields(string(l)), added...), " "))
 }
 
 // Usage is what the workflows take up, which retention and the quota keep bounded.

@@ -5,8 +5,8 @@ import "time"
 // ServerStatus is what one server knows of itself and of the others.
 type ServerStatus struct {
 	ID string
-	// Cluster is empty until it has founded or joined one.
-	Cluster string
+	// Lineage is that of its state.
+	Lineage Lineage
 	// Leader is the RPC address of the leader, if one is known. Serving is set on the leader, once it has caught up.
 	Leader  string
 	Serving bool

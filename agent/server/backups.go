@@ -104,16 +104,3 @@ func (s *Server) replaceState(backup []byte) error {
 	}
 	return s.commitPlan(&structs.Plan{Follows: s.store.View().Cluster().Index, Restores: true})
 }
-
-// dropBackupParts clears what a restore that was cut off has left.
-func (s *Server) dropBackupParts() error {
-	view := s.store.View()
-	draft := state.NewDraft(view)
-	for part := range state.All[*structs.BackupPart](view.Reader) {
-		draft.Delete(part)
-	}
-	if plan := draft.Plan(); plan != nil {
-		return s.commitPlan(plan)
-	}
-	return nil
-}

@@ -191,6 +191,7 @@ func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
 
 	first := launch(t, memberConfig(t, "a", 3))
 	first.awaitObstacle(t, "1 of 3")
+	expectError(t, errorOf(t.Context(), first.Methods(), transport.OperatorBackup, structs.QueryOptions{Stale: true}), "no state yet")
 	launch(t, memberConfig(t, "b", 2, first))
 	first.awaitObstacle(t, "b has 2")
 
@@ -261,4 +262,29 @@ func TestARestartWithoutQuorumKeepsWhatWasApplied(t *testing.T) {
 	both := []*member{again, launch(t, other)}
 	apply(leaderOf(t, both).Cluster, "settings", "3")
 	until(t, "the replicas are equal", func() bool { return digest(both[0].Cluster) == digest(both[1].Cluster) })
+}
+
+func TestAClientKeepsToItsClusterAndToItsBackups(t *testing.T) {
+	t.Parallel()
+	own, other := launch(t, memberConfig(t, "own", 1)), launch(t, memberConfig(t, "other", 1))
+	backup := servertest.Call(own.Cluster, transport.OperatorBackup, structs.QueryOptions{}).Data
+	learned := make(chan transport.Known, 4)
+	dial := func(seed *member, known transport.Known) *transport.Servers {
+		client := transport.NewServers(transport.ServersConfig{
+			Seeds: []string{seed.Addr()}, Known: known, Key: "key", Logger: seed.config.Logger, Remember: func(k transport.Known) { learned <- k },
+		})
+		client.Start(&transport.Mux{})
+		t.Cleanup(func() { must(t, client.Close()) })
+		return client
+	}
+	dial(own, transport.Known{})
+	known := <-learned
+	must(t, own.Shutdown())
+
+	stray := dial(other, known)
+	until(t, "it says why it waits", func() bool { return strings.Contains(fmt.Sprint(stray.Health()), "another cluster") })
+	before := other.Status().Lineage
+	servertest.Call(other.Cluster, transport.OperatorRestore, structs.RestoreRequest{Data: backup})
+	native := dial(other, transport.Known{Cluster: before.Last()})
+	until(t, "the clients of both clusters are served", func() bool { return stray.Health() == nil && native.Health() == nil })
 }

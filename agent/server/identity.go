@@ -77,14 +77,9 @@ func (i *identity) join(cluster string) error {
 	return nil
 }
 
-// admit checks a dialer. A server without a cluster joins that of the first who speaks Raft to it.
+// admit checks a server that dials. A server without a cluster joins that of the first who speaks Raft to it.
 func (i *identity) admit(hello transport.Hello) error {
 	switch hello.Protocol {
-	case transport.ProtocolNode:
-		if hello.Key == "" {
-			return errors.New("a node must show its key")
-		}
-		return nil
 	case transport.ProtocolServer:
 		return i.checkCluster(hello.Cluster)
 	case transport.ProtocolRaft:

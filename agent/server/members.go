@@ -18,7 +18,7 @@ import (
 func (s *Server) Status() *structs.ServerStatus {
 	contact := s.Contact()
 	status := &structs.ServerStatus{
-		ID: s.config.ID, Cluster: s.identity.knownCluster(), Leader: contact.Address, Serving: s.Route().Serving,
+		ID: s.config.ID, Lineage: s.store.View().Cluster().Lineage, Leader: contact.Address, Serving: s.Route().Serving,
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age,
 	}
 	if s.raft.State() != raft.Leader && s.raft.LastContact().IsZero() {
@@ -33,6 +33,11 @@ func (s *Server) Status() *structs.ServerStatus {
 	}
 	slices.Sort(status.Servers)
 	return status
+}
+
+// Blank implements rpc.Peers.
+func (s *Server) Blank() bool {
+	return s.config.Gossip != nil && s.store.View().Cluster().Lineage == ""
 }
 
 func (s *Server) statusOf(ctx context.Context, id, address string) (*structs.ServerStatus, error) {
@@ -153,7 +158,8 @@ func (s *Server) Transfer(ctx context.Context, server string) (*structs.Member, 
 		return heir, err
 	}
 	if err := s.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.RPCAddr)).Error(); err != nil {
-		return nil, structs.Errorf(structs.CodeUnavailable, "handing over to %s: %v", heir.Name, err)
+		// It may be that this very request, in an earlier try, is being carried out.
+		return nil, structs.Elsewheref("handing over to %s: %v", heir.Name, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
 	defer cancel()

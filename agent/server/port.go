@@ -55,8 +55,8 @@ func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
 	return p
 }
 
-// start begins to accept. serve gets each connection that is not Raft's, and returns when that is over.
-func (p *port) start(serve func(net.Conn, transport.Hello)) {
+// start begins to accept those that admit lets in. serve gets each connection that is not Raft's, and returns when that is over.
+func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, transport.Hello)) {
 	p.tasks.Go(func() {
 		handshakes := make(chan struct{}, maxHandshakes)
 		for {
@@ -72,7 +72,7 @@ func (p *port) start(serve func(net.Conn, transport.Hello)) {
 			handshakes <- struct{}{}
 			p.tasks.Go(func() {
 				tied := p.tie(conn)
-				conn, hello, err := transport.Accept(tied, p.keys, p.identity.admit)
+				conn, hello, err := transport.Accept(tied, p.keys, admit)
 				<-handshakes
 				switch {
 				case err != nil:

@@ -126,12 +126,22 @@ func (s *Server) start() error {
 		}
 		s.tasks.Go(s.noteProgress)
 	}
-	s.port.start(s.serveSession)
+	s.port.start(s.admit, s.serveSession)
 	s.tasks.Go(s.watchLeader)
 	s.tasks.Go(s.followLeadership)
 	s.tasks.Go(s.watchFSM)
 	s.tasks.Go(s.takeSnapshots)
 	return nil
+}
+
+func (s *Server) admit(hello transport.Hello) error {
+	switch {
+	case hello.Protocol != transport.ProtocolNode:
+		return s.identity.admit(hello)
+	case hello.Key == "":
+		return errors.New("a node must show its key")
+	}
+	return transport.CheckLineage(s.store.View().Cluster().Lineage, hello.Cluster)
 }
 
 // serveSession answers another agent's calls. A server's word on where a call comes from is taken, and a node's is not.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -94,7 +95,7 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		return err
 	}
 
-	if err := s.dropBackupParts(); err != nil {
+	if err := s.prepareState(); err != nil {
 		return err
 	}
 
@@ -119,4 +120,21 @@ func (s *Server) serveTerm(ctx context.Context) error {
 	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)
 	s.gate.open(t)
 	return s.loop(t)
+}
+
+// prepareState begins a new cluster's lineage, and clears what a restore that was cut off has left.
+func (s *Server) prepareState() error {
+	view := s.store.View()
+	draft := state.NewDraft(view)
+	if cluster := *view.Cluster(); s.Blank() {
+		cluster.Lineage = structs.Lineage(s.identity.clusterID())
+		draft.Put(&cluster)
+	}
+	for part := range state.All[*structs.BackupPart](view.Reader) {
+		draft.Delete(part)
+	}
+	if plan := draft.Plan(); plan != nil {
+		return s.commitPlan(plan)
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/weirflow/weir/rpc/certs"
+	"github.com/weirflow/weir/structs"
 )
 
 // A connection opens with TLS, if the cluster uses it; then the dialer sends the magic and a Hello, and gets a welcome.
@@ -38,12 +39,24 @@ const (
 // Hello is how a dialer introduces itself.
 type Hello struct {
 	Protocol Protocol
-	// Cluster is the ID of a server's cluster, once it has one.
+	// Cluster is the ID of the dialer's cluster, once it has one. A node's must be in the lineage of the server's state.
 	Cluster string
 	// Target is the server that a Raft connection is meant for. Whoever has taken over its address must not vote in its name.
 	Target string
 	// Key is the secret from which a node's ID derives.
 	Key string
+}
+
+// CheckLineage refuses a state that has nothing to do with a node's cluster. Registering there would stop the node's tasks.
+func CheckLineage(lineage structs.Lineage, cluster string) error {
+	switch {
+	case cluster == "" || lineage.Has(cluster):
+		return nil
+	case lineage == "":
+		return errors.New("it has no cluster's state yet")
+	}
+	return errors.New("it is of another cluster than this client's. Restore a backup there; " +
+		"or to join it and end the node's tasks, remove the file `cluster` from the client's data folder and restart it")
 }
 
 // IDOf returns the ID of the agent that holds a key. So a node proves its ID, and no server needs a record of it.

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,13 +27,21 @@ const (
 
 // ServersConfig says how a client reaches the servers.
 type ServersConfig struct {
-	// Seeds are the addresses that it was given, which it never forgets. Learned are those of an earlier run.
-	Seeds, Learned []string
-	// Remember is told when the servers' addresses have changed.
-	Remember func([]string)
+	// Seeds are the addresses that it was given, which it never forgets.
+	Seeds []string
+	// Known is from an earlier run. Remember is told when it changes.
+	Known    Known
+	Remember func(Known)
 	Key      string
 	Keys     *certs.Keys
 	Logger   hclog.Logger
+}
+
+// Known is what a client has learned of its cluster.
+type Known struct {
+	// Cluster is the ID of the first that it met, to which it keeps.
+	Cluster string
+	Servers []string
 }
 
 // Servers is a client's Caller. It learns all servers from any one, and calls the leader, or else a server that can reach it.
@@ -43,6 +52,7 @@ type Servers struct {
 	doubted chan struct{}
 	stop    func()
 
+	// mu guards route and Known.
 	mu    sync.Mutex
 	route *route
 }
@@ -66,13 +76,11 @@ var errNoLeader = errors.New("no server knows a leader")
 
 // NewServers returns a Caller that holds its calls until Start.
 func NewServers(c ServersConfig) *Servers {
-	dial := func(ctx context.Context, address string) (net.Conn, error) {
-		return Dial(ctx, address, c.Keys, Hello{Protocol: ProtocolNode, Key: c.Key})
-	}
-	return &Servers{
-		ServersConfig: c, pool: NewPool(dial, nil, c.Logger), doubted: make(chan struct{}, 1), stop: func() {},
-		route: newRoute("", errors.New("no server has answered yet")),
-	}
+	s := &Servers{ServersConfig: c, doubted: make(chan struct{}, 1), stop: func() {}, route: newRoute("", errors.New("no server has answered yet"))}
+	s.pool = NewPool(func(ctx context.Context, address string) (net.Conn, error) {
+		return Dial(ctx, address, c.Keys, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known().Cluster})
+	}, nil, c.Logger)
+	return s
 }
 
 // Start begins to look for the servers. methods are what they may call on the node.
@@ -96,6 +104,12 @@ func (s *Servers) Close() error {
 
 // Health returns nil if a server that knows a leader answers, and else the reason.
 func (s *Servers) Health() error { return s.current().trouble }
+
+func (s *Servers) known() Known {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.Known
+}
 
 func (s *Servers) current() *route {
 	s.mu.Lock()
@@ -187,7 +201,7 @@ func (s *Servers) survey(ctx context.Context) (best finding, trouble error) {
 		}
 		s.learn(best.status)
 	}
-	others := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Seeds, s.Learned))))
+	others := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Seeds, s.known().Servers))))
 	others = slices.DeleteFunc(others, func(address string) bool { return address == present })
 	findings := make(chan finding, len(others))
 	for _, address := range others {
@@ -231,16 +245,30 @@ func (s *Servers) ask(ctx context.Context, address string) finding {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New(address + " is silent")
 	}
-	return finding{address, status, err}
+	if err != nil {
+		return finding{address: address, err: err}
+	}
+	// The connection may be older than the client's choice of a cluster.
+	if err := CheckLineage(status.Lineage, s.known().Cluster); err != nil {
+		return finding{address: address, err: fmt.Errorf("%s: %w", address, err)}
+	}
+	return finding{address: address, status: status}
 }
 
 // learn believes only a server that knows a leader. Any other may have been cut off for long.
 func (s *Servers) learn(status *structs.ServerStatus) {
-	if status == nil || status.Leader == "" || slices.Equal(status.Servers, s.Learned) {
+	if status == nil || status.Leader == "" {
 		return
 	}
-	s.Learned = status.Servers
-	s.Remember(s.Learned)
+	old := s.known()
+	known := Known{Cluster: cmp.Or(old.Cluster, status.Lineage.Last()), Servers: status.Servers}
+	if known.Cluster == old.Cluster && slices.Equal(known.Servers, old.Servers) {
+		return
+	}
+	s.mu.Lock()
+	s.Known = known
+	s.mu.Unlock()
+	s.Remember(known)
 }
 
 func (s *Servers) take(address string, trouble error) {
