@@ -142,14 +142,22 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 	case end.Error != "" || end.ExitCode == nil:
 		r.finish(s, structs.PhaseError, cmp.Or(end.Error, "the task ended without an exit code"))
 	case *end.ExitCode != 0:
-		message := fmt.Sprintf("main: Error (exit code %d)", *end.ExitCode)
-		if end.Detail != "" {
-			message += ": " + end.Detail
-		}
-		r.finish(s, structs.PhaseFailed, message)
+		r.finish(s, structs.PhaseFailed, r.failure(s, end))
 	case unwritten != nil:
 		r.finish(s, structs.PhaseError, unwritten.Error())
 	default:
 		r.finish(s, structs.PhaseSucceeded, "")
 	}
+}
+
+// failure is the message for an exit code other than 0.
+func (r *run) failure(s *structs.Step, end *structs.TaskEnd) string {
+	message := fmt.Sprintf("main: Error (exit code %d)", *end.ExitCode)
+	if end.Detail == "" {
+		return message
+	}
+	if s.RanAt == 0 && !r.wrecked() {
+		message += ": cannot run " + r.eval().CommandName(s)
+	}
+	return message + ": " + end.Detail
 }

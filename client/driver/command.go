@@ -48,7 +48,7 @@ func StartProgram(reaper *process.Reaper, job *Job, places Places, stdio Stdio) 
 		Marker: job.Marker,
 	})
 	if err != nil {
-		return nil, explain(err, argv[0], path)
+		return nil, explain(err, path)
 	}
 	return tree, nil
 }
@@ -93,19 +93,19 @@ func findProgram(name, searchPath, dir string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", &CommandError{fmt.Sprintf("command %q not found in the task's PATH", name)}
+	return "", &CommandError{"not found in the task's PATH"}
 }
 
 // explain tells the task's mistakes from the node's troubles.
-func explain(err error, name, path string) error {
+func explain(err error, path string) error {
 	reason := err.Error()
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
 	case syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.EIO:
-		return fmt.Errorf("starting %q: %w", name, err)
+		return fmt.Errorf("starting the task's command: %w", err)
 	case syscall.ENOENT:
 		if _, err := os.Stat(path); err != nil {
-			return &CommandError{fmt.Sprintf("command %q not found", name)}
+			return &CommandError{"not found"}
 		}
 		reason = "its interpreter was not found"
 	case syscall.ENOEXEC:
@@ -115,5 +115,5 @@ func explain(err error, name, path string) error {
 	case syscall.E2BIG:
 		reason = "its arguments or environment are too long for the system"
 	}
-	return &CommandError{fmt.Sprintf("cannot run %q: %s", name, reason)}
+	return &CommandError{reason}
 }

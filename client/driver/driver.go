@@ -59,7 +59,7 @@ type Process interface {
 	Wait() int
 }
 
-// CommandError says why a task's command could not be run.
+// CommandError says why a task's command could not be run. It never quotes the command, which may hold a secret.
 type CommandError struct{ Reason string }
 
 func (e *CommandError) Error() string { return e.Reason }

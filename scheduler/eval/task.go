@@ -84,6 +84,19 @@ func (c *Context) Task(s *structs.Step) (*structs.Task, error) {
 	return task, limits.TaskBytes.Check("the task", task.Bytes())
 }
 
+// CommandName names a task's program for a message. $(NAME) stays as written, since its value may be a secret.
+func (c *Context) CommandName(s *structs.Step) string {
+	command := c.Template(s).Main().Command
+	if len(command) == 0 {
+		return "the script"
+	}
+	name, err := c.bodyScope(s).render(command[0])
+	if err != nil {
+		name = command[0]
+	}
+	return fmt.Sprintf("%.200q", name)
+}
+
 // lease is the template's, or else the workflow's. podMetadata counts too, since a lease that is overlooked is unsafe.
 func (f *fields) lease() time.Duration {
 	const key = spec.AnnotationLease
