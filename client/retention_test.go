@@ -35,14 +35,14 @@ func TestOldestLogsAreCollected(t *testing.T) {
 			n.start().awaitLogs("1 5") // the one that printed first ended last
 			for _, request := range []structs.LogsRequest{{Allocation: 2}, {Allocation: 3, Tail: 1}, {Allocation: 4, Offset: 1026}} {
 				reply := n.logs(request)
-				contains(t, "a collected log", fmt.Sprint(reply.Lines), "this log is gone: its node has removed it")
+				contains(t, "a collected log", reply.Away, "this log is gone: its node has removed it")
 				equal(t, "ended", reply.Ended, true)
-				equal(t, "lines after that", len(n.logs(structs.LogsRequest{Allocation: request.Allocation, Offset: reply.Next}).Lines), 0)
+				equal(t, "lines", len(reply.Lines), 0)
 			}
 			n.change(func() { n.forge(n.index, &structs.Allocation{ID: 2, Task: task}) })
 			n.until("the order is given", func() bool { return len(n.forged) == 0 })
 			n.succeed(shell(`true`))
-			contains(t, "ordered again", fmt.Sprint(n.lines(2)), "this log is gone")
+			contains(t, "ordered again", n.logs(structs.LogsRequest{Allocation: 2}).Away, "this log is gone")
 			equal(t, "logs", entries(t, n.config.DataDir+"/logs"), "1 5")
 		})
 	}

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"maps"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -122,10 +121,6 @@ func (s *supervisor) removeLog(id structs.AllocationID) {
 
 // collectedLog stands in for a log that was removed. An error would end a reader's stream of the other tasks' logs too.
 func collectedLog(offset int64) *structs.LogsReply {
-	reply := &structs.LogsReply{Next: math.MaxInt64, Ended: true}
-	if offset != reply.Next {
-		const text = "weir: this log is gone: its node has removed it, to keep old logs within their age, count and size"
-		reply.Lines = []structs.LogLine{{At: now(), Stderr: true, Text: text}}
-	}
-	return reply
+	const notice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
+	return &structs.LogsReply{Next: offset, Ended: true, Away: notice}
 }
