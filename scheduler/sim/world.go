@@ -203,6 +203,10 @@ func Load(file []byte) ([]structs.Event, error) {
 		row := &structs.ConfigMap{Namespace: namespace(c.Metadata.Namespace), Name: c.Metadata.Name, Labels: c.Metadata.Labels, Data: c.Data}
 		events = append(events, structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}})
 	}
+	for _, s := range bundle.Secrets {
+		row := &structs.Secret{Namespace: namespace(s.Metadata.Namespace), Name: s.Metadata.Name, Labels: s.Metadata.Labels, Type: s.Type, Data: s.Values()}
+		events = append(events, structs.ApplyEvent{Secrets: []*structs.Secret{row}})
+	}
 	for _, workflow := range bundle.Workflows {
 		stored, err := json.Marshal(&workflow.Spec)
 		if err != nil {
