@@ -109,7 +109,7 @@ func (e *explainer) forTask(s *structs.Step) string {
 	}
 	text += fmt.Sprintf("; that node has been %s since %s", standing(node), clock(node.Since))
 	if allocation.Task.Lease != 0 {
-		return text + fmt.Sprintf(", and the task is given up once its lease of %s has lapsed", allocation.Task.Lease)
+		return text + fmt.Sprintf(", and the task is given up once its lease of %s and its grace period of %s have passed", allocation.Task.Lease, allocation.Task.Grace)
 	}
 	return text
 }
