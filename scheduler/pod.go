@@ -76,7 +76,8 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	r.dequeue(s)
 	r.cluster.LastAllocation = max(r.cluster.LastAllocation+1, structs.AllocationID(r.now.Std().UnixMicro()))
 	s.Execution, s.Message = structs.Execution{Allocation: r.cluster.LastAllocation, Node: node.ID, NodeName: node.Name}, ""
-	task, err := r.eval().Task(s)
+	devices := r.freeDevices(node.ID, wanted)
+	task, err := r.eval().Task(s, devices)
 	if err != nil {
 		s.Execution = structs.Execution{}
 		r.finish(s, structs.PhaseError, err.Error())
@@ -84,9 +85,8 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	}
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index(),
-		Resources: wanted, Devices: r.freeDevices(node.ID, wanted),
+		Resources: wanted, Devices: devices,
 	}
-	task.Env = tellDevices(task.Env, node, allocation.Devices)
 	r.draft.Put(allocation)
 	r.countOnNode(allocation, 1)
 }

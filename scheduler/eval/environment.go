@@ -20,6 +20,8 @@ type environment struct {
 	names  []string
 	values map[string]string
 	bytes  int
+	// fixed are those that the user cannot set.
+	fixed []string
 }
 
 func (e *environment) set(name, value string) {
@@ -30,12 +32,19 @@ func (e *environment) set(name, value string) {
 	e.bytes += len(name) + len(value)
 }
 
+func (e *environment) fix(name, value string) {
+	e.set(name, value)
+	e.fixed = append(e.fixed, name)
+}
+
 // add sets a variable of the user's.
 func (e *environment) add(name, value string) error {
 	if strings.ContainsRune(value, 0) {
 		return fmt.Errorf("the value of %s holds a NUL, which a variable cannot: mount it as a file", name)
 	}
-	e.set(name, value)
+	if !slices.Contains(e.fixed, name) {
+		e.set(name, value)
+	}
 	return limits.TaskBytes.Check("the task", e.bytes)
 }
 
@@ -77,7 +86,7 @@ func (e *environment) expand(text string) (string, error) {
 }
 
 // environment gathers, each overriding the one before: Argo's and Weir's own, envFrom, env and the patches' env.
-func (f *fields) environment(main *spec.Container) *environment {
+func (f *fields) environment(main *spec.Container, devices map[string][]int) *environment {
 	s := f.body
 	env := &environment{values: map[string]string{}}
 	env.set("ARGO_NODE_ID", structs.ArgoID(f.Header.Name, s.Path))
@@ -86,6 +95,7 @@ func (f *fields) environment(main *spec.Container) *environment {
 	env.set("ARGO_DEADLINE", f.deadline().Std().Format(time.RFC3339))
 	env.set("ARGO_INCLUDE_SCRIPT_OUTPUT", strconv.FormatBool(s.WantsResult))
 	env.set("WEIR_FENCING_TOKEN", s.Allocation.String())
+	env.setDevices(f.Draft.Node(s.Node), devices)
 
 	for _, from := range main.EnvFrom {
 		f.setAll(env, from)

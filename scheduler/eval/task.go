@@ -53,11 +53,11 @@ func (f *fields) patches() []*spec.PodPatch {
 }
 
 // Task renders all that a node needs to run a pod step. The step already names its allocation and node.
-func (c *Context) Task(s *structs.Step) (*structs.Task, error) {
+func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task, error) {
 	template := c.Template(s)
 	main := template.Main()
 	f := fields{scope: c.bodyScope(s)}
-	env := f.environment(main)
+	env := f.environment(main, devices)
 	task := &structs.Task{
 		Name:        c.podName(s),
 		Image:       f.text("image", main.Image),

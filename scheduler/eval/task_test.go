@@ -30,7 +30,7 @@ func task(t *testing.T, file string) (*structs.Task, error) {
 		&structs.Secret{Namespace: "other", Name: "theirs", Data: map[string]string{"key": password}},
 		&structs.ConfigMap{Namespace: sim.Namespace, Name: "db", Data: map[string]string{"host": "h"}},
 	)
-	return c.Task(step)
+	return c.Task(step, nil)
 }
 
 func TestLease(t *testing.T) {
