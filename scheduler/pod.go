@@ -41,7 +41,11 @@ func (r *run) openPod(s *structs.Step) error {
 	if err != nil {
 		return err
 	}
-	s.Message = clip(fit.Unmet(demand, state.All[*structs.Node](r.draft.Reader)))
+	s.Message = ""
+	if lack := fit.Unmet(demand, state.All[*structs.Node](r.draft.Reader)); lack != "" {
+		// It is dated, since a node that joins rewrites no waiting step. `weir why` has the present cause.
+		s.Message = clip("when queued: " + lack)
+	}
 	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
 	r.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: r.header.Priority, Round: r.header.Round})
 	return nil
