@@ -33,6 +33,7 @@ func addAgentFlags(cmd *cobra.Command, logLevel string) *agentFlags {
 	f, flags := &agentFlags{}, cmd.Flags()
 	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: exec or raw_exec (repeatable; -dev takes the best that works here)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
+	addNodeFlags(flags, &f.config)
 	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
 	return f
 }
@@ -68,7 +69,6 @@ func (a *app) agentCommand() *cobra.Command {
 	f, flags := addAgentFlags(cmd, "info"), cmd.Flags()
 	addRoleFlags(flags, &f.config)
 	addNetworkFlags(flags, &f.config)
-	addNodeFlags(flags, &f.config)
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	retention := addRetention(flags)
 	files := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins (repeatable; a later file wins)")

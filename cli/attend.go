@@ -38,9 +38,11 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	advising, hush := context.WithCancel(ctx)
 	defer hush()
 	var adviser sync.WaitGroup
+	least := quietWhyPace
 	if v.tree {
-		adviser.Go(func() { a.tellIfStuck(advising, w, screen) })
+		least = whyPace
 	}
+	adviser.Go(func() { a.tellIfStuck(advising, w, screen, least) })
 
 	logs := make(chan error, 1)
 	if v.logs {

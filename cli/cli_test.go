@@ -171,7 +171,8 @@ func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {
 	dag.DAG.Tasks[0].Inline = &spec.Template{Container: &spec.Container{Image: "inline"}}
 	dag.DAG.Tasks[1].Inline = &spec.Template{Container: &spec.Container{}}
 	dag.DAG.Tasks[2].Inline = &spec.Template{Script: &spec.Script{}}
-	equal(t, []string{"inline", "default"}, appendImages(nil, s, &spec.Template{Steps: [][]spec.Call{{{Inline: dag}}}}))
+	s.Templates = []spec.Template{{Steps: [][]spec.Call{{{Inline: dag}}}}}
+	equal(t, []string{"inline", "default"}, imagesOf(&manifest.Bundle{Workflows: []*spec.Workflow{{Spec: *s}}}))
 }
 
 func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {

@@ -3,17 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
@@ -43,6 +39,8 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 			return err
 		}
 
+		a.makeRoom(bundle, config.Resources)
+
 		signals, release := catchSignals()
 		defer release()
 		config.Dev, config.HTTPAddr, config.RPCAddr = true, freeLoopbackPort, freeLoopbackPort
@@ -66,43 +64,6 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 		return a.runAll(cmd.Context(), bundle, show, signals)
 	}
 	return cmd
-}
-
-// checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages bool) (noted bool, err error) {
-	var images []string
-	for _, w := range bundle.Workflows {
-		for i := range w.Spec.Templates {
-			images = appendImages(images, &w.Spec, &w.Spec.Templates[i])
-		}
-	}
-	if len(images) == 0 {
-		return false, nil
-	}
-	if !runsImages {
-		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+
-			"With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
-	}
-	const named = 3
-	if len(images) > named {
-		images = append(images[:named], "…")
-	}
-	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", driver, strings.Join(images, ", "))
-	return true, nil
-}
-
-// appendImages adds the images of a template, and of those inline in it, that are not yet listed.
-func appendImages(images []string, s *spec.WorkflowSpec, t *spec.Template) []string {
-	t = s.Effective(t)
-	if main := t.Main(); main != nil && main.Image != "" && !slices.Contains(images, main.Image) {
-		images = append(images, main.Image)
-	}
-	for call := range t.Calls {
-		if call.Inline != nil {
-			images = appendImages(images, s, call.Inline)
-		}
-	}
-	return images
 }
 
 // runAll runs the workflows in turn. A failure does not keep the next from running; a signal does.

@@ -17,6 +17,8 @@ import (
 const (
 	whyPace  = 500 * time.Millisecond
 	whyShare = 50
+	// quietWhyPace is for a command that only waits, of which scripts start many.
+	quietWhyPace = 3 * time.Second
 )
 
 func (a *app) whyCommand() *cobra.Command {
@@ -69,6 +71,9 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 			}
 		case "node":
 			offer("shows the nodes and their drivers", "node status")
+			if r := (render.Remedy{Command: "weir run --label KEY=VALUE --resource NAME=N ...", Effect: "gives the node of a new run what it lacks"}); a.embedded != "" && !slices.Contains(remedies, r) {
+				remedies = append(remedies, r)
+			}
 		}
 	}
 	for _, other := range why.Behind {
@@ -98,13 +103,13 @@ func (a *app) commandLine(namespace string, words ...string) string {
 
 // tellIfStuck explains the workflow whenever it comes to wait for a person, until ctx ends.
 // It ignores errors, which whoever follows the workflow meets too.
-func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen) {
+func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen, least time.Duration) {
 	var told []api.Wait
 	stuck := false
-	for pace := whyPace; sleep(ctx, pace) == nil; {
+	for pace := least; sleep(ctx, pace) == nil; {
 		asked := time.Now()
 		why, _, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{})
-		if pace = min(max(whyPace, whyShare*time.Since(asked)), time.Minute); err != nil {
+		if pace = min(max(least, whyShare*time.Since(asked)), time.Minute); err != nil {
 			continue
 		}
 		same := slices.EqualFunc(told, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })

@@ -88,8 +88,26 @@ func TestAFrozenClientStopsOnlyItsLeasedTask(t *testing.T) {
 
 func TestARunThatTheMachineCannotHoldSaysSo(t *testing.T) {
 	t.Parallel()
-	run := startRun(harness.NewShell(t), workflow("", `{name: main, container: {command: ["true"], resources: {requests: {cpu: 100000}}}}`))
-	run.Await("the task needs 100000 cpu; the most that any node has is")
+	run := startRun(harness.NewShell(t), workflow("", `{name: main, container: {command: ["true"], resources: {limits: {nvidia.com/gpu: 1}}}}`))
+	run.Await("--resource NAME=N").Says("needs 1 nvidia.com/gpu; no node has any")
 	run.Interrupt()
 	run.Wait(1)
+}
+
+func TestRunTakesAWorkflowThatWasWrittenForLargerMachines(t *testing.T) {
+	t.Parallel()
+	s := harness.NewShell(t)
+	file := s.File("big.yaml", workflow("nodeSelector: {pool: gpu}",
+		`{name: main, container: {command: [echo, "gpu $(CUDA_VISIBLE_DEVICES)"], resources: {limits: {cpu: 4096, memory: 100Ti, nvidia.com/gpu: 1}}}}`))
+	s.Run(0, "run", file, "-driver", "raw_exec", "-label", "pool=gpu", "-resource", "nvidia.com/gpu=1").Prints("gpu 0\n").Says("asks for 4096 cpu")
+}
+
+func TestWaitSaysWhyNoNodeWillDo(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(workflow("nodeSelector: {pool: gpu}", script("main", "true")))
+	waiter := a.Start("wait", name)
+	waiter.Await("no node has the label pool=gpu")
+	a.Run(0, "stop", name)
+	waiter.Wait(1)
 }

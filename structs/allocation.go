@@ -131,7 +131,7 @@ type TaskEnd struct {
 	At Time
 	// ExitCode is 128+N after signal N, 64 if the command could not be run, and nil if there was no process to ask.
 	ExitCode *int
-	// Detail adds to a non-zero ExitCode, such as why the command could not be run.
+	// Detail adds to a non-zero ExitCode, such as why the command could not be run. It never quotes the command, which may hold a secret.
 	Detail string
 	// Error is a fault of the node or the driver rather than of the task. It makes the step Error.
 	Error string

@@ -86,7 +86,7 @@ type LogsReply struct {
 	// More is set if further lines are there already. Ended is set if none will ever follow.
 	More  bool
 	Ended bool
-	// Away, if set, says why the servers cannot reach the node. Next is then the request's Offset.
+	// Away, if set, says why the log cannot be had: for now, or with Ended for good.
 	Away string
 }
 
