@@ -2,8 +2,10 @@ package server
 
 import (
 	"context"
+	"slices"
 
 	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
 )
 
 func (s *Server) raftLog() hclog.Logger { return raftLogger{s.log.Named("raft"), s.life} }
@@ -46,7 +48,9 @@ func (l raftLogger) trouble(level hclog.Level, message string, args []any) {
 	if own, listed := lesser[message]; listed {
 		level = own
 	}
-	if l.life.Err() != nil {
+	// That is how Raft finds out that a follower needs a snapshot.
+	compacted := message == "failed to get log" && slices.Contains(args, any(raft.ErrLogNotFound))
+	if compacted || l.life.Err() != nil {
 		level = hclog.Debug
 	}
 	l.Log(level, message, args...)
