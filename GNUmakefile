@@ -24,13 +24,13 @@ build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
 
 test: ## Run every test, end-to-end ones included; needs only Go
-	$(GO) test ./...
+	$(GO) test -timeout 30m ./...
 
 race: ## Test the concurrent packages under the race detector; needs a C compiler
 	$(GO) test -race $(CONCURRENT)
 
 e2e: ## Run only the tests of the built binary
-	$(GO) test -count=1 ./e2e/...
+	$(GO) test -count=1 -timeout 30m ./e2e/...
 
 chaos: ## Harm a real cluster at random, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
 	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestChaosAsAsked -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)

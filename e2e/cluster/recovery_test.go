@@ -52,6 +52,7 @@ func TestBackupAndRestore(t *testing.T) {
 	w.Stop()
 	c.Run(0, "operator", "snapshot", "save", "backup")
 	w.Audit()
+	c.Gate("gate")
 
 	for i, prepare := range []func(){
 		func() {},
@@ -66,7 +67,7 @@ func TestBackupAndRestore(t *testing.T) {
 		// This task is not in the backup, so it must be stopped.
 		late := "late-" + strconv.Itoa(i)
 		c.Run(0, "submit", c.File("late.yaml", workflow(late,
-			"trap 'echo stopped >> $DIR/"+late+"; exit' TERM; echo $WEIR_FENCING_TOKEN >> $DIR/"+late+"; while sleep 0.1 || :; do :; done")))
+			"trap 'echo stopped >> $DIR/"+late+"; exit' TERM; echo $WEIR_FENCING_TOKEN >> $DIR/"+late+"; read -r _ < $DIR/gate")))
 		token, err := strconv.ParseUint(c.AwaitLines(late, 1)[0], 10, 64)
 		if err != nil {
 			t.Fatal(err)

@@ -39,7 +39,7 @@ func (s *Shell) Launch(adjust func(*exec.Cmd), args ...string) *Process {
 	s.t.Helper()
 	p := &Process{t: s.t, cmd: exec.Command(binary, args...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = s.Dir, s.env, &p.stdout, &p.stderr
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.SysProcAttr = childAttributes()
 	// A supervisor that outlives its agent may hold the agent's streams open.
 	p.cmd.WaitDelay = time.Second
 	adjust(p.cmd)

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/weirflow/weir/e2e/cluster/ledger"
@@ -66,6 +67,7 @@ spec:
 }
 
 // script is a task. It knows its node by its folder, so the ledger owes nothing to the servers but the token.
+// A hold ends with the test's process at the latest.
 func (w *Workload) script(claims []ledger.Claim) string {
 	words := []string{ledger.Claim{Scope: ledger.OnNode, Name: "$node", Limit: w.cluster.MaxTasks}.String()}
 	for _, claim := range claims {
@@ -76,6 +78,6 @@ node=${HOME%%%%/client/tasks/*}; node=${node##*/}
 say start "$node {{workflow.name}} {{inputs.parameters.step}} %s"
 trap 'say term' TERM
 sleep 0.2
-while [ -e '%s'"$node" ]; do say tick; sleep 0.1; done
-say end`, w.ledgerFile(), strings.Join(words, " "), w.holdFile(""))
+while [ -e '%s'"$node" ] && kill -0 %d; do say tick; sleep 0.1; done
+say end`, w.ledgerFile(), strings.Join(words, " "), w.holdFile(""), os.Getpid())
 }
