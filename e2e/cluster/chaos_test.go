@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"os/signal"
 	"testing"
 	"time"
 
@@ -33,9 +35,12 @@ func TestChaosAsAsked(t *testing.T) {
 	if seed == 0 {
 		seed = 1 + rand.Uint64N(1e6)
 	}
+	// Ctrl-C goes on to the audit, and so to a clean end.
+	wanted, stop := signal.NotifyContext(t.Context(), os.Interrupt)
+	defer stop()
 	end := time.Now().Add(*askedFor)
 	chaos(t, rig.Options{Secured: *askedSecured}, seed, func(done int) bool {
-		return (*askedFaults == 0 || done < *askedFaults) && (*askedFor == 0 || time.Now().Before(end))
+		return wanted.Err() == nil && (*askedFaults == 0 || done < *askedFaults) && (*askedFor == 0 || time.Now().Before(end))
 	})
 }
 
@@ -55,7 +60,7 @@ func chaos(t *testing.T, options rig.Options, seed uint64, goOn func(done int) b
 		for ; done < round*roundFaults && goOn(done) && !t.Failed(); done++ {
 			inflict(t, cast(c, w, dice), dice, done+1)
 		}
-		w.Audit()
+		assertErrorsOnly(t, w.Audit(), "its node", "the machine restarted")
 		// The last round's work must have outlived this one's faults too.
 		if previous != nil {
 			previous.AuditLedger(0)

@@ -42,7 +42,10 @@ func TestTheLeaderChangesInTheMiddleOfAHugeRetry(t *testing.T) {
 		}
 		return err
 	}
-	c.Run(0, "retry", "huge", "-p", "mended=true")
+	// The client is used for its speed.
+	if _, err := c.API.Retry(t.Context(), "huge", api.RetryOptions{Parameters: []api.Parameter{{Name: "mended", Value: "true"}}}); err != nil {
+		t.Fatal(err)
+	}
 	c.Await("the reset has begun", resetting)
 	leader.Kill()
 	if err := resetting(t.Context()); err != nil {

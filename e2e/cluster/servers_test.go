@@ -123,7 +123,8 @@ func lead(c *rig.Cluster, m *rig.Member) {
 	})
 }
 
-// Left to itself, hashicorp/raft would send this server the snapshot for ever: see its issue 697.
+// This is as near to hashicorp/raft#697 as the binary comes. Its endless loop needs a log that conflicts at the snapshot's own index,
+// and so more uncommitted entries than a leader ever has here. The tests of agent/server make those.
 func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Options{})
