@@ -61,7 +61,8 @@ func TestBackupAndRestore(t *testing.T) {
 				m.Wipe()
 			}
 			c.Revive()
-			c.AwaitHealthy()
+			// The clients keep away from a cluster that is not theirs until it has the backup.
+			c.AwaitServers()
 		},
 	} {
 		// This task is not in the backup, so it must be stopped.

@@ -17,6 +17,8 @@ import (
 const (
 	// trailingEntries is how many entries a server keeps behind its snapshot.
 	trailingEntries = 1024
+	// batchEntries is how many a leader may have read for a follower before it drops them, to send once that is back.
+	batchEntries = 64
 	// ballastBytes is the size of the writes that make a snapshot fall due.
 	ballastBytes = 512 << 10
 )
@@ -51,7 +53,7 @@ func (m *Member) Snapshot() (entry uint64) {
 // CompactPast writes until each of some servers has dropped an entry from its log. Whoever lacks it then needs a snapshot.
 func (c *Cluster) CompactPast(entry uint64, servers ...*Member) {
 	c.t.Helper()
-	client, target := c.ClientFor(0, servers...), entry+trailingEntries+1
+	client, target := c.ClientFor(0, servers...), entry+batchEntries+trailingEntries+1
 	for reached := servers[0].LastEntry(); reached < target; reached = servers[0].LastEntry() {
 		// The workload's entries count too.
 		for range (target-reached)/2 + 1 {
