@@ -3,6 +3,7 @@ package rig
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,12 +37,15 @@ func (c *Cluster) close() {
 	}
 	for _, m := range c.Members() {
 		for _, line := range m.logLines() {
-			if strings.Contains(line, "[ERROR]") && strings.Contains(line, "stack=") || strings.HasPrefix(line, "panic:") {
-				c.t.Errorf("%s has panicked: %s", m.Name, line)
+			if alarming.MatchString(line) {
+				c.t.Errorf("%s has logged: %s", m.Name, line)
 			}
 		}
 	}
 }
+
+// alarming matches a panic, recovered or not, and a report of a binary that was built with -race.
+var alarming = regexp.MustCompile(`^panic:|\[ERROR\].*(panicked|scheduler failed)|DATA RACE`)
 
 func (m *Member) logLines() []string {
 	text, _ := os.ReadFile(m.logFile()) // An agent that never started has none.
