@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -141,7 +142,7 @@ func (o *outbox) remove(sent *structs.ReportRequest) {
 	defer o.mu.Unlock()
 	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]
 	for _, report := range sent.Reports {
-		if o.reports[report.ID] == report {
+		if reflect.DeepEqual(o.reports[report.ID], report) {
 			delete(o.reports, report.ID)
 		} else {
 			o.order = append(o.order, report.ID)

@@ -43,7 +43,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		p.draft.Put(row)
 	}
 	p.draft.Put(&structs.Spec{
-		Workflow: id, JSON: event.JSON, GenerateName: event.Metadata.GenerateName,
+		Workflow: id, JSON: event.JSON, Linked: event.Linked, GenerateName: event.Metadata.GenerateName,
 		Labels: maps.Clone(event.Metadata.Labels), Annotations: maps.Clone(event.Metadata.Annotations),
 	})
 	p.draft.Put(&structs.Step{

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -67,6 +68,10 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		}
 	case *structs.Secret:
 		s.addObject(structs.ScopeSecrets, structs.SecretScope(r.Namespace, r.Name), deleted)
+	case *structs.Object:
+		s.bumps[structs.ObjectScope(r.Kind)] = true
+	case *structs.Cron:
+		s.bumps[structs.ObjectScope(spec.KindCronWorkflow)] = true
 	case *structs.Token:
 		s.bumps[structs.ScopeTokens] = true
 	case *structs.ConfigMap:

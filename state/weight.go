@@ -23,6 +23,8 @@ func weight(row structs.Row) int {
 		return fixed + r.Task.Bytes()
 	case *structs.ConfigMap:
 		return fixed + r.Bytes()
+	case *structs.Object:
+		return fixed + len(r.JSON)
 	case *structs.Secret:
 		return fixed + r.Bytes()
 	default:

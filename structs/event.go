@@ -22,6 +22,7 @@ type SubmitEvent struct {
 	Namespace  string
 	Metadata   spec.ObjectMeta
 	JSON       []byte
+	Linked     []byte
 	Program    *program.Program
 	ConfigMaps []*ConfigMap
 	Secrets    []*Secret

@@ -98,6 +98,9 @@ type Cleanup struct {
 	// Workflow, unless zero, counts the allocations in its Cleaning.
 	Workflow    WorkflowID
 	Allocations []AllocationID
+	// Artifacts are to be deleted, from the node or from S3. Claims are the node's folders to remove.
+	Artifacts []ArtifactOrder
+	Claims    []string
 	// Index is the plan that gave the order.
 	Index Index
 }

@@ -38,6 +38,8 @@ const (
 	TableSecrets
 	TableTokens
 	TableBackupParts
+	TableObjects
+	TableCrons
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -80,6 +82,8 @@ var Tables = [...]TableInfo{
 	TableSecrets:       {"secrets", func() Row { return new(Secret) }},
 	TableTokens:        {"tokens", func() Row { return new(Token) }},
 	TableBackupParts:   {"backupparts", func() Row { return new(BackupPart) }},
+	TableObjects:       {"objects", func() Row { return new(Object) }},
+	TableCrons:         {"crons", func() Row { return new(Cron) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -97,7 +97,9 @@ type Spec struct {
 
 	Workflow WorkflowID
 	// JSON is the spec.WorkflowSpec as submitted. In the archive it is in a chunk.
-	JSON         []byte
+	JSON []byte
+	// Linked, if set, is what runs instead: JSON with the defaults and the templates that it refers to, as they were when it was submitted.
+	Linked       []byte
 	GenerateName string
 	Labels       map[string]string
 	Annotations  map[string]string

@@ -11,11 +11,12 @@ import (
 
 // The drivers' names.
 const (
+	Docker  = "docker"
 	Exec    = "exec"
 	RawExec = "raw_exec"
 )
 
-// Job is one allocation's task, and what the node adds to it.
+// Job is one container of an allocation's task, and what the node adds to it.
 type Job struct {
 	ID   structs.AllocationID
 	Task *structs.Task
@@ -25,6 +26,21 @@ type Job struct {
 	Hidden []string
 	// Marker is unique to this job. It lets a later supervisor find what the job left running.
 	Marker string
+	// Container is empty for the task's own. Shared is set if the allocation has several, which then have one network.
+	Container string
+	Shared    bool
+	// Binds are in the order in which they are made, so one may lie inside an earlier one.
+	Binds []Bind
+	// Exports are the paths that Sandbox.Export will be asked for.
+	Exports []string
+	// Tell, if set, takes what the job is waiting for while it is prepared. Note takes what the driver cannot honour.
+	Tell, Note func(string)
+}
+
+// Bind shows a file or a folder of the host at an absolute path.
+type Bind struct {
+	Host, Path string
+	ReadOnly   bool
 }
 
 // Driver runs tasks in one way.
@@ -57,6 +73,34 @@ type Process interface {
 	Tether() error
 	// Wait returns the exit code once nothing of the task is left.
 	Wait() int
+}
+
+// Exporter is a Sandbox that can hand over files and folders.
+type Exporter interface {
+	// Export returns a plain tarball whose one top entry is what the ended task left at a path, under its base name.
+	// A link at the path itself is followed, and those below it are not. The error is fs.ErrNotExist if nothing is there.
+	Export(path string) (io.ReadCloser, error)
+}
+
+// Prober is a Process in whose surroundings a command can be run.
+type Prober interface {
+	// Probe returns nil if the command exits with 0.
+	Probe(ctx context.Context, command []string) error
+}
+
+// Networked is a Process with an IP address of its own. Any other has the host's.
+type Networked interface{ Address() string }
+
+// Explainer is a Process that can add to its exit code once Wait has returned, as with "OOMKilled".
+type Explainer interface{ Detail() string }
+
+// Reattacher is a Driver whose tasks outlive the supervisor.
+type Reattacher interface {
+	// Reattach finds the container of a job that an earlier supervisor started, running or ended, by its Marker.
+	// It writes to stdio what the container has printed after since. The error is fs.ErrNotExist if there is none.
+	Reattach(ctx context.Context, job *Job, stdio Stdio, since structs.Time) (Sandbox, Process, error)
+	// Sweep removes this node's containers whose markers keep does not accept.
+	Sweep(ctx context.Context, keep func(marker string) bool) error
 }
 
 // CommandError says why a task's command could not be run. It never quotes the command, which may hold a secret.

@@ -1,0 +1,22 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Object returns one object. The namespace of a ClusterWorkflowTemplate is empty.
+func (r Reader) Object(kind, namespace, name string) *structs.Object {
+	return get[*structs.Object](r, (&structs.Object{Kind: kind, Namespace: namespace, Name: name}).Key())
+}
+
+// Objects yields those of a kind, in all namespaces.
+func (r Reader) Objects(kind string) iter.Seq[*structs.Object] {
+	return scan[*structs.Object](r, kind+"\x00", "")
+}
+
+// Cron returns how far a CronWorkflow has come.
+func (r Reader) Cron(namespace, name string) *structs.Cron {
+	return get[*structs.Cron](r, structs.NameKey(namespace, name))
+}

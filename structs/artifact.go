@@ -1,0 +1,136 @@
+package structs
+
+import (
+	"time"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// Packing is how an artifact's bytes are stored.
+type Packing uint8
+
+// The packings.
+const (
+	// PackingUnstated packs as PackingTar, and unpacks only what turns out to be a gzipped tarball.
+	PackingUnstated Packing = iota
+	PackingTar
+	PackingZip
+	PackingNone
+)
+
+// Place is where an artifact's bytes are. It has exactly one of its sources, rendered and complete.
+type Place struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Held *Held
+	Raw  *spec.RawArtifact
+	HTTP *spec.HTTPArtifact
+	Git  *spec.GitArtifact
+	S3   *spec.S3Artifact
+}
+
+// Held names an artifact that the node which made it keeps.
+type Held struct {
+	Node       NodeID
+	Allocation AllocationID
+	Name       string
+	// Kept outlasts the clean-up of its allocation, and goes only by a Cleanup that names it.
+	Kept bool
+}
+
+// Artifact is a reference to a file or a folder. Passing it on copies no bytes.
+type Artifact struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Name string
+	Place
+	Packing Packing
+	// SubPath, if set, is the clean path of the part that is meant, in a folder that is not packed.
+	SubPath string
+	// These are known of what a task has saved. Bytes and SHA256, in hex, are of the stored form, and are checked on loading.
+	Folder bool
+	Bytes  int64
+	SHA256 string
+	// Key is what Argo would call it in the default store. GlobalName is the name under which it is also the workflow's.
+	Key        string
+	GlobalName string
+	Deleted    bool
+}
+
+// Weight is roughly the artifact's size in a row.
+func (a *Artifact) Weight() int {
+	const fixed = 256
+	if a.Raw != nil {
+		return fixed + len(a.Raw.Data)
+	}
+	return fixed
+}
+
+// Credentials are the values of the Secrets' entries that a Place names.
+type Credentials map[string]string
+
+// CredentialKey is the key of a Secret's entry in Credentials.
+func CredentialKey(ref *spec.KeyRef) string { return ref.Name + "/" + ref.Key }
+
+// ArtifactInput orders an artifact to be put at an absolute Path before the task starts.
+type ArtifactInput struct {
+	Name, Path string
+	// Parts is one artifact with no Below, or else those that make up a folder, as the keys under a prefix do.
+	Parts []ArtifactPart
+	// Optional leaves the path empty if the source says that there is no such artifact.
+	Optional    bool
+	Mode        *int32
+	RecurseMode bool
+	Credentials Credentials
+}
+
+// ArtifactPart is an artifact, and the clean path below an input's at which it goes.
+type ArtifactPart struct {
+	Artifact
+	Below string
+}
+
+// ArtifactOutput orders what the task leaves at an absolute Path to be saved. The Place is Held, S3 or HTTP.
+type ArtifactOutput struct {
+	Artifact
+	Path        string
+	Level       *int32
+	Credentials Credentials
+}
+
+// SavedArtifact is what became of an ArtifactOutput. Missing means that there was nothing at its path; Problem is any other failure.
+type SavedArtifact struct {
+	Artifact
+	Missing bool
+	Problem string
+}
+
+// ArtifactOrder is an artifact to be read or deleted, with what that takes.
+type ArtifactOrder struct {
+	Artifact
+	Credentials Credentials
+}
+
+// ArtifactChunkBytes is the most that one read of an artifact returns.
+const ArtifactChunkBytes = 1 << 20
+
+// ArtifactRequest asks for part of an artifact's stored form. That of a folder which is not packed is a plain tarball.
+type ArtifactRequest struct {
+	ArtifactOrder
+	Offset int64
+	// For is the live allocation of the asking node that has the artifact as an input. Only a node's request has one.
+	For  AllocationID
+	Node NodeID
+}
+
+// Options implements Query.
+func (*ArtifactRequest) Options() QueryOptions { return QueryOptions{} }
+
+// ArtifactReply is at most ArtifactChunkBytes of an artifact. More is set unless they are its last.
+type ArtifactReply struct {
+	Data []byte
+	More bool
+}
+
+// ArtifactPatience is how long a node waits for one that holds an input and does not answer, unless that is lost or purged.
+const ArtifactPatience = 5 * time.Minute

@@ -1,0 +1,43 @@
+package structs
+
+// Object is a WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow or PersistentVolumeClaim, as it was applied.
+type Object struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	// Namespace is empty for a ClusterWorkflowTemplate.
+	Kind, Namespace, Name string
+	UID                   string
+	CreatedAt             Time
+	Labels, Annotations   map[string]string
+	// JSON is its spec.
+	JSON []byte
+}
+
+// ObjectKey is the key of an object. Without a name it is the prefix of a namespace's.
+func ObjectKey(kind, namespace, name string) string {
+	return string(append(newKey().text(kind).text(namespace), name...))
+}
+
+func (*Object) Table() Table  { return TableObjects }
+func (o *Object) Key() string { return ObjectKey(o.Kind, o.Namespace, o.Name) + "\x00" }
+
+// ObjectScope covers all objects of a kind.
+func ObjectScope(kind string) Scope { return Scope("o/" + kind) }
+
+// Cron is how far a CronWorkflow has come.
+type Cron struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Namespace, Name string
+	// Next is the next instant of its schedules, or zero. Last is the latest for which a workflow was started.
+	Next, Last Time
+	// Active are its workflows that have not finished. Successes and Failures are those that have and are kept, oldest first.
+	Active, Successes, Failures []WorkflowID
+	Succeeded, Failed           int
+	Stopped                     bool
+	// Problem is why its last instant started no workflow.
+	Problem string
+}
+
+func (*Cron) Table() Table  { return TableCrons }
+func (c *Cron) Key() string { return NameKey(c.Namespace, c.Name) }

@@ -1,0 +1,69 @@
+package structs
+
+// AllocationReport is what a node says of an allocation. It may be sent any number of times.
+type AllocationReport struct {
+	ID     AllocationID
+	Driver string
+	// ImageIgnored is set when the task has an image that the driver does not use.
+	ImageIgnored bool
+	// StartedAt is zero if the process never started.
+	StartedAt Time
+	// Message says what a task that has not started is waiting for, such as the pull of an image.
+	Message string
+	// Notes say what of the task the node could not honour, such as its limits.
+	Notes []string
+	// Progress is the last N/M that the task wrote.
+	Progress string
+	// Ready is set once a daemon's containers have all been ready. Address is then the IP at which other tasks reach it.
+	Ready   bool
+	Address string
+	// Containers has an entry for each of the task's further containers that has started or ended.
+	Containers []ContainerReport
+	// End is nil while the task runs.
+	End *TaskEnd
+}
+
+// ContainerReport is the state of one of Task.Containers.
+type ContainerReport struct {
+	Name                  string
+	StartedAt, FinishedAt Time
+	// ExitCode is nil until it has ended, and for one that never ran. Detail says why it did not, or adds to the code.
+	ExitCode *int
+	Detail   string
+}
+
+// HTTPResponse is the answer to Task.Request, whose body is the Result.
+type HTTPResponse struct {
+	Status  int
+	Headers map[string][]string
+}
+
+// TaskEnd is how a task ended. By then its whole process tree is gone.
+type TaskEnd struct {
+	At Time
+	// ExitCode is 128+N after signal N, 64 if the command could not be run, and nil if there was no process to ask.
+	ExitCode *int
+	// Detail adds to a non-zero ExitCode, such as why the command could not be run. It never quotes the command, which may hold a secret.
+	Detail string
+	// Error is a fault of the node or the driver rather than of the task. It makes the step Error.
+	Error string
+	// Outputs has an entry for each of the task's output files.
+	Outputs []OutputValue
+	// Result is the end of standard output, less one trailing newline, if the task asked for it.
+	Result string
+	// Container names the container that ExitCode is of, unless that is the main one.
+	Container string
+	// Artifacts has an entry for each of Task.Artifacts, and for Task.Log.
+	Artifacts []SavedArtifact
+	// Response comes with the ExitCode 0 if a request was answered, whatever the status. Otherwise the code is 1, and Detail has the cause.
+	Response *HTTPResponse
+}
+
+// OutputValue is an output file's content less one trailing newline, or else why it could not be read.
+type OutputValue struct {
+	Name    string
+	Value   string
+	Problem string
+	// TooLarge says that the problem is a limit of Weir's, for which no default may stand in.
+	TooLarge bool
+}

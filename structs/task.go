@@ -1,0 +1,170 @@
+package structs
+
+import (
+	"time"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// Task is all that a node needs to run a step. Tags and $(NAME) are already expanded.
+type Task struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	// Name is Argo's pod name.
+	Name    string
+	Image   string
+	Command []string
+	Args    []string
+	// Script, unless empty, is saved as an executable file whose path is added as the last argument.
+	Script     string
+	WorkingDir string
+	// Env holds NAME=value entries, each name once.
+	Env     []string
+	Outputs []OutputFile
+	// WantsResult asks for the end of standard output in the report.
+	WantsResult bool
+	// Grace is the time between SIGTERM and SIGKILL.
+	Grace time.Duration
+	// Lease, unless zero, is how long the task may run after the sending of the last heartbeat that a leader confirmed.
+	Lease  time.Duration
+	Mounts []Mount
+
+	// These describe its own container further. Limits are of CPU and memory; Devices are the allocation's indexes that it may use.
+	VolumeMounts []VolumeMount
+	Limits       Resources
+	Devices      map[string][]int
+	Security     *Security
+	Pull         *Pull
+	// Readiness has its ports as numbers. Without one, a container is ready once it has started.
+	Readiness *spec.Probe
+
+	// These are set only on the allocation's own Task, and not on those of its Containers.
+	Volumes    []Volume
+	Containers []Container
+	// Set means that it has no container of its own. The member named main then has the inputs, the outputs and the result.
+	Set bool
+	// Request, if set, is all that there is to do.
+	Request *HTTPRequest
+	// Daemon asks for a report when all containers are ready.
+	Daemon bool
+	// ProgressFile, if set, is where the task may append lines of N/M.
+	ProgressFile string
+	Inputs       []ArtifactInput
+	Artifacts    []ArtifactOutput
+	// Log, if set, is where the task's log is saved as an artifact. It has no Path.
+	Log *ArtifactOutput
+}
+
+// MainContainer names the container whose files and output count.
+const MainContainer = "main"
+
+// ContainerRole says when a container runs.
+type ContainerRole uint8
+
+// The roles.
+const (
+	// ContainerInit runs to its end before all others, in order.
+	ContainerInit ContainerRole = iota + 1
+	// ContainerSidecar starts with the main container or the members, and is stopped when they have ended.
+	ContainerSidecar
+	// ContainerMember starts once those that it comes After have exited with 0, and fails without running if one has not.
+	ContainerMember
+)
+
+// Container is a further container of a task. All share its volumes and its network.
+type Container struct {
+	Name  string
+	Role  ContainerRole
+	After []string
+	// Tries, if above 1, is how often a member is run until it succeeds, with TryPause in between.
+	Tries    int
+	TryPause time.Duration
+	Task     *Task
+}
+
+// Volume is a folder that a task's containers may mount. With neither HostPath nor Claim it is empty, and goes with the task.
+type Volume struct {
+	Name string
+	// HostPath needs the node's consent. HostPathType is Kubernetes' word for what must be there.
+	HostPath, HostPathType string
+	// Claim names a folder that the node keeps until a Cleanup names it. It is one safe file name.
+	Claim string
+}
+
+// VolumeMount shows a volume, or a clean SubPath of it, at an absolute path.
+type VolumeMount struct {
+	Volume, Path, SubPath string
+	ReadOnly              bool
+}
+
+// Security is a container's security context, over that of its pod.
+type Security struct {
+	spec.SecurityContext
+	FSGroup *int64
+	Groups  []int64
+}
+
+// Pull says how to get an image.
+type Pull struct {
+	// Policy is Always, IfNotPresent, Never, or empty for the default of the image's tag.
+	Policy string
+	// Configs are the contents of the imagePullSecrets, as in Docker's config.json.
+	Configs []string
+}
+
+// HTTPRequest is the work of an http template.
+type HTTPRequest struct {
+	Method, URL string
+	Headers     []spec.Header
+	Body        []byte
+	Timeout     time.Duration
+	SkipVerify  bool
+}
+
+// Mount shows a task some files, read-only, which may hold secrets.
+type Mount struct {
+	// Path is absolute. It is a folder of the files, or the file itself if that has no name.
+	Path  string
+	Files []MountedFile
+}
+
+// MountedFile is one file of a mount.
+type MountedFile struct {
+	// Name is a clean path below the mount's, or empty.
+	Name string
+	Mode uint32
+	Data string
+}
+
+// Bytes is the size of its script, files, command line and environment.
+func (t *Task) Bytes() int {
+	n := len(t.Script)
+	for _, container := range t.Containers {
+		n += container.Task.Bytes()
+	}
+	for _, input := range t.Inputs {
+		for _, part := range input.Parts {
+			n += part.Weight()
+		}
+	}
+	if t.Request != nil {
+		n += len(t.Request.Body)
+	}
+	for _, mount := range t.Mounts {
+		for _, file := range mount.Files {
+			n += len(file.Name) + len(file.Data)
+		}
+	}
+	for _, list := range [][]string{t.Command, t.Args, t.Env} {
+		for _, s := range list {
+			n += len(s)
+		}
+	}
+	return n
+}
+
+// OutputFile is a file, in the task's own view, whose content becomes an output parameter.
+type OutputFile struct {
+	Name string
+	Path string
+}
