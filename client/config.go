@@ -52,7 +52,12 @@ type Config struct {
 	KeepTasks bool
 	// Drivers are "exec" and "raw_exec"; the first takes every task.
 	// None means exec, or where that does not work, raw_exec for tasks that have no image.
-	Drivers  []string
+	Drivers []string
+	// AllowHostPaths are the folders at or below which a hostPath volume may lie. AllowPrivileged lets a container be privileged.
+	AllowHostPaths  []string
+	AllowPrivileged bool
+	// Address is the IP at which other tasks reach a daemon that shares the host's network. It defaults to 127.0.0.1.
+	Address  string
 	Labels   map[string]string
 	MaxTasks int
 	Taints   []structs.Taint
