@@ -113,6 +113,8 @@ type Step struct {
 
 	Inputs  []Parameter
 	Outputs []Parameter
+	// InputArtifacts and OutputArtifacts are references. An optional one that is missing is left out.
+	InputArtifacts, OutputArtifacts []Artifact
 	// Result is the task's standard output. It is kept only if WantsResult.
 	Result      *Value
 	WantsResult bool
