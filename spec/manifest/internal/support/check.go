@@ -51,8 +51,8 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 	case reflect.Pointer:
 		c.walk(v.Elem(), at)
 	case reflect.Struct:
-		if v.Type() == reflect.TypeFor[spec.Volume]() && sourceless(at) {
-			c.note(rows[field{"Volume", "emptyDir"}].on("a volume without a source, which is an emptyDir"), at)
+		if r := rows[field{"Volume", "emptyDir"}]; v.Type() == reflect.TypeFor[spec.Volume]() && !r.verdict.runs() && sourceless(at) {
+			c.note(r.on("a volume without a source, which is an emptyDir"), at)
 		}
 		fields := document.FieldsOf(v.Type())
 		for key, place := range at.Members {
@@ -97,8 +97,7 @@ func (c *checker) field(f field, v reflect.Value, at document.Place) {
 	if asksNothing(v) {
 		return
 	}
-	// The kinds that are not run yet have no rows, but their specs do.
-	if r := rows[f]; r != nil && r.verdict != honoured {
+	if r := rows[f]; r != nil && !r.verdict.runs() {
 		c.note(r.on(f.key), at.Key())
 		return
 	}
@@ -142,7 +141,7 @@ func (c *checker) name(set, name string, at document.Place) {
 	switch r := rows[field{set, name}]; {
 	case r == nil:
 		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
-	case r.verdict != honoured:
+	case !r.verdict.runs():
 		c.note(r.on("the "+set+" "+name), at)
 	}
 }

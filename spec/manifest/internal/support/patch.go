@@ -13,7 +13,7 @@ import (
 // A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
 var (
 	notPatched   = &row{verdict: notYet, note: "a patch can set env, nodeSelector, resources and placement"}
-	otherProcess = &row{verdict: ignored, note: "a task has only the container " + spec.MainContainer}
+	otherProcess = &row{verdict: ignored, note: "only the container " + spec.MainContainer + " is patched"}
 )
 
 // ParsePodPatch reads a podSpecPatch whose tags have been replaced.

@@ -7,15 +7,18 @@ import (
 	"strings"
 )
 
-// verdict is what Weir does with a field. Unless the field is honoured, it covers all beneath it too.
+// verdict is what Weir does with a field. Unless the field runs, it covers all beneath it too.
 type verdict int
 
 const (
 	honoured verdict = iota
+	differs          // runs, but not quite as in Argo: only the compatibility report says so
 	ignored          // harmless: a warning
 	notYet           // an error when running, a warning when linting
 	refused          // an error
 )
+
+func (v verdict) runs() bool { return v == honoured || v == differs }
 
 // A section holds the verdicts on one type's fields.
 type section struct {
@@ -41,13 +44,12 @@ const (
 const (
 	noPods       = "there are no pods"
 	hostNetwork  = "tasks use the node's network"
-	noImages     = "no image is pulled"
 	onlyMain     = "only the resources of the container main are reserved"
 	noPlacement  = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
-	onlyFiles    = "a volume can hold only Secrets and ConfigMaps"
+	onlyFiles    = "a projected volume can hold only Secrets and ConfigMaps"
 	noMetrics    = "custom metrics are not recorded"
 	noIdentity   = "tasks have no Kubernetes identity"
-	noArchive    = "logs stay on the node that ran the task"
+	nodeFolder   = "a claim is a folder on one node"
 	needsCluster = "it needs Kubernetes"
 	tooMuchPower = "ignoring it could give a task more rights than it asks for"
 )
@@ -57,10 +59,30 @@ const objectFields = "apiVersion kind metadata "
 var table = []section{
 	{kinds, "`kind`", []row{
 		{honoured, "Workflow ConfigMap Secret", ""},
-		{notYet, "WorkflowTemplate ClusterWorkflowTemplate CronWorkflow PersistentVolumeClaim", ""},
+		{honoured, "WorkflowTemplate ClusterWorkflowTemplate", ""},
+		{honoured, "CronWorkflow", ""},
+		{honoured, "PersistentVolumeClaim", ""},
 		{refused, "WorkflowEventBinding", "Weir takes no events; submit through the HTTP API"},
 	}},
 	{"Workflow", "Workflow", []row{{honoured, objectFields + "spec", ""}}},
+	{"WorkflowTemplate", "WorkflowTemplate", []row{{honoured, objectFields + "spec", ""}}},
+	{"ClusterWorkflowTemplate", "ClusterWorkflowTemplate", []row{{honoured, objectFields + "spec", ""}}},
+	{"CronWorkflow", "CronWorkflow", []row{{honoured, objectFields + "spec", ""}}},
+	{"CronWorkflowSpec", "CronWorkflow `spec`", []row{
+		{honoured, "schedules schedule timezone when suspend concurrencyPolicy startingDeadlineSeconds " +
+			"successfulJobsHistoryLimit failedJobsHistoryLimit stopStrategy workflowMetadata workflowSpec", ""},
+	}},
+	{"StopStrategy", "`stopStrategy`", []row{{honoured, "expression", ""}}},
+	{"PersistentVolumeClaim", "PersistentVolumeClaim, `volumeClaimTemplates`", []row{
+		{honoured, objectFields + "spec", ""},
+		{ignored, "status", "it describes the object where it came from"},
+	}},
+	{"ClaimSpec", "claim `spec`", []row{
+		{differs, "accessModes resources", "a claim is a folder of any size on one node, where all its tasks run"},
+		{ignored, "storageClassName volumeAttributesClassName", nodeFolder},
+		{differs, "volumeMode", "only Filesystem is accepted"},
+		{refused, "volumeName selector dataSource dataSourceRef", "a claim starts as an empty folder"},
+	}},
 	{"ConfigMap", "ConfigMap", []row{
 		{honoured, objectFields + "data", ""},
 		{ignored, "immutable", "any ConfigMap can be replaced"},
@@ -81,14 +103,20 @@ var table = []section{
 	{"WorkflowSpec", "`spec`", []row{
 		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority " +
 			"retryStrategy activeDeadlineSeconds shutdown podMetadata synchronization suspend failFastStrategy ttlStrategy", ""},
-		{ignored, "archiveLogs", noArchive},
+		{honoured, "workflowTemplateRef", ""},
+		{honoured, "archiveLogs", ""},
+		{honoured, "artifactRepositoryRef", ""},
+		{honoured, "artifactGC", ""},
+		{honoured, "volumeClaimTemplates volumeClaimGC", ""},
+		{honoured, "imagePullSecrets", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "podGC podDisruptionBudget podPriorityClassName podPriority", noPods},
-		{ignored, "imagePullSecrets", noImages},
 		{ignored, "hostNetwork dnsPolicy dnsConfig", hostNetwork},
-		{notYet, "workflowTemplateRef artifactRepositoryRef artifactGC volumeClaimTemplates volumeClaimGC", ""},
 		{refused, "executorPlugins", needsCluster},
 	}},
+	{"WorkflowTemplateRef", "`workflowTemplateRef`", []row{{honoured, "name clusterScope", ""}}},
+	{"ObjectRef", "`imagePullSecrets`", []row{{honoured, "name", ""}}},
+	{"VolumeClaimGC", "`volumeClaimGC`", []row{{honoured, "strategy", ""}}},
 	{"TTLStrategy", "`ttlStrategy`", []row{{honoured, "secondsAfterCompletion secondsAfterSuccess secondsAfterFailure", ""}}},
 	{"Synchronization", "`synchronization`", []row{{honoured, "semaphores mutexes semaphore mutex", ""}}},
 	{"Semaphore", "semaphore", []row{{honoured, "configMapKeyRef database namespace", ""}}},
@@ -103,8 +131,28 @@ var table = []section{
 		{ignored, "schedulerName", noPlacement},
 		{ignored, "podResources", onlyMain},
 		{ignored, "hostAliases", hostNetwork},
-		{notYet, "securityContext", tooMuchPower},
+		{honoured, "securityContext", ""},
 		{refused, "resourceClaims", needsCluster},
+	}},
+	{"Identity", "`securityContext`", []row{
+		{honoured, "runAsUser runAsGroup runAsNonRoot seccompProfile appArmorProfile", ""},
+		{ignored, "windowsOptions", "there are no Windows containers"},
+		{refused, "seLinuxOptions", tooMuchPower},
+	}},
+	{"PodSecurityContext", "`securityContext` of a `spec` or template", []row{
+		{honoured, "fsGroup supplementalGroups", ""},
+		{ignored, "fsGroupChangePolicy seLinuxChangePolicy", "volumes are not relabelled"},
+		{refused, "supplementalGroupsPolicy sysctls", tooMuchPower},
+	}},
+	{"SecurityContext", "`securityContext` of a container", []row{
+		{honoured, "allowPrivilegeEscalation readOnlyRootFilesystem capabilities", ""},
+		{differs, "privileged", "it needs the node's consent"},
+		{ignored, "procMount", "/proc always has the default masks"},
+	}},
+	{"Capabilities", "`capabilities`", []row{{honoured, "add drop", ""}}},
+	{"SecurityProfile", "`seccompProfile`, `appArmorProfile`", []row{
+		{honoured, "type", ""},
+		{refused, "localhostProfile", tooMuchPower},
 	}},
 	{"Affinity", "`affinity`", []row{{honoured, "nodeAffinity", ""}, {ignored, "podAffinity podAntiAffinity", noPlacement}}},
 	{"NodeAffinity", "`nodeAffinity`", []row{
@@ -120,10 +168,17 @@ var table = []section{
 	}},
 	{"Volume", "volume", []row{
 		{honoured, "name secret configMap projected", ""},
-		{notYet, "emptyDir hostPath persistentVolumeClaim awsElasticBlockStore azureDisk azureFile cephfs cinder csi downwardAPI " +
+		{honoured, "emptyDir", ""},
+		{differs, "hostPath", "it needs the node's consent"},
+		{differs, "persistentVolumeClaim", nodeFolder + ", where all its tasks run"},
+		{notYet, "downwardAPI", ""},
+		{refused, "awsElasticBlockStore azureDisk azureFile cephfs cinder csi " +
 			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +
-			"portworxVolume quobyte rbd scaleIO storageos vsphereVolume", onlyFiles},
+			"portworxVolume quobyte rbd scaleIO storageos vsphereVolume", "Weir has no storage plugins; mount it on the node and use hostPath"},
 	}},
+	{"EmptyDir", "volume `emptyDir`", []row{{ignored, "medium sizeLimit", "an emptyDir is a folder of any size on the node's disk"}}},
+	{"HostPath", "volume `hostPath`", []row{{honoured, "path type", ""}}},
+	{"ClaimRef", "volume `persistentVolumeClaim`", []row{{honoured, "claimName readOnly", ""}}},
 	{"SecretVolume", "volume `secret`", []row{{honoured, "secretName items defaultMode optional", ""}}},
 	{"ConfigMapVolume", "volume `configMap`", []row{{honoured, "defaultMode", ""}}},
 	{"Projection", "volume `configMap`, projected `secret` or `configMap`", []row{{honoured, "name items optional", ""}}},
@@ -135,58 +190,132 @@ var table = []section{
 	{"KeyToPath", "volume `items`", []row{{honoured, "key path mode", ""}}},
 	{"VolumeMount", "`volumeMounts`", []row{
 		{honoured, "name mountPath subPath readOnly", ""},
-		{ignored, "recursiveReadOnly mountPropagation", "a mount is a read-only copy"},
+		{ignored, "recursiveReadOnly mountPropagation", "mounts do not propagate"},
 		{notYet, "subPathExpr", ""},
 	}},
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
 		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout " +
 			"pendingTimeout activeDeadlineSeconds parallelism failFast failFastStrategy synchronization suspend", ""},
-		{ignored, "archiveLocation", noArchive},
+		{honoured, "archiveLocation", ""},
+		{honoured, "initContainers", ""},
+		{honoured, "sidecars", ""},
+		{honoured, "containerSet", ""},
+		{honoured, "daemon", ""},
+		{honoured, "http", ""},
+		{honoured, "memoize", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "priorityClassName priority", noPods},
-		{notYet, "containerSet http data memoize daemon initContainers sidecars", ""},
+		{notYet, "data", ""},
 		{refused, "resource plugin", needsCluster},
 	}},
 	{"Suspend", "template `suspend`", []row{{honoured, "duration", ""}}},
+	{"UserContainer", "`initContainers`, `sidecars`", []row{{honoured, "mirrorVolumeMounts", ""}}},
+	{"ContainerSet", "`containerSet`", []row{{honoured, "containers volumeMounts retryStrategy", ""}}},
+	{"SetMember", "`containerSet` container", []row{{honoured, "dependencies", ""}}},
+	{"SetRetryStrategy", "`containerSet` `retryStrategy`", []row{{honoured, "retries duration", ""}}},
+	{"HTTP", "template `http`", []row{
+		{honoured, "method url headers body bodyFrom timeoutSeconds successCondition insecureSkipVerify", ""},
+	}},
+	{"Header", "header", []row{{honoured, "name value", ""}}},
+	{"HTTPHeader", "template `http` header", []row{{honoured, "valueFrom", ""}}},
+	{"HeaderSource", "header `valueFrom`", []row{{honoured, "secretKeyRef", ""}}},
+	{"HTTPBody", "`bodyFrom`", []row{{honoured, "bytes", ""}}},
+	{"Memoize", "`memoize`", []row{{honoured, "key maxAge cache", ""}}},
+	{"Cache", "`memoize` `cache`", []row{{honoured, "configMap", ""}}},
 	{"Call", "step or task", []row{
 		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks", ""},
-		{notYet, "templateRef", ""},
+		{honoured, "templateRef", ""},
 	}},
+	{"TemplateRef", "`templateRef`", []row{{honoured, "name template clusterScope", ""}}},
 	{"DAGTask", "task", []row{{honoured, "dependencies depends", ""}}},
 	{"DAG", "`dag`", []row{{honoured, "tasks target failFast failFastStrategy", ""}}},
 	{"Sequence", "`withSequence`", []row{{honoured, "count start end format", ""}}},
 	{"ContinueOn", "`continueOn`", []row{{honoured, "failed error", ""}}},
-	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {notYet, "templateRef", ""}}},
+	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {honoured, "templateRef", ""}}},
 	{"RetryStrategy", "`retryStrategy`", []row{
 		{honoured, "limit retryPolicy expression backoff", ""},
 		{ignored, "affinity", "an attempt may run on any node"},
 	}},
 	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
-	{"Arguments", "`arguments`", []row{{honoured, "parameters", ""}, {notYet, "artifacts", ""}}},
-	{"Inputs", "`inputs`", []row{{honoured, "parameters", ""}, {notYet, "artifacts", ""}}},
+	{"Arguments", "`arguments`", []row{{honoured, "parameters", ""}, {honoured, "artifacts", ""}}},
+	{"Inputs", "`inputs`", []row{{honoured, "parameters", ""}, {honoured, "artifacts", ""}}},
 	{"Outputs", "`outputs`", []row{
 		{honoured, "parameters", ""},
 		{ignored, "result exitCode", "the task itself sets these outputs"},
-		{notYet, "artifacts", ""},
+		{honoured, "artifacts", ""},
 	}},
 	{"Parameter", "parameter", []row{{honoured, "name value default valueFrom globalName enum description", ""}}},
 	{"ValueFrom", "parameter `valueFrom`", []row{
 		{honoured, "path parameter expression configMapKeyRef supplied default", ""},
 		{refused, "jsonPath jqFilter event", "it belongs to resource templates or event bindings, which need Kubernetes"},
 	}},
+	{"Artifact", "artifact", []row{
+		{honoured, "name path from fromExpression subPath optional mode recurseMode archive globalName", ""},
+		{honoured, "artifactGC", ""},
+		{ignored, "deleted", "it describes the object where it came from"},
+	}},
+	{"Archive", "artifact `archive`", []row{{honoured, "tar zip none", ""}}},
+	{"TarArchive", "`tar`", []row{{honoured, "compressionLevel", ""}}},
+	{"ArtifactGC", "`artifactGC`", []row{{honoured, "strategy", ""}, {ignored, "podMetadata serviceAccountName", noPods}}},
+	{"WorkflowArtifactGC", "`artifactGC` of a `spec`", []row{{ignored, "forceFinalizerRemoval podSpecPatch", noPods}}},
+	{"ArtifactRepositoryRef", "`artifactRepositoryRef`", []row{{honoured, "configMap key", ""}}},
+	{"ArtifactLocation", "artifact or `archiveLocation`", []row{
+		{honoured, "archiveLogs", ""},
+		{honoured, "raw", ""},
+		{honoured, "http", ""},
+		{honoured, "git", ""},
+		{honoured, "s3", ""},
+		{refused, "gcs azure oss hdfs artifactory plugin", "the locations are s3, http, git and raw"},
+	}},
+	{"RawArtifact", "artifact `raw`", []row{{honoured, "data", ""}}},
+	{"HTTPArtifact", "artifact `http`", []row{
+		{honoured, "url headers auth", ""},
+		{ignored, "saveStreamViaFile", "it does not change what is saved"},
+	}},
+	{"HTTPAuth", "artifact `http` `auth`", []row{
+		{honoured, "basicAuth clientCert", ""},
+		{refused, "oauth2", "use basicAuth, clientCert or a header"},
+	}},
+	{"BasicAuth", "`basicAuth`", []row{{honoured, "usernameSecret passwordSecret", ""}}},
+	{"ClientCert", "`clientCert`", []row{{honoured, "clientCertSecret clientKeySecret", ""}}},
+	{"GitArtifact", "artifact `git`", []row{
+		{honoured, "repo revision branch singleBranch depth fetch disableSubmodules usernameSecret passwordSecret " +
+			"sshPrivateKeySecret insecureIgnoreHostKey insecureSkipTLS", ""},
+	}},
+	{"S3Artifact", "artifact `s3`", []row{
+		{honoured, "key endpoint bucket region insecure addressingStyle accessKeySecret secretKeySecret sessionTokenSecret " +
+			"caSecret createBucketIfNotPresent", ""},
+		{refused, "roleARN useSDKCreds", "a task does not get the node's cloud identity; use accessKeySecret and secretKeySecret"},
+		{refused, "encryptionOptions", "set the bucket's default encryption instead"},
+	}},
+	{"CreateBucket", "`createBucketIfNotPresent`", []row{{honoured, "objectLocking", ""}}},
 	{"KeyRef", "`configMapKeyRef`, `secretKeyRef`", []row{{honoured, "name key optional", ""}}},
 	{"Container", "`container` or `script`", []row{
 		{honoured, "name image command args workingDir env envFrom resources volumeMounts", ""},
 		{ignored, "resizePolicy", "a task's resources never change"},
-		{ignored, "imagePullPolicy", noImages},
-		{ignored, "ports", hostNetwork},
-		{ignored, "readinessProbe livenessProbe startupProbe lifecycle", "probes and lifecycle handlers are not run"},
+		{honoured, "imagePullPolicy", ""},
+		{honoured, "readinessProbe", ""},
+		{differs, "ports", "they name ports for probes, and none is published"},
+		{ignored, "livenessProbe startupProbe lifecycle", "only readiness probes are run"},
 		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
 		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},
-		{notYet, "securityContext", tooMuchPower},
+		{honoured, "securityContext", ""},
 		{refused, "volumeDevices", needsCluster},
 	}},
+	{"ContainerPort", "`ports`", []row{
+		{honoured, "name containerPort protocol", ""},
+		{ignored, "hostPort hostIP", "no port is published"},
+	}},
+	{"Probe", "`readinessProbe`", []row{
+		{honoured, "exec httpGet tcpSocket initialDelaySeconds periodSeconds timeoutSeconds successThreshold", ""},
+		{differs, "failureThreshold", "a container that has become ready stays so"},
+		{ignored, "terminationGracePeriodSeconds", "a readiness probe stops nothing"},
+		{refused, "grpc", "use exec, httpGet or tcpSocket"},
+	}},
+	{"ExecProbe", "probe `exec`", []row{{honoured, "command", ""}}},
+	{"HTTPProbe", "probe `httpGet`", []row{{honoured, "scheme host port path httpHeaders", ""}}},
+	{"TCPProbe", "probe `tcpSocket`", []row{{honoured, "host port", ""}}},
 	{"Resources", "`resources`", []row{
 		{honoured, "requests", ""},
 		{honoured, "limits", "a limit stands in for a missing request, and is not enforced"},
@@ -210,7 +339,7 @@ var table = []section{
 	{"PodPatch", "`podSpecPatch`", []row{
 		{honoured, "containers nodeSelector affinity tolerations nodeName", ""},
 		{ignored, "resources", onlyMain},
-		{ignored, "initContainers", "there are no init containers to patch"},
+		{ignored, "initContainers", "only the container main is patched"},
 		{ignored, "schedulerName priority priorityClassName preemptionPolicy topologySpreadConstraints", noPlacement},
 	}},
 	{"ContainerPatch", "`podSpecPatch` container", []row{{honoured, "name env resources", ""}}},

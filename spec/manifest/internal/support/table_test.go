@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -36,7 +37,7 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 			reached[name] = true
 			if r := rows[name]; r == nil {
 				t.Errorf("%s.%s has no verdict", f.Owner, key)
-			} else if r.verdict == honoured {
+			} else if r.verdict.runs() || r.verdict == notYet && described(f.Type) {
 				walk(f.Type)
 			}
 		}
@@ -47,14 +48,12 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 		reflect.TypeFor[spec.ClusterWorkflowTemplate](), reflect.TypeFor[spec.CronWorkflow](),
 		reflect.TypeFor[spec.ConfigMap](), reflect.TypeFor[spec.Secret](), reflect.TypeFor[spec.PersistentVolumeClaim](),
 	} {
-		if rows[field{kinds, typ.Name()}].verdict == honoured {
-			walk(typ)
-		}
+		walk(typ)
 	}
 
 	for _, s := range table {
 		for i, r := range s.rows {
-			if r.note == "" && (r.verdict == ignored || r.verdict == refused) {
+			if r.note == "" && (r.verdict == differs || r.verdict == ignored || r.verdict == refused) {
 				t.Errorf("%s: %s gives no reason", s.owner, r.fields)
 			}
 			for key := range strings.FieldsSeq(r.fields) {
@@ -68,6 +67,14 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 			}
 		}
 	}
+}
+
+// described reports whether the table has a section for a type, as it may ahead of the feature.
+func described(typ reflect.Type) bool {
+	for typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice {
+		typ = typ.Elem()
+	}
+	return slices.ContainsFunc(table, func(s section) bool { return s.owner == typ.Name() })
 }
 
 func TestDocumentationIsCurrent(t *testing.T) {
@@ -95,7 +102,7 @@ func markdown() string {
 	for _, part := range []struct {
 		verdict verdict
 		heading string
-	}{{refused, "Refused"}, {notYet, "Not yet"}, {ignored, "Ignored"}, {honoured, "Honoured"}} {
+	}{{refused, "Refused"}, {notYet, "Not yet"}, {ignored, "Ignored"}, {differs, "Differs"}, {honoured, "Honoured"}} {
 		fmt.Fprintf(&out, "\n### %s\n\n| In | Fields |\n|---|---|\n", part.heading)
 		for _, s := range table {
 			var groups []string
