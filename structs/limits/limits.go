@@ -11,6 +11,7 @@ import (
 const (
 	kib = 1 << 10
 	mib = 1 << 20
+	gib = 1 << 30
 )
 
 // Limit is one named bound.
@@ -69,6 +70,16 @@ var (
 	TaskDevices = Limit{"task-devices", 10_000}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
 	ItemNameBytes = Limit{"item-name-bytes", 512}
+)
+
+// Artifacts.
+var (
+	// ArtifactBytes bounds an artifact both as it is stored and unpacked.
+	ArtifactBytes     = Limit{"artifact-bytes", 256 * gib}
+	ArtifactEntries   = Limit{"artifact-entries", 2_000_000}
+	ArtifactNameBytes = Limit{"artifact-name-bytes", 4 * kib}
+	// ZipIndexBytes bounds a zip file's list of entries, which is read into memory.
+	ZipIndexBytes = Limit{"zip-index-bytes", 32 * mib}
 )
 
 // The state as a whole.

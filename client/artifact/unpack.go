@@ -1,0 +1,198 @@
+package artifact
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bufio"
+	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// bufferBytes is the size of a copy, and of the start of a file by which a gzipped tarball is known.
+const bufferBytes = 128 << 10
+
+// errLinkedOutside means that a part of a tarball cannot be unpacked without the rest.
+var errLinkedOutside = errors.New("a hard link leads to an entry that was skipped")
+
+// within reports whether an entry is at or below subPath, which is counted from the tarball's top entry.
+func within(name, subPath string) bool {
+	_, below, _ := strings.Cut(name, "/")
+	return subPath == "" || below == subPath || strings.HasPrefix(below, subPath+"/")
+}
+
+// untar unpacks a plain tarball, or only what is within subPath.
+func (t *tree) untar(tarball io.Reader, subPath string) error {
+	// Headers and skipped entries take no room, but must not go on for ever either.
+	stream := new(budget).meter(tarball)
+	archive := tar.NewReader(stream)
+	for {
+		header, err := archive.Next()
+		if err == io.EOF {
+			// A checksum may follow.
+			_, err = io.Copy(io.Discard, stream)
+			return err
+		}
+		if err != nil {
+			return err
+		}
+		if err := t.budget.addEntry(); err != nil {
+			return err
+		}
+		if header.Typeflag == tar.TypeXGlobalHeader {
+			continue
+		}
+		name, err := entryName(header.Name)
+		if err == nil && within(name, subPath) {
+			err = t.tarEntry(name, header, archive, subPath)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func (t *tree) tarEntry(name string, header *tar.Header, content io.Reader, subPath string) error {
+	switch header.Typeflag {
+	case tar.TypeDir:
+		return t.folder(name, fs.FileMode(header.Mode))
+	case tar.TypeReg, tar.TypeGNUSparse:
+		if err := limits.ArtifactBytes.Check("its unpacked size", int(header.Size)); err != nil {
+			return err
+		}
+		return t.file(name, fs.FileMode(header.Mode), header.ModTime, content)
+	case tar.TypeSymlink:
+		return t.link(name, header.Linkname)
+	case tar.TypeLink:
+		target, err := entryName(header.Linkname)
+		if err != nil {
+			return err
+		}
+		if !within(target, subPath) {
+			return errLinkedOutside
+		}
+		return t.hardLink(name, target)
+	default:
+		return specialEntry(name)
+	}
+}
+
+func specialEntry(name string) error {
+	return fmt.Errorf("the entry %.200q is not a file, a folder or a link", name)
+}
+
+func (t *tree) untarGzip(packed io.Reader) error {
+	tarball, err := gzip.NewReader(packed)
+	if err != nil {
+		return fmt.Errorf("it is not a gzipped tarball: %w", err)
+	}
+	return t.untar(tarball, "")
+}
+
+// isGzippedTarball looks at the start of a stream without consuming it.
+func isGzippedTarball(stream *bufio.Reader) (bool, error) {
+	start, err := stream.Peek(bufferBytes)
+	if err != nil && err != io.EOF {
+		return false, err
+	}
+	tarball, err := gzip.NewReader(bytes.NewReader(start))
+	if err == nil {
+		_, err = tar.NewReader(tarball).Next()
+	}
+	return err == nil, nil
+}
+
+// zipIndex bounds what is read of a zip file while it is opened, since its index is kept in memory.
+type zipIndex struct {
+	file   io.ReaderAt
+	read   int
+	opened bool
+}
+
+func (z *zipIndex) ReadAt(p []byte, offset int64) (int, error) {
+	if !z.opened {
+		z.read += len(p)
+		if err := limits.ZipIndexBytes.Check("its index", z.read); err != nil {
+			return 0, err
+		}
+	}
+	return z.file.ReadAt(p, offset)
+}
+
+func (t *tree) unzip(ctx context.Context, file io.ReaderAt, size int64) error {
+	index := &zipIndex{file: file}
+	archive, err := zip.NewReader(index, size)
+	if err != nil {
+		return err
+	}
+	index.opened = true
+	for _, entry := range archive.File {
+		if err := errors.Join(context.Cause(ctx), t.budget.addEntry()); err != nil {
+			return err
+		}
+		if err := t.zipEntry(ctx, entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tree) zipEntry(ctx context.Context, entry *zip.File) error {
+	name, err := entryName(entry.Name)
+	if err != nil {
+		return err
+	}
+	mode := zipMode(entry)
+	if mode.IsDir() {
+		return t.folder(name, mode)
+	}
+	content, err := entry.Open()
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	switch mode.Type() {
+	case 0:
+		return t.file(name, mode, entry.Modified, interruptible{ctx, content})
+	case fs.ModeSymlink:
+		target, err := io.ReadAll(io.LimitReader(content, int64(limits.ArtifactNameBytes.Max)+1))
+		if err := errors.Join(err, limits.ArtifactNameBytes.Check("the target of a link", len(target))); err != nil {
+			return err
+		}
+		return t.link(name, string(target))
+	default:
+		return specialEntry(name)
+	}
+}
+
+// zipMode gives the usual permissions to an entry from a system that has none.
+func zipMode(entry *zip.File) fs.FileMode {
+	mode := entry.Mode()
+	switch {
+	case entry.ExternalAttrs>>16 != 0:
+		return mode
+	case mode.IsDir():
+		return fs.ModeDir | 0o755
+	default:
+		return 0o644
+	}
+}
+
+// isMalformed reports whether err is the fault of an archive's bytes.
+func isMalformed(err error) bool {
+	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, tar.ErrHeader, gzip.ErrHeader, gzip.ErrChecksum, zip.ErrFormat, zip.ErrChecksum} {
+		if errors.Is(err, known) {
+			return true
+		}
+	}
+	_, corrupt := errors.AsType[flate.CorruptInputError](err)
+	return corrupt
+}
