@@ -1,12 +1,6 @@
 package validate
 
 import (
-	"strings"
-	"time"
-	_ "time/tzdata" // so that zones are known on a machine that has no zone files
-
-	"github.com/robfig/cron/v3"
-
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 )
@@ -19,14 +13,13 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 		at.Field("schedules").Errorf("a CronWorkflow needs at least one entry in schedules")
 	}
 	for i, text := range s.Schedules {
-		schedule(text, at.Field("schedules").Index(i))
+		at.Field("schedules").Index(i).Check(spec.ValidSchedule(text))
 	}
 	if s.Schedule != "" {
-		schedule(s.Schedule, at.Field("schedule"))
+		at.Field("schedule").Check(spec.ValidSchedule(s.Schedule))
 	}
-	if _, err := time.LoadLocation(s.Timezone); err != nil {
-		at.Field("timezone").Errorf("unknown timezone %q: use an IANA name, such as Europe/Paris", s.Timezone)
-	}
+	_, err := s.Location()
+	at.Field("timezone").Check(err)
 	oneOf(at.Field("concurrencyPolicy"), "concurrencyPolicy", s.ConcurrencyPolicy,
 		spec.ConcurrencyAllow, spec.ConcurrencyForbid, spec.ConcurrencyReplace)
 	atLeast(at, "startingDeadlineSeconds", s.StartingDeadlineSeconds, 0)
@@ -44,13 +37,4 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 		return
 	}
 	checkSpec(newSource(&s.WorkflowSpec, at.Field("workflowSpec"), c.Metadata.Namespace), library, false)
-}
-
-func schedule(text string, at place) {
-	// The parser panics on a zone that no schedule follows.
-	if strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
-		at.Errorf("invalid schedule %q: it names only a timezone", text)
-	} else if _, err := cron.ParseStandard(text); err != nil {
-		at.Errorf("invalid schedule %q: %v", text, err)
-	}
 }

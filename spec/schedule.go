@@ -1,0 +1,90 @@
+package spec
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // so that zones are known on a machine that has no zone files
+
+	"github.com/robfig/cron/v3"
+)
+
+// Next returns the first instant of any of the schedules that is later than after, or zero if there is none.
+// A time that daylight saving skips never comes, and one that it repeats comes twice.
+func (s *CronWorkflowSpec) Next(after time.Time) (time.Time, error) {
+	zone, err := s.Location()
+	if err != nil {
+		return time.Time{}, err
+	}
+	var first time.Time
+	for _, text := range s.AllSchedules() {
+		schedule, err := parseSchedule(text)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if next := nextIn(zone, schedule, after); !next.IsZero() && (first.IsZero() || next.Before(first)) {
+			first = next
+		}
+	}
+	return first.UTC(), nil
+}
+
+// Location returns the time zone of the schedules, which is UTC if none is named.
+func (s *CronWorkflowSpec) Location() (*time.Location, error) {
+	// Servers need not agree on what is local.
+	if zone, err := time.LoadLocation(s.Timezone); err == nil && zone != time.Local {
+		return zone, nil
+	}
+	return nil, fmt.Errorf("unknown timezone %q: use an IANA name, such as Europe/Paris", s.Timezone)
+}
+
+// ValidSchedule checks one entry of a CronWorkflow's schedules.
+func ValidSchedule(text string) error {
+	_, err := parseSchedule(text)
+	return err
+}
+
+func parseSchedule(text string) (cron.Schedule, error) {
+	// The parser panics on a zone that no schedule follows.
+	if strings.Contains(text, "TZ=") && !strings.Contains(text, " ") {
+		return nil, fmt.Errorf("invalid schedule %q: it names only a timezone", text)
+	}
+	schedule, err := cron.ParseStandard(text)
+	if err != nil {
+		return nil, fmt.Errorf("invalid schedule %q: %w", text, err)
+	}
+	return schedule, nil
+}
+
+// searchYears is how far the cron package itself looks ahead.
+const searchYears = 5
+
+// nextIn searches each stretch of one offset by itself. The cron package goes astray where clocks
+// change at midnight or by half an hour.
+func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.Time {
+	fields, ok := schedule.(*cron.SpecSchedule)
+	if !ok {
+		return schedule.Next(after)
+	}
+	if fields.Location != time.Local {
+		zone = fields.Location
+	}
+	stretch := *fields
+	for from := after.Truncate(time.Second).Add(time.Second); from.Year() <= after.Year()+searchYears; {
+		local := from.In(zone)
+		stretch.Location = time.FixedZone(local.Zone())
+		next := stretch.Next(from.Add(-time.Second))
+		_, end := local.ZoneBounds()
+		if next.IsZero() || end.IsZero() || next.Before(end) {
+			return next
+		}
+		// On the last day of a leap year, ZoneBounds may give an end that has passed.
+		if !end.After(from) {
+			if end = from.Add(time.Hour); next.Before(end) {
+				return next
+			}
+		}
+		from = end
+	}
+	return time.Time{}
+}
