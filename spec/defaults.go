@@ -1,9 +1,6 @@
 package spec
 
-import (
-	"reflect"
-	"slices"
-)
+import "reflect"
 
 // Effective returns a copy of t with templateDefaults merged beneath it, and with the workflow's
 // retryStrategy if it still has none. The copy shares whatever the merge left alone, so it is read-only.
@@ -16,6 +13,18 @@ func (s *WorkflowSpec) Effective(t *Template) *Template {
 	if merged.RetryStrategy == nil {
 		merged.RetryStrategy = s.RetryStrategy
 	}
+	return &merged
+}
+
+// Over returns the spec with that of a WorkflowTemplate or the operator's defaults merged beneath it, or s itself
+// if under is nil. The result shares whatever the merge left alone, so it is read-only.
+func (s *WorkflowSpec) Over(under *WorkflowSpec) *WorkflowSpec {
+	if under == nil {
+		return s
+	}
+	merged := *s
+	mergeBeneath(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(*under), "")
+	merged.Suspend, merged.WorkflowTemplateRef = s.Suspend, s.WorkflowTemplateRef
 	return &merged
 }
 
@@ -80,13 +89,13 @@ func mergeBeneath(top, base reflect.Value, key string) {
 
 // mergeLists puts base's entries first, so that a template's variables can refer to the defaults'.
 func mergeLists(top, base reflect.Value, key string) reflect.Value {
-	var replaced []string
+	replaced := make(map[string]bool, top.Len())
 	for _, entry := range top.Seq2() {
-		replaced = append(replaced, entry.FieldByName(key).String())
+		replaced[entry.FieldByName(key).String()] = true
 	}
 	merged := reflect.Zero(top.Type())
 	for _, entry := range base.Seq2() {
-		if !slices.Contains(replaced, entry.FieldByName(key).String()) {
+		if !replaced[entry.FieldByName(key).String()] {
 			merged = reflect.Append(merged, entry)
 		}
 	}

@@ -15,6 +15,12 @@ type ArtifactLocation struct {
 	Plugin      Raw           `json:"plugin,omitempty"`
 }
 
+// Located reports whether it has a source.
+func (l *ArtifactLocation) Located() bool {
+	return l.Raw != nil || l.HTTP != nil || l.Git != nil || l.S3 != nil ||
+		len(l.GCS)+len(l.Azure)+len(l.OSS)+len(l.HDFS)+len(l.Artifactory)+len(l.Plugin) > 0
+}
+
 // RawArtifact holds its content itself.
 type RawArtifact struct {
 	Data string `json:"data,omitempty"`

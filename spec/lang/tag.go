@@ -33,6 +33,25 @@ func WholeTag(text string) (name string, ok bool) {
 	return strings.TrimSpace(t.body), true
 }
 
+// Matcher returns a test of whether text could become a given string, whatever its tags yield.
+func Matcher(text string) func(string) bool {
+	var between []string
+	at := 0
+	for t := range tags(text, true) {
+		between, at = append(between, text[at:t.start]), t.end
+	}
+	if between == nil {
+		return func(s string) bool { return s == text }
+	}
+	return func(s string) bool {
+		s, ok := strings.CutPrefix(s, between[0])
+		for i := 1; ok && i < len(between); i++ {
+			_, s, ok = strings.Cut(s, between[i])
+		}
+		return ok && strings.HasSuffix(s, text[at:])
+	}
+}
+
 // tags yields the tags of text in order, in linear time. With nesting, a simple tag may hold others.
 func tags(text string, nesting bool) iter.Seq[tag] {
 	return func(yield func(tag) bool) {

@@ -14,8 +14,8 @@ import (
 // Load reads files of YAML or JSON. References resolve across them.
 func Load(sources []Source, o Options) *Bundle {
 	l := &loader{Options: o, bundle: &Bundle{}}
-	// When running, a reference may name what the cluster already stores.
-	l.library.Partial = o.Purpose == Run
+	// When running without its library, a reference may name what the cluster already stores.
+	l.library = validate.Library{Partial: o.Purpose == Run && o.Library == nil, Stored: o.Library, Defaults: o.Defaults}
 
 	reports := make([]document.Report, len(sources))
 	for i, source := range sources {

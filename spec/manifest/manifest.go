@@ -33,9 +33,18 @@ type Parameter struct {
 	Name, Value string
 }
 
-// Options say how to load. All but Purpose override the fields of every Workflow before it is validated.
+// Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
+type Library = spec.Library
+
+// Options say how to load.
 type Options struct {
-	Purpose    Purpose
+	Purpose Purpose
+	// Library, if set, has all that references may name besides the files' own objects, which come first.
+	Library Library
+	// Defaults, if set, are the operator's. A workflow may count on them, but they are not merged into the Bundle.
+	Defaults *spec.WorkflowSpec
+
+	// The rest override the fields of every Workflow before it is validated.
 	Parameters []Parameter
 
 	Entrypoint, Name, GenerateName string

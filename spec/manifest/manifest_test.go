@@ -109,19 +109,19 @@ spec:
   dnsPolicy: Default
   templates:
     - name: a
-      daemon: true
+      volumes: [{name: v, downwardAPI: {}}]
       podSpecPatch: '{"hostPID": true, "containers": [{"name": "main", "resources": {"limits": {"cpu": {{workflow.name}}}}}]}'
-      container: {image: alpine, imagePullPolicy: Always, command: [ls]}
+      container: {image: alpine, tty: true, command: [ls]}
     - name: b
-      daemon: true
-      container: {image: alpine, imagePullPolicy: Always, command: [ls]}
+      volumes: [{name: v, downwardAPI: {}}]
+      container: {image: alpine, tty: true, command: [ls]}
 `
 	for purpose, level := range map[manifest.Purpose]string{manifest.Lint: "warning: ", manifest.Run: ""} {
 		wantFaults(t, load(text, manifest.Options{Purpose: purpose}).Faults,
 			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: tasks use the node's network",
-			"f:8:7: "+level+"this version of Weir cannot run daemon",
+			"f:8:27: "+level+"this version of Weir cannot run downwardAPI",
 			"f:9:7: "+level+"this version of Weir cannot run hostPID in podSpecPatch: a patch can set env, nodeSelector, resources and placement",
-			"f:10:34: warning: imagePullPolicy is ignored: no image is pulled",
+			"f:10:34: warning: tty is ignored: tasks have no input and no terminal",
 		)
 	}
 }

@@ -22,12 +22,13 @@ type Program struct {
 	// Entry calls the entrypoint. It carries the workflow's hooks.
 	Entry     *Call
 	templates map[string]*Template
+	borrowed  map[string]*spec.Template // as they were written
 }
 
 // Template is a template with the workflow's defaults merged in.
 type Template struct {
 	*spec.Template
-	// Key is the name, or for an inline template a path that no name can equal.
+	// Key is the name, or for an inline or borrowed template a path that no name can equal.
 	Key string
 	// Groups are the calls of a steps template.
 	Groups [][]*Call
@@ -66,24 +67,32 @@ type Hook struct {
 // IsExit reports whether the hook runs when its owner completes.
 func (h *Hook) IsExit() bool { return h.Name == spec.ExitHook }
 
-// Load compiles a stored spec.
+// Load compiles a stored spec, plain or linked.
 func Load(specJSON []byte) (*Program, error) {
-	var s spec.WorkflowSpec
+	var s linkedSpec
 	if err := json.Unmarshal(specJSON, &s); err != nil {
 		return nil, fmt.Errorf("reading the stored spec: %w", err)
 	}
-	return Compile(&s)
+	return compile(&s.WorkflowSpec, s.Borrowed)
 }
 
-// Compile arranges a spec that has passed validation.
-func Compile(s *spec.WorkflowSpec) (*Program, error) {
+// Compile arranges a spec that has passed validation. One that refers to others needs Link instead.
+func Compile(s *spec.WorkflowSpec) (*Program, error) { return compile(s, nil) }
+
+func compile(s *spec.WorkflowSpec, borrowed map[string]*spec.Template) (*Program, error) {
 	p := &Program{
 		Spec:      s,
 		Entry:     &Call{Call: &spec.Call{Template: s.Entrypoint}, Hooks: compileHooks(s.AllHooks())},
 		templates: map[string]*Template{},
+		borrowed:  borrowed,
 	}
 	for i := range s.Templates {
 		if err := p.add(s.Templates[i].Name, &s.Templates[i]); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(borrowed)) {
+		if err := p.add(key, borrowed[key]); err != nil {
 			return nil, err
 		}
 	}
@@ -92,19 +101,6 @@ func Compile(s *spec.WorkflowSpec) (*Program, error) {
 
 // Template returns the template with the key, or nil.
 func (p *Program) Template(key string) *Template { return p.templates[key] }
-
-// TemplateName returns the name for a template's key, which is empty for an inline template.
-func TemplateName(key string) string {
-	if IsInline(key) {
-		return ""
-	}
-	return key
-}
-
-// IsInline reports whether the key is an inline template's.
-func IsInline(key string) bool { return key != "" && key[0] == inlineMark }
-
-const inlineMark = '#'
 
 // Call returns the step or task with the name, or nil.
 func (t *Template) Call(name string) *Call { return t.calls[name] }

@@ -57,9 +57,14 @@ func appendExpressions(list []string, t *spec.Template) []string {
 			list = append(list, output.ValueFrom.Expression)
 		}
 	}
+	list = appendFromExpressions(list, t.Outputs.Artifacts)
+	if t.HTTP != nil {
+		list = append(list, t.HTTP.SuccessCondition)
+	}
 	for call := range t.Calls {
+		list = appendFromExpressions(list, call.Arguments.Artifacts)
 		for _, hook := range call.Hooks {
-			list = append(list, hook.Expression)
+			list = appendFromExpressions(append(list, hook.Expression), hook.Arguments.Artifacts)
 		}
 		if inline := call.Inline; inline != nil {
 			if inline.RetryStrategy != nil {
@@ -67,6 +72,13 @@ func appendExpressions(list []string, t *spec.Template) []string {
 			}
 			list = appendExpressions(list, inline)
 		}
+	}
+	return list
+}
+
+func appendFromExpressions(list []string, artifacts []spec.Artifact) []string {
+	for i := range artifacts {
+		list = append(list, artifacts[i].FromExpression)
 	}
 	return list
 }

@@ -19,6 +19,9 @@ type Place struct {
 	offset    int // from 1, if the place is inside a string
 }
 
+// Nowhere returns the place of a value that comes from no file. Its faults go unseen.
+func Nowhere() Place { return Place{report: &Report{}, node: &node{kind: nullKind}, absent: true} }
+
 // Field returns the place of an object's member.
 func (p Place) Field(name string) Place {
 	if i := p.node.find(name); i >= 0 && !p.absent {

@@ -46,7 +46,7 @@ func newCalls(what string) *calls {
 func (s scope) declare(c *spec.Call, at place, rank int) {
 	declared := &call{Call: c, at: at, callee: s.callee(c.Template, c.TemplateRef, at), rank: rank}
 	if c.Inline != nil {
-		declared.callee = s.source.template(c.Inline, at.Field("inline"))
+		declared.callee = &template{c.Inline, s.merged.Effective(c.Inline), c.Inline.Body(), at.Field("inline")}
 	}
 	all := s.calls
 	all.names.add(c.Name, at)
@@ -65,7 +65,12 @@ func (w *workflow) callee(name string, ref *spec.TemplateRef, at place) *templat
 	at = at.Field("templateRef")
 	require(at, "templateRef", "name", ref.Name)
 	require(at, "templateRef", "template", ref.Template)
-	return w.library.find(ref.Name, ref.ClusterScope, w.namespace, at).find(ref.Template, at.Field("template"))
+	t := w.library.find(ref.Name, ref.ClusterScope, w.namespace, at).find(ref.Template, at.Field("template"))
+	if t == nil {
+		return nil
+	}
+	// A borrowed template gets the defaults of the workflow that runs it, and not those of its own object.
+	return &template{t.Template, w.merged.Effective(t.Template), t.body, t.at}
 }
 
 // steps checks a steps template's body and returns the scope after its last group.
@@ -161,10 +166,9 @@ func supplied(callee *template, arguments *spec.Arguments, field string, at plac
 		}
 	}
 
-	for i, a := range inputs.Artifacts {
+	for _, a := range inputs.Artifacts {
 		given := slices.ContainsFunc(arguments.Artifacts, func(given spec.Artifact) bool { return given.Name == a.Name })
-		located := len(written(callee.at.Field("inputs").Field("artifacts").Index(i), locations...)) > 0
-		if a.Name != "" && !a.Optional && !given && !located {
+		if a.Name != "" && !a.Optional && !given && !a.Located() {
 			at.Errorf("%s needs the artifact %q: add it to %s", callee.title(), a.Name, field)
 		}
 	}

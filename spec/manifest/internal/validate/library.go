@@ -1,18 +1,26 @@
 package validate
 
 import (
+	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
 // Library holds the stored templates that references may name. The zero value is empty.
 type Library struct {
 	// Partial is set when there may be more of them elsewhere, so that an unknown name is no fault.
 	Partial bool
+	// Stored, if set, has those that are in no file.
+	Stored spec.Library
+	// Defaults, if set, lie beneath every workflow.
+	Defaults *spec.WorkflowSpec
 
 	namespaced, cluster map[string][]*source
+	read                map[spec.WorkflowTemplateRef]*source // from Stored; nil if absent
 }
 
 // Add takes a WorkflowTemplate or a ClusterWorkflowTemplate.
@@ -41,16 +49,51 @@ func (l *Library) find(name string, clusterScope bool, namespace string, at plac
 			found = s
 		}
 	}
-	switch {
-	case found != nil || l.Partial || name == "" || lang.HasTag(name):
-	case len(shelf[name]) > 0:
-		at.Field("name").Errorf("the %s %q is not in the namespace %q", kind, name, namespace)
-	case !clusterScope && len(l.cluster[name]) > 0:
-		at.Field("name").Errorf("%q is a %s: add clusterScope: true", name, spec.KindClusterWorkflowTemplate)
-	default:
-		at.Field("name").Errorf("no %s named %q is among the files given%s", kind, name, at.Suggest(name, maps.Keys(shelf)))
+	if found != nil || name == "" || lang.HasTag(name) {
+		return found
 	}
-	return found
+	at = at.Field("name")
+	found, err := l.stored(name, clusterScope)
+	if at.Check(err); found != nil || err != nil || l.Partial {
+		return found
+	}
+	names := slices.Collect(maps.Keys(shelf))
+	clusterWide := len(l.cluster[name]) > 0
+	if l.Stored != nil {
+		names = append(names, l.Stored.Names(clusterScope)...)
+		clusterWide = clusterWide || slices.Contains(l.Stored.Names(true), name)
+	}
+	switch {
+	case len(shelf[name]) > 0:
+		at.Errorf("the %s %q is not in the namespace %q", kind, name, namespace)
+	case !clusterScope && clusterWide:
+		at.Errorf("%q is a %s: add clusterScope: true", name, spec.KindClusterWorkflowTemplate)
+	case l.Stored != nil:
+		at.Errorf("there is no %s named %q%s", kind, name, at.Suggest(name, slices.Values(names)))
+	default:
+		at.Errorf("no %s named %q is among the files given%s", kind, name, at.Suggest(name, slices.Values(names)))
+	}
+	return nil
+}
+
+func (l *Library) stored(name string, clusterScope bool) (*source, error) {
+	ref := spec.WorkflowTemplateRef{Name: name, ClusterScope: clusterScope}
+	if found, known := l.read[ref]; known || l.Stored == nil {
+		return found, nil
+	}
+	s, err := l.Stored.Template(clusterScope, name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the %s %q: %w", spec.TemplateKind(clusterScope), name, err)
+	}
+	var found *source
+	if s != nil {
+		found = newSource(s, document.Nowhere(), "")
+	}
+	if l.read == nil {
+		l.read = map[spec.WorkflowTemplateRef]*source{}
+	}
+	l.read[ref] = found
+	return found, nil
 }
 
 // source is a spec, as something to take templates from.
@@ -84,6 +127,20 @@ func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
 
 func (s *source) template(t *spec.Template, at place) *template {
 	return &template{t, s.spec.Effective(t), t.Body(), at}
+}
+
+// within returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
+func (s *source) within(merged *spec.WorkflowSpec) *source {
+	wider := newSource(merged, document.Nowhere(), s.namespace)
+	wider.at, wider.templates = s.at, nil
+	for _, t := range s.templates {
+		again := wider.template(t.Template, t.at)
+		wider.templates = append(wider.templates, again)
+		if s.byName[t.Name] == t {
+			wider.byName[t.Name] = again
+		}
+	}
+	return wider
 }
 
 // find returns the template of that name, or nil. s is nil when the spec itself is unknown.

@@ -100,7 +100,7 @@ var (
 )
 
 func (w *workflow) workflowVariables() *variables {
-	parameters := parameterVariables(w.arguments.Parameters, w.stored || w.local == nil || w.at.Field("arguments").Damaged())
+	parameters := parameterVariables(w.merged.Arguments.Parameters, w.stored || w.local == nil || w.at.Field("arguments").Damaged())
 	parameters.members["json"] = value
 	m := maps.Clone(workflowFacts)
 	m["parameters"], m["outputs"], m["creationTimestamp"] = parameters, w.globalOutputs(), timestampVariables
@@ -110,7 +110,7 @@ func (w *workflow) workflowVariables() *variables {
 
 // globalOutputs lists the names that the spec's templates publish.
 func (w *workflow) globalOutputs() *variables {
-	if w.stored || w.local != w.source || w.at.Damaged() {
+	if w.stored || w.spec.WorkflowTemplateRef != nil || w.at.Damaged() {
 		return anything
 	}
 	parameters, artifacts := &variables{members: members{}}, &variables{members: members{}}

@@ -81,10 +81,10 @@ func (w *workflow) mountedVolumes(t *template, list []spec.VolumeMount, containe
 		return
 	}
 	var names []string
-	for _, v := range slices.Concat(t.effective.Volumes, w.spec.Volumes) {
+	for _, v := range slices.Concat(t.effective.Volumes, w.merged.Volumes) {
 		names = append(names, v.Name)
 	}
-	for _, claim := range w.spec.VolumeClaimTemplates {
+	for _, claim := range w.merged.VolumeClaimTemplates {
 		names = append(names, claim.Metadata.Name)
 	}
 	if slices.ContainsFunc(names, lang.HasTag) {

@@ -1,10 +1,6 @@
 package validate
 
-import (
-	"slices"
-
-	"github.com/weirflow/weir/spec"
-)
+import "github.com/weirflow/weir/spec"
 
 // workflow is what the checks of one spec share.
 type workflow struct {
@@ -14,9 +10,9 @@ type workflow struct {
 	stored bool
 	// local is where plain template names lead: to the spec itself, or to the one it borrows.
 	local *source
-	// arguments include those of a borrowed spec.
-	arguments spec.Arguments
-	globals   *variables
+	// merged includes a borrowed spec and the operator's defaults.
+	merged  *spec.WorkflowSpec
+	globals *variables
 }
 
 func checkSpec(src *source, library *Library, stored bool) {
@@ -25,9 +21,15 @@ func checkSpec(src *source, library *Library, stored bool) {
 		at.Errorf("spec is required")
 		return
 	}
-	w := &workflow{source: src, library: library, stored: stored, local: src, arguments: s.Arguments}
+	w := &workflow{source: src, library: library, stored: stored, local: src, merged: s}
 	if s.WorkflowTemplateRef != nil {
 		w.borrow(s.WorkflowTemplateRef, at.Field("workflowTemplateRef"))
+	}
+	w.merged = w.merged.Over(library.Defaults)
+	if w.merged != s && w.local != nil {
+		if w.local = w.local.within(w.merged); s.WorkflowTemplateRef == nil {
+			w.templates = w.local.templates
+		}
 	}
 	w.globals = w.workflowVariables()
 
@@ -64,17 +66,11 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 			at.Errorf("%q leaves the parameter %q without a value: set it in arguments", ref.Name, p.Name)
 		}
 	}
-	w.arguments = spec.Arguments{
-		Parameters: slices.Concat(w.arguments.Parameters, borrowed.Parameters),
-		Artifacts:  slices.Concat(w.arguments.Artifacts, borrowed.Artifacts),
-	}
+	w.merged = w.spec.Over(w.local.spec)
 }
 
 func (w *workflow) entrypoint() {
-	name, at := w.spec.Entrypoint, w.at.Field("entrypoint")
-	if name == "" && w.local != nil {
-		name = w.local.spec.Entrypoint
-	}
+	name, at := w.merged.Entrypoint, w.at.Field("entrypoint")
 	if name == "" && w.local != nil && !w.stored {
 		at.Errorf("spec.entrypoint is required")
 	}
@@ -84,7 +80,7 @@ func (w *workflow) entrypoint() {
 // suppliedByWorkflow checks a call that receives the workflow's own arguments.
 func (w *workflow) suppliedByWorkflow(callee *template, at place) {
 	if !w.stored && !w.at.Field("arguments").Damaged() {
-		supplied(callee, &w.arguments, "spec.arguments", at)
+		supplied(callee, &w.merged.Arguments, "spec.arguments", at)
 	}
 }
 

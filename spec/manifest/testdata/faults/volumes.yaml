@@ -2,8 +2,8 @@ metadata: {name: volumes}
 spec:
   entrypoint: a
   volumes:
-    - {name: scratch, emptyDir: {}} #? cannot run emptyDir
-    - {name: bare} #? a volume without a source
+    - {name: scratch, emptyDir: {}}
+    - {name: bare}
     - {name: bare, secret: {}} #! is already used on line 6 #! needs the field secretName
     - {name: two, secret: {secretName: s}, configMap: {name: c}} #! may have only one
     - name: keys

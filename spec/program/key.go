@@ -1,0 +1,110 @@
+package program
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// A template's key is its name, or if it is borrowed its object's scope, a slash and its name. That of an inline
+// template is the mark, the key of the template around it, a dot and the name of its call.
+const (
+	inlineMark      = '#'
+	namespacedScope = "namespaced/"
+	clusterScope    = "cluster/"
+)
+
+// object names a WorkflowTemplate or a ClusterWorkflowTemplate. The zero value is the workflow itself.
+type object struct {
+	cluster bool
+	name    string
+}
+
+func (o object) String() string { return fmt.Sprintf("%s %q", spec.TemplateKind(o.cluster), o.name) }
+
+func (o object) missing() error { return fmt.Errorf("there is no %s", o) }
+
+func (o object) lacks(template string) error {
+	return fmt.Errorf("the %s has no template %q", o, template)
+}
+
+func (o object) scope() string {
+	switch {
+	case o.name == "":
+		return ""
+	case o.cluster:
+		return clusterScope + o.name
+	}
+	return namespacedScope + o.name
+}
+
+func (o object) key(template string) string {
+	if o.name == "" {
+		return template
+	}
+	return o.scope() + "/" + template
+}
+
+// homeOf returns the object in which the template with the key is written.
+func homeOf(key string) object {
+	scope, rest, borrowed := strings.Cut(strings.TrimLeft(key, string(inlineMark)), "/")
+	if !borrowed {
+		return object{}
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return object{scope+"/" == clusterScope, name}
+}
+
+// IsInline reports whether the key is an inline template's.
+func IsInline(key string) bool { return key != "" && key[0] == inlineMark }
+
+// TemplateName returns the name for a template's key, which is empty for an inline template.
+func TemplateName(key string) string {
+	if IsInline(key) {
+		return ""
+	}
+	return key[strings.LastIndexByte(key, '/')+1:]
+}
+
+// TemplateRef returns the reference that names a borrowed template, and nil for the key of any other.
+func TemplateRef(key string) *spec.TemplateRef {
+	home := homeOf(key)
+	if home.name == "" || IsInline(key) {
+		return nil
+	}
+	return &spec.TemplateRef{Name: home.name, Template: TemplateName(key), ClusterScope: home.cluster}
+}
+
+// Scope returns namespaced/<object> or cluster/<object> for a template that is written in such an object, and ""
+// for the workflow's own. Argo's templateScope of a step is the scope of the template that calls it.
+func Scope(key string) string { return homeOf(key).scope() }
+
+// Resolve returns the key of the template that a call or a hook names, once its names are rendered.
+// fromKey is the key of the template that holds the call, or "" for the workflow.
+func (p *Program) Resolve(fromKey, template string, ref *spec.TemplateRef) (key string, err error) {
+	home := homeOf(fromKey)
+	if ref != nil {
+		home, template = object{ref.ClusterScope, ref.Name}, ref.Template
+		if ref.Name == "" {
+			return "", home.missing()
+		}
+	}
+	// A rendered name may be any text, and must not pass for another kind of key.
+	if key = home.key(template); p.templates[key] != nil && !IsInline(key) && homeOf(key) == home {
+		return key, nil
+	}
+	if home.name == "" {
+		return "", fmt.Errorf("there is no template %q", template)
+	}
+	return "", fmt.Errorf("there was no %s with a template %q when the workflow was submitted", home, template)
+}
+
+// Stored returns Argo's storedTemplates and, if there is a workflowTemplateRef, its storedWorkflowTemplateSpec.
+// The caller must change neither.
+func (p *Program) Stored() (templates map[string]*spec.Template, whole *spec.WorkflowSpec) {
+	if p.Spec.WorkflowTemplateRef == nil {
+		return p.borrowed, nil
+	}
+	return p.borrowed, p.Spec
+}

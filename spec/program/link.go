@@ -1,0 +1,225 @@
+package program
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
+type Library = spec.Library
+
+// linkedSpec is the stored form of a spec with all that it borrows. A plain spec reads as one too.
+type linkedSpec struct {
+	spec.WorkflowSpec
+	Borrowed map[string]*spec.Template `json:"borrowed,omitempty"`
+}
+
+// Link merges a spec over its workflowTemplateRef and the operator's defaults, and freezes every template that it
+// may borrow, so that the run never reads the library again. defaults and library may be nil.
+//
+// linked is nil if there is nothing to merge or borrow. Otherwise Load makes the same program of it.
+func Link(w, defaults *spec.WorkflowSpec, library Library) (linked []byte, p *Program, err error) {
+	l := linker{library: library, objects: map[object]*lender{}, followed: map[link]bool{}, borrowed: map[string]*spec.Template{}}
+	merged, err := l.merge(w, defaults)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := l.borrow(merged); err != nil {
+		return nil, nil, err
+	}
+	if merged == w && len(l.borrowed) == 0 {
+		p, err = Compile(w)
+		return nil, p, err
+	}
+	if linked, err = json.Marshal(&linkedSpec{*merged, l.borrowed}); err != nil {
+		return nil, nil, fmt.Errorf("writing the linked spec: %w", err)
+	}
+	if err := checkSize(len(linked)); err != nil {
+		return nil, nil, err
+	}
+	if p, err = Load(linked); err != nil {
+		return nil, nil, err
+	}
+	return linked, p, nil
+}
+
+func checkSize(n int) error {
+	return limits.RequestBytes.Check("the spec, with the templates that it may borrow,", n)
+}
+
+// Merge returns over with what it leaves unset taken from under. The result shares memory with both.
+func Merge(over, under *spec.WorkflowSpec) *spec.WorkflowSpec { return over.Over(under) }
+
+type linker struct {
+	library  Library
+	objects  map[object]*lender // nil for one that is absent
+	followed map[link]bool
+	// The certain links are followed first, so that a broken one is found even if a possible one leads there too.
+	certain, possible []link
+	borrowed          map[string]*spec.Template
+	bytes             int
+}
+
+// link is a reference that a run may follow. Its names may hold tags.
+type link struct {
+	object
+	template string
+}
+
+// lender is an object of the library.
+type lender struct {
+	*spec.WorkflowSpec
+	templates map[string]*spec.Template
+}
+
+func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, error) {
+	ref := w.WorkflowTemplateRef
+	if ref == nil {
+		return w.Over(defaults), nil
+	}
+	from := object{ref.ClusterScope, ref.Name}
+	base, err := l.find(from)
+	if err != nil {
+		return nil, err
+	} else if base == nil {
+		return nil, from.missing()
+	}
+	merged := w.Over(base.WorkflowSpec).Over(defaults)
+	named := func(t spec.Template) bool { return t.Name == merged.Entrypoint }
+	switch {
+	case merged.Entrypoint == "":
+		return nil, fmt.Errorf("the %s has no entrypoint, and the workflow names none", from)
+	case !lang.HasTag(merged.Entrypoint) && !slices.ContainsFunc(merged.Templates, named):
+		return nil, from.lacks(merged.Entrypoint)
+	}
+	return merged, nil
+}
+
+func (l *linker) find(o object) (*lender, error) {
+	if found, known := l.objects[o]; known || l.library == nil {
+		return found, nil
+	}
+	s, err := l.library.Template(o.cluster, o.name)
+	if err != nil {
+		return nil, fmt.Errorf("reading the %s: %w", o, err)
+	}
+	var found *lender
+	if s != nil {
+		found = &lender{s, make(map[string]*spec.Template, len(s.Templates))}
+		for i := range s.Templates {
+			found.templates[s.Templates[i].Name] = &s.Templates[i]
+		}
+	}
+	l.objects[o] = found
+	return found, nil
+}
+
+func (l *linker) borrow(s *spec.WorkflowSpec) error {
+	l.noteHooks(s.AllHooks(), object{}, true)
+	for i := range s.Templates {
+		l.noteCalls(s.Effective(&s.Templates[i]), object{}, true)
+	}
+	for _, queue := range []*[]link{&l.certain, &l.possible} {
+		for i := 0; i < len(*queue); i++ {
+			if err := l.follow((*queue)[i], queue == &l.certain); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// noteCalls queues the links of a template of home, which is zero for the workflow itself.
+func (l *linker) noteCalls(t *spec.Template, home object, certain bool) {
+	for call := range t.Calls {
+		l.note(call.Template, call.TemplateRef, home, certain)
+		l.noteHooks(call.AllHooks(), home, certain)
+		if call.Inline != nil {
+			l.noteCalls(call.Inline, home, certain)
+		}
+	}
+}
+
+func (l *linker) noteHooks(hooks map[string]spec.Hook, home object, certain bool) {
+	for _, name := range slices.Sorted(maps.Keys(hooks)) {
+		l.note(hooks[name].Template, hooks[name].TemplateRef, home, certain)
+	}
+}
+
+func (l *linker) note(template string, ref *spec.TemplateRef, home object, certain bool) {
+	to := link{home, template}
+	if ref != nil {
+		to = link{object{ref.ClusterScope, ref.Name}, ref.Template}
+	} else if home.name == "" || template == "" {
+		return
+	}
+	if l.followed[to] {
+		return
+	}
+	l.followed[to] = true
+	if certain && !lang.HasTag(to.name) && !lang.HasTag(to.template) {
+		l.certain = append(l.certain, to)
+	} else {
+		l.possible = append(l.possible, to)
+	}
+}
+
+// follow freezes what a link may lead to. If a link that is not certain leads nowhere, the step that takes it says so.
+func (l *linker) follow(to link, certain bool) error {
+	names := []string{to.name}
+	if lang.HasTag(to.name) && l.library != nil {
+		names = matching(to.name, l.library.Names(to.cluster))
+	}
+	for _, name := range names {
+		home := object{to.cluster, name}
+		from, err := l.find(home)
+		switch {
+		case err != nil:
+			return err
+		case certain && from == nil:
+			return home.missing()
+		case certain && from.templates[to.template] == nil:
+			return home.lacks(to.template)
+		case from == nil:
+			continue
+		}
+		templates := []string{to.template}
+		if lang.HasTag(to.template) {
+			templates = matching(to.template, slices.Collect(maps.Keys(from.templates)))
+		}
+		for _, template := range templates {
+			if err := l.freeze(home, from, template, certain); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func matching(text string, names []string) []string {
+	matches := lang.Matcher(text)
+	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !matches(name) })
+}
+
+func (l *linker) freeze(home object, from *lender, name string, certain bool) error {
+	key, source := home.key(name), from.templates[name]
+	if source == nil || l.borrowed[key] != nil {
+		return nil
+	}
+	// Of its object's other fields, a template takes along only podMetadata.
+	lent := spec.WorkflowSpec{TemplateDefaults: &spec.Template{Metadata: from.PodMetadata}}
+	t := lent.Effective(source)
+	written, err := json.Marshal(t)
+	if err != nil {
+		return fmt.Errorf("writing the template %s: %w", key, err)
+	}
+	l.borrowed[key], l.bytes = t, l.bytes+len(written)
+	l.noteCalls(t, home, certain)
+	return checkSize(l.bytes)
+}
