@@ -74,6 +74,11 @@ func environment(job *Job, home string) []string {
 	return env
 }
 
+// WithVariable returns a copy of env in which a variable has this value.
+func WithVariable(env []string, name, value string) []string {
+	return append(slices.DeleteFunc(slices.Clone(env), named(name)), name+"="+value)
+}
+
 func named(name string) func(string) bool {
 	return func(entry string) bool { return strings.HasPrefix(entry, name+"=") }
 }

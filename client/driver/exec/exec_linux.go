@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -65,6 +66,7 @@ type sandbox struct {
 	job    *driver.Job
 	dir    string
 	mounts []structs.Mount
+	binds  []driver.Bind
 	layout layout
 	root   *root
 	view   *view
@@ -88,7 +90,10 @@ func (d *execDriver) prepare(job *driver.Job) (*sandbox, error) {
 	if s.mounts, err = driver.Mounts(job.Task); err != nil {
 		return nil, err
 	}
-	s.layout = newLayout(job, s.dir)
+	if s.binds, err = driver.Binds(job); err != nil {
+		return nil, err
+	}
+	s.layout = newLayout(job, s.dir, s.mounts, s.binds)
 	if s.root, err = d.roots.take(s.layout); err != nil {
 		return nil, err
 	}
@@ -113,15 +118,38 @@ func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
 
 // enter makes the task's view and calls inside from within it.
 func (s *sandbox) enter(inside func() error) error {
-	return onDisposableThread(func() (err error) {
-		if s.view, err = enterView(s.root, s.layout.masked(), s.job.Task.Name); err != nil {
-			return fmt.Errorf("making a private view of the file system: %w", err)
-		}
-		if err := mountFiles(s.mounts); err != nil {
+	return onDisposableThread(func() error {
+		if err := s.makeView(); err != nil {
 			return err
 		}
 		return inside()
 	})
+}
+
+func (s *sandbox) makeView() error {
+	const doing = "making a private view of the file system: %w"
+	if err := leaveHost(s.job.Task.Name); err != nil {
+		return fmt.Errorf(doing, err)
+	}
+	binds, err := cloneBinds(s.binds, s.layout)
+	defer binds.close()
+	if err != nil {
+		return err
+	}
+	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
+		return fmt.Errorf(doing, err)
+	}
+	mounts, err := makeMounts(s.mounts)
+	defer mounts.close()
+	if err != nil {
+		return err
+	}
+	return slices.Concat(binds, mounts).attach(s.layout, s.dir)
+}
+
+// Export implements driver.Exporter.
+func (s *sandbox) Export(path string) (io.ReadCloser, error) {
+	return driver.Tarball(driver.Resolve(s.dir, path), s.view.open)
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {

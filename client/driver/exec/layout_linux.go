@@ -4,9 +4,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
 )
 
 var (
@@ -22,37 +22,109 @@ type layout struct {
 	folders []string
 	// outputs must be writable even if the host has a file there.
 	outputs []string
+	// exports are those of the outputs that may be of any size.
+	exports []string
 	hidden  []string
+	// covers are the places of the binds and mounts, by declared path.
+	covers map[string]string
+	// progress is the mount point of the progress file, if that needs a folder of the host opened up.
+	// It is apart from folders because most tasks have it, and so roots that have it are reused.
+	progress string
 }
 
-func newLayout(job *driver.Job, workingDir string) layout {
+func newLayout(job *driver.Job, workingDir string, mounts []structs.Mount, binds []driver.Bind) layout {
 	var l layout
 	for _, path := range job.Hidden {
 		l.hidden = append(l.hidden, driver.RealPath(path))
 	}
-	if dir := realPath(workingDir); dir != "/" {
+	l.addCovers(job, mounts, binds)
+	if dir := l.place(workingDir); dir != "/" {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() || l.isPrivate(dir) {
 			l.addFolder(dir)
 		}
 	}
 	for _, output := range job.Task.Outputs {
-		path := driver.Resolve(workingDir, output.Path)
-		dir := realPath(filepath.Dir(path))
-		l.addFolder(dir)
-		l.outputs = append(l.outputs, filepath.Join(dir, filepath.Base(path)))
+		l.addOutput(driver.Resolve(workingDir, output.Path))
 	}
-	for _, mount := range job.Task.Mounts {
-		// What the host has there can be covered. Anything else needs a mount point.
-		path := realPath(filepath.Clean(mount.Path))
-		if _, err := os.Stat(path); err != nil || l.isPrivate(path) {
-			l.addFolder(filepath.Dir(path))
-		}
+	for _, path := range job.Exports {
+		l.addExport(driver.Resolve(workingDir, path))
 	}
 	return l
 }
 
+func (l *layout) addCovers(job *driver.Job, mounts []structs.Mount, binds []driver.Bind) {
+	var paths []string
+	var progress string
+	for _, mount := range mounts {
+		paths = append(paths, mount.Path)
+	}
+	for _, bind := range binds {
+		if paths = append(paths, bind.Path); driver.IsProgress(job, bind) {
+			progress = bind.Path
+		}
+	}
+	slices.Sort(paths)
+	l.covers = map[string]string{}
+	for _, path := range paths {
+		l.covers[path] = l.place(path)
+	}
+	for _, declared := range paths {
+		path := l.covers[declared]
+		dir := filepath.Dir(path)
+		switch _, err := os.Stat(path); {
+		case err == nil && !l.isPrivate(path), l.isCovered(dir):
+			// What the host has there can be covered, and a mount point in another cover is made later.
+		case declared == progress && !l.isPrivate(path) && !withinAny(path, kernelTops):
+			l.progress = path
+		default:
+			l.addFolder(dir)
+		}
+	}
+}
+
+func (l *layout) addOutput(path string) {
+	dir := l.place(filepath.Dir(path))
+	if path = filepath.Join(dir, filepath.Base(path)); !l.isCovered(path) {
+		l.addFolder(dir)
+		l.outputs = append(l.outputs, path)
+	}
+}
+
+func (l *layout) addExport(path string) {
+	place := l.place(path)
+	switch info, err := os.Stat(place); {
+	case withinAny(place, privateTops):
+		// The task can make all of the path, and its mkdir would fail on a folder that is there.
+	case err == nil && info.IsDir() && !l.isPrivate(place):
+		l.addFolder(place)
+	default:
+		l.addOutput(path)
+		l.exports = append(l.exports, place)
+	}
+}
+
+// place returns where a declared path lies in the view. Inside a cover, the host's links do not count.
+func (l layout) place(path string) string {
+	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
+		if place, ok := l.covers[dir]; ok {
+			return place + path[len(dir):]
+		}
+	}
+	return realPath(path)
+}
+
+// isCovered reports whether a place is that of a bind or a mount, or lies inside one.
+func (l layout) isCovered(place string) bool {
+	for _, cover := range l.covers {
+		if driver.Within(place, cover) {
+			return true
+		}
+	}
+	return false
+}
+
 func (l *layout) addFolder(dir string) {
-	if dir != "/" && !withinAny(dir, kernelTops) {
+	if dir != "/" && !withinAny(dir, kernelTops) && !l.isCovered(dir) {
 		l.folders = append(l.folders, dir)
 	}
 }
@@ -72,7 +144,7 @@ func (l layout) isPrivate(path string) bool {
 
 // opens reports whether the host's folder dir must be opened up.
 func (l layout) opens(dir string) bool {
-	return slices.ContainsFunc(l.folders, func(folder string) bool { return within(folder, dir) })
+	return driver.Within(l.progress, dir) || slices.ContainsFunc(l.folders, func(folder string) bool { return driver.Within(folder, dir) })
 }
 
 // isPlain reports whether the task can use a root that was made for no task in particular.
@@ -95,11 +167,6 @@ func (l layout) masked() []string {
 	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return withinAny(path, privateTops) || l.opens(path) })
 }
 
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/')
-}
-
 func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+	return slices.ContainsFunc(dirs, func(dir string) bool { return driver.Within(path, dir) })
 }

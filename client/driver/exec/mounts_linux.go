@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,42 +15,26 @@ import (
 // workshop is where the mounts' file system is for as long as it is being filled. Every view has this folder.
 const workshop = "/tmp"
 
-// mountFiles shows a task its mounts, from memory. The calling thread is in the task's view.
-func mountFiles(mounts []structs.Mount) error {
+// makeMounts puts a task's mounts in memory. The calling thread is in the task's view.
+// It returns the grafts that it has made, even if it fails.
+func makeMounts(mounts []structs.Mount) (made grafts, err error) {
 	if len(mounts) == 0 {
-		return nil
+		return nil, nil
 	}
 	if err := unix.Mount("tmpfs", workshop, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""); err != nil {
-		return driver.MountError(mounts[0].Path, err)
+		return nil, driver.MountError(mounts[0].Path, err)
 	}
-	var trees []int
-	defer func() {
-		for _, tree := range trees {
-			_ = unix.Close(tree) // it has nothing to flush
-		}
-	}()
 	for i, mount := range mounts {
 		tree, err := makeTree(filepath.Join(workshop, strconv.Itoa(i)), mount)
 		if err != nil {
-			return driver.MountError(mount.Path, err)
+			return made, driver.MountError(mount.Path, err)
 		}
-		trees = append(trees, tree)
+		made = append(made, graft{tree: tree, path: mount.Path, seal: true})
 	}
 	if err := unix.Unmount(workshop, unix.MNT_DETACH); err != nil {
-		return driver.MountError(mounts[0].Path, err)
+		return made, driver.MountError(mounts[0].Path, err)
 	}
-	for i, mount := range mounts {
-		if err := attach(trees[i], mount); err != nil {
-			return driver.MountError(mount.Path, err)
-		}
-	}
-	// Last, since one mount may need a mount point in another.
-	for i, mount := range mounts {
-		if err := unix.MountSetattr(trees[i], "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
-			return driver.MountError(mount.Path, err)
-		}
-	}
-	return nil
+	return made, nil
 }
 
 // makeTree writes a mount's files at path, and returns a mount of them that is attached nowhere.
@@ -67,21 +50,4 @@ func makeTree(path string, mount structs.Mount) (int, error) {
 		}
 	}
 	return unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
-}
-
-// attach covers whatever the view has at the mount's path.
-func attach(tree int, mount structs.Mount) error {
-	var err error
-	switch info, absent := os.Stat(mount.Path); {
-	case !driver.IsOneFile(mount):
-		err = os.MkdirAll(mount.Path, 0o755)
-	case absent != nil:
-		err = driver.WriteMounted(mount.Path, "", 0o644)
-	case info.IsDir():
-		err = errors.New("it is to be a file, but there is a folder at that path")
-	}
-	if err != nil {
-		return err
-	}
-	return unix.MoveMount(tree, "", unix.AT_FDCWD, mount.Path, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
 }

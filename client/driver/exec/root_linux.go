@@ -31,14 +31,24 @@ type root struct {
 	dir string
 	// mounts are the host's paths for which it has mount points.
 	mounts []string
-	// hostChanged is when the host's root had last changed. It is zero if the root was made for one task alone.
-	hostChanged time.Time
+	// opened are the host's folders that it mirrors, and when each had last changed.
+	opened map[string]time.Time
+	// plain is false if the root was made for one task alone. progress is as in its layout.
+	plain    bool
+	progress string
 }
 
 // roots makes roots in dir, and reuses the plain ones.
 type roots struct {
-	dir    string
-	spares driver.Spares[*root]
+	dir                  string
+	spares, withProgress driver.Spares[*root]
+}
+
+func (p *roots) sparesFor(progress string) *driver.Spares[*root] {
+	if progress != "" {
+		return &p.withProgress
+	}
+	return &p.spares
 }
 
 func (p *roots) take(l layout) (*root, error) {
@@ -56,45 +66,81 @@ func (p *roots) take(l layout) (*root, error) {
 
 func (p *roots) find(l layout) (*root, error) {
 	if !l.isPlain() {
-		return p.build(l, time.Time{})
+		return p.build(l, false)
 	}
-	host, err := os.Stat("/")
-	if err != nil {
-		return nil, err
-	}
-	for r, ok := p.spares.Take(); ok; r, ok = p.spares.Take() {
-		if r.hostChanged.Equal(host.ModTime()) {
+	spares := p.sparesFor(l.progress)
+	for r, ok := spares.Take(); ok; r, ok = spares.Take() {
+		if r.progress == l.progress && r.isCurrent() {
 			return r, nil
 		}
 		if err := r.remove(); err != nil {
 			return nil, err
 		}
 	}
-	return p.build(l, host.ModTime())
+	return p.build(l, true)
+}
+
+// isCurrent reports whether the host's folders still have the entries that the root mirrors.
+func (r *root) isCurrent() bool {
+	for dir, changed := range r.opened {
+		if info, err := os.Stat(dir); err != nil || !info.ModTime().Equal(changed) {
+			return false
+		}
+	}
+	return true
+}
+
+// frame returns the folders that a plain root is of no more use without: the top, and those on the way to the progress file.
+func (r *root) frame() []string {
+	folders := []string{r.dir}
+	for dir := filepath.Dir(r.progress); len(dir) > 1; dir = filepath.Dir(dir) {
+		folders = append(folders, r.dir+dir)
+	}
+	return folders
 }
 
 // giveBack keeps a root if it can be made as new, and otherwise removes it.
 func (p *roots) giveBack(r *root) error {
-	if !r.hostChanged.IsZero() && driver.IsUntouched(r.dir, rootMode) && r.renew() == nil && p.spares.Keep(r) {
+	isUsed := func(dir string) bool { return !driver.IsUntouched(dir, rootMode) }
+	if r.plain && !slices.ContainsFunc(r.frame(), isUsed) && r.renew() == nil && p.sparesFor(r.progress).Keep(r) {
 		return nil
 	}
 	return r.remove()
 }
 
-func (p *roots) build(l layout, hostChanged time.Time) (*root, error) {
+func (p *roots) build(l layout, plain bool) (*root, error) {
 	dir, err := os.MkdirTemp(p.dir, "root-")
 	if err != nil {
 		return nil, err
 	}
-	r := &root{dir: dir, hostChanged: hostChanged}
-	if err := errors.Join(os.Chmod(dir, rootMode), r.mirror("/", l), r.renew()); err != nil {
+	r := &root{dir: dir, opened: map[string]time.Time{}, plain: plain, progress: l.progress}
+	if err := errors.Join(r.mirror("/", l), r.makeFrame(), r.renew()); err != nil {
 		return nil, errors.Join(err, r.remove())
 	}
 	return r, nil
 }
 
+func (r *root) makeFrame() error {
+	if r.progress != "" {
+		if err := r.makeFolder(filepath.Dir(r.progress)); err != nil {
+			return err
+		}
+		if err := driver.WriteMounted(r.dir+r.progress, "", 0o644); err != nil {
+			return err
+		}
+	}
+	var err error
+	for _, dir := range r.frame() {
+		err = errors.Join(err, os.Chmod(dir, rootMode), driver.Stamp(dir))
+	}
+	return err
+}
+
 // mirror gives the root a counterpart of each entry of one of the host's folders.
 func (r *root) mirror(dir string, l layout) error {
+	if info, err := os.Stat(dir); err == nil {
+		r.opened[dir] = info.ModTime()
+	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
@@ -133,7 +179,7 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	case entry.IsDir():
 		r.mounts = append(r.mounts, path)
 		return os.Mkdir(counterpart, 0o755)
-	case entry.Type().IsRegular() && slices.Contains(l.outputs, path) && !l.isPrivate(path):
+	case entry.Type().IsRegular() && slices.Contains(l.outputs, path) && !l.isPrivate(path) && (!slices.Contains(l.exports, path) || !isLarge(entry)):
 		return copyOutput(path, counterpart, entry)
 	default:
 		r.mounts = append(r.mounts, path)
@@ -141,11 +187,16 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	}
 }
 
+func isLarge(entry fs.DirEntry) bool {
+	info, err := entry.Info()
+	return err == nil && info.Size() > int64(limits.ParameterBytes.Max)
+}
+
 // copyOutput gives the task its own copy of a host's file that it declares as an output, as an image would.
 // One too large to be an output is left out.
 func copyOutput(from, to string, entry fs.DirEntry) error {
 	info, err := entry.Info()
-	if err != nil || info.Size() > int64(limits.ParameterBytes.Max) {
+	if err != nil || isLarge(entry) {
 		return err
 	}
 	content, err := os.ReadFile(from)
@@ -157,7 +208,7 @@ func copyOutput(from, to string, entry fs.DirEntry) error {
 
 // makeFolder makes a folder of the view. It follows no link out of the root, for out there is the host.
 func (r *root) makeFolder(path string) error {
-	if path == "/tmp" {
+	if path == "/tmp" || path == "/" {
 		return nil
 	}
 	inside, err := os.OpenRoot(r.dir)

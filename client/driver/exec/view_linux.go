@@ -27,16 +27,21 @@ func onDisposableThread(f func() error) error {
 	return <-done
 }
 
-// enterView moves the calling thread, for good, into a new view. masked are the files and folders to cover.
-func enterView(r *root, masked []string, hostname string) (*view, error) {
+// leaveHost gives the calling thread, for good, mounts and a host name of its own.
+func leaveHost(hostname string) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil {
-		return nil, os.NewSyscallError("unshare", err)
+		return os.NewSyscallError("unshare", err)
 	}
 	if hostname != "" {
 		if err := unix.Sethostname([]byte(hostname[:min(len(hostname), hostnameBytes)])); err != nil {
-			return nil, os.NewSyscallError("sethostname", err)
+			return os.NewSyscallError("sethostname", err)
 		}
 	}
+	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+}
+
+// enterView moves a thread that has left the host into a new view. masked are the files and folders to cover.
+func enterView(r *root, masked []string) (*view, error) {
 	if err := mountRoot(r, masked); err != nil {
 		return nil, err
 	}
@@ -57,7 +62,6 @@ func enterView(r *root, masked []string, hostname string) (*view, error) {
 // mountRoot fills the root with its mounts, and leaves it as the thread's working directory.
 func mountRoot(r *root, masked []string) error {
 	var m mounter
-	m.mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE)
 	m.mount(r.dir, r.dir, "", unix.MS_BIND)
 	// Or else the host's folder that holds the root would bring it along, mounts and all.
 	m.mount("", r.dir, "", unix.MS_UNBINDABLE)
@@ -115,6 +119,9 @@ func (m *mounter) setReadOnly(path string, flags uint, change unix.MountAttr) {
 
 // open opens a file for reading. Links resolve as they did for the task.
 func (v *view) open(path string) (*os.File, error) {
+	if v == nil {
+		return nil, os.ErrNotExist // the task never started
+	}
 	how := &unix.OpenHow{Flags: uint64(driver.OutputFlags), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 	for tries := 1; ; tries++ {
 		fd, err := unix.Openat2(v.root, path, how)

@@ -3,6 +3,7 @@ package rawexec
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,11 +15,11 @@ import (
 	"syscall"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/structs"
 )
 
 // A task's mounted files lie in a private folder, its vault, and the declared paths get links to them. So other users
 // cannot read them, and a link that leads into a vault is known to be Weir's to remove.
+// A bind's link leads through the vault too. The containers of an allocation share one.
 const (
 	vaultSuffix = ".mounts"
 	// traceName is the vault's file that holds its trace, for the case that this process dies.
@@ -35,72 +36,124 @@ type trace struct {
 type mounter struct {
 	mu sync.Mutex
 	// made counts the tasks that use each folder which was made for a mount.
-	made map[string]int
+	made   map[string]int
+	vaults map[string]*vault
+	// links are those in place, by real path.
+	links map[string]placed
 }
 
-// mountedPaths returns the folders that the mounts declare, and their files by path. An inner mount's file wins.
-func mountedPaths(mounts []structs.Mount) (folders []string, files map[string]structs.MountedFile) {
-	files = map[string]structs.MountedFile{}
-	for _, mount := range mounts {
-		if !driver.IsOneFile(mount) {
-			folders = append(folders, mount.Path)
-		}
-		for _, file := range mount.Files {
-			files[filepath.Join(mount.Path, file.Name)] = file
-		}
-	}
-	return folders, files
+type placed struct {
+	source
+	vault string
 }
 
-// mountTurns are the paths to take turns at. The last part of each is left unresolved, since it may be another task's link.
-func mountTurns(mounts []structs.Mount) []string {
-	folders, files := mountedPaths(mounts)
-	paths := slices.AppendSeq(folders, maps.Keys(files))
-	for i, path := range paths {
-		paths[i] = filepath.Join(driver.RealPath(filepath.Dir(path)), filepath.Base(path))
-	}
-	return paths
+type vault struct {
+	trace
+	jobs, files int
 }
 
-// mount returns what unmount needs, even if it fails.
-func (m *mounter) mount(vault string, mounts []structs.Mount) (trace, error) {
-	folders, files := mountedPaths(mounts)
-	t := trace{Links: slices.Sorted(maps.Keys(files))}
-	for _, link := range t.Links {
-		folders = append(folders, filepath.Dir(link))
-	}
+// realPath resolves the host's links in a path, but not those of tasks, which come and go.
+func (m *mounter) realPath(path string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t.Folders = m.claim(folders)
-
-	text, err := json.Marshal(t)
-	if err == nil {
-		err = errors.Join(os.Mkdir(vault, 0o700), driver.WriteMounted(filepath.Join(vault, traceName), string(text), 0o600))
-	}
-	if err != nil {
-		return t, driver.MountError(mounts[0].Path, err)
-	}
-	for _, folder := range folders {
-		if err := os.MkdirAll(folder, 0o755); err != nil {
-			return t, driver.MountError(folder, err)
-		}
-	}
-	for i, link := range t.Links {
-		if err := place(files[link], filepath.Join(vault, strconv.Itoa(i)), link); err != nil {
-			return t, driver.MountError(link, err)
-		}
-	}
-	return t, nil
+	resolved, _ := m.resolve(path)
+	return resolved
 }
 
-func place(file structs.MountedFile, kept, link string) error {
-	const writable = 0o222
-	if err := driver.WriteMounted(kept, file.Data, fs.FileMode(file.Mode)&^writable); err != nil {
+// resolve also reports whether it has met a task's link. The caller holds mu.
+func (m *mounter) resolve(path string) (resolved string, met bool) {
+	if len(m.links) == 0 || path == "/" {
+		return driver.RealPath(path), false
+	}
+	parent, met := m.resolve(filepath.Dir(path))
+	path = filepath.Join(parent, filepath.Base(path))
+	if _, ours := m.links[path]; ours || met {
+		return path, true
+	}
+	return driver.RealPath(path), false
+}
+
+// mount must be followed by unmount, even if it fails.
+func (m *mounter) mount(dir string, p plan) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.vaults == nil {
+		m.vaults, m.links = map[string]*vault{}, map[string]placed{}
+	}
+	v := m.vaults[dir]
+	if v == nil {
+		v = &vault{}
+		m.vaults[dir] = v
+	}
+	v.jobs++
+
+	declared := slices.Sorted(maps.Keys(p.links))
+	var links, folders []string
+	for _, path := range declared {
+		path = p.onHost(path)
+		folder := driver.RealPath(filepath.Dir(path))
+		links, folders = append(links, filepath.Join(folder, filepath.Base(path))), append(folders, folder)
+	}
+	for _, folder := range p.folders {
+		folders = append(folders, p.onHost(folder))
+	}
+	v.Links, v.Folders = append(v.Links, links...), append(v.Folders, m.claim(folders)...)
+	if err := v.write(dir); err != nil {
+		return driver.MountError(p.paths()[0], err)
+	}
+	for i, path := range slices.Concat(declared, p.folders) {
+		err := os.MkdirAll(folders[i], 0o755)
+		if err == nil && i < len(links) {
+			v.files++
+			err = m.place(p.links[path], filepath.Join(dir, strconv.Itoa(v.files)), links[i])
+		}
+		if err != nil {
+			return driver.MountError(path, err)
+		}
+	}
+	return nil
+}
+
+// write replaces the trace in one step.
+func (t trace) write(dir string) error {
+	text, err := json.Marshal(t)
+	if err != nil {
 		return err
 	}
-	err := os.Symlink(kept, link)
-	if errors.Is(err, fs.ErrExist) {
-		return errors.New("the host has a file there, which raw_exec never replaces; the exec driver would cover it")
+	path := filepath.Join(dir, traceName)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path+".new", text, 0o600)); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// place makes a link, unless another container of the allocation has made the same. The caller holds mu.
+func (m *mounter) place(from source, kept, link string) (err error) {
+	wanted := placed{from, filepath.Dir(kept)}
+	if there, ok := m.links[link]; ok {
+		if there != wanted {
+			return errors.New("another container has something else there, and under raw_exec all see the same files; the exec driver keeps them apart")
+		}
+		return nil
+	}
+	const writable = 0o222
+	if from.host != "" {
+		err = os.Symlink(from.host, kept)
+	} else {
+		err = driver.WriteMounted(kept, from.data, fs.FileMode(from.mode)&^writable)
+	}
+	if err != nil {
+		return err
+	}
+	switch err = os.Symlink(kept, link); {
+	case err == nil:
+		m.links[link] = wanted
+	case errors.Is(err, fs.ErrExist):
+		kind := "file"
+		if info, err := os.Stat(link); err == nil && info.IsDir() {
+			kind = "folder"
+		}
+		return fmt.Errorf("the host has a %s there, which raw_exec never replaces; the exec driver would cover it", kind)
 	}
 	return err
 }
@@ -125,9 +178,16 @@ func (m *mounter) claim(folders []string) []string {
 	return slices.Sorted(maps.Keys(ours))
 }
 
-func (m *mounter) unmount(vault string, t trace) error {
+// unmount leaves all in place until the allocation's last job is done with it.
+func (m *mounter) unmount(vault string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	t := m.vaults[vault]
+	if t.jobs--; t.jobs > 0 {
+		return nil
+	}
+	delete(m.vaults, vault)
+	maps.DeleteFunc(m.links, func(_ string, link placed) bool { return link.vault == vault })
 	var unused []string
 	for _, folder := range t.Folders {
 		if m.made[folder]--; m.made[folder] == 0 {

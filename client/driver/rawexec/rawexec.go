@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +28,8 @@ type Driver struct {
 	turns   turns
 	mounter mounter
 	spares  driver.Spares[string]
+	// containers numbers the folders of further containers, each of which may be run more than once.
+	containers atomic.Uint64
 }
 
 // New returns a driver that keeps its tasks' folders in dir.
@@ -39,13 +43,14 @@ type sandbox struct {
 	job     *driver.Job
 	places  driver.Places
 	endTurn func()
-	// mounted is nil unless the task has mounts.
-	mounted *trace
+	plan    plan
+	// vault is empty unless the task has mounts or binds.
+	vault string
 	// earlier are the output files that were there before the task, by declared path.
 	earlier map[string]version
 }
 
-// Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs and mounts.
+// Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs, mounts and binds.
 func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
 	if err := driver.CheckCommand(driver.RawExec, job.Task); err != nil {
 		return nil, err
@@ -54,33 +59,67 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if err != nil {
 		return nil, err
 	}
+	binds, err := driver.Binds(job)
+	if err != nil {
+		return nil, err
+	}
+	job, binds = withoutProgress(job, binds)
+	for _, bind := range binds {
+		if bind.ReadOnly {
+			driver.Note(job, "raw_exec cannot make "+bind.Path+" read-only")
+		}
+	}
 	home := filepath.Join(d.dir, job.ID.String())
-	s := &sandbox{driver: d, job: job, earlier: map[string]version{}, places: driver.Places{
+	if job.Container != "" {
+		home = fmt.Sprintf("%s.%d", home, d.containers.Add(1))
+	}
+	s := &sandbox{driver: d, job: job, plan: newPlan(mounts, binds), earlier: map[string]version{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
 	}}
-	paths := mountTurns(mounts)
-	for _, output := range job.Task.Outputs {
-		paths = append(paths, driver.RealPath(driver.Resolve(s.places.Dir, output.Path)))
-	}
-	if s.endTurn, err = d.turns.take(ctx, paths); err != nil {
+	if s.endTurn, err = d.turns.take(ctx, job, s.sharedPaths()); err != nil {
 		return nil, err
 	}
-	if err = s.makeFolders(); err == nil && len(mounts) > 0 {
-		s.mounted = new(trace)
-		*s.mounted, err = d.mounter.mount(home+vaultSuffix, mounts)
-	}
-	if err != nil {
+	if err := s.makeFiles(); err != nil {
 		return nil, errors.Join(driver.FileError("preparing the task's files", err), s.Close())
 	}
 	s.noteEarlierFiles()
 	return s, nil
 }
 
-func (s *sandbox) makeFolders() error {
+// outputs returns the declared paths of the output parameters and exports.
+func (s *sandbox) outputs() []string {
+	paths := slices.Clone(s.job.Exports)
+	for _, output := range s.job.Task.Outputs {
+		paths = append(paths, output.Path)
+	}
+	return paths
+}
+
+// sharedPaths are those that another task could use too.
+func (s *sandbox) sharedPaths() []string {
+	paths := s.plan.paths()
+	for _, output := range s.outputs() {
+		if path := driver.Resolve(s.places.Dir, output); !driver.Within(path, s.places.Home) {
+			paths = append(paths, path)
+		}
+	}
+	for i, path := range paths {
+		paths[i] = s.driver.mounter.realPath(path)
+	}
+	return paths
+}
+
+func (s *sandbox) makeFiles() error {
 	if err := s.driver.makeHome(s.places.Home); err != nil {
 		return err
+	}
+	if len(s.plan.paths()) > 0 {
+		s.vault = filepath.Join(s.driver.dir, s.job.ID.String()+vaultSuffix)
+		if err := s.driver.mounter.mount(s.vault, s.plan); err != nil {
+			return err
+		}
 	}
 	if s.job.Task.WorkingDir != "" {
 		if err := os.MkdirAll(s.places.Dir, 0o755); err != nil {
@@ -95,12 +134,19 @@ func (s *sandbox) makeFolders() error {
 
 // noteEarlierFiles lets Open tell whether the task wrote a file. Removing it instead could destroy the user's data.
 func (s *sandbox) noteEarlierFiles() {
-	for _, output := range s.job.Task.Outputs {
-		before, ok := versionOf(driver.Resolve(s.places.Dir, output.Path))
+	for _, output := range s.outputs() {
+		path := driver.Resolve(s.places.Dir, output)
+		if s.plan.isBound(path) {
+			continue // what is in a volume or an input is meant to be there
+		}
+		before, ok := versionOf(path)
 		if !ok {
+			if entries, _ := os.ReadDir(path); len(entries) > 0 && !driver.Within(path, s.places.Home) {
+				driver.Note(s.job, "the folder "+output+" was not empty before the task, and raw_exec deletes nothing")
+			}
 			continue
 		}
-		s.earlier[output.Path] = before
+		s.earlier[output] = before
 		// File times advance in ticks, and a write within the same tick would not show.
 		tick := 20 * time.Millisecond
 		if before.changed.Nsec == 0 {
@@ -120,18 +166,36 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
-	resolved := driver.Resolve(s.places.Dir, path)
-	if before, ok := s.earlier[path]; ok {
-		if now, _ := versionOf(resolved); now == before {
-			return nil, errors.New("the task did not write it; the file there is older than the task")
-		}
-	}
-	file, err := os.OpenFile(resolved, driver.OutputFlags, 0)
+	file, err := s.open(path)
 	if err != nil {
 		return nil, err
 	}
 	return driver.OnlyRegular(file)
 }
+
+// Export implements driver.Exporter.
+func (s *sandbox) Export(path string) (io.ReadCloser, error) {
+	return driver.Tarball(driver.Resolve(s.places.Dir, path), func(string) (*os.File, error) { return s.open(path) })
+}
+
+func (s *sandbox) open(path string) (*os.File, error) {
+	resolved := driver.Resolve(s.places.Dir, path)
+	if before, ok := s.earlier[path]; ok {
+		if now, _ := versionOf(resolved); now == before {
+			return nil, unwrittenError{}
+		}
+	}
+	return os.OpenFile(resolved, driver.OutputFlags, 0)
+}
+
+// unwrittenError counts as a missing file.
+type unwrittenError struct{}
+
+func (unwrittenError) Error() string {
+	return "the task did not write it; the file there is older than the task"
+}
+
+func (unwrittenError) Unwrap() error { return os.ErrNotExist }
 
 // version differs after any write to a file. A program can put the modification time back, but not the change time.
 type version struct {
@@ -150,8 +214,8 @@ func versionOf(path string) (version, bool) {
 }
 
 func (s *sandbox) Close() (err error) {
-	if s.mounted != nil {
-		err = s.driver.mounter.unmount(s.places.Home+vaultSuffix, *s.mounted)
+	if s.vault != "" {
+		err = s.driver.mounter.unmount(s.vault)
 	}
 	s.endTurn()
 	if s.tree == nil || s.tree.MayHaveStrays() {

@@ -1,0 +1,27 @@
+package exec
+
+import (
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// cloneBinds takes hold of the binds' files. The calling thread has its own namespace, and still sees the host.
+// It returns the grafts that it has made, even if it fails.
+func cloneBinds(binds []driver.Bind, l layout) (made grafts, err error) {
+	for _, bind := range binds {
+		tree, err := unix.OpenTree(unix.AT_FDCWD, bind.Host, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+		if err != nil {
+			return made, driver.MountError(bind.Path, err)
+		}
+		// The node's own folders may be given mount points before they are sealed. The host's may not.
+		seal := bind.ReadOnly && withinAny(driver.RealPath(bind.Host), l.hidden)
+		made = append(made, graft{tree: tree, path: bind.Path, seal: seal})
+		if bind.ReadOnly && !seal {
+			if err := setReadOnly(tree, unix.AT_RECURSIVE); err != nil {
+				return made, driver.MountError(bind.Path, err)
+			}
+		}
+	}
+	return made, nil
+}
