@@ -13,33 +13,49 @@ import (
 )
 
 func (a *app) lintCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "lint FILE|FOLDER...",
 		Short: "Find the faults in files, without an agent",
 		Long: `Find the faults in files, and print each as file:line:column: message.
-References resolve across all the files given. Warnings alone do not fail.`,
-		Args: arguments(1, unlimited),
-		RunE: func(_ *cobra.Command, args []string) error {
-			paths, err := expandFolders(args)
-			if err != nil {
-				return err
-			}
-			bundle := a.lint(paths)
-			faults, warnings := bundle.Errors(), bundle.Warnings()
-			printFaults(a.stderr, warnings)
-			printFaults(a.stdout, faults)
+References resolve across all the files given. Warnings alone do not fail.
 
-			verdict := a.stderr.style().Paint(render.Green, "✔") + " no faults"
-			if len(faults) > 0 {
-				verdict, err = a.stderr.style().Paint(render.Red, "✖")+" "+render.Count(len(faults), "fault"), errFailed
-			}
-			if len(warnings) > 0 {
-				verdict += " and " + render.Count(len(warnings), "warning")
-			}
-			a.stderr.print(fmt.Sprintf("%s in %s", verdict, render.Count(len(paths), "file")))
-			return err
-		},
+With --compat, tell for each file what runs as in Argo, and what is ignored, differs or is refused.
+That fails if a file would not run, and -o name lists those files.`,
+		Args: arguments(1, unlimited),
 	}
+	compat := cmd.Flags().Bool("compat", false, "compare each file with what Argo would do")
+	out := a.printer(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if out.format != "" && !*compat {
+			return usagef("-o needs --compat")
+		}
+		paths, err := expandFolders(args)
+		if err != nil {
+			return err
+		}
+		if *compat {
+			return a.compat(paths, out)
+		}
+		return a.printLint(paths)
+	}
+	return cmd
+}
+
+func (a *app) printLint(paths []string) (err error) {
+	bundle := a.lint(paths)
+	faults, warnings := bundle.Errors(), bundle.Warnings()
+	printFaults(a.stderr, warnings)
+	printFaults(a.stdout, faults)
+
+	verdict := a.stderr.style().Paint(render.Green, "✔") + " no faults"
+	if len(faults) > 0 {
+		verdict, err = a.stderr.style().Paint(render.Red, "✖")+" "+render.Count(len(faults), "fault"), errFailed
+	}
+	if len(warnings) > 0 {
+		verdict += " and " + render.Count(len(warnings), "warning")
+	}
+	a.stderr.print(fmt.Sprintf("%s in %s", verdict, render.Count(len(paths), "file")))
+	return err
 }
 
 // lint reads the files named *.hcl as Nomad jobs, and the others together as manifests.
@@ -47,7 +63,7 @@ func (a *app) lint(paths []string) *manifest.Bundle {
 	var manifests []string
 	var ofJobs []manifest.Fault
 	for _, path := range paths {
-		if !strings.EqualFold(filepath.Ext(path), ".hcl") {
+		if !isNomadJob(path) {
 			manifests = append(manifests, path)
 		} else if data, err := a.readFile(path); err != nil {
 			ofJobs = append(ofJobs, manifest.Fault{File: path, Message: err.Error()})
@@ -60,3 +76,5 @@ func (a *app) lint(paths []string) *manifest.Bundle {
 	bundle.Faults = append(bundle.Faults, ofJobs...)
 	return bundle
 }
+
+func isNomadJob(path string) bool { return strings.EqualFold(filepath.Ext(path), ".hcl") }

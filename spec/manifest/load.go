@@ -16,9 +16,20 @@ func Load(sources []Source, o Options) *Bundle {
 	l := &loader{Options: o, bundle: &Bundle{}}
 	// When running without its library, a reference may name what the cluster already stores.
 	l.library = validate.Library{Partial: o.Purpose == Run && o.Library == nil, Stored: o.Library, Defaults: o.Defaults}
+	reports := l.load(sources)
+	for i := range reports {
+		for _, f := range reports[i].Faults() {
+			l.bundle.Faults = append(l.bundle.Faults, Fault{sources[i].Name, f.Line, f.Column, f.Message, f.Warning})
+		}
+	}
+	return l.bundle
+}
 
+// load fills the bundle's lists, and returns a report on each source.
+func (l *loader) load(sources []Source) []document.Report {
 	reports := make([]document.Report, len(sources))
 	for i, source := range sources {
+		l.source = i
 		documents := document.Parse(source.Data, &reports[i])
 		// A document that could not be parsed may be the one that a reference names.
 		l.library.Partial = l.library.Partial || reports[i].Failed()
@@ -32,12 +43,7 @@ func Load(sources []Source, o Options) *Bundle {
 	for _, check := range l.checks {
 		check()
 	}
-	for i, source := range sources {
-		for _, f := range reports[i].Faults() {
-			l.bundle.Faults = append(l.bundle.Faults, Fault{source.Name, f.Line, f.Column, f.Message, f.Warning})
-		}
-	}
-	return l.bundle
+	return reports
 }
 
 type loader struct {
@@ -45,6 +51,10 @@ type loader struct {
 	bundle  *Bundle
 	library validate.Library
 	checks  []func() // they wait until the library is whole
+
+	// uses, unless nil, takes the fields that each source sets. source is the one being read.
+	uses   [][]support.Use
+	source int
 }
 
 // document reads an object or a list. implied is the kind that the list around it gives its items, if any.
@@ -60,6 +70,10 @@ func (l *loader) document(at document.Place, implied string) {
 		return
 	}
 	kind, ok := kindOf(at, implied, l.Purpose == Run)
+	if l.uses != nil {
+		place := at.Field("kind")
+		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, place.Text()), place)...)
+	}
 	if !ok {
 		return
 	}
@@ -107,6 +121,9 @@ func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
 func read[T any](l *loader, at document.Place, list *[]*T) *T {
 	object := document.Decode[T](at)
 	support.Check(object, at, l.Purpose == Run)
+	if l.uses != nil {
+		l.uses[l.source] = append(l.uses[l.source], support.Survey(object, at)...)
+	}
 	*list = append(*list, object)
 	return object
 }

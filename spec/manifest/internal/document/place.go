@@ -178,6 +178,9 @@ func (p Place) position() position {
 // Line returns the place's line.
 func (p Place) Line() int { return p.position().line }
 
+// Column returns the place's column.
+func (p Place) Column() int { return p.position().column }
+
 // SameFile reports whether two places are in one file.
 func (p Place) SameFile(other Place) bool { return p.report == other.report }
 

@@ -30,13 +30,15 @@ func Check(object any, at document.Place, running bool) {
 
 type checker struct {
 	running bool
-	found   []finding
-	seen    map[use]bool
+	// surveying finds the fields that run too.
+	surveying bool
+	found     []finding
+	seen      map[use]bool
 }
 
-// use is a field that is set and not honoured.
+// use is a field that is set.
 type use struct {
-	verdict    verdict
+	verdict    Verdict
 	name, note string
 }
 
@@ -94,12 +96,16 @@ var (
 )
 
 func (c *checker) field(f field, v reflect.Value, at document.Place) {
+	if f.key == loops && !v.IsNil() && v.Len() == 0 {
+		c.note(rows[field{loops, "[]"}].on("an empty withItems"), at.Key())
+	}
 	if asksNothing(v) {
 		return
 	}
-	if r := rows[f]; r != nil && !r.verdict.runs() {
-		c.note(r.on(f.key), at.Key())
-		return
+	if r := rows[f]; r != nil {
+		if c.note(r.on(f.key), at.Key()); !r.verdict.runs() {
+			return
+		}
 	}
 	switch f.key {
 	case "annotations":
@@ -138,17 +144,19 @@ func asksNothing(v reflect.Value) bool {
 
 // name looks up a member of one of the table's sets of names.
 func (c *checker) name(set, name string, at document.Place) {
-	switch r := rows[field{set, name}]; {
-	case r == nil:
-		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
-	case !r.verdict.runs():
+	if r := rows[field{set, name}]; r != nil {
 		c.note(r.on("the "+set+" "+name), at)
+	} else {
+		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
 	}
 }
 
 func (r *row) on(name string) use { return use{r.verdict, name, r.note} }
 
 func (c *checker) note(u use, at document.Place) {
+	if u.verdict.runs() && !c.surveying {
+		return
+	}
 	if c.seen == nil {
 		c.seen = map[use]bool{}
 	}

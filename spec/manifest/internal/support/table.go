@@ -7,18 +7,22 @@ import (
 	"strings"
 )
 
-// verdict is what Weir does with a field. Unless the field runs, it covers all beneath it too.
-type verdict int
+// Verdict is what Weir does with a field. Unless the field runs, it covers all beneath it too.
+type Verdict int
 
 const (
-	honoured verdict = iota
+	honoured Verdict = iota
 	differs          // runs, but not quite as in Argo: only the compatibility report says so
 	ignored          // harmless: a warning
 	notYet           // an error when running, a warning when linting
 	refused          // an error
 )
 
-func (v verdict) runs() bool { return v == honoured || v == differs }
+func (v Verdict) String() string {
+	return [...]string{honoured: "as-is", differs: "differs", ignored: "ignored", notYet: "not-yet", refused: "refused"}[v]
+}
+
+func (v Verdict) runs() bool { return v == honoured || v == differs }
 
 // A section holds the verdicts on one type's fields.
 type section struct {
@@ -28,7 +32,7 @@ type section struct {
 }
 
 type row struct {
-	verdict verdict
+	verdict Verdict
 	fields  string // JSON keys, separated by spaces
 	note    string // the reason, given in messages and documentation
 }
@@ -39,6 +43,7 @@ const (
 	annotations = "annotation"
 	fieldPaths  = "fieldPath"
 	resources   = "resource"
+	loops       = "withItems"
 )
 
 const (
@@ -78,9 +83,9 @@ var table = []section{
 		{ignored, "status", "it describes the object where it came from"},
 	}},
 	{"ClaimSpec", "claim `spec`", []row{
+		{honoured, "volumeMode", "only Filesystem"},
 		{differs, "accessModes resources", "a claim is a folder of any size on one node, where all its tasks run"},
 		{ignored, "storageClassName volumeAttributesClassName", nodeFolder},
-		{differs, "volumeMode", "only Filesystem is accepted"},
 		{refused, "volumeName selector dataSource dataSourceRef", "a claim starts as an empty folder"},
 	}},
 	{"ConfigMap", "ConfigMap", []row{
@@ -196,7 +201,8 @@ var table = []section{
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
 		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout " +
-			"pendingTimeout activeDeadlineSeconds parallelism failFast failFastStrategy synchronization suspend", ""},
+			"pendingTimeout activeDeadlineSeconds parallelism failFastStrategy synchronization suspend", ""},
+		{differs, "failFast", "only a step's final, unhandled failure trips it"},
 		{honoured, "archiveLocation", ""},
 		{honoured, "initContainers", ""},
 		{honoured, "sidecars", ""},
@@ -222,19 +228,24 @@ var table = []section{
 	{"HeaderSource", "header `valueFrom`", []row{{honoured, "secretKeyRef", ""}}},
 	{"HTTPBody", "`bodyFrom`", []row{{honoured, "bytes", ""}}},
 	{"Memoize", "`memoize`", []row{{honoured, "key maxAge cache", ""}}},
-	{"Cache", "`memoize` `cache`", []row{{honoured, "configMap", ""}}},
+	{"Cache", "`memoize` `cache`", []row{{differs, "configMap", "it names a cache that the servers keep, and no ConfigMap is made"}}},
 	{"Call", "step or task", []row{
 		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks", ""},
 		{honoured, "templateRef", ""},
 	}},
 	{"TemplateRef", "`templateRef`", []row{{honoured, "name template clusterScope", ""}}},
 	{"DAGTask", "task", []row{{honoured, "dependencies depends", ""}}},
-	{"DAG", "`dag`", []row{{honoured, "tasks target failFast failFastStrategy", ""}}},
+	{"DAG", "`dag`", []row{
+		{honoured, "tasks target failFastStrategy", ""},
+		{differs, "failFast", "written as true, it starts nothing new after an unhandled failure"},
+	}},
+	{loops, "`withItems`", []row{{differs, "[]", "it is a loop over nothing, where Argo runs the step once"}}},
 	{"Sequence", "`withSequence`", []row{{honoured, "count start end format", ""}}},
 	{"ContinueOn", "`continueOn`", []row{{honoured, "failed error", ""}}},
 	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {honoured, "templateRef", ""}}},
 	{"RetryStrategy", "`retryStrategy`", []row{
-		{honoured, "limit retryPolicy expression backoff", ""},
+		{honoured, "limit retryPolicy expression", ""},
+		{differs, "backoff", "a step that holds no mutex gives its semaphores back while it waits"},
 		{ignored, "affinity", "an attempt may run on any node"},
 	}},
 	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
@@ -318,7 +329,7 @@ var table = []section{
 	{"TCPProbe", "probe `tcpSocket`", []row{{honoured, "host port", ""}}},
 	{"Resources", "`resources`", []row{
 		{honoured, "requests", ""},
-		{honoured, "limits", "a limit stands in for a missing request, and is not enforced"},
+		{honoured, "limits", "a limit also stands in for a missing request"},
 		{refused, "claims", needsCluster},
 	}},
 	{resources, "`requests`, `limits`", []row{{ignored, "ephemeral-storage hugepages-*", "only CPU, memory and devices are reserved"}}},

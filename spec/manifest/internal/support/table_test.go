@@ -61,7 +61,7 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 				if rows[name] != &s.rows[i] {
 					t.Errorf("%s.%s has two verdicts", s.owner, key)
 				}
-				if !reached[name] && s.owner != kinds && s.owner != annotations && s.owner != fieldPaths && s.owner != resources {
+				if !reached[name] && !slices.Contains([]string{kinds, annotations, fieldPaths, resources, loops}, s.owner) {
 					t.Errorf("%s.%s has a verdict, but is no field that a run can reach", s.owner, key)
 				}
 			}
@@ -100,7 +100,7 @@ func TestDocumentationIsCurrent(t *testing.T) {
 func markdown() string {
 	var out strings.Builder
 	for _, part := range []struct {
-		verdict verdict
+		verdict Verdict
 		heading string
 	}{{refused, "Refused"}, {notYet, "Not yet"}, {ignored, "Ignored"}, {differs, "Differs"}, {honoured, "Honoured"}} {
 		fmt.Fprintf(&out, "\n### %s\n\n| In | Fields |\n|---|---|\n", part.heading)
