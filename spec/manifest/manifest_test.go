@@ -318,19 +318,9 @@ spec:
 	wantFaults(t, about(load(strings.Replace(text, ".used", ".json", 1), o)))
 }
 
-func TestAnImageWithoutACommandGetsAWarning(t *testing.T) {
-	for body, warns := range map[string]bool{
-		"container: {image: alpine, args: [x]}":        true,
-		"script: {image: python, source: pass}":        true,
-		"container: {image: alpine, command: [ls]}":    false,
-		`script: {image: alpine, source: "#!/bin/sh"}`: false,
-	} {
-		for _, o := range []manifest.Options{{}, run} {
-			b := load("metadata: {name: w}\nspec: {entrypoint: a, templates: [{name: a, "+body+"}]}", o)
-			if got := len(b.Faults) == 1 && strings.Contains(b.Faults[0].String(), "warning: there is an image but no command"); got != warns {
-				t.Errorf("%s: %v", body, b.Faults)
-			}
-		}
+func TestAnImageNeedsNoCommand(t *testing.T) {
+	for _, body := range []string{"container: {image: alpine, args: [x]}", "script: {image: python, source: pass}"} {
+		wantFaults(t, load("metadata: {name: w}\nspec: {entrypoint: a, templates: [{name: a, "+body+"}]}", run).Faults)
 	}
 }
 

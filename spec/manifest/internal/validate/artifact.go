@@ -1,14 +1,14 @@
 package validate
 
 import (
+	"compress/gzip"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 )
-
-var locations = []string{"raw", "http", "git", "s3", "gcs", "azure", "oss", "hdfs", "artifactory", "plugin"}
 
 // artifacts checks what all artifacts have in common, and hands each to more.
 func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place)) {
@@ -20,8 +20,8 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 		at := owner.Field("artifacts").Index(i)
 		unique.add(a.Name, at)
 		globalName(a.GlobalName, at)
-		atMostOne(at, "the artifact", locations...)
-		atMostOne(at.Field("archive"), "archive", "tar", "zip", "none")
+		location(&a.ArtifactLocation, "the artifact", at)
+		archive(a.Archive, at.Field("archive"))
 		artifactGC(a.ArtifactGC, at.Field("artifactGC"))
 		mode(at, "mode", a.Mode)
 		if a.HTTP != nil && !a.Optional {
@@ -35,7 +35,35 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 				at.Field(field).Errorf("the %s of an artifact may not hold \"..\"", field)
 			}
 		}
+		if a.From != "" && !lang.HasTag(a.From) {
+			at.Field("from").Errorf("from must be a tag that names an artifact, such as {{steps.make.outputs.artifacts.%s}}", a.Name)
+		}
 		more(a, at)
+	}
+}
+
+func archive(a *spec.Archive, at place) {
+	atMostOne(at, "archive", "tar", "zip", "none")
+	if a == nil || a.Tar == nil {
+		return
+	}
+	if level := a.Tar.CompressionLevel; level != nil && (*level < gzip.HuffmanOnly || *level > gzip.BestCompression) {
+		at.Field("tar").Field("compressionLevel").Errorf("compressionLevel must be between %d and %d, not %d",
+			gzip.HuffmanOnly, gzip.BestCompression, *level)
+	}
+}
+
+// outputArtifact checks that an output comes from what its template has: files, or the outputs of its calls.
+func outputArtifact(a spec.Artifact, at place, body spec.Body) {
+	artifactPath(a, at, body)
+	switch from := atMostOne(at, "the artifact", "from", "fromExpression"); {
+	case body.IsGroup() && len(from) == 0 && !a.Located():
+		at.Field("from").Errorf("the output artifact %q of a %s template needs from or fromExpression", a.Name, body)
+	case body.IsPod():
+		writable(at)
+		for _, field := range from {
+			at.Field(field).Key().Warnf("%s has no effect on an output of a %s template, which comes from its path", field, body)
+		}
 	}
 }
 

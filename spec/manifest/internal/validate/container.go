@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"iter"
 	"maps"
 	"strings"
 
@@ -16,15 +17,28 @@ func containers(t *spec.Template, at place) {
 	if t.Script != nil {
 		container(&t.Script.Container, at.Field("script"))
 	}
-	if len(t.InitContainers)+len(t.Sidecars) == 0 {
-		return
-	}
 	unique := newNames("container", stepForm)
-	for i := range t.InitContainers {
-		named(&t.InitContainers[i].Container, at.Field("initContainers").Index(i), unique)
+	if t.Main() != nil {
+		unique.lines[spec.MainContainer] = at.Field(string(t.Body())).Line()
 	}
-	for i := range t.Sidecars {
-		named(&t.Sidecars[i].Container, at.Field("sidecars").Index(i), unique)
+	for c, at := range furtherContainers(t, at) {
+		named(c, at, unique)
+	}
+}
+
+// furtherContainers yields a template's init containers, the members of its set, and its sidecars.
+func furtherContainers(t *spec.Template, at place) iter.Seq2[*spec.Container, place] {
+	return func(yield func(*spec.Container, place) bool) {
+		more := true
+		for i := 0; more && i < len(t.InitContainers); i++ {
+			more = yield(&t.InitContainers[i].Container, at.Field("initContainers").Index(i))
+		}
+		for i := 0; more && t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
+			more = yield(&t.ContainerSet.Containers[i].Container, at.Field("containerSet").Field("containers").Index(i))
+		}
+		for i := 0; more && i < len(t.Sidecars); i++ {
+			more = yield(&t.Sidecars[i].Container, at.Field("sidecars").Index(i))
+		}
 	}
 }
 
@@ -46,13 +60,6 @@ func runnable(c *spec.Container, at place) {
 	}
 }
 
-// commanded warns of a task that leaves its command to its image.
-func commanded(c *spec.Container, at place) {
-	if c.Image != "" && len(c.Command) == 0 && !at.Field("command").Damaged() {
-		at.Field("image").Warnf("there is an image but no command: this version's drivers run the host's programs, and cannot use an image's entrypoint")
-	}
-}
-
 func container(c *spec.Container, at place) {
 	for i, v := range c.Env {
 		envVar(v, at.Field("env").Index(i))
@@ -69,6 +76,11 @@ func container(c *spec.Container, at place) {
 	}
 	resources(c.Resources, at.Field("resources"))
 	mounts(c.VolumeMounts, at)
+	oneOf(at.Field("imagePullPolicy"), "imagePullPolicy", c.ImagePullPolicy, "Always", "IfNotPresent", "Never")
+	readinessProbe(c.ReadinessProbe, c.Ports, at.Field("readinessProbe"))
+	if c.SecurityContext != nil {
+		identity(&c.SecurityContext.Identity, at.Field("securityContext"))
+	}
 }
 
 func envVar(v spec.EnvVar, at place) {
@@ -100,9 +112,8 @@ func containerSet(t *template, at place) {
 		duration(at.Field("retryStrategy"), "duration", r.Duration, spec.ParseUnitDuration)
 	}
 
-	unique, index := newNames("container", stepForm), map[string]int{}
+	index := map[string]int{}
 	for i := range set.Containers {
-		named(&set.Containers[i].Container, members.Index(i), unique)
 		index[set.Containers[i].Name] = i
 	}
 	_, hasMain := index[spec.MainContainer]

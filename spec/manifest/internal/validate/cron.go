@@ -32,6 +32,10 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 			at.Field("stopStrategy").Field("expression").Check(err)
 		}
 	}
+	if m := s.WorkflowMetadata; m != nil {
+		labels(m.Labels, at.Field("workflowMetadata").Field("labels"))
+		weirAnnotations(m.Annotations, at.Field("workflowMetadata").Field("annotations"))
+	}
 	if !at.Field("workflowSpec").Exists() {
 		at.Field("workflowSpec").Errorf("a CronWorkflow needs workflowSpec")
 		return

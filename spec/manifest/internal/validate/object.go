@@ -59,6 +59,7 @@ func Secret(s *spec.Secret, at place) {
 // Claim checks a PersistentVolumeClaim.
 func Claim(c *spec.PersistentVolumeClaim, at place) {
 	metadata(&c.Metadata, at.Field("metadata"), maxObjectName, false)
+	claimSpec(&c.Spec, at.Field("spec"))
 }
 
 var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]{1,253}$`)

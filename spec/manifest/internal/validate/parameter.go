@@ -133,8 +133,7 @@ func (s scope) outputs(t *template) {
 		}
 	})
 	artifacts(t.Outputs.Artifacts, at, func(a spec.Artifact, at place) {
-		artifactPath(a, at, t.body)
-		atMostOne(at, "the artifact", "from", "fromExpression")
+		outputArtifact(a, at, t.body)
 		s.expression(at.Field("fromExpression"))
 	})
 }

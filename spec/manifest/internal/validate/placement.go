@@ -12,6 +12,7 @@ import (
 func podSettings(s *spec.PodSettings, at place) {
 	placement(s.Affinity, s.Tolerations, at)
 	volumes(s.Volumes, at.Field("volumes"))
+	podSecurity(s.SecurityContext, at.Field("securityContext"))
 	podPatch(s.PodSpecPatch, at.Field("podSpecPatch"))
 }
 
@@ -77,7 +78,11 @@ func podPatch(text string, at place) {
 	unreadable := slices.Clone(inner.Faults())
 	placement(patch.Affinity, patch.Tolerations, root)
 	for i, c := range patch.Containers {
-		resources(c.Resources, root.Field("containers").Index(i).Field("resources"))
+		at := root.Field("containers").Index(i)
+		resources(c.Resources, at.Field("resources"))
+		for j, v := range c.Env {
+			envVar(v, at.Field("env").Index(j))
+		}
 	}
 	for _, f := range inner.Faults() {
 		switch at := at.Within(offsetOf(text, f.Line, f.Column)); {

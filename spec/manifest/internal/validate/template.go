@@ -2,7 +2,6 @@ package validate
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/weirflow/weir/spec"
 )
@@ -89,6 +88,11 @@ func applicable(t *template) {
 	if !t.body.IsGroup() && t.FailFast != nil && *t.FailFast {
 		t.at.Field("failFast").Key().Warnf("failFast has no effect on a %s template", t.body)
 	}
+	for _, field := range written(t.at, "daemon", "initContainers", "sidecars") {
+		if at := t.at.Field(field); !t.body.IsPod() && at.Text() != "false" {
+			at.Key().Warnf("%s has no effect on a %s template", field, t.body)
+		}
+	}
 	for _, annotations := range []place{t.at.Field("annotations"), t.at.Field("metadata").Field("annotations")} {
 		if at := annotations.Field(spec.AnnotationFailFastStrategy); at.Exists() && !t.body.IsGroup() {
 			at.Key().Warnf("%s has no effect on a %s template", spec.AnnotationFailFastStrategy, t.body)
@@ -112,6 +116,10 @@ func (s scope) settings(t *spec.Template, at place) {
 	metrics(t.Metrics, at.Field("metrics"))
 	podSettings(&t.PodSettings, at)
 	containers(t, at)
+	if t.ArchiveLocation != nil {
+		location(t.ArchiveLocation, "archiveLocation", at.Field("archiveLocation"))
+		writable(at.Field("archiveLocation"))
+	}
 	weirAnnotations(t.Annotations, at.Field("annotations"))
 	weirAnnotations(t.Metadata.Annotations, at.Field("metadata").Field("annotations"))
 	if name, ok := t.Annotations[spec.AnnotationDisplayName]; ok {
@@ -147,26 +155,23 @@ func (s scope) retryStrategy(r *spec.RetryStrategy, at place) {
 // leaf checks that a body which calls no templates has all it needs, counting templateDefaults.
 func (s scope) leaf(t *template) {
 	e, at := t.effective, t.at.Field(string(t.body))
+	for c, at := range furtherContainers(t.Template, t.at) {
+		s.mountedVolumes(t, c.VolumeMounts, at)
+	}
 	switch t.body {
 	case spec.BodyContainer:
 		runnable(e.Container, at)
-		commanded(e.Container, at)
 		distinctPaths(t, t.Container.VolumeMounts, at)
 		s.mountedVolumes(t, t.Container.VolumeMounts, at)
 	case spec.BodyScript:
 		runnable(&e.Script.Container, at)
-		if !strings.HasPrefix(e.Script.Source, "#!") {
-			commanded(&e.Script.Container, at)
-		}
 		distinctPaths(t, t.Script.VolumeMounts, at)
 		s.mountedVolumes(t, t.Script.VolumeMounts, at)
 	case spec.BodyContainerSet:
 		containerSet(t, at)
+		s.mountedVolumes(t, t.ContainerSet.VolumeMounts, at)
 	case spec.BodyHTTP:
-		require(at, "http", "url", e.HTTP.URL)
-		atMostOne(at, "http", "body", "bodyFrom")
-		atLeast(at, "timeoutSeconds", t.HTTP.TimeoutSeconds, 0)
-		s.expression(at.Field("successCondition"), "request", "response")
+		s.http(t, at)
 	case spec.BodyData:
 		if e.Data.Source.ArtifactPaths == nil {
 			at.Field("source").Field("artifactPaths").Errorf("data needs source.artifactPaths")

@@ -1,7 +1,9 @@
 package validate
 
 import (
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -24,6 +26,12 @@ func volumes(list []spec.Volume, owner place) {
 		}
 		atMostOne(at, "the volume", sources...)
 
+		if h := v.HostPath; h != nil {
+			hostPath(h, at.Field("hostPath"))
+		}
+		if c := v.PersistentVolumeClaim; c != nil {
+			require(at.Field("persistentVolumeClaim"), "persistentVolumeClaim", "claimName", c.ClaimName)
+		}
 		if s := v.Secret; s != nil {
 			require(at.Field("secret"), "a secret volume", "secretName", s.SecretName)
 			mode(at.Field("secret"), "defaultMode", s.DefaultMode)
@@ -42,6 +50,38 @@ func volumes(list []spec.Volume, owner place) {
 				projection(source.ConfigMap, at, "configMap")
 			}
 		}
+	}
+}
+
+func hostPath(h *spec.HostPath, at place) {
+	require(at, "hostPath", "path", h.Path)
+	if h.Path != "" && !lang.HasTag(h.Path) && (!path.IsAbs(h.Path) || slices.Contains(strings.Split(h.Path, "/"), "..")) {
+		at.Field("path").Errorf(`the path of a hostPath must be absolute, and may not hold ".."`)
+	}
+	oneOf(at.Field("type"), "hostPath.type", h.Type,
+		"Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
+}
+
+func claimTemplates(list []spec.PersistentVolumeClaim, owner place) {
+	lines := map[string]int{}
+	for i := range list {
+		name, at := list[i].Metadata.Name, owner.Index(i).Field("metadata").Field("name")
+		if line, taken := lines[name]; name == "" {
+			at.Errorf("a volume claim template needs metadata.name")
+		} else if taken {
+			at.Errorf("the claim name %q is already used on line %d", name, line)
+		} else {
+			at.Check(unlessTagged(name, spec.ValidName))
+		}
+		lines[name] = at.Line()
+		claimSpec(&list[i].Spec, owner.Index(i).Field("spec"))
+	}
+}
+
+func claimSpec(s *spec.ClaimSpec, at place) {
+	oneOf(at.Field("volumeMode"), "volumeMode", s.VolumeMode, "Filesystem")
+	for i, mode := range s.AccessModes {
+		oneOf(at.Field("accessModes").Index(i), "an access mode", mode, "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
 	}
 }
 

@@ -108,6 +108,10 @@ func (w *workflow) settings() {
 			"OnPodCompletion", "OnPodSuccess", "OnWorkflowCompletion", "OnWorkflowSuccess")
 		duration(at.Field("podGC"), "deleteDelayDuration", gc.DeleteDelayDuration, spec.ParseDuration)
 	}
+	claimTemplates(s.VolumeClaimTemplates, at.Field("volumeClaimTemplates"))
+	for i, secret := range s.ImagePullSecrets {
+		require(at.Field("imagePullSecrets").Index(i), "an image pull secret", "name", secret.Name)
+	}
 	if gc := s.VolumeClaimGC; gc != nil {
 		oneOf(at.Field("volumeClaimGC").Field("strategy"), "volumeClaimGC.strategy", gc.Strategy,
 			"OnWorkflowCompletion", "OnWorkflowSuccess")

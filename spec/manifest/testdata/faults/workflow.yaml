@@ -84,7 +84,7 @@ spec:
           - {name: a, raw: {data: x}} #! needs a path
           - {name: b, path: /in/../b, optional: true} #! may not hold ".."
           - {name: c, path: /data/, optional: true, mode: 777} #! the path /data/ is already used #! mode must be between
-          - {name: d, path: /d, optional: true, from: x} #! an input artifact cannot have from
+          - {name: d, path: /d, optional: true, from: x} #! an input artifact cannot have from #! from must be a tag
       synchronization:
         mutexes: [{name: m}]
         mutex: {name: m} #! the lock "m" is listed twice
