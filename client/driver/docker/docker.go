@@ -1,0 +1,157 @@
+// Package docker runs tasks as containers, through the Docker Engine API of Docker or Podman.
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// callTimeout tells a frozen engine from a busy one.
+	callTimeout = 2 * time.Minute
+	// outageAllowed is long enough for an engine to restart.
+	outageAllowed = 30 * time.Second
+	removeEvery   = 2 * time.Second
+)
+
+// Config says which engine to use, and for whom.
+type Config struct {
+	// Host is as DOCKER_HOST.
+	Host string
+	// Node tells this node's containers from those of other agents on the same engine.
+	Node string
+	// Dir is the driver's alone. The engine must see it at the same path.
+	Dir string
+}
+
+type dockerDriver struct {
+	Config
+	engine *client.Client
+	pulls  pulls
+	// uid is the agent's user.
+	uid    int
+	outage time.Duration
+
+	mu    sync.Mutex
+	known *traits
+	// open has the folders of the sandboxes that are not closed.
+	open     map[string]bool
+	networks map[structs.AllocationID]*sharedNetwork
+}
+
+// New returns a driver that is also a driver.Reattacher. It does not call the engine yet.
+func New(config Config) (driver.Driver, error) {
+	engine, err := connect(config.Host)
+	if err != nil {
+		return nil, err
+	}
+	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+		return nil, err
+	}
+	return &dockerDriver{
+		Config:   config,
+		engine:   engine,
+		uid:      os.Geteuid(),
+		outage:   outageAllowed,
+		open:     map[string]bool{},
+		networks: map[structs.AllocationID]*sharedNetwork{},
+	}, nil
+}
+
+// traits are the ways in which engines differ.
+type traits struct {
+	architecture string
+	network      container.NetworkMode
+	log          container.LogConfig
+}
+
+func (d *dockerDriver) traits(ctx context.Context) (*traits, error) {
+	d.mu.Lock()
+	known := d.known
+	d.mu.Unlock()
+	if known != nil {
+		return known, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	answer, err := d.engine.Info(ctx, client.InfoOptions{})
+	if err != nil {
+		return nil, d.failure("asking what the engine can do", err)
+	}
+	known = &traits{architecture: answer.Info.Architecture, network: "bridge"}
+	if _, err := d.engine.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
+		known.network = "host"
+	} else if err != nil {
+		return nil, d.failure("asking for the engine's network", err)
+	}
+	// The engine's log is read only to catch up after a break. Unlike json-file, local keeps bytes that are not UTF-8.
+	known.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "5"}}
+	if slices.Contains(answer.Info.Plugins.Log, "local") {
+		known.log.Type, known.log.Config["compress"] = "local", "false"
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.known = known
+	return known, nil
+}
+
+// call is the context of a request that is seen through even if the task is stopped, so that its effect is known.
+func call() (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.Background(), callTimeout)
+}
+
+func isSilence(err error) bool {
+	// The client wraps a failure to dial, but passes on that of a connection which was already open.
+	_, broke := errors.AsType[*url.Error](err)
+	return client.IsErrConnectionFailed(err) || errors.Is(err, context.DeadlineExceeded) || broke && !errors.Is(err, context.Canceled)
+}
+
+func (d *dockerDriver) failure(doing string, err error) error {
+	if isSilence(err) {
+		return fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Host)
+	}
+	return fmt.Errorf("%s: %s", doing, reason(err))
+}
+
+func (d *dockerDriver) inspect(id string) (container.InspectResponse, error) {
+	ctx, cancel := call()
+	defer cancel()
+	answer, err := d.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	return answer.Container, err
+}
+
+// remove kills a container if need be, and removes it with the volumes that its image asked for.
+// If the engine is away it fails, and goes on trying for as long as this process lives.
+func (d *dockerDriver) remove(id string) error {
+	ctx, cancel := call()
+	defer cancel()
+	_, err := d.engine.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	if err == nil || errdefs.IsNotFound(err) {
+		return nil
+	}
+	if isSilence(err) {
+		time.AfterFunc(removeEvery, func() { _ = d.remove(id) }) // the first failure was reported
+	}
+	return d.failure("removing the container", err)
+}
+
+// say passes a message to a Job's Tell or Note, which may be unset.
+func say(to func(string), message string) {
+	if to != nil {
+		to(message)
+	}
+}

@@ -1,0 +1,115 @@
+package docker
+
+import (
+	"archive/tar"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/containerd/errdefs"
+	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// mostLinks is Linux's bound on a chain of links.
+const mostLinks = 40
+
+// fetch returns the engine's tarball of what is at a path, or of what a link there leads to.
+func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
+	place := driver.Resolve(s.dir, name)
+	for range mostLinks {
+		// No timeout, since an artifact may be of any size.
+		found, err := s.driver.engine.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
+		switch {
+		case err != nil && isAbsent(err):
+			return found, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOENT}
+		case err != nil:
+			return found, s.driver.failure("reading from the container", err)
+		case found.Stat.Mode&fs.ModeSymlink == 0:
+			return found, nil
+		}
+		_ = found.Content.Close() // only read
+		place = driver.Resolve(path.Dir(place), found.Stat.LinkTarget)
+	}
+	return client.CopyFromContainerResult{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
+}
+
+// isAbsent tells a missing file from a missing container, for which the engine has the same status.
+func isAbsent(err error) bool {
+	text := strings.ToLower(err.Error())
+	return errdefs.IsNotFound(err) && !strings.Contains(text, "no such container") || strings.HasSuffix(text, syscall.ENOTDIR.Error())
+}
+
+func (s *sandbox) Open(name string) (io.ReadCloser, error) {
+	found, err := s.fetch(name)
+	if err != nil {
+		return nil, err
+	}
+	archive := tar.NewReader(found.Content)
+	header, err := archive.Next()
+	switch {
+	case found.Stat.Mode.IsDir():
+		err = errors.New("it is a folder, not a file")
+	case !found.Stat.Mode.IsRegular() || err == nil && header.Typeflag != tar.TypeReg:
+		err = errors.New("it is not a regular file")
+	case err == nil:
+		return stream{archive, found.Content}, nil
+	}
+	_ = found.Content.Close() // only read
+	return nil, err
+}
+
+func (s *sandbox) Export(name string) (io.ReadCloser, error) {
+	base := path.Base(driver.Resolve(s.dir, name))
+	if base == "/" {
+		return nil, errors.New("the root of a container cannot be exported")
+	}
+	found, err := s.fetch(name)
+	if err != nil {
+		return nil, err
+	}
+	if found.Stat.Name == base {
+		return found.Content, nil
+	}
+	read, write := io.Pipe()
+	go func() {
+		defer found.Content.Close()
+		write.CloseWithError(renameTop(tar.NewWriter(write), tar.NewReader(found.Content), base))
+	}()
+	return read, nil
+}
+
+// renameTop copies a tarball, giving its top entry the name of the link that led to it.
+func renameTop(to *tar.Writer, from *tar.Reader, top string) error {
+	rename := func(name string) string {
+		if _, rest, below := strings.Cut(name, "/"); below {
+			return top + "/" + rest
+		}
+		return top
+	}
+	for {
+		header, err := from.Next()
+		if errors.Is(err, io.EOF) {
+			return to.Close()
+		}
+		if err != nil {
+			return err
+		}
+		// The new names may not fit the old format.
+		header.Name, header.Format = rename(header.Name), tar.FormatPAX
+		if header.Typeflag == tar.TypeLink {
+			header.Linkname = rename(header.Linkname)
+		}
+		if err := to.WriteHeader(header); err != nil {
+			return err
+		}
+		if _, err := io.Copy(to, from); err != nil {
+			return err
+		}
+	}
+}

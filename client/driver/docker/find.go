@@ -1,0 +1,90 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/client"
+)
+
+const pingTimeout = 5 * time.Second
+
+// Find returns the address of an engine that answers: the one in DOCKER_HOST if that is set, or else one at a usual socket.
+func Find(ctx context.Context, getenv func(string) string) (host string, err error) {
+	return find(ctx, getenv, "/")
+}
+
+// find looks for the machine's own sockets below root.
+func find(ctx context.Context, getenv func(string) string, root string) (string, error) {
+	if host := getenv("DOCKER_HOST"); host != "" {
+		if err := ping(ctx, host); err != nil {
+			return "", fmt.Errorf("no container engine answers at DOCKER_HOST, %s: %s", host, reason(err))
+		}
+		return host, nil
+	}
+	var tried []string
+	for _, socket := range usualSockets(getenv, root) {
+		if _, err := os.Stat(socket); errors.Is(err, fs.ErrNotExist) {
+			tried = append(tried, socket)
+		} else if err := ping(ctx, "unix://"+socket); err != nil {
+			tried = append(tried, fmt.Sprintf("%s (%s)", socket, reason(err)))
+		} else {
+			return "unix://" + socket, nil
+		}
+	}
+	return "", fmt.Errorf("DOCKER_HOST is not set, and no container engine answers at %s", strings.Join(tried, ", "))
+}
+
+func usualSockets(getenv func(string) string, root string) []string {
+	home, runtime := getenv("HOME"), getenv("XDG_RUNTIME_DIR")
+	var sockets []string
+	for _, place := range [][2]string{
+		{root, "var/run/docker.sock"},
+		{runtime, "docker.sock"},
+		{home, ".docker/run/docker.sock"},
+		{home, ".docker/desktop/docker.sock"},
+		{home, ".colima/default/docker.sock"},
+		{home, ".config/colima/default/docker.sock"},
+		{runtime, "podman/podman.sock"},
+		{root, "run/podman/podman.sock"},
+		{home, ".local/share/containers/podman/machine/podman.sock"},
+	} {
+		if place[0] != "" {
+			sockets = append(sockets, filepath.Join(place[0], place[1]))
+		}
+	}
+	return sockets
+}
+
+func connect(host string) (*client.Client, error) {
+	if !strings.HasPrefix(host, "unix://") && !strings.HasPrefix(host, "tcp://") {
+		return nil, errors.New("the engine's address must start with unix:// or tcp://")
+	}
+	return client.New(client.WithHost(host))
+}
+
+func ping(ctx context.Context, host string) error {
+	engine, err := connect(host)
+	if err != nil {
+		return err
+	}
+	defer engine.Close()
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	answer, err := engine.Ping(ctx, client.PingOptions{NegotiateAPIVersion: true})
+	if err == nil && answer.APIVersion == "" {
+		return errors.New("what answers is not an engine")
+	}
+	return err
+}
+
+// reason is an error of the engine's without the client's preamble.
+func reason(err error) string {
+	return strings.TrimPrefix(err.Error(), "Error response from daemon: ")
+}

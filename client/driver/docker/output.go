@@ -1,0 +1,103 @@
+package docker
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// stream is a container's standard output and error, as the engine interleaves them.
+type stream struct {
+	io.Reader
+	io.Closer
+}
+
+// output takes what a container prints to the supervisor's pipes.
+type output struct {
+	stdout, stderr sink
+	// until is the time up to which all has been copied.
+	until time.Time
+}
+
+// headBytes is enough for the complaint of the engine's init.
+const headBytes = 4096
+
+type sink struct {
+	file *os.File
+	// head is the start of all that was written, and last is when the latest was.
+	head []byte
+	last time.Time
+}
+
+func newOutput(stdio driver.Stdio) (_ *output, err error) {
+	o := &output{until: time.Now()}
+	if o.stdout.file, err = duplicate(stdio.Out); err != nil {
+		return nil, err
+	}
+	if o.stderr.file, err = duplicate(stdio.Err); err != nil {
+		return nil, errors.Join(err, o.stdout.file.Close())
+	}
+	return o, nil
+}
+
+// duplicate does what starting a process would, so that the caller may close its own file.
+func duplicate(file *os.File) (*os.File, error) {
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var copied int
+	if failed := raw.Control(func(fd uintptr) { copied, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }); failed != nil {
+		return nil, failed
+	}
+	if err != nil {
+		return nil, fmt.Errorf("opening the task's output: %w", err)
+	}
+	return os.NewFile(uintptr(copied), file.Name()), nil
+}
+
+// Write never fails: a container must not be held up because nobody reads.
+func (s *sink) Write(data []byte) (int, error) {
+	s.head, s.last = append(s.head, data[:min(len(data), headBytes-len(s.head))]...), time.Now()
+	_, _ = s.file.Write(data)
+	return len(data), nil
+}
+
+// copy returns when the container has ended or the engine has broken off. Only the container's state tells which.
+func (o *output) copy(from io.ReadCloser) {
+	defer from.Close()
+	_, _ = stdcopy.StdCopy(&o.stdout, &o.stderr, from)
+	for _, last := range []time.Time{o.stdout.last, o.stderr.last} {
+		if last.After(o.until) {
+			o.until = last
+		}
+	}
+}
+
+func (o *output) close() {
+	_, _ = o.stdout.file.Close(), o.stderr.file.Close() // pipes have nothing to flush
+}
+
+// initComplaint is all that Docker's init, or Podman's, prints when it cannot run the command.
+var initComplaint = regexp.MustCompile(`^(?:\[FATAL tini \(\d+\)\] exec .* failed|ERROR \(catatonit:\d+\): failed to exec pid1): ([^:\n]+)\n$`)
+
+// notRun returns why the command could not be run, or nothing if it was.
+func (o *output) notRun() string {
+	match := initComplaint.FindSubmatch(o.stderr.head)
+	if match == nil || len(o.stdout.head) > 0 {
+		return ""
+	}
+	if why := strings.ToLower(string(match[1])); why != "no such file or directory" {
+		return why
+	}
+	return "not found in the image"
+}

@@ -1,0 +1,154 @@
+package docker
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/distribution/reference"
+	"github.com/moby/moby/api/pkg/authconfig"
+	"github.com/moby/moby/api/types/jsonstream"
+	"github.com/moby/moby/api/types/registry"
+	"github.com/moby/moby/client"
+)
+
+// progressEvery spaces the messages about a pull, since each is a write to the cluster.
+const progressEvery = 2 * time.Second
+
+// pulls are those under way, by image and logins: a task never gains by another's secret.
+type pulls struct {
+	mu    sync.Mutex
+	byKey map[string]*pull
+}
+
+type pull struct {
+	waiters int // guarded by pulls.mu
+	cancel  context.CancelFunc
+	// done and total are bytes of the layers that have begun to arrive.
+	done, total atomic.Int64
+	over        chan struct{}
+	err         error
+}
+
+// pull gets an image, or waits for the task that is already getting it. The pull ends early only if nobody waits.
+func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []registry.AuthConfig, tell func(string)) error {
+	headers := []string{""}
+	if len(logins) > 0 {
+		headers = nil
+	}
+	for _, login := range logins {
+		header, err := authconfig.Encode(login)
+		if err != nil {
+			return err
+		}
+		headers = append(headers, header)
+	}
+	key := name.String() + " " + strings.Join(headers, " ")
+	p := d.pulls.join(key, func(ctx context.Context, p *pull) (err error) {
+		for _, header := range headers {
+			if err = p.fetch(ctx, d.engine, name.String(), header); err == nil {
+				break
+			}
+		}
+		return err
+	})
+	defer d.pulls.leave(key, p)
+
+	ticker := time.NewTicker(progressEvery)
+	defer ticker.Stop()
+	for told := ""; ; {
+		if message := p.describe(reference.FamiliarString(name)); message != told {
+			told = message
+			say(tell, message)
+		}
+		select {
+		case <-p.over:
+			return p.err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+	}
+}
+
+func (ps *pulls) join(key string, run func(context.Context, *pull) error) *pull {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	p := ps.byKey[key]
+	if p == nil || isClosed(p.over) {
+		ctx, cancel := context.WithCancel(context.Background())
+		p = &pull{cancel: cancel, over: make(chan struct{})}
+		if ps.byKey == nil {
+			ps.byKey = map[string]*pull{}
+		}
+		ps.byKey[key] = p
+		go func() {
+			p.err = run(ctx, p)
+			close(p.over)
+		}()
+	}
+	p.waiters++
+	return p
+}
+
+func (ps *pulls) leave(key string, p *pull) {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p.waiters--; p.waiters > 0 {
+		return
+	}
+	p.cancel()
+	if ps.byKey[key] == p {
+		delete(ps.byKey, key)
+	}
+}
+
+func (p *pull) fetch(ctx context.Context, engine *client.Client, name, login string) error {
+	answer, err := engine.ImagePull(ctx, name, client.ImagePullOptions{RegistryAuth: login})
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	p.done.Store(0)
+	p.total.Store(0)
+	layers := map[string]jsonstream.Progress{}
+	for message, err := range answer.JSONMessages(ctx) {
+		if err != nil {
+			return fmt.Errorf("the engine broke off: %w", err)
+		}
+		if message.Error != nil {
+			return message.Error
+		}
+		before := layers[message.ID]
+		after := before
+		if message.Status == "Downloading" && message.Progress != nil {
+			after = *message.Progress
+		} else if message.Status == "Download complete" {
+			after.Current = after.Total
+		}
+		layers[message.ID] = after
+		p.done.Add(after.Current - before.Current)
+		p.total.Add(after.Total - before.Total)
+	}
+	return nil
+}
+
+func (p *pull) describe(name string) string {
+	message := "pulling the image " + name
+	if total := p.total.Load(); total > 0 {
+		message += fmt.Sprintf(": %.1f of %.1f MB", float64(p.done.Load())/1e6, float64(total)/1e6)
+	}
+	return message
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

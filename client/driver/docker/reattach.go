@@ -1,0 +1,133 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// The labels of a container. The holder of a network has only the first two.
+const (
+	nodeLabel       = "weir.node"
+	allocationLabel = "weir.allocation"
+	markerLabel     = "weir.marker"
+	folderLabel     = "weir.folder"
+)
+
+func (s *sandbox) labels() map[string]string {
+	return map[string]string{nodeLabel: s.driver.Node, allocationLabel: s.job.ID.String()}
+}
+
+// list returns this node's containers that have the labels, newest first.
+func (d *dockerDriver) list(ctx context.Context, labels ...string) ([]container.Summary, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	filters := client.Filters{}.Add("label", append(labels, nodeLabel+"="+d.Node)...)
+	found, err := d.engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
+	if err != nil {
+		return nil, d.failure("listing the node's containers", err)
+	}
+	return found.Items, nil
+}
+
+func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driver.Stdio, since structs.Time) (driver.Sandbox, driver.Process, error) {
+	all, err := d.list(ctx, markerLabel+"="+job.Marker)
+	if err != nil {
+		return nil, nil, err
+	}
+	started := slices.IndexFunc(all, func(c container.Summary) bool { return c.State != container.StateCreated })
+	if started < 0 {
+		for _, unused := range all {
+			err = errors.Join(err, d.remove(unused.ID))
+		}
+		return nil, nil, errors.Join(fmt.Errorf("the task's container: %w", fs.ErrNotExist), err)
+	}
+	found, err := d.inspect(all[started].ID)
+	if err != nil {
+		return nil, nil, d.failure("looking at the container", err)
+	}
+	folder := found.Config.Labels[folderLabel]
+	if markerOf(folder) != job.Marker || folder != filepath.Base(folder) || !filepath.IsLocal(folder) {
+		return nil, nil, fmt.Errorf("the container %s has a wrong label %s", found.Name, folderLabel)
+	}
+	out, err := newOutput(stdio)
+	if err != nil {
+		return nil, nil, err
+	}
+	out.until = since.Std()
+	s := d.newSandbox(job, folder)
+	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
+	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {
+		network := s.joinNetwork()
+		network.mu.Lock()
+		network.holder = mode.ConnectedContainer()
+		network.mu.Unlock()
+	}
+	return s, s.watch(out, nil), nil
+}
+
+func markerOf(folder string) string { return strings.TrimSuffix(folder, filepath.Ext(folder)) }
+
+func (d *dockerDriver) Sweep(ctx context.Context, keep func(marker string) bool) error {
+	// The files go first, for secrets must go even if the engine is away.
+	err := d.sweepFolders(keep)
+	all, failed := d.list(ctx)
+	if failed != nil {
+		return errors.Join(err, failed)
+	}
+	// inUse has the allocations whose networks stay.
+	inUse := map[string]bool{}
+	d.mu.Lock()
+	for id := range d.networks {
+		inUse[id.String()] = true
+	}
+	d.mu.Unlock()
+	var holders []container.Summary
+	for _, c := range all {
+		switch marker, isTask := c.Labels[markerLabel]; {
+		case !isTask:
+			holders = append(holders, c)
+		case keep(marker) || d.isOpen(c.Labels[folderLabel]):
+			inUse[c.Labels[allocationLabel]] = true
+		default:
+			err = errors.Join(err, d.remove(c.ID))
+		}
+	}
+	for _, holder := range holders {
+		if !inUse[holder.Labels[allocationLabel]] {
+			err = errors.Join(err, d.remove(holder.ID))
+		}
+	}
+	return err
+}
+
+func (d *dockerDriver) sweepFolders(keep func(marker string) bool) error {
+	entries, err := os.ReadDir(d.Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); !keep(markerOf(name)) && !d.isOpen(name) {
+			err = errors.Join(err, driver.RemoveAll(filepath.Join(d.Dir, name)))
+		}
+	}
+	return err
+}
+
+func (d *dockerDriver) isOpen(folder string) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.open[folder]
+}

@@ -1,0 +1,132 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// sandbox is one container, from before its start until its files have been read.
+type sandbox struct {
+	driver *dockerDriver
+	job    *driver.Job
+	// folder holds its script and mounted files. Its name is the marker, a dot, and something unique.
+	folder string
+	id     string
+	// dir is the container's working directory.
+	dir     string
+	network *sharedNetwork
+}
+
+func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
+	engine, err := d.traits(ctx)
+	if err != nil {
+		return nil, err
+	}
+	image, err := d.image(ctx, job)
+	if err != nil {
+		return nil, err
+	}
+	s := d.newSandbox(job, job.Marker+"."+unique())
+	if err := s.prepare(image, engine); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func unique() string { return strings.ToLower(rand.Text()[:8]) }
+
+func (d *dockerDriver) newSandbox(job *driver.Job, folder string) *sandbox {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.open[folder] = true
+	return &sandbox{driver: d, job: job, folder: filepath.Join(d.Dir, folder)}
+}
+
+func (s *sandbox) prepare(image localImage, engine *traits) error {
+	wanted, err := newSettings(s.job, image)
+	if err != nil {
+		return err
+	}
+	s.dir = cmp.Or(wanted.config.WorkingDir, image.dir, "/")
+	mounts, err := driver.Mounts(s.job.Task)
+	if err == nil {
+		wanted.host.Mounts, err = s.stage(mounts, wanted.uid())
+	}
+	if err != nil {
+		return driver.FileError("preparing the task's files", err)
+	}
+	if s.job.Task.Lease > 0 {
+		keeper, err := s.stageKeeper("tether", engine.architecture)
+		if err != nil {
+			return err
+		}
+		wanted.host.Mounts = append(wanted.host.Mounts, keeper)
+	}
+	if err := s.connect(wanted, engine); err != nil {
+		return err
+	}
+	wanted.host.LogConfig, wanted.config.Labels = engine.log, s.labels()
+	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
+	s.id, err = s.create(cmp.Or(s.job.Container, "main"), wanted)
+	return err
+}
+
+var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
+
+func (s *sandbox) create(role string, wanted *settings) (string, error) {
+	ctx, cancel := call()
+	defer cancel()
+	name := unfitForName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, unique()}, "-"), "-")
+	made, err := s.driver.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
+	if err != nil {
+		return "", s.driver.failure("making the container", err)
+	}
+	for _, warning := range made.Warnings {
+		// This is how an engine says that it cannot apply a limit.
+		if strings.Contains(warning, "discarded") {
+			say(s.job.Note, warning)
+		}
+	}
+	return made.ID, nil
+}
+
+func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
+	ctx, cancel := call()
+	defer cancel()
+	// Before the start, so that nothing printed is missed.
+	attached, err := s.driver.engine.ContainerAttach(ctx, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return nil, s.driver.failure("attaching to the container", err)
+	}
+	out, err := newOutput(stdio)
+	if err != nil {
+		attached.Close()
+		return nil, err
+	}
+	if _, err := s.driver.engine.ContainerStart(ctx, s.id, client.ContainerStartOptions{}); err != nil {
+		attached.Close()
+		out.close()
+		return nil, s.driver.failure("starting the container", err)
+	}
+	return s.watch(out, stream{attached.Reader, attached.Conn}), nil
+}
+
+func (s *sandbox) Close() (err error) {
+	if s.id != "" {
+		err = errors.Join(s.reclaim(), s.driver.remove(s.id))
+	}
+	err = errors.Join(err, s.leaveNetwork(), driver.RemoveAll(s.folder))
+	s.driver.mu.Lock()
+	defer s.driver.mu.Unlock()
+	delete(s.driver.open, filepath.Base(s.folder))
+	return err
+}

@@ -1,0 +1,107 @@
+package docker
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/moby/moby/api/types/container"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	scriptPath    = "/argo/staging/script"
+	hostNameBytes = 63
+
+	nvidiaGPU    = "nvidia.com/gpu"
+	cudaVariable = "CUDA_VISIBLE_DEVICES"
+
+	// cpuPeriod is in microseconds. leastQuota and leastMemory are the smallest limits that an engine takes.
+	cpuPeriod   = 100_000
+	leastQuota  = 1000
+	leastMemory = 6 << 20
+)
+
+// settings are what the engine is told about a container.
+type settings struct {
+	config container.Config
+	host   container.HostConfig
+}
+
+// newSettings translates all of a job but its files and its network.
+func newSettings(job *driver.Job, image localImage) (*settings, error) {
+	task := job.Task
+	s := &settings{
+		config: container.Config{
+			Image:      image.id,
+			Entrypoint: task.Command,
+			Cmd:        task.Args,
+			Env:        slices.Clone(task.Env),
+			// Kubernetes ignores an image's health check.
+			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		},
+		// As process 1, a command with no handler would be deaf to SIGTERM. Under Argo it is not process 1 either.
+		host: container.HostConfig{Init: new(true)},
+	}
+	s.setVariable("TINI_KILL_PROCESS_GROUP", "1")
+	if task.Script != "" {
+		s.config.Cmd = slices.Concat(task.Args, []string{scriptPath})
+	}
+	if len(s.config.Entrypoint)+len(s.config.Cmd) == 0 && !image.hasCommand {
+		return nil, &driver.CommandError{Reason: "neither the task nor its image has a command"}
+	}
+	// The engine's own refusal would quote the value.
+	if slices.ContainsFunc(slices.Concat(task.Command, task.Args, task.Env), func(s string) bool { return strings.Contains(s, "\x00") }) {
+		return nil, &driver.CommandError{Reason: "an argument or an environment variable holds a NUL byte"}
+	}
+	if task.WorkingDir != "" {
+		s.config.WorkingDir = driver.Resolve("/", task.WorkingDir)
+	}
+	s.limit(task.Limits, job.Note)
+	if err := s.secure(task.Security, image.user, job.Note); err != nil {
+		return nil, err
+	}
+	s.giveGPUs(task.Devices[nvidiaGPU])
+	return s, nil
+}
+
+func (s *settings) setVariable(name, value string) {
+	s.config.Env = slices.DeleteFunc(s.config.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+	s.config.Env = append(s.config.Env, name+"="+value)
+}
+
+func (s *settings) limit(limits structs.Resources, note func(string)) {
+	// Unlike NanoCPUs, a quota may exceed the engine's cores.
+	if cpu := limits[structs.ResourceCPU]; cpu > 0 {
+		s.host.CPUPeriod, s.host.CPUQuota = cpuPeriod, max(cpu*(cpuPeriod/1000), leastQuota)
+	}
+	if memory := limits[structs.ResourceMemory]; memory > 0 {
+		if memory < leastMemory {
+			memory = leastMemory
+			say(note, "the memory limit is raised to 6Mi, the least that the engine takes")
+		}
+		s.host.Memory, s.host.MemorySwap = memory, memory
+	}
+}
+
+func (s *settings) giveGPUs(indexes []int) {
+	if len(indexes) == 0 {
+		return
+	}
+	var outside, inside []string
+	for i, index := range indexes {
+		outside, inside = append(outside, strconv.Itoa(index)), append(inside, strconv.Itoa(i))
+	}
+	s.host.DeviceRequests = []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: outside, Capabilities: [][]string{{"gpu"}}}}
+	// A container sees only its own, numbered from 0, unless it is privileged and sees them all.
+	if s.host.Privileged {
+		inside = outside
+	}
+	s.setVariable(cudaVariable, strings.Join(inside, ","))
+}
+
+func hostName(task *structs.Task) string {
+	return strings.TrimRight(task.Name[:min(len(task.Name), hostNameBytes)], "-.")
+}
