@@ -22,7 +22,11 @@ func CheckCommand(name string, task *structs.Task) error {
 }
 
 // Places are paths as a task sees them.
-type Places struct{ Dir, Home, Script string }
+type Places struct {
+	Dir, Home, Script string
+	// Cgroup is as in process.Command.
+	Cgroup *os.File
+}
 
 // Resolve returns path, taken from dir unless it is absolute.
 func Resolve(dir, path string) string {
@@ -33,19 +37,21 @@ func Resolve(dir, path string) string {
 }
 
 // StartProgram starts a job as a program of the host. It must be called on a thread that sees files as the task will.
-func StartProgram(reaper *process.Reaper, job *Job, places Places, stdio Stdio) (*process.Tree, error) {
+func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges process.Privileges, stdio Stdio) (*process.Tree, error) {
 	argv, env := arguments(job.Task, places.Script), environment(job, places.Home)
 	path, err := findProgram(argv[0], lookup(env, "PATH"), places.Dir)
 	if err != nil {
 		return nil, err
 	}
 	tree, err := reaper.Start(process.Command{
-		Path:   path,
-		Argv:   argv,
-		Env:    env,
-		Dir:    places.Dir,
-		Files:  []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()},
-		Marker: job.Marker,
+		Path:       path,
+		Argv:       argv,
+		Env:        env,
+		Dir:        places.Dir,
+		Files:      []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()},
+		Marker:     job.Marker,
+		Privileges: privileges,
+		Cgroup:     places.Cgroup,
 	})
 	if err != nil {
 		return nil, explain(err, path)
@@ -103,6 +109,9 @@ func findProgram(name, searchPath, dir string) (string, error) {
 
 // explain tells the task's mistakes from the node's troubles.
 func explain(err error, path string) error {
+	if _, ok := errors.AsType[*process.RestrictError](err); ok {
+		return err
+	}
 	reason := err.Error()
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {

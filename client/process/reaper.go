@@ -9,6 +9,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"os"
 	"runtime"
 	"sync"
 	"syscall"
@@ -27,7 +28,10 @@ type Command struct {
 	// Files become standard input, output and error.
 	Files []uintptr
 	// Marker is unique to the task, across all agents and for all time.
-	Marker string
+	Marker     string
+	Privileges Privileges
+	// Cgroup, if set, is the folder of the cgroup of version 2 to start in.
+	Cgroup *os.File
 }
 
 // Reaper starts processes and waits for them. It collects every child of this process,
@@ -65,6 +69,9 @@ func (r *Reaper) Start(command Command) (*Tree, error) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	withholdCapabilities()
+	if err := command.Privileges.restrictThread(); err != nil {
+		return nil, &RestrictError{err}
+	}
 	// A script that was just written stays busy until every fork made meanwhile has reached its own exec.
 	for pause := time.Millisecond; ; pause *= 2 {
 		tree, err := r.fork(command)
@@ -82,7 +89,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 		Dir:   command.Dir,
 		Env:   append([]string{markerEntry(command.Marker)}, command.Env...),
 		Files: command.Files,
-		Sys:   &syscall.SysProcAttr{Setpgid: true},
+		Sys:   attributes(command.Privileges.User, command.Cgroup),
 	})
 	if err != nil {
 		return nil, err

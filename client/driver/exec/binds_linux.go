@@ -15,7 +15,7 @@ func cloneBinds(binds []driver.Bind, l layout) (made grafts, err error) {
 			return made, driver.MountError(bind.Path, err)
 		}
 		// The node's own folders may be given mount points before they are sealed. The host's may not.
-		seal := bind.ReadOnly && withinAny(driver.RealPath(bind.Host), l.hidden)
+		seal := bind.ReadOnly && l.isNodes(bind.Host)
 		made = append(made, graft{tree: tree, path: bind.Path, seal: seal})
 		if bind.ReadOnly && !seal {
 			if err := setReadOnly(tree, unix.AT_RECURSIVE); err != nil {

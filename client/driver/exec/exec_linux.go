@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec/cgroup"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -39,22 +40,24 @@ func UserNamespace() *syscall.SysProcAttr {
 }
 
 type execDriver struct {
-	reaper *process.Reaper
-	roots  roots
+	reaper  *process.Reaper
+	roots   roots
+	cgroups cgroup.Parents
 }
 
 // New returns a driver that keeps its tasks' roots in dir.
 // It makes one view as a trial, and says why if that fails.
 func New(dir string, reaper *process.Reaper) (driver.Driver, error) {
-	d := &execDriver{reaper: reaper, roots: roots{dir: dir}}
-	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}})
+	d := &execDriver{reaper: reaper, roots: roots{dir: dir}, cgroups: cgroup.Find("/")}
+	d.cgroups.Sweep()
+	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}}, driver.Rights{})
 	if driver.IsDiskFull(err) {
 		return d, nil // that will pass, and is no reason to settle for another driver
 	}
 	if err != nil {
 		return nil, err
 	}
-	err = trial.enter(func() error { return nil })
+	err = process.OnDisposableThread(trial.makeView)
 	if err := errors.Join(err, trial.Close()); err != nil {
 		return nil, err
 	}
@@ -67,6 +70,8 @@ type sandbox struct {
 	dir    string
 	mounts []structs.Mount
 	binds  []driver.Bind
+	rights driver.Rights
+	cgroup *cgroup.Group
 	layout layout
 	root   *root
 	view   *view
@@ -77,15 +82,22 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 	if err := driver.CheckCommand(driver.Exec, job.Task); err != nil {
 		return nil, err
 	}
-	s, err := d.prepare(job)
+	rights, err := driver.RightsOf(driver.Exec, job)
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.prepare(job, rights)
 	if err != nil {
 		return nil, driver.FileError("preparing the task's files", err)
 	}
+	s.cgroup = d.cgroups.Make(job.Task.Limits, func(resource string, why error) {
+		driver.Note(job, fmt.Sprintf("the %s limit is not applied: %v", resource, why))
+	})
 	return s, nil
 }
 
-func (d *execDriver) prepare(job *driver.Job) (*sandbox, error) {
-	s := &sandbox{driver: d, job: job, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
+func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, error) {
+	s := &sandbox{driver: d, job: job, rights: rights, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
 	var err error
 	if s.mounts, err = driver.Mounts(job.Task); err != nil {
 		return nil, err
@@ -102,30 +114,13 @@ func (d *execDriver) prepare(job *driver.Job) (*sandbox, error) {
 			return nil, errors.Join(err, s.Close())
 		}
 	}
+	if err := s.handOver(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
 	return s, nil
 }
 
-func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
-	err := s.enter(func() (err error) {
-		s.tree, err = driver.StartProgram(s.driver.reaper, s.job, driver.Places{Dir: s.dir, Home: homeDir, Script: scriptPath}, stdio)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s.tree, nil
-}
-
-// enter makes the task's view and calls inside from within it.
-func (s *sandbox) enter(inside func() error) error {
-	return onDisposableThread(func() error {
-		if err := s.makeView(); err != nil {
-			return err
-		}
-		return inside()
-	})
-}
-
+// makeView makes the task's view, and moves the calling thread into it for good.
 func (s *sandbox) makeView() error {
 	const doing = "making a private view of the file system: %w"
 	if err := leaveHost(s.job.Task.Name); err != nil {
@@ -139,12 +134,15 @@ func (s *sandbox) makeView() error {
 	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
 		return fmt.Errorf(doing, err)
 	}
-	mounts, err := makeMounts(s.mounts)
+	mounts, err := makeMounts(s.mounts, s.rights.FSGroup)
 	defer mounts.close()
 	if err != nil {
 		return err
 	}
-	return slices.Concat(binds, mounts).attach(s.layout, s.dir)
+	if err := slices.Concat(binds, mounts).attach(s.layout, s.dir, s.rights.User); err != nil || !s.rights.ReadOnlyRoot {
+		return err
+	}
+	return os.NewSyscallError("mount_setattr", setReadOnly(s.view.root, 0))
 }
 
 // Export implements driver.Exporter.
@@ -164,8 +162,9 @@ func (s *sandbox) Close() error {
 	if s.view != nil {
 		s.view.close()
 	}
+	err := s.cgroup.Remove()
 	if s.tree != nil && s.tree.MayHaveStrays() {
-		return s.root.remove()
+		return errors.Join(err, s.root.remove())
 	}
-	return s.driver.roots.giveBack(s.root)
+	return errors.Join(err, s.driver.roots.giveBack(s.root))
 }

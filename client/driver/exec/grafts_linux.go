@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -23,7 +24,7 @@ type graft struct {
 type grafts []graft
 
 // attach puts each at its path, outer ones first. The calling thread is in the task's view.
-func (gs grafts) attach(l layout, workingDir string) error {
+func (gs grafts) attach(l layout, workingDir string, user *syscall.Credential) error {
 	slices.SortStableFunc(gs, func(a, b graft) int { return cmp.Compare(l.covers[a.path], l.covers[b.path]) })
 	for _, g := range gs {
 		if err := g.attach(); err != nil {
@@ -31,7 +32,7 @@ func (gs grafts) attach(l layout, workingDir string) error {
 		}
 	}
 	if l.isCovered(l.place(workingDir)) {
-		if err := os.MkdirAll(workingDir, 0o755); err != nil {
+		if err := makeWorkingDir(workingDir, user); err != nil {
 			return fmt.Errorf("making workingDir: %w", err)
 		}
 	}
@@ -44,6 +45,16 @@ func (gs grafts) attach(l layout, workingDir string) error {
 		}
 	}
 	return nil
+}
+
+func makeWorkingDir(dir string, user *syscall.Credential) error {
+	if _, err := os.Stat(dir); err == nil {
+		return nil
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil || user == nil {
+		return err
+	}
+	return os.Lchown(dir, int(user.Uid), -1)
 }
 
 // attach covers whatever the view has at the path.

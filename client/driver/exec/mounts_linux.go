@@ -17,7 +17,7 @@ const workshop = "/tmp"
 
 // makeMounts puts a task's mounts in memory. The calling thread is in the task's view.
 // It returns the grafts that it has made, even if it fails.
-func makeMounts(mounts []structs.Mount) (made grafts, err error) {
+func makeMounts(mounts []structs.Mount, fsGroup *int64) (made grafts, err error) {
 	if len(mounts) == 0 {
 		return nil, nil
 	}
@@ -30,6 +30,11 @@ func makeMounts(mounts []structs.Mount) (made grafts, err error) {
 			return made, driver.MountError(mount.Path, err)
 		}
 		made = append(made, graft{tree: tree, path: mount.Path, seal: true})
+	}
+	if fsGroup != nil {
+		if err := eachFile(workshop, shareWith(*fsGroup, 0o040)); err != nil {
+			return made, driver.MountError(mounts[0].Path, err)
+		}
 	}
 	if err := unix.Unmount(workshop, unix.MNT_DETACH); err != nil {
 		return made, driver.MountError(mounts[0].Path, err)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -17,27 +16,28 @@ const hostnameBytes = 64
 // view keeps a task's mounts alive, so that its outputs can be read after it has gone.
 type view struct{ namespace, root int }
 
-// onDisposableThread runs f on a thread that ends with it. The process must keep its main thread out of reach.
-func onDisposableThread(f func() error) error {
-	done := make(chan error, 1)
-	go func() {
-		runtime.LockOSThread()
-		done <- f()
-	}()
-	return <-done
-}
-
 // leaveHost gives the calling thread, for good, mounts and a host name of its own.
 func leaveHost(hostname string) error {
-	if err := unix.Unshare(unix.CLONE_NEWNS | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil {
-		return os.NewSyscallError("unshare", err)
-	}
-	if hostname != "" {
-		if err := unix.Sethostname([]byte(hostname[:min(len(hostname), hostnameBytes)])); err != nil {
-			return os.NewSyscallError("sethostname", err)
-		}
+	if err := unshare(unix.CLONE_NEWNS, hostname); err != nil {
+		return err
 	}
 	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
+}
+
+// unshare gives the calling thread its own root, working directory and host name, and what more is asked for.
+func unshare(more int, hostname string) error {
+	if err := unix.Unshare(more | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil || hostname == "" {
+		return os.NewSyscallError("unshare", err)
+	}
+	return os.NewSyscallError("sethostname", unix.Sethostname([]byte(hostname[:min(len(hostname), hostnameBytes)])))
+}
+
+// join moves the calling thread, for good, into a view that another has made. The view's root is on top of the namespace's.
+func (v *view) join(hostname string) error {
+	if err := unshare(0, hostname); err != nil {
+		return err
+	}
+	return os.NewSyscallError("setns", unix.Setns(v.namespace, unix.CLONE_NEWNS))
 }
 
 // enterView moves a thread that has left the host into a new view. masked are the files and folders to cover.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/structs"
 )
 
 const homeMode = 0o700
@@ -43,6 +44,7 @@ type sandbox struct {
 	job     *driver.Job
 	places  driver.Places
 	endTurn func()
+	rights  driver.Rights
 	plan    plan
 	// vault is empty unless the task has mounts or binds.
 	vault string
@@ -63,6 +65,13 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if err != nil {
 		return nil, err
 	}
+	rights, err := driver.RightsOf(driver.RawExec, job)
+	if err != nil {
+		return nil, err
+	}
+	if limits := job.Task.Limits; limits[structs.ResourceCPU] > 0 || limits[structs.ResourceMemory] > 0 {
+		driver.Note(job, "limits of CPU and memory are not applied under raw_exec")
+	}
 	job, binds = withoutProgress(job, binds)
 	for _, bind := range binds {
 		if bind.ReadOnly {
@@ -73,7 +82,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if job.Container != "" {
 		home = fmt.Sprintf("%s.%d", home, d.containers.Add(1))
 	}
-	s := &sandbox{driver: d, job: job, plan: newPlan(mounts, binds), earlier: map[string]version{}, places: driver.Places{
+	s := &sandbox{driver: d, job: job, rights: rights, plan: newPlan(mounts, binds), earlier: map[string]version{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
@@ -159,10 +168,23 @@ func (s *sandbox) noteEarlierFiles() {
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
-	if s.tree, err = driver.StartProgram(s.driver.reaper, s.job, s.places, stdio); err != nil {
+	if s.tree, err = s.start(s.job, stdio); err != nil {
 		return nil, err
 	}
-	return s.tree, nil
+	return driver.NewProgram(s.tree, s.job, s.start), nil
+}
+
+func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (tree *process.Tree, err error) {
+	start := func() (err error) {
+		tree, err = driver.StartProgram(s.driver.reaper, job, s.places, s.rights.Privileges, stdio)
+		return err
+	}
+	if s.rights.Restricts() {
+		err = process.OnDisposableThread(start)
+	} else {
+		err = start()
+	}
+	return tree, err
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {

@@ -1,0 +1,194 @@
+package cgroup
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	prefix = "weir-task-"
+	// period and leastQuota are in microseconds. The second is the kernel's limit.
+	period, leastQuota = 100_000, 1000
+	// leastMemory lets a program be loaded, so that a limit which is too low shows as an OOM kill.
+	leastMemory    = 4 << 20
+	removePatience = 5 * time.Second
+)
+
+// Group is one task's cgroups: one for each hierarchy in which it has a limit. A nil Group has none.
+type Group struct {
+	name    string
+	parents []parent
+	// oomFile counts the OOM kills, if there is a memory limit.
+	oomFile string
+}
+
+// Make returns a group with as many of the limits as can be applied, and tells unapplied of each other one.
+func (ps Parents) Make(limits structs.Resources, unapplied func(resource string, why error)) *Group {
+	var g *Group
+	for _, controller := range controllers {
+		if limits[controller] <= 0 {
+			continue
+		}
+		if g == nil {
+			g = &Group{name: fmt.Sprintf("%s%d-%s", prefix, os.Getpid(), rand.Text())}
+		}
+		p, ok := ps[controller]
+		if !ok {
+			unapplied(controller, errors.New("the agent has no cgroup with that controller"))
+		} else if err := g.limit(p, controller, limits[controller]); err != nil {
+			unapplied(controller, err)
+		}
+	}
+	return g
+}
+
+func (g *Group) dir(p parent) string { return filepath.Join(p.dir, g.name) }
+
+func (g *Group) limit(p parent, controller string, amount int64) error {
+	if err := p.enable(controller); err != nil {
+		return err
+	}
+	dir := g.dir(p)
+	if !slices.Contains(g.parents, p) {
+		if err := unix.Mkdir(dir, 0o755); err != nil {
+			return fmt.Errorf("cannot make a cgroup in %s: %w", p.dir, err)
+		}
+		g.parents = append(g.parents, p)
+	}
+	if controller == structs.ResourceCPU {
+		return limitCPU(dir, p.unified, amount)
+	}
+	bytes := strconv.FormatInt(max(amount, leastMemory), 10)
+	limit, swapLimit, swap, events := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes, "memory.oom_control"
+	if p.unified {
+		limit, swapLimit, swap, events = "memory.max", "memory.swap.max", "0", "memory.events"
+	}
+	if err := write(dir, limit, bytes); err != nil {
+		return err
+	}
+	_ = write(dir, swapLimit, swap) // not every kernel accounts for swap
+	g.oomFile = filepath.Join(dir, events)
+	return nil
+}
+
+func limitCPU(dir string, unified bool, thousandths int64) error {
+	quota := strconv.FormatInt(max(thousandths*(period/1000), leastQuota), 10)
+	if unified {
+		return write(dir, "cpu.max", quota+" "+strconv.Itoa(period))
+	}
+	if err := write(dir, "cpu.cfs_period_us", strconv.Itoa(period)); err != nil {
+		return err
+	}
+	// Version 1 refuses a quota above that of a parent, which then is the tighter limit.
+	if err := write(dir, "cpu.cfs_quota_us", quota); !errors.Is(err, unix.EINVAL) {
+		return err
+	}
+	return nil
+}
+
+func write(dir, file, text string) error {
+	return os.WriteFile(filepath.Join(dir, file), []byte(text), 0o644)
+}
+
+// Door is a way into a group that still works once the thread no longer sees the host's files.
+type Door struct {
+	// Unified, if set, is the group of version 2, to start the process in.
+	Unified *os.File
+	threads []*os.File
+}
+
+// Open returns a door, which must be closed even if there is an error.
+func (g *Group) Open() (door Door, err error) {
+	if g == nil {
+		return door, nil
+	}
+	for _, p := range g.parents {
+		var threads *os.File
+		if p.unified {
+			door.Unified, err = os.Open(g.dir(p))
+		} else if threads, err = os.OpenFile(filepath.Join(g.dir(p), "tasks"), os.O_WRONLY, 0); err == nil {
+			door.threads = append(door.threads, threads)
+		}
+		if err != nil {
+			return door, fmt.Errorf("opening the task's cgroup: %w", err)
+		}
+	}
+	return door, nil
+}
+
+// Enter moves the calling thread, for good, into the groups of version 1, so that what it starts is born there.
+// Memory is charged and killed by a process's main thread, so the rest of this process is not at risk.
+func (d Door) Enter() error {
+	for _, threads := range d.threads {
+		if _, err := threads.WriteString("0"); err != nil {
+			return fmt.Errorf("entering the task's cgroup: %w", err)
+		}
+	}
+	return nil
+}
+
+// Close closes the door's files.
+func (d Door) Close() {
+	for _, file := range append(d.threads, d.Unified) {
+		if file != nil {
+			_ = file.Close() // it has nothing to flush
+		}
+	}
+}
+
+// OOMKilled reports whether the kernel has killed a member for want of memory.
+func (g *Group) OOMKilled() bool {
+	if g == nil || g.oomFile == "" {
+		return false
+	}
+	text, _ := os.ReadFile(g.oomFile) // then it is not known to have
+	for line := range strings.Lines(string(text)) {
+		if count, ok := strings.CutPrefix(strings.TrimSpace(line), "oom_kill "); ok {
+			return count != "0"
+		}
+	}
+	return false
+}
+
+// Remove kills whatever is left in the group, and removes it.
+func (g *Group) Remove() (err error) {
+	if g == nil {
+		return nil
+	}
+	for _, p := range g.parents {
+		err = errors.Join(err, remove(g.dir(p)))
+	}
+	return err
+}
+
+func remove(dir string) error {
+	for start, pause := time.Now(), time.Millisecond; ; pause *= 2 {
+		err := os.Remove(dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if !errors.Is(err, unix.EBUSY) || time.Since(start) > removePatience {
+			return err
+		}
+		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the next round tries again
+		for member := range strings.FieldsSeq(string(members)) {
+			// This process is listed until the thread that started the task has gone.
+			if pid, err := strconv.Atoi(member); err == nil && pid > 0 && pid != os.Getpid() {
+				_ = unix.Kill(pid, unix.SIGKILL) // it may be gone already
+			}
+		}
+		time.Sleep(pause)
+	}
+}

@@ -1,0 +1,180 @@
+package driver
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// noGroup is the group of a user whom the host does not know. Kubernetes takes 0, which here would open the host's files to it.
+const noGroup = 65534
+
+// Rights is what a driver of host programs makes of a task's security context.
+type Rights struct {
+	process.Privileges
+	ReadOnlyRoot bool
+	// FSGroup, if set, is to own the task's volumes.
+	FSGroup *int64
+}
+
+// account is who the agent runs as.
+type account struct {
+	uid, gid int64
+	groups   []int
+}
+
+// RightsOf refuses a job that the named driver would give more rights than it asks for, and notes where it gets fewer.
+func RightsOf(name string, job *Job) (Rights, error) {
+	if job.Task.Security == nil {
+		return Rights{}, nil
+	}
+	groups, _ := os.Getgroups() // at worst, a note too many
+	rights, err := account{int64(os.Geteuid()), int64(os.Getegid()), groups}.grant(name, job)
+	if err != nil {
+		return Rights{}, fmt.Errorf("securityContext: %w", err)
+	}
+	return rights, nil
+}
+
+func (a account) grant(name string, job *Job) (r Rights, err error) {
+	asked := job.Task.Security
+	if err := errors.Join(checkIDs(asked), checkProfiles(name, job)); err != nil {
+		return r, err
+	}
+	uid := a.uid
+	if name == Exec && a.uid == 0 {
+		if r.User, r.FSGroup = a.credential(asked), asked.FSGroup; r.User != nil {
+			uid = int64(r.User.Uid)
+		}
+	} else if err := a.checkSameUser(job); err != nil {
+		return r, err
+	}
+	if is(asked.RunAsNonRoot, true) && (uid == 0 || is(asked.RunAsUser, 0)) {
+		return r, errors.New("runAsNonRoot is set, and the task would run as root; set runAsUser to another user")
+	}
+	if r.ReadOnlyRoot = is(asked.ReadOnlyRootFilesystem, true); r.ReadOnlyRoot && name != Exec {
+		return r, fmt.Errorf("the %s driver cannot honour readOnlyRootFilesystem; the exec driver can", name)
+	}
+	r.NoNew = is(asked.AllowPrivilegeEscalation, false)
+	var added []string
+	if asked.Capabilities != nil {
+		added = asked.Capabilities.Add
+		if r.Dropped, err = process.DroppedCapabilities(asked.Capabilities.Drop, added); err != nil {
+			return r, err
+		}
+	}
+	if uid != 0 && (len(added) > 0 || is(asked.Privileged, true)) {
+		Note(job, "the task does not run as root, so privileged and capabilities.add give it nothing")
+	}
+	if a.uid != 0 && r.Dropped != 0 {
+		// It has none to drop, and this keeps it from gaining any.
+		r.Dropped, r.NoNew = 0, true
+	}
+	if r.Restricts() && !process.CanRestrict {
+		return r, errors.New("allowPrivilegeEscalation: false and capabilities.drop need Linux")
+	}
+	return r, nil
+}
+
+func is[T comparable](field *T, value T) bool { return field != nil && *field == value }
+
+// extraGroups are those besides the primary one.
+func extraGroups(asked *structs.Security) []int64 {
+	if asked.FSGroup == nil {
+		return asked.Groups
+	}
+	return append(slices.Clone(asked.Groups), *asked.FSGroup)
+}
+
+func checkIDs(asked *structs.Security) error {
+	ids := slices.Clone(extraGroups(asked))
+	for _, id := range []*int64{asked.RunAsUser, asked.RunAsGroup} {
+		if id != nil {
+			ids = append(ids, *id)
+		}
+	}
+	for _, id := range ids {
+		if id < 0 || id > math.MaxInt32 {
+			return fmt.Errorf("%d is not the ID of a user or a group", id)
+		}
+	}
+	return nil
+}
+
+func checkProfiles(name string, job *Job) error {
+	asked := job.Task.Security
+	check := func(field string, profile *spec.SecurityProfile) error {
+		switch {
+		case profile == nil || profile.Type == "Unconfined":
+		case profile.Type == "RuntimeDefault":
+			Note(job, fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
+		default:
+			return fmt.Errorf("the %s driver cannot honour %s", name, field)
+		}
+		return nil
+	}
+	if options := string(asked.SELinuxOptions); options != "" && options != "{}" && options != "null" {
+		return fmt.Errorf("the %s driver cannot honour seLinuxOptions", name)
+	}
+	return errors.Join(check("seccompProfile", asked.SeccompProfile), check("appArmorProfile", asked.AppArmorProfile))
+}
+
+// credential returns nil if the task asks for no user and no group.
+func (a account) credential(asked *structs.Security) *syscall.Credential {
+	groups := extraGroups(asked)
+	if asked.RunAsUser == nil && asked.RunAsGroup == nil && len(groups) == 0 {
+		return nil
+	}
+	c := &syscall.Credential{Uid: uint32(a.uid), Gid: uint32(a.gid)}
+	if asked.RunAsUser != nil {
+		c.Uid, c.Gid = uint32(*asked.RunAsUser), primaryGroup(*asked.RunAsUser)
+	}
+	if asked.RunAsGroup != nil {
+		c.Gid = uint32(*asked.RunAsGroup)
+	}
+	for _, group := range groups {
+		c.Groups = append(c.Groups, uint32(group))
+	}
+	return c
+}
+
+func primaryGroup(uid int64) uint32 {
+	if known, err := user.LookupId(strconv.FormatInt(uid, 10)); err == nil {
+		if gid, err := strconv.ParseUint(known.Gid, 10, 32); err == nil {
+			return uint32(gid)
+		}
+	}
+	return noGroup
+}
+
+// checkSameUser is for a task that can only run as the agent does. That is fewer rights than root's, but not than any other user's.
+func (a account) checkSameUser(job *Job) error {
+	const remedy = "only the exec driver of an agent that is root can change that"
+	asked := job.Task.Security
+	switch {
+	case is(asked.RunAsUser, 0):
+		if a.uid != 0 {
+			Note(job, fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
+		}
+		return nil
+	case asked.RunAsUser != nil && *asked.RunAsUser != a.uid:
+		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, a.uid, remedy)
+	case asked.RunAsGroup != nil && *asked.RunAsGroup != a.gid:
+		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, a.gid, remedy)
+	}
+	for _, group := range extraGroups(asked) {
+		if group != a.gid && !slices.Contains(a.groups, int(group)) {
+			Note(job, fmt.Sprintf("the task is not in group %d; %s", group, remedy))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package process
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// CanRestrict says whether this system honours NoNew and Dropped.
+const CanRestrict = true
+
+// restrictThread binds all that the calling thread starts from now on.
+func (p Privileges) restrictThread() error {
+	if p.NoNew {
+		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			return fmt.Errorf("forbidding new privileges: %w", err)
+		}
+	}
+	if p.Dropped == 0 {
+		return nil
+	}
+	if err := dropCapabilities(p.Dropped); err != nil {
+		return fmt.Errorf("dropping capabilities: %w", err)
+	}
+	return nil
+}
+
+// dropCapabilities takes them from both sets that a program of root's draws on.
+func dropCapabilities(dropped uint64) error {
+	for number := range uintptr(64) {
+		if dropped&(1<<number) == 0 {
+			continue
+		}
+		// EINVAL is for one that this kernel does not have.
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, number, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
+			return err
+		}
+	}
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&header, &sets[0]); err != nil {
+		return err
+	}
+	sets[0].Inheritable &^= uint32(dropped)
+	sets[1].Inheritable &^= uint32(dropped >> 32)
+	return unix.Capset(&header, &sets[0])
+}
+
+func attributes(user *syscall.Credential, cgroup *os.File) *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Setpgid: true, Credential: user}
+	if cgroup != nil {
+		attr.UseCgroupFD, attr.CgroupFD = true, int(cgroup.Fd())
+	}
+	return attr
+}
