@@ -161,10 +161,8 @@ func (a account) checkSameUser(job *Job) error {
 	const remedy = "only the exec driver of an agent that is root can change that"
 	asked := job.Task.Security
 	switch {
-	case is(asked.RunAsUser, 0):
-		if a.uid != 0 {
-			Note(job, fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
-		}
+	case is(asked.RunAsUser, 0) && a.uid != 0:
+		Note(job, fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
 		return nil
 	case asked.RunAsUser != nil && *asked.RunAsUser != a.uid:
 		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, a.uid, remedy)

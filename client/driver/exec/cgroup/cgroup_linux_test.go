@@ -1,0 +1,105 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// fakeTree stands in for the kernel's, which enforces what is written. Version 2 is tested against nothing else.
+func fakeTree(t *testing.T, files map[string]string) string {
+	root := t.TempDir()
+	for name, content := range files {
+		path := filepath.Join(root, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o644)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return root
+}
+
+func expect(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, want := range files {
+		if got, err := os.ReadFile(filepath.Join(dir, name)); string(got) != want {
+			t.Errorf("%s: got %q, %v; want %q", name, got, err, want)
+		}
+	}
+}
+
+func limit(t *testing.T, root string) *Group {
+	return Find(root).Make(structs.Resources{"cpu": 250, "memory": 32 << 20}, func(resource string, why error) { t.Error(resource, why) })
+}
+
+const unifiedMount = "30 23 0:26 / /cg rw shared:4 - cgroup2 cgroup2 rw\n"
+
+func TestVersion2(t *testing.T) {
+	root := fakeTree(t, map[string]string{
+		"proc/self/cgroup": "0::/\n", "proc/self/mountinfo": unifiedMount, "cg/cgroup.controllers": "cpu io memory\n",
+	})
+	g := limit(t, root)
+	dir := filepath.Join(root, "cg", g.name)
+	expect(t, dir, map[string]string{
+		"../cgroup.subtree_control": "+cpu +memory", "cpu.max": "25000 100000", "memory.max": "33554432", "memory.swap.max": "0",
+	})
+	door, err := g.Open()
+	defer door.Close()
+	if err != nil || door.Unified.Name() != dir {
+		t.Errorf("the door: %+v, %v", door, err)
+	}
+	for events, want := range map[string]bool{"oom 1\noom_kill 0\n": false, "oom 1\noom_kill 2\n": true} {
+		if err := write(dir, "memory.events", events); err != nil || g.OOMKilled() != want {
+			t.Errorf("after %q: want %v; %v", events, want, err)
+		}
+	}
+}
+
+func TestVersion2UsesTheServicesDelegatedGroup(t *testing.T) {
+	root := fakeTree(t, map[string]string{
+		"proc/self/cgroup": "0::/weir.service/agent\n", "proc/self/mountinfo": unifiedMount, "cg/weir.service/cgroup.controllers": "cpu memory\n",
+	})
+	if err := unix.Setxattr(root+"/cg/weir.service", "user.delegate", []byte("1"), 0); err != nil {
+		t.Skip(err)
+	}
+	expect(t, root+"/cg/weir.service/"+limit(t, root).name, map[string]string{"memory.max": "33554432"})
+}
+
+func TestVersion1InAContainer(t *testing.T) {
+	root := fakeTree(t, map[string]string{
+		"proc/self/cgroup": "4:memory:/box/agent\n1:cpu,cpuacct:/box\n0::/\n", "memory/agent/tasks": "", "cpu/tasks": "",
+		"proc/self/mountinfo": unifiedMount + "31 23 0:27 /box /cpu rw - cgroup cgroup rw,cpu,cpuacct\n32 23 0:28 /box /memory rw - cgroup cgroup rw,memory\n",
+	})
+	name := limit(t, root).name
+	expect(t, root, map[string]string{"cpu/" + name + "/cpu.cfs_quota_us": "25000", "memory/agent/" + name + "/memory.limit_in_bytes": "33554432"})
+}
+
+func TestOnlyLimitsThatAreAskedForAreMissed(t *testing.T) {
+	var missed []string
+	Find(t.TempDir()).Make(structs.Resources{"memory": 1, "gpu": 1}, func(resource string, _ error) { missed = append(missed, resource) })
+	if fmt.Sprint(missed) != "[memory]" {
+		t.Errorf("missed %v", missed)
+	}
+}
+
+func TestSweepTakesOnlyTheGroupsOfTheDead(t *testing.T) {
+	const beyondAnyPID = 1<<22 + 1
+	dir := t.TempDir()
+	stays := map[string]bool{fmt.Sprint(prefix, beyondAnyPID, "-A"): false, fmt.Sprint(prefix, os.Getpid(), "-A"): true, fmt.Sprint(beyondAnyPID): true}
+	for name := range stays {
+		if err := os.Mkdir(filepath.Join(dir, name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	Parents{"cpu": {dir: dir}}.Sweep()
+	for name, want := range stays {
+		if _, err := os.Stat(filepath.Join(dir, name)); (err == nil) != want {
+			t.Errorf("%s: %v; want it to stay: %v", name, err, want)
+		}
+	}
+}
