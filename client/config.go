@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -50,8 +51,8 @@ type Config struct {
 	EphemeralRoot string
 	// KeepTasks lets tasks run on at Shutdown, for the next agent to find. An ephemeral node cannot.
 	KeepTasks bool
-	// Drivers are "exec" and "raw_exec"; the first takes every task.
-	// None means exec, or where that does not work, raw_exec for tasks that have no image.
+	// Drivers are "docker", "exec" and "raw_exec". Docker takes the tasks that have an image, and the first of the others the rest.
+	// None means docker if an engine answers, and exec, or where that does not work, raw_exec for tasks that have no image.
 	Drivers []string
 	// AllowHostPaths are the folders at or below which a hostPath volume may lie. AllowPrivileged lets a container be privileged.
 	AllowHostPaths  []string
@@ -87,6 +88,14 @@ func (c *Config) check() error {
 			return fmt.Errorf("the amount of the resource %q cannot be negative, as %d is", name, amount)
 		}
 	}
+	for _, path := range c.AllowHostPaths {
+		if !filepath.IsAbs(path) {
+			return fmt.Errorf("-allow-host-path needs an absolute path, not %q", path)
+		}
+	}
+	if c.Address != "" && net.ParseIP(c.Address) == nil {
+		return fmt.Errorf("the node's address must be an IP address, not %q", c.Address)
+	}
 	for _, name := range c.Drivers {
 		switch name {
 		case driver.Exec, driver.RawExec:
@@ -105,7 +114,10 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Dir:           c.DataDir,
 		Ephemeral:     c.Ephemeral,
 		EphemeralRoot: c.EphemeralRoot,
+		Node:          c.ID,
 		Drivers:       c.Drivers,
+		Consent:       supervisor.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged},
+		Address:       cmp.Or(c.Address, "127.0.0.1"),
 		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
 	}
 	for _, path := range []*string{&options.Dir, &options.EphemeralRoot} {

@@ -133,6 +133,16 @@ func textBytes(end *structs.TaskEnd) int {
 	for _, output := range end.Outputs {
 		size += len(output.Name) + len(output.Value) + len(output.Problem)
 	}
+	for _, saved := range end.Artifacts {
+		size += saved.Weight() + len(saved.Problem)
+	}
+	if end.Response != nil {
+		for name, values := range end.Response.Headers {
+			for _, value := range values {
+				size += len(name) + len(value)
+			}
+		}
+	}
 	return size
 }
 

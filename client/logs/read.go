@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"io"
@@ -54,6 +55,20 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 		}
 	}
 	return reply, nil
+}
+
+// Copy writes the text of all that is kept of the finished log in dir.
+func Copy(to io.Writer, dir string) (err error) {
+	out := bufio.NewWriter(to)
+	for reply := (&structs.LogsReply{More: true}); reply.More; {
+		if reply, err = Read(dir, reply.Next); err != nil {
+			return err
+		}
+		for _, line := range reply.Lines {
+			_, _ = out.WriteString(line.Text + "\n") // Flush returns the error
+		}
+	}
+	return out.Flush()
 }
 
 // Tail returns the offset of the last count lines of the log in dir.

@@ -24,8 +24,7 @@ type Writer struct {
 	written func(error)
 
 	mu      sync.Mutex
-	partial [2][]byte // each stream's unfinished line
-	pending []byte    // lines not yet in the file
+	pending []byte // lines not yet in the file
 	file    *os.File
 	number  int64
 	size    int64
@@ -37,18 +36,33 @@ func NewWriter(dir string, written func(error)) *Writer {
 	return &Writer{dir: dir, written: written}
 }
 
-// Add takes the next piece of one of the task's streams.
-func (w *Writer) Add(stderr bool, data []byte) {
+// Source is one container's part in a log. Its lines are never mixed with another's.
+type Source struct {
+	w       *Writer
+	label   string
+	partial [2][]byte // each stream's unfinished line
+}
+
+// Source returns a source whose lines start with label.
+func (w *Writer) Source(label string) *Source { return &Source{w: w, label: label} }
+
+func (s *Source) prefix(stderr bool) []byte {
+	return append(linePrefix(structs.TimeOf(time.Now()), stderr), s.label...)
+}
+
+// Add takes the next piece of one of the container's streams.
+func (s *Source) Add(stderr bool, data []byte) {
+	w := s.w
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	partial := &w.partial[0]
+	partial := &s.partial[0]
 	if stderr {
-		partial = &w.partial[1]
+		partial = &s.partial[1]
 	}
 	if len(*partial) > 0 {
 		data = append(*partial, data...)
 	}
-	prefix := linePrefix(structs.TimeOf(time.Now()), stderr)
+	prefix := s.prefix(stderr)
 	for {
 		line, rest, ok := cutLine(data)
 		if !ok {
@@ -133,16 +147,23 @@ func (w *Writer) closeFile() {
 
 func (w *Writer) note(err error) { w.failure = cmp.Or(w.failure, err) }
 
-// Close keeps any last lines that have no newline, and closes the log.
+// End keeps any last lines that have no newline.
+func (s *Source) End() {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	for stream, line := range s.partial {
+		if len(line) > 0 {
+			s.w.addLine(s.prefix(stream == 1), line)
+		}
+	}
+	s.partial = [2][]byte{}
+	s.w.flush()
+}
+
+// Close closes the log, once its sources have ended.
 func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for stream, line := range w.partial {
-		if len(line) > 0 {
-			w.addLine(linePrefix(structs.TimeOf(time.Now()), stream == 1), line)
-		}
-	}
-	w.flush()
 	w.closeFile()
 	return w.failure
 }

@@ -23,7 +23,7 @@ var readBuffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
 // capture copies a task's standard output and error to its log.
 type capture struct {
 	stdout, stderr pipe
-	log            *logs.Writer
+	log            *logs.Source
 	wantsResult    bool
 	result         []byte
 	pumps          sync.WaitGroup
@@ -31,7 +31,7 @@ type capture struct {
 
 type pipe struct{ read, write *os.File }
 
-func newCapture(log *logs.Writer, wantsResult bool) (_ *capture, err error) {
+func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
 	c := &capture{log: log, wantsResult: wantsResult}
 	if c.stdout.read, c.stdout.write, err = os.Pipe(); err != nil {
 		return nil, err
@@ -66,6 +66,7 @@ func (c *capture) finish() string {
 		_ = p.read.SetReadDeadline(time.Unix(1, 0)) // fails if the pump has already reached the end
 	}
 	c.pumps.Wait()
+	c.log.End()
 	result := bytes.TrimSuffix(c.result, []byte("\n"))
 	return string(result[max(len(result)-limits.ResultBytes.Max, 0):])
 }

@@ -23,10 +23,16 @@ type Options struct {
 	// Ephemeral skips syncs. Once its agent has gone, the supervisor ends its tasks and removes EphemeralRoot.
 	Ephemeral     bool
 	EphemeralRoot string
-	// Drivers are those to run, of which the first takes every task. None means exec, or else raw_exec as a fallback.
+	Node          structs.NodeID
+	// Drivers are those to run. None means docker if an engine answers, and exec, or else raw_exec as a fallback.
 	Drivers []string
+	Consent Consent
+	// Address is where a daemon on the host's network is reached.
+	Address string
 	// Retention has all its bounds set.
 	Retention Retention
+
+	needsExec bool
 }
 
 // Conn is an agent's connection to its supervisor.
@@ -56,14 +62,12 @@ func Connect(options Options) (*Conn, error) {
 	}
 	chosen := len(options.Drivers) > 0
 	namespace := exec.UserNamespace()
-	if namespace == nil || (chosen && options.Drivers[0] != driver.Exec) {
+	if namespace == nil || (chosen && hostDriver(options.Drivers) != driver.Exec) {
 		return spawn(options, nil)
 	}
 	// A user namespace is worth its side effects only if exec works in it.
 	insisting := options
-	if !chosen {
-		insisting.Drivers = []string{driver.Exec}
-	}
+	insisting.needsExec = true
 	conn, err := spawn(insisting, namespace)
 	if _, refused := errors.AsType[refusal](err); err == nil || (refused && chosen) {
 		return conn, err
@@ -82,7 +86,16 @@ func dial(dir folder) (*wire, error) {
 func greet(w *wire, options Options, exited <-chan struct{}) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
-	answer, err := exchange(w, &hello{Drivers: options.Drivers, Hidden: options.Hidden, Retention: options.Retention, Path: os.Getenv("PATH")})
+	answer, err := exchange(w, &hello{
+		Drivers:   options.Drivers,
+		NeedsExec: options.needsExec,
+		Node:      options.Node,
+		Hidden:    options.Hidden,
+		Retention: options.Retention,
+		Consent:   options.Consent,
+		Address:   options.Address,
+		Env:       os.Environ(),
+	})
 	if err != nil {
 		_ = w.Close() // the first error says more
 		return nil, err

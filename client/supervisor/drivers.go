@@ -1,14 +1,15 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/process"
-	"github.com/weirflow/weir/structs"
 )
 
 // drivers are all that this supervisor could use. They outlast any one agent, as their tasks do.
@@ -24,36 +25,72 @@ func newDrivers(dir string, reaper *process.Reaper) *drivers {
 	}
 }
 
-// choice is the drivers of one agent. The first of names takes every task.
+type namedDriver struct {
+	driver.Driver
+	name string
+}
+
+// choice is the drivers of one agent. It has docker, a driver of the host's programs, or both.
 type choice struct {
-	names  []string
-	driver driver.Driver
+	names        []string
+	docker, host namedDriver
 	// fallback is as in Status.
 	fallback string
 }
 
-func (d *drivers) choose(names []string) (*choice, error) {
-	if len(names) > 0 && names[0] == driver.RawExec {
-		return &choice{names: names, driver: d.rawExec}, nil
+// hostDriver returns the first of the names that runs the host's programs, if there is one.
+func hostDriver(names []string) string {
+	if i := slices.IndexFunc(names, func(name string) bool { return name != driver.Docker }); i >= 0 {
+		return names[i]
 	}
-	isolating, err := d.exec()
-	switch {
-	case len(names) > 0 && err != nil:
-		return nil, fmt.Errorf("the exec driver does not work here (%w); `-driver raw_exec` runs tasks as plain processes", err)
-	case len(names) > 0:
-		return &choice{names: names, driver: isolating}, nil
-	case err != nil:
-		return &choice{names: []string{driver.RawExec}, driver: d.rawExec, fallback: err.Error()}, nil
+	return ""
+}
+
+func (d *drivers) choose(greeting *hello) (*choice, error) {
+	c := &choice{names: greeting.Drivers}
+	given, plain := len(c.names) > 0, namedDriver{d.rawExec, driver.RawExec}
+	if name := hostDriver(c.names); name == driver.RawExec {
+		c.host = plain
+	} else if name == driver.Exec || !given {
+		switch isolating, err := d.exec(); {
+		case err == nil:
+			c.host = namedDriver{isolating, driver.Exec}
+		case given || greeting.NeedsExec:
+			return nil, fmt.Errorf("the exec driver does not work here (%w); `-driver raw_exec` runs tasks as plain processes", err)
+		default:
+			c.host, c.fallback = plain, err.Error()
+		}
+	}
+	if !given {
+		c.names = []string{c.host.name}
+	}
+	return c, nil
+}
+
+// pick returns the one driver of all of a task's containers.
+// It refuses to run, unasked and with the host's files open to it, a task that was written for a container.
+func (c *choice) pick(containers []*container) (none namedDriver, _ error) {
+	switch image := firstImage(containers); {
+	case image != "" && c.docker.Driver != nil:
+		if i := slices.IndexFunc(containers, func(c *container) bool { return c.Task.Image == "" }); i >= 0 {
+			return none, containers[i].fault(errors.New("an image is needed, since another of the task's containers has one and all run under docker"))
+		}
+		return c.docker, nil
+	case c.host.Driver == nil:
+		return none, errors.New("the task names no image, and this node has only the docker driver: name one, or give the agent `-driver exec` too")
+	case image != "" && c.fallback != "":
+		return none, fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+
+			"pass `-driver raw_exec` to run it as a plain process on this machine", image, c.fallback)
 	default:
-		return &choice{names: []string{driver.Exec}, driver: isolating}, nil
+		return c.host, nil
 	}
 }
 
-// admit refuses to run, unasked and with the host's files open to it, a task that was written for a container.
-func (c *choice) admit(task *structs.Task) error {
-	if c.fallback == "" || task.Image == "" {
-		return nil
+func firstImage(containers []*container) string {
+	for _, c := range containers {
+		if c.Task.Image != "" {
+			return c.Task.Image
+		}
 	}
-	return fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+
-		"pass `-driver raw_exec` to run it as a plain process on this machine", task.Image, c.fallback)
+	return ""
 }

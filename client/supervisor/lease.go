@@ -92,16 +92,16 @@ func (ls *leases) enforce(t *task) time.Duration {
 		return min(left, leaseCheck)
 	}
 	// The grace counts from the lapse, as the servers' wait does.
-	t.stop(fmt.Sprintf("the task's lease lapsed: the servers confirmed no heartbeat of its node for %s", t.job.Task.Lease), t.job.Task.Grace+left)
+	t.stop(fmt.Sprintf("the task's lease lapsed: the servers confirmed no heartbeat of its node for %s", t.spec.Lease), t.spec.Grace+left)
 	return leaseCheck
 }
 
 // holdLease waits until a leased task may start, and from then until its end stops it once it may not run.
 func (s *supervisor) holdLease(t *task) (err error) {
-	if t.job.Task.Lease == 0 {
+	if t.spec.Lease == 0 {
 		return nil
 	}
-	if t.lease, err = s.leases.take(t.ctx, t.job.Task.Lease); err != nil {
+	if t.lease, err = s.leases.take(t.ctx, t.spec.Lease); err != nil {
 		return err
 	}
 	go func() {
@@ -118,23 +118,23 @@ func (s *supervisor) holdLease(t *task) (err error) {
 }
 
 // tether sees to it that a task dies with this process, after which nobody would enforce its lease.
-func (t *task) tether(process driver.Process) {
+func (t *task) tether(process driver.Process, exited <-chan struct{}) {
 	if err := process.Tether(); err != nil {
 		t.stop("tying the leased task to its supervisor: "+err.Error(), 0)
 		return
 	}
 	time.AfterFunc(tetherEvery, func() {
 		select {
-		case <-t.ended:
+		case <-exited:
 		default:
-			t.tether(process)
+			t.tether(process, exited)
 		}
 	})
 }
 
 // countLeased notes that a task comes or goes, and tells the agent when renewals are wanted. The caller holds mu.
 func (s *supervisor) countLeased(t *task, change int) {
-	if t.job.Task.Lease == 0 {
+	if t.spec.Lease == 0 {
 		return
 	}
 	before := s.leased > 0

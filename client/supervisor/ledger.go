@@ -15,9 +15,17 @@ import (
 // record is what is known of an allocation, from just before its launch until the servers confirm its end.
 type record struct {
 	Report structs.AllocationReport
-	// Marker and Handle find its processes if this supervisor dies.
+	// Marker and Handle find the processes of its first container if this supervisor dies, and Others those of the rest.
 	Marker string
 	Handle string
+	Others []trail
+}
+
+// trail finds a container's processes.
+type trail struct{ Marker, Handle string }
+
+func (r *record) trails() []trail {
+	return append([]trail{{r.Marker, r.Handle}}, r.Others...)
 }
 
 // change is one entry of the journal.

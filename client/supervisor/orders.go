@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -43,7 +42,7 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	switch t := s.tasks[allocation.ID]; {
 	case t != nil:
 		if allocation.Stop {
-			t.stop("", t.job.Task.Grace)
+			t.stop("", t.spec.Grace)
 		}
 	case s.ledger.open[allocation.ID] != nil:
 	case s.ledger.knows(allocation.ID):
@@ -90,27 +89,12 @@ func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
 	}
 }
 
-func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
-	// One that the servers gave up as lost may still be running.
-	s.after(s.stopAll(cleanup.Allocations), func() {
-		for _, id := range cleanup.Allocations {
-			if err := driver.RemoveAll(s.dir.log(id)); err != nil {
-				s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
-			}
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.ledger.commit(change{Forget: cleanup.Allocations})
-		s.tell(func(news *News) { news.Cleaned = append(news.Cleaned, cleanup.ID) })
-	})
-}
-
 // stopAll stops those of the allocations that run, and returns their tasks.
 func (s *supervisor) stopAll(ids []structs.AllocationID) []*task {
 	var stopping []*task
 	for _, id := range ids {
 		if t := s.tasks[id]; t != nil {
-			t.stop("", t.job.Task.Grace)
+			t.stop("", t.spec.Grace)
 			stopping = append(stopping, t)
 		}
 	}
@@ -121,7 +105,7 @@ func (s *supervisor) stopAll(ids []structs.AllocationID) []*task {
 func (s *supervisor) drain(reason string, grace time.Duration) []*task {
 	s.draining = cmp.Or(s.draining, reason)
 	for _, t := range s.tasks {
-		t.stop(reason, min(grace, t.job.Task.Grace))
+		t.stop(reason, min(grace, t.spec.Grace))
 	}
 	return slices.Collect(maps.Values(s.tasks))
 }

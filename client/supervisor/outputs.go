@@ -45,7 +45,7 @@ func readOutput(sandbox driver.Sandbox, path string) ([]byte, error) {
 	return content, limits.ParameterBytes.Check("the file", len(content))
 }
 
-// noOutputs are the outputs of a task whose command could not be run.
+// noOutputs are the outputs of a task whose main container never ran.
 func noOutputs(files []structs.OutputFile) []structs.OutputValue {
 	var values []structs.OutputValue
 	for _, file := range files {

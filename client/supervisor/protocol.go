@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,20 +15,37 @@ import (
 )
 
 // protocolVersion rises with any change that an older supervisor, still running after an upgrade, would get wrong.
-const protocolVersion = 2
+const protocolVersion = 3
 
 // hello opens every connection. An agent's goes on with Orders one way and News the other.
 type hello struct {
 	Version int
 	// Drivers are those asked for. None leaves the choice to the supervisor.
 	Drivers []string
-	// Hidden and Retention are as in Options.
+	// NeedsExec refuses to choose raw_exec in place of exec.
+	NeedsExec bool
+	// These are as in Options.
+	Node      structs.NodeID
 	Hidden    []string
 	Retention Retention
-	// Path is the agent's PATH.
-	Path string
+	Consent   Consent
+	Address   string
+	// Env is the agent's environment, which may differ from that of the agent that started the supervisor.
+	Env environment
 	// Logs, if set, makes this a connection for that one request.
 	Logs *structs.LogsRequest
+}
+
+// environment holds NAME=value entries.
+type environment []string
+
+func (e environment) get(name string) string {
+	for _, entry := range e {
+		if key, value, _ := strings.Cut(entry, "="); key == name {
+			return value
+		}
+	}
+	return ""
 }
 
 // welcome answers hello.
@@ -41,7 +59,7 @@ type welcome struct {
 type Status struct {
 	PID     int
 	Drivers []string
-	// Fallback, if raw_exec only stands in for exec, says why exec does not work.
+	// Fallback, if raw_exec only stands in for exec and no driver runs images, says why exec does not work.
 	Fallback string
 }
 
@@ -126,6 +144,7 @@ func (f folder) stderr() string  { return f.join("supervisor.log") }
 func (f folder) run() string     { return f.join("run") }
 func (f folder) tasks() string   { return f.join("tasks") }
 func (f folder) logs() string    { return f.join("logs") }
+func (f folder) claims() string  { return f.join("claims") }
 
 func (f folder) log(id structs.AllocationID) string { return filepath.Join(f.logs(), id.String()) }
 

@@ -9,13 +9,20 @@ import (
 	"time"
 )
 
+// settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.
+type settings struct {
+	env     environment
+	hidden  []string
+	consent Consent
+	address string
+	choice  *choice
+}
+
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
 type session struct {
 	wire   *wire
-	path   string
-	hidden []string
-	choice *choice
 	status Status
+	settings
 
 	mu   sync.Mutex
 	news News
@@ -104,7 +111,7 @@ func (s *supervisor) serve(w *wire) {
 
 // attach makes the caller the agent, in place of any other, and queues every report that is not yet confirmed.
 func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
-	choice, err := s.drivers.choose(greeting.Drivers)
+	choice, err := s.drivers.choose(greeting)
 	if err != nil {
 		return nil, err
 	}
@@ -116,13 +123,19 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if s.agent != nil {
 		_ = s.agent.wire.Close()
 	}
-	s.agent = &session{wire: w, path: greeting.Path, hidden: greeting.Hidden, choice: choice, wake: make(chan struct{}, 1), status: Status{
+	s.agent = &session{wire: w, wake: make(chan struct{}, 1), status: Status{
 		PID:      os.Getpid(),
 		Drivers:  choice.names,
 		Fallback: choice.fallback,
 	}}
+	s.agent.settings = settings{env: greeting.Env, hidden: greeting.Hidden, consent: greeting.Consent, address: greeting.Address, choice: choice}
 	for _, r := range s.ledger.open {
 		s.pass(r)
+	}
+	for _, t := range s.tasks {
+		if !t.recorded && t.report.Message != "" {
+			s.announce(t)
+		}
 	}
 	s.retention = greeting.Retention
 	s.wantSweep()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
@@ -31,6 +32,7 @@ type supervisor struct {
 	dir     folder
 	logger  hclog.Logger
 	drivers *drivers
+	store   *artifact.Store
 	devNull *os.File
 	// launches bounds how many tasks are being forked at once.
 	launches chan struct{}
@@ -72,6 +74,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		dir:         dir,
 		logger:      logger,
 		drivers:     newDrivers(dir.tasks(), reaper),
+		store:       artifact.Open(options.Dir),
 		launches:    make(chan struct{}, launches),
 		finished:    make(chan struct{}),
 		sweepWanted: make(chan struct{}, 1),
@@ -99,14 +102,14 @@ func (s *supervisor) publish(r *record) {
 
 // pass gives the agent a record's report, if there is anything in it to say. The caller holds mu.
 func (s *supervisor) pass(r *record) {
-	if r != nil && (r.Report.StartedAt != 0 || r.Report.End != nil) {
+	if r != nil && (r.Report.StartedAt != 0 || r.Report.Message != "" || r.Report.End != nil) {
 		s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
 	}
 }
 
 // endIdle ends an allocation that has no process. The caller holds mu.
 func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
-	report.End = &structs.TaskEnd{At: now(), Error: problem}
+	report.Message, report.End = "", &structs.TaskEnd{At: now(), Error: problem}
 	s.publish(&record{Report: report})
 	s.arrivals.give()
 }

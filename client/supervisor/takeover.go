@@ -41,7 +41,9 @@ func killAbandoned(dir folder) error {
 	}
 	var markers, handles []string
 	for _, r := range l.unfinished() {
-		markers, handles = append(markers, r.Marker), append(handles, r.Handle)
+		for _, trail := range r.trails() {
+			markers, handles = append(markers, trail.Marker), append(handles, trail.Handle)
+		}
 	}
 	if len(markers) > 0 {
 		process.KillAbandoned(markers, handles)

@@ -3,9 +3,8 @@ package supervisor
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
@@ -13,43 +12,54 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// How long after a stop's grace a task's artifacts may still be saved. A node that is the cause has less time to spare.
 const (
-	// announceDelay is how long a task runs before its start is reported apart from its end.
-	announceDelay = 25 * time.Millisecond
-	// exitCannotRun is Argo's exit code for a command that could not be run.
-	exitCannotRun = 64
+	savingAfterOrder = time.Minute
+	savingAfterBlame = time.Second
 )
 
 // task is an allocation that has not ended.
 type task struct {
-	job    *driver.Job
-	choice *choice
-	// ctx ends with the first order to stop.
-	ctx     context.Context
-	cancel  context.CancelFunc
-	printed notice
-	// lease is set before the launch, if the task needs one.
+	id   structs.AllocationID
+	spec *structs.Task
+	settings
+	// containers has the task's own first, if it has one. main is nil for a set that has no member of that name.
+	containers []*container
+	main       *container
+	// ctx ends with the first order to stop, and saving some time after its grace.
+	ctx, saving       context.Context
+	cancel, endSaving context.CancelFunc
+	printed           notice
+	// lease is set before the first launch, if the task needs one.
 	lease *lease
 	// ended is closed once the end is journalled.
 	ended chan struct{}
 
-	mu      sync.Mutex
-	process driver.Process // nil unless it is running
-	killAt  time.Time      // zero until it is stopped
-	killer  *time.Timer
+	// These are set before any container is prepared.
+	driver   namedDriver
+	files    *files
+	log      *logs.Writer
+	progress *progress
+	// begin must have returned nil before anything is started.
+	begin func() error
+	// unready counts the containers that a daemon is waiting for.
+	unready atomic.Int32
+
+	bulletin
+
+	mu     sync.Mutex
+	killAt time.Time // zero until it is stopped
 	// blame is why the node stopped it, if the servers did not.
 	blame string
 }
 
 func newTask(allocation *structs.Allocation, agent *session) *task {
-	ctx, cancel := context.WithCancel(context.Background())
-	return &task{
-		job:    &driver.Job{ID: allocation.ID, Task: allocation.Task, Path: agent.path, Hidden: agent.hidden, Marker: rand.Text()},
-		choice: agent.choice,
-		ctx:    ctx,
-		cancel: cancel,
-		ended:  make(chan struct{}),
-	}
+	t := &task{id: allocation.ID, spec: allocation.Task, settings: agent.settings, ended: make(chan struct{})}
+	t.report.ID = t.id
+	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.saving, t.endSaving = context.WithCancel(context.Background())
+	t.addContainers()
+	return t
 }
 
 // stop asks the task to end, and kills it after the grace. A second call can only bring that moment forward.
@@ -64,167 +74,134 @@ func (t *task) stop(blame string, grace time.Duration) {
 		return
 	}
 	t.killAt = killAt
-	t.signal()
+	for _, c := range t.containers {
+		c.stop(killAt)
+	}
+	patience := savingAfterOrder
+	if blame != "" {
+		patience = savingAfterBlame
+	}
+	time.AfterFunc(time.Until(killAt.Add(patience)), t.endSaving)
 }
 
-// signal carries out a stop, once there is both a stop and a process. The caller holds mu.
-func (t *task) signal() {
-	process := t.process
-	switch {
-	case process == nil || t.killAt.IsZero():
-	case t.killer != nil:
-		t.killer.Reset(time.Until(t.killAt))
-	default:
-		terminated := make(chan struct{})
-		go func() {
-			process.Terminate()
-			close(terminated)
-		}()
-		t.killer = time.AfterFunc(time.Until(t.killAt), func() {
-			<-terminated
-			process.Kill()
-		})
+// fail stops the task for a fault of the node's, unless it has been stopped already.
+func (t *task) fail(err error) {
+	if t.ctx.Err() == nil {
+		t.stop(err.Error(), t.spec.Grace)
 	}
 }
 
-// wait returns the process's exit code, and why the node stopped it if it did.
-func (t *task) wait(process driver.Process) (code int, blame string) {
-	t.mu.Lock()
-	t.process = process
-	t.signal()
-	t.mu.Unlock()
-
-	code = process.Wait()
-
+func (t *task) blamed() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.process = nil
-	if t.killer != nil {
-		t.killer.Stop()
-	}
-	return code, t.blame
-}
-
-// failedStart is the end of a task that err kept from starting.
-func (t *task) failedStart(err error) *structs.TaskEnd {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.killAt.IsZero() {
-		return &structs.TaskEnd{Error: t.blame}
-	}
-	if mistake, ok := errors.AsType[*driver.CommandError](err); ok {
-		return &structs.TaskEnd{ExitCode: new(exitCannotRun), Detail: mistake.Reason, Outputs: noOutputs(t.job.Task.Outputs)}
-	}
-	return &structs.TaskEnd{Error: err.Error()}
+	return t.blame
 }
 
 // run takes a task from its order to its end.
 func (s *supervisor) run(t *task) {
+	defer t.endSaving()
 	defer t.cancel()
-	report := structs.AllocationReport{ID: t.job.ID, Driver: t.choice.names[0], ImageIgnored: t.job.Task.Image != ""}
-	sandbox, err := t.prepare()
-	if err == nil {
-		// After the report, which need not wait for files to be removed.
-		defer s.closeSandbox(t, sandbox)
-		report, err = s.execute(t, sandbox, report)
+	t.files = &files{dir: s.dir, id: t.id}
+	t.begin = sync.OnceValue(func() error { return s.recordIntent(t) })
+	// After the report, which need not wait for files to be removed.
+	defer s.removeFiles(t)
+
+	carryOut := s.execute
+	if t.spec.Request != nil {
+		carryOut = s.request
 	}
+	end, err := carryOut(t)
 	if err != nil {
-		report.End = t.failedStart(err)
+		t.fail(err)
+		end = &structs.TaskEnd{Error: t.blamed()}
 	}
-	report.End.At = now()
+	end.At = now()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.publish(&record{Report: report})
-	delete(s.tasks, t.job.ID)
+	s.announceEnd(t, end)
+	delete(s.tasks, t.id)
 	s.countLeased(t, -1)
 	close(t.ended)
 }
 
-func (t *task) prepare() (driver.Sandbox, error) {
-	if err := t.choice.admit(t.job.Task); err != nil {
+// execute runs a task's containers and collects what they leave. An error means that none was started.
+func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
+	if t.driver, err = t.choice.pick(t.containers); err != nil {
 		return nil, err
 	}
-	return t.choice.driver.Prepare(t.ctx, t.job)
-}
-
-func (s *supervisor) closeSandbox(t *task, sandbox driver.Sandbox) {
-	if err := sandbox.Close(); err != nil {
-		s.logger.Warn("cannot remove a task's files", "allocation", t.job.ID, "error", err)
-	}
-}
-
-// execute runs a prepared task and completes its report. An error means that it never started.
-func (s *supervisor) execute(t *task, sandbox driver.Sandbox, report structs.AllocationReport) (structs.AllocationReport, error) {
-	if err := s.holdLease(t); err != nil {
-		return report, err
-	}
 	s.mu.Lock()
-	s.ledger.commit(change{Put: &record{Report: report, Marker: t.job.Marker}})
+	t.report.Driver, t.report.ImageIgnored = t.driver.name, t.driver.name != driver.Docker && firstImage(t.containers) != ""
 	s.mu.Unlock()
-	if err := s.ledger.sync(); err != nil {
-		return report, driver.FileError("recording the task's start", err)
+	if err := t.admit(); err != nil {
+		return nil, err
 	}
-
-	log := logs.NewWriter(s.dir.log(t.job.ID), func(err error) {
+	if err := t.files.makeVolumes(t.spec.Volumes, t.consent); err != nil {
+		return nil, err
+	}
+	if err := s.loadInputs(t); err != nil {
+		return nil, err
+	}
+	if t.progress, err = t.placeProgress(); err != nil {
+		return nil, driver.FileError("preparing the task's files", err)
+	}
+	t.log = logs.NewWriter(s.dir.log(t.id), func(err error) {
 		if blame := logFailure(err); blame != "" {
-			t.stop(blame, t.job.Task.Grace)
+			t.stop(blame, t.spec.Grace)
 		}
 		t.printed.give()
 	})
-	process, output, err := s.launch(t, sandbox, log)
-	if err != nil {
-		return report, err
-	}
-	report.StartedAt = now()
-	if t.lease != nil {
-		t.tether(process)
-	}
-	started := report
-	announcer := time.AfterFunc(announceDelay, func() { s.announce(t, started, process) })
-	code, blame := t.wait(process)
-	announcer.Stop()
 
-	result := output.finish()
-	if err := log.Close(); err != nil {
-		s.logger.Warn("part of a log was lost", "allocation", t.job.ID, "error", err)
-		blame = cmp.Or(blame, logFailure(err))
+	s.runContainers(t)
+
+	end := t.verdict()
+	end.Error = t.blamed()
+	if err := t.log.Close(); err != nil {
+		s.logger.Warn("part of a log was lost", "allocation", t.id, "error", err)
+		end.Error = cmp.Or(end.Error, logFailure(err))
 	}
-	logs.MarkEnded(s.dir.log(t.job.ID))
-	report.End = &structs.TaskEnd{ExitCode: &code, Error: blame, Result: result, Outputs: readOutputs(sandbox, t.job.Task.Outputs)}
-	if code != 0 && t.ctx.Err() == nil {
-		s.explainFailure(report.End)
+	logs.MarkEnded(s.dir.log(t.id))
+	if end.ExitCode != nil {
+		s.gather(t, end)
 	}
-	return report, nil
+	return end, nil
 }
 
-func (s *supervisor) launch(t *task, sandbox driver.Sandbox, log *logs.Writer) (driver.Process, *capture, error) {
-	s.launches <- struct{}{}
-	defer func() { <-s.launches }()
-	if t.lease != nil {
-		s.leases.enforce(t) // the sync may have taken long
+// gather adds to an end what the containers have left.
+func (s *supervisor) gather(t *task, end *structs.TaskEnd) {
+	if *end.ExitCode != 0 && end.Detail == "" && t.ctx.Err() == nil {
+		s.explainFailure(end)
 	}
-	if err := t.ctx.Err(); err != nil {
-		return nil, nil, err
+	var sandbox driver.Sandbox
+	if t.main != nil && t.main.ran {
+		sandbox = t.main.sandbox
+		end.Result, end.Outputs = t.main.result, readOutputs(sandbox, t.spec.Outputs)
+	} else {
+		end.Outputs = noOutputs(t.spec.Outputs)
 	}
-	output, err := newCapture(log, t.job.Task.WantsResult)
-	if err != nil {
-		return nil, nil, err
-	}
-	process, err := sandbox.Start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
-	output.begin()
-	if err != nil {
-		output.finish()
-		return nil, nil, err
-	}
-	return process, output, nil
+	end.Artifacts = s.saveArtifacts(t, sandbox)
 }
 
-func (s *supervisor) announce(t *task, report structs.AllocationReport, process driver.Process) {
-	handle := process.Handle()
+// recordIntent waits until the task may start, and sees to it that no later supervisor starts it again.
+func (s *supervisor) recordIntent(t *task) error {
+	if err := s.holdLease(t); err != nil {
+		return err
+	}
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tasks[t.job.ID] == t {
-		s.publish(&record{Report: report, Marker: t.job.Marker, Handle: handle})
+	t.recorded = true
+	s.ledger.commit(change{Put: t.record()})
+	s.mu.Unlock()
+	if err := s.ledger.sync(); err != nil {
+		return driver.FileError("recording the task's start", err)
+	}
+	return nil
+}
+
+func (s *supervisor) removeFiles(t *task) {
+	if t.main != nil {
+		s.closeSandbox(t, t.main)
+	}
+	if err := t.files.remove(); err != nil {
+		s.logger.Warn("cannot remove a task's files", "allocation", t.id, "error", err)
 	}
 }

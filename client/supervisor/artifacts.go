@@ -1,0 +1,84 @@
+package supervisor
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// saveArtifacts saves a task's output artifacts and its log. The sandbox is nil if the main container never ran.
+func (s *supervisor) saveArtifacts(t *task, sandbox driver.Sandbox) []structs.SavedArtifact {
+	var saved []structs.SavedArtifact
+	for i := range t.spec.Artifacts {
+		output := &t.spec.Artifacts[i]
+		saved = append(saved, s.save(t, output, func() (io.ReadCloser, error) {
+			if sandbox == nil {
+				return nil, fs.ErrNotExist
+			}
+			exporter, ok := sandbox.(driver.Exporter)
+			if !ok {
+				return nil, fmt.Errorf("the %s driver cannot save artifacts", t.driver.name)
+			}
+			return exporter.Export(output.Path)
+		}))
+	}
+	if t.spec.Log != nil {
+		saved = append(saved, s.save(t, t.spec.Log, func() (io.ReadCloser, error) { return exportLog(s.dir.log(t.id)), nil }))
+	}
+	return saved
+}
+
+func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func() (io.ReadCloser, error)) structs.SavedArtifact {
+	tarball, err := export()
+	if errors.Is(err, fs.ErrNotExist) {
+		return structs.SavedArtifact{Artifact: output.Artifact, Missing: true}
+	}
+	if err == nil {
+		defer tarball.Close()
+		var stored structs.Artifact
+		if stored, err = s.store.Save(t.saving, output, tarball); err == nil {
+			return structs.SavedArtifact{Artifact: stored}
+		}
+	}
+	if t.saving.Err() != nil {
+		err = errors.New("the task was stopped, and its time to save artifacts ran out")
+	}
+	return structs.SavedArtifact{Artifact: output.Artifact, Problem: limits.Shorten(err.Error(), remarkBytes)}
+}
+
+// exportLog returns a tarball of a finished log's text. It reads the log twice, as the size comes first.
+func exportLog(dir string) io.ReadCloser {
+	reader, writer := io.Pipe()
+	write := func() error {
+		var size byteCount
+		if err := logs.Copy(&size, dir); err != nil {
+			return err
+		}
+		tarball := tar.NewWriter(writer)
+		header := &tar.Header{Typeflag: tar.TypeReg, Name: structs.MainContainer + ".log", Mode: 0o644, Size: int64(size), ModTime: time.Now()}
+		if err := tarball.WriteHeader(header); err != nil {
+			return err
+		}
+		if err := logs.Copy(tarball, dir); err != nil {
+			return err
+		}
+		return tarball.Close()
+	}
+	go func() { writer.CloseWithError(write()) }()
+	return reader
+}
+
+type byteCount int64
+
+func (n *byteCount) Write(data []byte) (int, error) {
+	*n += byteCount(len(data))
+	return len(data), nil
+}

@@ -1,0 +1,125 @@
+package supervisor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const (
+	// announceDelay is how long a task runs before its start is reported apart from its end.
+	announceDelay = 25 * time.Millisecond
+	// messageDelay is the least time between two reports of what a task waits for.
+	messageDelay = 500 * time.Millisecond
+	// A report has at most mostNotes notes. Each, and its message, has at most remarkBytes.
+	mostNotes   = 16
+	remarkBytes = 1 << 10
+)
+
+// bulletin is what there is to say of a live task. The supervisor's mu guards it.
+type bulletin struct {
+	// report's slices are replaced and never changed, as copies of it are on their way to the agent.
+	report structs.AllocationReport
+	// recorded is set once the task is in the journal.
+	recorded  bool
+	announcer *time.Timer
+	due       time.Time // zero while no announcement is
+}
+
+// update changes a task's report, and announces it within the delay.
+func (s *supervisor) update(t *task, delay time.Duration, change func(*structs.AllocationReport)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tasks[t.id] != t {
+		return
+	}
+	change(&t.report)
+	due := time.Now().Add(delay)
+	if !t.due.IsZero() && t.due.Before(due) {
+		return
+	}
+	t.due = due
+	if t.announcer != nil {
+		t.announcer.Reset(delay)
+		return
+	}
+	t.announcer = time.AfterFunc(delay, func() {
+		for _, c := range t.containers {
+			c.learnHandle()
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if t.due = (time.Time{}); s.tasks[t.id] == t {
+			s.announce(t)
+		}
+	})
+}
+
+// announce passes on a live task's report. The caller holds mu.
+func (s *supervisor) announce(t *task) {
+	if t.recorded {
+		s.publish(t.record())
+	} else {
+		s.pass(t.record())
+	}
+}
+
+// announceEnd publishes a task's last report. The caller holds mu.
+func (s *supervisor) announceEnd(t *task, end *structs.TaskEnd) {
+	if t.announcer != nil {
+		t.announcer.Stop()
+	}
+	t.report.Message, t.report.End = "", end
+	s.publish(&record{Report: t.report})
+}
+
+func (t *task) record() *record {
+	r := &record{Report: t.report}
+	for i, c := range t.containers {
+		if trail := c.trail(); i == 0 {
+			r.Marker, r.Handle = trail.Marker, trail.Handle
+		} else {
+			r.Others = append(r.Others, trail)
+		}
+	}
+	return r
+}
+
+// say reports what a task is waiting for.
+func (s *supervisor) say(t *task, message string) {
+	s.update(t, messageDelay, func(report *structs.AllocationReport) { report.Message = limits.Shorten(message, remarkBytes) })
+}
+
+// note reports something of a task that is not honoured.
+func (s *supervisor) note(t *task, note string) {
+	note = limits.Shorten(note, remarkBytes)
+	s.update(t, messageDelay, func(report *structs.AllocationReport) {
+		if len(report.Notes) < mostNotes && !slices.Contains(report.Notes, note) {
+			report.Notes = append(slices.Clip(report.Notes), note)
+		}
+	})
+}
+
+// reportContainer reports that a container has started or ended.
+func (s *supervisor) reportContainer(t *task, c *container) {
+	state := c.state
+	s.update(t, announceDelay, func(report *structs.AllocationReport) {
+		if report.StartedAt == 0 {
+			report.StartedAt = state.StartedAt
+		}
+		if state.FinishedAt == 0 {
+			report.Message = ""
+		}
+		if c.isOwn() {
+			return
+		}
+		report.Containers = slices.Clone(report.Containers)
+		if i := slices.IndexFunc(report.Containers, func(r structs.ContainerReport) bool { return r.Name == c.Name }); i >= 0 {
+			report.Containers[i] = state
+		} else {
+			report.Containers = append(report.Containers, state)
+		}
+	})
+}

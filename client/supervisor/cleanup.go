@@ -1,0 +1,59 @@
+package supervisor
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// An artifact's deletion is tried deleteTries times, deletePause apart, within deletePatience.
+	deleteTries    = 3
+	deletePause    = time.Second
+	deletePatience = 30 * time.Second
+)
+
+// cleanUp confirms an order even if something could not be removed, which would else keep its workflow for ever. The caller holds mu.
+func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
+	// One that the servers gave up as lost may still be running.
+	s.after(s.stopAll(cleanup.Allocations), func() {
+		for _, id := range cleanup.Allocations {
+			if err := driver.RemoveAll(s.dir.log(id)); err != nil {
+				s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
+			}
+			if err := s.store.Forget(id); err != nil {
+				s.logger.Warn("cannot remove a task's artifacts", "allocation", id, "error", err)
+			}
+		}
+		for _, order := range cleanup.Artifacts {
+			if err := s.deleteArtifact(order); err != nil {
+				s.logger.Warn("cannot delete an artifact", "name", order.Name, "key", order.Key, "error", err)
+			}
+		}
+		for _, name := range cleanup.Claims {
+			path, err := s.dir.claim(name)
+			if err == nil {
+				err = driver.RemoveAll(path)
+			}
+			if err != nil {
+				s.logger.Warn("cannot remove a claim", "claim", name, "error", err)
+			}
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.ledger.commit(change{Forget: cleanup.Allocations})
+		s.tell(func(news *News) { news.Cleaned = append(news.Cleaned, cleanup.ID) })
+	})
+}
+
+func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {
+	ctx, cancel := context.WithTimeout(context.Background(), deletePatience)
+	defer cancel()
+	for try := 1; ; try++ {
+		if err := s.store.Delete(ctx, order); err == nil || try == deleteTries || !pause(ctx, deletePause) {
+			return err
+		}
+	}
+}

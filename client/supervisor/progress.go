@@ -1,0 +1,163 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	progressVariable = "ARGO_PROGRESS_FILE"
+	// privateProgress lies in a folder that every view of the exec driver has.
+	privateProgress = "/argo/progress"
+	progressEvery   = time.Second
+	// progressBytes is how much of the file's end is read.
+	progressBytes = 4 << 10
+)
+
+// progress is a task's progress file. A nil one is that of a task that has none.
+type progress struct {
+	// path is the file as the task sees it. host is where the node does, unless it must ask the sandbox.
+	path, host string
+
+	mu      sync.Mutex
+	sandbox driver.Sandbox
+	last    string
+	poller  *time.Timer // nil once the last look has been taken
+}
+
+// placeProgress chooses where the file is. Few tasks write it, and a mount costs more than a short task,
+// so on the host it moves to where none is needed, and the variable says where.
+func (t *task) placeProgress() (*progress, error) {
+	switch path := t.spec.ProgressFile; {
+	case path == "":
+		return nil, nil
+	case t.driver.name == driver.RawExec:
+		t.files.loose = t.files.path() + ".progress"
+		return &progress{path: t.files.loose, host: t.files.loose}, nil
+	case t.driver.name == driver.Exec && len(t.spec.Containers) == 0 && t.spec.Security == nil && !mentions(t.spec, path, progressVariable):
+		return &progress{path: privateProgress}, nil
+	default:
+		host, err := t.files.place("progress")
+		if err != nil {
+			return nil, err
+		}
+		return &progress{path: path, host: host}, cmp.Or(os.WriteFile(host, nil, 0o600), os.Chmod(host, 0o666))
+	}
+}
+
+func isProgressVariable(entry string) bool { return strings.HasPrefix(entry, progressVariable+"=") }
+
+// mentions reports whether a task's command, script or other variables hold any of the words.
+func mentions(task *structs.Task, words ...string) bool {
+	for _, texts := range [][]string{task.Command, task.Args, task.Env, {task.Script}} {
+		for _, text := range texts {
+			if !isProgressVariable(text) && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// addTo gives a job the file.
+func (p *progress) addTo(job *driver.Job) {
+	if p == nil {
+		return
+	}
+	job.Task.Env = append(slices.DeleteFunc(slices.Clone(job.Task.Env), isProgressVariable), progressVariable+"="+p.path)
+	if p.host != "" && p.host != p.path {
+		job.Binds = append(job.Binds, driver.Bind{Host: p.host, Path: p.path})
+	}
+}
+
+// runsIn notes that a container has started.
+func (p *progress) runsIn(sandbox driver.Sandbox) {
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.sandbox = sandbox
+	}
+}
+
+// followProgress reports what a task writes to its progress file, until finish has taken a last look.
+func (s *supervisor) followProgress(t *task) (finish func()) {
+	p := t.progress
+	if p == nil {
+		return func() {}
+	}
+	look := func() {
+		if latest := p.read(); latest != "" && latest != p.last {
+			p.last = latest
+			s.update(t, announceDelay, func(report *structs.AllocationReport) { report.Progress = latest })
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.poller = time.AfterFunc(progressEvery, func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.poller != nil {
+			look()
+			p.poller.Reset(progressEvery)
+		}
+	})
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.poller.Stop()
+		p.poller = nil
+		look()
+	}
+}
+
+// read returns the last valid line, if there is one. The caller holds mu.
+func (p *progress) read() string {
+	if p.sandbox == nil {
+		return ""
+	}
+	file, err := p.open()
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	cut := false
+	if seeker, ok := file.(io.Seeker); ok {
+		_, err := seeker.Seek(-progressBytes, io.SeekEnd) // fails for a shorter file, which is read whole
+		cut = err == nil
+	}
+	content, _ := io.ReadAll(io.LimitReader(file, progressBytes)) // the lines that were read still count
+	lines := strings.Split(string(content), "\n")
+	if cut {
+		lines = lines[1:]
+	}
+	for _, line := range slices.Backward(lines) {
+		before, after, _ := strings.Cut(strings.TrimSpace(line), "/")
+		done, doneErr := strconv.ParseUint(before, 10, 31)
+		total, totalErr := strconv.ParseUint(after, 10, 31)
+		if doneErr == nil && totalErr == nil && total > 0 && done <= total {
+			return fmt.Sprintf("%d/%d", done, total)
+		}
+	}
+	return ""
+}
+
+func (p *progress) open() (io.ReadCloser, error) {
+	if p.host == "" {
+		return p.sandbox.Open(p.path)
+	}
+	file, err := os.OpenFile(p.host, driver.OutputFlags, 0)
+	if err != nil {
+		return nil, err
+	}
+	return driver.OnlyRegular(file)
+}

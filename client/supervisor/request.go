@@ -1,0 +1,104 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const (
+	// requestTimeout is the default that Argo's manual gives.
+	requestTimeout = 30 * time.Second
+	headerBytes    = 64 << 10
+)
+
+// request carries out an http template. An error means that it was not sent, or was stopped.
+func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
+	if err := cmp.Or(t.begin(), t.ctx.Err()); err != nil {
+		return nil, err
+	}
+	s.update(t, announceDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
+	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
+	ctx, cancel := context.WithTimeout(t.ctx, timeout)
+	defer cancel()
+	response, body, err := send(ctx, t.spec.Request, t.env)
+	switch {
+	case err == nil:
+	case t.ctx.Err() != nil:
+		return nil, err
+	case ctx.Err() != nil:
+		return &structs.TaskEnd{ExitCode: new(1), Detail: fmt.Sprintf("the request timed out after %s", timeout)}, nil
+	default:
+		return &structs.TaskEnd{ExitCode: new(1), Detail: limits.Shorten(withoutURL(err).Error(), remarkBytes)}, nil
+	}
+	if most := limits.ResultBytes.Max; len(body) > most {
+		body = body[:most]
+		s.note(t, fmt.Sprintf("the response's body was cut to its first %d bytes, the limit %s", most, limits.ResultBytes.Name))
+	}
+	return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body)}, nil
+}
+
+// send reads one byte more of the body than a result may have.
+func send(ctx context.Context, given *structs.HTTPRequest, env environment) (*structs.HTTPResponse, []byte, error) {
+	request, err := http.NewRequestWithContext(ctx, given.Method, given.URL, bytes.NewReader(given.Body))
+	if err != nil {
+		return nil, nil, err
+	}
+	setHeaders(request, given.Headers)
+	either := func(name string) string { return cmp.Or(env.get(name), env.get(strings.ToLower(name))) }
+	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
+	transport := singleUse(given.SkipVerify)
+	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limits.ResultBytes.Max)+1))
+	if err != nil {
+		return nil, nil, fmt.Errorf("reading the response: %w", err)
+	}
+	return &structs.HTTPResponse{Status: response.StatusCode, Headers: response.Header}, body, nil
+}
+
+// singleUse keeps no connection, and so never sends a request again on finding one closed.
+func singleUse(skipVerify bool) *http.Transport {
+	return &http.Transport{
+		DisableKeepAlives:      true,
+		ForceAttemptHTTP2:      true,
+		MaxResponseHeaderBytes: headerBytes,
+		TLSClientConfig:        &tls.Config{InsecureSkipVerify: skipVerify},
+	}
+}
+
+func setHeaders(request *http.Request, headers []spec.Header) {
+	for _, header := range headers {
+		if strings.EqualFold(header.Name, "Host") {
+			request.Host = header.Value
+		} else {
+			request.Header.Add(header.Name, header.Value)
+		}
+	}
+}
+
+// withoutURL drops the URL from an error, as it may hold a secret.
+func withoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}

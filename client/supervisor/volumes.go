@@ -1,0 +1,195 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// openMode lets a container write as any user. The private folders above keep the host's users out.
+const openMode = 0o777
+
+// files are what the node keeps for a task outside its sandboxes. A task that needs none has no folder.
+type files struct {
+	dir folder
+	id  structs.AllocationID
+	// used is set once there may be something at path.
+	used bool
+	// loose, if set, is a file that the task may have made outside it.
+	loose   string
+	volumes map[string]volume
+	// inputs show the artifacts that lie in no volume.
+	inputs []driver.Bind
+}
+
+// volume is a path of the host, free of links. One that is foreign is not the node's own.
+type volume struct {
+	path    string
+	foreign bool
+}
+
+func (f *files) path() string { return filepath.Join(f.dir.tasks(), f.id.String()+".files") }
+
+// place returns a path in the task's folder.
+func (f *files) place(name string) (string, error) {
+	f.used = true
+	return filepath.Join(f.path(), name), os.MkdirAll(f.path(), 0o700)
+}
+
+func (f *files) remove() error {
+	var err error
+	if f.loose != "" {
+		err = driver.RemoveAll(f.loose)
+	}
+	if f.used {
+		err = errors.Join(err, driver.RemoveAll(f.path()))
+	}
+	return err
+}
+
+func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
+	for i, given := range volumes {
+		var path string
+		var err error
+		switch {
+		case given.HostPath != "":
+			if path, err = consent.hostPath(given.HostPath); err == nil {
+				err = checkHostPath(path, given.HostPathType)
+			}
+		case given.Claim != "":
+			if path, err = f.dir.claim(given.Claim); err == nil {
+				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(path))
+			}
+		default:
+			if path, err = f.place("volume-" + strconv.Itoa(i)); err == nil {
+				err = makeOpen(path)
+			}
+		}
+		if err != nil {
+			return driver.FileError("preparing the volume "+given.Name, err)
+		}
+		if f.volumes == nil {
+			f.volumes = map[string]volume{}
+		}
+		f.volumes[given.Name] = volume{path: driver.RealPath(path), foreign: given.HostPath != ""}
+	}
+	return nil
+}
+
+func (f folder) claim(name string) (string, error) {
+	if !filepath.IsLocal(name) || name != filepath.Base(name) || name == "." {
+		return "", fmt.Errorf("the claim %q is not a plain file name", name)
+	}
+	return filepath.Join(f.claims(), name), nil
+}
+
+// makeOpen makes a folder, unless it is there.
+func makeOpen(dir string) error {
+	err := os.Mkdir(dir, openMode)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return cmp.Or(err, os.Chmod(dir, openMode))
+}
+
+var hostPathTypes = map[string]fs.FileMode{
+	"Directory":         fs.ModeDir,
+	"DirectoryOrCreate": fs.ModeDir,
+	"File":              0,
+	"FileOrCreate":      0,
+	"Socket":            fs.ModeSocket,
+	"CharDevice":        fs.ModeDevice | fs.ModeCharDevice,
+	"BlockDevice":       fs.ModeDevice,
+}
+
+// checkHostPath sees to it that what is at path is of the kind. With no kind, a missing path becomes a folder.
+func checkHostPath(path, kind string) error {
+	want, known := hostPathTypes[kind]
+	if !known && kind != "" {
+		return fmt.Errorf("unknown hostPath type %q", kind)
+	}
+	info, err := os.Lstat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && (kind == "" || kind == "DirectoryOrCreate"):
+		return os.MkdirAll(path, 0o755)
+	case missing && kind == "FileOrCreate":
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	case err != nil:
+		return err
+	case info.Mode().Type() == fs.ModeSymlink:
+		return fmt.Errorf("the hostPath %s is a link that leads nowhere", path)
+	case known && info.Mode().Type() != want:
+		return fmt.Errorf("the hostPath %s is not of the type %s", path, kind)
+	}
+	return nil
+}
+
+func (f *files) volume(name string) (volume, error) {
+	v, ok := f.volumes[name]
+	if !ok {
+		return v, fmt.Errorf("the task has no volume named %s", name)
+	}
+	return v, nil
+}
+
+// volumeBinds is called as late as can be, since an earlier container may make what a subPath names.
+func (f *files) volumeBinds(mounts []structs.VolumeMount) ([]driver.Bind, error) {
+	var binds []driver.Bind
+	for _, mount := range mounts {
+		v, err := f.volume(mount.Volume)
+		if err != nil {
+			return nil, driver.MountError(mount.Path, err)
+		}
+		host, err := v.reach(mount.SubPath)
+		if err != nil {
+			return nil, driver.MountError(mount.Path, err)
+		}
+		binds = append(binds, driver.Bind{Host: host, Path: filepath.Clean(mount.Path), ReadOnly: mount.ReadOnly})
+	}
+	return binds, nil
+}
+
+// reach returns a path in the volume, free of links. What is missing of it is made, as folders.
+func (v volume) reach(sub string) (string, error) {
+	if sub = filepath.Clean(sub); sub == "." {
+		return v.path, nil
+	}
+	if !filepath.IsLocal(sub) {
+		return "", fmt.Errorf("the path %s leads out of its volume", sub)
+	}
+	parent, err := v.reach(filepath.Dir(sub))
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(parent, filepath.Base(sub))
+	if !v.foreign {
+		err = makeOpen(path)
+	} else if err = os.Mkdir(path, 0o755); errors.Is(err, fs.ErrExist) {
+		err = nil
+	}
+	if err != nil {
+		return "", err
+	}
+	path, err = filepath.EvalSymlinks(path)
+	if _, inside := below(v.path, path); err != nil || !inside {
+		return "", fmt.Errorf("the path %s is a link that leads out of its volume, or nowhere", sub)
+	}
+	return path, nil
+}
+
+// sortBinds puts each bind before those that lie inside it.
+func sortBinds(binds []driver.Bind) {
+	slices.SortStableFunc(binds, func(a, b driver.Bind) int { return cmp.Compare(a.Path, b.Path) })
+}
