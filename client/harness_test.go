@@ -41,9 +41,11 @@ type servers struct {
 	registered []*structs.RegisterRequest
 	started    map[structs.AllocationID]bool
 	ended      map[structs.AllocationID]structs.AllocationReport
-	cleaned    []uint64
-	left       bool
-	beats      int // those that were confirmed
+	// live has the last report of each allocation that had no end.
+	live    map[structs.AllocationID]structs.AllocationReport
+	cleaned []uint64
+	left    bool
+	beats   int // those that were confirmed
 	// What a test may set.
 	// settle has the allocations to stop, if they run, and those to call started.
 	settle structs.RegisterReply
@@ -59,6 +61,7 @@ func newServers() *servers {
 		changed: make(chan struct{}),
 		index:   100,
 		started: map[structs.AllocationID]bool{},
+		live:    map[structs.AllocationID]structs.AllocationReport{},
 		ended:   map[structs.AllocationID]structs.AllocationReport{},
 	}
 	transport.NodeRegister.Handle(&s.Mux, func(_ context.Context, request *structs.RegisterRequest) (reply *structs.RegisterReply, _ error) {
@@ -146,7 +149,7 @@ func (s *servers) report(_ context.Context, request *structs.ReportRequest) (_ *
 		}
 		for _, report := range request.Reports {
 			if _, ended := s.ended[report.ID]; report.End == nil {
-				s.started[report.ID] = true
+				s.started[report.ID], s.live[report.ID] = report.StartedAt != 0, report
 			} else if !ended {
 				s.ended[report.ID] = report
 			}
@@ -259,6 +262,31 @@ func (n *node) reportOf(id structs.AllocationID) (report structs.AllocationRepor
 		return report.End != nil
 	})
 	return report
+}
+
+// liveReport waits for a report of a task that has not ended.
+func (n *node) liveReport(id structs.AllocationID, what string, holds func(structs.AllocationReport) bool) (report structs.AllocationReport) {
+	n.Helper()
+	var end *structs.TaskEnd
+	n.until(what, func() bool {
+		report, end = n.live[id], n.ended[id].End
+		return holds(report) || end != nil
+	})
+	if !holds(report) {
+		n.Fatalf("before %s, the task ended with %s", what, outcome(end))
+	}
+	return report
+}
+
+// clean orders a clean-up, and waits until the node has confirmed it.
+func (n *node) clean(cleanup structs.Cleanup) {
+	n.Helper()
+	n.change(func() {
+		n.index++
+		cleanup.ID, cleanup.Index = uint64(n.index), n.index
+		n.cleanup = append(n.cleanup, &cleanup)
+	})
+	n.until("the clean-up is done", func() bool { return slices.Contains(n.cleaned, cleanup.ID) })
 }
 
 func (n *node) end(id structs.AllocationID) *structs.TaskEnd {

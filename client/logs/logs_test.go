@@ -20,9 +20,17 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func newLog(t *testing.T) (*Writer, string) {
+// soleSource is a log that one container writes.
+type soleSource struct{ *Source }
+
+func (s soleSource) Close() error {
+	s.End()
+	return s.w.Close()
+}
+
+func newLog(t *testing.T) (soleSource, string) {
 	dir := filepath.Join(t.TempDir(), "log")
-	return NewWriter(dir, func(error) {}), dir
+	return soleSource{NewWriter(dir, func(error) {}).Source("")}, dir
 }
 
 func readAll(t *testing.T, dir string, offset int64) (lines []structs.LogLine, next int64) {
@@ -69,6 +77,21 @@ func TestStreamsKeepTheirLinesApart(t *testing.T) {
 	want := []string{"true:oops", "true:", "true:\x00\xff\r", "false:hello", "false:last", "true:un"}
 	if !slices.Equal(got, want) || lines[0].At == 0 {
 		t.Errorf("got %q, want %q; the first is at %d", got, want, lines[0].At)
+	}
+}
+
+func TestSourcesKeepTheirLinesApart(t *testing.T) {
+	main, dir := newLog(t)
+	side := main.w.Source("[side] ")
+	main.Add(false, []byte("he"))
+	side.Add(false, []byte("one\ntw"))
+	main.Add(false, []byte("llo\n"))
+	side.End()
+	must(t, main.Close())
+	var text strings.Builder
+	must(t, Copy(&text, dir))
+	if want := "[side] one\nhello\n[side] tw\n"; text.String() != want {
+		t.Errorf("got %q, want %q", text.String(), want)
 	}
 }
 
@@ -140,7 +163,7 @@ func TestRotation(t *testing.T) {
 
 func TestUnwritableLogDropsLinesAndSaysSo(t *testing.T) {
 	w := NewWriter(filepath.Join(t.TempDir(), "no", "parent"), func(error) {})
-	w.Add(false, []byte("a\n"))
+	w.Source("").Add(false, []byte("a\n"))
 	if w.Close() == nil {
 		t.Error("no error")
 	}

@@ -71,12 +71,12 @@ func (d *drivers) choose(greeting *hello) (*choice, error) {
 // It refuses to run, unasked and with the host's files open to it, a task that was written for a container.
 func (c *choice) pick(containers []*container) (none namedDriver, _ error) {
 	switch image := firstImage(containers); {
-	case image != "" && c.docker.Driver != nil:
+	case image != "" && c.docker.name != "":
 		if i := slices.IndexFunc(containers, func(c *container) bool { return c.Task.Image == "" }); i >= 0 {
 			return none, containers[i].fault(errors.New("an image is needed, since another of the task's containers has one and all run under docker"))
 		}
 		return c.docker, nil
-	case c.host.Driver == nil:
+	case c.host.name == "":
 		return none, errors.New("the task names no image, and this node has only the docker driver: name one, or give the agent `-driver exec` too")
 	case image != "" && c.fallback != "":
 		return none, fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+

@@ -1,10 +1,7 @@
 package supervisor
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -18,15 +15,25 @@ func (s *supervisor) loadInputs(t *task) error {
 	for i := range t.spec.Inputs {
 		input := &t.spec.Inputs[i]
 		s.say(t, "loading the artifact "+input.Name)
-		load := func(ctx context.Context, dest string) (bool, error) { return s.store.Load(ctx, t.id, input, dest) }
+		var dest string
 		var err error
-		if mount, rest := mountOf(t.main.Task.VolumeMounts, input.Path); mount != nil {
-			err = t.files.loadIntoVolume(t.ctx, load, mount, rest)
+		mount, rest := mountOf(t.main.Task.VolumeMounts, input.Path)
+		if mount != nil {
+			dest, err = t.files.placeInVolume(mount, rest)
 		} else {
-			err = t.files.stage(t.ctx, load, "input-"+strconv.Itoa(i), input.Path)
+			dest, err = t.files.place("input-" + strconv.Itoa(i))
 		}
 		if err != nil {
-			return driver.FileError("loading the input artifact "+input.Name, err)
+			return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
+		}
+		placed, err := s.store.Load(t.ctx, t.id, input, dest)
+		if err != nil {
+			return err
+		}
+		if placed && mount == nil {
+			if err := t.files.showInput(input, dest); err != nil {
+				return err
+			}
 		}
 	}
 	if len(t.spec.Inputs) > 0 {
@@ -34,9 +41,6 @@ func (s *supervisor) loadInputs(t *task) error {
 	}
 	return nil
 }
-
-// loader puts an artifact at a path of the host, unless it is optional and missing.
-type loader func(ctx context.Context, dest string) (placed bool, err error)
 
 // mountOf returns the innermost mount that holds a path, if there is one, and the path within it.
 func mountOf(mounts []structs.VolumeMount, path string) (found *structs.VolumeMount, rest string) {
@@ -48,51 +52,24 @@ func mountOf(mounts []structs.VolumeMount, path string) (found *structs.VolumeMo
 	return found, rest
 }
 
-func (f *files) stage(ctx context.Context, load loader, name, path string) error {
-	host, err := f.place(name)
-	if err != nil {
-		return err
-	}
-	placed, err := load(ctx, host)
-	if placed {
-		f.inputs = append(f.inputs, driver.Bind{Host: host, Path: filepath.Clean(path)})
-	}
-	return err
-}
-
-// loadIntoVolume loads beside the place and then moves, so that nothing is written through a link and no task sees half of it.
-func (f *files) loadIntoVolume(ctx context.Context, load loader, mount *structs.VolumeMount, rest string) (err error) {
+// placeInVolume returns the host's path of one within a mount. No link leads to it.
+func (f *files) placeInVolume(mount *structs.VolumeMount, rest string) (string, error) {
 	if rest == "." {
-		return fmt.Errorf("its path is where the volume %s is mounted: give one below that", mount.Volume)
+		return "", fmt.Errorf("its path is where the volume %s is mounted: give one below that", mount.Volume)
 	}
 	v, err := f.volume(mount.Volume)
 	if err != nil {
-		return err
+		return "", err
 	}
 	parent, err := v.reach(filepath.Join(mount.SubPath, filepath.Dir(rest)))
-	if err != nil {
-		return err
+	return filepath.Join(parent, filepath.Base(rest)), err
+}
+
+// showInput refuses an artifact that is itself a link, which a bind would follow on the host.
+func (f *files) showInput(input *structs.ArtifactInput, host string) error {
+	if target, err := os.Readlink(host); err == nil {
+		return fmt.Errorf("the artifact %q is only a link, to %.200q", input.Name, target)
 	}
-	beside, err := os.MkdirTemp(parent, ".weir-input-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, driver.RemoveAll(beside)) }()
-	loaded, dest := filepath.Join(beside, "new"), filepath.Join(parent, filepath.Base(rest))
-	if placed, err := load(ctx, loaded); err != nil || !placed {
-		return err
-	}
-	if os.Rename(loaded, dest) == nil {
-		return nil
-	}
-	// Something of another kind, or a folder, is in the way. One of the host's own goes only if it is empty.
-	if v.foreign {
-		err = os.Remove(dest)
-	} else {
-		err = os.Rename(dest, filepath.Join(beside, "old"))
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return os.Rename(loaded, dest)
+	f.inputs = append(f.inputs, driver.Bind{Host: host, Path: filepath.Clean(input.Path)})
+	return nil
 }

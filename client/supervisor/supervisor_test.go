@@ -27,20 +27,31 @@ func must(t *testing.T, err error) {
 
 func TestWhereExecDoesNotWork(t *testing.T) {
 	d := &drivers{exec: func() (driver.Driver, error) { return nil, errors.New("it needs Linux") }}
-	if _, err := d.choose([]string{driver.Exec}); !strings.Contains(fmt.Sprint(err), "it needs Linux") {
+	if _, err := d.choose(&hello{Drivers: []string{driver.Exec}}); !strings.Contains(fmt.Sprint(err), "it needs Linux") {
 		t.Errorf("asking for exec: got %v", err)
 	}
 
-	fallback, err := d.choose(nil)
+	fallback, err := d.choose(&hello{})
 	must(t, err)
-	must(t, fallback.admit(&structs.Task{}))
-	if err := fallback.admit(&structs.Task{Image: "busybox"}); !strings.Contains(fmt.Sprint(err), "`-driver raw_exec`") {
-		t.Errorf("an image under the fallback: got %v", err)
-	}
+	expectPick(t, fallback, "raw_exec", "")
+	expectPick(t, fallback, "`-driver raw_exec`", "busybox")
 
-	asked, err := d.choose([]string{driver.RawExec})
+	asked, err := d.choose(&hello{Drivers: []string{driver.RawExec}})
 	must(t, err)
-	must(t, asked.admit(&structs.Task{Image: "busybox"}))
+	expectPick(t, asked, "raw_exec", "busybox")
+}
+
+// expectPick checks the driver of a task whose containers have the images, or else part of the error.
+func expectPick(t *testing.T, c *choice, want string, images ...string) {
+	t.Helper()
+	var containers []*container
+	for _, image := range images {
+		containers = append(containers, &container{Container: structs.Container{Task: &structs.Task{Image: image}}})
+	}
+	picked, err := c.pick(containers)
+	if picked.name != want && (err == nil || !strings.Contains(want, " ") || !strings.Contains(err.Error(), want)) {
+		t.Errorf("images %q: got %q and %v, want %q", images, picked.name, err, want)
+	}
 }
 
 func TestAnotherProtocolIsRefused(t *testing.T) {
