@@ -58,7 +58,8 @@ func Compat(sources []Source) []Compatibility {
 			f := Finding{Verdict(use.Verdict.String()), use.Field, use.At.Line(), use.At.Column(), use.Reason}
 			if f.Verdict == NotYet {
 				f.Reason = cmp.Or(f.Reason, "this version of Weir cannot run it")
-			} else if f.Verdict == Refused {
+			}
+			if f.Verdict == Refused {
 				refusals[[2]int{f.Line, f.Column}] = true
 			}
 			c.add(f)

@@ -2,6 +2,7 @@ package program
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,8 +64,11 @@ type linker struct {
 	// The certain links are followed first, so that a broken one is found even if a possible one leads there too.
 	certain, possible []link
 	borrowed          map[string]*spec.Template
-	bytes             int
+	bytes, compared   int
 }
+
+// maxComparisons bounds the work of matching references with tags against the library's names.
+const maxComparisons = 5_000_000
 
 // link is a reference that a run may follow. Its names may hold tags.
 type link struct {
@@ -126,9 +130,14 @@ func (l *linker) borrow(s *spec.WorkflowSpec) error {
 		l.noteCalls(s.Effective(&s.Templates[i]), object{}, true)
 	}
 	for _, queue := range []*[]link{&l.certain, &l.possible} {
-		for i := 0; i < len(*queue); i++ {
-			if err := l.follow((*queue)[i], queue == &l.certain); err != nil {
+		for len(*queue) > 0 {
+			to := (*queue)[0]
+			*queue = (*queue)[1:]
+			if err := l.follow(to, queue == &l.certain); err != nil {
 				return err
+			}
+			if l.compared > maxComparisons {
+				return errors.New("the references with tags could match too many names: write more of each name out")
 			}
 		}
 	}
@@ -174,7 +183,7 @@ func (l *linker) note(template string, ref *spec.TemplateRef, home object, certa
 func (l *linker) follow(to link, certain bool) error {
 	names := []string{to.name}
 	if lang.HasTag(to.name) && l.library != nil {
-		names = matching(to.name, l.library.Names(to.cluster))
+		names = l.matching(to.name, l.library.Names(to.cluster))
 	}
 	for _, name := range names {
 		home := object{to.cluster, name}
@@ -191,7 +200,7 @@ func (l *linker) follow(to link, certain bool) error {
 		}
 		templates := []string{to.template}
 		if lang.HasTag(to.template) {
-			templates = matching(to.template, slices.Collect(maps.Keys(from.templates)))
+			templates = l.matching(to.template, slices.Collect(maps.Keys(from.templates)))
 		}
 		for _, template := range templates {
 			if err := l.freeze(home, from, template, certain); err != nil {
@@ -202,9 +211,12 @@ func (l *linker) follow(to link, certain bool) error {
 	return nil
 }
 
-func matching(text string, names []string) []string {
+func (l *linker) matching(text string, names []string) []string {
+	l.compared += len(names)
 	matches := lang.Matcher(text)
-	return slices.DeleteFunc(slices.Sorted(slices.Values(names)), func(name string) bool { return !matches(name) })
+	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !matches(name) })
+	slices.Sort(names)
+	return names
 }
 
 func (l *linker) freeze(home object, from *lender, name string, certain bool) error {

@@ -2,6 +2,7 @@ package program_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -163,5 +164,18 @@ func TestLinkNamesWhatIsWrong(t *testing.T) {
 		if _, _, err := program.Link(parse(t, text), nil, all); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gives %v, want %s", text, err, want)
 		}
+	}
+}
+
+func TestLinkBoundsItsSearch(t *testing.T) {
+	const n = 2500
+	many, calls := shelf{}, make([]string, n)
+	for i := range n {
+		many[fmt.Sprint("lib-", i)] = "{}"
+		calls[i] = fmt.Sprintf(`{"name": "c%d", "templateRef": {"name": "x%d-{{item}}", "template": "a"}}`, i, i)
+	}
+	w := parse(t, `{"templates": [{"name": "main", "steps": [[`+strings.Join(calls, ",")+`]]}]}`)
+	if _, _, err := program.Link(w, nil, many); err == nil || !strings.Contains(err.Error(), "too many names") {
+		t.Errorf("got %v", err)
 	}
 }
