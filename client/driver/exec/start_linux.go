@@ -41,10 +41,10 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 // start starts a job with the task's rights and limits, from a thread that enter has moved into the task's view.
 func (s *sandbox) start(enter func() error, job *driver.Job, stdio driver.Stdio) (tree *process.Tree, err error) {
 	door, err := s.cgroup.Open()
-	defer door.Close()
 	if err != nil {
 		return nil, err
 	}
+	defer door.Close()
 	err = process.OnDisposableThread(func() (err error) {
 		if err := enter(); err != nil {
 			return err

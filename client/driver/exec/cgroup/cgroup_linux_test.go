@@ -49,10 +49,10 @@ func TestVersion2(t *testing.T) {
 		"../cgroup.subtree_control": "+cpu +memory", "cpu.max": "25000 100000", "memory.max": "33554432", "memory.swap.max": "0",
 	})
 	door, err := g.Open()
-	defer door.Close()
 	if err != nil || door.Unified.Name() != dir {
-		t.Errorf("the door: %+v, %v", door, err)
+		t.Fatalf("the door: %+v, %v", door, err)
 	}
+	door.Close()
 	for events, want := range map[string]bool{"oom 1\noom_kill 0\n": false, "oom 1\noom_kill 2\n": true} {
 		if err := write(dir, "memory.events", events); err != nil || g.OOMKilled() != want {
 			t.Errorf("after %q: want %v; %v", events, want, err)

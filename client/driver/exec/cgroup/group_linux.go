@@ -109,7 +109,7 @@ type Door struct {
 	threads []*os.File
 }
 
-// Open returns a door, which must be closed even if there is an error.
+// Open returns a door to the group.
 func (g *Group) Open() (door Door, err error) {
 	if g == nil {
 		return door, nil
@@ -122,7 +122,8 @@ func (g *Group) Open() (door Door, err error) {
 			door.threads = append(door.threads, threads)
 		}
 		if err != nil {
-			return door, fmt.Errorf("opening the task's cgroup: %w", err)
+			door.Close()
+			return Door{}, fmt.Errorf("opening the task's cgroup: %w", err)
 		}
 	}
 	return door, nil
