@@ -17,10 +17,8 @@ import (
 )
 
 func TestUnknownDriversAreRefused(t *testing.T) {
-	for driver, want := range map[string]string{"docker": "this version has no docker driver", "exe": `unknown driver "exe"`} {
-		_, err := client.Start(newNode(t, "raw_exec", driver).config)
-		contains(t, driver, fmt.Sprint(err), want)
-	}
+	_, err := client.Start(newNode(t, "raw_exec", "exe").config)
+	contains(t, "error", fmt.Sprint(err), `unknown driver "exe"`)
 }
 
 // flaky fails two calls in three.

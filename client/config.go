@@ -98,11 +98,9 @@ func (c *Config) check() error {
 	}
 	for _, name := range c.Drivers {
 		switch name {
-		case driver.Exec, driver.RawExec:
-		case "docker":
-			return errors.New("this version has no docker driver: use exec or raw_exec")
+		case driver.Docker, driver.Exec, driver.RawExec:
 		default:
-			return fmt.Errorf("unknown driver %q: use exec or raw_exec", name)
+			return fmt.Errorf("unknown driver %q: use docker, exec or raw_exec", name)
 		}
 	}
 	return nil

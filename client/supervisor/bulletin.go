@@ -23,9 +23,10 @@ type bulletin struct {
 	// report's slices are replaced and never changed, as copies of it are on their way to the agent.
 	report structs.AllocationReport
 	// recorded is set once the task is in the journal.
-	recorded  bool
-	announcer *time.Timer
-	due       time.Time // zero while no announcement is
+	recorded   bool
+	resumption *resumption
+	announcer  *time.Timer
+	due        time.Time // zero while no announcement is
 }
 
 // update changes a task's report, and announces it within the delay.
@@ -76,7 +77,7 @@ func (s *supervisor) announceEnd(t *task, end *structs.TaskEnd) {
 }
 
 func (t *task) record() *record {
-	r := &record{Report: t.report}
+	r := &record{Report: t.report, Resume: t.resumption}
 	for i, c := range t.containers {
 		if trail := c.trail(); i == 0 {
 			r.Marker, r.Handle = trail.Marker, trail.Handle

@@ -147,22 +147,11 @@ func (s *supervisor) runContainer(t *task, c *container) {
 // try runs a container once. An error means that it did not start.
 func (s *supervisor) try(t *task, c *container) error {
 	c.ran = false
-	if err := c.ctx.Err(); err != nil {
-		return err
+	start := s.start
+	if t.resumed != nil {
+		start = s.reattach
 	}
-	job, err := s.job(t, c)
-	if err != nil {
-		return err
-	}
-	sandbox, err := t.driver.Prepare(c.ctx, job)
-	if err != nil {
-		return err
-	}
-	c.sandbox = sandbox
-	if err := t.begin(); err != nil {
-		return err
-	}
-	process, output, err := s.launch(t, c)
+	process, output, err := start(t, c)
 	if err != nil {
 		return err
 	}
@@ -177,7 +166,7 @@ func (s *supervisor) try(t *task, c *container) error {
 	}
 	c.state.ExitCode, c.state.Detail = nil, ""
 	s.reportContainer(t, c)
-	t.progress.runsIn(sandbox)
+	t.progress.runsIn(c.sandbox)
 	var probing sync.WaitGroup
 	if t.spec.Daemon && c.Role != structs.ContainerInit {
 		probing.Go(func() { s.awaitReadiness(alive, t, c, process) })
@@ -193,7 +182,37 @@ func (s *supervisor) try(t *task, c *container) error {
 	if explainer, ok := process.(driver.Explainer); ok {
 		c.state.Detail = explainer.Detail()
 	}
+	if remote, ok := process.(losable); ok && remote.Lost() != nil {
+		t.fail(c.fault(remote.Lost()))
+	}
 	return nil
+}
+
+// losable is a process of which the driver may lose track, so that its exit code is not its own.
+type losable interface{ Lost() error }
+
+func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, error) {
+	if err := c.ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	job, err := s.job(t, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	sandbox, err := t.driver.Prepare(c.ctx, job)
+	if err != nil {
+		return nil, nil, err
+	}
+	c.sandbox = sandbox
+	if t.canResume() {
+		s.mu.Lock()
+		t.resumption = newResumption(job)
+		s.mu.Unlock()
+	}
+	if err := t.begin(); err != nil {
+		return nil, nil, err
+	}
+	return s.launch(t, c)
 }
 
 // job is what the driver needs for one try of a container.
@@ -239,6 +258,11 @@ func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, er
 	if err := c.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
+	return s.connect(t, c, c.sandbox.Start)
+}
+
+// connect gives a process its streams, and starts copying them to the log.
+func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
 	label := ""
 	if c != t.main {
 		label = "[" + c.Name + "] "
@@ -247,7 +271,7 @@ func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, er
 	if err != nil {
 		return nil, nil, err
 	}
-	process, err := c.sandbox.Start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
+	process, err := start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
 	output.begin()
 	if err != nil {
 		output.finish()

@@ -1,28 +1,61 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/docker"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/process"
 )
 
+// enginePatience is how long an engine that nobody asked for may hold up the start. A missing one takes no time.
+const enginePatience = time.Second
+
 // drivers are all that this supervisor could use. They outlast any one agent, as their tasks do.
 type drivers struct {
+	docker  func(context.Context, *hello) (driver.Driver, error)
 	exec    func() (driver.Driver, error)
 	rawExec driver.Driver
 }
 
-func newDrivers(dir string, reaper *process.Reaper) *drivers {
+func newDrivers(dir folder, reaper *process.Reaper) *drivers {
 	return &drivers{
-		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir, reaper) }),
-		rawExec: rawexec.New(dir, reaper),
+		docker:  (&engines{dir: dir.docker(), known: map[string]driver.Driver{}}).find,
+		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir.tasks(), reaper) }),
+		rawExec: rawexec.New(dir.tasks(), reaper),
 	}
+}
+
+// engines has a docker driver for each engine that an agent's environment has led to.
+type engines struct {
+	dir string
+
+	mu    sync.Mutex
+	known map[string]driver.Driver
+}
+
+func (e *engines) find(ctx context.Context, greeting *hello) (driver.Driver, error) {
+	host, err := docker.Find(ctx, greeting.Env.get)
+	if err != nil {
+		return nil, err
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.known[host] == nil {
+		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node), Dir: e.dir})
+		if err != nil {
+			return nil, err
+		}
+		e.known[host] = made
+	}
+	return e.known[host], nil
 }
 
 type namedDriver struct {
@@ -63,6 +96,17 @@ func (d *drivers) choose(greeting *hello) (*choice, error) {
 	}
 	if !given {
 		c.names = []string{c.host.name}
+		ctx, cancel := context.WithTimeout(context.Background(), enginePatience)
+		defer cancel()
+		if engine, err := d.docker(ctx, greeting); err == nil {
+			c.names, c.docker, c.fallback = []string{driver.Docker, c.host.name}, namedDriver{engine, driver.Docker}, ""
+		}
+	} else if slices.Contains(c.names, driver.Docker) {
+		engine, err := d.docker(context.Background(), greeting)
+		if err != nil {
+			return nil, fmt.Errorf("the docker driver does not work here: %w", err)
+		}
+		c.docker = namedDriver{engine, driver.Docker}
 	}
 	return c, nil
 }

@@ -19,6 +19,8 @@ type record struct {
 	Marker string
 	Handle string
 	Others []trail
+	// Resume is set if a later supervisor can carry on with the task.
+	Resume *resumption
 }
 
 // trail finds a container's processes.

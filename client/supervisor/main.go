@@ -93,10 +93,8 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 	if err := rawexec.RemoveAbandonedMounts(dir.tasks()); err != nil {
 		logger.Warn("cannot remove old mounts", "error", err)
 	}
-	for _, leftover := range []string{dir.run(), dir.tasks()} {
-		if err := driver.Empty(leftover); err != nil {
-			logger.Warn("cannot remove old files", "error", err)
-		}
+	if err := errors.Join(driver.Empty(dir.run()), s.removeAbandonedFiles()); err != nil {
+		logger.Warn("cannot remove old files", "error", err)
 	}
 	for _, private := range []string{dir.run(), dir.tasks(), dir.logs()} {
 		if err := os.MkdirAll(private, 0o700); err != nil {

@@ -1,7 +1,7 @@
 package supervisor
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -51,7 +51,12 @@ func (t *task) placeProgress() (*progress, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &progress{path: path, host: host}, cmp.Or(os.WriteFile(host, nil, 0o600), os.Chmod(host, 0o666))
+		// That of a resumed task is there already.
+		file, err := os.OpenFile(host, os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
+			return nil, err
+		}
+		return &progress{path: path, host: host}, errors.Join(file.Chmod(0o666), file.Close())
 	}
 }
 

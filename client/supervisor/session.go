@@ -115,6 +115,8 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
+	given := settings{env: greeting.Env, hidden: greeting.Hidden, consent: greeting.Consent, address: greeting.Address, choice: choice}
+	s.takenOver.Do(func() { s.takeOver(given) })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.isFinished() || s.draining != "" {
@@ -123,12 +125,11 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if s.agent != nil {
 		_ = s.agent.wire.Close()
 	}
-	s.agent = &session{wire: w, wake: make(chan struct{}, 1), status: Status{
+	s.agent = &session{wire: w, settings: given, wake: make(chan struct{}, 1), status: Status{
 		PID:      os.Getpid(),
 		Drivers:  choice.names,
 		Fallback: choice.fallback,
 	}}
-	s.agent.settings = settings{env: greeting.Env, hidden: greeting.Hidden, consent: greeting.Consent, address: greeting.Address, choice: choice}
 	for _, r := range s.ledger.open {
 		s.pass(r)
 	}
@@ -139,6 +140,10 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	}
 	s.retention = greeting.Retention
 	s.wantSweep()
+	for _, t := range s.resuming {
+		s.chore(func() { s.run(t) })
+	}
+	s.resuming = nil
 	if s.leased > 0 {
 		s.tell(func(news *News) { news.WantsRenewals = new(true) })
 	}

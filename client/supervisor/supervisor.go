@@ -41,6 +41,8 @@ type supervisor struct {
 	leases   leases
 	// sweepWanted says that some log may be beyond the retention.
 	sweepWanted chan struct{}
+	// takenOver deals with what the last supervisor left, once an agent has said which drivers there are.
+	takenOver sync.Once
 
 	mu       sync.Mutex
 	ledger   *ledger
@@ -50,6 +52,8 @@ type supervisor struct {
 	// retention is that of the last agent.
 	retention Retention
 	tasks     map[structs.AllocationID]*task
+	// resuming are those of the tasks that were taken over, until the first agent is attached.
+	resuming []*task
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
 	// arrivals tells readers of logs about new allocations.
@@ -73,7 +77,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		options:     options,
 		dir:         dir,
 		logger:      logger,
-		drivers:     newDrivers(dir.tasks(), reaper),
+		drivers:     newDrivers(dir, reaper),
 		store:       artifact.Open(options.Dir),
 		launches:    make(chan struct{}, launches),
 		finished:    make(chan struct{}),
@@ -86,7 +90,6 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 	if s.ledger, err = openLedger(dir.journal(), !options.Ephemeral); err != nil {
 		return nil, err
 	}
-	s.endAbandoned()
 	return s, nil
 }
 

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -25,8 +26,32 @@ func must(t *testing.T, err error) {
 	}
 }
 
+func noEngine(context.Context, *hello) (driver.Driver, error) {
+	return nil, errors.New("no engine answers")
+}
+
+func noExec() (driver.Driver, error) { return nil, errors.New("it needs Linux") }
+
+func TestDockerTakesTheTasksWithImages(t *testing.T) {
+	d := &drivers{docker: noEngine, exec: noExec}
+	if _, err := d.choose(&hello{Drivers: []string{driver.RawExec, driver.Docker}}); !strings.Contains(fmt.Sprint(err), "no engine answers") {
+		t.Errorf("asking for docker: got %v", err)
+	}
+	d.docker = func(context.Context, *hello) (driver.Driver, error) { return nil, nil }
+	for _, names := range [][]string{nil, {driver.RawExec, driver.Docker}, {driver.Docker, driver.RawExec, driver.Exec}} {
+		both, err := d.choose(&hello{Drivers: names})
+		must(t, err)
+		expectPick(t, both, "docker", "busybox")
+		expectPick(t, both, "raw_exec", "")
+		expectPick(t, both, "an image is needed", "", "busybox")
+	}
+	only, err := d.choose(&hello{Drivers: []string{driver.Docker}})
+	must(t, err)
+	expectPick(t, only, "names no image", "")
+}
+
 func TestWhereExecDoesNotWork(t *testing.T) {
-	d := &drivers{exec: func() (driver.Driver, error) { return nil, errors.New("it needs Linux") }}
+	d := &drivers{docker: noEngine, exec: noExec}
 	if _, err := d.choose(&hello{Drivers: []string{driver.Exec}}); !strings.Contains(fmt.Sprint(err), "it needs Linux") {
 		t.Errorf("asking for exec: got %v", err)
 	}

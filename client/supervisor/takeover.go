@@ -4,16 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
 )
 
 // lockPatience is how long to wait for the last supervisor to finish exiting.
 const lockPatience = 15 * time.Second
+
+// sweepPatience bounds the removal of an earlier supervisor's containers.
+const sweepPatience = 30 * time.Second
 
 // takeLock waits until no supervisor uses the folder, and keeps others out.
 func takeLock(dir folder) (*flock.Flock, error) {
@@ -41,6 +49,9 @@ func killAbandoned(dir folder) error {
 	}
 	var markers, handles []string
 	for _, r := range l.unfinished() {
+		if r.Report.Driver == driver.Docker {
+			continue // its engine has the processes
+		}
 		for _, trail := range r.trails() {
 			markers, handles = append(markers, trail.Marker), append(handles, trail.Handle)
 		}
@@ -51,12 +62,72 @@ func killAbandoned(dir folder) error {
 	return nil
 }
 
-// endAbandoned records the ends of the tasks that killAbandoned has killed.
-func (s *supervisor) endAbandoned() {
+// removeAbandonedFiles empties the folder of tasks, but for the files of those that may be resumed.
+func (s *supervisor) removeAbandonedFiles() error {
+	resumable := slices.DeleteFunc(s.ledger.unfinished(), func(r *record) bool { return !r.isResumable() })
+	entries, err := os.ReadDir(s.dir.tasks())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		path := filepath.Join(s.dir.tasks(), entry.Name())
+		if !slices.ContainsFunc(resumable, func(r *record) bool { return path == s.filesOf(r.Report.ID).path() }) {
+			err = errors.Join(err, driver.RemoveAll(path))
+		}
+	}
+	return err
+}
+
+// takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
+func (s *supervisor) takeOver(given settings) {
+	engine, _ := given.choice.docker.Driver.(driver.Reattacher)
+	var abandoned []*record
+	s.mu.Lock()
+	for _, r := range s.ledger.unfinished() {
+		if engine != nil && r.isResumable() {
+			t := resumedTask(r, given)
+			s.tasks[t.id], s.resuming = t, append(s.resuming, t)
+		} else {
+			abandoned = append(abandoned, r)
+		}
+	}
+	s.mu.Unlock()
+
+	// A node that has never prepared a container has no folder for them, and need not ask the engine.
+	if _, err := os.Stat(s.dir.docker()); err == nil && engine != nil {
+		s.sweepContainers(engine)
+	} else if err := driver.Empty(s.dir.docker()); err != nil {
+		s.logger.Warn("cannot remove old files", "error", err)
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range s.ledger.unfinished() {
+	for _, r := range abandoned {
+		if r.Resume != nil {
+			if err := driver.RemoveAll(s.filesOf(r.Report.ID).path()); err != nil {
+				s.logger.Warn("cannot remove old files", "error", err)
+			}
+		}
 		logs.MarkEnded(s.dir.log(r.Report.ID))
 		s.endIdle(r.Report, errSupervisorDied)
+	}
+}
+
+// sweepContainers removes the node's containers that are unwanted, or belong to no live task.
+func (s *supervisor) sweepContainers(engine driver.Reattacher, unwanted ...string) {
+	ctx, cancel := context.WithTimeout(context.Background(), sweepPatience)
+	defer cancel()
+	err := engine.Sweep(ctx, func(marker string) bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for _, t := range s.tasks {
+			if slices.ContainsFunc(t.containers, func(c *container) bool { return c.marker == marker }) {
+				return !slices.Contains(unwanted, marker)
+			}
+		}
+		return false
+	})
+	if err != nil {
+		s.logger.Warn("cannot remove old containers", "error", err)
 	}
 }

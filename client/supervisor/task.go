@@ -35,6 +35,9 @@ type task struct {
 	// ended is closed once the end is journalled.
 	ended chan struct{}
 
+	// resumed is set if an earlier supervisor started it.
+	resumed *resumption
+
 	// These are set before any container is prepared.
 	driver   namedDriver
 	files    *files
@@ -101,7 +104,7 @@ func (t *task) blamed() string {
 func (s *supervisor) run(t *task) {
 	defer t.endSaving()
 	defer t.cancel()
-	t.files = &files{dir: s.dir, id: t.id}
+	t.files = s.filesOf(t.id)
 	t.begin = sync.OnceValue(func() error { return s.recordIntent(t) })
 	// After the report, which need not wait for files to be removed.
 	defer s.removeFiles(t)
@@ -114,6 +117,9 @@ func (s *supervisor) run(t *task) {
 	if err != nil {
 		t.fail(err)
 		end = &structs.TaskEnd{Error: t.blamed()}
+	}
+	if t.resumed != nil {
+		s.endResumed(t, end)
 	}
 	end.At = now()
 

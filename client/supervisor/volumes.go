@@ -36,6 +36,8 @@ type volume struct {
 	foreign bool
 }
 
+func (s *supervisor) filesOf(id structs.AllocationID) *files { return &files{dir: s.dir, id: id} }
+
 func (f *files) path() string { return filepath.Join(f.dir.tasks(), f.id.String()+".files") }
 
 // place returns a path in the task's folder.
