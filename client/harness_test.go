@@ -24,6 +24,10 @@ const timeout = 30 * time.Second
 func TestMain(m *testing.M) {
 	client.RunSupervisorIfAsked()
 	runAgentIfAsked()
+	// A node that is given no driver must not find the machine's own engine.
+	if err := os.Setenv("DOCKER_HOST", "unix://"+os.DevNull); err != nil {
+		panic(err)
+	}
 	os.Exit(m.Run())
 }
 

@@ -3,6 +3,7 @@ package client_test
 import (
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -64,7 +65,9 @@ func TestRequests(t *testing.T) {
 	n.stop(slow)
 	equal(t, "a stopped request", outcome(n.end(slow)), "no exit code")
 
-	secure := httptest.NewTLSServer(http.NotFoundHandler())
+	secure := httptest.NewUnstartedServer(http.NotFoundHandler())
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	secure.StartTLS()
 	defer secure.Close()
 	contains(t, "an unknown certificate", outcome(n.end(place(structs.HTTPRequest{URL: secure.URL + "?token=hunter2"}))), "exit 1: tls")
 	equal(t, "unverified", outcome(n.end(place(structs.HTTPRequest{URL: secure.URL, SkipVerify: true}))), "exit 0")
@@ -99,4 +102,12 @@ func TestDaemonIsReadyOnceAllItsContainersAre(t *testing.T) {
 	equal(t, "the message once ready", n.liveReport(id, "it is ready", isReady).Message, "")
 
 	contains(t, "grpc", n.run(daemon(&spec.Probe{GRPC: &spec.GRPCProbe{Port: 1}})).Error, "readinessProbe.grpc")
+}
+
+func TestExecProbeRunsBesideTheTask(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		task := daemon(&spec.Probe{Exec: &spec.ExecProbe{Command: []string{"test", "-e", "up"}}})
+		task.Command = shell("touch up; exec sleep 1000").Command
+		n.liveReport(n.place(task), "it is ready", isReady)
+	})
 }

@@ -1,0 +1,118 @@
+package client_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	engine "github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/client/driver/docker/dockertest"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// dockerNode is a node that must have left no container when its test ends.
+type dockerNode struct {
+	*node
+	engine *engine.Client
+	// shared is a folder of the host that tasks may mount.
+	shared string
+}
+
+func startDockerNode(t *testing.T, drivers ...string) *dockerNode {
+	host := dockertest.Host(t)
+	t.Setenv("DOCKER_HOST", host)
+	n := &dockerNode{node: newNode(t, drivers...), shared: t.TempDir()}
+	n.config.ID, n.config.AllowHostPaths = structs.NodeID(rand.Text()), []string{n.shared}
+	var err error
+	n.engine, err = engine.New(engine.WithHost(host))
+	must(t, err)
+	t.Cleanup(func() {
+		equal(t, "containers left", n.containers(), 0)
+		must(t, n.engine.Close())
+	})
+	n.start()
+	return n
+}
+
+func (n *dockerNode) containers() int {
+	filters := engine.Filters{}.Add("label", "weir.node="+string(n.config.ID))
+	found, err := n.engine.ContainerList(context.Background(), engine.ContainerListOptions{All: true, Filters: filters})
+	must(n, err)
+	return len(found.Items)
+}
+
+func (n *dockerNode) killSupervisor() {
+	task := shell("echo $PPID")
+	must(n, syscall.Kill(pids(n, n.succeed(task).Result)[0], syscall.SIGKILL))
+}
+
+func boxed(format string, args ...any) *structs.Task {
+	task := shell(format, args...)
+	task.Name, task.Image = "boxed", dockertest.Image
+	return task
+}
+
+func TestDockerNeedsAnEngine(t *testing.T) {
+	_, err := client.Start(newNode(t, "docker").config)
+	contains(t, "error", fmt.Sprint(err), "no container engine answers at DOCKER_HOST")
+}
+
+func TestDockerIsChosenForImages(t *testing.T) {
+	n := startDockerNode(t)
+	equal(t, "the first driver", n.client.Drivers()[0], "docker")
+	report := n.reportOf(n.place(boxed("true")))
+	equal(t, "with an image", fmt.Sprintln(outcome(report.End), report.Driver, report.ImageIgnored), "exit 0 docker false\n")
+	equal(t, "with none", n.reportOf(n.place(shell("true"))).Driver, n.client.Drivers()[1])
+}
+
+func TestDockerRunsAWholeTask(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	const id = 1000
+	task := mounting(boxed("cat /work/first /in >/work/out; echo 1/2 >>$ARGO_PROGRESS_FILE; cat /work/out"), structs.Volume{}, "/work", "")
+	task.ProgressFile, task.Artifacts = "/var/run/argo/progress", []structs.ArtifactOutput{held(id, "out", "/work/out")}
+	first := mounting(boxed("printf one >/work/first"), structs.Volume{}, "/work", "")
+	side := boxed("trap 'exit 9' TERM; sleep 1000 & wait")
+	task.Grace = time.Second
+	with(loading(task, "/in", raw("two")), initial("first", first), sidecar("side", side))
+	report := n.reportOf(n.order(structs.Allocation{ID: id, Task: task}))
+	equal(t, "outcome, result and progress", fmt.Sprintln(outcome(report.End), report.End.Result, report.Progress), "exit 0 onetwo 1/2\n")
+	equal(t, "the artifact", n.succeed(loading(boxed("cat /x"), "/x", report.End.Artifacts[0].Artifact)).Result, "onetwo")
+
+	server := boxed("trap exit TERM; touch /up; sleep 1000 & wait")
+	server.Daemon, server.Readiness = true, &spec.Probe{TimeoutSeconds: 20, Exec: &spec.ExecProbe{Command: []string{"sh", "-c", "test -e /up"}}}
+	if ready := n.liveReport(n.place(server), "it is ready", isReady); ready.Address == "" {
+		t.Error("the daemon has no address")
+	}
+}
+
+func TestContainerOutlivesAKilledSupervisor(t *testing.T) {
+	n := startDockerNode(t, "docker", "raw_exec")
+	const id = 1000
+	task := boxed("echo before; until [ -e /gate/open ]; do usleep 10000; done; echo after; cat /in >/out")
+	task.Env, task.Artifacts = []string{"TOKEN=hunter2"}, []structs.ArtifactOutput{held(id, "in", "/in")}
+	withOutputs(loading(mounting(task, structs.Volume{HostPath: n.shared}, "/gate", ""), "/in", raw("hunter3")), "/out")
+	n.order(structs.Allocation{ID: id, Task: task})
+	several := n.place(with(boxed("sleep 1000"), sidecar("side", boxed("echo up; sleep 1000"))))
+	n.firstLine(id)
+	n.firstLine(several)
+	n.expectNotInJournal("hunter")
+
+	n.killSupervisor()
+	contains(t, "a task of several containers", n.end(several).Error, "supervisor died")
+	equal(t, "containers", n.containers(), 1)
+	must(t, os.WriteFile(filepath.Join(n.shared, "open"), nil, 0o644))
+	end := n.end(id)
+	equal(t, "outcome", outcome(end), "exit 0")
+	equal(t, "result and output", end.Result+" "+end.Outputs[0].Value, "before\nafter hunter3")
+	equal(t, "log", strings.Join(n.lines(id), "|"), "before|after")
+	equal(t, "the artifact", n.succeed(loading(boxed("cat /x"), "/x", end.Artifacts[0].Artifact)).Result, "hunter3")
+}
