@@ -75,7 +75,12 @@ func Start(config Config) (*Client, error) {
 	})
 	ctx, quit := context.WithCancel(context.Background())
 	c.quit = quit
-	go func() { c.last <- c.keep(ctx, conn) }()
+	relayed := c.serveArtifacts(ctx)
+	go func() {
+		live := c.keep(ctx, conn)
+		<-relayed
+		c.last <- live
+	}()
 	return c, nil
 }
 

@@ -91,10 +91,16 @@ func (l *loading) fetch(ctx context.Context, a *structs.Artifact) (string, error
 		}
 	}
 	switch {
-	case a.Held != nil:
-		return l.fetchHeld(ctx, a)
+	case a.Held != nil, a.HTTP != nil && isPlainTarball(a):
+		return l.fetchStored(ctx, a)
+	case a.HTTP != nil:
+		return l.fetchHTTP(ctx, a)
+	case a.S3 != nil:
+		return l.fetchS3(ctx, a)
 	case a.SubPath != "":
 		return "", fmt.Errorf("an artifact in %s cannot have a subPath", kind(&a.Place))
+	case a.Git != nil:
+		return l.fetchGit(ctx, a)
 	case a.Raw != nil:
 		return l.receive(ctx, a, strings.NewReader(a.Raw.Data))
 	default:
@@ -105,7 +111,8 @@ func (l *loading) fetch(ctx context.Context, a *structs.Artifact) (string, error
 // isPlainTarball reports whether an artifact was saved as a folder that is not packed.
 func isPlainTarball(a *structs.Artifact) bool { return a.Folder && a.Packing == structs.PackingNone }
 
-func (l *loading) fetchHeld(ctx context.Context, a *structs.Artifact) (string, error) {
+// fetchStored takes an artifact that is stored in one piece, of which a subPath is picked out as it passes.
+func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string, error) {
 	if a.SubPath != "" && !isPlainTarball(a) {
 		return "", absentf("the subPath %.200q needs a folder that was saved with archive: {none: {}}", a.SubPath)
 	}
@@ -134,9 +141,12 @@ func (l *loading) fetchHeld(ctx context.Context, a *structs.Artifact) (string, e
 }
 
 func (l *loading) openStored(ctx context.Context, a *structs.Artifact) (io.ReadCloser, error) {
+	if a.HTTP != nil {
+		return l.openHTTP(ctx, a.HTTP, "")
+	}
 	file, err := l.store.openHeld(a.Held)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, gone(a.Held)
+		return l.throughAgent(ctx, a), nil
 	}
 	return file, err
 }

@@ -23,7 +23,8 @@ func (s *Store) save(ctx context.Context, out *structs.ArtifactOutput, saved *st
 	if err != nil {
 		return err
 	}
-	saved.Folder = left.isFolder()
+	// A folder that S3 keeps file by file has no one stored form, and so neither size nor checksum.
+	saved.Folder, saved.Bytes, saved.SHA256 = left.isFolder(), 0, ""
 	write := func(w io.Writer) error {
 		sum := newDigest()
 		buffered := bufio.NewWriterSize(io.MultiWriter(sum, w), bufferBytes)
@@ -37,6 +38,10 @@ func (s *Store) save(ctx context.Context, out *structs.ArtifactOutput, saved *st
 	switch {
 	case out.Held != nil:
 		return s.hold(out.Held, write)
+	case out.S3 != nil:
+		return s.saveS3(ctx, out, left, write)
+	case out.HTTP != nil:
+		return s.put(ctx, out, write)
 	default:
 		return fmt.Errorf("an artifact cannot be saved to %s", kind(&out.Place))
 	}

@@ -8,16 +8,19 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
-// Store is a node's artifacts. Its state is all on disk, so the agent and the supervisor may each have one.
+// Store is a node's artifacts. All that it keeps is on disk, so the agent and the supervisor may each have one.
 type Store struct {
 	dir      string
 	patience time.Duration
+	// layouts has a *layout for each read of S3 that is under way.
+	layouts sync.Map
 }
 
 // Open returns the store in a client's data folder. It touches nothing until it is used.
@@ -30,6 +33,8 @@ func (s *Store) Delete(ctx context.Context, order structs.ArtifactOrder) error {
 	switch {
 	case order.Held != nil:
 		return s.deleteHeld(order.Held)
+	case order.S3 != nil:
+		return s.deleteS3(ctx, &order)
 	default:
 		return fmt.Errorf("an artifact in %s cannot be deleted", kind(&order.Place))
 	}

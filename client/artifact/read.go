@@ -1,0 +1,57 @@
+package artifact
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Read returns a chunk of the stored form of an artifact that this node holds, or that is in S3. All but the last are full.
+func (s *Store) Read(ctx context.Context, request *structs.ArtifactRequest) (reply *structs.ArtifactReply, err error) {
+	switch {
+	case request.Offset < 0:
+		return nil, structs.Errorf(structs.CodeInvalid, "the artifact offset %d is negative", request.Offset)
+	case request.Held != nil:
+		reply, err = s.readHeld(request.Held, request.Offset)
+	case request.S3 != nil:
+		reply, err = s.readS3(ctx, request)
+	default:
+		return nil, structs.Errorf(structs.CodeInvalid, "a node does not serve an artifact in %s", kind(&request.Place))
+	}
+	switch {
+	case err == nil:
+		return reply, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case isAbsent(err):
+		return nil, structs.Errorf(structs.CodeNotFound, "%v", err)
+	default:
+		return nil, structs.Errorf(structs.CodeOf(err), "%v", err)
+	}
+}
+
+// chunkAt returns a reply with room for what there is at offset.
+func chunkAt(offset, size int64) *structs.ArtifactReply {
+	left := max(size-offset, 0)
+	return &structs.ArtifactReply{Data: make([]byte, min(left, structs.ArtifactChunkBytes)), More: left > structs.ArtifactChunkBytes}
+}
+
+func (s *Store) readHeld(held *structs.Held, offset int64) (*structs.ArtifactReply, error) {
+	file, err := s.openHeld(held)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, gone(held)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	reply := chunkAt(offset, info.Size())
+	_, err = file.ReadAt(reply.Data, offset)
+	return reply, err
+}

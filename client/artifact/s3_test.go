@@ -1,0 +1,243 @@
+package artifact
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/johannesboyne/gofakes3"
+	"github.com/johannesboyne/gofakes3/backend/s3mem"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// objectStore is an S3 server, and a node that uses it.
+type objectStore struct {
+	*Store
+	t           *testing.T
+	source      spec.S3Artifact
+	credentials structs.Credentials
+}
+
+func newObjectStore(t *testing.T, endpoint string) *objectStore {
+	return &objectStore{Store: Open(t.TempDir()), t: t, credentials: secrets, source: spec.S3Artifact{
+		Endpoint: endpoint, Bucket: "things", AccessKeySecret: userRef, SecretKeySecret: passwordRef, CreateBucketIfNotPresent: &spec.CreateBucket{},
+	}}
+}
+
+// fakeS3 passes each request through watch, which may change how it is answered.
+func fakeS3(t *testing.T, watch func(http.ResponseWriter, *http.Request) http.ResponseWriter) *objectStore {
+	fake := gofakes3.New(s3mem.New()).Server()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if watch != nil {
+			w = watch(w, r)
+		}
+		fake.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	o := newObjectStore(t, server.Listener.Addr().String())
+	o.source.CASecret, o.credentials = &spec.KeyRef{Name: "s", Key: "ca"}, with("s/ca", certificateOf(server))
+	return o
+}
+
+func seaweedS3(t *testing.T) *objectStore {
+	binary := os.Getenv("WEIR_TEST_WEED")
+	if binary == "" {
+		t.Skip("WEIR_TEST_WEED does not name SeaweedFS's weed")
+	}
+	args := []string{
+		"server", "-s3", "-dir=" + t.TempDir(), "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
+		"-master.volumeSizeLimitMB=64", "-volume.max=32", "-volume.preStopSeconds=0",
+		"-filer.localSocket=" + t.TempDir() + "/f", "-s3.localSocket=" + t.TempDir() + "/s",
+	}
+	var reserved []net.Listener
+	for _, part := range []string{"s3", "master", "volume", "filer"} {
+		for _, flag := range []string{"port", "port.grpc"} {
+			reserved = append(reserved, must(net.Listen("tcp", "127.0.0.1:0")))
+			args = append(args, fmt.Sprintf("-%s.%s=%d", part, flag, reserved[len(reserved)-1].Addr().(*net.TCPAddr).Port))
+		}
+	}
+	for _, listener := range reserved {
+		check(listener.Close())
+	}
+	var log tail
+	weed := exec.CommandContext(t.Context(), binary, args...)
+	weed.Dir, weed.Stdout, weed.Stderr = t.TempDir(), &log, &log
+	weed.Env = []string{"AWS_ACCESS_KEY_ID=" + secrets["s/user"], "AWS_SECRET_ACCESS_KEY=" + secrets["s/password"], "TMPDIR=" + weed.Dir}
+	check(weed.Start())
+	t.Cleanup(func() {
+		if _ = weed.Wait(); t.Failed() {
+			t.Logf("weed's last words: %s", log)
+		}
+	})
+	o := newObjectStore(t, reserved[0].Addr().String())
+	o.source.Insecure = new(true)
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		_, err := o.save("ready", structs.PackingNone, tarball("a=1"))
+		if err == nil {
+			return o
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(err)
+		}
+	}
+}
+
+func (o *objectStore) at(key string) structs.Artifact {
+	source := o.source
+	source.Key = key
+	return structs.Artifact{Place: structs.Place{S3: &source}}
+}
+
+func (o *objectStore) save(key string, packing structs.Packing, tarball io.Reader) (structs.Artifact, error) {
+	out := &structs.ArtifactOutput{Artifact: o.at(key), Credentials: o.credentials}
+	out.Packing = packing
+	return o.Save(o.t.Context(), out, tarball)
+}
+
+func (o *objectStore) input(a structs.Artifact) *structs.ArtifactInput {
+	in := input(a)
+	in.Credentials = o.credentials
+	return in
+}
+
+func (o *objectStore) order(a structs.Artifact) structs.ArtifactOrder {
+	return structs.ArtifactOrder{Artifact: a, Credentials: o.credentials}
+}
+
+func (o *objectStore) read(a structs.Artifact) *bytes.Buffer {
+	var stored bytes.Buffer
+	for more := true; more; {
+		reply := must(o.Read(o.t.Context(), &structs.ArtifactRequest{ArtifactOrder: o.order(a), Offset: int64(stored.Len())}))
+		stored.Write(reply.Data)
+		more = reply.More
+	}
+	return &stored
+}
+
+func TestS3(t *testing.T) {
+	t.Run("fake", func(t *testing.T) { exerciseS3(t, fakeS3(t, nil)) })
+	t.Run("real", func(t *testing.T) {
+		o := seaweedS3(t)
+		exerciseS3(t, o)
+		in := o.input(o.at("ready"))
+		in.Optional, in.Credentials = true, with("s/password", "wrong")
+		wantRefusal(t, o.Store, in, "signature")
+	})
+}
+
+func exerciseS3(t *testing.T, o *objectStore) {
+	for name, packing := range packings {
+		for i, entries := range [][]string{{"in=text"}, {"in="}, {"in/"}, {"in/", "in/a b+é=1", "in/d/", "in/d/b="}} {
+			saved := must(o.save(fmt.Sprint(name, "/", i), packing, tarball(entries...)))
+			wantLoad(t, o.Store, o.input(saved), entries...)
+			for range 2 {
+				check(o.Delete(t.Context(), o.order(saved)))
+			}
+			if len(entries) > 1 || !saved.Folder {
+				wantRefusal(t, o.Store, o.input(saved), "no such artifact: s3://things/"+saved.S3.Key)
+			}
+		}
+	}
+
+	large := noise(2*smallPartBytes + 1<<20)
+	file := must(o.save("large", structs.PackingNone, tarball("a="+large)))
+	wantLoad(t, o.Store, o.input(file), "in="+large)
+	if o.read(file).String() != large {
+		t.Error("the chunks of an object differ from it")
+	}
+	must(o.save("large", structs.PackingNone, tarball("a=other")))
+	wantRefusal(t, o.Store, o.input(file), "checksum does not match")
+
+	entries := []string{"in/", "in/a=" + noise(3<<19), "in/d/", "in/d/b=2", "in/z=" + noise(1<<20)}
+	folder := must(o.save("work/in", structs.PackingNone, tarball(entries...)))
+	must(o.save("work/inner", structs.PackingNone, tarball("a=1")))
+	for _, a := range []structs.Artifact{folder, o.at("work/in"), o.at("work/in/")} {
+		wantLoad(t, o.Store, o.input(a), entries...)
+		dir := t.TempDir()
+		check(Unpack(o.read(a), dir))
+		wantTree(t, dir, entries...)
+	}
+	folder.SubPath = "d"
+	wantLoad(t, o.Store, o.input(folder), "in/", "in/b=2")
+	folder.SubPath = "d/b"
+	wantLoad(t, o.Store, o.input(folder), "in=2")
+	optional := o.input(o.at("work/i"))
+	optional.Optional = true
+	wantLoad(t, o.Store, optional)
+
+	for key, whole := range map[string]*bytes.Buffer{"cut/file": tarball("a=" + large), "cut/folder": tarball("d/", "d/a=1", "d/b="+large)} {
+		_, err := o.save(key, structs.PackingNone, io.MultiReader(io.LimitReader(whole, 2*smallPartBytes), iotest.ErrReader(errors.New("cut off"))))
+		wantError(t, err, "cut off")
+	}
+	wantRefusal(t, o.Store, o.input(o.at("cut")), "no such artifact")
+	b := must(o.openBucket(file.S3, o.credentials))
+	defer b.close()
+	if left, _ := b.core.ListMultipartUploads(t.Context(), b.Bucket, "", "", "", "", 10); len(left.Uploads) > 0 {
+		t.Errorf("uploads were left: %v", left.Uploads)
+	}
+}
+
+// breaking drops its connection in the middle of a body.
+type breaking struct{ http.ResponseWriter }
+
+func (b breaking) Write(p []byte) (int, error) {
+	must(b.ResponseWriter.Write(p[:len(p)/2]))
+	b.ResponseWriter.(http.Flusher).Flush()
+	panic(http.ErrAbortHandler)
+}
+
+func TestS3SendsItsOptionsAndResumes(t *testing.T) {
+	var breaks atomic.Int32
+	o := fakeS3(t, func(w http.ResponseWriter, r *http.Request) http.ResponseWriter {
+		if !strings.Contains(r.Header.Get("Authorization"), "/mars-1/s3/") || r.Header.Get("X-Amz-Security-Token") != "key" {
+			t.Errorf("%s %s has the headers %v", r.Method, r.URL, r.Header)
+		}
+		switch {
+		case r.URL.Path != "/things/a":
+		case r.Method == http.MethodPut && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "kms":
+			t.Errorf("the upload has the headers %v", r.Header)
+		case r.Method == http.MethodGet && breaks.Add(1) <= 2:
+			return breaking{w}
+		}
+		return w
+	})
+	o.source.Region, o.source.SessionTokenSecret, o.source.AddressingStyle = "mars-1", userRef, "path"
+	o.source.EncryptionOptions = &spec.S3Encryption{EnableEncryption: true, KMSKeyID: "kms", KMSEncryptionContext: `{"a": "b"}`}
+	entry := "in=" + noise(100_000)
+	wantLoad(t, o.Store, o.input(must(o.save("a", structs.PackingNone, tarball(entry)))), entry)
+	if breaks.Load() != 3 {
+		t.Errorf("it took %d requests, want 3", breaks.Load())
+	}
+}
+
+func TestS3RefusesByName(t *testing.T) {
+	o := fakeS3(t, nil)
+	for want, change := range map[string]func(*spec.S3Artifact){
+		"s3.useSDKCreds":        func(s *spec.S3Artifact) { s.UseSDKCreds = true },
+		"s3.roleARN":            func(s *spec.S3Artifact) { s.RoleARN = "role" },
+		"s3.addressingStyle":    func(s *spec.S3Artifact) { s.AddressingStyle = "odd" },
+		"s3.caSecret":           func(s *spec.S3Artifact) { s.CASecret = userRef },
+		"s3.key":                func(s *spec.S3Artifact) { s.Key = "../other" },
+		"a bucket and a key":    func(s *spec.S3Artifact) { s.Key = "/" },
+		"enableEncryption":      func(s *spec.S3Artifact) { s.EncryptionOptions = &spec.S3Encryption{KMSKeyID: "kms"} },
+		"bucket does not exist": func(*spec.S3Artifact) {},
+	} {
+		in := o.input(o.at("a"))
+		in.Optional = true
+		change(in.Parts[0].S3)
+		wantRefusal(t, o.Store, in, want)
+	}
+}
