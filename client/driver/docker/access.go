@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -16,11 +15,9 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// isStaged tells what the node made for a task, in its own private folders, from a hostPath, whose permissions are not ours to change.
+// isStaged tells what the node made for a task from a hostPath, whose permissions are not ours to change.
 func (s *sandbox) isStaged(bind driver.Bind) bool {
-	return slices.ContainsFunc(s.job.Hidden, func(dir string) bool {
-		return strings.HasPrefix(driver.RealPath(bind.Host), driver.RealPath(dir)+"/")
-	})
+	return strings.HasPrefix(driver.RealPath(bind.Host), driver.RealPath(filepath.Dir(s.driver.Dir))+"/")
 }
 
 // share lets a container's user use a file or a folder. Other users of the host are still kept out by the folders above it.

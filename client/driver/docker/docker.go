@@ -34,7 +34,8 @@ type Config struct {
 	Host string
 	// Node tells this node's containers from those of other agents on the same engine.
 	Node string
-	// Dir is the driver's alone. The engine must see it at the same path.
+	// Dir is the driver's alone. It lies in the node's private folder, which the engine must see at the same path.
+	// The driver changes the permissions only of binds from that folder.
 	Dir string
 }
 

@@ -19,7 +19,7 @@ import (
 type node struct {
 	*dockerDriver
 	t *testing.T
-	// data stands for the agent's data folder.
+	// data stands for the node's folder.
 	data string
 }
 
@@ -79,7 +79,7 @@ func until(t *testing.T, what string, holds func() bool) {
 // shell returns a job that runs shell commands.
 func (n *node) shell(commands string) *driver.Job {
 	task := &structs.Task{Name: "the-task", Image: dockertest.Image, Command: []string{"sh", "-c"}, Args: []string{commands}}
-	return &driver.Job{ID: 1, Task: task, Path: "/the/agent", Hidden: []string{n.data}, Marker: rand.Text()}
+	return &driver.Job{ID: 1, Task: task, Path: "/the/agent", Marker: rand.Text()}
 }
 
 // volume gives a job a new folder of the node's at a path, and returns its place on the host.

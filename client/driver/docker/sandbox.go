@@ -64,7 +64,8 @@ func (s *sandbox) prepare(image localImage, engine *traits) error {
 	if err != nil {
 		return driver.FileError("preparing the task's files", err)
 	}
-	if s.job.Task.Lease > 0 {
+	// A further container does not know of its task's lease.
+	if s.job.Task.Lease > 0 || s.job.Shared {
 		keeper, err := s.stageKeeper("tether", engine.architecture)
 		if err != nil {
 			return err

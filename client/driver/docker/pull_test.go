@@ -1,0 +1,168 @@
+package docker
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/distribution/reference"
+	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/docker/dockertest"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func (n *node) jobOf(image string, pull structs.Pull) *driver.Job {
+	job := n.shell("true")
+	job.Task.Image, job.Task.Pull = image, &pull
+	return job
+}
+
+// try prepares a job and closes its sandbox.
+func (n *node) try(ctx context.Context, job *driver.Job) error {
+	s, err := n.Prepare(ctx, job)
+	if err != nil {
+		return err
+	}
+	return s.Close()
+}
+
+func TestTheImagesSettingsApplyAsInKubernetes(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	server := n.serve(&imageServer{}, `{"Entrypoint":["echo","entry"],"Cmd":["default"],"Env":["PATH=/bin","A=image","B=image"],"WorkingDir":"/bin","User":"77"}`)
+	for _, c := range []struct {
+		command, args []string
+		script, want  string
+	}{
+		{want: "entry default\n"},
+		{args: []string{"given"}, want: "entry given\n"},
+		{command: []string{"echo", "own"}, want: "own\n"},
+		{script: "text", want: "entry " + scriptPath + "\n"},
+		{command: []string{"sh", "-c"}, args: []string{"echo $A $B $PWD $(id -u)"}, want: "image task /bin 77\n"},
+	} {
+		job := n.jobOf(server.repository+":v1", structs.Pull{})
+		job.Task.Command, job.Task.Args, job.Task.Script, job.Task.Env = c.command, c.args, c.script, []string{"B=task"}
+		job.Task.Security = &structs.Security{SecurityContext: spec.SecurityContext{Identity: spec.Identity{RunAsNonRoot: new(true)}}}
+		check(t, n.start(job).ends(0, c.want).Close())
+	}
+}
+
+func TestThePolicyDecidesWhetherToPull(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	server := n.serve(&imageServer{}, "{}")
+	wantError(t, n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Policy: pullNever})), "is not on the node, and imagePullPolicy is Never")
+	must(n.engine.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: server.repository + "-built-here"}))
+	defer func() {
+		must(n.engine.ImageRemove(t.Context(), server.repository+"-built-here", client.ImageRemoveOptions{}))
+	}()
+	for _, c := range []struct {
+		suffix, policy string
+		pulls          bool
+	}{
+		{":v1", "", true},
+		{":v1", "", false},
+		{":v1", pullAlways, true},
+		{":v1", pullNever, false},
+		{"@" + digestOf(server.manifest), "", false},
+		{"", pullIfNotPresent, true},
+		{"", pullIfNotPresent, false},
+		{"", "", true},
+		{":latest", "", true},
+		{"-built-here", "", false},
+	} {
+		before := server.visits.Load()
+		check(t, n.try(t.Context(), n.jobOf(server.repository+c.suffix, structs.Pull{Policy: c.policy})))
+		if pulled := server.visits.Load() > before; pulled != c.pulls {
+			t.Errorf("%+v: pulled is %v", c, pulled)
+		}
+	}
+	wantError(t, n.try(t.Context(), n.jobOf(server.repository+":v2", structs.Pull{})), `cannot pull the image "`+server.repository+`:v2"`, "manifest unknown")
+	wantError(t, n.try(t.Context(), n.jobOf("Not An Image", structs.Pull{})), `the image name "Not An Image" is not valid`)
+	wantError(t, n.try(t.Context(), n.jobOf("", structs.Pull{})), "needs `image`")
+}
+
+func TestPullSecretsAreTriedInTurn(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	server := n.serve(&imageServer{password: "right:one"}, "{}")
+	host, _, _ := strings.Cut(server.repository, "/")
+	secret := func(password string) string {
+		return fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, host, base64.StdEncoding.EncodeToString([]byte("ada:"+password)))
+	}
+	try := func(configs ...string) error {
+		return n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Configs: configs}))
+	}
+	wantError(t, try(), "cannot pull the image", "no basic auth credentials")
+	wantError(t, try(secret("guess")), "cannot pull the image", "wrong password")
+	wantError(t, try("ada:right:one"), "is not in the form of Docker's config.json")
+	check(t, try(secret("guess"), secret("right:one")))
+	check(t, try(fmt.Sprintf(`{"http://%s/v1/":{"username":"ada","password":"right:one"}}`, host)))
+}
+
+func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
+	for _, c := range []struct {
+		key, image string
+		want       bool
+	}{
+		{"https://index.docker.io/v1/", "busybox", true},
+		{"docker.io", "example.test/app", false},
+		{"example.test", "example.test/team/app", true},
+		{"example.test", "example.test:5000/app", false},
+		{"example.test", "example.test.other.test/app", false},
+		{"example.test/team", "example.test/team/app", true},
+		{"example.test/team", "example.test/teammate/app", false},
+		{"*.example.test", "eu.example.test/app", true},
+		{"*.example.test", "a.b.example.test/app", false},
+		{"[::1]:5000", "[::1]:5000/app", true},
+	} {
+		if got := covers(c.key, must(reference.ParseDockerRef(c.image))); got != c.want {
+			t.Errorf("%+v: %v", c, got)
+		}
+	}
+}
+
+func TestTasksShareAPullAndHearOfItsProgress(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	server := n.serve(&imageServer{held: make(chan struct{})}, "{}")
+	begin := func() (context.CancelFunc, chan error) {
+		ctx, cancel := context.WithCancel(t.Context())
+		job, messages, result := n.jobOf(server.repository, structs.Pull{}), &told{}, make(chan error, 1)
+		job.Tell = messages.add
+		go func() { result <- n.try(ctx, job) }()
+		messages.await(t, "pulling the image "+server.repository+":latest: ")
+		return cancel, result
+	}
+	cancel, first := begin()
+	visits := server.visits.Load()
+	_, second := begin()
+	cancel()
+	wantError(t, <-first, "canceled")
+	close(server.held)
+	check(t, <-second)
+	if more := server.visits.Load() - visits; more != 0 {
+		t.Errorf("the second task made %d more visits to the registry", more)
+	}
+}
+
+func TestAPullEndsWhenNobodyWaits(t *testing.T) {
+	var all pulls
+	run := func(ctx context.Context, _ *pull) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	first := all.join("image", run)
+	all.leave("image", first)
+	<-first.over
+	second := all.join("image", run)
+	if second == first || isClosed(second.over) {
+		t.Error("a later task got the abandoned pull")
+	}
+	all.leave("image", second)
+}
