@@ -18,12 +18,12 @@ SECURED       ?= false
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e chaos sim lint bench clean help
+.PHONY: build test race e2e docker chaos sim lint bench clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
 
-test: ## Run every test, end-to-end ones included; needs only Go
+test: ## Run every test, end-to-end ones included; needs only Go, and skips those that need an engine
 	$(GO) test -timeout 30m ./...
 
 race: ## Test the concurrent packages under the race detector; needs a C compiler
@@ -31,6 +31,10 @@ race: ## Test the concurrent packages under the race detector; needs a C compile
 
 e2e: ## Run only the tests of the built binary
 	$(GO) test -count=1 -timeout 30m ./e2e/...
+
+docker: ## Run the tests that need a container engine, on a private one; needs root or sudo, docker.io and busybox-static
+	.ci/with-engine $(GO) test -count=1 ./client/driver/docker/...
+	.ci/with-engine $(GO) test -count=1 -run Docker ./e2e
 
 chaos: ## Harm a real cluster at random, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
 	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestChaosAsAsked -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
