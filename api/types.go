@@ -51,6 +51,9 @@ type WorkflowStatus struct {
 	Progress string                `json:"progress"`
 	Outputs  *Outputs              `json:"outputs,omitempty"`
 	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
+	// These come with Nodes. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
+	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
+	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
 	// Synchronization comes with Nodes.
 	Synchronization *SynchronizationStatus `json:"synchronization,omitempty"`
 
@@ -110,28 +113,46 @@ type NodeSynchronization struct {
 
 // NodeStatus is a step in Argo's shape, which calls it a node.
 type NodeStatus struct {
-	ID            string    `json:"id"`
-	Name          string    `json:"name"`
-	DisplayName   string    `json:"displayName"`
-	Type          string    `json:"type"`
-	TemplateName  string    `json:"templateName,omitempty"`
-	TemplateScope string    `json:"templateScope,omitempty"`
-	BoundaryID    string    `json:"boundaryID,omitempty"`
-	Phase         Phase     `json:"phase"`
-	Message       string    `json:"message,omitempty"`
-	StartedAt     time.Time `json:"startedAt,omitzero"`
-	FinishedAt    time.Time `json:"finishedAt,omitzero"`
-	Progress      string    `json:"progress,omitempty"`
-	Inputs        *Inputs   `json:"inputs,omitempty"`
-	Outputs       *Outputs  `json:"outputs,omitempty"`
+	ID            string       `json:"id"`
+	Name          string       `json:"name"`
+	DisplayName   string       `json:"displayName"`
+	Type          string       `json:"type"`
+	TemplateName  string       `json:"templateName,omitempty"`
+	TemplateRef   *TemplateRef `json:"templateRef,omitempty"`
+	TemplateScope string       `json:"templateScope,omitempty"`
+	BoundaryID    string       `json:"boundaryID,omitempty"`
+	Phase         Phase        `json:"phase"`
+	Message       string       `json:"message,omitempty"`
+	StartedAt     time.Time    `json:"startedAt,omitzero"`
+	FinishedAt    time.Time    `json:"finishedAt,omitzero"`
+	Progress      string       `json:"progress,omitempty"`
+	Inputs        *Inputs      `json:"inputs,omitempty"`
+	Outputs       *Outputs     `json:"outputs,omitempty"`
 	// Children are the steps that run next, not those contained.
 	Children              []string             `json:"children,omitempty"`
 	OutboundNodes         []string             `json:"outboundNodes,omitempty"`
 	HostNodeName          string               `json:"hostNodeName,omitempty"`
+	PodIP                 string               `json:"podIP,omitempty"`
+	Daemoned              bool                 `json:"daemoned,omitempty"`
+	MemoizationStatus     *MemoizationStatus   `json:"memoizationStatus,omitempty"`
 	NodeFlag              *NodeFlag            `json:"nodeFlag,omitempty"`
 	SynchronizationStatus *NodeSynchronization `json:"synchronizationStatus,omitempty"`
 	// Note is Weir's addition: something worth knowing that is no failure, such as an ignored image.
 	Note string `json:"note,omitempty"`
+}
+
+// TemplateRef names a template that is borrowed from a WorkflowTemplate.
+type TemplateRef struct {
+	Name         string `json:"name"`
+	Template     string `json:"template"`
+	ClusterScope bool   `json:"clusterScope,omitempty"`
+}
+
+// MemoizationStatus says where a step looked for its outputs, and whether they were there.
+type MemoizationStatus struct {
+	Hit       bool   `json:"hit"`
+	Key       string `json:"key"`
+	CacheName string `json:"cacheName"`
 }
 
 // NodeFlag marks hooks and attempts.
@@ -143,11 +164,13 @@ type NodeFlag struct {
 // Inputs are what a step was given.
 type Inputs struct {
 	Parameters []Parameter `json:"parameters,omitempty"`
+	Artifacts  []Artifact  `json:"artifacts,omitempty"`
 }
 
 // Outputs are what a step or a workflow produced.
 type Outputs struct {
 	Parameters []Parameter `json:"parameters,omitempty"`
+	Artifacts  []Artifact  `json:"artifacts,omitempty"`
 	Result     *string     `json:"result,omitempty"`
 	ExitCode   string      `json:"exitCode,omitempty"`
 }
@@ -157,6 +180,26 @@ type Parameter struct {
 	Name       string `json:"name"`
 	Value      string `json:"value"`
 	GlobalName string `json:"globalName,omitempty"`
+}
+
+// Artifact is a file or a folder, in Argo's shape. One that a node holds shows its key under S3, as in Argo's default store.
+type Artifact struct {
+	Name       string          `json:"name"`
+	Path       string          `json:"path,omitempty"`
+	SubPath    string          `json:"subPath,omitempty"`
+	GlobalName string          `json:"globalName,omitempty"`
+	Optional   bool            `json:"optional,omitempty"`
+	Deleted    bool            `json:"deleted,omitempty"`
+	Archive    json.RawMessage `json:"archive,omitempty"`
+	Raw        json.RawMessage `json:"raw,omitempty"`
+	HTTP       json.RawMessage `json:"http,omitempty"`
+	Git        json.RawMessage `json:"git,omitempty"`
+	S3         json.RawMessage `json:"s3,omitempty"`
+
+	// The rest is Weir's own. Bytes and SHA256 are of the stored form.
+	NodeID string `json:"nodeID,omitempty"`
+	Bytes  int64  `json:"bytes,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // WorkflowSummary is a workflow's line in a list.
@@ -183,7 +226,7 @@ type Step struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	DisplayName string `json:"displayName"`
-	// Type is Pod, Steps, StepGroup, DAG, TaskGroup (any loop), Retry, Suspend or Skipped.
+	// Type is Pod, HTTP, Steps, StepGroup, DAG, TaskGroup (any loop), Retry, Suspend or Skipped.
 	Type       string    `json:"type"`
 	Hook       bool      `json:"hook,omitempty"`
 	Template   string    `json:"template,omitempty"`
@@ -192,12 +235,14 @@ type Step struct {
 	Note       string    `json:"note,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// WaitsFor names what an unfinished step waits for: parallelism, lock, backoff, timer, person, node, task, reset, child or hook.
-	WaitsFor   string  `json:"waitsFor,omitempty"`
-	Allocation string  `json:"allocation,omitempty"`
-	Node       string  `json:"node,omitempty"`
-	ExitCode   *int    `json:"exitCode,omitempty"`
-	Counts     *Counts `json:"counts,omitempty"`
+	// WaitsFor names what an unfinished step waits for: parallelism, lock, backoff, timer, person, node, task, reset, child, hook or daemon.
+	WaitsFor   string `json:"waitsFor,omitempty"`
+	Allocation string `json:"allocation,omitempty"`
+	Node       string `json:"node,omitempty"`
+	ExitCode   *int   `json:"exitCode,omitempty"`
+	// Progress is the last N/M that the task wrote to its progress file.
+	Progress string  `json:"progress,omitempty"`
+	Counts   *Counts `json:"counts,omitempty"`
 }
 
 // Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.

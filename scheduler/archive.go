@@ -36,7 +36,7 @@ func (r *run) stow(top *structs.Step) {
 	for id := r.header.ID; ; {
 		var contents archive.Contents
 		if stored := *r.draft.Spec(id); stored.JSON != nil {
-			contents.SpecJSON, stored.JSON = stored.JSON, nil
+			contents.SpecJSON, contents.Linked, stored.JSON, stored.Linked = stored.JSON, stored.Linked, nil, nil
 			r.draft.Put(&stored)
 		}
 		// Globals go before the values that they refer to, and so come back after them.

@@ -93,7 +93,7 @@ func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err 
 	if s.Kind = kindOf(template); template.RetryStrategy != nil {
 		s.Kind = structs.KindRetry
 	}
-	s.WantsResult = call.WantsResult
+	s.WantsResult = call.WantsResult || template.Memoize != nil || template.HTTP != nil
 	return "", r.instantiate(s, c.SetInputs(s, call))
 }
 
@@ -102,6 +102,7 @@ func (r *run) instantiate(s *structs.Step, inputs error) error {
 	if inputs != nil {
 		return inputs
 	}
+	s.HTTP = r.eval().Template(s).HTTP != nil
 	name, err := r.eval().ChosenDisplayName(s)
 	if err == nil {
 		s.DisplayName, s.Stage = cmp.Or(name, s.DisplayName), structs.StageAdmitting
@@ -115,7 +116,7 @@ func kindOf(template *program.Template) structs.StepKind {
 		return structs.KindSteps
 	case spec.BodyDAG:
 		return structs.KindDAG
-	case spec.BodyContainer, spec.BodyScript:
+	case spec.BodyContainer, spec.BodyScript, spec.BodyContainerSet, spec.BodyHTTP:
 		return structs.KindPod
 	case spec.BodySuspend:
 		return structs.KindSuspend
@@ -126,7 +127,7 @@ func kindOf(template *program.Template) structs.StepKind {
 
 // skip ends a step that never ran.
 func (r *run) skip(s *structs.Step, phase structs.Phase, message string) {
-	s.Kind, s.Inputs = structs.KindSkipped, nil
+	s.Kind, s.Inputs, s.InputArtifacts, s.Members = structs.KindSkipped, nil, nil, nil
 	r.reveal(s)
 	r.finish(s, phase, message)
 }

@@ -10,17 +10,23 @@ import (
 // orderCleanup tells the nodes to remove what they keep of the run's litter. Nothing waits for them to do so.
 func (r *run) orderCleanup() {
 	for _, node := range slices.Sorted(maps.Keys(r.litter)) {
-		if r.draft.Node(node) == nil {
-			continue // it was purged
-		}
-		r.cluster.LastCleanup++
-		cleanup := &structs.Cleanup{Node: node, ID: r.cluster.LastCleanup, Allocations: r.litter[node], Index: r.draft.Index()}
-		if !r.header.Deleting && !r.header.Archived {
+		cleanup := &structs.Cleanup{Node: node, Allocations: r.litter[node]}
+		if r.order(cleanup) && !r.header.Deleting && !r.header.Archived {
 			cleanup.Workflow = r.header.ID
 			r.header.Cleaning += len(cleanup.Allocations)
 		}
-		r.draft.Put(cleanup)
 	}
+}
+
+// order numbers a clean-up and gives it to its node, and reports whether it did: the node may have been purged.
+func (p *pass) order(cleanup *structs.Cleanup) bool {
+	if p.draft.Node(cleanup.Node) == nil {
+		return false
+	}
+	p.cluster.LastCleanup++
+	cleanup.ID, cleanup.Index = p.cluster.LastCleanup, p.draft.Index()
+	p.draft.Put(cleanup)
+	return true
 }
 
 func (p *pass) cleaned(node structs.NodeID, id uint64) {

@@ -121,6 +121,8 @@ func hasResult(call *program.Call, s *structs.Step, result lang.Result) bool {
 	switch result {
 	case lang.Bare:
 		return s.Phase == structs.PhaseSucceeded || s.Phase == structs.PhaseSkipped || excused(call, s.Phase)
+	case lang.ResultDaemoned:
+		return s.Ready
 	case lang.ResultErrored:
 		return s.Phase == structs.PhaseError
 	case lang.ResultAnySucceeded:

@@ -14,7 +14,13 @@ func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 		r.header.TasksDone++
 	}
 	if s.Kind != structs.KindRetry {
-		r.publish(s.Outputs)
+		r.publish(s)
+	}
+	if !s.Serving {
+		endMembers(s, r.now)
+	}
+	if phase == structs.PhaseSucceeded {
+		r.remember(s)
 	}
 	if phase.Bad() {
 		r.failFast(s)
@@ -40,8 +46,14 @@ func (r *run) freeSlot(gate structs.Seq) {
 }
 
 // publish makes outputs with a globalName the workflow's.
-func (r *run) publish(outputs []structs.Parameter) {
-	for _, p := range outputs {
+func (r *run) publish(s *structs.Step) {
+	for _, a := range s.OutputArtifacts {
+		if name := a.GlobalName; name != "" {
+			a.Name, a.GlobalName = name, ""
+			r.draft.Put(&structs.Global{Workflow: r.header.ID, Name: name, Artifact: &a})
+		}
+	}
+	for _, p := range s.Outputs {
 		if p.GlobalName != "" {
 			r.draft.Put(&structs.Global{Workflow: r.header.ID, Name: p.GlobalName, Value: p.Value})
 		}

@@ -73,6 +73,7 @@ func (r *run) advanceRetry(s *structs.Step, halt *structs.Halt) {
 func (r *run) finishRetry(s *structs.Step, message string) {
 	last := r.peek(s.First)
 	s.Outputs, s.Result, s.ExitCode = last.Outputs, last.Result, last.ExitCode
+	s.OutputArtifacts, s.Ready = last.OutputArtifacts, last.Ready
 	phase := last.Phase
 	if phase == structs.PhaseOmitted && last.Position > 0 {
 		phase = r.peek(last.Previous).Phase

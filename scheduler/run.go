@@ -190,7 +190,7 @@ func (r *run) eval() *eval.Context {
 	}
 	memo := r.memos[r.header.ID]
 	if memo == nil {
-		compiled, err := program.Load(r.draft.Spec(r.header.ID).JSON)
+		compiled, err := program.Load(r.draft.Spec(r.header.ID).Source())
 		if err != nil {
 			panic(err) // it compiled when it was submitted
 		}

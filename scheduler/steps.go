@@ -28,6 +28,9 @@ func (r *run) openBoundary(s *structs.Step) (err error) {
 // succeed ends a Steps or DAG step whose children allow it, with its outputs.
 func (r *run) succeed(s *structs.Step) {
 	outputs, err := r.eval().Outputs(s, nil)
+	if err == nil {
+		s.OutputArtifacts, err = r.eval().OutputArtifacts(s)
+	}
 	if err != nil {
 		r.finish(s, structs.PhaseError, err.Error())
 		return

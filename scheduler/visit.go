@@ -8,7 +8,9 @@ func (r *run) visit(s *structs.Step) {
 	if s.Kind == structs.KindTop && !r.thaw(s) {
 		return
 	}
-	r.expire(s)
+	if r.expire(s); s.Serving && s.Halt != nil {
+		r.stopTask(s, s.Halt.Message)
+	}
 	for {
 		stage := s.Stage
 		switch stage {
@@ -21,7 +23,7 @@ func (r *run) visit(s *structs.Step) {
 		case structs.StageOpen:
 			r.advance(s)
 		case structs.StageClosing:
-			if r.runHooks(s); s.OpenHooks == 0 {
+			if r.runHooks(s); r.stopDaemons(s) && s.OpenHooks == 0 {
 				s.Stage = structs.StageNotifying
 			}
 		case structs.StageNotifying:
@@ -29,9 +31,11 @@ func (r *run) visit(s *structs.Step) {
 				r.settle(s)
 			}
 		case structs.StageSettled:
-			if s.Kind == structs.KindTop && r.header.Deleting {
+			switch {
+			case s.Kind != structs.KindTop || !r.collect(s):
+			case r.header.Deleting:
 				r.purge(s)
-			} else if s.Kind == structs.KindTop && r.header.Archived {
+			case r.header.Archived:
 				r.stow(s)
 			}
 		}
@@ -44,6 +48,9 @@ func (r *run) visit(s *structs.Step) {
 // open begins the work of a step that has been admitted.
 func (r *run) open(s *structs.Step) {
 	s.Stage, s.Phase, s.Message = structs.StageOpen, structs.PhaseRunning, ""
+	if r.recall(s) {
+		return
+	}
 	var err error
 	switch s.Kind {
 	case structs.KindTop:

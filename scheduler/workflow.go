@@ -58,6 +58,9 @@ func (r *run) advanceTop(top *structs.Step) {
 
 // concludeWorkflow ends a workflow whose steps have all settled.
 func (r *run) concludeWorkflow(top *structs.Step) {
+	if !r.stopDaemons(top) {
+		return
+	}
 	entry := r.peek(structs.EntrySeq)
 	switch {
 	case r.header.Fault != "":

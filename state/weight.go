@@ -9,7 +9,17 @@ func weight(row structs.Row) int {
 	case nil:
 		return 0
 	case *structs.Step:
-		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs)
+		return 2*fixed + len(r.Path) + len(r.DisplayName) + len(r.Message) + parametersWeight(r.Inputs) + parametersWeight(r.Outputs) +
+			artifactsWeight(r.InputArtifacts...) + artifactsWeight(r.OutputArtifacts...) + fixed*len(r.Members) + len(r.Note)
+	case *structs.Global:
+		if r.Artifact != nil {
+			return fixed + r.Artifact.Weight()
+		}
+		return fixed
+	case *structs.KeyedArtifact:
+		return fixed + r.Artifact.Weight()
+	case *structs.Disposal:
+		return fixed + r.Artifact.Weight()
 	case *structs.Waiter:
 		// The name is in its step too.
 		return fixed + 2*len(r.Queue.Name)
@@ -18,7 +28,7 @@ func weight(row structs.Row) int {
 	case *structs.Chunk:
 		return fixed + len(r.Data)
 	case *structs.Spec:
-		return fixed + len(r.JSON) + parametersWeight(r.Parameters)
+		return fixed + len(r.JSON) + len(r.Linked) + parametersWeight(r.Parameters)
 	case *structs.Allocation:
 		return fixed + r.Task.Bytes()
 	case *structs.ConfigMap:
@@ -36,6 +46,13 @@ func parametersWeight(parameters []structs.Parameter) int {
 	n := 0
 	for _, p := range parameters {
 		n += 16 + len(p.Name) + len(p.Text) + len(p.Hash)
+	}
+	return n
+}
+
+func artifactsWeight(artifacts ...structs.Artifact) (n int) {
+	for i := range artifacts {
+		n += artifacts[i].Weight()
 	}
 	return n
 }

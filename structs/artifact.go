@@ -36,6 +36,9 @@ type Held struct {
 	Name       string
 	// Kept outlasts the clean-up of its allocation, and goes only by a Cleanup that names it.
 	Kept bool
+	// Workflow and Step made it. Unless it is Kept, it lasts as long as that step has the allocation.
+	Workflow WorkflowID
+	Step     Seq
 }
 
 // Artifact is a reference to a file or a folder. Passing it on copies no bytes.
@@ -55,6 +58,21 @@ type Artifact struct {
 	Key        string
 	GlobalName string
 	Deleted    bool
+	// Optional is set on an input or an order that may be missing.
+	Optional bool
+}
+
+// LogArtifact is Argo's name for a task's archived log.
+const LogArtifact = "main-logs"
+
+// FindArtifact returns the artifact with the given name, or nil.
+func FindArtifact(artifacts []Artifact, name string) *Artifact {
+	for i := range artifacts {
+		if artifacts[i].Name == name {
+			return &artifacts[i]
+		}
+	}
+	return nil
 }
 
 // Weight is roughly the artifact's size in a row.
@@ -63,7 +81,10 @@ func (a *Artifact) Weight() int {
 	if a.Raw != nil {
 		return fixed + len(a.Raw.Data)
 	}
-	return fixed
+	if a.HTTP != nil {
+		return fixed + len(a.HTTP.URL)
+	}
+	return fixed + len(a.Key)
 }
 
 // Credentials are the values of the Secrets' entries that a Place names.
@@ -93,8 +114,10 @@ type ArtifactPart struct {
 // ArtifactOutput orders what the task leaves at an absolute Path to be saved. The Place is Held, S3 or HTTP.
 type ArtifactOutput struct {
 	Artifact
-	Path        string
-	Level       *int32
+	Path  string
+	Level *int32
+	// Collect is for the servers, which order the deletion.
+	Collect     Collection
 	Credentials Credentials
 }
 

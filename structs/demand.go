@@ -16,6 +16,8 @@ type Demand struct {
 	// NodeName, if set, is the only node that will do.
 	NodeName  string    `json:"nodeName,omitempty"`
 	Resources Resources `json:"resources,omitempty"`
+	// Pin, if set, is also the only node that will do.
+	Pin *Pin `json:"pin,omitempty"`
 }
 
 // Queue is where the tasks that ask for this wait.

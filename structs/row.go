@@ -40,6 +40,9 @@ const (
 	TableBackupParts
 	TableObjects
 	TableCrons
+	TableClaims
+	TableKeyedArtifacts
+	TableDisposals
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -56,34 +59,37 @@ type TableInfo struct {
 
 // Tables describes each table at its number. Entry 0 is unused.
 var Tables = [...]TableInfo{
-	TableCluster:       {"cluster", func() Row { return new(Cluster) }},
-	TableVersions:      {"versions", func() Row { return new(Version) }},
-	TableWorkflows:     {"workflows", func() Row { return new(Workflow) }},
-	TableNames:         {"names", func() Row { return new(Name) }},
-	TableListings:      {"listings", func() Row { return new(Listing) }},
-	TableSpecs:         {"specs", func() Row { return new(Spec) }},
-	TableSteps:         {"steps", func() Row { return new(Step) }},
-	TableValues:        {"values", func() Row { return new(LargeValue) }},
-	TableGlobals:       {"globals", func() Row { return new(Global) }},
-	TableWaiters:       {"waiters", func() Row { return new(Waiter) }},
-	TableTimers:        {"timers", func() Row { return new(Timer) }},
-	TableCursors:       {"cursors", func() Row { return new(Cursor) }},
-	TableNodes:         {"nodes", func() Row { return new(Node) }},
-	TableAllocations:   {"allocations", func() Row { return new(Allocation) }},
-	TableCleanups:      {"cleanups", func() Row { return new(Cleanup) }},
-	TableConfigMaps:    {"configmaps", func() Row { return new(ConfigMap) }},
-	TableRequests:      {"requests", func() Row { return new(Request) }},
-	TableLocks:         {"locks", func() Row { return new(Lock) }},
-	TableHolders:       {"holders", func() Row { return new(Holder) }},
-	TableContests:      {"contests", func() Row { return new(Contest) }},
-	TableRetained:      {"retained", func() Row { return new(Retained) }},
-	TableArchivedNames: {"archivednames", func() Row { return new(ArchivedName) }},
-	TableChunks:        {"chunks", func() Row { return new(Chunk) }},
-	TableSecrets:       {"secrets", func() Row { return new(Secret) }},
-	TableTokens:        {"tokens", func() Row { return new(Token) }},
-	TableBackupParts:   {"backupparts", func() Row { return new(BackupPart) }},
-	TableObjects:       {"objects", func() Row { return new(Object) }},
-	TableCrons:         {"crons", func() Row { return new(Cron) }},
+	TableCluster:        {"cluster", func() Row { return new(Cluster) }},
+	TableVersions:       {"versions", func() Row { return new(Version) }},
+	TableWorkflows:      {"workflows", func() Row { return new(Workflow) }},
+	TableNames:          {"names", func() Row { return new(Name) }},
+	TableListings:       {"listings", func() Row { return new(Listing) }},
+	TableSpecs:          {"specs", func() Row { return new(Spec) }},
+	TableSteps:          {"steps", func() Row { return new(Step) }},
+	TableValues:         {"values", func() Row { return new(LargeValue) }},
+	TableGlobals:        {"globals", func() Row { return new(Global) }},
+	TableWaiters:        {"waiters", func() Row { return new(Waiter) }},
+	TableTimers:         {"timers", func() Row { return new(Timer) }},
+	TableCursors:        {"cursors", func() Row { return new(Cursor) }},
+	TableNodes:          {"nodes", func() Row { return new(Node) }},
+	TableAllocations:    {"allocations", func() Row { return new(Allocation) }},
+	TableCleanups:       {"cleanups", func() Row { return new(Cleanup) }},
+	TableConfigMaps:     {"configmaps", func() Row { return new(ConfigMap) }},
+	TableRequests:       {"requests", func() Row { return new(Request) }},
+	TableLocks:          {"locks", func() Row { return new(Lock) }},
+	TableHolders:        {"holders", func() Row { return new(Holder) }},
+	TableContests:       {"contests", func() Row { return new(Contest) }},
+	TableRetained:       {"retained", func() Row { return new(Retained) }},
+	TableArchivedNames:  {"archivednames", func() Row { return new(ArchivedName) }},
+	TableChunks:         {"chunks", func() Row { return new(Chunk) }},
+	TableSecrets:        {"secrets", func() Row { return new(Secret) }},
+	TableTokens:         {"tokens", func() Row { return new(Token) }},
+	TableBackupParts:    {"backupparts", func() Row { return new(BackupPart) }},
+	TableObjects:        {"objects", func() Row { return new(Object) }},
+	TableCrons:          {"crons", func() Row { return new(Cron) }},
+	TableClaims:         {"claims", func() Row { return new(Claim) }},
+	TableKeyedArtifacts: {"keyedartifacts", func() Row { return new(KeyedArtifact) }},
+	TableDisposals:      {"disposals", func() Row { return new(Disposal) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -3,6 +3,7 @@ package structs
 import (
 	"hash/fnv"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -130,6 +131,13 @@ type Step struct {
 	Reset *Reset
 	// Memoized is set if the task's success was copied from another workflow. Argo shows such a step as Skipped.
 	Memoized bool
+	// Cache is where a step with memoize has looked for its outputs.
+	Cache *CacheUse
+	// HTTP is set if its task is a request. Members are the containers of a containerSet.
+	HTTP    bool
+	Members []SetMember
+	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation, which bounds their number.
+	Daemons []Seq
 
 	Wait
 	Holdings
@@ -139,6 +147,12 @@ type Step struct {
 	Execution
 }
 
+// CacheUse is an entry of a cache of outputs, and whether it was there.
+type CacheUse struct {
+	Name, Key string
+	Hit       bool
+}
+
 // StepKey is the key of a step, and of its cursor.
 func StepKey(workflow WorkflowID, seq Seq) string {
 	return string(newKey().number(uint64(workflow)).number(uint64(seq)))
@@ -146,6 +160,22 @@ func StepKey(workflow WorkflowID, seq Seq) string {
 
 func (*Step) Table() Table  { return TableSteps }
 func (s *Step) Key() string { return StepKey(s.Workflow, s.Seq) }
+
+// Type is Argo's node type.
+func (s *Step) Type() string {
+	if s.Kind == KindPod && s.HTTP {
+		return "HTTP"
+	}
+	return s.Kind.String()
+}
+
+// ShownPhase is the phase that users see, in which a daemon runs for as long as it serves.
+func (s *Step) ShownPhase() Phase {
+	if s.Serving {
+		return PhaseRunning
+	}
+	return s.Phase
+}
 
 // Done reports whether the step and its hooks have ended.
 func (s *Step) Done() bool { return s.Stage >= StageNotifying }
@@ -301,4 +331,21 @@ type Execution struct {
 	RanAt Time
 	// ExitCode is empty if the process never exited.
 	ExitCode string
+	// Note is what is worth knowing and no failure. Progress is the task's own N/M.
+	Note, Progress string
+	// Ready is set once a daemon has come up at Address, which is its step's success. It is then Serving until its task is gone,
+	// and Dismissed once its scope has ended.
+	Ready, Serving, Dismissed bool
+	Address                   string
+}
+
+// ParseProgress reads N/M, where M is above 0 and at least N.
+func ParseProgress(text string) (done, total int, ok bool) {
+	before, after, found := strings.Cut(text, "/")
+	if !found {
+		return 0, 0, false
+	}
+	n, errDone := strconv.ParseUint(before, 10, 31)
+	m, errTotal := strconv.ParseUint(after, 10, 31)
+	return int(n), int(m), errDone == nil && errTotal == nil && m > 0 && n <= m
 }

@@ -43,12 +43,21 @@ func FindParameter(parameters []Parameter, name string) *Parameter {
 	return nil
 }
 
-// Global is one of a workflow's output parameters.
+// Global is one of a workflow's output parameters, or with Artifact one of its output artifacts.
 type Global struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
 	Workflow WorkflowID
 	Name     string
 	Value    Value
+	Artifact *Artifact
 }
 
-func (*Global) Table() Table  { return TableGlobals }
-func (g *Global) Key() string { return string(newKey().number(uint64(g.Workflow)).text(g.Name)) }
+func (*Global) Table() Table { return TableGlobals }
+func (g *Global) Key() string {
+	k := newKey().number(uint64(g.Workflow)).text(g.Name)
+	if g.Artifact != nil {
+		k = k.text("artifact")
+	}
+	return string(k)
+}

@@ -17,6 +17,7 @@ const (
 	WaitNode         WaitReason = "node"
 	WaitTask         WaitReason = "task"
 	WaitChild        WaitReason = "child"
+	WaitDaemon       WaitReason = "daemon"
 	WaitHook         WaitReason = "hook"
 )
 
@@ -33,6 +34,8 @@ func (s *Step) WaitsFor(header *Workflow) WaitReason {
 		return ""
 	case s.Stage == StageBlocked:
 		return WaitDependencies
+	case len(s.Daemons) > 0 && s.Open+s.OpenHooks == 0 && (s.Stage == StageClosing || (s.Kind == KindTop && !header.Suspended)):
+		return WaitDaemon
 	case s.Stage == StageClosing:
 		return WaitHook
 	case s.NotBefore != 0:

@@ -109,6 +109,14 @@ type Spec struct {
 	Retries []RetryRecord
 }
 
+// Source is the JSON of what runs.
+func (s *Spec) Source() []byte {
+	if s.Linked != nil {
+		return s.Linked
+	}
+	return s.JSON
+}
+
 func (*Spec) Table() Table  { return TableSpecs }
 func (s *Spec) Key() string { return s.Workflow.Key() }
 

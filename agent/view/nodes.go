@@ -27,26 +27,44 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs
 	for _, s := range slices.Backward(d.Steps) {
 		own, parent := tasks[s.Seq], tasks[s.Parent]
 		if s.Kind.Counts() && !s.Hidden {
-			if own.total++; s.Phase == structs.PhaseSucceeded {
-				own.done++
+			done, total, ok := structs.ParseProgress(s.Progress)
+			if !ok {
+				done, total = 0, 1
 			}
+			if s.Phase == structs.PhaseSucceeded {
+				done = total
+			}
+			own = tally{own.done + done, own.total + total}
 		}
 		tasks[s.Parent] = tally{parent.done + own.done, parent.total + own.total}
 		if s.Hidden {
 			continue
 		}
-		n := node(d, s)
+		n := node(d, compiled, s)
 		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
 		if own.total > 0 {
 			n.Progress = progress(own.done, own.total)
 		}
 		if s.Kind.IsBoundary() && s.Phase.Finished() {
-			n.OutboundNodes = named(g.Outbound(s))
+			for _, last := range g.Outbound(s) {
+				n.OutboundNodes = append(n.OutboundNodes, lastIDs(d.Header, last, ids[last.Seq])...)
+			}
 		}
 		if s.Role != structs.RoleChild {
 			n.NodeFlag = &api.NodeFlag{Hooked: true}
 		} else if g.Step(s.Parent).Kind == structs.KindRetry {
 			n.NodeFlag = &api.NodeFlag{Retried: true}
+		}
+		if len(s.Members) > 0 && !s.Memoized {
+			var hooks, after []string
+			for _, next := range g.Next(s) {
+				if next.Parent == s.Seq {
+					hooks = append(hooks, ids[next.Seq])
+				} else {
+					after = append(after, ids[next.Seq])
+				}
+			}
+			n.Children = append(addMembers(all, d.Header, s, &n, after), hooks...)
 		}
 		all[n.ID] = n
 	}
@@ -70,12 +88,15 @@ func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
 	return ids
 }
 
-func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
+func node(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
-		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Kind.String(),
+		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
 		TemplateName: program.TemplateName(s.Template), TemplateScope: "local/" + d.Header.Name,
-		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
-		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),
+		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
+		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s), PodIP: s.Address, Daemoned: s.Serving,
+	}
+	if use := s.Cache; use != nil {
+		n.MemoizationStatus = &api.MemoizationStatus{Hit: use.Hit, Key: use.Key, CacheName: use.Name}
 	}
 	if s.Memoized {
 		n.Type, n.Phase = structs.KindSkipped.String(), api.Skipped
@@ -83,11 +104,17 @@ func node(d *structs.WorkflowDetail, s *structs.Step) api.NodeStatus {
 	if len(s.Locks) > 0 && !s.Locked {
 		n.SynchronizationStatus = &api.NodeSynchronization{Waiting: s.Locks[0]}
 	}
-	if len(s.Inputs) > 0 {
+	if len(s.Inputs)+len(s.InputArtifacts) > 0 {
 		n.Inputs = &api.Inputs{Parameters: parameters(d, s.Inputs)}
+		if len(s.InputArtifacts) > 0 {
+			n.Inputs.Artifacts = artifacts(d.Header, s.InputArtifacts, compiled.Template(s.Template).Inputs.Artifacts)
+		}
 	}
-	if len(s.Outputs) > 0 || s.Result != nil || s.ExitCode != "" {
+	if len(s.Outputs)+len(s.OutputArtifacts) > 0 || s.Result != nil || s.ExitCode != "" {
 		n.Outputs = &api.Outputs{Parameters: parameters(d, s.Outputs), ExitCode: s.ExitCode}
+		if len(s.OutputArtifacts) > 0 {
+			n.Outputs.Artifacts = artifacts(d.Header, s.OutputArtifacts, compiled.Template(s.Template).Outputs.Artifacts)
+		}
 		if s.Result != nil {
 			n.Outputs.Result = new(d.Text(*s.Result))
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weirflow/weir/api"
@@ -41,9 +42,9 @@ func PodName(w *structs.Workflow, s *structs.Step) string {
 func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 	step := api.Step{
 		Seq: uint64(s.Seq), ID: structs.ArgoID(w.Name, s.Path), Name: w.StepName(s), DisplayName: w.DisplayName(s),
-		Type: s.Kind.String(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
-		Phase: api.Phase(s.Phase), Message: s.Message, Note: note(s),
-		StartedAt: instant(s.StartedAt), FinishedAt: instant(s.FinishedAt),
+		Type: s.Type(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
+		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
+		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
 		Node: s.NodeName, ExitCode: exitCode(s),
 	}
 	if s.Parent != structs.TopSeq {
@@ -68,15 +69,22 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 func Allocation(w *structs.Workflow, s *structs.Step) api.Allocation {
 	return api.Allocation{
 		ID: s.Allocation.String(), Namespace: w.Namespace, Workflow: w.Name, Step: w.StepName(s), Node: s.NodeName,
-		Driver: s.Driver, Phase: api.Phase(s.Phase), StartedAt: instant(s.RanAt), FinishedAt: instant(s.FinishedAt), ExitCode: exitCode(s),
+		Driver: s.Driver, Phase: api.Phase(s.ShownPhase()), StartedAt: instant(s.RanAt), FinishedAt: finishedAt(s), ExitCode: exitCode(s),
 	}
 }
 
 func note(s *structs.Step) string {
 	if s.ImageIgnored {
-		return fmt.Sprintf("the %s driver ignores the image and runs the host's programs", s.Driver)
+		return strings.TrimSuffix(fmt.Sprintf("the %s driver ignores the image and runs the host's programs; %s", s.Driver, s.Note), "; ")
 	}
-	return ""
+	return s.Note
+}
+
+func finishedAt(s *structs.Step) time.Time {
+	if s.Serving {
+		return time.Time{}
+	}
+	return instant(s.FinishedAt)
 }
 
 func exitCode(s *structs.Step) *int {

@@ -31,6 +31,10 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	if len(d.Globals) > 0 {
 		w.Status.Outputs = &api.Outputs{}
 		for _, global := range d.Globals {
+			if global.Artifact != nil {
+				w.Status.Outputs.Artifacts = append(w.Status.Outputs.Artifacts, artifact(h, global.Artifact))
+				continue
+			}
 			w.Status.Outputs.Parameters = append(w.Status.Outputs.Parameters, api.Parameter{Name: global.Name, Value: d.Text(global.Value)})
 		}
 	}
@@ -44,7 +48,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	if w.Spec, err = currentSpec(h, d.Spec); err != nil || len(d.Steps) == 0 {
 		return w, err
 	}
-	compiled, err := program.Load(d.Spec.JSON)
+	compiled, err := program.Load(d.Spec.Source())
 	if err != nil {
 		return nil, err
 	}

@@ -33,6 +33,12 @@ func (s *scope) bodyVariable(name string) (string, error) {
 	if key, ok := strings.CutPrefix(name, "inputs.parameters."); ok {
 		return s.parameter(structs.FindParameter(body.Inputs, key))
 	}
+	if key, ok := strings.CutPrefix(name, "inputs.artifacts."); ok {
+		return s.artifactVariable(s.Template(body).Inputs.Artifacts, key, body.InputArtifacts)
+	}
+	if key, ok := strings.CutPrefix(name, "outputs.artifacts."); ok {
+		return s.artifactVariable(s.Template(body).Outputs.Artifacts, key, body.OutputArtifacts)
+	}
 	if key, ok := strings.CutPrefix(name, "outputs.parameters."); ok {
 		outputs := s.Template(body).Outputs.Parameters
 		i := slices.IndexFunc(outputs, func(p spec.Parameter) bool { return p.Name+".path" == key && p.ValueFrom != nil })
@@ -46,7 +52,9 @@ func (s *scope) bodyVariable(name string) (string, error) {
 func (s *scope) bodyKeys(prefix string) []string {
 	switch prefix {
 	case "inputs":
-		return []string{"parameters"}
+		return s.withArtifacts("parameters")
+	case "inputs.artifacts":
+		return s.artifactNames(s.body.InputArtifacts)
 	case "inputs.parameters":
 		return parameterNames(s.body.Inputs)
 	case "lastRetry":

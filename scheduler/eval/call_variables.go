@@ -62,7 +62,9 @@ func (s *scope) callVariable(root, rest string) (string, error) {
 	case "id":
 		value = structs.ArgoID(s.Header.Name, step.Path)
 	case "status":
-		value = string(step.Phase)
+		value = string(step.ShownPhase())
+	case "ip":
+		value = step.Address
 	case "exitCode":
 		value = step.ExitCode
 	case "hostNodeName":
@@ -87,8 +89,11 @@ func timestamp(t structs.Time) string {
 	return t.Std().Format(time.RFC3339)
 }
 
-// output gives a step's "result", "parameters" or "parameters.NAME".
+// output gives a step's "result", "parameters", "parameters.NAME" or "artifacts.NAME".
 func (s *scope) output(call *program.Call, step *structs.Step, field string) (string, error) {
+	if name, ok := strings.CutPrefix(field, "artifacts."); ok {
+		return s.handle(structs.FindArtifact(step.OutputArtifacts, name), call.Name+", which is "+string(step.Phase)+",")
+	}
 	name, isParameter := strings.CutPrefix(field, "parameters.")
 	wholeLoop := call.Looped() && step != s.owner
 	switch {
@@ -117,7 +122,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 			return s.deferred(string(*declared.ValueFrom.Default))
 		}
 	}
-	if step.Phase.Bad() && template != nil && template.Main() != nil {
+	if step.Phase.Bad() && template != nil && (template.Body().IsPod() || template.HTTP != nil) {
 		// A task that failed before it wrote an output must not break the handlers that report the failure.
 		return "", nil
 	}
@@ -135,9 +140,15 @@ func (s *scope) callKeys(root, prefix string) []string {
 	}
 	switch field {
 	case "":
-		return []string{"id", "status", "exitCode", "hostNodeName", "startedAt", "finishedAt", "outputs"}
+		keys := []string{"id", "status", "exitCode", "hostNodeName", "startedAt", "finishedAt", "outputs"}
+		if step.Ready {
+			keys = append(keys, "ip")
+		}
+		return keys
 	case "outputs":
-		return []string{"parameters", "result"}
+		return s.withArtifacts("parameters", "result")
+	case "outputs.artifacts":
+		return s.artifactNames(step.OutputArtifacts)
 	case "outputs.parameters":
 		var names []string
 		if template := s.Template(step); template != nil {

@@ -22,6 +22,8 @@ type Context struct {
 	// Work counts the operations spent outside expressions.
 	Work *int
 	*Memo
+	// picked gathers the artifacts that a from or a fromExpression looks at, while one is evaluated.
+	picked *[]structs.Artifact
 }
 
 // charge counts the handling of some text, in the units of expressions.

@@ -25,10 +25,8 @@ func (f *fields) demand() structs.Demand {
 		d.Tolerations = f.tolerations(s.Tolerations)
 		return len(s.Tolerations) > 0
 	})
-	own := f.Template(f.body).Main().Resources
-	requests, caps := f.quantities(own.Requests), f.quantities(own.Limits)
-
-	for _, patch := range f.patches() {
+	patches := f.patches()
+	for _, patch := range patches {
 		for key, value := range patch.NodeSelector {
 			if value == nil {
 				delete(d.Labels, key)
@@ -45,18 +43,12 @@ func (f *fields) demand() structs.Demand {
 		if patch.NodeName != "" {
 			d.NodeName = patch.NodeName
 		}
-		for _, c := range patch.Containers {
-			if c.Name == spec.MainContainer {
-				maps.Copy(requests, c.Resources.Requests)
-				maps.Copy(caps, c.Resources.Limits)
-			}
-		}
 	}
 
 	if len(d.Labels) == 0 {
 		d.Labels = nil
 	}
-	d.Affinity, d.Tolerations, d.Resources = f.validTerms(required), f.validTolerations(d.Tolerations), f.reserved(requests, caps)
+	d.Affinity, d.Tolerations, d.Resources = f.validTerms(required), f.validTolerations(d.Tolerations), f.total(patches)
 	if d.Labels != nil || d.Affinity != nil || d.Tolerations != nil || d.Resources != nil || d.NodeName != "" {
 		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(marshal(d))))
 	}

@@ -86,26 +86,29 @@ func (e *environment) expand(text string) (string, error) {
 }
 
 // environment gathers, each overriding the one before: Argo's and Weir's own, envFrom, env and the patches' env.
-func (f *fields) environment(main *spec.Container, devices map[string][]int) *environment {
+func (f *fields) environment(c container, patches []*spec.PodPatch, devices map[string][]int, progress string) *environment {
 	s := f.body
 	env := &environment{values: map[string]string{}}
 	env.set("ARGO_NODE_ID", structs.ArgoID(f.Header.Name, s.Path))
 	env.set("ARGO_WORKFLOW_NAME", f.Header.Name)
-	env.set("ARGO_CONTAINER_NAME", spec.MainContainer)
+	env.set("ARGO_CONTAINER_NAME", c.name)
 	env.set("ARGO_DEADLINE", f.deadline().Std().Format(time.RFC3339))
 	env.set("ARGO_INCLUDE_SCRIPT_OUTPUT", strconv.FormatBool(s.WantsResult))
+	if progress != "" {
+		env.set(progressVariable, progress)
+	}
 	env.set("WEIR_FENCING_TOKEN", s.Allocation.String())
 	env.setDevices(f.Draft.Node(s.Node), devices)
 
-	for _, from := range main.EnvFrom {
+	for _, from := range c.EnvFrom {
 		f.setAll(env, from)
 	}
-	for _, variable := range main.Env {
+	for _, variable := range c.Env {
 		variable.Name, variable.Value = f.text("env", variable.Name), f.text("env "+variable.Name, variable.Value)
 		f.setVariable(env, variable)
 	}
-	for _, patch := range f.patches() {
-		for _, variable := range patch.MainEnv() {
+	for _, patch := range c.patchesOf(patches) {
+		for _, variable := range patch.Env {
 			f.setVariable(env, variable)
 		}
 	}

@@ -2,7 +2,6 @@ package eval
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -17,66 +16,57 @@ import (
 // folder is files by their clean paths. A file that is mounted alone has the path "".
 type folder map[string]structs.MountedFile
 
-// mounts gathers the files of the volumes that a container mounts. None of the mounts lies inside another.
-func (f *fields) mounts(main *spec.Container) []structs.Mount {
-	if len(main.VolumeMounts) == 0 {
-		return nil
+// mount gives a container its volumes: folders of the node's, and files, of whose mounts none lies inside another.
+func (f *fields) mount(task, own *structs.Task, mounts []spec.VolumeMount, env *environment) {
+	if len(mounts) == 0 {
+		return
 	}
-	volumes, folders, count := f.volumes(), map[string]folder{}, 0
-	for _, m := range main.VolumeMounts {
-		const field = "volumeMounts"
-		m.Name, m.MountPath, m.SubPath = f.text(field, m.Name), f.text(field, m.MountPath), f.text(field, m.SubPath)
-		if f.flawless(field, m.Flaws()); f.err != nil {
-			return nil
+	const field = "volumeMounts"
+	volumes, folders, taken, count := f.volumes(), map[string]folder{}, map[string]bool{}, 0
+	for _, m := range mounts {
+		if m = rendered(f, field, m); m.SubPathExpr != "" {
+			m.SubPath = f.subPath(m, env)
 		}
-		if folders[m.Path()] != nil {
+		if f.flawless(field, m.Flaws()); f.err != nil {
+			return
+		}
+		if taken[m.Path()] {
 			f.fail(field, fmt.Errorf("two volumes are mounted at %s", m.Path()))
 		}
+		taken[m.Path()] = true
 		v, ok := volumes[m.Name]
 		if !ok {
 			f.fail(field, fmt.Errorf("there is no volume named %q", m.Name))
-			return nil
+			return
+		}
+		if v.Projections() == nil {
+			f.fail("volume "+m.Name, f.mountFolder(task, own, v, m))
+			continue
 		}
 		files, err := v.files(m.SubPath)
 		folders[m.Path()], count = files, count+1+len(files)
 		f.fail("volume "+m.Name, cmp.Or(err, limits.MountedFiles.Check("the number of mounted files", count)))
 		f.charge(rowBytes * len(files))
 	}
-	if f.err != nil {
-		return nil
+	if f.err == nil && len(folders) > 0 {
+		var err error
+		own.Mounts, err = flatten(folders)
+		f.fail(field, err)
 	}
-	mounts, err := flatten(folders)
-	f.fail("volumeMounts", err)
-	return mounts
 }
 
-// volume is a volume and the scope of its text.
-type volume struct {
-	*spec.Volume
-	scope *scope
-}
-
-// volumes are the template's and the workflow's, by name. The template's win.
-func (f *fields) volumes() map[string]volume {
-	volumes, own := map[string]volume{}, f.scope
-	add := func(list []spec.Volume) {
-		for i := range list {
-			volumes[f.text("volumes", list[i].Name)] = volume{&list[i], f.scope}
-		}
+// subPath expands a subPathExpr. An error does not quote the result, which may hold a secret.
+func (f *fields) subPath(m spec.VolumeMount, env *environment) string {
+	var err error
+	if m.SubPath, err = env.expand(m.SubPathExpr); err != nil || len(m.Flaws()) > 0 {
+		f.fail("volumeMounts", fmt.Errorf("the subPathExpr %.80q does not give a path inside its volume", m.SubPathExpr))
 	}
-	f.scope = &scope{Context: f.Context, body: own.body, seesCallers: true}
-	add(f.Program.Spec.Volumes)
-	f.scope = own
-	add(f.Template(own.body).Volumes)
-	return volumes
+	return m.SubPath
 }
 
 // files returns what a mount of the volume shows.
 func (v volume) files(subPath string) (folder, error) {
 	projected := v.Projections()
-	if projected == nil {
-		return nil, errors.New("this version can mount only secret, configMap and projected volumes")
-	}
 	files, optional := folder{}, false
 	mode := *cmp.Or(projected.DefaultMode, new(int32(0o644)))
 	for _, source := range projected.Sources {

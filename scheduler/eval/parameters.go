@@ -135,13 +135,19 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 		}
 		s.Inputs = append(s.Inputs, p)
 	}
-	return body.fill(s.Inputs)
+	if err := body.fill(s.Inputs); err != nil {
+		return err
+	}
+	return c.setInputArtifacts(s, s)
 }
 
 // InheritInputs gives an attempt the inputs of its retry step, with tags such as {{retries}} filled.
 func (c *Context) InheritInputs(attempt, retry *structs.Step) error {
 	attempt.Inputs = slices.Clone(retry.Inputs)
-	return c.bodyScope(attempt).fill(attempt.Inputs)
+	if err := c.bodyScope(attempt).fill(attempt.Inputs); err != nil {
+		return err
+	}
+	return c.setInputArtifacts(attempt, retry)
 }
 
 // argument returns what a call passes for an input, and whether it passes anything.

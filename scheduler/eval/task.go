@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -52,23 +54,17 @@ func (f *fields) patches() []*spec.PodPatch {
 	return patches
 }
 
-// Task renders all that a node needs to run a pod step. The step already names its allocation and node.
+// Task renders all that a node needs to run a pod step. The step already names its allocation and node, and its claims are bound.
 func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task, error) {
 	template := c.Template(s)
-	main := template.Main()
 	f := fields{scope: c.bodyScope(s)}
-	env := f.environment(main, devices)
-	task := &structs.Task{
-		Name:        c.podName(s),
-		Image:       f.text("image", main.Image),
-		Command:     f.words("command", main.Command, env),
-		Args:        f.words("args", main.Args, env),
-		WorkingDir:  f.text("workingDir", main.WorkingDir),
-		Env:         env.list(),
-		WantsResult: s.WantsResult,
-		Grace:       limits.DefaultGrace,
-		Lease:       f.lease(),
-		Mounts:      f.mounts(main),
+	task := &structs.Task{Name: c.podName(s), WantsResult: s.WantsResult, Grace: limits.DefaultGrace, Lease: f.lease()}
+	if template.HTTP != nil {
+		task.Request = f.request(true)
+	} else {
+		task.Set, task.Daemon, task.ProgressFile = template.ContainerSet != nil, template.Daemon != nil && *template.Daemon, c.progressFile(template)
+		f.addContainers(task, devices)
+		task.Inputs, task.Artifacts, task.Log = f.loads(), f.saves(), f.logSave()
 	}
 	if template.Script != nil {
 		task.Script = f.text("source", template.Script.Source)
@@ -82,6 +78,63 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 		return nil, f.err
 	}
 	return task, limits.TaskBytes.Check("the task", task.Bytes())
+}
+
+// addContainers renders the task's own container and its further ones.
+func (f *fields) addContainers(task *structs.Task, devices map[string][]int) {
+	patches, taken := f.patches(), map[string]int{}
+	for _, c := range f.containers() {
+		own := task
+		if c.role != 0 {
+			own = &structs.Task{Name: task.Name, Grace: task.Grace}
+			further := structs.Container{Name: c.name, Role: c.role, After: c.after, Task: own}
+			if c.role == structs.ContainerMember {
+				further.Tries, further.TryPause = f.tries(f.Template(f.body).ContainerSet.RetryStrategy)
+			}
+			task.Containers = append(task.Containers, further)
+		}
+		reserved, most := f.resources(c, patches)
+		own.Limits, own.Devices = most, share(c, reserved, devices, taken)
+		env := f.environment(c, patches, own.Devices, task.ProgressFile)
+		own.Image, own.WorkingDir = f.text("image", c.Image), f.text("workingDir", c.WorkingDir)
+		own.Command, own.Args, own.Env = f.words("command", c.Command, env), f.words("args", c.Args, env), env.list()
+		if own.Security, own.Pull = f.security(c), f.pull(c); task.Daemon {
+			own.Readiness = f.readiness(c)
+		}
+		if f.mount(task, own, c.mounts, env); c.role != 0 {
+			f.fail("container "+c.name, limits.TaskBytes.Check("the task", task.Bytes()))
+		}
+	}
+}
+
+func (f *fields) tries(strategy *spec.SetRetryStrategy) (int, time.Duration) {
+	if strategy == nil {
+		return 0, 0
+	}
+	return int(f.count("retries", strategy.Retries, 0)), f.duration("retryStrategy.duration", strategy.Duration, spec.ParseDuration)
+}
+
+// Argo's names for a task's own progress.
+const (
+	progressVariable   = "ARGO_PROGRESS_FILE"
+	progressPath       = "/var/run/argo/progress"
+	progressAnnotation = "workflows.argoproj.io/progress"
+)
+
+// progressFile is given only to a template that names it or has the annotation, since it costs a mount and a watch.
+func (c *Context) progressFile(template *program.Template) string {
+	wanted, _ := c.progress.get(template.Key, func() (bool, int, error) {
+		for text := range template.Strings {
+			if text == progressAnnotation || strings.Contains(text, progressVariable) || strings.Contains(text, progressPath) {
+				return true, 0, nil
+			}
+		}
+		return c.Program.Spec.PodMetadata.Annotations[progressAnnotation] != "", 0, nil
+	})
+	if wanted {
+		return progressPath
+	}
+	return ""
 }
 
 // CommandName names a task's program for a message. $(NAME) stays as written, since its value may be a secret.

@@ -69,6 +69,9 @@ func (s *scope) progressVariable(name string) (string, error) {
 	case "failures":
 		return s.failures()
 	}
+	if key, ok := strings.CutPrefix(name, "outputs.artifacts."); ok {
+		return s.handle(s.Draft.GlobalArtifact(s.Header.ID, key), "the workflow")
+	}
 	key, ok := strings.CutPrefix(name, "outputs.parameters.")
 	if !ok {
 		return "", lang.ErrUnknown
@@ -93,11 +96,15 @@ func (s *scope) workflowKeys(prefix string) []string {
 	case "annotations":
 		return slices.Sorted(maps.Keys(s.Draft.Spec(s.Header.ID).Annotations))
 	case "outputs":
-		return []string{"parameters"}
+		return s.withArtifacts("parameters")
+	case "outputs.artifacts":
+		return s.artifactNames(s.globalArtifacts())
 	case "outputs.parameters":
 		var names []string
 		for global := range state.Owned[*structs.Global](s.Draft.Reader, s.Header.ID) {
-			names = append(names, global.Name)
+			if global.Artifact == nil {
+				names = append(names, global.Name)
+			}
 		}
 		return names
 	}

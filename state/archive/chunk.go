@@ -19,6 +19,7 @@ type Contents struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	SpecJSON []byte
+	Linked   []byte
 	Steps    []*structs.Step
 	Values   []*structs.LargeValue
 	Globals  []*structs.Global
@@ -31,7 +32,12 @@ func (c *Contents) Rows() int {
 
 // Full reports whether the chunk should take no more, if unpacking it is to fit a plan of so many rows.
 func (c *Contents) Full(planRows int) bool {
-	size := len(c.SpecJSON)
+	size := len(c.SpecJSON) + len(c.Linked)
+	for _, s := range c.Steps {
+		for i := range s.InputArtifacts {
+			size += s.InputArtifacts[i].Weight()
+		}
+	}
 	for _, value := range c.Values {
 		size += len(value.Text)
 	}
@@ -96,7 +102,7 @@ func Unpack(chunk *structs.Chunk) (*Contents, error) {
 func (c *Contents) Put(stored *structs.Spec, put func(structs.Row)) {
 	if c.SpecJSON != nil {
 		whole := *stored
-		whole.JSON = c.SpecJSON
+		whole.JSON, whole.Linked = c.SpecJSON, c.Linked
 		put(&whole)
 	}
 	for _, s := range c.Steps {

@@ -11,7 +11,7 @@ import (
 
 // Suits reports whether a node could run the task if it took work and had nothing else to do.
 func Suits(d *structs.Demand, node *structs.Node) bool {
-	return (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
+	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
 		largeEnough(d, node) && barrier(d, node) == nil
 }
 

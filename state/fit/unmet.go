@@ -23,6 +23,9 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if len(s.left) == 0 {
 		return ""
 	}
+	if d.Pin != nil && !s.keep(func(n *structs.Node) bool { return n.ID == d.Pin.Node }) {
+		return fmt.Sprintf("its volume claim %s was on the node %s, which was purged", d.Pin.Claim, d.Pin.NodeName)
+	}
 	if d.NodeName != "" && !s.keep(func(n *structs.Node) bool { return n.Name == d.NodeName }) {
 		return "no node is named " + d.NodeName
 	}

@@ -90,6 +90,8 @@ func (c *checker) checkOwners() {
 			c.breach("workflow %d has a place in the order of retention that is not its own", row.Workflow)
 		}
 	}
+	checkOwned(c, func(r *structs.Claim) structs.WorkflowID { return r.Workflow })
+	checkOwned(c, func(r *structs.Disposal) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Chunk) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Listing) structs.WorkflowID { return r.Workflow })
 	checkOwned(c, func(r *structs.Spec) structs.WorkflowID { return r.Workflow })

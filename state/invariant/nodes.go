@@ -12,7 +12,7 @@ import (
 // checkAllocations holds each live allocation to its step and its node.
 func (c *checker) checkAllocations() {
 	for a := range state.All[*structs.Allocation](c.Reader) {
-		if s := c.Step(a.Workflow, a.Step); s == nil || s.Allocation != a.ID || s.Phase.Finished() {
+		if s := c.Step(a.Workflow, a.Step); s == nil || s.Allocation != a.ID || s.ShownPhase().Finished() {
 			c.breach("allocation %s is live but is not the current one of an unfinished step", a.ID)
 		}
 		if a.ID > c.Cluster().LastAllocation {

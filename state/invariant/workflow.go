@@ -1,7 +1,9 @@
 package invariant
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -57,6 +59,7 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 		w.checkCounters(s)
 		w.checkHoldings(s)
 		w.checkPermits(s)
+		w.checkDaemons(s)
 		if w.resting && s.Stage != structs.StageSettled && !w.waitIsReal(s) {
 			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor(header))
 		}
@@ -147,7 +150,7 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	if s.Phase.Finished() != (s.Stage >= structs.StageClosing) {
 		w.breach(s, "is %s at stage %d", s.Phase, s.Stage)
 	}
-	if s.Phase.Finished() && (s.Place != nil || s.Holdings != structs.Holdings{} || s.WakeAt() != 0) {
+	if s.Phase.Finished() && (s.Place != nil || s.Holdings != structs.Holdings{} || (s.WakeAt() != 0 && !s.Serving)) {
 		w.breach(s, "is %s but still holds a slot, a lock, a place in a queue or a timer", s.Phase)
 	}
 	if s.Place != nil && !w.Has(s.Place) {
@@ -156,8 +159,20 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	if at := s.WakeAt(); at != 0 && !w.Has(&structs.Timer{At: at, Workflow: s.Workflow, Step: s.Seq}) {
 		w.breach(s, "has a deadline or a backoff but no timer")
 	}
-	if s.Allocation != 0 && !s.Phase.Finished() && w.Allocation(s.Node, s.Allocation) == nil {
+	if s.Allocation != 0 && !s.ShownPhase().Finished() && w.Allocation(s.Node, s.Allocation) == nil {
 		w.breach(s, "is %s but its allocation is gone", s.Phase)
+	}
+}
+
+// checkDaemons holds that a daemon which serves is known to its scope, and that no scope has closed over one.
+func (w *workflowChecker) checkDaemons(s *structs.Step) {
+	if scope := w.steps[cmp.Or(s.Boundary, structs.TopSeq)]; s.Serving && (scope == nil || !slices.Contains(scope.Daemons, s.Seq)) {
+		w.breach(s, "is a daemon that nothing will stop")
+	}
+	for _, seq := range s.Daemons {
+		if daemon := w.steps[seq]; daemon == nil || !daemon.Serving || s.Done() || w.header.Phase.Finished() {
+			w.breach(s, "is %s and counts step %d as a daemon that serves it", s.Phase, seq)
+		}
 	}
 }
 
@@ -168,6 +183,8 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 		return s.Stage == structs.StageOpen && s.Open > w.blocked[s.Seq]
 	case structs.WaitDependencies:
 		return w.steps[s.Parent].Open > w.blocked[s.Parent]
+	case structs.WaitDaemon:
+		return !slices.ContainsFunc(s.Daemons, func(seq structs.Seq) bool { return w.steps[seq] == nil || !w.steps[seq].Dismissed })
 	case structs.WaitHook:
 		return s.OpenHooks > 0
 	case structs.WaitParallelism:

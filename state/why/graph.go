@@ -74,6 +74,8 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 		n.busy = at.WakeAt() != 0
 	}
 	switch s.WaitsFor(header) {
+	case structs.WaitDaemon:
+		n.busy = true
 	case structs.WaitNode:
 		n.busy = n.busy || (!paused && g.mayGetNode(s.Place.Queue))
 	case structs.WaitParallelism:
@@ -82,11 +84,11 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 		g.addLocks(&n, header, s)
 	case structs.WaitChild, structs.WaitReset:
 		for child := range g.Block(s.Workflow, s.First, s.Width) {
-			if !child.Phase.Finished() {
+			if !child.Phase.Finished() || len(child.Daemons) > 0 {
 				n.lists = append(n.lists, []vertex{stepVertex(child)})
 			}
 			for hook := range g.Block(s.Workflow, child.FirstHook, child.Hooks) {
-				if !hook.Phase.Finished() {
+				if !hook.Phase.Finished() || len(hook.Daemons) > 0 {
 					n.lists = append(n.lists, []vertex{stepVertex(hook)})
 				}
 			}

@@ -12,7 +12,15 @@ import (
 
 // forNode says why a step in a queue for nodes has none.
 func (e *explainer) forNode(place *structs.Waiter) string {
-	demand, nodes := place.Queue.Demand(), state.All[*structs.Node](e.Reader)
+	demand := place.Queue.Demand()
+	if pin := demand.Pin; pin != nil && e.Node(pin.Node) != nil {
+		return fmt.Sprintf("must run on %s, which has its volume claim %s, and %s", pin.NodeName, pin.Claim, e.forDemand(place, demand))
+	}
+	return e.forDemand(place, demand)
+}
+
+func (e *explainer) forDemand(place *structs.Waiter, demand *structs.Demand) string {
+	nodes := state.All[*structs.Node](e.Reader)
 	var suited, open []*structs.Node
 	for node := range nodes {
 		if !fit.Suits(demand, node) {
@@ -98,6 +106,11 @@ func (e *explainer) forTask(s *structs.Step) string {
 		text = "has been told to stop, and waits for its task on " + s.NodeName + " to be gone"
 	case s.RanAt == 0:
 		text = "waits for " + s.NodeName + " to start its task"
+		if s.Message != "" {
+			text += ": " + s.Message
+		}
+	case allocation.Task.Daemon:
+		text = "is a daemon on " + s.NodeName + ", and waits to be ready"
 	default:
 		text = "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
 	}

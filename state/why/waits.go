@@ -41,6 +41,8 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		w.Text = "is being reset for a retry"
 	case structs.WaitDependencies:
 		w.Text = "waits for the tasks that it depends on"
+	case structs.WaitDaemon:
+		w.Text = "has run its steps, and waits for " + plural(len(s.Daemons), "daemon") + " to be gone"
 	case structs.WaitHook:
 		w.Text = fmt.Sprintf("has ended as %s, and waits for %s", s.Phase, plural(s.OpenHooks, "hook"))
 	default:

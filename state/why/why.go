@@ -40,7 +40,7 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 		return why
 	}
 	e := &explainer{Reader: view.Reader, header: header, places: map[string]map[structs.Seq]int{}}
-	e.program = sync.OnceValues(func() (*program.Program, error) { return program.Load(e.Spec(header.ID).JSON) })
+	e.program = sync.OnceValues(func() (*program.Program, error) { return program.Load(e.Spec(header.ID).Source()) })
 	var unfinished []*structs.Step
 	for s := range e.Steps(header.ID, structs.TopSeq) {
 		if !s.Done() {

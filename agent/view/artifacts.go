@@ -1,0 +1,52 @@
+package view
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs"
+)
+
+var archives = [...]json.RawMessage{
+	structs.PackingTar: []byte(`{"tar":{}}`), structs.PackingZip: []byte(`{"zip":{}}`), structs.PackingNone: []byte(`{"none":{}}`),
+}
+
+// artifacts shows a step's inputs or outputs, with the paths that its template declares outright.
+func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) (list []api.Artifact) {
+	for _, a := range stored {
+		shown := artifact(header, &a)
+		if i := slices.IndexFunc(declared, func(d spec.Artifact) bool { return d.Name == a.Name }); i >= 0 && !lang.HasTag(declared[i].Path) {
+			shown.Path = declared[i].Path
+		}
+		list = append(list, shown)
+	}
+	return list
+}
+
+func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
+	shown := api.Artifact{
+		Name: a.Name, SubPath: a.SubPath, GlobalName: a.GlobalName, Optional: a.Optional, Deleted: a.Deleted, Bytes: a.Bytes, SHA256: a.SHA256,
+		Raw: asJSON(a.Raw), HTTP: asJSON(a.HTTP), Git: asJSON(a.Git), S3: asJSON(a.S3),
+	}
+	if int(a.Packing) < len(archives) {
+		shown.Archive = archives[a.Packing]
+	}
+	if a.Held != nil || a.Place == (structs.Place{}) {
+		shown.S3 = asJSON(&spec.S3Artifact{Key: a.Key})
+	}
+	if a.Held != nil {
+		shown.NodeID, shown.Deleted = string(a.Held.Node), a.Deleted || (header.Archived && !a.Held.Kept)
+	}
+	return shown
+}
+
+func asJSON[T any](part *T) json.RawMessage {
+	if part == nil {
+		return nil
+	}
+	data, _ := json.Marshal(part) // it came from JSON
+	return data
+}

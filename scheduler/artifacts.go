@@ -1,0 +1,112 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// takeArtifacts records what a task has saved, and returns the first problem with one that it had to.
+// Only sizes and sums are taken from the node: where an artifact is follows from the order.
+func (r *run) takeArtifacts(s *structs.Step, task *structs.Task, saved []structs.SavedArtifact) (problem error) {
+	orders := task.Artifacts
+	if task.Log != nil {
+		orders = append(slices.Clip(orders), *task.Log)
+	}
+	for n, order := range orders {
+		got := structs.SavedArtifact{Missing: true}
+		if i := slices.IndexFunc(saved, func(a structs.SavedArtifact) bool { return a.Name == order.Name }); i >= 0 {
+			got = saved[i]
+		}
+		switch isLog := n == len(task.Artifacts); {
+		case got.Missing && (order.Optional || isLog):
+		case got.Missing:
+			problem = cmp.Or(problem, fmt.Errorf("output artifact %s: the task left nothing at %s", order.Name, order.Path))
+		case got.Problem != "" && isLog:
+			addNote(s, "its log was not archived: "+got.Problem)
+		case got.Problem != "":
+			problem = cmp.Or(problem, fmt.Errorf("output artifact %s: %s", order.Name, got.Problem))
+		default:
+			a := order.Artifact
+			a.Folder, a.Bytes, a.SHA256, a.Optional = got.Folder, got.Bytes, got.SHA256, false
+			s.OutputArtifacts = append(slices.Clip(s.OutputArtifacts), a)
+			r.enter(s, a, order.Collect)
+		}
+	}
+	return problem
+}
+
+// enter notes a new artifact's key, and when it is to be deleted.
+func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection) {
+	if a.Held != nil && a.Held.Kept {
+		if old := r.draft.KeyedArtifact(r.header.Namespace, a.Key); old != nil {
+			// Not at once, since a task may be reading it.
+			held := old.Artifact.Held
+			r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: structs.CollectOnCompletion, Allocation: held.Allocation, Node: held.Node, Artifact: old.Artifact})
+		}
+		r.draft.Put(&structs.KeyedArtifact{Namespace: r.header.Namespace, Artifact: a})
+	}
+	goesAnyway := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept
+	if when != structs.CollectNever && !goesAnyway {
+		r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})
+	}
+}
+
+// collect has a finished workflow's claims and artifacts deleted as far as they are due, and reports whether that is done.
+func (r *run) collect(top *structs.Step) bool {
+	r.dropOwnClaims()
+	for {
+		d := state.First(state.Owned[*structs.Disposal](r.draft.Reader, r.header.ID))
+		if d == nil || (d.When == structs.CollectOnDeletion && !r.header.Deleting) {
+			return true
+		}
+		r.draft.Delete(d)
+		if r.dispose(d); r.pause(top, true) {
+			return false
+		}
+	}
+}
+
+func (r *run) dispose(d *structs.Disposal) {
+	a, node := d.Artifact, d.Node
+	if a.Held == nil {
+		node = r.deleter(node)
+	} else if row := r.draft.KeyedArtifact(r.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
+		r.draft.Delete(row)
+	}
+	credentials, err := r.draft.Credentials(r.header.Namespace, a.Place)
+	if err == nil {
+		r.order(&structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}})
+	}
+	if s := r.peek(d.Step); s == nil || s.Allocation != d.Allocation {
+		return
+	}
+	s := r.step(d.Step)
+	if err != nil {
+		addNote(s, fmt.Sprintf("artifactGC could not delete %s: %v", a.Name, err))
+		return
+	}
+	s.OutputArtifacts = slices.Clone(s.OutputArtifacts)
+	structs.FindArtifact(s.OutputArtifacts, a.Name).Deleted = true
+}
+
+// deleter is the node that saved an object, or if that is away, one that is not.
+func (r *run) deleter(saver structs.NodeID) structs.NodeID {
+	known := r.draft.Node(saver)
+	if known != nil && known.Connected() {
+		return saver
+	}
+	for node := range state.All[*structs.Node](r.draft.Reader) {
+		if node.Connected() {
+			return node.ID
+		}
+		known = cmp.Or(known, node)
+	}
+	if known == nil {
+		return saver
+	}
+	return known.ID
+}

@@ -1,0 +1,236 @@
+package eval
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// setInputArtifacts gives a step its input artifacts: the caller's argument, or else the input's own location.
+// called is the step itself, or the retry step of an attempt.
+func (c *Context) setInputArtifacts(s, called *structs.Step) error {
+	s.InputArtifacts = nil
+	inputs := c.Template(s).Inputs.Artifacts
+	if len(inputs) == 0 {
+		return nil
+	}
+	arguments := c.artifactArguments(called, c.Call(called))
+	for _, input := range inputs {
+		var found *structs.Artifact
+		var err error
+		if argument := findDeclared(arguments, input.Name); argument != nil {
+			found, err = c.callScope(s).artifact(argument, s)
+			if err != nil && (!isMissing(err) || (!argument.Optional && !input.Optional)) {
+				return &ReferenceError{fmt.Errorf("argument artifact %s: %w", input.Name, err)}
+			}
+		}
+		if found == nil {
+			if found, err = c.bodyScope(s).artifact(&input, s); err != nil && (!isMissing(err) || !input.Optional) {
+				return fmt.Errorf("input artifact %s: %w", input.Name, err)
+			}
+		}
+		if found != nil {
+			found.Optional = found.Optional || input.Optional
+			s.InputArtifacts = append(s.InputArtifacts, *found)
+		} else if !input.Optional {
+			return fmt.Errorf("inputs.artifacts.%s was not supplied", input.Name)
+		}
+	}
+	return nil
+}
+
+func (c *Context) artifactArguments(s *structs.Step, call *program.Call) []spec.Artifact {
+	isExit := s.Role != structs.RoleChild && call.Name == spec.ExitHook
+	if call == c.Program.Entry || (isExit && len(call.Arguments.Artifacts) == 0) {
+		return c.Program.Spec.Arguments.Artifacts
+	}
+	return call.Arguments.Artifacts
+}
+
+func isMissing(err error) bool {
+	return errors.Is(err, lang.ErrAbsent) || errors.Is(err, lang.ErrUnknown)
+}
+
+func findDeclared(list []spec.Artifact, name string) *spec.Artifact {
+	if i := slices.IndexFunc(list, func(a spec.Artifact) bool { return a.Name == name }); i >= 0 {
+		return &list[i]
+	}
+	return nil
+}
+
+// OutputArtifacts works out those that a Steps or DAG step passes on.
+func (c *Context) OutputArtifacts(s *structs.Step) (outputs []structs.Artifact, _ error) {
+	sc := c.bodyScope(s)
+	for _, declared := range c.Template(s).Outputs.Artifacts {
+		found, err := sc.artifact(&declared, s)
+		if declared.Optional && isMissing(err) {
+			continue
+		}
+		if err == nil && found == nil {
+			err = errors.New("it has neither from nor fromExpression")
+		}
+		if err == nil {
+			found.Optional = false
+			found.GlobalName, err = sc.render(declared.GlobalName)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("output artifact %s: %w", declared.Name, err)
+		}
+		outputs = append(outputs, *found)
+	}
+	return outputs, nil
+}
+
+// artifact returns what an entry of the spec refers to, or nil if it names no source. user is the step that it is for.
+func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.Artifact, error) {
+	var a structs.Artifact
+	f := fields{scope: s}
+	if declared.From != "" || declared.FromExpression != "" {
+		a, f.err = s.pick(declared)
+	} else if a = f.located(declared, user); a.Place == (structs.Place{}) && a.Key == "" {
+		return nil, f.err
+	}
+	if subPath := f.text("subPath", declared.SubPath); subPath != "" {
+		f.fail("subPath", narrow(&a, subPath))
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	a.Name, a.GlobalName, a.Optional = declared.Name, "", a.Optional || declared.Optional
+	return &a, limits.ParameterBytes.Check("the artifact's data", a.Weight())
+}
+
+// located renders an entry's own location. A key that no repository completes gives an artifact with no Place.
+func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Artifact {
+	source := rendered(f, "location", declared.ArtifactLocation)
+	a := structs.Artifact{Place: structs.Place{Raw: source.Raw, HTTP: source.HTTP, Git: source.Git, S3: source.S3}}
+	switch archive := declared.Archive; {
+	case archive == nil:
+	case archive.None != nil:
+		a.Packing = structs.PackingNone
+	case archive.Zip != nil:
+		a.Packing = structs.PackingZip
+	case archive.Tar != nil:
+		a.Packing = structs.PackingTar
+	}
+	if a.S3 != nil && a.S3.Bucket == "" && f.err == nil {
+		key := a.S3.Key
+		store, err := f.store(user)
+		if a.S3 = nil; err == nil {
+			err = store.put(&a, key)
+		}
+		f.fail("s3", err)
+	}
+	return a
+}
+
+// An artifact has no text, so in from and fromExpression its variable gives a handle.
+const handlePrefix = "artifact #"
+
+// pick evaluates from or fromExpression.
+func (s *scope) pick(declared *spec.Artifact) (structs.Artifact, error) {
+	var seen []structs.Artifact
+	s.picked = &seen
+	defer func() { s.picked = nil }()
+	handle, err := s.render(cmp.Or(declared.FromExpression, declared.From))
+	if err == nil && declared.FromExpression != "" {
+		handle, err = s.Lang.Value(handle, s)
+	}
+	if err != nil {
+		return structs.Artifact{}, err
+	}
+	number, ok := strings.CutPrefix(strings.TrimSpace(handle), handlePrefix)
+	i, err := strconv.Atoi(number)
+	if !ok || err != nil || i < 0 || i >= len(seen) {
+		return structs.Artifact{}, fmt.Errorf("%.200q is not an artifact", handle)
+	}
+	return seen[i], nil
+}
+
+// handle is the value of an artifact's variable. owner names who lacks it, if it is nil.
+func (s *scope) handle(a *structs.Artifact, owner string) (string, error) {
+	switch {
+	case a == nil:
+		return "", fmt.Errorf("%w: %s has no such artifact", lang.ErrAbsent, owner)
+	case s.picked == nil:
+		return "", errors.New("an artifact can be used only in from and fromExpression")
+	}
+	*s.picked = append(*s.picked, *a)
+	return handlePrefix + strconv.Itoa(len(*s.picked)-1), nil
+}
+
+// artifactVariable gives NAME or NAME.path, of a template's inputs or outputs.
+func (s *scope) artifactVariable(declared []spec.Artifact, key string, given []structs.Artifact) (string, error) {
+	if findDeclared(declared, key) != nil {
+		return s.handle(structs.FindArtifact(given, key), s.Header.DisplayName(s.body))
+	}
+	if name, ok := strings.CutSuffix(key, ".path"); ok && findDeclared(declared, name) != nil {
+		return s.deferred(findDeclared(declared, name).Path)
+	}
+	return "", lang.ErrUnknown
+}
+
+// artifactNames lists artifacts only where they can be used.
+func (s *scope) artifactNames(artifacts []structs.Artifact) (names []string) {
+	if s.picked == nil {
+		return nil
+	}
+	for _, a := range artifacts {
+		names = append(names, a.Name)
+	}
+	return names
+}
+
+// withArtifacts adds the key "artifacts" where they can be used.
+func (s *scope) withArtifacts(keys ...string) []string {
+	if s.picked == nil {
+		return keys
+	}
+	return append(keys, "artifacts")
+}
+
+// narrow makes an artifact stand for a part of itself.
+func narrow(a *structs.Artifact, subPath string) error {
+	if slices.Contains(strings.Split(subPath, "/"), "..") {
+		return fmt.Errorf(`%.200q may not hold ".."`, subPath)
+	}
+	if subPath = cleanKey(subPath); subPath == "" {
+		return nil
+	}
+	switch {
+	case a.SHA256 != "" && a.Packing != structs.PackingNone, a.Held != nil && a.Packing != structs.PackingNone:
+		return errors.New("the artifact is packed; save it with archive: {none: {}} to pass on a part of it")
+	case a.Raw != nil || a.Git != nil:
+		return errors.New("a raw or git artifact has no parts")
+	case a.Held != nil:
+		a.SubPath = path.Join(a.SubPath, subPath)
+		return nil
+	case a.S3 != nil:
+		a.S3 = new(*a.S3)
+		a.S3.Key = path.Join(a.S3.Key, subPath)
+	case a.HTTP != nil:
+		joined, err := url.JoinPath(a.HTTP.URL, subPath)
+		if err != nil {
+			return errors.New("the artifact's URL is not valid")
+		}
+		a.HTTP = new(*a.HTTP)
+		a.HTTP.URL = joined
+	}
+	if a.Folder, a.Bytes, a.SHA256 = false, 0, ""; a.Key != "" {
+		a.Key = path.Join(a.Key, subPath)
+	}
+	return nil
+}
+
+func cleanKey(key string) string { return path.Join("/", key)[1:] }

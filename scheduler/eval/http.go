@@ -1,0 +1,80 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"net/textproto"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/structs"
+)
+
+const defaultHTTPTimeout = 30 * time.Second
+
+// request renders an http template. Without secrets, it leaves out the headers that come from them.
+func (f *fields) request(secrets bool) *structs.HTTPRequest {
+	source := f.Template(f.body).HTTP
+	request := &structs.HTTPRequest{
+		Method: cmp.Or(f.text("method", source.Method), "GET"), URL: f.text("url", source.URL), Body: []byte(f.text("body", source.Body)),
+		Timeout: defaultHTTPTimeout, SkipVerify: source.InsecureSkipVerify,
+	}
+	if source.BodyFrom != nil {
+		request.Body = source.BodyFrom.Bytes
+	}
+	if seconds := source.TimeoutSeconds; seconds != nil && *seconds > 0 {
+		request.Timeout = Seconds(*seconds)
+	}
+	for _, h := range source.Headers {
+		header := rendered(f, "headers", h.Header)
+		if h.ValueFrom != nil && h.ValueFrom.SecretKeyRef != nil {
+			_, value, err := f.objectEntry(spec.KindSecret, h.ValueFrom.SecretKeyRef)
+			if !secrets || excused(err, h.ValueFrom.SecretKeyRef.Optional) {
+				continue
+			}
+			f.fail("header "+header.Name, err)
+			header.Value = value
+		}
+		request.Headers = append(request.Headers, header)
+	}
+	return request
+}
+
+// conditionPrelude gives a successCondition its typed values, since variables are all strings.
+const conditionPrelude = `let request = {method: http.method, url: http.url, body: http.sent, headers: fromJSON(http.sentHeaders)}; ` +
+	`let response = {statusCode: int(http.status), body: http.body, headers: fromJSON(http.headers)}; `
+
+// Rejection returns why the response to a step's request is a failure, or "".
+func (c *Context) Rejection(s *structs.Step, response *structs.HTTPResponse, body string) (string, error) {
+	f := fields{scope: c.bodyScope(s)}
+	condition := strings.TrimSpace(f.text("successCondition", c.Template(s).HTTP.SuccessCondition))
+	if condition == "" {
+		if response.Status/100 == 2 {
+			return "", f.err
+		}
+		return fmt.Sprintf("received non-2xx response code: %d", response.Status), f.err
+	}
+	// An expression's error may quote a value, so it sees no secret.
+	request, sent, received := f.request(false), map[string][]string{}, map[string][]string{}
+	for _, h := range request.Headers {
+		name := textproto.CanonicalMIMEHeaderKey(h.Name)
+		sent[name] = append(sent[name], h.Value)
+	}
+	if response.Headers != nil {
+		received = response.Headers
+	}
+	holds, err := c.Lang.Condition(conditionPrelude+condition, lang.Vars{
+		"http.method": request.Method, "http.url": request.URL, "http.sent": string(request.Body), "http.sentHeaders": marshal(sent),
+		"http.status": strconv.Itoa(response.Status), "http.body": body, "http.headers": marshal(received),
+	})
+	if err != nil {
+		f.fail("successCondition", fmt.Errorf("%s", strings.ReplaceAll(err.Error(), conditionPrelude, "")))
+	}
+	if holds {
+		return "", f.err
+	}
+	return fmt.Sprintf("successCondition '%s' evaluated false", condition), f.err
+}

@@ -1,0 +1,138 @@
+package eval
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// configMapCache marks a ConfigMap whose entries are memoized outputs.
+const configMapCache = "Cache"
+
+var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$`)
+
+// remembered is one entry of a cache. Values are bytes, since JSON's strings hold only UTF-8.
+type remembered struct {
+	SavedAt    structs.Time       `json:"savedAt"`
+	Parameters []rememberedValue  `json:"parameters,omitempty"`
+	Artifacts  []structs.Artifact `json:"artifacts,omitempty"`
+	Result     *[]byte            `json:"result,omitempty"`
+	ExitCode   string             `json:"exitCode,omitempty"`
+}
+
+type rememberedValue struct {
+	Name       string `json:"name"`
+	GlobalName string `json:"globalName,omitempty"`
+	Value      []byte `json:"value"`
+}
+
+// Recall looks a memoized step up in its cache, and on a hit gives it the outputs that were saved.
+func (c *Context) Recall(s *structs.Step) error {
+	f, source := fields{scope: c.bodyScope(s)}, c.Template(s).Memoize
+	if source.Cache == nil || source.Cache.ConfigMap == nil {
+		return errors.New("memoize needs cache.configMap.name")
+	}
+	use := structs.CacheUse{Name: f.text("memoize.cache", source.Cache.ConfigMap.Name), Key: f.text("memoize.key", source.Key)}
+	maxAge := f.duration("memoize.maxAge", source.MaxAge, spec.ParseUnitDuration)
+	if !cacheKey.MatchString(use.Key) {
+		f.fail("memoize.key", fmt.Errorf("%.300q is not a letter or digit and then up to 252 letters, digits and hyphens", use.Key))
+	}
+	f.fail("memoize.cache", spec.ValidName(use.Name))
+	cache, err := c.cache(use.Name)
+	if f.fail("memoize.cache", err); f.err != nil {
+		return f.err
+	}
+	s.Cache = &use
+	var entry remembered
+	if !c.readEntry(cache.Data[use.Key], &entry) || (source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge) {
+		return nil
+	}
+	for _, a := range entry.Artifacts {
+		if !c.stillThere(a) {
+			return nil
+		}
+	}
+	use.Hit, s.Outputs, s.OutputArtifacts, s.ExitCode = true, nil, entry.Artifacts, entry.ExitCode
+	for _, p := range entry.Parameters {
+		s.Outputs = append(s.Outputs, structs.Parameter{Name: p.Name, Value: c.Value(string(p.Value)), GlobalName: p.GlobalName})
+	}
+	if entry.Result != nil {
+		s.Result = new(c.Value(string(*entry.Result)))
+	}
+	return nil
+}
+
+// readEntry reports whether text is an entry. Any other is a miss, and is then replaced.
+func (c *Context) readEntry(text string, entry *remembered) bool {
+	c.charge(len(text))
+	return json.Unmarshal([]byte(text), entry) == nil && entry.SavedAt != 0
+}
+
+func (c *Context) stillThere(a structs.Artifact) bool {
+	parts, err := c.parts(a)
+	if held := a.Held; err == nil && held != nil && !held.Kept {
+		own := structs.FindArtifact(c.Draft.Step(held.Workflow, held.Step).OutputArtifacts, held.Name)
+		return own != nil && !own.Deleted
+	}
+	return parts != nil
+}
+
+// cache returns a ConfigMap that is a cache, or a new one.
+func (c *Context) cache(name string) (*structs.ConfigMap, error) {
+	row := c.Draft.ConfigMap(c.Header.Namespace, name)
+	if row == nil {
+		return &structs.ConfigMap{Namespace: c.Header.Namespace, Name: name, Labels: map[string]string{configMapTypeLabel: configMapCache}}, nil
+	}
+	if row.Labels[configMapTypeLabel] != configMapCache {
+		return nil, fmt.Errorf("ConfigMap %s needs the label %s: %s to be a cache", name, configMapTypeLabel, configMapCache)
+	}
+	return row, nil
+}
+
+// Remember returns a memoized step's cache with its outputs added. The oldest entries make room.
+func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
+	entry := remembered{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
+	for _, p := range s.Outputs {
+		entry.Parameters = append(entry.Parameters, rememberedValue{p.Name, p.GlobalName, []byte(c.text(p.Value))})
+	}
+	if s.Result != nil {
+		entry.Result = new(append([]byte{}, c.text(*s.Result)...))
+	}
+	text := marshal(entry)
+	old, err := c.cache(s.Cache.Name)
+	if err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text))); err != nil {
+		return nil, err
+	}
+	cache := *old
+	cache.Data = make(map[string]string, len(old.Data)+1)
+	maps.Copy(cache.Data, old.Data)
+	delete(cache.Data, s.Cache.Key)
+	c.charge(16 * len(cache.Data))
+	if room := limits.ConfigMapBytes.Max - len(s.Cache.Key) - len(text); cache.Bytes() > room {
+		c.evict(&cache, room*3/4) // more than is needed, so that not every save reads all entries
+	}
+	cache.Data[s.Cache.Key] = text
+	return &cache, nil
+}
+
+func (c *Context) evict(cache *structs.ConfigMap, room int) {
+	keys, savedAt := slices.Sorted(maps.Keys(cache.Data)), map[string]structs.Time{}
+	for _, key := range keys {
+		var entry remembered
+		c.readEntry(cache.Data[key], &entry)
+		savedAt[key] = entry.SavedAt
+	}
+	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(savedAt[a], savedAt[b]) })
+	for size := cache.Bytes(); size > room; keys = keys[1:] {
+		size -= len(keys[0]) + len(cache.Data[keys[0]])
+		delete(cache.Data, keys[0])
+	}
+}

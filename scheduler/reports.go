@@ -1,0 +1,172 @@
+package scheduler
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// report takes a node's word on a live allocation. Any other is late or repeated, and changes nothing.
+func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
+	allocation := p.draft.Allocation(node, report.ID)
+	if allocation == nil {
+		return
+	}
+	p.change(allocation.Workflow, func(r *run) {
+		s := r.step(allocation.Step)
+		s.Driver, s.ImageIgnored = cmp.Or(report.Driver, s.Driver), s.ImageIgnored || report.ImageIgnored
+		for _, note := range report.Notes {
+			addNote(s, note)
+		}
+		if _, _, ok := structs.ParseProgress(report.Progress); ok {
+			s.Progress = report.Progress
+		}
+		if s.RanAt == 0 && !allocation.Stop {
+			if s.Message = ""; report.StartedAt == 0 {
+				s.Message = clip(report.Message)
+			}
+		}
+		if report.StartedAt != 0 && s.RanAt == 0 {
+			r.taskStarted(s, report.StartedAt)
+		}
+		r.updateMembers(s, report.Containers)
+		if report.End != nil {
+			r.taskEnded(s, allocation, report.End)
+		} else if report.Ready && allocation.Task.Daemon && !s.Serving && !allocation.Stop {
+			r.daemonReady(s, report.Address)
+		}
+		r.visit(s)
+	})
+}
+
+// addNote adds something worth knowing to a step, once.
+func addNote(s *structs.Step, note string) {
+	if !strings.Contains(s.Note, note) {
+		s.Note = clip(strings.TrimPrefix(s.Note+"; "+note, "; "))
+	}
+}
+
+func (r *run) taskStarted(s *structs.Step, at structs.Time) {
+	s.Phase, s.RanAt, s.PendingDeadline = structs.PhaseRunning, r.believed(s, at), 0
+	if s.ActiveFor > 0 {
+		limit(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
+	}
+	// Hooks see the step Running even if its end came in the same report.
+	r.runHooks(s)
+}
+
+// believed is a node's clock as far as it agrees with what the leader knows.
+func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
+	return min(max(at, s.StartedAt), r.now)
+}
+
+func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
+	r.draft.Delete(allocation)
+	r.countOnNode(allocation, -1)
+	var unwritten error
+	if end.ExitCode != nil {
+		if !s.HTTP {
+			s.ExitCode = strconv.Itoa(*end.ExitCode)
+		}
+		if !r.wrecked() {
+			s.Outputs, unwritten = r.eval().Outputs(s, end.Outputs)
+			if s.WantsResult {
+				s.Result = new(r.eval().Value(end.Result))
+			}
+		}
+	}
+	unwritten = cmp.Or(unwritten, r.takeArtifacts(s, allocation.Task, end.Artifacts))
+	switch halt := r.haltOf(s); {
+	case s.Serving && s.Halt != nil:
+		r.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)
+	case s.Serving:
+		phase, message := r.outcome(s, allocation, end, nil)
+		r.daemonEnded(s, phase, message)
+	case allocation.Stop && halt != nil && halt.Mode >= structs.HaltStop:
+		r.finishHalted(s, halt)
+	default:
+		phase, message := r.outcome(s, allocation, end, unwritten)
+		r.finish(s, phase, message)
+	}
+}
+
+// outcome judges the end of a task that no halt has stopped. unwritten is the first problem with its outputs.
+func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, unwritten error) (structs.Phase, string) {
+	switch {
+	case allocation.Stop:
+		// Even an exit code of 0 may only mean that the task obeyed.
+		return structs.PhaseError, strings.TrimSuffix(drainMessage(s)+"; "+end.Error, "; ")
+	case end.Error != "" || end.ExitCode == nil:
+		return structs.PhaseError, cmp.Or(end.Error, "the task ended without an exit code")
+	case s.HTTP && end.Response == nil:
+		return structs.PhaseFailed, cmp.Or(end.Detail, "the request was not answered")
+	case *end.ExitCode != 0:
+		return structs.PhaseFailed, r.failure(s, end)
+	case allocation.Task.Daemon:
+		return structs.PhaseFailed, "the daemon exited by itself, with the code 0"
+	case s.HTTP && !r.wrecked():
+		rejection, err := r.eval().Rejection(s, end.Response, end.Result)
+		if unwritten = cmp.Or(err, unwritten); err == nil && rejection != "" {
+			return structs.PhaseFailed, rejection
+		}
+	}
+	if unwritten != nil {
+		return structs.PhaseError, unwritten.Error()
+	}
+	return structs.PhaseSucceeded, ""
+}
+
+// failure is the message for an exit code other than 0.
+func (r *run) failure(s *structs.Step, end *structs.TaskEnd) string {
+	message := fmt.Sprintf("%s: Error (exit code %d)", cmp.Or(end.Container, structs.MainContainer), *end.ExitCode)
+	if end.Detail == "" {
+		return message
+	}
+	if s.RanAt == 0 && !r.wrecked() && end.Container == "" && s.Members == nil {
+		message += ": cannot run " + r.eval().CommandName(s)
+	}
+	return message + ": " + end.Detail
+}
+
+// updateMembers takes a node's word on the containers of a containerSet. A late report takes no member back.
+func (r *run) updateMembers(s *structs.Step, reports []structs.ContainerReport) {
+	if len(s.Members) == 0 {
+		return
+	}
+	s.Members = slices.Clone(s.Members)
+	for _, report := range reports {
+		i := slices.IndexFunc(s.Members, func(m structs.SetMember) bool { return m.Name == report.Name })
+		if i < 0 || s.Members[i].Phase.Finished() {
+			continue
+		}
+		m := &s.Members[i]
+		if report.StartedAt != 0 && m.StartedAt == 0 {
+			m.Phase, m.StartedAt = structs.PhaseRunning, r.believed(s, report.StartedAt)
+		}
+		switch {
+		case s.Dismissed || (report.ExitCode == nil && report.FinishedAt == 0 && (report.Detail == "" || report.StartedAt != 0)):
+			continue
+		case report.ExitCode == nil:
+			m.Phase, m.Message = structs.PhaseFailed, clip(report.Detail)
+		case *report.ExitCode == 0:
+			m.Phase = structs.PhaseSucceeded
+		default:
+			m.Phase, m.Message = structs.PhaseFailed, clip(strings.TrimSuffix(fmt.Sprintf("Error (exit code %d): %s", *report.ExitCode, report.Detail), ": "))
+		}
+		m.FinishedAt = r.believed(s, cmp.Or(report.FinishedAt, r.now))
+	}
+}
+
+// endMembers gives the members that no report has ended the outcome of their step.
+func endMembers(s *structs.Step, now structs.Time) {
+	s.Members = slices.Clone(s.Members)
+	for i := range s.Members {
+		if m := &s.Members[i]; !m.Phase.Finished() {
+			m.Phase, m.Message, m.FinishedAt = s.Phase, s.Message, now
+		}
+	}
+}

@@ -1,0 +1,30 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Claim returns where a claim is, once it has been mounted.
+func (r Reader) Claim(name structs.ClaimName) *structs.Claim {
+	return get[*structs.Claim](r, (&structs.Claim{ClaimName: name}).Key())
+}
+
+// KeyedArtifact returns what was last saved under a clean key.
+func (r Reader) KeyedArtifact(namespace, key string) *structs.KeyedArtifact {
+	return get[*structs.KeyedArtifact](r, structs.ArtifactKey(namespace, key)+"\x00")
+}
+
+// ArtifactsBelow yields what was saved under the keys that begin with a clean key and a slash.
+func (r Reader) ArtifactsBelow(namespace, key string) iter.Seq[*structs.KeyedArtifact] {
+	return scan[*structs.KeyedArtifact](r, structs.ArtifactKey(namespace, key+"/"), "")
+}
+
+// GlobalArtifact returns one of a workflow's output artifacts.
+func (r Reader) GlobalArtifact(id structs.WorkflowID, name string) *structs.Artifact {
+	if global := get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name, Artifact: &structs.Artifact{}}).Key()); global != nil {
+		return global.Artifact
+	}
+	return nil
+}
