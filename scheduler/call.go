@@ -7,7 +7,6 @@ import (
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -44,7 +43,7 @@ func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, 
 
 // start turns a new step into what its call asks for, and takes it as far as it can go.
 func (r *run) start(s *structs.Step, call *program.Call) {
-	s.Template = staticKey(call)
+	r.name(s, call)
 	skipped, err := r.prepare(s, call)
 	_, unresolved := errors.AsType[*eval.ReferenceError](err)
 	switch {
@@ -60,12 +59,9 @@ func (r *run) start(s *structs.Step, call *program.Call) {
 	r.visit(s)
 }
 
-// staticKey is the template that a call names, as far as that is known without rendering anything.
-func staticKey(call *program.Call) string {
-	if lang.HasTag(call.Template) {
-		return ""
-	}
-	return cmp.Or(call.InlineKey, call.Template)
+// name gives a step the template of its call, as far as that is known without rendering anything.
+func (r *run) name(s *structs.Step, call *program.Call) {
+	s.Template, s.ByRef = r.eval().StaticKey(s, call), call.TemplateRef != nil
 }
 
 // prepare makes a step a loop or an instance of its template, or returns why it is skipped.

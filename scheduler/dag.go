@@ -89,7 +89,8 @@ func (r *run) consider(dag *structs.Step, position int) {
 		}
 	case !r.dependsHolds(dag, task):
 		s := row()
-		s.Next, s.Template, s.Verdict = 0, staticKey(task), r.inherited(dag, task)
+		s.Next, s.Verdict = 0, r.inherited(dag, task)
+		r.name(s, task)
 		r.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
 		r.visit(s)
 	case !halted:

@@ -16,7 +16,7 @@ func (r *run) startAttempt(s *structs.Step) {
 	}
 	s.First, s.Width, s.Next = r.reserve(1), 1, number+1
 	attempt := r.newChild(s, 0, fmt.Sprintf("(%d)", number))
-	attempt.Position, attempt.Previous = number, previous
+	attempt.Position, attempt.Previous, attempt.ByRef = number, previous, s.ByRef
 	attempt.Kind, attempt.Template, attempt.WantsResult = kindOf(c.Template(s)), s.Template, s.WantsResult
 
 	err := r.instantiate(attempt, c.InheritInputs(attempt, s))

@@ -101,6 +101,8 @@ type Step struct {
 	DisplayName string
 	// Template is the template's key in the workflow's program.
 	Template string
+	// ByRef is set if its call has a templateRef.
+	ByRef bool
 
 	Stage Stage
 	// Hidden steps have no Argo node: nodes appear only once they are admitted.

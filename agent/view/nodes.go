@@ -42,6 +42,7 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs
 		}
 		n := node(d, compiled, s)
 		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
+		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
 		if own.total > 0 {
 			n.Progress = progress(own.done, own.total)
 		}
@@ -91,7 +92,6 @@ func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
 func node(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
 		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
-		TemplateName: program.TemplateName(s.Template), TemplateScope: "local/" + d.Header.Name,
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
 		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s), PodIP: s.Address, Daemoned: s.Serving,
 	}

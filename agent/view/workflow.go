@@ -52,6 +52,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
+	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled)
 	ids := argoIDs(d)
 	w.Status.Nodes, w.Status.Synchronization = nodes(d, compiled, ids), synchronization(d, ids)
 	return w, nil

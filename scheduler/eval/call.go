@@ -70,17 +70,31 @@ func (c *Context) TemplateKey(s *structs.Step, call *program.Call) (string, erro
 	if call.InlineKey != "" {
 		return call.InlineKey, nil
 	}
-	name := call.Template
-	if lang.HasTag(name) {
-		var err error
-		if name, err = c.callScope(s).render(name); err != nil {
-			return "", &ReferenceError{fmt.Errorf("template: %w", err)}
+	name, ref := call.Template, call.TemplateRef
+	if ref != nil || lang.HasTag(name) {
+		f := fields{scope: c.callScope(s)}
+		if name, ref = f.text("template", name), rendered(&f, "templateRef", ref); f.err != nil {
+			return "", &ReferenceError{f.err}
 		}
 	}
-	if c.Program.Template(name) == nil || program.IsInline(name) {
-		return "", fmt.Errorf("there is no template %q", name)
+	return c.Program.Resolve(c.callerKey(s), name, ref)
+}
+
+// StaticKey is the template that a step's call names, as far as that is known without rendering anything.
+func (c *Context) StaticKey(s *structs.Step, call *program.Call) string {
+	if call.InlineKey != "" {
+		return call.InlineKey
 	}
-	return name, nil
+	key, _ := c.Program.Resolve(c.callerKey(s), call.Template, call.TemplateRef)
+	return key
+}
+
+// callerKey is the key of the template that holds a step's call, or "" for the workflow.
+func (c *Context) callerKey(s *structs.Step) string {
+	if borrowed, _ := c.Program.Stored(); s.Boundary == 0 || len(borrowed) == 0 {
+		return ""
+	}
+	return c.step(s.Boundary).Template
 }
 
 // HookHolds reports whether a hook's expression, if it has one, is true of its owner now.

@@ -96,9 +96,17 @@ func (t term) of(r state.Reader, header *structs.Workflow, step *structs.Step) s
 	case "displayName":
 		return header.DisplayName(step)
 	case "phase":
-		return string(step.Phase)
+		return string(step.ShownPhase())
 	case "templateName":
 		return program.TemplateName(step.Template)
+	case "templateRef.name", "templateRef.template":
+		ref := program.TemplateRef(step.Template)
+		if ref == nil || !step.ByRef {
+			return ""
+		} else if t.field == "templateRef.name" {
+			return ref.Name
+		}
+		return ref.Template
 	}
 	if input := structs.FindParameter(step.Inputs, inputName(t.field)); input != nil {
 		return r.Text(header.ID, input.Value)
