@@ -22,7 +22,14 @@ type download struct {
 
 // get begins to read a whole object.
 func (b *bucket) get(ctx context.Context, key string) (*download, error) {
-	body, info, _, err := b.core.GetObject(ctx, b.Bucket, key, minio.GetObjectOptions{ServerSideEncryption: b.encryption(key)})
+	options := minio.GetObjectOptions{ServerSideEncryption: b.encryption(key)}
+	body, info, _, err := b.core.GetObject(ctx, b.Bucket, key, options)
+	if err == nil && info.Size == 0 {
+		// SeaweedFS answers the GET of a prefix as that of an empty object, but not the HEAD.
+		_ = body.Close() // empty
+		body = nil
+		info, err = b.core.StatObject(ctx, b.Bucket, key, options)
+	}
 	if err != nil {
 		return nil, b.explain(key, err)
 	}
@@ -88,11 +95,9 @@ func (l *loading) fetchS3(ctx context.Context, a *structs.Artifact) (string, err
 			if a.SubPath != "" {
 				a = &structs.Artifact{Packing: a.Packing}
 			}
-			// Some stores show a prefix as an empty object.
-			if object.end != 0 || a.SHA256 != "" || !b.hasPrefix(ctx, key) {
-				return l.receive(ctx, a, object)
-			}
-		} else if !isAbsent(err) || (a.SHA256 != "" && a.SubPath == "") {
+			return l.receive(ctx, a, object)
+		}
+		if !isAbsent(err) || (a.SHA256 != "" && a.SubPath == "") {
 			return "", err
 		}
 	}
@@ -100,10 +105,6 @@ func (l *loading) fetchS3(ctx context.Context, a *structs.Artifact) (string, err
 	return l.grow(func(t *tree) error {
 		return b.list(ctx, prefix, func(listed minio.ObjectInfo) error { return b.copyTo(ctx, t, prefix, &listed) })
 	})
-}
-
-func (b *bucket) hasPrefix(ctx context.Context, key string) bool {
-	return b.list(ctx, asPrefix(key), func(minio.ObjectInfo) error { return io.EOF }) == io.EOF
 }
 
 // entryOf names an object within a prefix. One whose key ends in a slash stands for a folder.

@@ -84,11 +84,11 @@ func (l *layout) survey(ctx context.Context, a *structs.Artifact) error {
 	key, isPrefix := keyOf(a)
 	if !isPrefix {
 		info, err := b.core.StatObject(ctx, b.Bucket, key, minio.StatObjectOptions{ServerSideEncryption: b.encryption(key)})
-		if err == nil && (info.Size != 0 || a.SHA256 != "" || !b.hasPrefix(ctx, key)) {
+		if err == nil {
 			l.spans, l.size = []span{{size: info.Size, key: key, etag: info.ETag}}, info.Size
 			return nil
 		}
-		if err = b.explain(key, err); err != nil && !isAbsent(err) {
+		if err = b.explain(key, err); !isAbsent(err) {
 			return err
 		}
 	}
