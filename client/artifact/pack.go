@@ -23,11 +23,11 @@ type export struct {
 func readExport(tarball io.Reader) (*export, error) {
 	e := &export{Reader: tar.NewReader(tarball)}
 	var err error
-	if e.top, err = e.next(); err == io.EOF {
-		return nil, errors.New("nothing was handed over")
-	}
-	if err != nil {
+	if e.top, err = e.next(); err != nil {
 		return nil, err
+	}
+	if e.top == nil {
+		return nil, errors.New("nothing was handed over")
 	}
 	if !e.isFolder() && e.top.Typeflag != tar.TypeReg {
 		return nil, errors.New("it is neither a regular file nor a folder")
@@ -37,9 +37,12 @@ func readExport(tarball io.Reader) (*export, error) {
 
 func (e *export) isFolder() bool { return e.top.Typeflag == tar.TypeDir }
 
-// next returns an entry with a clean name, and with nothing of the host's users.
+// next returns an entry with a clean name, and with nothing of the host's users. After the last it returns nil.
 func (e *export) next() (*tar.Header, error) {
 	h, err := e.Next()
+	if err == io.EOF {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +67,7 @@ func (e *export) next() (*tar.Header, error) {
 
 // each visits the files, folders and links, from the top entry on. FIFOs and devices hold no data, and are left out.
 func (e *export) each(visit func(*tar.Header) error) error {
-	for h := e.top; ; {
+	for h := e.top; h != nil; {
 		switch h.Typeflag {
 		case tar.TypeReg, tar.TypeDir, tar.TypeSymlink, tar.TypeLink:
 			if err := visit(h); err != nil {
@@ -72,12 +75,11 @@ func (e *export) each(visit func(*tar.Header) error) error {
 			}
 		}
 		var err error
-		if h, err = e.next(); err == io.EOF {
-			return nil
-		} else if err != nil {
+		if h, err = e.next(); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 // pack writes the stored form.

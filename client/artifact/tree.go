@@ -205,7 +205,7 @@ func names(root *os.Root, name string, n int) ([]string, error) {
 	}
 	defer dir.Close()
 	found, err := dir.Readdirnames(n)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return found, err

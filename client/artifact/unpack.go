@@ -100,7 +100,7 @@ func (t *tree) untarGzip(packed io.Reader) error {
 // isGzippedTarball looks at the start of a stream without consuming it.
 func isGzippedTarball(stream *bufio.Reader) (bool, error) {
 	start, err := stream.Peek(bufferBytes)
-	if err != nil && err != io.EOF {
+	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
 		return false, err
 	}
 	tarball, err := gzip.NewReader(bytes.NewReader(start))
