@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
@@ -147,6 +146,8 @@ func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
 	// This one wants the first's path and the next one's, and must not hold up the next.
 	later := driver.Bind{Host: h.volume("later"), Path: h.visible + "/later"}
 	other := h.job("true", later, driver.Bind{Host: h.volume("other"), Path: shared.Path + "/below"})
+	waiting := make(chan string, 1)
+	other.Tell = func(message string) { waiting <- message }
 	prepared := make(chan error, 1)
 	go func() {
 		sandbox, err := h.Prepare(t.Context(), other)
@@ -155,10 +156,12 @@ func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
 		}
 		prepared <- err
 	}()
-	impatient, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	_, err := h.Prepare(impatient, h.job("true", shared))
-	equal(t, "another allocation waits", errors.Is(err, context.DeadlineExceeded), true)
+	mentions(t, <-waiting, "waiting for its turn")
+	ctx, cancel := context.WithCancel(t.Context())
+	impatient := h.job("true", shared)
+	impatient.Tell = func(string) { cancel() }
+	_, err := h.Prepare(ctx, impatient)
+	equal(t, "one that gives up waiting", errors.Is(err, context.Canceled), true)
 
 	second := h.succeed(container(`cat $V/vol/a`, shared, later))
 	main.close()

@@ -39,6 +39,14 @@ func (t *turns) take(ctx context.Context, job *driver.Job, paths []string) (give
 	select {
 	case <-wanted.given:
 		return giveBack, nil
+	default:
+	}
+	if job.Tell != nil {
+		job.Tell("waiting for its turn at the host's paths, which raw_exec gives to one task at a time")
+	}
+	select {
+	case <-wanted.given:
+		return giveBack, nil
 	case <-ctx.Done():
 		giveBack()
 		return nil, ctx.Err()
