@@ -106,11 +106,11 @@ func TestExportKeepsLinksAndSkipsFIFOs(t *testing.T) {
 
 func TestExecExportsStayInTheView(t *testing.T) {
 	h := newHost(t, driver.Exec)
-	job := h.job(`mkdir /tmp/a /mnt/weir-x; echo b >/tmp/a/b; echo c >$V/c; ln -s ` + h.file("hidden", "hidden") + ` /tmp/link`)
-	job.Exports = []string{"/tmp/a/b", "/mnt/weir-x", h.visible, "/tmp/link"}
+	job := h.job(`mkdir /tmp/a /mnt/weir-x; echo d >/mnt/weir-x/d; echo b >/tmp/a/b; echo c >$V/c; ln -s ` + h.file("hidden", "hidden") + ` /tmp/link`)
+	job.Exports = []string{"/tmp/a/b", "/mnt/weir-x/d", h.visible, "/tmp/link"}
 	r := h.succeed(job)
 	r.exports(t, "/tmp/a/b", "b=b")
-	r.exports(t, "/mnt/weir-x", "weir-x/")
+	r.exports(t, "/mnt/weir-x/d", "d=d")
 	r.exports(t, h.visible, "visible/ visible/c=c")
 	_, err := r.export("/tmp/link")
 	equal(t, "a link to a hidden file is missing", errors.Is(err, fs.ErrNotExist), true)

@@ -90,17 +90,18 @@ func (l *layout) addOutput(path string) {
 	}
 }
 
+// addExport makes no folder that the host lacks, for the task's own mkdir would fail on it.
 func (l *layout) addExport(path string) {
 	place := l.place(path)
-	switch info, err := os.Stat(place); {
-	case withinAny(place, privateTops):
-		// The task can make all of the path, and its mkdir would fail on a folder that is there.
-	case err == nil && info.IsDir() && !l.isPrivate(place):
-		l.addFolder(place)
-	default:
-		l.addOutput(path)
-		l.exports = append(l.exports, place)
+	if withinAny(place, privateTops) || l.isCovered(place) {
+		return
 	}
+	dir := place
+	for info, err := os.Stat(dir); dir != "/" && (err != nil || !info.IsDir()); info, err = os.Stat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	l.addFolder(dir)
+	l.outputs, l.exports = append(l.outputs, place), append(l.exports, place)
 }
 
 // place returns where a declared path lies in the view. Inside a cover, the host's links do not count.
