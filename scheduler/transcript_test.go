@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -158,6 +159,12 @@ func (s *story) tell(d *datadriven.TestData) string {
 		return s.locks()
 	case "edges":
 		return s.edges(ref)
+	case "orders":
+		return s.orders(args["step"])
+	case "cleanups":
+		return s.cleanups()
+	case "tell":
+		s.do(s.interim(s.allocation(args["step"]), args))
 	case "task":
 		return s.task(args["step"])
 	case "rows":
@@ -221,6 +228,17 @@ func (s *story) end(a *structs.Allocation, code int, out string) structs.Event {
 		}
 		end.Outputs = append(end.Outputs, value)
 	}
+	for _, order := range a.Task.Artifacts {
+		saved := structs.SavedArtifact{Artifact: order.Artifact, Missing: out == ""}
+		saved.Folder = strings.HasSuffix(order.Path, "dir")
+		end.Artifacts = append(end.Artifacts, saved)
+	}
+	if a.Task.Log != nil {
+		end.Artifacts = append(end.Artifacts, structs.SavedArtifact{Artifact: a.Task.Log.Artifact})
+	}
+	if a.Task.Request != nil && code == 0 {
+		end.Response = &structs.HTTPResponse{Status: s.number(path.Base(a.Task.Request.URL)), Headers: map[string][]string{"Kind": {"text"}}}
+	}
 	return structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}}
 }
 
@@ -230,7 +248,13 @@ func (s *story) runTasks() {
 		var reports []structs.Event
 		for _, a := range s.world.Allocations() {
 			s.tasks[plainName(s.nameOf(a))] = a.Task
-			verb, rest := a.Task.Command[0], strings.Join(slices.Concat(a.Task.Command[1:], a.Task.Args), " ")
+			words := slices.Concat(a.Task.Command, a.Task.Args)
+			if a.Task.Request != nil {
+				words = []string{"echo", "answer"}
+			} else if a.Task.Set {
+				words = []string{"wait"}
+			}
+			verb, rest := words[0], strings.Join(words[1:], " ")
 			switch {
 			case !s.world.View().Node(a.Node).Connected():
 			case a.Stop && verb != "linger":
@@ -239,7 +263,7 @@ func (s *story) runTasks() {
 				reports = append(reports, s.end(a, 0, rest))
 			case verb == "exit":
 				reports = append(reports, s.end(a, s.number(rest), ""))
-			case s.world.View().Step(a.Workflow, a.Step).RanAt == 0:
+			case s.world.View().Step(a.Workflow, a.Step).RanAt == 0 && verb != "pull":
 				reports = append(reports, structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now}})
 			}
 		}

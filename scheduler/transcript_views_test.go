@@ -58,9 +58,29 @@ func describe(node api.NodeStatus) string {
 		for _, p := range node.Outputs.Parameters {
 			text += fmt.Sprintf(" %s=%s", p.Name, p.Value)
 		}
+		for _, a := range node.Outputs.Artifacts {
+			if text += " @" + a.Name; a.Deleted {
+				text += "(deleted)"
+			}
+		}
 		if node.Outputs.Result != nil {
 			text += " result=" + *node.Outputs.Result
 		}
+	}
+	if node.MemoizationStatus != nil && node.MemoizationStatus.Hit {
+		text += " hit"
+	}
+	if node.Daemoned {
+		text += " daemoned"
+	}
+	if ref := node.TemplateRef; ref != nil {
+		text += " ref=" + ref.Name + "/" + ref.Template
+	}
+	if node.TemplateScope != "" && !strings.HasPrefix(node.TemplateScope, "local/") {
+		text += " scope=" + node.TemplateScope
+	}
+	if node.Note != "" {
+		text += " note=" + node.Note
 	}
 	if node.Message != "" {
 		text += " | " + node.Message

@@ -42,7 +42,7 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		if !s.workflows[r.Workflow] {
 			s.addWorkflow(r.Workflow)
 		}
-		if r.Allocation != 0 && !r.Phase.Finished() {
+		if r.Allocation != 0 && !r.ShownPhase().Finished() {
 			s.bumps[structs.ScopeAllocations] = true
 		}
 	case *structs.Global:

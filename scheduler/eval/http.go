@@ -2,6 +2,7 @@ package eval
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/textproto"
 	"strconv"
@@ -70,9 +71,7 @@ func (c *Context) Rejection(s *structs.Step, response *structs.HTTPResponse, bod
 		"http.method": request.Method, "http.url": request.URL, "http.sent": string(request.Body), "http.sentHeaders": marshal(sent),
 		"http.status": strconv.Itoa(response.Status), "http.body": body, "http.headers": marshal(received),
 	})
-	if err != nil {
-		f.fail("successCondition", fmt.Errorf("%s", strings.ReplaceAll(err.Error(), conditionPrelude, "")))
-	}
+	f.fail("successCondition", cmp.Or(errors.Unwrap(err), err)) // without the quotation of the prelude
 	if holds {
 		return "", f.err
 	}

@@ -147,7 +147,9 @@ func (f *fields) logSave() *structs.ArtifactOutput {
 		return nil
 	}
 	save := &structs.ArtifactOutput{Artifact: structs.Artifact{Name: structs.LogArtifact, Packing: structs.PackingNone}}
-	f.address("archiveLogs", save, "main.log", nil)
+	if f.address("archiveLogs", save, "main.log", nil); save.Collect == structs.CollectOnCompletion {
+		save.Collect = structs.CollectOnDeletion // or it would go before anyone could read it
+	}
 	return save
 }
 

@@ -200,7 +200,7 @@ func Load(file []byte) ([]structs.Event, error) {
 	}
 	var events []structs.Event
 	for _, c := range bundle.ConfigMaps {
-		row := &structs.ConfigMap{Namespace: namespace(c.Metadata.Namespace), Name: c.Metadata.Name, Labels: c.Metadata.Labels, Data: c.Data}
+		row := &structs.ConfigMap{Namespace: namespace(c.Metadata.Namespace), Name: c.Metadata.Name, Labels: c.Metadata.Labels, Annotations: c.Metadata.Annotations, Data: c.Data}
 		events = append(events, structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}})
 	}
 	for _, s := range bundle.Secrets {

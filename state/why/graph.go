@@ -34,10 +34,13 @@ type graph struct {
 	ends map[vertex]bool
 	// served remembers mayGetNode.
 	served map[structs.Queue]bool
+	// crowded remembers crowders.
+	crowded map[structs.Queue][]vertex
 }
 
 func newGraph(r state.Reader) *graph {
-	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}, served: map[structs.Queue]bool{}}
+	return &graph{Reader: r, known: map[vertex]needs{}, ends: map[vertex]bool{}, served: map[structs.Queue]bool{},
+		crowded: map[structs.Queue][]vertex{}}
 }
 
 func (g *graph) needsOf(v vertex) needs {
@@ -77,7 +80,11 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	case structs.WaitDaemon:
 		n.busy = true
 	case structs.WaitNode:
-		n.busy = n.busy || (!paused && g.mayGetNode(s.Place.Queue))
+		if scopes := g.crowders(s.Place.Queue); scopes != nil {
+			n.lists = [][]vertex{scopes}
+		} else {
+			n.busy = n.busy || (!paused && g.mayGetNode(s.Place.Queue))
+		}
 	case structs.WaitParallelism:
 		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
 	case structs.WaitLock:

@@ -40,7 +40,7 @@ func (e *explainer) forDemand(place *structs.Waiter, demand *structs.Demand) str
 	case len(open) == 0:
 		return "waits for a node: " + describeClosed(suited)
 	default:
-		return forRoom(demand, open) + e.reservations(place, demand, open)
+		return forRoom(demand, open) + e.daemonsInTheWay(demand) + e.reservations(place, demand, open)
 	}
 }
 

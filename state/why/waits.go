@@ -187,6 +187,8 @@ func (e *explainer) describeCycle(ring []vertex) string {
 		case v.gate:
 			clauses = append(clauses, "waits for a slot of parallelism, held by "+e.nameOf(next.workflow, next.step))
 		case !next.isStep():
+		case e.Step(v.workflow, v.step).WaitsFor(e.Workflow(v.workflow)) == structs.WaitNode:
+			clauses = append(clauses, "waits for room that is taken by a daemon of "+e.nameOf(next.workflow, next.step))
 		case e.Step(v.workflow, v.step).Place != nil:
 			clauses = append(clauses, "waits for a permit that is kept for "+e.nameOf(next.workflow, next.step))
 		case e.Step(next.workflow, next.step).Place != nil:

@@ -127,6 +127,7 @@ var tallies = []struct {
 	{structs.WaitTask, "running"}, {structs.WaitLock, "waiting for a lock"}, {structs.WaitBackoff, "in retry backoff"},
 	{structs.WaitNode, "waiting for a node"}, {structs.WaitParallelism, "held back by parallelism"},
 	{structs.WaitPerson, "waiting for a person"}, {structs.WaitTimer, "waiting for a timer"}, {structs.WaitReset, "being reset"},
+	{structs.WaitDaemon, "waiting for daemons to stop"},
 }
 
 func (e *explainer) condition(why *structs.Why) string {

@@ -117,6 +117,10 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 	if b.Values > 0 {
 		c.Arguments.Parameters = []spec.Parameter{{Name: Input, Value: new(spec.Text(value))}}
 	}
+	if len(earlier) > 0 && b.Roll(b.Artifacts) {
+		from := "{{" + scope + "." + dice.Pick(b.Dice, earlier...) + ".outputs.artifacts." + Output + "}}"
+		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from}}
+	}
 	if b.Roll(b.Conditions) {
 		c.When = ParameterTag + " == 1"
 	}

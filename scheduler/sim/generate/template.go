@@ -43,6 +43,7 @@ func (b *builder) template(size int) string {
 			annotate(&t.Annotations, spec.AnnotationHoldLocks, dice.Pick(b.Dice, "true", "false"))
 		}
 	}
+	b.vary(&t)
 	t.Name = "t" + strconv.Itoa(len(b.templates))
 	b.templates = append(b.templates, t)
 	return t.Name

@@ -16,7 +16,7 @@ const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
 type Mix struct {
 	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
 	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
-	Demands, Leases                                                         dice.Percent
+	Demands, Leases, Kinds, Artifacts                                       dice.Percent
 	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
 	Wide dice.Percent
 }
@@ -28,6 +28,7 @@ func NewMix(d dice.Dice) Mix {
 		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: dice.Pick[dice.Percent](d, 0, 30, 60),
 		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
 		Failures: dice.Pick[dice.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
+		Kinds: d.Maybe(50), Artifacts: d.Maybe(50),
 	}
 	if d.Roll(15) {
 		// Many tasks at once, which only the nodes hold back.

@@ -45,6 +45,9 @@ func (o *Oracle) checkAllocations() {
 		if old == nil {
 			o.checkPlacement(a, s)
 		}
+		if s.Serving {
+			continue // it has given back its permits, and outlasts the other steps of its scope
+		}
 		line := o.line(s)
 		o.checkDooms(a, line, old == nil)
 		o.checkPermits(line)

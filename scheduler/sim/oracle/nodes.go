@@ -74,8 +74,14 @@ func (o *Oracle) templateOf(workflow structs.WorkflowID, seq structs.Seq) *progr
 
 // asks returns the whole cores and GPUs of a generated template.
 func asks(t *program.Template) (cores, gpus int) {
-	cores, _ = strconv.Atoi(string(t.Container.Resources.Requests["cpu"])) // none is zero
-	gpus, _ = strconv.Atoi(string(t.Container.Resources.Limits[generate.GPU]))
+	main := t.Container
+	if t.ContainerSet != nil {
+		main = &t.ContainerSet.Containers[0].Container
+	} else if t.HTTP != nil {
+		return 0, 0
+	}
+	cores, _ = strconv.Atoi(string(main.Resources.Requests["cpu"])) // none is zero
+	gpus, _ = strconv.Atoi(string(main.Resources.Limits[generate.GPU]))
 	return cores, gpus
 }
 
@@ -125,9 +131,17 @@ func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	}
 }
 
+// Main is the container of a generated task that does its work.
+func Main(task *structs.Task) *structs.Task {
+	if task.Set {
+		return task.Containers[0].Task
+	}
+	return task
+}
+
 // GPUs are those that a task would use.
 func GPUs(task *structs.Task) (indexes []int) {
-	for _, entry := range task.Env {
+	for _, entry := range Main(task).Env {
 		if list, ok := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); ok {
 			for text := range strings.SplitSeq(list, ",") {
 				if index, err := strconv.Atoi(text); err == nil {

@@ -40,6 +40,9 @@ func (t *trial) finish() {
 	for range patience {
 		t.settle()
 		view := t.world.View()
+		if t.outwait(view) {
+			continue
+		}
 		var stuck []*structs.Workflow
 		var inCycle *structs.Workflow
 		for header := range state.All[*structs.Workflow](view.Reader) {
@@ -68,6 +71,8 @@ func (t *trial) finish() {
 			t.tally["stuck on a person"]++
 		case t.raiseLimits(view):
 			t.tally["stuck on a zero limit"]++
+		case t.dropDaemon(view):
+			t.tally["stuck behind a daemon"]++
 		case t.dropUnsuited(view):
 			t.tally["stuck without a node"]++
 		case inCycle != nil:
@@ -85,10 +90,43 @@ func (t *trial) askWhy() {
 	view := t.world.View()
 	for header := range view.Workflows(structs.AllNamespaces, 0) {
 		reasons := why.Explain(view, header)
-		if reasons.Stuck && slices.ContainsFunc(t.world.Allocations(), func(a *structs.Allocation) bool { return a.Workflow == header.ID }) {
+		// A daemon that serves moves nothing on.
+		works := func(a *structs.Allocation) bool {
+			return a.Workflow == header.ID && !view.Step(a.Workflow, a.Step).Serving
+		}
+		if reasons.Stuck && slices.ContainsFunc(t.world.Allocations(), works) {
 			t.fail("why calls %s stuck while a task of it runs: %+v", header.Name, reasons)
 		}
 	}
+}
+
+// outwait lets the next reservation lapse, if a workflow may be waiting for that. At rest, only daemons make one last.
+func (t *trial) outwait(view *state.View) bool {
+	var until structs.Time
+	for node := range state.All[*structs.Node](view.Reader) {
+		if node.Kept != nil && !view.Cluster().Paused {
+			until = structs.Earliest(until, node.Kept.Until)
+		}
+	}
+	for header := range state.All[*structs.Workflow](view.Reader) {
+		if until > t.world.Now && !header.Phase.Finished() && !why.Explain(view, header).Stuck {
+			t.world.Now = until
+			return true
+		}
+	}
+	return false
+}
+
+// dropDaemon terminates a workflow with a daemon, if why says that daemons are in the way, and reports whether it did.
+func (t *trial) dropDaemon(view *state.View) bool {
+	blames := func(w structs.StepWait) bool { return strings.Contains(w.Text, "daemons take that room") }
+	for header := range state.All[*structs.Workflow](view.Reader) {
+		if slices.ContainsFunc(why.Explain(view, header).Waits, blames) {
+			t.send(structs.ShutdownEvent{WorkflowRef: view.Workflow(t.world.Allocations()[0].Workflow).Ref(), Strategy: structs.ShutdownTerminate})
+			return true
+		}
+	}
+	return false
 }
 
 // resume reports whether any of the workflows waited for a person.

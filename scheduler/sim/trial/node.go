@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -151,8 +152,15 @@ func (t *trial) advance(n *node, task *task) {
 	if t.Roll(t.faults.Slow) || t.Roll(t.faults.Long) {
 		return
 	}
+	command := commandOf(task.order.Task)
+	if task.order.Task.Daemon && !task.order.Stop && (command == generate.CommandSucceeds || t.Roll(70)) {
+		if !report.Ready {
+			report.Ready, report.Address, task.unheard = true, "127.0.0.1", true
+		}
+		return
+	}
 	report.End, task.unheard = &structs.TaskEnd{At: now}, true
-	switch command := task.order.Task.Command[0]; {
+	switch {
 	case report.StartedAt == 0:
 	case task.order.Stop && t.Roll(80):
 		report.End.ExitCode = new(143)
@@ -166,6 +174,19 @@ func (t *trial) advance(n *node, task *task) {
 	for _, file := range task.order.Task.Outputs {
 		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: dice.Pick(t.Dice, outputs...)})
 	}
+	for _, order := range task.order.Task.Artifacts {
+		report.End.Artifacts = append(report.End.Artifacts, structs.SavedArtifact{Artifact: order.Artifact, Missing: t.Roll(10)})
+	}
+	if code := report.End.ExitCode; code != nil && *code == 0 && task.order.Task.Request != nil {
+		report.End.Response = &structs.HTTPResponse{Status: dice.Pick(t.Dice, 200, 200, 200, 503)}
+	}
+}
+
+func commandOf(task *structs.Task) string {
+	if task.Request != nil {
+		return path.Base(task.Request.URL)
+	}
+	return oracle.Main(task).Command[0]
 }
 
 // outputs are lists, so that a loop can run over them. The last is stored apart from its step.
@@ -178,6 +199,6 @@ func (n *node) acknowledged(report structs.AllocationReport) {
 	case report.End != nil:
 		n.tasks = slices.DeleteFunc(n.tasks, func(other *task) bool { return other == known })
 	default:
-		known.unheard, known.sent = known.report.End != nil, false
+		known.unheard, known.sent = known.report.End != nil || known.report.Ready != report.Ready, false
 	}
 }
