@@ -142,8 +142,10 @@ func TestKilledSupervisorLeavesNoContainer(t *testing.T) {
 	n := startNode(t, "raw_exec")
 	id := n.place(with(shell("exec sleep 1000"), sidecar("side", shell("echo $$ $PPID; exec sleep 1000"))))
 	both := pids(t, strings.TrimPrefix(n.firstLine(id), "[side] "))
+	n.awaitStates(id, "side=running")
 	must(t, syscall.Kill(both[1], syscall.SIGKILL))
 	contains(t, "error", n.end(id).Error, "supervisor died")
+	contains(t, "containers", states(n.reportOf(id)), "side=(the node's supervisor died")
 	equal(t, "the sidecar lives", alive(both[0]), false)
 }
 

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -113,6 +114,12 @@ func (s *supervisor) pass(r *record) {
 // endIdle ends an allocation that has no process. The caller holds mu.
 func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
 	report.Message, report.End = "", &structs.TaskEnd{At: now(), Error: problem}
+	report.Containers = slices.Clone(report.Containers)
+	for i := range report.Containers {
+		if c := &report.Containers[i]; c.FinishedAt == 0 {
+			c.FinishedAt, c.Detail = report.End.At, problem
+		}
+	}
 	s.publish(&record{Report: report})
 	s.arrivals.give()
 }
