@@ -136,6 +136,18 @@ func TestStopCoversEveryContainer(t *testing.T) {
 	})
 }
 
+func TestKilledAgentLeavesContainersRunning(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	path, open := gate(t)
+	id := n.place(set(member("a", shell("cat %s", path)), member("main", shell("echo done"), "a")))
+	n.awaitStates(id, "a=running")
+	n.detach()
+	open()
+	report := n.start().reportOf(id)
+	equal(t, "containers and result", states(report)+" "+report.End.Result, "a=0 main=0 done")
+}
+
 func TestKilledSupervisorLeavesNoContainer(t *testing.T) {
 	t.Parallel()
 	needLinux(t)

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -124,4 +125,15 @@ func TestArtifactsPassBetweenTasks(t *testing.T) {
 		n.clean(structs.Cleanup{Artifacts: []structs.ArtifactOrder{{Artifact: log}}})
 		contains(t, "after its deletion", read(log).Error, `artifact "x"`)
 	})
+}
+
+func TestStopInterruptsLoading(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	server := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	id := n.place(loading(shell("true"), t.TempDir()+"/slow", structs.Artifact{Place: structs.Place{HTTP: &spec.HTTPArtifact{URL: server.URL}}}))
+	waiting := n.liveReport(id, "it says what it loads", func(report structs.AllocationReport) bool { return report.Message == "loading the artifact slow" })
+	equal(t, "started", waiting.StartedAt, 0)
+	n.stop(id)
+	equal(t, "outcome", outcome(n.end(id)), "no exit code")
 }

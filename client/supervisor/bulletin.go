@@ -90,7 +90,13 @@ func (t *task) record() *record {
 
 // say reports what a task is waiting for.
 func (s *supervisor) say(t *task, message string) {
-	s.update(t, messageDelay, func(report *structs.AllocationReport) { report.Message = limits.Shorten(message, remarkBytes) })
+	message = limits.Shorten(message, remarkBytes)
+	s.mu.Lock()
+	known := t.report.Message == message
+	s.mu.Unlock()
+	if !known {
+		s.update(t, messageDelay, func(report *structs.AllocationReport) { report.Message = message })
+	}
 }
 
 // note reports something of a task that is not honoured.

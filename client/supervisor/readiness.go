@@ -32,8 +32,8 @@ func checkProbe(probe *spec.Probe) error {
 	return errors.New("readinessProbe needs exec.command, httpGet or tcpSocket")
 }
 
-// awaitReadiness probes a daemon's container until it is ready or ctx ends, and reports the daemon ready with the last of them.
-func (s *supervisor) awaitReadiness(ctx context.Context, t *task, c *container, process driver.Process) {
+// awaitReadiness probes a daemon's container until it is ready or has ended, and reports the daemon ready with the last of them.
+func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container, process driver.Process) {
 	address := t.address
 	if networked, ok := process.(driver.Networked); ok {
 		address = cmp.Or(networked.Address(), address)
@@ -44,12 +44,10 @@ func (s *supervisor) awaitReadiness(ctx context.Context, t *task, c *container, 
 			t.fail(c.fault(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.name)))
 			return
 		}
-		said := ""
-		passed := untilPassed(ctx, probe, func(ctx context.Context) error {
+		passed := untilPassed(alive, probe, func(ctx context.Context) error {
 			err := probeOnce(ctx, probe, prober, address)
-			if err != nil && err.Error() != said {
-				said = err.Error()
-				s.say(t, c.about("waiting for the readiness probe: "+said))
+			if err != nil && alive.Err() == nil {
+				s.say(t, c.about("waiting for the readiness probe: "+err.Error()))
 			}
 			return err
 		})
