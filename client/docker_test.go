@@ -55,8 +55,8 @@ func (n *dockerNode) killSupervisor() {
 	must(n, syscall.Kill(pids(n, n.succeed(task).Result)[0], syscall.SIGKILL))
 }
 
-func boxed(format string, args ...any) *structs.Task {
-	task := shell(format, args...)
+func boxed(commands string) *structs.Task {
+	task := shell("%s", commands)
 	task.Name, task.Image = "boxed", dockertest.Image
 	return task
 }
