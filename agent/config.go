@@ -51,6 +51,10 @@ type Config struct {
 	Labels    map[string]string
 	Taints    []structs.Taint
 	Resources structs.Resources
+	// AllowHostPaths and AllowPrivileged are the node's consent. TaskAddress is where other tasks reach its daemons.
+	AllowHostPaths  []string
+	AllowPrivileged bool
+	TaskAddress     string
 
 	// Logger may be nil.
 	Logger hclog.Logger

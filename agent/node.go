@@ -19,6 +19,7 @@ func (a *Agent) startClient() (err error) {
 		ID: structs.NodeID(transport.IDOf(a.key)), Name: a.config.Name, AgentDir: a.config.DataDir, Hide: []string{a.config.TLSDir},
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
+		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
 	}
 	if c.AgentDir == "" {
 		root, err := os.MkdirTemp("", "weir-")

@@ -41,6 +41,9 @@ func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
 }
 
 func addNodeFlags(flags *pflag.FlagSet, c *agent.Config) {
+	flags.StringSliceVar(&c.AllowHostPaths, "allow-host-path", nil, "let tasks mount this `FOLDER` of the machine, and those below it, as a hostPath (repeatable)")
+	flags.BoolVar(&c.AllowPrivileged, "allow-privileged", false, "let containers be privileged, which gives them the machine")
+	flags.StringVar(&c.TaskAddress, "task-address", "", "tell other tasks to reach this node's daemons at this `IP` (default 127.0.0.1)")
 	c.Labels, c.Resources = map[string]string{}, structs.Resources{}
 	flags.Var(listFlag(func(pair string) error {
 		key, value, ok := strings.Cut(pair, "=")

@@ -16,7 +16,7 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply FILE...",
-		Short: "Create or update the ConfigMaps and Secrets of files",
+		Short: "Create or update the templates, CronWorkflows, ConfigMaps, Secrets and claims of files",
 		Args:  arguments(1, unlimited),
 	}
 	out := a.printer(cmd)
@@ -43,10 +43,12 @@ func (a *app) applyCommand() *cobra.Command {
 
 // store applies a bundle's objects other than workflows, in one request.
 func store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
-	if len(bundle.ConfigMaps)+len(bundle.Secrets) == 0 {
+	objects := slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument), mapped(bundle.PersistentVolumeClaims, asDocument),
+		mapped(bundle.WorkflowTemplates, asDocument), mapped(bundle.ClusterWorkflowTemplates, asDocument), mapped(bundle.CronWorkflows, asDocument))
+	if len(objects) == 0 {
 		return nil, nil
 	}
-	file, err := documents(slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument))...)
+	file, err := documents(objects...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -68,10 +69,11 @@ func (a *app) root() *cobra.Command {
 	}
 	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand(), a.tlsCommand())
 	section("Workflows",
-		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(),
+		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(), a.cpCommand(),
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
 		a.retryCommand(live), a.resubmitCommand(live), a.deleteCommand())
-	section("Other objects", a.applyCommand(), a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand())
+	section("Other objects", slices.Concat([]*cobra.Command{a.applyCommand()}, a.templateCommands(),
+		[]*cobra.Command{a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand()})...)
 	section("The cluster", a.nodeCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultHelpCmd()

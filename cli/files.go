@@ -21,8 +21,7 @@ const (
 )
 
 // load reads and validates files. Those that cannot be read are among the bundle's faults, so that all are told at once.
-func (a *app) load(paths []string, options manifest.Options) *manifest.Bundle {
-	var sources []manifest.Source
+func (a *app) load(paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
 	var unread []manifest.Fault
 	for _, path := range paths {
 		name := fileName(path)
@@ -38,8 +37,8 @@ func (a *app) load(paths []string, options manifest.Options) *manifest.Bundle {
 }
 
 // loadValid is load for commands that act on the files: it prints the faults, and fails if any is an error.
-func (a *app) loadValid(paths []string, options manifest.Options) (*manifest.Bundle, error) {
-	bundle := a.load(paths, options)
+func (a *app) loadValid(paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
+	bundle := a.load(paths, options, sources...)
 	printFaults(a.stderr, bundle.Faults)
 	if n := len(bundle.Errors()); n > 0 {
 		return nil, foundFaults(n)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -12,17 +13,19 @@ import (
 
 // objectKind is a kind of object that `weir apply` stores, and that has the verbs list, get and delete.
 type objectKind[T any] struct {
-	name     string
-	metadata func(*T) api.Metadata
-	list     func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
-	get      func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
-	remove   func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
-	drawList func(style render.Style, list []T, withNamespace bool) []string
-	draw     func(render.Style, *T) []string
+	// name is the kind as files spell it, and word its command if that is not the name in lower case.
+	name, word string
+	metadata   func(*T) api.Metadata
+	list       func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
+	get        func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
+	remove     func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
+	drawList   func(style render.Style, list []T, withNamespace bool) []string
+	draw       func(render.Style, *T) []string
 }
 
-func (k objectKind[T]) command(a *app, short string) *cobra.Command {
-	return noun(strings.ToLower(k.name), short, k.listCommand(a), k.getCommand(a), k.deleteCommand(a))
+func (k objectKind[T]) command(a *app, short string, more ...*cobra.Command) *cobra.Command {
+	verbs := append([]*cobra.Command{k.listCommand(a), k.getCommand(a), k.deleteCommand(a)}, more...)
+	return noun(cmp.Or(k.word, strings.ToLower(k.name)), short, verbs...)
 }
 
 func (k objectKind[T]) listCommand(a *app) *cobra.Command {

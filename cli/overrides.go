@@ -39,7 +39,7 @@ func addOverrides(cmd *cobra.Command) *overrides {
 }
 
 // loadWorkflows reads files that are about to run, with the overrides applied.
-func (a *app) loadWorkflows(paths []string, o *overrides) (bundle *manifest.Bundle, err error) {
+func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.Source) (bundle *manifest.Bundle, err error) {
 	options := o.options
 	options.Purpose, options.FailFastStrategy = manifest.Run, string(o.strategy)
 	if options.Name != "" && options.GenerateName != "" {
@@ -62,7 +62,7 @@ func (a *app) loadWorkflows(paths []string, o *overrides) (bundle *manifest.Bund
 		options.Parameters = append(options.Parameters, manifest.Parameter{Name: name, Value: value})
 	}
 
-	switch bundle, err = a.loadValid(paths, options); {
+	switch bundle, err = a.loadValid(paths, options, sources...); {
 	case err != nil:
 		return nil, err
 	case len(bundle.Workflows) == 0:

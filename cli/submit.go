@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path"
 
 	"github.com/spf13/cobra"
 
@@ -14,17 +15,25 @@ import (
 
 func (a *app) submitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "submit FILE...",
+		Use:   "submit FILE... | --from KIND/NAME",
 		Short: "Start the workflows of files",
-		Long: `Validate the files, create their ConfigMaps and Secrets where absent, and start their workflows.
+		Long: `Validate the files, create their other objects where absent, and start their workflows.
 Nothing is stored if any file has a fault. The file - is standard input.`,
-		Example: "  weir submit examples/hello.yaml -p name=Ada --watch",
-		Args:    arguments(1, unlimited),
+		Example: "  weir submit examples/hello.yaml -p name=Ada --watch\n  weir submit --from workflowtemplate/build -p branch=main",
+		Args:    arguments(0, unlimited),
 	}
 	changes, l := addOverrides(cmd), a.launcher(cmd, "submitted")
+	from := cmd.Flags().String("from", "", "start a workflow from the workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
-		bundle, err := a.loadWorkflows(paths, changes)
+		if (*from == "") == (len(paths) == 0) {
+			return usagef("an argument is missing or too many: give files, or else --from")
+		}
+		sources, err := a.workflowFrom(ctx, *from)
+		if err != nil {
+			return err
+		}
+		bundle, err := a.loadWorkflows(paths, changes, sources...)
 		if err != nil {
 			return err
 		}
@@ -52,7 +61,7 @@ func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
 		for _, c := range changes {
 			if c.Change == api.ChangeDiffers && !warned[c] {
 				warned[c] = true
-				a.warnf("%s %s/%s exists and differs from the file's. It was left alone; `weir apply` updates it", c.Kind, c.Namespace, c.Name)
+				a.warnf("%s %s exists and differs from the file's. It was left alone; `weir apply` updates it", c.Kind, path.Join(c.Namespace, c.Name))
 			}
 		}
 	}

@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 	"strconv"
 
@@ -10,7 +9,7 @@ import (
 )
 
 func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*structs.ApplyReply, error) {
-	event, warnings, err := parse(ctx, e.parsers, &r.FileRequest, readManifest, file.application)
+	event, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, file.application)
 	if err != nil {
 		return nil, err
 	}
@@ -18,7 +17,7 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if event.CreateOnly = r.CreateOnly; r.CreateOnly {
 		right = structs.RightSubmit
 	}
-	if err := callerOf(ctx).needsFor(right, event.ConfigMaps, event.Secrets); err != nil {
+	if err := callerOf(ctx).needsFor(right, event); err != nil {
 		return nil, err
 	}
 	receipt, err := e.write(ctx, r.RequestID, event,
@@ -59,15 +58,4 @@ func (e *endpoints) listConfigMaps(ctx context.Context, r *structs.ListRequest) 
 	}
 	c := callerOf(ctx)
 	return fillByKey(p, meta, rows, func(m *structs.ConfigMap) (*structs.ConfigMap, bool) { return m, c.reads(m.Namespace) }), nil
-}
-
-// needsFor returns nil if the caller has a right in the namespace of each of a file's objects.
-func (c caller) needsFor(right structs.Right, configMaps []*structs.ConfigMap, secrets []*structs.Secret) (err error) {
-	for _, m := range configMaps {
-		err = cmp.Or(err, c.needs(right, m.Namespace))
-	}
-	for _, s := range secrets {
-		err = cmp.Or(err, c.needs(right, s.Namespace))
-	}
-	return err
 }

@@ -117,6 +117,8 @@ func (e *endpoints) serveWorkflows() {
 	serve(e, transport.WorkflowChanges, readers, e.changes)
 	serve(e, transport.AllocationList, listers, e.listAllocations)
 	serve(e, transport.AllocationLogs, readers, e.logs)
+	serve(e, transport.WorkflowArtifacts, readers, e.listSteps(hasSaved))
+	serve(e, transport.WorkflowArtifact, readers, e.readArtifact)
 }
 
 func (e *endpoints) serveObjects() {
@@ -127,6 +129,9 @@ func (e *endpoints) serveObjects() {
 	serve(e, transport.SecretDelete, admins, e.deleteSecret)
 	serve(e, transport.SecretGet, readers, e.getSecret)
 	serve(e, transport.SecretList, listers, e.listSecrets)
+	serve(e, transport.ObjectList, objectReaders, e.listObjects)
+	serve(e, transport.ObjectDelete, objectAdmins, e.deleteObject)
+	serve(e, transport.CronSuspend, submitters, e.suspendCron)
 
 	serve(e, transport.LockList, listers, e.listLocks)
 	serve(e, transport.LockSet, lockAdmins, e.setLock)
@@ -162,8 +167,10 @@ func (e *endpoints) serveAgents() {
 	serve(e, transport.NodeLeave, theNode, e.leave)
 	serve(e, transport.NodeFeed, theNode, e.feed)
 	serve(e, transport.NodeReport, theNode, e.report)
+	serve(e, transport.NodeArtifact, theNode, e.relayArtifact)
 
 	serveHere(e, transport.ServerStatus, agents, e.status)
 	serveHere(e, transport.ServerFounding, servers, e.founding)
 	serveHere(e, transport.ServerLogs, servers, e.logsHere)
+	serveHere(e, transport.ServerArtifact, servers, e.artifactHere)
 }

@@ -1,15 +1,18 @@
 package rpc
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -19,6 +22,10 @@ type file struct {
 	*manifest.Bundle
 	name      string
 	namespace string
+	// request is nil for a workflow that comes from the state.
+	request *structs.FileRequest
+	view    *state.View
+	caller  caller
 }
 
 // slots bounds how many calls do some work at once.
@@ -38,32 +45,47 @@ func (s slots) giveBack() { <-s }
 // format reads a request's file.
 type format func(*structs.FileRequest) *manifest.Bundle
 
-func readManifest(r *structs.FileRequest) *manifest.Bundle {
-	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, manifest.Options{Purpose: manifest.Run, FailFastStrategy: r.FailFastStrategy})
+func readManifest(r *structs.FileRequest) *manifest.Bundle { return loadManifest(r, nil) }
+
+func loadManifest(r *structs.FileRequest, templates program.Library) *manifest.Bundle {
+	options := manifest.Options{Purpose: manifest.Run, FailFastStrategy: r.FailFastStrategy, Library: templates}
+	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, options)
 }
 
 // parse turns a request's file into an event, while it holds one of the slots.
-func parse[E structs.Event](ctx context.Context, parsers slots, r *structs.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
+func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
 	if err := cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy)); err != nil {
 		return event, nil, err
 	}
 	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
 		return event, nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
 	}
-	if err := parsers.take(ctx); err != nil {
+	if err := e.parsers.take(ctx); err != nil {
 		return event, nil, err
 	}
-	defer parsers.giveBack()
+	defer e.parsers.giveBack()
 	bundle := read(r)
-	if mistakes := bundle.Errors(); len(mistakes) > 0 {
-		lines := make([]string, len(mistakes))
-		for i, mistake := range mistakes {
-			lines[i] = mistake.String()
-		}
-		return event, nil, &structs.Error{Code: structs.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
+	if err := refusalOf(bundle); err != nil {
+		return event, nil, err
 	}
-	event, err = eventOf(file{bundle, r.File, r.Namespace})
+	// A deposed leader may lack the newest templates.
+	if event, err = eventOf(file{bundle, r.File, r.Namespace, r, e.Store.View(), callerOf(ctx)}); err != nil {
+		_, deposed := e.Leader.Confirm(ctx)
+		err = cmp.Or(deposed, err)
+	}
 	return event, faults(bundle.Warnings()), err
+}
+
+func refusalOf(bundle *manifest.Bundle) error {
+	mistakes := bundle.Errors()
+	if len(mistakes) == 0 {
+		return nil
+	}
+	lines := make([]string, len(mistakes))
+	for i, mistake := range mistakes {
+		lines[i] = mistake.String()
+	}
+	return &structs.Error{Code: structs.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
 }
 
 func faults(found []manifest.Fault) []structs.Fault {
@@ -86,69 +108,43 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 		return event, f.refuse("a submission needs exactly one Workflow, and the file has %d", len(f.Workflows))
 	}
 	workflow := f.Workflows[0]
-	event.Metadata = workflow.Metadata
-	event.Namespace = cmp.Or(workflow.Metadata.Namespace, f.namespace)
-	if err := spec.ValidNamespace(event.Namespace); err != nil {
+	namespace := cmp.Or(workflow.Metadata.Namespace, f.namespace)
+	if err := spec.ValidNamespace(namespace); err != nil {
 		return event, f.refuse("%v", err)
 	}
-	if event.ConfigMaps, event.Secrets, err = f.objects(event.Namespace); err != nil {
+	others, err := f.objects(namespace)
+	// What follows reads the namespace's templates, and its errors would tell of them.
+	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.needsFor(structs.RightSubmit, others)); err != nil {
 		return event, err
 	}
-	if event.JSON, err = json.Marshal(&workflow.Spec); err != nil {
-		return event, f.refuse("%v", err)
+	templates := library.Library{State: f.view.Reader, Namespace: namespace, Coming: others.Objects}
+	if err := f.checkReferences(templates); err != nil {
+		return event, err
 	}
-	// Aliases can make a small file stand for a huge spec.
-	if err := limits.RequestBytes.Check("the spec, written out in full,", len(event.JSON)); err != nil {
+	event, err = templates.Submission(workflow.Metadata, &workflow.Spec)
+	if _, over := errors.AsType[*limits.ExceededError](err); over {
 		return event, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
-	}
-	if event.Program, err = program.Compile(&workflow.Spec); err != nil {
+	} else if err != nil {
 		return event, f.refuse("%v", err)
 	}
+	event.ConfigMaps, event.Secrets, event.Objects = others.ConfigMaps, others.Secrets, others.Objects
 	return event, nil
 }
 
-func (f file) application() (event structs.ApplyEvent, err error) {
-	switch {
-	case len(f.Workflows) > 0:
-		return event, f.refuse("a Workflow is not applied: use submit")
-	case len(f.ConfigMaps)+len(f.Secrets) == 0:
-		return event, f.refuse("the file has nothing to apply")
+// checkReferences validates the file again, now that it is known whose templates it may refer to.
+func (f file) checkReferences(templates library.Library) error {
+	if f.request == nil || !bytes.Contains(f.request.Data, []byte("emplateRef")) {
+		return nil
 	}
-	event.ConfigMaps, event.Secrets, err = f.objects(f.namespace)
-	return event, err
+	return refusalOf(loadManifest(f.request, templates))
 }
 
-// objects returns the rows of the file's objects other than workflows.
-func (f file) objects(namespace string) (configMaps []*structs.ConfigMap, secrets []*structs.Secret, err error) {
-	seen, size := map[[3]string]bool{}, 0
-	place := func(kind string, m spec.ObjectMeta) string {
-		in := cmp.Or(m.Namespace, namespace)
-		switch bad := cmp.Or(spec.ValidNamespace(in), spec.ValidName(m.Name)); {
-		case bad != nil:
-			err = cmp.Or(err, f.refuse("in a %s: %v", kind, bad))
-		case seen[[3]string{kind, in, m.Name}]:
-			err = cmp.Or(err, f.refuse("the %s %q is there twice", kind, m.Name))
-		}
-		seen[[3]string{kind, in, m.Name}] = true
-		return in
+func (f file) application() (event structs.ApplyEvent, err error) {
+	if len(f.Workflows) > 0 {
+		return event, f.refuse("a Workflow is not applied: use submit")
 	}
-	for _, m := range f.ConfigMaps {
-		row := &structs.ConfigMap{
-			Namespace: place(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
-			Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data,
-		}
-		configMaps, size = append(configMaps, row), size+row.Bytes()
+	if event, err = f.objects(f.namespace); err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
+		return event, f.refuse("the file has nothing to apply")
 	}
-	for _, s := range f.Secrets {
-		row := &structs.Secret{
-			Namespace: place(spec.KindSecret, s.Metadata), Name: s.Metadata.Name,
-			Labels: s.Metadata.Labels, Annotations: s.Metadata.Annotations, Type: s.Type, Data: s.Values(),
-		}
-		secrets, size = append(secrets, row), size+row.Bytes()
-	}
-	// They are committed in one plan.
-	if over := cmp.Or(limits.FileObjects.Check("the number of objects", len(seen)), limits.RequestBytes.Check("the data of the objects", size)); over != nil {
-		err = cmp.Or(err, error(structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, over)))
-	}
-	return configMaps, secrets, err
+	return event, err
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (e *endpoints) submitJob(ctx context.Context, r *structs.FileRequest) (*structs.ActionReply, error) {
-	event, warnings, err := parse(ctx, e.parsers, r, readJob, file.submission)
+	event, warnings, err := parse(ctx, e, r, readJob, file.submission)
 	if err != nil {
 		return nil, err
 	}

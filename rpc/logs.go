@@ -3,45 +3,10 @@ package rpc
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
-
-// Nodes knows how to reach the nodes that are connected to this server. The zero value knows none.
-type Nodes struct {
-	mu sync.RWMutex
-	// A node that has dialled again may have two for a while, the newer last.
-	callers map[structs.NodeID][]transport.Caller
-}
-
-// Connect makes caller, which must be comparable, the way to a node until disconnect is called.
-func (n *Nodes) Connect(id structs.NodeID, caller transport.Caller) (disconnect func()) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.callers == nil {
-		n.callers = map[structs.NodeID][]transport.Caller{}
-	}
-	n.callers[id] = append(n.callers[id], caller)
-	return func() {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if n.callers[id] = slices.DeleteFunc(n.callers[id], func(c transport.Caller) bool { return c == caller }); len(n.callers[id]) == 0 {
-			delete(n.callers, id)
-		}
-	}
-}
-
-func (n *Nodes) caller(id structs.NodeID) transport.Caller {
-	n.mu.RLock()
-	defer n.mu.RUnlock()
-	if callers := n.callers[id]; len(callers) > 0 {
-		return callers[len(callers)-1]
-	}
-	return nil
-}
 
 // logs reads from the node, through whichever server it is connected to.
 func (e *endpoints) logs(ctx context.Context, r *structs.StepLogsRequest) (*structs.LogsReply, error) {
@@ -49,17 +14,7 @@ func (e *endpoints) logs(ctx context.Context, r *structs.StepLogsRequest) (*stru
 		// So it is for a step that a retry has reset meanwhile, whose log is being removed.
 		return &structs.LogsReply{Next: r.Part.Offset, Ended: true}, nil
 	}
-	// The caller's token stays here.
-	ctx = transport.WithOrigin(ctx, transport.Origin{})
-	var reply *structs.LogsReply
-	err := transport.Persist(ctx, func(ctx context.Context) (_ <-chan struct{}, err error) {
-		reply, err = e.logsAnywhere(ctx, &r.Part)
-		if node := e.Store.View().Node(r.Part.Node); structs.IsElsewhere(err) && (node == nil || !node.Connected()) {
-			// There is no sense in waiting for it to dial.
-			err = structs.Errorf(structs.CodeUnavailable, "%v", err)
-		}
-		return nil, err
-	})
+	reply, err := askNode(ctx, e, r.Part.Node, transport.ClientLogs, transport.ServerLogs, &r.Part)
 	if structs.CodeOf(err) == structs.CodeUnavailable && !e.stopping() {
 		return &structs.LogsReply{Next: r.Part.Offset, Away: e.whereabouts(r.Part.Node)}, nil
 	}
@@ -84,23 +39,6 @@ func (e *endpoints) whereabouts(id structs.NodeID) string {
 	}
 }
 
-func (e *endpoints) logsAnywhere(ctx context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
-	reply, err := e.logsHere(ctx, r)
-	if !structs.IsElsewhere(err) {
-		return reply, err
-	}
-	for _, other := range e.Peers.Others() {
-		if reply, err = transport.ServerLogs.Call(ctx, other, r); !structs.IsElsewhere(err) {
-			break
-		}
-	}
-	return reply, err
-}
-
 func (e *endpoints) logsHere(ctx context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
-	node := e.Nodes.caller(r.Node)
-	if node == nil {
-		return nil, structs.Elsewheref("the node %s is not connected", r.Node)
-	}
-	return transport.ClientLogs.Call(ctx, node, r)
+	return askHere(ctx, e, r.Node, transport.ClientLogs, r)
 }

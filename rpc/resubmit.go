@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -12,6 +13,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -45,7 +47,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*
 	}
 	event, err := func() (structs.SubmitEvent, error) {
 		defer e.parsers.giveBack()
-		return resubmission(f.view, source, r)
+		return resubmission(f.view, callerOf(ctx), source, r)
 	}()
 	if err != nil {
 		return nil, err
@@ -53,7 +55,8 @@ func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*
 	return e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
 }
 
-func resubmission(view *state.View, source *structs.Workflow, r *structs.ResubmitRequest) (event structs.SubmitEvent, err error) {
+func resubmission(view *state.View, c caller, source *structs.Workflow, r *structs.ResubmitRequest) (event structs.SubmitEvent, err error) {
+	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: c}
 	if view, err = archive.Whole(view, source); err != nil {
 		return event, err
 	}
@@ -61,8 +64,11 @@ func resubmission(view *state.View, source *structs.Workflow, r *structs.Resubmi
 	if err != nil {
 		return event, err
 	}
-	f := file{&manifest.Bundle{Workflows: []*spec.Workflow{workflow}}, "workflow " + source.Name, source.Namespace}
+	f.Bundle = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}
 	if event, err = f.submission(); err != nil || !r.Memoized {
+		return event, err
+	}
+	if err := f.checkUnchanged(view.Spec(source.ID)); err != nil {
 		return event, err
 	}
 	if event.Copy, err = archive.Copy(view, source, limits.PlanRows); err != nil {
@@ -70,6 +76,19 @@ func resubmission(view *state.View, source *structs.Workflow, r *structs.Resubmi
 	}
 	event.Copy.NewParameters = len(r.Parameters) > 0
 	return event, nil
+}
+
+// checkUnchanged refuses to copy steps into a program in which they would mean something else.
+func (f file) checkUnchanged(stored *structs.Spec) error {
+	var submitted spec.WorkflowSpec
+	if err := json.Unmarshal(stored.JSON, &submitted); err != nil || stored.Linked == nil {
+		return err
+	}
+	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace}.Submission(spec.ObjectMeta{}, &submitted)
+	if err != nil || !bytes.Equal(again.Linked, stored.Linked) {
+		return structs.Errorf(structs.CodeConflict, "the templates or defaults of %s have changed since it ran; retry it, or resubmit it without memoizing", f.name)
+	}
+	return nil
 }
 
 // successor is a workflow as it was submitted, with the parameters that its retries set and then the given ones.

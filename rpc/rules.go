@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -24,6 +25,9 @@ func (c caller) needs(right structs.Right, namespace string) error {
 	switch {
 	case c.unknown != nil:
 		return c.unknown
+	case namespace == structs.SystemNamespace && right != structs.RightRead:
+		// What is written there changes every namespace's workflows.
+		return c.needs(structs.RightAdmin, structs.AllNamespaces)
 	case c.rights.Allow(right, namespace):
 		return nil
 	case namespace == structs.AllNamespaces:
@@ -58,6 +62,21 @@ func lockAdmins(c caller, request any) error {
 	r := request.(interface{ Ref() structs.WorkflowRef }).Ref()
 	if namespace, kind, _ := structs.SplitLockName(r.Name); kind.Valid() {
 		return c.needs(structs.RightAdmin, namespace)
+	}
+	return admins(c, request)
+}
+
+// objectReaders lets any token see the ClusterWorkflowTemplates, as any workflow may use them.
+func objectReaders(c caller, request any) error {
+	if request.(*structs.ObjectsRequest).Kind == spec.KindClusterWorkflowTemplate {
+		return c.unknown
+	}
+	return listers(c, request)
+}
+
+func objectAdmins(c caller, request any) error {
+	if request.(*structs.KindRequest).Kind == spec.KindClusterWorkflowTemplate {
+		return operators(c, request)
 	}
 	return admins(c, request)
 }

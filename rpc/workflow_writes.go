@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -9,7 +8,7 @@ import (
 )
 
 func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*structs.ActionReply, error) {
-	event, warnings, err := parse(ctx, e.parsers, r, readManifest, file.submission)
+	event, warnings, err := parse(ctx, e, r, readManifest, file.submission)
 	if err != nil {
 		return nil, err
 	}
@@ -18,10 +17,6 @@ func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*struct
 
 // create commits the workflow of a file.
 func (e *endpoints) create(ctx context.Context, verb string, r *structs.FileRequest, event structs.SubmitEvent, warnings []structs.Fault) (*structs.ActionReply, error) {
-	c := callerOf(ctx)
-	if err := cmp.Or(c.needs(structs.RightSubmit, event.Namespace), c.needsFor(structs.RightSubmit, event.ConfigMaps, event.Secrets)); err != nil {
-		return nil, err
-	}
 	receipt, err := e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.FailFastStrategy), r.Data)
 	if err != nil {
 		return nil, err

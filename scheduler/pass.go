@@ -98,6 +98,9 @@ func (p *pass) end(view *state.View, writes int) Result {
 	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil && !p.cluster.Paused {
 		p.result.WakeAt = structs.Earliest(p.result.WakeAt, timer.At)
 	}
+	if !p.cluster.Paused {
+		p.result.WakeAt = structs.Earliest(p.result.WakeAt, p.cluster.NextCron)
+	}
 	p.result.More = p.result.More || len(p.result.Outcomes) < writes || p.due(p.result.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.draft.Reader)) != nil
 	p.result.Plan = p.draft.Plan()

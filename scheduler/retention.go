@@ -90,6 +90,9 @@ func (p *pass) nextToRetire() *structs.Retained {
 func (p *pass) account(before, after *structs.Workflow) {
 	p.cluster.Add(before, -1)
 	p.cluster.Add(after, 1)
+	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
+		p.noteEnd(before)
+	}
 	for _, row := range retentionRows(before) {
 		p.draft.Delete(row)
 	}

@@ -83,6 +83,8 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	p.allow(s.PlanRows / 4)
 	p.fireTimers()
 	p.sweepNodes()
+	p.allow(s.PlanRows / 4)
+	p.tendCrons()
 	rows, _ := p.draft.Size()
 	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
 	p.serveCursors()

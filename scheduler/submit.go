@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
@@ -26,7 +27,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 			return refuse(structs.CodeAlreadyExists, "workflow %s already exists in namespace %s", ref.Name, ref.Namespace)
 		}
 	}
-	objects := append(p.applyConfigMaps(event.ConfigMaps, true), p.applySecrets(event.Secrets, true)...)
+	objects := slices.Concat(p.applyConfigMaps(event.ConfigMaps, true), p.applySecrets(event.Secrets, true), p.applyObjects(event.Objects, true))
 
 	p.cluster.LastWorkflow++
 	id, source := p.cluster.LastWorkflow, event.Program.Spec

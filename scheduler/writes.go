@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -60,8 +62,12 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 		if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
 			return refuse(structs.CodeInvalid, "%v", err)
 		}
-		objects := append(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly)...)
+		objects := slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e.Objects, e.CreateOnly))
 		return structs.Outcome{Receipt: structs.Receipt{Objects: objects}}
+	case structs.DeleteObjectEvent:
+		return p.deleteObject(e.ObjectRef)
+	case structs.SuspendCronEvent:
+		return p.suspendCron(&e)
 	case structs.DeleteSecretEvent:
 		return p.deleteSecret(e.Namespace, e.Name)
 	case structs.DeleteConfigMapEvent:

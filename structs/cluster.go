@@ -34,6 +34,8 @@ type Cluster struct {
 	LostNodes bool
 	// Paused holds back placements, timers and retention.
 	Paused bool
+	// NextCron is when some CronWorkflow must next be looked at, or zero.
+	NextCron Time
 	// Lineage is empty only under -dev.
 	Lineage Lineage
 	// Tokens is set once the first token has been made. From then on every user needs one.

@@ -26,6 +26,7 @@ type SubmitEvent struct {
 	Program    *program.Program
 	ConfigMaps []*ConfigMap
 	Secrets    []*Secret
+	Objects    []*Object
 	// Replace moves a finished workflow of the same name to the archive.
 	Replace bool
 	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
@@ -36,6 +37,7 @@ type SubmitEvent struct {
 type ApplyEvent struct {
 	ConfigMaps []*ConfigMap
 	Secrets    []*Secret
+	Objects    []*Object
 	CreateOnly bool
 }
 

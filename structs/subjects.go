@@ -17,3 +17,4 @@ func (r *HeartbeatRequest) NodeID() NodeID { return r.Node }
 func (r *LeaveRequest) NodeID() NodeID     { return r.Node }
 func (r *FeedRequest) NodeID() NodeID      { return r.Node }
 func (r *ReportRequest) NodeID() NodeID    { return r.Node }
+func (r *ArtifactRequest) NodeID() NodeID  { return r.Node }

@@ -37,21 +37,28 @@ var least = map[string][]string{
 	nobody: {"GET /v1/health", "GET /v1/health/live", "POST /v1/acl/bootstrap"},
 	stranger: {
 		"GET /v1/status/leader", "GET /v1/nodes", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/scheduler", "GET /v1/acl/self",
+		"GET /v1/cluster-templates", "GET /v1/cluster-template/w",
 	},
 	reader: {
 		"GET /v1/workflows", "GET /v1/workflow/w", "GET /v1/workflow/w/steps", "GET /v1/workflow/w/allocations", "GET /v1/workflow/w/logs",
 		"GET /v1/workflow/w/why", "GET /v1/archive", "GET /v1/archive/w", "GET /v1/archive/w/steps", "GET /v1/locks", "GET /v1/job/w/allocations",
 		"GET /v1/configmaps", "GET /v1/configmap/w", "GET /v1/secrets", "GET /v1/secret/w", "GET /v1/allocations",
+		"GET /v1/templates", "GET /v1/template/w", "GET /v1/crons", "GET /v1/cron/w", "GET /v1/claims", "GET /v1/claim/w",
+		"GET /v1/workflow/w/artifacts", "GET /v1/workflow/w/artifact", "GET /v1/archive/w/artifacts",
 	},
 	submitter: {
 		"POST /v1/workflows", "POST /v1/jobs", "DELETE /v1/workflow/w", "POST /v1/workflow/w/stop", "POST /v1/workflow/w/terminate",
 		"POST /v1/workflow/w/suspend", "POST /v1/workflow/w/resume", "POST /v1/workflow/w/set", "POST /v1/workflow/w/retry",
 		"POST /v1/workflow/w/resubmit", "DELETE /v1/archive/w", "POST /v1/archive/w/retry", "POST /v1/archive/w/resubmit",
+		"POST /v1/cron/w/suspend", "POST /v1/cron/w/resume",
 	},
-	admin:   {"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w"},
+	admin: {
+		"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w",
+		"DELETE /v1/template/w", "DELETE /v1/cron/w", "DELETE /v1/claim/w",
+	},
 	watcher: {"GET /metrics"},
 	operator: {
-		"GET /debug/pprof/w",
+		"GET /debug/pprof/w", "DELETE /v1/cluster-template/w",
 		"PUT /v1/system/gc", "DELETE /v1/node/w", "PUT /v1/node/w/drain", "DELETE /v1/node/w/drain", "GET /v1/operator/check",
 		"DELETE /v1/operator/raft/peer/w", "POST /v1/operator/raft/transfer", "GET /v1/operator/snapshot", "PUT /v1/operator/snapshot",
 		"POST /v1/operator/scheduler/pause", "POST /v1/operator/scheduler/resume", "GET /v1/acl/tokens", "POST /v1/acl/tokens", "DELETE /v1/acl/token/w",
@@ -166,6 +173,12 @@ func TestARequestCannotReachIntoAnotherNamespace(t *testing.T) {
 		{"DELETE /v1/lock/other/Database/pool", ""},
 	} {
 		expectError(t, s.as(admin, request[0], request[1]), http.StatusForbidden, structs.CodeForbidden, "in namespace other")
+	}
+	for _, file := range []string{
+		"kind: ClusterWorkflowTemplate\nmetadata: {name: x}\nspec: {templates: [{name: t, container: {command: [a]}}]}\n",
+		"kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\n",
+	} {
+		expectError(t, s.as(admin, "POST /v1/apply?createOnly", file), http.StatusForbidden, structs.CodeForbidden, "every namespace")
 	}
 	decode[api.Workflow](t, s.as(stranger, "POST /v1/workflows", servertest.FanOut("name: x, namespace: other", 1)), http.StatusOK)
 	decode[api.ApplyResult](t, s.as(submitter, "POST /v1/apply?createOnly", secretFile("name: x")), http.StatusOK)

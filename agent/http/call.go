@@ -43,7 +43,11 @@ func (c *Config) handle(serve func(*call) error) http.Handler {
 			call.bad = structs.Errorf(structs.CodeInvalid, "the query cannot be read: %v", err)
 		}
 		defer func() {
-			if cause := recover(); cause != nil {
+			cause := recover()
+			if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
+				panic(cause)
+			}
+			if cause != nil {
 				c.Logger.Error("a request panicked", "stack", string(debug.Stack()))
 				call.refuse(structs.Errorf(structs.CodeInternal, "%v", cause))
 			}

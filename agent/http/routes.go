@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -41,11 +42,14 @@ var routes = []route{
 	{http.MethodGet, "/v1/workflow/{name}/allocations", listWorkflowAllocations},
 	{http.MethodGet, "/v1/workflow/{name}/logs", streamLogs},
 	{http.MethodGet, "/v1/workflow/{name}/why", explain},
+	{http.MethodGet, "/v1/workflow/{name}/artifacts", listArtifacts},
+	{http.MethodGet, "/v1/workflow/{name}/artifact", getArtifact},
 
 	{http.MethodGet, "/v1/archive", inArchive(listWorkflows)},
 	{http.MethodGet, "/v1/archive/{name}", inArchive(getWorkflow)},
 	{http.MethodDelete, "/v1/archive/{name}", inArchive(actOnWorkflow(transport.WorkflowDelete))},
 	{http.MethodGet, "/v1/archive/{name}/steps", inArchive(listSteps)},
+	{http.MethodGet, "/v1/archive/{name}/artifacts", inArchive(listArtifacts)},
 	{http.MethodPost, "/v1/archive/{name}/retry", inArchive(retry)},
 	{http.MethodPost, "/v1/archive/{name}/resubmit", inArchive(resubmit)},
 	{http.MethodPut, "/v1/system/gc", collect},
@@ -64,6 +68,20 @@ var routes = []route{
 	{http.MethodGet, "/v1/secrets", listOf(transport.SecretList, apiSecret)},
 	{http.MethodGet, "/v1/secret/{name}", getSecret},
 	{http.MethodDelete, "/v1/secret/{name}", deleteSecret},
+	{http.MethodGet, "/v1/templates", listObjects(spec.KindWorkflowTemplate)},
+	{http.MethodGet, "/v1/template/{name}", getObject(spec.KindWorkflowTemplate)},
+	{http.MethodDelete, "/v1/template/{name}", deleteObject(spec.KindWorkflowTemplate)},
+	{http.MethodGet, "/v1/cluster-templates", listObjects(spec.KindClusterWorkflowTemplate)},
+	{http.MethodGet, "/v1/cluster-template/{name}", getObject(spec.KindClusterWorkflowTemplate)},
+	{http.MethodDelete, "/v1/cluster-template/{name}", deleteObject(spec.KindClusterWorkflowTemplate)},
+	{http.MethodGet, "/v1/claims", listObjects(spec.KindPersistentVolumeClaim)},
+	{http.MethodGet, "/v1/claim/{name}", getObject(spec.KindPersistentVolumeClaim)},
+	{http.MethodDelete, "/v1/claim/{name}", deleteObject(spec.KindPersistentVolumeClaim)},
+	{http.MethodGet, "/v1/crons", listObjects(spec.KindCronWorkflow)},
+	{http.MethodGet, "/v1/cron/{name}", getObject(spec.KindCronWorkflow)},
+	{http.MethodDelete, "/v1/cron/{name}", deleteObject(spec.KindCronWorkflow)},
+	{http.MethodPost, "/v1/cron/{name}/suspend", suspendCron(true)},
+	{http.MethodPost, "/v1/cron/{name}/resume", suspendCron(false)},
 
 	{http.MethodGet, "/v1/nodes", listOf(transport.NodeList, view.Machine)},
 	{http.MethodDelete, "/v1/node/{name}", purge},

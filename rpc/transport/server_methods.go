@@ -88,3 +88,19 @@ const (
 	// ServerLogs reads a log from a node that is connected to that server.
 	ServerLogs Method[structs.LogsRequest, structs.LogsReply] = "Server.Logs"
 )
+
+// Templates, CronWorkflows and claims.
+const (
+	ObjectList   Method[structs.ObjectsRequest, structs.Page[structs.ObjectDetail]] = "Object.List"
+	ObjectDelete Method[structs.KindRequest, structs.ObjectDetail]                  = "Object.Delete"
+	CronSuspend  Method[structs.SuspendCronRequest, structs.ObjectDetail]           = "Cron.Suspend"
+)
+
+// Artifacts.
+const (
+	// WorkflowArtifacts lists the steps whose tasks have saved any.
+	WorkflowArtifacts Method[structs.StepsRequest, structs.StepsReply]               = "Workflow.Artifacts"
+	WorkflowArtifact  Method[structs.StepArtifactRequest, structs.StepArtifactReply] = "Workflow.Artifact"
+	// ServerArtifact has the request's Node read it, if that is connected to that server.
+	ServerArtifact Method[structs.ArtifactRequest, structs.ArtifactReply] = "Server.Artifact"
+)

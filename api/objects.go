@@ -1,0 +1,74 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"time"
+)
+
+// Kind is a kind of object that Apply stores and that has a spec. Its value is the word for it in routes.
+type Kind string
+
+// The kinds.
+const (
+	KindTemplate        Kind = "template"
+	KindClusterTemplate Kind = "cluster-template"
+	KindCron            Kind = "cron"
+	KindClaim           Kind = "claim"
+)
+
+// Object is a WorkflowTemplate, ClusterWorkflowTemplate, CronWorkflow or PersistentVolumeClaim.
+type Object struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   Metadata        `json:"metadata"`
+	Spec       json.RawMessage `json:"spec,omitempty"`
+	// Status is a CronWorkflow's.
+	Status *CronStatus `json:"status,omitempty"`
+}
+
+// CronStatus is how far a CronWorkflow has come.
+type CronStatus struct {
+	// Phase is Active, or Stopped once its stopStrategy has held.
+	Phase             string           `json:"phase"`
+	Active            []ActiveWorkflow `json:"active"`
+	LastScheduledTime time.Time        `json:"lastScheduledTime,omitzero"`
+	NextScheduledTime time.Time        `json:"nextScheduledTime,omitzero"`
+	Succeeded         int              `json:"succeeded"`
+	Failed            int              `json:"failed"`
+	// Message says why its last instant started nothing.
+	Message string `json:"message,omitempty"`
+}
+
+// ActiveWorkflow is an unfinished workflow of a CronWorkflow.
+type ActiveWorkflow struct {
+	Name string `json:"name"`
+}
+
+func (k Kind) path(name string) string { return "/v1/" + string(k) + "/" + segment(name) }
+
+// Objects lists a page of the objects of a kind.
+func (c *Client) Objects(ctx context.Context, kind Kind, options ListOptions) ([]Object, Meta, error) {
+	return get[[]Object](ctx, c, "/v1/"+string(kind)+"s", options.values())
+}
+
+// Object reads one object.
+func (c *Client) Object(ctx context.Context, kind Kind, name string, q Query) (*Object, Meta, error) {
+	return get[*Object](ctx, c, kind.path(name), q.values())
+}
+
+// DeleteObject removes an object and returns its name. A CronWorkflow takes its workflows with it, except those in the archive.
+func (c *Client) DeleteObject(ctx context.Context, kind Kind, name string, options WriteOptions) (*Object, error) {
+	return write[*Object](ctx, c, request{method: http.MethodDelete, path: kind.path(name)}, options)
+}
+
+// SuspendCron drops a CronWorkflow's instants until it is resumed.
+func (c *Client) SuspendCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
+	return write[*Object](ctx, c, request{method: http.MethodPost, path: KindCron.path(name) + "/suspend"}, options)
+}
+
+// ResumeCron undoes SuspendCron.
+func (c *Client) ResumeCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
+	return write[*Object](ctx, c, request{method: http.MethodPost, path: KindCron.path(name) + "/resume"}, options)
+}

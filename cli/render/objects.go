@@ -1,0 +1,71 @@
+package render
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+)
+
+// Objects draws a list of objects of one kind.
+func (s Style) Objects(list []api.Object, withNamespace bool, now time.Time) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "AGE")}
+	if len(list) > 0 && list[0].Status != nil {
+		rows[0] = heading("NAMESPACE", "NAME", "AGE", "SCHEDULE", "LAST", "NEXT", "ACTIVE")
+	}
+	for _, o := range list {
+		row := cells(o.Metadata.Namespace, o.Metadata.Name, Duration(max(0, now.Sub(o.Metadata.CreationTimestamp)).Truncate(time.Second)))
+		if o.Status != nil {
+			schedule, last, next := cronTimes(&o, now)
+			row = append(row, cells(schedule, last, next, strconv.Itoa(len(o.Status.Active)))...)
+		}
+		rows = append(rows, row)
+	}
+	return s.columns(namespaced(rows, withNamespace))
+}
+
+// Object draws all of an object but its spec.
+func (s Style) Object(o *api.Object, now time.Time) []string {
+	var f Fields
+	f.Add("Name", o.Metadata.Name)
+	f.Add("Namespace", o.Metadata.Namespace)
+	f.addAll("Labels", pairs(o.Metadata.Labels))
+	if status := o.Status; status != nil {
+		schedule, last, next := cronTimes(o, now)
+		f.Add("Schedule", schedule)
+		f.Add("Last", last)
+		f.Add("Next", next)
+		f.Add("Finished", fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed))
+		var active []string
+		for _, w := range status.Active {
+			active = append(active, w.Name)
+		}
+		f.addAll("Active", active)
+		f.Add("Message", status.Message)
+	}
+	return s.Fields(f)
+}
+
+func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
+	var cron spec.CronWorkflowSpec
+	_ = json.Unmarshal(o.Spec, &cron) // What cannot be read is left blank.
+	schedule = strings.TrimSpace(strings.Join(cron.AllSchedules(), ", ") + " " + cron.Timezone)
+	if at := o.Status.LastScheduledTime; !at.IsZero() {
+		last = Duration(max(0, now.Sub(at)).Truncate(time.Second)) + " ago"
+	}
+	switch at := o.Status.NextScheduledTime; {
+	case o.Status.Phase == "Stopped":
+		next = "stopped"
+	case cron.Suspend:
+		next = "suspended"
+	case at.IsZero():
+		next = "never"
+	default:
+		next = "in " + Duration(max(0, at.Sub(now)).Truncate(time.Second))
+	}
+	return schedule, last, next
+}

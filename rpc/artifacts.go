@@ -1,0 +1,125 @@
+package rpc
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/structs"
+)
+
+func hasSaved(step *structs.Step) bool {
+	return step.Kind == structs.KindPod && len(step.OutputArtifacts) > 0
+}
+
+// relayArtifact gives a node part of an artifact that another holds, if one of its own tasks has that as an input.
+func (e *endpoints) relayArtifact(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+	if allocation := e.Store.View().Allocation(r.Node, r.For); allocation != nil && r.Held != nil {
+		for _, input := range allocation.Task.Inputs {
+			if slices.ContainsFunc(input.Parts, func(p structs.ArtifactPart) bool { return p.Held != nil && *p.Held == *r.Held }) {
+				// Of the request's place only that has been checked.
+				artifact := r.Artifact
+				artifact.Place = structs.Place{Held: r.Held}
+				return e.readFrom(ctx, r.Held.Node, structs.ArtifactOrder{Artifact: artifact}, r.Offset)
+			}
+		}
+	}
+	// A deposed leader may not know the allocation yet.
+	if _, err := e.Leader.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	return nil, structs.Errorf(structs.CodeForbidden, "no live allocation of the node has the artifact %.100q as an input", r.Name)
+}
+
+func (e *endpoints) readFrom(ctx context.Context, id structs.NodeID, order structs.ArtifactOrder, offset int64) (*structs.ArtifactReply, error) {
+	node := e.Store.View().Node(id)
+	switch {
+	case node == nil:
+		return nil, structs.Errorf(structs.CodeNotFound, "the artifact %s is gone: the node that held it has been purged", order.Name)
+	case node.Status == structs.NodeLost:
+		return nil, structs.Errorf(structs.CodeNotFound, "the artifact %s is gone: the node %s, which held it, is lost", order.Name, node.Name)
+	}
+	reply, err := askNode(ctx, e, id, transport.ClientArtifact, transport.ServerArtifact, &structs.ArtifactRequest{ArtifactOrder: order, Offset: offset, Node: id})
+	if structs.CodeOf(err) == structs.CodeUnavailable {
+		return nil, structs.Errorf(structs.CodeUnavailable, "the node %s, which has the artifact %s, does not answer (it is %s)", node.Name, order.Name, node.Status)
+	}
+	return reply, err
+}
+
+func (e *endpoints) artifactHere(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+	return askHere(ctx, e, r.Node, transport.ClientArtifact, r)
+}
+
+// readArtifact gives a user part of what a step has saved. One in S3 is read by a node too, since servers run nothing for a workflow.
+func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactRequest) (*structs.StepArtifactReply, error) {
+	f, err := e.queryWorkflow(ctx, r.WorkflowRef, structs.QueryOptions{Stale: r.Stale})
+	if err != nil {
+		return nil, err
+	}
+	header := f.orArchived(r.WorkflowRef)
+	if header == nil {
+		return nil, nowhere(r.WorkflowRef)
+	}
+	whole, err := archive.Whole(f.view, header)
+	if err != nil {
+		return nil, err
+	}
+	step, at := whole.Step(header.ID, r.Step), -1
+	if step != nil && hasSaved(step) {
+		at = slices.IndexFunc(step.OutputArtifacts, func(a structs.Artifact) bool { return a.Name == r.Artifact && (r.SHA256 == "" || a.SHA256 == r.SHA256) })
+	}
+	if at < 0 || step.OutputArtifacts[at].Deleted {
+		return nil, structs.Errorf(structs.CodeNotFound, "step %d of workflow %s has no artifact %.100q, or no longer", r.Step, header.Name, r.Artifact)
+	}
+	order := structs.ArtifactOrder{Artifact: step.OutputArtifacts[at]}
+	reader := step.Node
+	switch {
+	case order.Held != nil:
+		reader = order.Held.Node
+	case order.S3 != nil:
+		order.Credentials, reader = credentialsOf(f.view, header.Namespace, order.S3), connectedNode(f.view, reader)
+	default:
+		return nil, structs.Errorf(structs.CodeConflict, "the artifact %s was sent to a URL; fetch it from there", order.Name)
+	}
+	part, err := e.readFrom(ctx, reader, order, r.Offset)
+	if err != nil {
+		return nil, err
+	}
+	return &structs.StepArtifactReply{Artifact: order.Artifact, Part: *part}, nil
+}
+
+// credentialsOf leaves out the entries that are missing, which the node then names.
+func credentialsOf(view *state.View, namespace string, s3 *spec.S3Artifact) structs.Credentials {
+	refs := []*spec.KeyRef{s3.AccessKeySecret, s3.SecretKeySecret, s3.SessionTokenSecret, s3.CASecret}
+	if s3.EncryptionOptions != nil {
+		refs = append(refs, s3.EncryptionOptions.ServerSideCustomerKeySecret)
+	}
+	credentials := structs.Credentials{}
+	for _, ref := range refs {
+		if ref == nil {
+			continue
+		}
+		if secret := view.Secret(namespace, ref.Name); secret != nil {
+			if value, has := secret.Data[ref.Key]; has {
+				credentials[structs.CredentialKey(ref)] = value
+			}
+		}
+	}
+	return credentials
+}
+
+// connectedNode prefers a node that has seen the credentials already.
+func connectedNode(view *state.View, preferred structs.NodeID) structs.NodeID {
+	if node := view.Node(preferred); node != nil && node.Connected() {
+		return preferred
+	}
+	for node := range state.All[*structs.Node](view.Reader) {
+		if node.Connected() {
+			return node.ID
+		}
+	}
+	return preferred
+}

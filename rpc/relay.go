@@ -1,0 +1,70 @@
+package rpc
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// Nodes knows how to reach the nodes that are connected to this server. The zero value knows none.
+type Nodes struct {
+	mu sync.RWMutex
+	// A node that has dialled again may have two for a while, the newer last.
+	callers map[structs.NodeID][]transport.Caller
+}
+
+// Connect makes caller, which must be comparable, the way to a node until disconnect is called.
+func (n *Nodes) Connect(id structs.NodeID, caller transport.Caller) (disconnect func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.callers == nil {
+		n.callers = map[structs.NodeID][]transport.Caller{}
+	}
+	n.callers[id] = append(n.callers[id], caller)
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		if n.callers[id] = slices.DeleteFunc(n.callers[id], func(c transport.Caller) bool { return c == caller }); len(n.callers[id]) == 0 {
+			delete(n.callers, id)
+		}
+	}
+}
+
+func (n *Nodes) caller(id structs.NodeID) transport.Caller {
+	n.mu.RLock()
+	defer n.mu.RUnlock()
+	if callers := n.callers[id]; len(callers) > 0 {
+		return callers[len(callers)-1]
+	}
+	return nil
+}
+
+// askHere calls a node that is connected to this server.
+func askHere[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method transport.Method[Request, Reply], r *Request) (*Reply, error) {
+	node := e.Nodes.caller(id)
+	if node == nil {
+		return nil, structs.Elsewheref("the node %s is not connected", id)
+	}
+	return method.Call(ctx, node, r)
+}
+
+// askNode calls a node through whichever server it is connected to, where relayed makes the call. It waits a while for one that should be.
+func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method, relayed transport.Method[Request, Reply], r *Request) (reply *Reply, _ error) {
+	// The caller's token stays here.
+	err := transport.Persist(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
+		reply, err = askHere(ctx, e, id, method, r)
+		for _, other := range e.Peers.Others() {
+			if structs.IsElsewhere(err) {
+				reply, err = relayed.Call(ctx, other, r)
+			}
+		}
+		if node := e.Store.View().Node(id); structs.IsElsewhere(err) && (node == nil || !node.Connected()) {
+			err = structs.Errorf(structs.CodeUnavailable, "%v", err)
+		}
+		return nil, err
+	})
+	return reply, err
+}

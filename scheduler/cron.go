@@ -1,0 +1,239 @@
+package scheduler
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/library"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// onTime is how late an instant still fires without startingDeadlineSeconds. It covers a change of leader.
+	onTime = 30 * time.Second
+	// maxActive bounds a CronWorkflow's row, and the plan that deletes it.
+	maxActive = 256
+	// Argo's defaults for the two history limits.
+	keptSuccesses, keptFailures = 3, 1
+)
+
+// cron is a CronWorkflow that is being changed.
+type cron struct {
+	*pass
+	structs.Cron
+	object *structs.Object
+	spec   spec.CronWorkflowSpec
+}
+
+func (p *pass) openCron(object *structs.Object) *cron {
+	c := &cron{pass: p, object: object, Cron: structs.Cron{Namespace: object.Namespace, Name: object.Name}}
+	if row := p.draft.Cron(object.Namespace, object.Name); row != nil {
+		c.Cron = *row
+	}
+	_ = json.Unmarshal(object.JSON, &c.spec) // It was written from such a spec.
+	return c
+}
+
+func (c *cron) save() {
+	if old := c.draft.Cron(c.Namespace, c.Name); old == nil || !reflect.DeepEqual(*old, c.Cron) {
+		c.draft.Put(new(c.Cron))
+	}
+	c.cluster.NextCron = structs.Earliest(c.cluster.NextCron, c.Next)
+}
+
+// after is the first instant after t, or zero if there is none.
+func (c *cron) after(t structs.Time) structs.Time {
+	next, err := c.spec.Next(t.Std())
+	if err != nil || c.Stopped || c.spec.Suspend {
+		return 0
+	}
+	return structs.TimeOf(next)
+}
+
+// reschedule takes a new spec. An instant that is due stays due, unless the schedule has changed.
+func (p *pass) reschedule(object *structs.Object) {
+	c := p.openCron(object)
+	if c.Next == 0 || c.Next > p.now || c.after(c.Next-1) != c.Next {
+		c.Next = c.after(max(p.now, c.Last))
+	}
+	c.trim()
+	c.save()
+}
+
+func (p *pass) suspendCron(e *structs.SuspendCronEvent) structs.Outcome {
+	old := p.draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
+	if old == nil {
+		return structs.Outcome{Err: structs.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
+	}
+	if c, object := p.openCron(old), *old; c.spec.Suspend != e.Suspend {
+		c.spec.Suspend = e.Suspend
+		object.JSON, _ = json.Marshal(&c.spec) // It has been marshalled before.
+		p.putObject(&object)
+	}
+	return structs.Outcome{}
+}
+
+func (p *pass) dropCron(row *structs.Cron) {
+	p.draft.Delete(row)
+	for _, id := range slices.Concat(row.Active, row.Successes, row.Failures) {
+		if w := p.draft.Workflow(id); w != nil && !w.Deleting && !w.Archived {
+			p.change(id, (*run).hide)
+		}
+	}
+}
+
+// noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
+func (p *pass) noteEnd(w *structs.Workflow) {
+	if stored := p.draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
+		p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, p.now)
+	}
+}
+
+// tendCrons counts the workflows that have ended, and starts those that are due. An instant is passed
+// in the same plan that starts its workflow, so it fires once whatever becomes of the leader.
+func (p *pass) tendCrons() {
+	if !p.due(p.cluster.NextCron) {
+		return
+	}
+	p.cluster.NextCron = 0
+	for _, row := range slices.Collect(state.All[*structs.Cron](p.draft.Reader)) {
+		if !p.due(row.Next) && !slices.ContainsFunc(row.Active, p.hasEnded) {
+			p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, row.Next)
+			continue
+		}
+		c := p.openCron(p.draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
+		c.count()
+		if p.due(c.Next) {
+			c.tick()
+		}
+		if c.save(); p.spent(0) {
+			p.cluster.NextCron = p.now
+			return
+		}
+	}
+}
+
+func (p *pass) hasEnded(id structs.WorkflowID) bool {
+	w := p.draft.Workflow(id)
+	return w == nil || w.Phase.Finished()
+}
+
+func (c *cron) count() {
+	var active []structs.WorkflowID
+	for _, id := range c.Active {
+		switch w := c.draft.Workflow(id); {
+		case w == nil:
+		case !w.Phase.Finished():
+			active = append(active, id)
+		case w.Deleting:
+		case w.Phase == structs.PhaseSucceeded:
+			c.Succeeded, c.Successes = c.Succeeded+1, append(slices.Clone(c.Successes), id)
+		default:
+			c.Failed, c.Failures = c.Failed+1, append(slices.Clone(c.Failures), id)
+		}
+	}
+	c.Active = active
+	c.trim()
+	if stop := c.spec.StopStrategy; stop != nil && !c.Stopped {
+		stopped, err := c.lang.Condition(c.variables()+stop.Expression, nil)
+		if c.Stopped = stopped; err != nil {
+			c.Problem = clip("stopStrategy: " + err.Error())
+		} else if stopped {
+			c.Next = 0
+		}
+	}
+}
+
+// trim moves the workflows beyond the history limits to the archive. One that is being retried is left alone.
+func (c *cron) trim() {
+	keep := func(history []structs.WorkflowID, limit *int32, usual int32) []structs.WorkflowID {
+		extra := max(0, len(history)-min(int(*cmp.Or(limit, &usual)), maxActive))
+		for _, id := range history[:extra] {
+			if w := c.draft.Workflow(id); w != nil && w.Phase.Finished() && !w.Archived && !w.Deleting {
+				c.change(id, (*run).retire)
+			}
+		}
+		return history[extra:]
+	}
+	c.Successes = keep(c.Successes, c.spec.SuccessfulJobsHistoryLimit, keptSuccesses)
+	c.Failures = keep(c.Failures, c.spec.FailedJobsHistoryLimit, keptFailures)
+}
+
+// tick fires the latest instant that has come, if that is not too long ago. Earlier ones are dropped.
+func (c *cron) tick() {
+	instant := c.latest()
+	c.Next = c.after(c.now)
+	allowed := onTime
+	if seconds := c.spec.StartingDeadlineSeconds; seconds != nil {
+		allowed = max(allowed, eval.Seconds(*seconds))
+	}
+	err := fmt.Errorf("it was missed by %s; startingDeadlineSeconds allows catching up", c.now.Sub(instant).Round(time.Second))
+	if c.now.Sub(instant) <= allowed {
+		err = c.fire(instant)
+	}
+	if c.Problem = ""; err != nil {
+		c.Problem = clip(fmt.Sprintf("nothing was started for %s: %v", instant.Std().Format(time.RFC3339), err))
+	}
+}
+
+// latest looks back over ever longer spans, so that a long outage does not cost a step for each instant in it.
+func (c *cron) latest() structs.Time {
+	instant := c.Next
+	for span := structs.Time(time.Second); c.now-span > c.Next; span *= 2 {
+		if found := c.after(c.now - span); found != 0 && found <= c.now {
+			instant = found
+			break
+		}
+	}
+	for next := c.after(instant); next != 0 && next <= c.now; next = c.after(instant) {
+		instant = next
+	}
+	return instant
+}
+
+func (c *cron) fire(instant structs.Time) error {
+	switch holds, err := c.when(); {
+	case err != nil:
+		return fmt.Errorf("when: %w", err)
+	case !holds:
+		return errors.New("its when is false")
+	case len(c.Active) > 0 && c.spec.ConcurrencyPolicy == spec.ConcurrencyForbid:
+		return errors.New("an earlier workflow still runs, and the concurrencyPolicy is Forbid")
+	case len(c.Active) >= maxActive:
+		return fmt.Errorf("%d of its workflows still run, which is the most allowed", maxActive)
+	}
+	event, err := library.Library{State: c.draft.Reader, Namespace: c.Namespace}.Submission(c.metadata(instant), &c.spec.WorkflowSpec)
+	if err != nil {
+		return err
+	}
+	for _, id := range c.Active {
+		if c.spec.ConcurrencyPolicy == spec.ConcurrencyReplace {
+			c.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
+		}
+	}
+	outcome := c.submit(&event)
+	if outcome.Err != nil {
+		return outcome.Err
+	}
+	c.Last, c.Active = instant, append(slices.Clone(c.Active), outcome.Workflow.ID)
+	return nil
+}
+
+func (c *cron) metadata(instant structs.Time) spec.ObjectMeta {
+	m := spec.ObjectMeta{Name: fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix()), Labels: map[string]string{}, Annotations: map[string]string{}}
+	if given := c.spec.WorkflowMetadata; given != nil {
+		maps.Copy(m.Labels, given.Labels)
+		maps.Copy(m.Annotations, given.Annotations)
+	}
+	m.Labels[structs.LabelCron], m.Annotations[structs.AnnotationScheduledTime] = c.Name, instant.Std().Format(time.RFC3339)
+	return m
+}

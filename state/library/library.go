@@ -1,0 +1,113 @@
+// Package library makes a workflow's spec ready to run, with the stored templates that it refers to and the cluster's defaults.
+package library
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Library is the templates that a namespace sees. It is a program.Library.
+type Library struct {
+	State     state.Reader
+	Namespace string
+	// Coming are objects that are about to be created, where they are absent.
+	Coming []*structs.Object
+}
+
+func (l Library) home(cluster bool) (kind, namespace string) {
+	if cluster {
+		return spec.KindClusterWorkflowTemplate, ""
+	}
+	return spec.KindWorkflowTemplate, l.Namespace
+}
+
+// Template returns nil if there is none of that name.
+func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error) {
+	kind, namespace := l.home(cluster)
+	object := l.State.Object(kind, namespace, name)
+	for _, coming := range l.Coming {
+		if object == nil && coming.Kind == kind && coming.Namespace == namespace && coming.Name == name {
+			object = coming
+		}
+	}
+	if object == nil {
+		return nil, nil
+	}
+	var s spec.WorkflowSpec
+	if err := json.Unmarshal(object.JSON, &s); err != nil {
+		return nil, fmt.Errorf("reading the stored %s %s: %w", kind, name, err)
+	}
+	return &s, nil
+}
+
+// Names lists the templates in order.
+func (l Library) Names(cluster bool) (names []string) {
+	kind, namespace := l.home(cluster)
+	for _, object := range slices.AppendSeq(slices.Clone(l.Coming), l.State.Objects(kind)) {
+		if object.Kind == kind && object.Namespace == namespace {
+			names = append(names, object.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Submission returns the event that starts a workflow in the library's namespace.
+func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (event structs.SubmitEvent, err error) {
+	event.Namespace, event.Metadata = l.Namespace, metadata
+	if ref := source.WorkflowTemplateRef; ref != nil && spec.ValidLabelValue(ref.Name) == nil {
+		label := structs.LabelTemplate
+		if ref.ClusterScope {
+			label = structs.LabelClusterTemplate
+		}
+		event.Metadata.Labels = map[string]string{label: ref.Name}
+		maps.Copy(event.Metadata.Labels, metadata.Labels)
+	}
+	if event.JSON, err = json.Marshal(source); err != nil {
+		return event, err
+	}
+	// Aliases can make a small file stand for a huge spec.
+	if err := limits.RequestBytes.Check("the spec, written out in full,", len(event.JSON)); err != nil {
+		return event, err
+	}
+	defaults, err := Defaults(l.State.ConfigMap(structs.SystemNamespace, structs.SettingsName))
+	if err != nil {
+		return event, err
+	}
+	event.Linked, event.Program, err = program.Link(source, defaults, l)
+	return event, err
+}
+
+// defaultsKey is the entry of the settings that holds the workflow defaults.
+const defaultsKey = "workflowDefaults"
+
+// Defaults reads the part of a spec that lies beneath every workflow's. It returns nil if the settings, which may be nil, have none.
+func Defaults(settings *structs.ConfigMap) (*spec.WorkflowSpec, error) {
+	if settings == nil {
+		return nil, nil
+	}
+	for key := range settings.Data {
+		if key != defaultsKey {
+			return nil, fmt.Errorf("the ConfigMap %s/%s has only the key %s", structs.SystemNamespace, structs.SettingsName, defaultsKey)
+		}
+	}
+	if settings.Data[defaultsKey] == "" {
+		return nil, nil
+	}
+	// A template is held to the rules that fit a part of a spec.
+	text := settings.Data[defaultsKey] + "\nkind: " + spec.KindWorkflowTemplate + "\nmetadata: {name: defaults}\n"
+	bundle := manifest.Load([]manifest.Source{{Name: defaultsKey, Data: []byte(text)}}, manifest.Options{Purpose: manifest.Run})
+	if faults := bundle.Errors(); len(faults) > 0 || len(bundle.WorkflowTemplates) != 1 {
+		return nil, fmt.Errorf("%s must be YAML with the one key spec: %v", defaultsKey, faults)
+	}
+	return &bundle.WorkflowTemplates[0].Spec, nil
+}
