@@ -118,7 +118,7 @@ spec:
 `
 	for purpose, level := range map[manifest.Purpose]string{manifest.Lint: "warning: ", manifest.Run: ""} {
 		wantFaults(t, load(text, manifest.Options{Purpose: purpose}).Faults,
-			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: tasks use the node's network",
+			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: a task's network is up to its driver",
 			"f:8:27: "+level+"this version of Weir cannot run downwardAPI",
 			"f:9:7: "+level+"this version of Weir cannot run hostPID in podSpecPatch: a patch can set env, nodeSelector, resources and placement",
 			"f:10:34: warning: tty is ignored: tasks have no input and no terminal",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -12,8 +13,8 @@ import (
 
 // A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
 var (
-	notPatched   = &row{verdict: notYet, note: "a patch can set env, nodeSelector, resources and placement"}
-	otherProcess = &row{verdict: ignored, note: "only the container " + spec.MainContainer + " is patched"}
+	notPatched = &row{verdict: notYet, note: "a patch can set env, nodeSelector, resources and placement"}
+	argosOwn   = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
 )
 
 // ParsePodPatch reads a podSpecPatch whose tags have been replaced.
@@ -59,20 +60,26 @@ func (c *checker) readPatch(text string, report *document.Report) *spec.PodPatch
 	}
 	at := documents[0]
 	c.takeOthers(at, reflect.TypeFor[spec.PodPatch]())
-	for container := range at.Field("containers").Entries {
-		c.takeOthers(container, reflect.TypeFor[spec.ContainerPatch]())
-	}
-	patch := document.Decode[spec.PodPatch](at)
-	for i, container := range patch.Containers {
-		place := at.Field("containers").Index(i)
-		if name := place.Field("name"); container.Name == "" {
-			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
-		} else if container.Name != spec.MainContainer {
-			c.note(otherProcess.on("the container "+container.Name), name)
+	for _, list := range []string{"containers", "initContainers"} {
+		for container := range at.Field(list).Entries {
+			c.takeOthers(container, reflect.TypeFor[spec.ContainerPatch]())
 		}
 	}
+	patch := document.Decode[spec.PodPatch](at)
+	c.patchedNames(patch.Containers, at.Field("containers"), "wait", "supervisor")
+	c.patchedNames(patch.InitContainers, at.Field("initContainers"), "init")
 	c.walk(reflect.ValueOf(patch), at)
 	return patch
+}
+
+func (c *checker) patchedNames(list []spec.ContainerPatch, at document.Place, ofArgo ...string) {
+	for i, container := range list {
+		if name := at.Index(i).Field("name"); container.Name == "" {
+			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
+		} else if slices.Contains(ofArgo, container.Name) {
+			c.note(argosOwn.on("the container "+container.Name), name)
+		}
+	}
 }
 
 // takeOthers notes and removes the members of an object that t lacks.

@@ -47,16 +47,16 @@ const (
 )
 
 const (
-	noPods       = "there are no pods"
-	hostNetwork  = "tasks use the node's network"
-	onlyMain     = "only the resources of the container main are reserved"
-	noPlacement  = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
-	onlyFiles    = "a projected volume can hold only Secrets and ConfigMaps"
-	noMetrics    = "custom metrics are not recorded"
-	noIdentity   = "tasks have no Kubernetes identity"
-	nodeFolder   = "a claim is a folder on one node"
-	needsCluster = "it needs Kubernetes"
-	tooMuchPower = "ignoring it could give a task more rights than it asks for"
+	noPods        = "there are no pods"
+	driverNetwork = "a task's network is up to its driver"
+	perContainer  = "only the resources of containers are reserved"
+	noPlacement   = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
+	onlyFiles     = "a projected volume can hold only Secrets and ConfigMaps"
+	noMetrics     = "custom metrics are not recorded"
+	noIdentity    = "tasks have no Kubernetes identity"
+	nodeFolder    = "a claim is a folder on one node"
+	needsCluster  = "it needs Kubernetes"
+	tooMuchPower  = "ignoring it could give a task more rights than it asks for"
 )
 
 const objectFields = "apiVersion kind metadata "
@@ -109,14 +109,14 @@ var table = []section{
 		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority " +
 			"retryStrategy activeDeadlineSeconds shutdown podMetadata synchronization suspend failFastStrategy ttlStrategy", ""},
 		{honoured, "workflowTemplateRef", ""},
-		{honoured, "archiveLogs", ""},
+		{honoured, "archiveLogs", "a task has the one artifact main-logs, however many containers it has"},
 		{honoured, "artifactRepositoryRef", ""},
 		{honoured, "artifactGC", ""},
 		{honoured, "volumeClaimTemplates volumeClaimGC", ""},
 		{honoured, "imagePullSecrets", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "podGC podDisruptionBudget podPriorityClassName podPriority", noPods},
-		{ignored, "hostNetwork dnsPolicy dnsConfig", hostNetwork},
+		{ignored, "hostNetwork dnsPolicy dnsConfig", driverNetwork},
 		{refused, "executorPlugins", needsCluster},
 	}},
 	{"WorkflowTemplateRef", "`workflowTemplateRef`", []row{{honoured, "name clusterScope", ""}}},
@@ -134,13 +134,14 @@ var table = []section{
 		{ignored, "serviceAccountName", "it grants nothing, though tags and fieldRef can read it"},
 		{ignored, "automountServiceAccountToken executor", noIdentity},
 		{ignored, "schedulerName", noPlacement},
-		{ignored, "podResources", onlyMain},
-		{ignored, "hostAliases", hostNetwork},
+		{ignored, "podResources", perContainer},
+		{ignored, "hostAliases", driverNetwork},
 		{honoured, "securityContext", ""},
 		{refused, "resourceClaims", needsCluster},
 	}},
 	{"Identity", "`securityContext`", []row{
-		{honoured, "runAsUser runAsGroup runAsNonRoot seccompProfile appArmorProfile", ""},
+		{honoured, "runAsUser runAsGroup runAsNonRoot", ""},
+		{differs, "seccompProfile appArmorProfile", "only the docker driver applies profiles"},
 		{ignored, "windowsOptions", "there are no Windows containers"},
 		{refused, "seLinuxOptions", tooMuchPower},
 	}},
@@ -154,7 +155,10 @@ var table = []section{
 		{differs, "privileged", "it needs the node's consent"},
 		{ignored, "procMount", "/proc always has the default masks"},
 	}},
-	{"Capabilities", "`capabilities`", []row{{honoured, "add drop", ""}}},
+	{"Capabilities", "`capabilities`", []row{
+		{honoured, "drop", ""},
+		{differs, "add", "one that a container does not have anyway needs the node's consent"},
+	}},
 	{"SecurityProfile", "`seccompProfile`, `appArmorProfile`", []row{
 		{honoured, "type", ""},
 		{refused, "localhostProfile", tooMuchPower},
@@ -194,9 +198,8 @@ var table = []section{
 	}},
 	{"KeyToPath", "volume `items`", []row{{honoured, "key path mode", ""}}},
 	{"VolumeMount", "`volumeMounts`", []row{
-		{honoured, "name mountPath subPath readOnly", ""},
+		{honoured, "name mountPath subPath subPathExpr readOnly", ""},
 		{ignored, "recursiveReadOnly mountPropagation", "mounts do not propagate"},
-		{notYet, "subPathExpr", ""},
 	}},
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
@@ -286,8 +289,10 @@ var table = []section{
 	}},
 	{"HTTPAuth", "artifact `http` `auth`", []row{
 		{honoured, "basicAuth clientCert", ""},
-		{refused, "oauth2", "use basicAuth, clientCert or a header"},
+		{honoured, "oauth2", ""},
 	}},
+	{"OAuth2", "`oauth2`", []row{{honoured, "clientIDSecret clientSecretSecret tokenURLSecret scopes endpointParams", ""}}},
+	{"EndpointParam", "`endpointParams`", []row{{honoured, "key value", ""}}},
 	{"BasicAuth", "`basicAuth`", []row{{honoured, "usernameSecret passwordSecret", ""}}},
 	{"ClientCert", "`clientCert`", []row{{honoured, "clientCertSecret clientKeySecret", ""}}},
 	{"GitArtifact", "artifact `git`", []row{
@@ -298,7 +303,10 @@ var table = []section{
 		{honoured, "key endpoint bucket region insecure addressingStyle accessKeySecret secretKeySecret sessionTokenSecret " +
 			"caSecret createBucketIfNotPresent", ""},
 		{refused, "roleARN useSDKCreds", "a task does not get the node's cloud identity; use accessKeySecret and secretKeySecret"},
-		{refused, "encryptionOptions", "set the bucket's default encryption instead"},
+		{honoured, "encryptionOptions", ""},
+	}},
+	{"S3Encryption", "`encryptionOptions`", []row{
+		{honoured, "enableEncryption kmsKeyId kmsEncryptionContext serverSideCustomerKeySecret", ""},
 	}},
 	{"CreateBucket", "`createBucketIfNotPresent`", []row{{honoured, "objectLocking", ""}}},
 	{"KeyRef", "`configMapKeyRef`, `secretKeyRef`", []row{{honoured, "name key optional", ""}}},
@@ -348,9 +356,9 @@ var table = []section{
 	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef secretRef", ""}}},
 	{"OptionalRef", "`configMapRef`, `secretRef`", []row{{honoured, "name optional", ""}}},
 	{"PodPatch", "`podSpecPatch`", []row{
-		{honoured, "containers nodeSelector affinity tolerations nodeName", ""},
-		{ignored, "resources", onlyMain},
-		{ignored, "initContainers", "only the container main is patched"},
+		{honoured, "nodeSelector affinity tolerations nodeName", ""},
+		{honoured, "containers initContainers", "a patch changes the containers that a task has, and adds none"},
+		{ignored, "resources", perContainer},
 		{ignored, "schedulerName priority priorityClassName preemptionPolicy topologySpreadConstraints", noPlacement},
 	}},
 	{"ContainerPatch", "`podSpecPatch` container", []row{{honoured, "name env resources", ""}}},

@@ -33,6 +33,10 @@ func location(l *spec.ArtifactLocation, what string, at place) {
 		keyRef(s.SecretKeySecret, at, "secretKeySecret")
 		keyRef(s.SessionTokenSecret, at, "sessionTokenSecret")
 		keyRef(s.CASecret, at, "caSecret")
+		if e := s.EncryptionOptions; e != nil {
+			keyRef(e.ServerSideCustomerKeySecret, at.Field("encryptionOptions"), "serverSideCustomerKeySecret")
+			atMostOne(at.Field("encryptionOptions"), "encryptionOptions", "kmsKeyId", "serverSideCustomerKeySecret")
+		}
 	}
 }
 
@@ -43,6 +47,11 @@ func httpAuth(auth *spec.HTTPAuth, at place) {
 	if basic := auth.BasicAuth; basic != nil {
 		keyRef(basic.UsernameSecret, at.Field("basicAuth"), "usernameSecret")
 		keyRef(basic.PasswordSecret, at.Field("basicAuth"), "passwordSecret")
+	}
+	if grant := auth.OAuth2; grant != nil {
+		keyRef(grant.ClientIDSecret, at.Field("oauth2"), "clientIDSecret")
+		keyRef(grant.ClientSecretSecret, at.Field("oauth2"), "clientSecretSecret")
+		keyRef(grant.TokenURLSecret, at.Field("oauth2"), "tokenURLSecret")
 	}
 	if cert := auth.ClientCert; cert != nil {
 		at := at.Field("clientCert")

@@ -77,13 +77,8 @@ func podPatch(text string, at place) {
 	patch := document.Decode[spec.PodPatch](root)
 	unreadable := slices.Clone(inner.Faults())
 	placement(patch.Affinity, patch.Tolerations, root)
-	for i, c := range patch.Containers {
-		at := root.Field("containers").Index(i)
-		resources(c.Resources, at.Field("resources"))
-		for j, v := range c.Env {
-			envVar(v, at.Field("env").Index(j))
-		}
-	}
+	containerPatches(patch.Containers, root.Field("containers"))
+	containerPatches(patch.InitContainers, root.Field("initContainers"))
 	for _, f := range inner.Faults() {
 		switch at := at.Within(offsetOf(text, f.Line, f.Column)); {
 		case slices.Contains(unreadable, f):
@@ -91,6 +86,16 @@ func podPatch(text string, at place) {
 			at.Warnf("in podSpecPatch: %s", f.Message)
 		default:
 			at.Errorf("in podSpecPatch: %s", f.Message)
+		}
+	}
+}
+
+func containerPatches(list []spec.ContainerPatch, owner place) {
+	for i, c := range list {
+		at := owner.Index(i)
+		resources(c.Resources, at.Field("resources"))
+		for j, v := range c.Env {
+			envVar(v, at.Field("env").Index(j))
 		}
 	}
 }

@@ -110,6 +110,7 @@ func mounts(list []spec.VolumeMount, owner place) {
 	for i, m := range list {
 		at := owner.Field("volumeMounts").Index(i)
 		require(at, "a volume mount", "name", m.Name)
+		atMostOne(at, "the volume mount", "subPath", "subPathExpr")
 		report(m.Flaws(), at)
 	}
 }

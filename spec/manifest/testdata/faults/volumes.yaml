@@ -28,4 +28,4 @@ spec:
           - {name: keys, mountPath: /} #! cannot be mounted at /
           - {name: keys, mountPath: /b/../c, subPath: ../d} #! the mountPath "/b/../c" may not #! the subPath "../d" may not
           - {name: keys} #! needs the field mountPath
-          - {name: "{{workflow.name}}", mountPath: /e, subPathExpr: $(A)} #? cannot run subPathExpr
+          - {name: "{{workflow.name}}", mountPath: /e, subPath: a, subPathExpr: $(A)} #! may have only one
