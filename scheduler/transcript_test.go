@@ -81,7 +81,7 @@ func (s *story) do(events ...structs.Event) (refusals string) {
 
 func (s *story) load(file string) []structs.Event {
 	s.t.Helper()
-	events, err := sim.Load([]byte(file))
+	events, err := s.world.Load([]byte(file))
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -31,7 +31,7 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 		var err error
 		if argument := findDeclared(arguments, input.Name); argument != nil {
 			found, err = c.callScope(s).artifact(argument, s)
-			if err != nil && (!isMissing(err) || (!argument.Optional && !input.Optional)) {
+			if err != nil && (!isMissing(err) || !argument.Optional) {
 				return &ReferenceError{fmt.Errorf("argument artifact %s: %w", input.Name, err)}
 			}
 		}

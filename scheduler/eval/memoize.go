@@ -76,13 +76,18 @@ func (c *Context) readEntry(text string, entry *remembered) bool {
 	return json.Unmarshal([]byte(text), entry) == nil && entry.SavedAt != 0
 }
 
+// stillThere takes no entry's word for what a node holds, since anyone in the namespace may write a cache.
 func (c *Context) stillThere(a structs.Artifact) bool {
-	parts, err := c.parts(a)
-	if held := a.Held; err == nil && held != nil && !held.Kept {
-		own := structs.FindArtifact(c.Draft.Step(held.Workflow, held.Step).OutputArtifacts, held.Name)
-		return own != nil && !own.Deleted
+	if _, err := c.parts(a); err != nil || a.Held == nil {
+		return err == nil
 	}
-	return parts != nil
+	var own *structs.Artifact
+	if !a.Held.Kept {
+		own = structs.FindArtifact(c.Draft.Step(a.Held.Workflow, a.Held.Step).OutputArtifacts, a.Held.Name)
+	} else if row := c.Draft.KeyedArtifact(c.Header.Namespace, a.Key); row != nil {
+		own = &row.Artifact
+	}
+	return own != nil && !own.Deleted && own.Held != nil && *own.Held == *a.Held
 }
 
 // cache returns a ConfigMap that is a cache, or a new one.

@@ -14,10 +14,11 @@ import (
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/scheduler"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
-	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -186,8 +187,11 @@ func (w *World) Allocations() []*structs.Allocation {
 	return slices.Collect(state.All[*structs.Allocation](w.View().Reader))
 }
 
-// Load turns a file into the events that submitting it would cause.
-func Load(file []byte) ([]structs.Event, error) {
+// Load turns a file into the events that submitting it to an empty cluster would cause.
+func Load(file []byte) ([]structs.Event, error) { return NewWorld().Load(file) }
+
+// Load turns a file into the events that submitting it would cause. Its workflows see the templates that are stored by now.
+func (w *World) Load(file []byte) ([]structs.Event, error) {
 	bundle := manifest.Load([]manifest.Source{{Name: "file", Data: file}}, manifest.Options{Purpose: manifest.Run})
 	if faults := bundle.Errors(); len(faults) > 0 {
 		return nil, fmt.Errorf("%v", faults)
@@ -207,18 +211,23 @@ func Load(file []byte) ([]structs.Event, error) {
 		row := &structs.Secret{Namespace: namespace(s.Metadata.Namespace), Name: s.Metadata.Name, Labels: s.Metadata.Labels, Type: s.Type, Data: s.Values()}
 		events = append(events, structs.ApplyEvent{Secrets: []*structs.Secret{row}})
 	}
+	for _, t := range bundle.WorkflowTemplates {
+		events = append(events, applying(spec.KindWorkflowTemplate, namespace(t.Metadata.Namespace), t.Metadata.Name, &t.Spec))
+	}
+	for _, c := range bundle.PersistentVolumeClaims {
+		events = append(events, applying(spec.KindPersistentVolumeClaim, namespace(c.Metadata.Namespace), c.Metadata.Name, &c.Spec))
+	}
 	for _, workflow := range bundle.Workflows {
-		stored, err := json.Marshal(&workflow.Spec)
+		event, err := library.Library{State: w.View().Reader, Namespace: namespace(workflow.Metadata.Namespace)}.Submission(workflow.Metadata, &workflow.Spec)
 		if err != nil {
 			return nil, err
 		}
-		compiled, err := program.Compile(&workflow.Spec)
-		if err != nil {
-			return nil, err
-		}
-		events = append(events, structs.SubmitEvent{
-			Namespace: namespace(workflow.Metadata.Namespace), Metadata: workflow.Metadata, JSON: stored, Program: compiled,
-		})
+		events = append(events, event)
 	}
 	return events, nil
+}
+
+func applying[S any](kind, namespace, name string, source *S) structs.Event {
+	text, _ := json.Marshal(source) // it came from JSON
+	return structs.ApplyEvent{Objects: []*structs.Object{{Kind: kind, Namespace: namespace, Name: name, JSON: text}}}
 }

@@ -119,7 +119,7 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 	}
 	if len(earlier) > 0 && b.Roll(b.Artifacts) {
 		from := "{{" + scope + "." + dice.Pick(b.Dice, earlier...) + ".outputs.artifacts." + Output + "}}"
-		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from}}
+		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from, Optional: b.Roll(80)}}
 	}
 	if b.Roll(b.Conditions) {
 		c.When = ParameterTag + " == 1"

@@ -31,7 +31,7 @@ func (b *builder) vary(t *spec.Template) {
 	}
 }
 
-// artifacts lets a template take Input and give Output. Both are optional, so that any call may pass any on.
+// artifacts lets a template take Input and give Output. Both are optional, so that no call has to pass one.
 func (b *builder) artifacts(t *spec.Template) {
 	input, output := spec.Artifact{Name: Input, Optional: true}, spec.Artifact{Name: Output, Optional: true}
 	switch {
