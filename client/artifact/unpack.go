@@ -91,8 +91,11 @@ func specialEntry(name string) error {
 
 func (t *tree) untarGzip(packed io.Reader) error {
 	tarball, err := gzip.NewReader(packed)
-	if err != nil {
+	if isMalformed(err) {
 		return fmt.Errorf("it is not a gzipped tarball: %w", err)
+	}
+	if err != nil {
+		return err
 	}
 	return t.untar(tarball, "")
 }
