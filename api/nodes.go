@@ -33,6 +33,8 @@ type Node struct {
 	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
 	Draining bool      `json:"draining,omitempty"`
 	DrainBy  time.Time `json:"drainBy,omitzero"`
+	// Warnings come with the answer to a drain. They name the artifacts and claims that only this node has.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Taint keeps the tasks that do not tolerate it off a node.

@@ -96,7 +96,13 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 			options.Deadline = deadline
 		}
 		node, err := a.client.Drain(cmd.Context(), args[0], options)
-		if err == nil && *wait {
+		if err != nil {
+			return err
+		}
+		for _, warning := range node.Warnings {
+			a.warnf("%s", warning)
+		}
+		if *wait {
 			node, err = a.awaitDrained(cmd.Context(), node)
 		}
 		switch {

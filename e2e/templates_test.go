@@ -76,4 +76,20 @@ func TestCpDownloadsWhatTasksSaved(t *testing.T) {
 		t.Errorf("got %q and %v, %v", leaf, big, err)
 	}
 	a.Run(1, "cp", name, out, "--artifact-name", "absent").Says("no output artifact")
+	a.Run(0, "node", "drain", strings.TrimSpace(a.Run(0, "node", "status", "-o", "name").Stdout)).Says("has the artifacts of the workflow default/" + name)
+}
+
+func TestAClaimKeepsItsFilesUntilItIsDeleted(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	claim := a.File("claim.yaml", "kind: PersistentVolumeClaim\nmetadata: {name: cache}\nspec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}\n")
+	count := a.File("count.yaml", workflow("volumes: [{name: v, persistentVolumeClaim: {claimName: cache}}]",
+		`{name: main, container: {command: [sh, -c, "printf x >> `+a.Dir+`/v/runs; echo [$(cat `+a.Dir+`/v/runs)]"], volumeMounts: [{name: v, mountPath: `+a.Dir+`/v}]}}`))
+	for range 2 {
+		a.Run(0, "apply", claim)
+		a.Run(0, "submit", count, "--log").Prints("[x]")
+		a.Run(0, "submit", count, "--log").Prints("[xx]")
+		a.Run(0, "claim", "delete", "cache")
+	}
+	a.Run(1, "submit", count, "--wait").Says("cache")
 }

@@ -19,7 +19,7 @@ func (e *endpoints) check(ctx context.Context, options *structs.QueryOptions) (*
 	return &structs.CheckReply{Workflows: report.Workflows, Steps: report.Steps, Breaches: report.Breaches, Digest: sum, QueryMeta: meta}, err
 }
 
-func (e *endpoints) drain(ctx context.Context, r *structs.DrainRequest) (*structs.Node, error) {
+func (e *endpoints) drain(ctx context.Context, r *structs.DrainRequest) (*structs.DrainReply, error) {
 	action := fmt.Sprint("drain ", r.Undo)
 	if r.Deadline != nil {
 		if *r.Deadline < 0 || r.Undo {
@@ -28,7 +28,10 @@ func (e *endpoints) drain(ctx context.Context, r *structs.DrainRequest) (*struct
 		action += r.Deadline.String()
 	}
 	receipt, err := e.act(ctx, action, &r.ObjectRequest, structs.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
-	return receipt.Node, err
+	if err != nil || r.Undo {
+		return &structs.DrainReply{Node: receipt.Node}, err
+	}
+	return &structs.DrainReply{Node: receipt.Node, Warnings: onlyOn(e.Store.View(), receipt.Node)}, nil
 }
 
 func (e *endpoints) purge(ctx context.Context, r *structs.ObjectRequest) (*structs.Node, error) {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"bytes"
 	"maps"
+	"slices"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -39,9 +40,30 @@ func (p *pass) deleteObject(ref structs.ObjectRef) structs.Outcome {
 	if object == nil {
 		return structs.Outcome{Err: ref.NotFound()}
 	}
-	p.draft.Delete(object)
-	if ref.Kind == spec.KindCronWorkflow {
+	switch ref.Kind {
+	case spec.KindCronWorkflow:
 		p.dropCron(p.draft.Cron(ref.Namespace, ref.Name))
+	case spec.KindPersistentVolumeClaim:
+		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
+		if user := p.userOf(name); user != nil {
+			return refuse(structs.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
+		}
+		p.dropClaim(name)
 	}
+	p.draft.Delete(object)
 	return structs.Outcome{}
+}
+
+// userOf returns a workflow whose live task mounts a claim, if there is one.
+func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
+	claim := p.draft.Claim(name)
+	if claim == nil {
+		return nil
+	}
+	for a := range p.draft.Allocations(claim.Node) {
+		if slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim == claim.Folder }) {
+			return p.draft.Workflow(a.Workflow)
+		}
+	}
+	return nil
 }

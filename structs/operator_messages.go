@@ -36,3 +36,9 @@ type SchedulerReply struct {
 	Paused bool
 	QueryMeta
 }
+
+// DrainReply is the node, and what will be missed while it is away.
+type DrainReply struct {
+	Node     *Node
+	Warnings []string
+}

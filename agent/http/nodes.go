@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -16,11 +17,17 @@ func drain(c *call) error {
 	if o.Deadline != "" {
 		request.Deadline = new(c.duration("deadline", o.Deadline))
 	}
-	return relay(c, transport.NodeDrain, request, view.Machine)
+	return relay(c, transport.NodeDrain, request, apiDrained)
 }
 
 func undrain(c *call) error {
-	return relay(c, transport.NodeDrain, &structs.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, view.Machine)
+	return relay(c, transport.NodeDrain, &structs.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, apiDrained)
+}
+
+func apiDrained(reply *structs.DrainReply) api.Node {
+	node := view.Machine(reply.Node)
+	node.Warnings = reply.Warnings
+	return node
 }
 
 func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest(), view.Machine) }

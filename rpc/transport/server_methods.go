@@ -57,7 +57,7 @@ const (
 
 // Nodes and scheduling, as an operator steers them.
 const (
-	NodeDrain      Method[structs.DrainRequest, structs.Node]           = "Node.Drain"
+	NodeDrain      Method[structs.DrainRequest, structs.DrainReply]     = "Node.Drain"
 	NodePurge      Method[structs.ObjectRequest, structs.Node]          = "Node.Purge"
 	SchedulerGet   Method[structs.QueryOptions, structs.SchedulerReply] = "Scheduler.Get"
 	SchedulerPause Method[structs.PauseRequest, structs.SchedulerReply] = "Scheduler.Pause"
