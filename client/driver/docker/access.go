@@ -20,28 +20,46 @@ func (s *sandbox) isStaged(bind driver.Bind) bool {
 	return strings.HasPrefix(driver.RealPath(bind.Host), driver.RealPath(filepath.Dir(s.driver.Dir))+"/")
 }
 
-// share lets a container's user use a file or a folder. Other users of the host are still kept out by the folders above it.
+// share lets a container's user use a file, or a folder with all that is in it. The folders above keep the host's other users out.
 func (d *dockerDriver) share(bind driver.Bind, uid int) error {
-	info, err := os.Lstat(bind.Host)
-	if err != nil || uid == d.uid || owner(info) != d.uid {
+	if uid == 0 || uid == d.uid {
+		return nil
+	}
+	// A container that is already running may put links in the way.
+	root, err := os.OpenRoot(filepath.Dir(bind.Host))
+	if err != nil {
 		return err
 	}
-	var wanted fs.FileMode
-	switch {
-	case info.IsDir():
-		wanted = 0o777
-	case !info.Mode().IsRegular() || uid == 0:
-		return nil
-	case d.uid == 0 && uid != unknownUser:
-		// This keeps the mode that the workflow asked for.
-		return os.Lchown(bind.Host, uid, -1)
-	default:
-		wanted = 0o666 | (info.Mode()&0o100)>>6*0o111
+	defer root.Close()
+	top := filepath.Base(bind.Host)
+	return fs.WalkDir(root.FS(), top, func(name string, entry fs.DirEntry, err error) error {
+		var info fs.FileInfo
+		if err == nil {
+			info, err = entry.Info()
+		}
+		switch {
+		case err != nil:
+			return err
+		case info.IsDir() && (owner(info) != d.uid || name == top && info.Mode().Perm() == 0o777):
+			return fs.SkipDir // a volume, whose content is the containers' own affair
+		case owner(info) != d.uid || !info.IsDir() && !info.Mode().IsRegular():
+			return nil
+		case !info.IsDir() && d.uid == 0 && uid != unknownUser:
+			return root.Lchown(name, uid, -1) // this keeps the mode that the workflow asked for
+		default:
+			return root.Chmod(name, widened(info.Mode(), bind.ReadOnly))
+		}
+	})
+}
+
+func widened(mode fs.FileMode, readOnly bool) fs.FileMode {
+	if mode.IsDir() || mode&0o100 != 0 {
+		mode |= 0o111
 	}
-	if bind.ReadOnly {
-		wanted &^= 0o222
+	if !readOnly {
+		mode |= 0o222
 	}
-	return os.Chmod(bind.Host, info.Mode()|wanted)
+	return mode | 0o444
 }
 
 func owner(info fs.FileInfo) int {

@@ -68,12 +68,7 @@ func (d *dockerDriver) writeFiles(place string, files structs.Mount, uid int) er
 			return err
 		}
 	}
-	return filepath.WalkDir(place, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		return d.share(driver.Bind{Host: path, ReadOnly: true}, uid)
-	})
+	return d.share(driver.Bind{Host: place, ReadOnly: true}, uid)
 }
 
 // makeMountPoint makes room for a bind in those of ours that it lies in, where the engine could not, as they are read-only.

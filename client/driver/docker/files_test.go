@@ -25,7 +25,7 @@ func modeOf(path string) fs.FileMode { return must(os.Stat(path)).Mode().Perm() 
 func TestAUserOtherThanRootCanUseWhatIsMounted(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	job := n.shell("cat /secret/a/key /secret/more/b /etc/one /in/file; echo new > /work/made; touch /secret/x || touch /in/file || echo read-only")
+	job := n.shell("cat /secret/a/key /secret/more/b /etc/one /in/file /work/deep/in; echo new > /work/deep/made; touch /secret/x || touch /in/file || echo read-only")
 	job.Task.Security = asUser(4321)
 	job.Task.Mounts = []structs.Mount{
 		{Path: "/secret/more", Files: []structs.MountedFile{{Name: "b", Mode: 0o644, Data: "2"}}},
@@ -34,10 +34,12 @@ func TestAUserOtherThanRootCanUseWhatIsMounted(t *testing.T) {
 	}
 	work, input, hostPath := n.volume(job, "/work"), filepath.Join(n.data, "input"), must(os.MkdirTemp(t.TempDir(), ""))
 	check(t, os.WriteFile(input, []byte("4"), 0o600))
+	check(t, os.Mkdir(work+"/deep", 0o700))
+	check(t, os.WriteFile(work+"/deep/in", []byte("5"), 0o600))
 	job.Binds = append(job.Binds, driver.Bind{Host: input, Path: "/in/file", ReadOnly: true}, driver.Bind{Host: hostPath, Path: "/host"})
 
-	r := n.start(job).ends(0, "1234read-only\n")
-	if made := string(must(os.ReadFile(filepath.Join(work, "made")))); made != "new\n" {
+	r := n.start(job).ends(0, "12345read-only\n")
+	if made := string(must(os.ReadFile(filepath.Join(work, "deep/made")))); made != "new\n" {
 		t.Errorf("the volume has %q", made)
 	}
 	if modeOf(r.folder) != 0o700 || modeOf(hostPath) != 0o700 {
