@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/moby/moby/client"
 
@@ -109,7 +110,7 @@ func (s *sandbox) unlock(path string, locked []string) error {
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
 	for _, name := range locked {
-		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o777}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name + "/", Mode: 0o777, ModTime: time.Now()}); err != nil {
 			return err
 		}
 	}
