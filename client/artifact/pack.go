@@ -40,7 +40,7 @@ func (e *export) isFolder() bool { return e.top.Typeflag == tar.TypeDir }
 // next returns an entry with a clean name, and with nothing of the host's users. After the last it returns nil.
 func (e *export) next() (*tar.Header, error) {
 	h, err := e.Next()
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken stream, not its end
 		return nil, nil
 	}
 	if err != nil {

@@ -36,7 +36,7 @@ func (t *tree) untar(tarball io.Reader, subPath string) error {
 	archive := tar.NewReader(stream)
 	for {
 		header, err := archive.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken stream, not its end
 			// A checksum may follow.
 			_, err = io.Copy(io.Discard, stream)
 			return err
