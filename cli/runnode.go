@@ -15,7 +15,7 @@ import (
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
 func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages bool) (noted bool, err error) {
 	images := imagesOf(bundle)
-	if len(images) == 0 {
+	if len(images) == 0 || driver == "docker" {
 		return false, nil
 	}
 	if !runsImages {

@@ -84,7 +84,10 @@ func TestHostPathsAndPrivilegeNeedConsent(t *testing.T) {
 	}
 	contains(t, "another type", n.run(mounting(shell("true"), structs.Volume{HostPath: allowed, HostPathType: "File"}, dir, "")).Error, "not of the type File")
 
-	for _, context := range []spec.SecurityContext{{Privileged: new(true)}, {Capabilities: &spec.Capabilities{Add: []string{"SYS_ADMIN"}}}} {
+	for _, context := range []spec.SecurityContext{
+		{Privileged: new(true)}, {Capabilities: &spec.Capabilities{Add: []string{"SYS_ADMIN"}}},
+		{Identity: spec.Identity{SeccompProfile: &spec.SecurityProfile{Type: "Unconfined"}}},
+	} {
 		side := shell("true")
 		side.Security = &structs.Security{SecurityContext: context}
 		contains(t, "privilege", n.run(with(shell("true"), sidecar("side", side))).Error, "-allow-privileged")

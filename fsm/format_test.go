@@ -29,7 +29,10 @@ func populate(v reflect.Value, n *int) {
 		populate(v.Elem(), n)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if v.Type().Field(i).Name != "_struct" {
+			// A container's task would lead to further containers, without end.
+			if field := v.Type().Field(i); v.Type() == reflect.TypeFor[structs.Container]() && field.Name == "Task" {
+				v.Field(i).Set(reflect.ValueOf(&structs.Task{Image: "inner"}))
+			} else if field.Name != "_struct" {
 				populate(v.Field(i), n)
 			}
 		}

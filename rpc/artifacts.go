@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
@@ -80,7 +79,10 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 	case order.Held != nil:
 		reader = order.Held.Node
 	case order.S3 != nil:
-		order.Credentials, reader = credentialsOf(f.view, header.Namespace, order.S3), connectedNode(f.view, reader)
+		if order.Credentials, err = f.view.Credentials(header.Namespace, order.Place); err != nil {
+			return nil, structs.Errorf(structs.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
+		}
+		reader = connectedNode(f.view, reader)
 	default:
 		return nil, structs.Errorf(structs.CodeConflict, "the artifact %s was sent to a URL; fetch it from there", order.Name)
 	}
@@ -89,26 +91,6 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 		return nil, err
 	}
 	return &structs.StepArtifactReply{Artifact: order.Artifact, Part: *part}, nil
-}
-
-// credentialsOf leaves out the entries that are missing, which the node then names.
-func credentialsOf(view *state.View, namespace string, s3 *spec.S3Artifact) structs.Credentials {
-	refs := []*spec.KeyRef{s3.AccessKeySecret, s3.SecretKeySecret, s3.SessionTokenSecret, s3.CASecret}
-	if s3.EncryptionOptions != nil {
-		refs = append(refs, s3.EncryptionOptions.ServerSideCustomerKeySecret)
-	}
-	credentials := structs.Credentials{}
-	for _, ref := range refs {
-		if ref == nil {
-			continue
-		}
-		if secret := view.Secret(namespace, ref.Name); secret != nil {
-			if value, has := secret.Data[ref.Key]; has {
-				credentials[structs.CredentialKey(ref)] = value
-			}
-		}
-	}
-	return credentials
 }
 
 // connectedNode prefers a node that has seen the credentials already.

@@ -10,7 +10,6 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
-	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
@@ -23,9 +22,10 @@ type file struct {
 	name      string
 	namespace string
 	// request is nil for a workflow that comes from the state.
-	request *structs.FileRequest
-	view    *state.View
-	caller  caller
+	request  *structs.FileRequest
+	view     *state.View
+	defaults *spec.WorkflowSpec
+	caller   caller
 }
 
 // slots bounds how many calls do some work at once.
@@ -43,12 +43,10 @@ func (s slots) take(ctx context.Context) error {
 func (s slots) giveBack() { <-s }
 
 // format reads a request's file.
-type format func(*structs.FileRequest) *manifest.Bundle
+type format func(*structs.FileRequest, manifest.Options) *manifest.Bundle
 
-func readManifest(r *structs.FileRequest) *manifest.Bundle { return loadManifest(r, nil) }
-
-func loadManifest(r *structs.FileRequest, templates program.Library) *manifest.Bundle {
-	options := manifest.Options{Purpose: manifest.Run, FailFastStrategy: r.FailFastStrategy, Library: templates}
+func readManifest(r *structs.FileRequest, options manifest.Options) *manifest.Bundle {
+	options.Purpose, options.FailFastStrategy = manifest.Run, r.FailFastStrategy
 	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, options)
 }
 
@@ -64,12 +62,14 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 		return event, nil, err
 	}
 	defer e.parsers.giveBack()
-	bundle := read(r)
+	view := e.Store.View()
+	defaults, _ := library.Defaults(view.Reader) // Linking reports their fault, and an apply must be able to mend it.
+	bundle := read(r, manifest.Options{Defaults: defaults})
 	if err := refusalOf(bundle); err != nil {
 		return event, nil, err
 	}
 	// A deposed leader may lack the newest templates.
-	if event, err = eventOf(file{bundle, r.File, r.Namespace, r, e.Store.View(), callerOf(ctx)}); err != nil {
+	if event, err = eventOf(file{bundle, r.File, r.Namespace, r, view, defaults, callerOf(ctx)}); err != nil {
 		_, deposed := e.Leader.Confirm(ctx)
 		err = cmp.Or(deposed, err)
 	}
@@ -136,7 +136,7 @@ func (f file) checkReferences(templates library.Library) error {
 	if f.request == nil || !bytes.Contains(f.request.Data, []byte("emplateRef")) {
 		return nil
 	}
-	return refusalOf(loadManifest(f.request, templates))
+	return refusalOf(readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}))
 }
 
 func (f file) application() (event structs.ApplyEvent, err error) {

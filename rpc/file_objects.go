@@ -75,7 +75,7 @@ func (g *gathering) addConfigMap(m *spec.ConfigMap) {
 	}
 	// Faulty settings would refuse every submission.
 	if row.Namespace == structs.SystemNamespace && row.Name == structs.SettingsName {
-		if _, err := library.Defaults(row); err != nil {
+		if err := library.CheckSettings(row); err != nil {
 			g.fail(g.refuse("%v", err))
 		}
 	}

@@ -19,7 +19,7 @@ func (e *endpoints) submitJob(ctx context.Context, r *structs.FileRequest) (*str
 	return e.create(ctx, "submit job", r, event, warnings)
 }
 
-func readJob(r *structs.FileRequest) *manifest.Bundle {
+func readJob(r *structs.FileRequest, _ manifest.Options) *manifest.Bundle {
 	workflow, faults := nomad.Load(r.File, r.Data)
 	if workflow == nil {
 		return &manifest.Bundle{Faults: faults}

@@ -23,7 +23,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 	if r.Brief && !r.Steps {
 		reply.Workflow = f.view.Detail(f.header, false)
 		metadata := *reply.Workflow.Spec
-		metadata.JSON = nil
+		metadata.JSON, metadata.Linked = nil, nil
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}
@@ -80,7 +80,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 			return none, false
 		}
 		metadata := *view.Spec(w.ID)
-		metadata.JSON, metadata.Parameters, metadata.Retries = nil, nil, nil
+		metadata.JSON, metadata.Linked, metadata.Parameters, metadata.Retries = nil, nil, nil, nil
 		return structs.ListedWorkflow{Header: w, Spec: &metadata}, len(terms) == 0 || terms.match(e.Labels(w, &metadata))
 	}
 	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil

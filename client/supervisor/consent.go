@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -36,6 +37,11 @@ func (c Consent) checkSecurity(security *structs.Security) error {
 	}
 	if security.ProcMount == "Unmasked" {
 		return refuse("procMount Unmasked")
+	}
+	for _, profile := range []*spec.SecurityProfile{security.SeccompProfile, security.AppArmorProfile} {
+		if profile != nil && profile.Type == "Unconfined" {
+			return refuse("an Unconfined profile")
+		}
 	}
 	if security.Capabilities != nil {
 		for _, name := range security.Capabilities.Add {

@@ -29,7 +29,8 @@ func NewShell(t testing.TB) *Shell {
 		t.Fatal(err)
 	}
 	s := &Shell{t: t, Dir: base, temp: temp}
-	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t)}
+	// No test may find the machine's own container engine.
+	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t), "DOCKER_HOST=unix://" + os.DevNull}
 	t.Cleanup(func() {
 		defer os.RemoveAll(temp)
 		Until(t, "no process is left", func() bool { return len(Users(base))+len(Users(temp)) == 0 })

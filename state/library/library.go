@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -79,35 +78,10 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 	if err := limits.RequestBytes.Check("the spec, written out in full,", len(event.JSON)); err != nil {
 		return event, err
 	}
-	defaults, err := Defaults(l.State.ConfigMap(structs.SystemNamespace, structs.SettingsName))
+	defaults, err := Defaults(l.State)
 	if err != nil {
 		return event, err
 	}
 	event.Linked, event.Program, err = program.Link(source, defaults, l)
 	return event, err
-}
-
-// defaultsKey is the entry of the settings that holds the workflow defaults.
-const defaultsKey = "workflowDefaults"
-
-// Defaults reads the part of a spec that lies beneath every workflow's. It returns nil if the settings, which may be nil, have none.
-func Defaults(settings *structs.ConfigMap) (*spec.WorkflowSpec, error) {
-	if settings == nil {
-		return nil, nil
-	}
-	for key := range settings.Data {
-		if key != defaultsKey {
-			return nil, fmt.Errorf("the ConfigMap %s/%s has only the key %s", structs.SystemNamespace, structs.SettingsName, defaultsKey)
-		}
-	}
-	if settings.Data[defaultsKey] == "" {
-		return nil, nil
-	}
-	// A template is held to the rules that fit a part of a spec.
-	text := settings.Data[defaultsKey] + "\nkind: " + spec.KindWorkflowTemplate + "\nmetadata: {name: defaults}\n"
-	bundle := manifest.Load([]manifest.Source{{Name: defaultsKey, Data: []byte(text)}}, manifest.Options{Purpose: manifest.Run})
-	if faults := bundle.Errors(); len(faults) > 0 || len(bundle.WorkflowTemplates) != 1 {
-		return nil, fmt.Errorf("%s must be YAML with the one key spec: %v", defaultsKey, faults)
-	}
-	return &bundle.WorkflowTemplates[0].Spec, nil
 }
