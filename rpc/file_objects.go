@@ -31,7 +31,7 @@ func (f file) objects(home string) (structs.ApplyEvent, error) {
 			Namespace: g.place(spec.KindSecret, s.Metadata), Name: s.Metadata.Name,
 			Labels: s.Metadata.Labels, Annotations: s.Metadata.Annotations, Type: s.Type, Data: s.Values(),
 		}
-		g.ApplyEvent.Secrets, g.bytes = append(g.ApplyEvent.Secrets, row), g.bytes+row.Bytes()
+		g.Secrets, g.bytes = append(g.Secrets, row), g.bytes+row.Bytes()
 	}
 	for _, t := range f.WorkflowTemplates {
 		g.add(spec.KindWorkflowTemplate, t.Metadata, &t.Spec)
@@ -79,7 +79,7 @@ func (g *gathering) addConfigMap(m *spec.ConfigMap) {
 			g.fail(g.refuse("%v", err))
 		}
 	}
-	g.ApplyEvent.ConfigMaps, g.bytes = append(g.ApplyEvent.ConfigMaps, row), g.bytes+row.Bytes()
+	g.ConfigMaps, g.bytes = append(g.ConfigMaps, row), g.bytes+row.Bytes()
 }
 
 func (g *gathering) add(kind string, m spec.ObjectMeta, content any) {

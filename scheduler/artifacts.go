@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -50,7 +51,11 @@ func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection
 		r.draft.Put(&structs.KeyedArtifact{Namespace: r.header.Namespace, Artifact: a})
 	}
 	goesAnyway := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept
-	if when != structs.CollectNever && !goesAnyway {
+	switch {
+	case when == structs.CollectNever || goesAnyway:
+	case a.S3 != nil && a.Folder && a.Packing == structs.PackingNone && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
+		addNote(s, fmt.Sprintf("artifactGC leaves the folder %s alone, since others may have objects under its key", a.Name))
+	default:
 		r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})
 	}
 }

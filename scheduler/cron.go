@@ -53,7 +53,8 @@ func (c *cron) save() {
 // after is the first instant after t, or zero if there is none.
 func (c *cron) after(t structs.Time) structs.Time {
 	next, err := c.spec.Next(t.Std())
-	if err != nil || c.Stopped || c.spec.Suspend {
+	// An instant centuries away does not fit a Time.
+	if err != nil || c.Stopped || c.spec.Suspend || !structs.TimeOf(next).Std().Equal(next) {
 		return 0
 	}
 	return structs.TimeOf(next)

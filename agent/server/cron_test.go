@@ -129,3 +129,11 @@ func TestAResumedCronDropsWhatItMissed(t *testing.T) {
 		}
 	})
 }
+
+func TestAnInstantCenturiesAwayIsNever(t *testing.T) {
+	c := servertest.New(t)
+	applyFile(c, `{kind: CronWorkflow, metadata: {name: c}, spec: {schedules: ["@every 2500000h"], workflowSpec: {workflowTemplateRef: {name: t}}}}`)
+	if next := c.View().Cron("default", "c").Next; next != 0 {
+		t.Errorf("it is due at %v", next.Std())
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -90,6 +91,21 @@ func (c *Context) stillThere(a structs.Artifact) bool {
 	return own != nil && !own.Deleted && own.Held != nil && *own.Held == *a.Held
 }
 
+// doomed names one of the artifacts that is in S3 and is to be deleted, if there is one.
+func (c *Context) doomed(artifacts []structs.Artifact) string {
+	for _, a := range artifacts {
+		if a.S3 == nil {
+			continue
+		}
+		for d := range state.Owned[*structs.Disposal](c.Draft.Reader, c.Header.ID) {
+			if c.charge(rowBytes); d.Artifact.S3 != nil && d.Artifact.S3.Key == a.S3.Key {
+				return a.Name
+			}
+		}
+	}
+	return ""
+}
+
 // cache returns a ConfigMap that is a cache, or a new one.
 func (c *Context) cache(name string) (*structs.ConfigMap, error) {
 	row := c.Draft.ConfigMap(c.Header.Namespace, name)
@@ -104,6 +120,9 @@ func (c *Context) cache(name string) (*structs.ConfigMap, error) {
 
 // Remember returns a memoized step's cache with its outputs added. The oldest entries make room.
 func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
+	if name := c.doomed(s.OutputArtifacts); name != "" {
+		return nil, fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
+	}
 	entry := remembered{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
 	for _, p := range s.Outputs {
 		entry.Parameters = append(entry.Parameters, rememberedValue{p.Name, p.GlobalName, []byte(c.text(p.Value))})

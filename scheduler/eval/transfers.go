@@ -83,6 +83,7 @@ func (c *Context) reachable(held *structs.Held) error {
 
 // keyedParts reads the nodes' artifacts as a bucket: a key is an object, a part of a folder, or the prefix of several.
 func (c *Context) keyedParts(key string, packing structs.Packing) (parts []structs.ArtifactPart, _ error) {
+	key = cleanKey(key) // It may come from a cache, which anybody can write.
 	for at := key; at != "." && parts == nil; at = path.Dir(at) {
 		row := c.Draft.KeyedArtifact(c.Header.Namespace, at)
 		if row == nil {
@@ -159,17 +160,6 @@ func (f *fields) address(field string, save *structs.ArtifactOutput, file string
 	if save.Raw != nil || save.Git != nil {
 		f.fail(field, errors.New("it can be saved only to s3 and http"))
 	}
-	if save.Place == (structs.Place{}) && !kept {
-		st, err := f.store(f.body)
-		f.fail(field, err)
-		f.fail(field, st.put(&save.Artifact, f.text("keyFormat", st.folder)+"/"+file))
-		kept = st.named
-	}
-	if s := f.body; save.Place == (structs.Place{}) {
-		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
-	}
-	save.Credentials = f.credentials(field, save.Place)
-
 	var strategy spec.ArtifactGCStrategy
 	if gc != nil {
 		strategy = gc.Strategy
@@ -177,8 +167,24 @@ func (f *fields) address(field string, save *structs.ArtifactOutput, file string
 	if all := f.Program.Spec.ArtifactGC; all != nil {
 		strategy = cmp.Or(strategy, all.Strategy)
 	}
-	switch text := f.text(field, string(strategy)); {
-	case text == "" || text == "Never":
+	text := cmp.Or(f.text(field, string(strategy)), "Never")
+	if save.Place == (structs.Place{}) && !kept {
+		st, err := f.store(f.body)
+		f.fail(field, err)
+		folder := f.text("keyFormat", st.folder)
+		if f.fail(field, st.put(&save.Artifact, folder+"/"+file)); save.S3 != nil && text != "Never" {
+			// A later workflow or attempt has the same names, and must not lose its objects to this one's clean-up.
+			f.fail(field, st.put(&save.Artifact, folder+"/"+f.body.Allocation.String()+"/"+file))
+		}
+		kept = st.named
+	}
+	if s := f.body; save.Place == (structs.Place{}) {
+		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
+	}
+	save.Credentials = f.credentials(field, save.Place)
+
+	switch {
+	case text == "Never":
 	case save.HTTP != nil:
 		f.fail(field, errors.New("artifactGC cannot delete from an http location; give it the strategy Never"))
 	case text == "OnWorkflowCompletion":
