@@ -40,6 +40,7 @@ func TestDefaultsLieBeneathEveryWorkflow(t *testing.T) {
 		return a.File("settings.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {workflowDefaults: '"+defaults+"'}\n")
 	}
 	a.Run(1, "apply", settings("spec: {paralelism: 1}")).Says("paralelism")
+	a.Run(1, "apply", a.File("other.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {parallelism: '1'}\n")).Says("no key")
 	a.Run(0, "apply", settings("spec: {arguments: {parameters: [{name: site, value: here}]}, workflowMetadata: {labels: {site: here}}}"))
 	name := a.Submit(workflow("", script("main", "true")))
 	a.Run(0, "wait", name)

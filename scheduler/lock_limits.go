@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -40,7 +39,7 @@ var errNoKey = errors.New("has no such key")
 
 func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 	lock := structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/"+key)
-	text, ok := library.Limit(configMap, key)
+	text, ok := configMap.Data[key]
 	if !ok {
 		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s %w", lock, configMap.Name, errNoKey)
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -42,13 +41,6 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 	locks, err := r.eval().Locks(s)
 	if err != nil {
 		return nil, err
-	}
-	if s.Kind == structs.KindTop {
-		for _, gate := range library.Gates(r.draft.Reader, r.header.Namespace) {
-			locks = append(locks, structs.Lock{Name: gate})
-		}
-		slices.SortFunc(locks, func(a, b structs.Lock) int { return strings.Compare(a.Name, b.Name) })
-		locks = slices.Compact(locks)
 	}
 	s.Locks = nil
 	for i := range locks {
