@@ -64,6 +64,8 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 				offer("sets that output", "set", why.Name, "--node-field-selector", selectorFor(wait.Step), "-p", output+"=VALUE")
 			}
 			offer("lets it go on", "resume", why.Name)
+		case "admission":
+			offer("shows the workflows under way", "list", "--running")
 		case "lock":
 			offer("shows who holds what", "lock list")
 			if wait.Lock != "" && !strings.Contains(wait.Lock, "/Mutex/") {

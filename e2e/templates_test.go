@@ -40,11 +40,27 @@ func TestDefaultsLieBeneathEveryWorkflow(t *testing.T) {
 		return a.File("settings.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {workflowDefaults: '"+defaults+"'}\n")
 	}
 	a.Run(1, "apply", settings("spec: {paralelism: 1}")).Says("paralelism")
-	a.Run(1, "apply", a.File("other.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {parallelism: '1'}\n")).Says("no key")
+	a.Run(1, "apply", a.File("other.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {paralelism: '1'}\n")).Says("no key")
 	a.Run(0, "apply", settings("spec: {arguments: {parameters: [{name: site, value: here}]}, workflowMetadata: {labels: {site: here}}}"))
 	name := a.Submit(workflow("", script("main", "true")))
 	a.Run(0, "wait", name)
 	a.Run(0, "list", "-l", "site=here").Prints(name)
+}
+
+func TestAWorkflowWaitsForTheClustersParallelism(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	settings := func(data string) string {
+		return a.File("settings.yaml", "kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\ndata: {"+data+"}\n")
+	}
+	a.Run(1, "apply", settings("parallelism: many")).Says("whole number")
+	a.Run(1, "apply", settings("namespaceParallelism.Big: '1'")).Says("namespaceParallelism.Big")
+	a.Run(0, "apply", settings("parallelism: '1'"))
+	first := a.Submit(workflow("suspend: true", script("main", "true")))
+	second := a.Submit(workflow("", script("main", "true")))
+	a.Run(0, "why", second).Prints("the cluster has a parallelism of 1")
+	a.Run(0, "resume", first)
+	a.Run(0, "wait", first, second)
 }
 
 func TestACronWorkflowFiresAndStops(t *testing.T) {

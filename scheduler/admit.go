@@ -14,6 +14,9 @@ func (r *run) admit(s *structs.Step, turn structs.Seq) {
 	if s.NotBefore != 0 || s.Place != nil || (s.Kind == structs.KindTop && s.Reset != nil && !r.prepareReset(s)) {
 		return
 	}
+	if s.Kind == structs.KindTop && !r.passAdmission(s) {
+		return
+	}
 	if r.needsBoundarySlot(s) {
 		if !r.passGate(s, s.Boundary, turn) {
 			return

@@ -16,6 +16,7 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
 			p.draft.Put(next)
 			p.followLimits(next)
+			p.followSettings(next)
 		}
 		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change})
 	}
@@ -41,5 +42,13 @@ func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {
 		return refuse(structs.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
 	}
 	p.draft.Delete(configMap)
+	p.followSettings(configMap)
 	return structs.Outcome{}
+}
+
+// followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.
+func (p *pass) followSettings(configMap *structs.ConfigMap) {
+	if configMap.Namespace == structs.SystemNamespace && configMap.Name == structs.SettingsName {
+		p.reviewAdmissions()
+	}
 }

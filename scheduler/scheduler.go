@@ -88,6 +88,8 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	rows, _ := p.draft.Size()
 	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
 	p.serveCursors()
+	p.allow(s.PlanRows / 4)
+	p.admitWorkflows()
 	p.allow(s.PlanRows / 2)
 	p.grant()
 	p.allow(s.PlanRows / 2)

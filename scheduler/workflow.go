@@ -76,6 +76,7 @@ func (r *run) concludeWorkflow(top *structs.Step) {
 			top.Phase, top.Message = exit.Phase, exit.Message
 		}
 	}
+	r.vacate()
 	r.header.Phase, r.header.Message, r.header.FinishedAt = top.Phase, top.Message, r.now
 	r.header.FinishedIndex, r.header.ExpiresAt, top.Signals = r.draft.Index(), r.expiry(), nil
 }

@@ -64,7 +64,7 @@ func (c *Census) add(step *structs.Step, n int) {
 		c.ForNode += n
 	case structs.QueueLockSet:
 		c.ForLock += n
-	case structs.QueueParallelism:
+	case structs.QueueParallelism, structs.QueueAdmission:
 		c.ForParallelism += n
 	}
 }

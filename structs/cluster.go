@@ -24,6 +24,8 @@ type Cluster struct {
 	// Placing is set while a waiting task may have room that did not fit in a plan, and Keeping while a node may be Kept.
 	Placing bool
 	Keeping bool
+	// Admitting is set while a workflow that waits for admission may have room.
+	Admitting bool
 	// NewNodes is only read from older data.
 	NewNodes bool
 	// Turn is the last workflow whose cursors were served.

@@ -43,6 +43,7 @@ const (
 	TableClaims
 	TableKeyedArtifacts
 	TableDisposals
+	TableOccupancies
 )
 
 // Row is one stored record. Rows of a table sort by key, which is their only index.
@@ -90,6 +91,7 @@ var Tables = [...]TableInfo{
 	TableClaims:         {"claims", func() Row { return new(Claim) }},
 	TableKeyedArtifacts: {"keyedartifacts", func() Row { return new(KeyedArtifact) }},
 	TableDisposals:      {"disposals", func() Row { return new(Disposal) }},
+	TableOccupancies:    {"occupancies", func() Row { return new(Occupancy) }},
 }
 
 // Valid reports whether this version of Weir has the table.

@@ -7,6 +7,7 @@ type WaitReason string
 
 // The reasons.
 const (
+	WaitAdmission    WaitReason = "admission"
 	WaitDependencies WaitReason = "dependencies"
 	WaitParallelism  WaitReason = "parallelism"
 	WaitBackoff      WaitReason = "backoff"
@@ -74,11 +75,13 @@ const (
 	QueuePerson
 	// QueueNode holds the steps of all workflows that have the same Demand.
 	QueueNode
+	// QueueAdmission holds the top steps of the workflows of the namespace that it names.
+	QueueAdmission
 )
 
 var queueReasons = [...]WaitReason{
 	QueueParallelism: WaitParallelism, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
-	QueueNode: WaitNode, QueueLabels: WaitNode, QueueUnmatched: WaitNode,
+	QueueNode: WaitNode, QueueLabels: WaitNode, QueueUnmatched: WaitNode, QueueAdmission: WaitAdmission,
 }
 
 // ForNode reports whether the queue's steps wait for a node.
@@ -95,8 +98,8 @@ type Queue struct {
 	// Workflow and Gate are the step whose parallelism is waited for. The top step's gate is also shut while the workflow is suspended.
 	Workflow WorkflowID
 	Gate     Seq
-	// Name is a lock's name, a set of them, or a node queue's Demand as JSON. Steps that ask the same of a node share a queue,
-	// so one that no node suits holds up no others.
+	// Name is a lock's name, a set of them, a namespace, or a node queue's Demand as JSON. Steps that ask the same of a node
+	// share a queue, so one that no node suits holds up no others.
 	Name string
 }
 

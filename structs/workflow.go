@@ -39,6 +39,8 @@ type Workflow struct {
 	Tasks     int
 	TasksDone int
 
+	// Admitted is set while it counts against the parallelism of the cluster and of its namespace.
+	Admitted bool
 	// Locks counts the permits that it and its steps hold.
 	Locks int
 	// Retries counts manual retries. Resetting counts the steps whose children are yet to be reset for the last one,

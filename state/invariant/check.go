@@ -38,6 +38,7 @@ func Check(view *state.View) Report {
 	if counted := c.Cluster().Usage; counted != usage {
 		c.breach("the cluster counts its usage as %+v, but it is %+v", counted, usage)
 	}
+	c.checkAdmissions()
 	c.checkAllocations()
 	for node := range state.All[*structs.Node](c.Reader) {
 		c.checkNode(node)

@@ -190,7 +190,7 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 	case structs.WaitParallelism:
 		gate := w.steps[s.Place.Queue.Gate]
 		return !gate.HasRoom(w.header)
-	case structs.WaitBackoff, structs.WaitTimer, structs.WaitPerson, structs.WaitLock, structs.WaitNode, structs.WaitTask:
+	case structs.WaitBackoff, structs.WaitTimer, structs.WaitPerson, structs.WaitLock, structs.WaitNode, structs.WaitTask, structs.WaitAdmission:
 		return true // checkHoldings has found the timer, the place or the allocation
 	default:
 		return false

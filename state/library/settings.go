@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
@@ -11,30 +13,41 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// defaultsKey is the only key of the settings.
 const defaultsKey = "workflowDefaults"
 
-func settingsOf(r state.Reader) map[string]string {
-	if settings := r.ConfigMap(structs.SystemNamespace, structs.SettingsName); settings != nil {
-		return settings.Data
+// CheckSettings refuses settings that would be misread, or under which submissions would fail.
+func CheckSettings(settings *structs.ConfigMap) error {
+	for _, key := range slices.Sorted(maps.Keys(settings.Data)) {
+		if err := checkSetting(key, settings.Data[key]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// CheckSettings refuses settings under which submissions would fail.
-func CheckSettings(settings *structs.ConfigMap) error {
-	for _, key := range slices.Sorted(maps.Keys(settings.Data)) {
-		if key != defaultsKey {
-			return fmt.Errorf("the settings have no key %.80q, only %s", key, defaultsKey)
+func checkSetting(key, text string) error {
+	namespace, ofOne := strings.CutPrefix(key, structs.SettingNamespaceParallelism+".")
+	switch {
+	case key == defaultsKey:
+		_, err := parseDefaults(text)
+		return err
+	case ofOne:
+		if err := spec.ValidNamespace(namespace); err != nil {
+			return fmt.Errorf("in the setting %.80q: %w", key, err)
 		}
+	case key != structs.SettingParallelism && key != structs.SettingNamespaceParallelism:
+		return fmt.Errorf("the settings have no key %.80q, only %s, %s, %s and %[4]s.NAMESPACE",
+			key, defaultsKey, structs.SettingParallelism, structs.SettingNamespaceParallelism)
 	}
-	_, err := parseDefaults(settings.Data[defaultsKey])
-	return err
+	if limit, err := strconv.Atoi(strings.TrimSpace(text)); err != nil || limit < 0 {
+		return fmt.Errorf("the setting %s must be a whole number, or 0 for no limit, not %.80q", key, text)
+	}
+	return nil
 }
 
 // Defaults returns the part of a spec that lies beneath every workflow's, or nil.
 func Defaults(r state.Reader) (*spec.WorkflowSpec, error) {
-	return parseDefaults(settingsOf(r)[defaultsKey])
+	return parseDefaults(r.Settings()[defaultsKey])
 }
 
 func parseDefaults(text string) (*spec.WorkflowSpec, error) {

@@ -87,6 +87,8 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 		}
 	case structs.WaitParallelism:
 		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
+	case structs.WaitAdmission:
+		g.addAdmission(&n, header)
 	case structs.WaitLock:
 		g.addLocks(&n, header, s)
 	case structs.WaitChild, structs.WaitReset:

@@ -31,6 +31,8 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 				w.Text = "is a suspend step, and waits for a person to set its output " + strings.Join(w.Outputs, " and ") + " and resume it"
 			}
 		}
+	case structs.WaitAdmission:
+		w.Text = e.forAdmission(s.Place)
 	case structs.WaitParallelism:
 		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Place.Queue.Gate))
 	case structs.WaitNode:

@@ -50,7 +50,8 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 	g := newGraph(e.Reader)
 	top := stepVertex(unfinished[0])
 	why.Notes, why.Stuck = e.notes(unfinished), !g.moves(top)
-	if why.Stuck {
+	waitsToStart := unfinished[0].WaitsFor(header) == structs.WaitAdmission
+	if why.Stuck && !waitsToStart {
 		why.Behind = e.others(g)
 	}
 	condition := e.condition(why)
@@ -62,7 +63,9 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 			condition = "queued behind a deadlock"
 		}
 	}
-	why.Summary = e.summary(condition, e.list(why, unfinished))
+	if why.Summary = e.summary(condition, e.list(why, unfinished)); waitsToStart {
+		why.Summary = fmt.Sprintf("%s is %s: it waits for other workflows to end", header.Name, condition)
+	}
 	return why
 }
 
