@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -39,7 +40,7 @@ func (s *session) report(ctx context.Context) {
 		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
 		if err != nil {
 			if structs.CodeOf(err) == structs.CodeTooLarge && len(request.Reports) == 1 {
-				s.outbox.add(withoutValues(request.Reports[0], err), nil)
+				s.outbox.add(&supervisor.News{Reports: withoutValues(request.Reports[0], err)})
 			}
 			trouble.endure(ctx, err)
 			continue
@@ -75,24 +76,27 @@ type outbox struct {
 	order   []structs.AllocationID
 	reports map[structs.AllocationID]structs.AllocationReport
 	cleaned []uint64
+	// undeleted has the failures among cleaned.
+	undeleted map[uint64]string
 	// emptied, if anyone waits for that, is closed when nothing is left.
 	emptied chan struct{}
 }
 
 func newOutbox() *outbox {
-	return &outbox{added: make(chan struct{}, 1), reports: map[structs.AllocationID]structs.AllocationReport{}}
+	return &outbox{added: make(chan struct{}, 1), reports: map[structs.AllocationID]structs.AllocationReport{}, undeleted: map[uint64]string{}}
 }
 
-func (o *outbox) add(reports []structs.AllocationReport, cleaned []uint64) {
+func (o *outbox) add(news *supervisor.News) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for _, report := range reports {
+	for _, report := range news.Reports {
 		if _, queued := o.reports[report.ID]; !queued {
 			o.order = append(o.order, report.ID)
 		}
 		o.reports[report.ID] = report
 	}
-	o.cleaned = append(o.cleaned, cleaned...)
+	o.cleaned = append(o.cleaned, news.Cleaned...)
+	maps.Copy(o.undeleted, news.Undeleted)
 	offer(o.added, struct{}{})
 }
 
@@ -113,8 +117,13 @@ func (o *outbox) next(ctx context.Context) *structs.ReportRequest {
 func (o *outbox) batch() *structs.ReportRequest {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	request := &structs.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)])}
+	request := &structs.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)]), Undeleted: map[uint64]string{}}
 	size := 0
+	for _, id := range request.Cleaned {
+		if cause, failed := o.undeleted[id]; failed {
+			request.Undeleted[id], size = cause, size+len(cause)
+		}
+	}
 	for _, id := range o.order[:min(len(o.order), batchReports)] {
 		report := o.reports[id]
 		if size += textBytes(report.End); size > batchBytes && len(request.Reports) > 0 {
@@ -151,6 +160,9 @@ func (o *outbox) remove(sent *structs.ReportRequest) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]
+	for id := range sent.Undeleted {
+		delete(o.undeleted, id)
+	}
 	for _, report := range sent.Reports {
 		if reflect.DeepEqual(o.reports[report.ID], report) {
 			delete(o.reports, report.ID)

@@ -73,7 +73,7 @@ func (s *session) listen() {
 			return
 		}
 		s.tasks.follow(news)
-		s.outbox.add(news.Reports, news.Cleaned)
+		s.outbox.add(news)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)
 		}

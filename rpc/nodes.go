@@ -77,7 +77,7 @@ func (e *endpoints) report(ctx context.Context, r *structs.ReportRequest) (*stru
 		writes = append(writes, structs.Write{Event: structs.ReportEvent{Node: r.Node, Report: report}})
 	}
 	for _, cleanup := range r.Cleaned {
-		writes = append(writes, structs.Write{Event: structs.CleanedEvent{Node: r.Node, Cleanup: cleanup}})
+		writes = append(writes, structs.Write{Event: structs.CleanedEvent{Node: r.Node, Cleanup: cleanup, Undeleted: r.Undeleted[cleanup]}})
 	}
 	outcomes, err := e.Leader.Write(ctx, writes...)
 	if err != nil {

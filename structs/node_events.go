@@ -50,6 +50,8 @@ type ReportEvent struct {
 type CleanedEvent struct {
 	Node    NodeID
 	Cleanup uint64
+	// Undeleted, if set, is why an artifact was left behind.
+	Undeleted string
 }
 
 func (RegisterEvent) event() {}

@@ -59,6 +59,8 @@ type ReportRequest struct {
 	Node    NodeID
 	Reports []AllocationReport
 	Cleaned []uint64
+	// Undeleted says why, for those of Cleaned that have left an artifact behind.
+	Undeleted map[uint64]string
 }
 
 // Empty is a message with nothing to say.

@@ -1,11 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
@@ -13,6 +15,8 @@ const (
 	deleteTries    = 3
 	deletePause    = time.Second
 	deletePatience = 30 * time.Second
+	// causeBytes bounds the cause of a failure, which may quote a store's answer.
+	causeBytes = 1024
 )
 
 // cleanUp confirms an order even if something could not be removed, which would else keep its workflow for ever. The caller holds mu.
@@ -27,9 +31,11 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 				s.logger.Warn("cannot remove a task's artifacts", "allocation", id, "error", err)
 			}
 		}
+		var undeleted error
 		for _, order := range cleanup.Artifacts {
 			if err := s.deleteArtifact(order); err != nil {
 				s.logger.Warn("cannot delete an artifact", "name", order.Name, "key", order.Key, "error", err)
+				undeleted = cmp.Or(undeleted, err)
 			}
 		}
 		for _, name := range cleanup.Claims {
@@ -44,8 +50,18 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.ledger.commit(change{Forget: cleanup.Allocations})
-		s.tell(func(news *News) { news.Cleaned = append(news.Cleaned, cleanup.ID) })
+		s.tell(func(news *News) { news.confirm(cleanup.ID, undeleted) })
 	})
+}
+
+func (n *News) confirm(cleanup uint64, undeleted error) {
+	if n.Cleaned = append(n.Cleaned, cleanup); undeleted == nil {
+		return
+	}
+	if n.Undeleted == nil {
+		n.Undeleted = map[uint64]string{}
+	}
+	n.Undeleted[cleanup] = limits.Shorten(undeleted.Error(), causeBytes)
 }
 
 func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {

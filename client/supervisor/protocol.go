@@ -93,6 +93,8 @@ type News struct {
 	Drained  bool
 	// WantsRenewals is set when the first task with a lease comes, and when the last has gone.
 	WantsRenewals *bool
+	// Undeleted says why, for those of Cleaned that have left an artifact behind.
+	Undeleted map[uint64]string
 }
 
 var msgpack = &codec.MsgpackHandle{WriteExt: true}
