@@ -95,12 +95,15 @@ func (n *Node) Forfeits(a *Allocation) string {
 type Cleanup struct {
 	Node NodeID
 	ID   uint64
-	// Workflow, unless zero, counts the allocations in its Cleaning.
+	// Workflow, unless zero, counts the allocations in its Cleaning, and the artifacts in its Collecting.
 	Workflow    WorkflowID
 	Allocations []AllocationID
 	// Artifacts are to be deleted, from the node or from S3. Claims are the node's folders to remove.
 	Artifacts []ArtifactOrder
 	Claims    []string
+	// Step of the Workflow shows the artifacts for as long as it has the allocation Saver.
+	Step  Seq
+	Saver AllocationID
 	// Index is the plan that gave the order.
 	Index Index
 }

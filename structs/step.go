@@ -3,7 +3,6 @@ package structs
 import (
 	"hash/fnv"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -339,15 +338,4 @@ type Execution struct {
 	// and Dismissed once its scope has ended.
 	Ready, Serving, Dismissed bool
 	Address                   string
-}
-
-// ParseProgress reads N/M, where M is above 0 and at least N.
-func ParseProgress(text string) (done, total int, ok bool) {
-	before, after, found := strings.Cut(text, "/")
-	if !found {
-		return 0, 0, false
-	}
-	n, errDone := strconv.ParseUint(before, 10, 31)
-	m, errTotal := strconv.ParseUint(after, 10, 31)
-	return int(n), int(m), errDone == nil && errTotal == nil && m > 0 && n <= m
 }

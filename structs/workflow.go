@@ -38,6 +38,8 @@ type Workflow struct {
 	// TasksDone of Tasks have succeeded: Argo's progress.
 	Tasks     int
 	TasksDone int
+	// OwnProgress is what the tasks that report their own N/M add to that.
+	OwnProgress Progress
 
 	// Admitted is set while it counts against the parallelism of the cluster and of its namespace.
 	Admitted bool
@@ -48,6 +50,11 @@ type Workflow struct {
 	Retries   int
 	Resetting int
 	Cleaning  int
+	// Collecting counts the deletions of artifactGC that nodes have yet to answer. Uncollected counts those that failed,
+	// and CollectError is the cause of the first.
+	Collecting   int
+	Uncollected  int
+	CollectError string
 
 	// FinishedIndex is the plan that finished it. ExpiresAt is when it moves to the archive, or leaves it.
 	FinishedIndex Index

@@ -58,7 +58,7 @@ func (c *checker) breach(format string, args ...any) {
 // checkOwners finds rows that have outlived what they belong to.
 func (c *checker) checkOwners() {
 	for w := range state.All[*structs.Waiter](c.Reader) {
-		if s := c.Step(w.Workflow, w.Step); s == nil || s.Phase.Finished() || !waitsIn(s, w) {
+		if s := c.Step(w.Workflow, w.Step); s == nil || s.ShownPhase().Finished() || !waitsIn(s, w) {
 			c.breach("step %d of workflow %d has a place in a queue that it does not wait in", w.Step, w.Workflow)
 		}
 	}
