@@ -9,17 +9,11 @@ type EnvVar struct {
 
 // EnvSource names where a variable's value comes from.
 type EnvSource struct {
-	ConfigMapKeyRef  *KeyRef   `json:"configMapKeyRef,omitempty"`
-	SecretKeyRef     *KeyRef   `json:"secretKeyRef,omitempty"`
-	FieldRef         *FieldRef `json:"fieldRef,omitempty"`
-	ResourceFieldRef Raw       `json:"resourceFieldRef,omitempty"`
-	FileKeyRef       Raw       `json:"fileKeyRef,omitempty"`
-}
-
-// FieldRef names a fact about the task, such as metadata.name.
-type FieldRef struct {
-	APIVersion string `json:"apiVersion,omitempty"`
-	FieldPath  string `json:"fieldPath,omitempty"`
+	ConfigMapKeyRef  *KeyRef           `json:"configMapKeyRef,omitempty"`
+	SecretKeyRef     *KeyRef           `json:"secretKeyRef,omitempty"`
+	FieldRef         *FieldRef         `json:"fieldRef,omitempty"`
+	ResourceFieldRef *ResourceFieldRef `json:"resourceFieldRef,omitempty"`
+	FileKeyRef       Raw               `json:"fileKeyRef,omitempty"`
 }
 
 // EnvFrom makes a variable of every entry of a ConfigMap or a Secret.

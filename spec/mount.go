@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -49,12 +50,15 @@ func (k KeyToPath) Flaws() []Flaw {
 	if k.Key == "" {
 		f.add("key", "an item needs the field key")
 	}
-	if path.Clean(k.Path) == "." {
-		f.add("path", "an item needs the path of a file")
-	} else {
-		f.check("path", relative("path", k.Path))
-	}
+	f.check("path", filePath(k.Path))
 	return f
+}
+
+func filePath(text string) error {
+	if path.Clean(text) == "." {
+		return errors.New("an item needs the path of a file")
+	}
+	return relative("path", text)
 }
 
 func relative(field, text string) error {

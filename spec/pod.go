@@ -1,5 +1,12 @@
 package spec
 
+import (
+	"fmt"
+	"math"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
 // PodSettings are the fields that a workflow sets for all its tasks and a template for its own.
 type PodSettings struct {
 	NodeSelector                 map[string]string   `json:"nodeSelector,omitempty"`
@@ -65,6 +72,16 @@ type PodPatch struct {
 	PriorityClassName         string             `json:"priorityClassName,omitempty"`
 	PreemptionPolicy          string             `json:"preemptionPolicy,omitempty"`
 	TopologySpreadConstraints Raw                `json:"topologySpreadConstraints,omitempty"`
+
+	TerminationGracePeriodSeconds *int64 `json:"terminationGracePeriodSeconds,omitempty"`
+}
+
+// CheckGrace checks a terminationGracePeriodSeconds.
+func CheckGrace(seconds int64) error {
+	if seconds < 0 {
+		return fmt.Errorf("terminationGracePeriodSeconds must be at least 0, not %d", seconds)
+	}
+	return limits.GraceSeconds.Check("terminationGracePeriodSeconds", int(min(seconds, math.MaxInt32)))
 }
 
 // ContainerPatch changes the container of that name.
@@ -76,14 +93,3 @@ type ContainerPatch struct {
 
 // MainContainer is Argo's name for the container of a container or script template.
 const MainContainer = "main"
-
-// MainEnv returns the variables that the patch sets in the main container.
-func (p *PodPatch) MainEnv() []EnvVar {
-	var env []EnvVar
-	for _, c := range p.Containers {
-		if c.Name == MainContainer {
-			env = append(env, c.Env...)
-		}
-	}
-	return env
-}

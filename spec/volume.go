@@ -7,6 +7,7 @@ type Volume struct {
 	ConfigMap             *ConfigMapVolume `json:"configMap,omitempty"`
 	Secret                *SecretVolume    `json:"secret,omitempty"`
 	Projected             *ProjectedVolume `json:"projected,omitempty"`
+	DownwardAPI           *DownwardVolume  `json:"downwardAPI,omitempty"`
 	HostPath              *HostPath        `json:"hostPath,omitempty"`
 	PersistentVolumeClaim *ClaimRef        `json:"persistentVolumeClaim,omitempty"`
 
@@ -17,7 +18,6 @@ type Volume struct {
 	CephFS               Raw `json:"cephfs,omitempty"`
 	Cinder               Raw `json:"cinder,omitempty"`
 	CSI                  Raw `json:"csi,omitempty"`
-	DownwardAPI          Raw `json:"downwardAPI,omitempty"`
 	Ephemeral            Raw `json:"ephemeral,omitempty"`
 	FC                   Raw `json:"fc,omitempty"`
 	FlexVolume           Raw `json:"flexVolume,omitempty"`
@@ -37,13 +37,16 @@ type Volume struct {
 	VsphereVolume        Raw `json:"vsphereVolume,omitempty"`
 }
 
-// Projections returns a secret, configMap or projected volume in the form of the last, and nil for any other.
+// Projections returns a secret, configMap, downwardAPI or projected volume in the form of the last, and nil for any other.
 func (v *Volume) Projections() *ProjectedVolume {
 	if s := v.Secret; s != nil {
 		return &ProjectedVolume{[]ProjectedSource{{Secret: &Projection{s.SecretName, s.Items, s.Optional}}}, s.DefaultMode}
 	}
 	if c := v.ConfigMap; c != nil {
 		return &ProjectedVolume{[]ProjectedSource{{ConfigMap: &c.Projection}}, c.DefaultMode}
+	}
+	if d := v.DownwardAPI; d != nil {
+		return &ProjectedVolume{[]ProjectedSource{{DownwardAPI: &d.DownwardProjection}}, d.DefaultMode}
 	}
 	return v.Projected
 }
@@ -76,12 +79,12 @@ type ProjectedVolume struct {
 
 // ProjectedSource is one source of a projected volume.
 type ProjectedSource struct {
-	Secret              *Projection `json:"secret,omitempty"`
-	ConfigMap           *Projection `json:"configMap,omitempty"`
-	DownwardAPI         Raw         `json:"downwardAPI,omitempty"`
-	ServiceAccountToken Raw         `json:"serviceAccountToken,omitempty"`
-	ClusterTrustBundle  Raw         `json:"clusterTrustBundle,omitempty"`
-	PodCertificate      Raw         `json:"podCertificate,omitempty"`
+	Secret              *Projection         `json:"secret,omitempty"`
+	ConfigMap           *Projection         `json:"configMap,omitempty"`
+	DownwardAPI         *DownwardProjection `json:"downwardAPI,omitempty"`
+	ServiceAccountToken Raw                 `json:"serviceAccountToken,omitempty"`
+	ClusterTrustBundle  Raw                 `json:"clusterTrustBundle,omitempty"`
+	PodCertificate      Raw                 `json:"podCertificate,omitempty"`
 }
 
 // Projection picks entries of a ConfigMap or a Secret: those of Items, or else all.

@@ -58,7 +58,7 @@ func TestABadDemandFromATagEndsTheStep(t *testing.T) {
 	for fields, want := range map[string]string{
 		`container: {command: [ls], resources: {limits: {cpu: "<p>"}}}`:                       `resources: "lots" is not a quantity of cpu`,
 		ls + `podSpecPatch: "containers: [{name: main, resources: {limits: {memory: <p>}}}]"`: `resources: "lots" is not a quantity of memory`,
-		ls + `podSpecPatch: "<p>: 1"`:                                              `cannot run lots`,
+		ls + `podSpecPatch: "<p>: 1"`:                                              `does not run lots`,
 		ls + `tolerations: [{key: a, operator: "<p>"}]`:                            `tolerations: operator must be Equal or Exists, not "lots"`,
 		ls + `nodeSelector: {a: "{{=sprig.repeat(5000, workflow.parameters.p)}}"}`: `exceeds the limit demand-bytes`,
 		ls + `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: ` +

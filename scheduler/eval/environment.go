@@ -86,7 +86,7 @@ func (e *environment) expand(text string) (string, error) {
 }
 
 // environment gathers, each overriding the one before: Argo's and Weir's own, envFrom, env and the patches' env.
-func (f *fields) environment(c container, patches []*spec.PodPatch, devices map[string][]int, progress string) *environment {
+func (f *pod) environment(c container, devices map[string][]int, progress string) *environment {
 	s := f.body
 	env := &environment{values: map[string]string{}}
 	env.set("ARGO_NODE_ID", structs.ArgoID(f.Header.Name, s.Path))
@@ -105,11 +105,11 @@ func (f *fields) environment(c container, patches []*spec.PodPatch, devices map[
 	}
 	for _, variable := range c.Env {
 		variable.Name, variable.Value = f.text("env", variable.Name), f.text("env "+variable.Name, variable.Value)
-		f.setVariable(env, variable)
+		f.setVariable(env, variable, c)
 	}
-	for _, patch := range c.patchesOf(patches) {
+	for _, patch := range c.patchesOf(f.patches) {
 		for _, variable := range patch.Env {
-			f.setVariable(env, variable)
+			f.setVariable(env, variable, c)
 		}
 	}
 	return env
@@ -145,7 +145,7 @@ func (f *fields) setAll(env *environment, from spec.EnvFrom) {
 	}
 }
 
-func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
+func (f *pod) setVariable(env *environment, variable spec.EnvVar, c container) {
 	if f.err != nil {
 		return
 	}
@@ -163,40 +163,11 @@ func (f *fields) setVariable(env *environment, variable spec.EnvVar) {
 			return
 		}
 	case from.FieldRef != nil:
-		value, err = f.podField(f.text("fieldPath", from.FieldRef.FieldPath))
+		value, err = f.field(f.text("fieldPath", from.FieldRef.FieldPath))
+	case from.ResourceFieldRef != nil:
+		value, err = f.amount(rendered(f.fields, "resourceFieldRef", *from.ResourceFieldRef), c)
 	default:
-		err = errors.New("this version cannot read that kind of valueFrom")
+		err = errors.New("its valueFrom names no source")
 	}
 	f.fail("env "+variable.Name, cmp.Or(err, env.add(variable.Name, value)))
-}
-
-// podField gives what Kubernetes' downward API would say of the task's pod.
-func (f *fields) podField(path string) (string, error) {
-	s, template, workflow := f.body, f.Template(f.body), f.Program.Spec
-	switch path {
-	case "metadata.name":
-		return f.podName(s), nil
-	case "metadata.namespace":
-		return f.Header.Namespace, nil
-	case "metadata.uid":
-		return s.Allocation.String(), nil
-	case "spec.nodeName":
-		return s.NodeName, nil
-	case "spec.serviceAccountName":
-		return f.text(path, cmp.Or(template.ServiceAccountName, workflow.ServiceAccountName, "default")), nil
-	}
-	field, key, _ := strings.Cut(path, "[")
-	key = strings.Trim(key, `'"]`)
-	switch field {
-	case "metadata.labels":
-		own := map[string]string{"workflows.argoproj.io/workflow": f.Header.Name, "workflows.argoproj.io/completed": "false"}
-		return f.entries(path, own, workflow.PodMetadata.Labels, template.Metadata.Labels)[key], nil
-	case "metadata.annotations":
-		own := map[string]string{
-			"workflows.argoproj.io/node-name": f.Header.StepName(s),
-			"workflows.argoproj.io/node-id":   structs.ArgoID(f.Header.Name, s.Path),
-		}
-		return f.entries(path, own, workflow.PodMetadata.Annotations, template.Metadata.Annotations)[key], nil
-	}
-	return "", fmt.Errorf("the field %q is not known", path)
 }

@@ -17,14 +17,14 @@ import (
 type folder map[string]structs.MountedFile
 
 // mount gives a container its volumes: folders of the node's, and files, of whose mounts none lies inside another.
-func (f *fields) mount(task, own *structs.Task, mounts []spec.VolumeMount, env *environment) {
-	if len(mounts) == 0 {
+func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
+	if len(c.mounts) == 0 {
 		return
 	}
 	const field = "volumeMounts"
 	volumes, folders, taken, count := f.volumes(), map[string]folder{}, map[string]bool{}, 0
-	for _, m := range mounts {
-		if m = rendered(f, field, m); m.SubPathExpr != "" {
+	for _, m := range c.mounts {
+		if m = rendered(f.fields, field, m); m.SubPathExpr != "" {
 			m.SubPath = f.subPath(m, env)
 		}
 		if f.flawless(field, m.Flaws()); f.err != nil {
@@ -43,7 +43,7 @@ func (f *fields) mount(task, own *structs.Task, mounts []spec.VolumeMount, env *
 			f.fail("volume "+m.Name, f.mountFolder(task, own, v, m))
 			continue
 		}
-		files, err := v.files(m.SubPath)
+		files, err := f.files(v, m.SubPath, c)
 		folders[m.Path()], count = files, count+1+len(files)
 		f.fail("volume "+m.Name, cmp.Or(err, limits.MountedFiles.Check("the number of mounted files", count)))
 		f.charge(rowBytes * len(files))
@@ -64,12 +64,17 @@ func (f *fields) subPath(m spec.VolumeMount, env *environment) string {
 	return m.SubPath
 }
 
-// files returns what a mount of the volume shows.
-func (v volume) files(subPath string) (folder, error) {
+// files returns what a container's mount of the volume shows.
+func (f *pod) files(v volume, subPath string, c container) (folder, error) {
 	projected := v.Projections()
 	files, optional := folder{}, false
 	mode := *cmp.Or(projected.DefaultMode, new(int32(0o644)))
 	for _, source := range projected.Sources {
+		if source.DownwardAPI != nil {
+			if err := f.projectFacts(files, v.scope, source.DownwardAPI, mode, c); err != nil {
+				return nil, err
+			}
+		}
 		kind, p := spec.KindConfigMap, source.ConfigMap
 		if source.Secret != nil {
 			kind, p = spec.KindSecret, source.Secret

@@ -63,7 +63,7 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 		task.Request = f.request(true)
 	} else {
 		task.Set, task.Daemon, task.ProgressFile = template.ContainerSet != nil, template.Daemon != nil && *template.Daemon, c.progressFile(template)
-		f.addContainers(task, devices)
+		f.pod().addContainers(task, devices)
 		task.Inputs, task.Artifacts, task.Log = f.loads(), f.saves(), f.logSave()
 	}
 	if template.Script != nil {
@@ -81,9 +81,15 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 }
 
 // addContainers renders the task's own container and its further ones.
-func (f *fields) addContainers(task *structs.Task, devices map[string][]int) {
-	patches, taken := f.patches(), map[string]int{}
-	for _, c := range f.containers() {
+func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
+	for _, patch := range f.patches {
+		if seconds := patch.TerminationGracePeriodSeconds; seconds != nil {
+			f.fail("podSpecPatch", spec.CheckGrace(*seconds))
+			task.Grace = Seconds(*seconds)
+		}
+	}
+	taken := map[string]int{}
+	for _, c := range f.all {
 		own := task
 		if c.role != 0 {
 			own = &structs.Task{Name: task.Name, Grace: task.Grace}
@@ -93,15 +99,15 @@ func (f *fields) addContainers(task *structs.Task, devices map[string][]int) {
 			}
 			task.Containers = append(task.Containers, further)
 		}
-		reserved, most := f.resources(c, patches)
+		reserved, most := f.resources(c, f.patches)
 		own.Limits, own.Devices = most, share(c, reserved, devices, taken)
-		env := f.environment(c, patches, own.Devices, task.ProgressFile)
+		env := f.environment(c, own.Devices, task.ProgressFile)
 		own.Image, own.WorkingDir = f.text("image", c.Image), f.text("workingDir", c.WorkingDir)
 		own.Command, own.Args, own.Env = f.words("command", c.Command, env), f.words("args", c.Args, env), env.list()
 		if own.Security, own.Pull = f.security(c), f.pull(c); task.Daemon {
 			own.Readiness = f.readiness(c)
 		}
-		if f.mount(task, own, c.mounts, env); c.role != 0 {
+		if f.mount(task, own, c, env); c.role != 0 {
 			f.fail("container "+c.name, limits.TaskBytes.Check("the task", task.Bytes()))
 		}
 	}

@@ -15,13 +15,12 @@ const (
 	AsIs    Verdict = "as-is"
 	Ignored Verdict = "ignored"
 	Differs Verdict = "differs"
-	NotYet  Verdict = "not-yet"
 	Refused Verdict = "refused"
 	Invalid Verdict = "invalid"
 )
 
 // Verdicts lists them from best to worst.
-var Verdicts = []Verdict{AsIs, Ignored, Differs, NotYet, Refused, Invalid}
+var Verdicts = []Verdict{AsIs, Ignored, Differs, Refused, Invalid}
 
 // Runs reports whether a file with this verdict is accepted.
 func (v Verdict) Runs() bool { return v == AsIs || v == Ignored || v == Differs }
@@ -56,9 +55,6 @@ func Compat(sources []Source) []Compatibility {
 		refusals := map[[2]int]bool{}
 		for _, use := range l.uses[i] {
 			f := Finding{Verdict(use.Verdict.String()), use.Field, use.At.Line(), use.At.Column(), use.Reason}
-			if f.Verdict == NotYet {
-				f.Reason = cmp.Or(f.Reason, "this version of Weir cannot run it")
-			}
 			if f.Verdict == Refused {
 				refusals[[2]int{f.Line, f.Column}] = true
 			}

@@ -25,12 +25,12 @@ func listItems(at document.Place) (document.Place, bool) {
 }
 
 // kindOf returns an object's kind, going by its list or its fields if it names none, and says whether it can be read.
-func kindOf(at document.Place, implied string, running bool) (string, bool) {
+func kindOf(at document.Place, implied string) (string, bool) {
 	place := at.Field("kind")
 	kind := cmp.Or(place.Text(), implied)
 	switch {
 	case kind != "":
-		if !support.Kind(kind, place, running) {
+		if !support.Kind(kind, place) {
 			return "", false
 		}
 	case at.Field("spec").Exists():

@@ -69,7 +69,7 @@ func (l *loader) document(at document.Place, implied string) {
 		}
 		return
 	}
-	kind, ok := kindOf(at, implied, l.Purpose == Run)
+	kind, ok := kindOf(at, implied)
 	if l.uses != nil {
 		place := at.Field("kind")
 		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, place.Text()), place)...)
@@ -120,7 +120,7 @@ func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
 // read decodes an object, reports the fields that are not honoured, and adds it to a list.
 func read[T any](l *loader, at document.Place, list *[]*T) *T {
 	object := document.Decode[T](at)
-	support.Check(object, at, l.Purpose == Run)
+	support.Check(object, at)
 	if l.uses != nil {
 		l.uses[l.source] = append(l.uses[l.source], support.Survey(object, at)...)
 	}

@@ -22,9 +22,9 @@ type Source struct {
 type Purpose int
 
 const (
-	// Lint accepts the whole schema. What this version cannot run is a warning.
+	// Lint needs all that a reference names to be among the files.
 	Lint Purpose = iota
-	// Run makes that an error.
+	// Run allows for what the cluster stores.
 	Run
 )
 

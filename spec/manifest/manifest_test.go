@@ -33,11 +33,11 @@ var run = manifest.Options{Purpose: manifest.Run}
 
 func TestValidFilesHaveNoFalseAlarms(t *testing.T) {
 	wantFaults(t, load(readFile(t, "testdata/valid/language.yaml"), run).Faults)
-	wantFaults(t, load(readFile(t, "testdata/valid/later.yaml"), manifest.Options{}).Errors())
+	wantFaults(t, load(readFile(t, "testdata/valid/objects.yaml"), manifest.Options{}).Errors())
 }
 
 func TestObjectsSurviveJSON(t *testing.T) {
-	text := readFile(t, "testdata/valid/language.yaml") + "---\n" + readFile(t, "testdata/valid/later.yaml")
+	text := readFile(t, "testdata/valid/language.yaml") + "---\n" + readFile(t, "testdata/valid/objects.yaml")
 	loaded := load(text, manifest.Options{})
 	stored, err := json.Marshal(loaded)
 	if err != nil {
@@ -101,26 +101,26 @@ func TestOverridesComeBeforeValidation(t *testing.T) {
 	)
 }
 
-func TestPurposeDecidesWhatIsAnError(t *testing.T) {
-	const text = `metadata: {name: later}
+func TestAFieldIsReportedOnceWhateverThePurpose(t *testing.T) {
+	const text = `metadata: {name: foreign}
 spec:
   entrypoint: a
   hostNetwork: true
   dnsPolicy: Default
   templates:
     - name: a
-      volumes: [{name: v, downwardAPI: {}}]
+      volumes: [{name: v, nfs: {path: /}}]
       podSpecPatch: '{"hostPID": true, "containers": [{"name": "main", "resources": {"limits": {"cpu": {{workflow.name}}}}}]}'
       container: {image: alpine, tty: true, command: [ls]}
     - name: b
-      volumes: [{name: v, downwardAPI: {}}]
+      volumes: [{name: v, nfs: {path: /}}]
       container: {image: alpine, tty: true, command: [ls]}
 `
-	for purpose, level := range map[manifest.Purpose]string{manifest.Lint: "warning: ", manifest.Run: ""} {
+	for _, purpose := range []manifest.Purpose{manifest.Lint, manifest.Run} {
 		wantFaults(t, load(text, manifest.Options{Purpose: purpose}).Faults,
 			"f:4:3: warning: hostNetwork and dnsPolicy are ignored: a task's network is up to its driver",
-			"f:8:27: "+level+"this version of Weir cannot run downwardAPI",
-			"f:9:7: "+level+"this version of Weir cannot run hostPID in podSpecPatch: a patch can set env, nodeSelector, resources and placement",
+			"f:8:27: Weir does not run nfs: Weir has no storage plugins; mount it on the node and use hostPath",
+			"f:9:7: Weir does not run hostPID in podSpecPatch: a patch can set only env, resources, placement and terminationGracePeriodSeconds",
 			"f:10:34: warning: tty is ignored: tasks have no input and no terminal",
 		)
 	}
@@ -197,19 +197,19 @@ containers:
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff([]spec.EnvVar{{Name: "A", Value: "1"}}, patch.MainEnv()); diff != "" || *patch.NodeSelector["disk"] != "ssd" {
+	if diff := cmp.Diff([]spec.EnvVar{{Name: "A", Value: "1"}}, patch.Containers[len(patch.Containers)-1].Env); diff != "" || *patch.NodeSelector["disk"] != "ssd" {
 		t.Errorf("got %+v\n%s", patch, diff)
 	}
-	if patch, err := manifest.ParsePodPatch(" "); err != nil || patch.MainEnv() != nil {
+	if patch, err := manifest.ParsePodPatch(" "); err != nil || patch.Containers != nil {
 		t.Errorf("a blank patch gave %+v, %v", patch, err)
 	}
 	for text, want := range map[string]string{
-		`{"hostPID": true}`: "cannot run hostPID",
-		`{"containers": [{"name": "main", "image": "x"}]}`: "cannot run image",
+		`{"hostPID": true}`: "does not run hostPID",
+		`{"containers": [{"name": "main", "image": "x"}]}`: "does not run image",
 		`{"containers": [{"env": []}]}`:                    "needs a name",
 		`{"containers": [`:                                 "invalid YAML",
 		`[1]`:                                              "must be an object",
-		`containers: [{name: main, env: [{name: A, valueFrom: {fileKeyRef: {key: s}}}]}]`: "cannot run fileKeyRef",
+		`containers: [{name: main, env: [{name: A, valueFrom: {fileKeyRef: {key: s}}}]}]`: "does not run fileKeyRef",
 	} {
 		if _, err := manifest.ParsePodPatch(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

@@ -68,6 +68,8 @@ var (
 	DemandBytes = Limit{"demand-bytes", 16 * kib}
 	// TaskDevices bounds how many devices of one kind a task asks for. It is told the index of each.
 	TaskDevices = Limit{"task-devices", 10_000}
+	// GraceSeconds bounds the time between SIGTERM and SIGKILL that a task asks for.
+	GraceSeconds = Limit{"grace-seconds", 7 * 24 * 3600}
 	// ItemNameBytes is how much of a loop item is shown in its step's name.
 	ItemNameBytes = Limit{"item-name-bytes", 512}
 )

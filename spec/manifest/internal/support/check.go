@@ -12,8 +12,8 @@ import (
 )
 
 // Kind reports a kind that Weir does not know or cannot run, and says whether the object is worth reading.
-func Kind(kind string, at document.Place, running bool) bool {
-	c := checker{running: running}
+func Kind(kind string, at document.Place) bool {
+	var c checker
 	c.name(kinds, kind, at)
 	c.report()
 	r := rows[field{kinds, kind}]
@@ -22,14 +22,13 @@ func Kind(kind string, at document.Place, running bool) bool {
 
 // Check reports the fields of an object that are not honoured, each once, at its first place.
 // object points to a type of package spec.
-func Check(object any, at document.Place, running bool) {
-	c := checker{running: running}
+func Check(object any, at document.Place) {
+	var c checker
 	c.walk(reflect.ValueOf(object), at)
 	c.report()
 }
 
 type checker struct {
-	running bool
 	// surveying finds the fields that run too.
 	surveying bool
 	found     []finding
@@ -53,9 +52,6 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 	case reflect.Pointer:
 		c.walk(v.Elem(), at)
 	case reflect.Struct:
-		if r := rows[field{"Volume", "emptyDir"}]; v.Type() == reflect.TypeFor[spec.Volume]() && !r.verdict.runs() && sourceless(at) {
-			c.note(r.on("a volume without a source, which is an emptyDir"), at)
-		}
 		fields := document.FieldsOf(v.Type())
 		for key, place := range at.Members {
 			if f, known := fields[key]; known {
@@ -74,15 +70,6 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 	}
 }
 
-func sourceless(volume document.Place) bool {
-	for key, at := range volume.Members {
-		if key != "name" && at.Exists() {
-			return false
-		}
-	}
-	return !volume.Damaged()
-}
-
 func holdsFields(t reflect.Type) bool {
 	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice || t.Kind() == reflect.Map {
 		t = t.Elem()
@@ -92,7 +79,7 @@ func holdsFields(t reflect.Type) bool {
 
 var (
 	subscript = regexp.MustCompile(`\['[^']+'\]$`)
-	hugePages = regexp.MustCompile(`(?s)^hugepages-.*`)
+	hugePages = regexp.MustCompile(`(?s)^((?:limits\.|requests\.)?hugepages-).*`)
 )
 
 func (c *checker) field(f field, v reflect.Value, at document.Place) {
@@ -118,10 +105,14 @@ func (c *checker) field(f field, v reflect.Value, at document.Place) {
 		if !strings.Contains(v.String(), "{{") {
 			c.name(fieldPaths, subscript.ReplaceAllString(v.String(), "['KEY']"), at)
 		}
+	case "resource":
+		if name := v.String(); !strings.Contains(name, "{{") {
+			c.name(resourceFields, hugePages.ReplaceAllString(name, "${1}*"), at)
+		}
 	case "requests", "limits":
 		for key, place := range at.Members {
 			if !spec.Reservable(key) {
-				c.name(resources, hugePages.ReplaceAllString(key, "hugepages-*"), place.Key())
+				c.name(resources, hugePages.ReplaceAllString(key, "${1}*"), place.Key())
 			}
 		}
 	case "podSpecPatch":
@@ -174,15 +165,10 @@ func (c *checker) report() {
 		if f.note != "" {
 			reason = ": " + f.note
 		}
-		switch {
-		case f.verdict == ignored:
+		if f.verdict == ignored {
 			warnings[reason] = append(warnings[reason], f)
-		case f.verdict == refused:
+		} else {
 			f.at.Errorf("Weir does not run %s%s", f.name, reason)
-		case c.running:
-			f.at.Errorf("this version of Weir cannot run %s%s", f.name, reason)
-		default:
-			f.at.Warnf("this version of Weir cannot run %s%s", f.name, reason)
 		}
 	}
 	for _, reason := range slices.Sorted(maps.Keys(warnings)) {

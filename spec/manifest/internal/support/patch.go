@@ -4,7 +4,6 @@ import (
 	"errors"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -13,14 +12,14 @@ import (
 
 // A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
 var (
-	notPatched = &row{verdict: notYet, note: "a patch can set env, nodeSelector, resources and placement"}
+	notPatched = &row{verdict: refused, note: "a patch can set only env, resources, placement and terminationGracePeriodSeconds"}
 	argosOwn   = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
 )
 
 // ParsePodPatch reads a podSpecPatch whose tags have been replaced.
 func ParsePodPatch(text string) (*spec.PodPatch, error) {
 	var report document.Report
-	c := checker{running: true}
+	var c checker
 	patch := c.readPatch(text, &report)
 	c.report()
 	if problems := errorsOf(&report); problems != "" {
@@ -40,7 +39,7 @@ func (c *checker) podPatch(text string, at document.Place) {
 	untagged := tag.ReplaceAllString(text, "null")
 	inner.readPatch(untagged, &report)
 	if problems := errorsOf(&report); problems != "" && untagged == text {
-		at.Errorf("%s", problems)
+		at.Errorf("in podSpecPatch: %s", problems)
 	}
 	for _, f := range inner.found {
 		if untagged == text || !strings.Contains(f.name, "null") {
@@ -66,17 +65,25 @@ func (c *checker) readPatch(text string, report *document.Report) *spec.PodPatch
 		}
 	}
 	patch := document.Decode[spec.PodPatch](at)
-	c.patchedNames(patch.Containers, at.Field("containers"), "wait", "supervisor")
-	c.patchedNames(patch.InitContainers, at.Field("initContainers"), "init")
+	c.patchedNames(patch.Containers, at, "containers")
+	c.patchedNames(patch.InitContainers, at, "initContainers")
 	c.walk(reflect.ValueOf(patch), at)
 	return patch
 }
 
-func (c *checker) patchedNames(list []spec.ContainerPatch, at document.Place, ofArgo ...string) {
+// ArgosOwn reports whether Argo puts a container of that name in a pod's containers or initContainers.
+func ArgosOwn(field, name string) bool {
+	if field == "initContainers" {
+		return name == "init"
+	}
+	return name == "wait" || name == "supervisor"
+}
+
+func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Place, field string) {
 	for i, container := range list {
-		if name := at.Index(i).Field("name"); container.Name == "" {
+		if name := patch.Field(field).Index(i).Field("name"); container.Name == "" {
 			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
-		} else if slices.Contains(ofArgo, container.Name) {
+		} else if ArgosOwn(field, container.Name) {
 			c.note(argosOwn.on("the container "+container.Name), name)
 		}
 	}
@@ -101,8 +108,5 @@ func errorsOf(report *document.Report) string {
 			messages = append(messages, f.Message)
 		}
 	}
-	if messages == nil {
-		return ""
-	}
-	return "in podSpecPatch: " + strings.Join(messages, "; ")
+	return strings.Join(messages, "; ")
 }

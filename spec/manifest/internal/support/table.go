@@ -14,12 +14,11 @@ const (
 	honoured Verdict = iota
 	differs          // runs, but not quite as in Argo: only the compatibility report says so
 	ignored          // harmless: a warning
-	notYet           // an error when running, a warning when linting
 	refused          // an error
 )
 
 func (v Verdict) String() string {
-	return [...]string{honoured: "as-is", differs: "differs", ignored: "ignored", notYet: "not-yet", refused: "refused"}[v]
+	return [...]string{honoured: "as-is", differs: "differs", ignored: "ignored", refused: "refused"}[v]
 }
 
 func (v Verdict) runs() bool { return v == honoured || v == differs }
@@ -39,11 +38,12 @@ type row struct {
 
 // Sets of names that are values in a file, and get verdicts as fields do.
 const (
-	kinds       = "kind"
-	annotations = "annotation"
-	fieldPaths  = "fieldPath"
-	resources   = "resource"
-	loops       = "withItems"
+	kinds          = "kind"
+	annotations    = "annotation"
+	fieldPaths     = "fieldPath"
+	resources      = "resource"
+	resourceFields = "resource field"
+	loops          = "withItems"
 )
 
 const (
@@ -51,7 +51,7 @@ const (
 	driverNetwork = "a task's network is up to its driver"
 	perContainer  = "only the resources of containers are reserved"
 	noPlacement   = "placement follows resources, nodeSelector, required node affinity and tolerations alone"
-	onlyFiles     = "a projected volume can hold only Secrets and ConfigMaps"
+	onlyReserved  = "only CPU, memory and devices are reserved"
 	noMetrics     = "custom metrics are not recorded"
 	noIdentity    = "tasks have no Kubernetes identity"
 	nodeFolder    = "a claim is a folder on one node"
@@ -91,7 +91,7 @@ var table = []section{
 	{"ConfigMap", "ConfigMap", []row{
 		{honoured, objectFields + "data", ""},
 		{ignored, "immutable", "any ConfigMap can be replaced"},
-		{notYet, "binaryData", ""},
+		{refused, "binaryData", "a ConfigMap holds only text"},
 	}},
 	{"Secret", "Secret", []row{
 		{honoured, objectFields + "type data stringData", ""},
@@ -176,11 +176,10 @@ var table = []section{
 		{ignored, "tolerationSeconds", "a taint never evicts a running task"},
 	}},
 	{"Volume", "volume", []row{
-		{honoured, "name secret configMap projected", ""},
+		{honoured, "name secret configMap downwardAPI projected", ""},
 		{honoured, "emptyDir", ""},
 		{differs, "hostPath", "it needs the node's consent"},
 		{differs, "persistentVolumeClaim", nodeFolder + ", where all its tasks run"},
-		{notYet, "downwardAPI", ""},
 		{refused, "awsElasticBlockStore azureDisk azureFile cephfs cinder csi " +
 			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +
 			"portworxVolume quobyte rbd scaleIO storageos vsphereVolume", "Weir has no storage plugins; mount it on the node and use hostPath"},
@@ -193,9 +192,12 @@ var table = []section{
 	{"Projection", "volume `configMap`, projected `secret` or `configMap`", []row{{honoured, "name items optional", ""}}},
 	{"ProjectedVolume", "volume `projected`", []row{{honoured, "sources defaultMode", ""}}},
 	{"ProjectedSource", "projected `sources`", []row{
-		{honoured, "secret configMap", ""},
-		{notYet, "downwardAPI serviceAccountToken clusterTrustBundle podCertificate", onlyFiles},
+		{honoured, "secret configMap downwardAPI", ""},
+		{refused, "serviceAccountToken clusterTrustBundle podCertificate", noIdentity + "; mount credentials from a Secret"},
 	}},
+	{"DownwardVolume", "volume `downwardAPI`", []row{{honoured, "defaultMode", ""}}},
+	{"DownwardProjection", "volume or projected `downwardAPI`", []row{{honoured, "items", ""}}},
+	{"DownwardFile", "`downwardAPI` `items`", []row{{honoured, "path fieldRef resourceFieldRef mode", ""}}},
 	{"KeyToPath", "volume `items`", []row{{honoured, "key path mode", ""}}},
 	{"VolumeMount", "`volumeMounts`", []row{
 		{honoured, "name mountPath subPath subPathExpr readOnly", ""},
@@ -215,7 +217,7 @@ var table = []section{
 		{honoured, "memoize", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "priorityClassName priority", noPods},
-		{notYet, "data", ""},
+		{refused, "data", "list the keys in a script, and print them as JSON"},
 		{refused, "resource plugin", needsCluster},
 	}},
 	{"Suspend", "template `suspend`", []row{{honoured, "duration", ""}}},
@@ -340,23 +342,30 @@ var table = []section{
 		{honoured, "limits", "a limit also stands in for a missing request"},
 		{refused, "claims", needsCluster},
 	}},
-	{resources, "`requests`, `limits`", []row{{ignored, "ephemeral-storage hugepages-*", "only CPU, memory and devices are reserved"}}},
+	{resources, "`requests`, `limits`", []row{{ignored, "ephemeral-storage hugepages-*", onlyReserved}}},
 	{"Script", "`script`", []row{{honoured, "source", ""}}},
 	{"EnvVar", "`env`", []row{{honoured, "name value valueFrom", ""}}},
 	{"EnvSource", "`env` `valueFrom`", []row{
-		{honoured, "configMapKeyRef secretKeyRef fieldRef", ""},
-		{notYet, "resourceFieldRef fileKeyRef", ""},
+		{honoured, "configMapKeyRef secretKeyRef fieldRef resourceFieldRef", ""},
+		{refused, "fileKeyRef", "the environment is fixed before any container runs; have the command read the file"},
 	}},
 	{"FieldRef", "`fieldRef`", []row{{honoured, "apiVersion fieldPath", ""}}},
 	{fieldPaths, "`fieldPath`", []row{
 		{honoured, "metadata.name metadata.namespace metadata.uid metadata.labels['KEY'] metadata.annotations['KEY'] " +
 			"spec.nodeName spec.serviceAccountName", ""},
-		{notYet, "status.hostIP status.hostIPs status.podIP status.podIPs", ""},
+		{honoured, "metadata.labels metadata.annotations", "in a volume"},
+		{refused, "status.hostIP status.hostIPs status.podIP status.podIPs",
+			"the environment is fixed before a task has an address; use spec.nodeName, or a daemon's ip"},
+	}},
+	{"ResourceFieldRef", "`resourceFieldRef`", []row{{honoured, "containerName resource divisor", ""}}},
+	{resourceFields, "`resourceFieldRef` `resource`", []row{
+		{honoured, "limits.cpu limits.memory requests.cpu requests.memory", ""},
+		{refused, "limits.ephemeral-storage requests.ephemeral-storage limits.hugepages-* requests.hugepages-*", onlyReserved},
 	}},
 	{"EnvFrom", "`envFrom`", []row{{honoured, "prefix configMapRef secretRef", ""}}},
 	{"OptionalRef", "`configMapRef`, `secretRef`", []row{{honoured, "name optional", ""}}},
 	{"PodPatch", "`podSpecPatch`", []row{
-		{honoured, "nodeSelector affinity tolerations nodeName", ""},
+		{honoured, "nodeSelector affinity tolerations nodeName terminationGracePeriodSeconds", ""},
 		{honoured, "containers initContainers", "a patch changes the containers that a task has, and adds none"},
 		{ignored, "resources", perContainer},
 		{ignored, "schedulerName priority priorityClassName preemptionPolicy topologySpreadConstraints", noPlacement},

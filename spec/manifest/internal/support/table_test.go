@@ -37,7 +37,7 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 			reached[name] = true
 			if r := rows[name]; r == nil {
 				t.Errorf("%s.%s has no verdict", f.Owner, key)
-			} else if r.verdict.runs() || r.verdict == notYet && described(f.Type) {
+			} else if r.verdict.runs() {
 				walk(f.Type)
 			}
 		}
@@ -61,20 +61,12 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 				if rows[name] != &s.rows[i] {
 					t.Errorf("%s.%s has two verdicts", s.owner, key)
 				}
-				if !reached[name] && !slices.Contains([]string{kinds, annotations, fieldPaths, resources, loops}, s.owner) {
+				if !reached[name] && !slices.Contains([]string{kinds, annotations, fieldPaths, resources, resourceFields, loops}, s.owner) {
 					t.Errorf("%s.%s has a verdict, but is no field that a run can reach", s.owner, key)
 				}
 			}
 		}
 	}
-}
-
-// described reports whether the table has a section for a type, as it may ahead of the feature.
-func described(typ reflect.Type) bool {
-	for typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice {
-		typ = typ.Elem()
-	}
-	return slices.ContainsFunc(table, func(s section) bool { return s.owner == typ.Name() })
 }
 
 func TestDocumentationIsCurrent(t *testing.T) {
@@ -102,7 +94,7 @@ func markdown() string {
 	for _, part := range []struct {
 		verdict Verdict
 		heading string
-	}{{refused, "Refused"}, {notYet, "Not yet"}, {ignored, "Ignored"}, {differs, "Differs"}, {honoured, "Honoured"}} {
+	}{{refused, "Refused"}, {ignored, "Ignored"}, {differs, "Differs"}, {honoured, "Honoured"}} {
 		fmt.Fprintf(&out, "\n### %s\n\n| In | Fields |\n|---|---|\n", part.heading)
 		for _, s := range table {
 			var groups []string

@@ -94,8 +94,9 @@ func envVar(v spec.EnvVar, at place) {
 		exactlyOne(at, "valueFrom", "configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef")
 		keyRef(from.ConfigMapKeyRef, at, "configMapKeyRef")
 		keyRef(from.SecretKeyRef, at, "secretKeyRef")
-		if from.FieldRef != nil {
-			require(at.Field("fieldRef"), "fieldRef", "fieldPath", from.FieldRef.FieldPath)
+		fact(from.FieldRef, from.ResourceFieldRef, at)
+		if ref := from.FieldRef; ref != nil && (ref.FieldPath == spec.AllLabels || ref.FieldPath == spec.AllAnnotations) {
+			at.Field("fieldRef").Field("fieldPath").Errorf("a variable holds one entry, as in %s['KEY']; a downwardAPI volume can hold all", ref.FieldPath)
 		}
 	}
 }

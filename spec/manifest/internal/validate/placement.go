@@ -6,14 +6,13 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
-	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
 func podSettings(s *spec.PodSettings, at place) {
 	placement(s.Affinity, s.Tolerations, at)
 	volumes(s.Volumes, at.Field("volumes"))
 	podSecurity(s.SecurityContext, at.Field("securityContext"))
-	podPatch(s.PodSpecPatch, at.Field("podSpecPatch"))
+	inPatch(s.PodSpecPatch, at.Field("podSpecPatch"), patchValues)
 }
 
 func placement(affinity *spec.Affinity, tolerations []spec.Toleration, owner place) {
@@ -61,55 +60,4 @@ func amounts(quantities map[string]spec.Quantity, owner place) {
 				name, at.Suggest(name, slices.Values([]string{"cpu", "memory", "nvidia.com/gpu"})))
 		}
 	}
-}
-
-// podPatch checks the values of a patch that can be read before it is rendered. Package support reports its syntax.
-func podPatch(text string, at place) {
-	if text == "" {
-		return
-	}
-	var inner document.Report
-	documents := document.Parse([]byte(text), &inner)
-	if len(documents) != 1 {
-		return
-	}
-	root := documents[0]
-	patch := document.Decode[spec.PodPatch](root)
-	unreadable := slices.Clone(inner.Faults())
-	placement(patch.Affinity, patch.Tolerations, root)
-	containerPatches(patch.Containers, root.Field("containers"))
-	containerPatches(patch.InitContainers, root.Field("initContainers"))
-	for _, f := range inner.Faults() {
-		switch at := at.Within(offsetOf(text, f.Line, f.Column)); {
-		case slices.Contains(unreadable, f):
-		case f.Warning:
-			at.Warnf("in podSpecPatch: %s", f.Message)
-		default:
-			at.Errorf("in podSpecPatch: %s", f.Message)
-		}
-	}
-}
-
-func containerPatches(list []spec.ContainerPatch, owner place) {
-	for i, c := range list {
-		at := owner.Index(i)
-		resources(c.Resources, at.Field("resources"))
-		for j, v := range c.Env {
-			envVar(v, at.Field("env").Index(j))
-		}
-	}
-}
-
-func offsetOf(text string, line, column int) int {
-	for offset, r := range text {
-		switch {
-		case line == 1 && column == 1:
-			return offset
-		case line == 1:
-			column--
-		case r == '\n':
-			line--
-		}
-	}
-	return 0
 }

@@ -56,7 +56,7 @@ func bodies(t *template) {
 	case 0:
 		if !t.at.Field("steps").Damaged() {
 			t.at.Field("container").Errorf("%s has no body: give it container, script, steps, dag, suspend, "+
-				"containerSet, http or data", t.title())
+				"containerSet or http", t.title())
 		}
 	case 1:
 	default:
@@ -157,6 +157,9 @@ func (s scope) leaf(t *template) {
 	e, at := t.effective, t.at.Field(string(t.body))
 	for c, at := range furtherContainers(t.Template, t.at) {
 		s.mountedVolumes(t, c.VolumeMounts, at)
+	}
+	if t.body.IsPod() {
+		inPatch(t.PodSpecPatch, t.at.Field("podSpecPatch"), t.patchTargets)
 	}
 	switch t.body {
 	case spec.BodyContainer:

@@ -41,13 +41,20 @@ func volumes(list []spec.Volume, owner place) {
 			projection(&c.Projection, at, "configMap")
 			mode(at.Field("configMap"), "defaultMode", c.DefaultMode)
 		}
+		if d := v.DownwardAPI; d != nil {
+			downwardFiles(&d.DownwardProjection, at.Field("downwardAPI"))
+			mode(at.Field("downwardAPI"), "defaultMode", d.DefaultMode)
+		}
 		if p := v.Projected; p != nil {
 			mode(at.Field("projected"), "defaultMode", p.DefaultMode)
 			for j, source := range p.Sources {
 				at := at.Field("projected").Field("sources").Index(j)
-				atMostOne(at, "the source", "secret", "configMap")
+				atMostOne(at, "the source", "secret", "configMap", "downwardAPI")
 				projection(source.Secret, at, "secret")
 				projection(source.ConfigMap, at, "configMap")
+				if source.DownwardAPI != nil {
+					downwardFiles(source.DownwardAPI, at.Field("downwardAPI"))
+				}
 			}
 		}
 	}

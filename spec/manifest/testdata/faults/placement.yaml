@@ -47,3 +47,20 @@ spec:
     - name: b
       annotations: {weir/lease: 1m} #? has no effect on a steps template
       steps: [[{name: a, template: a}]]
+    - name: c
+      sidecars: [{name: proxy, image: a}]
+      container: {name: app, image: a}
+      podSpecPatch: |
+        terminationGracePeriodSeconds: -1 #! must be at least 0
+        initContainers:
+          - name: init
+          - name: proxy #? has no init container named "proxy"
+        containers:
+          - name: main
+            resources:
+              limits:
+                cpu: {{workflow.name}}
+          - name: wait
+          - name: "{{workflow.name}}"
+          - name: proxi #? did you mean "proxy"
+          - name: app #? its own is always called main

@@ -18,11 +18,22 @@ spec:
       projected:
         sources:
           - secret: {items: [{key: a, path: a, mode: -1}]} #! needs the field name #! mode must be between
-          - serviceAccountToken: {path: token} #? cannot run serviceAccountToken
+          - serviceAccountToken: {path: token} #! does not run serviceAccountToken
+          - downwardAPI: {items: [{path: a}]} #! fieldRef
+    - name: facts
+      downwardAPI:
+        items:
+          - {path: labels, fieldRef: {fieldPath: metadata.labels}}
+          - {path: ../ip, fieldRef: {fieldPath: status.podIP}} #! may not hold ".." #! does not run the fieldPath status.podIP
+          - {path: a, resourceFieldRef: {resource: limit.cpu}} #! did you mean "limits.cpu"
+          - {path: b, resourceFieldRef: {resource: limits.hugepages-2Mi}} #! does not run the resource field limits.hugepages-*
+          - {path: c, resourceFieldRef: {resource: limits.memory, divisor: 1MB}} #! is not a quantity of memory
+          - {path: d, resourceFieldRef: {divisor: 1}} #! needs the field resource
   templates:
     - name: a
       container:
         command: [ls]
+        env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.labels}}}] #! a variable holds one entry
         volumeMounts:
           - {name: kees, mountPath: /a} #! there is no volume named "kees"; did you mean "keys"?
           - {name: keys, mountPath: /} #! cannot be mounted at /

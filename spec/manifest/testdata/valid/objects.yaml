@@ -1,4 +1,4 @@
-# What later versions run. It must lint without an error.
+# The stored kinds. They must lint without an error.
 kind: Secret
 metadata: {name: credentials}
 data: {token: c2VjcmV0}

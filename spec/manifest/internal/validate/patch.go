@@ -1,0 +1,102 @@
+package validate
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/spec/manifest/internal/support"
+)
+
+// inPatch runs a check on as much of a patch as can be read before it is rendered. Package support reports its syntax.
+func inPatch(text string, at place, check func(patch *spec.PodPatch, root place)) {
+	if text == "" {
+		return
+	}
+	var inner document.Report
+	documents := document.Parse([]byte(text), &inner)
+	if len(documents) != 1 {
+		return
+	}
+	patch := document.Decode[spec.PodPatch](documents[0])
+	unreadable := slices.Clone(inner.Faults())
+	check(patch, documents[0])
+	for _, f := range inner.Faults() {
+		switch at := at.Within(offsetOf(text, f.Line, f.Column)); {
+		case slices.Contains(unreadable, f):
+		case f.Warning:
+			at.Warnf("in podSpecPatch: %s", f.Message)
+		default:
+			at.Errorf("in podSpecPatch: %s", f.Message)
+		}
+	}
+}
+
+func patchValues(patch *spec.PodPatch, root place) {
+	placement(patch.Affinity, patch.Tolerations, root)
+	containerPatches(patch.Containers, root.Field("containers"))
+	containerPatches(patch.InitContainers, root.Field("initContainers"))
+	if grace := patch.TerminationGracePeriodSeconds; grace != nil {
+		root.Field("terminationGracePeriodSeconds").Check(spec.CheckGrace(*grace))
+	}
+}
+
+func containerPatches(list []spec.ContainerPatch, owner place) {
+	for i, c := range list {
+		at := owner.Index(i)
+		resources(c.Resources, at.Field("resources"))
+		for j, v := range c.Env {
+			envVar(v, at.Field("env").Index(j))
+		}
+	}
+}
+
+// patchTargets points out the containers that a template's own patch names in vain.
+// That is no error, since defaults that are not in the file may add containers.
+func (t *template) patchTargets(patch *spec.PodPatch, root place) {
+	var first, others []string
+	e := t.effective
+	if e.Main() != nil {
+		others = append(others, spec.MainContainer)
+	}
+	for i := 0; e.ContainerSet != nil && i < len(e.ContainerSet.Containers); i++ {
+		others = append(others, e.ContainerSet.Containers[i].Name)
+	}
+	for i := range e.Sidecars {
+		others = append(others, e.Sidecars[i].Name)
+	}
+	for i := range e.InitContainers {
+		first = append(first, e.InitContainers[i].Name)
+	}
+	check := func(field, what string, list []spec.ContainerPatch, names []string) {
+		for i, c := range list {
+			if c.Name == "" || lang.HasTag(c.Name) || support.ArgosOwn(field, c.Name) ||
+				slices.Contains(names, c.Name) || slices.ContainsFunc(names, lang.HasTag) {
+				continue
+			}
+			at := root.Field(field).Index(i).Field("name")
+			hint := at.Suggest(c.Name, slices.Values(names))
+			if hint == "" && field == "containers" && e.Main() != nil {
+				hint = "; its own is always called " + spec.MainContainer
+			}
+			at.Warnf("%s has no %s named %q, so this entry does nothing%s", t.title(), what, c.Name, hint)
+		}
+	}
+	check("containers", "container", patch.Containers, others)
+	check("initContainers", "init container", patch.InitContainers, first)
+}
+
+func offsetOf(text string, line, column int) int {
+	for offset, r := range text {
+		switch {
+		case line == 1 && column == 1:
+			return offset
+		case line == 1:
+			column--
+		case r == '\n':
+			line--
+		}
+	}
+	return 0
+}
