@@ -10,6 +10,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
+
+	"github.com/weirflow/weir/agent/durable"
 )
 
 // The entries of a data folder.
@@ -47,7 +49,7 @@ func loadKey(dir string) (string, error) {
 			return "", fmt.Errorf("%s is missing from a data folder that has been used", path)
 		}
 		key := uuid.NewString()
-		return key, writeDurably(path, key+"\n")
+		return key, durable.WriteFile(path, []byte(key+"\n"))
 	}
 	if err != nil {
 		return "", err
@@ -57,27 +59,4 @@ func loadKey(dir string) (string, error) {
 		return "", fmt.Errorf("%s does not hold a key", path)
 	}
 	return key, nil
-}
-
-// writeDurably leaves the whole file or none, even if the power fails.
-func writeDurably(path, text string) error {
-	draft := path + ".tmp"
-	if err := os.WriteFile(draft, []byte(text), 0o600); err != nil {
-		return err
-	}
-	if err := flush(draft); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return flush(filepath.Dir(path))
-}
-
-func flush(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

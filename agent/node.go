@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -67,7 +68,7 @@ func (a *Agent) newRemote() (*transport.Servers, error) {
 	}
 	c.Remember = func(known transport.Known) {
 		text, _ := json.Marshal(known) // It holds only strings.
-		if err := writeDurably(path, string(text)+"\n"); err != nil {
+		if err := durable.WriteFile(path, append(text, '\n')); err != nil {
 			c.Logger.Warn("cannot record the cluster's servers", "error", err)
 		}
 	}

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -29,30 +29,13 @@ func (a *app) snapshotSave() *cobra.Command {
 			_, err = a.stdout.Write(backup)
 			return err
 		}
-		if err := replaceFile(args[0], backup); err != nil {
+		if err := durable.WriteFile(args[0], backup); err != nil {
 			return fmt.Errorf("writing %s: %w", args[0], err)
 		}
 		a.stdout.print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
 		return nil
 	}
 	return a.remote(cmd)
-}
-
-// replaceFile leaves an older file of that name whole until the new one is on disk. Only its owner can read it.
-func replaceFile(path string, data []byte) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return errors.New("it exists and is not a plain file")
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }
 
 func (a *app) snapshotRestore() *cobra.Command {
