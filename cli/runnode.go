@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
@@ -13,9 +14,9 @@ import (
 )
 
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages bool) (noted bool, err error) {
+func (a *app) checkImages(bundle *manifest.Bundle, chosen string, runsImages bool) (noted bool, err error) {
 	images := imagesOf(bundle)
-	if len(images) == 0 || driver == "docker" {
+	if len(images) == 0 || chosen == driver.Docker {
 		return false, nil
 	}
 	if !runsImages {
@@ -26,7 +27,7 @@ func (a *app) checkImages(bundle *manifest.Bundle, driver string, runsImages boo
 	if len(images) > named {
 		images = append(images[:named], "…")
 	}
-	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", driver, strings.Join(images, ", "))
+	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", chosen, strings.Join(images, ", "))
 	return true, nil
 }
 

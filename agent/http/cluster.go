@@ -28,13 +28,7 @@ func leader(c *call) error {
 	return c.reply(reply.Address)
 }
 
-func listAllocations(c *call) error {
-	page, err := ask(c, transport.AllocationList, c.listRequest())
-	if err != nil {
-		return err
-	}
-	return replyPage(c, page, func(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) })
-}
+func placedAllocation(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
 
 func collect(c *call) error {
 	reply, err := ask(c, transport.SystemCollect, &structs.CollectRequest{RequestID: c.requestID()})

@@ -87,7 +87,7 @@ var routes = []route{
 	{http.MethodDelete, "/v1/node/{name}", purge},
 	{http.MethodPut, "/v1/node/{name}/drain", drain},
 	{http.MethodDelete, "/v1/node/{name}/drain", undrain},
-	{http.MethodGet, "/v1/allocations", listAllocations},
+	{http.MethodGet, "/v1/allocations", listOf(transport.AllocationList, placedAllocation)},
 
 	{http.MethodGet, "/v1/servers", listServers},
 	{http.MethodGet, "/v1/operator/check", check},

@@ -2,7 +2,6 @@ package program
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -66,9 +65,6 @@ type linker struct {
 	borrowed          map[string]*spec.Template
 	bytes, compared   int
 }
-
-// maxComparisons bounds the work of matching references with tags against the library's names.
-const maxComparisons = 5_000_000
 
 // link is a reference that a run may follow. Its names may hold tags.
 type link struct {
@@ -136,8 +132,8 @@ func (l *linker) borrow(s *spec.WorkflowSpec) error {
 			if err := l.follow(to, queue == &l.certain); err != nil {
 				return err
 			}
-			if l.compared > maxComparisons {
-				return errors.New("the references with tags could match too many names: write more of each name out")
+			if err := limits.ReferenceMatches.Check("the work", l.compared); err != nil {
+				return fmt.Errorf("the references with tags could match too many names, so write more of each name out: %w", err)
 			}
 		}
 	}
