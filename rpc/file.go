@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -117,8 +116,8 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.needsFor(structs.RightSubmit, others)); err != nil {
 		return event, err
 	}
-	templates := library.Library{State: f.view.Reader, Namespace: namespace, Coming: others.Objects}
-	if err := f.checkReferences(templates); err != nil {
+	templates := library.Library{State: f.view.Reader, Namespace: namespace, Coming: others.Objects, Defaults: f.defaults}
+	if err := f.checkReferences(workflow, templates); err != nil {
 		return event, err
 	}
 	event, err = templates.Submission(workflow.Metadata, &workflow.Spec)
@@ -132,8 +131,8 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 }
 
 // checkReferences validates the file again, now that it is known whose templates it may refer to.
-func (f file) checkReferences(templates library.Library) error {
-	if f.request == nil || !bytes.Contains(f.request.Data, []byte("emplateRef")) {
+func (f file) checkReferences(workflow *spec.Workflow, templates library.Library) error {
+	if f.request == nil || !workflow.Spec.Borrows() {
 		return nil
 	}
 	return refusalOf(readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}))

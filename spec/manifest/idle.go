@@ -12,7 +12,7 @@ import (
 
 // warnOfIdleOverrides points out the parameters that an override is about to add and nothing will read.
 func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Place) {
-	if len(o.Parameters) == 0 || borrows(&w.Spec) {
+	if len(o.Parameters) == 0 || w.Spec.Borrows() {
 		return
 	}
 	known := declaredParameters(&w.Spec, cmp.Or(o.Entrypoint, w.Spec.Entrypoint))
@@ -38,18 +38,6 @@ func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Place) {
 			at.Warnf("the parameter %q is set, but the workflow neither declares nor uses it%s", p.Name, at.Suggest(p.Name, slices.Values(known)))
 		}
 	}
-}
-
-// borrows reports whether part of the workflow is written elsewhere.
-func borrows(s *spec.WorkflowSpec) bool {
-	for i := range s.Templates {
-		for call := range s.Templates[i].Calls {
-			if call.TemplateRef != nil {
-				return true
-			}
-		}
-	}
-	return s.WorkflowTemplateRef != nil
 }
 
 // declaredParameters names the workflow's arguments, and the inputs of the templates that receive them.

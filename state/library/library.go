@@ -20,6 +20,8 @@ type Library struct {
 	Namespace string
 	// Coming are objects that are about to be created, where they are absent.
 	Coming []*structs.Object
+	// Defaults, if set, are those of State, which a caller has already parsed.
+	Defaults *spec.WorkflowSpec
 }
 
 func (l Library) home(cluster bool) (kind, namespace string) {
@@ -78,10 +80,11 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 	if err := limits.RequestBytes.Check("the spec, written out in full,", len(event.JSON)); err != nil {
 		return event, err
 	}
-	defaults, err := Defaults(l.State)
-	if err != nil {
-		return event, err
+	if l.Defaults == nil {
+		if l.Defaults, err = Defaults(l.State); err != nil {
+			return event, err
+		}
 	}
-	event.Linked, event.Program, err = program.Link(source, defaults, l)
+	event.Linked, event.Program, err = program.Link(source, l.Defaults, l)
 	return event, err
 }
