@@ -277,6 +277,7 @@ type ConfigMap struct {
 	Kind       string            `json:"kind"`
 	Metadata   Metadata          `json:"metadata"`
 	Data       map[string]string `json:"data,omitempty"`
+	BinaryData map[string][]byte `json:"binaryData,omitempty"`
 }
 
 // ApplyResult says what became of the objects of a file.

@@ -71,7 +71,7 @@ func (g *gathering) place(kind string, m spec.ObjectMeta) string {
 func (g *gathering) addConfigMap(m *spec.ConfigMap) {
 	row := &structs.ConfigMap{
 		Namespace: g.place(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
-		Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data,
+		Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data, BinaryData: m.BinaryValues(),
 	}
 	// Faulty settings would refuse every submission.
 	if row.Namespace == structs.SystemNamespace && row.Name == structs.SettingsName {

@@ -11,7 +11,8 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 	var changes []structs.ObjectChange
 	for _, next := range configMaps {
 		old := p.draft.ConfigMap(next.Namespace, next.Name)
-		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
+		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.BinaryData, next.BinaryData) &&
+			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
 		change := changeOf(old != nil, same, createOnly)
 		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
 			p.draft.Put(next)

@@ -9,3 +9,15 @@ type ConfigMap struct {
 	BinaryData map[string][]byte `json:"binaryData,omitempty"`
 	Immutable  *bool             `json:"immutable,omitempty"`
 }
+
+// BinaryValues returns the entries of binaryData as strings, or nil if there are none.
+func (m *ConfigMap) BinaryValues() map[string]string {
+	if len(m.BinaryData) == 0 {
+		return nil
+	}
+	values := make(map[string]string, len(m.BinaryData))
+	for key, value := range m.BinaryData {
+		values[key] = string(value)
+	}
+	return values
+}

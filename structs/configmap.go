@@ -9,13 +9,15 @@ type ConfigMap struct {
 	Labels      map[string]string
 	Annotations map[string]string
 	Data        map[string]string
+	// BinaryData has bytes that only volumes show. No key is in both.
+	BinaryData map[string]string
 }
 
 func (*ConfigMap) Table() Table  { return TableConfigMaps }
 func (c *ConfigMap) Key() string { return NameKey(c.Namespace, c.Name) }
 
 // Bytes is the size of its data.
-func (c *ConfigMap) Bytes() int { return dataBytes(c.Data) }
+func (c *ConfigMap) Bytes() int { return dataBytes(c.Data) + dataBytes(c.BinaryData) }
 
 func dataBytes(data map[string]string) int {
 	n := 0

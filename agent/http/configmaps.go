@@ -39,10 +39,15 @@ func deleteConfigMap(c *call) error {
 }
 
 func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
+	binary := make(map[string][]byte, len(m.BinaryData))
+	for key, value := range m.BinaryData {
+		binary[key] = []byte(value)
+	}
 	return api.ConfigMap{
 		APIVersion: spec.CoreVersion,
 		Kind:       spec.KindConfigMap,
 		Metadata:   api.Metadata{Name: m.Name, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations},
 		Data:       m.Data,
+		BinaryData: binary,
 	}
 }

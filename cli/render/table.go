@@ -95,7 +95,7 @@ func dashed(cell string) string { return cmp.Or(cell, "-") }
 func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
 	for _, m := range list {
-		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(len(m.Data)))})
+		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(len(m.Data) + len(m.BinaryData)))})
 	}
 	return s.columns(namespaced(rows, withNamespace))
 }
@@ -111,6 +111,11 @@ func (s Style) ConfigMap(m *api.ConfigMap) []string {
 		data = append(data, strings.Split(strings.TrimSuffix(pair, "\n"), "\n")...)
 	}
 	f.addAll("Data", data)
+	sizes := map[string]string{}
+	for key, value := range m.BinaryData {
+		sizes[key] = Count(len(value), "byte")
+	}
+	f.addAll("Binary data", pairs(sizes))
 	return s.Fields(f)
 }
 

@@ -155,7 +155,7 @@ func (c *Context) evict(cache *structs.ConfigMap, room int) {
 		savedAt[key] = entry.SavedAt
 	}
 	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(savedAt[a], savedAt[b]) })
-	for size := cache.Bytes(); size > room; keys = keys[1:] {
+	for size := cache.Bytes(); size > room && len(keys) > 0; keys = keys[1:] {
 		size -= len(keys[0]) + len(cache.Data[keys[0]])
 		delete(cache.Data, keys[0])
 	}

@@ -110,17 +110,19 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	}
 	f := fields{scope: s, err: err}
 	if len(p.Items) == 0 {
-		for key, value := range o.data {
-			files[key] = structs.MountedFile{Mode: uint32(mode), Data: value}
+		for _, entries := range []map[string]string{o.data, o.binary} {
+			for key, value := range entries {
+				files[key] = structs.MountedFile{Mode: uint32(mode), Data: value}
+			}
+			s.charge(rowBytes * len(entries))
 		}
-		s.charge(rowBytes * len(o.data))
 	}
 	for _, item := range p.Items {
 		item.Key, item.Path = f.text("items", item.Key), f.text("items", item.Path)
 		if f.flawless("items", item.Flaws()); f.err != nil {
 			break
 		}
-		if value, err := o.value(item.Key); err == nil {
+		if value, err := o.file(item.Key); err == nil {
 			files[path.Clean(item.Path)] = structs.MountedFile{Mode: uint32(*cmp.Or(item.Mode, &mode)), Data: value}
 		} else if !p.Optional {
 			return err

@@ -20,6 +20,8 @@ const (
 type object struct {
 	kind, name   string
 	labels, data map[string]string
+	// binary is a ConfigMap's binaryData, which only volumes show.
+	binary map[string]string
 }
 
 // object reads one from the workflow's own namespace.
@@ -30,20 +32,30 @@ func (s *scope) object(kind, name string) (object, error) {
 	}
 	if kind == spec.KindSecret {
 		if row := s.Draft.Secret(s.Header.Namespace, name); row != nil {
-			return object{kind, name, row.Labels, row.Data}, nil
+			return object{kind, name, row.Labels, row.Data, nil}, nil
 		}
 	} else if row := s.Draft.ConfigMap(s.Header.Namespace, name); row != nil {
-		return object{kind, name, row.Labels, row.Data}, nil
+		return object{kind, name, row.Labels, row.Data, row.BinaryData}, nil
 	}
 	return object{}, fmt.Errorf("%s %q %w in namespace %s", kind, name, errNoEntry, s.Header.Namespace)
 }
 
 func (o object) value(key string) (string, error) {
 	value, ok := o.data[key]
-	if !ok {
+	if _, binary := o.binary[key]; binary {
+		return "", fmt.Errorf("key %q %w in the data of %s %s; only a volume can show its binaryData", key, errNoEntry, o.kind, o.name)
+	} else if !ok {
 		return "", fmt.Errorf("key %q %w in %s %s", key, errNoEntry, o.kind, o.name)
 	}
 	return value, nil
+}
+
+// file is value for a volume.
+func (o object) file(key string) (string, error) {
+	if value, ok := o.binary[key]; ok {
+		return value, nil
+	}
+	return o.value(key)
 }
 
 func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, error) {

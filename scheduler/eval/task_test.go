@@ -29,6 +29,7 @@ func task(t *testing.T, file string) (*structs.Task, error) {
 		&structs.Secret{Namespace: sim.Namespace, Name: "many", Data: many},
 		&structs.Secret{Namespace: "other", Name: "theirs", Data: map[string]string{"key": password}},
 		&structs.ConfigMap{Namespace: sim.Namespace, Name: "db", Data: map[string]string{"host": "h"}},
+		&structs.ConfigMap{Namespace: sim.Namespace, Name: "logo", BinaryData: map[string]string{"png": "\x00\xff"}},
 	)
 	return c.Task(step, nil)
 }
@@ -127,6 +128,19 @@ templates:
 	}
 }
 
+func TestBinaryDataIsForVolumesAlone(t *testing.T) {
+	got, err := task(t, workflow("", `
+volumes: [{name: v, projected: {sources: [{configMap: {name: logo}}, {configMap: {name: logo, items: [{key: png, path: z}]}}]}}]
+templates: [{name: main, container: {command: [ls], envFrom: [{configMapRef: {name: logo}}], volumeMounts: [{name: v, mountPath: /m}]}}]`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []structs.MountedFile{{Name: "png", Mode: 0o644, Data: "\x00\xff"}, {Name: "z", Mode: 0o644, Data: "\x00\xff"}}
+	if diff := cmp.Diff(want, got.Mounts[0].Files); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestTaskErrorsNameTheCauseAndNoValue(t *testing.T) {
 	const whole, at = `{secretName: db}`, `volumeMounts: [{name: v, mountPath: /m}]`
 	for _, c := range []struct{ secret, container, want string }{
@@ -134,6 +148,7 @@ func TestTaskErrorsNameTheCauseAndNoValue(t *testing.T) {
 		{whole, `env: [{name: A, valueFrom: {secretKeyRef: {name: db, key: host}}}]`, `env A: key "host" not found in Secret db`},
 		{whole, `envFrom: [{secretRef: {name: absent}}]`, `envFrom: Secret "absent" not found`},
 		{whole, `envFrom: [{secretRef: {name: binary}}]`, `the value of key holds a NUL`},
+		{whole, `env: [{name: A, valueFrom: {configMapKeyRef: {name: logo, key: png}}}]`, `only a volume can show its binaryData`},
 		{`{secretName: theirs}`, at, `volume v: Secret "theirs" not found`},
 		{`{secretName: db, items: [{key: absent, path: a}]}`, at, `volume v: key "absent" not found in Secret db`},
 		{`{secretName: db, items: [{key: user, path: "a/<p>/<p>/b"}]}`, at, `the path "a/../../b" may not hold ".."`},

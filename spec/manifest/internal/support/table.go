@@ -89,9 +89,8 @@ var table = []section{
 		{refused, "volumeName selector dataSource dataSourceRef", "a claim starts as an empty folder"},
 	}},
 	{"ConfigMap", "ConfigMap", []row{
-		{honoured, objectFields + "data", ""},
+		{honoured, objectFields + "data binaryData", ""},
 		{ignored, "immutable", "any ConfigMap can be replaced"},
-		{refused, "binaryData", "a ConfigMap holds only text"},
 	}},
 	{"Secret", "Secret", []row{
 		{honoured, objectFields + "type data stringData", ""},

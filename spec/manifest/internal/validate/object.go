@@ -40,6 +40,11 @@ func ConfigMap(m *spec.ConfigMap, at place) {
 	metadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
 	size := entryKeys(at, "data", "binaryData") + valueBytes(m.Data) + valueBytes(m.BinaryData)
 	at.Field("data").Check(limits.ConfigMapBytes.Check("the data", size))
+	for key, at := range at.Field("binaryData").Members {
+		if _, both := m.Data[key]; both {
+			at.Key().Errorf("the key %q is in data too", key)
+		}
+	}
 }
 
 // Secret checks a Secret.

@@ -40,3 +40,8 @@ spec:
           - {name: keys, mountPath: /b/../c, subPath: ../d} #! the mountPath "/b/../c" may not #! the subPath "../d" may not
           - {name: keys} #! needs the field mountPath
           - {name: "{{workflow.name}}", mountPath: /e, subPath: a, subPathExpr: $(A)} #! may have only one
+---
+kind: ConfigMap
+metadata: {name: c}
+data: {a: text}
+binaryData: {a: AP8=, b: AP8=} #! the key "a" is in data too
