@@ -53,7 +53,7 @@ func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection
 	goesAnyway := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept
 	switch {
 	case when == structs.CollectNever || goesAnyway:
-	case a.S3 != nil && a.Folder && a.Packing == structs.PackingNone && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
+	case a.S3 != nil && a.IsTree() && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
 		addNote(s, fmt.Sprintf("artifactGC leaves the folder %s alone, since others may have objects under its key", a.Name))
 	default:
 		r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})

@@ -75,6 +75,9 @@ func FindArtifact(artifacts []Artifact, name string) *Artifact {
 	return nil
 }
 
+// IsTree reports whether the artifact is a folder that is not packed, whose parts can be named.
+func (a *Artifact) IsTree() bool { return a.Folder && a.Packing == PackingNone }
+
 // Weight is roughly the artifact's size in a row.
 func (a *Artifact) Weight() int {
 	const fixed = 256

@@ -29,14 +29,12 @@ func listArtifacts(c *call) error {
 			page.Items = append(page.Items, api.StoredArtifact{
 				Seq: uint64(step.Seq), NodeID: structs.ArgoID(reply.Header.Name, step.Path), Step: reply.Header.StepName(step),
 				DisplayName: reply.Header.DisplayName(step), Template: program.TemplateName(step.Template),
-				Name: a.Name, File: fileOf(&a), Tree: isTree(&a), Bytes: a.Bytes, SHA256: a.SHA256, Deleted: a.Deleted,
+				Name: a.Name, File: fileOf(&a), Tree: a.IsTree(), Bytes: a.Bytes, SHA256: a.SHA256, Deleted: a.Deleted,
 			})
 		}
 	}
 	return replyPage(c, page, func(a api.StoredArtifact) api.StoredArtifact { return a })
 }
-
-func isTree(a *structs.Artifact) bool { return a.Folder && a.Packing == structs.PackingNone }
 
 // fileOf is the last part of the artifact's key.
 func fileOf(a *structs.Artifact) string {

@@ -89,7 +89,7 @@ func (c *Context) keyedParts(key string, packing structs.Packing) (parts []struc
 		if row == nil {
 			continue
 		}
-		if a := row.Artifact; a.Folder && a.Packing == structs.PackingNone {
+		if a := row.Artifact; a.IsTree() {
 			a.SubPath, _ = below(at, key)
 			parts = append(parts, structs.ArtifactPart{Artifact: a})
 		} else if at == key {
@@ -113,7 +113,7 @@ func (c *Context) keyedParts(key string, packing structs.Packing) (parts []struc
 
 // readAs has a stored artifact unpacked as its reader asks, and not as its writer packed it.
 func readAs(a structs.Artifact, packing structs.Packing) structs.Artifact {
-	if a.Packing == structs.PackingNone && a.Folder {
+	if a.IsTree() {
 		return a
 	}
 	unpacks := cmp.Or(packing, structs.PackingTar) == cmp.Or(a.Packing, structs.PackingTar)
