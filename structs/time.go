@@ -21,9 +21,9 @@ func (t Time) Std() time.Time {
 	return time.Unix(0, int64(t)).UTC()
 }
 
-// Add returns t+d for d >= 0. It saturates, since users may write very long waits.
+// Add returns t+d. It saturates, since users may write very long waits.
 func (t Time) Add(d time.Duration) Time {
-	if sum := t + Time(d); sum >= t {
+	if sum := t + Time(d); sum >= t || d < 0 {
 		return sum
 	}
 	return 1<<63 - 1
