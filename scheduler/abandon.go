@@ -35,8 +35,11 @@ func (p *pass) abandon(node *structs.Node) bool {
 	return true
 }
 
-// forget drops a purged node's clean-ups and then its row, and reports whether the plan has room left.
+// forget ends the tasks that wait for a purged node, drops its clean-ups and then its row, and reports whether the plan has room left.
 func (p *pass) forget(id structs.NodeID) bool {
+	if !p.unpin(id) {
+		return false
+	}
 	for cleanup := state.First(p.draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.draft.Cleanups(id)) {
 		if p.cleaned(id, cleanup.ID); p.spent(0) {
 			return false

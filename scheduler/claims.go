@@ -16,7 +16,7 @@ func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin,
 	for _, claim := range claims {
 		switch bound := r.draft.Claim(claim.ClaimName); {
 		case bound == nil || bound.UID != claim.UID:
-		case r.draft.Node(bound.Node) == nil:
+		case r.purged(bound.Node):
 			return nil, nil, fmt.Errorf("the volume claim %s was on the node %s, which was purged", bound.Name, bound.NodeName)
 		case pin == nil:
 			pin = &structs.Pin{Claim: bound.Name, Node: bound.Node, NodeName: bound.NodeName}
@@ -25,6 +25,44 @@ func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin,
 		}
 	}
 	return claims, pin, nil
+}
+
+func (p *pass) purged(id structs.NodeID) bool {
+	node := p.draft.Node(id)
+	return node == nil || node.Purging
+}
+
+// unpin empties the queues that are tied to a node which is being purged, and reports whether the plan had room for that.
+func (p *pass) unpin(node structs.NodeID) bool {
+	for _, head := range slices.Collect(p.draft.NodeQueueHeads()) {
+		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
+			continue
+		}
+		for w := state.First(p.draft.Waiters(head.Queue)); w != nil; w = state.First(p.draft.Waiters(head.Queue)) {
+			if !p.change(w.Workflow, func(r *run) { r.repin(r.step(w.Step)) }) {
+				p.draft.Delete(w) // a workflow that cannot even be ended must not block the purge
+				p.lines.touch(w.Queue)
+			}
+			if p.spent(0) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// repin looks at a waiting task's claims again. It can go on only if they have been made anew since it was queued.
+func (r *run) repin(s *structs.Step) {
+	demand := s.Place.Queue.Demand()
+	if r.dequeue(s); r.haltOf(s) == nil {
+		var err error
+		if _, demand.Pin, err = r.pinOf(s); err != nil {
+			r.finish(s, structs.PhaseError, err.Error())
+		} else {
+			r.queueForNode(s, demand)
+		}
+	}
+	r.visit(s)
 }
 
 // bindClaims gives a step's node those of its claims that no node has yet.

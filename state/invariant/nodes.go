@@ -91,6 +91,9 @@ func (c *checker) checkIdleRoom() {
 	nodes := slices.Collect(state.All[*structs.Node](c.Reader))
 	for head := range c.NodeQueueHeads() {
 		demand := head.Queue.Demand()
+		if pin := demand.Pin; pin != nil && c.Node(pin.Node) == nil {
+			c.breach("step %d of workflow %d waits for the purged node %s", head.Step, head.Workflow, pin.NodeName)
+		}
 		for _, node := range nodes {
 			if node.TakesWork() && fit.HasRoom(demand, node) && fit.Suits(demand, node) && !c.keptFrom(node, head, demand) {
 				c.breach("step %d of workflow %d waits for a node, though %s could take it", head.Step, head.Workflow, node.Name)
