@@ -47,7 +47,7 @@ type WorkflowStatus struct {
 	Message    string    `json:"message,omitempty"`
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// Progress is "N/M": N of the M tasks known so far have succeeded.
+	// Progress is "N/M": N of the M tasks known so far have succeeded. A task that writes its own N/M counts as that.
 	Progress string                `json:"progress"`
 	Outputs  *Outputs              `json:"outputs,omitempty"`
 	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`

@@ -18,6 +18,7 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 	}
 	p.change(allocation.Workflow, func(r *run) {
 		s := r.step(allocation.Step)
+		counted := s.OwnProgress()
 		s.Driver, s.ImageIgnored = cmp.Or(report.Driver, s.Driver), s.ImageIgnored || report.ImageIgnored
 		for _, note := range report.Notes {
 			addNote(s, note)
@@ -39,6 +40,8 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 		} else if report.Ready && allocation.Task.Daemon && !s.Serving && !allocation.Stop {
 			r.daemonReady(s, report.Address)
 		}
+		// Only a report changes the phase of a task that has run.
+		r.header.OwnProgress = r.header.OwnProgress.Plus(counted, -1).Plus(s.OwnProgress(), 1)
 		r.visit(s)
 	})
 }

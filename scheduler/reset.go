@@ -119,6 +119,7 @@ func (r *run) erase(s *structs.Step) bool {
 		if r.header.Tasks--; s.Phase == structs.PhaseSucceeded {
 			r.header.TasksDone--
 		}
+		r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
 	}
 	if r.remove(s); s.Role == structs.RoleChild {
 		parent := r.step(s.Parent)

@@ -21,30 +21,24 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs
 		return list
 	}
 
-	type tally struct{ done, total int }
-	tasks := map[structs.Seq]tally{}
+	tasks := map[structs.Seq]structs.Progress{}
 	all := make(map[string]api.NodeStatus, len(ids))
 	for _, s := range slices.Backward(d.Steps) {
-		own, parent := tasks[s.Seq], tasks[s.Parent]
+		own := tasks[s.Seq].Plus(s.OwnProgress(), 1)
 		if s.Kind.Counts() && !s.Hidden {
-			done, total, ok := structs.ParseProgress(s.Progress)
-			if !ok {
-				done, total = 0, 1
+			if own.Total++; s.Phase == structs.PhaseSucceeded {
+				own.Done++
 			}
-			if s.Phase == structs.PhaseSucceeded {
-				done = total
-			}
-			own = tally{own.done + done, own.total + total}
 		}
-		tasks[s.Parent] = tally{parent.done + own.done, parent.total + own.total}
+		tasks[s.Parent] = tasks[s.Parent].Plus(own, 1)
 		if s.Hidden {
 			continue
 		}
 		n := node(d, compiled, s)
 		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
 		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
-		if own.total > 0 {
-			n.Progress = progress(own.done, own.total)
+		if own.Total > 0 {
+			n.Progress = own.String()
 		}
 		if s.Kind.IsBoundary() && s.Phase.Finished() {
 			for _, last := range g.Outbound(s) {

@@ -23,7 +23,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 			Annotations: map[string]string{"workflows.argoproj.io/pod-name-format": "v2"},
 		},
 		Status: api.WorkflowStatus{
-			Phase: api.Phase(h.Phase), Message: h.Message, Progress: progress(h.TasksDone, h.Tasks),
+			Phase: api.Phase(h.Phase), Message: h.Message, Progress: h.Progress().String(),
 			StartedAt: instant(h.StartedAt), FinishedAt: instant(h.FinishedAt),
 			Suspended: h.Suspended, Archived: h.Archived, Resetting: h.Resetting > 0, Cleaning: h.Cleaning,
 		},

@@ -72,7 +72,9 @@ func (w *workflowChecker) breach(s *structs.Step, format string, args ...any) {
 
 func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 	var tasks, done, resetting int
+	var own structs.Progress
 	for _, s := range steps {
+		own = own.Plus(s.OwnProgress(), 1)
 		if s.Kind.Counts() && !s.Hidden {
 			if tasks++; s.Phase == structs.PhaseSucceeded {
 				done++
@@ -83,6 +85,9 @@ func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 		}
 	}
 	h := w.header
+	if h.OwnProgress != own {
+		w.breach(steps[0], "counts %s as its tasks' own progress, but they have %s", h.OwnProgress, own)
+	}
 	if has, want := [...]int{h.Tasks, h.TasksDone, h.Resetting, h.Locks}, [...]int{tasks, done, resetting, w.permits[h.ID]}; has != want {
 		w.breach(steps[0], "counts %v as tasks, tasks done, steps to reset and permits, but has %v", has, want)
 	}
