@@ -57,7 +57,7 @@ func (r *run) repin(s *structs.Step) {
 	if r.dequeue(s); r.haltOf(s) == nil {
 		var err error
 		if _, demand.Pin, err = r.pinOf(s); err != nil {
-			r.finish(s, structs.PhaseError, err.Error())
+			r.failToPlace(s, err)
 		} else {
 			r.queueForNode(s, demand)
 		}

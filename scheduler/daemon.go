@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -15,49 +16,121 @@ func (r *run) scopeOf(daemon *structs.Step) *structs.Step {
 }
 
 func (r *run) daemonReady(s *structs.Step, address string) {
-	s.Ready, s.Serving, s.Address = true, true, address
-	scope, deadlines := r.scopeOf(s), s.Deadlines
-	scope.Daemons = append(slices.Clip(scope.Daemons), s.Seq)
+	if s.Ready, s.Address = true, address; s.Serving {
+		return
+	}
+	deadlines := s.Deadlines
+	r.serve(s)
 	r.finish(s, structs.PhaseSucceeded, "")
 	s.Deadlines = deadlines
 }
 
+func (r *run) serve(s *structs.Step) {
+	scope := r.scopeOf(s)
+	s.Serving, scope.Daemons = true, append(slices.Clip(scope.Daemons), s.Seq)
+}
+
+// tendDaemon is the visit of a step that serves.
+func (r *run) tendDaemon(s *structs.Step) {
+	if s.Allocation != 0 {
+		if s.Halt != nil {
+			r.stopTask(s, s.Halt.Message)
+		}
+		return
+	}
+	if halt := r.haltOf(s); halt != nil {
+		r.daemonEnded(s, cmp.Or(halt.Phase, structs.PhaseFailed), halt.Message)
+	} else if s.NotBefore == 0 && s.Place == nil {
+		s.StartedAt = r.now
+		if err := r.queuePod(s); err != nil {
+			r.daemonEnded(s, structs.PhaseError, err.Error())
+		}
+	}
+}
+
 // stopDaemons tells the daemons of a scope that has ended to stop, and reports whether all are gone.
 func (r *run) stopDaemons(scope *structs.Step) bool {
+	const cause = "the steps that it served have ended"
 	for _, seq := range scope.Daemons {
 		if r.peek(seq).Dismissed {
 			continue
 		}
 		s := r.step(seq)
-		s.Dismissed, s.Deadlines = true, structs.Deadlines{}
-		if r.stopTask(s, "the steps that it served have ended"); r.pause(scope, true) {
+		if s.Dismissed, s.Deadlines = true, (structs.Deadlines{}); s.Allocation != 0 {
+			r.stopTask(s, cause)
+		} else {
+			r.endService(s)
+			s.Message = "not started: " + cause
+			endMembers(s, r.now)
+		}
+		if r.pause(scope, true) {
 			break
 		}
 	}
 	return len(scope.Daemons) == 0
 }
 
-// daemonEnded takes back the success of a daemon that did not last until it was dismissed, and fails its scope.
-func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) {
+func (r *run) endService(s *structs.Step) {
+	r.release(s)
 	scope := r.scopeOf(s)
 	scope.Daemons = slices.DeleteFunc(slices.Clone(scope.Daemons), func(seq structs.Seq) bool { return seq == s.Seq })
 	r.later(scope.Seq)
-	s.Serving, s.Deadlines, s.FinishedAt, s.Message = false, structs.Deadlines{}, r.now, ""
-	if s.Dismissed || r.wrecked() {
+	s.Serving, s.FinishedAt, s.Message = false, r.now, ""
+}
+
+// daemonEnded takes back the success of a daemon that did not last until it was dismissed.
+// Unless its retryStrategy starts it again, that fails its scope.
+func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) {
+	if r.endService(s); s.Dismissed || r.wrecked() {
 		endMembers(s, r.now)
 		return
 	}
 	r.header.TasksDone--
 	r.revoke(s, phase, message)
-	if endMembers(s, r.now); r.isAttempt(s) && r.peek(s.Parent).Phase == structs.PhaseSucceeded {
-		r.revoke(r.step(s.Parent), phase, "a daemon that has been ready is not started again")
+	endMembers(s, r.now)
+	scope, called := r.scopeOf(s), s
+	if r.isAttempt(s) {
+		// A retry step that has yet to hear of the success judges the failure like any other.
+		if called = r.step(s.Parent); called.Phase != structs.PhaseSucceeded {
+			return
+		}
+		next, err := eval.Retry{Message: message}, error(nil)
+		if !scope.Phase.Finished() && r.haltOf(called) == nil {
+			next, err = r.eval().Retry(called, s)
+		}
+		switch {
+		case err != nil:
+			phase, next.Message = structs.PhaseError, err.Error()
+		case next.Again:
+			r.restartDaemon(called, s, next)
+			return
+		}
+		r.revoke(called, phase, next.Message)
 	}
-	if s.Boundary != 0 && s.Role == structs.RoleChild && !scope.Phase.Finished() && !excused(r.eval().Call(s), phase) {
+	if s.Boundary != 0 && called.Role == structs.RoleChild && !scope.Phase.Finished() && !excused(r.eval().Call(s), phase) {
 		r.mark(s)
 		r.halt(scope, structs.Halt{
 			Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq, Message: clip("the daemon " + r.header.DisplayName(s) + " ended: " + message),
 		})
 	}
+}
+
+// restartDaemon gives a daemon's retry step its next attempt. The steps above have closed and those after it have gone on,
+// so it takes the place of the last: settled and Serving from the start, with no lock or slot, and at the old address until it has its own.
+func (r *run) restartDaemon(retry, last *structs.Step, next eval.Retry) {
+	s, err := r.newAttempt(retry)
+	r.reveal(s)
+	r.serve(s)
+	s.Stage, s.Phase, s.FinishedAt, s.Address = structs.StageSettled, structs.PhaseSucceeded, r.now, last.Address
+	retry.Open--
+	retry.Succeeded++
+	r.header.TasksDone++
+	if err != nil {
+		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: clip(err.Error())})
+	} else if next.NotBefore > r.now {
+		s.NotBefore, s.Message = next.NotBefore, next.Message
+	}
+	r.later(s.Seq)
 }
 
 func (r *run) revoke(s *structs.Step, phase structs.Phase, message string) {

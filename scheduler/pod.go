@@ -29,9 +29,13 @@ func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
 	return &needs.Demand, checkDevices(needs.Demand.Resources)
 }
 
-// openPod queues a pod step for a node.
 func (r *run) openPod(s *structs.Step) error {
 	s.Phase = structs.PhasePending
+	return r.queuePod(s)
+}
+
+// queuePod queues a pod step for a node.
+func (r *run) queuePod(s *structs.Step) error {
 	demand, err := r.startClocks(s)
 	if err == nil {
 		s.Members, err = r.eval().Members(s)
@@ -84,7 +88,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	r.dequeue(s)
 	claims, pin, err := r.pinOf(s)
 	if err != nil {
-		r.finish(s, structs.PhaseError, err.Error())
+		r.failToPlace(s, err)
 		return
 	}
 	if pin != nil && pin.Node != node.ID {
@@ -96,13 +100,13 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	}
 	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(place.Since))
 	r.cluster.LastAllocation = max(r.cluster.LastAllocation+1, structs.AllocationID(r.now.Std().UnixMicro()))
-	s.Execution, s.Message = structs.Execution{Allocation: r.cluster.LastAllocation, Node: node.ID, NodeName: node.Name}, ""
+	s.Allocation, s.Node, s.NodeName, s.Message = r.cluster.LastAllocation, node.ID, node.Name, ""
 	r.bindClaims(s, claims)
 	devices := r.freeDevices(node.ID, wanted)
 	task, err := r.eval().Task(s, devices)
 	if err != nil {
-		s.Execution = structs.Execution{}
-		r.finish(s, structs.PhaseError, err.Error())
+		s.Allocation, s.Node, s.NodeName = 0, "", ""
+		r.failToPlace(s, err)
 		return
 	}
 	allocation := &structs.Allocation{
@@ -111,4 +115,13 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	}
 	r.draft.Put(allocation)
 	r.countOnNode(allocation, 1)
+}
+
+// failToPlace ends a pod step that has left its queue without a node.
+func (r *run) failToPlace(s *structs.Step, err error) {
+	if s.Serving {
+		r.daemonEnded(s, structs.PhaseError, err.Error())
+	} else {
+		r.finish(s, structs.PhaseError, err.Error())
+	}
 }

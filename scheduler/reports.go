@@ -37,7 +37,7 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 		r.updateMembers(s, report.Containers)
 		if report.End != nil {
 			r.taskEnded(s, allocation, report.End)
-		} else if report.Ready && allocation.Task.Daemon && !s.Serving && !allocation.Stop {
+		} else if report.Ready && allocation.Task.Daemon && !s.Ready && !allocation.Stop {
 			r.daemonReady(s, report.Address)
 		}
 		// Only a report changes the phase of a task that has run.
@@ -54,7 +54,9 @@ func addNote(s *structs.Step, note string) {
 }
 
 func (r *run) taskStarted(s *structs.Step, at structs.Time) {
-	s.Phase, s.RanAt, s.PendingDeadline = structs.PhaseRunning, r.believed(s, at), 0
+	if s.RanAt, s.PendingDeadline = r.believed(s, at), 0; !s.Serving {
+		s.Phase = structs.PhaseRunning
+	}
 	if s.ActiveFor > 0 {
 		limit(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
 	}

@@ -9,6 +9,15 @@ import (
 
 // startAttempt gives a retry step its next child.
 func (r *run) startAttempt(s *structs.Step) {
+	attempt, err := r.newAttempt(s)
+	if err != nil {
+		r.skip(attempt, structs.PhaseError, err.Error())
+	}
+	r.visit(attempt)
+}
+
+// newAttempt adds the step even if it cannot be set up, so that it can show why.
+func (r *run) newAttempt(s *structs.Step) (*structs.Step, error) {
 	c := r.eval()
 	number, previous := s.Next, s.First
 	if number == 0 {
@@ -25,10 +34,7 @@ func (r *run) startAttempt(s *structs.Step) {
 		end, err = c.LastChance(s)
 		limit(attempt, end, eval.MaxDurationExceeded)
 	}
-	if err != nil {
-		r.skip(attempt, structs.PhaseError, err.Error())
-	}
-	r.visit(attempt)
+	return attempt, err
 }
 
 // advanceRetry judges an attempt that has ended.

@@ -8,8 +8,8 @@ func (r *run) visit(s *structs.Step) {
 	if s.Kind == structs.KindTop && !r.thaw(s) {
 		return
 	}
-	if r.expire(s); s.Serving && s.Halt != nil {
-		r.stopTask(s, s.Halt.Message)
+	if r.expire(s); s.Serving {
+		r.tendDaemon(s)
 	}
 	for {
 		stage := s.Stage

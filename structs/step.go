@@ -137,7 +137,7 @@ type Step struct {
 	// HTTP is set if its task is a request. Members are the containers of a containerSet.
 	HTTP    bool
 	Members []SetMember
-	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation, which bounds their number.
+	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation or follows one, which bounds their number.
 	Daemons []Seq
 
 	Wait
@@ -172,11 +172,18 @@ func (s *Step) Type() string {
 
 // ShownPhase is the phase that users see, in which a daemon runs for as long as it serves.
 func (s *Step) ShownPhase() Phase {
-	if s.Serving {
+	switch {
+	case s.Restarting() && s.RanAt == 0:
+		return PhasePending
+	case s.Serving:
 		return PhaseRunning
+	default:
+		return s.Phase
 	}
-	return s.Phase
 }
+
+// Restarting reports whether the step is the next attempt of a daemon that had been ready, and is not yet ready itself.
+func (s *Step) Restarting() bool { return s.Serving && !s.Ready }
 
 // Done reports whether the step and its hooks have ended.
 func (s *Step) Done() bool { return s.Stage >= StageNotifying }
@@ -186,7 +193,7 @@ func (s *Step) Listed() bool { return !s.Hidden || s.Kind == KindLoop }
 
 // CountedIn returns the step whose Queued counts this one while it waits, or zero. step looks one up.
 func (s *Step) CountedIn(step func(Seq) *Step) Seq {
-	if s.Hidden || s.Role != RoleChild {
+	if s.Hidden || s.Role != RoleChild || s.Serving {
 		return 0
 	}
 	if parent := step(s.Parent); parent.Kind == KindRetry {
@@ -335,7 +342,7 @@ type Execution struct {
 	// Note is what is worth knowing and no failure. Progress is the task's own N/M.
 	Note, Progress string
 	// Ready is set once a daemon has come up at Address, which is its step's success. It is then Serving until its task is gone,
-	// and Dismissed once its scope has ended.
+	// and Dismissed once its scope has ended. An attempt that follows one that served is Serving from the start.
 	Ready, Serving, Dismissed bool
 	Address                   string
 }

@@ -87,7 +87,7 @@ func node(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step)
 	n := api.NodeStatus{
 		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
-		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s), PodIP: s.Address, Daemoned: s.Serving,
+		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s), PodIP: s.Address, Daemoned: s.Serving && s.Ready,
 	}
 	if use := s.Cache; use != nil {
 		n.MemoizationStatus = &api.MemoizationStatus{Hit: use.Hit, Key: use.Key, CacheName: use.Name}

@@ -50,7 +50,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 	if s.Parent != structs.TopSeq {
 		step.Parent = uint64(s.Parent)
 	}
-	if !s.Phase.Finished() {
+	if !s.Phase.Finished() || s.Restarting() {
 		step.WaitsFor = string(s.WaitsFor(w))
 	}
 	if s.Allocation != 0 {

@@ -60,7 +60,7 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 		w.checkHoldings(s)
 		w.checkPermits(s)
 		w.checkDaemons(s)
-		if w.resting && s.Stage != structs.StageSettled && !w.waitIsReal(s) {
+		if w.resting && (s.Stage != structs.StageSettled || s.Restarting()) && !w.waitIsReal(s) {
 			w.breach(s, "is %s at stage %d and waits for %q, but nothing of the kind is pending", s.Phase, s.Stage, s.WaitsFor(header))
 		}
 	}
@@ -155,7 +155,7 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	if s.Phase.Finished() != (s.Stage >= structs.StageClosing) {
 		w.breach(s, "is %s at stage %d", s.Phase, s.Stage)
 	}
-	if s.Phase.Finished() && (s.Place != nil || s.Holdings != structs.Holdings{} || (s.WakeAt() != 0 && !s.Serving)) {
+	if s.Phase.Finished() && (s.Holdings != structs.Holdings{} || (s.Place != nil && !s.Restarting()) || (s.WakeAt() != 0 && !s.Serving)) {
 		w.breach(s, "is %s but still holds a slot, a lock, a place in a queue or a timer", s.Phase)
 	}
 	if s.Place != nil && !w.Has(s.Place) {

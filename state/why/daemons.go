@@ -59,3 +59,11 @@ func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
 		}
 	})
 }
+
+// attemptsBefore counts those that a backoff follows. A daemon that is started again sits it out as its next attempt.
+func attemptsBefore(s *structs.Step) int {
+	if s.Restarting() {
+		return s.Position
+	}
+	return s.Next
+}
