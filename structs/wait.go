@@ -31,7 +31,7 @@ type Wait struct {
 // WaitsFor names what keeps a step of the workflow from settling, or is empty if nothing does.
 func (s *Step) WaitsFor(header *Workflow) WaitReason {
 	switch {
-	case s.Done():
+	case s.Done() && !s.Restarting():
 		return ""
 	case s.Stage == StageBlocked:
 		return WaitDependencies

@@ -17,7 +17,7 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		e.forLocks(s, &w)
 	case structs.WaitBackoff:
 		w.Until = s.NotBefore
-		w.Text = fmt.Sprintf("is in retry backoff after %s, until %s", plural(s.Next, "attempt"), clock(w.Until))
+		w.Text = fmt.Sprintf("is in retry backoff after %s, until %s", plural(attemptsBefore(s), "attempt"), clock(w.Until))
 		if s.Locked {
 			w.Text += ", and keeps " + strings.Join(s.Locks, " and ") + " meanwhile"
 		}

@@ -43,7 +43,7 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 	e.program = sync.OnceValues(func() (*program.Program, error) { return program.Load(e.Spec(header.ID).Source()) })
 	var unfinished []*structs.Step
 	for s := range e.Steps(header.ID, structs.TopSeq) {
-		if !s.Done() {
+		if !s.Done() || s.Restarting() {
 			unfinished = append(unfinished, s)
 		}
 	}

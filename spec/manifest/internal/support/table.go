@@ -211,7 +211,7 @@ var table = []section{
 		{honoured, "initContainers", ""},
 		{honoured, "sidecars", ""},
 		{honoured, "containerSet", ""},
-		{differs, "daemon", "it gives back its locks and slots once it is ready, and retryStrategy does not restart one that exits after that"},
+		{differs, "daemon", "it gives back its locks and slots once it is ready, and retryStrategy restarts it without them"},
 		{honoured, "http", ""},
 		{honoured, "memoize", ""},
 		{ignored, "metrics", noMetrics},
