@@ -51,6 +51,8 @@ type WorkflowStatus struct {
 	Progress string                `json:"progress"`
 	Outputs  *Outputs              `json:"outputs,omitempty"`
 	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
+	// Conditions has ArtifactGCError once artifactGC has failed to delete something.
+	Conditions []Condition `json:"conditions,omitempty"`
 	// These come with Nodes. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
 	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
 	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
@@ -67,6 +69,16 @@ type WorkflowStatus struct {
 	// Cleaning is the number of earlier allocations whose files the nodes have yet to remove. Nothing waits for that.
 	Cleaning int `json:"cleaning,omitempty"`
 }
+
+// Condition is something that holds of a workflow beside its phase. Status is "True".
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Message string `json:"message,omitempty"`
+}
+
+// ArtifactGCError is the type of the condition that says why an artifact was not deleted.
+const ArtifactGCError = "ArtifactGCError"
 
 // RetryRecord is one manual retry.
 type RetryRecord struct {

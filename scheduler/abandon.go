@@ -41,7 +41,7 @@ func (p *pass) forget(id structs.NodeID) bool {
 		return false
 	}
 	for cleanup := state.First(p.draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.draft.Cleanups(id)) {
-		if p.cleaned(id, cleanup.ID); p.spent(0) {
+		if p.cleaned(id, cleanup.ID, unanswered(cleanup)); p.spent(0) {
 			return false
 		}
 	}

@@ -83,19 +83,51 @@ func (r *run) dispose(d *structs.Disposal) {
 		r.draft.Delete(row)
 	}
 	credentials, err := r.draft.Credentials(r.header.Namespace, a.Place)
-	if err == nil {
-		r.order(&structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}})
+	cleanup := &structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}, Step: d.Step, Saver: d.Allocation}
+	r.showDeleted(cleanup, true)
+	switch {
+	case err != nil:
+		r.undeleted(cleanup, err.Error())
+	case !r.order(cleanup):
+		r.undeleted(cleanup, unanswered(cleanup))
+	case !r.header.Deleting:
+		cleanup.Workflow = r.header.ID
+		r.header.Collecting++
 	}
-	if s := r.peek(d.Step); s == nil || s.Allocation != d.Allocation {
-		return
+}
+
+// showDeleted marks a clean-up's artifact in the step that saved it, and returns that step, unless it has been retried since.
+// An artifact counts as deleted from the order on, so that no task is sent to load it.
+func (r *run) showDeleted(cleanup *structs.Cleanup, deleted bool) *structs.Step {
+	if s := r.peek(cleanup.Step); s == nil || s.Allocation != cleanup.Saver {
+		return nil
 	}
-	s := r.step(d.Step)
-	if err != nil {
-		addNote(s, fmt.Sprintf("artifactGC could not delete %s: %v", a.Name, err))
-		return
-	}
+	s := r.step(cleanup.Step)
 	s.OutputArtifacts = slices.Clone(s.OutputArtifacts)
-	structs.FindArtifact(s.OutputArtifacts, a.Name).Deleted = true
+	structs.FindArtifact(s.OutputArtifacts, cleanup.Artifacts[0].Name).Deleted = deleted
+	return s
+}
+
+// undeleted records why a clean-up has left its artifact behind, if it has.
+func (r *run) undeleted(cleanup *structs.Cleanup, cause string) {
+	if cause == "" {
+		return
+	}
+	name := cleanup.Artifacts[0].Name
+	if s := r.showDeleted(cleanup, false); s != nil {
+		addNote(s, fmt.Sprintf("artifactGC could not delete %s: %s", name, cause))
+		name += " of " + r.header.DisplayName(s)
+	}
+	r.header.Uncollected++
+	r.header.CollectError = cmp.Or(r.header.CollectError, clip(fmt.Sprintf("could not delete the artifact %s: %s", name, cause)))
+}
+
+// unanswered is the failure of a clean-up whose node has been purged, if it is one: what that node held went with it.
+func unanswered(cleanup *structs.Cleanup) string {
+	if len(cleanup.Artifacts) == 0 || cleanup.Artifacts[0].Held != nil {
+		return ""
+	}
+	return "the node that was to delete it was purged"
 }
 
 // deleter is the node that saved an object, or if that is away, one that is not.

@@ -29,13 +29,23 @@ func (p *pass) order(cleanup *structs.Cleanup) bool {
 	return true
 }
 
-func (p *pass) cleaned(node structs.NodeID, id uint64) {
+// cleaned closes a clean-up. undeleted, if set, is why its artifact is still there.
+func (p *pass) cleaned(node structs.NodeID, id uint64, undeleted string) {
 	cleanup := p.draft.Cleanup(node, id)
 	if cleanup == nil {
 		return
 	}
 	p.draft.Delete(cleanup)
-	if p.draft.Workflow(cleanup.Workflow) != nil {
-		p.change(cleanup.Workflow, func(r *run) { r.header.Cleaning -= len(cleanup.Allocations) })
+	if p.draft.Workflow(cleanup.Workflow) == nil {
+		return
 	}
+	p.change(cleanup.Workflow, func(r *run) {
+		if r.header.Cleaning -= len(cleanup.Allocations); len(cleanup.Artifacts) == 0 {
+			return
+		}
+		r.undeleted(cleanup, undeleted)
+		if r.header.Collecting--; r.header.Collecting == 0 && r.header.Archived {
+			r.later(structs.TopSeq)
+		}
+	})
 }

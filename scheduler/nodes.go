@@ -23,7 +23,7 @@ func (p *pass) applyToNodes(event structs.NodeEvent) structs.Outcome {
 	case structs.ReportEvent:
 		p.report(e.Node, &e.Report)
 	case structs.CleanedEvent:
-		p.cleaned(e.Node, e.Cleanup)
+		p.cleaned(e.Node, e.Cleanup, e.Undeleted)
 	default:
 		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
 	}

@@ -35,7 +35,7 @@ func (r *run) visit(s *structs.Step) {
 			case s.Kind != structs.KindTop || !r.collect(s):
 			case r.header.Deleting:
 				r.purge(s)
-			case r.header.Archived:
+			case r.header.Archived && r.header.Collecting == 0: // a deletion that fails must still find its step
 				r.stow(s)
 			}
 		}

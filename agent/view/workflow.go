@@ -25,7 +25,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 		Status: api.WorkflowStatus{
 			Phase: api.Phase(h.Phase), Message: h.Message, Progress: h.Progress().String(),
 			StartedAt: instant(h.StartedAt), FinishedAt: instant(h.FinishedAt),
-			Suspended: h.Suspended, Archived: h.Archived, Resetting: h.Resetting > 0, Cleaning: h.Cleaning,
+			Suspended: h.Suspended, Archived: h.Archived, Resetting: h.Resetting > 0, Cleaning: h.Cleaning, Conditions: conditions(h),
 		},
 	}
 	if len(d.Globals) > 0 {
@@ -56,6 +56,17 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	ids := argoIDs(d)
 	w.Status.Nodes, w.Status.Synchronization = nodes(d, compiled, ids), synchronization(d, ids)
 	return w, nil
+}
+
+func conditions(h *structs.Workflow) []api.Condition {
+	if h.Uncollected == 0 {
+		return nil
+	}
+	message := h.CollectError
+	if h.Uncollected > 1 {
+		message += fmt.Sprintf(" (and %d more)", h.Uncollected-1)
+	}
+	return []api.Condition{{Type: api.ArtifactGCError, Status: "True", Message: message}}
 }
 
 // currentSpec shows the actions that Argo records in the spec, and Weir in the header.

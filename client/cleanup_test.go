@@ -1,0 +1,31 @@
+package client_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	n.expected = "cannot delete an artifact"
+	var cause string
+	n.change(func() {
+		n.refuse = func(request *structs.ReportRequest) error {
+			for _, id := range request.Cleaned {
+				cause = request.Undeleted[id]
+			}
+			return nil
+		}
+	})
+	n.clean(structs.Cleanup{Artifacts: []structs.ArtifactOrder{{Artifact: structs.Artifact{Name: "a", Place: structs.Place{Raw: &spec.RawArtifact{}}}}}})
+	if !strings.Contains(cause, "cannot be deleted") {
+		t.Errorf("the servers were told %q", cause)
+	}
+	if n.clean(structs.Cleanup{}); cause != "" {
+		t.Errorf("a clean-up that worked came with %q", cause)
+	}
+}
