@@ -33,6 +33,7 @@ func (r *run) takeArtifacts(s *structs.Step, task *structs.Task, saved []structs
 		default:
 			a := order.Artifact
 			a.Folder, a.Bytes, a.SHA256, a.Optional = got.Folder, got.Bytes, got.SHA256, false
+			a.Origin, a.OriginName = s.Seq, a.Name
 			s.OutputArtifacts = append(slices.Clip(s.OutputArtifacts), a)
 			r.enter(s, a, order.Collect)
 		}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -16,8 +17,12 @@ func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin,
 	for _, claim := range claims {
 		switch bound := r.draft.Claim(claim.ClaimName); {
 		case bound == nil || bound.UID != claim.UID:
+			if err := r.missed(claim, "has been removed"); err != nil {
+				return nil, nil, err
+			}
 		case r.purged(bound.Node):
-			return nil, nil, fmt.Errorf("the volume claim %s was on the node %s, which was purged", bound.Name, bound.NodeName)
+			fate := fmt.Sprintf("was on the node %s, which was purged", bound.NodeName)
+			return nil, nil, cmp.Or(r.missed(claim, fate), fmt.Errorf("the volume claim %s %s", bound.Name, fate))
 		case pin == nil:
 			pin = &structs.Pin{Claim: bound.Name, Node: bound.Node, NodeName: bound.NodeName}
 		case pin.Node != bound.Node:
@@ -90,5 +95,67 @@ func (r *run) dropOwnClaims() {
 		if h := r.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
 			r.dropClaim(claim.ClaimName)
 		}
+	}
+}
+
+// dropPurgedClaims lets a retry make anew those of its workflow's claims that went with their nodes.
+func (r *run) dropPurgedClaims() {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.draft.Reader, r.header.ID)) {
+		if r.purged(claim.Node) {
+			r.dropClaim(claim.ClaimName)
+		}
+	}
+}
+
+// missed is an error if a claim that is gone had the work of tasks that still count as done.
+func (r *run) missed(claim *structs.Claim, fate string) error {
+	uses := r.peek(structs.TopSeq).ClaimUses
+	i := indexOfUse(uses, claim.Name)
+	if claim.Workflow == 0 || i < 0 {
+		return nil
+	}
+	who := "earlier steps"
+	if s := r.peek(uses[i].Step); s != nil {
+		if who = "the step " + r.header.DisplayName(s); uses[i].Tasks > 1 {
+			who += " and others"
+		}
+	}
+	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, fate, who, r.eval().RestartAll())
+}
+
+func indexOfUse(uses []structs.ClaimUse, name string) int {
+	return slices.IndexFunc(uses, func(use structs.ClaimUse) bool { return use.Name == name })
+}
+
+// useClaims notes the workflow's own claims that a successful task had mounted.
+func (r *run) useClaims(s *structs.Step) {
+	if r.wrecked() {
+		return
+	}
+	claims, _ := r.eval().Claims(s) // Only a PersistentVolumeClaim can have gone since it was placed.
+	for _, claim := range claims {
+		if claim.Workflow != 0 && !slices.Contains(s.UsedClaims, claim.Name) {
+			s.UsedClaims = append(slices.Clip(s.UsedClaims), claim.Name)
+		}
+	}
+	r.countClaimUses(s, 1)
+}
+
+// countClaimUses adds a step to the uses of its claims, or with -1 takes it away.
+func (r *run) countClaimUses(s *structs.Step, n int) {
+	for _, name := range s.UsedClaims {
+		top := r.step(structs.TopSeq)
+		uses := slices.Clone(top.ClaimUses)
+		i := indexOfUse(uses, name)
+		if i < 0 {
+			i, uses = len(uses), append(uses, structs.ClaimUse{Name: name})
+		}
+		use := &uses[i]
+		if use.Tasks += n; n > 0 {
+			use.Step = cmp.Or(use.Step, s.Seq)
+		} else if use.Step == s.Seq {
+			use.Step = 0
+		}
+		top.ClaimUses = slices.DeleteFunc(uses, func(use structs.ClaimUse) bool { return use.Tasks == 0 })
 	}
 }

@@ -95,7 +95,9 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 		r.finishHalted(s, halt)
 	default:
 		phase, message := r.outcome(s, allocation, end, unwritten)
-		r.finish(s, phase, message)
+		if r.finish(s, phase, message); phase == structs.PhaseSucceeded {
+			r.useClaims(s)
+		}
 	}
 }
 

@@ -38,6 +38,7 @@ func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
 	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", r.now, 0, 0, 0
 	h.Shutdown, h.Fault, h.Halted = "", "", false
 	h.Retries++
+	r.dropPurgedClaims()
 	r.flip(r.step(structs.TopSeq), reset)
 	r.draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
 	return nil
@@ -66,7 +67,7 @@ func (r *run) adopt(copied *structs.Copy) {
 	for _, data := range copied.Chunks {
 		r.addChunk(data)
 	}
-	top.Children, top.Phase = copied.Top.Children, copied.Top.Phase
+	top.Children, top.Phase, top.ClaimUses = copied.Top.Children, copied.Top.Phase, copied.Top.ClaimUses
 	r.flip(top, structs.Reset{WholeGroups: copied.NewParameters})
 	top.Phase = structs.PhasePending
 }

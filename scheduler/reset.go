@@ -121,6 +121,7 @@ func (r *run) erase(s *structs.Step) bool {
 		}
 		r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
 	}
+	r.countClaimUses(s, -1)
 	if r.remove(s); s.Role == structs.RoleChild {
 		parent := r.step(s.Parent)
 		parent.Count(s.Phase, -1)

@@ -60,6 +60,9 @@ type Artifact struct {
 	Deleted    bool
 	// Optional is set on an input or an order that may be missing.
 	Optional bool
+	// Origin is the step of this workflow that saved it, or had it from a cache, as OriginName. Running that again replaces it.
+	Origin     Seq
+	OriginName string
 }
 
 // LogArtifact is Argo's name for a task's archived log.

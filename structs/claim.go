@@ -24,6 +24,15 @@ type Claim struct {
 func (*Claim) Table() Table  { return TableClaims }
 func (c *Claim) Key() string { return c.Workflow.Key() + NameKey(c.Namespace, c.Name) }
 
+// ClaimUse counts the successful tasks that have mounted one of a workflow's own claims. It outlasts the Claim,
+// so that a retry which keeps those tasks does not take an empty folder for their work.
+type ClaimUse struct {
+	Name  string
+	Tasks int
+	// Step is one of them, or zero.
+	Step Seq
+}
+
 // Pin ties a task to the node that has one of its claims.
 type Pin struct {
 	Claim    string `json:"claim"`

@@ -139,6 +139,9 @@ type Step struct {
 	Members []SetMember
 	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation or follows one, which bounds their number.
 	Daemons []Seq
+	// UsedClaims are the workflow's own claims that a successful task had mounted. ClaimUses sums them, in the top step alone.
+	UsedClaims []string
+	ClaimUses  []ClaimUse
 
 	Wait
 	Holdings

@@ -56,10 +56,11 @@ func (c *Context) Recall(s *structs.Step) error {
 	if !c.readEntry(cache.Data[use.Key], &entry) || (source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge) {
 		return nil
 	}
-	for _, a := range entry.Artifacts {
-		if !c.stillThere(a) {
+	for i, a := range entry.Artifacts {
+		if !c.stillThere(a) || c.aboutToGo(a.Held) {
 			return nil
 		}
+		entry.Artifacts[i].Origin, entry.Artifacts[i].OriginName = s.Seq, a.Name
 	}
 	use.Hit, s.Outputs, s.OutputArtifacts, s.ExitCode = true, nil, entry.Artifacts, entry.ExitCode
 	for _, p := range entry.Parameters {
@@ -89,6 +90,21 @@ func (c *Context) stillThere(a structs.Artifact) bool {
 		own = &row.Artifact
 	}
 	return own != nil && !own.Deleted && own.Held != nil && *own.Held == *a.Held
+}
+
+// aboutToGo reports whether an artifact goes with another workflow that is on its way out, or whose end could come at any moment.
+func (c *Context) aboutToGo(held *structs.Held) bool {
+	if held == nil || held.Workflow == c.Header.ID {
+		return false
+	}
+	due := func(when structs.Collection) bool {
+		return c.Draft.Has(&structs.Disposal{Workflow: held.Workflow, When: when, Allocation: held.Allocation, Artifact: structs.Artifact{Name: held.Name}})
+	}
+	maker := c.Draft.Workflow(held.Workflow)
+	if maker == nil {
+		return false
+	}
+	return due(structs.CollectOnCompletion) || (maker.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && (maker.Archived || maker.Deleting))
 }
 
 // doomed names one of the artifacts that is in S3 and is to be deleted, if there is one.

@@ -20,11 +20,11 @@ func (f *fields) loads() (loads []structs.ArtifactInput) {
 		if declared.Path == "" {
 			continue
 		}
-		parts, err := f.parts(a)
+		parts, err := f.inputParts(a)
 		if a.Optional && errors.Is(err, errNoEntry) {
 			continue
 		}
-		f.fail(field, err)
+		f.fail(field, f.withRemedy(err, a, f.body))
 		loads = append(loads, structs.ArtifactInput{
 			Name: a.Name, Path: f.artifactPath(field, declared.Path), Parts: parts, Optional: a.Optional,
 			Mode: declared.Mode, RecurseMode: declared.RecurseMode, Credentials: f.credentials(field, a.Place),
@@ -46,7 +46,7 @@ func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 	parts := []structs.ArtifactPart{{Artifact: a}}
 	switch {
 	case a.Deleted:
-		return nil, fmt.Errorf("%w: artifactGC has deleted it", errNoEntry)
+		return nil, errors.New("artifactGC has deleted it")
 	case a.Place == (structs.Place{}) || (a.Held != nil && a.Held.Kept):
 		var err error
 		if parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing); err != nil {

@@ -3,6 +3,7 @@ package invariant
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/weirflow/weir/state"
@@ -52,6 +53,7 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 		return
 	}
 	w.checkHeader(steps)
+	w.checkClaimUses(steps)
 	for _, s := range steps[1:] {
 		w.checkUnder(s)
 	}
@@ -90,6 +92,21 @@ func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 	}
 	if has, want := [...]int{h.Tasks, h.TasksDone, h.Resetting, h.Locks}, [...]int{tasks, done, resetting, w.permits[h.ID]}; has != want {
 		w.breach(steps[0], "counts %v as tasks, tasks done, steps to reset and permits, but has %v", has, want)
+	}
+}
+
+func (w *workflowChecker) checkClaimUses(steps []*structs.Step) {
+	has, want := map[string]int{}, map[string]int{}
+	for _, use := range steps[0].ClaimUses {
+		has[use.Name] = use.Tasks
+	}
+	for _, s := range steps {
+		for _, name := range s.UsedClaims {
+			want[name]++
+		}
+	}
+	if !maps.Equal(has, want) {
+		w.breach(steps[0], "counts %v as the uses of its claims, but has %v", has, want)
 	}
 }
 

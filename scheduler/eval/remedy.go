@@ -1,0 +1,72 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// A manual retry keeps successful steps even if what they made is gone, since running them again may do harm.
+// The task that misses it ends as Error, with the command that makes it anew.
+
+// RestartAll is the advice that holds whatever is gone.
+func (c *Context) RestartAll() string {
+	return "To run all steps again: " + c.restartCommand(c.step(structs.EntrySeq))
+}
+
+// restartCommand selects by ID, which unlike a name needs no quoting.
+func (c *Context) restartCommand(s *structs.Step) string {
+	return fmt.Sprintf("weir retry %s -n %s --restart-successful --node-field-selector id=%s",
+		c.Header.Name, c.Header.Namespace, structs.ArgoID(c.Header.Name, s.Path))
+}
+
+// origin returns the step that an artifact came from and that step's own record of it, or nils.
+func (c *Context) origin(a structs.Artifact) (*structs.Step, *structs.Artifact) {
+	if s := c.step(a.Origin); s != nil {
+		if own := structs.FindArtifact(s.OutputArtifacts, a.OriginName); own != nil {
+			return s, own
+		}
+	}
+	return nil, nil
+}
+
+// inputParts is parts for a reference that may have been copied before artifactGC acted.
+func (c *Context) inputParts(a structs.Artifact) ([]structs.ArtifactPart, error) {
+	if _, own := c.origin(a); own != nil {
+		a.Deleted = own.Deleted
+	}
+	return c.parts(a)
+}
+
+// withRemedy adds to why an input of user is gone what can be done about it.
+func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step) error {
+	if gone == nil || a.Origin == 0 {
+		return gone
+	}
+	maker, _ := c.origin(a)
+	if maker == nil {
+		return fmt.Errorf("%w. %s", gone, c.RestartAll())
+	}
+	advice := "To run that again: " + c.restartCommand(maker)
+	// A selector names one step, and between two retries artifactGC may delete what the first has made.
+	if !c.restartable(maker) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, maker.InputArtifacts), func(other structs.Artifact) bool {
+		_, err := c.inputParts(other)
+		return err != nil && other.Origin != 0 && other.Origin != a.Origin
+	}) {
+		advice = c.RestartAll()
+	}
+	return fmt.Errorf("%w. It came from the step %s. %s", gone, c.Header.DisplayName(maker), advice)
+}
+
+// restartable is false inside a hook or an earlier attempt, where a selector has no effect.
+func (c *Context) restartable(s *structs.Step) bool {
+	for s.Parent != 0 {
+		parent := c.step(s.Parent)
+		if s.Role != structs.RoleChild || (parent.Kind == structs.KindRetry && parent.First != s.Seq) {
+			return false
+		}
+		s = parent
+	}
+	return true
+}
