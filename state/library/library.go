@@ -85,6 +85,14 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 			return event, err
 		}
 	}
-	event.Linked, event.Program, err = program.Link(source, l.Defaults, l)
-	return event, err
+	if event.Linked, event.Program, err = program.Link(source, l.Defaults, l); err != nil {
+		return event, err
+	}
+	// A CronWorkflow or a resubmitted spec was not validated against its template as that is now.
+	for _, p := range event.Program.Spec.Arguments.Parameters {
+		if p.Value == nil && p.ValueFrom == nil {
+			return event, fmt.Errorf("the parameter %q has no value: set it in arguments", p.Name)
+		}
+	}
+	return event, nil
 }
