@@ -130,12 +130,13 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 	return event, nil
 }
 
-// checkReferences validates the file again, now that it is known whose templates it may refer to.
+// checkReferences validates the file again, now that it is known whose templates it may refer to. Its warnings replace the first.
 func (f file) checkReferences(workflow *spec.Workflow, templates library.Library) error {
 	if f.request == nil || !workflow.Spec.Borrows() {
 		return nil
 	}
-	return refusalOf(readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}))
+	f.Faults = readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}).Faults
+	return refusalOf(f.Bundle)
 }
 
 func (f file) application() (event structs.ApplyEvent, err error) {

@@ -51,7 +51,8 @@ func parseSchedule(text string) (cron.Schedule, error) {
 	}
 	schedule, err := cron.ParseStandard(text)
 	if err != nil {
-		return nil, fmt.Errorf("invalid schedule %q: %w", text, err)
+		reason, _, _ := strings.Cut(err.Error(), ": strconv.")
+		return nil, fmt.Errorf("invalid schedule %q: %s; write minute, hour, day, month and weekday (0-6), or one like @daily", text, reason)
 	}
 	return schedule, nil
 }

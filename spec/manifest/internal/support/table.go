@@ -67,7 +67,9 @@ var table = []section{
 		{honoured, "WorkflowTemplate ClusterWorkflowTemplate", ""},
 		{honoured, "CronWorkflow", ""},
 		{honoured, "PersistentVolumeClaim", ""},
-		{refused, "WorkflowEventBinding", "Weir takes no events; submit through the HTTP API"},
+		{refused, "WorkflowEventBinding EventSource EventBus Sensor", "Weir takes no events; submit through the HTTP API"},
+		{refused, "Namespace ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding PersistentVolume StorageClass ResourceQuota " +
+			"Pod Job CronJob Deployment StatefulSet Service Ingress Kustomization", "only Kubernetes has a use for it; leave it out"},
 	}},
 	{"Workflow", "Workflow", []row{{honoured, objectFields + "spec", ""}}},
 	{"WorkflowTemplate", "WorkflowTemplate", []row{{honoured, objectFields + "spec", ""}}},

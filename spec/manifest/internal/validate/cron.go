@@ -7,7 +7,7 @@ import (
 
 // CronWorkflow checks a CronWorkflow.
 func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
-	metadata(&c.Metadata, at.Field("metadata"), maxCronName, true)
+	metadata(&c.Metadata, at.Field("metadata"), maxCronName, false)
 	s, at := &c.Spec, at.Field("spec")
 	if len(s.AllSchedules()) == 0 {
 		at.Field("schedules").Errorf("a CronWorkflow needs at least one entry in schedules")

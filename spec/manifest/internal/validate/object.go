@@ -31,7 +31,7 @@ func Workflow(w *spec.Workflow, at place, library *Library) {
 
 // StoredTemplate checks a WorkflowTemplate or a ClusterWorkflowTemplate.
 func StoredTemplate(t *spec.Workflow, at place, library *Library) {
-	metadata(&t.Metadata, at.Field("metadata"), maxWorkflowName, true)
+	metadata(&t.Metadata, at.Field("metadata"), maxWorkflowName, false)
 	checkSpec(newSource(&t.Spec, at.Field("spec"), t.Metadata.Namespace), library, true)
 }
 
@@ -97,6 +97,8 @@ func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {
 		} else {
 			at.Field("name").Check(spec.ValidName(m.Name))
 		}
+	case !mayGenerate && m.GenerateName != "":
+		at.Field("generateName").Key().Errorf("metadata.name is required: only a Workflow gets a generated name")
 	case !mayGenerate:
 		at.Field("name").Errorf("metadata.name is required")
 	case m.GenerateName == "":

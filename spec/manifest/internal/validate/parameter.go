@@ -82,10 +82,14 @@ func checkArguments(a *spec.Arguments, at place, stored bool) {
 }
 
 func enum(p spec.Parameter, at place) {
-	if slices.Contains(p.Enum, *p.Value) || lang.HasTag(string(*p.Value)) || at.Field("enum").Damaged() {
+	if inEnum(*p.Value, p.Enum) || at.Field("enum").Damaged() {
 		return
 	}
 	at.Field("value").Errorf("the value %q of %q is not in its enum %q", *p.Value, p.Name, p.Enum)
+}
+
+func inEnum[T ~string](value T, enum []T) bool {
+	return slices.Contains(enum, value) || lang.HasTag(string(value))
 }
 
 func inputs(t *template) {

@@ -1,6 +1,10 @@
 package validate
 
-import "github.com/weirflow/weir/spec"
+import (
+	"slices"
+
+	"github.com/weirflow/weir/spec"
+)
 
 // workflow is what the checks of one spec share.
 type workflow struct {
@@ -66,7 +70,29 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 			at.Errorf("%q leaves the parameter %q without a value: set it in arguments", ref.Name, p.Name)
 		}
 	}
+	w.overrides(ref.Name, borrowed.Parameters)
 	w.merged = w.spec.Over(w.local.spec)
+}
+
+// overrides points out the arguments that seem not to be what the borrowed spec expects. Argo accepts them.
+func (w *workflow) overrides(lender string, declared []spec.Parameter) {
+	var unset []string
+	for _, p := range declared {
+		if spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
+			unset = append(unset, p.Name)
+		}
+	}
+	for i, p := range w.spec.Arguments.Parameters {
+		at := w.at.Field("arguments").Field("parameters").Index(i)
+		switch original := spec.FindParameter(declared, p.Name); {
+		case original == nil:
+			if hint := at.Suggest(p.Name, slices.Values(unset)); hint != "" {
+				at.Warnf("%q declares no parameter %q%s", lender, p.Name, hint)
+			}
+		case p.Value != nil && len(p.Enum) == 0 && len(original.Enum) > 0 && !inEnum(*p.Value, original.Enum):
+			at.Warnf("the value %q of %q is not in the enum %q of %q", *p.Value, p.Name, original.Enum, lender)
+		}
+	}
 }
 
 func (w *workflow) entrypoint() {

@@ -50,3 +50,24 @@ spec:
   workflowSpec:
     entrypoint: none #! there is no template named "none"
     templates: [{name: wait, suspend: {}}]
+---
+kind: WorkflowTemplate
+metadata: {generateName: nameless-} #! only a Workflow gets a generated name
+spec: {templates: [{name: wait, suspend: {}}]}
+---
+kind: ServiceAccount #! only Kubernetes has a use for it
+---
+kind: WorkflowTemplate
+metadata: {name: deploy}
+spec:
+  entrypoint: wait
+  arguments: {parameters: [{name: stage, value: dev, enum: [dev, prod]}, {name: version, value: "1"}]}
+  templates: [{name: wait, suspend: {}}]
+---
+metadata: {name: overrides}
+spec:
+  workflowTemplateRef: {name: deploy}
+  arguments:
+    parameters:
+      - {name: stage, value: test} #? is not in the enum ["dev" "prod"] of "deploy"
+      - {name: verison, value: "2"} #? did you mean "version"?
