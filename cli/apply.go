@@ -15,12 +15,16 @@ import (
 
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "apply FILE...",
+		Use:   "apply FILE|FOLDER...",
 		Short: "Create or update the templates, CronWorkflows, ConfigMaps, Secrets and claims of files",
 		Args:  arguments(1, unlimited),
 	}
 	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		paths, err := expandFolders(args)
+		if err != nil {
+			return err
+		}
 		bundle, err := a.loadValid(paths, manifest.Options{Purpose: manifest.Run})
 		if err != nil {
 			return err

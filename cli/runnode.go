@@ -32,20 +32,26 @@ func (a *app) checkImages(bundle *manifest.Bundle, chosen string, runsImages boo
 }
 
 func imagesOf(bundle *manifest.Bundle) (images []string) {
-	for _, main := range containersOf(bundle) {
-		if main.Image != "" && !slices.Contains(images, main.Image) {
-			images = append(images, main.Image)
+	for _, c := range containersOf(bundle) {
+		if c.Image != "" && !slices.Contains(images, c.Image) {
+			images = append(images, c.Image)
 		}
 	}
 	return images
 }
 
-// containersOf lists the main containers of all templates, inline ones too.
+// containersOf lists the containers of all templates: inline ones, and those that a workflow may borrow, too.
 func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 	var visit func(*spec.WorkflowSpec, *spec.Template)
 	visit = func(s *spec.WorkflowSpec, t *spec.Template) {
 		if t = s.Effective(t); t.Main() != nil {
 			all = append(all, t.Main())
+		}
+		for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
+			all = append(all, &t.ContainerSet.Containers[i].Container)
+		}
+		for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
+			all = append(all, &c.Container)
 		}
 		for call := range t.Calls {
 			if call.Inline != nil {
@@ -53,9 +59,13 @@ func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 			}
 		}
 	}
-	for _, w := range bundle.Workflows {
-		for i := range w.Spec.Templates {
-			visit(&w.Spec, &w.Spec.Templates[i])
+	for _, s := range slices.Concat(
+		mapped(bundle.Workflows, func(w *spec.Workflow) *spec.WorkflowSpec { return &w.Spec }),
+		mapped(bundle.WorkflowTemplates, func(t *spec.WorkflowTemplate) *spec.WorkflowSpec { return &t.Spec }),
+		mapped(bundle.ClusterWorkflowTemplates, func(t *spec.ClusterWorkflowTemplate) *spec.WorkflowSpec { return &t.Spec }),
+	) {
+		for i := range s.Templates {
+			visit(s, &s.Templates[i])
 		}
 	}
 	return all
@@ -66,9 +76,9 @@ func (a *app) makeRoom(bundle *manifest.Bundle, offered structs.Resources) {
 	own := machine.Capacity()
 	for _, resource := range []string{structs.ResourceCPU, structs.ResourceMemory} {
 		most := own[resource]
-		for _, main := range containersOf(bundle) {
+		for _, c := range containersOf(bundle) {
 			// An amount with a tag in it is not known yet.
-			asked, _ := spec.ParseAmount(resource, string(cmp.Or(main.Resources.Requests[resource], main.Resources.Limits[resource])))
+			asked, _ := spec.ParseAmount(resource, string(cmp.Or(c.Resources.Requests[resource], c.Resources.Limits[resource])))
 			most = max(most, asked)
 		}
 		if _, given := offered[resource]; !given && most > own[resource] {

@@ -3,8 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -24,12 +26,13 @@ Nothing is stored if any file has a fault. The file - is standard input.`,
 	}
 	changes, l := addOverrides(cmd), a.launcher(cmd, "submitted")
 	from := cmd.Flags().String("from", "", "start a workflow from the workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`")
+	scheduled := cmd.Flags().String("scheduled-time", "", "with --from cronworkflow/NAME, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
 		if (*from == "") == (len(paths) == 0) {
 			return usagef("an argument is missing or too many: give files, or else --from")
 		}
-		sources, err := a.workflowFrom(ctx, *from)
+		sources, err := a.workflowFrom(ctx, *from, *scheduled)
 		if err != nil {
 			return err
 		}
@@ -76,11 +79,22 @@ func (a *app) submit(ctx context.Context, bundle *manifest.Bundle, source *spec.
 	}
 	w, err := a.client.Submit(ctx, file, api.SubmitOptions{})
 	if err != nil {
-		return nil, err
+		return nil, withoutPlaces(err, "workflow "+cmp.Or(source.Metadata.Name, source.Metadata.GenerateName+"…"))
 	}
 	a.warnAnew(bundle, w.Warnings)
 	w.Warnings = nil
 	return w, nil
+}
+
+// withoutPlaces words an agent's faults by their subject, since their lines are those of the request, which the user never saw.
+func withoutPlaces(err error, subject string) error {
+	refusal, ok := errors.AsType[*api.Error](err)
+	if !ok || len(refusal.Faults) == 0 {
+		return err
+	}
+	reworded := *refusal
+	reworded.Message = strings.Join(mapped(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
+	return &reworded
 }
 
 // did says what was done to a workflow, with its namespace if later commands would have to name it.
