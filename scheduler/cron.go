@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
@@ -52,12 +53,34 @@ func (c *cron) save() {
 
 // after is the first instant after t, or zero if there is none.
 func (c *cron) after(t structs.Time) structs.Time {
-	next, err := c.spec.Next(t.Std())
-	// An instant centuries away does not fit a Time.
-	if err != nil || c.Stopped || c.spec.Suspend || !structs.TimeOf(next).Std().Equal(next) {
+	if c.Stopped || c.spec.Suspend {
 		return 0
 	}
-	return structs.TimeOf(next)
+	var first structs.Time
+	for _, schedule := range c.spec.AllSchedules() {
+		next, err := c.nextOf(schedule, t.Std())
+		// An instant centuries away does not fit a Time.
+		if err == nil && structs.TimeOf(next).Std().Equal(next) {
+			first = structs.Earliest(first, structs.TimeOf(next))
+		}
+	}
+	return first
+}
+
+// nextOf counts an interval from the CronWorkflow's creation. Counted from t, its instants would move with
+// every edit, late plan and instant of another schedule.
+func (c *cron) nextOf(schedule string, t time.Time) (time.Time, error) {
+	alone := spec.CronWorkflowSpec{Schedule: schedule, Timezone: c.spec.Timezone}
+	if !strings.Contains(schedule, "@every") {
+		return alone.Next(t)
+	}
+	origin := c.object.CreatedAt.Std().Truncate(time.Second)
+	first, err := alone.Next(origin)
+	if err != nil || first.After(t) {
+		return first, err
+	}
+	interval := first.Sub(origin)
+	return first.Add(t.Sub(origin).Truncate(interval)), nil
 }
 
 // reschedule takes a new spec. An instant that is due stays due, unless the schedule has changed.
