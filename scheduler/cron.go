@@ -25,6 +25,8 @@ const (
 	maxActive = 256
 	// Argo's defaults for the two history limits.
 	keptSuccesses, keptFailures = 3, 1
+	// atOnce is due on any clock, also that of a next leader which is behind.
+	atOnce structs.Time = 1
 )
 
 // cron is a CronWorkflow that is being changed.
@@ -118,7 +120,7 @@ func (p *pass) dropCron(row *structs.Cron) {
 // noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
 func (p *pass) noteEnd(w *structs.Workflow) {
 	if stored := p.draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
-		p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, p.now)
+		p.cluster.NextCron = atOnce
 	}
 }
 
@@ -140,7 +142,7 @@ func (p *pass) tendCrons() {
 			c.tick()
 		}
 		if c.save(); p.spent(0) {
-			p.cluster.NextCron = p.now
+			p.cluster.NextCron = atOnce
 			return
 		}
 	}
