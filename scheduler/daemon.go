@@ -112,6 +112,7 @@ func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) 
 		r.halt(scope, structs.Halt{
 			Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq, Message: clip("the daemon " + r.header.DisplayName(s) + " ended: " + message),
 		})
+		r.failFast(called)
 	}
 }
 
