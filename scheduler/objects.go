@@ -48,6 +48,9 @@ func (p *pass) deleteObject(ref structs.ObjectRef) structs.Outcome {
 		if user := p.userOf(name); user != nil {
 			return refuse(structs.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
 		}
+		if user := p.waiterFor(name); user != nil {
+			return refuse(structs.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
+		}
 		p.dropClaim(name)
 	}
 	p.draft.Delete(object)
@@ -63,6 +66,25 @@ func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
 	for a := range p.draft.Allocations(claim.Node) {
 		if slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim == claim.Folder }) {
 			return p.draft.Workflow(a.Workflow)
+		}
+	}
+	return nil
+}
+
+// waiterFor returns a workflow whose queued task a claim ties to its node, if there is one. The tie would outlast the claim.
+func (p *pass) waiterFor(name structs.ClaimName) *structs.Workflow {
+	claim := p.draft.Claim(name)
+	if claim == nil {
+		return nil
+	}
+	for head := range p.draft.NodeQueueHeads() {
+		if pin := head.Queue.Demand().Pin; pin == nil || pin.Claim != name.Name || pin.Node != claim.Node {
+			continue
+		}
+		for waiter := range p.draft.Waiters(head.Queue) {
+			if header := p.draft.Workflow(waiter.Workflow); header.Namespace == name.Namespace {
+				return header
+			}
 		}
 	}
 	return nil
