@@ -2,21 +2,33 @@ package generate
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
 // Seeds skip validation to be quick, so this sample stands for them.
 func TestWorkflowsAreValid(t *testing.T) {
-	for seed := range uint64(400) {
+	for seed := range uint64(200) {
 		d := dice.New(seed)
-		w := Workflow(d, NewMix(d))
+		mix, stored := NewMix(d), spec.ObjectMeta{Name: Stored}
+		w := Workflow(d, mix)
 		w.Metadata.Name = "w"
-		file, err := json.Marshal(w)
-		if err != nil {
-			t.Fatal(err)
+		var file []byte
+		for _, object := range []any{
+			w,
+			spec.Workflow{Kind: spec.KindWorkflowTemplate, Metadata: stored, Spec: *Template(d, mix)},
+			spec.Workflow{Kind: spec.KindClusterWorkflowTemplate, Metadata: stored, Spec: *Template(d, mix)},
+			spec.CronWorkflow{Kind: spec.KindCronWorkflow, Metadata: stored, Spec: *Cron(d, mix, nil)},
+		} {
+			text, err := json.Marshal(object)
+			if err != nil {
+				t.Fatal(err)
+			}
+			file = fmt.Appendf(file, "---\n%s\n", text)
 		}
 		bundle := manifest.Load([]manifest.Source{{Name: "file", Data: file}}, manifest.Options{Purpose: manifest.Run})
 		if faults := bundle.Errors(); len(faults) > 0 {

@@ -113,7 +113,9 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 		}
 		value, size = "{{item}}", (size+1)/2
 	}
-	c.Template = b.template(size)
+	if c.TemplateRef = b.reference(); c.TemplateRef == nil {
+		c.Template = b.template(size)
+	}
 	if b.Values > 0 {
 		c.Arguments.Parameters = []spec.Parameter{{Name: Input, Value: new(spec.Text(value))}}
 	}

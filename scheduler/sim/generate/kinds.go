@@ -21,7 +21,7 @@ func (b *builder) vary(t *spec.Template) {
 	case b.Roll(40):
 		t.Daemon = new(true)
 	case b.Roll(50) && b.Values == 0 && b.Artifacts == 0:
-		t.Container, t.HTTP, t.ActiveDeadlineSeconds = nil, &spec.HTTP{URL: "http://127.0.0.1/" + main.Command[0]}, ""
+		t.Container, t.HTTP, t.ActiveDeadlineSeconds = nil, &spec.HTTP{URL: "http://127.0.0.1/" + main.Command[1] + "/" + main.Command[0]}, ""
 	default:
 		main.Name = spec.MainContainer
 		after := spec.SetMember{Container: spec.Container{Name: "after", Command: main.Command}, Dependencies: []string{main.Name}}

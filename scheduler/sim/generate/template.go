@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// A task's command tells the fake node how it fares.
+// A task's command tells the fake node how it fares. The word after it tells its template from all others.
 const (
 	CommandSucceeds = "succeeds"
 	CommandFlaky    = "flaky"
@@ -54,7 +54,8 @@ func (b *builder) task(t *spec.Template) {
 	if b.Roll(b.Failures) {
 		command = dice.Pick(b.Dice, CommandFlaky, CommandFlaky, CommandFails)
 	}
-	t.Container = &spec.Container{Command: []string{command}}
+	t.Container = &spec.Container{Command: []string{command, strconv.FormatUint(b.Uint64(), 36)}}
+	b.mountClaims(t.Container)
 	if b.Values > 0 {
 		t.Container.Args = []string{"{{inputs.parameters." + Input + "}}", ParameterTag}
 	}

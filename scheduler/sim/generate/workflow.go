@@ -16,9 +16,11 @@ const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
 type Mix struct {
 	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
 	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
-	Demands, Leases, Kinds, Artifacts                                       dice.Percent
+	Demands, Leases, Kinds, Artifacts, Claims, References                   dice.Percent
 	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
 	Wide dice.Percent
+	// Crons is how many CronWorkflows there are.
+	Crons int
 }
 
 // NewMix leaves out about half of the features.
@@ -28,14 +30,15 @@ func NewMix(d dice.Dice) Mix {
 		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: dice.Pick[dice.Percent](d, 0, 30, 60),
 		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
 		Failures: dice.Pick[dice.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
-		Kinds: d.Maybe(50), Artifacts: d.Maybe(50),
+		Kinds: d.Maybe(50), Artifacts: d.Maybe(50), Claims: dice.Pick[dice.Percent](d, 0, 0, 60), References: dice.Pick[dice.Percent](d, 0, 0, 25),
+		Crons: dice.Pick(d, 0, 0, 0, 0, 0, 0, 1, 2),
 	}
 	if d.Roll(15) {
 		// Many tasks at once, which only the nodes hold back.
 		m.Loops, m.Demands, m.Locks, m.Parallelism, m.Suspends, m.Deadlines, m.FailFast = 70, 100, 0, 0, 0, 0, 0
 	}
 	if d.Roll(2) {
-		m.Loops, m.Wide = 60, 100
+		m.Loops, m.Wide, m.Crons = 60, 100, 0
 	}
 	return m
 }
@@ -51,11 +54,20 @@ type builder struct {
 
 // Workflow returns a workflow without a name or a namespace.
 func Workflow(d dice.Dice, mix Mix) *spec.Workflow {
+	return workflow(d, mix, dice.Pick(d, 1, 2, 2, 3, 3, 4, 5, 7))
+}
+
+func workflow(d dice.Dice, mix Mix, size int) *spec.Workflow {
 	b := &builder{Dice: d, Mix: mix}
 	w := &spec.Workflow{APIVersion: spec.ArgoVersion, Kind: spec.KindWorkflow}
 	s := &w.Spec
 	s.SetParameter(Parameter, dice.Pick(d, "0", "1"))
-	s.Entrypoint = b.template(dice.Pick(d, 1, 2, 2, 3, 3, 4, 5, 7))
+	if ref := b.reference(); ref != nil {
+		s.WorkflowTemplateRef = &spec.WorkflowTemplateRef{Name: ref.Name, ClusterScope: ref.ClusterScope}
+		return w
+	}
+	b.declareClaims(s)
+	s.Entrypoint = b.template(size)
 	s.Hooks = b.hooks(`workflow.status`)
 	if b.Roll(b.Locks / 2) {
 		s.Synchronization = b.synchronization()
@@ -106,6 +118,9 @@ func (b *builder) hooks(status string) map[string]spec.Hook {
 	hooks := map[string]spec.Hook{}
 	if b.Roll(70) {
 		hooks[spec.ExitHook] = spec.Hook{Template: b.hook}
+		if ref := b.reference(); ref != nil {
+			hooks[spec.ExitHook] = spec.Hook{TemplateRef: ref}
+		}
 	}
 	if len(hooks) == 0 || b.Roll(20) {
 		hooks["watch"] = spec.Hook{Template: b.hook, Expression: status + " == " + dice.Pick(b.Dice, `"Running"`, `"Failed"`, `"Succeeded"`)}

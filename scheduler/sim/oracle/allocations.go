@@ -43,7 +43,9 @@ func (o *Oracle) checkAllocations() {
 		}
 		running[identity{a.Workflow, s.Path}] = true
 		if old == nil {
+			o.checkEdition(a, s)
 			o.checkPlacement(a, s)
+			o.checkMounts(a, s)
 		}
 		if s.Serving {
 			continue // it has given back its permits, and outlasts the other steps of its scope

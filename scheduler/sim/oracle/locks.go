@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// limit is a semaphore's limit as users have set it. highest is the most that it was during the pass.
+// limit is a semaphore's limit, or a parallelism, as users have set it. highest is the most that it was during the pass.
 type limit struct{ now, highest int }
 
 func (o *Oracle) rememberLimits() {
@@ -27,6 +27,10 @@ func (o *Oracle) setLimit(lock string, n int) {
 
 func (o *Oracle) applied(configMaps []*structs.ConfigMap) {
 	for _, c := range configMaps {
+		if c.Namespace == structs.SystemNamespace {
+			o.settingsApplied(c.Data)
+			continue
+		}
 		for key, text := range c.Data {
 			if n, err := strconv.Atoi(text); err == nil {
 				o.setLimit(structs.LockName(c.Namespace, structs.LockConfigMap, c.Name+"/"+key), n)

@@ -72,12 +72,18 @@ func (o *Oracle) templateOf(workflow structs.WorkflowID, seq structs.Seq) *progr
 	return o.sources[workflow].Template(o.After.Step(workflow, seq).Template)
 }
 
+// mainOf is the container of a generated template that does its work. A request has none.
+func mainOf(t *program.Template) *spec.Container {
+	if t.ContainerSet != nil {
+		return &t.ContainerSet.Containers[0].Container
+	}
+	return t.Container
+}
+
 // asks returns the whole cores and GPUs of a generated template.
 func asks(t *program.Template) (cores, gpus int) {
-	main := t.Container
-	if t.ContainerSet != nil {
-		main = &t.ContainerSet.Containers[0].Container
-	} else if t.HTTP != nil {
+	main := mainOf(t)
+	if main == nil {
 		return 0, 0
 	}
 	cores, _ = strconv.Atoi(string(main.Resources.Requests["cpu"])) // none is zero
@@ -100,7 +106,9 @@ func (n *node) suits(t *program.Template) bool {
 
 // Suited reports whether any node could run a step's task.
 func (o *Oracle) Suited(workflow structs.WorkflowID, seq structs.Seq) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool { return n.suits(o.templateOf(workflow, seq)) })
+	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool {
+		return n.suits(o.templateOf(workflow, seq)) && o.hasClaims(n.offer.ID, workflow, seq)
+	})
 }
 
 // checkPlacement holds a new allocation to its spec, its node and the tasks beside it.

@@ -23,6 +23,9 @@ type Pass struct {
 	// PlanRows is the bound that the plan was made under.
 	PlanRows int
 	After    *state.View
+	// Now is the leader's clock. It wants another pass at WakeAt, or at once if More is set.
+	Now, WakeAt structs.Time
+	More        bool
 }
 
 // Oracle follows one cluster from its beginning.
@@ -31,29 +34,35 @@ type Oracle struct {
 	before   *state.View
 	breaches []error
 
-	sources  map[structs.WorkflowID]source
-	receipts map[string]structs.Receipt
-	queries  []*query
-	limits   map[string]*limit
-	dooms    map[doomKey]doom
-	nodes    map[structs.NodeID]*node
-	paused   bool
+	namespaces []string
+	sources    map[structs.WorkflowID]source
+	receipts   map[string]structs.Receipt
+	queries    []*query
+	limits     map[string]*limit
+	dooms      map[doomKey]doom
+	nodes      map[structs.NodeID]*node
+	paused     bool
+	// stored has each namespace's template, and linked the sources of submissions by their programs.
+	stored map[string]*program.Program
+	linked map[*program.Program]source
+	crons  []*cron
+	// retried has the workflows that this pass has retried, and fired is set if it has started a CronWorkflow's.
+	fired   bool
+	retried map[structs.WorkflowID]bool
 	allocationHistory
-}
-
-// source is a workflow as it was submitted.
-type source struct {
-	*program.Program
-	annotations map[string]string
+	claimHistory
 }
 
 // New parks a query on everything that there will be to see in these namespaces, under these names and on these nodes.
 func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *Oracle {
 	o := &Oracle{
-		Pass:    Pass{After: view},
+		Pass: Pass{After: view}, namespaces: namespaces,
 		sources: map[structs.WorkflowID]source{}, receipts: map[string]structs.Receipt{}, limits: map[string]*limit{}, dooms: map[doomKey]doom{},
 		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}}, nodes: map[structs.NodeID]*node{},
+		stored: map[string]*program.Program{}, linked: map[*program.Program]source{}, retried: map[structs.WorkflowID]bool{},
+		claimHistory: claimHistory{claims: map[structs.ClaimName]folder{}, owners: map[folder]structs.ClaimName{}},
 	}
+	o.settingsApplied(nil)
 	o.parkAll(namespaces, names, nodes)
 	return o
 }
@@ -62,16 +71,20 @@ func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *
 func (o *Oracle) Check(pass Pass) error {
 	o.before, o.Pass, o.breaches = o.After, pass, nil
 	o.rememberLimits()
+	clear(o.retried)
 	for i, outcome := range pass.Outcomes {
 		o.acknowledged(pass.Writes[i], outcome)
 	}
-	if pass.Plan != nil {
+	// The other checks need the source of every workflow.
+	if o.checkCrons(); pass.Plan != nil && o.breaches == nil {
 		o.checkSize()
 		o.checkQueries()
 		o.checkSteps()
 		o.checkAllocations()
+		o.checkClaims()
 		o.forgetPurged()
 		o.checkLocks()
+		o.checkAdmissions()
 		for _, breach := range invariant.Check(pass.After).Breaches {
 			o.breach("invariant: %s", breach)
 		}
@@ -103,18 +116,27 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 	}
 	switch e := write.Event.(type) {
 	case structs.SubmitEvent:
-		o.sources[outcome.Workflow.ID] = source{e.Program, e.Metadata.Annotations}
+		o.sources[outcome.Workflow.ID] = o.linked[e.Program]
 		if e.Metadata.Name == "" {
 			o.parkWorkflow(outcome.Workflow.Ref())
 		}
 	case structs.RetryEvent:
 		o.checkRetry(outcome.Workflow)
+		o.claimsRetried(outcome.Workflow, e.Archived)
+		o.retried[outcome.Workflow.ID] = true
 	case structs.ShutdownEvent:
 		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was told to " + string(e.Strategy)})
 	case structs.DeleteEvent:
 		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was deleted"})
 	case structs.ApplyEvent:
 		o.applied(e.ConfigMaps)
+		for _, object := range e.Objects {
+			o.objectApplied(object)
+		}
+	case structs.DeleteObjectEvent:
+		o.objectDeleted(e.ObjectRef)
+	case structs.SuspendCronEvent:
+		o.cronSuspended(e)
 	case structs.LimitEvent:
 		o.setLimit(e.Lock, e.Limit)
 	case structs.NodeEvent:

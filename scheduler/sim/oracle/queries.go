@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -68,6 +69,12 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 	}
 	o.park("the nodes", structs.ScopeNodes, table[*structs.Node])
 	o.park("the ConfigMaps", structs.ScopeConfigMaps, table[*structs.ConfigMap])
+	for _, kind := range []string{spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate, spec.KindPersistentVolumeClaim} {
+		o.park("each "+kind, structs.ObjectScope(kind), func(v *state.View) answer { return with(nil, v.Objects(kind)) })
+	}
+	o.park("the CronWorkflows", structs.ObjectScope(spec.KindCronWorkflow), func(v *state.View) answer {
+		return with(table[*structs.Cron](v), v.Objects(spec.KindCronWorkflow))
+	})
 	o.park("the allocations", structs.ScopeAllocations, func(v *state.View) (a answer) {
 		for allocation := range state.All[*structs.Allocation](v.Reader) {
 			a = append(a, allocation, v.Step(allocation.Workflow, allocation.Step))

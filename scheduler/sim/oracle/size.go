@@ -29,7 +29,18 @@ func (o *Oracle) stepsChanged(prefix string) (n int) {
 }
 
 func (o *Oracle) checkSize() {
-	if n := o.stepsChanged(""); n > allowances*o.PlanRows+overshoot {
+	// Borrowed templates make some lines so long that two of them are more than the usual overshoot.
+	longest := 0
+	for _, row := range o.Plan.Puts {
+		if s, ok := row.(*structs.Step); ok {
+			longest = max(longest, len(o.line(s)))
+		}
+	}
+	bound := allowances*o.PlanRows + max(overshoot, allowances*longest)
+	if o.fired {
+		bound += overshoot // starting a CronWorkflow's workflow is one more such piece
+	}
+	if n := o.stepsChanged(""); n > bound {
 		o.breach("the plan changes %d steps under a bound of %d rows", n, o.PlanRows)
 	}
 }

@@ -165,8 +165,9 @@ func (t *trial) checkRetention(view *state.View) {
 	}
 }
 
-// clear deletes every workflow, or lets it expire, and requires that no row of one is left.
+// clear deletes every object, deletes every workflow or lets it expire, and requires that no row of one is left.
 func (t *trial) clear() {
+	t.deleteObjects()
 	if r := t.world.Retention; r.Age == 0 || r.ArchiveAge == 0 || t.Roll(80) {
 		for header := range state.All[*structs.Workflow](t.world.View().Reader) {
 			t.send(structs.DeleteEvent{WorkflowRef: header.Ref()})

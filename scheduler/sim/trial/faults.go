@@ -16,6 +16,8 @@ type faults struct {
 	Slow, LostNode, NewLeader, Deposed, Restore dice.Percent
 	// These do too: an operator's actions, and a stall that outlasts a reservation.
 	Drain, Purge, Pause, Stall dice.Percent
+	// Jump puts the clock forward by up to 90 seconds in a tick. Skew befalls a new leader, whose clock is behind.
+	Jump, Skew dice.Percent
 	// Broken befalls a task, which ends as Error.
 	Broken dice.Percent
 	// Long is how often a running task that is not slow goes on all the same.
@@ -63,10 +65,16 @@ func (t *trial) misbehave() {
 	if t.operate(); t.Roll(t.faults.Stall) {
 		t.world.Now = t.world.Now.Add(6 * time.Minute)
 	}
+	if t.Roll(t.faults.Jump) {
+		t.world.Now = t.world.Now.Add(time.Duration(t.Between(10, 90)) * time.Second)
+	}
 	switch {
 	case t.Roll(t.faults.NewLeader):
 		t.note("new leader")
-		t.world.NewLeader()
+		if t.world.NewLeader(); t.Roll(t.faults.Skew) {
+			t.note("clock set back")
+			t.world.Now -= structs.Time(time.Duration(t.Between(1, 8)) * time.Second)
+		}
 	case t.Roll(t.faults.Deposed):
 		t.note("plan lost with its leader")
 		t.must(t.world.Depose(t.inbox))
@@ -82,6 +90,7 @@ func (t *trial) misbehave() {
 func (t *trial) heal() {
 	t.log("the faults stop")
 	t.faults, t.inbox, t.delayed = faults{}, append(t.inbox, t.delayed...), nil
+	t.suspendCrons()
 	for _, n := range t.nodes {
 		if n.link == cut {
 			t.register(n)

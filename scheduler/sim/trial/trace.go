@@ -25,33 +25,6 @@ func eventName(event structs.Event) string {
 	return strings.TrimSuffix(reflect.TypeOf(event).Name(), "Event")
 }
 
-// count tallies the writes that took effect, and the plans.
-func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
-	for i, write := range writes {
-		if outcomes[i].Err != nil {
-			t.tally["refused"]++
-			continue
-		}
-		t.tally[eventName(write.Event)]++
-		if e, ok := write.Event.(structs.RetryEvent); ok && e.Archived {
-			t.tally["Retry from the archive"]++
-		} else if e, ok := write.Event.(structs.SubmitEvent); ok && e.Copy != nil {
-			t.tally["Submit memoized"]++
-		}
-	}
-	if plan == nil {
-		return
-	}
-	t.tally["plans"]++
-	for _, row := range plan.Puts {
-		if node, ok := row.(*structs.Node); ok && node.Kept != nil && node.Kept.Lapses > 0 {
-			t.tally["node kept after a lapse"]++
-		} else if ok && node.Kept != nil {
-			t.tally["node kept"]++
-		}
-	}
-}
-
 // logPass shows the writes of a pass, and each row of its plan.
 func (t *trial) logPass(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
 	if t.trace == nil {
@@ -77,8 +50,12 @@ func (t *trial) logPass(writes []structs.Write, outcomes []structs.Outcome, plan
 	}
 }
 
-// describeEvent shows a submission as a file that `weir lint` reads.
+// describeEvent shows a submission or a stored object as a file that `weir lint` reads.
 func describeEvent(event structs.Event) string {
+	if e, ok := event.(structs.ApplyEvent); ok && len(e.Objects) > 0 {
+		object := e.Objects[0]
+		return fmt.Sprintf(`{"kind":%q,"metadata":{"namespace":%q,"name":%q},"spec":%s}`, object.Kind, object.Namespace, object.Name, object.JSON)
+	}
 	e, ok := event.(structs.SubmitEvent)
 	if !ok {
 		return describe(reflect.ValueOf(event))

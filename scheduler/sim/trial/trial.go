@@ -77,6 +77,9 @@ func Run(seed uint64, tally Tally, trace io.Writer) (err error) {
 
 func (t *trial) setUp() {
 	t.began, t.faults, t.users = t.world.Now, newFaults(t.Dice), newUsers(t.Dice)
+	if t.users.mix.Crons > 0 {
+		t.faults.Jump, t.faults.Skew, t.faults.NewLeader = t.Maybe(25), t.Maybe(60), 20
+	}
 	// The oracle checks the invariants along with its own rules, so that a failure shows all that is wrong.
 	t.world.Unchecked = true
 	t.world.PlanRows = dice.Pick(t.Dice, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
@@ -102,6 +105,10 @@ func (t *trial) setUp() {
 		t.send(t.limits(1))
 		t.send(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: t.Between(1, 2)})
 	}
+	if t.users.settings > 0 {
+		t.send(t.settings())
+	}
+	t.storeObjects()
 	t.submit()
 }
 
@@ -123,6 +130,7 @@ func (t *trial) tick() bool {
 	t.must(err)
 	t.must(t.oracle.Check(oracle.Pass{
 		Writes: answered, Outcomes: result.Outcomes, Plan: result.Plan, PlanRows: t.world.PlanRows, After: t.world.View(),
+		Now: t.world.Now, WakeAt: result.WakeAt, More: result.More,
 	}))
 	t.count(answered, result.Outcomes, result.Plan)
 	for i, write := range answered {
@@ -140,7 +148,7 @@ func (t *trial) answered(write structs.Write, outcome structs.Outcome) {
 		t.node(e.Node).acknowledged(e.Report)
 	case structs.SubmitEvent:
 		if outcome.Err == nil {
-			t.users.sources[outcome.Workflow.ID] = e
+			t.users.accepted[outcome.Workflow.ID] = true
 		}
 	case structs.CollectEvent:
 		t.users.collected = max(t.users.collected, outcome.Index)

@@ -71,6 +71,9 @@ func TestFixedSeeds(t *testing.T) {
 		"Collect", "Silence", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
 		"stuck on a person", "stuck on a zero limit", "stuck in a cycle", "stuck without a node",
 		"Leave", "Drain", "Purge", "Pause", "settling", "lease ran out", "node kept", "node kept after a lapse", "left paused or draining",
+		"cache hit", "daemon serving", "task with artifacts", "task of several containers", "task that is a request", "task with a claim",
+		"task borrowed", "task of a workflowTemplateRef", "template missing", "DeleteObject",
+		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "waiting for admission",
 	} {
 		if tally[what] == 0 && !t.Failed() {
 			t.Errorf("no seed got to %q", what)

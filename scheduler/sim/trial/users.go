@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -9,9 +10,9 @@ import (
 	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
+	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -24,7 +25,13 @@ type users struct {
 	// submissions is how many more workflows they will make.
 	submissions int
 	requests    int
-	sources     map[structs.WorkflowID]structs.SubmitEvent
+	accepted    map[structs.WorkflowID]bool
+	// objects are those that they store, and edit as often as edits says. crons has the last edition of each CronWorkflow.
+	objects []structs.ObjectRef
+	edits   dice.Percent
+	crons   map[structs.ObjectRef]*spec.CronWorkflowSpec
+	// settings is how often they change the parallelism of the cluster and of its namespaces.
+	settings dice.Percent
 	// collected is the index up to which they were promised that finished workflows go to the archive.
 	collected structs.Index
 }
@@ -55,13 +62,18 @@ var actions = []action{
 func newUsers(d dice.Dice) users {
 	u := users{
 		mix: generate.NewMix(d), namespaces: []string{sim.Namespace}, names: []string{"v", "w"},
-		submissions: d.Between(1, 3), sources: map[structs.WorkflowID]structs.SubmitEvent{},
+		submissions: d.Between(1, 3), accepted: map[structs.WorkflowID]bool{},
+		settings: dice.Pick[dice.Percent](d, 0, 0, 0, 0, 5, 20),
+		edits:    dice.Pick[dice.Percent](d, 0, 15, 40), crons: map[structs.ObjectRef]*spec.CronWorkflowSpec{},
 	}
 	switch {
 	case u.mix.Wide > 0:
 		u.submissions = 1
-	case d.Roll(25):
+	case d.Roll(25 + 2*u.settings):
 		u.namespaces, u.names = append(u.namespaces, "other"), u.names[:1]
+	}
+	if u.settings > 0 && u.mix.Wide == 0 {
+		u.submissions += 2
 	}
 	for _, a := range actions {
 		if d.Roll(60) {
@@ -75,6 +87,12 @@ func newUsers(d dice.Dice) users {
 func (t *trial) act() {
 	if t.users.submissions > 0 && t.Roll(40) {
 		t.submit()
+	}
+	if len(t.users.objects) > 0 && t.Roll(t.users.edits) {
+		t.editObject()
+	}
+	if t.Roll(t.users.settings) {
+		t.request(t.settings())
 	}
 	if len(t.users.habits) == 0 || !t.Roll(50-t.users.mix.Wide/4) {
 		return
@@ -112,35 +130,47 @@ func (t *trial) submit() {
 	if taken := t.world.View().WorkflowByName(ref); taken != nil && !taken.Phase.Finished() && t.Roll(95) {
 		w.Metadata.Name, w.Metadata.GenerateName = "", "x-"
 	}
-	event := t.submission(w.Metadata, &w.Spec)
-	event.Replace = t.Roll(80)
-	t.request(event)
+	if event, linked := t.submission(w.Metadata, &w.Spec); linked {
+		event.Replace = t.Roll(80)
+		t.request(event)
+	}
 }
 
-func (t *trial) submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) structs.SubmitEvent {
-	stored, err := json.Marshal(source)
-	t.must(err)
-	compiled, err := program.Compile(source)
-	t.must(err)
-	return structs.SubmitEvent{Namespace: metadata.Namespace, Metadata: metadata, JSON: stored, Program: compiled}
+// submission links a spec as a server does, and reports whether the templates that it needs are stored.
+func (t *trial) submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (structs.SubmitEvent, bool) {
+	event, err := library.Library{State: t.world.View().Reader, Namespace: metadata.Namespace}.Submission(metadata, source)
+	if !t.oracle.Linking(metadata, source, event.Program) {
+		t.fail("linking a spec gave the error %v, against the templates that are stored: %s", err, event.JSON)
+	}
+	if err != nil {
+		t.note("template missing")
+	}
+	return event, err == nil
 }
 
-// resubmit runs a workflow again under a new name, mostly carrying on from where it failed.
+// resubmit runs a workflow again under a new name, carrying on from where it failed unless its templates have changed.
 func (t *trial) resubmit(header *structs.Workflow) {
-	if len(t.users.sources) > 3 || header.Deleting {
+	if len(t.users.accepted) > 3 || header.Deleting {
 		return
 	}
-	first := t.users.sources[header.ID]
 	whole, err := archive.Whole(t.world.View(), header)
 	t.must(err)
-	source, metadata := *first.Program.Spec, first.Metadata
-	metadata.Name, metadata.GenerateName = "", "again-"
+	stored, source := whole.Spec(header.ID), &spec.WorkflowSpec{}
+	if stored.JSON == nil {
+		return // a retry is bringing it back from the archive
+	}
+	t.must(json.Unmarshal(stored.JSON, source))
+	metadata := spec.ObjectMeta{Namespace: header.Namespace, GenerateName: "again-", Labels: stored.Labels, Annotations: stored.Annotations}
+	unchanged, linked := t.submission(metadata, source)
+	if !linked {
+		return
+	}
 	parameters := t.parameters()
-	for _, p := range append(whole.Spec(header.ID).Overrides(), parameters...) {
+	for _, p := range append(stored.Overrides(), parameters...) {
 		source.SetParameter(p.Name, p.Text)
 	}
-	event := t.submission(metadata, &source)
-	if header.Phase.Bad() {
+	event, _ := t.submission(metadata, source)
+	if header.Phase.Bad() && bytes.Equal(unchanged.Linked, stored.Linked) {
 		event.Copy, err = archive.Copy(whole, header, t.world.PlanRows)
 		t.must(err)
 		event.Copy.NewParameters = len(parameters) > 0
@@ -204,6 +234,17 @@ func (t *trial) limits(least int) structs.ApplyEvent {
 	c := &structs.ConfigMap{Namespace: generate.LockNamespace, Name: generate.Limits, Data: map[string]string{}}
 	for _, key := range generate.LimitKeys {
 		c.Data[key] = strconv.Itoa(t.Between(least, 2))
+	}
+	return structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
+}
+
+// settings sets some of the parallelism of the cluster, of all namespaces and of one.
+func (t *trial) settings() structs.ApplyEvent {
+	c := &structs.ConfigMap{Namespace: structs.SystemNamespace, Name: structs.SettingsName, Data: map[string]string{}}
+	for _, key := range []string{structs.SettingParallelism, structs.SettingNamespaceParallelism, structs.SettingNamespaceParallelism + "." + sim.Namespace} {
+		if t.Roll(60) {
+			c.Data[key] = dice.Pick(t.Dice, "0", "1", "1", "2", "3")
+		}
 	}
 	return structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
 }

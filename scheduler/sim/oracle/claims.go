@@ -1,0 +1,107 @@
+package oracle
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/structs"
+)
+
+// folder is where a claim's files are.
+type folder struct {
+	node structs.NodeID
+	name string
+}
+
+// claimHistory is what the tasks so far were told of their claims.
+type claimHistory struct {
+	// claims has those whose files users may count on.
+	claims map[structs.ClaimName]folder
+	owners map[folder]structs.ClaimName
+}
+
+// claimsOf names the claims that a step's template mounts, as their volumes are named too.
+func (o *Oracle) claimsOf(workflow structs.WorkflowID, seq structs.Seq) (names []structs.ClaimName) {
+	main := mainOf(o.templateOf(workflow, seq))
+	if main == nil {
+		return nil
+	}
+	for _, mount := range main.VolumeMounts {
+		if mount.Name == generate.SharedClaim {
+			names = append(names, structs.ClaimName{Namespace: o.After.Workflow(workflow).Namespace, Name: mount.Name})
+		} else {
+			names = append(names, structs.ClaimName{Workflow: workflow, Name: mount.Name})
+		}
+	}
+	return names
+}
+
+// checkMounts holds the tasks of one claim to one folder of one node, which no other claim has had.
+func (o *Oracle) checkMounts(a *structs.Allocation, s *structs.Step) {
+	for _, claim := range o.claimsOf(a.Workflow, a.Step) {
+		i := slices.IndexFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Name == claim.Name && v.Claim != "" })
+		if i < 0 {
+			o.breach("%s lacks its claim %s", o.name(s), claim.Name)
+			continue
+		}
+		given := folder{a.Node, a.Task.Volumes[i].Claim}
+		if earlier, bound := o.claims[claim]; bound && earlier != given {
+			o.breach("%s has the claim %s at %v, but an earlier task had it at %v", o.name(s), claim.Name, given, earlier)
+		}
+		if owner, taken := o.owners[given]; taken && owner != claim {
+			o.breach("%s has the claim %s in the folder of %v", o.name(s), claim.Name, owner)
+		}
+		o.claims[claim], o.owners[given] = given, claim
+	}
+}
+
+// releaseClaims lets a workflow's own claims go, unless it has ended in a way that keeps them for a retry.
+func (o *Oracle) releaseClaims(id structs.WorkflowID, end structs.Phase, retired bool) {
+	if retired || !end.Bad() || o.sources[id].Spec.VolumeClaimGC != nil {
+		maps.DeleteFunc(o.claims, func(claim structs.ClaimName, _ folder) bool { return claim.Workflow == id })
+	}
+}
+
+// claimsRetried lets a retry make anew the claims on purged nodes, and those that went with an end earlier in this pass.
+func (o *Oracle) claimsRetried(header *structs.Workflow, archived bool) {
+	if stored := o.After.Spec(header.ID); stored != nil {
+		o.releaseClaims(header.ID, stored.Retries[header.Retries-1].Phase, archived)
+	}
+	maps.DeleteFunc(o.claims, func(claim structs.ClaimName, at folder) bool {
+		return claim.Workflow == header.ID && (o.nodes[at.node] == nil || o.nodes[at.node].purged)
+	})
+}
+
+// checkClaims holds that no node is told to remove files that users may count on.
+func (o *Oracle) checkClaims() {
+	for claim := range o.claims {
+		if claim.Workflow == 0 {
+			continue
+		}
+		if header := o.After.Workflow(claim.Workflow); header == nil {
+			delete(o.claims, claim)
+		} else if header.Phase.Finished() {
+			o.releaseClaims(header.ID, header.Phase, header.Archived || header.Deleting)
+		}
+	}
+	for _, row := range o.Plan.Puts {
+		cleanup, ok := row.(*structs.Cleanup)
+		if !ok {
+			continue
+		}
+		for _, name := range cleanup.Claims {
+			if removed := (folder{cleanup.Node, name}); o.claims[o.owners[removed]] == removed {
+				o.breach("%s is told to remove the claim %v, which is still needed", cleanup.Node, o.owners[removed])
+			}
+		}
+	}
+}
+
+// hasClaims reports whether none of a step's claims is on another node.
+func (o *Oracle) hasClaims(node structs.NodeID, workflow structs.WorkflowID, seq structs.Seq) bool {
+	return !slices.ContainsFunc(o.claimsOf(workflow, seq), func(name structs.ClaimName) bool {
+		claim := o.After.Claim(name)
+		return claim != nil && claim.Node != node
+	})
+}
