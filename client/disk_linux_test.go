@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -33,13 +34,13 @@ func inOwnMounts(t *testing.T) bool {
 	}
 	printed, err := test.CombinedOutput()
 	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
-		t.Skip("no mount namespace: ", err)
+		testenv.Lacks(t, "a mount namespace", err)
 	}
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, printed)
 	}
 	if !strings.Contains(string(printed), "--- PASS: "+t.Name()+"/") {
-		t.Skipf("%s", printed)
+		testenv.Lacks(t, "what it skipped for", errors.New(string(printed)))
 	}
 	return false
 }
@@ -52,7 +53,7 @@ func onSmallDisk(t *testing.T, driver string) smallDisk {
 	n.expected = noSpace
 	dir := n.config.DataDir
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
-		t.Skip("cannot mount: ", err)
+		testenv.Lacks(t, "permission to mount", err)
 	}
 	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	return smallDisk{n.start()}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -12,7 +13,7 @@ import (
 func hostFolder(t *testing.T) string {
 	dir, err := os.MkdirTemp("/var/tmp", "weir-test-")
 	if err != nil {
-		t.Skip(err)
+		testenv.Lacks(t, "a folder outside /tmp", err)
 	}
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	return dir

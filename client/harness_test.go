@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -216,7 +217,8 @@ func (n *node) launch() *node {
 	n.Helper()
 	c, err := client.Start(n.config)
 	if err != nil && strings.Contains(err.Error(), "the exec driver does not work here") {
-		n.Skip(err)
+		needLinux(n)
+		testenv.Lacks(n, "the exec driver", err)
 	}
 	must(n, err)
 	n.client = c

@@ -4,13 +4,14 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
 func TestAFullDiskSaysSoAndLeavesNothing(t *testing.T) {
 	dir, large := t.TempDir(), noise(2<<20)
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
-		t.Skip("cannot mount: ", err)
+		testenv.Lacks(t, "permission to mount", err)
 	}
 	t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	s := Open(dir)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -32,7 +33,7 @@ func sh(t *testing.T, dir, script string) string {
 func gitServer(t *testing.T) (dir, url string) {
 	binary, err := exec.LookPath("git")
 	if err != nil {
-		t.Skip("there is no git")
+		testenv.Lacks(t, "git", err)
 	}
 	dir = t.TempDir()
 	sh(t, dir, `commit() { echo $1 > file; git add -A; git commit -qm $1; }

@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -117,7 +118,7 @@ type host struct {
 func newHost(t testing.TB, name string) *host {
 	dir, err := os.MkdirTemp("/var/tmp", "weir-test-")
 	if err != nil {
-		t.Skip(err)
+		testenv.Lacks(t, "a folder outside /tmp", err)
 	}
 	t.Cleanup(func() { must(t, driver.RemoveAll(dir)) })
 	h := &host{t: t, data: dir + "/data", visible: dir + "/visible"}
@@ -125,7 +126,7 @@ func newHost(t testing.TB, name string) *host {
 	if name == driver.RawExec {
 		h.Driver = rawexec.New(h.data+"/tasks", reaper)
 	} else if h.Driver, err = exec.New(h.data+"/tasks", reaper); err != nil {
-		t.Skip("no exec driver: ", err)
+		testenv.Lacks(t, "the exec driver", err)
 	}
 	return h
 }

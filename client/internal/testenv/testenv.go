@@ -1,0 +1,16 @@
+// Package testenv decides what becomes of a test that the machine cannot run.
+package testenv
+
+import (
+	"os"
+	"testing"
+)
+
+// Lacks skips a test for want of something, or in CI fails it, since a skip there would go unseen.
+func Lacks(t testing.TB, what string, why error) {
+	t.Helper()
+	if os.Getenv("WEIR_CI") != "" {
+		t.Fatalf("needs %s: %v", what, why)
+	}
+	t.Skipf("needs %s: %v", what, why)
+}
