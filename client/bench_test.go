@@ -36,7 +36,7 @@ func BenchmarkTask(b *testing.B) {
 				b.ResetTimer()
 				for placed := range b.N {
 					n.until("there is room", func() bool { return placed-len(n.ended) < shape.width })
-					n.place(&structs.Task{Name: "step", Command: []string{program}, ProgressFile: "/var/run/argo/progress"})
+					n.place(&structs.Task{Name: "step", Command: []string{program}})
 				}
 				n.until("all end", func() bool { return len(n.ended) == b.N })
 				b.StopTimer()

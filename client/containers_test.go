@@ -177,3 +177,11 @@ func TestProgressIsReported(t *testing.T) {
 		equal(t, "that of a silent task", n.reportOf(n.place(tracked(shell("true")))).Progress, "")
 	})
 }
+
+func TestEveryTaskHasAProgressFile(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		const program = `echo 1/2 >>$(printenv ARGO_"PROGRESS"_FILE)`
+		equal(t, "alone", n.reportOf(n.place(shell(program))).Progress, "1/2")
+		equal(t, "in an init container", n.reportOf(n.place(with(shell("true"), initial("first", shell(program))))).Progress, "1/2")
+	})
+}

@@ -62,9 +62,9 @@ func TestEnvironment(t *testing.T) {
 			name, _, _ := strings.Cut(entry, "=")
 			names = append(names, name)
 		}
-		equal(t, "names", strings.Join(names, " "), "A HOME PATH WEIR_TASK_MARKER")
+		equal(t, "names", strings.Join(names, " "), "A ARGO_PROGRESS_FILE HOME PATH WEIR_TASK_MARKER")
 		equal(t, "own variable", env[0], "A=1=2")
-		equal(t, "PATH", env[2], "PATH="+os.Getenv("PATH"))
+		equal(t, "PATH", env[3], "PATH="+os.Getenv("PATH"))
 	})
 }
 

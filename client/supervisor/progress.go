@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,8 @@ import (
 
 const (
 	progressVariable = "ARGO_PROGRESS_FILE"
+	// usualProgress is Argo's path.
+	usualProgress = "/var/run/argo/progress"
 	// privateProgress lies in a folder that every view of the exec driver has.
 	privateProgress = "/argo/progress"
 	progressEvery   = time.Second
@@ -24,7 +27,7 @@ const (
 	progressBytes = 4 << 10
 )
 
-// progress is a task's progress file. A nil one is that of a task that has none.
+// progress is a task's progress file.
 type progress struct {
 	// path is the file as the task sees it. host is where the node does, unless it must ask the sandbox.
 	path, host string
@@ -35,16 +38,18 @@ type progress struct {
 	poller  *time.Timer // nil once the last look has been taken
 }
 
-// placeProgress chooses where the file is. Few tasks write it, and a mount costs more than a short task,
-// so on the host it moves to where none is needed, and the variable says where.
+// placeProgress chooses where the file is. Every task has one, since its program may write it unannounced. But few do,
+// and a mount costs more than a short task, so on the host it moves to where none is needed, and the variable says where.
 func (t *task) placeProgress() (*progress, error) {
-	switch path := t.spec.ProgressFile; {
-	case path == "":
-		return nil, nil
+	path := cmp.Or(t.spec.ProgressFile, usualProgress)
+	if t.driver.name == driver.Exec && !slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, progressVariable) }) {
+		path = privateProgress
+	}
+	switch {
 	case t.driver.name == driver.RawExec:
 		t.files.loose = t.files.path() + ".progress"
 		return &progress{path: t.files.loose, host: t.files.loose}, nil
-	case t.driver.name == driver.Exec && len(t.spec.Containers) == 0 && t.spec.Security == nil && !mentions(t.spec, path, progressVariable):
+	case path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
 		return &progress{path: privateProgress}, nil
 	default:
 		host, err := t.files.place("progress")
@@ -76,9 +81,6 @@ func mentions(task *structs.Task, words ...string) bool {
 
 // addTo gives a job the file.
 func (p *progress) addTo(job *driver.Job) {
-	if p == nil {
-		return
-	}
 	job.Task.Env = append(slices.DeleteFunc(slices.Clone(job.Task.Env), isProgressVariable), progressVariable+"="+p.path)
 	if p.host != "" && p.host != p.path {
 		job.Binds = append(job.Binds, driver.Bind{Host: p.host, Path: p.path})
@@ -87,19 +89,14 @@ func (p *progress) addTo(job *driver.Job) {
 
 // runsIn notes that a container has started.
 func (p *progress) runsIn(sandbox driver.Sandbox) {
-	if p != nil {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.sandbox = sandbox
-	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.sandbox = sandbox
 }
 
 // followProgress reports what a task writes to its progress file, until finish has taken a last look.
 func (s *supervisor) followProgress(t *task) (finish func()) {
 	p := t.progress
-	if p == nil {
-		return func() {}
-	}
 	look := func() {
 		if latest := p.read(); latest != "" && latest != p.last {
 			p.last = latest
