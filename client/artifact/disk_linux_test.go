@@ -15,7 +15,7 @@ func TestAFullDiskSaysSoAndLeavesNothing(t *testing.T) {
 	}
 	t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
 	s := Open(dir)
-	_, err := s.Load(t.Context(), 9, input(raw(large, structs.PackingNone)), dir+"/in")
+	_, err := s.Load(t.Context(), 9, input(raw(large, structs.PackingNone)), rootAt(t, dir), "in")
 	wantError(t, err, `no space left on device on the node, while loading the artifact "in"`)
 	wantTree(t, dir)
 	_, err = s.Save(t.Context(), held("out", structs.PackingNone), tarball("a="+large))

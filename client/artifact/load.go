@@ -15,10 +15,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Load puts an input of an allocation at the host's path dest, whose parent exists. A folder that is there is merged into.
+// Load puts an input of an allocation at a name in a folder. A folder that is there is merged into.
 // It places nothing, and returns false, if the input is optional and its source has no such artifact.
-func (s *Store) Load(ctx context.Context, id structs.AllocationID, in *structs.ArtifactInput, dest string) (placed bool, err error) {
-	staged, err := newStage(dest)
+func (s *Store) Load(ctx context.Context, id structs.AllocationID, in *structs.ArtifactInput, dir *os.Root, dest string) (placed bool, err error) {
+	staged, err := newStage(dir, dest)
 	if err != nil {
 		return false, failure("loading", in.Name, err)
 	}

@@ -121,7 +121,7 @@ func TestPatienceAndTheContextEndAWait(t *testing.T) {
 		cancel()
 		return nil, structs.Errorf(structs.CodeUnavailable, "node maker is disconnected")
 	})
-	_, err := taker.Load(ctx, 9, input(saved), filepath.Join(t.TempDir(), "in"))
+	_, err := taker.Load(ctx, 9, input(saved), rootAt(t, t.TempDir()), "in")
 	wantError(t, err, "context canceled")
 	taker.patience = 50 * time.Millisecond
 	wantRefusal(t, taker, input(saved), "gave up after 50ms: node maker is disconnected")

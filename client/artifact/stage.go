@@ -23,19 +23,13 @@ type stage struct {
 	trees     int
 }
 
-func newStage(dest string) (*stage, error) {
-	dest = filepath.Clean(dest)
-	root, err := os.OpenRoot(filepath.Dir(dest))
-	if err != nil {
-		return nil, err
+func newStage(parent *os.Root, name string) (_ *stage, err error) {
+	s, top := &stage{dir: ".weir-" + rand.Text(), dest: name}, "."
+	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
+		s.dest, top = ".", name
 	}
-	s := &stage{root: root, dir: ".weir-" + rand.Text(), dest: filepath.Base(dest)}
-	if info, err := root.Lstat(s.dest); err == nil && info.IsDir() {
-		defer root.Close()
-		if s.root, err = root.OpenRoot(s.dest); err != nil {
-			return nil, err
-		}
-		s.dest = "."
+	if s.root, err = parent.OpenRoot(top); err != nil {
+		return nil, err
 	}
 	if err := s.root.Mkdir(s.dir, 0o700); err != nil {
 		return nil, errors.Join(err, s.root.Close())
@@ -174,7 +168,12 @@ func unpack(tarball io.Reader, dest string, atDest bool) (err error) {
 	if dest, err = filepath.Abs(dest); err != nil {
 		return err
 	}
-	s, err := newStage(dest)
+	parent, err := os.OpenRoot(filepath.Dir(dest))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	s, err := newStage(parent, filepath.Base(dest))
 	if err != nil {
 		return err
 	}

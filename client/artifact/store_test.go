@@ -93,7 +93,7 @@ var secrets = structs.Credentials{"s/user": "key", "s/password": "hush-hush"}
 func load(t *testing.T, s *Store, in *structs.ArtifactInput) (string, error) {
 	t.Helper()
 	dir := t.TempDir()
-	placed, err := s.Load(t.Context(), 9, in, filepath.Join(dir, "in"))
+	placed, err := s.Load(t.Context(), 9, in, rootAt(t, dir), "in")
 	if !placed {
 		wantTree(t, dir)
 	}
@@ -155,4 +155,11 @@ func TestSubPathTakesAPartOfAFolder(t *testing.T) {
 func TestPartsMakeUpAFolder(t *testing.T) {
 	in := &structs.ArtifactInput{Parts: []structs.ArtifactPart{{Artifact: raw("1", 0), Below: "a"}, {Artifact: raw("2", 0), Below: "d/b"}, {Artifact: raw("3", 0), Below: "d/c"}}}
 	wantLoad(t, Open(t.TempDir()), in, "in/", "in/a=1", "in/d/", "in/d/b=2", "in/d/c=3")
+}
+
+func rootAt(t *testing.T, dir string) *os.Root {
+	root, err := os.OpenRoot(dir)
+	check(err)
+	t.Cleanup(func() { check(root.Close()) })
+	return root
 }

@@ -18,8 +18,11 @@ const (
 
 // Job is one container of an allocation's task, and what the node adds to it.
 type Job struct {
-	ID   structs.AllocationID
-	Task *structs.Task
+	ID       structs.AllocationID
+	Workflow structs.WorkflowID
+	Task     *structs.Task
+	// Daemon is set if the container runs until its workflow stops it, which ends the context of Prepare.
+	Daemon bool
 	// Path is the agent's PATH.
 	Path string
 	// Hidden are absolute paths of the host that a driver keeps from the task, if it can.
@@ -38,6 +41,7 @@ type Job struct {
 }
 
 // Bind shows a file or a folder of the host at an absolute path.
+// Host was free of links when it was checked. A task may have put one there since, which must not be followed.
 type Bind struct {
 	Host, Path string
 	ReadOnly   bool

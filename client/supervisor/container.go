@@ -231,7 +231,7 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 		Note:      func(note string) { s.note(t, c.about(note)) },
 	}
 	var err error
-	if job.Binds, err = t.files.volumeBinds(spec.VolumeMounts); err != nil {
+	if job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine); err != nil {
 		return nil, err
 	}
 	if c == t.main {

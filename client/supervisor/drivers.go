@@ -20,7 +20,7 @@ const enginePatience = time.Second
 
 // drivers are all that this supervisor could use. They outlast any one agent, as their tasks do.
 type drivers struct {
-	docker  func(context.Context, *hello) (driver.Driver, error)
+	docker  func(context.Context, *hello) (namedDriver, error)
 	exec    func() (driver.Driver, error)
 	rawExec driver.Driver
 }
@@ -41,26 +41,28 @@ type engines struct {
 	known map[string]driver.Driver
 }
 
-func (e *engines) find(ctx context.Context, greeting *hello) (driver.Driver, error) {
+func (e *engines) find(ctx context.Context, greeting *hello) (namedDriver, error) {
 	host, err := docker.Find(ctx, greeting.Env.get)
 	if err != nil {
-		return nil, err
+		return namedDriver{}, err
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.known[host] == nil {
 		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node), Dir: e.dir})
 		if err != nil {
-			return nil, err
+			return namedDriver{}, err
 		}
 		e.known[host] = made
 	}
-	return e.known[host], nil
+	return namedDriver{Driver: e.known[host], name: driver.Docker, engine: host}, nil
 }
 
 type namedDriver struct {
 	driver.Driver
 	name string
+	// engine is the address of the docker driver's.
+	engine string
 }
 
 // choice is the drivers of one agent. It has docker, a driver of the host's programs, or both.
@@ -81,13 +83,13 @@ func hostDriver(names []string) string {
 
 func (d *drivers) choose(greeting *hello) (*choice, error) {
 	c := &choice{names: greeting.Drivers}
-	given, plain := len(c.names) > 0, namedDriver{d.rawExec, driver.RawExec}
+	given, plain := len(c.names) > 0, namedDriver{Driver: d.rawExec, name: driver.RawExec}
 	if name := hostDriver(c.names); name == driver.RawExec {
 		c.host = plain
 	} else if name == driver.Exec || !given {
 		switch isolating, err := d.exec(); {
 		case err == nil:
-			c.host = namedDriver{isolating, driver.Exec}
+			c.host = namedDriver{Driver: isolating, name: driver.Exec}
 		case given || greeting.NeedsExec:
 			return nil, fmt.Errorf("the exec driver does not work here (%w); `-driver raw_exec` runs tasks as plain processes", err)
 		default:
@@ -99,14 +101,14 @@ func (d *drivers) choose(greeting *hello) (*choice, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), enginePatience)
 		defer cancel()
 		if engine, err := d.docker(ctx, greeting); err == nil {
-			c.names, c.docker, c.fallback = []string{driver.Docker, c.host.name}, namedDriver{engine, driver.Docker}, ""
+			c.names, c.docker, c.fallback = []string{driver.Docker, c.host.name}, engine, ""
 		}
 	} else if slices.Contains(c.names, driver.Docker) {
 		engine, err := d.docker(context.Background(), greeting)
 		if err != nil {
 			return nil, fmt.Errorf("the docker driver does not work here: %w", err)
 		}
-		c.docker = namedDriver{engine, driver.Docker}
+		c.docker = engine
 	}
 	return c, nil
 }

@@ -23,10 +23,15 @@ func (s *supervisor) loadInputs(t *task) error {
 		} else {
 			dest, err = t.files.place("input-" + strconv.Itoa(i))
 		}
+		var dir *os.Root
+		if err == nil {
+			dir, err = driver.OpenDirectRoot(filepath.Dir(dest))
+		}
 		if err != nil {
 			return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
 		}
-		placed, err := s.store.Load(t.ctx, t.id, input, dest)
+		placed, err := s.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
+		_ = dir.Close() // a folder has nothing to flush
 		if err != nil {
 			return err
 		}
@@ -52,7 +57,7 @@ func mountOf(mounts []structs.VolumeMount, path string) (found *structs.VolumeMo
 	return found, rest
 }
 
-// placeInVolume returns the host's path of one within a mount. No link leads to it.
+// placeInVolume returns the host's path of one within a mount. No link led to it when it was checked.
 func (f *files) placeInVolume(mount *structs.VolumeMount, rest string) (string, error) {
 	if rest == "." {
 		return "", fmt.Errorf("its path is where the volume %s is mounted: give one below that", mount.Volume)

@@ -147,6 +147,7 @@ func (f folder) run() string     { return f.join("run") }
 func (f folder) tasks() string   { return f.join("tasks") }
 func (f folder) logs() string    { return f.join("logs") }
 func (f folder) claims() string  { return f.join("claims") }
+func (f folder) pins() string    { return f.join("pins") }
 func (f folder) docker() string  { return f.join("docker") }
 
 func (f folder) log(id structs.AllocationID) string { return filepath.Join(f.logs(), id.String()) }

@@ -26,8 +26,8 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func noEngine(context.Context, *hello) (driver.Driver, error) {
-	return nil, errors.New("no engine answers")
+func noEngine(context.Context, *hello) (namedDriver, error) {
+	return namedDriver{}, errors.New("no engine answers")
 }
 
 func noExec() (driver.Driver, error) { return nil, errors.New("it needs Linux") }
@@ -37,7 +37,7 @@ func TestDockerTakesTheTasksWithImages(t *testing.T) {
 	if _, err := d.choose(&hello{Drivers: []string{driver.RawExec, driver.Docker}}); !strings.Contains(fmt.Sprint(err), "no engine answers") {
 		t.Errorf("asking for docker: got %v", err)
 	}
-	d.docker = func(context.Context, *hello) (driver.Driver, error) { return nil, nil }
+	d.docker = func(context.Context, *hello) (namedDriver, error) { return namedDriver{name: driver.Docker}, nil }
 	for _, names := range [][]string{nil, {driver.RawExec, driver.Docker}, {driver.Docker, driver.RawExec, driver.Exec}} {
 		both, err := d.choose(&hello{Drivers: names})
 		must(t, err)

@@ -62,20 +62,23 @@ func killAbandoned(dir folder) error {
 	return nil
 }
 
-// removeAbandonedFiles empties the folder of tasks, but for the files of those that may be resumed.
+// removeAbandonedFiles empties the folders of pins and tasks, but for what belongs to those that may be resumed.
 func (s *supervisor) removeAbandonedFiles() error {
 	resumable := slices.DeleteFunc(s.ledger.unfinished(), func(r *record) bool { return !r.isResumable() })
-	entries, err := os.ReadDir(s.dir.tasks())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		path := filepath.Join(s.dir.tasks(), entry.Name())
-		if !slices.ContainsFunc(resumable, func(r *record) bool { return path == s.filesOf(r.Report.ID).path() }) {
-			err = errors.Join(err, driver.RemoveAll(path))
+	sweep := func(dir string, kept func(*files) string, remove func(string) error) error {
+		entries, err := os.ReadDir(dir)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
 		}
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			if !slices.ContainsFunc(resumable, func(r *record) bool { return path == kept(s.filesOf(r.Report.ID)) }) {
+				err = errors.Join(err, remove(path))
+			}
+		}
+		return err
 	}
-	return err
+	return errors.Join(sweep(s.dir.pins(), (*files).pins, removePins), sweep(s.dir.tasks(), (*files).path, driver.RemoveAll))
 }
 
 // takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
@@ -104,7 +107,9 @@ func (s *supervisor) takeOver(given settings) {
 	defer s.mu.Unlock()
 	for _, r := range abandoned {
 		if r.Resume != nil {
-			if err := driver.RemoveAll(s.filesOf(r.Report.ID).path()); err != nil {
+			left := s.filesOf(r.Report.ID)
+			left.used = true
+			if err := left.remove(); err != nil {
 				s.logger.Warn("cannot remove old files", "error", err)
 			}
 		}

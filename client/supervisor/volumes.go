@@ -21,7 +21,7 @@ const openMode = 0o777
 type files struct {
 	dir folder
 	id  structs.AllocationID
-	// used is set once there may be something at path.
+	// used is set once there may be something at path, or a pin.
 	used bool
 	// loose, if set, is a file that the task may have made outside it.
 	loose   string
@@ -40,10 +40,10 @@ func (s *supervisor) filesOf(id structs.AllocationID) *files { return &files{dir
 
 func (f *files) path() string { return filepath.Join(f.dir.tasks(), f.id.String()+".files") }
 
-// place returns a path in the task's folder.
+// place returns a path in the task's folder, free of links.
 func (f *files) place(name string) (string, error) {
 	f.used = true
-	return filepath.Join(f.path(), name), os.MkdirAll(f.path(), 0o700)
+	return filepath.Join(driver.RealPath(f.path()), name), os.MkdirAll(f.path(), 0o700)
 }
 
 func (f *files) remove() error {
@@ -52,7 +52,7 @@ func (f *files) remove() error {
 		err = driver.RemoveAll(f.loose)
 	}
 	if f.used {
-		err = errors.Join(err, driver.RemoveAll(f.path()))
+		err = errors.Join(err, removePins(f.pins()), driver.RemoveAll(f.path()))
 	}
 	return err
 }
@@ -68,7 +68,9 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 			}
 		case given.Claim != "":
 			if path, err = f.dir.claim(given.Claim); err == nil {
+				f.used = true // it may be pinned
 				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(path))
+				path = driver.RealPath(path)
 			}
 		default:
 			if path, err = f.place("volume-" + strconv.Itoa(i)); err == nil {
@@ -81,7 +83,7 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 		if f.volumes == nil {
 			f.volumes = map[string]volume{}
 		}
-		f.volumes[given.Name] = volume{path: driver.RealPath(path), foreign: given.HostPath != ""}
+		f.volumes[given.Name] = volume{path: path, foreign: given.HostPath != ""}
 	}
 	return nil
 }
@@ -147,7 +149,8 @@ func (f *files) volume(name string) (volume, error) {
 }
 
 // volumeBinds is called as late as can be, since an earlier container may make what a subPath names.
-func (f *files) volumeBinds(mounts []structs.VolumeMount) ([]driver.Bind, error) {
+// engine is the address of the one that will mount them, if the driver does not.
+func (f *files) volumeBinds(mounts []structs.VolumeMount, engine string) ([]driver.Bind, error) {
 	var binds []driver.Bind
 	for _, mount := range mounts {
 		v, err := f.volume(mount.Volume)
@@ -155,6 +158,10 @@ func (f *files) volumeBinds(mounts []structs.VolumeMount) ([]driver.Bind, error)
 			return nil, driver.MountError(mount.Path, err)
 		}
 		host, err := v.reach(mount.SubPath)
+		// The docker driver would take a pinned hostPath for the node's own, and change its permissions.
+		if err == nil && engine != "" && host != v.path && !v.foreign {
+			host, err = f.pin(host, engine)
+		}
 		if err != nil {
 			return nil, driver.MountError(mount.Path, err)
 		}
@@ -176,12 +183,7 @@ func (v volume) reach(sub string) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(parent, filepath.Base(sub))
-	if !v.foreign {
-		err = makeOpen(path)
-	} else if err = os.Mkdir(path, 0o755); errors.Is(err, fs.ErrExist) {
-		err = nil
-	}
-	if err != nil {
+	if err := v.makeFolder(path); err != nil {
 		return "", err
 	}
 	path, err = filepath.EvalSymlinks(path)
@@ -189,6 +191,25 @@ func (v volume) reach(sub string) (string, error) {
 		return "", fmt.Errorf("the path %s is a link that leads out of its volume, or nowhere", sub)
 	}
 	return path, nil
+}
+
+// makeFolder makes one in the volume, unless something is there. Other tasks may be putting links in the way.
+func (v volume) makeFolder(path string) error {
+	if _, err := os.Lstat(path); err == nil {
+		return nil
+	}
+	parent, err := driver.OpenDirectRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	switch err := parent.Mkdir(filepath.Base(path), 0o755); {
+	case errors.Is(err, fs.ErrExist):
+		return nil
+	case err != nil || v.foreign:
+		return err
+	}
+	return parent.Chmod(filepath.Base(path), openMode)
 }
 
 // sortBinds puts each bind before those that lie inside it.

@@ -10,7 +10,7 @@ import (
 // It returns the grafts that it has made, even if it fails.
 func cloneBinds(binds []driver.Bind, l layout) (made grafts, err error) {
 	for _, bind := range binds {
-		tree, err := unix.OpenTree(unix.AT_FDCWD, bind.Host, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE)
+		tree, err := cloneTree(bind.Host)
 		if err != nil {
 			return made, driver.MountError(bind.Path, err)
 		}
@@ -24,4 +24,14 @@ func cloneBinds(binds []driver.Bind, l layout) (made grafts, err error) {
 		}
 	}
 	return made, nil
+}
+
+// cloneTree mounts what it has opened, since a name could lead elsewhere by then.
+func cloneTree(path string) (int, error) {
+	source, err := driver.OpenDirect(path)
+	if err != nil {
+		return 0, err
+	}
+	defer source.Close()
+	return unix.OpenTree(int(source.Fd()), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
 }

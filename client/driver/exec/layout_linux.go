@@ -143,8 +143,8 @@ func (l layout) isPrivate(path string) bool {
 	return withinAny(path, privateTops) || withinAny(path, l.hidden)
 }
 
-// isNodes reports whether a path of the host lies in the node's own folders.
-func (l layout) isNodes(path string) bool { return withinAny(driver.RealPath(path), l.hidden) }
+// isNodes reports whether a bind's source lies in the node's own folders.
+func (l layout) isNodes(path string) bool { return withinAny(path, l.hidden) }
 
 // opens reports whether the host's folder dir must be opened up.
 func (l layout) opens(dir string) bool {

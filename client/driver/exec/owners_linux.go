@@ -18,7 +18,7 @@ func (s *sandbox) handOver() error {
 	}
 	if user.Uid != 0 {
 		s.root.plain = false
-		if err := eachFile(s.root.dir, giveTo(user)); err != nil {
+		if err := eachFile(driver.RealPath(s.root.dir), giveTo(user)); err != nil {
 			return err
 		}
 	}
@@ -43,13 +43,13 @@ func (s *sandbox) handOver() error {
 
 type fileChange func(in *os.Root, name string, info fs.FileInfo) error
 
-// eachFile changes a file, or a folder and all in it. Another container may be at work there, so no link may lead it out.
+// eachFile changes a file, or a folder and all in it. Another container may be at work there, so no link may lead to it or out of it.
 func eachFile(path string, change fileChange) error {
 	dir, top := path, "."
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		dir, top = filepath.Split(path)
 	}
-	in, err := os.OpenRoot(dir)
+	in, err := driver.OpenDirectRoot(dir)
 	if err != nil {
 		return err
 	}
