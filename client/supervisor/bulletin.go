@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -88,7 +89,7 @@ func (t *task) record() *record {
 	return r
 }
 
-// say reports what a task is waiting for.
+// say reports what a task is waiting for, before it has a container.
 func (s *supervisor) say(t *task, message string) {
 	message = limits.Shorten(message, remarkBytes)
 	s.mu.Lock()
@@ -96,6 +97,25 @@ func (s *supervisor) say(t *task, message string) {
 	s.mu.Unlock()
 	if !known {
 		s.update(t, messageDelay, func(report *structs.AllocationReport) { report.Message = message })
+	}
+}
+
+// sayOf reports what a container is waiting for, or with no message that it has ceased to.
+func (s *supervisor) sayOf(t *task, c *container, message string) {
+	message = limits.Shorten(c.about(message), remarkBytes)
+	s.mu.Lock()
+	known := c.waitsFor == message
+	s.mu.Unlock()
+	if !known {
+		s.update(t, messageDelay, func(*structs.AllocationReport) { t.setWait(c, message) })
+	}
+}
+
+// setWait makes the task's message that of the first container that waits. The caller holds mu.
+func (t *task) setWait(c *container, message string) {
+	c.waitsFor, t.report.Message = message, ""
+	for _, c := range t.containers {
+		t.report.Message = cmp.Or(t.report.Message, c.waitsFor)
 	}
 }
 
@@ -116,9 +136,7 @@ func (s *supervisor) reportContainer(t *task, c *container) {
 		if report.StartedAt == 0 {
 			report.StartedAt = state.StartedAt
 		}
-		if state.FinishedAt == 0 {
-			report.Message = ""
-		}
+		t.setWait(c, "")
 		if c.isOwn() {
 			return
 		}

@@ -33,6 +33,9 @@ type container struct {
 	ran, stopped bool
 	ready        sync.Once
 
+	// waitsFor is guarded by the supervisor's mu.
+	waitsFor string
+
 	mu      sync.Mutex
 	process driver.Process // nil unless it is running
 	handle  string
@@ -221,13 +224,15 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 	spec.Name, spec.Grace = cmp.Or(spec.Name, t.spec.Name), t.spec.Grace
 	job := &driver.Job{
 		ID:        t.id,
+		Workflow:  t.workflow,
 		Task:      &spec,
+		Daemon:    t.spec.Daemon && c.Role != structs.ContainerInit,
 		Path:      t.env.get("PATH"),
 		Hidden:    t.hidden,
 		Marker:    c.marker,
 		Container: c.Name,
 		Shared:    len(t.containers) > 1,
-		Tell:      func(message string) { s.say(t, c.about(message)) },
+		Tell:      func(message string) { s.sayOf(t, c, message) },
 		Note:      func(note string) { s.note(t, c.about(note)) },
 	}
 	var err error

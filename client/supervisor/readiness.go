@@ -47,11 +47,11 @@ func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container
 		passed := untilPassed(alive, probe, func(ctx context.Context) error {
 			err := probeOnce(ctx, probe, prober, address)
 			if err != nil && alive.Err() == nil {
-				s.say(t, c.about("waiting for the readiness probe: "+err.Error()))
+				s.sayOf(t, c, "waiting for the readiness probe: "+err.Error())
 			}
 			return err
 		})
-		if !passed {
+		if s.sayOf(t, c, ""); !passed {
 			return
 		}
 	}

@@ -20,8 +20,9 @@ const (
 
 // task is an allocation that has not ended.
 type task struct {
-	id   structs.AllocationID
-	spec *structs.Task
+	id       structs.AllocationID
+	workflow structs.WorkflowID
+	spec     *structs.Task
 	settings
 	// containers has the task's own first, if it has one. main is nil for a set that has no member of that name.
 	containers []*container
@@ -57,7 +58,7 @@ type task struct {
 }
 
 func newTask(allocation *structs.Allocation, agent *session) *task {
-	t := &task{id: allocation.ID, spec: allocation.Task, settings: agent.settings, ended: make(chan struct{})}
+	t := &task{id: allocation.ID, workflow: allocation.Workflow, spec: allocation.Task, settings: agent.settings, ended: make(chan struct{})}
 	t.report.ID = t.id
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.saving, t.endSaving = context.WithCancel(context.Background())
@@ -103,7 +104,6 @@ func (t *task) blamed() string {
 // run takes a task from its order to its end.
 func (s *supervisor) run(t *task) {
 	defer t.endSaving()
-	defer t.cancel()
 	t.files = s.filesOf(t.id)
 	t.begin = sync.OnceValue(func() error { return s.recordIntent(t) })
 	// After the report, which need not wait for files to be removed.
@@ -122,6 +122,8 @@ func (s *supervisor) run(t *task) {
 		s.endResumed(t, end)
 	}
 	end.At = now()
+	// Before the report, so that no successor finds a daemon that seems to be still serving.
+	t.cancel()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()

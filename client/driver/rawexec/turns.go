@@ -13,6 +13,7 @@ import (
 //
 // A job gets all its paths at once, so only an allocation of several containers can wait while it holds some.
 // One such allocation has turns at a time, and it goes ahead of the queue, so no two can wait for each other.
+// Only a daemon, which waits for its workflow, can close a circle; see deadlocks.go.
 type turns struct {
 	mu      sync.Mutex
 	held    map[structs.AllocationID]*turn
@@ -20,12 +21,21 @@ type turns struct {
 }
 
 type turn struct {
-	owner  structs.AllocationID
-	paths  []string
-	shared bool
-	given  chan struct{}
+	owner    structs.AllocationID
+	workflow structs.WorkflowID
+	name     string
+	paths    []string
+	shared   bool
+	// daemon is nil unless the owner is one. It is closed once that has been stopped, or has ended.
+	daemon <-chan struct{}
 	// jobs counts the owner's jobs that have yet to give it back.
 	jobs int
+
+	// answer gets nil when the turn has come, or why it never will.
+	answer chan error
+	// news has the latest reason to wait, and told is the last that was put there.
+	news chan string
+	told string
 }
 
 // take waits for all the paths, and returns the function that gives them back. They are free once all of an allocation's jobs have.
@@ -33,64 +43,106 @@ func (t *turns) take(ctx context.Context, job *driver.Job, paths []string) (give
 	if len(paths) == 0 {
 		return func() {}, nil
 	}
-	wanted := &turn{owner: job.ID, paths: paths, shared: job.Shared, given: make(chan struct{})}
+	wanted := &turn{
+		owner: job.ID, workflow: job.Workflow, name: job.Task.Name, paths: paths, shared: job.Shared,
+		answer: make(chan error, 1), news: make(chan string, 1),
+	}
+	if job.Daemon {
+		wanted.daemon = ctx.Done()
+	}
 	t.change(func() { t.waiting = append(t.waiting, wanted) })
 	giveBack = func() { t.change(func() { t.leave(wanted) }) }
-	select {
-	case <-wanted.given:
-		return giveBack, nil
-	default:
-	}
-	if job.Tell != nil {
-		job.Tell("waiting for its turn at the host's paths, which raw_exec gives to one task at a time")
-	}
-	select {
-	case <-wanted.given:
-		return giveBack, nil
-	case <-ctx.Done():
-		giveBack()
-		return nil, ctx.Err()
+	for {
+		select {
+		case err := <-wanted.answer:
+			if err != nil {
+				return nil, err
+			}
+			return giveBack, nil
+		case reason := <-wanted.news:
+			if job.Tell != nil {
+				job.Tell(reason)
+			}
+		case <-ctx.Done():
+			t.change(func() { t.withdraw(wanted) })
+			return nil, ctx.Err()
+		}
 	}
 }
 
-func (t *turns) leave(wanted *turn) {
+// withdraw takes back a request whose answer has not been read.
+func (t *turns) withdraw(wanted *turn) {
 	if i := slices.Index(t.waiting, wanted); i >= 0 {
 		t.waiting = slices.Delete(t.waiting, i, i+1)
-		return
-	}
-	held := t.held[wanted.owner]
-	if held.jobs--; held.jobs == 0 {
-		delete(t.held, wanted.owner)
+	} else if <-wanted.answer == nil {
+		t.leave(wanted)
 	}
 }
 
-// change calls edit under the lock, and then gives out the turns that have come.
+func (t *turns) leave(given *turn) {
+	held := t.held[given.owner]
+	if held.jobs--; held.jobs == 0 {
+		delete(t.held, given.owner)
+	}
+}
+
+// change calls edit under the lock, and then gives out the turns that have come, and refuses those that never will.
 func (t *turns) change(edit func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	edit()
 	// A turn that is given lets its owner's other jobs go ahead, wherever they are in the queue.
-	for before := -1; before != len(t.waiting); {
-		before = len(t.waiting)
-		var still []*turn
-		for _, wanted := range t.waiting {
-			if t.isHeld(wanted) || (t.held[wanted.owner] == nil && slices.ContainsFunc(still, wanted.clashes)) {
-				still = append(still, wanted)
-			} else {
-				t.give(wanted)
-			}
-		}
-		t.waiting = still
+	for changed := true; changed; {
+		changed = t.giveOut() || t.refuseDeadlocked()
 	}
 }
 
-func (t *turns) isHeld(wanted *turn) bool {
-	for _, held := range t.held {
-		if wanted.clashes(held) {
-			return true
+// giveOut goes through the queue once, and reports whether any turn has come.
+func (t *turns) giveOut() bool {
+	var still, ahead []*turn
+	for _, wanted := range t.waiting {
+		// One that waits for a daemon keeps no place in the queue, since the daemon may be waiting for those behind.
+		if daemon := t.daemonBefore(wanted); daemon != nil {
+			still = append(still, wanted)
+			wanted.tell("waiting for its turn at " + wanted.heldBy(daemon) + " until it is stopped")
+			continue
+		}
+		other := t.firstHolder(wanted.clashes)
+		if other == nil && t.held[wanted.owner] == nil {
+			if i := slices.IndexFunc(ahead, wanted.clashes); i >= 0 {
+				other = ahead[i]
+			}
+		}
+		if other == nil {
+			t.give(wanted)
+			continue
+		}
+		still, ahead = append(still, wanted), append(ahead, wanted)
+		// The holder is not named, or each change of it would be a report of every waiter.
+		if path, ok := wanted.overlap(other); ok {
+			wanted.tell("waiting for its turn at " + path + ", which raw_exec gives to one task at a time")
+		} else {
+			wanted.tell("waiting for its turn at the host's paths, which raw_exec gives to one task of several containers at a time")
 		}
 	}
-	return false
+	given := len(still) < len(t.waiting)
+	t.waiting = still
+	return given
+}
+
+// daemonBefore returns a daemon that is in a turn's way, if there is one.
+func (t *turns) daemonBefore(wanted *turn) *turn {
+	return t.firstHolder(func(held *turn) bool { return held.isServing() && wanted.clashes(held) })
+}
+
+// firstHolder returns the oldest that fits, so that a waiter's message stays the same.
+func (t *turns) firstHolder(fits func(*turn) bool) (first *turn) {
+	for _, held := range t.held {
+		if (first == nil || held.owner < first.owner) && fits(held) {
+			first = held
+		}
+	}
+	return first
 }
 
 func (t *turns) give(wanted *turn) {
@@ -99,19 +151,44 @@ func (t *turns) give(wanted *turn) {
 	}
 	held := t.held[wanted.owner]
 	if held == nil {
-		held = &turn{owner: wanted.owner, shared: wanted.shared}
+		held = &turn{owner: wanted.owner, workflow: wanted.workflow, name: wanted.name, shared: wanted.shared}
 		t.held[wanted.owner] = held
+	}
+	if wanted.daemon != nil {
+		held.daemon = wanted.daemon
 	}
 	held.paths = append(held.paths, wanted.paths...)
 	held.jobs++
-	close(wanted.given)
+	wanted.answer <- nil
+}
+
+// tell replaces any reason that has not been read. The caller holds the lock, and so is the only sender.
+func (a *turn) tell(reason string) {
+	if reason == a.told {
+		return
+	}
+	select {
+	case <-a.news:
+	default:
+	}
+	a.told = reason
+	a.news <- reason
 }
 
 func (a *turn) clashes(b *turn) bool {
 	if a.owner == b.owner {
 		return false
 	}
-	return (a.shared && b.shared) || slices.ContainsFunc(a.paths, func(path string) bool {
-		return slices.ContainsFunc(b.paths, func(other string) bool { return driver.Within(path, other) || driver.Within(other, path) })
-	})
+	_, overlaps := a.overlap(b)
+	return overlaps || (a.shared && b.shared)
+}
+
+// overlap returns the first of a's paths that is one of b's, or lies above or below one.
+func (a *turn) overlap(b *turn) (string, bool) {
+	for _, path := range a.paths {
+		if slices.ContainsFunc(b.paths, func(other string) bool { return driver.Within(path, other) || driver.Within(other, path) }) {
+			return path, true
+		}
+	}
+	return "", false
 }
