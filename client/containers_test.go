@@ -185,3 +185,11 @@ func TestEveryTaskHasAProgressFile(t *testing.T) {
 		equal(t, "in an init container", n.reportOf(n.place(with(shell("true"), initial("first", shell(program))))).Progress, "1/2")
 	})
 }
+
+func TestProgressFileKeepsOutOfVolumes(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	task := mounting(boxed(`eval 'echo 1/2 >>$ARGO_'PROGRESS_FILE`), structs.Volume{}, "/var/run", "")
+	task.VolumeMounts[0].ReadOnly = true
+	report := n.reportOf(n.place(task))
+	equal(t, "outcome and progress", outcome(report.End)+" "+report.Progress, "exit 0 1/2")
+}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,15 +42,11 @@ type progress struct {
 // placeProgress chooses where the file is. Every task has one, since its program may write it unannounced. But few do,
 // and a mount costs more than a short task, so on the host it moves to where none is needed, and the variable says where.
 func (t *task) placeProgress() (*progress, error) {
-	path := cmp.Or(t.spec.ProgressFile, usualProgress)
-	if t.driver.name == driver.Exec && !slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, progressVariable) }) {
-		path = privateProgress
-	}
-	switch {
+	switch path := t.progressPath(); {
 	case t.driver.name == driver.RawExec:
 		t.files.loose = t.files.path() + ".progress"
 		return &progress{path: t.files.loose, host: t.files.loose}, nil
-	case path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
+	case t.driver.name == driver.Exec && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
 		return &progress{path: privateProgress}, nil
 	default:
 		host, err := t.files.place("progress")
@@ -63,6 +60,23 @@ func (t *task) placeProgress() (*progress, error) {
 		}
 		return &progress{path: path, host: host}, errors.Join(file.Chmod(0o666), file.Close())
 	}
+}
+
+// progressPath is Argo's, unless the task does not ask for that and it would cost a mount, or a mount point in a volume.
+func (t *task) progressPath() string {
+	path := cmp.Or(t.spec.ProgressFile, usualProgress)
+	isAskedFor := slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, progressVariable) })
+	isCovered := slices.ContainsFunc(t.containers, func(c *container) bool {
+		// In most images /var/run is a link to /run.
+		return slices.ContainsFunc(c.Task.VolumeMounts, func(mount structs.VolumeMount) bool {
+			at := filepath.Clean(mount.Path)
+			return driver.Within(path, at) || driver.Within(path, "/var"+at)
+		})
+	})
+	if !isAskedFor && (isCovered || t.driver.name == driver.Exec) {
+		return privateProgress
+	}
+	return path
 }
 
 func isProgressVariable(entry string) bool { return strings.HasPrefix(entry, progressVariable+"=") }
