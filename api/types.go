@@ -53,7 +53,7 @@ type WorkflowStatus struct {
 	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
 	// Conditions has ArtifactGCError once artifactGC has failed to delete something.
 	Conditions []Condition `json:"conditions,omitempty"`
-	// These come with Nodes. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
+	// These come with the spec. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
 	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
 	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
 	// Synchronization comes with Nodes.

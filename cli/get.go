@@ -70,23 +70,39 @@ func (a *app) describe(ctx context.Context, w *api.Workflow, fold folding) ([]st
 	if err != nil {
 		return nil, err
 	}
-	var given struct{ Arguments spec.Arguments }
-	if err := json.Unmarshal(w.Spec, &given); err != nil {
-		return nil, fmt.Errorf("reading the spec of %s: %w", w.Metadata.Name, err)
+	parameters, err := parametersOf(w)
+	if err != nil {
+		return nil, err
 	}
-	var parameters []api.Parameter
-	for _, p := range given.Arguments.Parameters {
-		if p.Value != nil {
-			parameters = append(parameters, api.Parameter{Name: p.Name, Value: string(*p.Value)})
-		}
-	}
-
 	style, now := a.stdout.page(), time.Now()
 	return paragraphs(
 		style.Details(w, parameters, now),
 		style.Tree(render.Tree{Root: render.Grow(steps), Now: now, FoldLoops: fold.loops}),
 		style.Notes(steps),
 	), nil
+}
+
+// parametersOf lists the arguments of a workflow, over those of its WorkflowTemplate.
+func parametersOf(w *api.Workflow) (parameters []api.Parameter, _ error) {
+	var merged spec.WorkflowSpec
+	for _, source := range []json.RawMessage{w.Status.StoredWorkflowTemplateSpec, w.Spec} {
+		if source == nil {
+			continue
+		}
+		var given struct{ Arguments spec.Arguments }
+		if err := json.Unmarshal(source, &given); err != nil {
+			return nil, fmt.Errorf("reading the spec of %s: %w", w.Metadata.Name, err)
+		}
+		for _, p := range given.Arguments.Parameters {
+			if p.Value != nil {
+				merged.SetParameter(p.Name, string(*p.Value))
+			}
+		}
+	}
+	for _, p := range merged.Arguments.Parameters {
+		parameters = append(parameters, api.Parameter{Name: p.Name, Value: string(*p.Value)})
+	}
+	return parameters, nil
 }
 
 // printWhole prints a workflow with its spec and all its steps.

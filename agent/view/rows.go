@@ -74,6 +74,9 @@ func Allocation(w *structs.Workflow, s *structs.Step) api.Allocation {
 }
 
 func note(s *structs.Step) string {
+	if s.Cache != nil && s.Cache.Hit {
+		return "a memoized template did not run: its outputs came from the cache " + s.Cache.Name
+	}
 	if s.ImageIgnored {
 		return strings.TrimSuffix(fmt.Sprintf("the %s driver ignores the image and runs the host's programs; %s", s.Driver, s.Note), "; ")
 	}

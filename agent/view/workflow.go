@@ -45,14 +45,16 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
 	w.Status.Retries = retries(d.Spec.Retries)
 	var err error
-	if w.Spec, err = currentSpec(h, d.Spec); err != nil || len(d.Steps) == 0 {
+	if w.Spec, err = currentSpec(h, d.Spec); err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
 		return w, err
 	}
 	compiled, err := program.Load(d.Spec.Source())
 	if err != nil {
 		return nil, err
 	}
-	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled)
+	if w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled); len(d.Steps) == 0 {
+		return w, nil
+	}
 	ids := argoIDs(d)
 	w.Status.Nodes, w.Status.Synchronization = nodes(d, compiled, ids), synchronization(d, ids)
 	return w, nil

@@ -31,6 +31,9 @@ func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Tim
 	}
 	f.Add("Duration", elapsed(w.Status.StartedAt, w.Status.FinishedAt, now))
 	f.Add("Progress", w.Status.Progress)
+	for _, c := range w.Status.Conditions {
+		f.Add(c.Type, c.Message)
+	}
 	f.addParameters("Parameters", parameters)
 	if w.Status.Outputs != nil {
 		f.addParameters("Outputs", w.Status.Outputs.Parameters)

@@ -91,7 +91,7 @@ func (l *loading) fetch(ctx context.Context, a *structs.Artifact) (string, error
 		}
 	}
 	switch {
-	case a.Held != nil, a.HTTP != nil && isPlainTarball(a):
+	case a.Held != nil, a.HTTP != nil && a.IsTree():
 		return l.fetchStored(ctx, a)
 	case a.HTTP != nil:
 		return l.fetchHTTP(ctx, a)
@@ -108,12 +108,9 @@ func (l *loading) fetch(ctx context.Context, a *structs.Artifact) (string, error
 	}
 }
 
-// isPlainTarball reports whether an artifact was saved as a folder that is not packed.
-func isPlainTarball(a *structs.Artifact) bool { return a.Folder && a.Packing == structs.PackingNone }
-
 // fetchStored takes an artifact that is stored in one piece, of which a subPath is picked out as it passes.
 func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string, error) {
-	if a.SubPath != "" && !isPlainTarball(a) {
+	if a.SubPath != "" && !a.IsTree() {
 		return "", absentf("the subPath %.200q needs a folder that was saved with archive: {none: {}}", a.SubPath)
 	}
 	read := func(a *structs.Artifact) (string, error) {
@@ -174,7 +171,7 @@ func (l *loading) receive(ctx context.Context, a *structs.Artifact, stored io.Re
 // decode reads a stream to its end.
 func (l *loading) decode(ctx context.Context, t *tree, a *structs.Artifact, stream *bufio.Reader) error {
 	switch {
-	case isPlainTarball(a):
+	case a.IsTree():
 		return t.untar(stream, a.SubPath)
 	case a.Packing == structs.PackingZip:
 		return l.spoolAndUnzip(ctx, t, stream)

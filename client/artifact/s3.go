@@ -136,7 +136,7 @@ func keyOf(a *structs.Artifact) (key string, isPrefix bool) {
 	if a.SubPath != "" {
 		return asPrefix(a.S3.Key) + a.SubPath, false
 	}
-	return a.S3.Key, isPlainTarball(a) || (strings.HasSuffix(a.S3.Key, "/") && a.SHA256 == "")
+	return a.S3.Key, a.IsTree() || (strings.HasSuffix(a.S3.Key, "/") && a.SHA256 == "")
 }
 
 // list visits the objects under a prefix. It fails as absent if there are none.
