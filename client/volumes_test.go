@@ -32,6 +32,17 @@ func held(id structs.AllocationID, name, path string) structs.ArtifactOutput {
 	return structs.ArtifactOutput{Path: path, Artifact: structs.Artifact{Name: name, Place: structs.Place{Held: &structs.Held{Node: "n1", Allocation: id, Name: name}}}}
 }
 
+func TestAMirroringContainerSeesTheInputs(t *testing.T) {
+	eachDriver(t, func(t *testing.T, n *node) {
+		path := filepath.Join(t.TempDir(), "in")
+		first := initial("first", shell("cat %s", path))
+		first.Mirrors = true
+		id := n.place(with(loading(shell("cat %s", path), path, raw("given\n")), first))
+		equal(t, "outcome", outcome(n.end(id)), "exit 0")
+		equal(t, "log", strings.Join(n.lines(id), "|"), "[first] given|given")
+	})
+}
+
 func TestContainersShareAnEmptyVolume(t *testing.T) {
 	eachDriver(t, func(t *testing.T, n *node) {
 		dir := filepath.Join(t.TempDir(), "work")

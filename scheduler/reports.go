@@ -26,10 +26,8 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 		if _, _, ok := structs.ParseProgress(report.Progress); ok {
 			s.Progress = report.Progress
 		}
-		if s.RanAt == 0 && !allocation.Stop {
-			if s.Message = ""; report.StartedAt == 0 {
-				s.Message = clip(report.Message)
-			}
+		if !allocation.Stop && !s.Serving {
+			s.Message = clip(report.Message)
 		}
 		if report.StartedAt != 0 && s.RanAt == 0 {
 			r.taskStarted(s, report.StartedAt)

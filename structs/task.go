@@ -79,7 +79,9 @@ type Container struct {
 	// Tries, if above 1, is how often a member is run until it succeeds, with TryPause in between.
 	Tries    int
 	TryPause time.Duration
-	Task     *Task
+	// Mirrors shows it the input artifacts, as the main container sees them.
+	Mirrors bool
+	Task    *Task
 }
 
 // Volume is a folder that a task's containers may mount. With neither HostPath nor Claim it is empty, and goes with the task.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -215,6 +216,7 @@ func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, err
 	if err := t.begin(); err != nil {
 		return nil, nil, err
 	}
+	defer s.sayOf(t, c, "") // whatever the driver waited for is over
 	return s.launch(t, c)
 }
 
@@ -239,9 +241,13 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 	if job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine); err != nil {
 		return nil, err
 	}
+	for _, input := range t.files.inputs {
+		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {
+			job.Binds = append(job.Binds, input)
+		}
+	}
 	if c == t.main {
 		spec.Outputs = t.spec.Outputs
-		job.Binds = append(job.Binds, t.files.inputs...)
 		for _, output := range t.spec.Artifacts {
 			job.Exports = append(job.Exports, output.Path)
 		}

@@ -15,10 +15,11 @@ import (
 // container is one of a template's, under its rendered name. The role of the main one of a container or script template is zero.
 type container struct {
 	*spec.Container
-	name   string
-	role   structs.ContainerRole
-	after  []string
-	mounts []spec.VolumeMount
+	name    string
+	role    structs.ContainerRole
+	after   []string
+	mounts  []spec.VolumeMount
+	mirrors bool
 }
 
 // containers lists all of the template's, its own first.
@@ -32,8 +33,8 @@ func (f *fields) containers() (all []container) {
 		mirrored = set.VolumeMounts
 		for i := range set.Containers {
 			member := &set.Containers[i]
-			c := container{&member.Container, f.text("name", member.Name), structs.ContainerMember,
-				rendered(f, "dependencies", member.Dependencies), slices.Concat(set.VolumeMounts, member.VolumeMounts)}
+			c := container{Container: &member.Container, name: f.text("name", member.Name), role: structs.ContainerMember,
+				after: rendered(f, "dependencies", member.Dependencies), mounts: slices.Concat(set.VolumeMounts, member.VolumeMounts)}
 			if all = append(all, c); c.name == spec.MainContainer {
 				mirrored = c.mounts
 			}
@@ -43,6 +44,7 @@ func (f *fields) containers() (all []container) {
 		for i := range list {
 			c := container{Container: &list[i].Container, name: f.text("name", list[i].Name), role: role, mounts: list[i].VolumeMounts}
 			if mirror := list[i].MirrorVolumeMounts; mirror != nil && *mirror {
+				c.mirrors = true
 				c.mounts = slices.Concat(c.mounts, slices.DeleteFunc(slices.Clone(mirrored), func(m spec.VolumeMount) bool {
 					return slices.ContainsFunc(list[i].VolumeMounts, func(own spec.VolumeMount) bool { return own.Path() == m.Path() })
 				}))

@@ -93,7 +93,7 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 		own := task
 		if c.role != 0 {
 			own = &structs.Task{Name: task.Name, Grace: task.Grace}
-			further := structs.Container{Name: c.name, Role: c.role, After: c.after, Task: own}
+			further := structs.Container{Name: c.name, Role: c.role, After: c.after, Mirrors: c.mirrors, Task: own}
 			if c.role == structs.ContainerMember {
 				further.Tries, further.TryPause = f.tries(f.Template(f.body).ContainerSet.RetryStrategy)
 			}
@@ -127,7 +127,7 @@ const (
 	progressAnnotation = "workflows.argoproj.io/progress"
 )
 
-// progressFile is given only to a template that names it or has the annotation, since it costs a mount and a watch.
+// progressFile is Argo's path, for a template that names it or has the annotation. For any other the node picks one that costs no mount.
 func (c *Context) progressFile(template *program.Template) string {
 	wanted, _ := c.progress.get(template.Key, func() (bool, int, error) {
 		for text := range template.Strings {

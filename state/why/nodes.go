@@ -106,13 +106,13 @@ func (e *explainer) forTask(s *structs.Step) string {
 		text = "has been told to stop, and waits for its task on " + s.NodeName + " to be gone"
 	case s.RanAt == 0:
 		text = "waits for " + s.NodeName + " to start its task"
-		if s.Message != "" {
-			text += ": " + s.Message
-		}
 	case allocation.Task.Daemon:
 		text = "is a daemon on " + s.NodeName + ", and waits to be ready"
 	default:
 		text = "is running its task on " + s.NodeName + ", since " + clock(s.RanAt)
+	}
+	if s.Message != "" && !allocation.Stop && !s.Serving {
+		text += ": " + s.Message
 	}
 	switch {
 	case node.Connected() && node.DrainBy != 0 && !allocation.Stop:
