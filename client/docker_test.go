@@ -116,3 +116,35 @@ func TestContainerOutlivesAKilledSupervisor(t *testing.T) {
 	equal(t, "log", strings.Join(n.lines(id), "|"), "before|after")
 	equal(t, "the artifact", n.succeed(loading(boxed("cat /x"), "/x", end.Artifacts[0].Artifact)).Result, "hunter3")
 }
+
+func TestDockerTasksThatCannotResumeEndAsErrorAndLeaveNothing(t *testing.T) {
+	n := startDockerNode(t, "docker", "raw_exec")
+	waits := func() *structs.Task { return boxed("trap '' TERM; echo up; sleep 1000") }
+	tasks := map[string]*structs.Task{
+		"with a sidecar":         with(waits(), sidecar("side", boxed("sleep 1000"))),
+		"in its init container":  with(boxed("true"), initial("first", waits())),
+		"past an init container": with(waits(), initial("first", boxed("true"))),
+		"a set":                  set(member("a", boxed("true")), member("b", waits(), "a"), member("main", boxed("true"), "b")),
+		"leased":                 withLease(waits(), time.Hour, time.Hour),
+		"leased, with a sidecar": withLease(with(waits(), sidecar("side", boxed("sleep 1000"))), time.Hour, time.Hour),
+	}
+	ids := map[string]structs.AllocationID{}
+	for name, task := range tasks {
+		ids[name] = n.place(task)
+	}
+	for _, id := range ids {
+		n.firstLine(id)
+	}
+
+	n.killSupervisor()
+	for name, id := range ids {
+		report := n.reportOf(id)
+		contains(t, name, report.End.Error, "supervisor died")
+		equal(t, name+": has a running container", strings.Contains(states(report), "running"), false)
+		// The servers may reuse its permits as soon as they hear of the end.
+		equal(t, name+": containers", n.containers(), 0)
+	}
+	folders, err := filepath.Glob(filepath.Join(n.config.DataDir, "docker", "*"))
+	must(t, err)
+	equal(t, "folders left", len(folders), 0)
+}
