@@ -3,11 +3,13 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
 
 	"github.com/weirflow/weir/client/driver/docker/dockertest"
@@ -49,6 +51,17 @@ func dockerClient(t *testing.T) *client.Client {
 		t.Fatal(err)
 	}
 	return engine
+}
+
+func isPodman(t *testing.T) bool {
+	t.Helper()
+	engine := dockerClient(t)
+	defer engine.Close()
+	version, err := engine.ServerVersion(t.Context(), client.ServerVersionOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
 }
 
 func awaitNoContainers(t *testing.T, name string) {
@@ -101,8 +114,12 @@ func TestDockerRunsInitContainersAndSidecarsOnOneVolume(t *testing.T) {
 func TestDockerSaysWhyAStepFailed(t *testing.T) {
 	t.Parallel()
 	a := dockerDev(t)
+	outOfMemory := "OOMKilled"
+	if isPodman(t) {
+		outOfMemory = "exit code 137" // it may not know why
+	}
 	for want, container := range map[string]string{
-		"OOMKilled":              busybox("exec dd if=/dev/zero of=/dev/null bs=200M count=1", "resources: {limits: {memory: 32Mi}}"),
+		outOfMemory:              busybox("exec dd if=/dev/zero of=/dev/null bs=200M count=1", "resources: {limits: {memory: 32Mi}}"),
 		"is not on the node":     `image: "` + harness.ClosedAddress(t) + `/absent", imagePullPolicy: Never`,
 		"not found in the image": `image: "` + dockertest.Image + `", command: [nonesuch]`,
 		"privileged":             busybox("true", "securityContext: {privileged: true}"),

@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -71,43 +70,6 @@ func New(config Config) (driver.Driver, error) {
 		open:     map[string]bool{},
 		networks: map[structs.AllocationID]*sharedNetwork{},
 	}, nil
-}
-
-// traits are the ways in which engines differ.
-type traits struct {
-	architecture string
-	network      container.NetworkMode
-	log          container.LogConfig
-}
-
-func (d *dockerDriver) traits(ctx context.Context) (*traits, error) {
-	d.mu.Lock()
-	known := d.known
-	d.mu.Unlock()
-	if known != nil {
-		return known, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	answer, err := d.engine.Info(ctx, client.InfoOptions{})
-	if err != nil {
-		return nil, d.failure("asking what the engine can do", err)
-	}
-	known = &traits{architecture: answer.Info.Architecture, network: "bridge"}
-	if _, err := d.engine.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
-		known.network = "host"
-	} else if err != nil {
-		return nil, d.failure("asking for the engine's network", err)
-	}
-	// The engine's log is read only to catch up after a break. Unlike json-file, local keeps bytes that are not UTF-8.
-	known.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "5"}}
-	if slices.Contains(answer.Info.Plugins.Log, "local") {
-		known.log.Type, known.log.Config["compress"] = "local", "false"
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.known = known
-	return known, nil
 }
 
 // call is the context of a request that is seen through even if the task is stopped, so that its effect is known.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -46,21 +47,22 @@ func isAbsent(err error) bool {
 }
 
 func (s *sandbox) Open(name string) (io.ReadCloser, error) {
-	found, err := s.fetch(name)
+	tarball, err := s.Export(name)
 	if err != nil {
 		return nil, err
 	}
-	archive := tar.NewReader(found.Content)
+	archive := tar.NewReader(tarball)
 	header, err := archive.Next()
 	switch {
-	case found.Stat.Mode.IsDir():
+	case err != nil && !errors.Is(err, io.EOF):
+	case err == nil && header.Typeflag == tar.TypeReg:
+		return stream{archive, tarball}, nil
+	case err == nil && header.Typeflag == tar.TypeDir:
 		err = errors.New("it is a folder, not a file")
-	case !found.Stat.Mode.IsRegular() || err == nil && header.Typeflag != tar.TypeReg:
+	default:
 		err = errors.New("it is not a regular file")
-	case err == nil:
-		return stream{archive, found.Content}, nil
 	}
-	_ = found.Content.Close() // only read
+	_ = tarball.Close() // only read
 	return nil, err
 }
 
@@ -69,6 +71,9 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 	if base == "/" {
 		return nil, errors.New("the root of a container cannot be exported")
 	}
+	if s.engine.podman {
+		return s.exportInPieces(name, base)
+	}
 	found, err := s.fetch(name)
 	if err != nil {
 		return nil, err
@@ -76,16 +81,29 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 	if found.Stat.Name == base {
 		return found.Content, nil
 	}
-	read, write := io.Pipe()
-	go func() {
+	return writeTarball(func(to *tar.Writer) error {
 		defer found.Content.Close()
-		write.CloseWithError(renameTop(tar.NewWriter(write), tar.NewReader(found.Content), base))
-	}()
-	return read, nil
+		return copyAs(to, found.Content, base, nil)
+	}), nil
 }
 
-// renameTop copies a tarball, giving its top entry the name of the link that led to it.
-func renameTop(to *tar.Writer, from *tar.Reader, top string) error {
+// writeTarball returns what fill writes, as it does.
+func writeTarball(fill func(*tar.Writer) error) io.ReadCloser {
+	read, write := io.Pipe()
+	go func() {
+		to := tar.NewWriter(write)
+		err := fill(to)
+		if err == nil {
+			err = to.Close()
+		}
+		write.CloseWithError(err)
+	}()
+	return read
+}
+
+// copyAs copies a tarball's entries with a new name for the top one. It leaves out those whose new names lie in omitted.
+func copyAs(to *tar.Writer, tarball io.Reader, top string, omitted []string) error {
+	from := tar.NewReader(tarball)
 	rename := func(name string) string {
 		if _, rest, below := strings.Cut(name, "/"); below {
 			return top + "/" + rest
@@ -95,13 +113,16 @@ func renameTop(to *tar.Writer, from *tar.Reader, top string) error {
 	for {
 		header, err := from.Next()
 		if errors.Is(err, io.EOF) {
-			return to.Close()
+			return nil
 		}
 		if err != nil {
 			return err
 		}
 		// The new names may not fit the old format.
 		header.Name, header.Format = rename(header.Name), tar.FormatPAX
+		if slices.ContainsFunc(omitted, func(folder string) bool { return liesIn(header.Name, folder) }) {
+			continue
+		}
 		if header.Typeflag == tar.TypeLink {
 			header.Linkname = rename(header.Linkname)
 		}
@@ -113,3 +134,6 @@ func renameTop(to *tar.Writer, from *tar.Reader, top string) error {
 		}
 	}
 }
+
+// liesIn is true for the folder itself too.
+func liesIn(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }

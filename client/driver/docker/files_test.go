@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -66,11 +67,15 @@ func TestOutputsAreReadFromTheStoppedContainer(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	job := n.shell(`echo 1 > plain; echo 2 > /work/v; ln -s /work/v hop; ln -s hop chain; ln -s /work folder; ln -s nowhere dangling
-		ln -s loop loop; mkfifo fifo; ln -s ` + n.data + ` host; mkdir tree; echo 3 > tree/a; ln tree/a tree/b; ln -s /etc tree/c; ln -s tree alias`)
+		ln -s loop loop; mkfifo fifo; ln -s ` + n.data + ` host; mkdir tree; echo 3 > tree/a; ln tree/a tree/b; ln -s /etc tree/c; ln -s tree alias
+		ln -s v /work/near; ln -s /out/plain /work/back; ln -s ../out/plain /work/up`)
 	job.Task.WorkingDir = "/out"
 	n.volume(job, "/work")
 	r := n.start(job).ends(0, "")
-	for path, want := range map[string]string{"plain": "1\n", "/out/plain": "1\n", "/work/v": "2\n", "chain": "2\n", "folder/v": "2\n"} {
+	for path, want := range map[string]string{
+		"plain": "1\n", "/out/plain": "1\n", "/work/v": "2\n", "chain": "2\n", "folder/v": "2\n",
+		"/work/near": "2\n", "/work/back": "1\n", "folder/up": "1\n",
+	} {
 		if got, err := r.read(path); err != nil || got != want {
 			t.Errorf("%s: %q, %v; want %q", path, got, err, want)
 		}
@@ -99,6 +104,42 @@ func TestOutputsAreReadFromTheStoppedContainer(t *testing.T) {
 	}
 }
 
+func TestAnExportHasWhatIsMountedAtItAndBelow(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	job := n.shell("cd /out; echo 1 > plain; echo 2 > work/a; ln work/a work/b; echo 3 > work/deep/c")
+	input := filepath.Join(n.data, "input")
+	check(t, os.WriteFile(input, []byte("4"), 0o644))
+	n.volume(job, "/out/work")
+	n.volume(job, "/out/work/deep")
+	job.Binds = append(job.Binds, driver.Bind{Host: input, Path: "/out/in"})
+	r := n.start(job).ends(0, "")
+	for path, want := range map[string]map[string]string{
+		"/out/in":   {"in": "4"},
+		"/out/work": {"work/": "", "work/a": "2\n", "work/b": "work/a", "work/deep/": "", "work/deep/c": "3\n"},
+		"/out": {
+			"out/": "", "out/plain": "1\n", "out/in": "4",
+			"out/work/": "", "out/work/a": "2\n", "out/work/b": "out/work/a", "out/work/deep/": "", "out/work/deep/c": "3\n",
+		},
+	} {
+		if diff := cmp.Diff(want, entries(must(r.Export(path)))); diff != "" {
+			t.Errorf("%s: %s", path, diff)
+		}
+	}
+}
+
+func TestAMountedFileIsNotOpenedThroughALink(t *testing.T) {
+	dir := driver.RealPath(t.TempDir())
+	check(t, os.WriteFile(dir+"/file", nil, 0o644))
+	check(t, os.Symlink("file", dir+"/last"))
+	check(t, os.Symlink(".", dir+"/middle"))
+	check(t, must(openWithoutLinks(dir+"/file")).Close())
+	for _, name := range []string{"/last", "/middle/file"} {
+		_, err := openWithoutLinks(dir + name)
+		wantError(t, err, "too many")
+	}
+}
+
 // entries returns the content or the link's target of each entry of a tarball.
 func entries(tarball io.ReadCloser) map[string]string {
 	defer tarball.Close()
@@ -108,6 +149,11 @@ func entries(tarball io.ReadCloser) map[string]string {
 		if errors.Is(err, io.EOF) {
 			return found
 		}
-		found[must(header, err).Name] = header.Linkname + string(must(io.ReadAll(archive)))
+		// Docker ends a folder's name with a slash, and Podman does not.
+		name := must(header, err).Name
+		if header.Typeflag == tar.TypeDir {
+			name = strings.TrimSuffix(name, "/") + "/"
+		}
+		found[name] = header.Linkname + string(must(io.ReadAll(archive)))
 	}
 }

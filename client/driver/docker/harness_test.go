@@ -44,6 +44,8 @@ func (n *node) open(config Config) *node {
 	return &node{dockerDriver: must(New(config)).(*dockerDriver), t: n.t, data: n.data}
 }
 
+func (n *node) isPodman() bool { return must(n.traits(n.t.Context())).podman }
+
 func must[T any](value T, err error) T {
 	if err != nil {
 		panic(err)

@@ -29,7 +29,7 @@ type localImage struct {
 }
 
 // image returns a job's image, pulled first if its policy says so.
-func (d *dockerDriver) image(ctx context.Context, job *driver.Job) (localImage, error) {
+func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Job) (localImage, error) {
 	given := job.Task.Image
 	if given == "" {
 		return localImage{}, errors.New("the docker driver needs `image`")
@@ -48,7 +48,7 @@ func (d *dockerDriver) image(ctx context.Context, job *driver.Job) (localImage, 
 	}
 	policy := pull.Policy
 	if policy == "" {
-		policy = defaultPolicy(name, found)
+		policy = defaultPolicy(engine, name, found)
 	}
 	if policy == pullAlways || found == nil && policy != pullNever {
 		logins, err := credentials(pull.Configs, name)
@@ -87,8 +87,12 @@ func (d *dockerDriver) lookUp(ctx context.Context, name string) (*image.InspectR
 }
 
 // defaultPolicy is Kubernetes', except that an image which was built or tagged here is not replaced by a stranger of its name.
-func defaultPolicy(name reference.Named, found *image.InspectResponse) string {
+func defaultPolicy(engine *traits, name reference.Named, found *image.InspectResponse) string {
 	if tagged, ok := name.(reference.Tagged); !ok || tagged.Tag() != "latest" {
+		return pullIfNotPresent
+	}
+	// Podman gives every image a digest for each of its names, but keeps what it builds under this one.
+	if found != nil && engine.podman && reference.Domain(name) == "localhost" {
 		return pullIfNotPresent
 	}
 	isOrigin := func(digest string) bool {

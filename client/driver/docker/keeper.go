@@ -81,8 +81,8 @@ func keeperProgram(architecture string) ([]byte, error) {
 }
 
 // stageKeeper writes the keeper under a name in the sandbox's folder.
-func (s *sandbox) stageKeeper(name, architecture string) (mount.Mount, error) {
-	program, err := keeperProgram(architecture)
+func (s *sandbox) stageKeeper(name string) (mount.Mount, error) {
+	program, err := keeperProgram(s.engine.architecture)
 	if err != nil {
 		return mount.Mount{}, err
 	}

@@ -7,9 +7,11 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/structs"
 )
 
-// sharedNetwork is the network of an allocation that has several containers. It lasts while any has a sandbox.
+// sharedNetwork is the network of an allocation that has several containers. It lasts while any has a sandbox, or it is held.
 type sharedNetwork struct {
 	users int // guarded by the driver's mu
 
@@ -19,31 +21,36 @@ type sharedNetwork struct {
 }
 
 // connect gives a container its network and its host name.
-func (s *sandbox) connect(to *settings, engine *traits) error {
+func (s *sandbox) connect(to *settings) error {
 	name := hostName(s.job.Task)
-	if !s.job.Shared || engine.network.IsHost() {
-		to.host.NetworkMode, to.config.Hostname = engine.network, name
-		if engine.network.IsHost() && name != "" {
+	if !s.job.Shared || s.engine.network.IsHost() {
+		to.host.NetworkMode, to.config.Hostname = s.engine.network, name
+		if s.engine.network.IsHost() && name != "" {
 			to.host.ExtraHosts = []string{name + ":127.0.0.1"}
 		}
 		return nil
 	}
-	network := s.joinNetwork()
+	network := s.driver.joinNetwork(s.job.ID)
+	s.network = network
 	network.mu.Lock()
 	defer network.mu.Unlock()
 	if network.holder == "" {
-		holder, err := s.startHolder(to.config.Image, engine)
+		holder, err := s.startHolder(to.config.Image)
 		if err != nil {
 			return err
 		}
 		network.holder = holder
 	}
 	to.host.NetworkMode = container.NetworkMode("container:" + network.holder)
+	// Docker takes the holder's name, and refuses another.
+	if s.engine.podman {
+		to.config.Hostname = name
+	}
 	return nil
 }
 
-func (s *sandbox) startHolder(image string, engine *traits) (string, error) {
-	keeper, err := s.stageKeeper("holder", engine.architecture)
+func (s *sandbox) startHolder(image string) (string, error) {
+	keeper, err := s.stageKeeper("holder")
 	if err != nil {
 		return "", err
 	}
@@ -54,7 +61,7 @@ func (s *sandbox) startHolder(image string, engine *traits) (string, error) {
 			// Nobody attaches, so its input never ends.
 			OpenStdin: true,
 		},
-		host: container.HostConfig{NetworkMode: engine.network, Mounts: []mount.Mount{keeper}, CapDrop: []string{"ALL"}},
+		host: container.HostConfig{NetworkMode: s.engine.network, Mounts: []mount.Mount{keeper}, CapDrop: []string{"ALL"}},
 	})
 	if err != nil {
 		return "", err
@@ -67,29 +74,28 @@ func (s *sandbox) startHolder(image string, engine *traits) (string, error) {
 	return id, nil
 }
 
-func (s *sandbox) joinNetwork() *sharedNetwork {
-	d := s.driver
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if s.network = d.networks[s.job.ID]; s.network == nil {
-		s.network = &sharedNetwork{}
-		d.networks[s.job.ID] = s.network
-	}
-	s.network.users++
-	return s.network
+// HoldNetwork keeps an allocation's network, once it is made, through the times when none of its containers exists.
+func (d *dockerDriver) HoldNetwork(id structs.AllocationID) (release func() error) {
+	network := d.joinNetwork(id)
+	return func() error { return d.leaveNetwork(id, network) }
 }
 
-func (s *sandbox) leaveNetwork() error {
-	d, network := s.driver, s.network
-	if network == nil {
-		return nil
-	}
+func (d *dockerDriver) joinNetwork(id structs.AllocationID) *sharedNetwork {
 	d.mu.Lock()
-	s.network = nil
+	defer d.mu.Unlock()
+	if d.networks[id] == nil {
+		d.networks[id] = &sharedNetwork{}
+	}
+	d.networks[id].users++
+	return d.networks[id]
+}
+
+func (d *dockerDriver) leaveNetwork(id structs.AllocationID, network *sharedNetwork) error {
+	d.mu.Lock()
 	network.users--
 	last := network.users == 0
 	if last {
-		delete(d.networks, s.job.ID)
+		delete(d.networks, id)
 	}
 	d.mu.Unlock()
 	if !last || network.holder == "" {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -70,10 +71,15 @@ func TestTerminateReachesChildrenAndKillEndsAll(t *testing.T) {
 	plain.Terminate()
 	plain.ends(143, "up\n")
 
-	stubborn := n.start(n.shell(`trap : TERM; sh -c 'echo up; exec sleep 600'; echo child $?; sleep 600`)).await("up")
+	commands, want := `trap : TERM; sh -c 'echo up; exec sleep 600'; echo child $?; sleep 600`, "up\nchild 143\n"
+	if n.isPodman() {
+		// Its init signals the command alone.
+		commands, want = `trap 'echo child spared' TERM; sleep 600 & echo up; wait; wait`, "up\nchild spared\n"
+	}
+	stubborn := n.start(n.shell(commands)).await("up")
 	stubborn.Terminate()
 	stubborn.await("child").Kill()
-	if detail := stubborn.ends(137, "up\nchild 143\n").Detail(); detail != "" {
+	if detail := stubborn.ends(137, want).Detail(); detail != "" {
 		t.Errorf("the detail is %q", detail)
 	}
 }
@@ -83,7 +89,8 @@ func TestLimitsApply(t *testing.T) {
 	n := newNode(t)
 	job := n.shell("cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_quota_us | cut -d' ' -f1; exec dd if=/dev/zero of=/dev/null bs=200M count=1")
 	job.Task.Limits = structs.Resources{structs.ResourceCPU: 500, structs.ResourceMemory: 32 << 20}
-	if detail := n.start(job).ends(137, "50000\n").Detail(); detail != "OOMKilled" {
+	detail := n.start(job).ends(137, "50000\n").Detail()
+	if guessed := n.isPodman() && strings.Contains(detail, "memory limit"); detail != "OOMKilled" && !guessed {
 		t.Errorf("the detail is %q", detail)
 	}
 }
@@ -126,4 +133,20 @@ func TestContainersOfATaskShareANetworkThatOutlastsEach(t *testing.T) {
 	member(2, "", fetch).ends(1, "")
 	server.Kill()
 	server.ends(137, "up\n")
+}
+
+func TestAHeldNetworkKeepsWhatAnEndedContainerSetUp(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	must(n.traits(t.Context())).network = "none"
+	release := n.HoldNetwork(1)
+	first := n.shell("ip address add 127.1.2.3/32 dev lo")
+	first.Container, first.Shared = "first", true
+	first.Task.Security = &structs.Security{SecurityContext: spec.SecurityContext{Capabilities: &spec.Capabilities{Add: []string{"NET_ADMIN"}}}}
+	check(t, n.start(first).ends(0, "").Close())
+	own := n.shell("ip address | grep -c 127.1.2.3")
+	own.Shared = true
+	check(t, n.start(own).ends(0, "1\n").Close())
+	check(t, release())
+	n.start(own).ends(1, "0\n")
 }

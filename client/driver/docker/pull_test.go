@@ -57,10 +57,6 @@ func TestThePolicyDecidesWhetherToPull(t *testing.T) {
 	n := newNode(t)
 	server := n.serve(&imageServer{}, "{}")
 	wantError(t, n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Policy: pullNever})), "is not on the node, and imagePullPolicy is Never")
-	must(n.engine.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: server.repository + "-built-here"}))
-	defer func() {
-		must(n.engine.ImageRemove(t.Context(), server.repository+"-built-here", client.ImageRemoveOptions{}))
-	}()
 	for _, c := range []struct {
 		suffix, policy string
 		pulls          bool
@@ -74,7 +70,6 @@ func TestThePolicyDecidesWhetherToPull(t *testing.T) {
 		{"", pullIfNotPresent, false},
 		{"", "", true},
 		{":latest", "", true},
-		{"-built-here", "", false},
 	} {
 		before := server.visits.Load()
 		check(t, n.try(t.Context(), n.jobOf(server.repository+c.suffix, structs.Pull{Policy: c.policy})))
@@ -85,6 +80,24 @@ func TestThePolicyDecidesWhetherToPull(t *testing.T) {
 	wantError(t, n.try(t.Context(), n.jobOf(server.repository+":v2", structs.Pull{})), `cannot pull the image "`+server.repository+`:v2"`, "manifest unknown")
 	wantError(t, n.try(t.Context(), n.jobOf("Not An Image", structs.Pull{})), `the image name "Not An Image" is not valid`)
 	wantError(t, n.try(t.Context(), n.jobOf("", structs.Pull{})), "needs `image`")
+}
+
+func TestAnImageBuiltOnTheNodeIsNotReplaced(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	server := n.serve(&imageServer{}, "{}")
+	name := server.repository
+	if n.isPodman() {
+		name = "localhost/built-here"
+	}
+	must(n.engine.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: name}))
+	defer func() { must(n.engine.ImageRemove(t.Context(), name, client.ImageRemoveOptions{})) }()
+	job := n.jobOf(name, structs.Pull{})
+	job.Tell = func(message string) { t.Errorf("the job is told %q", message) }
+	check(t, n.try(t.Context(), job))
+	if visits := server.visits.Load(); visits > 0 {
+		t.Errorf("the registry had %d visits", visits)
+	}
 }
 
 func TestPullSecretsAreTriedInTurn(t *testing.T) {
@@ -98,7 +111,11 @@ func TestPullSecretsAreTriedInTurn(t *testing.T) {
 	try := func(configs ...string) error {
 		return n.try(t.Context(), n.jobOf(server.repository, structs.Pull{Configs: configs}))
 	}
-	wantError(t, try(), "cannot pull the image", "no basic auth credentials")
+	noLogin := "no basic auth credentials"
+	if n.isPodman() {
+		noLogin = "unauthorized"
+	}
+	wantError(t, try(), "cannot pull the image", noLogin)
 	wantError(t, try(secret("guess")), "cannot pull the image", "wrong password")
 	wantError(t, try("ada:right:one"), "is not in the form of Docker's config.json")
 	check(t, try(secret("guess"), secret("right:one")))

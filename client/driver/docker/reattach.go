@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
@@ -43,6 +44,10 @@ func (d *dockerDriver) list(ctx context.Context, labels ...string) ([]container.
 }
 
 func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driver.Stdio, since structs.Time) (driver.Sandbox, driver.Process, error) {
+	engine, err := d.traits(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
 	all, err := d.list(ctx, markerLabel+"="+job.Marker)
 	if err != nil {
 		return nil, nil, err
@@ -67,25 +72,37 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 		return nil, nil, err
 	}
 	out.until = since.Std()
-	s := d.newSandbox(job, folder)
+	s := d.newSandbox(engine, job, folder)
 	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
 	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {
-		network := s.joinNetwork()
-		network.mu.Lock()
-		network.holder = mode.ConnectedContainer()
-		network.mu.Unlock()
+		s.network = d.joinNetwork(job.ID)
+		s.network.mu.Lock()
+		s.network.holder = mode.ConnectedContainer()
+		s.network.mu.Unlock()
 	}
 	return s, s.watch(out, nil), nil
 }
 
 func markerOf(folder string) string { return strings.TrimSuffix(folder, filepath.Ext(folder)) }
 
+// Sweep looks more than once, since the engine may still be making a container for the supervisor that died.
 func (d *dockerDriver) Sweep(ctx context.Context, keep func(marker string) bool) error {
 	// The files go first, for secrets must go even if the engine is away.
 	err := d.sweepFolders(keep)
-	all, failed := d.list(ctx)
-	if failed != nil {
-		return errors.Join(err, failed)
+	found, failed := d.sweepContainers(ctx, keep)
+	if found {
+		_, failed = d.sweepContainers(ctx, keep)
+	}
+	// What this one misses is left to the next supervisor.
+	time.AfterFunc(d.outage, func() { _, _ = d.sweepContainers(context.WithoutCancel(ctx), keep) })
+	return errors.Join(err, failed)
+}
+
+// sweepContainers reports whether it found any to remove.
+func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker string) bool) (found bool, _ error) {
+	all, err := d.list(ctx)
+	if err != nil {
+		return false, err
 	}
 	// inUse has the allocations whose networks stay.
 	inUse := map[string]bool{}
@@ -102,15 +119,15 @@ func (d *dockerDriver) Sweep(ctx context.Context, keep func(marker string) bool)
 		case keep(marker) || d.isOpen(c.Labels[folderLabel]):
 			inUse[c.Labels[allocationLabel]] = true
 		default:
-			err = errors.Join(err, d.remove(c.ID))
+			found, err = true, errors.Join(err, d.remove(c.ID))
 		}
 	}
 	for _, holder := range holders {
 		if !inUse[holder.Labels[allocationLabel]] {
-			err = errors.Join(err, d.remove(holder.ID))
+			found, err = true, errors.Join(err, d.remove(holder.ID))
 		}
 	}
-	return err
+	return found, err
 }
 
 func (d *dockerDriver) sweepFolders(keep func(marker string) bool) error {

@@ -162,6 +162,32 @@ func TestSweepRemovesOnlyWhatTheNodeHasAbandoned(t *testing.T) {
 	check(t, n.Sweep(t.Context(), func(string) bool { return false }))
 }
 
+func TestSweepRemovesContainersThatAreMadeLate(t *testing.T) {
+	t.Parallel()
+	n := newNode(t)
+	earlier := n.open(n.Config)
+	none := func() bool { return len(must(n.list(t.Context()))) == 0 }
+	first := earlier.prepare(n.shell("true"))
+	// Without a folder, keep is first asked once the containers are listed.
+	check(t, os.RemoveAll(first.folder))
+	var during sync.Once
+	check(t, n.Sweep(t.Context(), func(string) bool {
+		during.Do(func() { earlier.prepare(n.shell("true")) })
+		return false
+	}))
+	if !none() {
+		t.Error("a container that was made during the sweep is left")
+	}
+
+	remote, link := n.linked()
+	remote.outage = time.Second
+	earlier.prepare(n.shell("true"))
+	link.cut()
+	wantError(t, remote.Sweep(t.Context(), func(string) bool { return false }), "does not answer")
+	link.mend()
+	until(t, "a container that the sweep did not see is removed", none)
+}
+
 func TestATetheredTaskDiesWithItsConnection(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/moby/moby/client"
 )
@@ -27,7 +28,7 @@ type imageServer struct {
 	repository string
 	// password, if set, is that of the user ada.
 	password string
-	// held, if set, keeps back the second half of the layer until it is closed.
+	// held, if set, slows the second half of the layer to a drip until it is closed.
 	held chan struct{}
 
 	// visits counts pulls, each of which begins with a request for /v2/.
@@ -44,10 +45,11 @@ func (n *node) serve(s *imageServer, settings string) *imageServer {
 	source := n.prepare(n.shell("true"))
 	programs := must(source.Export("/bin"))
 	var layer bytes.Buffer
-	to, from := tar.NewWriter(&layer), tar.NewReader(programs)
+	to := tar.NewWriter(&layer)
 	// This makes a layer that the engine cannot have already.
 	check(n.t, to.WriteHeader(&tar.Header{Name: rand.Text(), Mode: 0o644}))
-	check(n.t, renameTop(to, from, "bin"))
+	check(n.t, copyAs(to, programs, "bin", nil))
+	check(n.t, to.Close())
 	check(n.t, programs.Close())
 	check(n.t, source.Close())
 
@@ -100,9 +102,10 @@ func (s *imageServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rest := bytes.NewReader(content)
 	if name == s.layer && s.held != nil {
 		_, _ = io.CopyN(w, rest, rest.Size()/2)
-		select {
-		case <-s.held:
-		case <-r.Context().Done():
+		// Podman reports progress only as bytes arrive.
+		for drip := time.Tick(50 * time.Millisecond); !isClosed(s.held) && r.Context().Err() == nil; <-drip {
+			_, _ = io.CopyN(w, rest, 1)
+			_ = http.NewResponseController(w).Flush()
 		}
 	}
 	_, _ = io.Copy(w, rest) // the engine checks what it gets

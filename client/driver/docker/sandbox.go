@@ -17,6 +17,7 @@ import (
 // sandbox is one container, from before its start until its files have been read.
 type sandbox struct {
 	driver *dockerDriver
+	engine *traits
 	job    *driver.Job
 	// folder holds its script and mounted files. Its name is the marker, a dot, and something unique.
 	folder string
@@ -31,12 +32,12 @@ func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.San
 	if err != nil {
 		return nil, err
 	}
-	image, err := d.image(ctx, job)
+	image, err := d.image(ctx, engine, job)
 	if err != nil {
 		return nil, err
 	}
-	s := d.newSandbox(job, job.Marker+"."+unique())
-	if err := s.prepare(image, engine); err != nil {
+	s := d.newSandbox(engine, job, job.Marker+"."+unique())
+	if err := s.prepare(image); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -44,14 +45,14 @@ func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.San
 
 func unique() string { return strings.ToLower(rand.Text()[:8]) }
 
-func (d *dockerDriver) newSandbox(job *driver.Job, folder string) *sandbox {
+func (d *dockerDriver) newSandbox(engine *traits, job *driver.Job, folder string) *sandbox {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open[folder] = true
-	return &sandbox{driver: d, job: job, folder: filepath.Join(d.Dir, folder)}
+	return &sandbox{driver: d, engine: engine, job: job, folder: filepath.Join(d.Dir, folder)}
 }
 
-func (s *sandbox) prepare(image localImage, engine *traits) error {
+func (s *sandbox) prepare(image localImage) error {
 	wanted, err := newSettings(s.job, image)
 	if err != nil {
 		return err
@@ -66,16 +67,16 @@ func (s *sandbox) prepare(image localImage, engine *traits) error {
 	}
 	// A further container does not know of its task's lease.
 	if s.job.Task.Lease > 0 || s.job.Shared {
-		keeper, err := s.stageKeeper("tether", engine.architecture)
+		keeper, err := s.stageKeeper("tether")
 		if err != nil {
 			return err
 		}
 		wanted.host.Mounts = append(wanted.host.Mounts, keeper)
 	}
-	if err := s.connect(wanted, engine); err != nil {
+	if err := s.connect(wanted); err != nil {
 		return err
 	}
-	wanted.host.LogConfig, wanted.config.Labels = engine.log, s.labels()
+	wanted.host.LogConfig, wanted.config.Labels = s.engine.log, s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
 	s.id, err = s.create(cmp.Or(s.job.Container, "main"), wanted)
 	return err
@@ -86,6 +87,9 @@ var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	ctx, cancel := call()
 	defer cancel()
+	if s.engine.podman {
+		wanted.adaptToPodman()
+	}
 	name := unfitForName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, unique()}, "-"), "-")
 	made, err := s.driver.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
 	if err != nil {
@@ -125,7 +129,10 @@ func (s *sandbox) Close() (err error) {
 	if s.id != "" {
 		err = errors.Join(s.reclaim(), s.driver.remove(s.id))
 	}
-	err = errors.Join(err, s.leaveNetwork(), driver.RemoveAll(s.folder))
+	if s.network != nil {
+		err, s.network = errors.Join(err, s.driver.leaveNetwork(s.job.ID, s.network)), nil
+	}
+	err = errors.Join(err, driver.RemoveAll(s.folder))
 	s.driver.mu.Lock()
 	defer s.driver.mu.Unlock()
 	delete(s.driver.open, filepath.Base(s.folder))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/mount"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
@@ -100,6 +101,26 @@ func (s *settings) giveGPUs(indexes []int) {
 		inside = outside
 	}
 	s.setVariable(cudaVariable, strings.Join(inside, ","))
+}
+
+// adaptToPodman makes up for the ways in which Podman differs from Docker and Kubernetes.
+func (s *settings) adaptToPodman() {
+	// A forced removal would begin with SIGTERM and ten seconds of grace.
+	s.config.StopTimeout = new(0)
+	// The agent reads some of these itself, and then follows no link.
+	for i := range s.host.Mounts {
+		s.host.Mounts[i].Source = driver.RealPath(s.host.Mounts[i].Source)
+	}
+	if !s.host.ReadonlyRootfs {
+		return
+	}
+	// These would be writable, and what is written there could not be read as an output.
+	s.host.Tmpfs = map[string]string{}
+	for _, path := range []string{"/run", "/tmp", "/var/tmp"} {
+		if !slices.ContainsFunc(s.host.Mounts, func(m mount.Mount) bool { return m.Target == path }) {
+			s.host.Tmpfs[path] = "ro"
+		}
+	}
 }
 
 func hostName(task *structs.Task) string {
