@@ -94,6 +94,12 @@ func TestDockerRunsAWholeTask(t *testing.T) {
 	}
 }
 
+func TestDockerKeepsATasksAddressAfterAnInitContainer(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	task := mounting(boxed("hostname -i | cmp - /work/address"), structs.Volume{}, "/work", "")
+	n.succeed(with(task, initial("first", mounting(boxed("hostname -i >/work/address"), structs.Volume{}, "/work", ""))))
+}
+
 func TestContainerOutlivesAKilledSupervisor(t *testing.T) {
 	n := startDockerNode(t, "docker", "raw_exec")
 	const id = 1000

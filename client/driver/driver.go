@@ -95,6 +95,12 @@ type Prober interface {
 // Networked is a Process with an IP address of its own. Any other has the host's.
 type Networked interface{ Address() string }
 
+// NetworkHolder is a Driver that gives the containers of an allocation a network, which by itself lasts only while one of them exists.
+type NetworkHolder interface {
+	// HoldNetwork makes it last until release is called, too.
+	HoldNetwork(id structs.AllocationID) (release func() error)
+}
+
 // Explainer is a Process that can add to its exit code once Wait has returned, as with "OOMKilled".
 type Explainer interface{ Detail() string }
 

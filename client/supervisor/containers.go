@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -68,6 +69,14 @@ func (t *task) checkOrder() error {
 // runContainers returns when all of a task's containers have ended, or will never run.
 func (s *supervisor) runContainers(t *task) {
 	defer s.followProgress(t)()
+	if holder, ok := t.driver.Driver.(driver.NetworkHolder); ok {
+		release := holder.HoldNetwork(t.id)
+		defer func() {
+			if err := release(); err != nil {
+				s.logger.Warn("cannot remove a task's network", "allocation", t.id, "error", err)
+			}
+		}()
+	}
 	var primaries, sidecars []*container
 	for _, c := range t.containers {
 		switch {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -27,7 +26,7 @@ func (d *dockerDriver) share(bind driver.Bind, uid int) error {
 		return nil
 	}
 	// A container that is already running may put links in the way.
-	root, err := os.OpenRoot(filepath.Dir(bind.Host))
+	root, err := driver.OpenDirectRoot(filepath.Dir(bind.Host))
 	if err != nil {
 		return err
 	}

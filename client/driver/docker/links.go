@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -64,7 +63,7 @@ func (s *sandbox) readLink(place string, mounts []driver.Bind) (string, error) {
 
 // readHostLink leaves to the engine what the agent may not see.
 func readHostLink(bind driver.Bind, name string) string {
-	root, err := os.OpenRoot(bind.Host)
+	root, err := driver.OpenDirectRoot(bind.Host)
 	if err != nil {
 		return ""
 	}
