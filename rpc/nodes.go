@@ -27,7 +27,7 @@ func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*
 		}
 	}
 	for allocation := range view.Allocations(node) {
-		if step := view.Step(allocation.Workflow, allocation.Step); allocation.Restored || step != nil && step.RanAt != 0 {
+		if step := view.Step(allocation.Workflow, allocation.Step); step != nil && step.RanAt != 0 {
 			reply.Started = append(reply.Started, allocation.ID)
 		}
 	}

@@ -21,8 +21,11 @@ func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, 
 			t.Errorf("the index of %s is %d, after %d", name, got, seenIndex)
 		}
 	}
-	if started := c.Register().Started; len(started) != 2 {
-		t.Errorf("the node is told never to start %v", started)
+	if started := c.Register().Started; len(started) != 0 {
+		t.Errorf("the node is told that %v had started, which it never reported", started)
+	}
+	if live := c.Live(); len(live) != 2 || !live[0].Restored || !live[1].Restored {
+		t.Errorf("the node may start some of %+v", live)
 	}
 	c.End(c.Live()...)
 	if live := c.Live(); len(live) != 0 {
