@@ -2,28 +2,23 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"maps"
 	"strings"
 	"time"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/state/library"
 )
 
-// fromKinds has the words that the argo CLI takes, and Weir's own. A plural is taken too.
-var fromKinds = map[string]api.Kind{
-	"workflowtemplate": api.KindTemplate, "wftmpl": api.KindTemplate, "template": api.KindTemplate,
-	"clusterworkflowtemplate": api.KindClusterTemplate, "cwft": api.KindClusterTemplate, "cwftmpl": api.KindClusterTemplate, "cluster-template": api.KindClusterTemplate,
-	"cronworkflow": api.KindCron, "cronwf": api.KindCron, "cwf": api.KindCron, "cron": api.KindCron,
+var startableKinds = map[string]api.Kind{
+	spec.KindWorkflowTemplate: api.KindTemplate, spec.KindClusterWorkflowTemplate: api.KindClusterTemplate, spec.KindCronWorkflow: api.KindCron,
 }
 
 // workflowFrom returns a file with the workflow that KIND/NAME stands for, or none if from is empty.
 func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manifest.Source, error) {
 	word, name, _ := strings.Cut(from, "/")
-	kind, known := fromKinds[strings.TrimSuffix(strings.ToLower(word), "s")]
+	kind, known := startableKinds[library.KindNamed(word)]
 	if from != "" && (!known || name == "") {
 		return nil, usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
 	}
@@ -41,21 +36,10 @@ func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manif
 	if err != nil {
 		return nil, err
 	}
-	w := spec.Workflow{APIVersion: spec.ArgoVersion, Kind: spec.KindWorkflow, Metadata: spec.ObjectMeta{GenerateName: name + "-"}}
-	w.Spec.WorkflowTemplateRef = &spec.WorkflowTemplateRef{Name: name, ClusterScope: kind == api.KindClusterTemplate}
-	if kind == api.KindCron {
-		var cron spec.CronWorkflowSpec
-		if err := json.Unmarshal(object.Spec, &cron); err != nil {
-			return nil, err
-		}
-		w.Spec, w.Metadata.Labels = cron.WorkflowSpec, map[string]string{structs.LabelCron: name}
-		w.Metadata.Annotations = map[string]string{}
-		if given := cron.WorkflowMetadata; given != nil {
-			maps.Copy(w.Metadata.Labels, given.Labels)
-			maps.Copy(w.Metadata.Annotations, given.Annotations)
-		}
-		w.Metadata.Annotations[structs.AnnotationScheduledTime] = scheduled
+	w, err := library.WorkflowFrom(object.Kind, name, object.Spec, scheduled)
+	if err != nil {
+		return nil, err
 	}
-	data, err := documents(&w)
+	data, err := documents(w)
 	return []manifest.Source{{Name: from, Data: data}}, err
 }

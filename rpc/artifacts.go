@@ -1,7 +1,9 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -66,14 +68,12 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 	if err != nil {
 		return nil, err
 	}
-	step, at := whole.Step(header.ID, r.Step), -1
-	if step != nil && hasSaved(step) {
-		at = slices.IndexFunc(step.OutputArtifacts, func(a structs.Artifact) bool { return a.Name == r.Artifact && (r.SHA256 == "" || a.SHA256 == r.SHA256) })
+	step, artifact := findArtifact(whole, header, r)
+	if artifact == nil || artifact.Deleted {
+		return nil, structs.Errorf(structs.CodeNotFound, "step %.300s of workflow %s has no artifact %.100q, or no longer",
+			cmp.Or(r.ArgoID, fmt.Sprint(r.Step)), header.Name, r.Artifact)
 	}
-	if at < 0 || step.OutputArtifacts[at].Deleted {
-		return nil, structs.Errorf(structs.CodeNotFound, "step %d of workflow %s has no artifact %.100q, or no longer", r.Step, header.Name, r.Artifact)
-	}
-	order := structs.ArtifactOrder{Artifact: step.OutputArtifacts[at]}
+	order := structs.ArtifactOrder{Artifact: *artifact}
 	reader := step.Node
 	switch {
 	case order.Held != nil:
@@ -84,13 +84,35 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 		}
 		reader = connectedNode(f.view, reader)
 	default:
-		return nil, structs.Errorf(structs.CodeConflict, "the artifact %s was sent to a URL; fetch it from there", order.Name)
+		return nil, structs.Errorf(structs.CodeConflict, "the artifact %s is neither on a node nor in S3; `weir get -o yaml` shows where it is", order.Name)
 	}
 	part, err := e.readFrom(ctx, reader, order, r.Offset)
 	if err != nil {
 		return nil, err
 	}
-	return &structs.StepArtifactReply{Artifact: order.Artifact, Part: *part}, nil
+	return &structs.StepArtifactReply{Step: step.Seq, Artifact: order.Artifact, Part: *part}, nil
+}
+
+func findArtifact(view *state.View, header *structs.Workflow, r *structs.StepArtifactRequest) (*structs.Step, *structs.Artifact) {
+	steps := view.Block(header.ID, r.Step, 1)
+	if r.ArgoID != "" {
+		steps = view.Steps(header.ID, structs.EntrySeq)
+	}
+	for step := range steps {
+		artifacts := step.OutputArtifacts
+		if r.Input {
+			artifacts = step.InputArtifacts
+		}
+		at := slices.IndexFunc(artifacts, func(a structs.Artifact) bool { return a.Name == r.Artifact && a.SHA256 == cmp.Or(r.SHA256, a.SHA256) })
+		if at < 0 {
+			continue
+		}
+		// The later of two steps whose IDs collide is shown with its number added.
+		if id := structs.ArgoID(header.Name, step.Path); r.ArgoID == "" || r.ArgoID == id || r.ArgoID == fmt.Sprintf("%s-%d", id, step.Seq) {
+			return step, &artifacts[at]
+		}
+	}
+	return nil, nil
 }
 
 // connectedNode prefers a node that has seen the credentials already.

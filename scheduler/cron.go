@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -255,11 +254,7 @@ func (c *cron) fire(instant structs.Time) error {
 }
 
 func (c *cron) metadata(instant structs.Time) spec.ObjectMeta {
-	m := spec.ObjectMeta{Name: fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix()), Labels: map[string]string{}, Annotations: map[string]string{}}
-	if given := c.spec.WorkflowMetadata; given != nil {
-		maps.Copy(m.Labels, given.Labels)
-		maps.Copy(m.Annotations, given.Annotations)
-	}
-	m.Labels[structs.LabelCron], m.Annotations[structs.AnnotationScheduledTime] = c.Name, instant.Std().Format(time.RFC3339)
+	m := library.CronMetadata(c.Name, &c.spec, instant.Std().Format(time.RFC3339))
+	m.Name = fmt.Sprintf("%s-%d", c.Name, instant.Std().Unix())
 	return m
 }

@@ -1,6 +1,8 @@
 package structs
 
 import (
+	"cmp"
+	"path"
 	"time"
 
 	"github.com/weirflow/weir/spec"
@@ -163,3 +165,12 @@ type ArtifactReply struct {
 
 // ArtifactPatience is how long a node waits for one that holds an input and does not answer, unless that is lost or purged.
 const ArtifactPatience = 5 * time.Minute
+
+// File is the name to save the artifact under: the last part of its key.
+func (a *Artifact) File() string {
+	key := a.Key
+	if a.S3 != nil {
+		key = a.S3.Key
+	}
+	return path.Base(cmp.Or(key, a.Name))
+}

@@ -25,11 +25,14 @@ type ObjectDetail struct {
 	Active []string
 }
 
-// StepArtifactRequest asks for part of an artifact that a step has saved.
+// StepArtifactRequest asks for part of an artifact that a step has saved, or with Input was given.
 type StepArtifactRequest struct {
 	WorkflowRef
+	// ArgoID, if set, names the step instead of Step.
 	Step     Seq
+	ArgoID   string
 	Artifact string
+	Input    bool
 	// SHA256, if set, must be the artifact's, so that the parts of one download are of one artifact.
 	SHA256 string
 	Offset int64
@@ -38,6 +41,7 @@ type StepArtifactRequest struct {
 
 // StepArtifactReply is a part, and the artifact that it is of.
 type StepArtifactReply struct {
+	Step     Seq
 	Artifact Artifact
 	Part     ArtifactReply
 }

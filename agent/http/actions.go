@@ -5,18 +5,19 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"strings"
 
 	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func submit(method transport.Method[structs.FileRequest, structs.ActionReply]) func(*call) error {
 	return func(c *call) error {
 		request := c.fileRequest()
-		request.FailFastStrategy = c.query.Get("failFastStrategy")
+		request.FailFastStrategy = c.Query.Get("failFastStrategy")
 		return act(c, method, request)
 	}
 }
@@ -90,15 +91,15 @@ func act[Request any](c *call, method transport.Method[Request, structs.ActionRe
 		return err
 	}
 	workflow.Warnings = apiFaults(reply.Warnings)
-	return c.reply(workflow)
+	return c.Reply(workflow)
 }
 
 // optionsOf reads a JSON body, which may be absent. It refuses unknown fields: with a misspelt selector
 // ignored, an action meant for one step would hit the whole workflow.
 func optionsOf[Options any](c *call) (options Options) {
-	data, err := c.body()
+	data, err := c.Body(limits.RequestBytes)
 	if data = bytes.TrimSpace(data); len(data) == 0 {
-		c.bad = cmp.Or(c.bad, err)
+		c.Bad = cmp.Or(c.Bad, err)
 		return options
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -107,15 +108,7 @@ func optionsOf[Options any](c *call) (options Options) {
 		err = errors.New("something follows the object")
 	}
 	if err != nil {
-		c.bad = cmp.Or(c.bad, error(structs.Errorf(structs.CodeInvalid, "the body is not a JSON object of this route's options: %.300s", jsonFault(err))))
+		c.Faultf("the body is not a JSON object of this route's options: %.300s", wire.JSONFault(err))
 	}
 	return options
-}
-
-// jsonFault words a decoder's error without Go's types.
-func jsonFault(err error) string {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return "unexpected " + mismatch.Value + " in " + cmp.Or(mismatch.Field, "its place")
-	}
-	return strings.TrimPrefix(err.Error(), "json: ")
 }

@@ -8,13 +8,13 @@ import (
 )
 
 func live(c *call) error {
-	return c.reply(struct {
+	return c.Reply(struct {
 		Status string `json:"status"`
 	}{"ok"})
 }
 
 func health(c *call) error {
-	if err := c.Health(); err != nil {
+	if err := c.config.Health(); err != nil {
 		return structs.Errorf(structs.CodeUnavailable, "%v", err)
 	}
 	return live(c)
@@ -25,7 +25,7 @@ func leader(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(reply.Address)
+	return c.Reply(reply.Address)
 }
 
 func placedAllocation(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
@@ -35,7 +35,7 @@ func collect(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(reply)
+	return c.Reply(reply)
 }
 
 func check(c *call) error {
@@ -44,7 +44,7 @@ func check(c *call) error {
 		return err
 	}
 	c.setMeta(reply.QueryMeta)
-	return c.reply(api.CheckResult{
+	return c.Reply(api.CheckResult{
 		Index: uint64(reply.Index), Workflows: reply.Workflows, Steps: reply.Steps, Breaches: append([]string{}, reply.Breaches...), Digest: reply.Digest,
 	})
 }
@@ -55,7 +55,7 @@ func getScheduler(c *call) error {
 		return err
 	}
 	c.setMeta(reply.QueryMeta)
-	return c.reply(api.Scheduler{Paused: reply.Paused})
+	return c.Reply(api.Scheduler{Paused: reply.Paused})
 }
 
 func pauseScheduler(paused bool) func(*call) error {

@@ -8,14 +8,14 @@ import (
 )
 
 func apply(c *call) error {
-	reply, err := ask(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.flag("createOnly", false)})
+	reply, err := ask(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)})
 	if err != nil {
 		return err
 	}
 	objects := shapeAll(reply.Objects, func(o structs.ObjectChange) api.ObjectChange {
 		return api.ObjectChange{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Change: string(o.Change)}
 	})
-	return c.reply(api.ApplyResult{Objects: objects, Warnings: apiFaults(reply.Warnings)})
+	return c.Reply(api.ApplyResult{Objects: objects, Warnings: apiFaults(reply.Warnings)})
 }
 
 func getConfigMap(c *call) error {
@@ -27,7 +27,7 @@ func getConfigMap(c *call) error {
 	if reply.ConfigMap == nil {
 		return c.notFound(spec.KindConfigMap)
 	}
-	return c.reply(apiConfigMap(reply.ConfigMap))
+	return c.Reply(apiConfigMap(reply.ConfigMap))
 }
 
 func deleteConfigMap(c *call) error {
@@ -35,7 +35,7 @@ func deleteConfigMap(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(apiConfigMap(reply.ConfigMap))
+	return c.Reply(apiConfigMap(reply.ConfigMap))
 }
 
 func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -47,18 +48,18 @@ func sampled(name string, rate int, setRate func(int)) recorder {
 }
 
 func profile(c *call) error {
-	debug, collects := c.count("debug"), c.flag("gc", false)
+	debug, collects := c.count("debug"), c.Flag("gc", false)
 	seconds := usualSeconds
-	if c.query.Has("seconds") {
+	if c.Query.Has("seconds") {
 		if seconds = c.count("seconds"); seconds < 1 || seconds > mostSeconds {
-			c.reject("seconds", "from 1 to "+strconv.Itoa(mostSeconds))
+			c.Reject("seconds", "from 1 to "+strconv.Itoa(mostSeconds))
 		}
 	}
 	if err := c.needs(structs.RightAdmin); err != nil {
 		return err
 	}
 	if c.name() == "" {
-		return c.reply(profileNames())
+		return c.Reply(profileNames())
 	}
 	if start := recorders[c.name()]; start != nil {
 		return c.recordProfile(start, time.Duration(seconds)*time.Second, debug)
@@ -67,13 +68,13 @@ func profile(c *call) error {
 	switch {
 	case kept == nil:
 		return structs.Errorf(structs.CodeNotFound, "there is no profile %.80q; %s lists them", c.name(), profilesPath)
-	case c.query.Has("seconds"):
+	case c.Query.Has("seconds"):
 		return structs.Errorf(structs.CodeInvalid, "the %s profile takes no ?seconds=; compare two with `go tool pprof -base`", c.name())
 	case collects:
 		runtime.GC()
 	}
 	c.beginProfile(0, debug)
-	_ = kept.WriteTo(c.writer, debug) // It fails only if the caller has gone.
+	_ = kept.WriteTo(c.Writer, debug) // It fails only if the caller has gone.
 	return nil
 }
 
@@ -93,25 +94,25 @@ func (c *call) recordProfile(start recorder, length time.Duration, debug int) er
 	}
 	defer recording.Unlock()
 	c.beginProfile(length, debug)
-	if c.request.Method == http.MethodHead {
+	if c.Request.Method == http.MethodHead {
 		return nil
 	}
-	stop, err := start(c.writer, debug)
+	stop, err := start(c.Writer, debug)
 	if err != nil {
 		return fmt.Errorf("starting to record: %w", err)
 	}
 	defer stop()
 	select {
 	case <-time.After(length):
-	case <-c.context().Done():
+	case <-c.Context().Done():
 	}
 	return nil
 }
 
 func (c *call) beginProfile(length time.Duration, debug int) {
-	c.writer.Header().Set("Content-Type", "application/octet-stream")
+	c.Writer.Header().Set("Content-Type", "application/octet-stream")
 	if debug > 0 && pprof.Lookup(c.name()) != nil {
-		c.writer.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		c.Writer.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	}
-	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(length + writeTimeout)) // It fails only if the caller has gone.
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(length + wire.WriteTimeout)) // It fails only if the caller has gone.
 }

@@ -13,13 +13,13 @@ func setLock(c *call) error {
 		Limit *int `json:"limit"`
 	}](c)
 	if o.Limit == nil {
-		return cmp.Or(c.bad, error(structs.Errorf(structs.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
+		return cmp.Or(c.Bad, error(structs.Errorf(structs.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
 	}
 	lock, err := ask(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: *c.objectRequest(), Limit: *o.Limit})
 	if err != nil {
 		return err
 	}
-	return c.reply(view.Lock(lock))
+	return c.Reply(view.Lock(lock))
 }
 
 func deleteLock(c *call) error {
@@ -27,5 +27,5 @@ func deleteLock(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(view.Lock(lock))
+	return c.Reply(view.Lock(lock))
 }

@@ -5,21 +5,22 @@ import (
 	"net/http"
 
 	"github.com/weirflow/weir/agent/tail"
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 )
 
 func streamLogs(c *call) error {
 	request := tail.Request{
 		WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions(),
-		Step: c.query.Get("step"), Follow: c.flag("follow", false),
+		Step: c.Query.Get("step"), Follow: c.Flag("follow", false),
 	}
-	if c.query.Get("tail") != "" {
+	if c.Query.Get("tail") != "" {
 		request.Last = new(c.count("tail"))
 	}
-	if c.bad != nil {
-		return c.bad
+	if c.Bad != nil {
+		return c.Bad
 	}
-	stream, meta, err := tail.Open(c.context(), c.Servers, request)
+	stream, meta, err := tail.Open(c.Context(), c.Servers, request)
 	if meta.Index != 0 {
 		c.setMeta(meta)
 	}
@@ -28,13 +29,13 @@ func streamLogs(c *call) error {
 	}
 
 	// A stream has no write deadline: its reader may be a pager that somebody has left open.
-	c.writer.Header().Set("Content-Type", "application/x-ndjson")
-	out := lineWriter{newEncoder(c.writer), http.NewResponseController(c.writer)}
-	if err := stream.Copy(c.context(), out); err != nil {
+	c.Writer.Header().Set("Content-Type", "application/x-ndjson")
+	out := lineWriter{wire.NewEncoder(c.Writer), http.NewResponseController(c.Writer)}
+	if err := stream.Copy(c.Context(), out); err != nil {
 		// If the failure is the connection's, there is nobody to tell.
 		_ = out.encoder.Encode(struct {
 			Error *api.Error `json:"error"`
-		}{apiError(c.classify(err))})
+		}{apiError(c.Classify(err))})
 	}
 	return nil
 }

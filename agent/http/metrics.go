@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -16,37 +17,37 @@ func scrape(c *call) error {
 	if err := c.mayScrape(); err != nil {
 		return err
 	}
-	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(writeTimeout)) // It fails only if the caller has gone.
-	c.Metrics.ServeHTTP(c.writer, c.request)
+	c.Extend()
+	c.config.Metrics.ServeHTTP(c.Writer, c.Request)
 	return nil
 }
 
 // mayScrape lets a client that is cut off from the servers say so, if neither it nor the caller uses tokens.
 // Such a client is on loopback or -insecure, and its metrics name nothing in the cluster.
 func (c *call) mayScrape() error {
-	ctx, cancel := context.WithTimeout(c.context(), scrapePatience)
+	ctx, cancel := context.WithTimeout(c.Context(), scrapePatience)
 	defer cancel()
-	check := *c
-	check.request = c.request.WithContext(ctx)
-	err := check.needs(structs.RightRead)
-	if err == nil || c.Metrics.HasServer() || ctx.Err() == nil && structs.CodeOf(err) != structs.CodeUnavailable {
+	check := *c.Exchange
+	check.Request = c.Request.WithContext(ctx)
+	err := (&call{Exchange: &check}).needs(structs.RightRead)
+	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && structs.CodeOf(err) != structs.CodeUnavailable {
 		return err
 	}
-	if c.NeedsToken || c.userOf(c.request).Token != "" {
+	if c.config.NeedsToken || c.config.userOf(c.Request).Token != "" {
 		return structs.Errorf(structs.CodeUnavailable, "no server answers, so no token can be checked")
 	}
 	return nil
 }
 
 // record counts an answered request under labels that its sender cannot make up.
-func (c *call) record() {
+func (c *Config) record(x *wire.Exchange) {
 	method, route := "other", "other"
-	switch c.request.Method {
+	switch x.Request.Method {
 	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete:
-		method = c.request.Method
+		method = x.Request.Method
 	}
-	if pattern := c.request.Pattern; pattern != "" && pattern != "/" {
+	if pattern := x.Request.Pattern; pattern != "" && pattern != "/" {
 		route = pattern
 	}
-	c.Metrics.Answered(method, route, cmp.Or(c.status, http.StatusOK))
+	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
 }

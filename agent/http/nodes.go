@@ -35,8 +35,8 @@ func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest
 // duration reads an option of the body.
 func (c *call) duration(name, text string) time.Duration {
 	d, err := time.ParseDuration(text)
-	if err != nil && c.bad == nil {
-		c.bad = structs.Errorf(structs.CodeInvalid, "%s must be a duration such as 30m, not %.80q", name, text)
+	if err != nil {
+		c.Faultf("%s must be a duration such as 30m, not %.80q", name, text)
 	}
 	return d
 }

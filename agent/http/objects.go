@@ -27,7 +27,7 @@ func getObject(kind string) func(*call) error {
 		c.setMeta(page.QueryMeta)
 		switch {
 		case len(page.Items) > 0:
-			return c.reply(apiObject(&page.Items[0]))
+			return c.Reply(apiObject(&page.Items[0]))
 		case kind == spec.KindClusterWorkflowTemplate:
 			return structs.ObjectRef{Kind: kind, Name: c.name()}.NotFound()
 		}

@@ -1,63 +1,18 @@
 package http
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"net/http"
 	"strconv"
-	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
-var statuses = map[structs.Code]int{
-	structs.CodeInvalid:        http.StatusBadRequest,
-	structs.CodeUnauthorized:   http.StatusUnauthorized,
-	structs.CodeForbidden:      http.StatusForbidden,
-	structs.CodeNotFound:       http.StatusNotFound,
-	structs.CodeAlreadyExists:  http.StatusConflict,
-	structs.CodeConflict:       http.StatusConflict,
-	structs.CodeTooLarge:       http.StatusRequestEntityTooLarge,
-	structs.CodeOverloaded:     http.StatusTooManyRequests,
-	structs.CodeUnavailable:    http.StatusServiceUnavailable,
-	structs.CodeOutcomeUnknown: http.StatusGatewayTimeout,
-}
-
-// newEncoder leaves <, > and & as they are, since commands are full of them and no reply is ever read as HTML.
-func newEncoder(w io.Writer) *json.Encoder {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	return encoder
-}
-
-func (c *call) reply(body any) error { return c.send(http.StatusOK, body) }
-
-// send fails only if it has sent nothing.
-func (c *call) send(status int, body any) error {
-	var text bytes.Buffer
-	if err := newEncoder(&text).Encode(body); err != nil {
-		return err
-	}
-	c.writer.Header().Set("Content-Type", "application/json")
-	c.writer.Header().Set("Content-Length", strconv.Itoa(text.Len()))
-	// From here on a failure means that the caller has gone, and there is nobody to tell.
-	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(writeTimeout))
-	c.status = status
-	c.writer.WriteHeader(status)
-	_, _ = text.WriteTo(c.writer)
-	return nil
-}
-
 func (c *call) setMeta(meta structs.QueryMeta) { c.setMetaAs("X-Weir-", meta) }
 
 func (c *call) setMetaAs(prefix string, meta structs.QueryMeta) {
-	header := c.writer.Header()
+	header := c.Writer.Header()
 	// These are set as documented, which is not how Header.Set would spell them.
 	header[prefix+"Index"] = []string{strconv.FormatUint(uint64(meta.Index), 10)}
 	header[prefix+"KnownLeader"] = []string{strconv.FormatBool(meta.KnownLeader)}
@@ -70,7 +25,7 @@ func relay[Request, Reply, Shaped any](c *call, method transport.Method[Request,
 	if err != nil {
 		return err
 	}
-	return c.reply(shape(reply))
+	return c.Reply(shape(reply))
 }
 
 // listOf serves a list that has no options of its own.
@@ -87,9 +42,9 @@ func listOf[Item, Shaped any](method transport.Method[structs.ListRequest, struc
 func replyPage[Item, Shaped any](c *call, page *structs.Page[Item], shape func(Item) Shaped) error {
 	c.setMeta(page.QueryMeta)
 	if page.Next != "" {
-		c.writer.Header().Set("X-Weir-Next", page.Next)
+		c.Writer.Header().Set("X-Weir-Next", page.Next)
 	}
-	return c.reply(shapeAll(page.Items, shape))
+	return c.Reply(shapeAll(page.Items, shape))
 }
 
 // shapeAll never returns nil, which JSON would spell null.
@@ -108,30 +63,8 @@ func (c *call) notFound(kind string) error {
 	return structs.Errorf(structs.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
 }
 
-func (c *call) refuse(err error) {
-	coded := c.classify(err)
-	switch coded.Code {
-	case structs.CodeOverloaded:
-		c.writer.Header().Set("Retry-After", "1")
-	case structs.CodeUnauthorized:
-		c.writer.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	_ = c.send(cmp.Or(statuses[coded.Code], http.StatusInternalServerError), apiError(coded)) // An error always encodes.
-}
-
-// classify gives any error a code, and logs those that are Weir's own fault.
-func (c *call) classify(err error) *structs.Error {
-	coded, ok := errors.AsType[*structs.Error](err)
-	if !ok && c.context().Err() != nil {
-		return structs.Errorf(structs.CodeUnavailable, "%v", context.Cause(c.context()))
-	}
-	if !ok {
-		coded = structs.Errorf(structs.CodeInternal, "%v", err)
-	}
-	if coded.Code == structs.CodeInternal {
-		c.Logger.Error("a request failed", "method", c.request.Method, "path", c.request.URL.Path, "error", err)
-	}
-	return coded
+func refuse(x *wire.Exchange, err *structs.Error) {
+	_ = x.Send(wire.StatusOf(err.Code), apiError(err)) // An error always encodes.
 }
 
 func apiError(err *structs.Error) *api.Error {

@@ -143,7 +143,7 @@ func newHandler(c Config) http.Handler {
 func head(get func(*call) error) func(*call) error {
 	return func(c *call) error {
 		// A stream that nobody reads would hold up the connection's next request.
-		c.query.Del("follow")
+		c.Query.Del("follow")
 		return get(c)
 	}
 }
@@ -152,14 +152,14 @@ func head(get func(*call) error) func(*call) error {
 type methods map[string]func(*call) error
 
 func (m methods) dispatch(c *call) error {
-	if serve, ok := m[c.request.Method]; ok {
+	if serve, ok := m[c.Request.Method]; ok {
 		return serve(c)
 	}
 	if len(m) == 0 {
-		return structs.Errorf(structs.CodeNotFound, "there is no route %.200q", c.request.URL.Path)
+		return structs.Errorf(structs.CodeNotFound, "there is no route %.200q", c.Request.URL.Path)
 	}
 	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
-	c.writer.Header().Set("Allow", allowed)
-	return c.send(http.StatusMethodNotAllowed, apiError(structs.Errorf(structs.CodeInvalid,
-		"%.200q does not take %.20s: use %s", c.request.URL.Path, c.request.Method, allowed)))
+	c.Writer.Header().Set("Allow", allowed)
+	return c.Send(http.StatusMethodNotAllowed, apiError(structs.Errorf(structs.CodeInvalid,
+		"%.200q does not take %.20s: use %s", c.Request.URL.Path, c.Request.Method, allowed)))
 }

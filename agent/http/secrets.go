@@ -16,7 +16,7 @@ func getSecret(c *call) error {
 	if reply.Secret == nil {
 		return c.notFound(spec.KindSecret)
 	}
-	return c.reply(apiSecret(reply.Secret))
+	return c.Reply(apiSecret(reply.Secret))
 }
 
 func deleteSecret(c *call) error {

@@ -70,11 +70,11 @@ func saveBackup(c *call) error {
 		return err
 	}
 	c.setMeta(reply.QueryMeta)
-	c.writer.Header().Set("Content-Type", "application/gzip")
-	c.writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
+	c.Writer.Header().Set("Content-Type", "application/gzip")
+	c.Writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
 	// From here on a failure means that the caller has gone.
-	_ = http.NewResponseController(c.writer).SetWriteDeadline(time.Now().Add(backupTimeout))
-	_, _ = c.writer.Write(reply.Data)
+	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(backupTimeout))
+	_, _ = c.Writer.Write(reply.Data)
 	return nil
 }
 
@@ -83,8 +83,8 @@ func restoreBackup(c *call) error {
 	if _, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: structs.RightAdmin}); err != nil {
 		return err
 	}
-	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(backupTimeout)) // The read reports a closed connection.
-	data, err := c.bodyWithin(limits.BackupBytes)
+	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(backupTimeout)) // The read reports a closed connection.
+	data, err := c.Body(limits.BackupBytes)
 	if err != nil {
 		return err
 	}

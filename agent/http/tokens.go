@@ -43,7 +43,7 @@ func ownToken(c *call) error {
 	if reply.Token == nil {
 		return structs.Errorf(structs.CodeNotFound, "the cluster does not use tokens, so everybody has every right")
 	}
-	return c.reply(apiToken(reply.Token))
+	return c.Reply(apiToken(reply.Token))
 }
 
 func withSecret(secret string) func(*structs.TokenReply) api.Token {

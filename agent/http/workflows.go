@@ -18,9 +18,9 @@ func inArchive(serve func(*call) error) func(*call) error {
 }
 
 func getWorkflow(c *call) error {
-	withSpec := c.flag("spec", true)
+	withSpec := c.Flag("spec", true)
 	reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{
-		WorkflowRef: c.workflowRef(), Steps: c.flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
+		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
 	if err != nil {
 		return err
@@ -36,15 +36,15 @@ func getWorkflow(c *call) error {
 	if !withSpec {
 		workflow.Spec = nil
 	}
-	return c.reply(workflow)
+	return c.Reply(workflow)
 }
 
 func listWorkflows(c *call) error {
 	page, err := ask(c, transport.WorkflowList, &structs.WorkflowsRequest{
 		ListRequest: *c.listRequest(),
 		Phases:      shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
-		Prefix:      c.query.Get("prefix"),
-		Selector:    strings.Join(c.query["selector"], ","),
+		Prefix:      c.Query.Get("prefix"),
+		Selector:    strings.Join(c.Query["selector"], ","),
 		Archived:    c.archived,
 	})
 	if err != nil {
@@ -56,7 +56,7 @@ func listWorkflows(c *call) error {
 func listSteps(c *call) error {
 	var reply *structs.StepsReply
 	var err error
-	if c.query.Has("fold") {
+	if c.Query.Has("fold") {
 		reply, err = ask(c, transport.WorkflowOutline, &structs.OutlineRequest{
 			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), QueryOptions: c.queryOptions(),
 		})
@@ -94,5 +94,5 @@ func explain(c *call) error {
 	if reply.Why == nil {
 		return c.notFound("workflow")
 	}
-	return c.reply(view.Why(reply.Why))
+	return c.Reply(view.Why(reply.Why))
 }

@@ -1,0 +1,91 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// WriteTimeout is how long a caller may take to read a reply, or one part of a long one.
+const WriteTimeout = time.Minute
+
+var statuses = map[structs.Code]int{
+	structs.CodeInvalid:        http.StatusBadRequest,
+	structs.CodeUnauthorized:   http.StatusUnauthorized,
+	structs.CodeForbidden:      http.StatusForbidden,
+	structs.CodeNotFound:       http.StatusNotFound,
+	structs.CodeAlreadyExists:  http.StatusConflict,
+	structs.CodeConflict:       http.StatusConflict,
+	structs.CodeTooLarge:       http.StatusRequestEntityTooLarge,
+	structs.CodeOverloaded:     http.StatusTooManyRequests,
+	structs.CodeUnavailable:    http.StatusServiceUnavailable,
+	structs.CodeOutcomeUnknown: http.StatusGatewayTimeout,
+}
+
+// StatusOf is the HTTP status of an error's code.
+func StatusOf(code structs.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
+
+// NewEncoder leaves <, > and & as they are, since commands are full of them and no reply is ever read as HTML.
+func NewEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+// Reply sends a success.
+func (x *Exchange) Reply(body any) error { return x.Send(http.StatusOK, body) }
+
+// Send fails only if it has sent nothing.
+func (x *Exchange) Send(status int, body any) error {
+	var text bytes.Buffer
+	if err := NewEncoder(&text).Encode(body); err != nil {
+		return err
+	}
+	x.Writer.Header().Set("Content-Type", "application/json")
+	x.Writer.Header().Set("Content-Length", strconv.Itoa(text.Len()))
+	switch status {
+	case http.StatusTooManyRequests:
+		x.Writer.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		x.Writer.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	x.Extend()
+	x.Status = status
+	x.Writer.WriteHeader(status)
+	_, _ = text.WriteTo(x.Writer) // A failure means that the caller has gone, and there is nobody to tell.
+	return nil
+}
+
+// Extend sets the time by which the caller must have read what is written next.
+func (x *Exchange) Extend() {
+	_ = http.NewResponseController(x.Writer).SetWriteDeadline(time.Now().Add(WriteTimeout)) // The write reports a closed connection.
+}
+
+// Classify gives any error a code, and logs those that are Weir's own fault.
+func (x *Exchange) Classify(err error) *structs.Error {
+	coded, ok := errors.AsType[*structs.Error](err)
+	if !ok && x.Context().Err() != nil {
+		return structs.Errorf(structs.CodeUnavailable, "%v", context.Cause(x.Context()))
+	}
+	if !ok {
+		coded = structs.Errorf(structs.CodeInternal, "%v", err)
+	}
+	if coded.Code == structs.CodeInternal {
+		x.Logger.Error("a request failed", "method", x.Request.Method, "path", x.Request.URL.Path, "error", err)
+	}
+	return coded
+}
+
+// BreakOff ends a reply that has begun by breaking the connection, so that no part passes for the whole.
+func (x *Exchange) BreakOff(err error) {
+	x.Logger.Warn("a reply broke off", "path", x.Request.URL.Path, "error", err)
+	panic(http.ErrAbortHandler)
+}
