@@ -1,10 +1,3 @@
-// Package api is the Go client of Weir's HTTP API. It depends on the standard library alone.
-//
-// A Client tries its addresses in turn, and repeats for a bounded time a request that an agent could not serve.
-// Every write carries one idempotency key through all its tries, so it takes effect at most once.
-//
-// A call fails with the context's error; with one that matches [ErrUnavailable] or [ErrOutcomeUnknown];
-// or with an [*Error], which is the cluster's refusal.
 package api
 
 import (

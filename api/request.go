@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	mathrand "math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -25,10 +24,9 @@ import (
 const (
 	idempotencyHeader = "Idempotency-Key"
 	// patience is how long an agent may take to begin its answer, beyond the wait that it was asked for.
-	patience   = time.Minute
-	maxWait    = 10 * time.Minute
-	firstPause = 50 * time.Millisecond
-	maxPause   = time.Second
+	patience = time.Minute
+	maxWait  = 10 * time.Minute
+	maxPause = time.Second
 	// Where there are other agents to turn to, one that keeps a try waiting is asked whether it lives, ever less often.
 	firstProbe, lastProbe = time.Second, 10 * time.Second
 	probePatience         = 2 * time.Second
@@ -86,9 +84,9 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 		doubt   bool
 		reached error // the last failure of an agent that was there, which says more than a refused connection
 	)
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
+	for pauses := (backoff{most: maxPause}); ; {
 		var last outcome
-		delay := pause/2 + mathrand.N(pause/2)
+		delay := pauses.next()
 		first := int(c.preferred.Load())
 		for i := range c.addresses {
 			at := (first + i) % len(c.addresses)
@@ -123,10 +121,8 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 		if time.Until(giveUp) < delay {
 			return nil, unserved(ctx, reached, doubt)
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return nil, unserved(ctx, ctx.Err(), doubt)
+		if err := sleep(ctx, delay); err != nil {
+			return nil, unserved(ctx, err, doubt)
 		}
 	}
 }
@@ -227,9 +223,7 @@ func (c *Client) probe(ctx context.Context, address string, giveUp context.Cance
 			giveUp(fmt.Errorf("%s has stopped answering", address))
 			return
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if sleep(ctx, pause) != nil {
 			return
 		}
 	}

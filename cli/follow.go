@@ -13,9 +13,10 @@ const (
 	// outageLimit is how long a follower waits for an agent to come back.
 	outageLimit    = 5 * time.Minute
 	reconnectPause = 200 * time.Millisecond
-	// followWait bounds each blocking query, and so how long a connection can be dead unnoticed.
-	followWait = time.Minute
+	backInContact  = "the agent answers again"
 )
+
+var lostContact = fmt.Sprintf("lost contact with the agent; trying again for %.0f minutes", outageLimit.Minutes())
 
 var headerOnly = api.WorkflowOptions{OmitNodes: true, OmitSpec: true}
 
@@ -99,32 +100,38 @@ type snapshot struct {
 // changes calls seen with each new state until the workflow has finished, and returns the last. It reads steps
 // only if fold is positive. Changes within pace of each other come as one.
 func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, seen func(snapshot)) (snapshot, error) {
-	for index := uint64(0); ; {
+	var cost time.Duration
+	read := func(ctx context.Context, q api.Query) (state snapshot, meta api.Meta, err error) {
 		options := headerOnly
-		options.Query = api.Query{Index: index, Wait: followWait}
-		w, meta, err := f.read(ctx, options)
-		state, began := snapshot{workflow: w}, time.Now()
-		if err == nil && fold > 0 {
-			state.steps, err = f.outline(ctx, fold)
-		}
-		if err != nil {
-			if err := f.endure(ctx, err); err != nil {
-				return snapshot{}, err
+		options.Query = q
+		state.workflow, meta, err = f.read(ctx, options)
+		if began := time.Now(); err == nil && fold > 0 {
+			if state.steps, err = f.outline(ctx, fold); err != nil {
+				return state, api.Meta{}, err
 			}
-			index = 0
-			continue
+			cost = time.Since(began)
 		}
-		f.inContact()
-		if !w.Status.FinishedAt.IsZero() {
-			return state, nil
-		}
-		seen(state)
-		index = meta.Index
-		// A large outline is read less often, so that watching a workflow never slows it much.
-		if err := sleep(ctx, max(pace, 4*time.Since(began))); err != nil {
-			return snapshot{}, err
-		}
+		return state, meta, err
 	}
+	for update, err := range api.Watch(ctx, read, patiently(f.tell)) {
+		if err != nil || !update.Value.workflow.Status.FinishedAt.IsZero() {
+			return update.Value, err
+		}
+		began := time.Now()
+		seen(update.Value)
+		// A large outline is read less often, so that watching a workflow never slows it much.
+		_ = sleep(ctx, max(pace, 4*(cost+time.Since(began)))) // The watch reports the context's end.
+	}
+	return snapshot{}, ctx.Err()
+}
+
+// patiently has a watch wait for an agent that has gone away. tell, if set, hears of that.
+func patiently(tell func(news string)) api.WatchOptions {
+	options := api.WatchOptions{GiveUpAfter: outageLimit}
+	if tell != nil {
+		options.OnOutage, options.OnRecovery = func(error) { tell(lostContact) }, func() { tell(backInContact) }
+	}
+	return options
 }
 
 // logs calls seen with each line. After an outage it reads the logs again, and passes over what it has seen.
@@ -164,7 +171,7 @@ func (f *follower) endure(ctx context.Context, err error) error {
 	if f.lostAt.IsZero() {
 		f.lostAt = time.Now()
 		if f.tell != nil {
-			f.tell(fmt.Sprintf("lost contact with the agent; trying again for %.0f minutes", outageLimit.Minutes()))
+			f.tell(lostContact)
 		}
 	}
 	if time.Since(f.lostAt) > outageLimit {
@@ -175,7 +182,7 @@ func (f *follower) endure(ctx context.Context, err error) error {
 
 func (f *follower) inContact() {
 	if !f.lostAt.IsZero() && f.tell != nil {
-		f.tell("the agent answers again")
+		f.tell(backInContact)
 	}
 	f.lostAt = time.Time{}
 }

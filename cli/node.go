@@ -15,19 +15,22 @@ import (
 	"github.com/weirflow/weir/cli/render"
 )
 
+// drainPace spaces out the reads of the list of nodes, which every task of the cluster changes.
+const drainPace = 200 * time.Millisecond
+
 func (a *app) nodeCommand() *cobra.Command {
 	return noun("node", "Show, drain and purge the machines that run tasks", a.nodeStatus(), a.nodeDrain(), a.nodePurge())
 }
 
 // nodes reads them all, by name. Only the first page waits as the query asks.
-func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, index uint64, err error) {
+func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, first api.Meta, err error) {
 	nodes, err = collect(api.All(func(page api.Page) ([]api.Node, api.Meta, error) {
 		nodes, meta, err := a.client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
-		index, query = cmp.Or(index, meta.Index), api.Query{}
+		first, query = cmp.Or(first, meta), api.Query{}
 		return nodes, meta, err
 	}))
 	slices.SortStableFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Since.Compare(a.Since)) })
-	return nodes, index, err
+	return nodes, first, err
 }
 
 func (a *app) nodeStatus() *cobra.Command {
@@ -122,24 +125,22 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 }
 
 func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, error) {
-	if node.Tasks > 0 {
-		a.notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
+	if node.Tasks == 0 {
+		return node, nil
 	}
-	for query := (api.Query{Wait: followWait}); node.Tasks > 0; {
-		nodes, index, err := a.nodes(ctx, query)
+	a.notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
+	options := patiently(func(news string) { a.notef("%s", news) })
+	options.MinInterval = drainPace
+	for update, err := range api.Watch(ctx, a.nodes, options) {
 		if err != nil {
 			return nil, err
 		}
-		at := slices.IndexFunc(nodes, func(n api.Node) bool { return n.ID == node.ID })
-		if at < 0 || !nodes[at].Draining {
+		at := slices.IndexFunc(update.Value, func(n api.Node) bool { return n.ID == node.ID })
+		if at < 0 || !update.Value[at].Draining {
 			return nil, fmt.Errorf("the drain of node %s was undone, or the node purged", node.Name)
 		}
-		if node, query.Index = &nodes[at], index; node.Tasks > 0 {
-			// Every task of the cluster changes the list.
-			err = sleep(ctx, reconnectPause)
-		}
-		if err != nil {
-			return nil, err
+		if node = &update.Value[at]; node.Tasks == 0 {
+			break
 		}
 	}
 	return node, nil
