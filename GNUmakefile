@@ -18,7 +18,7 @@ SECURED       ?= false
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint bench clean help
+.PHONY: build test race e2e docker chaos sim lint bench openapi clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -49,6 +49,9 @@ lint: ## Run go vet and golangci-lint, on tests too
 
 bench: ## Run the benchmarks, one package at a time
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...
+
+openapi: ## Write docs/openapi.json from the routes and the types of their bodies
+	$(GO) test ./agent/http -count=1 -run TestOpenAPIIsUpToDate -update
 
 clean: ## Remove what was built
 	rm -rf bin

@@ -17,8 +17,9 @@ const (
 
 // Node is a machine that runs tasks.
 type Node struct {
-	ID     string `json:"id"`
-	Name   string `json:"name"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Status is NodeReady, NodeSettling, NodeDisconnected, NodeLeft or NodeLost.
 	Status string `json:"status"`
 	// Since is when the status last changed.
 	Since    time.Time         `json:"since,omitzero"`

@@ -30,7 +30,7 @@ type Object struct {
 
 // CronStatus is how far a CronWorkflow has come.
 type CronStatus struct {
-	// Phase is Active, or Stopped once its stopStrategy has held.
+	// Phase is "Active", or "Stopped" once its stopStrategy has held.
 	Phase             string           `json:"phase"`
 	Active            []ActiveWorkflow `json:"active"`
 	LastScheduledTime time.Time        `json:"lastScheduledTime,omitzero"`

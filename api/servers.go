@@ -25,7 +25,8 @@ type Server struct {
 	SerfAddress string `json:"serfAddress,omitempty"`
 	// Status is what gossip says: alive, failed, foreign (of another cluster) or unknown.
 	Status string `json:"status"`
-	Role   string `json:"role"`
+	// Role is RoleLeader, RoleVoter, RoleNonVoter or RoleNone.
+	Role string `json:"role"`
 	// Healthy is set if it answers, hears from a leader, and has nearly all of Raft's log, which ends at LastIndex.
 	Healthy   bool   `json:"healthy"`
 	LastIndex uint64 `json:"lastIndex"`

@@ -26,7 +26,7 @@ type Workflow struct {
 	Metadata   Metadata        `json:"metadata"`
 	Spec       json.RawMessage `json:"spec,omitempty"`
 	Status     WorkflowStatus  `json:"status"`
-	// Warnings is set only in the answer to a submission.
+	// Warnings come only with the answer to a submission or an action.
 	Warnings []Fault `json:"warnings,omitempty"`
 }
 
@@ -48,12 +48,13 @@ type WorkflowStatus struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	// Progress is "N/M": N of the M tasks known so far have succeeded. A task that writes its own N/M counts as that.
-	Progress string                `json:"progress"`
-	Outputs  *Outputs              `json:"outputs,omitempty"`
-	Nodes    map[string]NodeStatus `json:"nodes,omitempty"`
+	Progress string   `json:"progress"`
+	Outputs  *Outputs `json:"outputs,omitempty"`
+	// Nodes are the steps, by their IDs.
+	Nodes map[string]NodeStatus `json:"nodes,omitempty"`
 	// Conditions has ArtifactGCError once artifactGC has failed to delete something.
 	Conditions []Condition `json:"conditions,omitempty"`
-	// These come with the spec. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
+	// StoredTemplates and StoredWorkflowTemplateSpec come with the spec. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
 	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
 	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
 	// Synchronization comes with Nodes.
@@ -234,7 +235,7 @@ type Step struct {
 	// Seq is unique in the workflow. Parent is the Seq of the step that contains this one or owns this hook; 0 for the root.
 	Seq    uint64 `json:"seq"`
 	Parent uint64 `json:"parent,omitempty"`
-	// ID is Argo's node ID, a short hash that can collide in very large workflows.
+	// ID is what Argo knows the step by, a short hash that can collide in very large workflows.
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	DisplayName string `json:"displayName"`
@@ -318,7 +319,8 @@ type LogLine struct {
 	DisplayName string `json:"displayName"`
 	// Stream is stdout, stderr or StreamNotice.
 	Stream string `json:"stream"`
-	Text   string `json:"text"`
+	// Text is the line without its end.
+	Text string `json:"text"`
 	// Raw is sent only for a line that is not valid UTF-8, which a JSON string cannot carry. Client.Logs puts it in Text.
 	Raw []byte `json:"raw,omitempty"`
 	// AfterGap is set if the task's lines before this one were dropped, because its log outgrew what a node keeps.
@@ -346,10 +348,12 @@ type Fault struct {
 // Error is the body of every refusal.
 type Error struct {
 	// Status is the HTTP status.
-	Status  int     `json:"-"`
-	Code    string  `json:"code"`
-	Message string  `json:"message"`
-	Faults  []Fault `json:"faults,omitempty"`
+	Status int `json:"-"`
+	// Code is what programs should match on. Later versions may add more codes.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Faults are all the mistakes in a file that was refused.
+	Faults []Fault `json:"faults,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

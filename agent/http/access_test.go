@@ -34,7 +34,7 @@ var ranks = []string{nobody, stranger, reader, submitter, admin, operator}
 
 // least gives each route's least trusted caller. A route that is missing here fails the test.
 var least = map[string][]string{
-	nobody: {"GET /v1/health", "GET /v1/health/live", "POST /v1/acl/bootstrap"},
+	nobody: {"GET /v1/health", "GET /v1/health/live", "GET /v1/openapi.json", "POST /v1/acl/bootstrap"},
 	stranger: {
 		"GET /v1/status/leader", "GET /v1/nodes", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/scheduler", "GET /v1/acl/self",
 		"GET /v1/cluster-templates", "GET /v1/cluster-template/w",

@@ -7,11 +7,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-func live(c *call) error {
-	return c.Reply(struct {
-		Status string `json:"status"`
-	}{"ok"})
+type healthReply struct {
+	// Status is "ok".
+	Status string `json:"status"`
 }
+
+func live(c *call) error { return c.Reply(healthReply{"ok"}) }
 
 func health(c *call) error {
 	if err := c.config.Health(); err != nil {

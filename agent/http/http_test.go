@@ -115,7 +115,9 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 }
 
 // notOfState are the routes that tell of an agent, of Raft, of the caller or of a file on a node.
-var notOfState = []string{"/v1/health", "/v1/health/live", "/v1/status/leader", "/v1/servers", "/v1/operator/raft/peers", "/v1/acl/self", "/v1/workflow/{name}/artifact"}
+var notOfState = []string{
+	"/v1/health", "/v1/health/live", "/v1/status/leader", "/v1/openapi.json", "/v1/servers", "/v1/operator/raft/peers", "/v1/acl/self", "/v1/workflow/{name}/artifact",
+}
 
 // hasLogs connects a node on which each task has written one line, its allocation's ID.
 func (s *site) hasLogs() {

@@ -8,10 +8,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+type lockOptions struct {
+	// Limit is the number of permits. A lower one evicts nobody, and 0 pauses.
+	Limit *int `json:"limit"`
+}
+
 func setLock(c *call) error {
-	o := optionsOf[struct {
-		Limit *int `json:"limit"`
-	}](c)
+	o := optionsOf[lockOptions](c)
 	if o.Limit == nil {
 		return cmp.Or(c.Bad, error(structs.Errorf(structs.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
 	}

@@ -33,11 +33,14 @@ func streamLogs(c *call) error {
 	out := lineWriter{wire.NewEncoder(c.Writer), http.NewResponseController(c.Writer)}
 	if err := stream.Copy(c.Context(), out); err != nil {
 		// If the failure is the connection's, there is nobody to tell.
-		_ = out.encoder.Encode(struct {
-			Error *api.Error `json:"error"`
-		}{apiError(c.Classify(err))})
+		_ = out.encoder.Encode(streamFailure{apiError(c.Classify(err))})
 	}
 	return nil
+}
+
+// streamFailure is the last line of a stream that has failed midway.
+type streamFailure struct {
+	Error *api.Error `json:"error"`
 }
 
 // lineWriter sends one JSON object a line.

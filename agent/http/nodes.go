@@ -9,10 +9,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+type drainOptions struct {
+	// Deadline, such as 30m, is how long the node's tasks may still run. They then end as Error.
+	Deadline string `json:"deadline,omitempty"`
+}
+
 func drain(c *call) error {
-	o := optionsOf[struct {
-		Deadline string `json:"deadline"`
-	}](c)
+	o := optionsOf[drainOptions](c)
 	request := &structs.DrainRequest{ObjectRequest: *c.objectRequest()}
 	if o.Deadline != "" {
 		request.Deadline = new(c.duration("deadline", o.Deadline))

@@ -26,6 +26,7 @@ var routes = []route{
 	{http.MethodGet, "/v1/health", health},
 	{http.MethodGet, "/v1/health/live", live},
 	{http.MethodGet, "/v1/status/leader", leader},
+	{http.MethodGet, "/v1/openapi.json", describe},
 
 	{http.MethodPost, "/v1/workflows", submit(transport.WorkflowSubmit)},
 	{http.MethodGet, "/v1/workflows", listWorkflows},

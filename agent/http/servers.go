@@ -31,10 +31,13 @@ func removePeer(c *call) error {
 	return relay(c, transport.OperatorRemovePeer, &structs.PeerRequest{Server: c.name()}, func(m *structs.Member) api.Server { return apiServer(*m) })
 }
 
+type transferOptions struct {
+	// To is a server's name, ID or RPC address. Without it the fittest other voter is chosen.
+	To string `json:"to,omitempty"`
+}
+
 func transfer(c *call) error {
-	o := optionsOf[struct {
-		To string `json:"to"`
-	}](c)
+	o := optionsOf[transferOptions](c)
 	request := &structs.TransferRequest{To: o.To}
 	if o.To == "" {
 		reply, err := ask(c, transport.OperatorMembers, &structs.QueryOptions{})

@@ -9,22 +9,32 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+type bootstrapOptions struct {
+	// Secret, of 26 to 256 random ASCII characters without spaces, is made up unless given.
+	Secret string `json:"secret,omitempty"`
+	// Proof allows the call from any machine, and lets it replace a first token that was lost. It is the HMAC-SHA256 in hex,
+	// under the gossip key, of "acl bootstrap " and the secret's SHA-256 in hex.
+	Proof string `json:"proof,omitempty"`
+}
+
 func bootstrap(c *call) error {
-	o := optionsOf[struct {
-		Secret string `json:"secret"`
-		Proof  string `json:"proof"`
-	}](c)
+	o := optionsOf[bootstrapOptions](c)
 	request := &structs.BootstrapRequest{RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Proof: o.Proof}
 	return relay(c, transport.TokenBootstrap, request, withSecret(request.Secret))
 }
 
+type tokenOptions struct {
+	Name string `json:"name"`
+	// Rights are read, submit or admin, by namespace. Those in * hold in each, and over the cluster as a whole.
+	Rights structs.Rights `json:"rights"`
+	// TTL, such as 720h, is how long the token is valid. Without it the token never expires.
+	TTL string `json:"ttl,omitempty"`
+	// Secret is made up unless given. Give it to repeat the request under its idempotency key.
+	Secret string `json:"secret,omitempty"`
+}
+
 func createToken(c *call) error {
-	o := optionsOf[struct {
-		Name   string         `json:"name"`
-		Rights structs.Rights `json:"rights"`
-		TTL    string         `json:"ttl"`
-		Secret string         `json:"secret"`
-	}](c)
+	o := optionsOf[tokenOptions](c)
 	request := &structs.TokenRequest{
 		RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Name: o.Name, Rights: o.Rights, TTL: c.duration("ttl", cmp.Or(o.TTL, "0")),
 	}
