@@ -14,11 +14,13 @@ SEED          ?= 0
 # Chaos inflicts FAULTS faults, or as many as fit in FOR, drawn from SEED or else from a new one. SECURED=true adds TLS and tokens.
 FAULTS        ?= $(if $(filter 0,$(FOR)),40,0)
 SECURED       ?= false
+# What dist builds for.
+PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint bench openapi clean help
+.PHONY: build test race e2e docker chaos sim lint bench openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -43,8 +45,10 @@ sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 
 	$(GO) test ./scheduler/sim/trial -v -count=1 -timeout 0 -run TestAsAsked -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)
 
 # The linter's cache holds absolute paths. Shared between checkouts, it reports another's files and misses their nolint lines.
-lint: ## Run go vet and golangci-lint, on tests too
+# With -trimpath the check for macOS shares Go's cache with dist and with other checkouts.
+lint: ## Run go vet and golangci-lint, on tests too, and go vet for macOS
 	$(GO) vet ./...
+	GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath ./...
 	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/.lint-cache' $(GOLANGCI_LINT) run ./...
 
 bench: ## Run the benchmarks, one package at a time
@@ -52,6 +56,10 @@ bench: ## Run the benchmarks, one package at a time
 
 openapi: ## Write docs/openapi.json from the routes and the types of their bodies
 	$(GO) test ./agent/http -count=1 -run TestOpenAPIIsUpToDate -update
+
+dist: ## Build reproducible archives and SHA256SUMS in bin/dist: PLATFORMS=linux/amd64, VERSION=v1.2.3
+	rm -rf bin/dist
+	$(GO) run ./internal/dist -version '$(VERSION)' -out bin/dist $(PLATFORMS)
 
 clean: ## Remove what was built
 	rm -rf bin

@@ -31,7 +31,7 @@ type agentFlags struct {
 
 func addAgentFlags(cmd *cobra.Command, logLevel string) *agentFlags {
 	f, flags := &agentFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec or raw_exec (repeatable; -dev takes the best that works here)")
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; -dev takes the best that works here)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
 	addNodeFlags(flags, &f.config)
 	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")

@@ -1,0 +1,82 @@
+// Dist builds the release archives for `make dist`. It is in Go because tar and sha256sum differ between Linux and macOS.
+// The same source and Go version give the same bytes, whoever builds them, wherever and whenever.
+package main
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// companions are packed beside the program.
+var companions = []string{"README.md", "docs", "examples"}
+
+func main() {
+	log.SetFlags(0)
+	version := flag.String("version", "", "the version to name the archives by, and to link in")
+	out := flag.String("out", "", "the folder to write to")
+	flag.Parse()
+	if *version == "" || *out == "" || flag.NArg() == 0 {
+		log.Fatal("usage: dist -version VERSION -out FOLDER OS/ARCH...; outside a git clone, run `make dist VERSION=v1.2.3`")
+	}
+	if err := release(*version, *out, flag.Args(), compile); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// compiler returns the program for one platform.
+type compiler func(version, goos, goarch string) ([]byte, error)
+
+// release writes an archive for each platform, and last their sums, so that a folder with sums is complete.
+func release(version, out string, platforms []string, compile compiler) error {
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return err
+	}
+	var sums []byte
+	for _, platform := range platforms {
+		goos, goarch, ok := strings.Cut(platform, "/")
+		if !ok {
+			return fmt.Errorf("%q is not OS/ARCH", platform)
+		}
+		program, err := compile(version, goos, goarch)
+		if err != nil {
+			return fmt.Errorf("building for %s: %w", platform, err)
+		}
+		folder := fmt.Sprintf("weir_%s_%s_%s", version, goos, goarch)
+		archive, err := pack(folder, program, os.DirFS("."), companions)
+		if err != nil {
+			return err
+		}
+		name := folder + ".tar.gz"
+		if err := os.WriteFile(filepath.Join(out, name), archive, 0o644); err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive), name)
+		log.Print(filepath.Join(out, name))
+	}
+	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
+}
+
+func compile(version, goos, goarch string) ([]byte, error) {
+	scratch, err := os.MkdirTemp("", "weir-dist-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	program := filepath.Join(scratch, "weir")
+	// `go run` puts its own toolchain first on the PATH.
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", program,
+		"-ldflags", "-s -w -X github.com/weirflow/weir/cli.linkedVersion="+version, ".")
+	// An empty GOFLAGS would give way to that of `go env -w`.
+	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly")
+	build.Stderr = os.Stderr
+	if err := build.Run(); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(program)
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+)
+
+// packedAt stands in for every file's time. It is not 1970, which GNU tar calls implausibly old.
+var packedAt = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// pack returns a gzipped tarball of one folder, which holds the program and the named files and folders of source.
+// Nothing of their times, owners or modes goes into it.
+func pack(folder string, program []byte, source fs.FS, names []string) ([]byte, error) {
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipped)
+	add := func(name string, mode int64, data []byte) error {
+		if err := archive.WriteHeader(&tar.Header{Name: path.Join(folder, name), Mode: mode, Size: int64(len(data)), ModTime: packedAt}); err != nil {
+			return err
+		}
+		_, err := archive.Write(data)
+		return err
+	}
+	err := add("weir", 0o755, program)
+	for _, root := range names {
+		err = errors.Join(err, fs.WalkDir(source, root, func(name string, entry fs.DirEntry, err error) error {
+			// Hidden files are what editors and the Finder leave about, and source is of no use beside the program.
+			if err != nil || entry.IsDir() || strings.HasPrefix(entry.Name(), ".") || path.Ext(name) == ".go" {
+				return err
+			}
+			data, err := fs.ReadFile(source, name)
+			if err != nil {
+				return err
+			}
+			return add(name, 0o644, data)
+		}))
+	}
+	if err := errors.Join(err, archive.Close(), zipped.Close()); err != nil {
+		return nil, err
+	}
+	return packed.Bytes(), nil
+}
