@@ -34,7 +34,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{stdin: stdin, stdout: &stream{out: stdout, broken: cancel}, stderr: &stream{out: stderr}, config: api.ConfigFromEnv()}
 
 	root := a.root()
-	root.SetArgs(doubleDashes(root, args))
+	if asksForCompletions(args) {
+		root.SetArgs(a.prepareCompletion(root, args))
+	} else {
+		root.SetArgs(doubleDashes(root, args))
+	}
 	// Cobra's own errors are all about the command line, and come before any command starts.
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
