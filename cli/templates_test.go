@@ -16,7 +16,7 @@ func TestSubmitFromACronWorkflow(t *testing.T) {
 	submitted := make(chan string, 1)
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodGet {
-			fmt.Fprint(w, `{"spec": {"workflowSpec": {"workflowTemplateRef": {"name": "etl"}}}}`)
+			fmt.Fprint(w, `{"kind": "CronWorkflow", "spec": {"workflowSpec": {"workflowTemplateRef": {"name": "etl"}}}}`)
 			return
 		}
 		body, _ := io.ReadAll(r.Body)
