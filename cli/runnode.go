@@ -21,7 +21,7 @@ func (a *app) checkImages(bundle *manifest.Bundle, chosen string, runsImages boo
 	}
 	if !runsImages {
 		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+
-			"With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
+			"Start Docker or Podman to run it. With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
 	}
 	const named = 3
 	if len(images) > named {

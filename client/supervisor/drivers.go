@@ -123,7 +123,7 @@ func (c *choice) pick(containers []*container) (none namedDriver, _ error) {
 		}
 		return c.docker, nil
 	case c.host.name == "":
-		return none, errors.New("the task names no image, and this node has only the docker driver: name one, or give the agent `-driver exec` too")
+		return none, errors.New("the task names no image, and this node has only the docker driver: name one, or give the agent `-driver raw_exec` or, on Linux, `-driver exec` too")
 	case image != "" && c.fallback != "":
 		return none, fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+
 			"pass `-driver raw_exec` to run it as a plain process on this machine", image, c.fallback)
