@@ -206,6 +206,9 @@ func (a *Agent) Drivers() []string { return a.client.Drivers() }
 // RunsImages is false when raw_exec is only a fallback, which runs no template that has an image.
 func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 
+// Ahead is how far skipped waits have set the server's clock ahead.
+func (a *Agent) Ahead() time.Duration { return a.server.Ahead() }
+
 // Done closes when the agent's server, if it has one, can serve no longer: after Shutdown, or after a fault, which Shutdown then returns.
 func (a *Agent) Done() <-chan struct{} {
 	if a.server == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -55,6 +56,9 @@ type Config struct {
 	AllowHostPaths  []string
 	AllowPrivileged bool
 	TaskAddress     string
+
+	// Local is set by `weir run` alone. It lets templates be stubs, and ignores what the node cannot offer.
+	Local *server.Local
 
 	// Logger may be nil.
 	Logger hclog.Logger

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 
 	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/client"
@@ -21,9 +22,10 @@ func (a *Agent) startClient() (err error) {
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
+		AllowStubs: a.config.Local != nil,
 	}
 	if c.AgentDir == "" {
-		root, err := os.MkdirTemp("", "weir-")
+		root, err := os.MkdirTemp(scratchParent(runtime.GOOS), "weir-")
 		if err != nil {
 			return fmt.Errorf("making a folder for tasks: %w", err)
 		}

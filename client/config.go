@@ -57,6 +57,8 @@ type Config struct {
 	// AllowHostPaths are the folders at or below which a hostPath volume may lie. AllowPrivileged lets a container be privileged.
 	AllowHostPaths  []string
 	AllowPrivileged bool
+	// AllowStubs is for `weir run` alone, since a stub may read any file of the host.
+	AllowStubs bool
 	// Address is the IP at which other tasks reach a daemon that shares the host's network. It defaults to 127.0.0.1.
 	Address  string
 	Labels   map[string]string
@@ -114,7 +116,7 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		EphemeralRoot: c.EphemeralRoot,
 		Node:          c.ID,
 		Drivers:       c.Drivers,
-		Consent:       supervisor.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged},
+		Consent:       supervisor.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
 		Address:       cmp.Or(c.Address, "127.0.0.1"),
 		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
 	}

@@ -26,6 +26,7 @@ func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
+	r.relax(&needs.Demand)
 	return &needs.Demand, checkDevices(needs.Demand.Resources)
 }
 

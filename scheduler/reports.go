@@ -64,6 +64,9 @@ func (r *run) taskStarted(s *structs.Step, at structs.Time) {
 
 // believed is a node's clock as far as it agrees with what the leader knows.
 func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
+	if r.Local != nil {
+		at = at.Add(r.Local.Ahead)
+	}
 	return min(max(at, s.StartedAt), r.now)
 }
 

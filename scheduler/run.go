@@ -197,6 +197,6 @@ func (r *run) eval() *eval.Context {
 		memo = &eval.Memo{Program: compiled}
 		r.memos[r.header.ID] = memo
 	}
-	r.context = &eval.Context{Draft: r.draft, Header: r.header, Now: r.now, Lang: r.lang, Memo: memo, Work: &r.work}
+	r.context = &eval.Context{Draft: r.draft, Header: r.header, Now: r.now, Lang: r.lang, Memo: memo, Work: &r.work, Stubs: r.Local != nil}
 	return r.context
 }

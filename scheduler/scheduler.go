@@ -20,6 +20,8 @@ type Scheduler struct {
 	PlanRows int
 	// Retention bounds the finished workflows and the archive.
 	Retention structs.Retention
+	// Local is nil on a real server.
+	Local *Local
 
 	lang  *lang.Evaluator
 	memos map[structs.WorkflowID]*eval.Memo
@@ -47,6 +49,8 @@ type Result struct {
 	// Faults are the panics that were contained.
 	Faults []Fault
 	Waits  Waits
+	// Ignored names what tasks run without, under Local.
+	Ignored []string
 }
 
 // Waits are how long the steps had queued that a plan grants locks to, or places.

@@ -41,6 +41,19 @@ type Sequence struct {
 	Format string      `json:"format,omitempty"`
 }
 
+// Span returns how many numbers the sequence has and what lies between two, given the values of its fields.
+func (s *Sequence) Span(start, end, count int64) (length int, stride int64) {
+	const most = 1 << 31
+	if s.End == "" {
+		return int(min(max(count, 0), most)), 1
+	}
+	if stride = 1; end < start {
+		stride = -1
+	}
+	// Unsigned, since the distance between two extreme numbers overflows.
+	return int(min(uint64(max(end, start))-uint64(min(end, start)), most-1) + 1), stride
+}
+
 // ContinueOn excuses a step's bad phases.
 type ContinueOn struct {
 	Failed bool `json:"failed,omitempty"`

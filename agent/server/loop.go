@@ -23,15 +23,8 @@ type planner interface {
 func (c *Config) newScheduler() planner {
 	s := scheduler.New()
 	s.Retention = cmp.Or(c.Retention, s.Retention)
+	s.Local = c.local
 	return s
-}
-
-// clock is the time of day, held still while it is behind an earlier reading.
-type clock struct{ latest structs.Time }
-
-func (c *clock) read(now time.Time) structs.Time {
-	c.latest = max(c.latest, structs.TimeOf(now))
-	return c.latest
 }
 
 // longestSleep is how often a distant timer is compared with the time of day again. A sleep does not notice
@@ -56,7 +49,8 @@ func (s *Server) loop(t *term) error {
 		}
 		s.recordWaits(result.Waits)
 		t.inbox.answer(result.Outcomes)
-		if r := t.rest(result); r != nil {
+		s.skipWait(t, result)
+		if r := t.rest(result, s.Ahead()); r != nil {
 			if err := s.carryOut(r); err != nil {
 				return err
 			}
@@ -68,7 +62,7 @@ func (s *Server) loop(t *term) error {
 }
 
 // rest waits until there is work for another pass, or the term is over. It returns a restore that must come first.
-func (t *term) rest(last scheduler.Result) *restoration {
+func (t *term) rest(last scheduler.Result, ahead time.Duration) *restoration {
 	select {
 	case r := <-t.restores:
 		return r
@@ -77,10 +71,10 @@ func (t *term) rest(last scheduler.Result) *restoration {
 	if len(t.inbox.waiting()) > 0 || last.More {
 		return nil
 	}
-	for wakeAt := last.WakeAt; wakeAt == 0 || time.Now().Before(wakeAt.Std()); {
+	for wakeAt := last.WakeAt; wakeAt == 0 || time.Now().Add(ahead).Before(wakeAt.Std()); {
 		var due <-chan time.Time
 		if wakeAt != 0 {
-			due = time.After(min(time.Until(wakeAt.Std()), longestSleep))
+			due = time.After(min(time.Until(wakeAt.Std().Add(-ahead)), longestSleep))
 		}
 		select {
 		case <-due:
@@ -104,12 +98,18 @@ func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Resul
 			err = structs.Errorf(structs.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
 		}
 	}()
+	if local := s.config.local; local != nil {
+		local.Ahead = s.Ahead()
+	}
 	began := time.Now()
 	result = p.Pass(s.store.View(), writes, s.clock.read(began), rand.Uint64())
 	s.metrics.Pass.Observe(time.Since(began).Seconds())
 	for _, fault := range result.Faults {
 		s.metrics.Faults.Inc()
 		s.log.Error("the scheduler failed on a workflow", "workflow", fault.Workflow, "error", fault.Message, "stack", fault.Stack)
+	}
+	for _, what := range result.Ignored {
+		s.config.Local.Ignored(what)
 	}
 	return result, nil
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -46,9 +47,13 @@ type Config struct {
 	// Retention, unless zero, replaces the default.
 	Retention structs.Retention
 	Logger    hclog.Logger
+	// Local is nil on a real server.
+	Local *Local
 
 	// newPlanner lets tests stand in for the scheduler.
 	newPlanner func() planner
+	// local is shared by the loop and its schedulers.
+	local *scheduler.Local
 }
 
 func (c *Config) gossipKey() []byte {
@@ -97,6 +102,9 @@ var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the server is shu
 
 // Start opens the server's data and its ports. A leader comes later.
 func Start(c Config) (*Server, error) {
+	if c.Local != nil {
+		c.local = &scheduler.Local{}
+	}
 	if c.newPlanner == nil {
 		c.newPlanner = c.newScheduler
 	}

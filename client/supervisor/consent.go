@@ -16,6 +16,7 @@ type Consent struct {
 	// HostPaths are absolute.
 	HostPaths  []string
 	Privileged bool
+	Stubs      bool
 }
 
 // usualCapabilities are those that a container has anyway.

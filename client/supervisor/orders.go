@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	stubdriver "github.com/weirflow/weir/client/driver/stub"
+	"github.com/weirflow/weir/spec/stub"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -58,6 +60,9 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 		// The order stays open, for the next supervisor.
 	default:
 		t := newTask(allocation, agent)
+		if t.consent.Stubs && t.spec.Image == stub.Image {
+			t.driver = namedDriver{Driver: s.cast.Driver(allocation), name: stubdriver.Name}
+		}
 		s.tasks[allocation.ID] = t
 		s.countLeased(t, 1)
 		s.arrivals.give()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
+	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -53,6 +54,7 @@ type supervisor struct {
 	// retention is that of the last agent.
 	retention Retention
 	tasks     map[structs.AllocationID]*task
+	cast      stubdriver.Cast
 	// resuming are those of the tasks that were taken over, until the first agent is attached.
 	resuming []*task
 	// leased counts the tasks that have a lease, or wait for one.

@@ -135,11 +135,14 @@ func (s *supervisor) run(t *task) {
 
 // execute runs a task's containers and collects what they leave. An error means that none was started.
 func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
-	if t.driver, err = t.choice.pick(t.containers); err != nil {
-		return nil, err
+	stubbed := t.driver.Driver != nil
+	if !stubbed {
+		if t.driver, err = t.choice.pick(t.containers); err != nil {
+			return nil, err
+		}
 	}
 	s.mu.Lock()
-	t.report.Driver, t.report.ImageIgnored = t.driver.name, t.driver.name != driver.Docker && firstImage(t.containers) != ""
+	t.report.Driver, t.report.ImageIgnored = t.driver.name, !stubbed && t.driver.name != driver.Docker && firstImage(t.containers) != ""
 	s.mu.Unlock()
 	if err := t.admit(); err != nil {
 		return nil, err

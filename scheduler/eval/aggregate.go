@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -72,7 +73,7 @@ func (c *Context) allResults(items []*structs.Step) (string, error) {
 		}
 		results = append(results, canonical(result))
 	}
-	return marshal(results), nil
+	return lang.Marshal(results), nil
 }
 
 func (c *Context) allParameters(items []*structs.Step) string {
@@ -83,7 +84,7 @@ func (c *Context) allParameters(items []*structs.Step) string {
 			objects[i][p.Name] = c.text(p.Value)
 		}
 	}
-	return marshal(objects)
+	return lang.Marshal(objects)
 }
 
 // allOf lists one parameter as strings, unless every value is a JSON object or list.
@@ -98,11 +99,11 @@ func (c *Context) allOf(items []*structs.Step, name string) string {
 	for i, text := range texts {
 		raw := json.RawMessage(strings.TrimSpace(text))
 		if !json.Valid(raw) || (raw[0] != '{' && raw[0] != '[') {
-			return marshal(texts)
+			return lang.Marshal(texts)
 		}
 		parsed[i] = canonical(raw)
 	}
-	return marshal(parsed)
+	return lang.Marshal(parsed)
 }
 
 // failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
@@ -130,7 +131,7 @@ func (c *Context) listFailures() (string, error) {
 		if inHooks[s.Parent] || (s.Parent == structs.EntrySeq && s.Role != structs.RoleChild) {
 			inHooks[s.Seq] = true
 		} else if s.Phase.Bad() && !s.Hidden {
-			entry := marshal(failure{
+			entry := lang.Marshal(failure{
 				DisplayName: c.Header.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
 				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
 			})
@@ -141,5 +142,5 @@ func (c *Context) listFailures() (string, error) {
 			list = append(list, json.RawMessage(entry))
 		}
 	}
-	return strconv.Quote(marshal(list)), nil
+	return strconv.Quote(lang.Marshal(list)), nil
 }

@@ -4,11 +4,11 @@ package eval
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"strings"
 
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/spec/stub"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -21,6 +21,8 @@ type Context struct {
 	Lang   *lang.Evaluator
 	// Work counts the operations spent outside expressions.
 	Work *int
+	// Stubs is set where stubbed templates count as such.
+	Stubs bool
 	*Memo
 	// picked gathers the artifacts that a from or a fromExpression looks at, while one is evaluated.
 	picked *[]structs.Artifact
@@ -53,6 +55,9 @@ func (c *Context) Value(text string) structs.Value {
 
 // Template returns the template that a step runs, or nil if it has none.
 func (c *Context) Template(s *structs.Step) *program.Template { return c.Program.Template(s.Template) }
+
+// stubbed reports whether a stub acts a step. It then takes none of the defaults and settings that real work needs.
+func (c *Context) stubbed(s *structs.Step) bool { return c.Stubs && stub.Is(c.Template(s).Template) }
 
 // Call returns the call that a step comes from. Loop items and attempts share their parent's. Step groups have none.
 func (c *Context) Call(s *structs.Step) *program.Call {
@@ -94,15 +99,4 @@ func (c *Context) Selection(dag *structs.Step) (*program.Selection, error) {
 		selection, err := c.Template(dag).Select(dag.Targets)
 		return selection, 9 * len(c.Template(dag).Tasks), err
 	})
-}
-
-// marshal writes compact JSON with sorted keys, and leaves <, > and & alone.
-func marshal[T any](value T) string {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(err) // only strings, and values that came from JSON, get here
-	}
-	return strings.TrimSuffix(out.String(), "\n")
 }

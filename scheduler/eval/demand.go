@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -50,7 +51,7 @@ func (f *fields) demand() structs.Demand {
 	}
 	d.Affinity, d.Tolerations, d.Resources = f.validTerms(required), f.validTolerations(d.Tolerations), f.total(patches)
 	if d.Labels != nil || d.Affinity != nil || d.Tolerations != nil || d.Resources != nil || d.NodeName != "" {
-		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(marshal(d))))
+		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(lang.Marshal(d))))
 	}
 	return d
 }

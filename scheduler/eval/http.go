@@ -68,8 +68,8 @@ func (c *Context) Rejection(s *structs.Step, response *structs.HTTPResponse, bod
 		received = response.Headers
 	}
 	holds, err := c.Lang.Condition(conditionPrelude+condition, lang.Vars{
-		"http.method": request.Method, "http.url": request.URL, "http.sent": string(request.Body), "http.sentHeaders": marshal(sent),
-		"http.status": strconv.Itoa(response.Status), "http.body": body, "http.headers": marshal(received),
+		"http.method": request.Method, "http.url": request.URL, "http.sent": string(request.Body), "http.sentHeaders": lang.Marshal(sent),
+		"http.status": strconv.Itoa(response.Status), "http.body": body, "http.headers": lang.Marshal(received),
 	})
 	f.fail("successCondition", cmp.Or(errors.Unwrap(err), err)) // without the quotation of the prelude
 	if holds {

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -146,7 +147,7 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 	if s.Result != nil {
 		entry.Result = new(append([]byte{}, c.text(*s.Result)...))
 	}
-	text := marshal(entry)
+	text := lang.Marshal(entry)
 	old, err := c.cache(s.Cache.Name)
 	if err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text))); err != nil {
 		return nil, err

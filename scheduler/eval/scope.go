@@ -107,7 +107,7 @@ func (s *scope) own(name string) (string, error) {
 	case root == "workflow":
 		return s.workflowVariable(rest)
 	case root == "item" && s.item != nil:
-		return s.itemOf(s.item).variable(name)
+		return itemVariable(s.itemOf(s.item), name)
 	case s.body == nil:
 		return "", lang.ErrUnknown
 	case (root == "steps" || root == "tasks") && rest != "name":
@@ -141,7 +141,7 @@ func (s *scope) keys(prefix string) []string {
 	case root == "workflow":
 		return s.workflowKeys(rest)
 	case prefix == "item" && s.item != nil:
-		return s.itemOf(s.item).keys()
+		return itemKeys(s.itemOf(s.item))
 	case s.body == nil:
 		return nil
 	case root == "steps" || root == "tasks":

@@ -27,10 +27,12 @@ func (c *Context) Needs(s *structs.Step) (Needs, error) {
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
 	needs := Needs{
-		Demand:         f.demand(),
 		Timeout:        f.duration("timeout", template.Timeout, spec.ParseUnitDuration),
 		PendingTimeout: f.duration("pendingTimeout", template.PendingTimeout, spec.ParseDuration),
 		ActiveFor:      Seconds(f.count("activeDeadlineSeconds", template.ActiveDeadlineSeconds, 0)),
+	}
+	if !c.stubbed(s) {
+		needs.Demand = f.demand()
 	}
 	return needs, f.err
 }
@@ -59,10 +61,14 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
 	task := &structs.Task{Name: c.podName(s), WantsResult: s.WantsResult, Grace: limits.DefaultGrace, Lease: f.lease()}
-	if template.HTTP != nil {
+	daemon := template.Daemon != nil && *template.Daemon
+	switch {
+	case template.HTTP != nil:
 		task.Request = f.request(true)
-	} else {
-		task.Set, task.Daemon, task.ProgressFile = template.ContainerSet != nil, template.Daemon != nil && *template.Daemon, c.progressFile(template)
+	case c.stubbed(s):
+		task.Image, task.Daemon, task.Artifacts, task.Log = template.Script.Image, daemon, f.saves(), f.logSave()
+	default:
+		task.Set, task.Daemon, task.ProgressFile = template.ContainerSet != nil, daemon, c.progressFile(template)
 		f.pod().addContainers(task, devices)
 		task.Inputs, task.Artifacts, task.Log = f.loads(), f.saves(), f.logSave()
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -67,7 +68,7 @@ func (v volume) claim() (*structs.Claim, error) {
 
 // Claims lists those that a task mounts, as they would be before they are bound.
 func (c *Context) Claims(s *structs.Step) (claims []*structs.Claim, _ error) {
-	if len(c.Program.Spec.Volumes)+len(c.Program.Spec.VolumeClaimTemplates)+len(c.Template(s).Volumes) == 0 {
+	if len(c.Program.Spec.Volumes)+len(c.Program.Spec.VolumeClaimTemplates)+len(c.Template(s).Volumes) == 0 || c.stubbed(s) {
 		return nil, nil
 	}
 	f := fields{scope: c.bodyScope(s)}
@@ -105,7 +106,7 @@ func (f *fields) mountFolder(task, own *structs.Task, v volume, m spec.VolumeMou
 		if !path.IsAbs(folder.HostPath) {
 			source.fail("hostPath", fmt.Errorf("%.200q is not an absolute path", folder.HostPath))
 		}
-	case v.EmptyDir == nil && marshal(v.Volume) != marshal(spec.Volume{Name: v.Name}):
+	case v.EmptyDir == nil && lang.Marshal(v.Volume) != lang.Marshal(spec.Volume{Name: v.Name}):
 		return errors.New("its kind of source needs Kubernetes")
 	}
 	task.Volumes = append(task.Volumes, folder)

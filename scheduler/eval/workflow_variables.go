@@ -132,7 +132,7 @@ func entry(entries map[string]string, key string) (string, error) {
 	case entries == nil:
 		return "{}", nil
 	default:
-		return marshal(entries), nil
+		return lang.Marshal(entries), nil
 	}
 }
 
@@ -145,7 +145,7 @@ func (c *Context) dump(parameters []structs.Parameter) string {
 	for i, p := range parameters {
 		pairs[i] = pair{p.Name, lang.Rendered{Text: c.text(p.Value), Late: p.Late}.AsWritten()}
 	}
-	return marshal(pairs)
+	return lang.Marshal(pairs)
 }
 
 // timeLayouts are Argo's suffixes of workflow.creationTimestamp, most of them strftime letters.

@@ -20,6 +20,20 @@ func HasTag(text string) bool {
 	return false
 }
 
+// Pieces yields the tags of text and what lies around them, in order, each with whether it is a tag.
+func Pieces(text string) iter.Seq2[string, bool] {
+	return func(yield func(string, bool) bool) {
+		at := 0
+		for t := range tags(text, true) {
+			if !yield(text[at:t.start], false) || !yield(text[t.start:t.end], true) {
+				return
+			}
+			at = t.end
+		}
+		yield(text[at:], false)
+	}
+}
+
 // WholeTag returns the name in text if text is exactly one simple tag, with none inside it.
 func WholeTag(text string) (name string, ok bool) {
 	if !strings.HasPrefix(text, "{{") {

@@ -18,18 +18,23 @@ func Load(sources []Source, o Options) *Bundle {
 	l.library = validate.Library{Partial: o.Purpose == Run && o.Library == nil, Stored: o.Library, Defaults: o.Defaults}
 	reports := l.load(sources)
 	for i := range reports {
-		for _, f := range reports[i].Faults() {
-			l.bundle.Faults = append(l.bundle.Faults, Fault{sources[i].Name, f.Line, f.Column, f.Message, f.Warning})
-		}
+		l.bundle.Faults = append(l.bundle.Faults, faultsOf(sources[i], &reports[i])...)
 	}
 	return l.bundle
+}
+
+func faultsOf(source Source, report *document.Report) (faults []Fault) {
+	for _, f := range report.Faults() {
+		faults = append(faults, Fault{source.Name, f.Line, f.Column, f.Message, f.Warning})
+	}
+	return faults
 }
 
 // load fills the bundle's lists, and returns a report on each source.
 func (l *loader) load(sources []Source) []document.Report {
 	reports := make([]document.Report, len(sources))
 	for i, source := range sources {
-		l.source = i
+		l.source, l.noWorkflows = i, l.WorkflowsOf != "" && l.WorkflowsOf != source.Name
 		documents := document.Parse(source.Data, &reports[i])
 		// A document that could not be parsed may be the one that a reference names.
 		l.library.Partial = l.library.Partial || reports[i].Failed()
@@ -55,6 +60,8 @@ type loader struct {
 	// uses, unless nil, takes the fields that each source sets. source is the one being read.
 	uses   [][]support.Use
 	source int
+	// noWorkflows is set while the Workflows of that source are passed over.
+	noWorkflows bool
 }
 
 // document reads an object or a list. implied is the kind that the list around it gives its items, if any.
@@ -74,7 +81,7 @@ func (l *loader) document(at document.Place, implied string) {
 		place := at.Field("kind")
 		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, place.Text()), place)...)
 	}
-	if !ok {
+	if !ok || kind == spec.KindWorkflow && l.noWorkflows {
 		return
 	}
 	dropStatus(at)
@@ -120,7 +127,9 @@ func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
 // read decodes an object, reports the fields that are not honoured, and adds it to a list.
 func read[T any](l *loader, at document.Place, list *[]*T) *T {
 	object := document.Decode[T](at)
-	support.Check(object, at)
+	metadata := at.Field("metadata")
+	names := spec.ObjectMeta{Name: metadata.Field("name").Text(), GenerateName: metadata.Field("generateName").Text()}
+	support.Check(object, at, func(template string) bool { return l.Stubs.For(names, template) != nil })
 	if l.uses != nil {
 		l.uses[l.source] = append(l.uses[l.source], support.Survey(object, at)...)
 	}

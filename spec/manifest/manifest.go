@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/support"
+	"github.com/weirflow/weir/spec/stub"
 )
 
 // Source is one file.
@@ -43,6 +44,11 @@ type Options struct {
 	Library Library
 	// Defaults, if set, are the operator's. A workflow may count on them, but they are not merged into the Bundle.
 	Defaults *spec.WorkflowSpec
+
+	// Stubs are about to replace their templates, which may therefore hold what Weir does not run.
+	Stubs stub.Set
+	// WorkflowsOf, if set, names the only source whose Workflows are read.
+	WorkflowsOf string
 
 	// The rest override the fields of every Workflow before it is validated.
 	Parameters []Parameter

@@ -47,7 +47,12 @@ func checkSetting(key, text string) error {
 
 // Defaults returns the part of a spec that lies beneath every workflow's, or nil.
 func Defaults(r state.Reader) (*spec.WorkflowSpec, error) {
-	return parseDefaults(r.Settings()[defaultsKey])
+	return DefaultsOf(r.Settings())
+}
+
+// DefaultsOf is Defaults for settings that are not stored.
+func DefaultsOf(settings map[string]string) (*spec.WorkflowSpec, error) {
+	return parseDefaults(settings[defaultsKey])
 }
 
 func parseDefaults(text string) (*spec.WorkflowSpec, error) {

@@ -21,9 +21,9 @@ func Kind(kind string, at document.Place) bool {
 }
 
 // Check reports the fields of an object that are not honoured, each once, at its first place.
-// object points to a type of package spec.
-func Check(object any, at document.Place) {
-	var c checker
+// object points to a type of package spec. The templates that stubbed accepts are passed over.
+func Check(object any, at document.Place, stubbed func(template string) bool) {
+	c := checker{stubbed: stubbed}
 	c.walk(reflect.ValueOf(object), at)
 	c.report()
 }
@@ -31,6 +31,7 @@ func Check(object any, at document.Place) {
 type checker struct {
 	// surveying finds the fields that run too.
 	surveying bool
+	stubbed   func(template string) bool
 	found     []finding
 	seen      map[use]bool
 }
@@ -52,6 +53,9 @@ func (c *checker) walk(v reflect.Value, at document.Place) {
 	case reflect.Pointer:
 		c.walk(v.Elem(), at)
 	case reflect.Struct:
+		if c.stubbed != nil && v.Type() == reflect.TypeFor[spec.Template]() && c.stubbed(at.Field("name").Text()) {
+			return
+		}
 		fields := document.FieldsOf(v.Type())
 		for key, place := range at.Members {
 			if f, known := fields[key]; known {

@@ -1,0 +1,74 @@
+package manifest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/spec/stub"
+)
+
+// ReadStubs reads a file that maps templates' names to their attempts.
+func ReadStubs(source Source) (stub.Set, []Fault) {
+	var report document.Report
+	set := stub.Set{}
+	for _, root := range document.Parse(source.Data, &report) {
+		if !root.IsObject() || root.Field("apiVersion").Exists() {
+			root.Errorf("expected a map from templates' names to their stubs, such as `build: {exitCode: 1}`")
+			continue
+		}
+		for name, at := range root.Members {
+			if earlier := set[name]; earlier != nil {
+				at.Key().Errorf("%q already has a stub, at %s", name, earlier.Origin)
+			}
+			set[name] = &stub.Stub{Name: name, Origin: fmt.Sprintf("%s:%d:%d", source.Name, at.Key().Line(), at.Key().Column()), Attempts: attempts(at)}
+		}
+	}
+	// Going on would run the very work that was to be replaced.
+	if len(set) == 0 && !report.Failed() {
+		return nil, []Fault{{File: source.Name, Message: "the file holds no stub"}}
+	}
+	return set, faultsOf(source, &report)
+}
+
+// ReadAttempts reads one stub's list of attempts.
+func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
+	var report document.Report
+	for _, root := range document.Parse(source.Data, &report) {
+		list = append(list, attempts(root)...)
+	}
+	return list, faultsOf(source, &report)
+}
+
+// attempts takes a list, or one entry by itself. Nothing at all is a plain success.
+func attempts(at document.Place) (list []stub.Attempt) {
+	for entry := range at.Entries {
+		list = append(list, attempt(entry))
+	}
+	if len(list) > 0 {
+		return list
+	}
+	if at.IsList() {
+		return []stub.Attempt{{}}
+	}
+	return []stub.Attempt{attempt(at)}
+}
+
+// attempt takes an object, or a bare exit code.
+func attempt(at document.Place) stub.Attempt {
+	a, code, help := stub.Attempt{ExitCode: at.Text()}, at, "; for a result, write {result: TEXT}"
+	if at.IsObject() || at.IsList() {
+		a, code, help = *document.Decode[stub.Attempt](at), at.Field("exitCode"), ""
+	}
+	if _, err := stub.ParseExitCode(a.ExitCode); err != nil && !strings.HasPrefix(a.ExitCode, "{{") {
+		code.Errorf("%v%s", err, help)
+	}
+	for name, file := range at.Field("files").Members {
+		if _, both := a.Artifacts[name]; both {
+			file.Key().Errorf("the artifact %q is under both artifacts and files", name)
+		} else if a.Files[name] == "" {
+			file.Errorf("the artifact %q needs the path of a file or a folder", name)
+		}
+	}
+	return a
+}

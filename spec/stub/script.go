@@ -1,0 +1,81 @@
+package stub
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// A stub travels as a script, so that the scheduler renders its tags. The source is fields of the form KEY=TEXT with
+// a separator between. JSON would not do, as a tag's value is inserted unescaped. The separator's braces end any
+// tag that a text leaves open.
+const (
+	separator   = "\n{" + Image + "}\n"
+	nextAttempt = "attempt"
+)
+
+// Play is what a task needs to act a stub.
+type Play struct {
+	Stub
+	// Step is the full name of the step.
+	Step string
+}
+
+func (a *Attempt) texts() map[string]*string {
+	return map[string]*string{"exitCode": &a.ExitCode, "error": &a.Error, "result": &a.Result, "log": &a.Log}
+}
+
+func (a *Attempt) tables() map[string]map[string]string {
+	return map[string]map[string]string{"parameter": a.Parameters, "artifact": a.Artifacts, "file": a.Files}
+}
+
+func (s *Stub) script() *spec.Script {
+	fields := []string{s.Name, "{{node.name}}"}
+	for _, attempt := range s.Attempts {
+		entries := map[string]string{}
+		for key, text := range attempt.texts() {
+			entries[key] = *text
+		}
+		for kind, table := range attempt.tables() {
+			for name, text := range table {
+				entries[kind+":"+name] = text
+			}
+		}
+		fields = append(fields, nextAttempt)
+		for _, key := range slices.Sorted(maps.Keys(entries)) {
+			fields = append(fields, key+"="+entries[key])
+		}
+	}
+	return &spec.Script{Container: spec.Container{Image: Image}, Source: strings.Join(fields, separator)}
+}
+
+var errMalformed = errors.New("the script of the image " + Image + " is not a stub")
+
+// Parse reads the rendered script of a stubbed template.
+func Parse(source string) (*Play, error) {
+	fields := strings.Split(source, separator)
+	if len(fields) < 3 || fields[2] != nextAttempt {
+		return nil, errMalformed
+	}
+	play := &Play{Stub: Stub{Name: fields[0]}, Step: fields[1]}
+	for _, field := range fields[2:] {
+		if field == nextAttempt {
+			play.Attempts = append(play.Attempts, Attempt{Parameters: map[string]string{}, Artifacts: map[string]string{}, Files: map[string]string{}})
+			continue
+		}
+		attempt := &play.Attempts[len(play.Attempts)-1]
+		key, text, _ := strings.Cut(field, "=")
+		kind, name, _ := strings.Cut(key, ":")
+		if own := attempt.texts()[key]; own != nil {
+			*own = text
+		} else if table := attempt.tables()[kind]; table != nil {
+			table[name] = text
+		} else {
+			return nil, errMalformed
+		}
+	}
+	return play, nil
+}
