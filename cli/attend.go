@@ -66,7 +66,7 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	fold, pace, seen := 0, headerPace, func(snapshot) {}
 	switch {
 	case v.tree && screen.Live():
-		fold, pace, seen = v.fold.others, treePace, func(state snapshot) { screen.Show(v.frame(state)) }
+		fold, pace, seen = v.fold.others, treePace, func(state snapshot) { screen.Show(v.frame(state, a.lead())) }
 	case v.tree && !v.logs:
 		seen = a.reportProgress()
 	}
@@ -91,15 +91,16 @@ func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *rende
 	default:
 		a.warnf("the logs are incomplete: %v", err)
 	}
-	screen.Print(v.ending(last)...)
+	screen.Print(v.ending(last, time.Now().Add(a.lead()))...)
 	return last.workflow, nil
 }
 
 // frame draws the live tree. Beside logs it takes at most two thirds of the window.
-func (v view) frame(state snapshot) render.Frame {
+func (v view) frame(state snapshot, lead time.Duration) render.Frame {
 	root := render.Grow(state.steps)
 	return func(style render.Style, now time.Time) []string {
 		var lines []string
+		now = now.Add(lead)
 		if v.logs {
 			lines, style.Height = []string{""}, style.Height*2/3-1
 		}
@@ -110,8 +111,8 @@ func (v view) frame(state snapshot) render.Frame {
 }
 
 // ending draws what stays on the screen.
-func (v view) ending(last snapshot) []string {
-	style, now := v.out.page(), time.Now()
+func (v view) ending(last snapshot, now time.Time) []string {
+	style := v.out.page()
 	tree := style.Tree(render.Tree{Root: render.Grow(last.steps), Now: now, FoldLoops: v.fold.loops})
 	var notes []string
 	if !v.noted {

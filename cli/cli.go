@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +26,16 @@ type app struct {
 	client *api.Client
 	// embedded is the address of the agent inside this process, if there is one.
 	embedded string
+	// ahead, if set, says how far that agent has set its clock forward.
+	ahead func() time.Duration
+}
+
+// lead is how far the agent's clock is ahead of this machine's.
+func (a *app) lead() time.Duration {
+	if a.ahead == nil {
+		return 0
+	}
+	return a.ahead()
 }
 
 // Main runs a command line and returns its exit code.

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/cli/results"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -22,7 +23,13 @@ const (
 
 // load reads and validates files. Those that cannot be read are among the bundle's faults, so that all are told at once.
 func (a *app) load(paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
-	var unread []manifest.Fault
+	files, unread := a.read(paths)
+	bundle := manifest.Load(slices.Concat(sources, files), options)
+	bundle.Faults = slices.Concat(unread, bundle.Faults)
+	return bundle
+}
+
+func (a *app) read(paths []string) (sources []manifest.Source, unread []manifest.Fault) {
 	for _, path := range paths {
 		name := fileName(path)
 		if data, err := a.readFile(path); err != nil {
@@ -31,19 +38,25 @@ func (a *app) load(paths []string, options manifest.Options, sources ...manifest
 			sources = append(sources, manifest.Source{Name: name, Data: data})
 		}
 	}
-	bundle := manifest.Load(sources, options)
-	bundle.Faults = slices.Concat(unread, bundle.Faults)
-	return bundle
+	return sources, unread
 }
 
 // loadValid is load for commands that act on the files: it prints the faults, and fails if any is an error.
 func (a *app) loadValid(paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
 	bundle := a.load(paths, options, sources...)
-	printFaults(a.stderr, bundle.Faults)
-	if n := len(bundle.Errors()); n > 0 {
-		return nil, foundFaults(n)
+	if err := a.refuse(bundle.Faults); err != nil {
+		return nil, err
 	}
 	return bundle, nil
+}
+
+// refuse prints faults, and fails if any is an error.
+func (a *app) refuse(faults []manifest.Fault) error {
+	printFaults(a.stderr, faults)
+	if n := len((&manifest.Bundle{Faults: faults}).Errors()); n > 0 {
+		return foundFaults(n)
+	}
+	return nil
 }
 
 func foundFaults(n int) error {
@@ -80,7 +93,8 @@ func (a *app) readFile(path string) (data []byte, err error) {
 	return data, limits.RequestBytes.Check("the file", len(data))
 }
 
-// expandFolders replaces each folder by the YAML and JSON files in and below it, leaving out hidden ones.
+// expandFolders replaces each folder by the YAML and JSON files in and below it.
+// It leaves out hidden ones, stubs, and what a run has written.
 func expandFolders(paths []string) ([]string, error) {
 	var files []string
 	for _, root := range paths {
@@ -90,13 +104,13 @@ func expandFolders(paths []string) ([]string, error) {
 		}
 		before := len(files)
 		err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-			hidden := path != "." && strings.HasPrefix(filepath.Base(path), ".")
+			hidden := path != "." && (strings.HasPrefix(filepath.Base(path), ".") || results.Owns(filepath.Join(root, path)))
 			switch {
 			case err != nil:
 				return err
 			case hidden && entry.IsDir():
 				return fs.SkipDir
-			case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			case !hidden && !entry.IsDir() && isManifest(entry.Name()):
 				files = append(files, filepath.Join(root, path))
 			}
 			return nil
@@ -109,6 +123,13 @@ func expandFolders(paths []string) ([]string, error) {
 		}
 	}
 	return files, nil
+}
+
+// isManifest goes by a file's name. That of a stubs file is stubs.yaml, or ends in .stubs.yaml.
+func isManifest(name string) bool {
+	name = "." + strings.ToLower(name)
+	extension := filepath.Ext(name)
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension) && !strings.HasSuffix(name, ".stubs"+extension)
 }
 
 func printFaults(to *stream, faults []manifest.Fault) {

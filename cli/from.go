@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -17,6 +18,17 @@ var startableKinds = map[string]api.Kind{
 
 // workflowFrom returns a file with the workflow that KIND/NAME stands for, or none if from is empty.
 func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manifest.Source, error) {
+	return workflowOf(from, scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+		object, _, err := a.client.Object(ctx, kind, name, api.Query{})
+		if err != nil {
+			return nil, err
+		}
+		return object.Spec, nil
+	})
+}
+
+// workflowOf is workflowFrom for objects whose specs find gives.
+func workflowOf(from, scheduled string, find func(api.Kind, string) (json.RawMessage, error)) ([]manifest.Source, error) {
 	word, name, _ := strings.Cut(from, "/")
 	kind, known := startableKinds[library.KindNamed(word)]
 	if from != "" && (!known || name == "") {
@@ -32,11 +44,11 @@ func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manif
 	if from == "" {
 		return nil, nil
 	}
-	object, _, err := a.client.Object(ctx, kind, name, api.Query{})
+	stored, err := find(kind, name)
 	if err != nil {
 		return nil, err
 	}
-	w, err := library.WorkflowFrom(object.Kind, name, object.Spec, scheduled)
+	w, err := library.WorkflowFrom(library.KindNamed(word), name, stored, scheduled)
 	if err != nil {
 		return nil, err
 	}

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/manifest"
@@ -17,89 +19,129 @@ const freeLoopbackPort = "127.0.0.1:0"
 
 var errInterrupted = errors.New("interrupted")
 
+// runner is one `weir run`.
+type runner struct {
+	*app
+	files     *runFiles
+	keeper    *keeper
+	lacks     lacks
+	show      view
+	skipWaits bool
+}
+
 func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "run FILE...",
+		Use:   "run FILE|FOLDER...",
 		Short: "Run workflows on a throw-away agent, and exit with their outcome",
 		Long: `Run the files' workflows one after another on a throw-away agent, showing their steps and logs.
+If the files hold no Workflow, their only template with an entrypoint, or CronWorkflow, is run.
 Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C terminates it.`,
-		Example: "  weir run examples/hello.yaml -p name=Ada",
-		Args:    arguments(1, unlimited),
+		Example: `  weir run examples/hello.yaml -p name=Ada
+  weir run examples/release --dry-run
+  weir run examples/release --stubs examples/release/happy.stubs.yaml --stub test=1,0 --skip-waits --junit report.xml`,
+		Args: arguments(1, unlimited),
 	}
-	changes, f, fold := addOverrides(cmd), addAgentFlags(cmd, "off"), addFold(cmd)
-	cmd.Flags().StringVarP(&a.config.Namespace, "namespace", "n", a.config.Namespace, "the namespace of objects that name none")
+	r := &runner{app: a, files: addRunFiles(cmd), keeper: a.addKeeper(cmd), lacks: lacks{app: a}}
+	flags := cmd.Flags()
+	flags.BoolVar(&r.skipWaits, "skip-waits", false, "set the clock forward through backoffs and timed suspends, whenever no task runs")
+	dryRun := flags.Bool("dry-run", false, "print the steps and their commands as far as they can be known, and run nothing")
+	f, fold := addAgentFlags(cmd, "off"), addFold(cmd)
+	flags.StringVarP(&a.config.Namespace, "namespace", "n", a.config.Namespace, "the namespace of objects that name none")
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
 		config, err := a.agentConfig(cmd, f)
 		if err != nil {
 			return err
 		}
-		bundle, err := a.loadWorkflows(paths, changes)
-		if err != nil {
-			return err
+		if *dryRun && (r.keeper.dir != "" || r.keeper.junitFile != "") {
+			return usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
 		}
-
-		a.makeRoom(bundle, config.Resources)
-
-		signals, release := catchSignals()
-		defer release()
-		config.Dev, config.HTTPAddr, config.RPCAddr = true, freeLoopbackPort, freeLoopbackPort
-		running, err := agent.Start(cmd.Context(), config)
-		if err != nil {
-			return err
+		r.show = view{out: a.stdout, tree: true, logs: true, fold: fold()}
+		if r.keeper.out.format != "" {
+			r.show.out = a.stderr
 		}
-		defer func() {
-			if failure := shutDown(running); failure != nil {
-				a.warnf("%v", failure)
-			}
-		}()
-		a.embedded = running.HTTPAddr()
-		if a.client, err = api.New(api.Config{Addresses: []string{a.embedded}, Namespace: a.config.Namespace}); err != nil {
-			return err
+		bundle, err := a.loadForRun(paths, r.files)
+		switch {
+		case err != nil:
+			return r.keeper.close(err)
+		case *dryRun:
+			return r.preview(bundle)
 		}
-		show := view{out: a.stdout, tree: true, logs: true, fold: fold()}
-		if show.noted, err = a.checkImages(bundle, running.Drivers()[0], running.RunsImages()); err != nil {
-			return err
-		}
-		return a.runAll(cmd.Context(), bundle, show, signals)
+		return r.keeper.close(r.run(cmd.Context(), config, bundle))
 	}
 	return cmd
 }
 
+func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.Bundle) error {
+	if err := r.keeper.open(bundle.Workflows); err != nil {
+		return err
+	}
+	signals, release := catchSignals()
+	defer release()
+	config.Dev, config.HTTPAddr, config.RPCAddr = true, freeLoopbackPort, freeLoopbackPort
+	config.Local = &server.Local{SkipWaits: r.skipWaits, Ignored: r.lacks.warn}
+	running, err := agent.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if failure := shutDown(running); failure != nil {
+			r.warnf("%v", failure)
+		}
+	}()
+	r.embedded, r.ahead = running.HTTPAddr(), running.Ahead
+	if r.client, err = api.New(api.Config{Addresses: []string{r.embedded}, Namespace: r.config.Namespace}); err != nil {
+		return err
+	}
+	// Stubs may keep every step from the images. If one gets there after all, the node refuses it.
+	if r.show.noted, err = r.checkImages(bundle, running.Drivers()[0], running.RunsImages()); err != nil && len(r.files.stubs) == 0 {
+		return err
+	}
+	return r.runAll(ctx, bundle, signals)
+}
+
 // runAll runs the workflows in turn. A failure does not keep the next from running; a signal does.
-func (a *app) runAll(ctx context.Context, bundle *manifest.Bundle, show view, signals <-chan os.Signal) (outcome error) {
-	if err := a.prepare(ctx, bundle); err != nil {
+func (r *runner) runAll(ctx context.Context, bundle *manifest.Bundle, signals <-chan os.Signal) (outcome error) {
+	if err := r.prepare(ctx, bundle); err != nil {
 		return err
 	}
 	for _, source := range bundle.Workflows {
 		if len(signals) > 0 {
 			return errInterrupted
 		}
-		// The agent is thrown away, so archiving could only take logs that have yet to be shown.
-		source.Spec.TTLStrategy = nil
-		w, err := a.submit(ctx, bundle, source)
+		w, err := r.submit(ctx, bundle, source)
 		if err != nil {
 			return err
 		}
-		if err = a.runOne(ctx, w, show, signals); errors.Is(err, errFailed) {
+		err = r.runOne(ctx, w, signals)
+		if failure := r.keeper.keep(ctx, w, r.files.stubs); failure != nil {
+			r.say(render.Red, "error", "not all results were kept: %v", failure)
+			outcome = errFailed
+		}
+		if errors.Is(err, errFailed) {
 			outcome = err
 		} else if err != nil {
 			return err
 		}
 	}
+	r.keeper.warnOfUnused(r.files.stubs)
+	if skipped := r.ahead(); skipped > 0 {
+		r.notef("skipped %s of waiting", render.Duration(skipped.Round(time.Second)))
+	}
 	return outcome
 }
 
 // runOne attends a workflow, and ends it more firmly with each signal.
-func (a *app) runOne(ctx context.Context, w *api.Workflow, show view, signals <-chan os.Signal) error {
+func (r *runner) runOne(ctx context.Context, w *api.Workflow, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	screen := show.screen()
+	screen := r.show.screen()
+	r.lacks.screen.Store(screen)
 	var ended *api.Workflow
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		ended, err = a.attend(ctx, w, show, screen)
+		ended, err = r.attend(ctx, w, r.show, screen)
 		done <- err
 	}()
 
@@ -112,9 +154,9 @@ func (a *app) runOne(ctx context.Context, w *api.Workflow, show view, signals <-
 			case err != nil:
 				return err
 			}
-			return a.conclude(ctx, ended)
+			return r.conclude(ctx, ended)
 		case <-signals:
-			if caught >= len(escalation) || !a.escalate(ctx, w, screen, escalation[caught]) {
+			if caught >= len(escalation) || !r.escalate(ctx, w, screen, escalation[caught]) {
 				cancel()
 			}
 		}

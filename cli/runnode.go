@@ -1,16 +1,17 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 
+	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/spec/stub"
 )
 
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
@@ -44,6 +45,9 @@ func imagesOf(bundle *manifest.Bundle) (images []string) {
 func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 	var visit func(*spec.WorkflowSpec, *spec.Template)
 	visit = func(s *spec.WorkflowSpec, t *spec.Template) {
+		if stub.Is(t) {
+			return
+		}
 		if t = s.Effective(t); t.Main() != nil {
 			all = append(all, t.Main())
 		}
@@ -59,31 +63,30 @@ func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 			}
 		}
 	}
-	for _, s := range slices.Concat(
-		mapped(bundle.Workflows, func(w *spec.Workflow) *spec.WorkflowSpec { return &w.Spec }),
-		mapped(bundle.WorkflowTemplates, func(t *spec.WorkflowTemplate) *spec.WorkflowSpec { return &t.Spec }),
-		mapped(bundle.ClusterWorkflowTemplates, func(t *spec.ClusterWorkflowTemplate) *spec.WorkflowSpec { return &t.Spec }),
-	) {
-		for i := range s.Templates {
-			visit(s, &s.Templates[i])
+	for _, object := range objectsOf(bundle) {
+		for i := range object.Spec.Templates {
+			visit(object.Spec, &object.Spec.Templates[i])
 		}
 	}
 	return all
 }
 
-// makeRoom lets the node offer as much CPU and memory as the largest task asks for, since no larger node will ever come.
-func (a *app) makeRoom(bundle *manifest.Bundle, offered structs.Resources) {
-	own := machine.Capacity()
-	for _, resource := range []string{structs.ResourceCPU, structs.ResourceMemory} {
-		most := own[resource]
-		for _, c := range containersOf(bundle) {
-			// An amount with a tag in it is not known yet.
-			asked, _ := spec.ParseAmount(resource, string(cmp.Or(c.Resources.Requests[resource], c.Resources.Limits[resource])))
-			most = max(most, asked)
-		}
-		if _, given := offered[resource]; !given && most > own[resource] {
-			offered[resource] = most
-			a.notef("a task asks for %s %s, which is more than this machine has; it runs all the same", structs.FormatAmount(resource, most), resource)
-		}
+// lacks warns once of each thing that tasks ask for and this machine does not have.
+type lacks struct {
+	*app
+	// screen is that of the workflow that is shown, if any is yet.
+	screen atomic.Pointer[render.Screen]
+	told   sync.Map
+}
+
+func (l *lacks) warn(what string) {
+	if _, told := l.told.LoadOrStore(what, true); told {
+		return
+	}
+	say := func() { l.warnf("a task asks for %s, which this machine lacks; it runs all the same", what) }
+	if screen := l.screen.Load(); screen != nil {
+		screen.Aside(say)
+	} else {
+		say()
 	}
 }

@@ -43,7 +43,7 @@ func (a *app) whyCommand() *cobra.Command {
 
 // explainWaits draws an explanation and, if only a person can help, the commands that would.
 func (a *app) explainWaits(style render.Style, why *api.Why) []string {
-	lines := style.Why(why, time.Now())
+	lines := style.Why(why, time.Now().Add(a.lead()))
 	if !why.Stuck {
 		return lines
 	}
@@ -64,6 +64,9 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 				offer("sets that output", "set", why.Name, "--node-field-selector", selectorFor(wait.Step), "-p", output+"=VALUE")
 			}
 			offer("lets it go on", "resume", why.Name)
+			if r := (render.Remedy{Command: "weir run --stub TEMPLATE ...", Effect: "answers a suspend template in a new run"}); a.embedded != "" && !slices.Contains(remedies, r) {
+				remedies = append(remedies, r)
+			}
 		case "admission":
 			offer("shows the workflows under way", "list", "--running")
 		case "lock":
@@ -73,9 +76,6 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 			}
 		case "node":
 			offer("shows the nodes and their drivers", "node status")
-			if r := (render.Remedy{Command: "weir run --label KEY=VALUE --resource NAME=N ...", Effect: "gives the node of a new run what it lacks"}); a.embedded != "" && !slices.Contains(remedies, r) {
-				remedies = append(remedies, r)
-			}
 		}
 	}
 	for _, other := range why.Behind {

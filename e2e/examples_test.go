@@ -34,8 +34,8 @@ var exampleRuns = []exampleRun{
 	{command: "fail-fast.yaml", code: 1, prints: []string{"unused variable", "the pipeline ended as Failed"}, lacks: []string{"compiled", "published"}},
 }
 
-// drivenExamples need a person or an agent, and have tests of their own.
-var drivenExamples = []string{"approval.yaml", "batch.nomad.hcl"}
+// drivenExamples need a person, an agent or stubs, and have tests of their own.
+var drivenExamples = []string{"approval.yaml", "batch.nomad.hcl", "release"}
 
 func TestTheExampleJob(t *testing.T) {
 	t.Parallel()

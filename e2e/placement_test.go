@@ -86,20 +86,16 @@ func TestAFrozenClientStopsOnlyItsLeasedTask(t *testing.T) {
 	assertLedger(t, f.Agent, "ran")
 }
 
-func TestARunThatTheMachineCannotHoldSaysSo(t *testing.T) {
-	t.Parallel()
-	run := startRun(harness.NewShell(t), workflow("", `{name: main, container: {command: ["true"], resources: {limits: {nvidia.com/gpu: 1}}}}`))
-	run.Await("--resource NAME=N").Says("needs 1 nvidia.com/gpu; no node has any")
-	run.Interrupt()
-	run.Wait(1)
-}
-
 func TestRunTakesAWorkflowThatWasWrittenForLargerMachines(t *testing.T) {
 	t.Parallel()
 	s := harness.NewShell(t)
 	file := s.File("big.yaml", workflow("nodeSelector: {pool: gpu}",
 		`{name: main, container: {command: [echo, "gpu $(CUDA_VISIBLE_DEVICES)"], resources: {limits: {cpu: 4096, memory: 100Ti, nvidia.com/gpu: 1}}}}`))
-	s.Run(0, "run", file, "-driver", "raw_exec", "-label", "pool=gpu", "-resource", "nvidia.com/gpu=1").Prints("gpu 0\n").Says("asks for 4096 cpu")
+	s.Run(0, "run", file, "-driver", "raw_exec", "-label", "pool=gpu", "-resource", "nvidia.com/gpu=1").Prints("gpu 0\n").Says("asks for 4096 cpu").Lacks("pool=gpu")
+	s.Run(0, "run", file, "-driver", "raw_exec").Prints("gpu $(CUDA_VISIBLE_DEVICES)\n").Says("warning: a task asks for the label pool=gpu", "nvidia.com/gpu")
+
+	elsewhere := "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]}}}"
+	runWith(s, 0, workflow(elsewhere, script("main", "true", `podSpecPatch: '{nodeName: far}'`)), "-taint", "busy").Says("the node far", "the affinity zone In (a)", "the taint busy")
 }
 
 func TestWaitSaysWhyNoNodeWillDo(t *testing.T) {

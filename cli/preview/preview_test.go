@@ -1,0 +1,79 @@
+package preview
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/spec/manifest"
+)
+
+const say = `{name: say, inputs: {parameters: [{name: x, default: none}]}, container: {command: [echo, "{{inputs.parameters.x}}"]}}`
+
+func passing(value string) string {
+	return fmt.Sprintf("template: say, arguments: {parameters: [{name: x, value: %q}]}", value)
+}
+
+func drawn(t *testing.T, templates ...string) string {
+	t.Helper()
+	text := `{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {k: stored}}
+---
+{metadata: {name: w}, spec: {entrypoint: main, arguments: {parameters: [{name: twice, value: "{{workflow.parameters.n}}{{workflow.parameters.n}}"}, {name: n, value: 2}]},
+  templates: [` + strings.Join(append(templates, say), ", ") + "]}}"
+	bundle := manifest.Load([]manifest.Source{{Name: "w.yaml", Data: []byte(text)}}, manifest.Options{})
+	if faults := bundle.Errors(); len(faults) > 0 {
+		t.Fatal(faults)
+	}
+	w, err := Of(bundle.Workflows[0], bundle, Options{Namespace: "default", Items: 3})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(w.Lines(render.Style{}), "\n") + "\n"
+}
+
+func TestWhatAStepShows(t *testing.T) {
+	const later = "{{steps.first.outputs.result}}"
+	for step, wants := range map[string][]string{
+		passing("{{workflow.parameters.twice}} {{workflow.name}}"):                 {"echo '22 w'"},
+		passing("{{=asInt(workflow.parameters.n) + 1}} " + later):                  {"echo '3 " + later + "'"},
+		passing("{{=sprig.upper(steps.first.outputs.result) ?? 'x'}} {{.Other}}"):  {"{{=sprig.upper(steps.first.outputs.result) ?? 'x'}} {{.Other}}"},
+		passing("{{=asInt(workflow.name)}}"):                                       {"problem: failed to evaluate"},
+		passing("{{item.a}}") + `, withItems: [{a: "{{workflow.name}}"}, {a: 2}]`:  {"loop of 2 items", "echo w\n", "it(1:a:2)"},
+		passing("{{item}}") + `, withSequence: {start: 9, end: 0, format: "%02d"}`: {"loop of 10 items, not shown: 7 more", "echo 07"},
+		passing("{{item}}") + `, withParam: "` + later + `"`:                       {"loop over " + later, "echo '{{item}}'"},
+		`template: say, withParam: "[1, 2]", when: "{{item}} > 1"`:                 {"skipped since not 1 > 1", "runs since 2 > 1"},
+		`template: say, when: "` + later + ` == {{workflow.parameters.n}}"`:        {"if " + later + " == 2"},
+		`template: main`:             {"main (steps), not shown: recursion"},
+		`template: "` + later + `"`:  {"its template is not known yet"},
+		`template: say, onExit: say`: {"↳ exit  say"},
+		`withItems: [a], inline: {container: {command: [echo, "{{item}}"], env: [{name: I, value: "{{item}} b"}]}}`: {"$ I='a b' echo a\n"},
+		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: k}}}]}`:      {"echo stored"},
+		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: z}}}]}`:      {"problem: the files hold no ConfigMap m with the key z"},
+	} {
+		got := drawn(t, `{name: main, steps: [[{name: first, template: say}], [{name: it, `+step+`}]]}`)
+		for _, want := range wants {
+			if !strings.Contains(got, want) || strings.Contains(got, "problem") != strings.Contains(want, "problem") {
+				t.Errorf("for %s, want %q in:\n%s", step, want, got)
+			}
+		}
+	}
+}
+
+func TestADAGListsWhatLeadsToItsTarget(t *testing.T) {
+	got := drawn(t, `{name: main, dag: {target: b, tasks: [{name: b, template: say, depends: a.Failed}, {name: a, template: say}, {name: c, template: say}]}}`)
+	want := "w  main (dag)\n├─ a  say (container)\n│    $ echo none\n└─ b  say (container), after a.Failed\n     $ echo none\n"
+	if got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestNestingIsBounded(t *testing.T) {
+	templates := []string{`{name: main, steps: [[{name: a, template: t0}]]}`, `{name: t40, suspend: {}}`}
+	for i := range 40 {
+		templates = append(templates, fmt.Sprintf(`{name: t%d, steps: [[{name: a, template: t%d, withItems: [1, 2]}]]}`, i, i+1))
+	}
+	if got := drawn(t, templates...); !strings.Contains(got, "a preview ends at 5000 steps") {
+		t.Errorf("it drew %d bytes and was not cut", len(got))
+	}
+}

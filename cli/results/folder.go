@@ -1,0 +1,192 @@
+package results
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/client/artifact"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	workflowFile  = "workflow.json"
+	outputsFolder = "outputs"
+	stepsFolder   = "steps"
+)
+
+// Folder writes one workflow's results. It goes on after a failure, so that one bad artifact costs nothing else.
+type Folder struct {
+	dir string
+	run *Run
+	// steps has the steps' folders by their names.
+	steps map[string]string
+	// logs are the files that lines were last added to.
+	logs   map[string]*os.File
+	faults []error
+}
+
+// NewFolder writes the workflow, which is given as JSON too, and all its values.
+func NewFolder(dir string, run *Run, object []byte) *Folder {
+	f := &Folder{dir: dir, run: run, steps: map[string]string{}, logs: map[string]*os.File{}}
+	f.write(filepath.Join(dir, workflowFile), string(object))
+	f.values(filepath.Join(dir, outputsFolder), run.Workflow.Status.Outputs)
+	names := fileNames{}
+	for _, step := range run.Steps {
+		node, shown := run.Workflow.Status.Nodes[step.ID]
+		if !shown || step.Type == render.TypeStepGroup {
+			continue
+		}
+		own := filepath.Join(dir, stepsFolder, names.take(run.label(step.Name)))
+		f.steps[step.Name] = own
+		f.write(filepath.Join(own, "phase"), string(step.Phase))
+		if step.Message != "" {
+			f.write(filepath.Join(own, "message"), step.Message)
+		}
+		f.values(own, node.Outputs)
+	}
+	return f
+}
+
+func (f *Folder) fail(err error) {
+	// A full disk would otherwise be told once a line.
+	const most = 10
+	if err != nil && len(f.faults) < most {
+		f.faults = append(f.faults, err)
+	}
+}
+
+func (f *Folder) write(path, text string) {
+	err := os.MkdirAll(filepath.Dir(path), 0o777)
+	if err == nil {
+		err = os.WriteFile(path, []byte(text), 0o666)
+	}
+	f.fail(err)
+}
+
+func (f *Folder) values(dir string, outputs *api.Outputs) {
+	if outputs == nil {
+		return
+	}
+	if outputs.ExitCode != "" {
+		f.write(filepath.Join(dir, "exit-code"), outputs.ExitCode)
+	}
+	if outputs.Result != nil {
+		f.write(filepath.Join(dir, "result"), *outputs.Result)
+	}
+	names := fileNames{}
+	for _, p := range outputs.Parameters {
+		f.write(filepath.Join(dir, "parameters", names.take(p.Name)), p.Value)
+	}
+}
+
+// AddLog takes the next line of a step.
+func (f *Folder) AddLog(line api.LogLine) {
+	dir, known := f.steps[line.Step]
+	if !known {
+		return
+	}
+	if f.appendTo(filepath.Join(dir, "log"), line.Text); line.Stream == "stdout" {
+		f.appendTo(filepath.Join(dir, "stdout"), line.Text)
+	}
+}
+
+func (f *Folder) appendTo(path, line string) {
+	const mostOpen = 64
+	if f.logs[path] == nil {
+		if len(f.logs) == mostOpen {
+			f.closeLogs()
+		}
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		if f.fail(err); err != nil {
+			return
+		}
+		f.logs[path] = file
+	}
+	_, err := f.logs[path].WriteString(line + "\n")
+	f.fail(err)
+}
+
+func (f *Folder) closeLogs() {
+	for _, file := range f.logs {
+		f.fail(file.Close())
+	}
+	clear(f.logs)
+}
+
+// AddArtifacts writes each artifact as its task left it: under the task's step, and under outputs if it is the workflow's.
+func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArtifact) (io.ReadCloser, error)) {
+	status, names := f.run.Workflow.Status, map[string]fileNames{}
+	for _, stored := range all {
+		outputs := status.Nodes[stored.NodeID].Outputs
+		if outputs == nil || stored.Deleted || stored.Name == structs.LogArtifact {
+			continue
+		}
+		i := slices.IndexFunc(outputs.Artifacts, func(a api.Artifact) bool { return a.Name == stored.Name })
+		if i < 0 {
+			continue
+		}
+		own := outputs.Artifacts[i]
+		var packing spec.Archive
+		_ = json.Unmarshal(own.Archive, &packing) // Without one it is a tarball.
+		save := func(dir, name string) {
+			if names[dir] == nil {
+				names[dir] = fileNames{}
+			}
+			if err := unpack(open, stored, packing, filepath.Join(dir, "artifacts", names[dir].take(name))); err != nil {
+				f.fail(fmt.Errorf("the artifact %s of %s: %w", stored.Name, stored.DisplayName, err))
+			}
+		}
+		if save(f.steps[stored.Step], stored.Name); status.Outputs == nil {
+			continue
+		}
+		for _, global := range status.Outputs.Artifacts {
+			if global.SHA256 == own.SHA256 && string(global.S3) == string(own.S3) && string(global.HTTP) == string(own.HTTP) {
+				save(filepath.Join(f.dir, outputsFolder), global.Name)
+			}
+		}
+	}
+}
+
+func unpack(open func(api.StoredArtifact) (io.ReadCloser, error), stored api.StoredArtifact, packing spec.Archive, path string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	body, err := open(stored)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	switch {
+	case stored.Tree:
+		return artifact.UnpackAt(body, path)
+	case packing.Zip != nil:
+		path += ".zip"
+	case packing.None == nil:
+		tarball, err := gzip.NewReader(body)
+		if err != nil {
+			return err
+		}
+		return artifact.UnpackAt(tarball, path)
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, body)
+	return errors.Join(err, file.Close())
+}
+
+// Close returns what could not be written.
+func (f *Folder) Close() error {
+	f.closeLogs()
+	return errors.Join(f.faults...)
+}

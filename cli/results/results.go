@@ -1,0 +1,37 @@
+// Package results writes what workflows have left: a folder of outputs and logs, and a JUnit report.
+package results
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/weirflow/weir/api"
+)
+
+// Run is a workflow as it ended, or as far as it came.
+type Run struct {
+	// Name is the one in its file, which unlike a generated name is the same in every run.
+	Name     string
+	Workflow *api.Workflow
+	// Steps are in the order of their numbers, so a parent comes before its children.
+	Steps []api.Step
+}
+
+// groupIndex matches the [0] of a step group, and a loop item's label, in which the like must stay.
+var groupIndex = regexp.MustCompile(`\([^()]*\)|\[\d+\]`)
+
+// label names a step by the entrypoint and the calls that lead to it, as in main.test(0:linux).
+// Unlike its own name, that does not change with the workflow's name or when a step group is added.
+func (r *Run) label(step string) string {
+	root := "main"
+	if len(r.Steps) > 0 {
+		root = cmp.Or(r.Steps[0].Template, root)
+	}
+	return root + groupIndex.ReplaceAllStringFunc(strings.TrimPrefix(step, r.Workflow.Metadata.Name), func(match string) string {
+		if match[0] == '[' {
+			return ""
+		}
+		return match
+	})
+}

@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/stub"
+)
+
+// runFiles are the flags that say what `run` makes of its files.
+type runFiles struct {
+	changes              *overrides
+	from, scheduled      string
+	stubFlags, stubFiles []string
+	// stubs are those of the flags and the files, once they are read.
+	stubs stub.Set
+}
+
+func addRunFiles(cmd *cobra.Command) *runFiles {
+	f, flags := &runFiles{changes: addOverrides(cmd)}, cmd.Flags()
+	flags.StringVar(&f.from, "from", "", "run the files' workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`, and none of their Workflows")
+	flags.StringVar(&f.scheduled, "scheduled-time", "", "for a CronWorkflow, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
+	flags.StringArrayVar(&f.stubFlags, "stub", nil, "replace a template by outcomes, as `TEMPLATE[=ATTEMPT,...]`: each an exit code, or like {result: ok} (repeatable)")
+	flags.StringArrayVar(&f.stubFiles, "stubs", nil, "read stubs from a YAML or JSON `FILE` (repeatable); --stub wins over it")
+	return f
+}
+
+// loadForRun returns the objects as they are to be submitted, with at least one workflow.
+func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err error) {
+	if f.stubs, err = a.readStubs(f.stubFiles, f.stubFlags); err != nil {
+		return nil, err
+	}
+	sources, err := a.readSources(paths, append([]string{f.changes.parameterFile}, f.stubFiles...))
+	if err != nil {
+		return nil, err
+	}
+	f.changes.options.Stubs = f.stubs
+	if sources, err = a.addWorkflow(sources, f); err != nil {
+		return nil, err
+	}
+	bundle, err := a.loadWorkflows(nil, f.changes, sources...)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.applyStubs(bundle, f.stubs); err != nil {
+		return nil, err
+	}
+	// The agent is thrown away: a schedule must start nothing, and archiving could only take what has yet to be shown.
+	bundle.CronWorkflows = nil
+	for _, object := range objectsOf(bundle) {
+		object.Spec.TTLStrategy = nil
+	}
+	return bundle, nil
+}
+
+// readSources reads each file once, however many arguments lead to it. It passes over the files that other flags have taken.
+func (a *app) readSources(paths, taken []string) (sources []manifest.Source, err error) {
+	if paths, err = expandFolders(paths); err != nil {
+		return nil, err
+	}
+	var seen []os.FileInfo
+	isNew := func(path string) bool {
+		info, err := os.Stat(path)
+		if err != nil {
+			return true
+		}
+		known := slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) })
+		seen = append(seen, info)
+		return !known
+	}
+	for _, path := range taken {
+		isNew(path)
+	}
+	sources, unread := a.read(slices.DeleteFunc(paths, func(path string) bool { return !isNew(path) }))
+	if len(unread) > 0 {
+		return nil, a.refuse(slices.Concat(unread, manifest.Load(sources, manifest.Options{Purpose: manifest.Run}).Faults))
+	}
+	return sources, nil
+}
+
+// startable is a stored object from which a workflow can be started.
+type startable struct {
+	kind     api.Kind
+	word     string
+	metadata spec.ObjectMeta
+	workflow *spec.WorkflowSpec
+	cron     *spec.CronWorkflowSpec
+}
+
+func (s startable) String() string { return s.word + "/" + s.metadata.Name }
+
+func startablesOf(bundle *manifest.Bundle) (all []startable) {
+	for _, t := range bundle.WorkflowTemplates {
+		all = append(all, startable{api.KindTemplate, "workflowtemplate", t.Metadata, &t.Spec, nil})
+	}
+	for _, t := range bundle.ClusterWorkflowTemplates {
+		all = append(all, startable{api.KindClusterTemplate, "clusterworkflowtemplate", t.Metadata, &t.Spec, nil})
+	}
+	for _, c := range bundle.CronWorkflows {
+		all = append(all, startable{api.KindCron, "cronworkflow", c.Metadata, &c.Spec.WorkflowSpec, &c.Spec})
+	}
+	return all
+}
+
+// objectsOf lists all that has templates.
+func objectsOf(bundle *manifest.Bundle) []stub.Object {
+	return slices.Concat(
+		mapped(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
+		mapped(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
+	)
+}
+
+// addWorkflow adds the workflow that --from names or, if the files have none, the only one that they could mean.
+func (a *app) addWorkflow(sources []manifest.Source, f *runFiles) ([]manifest.Source, error) {
+	found := manifest.Load(sources, manifest.Options{Purpose: manifest.Run, Stubs: f.stubs})
+	all, from := startablesOf(found), f.from
+	if from == "" && len(found.Workflows) == 0 {
+		if len(found.Errors()) > 0 {
+			return nil, a.refuse(found.Faults)
+		}
+		only, err := onlyStartable(all, f.changes.options.Entrypoint)
+		if err != nil {
+			return nil, err
+		}
+		from = only.String()
+		a.notef("the files hold no Workflow, so %s is run", from)
+	}
+	added, err := workflowOf(from, f.scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+		i := slices.IndexFunc(all, func(s startable) bool { return s.kind == kind && s.metadata.Name == name })
+		if i < 0 {
+			return nil, cmp.Or(a.refuse(found.Errors()), fmt.Errorf("the files hold no %s%s", from, offer(", only ", all)))
+		}
+		a.config.Namespace = cmp.Or(all[i].metadata.Namespace, a.config.Namespace)
+		return json.Marshal(all[i].cron)
+	})
+	f.changes.options.WorkflowsOf = from
+	return append(sources, added...), err
+}
+
+// onlyStartable returns the one object that has an entrypoint, or the template that --entrypoint names.
+func onlyStartable(all []startable, entrypoint string) (startable, error) {
+	fit := slices.DeleteFunc(slices.Clone(all), func(s startable) bool {
+		if entrypoint != "" {
+			return !slices.ContainsFunc(s.workflow.Templates, func(t spec.Template) bool { return t.Name == entrypoint })
+		}
+		return s.workflow.Entrypoint == "" && s.cron == nil
+	})
+	switch {
+	case len(fit) == 1:
+		return fit[0], nil
+	case len(fit) > 1:
+		return startable{}, usagef("the files hold no Workflow, and several objects to start one from: choose%s", offer(" --from ", fit))
+	case len(all) > 0 && entrypoint != "":
+		return startable{}, fmt.Errorf("the files hold no template %q", entrypoint)
+	case len(all) > 0:
+		return startable{}, errors.New("the files hold no Workflow, and no template with an entrypoint: name one with --entrypoint")
+	}
+	return startable{}, errors.New("the files hold no workflow, and nothing to start one from")
+}
+
+func offer(lead string, choices []startable) string {
+	if len(choices) == 0 {
+		return ""
+	}
+	return lead + strings.Join(mapped(choices, startable.String), " or ")
+}

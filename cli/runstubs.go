@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/stub"
+)
+
+// readStubs reads the files and then the flags. A later stub replaces an earlier one of its name.
+func (a *app) readStubs(files, flags []string) (stub.Set, error) {
+	all := stub.Set{}
+	sources, faults := a.read(files)
+	for _, source := range sources {
+		set, found := manifest.ReadStubs(source)
+		faults = append(faults, found...)
+		for _, name := range slices.Sorted(maps.Keys(set)) {
+			if err := locateFiles(set[name], filepath.Dir(source.Name)); err != nil {
+				faults = append(faults, manifest.Fault{File: set[name].Origin, Message: err.Error()})
+			}
+		}
+		maps.Copy(all, set)
+	}
+	if err := a.refuse(faults); err != nil {
+		return nil, err
+	}
+	for _, flag := range flags {
+		s, err := parseStub(flag)
+		if err != nil {
+			return nil, usagef("--stub %s: %w", flag, err)
+		}
+		all[s.Name] = s
+	}
+	return all, nil
+}
+
+func parseStub(flag string) (*stub.Stub, error) {
+	name, list, _ := strings.Cut(flag, "=")
+	if list = strings.TrimSpace(list); !strings.HasPrefix(list, "[") {
+		list = "[" + list + "]"
+	}
+	attempts, faults := manifest.ReadAttempts(manifest.Source{Data: []byte(list)})
+	if len(faults) > 0 {
+		return nil, errors.New(faults[0].Message)
+	}
+	s := &stub.Stub{Name: strings.TrimSpace(name), Origin: "--stub", Attempts: attempts}
+	return s, locateFiles(s, ".")
+}
+
+// locateFiles makes the paths of a stub's artifacts absolute, and checks those that hold no tag.
+func locateFiles(s *stub.Stub, base string) error {
+	for _, attempt := range s.Attempts {
+		for name, path := range attempt.Files {
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(base, path)
+			}
+			path, err := filepath.Abs(path)
+			if err == nil && !lang.HasTag(path) {
+				_, err = os.Stat(path)
+			}
+			if err != nil {
+				return fmt.Errorf("the artifact %s: %w", name, err)
+			}
+			attempt.Files[name] = path
+		}
+	}
+	return nil
+}
+
+func (a *app) applyStubs(bundle *manifest.Bundle, stubs stub.Set) error {
+	var told []string
+	for _, fault := range stubs.Apply(objectsOf(bundle)) {
+		// A CronWorkflow has the templates of the workflow that is made of it.
+		if !slices.Contains(told, fault.Error()) {
+			told = append(told, fault.Error())
+			printFault(a.stderr, render.Red, fault.Error())
+		}
+	}
+	if len(told) > 0 {
+		return foundFaults(len(told))
+	}
+	return nil
+}
