@@ -119,7 +119,7 @@ type ArtifactPart struct {
 	Below string
 }
 
-// ArtifactOutput orders what the task leaves at an absolute Path to be saved. The Place is Held, S3 or HTTP.
+// ArtifactOutput orders what the task leaves at Path, which may be relative to its working directory, to be saved. The Place is Held, S3 or HTTP.
 type ArtifactOutput struct {
 	Artifact
 	Path  string

@@ -26,16 +26,17 @@ func (f *fields) loads() (loads []structs.ArtifactInput) {
 		}
 		f.fail(field, f.withRemedy(err, a, f.body))
 		loads = append(loads, structs.ArtifactInput{
-			Name: a.Name, Path: f.artifactPath(field, declared.Path), Parts: parts, Optional: a.Optional,
+			Name: a.Name, Path: path.Join("/", f.artifactPath(field, declared.Path)), Parts: parts, Optional: a.Optional,
 			Mode: declared.Mode, RecurseMode: declared.RecurseMode, Credentials: f.credentials(field, a.Place),
 		})
 	}
 	return loads
 }
 
+// artifactPath may be relative. As in Argo, an input's then starts at the root, and an output's in the working directory.
 func (f *fields) artifactPath(field, text string) string {
-	clean := path.Join("/", f.text(field, text))
-	if clean == "/" {
+	clean := path.Clean(f.text(field, text))
+	if path.Join("/", clean) == "/" {
 		f.fail(field, errors.New("its path must name a file or a folder below /"))
 	}
 	return clean
