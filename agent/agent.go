@@ -128,7 +128,7 @@ func (a *Agent) loadKeys() (err error) {
 
 func (a *Agent) startHTTP(port net.Listener) {
 	c := http.Config{
-		Servers: a.remote, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
+		Servers: a.remote, Version: a.config.Version, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
 		Exposed: !boundAt(port).Addr().IsLoopback(), Metrics: a.newMetrics(),
 	}
 	if a.server != nil {

@@ -32,10 +32,12 @@ type Workflow struct {
 
 // Metadata identifies an object.
 type Metadata struct {
-	Name              string            `json:"name"`
-	GenerateName      string            `json:"generateName,omitempty"`
-	Namespace         string            `json:"namespace"`
-	UID               string            `json:"uid,omitempty"`
+	Name         string `json:"name"`
+	GenerateName string `json:"generateName,omitempty"`
+	Namespace    string `json:"namespace"`
+	UID          string `json:"uid,omitempty"`
+	// ResourceVersion rises whenever a workflow, a template, a CronWorkflow's spec or a claim changes.
+	ResourceVersion   string            `json:"resourceVersion,omitempty"`
 	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
 	Labels            map[string]string `json:"labels,omitempty"`
 	Annotations       map[string]string `json:"annotations,omitempty"`

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 
 	"github.com/weirflow/weir/state"
@@ -13,6 +14,7 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
+	event.Replaces = r.Replaces
 	right := structs.RightAdmin
 	if event.CreateOnly = r.CreateOnly; r.CreateOnly {
 		right = structs.RightSubmit
@@ -20,8 +22,12 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if err := callerOf(ctx).needsFor(right, event); err != nil {
 		return nil, err
 	}
+	verb := "apply"
+	if r.Replaces != nil {
+		verb = fmt.Sprint("replace ", *r.Replaces)
+	}
 	receipt, err := e.write(ctx, r.RequestID, event,
-		[]byte("apply"), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
+		[]byte(verb), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
 	if err != nil {
 		return nil, err
 	}

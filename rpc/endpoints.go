@@ -111,6 +111,7 @@ func (e *endpoints) serveWorkflows() {
 	serve(e, transport.WorkflowGet, readers, e.getWorkflow)
 	serve(e, transport.WorkflowWhy, readers, e.explain)
 	serve(e, transport.WorkflowList, listers, e.listWorkflows)
+	serve(e, transport.WorkflowSearch, listers, e.search)
 	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
 	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
 	serve(e, transport.WorkflowOutline, readers, e.outline)
@@ -123,6 +124,7 @@ func (e *endpoints) serveWorkflows() {
 
 func (e *endpoints) serveObjects() {
 	serve(e, transport.ObjectApply, somewhere(structs.RightSubmit), e.apply)
+	serve(e, transport.FileLint, somewhere(structs.RightRead), e.lint)
 	serve(e, transport.ConfigMapDelete, admins, e.deleteConfigMap)
 	serve(e, transport.ConfigMapGet, readers, e.getConfigMap)
 	serve(e, transport.ConfigMapList, listers, e.listConfigMaps)
@@ -134,6 +136,7 @@ func (e *endpoints) serveObjects() {
 	serve(e, transport.CronSuspend, submitters, e.suspendCron)
 
 	serve(e, transport.LockList, listers, e.listLocks)
+	serve(e, transport.LockGet, readers, e.getLock)
 	serve(e, transport.LockSet, lockAdmins, e.setLock)
 	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
 }

@@ -2,7 +2,7 @@ package rpc
 
 import (
 	"context"
-	"strconv"
+	"fmt"
 
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
@@ -27,13 +27,29 @@ func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*str
 	return fillByKey(p, meta, view.Locks(prefix), describe), nil
 }
 
+// getLock takes the part of a lock's name that follows the namespace.
+func (e *endpoints) getLock(ctx context.Context, r *structs.NameRequest) (*structs.LockReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ScopeLocks))
+	if err != nil {
+		return nil, err
+	}
+	reply := &structs.LockReply{QueryMeta: meta}
+	if lock := view.Lock(r.Namespace + "/" + r.Name); lock != nil {
+		reply.Lock = why.DescribeLock(view.Reader, lock)
+	}
+	return reply, nil
+}
+
 // setLock answers with the lock as it is now, so with the grants that the new limit has allowed.
 func (e *endpoints) setLock(ctx context.Context, r *structs.LimitRequest) (*structs.LockDetail, error) {
 	if r.Limit < 0 {
 		return nil, structs.Errorf(structs.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
 	}
-	event := structs.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit}
-	receipt, err := e.act(ctx, "set lock "+strconv.Itoa(r.Limit), &r.ObjectRequest, event)
+	event := structs.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit, Expect: r.Expect}
+	receipt, err := e.act(ctx, fmt.Sprint("set lock ", r.Limit, r.Expect), &r.ObjectRequest, event)
 	if err != nil {
 		return nil, err
 	}
@@ -50,5 +66,6 @@ func (e *endpoints) deleteLock(ctx context.Context, r *structs.ObjectRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	return &structs.LockDetail{Name: receipt.Lock.Name, Kind: structs.LockDatabase, Limit: receipt.Lock.Limit}, nil
+	_, kind, _ := structs.SplitLockName(receipt.Lock.Name)
+	return &structs.LockDetail{Name: receipt.Lock.Name, Kind: kind, Limit: receipt.Lock.Limit}, nil
 }

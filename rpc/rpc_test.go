@@ -2,6 +2,7 @@ package rpc_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -119,31 +120,35 @@ func TestListFilters(t *testing.T) {
 	c.Submit(servertest.FanOut("name: away, namespace: other", 1))
 
 	for _, test := range []struct {
-		structs.WorkflowsRequest
+		structs.WorkflowFilter
 		want string
 	}{
-		{structs.WorkflowsRequest{}, "report etl-2 etl-1"},
-		{structs.WorkflowsRequest{Prefix: "etl"}, "etl-2 etl-1"},
-		{structs.WorkflowsRequest{Phases: []structs.Phase{"Failed", "Succeeded"}}, "etl-1"},
-		{structs.WorkflowsRequest{Selector: "team=red"}, "etl-1"},
-		{structs.WorkflowsRequest{Selector: "team == red"}, "etl-1"},
-		{structs.WorkflowsRequest{Selector: "team!=red"}, "report etl-2"},
-		{structs.WorkflowsRequest{Selector: "team, team!=red"}, "etl-2"},
-		{structs.WorkflowsRequest{Selector: "!team"}, "report"},
-		{structs.WorkflowsRequest{Selector: "team="}, ""},
-		{structs.WorkflowsRequest{Selector: "workflows.argoproj.io/completed=false"}, "report etl-2"},
+		{structs.WorkflowFilter{}, "report etl-2 etl-1"},
+		{structs.WorkflowFilter{Prefix: "etl"}, "etl-2 etl-1"},
+		{structs.WorkflowFilter{Phases: []structs.Phase{"Failed", "Succeeded"}}, "etl-1"},
+		{structs.WorkflowFilter{Selector: "team=red"}, "etl-1"},
+		{structs.WorkflowFilter{Selector: "team == red"}, "etl-1"},
+		{structs.WorkflowFilter{Selector: "team!=red"}, "report etl-2"},
+		{structs.WorkflowFilter{Selector: "team, team!=red"}, "etl-2"},
+		{structs.WorkflowFilter{Selector: "!team"}, "report"},
+		{structs.WorkflowFilter{Selector: "team in (red, blue),team notin(blue,green)"}, "etl-1"},
+		{structs.WorkflowFilter{Selector: "team notin (red)"}, "report etl-2"},
+		{structs.WorkflowFilter{Contains: "t", NotNames: []string{"etl-2"}}, "report etl-1"},
+		{structs.WorkflowFilter{Finished: structs.Period{Before: math.MaxInt64}}, "etl-1"},
+		{structs.WorkflowFilter{Selector: "team="}, ""},
+		{structs.WorkflowFilter{Selector: "workflows.argoproj.io/completed=false"}, "report etl-2"},
 	} {
-		test.Namespace = "default"
-		if got, _ := names(c, test.WorkflowsRequest); strings.Join(got, " ") != test.want {
-			t.Errorf("%+v gave %v, want %s", test.WorkflowsRequest, got, test.want)
+		request := structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "default"}, WorkflowFilter: test.WorkflowFilter}
+		if got, _ := names(c, request); strings.Join(got, " ") != test.want {
+			t.Errorf("%+v gave %v, want %s", test.WorkflowFilter, got, test.want)
 		}
 	}
 
 	all := structs.ListRequest{Namespace: "*"}
-	for _, selector := range []string{"team in (red)", "a,,b", "!a=b", "a=b=c"} {
-		refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, Selector: selector}, structs.CodeInvalid, "selector")
+	for _, selector := range []string{"team in (red", "team in red", "a in (b c)", "a,,b", "!a=b", "a=b=c"} {
+		refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, WorkflowFilter: structs.WorkflowFilter{Selector: selector}}, structs.CodeInvalid, "selector")
 	}
-	refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, Phases: []structs.Phase{"running"}}, structs.CodeInvalid, "use Pending")
+	refused(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: all, WorkflowFilter: structs.WorkflowFilter{Phases: []structs.Phase{"running"}}}, structs.CodeInvalid, "use Pending")
 }
 
 // checkPaging reads a list in pages of every size, which must add up to the whole, with none empty.

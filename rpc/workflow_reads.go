@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/why"
@@ -48,52 +47,6 @@ func (e *endpoints) explain(ctx context.Context, r *structs.WhyRequest) (*struct
 		reply.Why = why.Explain(view, header)
 	}
 	return reply, nil
-}
-
-func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsRequest) (*structs.Page[structs.ListedWorkflow], error) {
-	if err := checkListed(r.Namespace); err != nil {
-		return nil, err
-	}
-	if err := checkPhases(r.Phases); err != nil {
-		return nil, err
-	}
-	terms, err := parseSelector(r.Selector)
-	if err != nil {
-		return nil, err
-	}
-	p, after, err := parseNumberedPaging(r.PageOptions)
-	if err != nil {
-		return nil, err
-	}
-	list := r.Namespace
-	if r.Archived {
-		list = structs.ArchiveOf(list)
-	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(list)))
-	if err != nil {
-		return nil, err
-	}
-	c := callerOf(ctx)
-	position := func(w *structs.Workflow) string { return numbered(w.ID) }
-	pick := func(w *structs.Workflow) (none structs.ListedWorkflow, _ bool) {
-		if !c.reads(w.Namespace) || !strings.HasPrefix(w.Name, r.Prefix) || (len(r.Phases) > 0 && !slices.Contains(r.Phases, w.Phase)) {
-			return none, false
-		}
-		metadata := *view.Spec(w.ID)
-		metadata.JSON, metadata.Linked, metadata.Parameters, metadata.Retries = nil, nil, nil, nil
-		return structs.ListedWorkflow{Header: w, Spec: &metadata}, len(terms) == 0 || terms.match(e.Labels(w, &metadata))
-	}
-	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
-}
-
-func checkPhases(phases []structs.Phase) error {
-	for _, phase := range phases {
-		if phase != structs.PhasePending && phase != structs.PhaseRunning && !phase.Completed() {
-			return structs.Errorf(structs.CodeInvalid,
-				"%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
-		}
-	}
-	return nil
 }
 
 func placed(step *structs.Step) bool { return step.Allocation != 0 }

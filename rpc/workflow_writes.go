@@ -1,8 +1,11 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"fmt"
+	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -12,7 +15,27 @@ func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
+	if r.DryRun {
+		return e.rehearse(ctx, event, warnings)
+	}
 	return e.create(ctx, "submit", r, event, warnings)
+}
+
+// rehearse describes the workflow that an event would create.
+func (e *endpoints) rehearse(ctx context.Context, event structs.SubmitEvent, warnings []structs.Fault) (*structs.ActionReply, error) {
+	m := event.Metadata
+	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: cmp.Or(m.Name, m.GeneratedName(strings.ToLower(rand.Text()[:5])))}
+	f, err := e.queryWorkflow(ctx, ref, structs.QueryOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if f.header != nil && m.Name != "" {
+		return nil, ref.Taken()
+	}
+	return &structs.ActionReply{Warnings: warnings, Workflow: &structs.WorkflowDetail{
+		Header: &structs.Workflow{Namespace: ref.Namespace, Name: ref.Name},
+		Spec:   &structs.Spec{JSON: event.JSON, GenerateName: m.GenerateName, Labels: m.Labels, Annotations: m.Annotations},
+	}}, nil
 }
 
 // create commits the workflow of a file.
@@ -73,8 +96,14 @@ func (e *endpoints) actOnWorkflow(ctx context.Context, action string, r *structs
 // It unpacks no chunk, so that a retry from the archive is answered at once at any size.
 func (e *endpoints) describe(header *structs.Workflow) *structs.WorkflowDetail {
 	view := e.Store.View()
-	if now := view.Workflow(header.ID); now == nil || now.Deleting {
+	now := view.Workflow(header.ID)
+	if now == nil || now.Deleting {
 		return &structs.WorkflowDetail{Header: header}
 	}
-	return view.Detail(header, false)
+	detail := view.Detail(header, false)
+	if *now != *header {
+		// Whoever watches from this index on must not miss what has happened since.
+		detail.Index = structs.FirstIndex
+	}
+	return detail
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -101,39 +102,85 @@ func (p *pass) setLimit(e *structs.LimitEvent) structs.Outcome {
 	if known := p.draft.Lock(full); known != nil {
 		lock = *known
 	}
-	namespace, kind, name := structs.SplitLockName(full)
+	_, kind, _ := structs.SplitLockName(full)
 	if lock.Mutex || kind == structs.LockMutex {
 		return refuse(structs.CodeConflict, "%s is a mutex, whose limit is always 1", full)
 	}
-	if name, key, _ := strings.Cut(name, "/"); kind == structs.LockConfigMap {
-		if old := p.draft.ConfigMap(namespace, name); old != nil && hasKey(old, key) {
-			configMap := *old
-			configMap.Data = maps.Clone(old.Data)
-			configMap.Data[key] = strconv.Itoa(e.Limit)
-			p.draft.Put(&configMap)
-		} else if !p.draft.Has(&lock) {
-			return refuse(structs.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", namespace, name, key)
-		}
+	configMap, key, refusal := p.limitEntry(full)
+	if refusal != nil {
+		return structs.Outcome{Err: refusal}
+	}
+	exists := p.draft.Has(&lock)
+	if configMap != nil {
+		exists = hasKey(configMap, key)
+	}
+	switch {
+	case exists && e.Expect == structs.ExpectAbsent:
+		return refuse(structs.CodeAlreadyExists, "the semaphore %s already has a limit", full)
+	case !exists && e.Expect == structs.ExpectPresent:
+		return refuse(structs.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
+	case configMap == nil:
+	case exists || e.Expect == structs.ExpectAbsent:
+		configMap.Data[key] = strconv.Itoa(e.Limit)
+		p.draft.Put(configMap)
+	case !p.draft.Has(&lock):
+		return refuse(structs.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
 	}
 	p.changeLimit(lock, e.Limit)
 	lock.Limit = e.Limit
 	return structs.Outcome{Receipt: structs.Receipt{Lock: &lock}}
 }
 
-// deleteLock forgets a database semaphore, the only kind of lock that has a row while it is not in use.
+// limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of that ConfigMap or else an empty one.
+// Other locks have neither.
+func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *structs.Error) {
+	namespace, kind, name := structs.SplitLockName(lock)
+	if kind != structs.LockConfigMap {
+		return nil, "", nil
+	}
+	name, key, _ = strings.Cut(name, "/")
+	if spec.ValidName(name) != nil || !spec.IsEntryKey(key) {
+		return nil, "", structs.Errorf(structs.CodeInvalid, "the semaphore %.300s does not end in a valid name of a ConfigMap and a valid key", lock)
+	}
+	configMap := structs.ConfigMap{Namespace: namespace, Name: name}
+	if old := p.draft.ConfigMap(namespace, name); old != nil {
+		configMap = *old
+	}
+	if _, binary := configMap.BinaryData[key]; binary || namespace == structs.SystemNamespace && name == structs.SettingsName {
+		return nil, "", structs.Errorf(structs.CodeConflict, "the entry %s of the ConfigMap %s cannot be a semaphore's limit; `weir apply` changes it", key, name)
+	}
+	data := map[string]string{}
+	maps.Copy(data, configMap.Data)
+	configMap.Data = data
+	return &configMap, key, nil
+}
+
+// deleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
 func (p *pass) deleteLock(e *structs.DeleteLockEvent) structs.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
 		return refuse(structs.CodeInvalid, "%v", err)
 	}
 	lock := p.draft.Lock(full)
-	if lock == nil {
-		return refuse(structs.CodeNotFound, "there is no database semaphore %.200s", full)
-	} else if lock.Holders+lock.Waiting > 0 {
+	if lock != nil && lock.Holders+lock.Waiting > 0 {
 		return refuse(structs.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
+	} else if lock != nil {
+		p.draft.Delete(lock)
+		return structs.Outcome{Receipt: structs.Receipt{Lock: lock}}
 	}
-	p.draft.Delete(lock)
-	return structs.Outcome{Receipt: structs.Receipt{Lock: lock}}
+	configMap, key, refusal := p.limitEntry(e.Lock)
+	if refusal != nil {
+		return structs.Outcome{Err: refusal}
+	} else if configMap == nil {
+		return refuse(structs.CodeNotFound, "there is no database semaphore %.200s", full)
+	}
+	limit, err := limitIn(configMap, key)
+	if err != nil {
+		return refuse(structs.CodeNotFound, "%v", err)
+	}
+	delete(configMap.Data, key)
+	p.draft.Put(configMap)
+	return structs.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
 }
 
 func hasKey(configMap *structs.ConfigMap, key string) bool {

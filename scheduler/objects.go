@@ -28,7 +28,24 @@ func (p *pass) applyObjects(objects []*structs.Object, createOnly bool) []struct
 	return changes
 }
 
+// checkReplaced refuses to overwrite what the sender has not seen.
+func (p *pass) checkReplaced(e *structs.ApplyEvent) *structs.Error {
+	if e.Replaces == nil {
+		return nil
+	}
+	for _, given := range e.Objects {
+		switch old := p.draft.Object(given.Kind, given.Namespace, given.Name); {
+		case old == nil:
+			return structs.ObjectRef{Kind: given.Kind, Namespace: given.Namespace, Name: given.Name}.NotFound()
+		case *e.Replaces != 0 && *e.Replaces != old.Version:
+			return structs.Errorf(structs.CodeConflict, "the %s %s has changed since version %d was read; read it again and repeat the change", old.Kind, old.Name, *e.Replaces)
+		}
+	}
+	return nil
+}
+
 func (p *pass) putObject(object *structs.Object) {
+	object.Version = p.draft.Index()
 	if object.Kind == spec.KindCronWorkflow {
 		p.reschedule(object)
 	}

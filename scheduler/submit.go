@@ -24,7 +24,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 			return refuse(structs.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
 		}
 		if !event.Replace || !p.change(other.ID, (*run).retire) {
-			return refuse(structs.CodeAlreadyExists, "workflow %s already exists in namespace %s", ref.Name, ref.Namespace)
+			return structs.Outcome{Err: ref.Taken()}
 		}
 	}
 	objects := slices.Concat(p.applyConfigMaps(event.ConfigMaps, true), p.applySecrets(event.Secrets, true), p.applyObjects(event.Objects, true))

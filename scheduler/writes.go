@@ -59,6 +59,9 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 			return nil
 		})
 	case structs.ApplyEvent:
+		if err := p.checkReplaced(&e); err != nil {
+			return structs.Outcome{Err: err}
+		}
 		if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
 			return refuse(structs.CodeInvalid, "%v", err)
 		}

@@ -13,6 +13,7 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *structs.WorkflowDe
 		Spec:    r.Spec(header.ID),
 		Globals: slices.Collect(Owned[*structs.Global](r, header.ID)),
 		Values:  map[string]string{},
+		Index:   r.IndexOf(header),
 	}
 	if steps {
 		d.Steps = slices.Collect(r.Steps(header.ID, structs.TopSeq))
@@ -27,4 +28,12 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *structs.WorkflowDe
 		}
 	}
 	return d
+}
+
+// IndexOf returns a workflow's WorkflowDetail.Index.
+func (r Reader) IndexOf(header *structs.Workflow) structs.Index {
+	if version := get[*structs.Version](r, versionKey(header.Ref().Scope())); version != nil && !header.Archived {
+		return version.Index
+	}
+	return header.FinishedIndex
 }

@@ -1,9 +1,10 @@
 package structs
 
-// ApplyRequest carries a file of ConfigMaps and Secrets. CreateOnly leaves those that exist alone.
+// ApplyRequest carries a file of objects. Its options are those of ApplyEvent.
 type ApplyRequest struct {
 	FileRequest
 	CreateOnly bool
+	Replaces   *Index
 }
 
 // ApplyReply says what became of each object.

@@ -39,6 +39,8 @@ type ApplyEvent struct {
 	Secrets    []*Secret
 	Objects    []*Object
 	CreateOnly bool
+	// Replaces, if set, refuses the event unless each of its Objects exists, and unless it is zero, with that Version.
+	Replaces *Index
 }
 
 // DeleteConfigMapEvent removes a ConfigMap.
@@ -52,6 +54,11 @@ type WorkflowRef struct {
 	Namespace, Name string
 	// Archived looks in the archive instead, for the newest workflow of that name or the one with that UID.
 	Archived bool
+}
+
+// Taken is the refusal of a new workflow whose name another has.
+func (r WorkflowRef) Taken() *Error {
+	return Errorf(CodeAlreadyExists, "workflow %s already exists in namespace %s", r.Name, r.Namespace)
 }
 
 // Latest names the newest workflow of a namespace.
@@ -91,9 +98,19 @@ type RetryEvent struct {
 type LimitEvent struct {
 	Namespace, Lock string
 	Limit           int
+	Expect          Expectation
 }
 
-// DeleteLockEvent removes a database semaphore that is not in use.
+// Expectation is what a write takes for granted about its object.
+type Expectation uint8
+
+// The zero value expects nothing.
+const (
+	ExpectAbsent Expectation = iota + 1
+	ExpectPresent
+)
+
+// DeleteLockEvent removes a semaphore that is not in use: a database one, or by its full name a ConfigMap's entry.
 type DeleteLockEvent struct{ Namespace, Lock string }
 
 // CollectEvent moves every finished workflow to the archive, over as many plans as that takes.

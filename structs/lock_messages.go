@@ -4,4 +4,12 @@ package structs
 type LimitRequest struct {
 	ObjectRequest
 	Limit int
+	// Expect, if absent, also makes the ConfigMap and its entry.
+	Expect Expectation
+}
+
+// LockReply has no Lock if none of that name has a row.
+type LockReply struct {
+	Lock *LockDetail
+	QueryMeta
 }

@@ -8,7 +8,9 @@ type Object struct {
 	Kind, Namespace, Name string
 	UID                   string
 	CreatedAt             Time
-	Labels, Annotations   map[string]string
+	// Version is the index of the plan that last wrote it.
+	Version             Index
+	Labels, Annotations map[string]string
 	// JSON is its spec.
 	JSON []byte
 }

@@ -10,7 +10,18 @@ type FileRequest struct {
 	Data []byte
 	// FailFastStrategy, if set, overrides that of a submitted workflow.
 	FailFastStrategy string
+	// DryRun answers a submission with the workflow that it would create, and stores nothing.
+	DryRun bool
 }
+
+// LintRequest asks for the faults of a file. They come as a refusal.
+type LintRequest struct {
+	FileRequest
+	QueryOptions
+}
+
+// LintReply holds the warnings about a file that has no faults.
+type LintReply struct{ Warnings []Fault }
 
 // ObjectRequest asks for an action on a named object.
 type ObjectRequest struct {
@@ -78,22 +89,6 @@ type WhyRequest struct {
 type WhyReply struct {
 	Why *Why
 	QueryMeta
-}
-
-// WorkflowsRequest asks for the workflows that pass every filter given, newest first.
-type WorkflowsRequest struct {
-	ListRequest
-	Phases []Phase
-	Prefix string
-	// Selector is a list of terms about labels: k=v, k!=v, k or !k.
-	Selector string
-	Archived bool
-}
-
-// ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata.
-type ListedWorkflow struct {
-	Header *Workflow
-	Spec   *Spec
 }
 
 // StepsRequest asks for a page of a workflow's steps.

@@ -49,4 +49,4 @@ type lineWriter struct {
 	*http.ResponseController
 }
 
-func (w lineWriter) Line(line api.LogLine) error { return w.encoder.Encode(line) }
+func (w lineWriter) Line(line tail.Line) error { return w.encoder.Encode(line.LogLine) }

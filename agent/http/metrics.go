@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/weirflow/weir/agent/wire"
@@ -47,7 +48,7 @@ func (c *Config) record(x *wire.Exchange) {
 		method = x.Request.Method
 	}
 	if pattern := x.Request.Pattern; pattern != "" && pattern != "/" {
-		route = pattern
+		route = pattern[strings.Index(pattern, "/"):]
 	}
 	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
 }

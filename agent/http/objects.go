@@ -1,6 +1,7 @@
 package http
 
 import (
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
@@ -13,7 +14,7 @@ func listObjects(kind string) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return replyPage(c, page, func(d structs.ObjectDetail) api.Object { return apiObject(&d) })
+		return replyPage(c, page, func(d structs.ObjectDetail) api.Object { return view.Object(&d) })
 	}
 }
 
@@ -27,7 +28,7 @@ func getObject(kind string) func(*call) error {
 		c.setMeta(page.QueryMeta)
 		switch {
 		case len(page.Items) > 0:
-			return c.Reply(apiObject(&page.Items[0]))
+			return c.Reply(view.Object(&page.Items[0]))
 		case kind == spec.KindClusterWorkflowTemplate:
 			return structs.ObjectRef{Kind: kind, Name: c.name()}.NotFound()
 		}
@@ -37,33 +38,13 @@ func getObject(kind string) func(*call) error {
 
 func deleteObject(kind string) func(*call) error {
 	return func(c *call) error {
-		return relay(c, transport.ObjectDelete, &structs.KindRequest{ObjectRequest: *c.objectRequest(), Kind: kind}, apiObject)
+		return relay(c, transport.ObjectDelete, &structs.KindRequest{ObjectRequest: *c.objectRequest(), Kind: kind}, view.Object)
 	}
 }
 
 func suspendCron(suspend bool) func(*call) error {
 	return func(c *call) error {
 		optionsOf[struct{}](c)
-		return relay(c, transport.CronSuspend, &structs.SuspendCronRequest{ObjectRequest: *c.objectRequest(), Suspend: suspend}, apiObject)
+		return relay(c, transport.CronSuspend, &structs.SuspendCronRequest{ObjectRequest: *c.objectRequest(), Suspend: suspend}, view.Object)
 	}
-}
-
-func apiObject(d *structs.ObjectDetail) api.Object {
-	o := d.Object
-	object := api.Object{APIVersion: spec.ArgoVersion, Kind: o.Kind, Spec: o.JSON, Metadata: api.Metadata{
-		Name: o.Name, Namespace: o.Namespace, UID: o.UID, CreationTimestamp: o.CreatedAt.Std(), Labels: o.Labels, Annotations: o.Annotations,
-	}}
-	if o.Kind == spec.KindPersistentVolumeClaim {
-		object.APIVersion = spec.CoreVersion
-	}
-	if c := d.Cron; c != nil {
-		object.Status = &api.CronStatus{
-			Phase: "Active", LastScheduledTime: c.Last.Std(), NextScheduledTime: c.Next.Std(), Succeeded: c.Succeeded, Failed: c.Failed, Message: c.Problem,
-			Active: shapeAll(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
-		}
-		if c.Stopped {
-			object.Status.Phase = "Stopped"
-		}
-	}
-	return object
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/agent/argo"
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
@@ -130,7 +131,12 @@ func newHandler(c Config) http.Handler {
 		mux.Handle(pattern, c.handle(m.dispatch))
 	}
 	unknown := c.handle(methods(nil).dispatch)
+	argoAPI := argo.New(c.Version, c.front)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if argo.Serves(r.URL.Path) {
+			argoAPI.ServeHTTP(w, r)
+			return
+		}
 		// The mux would redirect /v1/workflow//steps, from an empty name, to the workflow called "steps".
 		if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p && p != profilesPath {
 			unknown.ServeHTTP(w, r)

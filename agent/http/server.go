@@ -32,6 +32,7 @@ var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the agent is shut
 // Config is what the API is served from.
 type Config struct {
 	Servers transport.Caller
+	Version string
 	// Health returns nil if the agent can do its work, and else the reason.
 	Health func() error
 	// TLS, if set, is the only way in. NeedsToken refuses requests without a token even before the first is made.

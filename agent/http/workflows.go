@@ -42,10 +42,12 @@ func getWorkflow(c *call) error {
 func listWorkflows(c *call) error {
 	page, err := ask(c, transport.WorkflowList, &structs.WorkflowsRequest{
 		ListRequest: *c.listRequest(),
-		Phases:      shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
-		Prefix:      c.Query.Get("prefix"),
-		Selector:    strings.Join(c.Query["selector"], ","),
-		Archived:    c.archived,
+		WorkflowFilter: structs.WorkflowFilter{
+			Phases:   shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
+			Prefix:   c.Query.Get("prefix"),
+			Selector: strings.Join(c.Query["selector"], ","),
+		},
+		Archived: c.archived,
 	})
 	if err != nil {
 		return err

@@ -29,11 +29,19 @@ type Request struct {
 	Follow bool
 	// Last, if set, skips all but that many of the lines that each task has written so far.
 	Last *int
+	// Keep, if set, chooses among the tasks.
+	Keep func(*structs.Step) bool
+}
+
+// Line is a line of a log, with the name that Argo would give its task's pod.
+type Line struct {
+	api.LogLine
+	PodName string
 }
 
 // Writer takes the lines. Its methods are never called at the same time.
 type Writer interface {
-	Line(api.LogLine) error
+	Line(Line) error
 	// Flush is called before the stream waits.
 	Flush() error
 }
@@ -48,7 +56,8 @@ type Stream struct {
 	changed []*structs.Step
 }
 
-// Open finds the workflow and the step. The QueryMeta comes with "not found" too.
+// Open finds the workflow and the step. The QueryMeta comes with "not found" too,
+// and so does a Stream if only the step is missing.
 func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, structs.QueryMeta, error) {
 	s := &Stream{Request: r, servers: servers, selection: newSelection(r.Step)}
 	if r.Index != 0 {
@@ -94,7 +103,7 @@ func (s *Stream) query(ctx context.Context) (*structs.StepsReply, error) {
 func (s *Stream) take(reply *structs.StepsReply) {
 	s.header, s.Index, s.changed = reply.Header, reply.Index, nil
 	for _, step := range reply.Items {
-		if s.selection.admit(s.header, step) && s.hasLines(step) {
+		if s.selection.admit(s.header, step) && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
 			s.changed = append(s.changed, step)
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
-	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -105,7 +104,8 @@ type reader struct {
 	ended   chan error
 }
 
-func (r *reader) Line(line api.LogLine) error {
+func (r *reader) Line(full Line) error {
+	line := full.LogLine
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.lines = append(r.lines, line.Text)

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -41,8 +42,8 @@ type tasks struct {
 
 // task is one log. While it has a follower, next belongs to that.
 type task struct {
-	next              structs.StepLogsRequest
-	name, displayName string
+	next                       structs.StepLogsRequest
+	name, displayName, podName string
 	// first brings the first part, and is nil once that has been taken.
 	first  <-chan part
 	queued bool
@@ -88,7 +89,7 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 			Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
 			Part: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
 		},
-		name: w.StepName(step), displayName: w.DisplayName(step), first: first,
+		name: w.StepName(step), displayName: w.DisplayName(step), podName: view.PodName(w, step), first: first,
 	}
 	ts.known[step.Allocation] = t
 	request := t.next
@@ -197,13 +198,13 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 	defer ts.writing.Unlock()
 	if reply.Away != "" && !t.away {
 		notice := api.LogLine{Time: time.Now().UTC(), Step: t.name, DisplayName: t.displayName, Stream: api.StreamNotice, Text: reply.Away}
-		if err := ts.out.Line(notice); err != nil {
+		if err := ts.out.Line(Line{notice, t.podName}); err != nil {
 			return err
 		}
 	}
 	t.away = reply.Away != ""
 	for _, line := range reply.Lines {
-		if err := ts.out.Line(t.present(line)); err != nil {
+		if err := ts.out.Line(Line{t.present(line), t.podName}); err != nil {
 			return err
 		}
 	}

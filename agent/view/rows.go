@@ -21,6 +21,9 @@ func Labels(w *structs.Workflow, stored *structs.Spec) map[string]string {
 	}
 	labels["workflows.argoproj.io/phase"] = string(w.Phase)
 	labels["workflows.argoproj.io/completed"] = strconv.FormatBool(w.Phase.Finished())
+	if w.Archived {
+		labels["workflows.argoproj.io/workflow-archiving-status"] = "Persisted"
+	}
 	return labels
 }
 
@@ -101,3 +104,10 @@ func exitCode(s *structs.Step) *int {
 func instant(t structs.Time) time.Time { return t.Std().Truncate(time.Millisecond) }
 
 func progress(done, total int) string { return fmt.Sprintf("%d/%d", done, total) }
+
+func version(index structs.Index) string {
+	if index == 0 {
+		return ""
+	}
+	return strconv.FormatUint(uint64(index), 10)
+}

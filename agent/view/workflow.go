@@ -19,7 +19,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 		APIVersion: spec.ArgoVersion,
 		Kind:       spec.KindWorkflow,
 		Metadata: api.Metadata{
-			Name: h.Name, Namespace: h.Namespace, UID: h.UID, CreationTimestamp: instant(h.CreatedAt), Labels: Labels(h, d.Spec),
+			Name: h.Name, Namespace: h.Namespace, UID: h.UID, ResourceVersion: version(d.Index), CreationTimestamp: instant(h.CreatedAt), Labels: Labels(h, d.Spec),
 			Annotations: map[string]string{"workflows.argoproj.io/pod-name-format": "v2"},
 		},
 		Status: api.WorkflowStatus{

@@ -20,6 +20,7 @@ const (
 const (
 	WorkflowGet         Method[structs.WorkflowRequest, structs.WorkflowReply]                 = "Workflow.Get"
 	WorkflowList        Method[structs.WorkflowsRequest, structs.Page[structs.ListedWorkflow]] = "Workflow.List"
+	WorkflowSearch      Method[structs.SearchRequest, structs.SearchReply]                     = "Workflow.Search"
 	WorkflowSteps       Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Steps"
 	WorkflowAllocations Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Allocations"
 	WorkflowOutline     Method[structs.OutlineRequest, structs.StepsReply]                     = "Workflow.Outline"
@@ -27,8 +28,12 @@ const (
 	WorkflowWhy         Method[structs.WhyRequest, structs.WhyReply]                           = "Workflow.Why"
 )
 
+// FileLint checks a file against the stored templates, and stores nothing.
+const FileLint Method[structs.LintRequest, structs.LintReply] = "File.Lint"
+
 // Locks.
 const (
+	LockGet    Method[structs.NameRequest, structs.LockReply]                 = "Lock.Get"
 	LockList   Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
 	LockSet    Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
 	LockDelete Method[structs.ObjectRequest, structs.LockDetail]              = "Lock.Delete"

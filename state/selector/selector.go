@@ -1,4 +1,5 @@
-// Package selector reads and applies Argo's node field selectors, such as "displayName=approve,phase!=Failed".
+// Package selector reads and applies Argo's node field selectors, such as "displayName=approve,phase!=Failed",
+// and Kubernetes' label selectors.
 package selector
 
 import (

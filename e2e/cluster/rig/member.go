@@ -29,6 +29,9 @@ type Member struct {
 
 func (m *Member) String() string { return m.Name }
 
+// Address is that of its HTTP port, without a scheme.
+func (m *Member) Address() string { return m.address }
+
 // Start starts the agent, without waiting for it.
 func (m *Member) Start() {
 	c := m.cluster

@@ -5,9 +5,7 @@ package validate
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
@@ -67,13 +65,11 @@ func Claim(c *spec.PersistentVolumeClaim, at place) {
 	claimSpec(&c.Spec, at.Field("spec"))
 }
 
-var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]{1,253}$`)
-
-// entryKeys checks the keys of a ConfigMap or a Secret, which become file names in volumes, and returns their size.
+// entryKeys checks the keys of a ConfigMap or a Secret, and returns their size.
 func entryKeys(object place, fields ...string) (size int) {
 	for _, field := range fields {
 		for key, at := range object.Field(field).Members {
-			if !entryKey.MatchString(key) || key == "." || strings.HasPrefix(key, "..") {
+			if !spec.IsEntryKey(key) {
 				at.Key().Errorf("the key %s is not valid: use letters, digits, '-', '_' and '.'", at.Key().Describe())
 			}
 			size += len(key)

@@ -1,0 +1,92 @@
+package argo
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+func (c *call) archiveNamespace() string {
+	return cmp.Or(c.Query.Get("namespace"), structs.AllNamespaces)
+}
+
+func listArchive(c *call) error {
+	s := c.selection(c.archiveNamespace())
+	if prefix := c.Query.Get("namePrefix"); prefix != "" {
+		c.selectName(&s, prefix, "Prefix")
+	}
+	return c.list(s, true)
+}
+
+// archived finds an action's workflow by its UID in any namespace, or else by a name in the query or the body.
+func archived(act action) func(*call) error {
+	return func(c *call) error {
+		if uid := c.variable("uid"); uid != "" {
+			ref, err := c.locate(uid, true)
+			if err != nil {
+				return err
+			}
+			return act(c, ref)
+		}
+		body := bodyOf[struct{ Namespace, Name string }](c)
+		return act(c, structs.WorkflowRef{
+			Namespace: cmp.Or(c.Query.Get("namespace"), body.Namespace, "default"), Name: cmp.Or(c.Query.Get("name"), body.Name), Archived: true,
+		})
+	}
+}
+
+// locate looks for a UID among the workflows that the caller may read.
+func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error) {
+	request := &structs.SearchRequest{OnlyArchived: onlyArchived}
+	request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, blank)
+	page, err := ask(c, transport.WorkflowSearch, request)
+	switch {
+	case err != nil:
+		return structs.WorkflowRef{}, err
+	case len(page.Items) > 0:
+		return page.Items[0].Header.Ref(), nil
+	case onlyArchived:
+		return structs.WorkflowRef{}, structs.Errorf(structs.CodeNotFound, "archived workflow %.80s not found", uid)
+	}
+	return structs.WorkflowRef{}, noWorkflow(uid)
+}
+
+func getArchived(c *call, ref structs.WorkflowRef) error { return c.show(ref, "") }
+
+func listLabelKeys(c *call) error {
+	return c.listLabels("", func(key, _ string) (string, bool) { return key, true })
+}
+
+func listLabelValues(c *call) error {
+	wanted := c.Query.Get("listOptions.labelSelector")
+	if spec.ValidLabelKey(wanted) != nil {
+		c.Reject("listOptions.labelSelector", "the key of one label")
+	}
+	return c.listLabels(wanted, func(key, value string) (string, bool) { return value, key == wanted })
+}
+
+// listLabels answers with the distinct texts that pick takes from the labels in the archive.
+func (c *call) listLabels(selector string, pick func(key, value string) (string, bool)) error {
+	request := structs.WorkflowsRequest{Archived: true}
+	request.Namespace, request.Selector = c.archiveNamespace(), selector
+	workflows, _, err := c.listAll(request)
+	if err != nil {
+		return err
+	}
+	found := map[string]bool{}
+	for _, w := range workflows {
+		for key, value := range view.Labels(w.Header, w.Spec) {
+			if text, ok := pick(key, value); ok {
+				found[text] = true
+			}
+		}
+	}
+	return c.Reply(struct {
+		Items []string `json:"items"`
+	}{append([]string{}, slices.Sorted(maps.Keys(found))...)})
+}

@@ -1,0 +1,122 @@
+package argo
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"math"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// site is what the requests to one agent share.
+type site struct {
+	version string
+	// resting counts the watches that are pausing after a message.
+	resting atomic.Int64
+}
+
+// call is one request and its reply.
+type call struct {
+	*wire.Exchange
+	*site
+	// data is the body, once that has been read.
+	data []byte
+}
+
+func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
+	return wire.Ask(c.Exchange, method, request)
+}
+
+// write repeats a request whose outcome is unknown, which is safe under its ID. Argo's clients would just give up.
+func write[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
+	const repeats = 2
+	reply, err := ask(c, method, request)
+	for try := 0; try < repeats && structs.CodeOf(err) == structs.CodeOutcomeUnknown; try++ {
+		// A repeat that nobody serves says nothing of the first.
+		if again, failure := ask(c, method, request); structs.CodeOf(failure) != structs.CodeUnavailable {
+			reply, err = again, failure
+		}
+	}
+	return reply, err
+}
+
+func (c *call) requestID() string {
+	return cmp.Or(c.Request.Header.Get("Idempotency-Key"), rand.Text())
+}
+
+// variable is a part of the path.
+func (c *call) variable(name string) string {
+	if value := c.Request.PathValue(name); value != blank {
+		return value
+	}
+	return ""
+}
+
+// namespace is that of an object. A ClusterWorkflowTemplate has none, but a request about it must name one.
+func (c *call) namespace() string { return cmp.Or(c.variable("namespace"), "default") }
+
+// listed is the namespace of a list.
+func (c *call) listed() string { return cmp.Or(c.variable("namespace"), structs.AllNamespaces) }
+
+func (c *call) workflowRef() structs.WorkflowRef {
+	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.variable("name")}
+}
+
+func (c *call) objectRequest(ref structs.WorkflowRef) structs.ObjectRequest {
+	return structs.ObjectRequest{RequestID: c.requestID(), Namespace: ref.Namespace, Name: ref.Name, Archived: ref.Archived}
+}
+
+// number reads a parameter that is zero if absent. The argo CLI writes large ones with an exponent.
+func (c *call) number(name string) int {
+	n, err := strconv.ParseFloat(cmp.Or(c.Query.Get(name), "0"), 64)
+	if err != nil || n < 0 || n != math.Trunc(n) || n > 1<<53 {
+		c.Reject(name, "a whole number")
+		return 0
+	}
+	return int(n)
+}
+
+// instant reads a time, which may be empty. what names it in a fault.
+func (c *call) instant(what, text string) structs.Time {
+	t, err := time.Parse(time.RFC3339, text)
+	if err != nil && text != "" {
+		c.Faultf("%s must be a time like 2026-01-31T03:00:00Z, not %.80q", what, text)
+	}
+	return structs.TimeOf(t)
+}
+
+// bodyOf reads some fields of the body, which may be absent. Argo's clients send more than any route needs.
+func bodyOf[Body any](c *call) (body Body) {
+	if c.data == nil {
+		data, err := c.Body(limits.RequestBytes)
+		c.data, c.Bad = append([]byte{}, bytes.TrimSpace(data)...), cmp.Or(c.Bad, err)
+	}
+	if len(c.data) == 0 {
+		return body
+	}
+	if err := json.Unmarshal(c.data, &body); err != nil {
+		c.Faultf("the body is not a JSON object of this route: %.300s", wire.JSONFault(err))
+	}
+	return body
+}
+
+// pairs reads a list of NAME=VALUE.
+func (c *call) pairs(what string, list []string) (texts []structs.NamedText) {
+	for _, pair := range list {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			c.Faultf("each of the %s must be NAME=VALUE, not %.80q", what, pair)
+		}
+		texts = append(texts, structs.NamedText{Name: name, Text: value})
+	}
+	return texts
+}

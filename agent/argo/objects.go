@@ -1,0 +1,155 @@
+package argo
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+)
+
+// kind is a kind of stored object, and the path of its list.
+type kind struct{ name, path string }
+
+func (k kind) routes() []route {
+	return []route{
+		{"POST " + k.path, k.create},
+		{"POST " + k.path + "/lint", lint(k.name)},
+		{"GET " + k.path, k.list},
+		{"GET " + k.path + "/{name}", k.get},
+		{"PUT " + k.path + "/{name}", k.update},
+		{"DELETE " + k.path + "/{name}", k.delete},
+	}
+}
+
+// storedObject is an api.Object, with a CronWorkflow's trouble where Argo has it.
+type storedObject struct {
+	api.Object
+	Status *cronStatus `json:"status,omitempty"`
+}
+
+type cronStatus struct {
+	*api.CronStatus
+	Conditions []api.Condition `json:"conditions"`
+}
+
+func shapeObject(d *structs.ObjectDetail) storedObject {
+	o := storedObject{Object: view.Object(d)}
+	o.Spec = conform("spec", o.Spec)
+	if status := o.Object.Status; status != nil {
+		if o.Status = (&cronStatus{status, []api.Condition{}}); status.Message != "" {
+			o.Status.Conditions = []api.Condition{{Type: "SubmissionError", Status: "True", Message: status.Message}}
+		}
+	}
+	return o
+}
+
+func (c *call) findObject(kind, namespace, name string) (*structs.ObjectDetail, error) {
+	page, err := ask(c, transport.ObjectList, &structs.ObjectsRequest{ListRequest: structs.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, blank)})
+	if err != nil {
+		return nil, err
+	}
+	if len(page.Items) == 0 {
+		return nil, structs.Errorf(structs.CodeNotFound, "%ss.argoproj.io %.300q not found", strings.ToLower(kind), name)
+	}
+	return &page.Items[0], nil
+}
+
+func (k kind) get(c *call) error { return k.show(c, c.namespace(), c.variable("name")) }
+
+func (k kind) show(c *call, namespace, name string) error {
+	d, err := c.findObject(k.name, namespace, name)
+	if err != nil {
+		return err
+	}
+	return c.Reply(shapeObject(d))
+}
+
+// list filters here, since there are few objects.
+func (k kind) list(c *call) error {
+	s, offset, limit := c.selection(c.listed()), c.number("listOptions.continue"), c.number("listOptions.limit")
+	labels, err := selector.ParseLabels(s.Selector)
+	if err != nil {
+		c.Faultf("%v", err)
+	}
+	var list struct {
+		Metadata listMetadata   `json:"metadata"`
+		Items    []storedObject `json:"items"`
+	}
+	list.Items = []storedObject{}
+	request := structs.ObjectsRequest{ListRequest: structs.ListRequest{Namespace: s.namespace}, Kind: k.name}
+	for first := true; first || request.After != ""; first = false {
+		page, err := ask(c, transport.ObjectList, new(request))
+		if err != nil {
+			return err
+		}
+		for _, d := range page.Items {
+			if o := d.Object; s.PassesName(o.Namespace, o.Name) && strings.Contains(o.Name, c.Query.Get("namePattern")) && labels.Match(o.Labels) {
+				list.Items = append(list.Items, shapeObject(&d))
+			}
+		}
+		list.Metadata.ResourceVersion, request.After = fmt.Sprint(page.Index), page.Next
+	}
+	if list.Items = list.Items[min(offset, len(list.Items)):]; limit > 0 && limit < len(list.Items) {
+		list.Items, list.Metadata.Continue = list.Items[:limit], strconv.Itoa(offset+limit)
+	}
+	return c.Reply(list)
+}
+
+func (k kind) create(c *call) error {
+	body := bodyOf[creation](c)
+	file, m := c.file(k.name, body)
+	if len(body.CreateOptions.DryRun) > 0 {
+		return c.echoIfValid(file)
+	}
+	reply, err := write(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: file, CreateOnly: true})
+	if err != nil {
+		return err
+	}
+	if reply.Objects[0].Change != structs.ChangeCreated {
+		return structs.Errorf(structs.CodeAlreadyExists, "%ss.argoproj.io %q already exists", strings.ToLower(k.name), m.Name)
+	}
+	return k.show(c, file.Namespace, m.Name)
+}
+
+// update takes the name from the body, since the argo CLI leaves it out of the path.
+func (k kind) update(c *call) error {
+	file, m := c.file(k.name, bodyOf[creation](c))
+	if name := cmp.Or(c.variable("name"), m.Name); name != m.Name {
+		c.Faultf("the %s is called %.300q, but was sent as %.300q", k.name, m.Name, name)
+	}
+	version, err := strconv.ParseUint(cmp.Or(m.ResourceVersion, "0"), 10, 64)
+	if err != nil {
+		c.Faultf("%.80q is not a resourceVersion of this server", m.ResourceVersion)
+	}
+	_, err = write(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: file, Replaces: new(structs.Index(version))})
+	if structs.CodeOf(err) == structs.CodeConflict {
+		// Argo has one code for a taken name and a stale version.
+		return structs.Errorf(structs.CodeAlreadyExists, "%v", err)
+	} else if err != nil {
+		return err
+	}
+	return k.show(c, file.Namespace, m.Name)
+}
+
+func (k kind) delete(c *call) error {
+	if _, err := write(c, transport.ObjectDelete, &structs.KindRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Kind: k.name}); err != nil {
+		return err
+	}
+	return c.Reply(struct{}{})
+}
+
+func suspendCron(suspend bool) func(*call) error {
+	return func(c *call) error {
+		d, err := write(c, transport.CronSuspend, &structs.SuspendCronRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Suspend: suspend})
+		if err != nil {
+			return err
+		}
+		return c.Reply(shapeObject(d))
+	}
+}

@@ -1,0 +1,115 @@
+// Package argo serves Argo Server's REST API. It only translates: each route calls the same methods of the servers
+// as the native API, so forwarding, rights and validation exist once.
+package argo
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+// route is a pattern of http.ServeMux. serve either replies, or returns the error to reply with.
+type route struct {
+	pattern string
+	serve   func(*call) error
+}
+
+var (
+	templates        = kind{spec.KindWorkflowTemplate, "/api/v1/workflow-templates/{namespace}"}
+	clusterTemplates = kind{spec.KindClusterWorkflowTemplate, "/api/v1/cluster-workflow-templates"}
+	crons            = kind{spec.KindCronWorkflow, "/api/v1/cron-workflows/{namespace}"}
+)
+
+var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.routes(), []route{
+	{"PUT /api/v1/cron-workflows/{namespace}/{name}/suspend", suspendCron(true)},
+	{"PUT /api/v1/cron-workflows/{namespace}/{name}/resume", suspendCron(false)},
+
+	{"POST /api/v1/workflows/{namespace}", createWorkflow},
+	{"POST /api/v1/workflows/{namespace}/submit", submitFrom},
+	{"POST /api/v1/workflows/{namespace}/lint", lint(spec.KindWorkflow)},
+	{"GET /api/v1/workflows/{namespace}", listWorkflows},
+	{"GET /api/v1/workflows/{namespace}/{name}", getWorkflow},
+	{"DELETE /api/v1/workflows/{namespace}/{name}", named(deleteWorkflow)},
+	{"PUT /api/v1/workflows/{namespace}/{name}/stop", named(stop)},
+	{"PUT /api/v1/workflows/{namespace}/{name}/terminate", named(plain(transport.WorkflowTerminate))},
+	{"PUT /api/v1/workflows/{namespace}/{name}/suspend", named(plain(transport.WorkflowSuspend))},
+	{"PUT /api/v1/workflows/{namespace}/{name}/resume", named(resume)},
+	{"PUT /api/v1/workflows/{namespace}/{name}/set", named(set)},
+	{"PUT /api/v1/workflows/{namespace}/{name}/retry", named(retry)},
+	{"PUT /api/v1/workflows/{namespace}/{name}/resubmit", named(resubmit)},
+	{"GET /api/v1/workflows/{namespace}/{name}/log", streamLogs},
+	{"GET /api/v1/workflows/{namespace}/{name}/{pod}/log", streamLogs},
+	{"GET /api/v1/workflow-events/{namespace}", watch},
+	{"GET /api/v1/stream/events/{namespace}", streamNothing},
+
+	{"GET /api/v1/archived-workflows", listArchive},
+	{"GET /api/v1/archived-workflows/{uid}", archived(getArchived)},
+	{"DELETE /api/v1/archived-workflows/{uid}", archived(deleteWorkflow)},
+	{"PUT /api/v1/archived-workflows/{uid}/retry", archived(retry)},
+	{"PUT /api/v1/archived-workflows/{uid}/resubmit", archived(resubmit)},
+	{"GET /api/v1/archived-workflows-label-keys", listLabelKeys},
+	{"GET /api/v1/archived-workflows-label-values", listLabelValues},
+
+	{"POST /api/v1/sync/{namespace}", setLimit(structs.ExpectAbsent)},
+	{"GET /api/v1/sync/{namespace}/{key}", getLimit},
+	{"PUT /api/v1/sync/{namespace}/{key}", setLimit(structs.ExpectPresent)},
+	{"DELETE /api/v1/sync/{namespace}/{key}", deleteLimit},
+
+	{"GET /api/v1/version", version},
+	{"GET /api/v1/info", nothing},
+	{"GET /api/v1/userinfo", userInfo},
+	{"POST /api/v1/tracking/event", nothing},
+
+	{"GET /artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(false)},
+	{"GET /input-artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(true)},
+	{"GET /artifacts-by-uid/{uid}/{node}/{artifact}", artifactByUID(false)},
+	{"GET /input-artifacts-by-uid/{uid}/{node}/{artifact}", artifactByUID(true)},
+	{"GET /artifact-files/{namespace}/{where}/{name}/{node}/{direction}/{artifact}", artifactFile},
+
+	{"/", unknown},
+})
+
+// roots are the first parts of Argo's paths.
+var roots = []string{
+	"api", "artifacts", "input-artifacts", "artifacts-by-uid", "input-artifacts-by-uid", "artifact-files", "upload-artifacts", "oauth2",
+}
+
+// Serves reports whether a path is Argo's.
+func Serves(path string) bool {
+	root, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return slices.Contains(roots, root)
+}
+
+// blank stands for an empty part of a path, which Argo's clients send for a variable that is not set. No name can be that.
+const blank = "-"
+
+// New returns the handler of the paths that Serves accepts.
+func New(weirVersion string, front wire.Front) http.Handler {
+	s, mux := &site{version: weirVersion}, http.NewServeMux()
+	for _, r := range routes {
+		mux.Handle(r.pattern, front(func(x *wire.Exchange) error { return r.serve(&call{Exchange: x, site: s}) }, refuse))
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r = r.Clone(r.Context())
+		// The mux would redirect these, and the argo CLI follows no redirect of a write.
+		parts := strings.Split(r.URL.EscapedPath(), "/")
+		for i, part := range parts[1:] {
+			if part == "" || part == "." || part == ".." {
+				parts[i+1] = blank
+			}
+		}
+		r.URL.RawPath = strings.Join(parts, "/")
+		r.URL.Path, _ = url.PathUnescape(r.URL.RawPath) // It was escaped just now.
+		// A browser's EventSource can send a token only this way.
+		if cookie, err := r.Cookie("authorization"); err == nil && r.Header.Get("Authorization") == "" {
+			r.Header.Set("Authorization", cookie.Value)
+		}
+		mux.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,148 @@
+package argo
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state/library"
+	"github.com/weirflow/weir/structs"
+)
+
+// creation is the body of a request that carries an object.
+type creation struct {
+	Workflow, Template, CronWorkflow object
+	ServerDryRun                     bool
+	CreateOptions                    struct{ DryRun []string }
+}
+
+// file makes a file of the object of a kind that a body carries, and returns that object's metadata too.
+func (c *call) file(kind string, body creation) (structs.FileRequest, spec.ObjectMeta) {
+	key, o := "template", body.Template
+	switch kind {
+	case spec.KindWorkflow:
+		key, o = "workflow", body.Workflow
+	case spec.KindCronWorkflow:
+		key, o = "cronWorkflow", body.CronWorkflow
+	}
+	var metadata spec.ObjectMeta
+	if o == nil {
+		c.Faultf("the body has no %s", key)
+		return structs.FileRequest{}, metadata
+	}
+	_ = json.Unmarshal(o["metadata"], &metadata) // The servers say what is wrong with it.
+	if in := c.variable("namespace"); in != "" && in != cmp.Or(metadata.Namespace, in) {
+		c.Faultf("the %s is in the namespace %.80q, but was sent to %.80q", kind, metadata.Namespace, in)
+	}
+	var given string
+	if _ = json.Unmarshal(o["kind"], &given); cmp.Or(given, kind) != kind {
+		c.Faultf("this route takes a %s, not a %.80s", kind, given)
+	}
+	delete(o, "status")
+	o["kind"] = encoded(kind)
+	return structs.FileRequest{RequestID: c.requestID(), Namespace: cmp.Or(c.variable("namespace"), metadata.Namespace, "default"), File: kind, Data: encoded(o)}, metadata
+}
+
+func createWorkflow(c *call) error {
+	body := bodyOf[creation](c)
+	request, _ := c.file(spec.KindWorkflow, body)
+	return c.submit(request, len(body.CreateOptions.DryRun) > 0, body.ServerDryRun)
+}
+
+// submit stores nothing in either kind of dry run. Only the server's kind gives the workflow a generated name.
+func (c *call) submit(request structs.FileRequest, dryRun, serverDryRun bool) error {
+	request.DryRun = dryRun || serverDryRun
+	reply, err := write(c, transport.WorkflowSubmit, &request)
+	if err != nil {
+		return err
+	}
+	w, err := shapeAction(reply)
+	if err != nil {
+		return err
+	}
+	if request.DryRun {
+		w.Metadata.Labels, w.Status = reply.Workflow.Spec.Labels, api.WorkflowStatus{Conditions: w.Status.Conditions}
+		if m := &w.Metadata; !serverDryRun && m.GenerateName != "" {
+			m.Name = ""
+		}
+	}
+	return c.Reply(w)
+}
+
+// lint answers with the object as it was sent.
+func lint(kind string) func(*call) error {
+	return func(c *call) error {
+		request, _ := c.file(kind, bodyOf[creation](c))
+		return c.echoIfValid(request)
+	}
+}
+
+func (c *call) echoIfValid(request structs.FileRequest) error {
+	if _, err := ask(c, transport.FileLint, &structs.LintRequest{FileRequest: request}); err != nil {
+		return err
+	}
+	return c.Reply(json.RawMessage(request.Data))
+}
+
+// submitOptions are the flags of `argo submit --from`.
+type submitOptions struct {
+	Name, GenerateName, EntryPoint, ServiceAccount, PodPriorityClassName string
+	Parameters, Artifacts                                                []string
+	// Labels and Annotations are each k=v,k=v.
+	Labels, Annotations  string
+	Priority             *int32
+	DryRun, ServerDryRun bool
+}
+
+func submitFrom(c *call) error {
+	body := bodyOf[struct {
+		ResourceKind, ResourceName string
+		SubmitOptions              submitOptions
+	}](c)
+	o, kind := body.SubmitOptions, library.KindNamed(body.ResourceKind)
+	if kind == "" {
+		c.Faultf("a workflow can be started from a WorkflowTemplate, a ClusterWorkflowTemplate or a CronWorkflow, not from %.80q", body.ResourceKind)
+	}
+	if len(o.Artifacts) > 0 {
+		return notImplemented("Weir takes no uploads, so a submission cannot name uploaded artifacts")
+	}
+	source, err := c.findObject(kind, c.namespace(), body.ResourceName)
+	if err != nil {
+		return err
+	}
+	w, err := library.WorkflowFrom(kind, body.ResourceName, source.Object.JSON, time.Now().UTC().Format(time.RFC3339))
+	if err != nil {
+		return err
+	}
+	c.override(w, &o)
+	file := structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: fmt.Sprint(kind, " ", body.ResourceName), Data: encoded(w)}
+	return c.submit(file, o.DryRun, o.ServerDryRun)
+}
+
+func (c *call) override(w *spec.Workflow, o *submitOptions) {
+	m, s := &w.Metadata, &w.Spec
+	if o.Name != "" || o.GenerateName != "" {
+		m.Name, m.GenerateName = o.Name, o.GenerateName
+	}
+	m.Labels, m.Annotations = c.withPairs(m.Labels, "labels", o.Labels), c.withPairs(m.Annotations, "annotations", o.Annotations)
+	s.Entrypoint, s.Priority = cmp.Or(o.EntryPoint, s.Entrypoint), cmp.Or(o.Priority, s.Priority)
+	s.ServiceAccountName, s.PodPriorityClassName = cmp.Or(o.ServiceAccount, s.ServiceAccountName), cmp.Or(o.PodPriorityClassName, s.PodPriorityClassName)
+	for _, p := range c.pairs("parameters", o.Parameters) {
+		s.SetParameter(p.Name, p.Text)
+	}
+}
+
+func (c *call) withPairs(to map[string]string, what, text string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, to)
+	for _, p := range c.pairs(what, strings.FieldsFunc(text, func(r rune) bool { return r == ',' })) {
+		all[p.Name] = p.Text
+	}
+	return all
+}

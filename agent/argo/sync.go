@@ -1,0 +1,97 @@
+package argo
+
+import (
+	"cmp"
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// syncLimit is a semaphore's limit, in requests and in replies.
+type syncLimit struct {
+	// Type is a number to the argo CLI and a word to Hera, and each is answered in its own way.
+	Type      json.RawMessage `json:"type,omitempty"`
+	Namespace string          `json:"namespace"`
+	CmName    string          `json:"cmName,omitempty"`
+	Key       string          `json:"key"`
+	Limit     int             `json:"limit"`
+}
+
+func (c *call) limitInQuery() syncLimit {
+	l := syncLimit{Namespace: c.namespace(), CmName: c.Query.Get("cmName"), Key: c.variable("key")}
+	if word := c.Query.Get("type"); word == "0" || word == "1" {
+		l.Type = []byte(word)
+	} else if word != "" {
+		l.Type = encoded(word)
+	}
+	return l
+}
+
+// lockOf returns the kind of a limit's lock, and its name within that kind.
+func (c *call) lockOf(l syncLimit) (structs.LockKind, string) {
+	switch strings.ToUpper(string(l.Type)) {
+	case "1", `"DATABASE"`:
+		return structs.LockDatabase, l.Key
+	case "", "0", "NULL", `"CONFIGMAP"`:
+	default:
+		c.Faultf("the type of a limit is CONFIGMAP or DATABASE, not %.80s", l.Type)
+	}
+	if l.CmName == "" || strings.Contains(l.CmName, "/") {
+		c.Faultf("a limit in a ConfigMap needs its name as cmName")
+	}
+	return structs.LockConfigMap, l.CmName + "/" + l.Key
+}
+
+func (c *call) lockRequest(l syncLimit) structs.ObjectRequest {
+	kind, name := c.lockOf(l)
+	return c.objectRequest(structs.WorkflowRef{Namespace: l.Namespace, Name: structs.LockName(l.Namespace, kind, name)})
+}
+
+func setLimit(expect structs.Expectation) func(*call) error {
+	return func(c *call) error {
+		l := bodyOf[syncLimit](c)
+		if l.Namespace, l.Key = c.namespace(), cmp.Or(c.variable("key"), l.Key); l.Limit <= 0 {
+			c.Faultf("the limit must be greater than zero; `weir lock set` pauses a semaphore with 0")
+		}
+		if _, err := write(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect}); err != nil {
+			return err
+		}
+		return c.Reply(l)
+	}
+}
+
+func deleteLimit(c *call) error {
+	if _, err := write(c, transport.LockDelete, new(c.lockRequest(c.limitInQuery()))); err != nil {
+		return err
+	}
+	return c.Reply(struct{}{})
+}
+
+func getLimit(c *call) error {
+	l := c.limitInQuery()
+	kind, name := c.lockOf(l)
+	reply, err := ask(c, transport.LockGet, &structs.NameRequest{Namespace: l.Namespace, Name: string(kind) + "/" + name})
+	if err != nil {
+		return err
+	}
+	if reply.Lock != nil {
+		l.Limit = reply.Lock.Limit
+		return c.Reply(l)
+	}
+	// A ConfigMap's semaphore is a lock only while it is in use.
+	if kind == structs.LockConfigMap {
+		found, err := ask(c, transport.ConfigMapGet, &structs.NameRequest{Namespace: l.Namespace, Name: l.CmName})
+		if err != nil {
+			return err
+		}
+		if m := found.ConfigMap; m != nil {
+			if l.Limit, err = strconv.Atoi(strings.TrimSpace(m.Data[l.Key])); err == nil {
+				return c.Reply(l)
+			}
+		}
+	}
+	return structs.Errorf(structs.CodeNotFound, "the semaphore %.300s has no limit", structs.LockName(l.Namespace, kind, name))
+}

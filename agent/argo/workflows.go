@@ -1,0 +1,154 @@
+package argo
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// action is a route about one workflow, however that is named.
+type action func(*call, structs.WorkflowRef) error
+
+func named(act action) func(*call) error {
+	return func(c *call) error { return act(c, c.workflowRef()) }
+}
+
+// shape is view.Workflow, with what Argo's clients require of a spec.
+func shape(d *structs.WorkflowDetail) (*api.Workflow, error) {
+	w, err := view.Workflow(d)
+	if err != nil {
+		return nil, err
+	}
+	if len(w.Spec) == 0 {
+		w.Spec = encoded(struct {
+			Priority int32 `json:"priority,omitempty"`
+		}{d.Header.Priority})
+	}
+	w.Spec, w.Status.StoredWorkflowTemplateSpec = conform("spec", w.Spec), conform("spec", w.Status.StoredWorkflowTemplateSpec)
+	for key, template := range w.Status.StoredTemplates {
+		w.Status.StoredTemplates[key] = conform("templates", template)
+	}
+	return w, nil
+}
+
+// shapeAction puts warnings where the argo CLI shows them.
+func shapeAction(reply *structs.ActionReply) (*api.Workflow, error) {
+	w, err := shape(reply.Workflow)
+	if err == nil && len(reply.Warnings) > 0 {
+		w.Status.Conditions = append(w.Status.Conditions, api.Condition{Type: "SpecWarning", Status: "True", Message: joinFaults(reply.Warnings)})
+	}
+	return w, err
+}
+
+// find reads a workflow, from the archive if no other has the name. With a UID it finds no other of that name.
+func (c *call) find(ref structs.WorkflowRef, uid string, depth structs.Depth) (*structs.WorkflowDetail, error) {
+	for _, ref := range []structs.WorkflowRef{ref, {Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}} {
+		reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{WorkflowRef: ref, Steps: depth == structs.DepthSteps, Brief: depth == structs.DepthMetadata})
+		if err != nil {
+			return nil, err
+		}
+		if d := reply.Workflow; d != nil && d.Header.UID == cmp.Or(uid, d.Header.UID) {
+			return d, nil
+		}
+	}
+	return nil, noWorkflow(ref.Name)
+}
+
+func getWorkflow(c *call) error { return c.show(c.workflowRef(), c.Query.Get("uid")) }
+
+func (c *call) show(ref structs.WorkflowRef, uid string) error {
+	fields := parseFields(c.Query.Get("fields"))
+	d, err := c.find(ref, uid, fields.depth())
+	if err != nil {
+		return err
+	}
+	shown, err := fields.workflow(d)
+	if err != nil {
+		return err
+	}
+	return c.Reply(shown)
+}
+
+func deleteWorkflow(c *call, ref structs.WorkflowRef) error {
+	if _, err := write(c, transport.WorkflowDelete, new(c.objectRequest(ref))); err != nil {
+		return err
+	}
+	return c.Reply(struct{}{})
+}
+
+// act answers without nodes, so that it costs the same at any size.
+func act[Request any](c *call, method transport.Method[Request, structs.ActionReply], request *Request) error {
+	reply, err := write(c, method, request)
+	if err != nil {
+		return err
+	}
+	w, err := shapeAction(reply)
+	if err != nil {
+		return err
+	}
+	return c.Reply(w)
+}
+
+func plain(method transport.Method[structs.ObjectRequest, structs.ActionReply]) action {
+	return func(c *call, ref structs.WorkflowRef) error { return act(c, method, new(c.objectRequest(ref))) }
+}
+
+// actionOptions are those of all actions.
+type actionOptions struct {
+	NodeFieldSelector, Message, Phase string
+	// OutputParameters holds a JSON object.
+	OutputParameters            string
+	Parameters                  []string
+	RestartSuccessful, Memoized bool
+}
+
+func stop(c *call, ref structs.WorkflowRef) error {
+	if o := bodyOf[actionOptions](c); o.NodeFieldSelector != "" {
+		return c.setSteps(ref, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseFailed, Message: o.Message})
+	}
+	return plain(transport.WorkflowStop)(c, ref)
+}
+
+func resume(c *call, ref structs.WorkflowRef) error {
+	if o := bodyOf[actionOptions](c); o.NodeFieldSelector != "" {
+		return c.setSteps(ref, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseSucceeded})
+	}
+	return plain(transport.WorkflowResume)(c, ref)
+}
+
+func set(c *call, ref structs.WorkflowRef) error {
+	o := bodyOf[actionOptions](c)
+	setting := structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.Phase(o.Phase), Message: o.Message}
+	var outputs map[string]string
+	if err := json.Unmarshal([]byte(cmp.Or(o.OutputParameters, "{}")), &outputs); err != nil {
+		c.Faultf("outputParameters must hold a JSON object of strings, not %.80q", o.OutputParameters)
+	}
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		setting.Outputs = append(setting.Outputs, structs.NamedText{Name: name, Text: outputs[name]})
+	}
+	return c.setSteps(ref, setting)
+}
+
+func (c *call) setSteps(ref structs.WorkflowRef, setting structs.Setting) error {
+	return act(c, transport.WorkflowSet, &structs.SetRequest{ObjectRequest: c.objectRequest(ref), Setting: setting})
+}
+
+func retry(c *call, ref structs.WorkflowRef) error {
+	o := bodyOf[actionOptions](c)
+	return act(c, transport.WorkflowRetry, &structs.RetryRequest{
+		ObjectRequest: c.objectRequest(ref), RestartSuccessful: o.RestartSuccessful, Selector: o.NodeFieldSelector, Parameters: c.pairs("parameters", o.Parameters),
+	})
+}
+
+func resubmit(c *call, ref structs.WorkflowRef) error {
+	o := bodyOf[actionOptions](c)
+	return act(c, transport.WorkflowResubmit, &structs.ResubmitRequest{
+		ObjectRequest: c.objectRequest(ref), Memoized: o.Memoized, Parameters: c.pairs("parameters", o.Parameters),
+	})
+}

@@ -1,0 +1,128 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/structs"
+)
+
+// A page of a search ends once its workflows weigh about this many bytes.
+const searchPageBytes, bytesOfStep = 8 << 20, 400
+
+func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsRequest) (*structs.Page[structs.ListedWorkflow], error) {
+	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
+	p, after, badPaging := parseNumberedPaging(r.PageOptions)
+	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
+		return nil, err
+	}
+	list := r.Namespace
+	if r.Archived {
+		list = structs.ArchiveOf(list)
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ListScope(list)))
+	if err != nil {
+		return nil, err
+	}
+	position := func(w *structs.Workflow) string { return numbered(w.ID) }
+	pick := func(w *structs.Workflow) (none structs.ListedWorkflow, _ bool) {
+		if !passes(view, w) {
+			return none, false
+		}
+		return listed(view, w), true
+	}
+	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
+}
+
+func listed(view *state.View, w *structs.Workflow) structs.ListedWorkflow {
+	metadata := *view.Spec(w.ID)
+	metadata.JSON, metadata.Linked, metadata.Parameters, metadata.Retries = nil, nil, nil, nil
+	return structs.ListedWorkflow{Header: w, Spec: &metadata, Index: view.IndexOf(w)}
+}
+
+// search follows the whole state, since its items can hold steps.
+func (e *endpoints) search(ctx context.Context, r *structs.SearchRequest) (*structs.SearchReply, error) {
+	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
+	p, badPaging := parsePaging(r.PageOptions)
+	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	lists := []string{structs.ArchiveOf(r.Namespace), r.Namespace}
+	if r.OnlyArchived {
+		lists = lists[:1]
+	}
+	type match struct {
+		rank   string
+		header *structs.Workflow
+	}
+	var matches []match
+	for _, list := range lists {
+		for w := range view.Workflows(list, 0) {
+			if rank := rankOf(w); rank > p.after && passes(view, w) {
+				matches = append(matches, match{rank, w})
+			}
+		}
+	}
+	slices.SortFunc(matches, func(a, b match) int { return strings.Compare(a.rank, b.rank) })
+	matches = matches[min(max(r.Skip, 0), len(matches)):]
+
+	reply, weight := &structs.SearchReply{}, 0
+	reply.QueryMeta = meta
+	for i, m := range matches {
+		if i == p.limit || weight > searchPageBytes {
+			reply.Next, reply.Remaining = cursorAt(matches[i-1].rank), len(matches)-i
+			break
+		}
+		d := detailTo(r.Depth, view, m.header)
+		reply.Items, weight = append(reply.Items, d), weight+len(d.Spec.JSON)+len(d.Spec.Linked)+bytesOfStep*len(d.Steps)
+	}
+	return reply, nil
+}
+
+// rankOf is a text that sorts as a search does.
+func rankOf(w *structs.Workflow) string {
+	var finished uint64
+	if w.Phase.Finished() {
+		finished = ^uint64(w.FinishedIndex)
+	}
+	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, finished), ^uint64(w.ID)))
+}
+
+func detailTo(depth structs.Depth, view *state.View, w *structs.Workflow) *structs.WorkflowDetail {
+	if depth == structs.DepthSteps && w.Chunks == 0 {
+		return view.Detail(w, true)
+	}
+	l := listed(view, w)
+	if stored := view.Spec(w.ID); depth != structs.DepthMetadata {
+		l.Spec.JSON, l.Spec.Retries = stored.JSON, stored.Retries
+	}
+	return &structs.WorkflowDetail{Header: w, Spec: l.Spec, Index: l.Index}
+}
+
+// filter checks a filter, and returns the test for the workflows that pass it and that the caller may read.
+func (e *endpoints) filter(c caller, f *structs.WorkflowFilter) (func(*state.View, *structs.Workflow) bool, error) {
+	for _, phase := range f.Phases {
+		if phase != structs.PhasePending && phase != structs.PhaseRunning && !phase.Completed() {
+			return nil, structs.Errorf(structs.CodeInvalid, "%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
+		}
+	}
+	labels, err := selector.ParseLabels(f.Selector)
+	if err != nil {
+		return nil, invalid(err)
+	}
+	return func(view *state.View, w *structs.Workflow) bool {
+		return c.reads(w.Namespace) && f.PassesName(w.Namespace, w.Name) && w.UID == cmp.Or(f.UID, w.UID) &&
+			(len(f.Phases) == 0 || slices.Contains(f.Phases, w.Phase)) &&
+			f.Created.Holds(w.CreatedAt) && f.Started.Holds(w.StartedAt) && f.Finished.Holds(w.FinishedAt) &&
+			(len(labels) == 0 || labels.Match(e.Labels(w, view.Spec(w.ID))))
+	}, nil
+}

@@ -1,0 +1,75 @@
+package structs
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// WorkflowFilter passes the workflows that meet every condition which is set.
+type WorkflowFilter struct {
+	Phases []Phase
+	// Selector is a Kubernetes label selector.
+	Selector string
+	// These are about the name.
+	Name, Prefix, Contains  string
+	NotNames, NotNamespaces []string
+	UID                     string
+
+	Created, Started, Finished Period
+}
+
+// PassesName applies the conditions that are about names and namespaces.
+func (f *WorkflowFilter) PassesName(namespace, name string) bool {
+	return name == cmp.Or(f.Name, name) && strings.HasPrefix(name, f.Prefix) && strings.Contains(name, f.Contains) &&
+		!slices.Contains(f.NotNames, name) && !slices.Contains(f.NotNamespaces, namespace)
+}
+
+// Period is the time between two instants, of which either may be left open.
+type Period struct{ After, Before Time }
+
+// Holds reports whether an instant lies within. What has yet to happen lies only in the period that is open at both ends.
+func (p Period) Holds(t Time) bool {
+	return p == Period{} || t != 0 && t > p.After && (p.Before == 0 || t < p.Before)
+}
+
+// WorkflowsRequest asks for a page of workflows, newest first. It costs as much as the workflows that it has to look at to fill the page.
+type WorkflowsRequest struct {
+	ListRequest
+	WorkflowFilter
+	Archived bool
+}
+
+// ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata. Index is as in WorkflowDetail.
+type ListedWorkflow struct {
+	Header *Workflow
+	Spec   *Spec
+	Index  Index
+}
+
+// SearchRequest asks for a page of workflows in Argo's order: the unfinished ones, newest first, and then the others,
+// the last to finish first. The archive is always included, and each page looks at all workflows.
+type SearchRequest struct {
+	ListRequest
+	WorkflowFilter
+	OnlyArchived bool
+	// Skip passes over the first matches, for callers that page by offset.
+	Skip  int
+	Depth Depth
+}
+
+// Depth says how much of each workflow is wanted. One in the archive never has more than its metadata.
+type Depth uint8
+
+// Each depth adds to the one before.
+const (
+	DepthMetadata Depth = iota
+	DepthSpec
+	DepthSteps
+)
+
+// SearchReply is a page, which ends early if its workflows are large. Remaining counts the matches after it.
+type SearchReply struct {
+	Page[*WorkflowDetail]
+	Remaining int
+}
