@@ -42,7 +42,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 func listed(view *state.View, w *structs.Workflow) structs.ListedWorkflow {
 	metadata := *view.Spec(w.ID)
 	metadata.JSON, metadata.Linked, metadata.Parameters, metadata.Retries = nil, nil, nil, nil
-	return structs.ListedWorkflow{Header: w, Spec: &metadata, Index: view.IndexOf(w)}
+	return structs.ListedWorkflow{Header: w, Spec: &metadata}
 }
 
 // search follows the whole state, since its items can hold steps.
@@ -105,7 +105,7 @@ func detailTo(depth structs.Depth, view *state.View, w *structs.Workflow) *struc
 	if stored := view.Spec(w.ID); depth != structs.DepthMetadata {
 		l.Spec.JSON, l.Spec.Retries = stored.JSON, stored.Retries
 	}
-	return &structs.WorkflowDetail{Header: w, Spec: l.Spec, Index: l.Index}
+	return &structs.WorkflowDetail{Header: w, Spec: l.Spec, Index: view.IndexOf(w)}
 }
 
 // filter checks a filter, and returns the test for the workflows that pass it and that the caller may read.

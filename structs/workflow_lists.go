@@ -40,11 +40,10 @@ type WorkflowsRequest struct {
 	Archived bool
 }
 
-// ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata. Index is as in WorkflowDetail.
+// ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata.
 type ListedWorkflow struct {
 	Header *Workflow
 	Spec   *Spec
-	Index  Index
 }
 
 // SearchRequest asks for a page of workflows in Argo's order: the unfinished ones, newest first, and then the others,

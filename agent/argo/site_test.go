@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -23,7 +24,7 @@ import (
 // site is an agent's HTTP port over a server whose tasks the test ends.
 type site struct {
 	*servertest.Cluster
-	t   *testing.T
+	t   testing.TB
 	url string
 	// after, if set, sees each call's outcome and may replace it.
 	after atomic.Pointer[func(method string, request any, err error) error]
@@ -31,6 +32,10 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Parallel()
+	return serve(t)
+}
+
+func serve(t testing.TB) *site {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -103,7 +108,7 @@ type event struct {
 
 // events is a watch, in the framing that is not the argo CLI's.
 type events struct {
-	t     *testing.T
+	t     testing.TB
 	lines *bufio.Reader
 }
 
@@ -124,7 +129,7 @@ func (e events) next() event {
 	if err == nil {
 		err = json.Unmarshal(line, &message)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		e.t.Fatal(err)
 	}
 	return message.Result

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,9 +12,9 @@ import (
 )
 
 // Each message is a whole workflow, so a watch rests after it: restFactor times as long as the message took, and that again for
-// each other watch that rests. All watches of an agent together thus work for about a tenth of the time, whatever they follow.
+// each other watch that rests. All watches of an agent together thus work for about a twentieth of the time, whatever they follow.
 const (
-	restFactor = 9
+	restFactor = 19
 	leastRest  = 100 * time.Millisecond
 )
 
@@ -128,70 +127,4 @@ func (w *watcher) await(sent *structs.WorkflowDetail, begun time.Time) error {
 		}
 		request.Index = reply.Index
 	}
-}
-
-// watchAll compares each list of the matching workflows with the one before. A list changes with a workflow's header,
-// as when a task is added or has succeeded.
-func (w *watcher) watchAll() error {
-	request := structs.WorkflowsRequest{WorkflowFilter: w.WorkflowFilter}
-	request.Namespace = w.selection.namespace
-	list, index, err := w.listAll(request)
-	if err != nil {
-		return err
-	}
-	return w.stream(func(out *stream) error {
-		w.out = out
-		for known := map[string]structs.ListedWorkflow{}; ; {
-			begun := time.Now()
-			if known, err = w.sendChanges(known, list); err != nil {
-				return err
-			}
-			until, end := w.restAfter(begun.Add(-listCost * time.Duration(len(list))))
-			err := cmp.Or(out.Flush(), sleep(w.Context(), time.Until(until)))
-			if end(); err != nil {
-				return err
-			}
-			request.Index, w.since = index, 0
-			if list, index, err = w.listAll(request); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-// listCost is about what one item of a list costs the servers. It cannot be timed, since the query also waits.
-const listCost = 10 * time.Microsecond
-
-// sendChanges sends the events that lead from the known workflows to a list, and returns what is then known, by UID.
-func (w *watcher) sendChanges(known map[string]structs.ListedWorkflow, list []structs.ListedWorkflow) (map[string]structs.ListedWorkflow, error) {
-	now := make(map[string]structs.ListedWorkflow, len(list))
-	for _, l := range list {
-		now[l.Header.UID] = l
-	}
-	// A name may have passed to a new workflow, so those that are gone come first.
-	for uid, l := range known {
-		if _, stays := now[uid]; !stays {
-			if err := w.send(deleted, &structs.WorkflowDetail{Header: l.Header, Spec: l.Spec, Index: l.Index}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	for _, l := range slices.Backward(list) {
-		old, met := known[l.Header.UID]
-		if l.Index <= max(old.Index, w.since) {
-			continue
-		}
-		event := added
-		if met {
-			event = modified
-		}
-		d, err := w.find(l.Header.Ref(), l.Header.UID, w.fields.depth())
-		if err == nil {
-			err = w.send(event, d)
-		}
-		if err != nil && structs.CodeOf(err) != structs.CodeNotFound {
-			return nil, err
-		}
-	}
-	return now, nil
 }

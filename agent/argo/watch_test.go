@@ -1,8 +1,10 @@
 package argo_test
 
 import (
+	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
@@ -86,4 +88,26 @@ func TestAWatchOfAListFollowsItsSelector(t *testing.T) {
 	running.until("DELETED before Running")
 	s.Delete("after")
 	all.until("DELETED after Running")
+}
+
+// BenchmarkWatched reports how much longer a large workflow takes while it is watched. Its tasks take no time, which is the worst case.
+func BenchmarkWatched(b *testing.B) {
+	run := func(watchers int) time.Duration {
+		s := serve(b)
+		defer s.Delete("w")
+		begun := time.Now()
+		s.Submit(servertest.FanOut("name: w", 100_000))
+		for range watchers {
+			_, stream := s.open("GET /api/v1/workflow-events/"+named+"w", "")
+			go func() { _, _ = io.Copy(io.Discard, stream) }()
+		}
+		s.Finish("w", s.End)
+		return time.Since(begun)
+	}
+	for b.Loop() {
+		alone := run(0).Seconds()
+		b.ReportMetric(alone, "s/alone")
+		b.ReportMetric(run(1).Seconds()/alone, "x/1-watcher")
+		b.ReportMetric(run(10).Seconds()/alone, "x/10-watchers")
+	}
 }

@@ -48,7 +48,8 @@ func (c *Config) record(x *wire.Exchange) {
 		method = x.Request.Method
 	}
 	if pattern := x.Request.Pattern; pattern != "" && pattern != "/" {
-		route = pattern[strings.Index(pattern, "/"):]
+		_, path, _ := strings.Cut(pattern, "/")
+		route = "/" + path
 	}
 	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
 }
