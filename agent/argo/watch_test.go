@@ -1,6 +1,8 @@
 package argo_test
 
 import (
+	"cmp"
+	"fmt"
 	"io"
 	"net/http"
 	"testing"
@@ -92,22 +94,22 @@ func TestAWatchOfAListFollowsItsSelector(t *testing.T) {
 
 // BenchmarkWatched reports how much longer a large workflow takes while it is watched. Its tasks take no time, which is the worst case.
 func BenchmarkWatched(b *testing.B) {
-	run := func(watchers int) time.Duration {
-		s := serve(b)
-		defer s.Delete("w")
-		begun := time.Now()
-		s.Submit(servertest.FanOut("name: w", 100_000))
-		for range watchers {
-			_, stream := s.open("GET /api/v1/workflow-events/"+named+"w", "")
-			go func() { _, _ = io.Copy(io.Discard, stream) }()
-		}
-		s.Finish("w", s.End)
-		return time.Since(begun)
-	}
-	for b.Loop() {
-		alone := run(0).Seconds()
-		b.ReportMetric(alone, "s/alone")
-		b.ReportMetric(run(1).Seconds()/alone, "x/1-watcher")
-		b.ReportMetric(run(10).Seconds()/alone, "x/10-watchers")
+	var alone time.Duration
+	for _, watchers := range []int{0, 1, 10} {
+		b.Run(fmt.Sprint(watchers, "-watchers"), func(b *testing.B) {
+			s := serve(b)
+			for i := 0; b.Loop(); i++ {
+				name := fmt.Sprint("w", i)
+				s.Submit(servertest.FanOut("name: "+name, 100_000))
+				for range watchers {
+					_, stream := s.open("GET /api/v1/workflow-events/"+named+name, "")
+					go func() { _, _ = io.Copy(io.Discard, stream) }()
+				}
+				s.Finish(name, s.End)
+			}
+			each := b.Elapsed() / time.Duration(b.N)
+			alone = cmp.Or(alone, each)
+			b.ReportMetric(float64(each)/float64(alone), "x/unwatched")
+		})
 	}
 }
