@@ -36,6 +36,7 @@ func streamLogs(c *call) error {
 		return notImplemented("Weir never restarts a container, so there is no previous one; each attempt has a pod name of its own")
 	}
 	w := c.logWriter()
+	request.Prefix = w.prefix
 	var err error
 	if request.Keep, err = c.podsMatching(c.Query.Get("selector")); cmp.Or(err, c.Bad) != nil {
 		return cmp.Or(err, c.Bad)
@@ -108,8 +109,8 @@ func (w *logWriter) Line(line tail.Line) error {
 	if line.Stream == api.StreamNotice {
 		return w.sendLine(line.PodName, "weir: "+line.Text)
 	}
-	text, ofContainer := strings.CutPrefix(line.Text, w.prefix)
-	if !ofContainer || line.Time.Before(w.since) || !w.grep.MatchString(text) {
+	text := strings.TrimPrefix(line.Text, w.prefix)
+	if line.Time.Before(w.since) || !w.grep.MatchString(text) {
 		return nil
 	}
 	if w.timestamps {

@@ -29,6 +29,8 @@ type Request struct {
 	Follow bool
 	// Last, if set, skips all but that many of the lines that each task has written so far.
 	Last *int
+	// Prefix keeps to the lines that begin with it. Last counts only those.
+	Prefix string
 	// Keep, if set, chooses among the tasks.
 	Keep func(*structs.Step) bool
 }
@@ -136,7 +138,7 @@ func (s *Stream) checkStep() error {
 // Copy sends the lines to w.
 func (s *Stream) Copy(ctx context.Context, w Writer) error {
 	ctx, fail := context.WithCancelCause(ctx)
-	tasks := newTasks(s.servers, s.Stale, w, fail)
+	tasks := newTasks(s.servers, s.Stale, s.Prefix, w, fail)
 	err := s.copy(ctx, tasks)
 	if err != nil {
 		fail(err)

@@ -290,3 +290,17 @@ func TestGapsAndInvalidBytesArePassedOn(t *testing.T) {
 		t.Errorf("got %+v", line)
 	}
 }
+
+func TestLastCountsOnlyTheLinesWithThePrefix(t *testing.T) {
+	play(t, 1, func(t *testing.T, s *scene) {
+		s.print(s.tasks[0], "a1 b1 a2 a3 b2 b3 a4 b4 b5")
+		s.Begin(s.tasks[0])
+		for last, want := range []string{"", "a4", "a3 a4", "a2 a3 a4", "a1 a2 a3 a4", "a1 a2 a3 a4"} {
+			s.open(Request{Prefix: "a", Last: &last}).expect(t, want, true)
+		}
+		s.open(Request{Prefix: "c", Last: new(1)}).expect(t, "", true)
+		follower := s.open(Request{Prefix: "a", Last: new(2), Follow: true})
+		s.run(s.tasks[0], "b6 a5")
+		follower.expect(t, "a3 a4 a5", false)
+	})
+}

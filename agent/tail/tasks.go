@@ -2,6 +2,8 @@ package tail
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -27,6 +29,7 @@ const (
 type tasks struct {
 	servers transport.Caller
 	stale   bool
+	prefix  string
 	fail    context.CancelCauseFunc
 
 	// known holds nil for a task whose lines have all been sent.
@@ -59,8 +62,8 @@ type part struct {
 	err error
 }
 
-func newTasks(servers transport.Caller, stale bool, out Writer, fail context.CancelCauseFunc) *tasks {
-	return &tasks{servers: servers, stale: stale, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
+func newTasks(servers transport.Caller, stale bool, prefix string, out Writer, fail context.CancelCauseFunc) *tasks {
+	return &tasks{servers: servers, stale: stale, prefix: prefix, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
 }
 
 // update sends, step by step, what the tasks of some changed steps have written.
@@ -93,17 +96,69 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 	}
 	ts.known[step.Allocation] = t
 	request := t.next
-	if last != nil {
+	ts.readers.Go(func() { first <- ts.fetchFirst(ctx, request, last) })
+}
+
+// fetchFirst reads the part that a task's lines begin with.
+func (ts *tasks) fetchFirst(ctx context.Context, request structs.StepLogsRequest, last *int) part {
+	if last == nil {
+		return ts.fetch(ctx, request)
+	}
+	var surplus int
+	if ts.prefix == "" || *last == 0 {
 		// A node's least tail is one line, so to start at the end that line is dropped.
 		request.Part.Tail = max(*last, 1)
-	}
-	ts.readers.Go(func() {
-		p := ts.fetch(ctx, request)
-		if p.err == nil && last != nil && *last == 0 {
-			p.Lines = nil
+		surplus = request.Part.Tail - *last
+	} else {
+		var err error
+		if request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last); err != nil {
+			return part{err: err}
 		}
-		first <- p
-	})
+	}
+	p := ts.fetch(ctx, request)
+	if p.err == nil && surplus > 0 {
+		lines := ts.wanted(p.Lines)
+		p.Lines = lines[min(surplus, len(lines)):]
+	}
+	return p
+}
+
+// seekLast finds the part in which the last lines with the prefix begin, and how many of that part's come before them.
+// A node counts all lines alike, so this reads the log up to the present, keeping only a count for each part.
+func (ts *tasks) seekLast(ctx context.Context, request structs.StepLogsRequest, last int) (offset int64, surplus int, _ error) {
+	type span struct {
+		offset int64
+		lines  int
+	}
+	var spans []span
+	total, now := 0, structs.TimeOf(time.Now())
+	for {
+		reply, err := transport.AllocationLogs.Call(ctx, ts.servers, new(request))
+		if err != nil {
+			return 0, 0, err
+		}
+		lines := len(ts.wanted(reply.Lines))
+		spans, total = append(spans, span{request.Part.Offset, lines}), total+lines
+		for total-spans[0].lines >= last {
+			spans, total = spans[1:], total-spans[0].lines
+		}
+		if request.Part.Offset = reply.Next; !hasMoreBy(now, reply) {
+			return spans[0].offset, max(total-last, 0), nil
+		}
+	}
+}
+
+// hasMoreBy reports whether lines from up to some time may follow a part.
+func hasMoreBy(now structs.Time, r *structs.LogsReply) bool {
+	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
+}
+
+// wanted returns the lines that have the prefix.
+func (ts *tasks) wanted(lines []structs.LogLine) []structs.LogLine {
+	if ts.prefix == "" {
+		return lines
+	}
+	return slices.DeleteFunc(slices.Clone(lines), func(line structs.LogLine) bool { return !strings.HasPrefix(line.Text, ts.prefix) })
 }
 
 // catchUp sends all the lines of a task that has ended. Of a new one that runs, it sends those so far and queues it for following.
@@ -118,9 +173,7 @@ func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
 	ts.queue = append(ts.queue, t)
 	// A task may write faster than the stream is read, so catching up stops at the present.
 	now := structs.TimeOf(time.Now())
-	return ts.read(ctx, t, func(r *structs.LogsReply) bool {
-		return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
-	})
+	return ts.read(ctx, t, func(r *structs.LogsReply) bool { return hasMoreBy(now, r) })
 }
 
 // finish sends the rest of an ended task's lines before anything else goes on,
@@ -203,7 +256,7 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 		}
 	}
 	t.away = reply.Away != ""
-	for _, line := range reply.Lines {
+	for _, line := range ts.wanted(reply.Lines) {
 		if err := ts.out.Line(Line{t.present(line), t.podName}); err != nil {
 			return err
 		}
