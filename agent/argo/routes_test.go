@@ -162,6 +162,24 @@ func TestAWriteWhoseAnswerWasLostHappensOnce(t *testing.T) {
 	}
 }
 
+func TestADryRunKeepsAGivenNameAndMakesNone(t *testing.T) {
+	s := newSite(t)
+	s.expect(http.StatusOK, "POST /api/v1/workflow-templates/default", anyBody)
+	for _, name := range []string{"", "given"} {
+		names := `"name": "` + name + `", "generateName": "w-"`
+		for path, body := range map[string]string{
+			"":        `{"createOptions": {"dryRun": ["All"]}, "workflow": {"metadata": {` + names + `}, "spec": ` + taskSpec + `}}`,
+			"/submit": `{"resourceKind": "wftmpl", "resourceName": "w", "submitOptions": {"dryRun": true, ` + names + `}}`,
+		} {
+			var w api.Workflow
+			reply := s.expect(http.StatusOK, "POST /api/v1/workflows/default"+path, body)
+			if err := json.Unmarshal([]byte(reply), &w); err != nil || w.Metadata.Name != name {
+				t.Errorf("%s: got the name %q (%v), want %q", body, w.Metadata.Name, err, name)
+			}
+		}
+	}
+}
+
 func TestWarningsComeAsACondition(t *testing.T) {
 	s := newSite(t)
 	body := `{"workflow": {"metadata": {"name": "w"}, "spec": {"dnsPolicy": "None", ` + taskSpec[1:] + `}}`

@@ -51,12 +51,13 @@ func (c *call) file(kind string, body creation) (structs.FileRequest, spec.Objec
 
 func createWorkflow(c *call) error {
 	body := bodyOf[creation](c)
-	request, _ := c.file(spec.KindWorkflow, body)
-	return c.submit(request, len(body.CreateOptions.DryRun) > 0, body.ServerDryRun)
+	request, metadata := c.file(spec.KindWorkflow, body)
+	return c.submit(request, metadata.Name, len(body.CreateOptions.DryRun) > 0, body.ServerDryRun)
 }
 
-// submit stores nothing in either kind of dry run. Only the server's kind gives the workflow a generated name.
-func (c *call) submit(request structs.FileRequest, dryRun, serverDryRun bool) error {
+// submit stores nothing in either kind of dry run. Only the server's kind gives the workflow a generated name;
+// the other leaves it the name that it came with, if any.
+func (c *call) submit(request structs.FileRequest, name string, dryRun, serverDryRun bool) error {
 	request.DryRun = dryRun || serverDryRun
 	reply, err := write(c, transport.WorkflowSubmit, &request)
 	if err != nil {
@@ -68,8 +69,8 @@ func (c *call) submit(request structs.FileRequest, dryRun, serverDryRun bool) er
 	}
 	if request.DryRun {
 		w.Metadata.Labels, w.Status = reply.Workflow.Spec.Labels, api.WorkflowStatus{Conditions: w.Status.Conditions}
-		if m := &w.Metadata; !serverDryRun && m.GenerateName != "" {
-			m.Name = ""
+		if !serverDryRun {
+			w.Metadata.Name = name
 		}
 	}
 	return c.Reply(w)
@@ -122,7 +123,7 @@ func submitFrom(c *call) error {
 	}
 	c.override(w, &o)
 	file := structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: fmt.Sprint(kind, " ", body.ResourceName), Data: encoded(w)}
-	return c.submit(file, o.DryRun, o.ServerDryRun)
+	return c.submit(file, w.Metadata.Name, o.DryRun, o.ServerDryRun)
 }
 
 func (c *call) override(w *spec.Workflow, o *submitOptions) {
