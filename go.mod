@@ -1,6 +1,6 @@
 module github.com/weirflow/weir
 
-go 1.26.0
+go 1.26.5
 
 require (
 	github.com/Knetic/govaluate v3.0.0+incompatible
@@ -9,6 +9,7 @@ require (
 	github.com/anishathalye/porcupine v1.3.1
 	github.com/cockroachdb/datadriven v1.0.2
 	github.com/containerd/errdefs v1.0.0
+	github.com/d2lang/dagro v0.4.1
 	github.com/distribution/reference v0.6.0
 	github.com/expr-lang/expr v1.18.1
 	github.com/getkin/kin-openapi v0.153.0

@@ -258,6 +258,8 @@ type Step struct {
 	// Progress is the last N/M that the task wrote to its progress file.
 	Progress string  `json:"progress,omitempty"`
 	Counts   *Counts `json:"counts,omitempty"`
+	// Spans are its time so far, in order and without gaps. They begin before StartedAt if it waited to be let in.
+	Spans []Span `json:"spans,omitempty"`
 }
 
 // Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.

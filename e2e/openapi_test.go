@@ -74,6 +74,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 		"GET /v1/workflows?phase=Running&prefix=w&selector=a", "GET /v1/workflow/{name}", "GET /v1/workflow/{name}?nodes=false&spec=false&index=1&wait=1s&stale=true",
 		"GET /v1/workflow/{name}/steps?limit=2", "GET /v1/workflow/{name}/steps?fold=1", "GET /v1/workflow/{name}/allocations", "GET /v1/workflow/{name}/why",
 		"GET /v1/workflow/{name}/logs?step=save&tail=5", "GET /v1/job/{name}/allocations", "GET /v1/allocations", "GET /v1/locks", "DELETE /v1/lock/{name}")
+	c.all("GET /v1/workflow/{name}/graph?open=2&close=99", "GET /v1/workflow/{name}/step/{seq}", "GET /v1/workflow/{name}/steps?parent=2&phase=Running")
 	var saved []api.StoredArtifact
 	if err := json.Unmarshal(c.ok("GET /v1/workflow/{name}/artifacts", ""), &saved); err != nil || len(saved) == 0 {
 		t.Fatalf("the artifacts are %v: %v", saved, err)
@@ -89,6 +90,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.expect(http.StatusConflict, "POST /v1/workflow/{name}/stop", "")
 	c.ok("POST /v1/workflow/{name}/resubmit", `{"memoized": true}`)
 	c.all("PUT /v1/system/gc", "GET /v1/archive", "GET /v1/archive/{name}", "GET /v1/archive/{name}/steps", "GET /v1/archive/{name}/artifacts",
+		"GET /v1/archive/{name}/graph", "GET /v1/archive/{name}/step/{seq}",
 		"POST /v1/archive/{name}/resubmit", "POST /v1/archive/{name}/retry", "POST /v1/workflow/{name}/terminate")
 	c.Run(1, "wait", "w")
 	c.all("PUT /v1/system/gc", "DELETE /v1/archive/{name}")
@@ -159,7 +161,7 @@ func (c *contract) ok(line, body string) []byte {
 	return c.expect(http.StatusOK, line, body)
 }
 
-// expect sends "METHOD /path?query", in which {name} is w.
+// expect sends "METHOD /path?query", in which {name} is w and {seq} is 2.
 func (c *contract) expect(status int, line, body string) []byte {
 	c.t.Helper()
 	must := func(err error) {
@@ -174,7 +176,7 @@ func (c *contract) expect(status int, line, body string) []byte {
 	op := item.GetOperation(method)
 	c.called[op] = true
 
-	request, err := http.NewRequestWithContext(c.t.Context(), method, "http://"+c.Address+strings.Replace(target, "{name}", "w", 1), strings.NewReader(body))
+	request, err := http.NewRequestWithContext(c.t.Context(), method, "http://"+c.Address+strings.NewReplacer("{name}", "w", "{seq}", "2").Replace(target), strings.NewReader(body))
 	must(err)
 	request.Close = true
 	request.Header.Set("Content-Type", "application/json")
@@ -182,7 +184,7 @@ func (c *contract) expect(status int, line, body string) []byte {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
 	input := &openapi3filter.RequestValidationInput{
-		Request: request, PathParams: map[string]string{"name": "w"},
+		Request: request, PathParams: map[string]string{"name": "w", "seq": "2"},
 		Route: &routers.Route{Spec: c.document, Path: path, PathItem: item, Method: method, Operation: op},
 		Options: &openapi3filter.Options{
 			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true, ExcludeRequestBody: body != "" && !json.Valid([]byte(body)),

@@ -115,6 +115,8 @@ func (e *endpoints) serveWorkflows() {
 	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
 	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
 	serve(e, transport.WorkflowOutline, readers, e.outline)
+	serve(e, transport.WorkflowSketch, readers, e.sketch)
+	serve(e, transport.WorkflowStep, readers, e.getStep)
 	serve(e, transport.WorkflowChanges, readers, e.changes)
 	serve(e, transport.AllocationList, listers, e.listAllocations)
 	serve(e, transport.AllocationLogs, readers, e.logs)

@@ -94,6 +94,13 @@ func watchLatest(namespace string) watcher {
 	}
 }
 
+func watchWorkflow(ref structs.WorkflowRef) watcher {
+	if ref.Name == structs.Latest && !ref.Archived {
+		return watchLatest(ref.Namespace)
+	}
+	return watchScope(ref.Scope())
+}
+
 // found is the view that answers a query about a workflow. header is nil if there is no such workflow.
 type found struct {
 	view   *state.View
@@ -105,11 +112,7 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	if err := checkNamespace(ref.Namespace); err != nil {
 		return found{}, err
 	}
-	watchOf := watchScope(ref.Scope())
-	if ref.Name == structs.Latest && !ref.Archived {
-		watchOf = watchLatest(ref.Namespace)
-	}
-	view, meta, err := e.query(ctx, options, watchOf)
+	view, meta, err := e.query(ctx, options, watchWorkflow(ref))
 	if err != nil {
 		return found{}, err
 	}

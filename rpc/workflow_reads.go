@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -54,25 +55,31 @@ func placed(step *structs.Step) bool { return step.Allocation != 0 }
 // listSteps serves pages of the steps that keep accepts.
 func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *structs.StepsRequest) (*structs.StepsReply, error) {
 	position := func(step *structs.Step) string { return numbered(step.Seq) }
-	pick := func(step *structs.Step) (*structs.Step, bool) { return step, keep(step) }
 	return func(ctx context.Context, r *structs.StepsRequest) (*structs.StepsReply, error) {
 		p, after, err := parseNumberedPaging(r.PageOptions)
-		if err != nil {
+		if err := cmp.Or(err, checkStepPhases(r.Phases)); err != nil {
 			return nil, err
+		}
+		pick := func(step *structs.Step) (*structs.Step, bool) {
+			return step, keep(step) && (len(r.Phases) == 0 || slices.Contains(r.Phases, step.ShownPhase()))
 		}
 		if r.Unpaged {
 			p.limit = math.MaxInt
 		}
 		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
-			reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
+			if r.Parent == 0 {
+				reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
+			} else if parent := f.view.Step(f.header.ID, r.Parent); parent != nil {
+				reply.Page = *fill(p, f.meta, f.view.ChildrenFrom(parent, from), position, pick)
+			}
 		})
 	}
 }
 
 func (e *endpoints) outline(ctx context.Context, r *structs.OutlineRequest) (*structs.StepsReply, error) {
 	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
-		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold)
+		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold, r.Open...)
 	})
 }
 

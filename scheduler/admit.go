@@ -96,6 +96,7 @@ func (r *run) dequeue(s *structs.Step) {
 	if s.Place == nil {
 		return
 	}
+	r.noteQueueWait(s)
 	if r.draft.Delete(s.Place); s.Place.Queue.Kind == structs.QueueLockSet {
 		r.leaveLockQueues(s)
 	}

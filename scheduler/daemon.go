@@ -129,7 +129,8 @@ func (r *run) restartDaemon(retry, last *structs.Step, next eval.Retry) {
 	if err != nil {
 		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: clip(err.Error())})
 	} else if next.NotBefore > r.now {
-		s.NotBefore, s.Message = next.NotBefore, next.Message
+		r.beginBackoff(s, next.NotBefore)
+		s.Message = next.Message
 	}
 	r.later(s.Seq)
 }

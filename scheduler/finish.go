@@ -30,6 +30,7 @@ func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 // release gives back all that a step holds or waits for: queue places, locks, slots and timers.
 func (r *run) release(s *structs.Step) {
 	r.dequeue(s)
+	r.endBackoff(s)
 	r.unlock(s)
 	if s.BoundarySlot {
 		r.freeSlot(s.Boundary)

@@ -123,7 +123,8 @@ func (r *run) endedByHalt(s *structs.Step) bool {
 // expire acts on the clocks of a step that have run out.
 func (r *run) expire(s *structs.Step) {
 	if r.due(s.NotBefore) {
-		s.NotBefore, s.Message = 0, ""
+		r.endBackoff(s)
+		s.Message = ""
 	}
 	if !r.due(s.Deadline) && !r.due(s.PendingDeadline) {
 		return
@@ -132,6 +133,7 @@ func (r *run) expire(s *structs.Step) {
 	if r.due(s.PendingDeadline) {
 		message = "timeout"
 	}
+	r.endBackoff(s)
 	s.Deadlines = structs.Deadlines{}
 	r.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
 }

@@ -13,7 +13,7 @@ func (r *run) flip(s *structs.Step, reset structs.Reset) {
 	r.header.Resetting++
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageAdmitting, structs.PhaseRunning, "", 0
 	s.Outputs, s.Result, s.Execution, s.Halting = nil, nil, structs.Execution{}, structs.Halting{}
-	s.Failing, s.Notified, s.Problem, s.OutputArtifacts = 0, 0, "", nil
+	s.Failing, s.Notified, s.Problem, s.OutputArtifacts, s.Waited = 0, 0, "", nil, nil
 	switch s.Kind {
 	case structs.KindRetry:
 		s.FirstCounted, s.RanAt = s.Next-1, r.now

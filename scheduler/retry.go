@@ -26,6 +26,7 @@ func (r *run) newAttempt(s *structs.Step) (*structs.Step, error) {
 	s.First, s.Width, s.Next = r.reserve(1), 1, number+1
 	attempt := r.newChild(s, 0, fmt.Sprintf("(%d)", number))
 	attempt.Position, attempt.Previous, attempt.ByRef = number, previous, s.ByRef
+	attempt.Waited, s.Waited = s.Waited, nil
 	attempt.Kind, attempt.Template, attempt.WantsResult = kindOf(c.Template(s)), s.Template, s.WantsResult
 
 	err := r.instantiate(attempt, c.InheritInputs(attempt, s))
@@ -69,7 +70,8 @@ func (r *run) advanceRetry(s *structs.Step, halt *structs.Halt) {
 		if !s.Locked || !r.eval().HoldsLocks(s) {
 			r.release(s)
 		}
-		s.Stage, s.NotBefore, s.Message = structs.StageAdmitting, next.NotBefore, next.Message
+		r.beginBackoff(s, next.NotBefore)
+		s.Stage, s.Message = structs.StageAdmitting, next.Message
 	default:
 		r.startAttempt(s)
 	}

@@ -12,12 +12,14 @@ const (
 	foldedShown = 3
 	// outlineSteps is the length beyond which an outline opens no further step, since deep trees are large too.
 	outlineSteps = 5000
+	// openedShown is how many children a step lists that would be folded, but is asked for.
+	openedShown = 300
 )
 
 // Outline lists a workflow's steps depth first, hooks after children, for drawing a tree. Of a step with more
 // than fold children it lists only a few, failed and running ones first, and names that step in folded.
-// Steps that have no Argo node are left out, but for loops.
-func (r Reader) Outline(id structs.WorkflowID, fold int) (steps []*structs.Step, folded map[structs.Seq]bool) {
+// If it is in open, it lists a few hundred. Steps that have no Argo node are left out, but for loops.
+func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (steps []*structs.Step, folded map[structs.Seq]bool) {
 	folded = map[structs.Seq]bool{}
 	var walk func(*structs.Step)
 	walk = func(step *structs.Step) {
@@ -27,6 +29,10 @@ func (r Reader) Outline(id structs.WorkflowID, fold int) (steps []*structs.Step,
 		steps = append(steps, step)
 		var children []*structs.Step
 		switch {
+		case len(steps) <= 2*outlineSteps && slices.Contains(open, step.Seq):
+			if children = r.Foremost(step, max(fold, openedShown)); step.Span() > max(fold, openedShown) {
+				folded[step.Seq] = true
+			}
 		case len(steps) > outlineSteps && step.Span() > 0:
 			folded[step.Seq] = true
 		case step.Span() > fold:

@@ -22,10 +22,12 @@ const (
 	WaitHook         WaitReason = "hook"
 )
 
-// Wait is a step's place in a queue, if it has one.
+// Wait is a step's place in a queue, if it has one, and its earlier waits.
 type Wait struct {
 	// Place has a row in the waiters table exactly while it is set here.
 	Place *Waiter
+	// Waited are the waits that are over and took any time, and a backoff that lasts. A retry step hands its own to its next attempt.
+	Waited []Span
 }
 
 // WaitsFor names what keeps a step of the workflow from settling, or is empty if nothing does.

@@ -95,6 +95,9 @@ type WhyReply struct {
 type StepsRequest struct {
 	WorkflowRef
 	PageOptions
+	// Parent, unless zero, keeps only that step's children. Phases, if any, are the ones to keep.
+	Parent Seq
+	Phases []Phase
 	// Unpaged lifts the page's limit, for callers that know nothing of pages.
 	Unpaged bool
 	QueryOptions
@@ -104,6 +107,8 @@ type StepsRequest struct {
 type OutlineRequest struct {
 	WorkflowRef
 	Fold int
+	// Open are steps that list more.
+	Open []Seq
 	QueryOptions
 }
 

@@ -45,6 +45,7 @@ var least = map[string][]string{
 		"GET /v1/configmaps", "GET /v1/configmap/w", "GET /v1/secrets", "GET /v1/secret/w", "GET /v1/allocations",
 		"GET /v1/templates", "GET /v1/template/w", "GET /v1/crons", "GET /v1/cron/w", "GET /v1/claims", "GET /v1/claim/w",
 		"GET /v1/workflow/w/artifacts", "GET /v1/workflow/w/artifact", "GET /v1/archive/w/artifacts",
+		"GET /v1/workflow/w/graph", "GET /v1/workflow/w/step/2", "GET /v1/archive/w/graph", "GET /v1/archive/w/step/2",
 	},
 	submitter: {
 		"POST /v1/workflows", "POST /v1/jobs", "DELETE /v1/workflow/w", "POST /v1/workflow/w/stop", "POST /v1/workflow/w/terminate",

@@ -75,7 +75,11 @@ func indexOf(r *httptest.ResponseRecorder) string {
 }
 
 func (r route) line(name string) string {
-	return r.method + " " + strings.NewReplacer("{name}", name, "{name...}", name).Replace(r.path)
+	seq := "2"
+	if name == "{name}" {
+		seq = "{seq}"
+	}
+	return r.method + " " + strings.NewReplacer("{name}", name, "{seq}", seq, "{name...}", name).Replace(r.path)
 }
 
 func TestEveryRouteIsDocumented(t *testing.T) {

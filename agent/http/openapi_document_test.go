@@ -76,7 +76,7 @@ func newDocument(t *testing.T) *openapi3.T {
 
 func (d document) add(tag, name string, o operation) {
 	method, path, _ := strings.Cut(o.route, " ")
-	holder := leastOf(strings.Replace(o.route, "{name}", "w", 1))
+	holder := leastOf(strings.NewReplacer("{name}", "w", "{seq}", "2").Replace(o.route))
 	writes := method != http.MethodGet
 	blocks := !writes && !slices.Contains(notOfState, path)
 	op := &openapi3.Operation{
@@ -87,6 +87,9 @@ func (d document) add(tag, name string, o operation) {
 	}
 	if strings.Contains(path, "{name}") {
 		op.AddParameter(openapi3.NewPathParameter("name").WithSchema(text()).WithDescription(name))
+	}
+	if strings.Contains(path, "{seq}") {
+		op.AddParameter(openapi3.NewPathParameter("seq").WithSchema(count()).WithDescription("The step's `seq`."))
 	}
 	for _, own := range o.query {
 		op.AddParameter(own)

@@ -72,6 +72,13 @@ var (
 	}
 	foldQuery = []*openapi3.Parameter{
 		query("fold", count(), "Lists the steps unpaged and depth first. A step with more children than this lists only a few, and has `counts.folded`."),
+		query("open", text(), "With `fold`, the steps with these seqs, joined by commas, list up to 300 children."),
+		query("parent", count(), "Without `fold`, keeps the children of the step with this `seq`."),
+		query("phase", text(), "Without `fold`, keeps these phases, joined by commas."),
+	}
+	graphQuery = []*openapi3.Parameter{
+		query("open", text(), "Unfolds the steps with these seqs, joined by commas."),
+		query("close", text(), "Folds the steps with these seqs, joined by commas."),
 	}
 )
 
@@ -124,6 +131,8 @@ var sections = []struct {
 				query("tail", count(), "Of what each task has written so far, keeps only this many last lines."),
 			},
 		},
+		{route: "GET /v1/workflow/{name}/step/{seq}", id: "getStep", summary: "Read one step, with its values, its attempts and what it waits for", reply: one[api.StepDetail]()},
+		{route: "GET /v1/workflow/{name}/graph", id: "getGraph", summary: "Draw a workflow", query: graphQuery, reply: one[api.Graph]()},
 		{route: "GET /v1/workflow/{name}/why", id: "explainWorkflow", summary: "Say what a workflow's unfinished steps wait for", reply: one[api.Why]()},
 		{
 			route: "GET /v1/workflow/{name}/artifacts", id: "listArtifacts", summary: "List what a workflow's tasks have saved", reply: page[api.StoredArtifact](),
@@ -144,6 +153,8 @@ var sections = []struct {
 		{route: "GET /v1/archive/{name}", id: "getArchivedWorkflow", summary: "Read an archived workflow", query: partsQuery, reply: workflowReply},
 		{route: "DELETE /v1/archive/{name}", id: "deleteArchivedWorkflow", summary: "Remove an archived workflow for good", reply: workflowReply},
 		{route: "GET /v1/archive/{name}/steps", id: "listArchivedSteps", summary: "List an archived workflow's steps", query: foldQuery, reply: page[api.Step]()},
+		{route: "GET /v1/archive/{name}/step/{seq}", id: "getArchivedStep", summary: "Read one step of an archived workflow", reply: one[api.StepDetail]()},
+		{route: "GET /v1/archive/{name}/graph", id: "getArchivedGraph", summary: "Draw an archived workflow", query: graphQuery, reply: one[api.Graph]()},
 		{route: "GET /v1/archive/{name}/artifacts", id: "listArchivedArtifacts", summary: "List an archived workflow's artifacts", reply: page[api.StoredArtifact]()},
 		{route: "POST /v1/archive/{name}/retry", id: "retryArchivedWorkflow", summary: "Bring a workflow back under its name, and retry it", body: one[api.RetryOptions](), reply: workflowReply},
 		{route: "POST /v1/archive/{name}/resubmit", id: "resubmitArchivedWorkflow", summary: "Start a new workflow from an archived one's spec", body: one[api.ResubmitOptions](), reply: workflowReply},

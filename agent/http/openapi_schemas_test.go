@@ -120,6 +120,8 @@ func (s *schemas) of(t reflect.Type) *openapi3.SchemaRef {
 			return s.component(t, s.enum)
 		}
 		return text().NewRef()
+	case reflect.Float64:
+		return openapi3.NewFloat64Schema().NewRef()
 	case reflect.Bool:
 		return openapi3.NewBoolSchema().NewRef()
 	case reflect.Int32:

@@ -81,7 +81,7 @@ func TestOpenAPIIsValidAndHasEveryRouteAndNoOther(t *testing.T) {
 }
 
 // readsParameter matches the calls by which a route reads its query.
-var readsParameter = regexp.MustCompile(`(?i)^c\.(?:flag|count|list|query\.Get|query\.Has)\("(\w+)"`)
+var readsParameter = regexp.MustCompile(`(?i)^c\.(?:flag|count|list|seqs|query\.Get|query\.Has)\("(\w+)"`)
 
 func TestOpenAPIHasEveryParameter(t *testing.T) {
 	s := newSite(t)

@@ -43,7 +43,7 @@ func listWorkflows(c *call) error {
 	page, err := ask(c, transport.WorkflowList, &structs.WorkflowsRequest{
 		ListRequest: *c.listRequest(),
 		WorkflowFilter: structs.WorkflowFilter{
-			Phases:   shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) }),
+			Phases:   c.phases(),
 			Prefix:   c.Query.Get("prefix"),
 			Selector: strings.Join(c.Query["selector"], ","),
 		},
@@ -60,10 +60,12 @@ func listSteps(c *call) error {
 	var err error
 	if c.Query.Has("fold") {
 		reply, err = ask(c, transport.WorkflowOutline, &structs.OutlineRequest{
-			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), QueryOptions: c.queryOptions(),
+			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), Open: c.seqs("open"), QueryOptions: c.queryOptions(),
 		})
 	} else {
-		reply, err = ask(c, transport.WorkflowSteps, c.stepsRequest())
+		request := c.stepsRequest()
+		request.Parent, request.Phases = structs.Seq(c.count("parent")), c.phases()
+		reply, err = ask(c, transport.WorkflowSteps, request)
 	}
 	if err != nil {
 		return err

@@ -48,7 +48,7 @@ func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 		Type: s.Type(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
 		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
-		Node: s.NodeName, ExitCode: exitCode(s),
+		Node: s.NodeName, ExitCode: exitCode(s), Spans: spans(w, s),
 	}
 	if s.Parent != structs.TopSeq {
 		step.Parent = uint64(s.Parent)

@@ -9,14 +9,18 @@ import (
 func Why(w *structs.Why) api.Why {
 	waits := make([]api.Wait, len(w.Waits))
 	for i, wait := range w.Waits {
-		waits[i] = api.Wait{
-			Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
-			Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Outputs: wait.Outputs, Like: wait.Like,
-		}
+		waits[i] = stepWait(&wait)
 	}
 	return api.Why{
 		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
 		Waits: waits, More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck,
+	}
+}
+
+func stepWait(wait *structs.StepWait) api.Wait {
+	return api.Wait{
+		Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
+		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Outputs: wait.Outputs, Like: wait.Like,
 	}
 }
 

@@ -23,6 +23,8 @@ const (
 	WorkflowSearch      Method[structs.SearchRequest, structs.SearchReply]                     = "Workflow.Search"
 	WorkflowSteps       Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Steps"
 	WorkflowAllocations Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Allocations"
+	WorkflowSketch      Method[structs.SketchRequest, structs.SketchReply]                     = "Workflow.Sketch"
+	WorkflowStep        Method[structs.StepRequest, structs.StepReply]                         = "Workflow.Step"
 	WorkflowOutline     Method[structs.OutlineRequest, structs.StepsReply]                     = "Workflow.Outline"
 	WorkflowChanges     Method[structs.ChangesRequest, structs.StepsReply]                     = "Workflow.Changes"
 	WorkflowWhy         Method[structs.WhyRequest, structs.WhyReply]                           = "Workflow.Why"

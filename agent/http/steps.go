@@ -1,0 +1,71 @@
+package http
+
+import (
+	"strconv"
+
+	"github.com/weirflow/weir/agent/layout"
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// mostSeqs bounds the steps that one parameter names.
+const mostSeqs = 1000
+
+func getGraph(c *call) error {
+	reply, err := ask(c, transport.WorkflowSketch, &structs.SketchRequest{
+		WorkflowRef: c.workflowRef(), Open: c.seqs("open"), Close: c.seqs("close"), QueryOptions: c.queryOptions(),
+	})
+	if err != nil {
+		return err
+	}
+	c.setMeta(reply.QueryMeta)
+	if reply.Header == nil {
+		return c.notFound("workflow")
+	}
+	graph, err := layout.Graph(reply.Header, reply.Canvas)
+	if err != nil {
+		return err
+	}
+	return c.Reply(graph)
+}
+
+func getStep(c *call) error {
+	given := c.Request.PathValue("seq")
+	seq, err := strconv.ParseUint(given, 10, 64)
+	if err != nil {
+		return structs.Errorf(structs.CodeInvalid, "%.80q is not the seq of a step", given)
+	}
+	reply, err := ask(c, transport.WorkflowStep, &structs.StepRequest{WorkflowRef: c.workflowRef(), Seq: structs.Seq(seq), QueryOptions: c.queryOptions()})
+	if err != nil {
+		return err
+	}
+	switch c.setMeta(reply.QueryMeta); {
+	case reply.Workflow == nil:
+		return c.notFound("workflow")
+	case reply.Step == nil:
+		return structs.Errorf(structs.CodeNotFound, "workflow %s has no step %d", reply.Workflow.Header.Name, seq)
+	}
+	detail, err := view.StepDetail(reply)
+	if err != nil {
+		return err
+	}
+	return c.Reply(detail)
+}
+
+// seqs reads a parameter that names steps.
+func (c *call) seqs(name string) (seqs []structs.Seq) {
+	for _, text := range c.list(name) {
+		seq, err := strconv.ParseUint(text, 10, 64)
+		if err != nil || len(seqs) == mostSeqs {
+			c.Reject(name, "the seqs of up to 1,000 steps, joined by commas")
+			return nil
+		}
+		seqs = append(seqs, structs.Seq(seq))
+	}
+	return seqs
+}
+
+func (c *call) phases() []structs.Phase {
+	return shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
+}

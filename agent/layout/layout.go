@@ -1,0 +1,85 @@
+// Package layout gives the shapes of a workflow's picture their places. Equal panels get equal places.
+package layout
+
+import (
+	"math"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	boxWidth, boxHeight = 240, 60
+	titleHeight         = 36
+	padding             = 14
+	// gap lies between neighbours, and rankGap between a box and those that follow it.
+	gap, rankGap = 20, 44
+)
+
+// plot is a panel that is laid out, from the origin.
+type plot struct {
+	width, height float64
+	boxes         []rectangle
+	routes        []route
+	// insides has the plots of the shapes that are frames.
+	insides []*plot
+}
+
+type rectangle struct{ x, y, width, height float64 }
+
+func (r rectangle) top() api.Point    { return api.Point{X: r.x + r.width/2, Y: r.y} }
+func (r rectangle) bottom() api.Point { return api.Point{X: r.x + r.width/2, Y: r.y + r.height} }
+
+type route struct {
+	from, to int
+	points   []api.Point
+}
+
+// Graph lays a canvas out, top to bottom.
+func Graph(header *structs.Workflow, canvas *structs.Panel) (api.Graph, error) {
+	p, err := arrange(canvas)
+	if err != nil {
+		return api.Graph{}, err
+	}
+	g := api.Graph{Width: math.Ceil(p.width), Height: math.Ceil(p.height), Boxes: []api.Box{}, Edges: []api.Edge{}}
+	p.emit(&g, header, canvas, 0, 0)
+	return g, nil
+}
+
+// arrange works from the inside out, since a frame's size is that of its contents.
+func arrange(panel *structs.Panel) (p *plot, err error) {
+	p = &plot{boxes: make([]rectangle, len(panel.Shapes)), insides: make([]*plot, len(panel.Shapes))}
+	for i, shape := range panel.Shapes {
+		if p.boxes[i] = (rectangle{width: boxWidth, height: boxHeight}); shape.Inside == nil {
+			continue
+		}
+		if p.insides[i], err = arrange(shape.Inside); err != nil {
+			return nil, err
+		}
+		p.boxes[i] = rectangle{width: max(boxWidth, p.insides[i].width) + 2*padding, height: titleHeight + p.insides[i].height + 2*padding}
+	}
+	// Calls without any order would make one endless row.
+	if panel.Grid || len(panel.Links) == 0 {
+		p.grid(panel.Links)
+		return p, nil
+	}
+	return p, p.layer(panel.Links)
+}
+
+func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *structs.Panel, x, y float64) {
+	for i, shape := range panel.Shapes {
+		r, box := p.boxes[i], view.Box(header, shape)
+		box.X, box.Y, box.Width, box.Height = math.Round(x+r.x), math.Round(y+r.y), math.Round(r.width), math.Round(r.height)
+		if g.Boxes = append(g.Boxes, box); shape.Inside != nil {
+			p.insides[i].emit(g, header, shape.Inside, box.X+padding, box.Y+titleHeight+padding)
+		}
+	}
+	for _, r := range p.routes {
+		edge := api.Edge{From: panel.Shapes[r.from].Key, To: panel.Shapes[r.to].Key, Points: make([]api.Point, len(r.points))}
+		for i, point := range r.points {
+			edge.Points[i] = api.Point{X: math.Round(x + point.X), Y: math.Round(y + point.Y)}
+		}
+		g.Edges = append(g.Edges, edge)
+	}
+}

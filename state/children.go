@@ -1,0 +1,61 @@
+package state
+
+import (
+	"iter"
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// LatestAttempt returns nil unless the step is a retry step that has one.
+func (r Reader) LatestAttempt(step *structs.Step) *structs.Step {
+	if step.Kind != structs.KindRetry || step.Width == 0 {
+		return nil
+	}
+	return r.Step(step.Workflow, step.First)
+}
+
+// Attempts lists the last few attempts of a retry step, the latest last.
+func (r Reader) Attempts(step *structs.Step, most int) (attempts []*structs.Step) {
+	for s := r.LatestAttempt(step); s != nil && len(attempts) < most; s = r.Step(s.Workflow, s.Previous) {
+		attempts = append(attempts, s)
+	}
+	slices.Reverse(attempts)
+	return attempts
+}
+
+// ChildrenFrom yields a step's children from a sequence number on, without its hooks.
+func (r Reader) ChildrenFrom(step *structs.Step, from structs.Seq) iter.Seq[*structs.Step] {
+	if step.Kind == structs.KindRetry {
+		return slices.Values(slices.DeleteFunc(r.Children(step), func(s *structs.Step) bool { return s.Seq < from }))
+	}
+	end := step.First + structs.Seq(step.Width)
+	from = min(max(from, step.First), end)
+	return r.Block(step.Workflow, from, int(end-from))
+}
+
+// Foremost picks some of a step's children, failed and unfinished ones first, and lists them in order.
+// The counters tell it when to stop looking.
+func (r Reader) Foremost(step *structs.Step, most int) []*structs.Step {
+	if step.Kind == structs.KindRetry {
+		return r.Attempts(step, most)
+	}
+	// Many failures must not crowd out all that runs.
+	wantOpen := min(step.Open, max(most/2, most-step.Failed-step.Errored))
+	wantBad := min(step.Failed+step.Errored, most-wantOpen)
+	var bad, open, rest []*structs.Step
+	for child := range r.Block(step.Workflow, step.First, step.Width) {
+		switch {
+		case child.Phase.Bad() && len(bad) < wantBad:
+			bad = append(bad, child)
+		case child.Stage != structs.StageSettled && len(open) < wantOpen:
+			open = append(open, child)
+		case len(rest) < most:
+			rest = append(rest, child)
+		}
+		if len(bad) == wantBad && len(open) == wantOpen && wantBad+wantOpen+len(rest) >= most {
+			break
+		}
+	}
+	return inOrder(slices.Concat(bad, open), rest[:min(len(rest), most-len(bad)-len(open))])
+}

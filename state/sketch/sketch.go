@@ -1,0 +1,194 @@
+// Package sketch decides what a workflow's picture holds: which boxes, inside which frames, and after which others.
+// Its size is bounded, whatever the workflow's.
+package sketch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/why"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// A loop or a template above these sizes is folded until it is asked for.
+	mostItems = 24
+	mostCalls = 150
+	mostLinks = 1000
+	// mostOpened is how many children a step shows once it is asked for.
+	mostOpened = 300
+	// mostBoxes is where frames stop opening by themselves, and mostBoxesOpened where they stop altogether.
+	mostBoxes       = 400
+	mostBoxesOpened = 900
+)
+
+type sketcher struct {
+	state.Reader
+	header      *structs.Workflow
+	program     *program.Program
+	why         why.Steps
+	open, close []structs.Seq
+	// figures are all so far, outer ones first, which is the order in which they get to open.
+	figures []*figure
+	// asked counts the figures that are there on request. They take no room from the others, so opening one step folds no other.
+	asked int
+}
+
+// figure is a shape, with what is needed to open it.
+type figure struct {
+	*structs.Shape
+	call  *program.Call
+	outer *figure
+	// caller is the key of the template that holds the call. template is set once the figure is opened as one.
+	caller, template string
+	isItem           bool
+}
+
+// Draw returns a workflow's canvas, with the steps in open unfolded and those in closed folded.
+func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, open, closed []structs.Seq) *structs.Panel {
+	canvas, entry := &structs.Panel{}, r.Step(header.ID, structs.EntrySeq)
+	if entry == nil {
+		return canvas
+	}
+	k := &sketcher{Reader: r, header: header, program: compiled, why: why.ForSteps(r, header, compiled), open: open, close: closed}
+	root := &figure{Shape: &structs.Shape{Key: "root", Title: header.Name}, call: compiled.Entry}
+	last := []int{k.add(canvas, root, entry)}
+	k.unfold(root)
+	// The root keeps its frame if that has something to say: that it is retried, waits, or is not all there.
+	if root.Inside != nil && !root.Folded && root.Attempt == nil && (entry.Stage > structs.StageAdmitting || root.Wait == nil) && len(root.Inside.Shapes) > 0 {
+		canvas = root.Inside
+		last = lastOf(canvas)
+	}
+	k.addHooks(canvas, root, last)
+	for i := 1; i < len(k.figures); i++ {
+		k.unfold(k.figures[i])
+	}
+	return canvas
+}
+
+// add puts a figure in a panel, and returns its index there. step may be nil.
+func (k *sketcher) add(panel *structs.Panel, f *figure, step *structs.Step) int {
+	// A blocked task is only a note of how many dependencies are done.
+	if step != nil && step.Stage != structs.StageBlocked {
+		f.Step, f.Attempt, f.Wait = step, k.LatestAttempt(step), k.why.Wait(step)
+		if step.Seq != structs.EntrySeq && step.Role == structs.RoleChild {
+			f.Title = k.header.DisplayName(step)
+		}
+	}
+	k.figures, panel.Shapes = append(k.figures, f), append(panel.Shapes, f.Shape)
+	return len(panel.Shapes) - 1
+}
+
+// addHooks adds the hooks that have started, and an exit hook that is yet to.
+func (k *sketcher) addHooks(panel *structs.Panel, owner *figure, after []int) {
+	if owner.call.Looped() && !owner.isItem {
+		return
+	}
+	for position, hook := range owner.call.Hooks {
+		var step *structs.Step
+		if s := owner.Step; s != nil && s.Hooks > 0 {
+			step = k.Step(s.Workflow, s.FirstHook+structs.Seq(position))
+		}
+		if step == nil && (!hook.IsExit() || owner.Step != nil && owner.Step.Done()) {
+			continue
+		}
+		title := "hooks." + hook.Name
+		if hook.IsExit() {
+			title = "onExit"
+		}
+		f := &figure{Shape: &structs.Shape{Key: owner.Key + ":" + title, Title: title}, call: &hook.Call, outer: owner.outer, caller: owner.caller}
+		panel.Links = append(panel.Links, structs.Link{From: after, To: []int{k.add(panel, f, step)}})
+	}
+}
+
+// unfold gives a figure its inside, if it has one and there is room.
+func (k *sketcher) unfold(f *figure) {
+	body := cmp.Or(f.Attempt, f.Step)
+	named := func(list []structs.Seq) bool {
+		return body != nil && (slices.Contains(list, f.Step.Seq) || slices.Contains(list, body.Seq))
+	}
+	var size int
+	var small bool
+	template := k.templateOf(f)
+	switch {
+	case body != nil && body.Kind == structs.KindLoop:
+		size, small = body.Width, body.Width <= mostItems
+	case template != nil:
+		calls, links := measure(template)
+		size, small = calls, calls <= mostCalls && links <= mostLinks
+	}
+	if size == 0 {
+		return
+	}
+	before := len(k.figures)
+	// Each child may bring its hooks.
+	cost := k.boxesEach(f, template)
+	room := min(mostOpened, (mostBoxesOpened-before)/cost)
+	fits := small && before-k.asked+size*cost <= mostBoxes && size <= room
+	if named(k.close) || !fits && (!named(k.open) || room <= 0) {
+		f.Folded = true
+		return
+	}
+	if f.Inside = (&structs.Panel{}); template == nil {
+		k.drawLoop(f, room)
+	} else {
+		k.drawTemplate(f, template, room)
+	}
+	if !fits {
+		k.asked += len(k.figures) - before
+	}
+}
+
+// boxesEach is the boxes that a child of the figure takes on average, rounded up.
+func (k *sketcher) boxesEach(f *figure, template *program.Template) int {
+	if template == nil {
+		return 1 + len(f.call.Hooks)
+	}
+	calls, hooks := 0, 0
+	for _, call := range callsOf(template) {
+		calls, hooks = calls+1, hooks+len(call.Hooks)
+	}
+	return 1 + hooks/calls + min(1, hooks%calls*2/calls)
+}
+
+// templateOf returns the steps or DAG template that a figure runs or is sure to run, or nil.
+func (k *sketcher) templateOf(f *figure) *program.Template {
+	if body := cmp.Or(f.Attempt, f.Step); body != nil {
+		// A step that has ended without children, such as on a cache hit, has nothing to show.
+		if !body.Kind.IsBoundary() && body.Kind != structs.KindRetry || body.Phase.Finished() && body.Width == 0 {
+			return nil
+		}
+		return k.program.Template(body.Template)
+	}
+	if f.call.When != "" || f.call.Looped() && !f.isItem {
+		return nil
+	}
+	key := f.call.InlineKey
+	if key == "" {
+		key, _ = k.program.Resolve(f.caller, f.call.Template, f.call.TemplateRef) // A name with tags gives no key.
+	}
+	for outer := f.outer; outer != nil; outer = outer.outer {
+		if outer.template == key {
+			return nil
+		}
+	}
+	return k.program.Template(key)
+}
+
+// lastOf lists the shapes of a panel that nothing follows.
+func lastOf(panel *structs.Panel) (last []int) {
+	followed := make([]bool, len(panel.Shapes))
+	for _, link := range panel.Links {
+		for _, from := range link.From {
+			followed[from] = true
+		}
+	}
+	for i := range followed {
+		if !followed[i] {
+			last = append(last, i)
+		}
+	}
+	return last
+}

@@ -1,0 +1,152 @@
+package sketch
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
+)
+
+// slot is a call of a template, with its step if it has one.
+type slot struct {
+	call *program.Call
+	step *structs.Step
+}
+
+func callsOf(t *program.Template) []*program.Call {
+	if len(t.Groups) == 0 {
+		return t.Tasks
+	}
+	return slices.Concat(t.Groups...)
+}
+
+func measure(t *program.Template) (calls, links int) {
+	for _, call := range callsOf(t) {
+		calls, links = calls+1, links+len(call.Dependencies)
+	}
+	return calls, links
+}
+
+// drawTemplate fills a figure with at most room calls of a steps or DAG template.
+func (k *sketcher) drawTemplate(f *figure, t *program.Template, room int) {
+	f.template = t.Key
+	slots := k.slotsOf(cmp.Or(f.Attempt, f.Step), t)
+	if f.Folded = len(slots) > room; f.Folded {
+		slots = foremost(slots, room)
+	}
+	at := make(map[*program.Call]int, len(slots))
+	for _, s := range slots {
+		child := &figure{Shape: &structs.Shape{Key: f.Key + "/" + s.call.Name, Title: s.call.Name}, call: s.call, outer: f, caller: t.Key}
+		at[s.call] = k.add(f.Inside, child, s.step)
+		k.addHooks(f.Inside, child, []int{at[s.call]})
+	}
+	if len(t.Groups) > 0 {
+		linkGroups(f.Inside, t, at)
+	} else if !linkTasks(f.Inside, t, slots, at) {
+		f.Folded = true
+	}
+}
+
+// slotsOf lists the calls in order, but for the tasks that a DAG's target leaves out. body may be nil.
+func (k *sketcher) slotsOf(body *structs.Step, t *program.Template) (slots []slot) {
+	children := func(parent *structs.Step, width int) []*structs.Step {
+		byPosition := make([]*structs.Step, width)
+		if parent != nil && parent.Kind != structs.KindRetry {
+			for child := range k.Block(parent.Workflow, parent.First, min(parent.Width, width)) {
+				byPosition[child.Position] = child
+			}
+		}
+		return byPosition
+	}
+	for i, group := range children(body, len(t.Groups)) {
+		for j, step := range children(group, len(t.Groups[i])) {
+			slots = append(slots, slot{t.Groups[i][j], step})
+		}
+	}
+	if len(t.Tasks) == 0 {
+		return slots
+	}
+	target := t.DAG.Target
+	if body != nil && body.Kind == structs.KindDAG && body.Width > 0 {
+		target = body.Targets
+	}
+	selection, err := t.Select(target)
+	for i, step := range children(body, len(t.Tasks)) {
+		if err != nil || selection.Runs[i] {
+			slots = append(slots, slot{t.Tasks[i], step})
+		}
+	}
+	return slots
+}
+
+// foremost keeps the failed slots, then the unfinished ones, and then those nearest to the first of these.
+func foremost(slots []slot, most int) []slot {
+	const failed, unfinished, other = 0, 1, 2
+	urgency := func(s slot) int {
+		switch {
+		case s.step == nil || s.step.Stage == structs.StageBlocked:
+			return other
+		case s.step.Phase.Bad():
+			return failed
+		case !s.step.Done():
+			return unfinished
+		}
+		return other
+	}
+	focus := max(0, slices.IndexFunc(slots, func(s slot) bool { return urgency(s) != other }))
+	order := make([]int, len(slots))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		return cmp.Or(urgency(slots[a])-urgency(slots[b]), max(a-focus, focus-a)-max(b-focus, focus-b), a-b)
+	})
+	kept := make([]slot, most)
+	for i, index := range slices.Sorted(slices.Values(order[:most])) {
+		kept[i] = slots[index]
+	}
+	return kept
+}
+
+func linkGroups(panel *structs.Panel, t *program.Template, at map[*program.Call]int) {
+	var before []int
+	for _, group := range t.Groups {
+		var drawn []int
+		for _, call := range group {
+			if i, ok := at[call]; ok {
+				drawn = append(drawn, i)
+			}
+		}
+		if len(before) > 0 && len(drawn) > 0 {
+			panel.Links = append(panel.Links, structs.Link{From: before, To: drawn})
+		}
+		if len(group) > 0 {
+			before = drawn
+		}
+	}
+}
+
+// linkTasks reports whether it has drawn every dependency. In a dense DAG each task keeps only its last few.
+func linkTasks(panel *structs.Panel, t *program.Template, slots []slot, at map[*program.Call]int) (whole bool) {
+	var links []structs.Link
+	total := 0
+	for _, s := range slots {
+		var from []int
+		for _, position := range s.call.Dependencies {
+			if i, ok := at[t.Tasks[position]]; ok {
+				from = append(from, i)
+			}
+		}
+		if total += len(from); len(from) > 0 {
+			links = append(links, structs.Link{From: from, To: []int{at[s.call]}})
+		}
+	}
+	for _, link := range links {
+		if total > mostLinks {
+			link.From = link.From[max(0, len(link.From)-mostLinks/len(links)):]
+		}
+		panel.Links = append(panel.Links, link)
+	}
+	return total <= mostLinks
+}

@@ -1,0 +1,85 @@
+package why
+
+import (
+	"encoding/json"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// Steps explains single steps of one workflow.
+type Steps struct{ e *explainer }
+
+// ForSteps reads only what the steps that it is asked about need.
+func ForSteps(r state.Reader, header *structs.Workflow, compiled *program.Program) Steps {
+	return Steps{&explainer{
+		Reader: r, header: header, places: map[string]map[structs.Seq]int{},
+		program: func() (*program.Program, error) { return compiled, nil },
+	}}
+}
+
+// Wait is what a step, or else its latest attempt, waits for. It is nil if that is nothing, or only its children.
+func (x Steps) Wait(s *structs.Step) *structs.StepWait {
+	// The steps of a workflow in chunks are those of its earlier run.
+	if x.e.header.Chunks > 0 {
+		return nil
+	}
+	if reason := s.WaitsFor(x.e.header); reason != "" && reason != structs.WaitChild {
+		return new(x.e.wait(s, reason))
+	}
+	if attempt := x.e.LatestAttempt(s); attempt != nil {
+		return x.Wait(attempt)
+	}
+	return nil
+}
+
+// Supplied lists the outputs that a person may still set on a waiting suspend step, or on a retry step's latest attempt.
+func (x Steps) Supplied(s *structs.Step) (open []structs.Supplied) {
+	if attempt := x.e.LatestAttempt(s); attempt != nil {
+		s = attempt
+	}
+	if s.Kind != structs.KindSuspend || s.Stage != structs.StageOpen {
+		return nil
+	}
+	compiled, _ := x.e.program()
+	template := compiled.Template(s.Template)
+	for _, p := range template.Outputs.Parameters {
+		if p.ValueFrom == nil || p.ValueFrom.Supplied == nil || structs.FindParameter(s.Outputs, p.Name) != nil {
+			continue
+		}
+		field := structs.Supplied{Name: p.Name, Default: (*string)(p.ValueFrom.Default)}
+		describe(&field, &p)
+		if declared := spec.FindParameter(template.Inputs.Parameters, p.Name); declared != nil {
+			describe(&field, declared)
+		}
+		if input := structs.FindParameter(s.Inputs, p.Name); input != nil {
+			offer(&field, x.e.Text(s.Workflow, input.Value))
+		}
+		open = append(open, field)
+	}
+	return open
+}
+
+func describe(field *structs.Supplied, p *spec.Parameter) {
+	if p.Description != nil {
+		field.Description = string(*p.Description)
+	}
+	if len(p.Enum) > 0 {
+		field.Enum = make([]string, len(p.Enum))
+		for i, choice := range p.Enum {
+			field.Enum[i] = string(choice)
+		}
+	}
+}
+
+// offer takes an input's value as the default, unless it is a menu that an earlier step has worked out.
+func offer(field *structs.Supplied, value string) {
+	var menu struct{ Enum []string }
+	if json.Unmarshal([]byte(value), &menu) == nil && len(menu.Enum) > 0 {
+		field.Enum = menu.Enum
+	} else {
+		field.Default = &value
+	}
+}
