@@ -26,12 +26,26 @@ type LockUser struct {
 	Step      string    `json:"step,omitempty"`
 	Priority  int32     `json:"priority,omitempty"`
 	Since     time.Time `json:"since,omitzero"`
+	// Seq is the step's. It is absent for a whole workflow.
+	Seq uint64 `json:"seq,omitempty"`
 }
 
 // Locks lists a page of the namespace's locks, by name. A lock is listed while it has a holder or a waiter,
 // and a Database semaphore always.
 func (c *Client) Locks(ctx context.Context, options ListOptions) ([]Lock, Meta, error) {
 	return get[[]Lock](ctx, c, "/v1/locks", options.values())
+}
+
+// LockOptions are the options of Lock.
+type LockOptions struct {
+	Query
+	// Limit bounds the holders and the waiters that are listed. Zero means 1,000.
+	Limit int
+}
+
+// Lock reads one of the locks that Locks lists. name is a full name, or as much of its end as is unique in the namespace.
+func (c *Client) Lock(ctx context.Context, name string, options LockOptions) (*Lock, Meta, error) {
+	return get[*Lock](ctx, c, "/v1/lock/"+segment(name), ListOptions{options.Query, Page{Limit: options.Limit}}.values())
 }
 
 // SetLock sets a semaphore's limit, and grants in the same commit what that allows.

@@ -2,8 +2,10 @@ package api
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
+	"net/url"
 	"time"
 )
 
@@ -36,6 +38,17 @@ type Server struct {
 func (c *Client) Servers(ctx context.Context) ([]Server, error) {
 	servers, _, err := get[[]Server](ctx, c, "/v1/servers", nil)
 	return servers, err
+}
+
+// AwaitServers is Servers once they differ, in more than LastIndex, from the answer that had the tag, or once wait has passed.
+// It returns the new answer's tag. With no tag it does not wait.
+func (c *Client) AwaitServers(ctx context.Context, tag string, wait time.Duration) ([]Server, string, error) {
+	var servers []Server
+	header, err := c.send(ctx, request{
+		method: http.MethodGet, path: "/v1/servers", query: url.Values{"unchanged": {tag}, "wait": {wait.String()}}, patience: min(wait, maxWait) + patience,
+		take: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&servers) },
+	})
+	return servers, header.Get("ETag"), err
 }
 
 // Peers lists the members of Raft.

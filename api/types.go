@@ -230,6 +230,8 @@ type WorkflowSummary struct {
 	CreatedAt  time.Time         `json:"createdAt"`
 	StartedAt  time.Time         `json:"startedAt,omitzero"`
 	FinishedAt time.Time         `json:"finishedAt,omitzero"`
+	// Suspended is set while the whole workflow is suspended. A waiting suspend step does not set it.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 // Step is one vertex of a workflow's status tree.

@@ -49,6 +49,8 @@ type WorkflowListOptions struct {
 	Phases []Phase
 	// Prefix is how the name begins.
 	Prefix string
+	// Contains is any part of the name.
+	Contains string
 	// Selector tests labels: k=v, k!=v, k and !k, joined by commas.
 	Selector string
 	// Archived lists the archive instead.
@@ -64,6 +66,7 @@ func (c *Client) Workflows(ctx context.Context, options WorkflowListOptions) ([]
 	query := ListOptions{options.Query, options.Page}.values()
 	setIfAny(query, "phase", strings.Join(phases, ","))
 	setIfAny(query, "prefix", options.Prefix)
+	setIfAny(query, "contains", options.Contains)
 	setIfAny(query, "selector", options.Selector)
 	if options.Archived {
 		return get[[]WorkflowSummary](ctx, c, "/v1/archive", query)

@@ -73,8 +73,10 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.all("GET /v1/health", "GET /v1/health/live", "GET /v1/status/leader", "GET /v1/openapi.json",
 		"GET /v1/workflows?phase=Running&prefix=w&selector=a", "GET /v1/workflow/{name}", "GET /v1/workflow/{name}?nodes=false&spec=false&index=1&wait=1s&stale=true",
 		"GET /v1/workflow/{name}/steps?limit=2", "GET /v1/workflow/{name}/steps?fold=1", "GET /v1/workflow/{name}/allocations", "GET /v1/workflow/{name}/why",
-		"GET /v1/workflow/{name}/logs?step=save&tail=5", "GET /v1/job/{name}/allocations", "GET /v1/allocations", "GET /v1/locks", "DELETE /v1/lock/{name}")
+		"GET /v1/workflow/{name}/logs?step=save&tail=5", "GET /v1/job/{name}/allocations", "GET /v1/allocations", "GET /v1/locks", "GET /v1/lock/{name}?limit=5", "DELETE /v1/lock/{name}")
 	c.all("GET /v1/workflow/{name}/graph?open=2&close=99", "GET /v1/workflow/{name}/step/{seq}", "GET /v1/workflow/{name}/steps?parent=2&phase=Running")
+	c.all("GET /v1/workflows?contains=w", "GET /v1/servers?unchanged=other&wait=1s")
+	c.ok("POST /v1/lint?file=objects.yaml", tourObjects)
 	var saved []api.StoredArtifact
 	if err := json.Unmarshal(c.ok("GET /v1/workflow/{name}/artifacts", ""), &saved); err != nil || len(saved) == 0 {
 		t.Fatalf("the artifacts are %v: %v", saved, err)

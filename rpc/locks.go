@@ -1,9 +1,12 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 )
@@ -27,9 +30,9 @@ func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*str
 	return fillByKey(p, meta, view.Locks(prefix), describe), nil
 }
 
-// getLock takes the part of a lock's name that follows the namespace.
-func (e *endpoints) getLock(ctx context.Context, r *structs.NameRequest) (*structs.LockReply, error) {
-	if err := checkNamespace(r.Namespace); err != nil {
+func (e *endpoints) getLock(ctx context.Context, r *structs.LockRequest) (*structs.LockReply, error) {
+	p, err := parsePaging(structs.PageOptions{Limit: r.Limit})
+	if err := cmp.Or(checkNamespace(r.Namespace), err); err != nil {
 		return nil, err
 	}
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ScopeLocks))
@@ -37,10 +40,28 @@ func (e *endpoints) getLock(ctx context.Context, r *structs.NameRequest) (*struc
 		return nil, err
 	}
 	reply := &structs.LockReply{QueryMeta: meta}
-	if lock := view.Lock(r.Namespace + "/" + r.Name); lock != nil {
-		reply.Lock = why.DescribeLock(view.Reader, lock)
+	lock, err := findLock(view, r.Namespace, r.Name)
+	if lock != nil {
+		reply.Lock = why.DescribeLockUpTo(view.Reader, lock, p.limit, p.limit)
 	}
-	return reply, nil
+	return reply, err
+}
+
+// findLock takes a name that does not begin with a kind for the end of one.
+func findLock(view *state.View, namespace, name string) (found *structs.Lock, _ error) {
+	if _, kind, _ := structs.SplitLockName(namespace + "/" + name); kind.Valid() && strings.Contains(name, "/") {
+		return view.Lock(namespace + "/" + name), nil
+	}
+	for lock := range view.Locks(namespace + "/") {
+		if !strings.HasSuffix(lock.Name, "/"+name) {
+			continue
+		}
+		if found != nil {
+			return nil, structs.Errorf(structs.CodeInvalid, "%.200q could be %s or %s; give more of its name", name, found.Name, lock.Name)
+		}
+		found = lock
+	}
+	return found, nil
 }
 
 // setLock answers with the lock as it is now, so with the grants that the new limit has allowed.

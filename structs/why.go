@@ -51,11 +51,12 @@ type LockDetail struct {
 	Waiters []LockUser
 }
 
-// LockUser is a holder or a waiter. Step is empty for a workflow's own lock.
+// LockUser is a holder or a waiter. Step is empty and Seq zero for a workflow's own lock.
 type LockUser struct {
 	Namespace string
 	Workflow  string
 	Step      string
+	Seq       Seq
 	Priority  int32
 	Since     Time
 }

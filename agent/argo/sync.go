@@ -73,7 +73,7 @@ func deleteLimit(c *call) error {
 func getLimit(c *call) error {
 	l := c.limitInQuery()
 	kind, name := c.lockOf(l)
-	reply, err := ask(c, transport.LockGet, &structs.NameRequest{Namespace: l.Namespace, Name: string(kind) + "/" + name})
+	reply, err := ask(c, transport.LockGet, &structs.LockRequest{NameRequest: structs.NameRequest{Namespace: l.Namespace, Name: string(kind) + "/" + name}, Limit: 1})
 	if err != nil {
 		return err
 	}

@@ -46,6 +46,7 @@ var least = map[string][]string{
 		"GET /v1/templates", "GET /v1/template/w", "GET /v1/crons", "GET /v1/cron/w", "GET /v1/claims", "GET /v1/claim/w",
 		"GET /v1/workflow/w/artifacts", "GET /v1/workflow/w/artifact", "GET /v1/archive/w/artifacts",
 		"GET /v1/workflow/w/graph", "GET /v1/workflow/w/step/2", "GET /v1/archive/w/graph", "GET /v1/archive/w/step/2",
+		"GET /v1/lock/w", "POST /v1/lint",
 	},
 	submitter: {
 		"POST /v1/workflows", "POST /v1/jobs", "DELETE /v1/workflow/w", "POST /v1/workflow/w/stop", "POST /v1/workflow/w/terminate",
@@ -71,6 +72,7 @@ var bodies = map[string]string{
 	"POST /v1/workflows": servertest.FanOut("generateName: w-", 1),
 	"POST /v1/jobs":      servertest.Job("job", 1),
 	"POST /v1/apply":     servertest.ConfigMap("w", "2"),
+	"POST /v1/lint":      servertest.FanOut("name: w", 1),
 	"PUT /v1/lock/w":     `{"limit": 1}`,
 }
 

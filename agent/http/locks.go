@@ -13,6 +13,22 @@ type lockOptions struct {
 	Limit *int `json:"limit"`
 }
 
+func getLock(c *call) error {
+	request := &structs.LockRequest{NameRequest: *c.nameRequest(), Limit: c.count("limit")}
+	// A full name has its own namespace, which is the one that needs the right.
+	if namespace, kind, name := structs.SplitLockName(request.Name); kind.Valid() {
+		request.Namespace, request.Name = namespace, string(kind)+"/"+name
+	}
+	reply, err := ask(c, transport.LockGet, request)
+	if err != nil {
+		return err
+	}
+	if c.setMeta(reply.QueryMeta); reply.Lock == nil {
+		return structs.Errorf(structs.CodeNotFound, "no lock %.300s is in use in namespace %s", request.Name, request.Namespace)
+	}
+	return c.Reply(view.Lock(reply.Lock))
+}
+
 func setLock(c *call) error {
 	o := optionsOf[lockOptions](c)
 	if o.Limit == nil {

@@ -64,6 +64,7 @@ var (
 	filterQuery = []*openapi3.Parameter{
 		query("phase", text(), "Keeps these phases, joined by commas, as in `Failed,Error`."),
 		query("prefix", text(), "Keeps the names that begin with this."),
+		query("contains", text(), "Keeps the names that have this in them."),
 		query("selector", text(), "Keeps the workflows whose labels pass all these tests, as in `team=data,tier!=test,owner,!draft`."),
 	}
 	partsQuery = []*openapi3.Parameter{
@@ -162,6 +163,10 @@ var sections = []struct {
 	}},
 	{"Locks", "The lock's full name, or as much of its end as is unique. Its slashes may be escaped or not.", []operation{
 		{route: "GET /v1/locks", id: "listLocks", summary: "List the locks in use, and every database semaphore", reply: page[api.Lock]()},
+		{
+			route: "GET /v1/lock/{name}", id: "getLock", summary: "Read a lock, with its holders and its queue", reply: one[api.Lock](),
+			query: []*openapi3.Parameter{query("limit", count(), "The most holders, and the most waiters, to list. Absent or 0, it is 1,000.")},
+		},
 		{route: "PUT /v1/lock/{name}", id: "setLock", summary: "Set a semaphore's limit", body: one[lockOptions](), needsBody: true, reply: one[api.Lock]()},
 		{route: "DELETE /v1/lock/{name}", id: "deleteLock", summary: "Remove a database semaphore that is not in use", reply: one[api.Lock]()},
 	}},
@@ -180,6 +185,10 @@ var sections = []struct {
 			route: "POST /v1/apply", id: "apply", summary: "Create or update the objects of a file, all or none", body: manifestFile, needsBody: true, reply: one[api.ApplyResult](),
 			details: "The file may hold no Workflow.",
 			query:   []*openapi3.Parameter{fileQuery, query("createOnly", toggle(false), "Leaves existing objects alone, and needs only the right `submit`.")},
+		},
+		{
+			route: "POST /v1/lint", id: "lint", summary: "Check a file, and store nothing", body: manifestFile, needsBody: true, ignoresKey: true, reply: one[api.LintResult](),
+			details: "A bad file gets 400 with all its `faults`.", query: []*openapi3.Parameter{fileQuery},
 		},
 		{route: "GET /v1/configmaps", id: "listConfigMaps", summary: "List ConfigMaps", reply: page[api.ConfigMap]()},
 		{route: "GET /v1/configmap/{name}", id: "getConfigMap", summary: "Read a ConfigMap", reply: one[api.ConfigMap]()},
@@ -209,7 +218,14 @@ var sections = []struct {
 		{route: "DELETE /v1/node/{name}/drain", id: "undrainNode", summary: "End a node's drain", reply: one[api.Node]()},
 	}},
 	{"Operator", "The server's name, ID or RPC address.", []operation{
-		{route: "GET /v1/servers", id: "listServers", summary: "List the servers, as the one that answers sees them", details: "It needs no leader.", reply: one[[]api.Server]()},
+		{
+			route: "GET /v1/servers", id: "listServers", summary: "List the servers, as the one that answers sees them", reply: one[[]api.Server](),
+			details: "It needs no leader. The answer's `ETag` stands for all but `lastIndex`.",
+			query: []*openapi3.Parameter{
+				query("unchanged", text(), "The `ETag` of an earlier answer. The request waits until that differs."),
+				query("wait", text().WithDefault("5m"), "How long to wait for that, such as `30s`; at most 10 minutes."),
+			},
+		},
 		{route: "GET /v1/operator/check", id: "check", summary: "Test the invariants on live state", reply: one[api.CheckResult]()},
 		{route: "GET /v1/operator/raft/peers", id: "listPeers", summary: "List the members of Raft", query: []*openapi3.Parameter{staleQuery}, reply: one[[]api.Server]()},
 		{route: "DELETE /v1/operator/raft/peer/{name}", id: "removePeer", summary: "Remove a server that is down", ignoresKey: true, reply: one[api.Server]()},

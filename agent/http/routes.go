@@ -61,6 +61,7 @@ var routes = []route{
 	{http.MethodPut, "/v1/system/gc", collect},
 
 	{http.MethodGet, "/v1/locks", listOf(transport.LockList, view.Lock)},
+	{http.MethodGet, "/v1/lock/{name...}", getLock},
 	{http.MethodPut, "/v1/lock/{name...}", setLock},
 	{http.MethodDelete, "/v1/lock/{name...}", deleteLock},
 
@@ -68,6 +69,7 @@ var routes = []route{
 	{http.MethodGet, "/v1/job/{name}/allocations", listJobAllocations},
 
 	{http.MethodPost, "/v1/apply", apply},
+	{http.MethodPost, "/v1/lint", lint},
 	{http.MethodGet, "/v1/configmaps", listOf(transport.ConfigMapList, apiConfigMap)},
 	{http.MethodGet, "/v1/configmap/{name}", getConfigMap},
 	{http.MethodDelete, "/v1/configmap/{name}", deleteConfigMap},

@@ -15,12 +15,6 @@ import (
 // backupTimeout is how long a backup may take to go up or down.
 const backupTimeout = time.Hour
 
-// listServers needs no leader, since it is what one asks when there is none.
-func listServers(c *call) error {
-	return relay(c, transport.OperatorMembers, &structs.QueryOptions{Stale: true},
-		func(r *structs.MembersReply) []api.Server { return shapeAll(r.Members, apiServer) })
-}
-
 func listPeers(c *call) error {
 	return relay(c, transport.OperatorMembers, new(c.queryOptions()), func(r *structs.MembersReply) []api.Server {
 		return slices.DeleteFunc(shapeAll(r.Members, apiServer), func(s api.Server) bool { return s.Role == api.RoleNone })

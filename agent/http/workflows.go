@@ -45,6 +45,7 @@ func listWorkflows(c *call) error {
 		WorkflowFilter: structs.WorkflowFilter{
 			Phases:   c.phases(),
 			Prefix:   c.Query.Get("prefix"),
+			Contains: c.Query.Get("contains"),
 			Selector: strings.Join(c.Query["selector"], ","),
 		},
 		Archived: c.archived,

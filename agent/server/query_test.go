@@ -76,6 +76,7 @@ var (
 		"check":            reader(transport.OperatorCheck, structs.QueryOptions{}),
 		"job allocations":  reader(transport.WorkflowAllocations, structs.StepsRequest{WorkflowRef: target, Unpaged: true}),
 		"why":              reader(transport.WorkflowWhy, structs.WhyRequest{WorkflowRef: target}),
+		"lock":             reader(transport.LockGet, structs.LockRequest{NameRequest: structs.NameRequest{Namespace: "default", Name: "pool"}}),
 		"locks":            reader(transport.LockList, inDefault),
 		"archive":          reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault, Archived: true}),
 		"archive of all":   reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}, Archived: true}),

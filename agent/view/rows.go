@@ -31,7 +31,7 @@ func Labels(w *structs.Workflow, stored *structs.Spec) map[string]string {
 func Summary(w *structs.Workflow, stored *structs.Spec) api.WorkflowSummary {
 	return api.WorkflowSummary{
 		Name: w.Name, Namespace: w.Namespace, UID: w.UID, Labels: Labels(w, stored),
-		Phase: api.Phase(w.Phase), Message: w.Message, Priority: w.Priority, Progress: w.Progress().String(),
+		Phase: api.Phase(w.Phase), Message: w.Message, Priority: w.Priority, Progress: w.Progress().String(), Suspended: w.Suspended && !w.Phase.Finished(),
 		CreatedAt: instant(w.CreatedAt), StartedAt: instant(w.StartedAt), FinishedAt: instant(w.FinishedAt),
 	}
 }

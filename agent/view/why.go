@@ -35,7 +35,7 @@ func Lock(l *structs.LockDetail) api.Lock {
 func lockUsers(users []structs.LockUser) []api.LockUser {
 	shown := make([]api.LockUser, len(users))
 	for i, u := range users {
-		shown[i] = api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Priority: u.Priority, Since: instant(u.Since)}
+		shown[i] = api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Seq: uint64(u.Seq), Priority: u.Priority, Since: instant(u.Since)}
 	}
 	return shown
 }

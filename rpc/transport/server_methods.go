@@ -35,7 +35,7 @@ const FileLint Method[structs.LintRequest, structs.LintReply] = "File.Lint"
 
 // Locks.
 const (
-	LockGet    Method[structs.NameRequest, structs.LockReply]                 = "Lock.Get"
+	LockGet    Method[structs.LockRequest, structs.LockReply]                 = "Lock.Get"
 	LockList   Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
 	LockSet    Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
 	LockDelete Method[structs.ObjectRequest, structs.LockDetail]              = "Lock.Delete"
