@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/agent/argo"
 	"github.com/weirflow/weir/agent/metrics"
+	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
@@ -139,6 +140,10 @@ func newHandler(c Config) http.Handler {
 	unknown := c.handle(methods(nil).dispatch)
 	argoAPI := argo.New(c.Version, c.front)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if page := ui.Handler(r); page != nil {
+			page.ServeHTTP(w, r)
+			return
+		}
 		if argo.Serves(r.URL.Path) {
 			argoAPI.ServeHTTP(w, r)
 			return

@@ -1,0 +1,137 @@
+// One workflow: its header, a view of its steps, and beside that either one step or why it waits.
+
+import { h } from "../../lib/dom.js";
+import { absolute, elapsed } from "../../lib/format.js";
+import { live, read } from "../../lib/live.js";
+import { here, page, param, url } from "../../lib/router.js";
+import { remember } from "../../lib/screen.js";
+import { empty, loaded, setTitle, tabs, when } from "../../parts/layout.js";
+import { badge, finished, ofWorkflow, progress } from "../../parts/status.js";
+import { actions } from "./actions.js";
+import { details } from "./details.js";
+import { graph } from "./graph.js";
+import { logs } from "./logs.js";
+import { stepPanel } from "./step.js";
+import { timeline } from "./timeline.js";
+import { whyPanel } from "./why.js";
+
+/** @typedef {{namespace: string, name: string, archived: boolean}} Ref The name of one in the archive is its UID. */
+/** @typedef {import("../../lib/router.js").Query} Query */
+
+/**
+ * What the parts of the page share.
+ * @typedef {object} View
+ * @property {Api.Workflow} workflow without its spec
+ * @property {boolean} archived
+ * @property {(parts?: (string | number)[], query?: Query) => string} address a route below the workflow's
+ * @property {<T>(name: string, parts: (string | number)[], query?: Query) => import("../../lib/live.js").Feed<T>} follow reads such a route after each change
+ * @property {() => import("../../lib/live.js").Feed<Api.Workflow>} whole reads the workflow with its spec
+ */
+
+const TABS = { graph: "Graph", timeline: "Timeline", logs: "Logs", details: "Details" };
+
+/** These waits can end, or move up a queue, with no change to the workflow itself. */
+const SHARED = ["lock", "node", "admission"];
+
+/** @type {(ref: Ref) => View["address"]} */
+const addressOf =
+  (ref) =>
+  (parts = [], query = {}) =>
+    url(["v1", ref.archived ? "archive" : "workflow", ref.name, ...parts], { namespace: ref.namespace, ...query });
+
+/** @param {Ref} ref */
+export function workflowView(ref) {
+  /** @type {import("../../lib/live.js").Feed<Api.Workflow>} */
+  const header = live(`header ${location.pathname}`, addressOf(ref)([], { nodes: false, spec: false }));
+  setTitle(header.data?.metadata.name ?? ref.name);
+  return header.error?.status === 404 ? missing(ref, header.index) : loaded(header, (workflow) => found(ref, workflow, header.index));
+}
+
+/**
+ * @param {Ref} ref
+ * @param {string} index
+ */
+function missing(ref, index) {
+  /** @type {import("../../lib/live.js").Feed<Api.Workflow>} */
+  const { data } = read(`archived ${location.pathname}`, addressOf({ ...ref, archived: true })([], { nodes: false, spec: false }), index);
+  if (data?.metadata.uid && !ref.archived) {
+    return empty(
+      "archive",
+      `${ref.name} is in the archive`,
+      h("a", { href: page(["archive", ref.namespace, data.metadata.uid]) + location.search }, "Open it there"),
+    );
+  }
+  const advice = ref.archived ? "It has been retried, or removed." : "It shows here as soon as it is submitted.";
+  return empty("search", `There is no workflow ${ref.name} in ${ref.namespace}`, advice, h("a", { href: page(["workflows"]) }, "See all workflows"));
+}
+
+/**
+ * @param {Ref} ref
+ * @param {Api.Workflow} workflow
+ * @param {string} index
+ */
+function found(ref, workflow, index) {
+  const { uid, name } = workflow.metadata;
+  // From here on the name is fixed, even if the page's is @latest.
+  const address = addressOf({ ...ref, name: ref.archived ? ref.name : name });
+  const shared = remember(`shared ${uid}`, () => ({ waits: false }));
+  // The scheduler's index rises with every write.
+  const cause = `${index} ${shared.waits ? live("cluster", "/v1/operator/scheduler", { rest: 1000 }).index : ""}`;
+  /** @type {View} */
+  const view = {
+    workflow,
+    archived: ref.archived,
+    address,
+    follow: (what, parts, query) => read(`${what} ${uid}`, address(parts, query), cause),
+    whole: () => read(`spec ${uid}`, address([], { nodes: false }), `${workflow.status.retries?.length} ${workflow.status.phase}`),
+  };
+  /** @type {import("../../lib/live.js").Feed<Api.Why> | undefined} */
+  const why = finished(workflow.status.phase) ? undefined : view.follow("why", ["why"]);
+  shared.waits = Boolean(why?.data && (workflow.status.phase === "Pending" || why.data.waits.some((wait) => SHARED.includes(wait.reason))));
+
+  const tab = Object.hasOwn(TABS, param("tab")) ? /** @type {keyof TABS} */ (param("tab")) : "graph";
+  const step = Number(param("step"));
+  const links = Object.entries(TABS).map(
+    ([id, label]) => /** @type {[string, string, boolean]} */ ([label, here({ tab: id === "graph" ? "" : id }), id === tab]),
+  );
+  return h(
+    "div.workflow",
+    { key: uid },
+    top(view),
+    h("div.stage", {}, tabs("Views", links), h("div.view", { key: tab }, { graph, timeline, logs, details }[tab](view))),
+    step ? stepPanel(view, step) : whyPanel(view, why),
+  );
+}
+
+/** @param {View} view */
+function top(view) {
+  const { metadata, status } = view.workflow;
+  const list = view.archived ? "archive" : "workflows";
+  const trail = h(
+    "nav.trail",
+    { "aria-label": "Trail" },
+    h("a", { href: page([list]) }, view.archived ? "Archive" : "Workflows"),
+    " / ",
+    h("a", { href: page([list], { namespace: metadata.namespace }) }, metadata.namespace),
+  );
+  const times = status.startedAt
+    ? h(
+        "span.muted",
+        { title: absolute(status.startedAt) },
+        "Started ",
+        when(status.startedAt),
+        status.finishedAt && ` · took ${elapsed(status.startedAt, status.finishedAt)}`,
+      )
+    : h("span.muted", {}, "Created ", when(metadata.creationTimestamp));
+  return h(
+    "header.heading",
+    {},
+    h(
+      "div",
+      {},
+      trail,
+      h("div.row.wide", {}, h("h1", {}, metadata.name), badge(ofWorkflow(status.phase, status.suspended)), progress(status.progress, status.phase), times),
+    ),
+    h("div.row", {}, actions(view)),
+  );
+}
