@@ -101,6 +101,9 @@ func New(config Config) (*Client, error) {
 // Namespace returns the namespace that the client works in.
 func (c *Client) Namespace() string { return c.namespace }
 
+// Address returns the URL of the agent that last served a request, or else of the first.
+func (c *Client) Address() string { return c.addresses[c.preferred.Load()] }
+
 // InNamespace returns a client for another namespace that shares this one's connections.
 func (c *Client) InNamespace(namespace string) *Client {
 	other := *c

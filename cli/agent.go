@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/agent"
+	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
 )
@@ -163,6 +164,7 @@ func (a *app) banner(running *agent.Agent, config agent.Config) []string {
 	}
 	var f render.Fields
 	f.Add("  HTTP", address)
+	f.Add("  UI", address+ui.Root)
 	f.Add("  RPC", running.RPCAddr())
 	f.Add("  Gossip", running.SerfAddr())
 	f.Add("  Servers", strings.Join(config.Servers, ", "))

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/agent/ui"
 	"github.com/weirflow/weir/api"
 )
 
@@ -39,7 +42,11 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		if started = append(started, w); printsLater {
 			return nil
 		}
-		return l.out.printOne(w, w.Metadata.Name, l.did(w, l.done))
+		if err := l.out.printOne(w, w.Metadata.Name, l.did(w, l.done)); err != nil || l.out.format != "" {
+			return err
+		}
+		_, err = fmt.Fprintln(l.stderr, "  "+l.client.Address()+ui.WorkflowPath(w.Metadata.Namespace, w.Metadata.Name))
+		return err
 	})
 	if !waits {
 		return refused
