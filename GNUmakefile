@@ -2,6 +2,8 @@
 
 GO            ?= go
 GOLANGCI_LINT ?= golangci-lint
+BIOME         ?= biome
+TSC           ?= tsc
 # Without git this is empty, and the program falls back on Go's build information.
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # BENCH chooses benchmarks by name.
@@ -20,7 +22,7 @@ PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint bench openapi dist clean help
+.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -54,8 +56,17 @@ lint: ## Run go vet and golangci-lint, on tests too, and go vet for macOS
 bench: ## Run the benchmarks, one package at a time
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...
 
+lint-ui: ## Lint the web UI's scripts and styles with Biome, and check their types with TypeScript
+	cd agent/ui && $(BIOME) ci --error-on-warnings . && $(TSC) -p .
+
+screenshots: ## Photograph every page of the web UI into bin/screenshots, and renew the README's picture; needs chromium
+	mkdir -p bin/screenshots
+	$(GO) test ./e2e/ui -count=1 -run TestEveryPage -screenshots '$(CURDIR)/bin/screenshots'
+	cp bin/screenshots/graph-light.png docs/ui.png
+
 openapi: ## Write docs/openapi.json from the routes and the types of their bodies
 	$(GO) test ./agent/http -count=1 -run TestOpenAPIIsUpToDate -update
+	$(GO) test ./agent/ui -count=1 -run TestTheScriptsTypes -update
 
 dist: ## Build reproducible archives and SHA256SUMS in bin/dist: PLATFORMS=linux/amd64, VERSION=v1.2.3
 	rm -rf bin/dist

@@ -1,0 +1,215 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+// gated has a step that waits at a gate, and then one that fails unless its parameter is changed.
+const gated = `metadata: {name: gated}
+spec:
+  entrypoint: main
+  arguments: {parameters: [{name: code, value: "3", enum: ["0", "3"]}]}
+  templates:
+    - name: main
+      dag:
+        tasks:
+          - {name: first, template: hold}
+          - {name: second, template: leave, depends: first, arguments: {parameters: [{name: got, value: "{{tasks.first.outputs.result}}"}]}}
+    - name: hold
+      container: {command: [sh, -c, 'echo before the gate; read -r _ < $DIR/gate; echo after it; echo kept > note']}
+      outputs: {artifacts: [{name: note, path: note, archive: {none: {}}}]}
+    - name: leave
+      inputs: {parameters: [{name: got}]}
+      container: {command: [sh, -c, 'echo leaving with {{workflow.parameters.code}}; exit {{workflow.parameters.code}}']}
+`
+
+func TestSubmitWatchReadAndRetry(t *testing.T) {
+	a, b := dev(t, "/")
+	gate, file := a.Gate("gate"), strings.ReplaceAll(gated, "$DIR", a.Dir)
+	b.sees(".empty", "No workflows yet")
+	b.click("a", "New workflow")
+	b.fill("textarea", strings.Replace(file, "template: hold", "template: hodl", 1))
+	b.sees(".findings li", "Line 9", `"hodl"`)
+	b.click(".findings button", "Line 9")
+	b.until(`(e => e.value.slice(e.selectionStart, e.selectionEnd).includes("hodl"))(document.activeElement)`)
+	b.fill("textarea", file)
+	b.sees(".findings li", "No faults")
+	b.click("button", "Submit")
+
+	b.sees(".box", "first", "Running")
+	b.sees(".box", "second", "Not reached")
+	b.counts(1, ".edges path")
+	b.click(".box a", "first")
+	b.sees(".panel .logs", "before the gate")
+	gate.Pass(1)
+	b.sees(".panel .logs", "after it")
+	b.sees(".box", "first", "Succeeded")
+	b.sees(".panel a[download]", "note")
+	if got := eval[string](b, `fetch(document.querySelector("a[download]").href).then(async r => r.headers.get("Content-Security-Policy") + await r.text())`); got != "sandbox; default-src 'none'kept\n" {
+		t.Errorf("the artifact came as %q", got)
+	}
+
+	b.click(".box a", "second", "Failed")
+	b.sees(".panel", "exit code 3", "Inputs", "got", "after it", "leaving with 3")
+	b.click("button", "Retry")
+	b.choose("dialog select", "0")
+	b.click("dialog button", "Retry")
+	b.sees(".heading .badge", "Succeeded")
+	b.sees(".panel .logs", "leaving with 0")
+	b.click(".tabs a", "Details")
+	b.sees(".details", "Retries", "code=0")
+
+	// The address is the whole view.
+	b.do(chromedp.Reload())
+	b.sees(".details", "Retries")
+	b.sees(".panel h2", "second")
+	b.click(".tabs a", "Logs")
+	b.sees(".all-logs .line", "first", "before the gate")
+}
+
+const approval = `metadata: {name: %s}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      steps:
+        - [{name: ask, template: ask, withItems: ["a,b=c"]}]
+    - name: ask
+      suspend: {}
+      inputs: {parameters: [{name: size, default: small, enum: [small, large], description: How much}]}
+      outputs: {parameters: [{name: size, valueFrom: {supplied: {}}}]}
+`
+
+func TestApprovingByKeyboard(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/w")
+	b.sees(".empty", "There is no workflow w")
+	a.Submit(fmt.Sprintf(approval, "w"))
+	b.sees(".panel", "stuck until a person acts")
+	b.sees(".box", "Waits for a person")
+	for tabs := 0; !eval[bool](b, `document.activeElement.matches(".box:not(.frame) a")`); tabs++ {
+		if b.press(kb.Tab); tabs > 40 {
+			t.Fatal("Tab never reaches the step")
+		}
+	}
+	b.press(kb.Enter)
+	b.sees(".panel", "Approval", "How much")
+	for tabs := 0; !eval[bool](b, `document.activeElement.matches("select")`); tabs++ {
+		if b.press(kb.Tab); tabs > 5 {
+			t.Fatal("the step's panel did not take the focus")
+		}
+	}
+	b.press("l" + kb.Tab + kb.Enter)
+	b.sees(".heading .badge", "Succeeded")
+	b.sees(".panel", "Outputs", "large")
+}
+
+func TestSteering(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/w")
+	a.Submit(fmt.Sprintf(approval, "w"))
+	b.click("button", "Suspend")
+	b.sees(".heading .badge", "Suspended")
+	b.click("button", "Resubmit")
+	b.click("dialog button", "Resubmit")
+	b.sees("h1", "w-")
+	b.click("button", "Terminate")
+	b.click("dialog button", "Terminate")
+	b.sees(".panel", "It failed", "Terminate")
+
+	b.do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	b.sees(".heading .badge", "Suspended")
+	b.click("button", "Stop")
+	b.click("dialog button", "Cancel")
+	b.counts(0, "dialog")
+	b.click("button", "Stop")
+	b.click("dialog button", "Stop")
+	b.sees(".panel", "It failed", "Stop")
+
+	a.Run(0, "system", "gc")
+	b.click(".empty a", "Open it there")
+	b.sees(".box", "ask", "Failed")
+	b.click("button", "Retry")
+	b.click("dialog button", "Retry")
+	b.sees(".box", "Waits for a person")
+	b.click(".box:not(.frame) a", "ask")
+	b.click("button", "Reject")
+	b.sees(".heading .badge", "Failed")
+}
+
+const flaky = `kind: ConfigMap
+metadata: {name: limits}
+data: {pool: "1"}
+---
+metadata: {name: flaky}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      steps: [[{name: try, template: try, withItems: [a, b, c, d]}]]
+    - name: try
+      retryStrategy: {limit: 3, backoff: {duration: 6h}}
+      synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: pool}}]}
+      container: {command: [sh, -c, 'read -r _ < $DIR/gate; exit 1']}
+`
+
+func TestEachItemSaysWhyItWaitsAndALimitCanBeChanged(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/flaky")
+	a.Gate("gate").Pass(1)
+	a.Submit(flaky)
+	b.sees(".box", "try(0:a)", "Backoff", "next try in ")
+	b.sees(".box", "try(1:b)", "Running")
+	b.sees(".box", "try(2:c)", "Waits for lock", "1st in line")
+	b.sees(".box", "try(3:d)", "Waits for lock", "2nd in line")
+	b.sees(".panel .wait", "try(2:c)", "limits/pool", "try(1:b)")
+
+	b.click(".tabs a", "Timeline")
+	for _, kind := range []string{"backoff", "lock", "running"} {
+		b.sees(".track [data-kind=" + kind + "]")
+	}
+	b.click(".lane a", "try(0:a)")
+	b.sees(".panel", "Backoff", "Attempts", "try(0:a)(0)", "Failed")
+
+	b.click("nav a", "Locks")
+	b.sees(".lock", "limits/pool", "1 of 1 held")
+	b.sees(".lock .columns > :last-child tbody tr:first-child", "1", "try(2:c)")
+	b.fill(".lock input", "2")
+	b.press(kb.Enter)
+	b.sees(".lock", "2 of 2 held")
+	b.click(".lock .columns > :last-child a", "try(3:d)")
+	b.sees(".panel .wait", "Waits for lock", "1st in line")
+	a.Run(0, "terminate", "flaky")
+}
+
+func TestALargeLoopFolds(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/wide")
+	a.Submit(`metadata: {name: wide}
+spec:
+  entrypoint: main
+  templates:
+    - {name: main, steps: [[{name: each, template: wait, withSequence: {count: 10000}}]]}
+    - {name: wait, suspend: {}}`)
+	b.sees(".box.folded", "each", "0/10,000 done")
+	b.counts(1, ".box")
+	b.click(".box a", "each")
+	b.counts(20, ".panel .steps li")
+	b.click(".panel a", "More")
+	b.sees(".panel .steps li", "each(20:20)")
+
+	b.click(".box a", "Unfold each")
+	b.sees(".box", "each(99:99)")
+	width := `document.querySelector(".sheet").getBoundingClientRect().width`
+	before := eval[float64](b, width)
+	b.click("button", "Zoom in")
+	b.until(fmt.Sprintf("%s > %f", width, before*1.2))
+	top := eval[float64](b, `document.querySelector(".graph").scrollTop`)
+	b.do(chromedp.DragAndDropXY(500, 700, 500, 400, 5))
+	b.until(fmt.Sprintf(`document.querySelector(".graph").scrollTop > %f`, top+200))
+	b.sees(".panel h2", "each")
+	b.counts(0, ".panel h2", "each(")
+	b.click("button", "Fit the whole graph")
+	b.until(`(e => e.scrollHeight <= e.clientHeight + 1)(document.querySelector(".graph"))`)
+}
