@@ -179,7 +179,7 @@ func TestRefusals(t *testing.T) {
 		expectError(t, s.do(line, ""), http.StatusBadRequest, structs.CodeInvalid, text)
 	}
 	for _, line := range []string{
-		"GET /", "GET /v1/workflow/", "GET /v1/workflow//steps", "GET /v1/workflow/x", "GET /v1/workflow/w?namespace=other", "GET /v1/workflow/x/steps",
+		"GET /v1", "GET /v1/workflow/", "GET /v1/workflow//steps", "GET /v1/workflow/x", "GET /v1/workflow/w?namespace=other", "GET /v1/workflow/x/steps",
 		"GET /v1/workflow/x/logs", "GET /v1/workflow/w/logs?step=x", "POST /v1/workflow/x/stop", "GET /v1/configmap/x", "DELETE /v1/configmap/x",
 	} {
 		expectError(t, s.do(line, ""), http.StatusNotFound, structs.CodeNotFound, "")
