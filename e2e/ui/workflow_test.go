@@ -213,3 +213,29 @@ spec:
 	b.click("button", "Fit the whole graph")
 	b.until(`(e => e.scrollHeight <= e.clientHeight + 1)(document.querySelector(".graph"))`)
 }
+
+func TestLinksLeadWhereTheySay(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/two")
+	a.Submit(`metadata: {name: two}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      dag: {tasks: [{name: left, template: wait, withSequence: {count: 30}}, {name: right, template: wait, withSequence: {count: 30}}]}
+    - {name: wait, suspend: {}}`)
+	b.click(".box a", "left")
+	b.click(".panel a", "Failed")
+	b.sees(".panel", "None.")
+	b.click(".box a", "right")
+	b.sees(".panel .steps li", "right(0:0)")
+	b.click(".box a", "right")
+	b.do(chromedp.Evaluate[chromedp.Void]("history.back()"))
+	b.sees(".panel h2", "left")
+
+	a.Submit("metadata: {name: one}\nspec: {entrypoint: t, templates: [{name: t, suspend: {}}]}")
+	b.visit("/ui/workflow/default/one")
+	b.click(".panel .wait a", "one")
+	b.sees(".panel button", "Approve")
+	b.click("button", "Suspend")
+	b.sees("button:focus", "Resume")
+}

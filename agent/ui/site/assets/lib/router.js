@@ -52,7 +52,8 @@ export function place() {
  */
 export function go(address, { replace = false } = {}) {
   const from = location.pathname;
-  history[replace ? "replaceState" : "pushState"](null, "", address);
+  // A link to where one already is must not give Back a step that changes nothing.
+  history[replace || address === from + location.search ? "replaceState" : "pushState"](null, "", address);
   if (location.pathname !== from) {
     scrollTo(0, 0);
     document.getElementById("main")?.focus({ preventScroll: true });

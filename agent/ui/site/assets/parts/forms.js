@@ -54,7 +54,7 @@ export function sender(name) {
 export function action(name, shape, label, send) {
   const state = sender(`${name} ${label}`);
   const onclick = () => state.run(() => send().catch((error) => say(failureOf(error).message, "Failed")));
-  return h("button.button", { key: label, type: "button", onclick, "aria-busy": String(state.busy) }, icon(shape), label);
+  return h("button.button", { type: "button", onclick, "aria-busy": String(state.busy) }, icon(shape), label);
 }
 
 /**

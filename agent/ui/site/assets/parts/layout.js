@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { absolute, relative, sentence } from "../lib/format.js";
-import { page } from "../lib/router.js";
+import { here, page } from "../lib/router.js";
 import { icon } from "./icons.js";
 
 /** @typedef {import("../lib/dom.js").Child} Child */
@@ -107,6 +107,9 @@ export const tabs = (name, links) =>
 
 /** @type {(namespace: string, name: string, step?: number) => string} */
 export const workflowPage = (namespace, name, step) => page(["workflow", namespace, name], { step });
+
+/** @type {(seq?: number) => string} this view with another step's panel, or none. The last panel's filter and page are left behind. */
+export const withStep = (seq) => here({ step: seq, children: "", from: "" });
 
 /** @type {(labels: Record<string, string> | undefined) => [string, string][]} those that were not set by Weir */
 export const ownLabels = (labels) => Object.entries(labels ?? {}).filter(([key]) => !/(argoproj|kubernetes)\.io\//.test(key));

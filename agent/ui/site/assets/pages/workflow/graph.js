@@ -4,7 +4,7 @@ import { h } from "../../lib/dom.js";
 import { here, param, params } from "../../lib/router.js";
 import { redraw, remember } from "../../lib/screen.js";
 import { icon } from "../../parts/icons.js";
-import { empty, loaded } from "../../parts/layout.js";
+import { empty, loaded, withStep } from "../../parts/layout.js";
 import { bar, mark, ofStep, tally, words } from "../../parts/status.js";
 
 const MARGIN = 32;
@@ -157,7 +157,7 @@ function boxOf(box) {
   const summed = counts && (counts.folded || (box.frame && step?.type === "TaskGroup"));
   const label = h(
     step ? "a.label" : "div.label",
-    { href: step && here({ step: step.seq }), draggable: "false", title: [box.title, box.wait?.text ?? step?.message].filter(Boolean).join("\n") },
+    { href: step && withStep(step.seq), draggable: "false", title: [box.title, box.wait?.text ?? step?.message].filter(Boolean).join("\n") },
     mark(status),
     h("span.text", {}, h("strong", {}, box.title), h("small", {}, summed ? tally(counts) : words(status))),
   );

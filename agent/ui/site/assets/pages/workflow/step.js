@@ -6,7 +6,7 @@ import { bytes, count, sentence } from "../../lib/format.js";
 import { go, here, param, url } from "../../lib/router.js";
 import { remember } from "../../lib/screen.js";
 import { icon } from "../../parts/icons.js";
-import { code, facts, loaded, problem, section, tabs, when } from "../../parts/layout.js";
+import { code, facts, loaded, problem, section, tabs, when, withStep } from "../../parts/layout.js";
 import { badge, mark, ofStep, ofWait, tally, words } from "../../parts/status.js";
 import { approval } from "./actions.js";
 import { logView } from "./logs.js";
@@ -15,8 +15,6 @@ import { prose, waitCard } from "./why.js";
 
 /** @typedef {import("./page.js").View} View */
 /** @typedef {import("../../lib/dom.js").Child} Child */
-
-const closed = () => here({ step: "", children: "", from: "" });
 
 /**
  * @param {View} view
@@ -34,12 +32,17 @@ export function stepPanel(view, seq) {
   const onkeydown = (/** @type {KeyboardEvent} */ event) => {
     if (event.key !== "Escape") return;
     /** @type {HTMLElement | null} */ (document.querySelector(".view [aria-current] a"))?.focus();
-    go(closed());
+    go(withStep());
   };
   return h(
     "aside.panel",
     { key: seq, tabindex: -1, "aria-label": "Step", ref, onkeydown },
-    h("header", {}, h("h2", {}, feed.data?.step.displayName ?? "Step"), h("a.button.quiet", { href: closed(), "aria-label": "Close the step" }, icon("close"))),
+    h(
+      "header",
+      {},
+      h("h2", {}, feed.data?.step.displayName ?? "Step"),
+      h("a.button.quiet", { href: withStep(), "aria-label": "Close the step" }, icon("close")),
+    ),
     loaded(feed, (detail) => content(view, detail)),
   );
 }
@@ -96,7 +99,7 @@ export function values(parameters) {
 /** @type {(step: Api.Step, current?: boolean) => Child} */
 function stepLink(step, current = false) {
   const status = ofStep(step);
-  const link = h("a", { href: here({ step: step.seq, children: "", from: "" }), title: step.message }, step.displayName);
+  const link = h("a", { href: withStep(step.seq), title: step.message }, step.displayName);
   return h("li", { key: step.seq, "aria-current": current && "true" }, mark(status), link, h("span.muted", {}, words(status)));
 }
 

@@ -2,8 +2,8 @@
 
 import { h } from "../../lib/dom.js";
 import { count, duration } from "../../lib/format.js";
-import { here, param, params } from "../../lib/router.js";
-import { empty, loaded } from "../../parts/layout.js";
+import { param, params } from "../../lib/router.js";
+import { empty, loaded, withStep } from "../../parts/layout.js";
 import { mark, ofStep, tally } from "../../parts/status.js";
 import { folding } from "./graph.js";
 
@@ -74,7 +74,7 @@ function chart(steps) {
         "span.who",
         { style: { "--depth": String(Math.min(depths.get(step.seq) ?? 0, 8)) } },
         mark(status),
-        h("a", { href: here({ step: step.seq }), title: step.name }, step.displayName),
+        h("a", { href: withStep(step.seq), title: step.name }, step.displayName),
         (folded || opened) &&
           h(
             "a.chip",

@@ -2,9 +2,9 @@
 
 import { h } from "../../lib/dom.js";
 import { count, elapsed, sentence } from "../../lib/format.js";
-import { here, page } from "../../lib/router.js";
+import { page } from "../../lib/router.js";
 import { icon } from "../../parts/icons.js";
-import { loaded, problem, section, workflowPage } from "../../parts/layout.js";
+import { loaded, problem, section, withStep, workflowPage } from "../../parts/layout.js";
 import { badge, mark, ofPhase, ofWait } from "../../parts/status.js";
 
 /** @typedef {import("./page.js").View} View */
@@ -39,8 +39,8 @@ export function whyPanel(view, why) {
 
 /** @param {Api.Why} why */
 function waits(why) {
-  /** @param {Api.Wait} wait */
-  const card = (wait) => waitCard(wait, h("a.name", { href: here({ step: wait.seq > 1 ? wait.seq : "" }) }, wait.displayName));
+  /** @param {Api.Wait} wait `seq` 1 is the workflow itself, which has no panel */
+  const card = (wait) => waitCard(wait, wait.seq > 1 ? h("a.name", { href: withStep(wait.seq) }, wait.displayName) : h("strong", {}, wait.displayName));
   /** @param {string} full */
   const other = (full) => h("li", {}, h("a", { href: workflowPage(.../** @type {[string, string]} */ (full.split("/"))) }, full));
   return [
@@ -64,7 +64,7 @@ function outcome(view) {
     h(
       "div.wait",
       { key: step.seq, "data-tone": step.phase },
-      h("div.row", {}, mark(ofPhase(step.phase)), h("a.name", { href: here({ step: step.seq }) }, step.displayName)),
+      h("div.row", {}, mark(ofPhase(step.phase)), h("a.name", { href: withStep(step.seq) }, step.displayName)),
       h("p", {}, step.message),
     );
   return [
