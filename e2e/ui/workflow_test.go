@@ -239,3 +239,21 @@ spec:
 	b.click("button", "Suspend")
 	b.sees("button:focus", "Resume")
 }
+
+func TestTheOutcomeListsTheFailuresThatCount(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/w")
+	a.Submit(`metadata: {name: w}
+spec:
+  entrypoint: main
+  templates:
+    - name: main
+      steps: [[{name: mended, template: mended}, {name: lost, template: lost}, {name: each, template: bare, withSequence: {count: 30}}]]
+    - {name: mended, retryStrategy: {limit: 1}, container: {command: [test, "{{retries}}", "=", "1"]}}
+    - {name: lost, retryStrategy: {limit: 2}, container: {command: ["false"]}}
+    - {name: bare, container: {command: ["false"]}}`)
+	b.sees(".panel", "child 'lost' failed", "Failed steps", "lost(2)")
+	b.counts(1, ".panel .wait", "lost")
+	b.counts(0, ".panel .wait", "mended")
+	b.click(".panel a", "See all", "that failed")
+	b.counts(20, ".panel .steps li", "Failed")
+}

@@ -37,8 +37,11 @@ export const empty = (shape, title, ...help) =>
     help.map((line) => h("p", {}, line)),
   );
 
+/** @type {(text: string) => Child} The agent's sentences put commands in backticks. */
+export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? code(part) : part));
+
 /** @type {(message: string | undefined) => Child} */
-export const problem = (message) => message && h("p.notice", { "data-tone": "Failed", role: "alert" }, icon("Error"), h("span", {}, sentence(message)));
+export const problem = (message) => message && h("p.notice", { "data-tone": "Failed", role: "alert" }, icon("Error"), h("span", {}, prose(sentence(message))));
 
 /**
  * Shows a feed's data once there is any, or why there is none.

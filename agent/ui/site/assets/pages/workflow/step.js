@@ -6,12 +6,12 @@ import { bytes, count, sentence } from "../../lib/format.js";
 import { go, here, param, url } from "../../lib/router.js";
 import { remember } from "../../lib/screen.js";
 import { icon } from "../../parts/icons.js";
-import { code, facts, loaded, problem, section, tabs, when, withStep } from "../../parts/layout.js";
+import { code, facts, loaded, problem, prose, section, tabs, when, withStep } from "../../parts/layout.js";
 import { badge, mark, ofStep, ofWait, tally, words } from "../../parts/status.js";
 import { approval } from "./actions.js";
 import { logView } from "./logs.js";
 import { timeSpent } from "./timeline.js";
-import { prose, waitCard } from "./why.js";
+import { waitCard } from "./why.js";
 
 /** @typedef {import("./page.js").View} View */
 /** @typedef {import("../../lib/dom.js").Child} Child */

@@ -2,15 +2,12 @@
 
 import { h } from "../../lib/dom.js";
 import { count, elapsed, sentence } from "../../lib/format.js";
-import { page } from "../../lib/router.js";
+import { here, page } from "../../lib/router.js";
 import { icon } from "../../parts/icons.js";
-import { loaded, problem, section, withStep, workflowPage } from "../../parts/layout.js";
+import { loaded, problem, prose, section, withStep, workflowPage } from "../../parts/layout.js";
 import { badge, mark, ofPhase, ofWait } from "../../parts/status.js";
 
 /** @typedef {import("./page.js").View} View */
-
-/** @type {(text: string) => import("../../lib/dom.js").Child} The agent's sentences put commands in backticks. */
-export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 /**
  * @param {Api.Wait} wait
@@ -53,19 +50,45 @@ function waits(why) {
   ];
 }
 
+const MOST_FAILURES = 30;
+
+/**
+ * Leaves out each attempt that another has followed, and all within it.
+ * @param {Api.Step[]} steps depth first
+ */
+function lastAttempts(steps) {
+  const retries = new Map(steps.filter((s) => s.type === "Retry").map((s) => [s.seq, s]));
+  const lastChild = new Map(steps.filter((s) => !s.hook).map((s) => [s.parent, s]));
+  /** @type {Set<number | undefined>} */
+  const dropped = new Set();
+  for (const s of steps) {
+    const retry = !s.hook && retries.get(s.parent ?? 0);
+    if (dropped.has(s.parent) || (retry && lastChild.get(s.parent) !== s)) dropped.add(s.seq);
+  }
+  return steps.filter((s) => !dropped.has(s.seq));
+}
+
 /** @param {View} view */
 function outcome(view) {
   const { phase, message, startedAt, finishedAt } = view.workflow.status;
   /** @type {import("../../lib/live.js").Feed<Api.Step[]> | false} */
   const steps = phase !== "Succeeded" && view.follow("failures", ["steps"], { fold: 24 });
-  const failures = (steps ? (steps.data ?? []) : []).filter((s) => !s.counts && (s.phase === "Failed" || s.phase === "Error")).slice(0, 30);
+  const counted = lastAttempts(steps ? (steps.data ?? []) : []);
+  const failures = counted.filter((s) => !s.counts && (s.phase === "Failed" || s.phase === "Error"));
+  /** @param {Api.Step} step folded, so that only a few of its failures are listed */
+  const many = ({ seq, displayName, counts }) =>
+    h("a", { href: here({ step: seq, children: "Failed,Error", from: "" }) }, `See all ${count(counts?.failed ?? 0)} that failed in ${displayName}`);
+  /** @param {string} id Argo's messages name a step by it, and nothing else on the page does. */
+  const nameOf = (id) => counted.find((s) => s.id === id)?.displayName ?? id;
+  const folded = counted.filter((s) => s.counts?.folded && s.type !== "Retry" && s.counts.failed > 1);
+  const more = failures.length > MOST_FAILURES && h("p.muted", {}, `Only the first ${MOST_FAILURES} are listed.`);
   /** @param {Api.Step} step */
   const failure = (step) =>
     h(
       "div.wait",
       { key: step.seq, "data-tone": step.phase },
       h("div.row", {}, mark(ofPhase(step.phase)), h("a.name", { href: withStep(step.seq) }, step.displayName)),
-      h("p", {}, step.message),
+      h("p", {}, prose(step.message ?? "")),
     );
   return [
     h(
@@ -73,9 +96,10 @@ function outcome(view) {
       {},
       phase === "Error" ? "It ended in an error" : `It ${phase.toLowerCase()}`,
       startedAt && ` after ${elapsed(startedAt, finishedAt)}`,
-      message ? `: ${message}` : ".",
+      message ? prose(`: ${message.replace(/(?<=child ')[^']+/, nameOf)}`) : ".",
     ),
-    failures.length > 0 && section("Failed steps", h("div.stack.tight", {}, failures.map(failure))),
+    failures.length > 0 &&
+      section("Failed steps", h("div.stack.tight", {}, folded.slice(0, MOST_FAILURES).map(many), failures.slice(0, MOST_FAILURES).map(failure), more)),
     h("p.muted", {}, "Choose a step to see its inputs, outputs and logs."),
   ];
 }
