@@ -257,3 +257,9 @@ spec:
 	b.click(".panel a", "See all", "that failed")
 	b.counts(20, ".panel .steps li", "Failed")
 }
+
+func TestALogSaysWhereItIsCut(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/w?tab=logs")
+	a.Submit(`{metadata: {name: w}, spec: {entrypoint: t, templates: [{name: t, container: {command: [printf, '%05000d\n', "1"]}}]}}`)
+	b.sees(".line", "0… (5,000 characters)")
+}

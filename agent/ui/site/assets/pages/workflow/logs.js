@@ -21,8 +21,15 @@ const ESCAPES = /\x1b\[[0-?]*[ -/]*[@-~]/g;
  */
 function lineOf(line, key) {
   // A progress meter writes over itself, and only its last state is worth showing.
-  const text = (line.text.replace(ESCAPES, "").replace(/\r$/, "").split("\r").at(-1) ?? "").slice(0, LONGEST_LINE);
-  return h("div.line", { key, "data-stream": line.stream, title: line.time }, h("span.source", {}, line.displayName), h("span", {}, text));
+  const text = line.text.replace(ESCAPES, "").replace(/\r$/, "").split("\r").at(-1) ?? "";
+  const gap = line.afterGap && h("div.muted", {}, "Earlier lines were dropped: the log outgrew what a node keeps.");
+  const cut = text.length > LONGEST_LINE && h("span.muted", {}, `… (${count(text.length)} characters)`);
+  return h(
+    "div.line",
+    { key, "data-stream": line.stream, title: line.time },
+    h("span.source", {}, line.displayName),
+    h("span", {}, gap, text.slice(0, LONGEST_LINE), cut),
+  );
 }
 
 /** @type {Feed<Log>["work"]} */
