@@ -171,7 +171,7 @@ func TestEachItemSaysWhyItWaitsAndALimitCanBeChanged(t *testing.T) {
 		b.sees(".track [data-kind=" + kind + "]")
 	}
 	b.click(".lane a", "try(0:a)")
-	b.sees(".panel", "Backoff", "Attempts", "try(0:a)(0)", "Failed")
+	b.sees(".panel", "Backoff", "The last attempt failed", "exit code 1", "Attempts", "try(0:a)(0)", "Failed")
 
 	b.click("nav a", "Locks")
 	b.sees(".lock", "limits/pool", "1 of 1 held")

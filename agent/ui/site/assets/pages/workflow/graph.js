@@ -155,11 +155,12 @@ function boxOf(box) {
   const status = ofStep(step, box.wait);
   const counts = (step?.type === "Retry" ? box.attempt : step)?.counts;
   const summed = counts && (counts.folded || (box.frame && step?.type === "TaskGroup"));
+  const summary = summed ? tally(counts) : words(status);
   const label = h(
     step ? "a.label" : "div.label",
-    { href: step && withStep(step.seq), draggable: "false", title: [box.title, box.wait?.text ?? step?.message].filter(Boolean).join("\n") },
+    { href: step && withStep(step.seq), draggable: "false", title: [box.title, summary, box.wait?.text ?? step?.message].filter(Boolean).join("\n") },
     mark(status),
-    h("span.text", {}, h("strong", {}, box.title), h("small", {}, summed ? tally(counts) : words(status))),
+    h("span.text", {}, h("strong", {}, box.title), h("small", {}, summary)),
   );
   const toggle = `${box.frame ? "Fold" : "Unfold"} ${box.title}`;
   const chosen = [step?.seq, box.attempt?.seq].includes(Number(param("step")));

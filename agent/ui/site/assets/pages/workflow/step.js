@@ -58,6 +58,7 @@ function content(view, { step, wait, inputs, outputs, attempts, supplied }) {
   const saved = artifacts(view, latest, "outputs", outputs?.artifacts);
   return [
     wait && waits ? waitCard(wait) : h("div.row", {}, badge(status), h("span.muted", {}, status.detail)),
+    wait?.reason === "backoff" && latest.message && problem(`The last attempt failed: ${latest.message}`),
     !waits && step.message && (bad ? problem(step.message) : h("p", {}, step.message)),
     latest.type === "Suspend" && !latest.finishedAt && section("Approval", approval(view, latest, supplied ?? [])),
     facts([

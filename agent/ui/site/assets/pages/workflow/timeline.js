@@ -55,6 +55,12 @@ function chart(steps) {
   const used = new Set(["lock", "node", "backoff", "running", ...rows.flatMap((s) => s.spans ?? []).map((span) => span.kind)]);
   const legend = Object.entries(KINDS).filter(([kind]) => used.has(kind));
 
+  const names = new Map(steps.map((s) => [s.seq, s.displayName]));
+  /** @param {Api.Step} step A hook's name begins with its owner's, which would leave no room for the rest. */
+  const title = (step) => {
+    const owner = `${names.get(step.parent ?? 0) ?? steps[0]?.displayName}.`;
+    return step.hook && step.displayName.startsWith(owner) ? step.displayName.slice(owner.length) : step.displayName;
+  };
   /** @param {Api.Span} span */
   const piece = (span) => {
     const [begin, end] = ends(span);
@@ -74,7 +80,7 @@ function chart(steps) {
         "span.who",
         { style: { "--depth": String(Math.min(depths.get(step.seq) ?? 0, 8)) } },
         mark(status),
-        h("a", { href: withStep(step.seq), title: step.name }, step.displayName),
+        h("a", { href: withStep(step.seq), title: step.name }, title(step)),
         (folded || opened) &&
           h(
             "a.chip",
