@@ -263,3 +263,23 @@ func TestALogSaysWhereItIsCut(t *testing.T) {
 	a.Submit(`{metadata: {name: w}, spec: {entrypoint: t, templates: [{name: t, container: {command: [printf, '%05000d\n', "1"]}}]}}`)
 	b.sees(".line", "0… (5,000 characters)")
 }
+
+func TestALogGoesOnAfterTheAgentRestarts(t *testing.T) {
+	a, b := dev(t, "/ui/workflow/default/w?tab=logs", "-data-dir", t.TempDir())
+	a.Submit(`metadata: {name: w}
+spec:
+  entrypoint: main
+  templates:
+    - {name: main, steps: [[{name: one, template: say}], [{name: wait, template: wait}], [{name: two, template: say}]]}
+    - {name: say, container: {command: [echo, hello]}}
+    - {name: wait, suspend: {}}`)
+	b.sees(".line", "one", "hello")
+	b.sees(".panel", "Waits for a person")
+	a.Stop()
+	b.sees(".outage")
+	a.Restart()
+	a.Run(0, "resume", "w")
+	b.sees(".line", "two", "hello")
+	b.counts(2, ".line")
+	b.counts(0, ".outage")
+}
