@@ -7,6 +7,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 // gated has a step that waits at a gate, and then one that fails unless its parameter is changed.
@@ -265,7 +267,9 @@ func TestALogSaysWhereItIsCut(t *testing.T) {
 }
 
 func TestALogGoesOnAfterTheAgentRestarts(t *testing.T) {
-	a, b := dev(t, "/ui/workflow/default/w?tab=logs", "-data-dir", t.TempDir())
+	start(t)
+	a := harness.Dev(t, "-data-dir", t.TempDir())
+	b := open(t, "http://"+a.Address, "/ui/workflow/default/w?tab=logs")
 	a.Submit(`metadata: {name: w}
 spec:
   entrypoint: main
