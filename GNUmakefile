@@ -6,7 +6,8 @@ BIOME         ?= biome
 TSC           ?= tsc
 # Without git this is empty, and the program falls back on Go's build information.
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-# BENCH chooses benchmarks by name.
+# ONLY chooses workloads by name, and BENCH Go benchmarks.
+ONLY          ?= .*
 BENCH         ?= .
 # The simulator plays SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
 FOR           ?= 0
@@ -22,7 +23,7 @@ PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench openapi dist clean help
+.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers bench-go openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -53,7 +54,13 @@ lint: ## Run go vet and golangci-lint, on tests too, and go vet for macOS
 	GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath ./...
 	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/.lint-cache' $(GOLANGCI_LINT) run ./...
 
-bench: ## Run the benchmarks, one package at a time
+bench: build ## Measure bin/weir against make: ONLY=chain picks workloads
+	$(GO) run ./bench -only '$(ONLY)'
+
+bench-peers: build ## The same, with Temporal and Nomad where they are installed
+	$(GO) run ./bench -only '$(ONLY)' -peers
+
+bench-go: ## Run the Go benchmarks, one package at a time: BENCH=Release picks some
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...
 
 lint-ui: ## Lint the web UI's scripts and styles with Biome, and check their types with TypeScript

@@ -1,0 +1,136 @@
+package lab
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/api"
+)
+
+// Agent is a running weir agent.
+type Agent struct {
+	*Process
+	API       *api.Client
+	HTTP, RPC string
+	// DataDir is empty for one that keeps all in memory.
+	DataDir string
+	// Ready is the seconds that it took to become healthy.
+	Ready float64
+
+	lab  *Lab
+	args []string
+}
+
+func (l *Lab) launch(dataDir string, flags ...string) *Agent {
+	a := &Agent{HTTP: FreeAddress(), DataDir: dataDir, lab: l}
+	a.API = Must(api.New(api.Config{Addresses: []string{a.HTTP}, RetryFor: -1}))
+	if a.args = slices.Concat([]string{"agent", "-http-addr", a.HTTP}, flags); dataDir != "" {
+		a.args = append(a.args, "-data-dir", dataDir)
+	}
+	if !slices.Contains(flags, "-client") {
+		a.RPC = FreeAddress()
+		a.args = append(a.args, "-rpc-addr", a.RPC)
+	}
+	a.Process = l.Start(l.Binary, a.args...)
+	return a
+}
+
+func (a *Agent) await() *Agent {
+	a.Ready = a.lab.AwaitReady(a.Process, func() bool { return a.API.Health(a.lab.Ctx) == nil })
+	return a
+}
+
+// Restart stops the agent, and waits until it is healthy again.
+func (a *Agent) Restart() {
+	a.Stop()
+	a.Process = a.lab.Start(a.lab.Binary, a.args...)
+	a.await()
+}
+
+// InMemory starts `agent -dev` as a new user would.
+func (l *Lab) InMemory(flags ...string) *Agent { return l.launch("", append(flags, "-dev")...).await() }
+
+// Dev starts a durable server and its node in one process, and warms it up with one task.
+func (l *Lab) Dev(driver string, flags ...string) *Agent {
+	a := l.launch(l.Dir(), append(flags, "-dev", "-driver", driver)...).await()
+	a.Run(OneTask())
+	return a
+}
+
+// Servers starts a durable cluster that has no nodes. The leader comes first.
+func (l *Lab) Servers(n int, flags ...string) []*Agent {
+	gossip, servers := make([]string, n), make([]*Agent, n)
+	for i := range n {
+		gossip[i] = FreeAddress()
+	}
+	for i := range n {
+		own := []string{"-server", "-name", fmt.Sprint("server-", i), "-serf-addr", gossip[i], "-bootstrap-expect", strconv.Itoa(n), "-join", strings.Join(gossip, ",")}
+		servers[i] = l.launch(l.Dir(), append(own, flags...)...)
+	}
+	for _, s := range servers {
+		s.await()
+	}
+	leader := slices.IndexFunc(servers, func(s *Agent) bool { return s.Metric("weir_raft_leader") == 1 })
+	servers[0], servers[max(leader, 0)] = servers[max(leader, 0)], servers[0]
+	return servers
+}
+
+// Client starts a node of some servers.
+func (l *Lab) Client(driver string, servers ...*Agent) *Agent {
+	var addresses []string
+	for _, s := range servers {
+		addresses = append(addresses, s.RPC)
+	}
+	return l.launch(l.Dir(), "-client", "-name", "node", "-driver", driver, "-servers", strings.Join(addresses, ",")).await()
+}
+
+// Submit starts a workflow, and returns its name.
+func (a *Agent) Submit(w Workflow) string {
+	return Must(a.API.Submit(a.lab.Ctx, w.File, api.SubmitOptions{})).Metadata.Name
+}
+
+// Wait follows a workflow to its end. It rests between reads so as not to take a core, which may add 1% to a time.
+func (a *Agent) Wait(name string) *api.Workflow {
+	read := func(ctx context.Context, q api.Query) (*api.Workflow, api.Meta, error) {
+		return a.API.Workflow(ctx, name, api.WorkflowOptions{Query: q, OmitNodes: true, OmitSpec: true})
+	}
+	begun := time.Now()
+	for update, err := range api.Watch(a.lab.Ctx, read, api.WatchOptions{}) {
+		if Check(err); !update.Found {
+			break
+		} else if update.Value.Status.Phase.Finished() {
+			return update.Value
+		}
+		time.Sleep(time.Since(begun) / 100)
+	}
+	Failf("the workflow %s is gone", name)
+	return nil
+}
+
+// Run runs a workflow, all of whose tasks must succeed, and returns the seconds from its submission to its end.
+func (a *Agent) Run(w Workflow) float64 {
+	var ended *api.Workflow
+	seconds := Timed(func() { ended = a.Wait(a.Submit(w)) })
+	if status := ended.Status; status.Phase != api.Succeeded || status.Progress != fmt.Sprintf("%d/%[1]d", w.Tasks) {
+		Failf("%s is %s with %s of %d tasks: %s", ended.Metadata.Name, status.Phase, status.Progress, w.Tasks, status.Message)
+	}
+	return seconds
+}
+
+// Metric returns the value of a series, named with its labels as /metrics has it. One that is absent is 0.
+func (a *Agent) Metric(series string) float64 {
+	response := Must(a.API.Do(a.lab.Ctx, http.MethodGet, "/metrics", nil, nil))
+	defer response.Body.Close()
+	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+		if value, found := strings.CutPrefix(lines.Text(), series+" "); found {
+			return Must(strconv.ParseFloat(value, 64))
+		}
+	}
+	return 0
+}

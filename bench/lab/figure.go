@@ -1,0 +1,60 @@
+package lab
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// Figure is one result.
+type Figure struct {
+	// What says what was measured, in a few words that stand by themselves.
+	What  string
+	Value float64
+	Unit  string
+	// A target is AtMost or AtLeast. A figure may have none.
+	AtMost  *float64 `json:",omitempty"`
+	AtLeast *float64 `json:",omitempty"`
+	// Detail has the measurements behind a ratio.
+	Detail string `json:",omitempty"`
+	// Simulated is set if the nodes ran no processes.
+	Simulated bool `json:",omitempty"`
+	// Bars are for the chart.
+	Bars []Bar `json:",omitempty"`
+}
+
+// Bar is what one task of a workload costs one system.
+type Bar struct {
+	Workload, System string
+	Milliseconds     float64
+}
+
+// Report adds a result.
+func (l *Lab) Report(f Figure) { l.figures = append(l.figures, f) }
+
+// Met reports whether the figure is within its target, if it has one.
+func (f Figure) Met() bool {
+	return (f.AtMost == nil || f.Value <= *f.AtMost) && (f.AtLeast == nil || f.Value >= *f.AtLeast)
+}
+
+// Target words the target.
+func (f Figure) Target() string {
+	switch {
+	case f.AtMost != nil:
+		return "at most " + strconv.FormatFloat(*f.AtMost, 'f', -1, 64)
+	case f.AtLeast != nil:
+		return "at least " + strconv.FormatFloat(*f.AtLeast, 'f', -1, 64)
+	}
+	return ""
+}
+
+// Number gives three significant digits, or all of a larger whole number.
+func Number(value float64) string {
+	if value == 0 {
+		return "0"
+	}
+	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(math.Abs(value))))), value)
+}
+
+// Millis words some seconds.
+func Millis(seconds float64) string { return Number(seconds*1000) + " ms" }
