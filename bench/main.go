@@ -32,6 +32,15 @@ var workloads = []workload{
 	{name: "fan-out", run: fanOut},
 	{name: "isolated-fan-out", run: isolatedFanOut},
 	{name: "many", run: many},
+	{name: "retry", run: retry},
+	{name: "wake", run: wake},
+	{name: "parked", run: parked},
+	{name: "idle", run: idle},
+	{name: "durability", run: durability},
+	{name: "temporal", run: temporalTasks, peer: true},
+	{name: "temporal-start", run: readyAgainstTemporal, peer: true},
+	{name: "nomad", run: nomadTasks, peer: true},
+	{name: "nomad-wake", run: wakeAgainstNomad, peer: true},
 }
 
 // patience bounds each workload, so that no load goes on for ever.

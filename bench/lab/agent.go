@@ -37,7 +37,8 @@ func (l *Lab) launch(dataDir string, flags ...string) *Agent {
 		a.RPC = FreeAddress()
 		a.args = append(a.args, "-rpc-addr", a.RPC)
 	}
-	a.Process = l.Start(l.Binary, a.args...)
+	command := slices.Concat(l.Under, []string{l.Binary}, a.args)
+	a.Process = l.Start(command[0], command[1:]...)
 	return a
 }
 

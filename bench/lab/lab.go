@@ -22,6 +22,8 @@ type Lab struct {
 	Rounds int
 	// Shrink divides the sizes, for a quick trial whose figures mean nothing.
 	Shrink int
+	// Under is a command, such as a tracer, through which new agents are started.
+	Under []string
 
 	figures  []Figure
 	cleanups []func()

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+
+	"github.com/weirflow/weir/bench/lab"
+)
+
+// temporalServer is a running `temporal server start-dev`.
+type temporalServer struct {
+	address string
+	// ready is the seconds until it served its namespace.
+	ready float64
+}
+
+func port(address string) string {
+	_, number, err := net.SplitHostPort(address)
+	lab.Check(err)
+	return number
+}
+
+// startTemporal starts a server that listens on loopback only, and asks nobody for a newer version.
+func startTemporal(l *lab.Lab, flags ...string) temporalServer {
+	address, web := lab.FreeAddress(), lab.FreeAddress()
+	p := l.Start("env", append([]string{
+		"TEMPORAL_VERSION_CHECK_DISABLED=1", "temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1",
+		"--port", port(address), "--http-port", port(web), "--dynamic-config-value", "frontend.enableServerVersionCheck=false",
+	}, flags...)...)
+	server := newWeb(l, web)
+	return temporalServer{address, l.AwaitReady(p, func() bool { return server.answers("/api/v1/namespaces/default") })}
+}
+
+// output returns what a program prints. Its complaints go to the terminal.
+func output(l *lab.Lab, program string, args ...string) string {
+	cmd := exec.CommandContext(l.Ctx, program, args...)
+	cmd.Stderr = os.Stderr
+	return string(bytes.TrimSpace(lab.Must(cmd.Output())))
+}
+
+func temporalTasks(l *lab.Lab) {
+	if !installed("temporal", "Temporal's workloads") {
+		return
+	}
+	worker := filepath.Join(l.Dir(), "worker")
+	output(l, "go", "build", "-C", "bench/temporal", "-o", worker)
+	peer{name: "Temporal", chain: 100, fanOut: 1000, many: 200, run: func(size load) float64 {
+		server := startTemporal(l, "--db-filename", filepath.Join(l.Dir(), "db"), "--sqlite-pragma", "journal_mode=WAL")
+		return lab.Must(strconv.ParseFloat(output(l, worker, "-address", server.address, fmt.Sprint("-stages=", size.stages),
+			fmt.Sprint("-width=", size.width), fmt.Sprint("-workflows=", size.workflows), fmt.Sprint("-submitters=", submitters)), 64))
+	}}.compare(l)
+}
+
+func readyAgainstTemporal(l *lab.Lab) {
+	if !installed("temporal", "Temporal's start") {
+		return
+	}
+	times := l.Alternate(func() float64 { return newcomer(l).Ready }, func() float64 { return startTemporal(l).ready })
+	l.Report(lab.Figure{
+		What: "Start of `agent -dev`, against Temporal", Value: times.Ratio, Unit: "× Temporal's time", AtMost: new(1.0),
+		Detail: fmt.Sprintf("%s; Temporal %s, in memory and without its UI", lab.Millis(times.A), lab.Millis(times.B)),
+	})
+}
