@@ -72,9 +72,9 @@ func ValidLabelValue(value string) error { return labelValue.check(value) }
 // ValidDisplayName checks the rendered value of a template's display-name annotation.
 func ValidDisplayName(name string) error { return displayName.check(name) }
 
-var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]{1,253}$`)
+var entryKey = regexp.MustCompile(`^[-._a-zA-Z0-9]+$`)
 
 // IsEntryKey reports whether a ConfigMap or a Secret may have the key, which becomes a file's name in volumes.
 func IsEntryKey(key string) bool {
-	return entryKey.MatchString(key) && key != "." && !strings.HasPrefix(key, "..")
+	return len(key) <= 253 && entryKey.MatchString(key) && key != "." && !strings.HasPrefix(key, "..")
 }

@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Reservable reports whether a task's request for the resource counts against its node.
@@ -14,8 +15,10 @@ func Reservable(resource string) bool {
 
 var (
 	// The lengths keep the arithmetic cheap.
-	quantityForm = regexp.MustCompile(`^([-+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$`)
-	exponents    = map[string]string{"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12", "P": "e15", "E": "e18"}
+	quantityForm = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([-+]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))([eE][-+]?[0-9]{1,2}|[numkMGTPE]|[KMGTPE]i)?$`)
+	})
+	exponents = map[string]string{"n": "e-9", "u": "e-6", "m": "e-3", "k": "e3", "M": "e6", "G": "e9", "T": "e12", "P": "e15", "E": "e18"}
 )
 
 // maxAmount leaves room to add amounts up.
@@ -56,7 +59,7 @@ func ParseAmount(resource, text string) (int64, error) {
 }
 
 func parseQuantity(text string) (*big.Rat, bool) {
-	parts := quantityForm.FindStringSubmatch(text)
+	parts := quantityForm().FindStringSubmatch(text)
 	if parts == nil {
 		return nil, false
 	}

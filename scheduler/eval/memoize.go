@@ -19,7 +19,7 @@ import (
 // configMapCache marks a ConfigMap whose entries are memoized outputs.
 const configMapCache = "Cache"
 
-var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]{0,252}$`)
+var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 
 // remembered is one entry of a cache. Values are bytes, since JSON's strings hold only UTF-8.
 type remembered struct {
@@ -44,7 +44,7 @@ func (c *Context) Recall(s *structs.Step) error {
 	}
 	use := structs.CacheUse{Name: f.text("memoize.cache", source.Cache.ConfigMap.Name), Key: f.text("memoize.key", source.Key)}
 	maxAge := f.duration("memoize.maxAge", source.MaxAge, spec.ParseUnitDuration)
-	if !cacheKey.MatchString(use.Key) {
+	if len(use.Key) > 253 || !cacheKey.MatchString(use.Key) {
 		f.fail("memoize.key", fmt.Errorf("%.300q is not a letter or digit and then up to 252 letters, digits and hyphens", use.Key))
 	}
 	f.fail("memoize.cache", spec.ValidName(use.Name))

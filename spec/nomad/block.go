@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -65,16 +66,20 @@ func (b *block) inOrder() []*hclsyntax.Attribute {
 // Names become those of steps, so they hold none of the punctuation of a step's path.
 const word = `[a-zA-Z0-9][-_a-zA-Z0-9]{0,62}`
 
-// labelled are the kinds of block that have a name.
-var labelled = map[string]struct {
+type nameRule struct {
 	pattern *regexp.Regexp
 	form    string
-}{
-	"job":    {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
-	"group":  {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
-	"device": {regexp.MustCompile(`^[-.a-z0-9]{1,63}/` + word + `$`), `'-' and '.' on each side of one '/', as in "nvidia/gpu"`},
-	"task":   {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
 }
+
+// labelled are the kinds of block that have a name. Counted repeats are slow to compile, and every start would pay for them.
+var labelled = sync.OnceValue(func() map[string]nameRule {
+	return map[string]nameRule{
+		"job":    {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
+		"group":  {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+		"device": {regexp.MustCompile(`^[-.a-z0-9]{1,63}/` + word + `$`), `'-' and '.' on each side of one '/', as in "nvidia/gpu"`},
+		"task":   {regexp.MustCompile(`^` + word + `$`), "'-' and '_', and start with a letter or digit"},
+	}
+})
 
 func (b *block) blocks(kind string, required bool) (all []*block) {
 	b.ask(kind, true)
@@ -83,7 +88,7 @@ func (b *block) blocks(kind string, required bool) (all []*block) {
 			continue
 		}
 		inner := &block{file: b.file, body: found.Body, at: found.TypeRange, title: kind}
-		switch name, has := labelled[kind]; {
+		switch name, has := labelled()[kind]; {
 		case !has && len(found.Labels) > 0:
 			b.errorf(found.LabelRanges[0], "%s takes no name", kind)
 		case !has:

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
@@ -40,12 +41,14 @@ type Place struct {
 	Task  string
 }
 
-var taskPath = regexp.MustCompile(`^\[0\]\.(` + word + `)\((\d+):\d+\)\[0\]\.(` + word + `)$`)
+var taskPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\[0\]\.(` + word + `)\((\d+):\d+\)\[0\]\.(` + word + `)$`)
+})
 
 // Locate returns the place of the task whose step has this path: its name without the workflow's.
 // ok is false if the path is not of a job's shape.
 func Locate(path string) (place Place, ok bool) {
-	match := taskPath.FindStringSubmatch(path)
+	match := taskPath().FindStringSubmatch(path)
 	if match == nil {
 		return place, false
 	}
