@@ -16,6 +16,8 @@ type pass struct {
 	random  *rand.Rand
 	cluster structs.Cluster
 	result  Result
+	// retried is set once it has accepted a manual retry.
+	retried bool
 
 	// work counts what takes time but changes no row, in the operations of expressions.
 	work                  int

@@ -41,6 +41,7 @@ func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
 	r.dropPurgedClaims()
 	r.flip(r.step(structs.TopSeq), reset)
 	r.draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
+	r.retried = true
 	return nil
 }
 

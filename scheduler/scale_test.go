@@ -171,6 +171,23 @@ func TestAReleaseTouchesOnlyWhomItGrants(t *testing.T) {
 	}
 }
 
+func TestThePlanThatAcknowledgesARetryIsTheSameAtAnySize(t *testing.T) {
+	t.Parallel()
+	rowsOfRetry := func(items int) int {
+		s := newStory(t, func(w *sim.World) { w.Unchecked = true })
+		s.do(s.load(bigWorkflow("w", fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, inline: {container: {command: [exit, '1']}}}]]", items)))...)
+		s.runTasks()
+		result, err := s.world.Pass([]structs.Write{{Event: structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}}}})
+		if err != nil || result.Outcomes[0].Err != nil || !result.More {
+			t.Fatalf("the retry was not acknowledged ahead of its reset: %+v, %v", result.Outcomes, err)
+		}
+		return len(result.Plan.Puts) + len(result.Plan.Deletes)
+	}
+	if one, many := rowsOfRetry(1), rowsOfRetry(limits.PlanRows); one != many {
+		t.Errorf("the plan has %d rows for one step, and %d for many", one, many)
+	}
+}
+
 func TestAHugeRetryFromTheArchiveGoesInBoundedPlans(t *testing.T) {
 	t.Parallel()
 	const items = 3000

@@ -91,7 +91,10 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	p.tendCrons()
 	rows, _ := p.draft.Size()
 	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
-	p.serveCursors()
+	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
+	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
+		p.serveCursors()
+	}
 	p.allow(s.PlanRows / 4)
 	p.admitWorkflows()
 	p.allow(s.PlanRows / 2)
