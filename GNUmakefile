@@ -21,7 +21,7 @@ SECURED       ?= false
 PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 
 # The packages that start goroutines or are shared between them.
-CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./fsm/... ./rpc/... ./state/...
+CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./internal/journal ./fsm/... ./rpc/... ./state/...
 
 .PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers bench-go openapi dist clean help
 

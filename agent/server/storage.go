@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 
 const (
 	logFile       = "raft.db"
+	tailFile      = "raft.journal"
 	termKey       = "CurrentTerm"
 	cachedEntries = 512
 	lockWait      = time.Second
@@ -55,8 +57,13 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 	}
-	logs, _ := raft.NewLogCache(cachedEntries, db) // It fails only on a size below one.
-	return newStorage(dir, logs, db, snapshots, db.Close), nil
+	term, _ := db.GetUint64([]byte(termKey)) // An absent key is an error.
+	tailed, err := openTail(filepath.Join(dir, tailFile), db, term > 0)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot use the end of the Raft log, %s: %w", filepath.Join(dir, tailFile), err), db.Close())
+	}
+	logs, _ := raft.NewLogCache(cachedEntries, tailed) // It fails only on a size below one.
+	return newStorage(dir, logs, db, snapshots, func() error { return errors.Join(tailed.close(), db.Close()) }), nil
 }
 
 func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore, closer func() error) *storage {

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/journal"
+	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
 
