@@ -260,7 +260,9 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, error) {
 	// The bound is on forks. An engine that is slow to answer must not hold those up.
 	if t.driver.name != driver.Docker {
+		s.queued.Add(1)
 		s.launches <- struct{}{}
+		s.queued.Add(-1)
 		defer func() { <-s.launches }()
 	}
 	if t.lease != nil {

@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -39,13 +40,18 @@ func (a *session) add(update func(*News)) {
 	}
 }
 
-func (a *session) sendNews(over <-chan struct{}) {
+// While tasks queue to be launched, earlier news would bring the node no work that it could start. So news then waits for a
+// fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
+const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
+
+func (a *session) sendNews(over <-chan struct{}, queued *atomic.Int64) {
 	for err := a.wire.send(&welcome{Status: a.status}); err == nil; {
 		select {
 		case <-a.wake:
 		case <-over:
 			return
 		}
+		time.Sleep(min(time.Duration(queued.Load())*lingerPerTask, longestLinger))
 		a.mu.Lock()
 		news := a.news
 		a.news = News{}
@@ -153,7 +159,7 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 func (s *supervisor) serveAgent(agent *session) {
 	over := make(chan struct{})
 	defer close(over)
-	go agent.sendNews(over)
+	go agent.sendNews(over, &s.queued)
 	for {
 		var orders Orders
 		if agent.wire.receive(&orders) != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -36,8 +37,9 @@ type supervisor struct {
 	drivers *drivers
 	store   *artifact.Store
 	devNull *os.File
-	// launches bounds how many tasks are being forked at once.
+	// launches bounds how many tasks are being forked at once, and queued counts those that wait for that.
 	launches chan struct{}
+	queued   atomic.Int64
 	// finished is closed when there is nothing left to do.
 	finished chan struct{}
 	leases   leases
