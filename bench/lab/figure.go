@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // Figure is one result.
@@ -31,6 +32,17 @@ type Bar struct {
 
 // Report adds a result.
 func (l *Lab) Report(f Figure) { l.figures = append(l.figures, f) }
+
+// Title says what was measured, and whether on simulated nodes.
+func (f Figure) Title() string {
+	if f.Simulated {
+		return f.What + " (simulated nodes)"
+	}
+	return f.What
+}
+
+// Result is the value with its unit.
+func (f Figure) Result() string { return strings.TrimSpace(Number(f.Value) + " " + f.Unit) }
 
 // Met reports whether the figure is within its target, if it has one.
 func (f Figure) Met() bool {

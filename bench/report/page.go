@@ -1,0 +1,65 @@
+package report
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/bench/lab"
+)
+
+const begin, end = "<!-- `make performance` writes from here -->\n", "<!-- to here -->"
+
+// Write puts the figures between the page's markers, and their chart beside it.
+func Write(page string, figures []lab.Figure) error {
+	text, err := os.ReadFile(page)
+	if err != nil {
+		return err
+	}
+	before, rest, _ := strings.Cut(string(text), begin)
+	_, after, found := strings.Cut(rest, end)
+	if !found {
+		return fmt.Errorf("%s lacks the markers of the figures", page)
+	}
+	return errors.Join(
+		os.WriteFile(page, []byte(before+begin+"\n"+table(figures)+"\n"+end+after), 0o644),
+		os.WriteFile(strings.TrimSuffix(page, filepath.Ext(page))+".svg", []byte(chart(figures)), 0o644),
+	)
+}
+
+func table(figures []lab.Figure) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "Measured on %s.\n\n| Workload | Result | Target | Behind it |\n|---|---|---|---|\n", hardware())
+	for _, f := range figures {
+		target := f.Target()
+		if !f.Met() {
+			target += ": **missed**"
+		}
+		fmt.Fprintf(&text, "| %s | %s | %s | %s |\n", f.Title(), f.Result(), target, f.Detail)
+	}
+	return text.String()
+}
+
+// hardware says as much as the system tells.
+func hardware() string {
+	find := func(file, pattern string) string {
+		text, _ := os.ReadFile(file) // Only Linux has these.
+		if match := regexp.MustCompile(pattern).FindSubmatch(text); match != nil {
+			return string(match[1])
+		}
+		return ""
+	}
+	text := fmt.Sprintf("%d cores", runtime.NumCPU())
+	if model := find("/proc/cpuinfo", `model name\s*: (.*)`); model != "" {
+		text += " (" + model + ")"
+	}
+	if kib, err := strconv.ParseFloat(find("/proc/meminfo", `MemTotal:\s*(\d+)`), 64); err == nil {
+		text += fmt.Sprintf(" with %.0f GiB", kib/(1<<20))
+	}
+	return fmt.Sprintf("%s, %s/%s, %s", text, runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
