@@ -23,7 +23,7 @@ PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./internal/journal ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers bench-go openapi dist clean help
+.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -61,6 +61,9 @@ bench: build ## Measure bin/weir against make: ONLY=chain picks workloads
 
 bench-peers: build ## The same, with Temporal and Nomad where they are installed
 	$(GO) run ./bench -only '$(ONLY)' -peers
+
+performance: ## Write the latest figures of bench-peers, and their chart, into docs/performance.md
+	$(GO) run ./bench -write docs/performance.md
 
 bench-go: ## Run the Go benchmarks, one package at a time: BENCH=Release picks some
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...

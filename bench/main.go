@@ -11,10 +11,12 @@ import (
 	"os/signal"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/weirflow/weir/bench/lab"
+	"github.com/weirflow/weir/bench/report"
 )
 
 // workload measures something, and reports figures.
@@ -46,51 +48,86 @@ var workloads = []workload{
 // patience bounds each workload, so that no load goes on for ever.
 const patience = 20 * time.Minute
 
-func main() {
-	binary := flag.String("weir", "bin/weir", "the binary to measure")
-	only := flag.String("only", ".*", "run the workloads whose whole name matches this `regexp`")
-	peers := flag.Bool("peers", false, "also measure Temporal and Nomad, where they are installed")
-	rounds := flag.Int("rounds", 5, "how often to repeat each short measurement")
-	shrink := flag.Int("shrink", 1, "divide the sizes by this, to try the benchmark itself")
-	flag.Parse()
-	wanted, err := regexp.Compile("^(" + *only + ")$")
-	if err == nil {
-		*binary, err = filepath.Abs(*binary)
-	}
-	if err != nil || *rounds < 1 || *shrink < 1 || flag.NArg() > 0 {
-		fmt.Fprintln(os.Stderr, "bench: wrong usage:", cmp.Or(err, errors.New("counts start at 1, and there are no arguments")))
-		os.Exit(2)
-	}
+// options are the command's flags.
+type options struct {
+	binary, only, results, page string
+	peers                       bool
+	rounds, shrink              int
+}
 
+func main() {
+	var o options
+	flag.StringVar(&o.binary, "weir", "bin/weir", "the binary to measure")
+	flag.StringVar(&o.only, "only", ".*", "run the workloads whose whole name matches this `regexp`")
+	flag.BoolVar(&o.peers, "peers", false, "also measure Temporal and Nomad, where they are installed")
+	flag.IntVar(&o.rounds, "rounds", 5, "how often to repeat each short measurement")
+	flag.IntVar(&o.shrink, "shrink", 1, "divide the sizes by this, to try the benchmark itself; such figures are not kept")
+	flag.StringVar(&o.results, "results", "bin/bench.json", "keep each workload's latest figures in this `file`")
+	flag.StringVar(&o.page, "write", "", "measure nothing, and put the kept figures and their chart into this `page`")
+	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	failed := false
-	for _, w := range workloads {
-		if !wanted.MatchString(w.name) || w.peer && !*peers || ctx.Err() != nil {
-			continue
-		}
-		bounded, cancel := context.WithTimeout(ctx, patience)
-		figures, err := (&lab.Lab{Ctx: bounded, Binary: *binary, Rounds: *rounds, Shrink: *shrink}).Run(w.run)
-		cancel()
-		for _, f := range figures {
-			fmt.Println(line(f))
-		}
-		if err != nil {
-			failed = true
-			fmt.Fprintf(os.Stderr, "bench: %s: %v\n", w.name, err)
-		}
-	}
-	if stop(); failed {
+	err := run(ctx, o)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
 }
 
+func run(ctx context.Context, o options) error {
+	wanted, badPattern := regexp.Compile("^(" + o.only + ")$")
+	binary, badPath := filepath.Abs(o.binary)
+	results, err := report.Load(o.results)
+	switch err = cmp.Or(badPattern, badPath, err); {
+	case err != nil:
+		return err
+	case o.rounds < 1 || o.shrink < 1 || flag.NArg() > 0:
+		return errors.New("-rounds and -shrink start at 1, and there are no arguments")
+	case o.page != "":
+		return publish(results, o.page)
+	}
+	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !wanted.MatchString(w.name) || w.peer && !o.peers })
+	if len(chosen) == 0 {
+		return fmt.Errorf("no workload matches %q; docs/performance.md names them", o.only)
+	}
+	for _, w := range chosen {
+		bounded, cancel := context.WithTimeout(ctx, patience)
+		figures, failure := (&lab.Lab{Ctx: bounded, Binary: binary, Rounds: o.rounds, Shrink: o.shrink}).Run(w.run)
+		cancel()
+		for _, f := range figures {
+			fmt.Println(line(f))
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", w.name, failure))
+		} else if o.shrink == 1 {
+			results[w.name] = figures
+			err = errors.Join(err, results.Save(o.results))
+		}
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return err
+}
+
+// publish refuses to drop figures that the page has and the results lack.
+func publish(results report.Results, page string) error {
+	var figures []lab.Figure
+	for _, w := range workloads {
+		if len(results[w.name]) == 0 {
+			return fmt.Errorf("the workload %s has no figures yet; run `make bench-peers ONLY=%[1]s`", w.name)
+		}
+		figures = append(figures, results[w.name]...)
+	}
+	return report.Write(page, figures)
+}
+
 func line(f lab.Figure) string {
-	verdict := ""
+	verdict, text := "", f.Title()+": "+f.Result()
 	if f.Target() != "" {
-		verdict = map[bool]string{true: "met", false: "MISSED"}[f.Met()]
+		verdict, text = map[bool]string{true: "met", false: "MISSED"}[f.Met()], text+", "+f.Target()
 	}
-	if f.Simulated {
-		f.What += " (simulated nodes)"
+	if f.Detail != "" {
+		text += "\n         " + f.Detail
 	}
-	return fmt.Sprintf("%-7s%s: %s %s  %s  %s", verdict, f.What, lab.Number(f.Value), f.Unit, f.Target(), f.Detail)
+	return fmt.Sprintf("%-7s%s", verdict, text)
 }
