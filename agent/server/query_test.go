@@ -165,7 +165,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			act(transport.WorkflowStop, "target"),
 			endAll,
 			remove("target"),
-			// With these neighbours, the deletion does not touch the node of memdb's tree that watches the absent key.
+			// The deletion of a neighbour must wake a query on the absent key, whatever other keys lie around it.
 			submit("name: target-a"),
 			submit("name: target-b"),
 			submit("name: bystander"),
