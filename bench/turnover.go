@@ -11,33 +11,35 @@ import (
 
 // turnover runs short workflows far past the default retention, which is full at 25,000.
 func turnover(l *lab.Lab) {
-	const nodes, slots, submitters, samples = 8, 16, 64, 20
-	total, server := l.Size(100_000), l.Servers(1)[0]
-	simulated.Start(l, nodes, slots, server)
-	done := 0
-	runUpTo := func(n int) {
-		lab.Parallel(submitters, n-done, func(int) { server.Run(lab.OneTask()) })
-		done = n
+	const nodes, slots, submitters, samples, lists = 8, 16, 64, 20, 201
+	start := func() *lab.Agent {
+		server := l.Servers(1)[0]
+		simulated.Start(l, nodes, slots, server)
+		return server
 	}
-	list := func() float64 {
-		times := make([]float64, 51)
-		for i := range times {
-			times[i] = lab.Timed(func() {
-				_, _, err := server.API.Workflows(l.Ctx, api.WorkflowListOptions{Page: api.Page{Limit: l.Size(1000)}})
-				lab.Check(err)
-			})
-		}
-		return lab.Median(times)
+	run := func(server *lab.Agent, n int) { lab.Parallel(submitters, n, func(int) { server.Run(lab.OneTask()) }) }
+
+	old := start()
+	var heap, disk []float64
+	for range samples {
+		run(old, l.Size(100_000/samples))
+		heap, disk = append(heap, old.LiveHeap()), append(disk, old.DiskBytes())
 	}
 
-	runUpTo(l.Size(1000))
-	early := list()
-	var heap, disk []float64
-	for i := range samples {
-		runUpTo(total * (i + 1) / samples)
-		heap, disk = append(heap, server.LiveHeap()), append(disk, server.DiskBytes())
+	// A young server is asked in turn with the old one, so that the machine's moods reach both.
+	young, page := start(), l.Size(1000)
+	run(young, page)
+	list := func(server *lab.Agent) float64 {
+		return lab.Timed(func() {
+			_, _, err := server.API.Workflows(l.Ctx, api.WorkflowListOptions{Page: api.Page{Limit: page}})
+			lab.Check(err)
+		})
 	}
-	late := list()
+	var earlies, lates []float64
+	for range lists {
+		earlies, lates = append(earlies, list(young)), append(lates, list(old))
+	}
+	early, late := lab.Median(earlies), lab.Median(lates)
 
 	// Both rise and fall with each snapshot, so the peak of the last quarter is compared with that of the second.
 	levels := func(what string, bytes []float64) {

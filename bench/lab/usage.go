@@ -9,7 +9,8 @@ import (
 
 // LiveHeap forces a collection, and returns the bytes that it found in use.
 func (a *Agent) LiveHeap() float64 {
-	response := Must(a.API.Do(a.lab.Ctx, http.MethodGet, "/debug/pprof/heap?gc=1", nil, nil))
+	response, err := a.API.Do(a.lab.Ctx, http.MethodGet, "/debug/pprof/heap?gc=1", nil, nil)
+	Check(err)
 	defer response.Body.Close()
 	Must(io.Copy(io.Discard, response.Body))
 	return a.Metric("go_memstats_heap_alloc_bytes")
