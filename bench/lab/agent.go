@@ -126,7 +126,8 @@ func (a *Agent) Run(w Workflow) float64 {
 
 // Metric returns the value of a series, named with its labels as /metrics has it. One that is absent is 0.
 func (a *Agent) Metric(series string) float64 {
-	response := Must(a.API.Do(a.lab.Ctx, http.MethodGet, "/metrics", nil, nil))
+	response, err := a.API.Do(a.lab.Ctx, http.MethodGet, "/metrics", nil, nil)
+	Check(err)
 	defer response.Body.Close()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
 		if value, found := strings.CutPrefix(lines.Text(), series+" "); found {

@@ -30,7 +30,7 @@ func (l *Lab) Start(program string, args ...string) *Process {
 	defer log.Close()
 	p.Stdout, p.Stderr, p.WaitDelay, p.Begun = log, log, 30*time.Second, time.Now()
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
-	Check(p.Cmd.Start())
+	Check(p.Start())
 	go func() {
 		defer close(p.exited)
 		_ = p.Wait() // AwaitReady reports an early end.
