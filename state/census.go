@@ -21,12 +21,35 @@ type Census struct {
 }
 
 // Census returns the counts as of the latest plan.
-func (s *Store) Census() Census { return s.View().census }
+func (s *Store) Census() Census { return *s.current.Load().census.Load() }
 
-// count adds a row n times, if it is a step. row may be nil.
-func (c *Census) count(row structs.Row, n int) {
-	step, ok := row.(*structs.Step)
-	if !ok {
+func takeCensus(r Reader) *Census {
+	c := &Census{}
+	for step := range All[*structs.Step](r) {
+		c.add(step, 1)
+	}
+	return c
+}
+
+// after returns the counts once a plan, which names no row twice, has been applied to the state before it.
+func (c Census) after(before Reader, plan *structs.Plan) *Census {
+	for _, key := range plan.Deletes {
+		if key.Table == structs.TableSteps {
+			c.add(get[*structs.Step](before, key.Key), -1)
+		}
+	}
+	for _, row := range plan.Puts {
+		if step, ok := row.(*structs.Step); ok {
+			c.add(before.Step(step.Workflow, step.Seq), -1)
+			c.add(step, 1)
+		}
+	}
+	return &c
+}
+
+// add counts a step n times. step may be nil.
+func (c *Census) add(step *structs.Step, n int) {
+	if step == nil {
 		return
 	}
 	if at := slices.Index(StepPhases[:], step.Phase); at >= 0 && step.Listed() {

@@ -50,18 +50,10 @@ func TestCensusAgreesWithAWalk(t *testing.T) {
 				}
 			},
 			"": func(t *rapid.T) {
-				if got, want := store.Census(), takeCensus(store.View().Reader); got != want {
+				if got, want := store.Census(), *takeCensus(store.View().Reader); got != want {
 					t.Fatalf("got %+v, want %+v", got, want)
 				}
 			},
 		})
 	})
-}
-
-// takeCensus counts the slow way.
-func takeCensus(r Reader) (c Census) {
-	for step := range All[*structs.Step](r) {
-		c.count(step, 1)
-	}
-	return c
 }

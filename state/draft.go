@@ -8,7 +8,7 @@ import (
 )
 
 // Draft is a view with changes laid over it. Its reads see those changes, and Plan turns them into a plan.
-// It is an overlay rather than a copy of the tables because a pass writes most rows several times,
+// It is an overlay rather than a memdb transaction because a pass writes most rows several times,
 // and must be able to take back one workflow's changes.
 //
 // Do not write to a draft while ranging over one of its reads.

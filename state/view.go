@@ -1,7 +1,10 @@
 package state
 
 import (
+	"fmt"
 	"iter"
+
+	"github.com/hashicorp/go-memdb"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -9,16 +12,14 @@ import (
 // View is the state at one index. It is safe for concurrent use.
 type View struct {
 	Reader
-	tables tables
-	census Census
-	// created closes when a scope gets its first version row, and replaced when a snapshot is restored.
-	created, replaced chan struct{}
+	txn      *memdb.Txn
+	replaced <-chan struct{}
 }
 
 // Watch is a scope's index in a view, and the channels of which one closes when that index may have changed.
 type Watch struct {
 	Index structs.Index
-	// Changed follows the scope's own version row. While there is none, it closes when any scope gets one.
+	// Changed follows the scope's own version row, present or not.
 	Changed <-chan struct{}
 	// Deleted follows the last deletion. It is nil unless the scope has no version row.
 	Deleted <-chan struct{}
@@ -37,10 +38,12 @@ func (v *View) Watch(scope structs.Scope) Watch {
 }
 
 func (v *View) version(scope structs.Scope) (structs.Index, <-chan struct{}) {
-	if e, found := v.tables[structs.TableVersions].Get(entry{key: versionKey(scope)}); found {
-		return e.row.(*structs.Version).Index, e.changed
+	changed, row, err := v.txn.FirstWatch(structs.TableVersions.String(), keyIndex, versionKey(scope))
+	mustRead(err)
+	if version, ok := row.(*structs.Version); ok {
+		return version.Index, changed
 	}
-	return 0, v.created
+	return 0, changed
 }
 
 func versionKey(scope structs.Scope) string { return (&structs.Version{Scope: scope}).Key() }
@@ -55,5 +58,35 @@ func (v *View) Rows() iter.Seq[structs.Row] {
 				}
 			}
 		}
+	}
+}
+
+// snapshot is the source of a transaction's rows.
+type snapshot struct{ txn *memdb.Txn }
+
+func (s snapshot) get(table structs.Table, key string) structs.Row {
+	object, err := s.txn.First(table.String(), keyIndex, key)
+	mustRead(err)
+	row, _ := object.(structs.Row)
+	return row
+}
+
+func (s snapshot) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
+	return func(yield func(string, structs.Row) bool) {
+		rows, err := s.txn.LowerBound(table.String(), keyIndex, start)
+		mustRead(err)
+		for {
+			row, ok := rows.Next().(structs.Row)
+			if !ok || !yield(row.Key(), row) {
+				return
+			}
+		}
+	}
+}
+
+// mustRead guards memdb's reads, which fail only on a table or an index that is not in the schema.
+func mustRead(err error) {
+	if err != nil {
+		panic(fmt.Sprintf("state: %v", err))
 	}
 }

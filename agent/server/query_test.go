@@ -165,7 +165,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			act(transport.WorkflowStop, "target"),
 			endAll,
 			remove("target"),
-			// The deletion of a neighbour must wake a query on the absent key, whatever other keys lie around it.
+			// With these neighbours, the deletion does not touch the node of memdb's tree that watches the absent key.
 			submit("name: target-a"),
 			submit("name: target-b"),
 			submit("name: bystander"),
