@@ -92,20 +92,30 @@ type Step struct {
 	// Boundary is the nearest enclosing Steps or DAG step, if any. Depth counts those.
 	Boundary Seq
 	Depth    int
-	Kind     StepKind
-	Role     Role
 	// Path is Argo's node name without the workflow's name.
 	Path string
 	// DisplayName is empty where it is the whole name.
 	DisplayName string
 	// Template is the template's key in the workflow's program.
 	Template string
+
+	// The one-byte fields stand together, which keeps the row in the allocator's class of 896 bytes.
+	Kind  StepKind
+	Role  Role
+	Stage Stage
+	// Mark is, with Reset, the step's part in a manual retry.
+	Mark Mark
+	// Hidden steps have no Argo node: nodes appear only once they are admitted.
+	Hidden bool
 	// ByRef is set if its call has a templateRef.
 	ByRef bool
+	// Memoized is set if the task's success was copied from another workflow. Argo shows such a step as Skipped.
+	Memoized bool
+	// HTTP is set if its task is a request.
+	HTTP        bool
+	WantsResult bool
+	Holdings
 
-	Stage Stage
-	// Hidden steps have no Argo node: nodes appear only once they are admitted.
-	Hidden     bool
 	Phase      Phase
 	Message    string
 	StartedAt  Time
@@ -118,8 +128,7 @@ type Step struct {
 	// InputArtifacts and OutputArtifacts are references. An optional one that is missing is left out.
 	InputArtifacts, OutputArtifacts []Artifact
 	// Result is the task's standard output. It is kept only if WantsResult.
-	Result      *Value
-	WantsResult bool
+	Result *Value
 
 	// Locks are the names of the locks that the step needs, sorted.
 	Locks []string
@@ -127,15 +136,10 @@ type Step struct {
 	Failing Seq
 	// Signals are what people have said to the workflow's suspend steps and is yet to reach them all. Only the top step has any.
 	Signals []Signal
-	// Mark and Reset are the step's part in a manual retry.
-	Mark  Mark
-	Reset *Reset
-	// Memoized is set if the task's success was copied from another workflow. Argo shows such a step as Skipped.
-	Memoized bool
+	Reset   *Reset
 	// Cache is where a step with memoize has looked for its outputs.
 	Cache *CacheUse
-	// HTTP is set if its task is a request. Members are the containers of a containerSet.
-	HTTP    bool
+	// Members are the containers of a containerSet.
 	Members []SetMember
 	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation or follows one, which bounds their number.
 	Daemons []Seq
@@ -144,7 +148,6 @@ type Step struct {
 	ClaimUses  []ClaimUse
 
 	Wait
-	Holdings
 	Deadlines
 	Children
 	Halting
@@ -336,8 +339,6 @@ type Execution struct {
 	Node       NodeID
 	NodeName   string
 	Driver     string
-	// ImageIgnored is set when the template has an image that the driver does not use.
-	ImageIgnored bool
 	// RanAt is when the process started; for a retry step, its first attempt.
 	RanAt Time
 	// ExitCode is empty if the process never exited.
@@ -347,5 +348,7 @@ type Execution struct {
 	// Ready is set once a daemon has come up at Address, which is its step's success. It is then Serving until its task is gone,
 	// and Dismissed once its scope has ended. An attempt that follows one that served is Serving from the start.
 	Ready, Serving, Dismissed bool
-	Address                   string
+	// ImageIgnored is set when the template has an image that the driver does not use.
+	ImageIgnored bool
+	Address      string
 }

@@ -1,6 +1,9 @@
 package structs
 
-import "testing"
+import (
+	"testing"
+	"unsafe"
+)
 
 func TestNamesMatchArgos(t *testing.T) {
 	for path, want := range map[string]string{
@@ -24,5 +27,12 @@ func TestWaitersSortByPriorityThenRoundThenAgeThenArrival(t *testing.T) {
 		if order[i].Key() >= order[i+1].Key() {
 			t.Errorf("%+v does not sort before %+v", order[i], order[i+1])
 		}
+	}
+}
+
+// A million of them are held at once. With its header of 8 bytes, a larger row would take 1,024.
+func TestAStepFitsItsSizeClass(t *testing.T) {
+	if size := unsafe.Sizeof(Step{}); size > 896-8 {
+		t.Errorf("a step takes %d bytes", size)
 	}
 }
