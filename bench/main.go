@@ -41,6 +41,7 @@ var workloads = []workload{
 	{name: "scheduler", run: schedulerAlone},
 	{name: "million", run: million},
 	{name: "turnover", run: turnover},
+	{name: "keyless-turnover", run: keylessTurnover},
 	{name: "retry", run: retry},
 	{name: "wake", run: wake},
 	{name: "parked", run: parked},

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/weirflow/weir/api"
@@ -10,14 +12,29 @@ import (
 )
 
 // turnover runs short workflows far past the default retention, which is full at 25,000.
-func turnover(l *lab.Lab) {
+func turnover(l *lab.Lab) { turnOver(l, "workflows", func(a *lab.Agent) { a.Run(lab.OneTask()) }) }
+
+// keylessTurnover submits as curl would. The api package gives each write an Idempotency-Key, which is kept for a day.
+func keylessTurnover(l *lab.Lab) {
+	turnOver(l, "workflows without an Idempotency-Key", func(a *lab.Agent) {
+		response, err := a.API.Do(l.Ctx, http.MethodPost, "/v1/workflows", nil, lab.OneTask().File)
+		lab.Check(err)
+		defer response.Body.Close()
+		var w api.Workflow
+		if lab.Check(json.NewDecoder(response.Body).Decode(&w)); a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
+			lab.Failf("%s has not succeeded", w.Metadata.Name)
+		}
+	})
+}
+
+func turnOver(l *lab.Lab, workflows string, runOne func(*lab.Agent)) {
 	const nodes, slots, submitters, samples, lists = 8, 16, 64, 20, 201
 	start := func() *lab.Agent {
 		server := l.Servers(1)[0]
 		simulated.Start(l, nodes, slots, server)
 		return server
 	}
-	run := func(server *lab.Agent, n int) { lab.Parallel(submitters, n, func(int) { server.Run(lab.OneTask()) }) }
+	run := func(server *lab.Agent, n int) { lab.Parallel(submitters, n, func(int) { runOne(server) }) }
 
 	old := start()
 	var heap, disk []float64
@@ -46,14 +63,14 @@ func turnover(l *lab.Lab) {
 		const mib, quarter = 1 << 20, samples / 4
 		before, after := slices.Max(bytes[quarter:2*quarter]), slices.Max(bytes[3*quarter:])
 		l.Report(lab.Figure{
-			What: what + " after 100,000 workflows", Value: after / before, Unit: "× that after 50,000", AtMost: new(1.1), Simulated: true,
+			What: what + " after 100,000 " + workflows, Value: after / before, Unit: "× that after 50,000", AtMost: new(1.1), Simulated: true,
 			Detail: fmt.Sprintf("%s MiB against %s", lab.Number(after/mib), lab.Number(before/mib)),
 		})
 	}
 	levels("Live heap", heap)
 	levels("Data folder", disk)
 	l.Report(lab.Figure{
-		What: "List of 1,000 after 100,000 workflows", Value: late / early, Unit: "× that after 1,000", AtMost: new(1.1), Simulated: true,
+		What: "List of 1,000 after 100,000 " + workflows, Value: late / early, Unit: "× that after 1,000", AtMost: new(1.1), Simulated: true,
 		Detail: fmt.Sprintf("%s against %s", lab.Millis(late), lab.Millis(early)),
 	})
 }
