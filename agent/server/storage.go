@@ -57,8 +57,7 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 	}
-	term, _ := db.GetUint64([]byte(termKey)) // An absent key is an error.
-	tailed, err := openTail(filepath.Join(dir, tailFile), db, term > 0)
+	tailed, err := openTail(filepath.Join(dir, tailFile), db, db)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot use the end of the Raft log, %s: %w", filepath.Join(dir, tailFile), err), db.Close())
 	}

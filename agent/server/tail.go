@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 
@@ -30,41 +29,51 @@ type tailedLog struct {
 
 var entryCodec = &codec.MsgpackHandle{WriteExt: true}
 
-// openTail moves what the journal at path holds into body. voted says whether body has ever been written.
-func openTail(path string, body raft.LogStore, voted bool) (*tailedLog, error) {
-	last, err := body.LastIndex()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && last > 0 {
-		return nil, errors.New("it is missing, and may have held the newest entries")
-	}
+// journaledKey is set once the journal exists, so that the loss of either file shows.
+const journaledKey = "Journaled"
+
+// openTail reads the journal at path. It changes nothing that exists, so it works on a full disk and in a dry run.
+func openTail(path string, body raft.LogStore, stable raft.StableStore) (*tailedLog, error) {
+	journaled, _ := stable.GetUint64([]byte(journaledKey)) // An absent key is an error.
+	_, absent := os.Stat(path)
 	records, err := journal.Read(path)
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if len(records) > 0 && !voted {
+	case absent != nil && journaled > 0:
+		return nil, errors.New("it is missing, and may have held the newest entries")
+	case len(records) > 0 && journaled == 0:
 		return nil, fmt.Errorf("it has entries, but %s is missing or empty", logFile)
-	}
-	var entries []*raft.Log
-	for _, record := range records {
-		var batch []*raft.Log
-		if err := codec.NewDecoderBytes(record, entryCodec).Decode(&batch); err != nil {
-			return nil, fmt.Errorf("%w: %w", journal.ErrCorrupt, err)
-		}
-		entries = append(entries, batch...)
-	}
-	if len(entries) > 0 {
-		if err := body.StoreLogs(entries); err != nil {
+	case journaled == 0:
+		created, err := journal.Create(path, true, nil)
+		if err != nil {
 			return nil, err
 		}
+		return &tailedLog{body: body, journal: created}, stable.SetUint64([]byte(journaledKey), 1)
 	}
 	l := &tailedLog{body: body}
-	// On a full disk the server still starts and serves reads. The next write tries again.
-	if l.journal, err = journal.Create(path, true, nil); err != nil && last == 0 {
+	if l.journal, err = journal.Untouched(path); err != nil {
 		return nil, err
 	}
-	return l, nil
+	return l, l.load(records)
+}
+
+func (l *tailedLog) load(records [][]byte) error {
+	last, err := l.body.LastIndex()
+	for _, record := range records {
+		var entries []*raft.Log
+		if err := codec.NewDecoderBytes(record, entryCodec).Decode(&entries); err != nil {
+			return fmt.Errorf("%w: %w", journal.ErrCorrupt, err)
+		}
+		for _, entry := range entries {
+			if entry.Index > last+1 {
+				return fmt.Errorf("it goes on at entry %d, and %s ends at %d", entry.Index, logFile, last)
+			} else if entry.Index > last {
+				l.tail, last = append(l.tail, entry), entry.Index
+			}
+		}
+	}
+	return err
 }
 
 // newest returns the tail. Look at it before the body, which has all that has left it.
@@ -162,9 +171,12 @@ func (l *tailedLog) move() error {
 	return l.journal.Rewrite(nil)
 }
 
-// close leaves the whole log in the body, if the disk has room for that.
+// close leaves the whole log in the body, unless nothing has been written.
 func (l *tailedLog) close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	if errors.Is(l.journal.Failure(), journal.ErrUntouched) {
+		return nil
+	}
 	return errors.Join(l.move(), l.journal.Close())
 }

@@ -43,8 +43,9 @@ func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
 		random, path := rand.New(rand.NewPCG(seed, 1)), filepath.Join(t.TempDir(), tailFile)
 		plain, body := openBolt(t), &crashing{LogStore: openBolt(t)}
 		var tailed *tailedLog
+		stable := raft.NewInmemStore()
 		restart := func() {
-			next, err := openTail(path, body, true)
+			next, err := openTail(path, body, stable)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -107,28 +108,34 @@ func expectSameLog(t *testing.T, want, got raft.LogStore) {
 
 func TestADamagedTailIsRefused(t *testing.T) {
 	path, body := filepath.Join(t.TempDir(), tailFile), openBolt(t)
-	tailed, err := openTail(path, body, true)
+	tailed, err := openTail(path, body, body)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer tailed.journal.Close()
-	for _, index := range []uint64{5, 6, 7} {
+	for _, index := range []uint64{1, 2, 3} {
 		if err := tailed.StoreLog(&raft.Log{Index: index, Data: []byte("acknowledged")}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	refused := func(voted bool, text string) {
+	refused := func(db *raftboltdb.BoltStore, text string) {
 		t.Helper()
-		if _, err := openTail(path, body, voted); err == nil || !strings.Contains(err.Error(), text) {
+		if _, err := openTail(path, db, db); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
-	refused(false, "raft.db is missing or empty")
+	refused(openBolt(t), "raft.db is missing or empty")
 	data, _ := os.ReadFile(path)
+	if read, err := openTail(path, body, body); err != nil || len(read.newest()) != 3 || read.close() != nil {
+		t.Fatalf("reading it again: %v", err)
+	}
+	if after, _ := os.ReadFile(path); !bytes.Equal(after, data) {
+		t.Error("reading it has changed it")
+	}
 	if err := os.WriteFile(path, bytes.Replace(data, []byte("ack"), []byte("nak"), 1), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	refused(true, "corrupt")
+	refused(body, "corrupt")
 	_ = os.Remove(path)
-	refused(true, "it is missing")
+	refused(body, "it is missing")
 }

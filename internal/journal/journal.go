@@ -42,6 +42,15 @@ func Create(path string, durable bool, records [][]byte) (*Journal, error) {
 	return j, j.Rewrite(records)
 }
 
+// ErrUntouched is the Failure of a journal from Untouched.
+var ErrUntouched = errors.New("the journal has not been rewritten since it was read")
+
+// Untouched leaves the file at path as it is until the first Rewrite, and takes no records before that.
+// It syncs the file, since a process that was killed may have left records that can be read and yet are not on disk.
+func Untouched(path string) (*Journal, error) {
+	return &Journal{path: path, durable: true, failure: ErrUntouched}, syncPath(path)
+}
+
 // Append adds a record, which from then on survives the death of this process. Sync reports any failure.
 func (j *Journal) Append(record []byte) {
 	j.mu.Lock()
@@ -145,7 +154,7 @@ func (j *Journal) replace(content []byte) (*os.File, error) {
 		err = os.Rename(draft, j.path)
 	}
 	if err == nil && j.durable {
-		err = syncFolder(filepath.Dir(j.path))
+		err = syncPath(filepath.Dir(j.path))
 	}
 	if err != nil {
 		_ = os.Remove(draft) // it may have been renamed
@@ -154,12 +163,12 @@ func (j *Journal) replace(content []byte) (*os.File, error) {
 	return file, nil
 }
 
-func syncFolder(path string) error {
-	folder, err := os.Open(path)
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // Close syncs and closes the journal.
