@@ -35,7 +35,7 @@ func durability(l *lab.Lab) {
 	one := func(what string, w lab.Workflow) {
 		l.Scope(func() {
 			plans, size := stepCost(l.Dev("raw_exec"), w)
-			l.Report(lab.Figure{What: "Raft log written by " + what, Value: size, Unit: "bytes a step", Detail: lab.Number(plans) + " entries a step"})
+			l.Report(lab.Figure{What: "Raft entries of " + what, Value: size, Unit: "bytes a step", Detail: lab.Number(plans) + " entries a step"})
 		})
 		if traced {
 			l.Scope(func() {

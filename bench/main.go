@@ -106,7 +106,7 @@ func run(ctx context.Context, o options) error {
 		}
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", w.name, failure))
-		} else if o.shrink == 1 {
+		} else if o.shrink == 1 && len(figures) > 0 {
 			results[w.name] = figures
 			err = errors.Join(err, results.Save(o.results))
 		}

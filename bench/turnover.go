@@ -64,7 +64,7 @@ func turnOver(l *lab.Lab, workflows string, runOne func(*lab.Agent)) {
 		before, after := slices.Max(bytes[quarter:2*quarter]), slices.Max(bytes[3*quarter:])
 		l.Report(lab.Figure{
 			What: what + " after 100,000 " + workflows, Value: after / before, Unit: "× that after 50,000", AtMost: new(1.1), Simulated: true,
-			Detail: fmt.Sprintf("%s MiB against %s", lab.Number(after/mib), lab.Number(before/mib)),
+			Detail: fmt.Sprintf("peaks of %s MiB in the last quarter and %s in the second", lab.Number(after/mib), lab.Number(before/mib)),
 		})
 	}
 	levels("Live heap", heap)

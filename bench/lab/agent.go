@@ -108,7 +108,10 @@ func (a *Agent) Wait(name string) *api.Workflow {
 		} else if update.Value.Status.Phase.Finished() {
 			return update.Value
 		}
-		time.Sleep(time.Since(begun) / 100)
+		// No sleep is shorter than a millisecond.
+		if rest := time.Since(begun) / 100; rest >= time.Millisecond {
+			time.Sleep(rest)
+		}
 	}
 	Failf("the workflow %s is gone", name)
 	return nil
