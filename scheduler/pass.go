@@ -37,6 +37,12 @@ func (p *pass) allow(rows int) {
 	p.rowsUntil, p.bytesUntil = used+rows, bytes+limits.PlanBytes
 }
 
+// allowRest gives the work that follows what is left of the plan's rows, and at least a quarter of them.
+func (p *pass) allowRest() {
+	used, _ := p.draft.Size()
+	p.allow(max(p.PlanRows-used, p.PlanRows/4))
+}
+
 // spent reports whether the allowance is used up, counting rows that are yet to be written.
 // Loops ask after each piece of work and not before, so every pass makes progress whatever its bounds.
 func (p *pass) spent(pending int) bool {

@@ -2,11 +2,13 @@ package scheduler_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -236,4 +238,36 @@ func BenchmarkRelease(b *testing.B) {
 	}
 	b.ReportMetric(many/few, "growth")
 	b.ReportMetric(many/float64(b.N), "µs/release")
+}
+
+func TestRetentionKeepsUpWithAFloodOfWorkflows(t *testing.T) {
+	t.Parallel()
+	for name, body := range map[string]string{"one task": "container: {command: [echo]}", "ten tasks": shapes["fan-out"](10)} {
+		t.Run(name, func(t *testing.T) {
+			const kept, waiting, inFlight = 50, 64, 150
+			s := newStory(t, func(w *sim.World) {
+				w.Unchecked, w.Retention.Count, w.Retention.ArchiveCount = true, kept, kept
+			})
+			var inbox []structs.Write
+			reported := map[structs.AllocationID]bool{}
+			for submitted := 0; submitted < 1500; {
+				for _, a := range s.world.Allocations() {
+					if !reported[a.ID] {
+						reported[a.ID], inbox = true, append(inbox, structs.Write{Event: s.end(a, 0, "")})
+					}
+				}
+				for running := len(slices.Collect(state.All[*structs.Waiter](s.world.View().Reader))); len(inbox)+running < waiting; submitted++ {
+					inbox = append(inbox, structs.Write{Event: s.load(bigWorkflow(fmt.Sprint("w", submitted), body))[0]})
+				}
+				result, err := s.world.Pass(inbox)
+				if err != nil {
+					t.Fatal(err)
+				}
+				inbox = inbox[len(result.Outcomes):]
+			}
+			if held := len(slices.Collect(state.All[*structs.Workflow](s.world.View().Reader))); held > 2*kept+inFlight {
+				t.Errorf("the state holds %d workflows, of which %d may be kept", held, 2*kept)
+			}
+		})
+	}
 }

@@ -78,7 +78,10 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
-	p.allow(s.PlanRows)
+	// Retention that has fallen behind takes most of the writes', or a steady flood would outgrow it.
+	p.allow(s.PlanRows * 3 / 4)
+	p.retain()
+	p.allowRest()
 	for _, write := range writes {
 		if p.result.Outcomes = append(p.result.Outcomes, p.write(write)); p.spent(0) {
 			break
@@ -89,8 +92,7 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	p.sweepNodes()
 	p.allow(s.PlanRows / 4)
 	p.tendCrons()
-	rows, _ := p.draft.Size()
-	p.allow(max(s.PlanRows-rows, s.PlanRows/4))
+	p.allowRest()
 	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
 	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
 		p.serveCursors()
