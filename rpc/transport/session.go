@@ -50,7 +50,7 @@ func newSession(conn net.Conn, dialed bool) *Session {
 	if dialed {
 		start, patience = yamux.Client, dialerPatience
 	}
-	mux, _ := start(watchedConn{conn, patience}, config) // It fails only on a bad config.
+	mux, _ := start(watchedConn{gather(conn), patience}, config) // It fails only on a bad config.
 	return &Session{mux: mux, peer: conn.RemoteAddr().String()}
 }
 

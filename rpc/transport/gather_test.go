@@ -1,0 +1,53 @@
+package transport
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"testing"
+	"time"
+)
+
+func TestGatheredWritesArriveInOrderBeforeTheClose(t *testing.T) {
+	near, far := net.Pipe()
+	var want bytes.Buffer
+	go func() {
+		conn := gather(undated{near})
+		defer conn.Close()
+		for i := range 2000 {
+			_, _ = io.MultiWriter(&want, conn).Write(bytes.Repeat([]byte{byte(i)}, i))
+		}
+	}()
+	if got, err := io.ReadAll(far); err != nil || !bytes.Equal(got, want.Bytes()) {
+		t.Errorf("read %d of %d bytes: %v", len(got), want.Len(), err)
+	}
+}
+
+// undated keeps a slow machine from running into Close's deadline.
+type undated struct{ net.Conn }
+
+func (undated) SetWriteDeadline(time.Time) error { return nil }
+
+func TestAPeerThatDoesNotReadHoldsUpAWriterButNotTheClose(t *testing.T) {
+	near, far := net.Pipe()
+	defer far.Close()
+	conn, accepted := gather(near), make(chan int)
+	go func() {
+		defer close(accepted)
+		for {
+			n, err := conn.Write(make([]byte, gatherBytes))
+			if err != nil {
+				return
+			}
+			accepted <- n
+		}
+	}()
+	total := <-accepted
+	_ = conn.Close()
+	for n := range accepted {
+		total += n
+	}
+	if total > 3*gatherBytes {
+		t.Errorf("%d bytes were taken that could not be sent", total)
+	}
+}
