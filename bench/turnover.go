@@ -12,29 +12,35 @@ import (
 )
 
 // turnover runs short workflows far past the default retention, which is full at 25,000.
-func turnover(l *lab.Lab) { turnOver(l, "workflows", func(a *lab.Agent) { a.Run(lab.OneTask()) }) }
+func turnover(l *lab.Lab) {
+	turnOver(l, "workflows", func(a *lab.Agent) func() { return func() { a.Run(lab.OneTask()) } })
+}
 
 // keylessTurnover submits as curl would. The api package gives each write an Idempotency-Key, which is kept for a day.
 func keylessTurnover(l *lab.Lab) {
-	turnOver(l, "workflows without an Idempotency-Key", func(a *lab.Agent) {
-		response, err := a.API.Do(l.Ctx, http.MethodPost, "/v1/workflows", nil, lab.OneTask().File)
-		lab.Check(err)
-		defer response.Body.Close()
-		var w api.Workflow
-		if lab.Check(json.NewDecoder(response.Body).Decode(&w)); a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
-			lab.Failf("%s has not succeeded", w.Metadata.Name)
+	turnOver(l, "workflows without an Idempotency-Key", func(a *lab.Agent) func() {
+		curl := newWeb(l, a.HTTP)
+		return func() {
+			var w api.Workflow
+			reply, _ := curl.do(http.MethodPost, "/v1/workflows", string(lab.OneTask().File))
+			if lab.Check(json.Unmarshal(reply, &w)); a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
+				lab.Failf("%s has not succeeded", w.Metadata.Name)
+			}
 		}
 	})
 }
 
-func turnOver(l *lab.Lab, workflows string, runOne func(*lab.Agent)) {
+func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func())) {
 	const nodes, slots, submitters, samples, lists = 8, 16, 64, 20, 201
 	start := func() *lab.Agent {
 		server := l.Servers(1)[0]
 		simulated.Start(l, nodes, slots, server)
 		return server
 	}
-	run := func(server *lab.Agent, n int) { lab.Parallel(submitters, n, func(int) { runOne(server) }) }
+	run := func(server *lab.Agent, n int) {
+		runOne := runner(server)
+		lab.Parallel(submitters, n, func(int) { runOne() })
+	}
 
 	old := start()
 	var heap, disk []float64
