@@ -23,7 +23,7 @@ PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./internal/journal ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go openapi dist clean help
+.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go generate openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
@@ -76,6 +76,10 @@ screenshots: ## Photograph every page of the web UI into bin/screenshots, and re
 	$(GO) test ./e2e/ui -count=1 -run TestEveryPage -screenshots '$(CURDIR)/bin/screenshots'
 	cp bin/screenshots/graph-light.png docs/ui.png
 
+# A golden file only gains lines: see internal/frozen.
+generate: openapi ## Write all that follows from the code: OpenAPI, the reference pages, and new names in the golden files
+	WEIR_GENERATE=1 $(GO) test -count=1 -run '^Test(Frozen|Generated)' $$(grep -rlE --include='*_test.go' '^func Test(Frozen|Generated)' . | xargs -n1 dirname | sort -u)
+
 openapi: ## Write docs/openapi.json from the routes and the types of their bodies
 	$(GO) test ./agent/http -count=1 -run TestOpenAPIIsUpToDate -update
 	$(GO) test ./agent/ui -count=1 -run TestTheScriptsTypes -update
@@ -88,4 +92,4 @@ clean: ## Remove what was built
 	rm -rf bin
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)

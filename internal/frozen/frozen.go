@@ -1,0 +1,75 @@
+// Package frozen lets a test hold a release to the names that it has promised: commands, routes, stored fields.
+//
+// A golden file has one sorted line for each name, and lines are only ever added. A test that calls [Check] is named
+// TestFrozen..., which is how `make generate` finds it; that sets WEIR_GENERATE=1, and Check then records what is new.
+package frozen
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// Generating reports whether `make generate` runs the test, which should then write its files.
+func Generating() bool {
+	return os.Getenv("WEIR_GENERATE") == "1"
+}
+
+// Check fails the test if the file at path records a line that is not among names, or lacks one that is.
+// Whatever must not change about a name, such as its type, belongs in its line. The order of names does not matter.
+func Check(t testing.TB, path string, names []string) {
+	t.Helper()
+	if err := check(path, names, Generating()); err != nil {
+		t.Error(err)
+	}
+}
+
+func check(path string, names []string, record bool) error {
+	for _, name := range names {
+		if name == "" || strings.ContainsAny(name, "\r\n") {
+			return listed("a name must be one line, and not empty:", []string{name})
+		}
+	}
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+
+	gone := listed(path+" promises these, and they are gone or changed. Programs and data that rely on a release must keep working:"+
+		" bring each back, and add the new form beside it.", without(recorded, names))
+	added := without(names, recorded)
+	if record && len(added) > 0 {
+		return errors.Join(gone, write(path, append(recorded, added...)))
+	}
+	return errors.Join(gone, listed(path+" lacks these. If they are to be kept for good, record them with `make generate`.", added))
+}
+
+// without returns the lines that are not among others, sorted and each once.
+func without(lines, others []string) []string {
+	others = slices.Sorted(slices.Values(others))
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(lines))), func(line string) bool {
+		_, found := slices.BinarySearch(others, line)
+		return found
+	})
+}
+
+// listed returns an error that lists the lines under a heading, or nil if there are none.
+func listed(heading string, lines []string) error {
+	if len(lines) == 0 {
+		return nil
+	}
+	return errors.New(heading + "\n\t" + strings.Join(lines, "\n\t"))
+}
+
+func write(path string, lines []string) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	slices.Sort(lines)
+	return os.WriteFile(path, []byte(strings.Join(lines, "\n")+"\n"), 0o644)
+}
