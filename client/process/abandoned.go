@@ -21,7 +21,7 @@ type info struct {
 	zombie bool
 }
 
-func (i identity) handle() string { return fmt.Sprintf("%d/%d/%s", i.pid, i.start, bootID()) }
+func (i identity) handle() string { return fmt.Sprintf("%d/%d/%s", i.pid, i.start, BootID()) }
 
 // Handle names the main process for KillAbandoned. It is empty if the process is gone.
 func (t *Tree) Handle() string {

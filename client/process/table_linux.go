@@ -22,7 +22,8 @@ func withholdCapabilities() {
 	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // fails only where there are none
 }
 
-var bootID = sync.OnceValue(func() string {
+// BootID changes when the machine restarts.
+var BootID = sync.OnceValue(func() string {
 	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the start time alone must do
 	return string(bytes.TrimSpace(id))
 })

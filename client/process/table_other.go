@@ -14,5 +14,5 @@ func environmentOf(int) []string { return nil }
 
 func childrenOf(pid int) []int { return scanChildren(pid) }
 
-// bootID is not needed where start times are read from the calendar.
-func bootID() string { return "" }
+// BootID is empty, as only Linux has one. Start times here are read from the calendar.
+func BootID() string { return "" }

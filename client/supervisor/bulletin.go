@@ -79,12 +79,8 @@ func (s *supervisor) announceEnd(t *task, end *structs.TaskEnd) {
 
 func (t *task) record() *record {
 	r := &record{Report: t.report, Resume: t.resumption}
-	for i, c := range t.containers {
-		if trail := c.trail(); i == 0 {
-			r.Marker, r.Handle = trail.Marker, trail.Handle
-		} else {
-			r.Others = append(r.Others, trail)
-		}
+	for _, c := range t.containers {
+		r.Trails = append(r.Trails, c.trail())
 	}
 	return r
 }

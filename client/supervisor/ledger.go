@@ -1,45 +1,13 @@
 package supervisor
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
-
-// record is what is known of an allocation, from just before its launch until the servers confirm its end.
-type record struct {
-	Report structs.AllocationReport
-	// Marker and Handle find the processes of its first container if this supervisor dies, and Others those of the rest.
-	Marker string
-	Handle string
-	Others []trail
-	// Resume is set if a later supervisor can carry on with the task.
-	Resume *resumption
-}
-
-// trail finds a container's processes.
-type trail struct{ Marker, Handle string }
-
-func (r *record) trails() []trail {
-	return append([]trail{{r.Marker, r.Handle}}, r.Others...)
-}
-
-// change is one entry of the journal.
-type change struct {
-	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
-
-	Put     *record
-	Confirm []structs.AllocationID
-	// Collect are those whose logs the node has removed of its own accord.
-	Collect []structs.AllocationID
-	Forget  []structs.AllocationID
-}
 
 // ledger is what the node remembers of its allocations, kept in step with the journal.
 // It remembers each until a clean-up, which is what keeps a repeated order from running a task twice.
@@ -65,16 +33,12 @@ func openLedger(path string, durable bool) (*ledger, error) {
 
 // readLedger returns a ledger that can be looked at but not changed.
 func readLedger(path string) (*ledger, error) {
-	entries, err := journal.Read(path)
+	changes, err := readJournal(path)
 	if err != nil {
 		return nil, err
 	}
 	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]bool{}}
-	for _, entry := range entries {
-		var c change
-		if err := codec.NewDecoderBytes(entry, msgpack).Decode(&c); err != nil {
-			return nil, fmt.Errorf("%s: %w: %w", path, journal.ErrCorrupt, err)
-		}
+	for _, c := range changes {
 		l.apply(c)
 	}
 	return l, nil
@@ -102,7 +66,7 @@ func (l *ledger) isCollected(id structs.AllocationID) bool { return l.confirmed[
 // If the journal has failed, that is when it shows.
 func (l *ledger) commit(c change) {
 	l.apply(c)
-	l.journal.Append(c.encode())
+	l.journal.Append(encode(c))
 	l.mend()
 }
 
@@ -114,6 +78,12 @@ func (l *ledger) mend() {
 }
 
 func (l *ledger) sync() error { return l.journal.Sync() }
+
+// close leaves a journal whose header counts every change, so that any cut shows. Where the disk has no room for that, the old one stays.
+func (l *ledger) close() error {
+	_, _ = l.sync(), l.journal.Rewrite(l.snapshot()) // Close fails if both have
+	return l.journal.Close()
+}
 
 func (l *ledger) apply(c change) {
 	if c.Put != nil {
@@ -133,21 +103,18 @@ func (l *ledger) apply(c change) {
 }
 
 func (l *ledger) snapshot() [][]byte {
+	const idsPerChange = 4096
 	confirmed := slices.Collect(maps.Keys(l.confirmed))
-	var entries [][]byte
-	for ids := range slices.Chunk(confirmed, 4096) {
-		entries = append(entries, change{Confirm: ids}.encode())
+	collected := slices.DeleteFunc(slices.Clone(confirmed), func(id structs.AllocationID) bool { return !l.isCollected(id) })
+	var changes []change
+	for ids := range slices.Chunk(confirmed, idsPerChange) {
+		changes = append(changes, change{Confirm: ids})
 	}
-	for ids := range slices.Chunk(slices.DeleteFunc(confirmed, func(id structs.AllocationID) bool { return !l.isCollected(id) }), 4096) {
-		entries = append(entries, change{Collect: ids}.encode())
+	for ids := range slices.Chunk(collected, idsPerChange) {
+		changes = append(changes, change{Collect: ids})
 	}
 	for _, r := range l.open {
-		entries = append(entries, change{Put: r}.encode())
+		changes = append(changes, change{Put: r})
 	}
-	return entries
-}
-
-func (c change) encode() (entry []byte) {
-	codec.NewEncoderBytes(&entry, msgpack).MustEncode(&c)
-	return entry
+	return encodeJournal(changes)
 }

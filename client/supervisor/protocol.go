@@ -15,7 +15,7 @@ import (
 )
 
 // protocolVersion rises with any change that an older supervisor, still running after an upgrade, would get wrong.
-const protocolVersion = 3
+const protocolVersion = 1
 
 // hello opens every connection. An agent's goes on with Orders one way and News the other.
 type hello struct {

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"slices"
-	"sync"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -23,11 +22,6 @@ type resumption struct {
 	Boot string
 }
 
-var boot = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // only Linux has one
-	return string(id)
-})
-
 // canResume is false where carrying on would take a secret, or where a lease has killed the task with its supervisor.
 func (t *task) canResume() bool {
 	needsSecret := func(output structs.ArtifactOutput) bool { return len(output.Credentials) > 0 }
@@ -37,7 +31,7 @@ func (t *task) canResume() bool {
 
 func newResumption(job *driver.Job) *resumption {
 	whole := job.Task
-	return &resumption{Binds: job.Binds, Exports: job.Exports, Boot: boot(), Task: &structs.Task{
+	return &resumption{Binds: job.Binds, Exports: job.Exports, Boot: process.BootID(), Task: &structs.Task{
 		Name:         whole.Name,
 		Image:        whole.Image,
 		Outputs:      whole.Outputs,
@@ -52,12 +46,12 @@ func newResumption(job *driver.Job) *resumption {
 
 // isResumable is false for a daemon that is not ready, since its probe is not kept.
 func (r *record) isResumable() bool {
-	return r.Resume != nil && r.Resume.Boot == boot() && (!r.Resume.Task.Daemon || r.Report.Ready)
+	return r.Resume != nil && r.Resume.Boot == process.BootID() && (!r.Resume.Task.Daemon || r.Report.Ready)
 }
 
 func resumedTask(r *record, given settings) *task {
 	t := newTask(&structs.Allocation{ID: r.Report.ID, Task: r.Resume.Task}, &session{settings: given})
-	t.resumed, t.main.marker = r.Resume, r.Marker
+	t.resumed, t.main.marker = r.Resume, r.Trails[0].Marker
 	t.bulletin = bulletin{report: r.Report, recorded: true, resumption: r.Resume}
 	return t
 }
@@ -68,7 +62,7 @@ func (s *supervisor) reattach(t *task, c *container) (driver.Process, *capture, 
 	old := s.dir.log(t.id)
 	return s.connect(t, c, func(stdio driver.Stdio) (driver.Process, error) {
 		// A stop must reach the container, and so does not interrupt this.
-		sandbox, process, err := t.driver.Driver.(driver.Reattacher).Reattach(context.Background(), job, stdio, 0)
+		sandbox, running, err := t.driver.Driver.(driver.Reattacher).Reattach(context.Background(), job, stdio, 0)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, errors.New(errSupervisorDied)
 		} else if err != nil {
@@ -78,7 +72,7 @@ func (s *supervisor) reattach(t *task, c *container) (driver.Process, *capture, 
 		if err := driver.RemoveAll(old); err != nil {
 			s.logger.Warn("cannot remove a log", "allocation", t.id, "error", err)
 		}
-		return process, nil
+		return running, nil
 	})
 }
 

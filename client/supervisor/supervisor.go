@@ -169,9 +169,7 @@ func (s *supervisor) terminate() {
 // close keeps mu for good, so that nothing starts while the process exits.
 func (s *supervisor) close() error {
 	s.mu.Lock()
-	err := errors.Join(driver.Empty(s.dir.run()), driver.Empty(s.dir.tasks()))
-	s.ledger.mend()
-	err = errors.Join(err, s.ledger.journal.Close())
+	err := errors.Join(driver.Empty(s.dir.run()), driver.Empty(s.dir.tasks()), s.ledger.close())
 	if s.agent == nil {
 		err = errors.Join(err, removeEphemeral(s.options))
 	}

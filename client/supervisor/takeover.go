@@ -52,7 +52,7 @@ func killAbandoned(dir folder) error {
 		if r.Report.Driver == driver.Docker {
 			continue // its engine has the processes
 		}
-		for _, trail := range r.trails() {
+		for _, trail := range r.Trails {
 			markers, handles = append(markers, trail.Marker), append(handles, trail.Handle)
 		}
 	}

@@ -1,0 +1,84 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/structs"
+)
+
+// everyChange has one of each kind.
+func everyChange() []change {
+	return []change{
+		{Put: &record{Report: structs.AllocationReport{ID: 1, End: &structs.TaskEnd{ExitCode: new(3), Result: "r"}}}},
+		{Put: &record{
+			Report: structs.AllocationReport{ID: 2, Driver: driver.Docker, StartedAt: 5},
+			Trails: []trail{{Marker: "m", Handle: "h"}},
+			Resume: &resumption{Task: &structs.Task{Image: "busybox"}, Binds: []driver.Bind{{Host: "/a", Path: "/b"}}},
+		}},
+		{Confirm: []structs.AllocationID{3, 4, 5}},
+		{Collect: []structs.AllocationID{4}},
+		{Forget: []structs.AllocationID{5}},
+	}
+}
+
+func TestEveryCutOfAClosedJournalIsRefusedOrLosesNothing(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "journal")
+	l, err := openLedger(path, false)
+	must(t, err)
+	for _, c := range everyChange() {
+		l.commit(c)
+	}
+	must(t, l.close())
+	info, err := os.Stat(path)
+	must(t, err)
+	refused := 0
+	for size := min(info.Size(), 2000); size >= 0; size-- {
+		must(t, os.Truncate(path, size))
+		switch l, err := readLedger(path); {
+		case err == nil && len(l.open) == 2 && len(l.confirmed) == 2 && l.isCollected(4):
+		case errors.Is(err, journal.ErrCorrupt) && strings.HasPrefix(err.Error(), path) && strings.Contains(err.Error(), "move the file away"):
+			refused++
+		default:
+			t.Fatalf("cut at byte %d: got %+v and %v", size, l, err)
+		}
+	}
+	if refused == 0 {
+		t.Error("no cut was refused")
+	}
+}
+
+func TestWhatCannotBeReadWholeIsRefusedAndLeftAlone(t *testing.T) {
+	entry := func(fields map[string]int) (entry []byte) {
+		codec.NewEncoderBytes(&entry, msgpack).MustEncode(fields)
+		return entry
+	}
+	current := encode(header{Format: formatVersion})
+	for want, entries := range map[string][][]byte{
+		"a newer Weir wrote this data folder, in format 2": {entry(map[string]int{"Format": 2, "More": 1})},
+		"it does not start with a format":                  {encode(everyChange()[0])},
+		"Unheard":                                          {current, entry(map[string]int{"Unheard": 1})},
+		"lacks the container to resume":                    {current, encode(change{Put: &record{Resume: &resumption{}}})},
+	} {
+		dir := folder(t.TempDir())
+		j, err := journal.Create(dir.journal(), false, entries)
+		must(t, errors.Join(err, j.Close()))
+		before, err := os.ReadFile(dir.journal())
+		must(t, err)
+		_, err = Connect(Options{Dir: string(dir), Drivers: []string{driver.RawExec}})
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, dir.journal()) || !strings.Contains(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if after, _ := os.ReadFile(dir.journal()); string(after) != string(before) {
+			t.Errorf("%s: the journal was changed", want)
+		}
+	}
+}
