@@ -58,11 +58,11 @@ func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func
 			lab.Check(err)
 		})
 	}
-	var earlies, lates []float64
+	var ofYoung, ofOld []float64
 	for range lists {
-		earlies, lates = append(earlies, list(young)), append(lates, list(old))
+		ofYoung, ofOld = append(ofYoung, list(young)), append(ofOld, list(old))
 	}
-	early, late := lab.Median(earlies), lab.Median(lates)
+	early, late := lab.Median(ofYoung), lab.Median(ofOld)
 
 	// Both rise and fall with each snapshot, so the peak of the last quarter is compared with that of the second.
 	levels := func(what string, bytes []float64) {

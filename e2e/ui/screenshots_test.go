@@ -39,7 +39,7 @@ func TestEveryPage(t *testing.T) {
 		{"workflows", "/ui/", func() { b.counts(4, "tbody tr") }},
 		{"archive", "/ui/archive", func() { b.sees(".empty") }},
 		{"paste", "/ui/submit", func() {
-			b.fill("textarea", "spec:\n  entrypoint: main\n  podGC: {strategy: OnPodSuccess}\n  templats: []\n")
+			b.fill("textarea", "spec:\n  entrypoint: main\n  podGC: {strategy: OnPodSuccess}\n  templatez: []\n")
 			b.sees(".findings")
 		}},
 		{"start", "/ui/submit?template=default/release", func() { b.sees("form select") }},
