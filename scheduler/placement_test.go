@@ -112,21 +112,6 @@ func TestAnEndTouchesOnlyWhomItMakesRoomFor(t *testing.T) {
 	}
 }
 
-func TestTasksQueuedByLabelsAloneArePlaced(t *testing.T) {
-	s := newStory(t, plain)
-	s.do(s.load(bigWorkflow("w", "nodeSelector: {disk: hdd}, container: {command: [wait]}"))...)
-	step := *s.world.View().Step(s.header("w").ID, structs.EntrySeq)
-	old, place := step.Place, *step.Place
-	place.Queue, step.Place = structs.Queue{Kind: structs.QueueUnmatched, Name: `{"disk":"hdd"}`}, &place
-	if err := s.world.Edit([]structs.Row{&step, &place}, []structs.Row{old}); err != nil {
-		t.Fatal(err)
-	}
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: "slow", MaxTasks: 1, Labels: map[string]string{"disk": "hdd"}}})
-	if node := s.allocation("w").Node; node != "slow" {
-		t.Errorf("the task runs on %s", node)
-	}
-}
-
 // BenchmarkPlacement reports what a task's end and the next one's placement cost on 24 full nodes.
 func BenchmarkPlacement(b *testing.B) {
 	for _, c := range []struct {

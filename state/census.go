@@ -60,7 +60,7 @@ func (c *Census) add(step *structs.Step, n int) {
 	}
 	// Unlike QueueKind.ForNode, this takes any number, since applying a plan must never panic.
 	switch step.Place.Queue.Kind {
-	case structs.QueueNode, structs.QueueLabels, structs.QueueUnmatched:
+	case structs.QueueNode:
 		c.ForNode += n
 	case structs.QueueLockSet:
 		c.ForLock += n

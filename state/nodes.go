@@ -10,15 +10,7 @@ import (
 
 // NodeQueueHeads yields the first waiter of each queue for nodes.
 func (r Reader) NodeQueueHeads() iter.Seq[*structs.Waiter] {
-	return func(yield func(*structs.Waiter) bool) {
-		for _, kind := range []structs.QueueKind{structs.QueueNode, structs.QueueLabels, structs.QueueUnmatched} {
-			for head := range r.heads(kind.Key()) {
-				if !yield(head) {
-					return
-				}
-			}
-		}
-	}
+	return r.heads(structs.QueueNode.Key())
 }
 
 // FindNode returns the node that a user means by an ID, a name or the beginning of an ID.

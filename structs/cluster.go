@@ -26,8 +26,6 @@ type Cluster struct {
 	Keeping bool
 	// Admitting is set while a workflow that waits for admission may have room.
 	Admitting bool
-	// NewNodes is only read from older data.
-	NewNodes bool
 	// Turn is the last workflow whose cursors were served.
 	Turn WorkflowID
 	// LockTurn is the last lock that made a grant.

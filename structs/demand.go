@@ -28,13 +28,8 @@ func (d *Demand) Queue() Queue {
 
 // Demand is what the tasks in a queue for nodes ask for.
 func (q Queue) Demand() *Demand {
-	// The scheduler wrote the name. That of an older queue is empty if it asks for nothing.
 	d := &Demand{}
-	if q.Kind == QueueNode {
-		_ = json.Unmarshal([]byte(q.Name), d)
-	} else {
-		_ = json.Unmarshal([]byte(q.Name), &d.Labels)
-	}
+	_ = json.Unmarshal([]byte(q.Name), d) // the scheduler wrote it
 	return d
 }
 

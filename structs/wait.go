@@ -66,9 +66,6 @@ type QueueKind uint8
 // The kinds of queue.
 const (
 	QueueParallelism QueueKind = iota + 1
-	// QueueLabels and QueueUnmatched are the node queues of older data, which are named by labels alone.
-	QueueLabels
-	QueueUnmatched
 	// QueueLock is one lock's queue. A step has a place in that of each of its locks.
 	QueueLock
 	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Place of a step that waits for locks.
@@ -83,11 +80,11 @@ const (
 
 var queueReasons = [...]WaitReason{
 	QueueParallelism: WaitParallelism, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
-	QueueNode: WaitNode, QueueLabels: WaitNode, QueueUnmatched: WaitNode, QueueAdmission: WaitAdmission,
+	QueueNode: WaitNode, QueueAdmission: WaitAdmission,
 }
 
 // ForNode reports whether the queue's steps wait for a node.
-func (k QueueKind) ForNode() bool { return queueReasons[k] == WaitNode }
+func (k QueueKind) ForNode() bool { return k == QueueNode }
 
 // Key is the prefix of the keys of all waiters of this kind.
 func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
