@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -32,7 +33,9 @@ func releaseFrom(t *testing.T, mode os.FileMode, at time.Time) string {
 		}
 	}
 	out := t.TempDir()
-	compile := func(version, goos, goarch string) ([]byte, error) { return []byte(version + goos + goarch), nil }
+	compile := func(version, goos, goarch string) (build, error) {
+		return build{[]byte(version + goos + goarch), []byte("licences")}, nil
+	}
 	if err := release("v1", out, []string{"darwin/arm64", "linux/amd64"}, compile); err != nil {
 		t.Fatal(err)
 	}
@@ -58,11 +61,25 @@ func TestArchivesAreTheSameFromAnyCheckout(t *testing.T) {
 	}
 	want := []string{
 		"weir_v1_darwin_arm64/weir 755 v1darwinarm64",
+		"weir_v1_darwin_arm64/THIRD-PARTY-NOTICES.txt 644 licences",
 		"weir_v1_darwin_arm64/README.md 644 README.md",
 		"weir_v1_darwin_arm64/docs/cli.md 644 docs/cli.md",
 		"weir_v1_darwin_arm64/examples/hello.yaml 644 examples/hello.yaml",
 	}
 	if diff := cmp.Diff(want, entries); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestEveryLinkedModuleHasItsLicence(t *testing.T) {
+	t.Chdir("../..")
+	text := string(must(notices(must(linkedModules(nil)))))
+	for _, want := range []string{"======== github.com/hashicorp/raft v", "Mozilla Public License", "======== golang.org/x/sys v"} {
+		if !strings.Contains(text, want) {
+			t.Errorf("the notices lack %q", want)
+		}
+	}
+	if _, err := notices([]module{{"unlicensed", t.TempDir()}}); err == nil {
+		t.Error("a module without a licence was let through")
 	}
 }

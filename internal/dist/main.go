@@ -29,8 +29,10 @@ func main() {
 	}
 }
 
-// compiler returns the program for one platform.
-type compiler func(version, goos, goarch string) ([]byte, error)
+// build is the program for one platform, and the licences of what is linked into it.
+type build struct{ program, notices []byte }
+
+type compiler func(version, goos, goarch string) (build, error)
 
 // release writes an archive for each platform, and last their sums, so that a folder with sums is complete.
 func release(version, out string, platforms []string, compile compiler) error {
@@ -43,12 +45,12 @@ func release(version, out string, platforms []string, compile compiler) error {
 		if !ok {
 			return fmt.Errorf("%q is not OS/ARCH", platform)
 		}
-		program, err := compile(version, goos, goarch)
+		built, err := compile(version, goos, goarch)
 		if err != nil {
 			return fmt.Errorf("building for %s: %w", platform, err)
 		}
 		folder := fmt.Sprintf("weir_%s_%s_%s", version, goos, goarch)
-		archive, err := pack(folder, program, os.DirFS("."), companions)
+		archive, err := pack(folder, built, os.DirFS("."), companions)
 		if err != nil {
 			return err
 		}
@@ -62,21 +64,31 @@ func release(version, out string, platforms []string, compile compiler) error {
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
 }
 
-func compile(version, goos, goarch string) ([]byte, error) {
+func compile(version, goos, goarch string) (b build, err error) {
 	scratch, err := os.MkdirTemp("", "weir-dist-")
 	if err != nil {
-		return nil, err
+		return b, err
 	}
 	defer os.RemoveAll(scratch)
-	program := filepath.Join(scratch, "weir")
-	// `go run` puts its own toolchain first on the PATH.
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", program,
-		"-ldflags", "-s -w -X github.com/weirflow/weir/cli.linkedVersion="+version, ".")
 	// An empty GOFLAGS would give way to that of `go env -w`.
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly")
-	build.Stderr = os.Stderr
-	if err := build.Run(); err != nil {
-		return nil, err
+	env := []string{"CGO_ENABLED=0", "GOOS=" + goos, "GOARCH=" + goarch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly"}
+	program, flags := filepath.Join(scratch, "weir"), "-s -w -X github.com/weirflow/weir/cli.linkedVersion="+version
+	if err := goCommand(env, "build", "-trimpath", "-buildvcs=false", "-o", program, "-ldflags", flags, ".").Run(); err != nil {
+		return b, err
 	}
-	return os.ReadFile(program)
+	modules, err := linkedModules(env)
+	if err == nil {
+		b.notices, err = notices(modules)
+	}
+	if err == nil {
+		b.program, err = os.ReadFile(program)
+	}
+	return b, err
+}
+
+// goCommand uses the toolchain of `go run`, which puts it first on the PATH.
+func goCommand(env []string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr
+	return cmd
 }

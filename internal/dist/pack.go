@@ -14,9 +14,9 @@ import (
 // packedAt stands in for every file's time. It is not 1970, which GNU tar calls implausibly old.
 var packedAt = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// pack returns a gzipped tarball of one folder, which holds the program and the named files and folders of source.
+// pack returns a gzipped tarball of one folder, which holds the build and the named files and folders of source.
 // Nothing of their times, owners or modes goes into it.
-func pack(folder string, program []byte, source fs.FS, names []string) ([]byte, error) {
+func pack(folder string, built build, source fs.FS, names []string) ([]byte, error) {
 	var packed bytes.Buffer
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
@@ -27,7 +27,7 @@ func pack(folder string, program []byte, source fs.FS, names []string) ([]byte, 
 		_, err := archive.Write(data)
 		return err
 	}
-	err := add("weir", 0o755, program)
+	err := errors.Join(add("weir", 0o755, built.program), add("THIRD-PARTY-NOTICES.txt", 0o644, built.notices))
 	for _, root := range names {
 		err = errors.Join(err, fs.WalkDir(source, root, func(name string, entry fs.DirEntry, err error) error {
 			// Hidden files are what editors and the Finder leave about, and source is of no use beside the program.
