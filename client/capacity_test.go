@@ -9,10 +9,10 @@ import (
 )
 
 func TestTheFileLimitCapsTasksWithAWarning(t *testing.T) {
-	for files, want := range map[uint64]int{20: 1, 256: 27, 1024: DefaultMaxTasks, math.MaxUint64: DefaultMaxTasks} {
+	for files, want := range map[uint64]int{20: 1, 256: 27, 1024: defaultMaxTasks, math.MaxUint64: defaultMaxTasks} {
 		var log strings.Builder
-		got := fitFiles(DefaultMaxTasks, files, hclog.New(&hclog.LoggerOptions{Output: &log}))
-		if warned := strings.Contains(log.String(), "ulimit -n"); got != want || warned != (want < DefaultMaxTasks) {
+		got := fitFiles(defaultMaxTasks, files, hclog.New(&hclog.LoggerOptions{Output: &log}))
+		if warned := strings.Contains(log.String(), "ulimit -n"); got != want || warned != (want < defaultMaxTasks) {
 			t.Errorf("with %d files: got %d tasks, want %d; logged %q", files, got, want, &log)
 		}
 	}

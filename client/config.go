@@ -22,14 +22,14 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// DefaultMaxTasks is how many tasks a node runs at once unless it is told otherwise.
-const DefaultMaxTasks = 128
+// defaultMaxTasks is how many tasks a node runs at once unless it is told otherwise.
+const defaultMaxTasks = 128
 
 // Retention bounds the logs of finished allocations that a node keeps, where the servers have not ordered them removed.
 type Retention = supervisor.Retention
 
-// DefaultRetention outlasts the servers' own, so that their orders usually come first.
-func DefaultRetention() Retention {
+// defaultRetention outlasts the servers' own, so that their orders usually come first.
+func defaultRetention() Retention {
 	return Retention{Age: 14 * 24 * time.Hour, Count: 100_000, Bytes: 10 << 30}
 }
 
@@ -66,7 +66,7 @@ type Config struct {
 	Taints   []structs.Taint
 	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
 	Resources structs.Resources
-	// A bound of Retention that is zero is that of DefaultRetention.
+	// A bound of Retention that is zero is the default. Only tests set one.
 	Retention Retention
 	Servers   transport.Caller
 	Logger    hclog.Logger
@@ -109,7 +109,7 @@ func (c *Config) check() error {
 }
 
 func (c *Config) supervisorOptions() (supervisor.Options, error) {
-	keep, usual := c.Retention, DefaultRetention()
+	keep, usual := c.Retention, defaultRetention()
 	options := supervisor.Options{
 		Dir:           c.DataDir,
 		Ephemeral:     c.Ephemeral,
@@ -166,7 +166,7 @@ func (c *Config) node(drivers []string) structs.Node {
 		Name:     cmp.Or(c.Name, hostname),
 		Labels:   labels,
 		Drivers:  drivers,
-		MaxTasks: cmp.Or(c.MaxTasks, DefaultMaxTasks),
+		MaxTasks: cmp.Or(c.MaxTasks, defaultMaxTasks),
 		Taints:   c.Taints,
 		Capacity: capacity,
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -84,13 +85,13 @@ func (at *site) token(ctx context.Context, grant *spec.OAuth2, keys *keyring) (s
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, strings.NewReader(form.Encode()))
 	if err != nil {
-		return "", withoutURL(err)
+		return "", redact.URL(err)
 	}
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	request.SetBasicAuth(url.QueryEscape(id), url.QueryEscape(secret))
 	response, err := at.client.Do(request)
 	if err != nil {
-		return "", withoutURL(err)
+		return "", redact.URL(err)
 	}
 	defer response.Body.Close()
 	var reply struct {
@@ -105,18 +106,11 @@ func (at *site) token(ctx context.Context, grant *spec.OAuth2, keys *keyring) (s
 // String leaves out the user and the query, which may be secret.
 func (at *site) String() string { return at.url.Scheme + "://" + at.url.Host + at.url.EscapedPath() }
 
-func withoutURL(err error) error {
-	if located, ok := errors.AsType[*url.Error](err); ok {
-		return located.Err
-	}
-	return err
-}
-
 // do returns the body of a successful response.
 func (at *site) do(ctx context.Context, method string, body *io.SectionReader) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, at.url.String(), nil)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, redact.URL(err)
 	}
 	request.Header = at.header
 	if host := at.header.Get("Host"); host != "" {
@@ -129,7 +123,7 @@ func (at *site) do(ctx context.Context, method string, body *io.SectionReader) (
 	}
 	response, err := at.client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%s %s: %w", method, at, withoutURL(err))
+		return nil, fmt.Errorf("%s %s: %w", method, at, redact.URL(err))
 	}
 	if response.StatusCode/100 == 2 {
 		return response.Body, nil

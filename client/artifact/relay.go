@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -43,11 +44,10 @@ func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transpor
 		return err
 	}
 	_ = driver.RemoveAll(s.checkouts()) // what a killed agent left is in nobody's way
-	listener, err := atSocket(s.socket(), func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	listener, err := socket.Listen(s.socket())
 	if err != nil {
 		return err
 	}
-	listener.SetUnlinkOnClose(false)
 	defer listener.Close()
 	var serving sync.WaitGroup
 	defer serving.Wait()

@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"time"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -115,7 +115,7 @@ func (r *remote) receive() error {
 }
 
 func (r *remote) ask() error {
-	conn, err := atSocket(r.store.socket(), func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	conn, err := socket.Dial(r.store.socket())
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"github.com/minio/minio-go/v7/pkg/encrypt"
 
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -120,7 +121,7 @@ func (b *bucket) explain(key string, err error) error {
 	case s3Code(err) == minio.NoSuchKey:
 		return absentf("%s at %s", b.name(key), b.Endpoint)
 	default:
-		return fmt.Errorf("%s at %s: %w", b.name(key), b.Endpoint, withoutURL(err))
+		return fmt.Errorf("%s at %s: %w", b.name(key), b.Endpoint, redact.URL(err))
 	}
 }
 

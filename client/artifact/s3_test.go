@@ -167,7 +167,7 @@ func exerciseS3(t *testing.T, o *objectStore) {
 	for _, a := range []structs.Artifact{folder, o.at("work/in"), o.at("work/in/")} {
 		wantLoad(t, o.Store, o.input(a), entries...)
 		dir := t.TempDir()
-		check(Unpack(o.read(a), dir))
+		check(UnpackAt(o.read(a), dir+"/in"))
 		wantTree(t, dir, entries...)
 	}
 	folder.SubPath = "d"

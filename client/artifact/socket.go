@@ -1,8 +1,6 @@
 package artifact
 
 import (
-	"net"
-	"os"
 	"path/filepath"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -22,22 +20,3 @@ type piece struct {
 var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
 func (s *Store) socket() string { return filepath.Join(filepath.Dir(s.dir), "run", "artifacts") }
-
-// atSocket calls use with an address of a socket. An address holds only about 100 bytes,
-// so a deep folder is reached through a short-lived link.
-func atSocket[T any](socket string, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
-	const addressBytes = 100
-	if len(socket) > addressBytes {
-		short, err := os.MkdirTemp("/tmp", "weir-")
-		if err != nil {
-			return none, err
-		}
-		defer os.RemoveAll(short)
-		link := filepath.Join(short, "run")
-		if err := os.Symlink(filepath.Dir(socket), link); err != nil {
-			return none, err
-		}
-		socket = filepath.Join(link, filepath.Base(socket))
-	}
-	return use(&net.UnixAddr{Net: "unix", Name: socket})
-}

@@ -157,14 +157,9 @@ func (s *stage) deliver(from string, p permissions) error {
 	return s.move(from, s.dest, p)
 }
 
-// Unpack puts the entries of a plain tarball in the folder dest, which is made if its parent exists, and merged into
-// if it is there. It reads the tarball to its end, and changes nothing unless that goes well.
-func Unpack(tarball io.Reader, dest string) error { return unpack(tarball, dest, false) }
-
-// UnpackAt is Unpack, except that a tarball's only top entry, be it a file or a folder, becomes dest itself.
-func UnpackAt(tarball io.Reader, dest string) error { return unpack(tarball, dest, true) }
-
-func unpack(tarball io.Reader, dest string, atDest bool) (err error) {
+// UnpackAt puts a plain tarball at dest, whose parent exists: its only top entry, or else a folder of them all.
+// A folder that is there is merged into. It reads the tarball to its end, and changes nothing unless that goes well.
+func UnpackAt(tarball io.Reader, dest string) (err error) {
 	if dest, err = filepath.Abs(dest); err != nil {
 		return err
 	}
@@ -179,7 +174,7 @@ func unpack(tarball io.Reader, dest string, atDest bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.close()) }()
 	name, err := s.grow(func(t *tree) error { return t.untar(tarball, "") })
-	if err == nil && atDest {
+	if err == nil {
 		name, err = s.top(name)
 	}
 	if err != nil {

@@ -130,12 +130,12 @@ func TestModes(t *testing.T) {
 
 func TestAFolderIsMergedIntoWithoutFollowingLinks(t *testing.T) {
 	volume, outside := t.TempDir(), t.TempDir()
-	check(Unpack(tarball("old=0", "d/old=0", "d/same=0", "l->"+outside, "m->"+outside+"/x", "n->d"), volume))
+	check(UnpackAt(tarball("old=0", "d/old=0", "d/same=0", "l->"+outside, "m->"+outside+"/x", "n->d"), volume))
 	check(UnpackAt(tarball("top/d/same=1", "top/l/x=1", "top/m=1", "top/n/x=1"), volume))
 	merged := []string{"d/", "d/old=0", "d/same=1", "l/", "l/x=1", "m=1", "n/", "n/x=1", "old=0"}
 	wantTree(t, volume, merged...)
 	wantError(t, UnpackAt(tarball("file=1"), volume), "a folder is in the way")
-	wantError(t, Unpack(tarball("new=1", "../x=1"), volume), "leads out")
+	wantError(t, UnpackAt(tarball("new=1", "../x=1"), volume), "leads out")
 	wantTree(t, volume, merged...)
 	wantTree(t, outside)
 }
@@ -158,7 +158,7 @@ func FuzzUnpackStaysInItsFolder(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		lower(t, &limits.ArtifactBytes, 1<<20)
 		dir := t.TempDir()
-		err := Unpack(bytes.NewReader(data), filepath.Join(dir, "in"))
+		err := UnpackAt(bytes.NewReader(data), filepath.Join(dir, "in"))
 		if left := must(os.ReadDir(dir)); (err != nil && len(left) > 0) || (err == nil && (len(left) != 1 || left[0].Name() != "in")) {
 			t.Errorf("the error %v left %v", err, left)
 		}

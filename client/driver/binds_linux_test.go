@@ -67,12 +67,11 @@ func withProgress(h *host, name, script string) *driver.Job {
 	return job
 }
 
-func TestTasksWriteTheirOwnProgressFilesAtOnce(t *testing.T) {
-	underBoth(t, func(t *testing.T, h *host) {
-		h.succeed(withProgress(h, "first", `echo 1/2 >>$ARGO_PROGRESS_FILE`))
-		h.succeed(withProgress(h, "second", `echo 3/4 >>$ARGO_PROGRESS_FILE`))
-		equal(t, "the files", read(t, h.data+"/first")+" "+read(t, h.data+"/second"), "1/2 3/4")
-	})
+func TestExecTasksWriteTheirOwnProgressFilesAtOnce(t *testing.T) {
+	h := newHost(t, driver.Exec)
+	h.succeed(withProgress(h, "first", `echo 1/2 >>$ARGO_PROGRESS_FILE`))
+	h.succeed(withProgress(h, "second", `echo 3/4 >>$ARGO_PROGRESS_FILE`))
+	equal(t, "the files", read(t, h.data+"/first")+" "+read(t, h.data+"/second"), "1/2 3/4")
 }
 
 func TestExecReusesOnlyCleanRootsForTheProgressFile(t *testing.T) {

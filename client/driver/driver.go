@@ -16,6 +16,13 @@ const (
 	RawExec = "raw_exec"
 )
 
+const (
+	// ScriptPath is where a task with a view of its own finds its script, as under Argo.
+	ScriptPath = "/argo/staging/script"
+	// ExitCannotRun is Argo's exit code for a command that could not be run.
+	ExitCannotRun = 64
+)
+
 // Job is one container of an allocation's task, and what the node adds to it.
 type Job struct {
 	ID       structs.AllocationID
@@ -103,6 +110,12 @@ type NetworkHolder interface {
 
 // Explainer is a Process that can add to its exit code once Wait has returned, as with "OOMKilled".
 type Explainer interface{ Detail() string }
+
+// Losable is a Process of which the driver may lose track.
+type Losable interface {
+	// Lost says, once Wait has returned, why its code is not the task's own. It is nil if it is.
+	Lost() error
+}
 
 // Reattacher is a Driver whose tasks outlive the supervisor.
 type Reattacher interface {

@@ -33,6 +33,21 @@ func Mounts(task *structs.Task) ([]structs.Mount, error) {
 // IsOneFile reports whether a mount's path is a file rather than a folder.
 func IsOneFile(mount structs.Mount) bool { return len(mount.Files) == 1 && mount.Files[0].Name == "" }
 
+// WriteMount puts a mount's one file, or its folder of files, at a new path.
+func WriteMount(path string, mount structs.Mount) error {
+	if !IsOneFile(mount) {
+		if err := os.Mkdir(path, 0o755); err != nil {
+			return err
+		}
+	}
+	for _, file := range mount.Files {
+		if err := WriteMounted(filepath.Join(path, file.Name), file.Data, fs.FileMode(file.Mode)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // WriteMounted makes a new file, and the folders on the way to it.
 func WriteMounted(path, data string, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

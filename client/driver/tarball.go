@@ -28,16 +28,21 @@ func Tarball(path string, open func(string) (*os.File, error)) (io.ReadCloser, e
 		_ = top.Close() // only opened for reading
 		return nil, errors.New("it is neither a regular file nor a folder")
 	}
-	reader, writer := io.Pipe()
+	return WriteTarball(func(to *tar.Writer) error { return pack(to, top, filepath.Base(path)) }), nil
+}
+
+// WriteTarball returns what fill writes, as it does.
+func WriteTarball(fill func(*tar.Writer) error) io.ReadCloser {
+	read, write := io.Pipe()
 	go func() {
-		archive := tar.NewWriter(writer)
-		err := pack(archive, top, filepath.Base(path))
+		to := tar.NewWriter(write)
+		err := fill(to)
 		if err == nil {
-			err = archive.Close()
+			err = to.Close()
 		}
-		writer.CloseWithError(err)
+		write.CloseWithError(err)
 	}()
-	return reader, nil
+	return read
 }
 
 // pack adds a file, or a folder and all in it, and closes it.

@@ -56,24 +56,17 @@ func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func()
 
 // exportLog returns a tarball of a finished log's text. It reads the log twice, as the size comes first.
 func exportLog(dir string) io.ReadCloser {
-	reader, writer := io.Pipe()
-	write := func() error {
+	return driver.WriteTarball(func(tarball *tar.Writer) error {
 		var size byteCount
 		if err := logs.Copy(&size, dir); err != nil {
 			return err
 		}
-		tarball := tar.NewWriter(writer)
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: structs.MainContainer + ".log", Mode: 0o644, Size: int64(size), ModTime: time.Now()}
 		if err := tarball.WriteHeader(header); err != nil {
 			return err
 		}
-		if err := logs.Copy(tarball, dir); err != nil {
-			return err
-		}
-		return tarball.Close()
-	}
-	go func() { writer.CloseWithError(write()) }()
-	return reader
+		return logs.Copy(tarball, dir)
+	})
 }
 
 type byteCount int64

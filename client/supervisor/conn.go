@@ -3,12 +3,12 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"net"
 	"os"
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -76,7 +76,7 @@ func Connect(options Options) (*Conn, error) {
 }
 
 func dial(dir folder) (*wire, error) {
-	conn, err := atSocket(dir, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	conn, err := socket.Dial(dir.socket())
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/internal/socket"
 )
 
 func init() {
@@ -101,12 +102,8 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 			return nil, nil, err
 		}
 	}
-	listener, err := atSocket(dir, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
-	if err != nil {
-		return nil, nil, err
-	}
-	listener.SetUnlinkOnClose(false)
-	return s, listener, nil
+	listener, err := socket.Listen(dir.socket())
+	return s, listener, err
 }
 
 // closeInherited closes what the agent's own parent left open, such as a pipe whose reader awaits the agent's end.

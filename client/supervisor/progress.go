@@ -18,7 +18,6 @@ import (
 )
 
 const (
-	progressVariable = "ARGO_PROGRESS_FILE"
 	// usualProgress is Argo's path.
 	usualProgress = "/var/run/argo/progress"
 	// privateProgress lies in a folder that every view of the exec driver has.
@@ -65,7 +64,7 @@ func (t *task) placeProgress() (*progress, error) {
 // progressPath is Argo's, unless the task does not ask for that and it would cost a mount, or a mount point in a volume.
 func (t *task) progressPath() string {
 	path := cmp.Or(t.spec.ProgressFile, usualProgress)
-	isAskedFor := slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, progressVariable) })
+	isAskedFor := slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, driver.ProgressVariable) })
 	isCovered := slices.ContainsFunc(t.containers, func(c *container) bool {
 		// In most images /var/run is a link to /run.
 		return slices.ContainsFunc(c.Task.VolumeMounts, func(mount structs.VolumeMount) bool {
@@ -79,7 +78,9 @@ func (t *task) progressPath() string {
 	return path
 }
 
-func isProgressVariable(entry string) bool { return strings.HasPrefix(entry, progressVariable+"=") }
+func isProgressVariable(entry string) bool {
+	return strings.HasPrefix(entry, driver.ProgressVariable+"=")
+}
 
 // mentions reports whether a task's command, script or other variables hold any of the words.
 func mentions(task *structs.Task, words ...string) bool {
@@ -95,7 +96,7 @@ func mentions(task *structs.Task, words ...string) bool {
 
 // addTo gives a job the file.
 func (p *progress) addTo(job *driver.Job) {
-	job.Task.Env = append(slices.DeleteFunc(slices.Clone(job.Task.Env), isProgressVariable), progressVariable+"="+p.path)
+	job.Task.Env = driver.WithVariable(job.Task.Env, driver.ProgressVariable, p.path)
 	if p.host != "" && p.host != p.path {
 		job.Binds = append(job.Binds, driver.Bind{Host: p.host, Path: p.path})
 	}

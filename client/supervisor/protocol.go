@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -134,39 +133,3 @@ func (w *wire) send(message any) error {
 }
 
 func (w *wire) receive(message any) error { return w.decoder.Decode(message) }
-
-// folder is a node's data folder.
-type folder string
-
-func (f folder) join(name string) string { return filepath.Join(string(f), name) }
-
-func (f folder) journal() string { return f.join("journal") }
-func (f folder) lock() string    { return f.join("supervisor.lock") }
-func (f folder) stderr() string  { return f.join("supervisor.log") }
-func (f folder) run() string     { return f.join("run") }
-func (f folder) tasks() string   { return f.join("tasks") }
-func (f folder) logs() string    { return f.join("logs") }
-func (f folder) claims() string  { return f.join("claims") }
-func (f folder) pins() string    { return f.join("pins") }
-func (f folder) docker() string  { return f.join("docker") }
-
-func (f folder) log(id structs.AllocationID) string { return filepath.Join(f.logs(), id.String()) }
-
-// atSocket calls use with an address of the supervisor's socket. An address holds only about 100 bytes,
-// so a deep folder is reached through a short-lived link.
-func atSocket[T any](f folder, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
-	const name, addressBytes = "socket", 100
-	dir := f.run()
-	if len(dir)+len(name) >= addressBytes {
-		short, err := os.MkdirTemp("/tmp", "weir-")
-		if err != nil {
-			return none, err
-		}
-		defer os.RemoveAll(short)
-		dir = filepath.Join(short, "run")
-		if err := os.Symlink(f.run(), dir); err != nil {
-			return none, err
-		}
-	}
-	return use(&net.UnixAddr{Net: "unix", Name: filepath.Join(dir, name)})
-}

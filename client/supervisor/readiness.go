@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -103,7 +104,7 @@ func probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error
 	target := strings.ToLower(cmp.Or(probe.Scheme, "http")) + "://" + host + "/" + strings.TrimPrefix(probe.Path, "/")
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
-		return withoutURL(err)
+		return redact.URL(err)
 	}
 	setHeaders(request, probe.HTTPHeaders)
 	response, err := singleUse(true).RoundTrip(request)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -43,7 +43,7 @@ func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
 	case ctx.Err() != nil:
 		return &structs.TaskEnd{ExitCode: new(1), Detail: fmt.Sprintf("the request timed out after %s", timeout)}, nil
 	default:
-		return &structs.TaskEnd{ExitCode: new(1), Detail: limits.Shorten(withoutURL(err).Error(), remarkBytes)}, nil
+		return &structs.TaskEnd{ExitCode: new(1), Detail: limits.Shorten(redact.URL(err).Error(), remarkBytes)}, nil
 	}
 	if most := limits.ResultBytes.Max; len(body) > most {
 		body = body[:most]
@@ -93,12 +93,4 @@ func setHeaders(request *http.Request, headers []spec.Header) {
 			request.Header.Add(header.Name, header.Value)
 		}
 	}
-}
-
-// withoutURL drops the URL from an error, as it may hold a secret.
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }

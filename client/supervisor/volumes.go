@@ -88,13 +88,6 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 	return nil
 }
 
-func (f folder) claim(name string) (string, error) {
-	if !filepath.IsLocal(name) || name != filepath.Base(name) || name == "." {
-		return "", fmt.Errorf("the claim %q is not a plain file name", name)
-	}
-	return filepath.Join(f.claims(), name), nil
-}
-
 // makeOpen makes a folder, unless it is there.
 func makeOpen(dir string) error {
 	err := os.Mkdir(dir, openMode)

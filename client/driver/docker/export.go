@@ -81,24 +81,10 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 	if found.Stat.Name == base {
 		return found.Content, nil
 	}
-	return writeTarball(func(to *tar.Writer) error {
+	return driver.WriteTarball(func(to *tar.Writer) error {
 		defer found.Content.Close()
 		return copyAs(to, found.Content, base, nil)
 	}), nil
-}
-
-// writeTarball returns what fill writes, as it does.
-func writeTarball(fill func(*tar.Writer) error) io.ReadCloser {
-	read, write := io.Pipe()
-	go func() {
-		to := tar.NewWriter(write)
-		err := fill(to)
-		if err == nil {
-			err = to.Close()
-		}
-		write.CloseWithError(err)
-	}()
-	return read
 }
 
 // copyAs copies a tarball's entries with a new name for the top one. It leaves out those whose new names lie in omitted.

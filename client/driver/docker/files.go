@@ -1,7 +1,6 @@
 package docker
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,7 +34,7 @@ func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) 
 		own = append(own, bind)
 	}
 	if script := s.job.Task.Script; script != "" {
-		bind := driver.Bind{Host: filepath.Join(s.folder, "script"), Path: scriptPath}
+		bind := driver.Bind{Host: filepath.Join(s.folder, "script"), Path: driver.ScriptPath}
 		if err := driver.WriteMounted(bind.Host, script, 0o755); err != nil {
 			return nil, err
 		}
@@ -58,15 +57,8 @@ func bindMount(bind driver.Bind) mount.Mount {
 }
 
 func (d *dockerDriver) writeFiles(place string, files structs.Mount, uid int) error {
-	if !driver.IsOneFile(files) {
-		if err := os.Mkdir(place, 0o755); err != nil {
-			return err
-		}
-	}
-	for _, file := range files.Files {
-		if err := driver.WriteMounted(filepath.Join(place, file.Name), file.Data, fs.FileMode(file.Mode)); err != nil {
-			return err
-		}
+	if err := driver.WriteMount(place, files); err != nil {
+		return err
 	}
 	return d.share(driver.Bind{Host: place, ReadOnly: true}, uid)
 }

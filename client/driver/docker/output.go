@@ -2,7 +2,6 @@ package docker
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	"github.com/moby/moby/api/pkg/stdcopy"
-	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 )
@@ -40,29 +38,13 @@ type sink struct {
 
 func newOutput(stdio driver.Stdio) (_ *output, err error) {
 	o := &output{until: time.Now()}
-	if o.stdout.file, err = duplicate(stdio.Out); err != nil {
+	if o.stdout.file, err = driver.Duplicate(stdio.Out); err != nil {
 		return nil, err
 	}
-	if o.stderr.file, err = duplicate(stdio.Err); err != nil {
+	if o.stderr.file, err = driver.Duplicate(stdio.Err); err != nil {
 		return nil, errors.Join(err, o.stdout.file.Close())
 	}
 	return o, nil
-}
-
-// duplicate does what starting a process would, so that the caller may close its own file.
-func duplicate(file *os.File) (*os.File, error) {
-	raw, err := file.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	var copied int
-	if failed := raw.Control(func(fd uintptr) { copied, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) }); failed != nil {
-		return nil, failed
-	}
-	if err != nil {
-		return nil, fmt.Errorf("opening the task's output: %w", err)
-	}
-	return os.NewFile(uintptr(copied), file.Name()), nil
 }
 
 // Write never fails: a container must not be held up because nobody reads.

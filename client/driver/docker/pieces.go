@@ -41,7 +41,7 @@ func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
 			inner, omitted = append(inner, below), append(omitted, top+below)
 		}
 	}
-	return writeTarball(func(to *tar.Writer) error {
+	return driver.WriteTarball(func(to *tar.Writer) error {
 		defer first.Close()
 		err := copyAs(to, first, top, omitted)
 		for i := 0; err == nil && i < len(inner); i++ {

@@ -12,12 +12,12 @@ import (
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver"
 )
 
 const (
-	// exitCannotRun is Argo's exit code for a command that could not be run.
-	exitCannotRun = 64
-	exitKilled    = 137
+	exitKilled = 137
 	// exitLost stands in for a code that cannot be known.
 	exitLost = 255
 
@@ -112,7 +112,7 @@ func (p *process) awaitEnd() error {
 
 func (p *process) explain() {
 	if why := p.output.notRun(); why != "" {
-		p.code, p.detail = exitCannotRun, why
+		p.code, p.detail = driver.ExitCannotRun, why
 		return
 	}
 	found, err := p.driver.inspect(p.id)
@@ -149,5 +149,4 @@ func (p *process) Wait() int {
 
 func (p *process) Detail() string { return p.detail }
 
-// Lost says, once Wait has returned, why its code is not the container's own. It is nil if it is.
 func (p *process) Lost() error { return p.lost }

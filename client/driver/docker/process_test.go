@@ -25,9 +25,9 @@ func TestAScriptIsTheLastArgument(t *testing.T) {
 	n := newNode(t)
 	job := n.shell("")
 	job.Task.Command, job.Task.Args, job.Task.Script = []string{"sh"}, []string{"-e"}, "#!/bin/sh\necho $0; false; echo on"
-	n.start(job).ends(1, scriptPath+"\n")
+	n.start(job).ends(1, driver.ScriptPath+"\n")
 	job.Task.Command, job.Task.Args = nil, nil
-	n.start(job).ends(0, scriptPath+"\non\n")
+	n.start(job).ends(0, driver.ScriptPath+"\non\n")
 }
 
 func TestStreamsAreKeptApartAndWhole(t *testing.T) {
@@ -49,7 +49,7 @@ func TestACommandThatCannotRunIsTheTasksFault(t *testing.T) {
 	for command, want := range map[string]string{"nonesuch": "not found in the image", "/etc/hosts": "permission denied"} {
 		job := n.shell("")
 		job.Task.Command = []string{command}
-		if got := n.start(job).ends(exitCannotRun, "").Detail(); got != want {
+		if got := n.start(job).ends(driver.ExitCannotRun, "").Detail(); got != want {
 			t.Errorf("%s: %q, want %q", command, got, want)
 		}
 	}

@@ -42,7 +42,7 @@ func TestTheImagesSettingsApplyAsInKubernetes(t *testing.T) {
 		{want: "entry default\n"},
 		{args: []string{"given"}, want: "entry given\n"},
 		{command: []string{"echo", "own"}, want: "own\n"},
-		{script: "text", want: "entry " + scriptPath + "\n"},
+		{script: "text", want: "entry " + driver.ScriptPath + "\n"},
 		{command: []string{"sh", "-c"}, args: []string{"echo $A $B $PWD $(id -u)"}, want: "image task /bin 77\n"},
 	} {
 		job := n.jobOf(server.repository+":v1", structs.Pull{})

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	scriptPath    = "/argo/staging/script"
 	hostNameBytes = 63
 
 	nvidiaGPU    = "nvidia.com/gpu"
@@ -48,7 +47,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 	}
 	s.setVariable("TINI_KILL_PROCESS_GROUP", "1")
 	if task.Script != "" {
-		s.config.Cmd = slices.Concat(task.Args, []string{scriptPath})
+		s.config.Cmd = slices.Concat(task.Args, []string{driver.ScriptPath})
 	}
 	if len(s.config.Entrypoint)+len(s.config.Cmd) == 0 && !image.hasCommand {
 		return nil, &driver.CommandError{Reason: "neither the task nor its image has a command"}
@@ -69,8 +68,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 }
 
 func (s *settings) setVariable(name, value string) {
-	s.config.Env = slices.DeleteFunc(s.config.Env, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-	s.config.Env = append(s.config.Env, name+"="+value)
+	s.config.Env = driver.WithVariable(s.config.Env, name, value)
 }
 
 func (s *settings) limit(limits structs.Resources, note func(string)) {

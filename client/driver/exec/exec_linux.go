@@ -21,7 +21,6 @@ import (
 const (
 	defaultDir = "/"
 	homeDir    = "/argo/home"
-	scriptPath = "/argo/staging/script"
 )
 
 // UserNamespace returns the attributes that let a new process use this driver without being root, or nil for root.
@@ -110,7 +109,7 @@ func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, e
 		return nil, err
 	}
 	if script := job.Task.Script; script != "" {
-		if err := os.WriteFile(s.root.dir+scriptPath, []byte(script), 0o755); err != nil {
+		if err := os.WriteFile(s.root.dir+driver.ScriptPath, []byte(script), 0o755); err != nil {
 			return nil, errors.Join(err, s.Close())
 		}
 	}

@@ -1,8 +1,6 @@
 package exec
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"strconv"
 
@@ -44,15 +42,8 @@ func makeMounts(mounts []structs.Mount, fsGroup *int64) (made grafts, err error)
 
 // makeTree writes a mount's files at path, and returns a mount of them that is attached nowhere.
 func makeTree(path string, mount structs.Mount) (int, error) {
-	if !driver.IsOneFile(mount) {
-		if err := os.Mkdir(path, 0o755); err != nil {
-			return 0, err
-		}
-	}
-	for _, file := range mount.Files {
-		if err := driver.WriteMounted(filepath.Join(path, file.Name), file.Data, fs.FileMode(file.Mode)); err != nil {
-			return 0, err
-		}
+	if err := driver.WriteMount(path, mount); err != nil {
+		return 0, err
 	}
 	return unix.OpenTree(unix.AT_FDCWD, path, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 }

@@ -20,7 +20,7 @@ var ownFolders = []struct {
 }{
 	{"/tmp", fs.ModeSticky | 0o777},
 	{"/argo", 0o755},
-	{filepath.Dir(scriptPath), 0o755},
+	{filepath.Dir(driver.ScriptPath), 0o755},
 	{homeDir, 0o700},
 }
 

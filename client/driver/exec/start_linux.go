@@ -52,7 +52,7 @@ func (s *sandbox) start(enter func() error, job *driver.Job, stdio driver.Stdio)
 		if err := door.Enter(); err != nil {
 			return err
 		}
-		places := driver.Places{Dir: s.dir, Home: homeDir, Script: scriptPath, Cgroup: door.Unified}
+		places := driver.Places{Dir: s.dir, Home: homeDir, Script: driver.ScriptPath, Cgroup: door.Unified}
 		tree, err = driver.StartProgram(s.driver.reaper, job, places, s.rights.Privileges, stdio)
 		return err
 	})

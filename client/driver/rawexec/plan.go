@@ -59,14 +59,3 @@ func (p plan) onHost(path string) string {
 	}
 	return path
 }
-
-// withoutProgress takes out the bind of the progress file, whose path all tasks share, and tells the task where that file really is.
-func withoutProgress(job *driver.Job, binds []driver.Bind) (*driver.Job, []driver.Bind) {
-	i := slices.IndexFunc(binds, func(bind driver.Bind) bool { return driver.IsProgress(job, bind) })
-	if i < 0 {
-		return job, binds
-	}
-	changed, task := *job, *job.Task
-	changed.Task, task.Env = &task, driver.WithVariable(task.Env, driver.ProgressVariable, binds[i].Host)
-	return &changed, slices.Delete(binds, i, i+1)
-}

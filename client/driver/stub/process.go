@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 )
@@ -27,11 +24,11 @@ func (a *act) Start(stdio driver.Stdio) (driver.Process, error) {
 		return nil, &driver.CommandError{Reason: "the stub does not come up"}
 	}
 	// The caller closes its streams before it reads them, and a text may be more than a pipe holds.
-	stdout, err := duplicate(stdio.Out)
+	stdout, err := driver.Duplicate(stdio.Out)
 	if err != nil {
 		return nil, err
 	}
-	stderr, err := duplicate(stdio.Err)
+	stderr, err := driver.Duplicate(stdio.Err)
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close())
 	}
@@ -48,14 +45,6 @@ func (a *act) Start(stdio driver.Stdio) (driver.Process, error) {
 		_, _ = stdout.Close(), stderr.Close()
 	}()
 	return p, nil
-}
-
-func duplicate(file *os.File) (*os.File, error) {
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), file.Name()), nil
 }
 
 func (*process) Handle() string { return "" }

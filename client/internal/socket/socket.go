@@ -1,0 +1,44 @@
+// Package socket reaches Unix sockets in a node's folder, however deep that lies.
+package socket
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+)
+
+// addressBytes is what an address holds on every system.
+const addressBytes = 100
+
+// Listen makes a socket at path. Closing it leaves the file, which may be a successor's by then.
+func Listen(path string) (*net.UnixListener, error) {
+	return at(path, func(address *net.UnixAddr) (*net.UnixListener, error) {
+		listener, err := net.ListenUnix("unix", address)
+		if err == nil {
+			listener.SetUnlinkOnClose(false)
+		}
+		return listener, err
+	})
+}
+
+// Dial connects to the socket at path.
+func Dial(path string) (*net.UnixConn, error) {
+	return at(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+}
+
+// at calls use with an address for path. One that is too long goes through a short-lived link.
+func at[T any](path string, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
+	if len(path) > addressBytes {
+		short, err := os.MkdirTemp("/tmp", "weir-")
+		if err != nil {
+			return none, err
+		}
+		defer os.RemoveAll(short)
+		link := filepath.Join(short, "run")
+		if err := os.Symlink(filepath.Dir(path), link); err != nil {
+			return none, err
+		}
+		path = filepath.Join(link, filepath.Base(path))
+	}
+	return use(&net.UnixAddr{Net: "unix", Name: path})
+}

@@ -1,0 +1,204 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// runContainer takes a container through its tries. Only main keeps its sandbox, for the outputs.
+func (s *supervisor) runContainer(t *task, c *container) {
+	defer close(c.done)
+	for try := 1; ; try++ {
+		err := s.try(t, c)
+		if mistake, ok := errors.AsType[*driver.CommandError](err); ok && c.ctx.Err() == nil {
+			c.state.ExitCode, c.state.Detail = new(driver.ExitCannotRun), mistake.Reason
+		} else if err != nil {
+			if c.ctx.Err() == nil {
+				t.fail(c.fault(err))
+			}
+			if c.state.ExitCode == nil {
+				c.state.Detail = "the task was stopped before it started"
+			}
+			break
+		}
+		if c.succeeded() || try >= c.Tries || !pause(c.ctx, c.TryPause) {
+			break
+		}
+		s.closeSandbox(t, c)
+	}
+	if c != t.main {
+		s.closeSandbox(t, c)
+	}
+	c.state.FinishedAt = now()
+	if !c.isOwn() {
+		s.reportContainer(t, c)
+	}
+}
+
+// try runs a container once. An error means that it did not start.
+func (s *supervisor) try(t *task, c *container) error {
+	c.ran = false
+	start := s.start
+	if t.resumed != nil {
+		start = s.reattach
+	}
+	process, output, err := start(t, c)
+	if err != nil {
+		return err
+	}
+	c.setProcess(process)
+	alive, exited := context.WithCancel(context.Background())
+	if t.lease != nil {
+		t.tether(process, alive.Done())
+	}
+	if c.ran = true; c.state.StartedAt == 0 {
+		c.state.StartedAt = now()
+		close(c.launched)
+	}
+	c.state.ExitCode, c.state.Detail = nil, ""
+	s.reportContainer(t, c)
+	t.progress.runsIn(c.sandbox)
+	var probing sync.WaitGroup
+	if t.spec.Daemon && c.Role != structs.ContainerInit {
+		probing.Go(func() { s.awaitReadiness(alive, t, c, process) })
+	}
+
+	c.state.ExitCode = new(process.Wait())
+
+	c.stopped = c.ctx.Err() != nil
+	c.setProcess(nil)
+	exited()
+	probing.Wait()
+	c.result = output.finish()
+	if explainer, ok := process.(driver.Explainer); ok {
+		c.state.Detail = explainer.Detail()
+	}
+	if remote, ok := process.(driver.Losable); ok && remote.Lost() != nil {
+		t.fail(c.fault(remote.Lost()))
+	}
+	return nil
+}
+
+func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, error) {
+	if err := c.ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	job, err := s.job(t, c)
+	if err != nil {
+		return nil, nil, err
+	}
+	sandbox, err := t.driver.Prepare(c.ctx, job)
+	if err != nil {
+		return nil, nil, err
+	}
+	c.sandbox = sandbox
+	if t.canResume() {
+		s.mu.Lock()
+		t.resumption = newResumption(job)
+		s.mu.Unlock()
+	}
+	if err := t.begin(); err != nil {
+		return nil, nil, err
+	}
+	defer s.sayOf(t, c, "") // whatever the driver waited for is over
+	return s.launch(t, c)
+}
+
+// job is what the driver needs for one try of a container.
+func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
+	spec := *c.Task
+	spec.Name, spec.Grace = cmp.Or(spec.Name, t.spec.Name), t.spec.Grace
+	job := &driver.Job{
+		ID:        t.id,
+		Workflow:  t.workflow,
+		Task:      &spec,
+		Daemon:    t.spec.Daemon && c.Role != structs.ContainerInit,
+		Path:      t.env.get("PATH"),
+		Hidden:    t.hidden,
+		Marker:    c.marker,
+		Container: c.Name,
+		Shared:    len(t.containers) > 1,
+		Tell:      func(message string) { s.sayOf(t, c, message) },
+		Note:      func(note string) { s.note(t, c.about(note)) },
+	}
+	var err error
+	if job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine); err != nil {
+		return nil, err
+	}
+	for _, input := range t.files.inputs {
+		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {
+			job.Binds = append(job.Binds, input)
+		}
+	}
+	if c == t.main {
+		spec.Outputs = t.spec.Outputs
+		for _, output := range t.spec.Artifacts {
+			job.Exports = append(job.Exports, output.Path)
+		}
+	}
+	t.progress.addTo(job)
+	sortBinds(job.Binds)
+	return job, nil
+}
+
+func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, error) {
+	// The bound is on forks. An engine that is slow to answer must not hold those up.
+	if t.driver.name != driver.Docker {
+		s.queued.Add(1)
+		s.launches <- struct{}{}
+		s.queued.Add(-1)
+		defer func() { <-s.launches }()
+	}
+	if t.lease != nil {
+		s.leases.enforce(t) // the sync may have taken long
+	}
+	if err := c.ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	return s.connect(t, c, c.sandbox.Start)
+}
+
+// connect gives a process its streams, and starts copying them to the log.
+func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
+	label := ""
+	if c != t.main {
+		label = "[" + c.Name + "] "
+	}
+	output, err := newCapture(t.log.Source(label), c == t.main && t.spec.WantsResult)
+	if err != nil {
+		return nil, nil, err
+	}
+	process, err := start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
+	output.begin()
+	if err != nil {
+		output.finish()
+		return nil, nil, err
+	}
+	return process, output, nil
+}
+
+func (s *supervisor) closeSandbox(t *task, c *container) {
+	if c.sandbox == nil {
+		return
+	}
+	if err := c.sandbox.Close(); err != nil {
+		s.logger.Warn("cannot remove a task's files", "allocation", t.id, "error", err)
+	}
+	c.sandbox = nil
+}
+
+// pause returns false if ctx ends first.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-time.After(length):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
