@@ -4,10 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/weirflow/weir/structs"
@@ -37,6 +39,12 @@ func (s *Store) openHeld(held *structs.Held) (*os.File, error) {
 
 func gone(held *structs.Held) error {
 	return structs.Errorf(structs.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", held.Node, held.Name, held.Allocation)
+}
+
+// damaged adds to a fault of a held artifact's bytes where they are, and what to do.
+func (s *Store) damaged(held *structs.Held, fault error) error {
+	file := strings.TrimPrefix(s.heldFile(held, held.Kept), filepath.Dir(s.dir)+"/")
+	return fmt.Errorf("%w; it is the file %s of node %s, and the step that made it must run again", fault, file, held.Node)
 }
 
 // hold keeps what write writes. Until that is whole it lies where Forget finds it, should this process die.

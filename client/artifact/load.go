@@ -127,6 +127,9 @@ func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string,
 		whole.SubPath = ""
 		name, err = read(&whole)
 	}
+	if a.Held != nil && errors.Is(err, errMismatch) {
+		return "", l.store.damaged(a.Held, err)
+	}
 	if err != nil || a.SubPath == "" {
 		return name, err
 	}

@@ -113,7 +113,8 @@ func (e *export) writeTarGzip(w io.Writer, level *int32) error {
 }
 
 func (e *export) writeTar(w io.Writer) error {
-	archive, buffer := tar.NewWriter(w), make([]byte, bufferBytes)
+	// Its headers count too when it is unpacked.
+	archive, buffer := tar.NewWriter(io.MultiWriter(new(sizeLimit), w)), make([]byte, bufferBytes)
 	err := e.each(func(h *tar.Header) error {
 		entry := *h
 		if h.Typeflag == tar.TypeDir {
@@ -131,12 +132,13 @@ func (e *export) writeTar(w io.Writer) error {
 	return archive.Close()
 }
 
+// zipEntryBytes is the most that an entry takes in the index, besides its name.
+const zipEntryBytes = 96
+
 func (e *export) writeZip(w io.Writer) error {
-	// entryBytes is the most that an entry takes in the index, besides its name.
-	const entryBytes = 96
 	archive, buffer, index := zip.NewWriter(w), make([]byte, bufferBytes), bufferBytes
 	err := e.each(func(h *tar.Header) error {
-		index += entryBytes + len(h.Name)
+		index += zipEntryBytes + len(h.Name)
 		if err := limits.ZipIndexBytes.Check("its index", index); err != nil {
 			return err
 		}

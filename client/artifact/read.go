@@ -3,6 +3,7 @@ package artifact
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 
 	"github.com/weirflow/weir/structs"
@@ -14,7 +15,7 @@ func (s *Store) Read(ctx context.Context, request *structs.ArtifactRequest) (rep
 	case request.Offset < 0:
 		return nil, structs.Errorf(structs.CodeInvalid, "the artifact offset %d is negative", request.Offset)
 	case request.Held != nil:
-		reply, err = s.readHeld(request.Held, request.Offset)
+		reply, err = s.readHeld(&request.Artifact, request.Offset)
 	case request.S3 != nil:
 		reply, err = s.readS3(ctx, request)
 	default:
@@ -38,10 +39,11 @@ func chunkAt(offset, size int64) *structs.ArtifactReply {
 	return &structs.ArtifactReply{Data: make([]byte, min(left, structs.ArtifactChunkBytes)), More: left > structs.ArtifactChunkBytes}
 }
 
-func (s *Store) readHeld(held *structs.Held, offset int64) (*structs.ArtifactReply, error) {
-	file, err := s.openHeld(held)
+// readHeld refuses a file of another size than was saved, which a plain download would take for the whole.
+func (s *Store) readHeld(a *structs.Artifact, offset int64) (*structs.ArtifactReply, error) {
+	file, err := s.openHeld(a.Held)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, gone(held)
+		return nil, gone(a.Held)
 	}
 	if err != nil {
 		return nil, err
@@ -50,6 +52,9 @@ func (s *Store) readHeld(held *structs.Held, offset int64) (*structs.ArtifactRep
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
+	}
+	if a.SHA256 != "" && info.Size() != a.Bytes {
+		return nil, s.damaged(a.Held, fmt.Errorf("the artifact %q was saved as %d bytes, and now has %d", a.Held.Name, a.Bytes, info.Size()))
 	}
 	reply := chunkAt(offset, info.Size())
 	_, err = file.ReadAt(reply.Data, offset)

@@ -156,7 +156,10 @@ func TestDamageIsNoticed(t *testing.T) {
 			for _, damaged := range [][]byte{stored, stored[:len(stored)/3], nil} {
 				check(os.WriteFile(file, damaged, 0o600))
 				wantRefusal(t, s, input(saved), "checksum does not match")
+				wantRefusal(t, s, input(saved), "the file artifacts/held/7/"+filepath.Base(file)+" of node maker")
 			}
+			_, err := s.Read(t.Context(), &structs.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: saved}})
+			wantError(t, err, "and now has 0; it is the file artifacts/held/7/")
 		})
 	}
 }
