@@ -6,9 +6,11 @@
 package logs
 
 import (
+	"bytes"
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -28,13 +30,36 @@ func linePrefix(at structs.Time, stderr bool) []byte {
 	return fmt.Appendf(nil, "%0*d %s ", timeBytes, at, stream)
 }
 
-// parseLine decodes a line that has lost its newline.
+// parseLine decodes a line with its newline.
 func parseLine(line []byte) (structs.LogLine, bool) {
-	if len(line) < prefixBytes {
+	line, whole := bytes.CutSuffix(line, []byte("\n"))
+	if !whole || len(line) < prefixBytes {
 		return structs.LogLine{}, false
 	}
-	at, err := strconv.ParseInt(string(line[:timeBytes]), 10, 64)
-	return structs.LogLine{At: structs.Time(at), Stderr: line[timeBytes+1] == 'e', Text: string(line[prefixBytes:])}, err == nil
+	at, err := strconv.ParseUint(string(line[:timeBytes]), 10, 63)
+	stream := line[timeBytes:prefixBytes]
+	stderr := string(stream) == " err "
+	return structs.LogLine{At: structs.Time(at), Stderr: stderr, Text: string(line[prefixBytes:])}, err == nil && (stderr || string(stream) == " out ")
+}
+
+// parsePage decodes lines of the file at path. A log is never synced, so a loss of power may leave any of it damaged.
+// One line that says so stands for each run of those that are, since an error would hide all the rest.
+func parsePage(page []byte, path string) (lines []structs.LogLine) {
+	wasSound := true
+	for text := range bytes.Lines(page) {
+		line, sound := parseLine(text)
+		if sound {
+			lines = append(lines, line)
+		} else if wasSound {
+			notice := structs.LogLine{At: structs.TimeOf(time.Now()), Stderr: true, Text: "weir: lines are missing here, as the node's file " + path + " is damaged"}
+			if len(lines) > 0 {
+				notice.At = lines[len(lines)-1].At
+			}
+			lines = append(lines, notice)
+		}
+		wasSound = sound
+	}
+	return lines
 }
 
 func filePath(dir string, number int64) string {

@@ -168,3 +168,98 @@ func TestUnwritableLogDropsLinesAndSaysSo(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func writeFiles(t *testing.T, contents ...[]byte) string {
+	dir := t.TempDir()
+	for number, content := range contents {
+		must(t, os.WriteFile(filePath(dir, int64(number)), content, 0o600))
+	}
+	return dir
+}
+
+func stored(text string) string { return string(linePrefix(5, false)) + text + "\n" }
+
+func TestDamageShowsAndHidesNothingElse(t *testing.T) {
+	for name, damage := range map[string]string{
+		"zeros":           "\x00\x00\x00\n",
+		"several lines":   "a\n\nb\n",
+		"another stream":  strings.Replace(stored("x"), "out", "ouz", 1),
+		"a negative time": "-" + stored("x")[1:],
+		"a page and more": strings.Repeat("\x00", pageBytes+10) + "\n",
+	} {
+		dir := writeFiles(t, []byte(stored("before")+damage+stored("after")+stored("torn")[:prefixBytes+2]))
+		lines, _ := readAll(t, dir, 0)
+		want := []string{"before", "weir: lines are missing here, as the node's file " + dir + "/0 is damaged", "after"}
+		if got := slices.Compact(texts(lines)); !slices.Equal(got, want) {
+			t.Errorf("%s: got %.100q", name, got)
+		}
+	}
+}
+
+func TestAFileTakesLinesUpToItsLimit(t *testing.T) {
+	for over, want := range [][]int64{{0}, {0, 1}} {
+		w, dir := newLog(t)
+		w.Add(false, []byte("first\n"))
+		// As if it had been written: with one more line, the file is a byte short of its limit, or has reached that.
+		w.w.size = fileBytes - 1 - int64(len(stored("last"))) + int64(over)
+		w.Add(false, []byte("last\n"))
+		must(t, w.Close())
+		if got, err := fileNumbers(dir); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%d over: got the files %v and %v", over, got, err)
+		}
+	}
+}
+
+func TestOnlyTheFileBeyondTheCountDropsTheOldest(t *testing.T) {
+	w, dir := newLog(t)
+	for written := 1; written <= limits.LogFiles+1; written++ {
+		w.Add(false, []byte(strconv.Itoa(written)+"\n"))
+		w.w.size = fileBytes - 1
+		lines, _ := readAll(t, dir, 0)
+		if dropped := written > limits.LogFiles; len(lines) != min(written, limits.LogFiles) || lines[0].AfterGap != dropped {
+			t.Errorf("after %d files: got %v", written, lines)
+		}
+	}
+	must(t, w.Close())
+}
+
+func FuzzAnyFilesAreReadToTheirEnd(f *testing.F) {
+	f.Add([]byte(stored("a")+stored("")), []byte(stored("b")+"00"), uint32(0), uint8(1))
+	f.Add([]byte("\x00\x00\n9999999999999999999 err x\n"), []byte{}, uint32(1), uint8(200))
+	f.Add([]byte{}, []byte("\n\n"), uint32(fileBytes), uint8(0))
+	f.Fuzz(func(t *testing.T, first, second []byte, offset uint32, count uint8) {
+		dir := writeFiles(t, first, second)
+		tail, err := Tail(dir, int(count))
+		must(t, err)
+		if lines, _ := readAll(t, dir, tail); len(lines) > int(count) {
+			t.Errorf("a tail of %d has %d lines", count, len(lines))
+		}
+		lines, next := readAll(t, dir, int64(offset))
+		if again, _ := readAll(t, dir, next); next < int64(offset) || len(again) > 0 {
+			t.Errorf("from %d it ends at %d, after which come %v", offset, next, again)
+		}
+		for _, line := range lines {
+			if line.At < 0 || strings.Contains(line.Text, "\n") {
+				t.Errorf("got the line %+v", line)
+			}
+		}
+	})
+}
+
+func FuzzWhatIsPrintedIsReadBack(f *testing.F) {
+	f.Add([]byte("a\n\nb"), uint8(0))
+	f.Add([]byte(stored("like a stored line")+"\x00\xff\r\n"), uint8(6))
+	f.Fuzz(func(t *testing.T, printed []byte, piece uint8) {
+		printed = printed[:min(len(printed), limits.LogLineBytes)]
+		w, dir := newLog(t)
+		for data := range slices.Chunk(printed, int(piece)+1) {
+			w.Add(false, data)
+		}
+		must(t, w.Close())
+		var got strings.Builder
+		must(t, Copy(&got, dir))
+		if got.String() != string(printed) && got.String() != string(printed)+"\n" {
+			t.Errorf("got %q", got.String())
+		}
+	})
+}

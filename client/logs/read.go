@@ -42,11 +42,8 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 		if whole := bytes.LastIndexByte(page, '\n') + 1; whole > 0 || !more {
 			page = page[:whole]
 		}
-		for text := range bytes.Lines(page) {
-			if line, ok := parseLine(text[:len(text)-1]); ok {
-				line.AfterGap = len(reply.Lines) == 0 && wanted <= number
-				reply.Lines = append(reply.Lines, line)
-			}
+		if reply.Lines = parsePage(page, filePath(dir, number)); len(reply.Lines) > 0 {
+			reply.Lines[0].AfterGap = wanted <= number
 		}
 		reply.Next += int64(len(page))
 		if len(page) > 0 {
