@@ -39,8 +39,10 @@ func TestRequests(t *testing.T) {
 		switch r.URL.Path {
 		case "/slow":
 			<-r.Context().Done()
+		case "/full":
+			fmt.Fprint(w, strings.Repeat("x", limits.ResultBytes.Max))
 		case "/large":
-			fmt.Fprint(w, strings.Repeat("x", 2*limits.ResultBytes.Max))
+			fmt.Fprint(w, strings.Repeat("x", limits.ResultBytes.Max+1))
 		default:
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("X-Known", fmt.Sprint(r.Header.Get("Authorization") == "hunter2"))
@@ -55,6 +57,8 @@ func TestRequests(t *testing.T) {
 	end := n.end(place(structs.HTTPRequest{Method: "PUT", URL: server.URL, Body: []byte("hi"), Headers: []spec.Header{{Name: "Authorization", Value: "hunter2"}}}))
 	equal(t, "answer", fmt.Sprint(outcome(end), " ", end.Response.Status, end.Response.Headers["X-Known"], end.Result), "exit 0 418 [true]PUT hi\n")
 
+	full := n.reportOf(place(structs.HTTPRequest{URL: server.URL + "/full"}))
+	equal(t, "a body at the limit, and its notes", fmt.Sprint(len(full.End.Result), full.Notes), fmt.Sprint(limits.ResultBytes.Max, " []"))
 	large := n.reportOf(place(structs.HTTPRequest{URL: server.URL + "/large"}))
 	equal(t, "a large body", len(large.End.Result), limits.ResultBytes.Max)
 	contains(t, "its note", fmt.Sprint(large.Notes), "result-bytes")

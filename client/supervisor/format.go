@@ -91,7 +91,7 @@ func decodeJournal(entries [][]byte) ([]change, error) {
 		if err := codec.NewDecoderBytes(entry, strict).Decode(&changes[i]); err != nil {
 			return nil, fmt.Errorf("%w: record %d: %w", journal.ErrCorrupt, i+1, err)
 		}
-		if r := changes[i].Put; r != nil && r.Resume != nil && (r.Resume.Task == nil || len(r.Trails) == 0) {
+		if r := changes[i].Put; r != nil && r.Resume != nil && !r.hasOneContainer() {
 			return nil, fmt.Errorf("%w: record %d lacks the container to resume", journal.ErrCorrupt, i+1)
 		}
 	}

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -22,7 +24,7 @@ func everyChange() []change {
 		{Put: &record{
 			Report: structs.AllocationReport{ID: 2, Driver: driver.Docker, StartedAt: 5},
 			Trails: []trail{{Marker: "m", Handle: "h"}},
-			Resume: &resumption{Task: &structs.Task{Image: "busybox"}, Binds: []driver.Bind{{Host: "/a", Path: "/b"}}},
+			Resume: &resumption{Boot: process.BootID(), Task: &structs.Task{Image: "busybox"}, Binds: []driver.Bind{{Host: "/a", Path: "/b"}}},
 		}},
 		{Confirm: []structs.AllocationID{3, 4, 5}},
 		{Collect: []structs.AllocationID{4}},
@@ -81,4 +83,33 @@ func TestWhatCannotBeReadWholeIsRefusedAndLeftAlone(t *testing.T) {
 			t.Errorf("%s: the journal was changed", want)
 		}
 	}
+}
+
+// FuzzJournalRecords checks that records are refused, or else are kept whole by a rewrite.
+func FuzzJournalRecords(f *testing.F) {
+	first := encode(header{Format: formatVersion, Changes: 1})
+	for _, c := range everyChange() {
+		f.Add(first, encode(everyChange()[1]), encode(c))
+	}
+	f.Add(encode(header{Format: formatVersion + 1}), []byte{0xc0}, []byte{0xdd, 0xff, 0xff, 0xff, 0xff})
+	f.Fuzz(func(t *testing.T, a, b, c []byte) {
+		changes, err := decodeJournal([][]byte{a, b, c})
+		if err != nil {
+			if !errors.Is(err, journal.ErrCorrupt) && !errors.Is(err, errNewerFormat) {
+				t.Errorf("got %v", err)
+			}
+			return
+		}
+		before := replay(changes)
+		for _, r := range before.unfinished() {
+			if r.isResumable() {
+				resumedTask(r, settings{})
+			}
+		}
+		changes, err = decodeJournal(before.snapshot())
+		must(t, err)
+		if after := replay(changes); !maps.Equal(before.confirmed, after.confirmed) || len(before.open) != len(after.open) {
+			t.Errorf("%+v came back as %+v", before, after)
+		}
+	})
 }

@@ -37,11 +37,15 @@ func readLedger(path string) (*ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	return replay(changes), nil
+}
+
+func replay(changes []change) *ledger {
 	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]bool{}}
 	for _, c := range changes {
 		l.apply(c)
 	}
-	return l, nil
+	return l
 }
 
 // unfinished returns the records that have no end.

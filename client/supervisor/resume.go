@@ -49,6 +49,12 @@ func (r *record) isResumable() bool {
 	return r.Resume != nil && r.Resume.Boot == process.BootID() && (!r.Resume.Task.Daemon || r.Report.Ready)
 }
 
+// hasOneContainer holds for every record with a resumption that a supervisor writes.
+func (r *record) hasOneContainer() bool {
+	task := r.Resume.Task
+	return task != nil && !task.Set && task.Request == nil && len(task.Containers) == 0 && len(r.Trails) == 1
+}
+
 func resumedTask(r *record, given settings) *task {
 	t := newTask(&structs.Allocation{ID: r.Report.ID, Task: r.Resume.Task}, &session{settings: given})
 	t.resumed, t.main.marker = r.Resume, r.Trails[0].Marker

@@ -1,0 +1,75 @@
+package docker
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/distribution/reference"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+func FuzzCredentialsGoOnlyToTheirRegistry(f *testing.F) {
+	f.Add(`{"auths":{"https://example.test/v2/":{"auth":"dXNlcjpodXNo"},"other.test":{"password":"hush"}}}`, "example.test/team/app")
+	f.Add(`{"*.example.test/team":{"username":"user","password":"hush"}}`, "eu.example.test/team/app:1")
+	f.Add(`{"auths":{"index.docker.io":{"auth":"hush!"},"[":{}}}`, "busybox")
+	f.Add(`{"auths":["hush"]}`, "[::1]:5000/app")
+	f.Fuzz(func(t *testing.T, config, image string) {
+		name, err := reference.ParseDockerRef(image)
+		if err != nil {
+			return
+		}
+		logins, err := credentials([]string{config}, name)
+		if err != nil && (!errors.Is(err, errBadSecret) || err.Error() != errBadSecret.Error()) {
+			t.Errorf("the error may quote the secret: %v", err)
+		}
+		domain := reference.Domain(name)
+		for _, login := range logins {
+			// Without a pattern or an escape, a key has to spell out its registry.
+			isNamed := strings.Contains(config, domain) || strings.ContainsAny(config, `*?[\`)
+			if !isNamed || login.ServerAddress != domain || login.Auth != "" {
+				t.Errorf("%s gets %+v", domain, login)
+			}
+		}
+	})
+}
+
+// FuzzAStreamThatBreaksOffKeepsItsWholeFrames sends text in frames that alternate between the two streams.
+func FuzzAStreamThatBreaksOffKeepsItsWholeFrames(f *testing.F) {
+	f.Add([]byte("one\ntwo\n\xff\x00"), uint8(2), uint16(0))
+	f.Add([]byte("\x01\x00\x00\x00\x00\x00\x00\x01 looks like a frame"), uint8(9), uint16(3))
+	f.Add([]byte("[FATAL tini (7)] exec x failed: Permission denied\n"), uint8(255), uint16(0))
+	f.Fuzz(func(t *testing.T, text []byte, frameBytes uint8, lost uint16) {
+		const headerBytes, stdout, stderr = 8, 1, 2
+		frames := slices.Collect(slices.Chunk(text, int(frameBytes)+1))
+		arrived := max(len(text)+headerBytes*len(frames)-int(lost), 0)
+		var sent []byte
+		want := map[byte][]byte{}
+		for i, frame := range frames {
+			kind := byte(stderr - i%2)
+			sent = append(binary.BigEndian.AppendUint32(append(sent, kind, 0, 0, 0), uint32(len(frame))), frame...)
+			if len(sent) <= arrived {
+				want[kind] = append(want[kind], frame...)
+			}
+		}
+		dir := t.TempDir()
+		files := map[byte]*os.File{stdout: must(os.Create(dir + "/out")), stderr: must(os.Create(dir + "/err"))}
+		out := must(newOutput(driver.Stdio{Out: files[stdout], Err: files[stderr]}))
+		out.copy(io.NopCloser(bytes.NewReader(sent[:arrived])))
+		out.close()
+		for kind, file := range files {
+			if got := must(os.ReadFile(file.Name())); file.Close() != nil || !bytes.Equal(got, want[kind]) {
+				t.Errorf("stream %d has %q, want %q", kind, got, want[kind])
+			}
+		}
+		if why := out.notRun(); why != "" && (len(want[stdout]) > 0 || !bytes.Contains(want[stderr], []byte("exec"))) {
+			t.Errorf("a command that ran is said to have not: %s", why)
+		}
+	})
+}

@@ -1,0 +1,88 @@
+package supervisor
+
+import (
+	"errors"
+	"io"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// arrive reads a message from a connection that carries data, and then ends.
+func arrive[Message any](t *testing.T, data []byte) (message Message, _ error) {
+	ours, theirs, err := socketPair()
+	must(t, err)
+	w, err := wireFromFile(ours)
+	must(t, err)
+	defer w.Close()
+	go func() {
+		_, _ = theirs.Write(data) // the reader may refuse it halfway
+		_ = theirs.Close()
+	}()
+	return message, w.receive(&message)
+}
+
+func packed[Message any](message Message) (data []byte) {
+	codec.NewEncoderBytes(&data, msgpack).MustEncode(&message)
+	return data
+}
+
+// refusedOrPassedOn checks that what is accepted as a message means the same when it is sent on, and nothing when that is cut.
+func refusedOrPassedOn[Message any](t *testing.T, data []byte) {
+	first, err := arrive[Message](t, data)
+	if err != nil {
+		return
+	}
+	again := packed(first)
+	second, err := arrive[Message](t, again)
+	must(t, err)
+	if diff := cmp.Diff(first, second, cmpopts.EquateEmpty(), cmp.Exporter(func(reflect.Type) bool { return true })); diff != "" {
+		t.Error(diff)
+	}
+	if _, err := arrive[Message](t, again[:len(again)-1]); err == nil {
+		t.Errorf("%x was accepted without its last byte", again)
+	}
+}
+
+func FuzzProtocol(f *testing.F) {
+	f.Add(packed(hello{Version: protocolVersion, Env: environment{"A=1"}, Logs: &structs.LogsRequest{Allocation: 1, Tail: 2}}))
+	f.Add(packed(welcome{Status: Status{PID: 1}, Logs: &structs.LogsReply{Lines: []structs.LogLine{{Text: "a"}}}}))
+	f.Add(packed(Orders{Allocations: []*structs.Allocation{{ID: 1, Task: &structs.Task{Env: []string{"A=1"}}}}, Drain: new(time.Second)}))
+	f.Add(packed(News{Reports: []structs.AllocationReport{everyChange()[0].Put.Report}, Undeleted: map[uint64]string{1: "why"}}))
+	f.Add([]byte("\x81\xa3Env\xdd\xff\xff\xff\xff"))
+	f.Add([]byte("\x81\xa7Refusal\xdb\xff\xff\xff\xff"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		refusedOrPassedOn[hello](t, data)
+		refusedOrPassedOn[welcome](t, data)
+		refusedOrPassedOn[Orders](t, data)
+		refusedOrPassedOn[News](t, data)
+	})
+}
+
+func TestNonsenseEndsOnlyItsOwnConnection(t *testing.T) {
+	dir := t.TempDir()
+	conn, err := Connect(Options{Dir: dir, Drivers: []string{driver.RawExec}})
+	must(t, err)
+	defer conn.AwaitExit(t.Context())
+	defer conn.Close()
+
+	w, err := dial(folder(dir))
+	must(t, err)
+	defer w.Close()
+	_, err = io.WriteString(w, "GET / HTTP/1.0\r\n\r\n")
+	must(t, errors.Join(err, w.SetDeadline(time.Now().Add(time.Minute))))
+	if answer, err := io.ReadAll(w); len(answer) > 0 || err != nil {
+		t.Errorf("got %q and %v", answer, err)
+	}
+	conn.Send(&Orders{Survey: true})
+	if news, err := conn.Receive(); err != nil || !news.Surveyed {
+		t.Errorf("the agent got %+v and %v", news, err)
+	}
+}
