@@ -10,18 +10,20 @@ import (
 	"os"
 )
 
-// A journal is magic, then frames, then zeros. A frame is a header and a record. The header holds:
+// A journal is magic, then at least one frame, then zeros. A frame is a header and a record. The header holds:
 //
 //	4 bytes  the record's length
 //	4 bytes  the record's checksum
 //	8 bytes  how much of the file was on disk when the frame was written
+//	8 bytes  how long the file on disk was then
 //	4 bytes  the checksum of the above
 //
 // A loss of power may keep any part of what was not yet synced, so a good frame after a bad one proves nothing.
 // The third field does: damage to what a later frame knew to be on disk is corruption, and any other is a torn tail.
+// The fourth tells a file that was cut short from one that had yet to grow.
 const (
 	magic       = "weir journal 1\n"
-	headerBytes = 20
+	headerBytes = 28
 )
 
 // ErrCorrupt means that records which had reached the disk are damaged.
@@ -31,25 +33,44 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-func appendFrame(to, record []byte, synced int64) []byte {
+// onDisk is what is known to have been synced: the frames up to end, in a file of that size.
+type onDisk struct{ end, size int64 }
+
+func appendFrame(to, record []byte, synced onDisk) []byte {
 	start := len(to)
 	to = binary.BigEndian.AppendUint32(to, uint32(len(record)))
 	to = binary.BigEndian.AppendUint32(to, checksum(record))
-	to = binary.BigEndian.AppendUint64(to, uint64(synced))
+	to = binary.BigEndian.AppendUint64(to, uint64(synced.end))
+	to = binary.BigEndian.AppendUint64(to, uint64(synced.size))
 	to = binary.BigEndian.AppendUint32(to, checksum(to[start:]))
 	return append(to, record...)
 }
 
-func parseFrame(data []byte) (record []byte, synced int64, ok bool) {
-	if len(data) < headerBytes || binary.BigEndian.Uint32(data[16:]) != checksum(data[:16]) {
-		return nil, 0, false
+// parseFrame returns what was synced if the header is good, even if the record is not.
+func parseFrame(data []byte) (record []byte, synced onDisk, ok bool) {
+	if len(data) < headerBytes || binary.BigEndian.Uint32(data[24:]) != checksum(data[:24]) {
+		return nil, onDisk{}, false
 	}
+	synced = onDisk{int64(binary.BigEndian.Uint64(data[8:])), int64(binary.BigEndian.Uint64(data[16:]))}
 	length := int64(binary.BigEndian.Uint32(data))
 	if length > int64(len(data)-headerBytes) {
-		return nil, 0, false
+		return nil, synced, false
 	}
 	record = data[headerBytes:][:length]
-	return record, int64(binary.BigEndian.Uint64(data[8:])), binary.BigEndian.Uint32(data[4:]) == checksum(record)
+	return record, synced, binary.BigEndian.Uint32(data[4:]) == checksum(record)
+}
+
+// whole returns a journal that appears at once or not at all. So each frame vouches for those before it, and an empty one for the last.
+func whole(records [][]byte) []byte {
+	size := len(magic) + headerBytes
+	for _, record := range records {
+		size += headerBytes + len(record)
+	}
+	content := append(make([]byte, 0, size), magic...)
+	for _, record := range records {
+		content = appendFrame(content, record, onDisk{int64(len(content)), int64(size)})
+	}
+	return appendFrame(content, nil, onDisk{int64(len(content)), int64(size)})
 }
 
 // Read returns the records of the journal at path, less any torn tail. A missing file has none.
@@ -61,13 +82,23 @@ func Read(path string) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !bytes.HasPrefix(data, []byte(magic)) {
-		return nil, fmt.Errorf("%s: %w, or was written by a newer version", path, ErrCorrupt)
+	records, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	var records [][]byte
+	return records, nil
+}
+
+func parse(data []byte) (records [][]byte, err error) {
+	if !bytes.HasPrefix(data, []byte(magic)) {
+		return nil, fmt.Errorf("%w, or was written by a newer version", ErrCorrupt)
+	}
 	end := len(magic)
 	for {
-		record, _, ok := parseFrame(data[end:])
+		record, synced, ok := parseFrame(data[end:])
+		if synced.size > int64(len(data)) {
+			return nil, fmt.Errorf("%w: it is cut short, to %d of its %d bytes", ErrCorrupt, len(data), synced.size)
+		}
 		if !ok {
 			break
 		}
@@ -76,10 +107,13 @@ func Read(path string) ([][]byte, error) {
 		}
 		end += headerBytes + len(record)
 	}
-	for later := end + 1; later < len(data); later++ {
-		if _, synced, ok := parseFrame(data[later:]); ok && synced > int64(end) {
-			return nil, fmt.Errorf("%s: %w at byte %d", path, ErrCorrupt, end)
-		}
+	damaged := end == len(magic)
+	for later := end + 1; later < len(data) && !damaged; later++ {
+		_, synced, ok := parseFrame(data[later:])
+		damaged = ok && synced.end > int64(end)
+	}
+	if damaged {
+		return nil, fmt.Errorf("%w at byte %d", ErrCorrupt, end)
 	}
 	return records, nil
 }

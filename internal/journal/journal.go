@@ -27,7 +27,7 @@ type Journal struct {
 	mu       sync.Mutex
 	file     *os.File
 	end      int64 // of the last record
-	synced   int64 // how much is known to be on disk
+	synced   onDisk
 	reserved int64 // the file's size
 	base     int64 // end, just after the last rewrite
 	appends  uint64
@@ -59,14 +59,37 @@ func (j *Journal) Append(record []byte) {
 	if j.failure != nil {
 		return
 	}
-	frame := appendFrame(nil, record, j.synced)
-	end := j.end + int64(len(frame))
-	if end > j.reserved {
-		frame = append(frame, make([]byte, reserveBytes)...)
-		j.reserved = end + reserveBytes
+	if j.failure = j.reserve(len(record)); j.failure != nil {
+		return
 	}
+	frame := appendFrame(nil, record, j.synced)
 	_, j.failure = j.file.WriteAt(frame, j.end)
-	j.end = end
+	j.end += int64(len(frame))
+}
+
+// Reserve takes the room for a record of n bytes, so that a full disk shows before anything depends on the record.
+// Its failure leaves the journal as it was.
+func (j *Journal) Reserve(n int) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.failure != nil {
+		return j.failure
+	}
+	return j.reserve(n)
+}
+
+func (j *Journal) reserve(n int) error {
+	end := j.end + headerBytes + int64(n)
+	if end <= j.reserved {
+		return nil
+	}
+	if _, err := j.file.WriteAt(make([]byte, end+reserveBytes-j.reserved), j.reserved); err != nil {
+		_ = j.file.Truncate(j.reserved) // Others may need what room there was.
+		// The open file has the name that it was drafted under.
+		return &os.PathError{Op: "write", Path: j.path, Err: errors.Unwrap(err)}
+	}
+	j.reserved = end + reserveBytes
+	return nil
 }
 
 // Sync returns once every record appended so far would survive a loss of power. Concurrent callers share one sync.
@@ -85,7 +108,7 @@ func (j *Journal) Sync() error {
 	if j.failure != nil {
 		return j.failure
 	}
-	appends, end := j.appends, j.end
+	appends, written := j.appends, onDisk{j.end, j.reserved}
 	if j.durable {
 		j.mu.Unlock()
 		err := syncData(j.file)
@@ -95,7 +118,7 @@ func (j *Journal) Sync() error {
 			return j.failure
 		}
 	}
-	j.flushed, j.synced = appends, end
+	j.flushed, j.synced = appends, written
 	return nil
 }
 
@@ -115,13 +138,7 @@ func (j *Journal) WantsRewrite() bool {
 
 // Rewrite atomically replaces the journal's content. The records must stand for everything appended so far.
 func (j *Journal) Rewrite(records [][]byte) error {
-	// The file appears whole or not at all, so each frame vouches for those before it, and an empty one for the last.
-	content := []byte(magic)
-	for _, record := range records {
-		content = appendFrame(content, record, int64(len(content)))
-	}
-	content = appendFrame(content, nil, int64(len(content)))
-
+	content := whole(records)
 	j.syncing.Lock()
 	defer j.syncing.Unlock()
 	j.mu.Lock()
@@ -136,7 +153,7 @@ func (j *Journal) Rewrite(records [][]byte) error {
 	}
 	size := int64(len(content))
 	j.file, j.failure, j.flushed = file, nil, j.appends
-	j.end, j.synced, j.reserved, j.base = size, size, size, size
+	j.end, j.reserved, j.base, j.synced = size, size, size, onDisk{size, size}
 	return nil
 }
 

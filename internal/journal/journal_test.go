@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 )
@@ -30,11 +31,11 @@ func read(path string) (string, error) {
 	return string(bytes.Join(records, []byte(" "))), err
 }
 
-// readDamaged reads a copy of a journal, less most of its reserve, after damage has been done to it.
+// readDamaged reads a copy of a journal after damage has been done to it.
 func readDamaged(t *testing.T, j *Journal, damage func([]byte) []byte) (string, error) {
 	content, err := os.ReadFile(j.path)
 	must(t, err)
-	must(t, os.WriteFile(j.path+".copy", damage(content[:j.end+64]), 0o600))
+	must(t, os.WriteFile(j.path+".copy", damage(content), 0o600))
 	return read(j.path + ".copy")
 }
 
@@ -65,10 +66,52 @@ func TestDamageBeforeTheLastSyncIsRefusedAndAfterItIsATornTail(t *testing.T) {
 		if got != want || err != nil {
 			t.Errorf("damage at %d: got %q, %v; want %q", at, got, err, want)
 		}
-		if got, err := readDamaged(t, j, func(content []byte) []byte { return content[:at] }); got != want || err != nil {
-			t.Errorf("cut at %d: got %q, %v; want %q", at, got, err, want)
+	}
+}
+
+func TestAFileThatWasCutIsRefusedUnlessItHadYetToGrow(t *testing.T) {
+	j, path := create(t, []byte("old"))
+	rewritten := j.end
+	j.Append([]byte("synced"))
+	must(t, j.Sync())
+	first := j.end
+	j.Append([]byte("later"))
+	content, err := os.ReadFile(path)
+	must(t, err)
+
+	for at := range j.end + 10 {
+		records, err := parse(content[:at])
+		// Up to the header of the frame after it, the file looks as it could have before the first append was synced.
+		switch got := string(bytes.Join(records, []byte(" "))); {
+		case at < rewritten || at >= first+headerBytes:
+			if !errors.Is(err, ErrCorrupt) {
+				t.Errorf("cut at %d: got %q, %v", at, got, err)
+			}
+		case err != nil || at < first && got != "old" || at >= first && got != "old synced":
+			t.Errorf("cut at %d: got %q, %v", at, got, err)
 		}
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	sound := whole([][]byte{[]byte("one"), []byte("two")})
+	torn := appendFrame(bytes.Clone(sound), []byte("three"), onDisk{int64(len(sound)), int64(len(sound))})
+	for _, seed := range [][]byte{nil, []byte(magic), sound, sound[:len(sound)/2], torn, torn[:len(torn)-1], append(torn, make([]byte, 64)...)} {
+		f.Add(seed, uint16(40), byte(1))
+	}
+	f.Fuzz(func(t *testing.T, data []byte, at uint16, change byte) {
+		if records, err := parse(data); err != nil && (records != nil || !errors.Is(err, ErrCorrupt)) {
+			t.Fatalf("got %q, %v", records, err)
+		} else if again, err := parse(whole(records)); err != nil || !slices.EqualFunc(again, records, bytes.Equal) {
+			t.Fatalf("%q came back as %q, %v", records, again, err)
+		}
+		// Chance never finds a checksum, so the data is also tried as the record of a journal with one byte changed.
+		content := whole([][]byte{[]byte("first"), append([]byte("second"), data...)})
+		content[int(at)%len(content)] ^= change
+		if records, err := parse(content); err == nil && (len(records) != 2 || string(records[0]) != "first" || string(records[1]) != "second"+string(data)) {
+			t.Fatalf("a change at %d gave %q", at, records)
+		}
+	})
 }
 
 func TestConcurrentAppendsAreAllKept(t *testing.T) {
