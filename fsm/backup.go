@@ -29,6 +29,12 @@ func OpenBackup(data []byte) (*state.Store, error) {
 	store := state.NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
 		_, err := readSnapshot(in, put)
+		// Damage unpacks to nonsense, which may pass for a newer format. Only gzip's checksum at the end tells them apart.
+		if _, unpacking := io.Copy(io.Discard, in); errors.Is(unpacking, io.ErrUnexpectedEOF) {
+			return cutShort(unpacking)
+		} else if unpacking != nil {
+			return corrupt("%v", unpacking)
+		}
 		return err
 	})
 }

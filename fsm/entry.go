@@ -11,7 +11,7 @@ import (
 )
 
 // An entry is the format version in one byte, a planHead and the rows that it announces in msgpack,
-// and a CRC-32C of all that. Raft's log store keeps no checksum of its own.
+// and a CRC-32C of all that. The checksum goes with it from the leader to each state.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 

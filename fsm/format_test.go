@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -235,6 +236,79 @@ func FuzzSnapshot(f *testing.F) {
 			must(t, second.restore(first.snapshot(t)))
 		}
 	})
+}
+
+func FuzzPlan(f *testing.F) {
+	for _, plan := range []*structs.Plan{{Puts: hollowRows()}, {Puts: fullRows()[:6]}, {Restores: true}, typicalPlan()} {
+		entry, err := EncodePlan(plan)
+		must(f, err)
+		body, err := unseal(entry)
+		must(f, err)
+		f.Add(entry)
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, entry := range [][]byte{data, seal(FormatVersion, data)} {
+			plan, err := DecodePlan(entry)
+			if err != nil {
+				if plan != nil {
+					t.Fatalf("part of a plan came with %v", err)
+				}
+				continue
+			}
+			again, err := EncodePlan(plan)
+			must(t, err)
+			_, err = DecodePlan(again)
+			must(t, err)
+		}
+	})
+}
+
+func gzipped(t testing.TB, data []byte) []byte {
+	var packed bytes.Buffer
+	out, _ := gzip.NewWriterLevel(&packed, gzip.HuffmanOnly)
+	_, err := out.Write(data)
+	must(t, errors.Join(err, out.Close()))
+	return packed.Bytes()
+}
+
+func FuzzBackup(f *testing.F) {
+	r := newReplica()
+	r.put(f, hollowRows()...)
+	backup, err := Backup(r.store.View())
+	must(f, err)
+	for _, seed := range [][]byte{backup, backup[:len(backup)-1], slices.Concat(backup, backup), r.snapshot(f)} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, backup := range [][]byte{data, gzipped(t, data)} {
+			store, err := OpenBackup(backup)
+			if err != nil {
+				continue
+			}
+			again, err := Backup(store.View())
+			must(t, err)
+			_, err = OpenBackup(again)
+			must(t, err)
+		}
+	})
+}
+
+func TestADamagedBackupIsCalledDamaged(t *testing.T) {
+	r := newReplica()
+	r.put(t, hollowRows()...)
+	backup, err := Backup(r.store.View())
+	must(t, err)
+	for damaged := range damage(backup) {
+		// Some of gzip's header means nothing.
+		if store, err := OpenBackup(damaged); err == nil {
+			if digest, _ := Digest(store.View()); digest != r.digest(t) {
+				t.Fatalf("%q gave another state", damaged)
+			}
+		} else if !errors.Is(err, ErrCorrupt) && !strings.Contains(err.Error(), "does not begin as a backup does") {
+			t.Fatalf("%q gave %v", damaged, err)
+		}
+	}
 }
 
 // typicalPlan ends some tasks of a fan-out and places as many.
