@@ -154,7 +154,21 @@ func TestShutdownRecordsTheEndsOfItsTasks(t *testing.T) {
 func TestDataFolderHasOneAgent(t *testing.T) {
 	config := configIn(t.TempDir())
 	a, client := start(t, config)
-	expectRefusal(t, config, "in use by another agent")
+	link := filepath.Join(t.TempDir(), "link")
+	must(t, os.Symlink(config.DataDir, link))
+	for _, dir := range []string{config.DataDir, link} {
+		anyPorts := Network{HTTPAddr: "localhost:0", RPCAddr: "localhost:0", SerfAddr: "localhost:0"}
+		for _, other := range []Config{
+			configIn(dir),
+			{Server: true, BootstrapExpect: 1, DataDir: dir, Network: anyPorts},
+			{Client: true, Servers: []string{a.RPCAddr()}, Drivers: config.Drivers, DataDir: dir, Network: anyPorts},
+		} {
+			expectRefusal(t, other, dir+" is in use by another agent")
+		}
+		if _, err := Recover(dir, true); err == nil || !strings.Contains(err.Error(), "in use by another agent") {
+			t.Errorf("a recovery gave %v", err)
+		}
+	}
 	must(t, client.Health(t.Context()))
 	must(t, a.Shutdown(t.Context()))
 
