@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	}
 	backup, err := fsm.OpenBackup(data)
 	if err != nil {
-		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v", err)
+		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; try another copy or an earlier backup", err)
 	}
 	r := &restoration{backup: backup.View(), request: request, done: make(chan struct{})}
 	select {
@@ -69,6 +70,8 @@ func (s *Server) carryOut(r *restoration) error {
 	}
 	if r.err = s.replaceState(data); r.err == nil {
 		s.log.Warn("restored a backup; scheduling is paused until `weir operator scheduler resume`", "index", r.index)
+	} else if lack, ok := errors.AsType[noRoomError](r.err); ok {
+		r.err = lack.refusal()
 	}
 	return r.err
 }
@@ -98,7 +101,9 @@ func (s *Server) replaceState(backup []byte) error {
 		seq++
 		draft := state.NewDraft(s.store.View())
 		draft.Put(&structs.BackupPart{Seq: seq, Data: data})
-		if err := s.commitPlan(draft.Plan()); err != nil {
+		if err := s.commitPlan(draft.Plan()); errors.As(err, new(noRoomError)) {
+			return err
+		} else if err != nil {
 			return structs.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
 		}
 	}

@@ -1,6 +1,9 @@
 package server
 
 import (
+	"errors"
+
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/scheduler"
@@ -12,6 +15,15 @@ func (s *Server) Raft() *raft.Raft  { return s.raft }
 func (s *Server) View() *state.View { return s.store.View() }
 
 func (s *Server) FirstEntry() (uint64, error) { return s.storage.logs.FirstIndex() }
+
+// SetTerm writes the term of a stopped server.
+func SetTerm(dir string, term uint64) error {
+	s, err := openStorage(dir, hclog.NewNullLogger())
+	if err != nil {
+		return err
+	}
+	return errors.Join(s.stable.SetUint64([]byte(termKey), term), s.close())
+}
 
 // PassHook runs around each pass of the real scheduler.
 type PassHook func(writes []structs.Write, now structs.Time, pass func() scheduler.Result) scheduler.Result

@@ -41,7 +41,6 @@ type identity struct {
 
 func loadIdentity(id string, stable raft.StableStore) *identity {
 	i := &identity{id: id, stable: stable, joined: make(chan struct{})}
-	// An absent key is an error, and any other shows as soon as Raft reads its term.
 	if cluster, _ := stable.Get([]byte(clusterKey)); len(cluster) > 0 {
 		i.cluster.Store(new(string(cluster)))
 		close(i.joined)

@@ -104,15 +104,25 @@ func (b *inbox) close(n int, err, others error) {
 		return
 	}
 	b.closed = others
-	for len(b.deliveries) > 0 {
+	b.failFirst(n, err)
+	b.failFirst(len(b.writes), others)
+}
+
+// refuse fails the deliveries that hold any of the first n writes.
+func (b *inbox) refuse(n int, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failFirst(n, err)
+}
+
+func (b *inbox) failFirst(n int, err error) {
+	for n > 0 {
 		d := b.deliveries[0]
-		if n <= 0 {
-			err = others
-		}
-		n -= len(d.writes) - len(d.outcomes)
+		left := len(d.writes) - len(d.outcomes)
+		n -= left
+		b.dropWrites(left)
 		b.finishFirst(err)
 	}
-	b.dropWrites(len(b.writes))
 }
 
 // dropWrites also clears them, since an idle inbox must not keep a large file alive.

@@ -119,6 +119,9 @@ func (s *Server) Health() error {
 	if route := s.Route(); route.Serving || route.Leader != nil {
 		return nil
 	}
+	if err := s.storage.trouble(); err != nil {
+		return structs.Errorf(structs.CodeUnavailable, "%v, and this server cannot write its log: %v", errNoLeader, err)
+	}
 	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
 		return *obstacle
 	}

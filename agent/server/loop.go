@@ -43,7 +43,12 @@ func (s *Server) loop(t *term) error {
 			t.inbox.close(len(writes), err, errNotLeading)
 			return err
 		}
-		if err := s.commit(t, result); err != nil {
+		err = s.commit(t, result)
+		if lack, ok := errors.AsType[noRoomError](err); ok {
+			s.goWithoutRoom(t, lack)
+			planner, writes = s.config.newPlanner(), t.inbox.waiting()
+			continue
+		} else if err != nil {
 			t.inbox.close(len(result.Outcomes), err, errNotLeading)
 			return err
 		}
@@ -114,6 +119,28 @@ func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Resul
 	return result, nil
 }
 
+// noRoomError is why a plan was not even offered to Raft.
+type noRoomError struct{ error }
+
+func (e noRoomError) refusal() error {
+	return structs.Errorf(structs.CodeUnavailable, "nothing was changed: %v", e.error)
+}
+
+// goWithoutRoom lets another server lead. If none can, it refuses the waiting writes, and the term goes on for reads and heartbeats.
+func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
+	if t.complaint.allows(time.Minute) {
+		s.log.Error("refusing writes until the log can be written", "error", lack)
+	}
+	if len(s.members()) > 1 {
+		if _, err := s.Transfer(t.life, ""); err == nil || t.life.Err() != nil {
+			pause(t.life, retryPause) // The term is about to end, which sends the writes to the next leader.
+			return
+		}
+	}
+	t.inbox.refuse(t.inbox.length(), lack.refusal())
+	pause(t.life, retryPause)
+}
+
 // commit makes a pass's outcomes true, or returns the error that its writers get instead.
 func (s *Server) commit(t *term, result scheduler.Result) error {
 	if result.Plan == nil {
@@ -130,6 +157,9 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 	entry, err := fsm.EncodePlan(plan)
 	if err != nil {
 		return structs.Errorf(structs.CodeInternal, "%v", err)
+	}
+	if err := s.storage.makeRoom(len(entry)); err != nil {
+		return noRoomError{err}
 	}
 	began := time.Now()
 	applied := s.raft.Apply(entry, 0)

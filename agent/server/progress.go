@@ -29,7 +29,7 @@ func (s *Server) noteProgress() {
 
 // catchUp applies the entries that are known to be committed.
 func (s *storage) catchUp(machine *fsm.FSM) error {
-	noted, _ := s.stable.GetUint64([]byte(progressKey)) // An absent key is an error.
+	noted, _ := s.stable.GetUint64([]byte(progressKey))
 	return s.replay(machine, noted)
 }
 

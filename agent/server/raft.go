@@ -31,6 +31,10 @@ func (s *Server) openRaft() (err error) {
 	if err := s.storage.catchUp(s.fsm); err != nil {
 		return err
 	}
+	// Without room it could only stand for one election after another.
+	if err := s.storage.makeRoom(0); err != nil {
+		return err
+	}
 	if s.config.ID, err = loadID(s.storage.stable, s.config.ID); err != nil {
 		return err
 	}

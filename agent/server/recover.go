@@ -24,6 +24,11 @@ type Recovery struct {
 // Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
 // so it is lifted and paused as a restored backup is. With dryRun nothing is changed.
 func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
+	defer func() {
+		if isDamage(err) {
+			err = fmt.Errorf("%w; recover another server, or restore a backup", err)
+		}
+	}()
 	storage, err := openStorage(dataDir, hclog.NewNullLogger())
 	if err != nil {
 		return found, err

@@ -114,7 +114,7 @@ func Start(c Config) (*Server, error) {
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.shutdown = sync.OnceValue(s.close)
 	if err := s.start(); err != nil {
-		return nil, errors.Join(err, s.Shutdown())
+		return nil, errors.Join(withRemedy(c.DataDir, err), s.Shutdown())
 	}
 	return s, nil
 }
@@ -188,7 +188,7 @@ func (s *Server) GossipAddr() string {
 func (s *Server) Done() <-chan struct{} { return s.life.Done() }
 
 // Err is the fault that stopped the server, if one did.
-func (s *Server) Err() error { return s.fsm.Err() }
+func (s *Server) Err() error { return withRemedy(s.config.DataDir, s.fsm.Err()) }
 
 // Shutdown answers every waiting caller and closes the server's files and port.
 func (s *Server) Shutdown() error { return s.shutdown() }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,8 +20,6 @@ const (
 	termKey       = "CurrentTerm"
 	cachedEntries = 512
 	lockWait      = time.Second
-	// keptSnapshots is one because the log no longer reaches back to an older one.
-	keptSnapshots = 1
 )
 
 // storage is where Raft keeps its log, its votes and its snapshots.
@@ -29,76 +28,85 @@ type storage struct {
 	logs      *anchoredLog
 	stable    raft.StableStore
 	snapshots raft.SnapshotStore
-	close     func() error
+	// tail and db are nil in memory.
+	tail *tailedLog
+	db   *raftboltdb.BoltStore
 }
 
 func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		return newStorage("", memory, memory, raft.NewInmemSnapshotStore(), func() error { return nil }), nil
+		return newStorage("", memory, memory, raft.NewInmemSnapshotStore()), nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	snapshots, err := raft.NewFileSnapshotStoreWithLogger(dir, keptSnapshots, log)
+	snapshots, err := openSnapshots(dir, log)
 	if err != nil {
-		return nil, fmt.Errorf("opening the snapshots in %s: %w", dir, err)
-	}
-	if err := removeUnfinishedSnapshots(dir); err != nil {
 		return nil, err
 	}
 	path := filepath.Join(dir, logFile)
-	if err := checkWhole(path); err != nil {
-		return nil, fmt.Errorf("cannot use the Raft log %s: %w", path, err)
+	db, err := openBolt(path)
+	if err != nil {
+		return nil, err
+	}
+	values, err := openValues(db)
+	if err != nil {
+		return nil, errors.Join(damaged(path, err), db.Close())
+	}
+	tail, err := openTail(dir, summedLog{db, path}, values)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	logs, _ := raft.NewLogCache(cachedEntries, tail) // It fails only on a size below one.
+	s := newStorage(dir, logs, values, snapshots)
+	s.tail, s.db = tail, db
+	return s, nil
+}
+
+func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore) *storage {
+	anchored := &anchoredLog{LogStore: logs}
+	return &storage{dir: dir, logs: anchored, stable: stable, snapshots: anchoringSnapshots{snapshots, anchored}}
+}
+
+func openBolt(path string) (*raftboltdb.BoltStore, error) {
+	_, absent := os.Stat(path)
+	if err := checkBolt(path); err != nil {
+		return nil, err
 	}
 	// With bolt's default free list, every append slows down once a long log has been cut.
 	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: lockWait}
 	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
-	if err != nil {
-		return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
+	if err == nil {
+		return db, nil
 	}
-	tailed, err := openTail(filepath.Join(dir, tailFile), db, db)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("cannot use the end of the Raft log, %s: %w", filepath.Join(dir, tailFile), err), db.Close())
+	if absent != nil && isDiskFull(err) {
+		_ = os.Remove(path) // The next start would take half a new file for a damaged one.
 	}
-	logs, _ := raft.NewLogCache(cachedEntries, tailed) // It fails only on a size below one.
-	return newStorage(dir, logs, db, snapshots, func() error { return errors.Join(tailed.close(), db.Close()) }), nil
+	return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 }
 
-func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore, closer func() error) *storage {
-	anchored := &anchoredLog{LogStore: logs}
-	return &storage{dir: dir, logs: anchored, stable: stable, snapshots: anchoringSnapshots{snapshots, anchored}, close: closer}
-}
-
-// checkWhole refuses a log whose file was cut short. Bolt maps the file, so it would crash on a missing page.
-func checkWhole(path string) error {
-	info, err := os.Stat(path)
-	if err != nil || info.Size() == 0 {
-		return nil // The log is new, or opening it will say what is wrong.
-	}
-	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, Timeout: lockWait})
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	return db.View(func(tx *bbolt.Tx) error {
-		if tx.Size() > info.Size() {
-			return fmt.Errorf("it is cut short, to %d of its %d bytes", info.Size(), tx.Size())
-		}
+func (s *storage) close() error {
+	if s.tail == nil {
 		return nil
-	})
+	}
+	return errors.Join(s.tail.close(), s.db.Close())
 }
 
-// removeUnfinishedSnapshots clears what a crash left half written, which Raft would keep for ever.
-func removeUnfinishedSnapshots(dir string) error {
-	dir = filepath.Join(dir, "snapshots")
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if err == nil && filepath.Ext(entry.Name()) == ".tmp" {
-			err = os.RemoveAll(filepath.Join(dir, entry.Name()))
-		}
+// makeRoom fails if the log could not take an entry of n bytes.
+func (s *storage) makeRoom(n int) error {
+	if s.tail == nil {
+		return nil
 	}
-	return err
+	return s.tail.makeRoom(n)
+}
+
+// trouble is why the last write to the log failed, if it did.
+func (s *storage) trouble() error {
+	if s.tail == nil {
+		return nil
+	}
+	return s.tail.last.err()
 }
 
 // restore loads the newest snapshot, and checks that the log goes on from there.
@@ -111,32 +119,56 @@ func (s *storage) restore(fsm raft.FSM) error {
 	var reached, reachedTerm uint64
 	if len(snapshots) > 0 {
 		newest := snapshots[0]
+		path := filepath.Join(s.dir, snapshotsDir, newest.ID, stateFile)
 		_, content, err := s.snapshots.Open(newest.ID)
-		if err == nil {
+		if _, unreadable := errors.AsType[*os.PathError](err); err != nil && !unreadable {
+			return damaged(path, fmt.Errorf("it does not match the checksum in %s", metaFile))
+		} else if err == nil {
 			err = fsm.Restore(content)
 		}
 		if err != nil {
-			return fmt.Errorf("cannot load the snapshot %s: %w", filepath.Join(s.dir, "snapshots", newest.ID), err)
+			return fmt.Errorf("cannot load the snapshot %s: %w", path, err)
 		}
 		reached, reachedTerm = newest.Index, newest.Term
 	}
-	first, err := s.logs.FirstIndex()
-	switch {
-	case err != nil:
-		return fmt.Errorf("reading the Raft log in %s: %w", s.dir, err)
-	case first > reached+1:
-		return fmt.Errorf("the Raft log in %s begins at entry %d, and the snapshot of those before it is missing or damaged", s.dir, first)
-	case reached == 0:
-		return nil
-	case first == 0 && s.term() == 0:
-		return fmt.Errorf("%s has a snapshot, but its Raft log %s is missing or empty", s.dir, logFile)
+	if err := s.checkLog(reached); err != nil || reached == 0 {
+		return err
 	}
 	// A crash may have come between a snapshot and its anchor.
 	return s.logs.agreeWith(reached, reachedTerm)
 }
 
+// checkLog reads every entry, since Raft panics on one that it cannot. The snapshot stands for those up to reached.
+func (s *storage) checkLog(reached uint64) error {
+	path := filepath.Join(s.dir, logFile)
+	first, err := s.logs.FirstIndex()
+	last, lastErr := s.logs.LastIndex()
+	switch {
+	case err != nil || lastErr != nil:
+		return fmt.Errorf("reading the Raft log %s: %w", path, cmp.Or(err, lastErr))
+	case first == 0 && reached > 0 && s.term() == 0:
+		return damaged(path, errors.New("it is missing or empty, though there is a snapshot"))
+	case first == 0 && last == 0:
+		return nil
+	}
+	var entry raft.Log
+	// Only a sound entry says where the log begins.
+	if err := s.logs.GetLog(first, &entry); err == nil && first > reached+1 {
+		return damaged(filepath.Join(s.dir, snapshotsDir), fmt.Errorf("the snapshot of the entries before %d is missing", first))
+	}
+	for index := first; index <= last; index++ {
+		switch err := s.logs.GetLog(index, &entry); {
+		case err != nil && !errors.Is(err, raft.ErrLogNotFound):
+			return err
+		case err != nil && index > reached:
+			return damaged(path, fmt.Errorf("entry %d is missing", index))
+		}
+	}
+	return nil
+}
+
 func (s *storage) term() uint64 {
-	term, _ := s.stable.GetUint64([]byte(termKey)) // An absent key is an error.
+	term, _ := s.stable.GetUint64([]byte(termKey))
 	return term
 }
 

@@ -10,8 +10,6 @@ import (
 	"testing"
 	"testing/synctest"
 
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/fsm"
@@ -109,12 +107,12 @@ func TestDamagedDataIsRefused(t *testing.T) {
 		damage func([]byte) []byte
 		want   string
 	}{
-		"truncated snapshot": {"snapshots/*/state.bin", half, "cannot load the snapshot"},
-		"corrupt snapshot":   {"snapshots/*/state.bin", flip, "cannot load the snapshot"},
-		"truncated metadata": {"snapshots/*/meta.json", half, "missing or damaged"},
+		"truncated snapshot": {"snapshots/*/state.bin", half, "state.bin is damaged"},
+		"corrupt snapshot":   {"snapshots/*/state.bin", flip, "state.bin is damaged"},
+		"truncated metadata": {"snapshots/*/meta.json", half, "meta.json is damaged"},
 		"emptied log":        {"raft.db", func([]byte) []byte { return nil }, "missing or empty"},
-		"truncated log":      {"raft.db", func(data []byte) []byte { return data[:3*os.Getpagesize()] }, "raft.db"},
-		"overwritten log":    {"raft.db", func(data []byte) []byte { return make([]byte, len(data)) }, "raft.db"},
+		"truncated log":      {"raft.db", func(data []byte) []byte { return data[:3*os.Getpagesize()] }, "raft.db is damaged"},
+		"overwritten log":    {"raft.db", func(data []byte) []byte { return make([]byte, len(data)) }, "raft.db is damaged"},
 		"corrupt entry": {"raft.db", func(data []byte) []byte {
 			return []byte(strings.ReplaceAll(string(data), "after the snapshot", "AFTER the snapshot"))
 		}, "checksum"},
@@ -147,12 +145,9 @@ func TestAnotherServersDataIsRefused(t *testing.T) {
 func TestStartClearsUpAfterACrash(t *testing.T) {
 	dir := t.TempDir()
 	unfinished := filepath.Join(dir, "snapshots", "2-9-1.tmp")
-	must(t, os.MkdirAll(unfinished, 0o700))
 	// Founding a cluster writes its term first, and its entry second.
-	db, err := raftboltdb.NewBoltStore(filepath.Join(dir, "raft.db"))
-	must(t, err)
-	must(t, db.SetUint64([]byte("CurrentTerm"), 1))
-	must(t, db.Close())
+	must(t, server.SetTerm(dir, 1))
+	must(t, os.MkdirAll(unfinished, 0o700))
 
 	apply(startIn(t, dir), "a", "")
 	if _, err := os.Stat(unfinished); err == nil {
@@ -209,6 +204,8 @@ func TestAServerThatHasLostItsLogHasAnotherID(t *testing.T) {
 	}
 	first, second := idOfRun(), idOfRun()
 	must(t, os.Remove(filepath.Join(dir, "raft.db")))
+	expectRefusal(t, dir, "raft.db is damaged: it is missing")
+	must(t, os.RemoveAll(dir))
 	if third := idOfRun(); first == "" || second != first || third == first {
 		t.Errorf("the IDs were %q, %q and %q", first, second, third)
 	}

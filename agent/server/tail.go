@@ -1,9 +1,12 @@
 package server
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
-	"os"
+	"math"
+	"path/filepath"
 	"sync"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -14,66 +17,79 @@ import (
 
 // Bolt needs two syncs and several pages for each write, where a journal needs one sync and only the bytes. So new entries go
 // to a journal, and move to bolt a megabyte at a time. Anything but an append moves them first, so after a crash the journal
-// holds just what follows, or repeats, bolt's last entries.
+// holds just what follows, or repeats, bolt's last entries. Its first record is an index that bolt has reached, so that
+// the loss of bolt's end shows. Each other is a list of entries.
 
 // tailedLog is a log whose newest entries are in a journal.
 type tailedLog struct {
 	body    raft.LogStore
+	values  *values
 	journal *journal.Journal
+	last    lastWrite
 
 	writing sync.Mutex
-	mu      sync.RWMutex
+	// vouched is the index in the journal's first record.
+	vouched uint64
+
+	mu sync.RWMutex
 	// tail has the entries that are only in the journal, in order and without a gap.
 	tail []*raft.Log
 }
 
-var entryCodec = &codec.MsgpackHandle{WriteExt: true}
+var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
-// journaledKey is set once the journal exists, so that the loss of either file shows.
-const journaledKey = "Journaled"
+const (
+	// journaledKey is set once the journal exists, so that the loss of either file shows.
+	journaledKey = "Journaled"
+	// spareBytes are kept free in the journal for an entry's envelope, and for the entries that Raft makes by itself.
+	spareBytes = 4 << 10
+)
 
-// openTail reads the journal at path. It changes nothing that exists, so it works on a full disk and in a dry run.
-func openTail(path string, body raft.LogStore, stable raft.StableStore) (*tailedLog, error) {
-	journaled, _ := stable.GetUint64([]byte(journaledKey)) // An absent key is an error.
-	_, absent := os.Stat(path)
+func headRecord(index uint64) [][]byte { return [][]byte{binary.AppendUvarint(nil, index)} }
+
+// openTail reads the journal in dir. It changes nothing that exists, so it works on a full disk and in a dry run.
+func openTail(dir string, body raft.LogStore, values *values) (*tailedLog, error) {
+	path, bodyPath := filepath.Join(dir, tailFile), filepath.Join(dir, logFile)
 	records, err := journal.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	l := &tailedLog{body: body, values: values}
+	if len(records) > 0 {
+		l.vouched, _ = binary.Uvarint(records[0])
+	}
+	last, err := body.LastIndex()
+	journaled, _ := values.GetUint64([]byte(journaledKey))
 	switch {
 	case err != nil:
 		return nil, err
-	case absent != nil && journaled > 0:
-		return nil, errors.New("it is missing, and may have held the newest entries")
-	case len(records) > 0 && journaled == 0:
-		return nil, fmt.Errorf("it has entries, but %s is missing or empty", logFile)
+	case journaled == 0 && (len(records) > 1 || l.vouched > 0 || last > 0):
+		return nil, damaged(bodyPath, errors.New("it is missing or empty, or has lost its term and vote"))
 	case journaled == 0:
-		created, err := journal.Create(path, true, nil)
-		if err != nil {
+		if l.journal, err = journal.Create(path, true, headRecord(0)); err != nil {
 			return nil, err
 		}
-		return &tailedLog{body: body, journal: created}, stable.SetUint64([]byte(journaledKey), 1)
+		return l, values.SetUint64([]byte(journaledKey), 1)
+	case len(records) == 0:
+		return nil, damaged(path, errors.New("it is missing, and may have held the newest entries"))
+	case last < l.vouched:
+		return nil, damaged(bodyPath, fmt.Errorf("it ends at entry %d, and had reached %d", last, l.vouched))
 	}
-	l := &tailedLog{body: body}
-	if l.journal, err = journal.Untouched(path); err != nil {
-		return nil, err
-	}
-	return l, l.load(records)
-}
-
-func (l *tailedLog) load(records [][]byte) error {
-	last, err := l.body.LastIndex()
-	for _, record := range records {
+	for _, record := range records[1:] {
 		var entries []*raft.Log
-		if err := codec.NewDecoderBytes(record, entryCodec).Decode(&entries); err != nil {
-			return fmt.Errorf("%w: %w", journal.ErrCorrupt, err)
+		if err := codec.NewDecoderBytes(record, msgpack).Decode(&entries); err != nil {
+			return nil, damaged(path, err)
 		}
 		for _, entry := range entries {
 			if entry.Index > last+1 {
-				return fmt.Errorf("it goes on at entry %d, and %s ends at %d", entry.Index, logFile, last)
+				return nil, damaged(bodyPath, fmt.Errorf("it ends at entry %d, and %s goes on at %d", last, tailFile, entry.Index))
 			} else if entry.Index > last {
 				l.tail, last = append(l.tail, entry), entry.Index
 			}
 		}
 	}
-	return err
+	l.journal, err = journal.Untouched(path)
+	return l, err
 }
 
 // newest returns the tail. Look at it before the body, which has all that has left it.
@@ -118,8 +134,24 @@ func (l *tailedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft
 func (l *tailedLog) StoreLogs(entries []*raft.Log) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
+	return l.last.note(l.store(entries))
+}
+
+// makeRoom fails if the disk would refuse an entry of n bytes. Raft takes a refused entry for the end of its leadership.
+func (l *tailedLog) makeRoom(n int) error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	if l.journal.WantsRewrite() {
+		if err := l.move(math.MaxUint64); err != nil {
+			return l.last.note(err)
+		}
+	}
+	return l.last.note(l.journal.Reserve(n + spareBytes))
+}
+
+func (l *tailedLog) store(entries []*raft.Log) error {
 	last, err := l.LastIndex()
-	if err != nil {
+	if err := cmp.Or(err, l.values.flush()); err != nil {
 		return err
 	}
 	appends := true
@@ -129,7 +161,7 @@ func (l *tailedLog) StoreLogs(entries []*raft.Log) error {
 		copies[i], appends = new(*entry), appends && entry.Index == last+1+uint64(i)
 	}
 	if !appends || l.journal.WantsRewrite() {
-		if err := l.move(); err != nil {
+		if err := l.move(math.MaxUint64); err != nil {
 			return err
 		}
 	}
@@ -137,7 +169,7 @@ func (l *tailedLog) StoreLogs(entries []*raft.Log) error {
 		return l.body.StoreLogs(entries)
 	}
 	var record []byte
-	if err := codec.NewEncoderBytes(&record, entryCodec).Encode(copies); err != nil {
+	if err := codec.NewEncoderBytes(&record, msgpack).Encode(copies); err != nil {
 		return err
 	}
 	l.journal.Append(record)
@@ -151,32 +183,51 @@ func (l *tailedLog) StoreLogs(entries []*raft.Log) error {
 func (l *tailedLog) DeleteRange(first, last uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	if err := l.move(); err != nil {
-		return err
+	begins, err := l.FirstIndex()
+	ends, endErr := l.LastIndex()
+	stays := ends
+	if last >= ends && first > begins {
+		stays = first - 1
+	} else if last >= ends {
+		stays = 0
 	}
-	return l.body.DeleteRange(first, last)
+	if err = cmp.Or(err, endErr, l.values.flush()); err == nil {
+		err = l.move(stays)
+	}
+	if err == nil {
+		err = l.body.DeleteRange(first, last)
+	}
+	return namingFullDisk(err)
 }
 
-// move empties the journal into the body. The caller holds writing.
-func (l *tailedLog) move() error {
+// move empties the journal into the body, and vouches for that up to an entry that stays. The caller holds writing.
+func (l *tailedLog) move(stays uint64) error {
 	tail := l.newest()
 	if len(tail) > 0 {
 		if err := l.body.StoreLogs(tail); err != nil {
 			return err
 		}
 		l.setTail(nil)
-	} else if l.journal.Failure() == nil {
+	} else if l.journal.Failure() == nil && l.vouched <= stays {
 		return nil
 	}
-	return l.journal.Rewrite(nil)
+	last, err := l.body.LastIndex()
+	if err != nil {
+		return err
+	}
+	l.vouched = min(last, stays)
+	return l.journal.Rewrite(headRecord(l.vouched))
 }
 
-// close leaves the whole log in the body, unless nothing has been written.
+// close leaves the whole log in the body, unless nothing has been written or the disk is full.
 func (l *tailedLog) close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if errors.Is(l.journal.Failure(), journal.ErrUntouched) {
 		return nil
 	}
-	return errors.Join(l.move(), l.journal.Close())
+	if err := errors.Join(l.move(math.MaxUint64), l.journal.Close()); !isDiskFull(err) {
+		return err
+	}
+	return nil
 }

@@ -13,13 +13,21 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
-func openBolt(t *testing.T) *raftboltdb.BoltStore {
+func newBolt(t *testing.T) *raftboltdb.BoltStore {
 	db, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(t.TempDir(), logFile), NoSync: true})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = db.Close() })
 	return db
+}
+
+func newValues(t *testing.T, db raft.StableStore) *values {
+	v, err := openValues(db)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return v
 }
 
 // crashing is a body that fails once after its next write, as if the process had died there.
@@ -40,12 +48,12 @@ func (c *crashing) StoreLogs(entries []*raft.Log) error {
 
 func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
 	for seed := range uint64(6) {
-		random, path := rand.New(rand.NewPCG(seed, 1)), filepath.Join(t.TempDir(), tailFile)
-		plain, body := openBolt(t), &crashing{LogStore: openBolt(t)}
+		random, dir := rand.New(rand.NewPCG(seed, 1)), t.TempDir()
+		plain, body := newBolt(t), &crashing{LogStore: newBolt(t)}
 		var tailed *tailedLog
-		stable := raft.NewInmemStore()
+		stable := newValues(t, newBolt(t))
 		restart := func() {
-			next, err := openTail(path, body, stable)
+			next, err := openTail(dir, body, stable)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -107,8 +115,9 @@ func expectSameLog(t *testing.T, want, got raft.LogStore) {
 }
 
 func TestADamagedTailIsRefused(t *testing.T) {
-	path, body := filepath.Join(t.TempDir(), tailFile), openBolt(t)
-	tailed, err := openTail(path, body, body)
+	dir, body := t.TempDir(), newBolt(t)
+	path := filepath.Join(dir, tailFile)
+	tailed, err := openTail(dir, body, newValues(t, body))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,13 +129,13 @@ func TestADamagedTailIsRefused(t *testing.T) {
 	}
 	refused := func(db *raftboltdb.BoltStore, text string) {
 		t.Helper()
-		if _, err := openTail(path, db, db); err == nil || !strings.Contains(err.Error(), text) {
+		if _, err := openTail(dir, db, newValues(t, db)); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
-	refused(openBolt(t), "raft.db is missing or empty")
+	refused(newBolt(t), "raft.db is damaged: it is missing or empty")
 	data, _ := os.ReadFile(path)
-	if read, err := openTail(path, body, body); err != nil || len(read.newest()) != 3 || read.close() != nil {
+	if read, err := openTail(dir, body, newValues(t, body)); err != nil || len(read.newest()) != 3 || read.close() != nil {
 		t.Fatalf("reading it again: %v", err)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(after, data) {

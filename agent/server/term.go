@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// retryPause is the wait before a leader whose loop has failed starts it again.
+// retryPause is the wait before a leader whose loop or disk has failed tries again.
 const retryPause, handoverPause = time.Second, 50 * time.Millisecond
 
 var errNotLeading = structs.Elsewheref("the server has stopped leading")
@@ -21,8 +21,9 @@ type term struct {
 	life  context.Context
 	inbox *inbox
 	// restores brings the loop the work that it does between two passes.
-	restores chan *restoration
-	silences silences
+	restores  chan *restoration
+	silences  silences
+	complaint throttle
 	// confirm returns nil if the server still led at some instant after the call.
 	confirm func(context.Context) error
 }

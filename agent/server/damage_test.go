@@ -1,0 +1,179 @@
+package server
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+)
+
+var flips = flag.Int("flips", 150, "how many bits to flip, one at a time, in each of a server's files")
+
+// keepsSnapshot is an FSM that only reads snapshots.
+type keepsSnapshot struct {
+	raft.FSM
+	content []byte
+}
+
+func (k *keepsSnapshot) Restore(from io.ReadCloser) (err error) {
+	k.content, err = io.ReadAll(from)
+	return errors.Join(err, from.Close())
+}
+
+// contentOf describes the values, the snapshot and the log from there on.
+func contentOf(dir string) (string, error) {
+	s, err := openStorage(dir, hclog.NewNullLogger())
+	if err != nil {
+		return "", err
+	}
+	defer s.close()
+	var machine keepsSnapshot
+	if err := s.restore(&machine); err != nil {
+		return "", err
+	}
+	snapshots, _ := s.snapshots.List()
+	last, _ := s.logs.LastIndex()
+	text := fmt.Appendln(nil, s.tail.values.byKey, metaSum(snapshots[0]), machine.content)
+	for index := snapshots[0].Index; index <= last; index++ {
+		var entry raft.Log
+		if err := s.logs.GetLog(index, &entry); err != nil {
+			return "", err
+		}
+		text = fmt.Appendf(text, "%d %d %d %q\n", entry.Index, entry.Term, entry.Type, entry.Data)
+	}
+	return string(text), nil
+}
+
+// writeFolder returns the files of a stopped server whose log takes several pages.
+func writeFolder(t *testing.T) map[string][]byte {
+	dir := t.TempDir()
+	s, err := openStorage(dir, hclog.NewNullLogger())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var entries []*raft.Log
+	for i := range uint64(60) {
+		entries = append(entries, &raft.Log{Index: i + 1, Term: 2, Data: make([]byte, 1+i*i*i%5000/(1+i%7))})
+	}
+	members := raft.Configuration{Servers: []raft.Server{{ID: "one", Address: "there"}}}
+	_, peers := raft.NewInmemTransport("")
+	err = errors.Join(s.stable.SetUint64([]byte(termKey), 2), s.stable.Set([]byte(serverKey), []byte("one")), s.logs.StoreLogs(entries))
+	sink, createErr := s.snapshots.Create(raft.SnapshotVersionMax, 20, 2, members, 1, peers)
+	if createErr != nil {
+		t.Fatal(createErr)
+	}
+	_, writeErr := sink.Write([]byte("the state"))
+	if err := errors.Join(err, writeErr, sink.Close(), s.logs.DeleteRange(1, 10), s.logs.StoreLog(&raft.Log{Index: 61, Term: 2}), s.close()); err != nil {
+		t.Fatal(err)
+	}
+	files, snapshot := map[string][]byte{}, filepath.Join(snapshotsDir, sink.ID())
+	for _, name := range []string{logFile, tailFile, snapshot + "/" + stateFile, snapshot + "/" + metaFile, snapshot + "/" + metaSumFile} {
+		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return files
+}
+
+func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
+	t.Parallel()
+	files, dir, random := writeFolder(t), t.TempDir(), rand.New(rand.NewPCG(1, 2))
+	write := func(name string, data []byte) {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, data := range files {
+		write(name, data)
+	}
+	want, err := contentOf(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		data, refusals := files[name], 0
+		try := func(what string, changed []byte) {
+			write(logFile, files[logFile]) // Opening it writes to it.
+			write(name, changed)
+			got, err := contentOf(dir)
+			if err != nil {
+				refusals++
+			}
+			// One of a snapshot's files cannot tell whether it or another is wrong.
+			culprit := filepath.Join(dir, cmp.Or(strings.TrimRight(filepath.Dir(name), "."), name))
+			if err == nil && got != want || err != nil && (!isDamage(err) || !strings.Contains(err.Error(), culprit)) {
+				t.Fatalf("%s with %s gave %v", name, what, err)
+			}
+		}
+		// Most of bolt's file is zeros that mean nothing.
+		var telling []int
+		for at := range data {
+			if len(bytes.Trim(data[max(at-4, 0):min(at+4, len(data))], "\x00")) > 0 {
+				telling = append(telling, at)
+			}
+		}
+		for range min(*flips, 2*len(telling)) {
+			at, bit, changed := telling[random.IntN(len(telling))], random.IntN(8), bytes.Clone(data)
+			changed[at] ^= 1 << bit
+			try(fmt.Sprintf("bit %d of byte %d flipped", bit, at), changed)
+		}
+		for at := 0; at < len(data); at += 1 + len(data)/17 {
+			try(fmt.Sprintf("a cut at byte %d", at), data[:at])
+		}
+		if write(name, data); refusals == 0 {
+			t.Errorf("no damage to %s was noticed", name)
+		}
+	}
+}
+
+// fullDisk refuses writes while full is set.
+type fullDisk struct {
+	raft.StableStore
+	full bool
+}
+
+func (d *fullDisk) Set(key, value []byte) error {
+	if d.full {
+		return syscall.ENOSPC
+	}
+	return d.StableStore.Set(key, value)
+}
+
+func TestNoVoteOrEntryComesBeforeItsTermIsSaved(t *testing.T) {
+	db := newBolt(t)
+	disk := &fullDisk{StableStore: db}
+	stable := newValues(t, disk)
+	log, err := openTail(t.TempDir(), db, stable)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.close()
+
+	disk.full = true
+	if err := stable.SetUint64([]byte(termKey), 7); err != nil {
+		t.Errorf("Raft would panic on %v", err)
+	}
+	vote, entry := stable.Set([]byte("LastVoteCand"), []byte("other")), log.StoreLog(&raft.Log{Index: 1, Term: 7})
+	if kept, _ := stable.Get([]byte("LastVoteCand")); !errors.Is(vote, errDiskFull) || !errors.Is(entry, errDiskFull) || kept != nil {
+		t.Errorf("a vote gave %v and left %q, and an entry gave %v", vote, kept, entry)
+	}
+	disk.full = false
+	err = log.StoreLog(&raft.Log{Index: 1, Term: 7})
+	if term, _ := newValues(t, db).GetUint64([]byte(termKey)); err != nil || term != 7 {
+		t.Errorf("with room, an entry gave %v, and the term on disk is %d", err, term)
+	}
+}

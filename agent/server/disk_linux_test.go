@@ -1,0 +1,133 @@
+package server_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/structs"
+)
+
+// smallDisk is a tmpfs, which lets a file be overwritten when it is full.
+type smallDisk struct {
+	t   *testing.T
+	dir string
+}
+
+func (d smallDisk) leave(room int64) {
+	path := filepath.Join(d.dir, "filler")
+	if err := os.WriteFile(path, make([]byte, 32<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		d.t.Fatalf("filling the disk: %v", err)
+	}
+	info, err := os.Stat(path)
+	must(d.t, err)
+	must(d.t, os.Truncate(path, info.Size()-room))
+}
+
+func (d smallDisk) free() { must(d.t, os.Remove(filepath.Join(d.dir, "filler"))) }
+
+func TestAFullDiskLosesNothing(t *testing.T) {
+	if !inOwnProcess(t, func(test *exec.Cmd) {
+		test.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+		if uid := os.Geteuid(); uid != 0 {
+			test.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+			test.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+			test.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+		}
+	}) {
+		return
+	}
+	mount := func(t *testing.T) smallDisk {
+		dir := t.TempDir()
+		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=24m"); err != nil {
+			t.Skipf("cannot mount: %v", err)
+		}
+		t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		return smallDisk{t, dir}
+	}
+	mount(t)
+
+	// The journal is full before a megabyte, at which it would move to bolt.
+	for file, room := range map[string]int64{"raft.journal": 0, "raft.db": 1400 << 10} {
+		t.Run(file, func(t *testing.T) {
+			disk := mount(t)
+			onFullDisk(t, disk.dir, func(w *writer) {
+				disk.leave(room)
+				w.writeUntilRefused(structs.CodeUnavailable, file)
+				term, entries := w.Raft().CurrentTerm(), w.Raft().LastIndex()
+				for range 30 {
+					w.writeUntilRefused(structs.CodeUnavailable, "nothing was changed")
+				}
+				if w.expectAcknowledged(); w.Raft().CurrentTerm() != term || w.Raft().LastIndex() > entries+5 || w.Health() != nil {
+					w.T.Errorf("it went from term %d and entry %d to %d and %d: %v", term, entries, w.Raft().CurrentTerm(), w.Raft().LastIndex(), w.Health())
+				}
+				disk.free()
+			})
+		})
+	}
+
+	t.Run("snapshot", func(t *testing.T) {
+		disk := mount(t)
+		onFullDisk(t, disk.dir, func(w *writer) {
+			for range 10 {
+				must(w.T, w.write())
+			}
+			for _, room := range []int64{0, 4 << 10, 8 << 10, 200 << 10} {
+				disk.leave(room)
+				err := w.Raft().Snapshot().Error()
+				if left, _ := os.ReadDir(filepath.Join(disk.dir, "snapshots")); !strings.Contains(fmt.Sprint(err), "disk is full") || len(left) > 0 {
+					w.T.Errorf("with %d bytes of room a snapshot gave %v, and left %v", room, err, left)
+				}
+			}
+			must(w.T, w.write())
+			disk.free()
+			must(w.T, w.Raft().Snapshot().Error())
+		})
+	})
+
+	t.Run("restart", func(t *testing.T) {
+		disk := mount(t)
+		onFullDisk(t, disk.dir, func(w *writer) {
+			disk.leave(0)
+			w.writeUntilRefused(structs.CodeUnavailable, "")
+			must(w.T, w.Shutdown())
+			disk.leave(0)
+			if _, err := server.Start(w.config()); !strings.Contains(fmt.Sprint(err), "disk is full") || !strings.Contains(err.Error(), "make room") {
+				w.T.Fatalf("a start gave %v", err)
+			}
+			disk.free()
+			w.start()
+		})
+	})
+
+	t.Run("cluster", func(t *testing.T) {
+		var servers []*member
+		disks := map[*member]smallDisk{}
+		for i := range 3 {
+			disk, config := mount(t), memberConfig(t, fmt.Sprint("s", i), 3, servers...)
+			config.DataDir = disk.dir
+			servers = append(servers, launch(t, config))
+			disks[servers[i]] = disk
+		}
+		full := leaderOf(t, servers)
+		until(t, "all are healthy", func() bool {
+			return !slices.ContainsFunc(full.Members(t.Context()), func(m structs.Member) bool { return !m.Healthy })
+		})
+		disks[full].leave(0)
+		w := &writer{Cluster: full.Cluster}
+		until(t, "the others have taken more writes than the full disk could", func() bool {
+			_ = w.write() // One may be cut off by the change of leader.
+			return len(w.acknowledged) > 6
+		})
+		disks[full].free()
+		until(t, "the server has caught up", func() bool { return digest(full.Cluster) == digest(leaderOf(t, servers).Cluster) })
+		w.expectAcknowledged()
+	})
+}

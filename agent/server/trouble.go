@@ -1,0 +1,71 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/journal"
+)
+
+var (
+	errDamaged  = errors.New("is damaged")
+	errDiskFull = errors.New("the server's disk is full")
+)
+
+// damaged is the refusal of a file that is not as it was written.
+func damaged(path string, cause error) error { return fmt.Errorf("%s %w: %w", path, errDamaged, cause) }
+
+func isDamage(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, fsm.ErrCorrupt) || errors.Is(err, journal.ErrCorrupt)
+}
+
+// withRemedy says what to do about an error in reading the data in dir, where that is known.
+func withRemedy(dir string, err error) error {
+	switch {
+	case dir == "":
+		return err
+	case errors.Is(err, fsm.ErrNewerFormat):
+		return fmt.Errorf("%w; run that version or a later one", err)
+	case isDamage(err):
+		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
+			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
+	case isDiskFull(err):
+		return fmt.Errorf("%w; make room and start again, and nothing is lost", namingFullDisk(err))
+	}
+	return err
+}
+
+// isDiskFull counts a quota and a limit on the size of files too.
+func isDiskFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+}
+
+func namingFullDisk(err error) error {
+	if isDiskFull(err) && !errors.Is(err, errDiskFull) {
+		return fmt.Errorf("%w: %w", errDiskFull, err)
+	}
+	return err
+}
+
+// lastWrite remembers how the latest write to the log went. The zero value is ready.
+type lastWrite struct{ failure atomic.Pointer[error] }
+
+func (w *lastWrite) note(err error) error {
+	if err == nil {
+		w.failure.Store(nil)
+		return nil
+	}
+	failure := namingFullDisk(err)
+	w.failure.Store(&failure)
+	return failure
+}
+
+func (w *lastWrite) err() error {
+	if failure := w.failure.Load(); failure != nil {
+		return *failure
+	}
+	return nil
+}

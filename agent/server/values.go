@@ -1,0 +1,93 @@
+package server
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+)
+
+// valuesKey is the one key under which bolt has them all, after their CRC-32C. So none can change or go missing unnoticed.
+const valuesKey = "Values"
+
+// values is the raft.StableStore of a server on disk: its IDs, its term and its vote.
+type values struct {
+	db raft.StableStore
+
+	mu    sync.Mutex
+	byKey map[string][]byte
+	// unsaved is set while the term is ahead of the one on disk.
+	unsaved bool
+}
+
+func openValues(db raft.StableStore) (*values, error) {
+	v := &values{db: db, byKey: map[string][]byte{}}
+	data, err := db.Get([]byte(valuesKey))
+	switch {
+	case errors.Is(err, raftboltdb.ErrKeyNotFound):
+		return v, nil
+	case err != nil:
+		return nil, err
+	case len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.Checksum(data[crc32.Size:], castagnoli):
+		return nil, errors.New("the checksum of its term and vote does not match")
+	}
+	return v, codec.NewDecoderBytes(data[crc32.Size:], msgpack).Decode(&v.byKey)
+}
+
+// Get returns nothing for a key that is absent.
+func (v *values) Get(key []byte) ([]byte, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.byKey[string(key)], nil
+}
+
+func (v *values) GetUint64(key []byte) (uint64, error) {
+	value, err := v.Get(key)
+	n, _ := binary.Uvarint(value)
+	return n, err
+}
+
+func (v *values) SetUint64(key []byte, n uint64) error {
+	return v.Set(key, binary.AppendUvarint(nil, n))
+}
+
+// Set keeps in memory a term that the disk refuses, since Raft would panic. Forgetting a term does no harm
+// until the server has voted or stored an entry in it, and it does neither before the term is saved.
+func (v *values) Set(key, value []byte) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	next := maps.Clone(v.byKey)
+	next[string(key)] = slices.Clone(value)
+	err := v.save(next)
+	if err != nil && string(key) == termKey {
+		v.byKey, v.unsaved, err = next, true, nil
+	}
+	return err
+}
+
+// flush saves a term that the disk had refused.
+func (v *values) flush() error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.unsaved {
+		return nil
+	}
+	return v.save(v.byKey)
+}
+
+func (v *values) save(next map[string][]byte) error {
+	var body []byte
+	codec.NewEncoderBytes(&body, msgpack).MustEncode(next)
+	data := append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, castagnoli)), body...)
+	if err := v.db.Set([]byte(valuesKey), data); err != nil {
+		return namingFullDisk(err)
+	}
+	v.byKey, v.unsaved = next, false
+	return nil
+}
