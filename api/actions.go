@@ -2,13 +2,21 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 )
 
+// StopOptions are the options of Stop.
+type StopOptions struct {
+	WriteOptions `json:"-"`
+	// NodeFieldSelector, if set, has the waiting suspend steps that it matches failed, and the workflow is not stopped.
+	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
+	// Message is for those steps.
+	Message string `json:"message,omitempty"`
+}
+
 // Stop ends a workflow's tasks and lets its exit handlers run. It does not wait for either.
-func (c *Client) Stop(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: workflowPath(workflow) + "/stop"}, options)
+func (c *Client) Stop(ctx context.Context, workflow string, options StopOptions) (*Workflow, error) {
+	return writeJSON[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/stop", options, options.WriteOptions)
 }
 
 // Terminate is Stop without the exit handlers.
@@ -91,12 +99,4 @@ func (c *Client) DeleteWorkflow(ctx context.Context, workflow string, options Wr
 // DeleteArchived removes the archived workflow that has a UID, or the newest that had a name.
 func (c *Client) DeleteArchived(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
 	return write[*Workflow](ctx, c, request{method: http.MethodDelete, path: archivePath(workflow)}, options)
-}
-
-func writeJSON[T, Body any](ctx context.Context, c *Client, method, path string, body Body, options WriteOptions) (none T, _ error) {
-	data, err := json.Marshal(body)
-	if err != nil {
-		return none, err
-	}
-	return write[T](ctx, c, request{method: method, path: path, body: data}, options)
 }

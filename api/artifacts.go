@@ -10,9 +10,9 @@ import (
 
 // StoredArtifact is an output artifact of a task.
 type StoredArtifact struct {
-	// These say which step saved it. NodeID is Argo's.
+	// These say which step saved it. StepID is the step's ID, its key in a workflow's nodes.
 	Seq         uint64 `json:"seq"`
-	NodeID      string `json:"nodeId"`
+	StepID      string `json:"stepId"`
 	Step        string `json:"step"`
 	DisplayName string `json:"displayName"`
 	Template    string `json:"template,omitempty"`
@@ -26,9 +26,17 @@ type StoredArtifact struct {
 	Deleted bool   `json:"deleted,omitempty"`
 }
 
-// Artifacts lists a page of what a workflow's tasks have saved. With archived, workflow is as in WorkflowOptions.
-func (c *Client) Artifacts(ctx context.Context, workflow string, archived bool, options ListOptions) ([]StoredArtifact, Meta, error) {
-	return get[[]StoredArtifact](ctx, c, pathIn(archived, workflow)+"/artifacts", options.values())
+// ArtifactListOptions are the options of Artifacts. Limit counts steps.
+type ArtifactListOptions struct {
+	Query
+	Page
+	// Archived is as in WorkflowOptions.
+	Archived bool
+}
+
+// Artifacts lists a page of what a workflow's tasks have saved.
+func (c *Client) Artifacts(ctx context.Context, workflow string, options ArtifactListOptions) ([]StoredArtifact, Meta, error) {
+	return get[[]StoredArtifact](ctx, c, pathIn(options.Archived, workflow)+"/artifacts", ListOptions{options.Query, options.Page}.values())
 }
 
 // OpenArtifact streams an artifact as it is stored. workflow is a name, or the UID of one in the archive.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -30,6 +31,7 @@ func newAgent(t *testing.T, handlers ...http.HandlerFunc) *agent {
 		a.requests = append(a.requests, r)
 		handler := handlers[min(len(a.requests), len(handlers))-1]
 		a.mu.Unlock()
+		_, _ = io.Copy(io.Discard, r.Body) // Only then does the server notice a hang-up.
 		handler(w, r)
 	}))
 	t.Cleanup(a.Close)
@@ -147,7 +149,7 @@ func TestErrorsSayWhetherAnythingWasDone(t *testing.T) {
 			client := newClient(t, api.Config{RetryFor: -1}, addresses...)
 			_, _, err := client.Workflow(t.Context(), "w", api.WorkflowOptions{})
 			equal(t, c.read, judge(err))
-			_, err = client.Stop(t.Context(), "w", api.WriteOptions{})
+			_, err = client.Stop(t.Context(), "w", api.StopOptions{})
 			equal(t, c.write, judge(err))
 		})
 	}
@@ -155,7 +157,7 @@ func TestErrorsSayWhetherAnythingWasDone(t *testing.T) {
 
 func TestRetryAfterBeyondTheBudgetEndsTheCall(t *testing.T) {
 	a := newAgent(t, refuse(429, api.CodeOverloaded, "Retry-After", "3600"), workflow)
-	_, err := newClient(t, api.Config{}, a.URL).Stop(t.Context(), "w", api.WriteOptions{})
+	_, err := newClient(t, api.Config{}, a.URL).Stop(t.Context(), "w", api.StopOptions{})
 	equal(t, api.CodeOverloaded, api.CodeOf(err))
 	equal(t, 1, len(a.seen(key)))
 }
@@ -167,10 +169,10 @@ func TestCancellingASentWriteLeavesItsOutcomeUnknown(t *testing.T) {
 		<-r.Context().Done()
 	})
 	c := newClient(t, api.Config{}, a.URL)
-	if _, err := c.Stop(ctx, "w", api.WriteOptions{}); !errors.Is(err, context.Canceled) || !errors.Is(err, api.ErrOutcomeUnknown) {
+	if _, err := c.Stop(ctx, "w", api.StopOptions{}); !errors.Is(err, context.Canceled) || !errors.Is(err, api.ErrOutcomeUnknown) {
 		t.Errorf("a sent write gives %v", err)
 	}
-	if _, err := c.Stop(ctx, "w", api.WriteOptions{}); !errors.Is(err, context.Canceled) || errors.Is(err, api.ErrOutcomeUnknown) {
+	if _, err := c.Stop(ctx, "w", api.StopOptions{}); !errors.Is(err, context.Canceled) || errors.Is(err, api.ErrOutcomeUnknown) {
 		t.Errorf("an unsent write gives %v", err)
 	}
 }
@@ -255,7 +257,7 @@ func TestAFrozenAgentIsLeftForAnother(t *testing.T) {
 	sound := newAgent(t, workflow)
 	client, err := api.New(api.Config{Addresses: []string{frozen.URL, sound.URL}})
 	if err == nil {
-		_, err = client.Stop(t.Context(), "w", api.WriteOptions{})
+		_, err = client.Stop(t.Context(), "w", api.StopOptions{})
 	}
 	if asked := frozen.seen(target); err != nil || len(asked) != 2 || asked[1] != "HEAD /v1/health/live" || sound.seen(key)[0] != frozen.seen(key)[0] {
 		t.Errorf("got %v, and the frozen agent was asked %v", err, asked)

@@ -17,9 +17,14 @@ func (c *Client) Leader(ctx context.Context) (string, error) {
 	return leader, err
 }
 
-// Allocations lists a page of the live allocations.
-func (c *Client) Allocations(ctx context.Context, options ListOptions) ([]Allocation, Meta, error) {
-	return get[[]Allocation](ctx, c, "/v1/allocations", options.values())
+// CheckResult is the outcome of checking the invariants on live state.
+type CheckResult struct {
+	Index     uint64   `json:"index"`
+	Workflows int      `json:"workflows"`
+	Steps     int      `json:"steps"`
+	Breaches  []string `json:"breaches"`
+	// Digest stands for the whole state. Servers at one index have equal digests.
+	Digest string `json:"digest"`
 }
 
 // Check tests the invariants on the cluster's state.
@@ -27,8 +32,8 @@ func (c *Client) Check(ctx context.Context, q Query) (*CheckResult, Meta, error)
 	return get[*CheckResult](ctx, c, "/v1/operator/check", q.values())
 }
 
-// Collect moves every finished workflow, of any namespace, to the archive, and returns when that is done.
-func (c *Client) Collect(ctx context.Context, options WriteOptions) error {
+// ArchiveFinished moves every finished workflow, of any namespace, to the archive, and returns when that is done.
+func (c *Client) ArchiveFinished(ctx context.Context, options WriteOptions) error {
 	_, err := write[struct{}](ctx, c, request{method: http.MethodPut, path: "/v1/system/gc"}, options)
 	return err
 }

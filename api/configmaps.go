@@ -3,34 +3,15 @@ package api
 import (
 	"context"
 	"net/http"
-	"net/url"
 )
 
-// The values of ObjectChange.Change.
-const (
-	ChangeCreated   = "created"
-	ChangeUpdated   = "updated"
-	ChangeUnchanged = "unchanged"
-	ChangeDiffers   = "differs"
-)
-
-// ApplyOptions are the options of Apply.
-type ApplyOptions struct {
-	WriteOptions
-	// File is what faults call the file.
-	File string
-	// CreateOnly leaves alone the objects that exist.
-	CreateOnly bool
-}
-
-// Apply creates or updates the objects of a YAML or JSON file, all or none. The file may hold no Workflow.
-func (c *Client) Apply(ctx context.Context, file []byte, options ApplyOptions) (*ApplyResult, error) {
-	query := url.Values{}
-	setIfAny(query, "file", options.File)
-	if options.CreateOnly {
-		query.Set("createOnly", "true")
-	}
-	return write[*ApplyResult](ctx, c, request{method: http.MethodPost, path: "/v1/apply", query: query, body: file}, options.WriteOptions)
+// ConfigMap is a named set of strings that workflows can read.
+type ConfigMap struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   Metadata          `json:"metadata"`
+	Data       map[string]string `json:"data,omitempty"`
+	BinaryData map[string][]byte `json:"binaryData,omitempty"`
 }
 
 // ConfigMaps lists a page of ConfigMaps.

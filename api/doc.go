@@ -3,6 +3,12 @@
 //
 // [New] makes a [Client], usually from [ConfigFromEnv], which reads the same variables as the weir command.
 //
+// # Compatibility
+//
+// This is the only Go package that Weir offers to other programs. Its names, signatures, fields and JSON keys stay,
+// and later releases only add to them. So write struct literals with field names, and expect values that are new to you
+// in fields such as [Error.Code].
+//
 // # Failover
 //
 // A Client tries its addresses in turn, and repeats for a bounded time a request that an agent could not serve.

@@ -16,6 +16,19 @@ var (
 	ErrOutcomeUnknown = errors.New("the request may or may not have taken effect")
 )
 
+// Error is the body of every refusal.
+type Error struct {
+	// Status is the HTTP status.
+	Status int `json:"-"`
+	// Code is what programs should match on. Later versions may add more codes.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Faults are all the mistakes in a file that was refused.
+	Faults []Fault `json:"faults,omitempty"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
 // The values of Error.Code. Later versions may add more.
 const (
 	CodeInvalid        = "invalid"
@@ -42,6 +55,14 @@ func CodeOf(err error) string {
 // Is lets an agent's own word that it could not serve match ErrUnavailable or ErrOutcomeUnknown.
 func (e *Error) Is(target error) bool {
 	return e.Code == CodeUnavailable && target == ErrUnavailable || e.Code == CodeOutcomeUnknown && target == ErrOutcomeUnknown
+}
+
+// Fault is a mistake, or a warning, at a place in a file.
+type Fault struct {
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Column  int    `json:"column,omitempty"`
+	Message string `json:"message"`
 }
 
 // String gives "file:line:column: message", without the parts that are unknown.

@@ -128,7 +128,7 @@ func ExampleCodeOf() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	_, err = client.Stop(context.Background(), "nightly", api.WriteOptions{})
+	_, err = client.Stop(context.Background(), "nightly", api.StopOptions{})
 	switch api.CodeOf(err) {
 	case api.CodeNotFound:
 		fmt.Println("there is no such workflow")

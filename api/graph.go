@@ -2,8 +2,6 @@ package api
 
 import (
 	"context"
-	"strconv"
-	"strings"
 )
 
 // Graph is a picture of a workflow, laid out from top to bottom. It has no boxes until the workflow has a step.
@@ -54,7 +52,8 @@ type GraphOptions struct {
 	Query
 	// Open unfolds the steps with these Seqs, and Close folds them.
 	Open, Close []uint64
-	Archived    bool
+	// Archived is as in WorkflowOptions.
+	Archived bool
 }
 
 // Graph draws a workflow. As a blocking query it returns after any write, until the workflow has finished.
@@ -63,12 +62,4 @@ func (c *Client) Graph(ctx context.Context, workflow string, options GraphOption
 	setIfAny(query, "open", joinSeqs(options.Open))
 	setIfAny(query, "close", joinSeqs(options.Close))
 	return get[*Graph](ctx, c, pathIn(options.Archived, workflow)+"/graph", query)
-}
-
-func joinSeqs(seqs []uint64) string {
-	texts := make([]string, len(seqs))
-	for i, seq := range seqs {
-		texts[i] = strconv.FormatUint(seq, 10)
-	}
-	return strings.Join(texts, ",")
 }

@@ -11,9 +11,15 @@ type LintResult struct {
 	Warnings []Fault `json:"warnings"`
 }
 
-// Lint checks a file against the stored templates, and stores nothing. name is what faults call it. They come in an Error.
-func (c *Client) Lint(ctx context.Context, name string, file []byte) (*LintResult, error) {
+// LintOptions are the options of Lint.
+type LintOptions struct {
+	// File is what faults call the file.
+	File string
+}
+
+// Lint checks a file against the stored templates, and stores nothing. Its faults come in an Error.
+func (c *Client) Lint(ctx context.Context, file []byte, options LintOptions) (*LintResult, error) {
 	query := url.Values{}
-	setIfAny(query, "file", name)
+	setIfAny(query, "file", options.File)
 	return write[*LintResult](ctx, c, request{method: http.MethodPost, path: "/v1/lint", query: query, body: file}, WriteOptions{})
 }

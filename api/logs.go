@@ -10,7 +10,27 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 )
+
+// StreamNotice is the stream of a line in which Weir says why it cannot read a task's log.
+const StreamNotice = "weir"
+
+// LogLine is one line of a task's output.
+type LogLine struct {
+	Time time.Time `json:"time"`
+	// Step is the step's name and DisplayName its short form.
+	Step        string `json:"step"`
+	DisplayName string `json:"displayName"`
+	// Stream is stdout, stderr or StreamNotice.
+	Stream string `json:"stream"`
+	// Text is the line without its end.
+	Text string `json:"text"`
+	// Raw is sent only for a line that is not valid UTF-8, which a JSON string cannot carry. Client.Logs puts it in Text.
+	Raw []byte `json:"raw,omitempty"`
+	// AfterGap is set if the task's lines before this one were dropped, because its log outgrew what a node keeps.
+	AfterGap bool `json:"afterGap,omitempty"`
+}
 
 // LogOptions select lines of a workflow's logs.
 type LogOptions struct {

@@ -50,15 +50,15 @@ func (c *Client) Nodes(ctx context.Context, options ListOptions) ([]Node, Meta, 
 	return get[[]Node](ctx, c, "/v1/nodes", options.values())
 }
 
-// DrainOptions are the options of Drain.
+// DrainOptions are the options of DrainNode.
 type DrainOptions struct {
 	WriteOptions
 	// Deadline, if set, is how long the node's tasks may still run. They then end as Error.
 	Deadline *time.Duration
 }
 
-// Drain keeps new work off a node, which is given by its name, its ID or the beginning of that.
-func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (*Node, error) {
+// DrainNode keeps new work off a node, which is given by its name, its ID or the beginning of that.
+func (c *Client) DrainNode(ctx context.Context, node string, options DrainOptions) (*Node, error) {
 	var body struct {
 		Deadline string `json:"deadline,omitempty"`
 	}
@@ -68,13 +68,13 @@ func (c *Client) Drain(ctx context.Context, node string, options DrainOptions) (
 	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node)+"/drain", body, options.WriteOptions)
 }
 
-// Undrain lets a node have work again.
-func (c *Client) Undrain(ctx context.Context, node string, options WriteOptions) (*Node, error) {
+// UndrainNode lets a node have work again.
+func (c *Client) UndrainNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
 	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node) + "/drain"}, options)
 }
 
-// Purge forgets a node that is not connected, and ends its tasks as Error without waiting for their leases.
-func (c *Client) Purge(ctx context.Context, node string, options WriteOptions) (*Node, error) {
+// PurgeNode forgets a node that is not connected, and ends its tasks as Error without waiting for their leases.
+func (c *Client) PurgeNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
 	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node)}, options)
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -69,6 +70,8 @@ type Meta struct {
 	LastContact time.Duration
 	// Next is the cursor of the next page, or empty on the last.
 	Next string
+	// Tag stands in for Index in the answer of Servers.
+	Tag string
 }
 
 func readMeta(header http.Header) Meta {
@@ -80,6 +83,7 @@ func readMeta(header http.Header) Meta {
 		KnownLeader: header.Get("X-Weir-KnownLeader") == "true",
 		LastContact: time.Duration(contact) * time.Millisecond,
 		Next:        header.Get("X-Weir-Next"),
+		Tag:         header.Get("ETag"),
 	}
 }
 
@@ -109,4 +113,20 @@ func setIfAny(v url.Values, key, value string) {
 	if value != "" {
 		v.Set(key, value)
 	}
+}
+
+func joinSeqs(seqs []uint64) string {
+	texts := make([]string, len(seqs))
+	for i, seq := range seqs {
+		texts[i] = strconv.FormatUint(seq, 10)
+	}
+	return strings.Join(texts, ",")
+}
+
+func joinPhases(phases []Phase) string {
+	texts := make([]string, len(phases))
+	for i, phase := range phases {
+		texts[i] = string(phase)
+	}
+	return strings.Join(texts, ",")
 }

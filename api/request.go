@@ -56,7 +56,7 @@ func (r *request) limit() time.Duration {
 	if r.query.Has("follow") {
 		return 0
 	}
-	if !r.query.Has("index") {
+	if !r.query.Has("index") && !r.query.Has("unchanged") {
 		return cmp.Or(r.patience, patience)
 	}
 	if wait, err := time.ParseDuration(r.query.Get("wait")); err == nil && wait > 0 {
@@ -284,6 +284,14 @@ func write[T any](ctx context.Context, c *Client, r request, options WriteOption
 	}
 	result, _, err := call[T](ctx, c, r)
 	return result, err
+}
+
+func writeJSON[T, Body any](ctx context.Context, c *Client, method, path string, body Body, options WriteOptions) (none T, _ error) {
+	data, err := json.Marshal(body)
+	if err != nil {
+		return none, err
+	}
+	return write[T](ctx, c, request{method: method, path: path, body: data}, options)
 }
 
 // open sends the request and returns the response with its body unread.

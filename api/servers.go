@@ -2,10 +2,8 @@ package api
 
 import (
 	"context"
-	"encoding/json"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 )
 
@@ -34,40 +32,38 @@ type Server struct {
 	LastIndex uint64 `json:"lastIndex"`
 }
 
+// ServerListOptions are the options of Servers, whose answer has no index to block on.
+type ServerListOptions struct {
+	// Unchanged is Meta.Tag of an earlier answer. The read returns once the servers differ from that in more than LastIndex,
+	// or once Wait has passed, which is as in Query.
+	Unchanged string
+	Wait      time.Duration
+}
+
 // Servers lists the servers as the one that answers sees them. It needs no leader.
-func (c *Client) Servers(ctx context.Context) ([]Server, error) {
-	servers, _, err := get[[]Server](ctx, c, "/v1/servers", nil)
-	return servers, err
+func (c *Client) Servers(ctx context.Context, options ServerListOptions) ([]Server, Meta, error) {
+	query := Query{Wait: options.Wait}.values()
+	setIfAny(query, "unchanged", options.Unchanged)
+	return get[[]Server](ctx, c, "/v1/servers", query)
 }
 
-// AwaitServers is Servers once they differ, in more than LastIndex, from the answer that had the tag, or once wait has passed.
-// It returns the new answer's tag. With no tag it does not wait.
-func (c *Client) AwaitServers(ctx context.Context, tag string, wait time.Duration) ([]Server, string, error) {
-	var servers []Server
-	header, err := c.send(ctx, request{
-		method: http.MethodGet, path: "/v1/servers", query: url.Values{"unchanged": {tag}, "wait": {wait.String()}}, patience: min(wait, maxWait) + patience,
-		take: func(response *http.Response) error { return json.NewDecoder(response.Body).Decode(&servers) },
-	})
-	return servers, header.Get("ETag"), err
-}
-
-// Peers lists the members of Raft.
-func (c *Client) Peers(ctx context.Context, q Query) ([]Server, error) {
-	peers, _, err := get[[]Server](ctx, c, "/v1/operator/raft/peers", q.values())
-	return peers, err
+// Peers lists the members of Raft. It does not block, so of q only Stale counts.
+func (c *Client) Peers(ctx context.Context, q Query) ([]Server, Meta, error) {
+	return get[[]Server](ctx, c, "/v1/operator/raft/peers", q.values())
 }
 
 // RemovePeer takes a server that is down out of the cluster. It is given by its name, ID or RPC address.
-func (c *Client) RemovePeer(ctx context.Context, server string) (*Server, error) {
-	return write[*Server](ctx, c, request{method: http.MethodDelete, path: "/v1/operator/raft/peer/" + segment(server)}, WriteOptions{})
+// The cluster keeps no idempotency key for this, nor for TransferLeadership.
+func (c *Client) RemovePeer(ctx context.Context, server string, options WriteOptions) (*Server, error) {
+	return write[*Server](ctx, c, request{method: http.MethodDelete, path: "/v1/operator/raft/peer/" + segment(server)}, options)
 }
 
 // TransferLeadership makes a server the leader, or with no name the fittest other one. It returns the new leader.
-func (c *Client) TransferLeadership(ctx context.Context, server string) (*Server, error) {
+func (c *Client) TransferLeadership(ctx context.Context, server string, options WriteOptions) (*Server, error) {
 	body := struct {
 		To string `json:"to,omitempty"`
 	}{server}
-	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", body, WriteOptions{})
+	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", body, options)
 }
 
 // backupPatience is how long a cluster may take to pack or to load its whole state.
@@ -83,12 +79,12 @@ func (c *Client) Backup(ctx context.Context, q Query) (backup []byte, meta Meta,
 	return backup, readMeta(header), err
 }
 
-// Restored gives the index at which the state goes on after a restore.
-type Restored struct {
+// RestoreResult gives the index at which the state goes on after a restore.
+type RestoreResult struct {
 	Index uint64 `json:"index"`
 }
 
 // Restore replaces the whole state, tokens included, by a backup's, and pauses scheduling.
-func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*Restored, error) {
-	return write[*Restored](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
+func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
+	return write[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
 }

@@ -6,6 +6,48 @@ import (
 	"time"
 )
 
+// Step is one vertex of a workflow's status tree.
+type Step struct {
+	// Seq is unique in the workflow. Parent is the Seq of the step that contains this one or owns this hook; 0 for the root.
+	Seq    uint64 `json:"seq"`
+	Parent uint64 `json:"parent,omitempty"`
+	// ID is what Argo knows the step by, a short hash that can collide in very large workflows.
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	DisplayName string `json:"displayName"`
+	// Type is Pod, HTTP, Steps, StepGroup, DAG, TaskGroup (any loop), Retry, Suspend or Skipped.
+	Type       string    `json:"type"`
+	Hook       bool      `json:"hook,omitempty"`
+	Template   string    `json:"template,omitempty"`
+	Phase      Phase     `json:"phase"`
+	Message    string    `json:"message,omitempty"`
+	Note       string    `json:"note,omitempty"`
+	StartedAt  time.Time `json:"startedAt,omitzero"`
+	FinishedAt time.Time `json:"finishedAt,omitzero"`
+	// WaitsFor names what an unfinished step waits for: admission, parallelism, lock, backoff, timer, person, node, task, reset, child, hook or daemon.
+	WaitsFor   string `json:"waitsFor,omitempty"`
+	Allocation string `json:"allocation,omitempty"`
+	Node       string `json:"node,omitempty"`
+	ExitCode   *int   `json:"exitCode,omitempty"`
+	// Progress is the last N/M that the task wrote to its progress file.
+	Progress string  `json:"progress,omitempty"`
+	Counts   *Counts `json:"counts,omitempty"`
+	// Spans are its time so far, in order and without gaps. They begin before StartedAt if it waited to be let in.
+	Spans []Span `json:"spans,omitempty"`
+}
+
+// Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.
+type Counts struct {
+	// Total includes children that have not started. Queued ones wait in a queue, such as for a node. Failed includes Error.
+	Total     int `json:"total"`
+	Active    int `json:"active"`
+	Queued    int `json:"queued"`
+	Succeeded int `json:"succeeded"`
+	Failed    int `json:"failed"`
+	// Folded is set when the answer lists only a few of the children, failed and running ones first.
+	Folded bool `json:"folded,omitempty"`
+}
+
 // Span is a stretch of a step's time.
 type Span struct {
 	// Kind is backoff, parallelism, lock, node, person, timer, starting (placed, but its process has not started) or running.
@@ -39,6 +81,7 @@ type Supplied struct {
 // StepOptions are the options of Step.
 type StepOptions struct {
 	Query
+	// Archived is as in WorkflowOptions.
 	Archived bool
 }
 
@@ -47,35 +90,41 @@ func (c *Client) Step(ctx context.Context, workflow string, seq uint64, options 
 	return get[*StepDetail](ctx, c, pathIn(options.Archived, workflow)+"/step/"+strconv.FormatUint(seq, 10), options.values())
 }
 
-// ChildrenOptions are the options of Children.
-type ChildrenOptions struct {
-	ListOptions
+// StepListOptions filter a list of steps.
+type StepListOptions struct {
+	Query
+	Page
+	// Parent, if set, keeps the children of the step with that Seq, without its hooks.
+	Parent uint64
 	// Phases, if any, are the ones to keep.
-	Phases   []Phase
+	Phases []Phase
+	// Archived is as in WorkflowOptions.
 	Archived bool
 }
 
-// Children lists a page of one step's children, without its hooks.
-func (c *Client) Children(ctx context.Context, workflow string, parent uint64, options ChildrenOptions) ([]Step, Meta, error) {
-	query := options.values()
-	query.Set("parent", strconv.FormatUint(parent, 10))
-	for _, phase := range options.Phases {
-		query.Add("phase", string(phase))
+// Steps lists a page of a workflow's steps, by Seq.
+func (c *Client) Steps(ctx context.Context, workflow string, options StepListOptions) ([]Step, Meta, error) {
+	query := ListOptions{options.Query, options.Page}.values()
+	if options.Parent > 0 {
+		query.Set("parent", strconv.FormatUint(options.Parent, 10))
 	}
+	setIfAny(query, "phase", joinPhases(options.Phases))
 	return get[[]Step](ctx, c, pathIn(options.Archived, workflow)+"/steps", query)
 }
 
-// TreeOptions are the options of Tree.
-type TreeOptions struct {
+// OutlineOptions are the options of Outline.
+type OutlineOptions struct {
 	Query
-	// Fold is as for Outline. The steps whose Seqs are in Open list up to 300 children all the same.
-	Fold     int
-	Open     []uint64
+	// Fold is the most children that a step lists in full. Of more it lists only a few, and sets Counts.Folded.
+	Fold int
+	// Open are the Seqs of steps that list up to 300 children all the same.
+	Open []uint64
+	// Archived is as in WorkflowOptions.
 	Archived bool
 }
 
-// Tree is Outline with some steps unfolded.
-func (c *Client) Tree(ctx context.Context, workflow string, options TreeOptions) ([]Step, Meta, error) {
+// Outline lists a workflow's steps depth first, hooks after children, in one answer that is bounded at any size.
+func (c *Client) Outline(ctx context.Context, workflow string, options OutlineOptions) ([]Step, Meta, error) {
 	query := options.values()
 	query.Set("fold", strconv.Itoa(options.Fold))
 	setIfAny(query, "open", joinSeqs(options.Open))

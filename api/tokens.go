@@ -33,7 +33,7 @@ type Token struct {
 	ExpiresAt time.Time        `json:"expiresAt,omitzero"`
 }
 
-// BootstrapOptions are the options of Bootstrap.
+// BootstrapOptions are the options of BootstrapToken.
 type BootstrapOptions struct {
 	WriteOptions
 	// Secret is minted unless set. Set it to repeat a call under the same IdempotencyKey.
@@ -42,8 +42,8 @@ type BootstrapOptions struct {
 	GossipKey []byte
 }
 
-// Bootstrap makes the first token, which has every right. From then on each request needs a token.
-func (c *Client) Bootstrap(ctx context.Context, options BootstrapOptions) (*Token, error) {
+// BootstrapToken makes the first token, which has every right. From then on each request needs a token.
+func (c *Client) BootstrapToken(ctx context.Context, options BootstrapOptions) (*Token, error) {
 	body := struct {
 		Secret string `json:"secret"`
 		Proof  string `json:"proof,omitempty"`

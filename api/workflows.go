@@ -4,15 +4,9 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
+	"time"
 )
-
-// Finished reports whether the phase is a final one.
-func (p Phase) Finished() bool { return p != "" && p != Pending && p != Running }
-
-// Bad reports whether the phase is Failed or Error.
-func (p Phase) Bad() bool { return p == Failed || p == Errored }
 
 // SubmitOptions are the options of Submit.
 type SubmitOptions struct {
@@ -42,6 +36,23 @@ func (c *Client) submit(ctx context.Context, path string, file []byte, options S
 	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
 }
 
+// WorkflowSummary is a workflow's line in a list.
+type WorkflowSummary struct {
+	Name       string            `json:"name"`
+	Namespace  string            `json:"namespace"`
+	UID        string            `json:"uid"`
+	Labels     map[string]string `json:"labels,omitempty"`
+	Phase      Phase             `json:"phase"`
+	Message    string            `json:"message,omitempty"`
+	Priority   int32             `json:"priority,omitempty"`
+	Progress   string            `json:"progress"`
+	CreatedAt  time.Time         `json:"createdAt"`
+	StartedAt  time.Time         `json:"startedAt,omitzero"`
+	FinishedAt time.Time         `json:"finishedAt,omitzero"`
+	// Suspended is set while the whole workflow is suspended. A waiting suspend step does not set it.
+	Suspended bool `json:"suspended,omitempty"`
+}
+
 // WorkflowListOptions filter a list of workflows.
 type WorkflowListOptions struct {
 	Query
@@ -59,12 +70,8 @@ type WorkflowListOptions struct {
 
 // Workflows lists a page of workflows, newest first.
 func (c *Client) Workflows(ctx context.Context, options WorkflowListOptions) ([]WorkflowSummary, Meta, error) {
-	phases := make([]string, len(options.Phases))
-	for i, phase := range options.Phases {
-		phases[i] = string(phase)
-	}
 	query := ListOptions{options.Query, options.Page}.values()
-	setIfAny(query, "phase", strings.Join(phases, ","))
+	setIfAny(query, "phase", joinPhases(options.Phases))
 	setIfAny(query, "prefix", options.Prefix)
 	setIfAny(query, "contains", options.Contains)
 	setIfAny(query, "selector", options.Selector)
@@ -93,33 +100,6 @@ func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOpti
 		query.Set("spec", "false")
 	}
 	return get[*Workflow](ctx, c, pathIn(options.Archived, name), query)
-}
-
-// Steps lists a page of a workflow's steps, by Seq.
-func (c *Client) Steps(ctx context.Context, workflow string, options ListOptions) ([]Step, Meta, error) {
-	return get[[]Step](ctx, c, workflowPath(workflow)+"/steps", options.values())
-}
-
-// Outline lists a workflow's steps depth first, hooks after children. Of a step with more than fold children
-// it lists only a few, and sets Counts.Folded.
-func (c *Client) Outline(ctx context.Context, workflow string, fold int, q Query) ([]Step, Meta, error) {
-	return c.outline(ctx, workflowPath(workflow), fold, q)
-}
-
-// ArchivedOutline is Outline for a workflow in the archive.
-func (c *Client) ArchivedOutline(ctx context.Context, workflow string, fold int, q Query) ([]Step, Meta, error) {
-	return c.outline(ctx, archivePath(workflow), fold, q)
-}
-
-func (c *Client) outline(ctx context.Context, path string, fold int, q Query) ([]Step, Meta, error) {
-	query := q.values()
-	query.Set("fold", strconv.Itoa(fold))
-	return get[[]Step](ctx, c, path+"/steps", query)
-}
-
-// WorkflowAllocations lists a page of a workflow's allocations, live and finished. An absent workflow has none.
-func (c *Client) WorkflowAllocations(ctx context.Context, workflow string, options ListOptions) ([]Allocation, Meta, error) {
-	return get[[]Allocation](ctx, c, workflowPath(workflow)+"/allocations", options.values())
 }
 
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }

@@ -48,7 +48,7 @@ On a cluster with TLS, run it on a server, against that server, or give --gossip
 				return err
 			}
 		}
-		token, err := a.client.Bootstrap(cmd.Context(), options)
+		token, err := a.client.BootstrapToken(cmd.Context(), options)
 		if err != nil {
 			return err
 		}

@@ -20,12 +20,11 @@ With --node-field-selector, only fail the waiting suspend steps that it matches.
 	selector := addSelector(cmd, "fail only the suspend steps")
 	message := cmd.Flags().String("message", "", "give those steps this `TEXT` as their message")
 	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		if *selector == "" {
-			w, err := a.client.Stop(ctx, name, api.WriteOptions{})
-			return w, "is stopping", err
+		w, err := a.client.Stop(ctx, name, api.StopOptions{NodeFieldSelector: *selector, Message: *message})
+		if *selector != "" {
+			return w, "had the selected steps stopped", err
 		}
-		w, err := a.client.Set(ctx, name, api.SetOptions{NodeFieldSelector: *selector, Phase: api.Failed, Message: *message})
-		return w, "had the selected steps stopped", err
+		return w, "is stopping", err
 	})
 	return checked(cmd, func() error {
 		if *message != "" && *selector == "" {

@@ -33,7 +33,7 @@ func (a *app) systemCommand() *cobra.Command {
 		Short: "Move every finished workflow to the archive, and drop its allocations and logs",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.client.Collect(cmd.Context(), api.WriteOptions{}); err != nil {
+			if err := a.client.ArchiveFinished(cmd.Context(), api.WriteOptions{}); err != nil {
 				return err
 			}
 			a.stdout.print("every finished workflow is in the archive")

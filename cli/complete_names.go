@@ -124,8 +124,7 @@ func lockName(p prompt, l api.Lock) (name, about string) {
 var nodeNames = listed((*api.Client).Nodes, func(_ prompt, n api.Node) (string, string) { return n.Name, n.Status })
 
 var serverNames = listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.Server, api.Meta, error) {
-	servers, err := c.Servers(ctx)
-	return servers, api.Meta{}, err
+	return c.Servers(ctx, api.ServerListOptions{})
 }, func(_ prompt, s api.Server) (string, string) { return s.Name, s.Role })
 
 // workflowNames are the newest workflows that the verb can act on. The server filters them, so one small page is enough.
@@ -160,7 +159,7 @@ func workflowNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
 // stepNames are of the workflow that the line names. They come from its outline, which is bounded at any size.
 func stepNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
 	return listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.Step, api.Meta, error) {
-		return c.Outline(ctx, p.workflow(), mostCompletions, anyServer)
+		return c.Outline(ctx, p.workflow(), api.OutlineOptions{Query: anyServer, Fold: mostCompletions})
 	}, func(_ prompt, s api.Step) (string, string) {
 		if s.Parent == 0 || s.Type == "StepGroup" {
 			return "", ""
@@ -170,8 +169,8 @@ func stepNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
 }
 
 func artifactNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
-	return listed(func(c *api.Client, ctx context.Context, options api.ListOptions) ([]api.StoredArtifact, api.Meta, error) {
-		artifacts, _, err := c.Artifacts(ctx, p.workflow(), false, options)
+	return listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.StoredArtifact, api.Meta, error) {
+		artifacts, _, err := c.Artifacts(ctx, p.workflow(), api.ArtifactListOptions{Query: anyServer})
 		return artifacts, api.Meta{}, err // Later pages are more steps, with mostly the same names.
 	}, func(_ prompt, a api.StoredArtifact) (string, string) { return a.Name, "" })(ctx, p)
 }

@@ -37,19 +37,16 @@ func (a *app) cpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		key := w.Metadata.Name
-		if w.Status.Archived {
-			key = w.Metadata.UID
-		}
+		key := a.follower(w).key()
 		all, err := collect(api.All(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
-			return a.client.Artifacts(ctx, key, w.Status.Archived, api.ListOptions{Page: page})
+			return a.client.Artifacts(ctx, key, api.ArtifactListOptions{Page: page, Archived: w.Status.Archived})
 		}))
 		if err != nil {
 			return err
 		}
 		all = slices.DeleteFunc(all, func(s api.StoredArtifact) bool {
 			return *name != "" && s.Name != *name || *template != "" && s.Template != *template ||
-				*node != "" && !slices.Contains([]string{s.NodeID, s.Step, s.DisplayName}, *node)
+				*node != "" && !slices.Contains([]string{s.StepID, s.Step, s.DisplayName}, *node)
 		})
 		if len(all) == 0 {
 			return fmt.Errorf("workflow %s has no output artifact that matches", w.Metadata.Name)
@@ -80,7 +77,7 @@ func placeOf(layout string, w *api.Workflow, s api.StoredArtifact) string {
 		return name
 	}
 	return filepath.Join(strings.NewReplacer(
-		"{namespace}", one(w.Metadata.Namespace), "{workflowName}", one(w.Metadata.Name), "{nodeId}", one(s.NodeID),
+		"{namespace}", one(w.Metadata.Namespace), "{workflowName}", one(w.Metadata.Name), "{nodeId}", one(s.StepID),
 		"{templateName}", one(s.Template), "{stepName}", one(s.DisplayName), "{artifactName}", one(s.Name),
 	).Replace(layout), one(s.File))
 }

@@ -54,15 +54,20 @@ func (a *app) follower(w *api.Workflow) *follower {
 	return &follower{client: a.clientOf(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived}
 }
 
+// key is what the workflow goes by where it was last seen.
+func (f *follower) key() string {
+	if f.archived {
+		return f.uid
+	}
+	return f.name
+}
+
 // read returns the workflow from wherever it now is. Its name may have passed to another, so the UID decides.
 func (f *follower) read(ctx context.Context, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
 	// The third look is for a workflow that moved back between the first two.
 	for range 3 {
-		name := f.name
-		if options.Archived = f.archived; f.archived {
-			name = f.uid
-		}
-		w, meta, err := f.client.Workflow(ctx, name, options)
+		options.Archived = f.archived
+		w, meta, err := f.client.Workflow(ctx, f.key(), options)
 		if gone := api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid; !gone {
 			return w, meta, err
 		}
@@ -74,11 +79,8 @@ func (f *follower) read(ctx context.Context, options api.WorkflowOptions) (*api.
 // outline reads the workflow's steps. They carry no UID, so they count only if the workflow has not moved meanwhile.
 func (f *follower) outline(ctx context.Context, fold int) ([]api.Step, error) {
 	for {
-		archived, name, outline := f.archived, f.name, f.client.Outline
-		if archived {
-			name, outline = f.uid, f.client.ArchivedOutline
-		}
-		steps, _, err := outline(ctx, name, fold, api.Query{})
+		archived := f.archived
+		steps, _, err := f.client.Outline(ctx, f.key(), api.OutlineOptions{Fold: fold, Archived: archived})
 		if err != nil && api.CodeOf(err) != api.CodeNotFound {
 			return nil, err
 		}

@@ -57,7 +57,7 @@ func (a *app) jobStop() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop JOB...", Short: "Stop jobs, and return once their tasks are gone"}
 	detach := cmd.Flags().Bool("detach", false, "return at once")
 	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		w, err := a.client.Stop(ctx, name, api.WriteOptions{})
+		w, err := a.client.Stop(ctx, name, api.StopOptions{})
 		// A batch job may end by itself at any moment, and be archived, which is no failure to stop it.
 		if archived := a.findArchived(ctx, name, err); archived != nil {
 			return archived, "has stopped", nil

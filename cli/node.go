@@ -88,7 +88,7 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.Bool("wait", false, "return once it has no tasks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *undo {
-			node, err := a.client.Undrain(cmd.Context(), args[0], api.WriteOptions{})
+			node, err := a.client.UndrainNode(cmd.Context(), args[0], api.WriteOptions{})
 			if err != nil {
 				return err
 			}
@@ -98,7 +98,7 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 		if flags.Changed("deadline") {
 			options.Deadline = deadline
 		}
-		node, err := a.client.Drain(cmd.Context(), args[0], options)
+		node, err := a.client.DrainNode(cmd.Context(), args[0], options)
 		if err != nil {
 			return err
 		}
@@ -157,7 +157,7 @@ be sure that the machines are off.`,
 	out := a.printer(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return each(a, cmd, names, func(name string) error {
-			node, err := a.client.Purge(cmd.Context(), name, api.WriteOptions{})
+			node, err := a.client.PurgeNode(cmd.Context(), name, api.WriteOptions{})
 			if err != nil {
 				return err
 			}

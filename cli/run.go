@@ -170,8 +170,12 @@ type ending struct {
 }
 
 var escalation = []ending{
-	{(*api.Client).Stop, "stopping; exit handlers will run. Press Ctrl-C again to skip them"},
+	{stopWhole, "stopping; exit handlers will run. Press Ctrl-C again to skip them"},
 	{(*api.Client).Terminate, "terminating. Press Ctrl-C again to stop waiting for the tasks"},
+}
+
+func stopWhole(client *api.Client, ctx context.Context, name string, options api.WriteOptions) (*api.Workflow, error) {
+	return client.Stop(ctx, name, api.StopOptions{WriteOptions: options})
 }
 
 // escalate reports whether the workflow is now ending, or has ended by itself.

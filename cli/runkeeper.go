@@ -58,7 +58,7 @@ func (k *keeper) keep(ctx context.Context, w *api.Workflow, stubs stub.Set) (err
 	writes := k.dir != "" || k.junitFile != ""
 	if writes || len(stubs) > 0 {
 		run.Steps, err = collect(api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
-			return client.Steps(ctx, name, api.ListOptions{Page: page})
+			return client.Steps(ctx, name, api.StepListOptions{Page: page})
 		}))
 		k.noteStubs(run.Steps, stubs)
 	}
@@ -97,7 +97,7 @@ func (k *keeper) write(ctx context.Context, client *api.Client, run *results.Run
 	})
 	k.junit.Add(run, tails)
 	artifacts, err := collect(api.All(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
-		return client.Artifacts(ctx, name, false, api.ListOptions{Page: page})
+		return client.Artifacts(ctx, name, api.ArtifactListOptions{Page: page})
 	}))
 	folder.AddArtifacts(artifacts, func(s api.StoredArtifact) (io.ReadCloser, error) { return client.OpenArtifact(ctx, name, s) })
 	return errors.Join(unread, err, folder.Close())

@@ -21,7 +21,7 @@ func (a *app) serverMembers() *cobra.Command {
 	cmd := &cobra.Command{Use: "members", Aliases: []string{"list", "ls"}, Short: "List the servers that gossip knows; needs no leader", Args: arguments(0, 0)}
 	out := a.printer(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		servers, err := a.client.Servers(cmd.Context())
+		servers, _, err := a.client.Servers(cmd.Context(), api.ServerListOptions{})
 		if err != nil {
 			return err
 		}
@@ -42,7 +42,7 @@ func (a *app) raftListPeers() *cobra.Command {
 	cmd := &cobra.Command{Use: "list-peers", Short: "List the members of Raft, and whether each has caught up", Args: arguments(0, 0)}
 	out, stale := a.printer(cmd), addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		peers, err := a.client.Peers(cmd.Context(), api.Query{Stale: *stale})
+		peers, _, err := a.client.Peers(cmd.Context(), api.Query{Stale: *stale})
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (a *app) raftRemovePeer() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove-peer SERVER", Short: "Take a stopped server out of the cluster, by name, ID or RPC address", Args: arguments(1, 1)}
 	out := a.printer(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		server, err := a.client.RemovePeer(cmd.Context(), args[0])
+		server, err := a.client.RemovePeer(cmd.Context(), args[0], api.WriteOptions{})
 		if err != nil {
 			return err
 		}
@@ -68,7 +68,7 @@ func (a *app) raftTransfer() *cobra.Command {
 	cmd := &cobra.Command{Use: "transfer [SERVER]", Short: "Hand the leadership to a server, or to the fittest other one", Args: arguments(0, 1)}
 	out := a.printer(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		server, err := a.client.TransferLeadership(cmd.Context(), append(args, "")[0])
+		server, err := a.client.TransferLeadership(cmd.Context(), append(args, "")[0], api.WriteOptions{})
 		if err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 			}
 			var want []api.Condition
 			if c.condition != "" {
-				want = []api.Condition{{Type: api.ArtifactGCError, Status: "True", Message: c.condition}}
+				want = []api.Condition{{Type: api.ConditionArtifactGCError, Status: "True", Message: c.condition}}
 			}
 			if diff := cmp.Diff(c.deleted, deleted) + cmp.Diff(want, shown.Status.Conditions); diff != "" || header.Collecting != 0 {
 				t.Errorf("with %d deletions unanswered: %s", header.Collecting, diff)

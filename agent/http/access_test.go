@@ -288,14 +288,14 @@ func TestOnASecuredClusterBootstrapNeedsTheServerOrItsKey(t *testing.T) {
 		proxied.Body.Close() != nil || proxied.StatusCode != http.StatusForbidden {
 		t.Fatalf("through a proxy: %v, %v", proxied, err)
 	}
-	lost, err := client.Bootstrap(t.Context(), api.BootstrapOptions{})
+	lost, err := client.BootstrapToken(t.Context(), api.BootstrapOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.Bootstrap(t.Context(), api.BootstrapOptions{GossipKey: []byte("guess")}); api.CodeOf(err) != api.CodeForbidden {
+	if _, err := client.BootstrapToken(t.Context(), api.BootstrapOptions{GossipKey: []byte("guess")}); api.CodeOf(err) != api.CodeForbidden {
 		t.Errorf("another key gave %v", err)
 	}
-	found, err := client.Bootstrap(t.Context(), api.BootstrapOptions{GossipKey: config.Keys.Gossip})
+	found, err := client.BootstrapToken(t.Context(), api.BootstrapOptions{GossipKey: config.Keys.Gossip})
 	if err != nil {
 		t.Fatal(err)
 	}

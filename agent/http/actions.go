@@ -30,16 +30,9 @@ func actOnWorkflow(method transport.Method[structs.ObjectRequest, structs.Action
 	}
 }
 
-type stopOptions struct {
-	// NodeFieldSelector, if set, has the waiting suspend steps that it matches failed, and the workflow is not stopped.
-	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
-	// Message is for those steps.
-	Message string `json:"message,omitempty"`
-}
-
 // stop with a selector fails the suspend steps that it matches, and leaves the workflow to go on.
 func stop(c *call) error {
-	o := optionsOf[stopOptions](c)
+	o := optionsOf[api.StopOptions](c)
 	switch {
 	case o.NodeFieldSelector != "":
 		return setSteps(c, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseFailed, Message: o.Message})

@@ -23,7 +23,7 @@ func listArtifacts(c *call) error {
 	for _, step := range reply.Items {
 		for _, a := range step.OutputArtifacts {
 			page.Items = append(page.Items, api.StoredArtifact{
-				Seq: uint64(step.Seq), NodeID: structs.ArgoID(reply.Header.Name, step.Path), Step: reply.Header.StepName(step),
+				Seq: uint64(step.Seq), StepID: structs.ArgoID(reply.Header.Name, step.Path), Step: reply.Header.StepName(step),
 				DisplayName: reply.Header.DisplayName(step), Template: program.TemplateName(step.Template),
 				Name: a.Name, File: a.File(), Tree: a.IsTree(), Bytes: a.Bytes, SHA256: a.SHA256, Deleted: a.Deleted,
 			})

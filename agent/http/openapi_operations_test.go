@@ -105,7 +105,7 @@ var sections = []struct {
 			route: "DELETE /v1/workflow/{name}", id: "deleteWorkflow", summary: "Delete a workflow", reply: workflowReply,
 			details: "Its name is free at once. Its tasks are terminated and its rows removed in the background.",
 		},
-		{route: "POST /v1/workflow/{name}/stop", id: "stopWorkflow", summary: "End a workflow's tasks, and run its exit handlers", body: one[stopOptions](), reply: workflowReply},
+		{route: "POST /v1/workflow/{name}/stop", id: "stopWorkflow", summary: "End a workflow's tasks, and run its exit handlers", body: one[api.StopOptions](), reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/terminate", id: "terminateWorkflow", summary: "End a workflow's tasks, without exit handlers", reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/suspend", id: "suspendWorkflow", summary: "Let no further step start", reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/resume", id: "resumeWorkflow", summary: "Resume a workflow and its waiting suspend steps", body: one[api.ResumeOptions](), reply: workflowReply},
@@ -233,7 +233,7 @@ var sections = []struct {
 		{route: "GET /v1/operator/snapshot", id: "saveBackup", summary: "Download the whole state, with the values of Secrets", reply: opaque("application/gzip")},
 		{
 			route: "PUT /v1/operator/snapshot", id: "restoreBackup", summary: "Replace the whole state by a backup's, and pause scheduling",
-			body: opaque("application/gzip"), needsBody: true, reply: one[api.Restored](),
+			body: opaque("application/gzip"), needsBody: true, reply: one[api.RestoreResult](),
 		},
 		{route: "GET /v1/operator/scheduler", id: "getScheduler", summary: "Read whether scheduling is paused", reply: one[api.Scheduler]()},
 		{route: "POST /v1/operator/scheduler/pause", id: "pauseScheduler", summary: "Hold back placements, timers and retention", reply: one[api.Scheduler]()},

@@ -86,5 +86,5 @@ func restoreBackup(c *call) error {
 		return err
 	}
 	return relay(c, transport.OperatorRestore, &structs.RestoreRequest{RequestID: c.requestID(), Data: data},
-		func(r *structs.RestoreReply) api.Restored { return api.Restored{Index: uint64(r.Index)} })
+		func(r *structs.RestoreReply) api.RestoreResult { return api.RestoreResult{Index: uint64(r.Index)} })
 }

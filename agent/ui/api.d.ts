@@ -41,7 +41,7 @@ declare namespace Api {
   type ParameterChange = { from?: string; name: string; to: string };
   type Phase = "Pending" | "Running" | "Succeeded" | "Failed" | "Error" | "Skipped" | "Omitted";
   type Point = { x: number; y: number };
-  type Restored = { index: number };
+  type RestoreResult = { index: number };
   type ResubmitOptions = { memoized?: boolean; parameters?: Parameter[] };
   type ResumeOptions = { nodeFieldSelector?: string };
   type RetryOptions = { nodeFieldSelector?: string; parameters?: Parameter[]; restartSuccessful?: boolean };
@@ -55,7 +55,7 @@ declare namespace Api {
   type Step = { allocation?: string; counts?: Counts; displayName: string; exitCode?: number; finishedAt?: string; hook?: boolean; id: string; message?: string; name: string; node?: string; note?: string; parent?: number; phase: Phase; progress?: string; seq: number; spans?: Span[]; startedAt?: string; template?: string; type: string; waitsFor?: string };
   type StepDetail = { attempts?: Step[]; inputs?: Inputs; outputs?: Outputs; step: Step; supplied?: Supplied[]; wait?: Wait };
   type StopOptions = { message?: string; nodeFieldSelector?: string };
-  type StoredArtifact = { bytes: number; deleted?: boolean; displayName: string; file: string; name: string; nodeId: string; seq: number; sha256?: string; step: string; template?: string; tree?: boolean };
+  type StoredArtifact = { bytes: number; deleted?: boolean; displayName: string; file: string; name: string; seq: number; sha256?: string; step: string; stepId: string; template?: string; tree?: boolean };
   type StreamFailure = { error: Error };
   type Supplied = { default?: string; description?: string; enum?: string[]; name: string };
   type SynchronizationStatus = { mutex?: LockStatus; semaphore?: LockStatus };

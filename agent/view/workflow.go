@@ -68,7 +68,7 @@ func conditions(h *structs.Workflow) []api.Condition {
 	if h.Uncollected > 1 {
 		message += fmt.Sprintf(" (and %d more)", h.Uncollected-1)
 	}
-	return []api.Condition{{Type: api.ArtifactGCError, Status: "True", Message: message}}
+	return []api.Condition{{Type: api.ConditionArtifactGCError, Status: "True", Message: message}}
 }
 
 // currentSpec shows the actions that Argo records in the spec, and Weir in the header.

@@ -126,7 +126,7 @@ func (f *Folder) closeLogs() {
 func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArtifact) (io.ReadCloser, error)) {
 	status, names := f.run.Workflow.Status, map[string]fileNames{}
 	for _, stored := range all {
-		outputs := status.Nodes[stored.NodeID].Outputs
+		outputs := status.Nodes[stored.StepID].Outputs
 		if outputs == nil || stored.Deleted || stored.Name == structs.LogArtifact {
 			continue
 		}

@@ -86,9 +86,9 @@ var faults = slices.Concat(blows, []fault{
 	}},
 	{"drain the client at once", func(s scene) {
 		s.Await("the client is drained and undrained", func(ctx context.Context) error {
-			_, err := s.API.Drain(ctx, s.client.Name, api.DrainOptions{Deadline: new(time.Duration(0))})
+			_, err := s.API.DrainNode(ctx, s.client.Name, api.DrainOptions{Deadline: new(time.Duration(0))})
 			if err == nil {
-				_, err = s.API.Undrain(ctx, s.client.Name, api.WriteOptions{})
+				_, err = s.API.UndrainNode(ctx, s.client.Name, api.WriteOptions{})
 			}
 			return err
 		})

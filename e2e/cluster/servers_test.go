@@ -115,7 +115,7 @@ func TestAWipedServerRejoinsBySnapshot(t *testing.T) {
 // lead makes a server the leader, which puts its log and its state to use.
 func lead(c *rig.Cluster, m *rig.Member) {
 	c.Await(m.Name+" takes the lead", func(ctx context.Context) error {
-		leader, err := c.API.TransferLeadership(ctx, m.Name)
+		leader, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
 		if err == nil && leader.Name != m.Name {
 			return fmt.Errorf("%s took it", leader.Name)
 		}

@@ -97,7 +97,7 @@ func (a *Agent) Steps(name string) []api.Step {
 	a.t.Helper()
 	var steps []api.Step
 	for step, err := range api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
-		return a.Client.Steps(a.t.Context(), name, api.ListOptions{Page: page})
+		return a.Client.Steps(a.t.Context(), name, api.StepListOptions{Page: page})
 	}) {
 		if err != nil {
 			a.t.Fatal(err)

@@ -84,7 +84,7 @@ func (c *Cluster) AwaitHealthy() {
 func (c *Cluster) AwaitServers() {
 	c.t.Helper()
 	c.Await("all servers are healthy voters", func(ctx context.Context) error {
-		peers, err := c.API.Peers(ctx, api.Query{})
+		peers, _, err := c.API.Peers(ctx, api.Query{})
 		unfit := func(s api.Server) bool { return !s.Healthy || s.Role != api.RoleLeader && s.Role != api.RoleVoter }
 		if err == nil && (len(peers) != len(c.Servers) || slices.ContainsFunc(peers, unfit)) {
 			return fmt.Errorf("they are %+v", peers)

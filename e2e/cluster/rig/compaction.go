@@ -27,7 +27,7 @@ const (
 func (m *Member) LastEntry() (entry uint64) {
 	m.cluster.t.Helper()
 	m.cluster.Await(m.Name+" tells its last entry", func(ctx context.Context) error {
-		servers, err := m.API.Servers(ctx)
+		servers, _, err := m.API.Servers(ctx, api.ServerListOptions{})
 		at := slices.IndexFunc(servers, func(s api.Server) bool { return s.Name == m.Name && s.LastIndex > 0 })
 		if at < 0 {
 			return errors.Join(err, fmt.Errorf("the servers are %+v", servers))

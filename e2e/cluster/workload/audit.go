@@ -125,7 +125,7 @@ func (w *Workload) awaitFinished() []api.WorkflowSummary {
 
 func (w *Workload) stepsOf(ctx context.Context, workflow string) ([]api.Step, error) {
 	return collect(api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
-		return w.cluster.API.Steps(ctx, workflow, api.ListOptions{Page: page})
+		return w.cluster.API.Steps(ctx, workflow, api.StepListOptions{Page: page})
 	}))
 }
 

@@ -5,20 +5,6 @@ import (
 	"time"
 )
 
-// Phase is the state of a workflow or a step.
-type Phase string
-
-// The phases. Failed means that the work said no, Error that the machinery broke.
-const (
-	Pending   Phase = "Pending"
-	Running   Phase = "Running"
-	Succeeded Phase = "Succeeded"
-	Failed    Phase = "Failed"
-	Errored   Phase = "Error"
-	Skipped   Phase = "Skipped"
-	Omitted   Phase = "Omitted"
-)
-
 // Workflow is one run, in the shape of Argo's Workflow.
 type Workflow struct {
 	APIVersion string          `json:"apiVersion"`
@@ -80,8 +66,8 @@ type Condition struct {
 	Message string `json:"message,omitempty"`
 }
 
-// ArtifactGCError is the type of the condition that says why an artifact was not deleted.
-const ArtifactGCError = "ArtifactGCError"
+// ConditionArtifactGCError is the type of the condition that says why an artifact was not deleted.
+const ConditionArtifactGCError = "ArtifactGCError"
 
 // RetryRecord is one manual retry.
 type RetryRecord struct {
@@ -216,150 +202,3 @@ type Artifact struct {
 	Bytes  int64  `json:"bytes,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`
 }
-
-// WorkflowSummary is a workflow's line in a list.
-type WorkflowSummary struct {
-	Name       string            `json:"name"`
-	Namespace  string            `json:"namespace"`
-	UID        string            `json:"uid"`
-	Labels     map[string]string `json:"labels,omitempty"`
-	Phase      Phase             `json:"phase"`
-	Message    string            `json:"message,omitempty"`
-	Priority   int32             `json:"priority,omitempty"`
-	Progress   string            `json:"progress"`
-	CreatedAt  time.Time         `json:"createdAt"`
-	StartedAt  time.Time         `json:"startedAt,omitzero"`
-	FinishedAt time.Time         `json:"finishedAt,omitzero"`
-	// Suspended is set while the whole workflow is suspended. A waiting suspend step does not set it.
-	Suspended bool `json:"suspended,omitempty"`
-}
-
-// Step is one vertex of a workflow's status tree.
-type Step struct {
-	// Seq is unique in the workflow. Parent is the Seq of the step that contains this one or owns this hook; 0 for the root.
-	Seq    uint64 `json:"seq"`
-	Parent uint64 `json:"parent,omitempty"`
-	// ID is what Argo knows the step by, a short hash that can collide in very large workflows.
-	ID          string `json:"id"`
-	Name        string `json:"name"`
-	DisplayName string `json:"displayName"`
-	// Type is Pod, HTTP, Steps, StepGroup, DAG, TaskGroup (any loop), Retry, Suspend or Skipped.
-	Type       string    `json:"type"`
-	Hook       bool      `json:"hook,omitempty"`
-	Template   string    `json:"template,omitempty"`
-	Phase      Phase     `json:"phase"`
-	Message    string    `json:"message,omitempty"`
-	Note       string    `json:"note,omitempty"`
-	StartedAt  time.Time `json:"startedAt,omitzero"`
-	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	// WaitsFor names what an unfinished step waits for: parallelism, lock, backoff, timer, person, node, task, reset, child, hook or daemon.
-	WaitsFor   string `json:"waitsFor,omitempty"`
-	Allocation string `json:"allocation,omitempty"`
-	Node       string `json:"node,omitempty"`
-	ExitCode   *int   `json:"exitCode,omitempty"`
-	// Progress is the last N/M that the task wrote to its progress file.
-	Progress string  `json:"progress,omitempty"`
-	Counts   *Counts `json:"counts,omitempty"`
-	// Spans are its time so far, in order and without gaps. They begin before StartedAt if it waited to be let in.
-	Spans []Span `json:"spans,omitempty"`
-}
-
-// Counts sums up the children of a loop, a step group, a Steps or a DAG step, or the attempts of a retry.
-type Counts struct {
-	// Total includes children that have not started. Queued ones wait in a queue, such as for a node. Failed includes Error.
-	Total     int `json:"total"`
-	Active    int `json:"active"`
-	Queued    int `json:"queued"`
-	Succeeded int `json:"succeeded"`
-	Failed    int `json:"failed"`
-	// Folded is set when the answer lists only a few of the children, failed and running ones first.
-	Folded bool `json:"folded,omitempty"`
-}
-
-// Allocation is one attempt to run one step's task on one node.
-type Allocation struct {
-	ID         string    `json:"id"`
-	Namespace  string    `json:"namespace"`
-	Workflow   string    `json:"workflow"`
-	Step       string    `json:"step"`
-	Node       string    `json:"node"`
-	Driver     string    `json:"driver,omitempty"`
-	Phase      Phase     `json:"phase"`
-	StartedAt  time.Time `json:"startedAt,omitzero"`
-	FinishedAt time.Time `json:"finishedAt,omitzero"`
-	ExitCode   *int      `json:"exitCode,omitempty"`
-}
-
-// ConfigMap is a named set of strings that workflows can read.
-type ConfigMap struct {
-	APIVersion string            `json:"apiVersion"`
-	Kind       string            `json:"kind"`
-	Metadata   Metadata          `json:"metadata"`
-	Data       map[string]string `json:"data,omitempty"`
-	BinaryData map[string][]byte `json:"binaryData,omitempty"`
-}
-
-// ApplyResult says what became of the objects of a file.
-type ApplyResult struct {
-	Objects  []ObjectChange `json:"objects"`
-	Warnings []Fault        `json:"warnings,omitempty"`
-}
-
-// ObjectChange says what became of one object.
-type ObjectChange struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	// Change is created, updated, unchanged, or differs: another object of that name exists and was left alone.
-	Change string `json:"change"`
-}
-
-// StreamNotice is the stream of a line in which Weir says why it cannot read a task's log.
-const StreamNotice = "weir"
-
-// LogLine is one line of a task's output.
-type LogLine struct {
-	Time time.Time `json:"time"`
-	// Step is the step's name and DisplayName its short form.
-	Step        string `json:"step"`
-	DisplayName string `json:"displayName"`
-	// Stream is stdout, stderr or StreamNotice.
-	Stream string `json:"stream"`
-	// Text is the line without its end.
-	Text string `json:"text"`
-	// Raw is sent only for a line that is not valid UTF-8, which a JSON string cannot carry. Client.Logs puts it in Text.
-	Raw []byte `json:"raw,omitempty"`
-	// AfterGap is set if the task's lines before this one were dropped, because its log outgrew what a node keeps.
-	AfterGap bool `json:"afterGap,omitempty"`
-}
-
-// CheckResult is the outcome of checking the invariants on live state.
-type CheckResult struct {
-	Index     uint64   `json:"index"`
-	Workflows int      `json:"workflows"`
-	Steps     int      `json:"steps"`
-	Breaches  []string `json:"breaches"`
-	// Digest stands for the whole state. Servers at one index have equal digests.
-	Digest string `json:"digest"`
-}
-
-// Fault is a mistake, or a warning, at a place in a file.
-type Fault struct {
-	File    string `json:"file,omitempty"`
-	Line    int    `json:"line,omitempty"`
-	Column  int    `json:"column,omitempty"`
-	Message string `json:"message"`
-}
-
-// Error is the body of every refusal.
-type Error struct {
-	// Status is the HTTP status.
-	Status int `json:"-"`
-	// Code is what programs should match on. Later versions may add more codes.
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	// Faults are all the mistakes in a file that was refused.
-	Faults []Fault `json:"faults,omitempty"`
-}
-
-func (e *Error) Error() string { return e.Message }
