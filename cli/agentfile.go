@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -15,6 +14,8 @@ import (
 	"github.com/spf13/pflag"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 const (
@@ -41,9 +42,10 @@ func (a *app) applyConfigFiles(flags *pflag.FlagSet, paths []string) error {
 	return nil
 }
 
-func applyConfig(flags *pflag.FlagSet, path string, text []byte) error {
-	if bytes.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("%s: it is not text in UTF-8", path)
+func applyConfig(flags *pflag.FlagSet, path string, data []byte) error {
+	text, _, fault := textfile.DecodeHCL(data)
+	if fault != nil {
+		return fmt.Errorf("%s:%s", path, fault)
 	}
 	file, faults := hclsyntax.ParseConfig(text, path, hcl.InitialPos)
 	if faults.HasErrors() {

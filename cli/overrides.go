@@ -1,15 +1,10 @@
 package cli
 
 import (
-	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/spec"
@@ -50,7 +45,7 @@ func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.So
 	}
 	if o.parameterFile != "" {
 		if options.Parameters, err = a.readParameters(o.parameterFile); err != nil {
-			return nil, fmt.Errorf("%s: %w", o.parameterFile, err)
+			return nil, err
 		}
 	}
 	for _, pair := range o.parameters {
@@ -76,35 +71,15 @@ func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.So
 func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
 	data, err := a.readFile(path)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", fileName(path), err)
 	}
-	return parseParameters(data)
+	parameters, faults := parseParameters(data)
+	for i := range faults {
+		faults[i].File = fileName(path)
+	}
+	return parameters, a.refuse(faults)
 }
 
-// parseParameters reads a map of names to values. A scalar keeps its spelling, so 1.10 is not 1.1; a list or a map becomes JSON.
-func parseParameters(data []byte) ([]manifest.Parameter, error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	var nodes map[string]ast.Node
-	var values map[string]any
-	if err := cmp.Or(yaml.Unmarshal(data, &nodes), yaml.Unmarshal(data, &values)); err != nil {
-		return nil, fmt.Errorf("expected a map of parameter names to values: %s", yaml.FormatError(err, false, false))
-	}
-	var parameters []manifest.Parameter
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		text, isText := values[name].(string)
-		switch node := nodes[name].(type) {
-		case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode:
-			text = node.GetToken().Value
-		default:
-			if !isText && values[name] != nil {
-				data, err := toJSON(values[name], "")
-				if err != nil {
-					return nil, fmt.Errorf("parameter %s: %w", name, err)
-				}
-				text = string(bytes.TrimSpace(data))
-			}
-		}
-		parameters = append(parameters, manifest.Parameter{Name: name, Value: text})
-	}
-	return parameters, nil
+func parseParameters(data []byte) ([]manifest.Parameter, []manifest.Fault) {
+	return manifest.ReadParameters(manifest.Source{Data: data})
 }

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/harness"
 )
@@ -37,6 +39,73 @@ func TestLint(t *testing.T) {
 	s.Run(1, "lint", "absent.yaml", s.File("bad.yaml", twoFaults), "good").
 		Prints("absent.yaml: no such file", "bad.yaml:9:", "workk", "work", "bad.yaml:12:7: ", "retryStrategy").Says("3 faults in 4 files")
 	s.StartWith(func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(twoFaults) }, "lint", "-").Wait(1).Prints("stdin:9:")
+}
+
+// fromWindows is a text as PowerShell's > writes it.
+func fromWindows(t *testing.T, text string) string {
+	t.Helper()
+	saved, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return saved
+}
+
+// exported is as kubectl get -o yaml prints it. Its script breaks if a line keeps its \r.
+const exported = `apiVersion: v1
+items:
+- apiVersion: argoproj.io/v1alpha1
+  kind: Workflow
+  metadata:
+    creationTimestamp: "2026-01-02T03:04:05Z"
+    generateName: saved-
+    managedFields:
+    - {manager: argo, fieldsV1: {"f:spec": {}}}
+  spec:
+    entrypoint: main
+    arguments: {parameters: [{name: who, value: wörld}]}
+    templates:
+    - name: main
+      script:
+        command: [sh]
+        source: |
+          echo hello \
+            {{workflow.parameters.who}}!
+  status: {phase: Failed}
+kind: List
+`
+
+const heredocJob = `job "j" {
+  type = "batch"
+  group "g" {
+    task "t" {
+      driver = "raw_exec"
+      config {
+        command = "sh"
+        args = ["-c", <<-END
+          echo hello \
+            jöb!
+          END
+        ]
+      }
+    }
+  }
+}`
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	file := func(name, text string) string { return a.File(name, fromWindows(t, text)) }
+	flow, parameters := file("w.yaml", exported), file("p.yaml", "who: Zoë\n")
+	a.Run(0, "submit", flow, "-f", parameters, "--log").Prints(": hello Zoë!\n")
+	a.StartWith(func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(fromWindows(t, exported)) }, "submit", "-", "--log").Wait(0).Prints(": hello wörld!\n")
+	a.Run(0, "operator", "api", "-d", "@"+flow, "/v1/workflows").Prints("wörld")
+	a.Run(0, "run", flow, "--stubs", file("s.yaml", "main:\n  result: café\n")).Prints("café")
+	a.Run(0, "apply", file("settings.yaml", settings)).Is("configmap settings created\n")
+	a.Run(0, "job", "run", "--log", file("j.hcl", heredocJob)).Prints(": hello jöb!\n")
+
+	a.Run(1, "submit", flow, "-f", a.File("page.yaml", "<!DOCTYPE html>\n")).Says("page.yaml:1:1: the file is HTML", "nothing was done")
+	a.Run(0, "submit", flow, "-f", a.File("curly.yaml", "who: “Zoe”\n")).Says("curly.yaml:1:6: warning:", "curly quotes")
 }
 
 func TestBadInputStoresNothing(t *testing.T) {

@@ -29,11 +29,6 @@ const (
 	Run
 )
 
-// Parameter is one -p name=value.
-type Parameter struct {
-	Name, Value string
-}
-
 // Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
 type Library = spec.Library
 
@@ -89,8 +84,10 @@ type Bundle struct {
 }
 
 // Errors returns the faults that are not warnings.
-func (b *Bundle) Errors() []Fault {
-	return slices.DeleteFunc(slices.Clone(b.Faults), func(f Fault) bool { return f.Warning })
+func (b *Bundle) Errors() []Fault { return errorsAmong(b.Faults) }
+
+func errorsAmong(faults []Fault) []Fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return f.Warning })
 }
 
 // Warnings returns the faults that do not stand in the way of a run.

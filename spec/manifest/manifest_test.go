@@ -180,13 +180,6 @@ func TestEmptyFile(t *testing.T) {
 	wantFaults(t, load("# nothing\n---\n", run).Faults, "f:1:1: warning: the file is empty")
 }
 
-func TestErrorsAreBounded(t *testing.T) {
-	faults := load(dagYAML(1500, "missing"), run).Faults
-	if len(faults) != 1001 || !strings.Contains(faults[1000].Message, "file-errors") {
-		t.Errorf("%d faults, ending in %s", len(faults), faults[len(faults)-1])
-	}
-}
-
 func TestParsePodPatch(t *testing.T) {
 	patch, err := manifest.ParsePodPatch(`
 nodeSelector: {disk: ssd}

@@ -1,7 +1,6 @@
 package manifest_test
 
 import (
-	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -42,14 +41,6 @@ metadata:
 	}
 }
 
-func TestASecretsSizeIsThatOfItsValues(t *testing.T) {
-	of := func(size int) string {
-		return secretHead + "data:\n  a: " + base64.StdEncoding.EncodeToString(make([]byte, size))
-	}
-	wantFaults(t, load(of(1<<20-1), run).Faults)
-	wantFaults(t, load(of(1<<20), run).Faults, "f:3:1: the data exceeds the limit secret-bytes (1048576)")
-}
-
 func TestNoFaultQuotesASecret(t *testing.T) {
 	for body, want := range map[string]string{
 		"data: {a: hunter2!}":                      "f:3:11: the value must be base64",
@@ -70,7 +61,7 @@ func TestNoFaultQuotesASecret(t *testing.T) {
 		"stringData:\n  a: \"\\hunter2\"":          "invalid YAML",
 		"stringData:\n  <<: hunter2":               "merges objects",
 		"stringData:\n  a: |\n    x\nhunter2: y":   "unknown field (not shown)",
-		"stringData:\n  a: hunter2\xe9":            "the byte (not shown)",
+		"stringData:\n  a: hunter2\xe9":            "is not UTF-8",
 		"stringData:\n  a: hunter2\x07":            "the character (not shown)",
 		"stringData:\n  a: x\n---\nhunter2":        "expected an object",
 		"immutable: hunter2":                       "true or false",

@@ -31,13 +31,13 @@ func ReadStubs(source Source) (stub.Set, []Fault) {
 	return set, faultsOf(source, &report)
 }
 
-// ReadAttempts reads one stub's list of attempts.
+// ReadAttempts reads one stub's list of attempts. Its faults are all errors.
 func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
 	var report document.Report
 	for _, root := range document.Parse(source.Data, &report) {
 		list = append(list, attempts(root)...)
 	}
-	return list, faultsOf(source, &report)
+	return list, errorsAmong(faultsOf(source, &report))
 }
 
 // attempts takes a list, or one entry by itself. Nothing at all is a plain success.

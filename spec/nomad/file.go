@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -21,9 +22,15 @@ type file struct {
 }
 
 func (f *file) errorf(at hcl.Range, format string, args ...any) {
-	if f.errors++; f.errors <= limits.FileErrors.Max {
-		f.faults = append(f.faults, f.fault(at, fmt.Sprintf(format, args...), false))
+	if f.errors > limits.FileErrors.Max {
+		return
 	}
+	f.errors++
+	message := fmt.Sprintf(format, args...)
+	if err := limits.FileErrors.Check("the number of errors", f.errors); err != nil {
+		message = err.Error() + "; no more are shown"
+	}
+	f.faults = append(f.faults, f.fault(at, message, false))
 }
 
 func (f *file) check(at hcl.Range, err error) {
@@ -51,7 +58,13 @@ func (f *file) parse() *block {
 	if f.check(hcl.Range{}, limits.JobBytes.Check("the job", len(f.data))); f.errors > 0 {
 		return nil
 	}
-	if f.screen(); f.errors > 0 {
+	text, tokens, fault := textfile.DecodeHCL(f.data)
+	if fault != nil {
+		f.errorf(hcl.Range{Start: hcl.Pos{Line: fault.Line, Column: fault.Column}}, "%s", fault.Message)
+		return nil
+	}
+	f.data = text
+	if f.screen(tokens); f.errors > 0 {
 		return nil
 	}
 	parsed, diagnostics := hclsyntax.ParseConfig(f.data, f.name, hcl.InitialPos)
@@ -69,8 +82,7 @@ func (f *file) parse() *block {
 }
 
 // screen refuses what would let the parser recurse without bound, since nothing recovers from a stack overflow.
-func (f *file) screen() {
-	tokens, _ := hclsyntax.LexConfig(f.data, f.name, hcl.InitialPos) // the parser reports the same faults
+func (f *file) screen(tokens hclsyntax.Tokens) {
 	var open []hclsyntax.TokenType
 	for _, token := range tokens {
 		switch token.Type {

@@ -53,9 +53,6 @@ func checkSize(n int) error {
 	return limits.RequestBytes.Check("the spec, with the templates that it may borrow,", n)
 }
 
-// Merge returns over with what it leaves unset taken from under. The result shares memory with both.
-func Merge(over, under *spec.WorkflowSpec) *spec.WorkflowSpec { return over.Over(under) }
-
 type linker struct {
 	library  Library
 	objects  map[object]*lender // nil for one that is absent

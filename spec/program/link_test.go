@@ -11,7 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/internal/limittest"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // shelf holds specs as JSON. The name of a cluster's starts with a slash.
@@ -168,14 +170,26 @@ func TestLinkNamesWhatIsWrong(t *testing.T) {
 }
 
 func TestLinkBoundsItsSearch(t *testing.T) {
-	const n = 2500
-	many, calls := shelf{}, make([]string, n)
-	for i := range n {
+	const names = 2500
+	many := shelf{}
+	for i := range names {
 		many[fmt.Sprint("lib-", i)] = "{}"
-		calls[i] = fmt.Sprintf(`{"name": "c%d", "templateRef": {"name": "x%d-{{item}}", "template": "a"}}`, i, i)
 	}
-	w := parse(t, `{"templates": [{"name": "main", "steps": [[`+strings.Join(calls, ",")+`]]}]}`)
-	if _, _, err := program.Link(w, nil, many); err == nil || !strings.Contains(err.Error(), "too many names") {
-		t.Errorf("got %v", err)
+	link := func(n int) error {
+		calls := make([]string, n)
+		for i := range calls {
+			calls[i] = fmt.Sprintf(`{"name": "c%d", "templateRef": {"name": "x%d-{{item}}", "template": "a"}}`, i, i)
+		}
+		_, _, err := program.Link(parse(t, `{"templates": [{"name": "main", "steps": [[`+strings.Join(calls, ",")+`]]}]}`), nil, listed{many, many.Names(false)})
+		return err
 	}
+	limittest.Edge(t, limits.ReferenceMatches, 256, func(over int) error { return link(limits.ReferenceMatches.Max/names + over) })
 }
+
+// listed is a shelf that does not list its names anew for each search.
+type listed struct {
+	shelf
+	names []string
+}
+
+func (l listed) Names(bool) []string { return l.names }

@@ -1,11 +1,9 @@
 package document
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strings"
 	"testing"
-	"unicode/utf16"
 
 	"github.com/weirflow/weir/spec"
 )
@@ -27,14 +25,6 @@ func read(text string) (documents, errors string) {
 	return strings.Join(docs, " "), strings.Join(errs, "\n")
 }
 
-func inUTF16(text string, order binary.AppendByteOrder) string {
-	var data []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = order.AppendUint16(data, unit)
-	}
-	return string(data)
-}
-
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const (
 		yaml = "a: |\n  é😀\n  x\n---\nb: 1\n"
@@ -46,12 +36,9 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"JSON":              json,
 		"JSON with a mark":  "\ufeff" + json,
 		"CRLF":              strings.ReplaceAll(yaml, "\n", "\r\n"),
-		"CR":                strings.ReplaceAll(yaml, "\n", "\r"),
 		"marks at seams":    "\ufeff" + strings.Replace(yaml, "---\n", "---\n\ufeff", 1),
-		"UTF-16LE":          inUTF16("\ufeff"+yaml, binary.LittleEndian),
-		"UTF-16BE":          inUTF16("\ufeff"+yaml, binary.BigEndian),
-		"unmarked UTF-16LE": inUTF16(yaml, binary.LittleEndian),
-		"unmarked UTF-16BE": inUTF16(json, binary.BigEndian),
+		"tabs after colons": strings.ReplaceAll(yaml, ": ", ":\t") + "\t\n",
+		"trailing spaces":   strings.NewReplacer("|", "|  ", "---", "--- ", "1", "1 \t").Replace(yaml),
 		"empty documents":   "---\n---\n# note\n---\n" + yaml + "...\n---\n",
 	} {
 		if got, errs := read(text); got != want || errs != "" {
@@ -78,18 +65,29 @@ func TestValues(t *testing.T) {
 	}
 }
 
-func aliasBomb(leaf string, levels int) string {
-	text := "- &l0 " + leaf + "\n"
-	for i := range levels {
-		text += fmt.Sprintf("- &l%d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 10))
+func TestWarnings(t *testing.T) {
+	for text, want := range map[string]string{
+		"a: [“b”]": "1:5 YAML takes curly quotes",
+		"a: x{{ .Values.b }}\nc: '{{ .Chart.d }}'": "1:4 this looks like Helm's",
+		"a: |\n  echo {{ .Values.b }}":             "",
+		"a: |\n  {{`{{item}}`}}":                   "1:4 this looks like Helm's",
+		"a: ['“b”', say “c”, '{{ range .Items }}{{ end }}'] # {{ .Values.d }}": "",
+	} {
+		var report Report
+		Parse([]byte(text), &report)
+		var got []string
+		for _, f := range report.Faults() {
+			got = append(got, fmt.Sprintf("%d:%d %s", f.Line, f.Column, f.Message))
+		}
+		if report.Failed() || len(got) != min(len(want), 1) || want != "" && !strings.HasPrefix(got[0], want) {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
 	}
-	return text
 }
 
 func TestRefusals(t *testing.T) {
-	deep := func(n int, inner string) string { return strings.Repeat("[", n) + inner + strings.Repeat("]", n) }
 	for _, c := range []struct{ name, text, want string }{
-		{"Latin-1", "a: 1\nb: caf\xe9\n", "2:7: the byte 0xe9 is not UTF-8"},
+		{"Latin-1", "a: 1\nb: caf\xe9\n", "2:7: this character is not UTF-8"},
 		{"control character", "a: 1\nb: \x1b[0m", "2:4: YAML does not allow the character U+001B"},
 		{"repeated JSON key", "{\"é\": 1,\n \"x\": \"é\", \"é\": 2}", `2:12: the key "é" is repeated: it is already on line 1`},
 		{"broken JSON", `{"a": [1, 2}`, "1:12: invalid YAML"},
@@ -104,13 +102,21 @@ func TestRefusals(t *testing.T) {
 		{"unknown alias", "a: *b", "1:4: invalid YAML: unknown anchor"},
 		{"alias in its anchor", "a: &x [*x]", "1:8: the alias *x is inside its own anchor"},
 		{"merge of a scalar", "<<: text", `1:5: << merges objects, not "text"`},
-		{"many aliases", aliasBomb("x", 30), "yaml-nodes"},
-		{"large aliases", aliasBomb(strings.Repeat("x", 10000), 4), "request-bytes"},
-		{"deep JSON", deep(201, ""), "1:201: the nesting exceeds the limit yaml-depth"},
-		{"deep YAML", deep(201, "x"), "1:201: the nesting exceeds the limit yaml-depth"},
-		{"deep aliases", "- &a " + deep(150, "x") + "\n- " + deep(150, "*a"), "2:153: the nesting exceeds the limit yaml-depth"},
-		{"unclosed brackets", strings.Repeat("[", 100000), "max depth"},
-		{"large file", strings.Repeat("#", 16<<20+1), "1:1: the file exceeds the limit request-bytes"},
+		{"indented with no-break spaces", "a:\n\u00a0\u00a0b: 1", "2:1: the line has a no-break space"},
+		{"one line indented with them", "a:\n\u00a0 b: 1\n  c: 2", "2:1: invalid YAML: the line has a no-break space"},
+		{"tab", "a:\n\tb: 1", "2:1: invalid YAML: the line is indented with a tab"},
+		{"JSON with tabs lacks a comma", "{\n\t\"a\": \"x\"\n\t\"b\": 2\n}", "3:2: invalid YAML: did not find expected ','"},
+		{"JSON cut off", "{\n\t\"a\": {\n", "the file ends before its brackets are closed"},
+		{"curly quotes", "a: “b: c”", "1:6: invalid YAML: YAML takes curly quotes as part of the value"},
+		{"long dash", "a:\n  – b: 1\n    c: 2", "2:1: invalid YAML: the entry of a list starts with a plain hyphen"},
+		{"merge conflict", "a:\n<<<<<<< HEAD\n  b: 1\n=======\n  b: 2\n>>>>>>> new\n", "2:1: invalid YAML: resolve the merge conflict"},
+		{"Unicode line break", "a: |\n  echo \"b\u2028c\"\n  d\n", "2:1: invalid YAML: the line has a Unicode line break"},
+		{"directive", "%YAML 1.2\n---\na: 1", "1:1: invalid YAML: remove the %YAML line"},
+		{"files joined", "apiVersion: v1\napiVersion: v1", "put a line of --- between documents"},
+		{"Helm's condition", "{{- if .Values.on }}\na: 1\n{{- end }}", "1:3: invalid YAML: this looks like a template of a Helm chart"},
+		{"Helm's value", `a: {{ include "name" . }}`, "1:4: this looks like a template of a Helm chart"},
+		{"unquoted tag", "a: {{item}}", "1:4: YAML reads an unquoted {{"},
+		{"web page", "<!DOCTYPE html>\n<style>a { b: c }</style>", "1:1: the file is HTML"},
 	} {
 		if _, errs := read(c.text); !strings.Contains(errs, c.want) || strings.Contains(errs, "\n") {
 			t.Errorf("%s: got %q, want %q", c.name, errs, c.want)

@@ -21,6 +21,8 @@ type Report struct {
 	faults []Fault
 	seen   map[Fault]bool
 	errors int
+	// warnings have the same bound as errors, but a count of their own.
+	warnings int
 	// secretive, once it has been asked, says whether the file may hold a Secret.
 	secretive *bool
 }
@@ -33,17 +35,19 @@ const (
 
 func (r *Report) add(at position, warning bool, message string) {
 	f := Fault{at.line, at.column, limits.Shorten(message, maxMessageBytes), warning}
-	if r.seen[f] || r.full() {
+	if r.seen[f] || r.full() || warning && r.warnings > limits.FileErrors.Max {
 		return
 	}
 	if r.seen == nil {
 		r.seen = map[Fault]bool{}
 	}
 	r.seen[f] = true
-	if !warning {
-		r.errors++
+	count, what := &r.errors, "the number of errors"
+	if warning {
+		count, what = &r.warnings, "the number of warnings"
 	}
-	if err := limits.FileErrors.Check("the number of errors", r.errors); err != nil {
+	*count++
+	if err := limits.FileErrors.Check(what, *count); err != nil {
 		f.Message = err.Error() + "; no more are shown"
 	}
 	r.faults = append(r.faults, f)

@@ -3,12 +3,10 @@ package document
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	lenient "go.yaml.in/yaml/v3"
 	"go.yaml.in/yaml/v4"
@@ -97,64 +95,4 @@ func cutAtLine(data []byte, number int) (line, rest []byte) {
 	}
 	line, _, _ = bytes.Cut(data, []byte("\n"))
 	return line, data
-}
-
-var quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'`)
-
-var keyAndNoBreakSpace = regexp.MustCompile(`^[ -]*[\w./-]+:\x{a0}`)
-
-// gluedKey finds a no-break space after the key that comes before a line. It makes that key the start of
-// a text, so the parser stumbles only over the next one.
-func gluedKey(data []byte, before int) (mark yaml.Mark, ok bool) {
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; number >= before {
-			break
-		}
-		if key := keyAndNoBreakSpace.Find(line); key != nil && !ok {
-			mark, ok = yaml.Mark{Line: number, Column: utf8.RuneCount(key)}, true
-		} else if bytes.Contains(line, []byte(": ")) || bytes.HasSuffix(bytes.TrimSpace(line), []byte(":")) {
-			ok = false
-		}
-	}
-	return mark, ok
-}
-
-// explain reports a syntax error in a user's words, and returns its line in data.
-func (r *yamlReader) explain(data []byte, cause *yaml.LoadError) int {
-	mark, message := cause.Mark, cause.Message
-	if strings.Contains(cause.ContextMsg, "simple key") { // the line that lacks its colon
-		mark = cause.ContextMark
-	}
-	if glued, ok := gluedKey(data, mark.Line); ok && strings.Contains(message, "mapping values are not allowed") {
-		mark = glued
-	}
-	line, _ := cutAtLine(data, mark.Line)
-	switch {
-	case strings.Contains(cause.ContextMsg, "quoted scalar") && strings.Contains(message, "unexpected"):
-		mark, message = cause.ContextMark, "this quote is never closed"
-	case bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t")):
-		message = "the line is indented with a tab: use spaces"
-	case bytes.HasPrefix(line, []byte("```")):
-		message = "remove the Markdown fence"
-	case bytes.ContainsRune(quotedText.ReplaceAll(line, nil), '\u00a0'):
-		message = "the line has a no-break space (U+00A0): use plain spaces"
-	case strings.Contains(message, "mapping values are not allowed"):
-		message = `unexpected ":": check the indentation, or quote the value that holds it`
-	case bytes.Contains(quotedText.ReplaceAll(line, nil), []byte("{{")) && strings.Contains(message, "expected"):
-		message = quoteTheTag
-	case strings.Contains(message, "cannot start any token"):
-		message = "a value that starts with this character needs quotes"
-	// The parsers quote the file in just these two messages.
-	case strings.HasPrefix(message, "unknown anchor "):
-		name := strings.TrimSuffix(strings.TrimPrefix(message, "unknown anchor "), " referenced")
-		message = fmt.Sprintf("unknown anchor %s: put a value that starts with * in quotes", r.report.shown(name))
-	case strings.Contains(message, "not allowed in a YAML tag"):
-		message = "a value that starts with ! needs quotes"
-	case cause.ContextMsg != "":
-		message += fmt.Sprintf(" %s from line %d", cause.ContextMsg, cause.ContextMark.Line+r.skipped)
-	}
-	at := position{max(mark.Line, 1), max(mark.Column, 1)}
-	r.report.errorf(position{at.line + r.skipped, at.column}, "invalid YAML: %s", message)
-	return at.line
 }

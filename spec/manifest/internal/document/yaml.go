@@ -3,18 +3,22 @@ package document
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
-)
 
-const quoteTheTag = `YAML reads an unquoted {{ as the start of an object: put the value in quotes, as in "{{...}}"`
+	"github.com/weirflow/weir/spec/textfile"
+	"github.com/weirflow/weir/structs/limits"
+)
 
 // yamlReader turns the parser's nodes into ours, resolving aliases and merge keys.
 type yamlReader struct {
 	report  *Report
 	skipped int // lines before the text that the parser was given
 	total   size
+	warned  bool // of Helm
 	anchors map[*yaml.Node]anchored
 }
 
@@ -26,12 +30,17 @@ type anchored struct {
 // readYAML goes on after a syntax error, from the next document.
 func readYAML(data []byte, report *Report) []*node {
 	if offset := bytes.IndexFunc(data, isForbidden); offset >= 0 {
-		report.errorf(positionOf(data, offset), "YAML does not allow the character %s", report.shown(fmt.Sprintf("%U", bytes.Runes(data[offset:])[0])))
+		character, _ := utf8.DecodeRune(data[offset:])
+		report.errorf(positionOf(data, offset), "YAML does not allow the character %s", report.shown(fmt.Sprintf("%U", character)))
+		return nil
+	}
+	if offset, err := boundValues(data); err != nil {
+		report.errorf(positionOf(data, offset), "%v", err)
 		return nil
 	}
 	r := yamlReader{report: report, anchors: map[*yaml.Node]anchored{}}
 	var roots []*node
-	for {
+	for !report.full() {
 		parsed, err := parseYAML(data)
 		for _, document := range parsed {
 			root, _, ok := r.convert(document, 1)
@@ -56,6 +65,39 @@ func readYAML(data []byte, report *Report) []*node {
 		r.skipped += bytes.Count(data[:len(data)-len(rest)], []byte("\n"))
 		data = rest
 	}
+	return roots
+}
+
+// boundValues refuses a file with too many values before the parser, which cannot be stopped midway, has taken
+// hundreds of bytes for each. It counts the marks that go before a value, and so also those inside of texts.
+func boundValues(data []byte) (offset int, err error) {
+	if len(data) <= limits.YAMLNodes.Max {
+		return 0, nil
+	}
+	marks := 0
+	for i, c := range data[:len(data)-1] {
+		switch next := data[i+1]; c {
+		case ',':
+			marks++
+		case '[', '{':
+			if next != ']' && next != '}' {
+				marks++
+			}
+		case '-', '?', ':':
+			if next == ' ' || next == '\t' || next == '\n' || next >= utf8.RuneSelf { // the last may start a line break
+				marks++
+			}
+		}
+		if marks > limits.YAMLNodes.Max {
+			return i, limits.YAMLNodes.Check("the number of values, going by the punctuation,", marks)
+		}
+	}
+	return 0, nil
+}
+
+func positionOf(data []byte, offset int) position {
+	line, column := textfile.Position(data, offset)
+	return position{line, column}
 }
 
 func isForbidden(r rune) bool {
@@ -109,7 +151,14 @@ func (r *yamlReader) grow(at position, by size, depth int) bool {
 }
 
 func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
+	if !r.warned && leftByHelm(in) {
+		r.warned = true
+		r.report.add(at, true, "this looks like Helm's template syntax, which Weir leaves as it is; `helm template` renders a chart")
+	}
 	if in.Style == 0 {
+		if inCurlyQuotes(in.Value) {
+			r.report.add(at, true, curlyQuotes)
+		}
 		return plainNode(at, in.Value)
 	}
 	switch tag := in.ShortTag(); {
@@ -137,7 +186,9 @@ func (r *yamlReader) object(at position, in *yaml.Node, children []*node) *node 
 		key, value := children[i], children[i+1]
 		switch {
 		case key.kind == mapKind:
-			return r.invalid(at, quoteTheTag)
+			return r.invalid(at, explainBraces(key))
+		case in.Content[i].Style == 0 && strings.HasPrefix(key.text, "\u00a0"):
+			return r.invalid(key.position, textfile.NoBreakSpace)
 		case key.kind == listKind:
 			return r.invalid(key.position, "a key must be a string, not a list")
 		case in.Content[i].ShortTag() != "!!merge":

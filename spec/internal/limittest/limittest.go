@@ -1,0 +1,41 @@
+// Package limittest holds a limit to its edge, for the tests of the packages below spec.
+package limittest
+
+import (
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// Edge calls try with 0, for input that is just within the limit, and with 1, for the least that is beyond it.
+// The first must pass and the second be refused by the limit's name. Each may allocate so many MiB.
+func Edge(t *testing.T, limit limits.Limit, mebibytes uint64, try func(over int) error) {
+	t.Helper()
+	if err := within(t, limit, mebibytes, func() error { return try(0) }); err != nil {
+		t.Errorf("just within %s: %.300v", limit.Name, err)
+	}
+	Refused(t, limit, mebibytes, func() error { return try(1) })
+}
+
+// Refused requires that try is refused by the limit's name, and allocates no more than so many MiB on the way.
+func Refused(t *testing.T, limit limits.Limit, mebibytes uint64, try func() error) {
+	t.Helper()
+	if err := within(t, limit, mebibytes, try); err == nil || !strings.Contains(err.Error(), "exceeds the limit "+limit.Name) {
+		t.Errorf("beyond %s: got %.300v", limit.Name, err)
+	}
+}
+
+// within counts for the whole process, so its test cannot be a parallel one.
+func within(t *testing.T, limit limits.Limit, mebibytes uint64, try func() error) error {
+	t.Helper()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err := try()
+	runtime.ReadMemStats(&after)
+	if allocated := (after.TotalAlloc - before.TotalAlloc) >> 20; allocated > mebibytes {
+		t.Errorf("at %s, %d MiB were allocated, and %d are allowed", limit.Name, allocated, mebibytes)
+	}
+	return err
+}
