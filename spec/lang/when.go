@@ -135,8 +135,7 @@ func boundWhen(text string) error {
 		return err
 	}
 	var b budget
-	tokens := 0
-	for at := 0; at < len(text); tokens++ {
+	for at, tokens := 0, 1; at < len(text); tokens++ {
 		if err := limits.ExpressionNodes.Check("the condition's size", tokens); err != nil {
 			return err
 		}
