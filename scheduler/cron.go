@@ -130,11 +130,17 @@ func (p *pass) tendCrons() {
 		return
 	}
 	p.cluster.NextCron = 0
-	for _, row := range slices.Collect(state.All[*structs.Cron](p.draft.Reader)) {
-		if !p.due(row.Next) && !slices.ContainsFunc(row.Active, p.hasEnded) {
+	var waiting []*structs.Cron
+	for row := range state.All[*structs.Cron](p.draft.Reader) {
+		if p.due(row.Next) || slices.ContainsFunc(row.Active, p.hasEnded) {
+			waiting = append(waiting, row)
+		} else {
 			p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, row.Next)
-			continue
 		}
+	}
+	// The longest overdue go first. In the order of their names, the last might never have their turn.
+	slices.SortStableFunc(waiting, func(a, b *structs.Cron) int { return cmp.Compare(a.Next, b.Next) })
+	for _, row := range waiting {
 		c := p.openCron(p.draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
 		c.count()
 		if p.due(c.Next) {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"math/rand/v2"
+	"time"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -52,6 +53,13 @@ func (p *pass) spent(pending int) bool {
 
 // due reports whether an instant is set and has come. None does while scheduling is paused.
 func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
+
+// timersBehind reports whether the earliest timer has been due for longer than a few passes take.
+func (p *pass) timersBehind() bool {
+	const slack = time.Second
+	timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+	return timer != nil && p.due(timer.At.Add(slack))
+}
 
 func (p *pass) fireTimers() {
 	for {

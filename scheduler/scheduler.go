@@ -78,16 +78,20 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
-	// Retention that has fallen behind takes most of the writes', or a steady flood would outgrow it.
+	// Retention and timers that have fallen behind take most of the writes', or a steady flood would outgrow them.
 	p.allow(s.PlanRows * 3 / 4)
 	p.retain()
-	p.allowRest()
+	if p.timersBehind() {
+		p.allow(s.PlanRows / 4)
+	} else {
+		p.allowRest()
+	}
 	for _, write := range writes {
 		if p.result.Outcomes = append(p.result.Outcomes, p.write(write)); p.spent(0) {
 			break
 		}
 	}
-	p.allow(s.PlanRows / 4)
+	p.allowRest()
 	p.fireTimers()
 	p.sweepNodes()
 	p.allow(s.PlanRows / 4)
