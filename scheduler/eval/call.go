@@ -114,7 +114,8 @@ func (c *Context) HookHolds(owner *structs.Step, hook *program.Hook) (bool, erro
 // Targets returns a DAG's rendered target.
 func (c *Context) Targets(dag *structs.Step) (string, error) {
 	f := fields{scope: c.bodyScope(dag)}
-	return strings.TrimSpace(f.text("target", c.Template(dag).DAG.Target)), f.err
+	targets := f.text("target", c.Template(dag).DAG.Target)
+	return strings.TrimSpace(targets), f.err
 }
 
 // ChosenDisplayName returns the name that a step's template asks to be shown by, or "".

@@ -38,7 +38,8 @@ func (s *scope) items(call *spec.Call) (*structs.Items, int, error) {
 func (s *scope) itemsText(call *spec.Call) (string, error) {
 	f := fields{scope: s}
 	if call.WithParam != "" {
-		return f.text("withParam", call.WithParam), f.err
+		text := f.text("withParam", call.WithParam)
+		return text, f.err
 	}
 	list := make([]json.RawMessage, len(call.WithItems))
 	size := 0

@@ -67,7 +67,8 @@ const MaxDurationExceeded = "Max duration limit exceeded"
 // LastChance is when backoff.maxDuration ends a retry step's later attempts, or zero.
 func (c *Context) LastChance(s *structs.Step) (structs.Time, error) {
 	f := fields{scope: c.bodyScope(s)}
-	return f.lastChance(s), f.err
+	end := f.lastChance(s)
+	return end, f.err
 }
 
 func (f *fields) lastChance(s *structs.Step) structs.Time {
