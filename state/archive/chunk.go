@@ -4,8 +4,10 @@ package archive
 import (
 	"bytes"
 	"compress/flate"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -67,6 +69,10 @@ var compressors = sync.Pool{New: func() any {
 func (c *Contents) Pack() []byte {
 	var plain []byte
 	codec.NewEncoderBytes(&plain, msgpack).MustEncode(c)
+	return compress(plain)
+}
+
+func compress(plain []byte) []byte {
 	var packed bytes.Buffer
 	w := compressors.Get().(*flate.Writer)
 	defer compressors.Put(w)
@@ -82,6 +88,9 @@ func Unpack(chunk *structs.Chunk) (*Contents, error) {
 	plain, err := io.ReadAll(flate.NewReader(bytes.NewReader(chunk.Data)))
 	if err == nil {
 		err = codec.NewDecoderBytes(plain, msgpack).Decode(&c)
+	}
+	if err == nil && (slices.Contains(c.Steps, nil) || slices.Contains(c.Values, nil) || slices.Contains(c.Globals, nil)) {
+		err = errors.New("it has an empty row")
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading chunk %d of the archived workflow: %w", chunk.Number, err)
