@@ -62,7 +62,8 @@ func (e *environment) expand(text string) (string, error) {
 		return text, nil
 	}
 	var out strings.Builder
-	for {
+	// closed stays false once no ")" is left, so that the rest is not searched again for each "$(".
+	for closed := true; ; {
 		before, rest, found := strings.Cut(text, "$")
 		out.WriteString(before)
 		if !found {
@@ -70,8 +71,9 @@ func (e *environment) expand(text string) (string, error) {
 		}
 		piece := "$"
 		text = strings.TrimPrefix(rest, "$")
-		if strings.HasPrefix(rest, "(") {
-			if name, after, closed := strings.Cut(rest[1:], ")"); closed {
+		if closed && strings.HasPrefix(rest, "(") {
+			var name, after string
+			if name, after, closed = strings.Cut(rest[1:], ")"); closed {
 				value, known := e.values[name]
 				if piece, text = value, after; !known {
 					piece = "$(" + name + ")"

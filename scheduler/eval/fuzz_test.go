@@ -1,0 +1,52 @@
+package eval
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+)
+
+// FuzzExpand holds the expansion of $(NAME) to a regular expression that says the same.
+func FuzzExpand(f *testing.F) {
+	for _, seed := range []string{"", "$", "$$", "$(A)", "$$(A)", "$$$(A)$(B)", "$(A", "$($$", "$($(A))", "$()", "a$b$(EMPTY))"} {
+		f.Add(seed)
+	}
+	env := environment{values: map[string]string{"A": "$(A)$$", "EMPTY": ""}}
+	reference := regexp.MustCompile(`\$\$|\$\([^)]*\)`)
+	f.Fuzz(func(t *testing.T, text string) {
+		want := reference.ReplaceAllStringFunc(text, func(match string) string {
+			if match == "$$" {
+				return "$"
+			}
+			if value, known := env.values[match[2:len(match)-1]]; known {
+				return value
+			}
+			return match
+		})
+		if got, err := env.expand(text); err != nil || got != want {
+			t.Errorf("%q gave %q and %v, want %q", text, got, err, want)
+		}
+	})
+}
+
+// If each "$(" were followed to the end in search of its ")", this would take the leader's loop many minutes.
+func TestExpandReadsUnclosedReferencesOnce(t *testing.T) {
+	text := strings.Repeat("$(", 4<<20)
+	if got, err := new(environment).expand(text); err != nil || got != text {
+		t.Errorf("got %d bytes and %v", len(got), err)
+	}
+}
+
+func FuzzParseRepository(f *testing.F) {
+	for _, seed := range []string{
+		"", "archiveLogs: true", "s3: {bucket: b, keyFormat: '{{pod.name}}', accessKeySecret: {name: s, key: k}}", "s3: {}", "gcs: {}", "s3: {1: 2}",
+		"s3: &a {bucket: *a}", "s3: {bucket: .nan}", "- s3",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if r, err := parseRepository(text); err == nil && r.S3 != nil && r.S3.Bucket == "" {
+			t.Errorf("%q gave a store without a bucket", text)
+		}
+	})
+}
