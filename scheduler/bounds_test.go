@@ -3,6 +3,7 @@ package scheduler_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,5 +61,18 @@ func TestCronWorkflowsTakeTurnsWhenTooManyAreDue(t *testing.T) {
 		if row.Last == 0 {
 			t.Errorf("%s never fired: %s", row.Name, row.Problem)
 		}
+	}
+}
+
+func TestANamespaceLeavesNoRowBehind(t *testing.T) {
+	s := newStory(t, func(w *sim.World) { w.Retention.ArchiveCount = 1 })
+	rowsAfter := func(namespace string) int {
+		s.do(s.load(strings.Replace(bigWorkflow("w", echoes), "{name: w}", "{name: w, namespace: "+namespace+"}", 1))...)
+		s.runTasks()
+		s.do(structs.CollectEvent{})
+		return count[*structs.Version](s.world)
+	}
+	if one, two := rowsAfter("one"), rowsAfter("two"); one != two {
+		t.Errorf("there are %d version rows after one namespace has come and gone, and %d after another", one, two)
 	}
 }

@@ -15,10 +15,12 @@ type scopeSet struct {
 	bumps     map[structs.Scope]bool
 	drops     []structs.Scope
 	workflows map[structs.WorkflowID]bool
+	// shrunk are the lists that have lost a workflow.
+	shrunk map[string]bool
 }
 
 func newScopeSet(after Reader) *scopeSet {
-	return &scopeSet{after: after, bumps: map[structs.Scope]bool{}, workflows: map[structs.WorkflowID]bool{}}
+	return &scopeSet{after: after, bumps: map[structs.Scope]bool{}, workflows: map[structs.WorkflowID]bool{}, shrunk: map[string]bool{}}
 }
 
 func (s *scopeSet) add(row structs.Row, deleted bool) {
@@ -38,6 +40,9 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 		}
 	case *structs.Listing:
 		s.bumps[structs.ListScope(r.Namespace)] = true
+		if deleted {
+			s.shrunk[r.Namespace] = true
+		}
 	case *structs.Step:
 		if !s.workflows[r.Workflow] {
 			s.addWorkflow(r.Workflow)
@@ -111,6 +116,13 @@ func (s *scopeSet) addLists(header *structs.Workflow) {
 	}
 }
 
+// sorted drops the scope of a list that is now empty, or each namespace that was ever used would keep its rows.
 func (s *scopeSet) sorted() (bumps, drops []structs.Scope) {
+	for _, list := range slices.Sorted(maps.Keys(s.shrunk)) {
+		if First(s.after.Workflows(list, 0)) == nil {
+			delete(s.bumps, structs.ListScope(list))
+			s.drops = append(s.drops, structs.ListScope(list))
+		}
+	}
 	return slices.Sorted(maps.Keys(s.bumps)), s.drops
 }

@@ -199,7 +199,7 @@ func (t *trial) lasts(row structs.Row) bool {
 	case *structs.Lock:
 		return r.Name == semaphores[0] && r.Holders == 0 && r.Waiting == 0
 	case *structs.Version:
-		return !slices.ContainsFunc(t.users.namespaces, func(namespace string) bool {
+		return !strings.HasPrefix(string(r.Scope), string(structs.ListScope(""))) && !slices.ContainsFunc(t.users.namespaces, func(namespace string) bool {
 			return strings.HasPrefix(string(r.Scope), string(structs.WorkflowScope(namespace, "")))
 		})
 	default:
