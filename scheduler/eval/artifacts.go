@@ -25,18 +25,18 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 	if len(inputs) == 0 {
 		return nil
 	}
-	arguments := c.artifactArguments(called, c.Call(called))
+	arguments, caller, body := c.artifactArguments(called, c.Call(called)), c.callScope(s), c.bodyScope(s)
 	for _, input := range inputs {
 		var found *structs.Artifact
 		var err error
 		if argument := findDeclared(arguments, input.Name); argument != nil {
-			found, err = c.callScope(s).artifact(argument, s)
+			found, err = caller.artifact(argument, s)
 			if err != nil && (!isMissing(err) || !argument.Optional) {
 				return &ReferenceError{fmt.Errorf("argument artifact %s: %w", input.Name, err)}
 			}
 		}
 		if found == nil {
-			if found, err = c.bodyScope(s).artifact(&input, s); err != nil && (!isMissing(err) || !input.Optional) {
+			if found, err = body.artifact(&input, s); err != nil && (!isMissing(err) || !input.Optional) {
 				return fmt.Errorf("input artifact %s: %w", input.Name, err)
 			}
 		}
@@ -98,6 +98,7 @@ func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.
 	f := fields{scope: s}
 	if declared.From != "" || declared.FromExpression != "" {
 		a, f.err = s.pick(declared)
+		f.fail("from", s.produce(a.Weight()))
 	} else if a = f.located(declared, user); a.Place == (structs.Place{}) && a.Key == "" {
 		return nil, f.err
 	}
@@ -234,3 +235,6 @@ func narrow(a *structs.Artifact, subPath string) error {
 }
 
 func cleanKey(key string) string { return path.Join("/", key)[1:] }
+
+// checkKey bounds the search for a key, which looks up each folder above it.
+func checkKey(key string) error { return limits.ArtifactNameBytes.Check("the key", len(key)) }

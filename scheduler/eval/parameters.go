@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,11 +14,11 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-func (c *Context) newParameter(name string, value lang.Rendered) (structs.Parameter, error) {
-	if err := limits.ParameterBytes.Check("the parameter "+name, len(value.Text)); err != nil {
+func (s *scope) newParameter(name string, value lang.Rendered) (structs.Parameter, error) {
+	if err := cmp.Or(limits.ParameterBytes.Check("the parameter "+name, len(value.Text)), s.produce(len(value.Text))); err != nil {
 		return structs.Parameter{}, err
 	}
-	return structs.Parameter{Name: name, Value: c.Value(value.Text), Late: value.Late}, nil
+	return structs.Parameter{Name: name, Value: s.Value(value.Text), Late: value.Late}, nil
 }
 
 // source returns the unrendered text that a parameter of the spec stands for, and whether it has any.
@@ -69,7 +70,7 @@ func (c *Context) Prepare(stored *structs.Spec) error {
 		text, _, err := sc.source(&argument)
 		var p structs.Parameter
 		if err == nil {
-			p, err = c.newParameter(argument.Name, lang.Defer(text))
+			p, err = sc.newParameter(argument.Name, lang.Defer(text))
 		}
 		if err != nil {
 			return fmt.Errorf("parameter %s: %w", argument.Name, err)
@@ -91,7 +92,9 @@ func (s *scope) addMetadata(stored *structs.Spec, metadata *spec.WorkflowMetadat
 	stored.Labels = f.entries("workflowMetadata.labels", stored.Labels, metadata.Labels)
 	for _, key := range slices.Sorted(maps.Keys(metadata.LabelsFrom)) {
 		value, err := s.Lang.Value(metadata.LabelsFrom[key].Expression, s)
-		f.fail("workflowMetadata.labelsFrom."+key, err)
+		if f.fail("workflowMetadata.labelsFrom."+key, cmp.Or(err, s.produce(len(value)))); f.err != nil {
+			return f.err
+		}
 		stored.Labels[key] = value
 	}
 	for _, key := range slices.Sorted(maps.Keys(stored.Labels)) {
@@ -127,7 +130,7 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 				return fmt.Errorf("inputs.parameters.%s was not supplied", input.Name)
 			}
 			if err == nil {
-				p, err = c.newParameter(input.Name, lang.Defer(text))
+				p, err = body.newParameter(input.Name, lang.Defer(text))
 			}
 			if err != nil {
 				return fmt.Errorf("input %s: %w", input.Name, err)

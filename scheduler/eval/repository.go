@@ -127,7 +127,10 @@ func (c *Context) store(s *structs.Step) (store, error) {
 
 // put gives an artifact its place under a key of the store.
 func (st store) put(a *structs.Artifact, key string) error {
-	switch a.Key = cleanKey(key); {
+	a.Key = cleanKey(key)
+	switch err := checkKey(a.Key); {
+	case err != nil:
+		return err
 	case a.Key == "":
 		return errors.New("the key is empty")
 	case st.s3 != nil:

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // scope is the variables at one place in a workflow. Each is worked out from rows when it is asked for,
@@ -34,6 +36,14 @@ type scope struct {
 	seesCallers bool
 
 	expansions int
+	// made counts the bytes of the fields and parameters that it has given.
+	made int
+}
+
+// produce counts a value that will be stored. Each is bounded, but a few lines can ask for thousands, all in one plan.
+func (s *scope) produce(bytes int) error {
+	s.made += bytes
+	return limits.ExpressionBytes.Check("the text rendered for one step", s.made)
 }
 
 // bodyScope is for the text of a step's own template.
@@ -185,6 +195,9 @@ var errSelfReference = errors.New("parameters refer to each other without end")
 
 // renderLate replaces the tags of a text, except those that are left for a later scope.
 func (s *scope) renderLate(text string) (lang.Rendered, error) {
+	if err := s.produce(0); err != nil {
+		return lang.Rendered{}, err
+	}
 	s.expansions = 0
 	return s.Lang.Render(text, s)
 }
@@ -211,7 +224,7 @@ func (f *fields) text(field, text string) string {
 		return ""
 	}
 	text, err := f.render(text)
-	f.fail(field, err)
+	f.fail(field, cmp.Or(err, f.produce(len(text))))
 	return text
 }
 

@@ -85,6 +85,9 @@ func (c *Context) reachable(held *structs.Held) error {
 // keyedParts reads the nodes' artifacts as a bucket: a key is an object, a part of a folder, or the prefix of several.
 func (c *Context) keyedParts(key string, packing structs.Packing) (parts []structs.ArtifactPart, _ error) {
 	key = cleanKey(key) // It may come from a cache, which anybody can write.
+	if err := checkKey(key); err != nil {
+		return nil, err
+	}
 	for at := key; at != "." && parts == nil; at = path.Dir(at) {
 		row := c.Draft.KeyedArtifact(c.Header.Namespace, at)
 		if row == nil {

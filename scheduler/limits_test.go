@@ -1,0 +1,234 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// lower shrinks a limit that is too costly to reach. A test that calls it must not be parallel.
+func lower(t *testing.T, limit *limits.Limit, most int) {
+	usual := limit.Max
+	t.Cleanup(func() { limit.Max = usual })
+	limit.Max = most
+}
+
+// filler is a tag that gives n bytes, so that only the scheduler learns the size.
+func filler(n int) string {
+	return fmt.Sprintf("{{=repeat('x', %d)}}", n)
+}
+
+func passing(template, parameter, value string) string {
+	return fmt.Sprintf(`{name: a, template: %s, arguments: {parameters: [{name: %s, value: "%s"}]}}`, template, parameter, value)
+}
+
+const echoes = "container: {command: [echo]}"
+
+// idleTaskBytes is the size of a script task but for its source.
+func idleTaskBytes(t *testing.T) int {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", "script: {command: [echo], source: x}"))...)
+	return s.allocation("w").Task.Bytes() - len("x")
+}
+
+func TestAWorkflowMayReachEachLimitButNotPassIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		limit   *limits.Limit
+		lowered int
+		// body gives a main template that comes to n, and may go on with further templates.
+		body func(n int) string
+	}{
+		"steps": {&limits.WorkflowSteps, 50, func(n int) string {
+			const around = 4 // the top step, the entrypoint, its group and the loop
+			return shapes["fan-out"](n - around)
+		}},
+		"a sequence": {&limits.LoopItems, 20, func(n int) string {
+			return fmt.Sprintf(`steps: [[{name: a, template: ok, withSequence: {count: "{{=%d}}"}}]]`, n)
+		}},
+		"a list": {&limits.LoopItems, 20, func(n int) string {
+			return fmt.Sprintf(`steps: [[{name: a, template: ok, withParam: "{{=toJson(1..%d)}}"}]]`, n)
+		}},
+		"recursion": {&limits.TemplateDepth, 0, func(n int) string {
+			return fmt.Sprintf(`inputs: {parameters: [{name: depth, value: "1"}]}, steps: [[{name: a, template: main, when: "{{inputs.parameters.depth}} < %d",
+    arguments: {parameters: [{name: depth, value: "{{=asInt(inputs.parameters.depth) + 1}}"}]}}]]`, n)
+		}},
+		"an input": {&limits.ParameterBytes, 1000, func(n int) string {
+			return "steps: [[" + passing("say", "text", filler(n)) + "]]"
+		}},
+		"an output": {&limits.ParameterBytes, 1000, func(n int) string {
+			return fmt.Sprintf(`container: {command: [echo, "%s"]}, outputs: {parameters: [{name: p, valueFrom: {path: /p}}]}`, filler(n))
+		}},
+		"a raw artifact": {&limits.ParameterBytes, 1000, func(n int) string {
+			empty := structs.Artifact{Name: "in"}
+			return fmt.Sprintf(`%s, inputs: {artifacts: [{name: in, path: /in, raw: {data: "%s"}}]}`, echoes, filler(n-empty.Weight()))
+		}},
+		"a script": {&limits.TaskBytes, 10_000, func(n int) string {
+			return fmt.Sprintf(`script: {command: [echo], source: "%s"}`, filler(n-idleTaskBytes(t)))
+		}},
+		"a loop's outputs": {&limits.TaskBytes, 10_000, func(n int) string {
+			return fmt.Sprintf(`steps: [[{name: a, template: say, withItems: [5000, %d], arguments: {parameters: [{name: text, value: "{{=repeat('x', asInt(item))}}"}]}}],
+    [{name: b, template: ok, when: "{{=len(steps.a.outputs.parameters.text)}} > 0"}]]`, n-5000)
+		}},
+		"all inputs": {&limits.ExpressionBytes, 1_000_000, func(n int) string {
+			const each = 10_000
+			input := func(i int) string {
+				return fmt.Sprintf(`{name: p%d, value: "%s"},`, i, strings.Repeat("x", min(each, n-i*each)))
+			}
+			return "suspend: {duration: '0'}, inputs: {parameters: [" + repeated((n+each-1)/each, input) + "]}"
+		}},
+		"mounted files": {&limits.MountedFiles, 20, func(n int) string {
+			item := func(i int) string { return fmt.Sprintf("{path: f%d, fieldRef: {fieldPath: metadata.name}},", i) }
+			return "container: {command: [echo], volumeMounts: [{name: v, mountPath: /v}]}, volumes: [{name: v, downwardAPI: {items: [" + repeated(n-1, item) + "]}}]"
+		}},
+		"an artifact's key": {&limits.ArtifactNameBytes, 0, func(n int) string {
+			return fmt.Sprintf(`container: {command: [echo, x]}, outputs: {artifacts: [{name: out, path: /out, s3: {key: "%s"}}]}`, filler(n))
+		}},
+		"a demand": {&limits.DemandBytes, 0, func(n int) string {
+			return fmt.Sprintf(`%s, tolerations: [{key: k, value: "%s"}]`, echoes, filler(n-len(`{"tolerations":[{"key":"k","value":""}]}`)))
+		}},
+		"devices": {&limits.TaskDevices, 0, func(n int) string {
+			return fmt.Sprintf("container: {command: [echo], resources: {limits: {example.com/token: %d}}}", n)
+		}},
+		"grace": {&limits.GraceSeconds, 0, func(n int) string {
+			return fmt.Sprintf(`%s, podSpecPatch: "terminationGracePeriodSeconds: {{=%d}}"`, echoes, n)
+		}},
+		"locks": {&limits.StepLocks, 0, func(n int) string {
+			return echoes + ", synchronization: {mutexes: [" + repeated(n, func(i int) string { return fmt.Sprintf("{name: m%d},", i) }) + "]}"
+		}},
+		"a lock's name": {&limits.LockNameBytes, 0, func(n int) string {
+			return fmt.Sprintf(`%s, synchronization: {mutexes: [{name: "%s"}]}`, echoes, filler(n-len("default/Mutex/")))
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if c.lowered != 0 {
+				lower(t, c.limit, c.lowered)
+			}
+			if problem := runBesideAnother(t, c.body(c.limit.Max)); problem != "" {
+				t.Errorf("at the limit: %.300s", problem)
+			}
+			want := fmt.Sprintf("exceeds the limit %s (%d)", c.limit.Name, c.limit.Max)
+			if problem := runBesideAnother(t, c.body(c.limit.Max+1)); !strings.Contains(problem, want) {
+				t.Errorf("one above the limit: %.300q", problem)
+			}
+		})
+	}
+}
+
+// runBesideAnother runs a workflow to its end while another one runs, and returns why it was refused or did not succeed.
+func runBesideAnother(t *testing.T, body string) (problem string) {
+	t.Helper()
+	s := newStory(t, plain)
+	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", MaxTasks: 128, Capacity: structs.Resources{"example.com/token": 1 << 20}}})
+	s.do(s.load(bigWorkflow("other", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]"))...)
+	if events, err := s.world.Load([]byte(bigWorkflow("w", body))); err != nil {
+		problem = err.Error()
+	} else {
+		s.do(events...)
+		s.runTasks()
+		problem = s.problemOf("w")
+	}
+	s.do(s.end(s.allocation("first"), 0, ""))
+	s.runTasks()
+	if other := s.problemOf("other"); other != "" {
+		t.Errorf("the other workflow: %s", other)
+	}
+	return problem
+}
+
+// problemOf is empty for a workflow that has succeeded, and else has its messages.
+func (s *story) problemOf(name string) string {
+	h := s.header(name)
+	if !h.Phase.Finished() {
+		s.t.Fatalf("%s is still %s", name, h.Phase)
+	}
+	if h.Phase == structs.PhaseSucceeded {
+		return ""
+	}
+	problem := fmt.Sprintf("%s: %s", h.Phase, h.Message)
+	for step := range s.world.View().Steps(h.ID, structs.EntrySeq) {
+		if step.Phase == structs.PhaseError {
+			problem += "; " + step.Message
+		}
+	}
+	return problem
+}
+
+func TestALongItemIsCutOnlyInItsStepsName(t *testing.T) {
+	most := limits.ItemNameBytes.Max
+	for n, cut := range map[int]string{most: "", most + 1: "..."} {
+		s, item := newStory(t, plain), strings.Repeat("x", n)
+		s.do(s.load(bigWorkflow("w", fmt.Sprintf(`steps: [[{name: a, template: say, withItems: [%s], arguments: {parameters: [{name: text, value: "{{item}}"}]}}]]`, item)))...)
+		a := s.world.Allocations()[0]
+		if name := s.nameOf(a); name != "w[0].a(0:"+item[:most]+cut+")" || a.Task.Command[1] != item {
+			t.Errorf("an item of %d bytes gave the step %s and the command %q", n, name, a.Task.Command)
+		}
+	}
+}
+
+func TestAFullStateRefusesOnlyWhatWouldAddAWorkflow(t *testing.T) {
+	s := newStory(t, plain)
+	submit := func(name, body string) string { return s.do(s.load(bigWorkflow(name, body))...) }
+	submit("old", "container: {command: [exit, '1']}")
+	s.runTasks()
+	s.do(structs.CollectEvent{})
+	submit("running", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]")
+
+	lower(t, &limits.StateSteps, s.world.View().Cluster().Steps)
+	if refusal := submit("last", echoes); refusal != "" {
+		t.Errorf("at the limit: %s", refusal)
+	}
+	limits.StateSteps.Max = s.world.View().Cluster().Steps - 1
+	retry := structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "old", Archived: true}}
+	for _, refusal := range []string{submit("late", echoes), s.do(retry)} {
+		if !strings.Contains(refusal, "exceeds the limit state-steps") || !strings.Contains(refusal, string(structs.CodeOverloaded)) {
+			t.Errorf("one above the limit: %q", refusal)
+		}
+	}
+
+	s.do(s.end(s.allocation("first"), 0, ""))
+	s.runTasks()
+	s.do(structs.CollectEvent{})
+	if refusal := submit("late", echoes); refusal != "" {
+		t.Errorf("after the others have finished and been collected: %s", refusal)
+	}
+}
+
+func TestTokensCountUntilTheyExpire(t *testing.T) {
+	lower(t, &limits.Tokens, 2)
+	s := newStory(t, plain)
+	token := func(name string) structs.TokenEvent {
+		return structs.TokenEvent{Token: structs.Token{Name: name, Hash: name}, Bootstrap: name == "first", TTL: s.duration("1h")}
+	}
+	if refusal := s.do(token("first"), token("second")); refusal != "" {
+		t.Errorf("at the limit: %s", refusal)
+	}
+	if refusal := s.do(token("third")); !strings.Contains(refusal, "exceeds the limit tokens (2)") {
+		t.Errorf("one above the limit: %q", refusal)
+	}
+	s.sleep("2h")
+	if refusal := s.do(token("third"), token("fourth")); refusal != "" || count[*structs.Token](s.world) != 2 {
+		t.Errorf("after two have expired there are %d rows: %s", count[*structs.Token](s.world), refusal)
+	}
+}
+
+// Each value here is within its own limit, and a few lines ask for as many as they like.
+func TestManyLargeValuesDoNotAddUpToAHugePlan(t *testing.T) {
+	lower(t, &limits.ExpressionBytes, 1_000_000)
+	many := func(format string) string {
+		return repeated(200, func(i int) string { return fmt.Sprintf(format+",", i, filler(10_000)) })
+	}
+	for name, body := range map[string]string{
+		"inputs":    echoes + ", inputs: {parameters: [" + many(`{name: p%d, value: "%s"}`) + "]}",
+		"outputs":   "steps: [[{name: a, template: ok}]], outputs: {parameters: [" + many(`{name: p%d, valueFrom: {parameter: "%s"}}`) + "]}",
+		"artifacts": "suspend: {duration: '0'}, inputs: {artifacts: [" + many(`{name: a%d, raw: {data: "%s"}}`) + "]}",
+		"headers":   "http: {url: 'http://127.0.0.1/200', headers: [" + many(`{name: h%d, value: "%s"}`) + "]}",
+	} {
+		if problem := runBesideAnother(t, body); !strings.Contains(problem, "for one step exceeds the limit expression-bytes") {
+			t.Errorf("%s: %.300q", name, problem)
+		}
+	}
+}
