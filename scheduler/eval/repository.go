@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Argo's names for a namespace's repositories.
@@ -70,8 +71,15 @@ func (c *Context) repository() (repository, error) {
 }
 
 func parseRepository(text string) (r repository, _ error) {
+	var root yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
+		return r, err
+	}
+	if err := checkExpanded(&root, new(int)); err != nil {
+		return r, err
+	}
 	var tree map[string]any
-	if err := yaml.Unmarshal([]byte(text), &tree); err != nil {
+	if err := root.Decode(&tree); err != nil {
 		return r, err
 	}
 	for _, field := range slices.Sorted(maps.Keys(tree)) {
@@ -87,6 +95,24 @@ func parseRepository(text string) (r repository, _ error) {
 		err = errors.New("s3 needs the field bucket")
 	}
 	return r, err
+}
+
+// checkExpanded adds to size roughly what a node takes once it is decoded. Aliases can make that far more than its text.
+func checkExpanded(node *yaml.Node, size *int) error {
+	const nodeBytes = 64
+	*size += nodeBytes + len(node.Value)
+	if err := limits.ConfigMapBytes.Check("the entry with its aliases expanded", *size); err != nil {
+		return err
+	}
+	if node.Alias != nil {
+		return checkExpanded(node.Alias, size)
+	}
+	for _, child := range node.Content {
+		if err := checkExpanded(child, size); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // store is where a step's artifacts go unless they say otherwise. With neither s3 nor http, that is its node.

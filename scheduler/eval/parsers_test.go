@@ -37,6 +37,16 @@ func TestExpandReadsUnclosedReferencesOnce(t *testing.T) {
 	}
 }
 
+func TestARepositoryMayHaveAliasesButNotABomb(t *testing.T) {
+	if r, err := parseRepository("s3: {bucket: &name b, keyPrefix: *name}"); err != nil || r.S3.KeyPrefix != "b" {
+		t.Errorf("got %+v, %v", r, err)
+	}
+	bomb := "s3: {bucket: &long " + strings.Repeat("x", 100_000) + ", more: [" + strings.Repeat("*long,", 100) + "]}"
+	if _, err := parseRepository(bomb); err == nil || !strings.Contains(err.Error(), "aliases expanded exceeds the limit configmap-bytes") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzParseRepository(f *testing.F) {
 	for _, seed := range []string{
 		"", "archiveLogs: true", "s3: {bucket: b, keyFormat: '{{pod.name}}', accessKeySecret: {name: s, key: k}}", "s3: {}", "gcs: {}", "s3: {1: 2}",
