@@ -24,19 +24,6 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 	return changes
 }
 
-func changeOf(exists, same, createOnly bool) structs.Change {
-	switch {
-	case !exists:
-		return structs.ChangeCreated
-	case same:
-		return structs.ChangeUnchanged
-	case createOnly:
-		return structs.ChangeDiffers
-	default:
-		return structs.ChangeUpdated
-	}
-}
-
 func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {
 	configMap := p.draft.ConfigMap(namespace, name)
 	if configMap == nil {

@@ -120,31 +120,6 @@ func (r *run) endedByHalt(s *structs.Step) bool {
 	return true
 }
 
-// expire acts on the clocks of a step that have run out.
-func (r *run) expire(s *structs.Step) {
-	if r.due(s.NotBefore) {
-		r.endBackoff(s)
-		s.Message = ""
-	}
-	if !r.due(s.Deadline) && !r.due(s.PendingDeadline) {
-		return
-	}
-	message := s.DeadlineMessage
-	if r.due(s.PendingDeadline) {
-		message = "timeout"
-	}
-	r.endBackoff(s)
-	s.Deadlines = structs.Deadlines{}
-	r.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
-}
-
-// limit brings a step's deadline forward.
-func limit(s *structs.Step, deadline structs.Time, message string) {
-	if deadline != 0 && (s.Deadline == 0 || deadline < s.Deadline) {
-		s.Deadline, s.DeadlineMessage = deadline, message
-	}
-}
-
 // wreck ends a workflow that the scheduler cannot evaluate.
 func (r *run) wreck(fault string) {
 	r.header.Fault = cmp.Or(r.header.Fault, clip(fault))

@@ -9,6 +9,21 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// applyFile stores all of a file's objects, or none.
+func (p *pass) applyFile(e *structs.ApplyEvent) structs.Outcome {
+	if err := p.checkReplaced(e); err != nil {
+		return structs.Outcome{Err: err}
+	}
+	if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
+		return refuse(structs.CodeInvalid, "%v", err)
+	}
+	return structs.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
+}
+
+func (p *pass) store(e *structs.ApplyEvent) []structs.ObjectChange {
+	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e.Objects, e.CreateOnly))
+}
+
 func (p *pass) applyObjects(objects []*structs.Object, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range objects {
@@ -105,4 +120,17 @@ func (p *pass) waiterFor(name structs.ClaimName) *structs.Workflow {
 		}
 	}
 	return nil
+}
+
+func changeOf(exists, same, createOnly bool) structs.Change {
+	switch {
+	case !exists:
+		return structs.ChangeCreated
+	case same:
+		return structs.ChangeUnchanged
+	case createOnly:
+		return structs.ChangeDiffers
+	default:
+		return structs.ChangeUpdated
+	}
 }

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"math/rand/v2"
-	"time"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -49,39 +48,6 @@ func (p *pass) allowRest() {
 func (p *pass) spent(pending int) bool {
 	rows, bytes := p.draft.Size()
 	return rows+pending+(p.work+p.lang.Work())/rowWork >= p.rowsUntil || bytes >= p.bytesUntil
-}
-
-// due reports whether an instant is set and has come. None does while scheduling is paused.
-func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
-
-// timersBehind reports whether the earliest timer has been due for longer than a few passes take.
-func (p *pass) timersBehind() bool {
-	const slack = time.Second
-	timer := state.First(state.All[*structs.Timer](p.draft.Reader))
-	return timer != nil && p.due(timer.At.Add(slack))
-}
-
-func (p *pass) fireTimers() {
-	for {
-		timer := state.First(state.All[*structs.Timer](p.draft.Reader))
-		if timer == nil || !p.due(timer.At) {
-			return
-		}
-		p.draft.Delete(timer)
-		switch {
-		case timer.Request != "":
-			p.draft.Delete(&structs.Request{ID: timer.Request})
-		case timer.Node != "":
-			p.evict(timer)
-		case timer.Step == 0:
-			p.change(timer.Workflow, (*run).retire)
-		default:
-			p.resume(timer.Workflow, timer.Step)
-		}
-		if p.spent(0) {
-			return
-		}
-	}
 }
 
 // serveCursors carries on with work that did not fit in earlier plans, taking workflows in turn.

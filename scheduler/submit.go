@@ -3,7 +3,6 @@ package scheduler
 import (
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
@@ -27,7 +26,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 			return structs.Outcome{Err: ref.Taken()}
 		}
 	}
-	objects := slices.Concat(p.applyConfigMaps(event.ConfigMaps, true), p.applySecrets(event.Secrets, true), p.applyObjects(event.Objects, true))
+	objects := p.store(&structs.ApplyEvent{ConfigMaps: event.ConfigMaps, Secrets: event.Secrets, Objects: event.Objects, CreateOnly: true})
 
 	p.cluster.LastWorkflow++
 	id, source := p.cluster.LastWorkflow, event.Program.Spec

@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"slices"
-
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -59,14 +57,7 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 			return nil
 		})
 	case structs.ApplyEvent:
-		if err := p.checkReplaced(&e); err != nil {
-			return structs.Outcome{Err: err}
-		}
-		if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
-			return refuse(structs.CodeInvalid, "%v", err)
-		}
-		objects := slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e.Objects, e.CreateOnly))
-		return structs.Outcome{Receipt: structs.Receipt{Objects: objects}}
+		return p.applyFile(&e)
 	case structs.DeleteObjectEvent:
 		return p.deleteObject(e.ObjectRef)
 	case structs.SuspendCronEvent:

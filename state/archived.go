@@ -21,8 +21,3 @@ func (r Reader) Oldest(archived bool) *structs.Retained {
 func (r Reader) Chunk(id structs.WorkflowID, number int) *structs.Chunk {
 	return get[*structs.Chunk](r, (&structs.Chunk{Workflow: id, Number: number}).Key())
 }
-
-// Cleanup returns an open clean-up.
-func (r Reader) Cleanup(node structs.NodeID, id uint64) *structs.Cleanup {
-	return get[*structs.Cleanup](r, (&structs.Cleanup{Node: node, ID: id}).Key())
-}

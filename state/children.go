@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 
@@ -58,4 +59,22 @@ func (r Reader) Foremost(step *structs.Step, most int) []*structs.Step {
 		}
 	}
 	return inOrder(slices.Concat(bad, open), rest[:min(len(rest), most-len(bad)-len(open))])
+}
+
+// Children lists a step's children in order, without its hooks.
+func (r Reader) Children(step *structs.Step) []*structs.Step {
+	children := slices.Collect(r.Block(step.Workflow, step.First, step.Width))
+	if step.Kind == structs.KindRetry && len(children) > 0 {
+		for seq := children[0].Previous; seq != 0; seq = children[len(children)-1].Previous {
+			children = append(children, r.Step(step.Workflow, seq))
+		}
+		slices.Reverse(children)
+	}
+	return children
+}
+
+func inOrder(a, b []*structs.Step) []*structs.Step {
+	all := slices.Concat(a, b)
+	slices.SortFunc(all, func(x, y *structs.Step) int { return cmp.Compare(x.Seq, y.Seq) })
+	return all
 }

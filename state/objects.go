@@ -20,3 +20,18 @@ func (r Reader) Objects(kind string) iter.Seq[*structs.Object] {
 func (r Reader) Cron(namespace, name string) *structs.Cron {
 	return get[*structs.Cron](r, structs.NameKey(namespace, name))
 }
+
+// ConfigMap returns one ConfigMap.
+func (r Reader) ConfigMap(namespace, name string) *structs.ConfigMap {
+	return get[*structs.ConfigMap](r, structs.NameKey(namespace, name))
+}
+
+// ConfigMaps yields a namespace's ConfigMaps by name.
+func (r Reader) ConfigMaps(namespace string) iter.Seq[*structs.ConfigMap] {
+	return scan[*structs.ConfigMap](r, structs.NamespaceKey(namespace), "")
+}
+
+// Secret returns one Secret.
+func (r Reader) Secret(namespace, name string) *structs.Secret {
+	return get[*structs.Secret](r, structs.NameKey(namespace, name))
+}

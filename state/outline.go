@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/structs"
@@ -54,23 +53,10 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 	return steps, folded
 }
 
-// Children lists a step's children in order, without its hooks.
-func (r Reader) Children(step *structs.Step) []*structs.Step {
-	children := slices.Collect(r.Block(step.Workflow, step.First, step.Width))
-	if step.Kind == structs.KindRetry && len(children) > 0 {
-		for seq := children[0].Previous; seq != 0; seq = children[len(children)-1].Previous {
-			children = append(children, r.Step(step.Workflow, seq))
-		}
-		slices.Reverse(children)
-	}
-	return children
-}
-
 // notable picks a few of a step's children. The counters tell it when to stop looking.
 func (r Reader) notable(step *structs.Step) []*structs.Step {
 	if step.Kind == structs.KindRetry {
-		attempts := r.Children(step)
-		return attempts[max(0, len(attempts)-foldedShown):]
+		return r.Attempts(step, foldedShown)
 	}
 	var bad, open []*structs.Step
 	wantBad, wantOpen := min(step.Failed+step.Errored, foldedShown), min(step.Open, foldedShown)
@@ -85,10 +71,4 @@ func (r Reader) notable(step *structs.Step) []*structs.Step {
 		}
 	}
 	return inOrder(bad, open)
-}
-
-func inOrder(a, b []*structs.Step) []*structs.Step {
-	all := slices.Concat(a, b)
-	slices.SortFunc(all, func(x, y *structs.Step) int { return cmp.Compare(x.Seq, y.Seq) })
-	return all
 }

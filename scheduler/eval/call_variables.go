@@ -35,7 +35,7 @@ func (s *scope) sibling(root, name string) (*program.Call, *structs.Step) {
 	if s.owner != nil && s.Call(s.owner) == call {
 		return call, s.owner
 	}
-	if step := s.Invoked(s.body, call); step != nil && step.Listed() {
+	if step := s.invoked(s.body, call); step != nil && step.Listed() {
 		return call, step
 	}
 	return call, nil

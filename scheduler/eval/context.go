@@ -79,8 +79,8 @@ func (c *Context) Call(s *structs.Step) *program.Call {
 	}
 }
 
-// Invoked returns the step for a call of a Steps or DAG step, or nil if there is none yet.
-func (c *Context) Invoked(boundary *structs.Step, call *program.Call) *structs.Step {
+// invoked returns the step for a call of a Steps or DAG step, or nil if there is none yet.
+func (c *Context) invoked(boundary *structs.Step, call *program.Call) *structs.Step {
 	parent := boundary
 	if boundary.Kind == structs.KindSteps && boundary.First != 0 {
 		parent = c.step(boundary.First + structs.Seq(call.Group))

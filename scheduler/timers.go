@@ -1,0 +1,66 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// due reports whether an instant is set and has come. None does while scheduling is paused.
+func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
+
+// timersBehind reports whether the earliest timer has been due for longer than a few passes take.
+func (p *pass) timersBehind() bool {
+	const slack = time.Second
+	timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+	return timer != nil && p.due(timer.At.Add(slack))
+}
+
+func (p *pass) fireTimers() {
+	for {
+		timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+		if timer == nil || !p.due(timer.At) {
+			return
+		}
+		p.draft.Delete(timer)
+		switch {
+		case timer.Request != "":
+			p.draft.Delete(&structs.Request{ID: timer.Request})
+		case timer.Node != "":
+			p.evict(timer)
+		case timer.Step == 0:
+			p.change(timer.Workflow, (*run).retire)
+		default:
+			p.resume(timer.Workflow, timer.Step)
+		}
+		if p.spent(0) {
+			return
+		}
+	}
+}
+
+// expire acts on the clocks of a step that have run out.
+func (r *run) expire(s *structs.Step) {
+	if r.due(s.NotBefore) {
+		r.endBackoff(s)
+		s.Message = ""
+	}
+	if !r.due(s.Deadline) && !r.due(s.PendingDeadline) {
+		return
+	}
+	message := s.DeadlineMessage
+	if r.due(s.PendingDeadline) {
+		message = "timeout"
+	}
+	r.endBackoff(s)
+	s.Deadlines = structs.Deadlines{}
+	r.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
+}
+
+// limit brings a step's deadline forward.
+func limit(s *structs.Step, deadline structs.Time, message string) {
+	if deadline != 0 && (s.Deadline == 0 || deadline < s.Deadline) {
+		s.Deadline, s.DeadlineMessage = deadline, message
+	}
+}

@@ -1,0 +1,27 @@
+package state
+
+import (
+	"iter"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// Waiters yields a queue in order.
+func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
+	return scan[*structs.Waiter](r, queue.Key(), "")
+}
+
+// WaiterFrom returns the first waiter of a queue that is not before a place, or nil.
+func (r Reader) WaiterFrom(place *structs.Waiter) *structs.Waiter {
+	return First(scan[*structs.Waiter](r, place.Queue.Key(), place.Key()))
+}
+
+// heads yields the first waiter of each queue whose key has the prefix.
+func (r Reader) heads(prefix string) iter.Seq[*structs.Waiter] {
+	return func(yield func(*structs.Waiter) bool) {
+		head := First(scan[*structs.Waiter](r, prefix, ""))
+		for head != nil && yield(head) {
+			head = First(scan[*structs.Waiter](r, prefix, past(head.Queue.Key())))
+		}
+	}
+}
