@@ -58,7 +58,6 @@ func (c *Census) add(step *structs.Step, n int) {
 	if step.Place == nil {
 		return
 	}
-	// Unlike QueueKind.ForNode, this takes any number, since applying a plan must never panic.
 	switch step.Place.Queue.Kind {
 	case structs.QueueNode:
 		c.ForNode += n

@@ -8,6 +8,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// Node returns one node.
+func (r Reader) Node(id structs.NodeID) *structs.Node { return get[*structs.Node](r, id.Key()) }
+
 // NodeQueueHeads yields the first waiter of each queue for nodes.
 func (r Reader) NodeQueueHeads() iter.Seq[*structs.Waiter] {
 	return r.heads(structs.QueueNode.Key())

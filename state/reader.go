@@ -72,9 +72,6 @@ func (r Reader) Cluster() *structs.Cluster {
 	return &structs.Cluster{Index: structs.FirstIndex}
 }
 
-// Node returns one node.
-func (r Reader) Node(id structs.NodeID) *structs.Node { return get[*structs.Node](r, id.Key()) }
-
 // Token returns the token with a hash.
 func (r Reader) Token(hash string) *structs.Token {
 	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
