@@ -14,7 +14,6 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // site is what the requests to one agent share.
@@ -97,7 +96,7 @@ func (c *call) instant(what, text string) structs.Time {
 // bodyOf reads some fields of the body, which may be absent. Argo's clients send more than any route needs.
 func bodyOf[Body any](c *call) (body Body) {
 	if c.data == nil {
-		data, err := c.Body(limits.RequestBytes)
+		data, err := c.Body()
 		c.data, c.Bad = append([]byte{}, bytes.TrimSpace(data)...), cmp.Or(c.Bad, err)
 	}
 	if len(c.data) == 0 {

@@ -120,7 +120,7 @@ func (c *call) list(s selection, onlyArchived bool) error {
 			c.Writer.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(c.Writer, `{"items":[`)
 		}
-		c.Extend()
+		c.Allow(limits.ReplyTimeout)
 		for _, item := range items {
 			fmt.Fprintf(c.Writer, "%s%s", separator, item)
 			separator = ","

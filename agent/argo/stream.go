@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -19,10 +20,10 @@ const (
 	keepAlive = 15 * time.Second
 )
 
-// stream sends messages as server-sent events, or else one a line. It has no write deadline: its reader may be a pager.
+// stream sends messages as server-sent events, or else one a line.
 type stream struct {
 	mu     sync.Mutex
-	out    http.ResponseWriter
+	out    wire.Stream
 	format string
 }
 
@@ -32,7 +33,7 @@ func (c *call) stream(produce func(*stream) error) error {
 	if c.Bad != nil {
 		return c.Bad
 	}
-	s := &stream{out: c.Writer, format: "{\"result\":%s}\n"}
+	s := &stream{out: c.Stream(), format: "{\"result\":%s}\n"}
 	ctx, stop := context.WithCancel(c.Context())
 	var keeper sync.WaitGroup
 	defer keeper.Wait()
@@ -72,7 +73,7 @@ func (s *stream) send(result json.RawMessage) error {
 func (s *stream) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return http.NewResponseController(s.out).Flush()
+	return s.out.Flush()
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

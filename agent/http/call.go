@@ -10,7 +10,6 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // call is one request to the native API.
@@ -80,7 +79,7 @@ func (c *call) objectRequest() *structs.ObjectRequest {
 }
 
 func (c *call) fileRequest() *structs.FileRequest {
-	data, err := c.Body(limits.RequestBytes)
+	data, err := c.Body()
 	c.Bad = cmp.Or(c.Bad, err)
 	return &structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.Query.Get("file"), "request"), Data: data}
 }

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
@@ -114,5 +114,5 @@ func (c *call) beginProfile(length time.Duration, debug int) {
 	if debug > 0 && pprof.Lookup(c.name()) != nil {
 		c.Writer.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	}
-	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(length + wire.WriteTimeout)) // It fails only if the caller has gone.
+	c.Allow(length + limits.ReplyTimeout)
 }

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"net/url"
@@ -17,7 +18,8 @@ func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Excha
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
 		r = r.WithContext(transport.WithOrigin(r.Context(), transport.Origin{User: c.userOf(r)}))
-		x := &wire.Exchange{Writer: w, Request: r, Servers: c.Servers, Logger: c.Logger}
+		x := &wire.Exchange{Writer: w, Request: r, Servers: c.Servers, Logger: c.Logger, Bodies: c.bodies}
+		defer x.Finish()
 		defer c.record(x)
 		var err error
 		if x.Query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
@@ -33,7 +35,7 @@ func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Excha
 				refuse(x, x.Classify(structs.Errorf(structs.CodeInternal, "%v", cause)))
 			}
 		}()
-		if err = c.guard(r); err == nil {
+		if err = cmp.Or(turnAway(w, r), c.guard(r)); err == nil {
 			err = serve(x)
 		}
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -21,7 +20,6 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // site is the API over a server that has the workflow "w", of three tasks, and the ConfigMap "w".
@@ -167,7 +165,6 @@ func TestRefusals(t *testing.T) {
 		"GET /v1/workflows?wait=5":                "?wait=",
 		"GET /v1/workflows?wait=-1s":              "?wait=",
 		"GET /v1/workflows?limit=ten":             "?limit=",
-		"GET /v1/workflows?limit=10001":           "page-items",
 		"GET /v1/workflows?stale=perhaps":         "?stale=",
 		"GET /v1/workflows?prefix=%zz":            "query",
 		"GET /v1/workflow/w?namespace=*":          "namespace",
@@ -198,6 +195,7 @@ func TestRefusals(t *testing.T) {
 
 func TestHeadAnswersAsGetDoes(t *testing.T) {
 	s := newSite(t)
+	s.hasLogs()
 	for _, r := range routes {
 		if r.method != http.MethodGet {
 			continue
@@ -225,16 +223,6 @@ func TestReadsAndWritesMissAnObjectInTheSameWords(t *testing.T) {
 			expectError(t, s.do(method+path, ""), http.StatusNotFound, structs.CodeNotFound, want)
 		}
 	}
-}
-
-func TestBodyLimit(t *testing.T) {
-	s := newSite(t)
-	file := servertest.ConfigMap("big", "") + "#"
-	file += strings.Repeat("x", limits.RequestBytes.Max-len(file))
-	decode[api.ApplyResult](t, s.do("POST /v1/apply", file), http.StatusOK)
-	expectError(t, s.do("POST /v1/apply", file+"x"), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
-	ofUnknownLength := httptest.NewRequest(http.MethodPost, "http://localhost/v1/apply", io.MultiReader(strings.NewReader(file+"x")))
-	expectError(t, s.send(ofUnknownLength), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
 }
 
 type failing struct{ err error }

@@ -2,7 +2,6 @@ package http
 
 import (
 	"encoding/json"
-	"net/http"
 
 	"github.com/weirflow/weir/agent/tail"
 	"github.com/weirflow/weir/agent/wire"
@@ -28,9 +27,8 @@ func streamLogs(c *call) error {
 		return err
 	}
 
-	// A stream has no write deadline: its reader may be a pager that somebody has left open.
 	c.Writer.Header().Set("Content-Type", "application/x-ndjson")
-	out := lineWriter{wire.NewEncoder(c.Writer), http.NewResponseController(c.Writer)}
+	out := lineWriter{wire.NewEncoder(c.Stream()), c.Stream()}
 	if err := stream.Copy(c.Context(), out); err != nil {
 		// If the failure is the connection's, there is nobody to tell.
 		_ = out.encoder.Encode(streamFailure{apiError(c.Classify(err))})
@@ -46,7 +44,7 @@ type streamFailure struct {
 // lineWriter sends one JSON object a line.
 type lineWriter struct {
 	encoder *json.Encoder
-	*http.ResponseController
+	wire.Stream
 }
 
 func (w lineWriter) Line(line tail.Line) error { return w.encoder.Encode(line.LogLine) }

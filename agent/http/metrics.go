@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // scrapePatience is how long a scrape waits for a server to check its token. Prometheus gives up after ten seconds.
@@ -18,7 +19,7 @@ func scrape(c *call) error {
 	if err := c.mayScrape(); err != nil {
 		return err
 	}
-	c.Extend()
+	c.Allow(limits.ReplyTimeout)
 	c.config.Metrics.ServeHTTP(c.Writer, c.Request)
 	return nil
 }

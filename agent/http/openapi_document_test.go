@@ -37,7 +37,7 @@ var meanings = map[structs.Code]string{
 	structs.CodeAlreadyExists:  "The name is taken.",
 	structs.CodeConflict:       "The object's state does not allow this, or the idempotency key was used for another request.",
 	structs.CodeTooLarge:       "The message names the limit.",
-	structs.CodeOverloaded:     "Too many writes are waiting. Nothing was done.",
+	structs.CodeOverloaded:     "The agent or the cluster is at a limit, which the message names. Nothing was done.",
 	structs.CodeInternal:       "A fault of Weir's.",
 	structs.CodeUnavailable:    "No leader serves, or the agent is not ready or is shutting down. Nothing was done.",
 	structs.CodeOutcomeUnknown: "The write may have been committed. Repeat it with the same idempotency key.",
@@ -130,7 +130,7 @@ func (d document) add(tag, name string, o operation) {
 
 // refusalsOf returns the statuses that a route of this kind can refuse with.
 func refusalsOf(path string, writes bool, holder string) []int {
-	refusals := []int{http.StatusForbidden, http.StatusInternalServerError, http.StatusServiceUnavailable}
+	refusals := []int{http.StatusForbidden, http.StatusTooManyRequests, http.StatusInternalServerError, http.StatusServiceUnavailable}
 	if writes || holder != nobody {
 		refusals = append(refusals, http.StatusBadRequest, http.StatusUnauthorized)
 	}
@@ -138,7 +138,7 @@ func refusalsOf(path string, writes bool, holder string) []int {
 		refusals = append(refusals, http.StatusNotFound)
 	}
 	if writes {
-		refusals = append(refusals, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests, http.StatusGatewayTimeout)
+		refusals = append(refusals, http.StatusConflict, http.StatusRequestEntityTooLarge, http.StatusGatewayTimeout)
 	}
 	return refusals
 }

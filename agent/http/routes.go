@@ -1,6 +1,7 @@
 package http
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"path"
@@ -14,6 +15,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // route is one method on one path. serve either replies, or returns the error to reply with.
@@ -123,6 +125,7 @@ func newHandler(c Config) http.Handler {
 	if c.Metrics == nil {
 		c.Metrics = metrics.New(metrics.Config{})
 	}
+	c.bodies = cmp.Or(c.bodies, transport.NewQuota(limits.HeldBodyBytes, "the size of the requests that are being served"))
 	paths := map[string]methods{"/": nil}
 	for _, r := range routes {
 		if paths[r.path] == nil {

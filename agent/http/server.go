@@ -3,6 +3,7 @@
 package http
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -15,14 +16,12 @@ import (
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
-// No timeout covers the time between a request and its reply, in which a query may be parked.
 const (
-	readHeaderTimeout = 10 * time.Second
-	readTimeout       = time.Minute
-	idleTimeout       = 2 * time.Minute
-	maxHeaderBytes    = 64 << 10
+	// headerSlack is what net/http reads beyond its MaxHeaderBytes.
+	headerSlack = 4 << 10
 	// closeGrace is how long replies that are on their way may take at shutdown.
 	closeGrace = 500 * time.Millisecond
 )
@@ -44,6 +43,9 @@ type Config struct {
 	// Metrics, if not set, are those of the process and of the API alone.
 	Metrics *metrics.Registry
 	Logger  hclog.Logger
+
+	// Tests set these, to reach the limits with less.
+	connections, bodies *transport.Quota
 }
 
 // Server serves the API on one listener.
@@ -56,13 +58,17 @@ type Server struct {
 // Serve starts to answer on listener, which Close closes.
 func Serve(listener net.Listener, c Config) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
+	door := newDoor(cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent)))
 	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
 		Handler:           newHandler(c),
 		BaseContext:       func(net.Listener) context.Context { return base },
-		ReadHeaderTimeout: readHeaderTimeout,
-		ReadTimeout:       readTimeout,
-		IdleTimeout:       idleTimeout,
-		MaxHeaderBytes:    maxHeaderBytes,
+		ConnContext:       door.enter,
+		ConnState:         door.note,
+		ReadHeaderTimeout: limits.HeaderTimeout,
+		ReadTimeout:       limits.RequestTimeout,
+		WriteTimeout:      limits.ReplyTimeout, // A route that waits sets it anew.
+		IdleTimeout:       limits.IdleTimeout,
+		MaxHeaderBytes:    limits.HeaderBytes.Max - headerSlack,
 		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),
 	}}
 	if c.TLS != nil {

@@ -12,9 +12,6 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// backupTimeout is how long a backup may take to go up or down.
-const backupTimeout = time.Hour
-
 func listPeers(c *call) error {
 	return relay(c, transport.OperatorMembers, new(c.queryOptions()), func(r *structs.MembersReply) []api.Server {
 		return slices.DeleteFunc(shapeAll(r.Members, apiServer), func(s api.Server) bool { return s.Role == api.RoleNone })
@@ -69,9 +66,8 @@ func saveBackup(c *call) error {
 	c.setMeta(reply.QueryMeta)
 	c.Writer.Header().Set("Content-Type", "application/gzip")
 	c.Writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
-	// From here on a failure means that the caller has gone.
-	_ = http.NewResponseController(c.Writer).SetWriteDeadline(time.Now().Add(backupTimeout))
-	_, _ = c.Writer.Write(reply.Data)
+	c.Allow(limits.BackupTimeout)
+	_, _ = c.Writer.Write(reply.Data) // It fails only if the caller has gone.
 	return nil
 }
 
@@ -80,8 +76,8 @@ func restoreBackup(c *call) error {
 	if _, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: structs.RightAdmin}); err != nil {
 		return err
 	}
-	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(backupTimeout)) // The read reports a closed connection.
-	data, err := c.Body(limits.BackupBytes)
+	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
+	data, err := c.Backup()
 	if err != nil {
 		return err
 	}

@@ -7,10 +7,8 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
-
-// mostSeqs bounds the steps that one parameter names.
-const mostSeqs = 1000
 
 func getGraph(c *call) error {
 	reply, err := ask(c, transport.WorkflowSketch, &structs.SketchRequest{
@@ -55,10 +53,14 @@ func getStep(c *call) error {
 
 // seqs reads a parameter that names steps.
 func (c *call) seqs(name string) (seqs []structs.Seq) {
-	for _, text := range c.list(name) {
+	texts := c.list(name)
+	if err := limits.QuerySteps.Check("?"+name+"=", len(texts)); err != nil {
+		c.Faultf("%v", err)
+	}
+	for _, text := range texts {
 		seq, err := strconv.ParseUint(text, 10, 64)
-		if err != nil || len(seqs) == mostSeqs {
-			c.Reject(name, "the seqs of up to 1,000 steps, joined by commas")
+		if err != nil {
+			c.Reject(name, "the seqs of steps, joined by commas")
 			return nil
 		}
 		seqs = append(seqs, structs.Seq(seq))

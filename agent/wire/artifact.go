@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // SendArtifact streams an artifact's stored form, part by part. A task wrote it, so a browser saves it and never runs it.
@@ -20,7 +21,7 @@ func (x *Exchange) SendArtifact(request structs.StepArtifactRequest) error {
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 	request.Step, request.ArgoID, request.SHA256 = reply.Step, "", reply.Artifact.SHA256
 	for ; err == nil; reply, err = Ask(x, transport.WorkflowArtifact, new(request)) {
-		x.Extend()
+		x.Allow(limits.ReplyTimeout)
 		if _, err := x.Writer.Write(reply.Part.Data); err != nil || !reply.Part.More || x.Request.Method == http.MethodHead {
 			return nil
 		}

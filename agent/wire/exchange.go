@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // Exchange is one request and its reply.
@@ -30,6 +28,9 @@ type Exchange struct {
 	Bad error
 	// Status is the one that Send gave. Any other reply has 200.
 	Status int
+	// Bodies counts the bytes of the bodies that the agent holds, of which held are this request's.
+	Bodies *transport.Quota
+	held   int
 }
 
 // Front turns a route into a handler that says who is calling, keeps web pages out, and counts the request.
@@ -67,22 +68,6 @@ func (x *Exchange) Flag(name string, absent bool) bool {
 		x.Reject(name, "true or false")
 	}
 	return value
-}
-
-// Body reads the request's body, which must not be over a limit.
-func (x *Exchange) Body(limit limits.Limit) ([]byte, error) {
-	tooLarge := structs.Errorf(structs.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: "the request's body"})
-	if x.Request.ContentLength > int64(limit.Max) {
-		return nil, tooLarge
-	}
-	data, err := io.ReadAll(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	}
-	if err != nil {
-		return nil, structs.Errorf(structs.CodeInvalid, "reading the request's body: %v", err)
-	}
-	return data, nil
 }
 
 // JSONFault words a decoder's error without Go's types.

@@ -12,10 +12,8 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
-
-// WriteTimeout is how long a caller may take to read a reply, or one part of a long one.
-const WriteTimeout = time.Minute
 
 var statuses = map[structs.Code]int{
 	structs.CodeInvalid:        http.StatusBadRequest,
@@ -57,16 +55,39 @@ func (x *Exchange) Send(status int, body any) error {
 	case http.StatusUnauthorized:
 		x.Writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	x.Extend()
+	x.Allow(limits.ReplyTimeout)
 	x.Status = status
 	x.Writer.WriteHeader(status)
 	_, _ = text.WriteTo(x.Writer) // A failure means that the caller has gone, and there is nobody to tell.
 	return nil
 }
 
-// Extend sets the time by which the caller must have read what is written next.
-func (x *Exchange) Extend() {
-	_ = http.NewResponseController(x.Writer).SetWriteDeadline(time.Now().Add(WriteTimeout)) // The write reports a closed connection.
+// Allow sets the time within which the caller must read what is written next.
+func (x *Exchange) Allow(d time.Duration) {
+	_ = http.NewResponseController(x.Writer).SetWriteDeadline(time.Now().Add(d)) // The write reports a closed connection.
+}
+
+// Finish is called once the route has returned. net/http then writes the reply's end.
+func (x *Exchange) Finish() {
+	x.releaseBody()
+	x.Allow(limits.ReplyTimeout)
+}
+
+// Stream is a reply that may go on for ever, as long as its reader keeps reading.
+type Stream struct{ x *Exchange }
+
+// Stream returns the writer of such a reply.
+func (x *Exchange) Stream() Stream { return Stream{x} }
+
+func (s Stream) Write(p []byte) (int, error) {
+	s.x.Allow(limits.StreamTimeout)
+	return s.x.Writer.Write(p)
+}
+
+// Flush sends what has been written.
+func (s Stream) Flush() error {
+	s.x.Allow(limits.StreamTimeout)
+	return http.NewResponseController(s.x.Writer).Flush()
 }
 
 // Classify gives any error a code, and logs those that are Weir's own fault.

@@ -7,16 +7,13 @@ import (
 	"io"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // A frame is a length in four bytes, and a value of that length in msgpack.
-const (
-	lengthBytes = 4
-	// maxHeadBytes bounds the frames of a handshake and those that announce a request.
-	maxHeadBytes = 128 << 10
-	// maxBodyBytes leaves room for a backup.
-	maxBodyBytes = 1<<31 - 1
-)
+const lengthBytes = 4
 
 // msgpack passes over unknown fields, so that agents of two versions can talk during an upgrade.
 var msgpack = &codec.MsgpackHandle{WriteExt: true}
@@ -28,8 +25,8 @@ func frames(values ...any) ([]byte, error) {
 		if err := codec.NewEncoderBytes(&body, msgpack).Encode(value); err != nil {
 			return nil, fmt.Errorf("encoding a %T: %w", value, err)
 		}
-		if len(body) > maxBodyBytes {
-			return nil, fmt.Errorf("a %T of %d bytes is too large to send", value, len(body))
+		if err := limits.RPCMessageBytes.Check("a message between agents", len(body)); err != nil {
+			return nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
 		}
 		all = append(binary.BigEndian.AppendUint32(all, uint32(len(body))), body...)
 	}
@@ -44,20 +41,36 @@ func writeFrame(to io.Writer, value any) error {
 	return err
 }
 
-// readFrame reads nothing beyond the frame.
-func readFrame(from io.Reader, maxBytes int64, value any) error {
+func readLength(from io.Reader, limit limits.Limit) (int64, error) {
 	var head [lengthBytes]byte
 	if _, err := io.ReadFull(from, head[:]); err != nil {
-		return err
+		return 0, err
 	}
 	length := int64(binary.BigEndian.Uint32(head[:]))
-	if length > maxBytes {
-		return fmt.Errorf("a message claims %d bytes, and at most %d are taken", length, maxBytes)
+	if length > int64(limit.Max) {
+		return 0, &limits.ExceededError{Limit: limit, What: fmt.Sprintf("a message of %d bytes", length)}
+	}
+	return length, nil
+}
+
+// readFrame reads nothing beyond the frame.
+func readFrame(from io.Reader, limit limits.Limit, value any) error {
+	length, err := readLength(from, limit)
+	if err != nil {
+		return err
 	}
 	// Beyond a small start the buffer grows with what arrives, so a false length cannot claim memory.
-	body := bytes.NewBuffer(make([]byte, 0, min(length, maxHeadBytes)+bytes.MinRead))
+	body := bytes.NewBuffer(make([]byte, 0, min(length, int64(limits.RPCHeadBytes.Max))+bytes.MinRead))
 	if _, err := io.CopyN(body, from, length); err != nil {
 		return err
 	}
 	return codec.NewDecoderBytes(body.Bytes(), msgpack).Decode(value)
+}
+
+func skipFrame(from io.Reader) error {
+	length, err := readLength(from, limits.RPCMessageBytes)
+	if err == nil {
+		_, err = io.CopyN(io.Discard, from, length)
+	}
+	return err
 }

@@ -9,19 +9,20 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // A connection opens with TLS, if the cluster uses it; then the dialer sends the magic and a Hello, and gets a welcome.
 const (
 	magic            = "WEIR"
 	tlsHandshakeByte = 0x16
-	handshakeTimeout = 3 * time.Second
 )
 
 // Protocol says what a connection carries after its handshake.
@@ -69,7 +70,7 @@ type welcome struct{ Refusal string }
 
 // Dial connects to a server's RPC port. keys is nil in a cluster without TLS.
 func Dial(ctx context.Context, address string, keys *certs.Keys, hello Hello) (net.Conn, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, handshakeTimeout, fmt.Errorf("it did not answer within %s", handshakeTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, limits.HandshakeTimeout, fmt.Errorf("it did not answer within %s", limits.HandshakeTimeout))
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
@@ -101,7 +102,7 @@ func greet(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 	}
 	var answer welcome
 	if err == nil {
-		err = readFrame(conn, maxHeadBytes, &answer)
+		err = readFrame(conn, limits.RPCHeadBytes, &answer)
 	}
 	switch {
 	case err != nil:
@@ -113,8 +114,15 @@ func greet(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 }
 
 // Accept does a server's part of the handshake. admit may refuse the dialer, who is told why.
-func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (conn net.Conn, hello Hello, err error) {
-	if err := raw.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
+func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (net.Conn, Hello, error) {
+	return accept(raw, keys, admit, nodeConnections())
+}
+
+// nodeConnections is one for the process, as its open files are. Servers are not counted, so no crowd of nodes keeps them out.
+var nodeConnections = sync.OnceValue(func() *Quota { return ConnectionQuota(limits.NodeConnections, NodeFilesPercent) })
+
+func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quota) (_ net.Conn, hello Hello, err error) {
+	if err := raw.SetDeadline(time.Now().Add(limits.HandshakeTimeout)); err != nil {
 		return nil, hello, err
 	}
 	conn, refusal, err := secure(raw, keys)
@@ -129,6 +137,17 @@ func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (conn net.C
 	}
 	if refusal == nil {
 		refusal = admit(hello)
+	}
+	if refusal == nil && hello.Protocol == ProtocolNode {
+		if refusal = nodes.Take(1); refusal == nil {
+			giveBack := sync.OnceFunc(func() { nodes.GiveBack(1) })
+			conn = countedConn{conn, giveBack}
+			defer func() {
+				if err != nil {
+					giveBack()
+				}
+			}()
+		}
 	}
 	if refusal != nil {
 		_ = writeFrame(conn, welcome{refusal.Error()}) // The refusal stands, heard or not.
@@ -166,7 +185,7 @@ func readHello(conn net.Conn) (hello Hello, err error) {
 	if string(opening[:]) != magic {
 		return hello, errors.New("the dialer is not a Weir agent")
 	}
-	err = readFrame(conn, maxHeadBytes, &hello)
+	err = readFrame(conn, limits.RPCHeadBytes, &hello)
 	return hello, err
 }
 
@@ -176,3 +195,14 @@ type bufferedConn struct {
 }
 
 func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
+
+// countedConn has a place in a Quota until it is closed.
+type countedConn struct {
+	net.Conn
+	giveBack func()
+}
+
+func (c countedConn) Close() error {
+	c.giveBack()
+	return c.Conn.Close()
+}

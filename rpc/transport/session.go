@@ -2,26 +2,22 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"runtime/debug"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/yamux"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // The dialer pings, and both ends hang up on silence. A parked query could not tell a frozen peer from a quiet state.
 const (
 	pingInterval = 750 * time.Millisecond
-	// dialerPatience is the shorter, since the dialer has other servers to turn to.
-	dialerPatience   = 3 * time.Second
-	acceptorPatience = 10 * time.Second
+	// dialerPatience is shorter than a server's, since the dialer has other servers to turn to.
+	dialerPatience = 3 * time.Second
 )
 
 // Session is a connection on which both ends can call, each call on a yamux stream of its own.
@@ -30,6 +26,8 @@ const (
 type Session struct {
 	mux  *yamux.Session
 	peer string
+	// calls are those of the peer that are being served.
+	calls *Quota
 }
 
 type callHead struct {
@@ -44,14 +42,14 @@ func Accepted(conn net.Conn) *Session { return newSession(conn, false) }
 
 func newSession(conn net.Conn, dialed bool) *Session {
 	config := yamux.DefaultConfig()
-	config.LogOutput, config.StreamCloseTimeout = io.Discard, acceptorPatience
+	config.LogOutput, config.StreamCloseTimeout = io.Discard, limits.SilenceTimeout
 	config.EnableKeepAlive, config.KeepAliveInterval = dialed, pingInterval
-	start, patience := yamux.Server, acceptorPatience
+	start, patience := yamux.Server, limits.SilenceTimeout
 	if dialed {
 		start, patience = yamux.Client, dialerPatience
 	}
 	mux, _ := start(watchedConn{gather(conn), patience}, config) // It fails only on a bad config.
-	return &Session{mux: mux, peer: conn.RemoteAddr().String()}
+	return &Session{mux: mux, peer: conn.RemoteAddr().String(), calls: NewQuota(limits.RPCCalls, "the number of open calls between two agents")}
 }
 
 // watchedConn fails a read that has waited too long.
@@ -74,7 +72,7 @@ func (s *Session) Close() error { return s.mux.Close() }
 func (s *Session) Call(ctx context.Context, method string, request, reply any) error {
 	message, err := frames(callHead{method, OriginOf(ctx)}, request)
 	if err != nil {
-		return structs.Errorf(structs.CodeInternal, "%v", err)
+		return coded(err)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -108,80 +106,11 @@ func exchange(stream net.Conn, message []byte, reply any) (*structs.Error, error
 		return nil, err
 	}
 	var head replyHead
-	if err := readFrame(stream, maxBodyBytes, &head); err != nil || head.Err != nil {
+	if err := readFrame(stream, limits.RPCMessageBytes, &head); err != nil || head.Err != nil {
 		return head.Err, err
 	}
-	return nil, readFrame(stream, maxBodyBytes, reply)
+	return nil, readFrame(stream, limits.RPCMessageBytes, reply)
 }
 
 // abort ends a stream's pending reads and writes, which closing it does not.
 func abort(stream net.Conn) { _ = stream.SetDeadline(time.Unix(1, 0)) }
-
-// Serve answers the peer's calls from methods, and returns once the session and all those calls are over.
-// vouch turns the origin that a call claims into one that can be believed.
-func (s *Session) Serve(methods *Mux, vouch func(Origin) Origin, log hclog.Logger) {
-	var calls sync.WaitGroup
-	defer calls.Wait()
-	defer s.Close()
-	for {
-		stream, err := s.mux.AcceptStream()
-		if err != nil {
-			return
-		}
-		calls.Go(func() {
-			defer stream.Close()
-			if message := answer(stream, methods, vouch, log); message != nil {
-				_, _ = stream.Write(message) // The caller has gone if it fails.
-			}
-		})
-	}
-}
-
-// answer returns the frames to reply with, or nil if nobody would read them.
-func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.Logger) (message []byte) {
-	var head callHead
-	if readFrame(stream, maxHeadBytes, &head) != nil {
-		return nil
-	}
-	defer func() {
-		if cause := recover(); cause != nil {
-			log.Error("a call panicked", "method", head.Method, "error", cause, "stack", string(debug.Stack()))
-			message = refusalFrame(fmt.Errorf("%s failed: %v", head.Method, cause))
-		}
-	}()
-	h, err := methods.find(head.Method)
-	if err != nil {
-		return refusalFrame(err)
-	}
-	request, reply := h.messages()
-	if err := readFrame(stream, maxBodyBytes, request); err != nil {
-		return refusalFrame(fmt.Errorf("reading a request of %s: %w", head.Method, err))
-	}
-
-	ctx, cancel := context.WithCancel(WithOrigin(context.Background(), vouch(head.Origin)))
-	go func() {
-		// Nothing follows the request, so this returns when the caller hangs up.
-		_, _ = stream.Read(make([]byte, 1))
-		cancel()
-		abort(stream)
-	}()
-	if err = h.serve(ctx, request, reply); ctx.Err() != nil {
-		return nil
-	}
-	if err == nil {
-		message, err = frames(replyHead{}, reply)
-	}
-	if err != nil {
-		return refusalFrame(err)
-	}
-	return message
-}
-
-func refusalFrame(err error) []byte {
-	coded, ok := errors.AsType[*structs.Error](err)
-	if !ok {
-		coded = structs.Errorf(structs.CodeInternal, "%v", err)
-	}
-	message, _ := frames(replyHead{coded}) // An error always encodes.
-	return message
-}

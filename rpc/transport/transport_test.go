@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -26,6 +27,14 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// bubble runs a test in fake time. Every test with a session needs it: yamux pools timers, and one that crosses
+// the edge of a bubble is fatal. Two collections empty the pool.
+func bubble(t *testing.T, test func(*testing.T)) {
+	defer runtime.GC()
+	defer runtime.GC()
+	synctest.Test(t, test)
 }
 
 // connect returns the two ends of a session. The far one answers both methods with serve, which gets the request's Name.
@@ -52,67 +61,71 @@ func connect(t *testing.T, serve func(context.Context, string) (*structs.BackupR
 }
 
 func TestRepliesErrorsAndOriginsCross(t *testing.T) {
-	near, _ := connect(t, func(ctx context.Context, name string) (*structs.BackupReply, error) {
-		switch name {
-		case "panic":
-			panic("boom")
-		case "refuse":
-			return nil, &structs.Error{Code: structs.CodeInvalid, Message: "no", Faults: []structs.Fault{{Line: 3}}}
+	bubble(t, func(t *testing.T) {
+		near, _ := connect(t, func(ctx context.Context, name string) (*structs.BackupReply, error) {
+			switch name {
+			case "panic":
+				panic("boom")
+			case "refuse":
+				return nil, &structs.Error{Code: structs.CodeInvalid, Message: "no", Faults: []structs.Fault{{Line: 3}}}
+			}
+			return &structs.BackupReply{Data: []byte(OriginOf(ctx).User.Token + name)}, nil
+		})
+		ctx, large := WithOrigin(t.Context(), Origin{User: &User{Token: "t"}}), strings.Repeat("\xff", 3<<20)
+		if reply, err := read.Call(ctx, near, &structs.NameRequest{Name: large}); err != nil || string(reply.Data) != "t"+large {
+			t.Errorf("a large message did not come back: %v", err)
 		}
-		return &structs.BackupReply{Data: []byte(OriginOf(ctx).User.Token + name)}, nil
+		_, err := read.Call(ctx, near, &structs.NameRequest{Name: "refuse"})
+		if got, ok := errors.AsType[*structs.Error](err); !ok || got.Code != structs.CodeInvalid || got.Faults[0].Line != 3 {
+			t.Errorf("got %#v", err)
+		}
+		if _, err := read.Call(ctx, near, &structs.NameRequest{Name: "panic"}); err == nil || !strings.Contains(err.Error(), "boom") {
+			t.Errorf("a panic gave %v", err)
+		}
+		if _, err := ServerFounding.Call(ctx, near, &structs.Empty{}); err == nil || !strings.Contains(err.Error(), "no method") {
+			t.Errorf("an unknown method gave %v", err)
+		}
 	})
-	ctx, large := WithOrigin(t.Context(), Origin{User: &User{Token: "t"}}), strings.Repeat("\xff", 3<<20)
-	if reply, err := read.Call(ctx, near, &structs.NameRequest{Name: large}); err != nil || string(reply.Data) != "t"+large {
-		t.Errorf("a large message did not come back: %v", err)
-	}
-	_, err := read.Call(ctx, near, &structs.NameRequest{Name: "refuse"})
-	if got, ok := errors.AsType[*structs.Error](err); !ok || got.Code != structs.CodeInvalid || got.Faults[0].Line != 3 {
-		t.Errorf("got %#v", err)
-	}
-	if _, err := read.Call(ctx, near, &structs.NameRequest{Name: "panic"}); err == nil || !strings.Contains(err.Error(), "boom") {
-		t.Errorf("a panic gave %v", err)
-	}
-	if _, err := ServerFounding.Call(ctx, near, &structs.Empty{}); err == nil || !strings.Contains(err.Error(), "no method") {
-		t.Errorf("an unknown method gave %v", err)
-	}
 }
 
 func TestACallThatIsCutOffSaysWhetherItMayHaveActed(t *testing.T) {
-	for _, cancelled := range []bool{false, true} {
-		began, ended := make(chan struct{}), make(chan struct{})
-		near, far := connect(t, func(ctx context.Context, _ string) (*structs.BackupReply, error) {
-			began <- struct{}{}
-			<-ctx.Done()
-			ended <- struct{}{}
-			return nil, ctx.Err()
-		})
-		ctx, cancel := context.WithCancel(t.Context())
-		defer cancel()
-		readErr, writeErr := make(chan error, 1), make(chan error, 1)
-		go func() { readErr <- near.Call(ctx, string(read), &structs.NameRequest{}, &structs.BackupReply{}) }()
-		go func() { writeErr <- near.Call(ctx, string(write), &structs.ObjectRequest{}, &structs.BackupReply{}) }()
-		_, _ = <-began, <-began
-		if cancelled {
-			cancel()
-		} else {
-			far.Close()
+	bubble(t, func(t *testing.T) {
+		for _, cancelled := range []bool{false, true} {
+			began, ended := make(chan struct{}), make(chan struct{})
+			near, far := connect(t, func(ctx context.Context, _ string) (*structs.BackupReply, error) {
+				began <- struct{}{}
+				<-ctx.Done()
+				ended <- struct{}{}
+				return nil, ctx.Err()
+			})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			readErr, writeErr := make(chan error, 1), make(chan error, 1)
+			go func() { readErr <- near.Call(ctx, string(read), &structs.NameRequest{}, &structs.BackupReply{}) }()
+			go func() { writeErr <- near.Call(ctx, string(write), &structs.ObjectRequest{}, &structs.BackupReply{}) }()
+			_, _ = <-began, <-began
+			if cancelled {
+				cancel()
+			} else {
+				far.Close()
+			}
+			_, _ = <-ended, <-ended
+			if err := <-readErr; errors.Is(err, context.Canceled) != cancelled || structs.IsElsewhere(err) == cancelled {
+				t.Errorf("the read gave %v", err)
+			}
+			if err := <-writeErr; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+				t.Errorf("the write gave %v", err)
+			}
+			near.Close()
+			if _, err := write.Call(t.Context(), near, &structs.ObjectRequest{}); !structs.IsElsewhere(err) {
+				t.Errorf("a write that was never sent gave %v", err)
+			}
 		}
-		_, _ = <-ended, <-ended
-		if err := <-readErr; errors.Is(err, context.Canceled) != cancelled || structs.IsElsewhere(err) == cancelled {
-			t.Errorf("the read gave %v", err)
-		}
-		if err := <-writeErr; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
-			t.Errorf("the write gave %v", err)
-		}
-		near.Close()
-		if _, err := write.Call(t.Context(), near, &structs.ObjectRequest{}); !structs.IsElsewhere(err) {
-			t.Errorf("a write that was never sent gave %v", err)
-		}
-	}
+	})
 }
 
 func TestAFrozenPeerIsGivenUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble(t, func(t *testing.T) {
 		a, frozen := net.Pipe()
 		defer frozen.Close()
 		go func() {
@@ -130,7 +143,7 @@ func TestAFrozenPeerIsGivenUp(t *testing.T) {
 }
 
 func TestPersist(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	bubble(t, func(t *testing.T) {
 		began, tries := time.Now(), 0
 		var waited time.Duration
 		err := Persist(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {

@@ -44,6 +44,8 @@ var (
 	YAMLDepth    = Limit{"yaml-depth", 200}
 	// YAMLNodes counts values after aliases are expanded.
 	YAMLNodes = Limit{"yaml-nodes", 2_000_000}
+	// FileErrors is how many errors are reported for one file.
+	FileErrors = Limit{"file-errors", 1000}
 	// InboxWrites is how many writes may wait for the leader's loop.
 	InboxWrites = Limit{"inbox-writes", 4096}
 	// ConfigMapBytes and SecretBytes are Kubernetes' own bounds.
@@ -137,8 +139,27 @@ const (
 	MinLease = 5 * time.Second
 )
 
-// FileErrors is how many errors are reported for one file.
-var FileErrors = Limit{"file-errors", 1000}
+// Patience with a caller of the HTTP API. None covers the time between a request and its reply, in which a query may be parked.
+const (
+	HeaderTimeout  = 10 * time.Second
+	RequestTimeout = time.Minute
+	IdleTimeout    = 2 * time.Minute
+	// ReplyTimeout is for reading a reply, or one part of a long one.
+	ReplyTimeout = time.Minute
+	// StreamTimeout is for reading on in a log or a watch. It is long since the reader may be a pager.
+	StreamTimeout = 10 * time.Minute
+	// BackupTimeout is for a backup to go up or down.
+	BackupTimeout = time.Hour
+)
+
+// Patience with another agent.
+const (
+	HandshakeTimeout = 3 * time.Second
+	// SilenceTimeout is how long a server keeps a connection on which nothing arrives, not even a ping.
+	SilenceTimeout = 10 * time.Second
+	// StallTimeout is how long a call's request or reply may make no progress.
+	StallTimeout = time.Minute
+)
 
 // Nesting in the small languages.
 var (
@@ -157,6 +178,24 @@ var (
 	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
 	ActionTextBytes  = Limit{"action-text-bytes", 4 * kib}
 	ActionParameters = Limit{"action-parameters", 1000}
+	// QuerySteps bounds the steps that one parameter of a query names.
+	QuerySteps = Limit{"query-steps", 1000}
+)
+
+// What one agent takes on at once.
+var (
+	HTTPConnections = Limit{"http-connections", 32_768}
+	// HeaderBytes bounds a request's first line and headers.
+	HeaderBytes = Limit{"header-bytes", 64 * kib}
+	// HeldBodyBytes bounds the bodies of all requests that are being read or served.
+	HeldBodyBytes   = Limit{"held-body-bytes", 128 * mib}
+	NodeConnections = Limit{"node-connections", 10_000}
+	// RPCCalls bounds the open calls on one connection. It leaves room for all the queries that an agent passes on.
+	RPCCalls = Limit{"rpc-calls", 65_536}
+	// RPCMessageBytes leaves room for a backup.
+	RPCMessageBytes = Limit{"rpc-message-bytes", 2*gib - 1}
+	// RPCHeadBytes bounds the messages of a handshake, and those that announce a call.
+	RPCHeadBytes = Limit{"rpc-head-bytes", 128 * kib}
 )
 
 // DefaultPageItems is the length of a page whose request names none.
