@@ -1,10 +1,6 @@
 package structs
 
-import (
-	"hash/fnv"
-	"strconv"
-	"time"
-)
+import "time"
 
 // Seq numbers the steps of a workflow. A parent reserves a block of numbers for its children, so child i is
 // First+i and no second index is needed. A child's number is always above its parent's.
@@ -214,33 +210,6 @@ func (s *Step) Span() int {
 		return s.Next
 	}
 	return s.Width
-}
-
-// ArgoID is Argo's ID for the step at path. It is only 32 bits wide, so it is for display and never a key.
-func ArgoID(workflow, path string) string {
-	if path == "" {
-		return workflow
-	}
-	return workflow + "-" + nameHash(workflow+path)
-}
-
-// PodName is the name that Argo gives the pod of the step at path. template is empty for an inline one.
-func PodName(workflow, path, template string) string {
-	if path == "" {
-		return workflow
-	}
-	prefix := workflow
-	if template != "" {
-		prefix += "-" + template
-	}
-	const maxPrefix = 242
-	return prefix[:min(len(prefix), maxPrefix)] + "-" + nameHash(workflow+path)
-}
-
-func nameHash(name string) string {
-	h := fnv.New32a()
-	_, _ = h.Write([]byte(name))
-	return strconv.FormatUint(uint64(h.Sum32()), 10)
 }
 
 // Holdings is what a step must give back when it ends.

@@ -1,0 +1,21 @@
+package structs
+
+// Cleanup orders a node to remove all that it keeps of some finished allocations. It stays until the node confirms it.
+type Cleanup struct {
+	Node NodeID
+	ID   uint64
+	// Workflow, unless zero, counts the allocations in its Cleaning, and the artifacts in its Collecting.
+	Workflow    WorkflowID
+	Allocations []AllocationID
+	// Artifacts are to be deleted, from the node or from S3. Claims are the node's folders to remove.
+	Artifacts []ArtifactOrder
+	Claims    []string
+	// Step of the Workflow shows the artifacts for as long as it has the allocation Saver.
+	Step  Seq
+	Saver AllocationID
+	// Index is the plan that gave the order.
+	Index Index
+}
+
+func (*Cleanup) Table() Table  { return TableCleanups }
+func (c *Cleanup) Key() string { return string(newKey().text(string(c.Node)).number(c.ID)) }

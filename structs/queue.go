@@ -1,0 +1,79 @@
+package structs
+
+import "cmp"
+
+// QueueKind is what a queue hands out.
+type QueueKind uint8
+
+// The kinds of queue.
+const (
+	QueueParallelism QueueKind = iota + 1
+	// QueueLock is one lock's queue. A step has a place in that of each of its locks.
+	QueueLock
+	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Place of a step that waits for locks.
+	QueueLockSet
+	// QueuePerson holds a workflow's suspend steps.
+	QueuePerson
+	// QueueNode holds the steps of all workflows that have the same Demand.
+	QueueNode
+	// QueueAdmission holds the top steps of the workflows of the namespace that it names.
+	QueueAdmission
+)
+
+var queueReasons = [...]WaitReason{
+	QueueParallelism: WaitParallelism, QueueLockSet: WaitLock, QueuePerson: WaitPerson,
+	QueueNode: WaitNode, QueueAdmission: WaitAdmission,
+}
+
+// ForNode reports whether the queue's steps wait for a node.
+func (k QueueKind) ForNode() bool { return k == QueueNode }
+
+// Key is the prefix of the keys of all waiters of this kind.
+func (k QueueKind) Key() string { return string(newKey().number(uint64(k))) }
+
+// Queue names one queue.
+type Queue struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Kind QueueKind
+	// Workflow and Gate are the step whose parallelism is waited for. The top step's gate is also shut while the workflow is suspended.
+	Workflow WorkflowID
+	Gate     Seq
+	// Name is a lock's name, a set of them, a namespace, or a node queue's Demand as JSON. Steps that ask the same of a node
+	// share a queue, so one that no node suits holds up no others.
+	Name string
+}
+
+// Key is the prefix of the keys of the queue's waiters.
+func (q Queue) Key() string { return string(q.key()) }
+
+func (q Queue) key() key {
+	return newKey().number(uint64(q.Kind)).number(uint64(q.Workflow)).number(uint64(q.Gate)).text(q.Name)
+}
+
+// Waiter is one place in a queue. Places sort by Priority, highest first, and then by Round, Workflow and Ticket.
+type Waiter struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	Queue    Queue
+	Priority int32
+	Round    uint64
+	Workflow WorkflowID
+	Ticket   uint64
+	Step     Seq
+	Since    Time
+}
+
+func (*Waiter) Table() Table { return TableWaiters }
+func (w *Waiter) Key() string {
+	return string(w.Queue.key().descending(int64(w.Priority)).number(w.Round).number(uint64(w.Workflow)).number(w.Ticket))
+}
+
+// Before reports whether w would sort before other if they were in one queue.
+func (w *Waiter) Before(other *Waiter) bool { return w.Compare(other) < 0 }
+
+// Compare orders places as Before does.
+func (w *Waiter) Compare(other *Waiter) int {
+	return cmp.Or(cmp.Compare(other.Priority, w.Priority), cmp.Compare(w.Round, other.Round),
+		cmp.Compare(w.Workflow, other.Workflow), cmp.Compare(w.Ticket, other.Ticket))
+}
