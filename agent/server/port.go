@@ -124,7 +124,7 @@ func (p *port) Accept() (net.Conn, error) {
 	}
 }
 
-// Dial takes a target that peerTarget made. It keeps trying for the whole timeout, because Raft backs off
+// Dial takes a target that peers.target made. It keeps trying for the whole timeout, because Raft backs off
 // further with each failure, and would leave a server that is back behind for seconds.
 func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	id, address := splitTarget(target)
