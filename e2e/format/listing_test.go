@@ -1,0 +1,78 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"testing"
+)
+
+// listing is what the API showed, by route.
+type listing map[string]json.RawMessage
+
+func (s server) show(t *testing.T, route string) []byte {
+	t.Helper()
+	response, err := s.api.Do(t.Context(), http.MethodGet, route, nil, nil)
+	must(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("%s gave %s, %v: %s", route, response.Status, err, body)
+	}
+	return body
+}
+
+// expect checks that the server shows all that was listed. It may show further keys.
+func (s server) expect(t *testing.T, listed listing) {
+	t.Helper()
+	for route, body := range listed {
+		var want, got any
+		must(t, json.Unmarshal(body, &want))
+		must(t, json.Unmarshal(s.show(t, route), &got))
+		for _, difference := range differences(route+" ", want, got) {
+			t.Error(difference)
+		}
+	}
+}
+
+func differences(at string, want, got any) (found []string) {
+	switch want := want.(type) {
+	case map[string]any:
+		if got, ok := got.(map[string]any); ok {
+			for key, value := range want {
+				found = append(found, differences(at+"."+key, value, got[key])...)
+			}
+			return found
+		}
+	case []any:
+		if got, ok := got.([]any); ok && len(got) == len(want) {
+			for i, value := range want {
+				found = append(found, differences(fmt.Sprintf("%s[%d]", at, i), value, got[i])...)
+			}
+			return found
+		}
+	default:
+		if want == got {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf("%s is %.300v, and was %.300v", at, fmt.Sprint(got), fmt.Sprint(want))}
+}
+
+func TestAListingMayOnlyGainKeys(t *testing.T) {
+	for later, want := range map[string]int{
+		`{"a": [1, {"b": "c", "new": 1}], "new": 2}`: 0,
+		`{"a": [2, {"b": "c"}]}`:                     1,
+		`{"a": [1, {}]}`:                             1,
+		`{"a": [1, {"b": "c"}, 3]}`:                  1,
+		`{"a": [{}, []]}`:                            2,
+	} {
+		var listed, shown any
+		must(t, json.Unmarshal([]byte(`{"a": [1, {"b": "c"}]}`), &listed))
+		must(t, json.Unmarshal([]byte(later), &shown))
+		if got := differences("", listed, shown); len(got) != want {
+			t.Errorf("%s differs in %q", later, got)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+// Package format opens, with the built binary, the data that each stored format's first release wrote.
+// Nothing in testdata is ever changed. write_test.go says what is in it, and adds a new format's.
+package format
+
+import (
+	"archive/tar"
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/harness"
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+
+// The files of a format's folder in testdata.
+const (
+	serverFile  = "server.tar.gz"
+	clientFile  = "client.tar.gz"
+	backupFile  = "weir.backup"
+	listingFile = "listing.json.gz"
+)
+
+const (
+	// secret is that of the first token, and request the ID under which the workflow midway was submitted.
+	secret  = "THEFIRSTTOKENOFTHEFIXTURES"
+	request = "submit-midway"
+	// serverAddress stands, in a client's file of its cluster, for a port that some other program may have by now.
+	serverAddress = "SERVER_ADDRESS"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// site is a folder for a server and a client. Tasks reach the test through commands on the PATH, so the state holds no path.
+type site struct {
+	*harness.Shell
+	t   *testing.T
+	rpc string
+}
+
+func newSite(t *testing.T) *site {
+	shell := harness.NewShell(t)
+	s := &site{t: t, rpc: harness.ClosedAddress(t)}
+	s.Shell = shell.With("PATH="+filepath.Join(shell.Dir, "bin")+string(filepath.ListSeparator)+os.Getenv("PATH"), "WEIR_TOKEN="+secret)
+	for name, script := range map[string]string{
+		"note":      `echo "$*" >> "$DIR/notes"`,
+		"at-gate":   `read -r _ < "$DIR/gate"`,
+		"is-mended": `test -e "$DIR/mended"`,
+	} {
+		must(t, os.Chmod(s.path(s.File("bin/"+name, "#!/bin/sh\n"+script+"\n")), 0o755))
+	}
+	return s
+}
+
+func (s *site) path(parts ...string) string { return filepath.Join(s.Dir, filepath.Join(parts...)) }
+
+// serverFlags let nothing expire, and no node be missed.
+func (s *site) serverFlags() []string {
+	return []string{
+		"-server", "-name", "server", "-data-dir", "server", "-bootstrap-expect", "1", "-rpc-addr", s.rpc, "-serf-addr", "127.0.0.1:0",
+		"-retention-age", "0", "-archive-age", "0", "-disconnect-after", "1h", "-lost-after", "1h",
+	}
+}
+
+// server is an agent, with a client that has the first token.
+type server struct {
+	*harness.Agent
+	api *api.Client
+}
+
+func (s *site) startServer() server {
+	agent := s.Agent(s.serverFlags()...)
+	agent.AwaitReady()
+	client, err := api.New(api.Config{Addresses: []string{agent.Address}, Token: secret})
+	must(s.t, err)
+	return server{agent, client}
+}
+
+func (s *site) startClient() *harness.Agent {
+	agent := s.Agent("-client", "-name", "node", "-data-dir", "client", "-servers", s.rpc, "-driver", "raw_exec",
+		"-resource", "cpu=2", "-resource", "memory=1Gi", "-resource", "example.com/device=1", "-taint", "spare=yes:PreferNoSchedule",
+		"-label", "kubernetes.io/hostname=node", "-label", "beta.kubernetes.io/hostname=node")
+	agent.AwaitReady()
+	return agent
+}
+
+// unpack puts a data folder in place. Its files are as new, so no log is too old to keep.
+func (s *site) unpack(archive string) {
+	files := tar.NewReader(gunzip(s.t, archive))
+	for {
+		header, err := files.Next()
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		must(s.t, err)
+		if header.Typeflag == tar.TypeDir {
+			must(s.t, os.MkdirAll(s.path(header.Name), 0o700))
+			continue
+		}
+		data, err := io.ReadAll(files)
+		must(s.t, err)
+		if header.Name == "client/cluster" {
+			data = []byte(strings.ReplaceAll(string(data), serverAddress, s.rpc))
+		}
+		must(s.t, os.WriteFile(s.path(header.Name), data, 0o600))
+	}
+}
+
+func gunzip(t *testing.T, path string) io.Reader {
+	file, err := os.Open(path)
+	must(t, err)
+	t.Cleanup(func() { _ = file.Close() })
+	plain, err := gzip.NewReader(file)
+	must(t, err)
+	return plain
+}
+
+// only returns the one file that matches a pattern.
+func (s *site) only(pattern string) string {
+	s.t.Helper()
+	paths, _ := filepath.Glob(s.path(pattern))
+	if len(paths) != 1 {
+		s.t.Fatalf("%s matches %v", pattern, paths)
+	}
+	return paths[0]
+}

@@ -1,0 +1,151 @@
+package format
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/structs"
+)
+
+func formatOne(name string) string { return harness.Path("e2e", "format", "testdata", "1", name) }
+
+func TestThisFormatHasFixtures(t *testing.T) {
+	if _, err := os.Stat(filepath.Join("testdata", fmt.Sprint(fsm.FormatVersion), serverFile)); err != nil {
+		t.Errorf("%v; `go test ./e2e/format -run TestWrite -write` makes them", err)
+	}
+}
+
+func TestFormatOneOpensWholeAndItsWorkflowsFinish(t *testing.T) {
+	for name, open := range map[string]func(*site, listing) server{
+		"the server's folder": func(s *site, _ listing) server {
+			s.unpack(formatOne(serverFile))
+			return s.startServer()
+		},
+		"the log alone": func(s *site, _ listing) server {
+			s.unpack(formatOne(serverFile))
+			must(s.t, os.RemoveAll(s.only("server/server/snapshots/*")))
+			return s.startServer()
+		},
+		"the backup": func(s *site, listed listing) server {
+			server := s.startServerWithToken()
+			server.Run(0, "operator", "snapshot", "restore", formatOne(backupFile))
+			// A restore disconnects the nodes and lifts the versions.
+			delete(listed, "/v1/nodes")
+			for route, body := range listed {
+				listed[route] = regexp.MustCompile(`"resourceVersion": "\d+",`).ReplaceAll(body, nil)
+			}
+			return server
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var listed listing
+			must(t, json.NewDecoder(gunzip(t, formatOne(listingFile))).Decode(&listed))
+			s := newSite(t)
+			server := open(s, listed)
+			server.expect(t, listed)
+			server.Run(0, "operator", "check")
+			server.Run(0, "get", "midway", "-o", "json").Prints(server.submitMidway(t).Metadata.UID)
+
+			s.File("mended", "")
+			s.unpack(formatOne(clientFile))
+			s.startClient()
+			server.Run(0, "logs", "midway", "first").Prints("first has spoken")
+			server.Run(0, "logs", "midway", "down").Prints("ended while the agent was down")
+			server.Run(0, "cp", "midway", "out", "--path", "{artifactName}")
+			for _, name := range []string{"held", "keyed"} {
+				if data, err := os.ReadFile(s.only("out/" + name + "/*")); string(data) != name+" bytes\n" {
+					t.Errorf("the artifact %s is %q, %v", name, data, err)
+				}
+			}
+
+			server.Run(0, "operator", "scheduler", "resume")
+			server.awaitStep(t, "midway", "down", api.Succeeded)
+			server.Run(0, "resume", "midway")
+			server.Run(0, "wait", "midway", "queued")
+			server.Run(0, "archive", "retry", "broken", "--wait")
+			// Neither "first" nor "down" has run again.
+			want := []string{
+				"broken again from the archive", "exit Succeeded", "last 300 hunter2 hello ended while the agent was down",
+				"queued from the library", "waiter 1", "waiter 2",
+			}
+			if got := slices.Sorted(slices.Values(s.Lines("notes"))); !slices.Equal(got, want) {
+				t.Errorf("the tasks noted\n%s", strings.Join(got, "\n"))
+			}
+		})
+	}
+}
+
+func TestFormatOneHasEveryTable(t *testing.T) {
+	s := newSite(t)
+	s.unpack(formatOne(serverFile))
+	inLog, inBackup := map[structs.Table]bool{}, map[structs.Table]bool{}
+	for _, entry := range slices.Concat(boltEntries(s), journalEntries(s)) {
+		if entry.Type != raft.LogCommand {
+			continue
+		}
+		plan, err := fsm.DecodePlan(entry.Data)
+		must(t, err)
+		for _, row := range plan.Puts {
+			inLog[row.Table()] = true
+		}
+		if len(plan.Bumps) > 0 {
+			inLog[structs.TableVersions] = true
+		}
+	}
+	backup, err := os.ReadFile(formatOne(backupFile))
+	must(t, err)
+	store, err := fsm.OpenBackup(backup)
+	must(t, err)
+	for row := range store.View().Rows() {
+		inBackup[row.Table()] = true
+	}
+	const lastOfFormatOne = structs.TableOccupancies
+	for table := structs.TableCluster; table <= lastOfFormatOne; table++ {
+		// These last only from one plan to the next.
+		fleeting := table == structs.TableCursors || table == structs.TableBackupParts
+		if !inLog[table] || !inBackup[table] && !fleeting {
+			t.Errorf("the table %s is in the log: %t, and in the backup: %t", table, inLog[table], inBackup[table])
+		}
+	}
+}
+
+func boltEntries(s *site) (entries []raft.Log) {
+	db, err := raftboltdb.NewBoltStore(s.only("server/server/raft.db"))
+	must(s.t, err)
+	defer db.Close()
+	last, err := db.LastIndex()
+	must(s.t, err)
+	entries = make([]raft.Log, last)
+	for i := range entries {
+		must(s.t, db.GetLog(uint64(i+1), &entries[i]))
+	}
+	return entries
+}
+
+func journalEntries(s *site) (entries []raft.Log) {
+	records, err := journal.Read(s.only("server/server/raft.journal"))
+	if len(records) < 2 {
+		s.t.Fatalf("the journal has no entries: %v", err)
+	}
+	for _, record := range records[1:] {
+		var some []raft.Log
+		must(s.t, codec.NewDecoderBytes(record, &codec.MsgpackHandle{}).Decode(&some))
+		entries = append(entries, some...)
+	}
+	return entries
+}

@@ -1,0 +1,180 @@
+package format
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/fsm"
+)
+
+var write = flag.Bool("write", false, "write the fixtures of this binary's format, which must have none")
+
+// listedRoutes are recorded. None of them shows anything that depends on when it is asked.
+var listedRoutes = []string{
+	"/v1/workflows?namespace=*", "/v1/archive?namespace=*", "/v1/locks", "/v1/nodes", "/v1/allocations", "/v1/acl/tokens", "/v1/operator/scheduler",
+	"/v1/workflow/midway", "/v1/workflow/midway/steps", "/v1/workflow/midway/artifacts", "/v1/workflow/queued", "/v1/workflow/finished",
+	"/v1/archive/broken", "/v1/archive/broken/steps", "/v1/archive/wide?nodes=false",
+	"/v1/configmaps?namespace=*", "/v1/configmap/config", "/v1/secrets", "/v1/template/library", "/v1/cluster-template/shared", "/v1/cron/leap-day", "/v1/claim/store",
+}
+
+// TestWrite leaves a cluster whose scheduling is paused, so that no timer changes it before it has been compared with its listing.
+// Its server was killed, with entries in a snapshot, in bolt and in the journal. Its client was killed while midway's task
+// "down" ran, which then ended.
+func TestWrite(t *testing.T) {
+	if !*write {
+		t.Skip("only with -write")
+	}
+	folder := filepath.Join("testdata", fmt.Sprint(fsm.FormatVersion))
+	if _, err := os.Stat(folder); err == nil {
+		t.Fatalf("%s exists, and stands for the data that users have; remove it only if its format was never released", folder)
+	}
+	s := newSite(t)
+	gate, server := s.Gate("gate"), s.startServerWithToken()
+	// A restore puts the parts of a backup into the log.
+	server.Run(0, "operator", "snapshot", "save", "empty.backup")
+	server.Run(0, "operator", "snapshot", "restore", "empty.backup")
+	server.Run(0, "operator", "scheduler", "resume")
+	client := s.startClient()
+	server.fill(t)
+	s.AwaitLines("notes", 1)
+	server.awaitStep(t, "midway", "down", api.Running)
+	client.Process.Kill()
+	gate.Pass(1)
+	harness.Until(t, "the supervisor has kept the result and gone", func() bool { return len(harness.Users(s.path("client"))) == 0 })
+	// The node cannot confirm this clean-up.
+	server.Run(0, "delete", "deleted")
+
+	// Four megabytes of log bring on a snapshot.
+	for _, letter := range "abcde" {
+		server.Run(0, "apply", s.File("filler.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: filler}, data: {a: "+strings.Repeat(string(letter), 900_000)+"}}"))
+	}
+	harness.Until(t, "there is a snapshot", func() bool {
+		whole, _ := filepath.Glob(s.path("server/server/snapshots/*[0-9]"))
+		return len(whole) > 0
+	})
+	server.Run(0, "configmap", "delete", "filler")
+	server.Stop()
+	server.Restart()
+	server.Run(0, "acl", "create", "reader", "--read", "*", "--ttl", "1752000h")
+	server.Run(0, "operator", "scheduler", "pause")
+	server.Run(0, "operator", "snapshot", "save", backupFile)
+	listed := listing{}
+	for _, route := range listedRoutes {
+		listed[route] = server.show(t, route)
+	}
+	server.Run(0, "operator", "check")
+	server.Process.Kill()
+
+	text, err := json.MarshalIndent(listed, "", " ")
+	must(t, err)
+	backup, err := os.ReadFile(s.path(backupFile))
+	must(t, err)
+	files := map[string][]byte{serverFile: compress(t, s.pack("server")), clientFile: compress(t, s.pack("client")), listingFile: compress(t, text), backupFile: backup}
+	for name, data := range files {
+		s.expectNothingOfThisMachine(name, data)
+	}
+	must(t, os.MkdirAll(folder, 0o755))
+	for name, data := range files {
+		must(t, os.WriteFile(filepath.Join(folder, name), data, 0o644))
+	}
+}
+
+func (s *site) startServerWithToken() server {
+	server := s.startServer()
+	anybody, err := api.New(api.Config{Addresses: []string{server.Address}})
+	must(s.t, err)
+	_, err = anybody.BootstrapToken(s.t.Context(), api.BootstrapOptions{Secret: secret})
+	must(s.t, err)
+	return server
+}
+
+func input(name string) string {
+	return harness.Path("e2e", "format", "testdata", "input", name+".yaml")
+}
+
+// fill gives each table a row.
+func (s server) fill(t *testing.T) {
+	s.Run(0, "apply", input("objects"))
+	s.Run(0, "submit", input("wide"), "--wait")
+	s.Run(1, "submit", input("broken"), "--wait")
+	s.Run(1, "retry", "broken", "-p", "word=again", "--wait")
+	s.Run(0, "system", "gc")
+	s.Run(0, "submit", input("finished"), "--wait")
+	s.Run(0, "submit", input("deleted"), "--wait")
+	s.submitMidway(t)
+	s.Run(0, "submit", input("queued"))
+}
+
+func (s server) submitMidway(t *testing.T) *api.Workflow {
+	file, err := os.ReadFile(input("midway"))
+	must(t, err)
+	workflow, err := s.api.Submit(t.Context(), file, api.SubmitOptions{WriteOptions: api.WriteOptions{IdempotencyKey: request}})
+	must(t, err)
+	return workflow
+}
+
+func (s server) awaitStep(t *testing.T, workflow, name string, phase api.Phase) {
+	harness.Until(t, name+" is "+string(phase), func() bool {
+		steps, _, err := s.api.Steps(t.Context(), workflow, api.StepListOptions{})
+		must(t, err)
+		return slices.ContainsFunc(steps, func(step api.Step) bool { return step.DisplayName == name && step.Phase == phase })
+	})
+}
+
+// pack returns a tarball of a data folder, without times or owners.
+func (s *site) pack(name string) []byte {
+	var packed bytes.Buffer
+	out := tar.NewWriter(&packed)
+	must(s.t, fs.WalkDir(os.DirFS(s.Dir), name, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return errors.Join(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path, Mode: 0o700}))
+		}
+		data, err := os.ReadFile(s.path(path))
+		if path == "client/cluster" {
+			data = bytes.ReplaceAll(data, []byte(s.rpc), []byte(serverAddress))
+		}
+		if err = errors.Join(err, out.WriteHeader(&tar.Header{Name: path, Mode: 0o600, Size: int64(len(data))})); err == nil {
+			_, err = out.Write(data)
+		}
+		return err
+	}))
+	must(s.t, out.Close())
+	return packed.Bytes()
+}
+
+func compress(t *testing.T, data []byte) []byte {
+	var packed bytes.Buffer
+	out, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression)
+	_, err := out.Write(data)
+	must(t, errors.Join(err, out.Close()))
+	return packed.Bytes()
+}
+
+func (s *site) expectNothingOfThisMachine(name string, compressed []byte) {
+	in, err := gzip.NewReader(bytes.NewReader(compressed))
+	must(s.t, err)
+	data, err := io.ReadAll(in)
+	must(s.t, err)
+	host, err := os.Hostname()
+	must(s.t, err)
+	for _, text := range []string{filepath.Dir(s.Dir), harness.Path(), "weir-e2e-", host} {
+		// A very short name turns up by chance.
+		if at := bytes.Index(data, []byte(text)); at >= 0 && len(text) > 3 {
+			s.t.Fatalf("%s has %q, in %q", name, text, data[max(at-60, 0):min(at+100, len(data))])
+		}
+	}
+}
