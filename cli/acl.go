@@ -54,7 +54,7 @@ On a cluster with TLS, run it on a server, against that server, or give --gossip
 		}
 		return a.printSecret(out, token)
 	}
-	return a.remote(checked(cmd, func() error { return refuseNameFormat(out) }))
+	return a.clusterWide(checked(cmd, func() error { return refuseNameFormat(out) }))
 }
 
 func (a *app) aclCreate() *cobra.Command {
@@ -73,7 +73,7 @@ func (a *app) aclCreate() *cobra.Command {
 	namespaces := mapped(order, func(right api.Right) *[]string {
 		return flags.StringSlice(string(right), nil, "give "+string(right)+" rights in this `NAMESPACE` (repeatable)")
 	})
-	ttl := flags.Duration("ttl", 0, "let the token expire after this `LONG` (default: never)")
+	ttl := flags.Duration("ttl", 0, "let the token expire after this `DURATION` (default never)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rights := map[string]api.Right{}
 		for i, right := range order {
@@ -90,7 +90,7 @@ func (a *app) aclCreate() *cobra.Command {
 		}
 		return a.printSecret(out, token)
 	}
-	return a.remote(checked(cmd, func() error { return refuseNameFormat(out) }))
+	return a.clusterWide(checked(cmd, func() error { return refuseNameFormat(out) }))
 }
 
 func (a *app) aclList() *cobra.Command {
@@ -105,7 +105,7 @@ func (a *app) aclList() *cobra.Command {
 		}
 		return out.print(tokens, mapped(tokens, func(t api.Token) string { return t.Name }), func() []string { return a.stdout.page().Tokens(tokens, time.Now()) })
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) aclSelf() *cobra.Command {
@@ -118,7 +118,7 @@ func (a *app) aclSelf() *cobra.Command {
 		}
 		return out.print(token, []string{token.Name}, func() []string { return a.stdout.page().Tokens([]api.Token{*token}, time.Now()) })
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) aclRevoke() *cobra.Command {
@@ -133,5 +133,5 @@ func (a *app) aclRevoke() *cobra.Command {
 			return out.printOne(token, name, "token "+name+" revoked")
 		})
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }

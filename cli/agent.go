@@ -30,11 +30,11 @@ type agentFlags struct {
 	logJSON  bool
 }
 
-func addAgentFlags(cmd *cobra.Command, logLevel string) *agentFlags {
+func addAgentFlags(cmd *cobra.Command, logLevel, labelFlag string) *agentFlags {
 	f, flags := &agentFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; -dev takes the best that works here)")
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
 	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
-	addNodeFlags(flags, &f.config)
+	addNodeFlags(flags, &f.config, labelFlag)
 	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
 	return f
 }
@@ -58,21 +58,22 @@ func (a *app) agentCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent -dev | -server | -client",
 		Short: "Run a server, a client that runs tasks, or both",
-		Long: `Run an agent until SIGINT or SIGTERM.
--dev is a whole cluster in one process, in memory unless it has -data-dir.
--server and -client, apart or together, are members of a real cluster. A client's tasks run on when it stops.`,
+		Long: `Run an agent until SIGINT, SIGTERM or SIGHUP; a second signal exits at once. Its log goes to standard error.
+-dev is a whole cluster in one process, in memory unless it has -data-dir. It stops its tasks when it ends.
+-server and -client, apart or together, are members of a real cluster. A client's tasks run on when it stops.
+An address off loopback needs -tls-dir and -acl, or else -insecure. A repeatable flag other than -config also takes a list with commas.`,
 		Example: `  weir agent -dev
   weir agent -server -data-dir /var/lib/weir -bootstrap-expect 3 -join s1,s2,s3 -bind 10.0.0.1 -tls-dir /etc/weir/tls -acl
   weir agent -client -data-dir /var/lib/weir -servers s1,s2,s3 -driver exec -tls-dir /etc/weir/tls
   weir agent -config /etc/weir/agent.hcl`,
 		Args: arguments(0, 0),
 	}
-	f, flags := addAgentFlags(cmd, "info"), cmd.Flags()
+	f, flags := addAgentFlags(cmd, "info", "label"), cmd.Flags()
 	addRoleFlags(flags, &f.config)
 	addNetworkFlags(flags, &f.config)
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	retention := addRetention(flags)
-	files := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins (repeatable; a later file wins)")
+	files := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins, and then the last file (repeatable)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := a.applyConfigFiles(flags, *files); err != nil {

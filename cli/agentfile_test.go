@@ -20,7 +20,7 @@ func flagsInto(c *agent.Config) *pflag.FlagSet {
 	flags := pflag.NewFlagSet("agent", pflag.ContinueOnError)
 	addRoleFlags(flags, c)
 	addNetworkFlags(flags, c)
-	addNodeFlags(flags, c)
+	addNodeFlags(flags, c, "label")
 	return flags
 }
 

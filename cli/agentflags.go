@@ -14,17 +14,17 @@ import (
 )
 
 func addRoleFlags(flags *pflag.FlagSet, c *agent.Config) {
-	flags.BoolVar(&c.Dev, "dev", false, "be a whole cluster of one")
-	flags.BoolVar(&c.Server, "server", false, "take part in Raft")
-	flags.BoolVar(&c.Client, "client", false, "run tasks")
-	flags.StringVar(&c.DataDir, "data-dir", "", "keep state and logs in this `FOLDER`")
-	flags.StringVar(&c.Name, "name", "", "the agent's `NAME` (default: the host's)")
-	flags.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once `N` servers see each other and none has one")
-	flags.StringSliceVar(&c.Join, "join", nil, "find the other servers by the gossip `ADDRESS` of any (repeatable)")
-	flags.StringSliceVar(&c.Servers, "servers", nil, "as a client, find the servers by the RPC `ADDRESS` of any (repeatable)")
-	flags.DurationVar(&c.DisconnectAfter, "disconnect-after", agent.DefaultDisconnectAfter, "give no more work to a node that is silent this `LONG`")
-	flags.DurationVar(&c.LostAfter, "lost-after", agent.DefaultLostAfter, "end the tasks of a node that is silent this `LONG` as Error")
-	flags.DurationVar(&c.DeadServerAfter, "dead-server-after", agent.DefaultDeadServerAfter, "drop a server that is down this `LONG`, if enough others remain")
+	flags.BoolVar(&c.Dev, "dev", false, "be a whole cluster of one, both server and client")
+	flags.BoolVar(&c.Server, "server", false, "be a server, which takes part in Raft")
+	flags.BoolVar(&c.Client, "client", false, "be a client, which runs tasks")
+	flags.StringVar(&c.DataDir, "data-dir", "", "keep state and logs in this `FOLDER`; only -dev can do without, and is then in memory")
+	flags.StringVar(&c.Name, "name", "", "the agent's `NAME` (default the host's)")
+	flags.IntVar(&c.BootstrapExpect, "bootstrap-expect", 0, "found a cluster once `N` servers see each other and none has one; a new server needs this or -join")
+	flags.StringSliceVar(&c.Join, "join", nil, "as a server, try the gossip `HOST[:PORT]` of others until one answers; its own may be among them (repeatable; default port 2748)")
+	flags.StringSliceVar(&c.Servers, "servers", nil, "as a client that is no server, find the servers by the RPC `HOST[:PORT]` of any (repeatable; default port 2747)")
+	flags.DurationVar(&c.DisconnectAfter, "disconnect-after", agent.DefaultDisconnectAfter, "give no more work to a node that is silent for this `DURATION`")
+	flags.DurationVar(&c.LostAfter, "lost-after", agent.DefaultLostAfter, "end the tasks of a node that is silent for this `DURATION` as Error")
+	flags.DurationVar(&c.DeadServerAfter, "dead-server-after", agent.DefaultDeadServerAfter, "drop a server that is down for this `DURATION`, if enough others remain")
 }
 
 func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
@@ -32,18 +32,19 @@ func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.StringVar(&c.HTTPAddr, "http-addr", "", "serve the HTTP API at `IP:PORT` (default port 2746)")
 	flags.StringVar(&c.RPCAddr, "rpc-addr", "", "as a server, serve RPC at `IP:PORT` (default port 2747; under -dev a free one)")
 	flags.StringVar(&c.SerfAddr, "serf-addr", "", "as a server, gossip at `IP:PORT`, over TCP and UDP (default port 2748; under -dev not at all)")
-	flags.StringVar(&c.AdvertiseRPC, "advertise-rpc", "", "tell others to reach RPC at `HOST[:PORT]`")
-	flags.StringVar(&c.AdvertiseSerf, "advertise-serf", "", "tell others to reach gossip at `HOST[:PORT]`")
+	flags.StringVar(&c.AdvertiseRPC, "advertise-rpc", "", "tell others to reach RPC at `HOST[:PORT]` (default the bound address; under -bind 0.0.0.0 the machine's only IPv4 address)")
+	flags.StringVar(&c.AdvertiseSerf, "advertise-serf", "", "tell others to reach gossip at `HOST[:PORT]` (default the bound address; under -bind 0.0.0.0 the host of RPC)")
 	flags.StringVar(&c.TLSDir, "tls-dir", "", "secure every port with this `FOLDER`, the server or client one of \"weir tls init\"")
 	flags.BoolVar(&c.ACL, "acl", false, "serve no user without a token")
 	flags.BoolVar(&c.Insecure, "insecure", false, "listen off loopback without TLS or tokens, so that whoever reaches the agent can run code")
 	flags.StringSliceVar(&c.AllowHosts, "allow-host", nil, "without TLS and tokens, also answer HTTP requests for this host `NAME` (repeatable)")
 }
 
-func addNodeFlags(flags *pflag.FlagSet, c *agent.Config) {
+// addNodeFlags takes the name of the flag for labels, which in `run` must not pass for the workflow's --labels.
+func addNodeFlags(flags *pflag.FlagSet, c *agent.Config, labelFlag string) {
 	flags.StringSliceVar(&c.AllowHostPaths, "allow-host-path", nil, "let tasks mount this `FOLDER` of the machine, and those below it, as a hostPath (repeatable)")
 	flags.BoolVar(&c.AllowPrivileged, "allow-privileged", false, "let containers be privileged, which gives them the machine")
-	flags.StringVar(&c.TaskAddress, "task-address", "", "tell other tasks to reach this node's daemons at this `IP` (default 127.0.0.1)")
+	flags.StringVar(&c.TaskAddress, "task-address", "", "tell other tasks to reach daemons that share this machine's network at this `IP` (default 127.0.0.1)")
 	c.Labels, c.Resources = map[string]string{}, structs.Resources{}
 	flags.Var(listFlag(func(pair string) error {
 		key, value, ok := strings.Cut(pair, "=")
@@ -52,12 +53,12 @@ func addNodeFlags(flags *pflag.FlagSet, c *agent.Config) {
 		}
 		c.Labels[key] = value
 		return cmp.Or(spec.ValidLabelKey(key), spec.ValidLabelValue(value))
-	}), "label", "label the node, as `KEY=VALUE` (repeatable)")
+	}), labelFlag, "label the node, as `KEY=VALUE` (repeatable)")
 	flags.Var(listFlag(func(text string) error {
 		taint, err := parseTaint(text)
 		c.Taints = append(c.Taints, taint)
 		return err
-	}), "taint", "keep off the tasks that do not tolerate `KEY[=VALUE][:EFFECT]` (repeatable; the default effect is NoSchedule)")
+	}), "taint", "keep off the tasks that do not tolerate `KEY[=VALUE][:EFFECT]`, where EFFECT is NoSchedule unless given (repeatable)")
 	flags.Var(listFlag(func(pair string) (err error) {
 		name, amount, ok := strings.Cut(pair, "=")
 		if !ok {
@@ -65,7 +66,7 @@ func addNodeFlags(flags *pflag.FlagSet, c *agent.Config) {
 		}
 		c.Resources[name], err = spec.ParseAmount(name, amount)
 		return err
-	}), "resource", "offer `NAME=AMOUNT`, as in nvidia.com/gpu=2, cpu=6 or memory=12Gi (repeatable; default: the machine's CPU and memory)")
+	}), "resource", "offer `NAME=AMOUNT`, as in nvidia.com/gpu=2, cpu=6 or memory=12Gi (repeatable; default the machine's CPU and memory)")
 }
 
 // listFlag is a repeatable flag of comma-separated items.

@@ -23,14 +23,16 @@ func (a *app) archiveCommand() *cobra.Command {
 	}
 	cmd := noun("archive", "List, show, delete and rerun archived workflows", verbs...)
 	cmd.Long = `Finished workflows move to the archive by their ttlStrategy, the agent's retention or "weir system gc".
-WORKFLOW is a UID, or a name, which stands for the newest workflow that had it.`
+WORKFLOW is a UID, or a name, which stands for the newest workflow that had it.
+An archived workflow keeps its spec, steps and outputs, but no allocations or logs, and its name is free again.`
 	return cmd
 }
 
 func (a *app) systemCommand() *cobra.Command {
-	return noun("system", "Tidy the cluster", a.remote(&cobra.Command{
+	return noun("system", "Tidy the cluster", a.allNamespaces(&cobra.Command{
 		Use:   "gc",
-		Short: "Move every finished workflow to the archive, and drop its allocations and logs",
+		Short: "Move the finished workflows of every namespace to the archive",
+		Long:  "Move the finished workflows of every namespace to the archive, which drops their allocations and logs, and return when that is done.",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := a.client.ArchiveFinished(cmd.Context(), api.WriteOptions{}); err != nil {

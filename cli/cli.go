@@ -13,8 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/cli/render"
 )
+
+const overview = `Weir runs Argo Workflows YAML, with no Kubernetes.
+
+Long flags take one dash or two. The FILE - is standard input, and the WORKFLOW @latest is the namespace's newest.
+WEIR_ADDR, WEIR_NAMESPACE, WEIR_TOKEN and WEIR_CACERT say how to reach a cluster.
+Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 no agent answered or the outcome is unknown.`
 
 // app is one invocation.
 type app struct {
@@ -68,6 +73,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "weir",
 		Short:         "Weir runs Argo Workflows YAML, with no Kubernetes",
+		Long:          overview,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -108,7 +114,7 @@ func knownTopic(help *cobra.Command, args []string) error {
 
 // remote makes cmd a command that talks to an agent.
 func (a *app) remote(cmd *cobra.Command) *cobra.Command {
-	namespace := cmd.Flags().StringP("namespace", "n", "", `the namespace (default $WEIR_NAMESPACE, or "default")`)
+	namespace := addNamespace(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
 		if a.client, err = api.New(a.config); err != nil {
 			return usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
@@ -119,6 +125,22 @@ func (a *app) remote(cmd *cobra.Command) *cobra.Command {
 		return nil
 	}
 	return cmd
+}
+
+// clusterWide is remote for a command that no namespace concerns. It still takes -n, so that an alias of `weir -n NAME` works.
+func (a *app) clusterWide(cmd *cobra.Command) *cobra.Command {
+	a.remote(cmd).Flag("namespace").Hidden = true
+	return cmd
+}
+
+// allNamespaces is remote for a command that acts on every namespace, where -n would promise a bound that does not hold.
+func (a *app) allNamespaces(cmd *cobra.Command) *cobra.Command {
+	return checked(a.clusterWide(cmd), func() error {
+		if cmd.Flags().Changed("namespace") {
+			return fmt.Errorf("%s covers every namespace, so it takes no -n", cmd.CommandPath())
+		}
+		return nil
+	})
 }
 
 // noun returns a command that only holds verbs.
@@ -137,41 +159,3 @@ func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	}
 	return cmd
 }
-
-// stream is standard output or standard error.
-type stream struct {
-	out io.Writer
-	// broken, if set, is told of a failed write, so that no command need check its own.
-	broken func(error)
-}
-
-func (s *stream) Write(p []byte) (int, error) {
-	n, err := s.out.Write(p)
-	if err != nil && s.broken != nil {
-		s.broken(err)
-	}
-	return n, err
-}
-
-func (s *stream) style() render.Style { return render.Detect(s.out) }
-
-// page is the style for text that may scroll.
-func (s *stream) page() render.Style {
-	style := s.style()
-	style.Height = 0
-	return style
-}
-
-func (s *stream) print(lines ...string) {
-	if len(lines) > 0 {
-		fmt.Fprintln(s, strings.Join(lines, "\n"))
-	}
-}
-
-// say writes a labelled message to standard error.
-func (a *app) say(color render.Color, label, format string, args ...any) {
-	a.stderr.print(a.stderr.style().Paint(color, label+":") + " " + render.Printable(fmt.Sprintf(format, args...)))
-}
-
-func (a *app) warnf(format string, args ...any) { a.say(render.Yellow, "warning", format, args...) }
-func (a *app) notef(format string, args ...any) { a.say(render.Cyan, "note", format, args...) }

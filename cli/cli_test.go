@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -195,5 +196,56 @@ func TestHelpNeedsACommandThatExists(t *testing.T) {
 		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == exitUsage) {
 			t.Errorf("%s exits with %d, want %d: %s", line, got, want, &complaint)
 		}
+	}
+}
+
+func TestANamespaceCannotSeemToBoundWhatCoversThemAll(t *testing.T) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "[]") }))
+	defer agent.Close()
+	t.Setenv("WEIR_ADDR", agent.URL)
+	for line, want := range map[string]int{
+		"system gc -n team": exitUsage, "operator snapshot restore - -n team": exitUsage, "cluster-template list -A": exitUsage,
+		"-n team node status": exitDone, "-n team cluster-template list": exitDone,
+	} {
+		var complaint strings.Builder
+		if got := Main(strings.Fields(line), strings.NewReader(""), io.Discard, &complaint); got != want {
+			t.Errorf("%s exits with %d, want %d: %s", line, got, want, &complaint)
+		}
+	}
+}
+
+func TestWaitAndWatchPrintOnlyTheWorkflowUnderAFormat(t *testing.T) {
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if w.Header().Set("X-Weir-Index", "1"); strings.HasSuffix(r.URL.Path, "/steps") {
+			fmt.Fprint(w, `[{"seq": 1, "name": "w", "phase": "Succeeded"}]`)
+		} else {
+			fmt.Fprint(w, `{"metadata": {"name": "w"}, "status": {"phase": "Succeeded", "finishedAt": "2026-01-02T03:04:05Z"}}`)
+		}
+	}))
+	defer agent.Close()
+	t.Setenv("WEIR_ADDR", agent.URL)
+	for _, verb := range []string{"wait", "watch"} {
+		var name, object bytes.Buffer
+		equal(t, exitDone, Main([]string{verb, api.Latest, "-o", "name"}, nil, &name, io.Discard))
+		equal(t, "w\n", name.String())
+		equal(t, exitDone, Main([]string{verb, api.Latest, "-o", "json"}, nil, &object, io.Discard))
+		var w api.Workflow
+		equal(t, nil, json.Unmarshal(object.Bytes(), &w))
+		equal(t, api.Succeeded, w.Status.Phase)
+	}
+}
+
+func TestLintPrintsItsFaultsInAFormat(t *testing.T) {
+	lint := func(format string) []byte {
+		var out bytes.Buffer
+		file := "spec:\n  entrypoint: none\n  templates: [{name: main, suspend: {}}]\nmetadata: {name: w}\n"
+		equal(t, exitFailed, Main([]string{"lint", "-", "-o", format}, strings.NewReader(file), &out, io.Discard))
+		return out.Bytes()
+	}
+	equal(t, "stdin\n", string(lint("name")))
+	var report lintReport
+	equal(t, nil, json.Unmarshal(lint("json"), &report))
+	if len(report.Faults) != 1 || report.Faults[0].Line != 2 || report.Warnings == nil {
+		t.Errorf("the report is %+v", report)
 	}
 }

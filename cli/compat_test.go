@@ -45,5 +45,4 @@ func TestCompatJudgesAFolder(t *testing.T) {
 
 	lint("--compat near.yml", exitFailed)
 	lint("--compat job.hcl", exitUsage)
-	lint("-o json .", exitUsage)
 }

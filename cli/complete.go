@@ -130,8 +130,6 @@ func (a *app) flagCompleter(flag *pflag.Flag) cobra.CompletionFunc {
 		return among(value.choices()...)
 	}
 	switch flag.Name {
-	case "namespace":
-		return a.asking(namespaceNames)
 	case "from":
 		return a.completeFrom
 	case "node-id":
@@ -159,7 +157,7 @@ func (a *app) flagCompleter(flag *pflag.Flag) cobra.CompletionFunc {
 		return a.asking(namespaceNames)
 	case "FILE":
 		return anyFile()
-	case "FOLDER", "DIR":
+	case "FOLDER":
 		return anyFolder
 	}
 	return cobra.NoFileCompletions
@@ -209,11 +207,3 @@ func anyFile(extensions ...string) cobra.CompletionFunc {
 }
 
 var anyFolder = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
-
-func (*format) choices() []string {
-	return []string{string(formatJSON), string(formatYAML), string(formatName)}
-}
-
-func (c *choice[T]) choices() []string {
-	return mapped(c.words, func(word T) string { return string(word) })
-}

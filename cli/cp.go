@@ -22,7 +22,7 @@ func (a *app) cpCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "cp WORKFLOW FOLDER",
 		Short:   "Download a workflow's output artifacts",
-		Long:    "Download a workflow's output artifacts, as they are stored: a packed one stays packed. Each file's path is printed.",
+		Long:    "Download a workflow's output artifacts, as they are stored: a packed one stays packed. Each file's sum is checked, and its path printed.",
 		Example: "  weir cp @latest out --artifact-name report --path '{stepName}'",
 		Args:    arguments(2, 2),
 	}

@@ -17,6 +17,10 @@ func checked(cmd *cobra.Command, check func() error) *cobra.Command {
 	return cmd
 }
 
+func addNamespace(cmd *cobra.Command) *string {
+	return cmd.Flags().StringP("namespace", "n", "", "work in this `NAMESPACE` (default $WEIR_NAMESPACE, or \"default\")")
+}
+
 // addSelector gives cmd the flag --node-field-selector. An empty one, as from an unset shell variable, is refused:
 // it would widen the action from a step to the workflow.
 func addSelector(cmd *cobra.Command, does string) *string {
@@ -60,8 +64,12 @@ func (*choice[T]) Type() string     { return "word" }
 func (c *choice[T]) Set(text string) error {
 	at := slices.IndexFunc(c.words, func(word T) bool { return strings.EqualFold(string(word), text) })
 	if at < 0 {
-		return errors.New("the choices are " + strings.Join(mapped(c.words, func(word T) string { return string(word) }), ", "))
+		return errors.New("the choices are " + strings.Join(c.choices(), ", "))
 	}
 	*c.value = c.words[at]
 	return nil
+}
+
+func (c *choice[T]) choices() []string {
+	return mapped(c.words, func(word T) string { return string(word) })
 }

@@ -39,7 +39,8 @@ func addFold(cmd *cobra.Command) func() folding {
 func (a *app) getCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "get WORKFLOW...",
-		Short:   "Show a workflow and its steps",
+		Short:   "Show workflows and their steps",
+		Long:    "Show workflows and their steps. With -o json or yaml, each is printed whole, in the shape of Argo's Workflow.",
 		Example: "  weir get @latest\n  weir get @latest -o json",
 		Args:    arguments(1, unlimited),
 	}
@@ -55,11 +56,8 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 				if text, err = a.describe(cmd.Context(), w, fold()); err != nil {
 					return err
 				}
-				if out.printed {
-					a.stdout.print("")
-				}
 			}
-			return out.print(w, []string{w.Metadata.Name}, func() []string { return text })
+			return out.printBlock(w, w.Metadata.Name, text)
 		})
 	}
 	return a.remote(cmd)

@@ -17,9 +17,10 @@ func (a *app) jobCommand() *cobra.Command {
 
 func (a *app) jobRun() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "run FILE.hcl",
-		Short:   "Start a Nomad batch job as a workflow of its name",
-		Long:    `Start a Nomad batch job as a workflow of its name. A finished workflow of that name moves to the archive.`,
+		Use:   "run FILE.hcl",
+		Short: "Start a Nomad batch job as a workflow of its name",
+		Long: `Start a Nomad batch job as a workflow of its name. A finished workflow of that name moves to the archive.
+Every verb of workflows works on a job too.`,
 		Example: "  weir job run examples/batch.nomad.hcl --log",
 		Args:    arguments(1, 1),
 	}
@@ -55,6 +56,7 @@ func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error)
 
 func (a *app) jobStop() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop JOB...", Short: "Stop jobs, and return once their tasks are gone"}
+	cmd.Long = cmd.Short + ". A job that has already ended is no error."
 	detach := cmd.Flags().Bool("detach", false, "return at once")
 	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
 		w, err := a.client.Stop(ctx, name, api.StopOptions{})

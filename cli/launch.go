@@ -52,10 +52,7 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		return refused
 	}
 
-	show.fold, show.out = defaultFolding, l.stdout
-	if l.out.format != "" {
-		show.out = l.stderr
-	}
+	show.fold, show.out = defaultFolding, l.beside(l.out)
 	outcome := each(l.app, cmd, started, func(w *api.Workflow) error {
 		ended, err := l.attend(ctx, w, show, show.screen())
 		if err == nil && printsLater {

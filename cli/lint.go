@@ -3,10 +3,12 @@ package cli
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/nomad"
@@ -17,7 +19,8 @@ func (a *app) lintCommand() *cobra.Command {
 		Use:   "lint FILE|FOLDER...",
 		Short: "Find the faults in files, without an agent",
 		Long: `Find the faults in files, and print each as file:line:column: message.
-References resolve across all the files given. Warnings alone do not fail.
+References resolve across all the files given. Warnings alone do not fail. -o name lists the files with faults.
+A folder stands for its .yaml, .yml and .json files, without stubs and the results of "weir run". A file named *.hcl is a Nomad job.
 
 With --compat, tell for each file what runs as in Argo, and what is ignored, differs or is refused.
 That fails if a file would not run, and -o name lists those files.`,
@@ -26,9 +29,6 @@ That fails if a file would not run, and -o name lists those files.`,
 	compat := cmd.Flags().Bool("compat", false, "compare each file with what Argo would do")
 	out := a.printer(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if out.format != "" && !*compat {
-			return usagef("-o needs --compat")
-		}
 		paths, err := expandFolders(args)
 		if err != nil {
 			return err
@@ -36,16 +36,34 @@ That fails if a file would not run, and -o name lists those files.`,
 		if *compat {
 			return a.compat(paths, out)
 		}
-		return a.printLint(paths)
+		return a.printLint(paths, out)
 	}
 	return cmd
 }
 
-func (a *app) printLint(paths []string) (err error) {
+// lintReport is what -o json and -o yaml print.
+type lintReport struct {
+	Faults   []api.Fault `json:"faults"`
+	Warnings []api.Fault `json:"warnings"`
+}
+
+func apiFault(f manifest.Fault) api.Fault {
+	return api.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message}
+}
+
+func (a *app) printLint(paths []string, out *printer) (err error) {
 	bundle := a.lint(paths)
 	faults, warnings := bundle.Errors(), bundle.Warnings()
-	printFaults(a.stderr, warnings)
-	printFaults(a.stdout, faults)
+	if out.format == "" {
+		printFaults(a.stderr, warnings)
+		printFaults(a.stdout, faults)
+	} else {
+		report := lintReport{Faults: mapped(faults, apiFault), Warnings: mapped(warnings, apiFault)}
+		files := mapped(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
+		if err := out.print(report, slices.Compact(slices.Sorted(slices.Values(files))), nil); err != nil {
+			return err
+		}
+	}
 
 	verdict := a.stderr.style().Paint(render.Green, "✔") + " no faults"
 	if len(faults) > 0 {

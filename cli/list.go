@@ -20,7 +20,7 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: arguments(0, 0)}
 	out, flags := a.printer(cmd), cmd.Flags()
 	options := api.WorkflowListOptions{Archived: archived}
-	all := flags.BoolP("all-namespaces", "A", false, "list every namespace")
+	all := addAllNamespaces(cmd)
 	statuses := flags.StringSlice("status", nil, "keep these `PHASES`: Pending, Running, Succeeded, Failed, Error")
 	var running, completed bool
 	things, draw := "archived workflows", render.Style.Archive

@@ -1,13 +1,22 @@
 package cli
 
-import "github.com/weirflow/weir/api"
+import (
+	"github.com/spf13/cobra"
 
-// listing is a paged list of things that belong to a namespace.
+	"github.com/weirflow/weir/api"
+)
+
+func addAllNamespaces(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
+}
+
+// listing is a paged list of things, which belong to a namespace unless clusterWide is set.
 type listing[T any] struct {
-	things string
-	read   func(*api.Client, api.Page) ([]T, api.Meta, error)
-	name   func(T) string
-	draw   func([]T) []string
+	things      string
+	clusterWide bool
+	read        func(*api.Client, api.Page) ([]T, api.Meta, error)
+	name        func(T) string
+	draw        func([]T) []string
 }
 
 // print reads all the pages and prints them. An empty list has no text, not even a heading.
@@ -25,7 +34,9 @@ func (l listing[T]) print(a *app, out *printer, allNamespaces bool) error {
 			return l.draw(list)
 		}
 		where := "namespace " + client.Namespace()
-		if client.Namespace() == api.AllNamespaces {
+		if l.clusterWide {
+			where = "the cluster"
+		} else if client.Namespace() == api.AllNamespaces {
 			where = "any namespace"
 		}
 		a.stderr.print("No " + l.things + " found in " + where + ".")

@@ -16,7 +16,8 @@ func (a *app) lockCommand() *cobra.Command {
 
 func (a *app) lockList() *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List the locks in use, with their holders and queues", Args: arguments(0, 0)}
-	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
+	cmd.Long = "List the locks that have a holder or a waiter, and every database semaphore, with their holders and queues."
+	out, all := a.printer(cmd), addAllNamespaces(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return listing[api.Lock]{
 			things: "held or awaited locks",
@@ -58,14 +59,16 @@ A plain word that matches no lock and no ConfigMap's key creates a database sema
 }
 
 func (a *app) lockDelete() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete NAME", Short: "Remove a database semaphore that is not in use", Args: arguments(1, 1)}
+	cmd := &cobra.Command{Use: "delete NAME...", Short: "Remove database semaphores that are not in use", Args: arguments(1, unlimited)}
 	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		l, err := a.client.DeleteLock(cmd.Context(), args[0], api.WriteOptions{})
-		if err != nil {
-			return err
-		}
-		return out.printOne(l, l.Name, "lock "+l.Name+" deleted")
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return each(a, cmd, names, func(name string) error {
+			l, err := a.client.DeleteLock(cmd.Context(), name, api.WriteOptions{})
+			if err != nil {
+				return err
+			}
+			return out.printOne(l, l.Name, "lock "+l.Name+" deleted")
+		})
 	}
 	return a.remote(cmd)
 }

@@ -14,7 +14,8 @@ func (a *app) logsCommand() *cobra.Command {
 		Use:   "logs WORKFLOW [STEP]",
 		Short: "Print the output of a workflow's tasks",
 		Long: `Print the output of a workflow's tasks, each line as "step: text".
-STEP is a step's name or display name, and takes in all the tasks below it.`,
+STEP is a step's name or display name, and takes in all the tasks below it.
+If a log's node is away, the command says so and, without -f, exits 1.`,
 		Args: arguments(1, 2),
 	}
 	var options api.LogOptions

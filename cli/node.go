@@ -51,7 +51,7 @@ func (a *app) nodeStatus() *cobra.Command {
 		}
 		return out.print(node, []string{node.Name}, func() []string { return style.Node(node, time.Now()) })
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 // pickNode goes by name, and else by the beginning of an ID. A connected node goes before its namesakes.
@@ -84,8 +84,8 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 		Args:    arguments(1, 1),
 	}
 	out, flags := a.printer(cmd), cmd.Flags()
-	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `LONG`; 0s stops them now (default: never)")
-	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.Bool("wait", false, "return once it has no tasks")
+	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `DURATION`; 0s stops them now (default never)")
+	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.BoolP("wait", "w", false, "return once it has no tasks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *undo {
 			node, err := a.client.UndrainNode(cmd.Context(), args[0], api.WriteOptions{})
@@ -116,7 +116,7 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 		}
 		return out.printOne(node, node.Name, "node "+node.Name+" is drained")
 	}
-	return a.remote(checked(cmd, func() error {
+	return a.clusterWide(checked(cmd, func() error {
 		if *undo && (*wait || flags.Changed("deadline")) {
 			return errors.New("--undo goes with neither --wait nor --deadline")
 		}
@@ -164,5 +164,5 @@ be sure that the machines are off.`,
 			return out.printOne(node, node.Name, "node "+node.Name+" purged")
 		})
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }

@@ -15,12 +15,14 @@ import (
 type objectKind[T any] struct {
 	// name is the kind as files spell it, and word its command if that is not the name in lower case.
 	name, word string
-	metadata   func(*T) api.Metadata
-	list       func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
-	get        func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
-	remove     func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
-	drawList   func(style render.Style, list []T, withNamespace bool) []string
-	draw       func(render.Style, *T) []string
+	// clusterWide is set if its objects lie in no namespace.
+	clusterWide bool
+	metadata    func(*T) api.Metadata
+	list        func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
+	get         func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
+	remove      func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
+	drawList    func(style render.Style, list []T, withNamespace bool) []string
+	draw        func(render.Style, *T) []string
 }
 
 func (k objectKind[T]) command(a *app, short string, more ...*cobra.Command) *cobra.Command {
@@ -28,12 +30,22 @@ func (k objectKind[T]) command(a *app, short string, more ...*cobra.Command) *co
 	return noun(cmp.Or(k.word, strings.ToLower(k.name)), short, verbs...)
 }
 
+func (k objectKind[T]) remote(a *app, cmd *cobra.Command) *cobra.Command {
+	if k.clusterWide {
+		return a.clusterWide(cmd)
+	}
+	return a.remote(cmd)
+}
+
 func (k objectKind[T]) listCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: arguments(0, 0)}
-	out, all := a.printer(cmd), cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
+	out, all := a.printer(cmd), new(false)
+	if !k.clusterWide {
+		all = addAllNamespaces(cmd)
+	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return listing[T]{
-			things: k.name + "s",
+			things: k.name + "s", clusterWide: k.clusterWide,
 			read: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
 				return k.list(client, cmd.Context(), api.ListOptions{Page: page})
 			},
@@ -41,20 +53,22 @@ func (k objectKind[T]) listCommand(a *app) *cobra.Command {
 			draw: func(list []T) []string { return k.drawList(a.stdout.page(), list, *all) },
 		}.print(a, out, *all)
 	}
-	return a.remote(cmd)
+	return k.remote(a, cmd)
 }
 
 func (k objectKind[T]) getCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "get NAME", Short: "Show a " + k.name, Args: arguments(1, 1)}
+	cmd := &cobra.Command{Use: "get NAME...", Short: "Show " + k.name + "s", Args: arguments(1, unlimited)}
 	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		object, _, err := k.get(a.client, cmd.Context(), args[0], api.Query{})
-		if err != nil {
-			return err
-		}
-		return out.print(object, []string{k.metadata(object).Name}, func() []string { return k.draw(a.stdout.page(), object) })
+	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		return each(a, cmd, names, func(name string) error {
+			object, _, err := k.get(a.client, cmd.Context(), name, api.Query{})
+			if err != nil {
+				return err
+			}
+			return out.printBlock(object, k.metadata(object).Name, k.draw(a.stdout.page(), object))
+		})
 	}
-	return a.remote(cmd)
+	return k.remote(a, cmd)
 }
 
 func (k objectKind[T]) deleteCommand(a *app) *cobra.Command {
@@ -69,5 +83,5 @@ func (k objectKind[T]) deleteCommand(a *app) *cobra.Command {
 			return out.printOne(object, name, strings.ToLower(k.name)+" "+name+" deleted")
 		})
 	}
-	return a.remote(cmd)
+	return k.remote(a, cmd)
 }

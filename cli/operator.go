@@ -24,6 +24,7 @@ func (a *app) operatorAPI() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "api PATH",
 		Short:   "Send a request to the HTTP API and print the answer",
+		Long:    "Send a request to the HTTP API and print the answer. Any answer is final: the request is not repeated.",
 		Example: "  weir operator api -verbose '/v1/workflows?index=12&wait=1m'\n  weir operator api -d @examples/hello.yaml /v1/workflows",
 		Args:    arguments(1, 1),
 	}
@@ -104,5 +105,5 @@ func (a *app) operatorCheck() *cobra.Command {
 		}
 		return err
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"iter"
 
 	"github.com/spf13/cobra"
@@ -16,17 +15,6 @@ const (
 	formatName format = "name"
 )
 
-func (f *format) String() string { return string(*f) }
-func (*format) Type() string     { return "format" }
-
-func (f *format) Set(value string) error {
-	switch *f = format(value); *f {
-	case formatJSON, formatYAML, formatName:
-		return nil
-	}
-	return errors.New("the formats are json, yaml and name")
-}
-
 // printer writes a command's results in the format that was asked for.
 type printer struct {
 	out     *stream
@@ -37,8 +25,16 @@ type printer struct {
 // printer gives cmd the flag -o.
 func (a *app) printer(cmd *cobra.Command) *printer {
 	p := &printer{out: a.stdout}
-	cmd.Flags().VarP(&p.format, "output", "o", "print json, yaml or name")
+	cmd.Flags().VarP(oneOf(&p.format, formatJSON, formatYAML, formatName), "output", "o", "print in this `FORMAT`: json, yaml or name")
 	return p
+}
+
+// beside returns where trees and logs go, which is out of the way of -o.
+func (a *app) beside(p *printer) *stream {
+	if p.format != "" {
+		return a.stderr
+	}
+	return a.stdout
 }
 
 // structured reports whether whole objects are printed.
@@ -68,6 +64,16 @@ func (p *printer) print(object any, names []string, text func() []string) (err e
 // printOne writes an object whose text is one line.
 func (p *printer) printOne(object any, name, line string) error {
 	return p.print(object, []string{name}, func() []string { return []string{line} })
+}
+
+// printBlock writes an object whose text is several lines, with a blank one after the object before.
+func (p *printer) printBlock(object any, name string, lines []string) error {
+	return p.print(object, []string{name}, func() []string {
+		if p.printed {
+			p.out.print("")
+		}
+		return lines
+	})
 }
 
 // collect gathers the pages of a list. The result is never nil, which JSON would show as null.

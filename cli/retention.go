@@ -12,9 +12,9 @@ import (
 func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
 	const mebibyte = 1 << 20
 	r := structs.DefaultRetention()
-	flags.DurationVar(&r.Age, "retention-age", r.Age, "archive a workflow that has no ttlStrategy this `LONG` after its end; 0 never does")
+	flags.DurationVar(&r.Age, "retention-age", r.Age, "archive a workflow that has no ttlStrategy this `DURATION` after its end; 0 never does")
 	flags.IntVar(&r.Count, "retention-count", r.Count, "keep at most `N` finished workflows out of the archive; 0 is no bound")
-	flags.DurationVar(&r.ArchiveAge, "archive-age", r.ArchiveAge, "delete a workflow that has been in the archive this `LONG`; 0 never does")
+	flags.DurationVar(&r.ArchiveAge, "archive-age", r.ArchiveAge, "delete a workflow that has been in the archive for this `DURATION`; 0 never does")
 	flags.IntVar(&r.ArchiveCount, "archive-count", r.ArchiveCount, "keep at most `N` workflows in the archive; 0 is no bound")
 	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep at most `N` MiB, compressed, in the archive; 0 is no bound")
 	return func() (structs.Retention, error) {

@@ -12,8 +12,9 @@ func (a *app) retryCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "retry WORKFLOW...",
 		Short: "Run the failed parts of finished workflows again",
-		Long: `Run the failed parts of finished workflows again, under the same name. One in the archive comes back out.
-The command returns at once: the steps are reset in the background, as "weir get" shows.`,
+		Long: `Run the failed parts of finished workflows again, and what follows them, under the same name. One in the archive comes back out.
+The command returns at once: the steps are reset in the background, as "weir get" shows.
+--restart-successful works on a workflow that succeeded, too.`,
 		Example: "  weir retry @latest -p mirror=eu --watch\n  weir retry @latest --restart-successful --node-field-selector templateName=build",
 		Args:    arguments(1, unlimited),
 	}
@@ -37,6 +38,7 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resubmit WORKFLOW...",
 		Short:   "Start new workflows from the specs of earlier ones",
+		Long:    "Start new workflows, with new names, from the specs of earlier ones. A name that no live workflow has is looked for in the archive.",
 		Example: "  weir resubmit @latest -p day=tuesday\n  weir resubmit @latest --memoized --watch",
 		Args:    arguments(1, unlimited),
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -35,7 +36,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run workflows on a throw-away agent, and exit with their outcome",
 		Long: `Run the files' workflows one after another on a throw-away agent, showing their steps and logs.
 If the files hold no Workflow, their only template with an entrypoint, or CronWorkflow, is run.
-Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C terminates it.`,
+Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C terminates it.
+A failed run ends with the step that caused the failure, its exit code and its last ten log lines.`,
 		Example: `  weir run examples/hello.yaml -p name=Ada
   weir run examples/release --dry-run
   weir run examples/release --stubs examples/release/happy.stubs.yaml --stub test=1,0 --skip-waits --junit report.xml`,
@@ -45,10 +47,11 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 	flags := cmd.Flags()
 	flags.BoolVar(&r.skipWaits, "skip-waits", false, "set the clock forward through backoffs and timed suspends, whenever no task runs")
 	dryRun := flags.Bool("dry-run", false, "print the steps and their commands as far as they can be known, and run nothing")
-	f, fold := addAgentFlags(cmd, "off"), addFold(cmd)
-	flags.StringVarP(&a.config.Namespace, "namespace", "n", a.config.Namespace, "the namespace of objects that name none")
+	f, fold := addAgentFlags(cmd, "off", "node-label"), addFold(cmd)
+	namespace := addNamespace(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
+		a.config.Namespace = cmp.Or(*namespace, a.config.Namespace)
 		config, err := a.agentConfig(cmd, f)
 		if err != nil {
 			return err
@@ -56,10 +59,7 @@ Ctrl-C stops the workflow and lets its exit handlers run; a second Ctrl-C termin
 		if *dryRun && (r.keeper.dir != "" || r.keeper.junitFile != "") {
 			return usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
 		}
-		r.show = view{out: a.stdout, tree: true, logs: true, fold: fold()}
-		if r.keeper.out.format != "" {
-			r.show.out = a.stderr
-		}
+		r.show = view{out: a.beside(r.keeper.out), tree: true, logs: true, fold: fold()}
 		bundle, err := a.loadForRun(paths, r.files)
 		switch {
 		case err != nil:

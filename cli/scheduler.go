@@ -33,5 +33,5 @@ func (a *app) schedulerVerb(name, short string, call func(*api.Client, context.C
 		}
 		return out.printOne(scheduler, word, "scheduling is "+word)
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }

@@ -27,7 +27,7 @@ func (a *app) serverMembers() *cobra.Command {
 		}
 		return out.print(servers, mapped(servers, serverName), func() []string { return a.stdout.page().Servers(servers) })
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) raftCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func (a *app) raftListPeers() *cobra.Command {
 		}
 		return out.print(peers, mapped(peers, serverName), func() []string { return a.stdout.page().Peers(peers) })
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) raftRemovePeer() *cobra.Command {
@@ -61,7 +61,7 @@ func (a *app) raftRemovePeer() *cobra.Command {
 		}
 		return out.printOne(server, serverName(*server), "server "+serverName(*server)+" removed")
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) raftTransfer() *cobra.Command {
@@ -74,7 +74,7 @@ func (a *app) raftTransfer() *cobra.Command {
 		}
 		return out.printOne(server, serverName(*server), "server "+serverName(*server)+" leads")
 	}
-	return a.remote(cmd)
+	return a.clusterWide(cmd)
 }
 
 func (a *app) raftRecover() *cobra.Command {
@@ -86,7 +86,7 @@ so scheduling starts paused. Every other server must be stopped, and may come ba
 Without --yes this only says what the server has. Of several survivors, take the one with the highest last entry.`,
 		Args: arguments(1, 1),
 	}
-	yes := cmd.Flags().Bool("yes", false, "do it")
+	yes := cmd.Flags().Bool("yes", false, "recover the server, and do not only say what it has")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		found, err := agent.Recover(args[0], !*yes)
 		if err != nil {

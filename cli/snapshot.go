@@ -35,7 +35,7 @@ func (a *app) snapshotSave() *cobra.Command {
 		a.stdout.print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
 		return nil
 	}
-	return a.remote(cmd)
+	return a.allNamespaces(cmd)
 }
 
 func (a *app) snapshotRestore() *cobra.Command {
@@ -58,7 +58,7 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
 		return nil
 	}
-	return a.remote(cmd)
+	return a.allNamespaces(cmd)
 }
 
 func (a *app) readBackup(path string) ([]byte, error) {

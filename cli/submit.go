@@ -20,7 +20,8 @@ func (a *app) submitCommand() *cobra.Command {
 		Use:   "submit FILE... | --from KIND/NAME",
 		Short: "Start the workflows of files",
 		Long: `Validate the files, create their other objects where absent, and start their workflows.
-Nothing is stored if any file has a fault. The file - is standard input.`,
+Nothing is stored if any file has a fault. An object without a namespace goes where the workflow goes;
+one that exists and differs is left alone, with a warning. Without -o, each workflow's link in the web UI goes to standard error.`,
 		Example: "  weir submit examples/hello.yaml -p name=Ada --watch\n  weir submit --from workflowtemplate/build -p branch=main",
 		Args:    arguments(0, unlimited),
 	}

@@ -10,13 +10,14 @@ import (
 )
 
 func (a *app) suspendCommand() *cobra.Command {
-	return a.actionCommand("suspend", "Let no further step of workflows start", "suspended", (*api.Client).Suspend)
+	return a.actionCommand("suspend", "Let no further step of workflows start; running tasks go on", "suspended", (*api.Client).Suspend)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "resume WORKFLOW...",
 		Short:   "Let suspended workflows and their waiting suspend steps go on",
+		Long:    "Undo \"weir suspend\", and end every waiting suspend step as Succeeded.",
 		Example: "  weir resume @latest\n  weir resume @latest --node-field-selector displayName=approve",
 	}
 	selector := addSelector(cmd, "resume only the suspend steps")

@@ -15,7 +15,8 @@ import (
 // specKind is a kind of object that has a spec, which get shows as YAML.
 func specKind(name string, kind api.Kind) objectKind[api.Object] {
 	return objectKind[api.Object]{
-		name: name, word: string(kind), metadata: func(o *api.Object) api.Metadata { return o.Metadata },
+		name: name, word: string(kind), clusterWide: kind == api.KindClusterTemplate,
+		metadata: func(o *api.Object) api.Metadata { return o.Metadata },
 		list: func(c *api.Client, ctx context.Context, options api.ListOptions) ([]api.Object, api.Meta, error) {
 			return c.Objects(ctx, kind, options)
 		},

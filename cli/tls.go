@@ -24,7 +24,7 @@ func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Ord
 	var order certs.Order
 	flags := cmd.Flags()
 	flags.StringSliceVar(&order.ServerHosts, "host", nil, "a `NAME` or IP at which users reach a server's HTTP API, besides loopback (repeatable)")
-	flags.StringSliceVar(&order.ClientHosts, "client-host", nil, "the same `NAME` for a client's")
+	flags.StringSliceVar(&order.ClientHosts, "client-host", nil, "a `NAME` or IP at which users reach a client's HTTP API, besides loopback (repeatable)")
 	days := flags.Uint16("days", 1825, "the certificates are valid for `N` days")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		dir := append(args, "tls")[0]

@@ -23,8 +23,10 @@ const (
 
 func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "why WORKFLOW",
-		Short:   "Say what each unfinished step of a workflow waits for",
+		Use:   "why WORKFLOW",
+		Short: "Say what each unfinished step of a workflow waits for",
+		Long: `Say what each unfinished step of a workflow waits for. Beyond ten steps that wait for the same, the rest are counted.
+If only a person can move the workflow on, it ends with the commands that help. It exits 0 either way.`,
 		Example: "  weir why @latest",
 		Args:    arguments(1, 1),
 	}

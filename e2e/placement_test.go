@@ -91,7 +91,7 @@ func TestRunTakesAWorkflowThatWasWrittenForLargerMachines(t *testing.T) {
 	s := harness.NewShell(t)
 	file := s.File("big.yaml", workflow("nodeSelector: {pool: gpu}",
 		`{name: main, container: {command: [echo, "gpu $(CUDA_VISIBLE_DEVICES)"], resources: {limits: {cpu: 4096, memory: 100Ti, nvidia.com/gpu: 1}}}}`))
-	s.Run(0, "run", file, "-driver", "raw_exec", "-label", "pool=gpu", "-resource", "nvidia.com/gpu=1").Prints("gpu 0\n").Says("asks for 4096 cpu").Lacks("pool=gpu")
+	s.Run(0, "run", file, "-driver", "raw_exec", "-node-label", "pool=gpu", "-resource", "nvidia.com/gpu=1").Prints("gpu 0\n").Says("asks for 4096 cpu").Lacks("pool=gpu")
 	s.Run(0, "run", file, "-driver", "raw_exec").Prints("gpu $(CUDA_VISIBLE_DEVICES)\n").Says("warning: a task asks for the label pool=gpu", "nvidia.com/gpu")
 
 	elsewhere := "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [a]}]}]}}}"

@@ -69,3 +69,51 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 	}
 	return schedule, last, next
 }
+
+// ConfigMaps draws a list of ConfigMaps.
+func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
+	for _, m := range list {
+		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(len(m.Data) + len(m.BinaryData)))})
+	}
+	return s.columns(namespaced(rows, withNamespace))
+}
+
+// ConfigMap draws one ConfigMap with its whole values.
+func (s Style) ConfigMap(m *api.ConfigMap) []string {
+	var f Fields
+	f.Add("Name", m.Metadata.Name)
+	f.Add("Namespace", m.Metadata.Namespace)
+	f.addAll("Labels", pairs(m.Metadata.Labels))
+	var data []string
+	for _, pair := range pairs(m.Data) {
+		data = append(data, strings.Split(strings.TrimSuffix(pair, "\n"), "\n")...)
+	}
+	f.addAll("Data", data)
+	sizes := map[string]string{}
+	for key, value := range m.BinaryData {
+		sizes[key] = Count(len(value), "byte")
+	}
+	f.addAll("Binary data", pairs(sizes))
+	return s.Fields(f)
+}
+
+// Secrets draws a list of Secrets.
+func (s Style) Secrets(list []api.Secret, withNamespace bool) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
+	for _, m := range list {
+		rows = append(rows, cells(m.Metadata.Namespace, m.Metadata.Name, strings.Join(m.Keys, ",")))
+	}
+	return s.columns(namespaced(rows, withNamespace))
+}
+
+// Secret draws one Secret.
+func (s Style) Secret(m *api.Secret) []string {
+	var f Fields
+	f.Add("Name", m.Metadata.Name)
+	f.Add("Namespace", m.Metadata.Namespace)
+	f.Add("Type", m.Type)
+	f.addAll("Labels", pairs(m.Metadata.Labels))
+	f.addAll("Keys", m.Keys)
+	return s.Fields(f)
+}

@@ -4,11 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
-
-	"github.com/weirflow/weir/api"
 )
 
 const gap = 2
@@ -61,83 +57,8 @@ func namespaced(rows [][]Text, wanted bool) [][]Text {
 	return rows
 }
 
-// Workflows draws a list of workflows. The status is a bare word, for the sake of awk and grep.
-func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
-	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "PROGRESS", "MESSAGE")}
-	for _, w := range list {
-		_, color := look(w.Phase)
-		took := dashed(elapsed(w.StartedAt, w.FinishedAt, now))
-		rows = append(rows, []Text{
-			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
-			plain(Duration(now.Sub(w.CreatedAt))), plain(took), plain(w.Progress), plain(w.Message),
-		})
-	}
-	return s.columns(namespaced(rows, withNamespace))
-}
-
-// Archive draws a list of archived workflows, with the UIDs that tell those of one name apart.
-func (s Style) Archive(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
-	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "UID")}
-	for _, w := range list {
-		_, color := look(w.Phase)
-		rows = append(rows, []Text{
-			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
-			plain(Duration(now.Sub(w.CreatedAt))), plain(dashed(elapsed(w.StartedAt, w.FinishedAt, now))), plain(w.UID),
-		})
-	}
-	return s.unbounded().columns(namespaced(rows, withNamespace))
-}
-
 // dashed fills an empty cell, so that every row has as many words.
 func dashed(cell string) string { return cmp.Or(cell, "-") }
-
-// ConfigMaps draws a list of ConfigMaps.
-func (s Style) ConfigMaps(list []api.ConfigMap, withNamespace bool) []string {
-	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
-	for _, m := range list {
-		rows = append(rows, []Text{plain(m.Metadata.Namespace), plain(m.Metadata.Name), plain(strconv.Itoa(len(m.Data) + len(m.BinaryData)))})
-	}
-	return s.columns(namespaced(rows, withNamespace))
-}
-
-// ConfigMap draws one ConfigMap with its whole values.
-func (s Style) ConfigMap(m *api.ConfigMap) []string {
-	var f Fields
-	f.Add("Name", m.Metadata.Name)
-	f.Add("Namespace", m.Metadata.Namespace)
-	f.addAll("Labels", pairs(m.Metadata.Labels))
-	var data []string
-	for _, pair := range pairs(m.Data) {
-		data = append(data, strings.Split(strings.TrimSuffix(pair, "\n"), "\n")...)
-	}
-	f.addAll("Data", data)
-	sizes := map[string]string{}
-	for key, value := range m.BinaryData {
-		sizes[key] = Count(len(value), "byte")
-	}
-	f.addAll("Binary data", pairs(sizes))
-	return s.Fields(f)
-}
-
-// Secrets draws a list of Secrets.
-func (s Style) Secrets(list []api.Secret, withNamespace bool) []string {
-	rows := [][]Text{heading("NAMESPACE", "NAME", "KEYS")}
-	for _, m := range list {
-		rows = append(rows, cells(m.Metadata.Namespace, m.Metadata.Name, strings.Join(m.Keys, ",")))
-	}
-	return s.columns(namespaced(rows, withNamespace))
-}
-
-// Secret draws one Secret.
-func (s Style) Secret(m *api.Secret) []string {
-	var f Fields
-	f.Add("Name", m.Metadata.Name)
-	f.Add("Namespace", m.Metadata.Namespace)
-	f.Add("Type", m.Type)
-	f.addAll("Labels", pairs(m.Metadata.Labels))
-	f.addAll("Keys", m.Keys)
-	return s.Fields(f)
-}
 
 func cells(texts ...string) []Text {
 	row := make([]Text, len(texts))

@@ -168,3 +168,30 @@ func (s Style) taskText(text string) string {
 	}
 	return text
 }
+
+// Workflows draws a list of workflows. The status is a bare word, for the sake of awk and grep.
+func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "PROGRESS", "MESSAGE")}
+	for _, w := range list {
+		_, color := look(w.Phase)
+		took := dashed(elapsed(w.StartedAt, w.FinishedAt, now))
+		rows = append(rows, []Text{
+			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
+			plain(Duration(now.Sub(w.CreatedAt))), plain(took), plain(w.Progress), plain(w.Message),
+		})
+	}
+	return s.columns(namespaced(rows, withNamespace))
+}
+
+// Archive draws a list of archived workflows, with the UIDs that tell those of one name apart.
+func (s Style) Archive(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
+	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "UID")}
+	for _, w := range list {
+		_, color := look(w.Phase)
+		rows = append(rows, []Text{
+			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
+			plain(Duration(now.Sub(w.CreatedAt))), plain(dashed(elapsed(w.StartedAt, w.FinishedAt, now))), plain(w.UID),
+		})
+	}
+	return s.unbounded().columns(namespaced(rows, withNamespace))
+}
