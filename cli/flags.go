@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -64,7 +65,8 @@ func (*choice[T]) Type() string     { return "word" }
 func (c *choice[T]) Set(text string) error {
 	at := slices.IndexFunc(c.words, func(word T) bool { return strings.EqualFold(string(word), text) })
 	if at < 0 {
-		return errors.New("the choices are " + strings.Join(c.choices(), ", "))
+		words, last := c.choices(), len(c.words)-1
+		return fmt.Errorf("the choices are %s and %s", strings.Join(words[:last], ", "), words[last])
 	}
 	*c.value = c.words[at]
 	return nil
