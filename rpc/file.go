@@ -55,7 +55,7 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 		return event, nil, err
 	}
 	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
-		return event, nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
+		return event, nil, tooLarge(err)
 	}
 	if err := e.parsers.take(ctx); err != nil {
 		return event, nil, err

@@ -69,5 +69,3 @@ func lastOfEach(parameters []structs.NamedText) (kept []structs.NamedText) {
 	}
 	return kept
 }
-
-func tooLarge(err error) error { return structs.Errorf(structs.CodeTooLarge, "%v", err) }

@@ -60,6 +60,8 @@ func digest(parts [][]byte) string {
 
 func invalid(err error) error { return structs.Errorf(structs.CodeInvalid, "%v", err) }
 
+func tooLarge(err error) error { return structs.Errorf(structs.CodeTooLarge, "%v", err) }
+
 func checkNamespace(namespace string) error {
 	if err := spec.ValidNamespace(namespace); err != nil {
 		return invalid(err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/wire"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -54,7 +55,7 @@ func (c *call) stream(produce func(*stream) error) error {
 }
 
 func (s *stream) keepAlive(ctx context.Context) {
-	for sleep(ctx, keepAlive) == nil {
+	for pause.For(ctx, keepAlive) == nil {
 		s.mu.Lock()
 		_, _ = io.WriteString(s.out, ":\n\n") // The next message reports a closed connection.
 		s.mu.Unlock()
@@ -74,15 +75,6 @@ func (s *stream) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.out.Flush()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // streamNothing stands for Kubernetes' events, of which there are none.

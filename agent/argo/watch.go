@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -121,7 +122,7 @@ func (w *watcher) await(sent *structs.WorkflowDetail, begun time.Time) error {
 			return nil
 		case now.Index > sent.Index:
 			changed = true
-			if err := sleep(w.Context(), min(leastRest/2, time.Until(until))); err != nil {
+			if err := pause.For(w.Context(), min(leastRest/2, time.Until(until))); err != nil {
 				return err
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -36,7 +37,7 @@ func (w *watcher) watchAll() error {
 				return err
 			}
 			until, end := w.restAfter(begun)
-			err := cmp.Or(out.Flush(), sleep(w.Context(), time.Until(until)))
+			err := cmp.Or(out.Flush(), pause.For(w.Context(), time.Until(until)))
 			if end(); err != nil {
 				return err
 			}

@@ -28,12 +28,12 @@ func undrain(c *call) error {
 }
 
 func apiDrained(reply *structs.DrainReply) api.Node {
-	node := view.Machine(reply.Node)
+	node := view.Node(reply.Node)
 	node.Warnings = reply.Warnings
 	return node
 }
 
-func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest(), view.Machine) }
+func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest(), view.Node) }
 
 // duration reads an option of the body.
 func (c *call) duration(name, text string) time.Duration {

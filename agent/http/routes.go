@@ -94,7 +94,7 @@ var routes = []route{
 	{http.MethodPost, "/v1/cron/{name}/suspend", suspendCron(true)},
 	{http.MethodPost, "/v1/cron/{name}/resume", suspendCron(false)},
 
-	{http.MethodGet, "/v1/nodes", listOf(transport.NodeList, view.Machine)},
+	{http.MethodGet, "/v1/nodes", listOf(transport.NodeList, view.Node)},
 	{http.MethodDelete, "/v1/node/{name}", purge},
 	{http.MethodPut, "/v1/node/{name}/drain", drain},
 	{http.MethodDelete, "/v1/node/{name}/drain", undrain},

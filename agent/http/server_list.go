@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -34,10 +35,8 @@ func listServers(c *call) error {
 			c.Writer.Header().Set("ETag", `"`+tag+`"`)
 			return c.Reply(servers)
 		}
-		select {
-		case <-time.After(min(serversInterval, left)):
-		case <-c.Request.Context().Done():
-			return c.Request.Context().Err()
+		if err := pause.For(c.Context(), min(serversInterval, left)); err != nil {
+			return err
 		}
 	}
 }

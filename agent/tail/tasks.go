@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -232,10 +233,7 @@ func (ts *tasks) read(ctx context.Context, t *task, goOn func(*structs.LogsReply
 			return err
 		}
 		if p.Away != "" {
-			select {
-			case <-time.After(awayPause):
-			case <-ctx.Done():
-			}
+			_ = pause.For(ctx, awayPause) // The loop sees the context's end.
 		}
 	}
 	return ctx.Err()

@@ -16,10 +16,10 @@ func addMembers(all map[string]api.NodeStatus, header *structs.Workflow, s *stru
 			ID: memberID(header, s, m), Name: pod.Name + "." + m.Name, DisplayName: m.Name, Type: "Container", BoundaryID: pod.ID,
 			TemplateName: pod.TemplateName, TemplateRef: pod.TemplateRef, TemplateScope: pod.TemplateScope,
 			Phase: api.Phase(m.Phase), Message: m.Message, StartedAt: instant(cmp.Or(m.StartedAt, s.StartedAt)), FinishedAt: instant(m.FinishedAt),
-			Progress: progress(0, 1), Children: dependents(header, s, m),
+			Progress: "0/1", Children: dependents(header, s, m),
 		}
 		if m.Phase == structs.PhaseSucceeded {
-			n.Progress = progress(1, 1)
+			n.Progress = "1/1"
 		}
 		if n.Children == nil {
 			n.Children = after

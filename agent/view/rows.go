@@ -103,8 +103,6 @@ func exitCode(s *structs.Step) *int {
 // instant keeps milliseconds, since many steps take only a few.
 func instant(t structs.Time) time.Time { return t.Std().Truncate(time.Millisecond) }
 
-func progress(done, total int) string { return fmt.Sprintf("%d/%d", done, total) }
-
 func version(index structs.Index) string {
 	if index == 0 {
 		return ""

@@ -16,13 +16,13 @@ func StepDetail(r *structs.StepReply) (api.StepDetail, error) {
 			return api.StepDetail{}, err
 		}
 	}
-	own := node(d, compiled, r.Step)
+	own := argoNode(d, compiled, r.Step)
 	detail := api.StepDetail{Step: Step(d.Header, r.Step, false), Inputs: own.Inputs, Outputs: own.Outputs, Wait: optionalWait(r.Wait)}
 	for _, attempt := range r.Attempts {
 		detail.Attempts = append(detail.Attempts, Step(d.Header, attempt, false))
 	}
 	if n := len(r.Attempts); n > 0 && detail.Inputs == nil && r.Step.Kind == structs.KindRetry {
-		detail.Inputs = node(d, compiled, r.Attempts[n-1]).Inputs
+		detail.Inputs = argoNode(d, compiled, r.Attempts[n-1]).Inputs
 	}
 	for _, field := range r.Supplied {
 		detail.Supplied = append(detail.Supplied, api.Supplied(field))

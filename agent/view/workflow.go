@@ -56,7 +56,7 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 		return w, nil
 	}
 	ids := argoIDs(d)
-	w.Status.Nodes, w.Status.Synchronization = nodes(d, compiled, ids), synchronization(d, ids)
+	w.Status.Nodes, w.Status.Synchronization = argoNodes(d, compiled, ids), synchronization(d, ids)
 	return w, nil
 }
 

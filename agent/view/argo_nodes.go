@@ -11,8 +11,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// nodes is Argo's status.nodes.
-func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
+// argoNodes is Argo's status.nodes.
+func argoNodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
 	g := graph.New(d.Steps, compiled)
 	named := func(steps []*structs.Step) (list []string) {
 		for _, s := range steps {
@@ -34,7 +34,7 @@ func nodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs
 		if s.Hidden {
 			continue
 		}
-		n := node(d, compiled, s)
+		n := argoNode(d, compiled, s)
 		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
 		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
 		if own.Total > 0 {
@@ -83,7 +83,7 @@ func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
 	return ids
 }
 
-func node(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
+func argoNode(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
 		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,

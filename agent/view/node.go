@@ -5,8 +5,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Machine shapes a node that runs tasks.
-func Machine(n *structs.Node) api.Node {
+// Node shapes a node that runs tasks.
+func Node(n *structs.Node) api.Node {
 	node := api.Node{
 		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
