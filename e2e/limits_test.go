@@ -72,12 +72,9 @@ func peakMemory(pid int) int {
 }
 
 // post submits a file once, and without the checks of the command line.
-func post(t *testing.T, a *harness.Agent, file string) (status int, reply string) {
-	client := http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true, ExpectContinueTimeout: time.Minute}}
-	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+a.Address+"/v1/workflows", strings.NewReader(file))
-	// As curl does with a large body, so that an early refusal is heard.
-	request.Header.Set("Expect", "100-continue")
-	response, err := client.Do(request)
+func post(a *harness.Agent, file string) (status int, reply string) {
+	client := http.Client{Timeout: 2 * time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Post("http://"+a.Address+"/v1/workflows", "application/yaml", strings.NewReader(file))
 	if err != nil {
 		return 0, err.Error()
 	}
@@ -88,7 +85,7 @@ func post(t *testing.T, a *harness.Agent, file string) (status int, reply string
 
 func refuses(t *testing.T, a *harness.Agent, file, limit string) {
 	t.Helper()
-	if status, reply := post(t, a, file); status/100 != 4 || !strings.Contains(reply, limit) {
+	if status, reply := post(a, file); status/100 != 4 || !strings.Contains(reply, limit) {
 		t.Errorf("want a refusal that names %s, got %d %.500s", limit, status, reply)
 	}
 }
@@ -139,13 +136,13 @@ func flood(t *testing.T, a *harness.Agent) {
 	var sending sync.WaitGroup
 	for range senders {
 		sending.Go(func() {
-			if status, reply := post(t, a, large); status != http.StatusBadRequest && !strings.Contains(reply, "held-body-bytes") {
+			if status, reply := post(a, large); status != http.StatusBadRequest && !strings.Contains(reply, "held-body-bytes") {
 				t.Errorf("a large file got %d %.500s", status, reply)
 			}
 		})
 		sending.Go(func() {
 			for range each {
-				if status, reply := post(t, a, small); status != http.StatusOK {
+				if status, reply := post(a, small); status != http.StatusOK {
 					t.Errorf("a small file got %d %.500s", status, reply)
 				}
 			}

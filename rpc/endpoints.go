@@ -5,7 +5,6 @@ package rpc
 
 import (
 	"context"
-	"runtime"
 	"sync/atomic"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -81,14 +80,13 @@ type Config struct {
 
 type endpoints struct {
 	Config
-	mux *transport.Mux
-	// parsers bounds how many files are parsed at once, and so the memory that a flood of them takes.
-	parsers slots
+	mux     *transport.Mux
+	parsers parsers
 }
 
 // NewMux returns the methods of a server.
 func NewMux(c Config) *transport.Mux {
-	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: make(slots, max(2, runtime.GOMAXPROCS(0)))}
+	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: newParsers()}
 	e.serveWorkflows()
 	e.serveObjects()
 	e.serveOperators()

@@ -27,20 +27,6 @@ type file struct {
 	caller   caller
 }
 
-// slots bounds how many calls do some work at once.
-type slots chan struct{}
-
-func (s slots) take(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s slots) giveBack() { <-s }
-
 // format reads a request's file.
 type format func(*structs.FileRequest, manifest.Options) *manifest.Bundle
 
@@ -57,10 +43,11 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
 		return event, nil, tooLarge(err)
 	}
-	if err := e.parsers.take(ctx); err != nil {
+	slots := e.parsers.of(len(r.Data))
+	if err := slots.take(ctx); err != nil {
 		return event, nil, err
 	}
-	defer e.parsers.giveBack()
+	defer slots.giveBack()
 	view := e.Store.View()
 	defaults, _ := library.Defaults(view.Reader) // Linking reports their fault, and an apply must be able to mend it.
 	bundle := read(r, manifest.Options{Defaults: defaults})

@@ -42,11 +42,11 @@ func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*
 		return nil, structs.Errorf(structs.CodeConflict,
 			"workflow %s is %s, and only one that is Failed or Error can be resubmitted memoized", source.Name, source.Phase)
 	}
-	if err := e.parsers.take(ctx); err != nil {
+	if err := e.parsers.small.take(ctx); err != nil {
 		return nil, err
 	}
 	event, err := func() (structs.SubmitEvent, error) {
-		defer e.parsers.giveBack()
+		defer e.parsers.small.giveBack()
 		return resubmission(f.view, callerOf(ctx), source, r)
 	}()
 	if err != nil {

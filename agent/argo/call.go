@@ -1,7 +1,6 @@
 package argo
 
 import (
-	"bytes"
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
@@ -14,6 +13,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // site is what the requests to one agent share.
@@ -27,8 +27,9 @@ type site struct {
 type call struct {
 	*wire.Exchange
 	*site
-	// data is the body, once that has been read.
-	data []byte
+	// data is the body, once hasRead is set.
+	data    []byte
+	hasRead bool
 }
 
 func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
@@ -95,9 +96,9 @@ func (c *call) instant(what, text string) structs.Time {
 
 // bodyOf reads some fields of the body, which may be absent. Argo's clients send more than any route needs.
 func bodyOf[Body any](c *call) (body Body) {
-	if c.data == nil {
-		data, err := c.Body()
-		c.data, c.Bad = append([]byte{}, bytes.TrimSpace(data)...), cmp.Or(c.Bad, err)
+	if !c.hasRead {
+		data, err := c.JSONBody(limits.YAMLNodes)
+		c.data, c.hasRead, c.Bad = data, true, cmp.Or(c.Bad, err)
 	}
 	if len(c.data) == 0 {
 		return body

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func submit(method transport.Method[structs.FileRequest, structs.ActionReply]) func(*call) error {
@@ -93,8 +94,8 @@ func act[Request any](c *call, method transport.Method[Request, structs.ActionRe
 // optionsOf reads a JSON body, which may be absent. It refuses unknown fields: with a misspelt selector
 // ignored, an action meant for one step would hit the whole workflow.
 func optionsOf[Options any](c *call) (options Options) {
-	data, err := c.Body()
-	if data = bytes.TrimSpace(data); len(data) == 0 {
+	data, err := c.JSONBody(limits.OptionValues)
+	if len(data) == 0 {
 		c.Bad = cmp.Or(c.Bad, err)
 		return options
 	}

@@ -267,6 +267,33 @@ func TestBodyLimit(t *testing.T) {
 	}
 }
 
+func TestARefusedBodyIsHeardOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, body := newSite(t).listen(t), strings.Repeat("x", limits.RequestBytes.Max+1<<20)
+		const head = "POST /v1/apply HTTP/1.1\r\nHost: localhost\r\n"
+		for _, request := range []string{
+			applying(body),
+			fmt.Sprintf(head+"Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", len(body), body),
+			fmt.Sprintf(head+"Expect: 100-continue\r\nContent-Length: %d\r\n\r\n", len(body)),
+		} {
+			c := p.dial("")
+			if _, err := io.WriteString(c, request); err != nil {
+				t.Fatalf("sending %.90q: %v", request, err)
+			}
+			expectError(t, c.reply(), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
+		}
+	})
+}
+
+func TestValuesOfOptionsAreCountedBeforeTheyAreDecoded(t *testing.T) {
+	s := newSite(t)
+	for excess, want := range []string{"action-parameters", "option-values"} {
+		// The object, its key and its list count too.
+		body := `{"parameters": [{}` + strings.Repeat(",{}", limits.OptionValues.Max+excess-4) + "]}"
+		expectError(t, s.do("POST /v1/workflow/w/retry", body), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, want)
+	}
+}
+
 // TestLimitsOfRequests sends each request at its limit, where it must be served, and just beyond.
 func TestLimitsOfRequests(t *testing.T) {
 	s := newSite(t)

@@ -178,6 +178,8 @@ var (
 	// ActionTextBytes bounds the node field selector and the message of an action, and ActionParameters how many it sets.
 	ActionTextBytes  = Limit{"action-text-bytes", 4 * kib}
 	ActionParameters = Limit{"action-parameters", 1000}
+	// OptionValues counts the keys and values in a JSON body of options.
+	OptionValues = Limit{"option-values", 10_000}
 	// QuerySteps bounds the steps that one parameter of a query names.
 	QuerySteps = Limit{"query-steps", 1000}
 )
