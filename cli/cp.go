@@ -99,15 +99,15 @@ func (a *app) download(ctx context.Context, workflow string, s api.StoredArtifac
 	defer os.RemoveAll(staging)
 
 	hash, draft := sha256.New(), filepath.Join(staging, "draft")
-	if s.Tree {
-		err = artifact.UnpackAt(body, draft)
-	} else {
-		err = copyTo(draft, io.TeeReader(body, hash))
+	if hashed := io.TeeReader(body, hash); !s.Tree {
+		err = copyTo(draft, hashed)
+	} else if err = artifact.UnpackAt(hashed, draft); err == nil {
+		_, err = io.Copy(io.Discard, hashed) // The sum covers the tarball's padding.
 	}
 	switch {
 	case err != nil:
 		return err
-	case !s.Tree && s.SHA256 != "" && hex.EncodeToString(hash.Sum(nil)) != s.SHA256:
+	case s.SHA256 != "" && hex.EncodeToString(hash.Sum(nil)) != s.SHA256:
 		return errors.New("its checksum does not match")
 	}
 	return os.Rename(draft, path)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -32,6 +33,26 @@ func TestAnArtifactMovesBetweenNodes(t *testing.T) {
 		f.Run(0, "wait", name)
 		f.Run(0, "logs", name).Prints("intact 6000000\n")
 	}
+}
+
+func TestCpRefusesAFolderThatWasDamagedOnItsNode(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t)
+	f.joinAs("maker")
+	f.joinAs("taker")
+	name := f.Submit(handOver(t.TempDir(), "none"))
+	f.Run(0, "wait", name)
+	f.Run(0, "cp", name, "whole")
+	if err := filepath.WalkDir(filepath.Join(f.Dir, "maker", "client", "artifacts"), func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); len(data) > 1<<20 {
+			data[1<<20]++
+			return os.WriteFile(path, data, 0o600)
+		}
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	f.Run(1, "cp", name, "damaged").Says("checksum does not match")
 }
 
 func TestAnArtifactThatItsNodeHasLostIsAnError(t *testing.T) {
