@@ -23,13 +23,18 @@ func (a *app) conclude(ctx context.Context, w *api.Workflow) error {
 	if !w.Status.Phase.Bad() {
 		return nil
 	}
-	if err := a.explain(ctx, w); err != nil && ctx.Err() == nil {
-		a.warnf("cannot show the step that failed: %v", err)
-	}
+	a.showCause(ctx, w, a.stderr)
 	return errFailed
 }
 
-func (a *app) explain(ctx context.Context, w *api.Workflow) error {
+// showCause only warns if it cannot, as when the step's node is down.
+func (a *app) showCause(ctx context.Context, w *api.Workflow, to *stream) {
+	if err := a.explain(ctx, w, to); err != nil && ctx.Err() == nil {
+		a.warnf("cannot show the step that failed: %v", err)
+	}
+}
+
+func (a *app) explain(ctx context.Context, w *api.Workflow, to *stream) error {
 	// The step that a person's stop happened to catch is no cause.
 	if strings.HasPrefix(w.Status.Message, "Stopped with strategy") {
 		return nil
@@ -57,7 +62,7 @@ func (a *app) explain(ctx context.Context, w *api.Workflow) error {
 		// The logs of a step take in those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}
-	a.stderr.print(slices.Insert(a.stderr.page().Failure(step.Step, last), 0, "")...)
+	to.print(slices.Insert(to.page().Failure(step.Step, last), 0, "")...)
 	return err
 }
 

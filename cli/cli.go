@@ -146,6 +146,8 @@ func (a *app) allNamespaces(cmd *cobra.Command) *cobra.Command {
 // noun returns a command that only holds verbs.
 func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " COMMAND", Short: short, DisableFlagsInUseLine: true}
+	// A wrong verb matters more than the flags after it.
+	cmd.FParseErrWhitelist.UnknownFlags = true
 	cmd.AddCommand(verbs...)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		names := make([]string, len(verbs))

@@ -47,10 +47,7 @@ func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error)
 	if err != nil {
 		return nil, err
 	}
-	for _, warning := range w.Warnings {
-		a.warnf("%s", warning)
-	}
-	w.Warnings = nil
+	a.warnOf(w)
 	return w, nil
 }
 

@@ -39,6 +39,7 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		if err != nil {
 			return err
 		}
+		l.warnOf(w)
 		if started = append(started, w); printsLater {
 			return nil
 		}
@@ -64,4 +65,12 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 		return l.conclude(ctx, ended)
 	})
 	return graver(refused, outcome)
+}
+
+// warnOf prints the warnings that came with a workflow, and takes them out of it.
+func (a *app) warnOf(w *api.Workflow) {
+	for _, warning := range w.Warnings {
+		a.warnf("%s", warning)
+	}
+	w.Warnings = nil
 }

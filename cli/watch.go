@@ -49,10 +49,10 @@ func (a *app) waitCommand() *cobra.Command {
 		}
 		return each(a, cmd, found, func(w *api.Workflow) error {
 			w, err := a.await(cmd.Context(), w, view{}, out)
-			if err == nil && w.Status.Phase.Bad() {
-				return errFailed
+			if err != nil {
+				return err
 			}
-			return err
+			return a.conclude(cmd.Context(), w)
 		})
 	}
 	return a.remote(cmd)

@@ -24,7 +24,7 @@ const (
 func (a *app) whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why WORKFLOW",
-		Short: "Say what each unfinished step of a workflow waits for",
+		Short: "Say what each unfinished step of a workflow waits for, or which step failed it",
 		Long: `Say what each unfinished step of a workflow waits for. Beyond ten steps that wait for the same, the rest are counted.
 If only a person can move the workflow on, it ends with the commands that help. It exits 0 either way.`,
 		Example: "  weir why @latest",
@@ -36,11 +36,27 @@ If only a person can move the workflow on, it ends with the commands that help. 
 		if err != nil {
 			return a.pointToArchive(cmd.Context(), args[0], err)
 		}
-		return out.print(why, mapped(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+		err = out.print(why, mapped(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
 			return a.explainWaits(a.stdout.page(), why)
 		})
+		if err != nil || out.format != "" || !why.Phase.Bad() {
+			return err
+		}
+		return a.explainFailure(cmd.Context(), why.Name)
 	}
 	return a.remote(cmd)
+}
+
+func (a *app) explainFailure(ctx context.Context, name string) error {
+	w, _, err := a.client.Workflow(ctx, name, api.WorkflowOptions{OmitNodes: true, OmitSpec: true})
+	if err != nil {
+		return err
+	}
+	if w.Status.Message != "" {
+		a.stdout.print("  " + render.OneLine(w.Status.Message))
+	}
+	a.showCause(ctx, w, a.stdout)
+	return nil
 }
 
 // explainWaits draws an explanation and, if only a person can help, the commands that would.

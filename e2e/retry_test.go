@@ -29,7 +29,8 @@ func TestRetryRerunsWhatFailedAndKeepsAHistory(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
 	name := a.Submit(mendable)
-	a.Run(1, "wait", name)
+	a.Run(1, "wait", name).Says("Step second failed")
+	a.Run(0, "why", name).Prints("finished as Failed", "Step second failed", "second bad")
 	a.Run(1, "retry", name, "--wait").Says("Step second failed")
 	a.Run(0, "retry", "@latest", "-p", "mode=good", "--log").Prints("is being retried", "second: second good", "Succeeded")
 	a.Run(1, "retry", name).Says("Succeeded")
@@ -37,6 +38,14 @@ func TestRetryRerunsWhatFailedAndKeepsAHistory(t *testing.T) {
 
 	assertLedger(t, a, "first", "second bad", "second bad", "second good", "first", "second good")
 	a.Run(0, "get", name).Prints("mode=good", "Retries:", "1. ", "Failed", "2. ", `mode: "bad" → "good"`, "3. ", "Succeeded", "displayName=first")
+}
+
+func TestRetryWarnsOfAParameterThatTheWorkflowLacks(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(mendable)
+	a.Run(1, "wait", name)
+	a.Run(1, "retry", name, "-p", "mood=good", "--wait").Says("warning: the workflow had no parameter mood")
 }
 
 func TestResubmitStartsAfreshOrFromWhatSucceeded(t *testing.T) {
