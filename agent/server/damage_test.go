@@ -18,9 +18,11 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
 )
 
-var flips = flag.Int("flips", 150, "how many bits to flip, one at a time, in each of a server's files")
+var trials = flag.Int("damage-trials", 150, "how many bits to flip in each of a server's files, and how many sound ones to check")
 
 // keepsSnapshot is an FSM that only reads snapshots.
 type keepsSnapshot struct {
@@ -126,7 +128,7 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 				telling = append(telling, at)
 			}
 		}
-		for range min(*flips, 2*len(telling)) {
+		for range min(*trials, 2*len(telling)) {
 			at, bit, changed := telling[random.IntN(len(telling))], random.IntN(8), bytes.Clone(data)
 			changed[at] ^= 1 << bit
 			try(fmt.Sprintf("bit %d of byte %d flipped", bit, at), changed)
@@ -136,6 +138,36 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 		}
 		if write(name, data); refusals == 0 {
 			t.Errorf("no damage to %s was noticed", name)
+		}
+	}
+}
+
+func TestNoFileThatBoltWritesIsTakenForDamaged(t *testing.T) {
+	t.Parallel()
+	path, random := filepath.Join(t.TempDir(), logFile), rand.New(rand.NewPCG(3, 4))
+	// Small pages make the tree deep.
+	db, err := raftboltdb.New(raftboltdb.Options{Path: path, NoSync: true, BoltOptions: &bbolt.Options{PageSize: 1024, NoFreelistSync: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	for round, first, next := 0, uint64(1), uint64(1); round < *trials; round++ {
+		switch at := first + random.Uint64N(next-first+1); random.IntN(6) {
+		case 0:
+			err, first = db.DeleteRange(first, at-1), at
+		case 1:
+			err, next = db.DeleteRange(at, next), at
+		case 2:
+			err = db.Set([]byte(valuesKey), make([]byte, random.IntN(600)))
+		default:
+			entries := make([]*raft.Log, random.IntN(1<<random.IntN(11)))
+			for i := range entries {
+				entries[i], next = &raft.Log{Index: next, Data: make([]byte, random.IntN(1<<random.IntN(12)))}, next+1
+			}
+			err = db.StoreLogs(entries)
+		}
+		if err := errors.Join(err, checkBolt(path)); err != nil {
+			t.Fatalf("round %d: %v", round, err)
 		}
 	}
 }
