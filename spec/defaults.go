@@ -1,6 +1,12 @@
 package spec
 
-import "reflect"
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+
+	"github.com/weirflow/weir/structs/limits"
+)
 
 // Effective returns a copy of t with templateDefaults merged beneath it, and with the workflow's
 // retryStrategy if it still has none. The copy shares whatever the merge left alone, so it is read-only.
@@ -14,6 +20,29 @@ func (s *WorkflowSpec) Effective(t *Template) *Template {
 		merged.RetryStrategy = s.RetryStrategy
 	}
 	return &merged
+}
+
+// DefaultsBound returns a check of how many templates take the templateDefaults.
+// Each gets a copy, so the defaults multiply a file as an alias does.
+func (s *WorkflowSpec) DefaultsBound() func(templates int) error {
+	values := 0
+	if s.TemplateDefaults != nil {
+		written, _ := json.Marshal(s.TemplateDefaults) // every type here can be written
+		tokens := json.NewDecoder(bytes.NewReader(written))
+		tokens.UseNumber()
+		for {
+			token, err := tokens.Token()
+			if err != nil {
+				break
+			}
+			if token != json.Delim('}') && token != json.Delim(']') {
+				values++
+			}
+		}
+	}
+	return func(templates int) error {
+		return limits.YAMLNodes.Check("the number of values, with templateDefaults written into each template,", templates*values)
+	}
 }
 
 // Over returns the spec with that of a WorkflowTemplate or the operator's defaults merged beneath it, or s itself

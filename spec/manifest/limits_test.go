@@ -51,6 +51,14 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 			n -= 9 // with the list
 			return withStatus("[&a [" + strings.Repeat("x,", 999) + "]," + strings.Repeat("*a,", n/1000-1) + strings.Repeat("x,", n%1000) + "]")
 		}},
+		{"templateDefaults", limits.YAMLNodes, 32, func(n int) string {
+			// The defaults have 2,000 values, keys included.
+			lines := []string{"metadata: {name: w}\nspec:\n  entrypoint: t0\n  templateDefaults: {container: {command: [" + strings.Repeat("x,", 1995) + "]}}\n  templates:"}
+			for i := range (n + 1999) / 2000 {
+				lines = append(lines, fmt.Sprintf("  - {name: t%d, container: {image: i}}", i))
+			}
+			return strings.Join(lines, "\n")
+		}},
 		{"data", limits.ConfigMapBytes, 32, func(n int) string { return "metadata: {name: c}\ndata:\n  a: " + strings.Repeat("x", n-1) }},
 		{"decoded", limits.SecretBytes, 32, func(n int) string {
 			return secretHead + "data:\n  a: " + base64.StdEncoding.EncodeToString(make([]byte, n-1))

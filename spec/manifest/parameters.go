@@ -34,5 +34,8 @@ func ReadParameters(source Source) (parameters []Parameter, _ []Fault) {
 			parameters = append(parameters, Parameter{name, value})
 		}
 	}
+	if len(parameters) == 0 && !report.Failed() {
+		report.WarnOfFile("the file sets no parameter")
+	}
 	return parameters, faultsOf(source, &report)
 }

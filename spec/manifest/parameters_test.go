@@ -17,7 +17,7 @@ var parameterFiles = map[string]string{
 	"---\n---\na: &x {k: 1}\nb: {<<: *x}\n---\n":                   `[{a {"k":1}} {b {"k":1}}] []`,
 	"\xff\xfea\x00:\x00 \x00\xe9\x00\r\x00\n\x00":                  "[{a é}] []",
 	"a: |\r\n  x\r\n  y\r\n":                                       "[{a x\ny\n}] []",
-	"# none yet\n":                                                 "[] []",
+	"# none yet\n":                                                 "[] [f:1:1: warning: the file sets no parameter]",
 	"a: [no]":                                                      "[{a [false]}] [f:1:5: warning: YAML reads no as false",
 	"a: 1\na: 2":                                                   `f:2:1: the key "a" is repeated`,
 	"a: 1\n---\na: 2":                                              `f:3:1: the parameter "a" is already set on line 1`,

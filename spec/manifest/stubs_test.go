@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +12,18 @@ import (
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
 )
+
+// namesNoOutput finds an attempt that Apply refuses, whatever the template.
+func namesNoOutput(a stub.Attempt) bool {
+	for _, outputs := range []map[string]string{a.Parameters, a.Artifacts, a.Files} {
+		for name := range outputs {
+			if !spec.ParameterName.MatchString(name) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // FuzzStubs requires that a stub's attempts reach its task as they were read.
 func FuzzStubs(f *testing.F) {
@@ -26,6 +39,9 @@ func FuzzStubs(f *testing.F) {
 			return
 		}
 		for name, s := range set {
+			if slices.ContainsFunc(s.Attempts, namesNoOutput) {
+				continue
+			}
 			workflow := &spec.WorkflowSpec{Templates: []spec.Template{{Name: name}}}
 			stub.Set{name: s}.Apply([]stub.Object{{Spec: workflow}})
 			play, err := stub.Parse(workflow.Templates[0].Script.Source)

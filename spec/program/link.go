@@ -33,6 +33,9 @@ func Link(w, defaults *spec.WorkflowSpec, library Library) (linked []byte, p *Pr
 	if err := l.borrow(merged); err != nil {
 		return nil, nil, err
 	}
+	if err := merged.DefaultsBound()(l.templates); err != nil {
+		return nil, nil, err
+	}
 	if merged == w && len(l.borrowed) == 0 {
 		p, err = Compile(w)
 		return nil, p, err
@@ -61,6 +64,7 @@ type linker struct {
 	certain, possible []link
 	borrowed          map[string]*spec.Template
 	bytes, compared   int
+	templates         int // own, inline and borrowed
 }
 
 // link is a reference that a run may follow. Its names may hold tags.
@@ -139,6 +143,7 @@ func (l *linker) borrow(s *spec.WorkflowSpec) error {
 
 // noteCalls queues the links of a template of home, which is zero for the workflow itself.
 func (l *linker) noteCalls(t *spec.Template, home object, certain bool) {
+	l.templates++
 	for call := range t.Calls {
 		l.note(call.Template, call.TemplateRef, home, certain)
 		l.noteHooks(call.AllHooks(), home, certain)

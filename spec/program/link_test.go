@@ -186,6 +186,18 @@ func TestLinkBoundsItsSearch(t *testing.T) {
 	limittest.Edge(t, limits.ReferenceMatches, 256, func(over int) error { return link(limits.ReferenceMatches.Max/names + over) })
 }
 
+func TestLinkBoundsTheCopiesOfDefaults(t *testing.T) {
+	const n = 1500
+	templates := make([]string, n)
+	for i := range templates {
+		templates[i] = fmt.Sprintf(`{"name": "t%d", "steps": [[{"name": "a", "template": "t%d"}]]}`, i, i+1)
+	}
+	chain := shelf{"chain": `{"templates": [` + strings.Join(templates, ",") + `, {"name": "t1500"}]}`}
+	w := parse(t, calling(`"name": "chain", "template": "t0"`))
+	w.TemplateDefaults.Volumes = make([]spec.Volume, n)
+	limittest.Refused(t, limits.YAMLNodes, 32, func() error { _, _, err := program.Link(w, nil, chain); return err })
+}
+
 // listed is a shelf that does not list its names anew for each search.
 type listed struct {
 	shelf

@@ -46,7 +46,7 @@ func newCalls(what string) *calls {
 func (s scope) declare(c *spec.Call, at place, rank int) {
 	declared := &call{Call: c, at: at, callee: s.callee(c.Template, c.TemplateRef, at), rank: rank}
 	if c.Inline != nil {
-		declared.callee = &template{c.Inline, s.merged.Effective(c.Inline), c.Inline.Body(), at.Field("inline")}
+		declared.callee = s.defaults.template(c.Inline, at.Field("inline"))
 	}
 	all := s.calls
 	all.names.add(c.Name, at)
@@ -70,7 +70,7 @@ func (w *workflow) callee(name string, ref *spec.TemplateRef, at place) *templat
 		return nil
 	}
 	// A borrowed template gets the defaults of the workflow that runs it, and not those of its own object.
-	return &template{t.Template, w.merged.Effective(t.Template), t.body, t.at}
+	return w.defaults.template(t.Template, t.at)
 }
 
 // steps checks a steps template's body and returns the scope after its last group.

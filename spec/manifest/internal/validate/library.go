@@ -100,6 +100,7 @@ func (l *Library) stored(name string, clusterScope bool) (*source, error) {
 type source struct {
 	spec      *spec.WorkflowSpec
 	at        place
+	defaults  *merger
 	namespace string
 	templates []*template
 	byName    map[string]*template
@@ -114,9 +115,9 @@ type template struct {
 }
 
 func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
-	src := &source{spec: s, at: at, namespace: namespace, byName: make(map[string]*template, len(s.Templates))}
+	src := &source{spec: s, at: at, defaults: newMerger(s, at), namespace: namespace, byName: make(map[string]*template, len(s.Templates))}
 	for i := range s.Templates {
-		t := src.template(&s.Templates[i], at.Field("templates").Index(i))
+		t := src.defaults.template(&s.Templates[i], at.Field("templates").Index(i))
 		src.templates = append(src.templates, t)
 		if src.byName[t.Name] == nil {
 			src.byName[t.Name] = t
@@ -125,16 +126,16 @@ func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
 	return src
 }
 
-func (s *source) template(t *spec.Template, at place) *template {
-	return &template{t, s.spec.Effective(t), t.Body(), at}
-}
-
 // within returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
-func (s *source) within(merged *spec.WorkflowSpec) *source {
-	wider := newSource(merged, document.Nowhere(), s.namespace)
-	wider.at, wider.templates = s.at, nil
+func (s *source) within(defaults *merger) *source {
+	wider := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
+	for i := range wider.spec.Templates {
+		if t := &wider.spec.Templates[i]; s.byName[t.Name] == nil && wider.byName[t.Name] == nil {
+			wider.byName[t.Name] = defaults.template(t, document.Nowhere())
+		}
+	}
 	for _, t := range s.templates {
-		again := wider.template(t.Template, t.at)
+		again := defaults.template(t.Template, t.at)
 		wider.templates = append(wider.templates, again)
 		if s.byName[t.Name] == t {
 			wider.byName[t.Name] = again

@@ -111,9 +111,12 @@ func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {
 }
 
 func labels(labels map[string]string, at place) {
+	faults := 0
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(labels[key], spec.ValidLabelValue))
-		if err != nil {
+		// Finding a key's place is a search, which is wasted on a fault that is not shown.
+		if err != nil && faults <= limits.FileErrors.Max {
+			faults++
 			at.Field(key).Check(err)
 		}
 	}

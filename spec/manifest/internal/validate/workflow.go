@@ -15,8 +15,9 @@ type workflow struct {
 	// local is where plain template names lead: to the spec itself, or to the one it borrows.
 	local *source
 	// merged includes a borrowed spec and the operator's defaults.
-	merged  *spec.WorkflowSpec
-	globals *variables
+	merged   *spec.WorkflowSpec
+	defaults *merger // of merged
+	globals  *variables
 }
 
 func checkSpec(src *source, library *Library, stored bool) {
@@ -25,13 +26,16 @@ func checkSpec(src *source, library *Library, stored bool) {
 		at.Errorf("spec is required")
 		return
 	}
-	w := &workflow{source: src, library: library, stored: stored, local: src, merged: s}
+	w := &workflow{source: src, library: library, stored: stored, local: src, merged: s, defaults: src.defaults}
 	if s.WorkflowTemplateRef != nil {
 		w.borrow(s.WorkflowTemplateRef, at.Field("workflowTemplateRef"))
 	}
 	w.merged = w.merged.Over(library.Defaults)
+	if w.merged != s {
+		w.defaults = newMerger(w.merged, at)
+	}
 	if w.merged != s && w.local != nil {
-		if w.local = w.local.within(w.merged); s.WorkflowTemplateRef == nil {
+		if w.local = w.local.within(w.defaults); s.WorkflowTemplateRef == nil {
 			w.templates = w.local.templates
 		}
 	}
