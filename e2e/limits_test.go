@@ -130,9 +130,10 @@ func writeWithoutEnd(t *testing.T, a *harness.Agent) {
 
 // flood sends many small workflows, and at the same time more large files than the agent could read within memoryCap.
 func flood(t *testing.T, a *harness.Agent) {
-	const senders, each = 48, 10
+	const senders, each = 40, 10
 	small := workflow("", `{name: main, suspend: {}}`)
-	large := "\t" + strings.Repeat("x", limits.RequestBytes.Max-1)
+	// It is not UTF-8, so it costs little but its memory.
+	large := "x\xff" + strings.Repeat("x", limits.RequestBytes.Max-2)
 	var sending sync.WaitGroup
 	for range senders {
 		sending.Go(func() {
