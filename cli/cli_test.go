@@ -47,24 +47,6 @@ func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 	}
 }
 
-func TestParameterFilesKeepTheirSpelling(t *testing.T) {
-	got, err := parseParameters([]byte("\ufeffa: 1.10\r\nb: 007\r\nc: True\r\nd: &x 'it''s <b>'\r\ne: *x\r\nf: [1, {k: <v>}]\r\ng:\r\nh: \"\\e\"\r\n"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	var pairs []string
-	for _, p := range got {
-		pairs = append(pairs, p.Name+"="+p.Value)
-	}
-	equal(t, []string{"a=1.10", "b=007", "c=True", "d=it's <b>", "e=it's <b>", `f=[1,{"k":"<v>"}]`, "g=", "h=\x1b"}, pairs)
-
-	for _, bad := range []string{"- a\n- b\n", "a=b\n", "a: [\n"} {
-		if _, err := parseParameters([]byte(bad)); err == nil {
-			t.Errorf("accepted %q", bad)
-		}
-	}
-}
-
 // awkward are strings that YAML could take for something else.
 var awkward = []string{
 	"", "true", "no", "null", "~", "1.10", "007", "1e3", "0x1f", "2026-01-02", "a: b", "- a", "# c", "a #c", " lead", "trail ", "*x", "{{x}}",

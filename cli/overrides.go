@@ -73,13 +73,9 @@ func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", fileName(path), err)
 	}
-	parameters, faults := parseParameters(data)
+	parameters, faults := manifest.ReadParameters(manifest.Source{Data: data})
 	for i := range faults {
 		faults[i].File = fileName(path)
 	}
 	return parameters, a.refuse(faults)
-}
-
-func parseParameters(data []byte) ([]manifest.Parameter, []manifest.Fault) {
-	return manifest.ReadParameters(manifest.Source{Data: data})
 }
