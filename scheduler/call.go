@@ -36,7 +36,7 @@ func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, 
 	}
 	r.add(s)
 	if err := limits.WorkflowSteps.Check("the workflow", r.header.Steps); err != nil {
-		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: err.Error()})
+		r.abort(err.Error())
 	}
 	return s
 }

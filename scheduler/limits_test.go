@@ -169,7 +169,32 @@ func TestALongItemIsCutOnlyInItsStepsName(t *testing.T) {
 	}
 }
 
+func TestAWorkflowThatStoresTooMuchEndsBeforeItFillsTheServer(t *testing.T) {
+	for name, item := range map[string]string{
+		"in values":        `template: say, arguments: {parameters: [{name: text, value: "{{item}}` + filler(100_000) + `"}]}`,
+		"in raw artifacts": `inline: {` + echoes + `, inputs: {artifacts: [{name: in, path: /in, raw: {data: "` + filler(100_000) + `"}}]}}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			lower(t, &limits.WorkflowBytes, 1_100_000)
+			loop := func(n int) string { return fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, %s}]]", n, item) }
+			if problem := runBesideAnother(t, loop(10)); problem != "" {
+				t.Errorf("below the limit: %.300s", problem)
+			}
+			for _, items := range []int{12, limits.LoopItems.Max} {
+				if problem := runBesideAnother(t, loop(items)); !strings.Contains(problem, "exceeds the limit workflow-bytes") {
+					t.Errorf("with %d items: %.300q", items, problem)
+				}
+			}
+		})
+	}
+}
+
 func TestAFullStateRefusesOnlyWhatWouldAddAWorkflow(t *testing.T) {
+	t.Run("of steps", func(t *testing.T) { fillState(t, &limits.StateSteps, func(u structs.Usage) int { return u.Steps }) })
+	t.Run("of bytes", func(t *testing.T) { fillState(t, &limits.StateBytes, func(u structs.Usage) int { return u.Bytes }) })
+}
+
+func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) {
 	s := newStory(t, plain)
 	submit := func(name, body string) string { return s.do(s.load(bigWorkflow(name, body))...) }
 	submit("old", "container: {command: [exit, '1']}")
@@ -177,14 +202,14 @@ func TestAFullStateRefusesOnlyWhatWouldAddAWorkflow(t *testing.T) {
 	s.do(structs.CollectEvent{})
 	submit("running", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]")
 
-	lower(t, &limits.StateSteps, s.world.View().Cluster().Steps)
+	lower(t, limit, used(s.world.View().Cluster().Usage))
 	if refusal := submit("last", echoes); refusal != "" {
 		t.Errorf("at the limit: %s", refusal)
 	}
-	limits.StateSteps.Max = s.world.View().Cluster().Steps - 1
+	limit.Max = used(s.world.View().Cluster().Usage) - 1
 	retry := structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "old", Archived: true}}
 	for _, refusal := range []string{submit("late", echoes), s.do(retry)} {
-		if !strings.Contains(refusal, "exceeds the limit state-steps") || !strings.Contains(refusal, string(structs.CodeOverloaded)) {
+		if !strings.Contains(refusal, "exceeds the limit "+limit.Name) || !strings.Contains(refusal, string(structs.CodeOverloaded)) {
 			t.Errorf("one above the limit: %q", refusal)
 		}
 	}

@@ -64,7 +64,7 @@ func (r *run) parameterChanges(stored *structs.Spec, parameters []structs.NamedT
 func (r *run) adopt(copied *structs.Copy) {
 	h, top := r.header, r.step(structs.TopSeq)
 	h.Tasks, h.TasksDone, h.LastSeq = copied.Header.Tasks, copied.Header.TasksDone, copied.Header.LastSeq
-	h.OwnProgress = copied.Header.OwnProgress
+	h.OwnProgress, h.Bytes = copied.Header.OwnProgress, copied.Header.Bytes
 	for _, data := range copied.Chunks {
 		r.addChunk(data)
 	}

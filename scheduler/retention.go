@@ -6,7 +6,6 @@ import (
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // expiry is when a workflow that has just finished moves to the archive, or zero.
@@ -109,12 +108,4 @@ func retentionRows(header *structs.Workflow) (rows []structs.Row) {
 		rows = append(rows, &structs.Timer{At: header.ExpiresAt, Workflow: header.ID})
 	}
 	return append(rows, header.Retained())
-}
-
-// checkQuota refuses to add a workflow to a state that is full.
-func (p *pass) checkQuota() *structs.Error {
-	if err := limits.StateSteps.Check("the number of steps that the cluster holds", p.cluster.Steps); err != nil {
-		return structs.Errorf(structs.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
-	}
-	return nil
 }

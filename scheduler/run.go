@@ -52,6 +52,7 @@ func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
 	r := &run{pass: p, header: new(*before), working: map[structs.Seq]workingStep{}}
 	p.draft.Put(r.header)
 	do(r)
+	r.checkBytes()
 	r.drain()
 	r.orderCleanup()
 	r.save(before)
@@ -81,6 +82,9 @@ func (r *run) save(header *structs.Workflow) {
 			r.draft.Put(w.before)
 		default:
 			r.draft.Put(w.now)
+		}
+		if !r.header.Archived {
+			r.header.Bytes += bulk(w.now) - bulk(w.before)
 		}
 		if was, is := wakeAt(w.before), wakeAt(w.now); was != is {
 			r.draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})

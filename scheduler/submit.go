@@ -33,6 +33,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 	header := &structs.Workflow{
 		ID: id, UID: p.newUID(), Namespace: ref.Namespace, Name: ref.Name,
 		Phase: structs.PhasePending, CreatedAt: p.now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
+		Bytes: len(event.JSON) + len(event.Linked),
 	}
 	if source.Priority != nil {
 		header.Priority = *source.Priority

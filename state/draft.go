@@ -90,7 +90,7 @@ func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Ro
 		c.before = d.base.get(table, key)
 		previous = c.before
 	}
-	c.after, c.weight = row, weight(row)
+	c.after, c.weight = row, Weight(row)
 	if c.after == c.before {
 		if known {
 			delete(o.changes, key)

@@ -2,8 +2,8 @@ package state
 
 import "github.com/weirflow/weir/structs"
 
-// weight estimates a row's encoded size. It need only be right about the parts that users can make large.
-func weight(row structs.Row) int {
+// Weight estimates a row's encoded size. It need only be right about the parts that users can make large.
+func Weight(row structs.Row) int {
 	const fixed = 128
 	switch r := row.(type) {
 	case nil:

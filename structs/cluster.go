@@ -64,8 +64,9 @@ func (l Lineage) Join(other Lineage) Lineage {
 
 // Usage is what the workflows take up, which retention and the quota keep bounded.
 type Usage struct {
-	// Steps counts step rows.
+	// Steps counts step rows, and Bytes sums those of the workflows outside the archive.
 	Steps int
+	Bytes int
 	// Finished counts the finished workflows outside the archive.
 	Finished     int
 	Archived     int
@@ -78,6 +79,9 @@ func (u *Usage) Add(w *Workflow, n int) {
 		return
 	}
 	u.Steps += n * w.Steps
+	if !w.Archived {
+		u.Bytes += n * w.Bytes
+	}
 	switch retained := w.Retained(); {
 	case retained == nil:
 	case retained.Archived:

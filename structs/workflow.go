@@ -74,6 +74,8 @@ type Workflow struct {
 	// LastSeq is the last sequence number reserved; Steps counts the rows that exist.
 	LastSeq Seq
 	Steps   int
+	// Bytes estimates its spec, its large values and its steps of a KiB or more, as they are outside the archive.
+	Bytes int
 	// Tickets numbers arrivals in queues.
 	Tickets uint64
 	// Round is the round of the workflow's last place in a node queue. Each workflow gets one place a round

@@ -1,5 +1,5 @@
 // Package eval works out the values of a running workflow: variables, conditions, inputs, outputs, loop items
-// and tasks. It reads rows and adds large values, but changes no step: what happens next is the scheduler's business.
+// and tasks. It reads rows and adds and counts large values, but changes no step: what happens next is the scheduler's business.
 package eval
 
 import (
@@ -49,6 +49,7 @@ func (c *Context) Value(text string) structs.Value {
 	row := &structs.LargeValue{Workflow: c.Header.ID, Hash: string(sum[:20]), Text: text}
 	if !c.Draft.Has(row) {
 		c.Draft.Put(row)
+		c.Header.Bytes += len(text)
 	}
 	return structs.Value{Hash: row.Hash}
 }

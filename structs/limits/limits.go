@@ -57,6 +57,7 @@ var (
 var (
 	// WorkflowSteps leaves room for the groups around a million tasks.
 	WorkflowSteps  = Limit{"workflow-steps", 1_100_000}
+	WorkflowBytes  = Limit{"workflow-bytes", 2 * gib}
 	LoopItems      = Limit{"loop-items", 1_000_000}
 	TemplateDepth  = Limit{"template-depth", 100}
 	ParameterBytes = Limit{"parameter-bytes", 4 * mib}
@@ -90,8 +91,9 @@ var (
 
 // The state as a whole.
 var (
-	// StateSteps is the number of step rows beyond which submissions and retries from the archive are refused.
+	// Beyond StateSteps or StateBytes, submissions and retries from the archive are refused.
 	StateSteps = Limit{"state-steps", 4_000_000}
+	StateBytes = Limit{"state-bytes", 4 * gib}
 )
 
 // Operating a cluster.

@@ -1,0 +1,44 @@
+package scheduler
+
+import (
+	"cmp"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// checkQuota refuses to add a workflow to a state that is full.
+func (p *pass) checkQuota() *structs.Error {
+	if err := cmp.Or(
+		limits.StateSteps.Check("the number of steps that the cluster holds", p.cluster.Steps),
+		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.cluster.Bytes),
+	); err != nil {
+		return structs.Errorf(structs.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
+	}
+	return nil
+}
+
+// checkBytes ends a workflow that has stored too much. It may be over by what one plan adds.
+func (r *run) checkBytes() {
+	if r.header.Phase.Finished() || r.header.Chunks > 0 {
+		return
+	}
+	if err := limits.WorkflowBytes.Check("the data of the workflow", r.header.Bytes); err != nil {
+		r.abort(err.Error() + "; pass large values as artifacts")
+	}
+}
+
+// abort ends a workflow that has outgrown a limit, without its exit handler.
+func (r *run) abort(message string) {
+	r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: message})
+}
+
+// bulk is what a step, which may be nil, adds to its workflow's Bytes.
+// It counts whole KiB, so that an ordinary step adds nothing and leaves the header alone.
+func bulk(s *structs.Step) int {
+	if s == nil {
+		return 0
+	}
+	return state.Weight(s) >> 10 << 10
+}
