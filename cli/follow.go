@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/pause"
 )
 
 const (
@@ -122,7 +123,7 @@ func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, se
 		began := time.Now()
 		seen(update.Value)
 		// A large outline is read less often, so that watching a workflow never slows it much.
-		_ = sleep(ctx, max(pace, 4*(cost+time.Since(began)))) // The watch reports the context's end.
+		_ = pause.For(ctx, max(pace, 4*(cost+time.Since(began)))) // The watch reports the context's end.
 	}
 	return snapshot{}, ctx.Err()
 }
@@ -179,7 +180,7 @@ func (f *follower) endure(ctx context.Context, err error) error {
 	if time.Since(f.lostAt) > outageLimit {
 		return err
 	}
-	return sleep(ctx, reconnectPause)
+	return pause.For(ctx, reconnectPause)
 }
 
 func (f *follower) inContact() {
@@ -187,13 +188,4 @@ func (f *follower) inContact() {
 		f.tell(backInContact)
 	}
 	f.lostAt = time.Time{}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/internal/pause"
 )
 
 // A view polls for whether its workflow is stuck, since any write at all would wake a blocking query. The answer costs
@@ -126,7 +127,7 @@ func (a *app) commandLine(namespace string, words ...string) string {
 func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen, least time.Duration) {
 	var told []api.Wait
 	stuck := false
-	for pace := least; sleep(ctx, pace) == nil; {
+	for pace := least; pause.For(ctx, pace) == nil; {
 		asked := time.Now()
 		why, _, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{})
 		if pace = min(max(least, whyShare*time.Since(asked)), time.Minute); err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -133,12 +134,12 @@ func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
 	}
 	if len(s.members()) > 1 {
 		if _, err := s.Transfer(t.life, ""); err == nil || t.life.Err() != nil {
-			pause(t.life, retryPause) // The term is about to end, which sends the writes to the next leader.
+			_ = pause.For(t.life, retryPause) // The term is about to end, which sends the writes to the next leader.
 			return
 		}
 	}
 	t.inbox.refuse(t.inbox.length(), lack.refusal())
-	pause(t.life, retryPause)
+	_ = pause.For(t.life, retryPause)
 }
 
 // commit makes a pass's outcomes true, or returns the error that its writers get instead.

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 )
@@ -66,7 +67,7 @@ func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, tra
 			}
 			if err != nil {
 				p.log.Warn("cannot accept a connection to the RPC port", "error", err)
-				pause(p.open, acceptPause)
+				_ = pause.For(p.open, acceptPause)
 				continue
 			}
 			handshakes <- struct{}{}
@@ -128,7 +129,7 @@ func (p *port) Accept() (net.Conn, error) {
 // further with each failure, and would leave a server that is back behind for seconds.
 func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
 	id, address := splitTarget(target)
-	for giveUp := time.Now().Add(timeout); ; pause(p.open, redialPause) {
+	for giveUp := time.Now().Add(timeout); ; _ = pause.For(p.open, redialPause) {
 		address = cmp.Or(p.roster.Find(id).RPCAddr, address)
 		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.identity.clusterID(), Target: id}
 		conn, err := transport.Dial(p.open, address, p.keys, hello)

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/pause"
 )
 
 // Raft applies nothing after a restart until a leader says what is committed. A server without a quorum would then know only
@@ -19,7 +20,7 @@ const (
 
 func (s *Server) noteProgress() {
 	for noted := s.fsm.Applied(); s.life.Err() == nil; {
-		pause(s.life, progressInterval)
+		_ = pause.For(s.life, progressInterval)
 		// An old note is still true, so a failure costs only freshness.
 		if applied := s.fsm.Applied(); applied != noted && s.storage.stable.SetUint64([]byte(progressKey), applied) == nil {
 			noted = applied

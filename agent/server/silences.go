@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -56,7 +57,7 @@ func (s *silences) tick(nodes []*structs.Node, passed time.Duration) []time.Dura
 func (s *Server) watchNodes(t *term) {
 	for t.life.Err() == nil {
 		began := time.Now()
-		pause(t.life, watchTick)
+		_ = pause.For(t.life, watchTick)
 		// While the leader itself stood still, it could not have heard anybody.
 		passed := min(time.Since(began), 2*watchTick)
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/internal/pause"
 )
 
 // snapshotPause is the wait before a snapshot that failed is tried again.
@@ -22,7 +24,7 @@ func (s *Server) takeSnapshots() {
 			if err := s.snapshot(); err != nil {
 				// Raft logs its own failures as errors.
 				s.log.Debug("the snapshot is put off", "error", err)
-				pause(s.life, snapshotPause)
+				_ = pause.For(s.life, snapshotPause)
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -73,13 +74,13 @@ func (s *Server) lead(ctx context.Context) {
 		err := s.serveTerm(ctx)
 		if structs.IsElsewhere(err) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			// A handover is under way, and may yet fail.
-			pause(ctx, handoverPause)
+			_ = pause.For(ctx, handoverPause)
 			continue
 		}
 		if err != nil && ctx.Err() == nil && s.fsm.Err() == nil && s.raft.State() == raft.Leader {
 			s.log.Warn("the leader's loop has stopped", "error", err)
 		}
-		pause(ctx, retryPause)
+		_ = pause.For(ctx, retryPause)
 	}
 }
 

@@ -7,14 +7,6 @@ import (
 	"time"
 )
 
-// pause waits for a while, or until ctx ends.
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-}
-
 // signal makes a channel of capacity one ready.
 func signal(c chan<- struct{}) {
 	select {

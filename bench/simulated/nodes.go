@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/bench/lab"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -68,7 +69,7 @@ func (n *node) register(ctx context.Context) error {
 }
 
 func (n *node) beat(ctx context.Context, offset time.Duration) {
-	for pause := offset; sleep(ctx, pause); pause = structs.HeartbeatInterval {
+	for wait := offset; pause.For(ctx, wait) == nil; wait = structs.HeartbeatInterval {
 		reply, err := transport.NodeHeartbeat.Call(ctx, n.servers, &structs.HeartbeatRequest{Node: n.row.ID, Registered: n.row.Registered})
 		if err == nil && !reply.Current {
 			_ = n.register(ctx) // The next heartbeat tries again.
@@ -87,7 +88,7 @@ func (n *node) work(ctx context.Context, hold sync.Locker) {
 			_, err = transport.NodeReport.Call(ctx, n.servers, news)
 		}
 		if err != nil {
-			sleep(ctx, retryPause)
+			_ = pause.For(ctx, retryPause)
 			continue
 		}
 		index = orders.Index
@@ -103,14 +104,4 @@ func (n *node) done(orders *structs.FeedReply) *structs.ReportRequest {
 		news.Cleaned = append(news.Cleaned, c.ID)
 	}
 	return news
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -68,7 +69,7 @@ func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {
 	ctx, cancel := context.WithTimeout(context.Background(), deletePatience)
 	defer cancel()
 	for try := 1; ; try++ {
-		if err := s.store.Delete(ctx, order); err == nil || try == deleteTries || !pause(ctx, deletePause) {
+		if err := s.store.Delete(ctx, order); err == nil || try == deleteTries || pause.For(ctx, deletePause) != nil {
 			return err
 		}
 	}

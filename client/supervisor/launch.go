@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -28,7 +28,7 @@ func (s *supervisor) runContainer(t *task, c *container) {
 			}
 			break
 		}
-		if c.succeeded() || try >= c.Tries || !pause(c.ctx, c.TryPause) {
+		if c.succeeded() || try >= c.Tries || pause.For(c.ctx, c.TryPause) != nil {
 			break
 		}
 		s.closeSandbox(t, c)
@@ -192,13 +192,4 @@ func (s *supervisor) closeSandbox(t *task, c *container) {
 		s.logger.Warn("cannot remove a task's files", "allocation", t.id, "error", err)
 	}
 	c.sandbox = nil
-}
-
-// pause returns false if ctx ends first.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

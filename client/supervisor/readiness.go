@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/redact"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -70,7 +71,7 @@ func untilPassed(ctx context.Context, probe *spec.Probe, attempt func(context.Co
 	seconds := func(n int32) time.Duration { return time.Duration(max(n, 0)) * time.Second }
 	period, timeout := cmp.Or(seconds(probe.PeriodSeconds), probePeriod), cmp.Or(seconds(probe.TimeoutSeconds), probeTimeout)
 	var passes int32
-	for wait, backoff := seconds(probe.InitialDelaySeconds), firstProbePause; pause(ctx, wait); {
+	for wait, backoff := seconds(probe.InitialDelaySeconds), firstProbePause; pause.For(ctx, wait) == nil; {
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(limited)
 		cancel()

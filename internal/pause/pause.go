@@ -6,12 +6,11 @@ import (
 	"time"
 )
 
-// For returns nil once d has passed, or the context's error if that ends first.
+// For waits until d has passed or ctx has ended, and returns the context's error.
 func For(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
