@@ -21,7 +21,7 @@ const leastLogBytes = 4 << 20
 // FSM is the raft.FSM of a store.
 type FSM struct {
 	store   *state.Store
-	journal *Journal
+	history *History
 
 	// health ends with the first entry that could not be applied.
 	health context.Context
@@ -35,13 +35,13 @@ type FSM struct {
 
 // New returns the FSM that writes store. Nothing else may write it.
 func New(store *state.Store) *FSM {
-	f := &FSM{store: store, journal: newJournal(store.View().Cluster().Index), due: make(chan struct{}, 1)}
+	f := &FSM{store: store, history: newHistory(store.View().Cluster().Index), due: make(chan struct{}, 1)}
 	f.health, f.halt = context.WithCancelCause(context.Background())
 	return f
 }
 
-// Journal tells which steps the latest plans wrote.
-func (f *FSM) Journal() *Journal { return f.journal }
+// History tells which steps the latest plans wrote.
+func (f *FSM) History() *History { return f.history }
 
 // Halted closes when a committed entry cannot be applied. To skip it would be to diverge from the other
 // replicas, so the FSM refuses all further work, and its server must stop.
@@ -84,7 +84,7 @@ func (f *FSM) Replay(entry *raft.Log) error {
 	case plan.Restores:
 		err = f.restoreBackup(plan)
 	default:
-		err = f.journal.record(plan, f.store.Apply)
+		err = f.history.record(plan, f.store.Apply)
 	}
 	if err == nil || errors.Is(err, state.ErrStalePlan) {
 		return err
@@ -125,7 +125,7 @@ func (f *FSM) Restore(from io.ReadCloser) error {
 }
 
 func (f *FSM) load(snapshot io.Reader) (size int64, err error) {
-	err = f.journal.restart(func() (structs.Index, error) {
+	err = f.history.restart(func() (structs.Index, error) {
 		err := f.store.Restore(func(put func(structs.Row)) (err error) {
 			size, err = readSnapshot(snapshot, put)
 			return err

@@ -212,25 +212,25 @@ func TestSnapshotFallsDueWhenTheLogOutgrowsTheLast(t *testing.T) {
 	}
 }
 
-func TestJournal(t *testing.T) {
+func TestHistory(t *testing.T) {
 	r := newReplica()
 	step := func(workflow structs.WorkflowID, seq structs.Seq) structs.Row {
 		return &structs.Step{Workflow: workflow, Seq: seq}
 	}
 	expect := func(after, upTo structs.Index, known bool, want ...structs.Seq) {
 		t.Helper()
-		if got, ok := r.Journal().Changed(1, after, upTo); ok != known || !slices.Equal(got, want) {
+		if got, ok := r.History().Changed(1, after, upTo); ok != known || !slices.Equal(got, want) {
 			t.Errorf("after %d up to %d: got %v, %v; want %v, %v", after, upTo, got, ok, want, known)
 		}
 	}
-	passed := r.Journal().Passed(1)
+	passed := r.History().Passed(1)
 	if closed(passed) {
 		t.Error("index 1 has passed before any plan")
 	}
 	r.put(t, step(1, 5), step(2, 6))
 	r.put(t, step(1, 5), step(1, 3))
 	r.put(t, step(1, 9))
-	if !closed(passed) || !closed(r.Journal().Passed(3)) || closed(r.Journal().Passed(4)) {
+	if !closed(passed) || !closed(r.History().Passed(3)) || closed(r.History().Passed(4)) {
 		t.Error("Passed does not follow the plans")
 	}
 	expect(1, 4, true, 3, 5, 9)
@@ -243,21 +243,21 @@ func TestJournal(t *testing.T) {
 	expect(4, 4, true)
 }
 
-func TestJournalSaysWhatItHasForgotten(t *testing.T) {
-	j := newJournal(1)
+func TestHistorySaysWhatItHasForgotten(t *testing.T) {
+	h := newHistory(1)
 	// Three changes a plan, so that the cut falls inside one.
-	const plans = journalLength
+	const plans = historyLength
 	for follows := structs.Index(1); follows <= plans; follows++ {
 		plan := &structs.Plan{Follows: follows}
 		for i := range structs.Seq(3) {
 			plan.Puts = append(plan.Puts, &structs.Step{Workflow: 1, Seq: 3*structs.Seq(follows) + i})
 		}
-		must(t, j.record(plan, func(*structs.Plan) error { return nil }))
+		must(t, h.record(plan, func(*structs.Plan) error { return nil }))
 	}
-	if _, known := j.Changed(1, j.floor-1, plans+1); known || len(j.changes) > 2*journalLength {
-		t.Errorf("it holds %d changes; knows before its floor: %v", len(j.changes), known)
+	if _, known := h.Changed(1, h.floor-1, plans+1); known || len(h.changes) > 2*historyLength {
+		t.Errorf("it holds %d changes; knows before its floor: %v", len(h.changes), known)
 	}
-	if got, _ := j.Changed(1, j.floor, plans+1); len(got) != 3*int(plans+1-j.floor) {
-		t.Errorf("%d changes since %d", len(got), j.floor)
+	if got, _ := h.Changed(1, h.floor, plans+1); len(got) != 3*int(plans+1-h.floor) {
+		t.Errorf("%d changes since %d", len(got), h.floor)
 	}
 }

@@ -50,8 +50,8 @@ type Backups interface {
 	Restore(ctx context.Context, request structs.Request, backup []byte) (structs.Index, error)
 }
 
-// Journal is what the endpoints need to know of the latest plans.
-type Journal interface {
+// History is what the endpoints need to know of the latest plans.
+type History interface {
 	// Changed lists the steps of a workflow that were written after one index and up to another, if that is still known.
 	Changed(workflow structs.WorkflowID, after, upTo structs.Index) ([]structs.Seq, bool)
 	// Passed returns a channel that is closed once the state is no longer at index.
@@ -61,7 +61,7 @@ type Journal interface {
 // Config is what the endpoints work on.
 type Config struct {
 	Store   *state.Store
-	Journal Journal
+	History History
 	Leader  Leader
 	Peers   Peers
 	Backups Backups

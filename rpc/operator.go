@@ -73,5 +73,5 @@ func (e *endpoints) collect(ctx context.Context, r *structs.CollectRequest) (*st
 // watchAll follows the whole state, which every plan changes.
 func (e *endpoints) watchAll(view *state.View) watch {
 	index := view.Cluster().Index
-	return watch{Watch: state.Watch{Index: index, Changed: e.Journal.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
+	return watch{Watch: state.Watch{Index: index, Changed: e.History.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
 }

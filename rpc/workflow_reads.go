@@ -85,7 +85,7 @@ func (e *endpoints) outline(ctx context.Context, r *structs.OutlineRequest) (*st
 
 func (e *endpoints) changes(ctx context.Context, r *structs.ChangesRequest) (*structs.StepsReply, error) {
 	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
-		changed, known := e.Journal.Changed(f.header.ID, r.Index, f.meta.Index)
+		changed, known := e.History.Changed(f.header.ID, r.Index, f.meta.Index)
 		if !known || r.Index == 0 {
 			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
 			return

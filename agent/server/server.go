@@ -125,7 +125,7 @@ func (s *Server) start() error {
 	}
 	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
 	s.methods = rpc.NewMux(rpc.Config{
-		Store: s.store, Journal: s.fsm.Journal(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
+		Store: s.store, History: s.fsm.History(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
 		NeedsToken: s.config.NeedsToken, GossipKey: s.config.gossipKey(), Labels: s.config.Labels, Stopping: s.life.Done(),
 	})
 	if s.config.Gossip != nil {
