@@ -41,7 +41,7 @@ func (c *Client) Artifacts(ctx context.Context, workflow string, options Artifac
 
 // OpenArtifact streams an artifact as it is stored. workflow is a name, or the UID of one in the archive.
 func (c *Client) OpenArtifact(ctx context.Context, workflow string, artifact StoredArtifact) (io.ReadCloser, error) {
-	query := url.Values{"step": {strconv.FormatUint(artifact.Seq, 10)}, "artifact": {artifact.Name}}
+	query := url.Values{"seq": {strconv.FormatUint(artifact.Seq, 10)}, "artifact": {artifact.Name}}
 	response, err := c.open(ctx, request{method: http.MethodGet, path: workflowPath(workflow) + "/artifact", query: query})
 	if err != nil {
 		return nil, err

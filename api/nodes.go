@@ -35,7 +35,7 @@ type Node struct {
 	Draining bool      `json:"draining,omitempty"`
 	DrainBy  time.Time `json:"drainBy,omitzero"`
 	// Warnings come with the answer to a drain. They name the artifacts and claims that only this node has.
-	Warnings []string `json:"warnings,omitempty"`
+	Warnings []Fault `json:"warnings,omitempty"`
 }
 
 // Taint keeps the tasks that do not tolerate it off a node.

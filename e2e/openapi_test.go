@@ -81,7 +81,7 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	if err := json.Unmarshal(c.ok("GET /v1/workflow/{name}/artifacts", ""), &saved); err != nil || len(saved) == 0 {
 		t.Fatalf("the artifacts are %v: %v", saved, err)
 	}
-	c.all(fmt.Sprintf("GET /v1/workflow/{name}/artifact?step=%d&artifact=out", saved[0].Seq))
+	c.all(fmt.Sprintf("GET /v1/workflow/{name}/artifact?seq=%d&artifact=out", saved[0].Seq))
 
 	c.ok("POST /v1/workflow/{name}/set", `{"nodeFieldSelector": "displayName=ask", "message": "seen"}`)
 	c.all("POST /v1/workflow/{name}/suspend", "POST /v1/workflow/{name}/resume", "POST /v1/workflow/{name}/stop")

@@ -33,7 +33,7 @@ func listArtifacts(c *call) error {
 }
 
 func getArtifact(c *call) error {
-	seq, err := strconv.ParseUint(c.Query.Get("step"), 10, 64)
+	seq, err := strconv.ParseUint(c.Query.Get("seq"), 10, 64)
 	if err != nil {
 		seq = 0 // No step has it, which is said once the caller's rights are known.
 	}

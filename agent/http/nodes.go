@@ -29,7 +29,9 @@ func undrain(c *call) error {
 
 func apiDrained(reply *structs.DrainReply) api.Node {
 	node := view.Node(reply.Node)
-	node.Warnings = reply.Warnings
+	for _, warning := range reply.Warnings {
+		node.Warnings = append(node.Warnings, api.Fault{Message: warning})
+	}
 	return node
 }
 

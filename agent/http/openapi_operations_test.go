@@ -143,7 +143,7 @@ var sections = []struct {
 			route: "GET /v1/workflow/{name}/artifact", id: "downloadArtifact", summary: "Download an artifact, as it is stored", reply: opaque("application/octet-stream"),
 			details: "An unpacked folder comes as a tarball. It looks in the archive too.",
 			query: []*openapi3.Parameter{
-				query("step", count(), "The `seq` of the step that saved it.").WithRequired(true),
+				query("seq", count(), "The `seq` of the step that saved it.").WithRequired(true),
 				query("artifact", text(), "Its name.").WithRequired(true), staleQuery,
 			},
 		},
