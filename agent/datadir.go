@@ -40,13 +40,15 @@ func lockDataDir(dir string) (unlock func() error, err error) {
 	return lock.Unlock, nil
 }
 
+const newNode = "put it back, or move it and the folder " + clientDir + " away to start as a new node"
+
 // loadKey returns the secret from which the node's ID derives. The first start makes it.
 func loadKey(dir string) (string, error) {
 	path := filepath.Join(dir, keyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Join(dir, clientDir)); err == nil {
-			return "", fmt.Errorf("%s is missing from a data folder that has been used", path)
+			return "", fmt.Errorf("%s is missing from a data folder that has been used; %s", path, newNode)
 		}
 		key := uuid.NewString()
 		return key, durable.WriteFile(path, []byte(key+"\n"))
@@ -56,7 +58,7 @@ func loadKey(dir string) (string, error) {
 	}
 	key := strings.TrimSpace(string(text))
 	if uuid.Validate(key) != nil {
-		return "", fmt.Errorf("%s does not hold a key", path)
+		return "", fmt.Errorf("%s does not hold a key; %s", path, newNode)
 	}
 	return key, nil
 }

@@ -53,7 +53,7 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 		}
 		restored, err := a.client.Restore(cmd.Context(), backup, api.WriteOptions{})
 		if err != nil {
-			return err
+			return fmt.Errorf("restoring %s: %w", fileName(args[0]), err)
 		}
 		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
 		return nil

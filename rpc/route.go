@@ -14,6 +14,8 @@ type Route struct {
 	Serving bool
 	Leader  transport.Caller
 	Life    context.Context
+	// Trouble is why this server cannot lead, if it knows.
+	Trouble error
 }
 
 var (
@@ -40,6 +42,8 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 				return nil, nil
 			case route.Serving:
 				reply, err = here(ctx, request)
+			case route.Leader == nil && route.Trouble != nil:
+				reply, err = nil, structs.Elsewheref("no leader is serving, and %v", route.Trouble)
 			case route.Leader == nil, origin.Forwarded:
 				reply, err = nil, errNoLeader
 			default:

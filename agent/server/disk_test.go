@@ -136,5 +136,6 @@ func TestADiskThatTakesNoWriteLosesNothing(t *testing.T) {
 		if err := w.Health(); !strings.Contains(fmt.Sprint(err), "the server's disk is full") || w.Raft().CurrentTerm() > term+100 {
 			w.T.Errorf("after %d elections its health is %v", w.Raft().CurrentTerm()-term, err)
 		}
+		w.writeUntilRefused(structs.CodeUnavailable, "no leader is serving")
 	})
 }

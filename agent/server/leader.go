@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -91,6 +92,11 @@ func (s *Server) Route() rpc.Route {
 	if address, id := s.raft.LeaderWithID(); id != "" && id != s.id() {
 		route.Serving, route.Leader = false, s.pool.To(s.locate(id, address))
 	}
+	if !route.Serving && route.Leader == nil {
+		if err := s.storage.trouble(); err != nil {
+			route.Trouble = fmt.Errorf("this server cannot write its log: %w", err)
+		}
+	}
 	return route
 }
 
@@ -116,11 +122,11 @@ func (s *Server) Health() error {
 	if err := context.Cause(s.life); err != nil {
 		return err
 	}
-	if route := s.Route(); route.Serving || route.Leader != nil {
+	switch route := s.Route(); {
+	case route.Serving || route.Leader != nil:
 		return nil
-	}
-	if err := s.storage.trouble(); err != nil {
-		return structs.Errorf(structs.CodeUnavailable, "%v, and this server cannot write its log: %v", errNoLeader, err)
+	case route.Trouble != nil:
+		return structs.Errorf(structs.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
 	}
 	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
 		return *obstacle
