@@ -108,6 +108,9 @@ func (p *pilot) admit(m gossip.Member) error {
 		return nil
 	case m.ID == p.config.ID:
 		return p.publishAddress()
+	case isMember && !p.isInUse(entry.Address):
+		// Raft dials what gossip says, and hashicorp/raft changes a follower's address without locking out its readers.
+		return nil
 	case p.identity.isForeign(m.Cluster):
 		return errors.New("it belongs to another cluster; empty its data folder to let it join this one")
 	case m.Format < fsm.FormatVersion:
@@ -127,6 +130,11 @@ func (p *pilot) admit(m gossip.Member) error {
 		p.log.Info("adding a server", "name", m.Name, "address", m.RPCAddr)
 	}
 	return p.auto.AddServer(&autopilot.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
+}
+
+// isInUse reports whether a live server is at an address. Raft records an address for only one server.
+func (p *pilot) isInUse(address raft.ServerAddress) bool {
+	return slices.ContainsFunc(p.roster.All(), func(m gossip.Member) bool { return m.Alive && m.RPCAddr == string(address) })
 }
 
 func (p *pilot) AutopilotConfig() *autopilot.Config {

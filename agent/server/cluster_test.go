@@ -38,6 +38,11 @@ func memberConfig(t *testing.T, id string, expect int, join ...*member) server.C
 func launch(t *testing.T, config server.Config) *member {
 	t.Helper()
 	config.Listener = configIn(t, config.DataDir).Listener
+	return launchAsIs(t, config)
+}
+
+func launchAsIs(t *testing.T, config server.Config) *member {
+	t.Helper()
 	s, err := server.Start(config)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Shutdown()) })
@@ -146,9 +151,8 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 	}
 }
 
-func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
-	servers := startCluster(t)
-	apply(leaderOf(t, servers).Cluster, "settings", "kept")
+// moveAll restarts the servers on new ports.
+func moveAll(t *testing.T, servers []*member) {
 	for _, s := range servers {
 		must(t, s.Shutdown())
 	}
@@ -158,14 +162,26 @@ func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
 		}
 		servers[i] = launch(t, s.config)
 	}
-	leader := leaderOf(t, servers)
-	if leader.View().ConfigMap("default", "settings") == nil {
+}
+
+func awaitVoters(t *testing.T, servers []*member) {
+	t.Helper()
+	until(t, "all are healthy voters at their present addresses", func() bool {
+		return !slices.ContainsFunc(servers, func(s *member) bool {
+			seen := leaderOf(t, servers).sees(s.config.ID)
+			return !seen.Voter || !seen.Healthy || seen.RPCAddr != s.Addr()
+		})
+	})
+}
+
+func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
+	servers := startCluster(t)
+	apply(leaderOf(t, servers).Cluster, "settings", "kept")
+	moveAll(t, servers)
+	if leaderOf(t, servers).View().ConfigMap("default", "settings") == nil {
 		t.Error("the write is lost")
 	}
-	until(t, "Raft has the new addresses", func() bool {
-		recorded := fmt.Sprint(leader.Raft().GetConfiguration().Configuration())
-		return !slices.ContainsFunc(servers, func(s *member) bool { return !strings.Contains(recorded, "Voter "+s.config.ID+" "+s.Addr()) })
-	})
+	awaitVoters(t, servers)
 }
 
 func TestWipedServersFoundNoSecondCluster(t *testing.T) {
