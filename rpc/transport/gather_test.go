@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"net"
 	"testing"
@@ -23,7 +24,7 @@ func TestGatheredWritesArriveInOrderBeforeTheClose(t *testing.T) {
 	}
 }
 
-// undated keeps a slow machine from running into Close's deadline.
+// undated gives a closed connection's sender all the time that it needs.
 type undated struct{ net.Conn }
 
 func (undated) SetWriteDeadline(time.Time) error { return nil }
@@ -31,7 +32,7 @@ func (undated) SetWriteDeadline(time.Time) error { return nil }
 func TestAPeerThatDoesNotReadHoldsUpAWriterButNotTheClose(t *testing.T) {
 	near, far := net.Pipe()
 	defer far.Close()
-	conn, accepted := gather(near), make(chan int)
+	conn, accepted := gather(undated{near}), make(chan int)
 	go func() {
 		defer close(accepted)
 		for {
@@ -44,6 +45,9 @@ func TestAPeerThatDoesNotReadHoldsUpAWriterButNotTheClose(t *testing.T) {
 	}()
 	total := <-accepted
 	_ = conn.Close()
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, net.ErrClosed) {
+		t.Errorf("a read after the close gave %v", err)
+	}
 	for n := range accepted {
 		total += n
 	}
