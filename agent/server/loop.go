@@ -139,6 +139,12 @@ func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
 		}
 	}
 	t.inbox.refuse(t.inbox.length(), lack.refusal())
+	select {
+	case r := <-t.restores:
+		r.err = lack.refusal()
+		close(r.done)
+	default:
+	}
 	_ = pause.For(t.life, retryPause)
 }
 

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -38,7 +39,9 @@ func (s *storage) catchUp(machine *fsm.FSM) error {
 func (s *storage) replay(machine *fsm.FSM, last uint64) error {
 	for index := s.logs.anchor.Load() + 1; index <= last && machine.Err() == nil; index++ {
 		var entry raft.Log
-		if err := s.logs.GetLog(index, &entry); err != nil {
+		if err := s.logs.GetLog(index, &entry); errors.Is(err, raft.ErrLogNotFound) {
+			return damaged("the Raft log in "+s.dir, fmt.Errorf("it lacks entry %d", index))
+		} else if err != nil {
 			return fmt.Errorf("reading entry %d of the Raft log in %s: %w", index, s.dir, err)
 		}
 		if entry.Type == raft.LogCommand {

@@ -3,6 +3,8 @@ package server
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -38,9 +40,11 @@ func withRemedy(dir string, err error) error {
 	return err
 }
 
-// isDiskFull counts a quota and a limit on the size of files too.
+// isDiskFull counts a quota and a limit on the size of files too. Of an error in growing its file, bolt keeps only the text.
 func isDiskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
+	return err != nil && slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(full error) bool {
+		return errors.Is(err, full) || strings.HasSuffix(err.Error(), full.Error())
+	})
 }
 
 func namingFullDisk(err error) error {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 	"github.com/hashicorp/raft"
@@ -23,7 +24,8 @@ type values struct {
 	mu    sync.Mutex
 	byKey map[string][]byte
 	// unsaved is set while the term is ahead of the one on disk.
-	unsaved bool
+	// Every append asks, and must not wait for a save of something else.
+	unsaved atomic.Bool
 }
 
 func openValues(db raft.StableStore) (*values, error) {
@@ -66,18 +68,19 @@ func (v *values) Set(key, value []byte) error {
 	next[string(key)] = slices.Clone(value)
 	err := v.save(next)
 	if err != nil && string(key) == termKey {
-		v.byKey, v.unsaved, err = next, true, nil
+		v.byKey, err = next, nil
+		v.unsaved.Store(true)
 	}
 	return err
 }
 
 // flush saves a term that the disk had refused.
 func (v *values) flush() error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if !v.unsaved {
+	if !v.unsaved.Load() {
 		return nil
 	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	return v.save(v.byKey)
 }
 
@@ -88,6 +91,7 @@ func (v *values) save(next map[string][]byte) error {
 	if err := v.db.Set([]byte(valuesKey), data); err != nil {
 		return namingFullDisk(err)
 	}
-	v.byKey, v.unsaved = next, false
+	v.byKey = next
+	v.unsaved.Store(false)
 	return nil
 }
