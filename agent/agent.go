@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -157,7 +158,7 @@ func (a *Agent) folder(name string) string {
 func (a *Agent) listen(what, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("cannot open the %s port: %w", what, err)
+		return nil, fmt.Errorf("cannot open the %s port: %w; -%s-addr names another", what, err, strings.ToLower(what))
 	}
 	a.closers = append(a.closers, func() error {
 		_ = listener.Close() // If the start got far enough, its server has closed it.

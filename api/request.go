@@ -192,7 +192,7 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 			err = wrapped.Err
 		}
 		if _, misnamed := errors.AsType[x509.HostnameError](err); misnamed {
-			return outcome{err: fmt.Errorf("%w (`weir tls renew --host` adds a name)", err)}
+			return outcome{err: fmt.Errorf("%w (`weir tls renew` adds a name with --host, or for clients --client-host)", err)}
 		}
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return outcome{err: fmt.Errorf("%s: %w (WEIR_CACERT names the cluster's CA)", req.URL.Host, err)}

@@ -21,6 +21,8 @@ type Why struct {
 	Behind []string `json:"behind,omitempty"`
 	// Stuck is set when only a person can move the workflow on.
 	Stuck bool `json:"stuck"`
+	// Paused is set while the cluster's scheduling is paused.
+	Paused bool `json:"paused,omitempty"`
 }
 
 // Wait is what one unfinished step waits for.

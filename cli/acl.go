@@ -64,7 +64,8 @@ func (a *app) aclCreate() *cobra.Command {
 		Long: `Make a token, and print its secret. Each right includes those before it, and the namespace * stands for all.
   read    workflows, logs, ConfigMaps, locks, and the names of Secrets
   submit  run workflows and act on them, which is running code with the namespace's Secrets
-  admin   change and delete ConfigMaps, Secrets and limits; on * also nodes, servers, backups and tokens`,
+  admin   change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims and limits;
+          on * also nodes, servers, backups and tokens`,
 		Example: "  weir acl create ci --submit builds --read '*' --ttl 720h",
 		Args:    arguments(1, 1),
 	}

@@ -19,7 +19,8 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Create or update the templates, CronWorkflows, ConfigMaps, Secrets and claims of files",
 		Args:  arguments(1, unlimited),
 	}
-	out := a.printer(cmd)
+	out, options := a.printer(cmd), api.ApplyOptions{}
+	cmd.Flags().BoolVar(&options.CreateOnly, "create-only", false, "leave objects that exist as they are; this needs only submit rights")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		paths, err := expandFolders(args)
 		if err != nil {
@@ -32,8 +33,10 @@ func (a *app) applyCommand() *cobra.Command {
 		if len(bundle.Workflows) > 0 {
 			return errors.New("the files hold a workflow, so nothing was done; `weir submit` starts workflows")
 		}
-		changes, err := store(cmd.Context(), a.client, bundle, api.ApplyOptions{})
-		if err != nil {
+		changes, err := store(cmd.Context(), a.client, bundle, options)
+		if api.CodeOf(err) == api.CodeForbidden && !options.CreateOnly {
+			return fmt.Errorf("%w; with submit rights, --create-only stores what does not exist yet", err)
+		} else if err != nil {
 			return err
 		}
 		return out.print(changes, mapped(changes, func(c api.ObjectChange) string { return c.Name }), func() []string {

@@ -94,7 +94,8 @@ Without --yes this only says what the server has. Of several survivors, take the
 		}
 		has := fmt.Sprintf("%s, up to entry %d", render.Count(found.Workflows, "workflow"), found.LastEntry)
 		if *yes {
-			a.stdout.print("recovered " + has + "; start the server, and then `weir operator scheduler resume`")
+			a.stdout.print("recovered " + has)
+			a.notef("start this server, and then the others with empty data folders. Look over the nodes and workflows before `weir operator scheduler resume`")
 			return nil
 		}
 		a.stdout.print("the server has " + has)

@@ -56,6 +56,7 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 			return fmt.Errorf("restoring %s: %w", fileName(args[0]), err)
 		}
 		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
+		a.notef("from now on only the backup's tokens are valid, if it has any")
 		return nil
 	}
 	return a.allNamespaces(cmd)

@@ -76,6 +76,9 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 			remedies = append(remedies, r)
 		}
 	}
+	if why.Paused {
+		remedies = append(remedies, render.Remedy{Command: a.commandLine(api.DefaultNamespace, "operator scheduler resume"), Effect: "lets tasks start again"})
+	}
 	for _, wait := range why.Waits {
 		switch wait.Reason {
 		case "person":

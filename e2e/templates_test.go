@@ -113,3 +113,18 @@ func TestAClaimKeepsItsFilesUntilItIsDeleted(t *testing.T) {
 	}
 	a.Run(1, "submit", count, "--wait").Says("cache")
 }
+
+func TestASubmitTokenIsToldHowToStoreAnObject(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	a.Shell = a.With("WEIR_TOKEN=" + strings.TrimSpace(a.Run(0, "acl", "bootstrap").Stdout))
+	team := a.With("WEIR_TOKEN=" + strings.TrimSpace(a.Run(0, "acl", "create", "team", "--submit", "default").Stdout))
+	settings := func(value string) string {
+		return team.File("settings.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {key: "+value+"}\n")
+	}
+	team.Run(1, "apply", settings("first")).Says("lacks admin rights", "--create-only")
+	team.Run(0, "apply", "--create-only", settings("first")).Prints("created")
+	team.Run(0, "apply", "--create-only", settings("second")).Prints("differs")
+	team.Run(0, "configmap", "get", "settings").Prints("first")
+	a.Run(2, "secret", "create", "x", "--from-literal", "a=b").Says(`no command "create"`)
+}

@@ -19,7 +19,7 @@ type Route struct {
 }
 
 var (
-	errNoLeader     = structs.Elsewheref("no leader is serving; `weir server members` shows which servers are up")
+	errNoLeader     = structs.Elsewheref("no leader is serving; `weir operator raft list-peers --stale` shows which servers answer")
 	errBlank        = structs.Elsewheref("this server has no state yet; its /v1/health says what it waits for")
 	errShuttingDown = structs.Cutf("the server is shutting down")
 )

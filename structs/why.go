@@ -18,6 +18,8 @@ type Why struct {
 	Behind []string
 	// Stuck is set when nothing but a person can move the workflow on.
 	Stuck bool
+	// Paused is set while scheduling is.
+	Paused bool
 }
 
 // StepWait is what one unfinished step waits for.

@@ -80,9 +80,9 @@ func shortID(id string) string { return id[:min(len(id), 8)] }
 
 // Servers draws the servers as gossip sees them.
 func (s Style) Servers(list []api.Server) []string {
-	rows := [][]Text{heading("NAME", "STATUS", "ROLE", "RPC", "GOSSIP", "VERSION")}
+	rows := [][]Text{heading("NAME", "STATUS", "ROLE", "RPC", "GOSSIP", "VERSION", "ID")}
 	for _, m := range list {
-		rows = append(rows, cells(m.Name, m.Status, m.Role, m.RPCAddress, m.SerfAddress, m.Version))
+		rows = append(rows, cells(m.Name, m.Status, m.Role, m.RPCAddress, m.SerfAddress, m.Version, m.ID))
 	}
 	return s.columns(rows)
 }

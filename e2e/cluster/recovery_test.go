@@ -31,7 +31,7 @@ func resume(t *testing.T, c *rig.Cluster, name string, before uint64) {
 		}
 		return err
 	})
-	c.Run(0, "why", name).Prints("paused")
+	c.Run(0, "why", name).Prints("paused", "# lets tasks start again")
 	c.Run(0, "operator", "scheduler", "resume")
 	c.Run(0, "wait", name)
 	if token, err := strconv.ParseUint(c.AwaitLines(name, 1)[0], 10, 64); err != nil || token <= before {

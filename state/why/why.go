@@ -49,7 +49,7 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 	}
 	g := newGraph(e.Reader)
 	top := stepVertex(unfinished[0])
-	why.Notes, why.Stuck = e.notes(unfinished), !g.moves(top)
+	why.Notes, why.Stuck, why.Paused = e.notes(unfinished), !g.moves(top), e.Cluster().Paused
 	waitsToStart := unfinished[0].WaitsFor(header) == structs.WaitAdmission
 	if why.Stuck && !waitsToStart {
 		why.Behind = e.others(g)
