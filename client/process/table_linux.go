@@ -30,13 +30,14 @@ var BootID = sync.OnceValue(func() string {
 
 // The fields of /proc/PID/stat, counted from the one after the command's name.
 const (
-	statState    = 0
-	statParent   = 1
-	statGroup    = 2
-	statFlags    = 6
-	statStart    = 19
-	statEnvStart = 47
-	statEnvEnd   = 48
+	statState     = 0
+	statParent    = 1
+	statGroup     = 2
+	statFlags     = 6
+	statStart     = 19
+	statCodeStart = 23
+	statEnvStart  = 47
+	statEnvEnd    = 48
 )
 
 type stat []string
@@ -81,16 +82,20 @@ func allProcesses() []info {
 // environmentOf returns the environment that a process started with, if it can be read.
 func environmentOf(pid int) []string {
 	const exitingOrKernel = 0x4 | 0x200000 // PF_EXITING, PF_KTHREAD
-	// In the middle of an exec it reads as empty, and that is just where a new orphan tends to be.
+	// A new orphan tends to be in the middle of an exec, when the file reads as empty or cut short.
+	var last []byte
 	for range 200 {
 		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if err != nil || len(text) > 0 {
-			return strings.Split(string(text), "\x00")
-		}
 		s, ok := readStat(pid)
-		if !ok || s.number(statFlags)&exitingOrKernel != 0 || (s.number(statEnvEnd) != 0 && s[statEnvStart] == s[statEnvEnd]) {
+		if err != nil || !ok || s.number(statFlags)&exitingOrKernel != 0 {
 			break
 		}
+		// An exec sets the start of the code after the bounds of the environment. Some sandboxes show neither.
+		whole := s.number(statCodeStart) != 0 && uint64(len(text)) == s.number(statEnvEnd)-s.number(statEnvStart)
+		if whole || (len(text) > 0 && bytes.Equal(text, last) && text[len(text)-1] == 0) {
+			return strings.Split(string(text), "\x00")
+		}
+		last = text
 		time.Sleep(time.Millisecond)
 	}
 	return nil
