@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -13,50 +12,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-var (
-	errNoLeader      = structs.Errorf(structs.CodeUnavailable, "no leader is serving")
-	errLeaderChanged = errors.New("the leader has changed")
-)
+var errNoLeader = structs.Errorf(structs.CodeUnavailable, "no leader is serving")
 
-// gate holds the latest term, and tells when calls for the leader may have to go another way.
-type gate struct {
-	mu    sync.Mutex
-	term  *term
-	epoch context.Context
-	end   context.CancelCauseFunc
-}
-
-func (g *gate) open(t *term) {
-	g.mu.Lock()
-	g.term = t
-	g.mu.Unlock()
-	g.turn()
-}
-
-// turn ends the epoch.
-func (g *gate) turn() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.epoch != nil {
-		g.end(errLeaderChanged)
-		g.epoch = nil
-	}
-}
-
-// current returns the term being served, if any, and a context that ends when a term begins or another server comes to lead.
-func (g *gate) current() (*term, context.Context) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.epoch == nil {
-		g.epoch, g.end = context.WithCancelCause(context.Background())
-	}
-	if g.term == nil || g.term.life.Err() != nil {
-		return nil, g.epoch
-	}
-	return g.term, g.epoch
-}
-
-// watchLeader turns the gate whenever Raft has another leader, or none.
+// watchLeader has the gate look whenever Raft has another leader, or none, which wakes those who wait.
 func (s *Server) watchLeader() {
 	changes := make(chan raft.Observation, 1)
 	observer := raft.NewObserver(changes, false, func(o *raft.Observation) bool {
@@ -65,10 +23,9 @@ func (s *Server) watchLeader() {
 	})
 	s.raft.RegisterObserver(observer)
 	defer s.raft.DeregisterObserver(observer)
-	defer s.gate.turn()
+	defer s.gate.close()
 	for known := raft.ServerID(""); s.life.Err() == nil; {
-		s.gate.turn()
-		if _, id := s.raft.LeaderWithID(); id != known {
+		if id := s.gate.current().id; id != known {
 			if known = id; id != "" {
 				s.metrics.LeaderChanges.Inc()
 			}
@@ -87,10 +44,10 @@ func (s *Server) watchLeader() {
 
 // Route implements rpc.Leader.
 func (s *Server) Route() rpc.Route {
-	t, epoch := s.gate.current()
-	route := rpc.Route{Serving: t != nil, Life: epoch}
-	if address, id := s.raft.LeaderWithID(); id != "" && id != s.id() {
-		route.Serving, route.Leader = false, s.pool.To(s.locate(id, address))
+	now := s.gate.current()
+	route := rpc.Route{Serving: now.serves(), Life: now.life}
+	if now.id != "" && now.id != s.id() {
+		route.Leader = s.pool.To(s.locate(now.id, now.address))
 	}
 	if !route.Serving && route.Leader == nil {
 		if err := s.storage.trouble(); err != nil {
@@ -138,8 +95,8 @@ func (s *Server) Health() error {
 }
 
 func (s *Server) serving() (*term, error) {
-	if t, _ := s.gate.current(); t != nil {
-		return t, nil
+	if now := s.gate.current(); now.serves() {
+		return now.term, nil
 	}
 	return nil, errNotLeading
 }

@@ -163,12 +163,13 @@ func (s *Server) Transfer(ctx context.Context, server string) (*structs.Member, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
 	defer cancel()
-	for _, epoch := s.gate.current(); ctx.Err() == nil; _, epoch = s.gate.current() {
-		if _, id := s.raft.LeaderWithID(); id != "" && id != s.id() {
-			return pick(s.listMembers(), string(id))
+	for ctx.Err() == nil {
+		now := s.gate.current()
+		if now.id != "" && now.id != s.id() {
+			return pick(s.listMembers(), string(now.id))
 		}
 		select {
-		case <-epoch.Done():
+		case <-now.life.Done():
 		case <-ctx.Done():
 		}
 	}

@@ -123,6 +123,7 @@ func (s *Server) start() error {
 	if err := s.startRaft(); err != nil {
 		return err
 	}
+	s.gate.self, s.gate.leader = s.id(), s.raft.LeaderWithID
 	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
 	s.methods = rpc.NewMux(rpc.Config{
 		Store: s.store, History: s.fsm.History(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
