@@ -3,47 +3,15 @@ package client_test
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/weirflow/weir/client/internal/testenv"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
-const (
-	noSpace = "no space left on device"
-	// ownMounts is set in a test process that has a mount namespace to itself.
-	ownMounts = "WEIR_TEST_OWN_MOUNTS"
-)
-
-// inOwnMounts reports whether the test may mount. If not, it has run the test in a process that may.
-func inOwnMounts(t *testing.T) bool {
-	if os.Getenv(ownMounts) != "" {
-		return true
-	}
-	t.Parallel()
-	test := exec.Command("/proc/self/exe", "-test.v", "-test.timeout=5m", "-test.run=^"+t.Name()+"$")
-	test.Env = append(os.Environ(), ownMounts+"=1")
-	test.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	if uid := os.Geteuid(); uid != 0 {
-		test.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-		test.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
-		test.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	}
-	printed, err := test.CombinedOutput()
-	if _, ran := errors.AsType[*exec.ExitError](err); err != nil && !ran {
-		testenv.Lacks(t, "a mount namespace", err)
-	}
-	if err != nil {
-		t.Fatalf("%v:\n%s", err, printed)
-	}
-	if !strings.Contains(string(printed), "--- PASS: "+t.Name()+"/") {
-		testenv.Lacks(t, "what it skipped for", errors.New(string(printed)))
-	}
-	return false
-}
+const noSpace = "no space left on device"
 
 // smallDisk is a node whose data folder is a file system of a few megabytes.
 type smallDisk struct{ *node }
@@ -51,11 +19,7 @@ type smallDisk struct{ *node }
 func onSmallDisk(t *testing.T, driver string) smallDisk {
 	n := newNode(t, driver)
 	n.expected = noSpace
-	dir := n.config.DataDir
-	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=4m"); err != nil {
-		testenv.Lacks(t, "permission to mount", err)
-	}
-	t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	testenv.MountDisk(t, n.config.DataDir, "4m")
 	return smallDisk{n.start()}
 }
 
@@ -96,7 +60,7 @@ func (d smallDisk) endUnrecorded(t *testing.T) (supervisor int, check func()) {
 }
 
 func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
-	if !inOwnMounts(t) {
+	if !testenv.InOwnMounts(t) {
 		return
 	}
 	for name, test := range map[string]func(*testing.T, smallDisk){

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client"
-	"github.com/weirflow/weir/client/internal/testenv"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )

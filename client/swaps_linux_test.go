@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/weirflow/weir/client/internal/testenv"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 

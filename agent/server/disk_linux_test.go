@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -34,25 +34,14 @@ func (d smallDisk) leave(room int64) {
 func (d smallDisk) free() { must(d.t, os.Remove(filepath.Join(d.dir, "filler"))) }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
-	if !inOwnProcess(t, func(test *exec.Cmd) {
-		test.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-		if uid := os.Geteuid(); uid != 0 {
-			test.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-			test.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
-			test.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-		}
-	}) {
+	if !testenv.InOwnMounts(t) {
 		return
 	}
 	mount := func(t *testing.T) smallDisk {
 		dir := t.TempDir()
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=24m"); err != nil {
-			t.Skipf("cannot mount: %v", err)
-		}
-		t.Cleanup(func() { must(t, syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		testenv.MountDisk(t, dir, "24m")
 		return smallDisk{t, dir}
 	}
-	mount(t)
 
 	// The journal is full before a megabyte, at which it would move to bolt.
 	for file, room := range map[string]int64{"raft.journal": 0, "raft.db": 1400 << 10} {

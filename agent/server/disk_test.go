@@ -1,10 +1,8 @@
 package server_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -13,31 +11,10 @@ import (
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
-
-// inOwnProcess reports whether the test has a process to itself. If not, it has run the test in one.
-func inOwnProcess(t *testing.T, adjust func(*exec.Cmd)) bool {
-	const variable = "WEIR_TEST_OWN_PROCESS"
-	if os.Getenv(variable) != "" {
-		return true
-	}
-	t.Parallel()
-	self, err := os.Executable()
-	must(t, err)
-	test := exec.Command(self, "-test.v", "-test.timeout=5m", "-test.run=^"+t.Name()+"$")
-	test.Env = append(os.Environ(), variable+"=1")
-	adjust(test)
-	printed, err := test.CombinedOutput()
-	if _, ran := errors.AsType[*exec.ExitError](err); ran {
-		t.Fatalf("%v:\n%s", err, printed)
-	}
-	if !strings.Contains(string(printed), "--- PASS: "+t.Name()+" ") {
-		t.Skipf("it cannot run here: %v\n%s", err, printed)
-	}
-	return false
-}
 
 // writer submits workflows of 50 KB, and remembers what it was told.
 type writer struct {
@@ -122,7 +99,7 @@ func onFullDisk(t *testing.T, dir string, trouble func(*writer)) {
 
 // A limit on the size of files needs no rights. At zero it refuses even to overwrite, as a full disk that copies on write does.
 func TestADiskThatTakesNoWriteLosesNothing(t *testing.T) {
-	if !inOwnProcess(t, func(*exec.Cmd) {}) {
+	if !testenv.InOwnProcess(t) {
 		return
 	}
 	var usual syscall.Rlimit

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirflow/weir/client/internal/testenv"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )

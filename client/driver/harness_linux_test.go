@@ -18,8 +18,8 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
-	"github.com/weirflow/weir/client/internal/testenv"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 

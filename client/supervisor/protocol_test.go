@@ -1,9 +1,12 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,17 +69,34 @@ func FuzzProtocol(f *testing.F) {
 	})
 }
 
-func TestNonsenseEndsOnlyItsOwnConnection(t *testing.T) {
+// agentAndStranger starts a supervisor. It returns its agent's connection, and another that has said nothing yet.
+func agentAndStranger(t *testing.T) (*Conn, *wire) {
 	dir := t.TempDir()
 	conn, err := Connect(Options{Dir: dir, Drivers: []string{driver.RawExec}})
 	must(t, err)
-	defer conn.AwaitExit(t.Context())
-	defer conn.Close()
-
+	t.Cleanup(func() {
+		conn.Close()
+		conn.AwaitExit(context.Background())
+	})
 	w, err := dial(folder(dir))
 	must(t, err)
-	defer w.Close()
-	_, err = io.WriteString(w, "GET / HTTP/1.0\r\n\r\n")
+	t.Cleanup(func() { w.Close() })
+	return conn, w
+}
+
+func TestAnotherProtocolIsRefused(t *testing.T) {
+	conn, w := agentAndStranger(t)
+	must(t, w.send(&hello{Version: protocolVersion + 1}))
+	var answer welcome
+	must(t, w.receive(&answer))
+	if !strings.Contains(answer.Refusal, fmt.Sprintf("(process %d) speaks protocol", conn.Status.PID)) {
+		t.Errorf("got %+v", answer)
+	}
+}
+
+func TestNonsenseEndsOnlyItsOwnConnection(t *testing.T) {
+	conn, w := agentAndStranger(t)
+	_, err := io.WriteString(w, "GET / HTTP/1.0\r\n\r\n")
 	must(t, errors.Join(err, w.SetDeadline(time.Now().Add(time.Minute))))
 	if answer, err := io.ReadAll(w); len(answer) > 0 || err != nil {
 		t.Errorf("got %q and %v", answer, err)

@@ -79,24 +79,6 @@ func expectPick(t *testing.T, c *choice, want string, images ...string) {
 	}
 }
 
-func TestAnotherProtocolIsRefused(t *testing.T) {
-	dir := t.TempDir()
-	conn, err := Connect(Options{Dir: dir, Drivers: []string{driver.RawExec}})
-	must(t, err)
-	defer conn.AwaitExit(t.Context())
-	defer conn.Close()
-
-	w, err := dial(folder(dir))
-	must(t, err)
-	defer w.Close()
-	must(t, w.send(&hello{Version: protocolVersion + 1}))
-	var answer welcome
-	must(t, w.receive(&answer))
-	if !strings.Contains(answer.Refusal, fmt.Sprintf("(process %d) speaks protocol", conn.Status.PID)) {
-		t.Errorf("got %+v", answer)
-	}
-}
-
 func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
 	l, err := openLedger(path, false)

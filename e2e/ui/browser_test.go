@@ -17,6 +17,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 const patience = time.Minute
@@ -39,10 +40,7 @@ func chromium(t *testing.T) string {
 			return path
 		}
 	}
-	if os.Getenv("WEIR_CI") != "" {
-		t.Fatal("there is no chromium on the PATH")
-	}
-	t.Skip("it needs chromium on the PATH")
+	testenv.Lacks(t, "chromium", exec.ErrNotFound)
 	return ""
 }
 

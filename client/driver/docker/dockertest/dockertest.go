@@ -2,8 +2,11 @@
 package dockertest
 
 import (
+	"errors"
 	"os"
 	"testing"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // Image is the BusyBox image that the engine has.
@@ -12,13 +15,9 @@ const Image = "localhost/busybox:test"
 // Host returns the engine's address. Without one it skips the test, or in CI fails it.
 func Host(t testing.TB) string {
 	t.Helper()
-	const message = "needs a container engine in WEIR_TEST_DOCKER_HOST: run it under .ci/with-engine"
 	host := os.Getenv("WEIR_TEST_DOCKER_HOST")
-	if host == "" && os.Getenv("WEIR_CI") != "" {
-		t.Fatal(message)
-	}
 	if host == "" {
-		t.Skip(message)
+		testenv.Lacks(t, "a container engine", errors.New("WEIR_TEST_DOCKER_HOST is not set; run it under .ci/with-engine"))
 	}
 	return host
 }

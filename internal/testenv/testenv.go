@@ -1,4 +1,4 @@
-// Package testenv decides what becomes of a test that the machine cannot run.
+// Package testenv gives a test what it needs of the machine, and decides what becomes of it if the machine cannot.
 package testenv
 
 import (

@@ -1,0 +1,31 @@
+package testenv
+
+import (
+	"os"
+	"syscall"
+	"testing"
+)
+
+// InOwnMounts is InOwnProcess with a mount namespace, in which an ordinary user may mount too.
+func InOwnMounts(t *testing.T) bool {
+	attributes := &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
+	if uid := os.Geteuid(); uid != 0 {
+		attributes.Cloneflags = syscall.CLONE_NEWUSER
+		attributes.UidMappings = []syscall.SysProcIDMap{{HostID: uid, Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	}
+	return inProcess(t, attributes)
+}
+
+// MountDisk puts an empty file system of a size such as "4m" on dir, until the test ends.
+func MountDisk(t testing.TB, dir, size string) {
+	t.Helper()
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size="+size); err != nil {
+		Lacks(t, "permission to mount", err)
+	}
+	t.Cleanup(func() {
+		if err := syscall.Unmount(dir, syscall.MNT_DETACH); err != nil {
+			t.Error(err)
+		}
+	})
+}
