@@ -15,11 +15,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/state"
 )
 
 var trials = flag.Int("damage-trials", 150, "how many bits to flip in each of a server's files, and how many sound ones to check")
@@ -207,5 +211,62 @@ func TestNoVoteOrEntryComesBeforeItsTermIsSaved(t *testing.T) {
 	err = log.StoreLog(&raft.Log{Index: 1, Term: 7})
 	if term, _ := newValues(t, db).GetUint64([]byte(termKey)); err != nil || term != 7 {
 		t.Errorf("with room, an entry gave %v, and the term on disk is %d", err, term)
+	}
+}
+
+// slowDisk does not finish a write until it is told to.
+type slowDisk struct {
+	raft.StableStore
+	writing, proceed chan struct{}
+}
+
+func (d slowDisk) Set(key, value []byte) error {
+	close(d.writing)
+	<-d.proceed
+	return d.StableStore.Set(key, value)
+}
+
+func TestAnEntryDoesNotWaitForANoteOfProgress(t *testing.T) {
+	db := newBolt(t)
+	stable := newValues(t, db)
+	log, err := openTail(t.TempDir(), db, stable)
+	check(t, err)
+	defer log.close()
+	disk := slowDisk{db, make(chan struct{}), make(chan struct{})}
+	stable.db = disk
+
+	noted, stored := make(chan error, 1), make(chan error, 1)
+	go func() { noted <- stable.SetUint64([]byte(progressKey), 1) }()
+	<-disk.writing
+	go func() { stored <- log.StoreLog(&raft.Log{Index: 1, Term: 1}) }()
+	select {
+	case err = <-stored:
+	case <-time.After(time.Minute):
+		err = errors.New("the entry waits for the note")
+	}
+	close(disk.proceed)
+	check(t, errors.Join(err, <-noted))
+	stable.db = db
+}
+
+func TestALogThatEndsBeforeWhatWasAppliedIsDamaged(t *testing.T) {
+	dir := t.TempDir()
+	s, err := openStorage(dir, hclog.NewNullLogger())
+	check(t, err)
+	defer s.close()
+	check(t, errors.Join(s.logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogNoop}), s.stable.SetUint64([]byte(progressKey), 2)))
+	said := fmt.Sprint(withRemedy(dir, s.catchUp(fsm.New(state.NewStore()))))
+	if !strings.Contains(said, "is damaged: it lacks entry 2; move the folder "+dir+" aside") {
+		t.Errorf("got %s", said)
+	}
+}
+
+func TestAFullDiskIsKnownByItsTextToo(t *testing.T) {
+	for cause, full := range map[syscall.Errno]bool{syscall.ENOSPC: true, syscall.EDQUOT: true, syscall.EFBIG: true, syscall.EIO: false} {
+		// This is how bolt reports that it cannot grow its file.
+		err := errors.New("file resize error: truncate raft.db: " + cause.Error())
+		if errors.Is(namingFullDisk(err), errDiskFull) != full {
+			t.Errorf("%q became %q", err, namingFullDisk(err))
+		}
 	}
 }

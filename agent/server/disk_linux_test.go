@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,9 +10,12 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/internal/testenv"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -78,6 +82,29 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			must(w.T, w.write())
 			disk.free()
 			must(w.T, w.Raft().Snapshot().Error())
+		})
+	})
+
+	t.Run("restore", func(t *testing.T) {
+		disk := mount(t)
+		onFullDisk(t, disk.dir, func(w *writer) {
+			backup := servertest.Call(w.Cluster, transport.OperatorBackup, structs.QueryOptions{}).Data
+			// A step's timer gives the leader a plan of its own, which it tries to write again and again.
+			w.Submit(`{metadata: {name: nap}, spec: {entrypoint: a, templates: [{name: a, suspend: {duration: 10s}}]}}`)
+			disk.leave(0)
+			w.writeUntilRefused(structs.CodeUnavailable, "")
+			// Small writes use up the room that the journal has kept.
+			for i, err := 0, error(nil); err == nil; i++ {
+				small := servertest.File(servertest.ConfigMap("small", fmt.Sprint(i)))
+				err = errorOf(w.T.Context(), w.Methods(), transport.ObjectApply, structs.ApplyRequest{FileRequest: small})
+			}
+			for _, wait := range []time.Duration{0, 20 * time.Second} {
+				<-time.After(wait)
+				ctx, cancel := context.WithTimeout(w.T.Context(), time.Minute)
+				expectError(w.T, errorOf(ctx, w.Methods(), transport.OperatorRestore, structs.RestoreRequest{Data: backup}), "the server's disk is full")
+				cancel()
+			}
+			disk.free()
 		})
 	})
 

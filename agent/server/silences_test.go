@@ -83,7 +83,7 @@ func errorOf[Request, Reply any](ctx context.Context, peer transport.Caller, met
 	return err
 }
 
-func expectError(t *testing.T, err error, want string) {
+func expectError(t testing.TB, err error, want string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), want) {
 		t.Errorf("got %v, want an error with %q", err, want)
