@@ -2,10 +2,12 @@ package scheduler_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -166,6 +168,47 @@ func TestALongItemIsCutOnlyInItsStepsName(t *testing.T) {
 		if name := s.nameOf(a); name != "w[0].a(0:"+item[:most]+cut+")" || a.Task.Command[1] != item {
 			t.Errorf("an item of %d bytes gave the step %s and the command %q", n, name, a.Task.Command)
 		}
+	}
+}
+
+func TestOutputsTooLargeForACacheAreLeftOutOfIt(t *testing.T) {
+	run := func(t *testing.T) (cache *structs.ConfigMap, note string) {
+		s := newStory(t, plain)
+		s.do(s.load(bigWorkflow("w", echoes+`, memoize: {key: k, cache: {configMap: {name: cache}}}, outputs: {parameters: [{name: p, value: `+strings.Repeat("x", 1000)+`}]}`))...)
+		s.runTasks()
+		if problem := s.problemOf("w"); problem != "" {
+			t.Fatal(problem)
+		}
+		return s.world.View().ConfigMap("default", "cache"), s.world.View().Step(s.header("w").ID, structs.EntrySeq).Note
+	}
+	entry, _ := run(t)
+	lower(t, &limits.ConfigMapBytes, entry.Bytes())
+	if cache, note := run(t); cache == nil || note != "" {
+		t.Errorf("at the limit: the cache is %v, and the step says %q", cache, note)
+	}
+	lower(t, &limits.ConfigMapBytes, entry.Bytes()-1)
+	if cache, note := run(t); cache != nil || !strings.Contains(note, "not memoized: the entry exceeds the limit configmap-bytes") {
+		t.Errorf("one above the limit: the cache is %v, and the step says %q", cache, note)
+	}
+}
+
+func TestACopyOfAWorkflowMayBeAsLargeAsARequest(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(s.load(bigWorkflow("w", `steps: [[{name: a, template: ok, withSequence: {count: "30"}}]]`))...)
+	s.runTasks()
+	pack := func() (*structs.Copy, error) { return archive.Copy(s.world.View(), s.header("w"), 8) }
+	copied, err := pack()
+	if err != nil || len(copied.Chunks) < 2 {
+		t.Fatalf("got %+v, %v", copied, err)
+	}
+	size := len(slices.Concat(copied.Chunks...))
+	lower(t, &limits.RequestBytes, size)
+	if _, err := pack(); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	lower(t, &limits.RequestBytes, size-1)
+	if _, err := pack(); !strings.Contains(fmt.Sprint(err), "copy of the workflow exceeds the limit request-bytes") {
+		t.Errorf("one above the limit: %v", err)
 	}
 }
 

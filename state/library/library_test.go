@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 func TestASubmissionNeedsTheParametersThatItsTemplateLeavesOpen(t *testing.T) {
@@ -22,5 +23,24 @@ func TestASubmissionNeedsTheParametersThatItsTemplateLeavesOpen(t *testing.T) {
 	source.SetParameter("day", "")
 	if _, err := templates.Submission(spec.ObjectMeta{}, source); err != nil {
 		t.Errorf("with an empty value: %v", err)
+	}
+}
+
+func TestASpecMayBeWrittenOutUpToTheLimit(t *testing.T) {
+	source := &spec.WorkflowSpec{Entrypoint: "a", Templates: []spec.Template{{Name: "a", Suspend: &spec.Suspend{}}}}
+	source.SetParameter("text", strings.Repeat("x", 1000))
+	templates := library.Library{State: sim.NewWorld().View().Reader, Namespace: "a"}
+	event, err := templates.Submission(spec.ObjectMeta{}, source)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func(usual limits.Limit) { limits.RequestBytes = usual }(limits.RequestBytes)
+	limits.RequestBytes.Max = len(event.JSON)
+	if _, err := templates.Submission(spec.ObjectMeta{}, source); err != nil {
+		t.Errorf("at the limit: %v", err)
+	}
+	limits.RequestBytes.Max--
+	if _, err := templates.Submission(spec.ObjectMeta{}, source); err == nil || !strings.Contains(err.Error(), "written out in full, exceeds the limit request-bytes") {
+		t.Errorf("one above the limit: %v", err)
 	}
 }
