@@ -77,7 +77,7 @@ func (p *pass) end(view *state.View, writes int) Result {
 	if p.cluster != *view.Cluster() {
 		p.draft.Put(&p.cluster)
 	}
-	if timer := state.First(state.All[*structs.Timer](p.draft.Reader)); timer != nil && !p.cluster.Paused {
+	if timer := p.nextTimer(); timer != nil && !p.cluster.Paused {
 		p.result.WakeAt = structs.Earliest(p.result.WakeAt, timer.At)
 	}
 	if !p.cluster.Paused {

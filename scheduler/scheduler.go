@@ -107,6 +107,7 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	p.grant()
 	p.allow(s.PlanRows / 2)
 	p.place()
+	// Again, for the workflows that this pass has finished.
 	p.allow(s.PlanRows / 4)
 	p.retain()
 

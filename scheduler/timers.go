@@ -10,16 +10,20 @@ import (
 // due reports whether an instant is set and has come. None does while scheduling is paused.
 func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
 
+func (p *pass) nextTimer() *structs.Timer {
+	return state.First(state.All[*structs.Timer](p.draft.Reader))
+}
+
 // timersBehind reports whether the earliest timer has been due for longer than a few passes take.
 func (p *pass) timersBehind() bool {
 	const slack = time.Second
-	timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+	timer := p.nextTimer()
 	return timer != nil && p.due(timer.At.Add(slack))
 }
 
 func (p *pass) fireTimers() {
 	for {
-		timer := state.First(state.All[*structs.Timer](p.draft.Reader))
+		timer := p.nextTimer()
 		if timer == nil || !p.due(timer.At) {
 			return
 		}
