@@ -27,7 +27,8 @@ func (a *app) whyCommand() *cobra.Command {
 		Use:   "why WORKFLOW",
 		Short: "Say what each unfinished step of a workflow waits for, or which step failed it",
 		Long: `Say what each unfinished step of a workflow waits for. Beyond ten steps that wait for the same, the rest are counted.
-If only a person can move the workflow on, it ends with the commands that help. It exits 0 either way.`,
+If only a person can move the workflow on, it ends with the commands that help.
+Of a workflow that has failed it shows the step at fault and that step's last lines. It exits 0 in every case.`,
 		Example: "  weir why @latest",
 		Args:    arguments(1, 1),
 	}
@@ -49,7 +50,7 @@ If only a person can move the workflow on, it ends with the commands that help. 
 }
 
 func (a *app) explainFailure(ctx context.Context, name string) error {
-	w, _, err := a.client.Workflow(ctx, name, api.WorkflowOptions{OmitNodes: true, OmitSpec: true})
+	w, _, err := a.client.Workflow(ctx, name, headerOnly)
 	if err != nil {
 		return err
 	}
@@ -77,7 +78,7 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 		}
 	}
 	if why.Paused {
-		remedies = append(remedies, render.Remedy{Command: a.commandLine(api.DefaultNamespace, "operator scheduler resume"), Effect: "lets tasks start again"})
+		remedies = append(remedies, render.Remedy{Command: a.commandLine("", "operator scheduler resume"), Effect: "lets tasks start again"})
 	}
 	for _, wait := range why.Waits {
 		switch wait.Reason {
@@ -114,12 +115,13 @@ func selectorFor(step string) string {
 }
 
 // commandLine spells out a command so that it reaches the same agent and namespace from another shell.
+// A command about the whole cluster has no namespace.
 func (a *app) commandLine(namespace string, words ...string) string {
 	words = slices.Insert(words, 0, "weir")
 	if a.embedded != "" {
 		words = slices.Insert(words, 0, "WEIR_ADDR=http://"+a.embedded)
 	}
-	if namespace != api.DefaultNamespace || a.config.Namespace != "" && a.config.Namespace != namespace {
+	if namespace != "" && (namespace != api.DefaultNamespace || a.config.Namespace != "" && a.config.Namespace != namespace) {
 		words = append(words, "-n", namespace)
 	}
 	return strings.Join(words, " ")
