@@ -19,13 +19,17 @@ const (
 	progressInterval = time.Second
 )
 
+func (s *Server) followProgress() {
+	for pause.For(s.life, progressInterval) == nil {
+		s.noteProgress()
+	}
+}
+
 func (s *Server) noteProgress() {
-	for noted := s.fsm.Applied(); s.life.Err() == nil; {
-		_ = pause.For(s.life, progressInterval)
+	noted, _ := s.storage.stable.GetUint64([]byte(progressKey))
+	if applied := s.fsm.Applied(); applied > noted {
 		// An old note is still true, so a failure costs only freshness.
-		if applied := s.fsm.Applied(); applied != noted && s.storage.stable.SetUint64([]byte(progressKey), applied) == nil {
-			noted = applied
-		}
+		_ = s.storage.stable.SetUint64([]byte(progressKey), applied)
 	}
 }
 

@@ -133,7 +133,7 @@ func (s *Server) start() error {
 		if err := s.startGossip(); err != nil {
 			return err
 		}
-		s.tasks.Go(s.noteProgress)
+		s.tasks.Go(s.followProgress)
 	}
 	s.port.start(s.admit, s.serveSession)
 	s.tasks.Go(s.watchLeader)
@@ -213,6 +213,9 @@ func (s *Server) close() error {
 	}
 	if s.raft != nil {
 		errs = append(errs, s.raft.Shutdown().Error())
+	}
+	if s.gossip != nil {
+		s.noteProgress() // Only now is nothing more applied.
 	}
 	if s.storage != nil {
 		errs = append(errs, s.storage.close())
