@@ -4,27 +4,36 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"sync"
 	"testing"
 )
 
-// The ports lie below those that the kernel hands out, so that no connection takes one while its agent is down.
-const firstPort, ports = 20000, 12000
+const (
+	// The ports lie below those that the kernel hands out, so that no connection takes one while its agent is down.
+	firstPort, ports = 20000, 10000
+	// A test claims a port by holding the UDP port this far below it. The tests of other packages, in their own processes, see that too.
+	claimOffset = ports
+)
 
-var given sync.Map
-
-// ClosedAddress returns a loopback address on which nothing listens, and never the same one twice.
+// ClosedAddress returns a loopback address on which nothing listens, and which no other test gets until this one has ended.
 func ClosedAddress(t testing.TB) string {
 	t.Helper()
 	for range 100 {
-		address := fmt.Sprintf("127.0.0.1:%d", firstPort+rand.N(ports))
-		if _, taken := given.LoadOrStore(address, true); taken {
-			continue
-		}
-		if listener, err := net.Listen("tcp", address); err == nil && listener.Close() == nil {
-			return address
+		if port := firstPort + rand.N(ports); claim(t, port) {
+			return loopback(port)
 		}
 	}
 	t.Fatal("found no free port")
 	return ""
 }
+
+func claim(t testing.TB, port int) bool {
+	held, err := net.ListenPacket("udp", loopback(port-claimOffset))
+	if err != nil {
+		return false
+	}
+	t.Cleanup(func() { held.Close() })
+	listener, err := net.Listen("tcp", loopback(port))
+	return err == nil && listener.Close() == nil
+}
+
+func loopback(port int) string { return fmt.Sprintf("127.0.0.1:%d", port) }
