@@ -27,12 +27,15 @@ var foreign = []struct {
 	start   *regexp.Regexp
 	message string
 }{
-	{regexp.MustCompile(`^\x1f[^\x00-\x7f]|^PK\x03\x04`), "the file is compressed: unpack it"},
-	{regexp.MustCompile(`^(?s:.?)\x00`), "the file is neither UTF-8 nor UTF-16: save it as UTF-8"},
-	{regexp.MustCompile(`^\s*<(?i:!doctype|html|head|\?xml|!--)`), "the file is HTML or XML, such as a web page: download the raw file"},
-	{regexp.MustCompile(`^\{\\rtf`), "the file is rich text: save it as plain text"},
-	{regexp.MustCompile(`^version https://git-lfs\.`), "the file is a pointer of Git LFS: fetch it with `git lfs pull`"},
+	{startsWith(`\x1f[^\x00-\x7f]|PK\x03\x04`), "the file is compressed: unpack it"},
+	{startsWith(`(?s:.?)\x00`), "the file is neither UTF-8 nor UTF-16: save it as UTF-8"},
+	{startsWith(`\s*<(?i:!doctype|html|head|\?xml|!--)`), "the file is HTML or XML, such as a web page: download the raw file"},
+	{startsWith(`\{\\rtf`), "the file is rich text: save it as plain text"},
+	{startsWith(`version https://git-lfs\.`), "the file is a pointer of Git LFS: fetch it with `git lfs pull`"},
 }
+
+// startsWith anchors a whole pattern. With a ^ on each alternative, package regexp would search all of the file.
+func startsWith(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)`) }
 
 // Decode returns the text in UTF-8, with no byte order marks and with \n at the ends of lines.
 func Decode(data []byte) ([]byte, *Fault) {
