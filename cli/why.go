@@ -28,7 +28,7 @@ func (a *app) whyCommand() *cobra.Command {
 		Short: "Say what each unfinished step of a workflow waits for, or which step failed it",
 		Long: `Say what each unfinished step of a workflow waits for. Beyond ten steps that wait for the same, the rest are counted.
 If only a person can move the workflow on, it ends with the commands that help.
-Of a workflow that has failed it shows the step at fault and that step's last lines. It exits 0 in every case.`,
+Of a workflow that has failed it shows the step at fault and that step's last lines. It exits 0 whatever the workflow's phase.`,
 		Example: "  weir why @latest",
 		Args:    arguments(1, 1),
 	}
