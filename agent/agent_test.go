@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -185,9 +186,8 @@ func TestABackupIsSavedAndRestoredUpToItsLimit(t *testing.T) {
 	backup, _, err := client.Backup(t.Context(), api.Query{})
 	must(t, err)
 	// A test cannot afford the real gigabyte.
-	defer func(usual int) { limits.BackupBytes.Max = usual }(limits.BackupBytes.Max)
 	for _, limit := range []int{len(backup) - 1, len(backup)} {
-		limits.BackupBytes.Max = limit
+		limittest.Lower(t, &limits.BackupBytes, limit)
 		_, _, saving := client.Backup(t.Context(), api.Query{})
 		_, restoring := client.Restore(t.Context(), backup, api.WriteOptions{})
 		for _, err := range []error{saving, restoring} {

@@ -6,18 +6,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
-
-// lower shrinks a limit that is too costly to reach. A test that calls it must not be parallel.
-func lower(t *testing.T, limit *limits.Limit, most int) {
-	usual := limit.Max
-	t.Cleanup(func() { limit.Max = usual })
-	limit.Max = most
-}
 
 // filler is a tag that gives n bytes, so that only the scheduler learns the size.
 func filler(n int) string {
@@ -107,7 +101,7 @@ func TestAWorkflowMayReachEachLimitButNotPassIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.lowered != 0 {
-				lower(t, c.limit, c.lowered)
+				limittest.Lower(t, c.limit, c.lowered)
 			}
 			if problem := runBesideAnother(t, c.body(c.limit.Max)); problem != "" {
 				t.Errorf("at the limit: %.300s", problem)
@@ -182,11 +176,11 @@ func TestOutputsTooLargeForACacheAreLeftOutOfIt(t *testing.T) {
 		return s.world.View().ConfigMap("default", "cache"), s.world.View().Step(s.header("w").ID, structs.EntrySeq).Note
 	}
 	entry, _ := run(t)
-	lower(t, &limits.ConfigMapBytes, entry.Bytes())
+	limittest.Lower(t, &limits.ConfigMapBytes, entry.Bytes())
 	if cache, note := run(t); cache == nil || note != "" {
 		t.Errorf("at the limit: the cache is %v, and the step says %q", cache, note)
 	}
-	lower(t, &limits.ConfigMapBytes, entry.Bytes()-1)
+	limittest.Lower(t, &limits.ConfigMapBytes, entry.Bytes()-1)
 	if cache, note := run(t); cache != nil || !strings.Contains(note, "not memoized: the entry exceeds the limit configmap-bytes") {
 		t.Errorf("one above the limit: the cache is %v, and the step says %q", cache, note)
 	}
@@ -202,11 +196,11 @@ func TestACopyOfAWorkflowMayBeAsLargeAsARequest(t *testing.T) {
 		t.Fatalf("got %+v, %v", copied, err)
 	}
 	size := len(slices.Concat(copied.Chunks...))
-	lower(t, &limits.RequestBytes, size)
+	limittest.Lower(t, &limits.RequestBytes, size)
 	if _, err := pack(); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	lower(t, &limits.RequestBytes, size-1)
+	limittest.Lower(t, &limits.RequestBytes, size-1)
 	if _, err := pack(); !strings.Contains(fmt.Sprint(err), "copy of the workflow exceeds the limit request-bytes") {
 		t.Errorf("one above the limit: %v", err)
 	}
@@ -218,7 +212,7 @@ func TestAWorkflowThatStoresTooMuchEndsBeforeItFillsTheServer(t *testing.T) {
 		"in raw artifacts": `inline: {` + echoes + `, inputs: {artifacts: [{name: in, path: /in, raw: {data: "` + filler(100_000) + `"}}]}}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			lower(t, &limits.WorkflowBytes, 1_100_000)
+			limittest.Lower(t, &limits.WorkflowBytes, 1_100_000)
 			loop := func(n int) string { return fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, %s}]]", n, item) }
 			if problem := runBesideAnother(t, loop(10)); problem != "" {
 				t.Errorf("below the limit: %.300s", problem)
@@ -245,7 +239,7 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 	s.do(structs.CollectEvent{})
 	submit("running", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]")
 
-	lower(t, limit, used(s.world.View().Cluster().Usage))
+	limittest.Lower(t, limit, used(s.world.View().Cluster().Usage))
 	if refusal := submit("last", echoes); refusal != "" {
 		t.Errorf("at the limit: %s", refusal)
 	}
@@ -266,7 +260,7 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 }
 
 func TestTokensCountUntilTheyExpire(t *testing.T) {
-	lower(t, &limits.Tokens, 2)
+	limittest.Lower(t, &limits.Tokens, 2)
 	s := newStory(t, plain)
 	token := func(name string) structs.TokenEvent {
 		return structs.TokenEvent{Token: structs.Token{Name: name, Hash: name}, Bootstrap: name == "first", TTL: s.duration("1h")}
@@ -285,7 +279,7 @@ func TestTokensCountUntilTheyExpire(t *testing.T) {
 
 // Each value here is within its own limit, and a few lines ask for as many as they like.
 func TestManyLargeValuesDoNotAddUpToAHugePlan(t *testing.T) {
-	lower(t, &limits.ExpressionBytes, 1_000_000)
+	limittest.Lower(t, &limits.ExpressionBytes, 1_000_000)
 	many := func(format string) string {
 		return repeated(200, func(i int) string { return fmt.Sprintf(format+",", i, filler(10_000)) })
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -94,16 +95,10 @@ func TestAnArchiveCannotLeaveItsFolder(t *testing.T) {
 	wantTree(t, outside, "victim=safe")
 }
 
-func lower(t *testing.T, limit *limits.Limit, to int) {
-	was := limit.Max
-	limit.Max = to
-	t.Cleanup(func() { limit.Max = was })
-}
-
 func TestAnArchiveCannotExpandWithoutBound(t *testing.T) {
-	lower(t, &limits.ArtifactBytes, 100_000)
-	lower(t, &limits.ArtifactEntries, 4)
-	lower(t, &limits.ZipIndexBytes, 10_000)
+	limittest.Lower(t, &limits.ArtifactBytes, 100_000)
+	limittest.Lower(t, &limits.ArtifactEntries, 4)
+	limittest.Lower(t, &limits.ZipIndexBytes, 10_000)
 	s, zeros := Open(t.TempDir()), strings.Repeat("\x00", 60_000)
 	wantRefusal(t, s, input(raw(gzipped(tarball("a="+zeros, "b="+zeros)), structs.PackingTar)), "artifact-bytes")
 	wantRefusal(t, s, input(raw(gzipped(bytes.NewBufferString(tarball("a=").String()+zeros+zeros)), structs.PackingTar)), "artifact-bytes")
@@ -156,7 +151,7 @@ func FuzzUnpackStaysInItsFolder(f *testing.F) {
 	f.Add(tarball("d/", "d/a=1", "h=>d/a", "l->..", "l/x=1").Bytes())
 	f.Add(tarball("d/a=1", "l->d").Bytes())
 	f.Fuzz(func(t *testing.T, data []byte) {
-		lower(t, &limits.ArtifactBytes, 1<<20)
+		limittest.Lower(t, &limits.ArtifactBytes, 1<<20)
 		dir := t.TempDir()
 		err := UnpackAt(bytes.NewReader(data), filepath.Join(dir, "in"))
 		if left := must(os.ReadDir(dir)); (err != nil && len(left) > 0) || (err == nil && (len(left) != 1 || left[0].Name() != "in")) {

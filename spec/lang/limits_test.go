@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirflow/weir/spec/internal/limittest"
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/structs/limits"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/weirflow/weir/spec/internal/limittest"
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/spec/nomad"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs/limits"

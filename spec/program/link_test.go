@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/internal/limittest"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs/limits"
 )

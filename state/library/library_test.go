@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/library"
@@ -34,8 +35,7 @@ func TestASpecMayBeWrittenOutUpToTheLimit(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func(usual limits.Limit) { limits.RequestBytes = usual }(limits.RequestBytes)
-	limits.RequestBytes.Max = len(event.JSON)
+	limittest.Lower(t, &limits.RequestBytes, len(event.JSON))
 	if _, err := templates.Submission(spec.ObjectMeta{}, source); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}

@@ -1,4 +1,4 @@
-// Package limittest holds a limit to its edge, for the tests of the packages below spec.
+// Package limittest holds a limit to its edge, for tests.
 package limittest
 
 import (
@@ -8,6 +8,13 @@ import (
 
 	"github.com/weirflow/weir/structs/limits"
 )
+
+// Lower sets a limit until the test ends. Limits are global, so the test cannot be a parallel one.
+func Lower(t *testing.T, limit *limits.Limit, most int) {
+	usual := limit.Max
+	t.Cleanup(func() { limit.Max = usual })
+	limit.Max = most
+}
 
 // Edge calls try with 0, for input that is just within the limit, and with 1, for the least that is beyond it.
 // The first must pass and the second be refused by the limit's name. Each may allocate so many MiB.
