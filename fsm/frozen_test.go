@@ -68,17 +68,24 @@ func (s *schema) describe(t reflect.Type) string {
 
 // addFields follows the codec: the fields of an embedded struct are its owner's, and a tag renames one.
 func (s *schema) addFields(t reflect.Type) {
-	var names []string
+	var names, always []string
+	options, _ := t.FieldByName("_struct")
 	for _, field := range reflect.VisibleFields(t) {
-		name, _, _ := strings.Cut(cmp.Or(field.Tag.Get("codec"), field.Tag.Get("json")), ",")
+		name, own, _ := strings.Cut(cmp.Or(field.Tag.Get("codec"), field.Tag.Get("json")), ",")
 		if field.IsExported() && name != "-" && (!field.Anonymous || name != "") {
-			names = append(names, cmp.Or(name, field.Name))
-			s.add("field %s.%s %s", t, cmp.Or(name, field.Name), s.describe(field.Type))
+			name = cmp.Or(name, field.Name)
+			names = append(names, name)
+			s.add("field %s.%s %s", t, name, s.describe(field.Type))
+			if !strings.Contains(own+options.Tag.Get("codec"), "omitempty") {
+				always = append(always, name)
+			}
 		}
 	}
-	if options, _ := t.FieldByName("_struct"); strings.Contains(options.Tag.Get("codec"), "toarray") {
+	if strings.Contains(options.Tag.Get("codec"), "toarray") {
 		s.add("array %s %s", t, names)
 	}
+	// A new field must be omitempty. Otherwise older servers could not read this one's snapshots of their own format.
+	s.add("written even if empty, which no new field may be: %s %s", t, always)
 }
 
 // addConstants reads the sources of structs for the constants of the stored types, and the few without one that rows depend on.
