@@ -83,7 +83,7 @@ func (p *pass) end(view *state.View, writes int) Result {
 	if !p.cluster.Paused {
 		p.result.WakeAt = structs.Earliest(p.result.WakeAt, p.cluster.NextCron)
 	}
-	p.result.More = p.result.More || p.cluster.Admitting || len(p.result.Outcomes) < writes || p.due(p.result.WakeAt) ||
+	p.result.More = p.result.More || p.cluster.Admitting || p.cluster.Migrating != 0 || len(p.result.Outcomes) < writes || p.due(p.result.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.draft.Reader)) != nil
 	p.result.Plan = p.draft.Plan()
 	p.lines.index = p.draft.Cluster().Index

@@ -78,6 +78,8 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 	}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
+	p.allow(s.PlanRows / 2)
+	p.migrate()
 	// Retention and timers that have fallen behind take most of the writes', or a steady flood would outgrow them.
 	p.allow(s.PlanRows * 3 / 4)
 	p.retain()

@@ -61,6 +61,14 @@ func Owned[R structs.Row](r Reader, id structs.WorkflowID) iter.Seq[R] {
 	return scan[R](r, id.Key(), "")
 }
 
+// After returns the first row of a table whose key is above the given one, or nil.
+func (r Reader) After(table structs.Table, key string) structs.Row {
+	for _, row := range r.source.from(table, key+"\x00") {
+		return row
+	}
+	return nil
+}
+
 // Has reports whether a row with the same key exists.
 func (r Reader) Has(row structs.Row) bool { return r.source.get(row.Table(), row.Key()) != nil }
 

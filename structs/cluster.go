@@ -41,9 +41,28 @@ type Cluster struct {
 	// Tokens is set once the first token has been made. From then on every user needs one.
 	Tokens bool
 
+	// Format is the stored format that leaders write. Format 1 left it zero; see DataFormat.
+	Format int
+	// Migrating is the table whose rows are being brought to Format, and Migrated the key of the last one done.
+	// Both are zero once all tables are done.
+	Migrating Table
+	Migrated  string
+	// KeyID names the key that entries are encrypted with from here on, if any.
+	KeyID string
+
 	Usage
 	// CollectUpTo sends to the archive every workflow that had finished by this index.
 	CollectUpTo Index
+}
+
+// DataFormat is the oldest format that can hold this state.
+func (c *Cluster) DataFormat() int { return max(c.Format, 1) }
+
+// Raise moves to a format, and starts the migration of the rows, unless the state has that format already.
+func (c *Cluster) Raise(format int) {
+	if c.DataFormat() < format {
+		c.Format, c.Migrating, c.Migrated = format, TableCluster, ""
+	}
 }
 
 // Lineage lists, between spaces, the ID of the cluster that a state began in and those of the clusters that it was restored into.
