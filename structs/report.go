@@ -49,8 +49,13 @@ type TaskEnd struct {
 	Error string
 	// Outputs has an entry for each of the task's output files.
 	Outputs []OutputValue
-	// Result is the end of standard output, less one trailing newline, if the task asked for it.
+	// Result is standard output, less one trailing newline, if the task asked for it. Ask ResultFlaw before using it.
+	// Of one that exceeds limits.ParameterBytes, it is just enough to exceed that too.
 	Result string
+	// ResultUncut is unset by nodes of format 1, which keep only the end of a long result.
+	ResultUncut bool
+	// ResultHasGap says that the driver may have missed a part of the output.
+	ResultHasGap bool
 	// Container names the container that ExitCode is of, unless that is the main one.
 	Container string
 	// Artifacts has an entry for each of Task.Artifacts, and for Task.Log.

@@ -21,7 +21,7 @@ type Task struct {
 	// Env holds NAME=value entries, each name once.
 	Env     []string
 	Outputs []OutputFile
-	// WantsResult asks for the end of standard output in the report.
+	// WantsResult asks for standard output in the report.
 	WantsResult bool
 	// Grace is the time between SIGTERM and SIGKILL.
 	Grace time.Duration
@@ -53,7 +53,13 @@ type Task struct {
 	Artifacts    []ArtifactOutput
 	// Log, if set, is where the task's log is saved as an artifact. It has no Path.
 	Log *ArtifactOutput
+	// Secrets are the values of Secrets that are in the variables, files and headers of any of its containers, sorted and each once.
+	// The node masks them in the log and in messages, as it does the credentials of artifacts and images.
+	Secrets []string
 }
+
+// LongArgumentBytes is the length from which Linux refuses an argument or a variable. A node passes such an argument as @FILE.
+const LongArgumentBytes = 128 << 10
 
 // MainContainer names the container whose files and output count.
 const MainContainer = "main"
