@@ -1,26 +1,23 @@
 package network
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
+
+	"github.com/weirflow/weir/internal/sockowner"
 )
 
 // CanCut returns nil if this system tells who is dialling. If it does not, the proxies pass every connection.
 func CanCut() error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
+	if runtime.GOOS != "linux" {
+		return errors.New("only Linux tells the proxies which process is dialling")
 	}
-	defer listener.Close()
-	conn, err := net.Dial("tcp", listener.Addr().String())
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if _, err := inodeOf(conn.LocalAddr(), conn.RemoteAddr()); err != nil {
+	if err := sockowner.Available(); err != nil {
 		return fmt.Errorf("this system does not tell the proxies who is dialling: %w", err)
 	}
 	return nil
@@ -28,11 +25,11 @@ func CanCut() error {
 
 // dialerOf returns the host at the other end of an accepted connection, or nothing if that end is closed.
 func (n *Network) dialerOf(conn net.Conn) string {
-	inode, err := inodeOf(conn.RemoteAddr(), conn.LocalAddr())
+	dialer, err := sockowner.Find(conn.RemoteAddr(), conn.LocalAddr())
 	if err != nil {
 		return ""
 	}
-	socket := fmt.Sprintf("socket:[%d]", inode)
+	socket := fmt.Sprintf("socket:[%d]", dialer.Inode)
 	n.mu.Lock()
 	processes := maps.Clone(n.processes)
 	n.mu.Unlock()

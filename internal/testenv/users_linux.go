@@ -1,0 +1,34 @@
+package testenv
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// Stranger is a user that is neither root nor the test's.
+const Stranger = 65534
+
+// NeedsRoot is for a test that acts as another user.
+func NeedsRoot(t testing.TB) {
+	t.Helper()
+	if os.Geteuid() != 0 {
+		Lacks(t, "root, to act as another user", errors.ErrUnsupported)
+	}
+}
+
+// AsStranger calls f on a thread whose files and sockets belong to Stranger. Goroutines that f starts are not affected.
+func AsStranger[T any](t testing.TB, f func() (T, error)) (result T, err error) {
+	t.Helper()
+	NeedsRoot(t)
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Setfsuid(Stranger); err != nil {
+		t.Fatal(err)
+	}
+	defer unix.Setfsuid(0) //nolint:errcheck // root may always return
+	return f()
+}
