@@ -17,9 +17,11 @@ type Right string
 
 // The rights.
 const (
-	RightRead   Right = "read"
-	RightSubmit Right = "submit"
-	RightAdmin  Right = "admin"
+	// RightMetrics is given only in AllNamespaces, and reads nothing but the agents' metrics.
+	RightMetrics Right = "metrics"
+	RightRead    Right = "read"
+	RightSubmit  Right = "submit"
+	RightAdmin   Right = "admin"
 )
 
 // Token is a set of rights that a secret stands for.

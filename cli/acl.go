@@ -62,14 +62,16 @@ func (a *app) aclCreate() *cobra.Command {
 		Use:   "create NAME",
 		Short: "Make a token, and print its secret",
 		Long: `Make a token, and print its secret. Each right includes those before it, and the namespace * stands for all.
-  read    workflows, logs, ConfigMaps, locks, and the names of Secrets
-  submit  run workflows and act on them, which is running code with the namespace's Secrets
-  admin   change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims and limits;
-          on * also nodes, servers, backups and tokens`,
-		Example: "  weir acl create ci --submit builds --read '*' --ttl 720h",
+  metrics  the agents' metrics, and nothing else; it is always on *
+  read     workflows, logs, ConfigMaps, locks, and the names of Secrets
+  submit   run workflows and act on them, which is running code with the namespace's Secrets
+  admin    change and delete templates, CronWorkflows, ConfigMaps, Secrets, claims and limits;
+           on * also nodes, servers, backups and tokens`,
+		Example: "  weir acl create ci --submit builds --read '*' --ttl 720h\n  weir acl create prometheus --metrics",
 		Args:    arguments(1, 1),
 	}
 	out, flags := a.printer(cmd), cmd.Flags()
+	metrics := flags.Bool("metrics", false, "give the right to read the agents' metrics")
 	order := []api.Right{api.RightRead, api.RightSubmit, api.RightAdmin}
 	namespaces := mapped(order, func(right api.Right) *[]string {
 		return flags.StringSlice(string(right), nil, "give "+string(right)+" rights in this `NAMESPACE` (repeatable)")
@@ -77,13 +79,16 @@ func (a *app) aclCreate() *cobra.Command {
 	ttl := flags.Duration("ttl", 0, "let the token expire after this `DURATION` (default never)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		rights := map[string]api.Right{}
+		if *metrics {
+			rights[api.AllNamespaces] = api.RightMetrics
+		}
 		for i, right := range order {
 			for _, namespace := range *namespaces[i] {
 				rights[namespace] = right
 			}
 		}
 		if len(rights) == 0 {
-			return usagef("a token needs rights: give --read, --submit or --admin a namespace")
+			return usagef("a token needs rights: give --read, --submit or --admin a namespace, or give --metrics")
 		}
 		token, err := a.client.CreateToken(cmd.Context(), args[0], rights, api.TokenOptions{TTL: *ttl})
 		if err != nil {

@@ -124,7 +124,7 @@ func (e *endpoints) serveWorkflows() {
 
 func (e *endpoints) serveObjects() {
 	serve(e, transport.ObjectApply, somewhere(structs.RightSubmit), e.apply)
-	serve(e, transport.FileLint, somewhere(structs.RightRead), e.lint)
+	serve(e, transport.FileLint, anyReader, e.lint)
 	serve(e, transport.ConfigMapDelete, admins, e.deleteConfigMap)
 	serve(e, transport.ConfigMapGet, readers, e.getConfigMap)
 	serve(e, transport.ConfigMapList, listers, e.listConfigMaps)
@@ -142,23 +142,23 @@ func (e *endpoints) serveObjects() {
 }
 
 func (e *endpoints) serveOperators() {
-	serve(e, transport.StatusLeader, somewhere(structs.RightRead), e.leader)
-	serve(e, transport.NodeList, somewhere(structs.RightRead), e.listNodes)
+	serve(e, transport.StatusLeader, anyReader, e.leader)
+	serve(e, transport.NodeList, anyReader, e.listNodes)
 	serve(e, transport.NodeDrain, operators, e.drain)
 	serve(e, transport.NodePurge, operators, e.purge)
-	serve(e, transport.SchedulerGet, somewhere(structs.RightRead), e.getScheduler)
+	serve(e, transport.SchedulerGet, anyReader, e.getScheduler)
 	serve(e, transport.SchedulerPause, operators, e.pause)
 	serve(e, transport.SystemCollect, operators, e.collect)
 
 	serve(e, transport.OperatorCheck, operators, e.check)
-	serve(e, transport.OperatorMembers, somewhere(structs.RightRead), e.members)
+	serve(e, transport.OperatorMembers, anyReader, e.members)
 	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
 	serve(e, transport.OperatorTransfer, operators, e.transfer)
 	serve(e, transport.OperatorBackup, operators, e.backup)
 	serve(e, transport.OperatorRestore, operators, e.restore)
 
 	serve(e, transport.TokenBootstrap, anybody, e.bootstrap)
-	serve(e, transport.TokenAccess, somewhere(structs.RightRead), e.access)
+	serve(e, transport.TokenAccess, holders, e.access)
 	serve(e, transport.TokenCreate, operators, e.createToken)
 	serve(e, transport.TokenRevoke, operators, e.revokeToken)
 	serve(e, transport.TokenList, operators, e.listTokens)

@@ -49,10 +49,13 @@ func inNamespace(right structs.Right) rule {
 	return func(c caller, request any) error { return c.needs(right, request.(structs.Namespaced).InNamespace()) }
 }
 
-// listers also lets any token ask for all namespaces. The handler leaves out what it may not read.
+// anyReader is any token but one for metrics alone.
+var anyReader = somewhere(structs.RightRead)
+
+// listers also lets any reader ask for all namespaces. The handler leaves out what it may not read.
 func listers(c caller, request any) error {
 	if request.(structs.Namespaced).InNamespace() == structs.AllNamespaces {
-		return c.unknown
+		return anyReader(c, request)
 	}
 	return readers(c, request)
 }
@@ -66,10 +69,10 @@ func lockAdmins(c caller, request any) error {
 	return admins(c, request)
 }
 
-// objectReaders lets any token see the ClusterWorkflowTemplates, as any workflow may use them.
+// objectReaders lets any reader see the ClusterWorkflowTemplates, as any workflow may use them.
 func objectReaders(c caller, request any) error {
 	if request.(*structs.ObjectsRequest).Kind == spec.KindClusterWorkflowTemplate {
-		return c.unknown
+		return anyReader(c, request)
 	}
 	return listers(c, request)
 }
@@ -97,6 +100,14 @@ func somewhere(right structs.Right) rule {
 }
 
 func operators(c caller, _ any) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
+
+// holders is for a request that asks whether its caller has a right over the whole cluster. With none it asks for its own token.
+func holders(c caller, request any) error {
+	if right := request.(*structs.AccessRequest).Right; right != "" {
+		return c.needs(right, structs.AllNamespaces)
+	}
+	return anyReader(c, request)
+}
 
 // anybody leaves the decision to the handler.
 func anybody(caller, any) error { return nil }

@@ -50,14 +50,17 @@ func (e *endpoints) createToken(ctx context.Context, r *structs.TokenRequest) (*
 
 func checkRights(rights structs.Rights) error {
 	if len(rights) == 0 {
-		return structs.Errorf(structs.CodeInvalid, "a token needs read, submit or admin rights in some namespace")
+		return structs.Errorf(structs.CodeInvalid, "a token needs read, submit or admin rights in some namespace, or metrics on *")
 	}
 	if err := limits.TokenRights.Check("the number of namespaces", len(rights)); err != nil {
 		return tooLarge(err)
 	}
 	for namespace, right := range rights {
 		if !slices.Contains(structs.AllRights, right) {
-			return structs.Errorf(structs.CodeInvalid, "%.80q is not a right: use read, submit or admin", right)
+			return structs.Errorf(structs.CodeInvalid, "%.80q is not a right: use metrics, read, submit or admin", right)
+		}
+		if right == structs.RightMetrics && namespace != structs.AllNamespaces {
+			return structs.Errorf(structs.CodeInvalid, "metrics cover the whole cluster, so that right is given on *, not in %.80q", namespace)
 		}
 		if err := checkListed(namespace); err != nil {
 			return err
@@ -98,9 +101,5 @@ func (e *endpoints) access(ctx context.Context, r *structs.AccessRequest) (*stru
 			return nil, err
 		}
 	}
-	c := callerOf(ctx)
-	if r.Right == "" {
-		return &structs.TokenReply{Token: c.token}, nil
-	}
-	return &structs.TokenReply{Token: c.token}, c.needs(r.Right, structs.AllNamespaces)
+	return &structs.TokenReply{Token: callerOf(ctx).token}, nil
 }

@@ -13,13 +13,15 @@ type Right string
 
 // The rights.
 const (
-	RightRead   Right = "read"
-	RightSubmit Right = "submit"
-	RightAdmin  Right = "admin"
+	// RightMetrics is given only in AllNamespaces, and reads nothing but the agents' metrics.
+	RightMetrics Right = "metrics"
+	RightRead    Right = "read"
+	RightSubmit  Right = "submit"
+	RightAdmin   Right = "admin"
 )
 
 // AllRights lists them from the least to the most.
-var AllRights = []Right{RightRead, RightSubmit, RightAdmin}
+var AllRights = []Right{RightMetrics, RightRead, RightSubmit, RightAdmin}
 
 // Rights are by namespace. One in AllNamespaces holds in each, and over the cluster as a whole.
 type Rights map[string]Right

@@ -26,8 +26,10 @@ const (
 	submitter = "submitter"
 	admin     = "admin"
 	operator  = "operator"
-	// watcher reads every namespace, so it ranks as a reader but for what needs just that.
+	// watcher reads every namespace, so it ranks as a reader but for the metrics.
 	watcher = "watcher"
+	// scraper reads the metrics, and nothing else.
+	scraper = "scraper"
 )
 
 var ranks = []string{nobody, stranger, reader, submitter, admin, operator}
@@ -58,7 +60,7 @@ var least = map[string][]string{
 		"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w",
 		"DELETE /v1/template/w", "DELETE /v1/cron/w", "DELETE /v1/claim/w",
 	},
-	watcher: {"GET /metrics"},
+	scraper: {"GET /metrics"},
 	operator: {
 		"GET /debug/pprof/w", "DELETE /v1/cluster-template/w",
 		"PUT /v1/system/gc", "DELETE /v1/node/w", "PUT /v1/node/w/drain", "DELETE /v1/node/w/drain", "GET /v1/operator/check",
@@ -88,6 +90,7 @@ func newGuardedSite(t *testing.T) guardedSite {
 	s.secrets[operator] = decode[api.Token](t, s.do("POST /v1/acl/bootstrap", ""), http.StatusOK).Secret
 	for name, rights := range map[string]string{
 		stranger: `"other": "admin"`, reader: `"default": "read"`, submitter: `"default": "submit"`, admin: `"default": "admin"`, watcher: `"*": "read"`,
+		scraper: `"*": "metrics"`,
 	} {
 		made := s.as(operator, "POST /v1/acl/tokens", fmt.Sprintf(`{"name": %q, "rights": {%s}}`, name, rights))
 		s.secrets[name] = decode[api.Token](t, made, http.StatusOK).Secret
@@ -118,14 +121,14 @@ func TestEveryRouteHasARule(t *testing.T) {
 			t.Errorf("%s has no rule", line)
 			continue
 		}
-		for _, holder := range append([]string{"forger", watcher}, ranks...) {
+		for _, holder := range append([]string{"forger", watcher, scraper}, ranks...) {
 			rank := max(0, slices.Index(ranks, strings.Replace(holder, watcher, reader, 1)))
 			allowed := rank >= slices.Index(ranks, needed)
-			if needed == watcher {
-				allowed = holder == watcher || holder == operator
+			if needed == scraper {
+				allowed = holder == scraper || holder == watcher || holder == operator
 			}
 			want := http.StatusForbidden
-			if rank == 0 {
+			if rank == 0 && holder != scraper {
 				want = http.StatusUnauthorized
 			}
 			for _, query := range []string{"?seconds=1", "?seconds=1&stale"} {
@@ -135,6 +138,22 @@ func TestEveryRouteHasARule(t *testing.T) {
 					t.Errorf("%s%s as %s: %d %.200s", line, query, holder, got.Code, got.Body)
 				}
 			}
+		}
+	}
+}
+
+func TestATokenForMetricsReadsNothingElse(t *testing.T) {
+	s := newGuardedSite(t)
+	paths := []string{
+		"/api/v1/version", "/api/v1/info", "/api/v1/userinfo", "/api/v1/workflows/", "/api/v1/workflow-events/", "/api/v1/stream/events/",
+		"/api/v1/cluster-workflow-templates", "/api/v1/archived-workflows", "/api/v1/archived-workflows-label-keys",
+	}
+	for _, list := range []string{"workflows", "archive", "locks", "configmaps", "secrets", "templates", "crons", "claims", "allocations"} {
+		paths = append(paths, "/v1/"+list+"?namespace=*")
+	}
+	for _, path := range paths {
+		if got := s.as(scraper, "GET "+path, ""); got.Code != http.StatusForbidden {
+			t.Errorf("%s: %d %.200s", path, got.Code, got.Body)
 		}
 	}
 }
@@ -251,6 +270,7 @@ func TestTokensAreChecked(t *testing.T) {
 		`{"rights": {"*": "read"}}`:                              "needs a name",
 		`{"name": "a"}`:                                          "needs read, submit or admin",
 		`{"name": "a", "rights": {"*": "write"}}`:                "not a right",
+		`{"name": "a", "rights": {"a": "metrics"}}`:              "given on *",
 		`{"name": "a", "rights": {"A B": "read"}}`:               "namespace",
 		`{"name": "a", "rights": {"*": "read"}, "ttl": "soon"}`:  "duration",
 		`{"name": "a", "rights": {"*": "read"}, "secret": "pw"}`: "random",

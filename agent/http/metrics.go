@@ -31,7 +31,7 @@ func (c *call) mayScrape() error {
 	defer cancel()
 	check := *c.Exchange
 	check.Request = c.Request.WithContext(ctx)
-	err := (&call{Exchange: &check}).needs(structs.RightRead)
+	err := (&call{Exchange: &check}).needs(structs.RightMetrics)
 	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && structs.CodeOf(err) != structs.CodeUnavailable {
 		return err
 	}

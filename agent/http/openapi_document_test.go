@@ -25,14 +25,14 @@ The manual's page http-api.md explains the rest. Argo Server's routes under /api
 
 // needs words each holder of least.
 var needs = map[string]string{
-	nobody: "no token", stranger: "any valid token", operator: "the right `admin` on `*`", watcher: "the right `read` on `*`",
+	nobody: "no token", stranger: "the right `read` in some namespace", operator: "the right `admin` on `*`", scraper: "the right `metrics` on `*`",
 	reader: "the right `read` in the namespace", submitter: "the right `submit` in the namespace", admin: "the right `admin` in the namespace",
 }
 
 var meanings = map[structs.Code]string{
 	structs.CodeInvalid:        "A bad file, body or parameter.",
 	structs.CodeUnauthorized:   "The token is missing, unknown or expired.",
-	structs.CodeForbidden:      "The token lacks a right, or the request comes from a web page.",
+	structs.CodeForbidden:      "The token lacks a right, or the request comes from a web page, or from another user while the cluster has no tokens.",
 	structs.CodeNotFound:       "There is no such object. A blocking query still gives an index, with which one can wait for it.",
 	structs.CodeAlreadyExists:  "The name is taken.",
 	structs.CodeConflict:       "The object's state does not allow this, or the idempotency key was used for another request.",

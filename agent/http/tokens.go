@@ -26,6 +26,7 @@ func bootstrap(c *call) error {
 type tokenOptions struct {
 	Name string `json:"name"`
 	// Rights are read, submit or admin, by namespace. Those in * hold in each, and over the cluster as a whole.
+	// The right metrics, on *, reads the metrics and nothing else.
 	Rights structs.Rights `json:"rights"`
 	// TTL, such as 720h, is how long the token is valid. Without it the token never expires.
 	TTL string `json:"ttl,omitempty"`

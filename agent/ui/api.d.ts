@@ -46,7 +46,7 @@ declare namespace Api {
   type ResumeOptions = { nodeFieldSelector?: string };
   type RetryOptions = { nodeFieldSelector?: string; parameters?: Parameter[]; restartSuccessful?: boolean };
   type RetryRecord = { at: string; message?: string; nodeFieldSelector?: string; parameters?: ParameterChange[]; phase: Phase; restartSuccessful?: boolean };
-  type Right = "read" | "submit" | "admin";
+  type Right = "metrics" | "read" | "submit" | "admin";
   type Scheduler = { paused: boolean };
   type Secret = { keys: string[]; metadata: Metadata; type?: string };
   type Server = { healthy: boolean; id: string; lastIndex: number; name: string; role: string; rpcAddress: string; serfAddress?: string; status: string; version?: string };
