@@ -6,6 +6,8 @@ type Value struct {
 
 	Text string
 	Hash string
+	// Flaw, if set, is why a task's result has no text.
+	Flaw Flaw
 }
 
 // InlineValueBytes is the length above which a value is stored apart.
