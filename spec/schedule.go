@@ -10,7 +10,8 @@ import (
 )
 
 // Next returns the first instant of any of the schedules that is later than after, or zero if there is none.
-// A time that daylight saving skips never comes, and one that it repeats comes twice.
+// When the clocks change, a schedule that names its hours fires once for each of its times: a skipped one as the gap
+// ends, and a repeated one the first time round. A schedule for every hour keeps its rhythm.
 func (s *CronWorkflowSpec) Next(after time.Time) (time.Time, error) {
 	zone, err := s.Location()
 	if err != nil {
@@ -60,6 +61,9 @@ func parseSchedule(text string) (cron.Schedule, error) {
 // searchYears is how far the cron package itself looks ahead.
 const searchYears = 5
 
+// everyHour is the bits of a cron.SpecSchedule's Hour that stand for 0 to 23.
+const everyHour = 1<<24 - 1
+
 // nextIn searches each stretch of one offset by itself. The cron package goes astray where clocks
 // change at midnight or by half an hour.
 func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.Time {
@@ -74,9 +78,21 @@ func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.T
 	for from := after.Truncate(time.Second).Add(time.Second); from.Year() <= after.Year()+searchYears; {
 		local := from.In(zone)
 		stretch.Location = time.FixedZone(local.Zone())
-		next := stretch.Next(from.Add(-time.Second))
-		_, end := local.ZoneBounds()
-		if next.IsZero() || end.IsZero() || next.Before(end) {
+		start, end := local.ZoneBounds()
+		searchFrom := from
+		if fields.Hour&everyHour != everyHour {
+			// Carry on from the time that the clocks showed just before they were changed.
+			if resumed := start.Add(-clockChange(start)); from.Equal(start) || from.Before(resumed) {
+				searchFrom = resumed
+			}
+		}
+		next := stretch.Next(searchFrom.Add(-time.Second))
+		switch {
+		case next.IsZero():
+			return next
+		case next.Before(from):
+			return from // the time was skipped
+		case end.IsZero() || next.Before(end):
 			return next
 		}
 		// On the last day of a leap year, ZoneBounds may give an end that has passed.
@@ -88,4 +104,11 @@ func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.T
 		from = end
 	}
 	return time.Time{}
+}
+
+// clockChange is how far the clocks of t's zone were put forward at t. It is negative if they were put back.
+func clockChange(t time.Time) time.Duration {
+	_, before := t.Add(-time.Second).Zone()
+	_, after := t.Zone()
+	return time.Duration(after-before) * time.Second
 }
