@@ -1,6 +1,7 @@
 package library
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,6 +18,9 @@ const defaultsKey = "workflowDefaults"
 
 // CheckSettings refuses settings that would be misread, or under which submissions would fail.
 func CheckSettings(settings *structs.ConfigMap) error {
+	if len(settings.BinaryData) > 0 {
+		return errors.New("the settings are read from data, not from binaryData")
+	}
 	for _, key := range slices.Sorted(maps.Keys(settings.Data)) {
 		if err := checkSetting(key, settings.Data[key]); err != nil {
 			return err
@@ -59,11 +63,13 @@ func parseDefaults(text string) (*spec.WorkflowSpec, error) {
 	if text == "" {
 		return nil, nil
 	}
-	// A template is held to the rules that fit a part of a spec.
-	text += "\nkind: " + spec.KindWorkflowTemplate + "\nmetadata: {name: defaults}\n"
-	bundle := manifest.Load([]manifest.Source{{Name: defaultsKey, Data: []byte(text)}}, manifest.Options{Purpose: manifest.Run})
-	if faults := bundle.Errors(); len(faults) > 0 || len(bundle.WorkflowTemplates) != 1 {
-		return nil, fmt.Errorf("%s must be YAML with the one key spec: %v", defaultsKey, faults)
+	defaults, faults := manifest.ReadDefaults(manifest.Source{Name: defaultsKey, Data: []byte(text)})
+	if len(faults) == 0 {
+		return defaults, nil
 	}
-	return &bundle.WorkflowTemplates[0].Spec, nil
+	lines := make([]string, len(faults))
+	for i, f := range faults {
+		lines[i] = fmt.Sprintf("line %d, column %d: %s", f.Line, f.Column, f.Message)
+	}
+	return nil, fmt.Errorf("in the setting %s, %s", defaultsKey, strings.Join(lines, "; "))
 }

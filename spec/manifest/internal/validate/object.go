@@ -33,6 +33,11 @@ func StoredTemplate(t *spec.Workflow, at place, library *Library) {
 	checkSpec(newSource(&t.Spec, at.Field("spec"), t.Metadata.Namespace), library, true)
 }
 
+// Defaults checks an operator's workflowDefaults. Like a stored template, they may leave values and references open.
+func Defaults(s *spec.WorkflowSpec, at place) {
+	checkSpec(newSource(s, at, ""), &Library{Partial: true}, true)
+}
+
 // ConfigMap checks a ConfigMap.
 func ConfigMap(m *spec.ConfigMap, at place) {
 	metadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
