@@ -61,7 +61,10 @@ func (c *Cluster) DataFormat() int { return max(c.Format, 1) }
 // Raise moves to a format, and starts the migration of the rows, unless the state has that format already.
 func (c *Cluster) Raise(format int) {
 	if c.DataFormat() < format {
-		c.Format, c.Migrating, c.Migrated = format, TableCluster, ""
+		c.Format, c.Migrated = format, ""
+		if c.Index > FirstIndex {
+			c.Migrating = TableCluster
+		}
 	}
 }
 
@@ -71,6 +74,11 @@ type Lineage string
 
 // Has reports whether a cluster is in it.
 func (l Lineage) Has(cluster string) bool { return slices.Contains(strings.Fields(string(l)), cluster) }
+
+// Meets reports whether two states have some history in common. All those of -dev count as one.
+func (l Lineage) Meets(other Lineage) bool {
+	return l == other || slices.ContainsFunc(strings.Fields(string(other)), l.Has)
+}
 
 // Last is the newest cluster in it, if any.
 func (l Lineage) Last() string { return string(l[strings.LastIndexByte(string(l), ' ')+1:]) }

@@ -65,7 +65,7 @@ func (s *Server) carryOut(r *restoration) error {
 		return nil
 	}
 	var data []byte
-	if data, r.err = r.lift(view.Cluster(), s.clock.read(time.Now())); r.err != nil {
+	if data, r.err = r.lift(view, s.clock.read(time.Now())); r.err != nil {
 		return nil
 	}
 	if r.err = s.replaceState(data); r.err == nil {
@@ -77,7 +77,7 @@ func (s *Server) carryOut(r *restoration) error {
 }
 
 // lift returns the backup of the state to go on from, which remembers the request.
-func (r *restoration) lift(present *structs.Cluster, now structs.Time) ([]byte, error) {
+func (r *restoration) lift(present *state.View, now structs.Time) ([]byte, error) {
 	lifted, err := state.Lifted(r.backup, present, now)
 	if err != nil {
 		return nil, err

@@ -45,7 +45,7 @@ func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
 	if dryRun {
 		return found, nil
 	}
-	lifted, err := state.Lifted(view, view.Cluster(), structs.TimeOf(time.Now()))
+	lifted, err := state.Lifted(view, view, structs.TimeOf(time.Now()))
 	if err != nil {
 		return found, err
 	}

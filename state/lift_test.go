@@ -1,0 +1,70 @@
+package state
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/weirflow/weir/structs"
+)
+
+func stateWith(t *testing.T, cluster structs.Cluster, tokens ...string) *View {
+	store := NewStore()
+	err := store.Restore(func(put func(structs.Row)) error {
+		cluster.Index, cluster.Tokens = 5, len(tokens) > 0
+		put(&cluster)
+		for _, name := range tokens {
+			put(&structs.Token{Hash: name, Name: name})
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return store.View()
+}
+
+func lifted(t *testing.T, backup, current *View) *View {
+	store, err := Lifted(backup, current, 1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return store.View()
+}
+
+func TestARestoreOpensNothing(t *testing.T) {
+	of := func(lineage structs.Lineage, tokens ...string) *View {
+		return stateWith(t, structs.Cluster{Lineage: lineage}, tokens...)
+	}
+	for name, test := range map[string]struct {
+		backup, current *View
+		want            []string
+	}{
+		"from before the first token":      {of("a"), of("a", "admin"), []string{"admin"}},
+		"from before a revocation":         {of("a", "admin", "revoked"), of("a", "admin", "newer"), []string{"admin", "newer"}},
+		"the same under -dev":              {of("", "admin", "revoked"), of("", "admin"), []string{"admin"}},
+		"the same after a move":            {of("a", "admin", "revoked"), of("a b", "admin"), []string{"admin"}},
+		"of an open cluster":               {of("a"), of("b", "admin"), []string{"admin"}},
+		"into new servers":                 {of("a", "admin", "ci"), of("b", "temporary"), []string{"admin", "ci"}},
+		"into new servers without a token": {of("a", "admin"), of("b"), []string{"admin"}},
+		"with no tokens at all":            {of("a"), of("a"), nil},
+	} {
+		view := lifted(t, test.backup, test.current)
+		var got []string
+		for token := range All[*structs.Token](view.Reader) {
+			got = append(got, token.Name)
+		}
+		if !slices.Equal(got, test.want) || view.Cluster().Tokens != (test.want != nil) {
+			t.Errorf("a backup %s left the tokens %v, in use: %t", name, got, view.Cluster().Tokens)
+		}
+	}
+}
+
+func TestARestoreKeepsTheFormatAndTheKey(t *testing.T) {
+	current := stateWith(t, structs.Cluster{Format: 2, KeyID: "present"})
+	if c := lifted(t, stateWith(t, structs.Cluster{}), current).Cluster(); c.Format != 2 || c.Migrating == 0 || c.KeyID != "present" {
+		t.Errorf("a backup of format 1 gave %+v", c)
+	}
+	if c := lifted(t, stateWith(t, structs.Cluster{Format: 2, KeyID: "earlier"}), current).Cluster(); c.Migrating != 0 || c.KeyID != "present" {
+		t.Errorf("a backup of format 2 gave %+v", c)
+	}
+}
