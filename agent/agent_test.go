@@ -167,7 +167,7 @@ func TestDataFolderHasOneAgent(t *testing.T) {
 		} {
 			expectRefusal(t, other, dir+" is in use by another agent")
 		}
-		if _, err := Recover(dir, true); err == nil || !strings.Contains(err.Error(), "in use by another agent") {
+		if _, err := Recover(dir, "", true); err == nil || !strings.Contains(err.Error(), "in use by another agent") {
 			t.Errorf("a recovery gave %v", err)
 		}
 	}

@@ -39,7 +39,7 @@ func (a *Agent) startServer() error {
 }
 
 // Recover makes the stopped server of a data folder the only member of a new cluster, for when its own has lost its quorum for good.
-func Recover(dataDir string, dryRun bool) (server.Recovery, error) {
+func Recover(dataDir, tlsDir string, dryRun bool) (server.Recovery, error) {
 	dir := filepath.Join(dataDir, serverDir)
 	if _, err := os.Stat(dir); err != nil {
 		return server.Recovery{}, fmt.Errorf("%s is not a server's data folder: %w", dataDir, err)
@@ -49,5 +49,5 @@ func Recover(dataDir string, dryRun bool) (server.Recovery, error) {
 		return server.Recovery{}, err
 	}
 	defer unlock() //nolint:errcheck // the lock ends with the process
-	return server.Recover(dir, dryRun)
+	return server.Recover(dir, tlsDir, dryRun)
 }

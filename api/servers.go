@@ -30,6 +30,13 @@ type Server struct {
 	// Healthy is set if it answers, hears from a leader, and has nearly all of Raft's log, which ends at LastIndex.
 	Healthy   bool   `json:"healthy"`
 	LastIndex uint64 `json:"lastIndex"`
+	// Format is the newest stored format that it reads.
+	Format int `json:"format,omitempty"`
+	// DataFormat is the format that its data is in, and Migrating is set while rows of an older one are left.
+	// Encrypted is set once all on its disk is encrypted with its present key. The three are known only of a server that answers.
+	DataFormat int  `json:"dataFormat,omitempty"`
+	Migrating  bool `json:"migrating,omitempty"`
+	Encrypted  bool `json:"encrypted,omitempty"`
 }
 
 // ServerListOptions are the options of Servers, whose answer has no index to block on.
@@ -69,7 +76,7 @@ func (c *Client) TransferLeadership(ctx context.Context, server string, options 
 // backupPatience is how long a cluster may take to pack or to load its whole state.
 const backupPatience = time.Hour
 
-// Backup returns the whole state at one index. It holds the values of Secrets.
+// Backup returns the whole state at one index. It holds the values of Secrets, and is encrypted if the servers use TLS.
 func (c *Client) Backup(ctx context.Context, q Query) (backup []byte, meta Meta, err error) {
 	take := func(response *http.Response) (err error) {
 		backup, err = io.ReadAll(response.Body)
@@ -84,7 +91,8 @@ type RestoreResult struct {
 	Index uint64 `json:"index"`
 }
 
-// Restore replaces the whole state, tokens included, by a backup's, and pauses scheduling.
+// Restore replaces the whole state by a backup's, and pauses scheduling. The cluster keeps its own tokens,
+// unless the backup is another cluster's and has some.
 func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
 	return write[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
 }

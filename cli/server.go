@@ -87,8 +87,9 @@ Without --yes this only says what the server has. Of several survivors, take the
 		Args: arguments(1, 1),
 	}
 	yes := cmd.Flags().Bool("yes", false, "recover the server, and do not only say what it has")
+	tlsDir := cmd.Flags().String("tls-dir", "", "the server's TLS `FOLDER`, whose key opens its data; by default the one that it last ran with")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		found, err := agent.Recover(args[0], !*yes)
+		found, err := agent.Recover(args[0], *tlsDir, !*yes)
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,13 @@ func (a *app) snapshotCommand() *cobra.Command {
 }
 
 func (a *app) snapshotSave() *cobra.Command {
-	cmd := &cobra.Command{Use: "save FILE", Short: "Write the whole state, Secrets included, to a file, or with - to standard output", Args: arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use:   "save FILE",
+		Short: "Write the whole state, Secrets included, to a file, or with - to standard output",
+		Long: `Write the whole state, Secrets included, to a file, or with - to standard output.
+If the servers have a -tls-dir, the file is encrypted, and restoring it takes that folder's gossip.key. Keep a copy of the key, apart from the file.`,
+		Args: arguments(1, 1),
+	}
 	stale := addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		backup, meta, err := a.client.Backup(cmd.Context(), api.Query{Stale: *stale})
@@ -42,7 +48,8 @@ func (a *app) snapshotRestore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Replace the whole state by a backup's, and pause scheduling",
-		Long: `Replace the whole state, tokens included, by a backup's. Tasks that started since are stopped.
+		Long: `Replace the whole state by a backup's. Tasks that started since are stopped.
+The cluster keeps its own tokens, unless the backup is another cluster's and has some.
 Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
 		Args: arguments(1, 1),
 	}
@@ -56,7 +63,7 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 			return fmt.Errorf("restoring %s: %w", fileName(args[0]), err)
 		}
 		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
-		a.notef("from now on only the backup's tokens are valid, if it has any")
+		a.notef("if this is another cluster's backup and has tokens, only those are valid from now on")
 		return nil
 	}
 	return a.allNamespaces(cmd)

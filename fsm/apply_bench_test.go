@@ -21,9 +21,9 @@ func BenchmarkApply(b *testing.B) {
 	}))
 	// Without a cluster row the index stands still, so one entry can be applied again and again.
 	plan.Follows = store.View().Cluster().Index
-	entry, err := EncodePlan(plan)
+	entry, err := EncodePlan(plan, nil)
 	must(b, err)
-	machine := New(store)
+	machine := New(store, nil)
 	b.ReportAllocs()
 	for b.Loop() {
 		must(b, machine.Replay(&raft.Log{Data: entry}))

@@ -7,31 +7,32 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // Backup returns a snapshot of a view, in gzip.
-func Backup(view *state.View) ([]byte, error) {
+func Backup(view *state.View, keys encryption.Keyring) ([]byte, error) {
 	var data bytes.Buffer
 	out := gzip.NewWriter(&data)
-	_, _, err := writeSnapshot(out, view)
+	_, _, err := writeSnapshot(out, view, keys)
 	err = errors.Join(err, out.Close())
 	return data.Bytes(), err
 }
 
 // OpenBackup reads a backup into a store of its own, whole or not at all.
-func OpenBackup(data []byte) (*state.Store, error) {
+func OpenBackup(data []byte, keys encryption.Keyring) (*state.Store, error) {
 	in, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return nil, errors.New("it does not begin as a backup does")
 	}
 	store := state.NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
-		_, err := readSnapshot(in, put)
+		_, err := readSnapshot(in, keys, put)
 		// Damage unpacks to nonsense, which may pass for a newer format. Only gzip's checksum at the end tells them apart.
 		if _, unpacking := io.Copy(io.Discard, in); errors.Is(unpacking, io.ErrUnexpectedEOF) {
-			return cutShort(unpacking)
+			return asDamage(unpacking)
 		} else if unpacking != nil {
 			return corrupt("%v", unpacking)
 		}

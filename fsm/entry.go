@@ -1,17 +1,22 @@
 package fsm
 
 import (
+	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
 )
 
 // An entry is the format version in one byte, a planHead and the rows that it announces in msgpack,
 // and a CRC-32C of all that. The checksum goes with it from the leader to each state.
+// With a key, the msgpack is encrypted.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -28,8 +33,8 @@ type planHead struct {
 	Restores bool
 }
 
-// EncodePlan returns the Raft entry for a plan. Equal plans give equal bytes.
-func EncodePlan(plan *structs.Plan) ([]byte, error) {
+// EncodePlan returns the Raft entry for a plan. Without a key, equal plans give equal bytes.
+func EncodePlan(plan *structs.Plan, keys encryption.Keyring) ([]byte, error) {
 	head := planHead{
 		Follows: plan.Follows, Tables: make([]byte, len(plan.Puts)),
 		Deletes: plan.Deletes, Bumps: plan.Bumps, Drops: plan.Drops, Restores: plan.Restores,
@@ -48,7 +53,25 @@ func EncodePlan(plan *structs.Plan) ([]byte, error) {
 			return nil, fmt.Errorf("encoding a row of the table %s: %w", row.Table(), err)
 		}
 	}
-	return seal(FormatVersion, body), nil
+	if len(keys) == 0 {
+		return seal(FormatVersion, body), nil
+	}
+	var encrypted bytes.Buffer
+	out, err := keys.Encrypt(&encrypted)
+	if err != nil {
+		return nil, err
+	}
+	_, err = out.Write(body)
+	err = errors.Join(err, out.Close())
+	return seal(FormatVersion, encrypted.Bytes()), err
+}
+
+func decrypt(body []byte, keys encryption.Keyring) ([]byte, error) {
+	in, err := keys.Decrypt(bytes.NewReader(body))
+	if err == nil {
+		body, err = io.ReadAll(in)
+	}
+	return body, asDamage(err)
 }
 
 func seal(version byte, body []byte) []byte {
@@ -61,7 +84,7 @@ func unseal(entry []byte) (body []byte, err error) {
 	if end < 1 {
 		return nil, corrupt("it has only %d bytes", len(entry))
 	}
-	if err := checkVersion(entry[0]); err != nil {
+	if err := checkVersion(int(entry[0])); err != nil {
 		return nil, err
 	}
 	if crc32.Checksum(entry[:end], castagnoli) != binary.BigEndian.Uint32(entry[end:]) {
@@ -71,8 +94,11 @@ func unseal(entry []byte) (body []byte, err error) {
 }
 
 // DecodePlan reads a Raft entry whole, or not at all.
-func DecodePlan(entry []byte) (*structs.Plan, error) {
+func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
 	body, err := unseal(entry)
+	if bytes.HasPrefix(body, []byte{encryption.Marker}) {
+		body, err = decrypt(body, keys)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -3,14 +3,20 @@ package fsm
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
 )
 
-// FormatVersion is the newest format of entries and snapshots that this binary reads, and the one that it writes.
-const FormatVersion = 1
+// FormatVersion is the newest format that this binary reads, and that of the entries which it writes.
+// A snapshot has the format of its state, so that older servers can read it until a leader raises that.
+const FormatVersion = 2
+
+// firstEncryptedFormat is the first whose entries and snapshots may be encrypted.
+const firstEncryptedFormat = 2
 
 // The two reasons for refusing stored data.
 var (
@@ -30,7 +36,18 @@ func corrupt(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
 }
 
-func checkVersion(version byte) error {
+// asDamage turns the errors of reading that mean damage into ErrCorrupt.
+func asDamage(err error) error {
+	switch {
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		return corrupt("it is cut short")
+	case errors.As(err, new(encryption.DamageError)):
+		return corrupt("%v", err)
+	}
+	return err
+}
+
+func checkVersion(version int) error {
 	switch {
 	case version == 0:
 		return corrupt("it has no format version")
@@ -54,6 +71,9 @@ func decodeRow(decoder *codec.Decoder, table structs.Table) (structs.Row, error)
 	row := structs.Tables[table].New()
 	if err := decoder.Decode(row); err != nil {
 		return nil, fmt.Errorf("a row of the table %s does not fit this version of Weir: %w", table, err)
+	}
+	if cluster, ok := row.(*structs.Cluster); ok {
+		return row, checkVersion(cluster.DataFormat())
 	}
 	return row, nil
 }

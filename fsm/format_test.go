@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -67,6 +68,7 @@ func fullRows() []structs.Row {
 		populate(reflect.ValueOf(row).Elem(), &n)
 		rows = append(rows, row)
 	}
+	rows[0].(*structs.Cluster).Format = FormatVersion
 	return rows
 }
 
@@ -103,14 +105,14 @@ func TestPlansRoundTrip(t *testing.T) {
 		Bumps:   []structs.Scope{"a"},
 		Drops:   []structs.Scope{"b"},
 	}
-	entry, err := EncodePlan(want)
+	entry, err := EncodePlan(want, nil)
 	must(t, err)
 	for range 20 {
-		if again, _ := EncodePlan(want); !bytes.Equal(again, entry) {
+		if again, _ := EncodePlan(want, nil); !bytes.Equal(again, entry) {
 			t.Fatal("one plan has two encodings")
 		}
 	}
-	got, err := DecodePlan(entry)
+	got, err := DecodePlan(entry, nil)
 	must(t, err)
 	clear(entry)
 	if diff := cmp.Diff(want, got, everyField); diff != "" {
@@ -139,15 +141,15 @@ func TestEntriesAreRefusedWhole(t *testing.T) {
 		"table steps":       seal(FormatVersion, encode(t, oneStep)),
 		"follow the last":   seal(FormatVersion, encode(t, planHead{}, structs.Step{})),
 	} {
-		if _, err := DecodePlan(entry); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := DecodePlan(entry, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
 
-	entry, err := EncodePlan(&structs.Plan{Puts: hollowRows()})
+	entry, err := EncodePlan(&structs.Plan{Puts: hollowRows()}, nil)
 	must(t, err)
 	for damaged := range damage(entry) {
-		if _, err := DecodePlan(damaged); !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewerFormat) {
+		if _, err := DecodePlan(damaged, nil); !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewerFormat) {
 			t.Fatalf("%q gave %v", damaged, err)
 		}
 	}
@@ -205,6 +207,7 @@ func TestSnapshotsFromTheFutureAreRefused(t *testing.T) {
 	must(t, newReplica().restore(forge(FormatVersion, structs.TableSteps, step)))
 	for want, snapshot := range map[string][]byte{
 		"newer version":  forge(FormatVersion+1, structs.TableSteps, step),
+		"format is 9":    forge(FormatVersion, structs.TableCluster, encode(t, structs.Cluster{Format: 9})),
 		"table 200":      forge(FormatVersion, 200, step),
 		"NewInRow":       forge(FormatVersion, structs.TableSteps, encode(t, map[string]int{"NewInRow": 1})),
 		"does not begin": []byte("apiVersion: v1"),
@@ -240,7 +243,7 @@ func FuzzSnapshot(f *testing.F) {
 
 func FuzzPlan(f *testing.F) {
 	for _, plan := range []*structs.Plan{{Puts: hollowRows()}, {Puts: fullRows()[:6]}, {Restores: true}, typicalPlan()} {
-		entry, err := EncodePlan(plan)
+		entry, err := EncodePlan(plan, nil)
 		must(f, err)
 		body, err := unseal(entry)
 		must(f, err)
@@ -249,16 +252,16 @@ func FuzzPlan(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, entry := range [][]byte{data, seal(FormatVersion, data)} {
-			plan, err := DecodePlan(entry)
+			plan, err := DecodePlan(entry, nil)
 			if err != nil {
 				if plan != nil {
 					t.Fatalf("part of a plan came with %v", err)
 				}
 				continue
 			}
-			again, err := EncodePlan(plan)
+			again, err := EncodePlan(plan, nil)
 			must(t, err)
-			_, err = DecodePlan(again)
+			_, err = DecodePlan(again, nil)
 			must(t, err)
 		}
 	})
@@ -275,20 +278,20 @@ func gzipped(t testing.TB, data []byte) []byte {
 func FuzzBackup(f *testing.F) {
 	r := newReplica()
 	r.put(f, hollowRows()...)
-	backup, err := Backup(r.store.View())
+	backup, err := Backup(r.store.View(), nil)
 	must(f, err)
 	for _, seed := range [][]byte{backup, backup[:len(backup)-1], slices.Concat(backup, backup), r.snapshot(f)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		for _, backup := range [][]byte{data, gzipped(t, data)} {
-			store, err := OpenBackup(backup)
+			store, err := OpenBackup(backup, nil)
 			if err != nil {
 				continue
 			}
-			again, err := Backup(store.View())
+			again, err := Backup(store.View(), nil)
 			must(t, err)
-			_, err = OpenBackup(again)
+			_, err = OpenBackup(again, nil)
 			must(t, err)
 		}
 	})
@@ -297,15 +300,48 @@ func FuzzBackup(f *testing.F) {
 func TestADamagedBackupIsCalledDamaged(t *testing.T) {
 	r := newReplica()
 	r.put(t, hollowRows()...)
-	backup, err := Backup(r.store.View())
+	backup, err := Backup(r.store.View(), nil)
 	must(t, err)
 	for damaged := range damage(backup) {
 		// Some of gzip's header means nothing.
-		if store, err := OpenBackup(damaged); err == nil {
+		if store, err := OpenBackup(damaged, nil); err == nil {
 			if digest, _ := Digest(store.View()); digest != r.digest(t) {
 				t.Fatalf("%q gave another state", damaged)
 			}
 		} else if !errors.Is(err, ErrCorrupt) && !strings.Contains(err.Error(), "does not begin as a backup does") {
+			t.Fatalf("%q gave %v", damaged, err)
+		}
+	}
+}
+
+var someKeys = encryption.NewKeyring([]byte("a secret"))
+
+func TestWithAKeyNothingIsStoredInClear(t *testing.T) {
+	const password = "correct-horse-battery"
+	rows := []structs.Row{
+		&structs.Cluster{Index: 2, Format: FormatVersion},
+		&structs.Secret{Data: map[string]string{"k": password}},
+		&structs.Allocation{Task: &structs.Task{Env: []string{"P=" + password}}},
+	}
+	from, to := newReplicaWith(someKeys), newReplicaWith(someKeys)
+	entry, err := EncodePlan(&structs.Plan{Follows: structs.FirstIndex, Puts: rows}, someKeys)
+	must(t, err)
+	must(t, from.apply(entry))
+	snapshot := from.snapshot(t)
+	must(t, to.restore(snapshot))
+	if diff := cmp.Diff(slices.Collect(from.store.View().Rows()), slices.Collect(to.store.View().Rows()), everyField); diff != "" {
+		t.Error(diff)
+	}
+	if bytes.Contains(slices.Concat(entry, snapshot), []byte(password)) {
+		t.Error("the entry or the snapshot has the value")
+	}
+	for _, err := range []error{newReplica().apply(entry), newReplica().restore(snapshot)} {
+		if !errors.Is(err, encryption.ErrNoKey) {
+			t.Errorf("without the key: %v", err)
+		}
+	}
+	for damaged := range damage(snapshot) {
+		if err := to.restore(damaged); !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewerFormat) && !errors.Is(err, encryption.ErrNoKey) {
 			t.Fatalf("%q gave %v", damaged, err)
 		}
 	}
@@ -327,24 +363,33 @@ func typicalPlan() *structs.Plan {
 	return plan
 }
 
+func withAndWithoutKeys(b *testing.B, run func(*testing.B, encryption.Keyring)) {
+	b.Run("clear", func(b *testing.B) { run(b, nil) })
+	b.Run("encrypted", func(b *testing.B) { run(b, someKeys) })
+}
+
 func BenchmarkEncodePlan(b *testing.B) {
 	plan := typicalPlan()
-	b.ReportAllocs()
-	for b.Loop() {
-		_, err := EncodePlan(plan)
-		must(b, err)
-	}
+	withAndWithoutKeys(b, func(b *testing.B, keys encryption.Keyring) {
+		b.ReportAllocs()
+		for b.Loop() {
+			_, err := EncodePlan(plan, keys)
+			must(b, err)
+		}
+	})
 }
 
 func BenchmarkDecodePlan(b *testing.B) {
-	entry, err := EncodePlan(typicalPlan())
-	must(b, err)
-	b.SetBytes(int64(len(entry)))
-	b.ReportAllocs()
-	for b.Loop() {
-		_, err := DecodePlan(entry)
+	withAndWithoutKeys(b, func(b *testing.B, keys encryption.Keyring) {
+		entry, err := EncodePlan(typicalPlan(), keys)
 		must(b, err)
-	}
+		b.SetBytes(int64(len(entry)))
+		b.ReportAllocs()
+		for b.Loop() {
+			_, err := DecodePlan(entry, keys)
+			must(b, err)
+		}
+	})
 }
 
 func BenchmarkRestore(b *testing.B) {

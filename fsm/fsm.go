@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -22,6 +23,7 @@ const leastLogBytes = 4 << 20
 type FSM struct {
 	store   *state.Store
 	history *History
+	keys    encryption.Keyring
 
 	// health ends with the first entry that could not be applied.
 	health context.Context
@@ -34,8 +36,8 @@ type FSM struct {
 }
 
 // New returns the FSM that writes store. Nothing else may write it.
-func New(store *state.Store) *FSM {
-	f := &FSM{store: store, history: newHistory(store.View().Cluster().Index), due: make(chan struct{}, 1)}
+func New(store *state.Store, keys encryption.Keyring) *FSM {
+	f := &FSM{store: store, keys: keys, history: newHistory(store.View().Cluster().Index), due: make(chan struct{}, 1)}
 	f.health, f.halt = context.WithCancelCause(context.Background())
 	return f
 }
@@ -78,7 +80,7 @@ func (f *FSM) Applied() uint64 { return f.applied.Load() }
 // Replay applies a committed entry ahead of Raft. When Raft comes to it, its plan no longer follows the state and is passed over.
 func (f *FSM) Replay(entry *raft.Log) error {
 	defer f.applied.Store(max(f.applied.Load(), entry.Index))
-	plan, err := DecodePlan(entry.Data)
+	plan, err := DecodePlan(entry.Data, f.keys)
 	switch {
 	case err != nil:
 	case plan.Restores:
@@ -127,7 +129,7 @@ func (f *FSM) Restore(from io.ReadCloser) error {
 func (f *FSM) load(snapshot io.Reader) (size int64, err error) {
 	err = f.history.restart(func() (structs.Index, error) {
 		err := f.store.Restore(func(put func(structs.Row)) (err error) {
-			size, err = readSnapshot(snapshot, put)
+			size, err = readSnapshot(snapshot, f.keys, put)
 			return err
 		})
 		return f.store.View().Cluster().Index, err
@@ -143,7 +145,7 @@ type capture struct {
 }
 
 func (c *capture) Persist(sink raft.SnapshotSink) error {
-	_, size, err := writeSnapshot(sink, c.view)
+	_, size, err := writeSnapshot(sink, c.view, c.fsm.keys)
 	if err != nil {
 		return errors.Join(err, sink.Cancel())
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -22,9 +23,11 @@ type replica struct {
 	store *state.Store
 }
 
-func newReplica() replica {
+func newReplica() replica { return newReplicaWith(nil) }
+
+func newReplicaWith(keys encryption.Keyring) replica {
 	store := state.NewStore()
-	return replica{New(store), store}
+	return replica{New(store, keys), store}
 }
 
 func must(t testing.TB, err error) {
@@ -39,7 +42,7 @@ func (r replica) entry(t testing.TB, change func(*state.Draft)) []byte {
 	draft := state.NewDraft(r.store.View())
 	draft.Put(new(*draft.Cluster()))
 	change(draft)
-	entry, err := EncodePlan(draft.Plan())
+	entry, err := EncodePlan(draft.Plan(), nil)
 	must(t, err)
 	return entry
 }

@@ -3,22 +3,25 @@ package fsm
 import (
 	"bufio"
 	"bytes"
+	"cmp"
+	"compress/gzip"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"errors"
 	"fmt"
+	"hash"
 	"io"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // A snapshot is the magic, the format version in one byte, the records, and a SHA-256 of all that.
 // A record is its table in one byte, the length of its row in four, and the row in msgpack.
-// The last record has neither table nor row.
+// The last record has neither table nor row. With a key, all after the version is compressed and then encrypted.
 const (
 	magic           = "WEIRSNAP"
 	recordHeadBytes = 5
@@ -29,19 +32,34 @@ type recordHead [recordHeadBytes]byte
 
 // Digest stands for all the rows of a view. Replicas at one index have equal digests.
 func Digest(view *state.View) (string, error) {
-	sum, _, err := writeSnapshot(io.Discard, view)
+	sum, _, err := writeSnapshot(io.Discard, view, nil)
 	return hex.EncodeToString(sum), err
 }
 
-func writeSnapshot(to io.Writer, view *state.View) (sum []byte, size int64, err error) {
-	hash := sha256.New()
+func writeSnapshot(to io.Writer, view *state.View, keys encryption.Keyring) (sum []byte, size int64, err error) {
+	format, hash := view.Cluster().DataFormat(), sha256.New()
+	if _, err := io.MultiWriter(to, hash).Write(append([]byte(magic), byte(format))); err != nil {
+		return nil, 0, err
+	}
+	if len(keys) == 0 || format < firstEncryptedFormat {
+		return writeRecords(to, view, hash)
+	}
+	encrypted, err := keys.Encrypt(to)
+	if err != nil {
+		return nil, 0, err
+	}
+	// What is encrypted no longer compresses, as a backup must.
+	compressed, _ := gzip.NewWriterLevel(encrypted, gzip.BestSpeed) // The level is valid.
+	sum, size, err = writeRecords(compressed, view, hash)
+	return sum, size, cmp.Or(err, compressed.Close(), encrypted.Close())
+}
+
+func writeRecords(to io.Writer, view *state.View, hash hash.Hash) (sum []byte, size int64, err error) {
 	out := bufio.NewWriterSize(io.MultiWriter(to, hash), bufferBytes)
 	write := func(data []byte) {
 		n, _ := out.Write(data) // Flush reports the first failure.
 		size += int64(n)
 	}
-	write(append([]byte(magic), FormatVersion))
-
 	var head recordHead
 	var body []byte
 	encoder := codec.NewEncoderBytes(&body, msgpack)
@@ -65,20 +83,23 @@ func writeSnapshot(to io.Writer, view *state.View) (sum []byte, size int64, err 
 }
 
 // readSnapshot hands each row to put. They may be trusted only if it then returns no error.
-func readSnapshot(from io.Reader, put func(structs.Row)) (size int64, err error) {
+func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)) (size int64, err error) {
 	hash := sha256.New()
-	buffered := bufio.NewReaderSize(from, bufferBytes)
-	in := io.TeeReader(buffered, hash)
-	if err := readHeader(in); err != nil {
+	if err := readHeader(io.TeeReader(from, hash)); err != nil {
 		return 0, err
 	}
+	buffered, err := openRecords(from, keys)
+	if err != nil {
+		return 0, asDamage(err)
+	}
+	in := io.TeeReader(buffered, hash)
 
 	var head recordHead
 	var body bytes.Buffer
 	decoder := codec.NewDecoderBytes(nil, msgpack)
 	for {
 		if _, err := io.ReadFull(in, head[:]); err != nil {
-			return 0, cutShort(err)
+			return 0, asDamage(err)
 		}
 		if head == (recordHead{}) {
 			return size, readEnd(buffered, hash.Sum(nil))
@@ -87,7 +108,7 @@ func readSnapshot(from io.Reader, put func(structs.Row)) (size int64, err error)
 		body.Reset()
 		n, err := io.CopyN(&body, in, int64(binary.BigEndian.Uint32(head[1:])))
 		if err != nil {
-			return 0, cutShort(err)
+			return 0, asDamage(err)
 		}
 		if n == 0 {
 			return 0, corrupt("a record is empty")
@@ -105,35 +126,42 @@ func readSnapshot(from io.Reader, put func(structs.Row)) (size int64, err error)
 	}
 }
 
+// openRecords returns what follows the header, decrypted if need be. No table has the number of the marker.
+func openRecords(from io.Reader, keys encryption.Keyring) (io.Reader, error) {
+	buffered := bufio.NewReaderSize(from, bufferBytes)
+	if first, err := buffered.Peek(1); err != nil || first[0] != encryption.Marker {
+		return buffered, err
+	}
+	decrypted, err := keys.Decrypt(buffered)
+	if err != nil {
+		return nil, err
+	}
+	unpacked, err := gzip.NewReader(decrypted)
+	return bufio.NewReaderSize(unpacked, bufferBytes), err
+}
+
 func readHeader(in io.Reader) error {
 	var header [len(magic) + 1]byte
 	if _, err := io.ReadFull(in, header[:]); err != nil {
-		return cutShort(err)
+		return asDamage(err)
 	}
 	if string(header[:len(magic)]) != magic {
 		return corrupt("it does not begin as a snapshot does")
 	}
-	return checkVersion(header[len(magic)])
+	return checkVersion(int(header[len(magic)]))
 }
 
 func readEnd(in io.Reader, sum []byte) error {
 	end, err := io.ReadAll(io.LimitReader(in, sha256.Size+1))
 	switch {
 	case err != nil:
-		return err
+		return asDamage(err)
 	case len(end) < sha256.Size:
-		return cutShort(io.EOF)
+		return asDamage(io.EOF)
 	case len(end) > sha256.Size:
 		return corrupt("bytes follow its end")
 	case !bytes.Equal(end, sum):
 		return corrupt("its checksum does not match")
 	}
 	return nil
-}
-
-func cutShort(err error) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return corrupt("it is cut short")
-	}
-	return err
 }

@@ -68,7 +68,7 @@ func costOf(t testing.TB, body string) (c cost) {
 	s := newStory(t, func(w *sim.World) {
 		w.Unchecked = true
 		w.AfterPlan = func(plan *structs.Plan) error {
-			entry, err := fsm.EncodePlan(plan)
+			entry, err := fsm.EncodePlan(plan, nil)
 			rows := len(plan.Puts) + len(plan.Deletes)
 			c = cost{c.rows + rows, c.bytes + len(entry), max(c.largestPlan, rows)}
 			return err

@@ -16,6 +16,19 @@ type ServerStatus struct {
 	LastIndex, LastTerm uint64
 	// LastContact is the time since it heard from a leader, or negative if it never has.
 	LastContact time.Duration
+
+	// Format is the newest stored format that it reads.
+	Format int
+	Data   ServerData
+}
+
+// ServerData describes what a server has stored.
+type ServerData struct {
+	Format int
+	// Migrating is set while rows of an older format are left.
+	Migrating bool
+	// Encrypted is set once all on its disk is encrypted with its present key.
+	Encrypted bool
 }
 
 // FoundingReply is a server's answer to one that is about to found a cluster.
@@ -48,6 +61,9 @@ type Member struct {
 	// Healthy and LastIndex are known only to the leader. A healthy server answers, and has nearly all the log.
 	Healthy   bool
 	LastIndex uint64
+	// Format is the newest stored format that it reads. Data is known only of a server that answers.
+	Format int
+	Data   ServerData
 }
 
 // MembersReply lists servers by name.

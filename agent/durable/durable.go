@@ -24,6 +24,11 @@ func WriteFile(path string, data []byte) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
+	return SyncFolderOf(path)
+}
+
+// SyncFolderOf makes a file's creation or renaming survive.
+func SyncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

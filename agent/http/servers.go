@@ -46,6 +46,7 @@ func apiServer(m structs.Member) api.Server {
 	server := api.Server{
 		ID: m.ID, Name: m.Name, Version: m.Version, RPCAddress: m.RPCAddr, SerfAddress: m.SerfAddr,
 		Status: string(m.Status), Role: api.RoleNone, Healthy: m.Healthy, LastIndex: m.LastIndex,
+		Format: m.Format, DataFormat: m.Data.Format, Migrating: m.Data.Migrating, Encrypted: m.Data.Encrypted,
 	}
 	switch {
 	case m.Leader:

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -26,7 +27,9 @@ type restoration struct {
 func (*Server) Digest(view *state.View) (string, error) { return fsm.Digest(view) }
 
 // Backup implements rpc.Backups.
-func (*Server) Backup(view *state.View) ([]byte, error) { return fsm.Backup(view) }
+func (s *Server) Backup(view *state.View) ([]byte, error) {
+	return fsm.Backup(view, s.config.keys().Data)
+}
 
 // Restore implements rpc.Backups.
 func (s *Server) Restore(ctx context.Context, request structs.Request, data []byte) (structs.Index, error) {
@@ -34,9 +37,13 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	if err != nil {
 		return 0, err
 	}
-	backup, err := fsm.OpenBackup(data)
+	backup, err := fsm.OpenBackup(data, s.config.keys().Data)
 	if err != nil {
-		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; try another copy or an earlier backup", err)
+		remedy := "try another copy or an earlier backup"
+		if errors.Is(err, encryption.ErrNoKey) {
+			remedy = keyRemedy
+		}
+		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", err, remedy)
 	}
 	r := &restoration{backup: backup.View(), request: request, done: make(chan struct{})}
 	select {
@@ -91,7 +98,8 @@ func (r *restoration) lift(present *state.View, now structs.Time) ([]byte, error
 		}
 	}
 	r.index = lifted.View().Cluster().Index
-	return fsm.Backup(lifted.View())
+	// It needs no key, since it travels within entries.
+	return fsm.Backup(lifted.View(), nil)
 }
 
 // replaceState sends a backup through the log in parts of an ordinary plan's size, and then the order to load it.

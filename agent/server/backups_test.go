@@ -107,7 +107,7 @@ func TestRecoverFromLostQuorum(t *testing.T) {
 		must(t, s.Shutdown())
 	}
 	for _, dryRun := range []bool{true, false} {
-		if found, err := server.Recover(leader.config.DataDir, dryRun); err != nil || found.Workflows != 1 || found.LastEntry != leader.Raft().LastIndex() {
+		if found, err := server.Recover(leader.config.DataDir, "", dryRun); err != nil || found.Workflows != 1 || found.LastEntry != leader.Raft().LastIndex() {
 			t.Fatalf("got %+v, %v", found, err)
 		}
 	}

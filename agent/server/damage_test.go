@@ -255,7 +255,7 @@ func TestALogThatEndsBeforeWhatWasAppliedIsDamaged(t *testing.T) {
 	check(t, err)
 	defer s.close()
 	check(t, errors.Join(s.logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogNoop}), s.stable.SetUint64([]byte(progressKey), 2)))
-	said := fmt.Sprint(withRemedy(dir, s.catchUp(fsm.New(state.NewStore()))))
+	said := fmt.Sprint(withRemedy(dir, s.catchUp(fsm.New(state.NewStore(), nil))))
 	if !strings.Contains(said, "is damaged: it lacks entry 2; move the folder "+dir+" aside") {
 		t.Errorf("got %s", said)
 	}

@@ -161,7 +161,7 @@ func (s *Server) commit(t *term, result scheduler.Result) error {
 }
 
 func (s *Server) commitPlan(plan *structs.Plan) error {
-	entry, err := fsm.EncodePlan(plan)
+	entry, err := fsm.EncodePlan(plan, s.config.keys().Data)
 	if err != nil {
 		return structs.Errorf(structs.CodeInternal, "%v", err)
 	}

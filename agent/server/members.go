@@ -10,16 +10,18 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
 // Status implements rpc.Peers.
 func (s *Server) Status() *structs.ServerStatus {
-	contact := s.Contact()
+	contact, cluster := s.Contact(), s.store.View().Cluster()
 	status := &structs.ServerStatus{
-		ID: s.config.ID, Lineage: s.store.View().Cluster().Lineage, Leader: contact.Address, Serving: s.Route().Serving,
-		LastIndex: s.raft.LastIndex(), LastContact: contact.Age,
+		ID: s.config.ID, Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
+		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion,
+		Data: structs.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.text(scrubbedKey) != ""},
 	}
 	if s.raft.State() != raft.Leader && s.raft.LastContact().IsZero() {
 		status.LastContact = -1
@@ -73,6 +75,9 @@ func (s *Server) Members(ctx context.Context) []structs.Member {
 				if status, err := s.statusOf(ctx, m.ID, m.RPCAddr); err == nil {
 					inContact := status.Leader != "" && status.LastContact >= 0 && status.LastContact <= healthyContact
 					m.LastIndex, m.Healthy = status.LastIndex, inContact && status.LastIndex+healthyLag >= reached
+					// Servers of format 1 report neither format.
+					m.Format, m.Data = max(status.Format, 1), status.Data
+					m.Data.Format = max(m.Data.Format, 1)
 				}
 			})
 		}
@@ -89,7 +94,7 @@ func (s *Server) listMembers() (members []structs.Member) {
 		} else if m.Alive {
 			status = structs.MemberAlive
 		}
-		members = append(members, structs.Member{ID: m.ID, Name: m.Name, Version: m.Version, RPCAddr: m.RPCAddr, SerfAddr: m.SerfAddr, Status: status})
+		members = append(members, structs.Member{ID: m.ID, Name: m.Name, Version: m.Version, Format: m.Format, RPCAddr: m.RPCAddr, SerfAddr: m.SerfAddr, Status: status})
 	}
 	if s.gossip == nil {
 		members = []structs.Member{{ID: s.config.ID, Name: s.config.Name, Version: s.config.Version, RPCAddr: s.Addr(), Status: structs.MemberAlive}}
@@ -157,7 +162,7 @@ func (s *Server) Transfer(ctx context.Context, server string) (*structs.Member, 
 	if err != nil || heir.Leader {
 		return heir, err
 	}
-	if err := s.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.RPCAddr)).Error(); err != nil {
+	if err := s.handTo(heir); err != nil {
 		// It may be that this very request, in an earlier try, is being carried out.
 		return nil, structs.Elsewheref("handing over to %s: %v", heir.Name, err)
 	}
@@ -174,6 +179,10 @@ func (s *Server) Transfer(ctx context.Context, server string) (*structs.Member, 
 		}
 	}
 	return nil, structs.Errorf(structs.CodeUnavailable, "%s did not take over", heir.Name)
+}
+
+func (s *Server) handTo(heir *structs.Member) error {
+	return s.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.RPCAddr)).Error()
 }
 
 func chooseHeir(members []structs.Member, server string) (*structs.Member, error) {

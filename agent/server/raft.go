@@ -38,6 +38,9 @@ func (s *Server) openRaft() (err error) {
 	if s.config.ID, err = loadID(s.storage.stable, s.config.ID); err != nil {
 		return err
 	}
+	if err := s.storage.noteKeys(s.config.keys()); err != nil {
+		return err
+	}
 	s.identity = loadIdentity(s.config.ID, s.storage.stable)
 	s.port = newPort(&s.config, s.identity, &s.roster)
 	s.peers = &peers{

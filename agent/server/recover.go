@@ -10,6 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -23,7 +25,8 @@ type Recovery struct {
 
 // Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
 // so it is lifted and paused as a restored backup is. With dryRun nothing is changed.
-func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
+// tlsDir is needed only if the server's keys have moved since it last ran.
+func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	defer func() {
 		if isDamage(err) {
 			err = fmt.Errorf("%w; recover another server, or restore a backup", err)
@@ -34,8 +37,14 @@ func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
 		return found, err
 	}
 	defer func() { err = errors.Join(err, storage.close()) }()
+	var keys encryption.Keyring
+	if tlsDir = cmp.Or(tlsDir, storage.text(tlsDirKey)); tlsDir != "" {
+		if keys, err = certs.LoadKeyring(tlsDir); err != nil {
+			return found, fmt.Errorf("reading the keys of the server's data: %w; name their folder with --tls-dir", err)
+		}
+	}
 	store := state.NewStore()
-	if found.LastEntry, err = storage.loadAll(fsm.New(store)); err != nil {
+	if found.LastEntry, err = storage.loadAll(fsm.New(store, keys)); err != nil {
 		return found, err
 	}
 	view := store.View()
@@ -57,7 +66,7 @@ func Recover(dataDir string, dryRun bool) (found Recovery, err error) {
 	if err := loadIdentity(id, storage.stable).mint(); err != nil {
 		return found, err
 	}
-	return found, storage.restart(id, found.LastEntry+1, fsm.New(lifted))
+	return found, storage.restart(id, found.LastEntry+1, fsm.New(lifted, keys))
 }
 
 // loadAll applies all that the server has, committed or not, and returns the index of the last entry.

@@ -37,7 +37,7 @@ type Config struct {
 	Advertise string
 	// Gossip is nil for a server that is a whole cluster by itself.
 	Gossip *GossipConfig
-	// Keys, if set, secure RPC and gossip. NeedsToken refuses users without a token even before the first is made.
+	// Keys, if set, secure RPC, gossip and the stored data. NeedsToken refuses users without a token even before the first is made.
 	Keys       *certs.Keys
 	NeedsToken bool
 	// DisconnectAfter and LostAfter are lengths of a node's silence. With zero, nodes are not watched.
@@ -56,12 +56,8 @@ type Config struct {
 	local *scheduler.Local
 }
 
-func (c *Config) gossipKey() []byte {
-	if c.Keys == nil {
-		return nil
-	}
-	return c.Keys.Gossip
-}
+// keys are empty without TLS.
+func (c *Config) keys() *certs.Keys { return cmp.Or(c.Keys, &certs.Keys{}) }
 
 // Server is one member of the cluster.
 type Server struct {
@@ -110,7 +106,7 @@ func Start(c Config) (*Server, error) {
 	}
 	c.Advertise = cmp.Or(c.Advertise, c.Listener.Addr().String())
 	s := &Server{config: c, log: c.Logger, store: state.NewStore()}
-	s.fsm, s.metrics = fsm.New(s.store), metrics.NewServer(s.store, s.vitals)
+	s.fsm, s.metrics = fsm.New(s.store, c.keys().Data), metrics.NewServer(s.store, s.vitals)
 	s.life, s.end = context.WithCancelCause(context.Background())
 	s.shutdown = sync.OnceValue(s.close)
 	if err := s.start(); err != nil {
@@ -127,7 +123,7 @@ func (s *Server) start() error {
 	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
 	s.methods = rpc.NewMux(rpc.Config{
 		Store: s.store, History: s.fsm.History(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
-		NeedsToken: s.config.NeedsToken, GossipKey: s.config.gossipKey(), Labels: s.config.Labels, Stopping: s.life.Done(),
+		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.life.Done(),
 	})
 	if s.config.Gossip != nil {
 		if err := s.startGossip(); err != nil {
@@ -140,6 +136,7 @@ func (s *Server) start() error {
 	s.tasks.Go(s.followLeadership)
 	s.tasks.Go(s.watchFSM)
 	s.tasks.Go(s.takeSnapshots)
+	s.tasks.Go(s.scrubOnce)
 	return nil
 }
 

@@ -10,8 +10,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
 )
 
 const (
@@ -30,7 +28,7 @@ type storage struct {
 	snapshots raft.SnapshotStore
 	// tail and db are nil in memory.
 	tail *tailedLog
-	db   *raftboltdb.BoltStore
+	db   *boltFile
 }
 
 func openStorage(dir string, log hclog.Logger) (*storage, error) {
@@ -50,17 +48,18 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	if err != nil {
 		return nil, err
 	}
-	values, err := openValues(db)
+	file := &boltFile{path: path, db: db}
+	values, err := openValues(file)
 	if err != nil {
 		return nil, errors.Join(damaged(path, err), db.Close())
 	}
-	tail, err := openTail(dir, summedLog{db, path}, values)
+	tail, err := openTail(dir, summedLog{file, path}, values)
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	logs, _ := raft.NewLogCache(cachedEntries, tail) // It fails only on a size below one.
 	s := newStorage(dir, logs, values, snapshots)
-	s.tail, s.db = tail, db
+	s.tail, s.db = tail, file
 	return s, nil
 }
 
@@ -69,28 +68,11 @@ func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapsho
 	return &storage{dir: dir, logs: anchored, stable: stable, snapshots: anchoringSnapshots{snapshots, anchored}}
 }
 
-func openBolt(path string) (*raftboltdb.BoltStore, error) {
-	_, absent := os.Stat(path)
-	if err := checkBolt(path); err != nil {
-		return nil, err
-	}
-	// With bolt's default free list, every append slows down once a long log has been cut.
-	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: lockWait}
-	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
-	if err == nil {
-		return db, nil
-	}
-	if absent != nil && isDiskFull(err) {
-		_ = os.Remove(path) // The next start would take half a new file for a damaged one.
-	}
-	return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
-}
-
 func (s *storage) close() error {
 	if s.tail == nil {
 		return nil
 	}
-	return errors.Join(s.tail.close(), s.db.Close())
+	return errors.Join(s.tail.close(), s.db.close())
 }
 
 // makeRoom fails if the log could not take an entry of n bytes.

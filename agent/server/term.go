@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -96,7 +97,9 @@ func (s *Server) serveTerm(ctx context.Context) error {
 	if err := s.publishAddress(); err != nil {
 		return err
 	}
-
+	if err := s.checkFormat(ctx); err != nil {
+		return err
+	}
 	if err := s.prepareState(); err != nil {
 		return err
 	}
@@ -124,12 +127,19 @@ func (s *Server) serveTerm(ctx context.Context) error {
 	return s.loop(t)
 }
 
-// prepareState begins a new cluster's lineage, and clears what a restore that was cut off has left.
+// prepareState raises the format, records the key, begins a new cluster's lineage, and clears what a restore that was cut off has left.
 func (s *Server) prepareState() error {
 	view := s.store.View()
-	draft := state.NewDraft(view)
-	if cluster := *view.Cluster(); s.Blank() {
+	draft, cluster := state.NewDraft(view), *view.Cluster()
+	if cluster.Index > structs.FirstIndex && cluster.DataFormat() < fsm.FormatVersion {
+		s.log.Info("raising the stored format; older servers will stop", "from", cluster.DataFormat(), "to", fsm.FormatVersion)
+	}
+	cluster.Raise(fsm.FormatVersion)
+	cluster.KeyID = s.config.keys().Data.ID()
+	if s.Blank() {
 		cluster.Lineage = structs.Lineage(s.identity.clusterID())
+	}
+	if cluster != *view.Cluster() {
 		draft.Put(&cluster)
 	}
 	for part := range state.All[*structs.BackupPart](view.Reader) {

@@ -9,13 +9,19 @@ import (
 	"syscall"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/rpc/certs"
 )
 
 var (
 	errDamaged  = errors.New("is damaged")
 	errDiskFull = errors.New("the server's disk is full")
 )
+
+// keyRemedy goes with encryption.ErrNoKey.
+const keyRemedy = "start the servers with the -tls-dir that it was written under, or with that folder's " + certs.GossipFile +
+	" added to the file " + certs.OldGossipFile + " of their own"
 
 // damaged is the refusal of a file that is not as it was written.
 func damaged(path string, cause error) error { return fmt.Errorf("%s %w: %w", path, errDamaged, cause) }
@@ -31,6 +37,8 @@ func withRemedy(dir string, err error) error {
 		return err
 	case errors.Is(err, fsm.ErrNewerFormat):
 		return fmt.Errorf("%w; run that version or a later one", err)
+	case errors.Is(err, encryption.ErrNoKey):
+		return fmt.Errorf("%w; %s", err, keyRemedy)
 	case isDamage(err):
 		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
 			"or without any, `weir operator snapshot restore` loads a backup", err, dir)

@@ -10,16 +10,20 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
-	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
 // valuesKey is the one key under which bolt has them all, after their CRC-32C. So none can change or go missing unnoticed.
 const valuesKey = "Values"
 
+type keyValues interface {
+	Get(key []byte) ([]byte, error)
+	Set(key, value []byte) error
+}
+
 // values is the raft.StableStore of a server on disk: its IDs, its term and its vote.
 type values struct {
-	db raft.StableStore
+	db keyValues
 
 	mu    sync.Mutex
 	byKey map[string][]byte
@@ -28,7 +32,7 @@ type values struct {
 	unsaved atomic.Bool
 }
 
-func openValues(db raft.StableStore) (*values, error) {
+func openValues(db keyValues) (*values, error) {
 	v := &values{db: db, byKey: map[string][]byte{}}
 	data, err := db.Get([]byte(valuesKey))
 	switch {

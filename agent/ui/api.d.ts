@@ -49,7 +49,7 @@ declare namespace Api {
   type Right = "metrics" | "read" | "submit" | "admin";
   type Scheduler = { paused: boolean };
   type Secret = { keys: string[]; metadata: Metadata; type?: string };
-  type Server = { healthy: boolean; id: string; lastIndex: number; name: string; role: string; rpcAddress: string; serfAddress?: string; status: string; version?: string };
+  type Server = { dataFormat?: number; encrypted?: boolean; format?: number; healthy: boolean; id: string; lastIndex: number; migrating?: boolean; name: string; role: string; rpcAddress: string; serfAddress?: string; status: string; version?: string };
   type SetOptions = { message?: string; nodeFieldSelector: string; outputParameters?: Parameter[]; phase?: Phase };
   type Span = { from: string; kind: string; to?: string };
   type Step = { allocation?: string; counts?: Counts; displayName: string; exitCode?: number; finishedAt?: string; hook?: boolean; id: string; message?: string; name: string; node?: string; note?: string; parent?: number; phase: Phase; progress?: string; seq: number; spans?: Span[]; startedAt?: string; template?: string; type: string; waitsFor?: string };

@@ -80,11 +80,29 @@ func shortID(id string) string { return id[:min(len(id), 8)] }
 
 // Servers draws the servers as gossip sees them.
 func (s Style) Servers(list []api.Server) []string {
-	rows := [][]Text{heading("NAME", "STATUS", "ROLE", "RPC", "GOSSIP", "VERSION", "ID")}
+	rows := [][]Text{heading("NAME", "STATUS", "ROLE", "RPC", "GOSSIP", "VERSION", "READS", "DATA", "ID")}
 	for _, m := range list {
-		rows = append(rows, cells(m.Name, m.Status, m.Role, m.RPCAddress, m.SerfAddress, m.Version, m.ID))
+		rows = append(rows, cells(m.Name, m.Status, m.Role, m.RPCAddress, m.SerfAddress, m.Version, storedFormat(m.Format), serverData(m), m.ID))
 	}
 	return s.columns(rows)
+}
+
+func storedFormat(number int) string {
+	if number == 0 {
+		return ""
+	}
+	return "format " + strconv.Itoa(number)
+}
+
+func serverData(m api.Server) string {
+	text := storedFormat(m.DataFormat)
+	if m.Migrating {
+		text += ", migrating"
+	}
+	if m.Encrypted {
+		text += ", encrypted"
+	}
+	return text
 }
 
 // Peers draws the members of Raft.

@@ -1,8 +1,11 @@
 package format
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -17,6 +20,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/harness"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -98,7 +102,7 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 		if entry.Type != raft.LogCommand {
 			continue
 		}
-		plan, err := fsm.DecodePlan(entry.Data)
+		plan, err := fsm.DecodePlan(entry.Data, nil)
 		must(t, err)
 		for _, row := range plan.Puts {
 			inLog[row.Table()] = true
@@ -109,7 +113,7 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 	}
 	backup, err := os.ReadFile(formatOne(backupFile))
 	must(t, err)
-	store, err := fsm.OpenBackup(backup)
+	store, err := fsm.OpenBackup(backup, nil)
 	must(t, err)
 	for row := range store.View().Rows() {
 		inBackup[row.Table()] = true
@@ -121,6 +125,24 @@ func TestFormatOneHasEveryTable(t *testing.T) {
 		if !inLog[table] || !inBackup[table] && !fleeting {
 			t.Errorf("the table %s is in the log: %t, and in the backup: %t", table, inLog[table], inBackup[table])
 		}
+	}
+}
+
+// Until the format has risen, an older server may be sent this one's snapshot.
+func TestAStateOfFormatOneIsWrittenAsFormatOneWroteIt(t *testing.T) {
+	backup, err := os.ReadFile(formatOne(backupFile))
+	must(t, err)
+	keys := encryption.NewKeyring([]byte("a secret"))
+	store, err := fsm.OpenBackup(backup, keys)
+	must(t, err)
+	again, err := fsm.Backup(store.View(), keys)
+	must(t, err)
+	unpacked, err := gzip.NewReader(bytes.NewReader(again))
+	must(t, err)
+	got, err := io.ReadAll(unpacked)
+	must(t, err)
+	if want, _ := io.ReadAll(gunzip(t, formatOne(backupFile))); !bytes.Equal(got, want) {
+		t.Errorf("%d bytes were written as %d others", len(want), len(got))
 	}
 }
 

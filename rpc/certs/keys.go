@@ -8,10 +8,13 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/weirflow/weir/internal/encryption"
 )
 
 // The names that tell a server's certificate from a client's, whatever their addresses.
@@ -26,14 +29,19 @@ const (
 	CertFile   = "cert.pem"
 	KeyFile    = "key.pem"
 	GossipFile = "gossip.key"
+	// OldGossipFile may list earlier gossip keys, one a line, so that the data which was encrypted under them still opens.
+	OldGossipFile = "gossip.key.old"
 )
 
 const gossipKeyBytes = 32
 
 // Keys are one agent's.
 type Keys struct {
-	// Gossip is nil on a client.
+	// Dir is the absolute path of their folder.
+	Dir string
+	// Gossip is nil on a client, and so is Data, which encrypts what a server stores.
 	Gossip []byte
+	Data   encryption.Keyring
 	ca     *x509.CertPool
 	own    tls.Certificate
 }
@@ -56,6 +64,9 @@ func load(dir string, server bool) (*Keys, error) {
 		return nil, err
 	}
 	k := &Keys{ca: x509.NewCertPool()}
+	if k.Dir, err = filepath.Abs(dir); err != nil {
+		return nil, err
+	}
 	if !k.ca.AppendCertsFromPEM(authority) {
 		return nil, errors.New(CAFile + " holds no certificate")
 	}
@@ -71,8 +82,32 @@ func load(dir string, server bool) (*Keys, error) {
 	if !k.OfServer() {
 		return nil, fmt.Errorf("%s is not a server's: it lacks the name %s", CertFile, ServerName)
 	}
-	k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile))
+	if k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile)); err != nil {
+		return nil, err
+	}
+	k.Data, err = LoadKeyring(dir)
 	return k, err
+}
+
+// LoadKeyring derives the keys of a server's data from its gossip keys. Nothing else in its folder is both secret and kept by a renewal.
+func LoadKeyring(dir string) (encryption.Keyring, error) {
+	current, err := ReadGossipKey(filepath.Join(dir, GossipFile))
+	if err != nil {
+		return nil, err
+	}
+	secrets, path := [][]byte{current}, filepath.Join(dir, OldGossipFile)
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for line := range strings.FieldsSeq(string(text)) {
+		old, err := parseGossipKey(path, line)
+		if err != nil {
+			return nil, err
+		}
+		secrets = append(secrets, old)
+	}
+	return encryption.NewKeyring(secrets...), nil
 }
 
 func (k *Keys) verify() error {
@@ -98,7 +133,11 @@ func ReadGossipKey(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := base64.StdEncoding.DecodeString(strings.TrimSpace(string(text)))
+	return parseGossipKey(path, strings.TrimSpace(string(text)))
+}
+
+func parseGossipKey(path, text string) ([]byte, error) {
+	key, err := base64.StdEncoding.DecodeString(text)
 	if err != nil || len(key) != gossipKeyBytes {
 		return nil, fmt.Errorf("%s does not hold %d bytes in base64", path, gossipKeyBytes)
 	}

@@ -51,7 +51,7 @@ func NewWorld() *World {
 		Now: structs.TimeOf(time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC)), PlanRows: limits.PlanRows, Retention: structs.DefaultRetention(),
 		store: state.NewStore(),
 	}
-	w.fsm = fsm.New(w.store)
+	w.fsm = fsm.New(w.store, nil)
 	w.NewLeader()
 	return w
 }
@@ -133,7 +133,7 @@ func (w *World) commit(plan *structs.Plan) error {
 	if plan == nil {
 		return nil
 	}
-	entry, err := fsm.EncodePlan(plan)
+	entry, err := fsm.EncodePlan(plan, nil)
 	if err != nil {
 		return err
 	}

@@ -37,6 +37,7 @@ function serverTable(servers) {
     Role: (s) => (s.role === "leader" ? h("span.chip.accent", {}, "Leader") : sentence(s.role)),
     Address: (s) => code(s.rpcAddress),
     Version: (s) => s.version,
+    Data: (s) => [s.dataFormat && `Format ${s.dataFormat}`, s.migrating && "migrating", s.encrypted && "encrypted"].filter(Boolean).join(", "),
   });
 }
 

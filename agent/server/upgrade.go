@@ -1,0 +1,49 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/structs"
+)
+
+// A server writes only its own format, and an older one stops when it meets that. So a newer server serves as the leader
+// only once a majority of the voters read its format. It may still win elections before that, since its log may be the
+// only one that is long enough. It then brings an older voter up to date, and hands over.
+
+var errTooFewUpgraded = fmt.Errorf("fewer than a majority of the voters are up and read format %d", fsm.FormatVersion)
+
+// checkFormat returns nil if this leader may write. Otherwise it tries to hand over to a server that may.
+func (s *Server) checkFormat(ctx context.Context) error {
+	if s.store.View().Cluster().DataFormat() == fsm.FormatVersion {
+		return nil
+	}
+	members := s.Members(ctx)
+	if mostAreUpgraded(members) {
+		return nil
+	}
+	older := slices.DeleteFunc(members, func(m structs.Member) bool { return m.Format >= fsm.FormatVersion })
+	heir, err := chooseHeir(older, "")
+	if err == nil {
+		s.log.Info("handing over to an older server", "name", heir.Name, "reason", errTooFewUpgraded)
+		err = s.handTo(heir)
+	}
+	return structs.Elsewheref("%v", errors.Join(errTooFewUpgraded, err))
+}
+
+// mostAreUpgraded counts only the voters that have just answered, since they must carry the cluster once the older ones stop.
+func mostAreUpgraded(members []structs.Member) bool {
+	voters, upgraded := 0, 0
+	for _, m := range members {
+		if m.Voter {
+			voters++
+		}
+		if m.Voter && m.Healthy && m.Format >= fsm.FormatVersion {
+			upgraded++
+		}
+	}
+	return 2*upgraded > voters
+}
