@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -73,30 +74,45 @@ func TestEverythingIsKilled(t *testing.T) {
 	assertError(t, w.Audit(), held, "the machine restarted")
 }
 
-func TestARollingRestartFailsNoWrite(t *testing.T) {
-	c, w := busy(t, rig.Options{})
-	var written atomic.Int64
-	writing, stop := context.WithCancel(t.Context())
-	stopped := make(chan struct{})
-	defer func() { stop(); <-stopped }()
-	go func() {
-		defer close(stopped)
+// steadyWrites is a writer none of whose writes may fail.
+type steadyWrites struct {
+	t       *testing.T
+	written atomic.Int64
+	stop    func()
+}
+
+func writeSteadily(t *testing.T, c *rig.Cluster) *steadyWrites {
+	writing, cancel := context.WithCancel(context.Background())
+	var writer sync.WaitGroup
+	s := &steadyWrites{t: t, stop: func() { cancel(); writer.Wait() }}
+	t.Cleanup(s.stop)
+	writer.Go(func() {
 		for writing.Err() == nil {
-			if err := rig.Put(t.Context(), c.API, "steady", strconv.FormatInt(written.Add(1), 10)); err != nil {
+			if err := rig.Put(writing, c.API, "steady", strconv.FormatInt(s.written.Add(1), 10)); err != nil && writing.Err() == nil {
 				t.Errorf("a write failed: %v", err)
 			}
 		}
-	}()
+	})
+	return s
+}
+
+func (s *steadyWrites) awaitMore() {
+	before := s.written.Load()
+	harness.Until(s.t, "writes go on", func() bool { return s.written.Load() > before+1 })
+}
+
+func TestARollingRestartFailsNoWrite(t *testing.T) {
+	c, w := busy(t, rig.Options{})
+	writes := writeSteadily(t, c)
 	// The leader goes first, so its successor is stopped as a leader too.
 	leader := c.Leader()
 	for _, m := range append([]*rig.Member{leader}, rig.Except(c.Members(), leader)...) {
 		m.Stop()
-		before := written.Load()
-		harness.Until(t, "writes go on", func() bool { return written.Load() > before+1 })
+		writes.awaitMore()
 		m.Start()
 		c.AwaitHealthy()
 	}
-	stop()
+	writes.stop()
 	assertErrorsOnly(t, w.Audit())
 }
 

@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -22,6 +23,8 @@ type Member struct {
 	cluster           *Cluster
 	address, rpcProxy string
 	args              []string
+	// binary, if set, is run in place of the one that the tests have built.
+	binary string
 	// process is nil while the agent is meant to be down.
 	process *harness.Process
 	frozen  bool
@@ -40,7 +43,7 @@ func (m *Member) Start() {
 	c.must(err)
 	defer log.Close()
 	fmt.Fprintln(log, time.Now().Format(time.StampMilli), "the test starts the agent")
-	m.process = c.bare.Launch(func(cmd *exec.Cmd) { cmd.Stdout, cmd.Stderr = log, log }, m.args...)
+	m.process = c.bare.Launch(func(cmd *exec.Cmd) { cmd.Path, cmd.Stdout, cmd.Stderr = cmp.Or(m.binary, cmd.Path), log, log }, m.args...)
 	c.network.Attach(m.Name, m.process.ID())
 }
 
@@ -53,6 +56,21 @@ func (m *Member) Stop() {
 	m.Thaw()
 	m.process.Wait(0)
 	m.process = nil
+}
+
+// Upgrade starts the agent, which must be down, as the binary that the tests have built.
+func (m *Member) Upgrade() {
+	m.binary = ""
+	m.Start()
+}
+
+// AwaitFailure waits for the agent to exit by itself, and returns the last line that it wrote.
+func (m *Member) AwaitFailure() string {
+	m.cluster.t.Helper()
+	m.process.Wait(1)
+	m.process = nil
+	lines := m.logLines()
+	return lines[len(lines)-1]
 }
 
 // Kill sends SIGKILL to the agent alone, if it is up. A client's tasks run on.

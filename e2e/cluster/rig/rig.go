@@ -32,6 +32,8 @@ type Options struct {
 	Impatient bool
 	// MaxTasks is for each client; 3 by default, so that it binds.
 	MaxTasks int
+	// Released starts the agents as the first release, until each is upgraded.
+	Released bool
 }
 
 // Cluster is a running cluster, and a shell whose commands talk to any of its servers.
@@ -107,6 +109,9 @@ func (c *Cluster) proxy(m *Member, port string) string {
 
 func (c *Cluster) newMember(role string, i int) *Member {
 	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), address: harness.ClosedAddress(c.t), cluster: c}
+	if c.Released {
+		m.binary = harness.Released(c.t)
+	}
 	m.DataDir = filepath.Join(c.bare.Dir, m.Name)
 	m.args = []string{"agent", "-" + role, "-name", m.Name, "-data-dir", m.DataDir, "-http-addr", m.address, "-log-level", "debug"}
 	if c.Secured {
@@ -172,10 +177,13 @@ func (c *Cluster) Sever(how network.Cut, m *Member, others ...*Member) {
 // Isolate cuts an agent off from all others.
 func (c *Cluster) Isolate(how network.Cut, m *Member) { c.Sever(how, m, c.Members()...) }
 
+// Heal mends every link.
+func (c *Cluster) Heal() { c.network.Heal() }
+
 // Revive undoes every fault: it heals the network, thaws the agents that are frozen, and starts those that are down.
 func (c *Cluster) Revive() {
 	c.t.Helper()
-	c.network.Heal()
+	c.Heal()
 	for _, m := range c.Members() {
 		if m.process == nil {
 			m.Start()

@@ -1,0 +1,151 @@
+package cluster
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/e2e/cluster/network"
+	"github.com/weirflow/weir/e2e/cluster/rig"
+)
+
+const (
+	password = "correct-horse-battery"
+	secret   = "{kind: Secret, metadata: {name: db}, stringData: {password: " + password + "}}"
+	// usesSecret writes the Secret's value to a file, and prints it.
+	usesSecret = `{metadata: {generateName: uses-}, spec: {entrypoint: main, templates: [{name: main, container: {
+  command: [sh, -c, 'echo "$P" | tee -a $DIR/seen'], env: [{name: P, valueFrom: {secretKeyRef: {name: db, key: password}}}]}}]}}`
+)
+
+func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
+	c, w := busy(t, rig.Options{Secured: true, Released: true, MaxTasks: 4})
+	c.Run(0, "apply", c.File("secret.yaml", secret))
+	c.Run(0, "submit", c.File("uses.yaml", usesSecret), "--wait")
+	// This keeps a node from ever being idle.
+	gate := c.Gate("gate")
+	c.Run(0, "submit", c.File("long.yaml", workflow("long", "echo before | tee -a $DIR/long; read -r _ < $DIR/gate; echo after")))
+	c.AwaitLines("long", 1)
+	writes := writeSteadily(t, c)
+
+	leader := c.Leader()
+	for i, m := range append([]*rig.Member{leader}, rig.Except(c.Members(), leader)...) {
+		m.Stop()
+		writes.awaitMore()
+		m.Upgrade()
+		c.AwaitHealthy()
+		if i == 0 {
+			// Alone it may not write, which would stop the other two.
+			c.Await("the new server is made the leader", func(ctx context.Context) error {
+				_, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
+				return err
+			})
+			c.Leader(m)
+			writes.awaitMore()
+			m.Run(0, "server", "members").Prints("format 2  format 1").Prints("73705b3", "format 1  format 1")
+		}
+		w.AwaitProgress()
+	}
+	writes.stop()
+
+	awaitServers(c, "have migrated and encrypted their data", func(s api.Server) bool { return s.DataFormat == 2 && !s.Migrating && s.Encrypted })
+	c.Run(0, "operator", "snapshot", "save", "backup")
+	expectNowhere(t, password, filepath.Join(c.Dir, "backup"))
+	c.Run(0, "submit", "uses.yaml", "--wait")
+	if seen := c.Lines("seen"); !slices.Equal(seen, []string{password, password}) {
+		t.Errorf("the tasks got %q", seen)
+	}
+
+	gate.Pass(1)
+	c.Run(0, "wait", "long")
+	c.Run(0, "logs", "long").Prints("before", "after")
+	if starts := len(c.Lines("long")); starts != 1 {
+		t.Errorf("the long task started %d times", starts)
+	}
+	assertErrorsOnly(t, w.Audit())
+	for _, m := range c.Servers {
+		m.Stop()
+		expectNowhere(t, password, m.DataDir)
+	}
+}
+
+func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Released: true})
+	old := c.Leader()
+	upgraded := rig.Except(c.Servers, old)
+	for _, m := range upgraded {
+		m.Stop()
+		m.Upgrade()
+		c.AwaitHealthy()
+	}
+	// The old leader may stop before it has answered.
+	_, _ = upgraded[0].API.TransferLeadership(t.Context(), upgraded[0].Name, api.WriteOptions{})
+	if said := old.AwaitFailure(); !strings.Contains(said, "written by a newer version of Weir") {
+		t.Errorf("the old server said %q", said)
+	}
+	c.Write("meanwhile", "kept")
+	old.Upgrade()
+	c.AwaitHealthy()
+	awaitServers(c, "have migrated", func(s api.Server) bool { return s.DataFormat == 2 && !s.Migrating && !s.Encrypted })
+}
+
+// Only the new server can win this election, since the old one that is left lacks entries.
+func TestANewServerWithTheLongestLogHandsOverToAnOldOne(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Released: true})
+	followers := rig.Except(c.Servers, c.Leader())
+	upgraded, behind := followers[0], followers[1]
+	upgraded.Stop()
+	upgraded.Upgrade()
+	c.AwaitHealthy()
+	c.Isolate(network.Drop, behind)
+	c.Write("missed", "kept")
+	c.Leader(followers...).Kill()
+	c.Heal()
+
+	c.Write("later", "kept")
+	if leader := c.Leader(); leader != behind {
+		t.Errorf("%s leads", leader)
+	}
+	behind.Run(0, "configmap", "get", "missed", "-o", "json").Prints("kept")
+}
+
+func awaitServers(c *rig.Cluster, what string, holds func(api.Server) bool) {
+	c.Await("the servers "+what, func(ctx context.Context) error {
+		servers, _, err := c.API.Peers(ctx, api.Query{})
+		if err == nil && slices.ContainsFunc(servers, func(s api.Server) bool { return !holds(s) }) {
+			return fmt.Errorf("they are %+v", servers)
+		}
+		return err
+	})
+}
+
+// expectNowhere checks that no file at or below a path has a text, in clear or in gzip.
+func expectNowhere(t *testing.T, text, path string) {
+	t.Helper()
+	err := filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		if packed, notGzip := gzip.NewReader(bytes.NewReader(data)); notGzip == nil {
+			data, err = io.ReadAll(packed)
+		}
+		if bytes.Contains(data, []byte(text)) {
+			t.Errorf("%s has %q", path, text)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
