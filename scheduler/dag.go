@@ -143,11 +143,17 @@ func verdict(s *structs.Step) structs.Phase {
 	return s.Verdict
 }
 
-// inherited is the first bad verdict among a task's dependencies, or "".
+// fails reports whether a finished task counts as a failure. Its continueOn covers its own phase, never one that it inherited.
+func fails(task *program.Call, s *structs.Step) bool {
+	return verdict(s).Bad() && !excused(task, s.Phase)
+}
+
+// inherited is the verdict of the first of a task's dependencies that counts as a failure, or "".
 func (r *run) inherited(dag *structs.Step, task *program.Call) structs.Phase {
+	tasks := r.eval().Template(dag).Tasks
 	for _, position := range task.Dependencies {
-		if v := verdict(r.peek(dag.First + structs.Seq(position))); v.Bad() {
-			return v
+		if s := r.peek(dag.First + structs.Seq(position)); fails(tasks[position], s) {
+			return verdict(s)
 		}
 	}
 	return ""
@@ -165,8 +171,8 @@ func (r *run) judgeDAG(s *structs.Step) structs.Phase {
 		target := r.peek(s.First + structs.Seq(position))
 		if target == nil {
 			s.Cut = true
-		} else if v := verdict(target); v.Bad() && !excused(template.Tasks[position], v) && (takeLast || !phase.Bad()) {
-			phase = v
+		} else if fails(template.Tasks[position], target) && (takeLast || !phase.Bad()) {
+			phase = verdict(target)
 		}
 	}
 	return phase

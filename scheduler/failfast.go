@@ -72,7 +72,7 @@ func (r *run) failsTarget(dag *structs.Step, failed *program.Call) bool {
 		}
 		for _, position := range call.Dependents {
 			task := template.Tasks[position]
-			if !seen[position] && selection.Runs[position] && task.ContinueOn == nil && len(task.Tested) == 0 && !r.handled(dag, task, nil, structs.PhaseOmitted) {
+			if !seen[position] && selection.Runs[position] && len(task.Tested) == 0 && !r.handled(dag, task, nil, structs.PhaseOmitted) {
 				seen[position], next = true, append(next, task)
 			}
 		}

@@ -20,14 +20,15 @@ func (r *run) advanceLoop(s *structs.Step) {
 		r.start(r.newChild(s, position, c.ItemSuffix(s, position)), c.Call(s))
 	})
 	if idle && !r.endedByHalt(s) {
-		r.finish(s, r.lastBadPhase(s), "")
+		r.finish(s, r.loopPhase(s), "")
 	}
 }
 
-// lastBadPhase is the phase of a loop's last bad item, or Succeeded.
-func (r *run) lastBadPhase(s *structs.Step) structs.Phase {
-	for position := s.Width - 1; s.Failed > 0 && s.Errored > 0; position-- {
-		if item := r.peek(s.First + structs.Seq(position)); item.Phase.Bad() {
+// loopPhase is the phase of a loop's last bad item, or Succeeded. An item that continueOn covers hides none that it does not.
+func (r *run) loopPhase(s *structs.Step) structs.Phase {
+	call := r.eval().Call(s)
+	for position := s.Width - 1; position >= 0 && s.Failed > 0 && s.Errored > 0; position-- {
+		if item := r.peek(s.First + structs.Seq(position)); item.Phase.Bad() && !excused(call, item.Phase) {
 			return item.Phase
 		}
 	}

@@ -2,6 +2,7 @@ package oracle
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -49,8 +50,29 @@ func (o *Oracle) checkSteps() {
 		for child := range o.After.Block(s.Workflow, s.First, s.Width) {
 			o.checkUnder(child, s)
 		}
-		if s.Phase.Bad() && o.failedAnew(header, s) {
+		if s.Phase.Bad() && o.endedAnew(header, s) {
 			o.failed(header, s)
+		}
+		if s.Kind == structs.KindDAG && s.Phase == structs.PhaseSucceeded && o.endedAnew(header, s) {
+			o.checkExcuses(s)
+		}
+	}
+}
+
+// checkExcuses holds that a DAG has succeeded only over failures that their own continueOn covers, or that `depends` may provide for.
+func (o *Oracle) checkExcuses(dag *structs.Step) {
+	template := o.sources[dag.Workflow].Template(dag.Template)
+	if slices.ContainsFunc(template.DAG.Tasks, func(task spec.DAGTask) bool { return strings.ContainsAny(task.Depends, ".|!") }) {
+		return
+	}
+	for s := range o.After.Block(dag.Workflow, dag.First, dag.Width) {
+		on := cmp.Or(template.Tasks[s.Position].ContinueOn, &spec.ContinueOn{})
+		failed, errored := s.Phase == structs.PhaseFailed, s.Phase == structs.PhaseError
+		if s.Kind == structs.KindLoop {
+			failed, errored = s.Failed > 0, s.Errored > 0
+		}
+		if (failed && !on.Failed) || (errored && !on.Error) {
+			o.breach("%s is Succeeded, though nothing excuses %s", o.name(dag), o.name(s))
 		}
 	}
 }
@@ -61,8 +83,8 @@ func (o *Oracle) checkUnder(s, parent *structs.Step) {
 	}
 }
 
-// failedAnew tells a failure of this run from one of an earlier run that a retry has yet to clear away.
-func (o *Oracle) failedAnew(header *structs.Workflow, s *structs.Step) bool {
+// endedAnew tells an end in this run from one of an earlier run that a retry has yet to clear away.
+func (o *Oracle) endedAnew(header *structs.Workflow, s *structs.Step) bool {
 	was, old := o.before.Workflow(s.Workflow), o.before.Step(s.Workflow, s.Seq)
 	if old != nil {
 		return !old.Phase.Finished() && was.Retries == header.Retries
