@@ -31,7 +31,7 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 		var err error
 		if argument := findDeclared(arguments, input.Name); argument != nil {
 			found, err = caller.artifact(argument, s)
-			if err != nil && (!isMissing(err) || !argument.Optional) {
+			if optional := argument.Optional || input.Optional; err != nil && (!isMissing(err) || !optional) {
 				return &ReferenceError{fmt.Errorf("argument artifact %s: %w", input.Name, err)}
 			}
 		}
