@@ -45,7 +45,7 @@ func TestExpressions(t *testing.T) {
 		{"jsonpath(inputs.parameters.doc, '$.a-b[?(@.n > 3)].s')", `["y"]`},
 		{"jsonpath(inputs.parameters.doc, '$.a-b[::-1].n')", "[3.5,2]"},
 		{"jsonpath(inputs.parameters.doc, '$.m.*')", "[1,2,3]"},
-		{"jsonpath(inputs.parameters.doc, '$.m[?@ > 1]')", "[2,3]"},
+		{"jsonpath(inputs.parameters.doc, '$.m[?(@ > 1)]')", "[2,3]"},
 		{"jsonpath(inputs.parameters.doc, '$..s')", `["x","y"]`},
 		{"jsonpath(inputs.parameters.doc, '$..nope')", "[]"},
 		{"jsonpath(inputs.parameters.doc, '$.nope') ?? 'none'", "none"},

@@ -10,7 +10,7 @@ func FuzzRender(f *testing.F) {
 		"a {{item}} {{ .x }}", `{"a":{{{item}}}}`, "{{workflow.parameters.{{inputs.parameters.key}}}}",
 		"{{=asInt({{item}}) + 1}}", "{{=map(1..3, {{k: #}})[0]?.k ?? retries}}", "{{='}}' /* ' */}}",
 		"{{=let m = workflow.labels; sprig.keys(m) | join(sprig.uuidv4())}}",
-		"{{=jsonpath(inputs.parameters.doc, '$..[?@.n > 2].*')}}", "{{=now().Format('15') matches '\\\\d'}}",
+		"{{=jsonpath(inputs.parameters.doc, '$..[?(@.n > 2)].*')}}", "{{=now().Format('15') matches '\\\\d'}}",
 		"{{=sprig.regexReplaceAll('^|b*', 'abc', '$0')}}",
 	} {
 		f.Add(seed)

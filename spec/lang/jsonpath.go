@@ -3,147 +3,153 @@ package lang
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/theory/jsonpath"
-	"github.com/theory/jsonpath/spec"
+	"github.com/evilmonkeyinc/jsonpath/token"
 
 	"github.com/weirflow/weir/structs/limits"
 )
 
-const quotedPattern = `'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"`
-
-var (
-	quoted       = regexp.MustCompile(quotedPattern)
-	quotedOrName = regexp.MustCompile(quotedPattern + `|\.\.?[A-Za-z_]\w*-[\w-]*`)
-)
-
-// jsonpath gives the one value that a singular path selects, and a list for any other path.
-func (e *Evaluator) jsonpath(document, path string) (any, error) {
+// jsonpath gives what a path selects, in the dialect of Argo's library. Where that finds nothing and fails, it gives nil.
+func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	if err := limits.ExpressionNodes.Check("the length of a JSON path", len(path)); err != nil {
 		return nil, err
 	}
-	parsed, err := jsonpath.Parse(bracketHyphens(path))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *limits.ExceededError:
+			err = cause
+		default: // as for a remainder by zero
+			err = fmt.Errorf("invalid path %q: %v", excerpt(path), cause)
+		}
+	}()
+	q := &query{budget: &e.budget}
+	selector, err := q.compilePath(path)
 	if err != nil {
-		return nil, fmt.Errorf("invalid path %q: %s", excerpt(path), strings.TrimPrefix(err.Error(), "jsonpath: "))
+		return nil, fmt.Errorf("invalid path %q: %s", excerpt(path), excerpt(err.Error()))
 	}
-	s := selection{budget: &e.budget}
-	if err := json.Unmarshal([]byte(document), &s.root); err != nil {
+	var root any
+	if err := json.Unmarshal([]byte(document), &root); err != nil {
 		return nil, fmt.Errorf("%q is not JSON: %w", excerpt(document), err)
 	}
-	if s.size, err = e.read(s.root); err != nil {
+	if err := chargeRead(q.budget, root); err != nil {
 		return nil, err
 	}
-	nodes := []any{s.root}
-	for _, segment := range parsed.Query().Segments() {
-		if nodes, err = s.step(segment, nodes); err != nil {
-			return nil, err
-		}
-	}
-	switch {
-	case parsed.Query().Singular() == nil:
-		return nodes, nil
-	case len(nodes) == 0:
-		e.missing = fmt.Errorf("jsonpath: nothing is at %s", excerpt(path))
+	if result, err = selector.Evaluate(root, root); err != nil {
+		e.missing = fmt.Errorf("jsonpath: nothing is at %s (%s)", excerpt(path), excerpt(err.Error()))
 		return nil, nil // a value that ?? can replace
 	}
-	return nodes[0], nil
+	return result, nil
 }
 
-// bracketHyphens turns $.a-b, which Argo accepts and RFC 9535 does not, into $['a-b'].
-func bracketHyphens(path string) string {
-	return quotedOrName.ReplaceAllStringFunc(path, func(match string) string {
-		if name, ok := strings.CutPrefix(match, ".."); ok {
-			return "..['" + name + "']"
-		}
-		if name, ok := strings.CutPrefix(match, "."); ok {
-			return "['" + name + "']"
-		}
-		return match
-	})
-}
-
-// selection applies a path one selector at a time. The library would do it in one call,
-// but with no bound on its work, and with the members of an object in random order.
-type selection struct {
+// query is one call of jsonpath. The library does not bound its work, so each part of a path is wrapped in one that pays first.
+type query struct {
 	*budget
-	root  any
-	size  cost // of root
-	found []any
+	// depth is the deepest nesting that a ".." has met.
+	depth float64
 }
 
-func (s *selection) step(segment *spec.Segment, nodes []any) ([]any, error) {
-	weights := make([]float64, len(segment.Selectors()))
-	for i, selector := range segment.Selectors() {
-		if filter, ok := selector.(*spec.FilterSelector); ok {
-			weights[i] = s.weigh(filter.String())
-		}
+// pay panics when the budget is spent, since the library drops the errors that arise below a wildcard or a filter.
+func (q *query) pay(c cost) { must(q.spend(c)) }
+
+func must(err error) {
+	if err != nil {
+		panic(err)
 	}
-	s.found = []any{}
-	for _, node := range nodes {
-		if err := s.visit(segment, weights, node); err != nil {
+}
+
+// payToParse charges for the library's parsers, which go over a text again for each of its bytes.
+func (q *query) payToParse(text string) {
+	n := float64(len(text))
+	q.pay(cost{operations: n + n*n/(2*bytesPerOperation)})
+}
+
+// jsonPath is a path's tokens, each of which hands its findings to the next.
+type jsonPath []token.Token
+
+// Evaluate implements script.CompiledExpression.
+func (p jsonPath) Evaluate(root, current any) (any, error) { return p[0].Apply(root, current, p[1:]) }
+
+func (q *query) compilePath(text string) (jsonPath, error) {
+	q.payToParse(text)
+	parts, err := token.Tokenize(text)
+	if err != nil {
+		return nil, fmt.Errorf(`%w: a path begins with "$." or "$["`, err)
+	}
+	var path jsonPath
+	previous := ""
+	for _, part := range parts {
+		t, err := token.Parse(part, q, nil)
+		if err != nil {
 			return nil, err
 		}
+		kind := t.Type()
+		// After these, an index picks from the matches, and the library knows it by its Go type. It runs once for each of theirs.
+		if kind != "index" || !slices.Contains([]string{"filter", "range", "union"}, previous) {
+			t = meteredToken{Token: t, query: q, bytes: len(part), afterDescent: previous == "recursive"}
+		}
+		path, previous = append(path, t), kind
 	}
-	return s.found, nil
+	return path, nil
 }
 
-// weigh estimates how many times a filter goes through the node that it is applied to.
-func (s *selection) weigh(filter string) float64 {
-	bare := quoted.ReplaceAllString(filter[1:], "")
-	count := func(mark string) float64 { return float64(strings.Count(bare, mark)) }
-	weight := (1 + float64(len(filter))/bytesPerOperation) * math.Pow(2, count(","))
-	wholePasses := count("..")
-	if wholePasses > 0 || strings.ContainsAny(bare, "*?:") {
-		wholePasses += count("$")
-	}
-	return min(weight*math.Pow(s.size.operations+1, wholePasses), math.MaxInt64)
+// meteredToken pays for each use of a token.
+type meteredToken struct {
+	token.Token
+	*query
+	bytes        int // of its text
+	afterDescent bool
 }
 
-func (s *selection) visit(segment *spec.Segment, weights []float64, node any) error {
-	for i, selector := range segment.Selectors() {
-		if weights[i] > 0 {
-			size, err := s.read(node)
-			if err == nil {
-				err = s.spend(cost{operations: weights[i] * size.operations})
-			}
-			if err != nil {
-				return err
-			}
-		}
-		selected := s.pick(selector, node)
-		n := float64(len(selected))
-		if err := s.spend(cost{operations: 1 + n, bytes: n * elementBytes}); err != nil {
-			return err
-		}
-		s.found = append(s.found, selected...)
+// Apply implements token.Token.
+func (t meteredToken) Apply(root, current any, next []token.Token) (any, error) {
+	const tokenOperations = 4 // most of it for the message of an error
+	own := cost{operations: tokenOperations + reading(t.bytes).operations}
+	object, _ := current.(map[string]any)
+	switch t.Type() {
+	case "key", "length", "script": // these go through all of an object's keys
+		own.operations += float64(len(object))
+	case "union":
+		own.operations += float64(t.bytes) + listing(object)
+	case "wildcard", "filter", "range":
+		own.operations += listing(current)
+	case "recursive":
+		t.payToDescend(current, 1)
 	}
-	if !segment.IsDescendant() {
-		return nil
+	t.pay(own)
+	result, err := t.Token.Apply(root, current, next)
+	if t.afterDescent {
+		// ".." copies each finding, or the elements of a list, once for each level above it.
+		list, _ := result.([]any)
+		n := float64(len(list))
+		t.pay(cost{operations: (1 + n) * t.depth / 4, bytes: n * t.depth * elementBytes})
 	}
-	for _, child := range s.pick(spec.Wildcard(), node) {
-		if err := s.visit(segment, weights, child); err != nil {
-			return err
-		}
-	}
-	return nil
+	return result, err
 }
 
-func (s *selection) pick(selector spec.Selector, node any) []any {
-	object, isObject := node.(map[string]any)
-	switch selector.(type) {
-	case spec.WildcardSelector, *spec.FilterSelector:
-		if isObject { // these two treat an object as the list of its values
-			values := make([]any, 0, len(object))
-			for _, key := range slices.Sorted(maps.Keys(object)) {
-				values = append(values, object[key])
-			}
-			node = values
+// listing is the work of going through a list, or through an object in the order of its keys.
+func listing(value any) float64 {
+	if object, ok := value.(map[string]any); ok {
+		n := float64(len(object))
+		return n * (1 + math.Log2(n+1))
+	}
+	list, _ := value.([]any)
+	return float64(len(list))
+}
+
+func (q *query) payToDescend(value any, depth float64) {
+	q.depth = max(q.depth, depth)
+	q.pay(cost{operations: 1 + depth/4 + listing(value)})
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			q.payToDescend(element, depth+1)
+		}
+	case map[string]any:
+		for _, member := range value {
+			q.payToDescend(member, depth+1)
 		}
 	}
-	return selector.Select(node, s.root)
 }

@@ -28,7 +28,7 @@ func TestLimitsAtTheirEdges(t *testing.T) {
 		{"when", limits.ExpressionNodes, 64, func(n int) error {
 			return when("a in (" + strings.Repeat("b,", (n-5)/2) + strings.Repeat("-", 1-n%2) + "1)")
 		}},
-		{"path", limits.ExpressionNodes, 8, func(n int) error { return value("jsonpath('{}', '$." + strings.Repeat("a", n-2) + "') ?? 1") }},
+		{"path", limits.ExpressionNodes, 64, func(n int) error { return value("jsonpath('{}', '$." + strings.Repeat("a", n-2) + "') ?? 1") }},
 		{"value", limits.ExpressionDepth, 64, func(n int) error { return value(fmt.Sprintf("reduce(1..%d, [#acc], 0)", n)) }},
 		{"expression", limits.ParameterBytes, 128, func(n int) error { return value("1" + strings.Repeat(" ", n-1)) }},
 		{"text", limits.TaskBytes, 128, func(n int) error {

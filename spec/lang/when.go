@@ -3,6 +3,7 @@ package lang
 import (
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"strings"
 	"time"
@@ -86,6 +87,9 @@ func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err 
 	}()
 	condition, err := govaluate.NewEvaluableExpression(whenString.ReplaceAllStringFunc(text, pinToUTC))
 	if err == nil {
+		condition, err = withLists(condition)
+	}
+	if err == nil {
 		err = use(condition)
 	}
 	if err != nil {
@@ -94,10 +98,48 @@ func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err 
 	return nil
 }
 
+// withLists makes a list of the parentheses after each `in`, which govaluate does only if they hold a comma.
+// It adds NaN, which equals nothing. It also refuses a word with a dot, which govaluate takes for a field of a Go struct.
+func withLists(condition *govaluate.EvaluableExpression) (*govaluate.EvaluableExpression, error) {
+	nothing := govaluate.ExpressionToken{Kind: govaluate.NUMERIC, Value: math.NaN()}
+	comma := govaluate.ExpressionToken{Kind: govaluate.SEPARATOR, Value: ","}
+	var tokens []govaluate.ExpressionToken
+	var previous govaluate.ExpressionToken
+	var isList []bool // for each open parenthesis
+	for _, token := range condition.Tokens() {
+		switch token.Kind {
+		case govaluate.ACCESSOR:
+			return nil, errors.New(quoteDots)
+		case govaluate.CLAUSE:
+			isList = append(isList, previous.Kind == govaluate.COMPARATOR && previous.Value == "in")
+		case govaluate.CLAUSE_CLOSE:
+			last := len(isList) - 1
+			if isList[last] && previous.Kind == govaluate.CLAUSE {
+				tokens = append(tokens, nothing)
+			}
+			if isList[last] {
+				tokens = append(tokens, comma, nothing)
+			}
+			isList = isList[:last]
+		default:
+		}
+		tokens, previous = append(tokens, token), token
+	}
+	if len(tokens) == len(condition.Tokens()) {
+		return condition, nil
+	}
+	return govaluate.NewEvaluableExpressionFromTokens(tokens)
+}
+
+const quoteDots = "a word has a dot in it (quote a value that is not one word)"
+
 var badTransition = regexp.MustCompile(`(?s)^Cannot transition token types from \w+ \[(.*)\] to \w+ \[(.*)\]$`)
 
 // reword puts govaluate's messages in the terms of the person who wrote the condition.
 func reword(message string) string {
+	if strings.HasPrefix(message, "Unable to access") || strings.HasPrefix(message, "Hanging accessor") {
+		return quoteDots
+	}
 	if m := badTransition.FindStringSubmatch(message); m != nil {
 		// govaluate prints a parenthesis as its character code.
 		for i, kind := range []string{"from", "to"} {

@@ -1,0 +1,206 @@
+package lang
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/evilmonkeyinc/jsonpath/option"
+	"github.com/evilmonkeyinc/jsonpath/script"
+	"github.com/evilmonkeyinc/jsonpath/script/standard"
+)
+
+// pathScript is the expression in a JSON path's [?(...)] or [(...)].
+//
+// The library's engine would run the paths inside it where no budget sees them, and takes exponential time over some
+// nestings. It also finds the operator `in` inside @.kind, and then matches nothing. So paths and parentheses are
+// evaluated here, and the engine gets a flat expression in which @[i][0] stands for the value of operand i.
+type pathScript struct {
+	*query
+	flat     script.CompiledExpression
+	operands []scriptOperand
+	bytes    int // of the flat expression
+	// rounds is how often the engine may read one operand.
+	rounds float64
+}
+
+type scriptOperand struct {
+	// value is nil for a literal, which stays in the flat expression.
+	value script.CompiledExpression
+	text  string
+	after string // the operator before it
+}
+
+// constant is an operand that the engine would misread.
+type constant struct{ value any }
+
+// Evaluate implements script.CompiledExpression.
+func (c constant) Evaluate(_, _ any) (any, error) { return c.value, nil }
+
+var (
+	scriptOperator = regexp.MustCompile(`^(?:\|\||&&|[=!<>]=|=~|\*\*|[-+*/%<>]|\s(?:not in|in)\b)`)
+	// notOperator is what only looks like one: a wildcard, or a hyphen in a name.
+	notOperator = regexp.MustCompile(`^(?:\.\*|-[\pL_])`)
+	scriptWord  = regexp.MustCompile(`^(?:[\pL\pN_.]+|'[^']*'|"[^"]*")$`)
+)
+
+// Compile implements script.Engine.
+func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExpression, error) {
+	q.payToParse(text)
+	s := &pathScript{query: q, rounds: 1}
+	var flat strings.Builder
+	operator, rounds := "", 1.0
+	for rest := text; ; {
+		bare := strings.TrimLeft(rest, "! \t\r\n")
+		nots := strings.Count(rest[:len(rest)-len(bare)], "!")
+		if nots > 0 && operator != "" && !strings.ContainsAny(operator, "|&=") {
+			return nil, fmt.Errorf("! cannot follow %s", operator)
+		}
+		length := operandLength(bare)
+		operand, err := q.compileOperand(strings.TrimSpace(bare[:length]), operator)
+		if err != nil {
+			return nil, err
+		}
+		if operand.value != nil {
+			operand.text = fmt.Sprintf("@[%d][0]", len(s.operands))
+		}
+		s.operands = append(s.operands, operand)
+		flat.WriteString(strings.Repeat("!", nots) + operand.text)
+		if length == len(bare) {
+			break
+		}
+		operator = scriptOperator.FindString(bare[length:])
+		rest, operator = bare[length+len(operator):], strings.TrimSpace(operator)
+		flat.WriteString(" " + operator + " ")
+		switch operator {
+		case "||", "&&":
+			rounds = 1
+		case "==", "!=", "in", "not in": // these try their operands as a number, and then as a string
+			rounds *= 2
+		}
+		s.rounds = max(s.rounds, rounds)
+	}
+	s.bytes = flat.Len()
+	q.pay(cost{operations: float64(len(s.operands)) * reading(s.bytes).operations})
+	var err error
+	s.flat, err = new(standard.ScriptEngine).Compile(flat.String(), nil)
+	return s, err
+}
+
+// Evaluate implements script.Engine.
+func (q *query) Evaluate(root, current any, text string, options *option.QueryOptions) (any, error) {
+	compiled, err := q.Compile(text, options)
+	if err != nil {
+		return nil, err
+	}
+	return compiled.Evaluate(root, current)
+}
+
+// operandLength finds the first operator that is outside quotes and brackets and is not a sign, or else the end.
+func operandLength(text string) int {
+	depth, quote := 0, byte(0)
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case quote != 0:
+			if c == quote {
+				quote = 0
+			}
+		case c == '\'' || c == '"':
+			quote = c
+		case c == '(' || c == '[':
+			depth++
+		case c == ')' || c == ']':
+			depth--
+		case depth > 0 || i == 0:
+		case notOperator.MatchString(text[i:]):
+			i++
+		case scriptOperator.MatchString(text[i:]):
+			return i
+		}
+	}
+	return len(text)
+}
+
+func (q *query) compileOperand(text, after string) (o scriptOperand, err error) {
+	o.text, o.after = text, after
+	switch {
+	case text == "":
+		err = errors.New("an operand is missing")
+	case text[0] == '@' || text[0] == '$':
+		if strings.ContainsAny(text[strings.LastIndex(text, "]")+1:], "=&|") {
+			return o, fmt.Errorf("%s has an unknown operator", text)
+		}
+		o.value, err = q.compilePath(text)
+	case text[0] == '(' && strings.HasSuffix(text, ")"):
+		o.value, err = q.Compile(text[1:len(text)-1], nil)
+	case text[0] == '[' || text[0] == '{':
+		var value any
+		if json.Unmarshal([]byte(text), &value) != nil {
+			return o, fmt.Errorf("%s is not JSON", text)
+		}
+		o.value = constant{value}
+	case !scriptWord.MatchString(text):
+		number, err := strconv.ParseFloat(text, 64)
+		if err != nil {
+			return o, fmt.Errorf("%s is not a path, a number or a quoted string", text)
+		}
+		o.value = constant{number}
+	}
+	return o, err
+}
+
+// Evaluate implements script.CompiledExpression.
+func (s *pathScript) Evaluate(root, current any) (any, error) {
+	const operandOperations, printings = 8, 2 // the engine reads a value by printing it
+	values, size := make([]any, len(s.operands)), cost{bytes: float64(s.bytes)}
+	var patterns []string
+	for i, operand := range s.operands {
+		var found []any // empty if a path finds nothing, so that the engine fails when it gets there
+		if operand.value != nil {
+			if value, err := operand.value.Evaluate(root, current); err == nil {
+				read, err := s.read(value)
+				must(err)
+				found, size = []any{value}, size.plus(read)
+			}
+		}
+		switch {
+		case operand.after == "=~" && found != nil:
+			patterns = append(patterns, fmt.Sprint(found[0]))
+		case operand.after == "=~":
+			patterns = append(patterns, operand.text)
+		case strings.HasSuffix(operand.after, "in") && found != nil:
+			found[0] = withQuoted(found[0])
+		}
+		values[i] = found
+	}
+	s.pay(cost{operations: s.rounds * (float64(operandOperations*len(values)) + reading(s.bytes).operations + printings*size.operations)})
+	for _, pattern := range patterns {
+		before := s.spent.operations
+		_, err := s.payForPattern(pattern, int(size.bytes))
+		must(err)
+		s.pay(cost{operations: (s.rounds - 1) * (s.spent.operations - before)})
+	}
+	return s.flat.Evaluate(root, values)
+}
+
+// withQuoted adds each string of a collection once more, in quotes, which is how the engine's `in` looks for one.
+func withQuoted(collection any) any {
+	elements, isList := collection.([]any)
+	if object, isObject := collection.(map[string]any); isObject {
+		elements = slices.Collect(maps.Values(object))
+	} else if !isList {
+		return collection
+	}
+	all := slices.Clone(elements)
+	for _, element := range elements {
+		if text, ok := element.(string); ok {
+			all = append(all, "'"+text+"'")
+		}
+	}
+	return all
+}
