@@ -105,6 +105,9 @@ var (
 	BackupBytes = Limit{"backup-bytes", 1024 * mib}
 )
 
+// CronRunning bounds the unfinished workflows of one CronWorkflow, and so the plan that replaces or deletes them.
+var CronRunning = Limit{"cron-running", 256}
+
 // Locks.
 var (
 	StepLocks     = Limit{"step-locks", 32}
