@@ -34,9 +34,12 @@ type ResumeOptions struct {
 	WriteOptions `json:"-"`
 	// NodeFieldSelector, if set, has only the suspend steps that it matches resumed, and not the workflow itself.
 	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
+	// SuspensionOnly ends no suspend step, even if the workflow is not suspended any more. It takes no selector.
+	SuspensionOnly bool `json:"suspensionOnly,omitempty"`
 }
 
-// Resume undoes Suspend, and ends the workflow's waiting suspend steps as Succeeded.
+// Resume undoes Suspend. If the workflow is not suspended, it ends its waiting suspend steps as Succeeded.
+// Without a selector, the workflow's Warnings name the suspend steps that still wait.
 func (c *Client) Resume(ctx context.Context, workflow string, options ResumeOptions) (*Workflow, error) {
 	return writeJSON[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/resume", options, options.WriteOptions)
 }

@@ -23,6 +23,8 @@ type Why struct {
 	Stuck bool `json:"stuck"`
 	// Paused is set while the cluster's scheduling is paused.
 	Paused bool `json:"paused,omitempty"`
+	// Suspended is set while the workflow itself is suspended.
+	Suspended bool `json:"suspended,omitempty"`
 }
 
 // Wait is what one unfinished step waits for.
@@ -38,6 +40,8 @@ type Wait struct {
 	// Place is the step's place in the queue of Lock.
 	Lock  string `json:"lock,omitempty"`
 	Place int    `json:"place,omitempty"`
+	// Resumable is set for a suspend step that waits, for a person or for its duration.
+	Resumable bool `json:"resumable,omitempty"`
 	// Outputs are those of a suspend step that must be set before it can be resumed.
 	Outputs []string `json:"outputs,omitempty"`
 	// Like counts further steps that wait for the same and are not listed.

@@ -15,18 +15,32 @@ func (a *app) suspendCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "resume WORKFLOW...",
-		Short:   "Let suspended workflows and their waiting suspend steps go on",
-		Long:    "Undo \"weir suspend\", and end every waiting suspend step as Succeeded.",
+		Use:   "resume WORKFLOW...",
+		Short: "Let suspended workflows, or else their waiting suspend steps, go on",
+		Long: `Undo "weir suspend", and name the suspend steps that still wait.
+Of a workflow that is not suspended, end every waiting suspend step as Succeeded, timed ones included.`,
 		Example: "  weir resume @latest\n  weir resume @latest --node-field-selector displayName=approve",
 	}
+	var options api.ResumeOptions
 	selector := addSelector(cmd, "resume only the suspend steps")
-	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		w, err := a.client.Resume(ctx, name, api.ResumeOptions{NodeFieldSelector: *selector})
-		if *selector != "" {
-			return w, "had the selected steps resumed", err
+	cmd.Flags().BoolVar(&options.SuspensionOnly, "suspension-only", false, "end no suspend step, even if the workflow is not suspended")
+	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		options.NodeFieldSelector = *selector
+		w, err := a.client.Resume(ctx, name, options)
+		if err != nil {
+			return nil, "", err
 		}
-		return w, "resumed", err
+		a.warnOf(w)
+		if *selector != "" {
+			return w, "had the selected steps resumed", nil
+		}
+		return w, "resumed", nil
+	})
+	return checked(cmd, func() error {
+		if options.SuspensionOnly && *selector != "" {
+			return errors.New("--suspension-only leaves every step waiting, so it takes no --node-field-selector")
+		}
+		return nil
 	})
 }
 

@@ -80,13 +80,29 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 	if why.Paused {
 		remedies = append(remedies, render.Remedy{Command: a.commandLine("", "operator scheduler resume"), Effect: "lets tasks start again"})
 	}
+	if why.Suspended {
+		offer("ends the suspension", "resume", why.Name, "--suspension-only")
+	}
+	suspendSteps := 0
+	for _, wait := range why.Waits {
+		if wait.Resumable {
+			suspendSteps += 1 + wait.Like
+		}
+	}
 	for _, wait := range why.Waits {
 		switch wait.Reason {
 		case "person":
+			if !wait.Resumable {
+				continue
+			}
 			for _, output := range wait.Outputs {
 				offer("sets that output", "set", why.Name, "--node-field-selector", selectorFor(wait.Step), "-p", output+"=VALUE")
 			}
-			offer("lets it go on", "resume", why.Name)
+			if why.Suspended || suspendSteps > 1 {
+				offer("lets that step go on", "resume", why.Name, "--node-field-selector", selectorFor(wait.Step))
+			} else {
+				offer("lets it go on", "resume", why.Name)
+			}
 			if r := (render.Remedy{Command: "weir run --stub TEMPLATE ...", Effect: "answers a suspend template in a new run"}); a.embedded != "" && !slices.Contains(remedies, r) {
 				remedies = append(remedies, r)
 			}
@@ -100,6 +116,9 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 		case "node":
 			offer("shows the nodes and their drivers", "node status")
 		}
+	}
+	if suspendSteps > 1 && !why.Suspended {
+		offer("lets all its suspend steps go on", "resume", why.Name)
 	}
 	for _, other := range why.Behind {
 		namespace, name, _ := strings.Cut(other, "/")

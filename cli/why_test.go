@@ -22,3 +22,24 @@ func TestARemedyNamesANamespaceOnlyWhereOneMatters(t *testing.T) {
 		}
 	}
 }
+
+func TestARemedyEndsOnlyTheWaitThatItNames(t *testing.T) {
+	gate := api.Wait{Step: "w.gate", Reason: "person", Resumable: true}
+	held, timed := api.Wait{Step: "w.next", Reason: "person"}, api.Wait{Step: "w.soak", Reason: "timer", Resumable: true}
+	const one, lift = "weir resume w --node-field-selector 'name=w.gate'", "weir resume w --suspension-only"
+	for _, c := range []struct {
+		why  api.Why
+		want []string
+	}{
+		{api.Why{Waits: []api.Wait{gate}}, []string{"weir resume w"}},
+		{api.Why{Waits: []api.Wait{gate, timed}}, []string{one, "weir resume w"}},
+		{api.Why{Waits: []api.Wait{held}, Suspended: true}, []string{lift}},
+		{api.Why{Waits: []api.Wait{gate, held}, Suspended: true}, []string{lift, one}},
+	} {
+		c.why.Name = "w"
+		got := mapped(new(app).remedies(&c.why), func(r render.Remedy) string { return r.Command })
+		if want := append(c.want, "weir stop w"); !slices.Equal(got, want) {
+			t.Errorf("%+v: got %q, want %q", c.why, got, want)
+		}
+	}
+}

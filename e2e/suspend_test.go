@@ -30,6 +30,25 @@ func TestASuspendedWorkflowStartsNothing(t *testing.T) {
 	assertLedger(t, a, "first", "second")
 }
 
+func TestUndoingASuspensionEndsNoSuspendStep(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(workflow("", `{name: main, steps: [[{name: approve, template: gate}, {name: soak, template: timed}]]}`,
+		`{name: gate, suspend: {}}`, `{name: timed, suspend: {duration: 1h}}`))
+	waiting := func(s api.Step) bool { return s.Type == "Suspend" && s.Phase == api.Running }
+	a.AwaitSteps(name, 2, waiting)
+
+	a.Run(0, "suspend", name)
+	a.Run(0, "resume", name).Is("workflow "+name+" resumed\n").Says("approve still waits to be resumed", "soak still waits until")
+	// A page's button may be pressed twice, or after someone else has resumed the workflow.
+	a.Run(0, "resume", name, "--suspension-only").Says("approve still waits")
+	a.AwaitSteps(name, 2, waiting)
+	a.Run(2, "resume", name, "--suspension-only", "--node-field-selector", "displayName=approve").Says("takes no --node-field-selector")
+
+	a.Run(0, "resume", name).Lacks("still waits")
+	a.Run(0, "wait", name)
+}
+
 func TestAnApprovalIsSetAndResumedOrTurnedDown(t *testing.T) {
 	t.Parallel()
 	const step = "--node-field-selector=displayName=approve"

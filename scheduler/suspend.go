@@ -20,10 +20,20 @@ func (r *run) suspend() *structs.Error {
 	return nil
 }
 
-// resumeAll opens the gate, and ends every waiting suspend step.
+// resumeAll ends every waiting suspend step, unless the workflow itself is suspended. Then it only undoes that,
+// since whoever paused a workflow has not thereby approved its steps.
 func (r *run) resumeAll() *structs.Error {
-	if _, err := r.signal(structs.Setting{Phase: structs.PhaseSucceeded}); err != nil {
-		return err
+	if r.header.Suspended {
+		return r.unsuspend()
+	}
+	_, err := r.signal(structs.Setting{Phase: structs.PhaseSucceeded})
+	return err
+}
+
+// unsuspend opens the workflow's gate.
+func (r *run) unsuspend() *structs.Error {
+	if r.header.Phase.Finished() {
+		return r.alreadyFinished()
 	}
 	r.header.Suspended = false
 	r.later(structs.TopSeq)

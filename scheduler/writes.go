@@ -40,6 +40,8 @@ func (p *pass) apply(event structs.Event) structs.Outcome {
 		return p.act(e.WorkflowRef, (*run).suspend)
 	case structs.ResumeEvent:
 		return p.act(e.WorkflowRef, (*run).resumeAll)
+	case structs.UnsuspendEvent:
+		return p.act(e.WorkflowRef, (*run).unsuspend)
 	case structs.SetEvent:
 		return p.act(e.WorkflowRef, func(r *run) *structs.Error { return r.set(e.Setting) })
 	case structs.RetryEvent:

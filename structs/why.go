@@ -18,8 +18,8 @@ type Why struct {
 	Behind []string
 	// Stuck is set when nothing but a person can move the workflow on.
 	Stuck bool
-	// Paused is set while scheduling is.
-	Paused bool
+	// Paused is set while scheduling is, and Suspended while the workflow is.
+	Paused, Suspended bool
 }
 
 // StepWait is what one unfinished step waits for.
@@ -36,6 +36,8 @@ type StepWait struct {
 	// Lock is the lock that holds the step up, and Place the step's place in its queue, from 1.
 	Lock  string
 	Place int
+	// Resumable is set for a suspend step that waits.
+	Resumable bool
 	// Outputs are those of a suspend step that must be set before it can be resumed.
 	Outputs []string
 	// Like counts the further steps that wait for the same and are not listed.

@@ -43,7 +43,12 @@ func stop(c *call) error {
 }
 
 func resume(c *call) error {
-	if o := optionsOf[api.ResumeOptions](c); o.NodeFieldSelector != "" {
+	switch o := optionsOf[api.ResumeOptions](c); {
+	case o.SuspensionOnly && o.NodeFieldSelector != "":
+		return structs.Errorf(structs.CodeInvalid, "suspensionOnly leaves every step waiting, so it takes no nodeFieldSelector")
+	case o.SuspensionOnly:
+		return act(c, transport.WorkflowUnsuspend, c.objectRequest())
+	case o.NodeFieldSelector != "":
 		return setSteps(c, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseSucceeded})
 	}
 	return act(c, transport.WorkflowResume, c.objectRequest())

@@ -43,7 +43,7 @@ declare namespace Api {
   type Point = { x: number; y: number };
   type RestoreResult = { index: number };
   type ResubmitOptions = { memoized?: boolean; parameters?: Parameter[] };
-  type ResumeOptions = { nodeFieldSelector?: string };
+  type ResumeOptions = { nodeFieldSelector?: string; suspensionOnly?: boolean };
   type RetryOptions = { nodeFieldSelector?: string; parameters?: Parameter[]; restartSuccessful?: boolean };
   type RetryRecord = { at: string; message?: string; nodeFieldSelector?: string; parameters?: ParameterChange[]; phase: Phase; restartSuccessful?: boolean };
   type Right = "metrics" | "read" | "submit" | "admin";
@@ -64,8 +64,8 @@ declare namespace Api {
   type Token = { createdAt: string; expiresAt?: string; name: string; rights: Record<string, Right>; secret?: string };
   type TokenOptions = { name: string; rights: Record<string, string>; secret?: string; ttl?: string };
   type TransferOptions = { to?: string };
-  type Wait = { displayName: string; like?: number; lock?: string; outputs?: string[]; place?: number; reason: string; seq: number; step: string; text: string; until?: string };
-  type Why = { behind?: string[]; cycles?: string[]; more?: number; name: string; namespace: string; notes?: string[]; paused?: boolean; phase: Phase; stuck: boolean; summary: string; waits: Wait[] };
+  type Wait = { displayName: string; like?: number; lock?: string; outputs?: string[]; place?: number; reason: string; resumable?: boolean; seq: number; step: string; text: string; until?: string };
+  type Why = { behind?: string[]; cycles?: string[]; more?: number; name: string; namespace: string; notes?: string[]; paused?: boolean; phase: Phase; stuck: boolean; summary: string; suspended?: boolean; waits: Wait[] };
   type Workflow = { apiVersion: string; kind: string; metadata: Metadata; spec?: Record<string, unknown>; status: WorkflowStatus; warnings?: Fault[] };
   type WorkflowStatus = { archived?: boolean; cleaning?: number; conditions?: Condition[]; finishedAt?: string; message?: string; nodes?: Record<string, NodeStatus>; outputs?: Outputs; phase: Phase; progress: string; resetting?: boolean; retries?: RetryRecord[]; startedAt?: string; storedTemplates?: Record<string, Record<string, unknown>>; storedWorkflowTemplateSpec?: Record<string, unknown>; suspended?: boolean; synchronization?: SynchronizationStatus };
   type WorkflowSummary = { createdAt: string; finishedAt?: string; labels?: Record<string, string>; message?: string; name: string; namespace: string; phase: Phase; priority?: number; progress: string; startedAt?: string; suspended?: boolean; uid: string };

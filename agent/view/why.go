@@ -13,14 +13,14 @@ func Why(w *structs.Why) api.Why {
 	}
 	return api.Why{
 		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
-		Waits: waits, More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused,
+		Waits: waits, More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
 	}
 }
 
 func stepWait(wait *structs.StepWait) api.Wait {
 	return api.Wait{
 		Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
-		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Outputs: wait.Outputs, Like: wait.Like,
+		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Resumable: wait.Resumable, Outputs: wait.Outputs, Like: wait.Like,
 	}
 }
 

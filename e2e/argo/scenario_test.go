@@ -166,6 +166,7 @@ func (s *stage) steering(argo player) {
 	argo(0, "suspend resumed").prints("workflow resumed suspended").gets(`"suspend":true`)
 	argo(0, "list --running").prints("Running (Suspended)").gets(`"suspend":true`)
 	argo(0, "resume resumed").prints("workflow resumed resumed").gets(`!"suspend":true`)
+	argo(0, "resume resumed").prints("workflow resumed resumed") // the first left its suspend step waiting
 	argo(0, "wait resumed").shows("Succeeded")
 
 	argo(0, "stop stopped").prints("workflow stopped stopped").gets(`"shutdown":"Stop"`)

@@ -240,6 +240,9 @@ spec:
 	b.sees(".panel button", "Approve")
 	b.click("button", "Suspend")
 	b.sees("button:focus", "Resume")
+	b.click("button", "Resume")
+	b.sees("button:focus", "Suspend")
+	b.sees(".panel button", "Approve")
 }
 
 func TestTheOutcomeListsTheFailuresThatCount(t *testing.T) {

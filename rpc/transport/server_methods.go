@@ -11,6 +11,7 @@ const (
 	WorkflowSubmitJob Method[structs.FileRequest, structs.ActionReply]     = "Workflow.SubmitJob"
 	WorkflowSuspend   Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Suspend"
 	WorkflowResume    Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Resume"
+	WorkflowUnsuspend Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Unsuspend"
 	WorkflowSet       Method[structs.SetRequest, structs.ActionReply]      = "Workflow.Set"
 	WorkflowRetry     Method[structs.RetryRequest, structs.ActionReply]    = "Workflow.Retry"
 	WorkflowResubmit  Method[structs.ResubmitRequest, structs.ActionReply] = "Workflow.Resubmit"

@@ -12,6 +12,7 @@ import (
 // wait puts into words what one step waits for.
 func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.StepWait {
 	w := structs.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.name(s), Reason: reason}
+	w.Resumable = s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen
 	switch reason {
 	case structs.WaitLock:
 		e.forLocks(s, &w)
@@ -25,7 +26,7 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		w.Until = s.ResumeAt
 		w.Text = "is suspended until " + clock(w.Until) + ", unless it is resumed before"
 	case structs.WaitPerson:
-		if w.Text = "waits for the suspended workflow to be resumed"; s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen {
+		if w.Text = "waits for the suspended workflow to be resumed"; w.Resumable {
 			w.Text = "is a suspend step, and waits for a person to resume it"
 			if w.Outputs = e.unset(s); len(w.Outputs) > 0 {
 				w.Text = "is a suspend step, and waits for a person to set its output " + strings.Join(w.Outputs, " and ") + " and resume it"

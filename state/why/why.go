@@ -30,7 +30,7 @@ type explainer struct {
 
 // Explain says what a workflow waits for. It reads all the workflow's steps.
 func Explain(view *state.View, header *structs.Workflow) *structs.Why {
-	why := &structs.Why{Name: header.Name, Namespace: header.Namespace, Phase: header.Phase}
+	why := &structs.Why{Name: header.Name, Namespace: header.Namespace, Phase: header.Phase, Suspended: header.Suspended}
 	switch {
 	case header.Phase.Finished():
 		why.Summary = strings.TrimSuffix(fmt.Sprintf("%s has finished as %s: %s", header.Name, header.Phase, header.Message), ": ")

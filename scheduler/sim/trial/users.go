@@ -49,6 +49,7 @@ var actions = []action{
 	}},
 	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.SuspendEvent{WorkflowRef: w.Ref()}) }},
 	{2, false, func(t *trial, w *structs.Workflow) { t.request(structs.ResumeEvent{WorkflowRef: w.Ref()}) }},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.UnsuspendEvent{WorkflowRef: w.Ref()}) }},
 	{2, false, (*trial).set},
 	{3, false, func(t *trial, _ *structs.Workflow) { t.changeLimit() }},
 	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.DeleteEvent{WorkflowRef: w.Ref()}) }},

@@ -37,7 +37,7 @@ export function actions(view) {
     );
   return [
     status.suspended
-      ? action(metadata.name, "play", "Resume", () => act(view, "resume"))
+      ? action(metadata.name, "play", "Resume", () => act(view, "resume", { suspensionOnly: true }))
       : action(metadata.name, "pause", "Suspend", () => act(view, "suspend")),
     ending("stop", "stop", "Stop", "Its tasks are ended, and then its exit handlers run."),
     ending("terminate", "close", "Terminate", "Its tasks are ended, and no exit handler runs."),
