@@ -50,16 +50,14 @@ func (s *Server) scrubOnce() {
 			return
 		}
 	}
-	var complaint throttle
-	complaint.allows(0)
-	// The pause lets the followers get the entries that are about to go, which spares them a snapshot.
-	for pause.For(s.life, retryPause) == nil {
+	// The first pause lets the followers get the entries that are about to go, which spares them a snapshot.
+	for wait := retryPause; pause.For(s.life, wait) == nil; wait = snapshotPause {
 		err := s.scrub(keyID)
 		if err == nil {
 			s.log.Info("all of the server's data is encrypted", "key", keyID)
 			return
 		}
-		if s.life.Err() == nil && complaint.allows(complaintGap) {
+		if s.life.Err() == nil {
 			s.log.Warn("the server's older data is yet to be encrypted", "error", err)
 		}
 	}
