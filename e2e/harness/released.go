@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
-
-	"github.com/weirflow/weir/internal/testenv"
 )
 
 // releasedCommit is the first release, which writes format 1.
@@ -17,7 +15,7 @@ const releasedCommit = "73705b3"
 func Released(t testing.TB) string {
 	t.Helper()
 	if err := run(root, "git", "cat-file", "-e", releasedCommit+"^{commit}"); err != nil {
-		testenv.Lacks(t, "git, and the commit "+releasedCommit, err)
+		t.Skipf("needs git, and a checkout that has the commit %s: %v", releasedCommit, err)
 	}
 	path, err := buildReleased()
 	if err != nil {
