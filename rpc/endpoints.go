@@ -102,6 +102,7 @@ func (e *endpoints) serveWorkflows() {
 	serve(e, transport.WorkflowDelete, submitters, e.deleteWorkflow)
 	serve(e, transport.WorkflowSuspend, submitters, e.suspend)
 	serve(e, transport.WorkflowResume, submitters, e.resume)
+	serve(e, transport.WorkflowUnsuspend, submitters, e.unsuspend)
 	serve(e, transport.WorkflowSet, submitters, e.set)
 	serve(e, transport.WorkflowRetry, submitters, e.retry)
 	serve(e, transport.WorkflowResubmit, submitters, e.resubmit)

@@ -63,10 +63,6 @@ func (e *endpoints) suspend(ctx context.Context, r *structs.ObjectRequest) (*str
 	return e.actOnWorkflow(ctx, "suspend", r, structs.SuspendEvent{WorkflowRef: r.Ref()})
 }
 
-func (e *endpoints) resume(ctx context.Context, r *structs.ObjectRequest) (*structs.ActionReply, error) {
-	return e.actOnWorkflow(ctx, "resume", r, structs.ResumeEvent{WorkflowRef: r.Ref()})
-}
-
 func (e *endpoints) set(ctx context.Context, r *structs.SetRequest) (*structs.ActionReply, error) {
 	if err := checkSetting(&r.Setting); err != nil {
 		return nil, err

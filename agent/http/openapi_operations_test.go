@@ -108,7 +108,7 @@ var sections = []struct {
 		{route: "POST /v1/workflow/{name}/stop", id: "stopWorkflow", summary: "End a workflow's tasks, and run its exit handlers", body: one[api.StopOptions](), reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/terminate", id: "terminateWorkflow", summary: "End a workflow's tasks, without exit handlers", reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/suspend", id: "suspendWorkflow", summary: "Let no further step start", reply: workflowReply},
-		{route: "POST /v1/workflow/{name}/resume", id: "resumeWorkflow", summary: "Resume a workflow and its waiting suspend steps", body: one[api.ResumeOptions](), reply: workflowReply},
+		{route: "POST /v1/workflow/{name}/resume", id: "resumeWorkflow", summary: "Resume a suspended workflow, or else its waiting suspend steps", body: one[api.ResumeOptions](), reply: workflowReply},
 		{route: "POST /v1/workflow/{name}/set", id: "setSteps", summary: "Change waiting suspend steps", body: one[api.SetOptions](), needsBody: true, reply: workflowReply},
 		{
 			route: "POST /v1/workflow/{name}/retry", id: "retryWorkflow", summary: "Run the failed parts of a workflow again", body: one[api.RetryOptions](), reply: workflowReply,
