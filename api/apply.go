@@ -38,7 +38,7 @@ type ApplyOptions struct {
 	CreateOnly bool
 }
 
-// Apply creates or updates the objects of a YAML or JSON file, all or none. The file may hold no Workflow.
+// Apply creates or updates the objects of a YAML or JSON file, all or none. It skips Workflows, with a warning.
 func (c *Client) Apply(ctx context.Context, file []byte, options ApplyOptions) (*ApplyResult, error) {
 	query := url.Values{}
 	setIfAny(query, "file", options.File)

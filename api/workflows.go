@@ -15,9 +15,12 @@ type SubmitOptions struct {
 	File string
 	// FailFastStrategy, if set, overrides spec.failFastStrategy: Wait, Stop or Terminate.
 	FailFastStrategy string
+	// Apply also updates the file's stored objects, and takes the rights that Client.Apply does.
+	Apply bool
 }
 
 // Submit starts the one workflow of a YAML or JSON file, and creates the file's other objects where they are absent.
+// The workflow runs the file's templates. Without Apply, a stored ConfigMap or Secret with other values is a conflict.
 // A namespace in the file wins over the client's.
 func (c *Client) Submit(ctx context.Context, file []byte, options SubmitOptions) (*Workflow, error) {
 	return c.submit(ctx, "/v1/workflows", file, options)
@@ -33,6 +36,9 @@ func (c *Client) submit(ctx context.Context, path string, file []byte, options S
 	query := url.Values{}
 	setIfAny(query, "file", options.File)
 	setIfAny(query, "failFastStrategy", options.FailFastStrategy)
+	if options.Apply {
+		query.Set("apply", "true")
+	}
 	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
 }
 

@@ -10,16 +10,12 @@ import (
 )
 
 func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*structs.ApplyReply, error) {
-	event, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, file.application)
+	event, warnings, err := parse(ctx, e, &r.FileRequest, readObjects, file.application)
 	if err != nil {
 		return nil, err
 	}
-	event.Replaces = r.Replaces
-	right := structs.RightAdmin
-	if event.CreateOnly = r.CreateOnly; r.CreateOnly {
-		right = structs.RightSubmit
-	}
-	if err := callerOf(ctx).needsFor(right, event); err != nil {
+	event.Replaces, event.CreateOnly = r.Replaces, r.CreateOnly
+	if err := callerOf(ctx).mayApply(event); err != nil {
 		return nil, err
 	}
 	verb := "apply"
@@ -31,7 +27,7 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
-	return &structs.ApplyReply{Objects: receipt.Objects, Warnings: warnings}, nil
+	return &structs.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, notesOn(r.File, receipt.Objects)...)}, nil
 }
 
 // deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -21,9 +24,12 @@ type file struct {
 	name      string
 	namespace string
 	// request is nil for a workflow that comes from the state.
-	request  *structs.FileRequest
-	view     *state.View
-	defaults *spec.WorkflowSpec
+	request *structs.FileRequest
+	// kept are the templates that such a workflow came with.
+	kept []*structs.Object
+	view *state.View
+	// defaults are those of the file's settings, or else the cluster's. They are nil without a request.
+	defaults func() (*spec.WorkflowSpec, error)
 	caller   caller
 }
 
@@ -33,6 +39,11 @@ type format func(*structs.FileRequest, manifest.Options) *manifest.Bundle
 func readManifest(r *structs.FileRequest, options manifest.Options) *manifest.Bundle {
 	options.Purpose, options.FailFastStrategy = manifest.Run, r.FailFastStrategy
 	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, options)
+}
+
+func readObjects(r *structs.FileRequest, options manifest.Options) *manifest.Bundle {
+	options.SkipWorkflows = true
+	return readManifest(r, options)
 }
 
 // parse turns a request's file into an event, while it holds one of the slots.
@@ -48,18 +59,34 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 		return event, nil, err
 	}
 	defer slots.giveBack()
-	view := e.Store.View()
-	defaults, _ := library.Defaults(view.Reader) // Linking reports their fault, and an apply must be able to mend it.
-	bundle := read(r, manifest.Options{Defaults: defaults})
-	if err := refusalOf(bundle); err != nil {
+	f := file{name: r.File, namespace: r.Namespace, request: r, view: e.Store.View(), caller: callerOf(ctx)}
+	f.load(read, f.view.Settings())
+	for _, m := range f.ConfigMaps {
+		if cmp.Or(m.Metadata.Namespace, r.Namespace) == structs.SystemNamespace && m.Metadata.Name == structs.SettingsName {
+			f.load(read, m.Data)
+			break
+		}
+	}
+	if err := refusalOf(f.Bundle); err != nil {
 		return event, nil, err
 	}
 	// A deposed leader may lack the newest templates.
-	if event, err = eventOf(file{bundle, r.File, r.Namespace, r, view, defaults, callerOf(ctx)}); err != nil {
+	if event, err = eventOf(f); err != nil {
 		_, deposed := e.Leader.Confirm(ctx)
 		err = cmp.Or(deposed, err)
 	}
-	return event, faults(bundle.Warnings()), err
+	return event, faults(f.Warnings()), err
+}
+
+// load reads the request's file under some settings.
+func (f *file) load(read format, settings map[string]string) {
+	f.defaults = sync.OnceValues(func() (*spec.WorkflowSpec, error) { return library.DefaultsOf(settings) })
+	f.Bundle = read(f.request, f.options(nil))
+}
+
+func (f file) options(templates manifest.Library) manifest.Options {
+	defaults, _ := f.defaults() // Linking reports their fault, and an apply must be able to mend it.
+	return manifest.Options{Library: templates, Defaults: defaults}
 }
 
 func refusalOf(bundle *manifest.Bundle) error {
@@ -88,50 +115,72 @@ func (f file) refuse(format string, args ...any) error {
 	return &structs.Error{Code: structs.CodeInvalid, Message: f.name + ": " + message, Faults: []structs.Fault{{File: f.name, Message: message}}}
 }
 
-// submission puts objects that name no namespace where the workflow will look for them.
+// submission returns the event that starts the file's one workflow.
 func (f file) submission() (event structs.SubmitEvent, err error) {
 	if len(f.Workflows) != 1 {
 		return event, f.refuse("a submission needs exactly one Workflow, and the file has %d", len(f.Workflows))
 	}
-	workflow := f.Workflows[0]
-	namespace := cmp.Or(workflow.Metadata.Namespace, f.namespace)
+	events, err := f.submissions()
+	if err != nil {
+		return event, err
+	}
+	return events[0], nil
+}
+
+// submissions returns an event for each of the file's workflows, of which there is at least one.
+// They share a namespace, which is also that of the objects that name none.
+func (f file) submissions() ([]structs.SubmitEvent, error) {
+	namespace := cmp.Or(f.Workflows[0].Metadata.Namespace, f.namespace)
 	if err := spec.ValidNamespace(namespace); err != nil {
-		return event, f.refuse("%v", err)
+		return nil, f.refuse("%v", err)
+	}
+	if slices.ContainsFunc(f.Workflows, func(w *spec.Workflow) bool { return cmp.Or(w.Metadata.Namespace, f.namespace) != namespace }) {
+		return nil, f.refuse("the Workflows are in several namespaces")
 	}
 	others, err := f.objects(namespace)
-	// What follows reads the namespace's templates, and its errors would tell of them.
-	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.needsFor(structs.RightSubmit, others)); err != nil {
-		return event, err
+	others.CreateOnly = f.request == nil || !f.request.Apply
+	// What follows reads the namespace's templates and compares Secrets, and its errors would tell of them.
+	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others)); err != nil {
+		return nil, err
 	}
-	templates := library.Library{State: f.view.Reader, Namespace: namespace, Coming: others.Objects, Defaults: f.defaults}
-	if err := f.checkReferences(workflow, templates); err != nil {
-		return event, err
+	templates := library.Library{State: f.view.Reader, Namespace: namespace, Given: slices.Concat(others.Objects, f.kept), Defaults: f.defaults}
+	if err := f.checkReferences(templates); err != nil {
+		return nil, err
 	}
-	event, err = templates.Submission(workflow.Metadata, &workflow.Spec)
-	if _, over := errors.AsType[*limits.ExceededError](err); over {
-		return event, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
-	} else if err != nil {
-		return event, f.refuse("%v", err)
+	events := make([]structs.SubmitEvent, len(f.Workflows))
+	for i, workflow := range f.Workflows {
+		event, err := templates.Submission(workflow.Metadata, &workflow.Spec)
+		if _, over := errors.AsType[*limits.ExceededError](err); over {
+			return nil, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
+		} else if err != nil {
+			return nil, f.refuse("%v", err)
+		}
+		event.ConfigMaps, event.Secrets, event.Objects, event.Apply = others.ConfigMaps, others.Secrets, others.Objects, !others.CreateOnly
+		events[i] = event
 	}
-	event.ConfigMaps, event.Secrets, event.Objects = others.ConfigMaps, others.Secrets, others.Objects
-	return event, nil
+	if len(others.ConfigMaps) > 0 {
+		uses := apply.Uses(events)
+		for i := range events {
+			events[i].Uses = uses
+		}
+	}
+	return events, nil
 }
 
 // checkReferences validates the file again, now that it is known whose templates it may refer to. Its warnings replace the first.
-func (f file) checkReferences(workflow *spec.Workflow, templates library.Library) error {
-	if f.request == nil || !workflow.Spec.Borrows() {
+func (f file) checkReferences(templates library.Library) error {
+	if f.request == nil || !slices.ContainsFunc(f.Workflows, func(w *spec.Workflow) bool { return w.Spec.Borrows() }) {
 		return nil
 	}
-	f.Faults = readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}).Faults
+	options := f.options(templates)
+	options.OnlyWorkflowsRun = true
+	f.Faults = readManifest(f.request, options).Faults
 	return refusalOf(f.Bundle)
 }
 
 func (f file) application() (event structs.ApplyEvent, err error) {
-	if len(f.Workflows) > 0 {
-		return event, f.refuse("a Workflow is not applied: use submit")
-	}
 	if event, err = f.objects(f.namespace); err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
-		return event, f.refuse("the file has nothing to apply")
+		return event, f.refuse("the file has nothing to apply; a Workflow is started with submit")
 	}
 	return event, err
 }

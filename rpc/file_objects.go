@@ -3,6 +3,7 @@ package rpc
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/library"
@@ -74,7 +75,7 @@ func (g *gathering) addConfigMap(m *spec.ConfigMap) {
 		Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data, BinaryData: m.BinaryValues(),
 	}
 	// Faulty settings would refuse every submission.
-	if row.Namespace == structs.SystemNamespace && row.Name == structs.SettingsName {
+	if row.IsSettings() {
 		if err := library.CheckSettings(row); err != nil {
 			g.fail(g.refuse("%v", err))
 		}
@@ -91,8 +92,12 @@ func (g *gathering) add(kind string, m spec.ObjectMeta, content any) {
 	g.Objects, g.bytes = append(g.Objects, row), g.bytes+len(text)
 }
 
-// needsFor returns nil if the caller has a right in the namespace of each of a file's objects.
-func (c caller) needsFor(right structs.Right, objects structs.ApplyEvent) (err error) {
+// mayApply returns nil if the caller may store each of a file's objects: creating takes submit rights, and updating an admin's.
+func (c caller) mayApply(objects structs.ApplyEvent) (err error) {
+	right := structs.RightAdmin
+	if objects.CreateOnly {
+		right = structs.RightSubmit
+	}
 	for _, m := range objects.ConfigMaps {
 		err = cmp.Or(err, c.needs(right, m.Namespace))
 	}
@@ -103,4 +108,14 @@ func (c caller) needsFor(right structs.Right, objects structs.ApplyEvent) (err e
 		err = cmp.Or(err, c.needs(right, cmp.Or(o.Namespace, structs.AllNamespaces)))
 	}
 	return err
+}
+
+// notesOn words what a write has noted of a file's objects.
+func notesOn(file string, changes []structs.ObjectChange) (warnings []structs.Fault) {
+	for _, c := range changes {
+		if c.Note != "" {
+			warnings = append(warnings, structs.Fault{File: file, Message: fmt.Sprintf("the %s %q %s", c.Kind, c.Name, c.Note)})
+		}
+	}
+	return warnings
 }

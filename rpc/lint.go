@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 )
@@ -14,12 +14,32 @@ func (e *endpoints) lint(ctx context.Context, r *structs.LintRequest) (*structs.
 	if _, err := e.Leader.Confirm(ctx); err != nil {
 		return nil, err
 	}
-	_, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, file.lint)
+	check := file.lint
+	if r.Submit {
+		check = file.lintSubmissions
+	}
+	_, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, check)
 	return &structs.LintReply{Warnings: warnings}, err
 }
 
+// lintSubmissions lets a caller with several workflows learn of a refusal before it has started the first. It takes a submission's rights.
+func (f file) lintSubmissions() (none structs.ApplyEvent, _ error) {
+	if len(f.Workflows) == 0 {
+		return none, f.refuse("the file has no Workflow to submit")
+	}
+	events, err := f.submissions()
+	if err != nil {
+		return none, err
+	}
+	// They have their objects and their Uses in common.
+	if err := apply.Conflict(f.view.Reader, &events[0]); err != nil {
+		return none, err
+	}
+	return none, nil
+}
+
 func (f file) lint() (structs.ApplyEvent, error) {
-	templates := library.Library{State: f.view.Reader, Namespace: f.namespace, Defaults: f.defaults}
+	templates := library.Library{State: f.view.Reader, Namespace: f.namespace}
 	// ClusterWorkflowTemplates belong to no namespace, and any token may read them.
 	if !f.caller.reads(f.namespace) {
 		if len(f.Workflows)+len(f.WorkflowTemplates)+len(f.CronWorkflows) > 0 {
@@ -27,7 +47,7 @@ func (f file) lint() (structs.ApplyEvent, error) {
 		}
 		templates.Namespace = ""
 	}
-	f.Faults = readManifest(f.request, manifest.Options{Library: templates, Defaults: f.defaults}).Faults
+	f.Faults = readManifest(f.request, f.options(templates)).Faults
 	objects, err := f.objects(f.namespace)
 	return objects, cmp.Or(refusalOf(f.Bundle), err)
 }

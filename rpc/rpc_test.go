@@ -47,7 +47,7 @@ func TestBadFilesStoreNothing(t *testing.T) {
 	} {
 		refused(c, transport.WorkflowSubmit, servertest.File(text), structs.CodeInvalid, want)
 	}
-	refused(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(settings + "---" + workflow)}, structs.CodeInvalid, "use submit")
+	refused(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(workflow)}, structs.CodeInvalid, "nothing to apply")
 
 	var many strings.Builder
 	for i := range limits.FileObjects.Max + 1 {
@@ -67,15 +67,16 @@ func TestBadFilesStoreNothing(t *testing.T) {
 
 func TestSubmissionBringsItsConfigMaps(t *testing.T) {
 	c := servertest.New(t)
-	submit := func(value string) *structs.ActionReply {
-		text := servertest.ConfigMap("settings", value) + "---" + servertest.FanOut("generateName: a-, namespace: team", 1)
-		return servertest.Call(c, transport.WorkflowSubmit, servertest.File(text))
+	file := func(value string) structs.FileRequest {
+		return servertest.File(servertest.ConfigMap("settings", value) + "---" + servertest.FanOut("generateName: a-, namespace: team", 1))
 	}
-	if reply := submit("first"); len(reply.Warnings) != 0 || reply.Workflow.Header.Namespace != "team" || reply.Workflow.Spec == nil {
+	if reply := servertest.Call(c, transport.WorkflowSubmit, file("first")); len(reply.Warnings) != 0 || reply.Workflow.Header.Namespace != "team" || reply.Workflow.Spec == nil {
 		t.Errorf("got %+v", reply)
 	}
-	if reply := submit("second"); len(reply.Warnings) != 1 || !strings.Contains(reply.Warnings[0].Message, `"settings"`) {
-		t.Errorf("the warnings are %+v", reply.Warnings)
+	for _, dryRun := range []bool{true, false} {
+		request := file("second")
+		request.DryRun = dryRun
+		refused(c, transport.WorkflowSubmit, request, structs.CodeConflict, "team/settings")
 	}
 	stored := servertest.Call(c, transport.ConfigMapGet, structs.NameRequest{Namespace: "team", Name: "settings"}).ConfigMap
 	if stored == nil || stored.Data["key"] != "first" {

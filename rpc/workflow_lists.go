@@ -41,7 +41,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 
 func listed(view *state.View, w *structs.Workflow) structs.ListedWorkflow {
 	metadata := *view.Spec(w.ID)
-	metadata.JSON, metadata.Linked, metadata.Parameters, metadata.Retries = nil, nil, nil, nil
+	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
 	return structs.ListedWorkflow{Header: w, Spec: &metadata}
 }
 
@@ -83,7 +83,7 @@ func (e *endpoints) search(ctx context.Context, r *structs.SearchRequest) (*stru
 			break
 		}
 		d := detailTo(r.Depth, view, m.header)
-		reply.Items, weight = append(reply.Items, d), weight+len(d.Spec.JSON)+len(d.Spec.Linked)+bytesOfStep*len(d.Steps)
+		reply.Items, weight = append(reply.Items, d), weight+len(d.Spec.JSON)+len(d.Spec.Linked)+structs.ObjectBytes(d.Spec.Templates)+bytesOfStep*len(d.Steps)
 	}
 	return reply, nil
 }

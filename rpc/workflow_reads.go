@@ -23,7 +23,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 	if r.Brief && !r.Steps {
 		reply.Workflow = f.view.Detail(f.header, false)
 		metadata := *reply.Workflow.Spec
-		metadata.JSON, metadata.Linked = nil, nil
+		metadata.JSON, metadata.Linked, metadata.Templates = nil, nil, nil
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}

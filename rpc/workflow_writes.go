@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -18,7 +20,11 @@ func (e *endpoints) submit(ctx context.Context, r *structs.FileRequest) (*struct
 	if r.DryRun {
 		return e.rehearse(ctx, event, warnings)
 	}
-	return e.create(ctx, "submit", r, event, warnings)
+	verb := "submit"
+	if r.Apply {
+		verb = "submit and apply"
+	}
+	return e.create(ctx, verb, r, event, warnings)
 }
 
 // rehearse describes the workflow that an event would create.
@@ -31,6 +37,9 @@ func (e *endpoints) rehearse(ctx context.Context, event structs.SubmitEvent, war
 	}
 	if f.header != nil && m.Name != "" {
 		return nil, ref.Taken()
+	}
+	if err := apply.Conflict(f.view.Reader, &event); err != nil {
+		return nil, err
 	}
 	return &structs.ActionReply{Warnings: warnings, Workflow: &structs.WorkflowDetail{
 		Header: &structs.Workflow{Namespace: ref.Namespace, Name: ref.Name},
@@ -47,10 +56,18 @@ func (e *endpoints) create(ctx context.Context, verb string, r *structs.FileRequ
 	for _, object := range receipt.Objects {
 		if object.Change == structs.ChangeDiffers {
 			warnings = append(warnings, structs.Fault{File: r.File, Message: fmt.Sprintf(
-				"the %s %q exists with other content, and was left alone; apply the file to update it", object.Kind, object.Name)})
+				"the stored %s %q differs from the file's, and was left alone%s; --apply updates it", object.Kind, object.Name, whoseRuns(object.Kind))})
 		}
 	}
+	warnings = append(warnings, notesOn(r.File, receipt.Objects)...)
 	return &structs.ActionReply{Workflow: e.describe(receipt.Workflow), Warnings: warnings}, nil
+}
+
+func whoseRuns(kind string) string {
+	if kind == spec.KindWorkflowTemplate || kind == spec.KindClusterWorkflowTemplate {
+		return " (this workflow uses the file's)"
+	}
+	return ""
 }
 
 func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *structs.ObjectRequest) (*structs.ActionReply, error) {

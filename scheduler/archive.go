@@ -36,7 +36,8 @@ func (r *run) stow(top *structs.Step) {
 	for id := r.header.ID; ; {
 		var contents archive.Contents
 		if stored := *r.draft.Spec(id); stored.JSON != nil {
-			contents.SpecJSON, contents.Linked, stored.JSON, stored.Linked = stored.JSON, stored.Linked, nil, nil
+			contents.SpecJSON, contents.Linked, contents.Templates = stored.JSON, stored.Linked, stored.Templates
+			stored.JSON, stored.Linked, stored.Templates = nil, nil, nil
 			r.draft.Put(&stored)
 		}
 		// Globals go before the values that they refer to, and so come back after them.

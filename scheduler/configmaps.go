@@ -4,22 +4,27 @@ import (
 	"maps"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 )
 
 func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
-	for _, next := range configMaps {
-		old := p.draft.ConfigMap(next.Namespace, next.Name)
+	for _, given := range configMaps {
+		old := p.draft.ConfigMap(given.Namespace, given.Name)
+		next, note := apply.ConfigMap(old, given)
 		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.BinaryData, next.BinaryData) &&
 			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
 		change := changeOf(old != nil, same, createOnly)
-		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
+		switch {
+		case change == structs.ChangeCreated || change == structs.ChangeUpdated:
 			p.draft.Put(next)
 			p.followLimits(next)
 			p.followSettings(next)
+		case !createOnly && !maps.Equal(old.Overridden, next.Overridden):
+			p.draft.Put(next) // The file has caught up with a limit that was set by hand.
 		}
-		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change})
+		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change, Note: note})
 	}
 	return changes
 }
@@ -36,7 +41,7 @@ func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {
 
 // followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.
 func (p *pass) followSettings(configMap *structs.ConfigMap) {
-	if configMap.Namespace == structs.SystemNamespace && configMap.Name == structs.SettingsName {
+	if configMap.IsSettings() {
 		p.reviewAdmissions()
 	}
 }

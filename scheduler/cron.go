@@ -15,13 +15,14 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
 	// onTime is how late an instant still fires without startingDeadlineSeconds. It covers a change of leader.
 	onTime = 30 * time.Second
-	// maxActive bounds a CronWorkflow's row, and the plan that deletes it.
-	maxActive = 256
+	// historyBatch is how many of a CronWorkflow's successes, and of its failures, one plan archives or deletes.
+	historyBatch = 256
 	// Argo's defaults for the two history limits.
 	keptSuccesses, keptFailures = 3, 1
 	// atOnce is due on any clock, also that of a next leader which is behind.
@@ -50,11 +51,14 @@ func (c *cron) save() {
 		c.draft.Put(new(c.Cron))
 	}
 	c.cluster.NextCron = structs.Earliest(c.cluster.NextCron, c.Next)
+	if c.Trimming {
+		c.cluster.NextCron = atOnce
+	}
 }
 
 // after is the first instant after t, or zero if there is none.
 func (c *cron) after(t structs.Time) structs.Time {
-	if c.Stopped || c.spec.Suspend {
+	if c.Stopped || c.spec.Suspended() {
 		return 0
 	}
 	var first structs.Time
@@ -87,6 +91,11 @@ func (c *cron) nextOf(schedule string, t time.Time) (time.Time, error) {
 // reschedule takes a new spec. An instant that is due stays due, unless the schedule has changed.
 func (p *pass) reschedule(object *structs.Object) {
 	c := p.openCron(object)
+	c.Dropped, c.LastDropped = 0, 0
+	if c.Stopped && !reflect.DeepEqual(c.spec.StopStrategy, p.openCron(p.draft.Object(object.Kind, object.Namespace, object.Name)).spec.StopStrategy) {
+		c.Stopped = false
+		c.checkStop()
+	}
 	if c.Next == 0 || c.Next > p.now || c.after(c.Next-1) != c.Next {
 		c.Next = c.after(max(p.now, c.Last))
 	}
@@ -99,21 +108,47 @@ func (p *pass) suspendCron(e *structs.SuspendCronEvent) structs.Outcome {
 	if old == nil {
 		return structs.Outcome{Err: structs.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
 	}
-	if c, object := p.openCron(old), *old; c.spec.Suspend != e.Suspend {
-		c.spec.Suspend = e.Suspend
+	if c, object := p.openCron(old), *old; c.spec.Suspended() != e.Suspend {
+		c.spec.SetSuspended(e.Suspend)
 		object.JSON, _ = json.Marshal(&c.spec) // It has been marshalled before.
 		p.putObject(&object)
 	}
 	return structs.Outcome{}
 }
 
-func (p *pass) dropCron(row *structs.Cron) {
+func (p *pass) dropCron(object *structs.Object) {
+	row := p.draft.Cron(object.Namespace, object.Name)
 	p.draft.Delete(row)
-	for _, id := range slices.Concat(row.Active, row.Successes, row.Failures) {
-		if w := p.draft.Workflow(id); w != nil && !w.Deleting && !w.Archived {
+	p.hideAll(row.Active)
+	// Another name keeps the rest out of the way of a new CronWorkflow.
+	p.dropHistory(structs.Cron{Namespace: row.Namespace, Name: row.Name + "/" + object.UID, Successes: row.Successes, Failures: row.Failures, Deleted: true})
+}
+
+// dropHistory deletes a batch of a deleted CronWorkflow's finished workflows, and leaves a row for the rest.
+func (p *pass) dropHistory(rest structs.Cron) {
+	for _, history := range []*[]structs.WorkflowID{&rest.Successes, &rest.Failures} {
+		n := min(len(*history), historyBatch)
+		p.hideAll((*history)[:n])
+		*history = (*history)[n:]
+	}
+	if len(rest.Successes)+len(rest.Failures) > 0 {
+		p.draft.Put(&rest)
+		p.cluster.NextCron = atOnce
+	}
+}
+
+func (p *pass) hideAll(ids []structs.WorkflowID) {
+	for _, id := range ids {
+		if p.isListed(id) {
 			p.change(id, (*run).hide)
 		}
 	}
+}
+
+// isListed reports whether a workflow has been neither deleted nor archived.
+func (p *pass) isListed(id structs.WorkflowID) bool {
+	w := p.draft.Workflow(id)
+	return w != nil && !w.Deleting && !w.Archived
 }
 
 // noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
@@ -132,7 +167,7 @@ func (p *pass) tendCrons() {
 	p.cluster.NextCron = 0
 	var waiting []*structs.Cron
 	for row := range state.All[*structs.Cron](p.draft.Reader) {
-		if p.due(row.Next) || slices.ContainsFunc(row.Active, p.hasEnded) {
+		if p.due(row.Next) || row.Trimming || row.Deleted || slices.ContainsFunc(row.Active, p.hasEnded) {
 			waiting = append(waiting, row)
 		} else {
 			p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, row.Next)
@@ -141,16 +176,26 @@ func (p *pass) tendCrons() {
 	// The longest overdue go first. In the order of their names, the last might never have their turn.
 	slices.SortStableFunc(waiting, func(a, b *structs.Cron) int { return cmp.Compare(a.Next, b.Next) })
 	for _, row := range waiting {
-		c := p.openCron(p.draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
-		c.count()
-		if p.due(c.Next) {
-			c.tick()
-		}
-		if c.save(); p.spent(0) {
+		p.tendCron(row)
+		if p.spent(0) {
 			p.cluster.NextCron = atOnce
 			return
 		}
 	}
+}
+
+func (p *pass) tendCron(row *structs.Cron) {
+	if row.Deleted {
+		p.draft.Delete(row)
+		p.dropHistory(*row)
+		return
+	}
+	c := p.openCron(p.draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
+	c.count()
+	if p.due(c.Next) {
+		c.tick()
+	}
+	c.save()
 }
 
 func (p *pass) hasEnded(id structs.WorkflowID) bool {
@@ -174,6 +219,10 @@ func (c *cron) count() {
 	}
 	c.Active = active
 	c.trim()
+	c.checkStop()
+}
+
+func (c *cron) checkStop() {
 	if stop := c.spec.StopStrategy; stop != nil && !c.Stopped {
 		stopped, err := c.lang.Condition(c.variables()+stop.Expression, nil)
 		if c.Stopped = stopped; err != nil {
@@ -186,10 +235,18 @@ func (c *cron) count() {
 
 // trim moves the workflows beyond the history limits to the archive. One that is being retried is left alone.
 func (c *cron) trim() {
+	c.Trimming = false
 	keep := func(history []structs.WorkflowID, limit *int32, usual int32) []structs.WorkflowID {
-		extra := max(0, len(history)-min(int(*cmp.Or(limit, &usual)), maxActive))
+		// Forgetting those that retention has taken keeps the row small under any limit.
+		for len(history) > 0 && !c.isListed(history[0]) {
+			history = history[1:]
+		}
+		extra := max(0, len(history)-int(*cmp.Or(limit, &usual)))
+		if extra > historyBatch {
+			extra, c.Trimming = historyBatch, true
+		}
 		for _, id := range history[:extra] {
-			if w := c.draft.Workflow(id); w != nil && w.Phase.Finished() && !w.Archived && !w.Deleting {
+			if c.isListed(id) && c.hasEnded(id) {
 				c.change(id, (*run).retire)
 			}
 		}
@@ -239,8 +296,10 @@ func (c *cron) fire(instant structs.Time) error {
 		return errors.New("its when is false")
 	case len(c.Active) > 0 && c.spec.ConcurrencyPolicy == spec.ConcurrencyForbid:
 		return errors.New("an earlier workflow still runs, and the concurrencyPolicy is Forbid")
-	case len(c.Active) >= maxActive:
-		return fmt.Errorf("%d of its workflows still run, which is the most allowed", maxActive)
+	}
+	if err := limits.CronRunning.Check("the number of its unfinished workflows", len(c.Active)+1); err != nil {
+		c.Dropped, c.LastDropped = c.Dropped+1, instant
+		return err
 	}
 	event, err := library.Library{State: c.draft.Reader, Namespace: c.Namespace}.Submission(c.metadata(instant), &c.spec.WorkflowSpec)
 	if err != nil {

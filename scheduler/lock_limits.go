@@ -44,8 +44,8 @@ func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 	if !ok {
 		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s %w", lock, configMap.Name, errNoKey)
 	}
-	limit, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || limit < 0 {
+	limit, ok := structs.ParseLimit(text)
+	if !ok {
 		return 0, fmt.Errorf("the limit of the semaphore %s must be a whole number of at least 0, not %.80q", lock, text)
 	}
 	return limit, nil
@@ -58,15 +58,15 @@ func (p *pass) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, pre
 }
 
 // checkLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
-func (p *pass) checkLimits(configMaps []*structs.ConfigMap, createOnly bool) error {
-	for _, configMap := range configMaps {
-		if createOnly && p.draft.Has(configMap) {
+func (p *pass) checkLimits(e *structs.ApplyEvent) *structs.Error {
+	for _, configMap := range e.ConfigMaps {
+		if e.CreateOnly && p.draft.Has(configMap) {
 			continue
 		}
 		locks, prefix := p.locksOn(configMap)
 		for _, lock := range locks {
 			if _, err := limitIn(configMap, lock.Name[len(prefix):]); err != nil && !errors.Is(err, errNoKey) {
-				return err
+				return structs.Errorf(structs.CodeInvalid, "%v", err)
 			}
 		}
 	}
@@ -121,6 +121,9 @@ func (p *pass) setLimit(e *structs.LimitEvent) structs.Outcome {
 		return refuse(structs.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
 	case configMap == nil:
 	case exists || e.Expect == structs.ExpectAbsent:
+		if _, again := configMap.Overridden[key]; !again {
+			configMap.Overridden[key] = configMap.Data[key]
+		}
 		configMap.Data[key] = strconv.Itoa(e.Limit)
 		p.draft.Put(configMap)
 	case !p.draft.Has(&lock):
@@ -146,12 +149,13 @@ func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *str
 	if old := p.draft.ConfigMap(namespace, name); old != nil {
 		configMap = *old
 	}
-	if _, binary := configMap.BinaryData[key]; binary || namespace == structs.SystemNamespace && name == structs.SettingsName {
+	if _, binary := configMap.BinaryData[key]; binary || configMap.IsSettings() {
 		return nil, "", structs.Errorf(structs.CodeConflict, "the entry %s of the ConfigMap %s cannot be a semaphore's limit; `weir apply` changes it", key, name)
 	}
-	data := map[string]string{}
+	data, overridden := map[string]string{}, map[string]string{}
 	maps.Copy(data, configMap.Data)
-	configMap.Data = data
+	maps.Copy(overridden, configMap.Overridden)
+	configMap.Data, configMap.Overridden = data, overridden
 	return &configMap, key, nil
 }
 
@@ -179,6 +183,7 @@ func (p *pass) deleteLock(e *structs.DeleteLockEvent) structs.Outcome {
 		return refuse(structs.CodeNotFound, "%v", err)
 	}
 	delete(configMap.Data, key)
+	delete(configMap.Overridden, key)
 	p.draft.Put(configMap)
 	return structs.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
 }

@@ -2,43 +2,52 @@ package scheduler
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 )
 
 // applyFile stores all of a file's objects, or none.
 func (p *pass) applyFile(e *structs.ApplyEvent) structs.Outcome {
-	if err := p.checkReplaced(e); err != nil {
+	if err := cmp.Or(p.checkReplaced(e), p.checkLimits(e)); err != nil {
 		return structs.Outcome{Err: err}
-	}
-	if err := p.checkLimits(e.ConfigMaps, e.CreateOnly); err != nil {
-		return refuse(structs.CodeInvalid, "%v", err)
 	}
 	return structs.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
 }
 
 func (p *pass) store(e *structs.ApplyEvent) []structs.ObjectChange {
-	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e.Objects, e.CreateOnly))
+	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e))
 }
 
-func (p *pass) applyObjects(objects []*structs.Object, createOnly bool) []structs.ObjectChange {
+func (p *pass) applyObjects(e *structs.ApplyEvent) []structs.ObjectChange {
 	var changes []structs.ObjectChange
-	for _, given := range objects {
+	for _, given := range e.Objects {
 		old := p.draft.Object(given.Kind, given.Namespace, given.Name)
-		same := old != nil && bytes.Equal(old.JSON, given.JSON) && maps.Equal(old.Labels, given.Labels) && maps.Equal(old.Annotations, given.Annotations)
-		change, next := changeOf(old != nil, same, createOnly), *given
-		switch change {
-		case structs.ChangeCreated:
-			next.UID, next.CreatedAt = p.newUID(), p.now
-			p.putObject(&next)
-		case structs.ChangeUpdated:
-			next.UID, next.CreatedAt = old.UID, old.CreatedAt
-			p.putObject(&next)
+		next, note := new(*given), ""
+		if given.Kind == spec.KindCronWorkflow {
+			next, note = apply.CronWorkflow(old, given, e.Replaces != nil)
 		}
-		changes = append(changes, structs.ObjectChange{Kind: next.Kind, Namespace: next.Namespace, Name: next.Name, Change: change})
+		same := old != nil && bytes.Equal(old.JSON, next.JSON) && maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
+		change := changeOf(old != nil, same, e.CreateOnly)
+		switch {
+		case change == structs.ChangeCreated:
+			next.UID, next.CreatedAt = p.newUID(), p.now
+			p.putObject(next)
+		case e.CreateOnly:
+			note = ""
+		case change == structs.ChangeUpdated:
+			next.UID, next.CreatedAt = old.UID, old.CreatedAt
+			p.putObject(next)
+		case next.AppliedSuspend != old.AppliedSuspend:
+			// Nothing that users see changes, but the next file is compared with this one.
+			next.UID, next.CreatedAt, next.Version = old.UID, old.CreatedAt, old.Version
+			p.draft.Put(next)
+		}
+		changes = append(changes, structs.ObjectChange{Kind: next.Kind, Namespace: next.Namespace, Name: next.Name, Change: change, Note: note})
 	}
 	return changes
 }
@@ -74,7 +83,7 @@ func (p *pass) deleteObject(ref structs.ObjectRef) structs.Outcome {
 	}
 	switch ref.Kind {
 	case spec.KindCronWorkflow:
-		p.dropCron(p.draft.Cron(ref.Namespace, ref.Name))
+		p.dropCron(object)
 	case spec.KindPersistentVolumeClaim:
 		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
 		if user := p.userOf(name); user != nil {

@@ -1,16 +1,23 @@
 package scheduler
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 )
 
 // submit creates a workflow and takes it as far as it can go.
 func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 	if err := p.checkQuota(); err != nil {
+		return structs.Outcome{Err: err}
+	}
+	stores := event.Stores()
+	if err := cmp.Or(apply.Conflict(p.draft.Reader, event), p.checkLimits(stores)); err != nil {
 		return structs.Outcome{Err: err}
 	}
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
@@ -26,14 +33,15 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 			return structs.Outcome{Err: ref.Taken()}
 		}
 	}
-	objects := p.store(&structs.ApplyEvent{ConfigMaps: event.ConfigMaps, Secrets: event.Secrets, Objects: event.Objects, CreateOnly: true})
+	objects := p.store(stores)
+	templates := p.unstored(event.Templates)
 
 	p.cluster.LastWorkflow++
 	id, source := p.cluster.LastWorkflow, event.Program.Spec
 	header := &structs.Workflow{
 		ID: id, UID: p.newUID(), Namespace: ref.Namespace, Name: ref.Name,
 		Phase: structs.PhasePending, CreatedAt: p.now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
-		Bytes: len(event.JSON) + len(event.Linked),
+		Bytes: len(event.JSON) + len(event.Linked) + structs.ObjectBytes(templates),
 	}
 	if source.Priority != nil {
 		header.Priority = *source.Priority
@@ -44,7 +52,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		p.draft.Put(row)
 	}
 	p.draft.Put(&structs.Spec{
-		Workflow: id, JSON: event.JSON, Linked: event.Linked, GenerateName: event.Metadata.GenerateName,
+		Workflow: id, JSON: event.JSON, Linked: event.Linked, Templates: templates, GenerateName: event.Metadata.GenerateName,
 		Labels: maps.Clone(event.Metadata.Labels), Annotations: maps.Clone(event.Metadata.Annotations),
 	})
 	p.draft.Put(&structs.Step{
@@ -64,6 +72,17 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		r.visit(r.step(structs.TopSeq))
 	})
 	return structs.Outcome{Receipt: structs.Receipt{Workflow: p.draft.Workflow(id), Objects: objects}}
+}
+
+// unstored returns the templates that differ from the stored ones, each with the Version that it stands in for.
+func (p *pass) unstored(templates []*structs.Object) (differing []structs.Object) {
+	for _, t := range templates {
+		stored := cmp.Or(p.draft.Object(t.Kind, t.Namespace, t.Name), &structs.Object{})
+		if !bytes.Equal(stored.JSON, t.JSON) {
+			differing = append(differing, structs.Object{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Version: stored.Version, JSON: t.JSON})
+		}
+	}
+	return differing
 }
 
 // lookupRows are the rows by which queries find a workflow.

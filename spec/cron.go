@@ -14,7 +14,7 @@ type CronWorkflowSpec struct {
 	Schedule                   string            `json:"schedule,omitempty"` // v3 only
 	Timezone                   string            `json:"timezone,omitempty"`
 	When                       string            `json:"when,omitempty"`
-	Suspend                    bool              `json:"suspend,omitempty"`
+	Suspend                    *bool             `json:"suspend,omitempty"`
 	ConcurrencyPolicy          ConcurrencyPolicy `json:"concurrencyPolicy,omitempty"`
 	StartingDeadlineSeconds    *int64            `json:"startingDeadlineSeconds,omitempty"`
 	SuccessfulJobsHistoryLimit *int32            `json:"successfulJobsHistoryLimit,omitempty"`
@@ -30,6 +30,17 @@ func (s *CronWorkflowSpec) AllSchedules() []string {
 		return s.Schedules
 	}
 	return withSingular(s.Schedules, &s.Schedule)
+}
+
+// Suspended reports whether its instants are dropped.
+func (s *CronWorkflowSpec) Suspended() bool { return s.Suspend != nil && *s.Suspend }
+
+// SetSuspended sets suspend, or leaves it out.
+func (s *CronWorkflowSpec) SetSuspended(suspend bool) {
+	s.Suspend = nil
+	if suspend {
+		s.Suspend = &suspend
+	}
 }
 
 // ConcurrencyPolicy says what a tick does while an earlier workflow still runs.

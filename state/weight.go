@@ -28,7 +28,7 @@ func Weight(row structs.Row) int {
 	case *structs.Chunk:
 		return fixed + len(r.Data)
 	case *structs.Spec:
-		return fixed + len(r.JSON) + len(r.Linked) + parametersWeight(r.Parameters)
+		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters)
 	case *structs.Allocation:
 		return fixed + r.Task.Bytes()
 	case *structs.ConfigMap:

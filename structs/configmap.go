@@ -1,5 +1,10 @@
 package structs
 
+import (
+	"strconv"
+	"strings"
+)
+
 // ConfigMap is a named set of strings that workflows can read.
 type ConfigMap struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
@@ -11,7 +16,32 @@ type ConfigMap struct {
 	Data        map[string]string
 	// BinaryData has bytes that only volumes show. No key is in both.
 	BinaryData map[string]string
+	// Overridden has the keys whose limits were set by hand, each with the value that its file gave it, if any.
+	Overridden map[string]string
 }
+
+// The label that says what a ConfigMap is for, and its value for one that holds memoized outputs.
+const LabelConfigMapType, ConfigMapTypeCache = "workflows.argoproj.io/configmap-type", "Cache"
+
+// IsCache reports whether its entries are memoized outputs.
+func (c *ConfigMap) IsCache() bool { return c.Labels[LabelConfigMapType] == ConfigMapTypeCache }
+
+// IsSettings reports whether it holds the cluster's settings.
+func (c *ConfigMap) IsSettings() bool {
+	return c.Namespace == SystemNamespace && c.Name == SettingsName
+}
+
+// ParseLimit reads an entry as a semaphore's limit.
+func ParseLimit(text string) (limit int, ok bool) {
+	limit, err := strconv.Atoi(strings.TrimSpace(text))
+	return limit, err == nil && limit >= 0
+}
+
+// EntryRef names an entry of a ConfigMap, or without a Key all of them. Its parts may hold tags.
+type EntryRef struct{ Namespace, Name, Key string }
+
+// EntryUses are the entries that a spec names as semaphores' limits, and those whose values it reads.
+type EntryUses struct{ Limits, Values []EntryRef }
 
 func (*ConfigMap) Table() Table  { return TableConfigMaps }
 func (c *ConfigMap) Key() string { return NameKey(c.Namespace, c.Name) }

@@ -27,10 +27,20 @@ type SubmitEvent struct {
 	ConfigMaps []*ConfigMap
 	Secrets    []*Secret
 	Objects    []*Object
+	// Apply updates those that do exist. Without it, a ConfigMap or a Secret with other values refuses the event; Uses has the exceptions.
+	Apply bool
+	Uses  EntryUses
+	// Templates are those that the workflow was linked with in place of the stored ones.
+	Templates []*Object
 	// Replace moves a finished workflow of the same name to the archive.
 	Replace bool
 	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
 	Copy *Copy
+}
+
+// Stores returns what the submission does to its file's other objects.
+func (e *SubmitEvent) Stores() *ApplyEvent {
+	return &ApplyEvent{ConfigMaps: e.ConfigMaps, Secrets: e.Secrets, Objects: e.Objects, CreateOnly: !e.Apply}
 }
 
 // ApplyEvent creates objects, and updates those that exist unless CreateOnly is set.

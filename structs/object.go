@@ -13,7 +13,19 @@ type Object struct {
 	Labels, Annotations map[string]string
 	// JSON is its spec.
 	JSON []byte
+	// AppliedSuspend is what a CronWorkflow's file last said of suspend. JSON says whether it is suspended now.
+	AppliedSuspend AppliedSuspend
 }
+
+// AppliedSuspend is what a file says of suspend. The zero value means that this is not known.
+type AppliedSuspend string
+
+// What a file can say.
+const (
+	SuspendUnset AppliedSuspend = "unset"
+	SuspendFalse AppliedSuspend = "false"
+	SuspendTrue  AppliedSuspend = "true"
+)
 
 // ObjectKey is the key of an object. Without a name it is the prefix of a namespace's.
 func ObjectKey(kind, namespace, name string) string {
@@ -22,6 +34,14 @@ func ObjectKey(kind, namespace, name string) string {
 
 func (*Object) Table() Table  { return TableObjects }
 func (o *Object) Key() string { return ObjectKey(o.Kind, o.Namespace, o.Name) + "\x00" }
+
+// ObjectBytes is the size of the objects' specs.
+func ObjectBytes(objects []Object) (n int) {
+	for i := range objects {
+		n += len(objects[i].JSON)
+	}
+	return n
+}
 
 // ObjectScope covers all objects of a kind.
 func ObjectScope(kind string) Scope { return Scope("o/" + kind) }
@@ -39,6 +59,13 @@ type Cron struct {
 	Stopped                     bool
 	// Problem is why its last instant started no workflow.
 	Problem string
+	// Dropped counts the instants that found too many of its workflows running, since it was last changed. LastDropped is the latest.
+	Dropped     int
+	LastDropped Time
+	// Trimming is set while Successes or Failures exceed their limits by more than one plan could archive.
+	Trimming bool
+	// Deleted marks the rest of a deleted CronWorkflow's history, whose workflows are still to be deleted. Its Name is no object's.
+	Deleted bool
 }
 
 func (*Cron) Table() Table  { return TableCrons }

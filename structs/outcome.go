@@ -27,6 +27,8 @@ type ObjectChange struct {
 	Namespace string
 	Name      string
 	Change    Change
+	// Note, which reads on from the name, says where the object still departs from the file.
+	Note string `codec:",omitempty"`
 }
 
 // Change is what became of an object.

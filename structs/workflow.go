@@ -110,7 +110,10 @@ type Spec struct {
 	// JSON is the spec.WorkflowSpec as submitted. In the archive it is in a chunk.
 	JSON []byte
 	// Linked, if set, is what runs instead: JSON with the defaults and the templates that it refers to, as they were when it was submitted.
-	Linked       []byte
+	Linked []byte
+	// Templates are those of its file that ran in place of different stored ones, each with the Version of the stored one.
+	// A resubmission needs them. In the archive they are in a chunk.
+	Templates    []Object
 	GenerateName string
 	Labels       map[string]string
 	Annotations  map[string]string

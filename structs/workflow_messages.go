@@ -12,11 +12,15 @@ type FileRequest struct {
 	FailFastStrategy string
 	// DryRun answers a submission with the workflow that it would create, and stores nothing.
 	DryRun bool
+	// Apply lets a submission update the file's stored objects.
+	Apply bool
 }
 
 // LintRequest asks for the faults of a file. They come as a refusal.
 type LintRequest struct {
 	FileRequest
+	// Submit also refuses what a submission of each of the file's workflows would.
+	Submit bool
 	QueryOptions
 }
 

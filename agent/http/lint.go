@@ -7,6 +7,8 @@ import (
 )
 
 func lint(c *call) error {
-	return relay(c, transport.FileLint, &structs.LintRequest{FileRequest: *c.fileRequest()},
+	request := &structs.LintRequest{FileRequest: *c.fileRequest(), Submit: c.Flag("submit", false)}
+	request.Apply = c.Flag("apply", false)
+	return relay(c, transport.FileLint, request,
 		func(r *structs.LintReply) api.LintResult { return api.LintResult{Warnings: apiFaults(r.Warnings)} })
 }

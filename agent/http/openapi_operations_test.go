@@ -61,6 +61,7 @@ var (
 	submitQuery = []*openapi3.Parameter{
 		fileQuery, query("failFastStrategy", text().WithEnum("Wait", "Stop", "Terminate"), "Overrides that field of the spec."),
 	}
+	applyQuery  = query("apply", toggle(false), "Also updates the file's stored objects, and needs the rights of `/v1/apply`.")
 	filterQuery = []*openapi3.Parameter{
 		query("phase", text(), "Keeps these phases, joined by commas, as in `Failed,Error`."),
 		query("prefix", text(), "Keeps the names that begin with this."),
@@ -96,8 +97,10 @@ var sections = []struct {
 	}},
 	{"Workflows", "The workflow's name, or `@latest` for the newest of the namespace.", []operation{
 		{
-			route: "POST /v1/workflows", id: "submitWorkflow", summary: "Submit a workflow", body: manifestFile, needsBody: true, query: submitQuery, reply: workflowReply,
-			details: "The file holds exactly one Workflow, and any other objects, which are created where absent. A namespace in the file wins. A bad file gets 400 with all its `faults`.",
+			route: "POST /v1/workflows", id: "submitWorkflow", summary: "Submit a workflow", body: manifestFile, needsBody: true, reply: workflowReply,
+			query: append([]*openapi3.Parameter{applyQuery}, submitQuery...),
+			details: "The file holds exactly one Workflow, and any other objects, which are created where absent. The workflow runs the file's templates. " +
+				"A stored ConfigMap or Secret with other values gets 409, unless only a semaphore's limit differs. A namespace in the file wins. A bad file gets 400 with all its `faults`.",
 		},
 		{route: "GET /v1/workflows", id: "listWorkflows", summary: "List workflows, newest first", query: filterQuery, reply: page[api.WorkflowSummary]()},
 		{route: "GET /v1/workflow/{name}", id: "getWorkflow", summary: "Read a workflow, in Argo's shape", query: partsQuery, reply: workflowReply},
@@ -183,12 +186,17 @@ var sections = []struct {
 	{"Objects", "The object's name.", []operation{
 		{
 			route: "POST /v1/apply", id: "apply", summary: "Create or update the objects of a file, all or none", body: manifestFile, needsBody: true, reply: one[api.ApplyResult](),
-			details: "The file may hold no Workflow.",
+			details: "A Workflow in the file is skipped, with a warning.",
 			query:   []*openapi3.Parameter{fileQuery, query("createOnly", toggle(false), "Leaves existing objects alone, and needs only the right `submit`.")},
 		},
 		{
 			route: "POST /v1/lint", id: "lint", summary: "Check a file, and store nothing", body: manifestFile, needsBody: true, ignoresKey: true, reply: one[api.LintResult](),
-			details: "A bad file gets 400 with all its `faults`.", query: []*openapi3.Parameter{fileQuery},
+			details: "A bad file gets 400 with all its `faults`.",
+			query: []*openapi3.Parameter{
+				fileQuery,
+				query("submit", toggle(false), "Also refuses what a submission would of the file's objects and references, and needs its rights. The file may hold several Workflows, of one namespace."),
+				query("apply", toggle(false), "With `submit`, checks for a submission that has `apply`."),
+			},
 		},
 		{route: "GET /v1/configmaps", id: "listConfigMaps", summary: "List ConfigMaps", reply: page[api.ConfigMap]()},
 		{route: "GET /v1/configmap/{name}", id: "getConfigMap", summary: "Read a ConfigMap", reply: one[api.ConfigMap]()},

@@ -1,9 +1,14 @@
 package view
 
 import (
+	"fmt"
+	"strings"
+	"time"
+
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Object is a stored template, CronWorkflow or claim.
@@ -23,6 +28,11 @@ func Object(d *structs.ObjectDetail) api.Object {
 		}
 		for _, name := range d.Active {
 			object.Status.Active = append(object.Status.Active, api.ActiveWorkflow{Name: name})
+		}
+		if c.Dropped > 0 {
+			dropped := fmt.Sprintf("instants dropped at the limit %s (%d): %d, the last at %s",
+				limits.CronRunning.Name, limits.CronRunning.Max, c.Dropped, c.LastDropped.Std().Format(time.RFC3339))
+			object.Status.Message = strings.TrimPrefix(c.Problem+"; "+dropped, "; ")
 		}
 		if c.Stopped {
 			object.Status.Phase = "Stopped"

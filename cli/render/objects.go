@@ -15,13 +15,13 @@ import (
 func (s Style) Objects(list []api.Object, withNamespace bool, now time.Time) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "AGE")}
 	if len(list) > 0 && list[0].Status != nil {
-		rows[0] = heading("NAMESPACE", "NAME", "AGE", "SCHEDULE", "LAST", "NEXT", "ACTIVE")
+		rows[0] = heading("NAMESPACE", "NAME", "AGE", "SCHEDULE", "LAST", "NEXT", "ACTIVE", "MESSAGE")
 	}
 	for _, o := range list {
 		row := cells(o.Metadata.Namespace, o.Metadata.Name, Duration(max(0, now.Sub(o.Metadata.CreationTimestamp)).Truncate(time.Second)))
 		if o.Status != nil {
 			schedule, last, next := cronTimes(&o, now)
-			row = append(row, cells(schedule, last, next, strconv.Itoa(len(o.Status.Active)))...)
+			row = append(row, cells(schedule, last, next, strconv.Itoa(len(o.Status.Active)), o.Status.Message)...)
 		}
 		rows = append(rows, row)
 	}
@@ -60,7 +60,7 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 	switch at := o.Status.NextScheduledTime; {
 	case o.Status.Phase == "Stopped":
 		next = "stopped"
-	case cron.Suspend:
+	case cron.Suspended():
 		next = "suspended"
 	case at.IsZero():
 		next = "never"

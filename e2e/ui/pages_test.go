@@ -134,3 +134,22 @@ func TestAnIdlePageOnlyParksQueries(t *testing.T) {
 		}
 	}
 }
+
+func TestSubmitRefusesAnEditedSecretUntilAskedToApply(t *testing.T) {
+	a, b := dev(t, "/ui/submit")
+	file := func(word string) string {
+		return "{kind: Secret, metadata: {name: db}, stringData: {p: " + word + "}}\n---\n" +
+			"{kind: WorkflowTemplate, metadata: {name: lib}, spec: {entrypoint: m, templates: [{name: m, container: {command: [echo, said-" + word + "]}}]}}\n---\n" +
+			"{metadata: {name: w}, spec: {workflowTemplateRef: {name: lib}}}\n"
+	}
+	b.fill("textarea", file("old"))
+	b.click("button", "Only store")
+	b.sees(".toast", "db created", "a Workflow is skipped")
+	b.fill("textarea", file("new"))
+	b.click("button", "Submit")
+	b.sees("form", "Secret default/db differs", "--apply")
+	b.click("label", "Also update the stored objects")
+	b.click("button", "Submit")
+	b.sees(".box", "Succeeded")
+	a.Run(0, "logs", "w").Prints("said-new")
+}

@@ -55,6 +55,7 @@ type loader struct {
 	Options
 	bundle  *Bundle
 	library validate.Library
+	partial *validate.Library
 	checks  []func() // they wait until the library is whole
 
 	// uses, unless nil, takes the fields that each source sets. source is the one being read.
@@ -84,6 +85,10 @@ func (l *loader) document(at document.Place, implied string) {
 	if !ok || kind == spec.KindWorkflow && l.noWorkflows {
 		return
 	}
+	if kind == spec.KindWorkflow && l.SkipWorkflows {
+		at.Warnf("a Workflow is skipped, since apply only stores objects; `weir submit` starts it")
+		return
+	}
 	dropStatus(at)
 
 	b := l.bundle
@@ -101,7 +106,7 @@ func (l *loader) document(at document.Place, implied string) {
 	case spec.KindCronWorkflow:
 		c := read(l, at, &b.CronWorkflows)
 		c.APIVersion, c.Kind, c.Metadata = spec.ArgoVersion, kind, authored(c.Metadata)
-		l.later(func() { validate.CronWorkflow(c, at, &l.library) })
+		l.later(func() { validate.CronWorkflow(c, at, l.libraryOfStored()) })
 	case spec.KindConfigMap:
 		m := read(l, at, &b.ConfigMaps)
 		m.APIVersion, m.Kind, m.Metadata = spec.CoreVersion, kind, authored(m.Metadata)
@@ -140,7 +145,19 @@ func read[T any](l *loader, at document.Place, list *[]*T) *T {
 func (l *loader) storedTemplate(t *spec.Workflow, kind string, at document.Place) {
 	t.APIVersion, t.Kind, t.Metadata = spec.ArgoVersion, kind, authored(t.Metadata)
 	l.library.Add(t, at)
-	l.later(func() { validate.StoredTemplate(t, at, &l.library) })
+	l.later(func() { validate.StoredTemplate(t, at, l.libraryOfStored()) })
+}
+
+// libraryOfStored is the library that templates and CronWorkflows are checked against.
+func (l *loader) libraryOfStored() *validate.Library {
+	if !l.OnlyWorkflowsRun {
+		return &l.library
+	}
+	if l.partial == nil {
+		l.partial = new(l.library)
+		l.partial.Partial = true
+	}
+	return l.partial
 }
 
 // authored returns the metadata without what a server had added to it.

@@ -37,6 +37,8 @@ type Options struct {
 	Purpose Purpose
 	// Library, if set, has all that references may name besides the files' own objects, which come first.
 	Library Library
+	// OnlyWorkflowsRun lets templates and CronWorkflows name what Library lacks, since objects may be stored in any order.
+	OnlyWorkflowsRun bool
 	// Defaults, if set, are the operator's. A workflow may count on them, but they are not merged into the Bundle.
 	Defaults *spec.WorkflowSpec
 
@@ -44,6 +46,8 @@ type Options struct {
 	Stubs stub.Set
 	// WorkflowsOf, if set, names the only source whose Workflows are read.
 	WorkflowsOf string
+	// SkipWorkflows passes over each Workflow, with a warning.
+	SkipWorkflows bool
 
 	// The rest override the fields of every Workflow before it is validated.
 	Parameters []Parameter

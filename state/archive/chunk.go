@@ -20,11 +20,12 @@ import (
 type Contents struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
-	SpecJSON []byte
-	Linked   []byte
-	Steps    []*structs.Step
-	Values   []*structs.LargeValue
-	Globals  []*structs.Global
+	SpecJSON  []byte
+	Linked    []byte
+	Templates []structs.Object
+	Steps     []*structs.Step
+	Values    []*structs.LargeValue
+	Globals   []*structs.Global
 }
 
 // Rows is the number of rows, the spec included.
@@ -34,7 +35,7 @@ func (c *Contents) Rows() int {
 
 // Full reports whether the chunk should take no more, if unpacking it is to fit a plan of so many rows.
 func (c *Contents) Full(planRows int) bool {
-	size := len(c.SpecJSON) + len(c.Linked)
+	size := len(c.SpecJSON) + len(c.Linked) + structs.ObjectBytes(c.Templates)
 	for _, s := range c.Steps {
 		for i := range s.InputArtifacts {
 			size += s.InputArtifacts[i].Weight()
@@ -111,7 +112,7 @@ func Unpack(chunk *structs.Chunk) (*Contents, error) {
 func (c *Contents) Put(stored *structs.Spec, put func(structs.Row)) {
 	if c.SpecJSON != nil {
 		whole := *stored
-		whole.JSON, whole.Linked = c.SpecJSON, c.Linked
+		whole.JSON, whole.Linked, whole.Templates = c.SpecJSON, c.Linked, c.Templates
 		put(&whole)
 	}
 	for _, s := range c.Steps {

@@ -18,10 +18,23 @@ import (
 type Library struct {
 	State     state.Reader
 	Namespace string
-	// Coming are objects that are about to be created, where they are absent.
-	Coming []*structs.Object
-	// Defaults, if set, are those of State, which a caller has already parsed.
-	Defaults *spec.WorkflowSpec
+	// Given are the objects that come with a workflow. Their templates win over the stored ones.
+	Given []*structs.Object
+	// Defaults, if set, stands in for reading those of State.
+	Defaults func() (*spec.WorkflowSpec, error)
+
+	// used, if set, collects the Given templates that are read.
+	used *[]*structs.Object
+}
+
+// Kept returns the templates that a workflow ran in place of the stored ones, except where those have been applied since.
+func Kept(r state.Reader, stored *structs.Spec) (templates []*structs.Object) {
+	for _, t := range stored.Templates {
+		if now := r.Object(t.Kind, t.Namespace, t.Name); now == nil || now.Version == t.Version {
+			templates = append(templates, &t)
+		}
+	}
+	return templates
 }
 
 func (l Library) home(cluster bool) (kind, namespace string) {
@@ -35,9 +48,10 @@ func (l Library) home(cluster bool) (kind, namespace string) {
 func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error) {
 	kind, namespace := l.home(cluster)
 	object := l.State.Object(kind, namespace, name)
-	for _, coming := range l.Coming {
-		if object == nil && coming.Kind == kind && coming.Namespace == namespace && coming.Name == name {
-			object = coming
+	if i := slices.IndexFunc(l.Given, func(o *structs.Object) bool { return o.Kind == kind && o.Namespace == namespace && o.Name == name }); i >= 0 {
+		object = l.Given[i]
+		if l.used != nil {
+			*l.used = append(*l.used, object)
 		}
 	}
 	if object == nil {
@@ -53,7 +67,7 @@ func (l Library) Template(cluster bool, name string) (*spec.WorkflowSpec, error)
 // Names lists the templates in order.
 func (l Library) Names(cluster bool) (names []string) {
 	kind, namespace := l.home(cluster)
-	for _, object := range slices.AppendSeq(slices.Clone(l.Coming), l.State.Objects(kind)) {
+	for _, object := range slices.AppendSeq(slices.Clone(l.Given), l.State.Objects(kind)) {
 		if object.Kind == kind && object.Namespace == namespace {
 			names = append(names, object.Name)
 		}
@@ -81,11 +95,14 @@ func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec)
 		return event, err
 	}
 	if l.Defaults == nil {
-		if l.Defaults, err = Defaults(l.State); err != nil {
-			return event, err
-		}
+		l.Defaults = func() (*spec.WorkflowSpec, error) { return Defaults(l.State) }
 	}
-	if event.Linked, event.Program, err = program.Link(source, l.Defaults, l); err != nil {
+	defaults, err := l.Defaults()
+	if err != nil {
+		return event, err
+	}
+	l.used = &event.Templates
+	if event.Linked, event.Program, err = program.Link(source, defaults, l); err != nil {
 		return event, err
 	}
 	// A CronWorkflow or a resubmitted spec was not validated against its template as that is now.

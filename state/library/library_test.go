@@ -13,7 +13,7 @@ import (
 )
 
 func TestASubmissionNeedsTheParametersThatItsTemplateLeavesOpen(t *testing.T) {
-	templates := library.Library{State: sim.NewWorld().View().Reader, Namespace: "a", Coming: []*structs.Object{{
+	templates := library.Library{State: sim.NewWorld().View().Reader, Namespace: "a", Given: []*structs.Object{{
 		Kind: spec.KindWorkflowTemplate, Namespace: "a", Name: "etl",
 		JSON: []byte(`{"entrypoint": "a", "arguments": {"parameters": [{"name": "day"}]}, "templates": [{"name": "a", "suspend": {}}]}`),
 	}}}

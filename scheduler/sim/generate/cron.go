@@ -27,7 +27,7 @@ func Cron(d dice.Dice, mix Mix, earlier *spec.CronWorkflowSpec) *spec.CronWorkfl
 		StartingDeadlineSeconds:    dice.Pick(d, nil, nil, new(int64(0)), new(int64(45)), new(int64(600))),
 		SuccessfulJobsHistoryLimit: dice.Pick(d, nil, new(int32(0)), new(int32(1))),
 		FailedJobsHistoryLimit:     dice.Pick(d, nil, new(int32(0)), new(int32(2))),
-		Suspend:                    d.Roll(10),
+		Suspend:                    dice.Pick(d, nil, nil, nil, nil, nil, nil, new(false), new(false), new(true)),
 		WorkflowSpec:               workflow(d, mix, dice.Pick(d, 1, 1, 2, 3)).Spec,
 	}
 	if earlier != nil && d.Roll(60) {

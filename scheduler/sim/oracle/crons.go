@@ -19,6 +19,8 @@ type cron struct {
 	namespace, name string
 	*spec.CronWorkflowSpec
 	created structs.Time
+	// suspended is the last word of the operator or of an edit. The spec has only the file's.
+	suspended bool
 	// next is the first instant that has been neither fired nor dropped, or zero. last is the latest that was fired.
 	next, last structs.Time
 	workflows  []structs.WorkflowID
@@ -52,23 +54,27 @@ func (c *cron) around(t structs.Time) (latest, next structs.Time) {
 func (o *Oracle) cronApplied(object *structs.Object) {
 	c := o.cron(object.Namespace, object.Name)
 	if c == nil {
-		c = &cron{namespace: object.Namespace, name: object.Name, created: o.Now}
+		c = &cron{namespace: object.Namespace, name: object.Name, created: o.Now, CronWorkflowSpec: &spec.CronWorkflowSpec{}}
 		o.crons = append(o.crons, c)
 	}
-	c.CronWorkflowSpec = specOf[spec.CronWorkflowSpec](object)
+	next := specOf[spec.CronWorkflowSpec](object)
+	if next.Suspended() != c.Suspended() || next.Suspend != nil && c.Suspend == nil {
+		c.suspended = next.Suspended()
+	}
+	c.CronWorkflowSpec = next
 	c.edited(o.Now)
 }
 
 func (o *Oracle) cronSuspended(e structs.SuspendCronEvent) {
-	if c := o.cron(e.Namespace, e.Name); c.Suspend != e.Suspend {
-		c.Suspend = e.Suspend
+	if c := o.cron(e.Namespace, e.Name); c.suspended != e.Suspend {
+		c.suspended = e.Suspend
 		c.edited(o.Now)
 	}
 }
 
 // edited keeps an instant due only if the new schedules have it too.
 func (c *cron) edited(now structs.Time) {
-	if kept, _ := c.around(c.next); c.Suspend {
+	if kept, _ := c.around(c.next); c.suspended {
 		c.next = 0
 	} else if c.next == 0 || c.next > now || kept != c.next {
 		_, c.next = c.around(max(now, c.last))

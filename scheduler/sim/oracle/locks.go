@@ -10,7 +10,11 @@ import (
 )
 
 // limit is a semaphore's limit, or a parallelism, as users have set it. highest is the most that it was during the pass.
-type limit struct{ now, highest int }
+// applied is the text that a file last gave a semaphore's.
+type limit struct {
+	now, highest int
+	applied      string
+}
 
 func (o *Oracle) rememberLimits() {
 	for _, l := range o.limits {
@@ -32,8 +36,10 @@ func (o *Oracle) applied(configMaps []*structs.ConfigMap) {
 			continue
 		}
 		for key, text := range c.Data {
-			if n, err := strconv.Atoi(text); err == nil {
-				o.setLimit(structs.LockName(c.Namespace, structs.LockConfigMap, c.Name+"/"+key), n)
+			lock := structs.LockName(c.Namespace, structs.LockConfigMap, c.Name+"/"+key)
+			if n, err := strconv.Atoi(text); err == nil && (o.limits[lock] == nil || o.limits[lock].applied != text) {
+				o.setLimit(lock, n)
+				o.limits[lock].applied = text
 			}
 		}
 	}
@@ -42,7 +48,7 @@ func (o *Oracle) applied(configMaps []*structs.ConfigMap) {
 // checkLocks counts the holders of each lock itself, and holds them to the limits that users set.
 func (o *Oracle) checkLocks() {
 	for lock := range o.After.Locks("") {
-		allowed := limit{1, 1}
+		allowed := limit{now: 1, highest: 1}
 		if set := o.limits[lock.Name]; set != nil {
 			allowed = *set
 		}

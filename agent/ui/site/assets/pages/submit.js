@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { plural } from "../lib/format.js";
 import { go, here, page, param, url } from "../lib/router.js";
 import { redraw } from "../lib/screen.js";
-import { field, form, say } from "../parts/forms.js";
+import { checkbox, field, form, say } from "../parts/forms.js";
 import { icon } from "../parts/icons.js";
 import { heading, problem, tabs, workflowPage } from "../parts/layout.js";
 import { startForm, templateID, withTemplates } from "./templates.js";
@@ -40,8 +40,8 @@ const draft = {
   edits: 0,
 };
 
-/** @type {(route: string) => string} */
-const address = (route) => url(["v1", route], { namespace: draft.namespace, file: "line" });
+/** @type {(route: string, more?: Record<string, string>) => string} */
+const address = (route, more) => url(["v1", route], { namespace: draft.namespace, file: "line", ...more });
 
 /** @param {Partial<typeof draft>} changes */
 function edit(changes) {
@@ -68,16 +68,27 @@ async function lint() {
   }
 }
 
+/**
+ * Says what a write did, with those of its warnings that the check as you type could not give.
+ * @param {string[]} done
+ * @param {Api.Fault[]} warnings
+ */
+function tell(done, warnings = []) {
+  const news = warnings.map((w) => w.message).filter((message) => !draft.verdict?.warnings.some((w) => w.message === message));
+  if (done.length + news.length) say([...done, ...new Set(news)].join("; "), news.length ? "Waiting" : "Succeeded");
+}
+
 /** @type {(values: FormData, button: string) => Promise<void>} */
-async function send(_, button) {
+async function send(values, button) {
   try {
     if (button === "apply") {
       /** @type {Api.ApplyResult} */
-      const { objects } = await write("POST", address("apply"), draft.text);
-      return say(objects.map((o) => `${o.kind} ${o.name} ${o.change}`).join(", "));
+      const { objects, warnings } = await write("POST", address("apply"), draft.text);
+      return tell([objects.map((o) => `${o.kind} ${o.name} ${o.change}`).join(", ")], warnings);
     }
     /** @type {Api.Workflow} */
-    const { metadata } = await write("POST", address("workflows"), draft.text);
+    const { metadata, warnings } = await write("POST", address("workflows", { apply: String(values.has("apply")) }), draft.text);
+    tell([], warnings);
     go(workflowPage(metadata.namespace, metadata.name));
   } catch (error) {
     const { faults } = failureOf(error);
@@ -153,6 +164,7 @@ function pasteForm() {
     "div.stack",
     {},
     field("Namespace", namespace, "For the objects that name none"),
+    checkbox("apply", "Also update the stored objects (--apply)"),
     h(
       "div.row",
       {},

@@ -1,0 +1,182 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirflow/weir/agent/view"
+	"github.com/weirflow/weir/internal/limittest"
+	"github.com/weirflow/weir/scheduler/sim"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+var theCron = structs.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: "c"}
+
+// cronOf applies the CronWorkflow c, with some fields of JSON and a task that runs a command.
+func cronOf(fields, command string) structs.ApplyEvent {
+	source := fmt.Sprintf(`{%s, "workflowSpec": {"entrypoint": "main", "templates": [{"name": "main", "container": {"command": [%q]}}]}}`, fields, command)
+	return structs.ApplyEvent{Objects: []*structs.Object{{Kind: theCron.Kind, Namespace: theCron.Namespace, Name: theCron.Name, JSON: []byte(source)}}}
+}
+
+func (s *story) cron() *structs.Cron { return s.world.View().Cron(theCron.Namespace, theCron.Name) }
+
+// fire lets the next instants of c come.
+func (s *story) fire(instants int) {
+	for range instants {
+		s.world.Now = s.cron().Next
+		s.do()
+		s.runTasks()
+	}
+}
+
+func (s *story) listed() (n int) {
+	for w := range state.All[*structs.Workflow](s.world.View().Reader) {
+		if !w.Archived && !w.Deleting {
+			n++
+		}
+	}
+	return n
+}
+
+func TestASuspensionHoldsUntilTheFileChangesIt(t *testing.T) {
+	// Each word is an action, and what follows it: + for a schedule that fires, - for a suspended one.
+	for _, history := range []string{
+		"unset+ suspend- unset- edited- resume+ unset+",
+		"false+ suspend- false- unset- false+",
+		"true- resume+ true+ suspend- true- unset+",
+		"unset+ suspend- true- unset+",
+		"false+ true- false+",
+		"unset+ put-true- unset- put-unset+ unset+",
+		"unset+ suspend- put-true- unset-",
+		"unset+ suspend- create-false- unset-",
+		"unset+ suspend- forget- false- unset- forget- unset- resume+ forget+ true-",
+	} {
+		s := newStory(t, plain)
+		for i, word := range strings.Fields(history) {
+			action, fires := word[:len(word)-1], strings.HasSuffix(word, "+")
+			fields := `"schedule": "@daily"`
+			if said := action[strings.LastIndex(action, "-")+1:]; said == "true" || said == "false" {
+				fields += `, "suspend": ` + said
+			}
+			event := cronOf(fields, "echo")
+			switch verb, _, _ := strings.Cut(action, "-"); verb {
+			case "suspend", "resume":
+				s.do(structs.SuspendCronEvent{Namespace: theCron.Namespace, Name: theCron.Name, Suspend: verb == "suspend"})
+			case "forget": // as in a row of format 1
+				old := *s.world.View().Object(theCron.Kind, theCron.Namespace, theCron.Name)
+				old.AppliedSuspend = ""
+				if err := s.world.Edit([]structs.Row{&old}, nil); err != nil {
+					t.Fatal(err)
+				}
+			case "edited":
+				s.do(cronOf(`"schedule": "@hourly"`, "echo"))
+			case "put":
+				event.Replaces = new(structs.Index(0))
+				s.do(event)
+			default:
+				event.CreateOnly = verb == "create"
+				s.do(event)
+			}
+			if got := s.cron().Next != 0; got != fires {
+				t.Errorf("after word %d of %q, firing is %t", i+1, history, got)
+			}
+		}
+	}
+}
+
+func TestAFixedHourFiresOnceWhenTheClocksChange(t *testing.T) {
+	at := func(text string) structs.Time {
+		instant, err := time.Parse(time.DateTime, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return structs.TimeOf(instant)
+	}
+	for _, c := range []struct{ name, start, looks, fired string }{
+		{"skipped", "2040-03-24 12:00:00", "2040-03-25 01:00:00,2040-03-25 01:30:00", "2040-03-25 01:00:00"},
+		{"skipped and caught up", "2040-03-20 12:00:00", "2040-03-25 03:00:00", "2040-03-25 01:00:00"},
+		{"repeated", "2040-10-27 12:00:00", "2040-10-28 00:30:00,2040-10-28 01:30:00", "2040-10-28 00:30:00"},
+		{"repeated and caught up", "2040-10-20 12:00:00", "2040-10-28 01:10:00,2040-10-28 01:30:00", "2040-10-28 00:30:00"},
+	} {
+		s := newStory(t, func(w *sim.World) { w.Now = at(c.start) })
+		s.do(cronOf(`"schedule": "30 2 * * *", "timezone": "Europe/Berlin", "startingDeadlineSeconds": 36000`, "echo"))
+		for look := range strings.SplitSeq(c.looks, ",") {
+			s.world.Now = at(look)
+			s.do()
+		}
+		if s.listed() != 1 || s.cron().Last != at(c.fired) {
+			t.Errorf("%s: %d workflows were started, the last for %v", c.name, s.listed(), s.cron().Last.Std())
+		}
+	}
+}
+
+func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
+	t.Parallel()
+	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
+	keeping := func(n int) structs.Event {
+		return cronOf(fmt.Sprintf(`"schedule": "@every 1s", "successfulJobsHistoryLimit": %d`, n), "echo")
+	}
+	shrinks := func(event structs.Event, to int) {
+		t.Helper()
+		if _, err := s.world.Pass([]structs.Write{{Event: event}}); err != nil || s.listed() <= to {
+			t.Fatalf("one plan left %d workflows: %v", s.listed(), err)
+		}
+	}
+	s.do(keeping(1200))
+	if s.fire(1210); s.listed() != 1200 {
+		t.Fatalf("%d workflows are kept", s.listed())
+	}
+	shrinks(keeping(600), 600)
+	if s.do(); s.listed() != 600 {
+		t.Fatalf("%d workflows are kept under a lower limit", s.listed())
+	}
+	shrinks(structs.DeleteObjectEvent{ObjectRef: theCron}, 0)
+	if s.do(keeping(1)); s.listed() != 0 || count[*structs.Cron](s.world) != 1 || s.cron().Next == 0 {
+		t.Errorf("the deleted CronWorkflow left %d workflows, and its successor has %+v", s.listed(), s.cron())
+	}
+}
+
+func TestAHistoryForgetsWhatRetentionHasTaken(t *testing.T) {
+	s := newStory(t, func(w *sim.World) { w.Retention.Count = 3 })
+	s.do(cronOf(`"schedule": "@every 1s", "successfulJobsHistoryLimit": 1000000`, "echo"))
+	if s.fire(20); len(s.cron().Successes) > 4 {
+		t.Errorf("the row lists %v", s.cron().Successes)
+	}
+}
+
+func TestInstantsBeyondTheRunningLimitAreCountedAndShown(t *testing.T) {
+	limittest.Lower(t, &limits.CronRunning, 2)
+	s := newStory(t, plain)
+	message := func() string {
+		object := s.world.View().Object(theCron.Kind, theCron.Namespace, theCron.Name)
+		return view.Object(&structs.ObjectDetail{Object: object, Cron: s.cron()}).Status.Message
+	}
+	s.do(cronOf(`"schedule": "@every 1s"`, "wait"))
+	if s.fire(2); s.listed() != 2 || message() != "" {
+		t.Errorf("at the limit there are %d workflows: %s", s.listed(), message())
+	}
+	s.fire(3)
+	s.do(s.end(s.world.Allocations()[0], 0, ""))
+	if s.fire(1); s.listed() != 3 || !strings.HasPrefix(message(), "instants dropped at the limit cron-running (2): 3,") {
+		t.Errorf("once there is room again there are %d workflows: %s", s.listed(), message())
+	}
+}
+
+func TestAnEditedStopStrategyIsAskedAgain(t *testing.T) {
+	s := newStory(t, plain)
+	var stopped []bool
+	for _, c := range []struct{ runs, instants int }{{1, 1}, {1, 0}, {0, 0}, {3, 1}, {3, 1}} {
+		s.do(cronOf(fmt.Sprintf(`"schedule": "@every 1s", "stopStrategy": {"expression": "cronworkflow.succeeded >= %d"}`, c.runs), "echo"))
+		s.fire(c.instants)
+		stopped = append(stopped, s.cron().Stopped)
+	}
+	if want := []bool{true, true, true, false, true}; !slices.Equal(stopped, want) || s.cron().Succeeded != 3 {
+		t.Errorf("stopped is %v, want %v, after %d runs", stopped, want, s.cron().Succeeded)
+	}
+}
