@@ -64,7 +64,7 @@ func resubmission(view *state.View, c caller, source *structs.Workflow, r *struc
 	if err != nil {
 		return event, err
 	}
-	f.Bundle = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}
+	f.Bundle, f.kept = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}, library.Kept(f.view.Reader, view.Spec(source.ID))
 	if event, err = f.submission(); err != nil || !r.Memoized {
 		return event, err
 	}
@@ -84,7 +84,7 @@ func (f file) checkUnchanged(stored *structs.Spec) error {
 	if err := json.Unmarshal(stored.JSON, &submitted); err != nil || stored.Linked == nil {
 		return err
 	}
-	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace}.Submission(spec.ObjectMeta{}, &submitted)
+	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace, Given: f.kept}.Submission(spec.ObjectMeta{}, &submitted)
 	if err != nil || !bytes.Equal(again.Linked, stored.Linked) {
 		return structs.Errorf(structs.CodeConflict, "the templates or defaults of %s have changed since it ran; retry it, or resubmit it without memoizing", f.name)
 	}

@@ -17,7 +17,7 @@ import (
 func submit(method transport.Method[structs.FileRequest, structs.ActionReply]) func(*call) error {
 	return func(c *call) error {
 		request := c.fileRequest()
-		request.FailFastStrategy = c.Query.Get("failFastStrategy")
+		request.FailFastStrategy, request.Apply = c.Query.Get("failFastStrategy"), c.Flag("apply", false)
 		return act(c, method, request)
 	}
 }
