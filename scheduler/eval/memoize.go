@@ -16,9 +16,6 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// configMapCache marks a ConfigMap whose entries are memoized outputs.
-const configMapCache = "Cache"
-
 var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 
 // remembered is one entry of a cache. Values are bytes, since JSON's strings hold only UTF-8.
@@ -127,10 +124,10 @@ func (c *Context) doomed(artifacts []structs.Artifact) string {
 func (c *Context) cache(name string) (*structs.ConfigMap, error) {
 	row := c.Draft.ConfigMap(c.Header.Namespace, name)
 	if row == nil {
-		return &structs.ConfigMap{Namespace: c.Header.Namespace, Name: name, Labels: map[string]string{configMapTypeLabel: configMapCache}}, nil
+		return &structs.ConfigMap{Namespace: c.Header.Namespace, Name: name, Labels: map[string]string{structs.LabelConfigMapType: structs.ConfigMapTypeCache}}, nil
 	}
-	if row.Labels[configMapTypeLabel] != configMapCache {
-		return nil, fmt.Errorf("ConfigMap %s needs the label %s: %s to be a cache", name, configMapTypeLabel, configMapCache)
+	if !row.IsCache() {
+		return nil, fmt.Errorf("ConfigMap %s needs the label %s: %s to be a cache", name, structs.LabelConfigMapType, structs.ConfigMapTypeCache)
 	}
 	return row, nil
 }

@@ -5,16 +5,14 @@ import (
 	"fmt"
 
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
 )
 
 // errNoEntry marks a ConfigMap, Secret or key that is not there, which a default or `optional` may excuse.
 var errNoEntry = errors.New("not found")
 
-// Argo reads parameters only from ConfigMaps that opt in with this label.
-const (
-	configMapTypeLabel = "workflows.argoproj.io/configmap-type"
-	configMapParameter = "Parameter"
-)
+// Argo reads parameters only from ConfigMaps that opt in with this type.
+const configMapParameter = "Parameter"
 
 // object is a ConfigMap or a Secret. Its values are never rendered, and never quoted in an error.
 type object struct {
@@ -73,8 +71,8 @@ func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, erro
 
 func (s *scope) configMapParameter(ref *spec.KeyRef) (string, error) {
 	configMap, value, err := s.objectEntry(spec.KindConfigMap, ref)
-	if err == nil && configMap.labels[configMapTypeLabel] != configMapParameter {
-		return "", fmt.Errorf("ConfigMap %s needs the label %s: %s to supply parameters", configMap.name, configMapTypeLabel, configMapParameter)
+	if err == nil && configMap.labels[structs.LabelConfigMapType] != configMapParameter {
+		return "", fmt.Errorf("ConfigMap %s needs the label %s: %s to supply parameters", configMap.name, structs.LabelConfigMapType, configMapParameter)
 	}
 	return value, err
 }
