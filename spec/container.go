@@ -17,7 +17,7 @@ type Container struct {
 	LivenessProbe            *Probe           `json:"livenessProbe,omitempty"`
 	StartupProbe             *Probe           `json:"startupProbe,omitempty"`
 	Lifecycle                Raw              `json:"lifecycle,omitempty"`
-	Ports                    []ContainerPort  `json:"ports,omitempty"`
+	Ports                    []ContainerPort  `json:"ports,omitempty" merge:"ContainerPort"`
 	ImagePullPolicy          string           `json:"imagePullPolicy,omitempty"`
 	ResizePolicy             Raw              `json:"resizePolicy,omitempty"`
 	RestartPolicy            string           `json:"restartPolicy,omitempty"`

@@ -24,12 +24,6 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 		archive(a.Archive, at.Field("archive"))
 		artifactGC(a.ArtifactGC, at.Field("artifactGC"))
 		mode(at, "mode", a.Mode)
-		if a.HTTP != nil && !a.Optional {
-			require(at.Field("http"), "an http artifact", "url", a.HTTP.URL)
-		}
-		if a.Git != nil && !a.Optional {
-			require(at.Field("git"), "a git artifact", "repo", a.Git.Repo)
-		}
 		for _, field := range []string{"path", "subPath"} {
 			if slices.Contains(strings.Split(at.Field(field).Text(), "/"), "..") {
 				at.Field(field).Errorf("the %s of an artifact may not hold \"..\"", field)
@@ -39,6 +33,16 @@ func artifacts(list []spec.Artifact, owner place, more func(spec.Artifact, place
 			at.Field("from").Errorf("from must be a tag that names an artifact, such as {{steps.make.outputs.artifacts.%s}}", a.Name)
 		}
 		more(a, at)
+	}
+}
+
+// addressed checks that an artifact's location says where to go.
+func addressed(a spec.Artifact, at place) {
+	if a.HTTP != nil && !a.Optional {
+		require(at.Field("http"), "an http artifact", "url", a.HTTP.URL)
+	}
+	if a.Git != nil && !a.Optional {
+		require(at.Field("git"), "a git artifact", "repo", a.Git.Repo)
 	}
 }
 
@@ -56,8 +60,9 @@ func archive(a *spec.Archive, at place) {
 // outputArtifact checks that an output comes from what its template has: files, or the outputs of its calls.
 func outputArtifact(a spec.Artifact, at place, body spec.Body) {
 	artifactPath(a, at, body)
+	addressed(a, at)
 	switch from := atMostOne(at, "the artifact", "from", "fromExpression"); {
-	case body.IsGroup() && len(from) == 0 && !a.Located():
+	case body.IsGroup() && len(from) == 0 && a.From+a.FromExpression == "" && !a.Located():
 		at.Field("from").Errorf("the output artifact %q of a %s template needs from or fromExpression", a.Name, body)
 	case body.IsPod():
 		writable(at)

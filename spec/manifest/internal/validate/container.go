@@ -51,7 +51,6 @@ func named(c *spec.Container, at place, unique names) {
 		at.Field("name").Errorf("the container name %q is reserved", c.Name)
 	}
 	container(c, at)
-	runnable(c, at)
 }
 
 func runnable(c *spec.Container, at place) {

@@ -28,7 +28,9 @@ func location(l *spec.ArtifactLocation, what string, at place) {
 	if s := l.S3; s != nil {
 		at := at.Field("s3")
 		oneOf(at.Field("addressingStyle"), "addressingStyle", s.AddressingStyle, "path", "virtual-hosted")
-		together(at, "accessKeySecret", "secretKeySecret")
+		if s.AccessKeySecret == nil || s.SecretKeySecret == nil { // one of them may come from a merge
+			together(at, "accessKeySecret", "secretKeySecret")
+		}
 		keyRef(s.AccessKeySecret, at, "accessKeySecret")
 		keyRef(s.SecretKeySecret, at, "secretKeySecret")
 		keyRef(s.SessionTokenSecret, at, "sessionTokenSecret")

@@ -47,7 +47,9 @@ var sources = []string{"path", "parameter", "expression", "configMapKeyRef", "su
 
 // valueFrom checks that the parameter at has one source, of those allowed for what it is.
 func valueFrom(at place, what string, allowed ...string) {
-	at = at.Field("valueFrom")
+	if at = at.Field("valueFrom"); !at.Exists() {
+		return // it comes from a merge
+	}
 	set := atMostOne(at, "valueFrom", sources...)
 	switch {
 	case len(set) == 0 && !at.Damaged():
@@ -57,8 +59,15 @@ func valueFrom(at place, what string, allowed ...string) {
 	}
 }
 
-// checkArguments checks the arguments of a spec or a call. Those of a stored template may lack values.
-func checkArguments(a *spec.Arguments, at place, stored bool) {
+// arguments checks the spec's own arguments, with what they take from the borrowed spec and the operator's defaults.
+func (w *workflow) arguments() {
+	own, merged := w.spec.Arguments, w.merged.Arguments
+	own.Parameters, own.Artifacts = spec.OwnEntries(merged.Parameters, own.Parameters), spec.OwnEntries(merged.Artifacts, own.Artifacts)
+	checkArguments(&own, w.at.Field("arguments"), w.stored || w.local == nil)
+}
+
+// checkArguments checks the arguments of a spec or a call. They are partial if a spec that is not at hand may complete them.
+func checkArguments(a *spec.Arguments, at place, partial bool) {
 	parameters(a.Parameters, at, func(p spec.Parameter, at place) {
 		switch {
 		case p.ValueFrom != nil:
@@ -67,7 +76,7 @@ func checkArguments(a *spec.Arguments, at place, stored bool) {
 			if len(p.Enum) > 0 {
 				enum(p, at)
 			}
-		case stored || p.Name == "":
+		case partial || p.Name == "":
 		case p.Default != nil:
 			at.Field("value").Errorf("the argument %q has no value: default counts only in a template's inputs", p.Name)
 		default:
@@ -75,7 +84,12 @@ func checkArguments(a *spec.Arguments, at place, stored bool) {
 		}
 	})
 	artifacts(a.Artifacts, at, func(a spec.Artifact, at place) {
-		if from := atMostOne(at, "the artifact", "from", "fromExpression"); len(from)+len(written(at, locations...)) == 0 && !stored {
+		from := atMostOne(at, "the artifact", "from", "fromExpression")
+		if partial {
+			return
+		}
+		addressed(a, at)
+		if len(from)+len(written(at, locations...)) == 0 && !a.Located() {
 			at.Field("from").Errorf("the artifact %q needs from, fromExpression or a location", a.Name)
 		}
 	})
@@ -99,8 +113,9 @@ func inputs(t *template) {
 			valueFrom(at, "an input", "configMapKeyRef", "supplied")
 		}
 	})
-	artifacts(t.Inputs.Artifacts, at, func(a spec.Artifact, at place) {
+	artifacts(spec.OwnEntries(t.effective.Inputs.Artifacts, t.Inputs.Artifacts), at, func(a spec.Artifact, at place) {
 		artifactPath(a, at, t.body)
+		addressed(a, at)
 		for _, field := range written(at, "from", "fromExpression") {
 			at.Field(field).Key().Errorf("an input artifact cannot have %s: pass it in the caller's arguments", field)
 		}
@@ -125,7 +140,7 @@ func outputSources(body spec.Body) []string {
 
 func (s scope) outputs(t *template) {
 	at := t.at.Field("outputs")
-	parameters(t.Outputs.Parameters, at, func(p spec.Parameter, at place) {
+	parameters(spec.OwnEntries(t.effective.Outputs.Parameters, t.Outputs.Parameters), at, func(p spec.Parameter, at place) {
 		switch {
 		case !hasSource(p):
 			at.Field("valueFrom").Errorf("the output parameter %q needs value or valueFrom", p.Name)
@@ -136,7 +151,7 @@ func (s scope) outputs(t *template) {
 			s.expression(at.Field("valueFrom").Field("expression"))
 		}
 	})
-	artifacts(t.Outputs.Artifacts, at, func(a spec.Artifact, at place) {
+	artifacts(spec.OwnEntries(t.effective.Outputs.Artifacts, t.Outputs.Artifacts), at, func(a spec.Artifact, at place) {
 		outputArtifact(a, at, t.body)
 		s.expression(at.Field("fromExpression"))
 	})

@@ -116,6 +116,14 @@ func (s scope) settings(t *spec.Template, at place) {
 	metrics(t.Metrics, at.Field("metrics"))
 	podSettings(&t.PodSettings, at)
 	containers(t, at)
+	complete := *t
+	if s.template != nil {
+		complete.InitContainers = spec.OwnEntries(s.template.effective.InitContainers, t.InitContainers)
+		complete.Sidecars = spec.OwnEntries(s.template.effective.Sidecars, t.Sidecars)
+	}
+	for c, at := range furtherContainers(&complete, at) {
+		runnable(c, at)
+	}
 	if t.ArchiveLocation != nil {
 		location(t.ArchiveLocation, "archiveLocation", at.Field("archiveLocation"))
 		writable(at.Field("archiveLocation"))
