@@ -42,7 +42,7 @@ func checkSpec(src *source, library *Library, stored bool) {
 	w.globals = w.workflowVariables()
 
 	top := scope{workflow: w}
-	checkArguments(&s.Arguments, at.Field("arguments"), stored)
+	w.arguments()
 	w.entrypoint()
 	top.hooks(s.OnExit, s.Hooks, at)
 	w.settings()
