@@ -171,6 +171,14 @@ func (t *Task) Bytes() int {
 	return n
 }
 
+// SecretBytes is the size of Secrets, which repeat a part of what Bytes counts.
+func (t *Task) SecretBytes() (n int) {
+	for _, secret := range t.Secrets {
+		n += len(secret)
+	}
+	return n
+}
+
 // OutputFile is a file, in the task's own view, whose content becomes an output parameter.
 type OutputFile struct {
 	Name string

@@ -122,7 +122,7 @@ func (f *pod) projectFacts(files folder, written *scope, source *spec.DownwardPr
 			err = errors.New("an item needs fieldRef or resourceFieldRef")
 		}
 		own.fail("items", err)
-		files[path.Clean(item.Path)] = structs.MountedFile{Mode: uint32(*cmp.Or(item.Mode, &mode)), Data: value}
+		files[path.Clean(item.Path)] = newFile(*cmp.Or(item.Mode, &mode), value, false)
 	}
 	return own.err
 }

@@ -144,6 +144,9 @@ func (f *fields) setAll(env *environment, from spec.EnvFrom) {
 		if f.err == nil {
 			f.fail("envFrom", env.add(prefix+key, o.data[key]))
 		}
+		if kind == spec.KindSecret {
+			f.secrets = append(f.secrets, o.data[key])
+		}
 	}
 }
 
@@ -164,6 +167,7 @@ func (f *pod) setVariable(env *environment, variable spec.EnvVar, c container) {
 		if _, value, err = f.objectEntry(spec.KindSecret, from.SecretKeyRef); excused(err, from.SecretKeyRef.Optional) {
 			return
 		}
+		f.secrets = append(f.secrets, value)
 	case from.FieldRef != nil:
 		value, err = f.field(f.text("fieldPath", from.FieldRef.FieldPath))
 	case from.ResourceFieldRef != nil:

@@ -14,7 +14,16 @@ import (
 )
 
 // folder is files by their clean paths. A file that is mounted alone has the path "".
-type folder map[string]structs.MountedFile
+type folder map[string]projectedFile
+
+type projectedFile struct {
+	structs.MountedFile
+	secret bool
+}
+
+func newFile(mode int32, data string, secret bool) projectedFile {
+	return projectedFile{structs.MountedFile{Mode: uint32(mode), Data: data}, secret}
+}
 
 // mount gives a container its volumes: folders of the node's, and files, of whose mounts none lies inside another.
 func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
@@ -43,10 +52,15 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 			f.fail("volume "+m.Name, f.mountFolder(task, own, v, m))
 			continue
 		}
-		files, err := f.files(v, m.SubPath, c)
+		files, err := f.files(v, m, c)
 		folders[m.Path()], count = files, count+1+len(files)
 		f.fail("volume "+m.Name, cmp.Or(err, limits.MountedFiles.Check("the number of mounted files", count)))
 		f.charge(rowBytes * len(files))
+		for _, file := range files {
+			if file.secret {
+				f.secrets = append(f.secrets, file.Data)
+			}
+		}
 	}
 	if f.err == nil && len(folders) > 0 {
 		var err error
@@ -65,7 +79,7 @@ func (f *fields) subPath(m spec.VolumeMount, env *environment) string {
 }
 
 // files returns what a container's mount of the volume shows.
-func (f *pod) files(v volume, subPath string, c container) (folder, error) {
+func (f *pod) files(v volume, m spec.VolumeMount, c container) (folder, error) {
 	projected := v.Projections()
 	files, optional := folder{}, false
 	mode := *cmp.Or(projected.DefaultMode, new(int32(0o644)))
@@ -87,7 +101,8 @@ func (f *pod) files(v volume, subPath string, c container) (folder, error) {
 			return nil, err
 		}
 	}
-	if subPath = path.Clean(subPath); subPath == "." {
+	subPath := path.Clean(m.SubPath)
+	if subPath == "." {
 		return files, files.check()
 	}
 	part := folder{}
@@ -97,7 +112,8 @@ func (f *pod) files(v volume, subPath string, c container) (folder, error) {
 		}
 	}
 	if len(part) == 0 && !optional {
-		return nil, fmt.Errorf("it has nothing at the subPath %q", subPath)
+		// What a subPathExpr expands to may hold a secret.
+		return nil, fmt.Errorf("it has nothing at the subPath %q", cmp.Or(m.SubPathExpr, subPath))
 	}
 	return part, files.check()
 }
@@ -112,7 +128,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	if len(p.Items) == 0 {
 		for _, entries := range []map[string]string{o.data, o.binary} {
 			for key, value := range entries {
-				files[key] = structs.MountedFile{Mode: uint32(mode), Data: value}
+				files[key] = newFile(mode, value, kind == spec.KindSecret)
 			}
 			s.charge(rowBytes * len(entries))
 		}
@@ -123,7 +139,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 			break
 		}
 		if value, err := o.file(item.Key); err == nil {
-			files[path.Clean(item.Path)] = structs.MountedFile{Mode: uint32(*cmp.Or(item.Mode, &mode)), Data: value}
+			files[path.Clean(item.Path)] = newFile(*cmp.Or(item.Mode, &mode), value, kind == spec.KindSecret)
 		} else if !p.Optional {
 			return err
 		}
@@ -167,7 +183,7 @@ func flatten(folders map[string]folder) ([]structs.Mount, error) {
 			continue
 		}
 		inside, _ := below(root, at)
-		maps.DeleteFunc(folders[root], func(name string, _ structs.MountedFile) bool { _, hidden := below(inside, name); return hidden })
+		maps.DeleteFunc(folders[root], func(name string, _ projectedFile) bool { _, hidden := below(inside, name); return hidden })
 		for name, file := range folders[at] {
 			folders[root][path.Join(inside, name)] = file
 		}
@@ -179,7 +195,7 @@ func flatten(folders map[string]folder) ([]structs.Mount, error) {
 		}
 		mounts[i].Path = root
 		for _, name := range slices.Sorted(maps.Keys(folders[root])) {
-			file := folders[root][name]
+			file := folders[root][name].MountedFile
 			file.Name = name
 			mounts[i].Files = append(mounts[i].Files, file)
 		}

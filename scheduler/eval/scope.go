@@ -211,6 +211,8 @@ func (s *scope) render(text string) (string, error) {
 type fields struct {
 	*scope
 	err error
+	// secrets are the values of Secrets that have gone into a task.
+	secrets []string
 }
 
 func (f *fields) fail(field string, err error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,9 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 	if f.err != nil {
 		return nil, f.err
 	}
-	return task, limits.TaskBytes.Check("the task", task.Bytes())
+	slices.Sort(f.secrets)
+	task.Secrets = slices.Compact(f.secrets)
+	return task, cmp.Or(limits.TaskBytes.Check("the task", task.Bytes()), limits.TaskBytes.Check("the size of the task's Secrets", task.SecretBytes()))
 }
 
 // addContainers renders the task's own container and its further ones.
