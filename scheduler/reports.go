@@ -81,7 +81,7 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 		if !r.wrecked() {
 			s.Outputs, unwritten = r.eval().Outputs(s, end.Outputs)
 			if s.WantsResult {
-				s.Result = new(r.eval().Value(end.Result))
+				r.keepResult(s, end)
 			}
 		}
 	}
@@ -102,6 +102,12 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 	}
 }
 
+func (r *run) keepResult(s *structs.Step, end *structs.TaskEnd) {
+	if flaw := r.eval().KeepResult(s, end); flaw != nil {
+		addNote(s, flaw.Error())
+	}
+}
+
 // outcome judges the end of a task that no halt has stopped. unwritten is the first problem with its outputs.
 func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, unwritten error) (structs.Phase, string) {
 	switch {
@@ -117,7 +123,7 @@ func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *stru
 	case allocation.Task.Daemon:
 		return structs.PhaseFailed, "the daemon exited by itself, with the code 0"
 	case s.HTTP && !r.wrecked():
-		rejection, err := r.eval().Rejection(s, end.Response, end.Result)
+		rejection, err := r.eval().Rejection(s, end)
 		if unwritten = cmp.Or(err, unwritten); err == nil && rejection != "" {
 			return structs.PhaseFailed, rejection
 		}

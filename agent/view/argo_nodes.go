@@ -109,7 +109,7 @@ func argoNode(d *structs.WorkflowDetail, compiled *program.Program, s *structs.S
 		if len(s.OutputArtifacts) > 0 {
 			n.Outputs.Artifacts = artifacts(d.Header, s.OutputArtifacts, compiled.Template(s.Template).Outputs.Artifacts)
 		}
-		if s.Result != nil {
+		if s.Result != nil && s.Result.Flaw == 0 {
 			n.Outputs.Result = new(d.Text(*s.Result))
 		}
 	}

@@ -67,7 +67,11 @@ func (c *Context) allResults(items []*structs.Step) (string, error) {
 		if item.Result == nil {
 			continue
 		}
-		result := json.RawMessage(c.text(*item.Result))
+		text, err := c.result(item)
+		if err != nil {
+			return "", err
+		}
+		result := json.RawMessage(text)
 		if !json.Valid(result) {
 			return "", fmt.Errorf("the results of a loop are gathered as JSON, but %s printed %.60q", c.Header.DisplayName(item), result)
 		}
@@ -125,7 +129,7 @@ func (c *Context) listFailures() (string, error) {
 		FinishedAt   string        `json:"finishedAt"`
 	}
 	var list []json.RawMessage
-	size, inHooks := 0, map[structs.Seq]bool{}
+	size, inHooks := len(`"[]"`)-len(","), map[structs.Seq]bool{}
 	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
 		c.charge(rowBytes)
 		if inHooks[s.Parent] || (s.Parent == structs.EntrySeq && s.Role != structs.RoleChild) {
@@ -135,9 +139,9 @@ func (c *Context) listFailures() (string, error) {
 				DisplayName: c.Header.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
 				Phase: s.Phase, PodName: c.podName(s), FinishedAt: s.FinishedAt.Std().Format(time.RFC3339),
 			})
-			// A short list serves an exit handler better than one that is too long to be passed to it.
-			if size += len(strconv.Quote(entry)); size > limits.ParameterBytes.Max/2 {
-				break
+			size += len(strconv.Quote(entry)) - len(`""`) + len(",")
+			if err := limits.ParameterBytes.Check("the list of failures", size); err != nil {
+				return "", fmt.Errorf("%w; `weir get` and the API have them all", err)
 			}
 			list = append(list, json.RawMessage(entry))
 		}

@@ -106,7 +106,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 	case wholeLoop && step.Phase == structs.PhaseSkipped:
 		return "[]", nil
 	case field == "result" && step.Result != nil:
-		return s.text(*step.Result), nil
+		return s.result(step)
 	}
 	if p := structs.FindParameter(step.Outputs, name); isParameter && p != nil {
 		return s.text(p.Value), nil

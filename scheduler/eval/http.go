@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/textproto"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,7 +38,7 @@ func (f *fields) request(secrets bool) *structs.HTTPRequest {
 				continue
 			}
 			f.fail("header "+header.Name, err)
-			header.Value = value
+			header.Value, f.secrets = value, append(f.secrets, value)
 		}
 		request.Headers = append(request.Headers, header)
 	}
@@ -49,14 +50,20 @@ const conditionPrelude = `let request = {method: http.method, url: http.url, bod
 	`let response = {statusCode: int(http.status), body: http.body, headers: fromJSON(http.headers)}; `
 
 // Rejection returns why the response to a step's request is a failure, or "".
-func (c *Context) Rejection(s *structs.Step, response *structs.HTTPResponse, body string) (string, error) {
-	f := fields{scope: c.bodyScope(s)}
+func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, error) {
+	f, response, body := fields{scope: c.bodyScope(s)}, end.Response, end.Result
 	condition := strings.TrimSpace(f.text("successCondition", c.Template(s).HTTP.SuccessCondition))
 	if condition == "" {
 		if response.Status/100 == 2 {
 			return "", f.err
 		}
 		return fmt.Sprintf("received non-2xx response code: %d", response.Status), f.err
+	}
+	if flaw := end.ResultFlaw(); flaw != 0 {
+		if readsBody(condition) {
+			return "", fmt.Errorf("successCondition: %w", flawError("the response's body", flaw))
+		}
+		body = ""
 	}
 	// An expression's error may quote a value, so it sees no secret.
 	request, sent, received := f.request(false), map[string][]string{}, map[string][]string{}
@@ -76,4 +83,13 @@ func (c *Context) Rejection(s *structs.Step, response *structs.HTTPResponse, bod
 		return "", f.err
 	}
 	return fmt.Sprintf("successCondition '%s' evaluated false", condition), f.err
+}
+
+// readsBody reports whether a successCondition may look at the response's body.
+func readsBody(condition string) bool {
+	references, _ := lang.ExpressionReferences(condition) // evaluating it gives the error
+	return slices.ContainsFunc(references, func(r lang.Reference) bool {
+		_, field, _ := strings.Cut(r.Name, ".")
+		return !strings.HasPrefix(r.Name, "request") && (field == "" || strings.HasPrefix(field, "body"))
+	})
 }

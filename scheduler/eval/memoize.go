@@ -25,6 +25,14 @@ type remembered struct {
 	Artifacts  []structs.Artifact `json:"artifacts,omitempty"`
 	Result     *[]byte            `json:"result,omitempty"`
 	ExitCode   string             `json:"exitCode,omitempty"`
+	// ResultLeftOut is set if the task's result was not whole, or was long and unread. Uncut is unset in entries of format 1.
+	ResultLeftOut bool `json:"resultLeftOut,omitempty"`
+	Uncut         bool `json:"uncut,omitempty"`
+}
+
+// lacksResult reports whether the task gave a result that the entry does not have whole.
+func (e *remembered) lacksResult() bool {
+	return e.ResultLeftOut || (e.Result != nil && !e.Uncut && len(*e.Result) == structs.CutResultBytes)
 }
 
 type rememberedValue struct {
@@ -54,6 +62,9 @@ func (c *Context) Recall(s *structs.Step) error {
 	if !c.readEntry(cache.Data[use.Key], &entry) || (source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge) {
 		return nil
 	}
+	if entry.lacksResult() && c.Call(s).WantsResult {
+		return nil
+	}
 	for i, a := range entry.Artifacts {
 		if !c.stillThere(a) || c.aboutToGo(a.Held) {
 			return nil
@@ -64,7 +75,7 @@ func (c *Context) Recall(s *structs.Step) error {
 	for _, p := range entry.Parameters {
 		s.Outputs = append(s.Outputs, structs.Parameter{Name: p.Name, Value: c.Value(string(p.Value)), GlobalName: p.GlobalName})
 	}
-	if entry.Result != nil {
+	if entry.Result != nil && !entry.lacksResult() {
 		s.Result = new(c.Value(string(*entry.Result)))
 	}
 	return nil
@@ -142,7 +153,7 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 		entry.Parameters = append(entry.Parameters, rememberedValue{p.Name, p.GlobalName, []byte(c.text(p.Value))})
 	}
 	if s.Result != nil {
-		entry.Result = new(append([]byte{}, c.text(*s.Result)...))
+		c.addResult(&entry, s)
 	}
 	text := lang.Marshal(entry)
 	old, err := c.cache(s.Cache.Name)
@@ -159,6 +170,17 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 	}
 	cache.Data[s.Cache.Key] = text
 	return &cache, nil
+}
+
+// addResult leaves out a result that is not whole, and a long one that nobody reads, which would push all else out of the cache.
+func (c *Context) addResult(entry *remembered, s *structs.Step) {
+	result, err := c.result(s)
+	tooLong := len(result) > limits.ConfigMapBytes.Max/4 && !c.Call(s).WantsResult
+	if err != nil || tooLong {
+		entry.ResultLeftOut = true
+		return
+	}
+	entry.Result, entry.Uncut = new([]byte(result)), true
 }
 
 func (c *Context) evict(cache *structs.ConfigMap, room int) {

@@ -32,7 +32,7 @@ func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputV
 	text, err := s.outputText(declared, files)
 	// A default stands in for a value that is missing, never for one that Weir would not carry.
 	_, overLimit := errors.AsType[*limits.ExceededError](err)
-	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(tooLargeError)) && from != nil && from.Default != nil {
+	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(withheldError)) && from != nil && from.Default != nil {
 		text, err = s.render(string(*from.Default))
 	}
 	if err != nil {
@@ -73,15 +73,10 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	case i < 0:
 		return "", errors.New("the task left no value for it")
 	case files[i].TooLarge:
-		return "", tooLargeError(files[i].Problem)
+		return "", withheldError(files[i].Problem + "; pass the data as an artifact instead")
 	case files[i].Problem != "":
 		return "", errors.New(files[i].Problem)
 	default:
 		return files[i].Value, nil
 	}
 }
-
-// tooLargeError is a node's word that a file is over a limit.
-type tooLargeError string
-
-func (e tooLargeError) Error() string { return string(e) }

@@ -1,0 +1,45 @@
+package eval
+
+import (
+	"fmt"
+
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+// KeepResult gives a step the result of its task. One that is not whole is kept as its flaw, which is also returned.
+// That does not fail the step, but whatever uses the result.
+func (c *Context) KeepResult(s *structs.Step, end *structs.TaskEnd) error {
+	if flaw := end.ResultFlaw(); flaw != 0 {
+		s.Result = &structs.Value{Flaw: flaw}
+		return flawError("its result", flaw)
+	}
+	s.Result = new(c.Value(end.Result))
+	return nil
+}
+
+// result is the text of a step's Result, which must not be nil.
+func (c *Context) result(s *structs.Step) (string, error) {
+	if flaw := s.Result.Flaw; flaw != 0 {
+		return "", flawError("the result of "+c.Header.DisplayName(s), flaw)
+	}
+	return c.text(*s.Result), nil
+}
+
+func flawError(what string, flaw structs.Flaw) error {
+	var cause string
+	switch flaw {
+	case structs.FlawTooLarge:
+		cause = (&limits.ExceededError{Limit: limits.ParameterBytes, What: what}).Error()
+	case structs.FlawGap:
+		cause = what + " may lack a part, as the node had to read it from the container engine's log"
+	case structs.FlawCut:
+		cause = fmt.Sprintf("%s was cut to %d bytes by a node that is not upgraded", what, structs.CutResultBytes)
+	}
+	return withheldError(cause + "; pass the data as an artifact instead")
+}
+
+// withheldError is about a value that exists but that Weir does not carry. No default stands in for it.
+type withheldError string
+
+func (e withheldError) Error() string { return string(e) }
