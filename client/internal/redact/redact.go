@@ -1,4 +1,4 @@
-// Package redact keeps secrets out of a node's messages.
+// Package redact keeps secrets out of a node's messages and its tasks' logs.
 package redact
 
 import (

@@ -1,0 +1,177 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"strings"
+)
+
+const (
+	// mark stands in for each run of masked bytes.
+	mark = "***"
+	// shortestBytes keeps values such as "1" and "true" from being masked all over a log.
+	shortestBytes = 5
+	// A longer line of a secret is looked for in pieces of pieceBytes. That bounds the work for each byte of text, and what
+	// a Stream holds back, whatever the number and size of the secrets. It also masks most of one that is printed in part.
+	pieceBytes = 32
+	// endingBytes at the end of a piece are hashed, to rule out nearly every place in a text without a search.
+	endingBytes = 4
+)
+
+// Mask hides a set of secrets in text. A nil Mask hides nothing.
+type Mask struct {
+	pieces map[string]struct{}
+	// lengths has bit n-1 set if a piece of n bytes has an ending with that hash.
+	lengths []uint32
+}
+
+// NewMask returns nil if none of the secrets is long enough to be masked.
+func NewMask(secrets []string) *Mask {
+	if len(secrets) == 0 {
+		return nil
+	}
+	m := &Mask{pieces: map[string]struct{}{}}
+	for _, secret := range secrets {
+		m.addSecret(strings.TrimSpace(secret))
+	}
+	if len(m.pieces) == 0 {
+		return nil
+	}
+	m.lengths = make([]uint32, min(max(8*len(m.pieces), 1<<10), 1<<22))
+	for piece := range m.pieces {
+		m.lengths[m.slot([]byte(piece[len(piece)-endingBytes:]))] |= 1 << (len(piece) - 1)
+	}
+	return m
+}
+
+// addSecret takes a secret line by line, so that no line of a log has to wait for the next.
+func (m *Mask) addSecret(secret string) {
+	start := 0
+	for line := range strings.Lines(secret) {
+		text := strings.TrimSpace(line)
+		if len(text) >= shortestBytes {
+			m.addPieces(text)
+			m.addQuoted(text)
+		} else if text != "" {
+			// A short line counts only after what precedes it in the secret.
+			end := start + strings.Index(line, text) + len(text)
+			m.addPieces(secret[max(end-pieceBytes, 0):end])
+		}
+		start += len(line)
+	}
+}
+
+// addQuoted adds the forms in which the shells' -x and JSON print a line that has quotes or unusual bytes.
+func (m *Mask) addQuoted(line string) {
+	for _, quoted := range []string{
+		strings.ReplaceAll(line, `'`, `'\''`),
+		strings.ReplaceAll(line, `'`, `'"'"'`),
+		backslashed.Replace(line),
+		ansiQuoted.Replace(line),
+	} {
+		if quoted != line {
+			m.addPieces(quoted)
+		}
+	}
+}
+
+var backslashed = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\t", `\t`)
+
+// ansiQuoted gives the inside of Bash's $'...'.
+var ansiQuoted = func() *strings.Replacer {
+	pairs := []string{`\`, `\\`, `'`, `\'`, "\t", `\t`}
+	for b := 0x7f; b <= 0xff; b++ {
+		pairs = append(pairs, string([]byte{byte(b)}), fmt.Sprintf(`\%o`, b))
+	}
+	return strings.NewReplacer(pairs...)
+}()
+
+func (m *Mask) addPieces(text string) {
+	if len(text) < shortestBytes {
+		return
+	}
+	for end := pieceBytes; end < len(text); end += pieceBytes {
+		m.pieces[text[end-pieceBytes:end]] = struct{}{}
+	}
+	m.pieces[text[max(len(text)-pieceBytes, 0):]] = struct{}{}
+}
+
+func (m *Mask) slot(ending []byte) int {
+	const spread = 2654435761 // Knuth's multiplicative hash
+	return int(uint64(binary.LittleEndian.Uint32(ending)*spread) * uint64(len(m.lengths)) >> 32)
+}
+
+// longestAtEnd returns the length of the longest piece that text ends with, or 0. text has at least endingBytes.
+func (m *Mask) longestAtEnd(text []byte) int {
+	for lengths := m.lengths[m.slot(text[len(text)-endingBytes:])]; lengths != 0; {
+		n := bits.Len32(lengths)
+		lengths &^= 1 << (n - 1)
+		if n > len(text) {
+			continue
+		}
+		if _, found := m.pieces[string(text[len(text)-n:])]; found {
+			return n
+		}
+	}
+	return 0
+}
+
+// Text masks a whole text.
+func (m *Mask) Text(text string) string {
+	if m == nil {
+		return text
+	}
+	s := Stream{Mask: m}
+	decided := string(s.Next([]byte(text)))
+	return decided + string(s.End())
+}
+
+// Stream masks a text that comes in parts. What it gives does not depend on where they are split.
+type Stream struct {
+	Mask *Mask
+	// text is the end of what has come, of which the first sent bytes have been passed on. hidden has a flag for each byte.
+	text   []byte
+	hidden []bool
+	sent   int
+	// marked is set if the last thing passed on was a mark.
+	marked bool
+	out    []byte
+}
+
+// Next returns as much as is decided, which takes in every complete line. The bytes are valid until the next call.
+func (s *Stream) Next(data []byte) []byte {
+	if s.Mask == nil {
+		return data
+	}
+	known := len(s.text)
+	s.text, s.hidden = append(s.text, data...), append(s.hidden, make([]bool, len(data))...)
+	for end := max(known+1, shortestBytes); end <= len(s.text); end++ {
+		start := end - s.Mask.longestAtEnd(s.text[:end])
+		// Earlier lines may have been passed on already, so they are never changed.
+		for i := end - 1; i >= start && s.text[i] != '\n'; i-- {
+			s.hidden[i] = true
+		}
+	}
+	context := max(len(s.text)-pieceBytes, 0)
+	out := s.pass(max(context, bytes.LastIndexByte(s.text, '\n')+1))
+	s.text, s.hidden, s.sent = append(s.text[:0], s.text[context:]...), append(s.hidden[:0], s.hidden[context:]...), s.sent-context
+	return out
+}
+
+// End returns what was held back.
+func (s *Stream) End() []byte { return s.pass(len(s.text)) }
+
+func (s *Stream) pass(end int) []byte {
+	s.out = s.out[:0]
+	for ; s.sent < end; s.sent++ {
+		if !s.hidden[s.sent] {
+			s.out = append(s.out, s.text[s.sent])
+		} else if !s.marked {
+			s.out = append(s.out, mark...)
+		}
+		s.marked = s.hidden[s.sent]
+	}
+	return s.out
+}
