@@ -127,7 +127,7 @@ func explain(err error, path string) error {
 	case syscall.EINVAL:
 		reason = "an argument or an environment variable holds a NUL byte"
 	case syscall.E2BIG:
-		reason = "its arguments or environment are too long for the system"
+		reason = TooLongReason
 	}
 	return &CommandError{reason}
 }

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// errSwapped is met where a task has changed a volume since a path in it was checked.
-var errSwapped = errors.New("a link has taken the place of it, or of a folder above it")
+// ErrSwapped is met where a task has changed a volume since a path in it was checked.
+var ErrSwapped = errors.New("a link has taken the place of it, or of a folder above it")
 
 // OpenDirect takes hold of what is at an absolute path, and follows no link to get there.
 // So a path that was once found to lie in a volume cannot lead out of it. On Linux the file cannot be read.
@@ -36,13 +36,13 @@ func openEntry(dir int, name string) (int, error) {
 		fd, err = unix.Openat(dir, name, reachFlags|unix.O_NOFOLLOW, 0)
 	}
 	if errors.Is(err, unix.ELOOP) {
-		return 0, errSwapped
+		return 0, ErrSwapped
 	} else if err != nil {
 		return 0, err
 	}
 	var stat unix.Stat_t
 	if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
-		err = errSwapped
+		err = ErrSwapped
 	}
 	if err != nil {
 		return 0, errors.Join(err, unix.Close(fd))
@@ -65,7 +65,7 @@ func OpenDirectRoot(dir string) (*os.Root, error) {
 	wanted, wantedErr := direct.Stat()
 	got, gotErr := root.Stat(".")
 	if err = errors.Join(wantedErr, gotErr); err == nil && !os.SameFile(wanted, got) {
-		err = &fs.PathError{Op: "open", Path: dir, Err: errSwapped}
+		err = &fs.PathError{Op: "open", Path: dir, Err: ErrSwapped}
 	}
 	if err != nil {
 		return nil, errors.Join(err, root.Close())

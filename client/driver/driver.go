@@ -43,6 +43,8 @@ type Job struct {
 	Binds []Bind
 	// Exports are the paths that Sandbox.Export will be asked for.
 	Exports []string
+	// Secrets are for a SecretKeeper. They are set only if a later supervisor may resume the job.
+	Secrets []string
 	// Tell, if set, takes what the job is waiting for while it is prepared. Note takes what the driver cannot honour.
 	Tell, Note func(string)
 }
@@ -52,6 +54,8 @@ type Job struct {
 type Bind struct {
 	Host, Path string
 	ReadOnly   bool
+	// Swappable is set if a task may be able to write to a folder above Host.
+	Swappable bool `codec:",omitempty"`
 }
 
 // Driver runs tasks in one way.
@@ -115,7 +119,12 @@ type Explainer interface{ Detail() string }
 type Losable interface {
 	// Lost says, once Wait has returned, why its code is not the task's own. It is nil if it is.
 	Lost() error
+	// HasGap says, once Wait has returned, whether a part of its standard output may have been missed or repeated.
+	HasGap() bool
 }
+
+// SecretKeeper is a Sandbox that has the Secrets of its job even when it is reattached. It never writes them in clear.
+type SecretKeeper interface{ Secrets() []string }
 
 // Reattacher is a Driver whose tasks outlive the supervisor.
 type Reattacher interface {
@@ -125,6 +134,9 @@ type Reattacher interface {
 	// Sweep removes this node's containers whose markers keep does not accept.
 	Sweep(ctx context.Context, keep func(marker string) bool) error
 }
+
+// TooLongReason is that of a CommandError for E2BIG.
+const TooLongReason = "its arguments and variables together are more than the system takes (getconf ARG_MAX): pass the long ones as artifacts"
 
 // CommandError says why a task's command could not be run. It never quotes the command, which may hold a secret.
 type CommandError struct{ Reason string }

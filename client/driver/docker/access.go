@@ -116,8 +116,10 @@ func (s *sandbox) unlock(path string, locked []string) error {
 	if err := archive.Close(); err != nil {
 		return err
 	}
-	ctx, cancel := call()
-	defer cancel()
-	_, err := s.driver.engine.CopyToContainer(ctx, s.id, client.CopyToContainerOptions{DestinationPath: path, Content: &content})
-	return err
+	return s.withoutSwaps(func() error {
+		ctx, cancel := call()
+		defer cancel()
+		_, err := s.driver.engine.CopyToContainer(ctx, s.id, client.CopyToContainerOptions{DestinationPath: path, Content: &content})
+		return err
+	})
 }

@@ -28,19 +28,41 @@ func credentials(configs []string, name reference.Named) ([]registry.AuthConfig,
 			if !covers(key, name) {
 				continue
 			}
-			login := entries[key]
-			if login.Auth != "" {
-				pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login.Auth, "="))
-				if err != nil {
-					return nil, errBadSecret
-				}
-				login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+			login, err := decodeAuth(entries[key])
+			if err != nil {
+				return nil, err
 			}
 			login.Auth, login.ServerAddress = "", reference.Domain(name)
 			logins = append(logins, login)
 		}
 	}
 	return logins, nil
+}
+
+// decodeAuth fills in a login's name and password from its Auth, if it has one.
+func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
+	if login.Auth == "" {
+		return login, nil
+	}
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login.Auth, "="))
+	if err != nil {
+		return login, errBadSecret
+	}
+	login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+	return login, nil
+}
+
+// Passwords lists what is secret in the contents of imagePullSecrets.
+func Passwords(configs []string) (passwords []string) {
+	for _, config := range configs {
+		entries, _ := parseConfig(config) // the pull reports a bad one
+		for _, entry := range entries {
+			login, _ := decodeAuth(entry) // the same
+			basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
+			passwords = append(passwords, login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken)
+		}
+	}
+	return passwords
 }
 
 // parseConfig also reads the older .dockercfg, which has the entries at the top.

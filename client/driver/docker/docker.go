@@ -46,6 +46,9 @@ type dockerDriver struct {
 	uid    int
 	outage time.Duration
 
+	// pausing is taken through lockPauses and holdOffPauses.
+	pausing sync.RWMutex
+
 	mu    sync.Mutex
 	known *traits
 	// open has the folders of the sandboxes that are not closed.

@@ -2,6 +2,7 @@ package docker
 
 import (
 	"archive/tar"
+	"bufio"
 	"context"
 	"errors"
 	"io"
@@ -17,15 +18,11 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// mostLinks is Linux's bound on a chain of links.
-const mostLinks = 40
-
 // fetch returns the engine's tarball of what is at a path, or of what a link there leads to.
 func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 	place := driver.Resolve(s.dir, name)
-	for range mostLinks {
-		// No timeout, since an artifact may be of any size.
-		found, err := s.driver.engine.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
+	for range driver.MostLinks {
+		found, err := s.copyFrom(place)
 		switch {
 		case err != nil && isAbsent(err):
 			return found, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOENT}
@@ -38,6 +35,22 @@ func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 		place = driver.Resolve(path.Dir(place), found.Stat.LinkTarget)
 	}
 	return client.CopyFromContainerResult{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
+}
+
+// copyFrom returns once the tarball has begun, by when the engine has looked up the container's mounts.
+func (s *sandbox) copyFrom(place string) (found client.CopyFromContainerResult, _ error) {
+	err := s.withoutSwaps(func() (err error) {
+		// No timeout, since an artifact may be of any size.
+		found, err = s.driver.engine.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
+		if err != nil {
+			return err
+		}
+		content := bufio.NewReader(found.Content)
+		_, _ = content.Peek(1) // the next read fails too
+		found.Content = stream{content, found.Content}
+		return nil
+	})
+	return found, err
 }
 
 // isAbsent tells a missing file from a missing container, for which the engine has the same status.

@@ -67,6 +67,8 @@ func (p *process) Tether() error {
 }
 
 func (p *process) tether() error {
+	// Nothing can be started in a paused container.
+	defer p.driver.holdOffPauses()()
 	ctx, cancel := call()
 	defer cancel()
 	id, attached, err := p.run(ctx, []string{keeperPath}, true)

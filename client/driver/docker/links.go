@@ -11,7 +11,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/moby/moby/api/types/container"
 
@@ -20,27 +19,7 @@ import (
 
 // followLinks returns a path of the container with no links in it. Podman follows none from one mount to another.
 func (s *sandbox) followLinks(place string, mounts []driver.Bind) (string, error) {
-	done, rest := "/", strings.Split(place, "/")
-	for links := 0; len(rest) > 0; {
-		next := path.Join(done, rest[0])
-		rest = rest[1:]
-		target, err := s.readLink(next, mounts)
-		if err != nil {
-			return "", err
-		}
-		if target == "" {
-			done = next
-			continue
-		}
-		if links++; links > mostLinks {
-			return "", syscall.ELOOP
-		}
-		if path.IsAbs(target) {
-			done = "/"
-		}
-		rest = append(strings.Split(target, "/"), rest...)
-	}
-	return done, nil
+	return driver.FollowLinks(place, func(next string) (string, error) { return s.readLink(next, mounts) })
 }
 
 // readLink returns nothing if there is no link at a path.
@@ -54,7 +33,11 @@ func (s *sandbox) readLink(place string, mounts []driver.Bind) (string, error) {
 			return readHostLink(bind, path.Clean(rest)), nil
 		}
 	}
-	stat, err := s.stat(place)
+	var stat container.PathStat
+	err := s.withoutSwaps(func() (err error) {
+		stat, err = s.stat(place)
+		return err
+	})
 	if stat.Mode&fs.ModeSymlink == 0 {
 		return "", err
 	}

@@ -29,7 +29,10 @@ type process struct {
 	driver *dockerDriver
 	id     string
 	output *output
-	killed atomic.Bool
+	// exactLog is set if the engine's log keeps every byte, and drops none until its files are full.
+	exactLog bool
+	podman   bool
+	killed   atomic.Bool
 
 	tetherOnce sync.Once
 	tetherErr  error
@@ -39,11 +42,12 @@ type process struct {
 	code   int
 	detail string
 	lost   error
+	gap    bool
 }
 
 // watch follows the container to its end. attached is nil if its output is to come from the engine's log.
 func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
-	p := &process{driver: s.driver, id: s.id, output: out, ended: make(chan struct{})}
+	p := &process{driver: s.driver, id: s.id, output: out, exactLog: s.engine.log.Type == localLog, podman: s.engine.podman, ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
 		defer out.close()
@@ -59,12 +63,15 @@ func (p *process) follow(attached io.ReadCloser) error {
 	var silentSince time.Time
 	for {
 		var err error
-		if attached == nil {
+		fromLog := attached == nil
+		if fromLog {
 			attached, err = p.catchUp()
+			p.gap = p.gap || p.output.busy || !p.exactLog
 		}
 		if err == nil {
 			silentSince = time.Time{}
 			p.output.copy(attached)
+			p.gap = p.gap || (fromLog && p.output.mayHaveRotated())
 			err = p.awaitEnd()
 		}
 		attached = nil
@@ -95,6 +102,16 @@ func (p *process) catchUp() (io.ReadCloser, error) {
 }
 
 func (p *process) awaitEnd() error {
+	// Docker ends the output and marks the container as stopped in one step. So if it still runs, the stream has broken.
+	if !p.podman {
+		found, err := p.driver.inspect(p.id)
+		if err != nil {
+			return err
+		}
+		if found.State.Running {
+			return errors.New("its output broke off")
+		}
+	}
 	// The output ends only with the container, so a wait that times out means that the stream broke and must be opened again.
 	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
 	defer cancel()
@@ -136,6 +153,8 @@ func (p *process) Kill() {
 }
 
 func (p *process) signal(name string) {
+	// A signal would unpause the container.
+	defer p.driver.holdOffPauses()()
 	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
 	defer cancel()
 	// It fails if the container has ended or the engine is away, and follow finds out about both.
@@ -150,3 +169,5 @@ func (p *process) Wait() int {
 func (p *process) Detail() string { return p.detail }
 
 func (p *process) Lost() error { return p.lost }
+
+func (p *process) HasGap() bool { return p.gap || p.lost != nil }

@@ -33,9 +33,13 @@ func (s *sandbox) labels() map[string]string {
 
 // list returns this node's containers that have the labels, newest first.
 func (d *dockerDriver) list(ctx context.Context, labels ...string) ([]container.Summary, error) {
+	return d.listOfAnyNode(ctx, append(labels, nodeLabel+"="+d.Node)...)
+}
+
+func (d *dockerDriver) listOfAnyNode(ctx context.Context, labels ...string) ([]container.Summary, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	filters := client.Filters{}.Add("label", append(labels, nodeLabel+"="+d.Node)...)
+	filters := client.Filters{}.Add("label", labels...)
 	found, err := d.engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
 	if err != nil {
 		return nil, d.failure("listing the node's containers", err)
@@ -67,18 +71,25 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 	if markerOf(folder) != job.Marker || folder != filepath.Base(folder) || !filepath.IsLocal(folder) {
 		return nil, nil, fmt.Errorf("the container %s has a wrong label %s", found.Name, folderLabel)
 	}
+	resumed := *job
+	if resumed.Secrets, err = loadSecrets(filepath.Join(d.Dir, folder), found.Config.Labels); err != nil {
+		return nil, nil, errors.New("the secrets to mask in its log cannot be read: " + err.Error())
+	}
 	out, err := newOutput(stdio)
 	if err != nil {
 		return nil, nil, err
 	}
 	out.until = since.Std()
-	s := d.newSandbox(engine, job, folder)
+	s := d.newSandbox(engine, &resumed, folder)
 	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
 	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {
 		s.network = d.joinNetwork(job.ID)
 		s.network.mu.Lock()
 		s.network.holder = mode.ConnectedContainer()
 		s.network.mu.Unlock()
+	}
+	if found.State.Paused {
+		d.unpauseWhenSafe(found.ID) // the last supervisor died before it could
 	}
 	return s, s.watch(out, nil), nil
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 
 	"github.com/moby/moby/client"
 
@@ -25,6 +26,8 @@ type sandbox struct {
 	// dir is the container's working directory.
 	dir     string
 	network *sharedNetwork
+	// writes is what its writesLabel lists.
+	writes []string
 }
 
 func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
@@ -78,6 +81,13 @@ func (s *sandbox) prepare(image localImage) error {
 	}
 	wanted.host.LogConfig, wanted.config.Labels = s.engine.log, s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
+	if s.writes, err = s.writableFolders(); err != nil {
+		return err
+	}
+	wanted.config.Labels[writesLabel] = writesValue(s.writes)
+	if err := s.saveSecrets(wanted.config.Labels); err != nil {
+		return driver.FileError("preparing the task's files", err)
+	}
 	s.id, err = s.create(cmp.Or(s.job.Container, "main"), wanted)
 	return err
 }
@@ -117,12 +127,26 @@ func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
 		attached.Close()
 		return nil, err
 	}
-	if _, err := s.driver.engine.ContainerStart(ctx, s.id, client.ContainerStartOptions{}); err != nil {
+	if err := s.startSafely(s.start); err != nil {
 		attached.Close()
 		out.close()
-		return nil, s.driver.failure("starting the container", err)
+		return nil, err
 	}
 	return s.watch(out, stream{attached.Reader, attached.Conn}), nil
+}
+
+func (s *sandbox) start() error {
+	ctx, cancel := call()
+	defer cancel()
+	_, err := s.driver.engine.ContainerStart(ctx, s.id, client.ContainerStartOptions{})
+	switch {
+	case err == nil:
+		return nil
+	case strings.Contains(err.Error(), syscall.E2BIG.Error()):
+		return &driver.CommandError{Reason: driver.TooLongReason}
+	default:
+		return s.driver.failure("starting the container", err)
+	}
 }
 
 func (s *sandbox) Close() (err error) {

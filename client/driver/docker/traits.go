@@ -3,11 +3,20 @@ package docker
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 	"github.com/moby/moby/client"
+)
+
+// The engine's log has logFiles of logFileBytes. The local driver's format adds less than logRecordBytes to a short line.
+const (
+	localLog       = "local"
+	logFiles       = 5
+	logFileBytes   = 10_000_000
+	logRecordBytes = 32
 )
 
 // traits are the ways in which engines differ.
@@ -43,9 +52,9 @@ func (d *dockerDriver) traits(ctx context.Context) (*traits, error) {
 		return nil, d.failure("asking for the engine's network", err)
 	}
 	// The engine's log is read only to catch up after a break. Unlike json-file, local keeps bytes that are not UTF-8.
-	known.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": "10m", "max-file": "5"}}
-	if slices.Contains(answer.Info.Plugins.Log, "local") {
-		known.log.Type, known.log.Config["compress"] = "local", "false"
+	known.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": strconv.Itoa(logFileBytes), "max-file": strconv.Itoa(logFiles)}}
+	if slices.Contains(answer.Info.Plugins.Log, localLog) {
+		known.log.Type, known.log.Config["compress"] = localLog, "false"
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

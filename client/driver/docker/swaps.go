@@ -1,0 +1,148 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/moby/moby/api/types/container"
+
+	"github.com/weirflow/weir/client/driver"
+)
+
+// An engine looks a mount's source up by name, when it starts a container and again whenever files are copied from or to it.
+// A container that can write to a folder above the source could swap in a link, and so have any path of the host mounted.
+// So for a Swappable bind the driver pauses those containers, checks the path, and only then lets the engine look.
+
+// writesLabel lists the identities of the folders that a container can write to. Their paths could change under it.
+const writesLabel = "weir.writes"
+
+func identity(info fs.FileInfo) string {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
+}
+
+// writableFolders returns the identities of those that the job mounts.
+func (s *sandbox) writableFolders() (folders []string, _ error) {
+	for _, bind := range s.job.Binds {
+		if bind.ReadOnly {
+			continue
+		}
+		info, err := os.Lstat(bind.Host)
+		if err != nil {
+			return nil, driver.MountError(bind.Path, err)
+		}
+		if info.IsDir() {
+			folders = append(folders, identity(info))
+		}
+	}
+	return folders, nil
+}
+
+// writesValue is the value of writesLabel. It is never empty, which tells it from a missing label.
+func writesValue(folders []string) string { return "[ " + strings.Join(folders, " ") + " ]" }
+
+func (s *sandbox) isSwappable() bool {
+	return slices.ContainsFunc(s.job.Binds, func(bind driver.Bind) bool { return bind.Swappable })
+}
+
+// startSafely makes the call that starts the container, which from then on may write to its folders.
+func (s *sandbox) startSafely(start func() error) error {
+	if s.isSwappable() {
+		return s.withoutSwaps(func() error {
+			folders, err := s.writableFolders()
+			if err == nil && !slices.Equal(folders, s.writes) {
+				err = errors.New("a folder that the task mounts was replaced while its container was being made")
+			}
+			if err != nil {
+				return err
+			}
+			return start()
+		})
+	}
+	if len(s.writes) > 0 {
+		defer s.driver.holdOffPauses()()
+	}
+	return start()
+}
+
+// withoutSwaps makes a call in which the engine looks up the container's mounts, while no task can change where they lead.
+func (s *sandbox) withoutSwaps(lookUp func() error) error {
+	if !s.isSwappable() {
+		return lookUp()
+	}
+	d := s.driver
+	defer d.lockPauses()()
+	// Those of the node's other supervisors count too, and of other agents that use the engine.
+	others, err := d.listOfAnyNode(context.Background(), markerLabel)
+	if err != nil {
+		return err
+	}
+	others = slices.DeleteFunc(others, func(c container.Summary) bool {
+		return c.ID == s.id || c.State == container.StateCreated || c.State == container.StateExited
+	})
+	var paused []string
+	defer func() {
+		for _, id := range paused {
+			d.unpause(id)
+		}
+	}()
+	// Until a writer is paused it may move folders, and so bring in other writers. The round that finds none has seen paths that stay.
+	for {
+		above, err := s.foldersAbove()
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(others, func(c container.Summary) bool { return writesToAny(c, above) })
+		if i < 0 {
+			return lookUp()
+		}
+		id := others[i].ID
+		others = slices.Delete(others, i, i+1)
+		pausedNow, err := d.pause(id)
+		if pausedNow {
+			paused = append(paused, id)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// foldersAbove returns the identities of the folders on the way to the swappable binds, and fails if it meets a link.
+func (s *sandbox) foldersAbove() (map[string]bool, error) {
+	above := map[string]bool{}
+	for _, bind := range s.job.Binds {
+		if !bind.Swappable {
+			continue
+		}
+		path := "/"
+		for name := range strings.SplitSeq(bind.Host, "/") {
+			path = filepath.Join(path, name)
+			info, err := os.Lstat(path)
+			if err == nil && info.Mode().Type() == fs.ModeSymlink {
+				err = driver.ErrSwapped
+			}
+			if err != nil {
+				// Not wrapped, or a missing source would pass for a missing output.
+				return nil, errors.New(driver.MountError(bind.Path, err).Error())
+			}
+			if path != bind.Host {
+				above[identity(info)] = true
+			}
+		}
+	}
+	return above, nil
+}
+
+// writesToAny is true for a container without the label, of which nothing is known.
+func writesToAny(c container.Summary, folders map[string]bool) bool {
+	writes, known := c.Labels[writesLabel]
+	return !known || slices.ContainsFunc(strings.Fields(writes), func(folder string) bool { return folders[folder] })
+}
