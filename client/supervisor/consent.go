@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,18 +55,51 @@ func (c Consent) checkSecurity(security *structs.Security) error {
 	return nil
 }
 
-// hostPath returns where a path leads, if tasks may have that.
-func (c Consent) hostPath(path string) (string, error) {
+// hostPath returns the volume that a path leads to, if tasks may have that.
+func (c Consent) hostPath(path string) (volume, error) {
 	if !filepath.IsAbs(path) {
-		return "", fmt.Errorf("the hostPath %s is not absolute", path)
+		return volume{}, fmt.Errorf("the hostPath %s is not absolute", path)
 	}
-	resolved := driver.RealPath(filepath.Clean(path))
-	for _, allowed := range c.HostPaths {
-		if _, ok := below(driver.RealPath(filepath.Clean(allowed)), resolved); ok {
-			return resolved, nil
+	allowed := c.allowedPaths()
+	v := volume{path: driver.RealPath(filepath.Clean(path)), foreign: true, unconfined: slices.Contains(allowed, "/")}
+	if !liesInAny(v.path, allowed) {
+		return volume{}, fmt.Errorf("the hostPath %s needs a node whose agent has -allow-host-path for it, or for a folder above it, once links are followed", path)
+	}
+	v.swappable = liesInAny(filepath.Dir(v.path), allowed)
+	return v, nil
+}
+
+// allowedPaths returns where HostPaths lead. It leaves out one that goes through a link in an allowed folder, which a task may have made.
+func (c Consent) allowedPaths() []string {
+	var resolved []string
+	var links [][]string
+	for _, given := range c.HostPaths {
+		var followed []string
+		path, err := driver.FollowLinks(filepath.Clean(given), func(path string) (string, error) {
+			target, _ := os.Readlink(path) // what is missing is no link
+			if target != "" {
+				followed = append(followed, path)
+			}
+			return target, nil
+		})
+		if err == nil {
+			resolved, links = append(resolved, path), append(links, followed)
 		}
 	}
-	return "", fmt.Errorf("the hostPath %s needs a node whose agent has -allow-host-path for it, or for a folder above it, once links are followed", path)
+	var allowed []string
+	for i, path := range resolved {
+		if !slices.ContainsFunc(links[i], func(link string) bool { return liesInAny(link, resolved) }) {
+			allowed = append(allowed, path)
+		}
+	}
+	return allowed
+}
+
+func liesInAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool {
+		_, inside := below(dir, path)
+		return inside
+	})
 }
 
 // below returns path relative to dir, if it is dir or lies in it.

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -30,10 +31,38 @@ func pinsReach(engine string) (root string, ok bool) {
 	return fmt.Sprintf("/proc/%d/root", peer.Pid), true
 }
 
+// mountPin takes in the mounts below the source, as an engine does.
 func mountPin(source *os.File, point string) error {
-	return os.NewSyscallError("mount", unix.Mount(fmt.Sprintf("/proc/self/fd/%d", source.Fd()), point, "", unix.MS_BIND, ""))
+	err := unix.Mount(fmt.Sprintf("/proc/self/fd/%d", source.Fd()), point, "", unix.MS_BIND|unix.MS_REC, "")
+	if err == nil {
+		err = isolatePin(point)
+	}
+	return os.NewSyscallError("mount", err)
 }
 
+// isolatePin keeps the unmounting of a pin from spreading to the host's own mounts below its source.
+func isolatePin(point string) error { return unix.Mount("", point, "", unix.MS_SLAVE|unix.MS_REC, "") }
+
 func unmountPin(point string) {
+	// A supervisor may have died before it got to this. It fails where nothing is mounted.
+	if isolatePin(point) != nil {
+		return
+	}
 	_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // one that stays fails the point's removal
+}
+
+// sharedFileSystems are the kinds that other machines may write to. FUSE stands for GlusterFS, sshfs and their like.
+var sharedFileSystems = []uint32{
+	unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC,
+	unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
+	0x0bd00bd0, // Lustre
+	0x47504653, // GPFS
+	0x01161970, // GFS2
+	0x19830326, // BeeGFS
+}
+
+// isShared reports whether other machines may write to a folder.
+func isShared(dir string) bool {
+	var stat unix.Statfs_t
+	return unix.Statfs(dir, &stat) != nil || slices.Contains(sharedFileSystems, uint32(stat.Type))
 }

@@ -30,10 +30,12 @@ type files struct {
 	inputs []driver.Bind
 }
 
-// volume is a path of the host, free of links. One that is foreign is not the node's own.
+// volume is a path of the host, free of links.
 type volume struct {
-	path    string
-	foreign bool
+	path string
+	// foreign is set for a hostPath, which is not the node's own. It is swappable if tasks may have the folder above it,
+	// and unconfined if they may have the whole host, so that no link could give them more.
+	foreign, swappable, unconfined bool
 }
 
 func (s *supervisor) filesOf(id structs.AllocationID) *files { return &files{dir: s.dir, id: id} }
@@ -59,22 +61,22 @@ func (f *files) remove() error {
 
 func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 	for i, given := range volumes {
-		var path string
+		f.used = true // any may be pinned
+		var v volume
 		var err error
 		switch {
 		case given.HostPath != "":
-			if path, err = consent.hostPath(given.HostPath); err == nil {
-				err = checkHostPath(path, given.HostPathType)
+			if v, err = consent.hostPath(given.HostPath); err == nil {
+				err = v.checkHostPath(given.HostPathType)
 			}
 		case given.Claim != "":
-			if path, err = f.dir.claim(given.Claim); err == nil {
-				f.used = true // it may be pinned
-				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(path))
-				path = driver.RealPath(path)
+			if v.path, err = f.dir.claim(given.Claim); err == nil {
+				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(v.path))
+				v.path = driver.RealPath(v.path)
 			}
 		default:
-			if path, err = f.place("volume-" + strconv.Itoa(i)); err == nil {
-				err = makeOpen(path)
+			if v.path, err = f.place("volume-" + strconv.Itoa(i)); err == nil {
+				err = makeOpen(v.path)
 			}
 		}
 		if err != nil {
@@ -83,7 +85,7 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 		if f.volumes == nil {
 			f.volumes = map[string]volume{}
 		}
-		f.volumes[given.Name] = volume{path: path, foreign: given.HostPath != ""}
+		f.volumes[given.Name] = v
 	}
 	return nil
 }
@@ -107,8 +109,9 @@ var hostPathTypes = map[string]fs.FileMode{
 	"BlockDevice":       fs.ModeDevice,
 }
 
-// checkHostPath sees to it that what is at path is of the kind. With no kind, a missing path becomes a folder.
-func checkHostPath(path, kind string) error {
+// checkHostPath sees to it that what is at the volume's path is of the kind. With no kind, a missing path becomes a folder.
+func (v volume) checkHostPath(kind string) error {
+	path := v.path
 	want, known := hostPathTypes[kind]
 	if !known && kind != "" {
 		return fmt.Errorf("unknown hostPath type %q", kind)
@@ -116,13 +119,9 @@ func checkHostPath(path, kind string) error {
 	info, err := os.Lstat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && (kind == "" || kind == "DirectoryOrCreate"):
-		return os.MkdirAll(path, 0o755)
+		return v.makeFolders(path)
 	case missing && kind == "FileOrCreate":
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
-		if err != nil {
-			return err
-		}
-		return file.Close()
+		return makeFile(path)
 	case err != nil:
 		return err
 	case info.Mode().Type() == fs.ModeSymlink:
@@ -131,6 +130,22 @@ func checkHostPath(path, kind string) error {
 		return fmt.Errorf("the hostPath %s is not of the type %s", path, kind)
 	}
 	return nil
+}
+
+// makeFile makes an empty one, unless something is there. It follows no link.
+func makeFile(path string) error {
+	parent, err := driver.OpenDirectRoot(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	file, err := parent.OpenFile(filepath.Base(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 func (f *files) volume(name string) (volume, error) {
@@ -150,17 +165,33 @@ func (f *files) volumeBinds(mounts []structs.VolumeMount, engine string) ([]driv
 		if err != nil {
 			return nil, driver.MountError(mount.Path, err)
 		}
-		host, err := v.reach(mount.SubPath)
-		// The docker driver would take a pinned hostPath for the node's own, and change its permissions.
-		if err == nil && engine != "" && host != v.path && !v.foreign {
-			host, err = f.pin(host, engine)
+		bind := driver.Bind{Path: filepath.Clean(mount.Path), ReadOnly: mount.ReadOnly}
+		bind.Host, err = v.reach(mount.SubPath)
+		bind.Swappable = (v.swappable || bind.Host != v.path) && !v.unconfined
+		if err == nil && engine != "" && bind.Swappable {
+			bind, err = f.secure(bind, v, engine)
 		}
 		if err != nil {
 			return nil, driver.MountError(mount.Path, err)
 		}
-		binds = append(binds, driver.Bind{Host: host, Path: filepath.Clean(mount.Path), ReadOnly: mount.ReadOnly})
+		binds = append(binds, bind)
 	}
 	return binds, nil
+}
+
+// secure pins a swappable bind if it can. Otherwise the driver guards it, which works only against this machine's containers.
+func (f *files) secure(bind driver.Bind, v volume, engine string) (driver.Bind, error) {
+	point, err := f.pin(bind.Host, v.foreign, engine)
+	switch {
+	case err != nil:
+		return bind, err
+	case point != "":
+		bind.Host, bind.Swappable = point, false
+	case v.foreign && isShared(filepath.Dir(bind.Host)):
+		return bind, errors.New("it lies below a folder of -allow-host-path on a network file system, where a task of another machine could turn it into a link: " +
+			"mount that folder itself, allow only this path, or run the agent as root beside the engine")
+	}
+	return bind, nil
 }
 
 // reach returns a path in the volume, free of links. What is missing of it is made, as folders.
@@ -184,6 +215,16 @@ func (v volume) reach(sub string) (string, error) {
 		return "", fmt.Errorf("the path %s is a link that leads out of its volume, or nowhere", sub)
 	}
 	return path, nil
+}
+
+// makeFolders is makeFolder for the missing folders above a path too.
+func (v volume) makeFolders(path string) error {
+	if _, err := os.Lstat(filepath.Dir(path)); errors.Is(err, fs.ErrNotExist) {
+		if err := v.makeFolders(filepath.Dir(path)); err != nil {
+			return err
+		}
+	}
+	return v.makeFolder(path)
 }
 
 // makeFolder makes one in the volume, unless something is there. Other tasks may be putting links in the way.
