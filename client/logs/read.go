@@ -54,7 +54,7 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 	return reply, nil
 }
 
-// Copy writes the text of all that is kept of the finished log in dir.
+// Copy writes the text of all that is kept of the finished log in dir, and says where older lines are gone.
 func Copy(to io.Writer, dir string) (err error) {
 	out := bufio.NewWriter(to)
 	for reply := (&structs.LogsReply{More: true}); reply.More; {
@@ -62,6 +62,9 @@ func Copy(to io.Writer, dir string) (err error) {
 			return err
 		}
 		for _, line := range reply.Lines {
+			if line.AfterGap {
+				_, _ = out.WriteString("weir: earlier lines are missing here, as the node keeps only the end of a long log\n") // Flush returns the error
+			}
 			_, _ = out.WriteString(line.Text + "\n") // Flush returns the error
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // saveArtifacts saves a task's output artifacts and its log. The sandbox is nil if the main container never ran.
@@ -51,7 +50,7 @@ func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func()
 	if t.saving.Err() != nil {
 		err = errors.New("the task was stopped, and its time to save artifacts ran out")
 	}
-	return structs.SavedArtifact{Artifact: output.Artifact, Problem: limits.Shorten(err.Error(), remarkBytes)}
+	return structs.SavedArtifact{Artifact: output.Artifact, Problem: t.remark(err.Error())}
 }
 
 // exportLog returns a tarball of a finished log's text. It reads the log twice, as the size comes first.

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 const (
@@ -14,7 +13,7 @@ const (
 	announceDelay = 25 * time.Millisecond
 	// messageDelay is the least time between two reports of what a task waits for.
 	messageDelay = 500 * time.Millisecond
-	// A report has at most mostNotes notes. Each, and its message, has at most remarkBytes.
+	// A report has at most mostNotes notes, and one to say if there were more. Each, and its message, has at most remarkBytes.
 	mostNotes   = 16
 	remarkBytes = 1 << 10
 )
@@ -87,7 +86,7 @@ func (t *task) record() *record {
 
 // say reports what a task is waiting for, before it has a container.
 func (s *supervisor) say(t *task, message string) {
-	message = limits.Shorten(message, remarkBytes)
+	message = t.remark(message)
 	s.mu.Lock()
 	known := t.report.Message == message
 	s.mu.Unlock()
@@ -98,7 +97,7 @@ func (s *supervisor) say(t *task, message string) {
 
 // sayOf reports what a container is waiting for, or with no message that it has ceased to.
 func (s *supervisor) sayOf(t *task, c *container, message string) {
-	message = limits.Shorten(c.about(message), remarkBytes)
+	message = t.remark(c.about(message))
 	s.mu.Lock()
 	known := c.waitsFor == message
 	s.mu.Unlock()
@@ -117,10 +116,14 @@ func (t *task) setWait(c *container, message string) {
 
 // note reports something of a task that is not honoured.
 func (s *supervisor) note(t *task, note string) {
-	note = limits.Shorten(note, remarkBytes)
+	note = t.remark(note)
 	s.update(t, messageDelay, func(report *structs.AllocationReport) {
-		if len(report.Notes) < mostNotes && !slices.Contains(report.Notes, note) {
+		switch {
+		case slices.Contains(report.Notes, note):
+		case len(report.Notes) < mostNotes:
 			report.Notes = append(slices.Clip(report.Notes), note)
+		case len(report.Notes) == mostNotes:
+			report.Notes = append(slices.Clip(report.Notes), "further notes are left out")
 		}
 	})
 }
@@ -128,6 +131,7 @@ func (s *supervisor) note(t *task, note string) {
 // reportContainer reports that a container has started or ended.
 func (s *supervisor) reportContainer(t *task, c *container) {
 	state := c.state
+	state.Detail = t.mask.Text(state.Detail)
 	s.update(t, announceDelay, func(report *structs.AllocationReport) {
 		if report.StartedAt == 0 {
 			report.StartedAt = state.StartedAt

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -43,21 +44,24 @@ func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
 }
 
 // begin starts copying, once the task has its own ends of the pipes.
-func (c *capture) begin() {
-	c.pumps.Go(func() { c.stdout.pump(c.addStdout) })
-	c.pumps.Go(func() { c.stderr.pump(func(data []byte) { c.log.Add(true, data) }) })
+func (c *capture) begin(mask *redact.Mask) {
+	c.pumps.Go(func() { c.copy(c.stdout, false, mask) })
+	c.pumps.Go(func() { c.copy(c.stderr, true, mask) })
 }
 
-func (c *capture) addStdout(data []byte) {
-	c.log.Add(false, data)
-	if !c.wantsResult {
-		return
+func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
+	masked := redact.Stream{Mask: mask}
+	from.pump(func(data []byte) {
+		c.log.Add(stderr, masked.Next(data))
+		if c.wantsResult && !stderr {
+			// Enough to show that the limit is exceeded, even without the last newline.
+			room := limits.ParameterBytes.Max + 2 - len(c.result)
+			c.result = append(c.result, data[:min(len(data), room)]...)
+		}
+	})
+	if rest := masked.End(); len(rest) > 0 {
+		c.log.Add(stderr, rest)
 	}
-	// One byte more than the limit, for the newline that is dropped.
-	if keep := limits.ResultBytes.Max + 1; len(c.result) > 2*keep {
-		c.result = append(c.result[:0], c.result[len(c.result)-keep:]...)
-	}
-	c.result = append(c.result, data...)
 }
 
 // finish takes what is left in the pipes, without waiting for a stray that holds them open, and returns the result.
@@ -67,8 +71,7 @@ func (c *capture) finish() string {
 	}
 	c.pumps.Wait()
 	c.log.End()
-	result := bytes.TrimSuffix(c.result, []byte("\n"))
-	return string(result[max(len(result)-limits.ResultBytes.Max, 0):])
+	return string(bytes.TrimSuffix(c.result, []byte("\n")))
 }
 
 func (p pipe) pump(add func([]byte)) {

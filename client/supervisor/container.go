@@ -25,6 +25,8 @@ type container struct {
 	state   structs.ContainerReport
 	sandbox driver.Sandbox
 	result  string
+	// hasGap is set if the driver may have missed a part of its standard output.
+	hasGap bool
 	// ran is set if its last try had a process, and stopped if that did not end by itself.
 	ran, stopped bool
 	ready        sync.Once

@@ -73,7 +73,7 @@ func (s *supervisor) runContainers(t *task) {
 		release := holder.HoldNetwork(t.id)
 		defer func() {
 			if err := release(); err != nil {
-				s.logger.Warn("cannot remove a task's network", "allocation", t.id, "error", err)
+				s.warn(t, "cannot remove a task's network", err)
 			}
 		}()
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
 )
@@ -80,8 +81,11 @@ func (s *supervisor) try(t *task, c *container) error {
 	if explainer, ok := process.(driver.Explainer); ok {
 		c.state.Detail = explainer.Detail()
 	}
-	if remote, ok := process.(driver.Losable); ok && remote.Lost() != nil {
-		t.fail(c.fault(remote.Lost()))
+	if remote, ok := process.(driver.Losable); ok {
+		c.hasGap = remote.HasGap()
+		if lost := remote.Lost(); lost != nil {
+			t.fail(c.fault(lost))
+		}
 	}
 	return nil
 }
@@ -94,12 +98,17 @@ func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, err
 	if err != nil {
 		return nil, nil, err
 	}
+	// The journal would get the paths of the binds, and a subPathExpr can put a secret in one.
+	resumable := t.canResume() && !slices.ContainsFunc(c.Task.VolumeMounts, func(m structs.VolumeMount) bool { return t.mask.Text(m.SubPath) != m.SubPath })
+	if resumable {
+		job.Secrets = t.secrets()
+	}
 	sandbox, err := t.driver.Prepare(c.ctx, job)
 	if err != nil {
 		return nil, nil, err
 	}
 	c.sandbox = sandbox
-	if t.canResume() {
+	if resumable {
 		s.mu.Lock()
 		t.resumption = newResumption(job)
 		s.mu.Unlock()
@@ -145,7 +154,7 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 	}
 	t.progress.addTo(job)
 	sortBinds(job.Binds)
-	return job, nil
+	return job, cmp.Or(t.checkVariables(spec.Env), t.offloadArguments(job))
 }
 
 func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, error) {
@@ -176,7 +185,10 @@ func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (dr
 		return nil, nil, err
 	}
 	process, err := start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
-	output.begin()
+	if keeper, ok := c.sandbox.(driver.SecretKeeper); ok && t.resumed != nil {
+		t.mask = redact.NewMask(keeper.Secrets())
+	}
+	output.begin(t.mask)
 	if err != nil {
 		output.finish()
 		return nil, nil, err
@@ -189,7 +201,7 @@ func (s *supervisor) closeSandbox(t *task, c *container) {
 		return
 	}
 	if err := c.sandbox.Close(); err != nil {
-		s.logger.Warn("cannot remove a task's files", "allocation", t.id, "error", err)
+		s.warn(t, "cannot remove a task's files", err)
 	}
 	c.sandbox = nil
 }

@@ -24,7 +24,7 @@ func captured(t *testing.T, print func(io.Writer)) (result, dir string) {
 	must(t, err)
 	stdout, err := driver.Duplicate(c.stdout.write)
 	must(t, err)
-	c.begin()
+	c.begin(nil)
 	print(stdout)
 	must(t, stdout.Close())
 	result = c.finish()
@@ -33,8 +33,11 @@ func captured(t *testing.T, print func(io.Writer)) (result, dir string) {
 }
 
 func TestTheResultIsWholeUpToItsLimit(t *testing.T) {
-	full := "a" + strings.Repeat("x", limits.ResultBytes.Max-1)
-	for printed, want := range map[string]string{full: full, full + "\n": full, full + "z": full[1:] + "z", full + "\n\n": full[1:] + "\n"} {
+	full := "a" + strings.Repeat("x", limits.ParameterBytes.Max-1)
+	// A longer one comes back longer than the limit, which is how the servers know.
+	for printed, want := range map[string]string{
+		full: full, full + "\n": full, full + "z": full + "z", full + "\n\n": full + "\n", full + "\n\nmore": full + "\n", full + full: full + "ax",
+	} {
 		got, _ := captured(t, func(stdout io.Writer) {
 			_, err := io.WriteString(stdout, printed)
 			must(t, err)
@@ -53,7 +56,8 @@ func liveBytes() int64 {
 }
 
 func TestEndlessOutputTakesBoundedMemoryAndDisk(t *testing.T) {
-	const kept, mostMemory = limits.LogFiles * limits.LogFileBytes, 4 << 20
+	const kept = limits.LogFiles * limits.LogFileBytes
+	mostMemory := int64(limits.ParameterBytes.Max) + 4<<20
 	for name, piece := range map[string][]byte{
 		"lines":      bytes.Repeat([]byte(strings.Repeat("x", 1023)+"\n"), 64),
 		"no newline": bytes.Repeat([]byte("x"), 64<<10),

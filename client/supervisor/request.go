@@ -7,8 +7,10 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,6 +26,7 @@ const (
 	// requestTimeout is the default that Argo's manual gives.
 	requestTimeout = 30 * time.Second
 	headerBytes    = 64 << 10
+	mostRedirects  = 9
 )
 
 // request carries out an http template. An error means that it was not sent, or was stopped.
@@ -35,7 +38,7 @@ func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
 	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	response, body, err := send(ctx, t.spec.Request, t.env)
+	response, body, err := send(ctx, t.spec, t.env)
 	switch {
 	case err == nil:
 	case t.ctx.Err() != nil:
@@ -43,17 +46,14 @@ func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
 	case ctx.Err() != nil:
 		return &structs.TaskEnd{ExitCode: new(1), Detail: fmt.Sprintf("the request timed out after %s", timeout)}, nil
 	default:
-		return &structs.TaskEnd{ExitCode: new(1), Detail: limits.Shorten(redact.URL(err).Error(), remarkBytes)}, nil
+		return &structs.TaskEnd{ExitCode: new(1), Detail: t.remark(redact.URL(err).Error())}, nil
 	}
-	if most := limits.ResultBytes.Max; len(body) > most {
-		body = body[:most]
-		s.note(t, fmt.Sprintf("the response's body was cut to its first %d bytes, the limit %s", most, limits.ResultBytes.Name))
-	}
-	return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body)}, nil
+	return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body), ResultUncut: true}, nil
 }
 
 // send reads one byte more of the body than a result may have.
-func send(ctx context.Context, given *structs.HTTPRequest, env environment) (*structs.HTTPResponse, []byte, error) {
+func send(ctx context.Context, task *structs.Task, env environment) (*structs.HTTPResponse, []byte, error) {
+	given := task.Request
 	request, err := http.NewRequestWithContext(ctx, given.Method, given.URL, bytes.NewReader(given.Body))
 	if err != nil {
 		return nil, nil, err
@@ -63,16 +63,31 @@ func send(ctx context.Context, given *structs.HTTPRequest, env environment) (*st
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
 	transport := singleUse(given.SkipVerify)
 	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
-	response, err := (&http.Client{Transport: transport}).Do(request)
+	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect(task.Secrets)}).Do(request)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limits.ResultBytes.Max)+1))
+	body, err := io.ReadAll(io.LimitReader(response.Body, int64(limits.ParameterBytes.Max)+1))
 	if err != nil {
 		return nil, nil, fmt.Errorf("reading the response: %w", err)
 	}
 	return &structs.HTTPResponse{Status: response.StatusCode, Headers: response.Header}, body, nil
+}
+
+// checkRedirect keeps the headers that come from Secrets from any other host. Go does so only for Authorization and cookies.
+func checkRedirect(secrets []string) func(*http.Request, []*http.Request) error {
+	return func(next *http.Request, earlier []*http.Request) error {
+		if len(earlier) > mostRedirects {
+			return fmt.Errorf("stopped after %d redirects", mostRedirects)
+		}
+		if next.URL.Hostname() != earlier[0].URL.Hostname() {
+			maps.DeleteFunc(next.Header, func(_ string, values []string) bool {
+				return slices.ContainsFunc(values, func(value string) bool { return slices.Contains(secrets, value) })
+			})
+		}
+		return nil
+	}
 }
 
 // singleUse keeps no connection, and so never sends a request again on finding one closed.

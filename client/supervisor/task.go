@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
 )
@@ -44,6 +45,8 @@ type task struct {
 	files    *files
 	log      *logs.Writer
 	progress *progress
+	// mask hides its secrets in its log, and in all that the node says of it.
+	mask *redact.Mask
 	// begin must have returned nil before anything is started.
 	begin func() error
 	// unready counts the containers that a daemon is waiting for.
@@ -104,7 +107,7 @@ func (t *task) blamed() string {
 // run takes a task from its order to its end.
 func (s *supervisor) run(t *task) {
 	defer t.endSaving()
-	t.files = s.filesOf(t.id)
+	t.files, t.mask = s.filesOf(t.id), redact.NewMask(t.secrets())
 	t.begin = sync.OnceValue(func() error { return s.recordIntent(t) })
 	// After the report, which need not wait for files to be removed.
 	defer s.removeFiles(t)
@@ -121,6 +124,7 @@ func (s *supervisor) run(t *task) {
 	if t.resumed != nil {
 		s.endResumed(t, end)
 	}
+	t.maskEnd(end)
 	end.At = now()
 	// Before the report, so that no successor finds a daemon that seems to be still serving.
 	t.cancel()
@@ -168,7 +172,7 @@ func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 	end := t.verdict()
 	end.Error = t.blamed()
 	if err := t.log.Close(); err != nil {
-		s.logger.Warn("part of a log was lost", "allocation", t.id, "error", err)
+		s.warn(t, "part of a log was lost", err)
 		end.Error = cmp.Or(end.Error, logFailure(err))
 	}
 	logs.MarkEnded(s.dir.log(t.id))
@@ -187,6 +191,7 @@ func (s *supervisor) gather(t *task, end *structs.TaskEnd) {
 	if t.main != nil && t.main.ran {
 		sandbox = t.main.sandbox
 		end.Result, end.Outputs = t.main.result, readOutputs(sandbox, t.spec.Outputs)
+		end.ResultUncut, end.ResultHasGap = true, t.main.hasGap
 	} else {
 		end.Outputs = noOutputs(t.spec.Outputs)
 	}
@@ -213,6 +218,6 @@ func (s *supervisor) removeFiles(t *task) {
 		s.closeSandbox(t, t.main)
 	}
 	if err := t.files.remove(); err != nil {
-		s.logger.Warn("cannot remove a task's files", "allocation", t.id, "error", err)
+		s.warn(t, "cannot remove a task's files", err)
 	}
 }
