@@ -40,9 +40,9 @@ func TestRequests(t *testing.T) {
 		case "/slow":
 			<-r.Context().Done()
 		case "/full":
-			fmt.Fprint(w, strings.Repeat("x", limits.ResultBytes.Max))
+			fmt.Fprint(w, strings.Repeat("x", limits.ParameterBytes.Max))
 		case "/large":
-			fmt.Fprint(w, strings.Repeat("x", limits.ResultBytes.Max+1))
+			fmt.Fprint(w, strings.Repeat("x", limits.ParameterBytes.Max*2))
 		default:
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("X-Known", fmt.Sprint(r.Header.Get("Authorization") == "hunter2"))
@@ -57,11 +57,9 @@ func TestRequests(t *testing.T) {
 	end := n.end(place(structs.HTTPRequest{Method: "PUT", URL: server.URL, Body: []byte("hi"), Headers: []spec.Header{{Name: "Authorization", Value: "hunter2"}}}))
 	equal(t, "answer", fmt.Sprint(outcome(end), " ", end.Response.Status, end.Response.Headers["X-Known"], end.Result), "exit 0 418 [true]PUT hi\n")
 
-	full := n.reportOf(place(structs.HTTPRequest{URL: server.URL + "/full"}))
-	equal(t, "a body at the limit, and its notes", fmt.Sprint(len(full.End.Result), full.Notes), fmt.Sprint(limits.ResultBytes.Max, " []"))
-	large := n.reportOf(place(structs.HTTPRequest{URL: server.URL + "/large"}))
-	equal(t, "a large body", len(large.End.Result), limits.ResultBytes.Max)
-	contains(t, "its note", fmt.Sprint(large.Notes), "result-bytes")
+	full := n.end(place(structs.HTTPRequest{URL: server.URL + "/full"}))
+	equal(t, "a body at the limit, and its flaw", fmt.Sprint(len(full.Result), full.ResultFlaw()), fmt.Sprint(limits.ParameterBytes.Max, 0))
+	equal(t, "a larger body", n.end(place(structs.HTTPRequest{URL: server.URL + "/large"})).ResultFlaw(), structs.FlawTooLarge)
 
 	equal(t, "a slow answer", outcome(n.end(place(structs.HTTPRequest{URL: server.URL + "/slow", Timeout: 20 * time.Millisecond}))), "exit 1: the request timed out after 20ms")
 	slow := place(structs.HTTPRequest{URL: server.URL + "/slow", Timeout: time.Hour})

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -31,7 +32,6 @@ func TestHowTasksEnd(t *testing.T) {
 			"no such file":   {&structs.Task{Command: []string{"/no/such"}}, "exit 64: not found", ""},
 			"a folder":       {&structs.Task{Command: []string{"/usr"}}, "exit 64: permission denied", ""},
 			"NUL":            {&structs.Task{Command: []string{"echo", "a\x00"}}, "holds a NUL byte", ""},
-			"too long":       {&structs.Task{Command: []string{"echo", strings.Repeat("a", 8<<20)}}, "too long for the system", ""},
 			"entrypoint":     {&structs.Task{Image: "busybox", Args: []string{"a"}}, "driver needs `command`", ""},
 			"no task":        {nil, "no exit code; error: the allocation came with no task", ""},
 		} {
@@ -68,11 +68,13 @@ func TestEnvironment(t *testing.T) {
 	})
 }
 
-func TestResultIsTheEndOfStandardOutput(t *testing.T) {
+func TestResultIsAllOfStandardOutput(t *testing.T) {
 	t.Parallel()
-	result := startNode(t, "raw_exec").succeed(shell(`yes abcdefghi | head -n 200000; echo last`)).Result
-	equal(t, "length", len(result), limits.ResultBytes.Max)
-	equal(t, "end", strings.HasSuffix(result, "abcdefghi\nlast"), true)
+	n := startNode(t, "raw_exec")
+	equal(t, "result", n.succeed(shell(`yes abcdefghi | head -n 200000; echo last`)).Result, strings.Repeat("abcdefghi\n", 200000)+"last")
+	for size, want := range map[int]structs.Flaw{structs.CutResultBytes: 0, limits.ParameterBytes.Max: 0, limits.ParameterBytes.Max + 1: structs.FlawTooLarge} {
+		equal(t, fmt.Sprint("the flaw at ", size), n.succeed(shell(`head -c %d /dev/zero; echo`, size)).ResultFlaw(), want)
+	}
 }
 
 func TestOutputFiles(t *testing.T) {

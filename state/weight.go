@@ -30,7 +30,7 @@ func Weight(row structs.Row) int {
 	case *structs.Spec:
 		return fixed + len(r.JSON) + len(r.Linked) + structs.ObjectBytes(r.Templates) + parametersWeight(r.Parameters)
 	case *structs.Allocation:
-		return fixed + r.Task.Bytes()
+		return fixed + r.Task.Bytes() + r.Task.SecretBytes()
 	case *structs.ConfigMap:
 		return fixed + r.Bytes()
 	case *structs.Object:

@@ -63,8 +63,6 @@ var (
 	ParameterBytes = Limit{"parameter-bytes", 4 * mib}
 	// ReferenceMatches bounds the comparisons of references with tags against the names of stored templates.
 	ReferenceMatches = Limit{"reference-matches", 5_000_000}
-	// ResultBytes is how much of the end of a task's standard output is its result.
-	ResultBytes = Limit{"result-bytes", 256 * kib}
 	// TaskBytes bounds a task's rendered command, script, environment and mounted files, and also its outputs.
 	TaskBytes = Limit{"task-bytes", 16 * mib}
 	// MountedFiles counts the mounts of one task and their files.
