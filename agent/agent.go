@@ -34,6 +34,7 @@ type Agent struct {
 	key      string
 	keys     *certs.Keys
 	httpAddr string
+	owner    http.Owner
 	// It has a server, or else remote. It may have a client.
 	server *server.Server
 	remote *transport.Servers
@@ -71,6 +72,9 @@ func (a *Agent) start(ctx context.Context) error {
 	// The ports come before the data, so that the commonest failure is quick and changes nothing.
 	port, err := a.listen("HTTP", a.config.HTTPAddr)
 	if err != nil {
+		return err
+	}
+	if err := a.chooseOwnerCheck(); err != nil {
 		return err
 	}
 	if a.config.Server {
@@ -130,7 +134,7 @@ func (a *Agent) loadKeys() (err error) {
 func (a *Agent) startHTTP(port net.Listener) {
 	c := http.Config{
 		Servers: a.remote, Version: a.config.Version, Health: a.health, NeedsToken: a.config.ACL, Hosts: a.config.AllowHosts, Logger: a.config.Logger.Named("http"),
-		Exposed: !boundAt(port).Addr().IsLoopback(), Metrics: a.newMetrics(),
+		Exposed: !boundAt(port).Addr().IsLoopback(), Owner: a.owner, Insecure: a.config.Insecure, Metrics: a.newMetrics(),
 	}
 	if a.server != nil {
 		c.Servers = a.server.Methods()

@@ -70,7 +70,7 @@ type Security struct {
 	TLSDir string
 	// ACL refuses users without a token even before the first is made.
 	ACL bool
-	// Insecure allows addresses off loopback without those two.
+	// Insecure allows addresses off loopback without those two, and serves every user of the machine.
 	Insecure bool
 	// AllowHosts are further names by which HTTP requests may call an agent that has neither.
 	AllowHosts []string

@@ -16,7 +16,7 @@ func (a *Agent) startServer() error {
 	}
 	c := server.Config{
 		Name: a.config.Name, Version: a.config.Version, DataDir: a.folder(serverDir), Listener: port,
-		Keys: a.keys, NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
+		Keys: a.keys, NeedsToken: a.config.ACL, Insecure: a.config.Insecure, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
 		Labels: view.Labels, Retention: a.config.Retention, Logger: a.config.Logger.Named("server"), Local: a.config.Local,
 	}
 	if c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port)); err != nil {

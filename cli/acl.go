@@ -35,7 +35,7 @@ func (a *app) aclBootstrap() *cobra.Command {
 		Use:   "bootstrap",
 		Short: "Make the first token, which has every right",
 		Long: `Make the first token, and print its secret. From then on every request needs a token.
-On a cluster with TLS, run it on a server, against that server, or give --gossip-key.`,
+Run it as the agent's own user or as root, and with TLS on a server, against that server. Or give --gossip-key.`,
 		Example: "  export WEIR_TOKEN=$(weir acl bootstrap --gossip-key tls/server/gossip.key)",
 		Args:    arguments(0, 0),
 	}

@@ -61,7 +61,8 @@ func (a *app) agentCommand() *cobra.Command {
 		Long: `Run an agent until SIGINT, SIGTERM or SIGHUP; a second signal exits at once. Its log goes to standard error.
 -dev is a whole cluster in one process, in memory unless it has -data-dir. It stops its tasks when it ends.
 -server and -client, apart or together, are members of a real cluster. A client's tasks run on when it stops.
-An address off loopback needs -tls-dir and -acl, or else -insecure. A repeatable flag other than -config also takes a list with commas.`,
+An address off loopback needs -tls-dir and -acl, or else -insecure. Without tokens an agent serves only its own user and root.
+A repeatable flag other than -config also takes a list with commas.`,
 		Example: `  weir agent -dev
   weir agent -server -data-dir /var/lib/weir -bootstrap-expect 3 -join s1,s2,s3 -bind 10.0.0.1 -tls-dir /etc/weir/tls -acl
   weir agent -client -data-dir /var/lib/weir -servers s1,s2,s3 -driver exec -tls-dir /etc/weir/tls
@@ -190,5 +191,13 @@ func (a *app) banner(running *agent.Agent, config agent.Config) []string {
 	if config.Dev && address != api.DefaultAddress {
 		hint = []string{"  export WEIR_ADDR=" + address}
 	}
+	if _, file := running.PrivateToken(); file != "" {
+		hint = append(hint, "  export "+tokenFrom(file))
+	}
 	return append(paragraphs([]string{title}, style.Fields(f), hint), "")
+}
+
+// tokenFrom has a shell read WEIR_TOKEN from a file, so that the token shows in no log and on no command line.
+func tokenFrom(file string) string {
+	return `WEIR_TOKEN="$(cat '` + strings.ReplaceAll(file, "'", `'\''`) + `')"`
 }

@@ -36,7 +36,7 @@ func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.StringVar(&c.AdvertiseSerf, "advertise-serf", "", "tell others to reach gossip at `HOST[:PORT]` (default the bound address; under -bind 0.0.0.0 the host of RPC)")
 	flags.StringVar(&c.TLSDir, "tls-dir", "", "secure every port with this `FOLDER`, the server or client one of \"weir tls init\"")
 	flags.BoolVar(&c.ACL, "acl", false, "serve no user without a token")
-	flags.BoolVar(&c.Insecure, "insecure", false, "listen off loopback without TLS or tokens, so that whoever reaches the agent can run code")
+	flags.BoolVar(&c.Insecure, "insecure", false, "serve other users, and listen off loopback, without TLS or tokens, so that whoever reaches the agent can run code")
 	flags.StringSliceVar(&c.AllowHosts, "allow-host", nil, "without TLS and tokens, also answer HTTP requests for this host `NAME` (repeatable)")
 }
 

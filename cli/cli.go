@@ -29,7 +29,7 @@ type app struct {
 	config api.Config
 	// client is set before a command made by remote runs.
 	client *api.Client
-	// embedded is the address of the agent inside this process, if there is one.
+	// embedded sets the variables with which another shell reaches the agent inside this process, if there is one.
 	embedded string
 	// ahead, if set, says how far that agent has set its clock forward.
 	ahead func() time.Duration

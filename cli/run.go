@@ -89,8 +89,12 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 			r.warnf("%v", failure)
 		}
 	}()
-	r.embedded, r.ahead = running.HTTPAddr(), running.Ahead
-	if r.client, err = api.New(api.Config{Addresses: []string{r.embedded}, Namespace: r.config.Namespace}); err != nil {
+	r.embedded, r.ahead = "WEIR_ADDR=http://"+running.HTTPAddr(), running.Ahead
+	token, file := running.PrivateToken()
+	if file != "" {
+		r.embedded += " " + tokenFrom(file)
+	}
+	if r.client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.config.Namespace}); err != nil {
 		return err
 	}
 	// Stubs may keep every step from the images. If one gets there after all, the node refuses it.

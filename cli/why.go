@@ -138,7 +138,7 @@ func selectorFor(step string) string {
 func (a *app) commandLine(namespace string, words ...string) string {
 	words = slices.Insert(words, 0, "weir")
 	if a.embedded != "" {
-		words = slices.Insert(words, 0, "WEIR_ADDR=http://"+a.embedded)
+		words = slices.Insert(words, 0, a.embedded)
 	}
 	if namespace != "" && (namespace != api.DefaultNamespace || a.config.Namespace != "" && a.config.Namespace != namespace) {
 		words = append(words, "-n", namespace)

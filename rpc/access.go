@@ -55,6 +55,8 @@ func (e *endpoints) identify(origin transport.Origin) caller {
 	switch token := view.Token(structs.HashSecret(origin.User.Token)); {
 	case e.Peers.Blank():
 		c.unknown = errBlank
+	case !inUse && !e.NeedsToken && origin.User.Stranger != nil:
+		c.unknown = origin.User.Stranger
 	case !inUse:
 		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
 	case origin.User.Token == "":

@@ -19,7 +19,8 @@ const (
 	leastSecretBytes, mostSecretBytes = 26, 256
 )
 
-// bootstrap is open to all where the servers have no gossip key. Otherwise a stranger on the network must not get there first.
+// bootstrap keeps a stranger on the network from getting there first, where the servers have a gossip key.
+// The agent that was asked has already refused the other users of its machine.
 func (e *endpoints) bootstrap(ctx context.Context, r *structs.BootstrapRequest) (*structs.TokenReply, error) {
 	c := callerOf(ctx)
 	onServer := c.FromServer() || c.Node == "" && c.User.Local

@@ -39,6 +39,8 @@ type Config struct {
 	Join []string
 	// Key, if set, encrypts the gossip and keeps out whoever lacks it.
 	Key []byte
+	// Insecure lets gossip without a key reach beyond this process's user and root.
+	Insecure bool
 	// File, if set, keeps the servers' addresses for the next start.
 	File   string
 	Roster *Roster
@@ -59,7 +61,7 @@ type Gossip struct {
 // Start opens the port, and keeps trying to join.
 func Start(c Config) (*Gossip, error) {
 	events := make(chan serf.Event, 64)
-	member, err := serf.Create(c.serfConfig(events))
+	member, err := c.open(c.serfConfig(events))
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the gossip port %s: %w", c.Bind, err)
 	}

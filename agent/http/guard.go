@@ -1,14 +1,12 @@
 package http
 
 import (
-	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -35,23 +33,6 @@ func (c *Config) answersTo(host string) bool {
 	_, err := netip.ParseAddr(host)
 	return c.TLS != nil || c.NeedsToken || isLoopback(host) || c.Exposed && err == nil ||
 		slices.ContainsFunc(c.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
-}
-
-// userOf says who sent a request. The servers decide what they may do.
-func (c *Config) userOf(r *http.Request) *transport.User {
-	user := &transport.User{NeedsToken: c.NeedsToken}
-	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		user.Token = strings.TrimSpace(token)
-	}
-	user.Local = isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
-	return user
-}
-
-// isOwnMachine reports whether a connection comes from loopback, or from the very address that it goes to.
-func isOwnMachine(r *http.Request) bool {
-	from, err := netip.ParseAddrPort(r.RemoteAddr)
-	to, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
-	return err == nil && (from.Addr().IsLoopback() || to != nil && to.AddrPort().Addr().Unmap() == from.Addr().Unmap())
 }
 
 func isLoopback(host string) bool {

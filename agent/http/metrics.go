@@ -24,8 +24,8 @@ func scrape(c *call) error {
 	return nil
 }
 
-// mayScrape lets a client that is cut off from the servers say so, if neither it nor the caller uses tokens.
-// Such a client is on loopback or -insecure, and its metrics name nothing in the cluster.
+// mayScrape lets a client that is cut off from the servers say so to its own user and root, if neither side uses tokens.
+// They can look at its process anyway, and its metrics name nothing in the cluster.
 func (c *call) mayScrape() error {
 	ctx, cancel := context.WithTimeout(c.Context(), scrapePatience)
 	defer cancel()
@@ -35,7 +35,7 @@ func (c *call) mayScrape() error {
 	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && structs.CodeOf(err) != structs.CodeUnavailable {
 		return err
 	}
-	if c.config.NeedsToken || c.config.userOf(c.Request).Token != "" {
+	if c.config.NeedsToken || c.config.userOf(c.Request).Token != "" || c.config.Owner.check(c.Request) != nil {
 		return structs.Errorf(structs.CodeUnavailable, "no server answers, so no token can be checked")
 	}
 	return nil

@@ -70,6 +70,7 @@ func TestAClientWithoutServersIsScrapedOnlyWhereNoTokenIsUsed(t *testing.T) {
 
 		expectError(t, s.do("GET /debug/pprof/heap", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "")
 		expectError(t, s.do("GET /metrics", "", "Authorization", "Bearer any"), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
+		expectError(t, s.doAs(otherUser(t), "GET /metrics", "", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
 		s.config.NeedsToken = true
 		expectError(t, s.do("GET /metrics", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
 	})

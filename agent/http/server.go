@@ -37,6 +37,9 @@ type Config struct {
 	// TLS, if set, is the only way in. NeedsToken refuses requests without a token even before the first is made.
 	TLS        *tls.Config
 	NeedsToken bool
+	// Without tokens only the Owner is served, unless Insecure is set.
+	Owner    Owner
+	Insecure bool
 	// Exposed is set if the port is not on loopback. Hosts are further names by which requests may call the agent.
 	Exposed bool
 	Hosts   []string
@@ -60,9 +63,11 @@ func Serve(listener net.Listener, c Config) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
 	door := newDoor(cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent)))
 	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
-		Handler:           newHandler(c),
-		BaseContext:       func(net.Listener) context.Context { return base },
-		ConnContext:       door.enter,
+		Handler:     newHandler(c),
+		BaseContext: func(net.Listener) context.Context { return base },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return door.enter(c.Owner.attach(ctx, conn), conn)
+		},
 		ConnState:         door.note,
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		ReadTimeout:       limits.RequestTimeout,

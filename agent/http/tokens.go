@@ -19,6 +19,11 @@ type bootstrapOptions struct {
 
 func bootstrap(c *call) error {
 	o := optionsOf[bootstrapOptions](c)
+	refusal := c.config.refusalOfStranger(c.Request, "only an agent's own user and root may make the first token, but %v. "+
+		"Run `weir acl bootstrap` as one of those on a server, or with TLS give it --gossip-key FILE")
+	if refusal != nil && o.Proof == "" {
+		return refusal
+	}
 	request := &structs.BootstrapRequest{RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Proof: o.Proof}
 	return relay(c, transport.TokenBootstrap, request, withSecret(request.Secret))
 }
@@ -51,8 +56,11 @@ func ownToken(c *call) error {
 	if err != nil {
 		return err
 	}
+	if reply.Token == nil && c.config.Owner.hasToken(c.Request) {
+		return c.Reply(api.Token{Name: "private", Rights: map[string]api.Right{api.AllNamespaces: api.RightAdmin}})
+	}
 	if reply.Token == nil {
-		return structs.Errorf(structs.CodeNotFound, "the cluster does not use tokens, so everybody has every right")
+		return structs.Errorf(structs.CodeNotFound, "the cluster does not use tokens, so whoever is served has every right")
 	}
 	return c.Reply(apiToken(reply.Token))
 }

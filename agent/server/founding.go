@@ -41,7 +41,7 @@ func (s *Server) startGossip() (err error) {
 			Cluster: s.identity.knownCluster(), Expect: s.config.Gossip.Expect, Format: fsm.FormatVersion,
 		},
 		Bind: s.config.Gossip.Bind, Advertise: s.config.Gossip.Advertise, Join: s.config.Gossip.Join,
-		Key: s.config.keys().Gossip, Roster: &s.roster, Logger: s.log.Named("gossip"),
+		Key: s.config.keys().Gossip, Insecure: s.config.Insecure, Roster: &s.roster, Logger: s.log.Named("gossip"),
 	}
 	if s.config.DataDir != "" {
 		c.File = filepath.Join(s.config.DataDir, gossipFile)

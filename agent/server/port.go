@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/internal/pause"
+	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 )
@@ -32,12 +33,14 @@ const (
 type port struct {
 	listener net.Listener
 	// address is where other agents reach it.
-	address  advertised
-	keys     *certs.Keys
-	identity *identity
-	roster   *gossip.Roster
-	log      hclog.Logger
-	raft     chan net.Conn
+	address advertised
+	keys    *certs.Keys
+	// checkDialer and checkListener keep to agents of this one's user and of root, where no certificate says who is at the other end.
+	checkDialer, checkListener func(net.Conn) error
+	identity                   *identity
+	roster                     *gossip.Roster
+	log                        hclog.Logger
+	raft                       chan net.Conn
 
 	open      context.Context
 	close     context.CancelFunc
@@ -52,6 +55,11 @@ func (a advertised) String() string { return string(a) }
 
 func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
 	p := &port{listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
+	p.checkDialer, p.checkListener = sockowner.CheckDialer, sockowner.CheckListener
+	if c.Keys != nil || c.Insecure {
+		anybody := func(net.Conn) error { return nil }
+		p.checkDialer, p.checkListener = anybody, anybody
+	}
 	p.open, p.close = context.WithCancel(context.Background())
 	return p
 }
@@ -73,7 +81,12 @@ func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, tra
 			handshakes <- struct{}{}
 			p.tasks.Go(func() {
 				tied := p.tie(conn)
-				conn, hello, err := transport.Accept(tied, p.keys, admit)
+				conn, hello, err := transport.Accept(tied, p.keys, func(hello transport.Hello) error {
+					if err := p.checkDialer(conn); err != nil {
+						return transport.Stranger(err)
+					}
+					return admit(hello)
+				})
 				<-handshakes
 				switch {
 				case err != nil:
@@ -132,7 +145,7 @@ func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn,
 	for giveUp := time.Now().Add(timeout); ; _ = pause.For(p.open, redialPause) {
 		address = cmp.Or(p.roster.Find(id).RPCAddr, address)
 		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.identity.clusterID(), Target: id}
-		conn, err := transport.Dial(p.open, address, p.keys, hello)
+		conn, err := transport.Dial(p.open, address, p.keys, p.checkListener, hello)
 		switch {
 		case err == nil:
 			return p.tie(conn), nil
@@ -146,7 +159,7 @@ func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn,
 
 // dialServer makes the connection for calls to another server.
 func (p *port) dialServer(ctx context.Context, address string) (net.Conn, error) {
-	return transport.Dial(ctx, address, p.keys, transport.Hello{Protocol: transport.ProtocolServer, Cluster: p.identity.knownCluster()})
+	return transport.Dial(ctx, address, p.keys, p.checkListener, transport.Hello{Protocol: transport.ProtocolServer, Cluster: p.identity.knownCluster()})
 }
 
 func (p *port) Addr() net.Addr { return p.address }

@@ -40,6 +40,8 @@ type Config struct {
 	// Keys, if set, secure RPC, gossip and the stored data. NeedsToken refuses users without a token even before the first is made.
 	Keys       *certs.Keys
 	NeedsToken bool
+	// Insecure lets a server without Keys talk to agents of any user, and of other machines.
+	Insecure bool
 	// DisconnectAfter and LostAfter are lengths of a node's silence. With zero, nodes are not watched.
 	DisconnectAfter, LostAfter time.Duration
 	// Labels gives the labels that a workflow is shown with.

@@ -51,7 +51,7 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 		}
 		at += (length + 7) &^ 7
 	}
-	return Socket{}, errNoSocket
+	return Socket{}, ErrNobody
 }
 
 func addressIn(record []byte, ipAt, portAt int) netip.AddrPort {

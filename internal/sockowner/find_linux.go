@@ -55,7 +55,7 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 
 	reply, err := ask(request)
 	if errors.Is(err, unix.ENOENT) {
-		return Socket{}, errNoSocket
+		return Socket{}, ErrNobody
 	}
 	if err != nil {
 		return Socket{}, fmt.Errorf("asking the kernel's sock_diag: %w", err)

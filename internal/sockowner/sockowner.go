@@ -31,7 +31,8 @@ const (
 	listening
 )
 
-var errNoSocket = errors.New("no process of this machine holds it")
+// ErrNobody is the error for an end that is closed, or on another machine.
+var ErrNobody = errors.New("the other end is no process of this machine")
 
 // Find returns the TCP socket that has these two addresses.
 func Find(local, remote net.Addr) (Socket, error) {
@@ -90,11 +91,11 @@ func findListener(address netip.AddrPort) (Socket, error) {
 func (s Socket) check(want state) error {
 	switch own := os.Geteuid(); {
 	case s.state != want:
-		return errNoSocket
+		return ErrNobody
 	case isUnmapped(s.UID):
-		return errors.New("it may belong to a user outside this agent's user namespace")
+		return errors.New("the other end may belong to a user outside this agent's user namespace")
 	case s.UID != 0 && int(s.UID) != own:
-		return fmt.Errorf("it belongs to user %d, and this agent to user %d", s.UID, own)
+		return fmt.Errorf("the other end belongs to user %d, and this agent to user %d", s.UID, own)
 	}
 	return nil
 }
@@ -103,7 +104,7 @@ func (s Socket) check(want state) error {
 func checkConnected(conn net.Conn) error {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
-		return errNoSocket
+		return ErrNobody
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
@@ -111,7 +112,7 @@ func checkConnected(conn net.Conn) error {
 	}
 	var peerErr error
 	if err := raw.Control(func(fd uintptr) { _, peerErr = syscall.Getpeername(int(fd)) }); err != nil || peerErr != nil {
-		return errNoSocket
+		return ErrNobody
 	}
 	return nil
 }

@@ -68,13 +68,25 @@ func IDOf(key string) string {
 
 type welcome struct{ Refusal string }
 
-// Dial connects to a server's RPC port. keys is nil in a cluster without TLS.
-func Dial(ctx context.Context, address string, keys *certs.Keys, hello Hello) (net.Conn, error) {
+// Stranger words the refusal of another agent that has failed a check of package sockowner.
+func Stranger(cause error) error {
+	return fmt.Errorf("without TLS an agent talks only to those of its own user and of root, but %w; "+
+		"run the agents as one user, or give each -tls-dir or -insecure", cause)
+}
+
+// Dial connects to a server's RPC port. keys is nil in a cluster without TLS. check, if set, sees the connection before anything is sent.
+func Dial(ctx context.Context, address string, keys *certs.Keys, check func(net.Conn) error, hello Hello) (net.Conn, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, limits.HandshakeTimeout, fmt.Errorf("it did not answer within %s", limits.HandshakeTimeout))
 	defer cancel()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
+	}
+	if check != nil {
+		if err := check(raw); err != nil {
+			raw.Close()
+			return nil, fmt.Errorf("connecting to %s: %w", address, Stranger(err))
+		}
 	}
 	untie := context.AfterFunc(ctx, func() { raw.Close() })
 	conn, err := greet(raw, keys, hello)

@@ -24,8 +24,10 @@ type Origin struct {
 // User is what an agent knows of the sender of an HTTP request.
 type User struct {
 	Token string
-	// NeedsToken is set by an agent that serves nobody without one.
+	// NeedsToken is set if the agent does not serve this sender without one.
 	NeedsToken bool
+	// Stranger is set too if that is because of who the sender is. It is the refusal while the cluster has no tokens.
+	Stranger *structs.Error
 	// Local is set if the request came from the agent's own machine.
 	Local bool
 }

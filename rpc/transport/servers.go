@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/structs"
 )
@@ -34,7 +35,17 @@ type ServersConfig struct {
 	Remember func(Known)
 	Key      string
 	Keys     *certs.Keys
+	// Insecure lets a client without Keys take orders from a server that another user runs on loopback.
+	Insecure bool
 	Logger   hclog.Logger
+}
+
+// checkServer passes a server off loopback, which only an operator's choice can have put there without TLS.
+func (c ServersConfig) checkServer(conn net.Conn) error {
+	if c.Keys != nil || c.Insecure || !conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
+		return nil
+	}
+	return sockowner.CheckListener(conn)
 }
 
 // Known is what a client has learned of its cluster.
@@ -78,7 +89,7 @@ var errNoLeader = errors.New("no server knows a leader")
 func NewServers(c ServersConfig) *Servers {
 	s := &Servers{ServersConfig: c, doubted: make(chan struct{}, 1), stop: func() {}, route: newRoute("", errors.New("no server has answered yet"))}
 	s.pool = NewPool(func(ctx context.Context, address string) (net.Conn, error) {
-		return Dial(ctx, address, c.Keys, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known().Cluster})
+		return Dial(ctx, address, c.Keys, c.checkServer, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known().Cluster})
 	}, nil, c.Logger)
 	return s
 }

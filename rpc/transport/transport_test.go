@@ -207,7 +207,7 @@ func TestHandshakes(t *testing.T) {
 				raw.Close()
 				admitted <- err == nil && hello.Protocol == test.protocol
 			}()
-			conn, err := Dial(t.Context(), listener.Addr().String(), test.dialer, Hello{Protocol: test.protocol})
+			conn, err := Dial(t.Context(), listener.Addr().String(), test.dialer, nil, Hello{Protocol: test.protocol})
 			if err == nil {
 				conn.Close()
 			}

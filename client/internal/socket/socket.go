@@ -10,14 +10,19 @@ import (
 // addressBytes is what an address holds on every system.
 const addressBytes = 100
 
-// Listen makes a socket at path. Closing it leaves the file, which may be a successor's by then.
+// Listen makes a socket at path that only this user can dial, whatever the umask. Closing it leaves the file, which may be a successor's by then.
 func Listen(path string) (*net.UnixListener, error) {
 	return at(path, func(address *net.UnixAddr) (*net.UnixListener, error) {
 		listener, err := net.ListenUnix("unix", address)
-		if err == nil {
-			listener.SetUnlinkOnClose(false)
+		if err != nil {
+			return nil, err
 		}
-		return listener, err
+		listener.SetUnlinkOnClose(false)
+		if err := os.Chmod(path, 0o600); err != nil {
+			listener.Close()
+			return nil, err
+		}
+		return listener, nil
 	})
 }
 

@@ -1,0 +1,41 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/weirflow/weir/agent/durable"
+	"github.com/weirflow/weir/agent/http"
+	"github.com/weirflow/weir/internal/sockowner"
+	"github.com/weirflow/weir/structs"
+)
+
+// tokenFile is the name of the private token's file.
+const tokenFile = "private-token"
+
+// chooseOwnerCheck has the kernel say who is calling. Where that cannot, the agent's own user shows a private token instead.
+func (a *Agent) chooseOwnerCheck() error {
+	reason := sockowner.Available()
+	// With -insecure, or with TLS and tokens, nobody depends on being recognised.
+	if reason == nil || a.config.lacking() == "" {
+		a.owner = http.Owner{Check: sockowner.CheckDialer}
+		return nil
+	}
+	dir := a.config.DataDir
+	if dir == "" {
+		var err error
+		if dir, err = os.MkdirTemp("", "weir-"); err != nil {
+			return fmt.Errorf("making a folder for the private token: %w", err)
+		}
+		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
+	}
+	// It derives from the agent's key, so that it lasts as long as the data folder.
+	a.owner = http.Owner{Token: structs.HashSecret("private token " + a.key), TokenFile: filepath.Join(dir, tokenFile)}
+	a.config.Logger.Info("this system does not tell who is calling, so the agent's own user needs its private token", "file", a.owner.TokenFile, "reason", reason)
+	return durable.WriteFile(a.owner.TokenFile, []byte(a.owner.Token+"\n"))
+}
+
+// PrivateToken returns the token that the agent's own user must show, and the file that holds it.
+// Both are empty where the system tells who is calling.
+func (a *Agent) PrivateToken() (token, file string) { return a.owner.Token, a.owner.TokenFile }
