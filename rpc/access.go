@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -19,7 +20,7 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reads, stale := kindOf(request)
-		c := e.identify(transport.OriginOf(ctx))
+		c := e.identify(ctx, transport.OriginOf(ctx))
 		if refusal := who(c, request); refusal != nil {
 			// A deposed leader does not know the newest tokens.
 			if c.User != nil && c.User.Token != "" && !stale {
@@ -30,15 +31,26 @@ func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request,
 			return nil, refusal
 		}
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
-		if err == nil && reads && c.User != nil {
-			// The token may have been revoked while the query was parked.
-			err = who(e.identify(c.Origin), request)
+		if reads && c.User != nil && ctx.Err() == nil && !structs.IsElsewhere(err) {
+			// While the query was parked, its token may have been revoked, or the first one made.
+			err = cmp.Or(who(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}
 }
 
-func (e *endpoints) identify(origin transport.Origin) caller {
+// bringingTokens is for a write that may give the cluster its first tokens. Once it is answered, no server serves without them.
+func bringingTokens[Request, Reply any](e *endpoints, handle handler[Request, Reply]) handler[Request, Reply] {
+	return func(ctx context.Context, request *Request) (*Reply, error) {
+		reply, err := handle(ctx, request)
+		if err == nil && e.Store.View().Cluster().Tokens {
+			e.Peers.SpreadTokens(ctx)
+		}
+		return reply, err
+	}
+}
+
+func (e *endpoints) identify(ctx context.Context, origin transport.Origin) caller {
 	c := caller{Origin: origin}
 	if origin.User == nil {
 		if c.unknown = errNotForYou; origin.FromServer() {
@@ -49,7 +61,17 @@ func (e *endpoints) identify(origin transport.Origin) caller {
 	view := e.Store.View()
 	inUse := view.Cluster().Tokens
 	if !inUse && !e.NeedsToken && !origin.User.NeedsToken {
-		c.rights = everyRight
+		switch err := e.Peers.ConfirmTokenless(ctx); {
+		case err == nil:
+			c.rights = everyRight
+		case e.Store.View().Cluster().Tokens:
+			// The first token has arrived meanwhile.
+			return e.identify(ctx, origin)
+		case e.Peers.Blank():
+			c.unknown, c.unconfirmed = errBlank, true
+		default:
+			c.unknown, c.unconfirmed = err, true
+		}
 		return c
 	}
 	switch token := view.Token(structs.HashSecret(origin.User.Token)); {

@@ -33,6 +33,10 @@ type Peers interface {
 	Status() *structs.ServerStatus
 	// Blank reports whether the server has yet to get the first of its cluster's state.
 	Blank() bool
+	// ConfirmTokenless returns nil if the cluster is known to have no tokens, which an old state alone does not prove.
+	ConfirmTokenless(context.Context) error
+	// SpreadTokens returns once no other server can still take the cluster for one without tokens.
+	SpreadTokens(context.Context)
 	Founding() (*structs.FoundingReply, error)
 	// Others reaches each other member of Raft.
 	Others() []transport.Caller
@@ -143,7 +147,7 @@ func (e *endpoints) serveObjects() {
 }
 
 func (e *endpoints) serveOperators() {
-	serve(e, transport.StatusLeader, anyReader, e.leader)
+	serve(e, transport.StatusLeader, e.leaderAskers, e.leader)
 	serve(e, transport.NodeList, anyReader, e.listNodes)
 	serve(e, transport.NodeDrain, operators, e.drain)
 	serve(e, transport.NodePurge, operators, e.purge)
@@ -156,9 +160,9 @@ func (e *endpoints) serveOperators() {
 	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
 	serve(e, transport.OperatorTransfer, operators, e.transfer)
 	serve(e, transport.OperatorBackup, operators, e.backup)
-	serve(e, transport.OperatorRestore, operators, e.restore)
+	serve(e, transport.OperatorRestore, operators, bringingTokens(e, e.restore))
 
-	serve(e, transport.TokenBootstrap, anybody, e.bootstrap)
+	serve(e, transport.TokenBootstrap, anybody, bringingTokens(e, e.bootstrap))
 	serve(e, transport.TokenAccess, holders, e.access)
 	serve(e, transport.TokenCreate, operators, e.createToken)
 	serve(e, transport.TokenRevoke, operators, e.revokeToken)

@@ -6,6 +6,14 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// leaderAskers also lets a server that cannot rule out tokens say that it knows no leader, as its health does to anybody.
+func (e *endpoints) leaderAskers(c caller, request any) error {
+	if c.unconfirmed && e.Leader.Contact().Address == "" {
+		return nil
+	}
+	return anyReader(c, request)
+}
+
 func (e *endpoints) leader(context.Context, *structs.QueryOptions) (*structs.LeaderReply, error) {
 	return &structs.LeaderReply{Address: e.Leader.Contact().Address}, nil
 }
@@ -14,7 +22,9 @@ func (e *endpoints) status(context.Context, *structs.QueryOptions) (*structs.Ser
 	if e.stopping() {
 		return nil, errShuttingDown
 	}
-	return e.Peers.Status(), nil
+	status := e.Peers.Status()
+	status.Tokenless = !e.Store.View().Cluster().Tokens
+	return status, nil
 }
 
 func (e *endpoints) founding(context.Context, *structs.Empty) (*structs.FoundingReply, error) {

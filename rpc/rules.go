@@ -16,6 +16,8 @@ type caller struct {
 	// token is nil if the cluster asks for none. unknown says why a user has no rights at all.
 	token   *structs.Token
 	unknown error
+	// unconfirmed is set if that is only because this server cannot rule out that the cluster has tokens.
+	unconfirmed bool
 }
 
 var errNotForYou = structs.Errorf(structs.CodeForbidden, "this method is not for this kind of caller")

@@ -10,6 +10,8 @@ type ServerStatus struct {
 	// Leader is the RPC address of the leader, if one is known. Serving is set on the leader, once it has caught up.
 	Leader  string
 	Serving bool
+	// Tokenless is set if its state has no tokens.
+	Tokenless bool
 	// Servers are the RPC addresses of Raft's members, sorted.
 	Servers []string
 

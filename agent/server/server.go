@@ -85,6 +85,9 @@ type Server struct {
 	// obstacle is what last kept the server from founding a cluster.
 	obstacle atomic.Pointer[error]
 
+	// tokenlessAt is when the cluster was last known to have no tokens.
+	tokenlessAt atomic.Pointer[time.Time]
+
 	// life ends with Shutdown, or with the fault that stops the server. tasks are what runs until then.
 	life     context.Context
 	end      context.CancelCauseFunc
@@ -132,6 +135,7 @@ func (s *Server) start() error {
 			return err
 		}
 		s.tasks.Go(s.followProgress)
+		s.tasks.Go(s.keepTokenlessLease)
 	}
 	s.port.start(s.admit, s.serveSession)
 	s.tasks.Go(s.watchLeader)

@@ -1,0 +1,142 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/internal/pause"
+	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/structs"
+)
+
+// A state without tokens may just be older than the first one. So a server serves users without a token only under a lease,
+// which it renews by asking the leader. Whoever makes the first token is answered only once every other server has it,
+// or has had its lease run out. Stale reads thus need no call to the leader, and go on through an election.
+//
+// Without a leader, a lease that still runs is also renewed if every other server says that it has no tokens, or is down.
+// Only on loopback can a server that is down be told from one that is cut off.
+
+const tokenlessLease, tokenlessRenewal = 4 * time.Second, time.Second
+
+var errMayHaveTokens = structs.Elsewheref("this server's state has no tokens, but may be older than the first, and no leader says otherwise; " +
+	"its log shows which servers are down")
+
+// ConfirmTokenless implements rpc.Peers.
+func (s *Server) ConfirmTokenless(ctx context.Context) error {
+	if s.holdsTokenlessLease() {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
+	defer cancel()
+	for {
+		switch err := s.renewWithLeader(ctx); {
+		case err == nil:
+			return nil
+		case structs.CodeOf(err) == structs.CodeUnauthorized:
+			return structs.Elsewheref("the cluster needs a token, and this server is too far behind to check one")
+		}
+		// A leader that has just been elected serves in a moment.
+		if s.Contact().Address == "" || pause.For(ctx, handoverPause) != nil {
+			return errMayHaveTokens
+		}
+	}
+}
+
+func (s *Server) holdsTokenlessLease() bool {
+	at := s.tokenlessAt.Load()
+	// A server that is a whole cluster by itself cannot fall behind once it has caught up.
+	return at != nil && (s.config.Gossip == nil || time.Since(*at) < tokenlessLease)
+}
+
+func (s *Server) renewWithLeader(ctx context.Context) (err error) {
+	asked := time.Now()
+	if route := s.Route(); route.Leader != nil {
+		ctx = transport.WithOrigin(ctx, transport.Origin{User: &transport.User{}, Forwarded: true, Held: true})
+		err = transport.CallWhile(ctx, route.Life, route.Leader, string(transport.TokenAccess), &structs.AccessRequest{}, &structs.TokenReply{})
+	} else {
+		_, err = s.Confirm(ctx)
+	}
+	if err == nil && s.store.View().Cluster().Tokens {
+		err = structs.Errorf(structs.CodeUnauthorized, "the cluster has tokens")
+	}
+	if err == nil {
+		s.tokenlessAt.Store(&asked)
+	}
+	return err
+}
+
+// keepTokenlessLease runs until the server has the first token.
+func (s *Server) keepTokenlessLease() {
+	for !s.config.NeedsToken && !s.store.View().Cluster().Tokens {
+		leaderChanged := s.Route().Life.Done()
+		ctx, cancel := context.WithTimeout(s.life, askTimeout)
+		err := s.renewWithLeader(ctx)
+		cancel()
+		if err != nil && s.holdsTokenlessLease() {
+			s.renewWithPeers()
+		}
+		wait := tokenlessRenewal
+		if structs.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.Contact().Address != "" {
+			wait = handoverPause // The first leader is about to serve.
+		}
+		select {
+		case <-s.life.Done():
+			return
+		case <-leaderChanged:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (s *Server) renewWithPeers() {
+	asked := time.Now()
+	if s.othersAreDownOr(s.life, true) && s.holdsTokenlessLease() {
+		s.tokenlessAt.Store(&asked)
+	}
+}
+
+// SpreadTokens implements rpc.Peers.
+func (s *Server) SpreadTokens(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, tokenlessLease)
+	defer cancel()
+	for ctx.Err() == nil && !s.othersAreDownOr(ctx, false) {
+		_ = pause.For(ctx, handoverPause)
+	}
+}
+
+// othersAreDownOr reports whether each other member of Raft is known to be down, or gives this answer to whether it has no tokens.
+func (s *Server) othersAreDownOr(ctx context.Context, tokenless bool) bool {
+	var asking sync.WaitGroup
+	var differs atomic.Bool
+	ask := func(m raft.Server) {
+		address := s.locate(m.ID, m.Address)
+		status, err := s.statusOf(ctx, string(m.ID), address)
+		if err == nil && status.Tokenless != tokenless || err != nil && !isDown(ctx, address) {
+			differs.Store(true)
+		}
+	}
+	for _, m := range s.members() {
+		if m.ID != s.id() {
+			asking.Go(func() { ask(m) })
+		}
+	}
+	asking.Wait()
+	return !differs.Load()
+}
+
+// isDown reports whether nothing listens at an address on loopback. Elsewhere a refusal may be a firewall's.
+func isDown(ctx context.Context, address string) bool {
+	conn, err := (&net.Dialer{Timeout: askTimeout}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		conn.Close()
+	}
+	failure, failed := errors.AsType[*net.OpError](err)
+	return failed && errors.Is(err, syscall.ECONNREFUSED) && failure.Addr.(*net.TCPAddr).IP.IsLoopback()
+}
