@@ -45,10 +45,9 @@ func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, 
 func (r *run) start(s *structs.Step, call *program.Call) {
 	r.name(s, call)
 	skipped, err := r.prepare(s, call)
-	_, unresolved := errors.AsType[*eval.ReferenceError](err)
 	switch {
-	case unresolved && s.Role == structs.RoleChild && r.peek(s.Parent).Kind == structs.KindStepGroup:
-		r.step(s.Parent).Problem = clip(call.Name + ": " + err.Error())
+	case isUnresolved(err) && s.Role == structs.RoleChild && r.peek(s.Parent).Kind == structs.KindStepGroup:
+		blameGroup(r.step(s.Parent), call, err)
 		r.discard(s)
 		return
 	case err != nil:
@@ -74,11 +73,8 @@ func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err 
 		}
 		return loop.Skipped, err
 	}
-	if skipped, err := c.When(s, call); skipped != "" || err != nil {
+	if skipped, err := r.chooseTemplate(s, call); skipped != "" || err != nil {
 		return skipped, err
-	}
-	if s.Template, err = c.TemplateKey(s, call); err != nil {
-		return "", err
 	}
 	if err := limits.TemplateDepth.Check("the nesting of templates", s.Depth+1); err != nil {
 		// Recursion that branches would otherwise go on to hit the limit in every branch.
@@ -86,11 +82,54 @@ func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err 
 		return "", err
 	}
 	template := c.Template(s)
+	s.WantsResult = call.WantsResult || template.Memoize != nil || template.HTTP != nil
+	return "", r.instantiate(s, c.SetInputs(s, call))
+}
+
+// chooseTemplate gives a step its template and its kind, or returns why it is skipped.
+func (r *run) chooseTemplate(s *structs.Step, call *program.Call) (skipped string, err error) {
+	c := r.eval()
+	if skipped, err := c.When(s, call); skipped != "" || err != nil {
+		return skipped, err
+	}
+	if s.Template, err = c.TemplateKey(s, call); err != nil {
+		return "", err
+	}
+	template := c.Template(s)
 	if s.Kind = kindOf(template); template.RetryStrategy != nil {
 		s.Kind = structs.KindRetry
 	}
-	s.WantsResult = call.WantsResult || template.Memoize != nil || template.HTTP != nil
-	return "", r.instantiate(s, c.SetInputs(s, call))
+	return "", nil
+}
+
+// tryCall sets up a step that is never stored, and notes in its group if the call has a reference with no value.
+func (r *run) tryCall(group *structs.Step, call *program.Call) {
+	s := &structs.Step{
+		Workflow: group.Workflow, Seq: group.First + structs.Seq(call.Position), Parent: group.Seq, Position: call.Position,
+		Boundary: group.Boundary, Path: group.Path + "." + call.Name,
+	}
+	if call.Looped() {
+		_, err := r.eval().Loop(s, call)
+		blameGroup(group, call, err)
+		return
+	}
+	skipped, err := r.chooseTemplate(s, call)
+	if skipped == "" && err == nil {
+		err = r.eval().SetInputs(s, call)
+	}
+	blameGroup(group, call, err)
+}
+
+// blameGroup makes an unresolved reference the problem of a step's group, as Argo does. It leaves other errors alone.
+func blameGroup(group *structs.Step, call *program.Call, err error) {
+	if isUnresolved(err) {
+		group.Problem = clip(call.Name + ": " + err.Error())
+	}
+}
+
+func isUnresolved(err error) bool {
+	_, is := errors.AsType[*eval.ReferenceError](err)
+	return is
 }
 
 // instantiate readies a step for admission, unless setting its inputs failed.

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 
+	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -62,6 +63,11 @@ func (r *run) advanceSteps(s *structs.Step) {
 // advanceGroup runs the steps of a group side by side. A failure never interrupts the others.
 func (r *run) advanceGroup(s *structs.Step) {
 	calls := r.eval().Template(r.peek(s.Parent)).Groups[s.Position]
+	if s.Next == 0 && s.Width > 1 && r.haltOf(s) == nil {
+		if r.tryCalls(s, calls); s.SweepAt < s.Width && s.Problem == "" {
+			return
+		}
+	}
 	idle := r.startChildren(s, func() bool { return s.Problem == "" }, func(position int) {
 		r.start(r.newChild(s, position, "."+calls[position].Name), calls[position])
 	})
@@ -74,6 +80,21 @@ func (r *run) advanceGroup(s *structs.Step) {
 		r.finish(s, structs.PhaseFailed, fmt.Sprintf("child '%s' failed", structs.ArgoID(r.header.Name, culprit.Path)))
 	} else {
 		r.finish(s, structs.PhaseSucceeded, "")
+	}
+}
+
+// tryCalls looks for a reference with no value before a group starts any step, as Argo does.
+// It writes no rows, so it pauses only once it has done some work itself.
+func (r *run) tryCalls(group *structs.Step, calls []*program.Call) {
+	enough := r.work + r.lang.Work() + 16*rowWork
+	for group.SweepAt < group.Width && group.Problem == "" {
+		if r.peek(group.First+structs.Seq(group.SweepAt)) == nil {
+			r.tryCall(group, calls[group.SweepAt])
+		}
+		group.SweepAt++
+		if r.pause(group, r.work+r.lang.Work() >= enough) {
+			return
+		}
 	}
 }
 

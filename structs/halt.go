@@ -32,6 +32,7 @@ type Halting struct {
 	// Halt is set where a halt begins. It binds every step below at once.
 	Halt *Halt
 	// Swept is the mode that has been, or is being, carried to the children; SweepAt is the next child.
+	// Before any halt, a step group also uses SweepAt to go over its calls before it starts the first.
 	Swept   HaltMode
 	SweepAt int
 	// Cut is set when a halt ended the step, or kept one of its children from starting.
