@@ -16,38 +16,49 @@ func (r *run) runHooks(s *structs.Step) {
 		}
 	}
 	hooks := r.hooksOf(s)
+	reserve := func() {
+		if s.Hooks == 0 {
+			s.FirstHook, s.Hooks = r.reserve(len(hooks)), len(hooks)
+		}
+	}
+	var watched program.Subjects
 	for position, hook := range hooks {
 		if (s.Hooks > 0 && r.peek(s.FirstHook+structs.Seq(position)) != nil) || !r.mayStart(s, hook) {
 			continue
 		}
-		// While the owner runs, an expression may well fail for want of its outputs.
-		holds, err := r.eval().HookHolds(s, hook)
-		if !holds && (err == nil || !s.Phase.Finished()) {
-			continue
+		// Unless the owner has run to its end, an expression may well fail for want of its outputs.
+		if holds, err := r.eval().HookHolds(s, hook); holds || (err != nil && s.Phase.Completed()) {
+			reserve()
+			r.startHook(s, position, hook, err)
+		} else if hook.Watches != 0 && !s.Phase.Finished() {
+			reserve()
+			watched |= hook.Watches
 		}
-		if s.Hooks == 0 {
-			s.FirstHook, s.Hooks = r.reserve(len(hooks)), len(hooks)
-		}
-		r.startHook(s, position, hook, err)
+	}
+	if s.Hooks > 0 {
+		r.watch(s, watched)
 	}
 }
 
-// hooksOf returns the hooks of a step's call, if this is the step that they belong to: an item and not its loop,
-// a retry and not its attempts.
+// hooksOf returns the hooks of a step's call, if the step can own any: a retry step does, and not its attempts.
 func (r *run) hooksOf(s *structs.Step) []*program.Hook {
-	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
+	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
 		return nil
 	}
 	return r.eval().Call(s).Hooks
 }
 
 func (r *run) mayStart(s *structs.Step, hook *program.Hook) bool {
-	halt := r.haltOf(r.peek(s.Parent))
+	parent := r.peek(s.Parent)
+	halt := r.haltOf(parent)
 	switch {
+	case !hook.RunsFor(parent.Kind == structs.KindLoop):
+		return false
 	case !s.Phase.Finished():
 		return !hook.IsExit() && halt == nil
 	case !s.Phase.Completed():
-		return false
+		// As in Argo, the expression of a task that is skipped or omitted is tested, and that of a step is not.
+		return !hook.IsExit() && halt == nil && parent.Kind == structs.KindDAG
 	case s.Seq == structs.EntrySeq && (s.Kind == structs.KindSkipped || (hook.IsExit() && s.OpenHooks > 0)):
 		// The workflow's exit handler comes last, and not at all if the entrypoint could not be set up.
 		return false

@@ -20,9 +20,13 @@ func (r *run) visit(s *structs.Step) {
 			} else if stage == structs.StageAdmitting {
 				r.admit(s, 0)
 			}
+			if s.Stage == structs.StageAdmitting && !s.Hidden && s.Reset == nil {
+				r.runHooks(s)
+			}
 		case structs.StageOpen:
 			r.advance(s)
 		case structs.StageClosing:
+			r.alertWatchers(s)
 			if r.runHooks(s); r.stopDaemons(s) && s.OpenHooks == 0 {
 				s.Stage = structs.StageNotifying
 			}
@@ -48,6 +52,7 @@ func (r *run) visit(s *structs.Step) {
 // open begins the work of a step that has been admitted.
 func (r *run) open(s *structs.Step) {
 	s.Stage, s.Phase, s.Message = structs.StageOpen, structs.PhaseRunning, ""
+	r.alertWatchers(s)
 	if r.recall(s) {
 		return
 	}
@@ -77,11 +82,14 @@ func (r *run) advance(s *structs.Step) {
 	halt := r.haltOf(s)
 	switch s.Kind {
 	case structs.KindPod:
+		r.alertWatchers(s)
 		r.advancePod(s, halt)
 		return
 	case structs.KindSuspend:
 		r.advanceSuspend(s, halt)
 		return
+	case structs.KindTop, structs.KindStepGroup:
+		r.notifyWatchers(s)
 	}
 	if !r.sweep(s, halt) {
 		return

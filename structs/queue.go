@@ -18,6 +18,9 @@ const (
 	QueueNode
 	// QueueAdmission holds the top steps of the workflows of the namespace that it names.
 	QueueAdmission
+	// QueueWatchers holds the steps whose hooks are tested again when something changes in its Gate, a step group or the
+	// top step. They do not wait there, so it is nobody's Place.
+	QueueWatchers
 )
 
 var queueReasons = [...]WaitReason{

@@ -20,7 +20,9 @@ import (
 type Program struct {
 	Spec *spec.WorkflowSpec
 	// Entry calls the entrypoint. It carries the workflow's hooks.
-	Entry     *Call
+	Entry *Call
+	// Watched is all that any hook watches.
+	Watched   Subjects
 	templates map[string]*Template
 	borrowed  map[string]*spec.Template // as they were written
 }
@@ -58,15 +60,6 @@ type Call struct {
 	Tested map[lang.Result]bool
 }
 
-// Hook is a call that runs beside or after another.
-type Hook struct {
-	Call
-	Expression string
-}
-
-// IsExit reports whether the hook runs when its owner completes.
-func (h *Hook) IsExit() bool { return h.Name == spec.ExitHook }
-
 // Load compiles a stored spec, plain or linked.
 func Load(specJSON []byte) (*Program, error) {
 	var s linkedSpec
@@ -82,10 +75,11 @@ func Compile(s *spec.WorkflowSpec) (*Program, error) { return compile(s, nil) }
 func compile(s *spec.WorkflowSpec, borrowed map[string]*spec.Template) (*Program, error) {
 	p := &Program{
 		Spec:      s,
-		Entry:     &Call{Call: &spec.Call{Template: s.Entrypoint}, Hooks: compileHooks(s.AllHooks())},
+		Entry:     &Call{Call: &spec.Call{Template: s.Entrypoint}},
 		templates: map[string]*Template{},
 		borrowed:  borrowed,
 	}
+	p.compileHooks(p.Entry, nil, s.AllHooks())
 	for i := range s.Templates {
 		if err := p.add(s.Templates[i].Name, &s.Templates[i]); err != nil {
 			return nil, err
@@ -151,7 +145,7 @@ func (p *Program) add(key string, source *spec.Template) error {
 		}
 	}
 	for name, call := range t.calls {
-		call.Hooks = compileHooks(call.AllHooks())
+		p.compileHooks(call, t, call.AllHooks())
 		if call.Inline != nil {
 			call.InlineKey = string(inlineMark) + key + "." + name
 			if err := p.add(call.InlineKey, call.Inline); err != nil {
@@ -161,18 +155,4 @@ func (p *Program) add(key string, source *spec.Template) error {
 	}
 	t.markResults(p.Spec)
 	return nil
-}
-
-func compileHooks(hooks map[string]spec.Hook) []*Hook {
-	var others, exit []*Hook
-	for _, name := range slices.Sorted(maps.Keys(hooks)) {
-		h := hooks[name]
-		call := &spec.Call{Name: name, Template: h.Template, TemplateRef: h.TemplateRef, Arguments: h.Arguments}
-		if hook := (&Hook{Call: Call{Call: call}, Expression: h.Expression}); hook.IsExit() {
-			exit = append(exit, hook)
-		} else {
-			others = append(others, hook)
-		}
-	}
-	return append(others, exit...)
 }

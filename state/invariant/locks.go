@@ -58,6 +58,9 @@ func (c *checker) checkIdlePermits() {
 
 // waitsIn reports whether a place in a queue is one of the step's.
 func waitsIn(s *structs.Step, w *structs.Waiter) bool {
+	if w.Queue.Kind == structs.QueueWatchers {
+		return s.Hooks > 0 && !s.Phase.Finished() // or it would not give the place back
+	}
 	if s.Place != nil && w.Queue.Kind == structs.QueueLock {
 		return slices.Contains(s.Locks, w.Queue.Name) && *s.Place.InQueueOf(w.Queue.Name) == *w
 	}

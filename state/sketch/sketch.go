@@ -83,15 +83,12 @@ func (k *sketcher) add(panel *structs.Panel, f *figure, step *structs.Step) int 
 
 // addHooks adds the hooks that have started, and an exit hook that is yet to.
 func (k *sketcher) addHooks(panel *structs.Panel, owner *figure, after []int) {
-	if owner.call.Looped() && !owner.isItem {
-		return
-	}
 	for position, hook := range owner.call.Hooks {
 		var step *structs.Step
 		if s := owner.Step; s != nil && s.Hooks > 0 {
 			step = k.Step(s.Workflow, s.FirstHook+structs.Seq(position))
 		}
-		if step == nil && (!hook.IsExit() || owner.Step != nil && owner.Step.Done()) {
+		if step == nil && (!hook.IsExit() || !hook.RunsFor(owner.isItem) || owner.Step != nil && owner.Step.Done()) {
 			continue
 		}
 		title := "hooks." + hook.Name

@@ -129,7 +129,11 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 	if b.Roll(b.Excuses) {
 		c.ContinueOn = &spec.ContinueOn{Failed: true, Error: b.Roll(50)}
 	}
-	c.Hooks = b.hooks(scope + "." + name + ".status")
+	var others []string
+	if scope == "steps" { // the first step is in this one's group, or in an earlier one
+		others = append(others, "steps."+CallNames[0]+`.status == "Failed"`)
+	}
+	c.Hooks = b.hooks(scope+"."+name+".status", others...)
 	return c
 }
 

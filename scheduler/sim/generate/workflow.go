@@ -104,8 +104,8 @@ func (b *builder) strategy() spec.FailFastStrategy {
 	return dice.Pick(b.Dice, spec.FailFastWait, spec.FailFastStop, spec.FailFastStop, spec.FailFastTerminate)
 }
 
-// hooks returns the hooks of a call or a workflow, whose phase is the variable status.
-func (b *builder) hooks(status string) map[string]spec.Hook {
+// hooks returns the hooks of a call or a workflow, whose phase is the variable status. others are expressions about other steps.
+func (b *builder) hooks(status string, others ...string) map[string]spec.Hook {
 	if !b.Roll(b.Hooks) {
 		return nil
 	}
@@ -124,6 +124,10 @@ func (b *builder) hooks(status string) map[string]spec.Hook {
 	}
 	if len(hooks) == 0 || b.Roll(20) {
 		hooks["watch"] = spec.Hook{Template: b.hook, Expression: status + " == " + dice.Pick(b.Dice, `"Running"`, `"Failed"`, `"Succeeded"`)}
+	}
+	if b.Roll(20) {
+		others = append(others, `workflow.failures contains "Failed"`, `asFloat(workflow.duration) > 5`)
+		hooks["others"] = spec.Hook{Template: b.hook, Expression: dice.Pick(b.Dice, others...)}
 	}
 	return hooks
 }
