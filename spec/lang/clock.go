@@ -9,6 +9,20 @@ import (
 	"time"
 )
 
+// Observer is a Scope that is told when an expression reads the clock or draws a random number.
+type Observer interface{ Varies() }
+
+func (e *Evaluator) varies() {
+	if observer, ok := e.scope.(Observer); ok {
+		observer.Varies()
+	}
+}
+
+func (e *Evaluator) clock() time.Time {
+	e.varies()
+	return e.now
+}
+
 // loadZone treats the local zone as UTC, so that all servers agree.
 func loadZone(name string) (*time.Location, error) {
 	if name == "Local" {
@@ -24,9 +38,9 @@ func loadZone(name string) (*time.Location, error) {
 func (e *Evaluator) nowIn(zone ...*time.Location) (time.Time, error) {
 	switch len(zone) {
 	case 0:
-		return e.now, nil
+		return e.clock(), nil
 	case 1:
-		return e.now.In(zone[0]), nil
+		return e.clock().In(zone[0]), nil
 	}
 	return time.Time{}, errors.New("wrong number of arguments")
 }
@@ -74,7 +88,7 @@ func (e *Evaluator) timeOrNow(value any) time.Time {
 	if t, ok := asTime(value); ok {
 		return t
 	}
-	return e.now
+	return e.clock()
 }
 
 func (e *Evaluator) dateInZone(layout string, date any, zoneName string) (string, error) {
@@ -91,7 +105,7 @@ func (e *Evaluator) dateInZone(layout string, date any, zoneName string) (string
 // asDuration gives sprig the int64 that it wants for a number or a time that has passed.
 func (e *Evaluator) asDuration(value any) any {
 	if t, ok := value.(time.Time); ok {
-		return int64(e.now.Sub(t))
+		return int64(e.clock().Sub(t))
 	}
 	if v, ok := convert(value, reflect.TypeFor[int64]()); ok {
 		return v.Int()
@@ -104,8 +118,8 @@ func clockFunctions(sprig map[string]any) map[string]any {
 	duration, round := stock[func(any) string](sprig, "duration"), stock[func(any) string](sprig, "durationRound")
 	parse := func(layout, text string) (time.Time, error) { return time.ParseInLocation(layout, text, time.UTC) }
 	return map[string]any{
-		"now":          func(e *Evaluator) time.Time { return e.now },
-		"ago":          func(e *Evaluator, t any) string { return e.now.Sub(e.timeOrNow(t)).Round(time.Second).String() },
+		"now":          func(e *Evaluator) time.Time { return e.clock() },
+		"ago":          func(e *Evaluator, t any) string { return e.clock().Sub(e.timeOrNow(t)).Round(time.Second).String() },
 		"date":         func(e *Evaluator, layout string, t any) (string, error) { return e.dateInZone(layout, t, "UTC") },
 		"dateInZone":   (*Evaluator).dateInZone,
 		"date_in_zone": (*Evaluator).dateInZone,

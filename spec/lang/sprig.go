@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"maps"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/Masterminds/sprig/v3"
@@ -91,7 +92,7 @@ func randomFunctions() map[string]any {
 		return func(e *Evaluator, count int) string {
 			text := make([]byte, max(count, 0))
 			for i := range text {
-				text[i] = alphabet[e.random.IntN(len(alphabet))]
+				text[i] = alphabet[e.dice().IntN(len(alphabet))]
 			}
 			return string(text)
 		}
@@ -108,11 +109,11 @@ func randomFunctions() map[string]any {
 			if high <= low {
 				return 0, errors.New("the range is empty")
 			}
-			return low + e.random.IntN(high-low), nil
+			return low + e.dice().IntN(high-low), nil
 		},
 		"shuffle": func(e *Evaluator, text string) string {
 			runes := []rune(text)
-			e.random.Shuffle(len(runes), func(i, j int) { runes[i], runes[j] = runes[j], runes[i] })
+			e.dice().Shuffle(len(runes), func(i, j int) { runes[i], runes[j] = runes[j], runes[i] })
 			return string(runes)
 		},
 		"uuidv4": func(e *Evaluator) string {
@@ -123,10 +124,15 @@ func randomFunctions() map[string]any {
 	}
 }
 
+func (e *Evaluator) dice() *rand.Rand {
+	e.varies()
+	return e.random
+}
+
 func (e *Evaluator) randomBytes(count int) []byte {
 	data := make([]byte, max(count, 0))
 	for i := range data {
-		data[i] = byte(e.random.Uint32() & 0xff)
+		data[i] = byte(e.dice().Uint32() & 0xff)
 	}
 	return data
 }
