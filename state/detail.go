@@ -11,7 +11,7 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *structs.WorkflowDe
 	d := &structs.WorkflowDetail{
 		Header:  header,
 		Spec:    r.Spec(header.ID),
-		Globals: slices.Collect(Owned[*structs.Global](r, header.ID)),
+		Globals: slices.Collect(r.Globals(header.ID)),
 		Values:  map[string]string{},
 		Index:   r.IndexOf(header),
 	}

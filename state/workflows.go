@@ -81,6 +81,27 @@ func (r Reader) Global(id structs.WorkflowID, name string) *structs.Global {
 	return get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name}).Key())
 }
 
+// Globals yields the current values of a workflow's outputs.
+func (r Reader) Globals(id structs.WorkflowID) iter.Seq[*structs.Global] {
+	return func(yield func(*structs.Global) bool) {
+		for global := range Owned[*structs.Global](r, id) {
+			if global.Replaced || !yield(global) {
+				return
+			}
+		}
+	}
+}
+
+// CurrentGlobal returns the current value of the output that g is a value of.
+func (r Reader) CurrentGlobal(g *structs.Global) *structs.Global {
+	return get[*structs.Global](r, (&structs.Global{Workflow: g.Workflow, Name: g.Name, Artifact: g.Artifact}).Key())
+}
+
+// ReplacedGlobal returns the latest of the replaced values of the output that g is a value of.
+func (r Reader) ReplacedGlobal(g *structs.Global) *structs.Global {
+	return First(scan[*structs.Global](r, g.ReplacedKey(), ""))
+}
+
 // CursorAfter returns a cursor of the next workflow that has one, going round to the first after the last.
 func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 	if cursor := First(scan[*structs.Cursor](r, "", past(id.Key()))); cursor != nil {

@@ -33,22 +33,57 @@ func (s *Spec) Overrides() (all []NamedText) {
 	return all
 }
 
-// Mark is what a retry's selector has asked of a step.
+// Mark is what a retry asks of a step that its selector matches, or that cannot be kept.
 type Mark uint8
 
 // The marks.
 const (
-	// MarkReopen is on the steps above one that the selector matched.
+	// MarkReopen is on the steps above such a one.
 	MarkReopen Mark = iota + 1
 	// MarkRestart has the step removed with all below it, to be run afresh.
 	MarkRestart
+)
+
+// Restartable reports whether a retry can run a step afresh. A hook runs again only with its owner, and what an earlier attempt
+// did is of no more account, though the attempt itself stands for its retry step. step looks one up.
+func (s *Step) Restartable(step func(Seq) *Step) bool {
+	for at := s; at.Parent != 0; at = step(at.Parent) {
+		parent := step(at.Parent)
+		if at.Role != RoleChild || (at != s && parent.Kind == KindRetry && parent.First != at.Seq) {
+			return false
+		}
+	}
+	return true
+}
+
+// Review says which of the finished steps below a reopened one a rerun has yet to compare with what they would be given now.
+// It outlasts a reset that is stopped, so that the next retry makes up for it.
+type Review uint8
+
+// The parts of a review.
+const (
+	// ReviewParameters is set if the rerun sets parameters. By itself it covers the step groups and loops that are reopened.
+	ReviewParameters Review = 1 << iota
+	// ReviewAll covers every step.
+	ReviewAll
+)
+
+// Deciding is what a reset has to find out before it changes its children.
+type Deciding uint8
+
+// The questions, in order. Zero means that none is left.
+const (
+	// DecidingChanges is which steps would now be given something else.
+	DecidingChanges Deciding = iota + 1
+	// DecidingDaemons is which daemons must start again, and which steps have used them.
+	DecidingDaemons
 )
 
 // Reset is on a step that a manual retry has reopened, until its children are reset in their turn.
 type Reset struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
-	// WholeGroups reruns the successful steps of a step group or a loop too, as Argo does when a retry sets parameters.
+	// WholeGroups is format 1's ReviewParameters. It runs all the steps of a reopened step group or loop again.
 	WholeGroups bool
 	// Failed is whether the step had failed, rather than being reopened for a marked step below it.
 	Failed bool
@@ -56,6 +91,12 @@ type Reset struct {
 	// then Selector is matched against the steps from MatchAt on.
 	Selector string
 	MatchAt  Seq
+
+	Deciding Deciding
+	// Walk is the step below at which a walk over them goes on.
+	Walk Seq
+	// Daemons names the calls whose daemons are yet to be started again.
+	Daemons []string
 	// Fates holds a Fate for each child of a Steps or DAG step. They are fixed first, since resetting erases their grounds.
 	Fates []byte
 	// At counts the children dealt with, on the way back over them and then on the way forward.
@@ -81,6 +122,7 @@ type Copy struct {
 	Header *Workflow
 	Top    *Step
 	Chunks [][]byte
-	// NewParameters is set if the new workflow overrides any.
+	// Parameters are the finished run's. NewParameters is set if the new workflow overrides any.
+	Parameters    []Parameter
 	NewParameters bool
 }

@@ -99,8 +99,9 @@ type Step struct {
 	Kind  StepKind
 	Role  Role
 	Stage Stage
-	// Mark is, with Reset, the step's part in a manual retry.
-	Mark Mark
+	// Mark and Review are, with Reset, the step's part in a manual retry.
+	Mark   Mark
+	Review Review
 	// Hidden steps have no Argo node: nodes appear only once they are admitted.
 	Hidden bool
 	// ByRef is set if its call has a templateRef.
@@ -125,6 +126,10 @@ type Step struct {
 	InputArtifacts, OutputArtifacts []Artifact
 	// Result is the task's standard output. It is kept only if WantsResult.
 	Result *Value
+	// Fingerprint is set when a task gets its node, or else when the step ends.
+	Fingerprint Fingerprint
+	// Published is when it set its global outputs. That of a later step with the same names is always higher.
+	Published Time
 
 	// Locks are the names of the locks that the step needs, sorted.
 	Locks []string
@@ -300,6 +305,17 @@ type Items struct {
 	Start  int64
 	Step   int64
 	Format string
+	Basis  Basis
+	// Count is set if a rerun has given the loop other items, and is to become its Width.
+	Count int
+}
+
+// Equal reports whether two loops of one length have the same items.
+func (i *Items) Equal(other *Items) bool {
+	if i.List != nil && other.List != nil {
+		return *i.List == *other.List
+	}
+	return i.List == other.List && i.Start == other.Start && i.Step == other.Step && i.Format == other.Format
 }
 
 // Execution is what is known of a step's allocation. It outlives the Allocation row.

@@ -33,6 +33,7 @@ type Parameter struct {
 	Late bool
 	// GlobalName is the name under which an output is also the workflow's.
 	GlobalName string
+	Basis      Basis
 }
 
 // FindParameter returns the parameter with the given name, or nil.
@@ -53,13 +54,64 @@ type Global struct {
 	Name     string
 	Value    Value
 	Artifact *Artifact
+	// Step set it, and At is that step's Published. Format 1 recorded neither.
+	Step Seq
+	At   Time
+	// Replaced marks an earlier value, which counts again if a retry resets the steps that set the later ones.
+	Replaced bool
 }
 
 func (*Global) Table() Table { return TableGlobals }
+
+// Key puts a workflow's replaced values after its current ones, and the latest of a name first.
 func (g *Global) Key() string {
+	if g.Replaced {
+		return string(key(g.ReplacedKey()).descending(int64(g.At)).descending(int64(g.Step)))
+	}
 	k := newKey().number(uint64(g.Workflow)).text(g.Name)
 	if g.Artifact != nil {
 		k = k.text("artifact")
 	}
 	return string(k)
+}
+
+// ReplacedKey is the prefix of the keys of the output's replaced values.
+func (g *Global) ReplacedKey() string {
+	kind := "parameter"
+	if g.Artifact != nil {
+		kind = "artifact"
+	}
+	return string(newKey().number(uint64(g.Workflow)).text("\xff" + kind).text(g.Name))
+}
+
+// AsReplaced returns the row that keeps the value once there is a later one.
+func (g *Global) AsReplaced() *Global {
+	replaced := *g
+	replaced.Replaced = true
+	return &replaced
+}
+
+// After reports whether the value was set later than another.
+func (g *Global) After(other *Global) bool {
+	return g.At > other.At || (g.At == other.At && g.Step > other.Step)
+}
+
+// Globals lists the step's outputs that have a globalName. A retry step only repeats those of its last attempt, and has none.
+func (s *Step) Globals() (globals []*Global) {
+	if s.Kind == KindRetry {
+		return nil
+	}
+	for i := range s.OutputArtifacts {
+		if name := s.OutputArtifacts[i].GlobalName; name != "" {
+			a := s.OutputArtifacts[i]
+			a.Name, a.GlobalName = name, ""
+			globals = append(globals, &Global{Workflow: s.Workflow, Name: name, Artifact: &a, Step: s.Seq, At: s.Published})
+		}
+	}
+	for _, p := range s.Outputs {
+		if p.GlobalName != "" {
+			globals = append(globals, &Global{Workflow: s.Workflow, Name: p.GlobalName, Value: p.Value, Step: s.Seq, At: s.Published})
+		}
+	}
+	return globals
 }

@@ -40,7 +40,7 @@ func putOwned[R structs.Row](view *state.View, id structs.WorkflowID, put func(s
 
 // Copy packs a finished workflow, from a view in which it is whole, for a new one to carry on from.
 func Copy(view *state.View, header *structs.Workflow, planRows int) (*structs.Copy, error) {
-	copied := &structs.Copy{Header: header, Top: view.Step(header.ID, structs.TopSeq)}
+	copied := &structs.Copy{Header: header, Top: view.Step(header.ID, structs.TopSeq), Parameters: view.Spec(header.ID).Parameters}
 	contents, size := &Contents{}, 0
 	flush := func(due bool) {
 		if due {

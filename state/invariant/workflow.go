@@ -54,6 +54,7 @@ func (c *checker) checkWorkflow(header *structs.Workflow) {
 	}
 	w.checkHeader(steps)
 	w.checkClaimUses(steps)
+	w.checkGlobals(steps)
 	for _, s := range steps[1:] {
 		w.checkUnder(s)
 	}
@@ -108,6 +109,28 @@ func (w *workflowChecker) checkClaimUses(steps []*structs.Step) {
 	}
 	if !maps.Equal(has, want) {
 		w.breach(steps[0], "counts %v as the uses of its claims, but has %v", has, want)
+	}
+}
+
+// checkGlobals holds the values of global outputs to the steps that set them, and requires that the current one is the latest.
+func (w *workflowChecker) checkGlobals(steps []*structs.Step) {
+	for g := range state.Owned[*structs.Global](w.Reader, w.header.ID) {
+		if s := w.steps[g.Step]; g.Step != 0 && (s == nil || s.Published != g.At || !s.Phase.Finished()) {
+			w.breach(steps[0], "has a value of the global output %s from step %d, which has been reset", g.Name, g.Step)
+		}
+		if current := w.CurrentGlobal(g); g.Replaced && (current == nil || !current.After(g)) {
+			w.breach(steps[0], "has no later value of the global output %s than one that counts as replaced", g.Name)
+		}
+	}
+	for _, s := range steps {
+		if s.Published == 0 {
+			continue
+		}
+		for _, g := range s.Globals() {
+			if current := w.CurrentGlobal(g); (current == nil || current.Step != s.Seq) && !w.Has(g.AsReplaced()) {
+				w.breach(s, "has set the global output %s, but that value is not kept", g.Name)
+			}
+		}
 	}
 }
 
@@ -208,6 +231,8 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 		return w.steps[s.Parent].Open > w.blocked[s.Parent]
 	case structs.WaitDaemon:
 		return !slices.ContainsFunc(s.Daemons, func(seq structs.Seq) bool { return w.steps[seq] == nil || !w.steps[seq].Dismissed })
+	case structs.WaitReset:
+		return slices.ContainsFunc(s.Daemons, func(seq structs.Seq) bool { return w.steps[seq] != nil && w.steps[seq].Restarting() })
 	case structs.WaitHook:
 		return s.OpenHooks > 0
 	case structs.WaitParallelism:

@@ -92,6 +92,11 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	case structs.WaitLock:
 		g.addLocks(&n, header, s)
 	case structs.WaitChild, structs.WaitReset:
+		for _, seq := range s.Daemons {
+			if daemon := g.Step(s.Workflow, seq); s.Reset != nil && daemon.Restarting() {
+				n.lists = append(n.lists, []vertex{stepVertex(daemon)})
+			}
+		}
 		for child := range g.Block(s.Workflow, s.First, s.Width) {
 			if !child.Phase.Finished() || len(child.Daemons) > 0 {
 				n.lists = append(n.lists, []vertex{stepVertex(child)})

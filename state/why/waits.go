@@ -42,6 +42,9 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		w.Text = e.forTask(s)
 	case structs.WaitReset:
 		w.Text = "is being reset for a retry"
+		if len(s.Daemons) > 0 {
+			w.Text += ", and waits for its daemons to be ready again"
+		}
 	case structs.WaitDependencies:
 		w.Text = "waits for the tasks that it depends on"
 	case structs.WaitDaemon:
