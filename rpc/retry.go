@@ -68,10 +68,20 @@ func (e *endpoints) checkRestart(ctx context.Context, r *structs.RetryRequest) e
 		return err
 	}
 	picks, _ := nodeselector.Parse(r.Selector)
+	var excluded *structs.Step
 	for s := range view.Steps(header.ID, structs.EntrySeq) {
-		if picks.Matches(view.Reader, header, s) {
+		if !picks.Matches(view.Reader, header, s) {
+			continue
+		}
+		if s.Restartable(func(seq structs.Seq) *structs.Step { return view.Step(header.ID, seq) }) {
 			return nil
 		}
+		excluded = s
+	}
+	if excluded != nil {
+		return structs.Errorf(structs.CodeConflict,
+			"%q matches only steps of hooks or of earlier attempts, such as %s; they run again with the step that they belong to, so select that",
+			r.Selector, header.StepName(excluded))
 	}
 	return structs.Errorf(structs.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
 }

@@ -50,23 +50,11 @@ func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step)
 	}
 	advice := "To run that again: " + c.restartCommand(maker)
 	// A selector names one step, and between two retries artifactGC may delete what the first has made.
-	if !c.restartable(maker) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, maker.InputArtifacts), func(other structs.Artifact) bool {
+	if !maker.Restartable(c.step) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, maker.InputArtifacts), func(other structs.Artifact) bool {
 		_, err := c.inputParts(other)
 		return err != nil && other.Origin != 0 && other.Origin != a.Origin
 	}) {
 		advice = c.RestartAll()
 	}
 	return fmt.Errorf("%w. It came from the step %s. %s", gone, c.Header.DisplayName(maker), advice)
-}
-
-// restartable is false inside a hook or an earlier attempt, where a selector has no effect.
-func (c *Context) restartable(s *structs.Step) bool {
-	for s.Parent != 0 {
-		parent := c.step(s.Parent)
-		if s.Role != structs.RoleChild || (parent.Kind == structs.KindRetry && parent.First != s.Seq) {
-			return false
-		}
-		s = parent
-	}
-	return true
 }
