@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -52,6 +54,8 @@ type Config struct {
 	Labels    map[string]string
 	Taints    []structs.Taint
 	Resources structs.Resources
+	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
+	IgnoreImages bool
 	// AllowHostPaths and AllowPrivileged are the node's consent. TaskAddress is where other tasks reach its daemons.
 	AllowHostPaths  []string
 	AllowPrivileged bool
@@ -91,6 +95,7 @@ func (c Config) complete() (_ Config, err error) {
 	}
 	if c.Dev {
 		c.Server, c.Client = true, true
+		c.IgnoreImages = c.IgnoreImages || (len(c.Drivers) > 0 && !slices.ContainsFunc(c.Drivers, driver.RunsImages))
 	}
 	if c.Logger == nil {
 		c.Logger = hclog.NewNullLogger()
@@ -130,6 +135,10 @@ func (c *Config) checkRoles() error {
 		return errors.New("a client runs only the drivers that it is given: add -driver docker, -driver exec or -driver raw_exec")
 	case !c.Client && !c.Dev && (len(c.Drivers)+len(c.Labels)+len(c.Taints)+len(c.Resources) > 0 || c.MaxTasks != 0):
 		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
+	case c.IgnoreImages && !c.Client && !c.Dev:
+		return errors.New("-ignore-images describes a node; add -client to run tasks here")
+	case c.IgnoreImages && len(c.Drivers) > 0 && !slices.ContainsFunc(c.Drivers, func(name string) bool { return !driver.RunsImages(name) }):
+		return errors.New("-ignore-images needs a driver that runs the host's programs: add -driver exec or -driver raw_exec")
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func (a *Agent) startClient() (err error) {
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
-		AllowStubs: a.config.Local != nil,
+		AllowStubs: a.config.Local != nil, IgnoreImages: a.config.IgnoreImages, Version: a.config.Version,
 	}
 	if c.AgentDir == "" {
 		root, err := os.MkdirTemp(scratchParent(runtime.GOOS), "weir-")

@@ -22,12 +22,18 @@ type Node struct {
 	// Status is NodeReady, NodeSettling, NodeDisconnected, NodeLeft or NodeLost.
 	Status string `json:"status"`
 	// Since is when the status last changed.
-	Since    time.Time         `json:"since,omitzero"`
-	Labels   map[string]string `json:"labels,omitempty"`
-	Taints   []Taint           `json:"taints,omitempty"`
-	Drivers  []string          `json:"drivers"`
-	Tasks    int               `json:"tasks"`
-	MaxTasks int               `json:"maxTasks"`
+	Since   time.Time         `json:"since,omitzero"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Taints  []Taint           `json:"taints,omitempty"`
+	Drivers []string          `json:"drivers"`
+	// Version is that of its agent. A node of the first release reports no version, abilities or supervisors.
+	Version string `json:"version,omitempty"`
+	// Abilities name what it can do, such as images or mask-secrets. A task is placed only where all that it needs is among them.
+	Abilities []string `json:"abilities,omitempty"`
+	// Supervisors has the one that takes new tasks, and then any that are finishing tasks from before an upgrade.
+	Supervisors []Supervisor `json:"supervisors,omitempty"`
+	Tasks       int          `json:"tasks"`
+	MaxTasks    int          `json:"maxTasks"`
 	// Capacity and Reserved count cpu in thousandths of a core, memory in bytes, and anything else in devices.
 	Capacity map[string]int64 `json:"capacity,omitempty"`
 	Reserved map[string]int64 `json:"reserved,omitempty"`
@@ -36,6 +42,15 @@ type Node struct {
 	DrainBy  time.Time `json:"drainBy,omitzero"`
 	// Warnings come with the answer to a drain. They name the artifacts and claims that only this node has.
 	Warnings []Fault `json:"warnings,omitempty"`
+}
+
+// Supervisor is a process that runs a node's tasks. One of the first release reports no version or abilities.
+type Supervisor struct {
+	PID       int      `json:"pid"`
+	Version   string   `json:"version,omitempty"`
+	Abilities []string `json:"abilities,omitempty"`
+	// Retiring is set if it takes no new tasks, and exits once its last has ended.
+	Retiring bool `json:"retiring,omitempty"`
 }
 
 // Taint keeps the tasks that do not tolerate it off a node.

@@ -42,6 +42,7 @@ func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
 
 // addNodeFlags takes the name of the flag for labels, which in `run` must not pass for the workflow's --labels.
 func addNodeFlags(flags *pflag.FlagSet, c *agent.Config, labelFlag string) {
+	flags.BoolVar(&c.IgnoreImages, "ignore-images", false, "let exec and raw_exec take tasks that name an image, and run this machine's programs instead (implied under -dev and run if -driver names only those)")
 	flags.StringSliceVar(&c.AllowHostPaths, "allow-host-path", nil, "let tasks mount this `FOLDER` of the machine, and those below it, as a hostPath (repeatable)")
 	flags.BoolVar(&c.AllowPrivileged, "allow-privileged", false, "let containers be privileged, which gives them the machine")
 	flags.StringVar(&c.TaskAddress, "task-address", "", "tell other tasks to reach daemons that share this machine's network at this `IP` (default 127.0.0.1)")

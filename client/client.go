@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 
@@ -16,13 +17,15 @@ import (
 
 // Client is a running node.
 type Client struct {
-	node       structs.Node
-	runsImages bool
-	keepTasks  bool
-	options    supervisor.Options
-	servers    transport.Caller
-	logger     hclog.Logger
-	methods    transport.Mux
+	node      structs.Node
+	keepTasks bool
+	options   supervisor.Options
+	servers   transport.Caller
+	logger    hclog.Logger
+	methods   transport.Mux
+
+	// current is the connection to the latest supervisor.
+	current atomic.Pointer[supervisor.Conn]
 
 	ready     chan struct{}
 	markReady func()
@@ -52,26 +55,26 @@ func Start(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		node:       config.node(conn.Status.Drivers),
-		runsImages: conn.Status.Fallback == "",
-		keepTasks:  config.KeepTasks,
-		options:    options,
-		health:     health{problem: errUnregistered},
-		servers:    config.Servers,
-		logger:     config.Logger,
-		ready:      make(chan struct{}),
-		last:       make(chan *session, 1),
+		node:      config.node(),
+		keepTasks: config.KeepTasks,
+		options:   options,
+		health:    health{problem: errUnregistered},
+		servers:   config.Servers,
+		logger:    config.Logger,
+		ready:     make(chan struct{}),
+		last:      make(chan *session, 1),
 	}
 	if c.logger == nil {
 		c.logger = hclog.NewNullLogger()
 	}
 	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, c.logger)
-	if !c.runsImages {
+	c.current.Store(conn)
+	if conn.Status.Fallback != "" {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
 	c.markReady = sync.OnceFunc(func() { close(c.ready) })
 	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *structs.LogsRequest) (*structs.LogsReply, error) {
-		return supervisor.ReadLogs(ctx, options.Dir, request)
+		return c.current.Load().ReadLogs(ctx, request)
 	})
 	ctx, quit := context.WithCancel(context.Background())
 	c.quit = quit
@@ -94,10 +97,12 @@ func (c *Client) Health() error { return c.health.check() }
 func (c *Client) Methods() *transport.Mux { return &c.methods }
 
 // Drivers returns the node's drivers.
-func (c *Client) Drivers() []string { return slices.Clone(c.node.Drivers) }
+func (c *Client) Drivers() []string { return slices.Clone(c.current.Load().Status.Drivers) }
 
-// RunsImages is false if raw_exec is only a fallback, so that a task with an image is refused.
-func (c *Client) RunsImages() bool { return c.runsImages }
+// RunsImages reports whether the node takes tasks that name an image, be it by ignoring that.
+func (c *Client) RunsImages() bool {
+	return c.current.Load().Status.Abilities&(structs.Images|structs.IgnoreImages) != 0
+}
 
 // keep runs one session after another, for as long as supervisors die. It returns the one that is live when ctx ends.
 func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
@@ -111,7 +116,7 @@ func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
 		}
 		s.close()
 		c.health.set(errNoSupervisor)
-		c.logger.Error("the supervisor has gone; starting another", "pid", conn.Status.PID)
+		c.logger.Error("a supervisor has gone; starting another", "pids", s.pids())
 		if s.worked.Load() {
 			pause = backoff{}
 		}
@@ -131,6 +136,7 @@ func (c *Client) reconnect(ctx context.Context) *supervisor.Conn {
 		conn, err := supervisor.Connect(c.options)
 		if err == nil {
 			trouble.clear()
+			c.current.Store(conn)
 			c.health.set(errUnregistered)
 			return conn
 		}

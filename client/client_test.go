@@ -43,7 +43,8 @@ func TestNodeRegistersAndWorksThroughFailures(t *testing.T) {
 
 	registered := n.registered[0].Node
 	equal(t, "max tasks", registered.MaxTasks, 128)
-	equal(t, "drivers", fmt.Sprint(registered.Drivers), map[bool]string{true: "[exec]", false: "[raw_exec]"}[n.client.RunsImages()])
+	equal(t, "drivers", fmt.Sprint(registered.Drivers), fmt.Sprint(n.client.Drivers()))
+	equal(t, "abilities", registered.Abilities, structs.HostPrograms|structs.Features)
 	for label, want := range map[string]string{
 		"zone": "a", "kubernetes.io/hostname": "mine", "kubernetes.io/os": runtime.GOOS, "beta.kubernetes.io/arch": runtime.GOARCH,
 	} {

@@ -38,6 +38,8 @@ type Config struct {
 	// ID must stay the same for as long as DataDir is kept.
 	ID   structs.NodeID
 	Name string
+	// Version is that of the agent's binary.
+	Version string
 	// DataDir exists, and belongs to this client alone.
 	DataDir string
 	// AgentDir is the agent's whole data folder, which the exec driver hides from tasks.
@@ -54,6 +56,8 @@ type Config struct {
 	// Drivers are "docker", "exec" and "raw_exec". Docker takes the tasks that have an image, and the first of the others the rest.
 	// None means docker if an engine answers, and exec, or where that does not work, raw_exec for tasks that have no image.
 	Drivers []string
+	// IgnoreImages lets exec, and a raw_exec that is among Drivers, run the tasks with an image that docker does not take.
+	IgnoreImages bool
 	// AllowHostPaths are the folders at or below which a hostPath volume may lie. AllowPrivileged lets a container be privileged.
 	AllowHostPaths  []string
 	AllowPrivileged bool
@@ -116,6 +120,8 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		EphemeralRoot: c.EphemeralRoot,
 		Node:          c.ID,
 		Drivers:       c.Drivers,
+		IgnoreImages:  c.IgnoreImages,
+		Version:       c.Version,
 		Consent:       supervisor.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
 		Address:       cmp.Or(c.Address, "127.0.0.1"),
 		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
@@ -147,7 +153,8 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 	return options, nil
 }
 
-func (c *Config) node(drivers []string) structs.Node {
+// node leaves out what the supervisor knows.
+func (c *Config) node() structs.Node {
 	hostname, err := os.Hostname()
 	if err != nil {
 		hostname = c.Name
@@ -165,7 +172,7 @@ func (c *Config) node(drivers []string) structs.Node {
 		ID:       c.ID,
 		Name:     cmp.Or(c.Name, hostname),
 		Labels:   labels,
-		Drivers:  drivers,
+		Version:  c.Version,
 		MaxTasks: cmp.Or(c.MaxTasks, defaultMaxTasks),
 		Taints:   c.Taints,
 		Capacity: capacity,

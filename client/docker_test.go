@@ -154,3 +154,25 @@ func TestDockerTasksThatCannotResumeEndAsErrorAndLeaveNothing(t *testing.T) {
 	must(t, err)
 	equal(t, "folders left", len(folders), 0)
 }
+
+func TestContainersOutliveAnUpgradeAndEitherSupervisorsSweep(t *testing.T) {
+	n := startDockerNode(t, "docker", "raw_exec")
+	waiting := func() structs.AllocationID {
+		id := n.place(mounting(boxed("echo up; until [ -e /gate/open ]; do usleep 10000; done"), structs.Volume{HostPath: n.shared}, "/gate", ""))
+		n.until("it starts", func() bool { return n.started[id] })
+		return id
+	}
+	ids := []structs.AllocationID{waiting()}
+	n.upgrade("v2")
+	ids = append(ids, waiting())
+	// The supervisor that takes a dead one's place sweeps the engine.
+	must(t, syscall.Kill(n.awaitSupervisors("v2", "")[1], syscall.SIGKILL))
+	must(t, syscall.Kill(n.awaitSupervisors("v2", "v2")[0], syscall.SIGKILL))
+	n.succeed(boxed("true"))
+	must(t, os.WriteFile(filepath.Join(n.shared, "open"), nil, 0o644))
+	for _, id := range ids {
+		equal(t, "outcome", outcome(n.end(id)), "exit 0")
+		equal(t, "log", strings.Join(n.lines(id), " "), "up")
+	}
+	n.awaitSupervisors("v2")
+}

@@ -251,6 +251,13 @@ func (n *node) awaitReady() {
 // detach ends the agent and leaves its tasks running.
 func (n *node) detach() { n.client.Detach() }
 
+// ignoreImages restarts the agent with -ignore-images.
+func (n *node) ignoreImages() {
+	n.detach()
+	n.config.IgnoreImages = true
+	n.start()
+}
+
 // until waits for something that the servers can see.
 func (n *node) until(what string, holds func() bool) {
 	n.Helper()

@@ -21,7 +21,9 @@ const (
 type beat struct {
 	sent    supervisor.Instant
 	current bool
-	err     error
+	// incomplete is set if the servers have the registration without the node's abilities.
+	incomplete bool
+	err        error
 }
 
 // heartbeat returns when ctx ends or the registration no longer stands, and reports whether it was ever confirmed.
@@ -56,6 +58,10 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 				r.logger.Info("the servers have asked the node to register again")
 				r.health.set(errSuperseded)
 				return confirmed
+			case b.incomplete:
+				r.renewals.confirm(b.sent)
+				r.logger.Info("the servers have been upgraded, so the node registers again with its abilities")
+				return confirmed
 			default:
 				if time.Since(heard) > heartbeatTimeout {
 					offer(r.regained, struct{}{})
@@ -72,7 +78,7 @@ func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
 	sent := supervisor.Clock()
 	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &structs.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
 	select {
-	case beats <- beat{sent: sent, current: err == nil && reply.Current, err: err}:
+	case beats <- beat{sent: sent, current: err == nil && reply.Current, incomplete: err == nil && reply.LacksAbilities, err: err}:
 	case <-ctx.Done():
 	}
 }

@@ -56,7 +56,7 @@ func (s *session) register(ctx context.Context) *structs.RegisterReply {
 		if !answered {
 			return nil
 		}
-		request := &structs.RegisterRequest{Node: s.node, Running: running}
+		request := &structs.RegisterRequest{Node: s.describe(), Running: running}
 		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, request)
 		if err == nil {
 			trouble.clear()
@@ -84,16 +84,21 @@ func (s *session) serve(ctx context.Context, reply *structs.RegisterReply) (conf
 	if r.settling {
 		s.logger.Info("ending tasks that the servers gave up", "allocations", reply.Stop)
 		s.health.set(errSettling)
-		work.Go(func() {
-			select {
-			case <-s.settled:
-				end()
-			case <-ctx.Done():
-			}
-		})
 	} else {
 		s.health.set(errUnconfirmed)
 	}
+	work.Go(func() {
+		defer end()
+		settled := s.settled
+		if !r.settling {
+			settled = nil
+		}
+		select {
+		case <-settled:
+		case <-s.changed:
+		case <-ctx.Done():
+		}
+	})
 	work.Go(func() { r.follow(ctx) })
 	return r.heartbeat(ctx)
 }

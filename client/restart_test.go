@@ -69,6 +69,10 @@ func startAgent(t *testing.T, mode, dir string, lines int) (kill func()) {
 func startAgentProcess(t *testing.T, mode, dir string, lines int) (_ *os.Process, kill func()) {
 	binary, err := os.Executable()
 	must(t, err)
+	return startAgentFrom(t, binary, mode, dir, lines)
+}
+
+func startAgentFrom(t *testing.T, binary, mode, dir string, lines int) (_ *os.Process, kill func()) {
 	read, write, err := os.Pipe()
 	must(t, err)
 	agent := &exec.Cmd{Path: binary, Args: []string{"test-agent", mode, dir}, Stdout: write, Stderr: write, ExtraFiles: []*os.File{nil, write}}
@@ -103,13 +107,18 @@ func TestKilledAgentRunsEachTaskOnce(t *testing.T) {
 		for id := range structs.AllocationID(agentTasks) {
 			equal(t, "outcome", outcome(n.end(id+1)), "exit 0")
 		}
-		text, err := os.ReadFile(dir + "/runs")
-		must(t, err)
-		runs := pids(t, string(text))
-		slices.Sort(runs)
-		equal(t, "runs", len(runs), agentTasks)
-		equal(t, "different runs", len(slices.Compact(runs)), agentTasks)
+		wantEachRunOnce(t, dir)
 	}
+}
+
+func wantEachRunOnce(t *testing.T, dir string) {
+	t.Helper()
+	text, err := os.ReadFile(dir + "/runs")
+	must(t, err)
+	runs := pids(t, string(text))
+	slices.Sort(runs)
+	equal(t, "runs", len(runs), agentTasks)
+	equal(t, "different runs", len(slices.Compact(runs)), agentTasks)
 }
 
 func TestEphemeralAgentTakesEverythingWithIt(t *testing.T) {

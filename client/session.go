@@ -18,6 +18,10 @@ type session struct {
 	// worked is set once a registration has been confirmed.
 	worked atomic.Bool
 
+	// supervisors is the latest news of them, and changed says that the servers may not have it.
+	supervisors atomic.Pointer[[]structs.Supervisor]
+	changed     chan struct{}
+
 	// registered is closed by the first registration.
 	registered chan struct{}
 	// running and settled bring the supervisor's answers.
@@ -39,11 +43,16 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 		conn:       conn,
 		outbox:     newOutbox(),
 		renewals:   renewals{send: conn.Send},
+		changed:    make(chan struct{}, 1),
 		registered: make(chan struct{}),
 		running:    make(chan []structs.AllocationID, 1),
 		settled:    make(chan struct{}, 1),
 		drained:    make(chan struct{}),
 		broken:     make(chan struct{}),
+	}
+	s.supervisors.Store(&conn.Status.Supervisors)
+	if pids := s.pids(); len(pids) > 1 {
+		c.logger.Info("earlier supervisors are finishing their tasks", "pids", pids[1:])
 	}
 	ordersCtx, stopOrders := context.WithCancel(ctx)
 	reportsCtx, stopReports := context.WithCancel(context.Background())
@@ -55,6 +64,24 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 	s.following.Go(func() { s.stayRegistered(ordersCtx) })
 	s.reporting.Go(func() { s.report(reportsCtx) })
 	return s
+}
+
+// describe returns the node as it is to register now.
+func (s *session) describe() structs.Node {
+	select {
+	case <-s.changed:
+	default:
+	}
+	node := s.node
+	node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
+	return node
+}
+
+func (s *session) pids() (pids []int) {
+	for _, described := range *s.supervisors.Load() {
+		pids = append(pids, described.PID)
+	}
+	return pids
 }
 
 func (s *session) close() {
@@ -76,6 +103,10 @@ func (s *session) listen() {
 		s.outbox.add(news)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)
+		}
+		if news.Supervisors != nil {
+			s.supervisors.Store(&news.Supervisors)
+			offer(s.changed, struct{}{})
 		}
 		if news.Surveyed {
 			offer(s.running, news.Running)

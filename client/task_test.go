@@ -13,6 +13,7 @@ import (
 
 func TestHowTasksEnd(t *testing.T) {
 	eachDriver(t, func(t *testing.T, n *node) {
+		n.ignoreImages()
 		for name, c := range map[string]struct {
 			task            *structs.Task
 			outcome, result string
@@ -44,6 +45,7 @@ func TestHowTasksEnd(t *testing.T) {
 
 func TestReportDescribesTheRun(t *testing.T) {
 	eachDriver(t, func(t *testing.T, n *node) {
+		n.ignoreImages()
 		report := n.reportOf(n.place(&structs.Task{Image: "busybox", Command: []string{"true"}}))
 		equal(t, "driver", report.Driver, n.config.Drivers[0])
 		equal(t, "image ignored", report.ImageIgnored, true)

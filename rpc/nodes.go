@@ -43,7 +43,8 @@ func (e *endpoints) heartbeat(ctx context.Context, r *structs.HeartbeatRequest) 
 		return nil, err
 	}
 	node := view.Node(r.Node)
-	return &structs.HeartbeatReply{Current: node != nil && node.Registered == r.Registered && node.Connected()}, nil
+	current := node != nil && node.Registered == r.Registered && node.Connected()
+	return &structs.HeartbeatReply{Current: current, LacksAbilities: current && node.Abilities == 0}, nil
 }
 
 func (e *endpoints) leave(ctx context.Context, r *structs.LeaveRequest) (*structs.Empty, error) {

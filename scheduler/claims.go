@@ -70,15 +70,17 @@ func (r *run) repin(s *structs.Step) {
 	r.visit(s)
 }
 
-// bindClaims gives a step's node those of its claims that no node has yet.
-func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) {
+// bindClaims gives a step's node those of its claims that no node has yet, and returns them.
+func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
 	for i, claim := range claims {
 		if bound := r.draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
 			r.dropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
 			r.draft.Put(claim)
+			given = append(given, claim)
 		}
 	}
+	return given
 }
 
 // dropClaim forgets where a claim is, if it is bound, and has that node remove its folder.

@@ -118,7 +118,7 @@ func TestAWorkflowMayReachEachLimitButNotPassIt(t *testing.T) {
 func runBesideAnother(t *testing.T, body string) (problem string) {
 	t.Helper()
 	s := newStory(t, plain)
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", MaxTasks: 128, Capacity: structs.Resources{"example.com/token": 1 << 20}}})
+	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Capacity: structs.Resources{"example.com/token": 1 << 20}}})
 	s.do(s.load(bigWorkflow("other", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]"))...)
 	if events, err := s.world.Load([]byte(bigWorkflow("w", body))); err != nil {
 		problem = err.Error()

@@ -19,6 +19,7 @@ func (r *run) relax(demand *structs.Demand) {
 	if r.Local == nil {
 		return
 	}
+	demand.Needs = 0 // see needsOf
 	if node := state.First(state.All[*structs.Node](r.draft.Reader)); node != nil {
 		r.result.Ignored = append(r.result.Ignored, fit.Relax(demand, node)...)
 	}

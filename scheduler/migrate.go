@@ -4,7 +4,9 @@ import "github.com/weirflow/weir/structs"
 
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
-var migrations = map[structs.Table]func(*pass, structs.Row){}
+var migrations = map[structs.Table]func(*pass, structs.Row){
+	structs.TableWaiters: (*pass).migrateWaiter,
+}
 
 // migrate carries on with the migration that a rise of the format began, table by table and in key order.
 func (p *pass) migrate() {

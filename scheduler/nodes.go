@@ -40,6 +40,7 @@ func (p *pass) register(e *structs.RegisterEvent) structs.Outcome {
 	}
 	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
 	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
+	node.Version, node.Abilities, node.Supervisors = given.Version, given.Abilities, given.Supervisors
 	node.Registered, node.Silence, node.Purging = p.draft.Index(), 0, false
 	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return p.draft.Allocation(node.ID, id) == nil }) {
 		p.setStatus(&node, structs.NodeSettling)

@@ -20,7 +20,7 @@ func crowded(t *testing.T) (*story, structs.Node) {
 			return nil
 		}
 	})
-	node := structs.Node{ID: nodeID, Name: "one", MaxTasks: 1000}
+	node := structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 1000}
 	s.do(structs.RegisterEvent{Node: node})
 	s.do(s.load(bigWorkflow("w", "steps: [[{name: a, template: wait, withSequence: {count: 1000}}]]"))...)
 	return s, *s.world.View().Node(nodeID)

@@ -32,7 +32,7 @@ spec:
 	if err != nil {
 		t.Fatal(err)
 	}
-	do(append(file, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", MaxTasks: 1}})...)
+	do(append(file, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 1}})...)
 	end := structs.AllocationReport{ID: world.Allocations()[0].ID, StartedAt: world.Now, End: &structs.TaskEnd{At: world.Now, ExitCode: new(0)}}
 	do(structs.DrainEvent{Node: "n"}, structs.ReportEvent{Node: "n", Report: end})
 

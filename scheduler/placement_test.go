@@ -14,7 +14,7 @@ import (
 func (s *story) addNodes(n int, capacity structs.Resources) {
 	for i := range n {
 		name := "m" + strconv.Itoa(i)
-		s.do(structs.RegisterEvent{Node: structs.Node{ID: structs.NodeID(name), Name: name, MaxTasks: 128, Capacity: capacity}})
+		s.do(structs.RegisterEvent{Node: structs.Node{ID: structs.NodeID(name), Name: name, Abilities: sim.Able, MaxTasks: 128, Capacity: capacity}})
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -38,6 +39,19 @@ func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) struct
 	e := structs.RegisterEvent{Node: structs.Node{
 		ID: id, Name: name, MaxTasks: s.number(cmp.Or(args["tasks"], "128")), Labels: map[string]string{"disk": args["disk"]},
 	}}
+	switch {
+	case d.HasArg("released"):
+		e.Node.Drivers = strings.Split(args["released"], ",")
+	case d.HasArg("can"):
+		e.Node.Abilities = structs.Features
+		for ability, name := range sim.Able.Each {
+			if slices.Contains(strings.Split(args["can"], ","), name) {
+				e.Node.Abilities |= ability
+			}
+		}
+	default:
+		e.Node.Abilities = sim.Able
+	}
 	for _, pair := range pairs(args["has"]) {
 		amount, err := spec.ParseAmount(pair[0], pair[1])
 		if err != nil {

@@ -61,7 +61,7 @@ const nodeID = "n1"
 func newStory(t testing.TB, set func(*sim.World)) *story {
 	s := &story{t: t, world: sim.NewWorld(), tasks: map[string]*structs.Task{}}
 	set(s.world)
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", MaxTasks: 128, Labels: map[string]string{"disk": "ssd"}}})
+	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Labels: map[string]string{"disk": "ssd"}}})
 	return s
 }
 

@@ -21,6 +21,8 @@ type Allocation struct {
 	Workflow WorkflowID
 	Step     Seq
 	Task     *Task
+	// Needs are the abilities for which its node was chosen.
+	Needs Abilities
 	// Resources are what it has reserved. Devices are its own indexes of those that are neither CPU nor memory.
 	Resources Resources
 	Devices   map[string][]int

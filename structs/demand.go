@@ -18,6 +18,8 @@ type Demand struct {
 	Resources Resources `json:"resources,omitempty"`
 	// Pin, if set, is also the only node that will do.
 	Pin *Pin `json:"pin,omitempty"`
+	// Needs are the abilities that the task is known to need so far.
+	Needs Abilities `json:"needs,omitempty"`
 }
 
 // Queue is where the tasks that ask for this wait.

@@ -35,6 +35,10 @@ type Node struct {
 	MaxTasks int
 	Taints   []Taint
 	Capacity Resources
+	// The first release reports none of these. Supervisors has the one that takes new tasks, and then any that are finishing older ones.
+	Version     string
+	Abilities   Abilities
+	Supervisors []Supervisor
 
 	// The node itself gives the fields above, and the servers keep those below.
 	Status NodeStatus
@@ -54,6 +58,15 @@ type Node struct {
 	Used  Resources
 	// Kept, if set, holds back the tasks that would delay a larger one.
 	Kept *Reservation
+}
+
+// Supervisor is a process that runs a node's tasks. One of the first release has only a PID.
+type Supervisor struct {
+	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
+
+	PID       int
+	Version   string
+	Abilities Abilities
 }
 
 func (*Node) Table() Table  { return TableNodes }

@@ -32,6 +32,8 @@ type HeartbeatRequest struct {
 type HeartbeatReply struct {
 	// Current is set if the registration stands, which renews the node's leases. Otherwise the node must register again.
 	Current bool
+	// LacksAbilities is set if the registration has none. A node that gave some registers again: a server of the first release has dropped them.
+	LacksAbilities bool
 }
 
 // HeartbeatInterval is how often a node says that it is alive.

@@ -28,7 +28,7 @@ declare namespace Api {
   type LogLine = { afterGap?: boolean; displayName: string; raw?: string; step: string; stream: string; text: string; time: string };
   type MemoizationStatus = { cacheName: string; hit: boolean; key: string };
   type Metadata = { annotations?: Record<string, string>; creationTimestamp?: string; generateName?: string; labels?: Record<string, string>; name: string; namespace: string; resourceVersion?: string; uid?: string };
-  type Node = { capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; name: string; reserved?: Record<string, number>; since?: string; status: string; taints?: Taint[]; tasks: number; warnings?: Fault[] };
+  type Node = { abilities?: string[]; capacity?: Record<string, number>; drainBy?: string; draining?: boolean; drivers: string[]; id: string; labels?: Record<string, string>; maxTasks: number; name: string; reserved?: Record<string, number>; since?: string; status: string; supervisors?: Supervisor[]; taints?: Taint[]; tasks: number; version?: string; warnings?: Fault[] };
   type NodeFlag = { hooked?: boolean; retried?: boolean };
   type NodeStatus = { boundaryID?: string; children?: string[]; daemoned?: boolean; displayName: string; finishedAt?: string; hostNodeName?: string; id: string; inputs?: Inputs; memoizationStatus?: MemoizationStatus; message?: string; name: string; nodeFlag?: NodeFlag; note?: string; outboundNodes?: string[]; outputs?: Outputs; phase: Phase; podIP?: string; progress?: string; startedAt?: string; synchronizationStatus?: NodeSynchronization; templateName?: string; templateRef?: TemplateRef; templateScope?: string; type: string };
   type NodeSynchronization = { waiting: string };
@@ -57,6 +57,7 @@ declare namespace Api {
   type StopOptions = { message?: string; nodeFieldSelector?: string };
   type StoredArtifact = { bytes: number; deleted?: boolean; displayName: string; file: string; name: string; seq: number; sha256?: string; step: string; stepId: string; template?: string; tree?: boolean };
   type StreamFailure = { error: Error };
+  type Supervisor = { abilities?: string[]; pid: number; retiring?: boolean; version?: string };
   type Supplied = { default?: string; description?: string; enum?: string[]; name: string };
   type SynchronizationStatus = { mutex?: LockStatus; semaphore?: LockStatus };
   type Taint = { effect: string; key: string; value?: string };

@@ -42,7 +42,7 @@ func Start(l *lab.Lab, n, slots int, servers ...*lab.Agent) sync.Locker {
 		name := fmt.Sprint("simulated-", i)
 		key := rand.Text()
 		node := &node{
-			row:     structs.Node{ID: structs.NodeID(transport.IDOf(key)), Name: name, Drivers: []string{driver}, MaxTasks: slots},
+			row:     structs.Node{ID: structs.NodeID(transport.IDOf(key)), Name: name, Drivers: []string{driver}, Abilities: structs.HostPrograms | structs.Features, MaxTasks: slots},
 			servers: transport.NewServers(transport.ServersConfig{Seeds: seeds, Key: key, Remember: func(transport.Known) {}, Logger: hclog.NewNullLogger()}),
 		}
 		node.servers.Start(&transport.Mux{})

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,14 +15,14 @@ import (
 
 // Nodes draws a list of nodes.
 func (s Style) Nodes(list []api.Node) []string {
-	rows := [][]Text{heading("NAME", "STATUS", "TASKS", "CPU", "MEMORY", "DEVICES", "DRIVERS", "ID")}
+	rows := [][]Text{heading("NAME", "STATUS", "TASKS", "CPU", "MEMORY", "DEVICES", "DRIVERS", "VERSION", "ID", "ABILITIES")}
 	for _, n := range list {
 		var devices []string
 		for _, name := range structs.Resources(n.Capacity).Devices() {
 			devices = append(devices, name+" "+share(n, name))
 		}
 		rows = append(rows, cells(n.Name, nodeStatus(n), load(n), share(n, structs.ResourceCPU), share(n, structs.ResourceMemory),
-			strings.Join(devices, ", "), strings.Join(n.Drivers, ","), shortID(n.ID)))
+			strings.Join(devices, ", "), strings.Join(n.Drivers, ","), nodeVersions(n), shortID(n.ID), strings.Join(n.Abilities, ",")))
 	}
 	return s.columns(rows)
 }
@@ -45,9 +46,37 @@ func (s Style) Node(n api.Node, now time.Time) []string {
 	}
 	f.addAll("Reserved", reserved)
 	f.Add("Drivers", strings.Join(n.Drivers, ", "))
+	f.Add("Version", reported(n.Version))
+	f.Add("Abilities", cmp.Or(strings.Join(n.Abilities, ", "), "none reported"))
+	f.addAll("Supervisors", supervisors(n))
 	f.addAll("Labels", pairs(n.Labels))
 	f.addAll("Taints", taints)
 	return s.Fields(f)
+}
+
+// reported is a version, of which the first release reports none.
+func reported(version string) string { return cmp.Or(version, "unknown") }
+
+// nodeVersions is a node's own, and those of its retiring supervisors.
+func nodeVersions(n api.Node) string {
+	text := reported(n.Version)
+	for _, s := range n.Supervisors {
+		if s.Retiring {
+			text += " (retiring " + reported(s.Version) + ")"
+		}
+	}
+	return text
+}
+
+func supervisors(n api.Node) (lines []string) {
+	for _, s := range n.Supervisors {
+		line := fmt.Sprintf("process %d, version %s", s.PID, reported(s.Version))
+		if s.Retiring {
+			line += ", finishing its tasks; abilities: " + cmp.Or(strings.Join(s.Abilities, ", "), "none reported")
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
 
 func nodeStatus(n api.Node) string {

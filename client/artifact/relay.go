@@ -49,6 +49,8 @@ func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transpor
 		return err
 	}
 	defer listener.Close()
+	defer os.Remove(s.socket())
+	s.linkSocket()
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	ctx, cancel := context.WithCancel(ctx)

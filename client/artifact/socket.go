@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"os"
 	"path/filepath"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
@@ -19,4 +20,13 @@ type piece struct {
 
 var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
-func (s *Store) socket() string { return filepath.Join(filepath.Dir(s.dir), "run", "artifacts") }
+// socket lies outside the folders that supervisors empty when they come and go.
+func (s *Store) socket() string { return s.dir + ".socket" }
+
+// linkSocket shows the socket where a supervisor of the first release looks for it, which may still be loading a task's inputs.
+func (s *Store) linkSocket() {
+	old := filepath.Join(filepath.Dir(s.dir), "run", "artifacts")
+	if os.Remove(old) == nil {
+		_ = os.Symlink(s.socket(), old) // such a task then fails, and says that the agent did not answer
+	}
+}

@@ -6,8 +6,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
 )
@@ -26,18 +24,49 @@ type Options struct {
 	Node          structs.NodeID
 	// Drivers are those to run. None means docker if an engine answers, and exec, or else raw_exec as a fallback.
 	Drivers []string
-	Consent Consent
+	// IgnoreImages lets a task that names an image run as a program of the host.
+	IgnoreImages bool
+	Consent      Consent
 	// Address is where a daemon on the host's network is reached.
 	Address string
 	// Retention has all its bounds set.
 	Retention Retention
 
-	needsExec bool
+	// Version is the agent's, and so that of a supervisor which it starts.
+	Version string
+
+	// These are as in hello.
+	needsExec, retire bool
+	build             string
+	predecessors      []int
+	// slot is as in folder.
+	slot int
+}
+
+func (o Options) folder() folder { return folder{o.Dir, o.slot} }
+
+func (o Options) hello() *hello {
+	return &hello{
+		Drivers:      o.Drivers,
+		NeedsExec:    o.needsExec,
+		IgnoreImages: o.IgnoreImages,
+		Node:         o.Node,
+		Hidden:       o.Hidden,
+		Retention:    o.Retention,
+		Consent:      o.Consent,
+		Address:      o.Address,
+		Env:          os.Environ(),
+		Release:      o.Version,
+		Build:        o.build,
+		Retire:       o.retire,
+		Predecessors: o.predecessors,
+	}
 }
 
 // Conn is an agent's connection to its supervisor.
 type Conn struct {
 	Status Status
+	dir    folder
 	wire   *wire
 	// exited is closed once a supervisor that this agent started has been collected. It is nil for any other.
 	exited <-chan struct{}
@@ -48,31 +77,9 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-// Connect attaches to the supervisor of a data folder, after starting one if none runs.
-func Connect(options Options) (*Conn, error) {
-	if w, err := dial(folder(options.Dir)); err == nil {
-		conn, err := greet(w, options, nil)
-		if _, refused := errors.AsType[refusal](err); err == nil || refused {
-			return conn, err
-		}
-		// It was on its way out.
-	}
-	if err := killAbandoned(folder(options.Dir)); err != nil {
-		return nil, err
-	}
-	chosen := len(options.Drivers) > 0
-	namespace := exec.UserNamespace()
-	if namespace == nil || (chosen && hostDriver(options.Drivers) != driver.Exec) {
-		return spawn(options, nil)
-	}
-	// A user namespace is worth its side effects only if exec works in it.
-	insisting := options
-	insisting.needsExec = true
-	conn, err := spawn(insisting, namespace)
-	if _, refused := errors.AsType[refusal](err); err == nil || (refused && chosen) {
-		return conn, err
-	}
-	return spawn(options, nil)
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[refusal](err)
+	return refused
 }
 
 func dial(dir folder) (*wire, error) {
@@ -83,24 +90,24 @@ func dial(dir folder) (*wire, error) {
 	return newWire(conn), nil
 }
 
-func greet(w *wire, options Options, exited <-chan struct{}) (*Conn, error) {
+// attachTo makes the caller the agent of a running supervisor.
+func attachTo(dir folder, greeting *hello) (*Conn, error) {
+	w, err := dial(dir)
+	if err != nil {
+		return nil, err
+	}
+	return greet(w, dir, greeting)
+}
+
+func greet(w *wire, dir folder, greeting *hello) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
-	answer, err := exchange(w, &hello{
-		Drivers:   options.Drivers,
-		NeedsExec: options.needsExec,
-		Node:      options.Node,
-		Hidden:    options.Hidden,
-		Retention: options.Retention,
-		Consent:   options.Consent,
-		Address:   options.Address,
-		Env:       os.Environ(),
-	})
+	answer, err := exchange(w, greeting)
 	if err != nil {
 		_ = w.Close() // the first error says more
 		return nil, err
 	}
-	return &Conn{Status: answer.Status, wire: w, exited: exited}, nil
+	return &Conn{Status: answer.Status, dir: dir, wire: w}, nil
 }
 
 func exchange(w *wire, greeting *hello) (*welcome, error) {
@@ -148,18 +155,18 @@ func (c *Conn) AwaitExit(ctx context.Context) {
 	}
 }
 
-// ReadLogs asks the supervisor of a data folder for part of a log.
-func ReadLogs(ctx context.Context, dir string, request *structs.LogsRequest) (*structs.LogsReply, error) {
+// ReadLogs asks the supervisor for part of a log, over a connection of its own.
+func (c *Conn) ReadLogs(ctx context.Context, request *structs.LogsRequest) (*structs.LogsReply, error) {
 	if request.Offset < 0 {
 		return nil, structs.Errorf(structs.CodeInvalid, "the log offset %d is negative", request.Offset)
 	}
-	answer, err := askOnce(ctx, folder(dir), &hello{Logs: request})
-	switch _, refused := errors.AsType[refusal](err); {
+	answer, err := askOnce(ctx, c.dir, &hello{Logs: request})
+	switch {
 	case err == nil:
 		return answer.Logs, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case refused:
+	case isRefusal(err):
 		return nil, structs.Errorf(structs.CodeInternal, "reading the log of allocation %s: %v", request.Allocation, err)
 	default:
 		return nil, structs.Errorf(structs.CodeUnavailable, "the node's supervisor did not answer: %v", err)

@@ -7,4 +7,6 @@
 // The supervisor exits when it has no agent, no task and no result that the disk has refused. If it is killed, the tasks
 // that the journal shows as unfinished are killed too, and the next one reports them as errors, since it cannot know
 // how far they got.
+//
+// An agent of another binary starts a supervisor of its own beside the old one, which only finishes its tasks: see predecessor.go.
 package supervisor

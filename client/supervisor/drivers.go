@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/structs"
 )
 
 // enginePatience is how long an engine that nobody asked for may hold up the start. A missing one takes no time.
@@ -22,12 +23,12 @@ const enginePatience = time.Second
 type drivers struct {
 	docker  func(context.Context, *hello) (namedDriver, error)
 	exec    func() (driver.Driver, error)
-	rawExec driver.Driver
+	rawExec *rawexec.Driver
 }
 
 func newDrivers(dir folder, reaper *process.Reaper) *drivers {
 	return &drivers{
-		docker:  (&engines{dir: dir.docker(), known: map[string]driver.Driver{}}).find,
+		docker:  (&engines{dir: dir, known: map[string]driver.Driver{}}).find,
 		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir.tasks(), reaper) }),
 		rawExec: rawexec.New(dir.tasks(), reaper),
 	}
@@ -35,7 +36,7 @@ func newDrivers(dir folder, reaper *process.Reaper) *drivers {
 
 // engines has a docker driver for each engine that an agent's environment has led to.
 type engines struct {
-	dir string
+	dir folder
 
 	mu    sync.Mutex
 	known map[string]driver.Driver
@@ -49,7 +50,8 @@ func (e *engines) find(ctx context.Context, greeting *hello) (namedDriver, error
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.known[host] == nil {
-		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node), Dir: e.dir})
+		// A driver removes the node's containers that it does not know, so to the engine each slot is a node of its own.
+		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node) + e.dir.suffix(), Dir: e.dir.docker()})
 		if err != nil {
 			return namedDriver{}, err
 		}
@@ -69,20 +71,21 @@ type namedDriver struct {
 type choice struct {
 	names        []string
 	docker, host namedDriver
-	// fallback is as in Status.
-	fallback string
+	// These are as in Status.
+	fallback  string
+	abilities structs.Abilities
 }
 
 // hostDriver returns the first of the names that runs the host's programs, if there is one.
 func hostDriver(names []string) string {
-	if i := slices.IndexFunc(names, func(name string) bool { return name != driver.Docker }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return !driver.RunsImages(name) }); i >= 0 {
 		return names[i]
 	}
 	return ""
 }
 
 func (d *drivers) choose(greeting *hello) (*choice, error) {
-	c := &choice{names: greeting.Drivers}
+	c := &choice{names: greeting.Drivers, abilities: structs.Features}
 	given, plain := len(c.names) > 0, namedDriver{Driver: d.rawExec, name: driver.RawExec}
 	if name := hostDriver(c.names); name == driver.RawExec {
 		c.host = plain
@@ -94,6 +97,13 @@ func (d *drivers) choose(greeting *hello) (*choice, error) {
 			return nil, fmt.Errorf("the exec driver does not work here (%w); `-driver raw_exec` runs tasks as plain processes", err)
 		default:
 			c.host, c.fallback = plain, err.Error()
+		}
+	}
+	if c.host.name != "" {
+		c.abilities |= structs.HostPrograms
+		// A raw_exec that nobody asked for would open the host's files to a task that was written for a container.
+		if greeting.IgnoreImages && c.fallback == "" {
+			c.abilities |= structs.IgnoreImages
 		}
 	}
 	if !given {
@@ -110,25 +120,32 @@ func (d *drivers) choose(greeting *hello) (*choice, error) {
 		}
 		c.docker = engine
 	}
+	if c.docker.name != "" {
+		c.abilities |= structs.Images
+	}
 	return c, nil
 }
 
-// pick returns the one driver of all of a task's containers.
-// It refuses to run, unasked and with the host's files open to it, a task that was written for a container.
+// pick returns the one driver of all of a task's containers. Placement sends no task that it refuses,
+// but `weir run` does, and so may servers of the first release, and the node may have been restarted since.
 func (c *choice) pick(containers []*container) (none namedDriver, _ error) {
-	switch image := firstImage(containers); {
-	case image != "" && c.docker.name != "":
-		if i := slices.IndexFunc(containers, func(c *container) bool { return c.Task.Image == "" }); i >= 0 {
-			return none, containers[i].fault(errors.New("an image is needed, since another of the task's containers has one and all run under docker"))
-		}
-		return c.docker, nil
-	case c.host.name == "":
+	image := firstImage(containers)
+	bare := slices.IndexFunc(containers, func(c *container) bool { return c.Task.Image == "" })
+	switch {
+	case image == "" && !c.abilities.Has(structs.HostPrograms):
 		return none, errors.New("the task names no image, and this node has only the docker driver: name one, or give the agent `-driver raw_exec` or, on Linux, `-driver exec` too")
-	case image != "" && c.fallback != "":
+	case image != "" && bare < 0 && c.abilities.Has(structs.Images):
+		return c.docker, nil
+	case image == "" || c.abilities.Has(structs.IgnoreImages):
+		return c.host, nil
+	case c.abilities.Has(structs.Images):
+		return none, containers[bare].fault(errors.New("an image is needed, since another of the task's containers has one and all run under docker"))
+	case c.fallback != "":
 		return none, fmt.Errorf("the task names the image %q, and the exec driver does not work here (%s); "+
 			"pass `-driver raw_exec` to run it as a plain process on this machine", image, c.fallback)
 	default:
-		return c.host, nil
+		return none, fmt.Errorf("the task names the image %q, and this node runs none: give the agent `-driver docker`, "+
+			"or `-ignore-images` to run the host's program instead", image)
 	}
 }
 

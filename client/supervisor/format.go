@@ -14,7 +14,8 @@ import (
 
 // formatVersion covers all of a node's folder: the journal's records, the logs, the held artifacts and the claims.
 // It rises with any change that an older Weir would misread. Fields of the records are only ever added to.
-const formatVersion = 1
+// Format 2 has a journal for each slot.
+const formatVersion = 2
 
 // header is the journal's first entry. The others are changes.
 type header struct {

@@ -65,17 +65,17 @@ func TestWhatCannotBeReadWholeIsRefusedAndLeftAlone(t *testing.T) {
 	}
 	current := encode(header{Format: formatVersion})
 	for want, entries := range map[string][][]byte{
-		"a newer Weir wrote this data folder, in format 2": {entry(map[string]int{"Format": 2, "More": 1})},
-		"it does not start with a format":                  {encode(everyChange()[0])},
-		"Unheard":                                          {current, entry(map[string]int{"Unheard": 1})},
-		"lacks the container to resume":                    {current, encode(change{Put: &record{Resume: &resumption{}}})},
+		"a newer Weir wrote this data folder, in format 99": {entry(map[string]int{"Format": 99, "More": 1})},
+		"it does not start with a format":                   {encode(everyChange()[0])},
+		"Unheard":                                           {current, entry(map[string]int{"Unheard": 1})},
+		"lacks the container to resume":                     {current, encode(change{Put: &record{Resume: &resumption{}}})},
 	} {
-		dir := folder(t.TempDir())
+		dir := folder{node: t.TempDir()}
 		j, err := journal.Create(dir.journal(), false, entries)
 		must(t, errors.Join(err, j.Close()))
 		before, err := os.ReadFile(dir.journal())
 		must(t, err)
-		_, err = Connect(Options{Dir: string(dir), Drivers: []string{driver.RawExec}})
+		_, err = Connect(Options{Dir: dir.node, Drivers: []string{driver.RawExec}})
 		if got := fmt.Sprint(err); !strings.HasPrefix(got, dir.journal()) || !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

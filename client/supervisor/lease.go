@@ -137,8 +137,12 @@ func (s *supervisor) countLeased(t *task, change int) {
 	if t.spec.Lease == 0 {
 		return
 	}
-	before := s.leased > 0
-	if s.leased += change; before != (s.leased > 0) {
+	before := s.wantsRenewals()
+	s.leased += change
+	if before != s.wantsRenewals() {
 		s.tell(func(news *News) { news.WantsRenewals = new(!before) })
 	}
 }
+
+// wantsRenewals takes any task of a predecessor's to have a lease. The caller holds mu.
+func (s *supervisor) wantsRenewals() bool { return s.leased > 0 || len(s.predecessors) > 0 }

@@ -66,6 +66,22 @@ func (l *ledger) knows(id structs.AllocationID) bool {
 
 func (l *ledger) isCollected(id structs.AllocationID) bool { return l.confirmed[id] }
 
+// adopt takes in the confirmed allocations of another ledger.
+func (l *ledger) adopt(other *ledger) {
+	var c change
+	for id, collected := range other.confirmed {
+		if !l.knows(id) {
+			c.Confirm = append(c.Confirm, id)
+		}
+		if collected && !l.isCollected(id) && l.open[id] == nil {
+			c.Collect = append(c.Collect, id)
+		}
+	}
+	if len(c.Confirm)+len(c.Collect) > 0 {
+		l.commit(c)
+	}
+}
+
 // commit makes a change. It survives this process at once, and a loss of power after the next sync.
 // If the journal has failed, that is when it shows.
 func (l *ledger) commit(c change) {

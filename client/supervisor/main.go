@@ -57,7 +57,7 @@ func run(options Options, logger hclog.Logger) error {
 		return removeEphemeral(options) // the agent has died already
 	}
 	refuse := func(reason error) error { return agent.send(&welcome{Refusal: reason.Error()}) }
-	lock, err := takeLock(folder(options.Dir))
+	lock, err := takeLock(options.folder())
 	if err != nil {
 		return refuse(err)
 	}
@@ -66,6 +66,7 @@ func run(options Options, logger hclog.Logger) error {
 	if err != nil {
 		return refuse(err)
 	}
+	s.status = Status{PID: os.Getpid(), Version: greeting.Release, Build: greeting.Build}
 	first, err := s.attach(agent, &greeting)
 	if err != nil {
 		return refuse(err)
@@ -86,7 +87,7 @@ func run(options Options, logger hclog.Logger) error {
 
 // open takes over the data folder.
 func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net.UnixListener, error) {
-	dir := folder(options.Dir)
+	dir := options.folder()
 	s, err := newSupervisor(options, launches, logger)
 	if err != nil {
 		return nil, nil, err

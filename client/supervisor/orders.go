@@ -14,13 +14,19 @@ import (
 // The caller of every method here holds mu.
 
 func (s *supervisor) obey(agent *session, orders *Orders) {
+	s.confirmInherited(orders.Confirmed)
 	s.confirm(orders.Confirmed)
 	if orders.Settle != nil {
 		s.settle(agent, orders.Settle)
 	}
 	if orders.Renew != 0 {
 		s.leases.renew(orders.Renew)
+		s.tellPredecessors(&Orders{Renew: orders.Renew})
 	}
+	if orders.KeepTurns {
+		s.keepTurns(orders.TurnsOf)
+	}
+	s.holdTurns(orders.Allocations)
 	for _, allocation := range orders.Allocations {
 		s.order(agent, allocation)
 	}
@@ -28,11 +34,23 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 		s.cleanUp(cleanup)
 	}
 	if orders.Survey {
-		agent.add(func(news *News) { news.Surveyed, news.Running = true, slices.Sorted(maps.Keys(s.tasks)) })
+		running := slices.AppendSeq(s.runningElsewhere(), maps.Keys(s.tasks))
+		slices.Sort(running)
+		agent.add(func(news *News) { news.Surveyed, news.Running = true, running })
 	}
 	if orders.Drain != nil {
-		s.after(s.drain(errAgentShutDown, *orders.Drain), func() { agent.add(func(news *News) { news.Drained = true }) })
+		s.tellPredecessors(&Orders{Drain: orders.Drain})
+		ends := s.drain(errAgentShutDown, *orders.Drain)
+		for _, i := range s.inherited {
+			ends = append(ends, i.ctx.Done())
+		}
+		s.after(ends, func() { agent.add(func(news *News) { news.Drained = true }) })
 	}
+}
+
+// isOpen reports whether an allocation runs on the node, or has an end that the servers have yet to confirm.
+func (s *supervisor) isOpen(id structs.AllocationID) bool {
+	return s.tasks[id] != nil || s.ledger.open[id] != nil || s.inherited[id] != nil
 }
 
 func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
@@ -40,13 +58,15 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	if allocation.Restored {
 		// The backup may be from before the last report.
 		s.pass(s.ledger.open[allocation.ID])
-	}
-	switch t := s.tasks[allocation.ID]; {
-	case t != nil:
-		if allocation.Stop {
-			t.stop("", t.spec.Grace)
+		if i := s.inherited[allocation.ID]; i != nil {
+			s.pass(&record{Report: i.report})
 		}
-	case s.ledger.open[allocation.ID] != nil:
+	}
+	switch {
+	case s.isOpen(allocation.ID):
+		if allocation.Stop {
+			s.stopAll([]structs.AllocationID{allocation.ID})
+		}
 	case s.ledger.knows(allocation.ID):
 		// If the order is merely late, the servers ignore this.
 		s.endIdle(idle, errForgotten)
@@ -56,6 +76,8 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 		s.endIdle(idle, "")
 	case allocation.Task == nil:
 		s.endIdle(idle, "the allocation came with no task")
+	case allocation.Needs > structs.AllAbilities:
+		s.endIdle(idle, "the task needs a newer Weir than this node has now")
 	case s.draining != "":
 		// The order stays open, for the next supervisor.
 	default:
@@ -82,7 +104,7 @@ func (s *supervisor) confirm(ids []structs.AllocationID) {
 func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
 	for _, id := range reply.Started {
 		switch idle := (structs.AllocationReport{ID: id}); {
-		case s.tasks[id] != nil || s.ledger.open[id] != nil:
+		case s.isOpen(id):
 		case s.ledger.knows(id):
 			s.endIdle(idle, errForgotten)
 		default:
@@ -94,32 +116,35 @@ func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
 	}
 }
 
-// stopAll stops those of the allocations that run, and returns their tasks.
-func (s *supervisor) stopAll(ids []structs.AllocationID) []*task {
-	var stopping []*task
+// stopAll stops those of the allocations that run, and returns the channels that their ends close.
+func (s *supervisor) stopAll(ids []structs.AllocationID) (ends []<-chan struct{}) {
 	for _, id := range ids {
 		if t := s.tasks[id]; t != nil {
 			t.stop("", t.spec.Grace)
-			stopping = append(stopping, t)
+			ends = append(ends, t.ended)
+		} else if i := s.inherited[id]; i != nil {
+			s.stopInherited(i)
+			ends = append(ends, i.ctx.Done())
 		}
 	}
-	return stopping
+	return ends
 }
 
-// drain stops every task, lets no more start, and returns those that are stopping.
-func (s *supervisor) drain(reason string, grace time.Duration) []*task {
+// drain stops this supervisor's own tasks, lets no more start, and returns the channels that their ends close.
+func (s *supervisor) drain(reason string, grace time.Duration) (ends []<-chan struct{}) {
 	s.draining = cmp.Or(s.draining, reason)
 	for _, t := range s.tasks {
 		t.stop(reason, min(grace, t.spec.Grace))
+		ends = append(ends, t.ended)
 	}
-	return slices.Collect(maps.Values(s.tasks))
+	return ends
 }
 
 // after calls then, without mu, once the tasks have ended.
-func (s *supervisor) after(tasks []*task, then func()) {
+func (s *supervisor) after(ends []<-chan struct{}, then func()) {
 	s.chore(func() {
-		for _, t := range tasks {
-			<-t.ended
+		for _, ended := range ends {
+			<-ended
 		}
 		then()
 	})

@@ -13,7 +13,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// protocolVersion rises with any change that an older supervisor, still running after an upgrade, would get wrong.
+// protocolVersion is spoken to the supervisors of all earlier releases too, which may still be finishing their tasks.
+// So messages only gain fields, and what a task needs that is new is an ability.
 const protocolVersion = 1
 
 // hello opens every connection. An agent's goes on with Orders one way and News the other.
@@ -24,13 +25,20 @@ type hello struct {
 	// NeedsExec refuses to choose raw_exec in place of exec.
 	NeedsExec bool
 	// These are as in Options.
-	Node      structs.NodeID
-	Hidden    []string
-	Retention Retention
-	Consent   Consent
-	Address   string
+	IgnoreImages bool
+	Node         structs.NodeID
+	Hidden       []string
+	Retention    Retention
+	Consent      Consent
+	Address      string
 	// Env is the agent's environment, which may differ from that of the agent that started the supervisor.
 	Env environment
+	// Release is the version of the agent's binary, and Build tells that from all others. A supervisor has those of the agent that started it.
+	Release, Build string
+	// Retire says that the supervisor gets no new task, ever again.
+	Retire bool
+	// Predecessors are the slots of the retiring supervisors that this one is to follow.
+	Predecessors []int
 	// Logs, if set, makes this a connection for that one request.
 	Logs *structs.LogsRequest
 }
@@ -54,12 +62,22 @@ type welcome struct {
 	Logs    *structs.LogsReply
 }
 
-// Status describes a supervisor as an agent finds it.
+// Status describes a supervisor as an agent finds it. One of the first release has only the first three fields.
 type Status struct {
 	PID     int
 	Drivers []string
 	// Fallback, if raw_exec only stands in for exec and no driver runs images, says why exec does not work.
 	Fallback string
+
+	Version, Build string
+	Abilities      structs.Abilities
+	Retiring       bool
+	// Supervisors are this one, and then its predecessors.
+	Supervisors []structs.Supervisor
+}
+
+func (s Status) describe() structs.Supervisor {
+	return structs.Supervisor{PID: s.PID, Version: s.Version, Abilities: s.Abilities}
 }
 
 // Orders go from the agent to the supervisor.
@@ -78,6 +96,9 @@ type Orders struct {
 	Settle *structs.RegisterReply
 	// Drain ends every task within at most this grace, and is answered by News.Drained.
 	Drain *time.Duration
+	// KeepTurns tells a retiring supervisor to give back the turns that it holds for other supervisors' tasks, but for TurnsOf.
+	KeepTurns bool
+	TurnsOf   []structs.AllocationID
 }
 
 // News goes from the supervisor to the agent.
@@ -90,10 +111,12 @@ type News struct {
 	Running  []structs.AllocationID
 	Settled  bool
 	Drained  bool
-	// WantsRenewals is set when the first task with a lease comes, and when the last has gone.
+	// WantsRenewals is set when the first task that may have a lease comes, and when the last has gone.
 	WantsRenewals *bool
 	// Undeleted says why, for those of Cleaned that have left an artifact behind.
 	Undeleted map[uint64]string
+	// Supervisors, as in Status, is set when a predecessor has finished.
+	Supervisors []structs.Supervisor
 }
 
 var msgpack = &codec.MsgpackHandle{WriteExt: true}

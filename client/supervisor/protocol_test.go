@@ -78,7 +78,7 @@ func agentAndStranger(t *testing.T) (*Conn, *wire) {
 		conn.Close()
 		conn.AwaitExit(context.Background())
 	})
-	w, err := dial(folder(dir))
+	w, err := dial(folder{node: dir})
 	must(t, err)
 	t.Cleanup(func() { w.Close() })
 	return conn, w

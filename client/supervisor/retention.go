@@ -86,7 +86,7 @@ func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []f
 		}
 	}
 	s.mu.Lock()
-	maps.DeleteFunc(ids, func(id structs.AllocationID, _ bool) bool { return s.tasks[id] != nil || s.ledger.open[id] != nil })
+	maps.DeleteFunc(ids, func(id structs.AllocationID, _ bool) bool { return s.isOpen(id) })
 	s.mu.Unlock()
 	maps.DeleteFunc(known, func(id structs.AllocationID, _ logs.Usage) bool { return !ids[id] })
 

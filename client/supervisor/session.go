@@ -98,7 +98,10 @@ func (s *supervisor) serve(w *wire) {
 		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
 			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), protocolVersion, greeting.Version)
 	case greeting.Logs != nil:
-		answer.Logs, err = s.readLogs(w, greeting.Logs)
+		answer.Logs, err = s.readAnyLogs(w, greeting.Logs)
+		s.mu.Lock()
+		answer.Status = s.status
+		s.mu.Unlock()
 	default:
 		var agent *session
 		if agent, err = s.attach(w, &greeting); err == nil {
@@ -115,27 +118,72 @@ func (s *supervisor) serve(w *wire) {
 	_ = w.Close()
 }
 
-// attach makes the caller the agent, in place of any other, and queues every report that is not yet confirmed.
+// attach makes the caller the agent, in place of any other.
 func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
+	s.attaching.Lock()
+	defer s.attaching.Unlock()
+	if err := s.admitAgent(greeting); err != nil {
+		return nil, err
+	}
+	defer s.endChore()
 	choice, err := s.drivers.choose(greeting)
 	if err != nil {
 		return nil, err
 	}
 	given := settings{env: greeting.Env, hidden: greeting.Hidden, consent: greeting.Consent, address: greeting.Address, choice: choice}
 	s.takenOver.Do(func() { s.takeOver(given) })
+	links, err := s.linkAll(greeting.Predecessors)
+	if err != nil {
+		return nil, err
+	}
+
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isFinished() || s.draining != "" {
+	if s.draining != "" {
+		unlink(links...)
 		return nil, errLeaving
 	}
+	s.dropAgent()
+	s.status.Retiring = greeting.Retire
+	if !greeting.Retire || s.status.Drivers == nil {
+		s.status.Drivers, s.status.Fallback, s.status.Abilities = choice.names, choice.fallback, choice.abilities
+	}
+	s.succeed(links)
+	s.agent = &session{wire: w, settings: given, wake: make(chan struct{}, 1), status: s.status}
+	s.agent.status.Supervisors = s.supervisors()
+	s.retention = greeting.Retention
+	s.catchUp()
+	return s.agent, nil
+}
+
+// admitAgent begins a chore, which keeps the process from exiting while the caller attaches, unless it is refused.
+func (s *supervisor) admitAgent(greeting *hello) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.isFinished() || s.draining != "":
+		return errLeaving
+	case !greeting.Retire && (s.status.Retiring || greeting.Build != s.status.Build):
+		return fmt.Errorf("the supervisor of this node's running tasks (process %d, version %s) takes no tasks from this binary: run the newer Weir",
+			s.status.PID, s.status.Version)
+	}
+	s.chores++
+	return nil
+}
+
+// dropAgent hangs up on the agent, if there is one. The caller holds mu.
+func (s *supervisor) dropAgent() {
 	if s.agent != nil {
 		_ = s.agent.wire.Close()
+		s.agent = nil
 	}
-	s.agent = &session{wire: w, settings: given, wake: make(chan struct{}, 1), status: Status{
-		PID:      os.Getpid(),
-		Drivers:  choice.names,
-		Fallback: choice.fallback,
-	}}
+}
+
+// catchUp queues for a new agent every report that is not yet confirmed, and starts what has waited for one. The caller holds mu.
+func (s *supervisor) catchUp() {
+	for _, i := range s.inherited {
+		s.pass(&record{Report: i.report})
+	}
 	for _, r := range s.ledger.open {
 		s.pass(r)
 	}
@@ -144,16 +192,14 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 			s.announce(t)
 		}
 	}
-	s.retention = greeting.Retention
 	s.wantSweep()
 	for _, t := range s.resuming {
 		s.chore(func() { s.run(t) })
 	}
 	s.resuming = nil
-	if s.leased > 0 {
+	if s.wantsRenewals() {
 		s.tell(func(news *News) { news.WantsRenewals = new(true) })
 	}
-	return s.agent, nil
 }
 
 func (s *supervisor) serveAgent(agent *session) {

@@ -19,14 +19,15 @@ const (
 )
 
 func (o Options) arguments() []string {
-	return []string{processName, o.Dir, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot}
+	return []string{processName, o.Dir, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot, strconv.Itoa(o.slot)}
 }
 
 func parseArguments(args []string) (Options, bool) {
 	if len(args) != len(Options{}.arguments()) || args[0] != processName {
 		return Options{}, false
 	}
-	return Options{Dir: args[1], Ephemeral: args[2] == "true", EphemeralRoot: args[3]}, true
+	slot, err := strconv.Atoi(args[4])
+	return Options{Dir: args[1], Ephemeral: args[2] == "true", EphemeralRoot: args[3], slot: slot}, err == nil
 }
 
 // spawn starts a supervisor and attaches to it.
@@ -43,11 +44,14 @@ func spawn(options Options, attributes *syscall.SysProcAttr) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the supervisor: %w", err), w.Close())
 	}
-	conn, err := greet(w, options, exited)
-	if _, refused := errors.AsType[refusal](err); refused {
+	conn, err := greet(w, options.folder(), options.hello())
+	switch {
+	case err == nil:
+		conn.exited = exited
+	case isRefusal(err):
 		<-exited
-	} else if err != nil {
-		err = fmt.Errorf("the supervisor did not start (see %s): %w", folder(options.Dir).stderr(), err)
+	default:
+		err = fmt.Errorf("the supervisor did not start (see %s): %w", options.folder().stderr(), err)
 	}
 	return conn, err
 }
@@ -59,7 +63,7 @@ func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.F
 	if err != nil {
 		return nil, err
 	}
-	stderr, err := os.OpenFile(folder(options.Dir).stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	stderr, err := os.OpenFile(options.folder().stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/rawexec"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
@@ -47,6 +48,8 @@ type supervisor struct {
 	sweepWanted chan struct{}
 	// takenOver deals with what the last supervisor left, once an agent has said which drivers there are.
 	takenOver sync.Once
+	// attaching lets one caller at a time become the agent. It is taken before mu.
+	attaching sync.Mutex
 
 	mu       sync.Mutex
 	ledger   *ledger
@@ -65,6 +68,12 @@ type supervisor struct {
 	arrivals notice
 	agent    *session // nil while no agent is attached
 	departed *session // kept from the garbage collector, which would close it
+	// status has the drivers of the last agent that gave it tasks.
+	status Status
+	// predecessors finish the inherited allocations. turns are held for those under raw_exec.
+	predecessors []*predecessor
+	inherited    map[structs.AllocationID]*inherited
+	turns        map[structs.AllocationID]*rawexec.Hold
 	// chores counts the goroutines that must finish before this process may exit.
 	chores int
 	// draining is why no task may run any more, once that is so.
@@ -73,7 +82,7 @@ type supervisor struct {
 }
 
 func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervisor, error) {
-	dir := folder(options.Dir)
+	dir := options.folder()
 	reaper, err := process.NewReaper()
 	if err != nil {
 		return nil, err
@@ -88,6 +97,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		finished:    make(chan struct{}),
 		sweepWanted: make(chan struct{}, 1),
 		tasks:       map[structs.AllocationID]*task{},
+		turns:       map[structs.AllocationID]*rawexec.Hold{},
 	}
 	if s.devNull, err = os.Open(os.DevNull); err != nil {
 		return nil, err
@@ -133,11 +143,15 @@ func (s *supervisor) chore(work func()) {
 	s.chores++
 	go func() {
 		work()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.chores--
-		s.finishIfIdle()
+		s.endChore()
 	}()
+}
+
+func (s *supervisor) endChore() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.chores--
+	s.finishIfIdle()
 }
 
 // finishIfIdle reports whether the process is about to exit. The caller holds mu.

@@ -56,14 +56,26 @@ func TestWhereExecDoesNotWork(t *testing.T) {
 		t.Errorf("asking for exec: got %v", err)
 	}
 
-	fallback, err := d.choose(&hello{})
+	fallback, err := d.choose(&hello{IgnoreImages: true})
 	must(t, err)
 	expectPick(t, fallback, "raw_exec", "")
 	expectPick(t, fallback, "`-driver raw_exec`", "busybox")
 
 	asked, err := d.choose(&hello{Drivers: []string{driver.RawExec}})
 	must(t, err)
-	expectPick(t, asked, "raw_exec", "busybox")
+	expectPick(t, asked, "or `-ignore-images`", "busybox")
+}
+
+func TestImagesAreIgnoredOnlyWhereDockerCannotTakeThem(t *testing.T) {
+	d := &drivers{exec: noExec, docker: func(context.Context, *hello) (namedDriver, error) { return namedDriver{name: driver.Docker}, nil }}
+	both, err := d.choose(&hello{Drivers: []string{driver.RawExec, driver.Docker}, IgnoreImages: true})
+	must(t, err)
+	expectPick(t, both, "docker", "busybox")
+	expectPick(t, both, "raw_exec", "", "busybox")
+
+	unasked, err := d.choose(&hello{IgnoreImages: true})
+	must(t, err)
+	expectPick(t, unasked, "an image is needed", "", "busybox")
 }
 
 // expectPick checks the driver of a task whose containers have the images, or else part of the error.

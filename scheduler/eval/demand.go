@@ -53,7 +53,18 @@ func (f *fields) demand() structs.Demand {
 	if d.Labels != nil || d.Affinity != nil || d.Tolerations != nil || d.Resources != nil || d.NodeName != "" {
 		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(lang.Marshal(d))))
 	}
+	d.Needs = f.driverNeeds()
 	return d
+}
+
+// driverNeeds is what the task's containers ask of a driver. An image that cannot be rendered yet counts as one.
+func (f *fields) driverNeeds() (needs structs.Abilities) {
+	script := f.Template(f.body).Script
+	for _, c := range f.containers() {
+		image, err := f.render(c.Image)
+		needs = needs.WithContainer(image != "" || err != nil, len(c.Command) > 0 || (c.role == 0 && script != nil))
+	}
+	return needs
 }
 
 // inherit offers take the settings of the task's template, of the steps or DAG template that calls it, and of the

@@ -33,7 +33,7 @@ func start(t *testing.T, job string) map[nomad.Place]*structs.Task {
 	}
 	world := sim.NewWorld()
 	if _, err := world.Do(
-		structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", MaxTasks: 100}},
+		structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 100}},
 		structs.SubmitEvent{Namespace: sim.Namespace, Metadata: workflow.Metadata, JSON: stored, Program: compiled},
 	); err != nil {
 		t.Fatal(err)

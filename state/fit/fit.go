@@ -12,7 +12,7 @@ import (
 // Suits reports whether a node could run the task if it took work and had nothing else to do.
 func Suits(d *structs.Demand, node *structs.Node) bool {
 	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
-		largeEnough(d, node) && barrier(d, node) == nil
+		node.Offers().Has(d.Needs) && largeEnough(d, node) && barrier(d, node) == nil
 }
 
 // HasRoom reports whether a node has a free slot and all that the task asks for free.

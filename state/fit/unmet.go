@@ -35,6 +35,9 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if !s.keep(func(n *structs.Node) bool { return meetsAffinity(d, n) }) {
 		return "no " + s.noun() + " meets the affinity " + describeAffinity(d.Affinity)
 	}
+	if lack := s.byAbilities(d); lack != "" {
+		return lack
+	}
 	if lack := s.bySize(d); lack != "" {
 		return lack
 	}
@@ -74,6 +77,18 @@ func (s *search) byLabels(d *structs.Demand) string {
 	}
 	if !s.keep(func(n *structs.Node) bool { return hasLabels(d, n) }) {
 		return "no " + s.noun() + " has the labels " + strings.Join(all, " and ") + " together"
+	}
+	return ""
+}
+
+func (s *search) byAbilities(d *structs.Demand) string {
+	for need := range d.Needs.Each {
+		if !s.keep(func(n *structs.Node) bool { return n.Offers().Has(need) }) {
+			if s.narrowed {
+				return need.Explain() + "; no node that matches is one"
+			}
+			return need.Explain() + "; there is none"
+		}
 	}
 	return ""
 }

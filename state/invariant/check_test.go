@@ -104,7 +104,7 @@ func damaged(t *testing.T, file string, damage func(*state.Draft)) *state.View {
 	world := sim.NewWorld()
 	events, err := sim.Load([]byte(file))
 	if err == nil {
-		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", MaxTasks: 9, Capacity: structs.Resources{"gpu": 2}}})...)
+		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 9, Capacity: structs.Resources{"gpu": 2}}})...)
 	}
 	if err != nil {
 		t.Fatal(err)

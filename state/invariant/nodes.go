@@ -49,10 +49,13 @@ func (c *checker) checkNode(node *structs.Node) {
 	}
 }
 
-// checkCapacity holds to a node's capacity the allocations that are known to be younger than it. A node may come back with less.
+// checkCapacity holds to a node's capacity and abilities the allocations that are known to be younger than it. A node may come back with less.
 func (c *checker) checkCapacity(node *structs.Node, a *structs.Allocation) {
 	if a.Stop || a.Restored || a.Index < node.Registered {
 		return
+	}
+	for _, name := range (a.Needs &^ node.Offers()).Each {
+		c.breach("allocation %s needs the ability %s, which node %s lacks", a.ID, name, node.Name)
 	}
 	if node.Tasks > node.MaxTasks {
 		c.breach("allocation %s took node %s above its %d tasks", a.ID, node.Name, node.MaxTasks)

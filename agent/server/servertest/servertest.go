@@ -74,7 +74,7 @@ func Call[Request, Reply any](c *Cluster, method transport.Method[Request, Reply
 // Register announces the node.
 func (c *Cluster) Register(running ...structs.AllocationID) *structs.RegisterReply {
 	c.T.Helper()
-	node := structs.Node{ID: Node, Name: "one", Drivers: []string{"raw_exec"}, MaxTasks: 1000}
+	node := structs.Node{ID: Node, Name: "one", Drivers: []string{"raw_exec"}, Abilities: structs.HostPrograms | structs.IgnoreImages | structs.Features, MaxTasks: 1000}
 	return Call(c, transport.NodeRegister, structs.RegisterRequest{Node: node, Running: running})
 }
 

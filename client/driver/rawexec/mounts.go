@@ -40,6 +40,8 @@ type mounter struct {
 	vaults map[string]*vault
 	// links are those in place, by real path.
 	links map[string]placed
+	// holds counts the tasks of other supervisors, which have links too.
+	holds int
 }
 
 type placed struct {
@@ -62,12 +64,12 @@ func (m *mounter) realPath(path string) string {
 
 // resolve also reports whether it has met a task's link. The caller holds mu.
 func (m *mounter) resolve(path string) (resolved string, met bool) {
-	if len(m.links) == 0 || path == "/" {
+	if len(m.links)+m.holds == 0 || path == "/" {
 		return driver.RealPath(path), false
 	}
 	parent, met := m.resolve(filepath.Dir(path))
 	path = filepath.Join(parent, filepath.Base(path))
-	if _, ours := m.links[path]; ours || met {
+	if _, ours := m.links[path]; ours || met || (m.holds > 0 && leadsIntoVault(path)) {
 		return path, true
 	}
 	return driver.RealPath(path), false

@@ -1,0 +1,139 @@
+package supervisor
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/gofrs/flock"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/structs"
+)
+
+// Connect attaches to the supervisor that is to take a node's new tasks, after starting one if none of this binary runs.
+// Any other is retired first, and is left for that one to follow.
+func Connect(options Options) (conn *Conn, err error) {
+	if options.build, err = ownBuild(); err != nil {
+		return nil, fmt.Errorf("looking at the agent's own binary: %w", err)
+	}
+	options.build += " " + options.Version
+	// A supervisor that a killed agent had only just started may get in the way once.
+	if conn, err = connect(options); isRefusal(err) {
+		return connect(options)
+	}
+	return conn, err
+}
+
+// ownBuild tells the running program from any other, even of the same version. No two files that are in use have the same.
+var ownBuild = sync.OnceValues(func() (string, error) {
+	binary, err := ownBinary()
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(binary)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano()), nil
+})
+
+func connect(options Options) (*Conn, error) {
+	slots := slotsOf(options.Dir)
+	own, err := chooseSlot(slots, options.build)
+	if err != nil {
+		return nil, err
+	}
+	var predecessors []int
+	for _, dir := range slots {
+		if dir == own || isUnused(dir) {
+			continue
+		}
+		// One that has gone is started again, to deal with what it left and to report the results in its journal.
+		retiring := options
+		retiring.slot, retiring.retire, retiring.Retention = dir.slot, true, keepAllLogs
+		held, err := attachOrStart(retiring, retirement())
+		if err != nil {
+			return nil, err
+		}
+		// Without an agent, it might exit before its successor has attached.
+		defer held.Close()
+		predecessors = append(predecessors, dir.slot)
+	}
+	options.slot, options.predecessors = own.slot, predecessors
+	return attachOrStart(options, options.hello())
+}
+
+// chooseSlot returns that of the supervisor which takes new tasks, if it is of this build, and else the first that has none.
+func chooseSlot(slots []folder, build string) (folder, error) {
+	var vacant []folder
+	for _, dir := range slots {
+		switch status, err := probe(dir); {
+		case isRefusal(err):
+			return dir, err
+		case err != nil:
+			vacant = append(vacant, dir)
+		case status.Build == build && !status.Retiring:
+			return dir, nil
+		}
+	}
+	return append(vacant, folder{slots[0].node, len(slots)})[0], nil
+}
+
+// probe asks for a log that does not exist, since any other hello would make the caller the supervisor's agent.
+func probe(dir folder) (Status, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), helloPatience)
+	defer cancel()
+	answer, err := askOnce(ctx, dir, &hello{Logs: &structs.LogsRequest{}})
+	if err != nil {
+		return Status{}, err
+	}
+	return answer.Status, nil
+}
+
+// isUnused reports whether a slot has no supervisor, and a journal with nothing in it.
+func isUnused(dir folder) bool {
+	lock := flock.New(dir.lock())
+	defer lock.Close()
+	if locked, err := lock.TryLock(); err != nil || !locked {
+		return false
+	}
+	changes, err := readJournal(dir.journal())
+	return err == nil && len(changes) == 0
+}
+
+// keepAllLogs is the retention of a retiring supervisor, which would take the logs of its successor's tasks for finished ones.
+var keepAllLogs = Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
+
+// retirement is the hello to a running supervisor that gets no more tasks. It asks for the one driver that is never refused.
+func retirement() *hello {
+	return &hello{Retire: true, Drivers: []string{driver.RawExec}, Retention: keepAllLogs}
+}
+
+// attachOrStart greets the supervisor of the options' slot, or starts one if none runs.
+func attachOrStart(options Options, greeting *hello) (*Conn, error) {
+	// Any other error means that there is none, or that it was on its way out.
+	if conn, err := attachTo(options.folder(), greeting); err == nil || isRefusal(err) {
+		return conn, err
+	}
+	if err := killAbandoned(options.folder()); err != nil {
+		return nil, err
+	}
+	chosen := len(options.Drivers) > 0
+	namespace := exec.UserNamespace()
+	if namespace == nil || (chosen && hostDriver(options.Drivers) != driver.Exec) {
+		return spawn(options, nil)
+	}
+	// A user namespace is worth its side effects only if exec works in it.
+	insisting := options
+	insisting.needsExec = true
+	conn, err := spawn(insisting, namespace)
+	if err == nil || (isRefusal(err) && chosen) {
+		return conn, err
+	}
+	return spawn(options, nil)
+}
