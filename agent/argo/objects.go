@@ -2,6 +2,8 @@ package argo
 
 import (
 	"cmp"
+	"crypto/rand"
+	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
@@ -9,6 +11,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
 )
@@ -103,6 +106,8 @@ func (k kind) list(c *call) error {
 
 func (k kind) create(c *call) error {
 	body := bodyOf[creation](c)
+	generateName(body.Template)
+	generateName(body.CronWorkflow)
 	file, m := c.file(k.name, body)
 	if len(body.CreateOptions.DryRun) > 0 {
 		return c.echoIfValid(file)
@@ -115,6 +120,19 @@ func (k kind) create(c *call) error {
 		return structs.Errorf(structs.CodeAlreadyExists, "%ss.argoproj.io %q already exists", strings.ToLower(k.name), m.Name)
 	}
 	return k.show(c, file.Namespace, m.Name)
+}
+
+// generateName names an object that has only a generateName. The servers take none without a name, since they apply by name.
+func generateName(o object) {
+	var metadata spec.ObjectMeta
+	var fields object
+	if json.Unmarshal(o["metadata"], &metadata) != nil || json.Unmarshal(o["metadata"], &fields) != nil {
+		return // The servers say what is wrong with it.
+	}
+	if metadata.Name == "" && metadata.GenerateName != "" {
+		fields["name"] = encoded(metadata.GeneratedName(strings.ToLower(rand.Text()[:5])))
+		o["metadata"] = encoded(fields)
+	}
 }
 
 // update takes the name from the body, since the argo CLI leaves it out of the path.
