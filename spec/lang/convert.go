@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -85,6 +87,47 @@ func stringKeyed(v reflect.Value, each func(any) (any, error)) (map[string]any, 
 		return nil, fmt.Errorf("the %d keys of a map are only %d as text", v.Len(), len(m))
 	}
 	return m, nil
+}
+
+// fromJSON decodes a text. As in Argo its numbers are floats, except for the whole ones that a float would round.
+func fromJSON(text string) (value any, err error) {
+	if err := json.Unmarshal([]byte(text), &value); err != nil || !hasLongNumber(text) {
+		return value, err
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	err = decoder.Decode(&value)
+	return exactNumbers(value), err
+}
+
+func hasLongNumber(text string) bool {
+	const exactDigits = 15
+	digits := 0
+	for i := 0; i < len(text) && digits <= exactDigits; i++ {
+		if digits++; text[i] < '0' || text[i] > '9' {
+			digits = 0
+		}
+	}
+	return digits > exactDigits
+}
+
+func exactNumbers(value any) any {
+	switch v := value.(type) {
+	case json.Number:
+		if n, err := strconv.Atoi(v.String()); err == nil && (n > 1<<53 || n < -1<<53) {
+			return n
+		}
+		value, _ = v.Float64() // it has been decoded as one before
+	case []any:
+		for i := range v {
+			v[i] = exactNumbers(v[i])
+		}
+	case map[string]any:
+		for key := range v {
+			v[key] = exactNumbers(v[key])
+		}
+	}
+	return value
 }
 
 // jsonTree copies a value, giving string keys to the maps that groupBy and fromPairs make.

@@ -50,6 +50,8 @@ func TestExpressions(t *testing.T) {
 		{"jsonpath(inputs.parameters.doc, '$..nope')", "[]"},
 		{"jsonpath(inputs.parameters.doc, '$.nope') ?? 'none'", "none"},
 		{"jsonpath('[1]', '$')", "[1]"},
+		{"jsonpath('[1.5, {\"id\": 9007199254740993}]', '$')", `[1.5,{"id":9007199254740993}]`},
+		{"let n = '-1234567890123456789'; [fromJSON(n), sprig.fromJson(n) + 1, sprig.fromJson('{'), type(fromJSON('1'))]", `[-1234567890123456789,-1234567890123456788,null,"float"]`},
 
 		{"let t = fromJSON('[1, 2, 4]'); sprig.add(t[0], t[1], t[2]) / 2", "3.5"},
 		{"sprig.trunc(fromJSON('2'), sprig.upper('abc'))", "AB"},

@@ -40,6 +40,7 @@ var functions = sync.OnceValue(func() map[string]*function {
 		"..":       func(from, to any) []int { return runtime.MakeRange(runtime.ToInt(from), runtime.ToInt(to)) },
 		"matches":  matches,
 		"toJson":   compactJSON,
+		"fromJSON": fromJSON,
 		"jsonpath": (*Evaluator).jsonpath,
 		"now":      (*Evaluator).nowIn,
 		"timezone": loadZone,
@@ -52,6 +53,11 @@ var functions = sync.OnceValue(func() map[string]*function {
 	for name, f := range sprigFunctions() {
 		all["sprig."+name] = fromGo("sprig."+name, f)
 	}
+	all["sprig.mustFromJson"] = fromGo("sprig.mustFromJson", fromJSON)
+	all["sprig.fromJson"] = fromGo("sprig.fromJson", func(text string) any {
+		value, _ := fromJSON(text) // sprig's gives nil for what is not JSON
+		return value
+	})
 	return all
 })
 

@@ -1,7 +1,6 @@
 package lang
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
@@ -30,8 +29,8 @@ func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("invalid path %q: %s", excerpt(path), excerpt(err.Error()))
 	}
-	var root any
-	if err := json.Unmarshal([]byte(document), &root); err != nil {
+	root, err := fromJSON(document)
+	if err != nil {
 		return nil, fmt.Errorf("%q is not JSON: %w", excerpt(document), err)
 	}
 	if err := chargeRead(q.budget, root); err != nil {
