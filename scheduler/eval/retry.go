@@ -100,7 +100,8 @@ func (f *fields) backoff(backoff *spec.Backoff, attempt int) time.Duration {
 }
 
 var transient = regexp.MustCompile(`(?i)i/o timeout|timed out|handshake timeout|connection (reset|refused|closed|lost)|` +
-	`broken pipe|no route to host|network is unreachable|temporary failure|unexpected EOF`)
+	`broken pipe|no route to host|network is unreachable|temporary failure|unexpected EOF|` +
+	`closed the connection|invalid connection|error when reading response body|did not complete within requested timeout`)
 
 func policyAllows(strategy *spec.RetryStrategy, last *structs.Step) bool {
 	switch strategy.RetryPolicy {
