@@ -55,6 +55,7 @@ const (
 	noMetrics     = "custom metrics are not recorded"
 	noIdentity    = "tasks have no Kubernetes identity"
 	nodeFolder    = "a claim is a folder on one node"
+	nodeConsent   = "it needs the node's consent, which stands in for a cluster's admission rules"
 	needsCluster  = "it needs Kubernetes"
 	tooMuchPower  = "ignoring it could give a task more rights than it asks for"
 )
@@ -112,7 +113,7 @@ var table = []section{
 		{honoured, "workflowTemplateRef", ""},
 		{honoured, "archiveLogs", "a task has the one artifact main-logs, however many containers it has"},
 		{honoured, "artifactRepositoryRef", ""},
-		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, not when it moves to the archive"},
+		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, so one in the archive keeps its artifacts for a retry"},
 		{honoured, "volumeClaimTemplates volumeClaimGC", ""},
 		{honoured, "imagePullSecrets", ""},
 		{ignored, "metrics", noMetrics},
@@ -142,7 +143,7 @@ var table = []section{
 	}},
 	{"Identity", "`securityContext`", []row{
 		{honoured, "runAsUser runAsGroup runAsNonRoot", ""},
-		{differs, "seccompProfile appArmorProfile", "only the docker driver applies profiles"},
+		{differs, "seccompProfile appArmorProfile", "only the docker driver applies profiles, since they belong to a container runtime"},
 		{ignored, "windowsOptions", "there are no Windows containers"},
 		{refused, "seLinuxOptions", tooMuchPower},
 	}},
@@ -153,12 +154,12 @@ var table = []section{
 	}},
 	{"SecurityContext", "`securityContext` of a container", []row{
 		{honoured, "allowPrivilegeEscalation readOnlyRootFilesystem capabilities", ""},
-		{differs, "privileged", "it needs the node's consent"},
+		{differs, "privileged", nodeConsent},
 		{ignored, "procMount", "/proc always has the default masks"},
 	}},
 	{"Capabilities", "`capabilities`", []row{
 		{honoured, "drop", ""},
-		{differs, "add", "one that a container does not have anyway needs the node's consent"},
+		{differs, "add", "for one that a container does not have anyway, " + nodeConsent},
 	}},
 	{"SecurityProfile", "`seccompProfile`, `appArmorProfile`", []row{
 		{honoured, "type", ""},
@@ -179,7 +180,7 @@ var table = []section{
 	{"Volume", "volume", []row{
 		{honoured, "name secret configMap downwardAPI projected", ""},
 		{honoured, "emptyDir", ""},
-		{differs, "hostPath", "it needs the node's consent"},
+		{differs, "hostPath", nodeConsent},
 		{differs, "persistentVolumeClaim", nodeFolder + ", where all its tasks run"},
 		{refused, "awsElasticBlockStore azureDisk azureFile cephfs cinder csi " +
 			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +
@@ -208,12 +209,12 @@ var table = []section{
 	{"Template", "template", []row{
 		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout " +
 			"pendingTimeout activeDeadlineSeconds parallelism failFastStrategy synchronization suspend", ""},
-		{differs, "failFast", "only a step's final, unhandled failure trips it"},
+		{differs, "failFast", "only a step's final, unhandled failure trips it, so retries and continueOn still work"},
 		{honoured, "archiveLocation", ""},
 		{honoured, "initContainers", ""},
 		{honoured, "sidecars", ""},
 		{honoured, "containerSet", ""},
-		{differs, "daemon", "it gives back its locks and slots once it is ready, and retryStrategy restarts it without them"},
+		{differs, "daemon", "it gives back its locks and slots once it is ready and restarts without them, so it cannot block the steps that it serves"},
 		{honoured, "http", ""},
 		{honoured, "memoize", ""},
 		{ignored, "metrics", noMetrics},
@@ -234,7 +235,7 @@ var table = []section{
 	{"HeaderSource", "header `valueFrom`", []row{{honoured, "secretKeyRef", ""}}},
 	{"HTTPBody", "`bodyFrom`", []row{{honoured, "bytes", ""}}},
 	{"Memoize", "`memoize`", []row{{honoured, "key maxAge cache", ""}}},
-	{"Cache", "`memoize` `cache`", []row{{differs, "configMap", "the cache is a ConfigMap of the workflow's own namespace, which other namespaces do not share"}}},
+	{"Cache", "`memoize` `cache`", []row{{differs, "configMap", "the cache is a ConfigMap of the workflow's own namespace, so no other namespace can read its outputs or plant any"}}},
 	{"Call", "step or task", []row{
 		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks", ""},
 		{honoured, "templateRef", ""},
@@ -243,15 +244,15 @@ var table = []section{
 	{"DAGTask", "task", []row{{honoured, "dependencies depends", ""}}},
 	{"DAG", "`dag`", []row{
 		{honoured, "tasks target failFastStrategy", ""},
-		{differs, "failFast", "written as true, it starts nothing new after an unhandled failure"},
+		{differs, "failFast", "written as true, it starts nothing new after an unhandled failure, where Argo's has almost no effect"},
 	}},
-	{loops, "`withItems`", []row{{differs, "[]", "it is a loop over nothing, where Argo runs the step once"}}},
+	{loops, "`withItems`", []row{{differs, "[]", "it is a loop over nothing, where Argo runs the step once with no item"}}},
 	{"Sequence", "`withSequence`", []row{{honoured, "count start end format", ""}}},
 	{"ContinueOn", "`continueOn`", []row{{honoured, "failed error", ""}}},
 	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {honoured, "templateRef", ""}}},
 	{"RetryStrategy", "`retryStrategy`", []row{
 		{honoured, "limit retryPolicy expression", ""},
-		{differs, "backoff", "a step that holds no mutex gives its semaphores back while it waits"},
+		{differs, "backoff", "a step that holds no mutex gives its semaphores back while it waits, so others can run"},
 		{ignored, "affinity", "an attempt may run on any node"},
 	}},
 	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
@@ -269,7 +270,7 @@ var table = []section{
 	}},
 	{"Artifact", "artifact", []row{
 		{honoured, "name path from fromExpression subPath optional mode recurseMode archive globalName", ""},
-		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, not when it moves to the archive"},
+		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, so one in the archive keeps its artifacts for a retry"},
 		{ignored, "deleted", "it describes the object where it came from"},
 	}},
 	{"Archive", "artifact `archive`", []row{{honoured, "tar zip none", ""}}},
@@ -318,7 +319,7 @@ var table = []section{
 		{ignored, "resizePolicy", "a task's resources never change"},
 		{honoured, "imagePullPolicy", ""},
 		{honoured, "readinessProbe", ""},
-		{differs, "ports", "they name ports for probes, and none is published"},
+		{differs, "ports", "they name ports for probes; there are no Services to publish them"},
 		{ignored, "livenessProbe startupProbe lifecycle", "only readiness probes are run"},
 		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
 		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},
@@ -331,7 +332,7 @@ var table = []section{
 	}},
 	{"Probe", "`readinessProbe`", []row{
 		{honoured, "exec httpGet tcpSocket initialDelaySeconds periodSeconds timeoutSeconds successThreshold", ""},
-		{differs, "failureThreshold", "a container that has become ready stays so"},
+		{differs, "failureThreshold", "a container that has become ready stays so, since there is no Service to take it out of"},
 		{ignored, "terminationGracePeriodSeconds", "a readiness probe stops nothing"},
 		{refused, "grpc", "use exec, httpGet or tcpSocket"},
 	}},
