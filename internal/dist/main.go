@@ -14,7 +14,7 @@ import (
 )
 
 // companions are packed beside the program.
-var companions = []string{"README.md", "CHANGELOG.md", "docs", "examples"}
+var companions = []string{"CHANGELOG.md", "README.md", "docs", "examples"}
 
 func main() {
 	log.SetFlags(0)
