@@ -15,7 +15,7 @@ func (p *pass) applySecrets(secrets []*structs.Secret, createOnly bool) []struct
 			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
 		change := changeOf(old != nil, same, createOnly)
 		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
-			p.draft.Put(next)
+			p.draft.Put(next.Replacing(old, p.draft.Index()))
 		}
 		changes = append(changes, structs.ObjectChange{Kind: spec.KindSecret, Namespace: next.Namespace, Name: next.Name, Change: change})
 	}

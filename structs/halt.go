@@ -33,8 +33,8 @@ type Halting struct {
 	Halt *Halt
 	// Swept is the mode that has been, or is being, carried to the children; SweepAt is the next child.
 	// Before any halt, a step group also uses SweepAt to go over its calls before it starts the first.
-	Swept   HaltMode
 	SweepAt int
+	Swept   HaltMode
 	// Cut is set when a halt ended the step, or kept one of its children from starting.
 	Cut bool
 }

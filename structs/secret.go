@@ -15,6 +15,8 @@ type Secret struct {
 	Annotations map[string]string
 	Type        string
 	Data        map[string]string
+	// Versions has, for each key, the plan that gave it its value. It stands for the value in a step's fingerprint.
+	Versions map[string]Index
 }
 
 func (*Secret) Table() Table  { return TableSecrets }
@@ -22,6 +24,22 @@ func (s *Secret) Key() string { return NameKey(s.Namespace, s.Name) }
 
 // Bytes is the size of its data.
 func (s *Secret) Bytes() int { return dataBytes(s.Data) }
+
+// Replacing returns the Secret with its Versions, as the plan index stores it in place of old, which may be nil.
+func (s *Secret) Replacing(old *Secret, index Index) *Secret {
+	next := *s
+	next.Versions = map[string]Index{}
+	for key, value := range s.Data {
+		next.Versions[key] = index
+		if old == nil {
+			continue
+		}
+		if before, ok := old.Data[key]; ok && before == value {
+			next.Versions[key] = old.Versions[key]
+		}
+	}
+	return &next
+}
 
 // Outline returns what users may see of it.
 func (s *Secret) Outline() *SecretOutline {

@@ -26,6 +26,8 @@ type Context struct {
 	*Memo
 	// picked gathers the artifacts that a from or a fromExpression looks at, while one is evaluated.
 	picked *[]structs.Artifact
+	// restarting is set while Uses judges a step.
+	restarting restarting
 }
 
 // charge counts the handling of some text, in the units of expressions.

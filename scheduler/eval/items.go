@@ -17,10 +17,20 @@ import (
 )
 
 // items works out what a looped call runs over, and how many that is.
-func (s *scope) items(call *spec.Call) (*structs.Items, int, error) {
+func (s *scope) items(call *spec.Call) (items *structs.Items, count int, err error) {
+	s.reads = reading{}
 	if call.WithSequence != nil {
-		return s.sequence(call.WithSequence)
+		items, count, err = s.sequence(call.WithSequence)
+	} else {
+		items, count, err = s.list(call)
 	}
+	if err == nil {
+		items.Basis = s.reads.take()
+	}
+	return items, count, err
+}
+
+func (s *scope) list(call *spec.Call) (*structs.Items, int, error) {
 	text, err := s.itemsText(call)
 	if err != nil {
 		return nil, 0, &ReferenceError{err}

@@ -12,9 +12,10 @@ type Memo struct {
 	lists      cache[string, []json.RawMessage]
 	aggregates cache[aggregateKey, string]
 	selections cache[selectionKey, *program.Selection]
-	// repositories are by their text, and progress by template.
+	// repositories are by their text, and progress and outlines by template.
 	repositories cache[string, repository]
 	progress     cache[string, bool]
+	outlines     cache[string, *outline]
 }
 
 // cache remembers results, errors too, and starts afresh when they take too much memory.

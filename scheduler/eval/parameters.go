@@ -18,7 +18,7 @@ func (s *scope) newParameter(name string, value lang.Rendered) (structs.Paramete
 	if err := cmp.Or(limits.ParameterBytes.Check("the parameter "+name, len(value.Text)), s.produce(len(value.Text))); err != nil {
 		return structs.Parameter{}, err
 	}
-	return structs.Parameter{Name: name, Value: s.Value(value.Text), Late: value.Late}, nil
+	return structs.Parameter{Name: name, Value: s.Value(value.Text), Late: value.Late, Basis: s.reads.take()}, nil
 }
 
 // source returns the unrendered text that a parameter of the spec stands for, and whether it has any.

@@ -38,6 +38,8 @@ type scope struct {
 	expansions int
 	// made counts the bytes of the fields and parameters that it has given.
 	made int
+	// reads gives the next parameter that it makes its basis.
+	reads reading
 }
 
 // produce counts a value that will be stored. Each is bounded, but a few lines can ask for thousands, all in one plan.
@@ -85,10 +87,14 @@ func (s *scope) Lookup(name string) (string, error) {
 	value, err := s.own(name)
 	s.charge(len(value))
 	if !errors.Is(err, lang.ErrUnknown) {
+		s.note(name, value)
 		return value, err
 	}
 	if caller := s.caller(); caller != nil {
-		return caller.Lookup(name)
+		caller.reads = s.reads
+		value, err = caller.Lookup(name)
+		s.reads = caller.reads
+		return value, err
 	}
 	// A bare {{ item }} in a task's own text is Ansible's.
 	if name == "item" && s.body != nil && s.body.Kind == structs.KindPod {
@@ -178,6 +184,7 @@ func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
 	if s.expansions++; s.expansions > maxExpansions {
 		return lang.Rendered{}, errSelfReference
 	}
+	s.reads.addParameters(*p)
 	rendered, err := s.Lang.Complete(s.text(p.Value), s)
 	if errors.Is(err, errSelfReference) {
 		err = errSelfReference // without the thousand tags that led to it
@@ -199,6 +206,7 @@ func (s *scope) renderLate(text string) (lang.Rendered, error) {
 		return lang.Rendered{}, err
 	}
 	s.expansions = 0
+	s.reads.addText(text)
 	return s.Lang.Render(text, s)
 }
 

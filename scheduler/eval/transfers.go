@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -208,7 +207,7 @@ func (f *fields) credentials(field string, place structs.Place) structs.Credenti
 
 // globalArtifacts lists the workflow's output artifacts under their global names.
 func (c *Context) globalArtifacts() (artifacts []structs.Artifact) {
-	for global := range state.Owned[*structs.Global](c.Draft.Reader, c.Header.ID) {
+	for global := range c.Draft.Globals(c.Header.ID) {
 		if global.Artifact != nil {
 			artifacts = append(artifacts, *global.Artifact)
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -101,7 +100,7 @@ func (s *scope) workflowKeys(prefix string) []string {
 		return s.artifactNames(s.globalArtifacts())
 	case "outputs.parameters":
 		var names []string
-		for global := range state.Owned[*structs.Global](s.Draft.Reader, s.Header.ID) {
+		for global := range s.Draft.Globals(s.Header.ID) {
 			if global.Artifact == nil {
 				names = append(names, global.Name)
 			}
