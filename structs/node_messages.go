@@ -101,4 +101,6 @@ type LogLine struct {
 	Text   string
 	// AfterGap is set if the lines before this one were rotated away before they were read.
 	AfterGap bool
+	// Partial is set if the main container's line was too long, and goes on in its next line of the same stream.
+	Partial bool
 }
