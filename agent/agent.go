@@ -208,7 +208,7 @@ func (a *Agent) Name() string { return a.config.Name }
 // Drivers are those that the node runs tasks with.
 func (a *Agent) Drivers() []string { return a.client.Drivers() }
 
-// RunsImages is false when raw_exec is only a fallback, which runs no template that has an image.
+// RunsImages reports whether the node takes tasks that name an image, be it by ignoring that.
 func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 
 // Ahead is how far skipped waits have set the server's clock ahead.

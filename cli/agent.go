@@ -173,7 +173,7 @@ func (a *app) banner(running *agent.Agent, config agent.Config) []string {
 	if config.Dev || config.Client {
 		drivers := strings.Join(running.Drivers(), ", ")
 		if !running.RunsImages() {
-			drivers += " (for templates without an image; -driver raw_exec runs all)"
+			drivers += " (tasks with an image wait for another node; see -ignore-images)"
 		}
 		f.Add("  Node", running.Name())
 		f.Add("  Driver", drivers)

@@ -98,7 +98,7 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 		return err
 	}
 	// Stubs may keep every step from the images. If one gets there after all, the node refuses it.
-	if r.show.noted, err = r.checkImages(bundle, running.Drivers()[0], running.RunsImages()); err != nil && len(r.files.stubs) == 0 {
+	if r.show.noted, err = r.checkImages(bundle, running.Drivers(), running.RunsImages()); err != nil && len(r.files.stubs) == 0 {
 		return err
 	}
 	return r.runAll(ctx, bundle, signals)

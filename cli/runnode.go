@@ -15,10 +15,14 @@ import (
 )
 
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func (a *app) checkImages(bundle *manifest.Bundle, chosen string, runsImages bool) (noted bool, err error) {
-	images := imagesOf(bundle)
-	if len(images) == 0 || chosen == driver.Docker {
+func (a *app) checkImages(bundle *manifest.Bundle, drivers []string, runsImages bool) (noted bool, err error) {
+	images, chosen := imagesOf(bundle), drivers[0]
+	if len(images) == 0 || slices.ContainsFunc(drivers, driver.RunsImages) {
 		return false, nil
+	}
+	if !runsImages && chosen == driver.Exec {
+		return false, fmt.Errorf("a template has the image %s, and no container engine answers on this machine. "+
+			"Start Docker or Podman to run it. With `-ignore-images` its command runs as this machine's own program", images[0])
 	}
 	if !runsImages {
 		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+

@@ -1,8 +1,6 @@
 package scheduler
 
 import (
-	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -51,11 +49,7 @@ func (r *run) queuePod(s *structs.Step) error {
 }
 
 func (r *run) queueForNode(s *structs.Step, demand *structs.Demand) {
-	s.Message = ""
-	if lack := fit.Unmet(demand, state.All[*structs.Node](r.draft.Reader)); lack != "" {
-		// It is dated, since a node that joins rewrites no waiting step. `weir why` has the present cause.
-		s.Message = clip("when queued: " + lack)
-	}
+	s.Message = r.unmet(demand)
 	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
 	r.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: r.header.Priority, Round: r.header.Round})
 }
@@ -99,10 +93,9 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		r.queueForNode(s, demand)
 		return
 	}
-	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(place.Since))
 	r.cluster.LastAllocation = max(r.cluster.LastAllocation+1, structs.AllocationID(r.now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = r.cluster.LastAllocation, node.ID, node.Name, ""
-	r.bindClaims(s, claims)
+	bound := r.bindClaims(s, claims)
 	devices := r.freeDevices(node.ID, wanted)
 	task, err := r.eval().Task(s, devices)
 	if err != nil {
@@ -110,9 +103,19 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		r.failToPlace(s, err)
 		return
 	}
+	needs := r.needsOf(task)
+	if !node.Offers().Has(needs) {
+		s.Allocation, s.Node, s.NodeName = 0, "", ""
+		for _, claim := range bound {
+			r.draft.Delete(claim)
+		}
+		r.requeue(s, *place, needs)
+		return
+	}
+	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(place.Since))
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index(),
-		Resources: wanted, Devices: devices,
+		Needs: needs, Resources: wanted, Devices: devices,
 	}
 	r.draft.Put(allocation)
 	r.countOnNode(allocation, 1)

@@ -12,6 +12,9 @@ const (
 	Taint = "reserved"
 )
 
+// LongArgument is too long for a command line, which shows only once its task is rendered.
+const LongArgument = `{{=sprig.repeat(2048, sprig.repeat(64, "x"))}}`
+
 // demands has a task ask things of its node, now and then more than any has.
 func (b *builder) demands(t *spec.Template) {
 	if b.Roll(b.Selectors) {
@@ -19,6 +22,12 @@ func (b *builder) demands(t *spec.Template) {
 	}
 	if b.Roll(b.Leases) {
 		annotate(&t.Annotations, spec.AnnotationLease, "10s")
+	}
+	if b.Roll(b.Needs) {
+		t.Container.Image = "image"
+	}
+	if b.Roll(b.Needs / 4) {
+		t.Container.Args = append(t.Container.Args, LongArgument)
 	}
 	if !b.Roll(b.Demands) {
 		return

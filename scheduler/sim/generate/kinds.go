@@ -24,7 +24,7 @@ func (b *builder) vary(t *spec.Template) {
 		t.Container, t.HTTP, t.ActiveDeadlineSeconds = nil, &spec.HTTP{URL: "http://127.0.0.1/" + main.Command[1] + "/" + main.Command[0]}, ""
 	default:
 		main.Name = spec.MainContainer
-		after := spec.SetMember{Container: spec.Container{Name: "after", Command: main.Command}, Dependencies: []string{main.Name}}
+		after := spec.SetMember{Container: spec.Container{Name: "after", Image: main.Image, Command: main.Command}, Dependencies: []string{main.Name}}
 		t.Container, t.ContainerSet = nil, &spec.ContainerSet{Containers: []spec.SetMember{{Container: main}, after}}
 		t.ContainerSet.VolumeMounts = []spec.VolumeMount{{Name: "work", MountPath: "/tmp"}}
 		t.Volumes = []spec.Volume{{Name: "work", EmptyDir: &spec.EmptyDir{}}}

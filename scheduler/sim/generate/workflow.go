@@ -16,7 +16,7 @@ const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
 type Mix struct {
 	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
 	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
-	Demands, Leases, Kinds, Artifacts, Claims, References                   dice.Percent
+	Demands, Leases, Kinds, Artifacts, Claims, References, Needs            dice.Percent
 	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
 	Wide dice.Percent
 	// Crons is how many CronWorkflows there are.
@@ -31,7 +31,7 @@ func NewMix(d dice.Dice) Mix {
 		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
 		Failures: dice.Pick[dice.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
 		Kinds: d.Maybe(50), Artifacts: d.Maybe(50), Claims: dice.Pick[dice.Percent](d, 0, 0, 60), References: dice.Pick[dice.Percent](d, 0, 0, 25),
-		Crons: dice.Pick(d, 0, 0, 0, 0, 0, 0, 1, 2),
+		Needs: dice.Pick[dice.Percent](d, 0, 0, 0, 30), Crons: dice.Pick(d, 0, 0, 0, 0, 0, 0, 1, 2),
 	}
 	if d.Roll(15) {
 		// Many tasks at once, which only the nodes hold back.

@@ -96,25 +96,41 @@ func (n *node) has() (cores, gpus int) {
 }
 
 // suits knows only the few things that generated templates ask for.
-func (n *node) suits(t *program.Template) bool {
+func (n *node) suits(t *program.Template, s *structs.Step) bool {
 	cores, gpus := asks(t)
 	hasCores, hasGPUs := n.has()
 	barred := len(n.offer.Taints) > 0 && n.offer.Taints[0].Effect != structs.PreferNoSchedule && len(t.Tolerations) == 0
-	return cores <= hasCores && gpus <= hasGPUs && !barred &&
+	return cores <= hasCores && gpus <= hasGPUs && !barred && n.understands(mainOf(t), s) &&
 		(len(t.NodeSelector) == 0 || n.offer.Labels[generate.Label] != "") && (t.Affinity == nil || n.offer.Labels[generate.Rank] != "0")
+}
+
+// understands goes by the node's drivers, and by whether it is of the first release.
+func (n *node) understands(main *spec.Container, s *structs.Step) bool {
+	switch offer := n.offer; {
+	case s.WantsResult && offer.Abilities == 0:
+		return false
+	case main == nil:
+		return true
+	case slices.Contains(main.Args, generate.LongArgument) && offer.Abilities == 0:
+		return false
+	case main.Image == "":
+		return slices.Contains(offer.Drivers, "exec")
+	default:
+		return slices.Contains(offer.Drivers, "docker") || offer.Abilities.Has(structs.IgnoreImages)
+	}
 }
 
 // Suited reports whether any node could run a step's task.
 func (o *Oracle) Suited(workflow structs.WorkflowID, seq structs.Seq) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool {
-		return n.suits(o.templateOf(workflow, seq)) && o.hasClaims(n.offer.ID, workflow, seq)
+		return n.suits(o.templateOf(workflow, seq), o.After.Step(workflow, seq)) && o.hasClaims(n.offer.ID, workflow, seq)
 	})
 }
 
 // checkPlacement holds a new allocation to its spec, its node and the tasks beside it.
 func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	n, template := o.nodes[a.Node], o.templateOf(a.Workflow, a.Step)
-	if o.paused || n.away || n.draining || !n.suits(template) {
+	if o.paused || n.away || n.draining || !n.suits(template, s) {
 		o.breach("%s was placed, with scheduling paused %t, on %+v", o.name(s), o.paused, *n)
 	}
 	if _, leased := template.Annotations[spec.AnnotationLease]; leased != (a.Task.Lease > 0) {

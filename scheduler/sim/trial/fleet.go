@@ -17,6 +17,7 @@ func (t *trial) newNode(number int) *node {
 		ID: structs.NodeID(name), Name: name, MaxTasks: t.Between(1, 4) + int(t.users.mix.Wide/10),
 		Labels: map[string]string{generate.Rank: strconv.Itoa(number)},
 	}}
+	t.install(n)
 	if number == 0 {
 		n.Labels[generate.Label] = "yes"
 	}
@@ -27,6 +28,26 @@ func (t *trial) newNode(number int) *node {
 		}
 	}
 	return n
+}
+
+// install gives a node its drivers, and the current version or the first.
+func (t *trial) install(n *node) {
+	n.Drivers, n.Abilities = []string{"exec"}, structs.HostPrograms|structs.Features
+	if t.users.mix.Needs == 0 {
+		return
+	}
+	switch {
+	case t.Roll(25):
+		n.Drivers, n.Abilities = []string{"docker"}, structs.Images|structs.Features
+	case t.Roll(35):
+		n.Drivers, n.Abilities = []string{"docker", "exec"}, n.Abilities|structs.Images
+	case t.Roll(50):
+		n.Abilities |= structs.IgnoreImages
+	}
+	if t.Roll(40) {
+		n.Abilities = 0
+		t.tally["node of the first release"]++
+	}
 }
 
 func (t *trial) equip(n *node) {
@@ -48,6 +69,9 @@ func (t *trial) trouble(n *node) {
 	case n.link == cut && t.Roll(30):
 		if n.Capacity != nil && t.Roll(30) {
 			t.equip(n)
+		}
+		if t.users.mix.Needs > 0 && t.Roll(30) {
+			t.install(n)
 		}
 		t.register(n)
 	case n.link == cut && t.Roll(50):

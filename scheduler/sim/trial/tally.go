@@ -37,8 +37,10 @@ func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *
 			t.countIf("daemon serving", r.Serving)
 		case *structs.Waiter:
 			t.countIf("waiting for admission", r.Queue.Kind == structs.QueueAdmission)
+			t.countIf("waiting for an upgraded node", r.Queue.Kind.ForNode() && r.Queue.Demand().Needs&structs.Features != 0)
 		case *structs.Allocation:
 			t.countTask(r)
+			t.countIf("task with an image", r.Needs.Has(structs.AnyImage))
 		case *structs.Cron:
 			t.countCron(r)
 		}

@@ -58,7 +58,7 @@ function nodeCard(node) {
     "section.card.node",
     { key: node.id, "aria-label": node.name },
     h("header", {}, h("h3", {}, node.name), node.draining && state("Pending", "draining"), state(tone, node.status)),
-    h("p.muted", {}, node.drivers.join(", "), node.since && [` · ${node.status} since `, when(node.since)]),
+    h("p.muted", {}, node.drivers.join(", "), node.version && ` · ${node.version}`, node.since && [` · ${node.status} since `, when(node.since)]),
     meter("Tasks", node.tasks, node.maxTasks, count),
     meters,
     chips.length > 0 &&
