@@ -271,6 +271,7 @@ type Children struct {
 	Hooks     int
 	OpenHooks int
 	// Notified counts the dependent DAG tasks that have been told of this step's end.
+	// In a step group or the top step, it is the watcher whose hooks are to be tested next, or zero.
 	Notified int
 
 	// Items is what a loop runs over.

@@ -111,13 +111,17 @@ func (c *Context) allOf(items []*structs.Step, name string) string {
 }
 
 // failures lists the failed steps as JSON that is quoted a second time, which scripts written for Argo expect.
-// It leaves out the workflow's own hooks, so it stays the same while the exit handler runs.
+// It leaves out the exit handler, so it stays the same while that runs.
 func (c *Context) failures() (string, error) {
-	if entry := c.step(structs.EntrySeq); entry != nil && entry.Phase.Finished() {
-		return c.gathered(entry, "failures", c.listFailures)
+	if entry := c.step(structs.EntrySeq); entry != nil && entry.Hooks > 0 {
+		if last := c.step(entry.FirstHook + structs.Seq(entry.Hooks-1)); last != nil && isExitHandler(last) {
+			return c.gathered(entry, "failures", c.listFailures)
+		}
 	}
 	return c.listFailures()
 }
+
+func isExitHandler(s *structs.Step) bool { return s.Path == ".onExit" && s.Role != structs.RoleChild }
 
 func (c *Context) listFailures() (string, error) {
 	type failure struct {
@@ -129,11 +133,11 @@ func (c *Context) listFailures() (string, error) {
 		FinishedAt   string        `json:"finishedAt"`
 	}
 	var list []json.RawMessage
-	size, inHooks := len(`"[]"`)-len(","), map[structs.Seq]bool{}
+	size, inHandler := len(`"[]"`)-len(","), map[structs.Seq]bool{}
 	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
 		c.charge(rowBytes)
-		if inHooks[s.Parent] || (s.Parent == structs.EntrySeq && s.Role != structs.RoleChild) {
-			inHooks[s.Seq] = true
+		if inHandler[s.Parent] || isExitHandler(s) {
+			inHandler[s.Seq] = true
 		} else if s.Phase.Bad() && !s.Hidden {
 			entry := lang.Marshal(failure{
 				DisplayName: c.Header.DisplayName(s), Message: s.Message, TemplateName: program.TemplateName(s.Template),
