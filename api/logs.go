@@ -30,6 +30,8 @@ type LogLine struct {
 	Raw []byte `json:"raw,omitempty"`
 	// AfterGap is set if the task's lines before this one were dropped, because its log outgrew what a node keeps.
 	AfterGap bool `json:"afterGap,omitempty"`
+	// Partial is set if the main container's line was longer than 64 KiB, and goes on in its next line of the same stream.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // LogOptions select lines of a workflow's logs.

@@ -109,6 +109,11 @@ func (w *logWriter) Line(line tail.Line) error {
 	if line.Stream == api.StreamNotice {
 		return w.sendLine(line.PodName, "weir: "+line.Text)
 	}
+	if line.AfterGap {
+		if err := w.sendLine(line.PodName, "weir: earlier lines were dropped: the log outgrew what a node keeps"); err != nil {
+			return err
+		}
+	}
 	text := strings.TrimPrefix(line.Text, w.prefix)
 	if line.Time.Before(w.since) || !w.grep.MatchString(text) {
 		return nil

@@ -266,7 +266,7 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 }
 
 func (t *task) present(line structs.LogLine) api.LogLine {
-	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap}
+	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap, Partial: line.Partial}
 	if line.Stderr {
 		shown.Stream = "stderr"
 	}

@@ -94,12 +94,20 @@ func (f *Folder) AddLog(line api.LogLine) {
 	if !known {
 		return
 	}
-	if f.appendTo(filepath.Join(dir, "log"), line.Text); line.Stream == "stdout" {
-		f.appendTo(filepath.Join(dir, "stdout"), line.Text)
+	text := line.Text
+	if !line.Partial {
+		text += "\n"
+	}
+	if line.AfterGap {
+		text = "weir: earlier lines were dropped: the log outgrew what a node keeps\n" + text
+	}
+	f.appendTo(filepath.Join(dir, "log"), text)
+	if line.Stream == "stdout" {
+		f.appendTo(filepath.Join(dir, "stdout"), text)
 	}
 }
 
-func (f *Folder) appendTo(path, line string) {
+func (f *Folder) appendTo(path, text string) {
 	const mostOpen = 64
 	if f.logs[path] == nil {
 		if len(f.logs) == mostOpen {
@@ -111,7 +119,7 @@ func (f *Folder) appendTo(path, line string) {
 		}
 		f.logs[path] = file
 	}
-	_, err := f.logs[path].WriteString(line + "\n")
+	_, err := f.logs[path].WriteString(text)
 	f.fail(err)
 }
 

@@ -2,6 +2,7 @@
 //
 // An allocation's log is a folder of files named 0, 1, 2 and so on, of which the last few are kept.
 // Each line of a file is "TIME STREAM TEXT": Unix nanoseconds in 19 digits, "out" or "err", and what the task printed.
+// A "+" in place of the second space marks a line that goes on in the next of its stream.
 // An offset into the log is a file's number times limits.LogFileBytes, plus a position in that file.
 package logs
 
@@ -20,6 +21,7 @@ const (
 	timeBytes   = 19
 	prefixBytes = timeBytes + len(" out ")
 	fileBytes   = int64(limits.LogFileBytes)
+	partialMark = '+'
 )
 
 func linePrefix(at structs.Time, stderr bool) []byte {
@@ -37,9 +39,9 @@ func parseLine(line []byte) (structs.LogLine, bool) {
 		return structs.LogLine{}, false
 	}
 	at, err := strconv.ParseUint(string(line[:timeBytes]), 10, 63)
-	stream := line[timeBytes:prefixBytes]
-	stderr := string(stream) == " err "
-	return structs.LogLine{At: structs.Time(at), Stderr: stderr, Text: string(line[prefixBytes:])}, err == nil && (stderr || string(stream) == " out ")
+	stream, separator := string(line[timeBytes:prefixBytes-1]), line[prefixBytes-1]
+	parsed := structs.LogLine{At: structs.Time(at), Stderr: stream == " err", Text: string(line[prefixBytes:]), Partial: separator == partialMark}
+	return parsed, err == nil && (parsed.Stderr || stream == " out") && (parsed.Partial || separator == ' ')
 }
 
 // parsePage decodes lines of the file at path. A log is never synced, so a loss of power may leave any of it damaged.

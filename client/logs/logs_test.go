@@ -106,6 +106,25 @@ func TestLongLinesAreSplitBetweenCharacters(t *testing.T) {
 		if lines, _ := readAll(t, dir, 0); !slices.Equal(texts(lines), []string{full, full, full, "b", full[1:], "é"}) {
 			t.Errorf("in pieces of %d: got %.5q", piece, texts(lines))
 		}
+		var joined strings.Builder
+		must(t, Copy(&joined, dir))
+		if joined.String() != full+"\n"+full+full+"b\n"+full[1:]+"é\n" {
+			t.Errorf("in pieces of %d: the copy has %d lines", piece, strings.Count(joined.String(), "\n"))
+		}
+	}
+}
+
+func TestACopySaysThatLinesAreGone(t *testing.T) {
+	w, dir := newLog(t)
+	w.Add(false, []byte("first\n"))
+	w.w.rotate()
+	w.Add(false, []byte("second\n"))
+	must(t, w.Close())
+	must(t, os.Remove(filePath(dir, 0)))
+	var text strings.Builder
+	must(t, Copy(&text, dir))
+	if got := text.String(); !strings.HasPrefix(got, "weir: earlier lines were dropped") || !strings.HasSuffix(got, "\nsecond\n") {
+		t.Errorf("got %q", got)
 	}
 }
 

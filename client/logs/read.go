@@ -61,11 +61,15 @@ func Copy(to io.Writer, dir string) (err error) {
 		if reply, err = Read(dir, reply.Next); err != nil {
 			return err
 		}
+		// Flush returns the error of any write.
 		for _, line := range reply.Lines {
 			if line.AfterGap {
-				_, _ = out.WriteString("weir: earlier lines are missing here, as the node keeps only the end of a long log\n") // Flush returns the error
+				_, _ = out.WriteString("weir: earlier lines were dropped: the log outgrew what a node keeps\n")
 			}
-			_, _ = out.WriteString(line.Text + "\n") // Flush returns the error
+			_, _ = out.WriteString(line.Text)
+			if !line.Partial {
+				_ = out.WriteByte('\n')
+			}
 		}
 	}
 	return out.Flush()

@@ -68,6 +68,11 @@ func (s *Source) Add(stderr bool, data []byte) {
 		if !ok {
 			break
 		}
+		// The parts of a line with a label could not simply be joined.
+		prefix[prefixBytes-1] = ' '
+		if isSplit := len(line)+len(rest) == len(data); isSplit && s.label == "" {
+			prefix[prefixBytes-1] = partialMark
+		}
 		w.addLine(prefix, line)
 		data = rest
 	}
