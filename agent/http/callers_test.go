@@ -60,6 +60,13 @@ func TestOnlyTheOwnerMakesTheFirstTokenAndThatServesAnybody(t *testing.T) {
 	expectError(t, s.doAs(otherUser(t), "GET /v1/workflows", "", ""), http.StatusUnauthorized, structs.CodeUnauthorized, "WEIR_TOKEN")
 }
 
+func TestAWebPageCannotMakeTheFirstToken(t *testing.T) {
+	s := newSite(t)
+	s.config.NeedsToken = true
+	page := []string{"Host", "page.example:2746", "Origin", "http://page.example:2746", "Sec-Fetch-Site", "same-origin"}
+	expectError(t, s.do("POST /v1/acl/bootstrap", "", page...), http.StatusForbidden, structs.CodeForbidden, "-allow-host")
+}
+
 func TestThePrivateTokenStandsForTheOwnerAndNoMore(t *testing.T) {
 	s := newSite(t)
 	s.config.Owner = Owner{Token: "private", TokenFile: "/the/file"}

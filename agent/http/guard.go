@@ -13,7 +13,7 @@ import (
 // guard refuses what a web page of another site could send through its visitor's browser.
 // Submitting a workflow is running code, so listening on loopback is not protection enough.
 func (c *Config) guard(r *http.Request) error {
-	if !c.answersTo((&url.URL{Host: r.Host}).Hostname()) {
+	if !c.answersTo(r) {
 		return structs.Errorf(structs.CodeForbidden, "the agent does not answer to the host %.200q; -allow-host adds a name", r.Host)
 	}
 	// The scheme is left out, since a proxy may have ended the TLS.
@@ -28,10 +28,12 @@ func (c *Config) guard(r *http.Request) error {
 }
 
 // answersTo stops a page that has pointed its own name at the agent, since its requests then carry that name.
-// Such a page has no token, and no browser would take the agent's certificate for it.
-func (c *Config) answersTo(host string) bool {
+// No browser would take the agent's certificate for such a page. Nor has it a token, but it could make the first, as its visitor.
+func (c *Config) answersTo(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
 	_, err := netip.ParseAddr(host)
-	return c.TLS != nil || c.NeedsToken || isLoopback(host) || c.Exposed && err == nil ||
+	needsToken := c.NeedsToken && (c.Insecure || r.URL.Path != "/v1/acl/bootstrap")
+	return c.TLS != nil || needsToken || isLoopback(host) || c.Exposed && err == nil ||
 		slices.ContainsFunc(c.Hosts, func(allowed string) bool { return strings.EqualFold(allowed, host) })
 }
 
