@@ -16,7 +16,11 @@ func (r *run) scopeOf(daemon *structs.Step) *structs.Step {
 }
 
 func (r *run) daemonReady(s *structs.Step, address string) {
-	if s.Ready, s.Address = true, address; s.Serving {
+	s.Ready, s.Address = true, address
+	if s.Serving {
+		if scope := r.scopeOf(s); scope.Reset != nil {
+			r.later(scope.Seq)
+		}
 		return
 	}
 	deadlines := s.Deadlines

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -23,6 +24,35 @@ func (r *run) fate(parent, child *structs.Step) structs.Fate {
 	default:
 		return structs.FateKeep
 	}
+}
+
+// forecast returns a function that tells the fate of any step, before the steps above it have been reopened.
+// It does not foresee that a daemon's users run again.
+func (r *run) forecast() (fateOf func(*structs.Step) structs.Fate) {
+	reopened := map[structs.Seq]*structs.Step{structs.TopSeq: r.peek(structs.TopSeq)}
+	fateOf = func(s *structs.Step) structs.Fate {
+		parent, above := r.peek(s.Parent), structs.FateReopen
+		if parent.Kind != structs.KindTop {
+			above = fateOf(parent)
+		}
+		switch {
+		case above == structs.FateErase, above == structs.FateReopen && s.Role != structs.RoleChild:
+			return structs.FateErase
+		case above == structs.FateClose && s.Role != structs.RoleChild && r.eval().Call(s).Name == spec.ExitHook:
+			return structs.FateErase
+		case above != structs.FateReopen, parent.Kind == structs.KindRetry && parent.First != s.Seq:
+			return structs.FateKeep
+		}
+		if reopened[parent.Seq] == nil {
+			// Each plan must do this again, so charging it could leave a wide DAG no allowance to get on with.
+			work, flipped := r.work, new(*parent)
+			flipped.Reset = &structs.Reset{Failed: parent.Phase.Bad()}
+			flipped.Reset.Fates = r.fixFates(flipped)
+			reopened[parent.Seq], r.work = flipped, work+readWork
+		}
+		return r.fate(reopened[parent.Seq], s)
+	}
+	return fateOf
 }
 
 // redo is the fate of a step that must run again: it is reopened if there may be something in it to keep.
@@ -46,11 +76,35 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 	for position := range children {
 		children[position] = r.peek(s.First + structs.Seq(position))
 	}
-	template, fates := r.eval().Template(s), make([]structs.Fate, s.Width)
-	var tolerated []bool
-	if s.Kind == structs.KindDAG {
-		tolerated = r.tolerated(s, children)
+	if s.Kind == structs.KindSteps {
+		return r.fatesOf(s, children, nil)
 	}
+	tolerated := r.tolerated(s, children)
+	fates := r.fatesOf(s, children, tolerated)
+	// A failure is not tolerated if the DAG would fail by it again with nothing run.
+	template, again := r.eval().Template(s), false
+	selection, _ := r.eval().Selection(s)
+	fatal := make([]bool, s.Width)
+	for _, position := range selection.Targets {
+		fatal[position] = true
+	}
+	inherits := func(next int) bool { return fatal[next] && !children[next].Phase.Completed() }
+	for position, task := range slices.Backward(template.Tasks) {
+		fatal[position] = fates[position] == structs.FateKeep && fails(task, children[position]) &&
+			(fatal[position] || slices.ContainsFunc(task.Dependents, inherits))
+		if fatal[position] && tolerated[position] {
+			tolerated[position], again = false, true
+		}
+	}
+	if again {
+		return r.fatesOf(s, children, tolerated)
+	}
+	return fates
+}
+
+// fatesOf has the children run again that are marked or have failed, and erases all that follow them.
+func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []bool) []structs.Fate {
+	template, fates := r.eval().Template(s), make([]structs.Fate, s.Width)
 	changes := func(position int) bool { return fates[position] != structs.FateKeep }
 	for position, child := range children {
 		switch {
@@ -62,21 +116,12 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 			s.Reset.Failed && child.Phase.Bad() && (tolerated == nil || !tolerated[position]),
 			s.Reset.Failed && child.Cut && !child.Phase.Bad():
 			fates[position] = r.redo(child, s.Reset)
-			if s.Reset.WholeGroups && s.Kind == structs.KindDAG && !r.stillCalled(child, template.Tasks[position]) {
+			if s.Reset.WholeGroups && r.eval().Compare(child, true).Mark == structs.MarkRestart {
 				fates[position] = structs.FateErase
 			}
 		}
 	}
 	return fates
-}
-
-// stillCalled reports whether a task would, under the workflow's new parameters, run the template that it ran.
-func (r *run) stillCalled(s *structs.Step, task *program.Call) bool {
-	if skipped, err := r.eval().When(s, task); skipped != "" || err != nil {
-		return false
-	}
-	key, err := r.eval().TemplateKey(s, task)
-	return err == nil && key == s.Template
 }
 
 // tolerated says of each task of a DAG whether the workflow went past it:
@@ -87,7 +132,7 @@ func (r *run) tolerated(dag *structs.Step, children []*structs.Step) []bool {
 	passed, blocks, tolerated := make([]bool, dag.Width), make([]bool, dag.Width), make([]bool, dag.Width)
 	for _, position := range selection.Targets {
 		s := children[position]
-		blocks[position] = s == nil || !excused(template.Tasks[position], verdict(s))
+		blocks[position] = s == nil || !excused(template.Tasks[position], s.Phase)
 	}
 	for position, task := range slices.Backward(template.Tasks) {
 		for _, next := range task.Dependents {

@@ -13,9 +13,8 @@ func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
 		r.header.TasksDone++
 	}
-	if s.Kind != structs.KindRetry {
-		r.publish(s)
-	}
+	r.fingerprint(s)
+	r.publish(s)
 	if !s.Serving {
 		endMembers(s, r.now)
 	}
@@ -44,21 +43,6 @@ func (r *run) release(s *structs.Step) {
 func (r *run) freeSlot(gate structs.Seq) {
 	r.step(gate).Active--
 	r.later(gate)
-}
-
-// publish makes outputs with a globalName the workflow's.
-func (r *run) publish(s *structs.Step) {
-	for _, a := range s.OutputArtifacts {
-		if name := a.GlobalName; name != "" {
-			a.Name, a.GlobalName = name, ""
-			r.draft.Put(&structs.Global{Workflow: r.header.ID, Name: name, Artifact: &a})
-		}
-	}
-	for _, p := range s.Outputs {
-		if p.GlobalName != "" {
-			r.draft.Put(&structs.Global{Workflow: r.header.ID, Name: p.GlobalName, Value: p.Value})
-		}
-	}
 }
 
 // settle has a step's parent count it.

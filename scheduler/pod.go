@@ -113,6 +113,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		return
 	}
 	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(place.Since))
+	s.Fingerprint = r.eval().Fingerprint(s)
 	allocation := &structs.Allocation{
 		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index(),
 		Needs: needs, Resources: wanted, Devices: devices,

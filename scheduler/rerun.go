@@ -11,7 +11,7 @@ import (
 // rerun is the manual retry. It records the intent and reopens the top step; the reset follows from a cursor,
 // so the call costs the same at any size.
 func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
-	h, reset := r.header, structs.Reset{WholeGroups: len(e.Parameters) > 0}
+	h, reset := r.header, structs.Reset{}
 	if e.RestartSuccessful {
 		reset.Selector = e.Selector
 	}
@@ -39,7 +39,11 @@ func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
 	h.Shutdown, h.Fault, h.Halted = "", "", false
 	h.Retries++
 	r.dropPurgedClaims()
-	r.flip(r.step(structs.TopSeq), reset)
+	top := r.step(structs.TopSeq)
+	r.flip(top, reset)
+	if len(e.Parameters) > 0 {
+		top.Review |= structs.ReviewParameters
+	}
 	r.draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
 	r.retried = true
 	return nil
@@ -69,8 +73,15 @@ func (r *run) adopt(copied *structs.Copy) {
 		r.addChunk(data)
 	}
 	top.Children, top.Phase, top.ClaimUses = copied.Top.Children, copied.Top.Phase, copied.Top.ClaimUses
-	r.flip(top, structs.Reset{WholeGroups: copied.NewParameters})
-	top.Phase = structs.PhasePending
+	r.flip(top, structs.Reset{})
+	top.Phase, top.Review = structs.PhasePending, structs.ReviewAll|copied.Top.Review
+	if copied.NewParameters {
+		top.Review |= structs.ReviewParameters
+	}
+	// Reading the parameters keeps some of these. A large one cannot be read until the chunks are unpacked.
+	stored := new(*r.draft.Spec(h.ID))
+	stored.Parameters = slices.DeleteFunc(slices.Clone(copied.Parameters), func(p structs.Parameter) bool { return p.Hash != "" })
+	r.draft.Put(stored)
 }
 
 // prepareReset does what a retry must before the workflow takes its locks, and reports whether that is done.
@@ -85,15 +96,18 @@ func (r *run) prepareReset(top *structs.Step) bool {
 		}
 	}
 	picks, _ := selector.Parse(reset.Selector)
-	for reset.Selector != "" && top.Halt == nil {
+	hasGlobals := state.First(r.draft.Globals(r.header.ID)) != nil
+	for (reset.Selector != "" || hasGlobals) && top.Halt == nil {
 		s := state.First(r.draft.Steps(r.header.ID, reset.MatchAt))
 		if s == nil {
 			reset.Selector = ""
 			break
 		}
-		if reset.MatchAt, r.work = s.Seq+1, r.work+readWork; picks.Matches(r.draft.Reader, r.header, s) {
+		reset.MatchAt, r.work = s.Seq+1, r.work+readWork
+		if reset.Selector != "" && picks.Matches(r.draft.Reader, r.header, s) {
 			r.mark(s)
 		}
+		r.republish(s)
 		if r.pause(top, true) {
 			return false
 		}
@@ -101,19 +115,20 @@ func (r *run) prepareReset(top *structs.Step) bool {
 	return top.Halt == nil
 }
 
-// mark asks for a step to be run afresh, and for those above it to be reopened. An attempt stands for its retry step.
-// A hook runs again only with its owner, and what an earlier attempt did is of no more account.
+// mark asks for a step to be run afresh, if a retry can do that.
 func (r *run) mark(s *structs.Step) {
-	if r.isAttempt(s) {
+	if s.Restartable(r.peek) {
+		r.markBelow(structs.TopSeq, s, structs.MarkRestart)
+	}
+}
+
+// markBelow marks a step, and has those between it and root reopened. To restart an attempt is to restart its retry step.
+func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
+	if mark == structs.MarkRestart && r.isAttempt(s) {
 		s = r.peek(s.Parent)
 	}
-	for at := s; at.Parent != 0; at = r.peek(at.Parent) {
-		if at.Role != structs.RoleChild || (r.isAttempt(at) && r.peek(at.Parent).First != at.Seq) {
-			return
-		}
-	}
-	r.step(s.Seq).Mark = structs.MarkRestart
-	for s = r.peek(s.Parent); s.Parent != 0 && s.Mark == 0; s = r.peek(s.Parent) {
+	r.step(s.Seq).Mark = mark
+	for s = r.peek(s.Parent); s.Seq != root && s.Mark == 0; s = r.peek(s.Parent) {
 		r.step(s.Seq).Mark = structs.MarkReopen
 	}
 }

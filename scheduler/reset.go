@@ -9,6 +9,12 @@ import (
 // Each is reset once it is open again, so reopening goes top-down and honours every limit and lock.
 func (r *run) flip(s *structs.Step, reset structs.Reset) {
 	reset.Failed = s.Phase.Bad()
+	if s.Kind == structs.KindTop {
+		reset.Deciding = structs.DecidingChanges
+	} else if s.Kind.IsBoundary() && !reset.WholeGroups {
+		reset.Deciding = structs.DecidingDaemons
+	}
+	r.withdraw(s)
 	s.Reset, s.Mark = &reset, 0
 	r.header.Resetting++
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageAdmitting, structs.PhaseRunning, "", 0
@@ -33,13 +39,17 @@ func (r *run) endReset(s *structs.Step) {
 
 // reset deals with the children of a reopened step, and reports whether that is done. It erases on the way back
 // over them, so that a stop at any point leaves no step without those that it depends on, and reopens on the way forward.
+// In between it waits for the daemons that those need.
 func (r *run) reset(s *structs.Step) bool {
 	s.Reset = new(*s.Reset)
 	reset := s.Reset
-	if reset.Fates == nil {
-		reset.Fates = r.fixFates(s)
+	if !r.decide(s) {
+		return false
 	}
 	for reset.At < 2*s.Width {
+		if reset.At == s.Width && !r.reviveDaemons(s) {
+			return false
+		}
 		back, position := reset.At < s.Width, max(s.Width-1-reset.At, reset.At-s.Width)
 		if child := r.peek(s.First + structs.Seq(position)); child != nil {
 			switch fate := r.fate(s, child); {
@@ -47,7 +57,7 @@ func (r *run) reset(s *structs.Step) bool {
 			case back && !r.clear(child.Seq, fate):
 				r.later(s.Seq)
 				return false
-			case !back:
+			case !back && fate != structs.FateErase:
 				r.reopen(s, r.step(child.Seq), fate)
 			}
 		}
@@ -59,6 +69,9 @@ func (r *run) reset(s *structs.Step) bool {
 		for s.Next < s.Width && r.peek(s.First+structs.Seq(s.Next)) != nil {
 			s.Next++
 		}
+	}
+	if s.Kind == structs.KindLoop && s.Items.Count != 0 {
+		s.Width = s.Items.Count
 	}
 	r.endReset(s)
 	return true
@@ -88,17 +101,11 @@ func (r *run) reopen(parent, s *structs.Step, fate structs.Fate) {
 		return
 	}
 	r.flip(s, structs.Reset{WholeGroups: parent.Reset.WholeGroups})
-	// The workflow's parameters, or its name, may have changed.
-	var err error
-	switch c := r.eval(); {
-	case s.Stage == structs.StageOpen:
-	case r.isAttempt(s):
-		err = c.InheritInputs(s, parent)
-	default:
-		err = c.SetInputs(s, c.Call(s))
-	}
-	if err != nil {
-		r.finish(s, structs.PhaseError, err.Error())
+	// A step group or a loop is open already, and has no inputs.
+	if s.Stage == structs.StageAdmitting {
+		if err := r.eval().RenewInputs(s); err != nil {
+			r.finish(s, structs.PhaseError, err.Error())
+		}
 	}
 	r.visit(s)
 }
@@ -122,6 +129,7 @@ func (r *run) erase(s *structs.Step) bool {
 		r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
 	}
 	r.countClaimUses(s, -1)
+	r.withdraw(s)
 	if r.remove(s); s.Role == structs.RoleChild {
 		parent := r.step(s.Parent)
 		parent.Count(s.Phase, -1)

@@ -14,9 +14,11 @@ func (r *run) readParameters() {
 	}
 	stored := new(*r.draft.Spec(r.header.ID))
 	r.draft.Put(stored)
+	earlier := stored.Parameters
 	if err := r.eval().Prepare(stored); err != nil {
 		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: clip(err.Error())})
 	}
+	structs.KeepMoments(stored.Parameters, earlier)
 }
 
 func (r *run) shutDown(strategy structs.Shutdown) {

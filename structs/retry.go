@@ -56,7 +56,7 @@ func (s *Step) Restartable(step func(Seq) *Step) bool {
 	return true
 }
 
-// Review says which of the finished steps below a reopened one a rerun has yet to compare with what they would be given now.
+// Review says which of the finished steps a rerun has yet to compare with what they would be given now. Only the top step has one.
 // It outlasts a reset that is stopped, so that the next retry makes up for it.
 type Review uint8
 
@@ -71,12 +71,14 @@ const (
 // Deciding is what a reset has to find out before it changes its children.
 type Deciding uint8
 
-// The questions, in order. Zero means that none is left.
+// The questions. Zero means that none is left.
 const (
-	// DecidingChanges is which steps would now be given something else.
+	// DecidingChanges is which steps would now be given something else. The top step asks that, and then DecidingGlobals.
 	DecidingChanges Deciding = iota + 1
-	// DecidingDaemons is which daemons must start again, and which steps have used them.
+	// DecidingDaemons is which daemons a Steps or DAG step must start again, and which steps have used them.
 	DecidingDaemons
+	// DecidingGlobals is which global outputs were set by steps that will be reset.
+	DecidingGlobals
 )
 
 // Reset is on a step that a manual retry has reopened, until its children are reset in their turn.

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/structs"
@@ -76,7 +77,7 @@ func (c *Context) compareItems(loop *structs.Step) Finding {
 		return restart
 	case items.Basis != 0 && items.Basis == old.Basis:
 		return Finding{}
-	case count == loop.Width && items.Equal(old):
+	case count == cmp.Or(old.Count, loop.Width) && items.Equal(old):
 		return Finding{}
 	case items.Basis != 0:
 		return restart

@@ -1,0 +1,90 @@
+package scheduler
+
+import (
+	"time"
+
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// A global output has one row for its value, and one for each value that it had before. When a retry resets a step,
+// the step's rows go, and the latest of those that are left is the value again.
+
+// publish makes the outputs with a globalName the workflow's.
+func (r *run) publish(s *structs.Step) {
+	at := r.now
+	for _, g := range s.Globals() {
+		// Many steps may end in one plan, and a new leader's clock may be behind.
+		if current := r.draft.CurrentGlobal(g); current != nil {
+			at = max(at, current.At+1)
+		}
+	}
+	r.publishAt(s, at)
+}
+
+func (r *run) publishAt(s *structs.Step, at structs.Time) {
+	for _, g := range s.Globals() {
+		s.Published, g.At = at, at
+		switch current := r.draft.CurrentGlobal(g); {
+		case current == nil || current.Step == 0 || current.Step == g.Step:
+			r.draft.Put(g)
+		case g.After(current):
+			r.draft.Put(current.AsReplaced())
+			r.draft.Put(g)
+		default:
+			r.draft.Put(g.AsReplaced())
+		}
+	}
+}
+
+// republish gives rows of their own to the global outputs of a step from format 1, which kept only the last value of each.
+func (r *run) republish(s *structs.Step) {
+	// A daemon has no outputs yet when it counts as finished.
+	if s.Published == 0 && s.Address == "" && len(s.Globals()) > 0 {
+		// A template ends in the same plan as its last step, and after it.
+		r.publishAt(r.step(s.Seq), s.FinishedAt.Add(-time.Duration(s.Depth)))
+	}
+}
+
+// withdraw takes back the global outputs of a step.
+func (r *run) withdraw(s *structs.Step) {
+	if s.Published == 0 {
+		return
+	}
+	for _, g := range s.Globals() {
+		if current := r.draft.CurrentGlobal(g); current == nil || current.Step != s.Seq {
+			r.draft.Delete(g.AsReplaced())
+		} else if earlier := r.draft.ReplacedGlobal(g); earlier == nil {
+			r.draft.Delete(current)
+		} else {
+			restored := *earlier
+			restored.Replaced = false
+			r.draft.Delete(earlier)
+			r.draft.Put(&restored)
+		}
+	}
+	r.step(s.Seq).Published = 0
+}
+
+// withdrawAhead takes back the global outputs of the steps that a retry is going to reset, and reports whether that is done.
+// A template is reset only once it has its slot and its locks, and the steps that run before then must not see them.
+func (r *run) withdrawAhead(top *structs.Step) bool {
+	fateOf := r.forecast()
+	for state.First(r.draft.Globals(r.header.ID)) != nil {
+		s := state.First(r.draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
+		if s == nil {
+			break
+		}
+		top.Reset.Walk, r.work = s.Seq+1, r.work+readWork
+		if s.Published != 0 {
+			if fate := fateOf(s); fate == structs.FateErase || fate == structs.FateReopen {
+				r.withdraw(s)
+			}
+		}
+		if r.pause(top, true) {
+			return false
+		}
+	}
+	top.Reset.Walk = 0
+	return true
+}

@@ -1,0 +1,163 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// A rerun keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
+// This file marks the steps that fail the first test, and those that have used a daemon which starts again.
+// The fates then see to all that follows a marked step.
+
+// fingerprint records what a step that ends was given. A task that got a node has done so then.
+func (r *run) fingerprint(s *structs.Step) {
+	switch {
+	case s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
+	case s.Allocation != 0 || (s.Kind.Counts() && s.Cut) || r.wrecked():
+	default:
+		s.Fingerprint = r.eval().Fingerprint(s)
+	}
+}
+
+// decide marks the steps below a reopened one that cannot be kept, fixes its children's fates, and reports whether that is done.
+func (r *run) decide(s *structs.Step) bool {
+	reset := s.Reset
+	if reset.Deciding == structs.DecidingChanges {
+		if s.Review != 0 && !r.walk(s, r.comparer(s.Review)) {
+			return false
+		}
+		s.Review, reset.Deciding = 0, structs.DecidingGlobals
+	}
+	if reset.Deciding == structs.DecidingGlobals {
+		if !r.withdrawAhead(s) {
+			return false
+		}
+		reset.Deciding = 0
+	}
+	if reset.Fates == nil {
+		reset.Fates = r.fixFates(s)
+	}
+	// A daemon's users run again, and in a DAG that may call for further daemons.
+	for reset.Deciding == structs.DecidingDaemons {
+		if reset.Walk == 0 {
+			more := r.neededDaemons(s)
+			if len(more) == 0 {
+				reset.Deciding = 0
+				break
+			}
+			reset.Daemons = slices.Concat(reset.Daemons, more)
+		}
+		if !r.walk(s, func(below *structs.Step) turn { return r.checkUse(s, below) }) {
+			return false
+		}
+		reset.Fates = r.fixFates(s)
+	}
+	return true
+}
+
+// comparer returns the visit that marks a step if it has changed. Unless the rerun asks that of every step,
+// it looks only at the steps that are reopened anyway, and at all within the step groups and loops among them.
+func (r *run) comparer(review structs.Review) func(*structs.Step) turn {
+	fateOf := r.forecast()
+	return func(s *structs.Step) turn {
+		asked := review&structs.ReviewAll != 0 || r.inGroupOrLoop(s) || fateOf(s) == structs.FateReopen
+		if !asked || s.Mark == structs.MarkRestart {
+			return passOver
+		}
+		finding := r.eval().Compare(s, review&structs.ReviewParameters != 0)
+		r.actOn(finding, structs.TopSeq, s)
+		if finding.Mark == structs.MarkRestart {
+			return passOver
+		}
+		return enter
+	}
+}
+
+func (r *run) inGroupOrLoop(s *structs.Step) bool {
+	for s.Parent != 0 {
+		if s = r.peek(s.Parent); s.Kind == structs.KindStepGroup || s.Kind == structs.KindLoop {
+			return true
+		}
+	}
+	return false
+}
+
+// checkUse marks a step below scope if it was given the address of a daemon that starts again: what it did there is gone.
+func (r *run) checkUse(scope, s *structs.Step) turn {
+	erased := s.Parent == scope.Seq && scope.Reset.Fates[s.Position] == structs.FateErase
+	if erased || s.Mark == structs.MarkRestart || (s.Boundary == scope.Seq && s.Kind != structs.KindLoop && r.runsDaemon(s)) {
+		return passOver
+	}
+	finding := r.eval().Uses(s, scope.Seq, scope.Reset.Daemons)
+	r.actOn(finding, scope.Seq, s)
+	// Only an inline template sees more of its caller than its inputs.
+	if finding.Mark == structs.MarkRestart || (s.Kind.IsBoundary() && finding.Renewed == nil && !program.IsInline(s.Template)) {
+		return passOver
+	}
+	return enter
+}
+
+func (r *run) actOn(finding eval.Finding, root structs.Seq, s *structs.Step) {
+	if now := finding.Renewed; now != nil {
+		s = r.step(s.Seq)
+		s.Inputs, s.InputArtifacts, s.Items = now.Inputs, now.InputArtifacts, now.Items
+	}
+	if finding.Mark != 0 {
+		r.markBelow(root, s, finding.Mark)
+	}
+}
+
+// turn is where a walk goes after a step.
+type turn uint8
+
+const (
+	enter turn = iota
+	passOver
+	// stay ends the walk for now. The next one begins at the same step.
+	stay
+)
+
+// walk visits the steps below one that is being reset, parents first, and reports whether it has reached the end.
+// It leaves out hooks and earlier attempts. Its place is kept in the step, so it may take many plans.
+func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
+	s := r.childFrom(root, root.First)
+	if root.Reset.Walk != 0 {
+		s = r.peek(root.Reset.Walk)
+	}
+	for s != nil {
+		root.Reset.Walk = s.Seq
+		var next *structs.Step
+		switch visit(s) {
+		case stay:
+			return false
+		case enter:
+			next = r.childFrom(s, s.First)
+		case passOver:
+		}
+		for ; next == nil && s.Seq != root.Seq; s = r.peek(s.Parent) {
+			next = r.childFrom(r.peek(s.Parent), s.Seq+1)
+		}
+		if s = next; s != nil && r.pause(root, true) {
+			root.Reset.Walk = s.Seq
+			return false
+		}
+	}
+	root.Reset.Walk = 0
+	return true
+}
+
+// childFrom returns the first child of a step whose number is at least from, or nil.
+func (r *run) childFrom(parent *structs.Step, from structs.Seq) *structs.Step {
+	end := parent.First + structs.Seq(parent.Width)
+	if from >= end {
+		return nil
+	}
+	if s := r.peek(from); s != nil {
+		return s
+	}
+	return state.First(r.draft.Block(r.header.ID, from, int(end-from)))
+}

@@ -1,0 +1,116 @@
+package scheduler
+
+import (
+	"slices"
+
+	"github.com/weirflow/weir/structs"
+)
+
+// A daemon is gone once its scope has ended, so a retry that reopens the scope starts it again before any other step.
+// It does so in place, as a retryStrategy would: the steps after the daemon stay, unless they have used it.
+
+func (r *run) runsDaemon(s *structs.Step) bool {
+	if s.Kind == structs.KindStepGroup || s.Kind == structs.KindSkipped {
+		return false
+	}
+	template := r.eval().Template(s)
+	return template != nil && isSet(template.Daemon)
+}
+
+// neededDaemons names the calls of a reopened step that may hold a daemon for a step that runs again, and that its reset does not know yet.
+func (r *run) neededDaemons(scope *structs.Step) (names []string) {
+	fates := scope.Reset.Fates
+	if !slices.ContainsFunc(fates, func(fate structs.Fate) bool { return fate != structs.FateKeep }) {
+		return nil
+	}
+	add := func(s *structs.Step) {
+		// Where a tag chooses a loop's template, only its items can tell.
+		if s != nil && (r.runsDaemon(s) || (s.Kind == structs.KindLoop && r.eval().Template(s) == nil)) {
+			if name := r.eval().Call(s).Name; !slices.Contains(scope.Reset.Daemons, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	if scope.Kind == structs.KindSteps {
+		for group := range r.draft.Block(r.header.ID, scope.First, scope.Width) {
+			for position := 0; position < group.Width && fates[group.Position] != structs.FateErase; position++ {
+				add(r.peek(group.First + structs.Seq(position)))
+			}
+		}
+		return names
+	}
+	// In a DAG a daemon serves the tasks after it, or all of them if none depends on it.
+	selection, _ := r.eval().Selection(scope)
+	leadsToRerun := make([]bool, scope.Width)
+	for position, task := range slices.Backward(r.eval().Template(scope).Tasks) {
+		leadsToRerun[position] = (fates[position] != structs.FateKeep && selection.Runs[position]) ||
+			slices.ContainsFunc(task.Dependents, func(next int) bool { return leadsToRerun[next] })
+		if fates[position] != structs.FateErase && (leadsToRerun[position] || len(task.Dependents) == 0) {
+			add(r.peek(scope.First + structs.Seq(position)))
+		}
+	}
+	return names
+}
+
+// reviveDaemons starts the daemons that a reset has named, each after those before it, and reports whether all are ready.
+func (r *run) reviveDaemons(scope *structs.Step) bool {
+	reset := scope.Reset
+	if len(reset.Daemons) > 0 && !r.walk(scope, func(s *structs.Step) turn { return r.reviveAt(scope, s) }) {
+		return false
+	}
+	reset.Daemons = nil
+	return !r.awaitsDaemon(scope)
+}
+
+func (r *run) awaitsDaemon(scope *structs.Step) bool {
+	return slices.ContainsFunc(scope.Daemons, func(seq structs.Seq) bool { return r.peek(seq).Restarting() })
+}
+
+func (r *run) reviveAt(scope, s *structs.Step) turn {
+	follows := s.Kind == structs.KindStepGroup
+	if !follows {
+		call := r.eval().Call(s)
+		if s.Mark == structs.MarkRestart || s.Kind.IsBoundary() || !slices.Contains(scope.Reset.Daemons, call.Name) {
+			return passOver
+		}
+		follows = s.Parent == scope.Seq && len(call.Dependencies) > 0
+	}
+	if follows && r.awaitsDaemon(scope) {
+		return stay
+	}
+	// One that has never been ready has failed, and runs again like any other step.
+	if s.Kind == structs.KindPod && s.Address != "" {
+		r.revive(r.step(s.Seq))
+	}
+	return enter
+}
+
+// revive makes a daemon that has served, however it ended, one that is about to serve again.
+func (r *run) revive(s *structs.Step) {
+	var err error
+	if r.isAttempt(s) {
+		retry := r.step(s.Parent)
+		r.revoke(retry, structs.PhaseSucceeded, "")
+		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Next-1, r.now
+		err = r.eval().RenewInputs(retry)
+	}
+	if err == nil {
+		err = r.eval().RenewInputs(s)
+	}
+	if s.Phase != structs.PhaseSucceeded {
+		r.header.TasksDone++
+	}
+	r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
+	r.revoke(s, structs.PhaseSucceeded, "")
+	// Removing it has its node clean up after its last allocation.
+	r.remove(s)
+	r.add(s)
+	s.Execution, s.Halting, s.Memoized = structs.Execution{Address: s.Address}, structs.Halting{}, false
+	s.Outputs, s.OutputArtifacts, s.Result, s.Waited, s.Members = nil, nil, nil, nil, nil
+	s.StartedAt, s.FinishedAt = r.now, r.now
+	r.serve(s)
+	if err != nil {
+		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: clip(err.Error())})
+	}
+	r.later(s.Seq)
+}
