@@ -323,3 +323,25 @@ func TestANodeRefusesWhatItCannotRunAsMeant(t *testing.T) {
 		contains(t, "an unknown need", outcome(n.end(unknown)), "needs a newer Weir")
 	})
 }
+
+func TestInputsAreRelayedWhileSupervisorsComeAndGo(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "raw_exec")
+	transport.NodeArtifact.Handle(&n.Mux, func(context.Context, *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+		return nil, structs.Errorf(structs.CodeInvalid, "the servers were asked")
+	})
+	fetch := func(when string) {
+		remote := structs.Artifact{Name: "a", Place: structs.Place{Held: &structs.Held{Node: "other", Allocation: 1, Name: "a"}}}
+		contains(t, when, outcome(n.run(loading(shell(`true`), filepath.Join(t.TempDir(), "in"), remote))), "the servers were asked")
+	}
+	id, first, _ := n.start().gated()
+	must(t, syscall.Kill(first, syscall.SIGTERM))
+	n.end(id)
+	fetch("under a replaced supervisor")
+
+	_, old, open := n.gated()
+	n.upgrade("v2")
+	open()
+	awaitDeath(t, "the old supervisor", old)
+	fetch("after the old supervisor's exit")
+}
