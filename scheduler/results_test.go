@@ -131,3 +131,18 @@ func TestTheListOfFailuresIsWholeOrAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedTasksOutputThatIsTooLargeDoesNotPassForMissing(t *testing.T) {
+	const body = `steps: [[{name: a, template: writes, continueOn: {failed: true}}], [{name: b, template: ok, when: "'{{steps.a.outputs.parameters.p}}' == d"}]]}
+  - {name: writes, container: {command: [wait]}, outputs: {parameters: [{name: p, valueFrom: {path: /p, default: d}}]}`
+	for tooLarge, want := range map[bool]string{false: "", true: "the output p of a was too large"} {
+		s := newStory(t, plain)
+		s.do(s.load(bigWorkflow("w", body))...)
+		a, end := s.allocation("a"), &structs.TaskEnd{ExitCode: new(1), Outputs: []structs.OutputValue{{Name: "p", Problem: "/p: no", TooLarge: tooLarge}}}
+		s.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}})
+		s.runTasks()
+		if problem := s.problemOf("w"); (problem == "") != (want == "") || !strings.Contains(problem, want) {
+			t.Errorf("got %q, want %q", problem, want)
+		}
+	}
+}

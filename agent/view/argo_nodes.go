@@ -118,6 +118,9 @@ func argoNode(d *structs.WorkflowDetail, compiled *program.Program, s *structs.S
 
 func parameters(d *structs.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
+		if p.Flaw != 0 {
+			continue
+		}
 		text := lang.Rendered{Text: d.Text(p.Value), Late: p.Late}.AsWritten()
 		list = append(list, api.Parameter{Name: p.Name, Value: text, GlobalName: p.GlobalName})
 	}

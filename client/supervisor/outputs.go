@@ -60,5 +60,8 @@ func problem(file structs.OutputFile, err error) structs.OutputValue {
 		err = failed.Err
 	}
 	_, tooLarge := errors.AsType[*limits.ExceededError](err)
+	if tooLarge {
+		err = fmt.Errorf("%w; pass the data as an artifact instead", err)
+	}
 	return structs.OutputValue{Name: file.Name, Problem: fmt.Sprintf("%s: %v", file.Path, err), TooLarge: tooLarge}
 }

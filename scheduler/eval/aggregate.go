@@ -43,7 +43,11 @@ func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
 			}
 			for _, p := range item.Outputs {
 				if field == "parameters" || (isOne && p.Name == name) {
-					size += len(c.text(p.Value))
+					text, err := c.outputValue(item, &p)
+					if err != nil {
+						return "", err
+					}
+					size += len(text)
 				}
 			}
 			if err := limits.TaskBytes.Check("what the loop's items gave", size); err != nil {

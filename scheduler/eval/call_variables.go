@@ -109,7 +109,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 		return s.result(step)
 	}
 	if p := structs.FindParameter(step.Outputs, name); isParameter && p != nil {
-		return s.text(p.Value), nil
+		return s.outputValue(step, p)
 	}
 
 	template := s.Template(step)

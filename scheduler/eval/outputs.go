@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,7 +13,7 @@ import (
 )
 
 // Outputs works out a step's output parameters; files are what its task left, if it is one.
-// It returns those that have a value, and the first problem with any other.
+// It returns those that have a value, and the first problem with any other. A file that is too large is returned as that flaw.
 func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]structs.Parameter, error) {
 	var outputs []structs.Parameter
 	var problem error
@@ -21,8 +22,12 @@ func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]struc
 		p, err := sc.declaredOutput(&declared, files)
 		if err == nil {
 			outputs = append(outputs, p)
-		} else if problem == nil {
-			problem = fmt.Errorf("output parameter %s: %w", declared.Name, err)
+			continue
+		}
+		problem = cmp.Or(problem, fmt.Errorf("output parameter %s: %w", declared.Name, err))
+		if slices.ContainsFunc(files, func(file structs.OutputValue) bool { return file.Name == declared.Name && file.TooLarge }) {
+			// If the workflow goes on, it must not pass for an output that the task never wrote.
+			outputs = append(outputs, structs.Parameter{Name: declared.Name, Value: structs.Value{Flaw: structs.FlawTooLarge}})
 		}
 	}
 	return outputs, problem
@@ -73,7 +78,7 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	case i < 0:
 		return "", errors.New("the task left no value for it")
 	case files[i].TooLarge:
-		return "", withheldError(files[i].Problem + "; pass the data as an artifact instead")
+		return "", withheldError(files[i].Problem)
 	case files[i].Problem != "":
 		return "", errors.New(files[i].Problem)
 	default:

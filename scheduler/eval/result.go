@@ -26,6 +26,16 @@ func (c *Context) result(s *structs.Step) (string, error) {
 	return c.text(*s.Result), nil
 }
 
+// outputValue is the text of one of a step's output parameters.
+func (c *Context) outputValue(s *structs.Step, p *structs.Parameter) (string, error) {
+	if p.Flaw != 0 {
+		return "", withheldError(fmt.Sprintf("the output %s of %s was too large to keep%s", p.Name, c.Header.DisplayName(s), useArtifacts))
+	}
+	return c.text(p.Value), nil
+}
+
+const useArtifacts = "; pass the data as an artifact instead"
+
 func flawError(what string, flaw structs.Flaw) error {
 	var cause string
 	switch flaw {
@@ -36,7 +46,7 @@ func flawError(what string, flaw structs.Flaw) error {
 	case structs.FlawCut:
 		cause = fmt.Sprintf("%s was cut to %d bytes by a node that is not upgraded", what, structs.CutResultBytes)
 	}
-	return withheldError(cause + "; pass the data as an artifact instead")
+	return withheldError(cause + useArtifacts)
 }
 
 // withheldError is about a value that exists but that Weir does not carry. No default stands in for it.
