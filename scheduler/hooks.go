@@ -15,6 +15,11 @@ func (r *run) runHooks(s *structs.Step) {
 			}
 		}
 	}
+	r.startHooks(s)
+}
+
+// startHooks is runHooks without the visits to those that run, which would alert the watchers again.
+func (r *run) startHooks(s *structs.Step) {
 	hooks := r.hooksOf(s)
 	reserve := func() {
 		if s.Hooks == 0 {

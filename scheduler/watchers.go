@@ -73,7 +73,7 @@ func (r *run) notifyWatchers(gate *structs.Step) {
 			return
 		}
 		gate.Notified = int(place.Step) + 1
-		if r.runHooks(r.step(place.Step)); r.pause(gate, true) {
+		if r.startHooks(r.step(place.Step)); r.pause(gate, true) {
 			return
 		}
 	}
