@@ -41,6 +41,9 @@ func TestCheckFindsEachKindOfBreach(t *testing.T) {
 		"a queue that it does not wait in":      edit(b, func(s *structs.Step) { s.Place = nil }),
 		"but no timer":                          func(d *state.Draft) { d.Delete(state.First(state.All[*structs.Timer](d.Reader))) },
 		"its allocation is gone":                func(d *state.Draft) { d.Delete(state.First(d.Allocations("n"))) },
+		"which has been reset":                  func(d *state.Draft) { d.Put(&structs.Global{Workflow: 1, Name: "g", Step: a}) },
+		"counts as replaced":                    func(d *state.Draft) { d.Put(&structs.Global{Workflow: 1, Name: "g", Replaced: true}) },
+		"that value is not kept":                edit(a, func(s *structs.Step) { s.Published, s.Outputs = 1, []structs.Parameter{{GlobalName: "g"}} }),
 		"which is gone":                         func(d *state.Draft) { d.Put(&structs.Global{Workflow: 7}) },
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -26,6 +26,7 @@ func (b *builder) group(t *spec.Template, size int) {
 		scope = "tasks"
 		b.dag(t, shares)
 	}
+	b.useDaemons(t, scope)
 	b.output(t, spec.ValueFrom{Parameter: outputTag(scope, CallNames[len(shares)-1])})
 
 	if b.Roll(b.Parallelism) {

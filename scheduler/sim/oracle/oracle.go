@@ -47,8 +47,9 @@ type Oracle struct {
 	linked map[*program.Program]source
 	crons  []*cron
 	// retried has the workflows that this pass has retried, and fired is set if it has started a CronWorkflow's.
-	fired   bool
-	retried map[structs.WorkflowID]bool
+	fired     bool
+	retried   map[structs.WorkflowID]bool
+	histories map[structs.WorkflowID]*history
 	allocationHistory
 	claimHistory
 }
@@ -60,6 +61,7 @@ func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *
 		sources: map[structs.WorkflowID]source{}, receipts: map[string]structs.Receipt{}, limits: map[string]*limit{}, dooms: map[doomKey]doom{},
 		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}}, nodes: map[structs.NodeID]*node{},
 		stored: map[string]*program.Program{}, linked: map[*program.Program]source{}, retried: map[structs.WorkflowID]bool{},
+		histories:    map[structs.WorkflowID]*history{},
 		claimHistory: claimHistory{claims: map[structs.ClaimName]folder{}, owners: map[folder]structs.ClaimName{}},
 	}
 	o.settingsApplied(nil)
@@ -81,6 +83,7 @@ func (o *Oracle) Check(pass Pass) error {
 		o.checkQueries()
 		o.checkSteps()
 		o.checkAllocations()
+		o.checkReruns()
 		o.checkClaims()
 		o.forgetPurged()
 		o.checkLocks()

@@ -35,6 +35,9 @@ func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *
 		case *structs.Step:
 			t.countIf("cache hit", r.Cache != nil && r.Cache.Hit)
 			t.countIf("daemon serving", r.Serving)
+			t.countIf("daemon started by a retry", r.Reset != nil && len(r.Daemons) > 0)
+		case *structs.Global:
+			t.countIf("global output replaced", r.Replaced)
 		case *structs.Waiter:
 			t.countIf("waiting for admission", r.Queue.Kind == structs.QueueAdmission)
 			t.countIf("waiting for an upgraded node", r.Queue.Kind.ForNode() && r.Queue.Demand().Needs&structs.Features != 0)

@@ -1,0 +1,198 @@
+package oracle
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/structs"
+)
+
+// history is what the runs of one workflow have done, and have been asked to.
+type history struct {
+	// memoized is set for a resubmission that has not been retried, and selected once a retry has had a selector.
+	memoized, selected bool
+	// ranWith is the parameter that each task last saw, servedIn the run in which each daemon last served,
+	// and endedIn the plan that last ended each step.
+	ranWith  map[structs.Seq]string
+	servedIn map[structs.Seq]int
+	endedIn  map[structs.Seq]structs.Index
+	// approved is the last ticket that had been given out when someone let suspend steps go on.
+	approved uint64
+}
+
+func (o *Oracle) historyOf(id structs.WorkflowID) *history {
+	if o.histories[id] == nil {
+		o.histories[id] = &history{ranWith: map[structs.Seq]string{}, servedIn: map[structs.Seq]int{}, endedIn: map[structs.Seq]structs.Index{}}
+	}
+	return o.histories[id]
+}
+
+// checkReruns holds retries, memoized resubmissions and resumes to what they may and must do.
+func (o *Oracle) checkReruns() {
+	o.learnOfReruns()
+	for _, row := range o.Plan.Puts {
+		if s, ok := row.(*structs.Step); ok {
+			o.stepWritten(o.After.Workflow(s.Workflow), s)
+		}
+	}
+	for a := range state.All[*structs.Allocation](o.After.Reader) {
+		if s := o.After.Step(a.Workflow, a.Step); s != nil && o.before.Allocation(a.Node, a.ID) == nil {
+			o.checkDaemonsBefore(s)
+			if a.Task.Request == nil && len(Main(a.Task).Args) == 2 {
+				o.historyOf(a.Workflow).ranWith[a.Step] = Main(a.Task).Args[1]
+			}
+		}
+	}
+	for header := range state.All[*structs.Workflow](o.After.Reader) {
+		was := o.before.Workflow(header.ID)
+		if was == nil || was.Phase.Finished() || header.Deleting || header.Archived {
+			continue
+		}
+		if was.Resetting > 0 {
+			o.checkErased(header)
+		}
+		if header.Phase == structs.PhaseSucceeded {
+			o.checkResults(header)
+		}
+	}
+}
+
+func (o *Oracle) learnOfReruns() {
+	latest := map[structs.WorkflowID]*structs.Workflow{}
+	for i, outcome := range o.Outcomes {
+		header := outcome.Workflow
+		if outcome.Err != nil || header == nil {
+			continue
+		}
+		was, known := latest[header.ID]
+		if !known {
+			was = o.before.Workflow(header.ID)
+		}
+		latest[header.ID] = header
+		h := o.historyOf(header.ID)
+		switch e := o.Writes[i].Event.(type) {
+		case structs.SubmitEvent:
+			if e.Copy != nil && was == nil {
+				source := o.historyOf(e.Copy.Header.ID)
+				// A retry of the source may have come between the copy and its submission.
+				now := o.After.Workflow(e.Copy.Header.ID)
+				h.memoized, h.selected, h.ranWith = now != nil && now.Retries == e.Copy.Header.Retries, source.selected, maps.Clone(source.ranWith)
+			}
+		case structs.RetryEvent:
+			h.memoized, h.selected = false, h.selected || e.Selector != ""
+		case structs.SetEvent:
+			h.approved = max(h.approved, header.Tickets)
+		case structs.ResumeEvent:
+			if was != nil && !was.Suspended {
+				h.approved = max(h.approved, header.Tickets)
+			}
+		}
+	}
+}
+
+func (o *Oracle) stepWritten(header *structs.Workflow, s *structs.Step) {
+	h := o.historyOf(header.ID)
+	if s.Serving {
+		h.servedIn[s.Seq] = header.Retries
+	}
+	old := o.before.Step(s.Workflow, s.Seq)
+	if !s.Phase.Finished() || (old != nil && old.Phase.Finished() && old.Published == s.Published) || (old == nil && s.FinishedAt < o.Now) {
+		return
+	}
+	h.endedIn[s.Seq] = o.After.Cluster().Index
+	waited := s.Kind == structs.KindSuspend && old != nil && old.Place != nil && old.Place.Queue.Kind == structs.QueuePerson
+	if waited && s.Phase == structs.PhaseSucceeded && (old.ResumeAt == 0 || old.ResumeAt > o.Now) && old.Place.Ticket > h.approved {
+		o.breach("%s has been resumed, though nobody asked for that", o.name(s))
+	}
+}
+
+// checkDaemonsBefore requires that the daemons which a new task follows have been started in this run.
+func (o *Oracle) checkDaemonsBefore(task *structs.Step) {
+	var check func(s *structs.Step)
+	check = func(s *structs.Step) {
+		if s == nil || s.Kind.IsBoundary() {
+			return
+		}
+		for child := range o.After.Block(s.Workflow, s.First, s.Width) {
+			check(child)
+		}
+		run, served := o.historyOf(s.Workflow).servedIn[s.Seq]
+		if s.Address != "" && !s.Phase.Bad() && (!served || run != o.After.Workflow(s.Workflow).Retries) {
+			o.breach("%s starts after %s, a daemon of an earlier run", o.name(task), o.name(s))
+		}
+	}
+	line := o.line(task)
+	for i, scope := range line[1:] {
+		if line[i].Role == structs.RoleChild {
+			for _, position := range o.predecessors(scope, line[i]) {
+				check(o.After.Step(scope.Workflow, scope.First+structs.Seq(position)))
+			}
+		}
+	}
+}
+
+// predecessors are the positions of the groups or tasks that a child of a step has to wait for.
+func (o *Oracle) predecessors(parent, child *structs.Step) (positions []int) {
+	if parent.Kind == structs.KindDAG {
+		return o.sources[parent.Workflow].Template(parent.Template).Tasks[child.Position].Dependencies
+	}
+	for position := 0; position < child.Position && parent.Kind == structs.KindSteps; position++ {
+		positions = append(positions, position)
+	}
+	return positions
+}
+
+// checkErased refuses to let a reset remove a successful task that nobody selected, that follows nothing, and that never saw the parameter.
+func (o *Oracle) checkErased(header *structs.Workflow) {
+	if o.historyOf(header.ID).selected {
+		return
+	}
+	mayRunAgain := func(s *structs.Step) bool {
+		for ; s.Parent != 0; s = o.before.Step(s.Workflow, s.Parent) {
+			parent := o.before.Step(s.Workflow, s.Parent)
+			if s.Role != structs.RoleChild || parent.Kind == structs.KindRetry || len(o.predecessors(parent, s)) > 0 {
+				return true
+			}
+			runs := s.Kind == structs.KindPod || s.Kind.IsBoundary()
+			if runs && strings.Contains(lang.Marshal(o.sources[s.Workflow].Template(s.Template).Template), generate.ParameterTag) {
+				return true
+			}
+		}
+		return false
+	}
+	for s := range o.before.Steps(header.ID, structs.EntrySeq) {
+		now := o.After.Step(header.ID, s.Seq)
+		if s.Kind == structs.KindPod && s.Phase == structs.PhaseSucceeded && s.Address == "" && (now == nil || now.Phase != s.Phase) && !mayRunAgain(s) {
+			o.breach("%s had succeeded and would be given the same, but has been reset", o.name(s))
+		}
+	}
+}
+
+// checkResults looks at a workflow that has succeeded. Each global output has the value of the last step to set it that still counts,
+// and after a memoized resubmission every task has seen the parameter that the workflow has now.
+func (o *Oracle) checkResults(header *structs.Workflow) {
+	h := o.historyOf(header.ID)
+	step := func(seq structs.Seq) *structs.Step { return o.After.Step(header.ID, seq) }
+	for s := range o.After.Steps(header.ID, structs.EntrySeq) {
+		saw, ran := h.ranWith[s.Seq]
+		if h.memoized && ran && s.Memoized && (s.Cache == nil || !s.Cache.Hit) && s.Restartable(step) {
+			if now := structs.FindParameter(o.After.Spec(header.ID).Parameters, generate.Parameter).Text; saw != now {
+				o.breach("%s was kept, though it ran with the parameter %s and not %s", o.name(s), saw, now)
+			}
+		}
+		if s.Address != "" {
+			continue // a daemon's outputs come too late to count
+		}
+		for _, g := range s.Globals() {
+			current := o.After.CurrentGlobal(g)
+			if current == nil || step(current.Step) == nil || h.endedIn[current.Step] < h.endedIn[s.Seq] ||
+				!slices.ContainsFunc(step(current.Step).Globals(), func(set *structs.Global) bool { return set.Value == current.Value }) {
+				o.breach("%s has set the global output %s, which is now %+v", o.name(s), g.Name, current)
+			}
+		}
+	}
+}
