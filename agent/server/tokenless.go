@@ -42,12 +42,17 @@ func (s *Server) ConfirmTokenless(ctx context.Context) error {
 		case structs.CodeOf(err) == structs.CodeUnauthorized:
 			return structs.Elsewheref("the cluster needs a token, and this server is too far behind to check one")
 		}
-		// A leader that has just been elected serves in a moment.
-		if s.Contact().Address == "" || pause.For(ctx, handoverPause) != nil {
+		if !s.expectsLeader() {
+			return errMayHaveTokens
+		}
+		if err := pause.For(ctx, handoverPause); err != nil {
 			return errMayHaveTokens
 		}
 	}
 }
+
+// expectsLeader reports whether one should serve in a moment: it has been elected, or this server needs no other's vote.
+func (s *Server) expectsLeader() bool { return s.Contact().Address != "" || len(s.members()) == 1 }
 
 func (s *Server) holdsTokenlessLease() bool {
 	at := s.tokenlessAt.Load()
@@ -83,8 +88,8 @@ func (s *Server) keepTokenlessLease() {
 			s.renewWithPeers()
 		}
 		wait := tokenlessRenewal
-		if structs.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.Contact().Address != "" {
-			wait = handoverPause // The first leader is about to serve.
+		if structs.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
+			wait = handoverPause
 		}
 		select {
 		case <-s.life.Done():
