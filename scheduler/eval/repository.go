@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -71,15 +73,8 @@ func (c *Context) repository() (repository, error) {
 }
 
 func parseRepository(text string) (r repository, _ error) {
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(text), &root); err != nil {
-		return r, err
-	}
-	if err := checkExpanded(&root, new(int)); err != nil {
-		return r, err
-	}
-	var tree map[string]any
-	if err := root.Decode(&tree); err != nil {
+	tree, err := decodeEntry(text)
+	if err != nil {
 		return r, err
 	}
 	for _, field := range slices.Sorted(maps.Keys(tree)) {
@@ -95,6 +90,33 @@ func parseRepository(text string) (r repository, _ error) {
 		err = errors.New("s3 needs the field bucket")
 	}
 	return r, err
+}
+
+// decodeEntry reads one document of JSON or YAML. The YAML parser does not know all of JSON's escapes.
+func decodeEntry(text string) (tree map[string]any, _ error) {
+	if json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &tree) == nil {
+		return tree, nil
+	}
+	for decoder, size := yaml.NewDecoder(strings.NewReader(text)), 0; ; {
+		var root yaml.Node
+		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
+			return tree, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if err := checkExpanded(&root, &size); err != nil {
+			return nil, err
+		}
+		var document map[string]any
+		switch err := root.Decode(&document); {
+		case err != nil:
+			return nil, err
+		case document != nil && tree != nil:
+			return nil, fmt.Errorf("line %d: a repository is one document, and this is a second", root.Line)
+		case document != nil:
+			tree = document
+		}
+	}
 }
 
 // checkExpanded adds to size roughly what a node takes once it is decoded. Aliases can make that far more than its text.
