@@ -64,6 +64,10 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 	for _, m := range f.ConfigMaps {
 		if cmp.Or(m.Metadata.Namespace, r.Namespace) == structs.SystemNamespace && m.Metadata.Name == structs.SettingsName {
 			f.load(read, m.Data)
+			// A workflow's faults may only follow from this one.
+			if _, err := f.defaults(); err != nil {
+				return event, nil, f.refuse("%v", err)
+			}
 			break
 		}
 	}

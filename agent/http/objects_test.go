@@ -132,4 +132,7 @@ func TestAWorkflowRunsUnderTheDefaultsOfItsFile(t *testing.T) {
 			t.Errorf("with %q the priority is %d", c[1], newest.Priority)
 		}
 	}
+	faulty := fileOf("{kind: ConfigMap, metadata: {name: settings, namespace: weir-system}, data: {workflowDefaults: 'spec: {argumnts: {}}'}}",
+		workflowOf("", `args: ["{{workflow.parameters.site}}"]`))
+	expectError(t, s.do("POST /v1/workflows?apply", faulty), http.StatusBadRequest, structs.CodeInvalid, "workflowDefaults, line 1")
 }
