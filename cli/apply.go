@@ -50,14 +50,10 @@ What "weir cron suspend", "weir cron resume" and "weir lock set" have set holds 
 	return a.remote(cmd)
 }
 
-func templatesOf(bundle *manifest.Bundle) []any {
-	return slices.Concat(mapped(bundle.WorkflowTemplates, asDocument), mapped(bundle.ClusterWorkflowTemplates, asDocument))
-}
-
 // otherObjects lists a bundle's objects other than workflows.
 func otherObjects(bundle *manifest.Bundle) []any {
 	return slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument), mapped(bundle.PersistentVolumeClaims, asDocument),
-		templatesOf(bundle), mapped(bundle.CronWorkflows, asDocument))
+		mapped(bundle.WorkflowTemplates, asDocument), mapped(bundle.ClusterWorkflowTemplates, asDocument), mapped(bundle.CronWorkflows, asDocument))
 }
 
 // store applies a bundle's objects other than workflows, in one request.

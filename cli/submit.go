@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -49,62 +48,60 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 			return err
 		}
 		// One workflow takes all the objects along, so that one commit decides on them and on it.
-		objects, options := otherObjects(bundle), api.SubmitOptions{Apply: *update}
-		if len(bundle.Workflows) > 1 && len(objects) > 0 {
-			if err := a.checkAndStore(ctx, bundle, *update); err != nil {
-				return err
-			}
-			objects, options = templatesOf(bundle), api.SubmitOptions{}
+		if objects := otherObjects(bundle); len(bundle.Workflows) == 1 || len(objects) == 0 {
+			return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
+				return a.submitWith(ctx, bundle, source, objects, api.SubmitOptions{Apply: *update})
+			})
+		}
+		templates, err := a.checkAndStore(ctx, bundle, *update)
+		if err != nil {
+			return err
 		}
 		return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
-			return a.submitWith(ctx, bundle, source, objects, options)
+			return a.submitWith(ctx, bundle, source, templates[a.namespaceOf(source)].neededBy(source), api.SubmitOptions{})
 		})
 	}
 	return a.remote(cmd)
 }
 
-// byNamespace groups the bundle's workflows.
-func (a *app) byNamespace(bundle *manifest.Bundle) map[string][]any {
-	groups := map[string][]any{}
-	for _, w := range bundle.Workflows {
-		namespace := cmp.Or(w.Metadata.Namespace, a.client.Namespace())
-		groups[namespace] = append(groups[namespace], w)
-	}
-	return groups
+func (a *app) namespaceOf(w *spec.Workflow) string {
+	return cmp.Or(w.Metadata.Namespace, a.client.Namespace())
+}
+
+// namespaces lists those of the bundle's workflows. An object that names none goes into each.
+func (a *app) namespaces(bundle *manifest.Bundle) []string {
+	return slices.Compact(slices.Sorted(slices.Values(mapped(bundle.Workflows, a.namespaceOf))))
 }
 
 // checkAndStore stores the objects that several workflows share, once it is known that they would refuse none of them.
-func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) error {
-	groups := a.byNamespace(bundle)
-	for _, namespace := range slices.Sorted(maps.Keys(groups)) {
-		file, err := documents(append(otherObjects(bundle), groups[namespace]...)...)
+// It returns the templates of each namespace.
+func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) (map[string]*fileTemplates, error) {
+	for _, namespace := range a.namespaces(bundle) {
+		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return a.namespaceOf(w) != namespace })
+		file, err := documents(append(otherObjects(bundle), mapped(workflows, asDocument)...)...)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if _, err := a.client.InNamespace(namespace).Lint(ctx, file, api.LintOptions{Submit: true, Apply: update}); err != nil {
-			return withoutPlaces(err, "the workflows of namespace "+namespace)
+			return nil, withoutPlaces(err, "the workflows of namespace "+namespace)
 		}
 	}
-	return a.storeBeside(ctx, bundle, api.ApplyOptions{CreateOnly: !update})
+	templates := map[string]*fileTemplates{}
+	for _, namespace := range a.namespaces(bundle) {
+		changes, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: !update})
+		if err != nil {
+			return nil, err
+		}
+		templates[namespace] = newFileTemplates(bundle, namespace, changes)
+	}
+	return templates, nil
 }
 
 // prepare creates the bundle's other objects where they are absent.
 func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
-	return a.storeBeside(ctx, bundle, api.ApplyOptions{CreateOnly: true})
-}
-
-// storeBeside applies the bundle's other objects. One without a namespace goes wherever a workflow goes.
-func (a *app) storeBeside(ctx context.Context, bundle *manifest.Bundle, options api.ApplyOptions) error {
-	for _, namespace := range slices.Sorted(maps.Keys(a.byNamespace(bundle))) {
-		changes, err := a.store(ctx, a.client.InNamespace(namespace), bundle, options)
-		if err != nil {
+	for _, namespace := range a.namespaces(bundle) {
+		if _, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
 			return err
-		}
-		for _, c := range changes {
-			// Each submission tells of the templates.
-			if c.Change == api.ChangeDiffers && c.Kind != spec.KindWorkflowTemplate && c.Kind != spec.KindClusterWorkflowTemplate {
-				a.warnAnew(bundle, []api.Fault{{Message: fmt.Sprintf("the stored %s %q differs from the file's, and was left alone; --apply updates it", c.Kind, c.Name)}})
-			}
 		}
 	}
 	return nil

@@ -45,6 +45,17 @@ func TestSubmitRunsTheTemplatesOfItsFiles(t *testing.T) {
 	}
 }
 
+func TestAStoredTemplateLeadsToThatOfTheFiles(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	a.Run(0, "apply", a.File("stored.yaml", libraryOf("WorkflowTemplate", "stored")+
+		"{kind: WorkflowTemplate, metadata: {name: outer}, spec: {entrypoint: m, templates: [{name: m, steps: [[{name: a, templateRef: {name: lib, template: main}}]]}]}}"))
+	user := a.File("user.yaml", "{metadata: {generateName: w-}, spec: {workflowTemplateRef: {name: outer}}}")
+	edited := a.File("edited.yaml", libraryOf("WorkflowTemplate", "edited"))
+	a.Run(0, "submit", edited, user, "--log").Prints("said-edited")
+	a.Run(0, "submit", edited, user, user, "--log").Prints("said-edited").Lacks("said-stored")
+}
+
 func TestAFailedRunOfAFilesTemplateIsRepeatedWithIt(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)

@@ -110,11 +110,22 @@ func (c caller) mayApply(objects structs.ApplyEvent) (err error) {
 	return err
 }
 
-// notesOn words what a write has noted of a file's objects.
+// notesOn says where the stored objects depart from a file's after a write.
 func notesOn(file string, changes []structs.ObjectChange) (warnings []structs.Fault) {
 	for _, c := range changes {
+		note := func(text string) {
+			warnings = append(warnings, structs.Fault{File: file, Message: fmt.Sprintf("the stored %s %q %s", c.Kind, c.Name, text)})
+		}
+		const remedy = "; `apply` or `submit --apply` updates it"
+		switch {
+		case c.Change != structs.ChangeDiffers:
+		case c.Kind == spec.KindWorkflowTemplate || c.Kind == spec.KindClusterWorkflowTemplate:
+			note("was left alone, so only workflows that are submitted with this file run the file's" + remedy)
+		default:
+			note("differs from the file's, and was left alone" + remedy)
+		}
 		if c.Note != "" {
-			warnings = append(warnings, structs.Fault{File: file, Message: fmt.Sprintf("the %s %q %s", c.Kind, c.Name, c.Note)})
+			note(c.Note)
 		}
 	}
 	return warnings

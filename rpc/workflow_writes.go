@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 )
@@ -53,21 +52,8 @@ func (e *endpoints) create(ctx context.Context, verb string, r *structs.FileRequ
 	if err != nil {
 		return nil, err
 	}
-	for _, object := range receipt.Objects {
-		if object.Change == structs.ChangeDiffers {
-			warnings = append(warnings, structs.Fault{File: r.File, Message: fmt.Sprintf(
-				"the stored %s %q differs from the file's, and was left alone%s; --apply updates it", object.Kind, object.Name, whoseRuns(object.Kind))})
-		}
-	}
 	warnings = append(warnings, notesOn(r.File, receipt.Objects)...)
 	return &structs.ActionReply{Workflow: e.describe(receipt.Workflow), Warnings: warnings}, nil
-}
-
-func whoseRuns(kind string) string {
-	if kind == spec.KindWorkflowTemplate || kind == spec.KindClusterWorkflowTemplate {
-		return " (this workflow uses the file's)"
-	}
-	return ""
 }
 
 func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *structs.ObjectRequest) (*structs.ActionReply, error) {
