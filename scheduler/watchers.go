@@ -42,6 +42,10 @@ func (r *run) alertWatchers(s *structs.Step) {
 	if r.wrecked() || s.Kind == structs.KindTop || r.eval().Program.Watched == 0 {
 		return
 	}
+	// A visit that changed nothing must alert nobody, or visits could cause each other without end.
+	if before := r.working[s.Seq].before; before != nil && before.Phase == s.Phase && before.Hidden == s.Hidden {
+		return
+	}
 	changed := program.WatchDuration
 	if s.Phase.Bad() {
 		changed |= program.WatchFailures
