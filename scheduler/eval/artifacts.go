@@ -31,7 +31,8 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 		var err error
 		if argument := findDeclared(arguments, input.Name); argument != nil {
 			found, err = caller.artifact(argument, s)
-			if optional := argument.Optional || input.Optional; err != nil && (!isMissing(err) || !optional) {
+			optional := argument.Optional || (input.Optional && !errors.Is(err, errNotWritten))
+			if err != nil && (!isMissing(err) || !optional) {
 				return &ReferenceError{fmt.Errorf("argument artifact %s: %w", input.Name, err)}
 			}
 		}
@@ -58,6 +59,13 @@ func (c *Context) artifactArguments(s *structs.Step, call *program.Call) []spec.
 	return call.Arguments.Artifacts
 }
 
+var (
+	// errNotWritten takes an argument that is itself optional, as in Argo: an optional input alone does not cover it.
+	errNotWritten = fmt.Errorf("%w; mark the argument or output that takes it optional", lang.ErrAbsent)
+	// errNotGiven is an optional input's absence, which an output hands on whether it is optional or not.
+	errNotGiven = fmt.Errorf("%w", lang.ErrAbsent)
+)
+
 func isMissing(err error) bool {
 	return errors.Is(err, lang.ErrAbsent) || errors.Is(err, lang.ErrUnknown)
 }
@@ -74,7 +82,7 @@ func (c *Context) OutputArtifacts(s *structs.Step) (outputs []structs.Artifact, 
 	sc := c.bodyScope(s)
 	for _, declared := range c.Template(s).Outputs.Artifacts {
 		found, err := sc.artifact(&declared, s)
-		if declared.Optional && isMissing(err) {
+		if (declared.Optional && isMissing(err)) || errors.Is(err, errNotGiven) {
 			continue
 		}
 		if err == nil && found == nil {
@@ -171,10 +179,22 @@ func (s *scope) handle(a *structs.Artifact, owner string) (string, error) {
 	return handlePrefix + strconv.Itoa(len(*s.picked)-1), nil
 }
 
+// outputArtifact gives an output of one of the body's calls.
+func (s *scope) outputArtifact(call *program.Call, step *structs.Step, name string) (string, error) {
+	a := structs.FindArtifact(step.OutputArtifacts, name)
+	if a == nil && step.Phase == structs.PhaseSucceeded && step.Kind != structs.KindLoop && s.Template(step).Body().IsPod() {
+		return "", fmt.Errorf("%s did not write that artifact: %w", call.Name, errNotWritten)
+	}
+	return s.handle(a, call.Name+", which is "+string(step.Phase)+",")
+}
+
 // artifactVariable gives NAME or NAME.path, of a template's inputs or outputs.
 func (s *scope) artifactVariable(declared []spec.Artifact, key string, given []structs.Artifact) (string, error) {
 	if findDeclared(declared, key) != nil {
-		return s.handle(structs.FindArtifact(given, key), s.Header.DisplayName(s.body))
+		if a := structs.FindArtifact(given, key); a != nil {
+			return s.handle(a, "")
+		}
+		return "", fmt.Errorf("%w: %s has no such artifact", errNotGiven, s.Header.DisplayName(s.body))
 	}
 	if name, ok := strings.CutSuffix(key, ".path"); ok && findDeclared(declared, name) != nil {
 		return s.deferred(findDeclared(declared, name).Path)
