@@ -92,7 +92,7 @@ func timestamp(t structs.Time) string {
 // output gives a step's "result", "parameters", "parameters.NAME" or "artifacts.NAME".
 func (s *scope) output(call *program.Call, step *structs.Step, field string) (string, error) {
 	if name, ok := strings.CutPrefix(field, "artifacts."); ok {
-		return s.handle(structs.FindArtifact(step.OutputArtifacts, name), call.Name+", which is "+string(step.Phase)+",")
+		return s.outputArtifact(call, step, name)
 	}
 	name, isParameter := strings.CutPrefix(field, "parameters.")
 	wholeLoop := call.Looped() && step != s.owner
