@@ -14,6 +14,7 @@ func (a *app) retryCommand(archived bool) *cobra.Command {
 		Short: "Run the failed parts of finished workflows again",
 		Long: `Run the failed parts of finished workflows again, and what follows them, under the same name. One in the archive comes back out.
 The command returns at once: the steps are reset in the background, as "weir get" shows.
+With -p, the successful steps of a reopened step group or loop run again only if they would be given something else.
 --restart-successful works on a workflow that succeeded, too.`,
 		Example: "  weir retry @latest -p mirror=eu --watch\n  weir retry @latest --restart-successful --node-field-selector templateName=build",
 		Args:    arguments(1, unlimited),
@@ -44,7 +45,7 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 	}
 	options := api.ResubmitOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)
-	cmd.Flags().BoolVar(&options.Memoized, "memoized", false, "keep the successful steps of a failed workflow, and run only the rest")
+	cmd.Flags().BoolVar(&options.Memoized, "memoized", false, "keep the successful steps of a failed workflow that would be given the same, and run only the rest")
 	l := a.launcher(cmd, "submitted")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.client.Resubmit(cmd.Context(), name, options) })

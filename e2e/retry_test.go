@@ -40,6 +40,27 @@ func TestRetryRerunsWhatFailedAndKeepsAHistory(t *testing.T) {
 	a.Run(0, "get", name).Prints("mode=good", "Retries:", "1. ", "Failed", "2. ", `mode: "bad" → "good"`, "3. ", "Succeeded", "displayName=first")
 }
 
+func TestRetryRepeatsOnlyTheStepsThatUseTheParameterOrADaemon(t *testing.T) {
+	t.Parallel()
+	a := harness.Dev(t)
+	name := a.Submit(workflow("arguments: {parameters: [{name: mode, value: bad}]}",
+		`{name: main, steps: [[{name: server, template: server}], [{name: charge, template: charge}], `+
+			`[{name: mail, template: mail, hooks: {exit: {template: note}}}, {name: client, template: client}]]}`,
+		script("server", "echo $$$$ > $DIR/pid; exec sleep 600", "daemon: true"),
+		script("charge", "echo charge {{workflow.parameters.mode}} >> $DIR/ledger"),
+		script("mail", "echo {{workflow.name}} >> $DIR/mails"), script("note", "true"),
+		script("client", "until kill -0 $(cat $DIR/pid); do sleep 0.01; done; echo client >> $DIR/ledger; [ {{workflow.parameters.mode}} = good ]")))
+	a.Run(1, "wait", name)
+	a.Run(1, "retry", name, "--restart-successful", "--node-field-selector", "templateName=note").Says("only steps of hooks", "mail.onExit")
+	a.Run(0, "retry", name, "-p", "mode=good", "--wait")
+
+	assertLedger(t, a, "charge bad", "client", "client")
+	if mails := a.Lines("mails"); len(mails) != 1 {
+		t.Errorf("the step beside the failed one ran %d times", len(mails))
+	}
+	a.Run(0, "operator", "check")
+}
+
 func TestRetryWarnsOfAParameterThatTheWorkflowLacks(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
