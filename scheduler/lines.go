@@ -46,12 +46,15 @@ func (ls *lines) touch(queue structs.Queue) {
 // refresh reads the heads of the touched queues, and returns how many those were.
 func (ls *lines) refresh(r state.Reader) int {
 	n := len(ls.touched)
+	// All old heads go first: a task that has changed queues keeps its place, so its new line would sort as its old one.
 	for queue := range ls.touched {
-		l, head := ls.byQueue[queue], state.First(r.Waiters(queue))
-		if l != nil {
+		if l := ls.byQueue[queue]; l != nil {
 			at := ls.position(l.head)
 			ls.order = slices.Delete(ls.order, at, at+1)
 		}
+	}
+	for queue := range ls.touched {
+		l, head := ls.byQueue[queue], state.First(r.Waiters(queue))
 		if head == nil {
 			delete(ls.byQueue, queue)
 			continue
