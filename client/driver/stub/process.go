@@ -68,3 +68,7 @@ func (p *process) Lost() error {
 	}
 	return errors.New(p.Error)
 }
+
+func (*process) HasGap() bool { return false }
+
+var _ driver.Losable = (*process)(nil)
