@@ -80,6 +80,8 @@ func TestBudgets(t *testing.T) {
 			"jsonpath(toJson(fromPairs(map(1..20000, [string(#), 1]))), '$[?($.x)]')",
 			"jsonpath(toJson([" + mb + "]), '$[?(@ =~ \"[a-z]{1000}y\")]')",
 			"jsonpath(toJson([" + mb + ", '[a-z]{1000}y']), '$[?(@ =~ $[1])]')",
+			"jsonpath(toJson(1..10000), '$[?(' + repeat('!', 3000) + '@)]')",
+			"jsonpath(toJson(1..10000), '$[?(' + repeat('ain', 1000) + 'a)]')",
 			"jsonpath('[1]', '$[?(' + repeat('1 == ', 60) + '1)]')",
 			"jsonpath('[1]', '$[?(' + repeat('(', 4000) + '1' + repeat(')', 4000) + ')]')",
 			"jsonpath('[1]', '$' + repeat('[?(@', 1500) + repeat(')]', 1500))",

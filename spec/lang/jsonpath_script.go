@@ -25,6 +25,8 @@ type pathScript struct {
 	flat     script.CompiledExpression
 	operands []scriptOperand
 	bytes    int // of the flat expression
+	// parts counts what the engine evaluates: operands, negations, and each "in" that it may find in a word.
+	parts int
 	// rounds is how often the engine may read one operand.
 	rounds float64
 }
@@ -85,7 +87,7 @@ func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExp
 		}
 		s.rounds = max(s.rounds, rounds)
 	}
-	s.bytes = flat.Len()
+	s.bytes, s.parts = flat.Len(), len(s.operands)+strings.Count(flat.String(), "!")+3*strings.Count(flat.String(), "in")
 	q.pay(cost{operations: float64(len(s.operands)) * reading(s.bytes).operations})
 	var err error
 	s.flat, err = new(standard.ScriptEngine).Compile(flat.String(), nil)
@@ -156,7 +158,7 @@ func (q *query) compileOperand(text, after string) (o scriptOperand, err error) 
 
 // Evaluate implements script.CompiledExpression.
 func (s *pathScript) Evaluate(root, current any) (any, error) {
-	const operandOperations, printings = 8, 2 // the engine reads a value by printing it
+	const partOperations, printings = 4, 2 // the engine reads a value by printing it
 	values, size := make([]any, len(s.operands)), cost{bytes: float64(s.bytes)}
 	var patterns []string
 	for i, operand := range s.operands {
@@ -178,7 +180,7 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 		}
 		values[i] = found
 	}
-	s.pay(cost{operations: s.rounds * (float64(operandOperations*len(values)) + reading(s.bytes).operations + printings*size.operations)})
+	s.pay(cost{operations: s.rounds * (float64(partOperations*s.parts) + reading(s.bytes).operations + printings*size.operations)})
 	for _, pattern := range patterns {
 		before := s.spent.operations
 		_, err := s.payForPattern(pattern, int(size.bytes))
