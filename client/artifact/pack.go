@@ -151,7 +151,7 @@ func (e *export) writeZip(w io.Writer) error {
 		case tar.TypeSymlink:
 			content = strings.NewReader(h.Linkname)
 		case tar.TypeLink:
-			return hardLinkRefusal(h, "a zip file")
+			return linkRefusal(h, "a zip file")
 		}
 		to, err := archive.CreateHeader(entry)
 		if err == nil {
@@ -165,6 +165,10 @@ func (e *export) writeZip(w io.Writer) error {
 	return archive.Close()
 }
 
-func hardLinkRefusal(h *tar.Header, where string) error {
-	return fmt.Errorf("%.200q is a hard link, which %s cannot hold: use archive: {tar: {}}", h.Name, where)
+func linkRefusal(h *tar.Header, where string) error {
+	kind := "symbolic"
+	if h.Typeflag == tar.TypeLink {
+		kind = "hard"
+	}
+	return fmt.Errorf("%.200q is a %s link, which %s cannot hold: use archive: {tar: {}}", h.Name, kind, where)
 }

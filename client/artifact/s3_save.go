@@ -56,13 +56,13 @@ func (b *bucket) create(ctx context.Context) error {
 	return b.explain("", err)
 }
 
-// putFolder stores each file under its own key. As in Argo, links are left out.
-// So are folders, except that an artifact with no file at all is marked, so that it is not taken for missing.
+// putFolder stores each file under its own key. A link is refused, since leaving it out would lose it unnoticed.
+// Folders are left out, except that an artifact with no file at all is marked, so that it is not taken for missing.
 func (b *bucket) putFolder(ctx context.Context, left *export) error {
 	var stored []string
 	err := left.each(func(h *tar.Header) error {
-		if h.Typeflag == tar.TypeLink {
-			return hardLinkRefusal(h, "a folder in S3")
+		if h.Typeflag == tar.TypeLink || h.Typeflag == tar.TypeSymlink {
+			return linkRefusal(h, "a folder in S3")
 		}
 		if h.Typeflag != tar.TypeReg {
 			return nil

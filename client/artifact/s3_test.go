@@ -182,6 +182,10 @@ func exerciseS3(t *testing.T, o *objectStore) {
 		_, err := o.save(key, structs.PackingNone, io.MultiReader(io.LimitReader(whole, 2*smallPartBytes), iotest.ErrReader(errors.New("cut off"))))
 		wantError(t, err, "cut off")
 	}
+	for kind, link := range map[string]string{"symbolic": "d/l->a", "hard": "d/l=>d/a"} {
+		_, err := o.save("cut/"+kind, structs.PackingNone, tarball("d/", "d/a=1", link))
+		wantError(t, err, `"d/l" is a `+kind+" link")
+	}
 	wantRefusal(t, o.Store, o.input(o.at("cut")), "no such artifact")
 	b := must(o.openBucket(file.S3, o.credentials))
 	defer b.close()
