@@ -408,6 +408,9 @@ func TestARetryStartsDaemonsAgain(t *testing.T) {
 				" {name: both, template: say, depends: 'a && b', " + ip("tasks.b") + "}]}",
 			want: "a b both client=x",
 		},
+		"of a DAG, if no task depends on them": {
+			main: "dag: {tasks: [" + server + ", {name: monitor, template: server, depends: server}, {name: gate, template: gate}]}", want: "gate monitor server",
+		},
 		"one after another": {
 			main: "steps: [[" + server + "], [{name: proxy, template: proxy, " + ip("steps.server") + "}], [{name: charge, template: ok}], [{name: client, template: client, " + ip("steps.proxy") + "}]]",
 			more: []string{"{name: proxy, daemon: true, retryStrategy: {limit: 1}, " + takes + ", container: {command: [wait], env: [{name: TO, value: '" + passedOn + "'}]}}"},

@@ -25,10 +25,11 @@ func (r *run) neededDaemons(scope *structs.Step) (names []string) {
 	}
 	add := func(s *structs.Step) {
 		// Where a tag chooses a loop's template, only its items can tell.
-		if s != nil && (r.runsDaemon(s) || (s.Kind == structs.KindLoop && r.eval().Template(s) == nil)) {
-			if name := r.eval().Call(s).Name; !slices.Contains(scope.Reset.Daemons, name) {
-				names = append(names, name)
-			}
+		if s == nil || !r.runsDaemon(s) && (s.Kind != structs.KindLoop || r.eval().Template(s) != nil) {
+			return
+		}
+		if name := r.eval().Call(s).Name; !slices.Contains(scope.Reset.Daemons, name) {
+			names = append(names, name)
 		}
 	}
 	if scope.Kind == structs.KindSteps {
@@ -43,10 +44,12 @@ func (r *run) neededDaemons(scope *structs.Step) (names []string) {
 	selection, _ := r.eval().Selection(scope)
 	leadsToRerun := make([]bool, scope.Width)
 	for position, task := range slices.Backward(r.eval().Template(scope).Tasks) {
+		s := r.peek(scope.First + structs.Seq(position))
 		leadsToRerun[position] = (fates[position] != structs.FateKeep && selection.Runs[position]) ||
+			(s != nil && len(task.Dependents) == 0 && r.runsDaemon(s)) ||
 			slices.ContainsFunc(task.Dependents, func(next int) bool { return leadsToRerun[next] })
-		if fates[position] != structs.FateErase && (leadsToRerun[position] || len(task.Dependents) == 0) {
-			add(r.peek(scope.First + structs.Seq(position)))
+		if fates[position] != structs.FateErase && leadsToRerun[position] {
+			add(s)
 		}
 	}
 	return names

@@ -189,7 +189,9 @@ func (o *Oracle) checkResults(header *structs.Workflow) {
 		}
 		for _, g := range s.Globals() {
 			current := o.After.CurrentGlobal(g)
-			if current == nil || step(current.Step) == nil || h.endedIn[current.Step] < h.endedIn[s.Seq] ||
+			// The end of a step is not seen if the same plan archives it, and a leader's clock may be behind, so both must agree.
+			if current == nil || step(current.Step) == nil ||
+				(h.endedIn[current.Step] < h.endedIn[s.Seq] && step(current.Step).FinishedAt < s.FinishedAt) ||
 				!slices.ContainsFunc(step(current.Step).Globals(), func(set *structs.Global) bool { return set.Value == current.Value }) {
 				o.breach("%s has set the global output %s, which is now %+v", o.name(s), g.Name, current)
 			}
