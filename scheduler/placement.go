@@ -118,14 +118,17 @@ func (p *placer) put(l *line, h *host) {
 	waiter := l.head
 	p.cluster.Round = max(p.cluster.Round, waiter.Round)
 	p.lines.touch(waiter.Queue)
+	placed := false
 	if !p.change(waiter.Workflow, func(r *run) {
 		s := r.step(waiter.Step)
 		r.allocate(s, h.Node, l.demand.Resources)
-		if r.visit(s); s.Allocation == 0 {
-			r.grantLater()
-		}
+		r.visit(s)
+		placed = s.Allocation != 0
 	}) {
 		p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+	}
+	if !placed {
+		p.grantLater() // its end, or that of the steps above it, may have released locks
 	}
 	h.update(p.draft.Node(h.ID))
 	p.endReservation(l)
