@@ -47,7 +47,7 @@ func (r *run) startHooks(s *structs.Step) {
 
 // hooksOf returns the hooks of a step's call, if the step can own any: a retry step does, and not its attempts.
 func (r *run) hooksOf(s *structs.Step) []*program.Hook {
-	if r.wrecked() || s.Hidden || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
+	if r.wrecked() || s.Hidden || s.Done() || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
 		return nil
 	}
 	return r.eval().Call(s).Hooks
