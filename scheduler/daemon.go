@@ -112,7 +112,7 @@ func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) 
 		r.revoke(called, phase, next.Message)
 	}
 	if s.Boundary != 0 && called.Role == structs.RoleChild && !scope.Phase.Finished() && !excused(r.eval().Call(s), phase) {
-		r.mark(s)
+		r.markDead(called)
 		r.halt(scope, structs.Halt{
 			Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq, Message: clip("the daemon " + r.header.DisplayName(s) + " ended: " + message),
 		})

@@ -17,7 +17,7 @@ func (r *run) fate(parent, child *structs.Step) structs.Fate {
 		return reset.Fates[child.Position]
 	case reset.WholeGroups && parent.Kind == structs.KindStepGroup:
 		return structs.FateErase
-	case child.Mark != 0 || (reset.Failed && (child.Phase.Bad() || child.Cut)):
+	case child.Mark.Reruns() || (reset.Failed && (child.Phase.Bad() || child.Cut)):
 		return r.redo(child, reset)
 	case parent.Kind == structs.KindTop:
 		return structs.FateClose
@@ -106,13 +106,17 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []bool) []structs.Fate {
 	template, fates := r.eval().Template(s), make([]structs.Fate, s.Width)
 	changes := func(position int) bool { return fates[position] != structs.FateKeep }
+	revives := func(position int) bool { return isDead(children[position]) }
 	for position, child := range children {
 		switch {
 		case child == nil,
 			s.Kind == structs.KindSteps && position > 0 && changes(position-1),
 			s.Kind == structs.KindDAG && slices.ContainsFunc(template.Tasks[position].Dependencies, changes):
 			fates[position] = structs.FateErase
-		case child.Mark != 0,
+		case s.Kind == structs.KindDAG && child.Phase == structs.PhaseOmitted && slices.ContainsFunc(template.Tasks[position].Dependencies, revives):
+			fates[position] = structs.FateErase
+		case revives(position) && child.Kind != structs.KindLoop:
+		case child.Mark.Reruns(),
 			s.Reset.Failed && child.Phase.Bad() && (tolerated == nil || !tolerated[position]),
 			s.Reset.Failed && child.Cut && !child.Phase.Bad():
 			fates[position] = r.redo(child, s.Reset)

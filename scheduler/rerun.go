@@ -104,8 +104,8 @@ func (r *run) prepareReset(top *structs.Step) bool {
 			break
 		}
 		reset.MatchAt, r.work = s.Seq+1, r.work+readWork
-		if reset.Selector != "" && picks.Matches(r.draft.Reader, r.header, s) {
-			r.mark(s)
+		if reset.Selector != "" && picks.Matches(r.draft.Reader, r.header, s) && s.Restartable(r.peek) {
+			r.markBelow(structs.TopSeq, s, structs.MarkRestart)
 		}
 		r.republish(s)
 		if r.pause(top, true) {
@@ -115,20 +115,13 @@ func (r *run) prepareReset(top *structs.Step) bool {
 	return top.Halt == nil
 }
 
-// mark asks for a step to be run afresh, if a retry can do that.
-func (r *run) mark(s *structs.Step) {
-	if s.Restartable(r.peek) {
-		r.markBelow(structs.TopSeq, s, structs.MarkRestart)
-	}
-}
-
 // markBelow marks a step, and has those between it and root reopened. To restart an attempt is to restart its retry step.
 func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
 	if mark == structs.MarkRestart && r.isAttempt(s) {
 		s = r.peek(s.Parent)
 	}
 	r.step(s.Seq).Mark = mark
-	for s = r.peek(s.Parent); s.Seq != root && s.Mark == 0; s = r.peek(s.Parent) {
+	for s = r.peek(s.Parent); s.Seq != root && !s.Mark.Reruns(); s = r.peek(s.Parent) {
 		r.step(s.Seq).Mark = structs.MarkReopen
 	}
 }

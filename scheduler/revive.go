@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/structs"
@@ -17,42 +18,61 @@ func (r *run) runsDaemon(s *structs.Step) bool {
 	return template != nil && isSet(template.Daemon)
 }
 
-// neededDaemons names the calls of a reopened step that may hold a daemon for a step that runs again, and that its reset does not know yet.
+// markDead has the next retry of a daemon's scope start it again, even if no other step is left to run.
+func (r *run) markDead(called *structs.Step) {
+	if parent := r.peek(called.Parent); parent.Kind == structs.KindLoop {
+		called = r.step(parent.Seq)
+	}
+	called.Mark = cmp.Or(called.Mark, structs.MarkRevive)
+}
+
+func isDead(s *structs.Step) bool { return s != nil && s.Mark == structs.MarkRevive }
+
+// neededDaemons names the calls of a reopened step that may hold a daemon which must start again, and that its reset does not know yet.
 func (r *run) neededDaemons(scope *structs.Step) (names []string) {
 	fates := scope.Reset.Fates
-	if !slices.ContainsFunc(fates, func(fate structs.Fate) bool { return fate != structs.FateKeep }) {
+	var calls []*structs.Step
+	for child := range r.draft.Block(r.header.ID, scope.First, scope.Width) {
+		if fates[child.Position] == structs.FateErase {
+			continue
+		}
+		if scope.Kind == structs.KindDAG {
+			calls = append(calls, child)
+		} else {
+			calls = slices.AppendSeq(calls, r.draft.Block(r.header.ID, child.First, child.Width))
+		}
+	}
+	r.work += readWork * len(calls)
+	if !slices.ContainsFunc(calls, isDead) && !slices.ContainsFunc(fates, func(fate structs.Fate) bool { return fate != structs.FateKeep }) {
 		return nil
 	}
-	add := func(s *structs.Step) {
+	if scope.Kind == structs.KindDAG {
+		needed := r.leadToRerun(scope)
+		calls = slices.DeleteFunc(calls, func(s *structs.Step) bool { return !needed[s.Position] })
+	}
+	for _, s := range calls {
 		// Where a tag chooses a loop's template, only its items can tell.
-		if s == nil || !r.runsDaemon(s) && (s.Kind != structs.KindLoop || r.eval().Template(s) != nil) {
-			return
-		}
-		if name := r.eval().Call(s).Name; !slices.Contains(scope.Reset.Daemons, name) {
-			names = append(names, name)
-		}
-	}
-	if scope.Kind == structs.KindSteps {
-		for group := range r.draft.Block(r.header.ID, scope.First, scope.Width) {
-			for position := 0; position < group.Width && fates[group.Position] != structs.FateErase; position++ {
-				add(r.peek(group.First + structs.Seq(position)))
+		if r.runsDaemon(s) || (s.Kind == structs.KindLoop && r.eval().Template(s) == nil) {
+			if name := r.eval().Call(s).Name; !slices.Contains(scope.Reset.Daemons, name) {
+				names = append(names, name)
 			}
-		}
-		return names
-	}
-	// In a DAG a daemon serves the tasks after it, or all of them if none depends on it.
-	selection, _ := r.eval().Selection(scope)
-	leadsToRerun := make([]bool, scope.Width)
-	for position, task := range slices.Backward(r.eval().Template(scope).Tasks) {
-		s := r.peek(scope.First + structs.Seq(position))
-		leadsToRerun[position] = (fates[position] != structs.FateKeep && selection.Runs[position]) ||
-			(s != nil && len(task.Dependents) == 0 && r.runsDaemon(s)) ||
-			slices.ContainsFunc(task.Dependents, func(next int) bool { return leadsToRerun[next] })
-		if fates[position] != structs.FateErase && leadsToRerun[position] {
-			add(s)
 		}
 	}
 	return names
+}
+
+// leadToRerun says of each task of a DAG whether it, or one after it, runs again.
+// A daemon on which no task depends serves them all, so it always does.
+func (r *run) leadToRerun(dag *structs.Step) []bool {
+	selection, _ := r.eval().Selection(dag)
+	leads := make([]bool, dag.Width)
+	for position, task := range slices.Backward(r.eval().Template(dag).Tasks) {
+		s := r.peek(dag.First + structs.Seq(position))
+		leads[position] = (dag.Reset.Fates[position] != structs.FateKeep && selection.Runs[position]) || isDead(s) ||
+			(s != nil && len(task.Dependents) == 0 && r.runsDaemon(s)) ||
+			slices.ContainsFunc(task.Dependents, func(next int) bool { return leads[next] })
+	}
+	return leads
 }
 
 // reviveDaemons starts the daemons that a reset has named, each after those before it, and reports whether all are ready.
@@ -80,6 +100,9 @@ func (r *run) reviveAt(scope, s *structs.Step) turn {
 	}
 	if follows && r.awaitsDaemon(scope) {
 		return stay
+	}
+	if isDead(s) {
+		r.step(s.Seq).Mark = 0
 	}
 	// One that has never been ready has failed, and runs again like any other step.
 	if s.Kind == structs.KindPod && s.Address != "" {

@@ -42,7 +42,12 @@ const (
 	MarkReopen Mark = iota + 1
 	// MarkRestart has the step removed with all below it, to be run afresh.
 	MarkRestart
+	// MarkRevive is on the call of a daemon whose end has failed its scope. It starts again in place, so what follows it may stay.
+	MarkRevive
 )
+
+// Reruns reports whether the step is to be reopened or run afresh.
+func (m Mark) Reruns() bool { return m == MarkReopen || m == MarkRestart }
 
 // Restartable reports whether a retry can run a step afresh. A hook runs again only with its owner, and what an earlier attempt
 // did is of no more account, though the attempt itself stands for its retry step. step looks one up.

@@ -187,6 +187,9 @@ func (o *Oracle) checkResults(header *structs.Workflow) {
 		if s.Address != "" {
 			continue // a daemon's outputs come too late to count
 		}
+		if s.Published == 0 && slices.ContainsFunc(o.line(s)[1:], func(above *structs.Step) bool { return above.Phase.Bad() }) {
+			continue // it was to be reset, but its template has failed again before it got to that
+		}
 		for _, g := range s.Globals() {
 			current := o.After.CurrentGlobal(g)
 			// The end of a step is not seen if the same plan archives it, and a leader's clock may be behind, so both must agree.
