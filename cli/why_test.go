@@ -38,7 +38,7 @@ func TestARemedyEndsOnlyTheWaitThatItNames(t *testing.T) {
 	} {
 		c.why.Name = "w"
 		got := mapped(new(app).remedies(&c.why), func(r render.Remedy) string { return r.Command })
-		if want := append(c.want, "weir stop w"); !slices.Equal(got, want) {
+		if want := slices.Concat(c.want, []string{"weir stop w"}); !slices.Equal(got, want) {
 			t.Errorf("%+v: got %q, want %q", c.why, got, want)
 		}
 	}
