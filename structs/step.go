@@ -311,8 +311,8 @@ type Items struct {
 	Count int
 }
 
-// Equal reports whether two loops of one length have the same items.
-func (i *Items) Equal(other *Items) bool {
+// Matches reports whether two loops of one length have the same items.
+func (i *Items) Matches(other *Items) bool {
 	if i.List != nil && other.List != nil {
 		return *i.List == *other.List
 	}

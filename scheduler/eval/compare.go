@@ -77,7 +77,7 @@ func (c *Context) compareItems(loop *structs.Step) Finding {
 		return restart
 	case items.Basis != 0 && items.Basis == old.Basis:
 		return Finding{}
-	case count == cmp.Or(old.Count, loop.Width) && items.Equal(old):
+	case count == cmp.Or(old.Count, loop.Width) && items.Matches(old):
 		return Finding{}
 	case items.Basis != 0:
 		return restart
