@@ -112,13 +112,15 @@ func TestBadInputStoresNothing(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
 	good, bad := a.File("good.yaml", settings+"---\n"+workflow("", script("main", "true"))), a.File("bad.yaml", twoFaults)
-	for _, verb := range []string{"submit", "run", "apply"} {
+	for _, verb := range []string{"submit", "run"} {
 		a.Run(1, verb, good, bad).Is("").Says("bad.yaml:9:", "bad.yaml:12:7: ", "nothing was done")
 	}
+	// apply skips workflows, so its faults are in an object.
+	badTemplate := a.File("template.yaml", "{kind: WorkflowTemplate, metadata: {name: t}, spec: {templats: []}}")
+	a.Run(1, "apply", good, badTemplate).Is("").Says("template.yaml:1:", "templats", "nothing was done")
 	a.Run(1, "submit", good, "absent.yaml").Says("absent.yaml: no such file")
 	a.Run(1, "submit", good, "--entrypoint", "mian").Says("mian", "main")
 	a.Run(1, "submit", a.File("settings.yaml", settings)).Says("no workflow", "weir apply")
-	a.Run(1, "apply", good).Says("weir submit")
 	a.Run(1, "operator", "api", "-d", settings+"---\n"+twoFaults, "/v1/workflows").Prints(`"invalid"`, "retryStratgy")
 
 	a.Run(0, "list", "-A", "-o", "json").Is("[]\n")
@@ -165,7 +167,8 @@ func TestConfigMaps(t *testing.T) {
 	a.Run(0, "configmap", "get", "settings").Prints("colour=blue")
 
 	reader := workflow("", `{name: main, container: {command: [printenv, C], env: [{name: C, valueFrom: {configMapKeyRef: {name: settings, key: colour}}}]}}`)
-	a.Run(0, "submit", red, a.File("here.yaml", reader), "--log").Prints(": blue\n").Says("warning", "default/settings", "differs")
+	a.Run(1, "submit", red, a.File("here.yaml", reader)).Says("default/settings", "differs", "--apply")
+	a.Run(0, "submit", "here.yaml", "--log").Prints(": blue\n")
 	elsewhere := a.File("elsewhere.yaml", strings.Replace(reader, "metadata: {", "metadata: {namespace: other, ", 1))
 	a.Run(0, "submit", red, elsewhere, "--log").Prints("in namespace other", ": red\n").Lacks("warning")
 	a.Run(0, "configmap", "get", "settings", "-n", "other", "-o", "yaml").Prints("colour: red")

@@ -36,13 +36,14 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 	c.AwaitLines("long", 1)
 	writes := writeSteadily(t, c)
 
+	// One client goes before the servers, and one after them.
 	leader := c.Leader()
-	for i, m := range append([]*rig.Member{leader}, rig.Except(c.Members(), leader)...) {
+	for _, m := range append([]*rig.Member{c.Clients[0], leader}, rig.Except(c.Members(), c.Clients[0], leader)...) {
 		m.Stop()
 		writes.awaitMore()
 		m.Upgrade()
 		c.AwaitHealthy()
-		if i == 0 {
+		if m == leader {
 			// Alone it may not write, which would stop the other two.
 			c.Await("the new server is made the leader", func(ctx context.Context) error {
 				_, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
@@ -59,7 +60,7 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 	awaitServers(c, "have migrated and encrypted their data", func(s api.Server) bool { return s.DataFormat == 2 && !s.Migrating && s.Encrypted })
 	c.Run(0, "operator", "snapshot", "save", "backup")
 	expectNowhere(t, password, filepath.Join(c.Dir, "backup"))
-	c.Run(0, "submit", "uses.yaml", "--wait")
+	c.Run(0, "submit", "uses.yaml", "--log").Prints("***").Lacks(password)
 	if seen := c.Lines("seen"); !slices.Equal(seen, []string{password, password}) {
 		t.Errorf("the tasks got %q", seen)
 	}
@@ -69,6 +70,9 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 	c.Run(0, "logs", "long").Prints("before", "after")
 	if starts := len(c.Lines("long")); starts != 1 {
 		t.Errorf("the long task started %d times", starts)
+	}
+	for _, m := range c.Clients {
+		awaitNodeThat(c, m, "has only a new supervisor", func(n api.Node) bool { return len(n.Supervisors) == 1 && n.Supervisors[0].Version == n.Version })
 	}
 	assertErrorsOnly(t, w.Audit())
 	for _, m := range c.Servers {

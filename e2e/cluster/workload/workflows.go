@@ -74,7 +74,7 @@ func (w *Workload) script(claims []ledger.Claim) string {
 		words = append(words, claim.String())
 	}
 	return fmt.Sprintf(`say() { echo "$1 $WEIR_FENCING_TOKEN $2" >> '%s'; }
-node=${HOME%%%%/client/tasks/*}; node=${node##*/}
+node=${HOME%%%%/client/tasks*}; node=${node##*/}
 say start "$node {{workflow.name}} {{inputs.parameters.step}} %s"
 trap 'say term' TERM
 sleep 0.2
