@@ -1,5 +1,5 @@
 // Package format opens, with the built binary, the data that each stored format's first release wrote.
-// Nothing in testdata is ever changed. write_test.go says what is in it, and adds a new format's.
+// The data of a released format is never changed. write_test.go says what is in it, and adds a new format's.
 package format
 
 import (

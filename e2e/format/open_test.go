@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,28 +24,38 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-func formatOne(name string) string { return harness.Path("e2e", "format", "testdata", "1", name) }
+func fixture(format int, name string) string {
+	return harness.Path("e2e", "format", "testdata", fmt.Sprint(format), name)
+}
+
+func formatOne(name string) string { return fixture(1, name) }
 
 func TestThisFormatHasFixtures(t *testing.T) {
-	if _, err := os.Stat(filepath.Join("testdata", fmt.Sprint(fsm.FormatVersion), serverFile)); err != nil {
+	if _, err := os.Stat(fixture(fsm.FormatVersion, serverFile)); err != nil {
 		t.Errorf("%v; `go test ./e2e/format -run TestWrite -write` makes them", err)
 	}
 }
 
-func TestFormatOneOpensWholeAndItsWorkflowsFinish(t *testing.T) {
+func TestEachFormatOpensWholeAndItsWorkflowsFinish(t *testing.T) {
+	for format := 1; format <= fsm.FormatVersion; format++ {
+		t.Run(fmt.Sprint(format), func(t *testing.T) { openEachWay(t, format) })
+	}
+}
+
+func openEachWay(t *testing.T, format int) {
 	for name, open := range map[string]func(*site, listing) server{
 		"the server's folder": func(s *site, _ listing) server {
-			s.unpack(formatOne(serverFile))
+			s.unpack(fixture(format, serverFile))
 			return s.startServer()
 		},
 		"the log alone": func(s *site, _ listing) server {
-			s.unpack(formatOne(serverFile))
+			s.unpack(fixture(format, serverFile))
 			must(s.t, os.RemoveAll(s.only("server/server/snapshots/*")))
 			return s.startServer()
 		},
 		"the backup": func(s *site, listed listing) server {
 			server := s.startServerWithToken()
-			server.Run(0, "operator", "snapshot", "restore", formatOne(backupFile))
+			server.Run(0, "operator", "snapshot", "restore", fixture(format, backupFile))
 			// A restore disconnects the nodes and lifts the versions.
 			delete(listed, "/v1/nodes")
 			for route, body := range listed {
@@ -58,7 +67,7 @@ func TestFormatOneOpensWholeAndItsWorkflowsFinish(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			var listed listing
-			must(t, json.NewDecoder(gunzip(t, formatOne(listingFile))).Decode(&listed))
+			must(t, json.NewDecoder(gunzip(t, fixture(format, listingFile))).Decode(&listed))
 			s := newSite(t)
 			server := open(s, listed)
 			server.expect(t, listed)
@@ -66,7 +75,7 @@ func TestFormatOneOpensWholeAndItsWorkflowsFinish(t *testing.T) {
 			server.Run(0, "get", "midway", "-o", "json").Prints(server.submitMidway(t).Metadata.UID)
 
 			s.File("mended", "")
-			s.unpack(formatOne(clientFile))
+			s.unpack(fixture(format, clientFile))
 			s.startClient()
 			server.Run(0, "logs", "midway", "first").Prints("first has spoken")
 			server.Run(0, "logs", "midway", "down").Prints("ended while the agent was down")

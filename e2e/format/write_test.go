@@ -143,6 +143,9 @@ func (s *site) pack(name string) []byte {
 		if err != nil || entry.IsDir() {
 			return errors.Join(err, out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path, Mode: 0o700}))
 		}
+		if entry.Type() == fs.ModeSocket {
+			return nil
+		}
 		data, err := os.ReadFile(s.path(path))
 		if path == "client/cluster" {
 			data = bytes.ReplaceAll(data, []byte(s.rpc), []byte(serverAddress))
