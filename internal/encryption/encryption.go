@@ -1,4 +1,4 @@
-// Package encryption encrypts what servers store: Raft's entries, snapshots and backups.
+// Package encryption encrypts what agents store: Raft's entries, snapshots, backups, and the Secrets of running containers.
 //
 // A message is Marker, the ID of its key, a random salt, and the content in the DARE 2.0 format of minio/sio.
 // DARE needs a key for each message, which HKDF derives from the named key and the salt.

@@ -2,13 +2,13 @@ package docker
 
 import (
 	"bytes"
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/rand"
 	"encoding/gob"
-	"encoding/hex"
+	"errors"
 	"os"
 	"path/filepath"
+
+	"github.com/weirflow/weir/internal/encryption"
 )
 
 // A supervisor that resumes a container must mask its secrets, which the node's disk must not hold.
@@ -18,12 +18,8 @@ const (
 	secretsFile = "secrets"
 )
 
-func newCipher(key []byte) (cipher.AEAD, error) {
-	block, err := aes.NewCipher(key)
-	if err != nil {
-		return nil, err
-	}
-	return cipher.NewGCMWithRandomNonce(block)
+func keyringOf(labels map[string]string) encryption.Keyring {
+	return encryption.NewKeyring([]byte(labels[keyLabel]))
 }
 
 // saveSecrets writes the job's secrets, and adds the key to the container's labels.
@@ -31,39 +27,32 @@ func (s *sandbox) saveSecrets(labels map[string]string) error {
 	if len(s.job.Secrets) == 0 {
 		return nil
 	}
-	key := make([]byte, 32)
-	_, _ = rand.Read(key) // never fails
-	aead, err := newCipher(key)
+	labels[keyLabel] = rand.Text()
+	var encrypted bytes.Buffer
+	plain, err := keyringOf(labels).Encrypt(&encrypted)
 	if err != nil {
 		return err
 	}
-	var plain bytes.Buffer
-	if err := gob.NewEncoder(&plain).Encode(s.job.Secrets); err != nil {
+	if err := errors.Join(gob.NewEncoder(plain).Encode(s.job.Secrets), plain.Close()); err != nil {
 		return err
 	}
-	labels[keyLabel] = hex.EncodeToString(key)
-	return os.WriteFile(filepath.Join(s.folder, secretsFile), aead.Seal(nil, nil, plain.Bytes(), nil), 0o600)
+	return os.WriteFile(filepath.Join(s.folder, secretsFile), encrypted.Bytes(), 0o600)
 }
 
 // loadSecrets reads what saveSecrets wrote in a folder.
 func loadSecrets(folder string, labels map[string]string) (secrets []string, _ error) {
-	key, err := hex.DecodeString(labels[keyLabel])
-	if err != nil || len(key) == 0 {
-		return nil, err
-	}
-	aead, err := newCipher(key)
-	if err != nil {
-		return nil, err
+	if labels[keyLabel] == "" {
+		return nil, nil
 	}
 	encrypted, err := os.ReadFile(filepath.Join(folder, secretsFile))
 	if err != nil {
 		return nil, err
 	}
-	plain, err := aead.Open(nil, nil, encrypted, nil)
+	plain, err := keyringOf(labels).Decrypt(bytes.NewReader(encrypted))
 	if err != nil {
 		return nil, err
 	}
-	err = gob.NewDecoder(bytes.NewReader(plain)).Decode(&secrets)
+	err = gob.NewDecoder(plain).Decode(&secrets)
 	return secrets, err
 }
 
