@@ -176,3 +176,9 @@ func TestContainersOutliveAnUpgradeAndEitherSupervisorsSweep(t *testing.T) {
 	}
 	n.awaitSupervisors("v2")
 }
+
+func TestDockerRefusesAnArgumentThatItWouldChange(t *testing.T) {
+	n := startDockerNode(t, "docker")
+	equal(t, "text", n.succeed(boxed("echo é")).Result, "é")
+	contains(t, "other bytes", outcome(n.run(boxed("echo \xe9"))), "exit 64: an argument or an environment variable is not valid UTF-8")
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/mount"
@@ -52,9 +53,15 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 	if len(s.config.Entrypoint)+len(s.config.Cmd) == 0 && !image.hasCommand {
 		return nil, &driver.CommandError{Reason: "neither the task nor its image has a command"}
 	}
-	// The engine's own refusal would quote the value.
-	if slices.ContainsFunc(slices.Concat(task.Command, task.Args, task.Env), func(s string) bool { return strings.Contains(s, "\x00") }) {
-		return nil, &driver.CommandError{Reason: "an argument or an environment variable holds a NUL byte"}
+	for _, text := range slices.Concat(task.Command, task.Args, task.Env) {
+		// The engine's own refusal would quote the value.
+		if strings.Contains(text, "\x00") {
+			return nil, &driver.CommandError{Reason: "an argument or an environment variable holds a NUL byte"}
+		}
+		// JSON would replace the stray bytes.
+		if !utf8.ValidString(text) {
+			return nil, &driver.CommandError{Reason: "an argument or an environment variable is not valid UTF-8, which the engine cannot carry: pass it as an artifact or a mounted file"}
+		}
 	}
 	if task.WorkingDir != "" {
 		s.config.WorkingDir = driver.Resolve("/", task.WorkingDir)
