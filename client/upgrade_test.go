@@ -172,6 +172,27 @@ func TestASupervisorsDeathSparesTheOthersTasks(t *testing.T) {
 	}
 }
 
+func TestAFrozenPredecessorHoldsUpOnlyItsOwnTasks(t *testing.T) {
+	t.Parallel()
+	n := startNode(t, "raw_exec")
+	id, old, open := n.gated()
+	n.upgrade("v2")
+	n.awaitSupervisors("v2", "")
+	must(t, syscall.Kill(old, syscall.SIGSTOP))
+	thaw := func() { _ = syscall.Kill(old, syscall.SIGCONT) }
+	defer thaw()
+	// Each clean-up is passed on to it, and these are more than a socket holds.
+	for i := range structs.AllocationID(1000) {
+		n.clean(structs.Cleanup{Allocations: []structs.AllocationID{1e6 + i}})
+	}
+	n.succeed(shell(`true`))
+
+	thaw()
+	open()
+	equal(t, "its task", outcome(n.end(id)), "exit 0")
+	n.awaitSupervisors("v2")
+}
+
 func TestShutdownEndsInheritedTasks(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, "raw_exec")

@@ -60,7 +60,7 @@ func (s *supervisor) stopInherited(i *inherited) {
 	if hasEnded(i.report) {
 		return
 	}
-	i.from.conn.Send(&Orders{Allocations: []*structs.Allocation{{ID: i.report.ID, Stop: true}}})
+	i.from.send(&Orders{Allocations: []*structs.Allocation{{ID: i.report.ID, Stop: true}}})
 	if turn, held := s.turns[i.report.ID]; held {
 		turn.Stop()
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
@@ -17,6 +18,9 @@ import (
 // all that it will ever run is in that answer or in its journal. Its successor reads both before it takes any order.
 // A result stays in the predecessor's journal until the servers have it, and that journal is emptied only when the
 // successor's own has all its allocations. Nothing else is kept, so every new agent's hello makes the links anew.
+
+// orderPatience bounds the wait for a predecessor that has stopped reading its orders.
+const orderPatience = time.Second
 
 // predecessor is a link to a retiring supervisor.
 type predecessor struct {
@@ -73,6 +77,13 @@ func (p *predecessor) survey() (err error) {
 	return err
 }
 
+// send gives orders, unless the predecessor is frozen and its socket is full, which would hold up the whole node.
+// Then it gets no more on this link, which ends when it wakes. The next link gives it the open orders again.
+func (p *predecessor) send(orders *Orders) {
+	_ = p.conn.wire.SetWriteDeadline(time.Now().Add(orderPatience)) // if it is closed, Send fails too
+	p.conn.Send(orders)
+}
+
 func unlink(links ...*predecessor) {
 	for _, p := range links {
 		p.cancel()
@@ -124,7 +135,7 @@ func (s *supervisor) follow(p *predecessor) {
 // tellPredecessors gives all of them the same orders. The caller holds mu.
 func (s *supervisor) tellPredecessors(orders *Orders) {
 	for _, p := range s.predecessors {
-		p.conn.Send(orders)
+		p.send(orders)
 	}
 }
 
