@@ -133,6 +133,43 @@ func TestRawExecTasksTakeTurnsAtOutputPaths(t *testing.T) {
 	equal(t, "it is left in place", exists(dir+"/a"), true)
 }
 
+func TestRawExecRefusesAnAppendedOutput(t *testing.T) {
+	needLinux(t)
+	t.Parallel()
+	n, path := startNode(t, "raw_exec"), t.TempDir()+"/out"
+	writing := func(script string) *structs.Task { return withOutputs(shell(script, path), path) }
+	for _, c := range []struct{ script, want string }{
+		{`printf 1 >>%s`, "1"},
+		{`printf 12 >%s`, "12"},
+		{`: >%[1]s; printf 123 >>%[1]s`, "123"},
+		{`rm %[1]s; printf 1234 >>%[1]s`, "1234"},
+		{`touch %s`, "1234"},
+		{`: >%s`, ""},
+		{`printf 5 >>%s`, "5"},
+	} {
+		equal(t, c.script, n.succeed(writing(c.script)).Outputs[0], structs.OutputValue{Name: "out", Value: c.want})
+	}
+	end := n.run(writing(`printf 6 >>%s`))
+	contains(t, "outcome", outcome(end), "the task appended to a file that was there already")
+	equal(t, "value", end.Outputs[0].Value, "")
+	equal(t, "the file", n.succeed(shell(`cat %s`, path)).Result, "56")
+}
+
+func TestRawExecRefusesAFolderWithEarlierFiles(t *testing.T) {
+	t.Parallel()
+	n, dir := startNode(t, "raw_exec"), t.TempDir()+"/out"
+	problem := func(script string) string {
+		task := loading(shell(`mkdir -p %[1]s/sub; cd %[1]s; %s`, dir, script), dir+"/in", raw("given"))
+		task.Artifacts = []structs.ArtifactOutput{held(n.lastID+1, "out", dir)}
+		return n.succeed(task).Artifacts[0].Problem
+	}
+	equal(t, "a new folder", problem(`echo 1 >sub/a`), "")
+	equal(t, "the same files again", problem(`echo 2 >sub/a`), "")
+	contains(t, "other files", problem(`echo 3 >b`), "the task did not write "+dir+"/sub/a")
+	equal(t, "it is left in place", exists(dir+"/sub/a"), true)
+	equal(t, "after removing them", problem(`rm b sub/a; echo 4 >c`), "")
+}
+
 func TestRawExecTakesAnOutputRewrittenWithItsOldTime(t *testing.T) {
 	t.Parallel()
 	n, dir := startNode(t, "raw_exec"), t.TempDir()

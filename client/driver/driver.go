@@ -3,6 +3,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 
@@ -73,6 +74,9 @@ type Sandbox interface {
 	// Close removes the sandbox and all that the task wrote in it.
 	Close() error
 }
+
+// ErrLeftovers refuses an output in which what the task wrote is mixed with what was at its path before.
+var ErrLeftovers = errors.New("it holds content from before the task")
 
 // Stdio are a task's standard streams. They remain the caller's to close.
 type Stdio struct{ In, Out, Err *os.File }

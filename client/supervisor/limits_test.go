@@ -92,12 +92,13 @@ func TestOutputsAreTakenUpToTheLimitOnAllOfThem(t *testing.T) {
 	for left := limits.TaskBytes.Max; left > 0; left -= limits.ParameterBytes.Max {
 		files = append(files, structs.OutputFile{Path: strconv.Itoa(min(left, limits.ParameterBytes.Max))})
 	}
-	values := readOutputs(sizedFiles{}, append(files, structs.OutputFile{Path: "1"}))
+	var end structs.TaskEnd
+	readOutputs(sizedFiles{}, append(files, structs.OutputFile{Path: "1"}), &end)
 	total := 0
-	for _, value := range values {
+	for _, value := range end.Outputs {
 		total += len(value.Value)
 	}
-	if last := values[len(files)]; total != limits.TaskBytes.Max || !last.TooLarge || !strings.Contains(last.Problem, limits.TaskBytes.Name) {
+	if last := end.Outputs[len(files)]; total != limits.TaskBytes.Max || !last.TooLarge || !strings.Contains(last.Problem, limits.TaskBytes.Name) {
 		t.Errorf("%d bytes were taken, and one more gave %+v", total, last)
 	}
 }

@@ -12,22 +12,25 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-func readOutputs(sandbox driver.Sandbox, files []structs.OutputFile) []structs.OutputValue {
-	var values []structs.OutputValue
+// readOutputs adds the values of the output files to a task's end.
+func readOutputs(sandbox driver.Sandbox, files []structs.OutputFile, end *structs.TaskEnd) {
 	total := 0
 	for _, file := range files {
 		content, err := readOutput(sandbox, file.Path)
+		// As a mere problem of the output, a default would stand in for what the task did write.
+		if errors.Is(err, driver.ErrLeftovers) && *end.ExitCode == 0 && end.Error == "" {
+			end.Error = fmt.Sprintf("output parameter %s: %s: %v", file.Name, file.Path, err)
+		}
 		if err == nil {
 			err = limits.TaskBytes.Check("the size of the task's outputs", total+len(content))
 		}
 		if err != nil {
-			values = append(values, problem(file, err))
+			end.Outputs = append(end.Outputs, problem(file, err))
 			continue
 		}
 		total += len(content)
-		values = append(values, structs.OutputValue{Name: file.Name, Value: string(content)})
+		end.Outputs = append(end.Outputs, structs.OutputValue{Name: file.Name, Value: string(content)})
 	}
-	return values
 }
 
 func readOutput(sandbox driver.Sandbox, path string) ([]byte, error) {

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -49,20 +48,4 @@ func unmountPin(point string) {
 		return
 	}
 	_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // one that stays fails the point's removal
-}
-
-// sharedFileSystems are the kinds that other machines may write to. FUSE stands for GlusterFS, sshfs and their like.
-var sharedFileSystems = []uint32{
-	unix.NFS_SUPER_MAGIC, unix.SMB_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC,
-	unix.AFS_SUPER_MAGIC, unix.AFS_FS_MAGIC, unix.OCFS2_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
-	0x0bd00bd0, // Lustre
-	0x47504653, // GPFS
-	0x01161970, // GFS2
-	0x19830326, // BeeGFS
-}
-
-// isShared reports whether other machines may write to a folder.
-func isShared(dir string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(dir, &stat) != nil || slices.Contains(sharedFileSystems, uint32(stat.Type))
 }

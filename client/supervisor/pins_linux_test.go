@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -21,10 +22,10 @@ func TestWithoutPinsOnlyASwappablePathOnANetworkIsRefused(t *testing.T) {
 	}
 	var stat unix.Statfs_t
 	must(t, unix.Statfs(allowed, &stat))
-	defer func(usual []uint32) { sharedFileSystems = usual }(sharedFileSystems)
+	defer func(usual []uint32) { driver.SharedFileSystems = usual }(driver.SharedFileSystems)
 
 	for _, shared := range [][]uint32{nil, {uint32(stat.Type)}} {
-		sharedFileSystems = shared
+		driver.SharedFileSystems = shared
 		if swappable, err := bind(allowed, ""); swappable || err != nil {
 			t.Errorf("the allowed folder itself: swappable is %v, with %v", swappable, err)
 		}

@@ -5,8 +5,6 @@ package supervisor
 import (
 	"errors"
 	"os"
-
-	"golang.org/x/sys/unix"
 )
 
 // Outside Linux an engine runs in a virtual machine, which no mount of the host's reaches.
@@ -15,9 +13,3 @@ func pinsReach(string) (root string, ok bool) { return "", false }
 func mountPin(*os.File, string) error { return errors.ErrUnsupported }
 
 func unmountPin(string) {}
-
-// isShared reports whether other machines may write to a folder.
-func isShared(dir string) bool {
-	var stat unix.Statfs_t
-	return unix.Statfs(dir, &stat) != nil || stat.Flags&unix.MNT_LOCAL == 0
-}

@@ -190,8 +190,8 @@ func (s *supervisor) gather(t *task, end *structs.TaskEnd) {
 	var sandbox driver.Sandbox
 	if t.main != nil && t.main.ran {
 		sandbox = t.main.sandbox
-		end.Result, end.Outputs = t.main.result, readOutputs(sandbox, t.spec.Outputs)
-		end.ResultUncut, end.ResultHasGap = true, t.main.hasGap
+		end.Result, end.ResultUncut, end.ResultHasGap = t.main.result, true, t.main.hasGap
+		readOutputs(sandbox, t.spec.Outputs, end)
 	} else {
 		end.Outputs = noOutputs(t.spec.Outputs)
 	}

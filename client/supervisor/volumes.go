@@ -187,7 +187,7 @@ func (f *files) secure(bind driver.Bind, v volume, engine string) (driver.Bind, 
 		return bind, err
 	case point != "":
 		bind.Host, bind.Swappable = point, false
-	case v.foreign && isShared(filepath.Dir(bind.Host)):
+	case v.foreign && driver.IsShared(filepath.Dir(bind.Host)):
 		return bind, errors.New("it lies below a folder of -allow-host-path on a network file system, where a task of another machine could turn it into a link: " +
 			"mount that folder itself, allow only this path, or run the agent as root beside the engine")
 	}

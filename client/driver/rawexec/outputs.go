@@ -1,8 +1,11 @@
 package rawexec
 
 import (
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -10,30 +13,47 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// noteEarlierFiles lets Open tell whether the task wrote a file. Removing it instead could destroy the user's data.
+// earlier is what was at an output's path before the task: a file, or the files and links in a folder.
+type earlier struct {
+	file   version
+	canary canary
+	inside map[string]version
+}
+
+// noteEarlierFiles lets Open tell what the task wrote. Removing the rest instead could destroy the user's data.
 func (s *sandbox) noteEarlierFiles() {
 	for _, output := range s.outputs() {
 		path := driver.Resolve(s.places.Dir, output)
-		if s.plan.isBound(path) {
+		if _, noted := s.earlier[output]; noted || s.plan.isBound(path) {
 			continue // what is in a volume or an input is meant to be there
 		}
-		before, ok := versionOf(path)
-		if !ok {
-			if entries, _ := os.ReadDir(path); len(entries) > 0 && !driver.Within(path, s.places.Home) {
-				driver.Note(s.job, "the folder "+output+" was not empty before the task, and raw_exec deletes nothing")
-			}
+		var stat unix.Stat_t
+		if unix.Stat(path, &stat) != nil {
 			continue
 		}
-		s.earlier[output] = before
-		// File times advance in ticks, and a write within the same tick would not show.
-		tick := 20 * time.Millisecond
-		if before.changed.Nsec == 0 {
-			tick = 2 * time.Second
-		}
-		if age := time.Since(time.Unix(before.changed.Unix())); age.Abs() < tick {
-			time.Sleep(tick - age)
+		if stat.Mode&unix.S_IFMT == unix.S_IFREG {
+			s.earlier[output] = earlier{file: settledVersion(&stat), canary: newCanary(path, stat.Size)}
+		} else if !driver.Within(path, s.places.Home) {
+			s.earlier[output] = earlier{inside: s.filesIn(path)}
 		}
 	}
+}
+
+// filesIn lists all but folders and the task's own mounts. It passes over what it cannot read, at which an export fails.
+func (s *sandbox) filesIn(folder string) map[string]version {
+	files := map[string]version{}
+	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, _ error) error {
+		if entry == nil || entry.Type()&^fs.ModeSymlink != 0 {
+			return nil
+		}
+		path := filepath.Join(folder, name)
+		var stat unix.Stat_t
+		if _, mounted := s.plan.links[path]; !mounted && unix.Lstat(path, &stat) == nil {
+			files[path] = settledVersion(&stat)
+		}
+		return nil
+	})
+	return files
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
@@ -50,14 +70,41 @@ func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 }
 
 func (s *sandbox) open(path string) (*os.File, error) {
-	resolved := driver.Resolve(s.places.Dir, path)
+	file, err := os.OpenFile(driver.Resolve(s.places.Dir, path), driver.OutputFlags, 0)
+	if err != nil {
+		return nil, err
+	}
 	if before, ok := s.earlier[path]; ok {
-		if now, _ := versionOf(resolved); now == before {
-			return nil, unwrittenError{}
+		if err := before.check(file); err != nil {
+			_ = file.Close() // only opened for reading
+			return nil, err
 		}
 	}
-	return os.OpenFile(resolved, driver.OutputFlags, 0)
+	return file, nil
 }
+
+// check refuses an output that is not all the task's own.
+func (e earlier) check(output *os.File) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(output.Fd()), &stat); err != nil {
+		return err
+	}
+	now := versionOf(&stat)
+	if now == e.file {
+		return unwrittenError{}
+	}
+	if now.inode == e.file.inode && now.size > e.file.size && e.canary.survives(output) {
+		return fmt.Errorf("%w: the task appended to a file that was there already; %s", driver.ErrLeftovers, leftoversAdvice)
+	}
+	for path, before := range e.inside {
+		if unix.Lstat(path, &stat) == nil && versionOf(&stat) == before {
+			return fmt.Errorf("%w: the task did not write %s; %s", driver.ErrLeftovers, path, leftoversAdvice)
+		}
+	}
+	return nil
+}
+
+const leftoversAdvice = "raw_exec deletes nothing, so have the task remove it first, use a relative path, or mount a volume there if the old content is wanted"
 
 // unwrittenError counts as a missing file.
 type unwrittenError struct{}
@@ -75,11 +122,18 @@ type version struct {
 	modified, changed unix.Timespec
 }
 
-// versionOf returns false unless path is a regular file.
-func versionOf(path string) (version, bool) {
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return version{}, false
+func versionOf(stat *unix.Stat_t) version {
+	return version{inode: stat.Ino, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}
+}
+
+// settledVersion returns once a write would make another version. File times advance in ticks, and one within the same tick would not.
+func settledVersion(stat *unix.Stat_t) version {
+	tick := 20 * time.Millisecond
+	if stat.Ctim.Nsec == 0 {
+		tick = 2 * time.Second
 	}
-	return version{inode: stat.Ino, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}, true
+	if age := time.Since(time.Unix(stat.Ctim.Unix())); age.Abs() < tick {
+		time.Sleep(tick - age)
+	}
+	return versionOf(stat)
 }

@@ -44,8 +44,8 @@ type sandbox struct {
 	plan    plan
 	// vault is empty unless the task has mounts or binds.
 	vault string
-	// earlier are the output files that were there before the task, by declared path.
-	earlier map[string]version
+	// earlier is by an output's declared path.
+	earlier map[string]earlier
 }
 
 // Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs, mounts and binds.
@@ -77,7 +77,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if job.Container != "" {
 		home = fmt.Sprintf("%s.%d", home, d.containers.Add(1))
 	}
-	s := &sandbox{driver: d, job: job, rights: rights, plan: newPlan(mounts, binds), earlier: map[string]version{}, places: driver.Places{
+	s := &sandbox{driver: d, job: job, rights: rights, plan: newPlan(mounts, binds), earlier: map[string]earlier{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
@@ -159,6 +159,9 @@ func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (tree *process.Tree
 func (s *sandbox) Close() (err error) {
 	if s.vault != "" {
 		err = s.driver.mounter.unmount(s.vault)
+	}
+	for _, before := range s.earlier {
+		before.canary.release()
 	}
 	s.endTurn()
 	if s.tree == nil || s.tree.MayHaveStrays() {
