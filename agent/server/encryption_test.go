@@ -122,6 +122,28 @@ func TestAnOldKeyIsNeededOnlyOnceAndForItsBackups(t *testing.T) {
 	}
 }
 
+func TestAScrubThatWasCutOffEndsWithoutAnotherEntry(t *testing.T) {
+	t.Parallel()
+	keys, err := certs.Load(newTLSFolder(t), true)
+	must(t, err)
+	var pair []*member
+	for _, id := range []string{"stays", "goes"} {
+		config := memberConfig(t, id, 2, pair...)
+		config.Keys = keys
+		pair = append(pair, launch(t, config))
+	}
+	m := pair[0]
+	encrypted := func() bool { return m.Status().Data.Encrypted }
+	until(t, "the data is encrypted", encrypted)
+	must(t, pair[1].Shutdown())
+	compact(m.Cluster)
+	must(t, m.ForgetScrub())
+	must(t, m.Shutdown())
+
+	m = launch(t, m.config)
+	until(t, "the scrub has ended", encrypted)
+}
+
 func TestRecoveryFindsTheKeys(t *testing.T) {
 	t.Parallel()
 	dir, tlsDir := t.TempDir(), newTLSFolder(t)
@@ -134,6 +156,8 @@ func TestRecoveryFindsTheKeys(t *testing.T) {
 	moved := tlsDir + "-moved"
 	must(t, os.Rename(tlsDir, moved))
 	_, err = server.Recover(dir, "", false)
+	expectError(t, err, "--tls-dir")
+	_, err = server.Recover(dir, newTLSFolder(t), false)
 	expectError(t, err, "--tls-dir")
 	_, err = server.Recover(dir, moved, false)
 	must(t, err)

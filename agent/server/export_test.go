@@ -25,6 +25,9 @@ func SetTerm(dir string, term uint64) error {
 	return errors.Join(s.stable.SetUint64([]byte(termKey), term), s.close())
 }
 
+// ForgetScrub leaves the server as if it had crashed just before the end of its scrub.
+func (s *Server) ForgetScrub() error { return s.storage.stable.Set([]byte(scrubbedKey), nil) }
+
 // PassHook runs around each pass of the real scheduler.
 type PassHook func(writes []structs.Write, now structs.Time, pass func() scheduler.Result) scheduler.Result
 

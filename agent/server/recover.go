@@ -30,6 +30,8 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	defer func() {
 		if isDamage(err) {
 			err = fmt.Errorf("%w; recover another server, or restore a backup", err)
+		} else if errors.Is(err, encryption.ErrNoKey) {
+			err = fmt.Errorf("%w; name the folder that it was written under with --tls-dir", err)
 		}
 	}()
 	storage, err := openStorage(dataDir, hclog.NewNullLogger())

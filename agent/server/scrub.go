@@ -3,6 +3,8 @@ package server
 import (
 	"errors"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/certs"
 )
@@ -65,7 +67,8 @@ func (s *Server) scrubOnce() {
 
 func (s *Server) scrub(keyID string) error {
 	applied := s.fsm.Applied()
-	if err := s.snapshot(); err != nil {
+	// Raft takes no snapshot before its first entry since the start. The one on disk may be recent enough.
+	if err := s.snapshot(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
 		return err
 	}
 	// After a restart the state is ahead of Raft, which dates the snapshot, until a leader says what is committed.
