@@ -27,7 +27,7 @@ type Server struct {
 	Status string `json:"status"`
 	// Role is RoleLeader, RoleVoter, RoleNonVoter or RoleNone.
 	Role string `json:"role"`
-	// Healthy is set if it answers, hears from a leader, and has nearly all of Raft's log, which ends at LastIndex.
+	// Healthy is set if it answers, hears from a leader, reads the cluster's format, and has nearly all of Raft's log, which ends at LastIndex.
 	Healthy   bool   `json:"healthy"`
 	LastIndex uint64 `json:"lastIndex"`
 	// Format is the newest stored format that it reads.

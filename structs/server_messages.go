@@ -60,7 +60,7 @@ type Member struct {
 	Status            MemberStatus
 	// InRaft is set if it is in Raft's configuration.
 	InRaft, Voter, Leader bool
-	// Healthy and LastIndex are known only to the leader. A healthy server answers, and has nearly all the log.
+	// Healthy and LastIndex are known only to the leader. A healthy server answers, reads the cluster's format, and has nearly all the log.
 	Healthy   bool
 	LastIndex uint64
 	// Format is the newest stored format that it reads. Data is known only of a server that answers.

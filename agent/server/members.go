@@ -67,17 +67,18 @@ func (s *Server) Others() (others []transport.Caller) {
 
 // Members implements rpc.Peers. It asks each member of Raft how far it is.
 func (s *Server) Members(ctx context.Context) []structs.Member {
-	members, reached := s.listMembers(), s.raft.LastIndex()
+	members, reached, format := s.listMembers(), s.raft.LastIndex(), s.store.View().Cluster().DataFormat()
 	var asking sync.WaitGroup
 	for i := range members {
 		if m := &members[i]; m.InRaft {
 			asking.Go(func() {
 				if status, err := s.statusOf(ctx, m.ID, m.RPCAddr); err == nil {
-					inContact := status.Leader != "" && status.LastContact >= 0 && status.LastContact <= healthyContact
-					m.LastIndex, m.Healthy = status.LastIndex, inContact && status.LastIndex+healthyLag >= reached
 					// Servers of format 1 report neither format.
 					m.Format, m.Data = max(status.Format, 1), status.Data
 					m.Data.Format = max(m.Data.Format, 1)
+					inContact := status.Leader != "" && status.LastContact >= 0 && status.LastContact <= healthyContact
+					// An older server that is sent a snapshot refuses it, and stays in contact, but never stores another entry.
+					m.LastIndex, m.Healthy = status.LastIndex, inContact && status.LastIndex+healthyLag >= reached && m.Format >= format
 				}
 			})
 		}

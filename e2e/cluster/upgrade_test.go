@@ -102,6 +102,31 @@ func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
 	awaitServers(c, "have migrated", func(s api.Server) bool { return s.DataFormat == 2 && !s.Migrating && !s.Encrypted })
 }
 
+// Encrypting cuts the log, so the old server is sent a snapshot, which it refuses without stopping.
+func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.Options{Secured: true, Released: true})
+	c.Run(0, "apply", c.File("secret.yaml", secret))
+	old := c.Servers[0]
+	old.Stop()
+	for _, m := range c.Servers[1:] {
+		m.Stop()
+		m.Upgrade()
+	}
+	awaitServers(c, "that are new have encrypted their data", func(s api.Server) bool { return s.Format < 2 || s.Encrypted })
+
+	old.Start()
+	c.Await("the old server hears from the leader", old.API.Health)
+	awaitServers(c, "are healthy only if new", func(s api.Server) bool { return s.DataFormat != 0 && s.Healthy == (s.Name != old.Name) })
+	c.Run(1, "operator", "raft", "transfer", old.Name).Says("not a healthy voter")
+
+	old.Stop()
+	old.Upgrade()
+	awaitServers(c, "are healthy and encrypted", func(s api.Server) bool { return s.Healthy && s.Encrypted })
+	old.Stop()
+	expectNowhere(t, password, old.DataDir)
+}
+
 // Only the new server can win this election, since the old one that is left lacks entries.
 func TestANewServerWithTheLongestLogHandsOverToAnOldOne(t *testing.T) {
 	t.Parallel()
