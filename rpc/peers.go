@@ -22,9 +22,7 @@ func (e *endpoints) status(context.Context, *structs.QueryOptions) (*structs.Ser
 	if e.stopping() {
 		return nil, errShuttingDown
 	}
-	status := e.Peers.Status()
-	status.Tokenless = !e.Store.View().Cluster().Tokens
-	return status, nil
+	return e.Peers.Status(), nil
 }
 
 func (e *endpoints) founding(context.Context, *structs.Empty) (*structs.FoundingReply, error) {

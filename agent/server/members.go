@@ -20,7 +20,7 @@ func (s *Server) Status() *structs.ServerStatus {
 	contact, cluster := s.Contact(), s.store.View().Cluster()
 	status := &structs.ServerStatus{
 		ID: s.config.ID, Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
-		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion,
+		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
 		Data: structs.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.text(scrubbedKey) != ""},
 	}
 	if s.raft.State() != raft.Leader && s.raft.LastContact().IsZero() {
