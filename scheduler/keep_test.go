@@ -130,6 +130,10 @@ func (r *rerun) toFormat1() {
 	for s := range state.All[*structs.Step](r.world.View().Reader) {
 		s = new(*s)
 		s.Fingerprint, s.Published, s.Inputs, s.Outputs = 0, 0, withoutBases(s.Inputs), withoutBases(s.Outputs)
+		if s.Items != nil {
+			s.Items = new(*s.Items)
+			s.Items.Basis, s.Items.Room = 0, 0
+		}
 		puts = append(puts, s)
 	}
 	for g := range state.All[*structs.Global](r.world.View().Reader) {
@@ -250,9 +254,23 @@ func TestARetryWithParametersRepeatsOnlyWhatWouldBeGivenSomethingElse(t *testing
 			main: beside("{name: chosen, template: 't" + code + "'}"), want: "chosen gate",
 			more: []string{"{name: t0, container: {command: [echo]}}", "{name: t1, container: {command: [echo]}}"},
 		},
-		"another item":  {main: list, set: `code=0 list=["a","x","c"]`, want: "each(1:x) gate"},
-		"fewer items":   {main: list, set: `code=0 list=["a"]`, want: "gate"},
-		"more items":    {main: list, set: `code=0 list=["a","b","c","d"]`, want: "each(0:a) each(1:b) each(2:c) each(3:d) gate"},
+		"another item":            {main: list, set: `code=0 list=["a","x","c"]`, want: "each(1:x) gate"},
+		"fewer items":             {main: list, set: `code=0 list=["a"]`, want: "gate"},
+		"more items":              {main: list, set: `code=0 list=["a","b","c","d"]`, want: "each(3:d) gate"},
+		"more items, of format 1": {main: list, format1: true, set: `code=0 list=["a","b","c","d"]`, want: "each(0:a) each(1:b) each(2:c) each(3:d) gate"},
+		"more templates, from the archive": {
+			main: beside("{name: each, template: nested, withSequence: {count: '{{=3 - int(workflow.parameters.code)}}'}}"), archived: true, want: "gate inner",
+			more: []string{"{name: nested, steps: [[{name: inner, template: ok}]]}"},
+		},
+		"a condition on an outcome, which still holds": {
+			main: "steps: [[{name: first, template: ok}], [{name: gate, template: gate}, {name: second, template: ok, " +
+				"when: '{{steps.first.status}} == Succeeded && {{steps.first.exitCode}} == 0 && " + code + " < 2'}]]",
+			want: "gate",
+		},
+		"the status of a daemon": {
+			main: "steps: [[{name: server, template: server}], [{name: gate, template: gate}, {name: told, template: say, " + with("{{steps.server.status}}") + "}]]",
+			want: "gate server",
+		},
 		"no items":      {main: list, set: `code=0 list=[]`, want: "gate"},
 		"items at last": {main: beside("{name: each, template: ok, withSequence: {count: '{{=1 - int(workflow.parameters.code)}}'}}"), want: "each(0:0) gate"},
 		"a loop in a DAG": {
@@ -299,6 +317,10 @@ func TestARetryWithParametersRepeatsOnlyWhatWouldBeGivenSomethingElse(t *testing
 				"{name: nested, inputs: {artifacts: [{name: in}]}, steps: [[{name: inner, template: load, arguments: {artifacts: [{name: in, from: '{{inputs.artifacts.in}}'}]}}]]}",
 			},
 			want: "gate inner",
+		},
+		"where outputs go": {
+			main: beside("{name: saves, template: saves}"), want: "gate saves",
+			more: []string{"{name: saves, archiveLocation: {s3: {endpoint: e, bucket: 'b" + code + "', key: k}}, container: {command: [echo]}, outputs: {artifacts: [{name: a, path: /a}]}}"},
 		},
 		"how a task is run": {
 			main: beside("{name: sized, template: sized}", "{name: patched, template: patched}", "{name: told, template: told}"), want: "gate told",

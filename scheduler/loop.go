@@ -3,13 +3,15 @@ package scheduler
 import (
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // openLoop makes a new step the parent of a call's items.
 func (r *run) openLoop(s *structs.Step, loop eval.Loop) {
 	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, r.now
 	s.Hidden = r.peek(s.Parent).Kind != structs.KindDAG
-	s.Items, s.Width, s.First = loop.Items, loop.Count, r.reserve(loop.Count)
+	loop.Items.Room = limits.LoopItems.Max
+	s.Items, s.Width, s.First = loop.Items, loop.Count, r.reserve(loop.Items.Room)
 }
 
 // advanceLoop starts the items in order. It goes no further while one is held back by parallelism,

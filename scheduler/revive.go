@@ -15,7 +15,7 @@ func (r *run) runsDaemon(s *structs.Step) bool {
 		return false
 	}
 	template := r.eval().Template(s)
-	return template != nil && isSet(template.Daemon)
+	return template != nil && template.IsDaemon()
 }
 
 // markDead has the next retry of a daemon's scope start it again, even if no other step is left to run.

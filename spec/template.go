@@ -93,6 +93,9 @@ func (t *Template) Body() Body {
 	return ""
 }
 
+// IsDaemon reports whether the template's task goes on running after its step has succeeded.
+func (t *Template) IsDaemon() bool { return t.Daemon != nil && *t.Daemon }
+
 // Main returns the container of a container or script template, or nil.
 func (t *Template) Main() *Container {
 	if t.Script != nil {

@@ -307,6 +307,8 @@ type Items struct {
 	Step   int64
 	Format string
 	Basis  Basis
+	// Room is how many sequence numbers the loop has reserved, so that a rerun can add items. Zero means its Width.
+	Room int
 	// Count is set if a rerun has given the loop other items, and is to become its Width.
 	Count int
 }

@@ -68,12 +68,12 @@ func (c *Context) displaced(s *structs.Step) bool {
 	return s.Position >= loop.Items.Count || s.Path != loop.Path+c.ItemSuffix(loop, s.Position)
 }
 
-// compareItems judges a loop's list. The loop has no sequence numbers to spare, so a longer one makes it start afresh.
+// compareItems judges a loop's list. One that the loop has no room for makes it start afresh.
 func (c *Context) compareItems(loop *structs.Step) Finding {
 	items, count, err := c.callScope(loop).items(c.Call(loop).Call)
 	old := loop.Items
 	switch {
-	case err != nil || count == 0 || count > loop.Width:
+	case err != nil || count == 0 || count > max(loop.Width, old.Room):
 		return restart
 	case items.Basis != 0 && items.Basis == old.Basis:
 		return Finding{}
@@ -83,7 +83,7 @@ func (c *Context) compareItems(loop *structs.Step) Finding {
 		return restart
 	}
 	now := new(*loop)
-	now.Items, items.Count = items, count
+	now.Items, items.Count, items.Room = items, count, old.Room
 	return Finding{Mark: structs.MarkReopen, Renewed: now}
 }
 

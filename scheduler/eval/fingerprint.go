@@ -141,7 +141,8 @@ func (c *Context) outline(t *program.Template) *outline {
 			o.containers[i].Resources = spec.Resources{}
 		}
 		counted := &spec.Template{
-			Inputs: spec.Inputs{Artifacts: t.Inputs.Artifacts}, Outputs: t.Outputs, Sidecars: o.containers, HTTP: t.HTTP, Suspend: t.Suspend, Daemon: t.Daemon,
+			Inputs: spec.Inputs{Artifacts: t.Inputs.Artifacts}, Outputs: t.Outputs, ArchiveLocation: t.ArchiveLocation,
+			Sidecars: o.containers, HTTP: t.HTTP, Suspend: t.Suspend, Daemon: t.Daemon,
 		}
 		if t.Script != nil {
 			counted.Script = &spec.Script{Source: t.Script.Source}

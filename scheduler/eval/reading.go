@@ -93,8 +93,7 @@ func (s *scope) note(name, value string) {
 		s.reads.addArtifact(structs.FindArtifact(s.body.InputArtifacts, key))
 	case root == "item":
 		s.noteItem(value)
-	case (root == "steps" || root == "tasks") && rest != "name" && !strings.HasPrefix(key, "outputs"):
-		// A step that reads these runs again whenever the step that they describe does, unless that is a daemon.
+	case (root == "steps" || root == "tasks") && rest != "name" && s.describesRun(root, field, key):
 		s.reads.varies |= structs.BasisRun
 		s.reads.lost = s.reads.lost || (key == "ip" && s.body.Seq == s.restarting.scope && slices.Contains(s.restarting.daemons, field))
 	case root == "pod" || root == "node" || root == "retries" || root == "lastRetry":
@@ -102,6 +101,17 @@ func (s *scope) note(name, value string) {
 	default:
 		s.reads.addText(value)
 	}
+}
+
+// describesRun reports whether a field of one of the body's calls tells of its run, as its ID, node and times do, and not of its outcome.
+// A daemon's outcome is not known when others read it.
+func (s *scope) describesRun(root, name, field string) bool {
+	if field != "status" && field != "exitCode" {
+		return !strings.HasPrefix(field, "outputs")
+	}
+	_, step := s.sibling(root, name)
+	template := s.Template(step)
+	return template != nil && template.IsDaemon()
 }
 
 func (s *scope) noteWorkflowVariable(field, key, value string) {

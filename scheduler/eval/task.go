@@ -62,7 +62,7 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
 	task := &structs.Task{Name: c.podName(s), WantsResult: s.WantsResult, Grace: limits.DefaultGrace, Lease: f.lease()}
-	daemon := template.Daemon != nil && *template.Daemon
+	daemon := template.IsDaemon()
 	switch {
 	case template.HTTP != nil:
 		task.Request = f.request(true)

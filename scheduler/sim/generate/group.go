@@ -107,6 +107,8 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 			c.WithSequence, b.Wide = &spec.Sequence{Count: b.number(30, 50)}, 0
 		case value != ParameterTag:
 			c.WithParam = value
+		case b.Roll(25): // a rerun may make it longer or shorter
+			c.WithSequence = &spec.Sequence{End: ParameterTag}
 		case b.Roll(50):
 			c.WithSequence = &spec.Sequence{Count: b.number(0, 3)}
 		default:
