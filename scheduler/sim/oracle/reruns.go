@@ -16,7 +16,7 @@ type history struct {
 	// memoized is set for a resubmission that has not been retried, and selected once a retry has had a selector.
 	memoized, selected bool
 	// ranWith is the parameter that each task last saw, servedIn the run in which each daemon last served,
-	// and endedIn the plan that last ended each step.
+	// and endedIn the plan that last ended each step, or took back its global outputs.
 	ranWith  map[structs.Seq]string
 	servedIn map[structs.Seq]int
 	endedIn  map[structs.Seq]structs.Index
@@ -48,6 +48,9 @@ func (o *Oracle) checkReruns() {
 		}
 	}
 	for header := range state.All[*structs.Workflow](o.After.Reader) {
+		if header.Archived {
+			clear(o.historyOf(header.ID).endedIn) // the end of a step is not seen if the same plan archives it
+		}
 		was := o.before.Workflow(header.ID)
 		if was == nil || was.Phase.Finished() || header.Deleting || header.Archived {
 			continue
@@ -100,8 +103,12 @@ func (o *Oracle) stepWritten(header *structs.Workflow, s *structs.Step) {
 		h.servedIn[s.Seq] = header.Retries
 	}
 	old := o.before.Step(s.Workflow, s.Seq)
-	if !s.Phase.Finished() || (old != nil && old.Phase.Finished() && old.Published == s.Published) || (old == nil && s.FinishedAt < o.Now) {
+	hadEnded := old != nil && old.Phase.Finished() && old.FinishedAt == s.FinishedAt
+	if !s.Phase.Finished() || (hadEnded && old.Published == s.Published) || (old == nil && s.FinishedAt < o.Now) {
 		return
+	}
+	if old != nil && !hadEnded && s.Published == 0 && s.Address == "" && len(s.Globals()) > 0 {
+		o.breach("%s has ended without setting its global outputs", o.name(s))
 	}
 	h.endedIn[s.Seq] = o.After.Cluster().Index
 	waited := s.Kind == structs.KindSuspend && old != nil && old.Place != nil && old.Place.Queue.Kind == structs.QueuePerson
@@ -187,14 +194,13 @@ func (o *Oracle) checkResults(header *structs.Workflow) {
 		if s.Address != "" {
 			continue // a daemon's outputs come too late to count
 		}
-		if s.Published == 0 && slices.ContainsFunc(o.line(s)[1:], func(above *structs.Step) bool { return above.Phase.Bad() }) {
+		failedSince := func(above *structs.Step) bool { return above.Phase.Bad() && h.endedIn[above.Seq] >= h.endedIn[s.Seq] }
+		if s.Published == 0 && slices.ContainsFunc(o.line(s)[1:], failedSince) {
 			continue // it was to be reset, but its template has failed again before it got to that
 		}
 		for _, g := range s.Globals() {
 			current := o.After.CurrentGlobal(g)
-			// The end of a step is not seen if the same plan archives it, and a leader's clock may be behind, so both must agree.
-			if current == nil || step(current.Step) == nil ||
-				(h.endedIn[current.Step] < h.endedIn[s.Seq] && step(current.Step).FinishedAt < s.FinishedAt) ||
+			if current == nil || step(current.Step) == nil || h.endedIn[current.Step] < h.endedIn[s.Seq] ||
 				!slices.ContainsFunc(step(current.Step).Globals(), func(set *structs.Global) bool { return set.Value == current.Value }) {
 				o.breach("%s has set the global output %s, which is now %+v", o.name(s), g.Name, current)
 			}
