@@ -116,8 +116,8 @@ func TestBadInputStoresNothing(t *testing.T) {
 		a.Run(1, verb, good, bad).Is("").Says("bad.yaml:9:", "bad.yaml:12:7: ", "nothing was done")
 	}
 	// apply skips workflows, so its faults are in an object.
-	badTemplate := a.File("template.yaml", "{kind: WorkflowTemplate, metadata: {name: t}, spec: {templats: []}}")
-	a.Run(1, "apply", good, badTemplate).Is("").Says("template.yaml:1:", "templats", "nothing was done")
+	badTemplate := a.File("template.yaml", "{kind: WorkflowTemplate, metadata: {name: t}, spec: {noSuchField: []}}")
+	a.Run(1, "apply", good, badTemplate).Is("").Says("template.yaml:1:", "noSuchField", "nothing was done")
 	a.Run(1, "submit", good, "absent.yaml").Says("absent.yaml: no such file")
 	a.Run(1, "submit", good, "--entrypoint", "mian").Says("mian", "main")
 	a.Run(1, "submit", a.File("settings.yaml", settings)).Says("no workflow", "weir apply")
