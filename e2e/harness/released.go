@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // releasedCommit is the first release, which writes format 1.
@@ -15,7 +17,7 @@ const releasedCommit = "73705b3"
 func Released(t testing.TB) string {
 	t.Helper()
 	if err := run(root, "git", "cat-file", "-e", releasedCommit+"^{commit}"); err != nil {
-		t.Skipf("needs git, and a checkout that has the commit %s: %v", releasedCommit, err)
+		testenv.Lacks(t, "git, and a checkout that has the commit "+releasedCommit, err)
 	}
 	path, err := buildReleased()
 	if err != nil {
