@@ -16,7 +16,7 @@ type ServerStatus struct {
 	Servers []string
 
 	LastIndex, LastTerm uint64
-	// LastContact is the time since it heard from a leader, or negative if it never has.
+	// LastContact is the time since it heard from a leader, or negative if it never has or must not be asked to lead.
 	LastContact time.Duration
 
 	// Format is the newest stored format that it reads.

@@ -23,7 +23,7 @@ func (s *Server) Status() *structs.ServerStatus {
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
 		Data: structs.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.text(scrubbedKey) != ""},
 	}
-	if s.raft.State() != raft.Leader && s.raft.LastContact().IsZero() {
+	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
 		status.LastContact = -1
 	}
 	var last raft.Log

@@ -82,6 +82,8 @@ type Server struct {
 	roster gossip.Roster
 	// dropping is held while a server is removed, or promoted.
 	dropping sync.Mutex
+	// declinedAt is when it last handed over to an older server.
+	declinedAt atomic.Pointer[time.Time]
 	// obstacle is what last kept the server from founding a cluster.
 	obstacle atomic.Pointer[error]
 

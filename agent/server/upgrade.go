@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/structs"
@@ -15,6 +16,15 @@ import (
 // only one that is long enough. It then brings an older voter up to date, and hands over.
 
 var errTooFewUpgraded = fmt.Errorf("fewer than a majority of the voters are up and read format %d", fsm.FormatVersion)
+
+// declineFor is how long a server that had to hand over reports itself as not healthy. An old leader does not know why it
+// got the leadership back, and a request to transfer it is repeated at each new leader, so the two would pass it to and fro.
+const declineFor = 3 * time.Second
+
+func (s *Server) declinesToLead() bool {
+	at := s.declinedAt.Load()
+	return at != nil && time.Since(*at) < declineFor
+}
 
 // checkFormat returns nil if this leader may write. Otherwise it tries to hand over to a server that may.
 func (s *Server) checkFormat(ctx context.Context) error {
@@ -29,6 +39,7 @@ func (s *Server) checkFormat(ctx context.Context) error {
 	heir, err := chooseHeir(older, "")
 	if err == nil {
 		s.log.Info("handing over to an older server", "name", heir.Name, "reason", errTooFewUpgraded)
+		s.declinedAt.Store(new(time.Now()))
 		err = s.handTo(heir)
 	}
 	return structs.Elsewheref("%v", errors.Join(errTooFewUpgraded, err))
@@ -41,7 +52,7 @@ func mostAreUpgraded(members []structs.Member) bool {
 		if m.Voter {
 			voters++
 		}
-		if m.Voter && m.Healthy && m.Format >= fsm.FormatVersion {
+		if answered := m.Data.Format != 0; m.Voter && answered && m.Format >= fsm.FormatVersion {
 			upgraded++
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
@@ -45,11 +46,16 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 		c.AwaitHealthy()
 		if m == leader {
 			// Alone it may not write, which would stop the other two.
-			c.Await("the new server is made the leader", func(ctx context.Context) error {
-				_, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
-				return err
-			})
-			c.Leader(m)
+			// The request ends, whichever agent takes it and however it races with the change of leader.
+			for _, asked := range c.Servers {
+				c.AwaitServers()
+				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+				if _, err := asked.API.TransferLeadership(ctx, m.Name, api.WriteOptions{}); ctx.Err() != nil {
+					t.Fatalf("the leadership went to and fro: %v", err)
+				}
+				cancel()
+				c.Leader(m)
+			}
 			writes.awaitMore()
 			m.Run(0, "server", "members").Prints("format 2  format 1").Prints("73705b3", "format 1  format 1")
 		}
