@@ -50,6 +50,8 @@ type Oracle struct {
 	fired     bool
 	retried   map[structs.WorkflowID]bool
 	histories map[structs.WorkflowID]*history
+	// repeats has the positions of this pass's writes that were answered from an earlier one's receipt.
+	repeats map[int]bool
 	allocationHistory
 	claimHistory
 }
@@ -74,7 +76,9 @@ func (o *Oracle) Check(pass Pass) error {
 	o.before, o.Pass, o.breaches = o.After, pass, nil
 	o.rememberLimits()
 	clear(o.retried)
+	o.repeats = map[int]bool{}
 	for i, outcome := range pass.Outcomes {
+		_, o.repeats[i] = o.receipts[pass.Writes[i].RequestID]
 		o.acknowledged(pass.Writes[i], outcome)
 	}
 	// The other checks need the source of every workflow.

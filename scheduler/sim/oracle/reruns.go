@@ -68,7 +68,7 @@ func (o *Oracle) learnOfReruns() {
 	latest := map[structs.WorkflowID]*structs.Workflow{}
 	for i, outcome := range o.Outcomes {
 		header := outcome.Workflow
-		if outcome.Err != nil || header == nil {
+		if outcome.Err != nil || header == nil || o.repeats[i] {
 			continue
 		}
 		was, known := latest[header.ID]
