@@ -104,3 +104,6 @@ type LogLine struct {
 	// Partial is set if the main container's line was too long, and goes on in its next line of the same stream.
 	Partial bool
 }
+
+// GapNotice stands for the missing lines where a log is written as plain text.
+const GapNotice = "weir: earlier lines were dropped: the log outgrew what a node keeps"

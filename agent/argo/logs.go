@@ -110,7 +110,7 @@ func (w *logWriter) Line(line tail.Line) error {
 		return w.sendLine(line.PodName, "weir: "+line.Text)
 	}
 	if line.AfterGap {
-		if err := w.sendLine(line.PodName, "weir: earlier lines were dropped: the log outgrew what a node keeps"); err != nil {
+		if err := w.sendLine(line.PodName, structs.GapNotice); err != nil {
 			return err
 		}
 	}

@@ -99,7 +99,7 @@ func (f *Folder) AddLog(line api.LogLine) {
 		text += "\n"
 	}
 	if line.AfterGap {
-		text = "weir: earlier lines were dropped: the log outgrew what a node keeps\n" + text
+		text = structs.GapNotice + "\n" + text
 	}
 	f.appendTo(filepath.Join(dir, "log"), text)
 	if line.Stream == "stdout" {

@@ -64,7 +64,7 @@ func Copy(to io.Writer, dir string) (err error) {
 		// Flush returns the error of any write.
 		for _, line := range reply.Lines {
 			if line.AfterGap {
-				_, _ = out.WriteString("weir: earlier lines were dropped: the log outgrew what a node keeps\n")
+				_, _ = out.WriteString(structs.GapNotice + "\n")
 			}
 			_, _ = out.WriteString(line.Text)
 			if !line.Partial {
