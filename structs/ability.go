@@ -1,7 +1,5 @@
 package structs
 
-import "slices"
-
 // Abilities is a set of things that a node can do, or that a task needs of one.
 type Abilities uint32
 
@@ -94,8 +92,7 @@ func (t *Task) Needs() (needs Abilities) {
 }
 
 func (t *Task) addContainerNeeds(needs Abilities) Abilities {
-	isLong := func(argument string) bool { return len(argument) >= LongArgumentBytes }
-	needs |= ArgumentFiles.when(slices.ContainsFunc(t.Command, isLong) || slices.ContainsFunc(t.Args, isLong))
+	needs |= ArgumentFiles.when(t.HasLongArgument())
 	return needs.WithContainer(t.Image != "", len(t.Command) > 0 || t.Script != "")
 }
 

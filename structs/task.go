@@ -1,6 +1,7 @@
 package structs
 
 import (
+	"slices"
 	"time"
 
 	"github.com/weirflow/weir/spec"
@@ -60,6 +61,14 @@ type Task struct {
 
 // LongArgumentBytes is the length from which Linux refuses an argument or a variable. A node passes such an argument as @FILE.
 const LongArgumentBytes = 128 << 10
+
+// IsLongArgument reports whether Linux would refuse the argument or variable.
+func IsLongArgument(word string) bool { return len(word) >= LongArgumentBytes }
+
+// HasLongArgument reports whether the task's own command line, leaving out its other containers', has one.
+func (t *Task) HasLongArgument() bool {
+	return slices.ContainsFunc(t.Command, IsLongArgument) || slices.ContainsFunc(t.Args, IsLongArgument)
+}
 
 // MainContainer names the container whose files and output count.
 const MainContainer = "main"

@@ -14,14 +14,13 @@ import (
 // offloadArguments replaces each argument that is too long for Linux by "@" and the path of a file that holds it, as Argo does.
 func (t *task) offloadArguments(job *driver.Job) error {
 	spec := job.Task
-	isLong := func(word string) bool { return len(word) >= structs.LongArgumentBytes }
-	if !slices.ContainsFunc(spec.Command, isLong) && !slices.ContainsFunc(spec.Args, isLong) {
+	if !spec.HasLongArgument() {
 		return nil
 	}
 	words, first := slices.Concat(spec.Command, spec.Args), min(len(spec.Command), 1)
 	arguments := words[first:] // without the program
 	for i, argument := range arguments {
-		if !isLong(argument) {
+		if !structs.IsLongArgument(argument) {
 			continue
 		}
 		path, err := t.addArgumentFile(job, fmt.Sprintf("argo_arg_%d.txt", i), argument)
@@ -61,7 +60,7 @@ func (t *task) checkVariables(env []string) error {
 		return nil
 	}
 	for _, entry := range env {
-		if len(entry) >= structs.LongArgumentBytes {
+		if structs.IsLongArgument(entry) {
 			name, _, _ := strings.Cut(entry, "=")
 			return &driver.CommandError{Reason: fmt.Sprintf("the variable %.100s has %d bytes with its name, and Linux takes at most %d: pass it as an artifact or a mounted file",
 				name, len(entry), structs.LongArgumentBytes-1)}
