@@ -39,9 +39,7 @@ func build(dir string) error {
 		return err
 	}
 	root, binary = filepath.Dir(strings.TrimSpace(string(module))), filepath.Join(dir, "weir")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".")
-	cmd.Dir, cmd.Stderr = root, os.Stderr
-	return cmd.Run()
+	return run(root, "go", "build", "-buildvcs=false", "-o", binary, ".")
 }
 
 // lookAtSources makes go test's cache, which notes the files that a running test looks at, depend on the binary's sources.
