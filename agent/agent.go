@@ -208,7 +208,7 @@ func (a *Agent) Name() string { return a.config.Name }
 // Drivers are those that the node runs tasks with.
 func (a *Agent) Drivers() []string { return a.client.Drivers() }
 
-// RunsImages reports whether the node takes tasks that name an image, be it by ignoring that.
+// RunsImages reports whether the node takes tasks that name an image, either to run it or to ignore it.
 func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 
 // Ahead is how far skipped waits have set the server's clock ahead.

@@ -99,7 +99,7 @@ func (c *Client) Methods() *transport.Mux { return &c.methods }
 // Drivers returns the node's drivers.
 func (c *Client) Drivers() []string { return slices.Clone(c.current.Load().Status.Drivers) }
 
-// RunsImages reports whether the node takes tasks that name an image, be it by ignoring that.
+// RunsImages reports whether the node takes tasks that name an image, either to run it or to ignore it.
 func (c *Client) RunsImages() bool {
 	return c.current.Load().Status.Abilities&(structs.Images|structs.IgnoreImages) != 0
 }

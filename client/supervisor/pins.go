@@ -73,7 +73,7 @@ func (f *files) pin(path string, foreign bool, engine string) (string, error) {
 	}
 	// An engine in another mount namespace would mount the empty point instead.
 	if seen, err := os.Stat(peer + point); err != nil || !os.SameFile(seen, info) {
-		return "", nil //nolint:nilerr // what the engine cannot see is no use, and no fault
+		return "", nil
 	}
 	return point, nil
 }

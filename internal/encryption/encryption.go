@@ -58,7 +58,7 @@ func (keys Keyring) ID() string {
 	return hex.EncodeToString(keys[0].id)
 }
 
-// Encrypt starts a message. Closing the result ends the message, and leaves to open. The keyring must have a key.
+// Encrypt starts a message. Closing the result ends the message, but does not close the writer beneath. The keyring must have a key.
 func (keys Keyring) Encrypt(to io.Writer) (io.WriteCloser, error) {
 	salt := make([]byte, saltBytes)
 	_, _ = rand.Read(salt) // It never fails.
