@@ -91,8 +91,8 @@ type RestoreResult struct {
 	Index uint64 `json:"index"`
 }
 
-// Restore replaces the whole state by a backup's, and pauses scheduling. The cluster keeps its own tokens,
-// unless the backup is another cluster's and has some.
+// Restore replaces the whole state by a backup's, and pauses scheduling. A cluster that is in use keeps its own tokens.
+// New servers get the backup's, if it has any.
 func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
 	return write[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
 }

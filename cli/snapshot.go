@@ -49,7 +49,7 @@ func (a *app) snapshotRestore() *cobra.Command {
 		Use:   "restore FILE",
 		Short: "Replace the whole state by a backup's, and pause scheduling",
 		Long: `Replace the whole state by a backup's. Tasks that started since are stopped.
-The cluster keeps its own tokens, unless the backup is another cluster's and has some.
+A cluster that is in use keeps its own tokens. New servers get the backup's, if it has any.
 Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
 		Args: arguments(1, 1),
 	}
@@ -63,7 +63,7 @@ Scheduling stays paused until "weir operator scheduler resume", so that workflow
 			return fmt.Errorf("restoring %s: %w", fileName(args[0]), err)
 		}
 		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
-		a.notef("if this is another cluster's backup and has tokens, only those are valid from now on")
+		a.notef("a cluster that is in use keeps its tokens; on new servers only the backup's are valid from now on, if it has any")
 		return nil
 	}
 	return a.allNamespaces(cmd)

@@ -32,7 +32,7 @@ func (p *pass) createToken(e *structs.TokenEvent) structs.Outcome {
 		token.ExpiresAt = p.now.Add(e.TTL)
 	}
 	p.draft.Put(&token)
-	p.cluster.Tokens = true
+	p.cluster.Tokens, p.cluster.TokensFrom = true, 0
 	return structs.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
@@ -45,6 +45,7 @@ func (p *pass) revokeToken(name string) structs.Outcome {
 		return refuse(structs.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
 	}
 	p.draft.Delete(token)
+	p.cluster.TokensFrom = 0
 	return structs.Outcome{Receipt: structs.Receipt{Token: token}}
 }
 

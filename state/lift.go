@@ -8,7 +8,7 @@ const restorePlans = 1 << 20
 // Lifted returns an old state as it must be to take the place of the current one. The world has moved on
 // since, so indexes and IDs jump past all that it may have seen, nothing that was placed is started, and scheduling is paused.
 func Lifted(old, current *View, now structs.Time) (*Store, error) {
-	present, tokens := current.Cluster(), tokensFrom(old, current)
+	present, tokens := current.Cluster(), old
 	// No cluster gives out a number a microsecond, so this is above any that one of them has. JSON's numbers hold it exactly.
 	floor := uint64(now.Std().UnixMicro())
 	cluster := *old.Cluster()
@@ -18,7 +18,12 @@ func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	cluster.LastAllocation = max(cluster.LastAllocation, present.LastAllocation, structs.AllocationID(floor))
 	cluster.Paused = true
 	cluster.Lineage = cluster.Lineage.Join(present.Lineage)
-	cluster.Tokens, cluster.KeyID = tokens.Cluster().Tokens, present.KeyID
+	cluster.KeyID = present.KeyID
+	if keepsTokens(present, old.Cluster()) {
+		tokens, cluster.Tokens, cluster.TokensFrom = current, true, present.TokensFrom
+	} else if cluster.Tokens {
+		cluster.TokensFrom = old.Cluster().Index
+	}
 	cluster.Raise(present.DataFormat())
 
 	store := NewStore()
@@ -37,14 +42,20 @@ func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	})
 }
 
-// tokensFrom says whose tokens go on. A restore must neither open a cluster nor bring back a token that it has revoked,
-// so the old ones count only if the current state has none, or is that of new servers which take over another cluster's.
-func tokensFrom(old, current *View) *View {
-	was, is := old.Cluster(), current.Cluster()
-	if !is.Tokens || was.Tokens && !is.Lineage.Meets(was.Lineage) {
-		return old
+// keepsTokens reports whether a cluster's tokens outlast a restore, which must neither open it, nor bring back
+// a token that was revoked, nor hand it to the admins of another.
+func keepsTokens(present, backup *structs.Cluster) bool {
+	switch {
+	case !present.Tokens || !backup.Tokens:
+		return present.Tokens
+	case present.Lineage.Meets(backup.Lineage):
+		// A later backup knows more than the one that the tokens came from.
+		return present.TokensFrom == 0 || backup.Index < present.TokensFrom
+	default:
+		// New servers take over another cluster's tokens. Until they are resumed, the first backup may prove to be the wrong one.
+		isNew := present.LastWorkflow == 0 || present.TokensFrom != 0 && present.Paused
+		return !isNew
 	}
-	return current
 }
 
 func lift(row structs.Row, index structs.Index, now structs.Time) structs.Row {

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 func stateWith(t *testing.T, cluster structs.Cluster, tokens ...string) *View {
 	store := NewStore()
 	err := store.Restore(func(put func(structs.Row)) error {
-		cluster.Index, cluster.Tokens = 5, len(tokens) > 0
+		cluster.Index, cluster.Tokens = cmp.Or(cluster.Index, 5), len(tokens) > 0
 		put(&cluster)
 		for _, name := range tokens {
 			put(&structs.Token{Hash: name, Name: name})
@@ -35,18 +36,31 @@ func TestARestoreOpensNothing(t *testing.T) {
 	of := func(lineage structs.Lineage, tokens ...string) *View {
 		return stateWith(t, structs.Cluster{Lineage: lineage}, tokens...)
 	}
+	used := func(lineage structs.Lineage, index structs.Index, tokens ...string) *View {
+		return stateWith(t, structs.Cluster{Lineage: lineage, Index: index, LastWorkflow: 1}, tokens...)
+	}
+	earlier, later, foreign := used("a", 5, "admin", "revoked"), used("a", 9, "admin", "newer"), used("x", 7, "stranger")
+	moved := func(backup *View) *View { return lifted(t, backup, of("b", "temporary")) }
+	// The tokens came from the earlier backup, and the cluster has been resumed.
+	resumed := stateWith(t, structs.Cluster{Lineage: "a b", TokensFrom: 5, LastWorkflow: 1}, "admin", "revoked")
 	for name, test := range map[string]struct {
 		backup, current *View
 		want            []string
 	}{
-		"from before the first token":      {of("a"), of("a", "admin"), []string{"admin"}},
-		"from before a revocation":         {of("a", "admin", "revoked"), of("a", "admin", "newer"), []string{"admin", "newer"}},
-		"the same under -dev":              {of("", "admin", "revoked"), of("", "admin"), []string{"admin"}},
-		"the same after a move":            {of("a", "admin", "revoked"), of("a b", "admin"), []string{"admin"}},
-		"of an open cluster":               {of("a"), of("b", "admin"), []string{"admin"}},
-		"into new servers":                 {of("a", "admin", "ci"), of("b", "temporary"), []string{"admin", "ci"}},
-		"into new servers without a token": {of("a", "admin"), of("b"), []string{"admin"}},
-		"with no tokens at all":            {of("a"), of("a"), nil},
+		"from before the first token":       {of("a"), of("a", "admin"), []string{"admin"}},
+		"from before a revocation":          {of("a", "admin", "revoked"), of("a", "admin", "newer"), []string{"admin", "newer"}},
+		"the same under -dev":               {of("", "admin", "revoked"), of("", "admin"), []string{"admin"}},
+		"the same after a move":             {of("a", "admin", "revoked"), of("a b", "admin"), []string{"admin"}},
+		"of an open cluster":                {of("a"), of("b", "admin"), []string{"admin"}},
+		"into new servers":                  {of("a", "admin", "ci"), of("b", "temporary"), []string{"admin", "ci"}},
+		"into new servers without a token":  {of("a", "admin"), of("b"), []string{"admin"}},
+		"of another, into a cluster in use": {foreign, used("b", 5, "own"), []string{"own"}},
+		"after an earlier one":              {later, moved(earlier), []string{"admin", "newer"}},
+		"the same once resumed":             {later, resumed, []string{"admin", "newer"}},
+		"after a later one":                 {earlier, moved(later), []string{"admin", "newer"}},
+		"after the wrong one":               {later, moved(foreign), []string{"admin", "newer"}},
+		"of another, once resumed":          {foreign, resumed, []string{"admin", "revoked"}},
+		"with no tokens at all":             {of("a"), of("a"), nil},
 	} {
 		view := lifted(t, test.backup, test.current)
 		var got []string

@@ -40,6 +40,8 @@ type Cluster struct {
 	Lineage Lineage
 	// Tokens is set once the first token has been made. From then on every user needs one.
 	Tokens bool
+	// TokensFrom is the index of the backup that the tokens came from, until one is made or revoked.
+	TokensFrom Index
 
 	// Format is the stored format that leaders write. Format 1 left it zero; see DataFormat.
 	Format int
