@@ -3,8 +3,11 @@ package redact
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"math/bits"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -13,9 +16,11 @@ const (
 	mark = "***"
 	// shortestBytes keeps values such as "1" and "true" from being masked all over a log.
 	shortestBytes = 5
-	// A longer line of a secret is looked for in pieces of pieceBytes. That bounds the work for each byte of text, and what
-	// a Stream holds back, whatever the number and size of the secrets. It also masks most of one that is printed in part.
+	// A longer line of a secret is looked for in pieces of pieceBytes. That bounds the work for each byte of text,
+	// whatever the number and size of the secrets. It also masks most of one that is printed in part.
 	pieceBytes = 32
+	// spanBytes is the most text that a piece may take up once it is quoted, and so what a Stream holds back.
+	spanBytes = 4 * pieceBytes
 	// endingBytes at the end of a piece are hashed, to rule out nearly every place in a text without a search.
 	endingBytes = 4
 )
@@ -52,8 +57,7 @@ func (m *Mask) addSecret(secret string) {
 	for line := range strings.Lines(secret) {
 		text := strings.TrimSpace(line)
 		if len(text) >= shortestBytes {
-			m.addPieces(text)
-			m.addQuoted(text)
+			m.addForms(text)
 		} else if text != "" {
 			// A short line counts only after what precedes it in the secret.
 			end := start + strings.Index(line, text) + len(text)
@@ -63,19 +67,29 @@ func (m *Mask) addSecret(secret string) {
 	}
 }
 
-// addQuoted adds the forms in which the shells' -x and JSON print a line that has quotes or unusual bytes.
-func (m *Mask) addQuoted(line string) {
-	for _, quoted := range []string{
+// addForms adds a line as it is, and as shells and JSON write it. Quotes and backslashes can fall anywhere,
+// as in bash's [[ x == \h\u\n... ]], so each form is also looked for with those left out of both it and the text.
+func (m *Mask) addForms(line string) {
+	goJSON, _ := json.Marshal(line) // a string never fails
+	forms := []string{
+		line,
+		strings.Join(strings.Fields(line), " "), // an unquoted variable
 		strings.ReplaceAll(line, `'`, `'\''`),
 		strings.ReplaceAll(line, `'`, `'"'"'`),
 		backslashed.Replace(line),
 		ansiQuoted.Replace(line),
-	} {
-		if quoted != line {
-			m.addPieces(quoted)
-		}
+		inside(strconv.QuoteToASCII(line)),
+		inside(string(goJSON)),
+	}
+	for _, form := range slices.Compact(forms) {
+		m.addPieces(form)
+		m.addPieces(string(slices.DeleteFunc([]byte(form), isQuoting)))
 	}
 }
+
+func inside(quoted string) string { return quoted[1 : len(quoted)-1] }
+
+func isQuoting(b byte) bool { return b == '\\' || b == '\'' || b == '"' }
 
 var backslashed = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\t", `\t`)
 
@@ -135,6 +149,9 @@ type Stream struct {
 	text   []byte
 	hidden []bool
 	sent   int
+	// bare is the text without its quotes and backslashes, and places has the index in text of each byte.
+	bare   []byte
+	places []int
 	// marked is set if the last thing passed on was a mark.
 	marked bool
 	out    []byte
@@ -148,16 +165,43 @@ func (s *Stream) Next(data []byte) []byte {
 	known := len(s.text)
 	s.text, s.hidden = append(s.text, data...), append(s.hidden, make([]bool, len(data))...)
 	for end := max(known+1, shortestBytes); end <= len(s.text); end++ {
-		start := end - s.Mask.longestAtEnd(s.text[:end])
-		// Earlier lines may have been passed on already, so they are never changed.
-		for i := end - 1; i >= start && s.text[i] != '\n'; i-- {
-			s.hidden[i] = true
-		}
+		s.hide(end-s.Mask.longestAtEnd(s.text[:end]), end)
 	}
-	context := max(len(s.text)-pieceBytes, 0)
+	if slices.ContainsFunc(s.text, isQuoting) {
+		s.hideQuoted(known)
+	}
+	context := max(len(s.text)-spanBytes, 0)
 	out := s.pass(max(context, bytes.LastIndexByte(s.text, '\n')+1))
 	s.text, s.hidden, s.sent = append(s.text[:0], s.text[context:]...), append(s.hidden[:0], s.hidden[context:]...), s.sent-context
 	return out
+}
+
+// hideQuoted hides the pieces that end after the first known bytes, and that quotes or backslashes break up.
+func (s *Stream) hideQuoted(known int) {
+	s.bare, s.places = s.bare[:0], s.places[:0]
+	first := 0
+	for place, b := range s.text {
+		if isQuoting(b) {
+			continue
+		}
+		s.bare, s.places = append(s.bare, b), append(s.places, place)
+		for place-s.places[first] >= spanBytes {
+			first++
+		}
+		if place < known || len(s.bare)-first < shortestBytes {
+			continue
+		}
+		if n := s.Mask.longestAtEnd(s.bare[first:]); n > 0 {
+			s.hide(s.places[len(s.places)-n], place+1)
+		}
+	}
+}
+
+// hide leaves earlier lines as they are, since they may have been passed on already.
+func (s *Stream) hide(start, end int) {
+	for i := end - 1; i >= start && s.text[i] != '\n'; i-- {
+		s.hidden[i] = true
+	}
 }
 
 // End returns what was held back.

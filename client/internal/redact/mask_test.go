@@ -37,6 +37,15 @@ func TestSecretsAreMaskedHoweverTheTextIsSplit(t *testing.T) {
 		"only short lines":   {[]string{"ab\ncd\nef"}, "ab\ncd\nef\nef", "ab\n***\n***\nef"},
 		"traced by a shell":  {[]string{"it's me"}, `'it'\''s me' 'it'"'"'s me'`, `'***' '***'`},
 		"traced by bash":     {[]string{"pä\tss'"}, `$'p\303\244\tss\''`, `$'***'`},
+		"compared by bash":   {[]string{"hunter-2"}, `[[ x == \h\u\n\t\e\r\-\2 ]]`, `[[ x == \*** ]]`},
+		"long, and compared": {[]string{long}, strings.Join(strings.Split(long, ""), `\`), "***\\***"},
+		"split into words":   {[]string{"my  pa$$ phrase"}, `+ true my 'pa$$' phrase`, `+ true ***`},
+		"declared by bash":   {[]string{"Tr0ub$3x`y"}, "X=\"Tr0ub\\$3x\\`y\"", `X="***"`},
+		"by printf %q":       {[]string{"a b&c(d)"}, `a\ b\&c\(d\) x`, `*** x`},
+		"quotes far apart":   {[]string{"hunter2"}, "hun" + strings.Repeat("'", spanBytes) + "ter2", "hun" + strings.Repeat("'", spanBytes) + "ter2"},
+		"in Python's JSON":   {[]string{"pässwörd"}, `"p\u00e4ssw\u00f6rd"`, `"***"`},
+		"in Go's JSON":       {[]string{"pä<s>&s"}, `"pä\u003cs\u003e\u0026s"`, `"***"`},
+		"in PHP's JSON":      {[]string{"ab/cd+ef"}, `"ab\/cd+ef"`, `"***"`},
 		"in JSON":            {[]string{`a"b\cd`}, `"a\"b\\cd"`, `"***"`},
 	} {
 		mask := NewMask(c.secrets)
@@ -44,7 +53,7 @@ func TestSecretsAreMaskedHoweverTheTextIsSplit(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 		// The margins push the secret across the edge of what a stream holds back.
-		margin := strings.Repeat(".", pieceBytes+3)
+		margin := strings.Repeat(".", spanBytes+3)
 		for size := 1; size < len(c.text)+len(margin); size++ {
 			if got := inParts(mask, margin+c.text+margin, size); got != margin+c.want+margin {
 				t.Errorf("%s, in parts of %d: got %q, want %q", name, size, got, c.want)
@@ -64,6 +73,7 @@ func TestACompleteLineIsNeverHeldBack(t *testing.T) {
 
 func FuzzMask(f *testing.F) {
 	f.Add("hunter2", "a ", " b", 3)
+	f.Add(`hun'ter"2`, `h\u\n\t\e\r\2 `, `\`, 1)
 	f.Add("ab\ncd\n"+long, "ab\n", "\n", 40)
 	f.Fuzz(func(t *testing.T, secret, before, after string, size int) {
 		mask, text := NewMask([]string{secret}), before+secret+after
