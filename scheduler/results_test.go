@@ -95,6 +95,27 @@ func TestEveryUseOfAResultThatIsNotWholeIsAnError(t *testing.T) {
 	}
 }
 
+func TestAResultThatTheFirstReleaseCutIsAnErrorAfterTheUpgrade(t *testing.T) {
+	const body = `steps: [[{name: a, template: wait}], [{name: gate, template: wait}], [{name: b, template: ok, when: "{{=len(steps.a.outputs.result)}} > 0"}]]`
+	for size, want := range map[int]string{structs.CutResultBytes - 1: "", structs.CutResultBytes: "the result of a was cut"} {
+		r := newRerun(t, false)
+		end := func(step, result string) {
+			a := r.allocation(step)
+			r.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{
+				ID: a.ID, StartedAt: r.world.Now, End: &structs.TaskEnd{ExitCode: new(0), Result: result, ResultUncut: true},
+			}})
+			r.runTasks()
+		}
+		r.do(r.load(bigWorkflow("w", body))...)
+		end("a", padded(size))
+		r.toFormat1()
+		end("gate", "")
+		if problem := r.problemOf("w"); (problem == "") != (want == "") || !strings.Contains(problem, want) {
+			t.Errorf("%d bytes: got %.300q, want %q", size, problem, want)
+		}
+	}
+}
+
 func TestACacheGivesAWholeResultOrNone(t *testing.T) {
 	const memoized = "}\n  - {name: once, memoize: {key: k, cache: {configMap: {name: c}}}, container: {command: [wait]}"
 	const unread = "steps: [[{name: a, template: once}]]" + memoized

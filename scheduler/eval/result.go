@@ -20,10 +20,15 @@ func (c *Context) KeepResult(s *structs.Step, end *structs.TaskEnd) error {
 
 // result is the text of a step's Result, which must not be nil.
 func (c *Context) result(s *structs.Step) (string, error) {
-	if flaw := s.Result.Flaw; flaw != 0 {
+	text, flaw := c.text(*s.Result), s.Result.Flaw
+	// Only a step from format 1 has a result and no fingerprint. Nothing but its length shows that the result was cut.
+	if s.Fingerprint == 0 && len(text) == structs.CutResultBytes {
+		flaw = structs.FlawCut
+	}
+	if flaw != 0 {
 		return "", flawError("the result of "+c.Header.DisplayName(s), flaw)
 	}
-	return c.text(*s.Result), nil
+	return text, nil
 }
 
 // outputValue is the text of one of a step's output parameters.
@@ -44,7 +49,7 @@ func flawError(what string, flaw structs.Flaw) error {
 	case structs.FlawGap:
 		cause = what + " may lack a part, as the node had to read it from the container engine's log"
 	case structs.FlawCut:
-		cause = fmt.Sprintf("%s was cut to %d bytes by a node that is not upgraded", what, structs.CutResultBytes)
+		cause = fmt.Sprintf("%s was cut to %d bytes by a node that had not been upgraded", what, structs.CutResultBytes)
 	}
 	return withheldError(cause + useArtifacts)
 }
