@@ -135,9 +135,14 @@ func hasResult(call *program.Call, s *structs.Step, result lang.Result) bool {
 	}
 }
 
+// ran reports whether a finished task was neither skipped nor omitted. A loop is Succeeded even if all its items were skipped.
+func ran(s *structs.Step) bool {
+	return s.Phase.Completed() && (s.Kind != structs.KindLoop || s.Phase.Bad() || s.Succeeded > 0)
+}
+
 // verdict is the phase that a finished task counts as: its own, or if it never ran, what it inherited.
 func verdict(s *structs.Step) structs.Phase {
-	if s.Phase.Completed() {
+	if ran(s) {
 		return s.Phase
 	}
 	return s.Verdict

@@ -88,7 +88,7 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 	for _, position := range selection.Targets {
 		fatal[position] = true
 	}
-	inherits := func(next int) bool { return fatal[next] && !children[next].Phase.Completed() }
+	inherits := func(next int) bool { return fatal[next] && !ran(children[next]) }
 	for position, task := range slices.Backward(template.Tasks) {
 		fatal[position] = fates[position] == structs.FateKeep && fails(task, children[position]) &&
 			(fatal[position] || slices.ContainsFunc(task.Dependents, inherits))
@@ -141,8 +141,8 @@ func (r *run) tolerated(dag *structs.Step, children []*structs.Step) []bool {
 	for position, task := range slices.Backward(template.Tasks) {
 		for _, next := range task.Dependents {
 			after := children[next]
-			passed[position] = passed[position] || passed[next] || (after != nil && after.Phase == structs.PhaseSucceeded)
-			if blocks[next] && (after == nil || !after.Phase.Completed()) && !allows(task, children[position], template.Tasks[next]) {
+			passed[position] = passed[position] || passed[next] || (after != nil && after.Phase == structs.PhaseSucceeded && ran(after))
+			if blocks[next] && (after == nil || !ran(after)) && !allows(task, children[position], template.Tasks[next]) {
 				blocks[position] = true
 			}
 		}

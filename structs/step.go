@@ -117,7 +117,7 @@ type Step struct {
 	Message    string
 	StartedAt  Time
 	FinishedAt Time
-	// Verdict is what a skipped or omitted DAG task inherits from the tasks before it.
+	// Verdict is what a DAG task inherits from the tasks before it, and counts as if it never runs.
 	Verdict Phase
 
 	Inputs  []Parameter
