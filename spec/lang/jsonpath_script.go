@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,6 +37,8 @@ type scriptOperand struct {
 	value script.CompiledExpression
 	text  string
 	after string // the operator before it
+	// compared is set if it stands beside a comparison, and is no part of a sum or the like.
+	compared bool
 }
 
 // constant is an operand that the engine would misread.
@@ -48,7 +51,12 @@ var (
 	scriptOperator = regexp.MustCompile(`^(?:\|\||&&|[=!<>]=|=~|\*\*|[-+*/%<>]|\s(?:not in|in)\b)`)
 	// notOperator is what only looks like one: a wildcard, or a hyphen in a name.
 	notOperator = regexp.MustCompile(`^(?:\.\*|-[\pL_])`)
-	scriptWord  = regexp.MustCompile(`^(?:[\pL\pN_.]+|'[^']*'|"[^"]*")$`)
+	// beforeExponent is a number up to its exponent's sign, which is no operator either.
+	beforeExponent = regexp.MustCompile(`^[-+]?[\d.]+[eE]$`)
+	scriptLiteral  = regexp.MustCompile(`^(?:true|false|null|nil|'[^']*'|"[^"]*")$`)
+	scriptWord     = regexp.MustCompile(`^[\pL\pN_.]+$`)
+
+	comparisons = []string{"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 )
 
 // Compile implements script.Engine.
@@ -64,7 +72,8 @@ func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExp
 			return nil, fmt.Errorf("! cannot follow %s", operator)
 		}
 		length := operandLength(bare)
-		operand, err := q.compileOperand(strings.TrimSpace(bare[:length]), operator)
+		next := scriptOperator.FindString(bare[length:])
+		operand, err := q.compileOperand(strings.TrimSpace(bare[:length]), operator, strings.TrimSpace(next))
 		if err != nil {
 			return nil, err
 		}
@@ -76,8 +85,7 @@ func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExp
 		if length == len(bare) {
 			break
 		}
-		operator = scriptOperator.FindString(bare[length:])
-		rest, operator = bare[length+len(operator):], strings.TrimSpace(operator)
+		rest, operator = bare[length+len(next):], strings.TrimSpace(next)
 		flat.WriteString(" " + operator + " ")
 		switch operator {
 		case "||", "&&":
@@ -121,15 +129,23 @@ func operandLength(text string) int {
 		case depth > 0 || i == 0:
 		case notOperator.MatchString(text[i:]):
 			i++
-		case scriptOperator.MatchString(text[i:]):
+		case scriptOperator.MatchString(text[i:]) && (c != '-' && c != '+' || !beforeExponent.MatchString(text[:i])):
 			return i
 		}
 	}
 	return len(text)
 }
 
-func (q *query) compileOperand(text, after string) (o scriptOperand, err error) {
-	o.text, o.after = text, after
+// isCompared reports whether the operand between two operators is one whole side of a comparison.
+func isCompared(after, before string) bool {
+	bounds := func(operator string) bool { return operator == "" || operator == "&&" || operator == "||" }
+	return bounds(after) && slices.Contains(comparisons, before) || slices.Contains(comparisons, after) && bounds(before)
+}
+
+func (q *query) compileOperand(text, after, before string) (o scriptOperand, err error) {
+	o.text, o.after, o.compared = text, after, isCompared(after, before)
+	number, notNumber := strconv.ParseFloat(text, 64)
+	whole, isLong := exactNumbers(json.Number(text)).(int)
 	switch {
 	case text == "":
 		err = errors.New("an operand is missing")
@@ -141,17 +157,20 @@ func (q *query) compileOperand(text, after string) (o scriptOperand, err error) 
 	case text[0] == '(' && strings.HasSuffix(text, ")"):
 		o.value, err = q.Compile(text[1:len(text)-1], nil)
 	case text[0] == '[' || text[0] == '{':
-		var value any
-		if json.Unmarshal([]byte(text), &value) != nil {
+		value, err := fromJSON(text)
+		if err != nil {
 			return o, fmt.Errorf("%s is not JSON", text)
 		}
 		o.value = constant{value}
-	case !scriptWord.MatchString(text):
-		number, err := strconv.ParseFloat(text, 64)
-		if err != nil {
-			return o, fmt.Errorf("%s is not a path, a number or a quoted string", text)
-		}
+	case scriptLiteral.MatchString(text):
+	case isLong:
+		o.value = constant{whole}
+	// The engine takes a bare word for a key, a pattern or a member of a list, but finds it equal to no string.
+	case scriptWord.MatchString(text) && (notNumber == nil || !o.compared || strings.HasSuffix(before, "in")):
+	case notNumber == nil:
 		o.value = constant{number}
+	default:
+		err = fmt.Errorf("%s is not a path, a number or a quoted string", text)
 	}
 	return o, err
 }
@@ -161,6 +180,7 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 	const partOperations, printings = 4, 2 // the engine reads a value by printing it
 	values, size := make([]any, len(s.operands)), cost{bytes: float64(s.bytes)}
 	var patterns []string
+	var compared [][]any
 	for i, operand := range s.operands {
 		var found []any // empty if a path finds nothing, so that the engine fails when it gets there
 		if operand.value != nil {
@@ -176,7 +196,11 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 		case operand.after == "=~":
 			patterns = append(patterns, operand.text)
 		case strings.HasSuffix(operand.after, "in") && found != nil:
-			found[0] = withQuoted(found[0])
+			if members, ok := withQuoted(found[0]); ok {
+				found[0], compared = members, append(compared, members)
+			}
+		case operand.compared:
+			compared = append(compared, found)
 		}
 		values[i] = found
 	}
@@ -187,22 +211,51 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 		must(err)
 		s.pay(cost{operations: (s.rounds - 1) * (s.spent.operations - before)})
 	}
+	keepApart(compared)
 	return s.flat.Evaluate(root, values)
 }
 
-// withQuoted adds each string of a collection once more, in quotes, which is how the engine's `in` looks for one.
-func withQuoted(collection any) any {
+// keepApart replaces the whole numbers above 2^53, which the engine would round, by floats that compare as they do.
+func keepApart(lists [][]any) {
+	var long []int
+	for _, list := range lists {
+		for _, value := range list {
+			if n, ok := value.(int); ok {
+				long = append(long, n)
+			}
+		}
+	}
+	if long == nil {
+		return
+	}
+	slices.Sort(long)
+	floats, last := map[int]float64{}, math.Inf(-1)
+	for _, n := range slices.Compact(long) {
+		last = max(float64(n), math.Nextafter(last, math.Inf(1)))
+		floats[n] = last
+	}
+	for _, list := range lists {
+		for i, value := range list {
+			if n, ok := value.(int); ok {
+				list[i] = floats[n]
+			}
+		}
+	}
+}
+
+// withQuoted copies a collection's members and adds each string once more, in quotes, which is how the engine's `in` looks for one.
+func withQuoted(collection any) (all []any, ok bool) {
 	elements, isList := collection.([]any)
 	if object, isObject := collection.(map[string]any); isObject {
 		elements = slices.Collect(maps.Values(object))
 	} else if !isList {
-		return collection
+		return nil, false
 	}
-	all := slices.Clone(elements)
+	all = slices.Clone(elements)
 	for _, element := range elements {
 		if text, ok := element.(string); ok {
 			all = append(all, "'"+text+"'")
 		}
 	}
-	return all
+	return all, true
 }

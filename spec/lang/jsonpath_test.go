@@ -63,6 +63,7 @@ func TestJSONPathIsArgosDialect(t *testing.T) {
 		`$.hosts[?(@.cpus < 0 || !@.up)].id`:    `["bee","cat"]`,
 		`$.hosts[?(@.id =~ '^[ab].*[te]$')].id`: `["ant","bee"]`,
 		`$.hosts[?(@.cpus in [1, -4])].id`:      `["ant","cat"]`,
+		`$.hosts[?(old in $.tags)].id`:          `["ant","bee","cat"]`,
 		`$.hosts[?(22 not in @.ports)].id`:      `["ant","cat"]`,
 		`$.hosts[?(@.ports[?(@ > 100)])].id`:    `["ant"]`,
 		`$.hosts[?(@.ports.length == 1)].id`:    `["bee"]`,
@@ -85,10 +86,35 @@ func TestJSONPathFiltersMatchWhatTheySay(t *testing.T) {
 		`$.hosts[?(@.id not in ["bee", "cat"])].id`:         `["ant"]`,
 		`$.hosts[?((@.cpus > 0) && (@.up))].id`:             `["ant"]`,
 		`$.hosts[?((@.cpus < 0 || @.cpus > 2) && @.up)].id`: `["cat"]`,
+		`$.hosts[?(@.cpus > 15e-1)].id`:                     `["bee"]`,
+		`$.hosts[?(@.cpus-1 < -4E-1)].id`:                   `["cat"]`,
+		`$.hosts[?(2.5e+0 == @.cpus)].id`:                   `["bee"]`,
 		`$.hosts[?(@.cpus * -1 == 4)].id`:                   `["cat"]`,
 	} {
 		if got, err := selected(path); err != nil || got != want {
 			t.Errorf("%s: got %s, %v; want %s", path, got, err, want)
+		}
+	}
+}
+
+func TestJSONPathFiltersTellLongNumbersApart(t *testing.T) {
+	const document = `{"wanted": [1234567890123456701, 5], "rows": [
+		{"id": 1234567890123456701, "n": "a"}, {"id": 1234567890123456702, "n": "b"}, {"id": -1234567890123456702, "n": "c"}, {"id": 5, "n": "d"}]}`
+	for filter, want := range map[string]string{
+		`@.id == 1234567890123456702`:                   `["b"]`,
+		`@.id != 1234567890123456702`:                   `["a","c","d"]`,
+		`@.id == -1234567890123456701`:                  `[]`,
+		`@.id > 1234567890123456701`:                    `["b"]`,
+		`@.id > 0 && (1234567890123456702 > @.id)`:      `["a","d"]`,
+		`@.id == $.wanted[0]`:                           `["a"]`,
+		`@.id in $.wanted`:                              `["a","d"]`,
+		`@.id not in [1234567890123456702, 5]`:          `["a","c"]`,
+		`@.id % 2 == 1 && @.id != 1234567890123456702`:  `["a","d"]`,
+		`@.id =~ '02$' && @.id != -1234567890123456702`: `["b"]`,
+	} {
+		vars := Vars{"item.doc": document, "item.path": "$.rows[?(" + filter + ")].n"}
+		if got, err := NewEvaluator().Value("toJson(jsonpath(item.doc, item.path))", vars); err != nil || got != want {
+			t.Errorf("%s: got %s, %v; want %s", filter, got, err, want)
 		}
 	}
 }
@@ -98,6 +124,8 @@ func TestJSONPathErrors(t *testing.T) {
 		`hosts`:                             `a path begins with`,
 		`$.hosts[?@.up]`:                    "does not match any token format",
 		`$.hosts[?(length(@.id) > 1)]`:      "is not a path, a number or a quoted string",
+		`$.hosts[?(@.id == bee)]`:           "bee is not a path, a number or a quoted string",
+		`$.hosts[?(bee != @.id && @.up)]`:   "bee is not a path",
 		`$.hosts[?(@.cpus = 1)]`:            "unknown operator",
 		`$.hosts[?(@.cpus === 1)]`:          "is not a path",
 		`$.hosts[?(@.cpus >)]`:              "an operand is missing",
