@@ -57,6 +57,10 @@ func (a *app) acts(cmd *cobra.Command, act func(ctx context.Context, name string
 	out := a.printer(cmd)
 	cmd.Args = arguments(1, unlimited)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
+		names, err := a.distinct(cmd.Context(), names)
+		if err != nil {
+			return err
+		}
 		return each(a, cmd, names, func(name string) error {
 			w, done, err := act(cmd.Context(), name)
 			if err != nil {
@@ -66,4 +70,22 @@ func (a *app) acts(cmd *cobra.Command, act func(ctx context.Context, name string
 		})
 	}
 	return a.remote(cmd)
+}
+
+// distinct names each workflow once. An action that is repeated may do more: a second resume approves the waiting steps.
+func (a *app) distinct(ctx context.Context, names []string) (once []string, err error) {
+	seen := map[string]bool{}
+	for _, name := range names {
+		if name == api.Latest && len(names) > 1 {
+			w, err := a.find(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			name = w.Metadata.Name
+		}
+		if !seen[name] {
+			seen[name], once = true, append(once, name)
+		}
+	}
+	return once, nil
 }

@@ -39,7 +39,7 @@ func TestUndoingASuspensionEndsNoSuspendStep(t *testing.T) {
 	a.AwaitSteps(name, 2, waiting)
 
 	a.Run(0, "suspend", name)
-	a.Run(0, "resume", name).Is("workflow "+name+" resumed\n").Says("approve still waits to be resumed", "soak still waits until")
+	a.Run(0, "resume", name, "@latest", name).Is("workflow "+name+" resumed\n").Says("approve still waits to be resumed", "soak still waits until")
 	// A page's button may be pressed twice, or after someone else has resumed the workflow.
 	a.Run(0, "resume", name, "--suspension-only").Says("approve still waits")
 	a.AwaitSteps(name, 2, waiting)
