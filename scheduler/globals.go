@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/weirflow/weir/state"
@@ -77,7 +78,12 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 		}
 		top.Reset.Walk, r.work = s.Seq+1, r.work+readWork
 		if s.Published != 0 {
-			if fate := fateOf(s); fate == structs.FateErase || fate == structs.FateReopen {
+			// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
+			judged := s
+			if top.Review&structs.ReviewParameters != 0 {
+				judged = cmp.Or(r.retriedSince(s), s)
+			}
+			if fate := fateOf(judged); fate == structs.FateErase || fate == structs.FateReopen {
 				r.withdraw(s)
 			}
 		}
@@ -87,4 +93,14 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 	}
 	top.Reset.Walk = 0
 	return true
+}
+
+// retriedSince returns the outermost retry step of which s is, or is part of, an earlier attempt, or nil.
+func (r *run) retriedSince(s *structs.Step) (retry *structs.Step) {
+	for ; s.Parent != 0; s = r.peek(s.Parent) {
+		if parent := r.peek(s.Parent); r.isAttempt(s) && parent.First != s.Seq {
+			retry = parent
+		}
+	}
+	return retry
 }

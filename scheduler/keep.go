@@ -30,13 +30,13 @@ func (r *run) decide(s *structs.Step) bool {
 		if s.Review != 0 && !r.walk(s, r.comparer(s.Review)) {
 			return false
 		}
-		s.Review, reset.Deciding = 0, structs.DecidingGlobals
+		reset.Deciding = structs.DecidingGlobals
 	}
 	if reset.Deciding == structs.DecidingGlobals {
 		if !r.withdrawAhead(s) {
 			return false
 		}
-		reset.Deciding = 0
+		s.Review, reset.Deciding = 0, 0
 	}
 	if reset.Fates == nil {
 		reset.Fates = r.fixFates(s)

@@ -245,6 +245,13 @@ func TestARetryWithParametersRepeatsOnlyWhatWouldBeGivenSomethingElse(t *testing
 		"an expression with the same result": {
 			main: beside("{name: same, template: say, " + with("{{=len(workflow.parameters.code)}}") + "}"), want: "gate",
 		},
+		"the same beside the workflow's name": {
+			main: beside("{name: same, template: say, "+with("{{workflow.name}} {{=len(workflow.parameters.code)}}")+"}", "{name: script, template: script}",
+				"{name: other, template: say, "+with("{{=workflow.parameters.code}} {{workflow.name}} {{=1}}")+"}",
+				"{name: mixed, template: say, "+with("{{=workflow.parameters.code + workflow.name}} {{=1}}")+"}"),
+			more: []string{"{name: script, container: {command: [echo, '{{=len(workflow.parameters.code)}} {{pod.name}}']}}"},
+			want: "gate mixed other",
+		},
 		"when": {
 			main: beside("{name: starts, template: ok, when: '"+code+" == 0'}", "{name: stays, template: ok, when: '"+code+" < 2'}",
 				"{name: ends, template: set, when: '"+code+" == 1', "+with("x")+"}"),
@@ -463,6 +470,11 @@ func TestARetryTakesBackTheGlobalOutputsOfWhatItResets(t *testing.T) {
 		"of the exit handler": {
 			spec: "onExit: bye", main: "steps: [[" + reads + "]]", want: "client=unset", globals: "none",
 			more: []string{"{name: bye, steps: [[{name: last, template: set, " + once + ", " + with("late") + "}]]}"},
+		},
+		"of an earlier attempt": {
+			main: "steps: [[{name: one, template: set, " + with("1") + "}], [{name: tried, template: tried}], [" + reads + "]]",
+			more: []string{"{name: tried, retryStrategy: {limit: 1}, steps: [[{name: two, template: set, " + once + ", " + with("2") + "}, {name: gate, template: gate}]]}"},
+			want: "client=1 gate", globals: "1 @one",
 		},
 		"of the step that failed": {
 			main: "steps: [[{name: one, template: set, " + with("1") + "}], [{name: fails, template: fails, " + with("{{workflow.outputs.parameters.g}}") + "}]]",

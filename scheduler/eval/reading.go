@@ -80,6 +80,18 @@ func (r *reading) take() structs.Basis {
 // Varies implements lang.Observer.
 func (s *scope) Varies() { s.reads.varies |= structs.BasisMoment }
 
+// BeginExpression implements lang.Observer.
+func (s *scope) BeginExpression() { s.earlierReads, s.reads.varies = s.reads, 0 }
+
+// EndExpression implements lang.Observer. An expression that does not vary counts by its value, since it may use only a part of what it reads.
+func (s *scope) EndExpression(value string) {
+	if s.reads.varies == 0 {
+		s.reads.sum = s.earlierReads.sum
+		s.reads.addText(value)
+	}
+	s.reads.varies |= s.earlierReads.varies
+}
+
 // note adds a variable that the scope has given.
 func (s *scope) note(name, value string) {
 	root, rest, _ := strings.Cut(name, ".")

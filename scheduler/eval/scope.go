@@ -38,8 +38,8 @@ type scope struct {
 	expansions int
 	// made counts the bytes of the fields and parameters that it has given.
 	made int
-	// reads gives the next parameter that it makes its basis.
-	reads reading
+	// reads gives the next parameter that it makes its basis. earlierReads is what it was when the present expression began.
+	reads, earlierReads reading
 }
 
 // produce counts a value that will be stored. Each is bounded, but a few lines can ask for thousands, all in one plan.

@@ -9,8 +9,14 @@ import (
 	"time"
 )
 
-// Observer is a Scope that is told when an expression reads the clock or draws a random number.
-type Observer interface{ Varies() }
+// Observer is a Scope that follows what its expressions depend on.
+type Observer interface {
+	// Varies is called when one reads the clock or draws a random number.
+	Varies()
+	// BeginExpression and EndExpression enclose each {{=...}} of a text, but none that is rendered within it.
+	BeginExpression()
+	EndExpression(value string)
+}
 
 func (e *Evaluator) varies() {
 	if observer, ok := e.scope.(Observer); ok {

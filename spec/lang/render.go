@@ -54,7 +54,14 @@ func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, er
 	if outermost {
 		e.left = nil
 	}
+	observer, observed := e.scope.(Observer)
+	if observed = observed && t.expression && outermost && len(e.outer) == 0; observed {
+		observer.BeginExpression()
+	}
 	value, err := e.renderTag(t, source, outermost)
+	if observed {
+		observer.EndExpression(value)
+	}
 	switch {
 	case errors.Is(err, ErrLater):
 		return Defer(source), nil
