@@ -56,7 +56,12 @@ func run(options Options, logger hclog.Logger) error {
 	if agent.receive(&greeting) != nil {
 		return removeEphemeral(options) // the agent has died already
 	}
-	refuse := func(reason error) error { return agent.send(&welcome{Refusal: reason.Error()}) }
+	refuse := func(reason error) error {
+		if agent.send(&welcome{Refusal: reason.Error()}) != nil {
+			return removeEphemeral(options) // the agent has died since
+		}
+		return nil
+	}
 	lock, err := takeLock(options.folder())
 	if err != nil {
 		return refuse(err)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -138,5 +139,25 @@ func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
 	ls.enforce(job)
 	if !strings.Contains(job.blame, "lease lapsed") || job.killAt.After(time.Now()) {
 		t.Errorf("it is blamed on %q, and killed in %s", job.blame, time.Until(job.killAt))
+	}
+}
+
+func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
+	options := Options{Dir: t.TempDir(), Ephemeral: true, EphemeralRoot: t.TempDir()}
+	must(t, os.MkdirAll(options.folder().journal(), 0o700)) // which gives it a reason to refuse
+	ours, theirs, err := socketPair()
+	must(t, err)
+	agent, err := wireFromFile(ours)
+	must(t, err)
+	must(t, agent.send(options.hello()))
+	must(t, agent.Close())
+	exited, err := startProcess(options, &syscall.SysProcAttr{}, theirs)
+	must(t, err)
+	<-exited
+	if printed, err := os.ReadFile(options.folder().stderr()); err != nil || len(printed) > 0 {
+		t.Errorf("the supervisor printed %q, %v", printed, err)
+	}
+	if _, err := os.Stat(options.EphemeralRoot); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the temporary folder is still there: %v", err)
 	}
 }
