@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -70,22 +71,15 @@ func (r *run) withdraw(s *structs.Step) {
 // withdrawAhead takes back the global outputs of the steps that a retry is going to reset, and reports whether that is done.
 // A template is reset only once it has its slot and its locks, and the steps that run before then must not see them.
 func (r *run) withdrawAhead(top *structs.Step) bool {
-	fateOf := r.forecast()
-	for state.First(r.draft.Globals(r.header.ID)) != nil {
+	loses := r.losers(top)
+	for r.hasGlobals() {
 		s := state.First(r.draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
 		if s == nil {
 			break
 		}
 		top.Reset.Walk, r.work = s.Seq+1, r.work+readWork
-		if s.Published != 0 {
-			// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
-			judged := s
-			if top.Review&structs.ReviewParameters != 0 {
-				judged = cmp.Or(r.retriedSince(s), s)
-			}
-			if fate := fateOf(judged); fate == structs.FateErase || fate == structs.FateReopen {
-				r.withdraw(s)
-			}
+		if s.Published != 0 && loses(s) {
+			r.withdraw(s)
 		}
 		if r.pause(top, true) {
 			return false
@@ -93,6 +87,57 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 	}
 	top.Reset.Walk = 0
 	return true
+}
+
+func (r *run) hasGlobals() bool { return state.First(r.draft.Globals(r.header.ID)) != nil }
+
+// losers returns a function that tells whether a retry is going to take back a step's global outputs.
+func (r *run) losers(top *structs.Step) func(*structs.Step) bool {
+	fateOf := r.forecast()
+	return func(s *structs.Step) bool {
+		// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
+		if top.Review&structs.ReviewParameters != 0 {
+			s = cmp.Or(r.retriedSince(s), s)
+		}
+		fate := fateOf(s)
+		return fate == structs.FateErase || fate == structs.FateReopen
+	}
+}
+
+// staleReaders returns a judge that finds the steps which have read a value that the retry takes back.
+// Such a step need not follow the one that set it, so the fates alone would keep it.
+func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
+	loses := r.losers(top)
+	// stale looks at each value that the outputs had between two instants.
+	stale := func(read []*structs.Global, from, to structs.Time) bool {
+		for _, g := range read {
+			for value := range r.draft.GlobalsUntil(g, to) {
+				r.work += readWork
+				if setter := r.peek(value.Step); setter != nil && loses(setter) {
+					return true
+				}
+				if value.At <= from {
+					break
+				}
+			}
+		}
+		return false
+	}
+	return func(s *structs.Step) (finding eval.Finding) {
+		first, last := r.eval().GlobalsRead(s)
+		began := s.StartedAt
+		if s.Kind.Counts() {
+			began = max(began, s.RanAt) // a task is rendered when it gets its node
+		}
+		switch {
+		case stale(first, s.StartedAt, began):
+			finding.Mark = structs.MarkRestart
+		case !s.Mark.Reruns() && stale(last, s.FinishedAt, s.FinishedAt):
+			finding.Mark = structs.MarkReopen
+		}
+		top.Reset.WalkAgain = top.Reset.WalkAgain || finding.Mark != 0
+		return finding
+	}
 }
 
 // retriedSince returns the outermost retry step of which s is, or is part of, an earlier attempt, or nil.

@@ -10,7 +10,7 @@ import (
 )
 
 // A rerun keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
-// This file marks the steps that fail the first test, and those that have used a daemon which starts again.
+// This file marks the steps that fail the first test, and those that have used a daemon or a global output which is made anew.
 // The fates then see to all that follows a marked step.
 
 // fingerprint records what a step that ends was given. A task that got a node has done so then.
@@ -27,10 +27,22 @@ func (r *run) fingerprint(s *structs.Step) {
 func (r *run) decide(s *structs.Step) bool {
 	reset := s.Reset
 	if reset.Deciding == structs.DecidingChanges {
-		if s.Review != 0 && !r.walk(s, r.comparer(s.Review)) {
+		compare := func(below *structs.Step) eval.Finding {
+			return r.eval().Compare(below, s.Review&structs.ReviewParameters != 0)
+		}
+		if !r.review(s, compare) {
 			return false
 		}
-		reset.Deciding = structs.DecidingGlobals
+		reset.Deciding = structs.DecidingReaders
+	}
+	for reset.Deciding == structs.DecidingReaders {
+		if r.hasGlobals() && !r.review(s, r.staleReaders(s)) {
+			return false
+		}
+		if !reset.WalkAgain {
+			reset.Deciding = structs.DecidingGlobals
+		}
+		reset.WalkAgain = false
 	}
 	if reset.Deciding == structs.DecidingGlobals {
 		if !r.withdrawAhead(s) {
@@ -59,22 +71,22 @@ func (r *run) decide(s *structs.Step) bool {
 	return true
 }
 
-// comparer returns the visit that marks a step if it has changed. Unless the rerun asks that of every step,
+// review marks steps by what judge finds, and reports whether that is done. Unless the rerun asks about every step,
 // it looks only at the steps that are reopened anyway, and at all within the step groups and loops among them.
-func (r *run) comparer(review structs.Review) func(*structs.Step) turn {
+func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
 	fateOf := r.forecast()
-	return func(s *structs.Step) turn {
-		asked := review&structs.ReviewAll != 0 || r.inGroupOrLoop(s) || fateOf(s) == structs.FateReopen
+	return top.Review == 0 || r.walk(top, func(s *structs.Step) turn {
+		asked := top.Review&structs.ReviewAll != 0 || r.inGroupOrLoop(s) || fateOf(s) == structs.FateReopen
 		if !asked || s.Mark == structs.MarkRestart {
 			return passOver
 		}
-		finding := r.eval().Compare(s, review&structs.ReviewParameters != 0)
+		finding := judge(s)
 		r.actOn(finding, structs.TopSeq, s)
 		if finding.Mark == structs.MarkRestart {
 			return passOver
 		}
 		return enter
-	}
+	})
 }
 
 func (r *run) inGroupOrLoop(s *structs.Step) bool {

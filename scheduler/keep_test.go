@@ -74,6 +74,7 @@ func newRerun(t *testing.T, harsh bool) *rerun {
 					r.started = append(r.started, describeStart(w.View(), a))
 				}
 			}
+			w.Now = w.Now.Add(time.Microsecond) // the order of events says which value of a global output a step has read
 			if !harsh {
 				return nil
 			}
@@ -487,6 +488,39 @@ func TestARetryTakesBackTheGlobalOutputsOfWhatItResets(t *testing.T) {
 			more: []string{"{name: nested, " + takes + ", steps: [[{name: two, template: set, " + with("2") + "}], [{name: client, template: client, " + with(passedOn) + "}]]}"},
 			want: "client=1", globals: "2 @two",
 		},
+	})
+}
+
+func TestARerunRepeatsTheReadersOfAGlobalOutputThatItTakesBack(t *testing.T) {
+	// Each call gets a template of its own. Under a parallelism of 1 these run in order, though none depends on another.
+	inOrder := func(c rerunCase, calls ...string) rerunCase {
+		var branches []string
+		for i, call := range calls {
+			branches = append(branches, fmt.Sprintf("{name: b%d, template: b%[1]d}", i))
+			c.more = append(c.more, fmt.Sprintf("{name: b%d, steps: [[{name: other, template: ok}, %s]]}", i, call))
+		}
+		c.main = "parallelism: 1, " + beside(branches...)
+		return c
+	}
+	const g, again = "{{workflow.outputs.parameters.g}}", "changes gate reads"
+	changes, stays := "{name: changes, template: set, "+with(code)+"}", "{name: stays, template: set, "+with("1")+"}"
+	reads := "{name: reads, template: say, " + with(g) + "}"
+	checkReruns(t, map[string]rerunCase{
+		"in an argument":             inOrder(rerunCase{want: again}, changes, reads),
+		"in a memoized resubmission": inOrder(rerunCase{want: again, memoized: true}, changes, reads),
+		"of format 1":                inOrder(rerunCase{want: again, format1: true}, changes, reads),
+		"unless it was set later":    inOrder(rerunCase{want: "changes gate"}, stays, reads, changes),
+		"unless it was replaced":     inOrder(rerunCase{want: "changes gate"}, changes, stays, reads),
+		"in a condition":             inOrder(rerunCase{want: again}, changes, "{name: reads, template: ok, when: '"+g+" == 0'}"),
+		"in a list":                  inOrder(rerunCase{want: "changes each(0:0) gate"}, changes, "{name: each, template: ok, withParam: '["+g+"]'}"),
+		"in a task's own text": inOrder(rerunCase{want: again, more: []string{"{name: reads, container: {command: [echo, '" + g + "']}}"}},
+			changes, "{name: reads, template: reads}"),
+		"as an artifact": inOrder(rerunCase{want: again, more: []string{"{name: reads, inputs: {artifacts: [{name: a, path: /a}]}, container: {command: [echo]}}"}},
+			changes, "{name: reads, template: reads, arguments: {artifacts: [{name: a, from: '{{workflow.outputs.artifacts.g}}'}]}}"),
+		"in a template's outputs, and so on": inOrder(rerunCase{
+			want: again, globals: "0 @changes 0",
+			more: []string{"{name: copies, steps: [[{name: inner, template: ok}]], outputs: {parameters: [{name: p, globalName: h, valueFrom: {parameter: '" + g + "'}}]}}"},
+		}, changes, "{name: copies, template: copies}", "{name: reads, template: say, "+with("{{workflow.outputs.parameters.h}}")+"}"),
 	})
 }
 

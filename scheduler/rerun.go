@@ -96,7 +96,7 @@ func (r *run) prepareReset(top *structs.Step) bool {
 		}
 	}
 	picks, _ := selector.Parse(reset.Selector)
-	hasGlobals := state.First(r.draft.Globals(r.header.ID)) != nil
+	hasGlobals := r.hasGlobals()
 	for (reset.Selector != "" || hasGlobals) && top.Halt == nil {
 		s := state.First(r.draft.Steps(r.header.ID, reset.MatchAt))
 		if s == nil {

@@ -102,6 +102,18 @@ func (r Reader) ReplacedGlobal(g *structs.Global) *structs.Global {
 	return First(scan[*structs.Global](r, g.ReplacedKey(), ""))
 }
 
+// GlobalsUntil yields the values that the output of g was given up to an instant, the latest first.
+func (r Reader) GlobalsUntil(g *structs.Global, at structs.Time) iter.Seq[*structs.Global] {
+	return func(yield func(*structs.Global) bool) {
+		if current := r.CurrentGlobal(g); current != nil && current.At <= at && !yield(current) {
+			return
+		}
+		later := g.AsReplaced()
+		later.At, later.Step = at+1, 0
+		scan[*structs.Global](r, g.ReplacedKey(), past(later.Key()))(yield)
+	}
+}
+
 // CursorAfter returns a cursor of the next workflow that has one, going round to the first after the last.
 func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 	if cursor := First(scan[*structs.Cursor](r, "", past(id.Key()))); cursor != nil {

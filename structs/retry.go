@@ -78,12 +78,14 @@ type Deciding uint8
 
 // The questions. Zero means that none is left.
 const (
-	// DecidingChanges is which steps would now be given something else. The top step asks that, and then DecidingGlobals.
+	// DecidingChanges is which steps would now be given something else. The top step asks that, then DecidingReaders, then DecidingGlobals.
 	DecidingChanges Deciding = iota + 1
 	// DecidingDaemons is which daemons a Steps or DAG step must start again, and which steps have used them.
 	DecidingDaemons
 	// DecidingGlobals is which global outputs were set by steps that will be reset.
 	DecidingGlobals
+	// DecidingReaders is which steps have read such an output.
+	DecidingReaders
 )
 
 // Reset is on a step that a manual retry has reopened, until its children are reset in their turn.
@@ -102,6 +104,8 @@ type Reset struct {
 	Deciding Deciding
 	// Walk is the step below at which a walk over them goes on.
 	Walk Seq
+	// WalkAgain is set once the walk has found a reader, since the outputs of that step may have readers too.
+	WalkAgain bool
 	// Daemons names the calls whose daemons are yet to be started again.
 	Daemons []string
 	// Fates holds a Fate for each child of a Steps or DAG step. They are fixed first, since resetting erases their grounds.

@@ -162,6 +162,26 @@ func (c *Context) sameResults(s *structs.Step) bool {
 	return err == nil && structs.SameParameters(outputs, s.Outputs)
 }
 
+// GlobalsRead names the global outputs that a finished step read as it began, and those that a Steps or DAG step read for its outputs.
+func (c *Context) GlobalsRead(s *structs.Step) (first, last []*structs.Global) {
+	defer func() { c.globals = nil }()
+	c.globals = &first
+	switch {
+	case s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
+		return nil, nil
+	case s.Kind == structs.KindLoop:
+		_, _, _ = c.callScope(s).items(c.Call(s).Call)
+	case s.Kind != structs.KindSkipped:
+		_ = c.RenewInputs(new(*s))
+	}
+	c.given(s)
+	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded {
+		c.globals = &last
+		c.sameResults(s)
+	}
+	return first, last
+}
+
 // restarting names the daemons that a retry starts again, by the Steps or DAG step that calls them and the names of the calls.
 type restarting struct {
 	scope   structs.Seq

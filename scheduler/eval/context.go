@@ -28,6 +28,8 @@ type Context struct {
 	picked *[]structs.Artifact
 	// restarting is set while Uses judges a step.
 	restarting restarting
+	// globals gathers the global outputs that are read while GlobalsRead looks at a step.
+	globals *[]*structs.Global
 }
 
 // charge counts the handling of some text, in the units of expressions.

@@ -133,11 +133,26 @@ func (s *scope) noteWorkflowVariable(field, key, value string) {
 		s.noteParameter(s.Draft.Spec(s.Header.ID).Parameters, key)
 	case "name", "uid", "creationTimestamp":
 		s.reads.varies |= structs.BasisRun
-	case "status", "duration", "failures", "outputs":
+	case "status", "duration", "failures":
 		s.reads.varies |= structs.BasisMoment
+	case "outputs":
+		s.reads.varies |= structs.BasisMoment
+		s.noteGlobal(key)
 	default:
 		s.reads.addText(value)
 	}
+}
+
+func (s *scope) noteGlobal(key string) {
+	if s.globals == nil {
+		return
+	}
+	kind, name, _ := strings.Cut(key, ".")
+	g := &structs.Global{Workflow: s.Header.ID, Name: name}
+	if kind == "artifacts" {
+		g.Artifact = &structs.Artifact{}
+	}
+	*s.globals = append(*s.globals, g)
 }
 
 // noteParameter adds the parameter of that name, or else all, which have then been read as JSON.
