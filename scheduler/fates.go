@@ -19,7 +19,7 @@ func (r *run) fate(parent, child *structs.Step) structs.Fate {
 		return structs.FateErase
 	case child.Mark.Reruns() || (reset.Failed && (child.Phase.Bad() || child.Cut)):
 		return r.redo(child, reset)
-	case parent.Kind == structs.KindTop:
+	case child.Mark == structs.MarkClose || parent.Kind == structs.KindTop:
 		return structs.FateClose
 	default:
 		return structs.FateKeep
@@ -38,7 +38,7 @@ func (r *run) forecast() (fateOf func(*structs.Step) structs.Fate) {
 		switch {
 		case above == structs.FateErase, above == structs.FateReopen && s.Role != structs.RoleChild:
 			return structs.FateErase
-		case above == structs.FateClose && s.Role != structs.RoleChild && r.eval().Call(s).Name == spec.ExitHook:
+		case above == structs.FateClose && s.Role != structs.RoleChild && r.runsOnClose(s):
 			return structs.FateErase
 		case above != structs.FateReopen, parent.Kind == structs.KindRetry && parent.First != s.Seq:
 			return structs.FateKeep
@@ -53,6 +53,11 @@ func (r *run) forecast() (fateOf func(*structs.Step) structs.Fate) {
 		return r.fate(reopened[parent.Seq], s)
 	}
 	return fateOf
+}
+
+// runsOnClose reports whether a hook runs again when its owner has FateClose.
+func (r *run) runsOnClose(hook *structs.Step) bool {
+	return hook.Mark == structs.MarkRestart || (hook.Parent == structs.EntrySeq && r.eval().Call(hook).Name == spec.ExitHook)
 }
 
 // redo is the fate of a step that must run again: it is reopened if there may be something in it to keep.
@@ -90,8 +95,8 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 	}
 	inherits := func(next int) bool { return fatal[next] && !ran(children[next]) }
 	for position, task := range slices.Backward(template.Tasks) {
-		fatal[position] = fates[position] == structs.FateKeep && fails(task, children[position]) &&
-			(fatal[position] || slices.ContainsFunc(task.Dependents, inherits))
+		stays := fates[position] == structs.FateKeep || fates[position] == structs.FateClose
+		fatal[position] = stays && fails(task, children[position]) && (fatal[position] || slices.ContainsFunc(task.Dependents, inherits))
 		if fatal[position] && tolerated[position] {
 			tolerated[position], again = false, true
 		}
@@ -123,6 +128,8 @@ func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []boo
 			if s.Reset.WholeGroups && r.eval().Compare(child, true).Mark == structs.MarkRestart {
 				fates[position] = structs.FateErase
 			}
+		case child.Mark == structs.MarkClose:
+			fates[position] = structs.FateClose
 		}
 	}
 	return fates

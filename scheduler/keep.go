@@ -76,7 +76,11 @@ func (r *run) decide(s *structs.Step) bool {
 func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
 	fateOf := r.forecast()
 	return top.Review == 0 || r.walk(top, func(s *structs.Step) turn {
-		asked := top.Review&structs.ReviewAll != 0 || r.inGroupOrLoop(s) || fateOf(s) == structs.FateReopen
+		subject := s
+		if s.Role != structs.RoleChild {
+			subject = r.peek(s.Parent)
+		}
+		asked := top.Review&structs.ReviewAll != 0 || r.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
 		if !asked || s.Mark == structs.MarkRestart {
 			return passOver
 		}
@@ -134,7 +138,8 @@ const (
 )
 
 // walk visits the steps below one that is being reset, parents first, and reports whether it has reached the end.
-// It leaves out hooks and earlier attempts. Its place is kept in the step, so it may take many plans.
+// A step's hooks come after its children, even if it was passed over, and earlier attempts are left out.
+// Its place is kept in the step, so it may take many plans.
 func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 	s := r.childFrom(root, root.First)
 	if root.Reset.Walk != 0 {
@@ -150,8 +155,8 @@ func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 			next = r.childFrom(s, s.First)
 		case passOver:
 		}
-		for ; next == nil && s.Seq != root.Seq; s = r.peek(s.Parent) {
-			next = r.childFrom(r.peek(s.Parent), s.Seq+1)
+		if next == nil {
+			next = r.following(root, r.peek(s.Seq))
 		}
 		if s = next; s != nil && r.pause(root, true) {
 			root.Reset.Walk = s.Seq
@@ -160,6 +165,36 @@ func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 	}
 	root.Reset.Walk = 0
 	return true
+}
+
+// following returns the step that a walk below root visits after s and its children, or nil.
+func (r *run) following(root, s *structs.Step) *structs.Step {
+	for ; s.Seq != root.Seq; s = r.peek(s.Parent) {
+		from := s.FirstHook
+		if s.Role != structs.RoleChild {
+			from, s = s.Seq+1, r.peek(s.Parent)
+		}
+		if hook := r.hookFrom(s, from); hook != nil {
+			return hook
+		}
+		if next := r.childFrom(r.peek(s.Parent), s.Seq+1); next != nil {
+			return next
+		}
+	}
+	return nil
+}
+
+// hookFrom returns the first hook, from that number on, that could run again without its owner: one that ran after the owner's end.
+func (r *run) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
+	if owner.Hooks == 0 || owner.Mark.Reruns() || r.runsDaemon(owner) {
+		return nil
+	}
+	for ; from < owner.FirstHook+structs.Seq(owner.Hooks); from++ {
+		if hook := r.peek(from); hook != nil && hook.Role == structs.RoleFinalHook && hook.Kind != structs.KindSkipped {
+			return hook
+		}
+	}
+	return nil
 }
 
 // childFrom returns the first child of a step whose number is at least from, or nil.

@@ -524,6 +524,45 @@ func TestARerunRepeatsTheReadersOfAGlobalOutputThatItTakesBack(t *testing.T) {
 	})
 }
 
+func TestARerunRepeatsAHookThatWouldBeGivenSomethingElse(t *testing.T) {
+	owner := func(hook string) string { return "{name: owner, template: ok, hooks: {exit: {" + hook + "}}}" }
+	first := func(call string) string {
+		return "steps: [[" + call + "], [{name: after, template: ok}], [{name: gate, template: gate}]]"
+	}
+	sets := owner("template: set, " + with(code))
+	same := owner("template: say, " + with("{{steps.owner.status}} {{steps.owner.finishedAt}} {{workflow.status}} {{workflow.name}}"))
+	checkReruns(t, map[string]rerunCase{
+		"but not its owner":       {main: beside(sets), want: "gate owner.onExit", globals: "0 @owner.onExit"},
+		"of format 1":             {main: beside(sets), format1: true, want: "gate owner.onExit"},
+		"and what waited for it":  {main: first(sets), memoized: true, want: "after gate owner.onExit", globals: "0 @owner.onExit"},
+		"not in an earlier group": {main: first(sets), want: "gate"},
+		"not if it is the same":   {main: first(same), memoized: true, want: "gate"},
+		"not if its expression failed": {
+			main: first("{name: owner, template: ok, hooks: {bad: {template: ok, expression: 'int(steps.owner.status) > 0'}}}"), memoized: true, want: "gate",
+		},
+		"and no other hook": {
+			main: beside("{name: owner, template: ok, hooks: {exit: {template: ok}, done: {template: uses, expression: steps.owner.status == 'Succeeded'}," +
+				" began: {template: uses, expression: steps.owner.status == 'Running'}}}"),
+			want: "gate owner.hooks.done",
+		},
+		"with all its steps": {
+			main: beside(owner("template: nested")), more: []string{"{name: nested, steps: [[{name: one, template: ok}, {name: two, template: uses}]]}"},
+			want: "gate one two",
+		},
+		"of a loop's items": {
+			main: beside("{name: each, template: ok, withItems: [a, b], hooks: {exit: {template: uses}}}"), want: "each(0:a).onExit each(1:b).onExit gate",
+		},
+		"in a DAG": {
+			main:     "dag: {tasks: [" + sets + ", {name: after, template: ok, depends: owner}, {name: apart, template: ok}, {name: gate, template: gate}]}",
+			memoized: true, want: "after gate owner.onExit",
+		},
+		"or has used a daemon": {
+			main: "steps: [[{name: server, template: server}], [" + owner("template: say, "+with("{{steps.server.ip}}")) + "], [{name: gate, template: gate}]]",
+			set:  "-", want: "gate owner.onExit server",
+		},
+	})
+}
+
 func TestARetryRunsAHandledFailureThatStillFailsItsDAG(t *testing.T) {
 	checkReruns(t, map[string]rerunCase{"through a skipped task": {
 		main: "dag: {tasks: [{name: gate, template: gate}, {name: handler, template: ok, depends: gate.Failed}, {name: page, template: ok, depends: gate.Failed, when: 'false'}]}",

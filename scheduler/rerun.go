@@ -116,12 +116,19 @@ func (r *run) prepareReset(top *structs.Step) bool {
 }
 
 // markBelow marks a step, and has those between it and root reopened. To restart an attempt is to restart its retry step.
+// A hook runs again as a whole, and its owner stays.
 func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
 	if mark == structs.MarkRestart && r.isAttempt(s) {
 		s = r.peek(s.Parent)
 	}
-	r.step(s.Seq).Mark = mark
-	for s = r.peek(s.Parent); s.Seq != root && !s.Mark.Reruns(); s = r.peek(s.Parent) {
-		r.step(s.Seq).Mark = structs.MarkReopen
+	for {
+		above := structs.MarkReopen
+		if s.Role != structs.RoleChild {
+			mark, above = structs.MarkRestart, structs.MarkClose
+		}
+		r.step(s.Seq).Mark = mark
+		if s, mark = r.peek(s.Parent), above; s.Seq == root || s.Mark.Reruns() {
+			return
+		}
 	}
 }

@@ -85,8 +85,12 @@ func (r *run) clear(seq structs.Seq, fate structs.Fate) bool {
 		child.Mark = structs.MarkRestart // in case a stop leaves it half erased
 		return r.erase(child)
 	case structs.FateClose:
-		exit := r.exitHandler(child)
-		return exit == nil || r.erase(exit)
+		for position := range child.Hooks {
+			if hook := r.peek(child.FirstHook + structs.Seq(position)); hook != nil && r.runsOnClose(hook) && !r.erase(hook) {
+				return false
+			}
+		}
+		return true
 	default:
 		return r.eraseBlock(child.FirstHook, child.Hooks)
 	}
@@ -96,7 +100,7 @@ func (r *run) reopen(parent, s *structs.Step, fate structs.Fate) {
 	parent.Count(s.Phase, -1)
 	parent.Open++
 	if fate == structs.FateClose {
-		s.Stage = structs.StageClosing
+		s.Stage, s.Mark, s.Notified = structs.StageClosing, 0, 0
 		r.visit(s)
 		return
 	}

@@ -93,7 +93,7 @@ func (r *run) reviveAt(scope, s *structs.Step) turn {
 	follows := s.Kind == structs.KindStepGroup
 	if !follows {
 		call := r.eval().Call(s)
-		if s.Mark == structs.MarkRestart || s.Kind.IsBoundary() || !slices.Contains(scope.Reset.Daemons, call.Name) {
+		if s.Mark == structs.MarkRestart || s.Role != structs.RoleChild || s.Kind.IsBoundary() || !slices.Contains(scope.Reset.Daemons, call.Name) {
 			return passOver
 		}
 		follows = s.Parent == scope.Seq && len(call.Dependencies) > 0

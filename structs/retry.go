@@ -44,12 +44,14 @@ const (
 	MarkRestart
 	// MarkRevive is on the call of a daemon whose end has failed its scope. It starts again in place, so what follows it may stay.
 	MarkRevive
+	// MarkClose is on a step that is kept, though one of its hooks has MarkRestart.
+	MarkClose
 )
 
 // Reruns reports whether the step is to be reopened or run afresh.
 func (m Mark) Reruns() bool { return m == MarkReopen || m == MarkRestart }
 
-// Restartable reports whether a retry can run a step afresh. A hook runs again only with its owner, and what an earlier attempt
+// Restartable reports whether a retry's selector can run a step afresh. It cannot pick a hook, and what an earlier attempt
 // did is of no more account, though the attempt itself stands for its retry step. step looks one up.
 func (s *Step) Restartable(step func(Seq) *Step) bool {
 	for at := s; at.Parent != 0; at = step(at.Parent) {
@@ -124,7 +126,7 @@ const (
 	FateErase
 	// FateReopen has the step admitted again, to reset its own children.
 	FateReopen
-	// FateClose keeps the entrypoint's outcome, and runs the workflow's exit handler again.
+	// FateClose keeps a step's outcome, and runs its marked hooks again. For the entrypoint that includes the workflow's exit handler.
 	FateClose
 )
 

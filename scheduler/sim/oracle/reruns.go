@@ -179,6 +179,23 @@ func (o *Oracle) checkErased(header *structs.Workflow) {
 	}
 }
 
+// isCompared reports whether a rerun asks if a task has changed. It does not within earlier attempts, a daemon's hooks,
+// and hooks that began before their owner ended.
+func (o *Oracle) isCompared(task *structs.Step) bool {
+	line := o.line(task)
+	for i, parent := range line[1:] {
+		s := line[i]
+		earlier := i > 0 && s.Role == structs.RoleChild && parent.Kind == structs.KindRetry && parent.First != s.Seq
+		if earlier || s.Role == structs.RoleHook {
+			return false
+		}
+		if s.Role == structs.RoleFinalHook && parent.Template != "" && o.sources[s.Workflow].Template(parent.Template).IsDaemon() {
+			return false
+		}
+	}
+	return true
+}
+
 // checkResults looks at a workflow that has succeeded. Each global output has the value of the last step to set it that still counts,
 // and after a memoized resubmission every task has seen the parameter that the workflow has now.
 func (o *Oracle) checkResults(header *structs.Workflow) {
@@ -186,7 +203,7 @@ func (o *Oracle) checkResults(header *structs.Workflow) {
 	step := func(seq structs.Seq) *structs.Step { return o.After.Step(header.ID, seq) }
 	for s := range o.After.Steps(header.ID, structs.EntrySeq) {
 		saw, ran := h.ranWith[s.Seq]
-		if h.memoized && ran && s.Memoized && (s.Cache == nil || !s.Cache.Hit) && s.Restartable(step) {
+		if h.memoized && ran && s.Memoized && (s.Cache == nil || !s.Cache.Hit) && o.isCompared(s) {
 			if now := structs.FindParameter(o.After.Spec(header.ID).Parameters, generate.Parameter).Text; saw != now {
 				o.breach("%s was kept, though it ran with the parameter %s and not %s", o.name(s), saw, now)
 			}
