@@ -71,14 +71,14 @@ func (r *run) withdraw(s *structs.Step) {
 // withdrawAhead takes back the global outputs of the steps that a retry is going to reset, and reports whether that is done.
 // A template is reset only once it has its slot and its locks, and the steps that run before then must not see them.
 func (r *run) withdrawAhead(top *structs.Step) bool {
-	loses := r.losers(top)
+	willWithdraw := r.forecastWithdrawal(top)
 	for r.hasGlobals() {
 		s := state.First(r.draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
 		if s == nil {
 			break
 		}
 		top.Reset.Walk, r.work = s.Seq+1, r.work+readWork
-		if s.Published != 0 && loses(s) {
+		if s.Published != 0 && willWithdraw(s) {
 			r.withdraw(s)
 		}
 		if r.pause(top, true) {
@@ -91,8 +91,8 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 
 func (r *run) hasGlobals() bool { return state.First(r.draft.Globals(r.header.ID)) != nil }
 
-// losers returns a function that tells whether a retry is going to take back a step's global outputs.
-func (r *run) losers(top *structs.Step) func(*structs.Step) bool {
+// forecastWithdrawal returns a function that tells whether a retry is going to take back a step's global outputs.
+func (r *run) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
 	fateOf := r.forecast()
 	return func(s *structs.Step) bool {
 		// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
@@ -107,13 +107,13 @@ func (r *run) losers(top *structs.Step) func(*structs.Step) bool {
 // staleReaders returns a judge that finds the steps which have read a value that the retry takes back.
 // Such a step need not follow the one that set it, so the fates alone would keep it.
 func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
-	loses := r.losers(top)
-	// stale looks at each value that the outputs had between two instants.
+	willWithdraw := r.forecastWithdrawal(top)
+	// stale reports whether any value that the outputs had between two instants will be withdrawn.
 	stale := func(read []*structs.Global, from, to structs.Time) bool {
 		for _, g := range read {
 			for value := range r.draft.GlobalsUntil(g, to) {
 				r.work += readWork
-				if setter := r.peek(value.Step); setter != nil && loses(setter) {
+				if setter := r.peek(value.Step); setter != nil && willWithdraw(setter) {
 					return true
 				}
 				if value.At <= from {
@@ -124,15 +124,15 @@ func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
 		return false
 	}
 	return func(s *structs.Step) (finding eval.Finding) {
-		first, last := r.eval().GlobalsRead(s)
+		atStart, atEnd := r.eval().GlobalsRead(s)
 		began := s.StartedAt
 		if s.Kind.Counts() {
 			began = max(began, s.RanAt) // a task is rendered when it gets its node
 		}
 		switch {
-		case stale(first, s.StartedAt, began):
+		case stale(atStart, s.StartedAt, began):
 			finding.Mark = structs.MarkRestart
-		case !s.Mark.Reruns() && stale(last, s.FinishedAt, s.FinishedAt):
+		case !s.Mark.Reruns() && stale(atEnd, s.FinishedAt, s.FinishedAt):
 			finding.Mark = structs.MarkReopen
 		}
 		top.Reset.WalkAgain = top.Reset.WalkAgain || finding.Mark != 0

@@ -163,9 +163,10 @@ func (c *Context) sameResults(s *structs.Step) bool {
 }
 
 // GlobalsRead names the global outputs that a finished step read as it began, and those that a Steps or DAG step read for its outputs.
-func (c *Context) GlobalsRead(s *structs.Step) (first, last []*structs.Global) {
+// It finds them by evaluating the step again, and discards the values.
+func (c *Context) GlobalsRead(s *structs.Step) (atStart, atEnd []*structs.Global) {
 	defer func() { c.globals = nil }()
-	c.globals = &first
+	c.globals = &atStart
 	switch {
 	case s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
 		return nil, nil
@@ -176,10 +177,10 @@ func (c *Context) GlobalsRead(s *structs.Step) (first, last []*structs.Global) {
 	}
 	c.given(s)
 	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded {
-		c.globals = &last
+		c.globals = &atEnd
 		c.sameResults(s)
 	}
-	return first, last
+	return atStart, atEnd
 }
 
 // restarting names the daemons that a retry starts again, by the Steps or DAG step that calls them and the names of the calls.
