@@ -10,8 +10,8 @@ import (
 )
 
 // A rerun keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
-// This file marks the steps that fail the first test, and those that have used a daemon which starts again or a global output which is withdrawn.
-// The fates then see to all that follows a marked step.
+// This file marks the steps whose inputs change, and those that used a restarted daemon or a withdrawn global output.
+// fixFates then extends the rerun to the steps that depend on a marked one.
 
 // fingerprint records what a step that ends was given. A task that got a node has done so then.
 func (r *run) fingerprint(s *structs.Step) {
@@ -76,7 +76,7 @@ func (r *run) decide(s *structs.Step) bool {
 func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
 	fateOf := r.forecast()
 	return top.Review == 0 || r.walk(top, func(s *structs.Step) turn {
-		subject := s // a hook is reviewed if its owner is
+		subject := s // a hook is reviewed whenever the step it belongs to is
 		if s.Role != structs.RoleChild {
 			subject = r.peek(s.Parent)
 		}
@@ -138,7 +138,7 @@ const (
 )
 
 // walk visits the steps below one that is being reset, parents first, and reports whether it has reached the end.
-// It visits a step's hooks after its children, even if it passed over those, and leaves out earlier attempts.
+// It visits a step's hooks after its children, even if the children were skipped. It does not visit earlier attempts.
 // Its place is kept in the step, so it may take many plans.
 func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 	s := r.childFrom(root, root.First)
