@@ -108,7 +108,8 @@ const expiryNotice = 30 * 24 * time.Hour
 
 func (a *Agent) loadKeys() (err error) {
 	if a.config.TLSDir != "" {
-		if a.keys, err = certs.Load(a.config.TLSDir, a.config.Server); err != nil {
+		a.keys, err = certs.Load(a.config.TLSDir, a.config.Server)
+		if err != nil {
 			return err
 		}
 		if a.keys.OfServer() && !a.config.Server {

@@ -41,12 +41,14 @@ func (a *Agent) startClient() (err error) {
 	if a.server != nil {
 		c.Servers = transport.AsNode(c.ID, a.server.Methods())
 	} else {
-		if a.remote, err = a.newRemote(); err != nil {
+		a.remote, err = a.newRemote()
+		if err != nil {
 			return err
 		}
 		c.Servers, a.closers = a.remote, append(a.closers, a.remote.Close)
 	}
-	if a.client, err = client.Start(c); err != nil {
+	a.client, err = client.Start(c)
+	if err != nil {
 		return err
 	}
 	if a.server != nil {

@@ -25,7 +25,8 @@ func (a *Agent) chooseOwnerCheck() error {
 	dir := a.config.DataDir
 	if dir == "" {
 		var err error
-		if dir, err = os.MkdirTemp("", "weir-"); err != nil {
+		dir, err = os.MkdirTemp("", "weir-")
+		if err != nil {
 			return fmt.Errorf("making a folder for the private token: %w", err)
 		}
 		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })

@@ -19,7 +19,8 @@ func (a *Agent) startServer() error {
 		Keys: a.keys, NeedsToken: a.config.ACL, Insecure: a.config.Insecure, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
 		Labels: view.Labels, Retention: a.config.Retention, Logger: a.config.Logger.Named("server"), Local: a.config.Local,
 	}
-	if c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port)); err != nil {
+	c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port))
+	if err != nil {
 		return err
 	}
 	if a.config.gossips() {
@@ -27,11 +28,13 @@ func (a *Agent) startServer() error {
 		if a.config.Dev {
 			c.Gossip.Expect = 1
 		}
-		if c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses(); err != nil {
+		c.Gossip.Bind, c.Gossip.Advertise, err = a.config.gossipAddresses()
+		if err != nil {
 			return err
 		}
 	}
-	if a.server, err = server.Start(c); err != nil {
+	a.server, err = server.Start(c)
+	if err != nil {
 		return err
 	}
 	a.closers = append(a.closers, a.server.Shutdown)

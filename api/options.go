@@ -102,7 +102,8 @@ func All[T any](list func(Page) ([]T, Meta, error)) iter.Seq2[T, error] {
 					return
 				}
 			}
-			if page.After = meta.Next; page.After == "" {
+			page.After = meta.Next
+			if page.After == "" {
 				return
 			}
 		}

@@ -136,7 +136,8 @@ func (w *watcher[T]) endures(err error) bool {
 		return false
 	}
 	if w.lostAt.IsZero() {
-		if w.lostAt = time.Now(); w.OnOutage != nil {
+		w.lostAt = time.Now()
+		if w.OnOutage != nil {
 			w.OnOutage(err)
 		}
 	}

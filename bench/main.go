@@ -75,7 +75,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, o)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
 		os.Exit(1)
 	}
@@ -85,7 +86,8 @@ func run(ctx context.Context, o options) error {
 	wanted, badPattern := regexp.Compile("^(" + o.only + ")$")
 	binary, badPath := filepath.Abs(o.binary)
 	results, err := report.Load(o.results)
-	switch err = cmp.Or(badPattern, badPath, err); {
+	err = cmp.Or(badPattern, badPath, err)
+	switch {
 	case err != nil:
 		return err
 	case o.rounds < 1 || o.shrink < 1 || flag.NArg() > 0:

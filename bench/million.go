@@ -42,7 +42,8 @@ func million(l *lab.Lab) {
 	for {
 		seconds := leader.Run(lab.OneTask())
 		now, _, err := leader.API.Workflow(l.Ctx, name, api.WorkflowOptions{OmitNodes: true, OmitSpec: true})
-		if lab.Check(err); now.Status.Phase.Finished() {
+		lab.Check(err)
+		if now.Status.Phase.Finished() {
 			if now.Status.Phase != api.Succeeded || now.Status.Progress != fmt.Sprintf("%d/%[1]d", w.Tasks) {
 				lab.Failf("%s is %s with %s tasks: %s", name, now.Status.Phase, now.Status.Progress, now.Status.Message)
 			}
@@ -67,7 +68,8 @@ func million(l *lab.Lab) {
 			Detail: fmt.Sprintf("%s against %s; the worst of %d took %s", lab.Millis(lab.Median(busy)), lab.Millis(usual), len(busy), lab.Millis(slices.Max(busy))),
 		})
 	}
-	if snapshots.look(); snapshots.count > 0 {
+	snapshots.look()
+	if snapshots.count > 0 {
 		report(lab.Figure{What: "Snapshot at 1,000,000 steps, under that load", Value: snapshots.last, Unit: "s"})
 	}
 	follower := servers[1]

@@ -84,7 +84,8 @@ func startNomad(l *lab.Lab) nomadAgent {
 	config := filepath.Join(dir, "agent.hcl")
 	command := []string{"nomad", "agent", "-config", config}
 	if runtime.GOOS == "linux" {
-		if loopback = "lo"; os.Geteuid() == 0 {
+		loopback = "lo"
+		if os.Geteuid() == 0 {
 			// As root it mounts folders for each task. In a namespace of its own they go with it.
 			command = append([]string{"unshare", "--mount"}, command...)
 			removeNewCgroups(l)

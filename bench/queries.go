@@ -66,7 +66,8 @@ func (w watched) wakeOnce(n int) float64 {
 		defer done()
 		watcher.ctx = httptrace.WithClientTrace(w.ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { done() }})
 		reply, _ := watcher.do(http.MethodGet, query, "")
-		if woken[i] = time.Now(); !bytes.Contains(reply, []byte(value)) {
+		woken[i] = time.Now()
+		if !bytes.Contains(reply, []byte(value)) {
 			lab.Failf("a watcher woke without the new value: %s", reply)
 		}
 	})

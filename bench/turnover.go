@@ -23,7 +23,8 @@ func keylessTurnover(l *lab.Lab) {
 		return func() {
 			var w api.Workflow
 			reply, _ := curl.do(http.MethodPost, "/v1/workflows", string(lab.OneTask().File))
-			if lab.Check(json.Unmarshal(reply, &w)); a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
+			lab.Check(json.Unmarshal(reply, &w))
+			if a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
 				lab.Failf("%s has not succeeded", w.Metadata.Name)
 			}
 		}

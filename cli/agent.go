@@ -90,7 +90,8 @@ A repeatable flag other than -config also takes a list with commas.`,
 		if err != nil {
 			return err
 		}
-		if config.Retention, err = retention(); err != nil {
+		config.Retention, err = retention()
+		if err != nil {
 			return err
 		}
 		if err := config.Check(); err != nil {

@@ -112,7 +112,8 @@ func setFlag(flag *pflag.Flag, value cty.Value) error {
 		if err != nil || text.IsNull() {
 			return errors.New("a text, a number or a truth value is wanted here")
 		}
-		if texts = append(texts, text.AsString()); key.Type() == cty.String {
+		texts = append(texts, text.AsString())
+		if key.Type() == cty.String {
 			texts[len(texts)-1] = key.AsString() + "=" + text.AsString()
 		}
 	}

@@ -116,7 +116,8 @@ func knownTopic(help *cobra.Command, args []string) error {
 func (a *app) remote(cmd *cobra.Command) *cobra.Command {
 	namespace := addNamespace(cmd)
 	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		if a.client, err = api.New(a.config); err != nil {
+		a.client, err = api.New(a.config)
+		if err != nil {
 			return usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
 		}
 		if *namespace != "" {

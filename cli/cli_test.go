@@ -198,7 +198,8 @@ func TestANamespaceCannotSeemToBoundWhatCoversThemAll(t *testing.T) {
 
 func TestWaitAndWatchPrintOnlyTheWorkflowUnderAFormat(t *testing.T) {
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if w.Header().Set("X-Weir-Index", "1"); strings.HasSuffix(r.URL.Path, "/steps") {
+		w.Header().Set("X-Weir-Index", "1")
+		if strings.HasSuffix(r.URL.Path, "/steps") {
 			fmt.Fprint(w, `[{"seq": 1, "name": "w", "phase": "Succeeded"}]`)
 		} else {
 			fmt.Fprint(w, `{"metadata": {"name": "w"}, "status": {"phase": "Succeeded", "finishedAt": "2026-01-02T03:04:05Z"}}`)

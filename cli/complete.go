@@ -82,7 +82,8 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 // placeholders returns what a command's Use calls its arguments, and whether the last may repeat.
 func placeholders(cmd *cobra.Command) (words []string, repeats bool) {
 	for _, word := range strings.Fields(cmd.Use)[1:] {
-		if word = strings.Trim(word, "[]"); word == "|" || strings.HasPrefix(word, "-") {
+		word = strings.Trim(word, "[]")
+		if word == "|" || strings.HasPrefix(word, "-") {
 			break
 		}
 		word, repeats = strings.CutSuffix(word, "...")

@@ -136,7 +136,8 @@ func workflowNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
 	case "stop", "terminate", "suspend", "resume", "set":
 		options.Phases = unfinishedPhases
 	case "retry":
-		if options.Phases = []api.Phase{api.Failed, api.Errored}; p.cmd.Flags().Changed("restart-successful") {
+		options.Phases = []api.Phase{api.Failed, api.Errored}
+		if p.cmd.Flags().Changed("restart-successful") {
 			options.Phases = finishedPhases
 		}
 	}

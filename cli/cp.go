@@ -71,7 +71,8 @@ func (a *app) cpCommand() *cobra.Command {
 // placeOf makes each value one name, since a workflow chooses them.
 func placeOf(layout string, w *api.Workflow, s api.StoredArtifact) string {
 	one := func(name string) string {
-		if name = strings.NewReplacer("/", "_", `\`, "_").Replace(name); strings.Trim(name, ".") == "" {
+		name = strings.NewReplacer("/", "_", `\`, "_").Replace(name)
+		if strings.Trim(name, ".") == "" {
 			return "_" + name
 		}
 		return name

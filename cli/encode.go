@@ -34,7 +34,8 @@ func documents[T any](objects ...T) ([]byte, error) {
 	texts := make([][]byte, len(objects))
 	for i, object := range objects {
 		var err error
-		if texts[i], err = toJSON(object, ""); err != nil {
+		texts[i], err = toJSON(object, "")
+		if err != nil {
 			return nil, err
 		}
 	}

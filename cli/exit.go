@@ -67,7 +67,8 @@ func each[T any](a *app, cmd *cobra.Command, items []T, do func(T) error) error 
 		if ctx := cmd.Context(); ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if worst = max(worst, a.report(cmd, err)); errors.Is(err, api.ErrUnavailable) {
+		worst = max(worst, a.report(cmd, err))
+		if errors.Is(err, api.ErrUnavailable) {
 			break
 		}
 	}

@@ -87,7 +87,8 @@ func (a *app) readFile(path string) (data []byte, err error) {
 		defer file.Close()
 		source = file
 	}
-	if data, err = io.ReadAll(io.LimitReader(source, int64(limits.RequestBytes.Max)+1)); err != nil {
+	data, err = io.ReadAll(io.LimitReader(source, int64(limits.RequestBytes.Max)+1))
+	if err != nil {
 		return nil, err
 	}
 	return data, limits.RequestBytes.Check("the file", len(data))

@@ -27,7 +27,8 @@ func addNamespace(cmd *cobra.Command) *string {
 func addSelector(cmd *cobra.Command, does string) *string {
 	selector := new(string)
 	cmd.Flags().Func("node-field-selector", does+" that match `SELECTOR`, as in displayName=a,phase!=Failed", func(text string) error {
-		if *selector = text; strings.TrimSpace(text) == "" {
+		*selector = text
+		if strings.TrimSpace(text) == "" {
 			return errors.New("it is empty")
 		}
 		return nil

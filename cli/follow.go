@@ -109,7 +109,8 @@ func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, se
 		options.Query = q
 		state.workflow, meta, err = f.read(ctx, options)
 		if began := time.Now(); err == nil && fold > 0 {
-			if state.steps, err = f.outline(ctx, fold); err != nil {
+			state.steps, err = f.outline(ctx, fold)
+			if err != nil {
 				return state, api.Meta{}, err
 			}
 			cost = time.Since(began)

@@ -53,7 +53,8 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 			}
 			var text []string
 			if out.format == "" {
-				if text, err = a.describe(cmd.Context(), w, fold()); err != nil {
+				text, err = a.describe(cmd.Context(), w, fold())
+				if err != nil {
 					return err
 				}
 			}

@@ -40,7 +40,8 @@ func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*a
 			return err
 		}
 		l.warnOf(w)
-		if started = append(started, w); printsLater {
+		started = append(started, w)
+		if printsLater {
 			return nil
 		}
 		if err := l.out.printOne(w, w.Metadata.Name, l.did(w, l.done)); err != nil || l.out.format != "" {

@@ -139,7 +139,8 @@ func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, erro
 		if at < 0 || !update.Value[at].Draining {
 			return nil, fmt.Errorf("the drain of node %s was undone, or the node purged", node.Name)
 		}
-		if node = &update.Value[at]; node.Tasks == 0 {
+		node = &update.Value[at]
+		if node.Tasks == 0 {
 			break
 		}
 	}

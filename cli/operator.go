@@ -51,7 +51,8 @@ func (a *app) operatorAPI() *cobra.Command {
 			implied = http.MethodPost
 		}
 		if path, ok := strings.CutPrefix(*data, "@"); ok {
-			if body, err = a.readFile(path); err != nil {
+			body, err = a.readFile(path)
+			if err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}

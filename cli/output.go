@@ -49,13 +49,15 @@ func (p *printer) print(object any, names []string, text func() []string) (err e
 	case formatJSON:
 		data, err = toJSON(object, "  ")
 	case formatYAML:
-		if data, err = toYAML(object); p.printed {
+		data, err = toYAML(object)
+		if p.printed {
 			p.out.print("---")
 		}
 	default:
 		p.out.print(text()...)
 	}
-	if p.printed = true; err == nil && len(data) > 0 {
+	p.printed = true
+	if err == nil && len(data) > 0 {
 		_, err = p.out.Write(data)
 	}
 	return err

@@ -40,11 +40,13 @@ func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.So
 	if options.Name != "" && options.GenerateName != "" {
 		return nil, usagef("--name and --generate-name exclude each other")
 	}
-	if options.Labels, err = parseLabels("labels", o.labels); err != nil {
+	options.Labels, err = parseLabels("labels", o.labels)
+	if err != nil {
 		return nil, err
 	}
 	if o.parameterFile != "" {
-		if options.Parameters, err = a.readParameters(o.parameterFile); err != nil {
+		options.Parameters, err = a.readParameters(o.parameterFile)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +59,8 @@ func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.So
 		options.Parameters = append(options.Parameters, manifest.Parameter{Name: name, Value: value})
 	}
 
-	switch bundle, err = a.loadValid(paths, options, sources...); {
+	bundle, err = a.loadValid(paths, options, sources...)
+	switch {
 	case err != nil:
 		return nil, err
 	case len(bundle.Workflows) == 0:

@@ -94,11 +94,13 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 	if file != "" {
 		r.embedded += " " + tokenFrom(file)
 	}
-	if r.client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.config.Namespace}); err != nil {
+	r.client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.config.Namespace})
+	if err != nil {
 		return err
 	}
 	// Stubs may keep every step from the images. If one gets there after all, the node refuses it.
-	if r.show.noted, err = r.checkImages(bundle, running.Drivers(), running.RunsImages()); err != nil && len(r.files.stubs) == 0 {
+	r.show.noted, err = r.checkImages(bundle, running.Drivers(), running.RunsImages())
+	if err != nil && len(r.files.stubs) == 0 {
 		return err
 	}
 	return r.runAll(ctx, bundle, signals)

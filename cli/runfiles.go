@@ -37,7 +37,8 @@ func addRunFiles(cmd *cobra.Command) *runFiles {
 
 // loadForRun returns the objects as they are to be submitted, with at least one workflow.
 func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err error) {
-	if f.stubs, err = a.readStubs(f.stubFiles, f.stubFlags); err != nil {
+	f.stubs, err = a.readStubs(f.stubFiles, f.stubFlags)
+	if err != nil {
 		return nil, err
 	}
 	sources, err := a.readSources(paths, append([]string{f.changes.parameterFile}, f.stubFiles...))
@@ -45,7 +46,8 @@ func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err e
 		return nil, err
 	}
 	f.changes.options.Stubs = f.stubs
-	if sources, err = a.addWorkflow(sources, f); err != nil {
+	sources, err = a.addWorkflow(sources, f)
+	if err != nil {
 		return nil, err
 	}
 	bundle, err := a.loadWorkflows(nil, f.changes, sources...)
@@ -65,7 +67,8 @@ func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err e
 
 // readSources reads each file once, however many arguments lead to it. It passes over the files that other flags have taken.
 func (a *app) readSources(paths, taken []string) (sources []manifest.Source, err error) {
-	if paths, err = expandFolders(paths); err != nil {
+	paths, err = expandFolders(paths)
+	if err != nil {
 		return nil, err
 	}
 	var seen []os.FileInfo

@@ -41,7 +41,8 @@ func (a *app) addKeeper(cmd *cobra.Command) *keeper {
 func (k *keeper) open(workflows []*spec.Workflow) (err error) {
 	k.names = mapped(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
 	if k.dir != "" {
-		if k.folders, err = results.Claim(k.dir, k.names); err != nil {
+		k.folders, err = results.Claim(k.dir, k.names)
+		if err != nil {
 			return fmt.Errorf("--output-dir: %w", err)
 		}
 	}
@@ -65,7 +66,8 @@ func (k *keeper) keep(ctx context.Context, w *api.Workflow, stubs stub.Set) (err
 	if err != nil || !writes && k.out.format == "" {
 		return err
 	}
-	if run.Workflow, _, err = k.follower(w).read(ctx, api.WorkflowOptions{}); err != nil {
+	run.Workflow, _, err = k.follower(w).read(ctx, api.WorkflowOptions{})
+	if err != nil {
 		return err
 	}
 	if writes {
@@ -91,7 +93,8 @@ func (k *keeper) write(ctx context.Context, client *api.Client, run *results.Run
 	folder := results.NewFolder(k.folders[0], run, object)
 	k.folders = k.folders[1:]
 	unread := eachLine(ctx, client, name, func(line api.LogLine) {
-		if folder.AddLog(line); k.junitFile != "" {
+		folder.AddLog(line)
+		if k.junitFile != "" {
 			tails.Add(line)
 		}
 	})

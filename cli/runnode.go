@@ -52,7 +52,8 @@ func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 		if stub.Is(t) {
 			return
 		}
-		if t = s.Effective(t); t.Main() != nil {
+		t = s.Effective(t)
+		if t.Main() != nil {
 			all = append(all, t.Main())
 		}
 		for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {

@@ -44,7 +44,8 @@ func (a *app) readStubs(files, flags []string) (stub.Set, error) {
 
 func parseStub(flag string) (*stub.Stub, error) {
 	name, list, _ := strings.Cut(flag, "=")
-	if list = strings.TrimSpace(list); !strings.HasPrefix(list, "[") {
+	list = strings.TrimSpace(list)
+	if !strings.HasPrefix(list, "[") {
 		list = "[" + list + "]"
 	}
 	attempts, faults := manifest.ReadAttempts(manifest.Source{Data: []byte(list)})

@@ -21,7 +21,8 @@ func (a *app) watchCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if w, err = a.await(cmd.Context(), w, view{tree: true, fold: fold()}, out); err != nil {
+		w, err = a.await(cmd.Context(), w, view{tree: true, fold: fold()}, out)
+		if err != nil {
 			return err
 		}
 		return a.conclude(cmd.Context(), w)

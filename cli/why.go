@@ -154,7 +154,8 @@ func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.S
 	for pace := least; pause.For(ctx, pace) == nil; {
 		asked := time.Now()
 		why, _, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{})
-		if pace = min(max(least, whyShare*time.Since(asked)), time.Minute); err != nil {
+		pace = min(max(least, whyShare*time.Since(asked)), time.Minute)
+		if err != nil {
 			continue
 		}
 		same := slices.EqualFunc(told, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })

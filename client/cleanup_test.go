@@ -25,7 +25,8 @@ func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
 	if !strings.Contains(cause, "cannot be deleted") {
 		t.Errorf("the servers were told %q", cause)
 	}
-	if n.clean(structs.Cleanup{}); cause != "" {
+	n.clean(structs.Cleanup{})
+	if cause != "" {
 		t.Errorf("a clean-up that worked came with %q", cause)
 	}
 }

@@ -123,7 +123,8 @@ func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
 		if !pause.wait(ctx) {
 			return nil
 		}
-		if conn = c.reconnect(ctx); conn == nil {
+		conn = c.reconnect(ctx)
+		if conn == nil {
 			return nil
 		}
 	}

@@ -131,7 +131,8 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 			continue
 		}
 		var err error
-		if *path, err = filepath.Abs(*path); err != nil {
+		*path, err = filepath.Abs(*path)
+		if err != nil {
 			return options, err
 		}
 	}

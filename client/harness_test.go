@@ -81,7 +81,8 @@ func newServers() *servers {
 	transport.NodeHeartbeat.Handle(&s.Mux, func(_ context.Context, request *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
 		reply := &structs.HeartbeatReply{}
 		s.change(func() {
-			if reply.Current = request.Registered == s.current; reply.Current {
+			reply.Current = request.Registered == s.current
+			if reply.Current {
 				s.beats++
 			}
 		})
@@ -148,7 +149,8 @@ func (s *servers) feed(ctx context.Context, request *structs.FeedRequest) (*stru
 func (s *servers) report(_ context.Context, request *structs.ReportRequest) (_ *structs.Empty, err error) {
 	s.change(func() {
 		if s.refuse != nil {
-			if err = s.refuse(request); err != nil {
+			err = s.refuse(request)
+			if err != nil {
 				return
 			}
 		}

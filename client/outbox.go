@@ -76,7 +76,8 @@ func (o *outbox) batch() *structs.ReportRequest {
 	}
 	for _, id := range o.order[:min(len(o.order), batchReports)] {
 		report := o.reports[id]
-		if size += textBytes(report.End); size > batchBytes && len(request.Reports) > 0 {
+		size += textBytes(report.End)
+		if size > batchBytes && len(request.Reports) > 0 {
 			break
 		}
 		request.Reports = append(request.Reports, report)

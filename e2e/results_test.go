@@ -41,7 +41,8 @@ func junitCases(t *testing.T, s *harness.Shell, name string) map[string]string {
 	}
 	cases := map[string]string{}
 	for _, c := range report.Cases {
-		if cases[c.Name] = "passed"; len(c.Parts) > 0 && c.Parts[0].Message != "" {
+		cases[c.Name] = "passed"
+		if len(c.Parts) > 0 && c.Parts[0].Message != "" {
 			cases[c.Name] = c.Parts[0].XMLName.Local + ": " + c.Parts[0].Message
 		}
 	}

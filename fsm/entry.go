@@ -117,7 +117,8 @@ func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
 		Deletes: head.Deletes, Bumps: head.Bumps, Drops: head.Drops, Restores: head.Restores,
 	}
 	for i, table := range head.Tables {
-		if plan.Puts[i], err = decodeRow(decoder, structs.Table(table)); err != nil {
+		plan.Puts[i], err = decodeRow(decoder, structs.Table(table))
+		if err != nil {
 			return nil, err
 		}
 	}

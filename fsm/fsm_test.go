@@ -144,7 +144,8 @@ func TestSnapshotMidwayEqualsReplay(t *testing.T) {
 			rows := []structs.Row{configMap(strconv.Itoa(random.IntN(3)), text), &structs.Step{Workflow: 1, Seq: structs.Seq(253 + random.IntN(6)), Message: text}}
 			entry := whole.entry(t, func(d *state.Draft) {
 				for _, row := range rows {
-					if d.Put(row); random.IntN(3) == 0 {
+					d.Put(row)
+					if random.IntN(3) == 0 {
 						d.Delete(row)
 					}
 				}
@@ -207,7 +208,8 @@ func TestSnapshotFallsDueWhenTheLogOutgrowsTheLast(t *testing.T) {
 			t.Fatalf("after a snapshot that failed, due after %d plans", n)
 		}
 	}
-	if r.snapshot(t); r.OwesSnapshot() {
+	r.snapshot(t)
+	if r.OwesSnapshot() {
 		t.Error("a snapshot is owed right after one")
 	}
 	if n := plansUntilDue(func(int) string { return "a" }); n != 8 {

@@ -53,7 +53,8 @@ func bringingTokens[Request, Reply any](e *endpoints, handle handler[Request, Re
 func (e *endpoints) identify(ctx context.Context, origin transport.Origin) caller {
 	c := caller{Origin: origin}
 	if origin.User == nil {
-		if c.unknown = errNotForYou; origin.FromServer() {
+		c.unknown = errNotForYou
+		if origin.FromServer() {
 			c.rights, c.unknown = everyRight, nil
 		}
 		return c

@@ -79,7 +79,8 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 	case order.Held != nil:
 		reader = order.Held.Node
 	case order.S3 != nil:
-		if order.Credentials, err = f.view.Credentials(header.Namespace, order.Place); err != nil {
+		order.Credentials, err = f.view.Credentials(header.Namespace, order.Place)
+		if err != nil {
 			return nil, structs.Errorf(structs.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}
 		reader = connectedNode(f.view, reader)

@@ -75,7 +75,8 @@ func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRe
 		return event, nil, err
 	}
 	// A deposed leader may lack the newest templates.
-	if event, err = eventOf(f); err != nil {
+	event, err = eventOf(f)
+	if err != nil {
 		_, deposed := e.Leader.Confirm(ctx)
 		err = cmp.Or(deposed, err)
 	}
@@ -144,7 +145,8 @@ func (f file) submissions() ([]structs.SubmitEvent, error) {
 	others, err := f.objects(namespace)
 	others.CreateOnly = f.request == nil || !f.request.Apply
 	// What follows reads the namespace's templates and compares Secrets, and its errors would tell of them.
-	if err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others)); err != nil {
+	err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others))
+	if err != nil {
 		return nil, err
 	}
 	templates := library.Library{State: f.view.Reader, Namespace: namespace, Given: slices.Concat(others.Objects, f.kept), Defaults: f.defaults}
@@ -183,7 +185,8 @@ func (f file) checkReferences(templates library.Library) error {
 }
 
 func (f file) application() (event structs.ApplyEvent, err error) {
-	if event, err = f.objects(f.namespace); err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
+	event, err = f.objects(f.namespace)
+	if err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
 		return event, f.refuse("the file has nothing to apply; a Workflow is started with submit")
 	}
 	return event, err

@@ -36,7 +36,8 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 	if !options.Stale {
 		// Once is enough: every later view is committed, and at least as new as the one confirmed.
 		var err error
-		if lost, err = e.Leader.Confirm(ctx); err != nil {
+		lost, err = e.Leader.Confirm(ctx)
+		if err != nil {
 			return nil, structs.QueryMeta{}, err
 		}
 	} else if e.Peers.Blank() {

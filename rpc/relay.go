@@ -27,7 +27,8 @@ func (n *Nodes) Connect(id structs.NodeID, caller transport.Caller) (disconnect 
 	return func() {
 		n.mu.Lock()
 		defer n.mu.Unlock()
-		if n.callers[id] = slices.DeleteFunc(n.callers[id], func(c transport.Caller) bool { return c == caller }); len(n.callers[id]) == 0 {
+		n.callers[id] = slices.DeleteFunc(n.callers[id], func(c transport.Caller) bool { return c == caller })
+		if len(n.callers[id]) == 0 {
 			delete(n.callers, id)
 		}
 	}

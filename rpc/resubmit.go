@@ -57,7 +57,8 @@ func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*
 
 func resubmission(view *state.View, c caller, source *structs.Workflow, r *structs.ResubmitRequest) (event structs.SubmitEvent, err error) {
 	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: c}
-	if view, err = archive.Whole(view, source); err != nil {
+	view, err = archive.Whole(view, source)
+	if err != nil {
 		return event, err
 	}
 	workflow, err := successor(source, view.Spec(source.ID), r.Parameters)
@@ -65,13 +66,15 @@ func resubmission(view *state.View, c caller, source *structs.Workflow, r *struc
 		return event, err
 	}
 	f.Bundle, f.kept = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}, library.Kept(f.view.Reader, view.Spec(source.ID))
-	if event, err = f.submission(); err != nil || !r.Memoized {
+	event, err = f.submission()
+	if err != nil || !r.Memoized {
 		return event, err
 	}
 	if err := f.checkUnchanged(view.Spec(source.ID)); err != nil {
 		return event, err
 	}
-	if event.Copy, err = archive.Copy(view, source, limits.PlanRows); err != nil {
+	event.Copy, err = archive.Copy(view, source, limits.PlanRows)
+	if err != nil {
 		return event, tooLarge(err)
 	}
 	event.Copy.NewParameters = len(r.Parameters) > 0

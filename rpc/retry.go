@@ -23,7 +23,8 @@ func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*struct
 	if isAbsent(err) && !r.Archived {
 		// A refusal does not use up the request's ID.
 		event.Archived = true
-		if reply, err = e.actOnWorkflow(ctx, action, &r.ObjectRequest, event); isAbsent(err) {
+		reply, err = e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+		if isAbsent(err) {
 			err = nowhere(r.Ref())
 		}
 	}

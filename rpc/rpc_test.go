@@ -166,7 +166,8 @@ func checkPaging[Item comparable](t *testing.T, length int, list func(structs.Pa
 			if len(items) != min(limit, length-len(got)) || len(items) == 0 {
 				t.Fatalf("a page of %d after %d items has %d", limit, len(got), len(items))
 			}
-			if got, options.After = append(got, items...), next; next == "" {
+			got, options.After = append(got, items...), next
+			if next == "" {
 				break
 			}
 		}
@@ -247,7 +248,8 @@ func TestFeedBringsOnlyNewOrders(t *testing.T) {
 		t.Fatalf("after the ends: %+v", reply)
 	}
 	servertest.Call(c, transport.NodeReport, structs.ReportRequest{Node: servertest.Node, Cleaned: []uint64{reply.Cleanups[0].ID}})
-	if last = 0; len(feed().Cleanups) != 0 {
+	last = 0
+	if len(feed().Cleanups) != 0 {
 		t.Error("a confirmed clean-up is still open")
 	}
 }

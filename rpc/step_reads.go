@@ -36,7 +36,8 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 	if f.header == nil {
 		return f, nil, nil
 	}
-	if f.view, err = archive.Whole(view, f.header); err != nil {
+	f.view, err = archive.Whole(view, f.header)
+	if err != nil {
 		return f, nil, err
 	}
 	compiled, err := program.Load(f.view.Spec(f.header.ID).Source())

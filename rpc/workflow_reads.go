@@ -27,7 +27,8 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}
-	if f.view, err = archive.Whole(f.view, f.header); err != nil {
+	f.view, err = archive.Whole(f.view, f.header)
+	if err != nil {
 		return nil, err
 	}
 	reply.Workflow = f.view.Detail(f.header, r.Steps)
@@ -109,7 +110,8 @@ func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, opt
 	if f.header == nil {
 		return reply, nil
 	}
-	if f.view, err = archive.Whole(f.view, f.header); err != nil {
+	f.view, err = archive.Whole(f.view, f.header)
+	if err != nil {
 		return nil, err
 	}
 	read(f, reply)

@@ -41,7 +41,8 @@ func (p *pass) forget(id structs.NodeID) bool {
 		return false
 	}
 	for cleanup := state.First(p.draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.draft.Cleanups(id)) {
-		if p.cleaned(id, cleanup.ID, unanswered(cleanup)); p.spent(0) {
+		p.cleaned(id, cleanup.ID, unanswered(cleanup))
+		if p.spent(0) {
 			return false
 		}
 	}

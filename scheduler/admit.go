@@ -28,10 +28,12 @@ func (r *run) admit(s *structs.Step, turn structs.Seq) {
 	if s.Kind != structs.KindTop && !r.passGate(s, structs.TopSeq, turn) {
 		return
 	}
-	if r.reveal(s); !r.lock(s) {
+	r.reveal(s)
+	if !r.lock(s) {
 		return
 	}
-	if s.WorkflowSlot = s.Kind == structs.KindPod && r.peek(structs.TopSeq).Parallelism > 0; s.WorkflowSlot {
+	s.WorkflowSlot = s.Kind == structs.KindPod && r.peek(structs.TopSeq).Parallelism > 0
+	if s.WorkflowSlot {
 		r.step(structs.TopSeq).Active++
 	}
 	r.open(s)
@@ -72,10 +74,12 @@ func (r *run) serveGate(gate *structs.Step) {
 			return
 		}
 		s := r.step(waiter.Step)
-		if r.dequeue(s); r.haltOf(s) == nil {
+		r.dequeue(s)
+		if r.haltOf(s) == nil {
 			r.admit(s, gate.Seq)
 		}
-		if r.visit(s); r.pause(gate, true) {
+		r.visit(s)
+		if r.pause(gate, true) {
 			return
 		}
 	}
@@ -97,7 +101,8 @@ func (r *run) dequeue(s *structs.Step) {
 		return
 	}
 	r.noteQueueWait(s)
-	if r.draft.Delete(s.Place); s.Place.Queue.Kind == structs.QueueLockSet {
+	r.draft.Delete(s.Place)
+	if s.Place.Queue.Kind == structs.QueueLockSet {
 		r.leaveLockQueues(s)
 	}
 	r.lines.touch(s.Place.Queue)
@@ -109,7 +114,8 @@ func (r *run) countWaiter(s *structs.Step, n int) {
 	if counter := s.CountedIn(r.peek); counter != 0 {
 		r.step(counter).Queued += n
 	} else if s.Hidden && s.Parent != 0 {
-		if r.step(s.Parent).Held += n; n < 0 {
+		r.step(s.Parent).Held += n
+		if n < 0 {
 			r.later(s.Parent)
 		}
 	}

@@ -56,7 +56,8 @@ func (r *run) stow(top *structs.Step) {
 		for _, value := range contents.Values {
 			r.draft.Delete(value)
 		}
-		if r.addChunk(contents.Pack()); !contents.Full(r.PlanRows) || r.pause(top, true) {
+		r.addChunk(contents.Pack())
+		if !contents.Full(r.PlanRows) || r.pause(top, true) {
 			return
 		}
 	}
@@ -85,7 +86,8 @@ func (r *run) thaw(top *structs.Step) bool {
 		}
 		contents.Put(r.draft.Spec(r.header.ID), r.draft.Put)
 		r.header.Steps += len(contents.Steps)
-		if r.dropChunk(chunk); r.pause(top, true) {
+		r.dropChunk(chunk)
+		if r.pause(top, true) {
 			return false
 		}
 	}

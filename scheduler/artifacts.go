@@ -70,7 +70,8 @@ func (r *run) collect(top *structs.Step) bool {
 			return true
 		}
 		r.draft.Delete(d)
-		if r.dispose(d); r.pause(top, true) {
+		r.dispose(d)
+		if r.pause(top, true) {
 			return false
 		}
 	}

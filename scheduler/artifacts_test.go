@@ -39,7 +39,8 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 		"archived before the answer": {
 			func(s *story) {
 				s.do(structs.CollectEvent{})
-				if answer(s, map[string]string{"a": "access denied"}); state.First(state.All[*structs.Workflow](s.world.View().Reader)).Chunks == 0 {
+				answer(s, map[string]string{"a": "access denied"})
+				if state.First(state.All[*structs.Workflow](s.world.View().Reader)).Chunks == 0 {
 					s.t.Error("the workflow was never packed")
 				}
 			},

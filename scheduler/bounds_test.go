@@ -32,7 +32,8 @@ func TestTimersKeepUpWithAFloodOfRequests(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if inbox = inbox[len(result.Outcomes):]; pass == passesADay {
+		inbox = inbox[len(result.Outcomes):]
+		if pass == passesADay {
 			afterADay = count[*structs.Request](s.world)
 		}
 		s.world.Now = s.world.Now.Add(limits.RequestIDAge / passesADay)

@@ -92,11 +92,13 @@ func (r *run) chooseTemplate(s *structs.Step, call *program.Call) (skipped strin
 	if skipped, err := c.When(s, call); skipped != "" || err != nil {
 		return skipped, err
 	}
-	if s.Template, err = c.TemplateKey(s, call); err != nil {
+	s.Template, err = c.TemplateKey(s, call)
+	if err != nil {
 		return "", err
 	}
 	template := c.Template(s)
-	if s.Kind = kindOf(template); template.RetryStrategy != nil {
+	s.Kind = kindOf(template)
+	if template.RetryStrategy != nil {
 		s.Kind = structs.KindRetry
 	}
 	return "", nil

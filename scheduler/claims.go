@@ -11,7 +11,8 @@ import (
 
 // pinOf returns the claims that a task mounts, and the node that those which are bound tie it to.
 func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
-	if claims, err = r.eval().Claims(s); err != nil {
+	claims, err = r.eval().Claims(s)
+	if err != nil {
 		return nil, nil, err
 	}
 	for _, claim := range claims {
@@ -59,9 +60,11 @@ func (p *pass) unpin(node structs.NodeID) bool {
 // repin looks at a waiting task's claims again. It can go on only if they have been made anew since it was queued.
 func (r *run) repin(s *structs.Step) {
 	demand := s.Place.Queue.Demand()
-	if r.dequeue(s); r.haltOf(s) == nil {
+	r.dequeue(s)
+	if r.haltOf(s) == nil {
 		var err error
-		if _, demand.Pin, err = r.pinOf(s); err != nil {
+		_, demand.Pin, err = r.pinOf(s)
+		if err != nil {
 			r.failToPlace(s, err)
 		} else {
 			r.queueForNode(s, demand)
@@ -118,7 +121,8 @@ func (r *run) missed(claim *structs.Claim, fate string) error {
 	}
 	who := "earlier steps"
 	if s := r.peek(uses[i].Step); s != nil {
-		if who = "the step " + r.header.DisplayName(s); uses[i].Tasks > 1 {
+		who = "the step " + r.header.DisplayName(s)
+		if uses[i].Tasks > 1 {
 			who += " and others"
 		}
 	}
@@ -153,7 +157,8 @@ func (r *run) countClaimUses(s *structs.Step, n int) {
 			i, uses = len(uses), append(uses, structs.ClaimUse{Name: name})
 		}
 		use := &uses[i]
-		if use.Tasks += n; n > 0 {
+		use.Tasks += n
+		if n > 0 {
 			use.Step = cmp.Or(use.Step, s.Seq)
 		} else if use.Step == s.Seq {
 			use.Step = 0

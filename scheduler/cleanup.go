@@ -40,11 +40,13 @@ func (p *pass) cleaned(node structs.NodeID, id uint64, undeleted string) {
 		return
 	}
 	p.change(cleanup.Workflow, func(r *run) {
-		if r.header.Cleaning -= len(cleanup.Allocations); len(cleanup.Artifacts) == 0 {
+		r.header.Cleaning -= len(cleanup.Allocations)
+		if len(cleanup.Artifacts) == 0 {
 			return
 		}
 		r.undeleted(cleanup, undeleted)
-		if r.header.Collecting--; r.header.Collecting == 0 && r.header.Archived {
+		r.header.Collecting--
+		if r.header.Collecting == 0 && r.header.Archived {
 			r.later(structs.TopSeq)
 		}
 	})

@@ -225,7 +225,8 @@ func (c *cron) count() {
 func (c *cron) checkStop() {
 	if stop := c.spec.StopStrategy; stop != nil && !c.Stopped {
 		stopped, err := c.lang.Condition(c.variables()+stop.Expression, nil)
-		if c.Stopped = stopped; err != nil {
+		c.Stopped = stopped
+		if err != nil {
 			c.Problem = clip("stopStrategy: " + err.Error())
 		} else if stopped {
 			c.Next = 0
@@ -268,7 +269,8 @@ func (c *cron) tick() {
 	if c.now.Sub(instant) <= allowed {
 		err = c.fire(instant)
 	}
-	if c.Problem = ""; err != nil {
+	c.Problem = ""
+	if err != nil {
 		c.Problem = clip(fmt.Sprintf("nothing was started for %s: %v", instant.Std().Format(time.RFC3339), err))
 	}
 }

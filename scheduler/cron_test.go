@@ -129,15 +129,18 @@ func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
 		}
 	}
 	s.do(keeping(1200))
-	if s.fire(1210); s.listed() != 1200 {
+	s.fire(1210)
+	if s.listed() != 1200 {
 		t.Fatalf("%d workflows are kept", s.listed())
 	}
 	shrinks(keeping(600), 600)
-	if s.do(); s.listed() != 600 {
+	s.do()
+	if s.listed() != 600 {
 		t.Fatalf("%d workflows are kept under a lower limit", s.listed())
 	}
 	shrinks(structs.DeleteObjectEvent{ObjectRef: theCron}, 0)
-	if s.do(keeping(1)); s.listed() != 0 || count[*structs.Cron](s.world) != 1 || s.cron().Next == 0 {
+	s.do(keeping(1))
+	if s.listed() != 0 || count[*structs.Cron](s.world) != 1 || s.cron().Next == 0 {
 		t.Errorf("the deleted CronWorkflow left %d workflows, and its successor has %+v", s.listed(), s.cron())
 	}
 }
@@ -145,7 +148,8 @@ func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
 func TestAHistoryForgetsWhatRetentionHasTaken(t *testing.T) {
 	s := newStory(t, func(w *sim.World) { w.Retention.Count = 3 })
 	s.do(cronOf(`"schedule": "@every 1s", "successfulJobsHistoryLimit": 1000000`, "echo"))
-	if s.fire(20); len(s.cron().Successes) > 4 {
+	s.fire(20)
+	if len(s.cron().Successes) > 4 {
 		t.Errorf("the row lists %v", s.cron().Successes)
 	}
 }
@@ -158,12 +162,14 @@ func TestInstantsBeyondTheRunningLimitAreCountedAndShown(t *testing.T) {
 		return view.Object(&structs.ObjectDetail{Object: object, Cron: s.cron()}).Status.Message
 	}
 	s.do(cronOf(`"schedule": "@every 1s"`, "wait"))
-	if s.fire(2); s.listed() != 2 || message() != "" {
+	s.fire(2)
+	if s.listed() != 2 || message() != "" {
 		t.Errorf("at the limit there are %d workflows: %s", s.listed(), message())
 	}
 	s.fire(3)
 	s.do(s.end(s.world.Allocations()[0], 0, ""))
-	if s.fire(1); s.listed() != 3 || !strings.HasPrefix(message(), "instants dropped at the limit cron-running (2): 3,") {
+	s.fire(1)
+	if s.listed() != 3 || !strings.HasPrefix(message(), "instants dropped at the limit cron-running (2): 3,") {
 		t.Errorf("once there is room again there are %d workflows: %s", s.listed(), message())
 	}
 }

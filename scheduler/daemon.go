@@ -60,7 +60,8 @@ func (r *run) stopDaemons(scope *structs.Step) bool {
 			continue
 		}
 		s := r.step(seq)
-		if s.Dismissed, s.Deadlines = true, (structs.Deadlines{}); s.Allocation != 0 {
+		s.Dismissed, s.Deadlines = true, (structs.Deadlines{})
+		if s.Allocation != 0 {
 			r.stopTask(s, cause)
 		} else {
 			r.endService(s)
@@ -85,7 +86,8 @@ func (r *run) endService(s *structs.Step) {
 // daemonEnded takes back the success of a daemon that did not last until it was dismissed.
 // Unless its retryStrategy starts it again, that fails its scope.
 func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) {
-	if r.endService(s); s.Dismissed || r.wrecked() {
+	r.endService(s)
+	if s.Dismissed || r.wrecked() {
 		endMembers(s, r.now)
 		return
 	}
@@ -95,7 +97,8 @@ func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) 
 	scope, called := r.scopeOf(s), s
 	if r.isAttempt(s) {
 		// A retry step that has yet to hear of the success judges the failure like any other.
-		if called = r.step(s.Parent); called.Phase != structs.PhaseSucceeded {
+		called = r.step(s.Parent)
+		if called.Phase != structs.PhaseSucceeded {
 			return
 		}
 		next, err := eval.Retry{Message: message}, error(nil)

@@ -14,7 +14,8 @@ func (r *run) advanceDAG(s *structs.Step) {
 	}
 	for s.Next < s.Width {
 		s.Next++
-		if r.consider(s, s.Next-1); r.pause(s, s.Next < s.Width) {
+		r.consider(s, s.Next-1)
+		if r.pause(s, s.Next < s.Width) {
 			return
 		}
 	}
@@ -51,7 +52,8 @@ func (r *run) notifyDependents(s *structs.Step) bool {
 	r.notifying = true
 	for more() {
 		s.Notified++
-		if r.consider(dag, dependents[s.Notified-1]); r.pause(s, more()) {
+		r.consider(dag, dependents[s.Notified-1])
+		if r.pause(s, more()) {
 			return false
 		}
 	}

@@ -32,7 +32,8 @@ func (r *run) failFast(failed *structs.Step) {
 			return
 		}
 		boundary.Failing = cmp.Or(failed.Failing, failed.Seq)
-		if s, phases = boundary, []structs.Phase{structs.PhaseFailed}; s.Kind == structs.KindDAG {
+		s, phases = boundary, []structs.Phase{structs.PhaseFailed}
+		if s.Kind == structs.KindDAG {
 			phases = append(phases, structs.PhaseError)
 		}
 	}
@@ -67,7 +68,8 @@ func (r *run) failsTarget(dag *structs.Step, failed *program.Call) bool {
 	seen := map[int]bool{}
 	for next := []*program.Call{failed}; len(next) > 0; {
 		call := next[len(next)-1]
-		if next, r.work = next[:len(next)-1], r.work+readWork; slices.Contains(selection.Targets, call.Position) {
+		next, r.work = next[:len(next)-1], r.work+readWork
+		if slices.Contains(selection.Targets, call.Position) {
 			return true
 		}
 		for _, position := range call.Dependents {

@@ -43,7 +43,8 @@ func (p *pass) grantLater() {
 }
 
 func (r *run) admitWaiter(s *structs.Step) {
-	if r.expire(s); r.haltOf(s) == nil {
+	r.expire(s)
+	if r.haltOf(s) == nil {
 		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.now.Sub(s.Place.Since))
 		r.take(s, r.locksNamed(s.Locks))
 		r.dequeue(s)
@@ -98,7 +99,8 @@ func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOve
 		}) {
 			return waiter, passedOver
 		}
-		if free--; free == 0 {
+		free--
+		if free == 0 {
 			break
 		}
 	}

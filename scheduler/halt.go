@@ -34,7 +34,8 @@ func (r *run) haltOf(s *structs.Step) *structs.Halt {
 			return found
 		}
 		role := s.Role
-		if s = r.peek(s.Parent); role != structs.RoleChild {
+		s = r.peek(s.Parent)
+		if role != structs.RoleChild {
 			// A hook belongs to the scope around its owner, so the owner's own halt passes it by.
 			least, s = max(least, stopsHook(role)), r.peek(s.Parent)
 		}
@@ -90,7 +91,8 @@ func (r *run) withhold(s *structs.Step, halt *structs.Halt) {
 		s.Cut = true
 		r.finishRetry(s, halt.Message)
 	case halt.Cause != 0:
-		if s.Cut = true; s.Kind.Counts() {
+		s.Cut = true
+		if s.Kind.Counts() {
 			r.header.Tasks--
 		}
 		r.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)

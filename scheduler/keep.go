@@ -95,7 +95,8 @@ func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) 
 
 func (r *run) inGroupOrLoop(s *structs.Step) bool {
 	for s.Parent != 0 {
-		if s = r.peek(s.Parent); s.Kind == structs.KindStepGroup || s.Kind == structs.KindLoop {
+		s = r.peek(s.Parent)
+		if s.Kind == structs.KindStepGroup || s.Kind == structs.KindLoop {
 			return true
 		}
 	}
@@ -158,7 +159,8 @@ func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 		if next == nil {
 			next = r.following(root, r.peek(s.Seq))
 		}
-		if s = next; s != nil && r.pause(root, true) {
+		s = next
+		if s != nil && r.pause(root, true) {
 			root.Reset.Walk = s.Seq
 			return false
 		}

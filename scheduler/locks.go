@@ -44,7 +44,8 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 	}
 	s.Locks = nil
 	for i := range locks {
-		if locks[i], err = r.findLock(locks[i]); err != nil {
+		locks[i], err = r.findLock(locks[i])
+		if err != nil {
 			return nil, err
 		}
 		if holder := r.holderAround(s, &locks[i]); holder != nil {
@@ -60,7 +61,8 @@ func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
 	for lock.Mutex && lock.Holders > 0 && s.Parent != 0 {
 		// An owner does not wait for its hooks to give up its locks.
 		waits := s.Role == structs.RoleChild
-		if s = r.peek(s.Parent); waits && s.Locked && slices.Contains(s.Locks, lock.Name) {
+		s = r.peek(s.Parent)
+		if waits && s.Locked && slices.Contains(s.Locks, lock.Name) {
 			return s
 		}
 	}

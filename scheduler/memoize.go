@@ -19,7 +19,8 @@ func (r *run) recall(s *structs.Step) bool {
 		return false
 	}
 	if s.Kind == structs.KindRetry {
-		if s.Kind = kindOf(template); s.Kind.Counts() {
+		s.Kind = kindOf(template)
+		if s.Kind.Counts() {
 			r.header.Tasks++
 		}
 	}

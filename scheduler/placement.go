@@ -52,7 +52,8 @@ func (p *pass) place() {
 		pl.hosts[len(pl.hosts)-1].update(node)
 	}
 	p.lines.pools.meet(pl.hosts, len(p.lines.order))
-	if p.cluster.Placing = !pl.walk() || pl.displaced; !p.cluster.Placing {
+	p.cluster.Placing = !pl.walk() || pl.displaced
+	if !p.cluster.Placing {
 		pl.reviewReservations()
 	}
 	p.result.More = p.result.More || p.cluster.Placing
@@ -93,7 +94,8 @@ func (p *placer) pick(l *line) *host {
 	var best choice
 	for _, i := range pool.hosts {
 		if h := &p.hosts[i]; h.hasRoom(l) {
-			if p.bind(h, l); !p.keptFrom(h, l) {
+			p.bind(h, l)
+			if !p.keptFrom(h, l) {
 				best.consider(l, h, h.load)
 			}
 		}

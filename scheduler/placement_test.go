@@ -52,7 +52,8 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 					reports = append(reports, s.end(a, 0, ""))
 				}
 			}
-			if s.do(reports...); d.Roll(10) {
+			s.do(reports...)
+			if d.Roll(10) {
 				s.world.NewLeader()
 			}
 		}
@@ -62,7 +63,8 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 		}
 		s.do(s.load(bigWorkflow("large", needing(4, 1, "")))...)
 		for i := warmUp; s.header("large") != nil && !s.header("large").Phase.Finished(); i++ {
-			if step(2 * i); i == patience {
+			step(2 * i)
+			if i == patience {
 				t.Fatalf("seed %d: %s%s", seed, s.why(s.header("large").Ref()), s.nodes())
 			}
 		}

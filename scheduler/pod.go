@@ -76,7 +76,8 @@ func (r *run) stopTask(s *structs.Step, cause string) {
 
 // allocate puts a pod step that has reached the head of its queue on a node.
 func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resources) {
-	if r.expire(s); r.haltOf(s) != nil {
+	r.expire(s)
+	if r.haltOf(s) != nil {
 		return
 	}
 	place := s.Place

@@ -59,7 +59,8 @@ func (ps *pools) of(l *line, hosts []host) *pool {
 		p.cpu, p.memory, p.unclaimed, p.version = -1, -1, false, ps.version
 		for _, i := range p.hosts {
 			h := &hosts[i]
-			if p.unclaimed = p.unclaimed || (h.open && h.instead == nil); h.open && h.Tasks < h.MaxTasks {
+			p.unclaimed = p.unclaimed || (h.open && h.instead == nil)
+			if h.open && h.Tasks < h.MaxTasks {
 				p.cpu, p.memory = max(p.cpu, h.cpu), max(p.memory, h.memory)
 			}
 		}

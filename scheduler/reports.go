@@ -52,7 +52,8 @@ func addNote(s *structs.Step, note string) {
 }
 
 func (r *run) taskStarted(s *structs.Step, at structs.Time) {
-	if s.RanAt, s.PendingDeadline = r.believed(s, at), 0; !s.Serving {
+	s.RanAt, s.PendingDeadline = r.believed(s, at), 0
+	if !s.Serving {
 		s.Phase = structs.PhaseRunning
 	}
 	if s.ActiveFor > 0 {
@@ -96,7 +97,8 @@ func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *st
 		r.finishHalted(s, halt)
 	default:
 		phase, message := r.outcome(s, allocation, end, unwritten)
-		if r.finish(s, phase, message); phase == structs.PhaseSucceeded {
+		r.finish(s, phase, message)
+		if phase == structs.PhaseSucceeded {
 			r.useClaims(s)
 		}
 	}
@@ -124,7 +126,8 @@ func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *stru
 		return structs.PhaseFailed, "the daemon exited by itself, with the code 0"
 	case s.HTTP && !r.wrecked():
 		rejection, err := r.eval().Rejection(s, end)
-		if unwritten = cmp.Or(err, unwritten); err == nil && rejection != "" {
+		unwritten = cmp.Or(err, unwritten)
+		if err == nil && rejection != "" {
 			return structs.PhaseFailed, rejection
 		}
 	}

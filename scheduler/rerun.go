@@ -127,7 +127,8 @@ func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
 			mark, above = structs.MarkRestart, structs.MarkClose
 		}
 		r.step(s.Seq).Mark = mark
-		if s, mark = r.peek(s.Parent), above; s.Seq == root || s.Mark.Reruns() {
+		s, mark = r.peek(s.Parent), above
+		if s.Seq == root || s.Mark.Reruns() {
 			return
 		}
 	}

@@ -32,7 +32,8 @@ func (p *placer) loadReservations() {
 	p.lines.pools.changed()
 	for i := range p.hosts {
 		h := &p.hosts[i]
-		if h.keeping = (keeping{}); h.Kept != nil && h.open {
+		h.keeping = (keeping{})
+		if h.Kept != nil && h.open {
 			if l := p.lines.byQueue[h.Kept.Queue]; l != nil && fit.Suits(l.demand, h.Node) {
 				h.keeper = l
 			}
@@ -149,7 +150,8 @@ func (p *placer) oldestInTheWay(l *line, h *host) structs.AllocationID {
 // keep stores that a host is kept for a line, or with nil for none.
 func (p *placer) keep(h *host, l *line, lapses int) {
 	node := *h.Node
-	if node.Kept = nil; l != nil {
+	node.Kept = nil
+	if l != nil {
 		node.Kept = &structs.Reservation{Queue: l.head.Queue, Until: p.now.Add(firstPatience << min(lapses, mostDoublings)), Lapses: lapses}
 	}
 	p.draft.Put(&node)

@@ -61,7 +61,8 @@ func (r *run) reset(s *structs.Step) bool {
 				r.reopen(s, r.step(child.Seq), fate)
 			}
 		}
-		if reset.At++; r.pause(s, reset.At < 2*s.Width) {
+		reset.At++
+		if r.pause(s, reset.At < 2*s.Width) {
 			return false
 		}
 	}
@@ -127,14 +128,16 @@ func (r *run) erase(s *structs.Step) bool {
 		s = r.peek(s.Seq)
 	}
 	if s.Kind.Counts() && !s.Hidden {
-		if r.header.Tasks--; s.Phase == structs.PhaseSucceeded {
+		r.header.Tasks--
+		if s.Phase == structs.PhaseSucceeded {
 			r.header.TasksDone--
 		}
 		r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
 	}
 	r.countClaimUses(s, -1)
 	r.withdraw(s)
-	if r.remove(s); s.Role == structs.RoleChild {
+	r.remove(s)
+	if s.Role == structs.RoleChild {
 		parent := r.step(s.Parent)
 		parent.Count(s.Phase, -1)
 		forgetAttempt(parent, s)
@@ -148,7 +151,8 @@ func (r *run) eraseBlock(first structs.Seq, width int) bool {
 		if s == nil {
 			break
 		}
-		if first = s.Seq + 1; !r.erase(s) || r.spent() {
+		first = s.Seq + 1
+		if !r.erase(s) || r.spent() {
 			return false
 		}
 	}

@@ -89,7 +89,8 @@ func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.T
 		p.allowRest()
 	}
 	for _, write := range writes {
-		if p.result.Outcomes = append(p.result.Outcomes, p.write(write)); p.spent(0) {
+		p.result.Outcomes = append(p.result.Outcomes, p.write(write))
+		if p.spent(0) {
 			break
 		}
 	}

@@ -12,7 +12,8 @@ func (r *run) openBoundary(s *structs.Step) (err error) {
 	c := r.eval()
 	template := c.Template(s)
 	if s.Kind == structs.KindDAG {
-		if s.Targets, err = c.Targets(s); err == nil {
+		s.Targets, err = c.Targets(s)
+		if err == nil {
 			_, err = c.Selection(s)
 		}
 	}
@@ -64,7 +65,8 @@ func (r *run) advanceSteps(s *structs.Step) {
 func (r *run) advanceGroup(s *structs.Step) {
 	calls := r.eval().Template(r.peek(s.Parent)).Groups[s.Position]
 	if s.Next == 0 && s.Width > 1 && r.haltOf(s) == nil {
-		if r.tryCalls(s, calls); s.SweepAt < s.Width && s.Problem == "" {
+		r.tryCalls(s, calls)
+		if s.SweepAt < s.Width && s.Problem == "" {
 			return
 		}
 	}

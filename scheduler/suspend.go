@@ -62,10 +62,12 @@ func (r *run) signal(setting structs.Setting) (matched bool, refusal *structs.Er
 		if r.wrecked() || !picks.Matches(r.draft.Reader, r.header, s) {
 			continue
 		}
-		if err = r.eval().CheckSupply(s, setting.Outputs); err == nil && setting.Phase == structs.PhaseSucceeded {
+		err = r.eval().CheckSupply(s, setting.Outputs)
+		if err == nil && setting.Phase == structs.PhaseSucceeded {
 			err = r.eval().CheckResume(s, setting.Outputs)
 		}
-		if matched = true; err != nil {
+		matched = true
+		if err != nil {
 			return false, structs.Errorf(structs.CodeConflict, "%v", err)
 		}
 	}
@@ -104,14 +106,16 @@ func (r *run) deliver(s *structs.Step, setting *structs.Setting) {
 			s.Outputs = append(slices.Clip(s.Outputs), structs.Parameter{Name: value.Name, Value: r.eval().Value(value.Text)})
 		}
 	}
-	if s.Message = clip(cmp.Or(setting.Message, s.Message)); setting.Phase != "" {
+	s.Message = clip(cmp.Or(setting.Message, s.Message))
+	if setting.Phase != "" {
 		r.endSuspend(s, setting.Phase)
 	}
 	r.visit(s)
 }
 
 func (r *run) openSuspend(s *structs.Step) (err error) {
-	if s.ResumeAt, err = r.eval().ResumeAt(s); err == nil {
+	s.ResumeAt, err = r.eval().ResumeAt(s)
+	if err == nil {
 		r.enqueue(s, structs.Waiter{Queue: structs.PersonQueue(r.header.ID)})
 	}
 	return err
@@ -129,7 +133,8 @@ func (r *run) advanceSuspend(s *structs.Step, halt *structs.Halt) {
 
 func (r *run) endSuspend(s *structs.Step, phase structs.Phase) {
 	var err error
-	if s.Outputs, err = r.eval().Outputs(s, nil); err != nil && phase == structs.PhaseSucceeded {
+	s.Outputs, err = r.eval().Outputs(s, nil)
+	if err != nil && phase == structs.PhaseSucceeded {
 		r.finish(s, structs.PhaseError, err.Error())
 	} else {
 		r.finish(s, phase, s.Message)

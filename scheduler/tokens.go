@@ -28,7 +28,8 @@ func (p *pass) createToken(e *structs.TokenEvent) structs.Outcome {
 			p.draft.Delete(old)
 		}
 	}
-	if token.CreatedAt = p.now; e.TTL > 0 {
+	token.CreatedAt = p.now
+	if e.TTL > 0 {
 		token.ExpiresAt = p.now.Add(e.TTL)
 	}
 	p.draft.Put(&token)

@@ -17,7 +17,8 @@ func (s *story) interim(a *structs.Allocation, args map[string]string) structs.E
 	if report.Message == "" {
 		report.StartedAt = s.world.Now
 	}
-	if _, report.Ready = args["ready"]; report.Ready {
+	_, report.Ready = args["ready"]
+	if report.Ready {
 		report.Address = "127.0.0.7"
 	}
 	if note := args["note"]; note != "" {

@@ -40,7 +40,8 @@ func (s *story) news() string {
 		changes[name] = "gone"
 	}
 	for name, state := range now {
-		if changes[name] = state; s.told[name] == state {
+		changes[name] = state
+		if s.told[name] == state {
 			delete(changes, name)
 		}
 	}
@@ -59,7 +60,8 @@ func describe(node api.NodeStatus) string {
 			text += fmt.Sprintf(" %s=%s", p.Name, p.Value)
 		}
 		for _, a := range node.Outputs.Artifacts {
-			if text += " @" + a.Name; a.Deleted {
+			text += " @" + a.Name
+			if a.Deleted {
 				text += "(deleted)"
 			}
 		}

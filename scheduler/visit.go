@@ -8,7 +8,8 @@ func (r *run) visit(s *structs.Step) {
 	if s.Kind == structs.KindTop && !r.thaw(s) {
 		return
 	}
-	if r.expire(s); s.Serving {
+	r.expire(s)
+	if s.Serving {
 		r.tendDaemon(s)
 	}
 	for {
@@ -27,7 +28,8 @@ func (r *run) visit(s *structs.Step) {
 			r.advance(s)
 		case structs.StageClosing:
 			r.alertWatchers(s)
-			if r.runHooks(s); r.stopDaemons(s) && s.OpenHooks == 0 {
+			r.runHooks(s)
+			if r.stopDaemons(s) && s.OpenHooks == 0 {
 				s.Stage = structs.StageNotifying
 			}
 		case structs.StageNotifying:

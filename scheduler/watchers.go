@@ -77,7 +77,8 @@ func (r *run) notifyWatchers(gate *structs.Step) {
 			return
 		}
 		gate.Notified = int(place.Step) + 1
-		if r.startHooks(r.step(place.Step)); r.pause(gate, true) {
+		r.startHooks(r.step(place.Step))
+		if r.pause(gate, true) {
 			return
 		}
 	}

@@ -47,7 +47,8 @@ func (s *Sequence) Span(start, end, count int64) (length int, stride int64) {
 	if s.End == "" {
 		return int(min(max(count, 0), most)), 1
 	}
-	if stride = 1; end < start {
+	stride = 1
+	if end < start {
 		stride = -1
 	}
 	// Unsigned, since the distance between two extreme numbers overflows.

@@ -97,7 +97,8 @@ func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.T
 		}
 		// On the last day of a leap year, ZoneBounds may give an end that has passed.
 		if !end.After(from) {
-			if end = from.Add(time.Hour); next.Before(end) {
+			end = from.Add(time.Hour)
+			if next.Before(end) {
 				return next
 			}
 		}

@@ -38,7 +38,8 @@ func TestNextFollowsTheClockOnTheWall(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, want := range instants[1:] {
-			if at, err = s.Next(at); err != nil || at.Format(layout) != want {
+			at, err = s.Next(at)
+			if err != nil || at.Format(layout) != want {
 				t.Errorf("%s: got %v, %v, want %s", c.name, at, err, want)
 			}
 		}

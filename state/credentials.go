@@ -33,7 +33,8 @@ func (r Reader) Credentials(namespace string, place structs.Place) (credentials 
 // secretsOf may list nil.
 func secretsOf(place structs.Place) (refs []*spec.KeyRef) {
 	if s3 := place.S3; s3 != nil {
-		if refs = append(refs, s3.AccessKeySecret, s3.SecretKeySecret, s3.SessionTokenSecret, s3.CASecret); s3.EncryptionOptions != nil {
+		refs = append(refs, s3.AccessKeySecret, s3.SecretKeySecret, s3.SessionTokenSecret, s3.CASecret)
+		if s3.EncryptionOptions != nil {
 			refs = append(refs, s3.EncryptionOptions.ServerSideCustomerKeySecret)
 		}
 	}

@@ -23,7 +23,8 @@ func TestDraftAgreesWithModel(t *testing.T) {
 			from := seqs.Draw(t, "from")
 			var got, want []structs.Seq
 			for step := range r.Steps(255, from) {
-				if got = append(got, step.Seq); step.Next != model[step.Seq] || r.Step(255, step.Seq) != step {
+				got = append(got, step.Seq)
+				if step.Next != model[step.Seq] || r.Step(255, step.Seq) != step {
 					t.Fatalf("step %d holds %d, want %d", step.Seq, step.Next, model[step.Seq])
 				}
 			}

@@ -29,7 +29,8 @@ func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	store := NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
 		for row := range old.Rows() {
-			if row = lift(row, cluster.Index, now); row != nil {
+			row = lift(row, cluster.Index, now)
+			if row != nil {
 				put(row)
 			}
 		}
@@ -70,7 +71,8 @@ func lift(row structs.Row, index structs.Index, now structs.Time) structs.Row {
 		return &allocation
 	case *structs.Node:
 		node := *r
-		if node.Registered = index; node.Connected() {
+		node.Registered = index
+		if node.Connected() {
 			node.Status, node.Since = structs.NodeDisconnected, now
 		}
 		return &node

@@ -47,7 +47,8 @@ func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 					}
 					break
 				}
-				if able = w.Workflow; !yield(w) {
+				able = w.Workflow
+				if !yield(w) {
 					return
 				}
 			}
@@ -67,7 +68,8 @@ func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*
 		if !w.Before(place) {
 			break
 		}
-		if earlier = append(earlier, w); len(earlier) == lock.Free() {
+		earlier = append(earlier, w)
+		if len(earlier) == lock.Free() {
 			return earlier
 		}
 	}

@@ -29,7 +29,8 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 		var children []*structs.Step
 		switch {
 		case len(steps) <= 2*outlineSteps && slices.Contains(open, step.Seq):
-			if children = r.Foremost(step, max(fold, openedShown)); step.Span() > max(fold, openedShown) {
+			children = r.Foremost(step, max(fold, openedShown))
+			if step.Span() > max(fold, openedShown) {
 				folded[step.Seq] = true
 			}
 		case len(steps) > outlineSteps && step.Span() > 0:

@@ -85,7 +85,8 @@ func (s *scopeSet) add(row structs.Row, deleted bool) {
 }
 
 func (s *scopeSet) addObject(list, own structs.Scope, deleted bool) {
-	if s.bumps[list] = true; deleted {
+	s.bumps[list] = true
+	if deleted {
 		s.drops = append(s.drops, own)
 	} else {
 		s.bumps[own] = true

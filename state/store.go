@@ -93,7 +93,8 @@ func (s *Store) Restore(load func(put func(structs.Row)) error) error {
 	count := 0
 	err := load(func(row structs.Row) {
 		w.put(row)
-		if count++; count%batch == 0 {
+		count++
+		if count%batch == 0 {
 			w.txn.Commit()
 			w.txn = next.db.Txn(true)
 		}
@@ -124,7 +125,8 @@ func (w *writer) delete(table structs.Table, key string) {
 		return
 	}
 	var row any
-	if row, w.err = w.txn.First(table.String(), keyIndex, key); row != nil {
+	row, w.err = w.txn.First(table.String(), keyIndex, key)
+	if row != nil {
 		w.err = w.txn.Delete(table.String(), row)
 	}
 }

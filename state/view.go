@@ -30,7 +30,8 @@ type Watch struct {
 // Watch takes the index and the channels from the same rows of the same view, so that they cannot disagree.
 func (v *View) Watch(scope structs.Scope) Watch {
 	w := Watch{Replaced: v.replaced}
-	if w.Index, w.Changed = v.version(scope); w.Index == 0 {
+	w.Index, w.Changed = v.version(scope)
+	if w.Index == 0 {
 		w.Index, w.Deleted = v.version(structs.ScopeDeletions)
 	}
 	w.Index = max(w.Index, structs.FirstIndex)

@@ -25,7 +25,8 @@ func (r Resources) Plus(other Resources, n int) Resources {
 	sum := Resources{}
 	maps.Copy(sum, r)
 	for name, amount := range other {
-		if sum[name] += int64(n) * amount; sum[name] == 0 {
+		sum[name] += int64(n) * amount
+		if sum[name] == 0 {
 			delete(sum, name)
 		}
 	}

@@ -22,7 +22,8 @@ func artifactByUID(input bool) func(*call) error {
 
 func artifactFile(c *call) error {
 	ref, where, direction := c.workflowRef(), c.variable("where"), c.variable("direction")
-	if ref.Archived = where == "archived-workflows"; !ref.Archived && where != "workflows" || direction != "inputs" && direction != "outputs" {
+	ref.Archived = where == "archived-workflows"
+	if !ref.Archived && where != "workflows" || direction != "inputs" && direction != "outputs" {
 		c.Faultf("the path must be /artifact-files/NAMESPACE/{workflows,archived-workflows}/ID/NODE/{inputs,outputs}/ARTIFACT")
 	}
 	return c.sendArtifact(ref, direction == "inputs")

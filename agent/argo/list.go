@@ -32,7 +32,8 @@ func (c *call) selection(namespace string) selection {
 	s.Selector = c.Query.Get("listOptions.labelSelector")
 	s.Created.After, s.Finished.Before = c.instant("createdAfter", c.Query.Get("createdAfter")), c.instant("finishedBefore", c.Query.Get("finishedBefore"))
 	for term := range strings.SplitSeq(c.Query.Get("listOptions.fieldSelector"), ",") {
-		if term = strings.TrimSpace(term); term != "" && !c.selectField(&s, term) {
+		term = strings.TrimSpace(term)
+		if term != "" && !c.selectField(&s, term) {
 			c.Faultf("the field selector's term %.80q is not about metadata.name or metadata.namespace with =, == or !=, nor about spec.startedAt with > or <", term)
 		}
 	}
@@ -137,7 +138,8 @@ func (c *call) list(s selection, onlyArchived bool) error {
 func shapeAll[Item any](items []Item, shape func(Item) (json.RawMessage, error)) (shaped []json.RawMessage, err error) {
 	shaped = make([]json.RawMessage, len(items))
 	for i, item := range items {
-		if shaped[i], err = shape(item); err != nil {
+		shaped[i], err = shape(item)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -151,7 +153,8 @@ func (c *call) listAll(request structs.WorkflowsRequest) (all []structs.ListedWo
 		if err != nil {
 			return nil, 0, err
 		}
-		if all, index = append(all, page.Items...), cmp.Or(index, page.Index); page.Next == "" {
+		all, index = append(all, page.Items...), cmp.Or(index, page.Index)
+		if page.Next == "" {
 			return all, index, nil
 		}
 		request.After, request.QueryOptions = page.Next, structs.QueryOptions{}

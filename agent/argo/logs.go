@@ -38,7 +38,8 @@ func streamLogs(c *call) error {
 	w := c.logWriter()
 	request.Prefix = w.prefix
 	var err error
-	if request.Keep, err = c.podsMatching(c.Query.Get("selector")); cmp.Or(err, c.Bad) != nil {
+	request.Keep, err = c.podsMatching(c.Query.Get("selector"))
+	if cmp.Or(err, c.Bad) != nil {
 		return cmp.Or(err, c.Bad)
 	}
 	logs, _, err := tail.Open(c.Context(), c.Servers, request)
@@ -64,7 +65,8 @@ func (c *call) logWriter() *logWriter {
 		w.prefix = "[" + name + "] "
 	}
 	var err error
-	if w.grep, err = regexp.Compile(c.Query.Get("grep")); err != nil {
+	w.grep, err = regexp.Compile(c.Query.Get("grep"))
+	if err != nil {
 		c.Reject("grep", "a regular expression")
 	}
 	w.since = c.instant("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()

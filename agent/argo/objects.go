@@ -45,7 +45,8 @@ func shapeObject(d *structs.ObjectDetail) storedObject {
 	o := storedObject{Object: view.Object(d)}
 	o.Spec = conform("spec", o.Spec)
 	if status := o.Object.Status; status != nil {
-		if o.Status = (&cronStatus{status, []api.Condition{}}); status.Message != "" {
+		o.Status = (&cronStatus{status, []api.Condition{}})
+		if status.Message != "" {
 			o.Status.Conditions = []api.Condition{{Type: "SubmissionError", Status: "True", Message: status.Message}}
 		}
 	}
@@ -98,7 +99,8 @@ func (k kind) list(c *call) error {
 		}
 		list.Metadata.ResourceVersion, request.After = fmt.Sprint(page.Index), page.Next
 	}
-	if list.Items = list.Items[min(offset, len(list.Items)):]; limit > 0 && limit < len(list.Items) {
+	list.Items = list.Items[min(offset, len(list.Items)):]
+	if limit > 0 && limit < len(list.Items) {
 		list.Items, list.Metadata.Continue = list.Items[:limit], strconv.Itoa(offset+limit)
 	}
 	return c.Reply(list)

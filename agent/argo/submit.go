@@ -41,7 +41,8 @@ func (c *call) file(kind string, body creation) (structs.FileRequest, spec.Objec
 		c.Faultf("the %s is in the namespace %.80q, but was sent to %.80q", kind, metadata.Namespace, in)
 	}
 	var given string
-	if _ = json.Unmarshal(o["kind"], &given); cmp.Or(given, kind) != kind {
+	_ = json.Unmarshal(o["kind"], &given)
+	if cmp.Or(given, kind) != kind {
 		c.Faultf("this route takes a %s, not a %.80s", kind, given)
 	}
 	delete(o, "status")

@@ -53,7 +53,8 @@ func (c *call) lockRequest(l syncLimit) structs.ObjectRequest {
 func setLimit(expect structs.Expectation) func(*call) error {
 	return func(c *call) error {
 		l := bodyOf[syncLimit](c)
-		if l.Namespace, l.Key = c.namespace(), cmp.Or(c.variable("key"), l.Key); l.Limit <= 0 {
+		l.Namespace, l.Key = c.namespace(), cmp.Or(c.variable("key"), l.Key)
+		if l.Limit <= 0 {
 			c.Faultf("the limit must be greater than zero; `weir lock set` pauses a semaphore with 0")
 		}
 		if _, err := write(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect}); err != nil {
@@ -88,7 +89,8 @@ func getLimit(c *call) error {
 			return err
 		}
 		if m := found.ConfigMap; m != nil {
-			if l.Limit, err = strconv.Atoi(strings.TrimSpace(m.Data[l.Key])); err == nil {
+			l.Limit, err = strconv.Atoi(strings.TrimSpace(m.Data[l.Key]))
+			if err == nil {
 				return c.Reply(l)
 			}
 		}

@@ -107,8 +107,10 @@ func (w *watcher) await(sent *structs.WorkflowDetail, begun time.Time) error {
 	defer rested()
 	request := structs.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true}
 	for changed := false; ; {
-		if request.Wait = time.Until(until); request.Wait <= 0 {
-			if rested(); changed {
+		request.Wait = time.Until(until)
+		if request.Wait <= 0 {
+			rested()
+			if changed {
 				return nil
 			}
 			request.Wait = 0

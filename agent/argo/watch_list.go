@@ -33,16 +33,19 @@ func (w *watcher) watchAll() error {
 	return w.stream(func(out *stream) error {
 		for w.out = out; ; {
 			begun := time.Now().Add(-listCost * time.Duration(len(list)))
-			if seen, err = w.sendChanges(seen, list); err != nil {
+			seen, err = w.sendChanges(seen, list)
+			if err != nil {
 				return err
 			}
 			until, end := w.restAfter(begun)
 			err := cmp.Or(out.Flush(), pause.For(w.Context(), time.Until(until)))
-			if end(); err != nil {
+			end()
+			if err != nil {
 				return err
 			}
 			request.Index = index
-			if list, index, err = w.listAll(request); err != nil {
+			list, index, err = w.listAll(request)
+			if err != nil {
 				return err
 			}
 		}

@@ -53,7 +53,8 @@ func TestAWatchEndsWithItsWorkflow(t *testing.T) {
 	watch.until("ADDED w Running")
 	s.Delete("w")
 	s.Submit(waiting("name: w"))
-	if watch.until("DELETED w Running"); watch.next().Type != "" {
+	watch.until("DELETED w Running")
+	if watch.next().Type != "" {
 		t.Error("the stream goes on, so `argo wait` would hang")
 	}
 }

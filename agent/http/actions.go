@@ -106,7 +106,8 @@ func optionsOf[Options any](c *call) (options Options) {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&options); err == nil && decoder.InputOffset() < int64(len(data)) {
+	err = decoder.Decode(&options)
+	if err == nil && decoder.InputOffset() < int64(len(data)) {
 		err = errors.New("something follows the object")
 	}
 	if err != nil {

@@ -56,7 +56,8 @@ func (c *call) queryOptions() structs.QueryOptions {
 	}
 	options := structs.QueryOptions{Index: structs.Index(index), Stale: c.Flag("stale", false)}
 	if wait := c.Query.Get("wait"); wait != "" {
-		if options.Wait, err = time.ParseDuration(wait); err != nil || options.Wait < 0 {
+		options.Wait, err = time.ParseDuration(wait)
+		if err != nil || options.Wait < 0 {
 			c.Reject("wait", "a duration such as 30s")
 		}
 		if options.Wait == 0 {

@@ -51,7 +51,8 @@ func profile(c *call) error {
 	debug, collects := c.count("debug"), c.Flag("gc", false)
 	seconds := usualSeconds
 	if c.Query.Has("seconds") {
-		if seconds = c.count("seconds"); seconds < 1 || seconds > mostSeconds {
+		seconds = c.count("seconds")
+		if seconds < 1 || seconds > mostSeconds {
 			c.Reject("seconds", "from 1 to "+strconv.Itoa(mostSeconds))
 		}
 	}

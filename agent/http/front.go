@@ -22,7 +22,8 @@ func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Excha
 		defer x.Finish()
 		defer c.record(x)
 		var err error
-		if x.Query, err = url.ParseQuery(r.URL.RawQuery); err != nil {
+		x.Query, err = url.ParseQuery(r.URL.RawQuery)
+		if err != nil {
 			x.Faultf("the query cannot be read: %v", err)
 		}
 		defer func() {
@@ -35,7 +36,8 @@ func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Excha
 				refuse(x, x.Classify(structs.Errorf(structs.CodeInternal, "%v", cause)))
 			}
 		}()
-		if err = cmp.Or(turnAway(w, r), c.guard(r)); err == nil {
+		err = cmp.Or(turnAway(w, r), c.guard(r))
+		if err == nil {
 			err = serve(x)
 		}
 		if err != nil {

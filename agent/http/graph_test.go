@@ -104,7 +104,8 @@ func TestAGraphHasItsWholeTemplateFromTheStart(t *testing.T) {
 	}
 	s.Collect()
 	for _, b := range g.Boxes {
-		if b.Step.Allocation = ""; b.Attempt != nil {
+		b.Step.Allocation = ""
+		if b.Attempt != nil {
 			b.Attempt.Allocation = ""
 		}
 	}

@@ -145,7 +145,8 @@ func TestEveryReadOfStateBlocks(t *testing.T) {
 					t.Errorf("%s at index %q: %d %s after %v", r.line(name), indexOf(first), second.Code, second.Body, took)
 				}
 				start = time.Now()
-				if s.do(r.line(name)+"?wait=0s&stale&index="+indexOf(first), ""); time.Since(start) != 0 {
+				s.do(r.line(name)+"?wait=0s&stale&index="+indexOf(first), "")
+				if time.Since(start) != 0 {
 					t.Errorf("%s blocks with no wait", r.line(name))
 				}
 			}
@@ -182,7 +183,8 @@ func TestRefusals(t *testing.T) {
 		expectError(t, s.do(line, ""), http.StatusNotFound, structs.CodeNotFound, "")
 	}
 	wrongMethod := s.do("PUT /v1/workflows", "")
-	if expectError(t, wrongMethod, http.StatusMethodNotAllowed, structs.CodeInvalid, "PUT"); wrongMethod.Header().Get("Allow") != "GET, HEAD, POST" {
+	expectError(t, wrongMethod, http.StatusMethodNotAllowed, structs.CodeInvalid, "PUT")
+	if wrongMethod.Header().Get("Allow") != "GET, HEAD, POST" {
 		t.Errorf("the headers are %v", wrongMethod.Header())
 	}
 	expectError(t, s.do("POST /v1/workflows", servertest.FanOut("name: w", 1)), http.StatusConflict, structs.CodeAlreadyExists, "w")
@@ -236,7 +238,8 @@ func TestFailuresOfTheServers(t *testing.T) {
 	} {
 		s.config.Servers = failing{structs.Errorf(code, "the cause")}
 		r := s.do("POST /v1/workflow/w/stop", "")
-		if expectError(t, r, status, code, "the cause"); (r.Header().Get("Retry-After") != "") != (code == structs.CodeOverloaded) {
+		expectError(t, r, status, code, "the cause")
+		if (r.Header().Get("Retry-After") != "") != (code == structs.CodeOverloaded) {
 			t.Errorf("%s has the headers %v", code, r.Header())
 		}
 	}

@@ -135,7 +135,8 @@ func TestSlowAndIdleCallersAreDropped(t *testing.T) {
 		p.dial("GET /v1/health HTTP/1.1\r\nHost: loc").lasts("half a header", limits.HeaderTimeout)
 
 		slow, began := p.dial(strings.TrimSuffix(applying("kind: x"), "x")), time.Now()
-		if expectError(t, slow.reply(), http.StatusBadRequest, structs.CodeInvalid, "timeout"); time.Since(began) != limits.RequestTimeout {
+		expectError(t, slow.reply(), http.StatusBadRequest, structs.CodeInvalid, "timeout")
+		if time.Since(began) != limits.RequestTimeout {
 			t.Errorf("half a body was awaited for %v", time.Since(began))
 		}
 		slow.lasts("its connection", 0)
@@ -159,7 +160,8 @@ func TestWaitingIsNotSlowness(t *testing.T) {
 		s.hasLogs()
 		p := s.listen(t)
 		parked, began := p.dial(get("/v1/workflows?wait=1h&index=1000000")), time.Now()
-		if decode[[]api.WorkflowSummary](t, parked.reply(), http.StatusOK); time.Since(began) != limits.MaxQueryWait {
+		decode[[]api.WorkflowSummary](t, parked.reply(), http.StatusOK)
+		if time.Since(began) != limits.MaxQueryWait {
 			t.Errorf("the query waited %v", time.Since(began))
 		}
 
@@ -181,7 +183,8 @@ func TestConnectionLimit(t *testing.T) {
 
 		beyond := p.dial(get("/v1/workflows"))
 		refusal := beyond.reply()
-		if expectError(t, refusal, http.StatusTooManyRequests, structs.CodeOverloaded, "http-connections"); refusal.Header().Get("Retry-After") == "" {
+		expectError(t, refusal, http.StatusTooManyRequests, structs.CodeOverloaded, "http-connections")
+		if refusal.Header().Get("Retry-After") == "" {
 			t.Errorf("the headers are %v", refusal.Header())
 		}
 		beyond.lasts("a refused connection", 0)

@@ -23,7 +23,8 @@ func getLock(c *call) error {
 	if err != nil {
 		return err
 	}
-	if c.setMeta(reply.QueryMeta); reply.Lock == nil {
+	c.setMeta(reply.QueryMeta)
+	if reply.Lock == nil {
 		return structs.Errorf(structs.CodeNotFound, "no lock %.300s is in use in namespace %s", request.Name, request.Namespace)
 	}
 	return c.Reply(view.Lock(reply.Lock))

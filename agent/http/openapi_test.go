@@ -24,7 +24,8 @@ var update = flag.Bool("update", false, "rewrite docs/openapi.json")
 
 func TestOpenAPIIsUpToDate(t *testing.T) {
 	want, err := json.MarshalIndent(newDocument(t), "", "  ")
-	if want = append(want, '\n'); err != nil {
+	want = append(want, '\n')
+	if err != nil {
 		t.Fatal(err)
 	}
 	if *update {
@@ -48,7 +49,8 @@ func served(s *site) *openapi3.T {
 // described returns the routes under /v1, as the document spells them.
 func described() (all []route) {
 	for _, r := range routes {
-		if r.path = strings.Replace(r.path, "...}", "}", 1); strings.HasPrefix(r.path, "/v1/") {
+		r.path = strings.Replace(r.path, "...}", "}", 1)
+		if strings.HasPrefix(r.path, "/v1/") {
 			all = append(all, r)
 		}
 	}

@@ -38,7 +38,8 @@ func getStep(c *call) error {
 	if err != nil {
 		return err
 	}
-	switch c.setMeta(reply.QueryMeta); {
+	c.setMeta(reply.QueryMeta)
+	switch {
 	case reply.Workflow == nil:
 		return c.notFound("workflow")
 	case reply.Step == nil:

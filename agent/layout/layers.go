@@ -105,7 +105,8 @@ func affordable(arcs []arc, vertices int) []arc {
 	length := func(a arc) int { return rank[a.to] - rank[a.from] }
 	crossed, dropped := 0, map[arc]bool{}
 	for _, a := range slices.SortedStableFunc(slices.Values(arcs), func(a, b arc) int { return cmp.Compare(length(a), length(b)) }) {
-		if crossed += length(a); crossed > mostCrossed && anchor[a.to] != a {
+		crossed += length(a)
+		if crossed > mostCrossed && anchor[a.to] != a {
 			dropped[a] = true
 		}
 	}

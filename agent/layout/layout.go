@@ -51,10 +51,12 @@ func Graph(header *structs.Workflow, canvas *structs.Panel) (api.Graph, error) {
 func arrange(panel *structs.Panel) (p *plot, err error) {
 	p = &plot{boxes: make([]rectangle, len(panel.Shapes)), insides: make([]*plot, len(panel.Shapes))}
 	for i, shape := range panel.Shapes {
-		if p.boxes[i] = (rectangle{width: boxWidth, height: boxHeight}); shape.Inside == nil {
+		p.boxes[i] = (rectangle{width: boxWidth, height: boxHeight})
+		if shape.Inside == nil {
 			continue
 		}
-		if p.insides[i], err = arrange(shape.Inside); err != nil {
+		p.insides[i], err = arrange(shape.Inside)
+		if err != nil {
 			return nil, err
 		}
 		p.boxes[i] = rectangle{width: max(boxWidth, p.insides[i].width) + 2*padding, height: titleHeight + p.insides[i].height + 2*padding}
@@ -71,7 +73,8 @@ func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *structs.Panel
 	for i, shape := range panel.Shapes {
 		r, box := p.boxes[i], view.Box(header, shape)
 		box.X, box.Y, box.Width, box.Height = math.Round(x+r.x), math.Round(y+r.y), math.Round(r.width), math.Round(r.height)
-		if g.Boxes = append(g.Boxes, box); shape.Inside != nil {
+		g.Boxes = append(g.Boxes, box)
+		if shape.Inside != nil {
 			p.insides[i].emit(g, header, shape.Inside, box.X+padding, box.Y+titleHeight+padding)
 		}
 	}

@@ -107,7 +107,8 @@ func readNodes(s scrape, view *state.View) {
 	counts, draining, allocations := map[structs.NodeStatus]int{}, 0, 0
 	for node := range state.All[*structs.Node](view.Reader) {
 		counts[node.Status]++
-		if allocations += node.Tasks; node.Draining {
+		allocations += node.Tasks
+		if node.Draining {
 			draining++
 		}
 	}

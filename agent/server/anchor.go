@@ -22,7 +22,8 @@ type anchoredLog struct {
 
 func (l *anchoredLog) DeleteRange(first, last uint64) error {
 	if last == l.anchor.Load() {
-		if last--; last < first {
+		last--
+		if last < first {
 			return nil
 		}
 	}

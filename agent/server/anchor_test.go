@@ -105,7 +105,8 @@ func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
 	if p.acceptedSince(asked, "self", members) {
 		t.Error("an earlier heartbeat or a server without a vote has counted")
 	}
-	if p.accepted["b"] = asked.Add(1); !p.acceptedSince(asked, "self", members) {
+	p.accepted["b"] = asked.Add(1)
+	if !p.acceptedSince(asked, "self", members) {
 		t.Error("two of three are no quorum")
 	}
 }

@@ -66,16 +66,19 @@ func (s *Server) carryOut(r *restoration) error {
 	defer close(r.done)
 	view := s.store.View()
 	if earlier := view.Request(r.request.ID); earlier != nil {
-		if r.index = earlier.Receipt.Index; earlier.Digest != r.request.Digest {
+		r.index = earlier.Receipt.Index
+		if earlier.Digest != r.request.Digest {
 			r.err = structs.Errorf(structs.CodeConflict, "the request ID %q was already used for a different request", r.request.ID)
 		}
 		return nil
 	}
 	var data []byte
-	if data, r.err = r.lift(view, s.clock.read(time.Now())); r.err != nil {
+	data, r.err = r.lift(view, s.clock.read(time.Now()))
+	if r.err != nil {
 		return nil
 	}
-	if r.err = s.replaceState(data); r.err == nil {
+	r.err = s.replaceState(data)
+	if r.err == nil {
 		s.log.Warn("restored a backup; scheduling is paused until `weir operator scheduler resume`", "index", r.index)
 	} else if lack, ok := errors.AsType[noRoomError](r.err); ok {
 		r.err = lack.refusal()

@@ -76,7 +76,8 @@ func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
 	}
 	restored := digest(c)
 	must(t, c.Shutdown())
-	if c = startIn(t, dir); digest(c) != restored {
+	c = startIn(t, dir)
+	if digest(c) != restored {
 		t.Error("a replay of the log gave another state")
 	}
 	expectLifted(t, c, seen.Index, seen.LastAllocation)

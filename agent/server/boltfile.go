@@ -51,7 +51,8 @@ func (f *boltFile) rewrite() error {
 	if err != nil {
 		return err
 	}
-	if err = copyBolt(next, f.db); err == nil {
+	err = copyBolt(next, f.db)
+	if err == nil {
 		err = os.Rename(draft, f.path)
 	}
 	if err != nil {

@@ -157,7 +157,8 @@ func moveAll(t *testing.T, servers []*member) {
 		must(t, s.Shutdown())
 	}
 	for i, s := range servers {
-		if s.config.Gossip.Join = nil; i > 0 {
+		s.config.Gossip.Join = nil
+		if i > 0 {
 			s.config.Gossip.Join = []string{servers[0].GossipAddr()}
 		}
 		servers[i] = launch(t, s.config)

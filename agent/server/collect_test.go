@@ -109,11 +109,13 @@ func TestLargeAnswersAreWatchedAsNarrowlyAsSmallOnes(t *testing.T) {
 		c.Submit(servertest.FanOut("name: other", 2))
 		c.Finish("other", c.End)
 		c.Delete("other")
-		if synctest.Wait(); len(parked[0])+len(parked[1]) > 0 {
+		synctest.Wait()
+		if len(parked[0])+len(parked[1]) > 0 {
 			t.Error("another workflow's life woke a query")
 		}
 		c.Collect()
-		if synctest.Wait(); len(parked[0])+len(parked[1]) != 2 {
+		synctest.Wait()
+		if len(parked[0])+len(parked[1]) != 2 {
 			t.Error("the collection left a query parked")
 		}
 	})

@@ -33,7 +33,8 @@ func fired(c *servertest.Cluster) string {
 	var all []string
 	for _, w := range servertest.Call(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault}).Items {
 		at, err := time.Parse(time.RFC3339, w.Spec.Annotations[structs.AnnotationScheduledTime])
-		if must(c.T, err); w.Header.Name != fmt.Sprint("c-", at.Unix()) || w.Spec.Labels[structs.LabelCron] != "c" {
+		must(c.T, err)
+		if w.Header.Name != fmt.Sprint("c-", at.Unix()) || w.Spec.Labels[structs.LabelCron] != "c" {
 			c.T.Errorf("the workflow of %v is %s, with %v", at, w.Header.Name, w.Spec.Labels)
 		}
 		all = append(all, fmt.Sprint(at.Minute(), string(w.Header.Phase[0])))
@@ -63,7 +64,8 @@ func TestCronPolicies(t *testing.T) {
 				c := servertest.New(t)
 				startCron(c, test.fields)
 				for range 5 {
-					if <-time.After(time.Minute); test.end != nil {
+					<-time.After(time.Minute)
+					if test.end != nil {
 						test.end(c, c.Live()...)
 					}
 				}
@@ -71,7 +73,8 @@ func TestCronPolicies(t *testing.T) {
 					t.Errorf("got %q, want %q: %+v", got, test.want, row)
 				}
 				servertest.Call(c, transport.ObjectDelete, structs.KindRequest{ObjectRequest: servertest.Object("c"), Kind: spec.KindCronWorkflow})
-				if <-time.After(time.Minute); fired(c) != "" {
+				<-time.After(time.Minute)
+				if fired(c) != "" {
 					t.Errorf("%s outlived the CronWorkflow", fired(c))
 				}
 			})

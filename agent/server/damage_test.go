@@ -87,7 +87,8 @@ func writeFolder(t *testing.T) map[string][]byte {
 	}
 	files, snapshot := map[string][]byte{}, filepath.Join(snapshotsDir, sink.ID())
 	for _, name := range []string{logFile, tailFile, snapshot + "/" + stateFile, snapshot + "/" + metaFile, snapshot + "/" + metaSumFile} {
-		if files[name], err = os.ReadFile(filepath.Join(dir, name)); err != nil {
+		files[name], err = os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -140,7 +141,8 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 		for at := 0; at < len(data); at += 1 + len(data)/17 {
 			try(fmt.Sprintf("a cut at byte %d", at), data[:at])
 		}
-		if write(name, data); refusals == 0 {
+		write(name, data)
+		if refusals == 0 {
 			t.Errorf("no damage to %s was noticed", name)
 		}
 	}

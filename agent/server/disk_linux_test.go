@@ -58,7 +58,8 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 				for range 30 {
 					w.writeUntilRefused(structs.CodeUnavailable, "nothing was changed")
 				}
-				if w.expectAcknowledged(); w.Raft().CurrentTerm() != term || w.Raft().LastIndex() > entries+5 || w.Health() != nil {
+				w.expectAcknowledged()
+				if w.Raft().CurrentTerm() != term || w.Raft().LastIndex() > entries+5 || w.Health() != nil {
 					w.T.Errorf("it went from term %d and entry %d to %d and %d: %v", term, entries, w.Raft().CurrentTerm(), w.Raft().LastIndex(), w.Health())
 				}
 				disk.free()

@@ -46,7 +46,8 @@ func (s *Server) startGossip() (err error) {
 	if s.config.DataDir != "" {
 		c.File = filepath.Join(s.config.DataDir, gossipFile)
 	}
-	if s.gossip, err = gossip.Start(c); err == nil && c.Self.Cluster == "" {
+	s.gossip, err = gossip.Start(c)
+	if err == nil && c.Self.Cluster == "" {
 		s.tasks.Go(s.findCluster)
 	}
 	return err

@@ -49,7 +49,8 @@ func (g *gate) current() epoch {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	var now way
-	if now.address, now.id = g.leader(); now.id == g.self {
+	now.address, now.id = g.leader()
+	if now.id == g.self {
 		now.term = g.term
 	}
 	if g.epoch.life != nil {

@@ -38,7 +38,8 @@ func TestAnEpochEndsOnlyWhenTheWayChanges(t *testing.T) {
 		}
 	}
 	last := g.current()
-	if g.close(); last.life.Err() == nil {
+	g.close()
+	if last.life.Err() == nil {
 		t.Error("the epoch outlives the gate")
 	}
 }

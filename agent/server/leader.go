@@ -26,7 +26,8 @@ func (s *Server) watchLeader() {
 	defer s.gate.close()
 	for known := raft.ServerID(""); s.life.Err() == nil; {
 		if id := s.gate.current().id; id != known {
-			if known = id; id != "" {
+			known = id
+			if id != "" {
 				s.metrics.LeaderChanges.Inc()
 			}
 			if s.config.Gossip != nil && id == "" {

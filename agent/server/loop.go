@@ -170,7 +170,8 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 	}
 	began := time.Now()
 	applied := s.raft.Apply(entry, 0)
-	if err = applied.Error(); err == nil {
+	err = applied.Error()
+	if err == nil {
 		err, _ = applied.Response().(error)
 	}
 	switch {

@@ -62,7 +62,8 @@ func (g *turnstile) close() {
 }
 
 func (g *turnstile) open() {
-	if g.closed.Store(false); g.waiting() {
+	g.closed.Store(false)
+	if g.waiting() {
 		g.admit()
 	}
 }

@@ -27,7 +27,8 @@ func (s *Server) vitals() metrics.Vitals {
 		if m.Suffrage != raft.Voter {
 			continue
 		}
-		if v.Voters++; m.ID == s.id() || time.Since(s.peers.lastAccepted(m.ID)) <= healthyContact {
+		v.Voters++
+		if m.ID == s.id() || time.Since(s.peers.lastAccepted(m.ID)) <= healthyContact {
 			v.HealthyVoters++
 		}
 	}

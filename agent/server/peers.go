@@ -58,7 +58,8 @@ func (p *peers) acceptedSince(instant time.Time, self raft.ServerID, members []r
 		if member.Suffrage != raft.Voter {
 			continue
 		}
-		if voters++; member.ID == self || p.accepted[member.ID].After(instant) {
+		voters++
+		if member.ID == self || p.accepted[member.ID].After(instant) {
 			votes++
 		}
 	}

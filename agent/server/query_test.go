@@ -334,7 +334,8 @@ func TestUnrelatedWritesWakeNobody(t *testing.T) {
 		expectParked("a deletion")
 		servertest.Call(c, transport.WorkflowTerminate, structs.ObjectRequest{Namespace: "elsewhere", Name: "target"})
 		c.Fail(slices.DeleteFunc(c.Live(), func(a *structs.Allocation) bool { return !a.Stop })...)
-		if c.Collect(); c.Get(structs.WorkflowRef{Namespace: "elsewhere", Name: "target", Archived: true}) == nil {
+		c.Collect()
+		if c.Get(structs.WorkflowRef{Namespace: "elsewhere", Name: "target", Archived: true}) == nil {
 			t.Error("nothing was collected")
 		}
 		expectParked("another namespace's archive")

@@ -22,7 +22,8 @@ const (
 
 // openRaft reads the server's data, and readies all that Raft needs.
 func (s *Server) openRaft() (err error) {
-	if s.storage, err = openStorage(s.config.DataDir, s.raftLog()); err != nil {
+	s.storage, err = openStorage(s.config.DataDir, s.raftLog())
+	if err != nil {
 		return err
 	}
 	if err := s.storage.restore(s.fsm); err != nil {
@@ -35,7 +36,8 @@ func (s *Server) openRaft() (err error) {
 	if err := s.storage.makeRoom(0); err != nil {
 		return err
 	}
-	if s.config.ID, err = loadID(s.storage.stable, s.config.ID); err != nil {
+	s.config.ID, err = loadID(s.storage.stable, s.config.ID)
+	if err != nil {
 		return err
 	}
 	if err := s.storage.noteKeys(s.config.keys()); err != nil {
@@ -76,7 +78,8 @@ func (s *Server) startRaft() (err error) {
 		return err
 	}
 	snapshots := timedSnapshots{s.storage.snapshots, s.metrics}
-	if s.raft, err = raft.NewRaft(config, s.fsm, s.storage.logs, s.storage.stable, snapshots, s.peers); err != nil {
+	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.logs, s.storage.stable, snapshots, s.peers)
+	if err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
 	if _, member := s.entryOf(s.id()); !member && s.config.Gossip == nil {

@@ -40,13 +40,16 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	}
 	defer func() { err = errors.Join(err, storage.close()) }()
 	var keys encryption.Keyring
-	if tlsDir = cmp.Or(tlsDir, storage.text(tlsDirKey)); tlsDir != "" {
-		if keys, err = certs.LoadKeyring(tlsDir); err != nil {
+	tlsDir = cmp.Or(tlsDir, storage.text(tlsDirKey))
+	if tlsDir != "" {
+		keys, err = certs.LoadKeyring(tlsDir)
+		if err != nil {
 			return found, fmt.Errorf("reading the keys of the server's data: %w; name their folder with --tls-dir", err)
 		}
 	}
 	store := state.NewStore()
-	if found.LastEntry, err = storage.loadAll(fsm.New(store, keys)); err != nil {
+	found.LastEntry, err = storage.loadAll(fsm.New(store, keys))
+	if err != nil {
 		return found, err
 	}
 	view := store.View()
@@ -76,7 +79,8 @@ func (s *storage) loadAll(machine *fsm.FSM) (last uint64, err error) {
 	if err := s.restore(machine); err != nil {
 		return 0, err
 	}
-	if last, err = s.logs.LastIndex(); err != nil || last == 0 {
+	last, err = s.logs.LastIndex()
+	if err != nil || last == 0 {
 		return 0, cmp.Or(err, fmt.Errorf("the Raft log in %s is empty, so there is nothing to recover", s.dir))
 	}
 	return last, s.replay(machine, last)

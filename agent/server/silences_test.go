@@ -27,7 +27,8 @@ func TestSilenceDisconnectsThenEndsLeasesThenLoses(t *testing.T) {
 		c.Submit(servertest.FanOut("name: long, annotations: {weir/lease: 10m}", 1))
 		live := c.Live()
 		for range 100 {
-			if <-time.After(9 * time.Second); !servertest.Call(c, transport.NodeHeartbeat, beat).Current {
+			<-time.After(9 * time.Second)
+			if !servertest.Call(c, transport.NodeHeartbeat, beat).Current {
 				t.Fatal("a node that is heard has been disconnected")
 			}
 		}

@@ -66,7 +66,8 @@ func openTail(dir string, body raft.LogStore, values *values) (*tailedLog, error
 	case journaled == 0 && (len(records) > 1 || l.vouched > 0 || last > 0):
 		return nil, damaged(bodyPath, errors.New("it is missing or empty, or has lost its term and vote"))
 	case journaled == 0:
-		if l.journal, err = journal.Create(path, true, headRecord(0)); err != nil {
+		l.journal, err = journal.Create(path, true, headRecord(0))
+		if err != nil {
 			return nil, err
 		}
 		return l, values.SetUint64([]byte(journaledKey), 1)
@@ -191,7 +192,8 @@ func (l *tailedLog) DeleteRange(first, last uint64) error {
 	} else if last >= ends {
 		stays = 0
 	}
-	if err = cmp.Or(err, endErr, l.values.flush()); err == nil {
+	err = cmp.Or(err, endErr, l.values.flush())
+	if err == nil {
 		err = l.move(stays)
 	}
 	if err == nil {

@@ -83,7 +83,8 @@ func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
 			case 3:
 				restart()
 			case 4:
-				if body.armed = len(tailed.newest()) > 0; body.armed && !errors.Is(tailed.DeleteRange(first, last), errCrash) {
+				body.armed = len(tailed.newest()) > 0
+				if body.armed && !errors.Is(tailed.DeleteRange(first, last), errCrash) {
 					t.Fatal("the tail did not move")
 				}
 				restart()

@@ -112,7 +112,8 @@ func (ts *tasks) fetchFirst(ctx context.Context, request structs.StepLogsRequest
 		surplus = request.Part.Tail - *last
 	} else {
 		var err error
-		if request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last); err != nil {
+		request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last)
+		if err != nil {
 			return part{err: err}
 		}
 	}
@@ -143,7 +144,8 @@ func (ts *tasks) seekLast(ctx context.Context, request structs.StepLogsRequest, 
 		for total-spans[0].lines >= last {
 			spans, total = spans[1:], total-spans[0].lines
 		}
-		if request.Part.Offset = reply.Next; !hasMoreBy(now, reply) {
+		request.Part.Offset = reply.Next
+		if !hasMoreBy(now, reply) {
 			return spans[0].offset, max(total-last, 0), nil
 		}
 	}

@@ -75,7 +75,8 @@ func TestTheScriptsTypesAreTheAPIs(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(document.Components.Schemas)) {
 		want += fmt.Sprintf("  type %s = %s;\n", name, document.Components.Schemas[name].typeScript())
 	}
-	if want += "}\n"; *update {
+	want += "}\n"
+	if *update {
 		if err := os.WriteFile("api.d.ts", []byte(want), 0o644); err != nil {
 			t.Fatal(err)
 		}

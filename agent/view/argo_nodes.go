@@ -26,7 +26,8 @@ func argoNodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[str
 	for _, s := range slices.Backward(d.Steps) {
 		own := tasks[s.Seq].Plus(s.OwnProgress(), 1)
 		if s.Kind.Counts() && !s.Hidden {
-			if own.Total++; s.Phase == structs.PhaseSucceeded {
+			own.Total++
+			if s.Phase == structs.PhaseSucceeded {
 				own.Done++
 			}
 		}

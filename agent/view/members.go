@@ -24,7 +24,8 @@ func addMembers(all map[string]api.NodeStatus, header *structs.Workflow, s *stru
 		if n.Children == nil {
 			n.Children = after
 		}
-		if all[n.ID] = n; len(m.After) == 0 {
+		all[n.ID] = n
+		if len(m.After) == 0 {
 			first = append(first, n.ID)
 		}
 	}

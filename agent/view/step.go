@@ -12,7 +12,8 @@ func StepDetail(r *structs.StepReply) (api.StepDetail, error) {
 	var compiled *program.Program
 	if d.Spec != nil {
 		var err error
-		if compiled, err = program.Load(d.Spec.Source()); err != nil {
+		compiled, err = program.Load(d.Spec.Source())
+		if err != nil {
 			return api.StepDetail{}, err
 		}
 	}

@@ -34,7 +34,8 @@ func synchronization(d *structs.WorkflowDetail, ids map[structs.Seq]string) *api
 	entry := func(lock string) (*api.LockStatus, api.LockHolding) {
 		list, holding := &status.Semaphore, api.LockHolding{Semaphore: lock, Holders: holders[lock]}
 		if _, kind, _ := structs.SplitLockName(lock); kind == structs.LockMutex {
-			if list, holding = &status.Mutex, (api.LockHolding{Mutex: lock}); len(holders[lock]) > 0 {
+			list, holding = &status.Mutex, (api.LockHolding{Mutex: lock})
+			if len(holders[lock]) > 0 {
 				holding.Holder = holders[lock][0]
 			}
 		}

@@ -45,14 +45,16 @@ func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
 	w.Status.Retries = retries(d.Spec.Retries)
 	var err error
-	if w.Spec, err = currentSpec(h, d.Spec); err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
+	w.Spec, err = currentSpec(h, d.Spec)
+	if err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
 		return w, err
 	}
 	compiled, err := program.Load(d.Spec.Source())
 	if err != nil {
 		return nil, err
 	}
-	if w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled); len(d.Steps) == 0 {
+	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled)
+	if len(d.Steps) == 0 {
 		return w, nil
 	}
 	ids := argoIDs(d)
@@ -81,7 +83,8 @@ func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, er
 	if err := json.Unmarshal(stored.JSON, &s); err != nil {
 		return nil, fmt.Errorf("reading the stored spec: %w", err)
 	}
-	if s.Shutdown, s.Suspend = spec.Shutdown(h.Shutdown), nil; h.Suspended {
+	s.Shutdown, s.Suspend = spec.Shutdown(h.Shutdown), nil
+	if h.Suspended {
 		s.Suspend = new(true)
 	}
 	for _, p := range stored.Overrides() {

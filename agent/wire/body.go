@@ -26,7 +26,8 @@ func (x *Exchange) Body() ([]byte, error) {
 // JSONBody is Body without the space around it, and with a limit on its keys and values, each of which takes far more memory than text.
 func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 	data, err := x.Body()
-	if data = bytes.TrimSpace(data); len(data) <= values.Max {
+	data = bytes.TrimSpace(data)
+	if len(data) <= values.Max {
 		return data, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))

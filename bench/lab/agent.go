@@ -30,7 +30,8 @@ type Agent struct {
 func (l *Lab) launch(dataDir string, flags ...string) *Agent {
 	a := &Agent{HTTP: FreeAddress(), DataDir: dataDir, lab: l}
 	a.API = Must(api.New(api.Config{Addresses: []string{a.HTTP}, RetryFor: -1}))
-	if a.args = slices.Concat([]string{"agent", "-http-addr", a.HTTP}, flags); dataDir != "" {
+	a.args = slices.Concat([]string{"agent", "-http-addr", a.HTTP}, flags)
+	if dataDir != "" {
 		a.args = append(a.args, "-data-dir", dataDir)
 	}
 	if !slices.Contains(flags, "-client") {
@@ -103,7 +104,8 @@ func (a *Agent) Wait(name string) *api.Workflow {
 	}
 	begun := time.Now()
 	for update, err := range api.Watch(a.lab.Ctx, read, api.WatchOptions{}) {
-		if Check(err); !update.Found {
+		Check(err)
+		if !update.Found {
 			break
 		} else if update.Value.Status.Phase.Finished() {
 			return update.Value

@@ -69,7 +69,8 @@ func (l *Lab) Make(n int, chained bool) float64 {
 	var all, rules bytes.Buffer
 	for i := range n {
 		fmt.Fprintf(&all, " t%d", i)
-		if fmt.Fprintf(&rules, "t%d:", i); chained && i > 0 {
+		fmt.Fprintf(&rules, "t%d:", i)
+		if chained && i > 0 {
 			fmt.Fprintf(&rules, " t%d", i-1)
 		}
 		rules.WriteString("\n\t@/bin/true\n")

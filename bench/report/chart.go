@@ -40,7 +40,8 @@ func chart(figures []lab.Figure) string {
 		fmt.Fprintf(&rows, `<text x="16" y="%d" font-weight="600">%s</text>`+"\n", y, html.EscapeString(workload))
 		for _, b := range slices.SortedFunc(slices.Values(bars[workload]), func(a, b lab.Bar) int { return cmp.Compare(a.Milliseconds, b.Milliseconds) }) {
 			colour, x := "#6b7c87", place(b.Milliseconds)
-			if y += barPitch; b.System == "Weir" {
+			y += barPitch
+			if b.System == "Weir" {
 				colour = "#0b7285"
 			}
 			fmt.Fprintf(&rows, `<g fill="%s"><text x="28" y="%d">%s</text><path d="M%d %dH%.0f" stroke="%[1]s" stroke-dasharray="1 3"/>`+

@@ -32,7 +32,8 @@ func (w *walk) loop(call *program.Call, home string, outer scope) *Step {
 		item, s := at(i), maps.Clone(outer)
 		set := func(name string, part lang.Item) {
 			// The tags within withParam's list have been rendered already.
-			if s[name] = (value{part.Text(), true}); call.WithItems != nil {
+			s[name] = (value{part.Text(), true})
+			if call.WithItems != nil {
 				s[name] = w.render(step, part.Text(), outer)
 			}
 		}
@@ -55,7 +56,8 @@ func (w *walk) items(step *Step, call *spec.Call, s scope) (int, func(int) lang.
 	list := call.WithItems
 	if call.WithParam != "" {
 		over := w.render(step, call.WithParam, s)
-		if step.Over = over.text; !over.known {
+		step.Over = over.text
+		if !over.known {
 			return 0, nil
 		}
 		if json.Unmarshal([]byte(over.text), &list) != nil {
@@ -76,7 +78,8 @@ func (w *walk) sequence(step *Step, sequence *spec.Sequence, s scope) (int, func
 		}
 		v := w.render(step, string(source), s)
 		n, err := spec.IntOrString(strings.TrimSpace(v.text)).Int()
-		if parts, known = append(parts, field+" "+v.text), known && err == nil; v.known {
+		parts, known = append(parts, field+" "+v.text), known && err == nil
+		if v.known {
 			step.fail(err)
 		}
 		return n

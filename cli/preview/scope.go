@@ -69,12 +69,14 @@ func (w *walk) render(step *Step, text string, s scope) value {
 			v = value{piece, true}
 		case !held:
 			rendered, err := w.lang.Render(piece, s)
-			if v = (value{rendered.AsWritten(), !rendered.Late}); err != nil {
+			v = (value{rendered.AsWritten(), !rendered.Late})
+			if err != nil {
 				step.fail(err)
 				v = value{text: piece}
 			}
 		}
-		if known = known && v.known; out.Len()+len(v.text) > mostTextBytes {
+		known = known && v.known
+		if out.Len()+len(v.text) > mostTextBytes {
 			return value{text: strings.ToValidUTF8((out.String() + v.text)[:mostTextBytes], "") + "…"}
 		}
 		out.WriteString(v.text)
@@ -168,7 +170,8 @@ func (w *walk) bodyScope(step *Step, call *spec.Call, t *spec.Template, caller s
 	var own []spec.Parameter
 	for _, input := range t.Inputs.Parameters {
 		v, given := w.globals["workflow.parameters."+input.Name]
-		if given = given && takesGlobals; !given {
+		given = given && takesGlobals
+		if !given {
 			if argument := spec.FindParameter(call.Arguments.Parameters, input.Name); argument != nil {
 				v, given = w.parameter(step, argument, caller)
 			}

@@ -43,10 +43,12 @@ func (w *walk) instance(call *program.Call, home string, s scope) *Step {
 	step := &Step{Name: call.Name}
 	t := w.template(step, call, home, s)
 	if condition := w.render(step, call.When, s); call.When != "" {
-		if step.When = condition.text; condition.known {
+		step.When = condition.text
+		if condition.known {
 			runs, err := lang.When(condition.text)
 			step.fail(err)
-			if step.Runs = &runs; !runs {
+			step.Runs = &runs
+			if !runs {
 				return step
 			}
 		}
@@ -68,7 +70,8 @@ func (w *walk) template(step *Step, call *program.Call, home string, s scope) *p
 	key := call.InlineKey
 	if key == "" {
 		name, ref := w.render(step, call.Template, s), call.TemplateRef
-		if step.Template = name.text; ref != nil {
+		step.Template = name.text
+		if ref != nil {
 			object, template := w.render(step, ref.Name, s), w.render(step, ref.Template, s)
 			ref = &spec.TemplateRef{Name: object.text, Template: template.text, ClusterScope: ref.ClusterScope}
 			step.Template, name.known = ref.Name+"/"+ref.Template, object.known && template.known
@@ -78,13 +81,15 @@ func (w *walk) template(step *Step, call *program.Call, home string, s scope) *p
 			return nil
 		}
 		var err error
-		if key, err = w.program.Resolve(home, name.text, ref); err != nil {
+		key, err = w.program.Resolve(home, name.text, ref)
+		if err != nil {
 			step.fail(err)
 			return nil
 		}
 	}
 	t := w.program.Template(key)
-	if step.Type = string(t.Body()); stub.Is(t.Template) {
+	step.Type = string(t.Body())
+	if stub.Is(t.Template) {
 		step.Type = typeStub
 	}
 	return t
@@ -122,7 +127,8 @@ func (w *walk) group(step *Step, t *program.Template, s scope) {
 			return
 		}
 		child := w.call(call, t.Key, s)
-		if step.Steps = append(step.Steps, child); t.DAG == nil {
+		step.Steps = append(step.Steps, child)
+		if t.DAG == nil {
 			child.Group = call.Group + 1
 			continue
 		}
@@ -148,7 +154,8 @@ func (w *walk) targeted(step *Step, t *program.Template, s scope) []*program.Cal
 		return t.Tasks
 	}
 	selection, err := t.Select(target.text)
-	if step.fail(err); err != nil {
+	step.fail(err)
+	if err != nil {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(t.Tasks), func(call *program.Call) bool { return !selection.Runs[call.Position] })

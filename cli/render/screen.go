@@ -69,7 +69,8 @@ func (s *Screen) Show(frame Frame) {
 	if !s.live {
 		return
 	}
-	if s.frame = frame; s.ticker == nil {
+	s.frame = frame
+	if s.ticker == nil {
 		s.ticker = time.AfterFunc(redrawEvery, s.tick)
 		s.draw(frame)
 	}

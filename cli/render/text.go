@@ -40,7 +40,8 @@ func (t Text) truncate(width int) Text {
 	room := width - 1
 	for _, s := range t {
 		for clusters := uniseg.NewGraphemes(s.text); clusters.Next(); {
-			if room -= clusters.Width(); room < 0 {
+			room -= clusters.Width()
+			if room < 0 {
 				cut, _ := clusters.Positions()
 				return append(kept, span{s.color, s.text[:cut] + "…"})
 			}
@@ -78,7 +79,8 @@ func OneLine(text string) string { return breaks.Replace(Printable(text)) }
 // Duration gives a length of time in at most two units.
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(d, 0); {
+	d = max(d, 0)
+	switch {
 	case d < time.Second:
 		return fmt.Sprintf("%dms", d.Milliseconds())
 	case d < 10*time.Second:

@@ -129,7 +129,8 @@ func arrange(root *Branch, foldLoops, height int) (rows []row, hidden int) {
 	for _, compact := range []bool{false, true} {
 		l := layout{foldLoops: foldLoops, compact: compact}
 		l.add(root, "", "")
-		if rows = l.rows; height <= 0 || len(rows) <= height {
+		rows = l.rows
+		if height <= 0 || len(rows) <= height {
 			return rows, 0
 		}
 	}

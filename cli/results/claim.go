@@ -21,7 +21,8 @@ func Owns(path string) bool {
 // It removes what the last run wrote there, and refuses to touch anything else.
 func Claim(dir string, workflows []string) (folders []string, _ error) {
 	wanted := []string{workflowFile, outputsFolder, stepsFolder}
-	if folders = []string{dir}; len(workflows) > 1 {
+	folders = []string{dir}
+	if len(workflows) > 1 {
 		wanted, folders = nil, nil
 		names := fileNames{}
 		for _, workflow := range workflows {

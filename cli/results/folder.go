@@ -114,7 +114,8 @@ func (f *Folder) appendTo(path, text string) {
 			f.closeLogs()
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
-		if f.fail(err); err != nil {
+		f.fail(err)
+		if err != nil {
 			return
 		}
 		f.logs[path] = file
@@ -153,7 +154,8 @@ func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArti
 				f.fail(fmt.Errorf("the artifact %s of %s: %w", stored.Name, stored.DisplayName, err))
 			}
 		}
-		if save(f.steps[stored.Step], stored.Name); status.Outputs == nil {
+		save(f.steps[stored.Step], stored.Name)
+		if status.Outputs == nil {
 			continue
 		}
 		for _, global := range status.Outputs.Artifacts {

@@ -97,7 +97,8 @@ func (j *JUnit) Bytes() ([]byte, error) {
 }
 
 func (n *counts) count(c *testCase) {
-	switch n.Tests++; {
+	n.Tests++
+	switch {
 	case c.Failure != nil:
 		n.Failures++
 	case c.Error != nil:

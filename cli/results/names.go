@@ -20,7 +20,8 @@ func (f fileNames) take(label string) string {
 		name = fmt.Sprintf("%.*s-%x", longest-9, name, sum[:4])
 	}
 	key := strings.ToLower(name)
-	if f[key]++; f[key] > 1 {
+	f[key]++
+	if f[key] > 1 {
 		return fmt.Sprintf("%s~%d", name, f[key])
 	}
 	return name

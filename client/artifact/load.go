@@ -134,7 +134,8 @@ func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string,
 		return name, err
 	}
 	name = path.Join(name, a.SubPath)
-	if _, err = lstatDirect(l.root, name); errors.Is(err, fs.ErrNotExist) {
+	_, err = lstatDirect(l.root, name)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "", absentf("the folder has no %.200q", a.SubPath)
 	}
 	return name, err

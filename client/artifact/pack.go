@@ -23,7 +23,8 @@ type export struct {
 func readExport(tarball io.Reader) (*export, error) {
 	e := &export{Reader: tar.NewReader(tarball)}
 	var err error
-	if e.top, err = e.next(); err != nil {
+	e.top, err = e.next()
+	if err != nil {
 		return nil, err
 	}
 	if e.top == nil {
@@ -75,7 +76,8 @@ func (e *export) each(visit func(*tar.Header) error) error {
 			}
 		}
 		var err error
-		if h, err = e.next(); err != nil {
+		h, err = e.next()
+		if err != nil {
 			return err
 		}
 	}

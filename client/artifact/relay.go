@@ -154,7 +154,8 @@ func (r *relay) pull(ctx context.Context, request structs.ArtifactRequest, out i
 		}
 		c := window[0]
 		window[0], window = nil, window[1:]
-		if <-c.done; c.err != nil {
+		<-c.done
+		if c.err != nil {
 			return c.err
 		}
 		if _, err := out.Write(c.reply.Data); err != nil || !c.reply.More {

@@ -69,7 +69,8 @@ func (s *Store) openBucket(source *spec.S3Artifact, values structs.Credentials) 
 	}
 	b := &bucket{S3Artifact: source, transport: s.newTransport(config)}
 	var err error
-	if b.encryption, err = encryptionOf(source, keys); err != nil || keys.err != nil {
+	b.encryption, err = encryptionOf(source, keys)
+	if err != nil || keys.err != nil {
 		return nil, errors.Join(keys.err, err)
 	}
 	b.core, err = minio.NewCore(source.Endpoint, &minio.Options{

@@ -88,7 +88,8 @@ func (l *layout) survey(ctx context.Context, a *structs.Artifact) error {
 			l.spans, l.size = []span{{size: info.Size, key: key, etag: info.ETag}}, info.Size
 			return nil
 		}
-		if err = b.explain(key, err); !isAbsent(err) {
+		err = b.explain(key, err)
+		if !isAbsent(err) {
 			return err
 		}
 	}

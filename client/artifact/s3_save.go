@@ -146,7 +146,8 @@ func (u *upload) customerKey() encrypt.ServerSide {
 func (u *upload) sendPart() (err error) {
 	b := u.bucket
 	if u.id == "" {
-		if u.id, err = b.core.NewMultipartUpload(u.ctx, b.Bucket, u.key, u.options); err != nil {
+		u.id, err = b.core.NewMultipartUpload(u.ctx, b.Bucket, u.key, u.options)
+		if err != nil {
 			return err
 		}
 	}

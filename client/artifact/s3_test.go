@@ -78,7 +78,8 @@ func seaweedS3(t *testing.T) *objectStore {
 	weed.Env = []string{"AWS_ACCESS_KEY_ID=" + secrets["s/user"], "AWS_SECRET_ACCESS_KEY=" + secrets["s/password"], "TMPDIR=" + weed.Dir}
 	check(weed.Start())
 	t.Cleanup(func() {
-		if _ = weed.Wait(); t.Failed() {
+		_ = weed.Wait()
+		if t.Failed() {
 			t.Logf("weed's last words: %s", log)
 		}
 	})

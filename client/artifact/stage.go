@@ -28,7 +28,8 @@ func newStage(parent *os.Root, name string) (_ *stage, err error) {
 	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
 		s.dest, top = ".", name
 	}
-	if s.root, err = parent.OpenRoot(top); err != nil {
+	s.root, err = parent.OpenRoot(top)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.root.Mkdir(s.dir, 0o700); err != nil {
@@ -160,7 +161,8 @@ func (s *stage) deliver(from string, p permissions) error {
 // UnpackAt puts a plain tarball at dest, whose parent exists: its only top entry, or else a folder of them all.
 // A folder that is there is merged into. It reads the tarball to its end, and changes nothing unless that goes well.
 func UnpackAt(tarball io.Reader, dest string) (err error) {
-	if dest, err = filepath.Abs(dest); err != nil {
+	dest, err = filepath.Abs(dest)
+	if err != nil {
 		return err
 	}
 	parent, err := os.OpenRoot(filepath.Dir(dest))

@@ -126,7 +126,8 @@ func (t *tree) folder(name string, mode fs.FileMode) error {
 
 // vacate makes room for what is not a folder. As in tar, a later entry replaces an earlier one.
 func (t *tree) vacate(name string) (dir *os.Root, base string, err error) {
-	if dir, err = t.enter(path.Dir(name)); err != nil {
+	dir, err = t.enter(path.Dir(name))
+	if err != nil {
 		return nil, "", err
 	}
 	base = path.Base(name)

@@ -41,7 +41,8 @@ func openEntry(dir int, name string) (int, error) {
 		return 0, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
+	err = unix.Fstat(fd, &stat)
+	if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFLNK {
 		err = ErrSwapped
 	}
 	if err != nil {
@@ -64,7 +65,8 @@ func OpenDirectRoot(dir string) (*os.Root, error) {
 	}
 	wanted, wantedErr := direct.Stat()
 	got, gotErr := root.Stat(".")
-	if err = errors.Join(wantedErr, gotErr); err == nil && !os.SameFile(wanted, got) {
+	err = errors.Join(wantedErr, gotErr)
+	if err == nil && !os.SameFile(wanted, got) {
 		err = &fs.PathError{Op: "open", Path: dir, Err: ErrSwapped}
 	}
 	if err != nil {

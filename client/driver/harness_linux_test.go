@@ -38,12 +38,14 @@ func TestMain(m *testing.M) {
 		again := osexec.Command("/proc/self/exe", os.Args[1:]...)
 		again.Env, again.SysProcAttr = append(os.Environ(), inNamespace+"=1"), namespace
 		again.Stdout, again.Stderr = os.Stdout, os.Stderr
-		if _ = again.Run(); again.ProcessState != nil {
+		_ = again.Run()
+		if again.ProcessState != nil {
 			os.Exit(again.ProcessState.ExitCode())
 		}
 	}
 	var err error
-	if reaper, err = process.NewReaper(); err != nil {
+	reaper, err = process.NewReaper()
+	if err != nil {
 		panic(err)
 	}
 	os.Exit(m.Run())
@@ -176,7 +178,8 @@ func (h *host) try(job *driver.Job) (*running, error) {
 	must(h.t, err)
 	defer out.Close()
 	r := &running{sandbox: sandbox, log: out.Name()}
-	if r.Process, err = sandbox.Start(driver.Stdio{In: out, Out: out, Err: out}); err != nil {
+	r.Process, err = sandbox.Start(driver.Stdio{In: out, Out: out, Err: out})
+	if err != nil {
 		return nil, errors.Join(err, sandbox.Close())
 	}
 	closed := false

@@ -23,7 +23,8 @@ func FollowLinks(place string, readLink func(string) (string, error)) (string, e
 			done = next
 			continue
 		}
-		if links++; links > MostLinks {
+		links++
+		if links > MostLinks {
 			return "", syscall.ELOOP
 		}
 		if path.IsAbs(target) {

@@ -55,7 +55,8 @@ func (p *Program) Probe(ctx context.Context, command []string) error {
 	defer p.probing.Done()
 	defer context.AfterFunc(ctx, probe.Kill)()
 	// The journal does not know of it, so no later supervisor would end it.
-	if err = probe.Tether(); err != nil {
+	err = probe.Tether()
+	if err != nil {
 		probe.Kill()
 	}
 	code := probe.Wait()

@@ -52,7 +52,8 @@ func (a account) grant(name string, job *Job) (r Rights, err error) {
 	}
 	uid := a.uid
 	if name == Exec && a.uid == 0 {
-		if r.User, r.FSGroup = a.credential(asked), asked.FSGroup; r.User != nil {
+		r.User, r.FSGroup = a.credential(asked), asked.FSGroup
+		if r.User != nil {
 			uid = int64(r.User.Uid)
 		}
 	} else if err := a.checkSameUser(job); err != nil {
@@ -61,14 +62,16 @@ func (a account) grant(name string, job *Job) (r Rights, err error) {
 	if is(asked.RunAsNonRoot, true) && (uid == 0 || is(asked.RunAsUser, 0)) {
 		return r, errors.New("runAsNonRoot is set, and the task would run as root; set runAsUser to another user")
 	}
-	if r.ReadOnlyRoot = is(asked.ReadOnlyRootFilesystem, true); r.ReadOnlyRoot && name != Exec {
+	r.ReadOnlyRoot = is(asked.ReadOnlyRootFilesystem, true)
+	if r.ReadOnlyRoot && name != Exec {
 		return r, fmt.Errorf("the %s driver cannot honour readOnlyRootFilesystem; the exec driver can", name)
 	}
 	r.NoNew = is(asked.AllowPrivilegeEscalation, false)
 	var added []string
 	if asked.Capabilities != nil {
 		added = asked.Capabilities.Add
-		if r.Dropped, err = process.DroppedCapabilities(asked.Capabilities.Drop, added); err != nil {
+		r.Dropped, err = process.DroppedCapabilities(asked.Capabilities.Drop, added)
+		if err != nil {
 			return r, err
 		}
 	}

@@ -58,7 +58,8 @@ func pack(archive *tar.Writer, file *os.File, name string) error {
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}
-		if _, err = io.CopyN(archive, file, header.Size); errors.Is(err, io.EOF) {
+		_, err = io.CopyN(archive, file, header.Size)
+		if errors.Is(err, io.EOF) {
 			return fmt.Errorf("%s shrank while it was read", name)
 		}
 		return err

@@ -42,7 +42,8 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 		if whole := bytes.LastIndexByte(page, '\n') + 1; whole > 0 || !more {
 			page = page[:whole]
 		}
-		if reply.Lines = parsePage(page, filePath(dir, number)); len(reply.Lines) > 0 {
+		reply.Lines = parsePage(page, filePath(dir, number))
+		if len(reply.Lines) > 0 {
 			reply.Lines[0].AfterGap = wanted <= number
 		}
 		reply.Next += int64(len(page))
@@ -58,7 +59,8 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 func Copy(to io.Writer, dir string) (err error) {
 	out := bufio.NewWriter(to)
 	for reply := (&structs.LogsReply{More: true}); reply.More; {
-		if reply, err = Read(dir, reply.Next); err != nil {
+		reply, err = Read(dir, reply.Next)
+		if err != nil {
 			return err
 		}
 		// Flush returns the error of any write.

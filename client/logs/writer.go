@@ -124,7 +124,8 @@ func (w *Writer) write(lines []byte) (err error) {
 		if err := os.Mkdir(w.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
-		if w.file, err = os.OpenFile(filePath(w.dir, w.number), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
+		w.file, err = os.OpenFile(filePath(w.dir, w.number), os.O_WRONLY|os.O_CREATE, 0o600)
+		if err != nil {
 			return err
 		}
 	}

@@ -43,7 +43,8 @@ func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func()
 	if err == nil {
 		defer tarball.Close()
 		var stored structs.Artifact
-		if stored, err = s.store.Save(t.saving, output, tarball); err == nil {
+		stored, err = s.store.Save(t.saving, output, tarball)
+		if err == nil {
 			return structs.SavedArtifact{Artifact: stored}
 		}
 	}

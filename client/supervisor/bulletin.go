@@ -52,7 +52,8 @@ func (s *supervisor) update(t *task, delay time.Duration, change func(*structs.A
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if t.due = (time.Time{}); s.tasks[t.id] == t {
+		t.due = (time.Time{})
+		if s.tasks[t.id] == t {
 			s.announce(t)
 		}
 	})

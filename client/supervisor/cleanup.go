@@ -57,7 +57,8 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 }
 
 func (n *News) confirm(cleanup uint64, undeleted error) {
-	if n.Cleaned = append(n.Cleaned, cleanup); undeleted == nil {
+	n.Cleaned = append(n.Cleaned, cleanup)
+	if undeleted == nil {
 		return
 	}
 	if n.Undeleted == nil {

@@ -18,12 +18,14 @@ import (
 // Connect attaches to the supervisor that is to take a node's new tasks, after starting one if none of this binary runs.
 // Any other is retired first, and is left for that one to follow.
 func Connect(options Options) (conn *Conn, err error) {
-	if options.build, err = ownBuild(); err != nil {
+	options.build, err = ownBuild()
+	if err != nil {
 		return nil, fmt.Errorf("looking at the agent's own binary: %w", err)
 	}
 	options.build += " " + options.Version
 	// A supervisor that a killed agent had only just started may get in the way once.
-	if conn, err = connect(options); isRefusal(err) {
+	conn, err = connect(options)
+	if isRefusal(err) {
 		return connect(options)
 	}
 	return conn, err

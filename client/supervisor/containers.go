@@ -91,7 +91,8 @@ func (s *supervisor) runContainers(t *task) {
 		if c.Role != structs.ContainerInit {
 			continue
 		}
-		if s.runContainer(t, c); !c.succeeded() {
+		s.runContainer(t, c)
+		if !c.succeeded() {
 			for _, later := range t.containers {
 				if later.state.FinishedAt == 0 {
 					s.forgo(t, later, "the init container "+c.Name+" did not succeed")
@@ -128,7 +129,8 @@ func (s *supervisor) runMember(t *task, c *container) {
 		if earlier.Role != structs.ContainerMember || !slices.Contains(c.After, earlier.Name) {
 			continue
 		}
-		if <-earlier.done; !earlier.succeeded() {
+		<-earlier.done
+		if !earlier.succeeded() {
 			s.forgo(t, c, "its dependency "+earlier.Name+" did not succeed")
 			return
 		}

@@ -107,7 +107,8 @@ func readJournal(path string) ([]change, error) {
 	var changes []change
 	entries, err := journal.Read(path)
 	if err == nil {
-		if changes, err = decodeJournal(entries); err != nil {
+		changes, err = decodeJournal(entries)
+		if err != nil {
 			err = fmt.Errorf("%s: %w", path, err)
 		}
 	}

@@ -59,7 +59,8 @@ func (s *supervisor) try(t *task, c *container) error {
 	if t.lease != nil {
 		t.tether(process, alive.Done())
 	}
-	if c.ran = true; c.state.StartedAt == 0 {
+	c.ran = true
+	if c.state.StartedAt == 0 {
 		c.state.StartedAt = now()
 		close(c.launched)
 	}
@@ -138,7 +139,8 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 		Note:      func(note string) { s.note(t, c.about(note)) },
 	}
 	var err error
-	if job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine); err != nil {
+	job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine)
+	if err != nil {
 		return nil, err
 	}
 	for _, input := range t.files.inputs {

@@ -67,7 +67,8 @@ func (ls *leases) take(ctx context.Context, term time.Duration) (*lease, error) 
 func (ls *leases) hold(l *lease) bool {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if l.until = ls.renewed + l.term; ls.renewed == 0 || Clock() >= l.until {
+	l.until = ls.renewed + l.term
+	if ls.renewed == 0 || Clock() >= l.until {
 		return false
 	}
 	if ls.held == nil {
@@ -101,7 +102,8 @@ func (s *supervisor) holdLease(t *task) (err error) {
 	if t.spec.Lease == 0 {
 		return nil
 	}
-	if t.lease, err = s.leases.take(t.ctx, t.spec.Lease); err != nil {
+	t.lease, err = s.leases.take(t.ctx, t.spec.Lease)
+	if err != nil {
 		return err
 	}
 	go func() {

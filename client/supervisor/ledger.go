@@ -25,7 +25,8 @@ func openLedger(path string, durable bool) (*ledger, error) {
 		return nil, err
 	}
 	// On a full disk the results that it holds can still be reported.
-	if l.journal, err = journal.Create(path, durable, l.snapshot()); err != nil && !driver.IsDiskFull(err) {
+	l.journal, err = journal.Create(path, durable, l.snapshot())
+	if err != nil && !driver.IsDiskFull(err) {
 		return nil, err
 	}
 	return l, nil

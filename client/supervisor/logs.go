@@ -20,7 +20,8 @@ func (s *supervisor) readLogs(caller *wire, request *structs.LogsRequest) (*stru
 	dir, offset := s.dir.log(request.Allocation), request.Offset
 	if request.Tail > 0 {
 		var err error
-		if offset, err = logs.Tail(dir, request.Tail); err != nil {
+		offset, err = logs.Tail(dir, request.Tail)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -79,7 +79,8 @@ func (f *files) pin(path string, foreign bool, engine string) (string, error) {
 }
 
 func makePinPoint(dir string, isFolder bool) (string, error) {
-	if dir = driver.RealPath(dir); isFolder {
+	dir = driver.RealPath(dir)
+	if isFolder {
 		return os.MkdirTemp(dir, "")
 	}
 	file, err := os.CreateTemp(dir, "")

@@ -65,13 +65,15 @@ func link(dir folder) (*predecessor, error) {
 func (p *predecessor) survey() (err error) {
 	p.conn.Send(&Orders{Survey: true})
 	for news := new(News); !news.Surveyed; {
-		if news, err = p.conn.Receive(); err != nil {
+		news, err = p.conn.Receive()
+		if err != nil {
 			return err
 		}
 		p.running, p.reports = news.Running, append(p.reports, news.Reports...)
 	}
 	// A journal that is being written can look damaged for an instant.
-	if p.known, err = readLedger(p.dir.journal()); errors.Is(err, journal.ErrCorrupt) {
+	p.known, err = readLedger(p.dir.journal())
+	if errors.Is(err, journal.ErrCorrupt) {
 		p.known, err = readLedger(p.dir.journal())
 	}
 	return err

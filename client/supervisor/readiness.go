@@ -53,7 +53,8 @@ func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container
 			}
 			return err
 		})
-		if s.sayOf(t, c, ""); !passed {
+		s.sayOf(t, c, "")
+		if !passed {
 			return
 		}
 	}

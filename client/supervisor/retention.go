@@ -94,7 +94,8 @@ func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []f
 	for id := range ids {
 		usage, measured := known[id]
 		if !measured {
-			if usage, measured = logs.Measure(s.dir.log(id)); !measured {
+			usage, measured = logs.Measure(s.dir.log(id))
+			if !measured {
 				continue
 			}
 			known[id] = usage

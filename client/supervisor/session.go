@@ -104,7 +104,8 @@ func (s *supervisor) serve(w *wire) {
 		s.mu.Unlock()
 	default:
 		var agent *session
-		if agent, err = s.attach(w, &greeting); err == nil {
+		agent, err = s.attach(w, &greeting)
+		if err == nil {
 			s.serveAgent(agent)
 			return
 		}

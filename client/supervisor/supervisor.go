@@ -99,10 +99,12 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		tasks:       map[structs.AllocationID]*task{},
 		turns:       map[structs.AllocationID]*rawexec.Hold{},
 	}
-	if s.devNull, err = os.Open(os.DevNull); err != nil {
+	s.devNull, err = os.Open(os.DevNull)
+	if err != nil {
 		return nil, err
 	}
-	if s.ledger, err = openLedger(dir.journal(), !options.Ephemeral); err != nil {
+	s.ledger, err = openLedger(dir.journal(), !options.Ephemeral)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil

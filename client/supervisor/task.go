@@ -141,7 +141,8 @@ func (s *supervisor) run(t *task) {
 func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 	stubbed := t.driver.Driver != nil
 	if !stubbed {
-		if t.driver, err = t.choice.pick(t.containers); err != nil {
+		t.driver, err = t.choice.pick(t.containers)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -157,7 +158,8 @@ func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 	if err := s.loadInputs(t); err != nil {
 		return nil, err
 	}
-	if t.progress, err = t.placeProgress(); err != nil {
+	t.progress, err = t.placeProgress()
+	if err != nil {
 		return nil, driver.FileError("preparing the task's files", err)
 	}
 	t.log = logs.NewWriter(s.dir.log(t.id), func(err error) {

@@ -66,16 +66,19 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 		var err error
 		switch {
 		case given.HostPath != "":
-			if v, err = consent.hostPath(given.HostPath); err == nil {
+			v, err = consent.hostPath(given.HostPath)
+			if err == nil {
 				err = v.checkHostPath(given.HostPathType)
 			}
 		case given.Claim != "":
-			if v.path, err = f.dir.claim(given.Claim); err == nil {
+			v.path, err = f.dir.claim(given.Claim)
+			if err == nil {
 				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(v.path))
 				v.path = driver.RealPath(v.path)
 			}
 		default:
-			if v.path, err = f.place("volume-" + strconv.Itoa(i)); err == nil {
+			v.path, err = f.place("volume-" + strconv.Itoa(i))
+			if err == nil {
 				err = makeOpen(v.path)
 			}
 		}
@@ -196,7 +199,8 @@ func (f *files) secure(bind driver.Bind, v volume, engine string) (driver.Bind, 
 
 // reach returns a path in the volume, free of links. What is missing of it is made, as folders.
 func (v volume) reach(sub string) (string, error) {
-	if sub = filepath.Clean(sub); sub == "." {
+	sub = filepath.Clean(sub)
+	if sub == "." {
 		return v.path, nil
 	}
 	if !filepath.IsLocal(sub) {

@@ -93,7 +93,8 @@ func (s *stage) send(r request) (status int, reply []byte) {
 			Result struct{ Object api.Workflow }
 		}
 		_ = json.Unmarshal(bytes.TrimPrefix(line, []byte("data: ")), &event) // Most lines are no events.
-		switch reply = append(reply, line...); {
+		reply = append(reply, line...)
+		switch {
 		case err == io.EOF || !event.Result.Object.Status.FinishedAt.IsZero():
 			return response.StatusCode, reply
 		case err != nil:

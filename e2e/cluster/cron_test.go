@@ -71,7 +71,8 @@ func awaitCron(c *rig.Cluster, what string, holds func(*api.CronStatus) bool) (s
 		if err != nil {
 			return err
 		}
-		if status = cron.Status; !holds(status) {
+		status = cron.Status
+		if !holds(status) {
 			return fmt.Errorf("the status is %+v", status)
 		}
 		return nil

@@ -33,7 +33,8 @@ func TestWatchesCarryOnAcrossALeaderChangeAndARestore(t *testing.T) {
 		for i, watch := range watches {
 			for got := ""; got != want; {
 				update, open := <-watch
-				if got = "absent"; update.Found {
+				got = "absent"
+				if update.Found {
 					got = update.Value.Data[rig.Key]
 				}
 				if !open || got != want && got != previous || update.Meta.Index < seen[i] {

@@ -150,7 +150,8 @@ func (s *site) pack(name string) []byte {
 		if path == "client/cluster" {
 			data = bytes.ReplaceAll(data, []byte(s.rpc), []byte(serverAddress))
 		}
-		if err = errors.Join(err, out.WriteHeader(&tar.Header{Name: path, Mode: 0o600, Size: int64(len(data))})); err == nil {
+		err = errors.Join(err, out.WriteHeader(&tar.Header{Name: path, Mode: 0o600, Size: int64(len(data))}))
+		if err == nil {
 			_, err = out.Write(data)
 		}
 		return err

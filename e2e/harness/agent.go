@@ -36,7 +36,8 @@ func (s *Shell) Agent(flags ...string) *Agent {
 	a := &Agent{Address: ClosedAddress(s.t)}
 	a.Shell, a.args = s.With("WEIR_ADDR=http://"+a.Address), slices.Concat([]string{"agent", "-http-addr", a.Address}, flags)
 	var err error
-	if a.Client, err = api.New(api.Config{Addresses: []string{a.Address}}); err != nil {
+	a.Client, err = api.New(api.Config{Addresses: []string{a.Address}})
+	if err != nil {
 		s.t.Fatal(err)
 	}
 	a.launch()
@@ -120,7 +121,8 @@ func (a *Agent) AssertSettled(name string) map[string]api.Step {
 	a.t.Helper()
 	steps := map[string]api.Step{}
 	for _, step := range a.Steps(name) {
-		if steps[step.DisplayName] = step; !step.Phase.Finished() {
+		steps[step.DisplayName] = step
+		if !step.Phase.Finished() {
 			a.t.Errorf("%s is left %s", step.Name, step.Phase)
 		}
 	}

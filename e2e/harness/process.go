@@ -145,7 +145,8 @@ func (r Result) has(stream, rest string, texts []string) Result {
 	r.t.Helper()
 	for _, text := range texts {
 		var found bool
-		if _, rest, found = strings.Cut(rest, text); !found {
+		_, rest, found = strings.Cut(rest, text)
+		if !found {
 			r.t.Fatalf("%s lacks %q, or has it too early: %s", stream, text, r)
 		}
 	}

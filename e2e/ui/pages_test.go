@@ -129,7 +129,8 @@ func TestAnIdlePageOnlyParksQueries(t *testing.T) {
 			window.requestAnimationFrame = draw => (++n === 3 && done(true), frame(draw)); })`
 		eval[bool](b, drawings)
 		before := b.requested()
-		if eval[bool](b, drawings); len(b.requested()) != len(before) || !slices.ContainsFunc(before, func(r string) bool { return strings.Contains(r, "index=") }) {
+		eval[bool](b, drawings)
+		if len(b.requested()) != len(before) || !slices.ContainsFunc(before, func(r string) bool { return strings.Contains(r, "index=") }) {
 			t.Errorf("at %s the page went on to ask for %v", path, b.requested()[len(before):])
 		}
 	}

@@ -94,14 +94,16 @@ func TestApprovingByKeyboard(t *testing.T) {
 	b.sees(".panel", "stuck until a person acts")
 	b.sees(".box", "Waits for a person")
 	for tabs := 0; !eval[bool](b, `document.activeElement.matches(".box:not(.frame) a")`); tabs++ {
-		if b.press(kb.Tab); tabs > 40 {
+		b.press(kb.Tab)
+		if tabs > 40 {
 			t.Fatal("Tab never reaches the step")
 		}
 	}
 	b.press(kb.Enter)
 	b.sees(".panel", "Approval", "How much")
 	for tabs := 0; !eval[bool](b, `document.activeElement.matches("select")`); tabs++ {
-		if b.press(kb.Tab); tabs > 5 {
+		b.press(kb.Tab)
+		if tabs > 5 {
 			t.Fatal("the step's panel did not take the focus")
 		}
 	}

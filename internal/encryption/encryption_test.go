@@ -17,7 +17,8 @@ func encrypt(t testing.TB, keys Keyring, plain []byte) []byte {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err = out.Write(plain); errors.Join(err, out.Close()) != nil {
+	_, err = out.Write(plain)
+	if errors.Join(err, out.Close()) != nil {
 		t.Fatal(err)
 	}
 	return message.Bytes()

@@ -59,7 +59,8 @@ func (j *Journal) Append(record []byte) {
 	if j.failure != nil {
 		return
 	}
-	if j.failure = j.reserve(len(record)); j.failure != nil {
+	j.failure = j.reserve(len(record))
+	if j.failure != nil {
 		return
 	}
 	frame := appendFrame(nil, record, j.synced)

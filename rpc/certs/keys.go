@@ -64,13 +64,15 @@ func load(dir string, server bool) (*Keys, error) {
 		return nil, err
 	}
 	k := &Keys{ca: x509.NewCertPool()}
-	if k.Dir, err = filepath.Abs(dir); err != nil {
+	k.Dir, err = filepath.Abs(dir)
+	if err != nil {
 		return nil, err
 	}
 	if !k.ca.AppendCertsFromPEM(authority) {
 		return nil, errors.New(CAFile + " holds no certificate")
 	}
-	if k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile)); err != nil {
+	k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile))
+	if err != nil {
 		return nil, fmt.Errorf("reading %s and %s: %w", CertFile, KeyFile, err)
 	}
 	if err := k.verify(); err != nil {
@@ -82,7 +84,8 @@ func load(dir string, server bool) (*Keys, error) {
 	if !k.OfServer() {
 		return nil, fmt.Errorf("%s is not a server's: it lacks the name %s", CertFile, ServerName)
 	}
-	if k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile)); err != nil {
+	k.Gossip, err = ReadGossipKey(filepath.Join(dir, GossipFile))
+	if err != nil {
 		return nil, err
 	}
 	k.Data, err = LoadKeyring(dir)

@@ -44,7 +44,8 @@ func (c *gatheringConn) Write(p []byte) (int, error) {
 	if c.err != nil || c.closed.Load() {
 		return 0, cmp.Or(c.err, net.ErrClosed)
 	}
-	if c.waiting = append(c.waiting, p...); !c.sending {
+	c.waiting = append(c.waiting, p...)
+	if !c.sending {
 		c.sending = true
 		go c.send()
 	}

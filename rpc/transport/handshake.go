@@ -141,7 +141,8 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 	if err != nil {
 		return nil, hello, err
 	}
-	if hello, err = readHello(conn); err != nil {
+	hello, err = readHello(conn)
+	if err != nil {
 		return nil, hello, err
 	}
 	if secured, ok := conn.(*tls.Conn); ok && hello.Protocol != ProtocolNode && !certs.IsServer(secured.ConnectionState()) {
@@ -151,7 +152,8 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 		refusal = admit(hello)
 	}
 	if refusal == nil && hello.Protocol == ProtocolNode {
-		if refusal = nodes.Take(1); refusal == nil {
+		refusal = nodes.Take(1)
+		if refusal == nil {
 			giveBack := sync.OnceFunc(func() { nodes.GiveBack(1) })
 			conn = countedConn{conn, giveBack}
 			defer func() {

@@ -53,7 +53,8 @@ func TestConnectionsGetTheirShareOfTheFiles(t *testing.T) {
 		q.fit(files, HTTPFilesPercent)
 		must(t, q.Take(room))
 		err := q.Take(1)
-		if expectRefusal(t, err, "http-connections"); strings.Contains(err.Error(), "ulimit") != (room < limits.HTTPConnections.Max) {
+		expectRefusal(t, err, "http-connections")
+		if strings.Contains(err.Error(), "ulimit") != (room < limits.HTTPConnections.Max) {
 			t.Errorf("with %d files: %v", files, err)
 		}
 	}
@@ -102,7 +103,8 @@ func TestACallBeyondTheLimitIsRefusedAtOnce(t *testing.T) {
 			synctest.Wait()
 			began := time.Now()
 			_, err := write.Call(t.Context(), near, &structs.ObjectRequest{Name: beyondWindow})
-			if expectRefusal(t, err, "rpc-calls"); structs.CodeOf(err) != structs.CodeOverloaded || time.Since(began) > 0 {
+			expectRefusal(t, err, "rpc-calls")
+			if structs.CodeOf(err) != structs.CodeOverloaded || time.Since(began) > 0 {
 				t.Errorf("got %s after %v", structs.CodeOf(err), time.Since(began))
 			}
 			must(t, <-parked)
@@ -154,7 +156,8 @@ func TestASilentDialerIsDropped(t *testing.T) {
 		}
 		_, far := net.Pipe()
 		began := time.Now()
-		if Accepted(far).Serve(nil, nil, nil); time.Since(began) != limits.SilenceTimeout {
+		Accepted(far).Serve(nil, nil, nil)
+		if time.Since(began) != limits.SilenceTimeout {
 			t.Errorf("a silent session lasted %v", time.Since(began))
 		}
 	})

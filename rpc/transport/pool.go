@@ -86,7 +86,8 @@ func (p *Pool) keep(address string, l *link) {
 		delete(p.links, address)
 	}
 	conn, err := p.dial(p.open, address)
-	if l.err = err; err != nil {
+	l.err = err
+	if err != nil {
 		forget()
 		close(l.dialed)
 		return

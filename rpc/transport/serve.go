@@ -100,7 +100,8 @@ func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.
 		cancel()
 		abort(stream)
 	}()
-	if err = h.serve(ctx, request, reply); ctx.Err() != nil {
+	err = h.serve(ctx, request, reply)
+	if ctx.Err() != nil {
 		return nil
 	}
 	if err == nil {

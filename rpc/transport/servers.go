@@ -207,7 +207,8 @@ func (f finding) rank() int {
 func (s *Servers) survey(ctx context.Context) (best finding, trouble error) {
 	present := s.current().address
 	if present != "" {
-		if best = s.ask(ctx, present); best.rank() == leading {
+		best = s.ask(ctx, present)
+		if best.rank() == leading {
 			return best, nil
 		}
 		s.learn(best.status)
@@ -221,7 +222,8 @@ func (s *Servers) survey(ctx context.Context) (best finding, trouble error) {
 	var failures []error
 	for range others {
 		f := <-findings
-		if failures = append(failures, f.err); f.rank() > best.rank() {
+		failures = append(failures, f.err)
+		if f.rank() > best.rank() {
 			best = f
 		}
 		if best.rank() == leading {

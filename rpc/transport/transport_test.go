@@ -148,7 +148,8 @@ func TestPersist(t *testing.T) {
 		var waited time.Duration
 		err := Persist(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {
 			// These tries are parked and cut off, and after each the hold starts anew.
-			if tries++; time.Since(began) < time.Minute {
+			tries++
+			if time.Since(began) < time.Minute {
 				time.Sleep(time.Second - retryPause)
 				return nil, structs.Cutf("the leader has changed")
 			}

@@ -34,7 +34,8 @@ func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
 		var items []*structs.Step
 		size := 0
 		for item := range c.Draft.Block(c.Header.ID, loop.First, loop.Width) {
-			if c.charge(rowBytes); item.Phase != structs.PhaseSucceeded {
+			c.charge(rowBytes)
+			if item.Phase != structs.PhaseSucceeded {
 				continue
 			}
 			items = append(items, item)

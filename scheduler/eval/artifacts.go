@@ -37,7 +37,8 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 			}
 		}
 		if found == nil {
-			if found, err = body.artifact(&input, s); err != nil && (!isMissing(err) || !input.Optional) {
+			found, err = body.artifact(&input, s)
+			if err != nil && (!isMissing(err) || !input.Optional) {
 				return fmt.Errorf("input artifact %s: %w", input.Name, err)
 			}
 		}
@@ -136,7 +137,8 @@ func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Ar
 	if a.S3 != nil && a.S3.Bucket == "" && f.err == nil {
 		key := a.S3.Key
 		store, err := f.store(user)
-		if a.S3 = nil; err == nil {
+		a.S3 = nil
+		if err == nil {
 			err = store.put(&a, key)
 		}
 		f.fail("s3", err)
@@ -226,7 +228,8 @@ func narrow(a *structs.Artifact, subPath string) error {
 	if slices.Contains(strings.Split(subPath, "/"), "..") {
 		return fmt.Errorf(`%.200q may not hold ".."`, subPath)
 	}
-	if subPath = cleanKey(subPath); subPath == "" {
+	subPath = cleanKey(subPath)
+	if subPath == "" {
 		return nil
 	}
 	switch {
@@ -248,7 +251,8 @@ func narrow(a *structs.Artifact, subPath string) error {
 		a.HTTP = new(*a.HTTP)
 		a.HTTP.URL = joined
 	}
-	if a.Folder, a.Bytes, a.SHA256 = false, 0, ""; a.Key != "" {
+	a.Folder, a.Bytes, a.SHA256 = false, 0, ""
+	if a.Key != "" {
 		a.Key = path.Join(a.Key, subPath)
 	}
 	return nil

@@ -73,7 +73,8 @@ func (c *Context) TemplateKey(s *structs.Step, call *program.Call) (string, erro
 	name, ref := call.Template, call.TemplateRef
 	if ref != nil || lang.HasTag(name) {
 		f := fields{scope: c.callScope(s)}
-		if name, ref = f.text("template", name), rendered(&f, "templateRef", ref); f.err != nil {
+		name, ref = f.text("template", name), rendered(&f, "templateRef", ref)
+		if f.err != nil {
 			return "", &ReferenceError{f.err}
 		}
 	}

@@ -102,12 +102,14 @@ func (c *Context) callAgain(s *structs.Step) bool {
 		}
 	case c.standsForLoop(s, call):
 		var loop Loop
-		if loop, err = c.Loop(s, call); err == nil && loop.Count > 0 {
+		loop, err = c.Loop(s, call)
+		if err == nil && loop.Count > 0 {
 			return false
 		}
 		skipped = loop.Skipped
 	default:
-		if skipped, err = c.When(s, call); skipped == "" && err == nil {
+		skipped, err = c.When(s, call)
+		if skipped == "" && err == nil {
 			key, err = c.TemplateKey(s, call)
 		}
 		if err == nil && key != s.Template {

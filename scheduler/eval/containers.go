@@ -35,7 +35,8 @@ func (f *fields) containers() (all []container) {
 			member := &set.Containers[i]
 			c := container{Container: &member.Container, name: f.text("name", member.Name), role: structs.ContainerMember,
 				after: rendered(f, "dependencies", member.Dependencies), mounts: slices.Concat(set.VolumeMounts, member.VolumeMounts)}
-			if all = append(all, c); c.name == spec.MainContainer {
+			all = append(all, c)
+			if c.name == spec.MainContainer {
 				mirrored = c.mounts
 			}
 		}

@@ -77,7 +77,8 @@ func (f *fields) inherit(take func(*spec.PodSettings) (found bool)) {
 	if own.body.Boundary != 0 {
 		f.scope = f.bodyScope(f.step(own.body.Boundary))
 		found := take(&f.Template(f.body).PodSettings)
-		if f.scope = own; found {
+		f.scope = own
+		if found {
 			return
 		}
 	}
@@ -178,7 +179,8 @@ func (f *fields) reserved(requests, caps map[string]spec.Quantity) structs.Resou
 			}
 		}
 	}
-	if maps.DeleteFunc(amounts, func(_ string, n int64) bool { return n == 0 }); len(amounts) == 0 {
+	maps.DeleteFunc(amounts, func(_ string, n int64) bool { return n == 0 })
+	if len(amounts) == 0 {
 		return nil
 	}
 	return amounts

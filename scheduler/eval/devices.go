@@ -28,7 +28,8 @@ func (e *environment) setDevices(node *structs.Node, devices map[string][]int) {
 			indexes = append(indexes, strconv.Itoa(index))
 		}
 		list := strings.Join(indexes, ",")
-		if e.fix("WEIR_DEVICES_"+strings.ToUpper(variableSpelling.Replace(name)), list); name == nvidiaGPU {
+		e.fix("WEIR_DEVICES_"+strings.ToUpper(variableSpelling.Replace(name)), list)
+		if name == nvidiaGPU {
 			e.fix(cudaVariable, list)
 			e.fix(imageVariable, list)
 		}

@@ -31,7 +31,8 @@ func (f *fields) pod() *pod {
 func (f *pod) field(fieldPath string) (value string, err error) {
 	value, ok := f.known[fieldPath]
 	if !ok {
-		if value, err = f.readField(fieldPath); err == nil {
+		value, err = f.readField(fieldPath)
+		if err == nil {
 			f.known[fieldPath] = value
 		}
 	}
@@ -108,7 +109,8 @@ func (f *pod) projectFacts(files folder, written *scope, source *spec.DownwardPr
 	own := fields{scope: written}
 	for _, item := range source.Items {
 		item = rendered(&own, "items", item)
-		if own.flawless("items", item.Flaws()); own.err != nil {
+		own.flawless("items", item.Flaws())
+		if own.err != nil {
 			break
 		}
 		var value string

@@ -73,9 +73,11 @@ func (e *environment) expand(text string) (string, error) {
 		text = strings.TrimPrefix(rest, "$")
 		if closed && strings.HasPrefix(rest, "(") {
 			var name, after string
-			if name, after, closed = strings.Cut(rest[1:], ")"); closed {
+			name, after, closed = strings.Cut(rest[1:], ")")
+			if closed {
 				value, known := e.values[name]
-				if piece, text = value, after; !known {
+				piece, text = value, after
+				if !known {
 					piece = "$(" + name + ")"
 				}
 			}
@@ -160,11 +162,13 @@ func (f *pod) setVariable(env *environment, variable spec.EnvVar, c container) {
 	case from == nil:
 		value, err = env.expand(variable.Value)
 	case from.ConfigMapKeyRef != nil:
-		if _, value, err = f.objectEntry(spec.KindConfigMap, from.ConfigMapKeyRef); excused(err, from.ConfigMapKeyRef.Optional) {
+		_, value, err = f.objectEntry(spec.KindConfigMap, from.ConfigMapKeyRef)
+		if excused(err, from.ConfigMapKeyRef.Optional) {
 			return
 		}
 	case from.SecretKeyRef != nil:
-		if _, value, err = f.objectEntry(spec.KindSecret, from.SecretKeyRef); excused(err, from.SecretKeyRef.Optional) {
+		_, value, err = f.objectEntry(spec.KindSecret, from.SecretKeyRef)
+		if excused(err, from.SecretKeyRef.Optional) {
 			return
 		}
 		f.secrets = append(f.secrets, value)

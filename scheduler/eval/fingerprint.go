@@ -33,7 +33,8 @@ func (c *Context) given(s *structs.Step) *summary {
 	if s.Kind == structs.KindLoop {
 		return p // Compare looks at its Items
 	}
-	if p.addBasis(c.callBasis(s)); s.Kind == structs.KindSkipped {
+	p.addBasis(c.callBasis(s))
+	if s.Kind == structs.KindSkipped {
 		return p
 	}
 	body := c.bodyScope(s)
@@ -44,7 +45,8 @@ func (c *Context) given(s *structs.Step) *summary {
 		}
 	}
 	artifacts := c.artifactsBasis(s)
-	if p.addBasis(artifacts); !s.Kind.Counts() {
+	p.addBasis(artifacts)
+	if !s.Kind.Counts() {
 		return p
 	}
 	p.addParameters(s.Inputs...)

@@ -54,7 +54,8 @@ func (s *scope) itemsText(call *spec.Call) (string, error) {
 	list := make([]json.RawMessage, len(call.WithItems))
 	size := 0
 	for i, raw := range call.WithItems {
-		if list[i] = json.RawMessage(raw); bytes.Contains(raw, []byte("{{")) {
+		list[i] = json.RawMessage(raw)
+		if bytes.Contains(raw, []byte("{{")) {
 			list[i] = json.RawMessage(lang.Marshal(f.within(lang.Decode(list[i]))))
 		}
 		size += len(list[i])

@@ -54,7 +54,8 @@ func (c *Context) Recall(s *structs.Step) error {
 	}
 	f.fail("memoize.cache", spec.ValidName(use.Name))
 	cache, err := c.cache(use.Name)
-	if f.fail("memoize.cache", err); f.err != nil {
+	f.fail("memoize.cache", err)
+	if f.err != nil {
 		return f.err
 	}
 	s.Cache = &use
@@ -123,7 +124,8 @@ func (c *Context) doomed(artifacts []structs.Artifact) string {
 			continue
 		}
 		for d := range state.Owned[*structs.Disposal](c.Draft.Reader, c.Header.ID) {
-			if c.charge(rowBytes); d.Artifact.S3 != nil && d.Artifact.S3.Key == a.S3.Key {
+			c.charge(rowBytes)
+			if d.Artifact.S3 != nil && d.Artifact.S3.Key == a.S3.Key {
 				return a.Name
 			}
 		}
@@ -157,7 +159,8 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 	}
 	text := lang.Marshal(entry)
 	old, err := c.cache(s.Cache.Name)
-	if err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text))); err != nil {
+	err = cmp.Or(err, limits.ConfigMapBytes.Check("the entry", len(s.Cache.Key)+len(text)))
+	if err != nil {
 		return nil, err
 	}
 	cache := *old

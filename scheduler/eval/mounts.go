@@ -33,10 +33,12 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 	const field = "volumeMounts"
 	volumes, folders, taken, count := f.volumes(), map[string]folder{}, map[string]bool{}, 0
 	for _, m := range c.mounts {
-		if m = rendered(f.fields, field, m); m.SubPathExpr != "" {
+		m = rendered(f.fields, field, m)
+		if m.SubPathExpr != "" {
 			m.SubPath = f.subPath(m, env)
 		}
-		if f.flawless(field, m.Flaws()); f.err != nil {
+		f.flawless(field, m.Flaws())
+		if f.err != nil {
 			return
 		}
 		if taken[m.Path()] {
@@ -72,7 +74,8 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 // subPath expands a subPathExpr. An error does not quote the result, which may hold a secret.
 func (f *fields) subPath(m spec.VolumeMount, env *environment) string {
 	var err error
-	if m.SubPath, err = env.expand(m.SubPathExpr); err != nil || len(m.Flaws()) > 0 {
+	m.SubPath, err = env.expand(m.SubPathExpr)
+	if err != nil || len(m.Flaws()) > 0 {
 		f.fail("volumeMounts", fmt.Errorf("the subPathExpr %.80q does not give a path inside its volume", m.SubPathExpr))
 	}
 	return m.SubPath
@@ -135,7 +138,8 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	}
 	for _, item := range p.Items {
 		item.Key, item.Path = f.text("items", item.Key), f.text("items", item.Path)
-		if f.flawless("items", item.Flaws()); f.err != nil {
+		f.flawless("items", item.Flaws())
+		if f.err != nil {
 			break
 		}
 		if value, err := o.file(item.Key); err == nil {

@@ -92,7 +92,8 @@ func (s *scope) addMetadata(stored *structs.Spec, metadata *spec.WorkflowMetadat
 	stored.Labels = f.entries("workflowMetadata.labels", stored.Labels, metadata.Labels)
 	for _, key := range slices.Sorted(maps.Keys(metadata.LabelsFrom)) {
 		value, err := s.Lang.Value(metadata.LabelsFrom[key].Expression, s)
-		if f.fail("workflowMetadata.labelsFrom."+key, cmp.Or(err, s.produce(len(value)))); f.err != nil {
+		f.fail("workflowMetadata.labelsFrom."+key, cmp.Or(err, s.produce(len(value))))
+		if f.err != nil {
 			return f.err
 		}
 		stored.Labels[key] = value

@@ -33,7 +33,8 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 	}
 	if strategy.Expression != "" {
 		holds, err := c.Lang.Condition(f.text("retryStrategy.expression", strategy.Expression), f.scope)
-		if f.fail("retryStrategy.expression", err); !holds {
+		f.fail("retryStrategy.expression", err)
+		if !holds {
 			return Retry{Message: "retryStrategy.expression evaluated to false"}, f.err
 		}
 	}

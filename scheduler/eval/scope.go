@@ -181,7 +181,8 @@ func (s *scope) parameter(p *structs.Parameter) (string, error) {
 
 func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
 	const maxExpansions = 1000
-	if s.expansions++; s.expansions > maxExpansions {
+	s.expansions++
+	if s.expansions > maxExpansions {
 		return lang.Rendered{}, errSelfReference
 	}
 	s.reads.addParameters(*p)

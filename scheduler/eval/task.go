@@ -49,7 +49,8 @@ func (f *fields) patches() []*spec.PodPatch {
 	for _, source := range []string{f.Program.Spec.PodSpecPatch, f.Template(f.body).PodSpecPatch} {
 		if text := f.text("podSpecPatch", source); text != "" {
 			patch, err := manifest.ParsePodPatch(text)
-			if f.fail("podSpecPatch", err); err == nil {
+			f.fail("podSpecPatch", err)
+			if err == nil {
 				patches = append(patches, patch)
 			}
 		}
@@ -113,10 +114,12 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 		env := f.environment(c, own.Devices, task.ProgressFile)
 		own.Image, own.WorkingDir = f.text("image", c.Image), f.text("workingDir", c.WorkingDir)
 		own.Command, own.Args, own.Env = f.words("command", c.Command, env), f.words("args", c.Args, env), env.list()
-		if own.Security, own.Pull = f.security(c), f.pull(c); task.Daemon {
+		own.Security, own.Pull = f.security(c), f.pull(c)
+		if task.Daemon {
 			own.Readiness = f.readiness(c)
 		}
-		if f.mount(task, own, c, env); c.role != 0 {
+		f.mount(task, own, c, env)
+		if c.role != 0 {
 			f.fail("container "+c.name, limits.TaskBytes.Check("the task", task.Bytes()))
 		}
 	}
@@ -177,7 +180,8 @@ func (f *fields) words(field string, texts []string, env *environment) []string 
 	size := 0
 	for i, text := range texts {
 		word, err := env.expand(f.text(field, text))
-		if size += len(word); err == nil {
+		size += len(word)
+		if err == nil {
 			err = limits.TaskBytes.Check("the task", size)
 		}
 		if err != nil {

@@ -49,7 +49,8 @@ func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 		return nil, errors.New("artifactGC has deleted it")
 	case a.Place == (structs.Place{}) || (a.Held != nil && a.Held.Kept):
 		var err error
-		if parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing); err != nil {
+		parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -108,7 +109,8 @@ func (c *Context) keyedParts(key string, packing structs.Packing) (parts []struc
 			return nil, err
 		}
 	}
-	if c.charge(rowBytes * len(parts)); parts == nil {
+	c.charge(rowBytes * len(parts))
+	if parts == nil {
 		return nil, fmt.Errorf("the key %.200q was %w among the artifacts of namespace %s", key, errNoEntry, c.Header.Namespace)
 	}
 	return parts, nil
@@ -151,7 +153,8 @@ func (f *fields) logSave() *structs.ArtifactOutput {
 		return nil
 	}
 	save := &structs.ArtifactOutput{Artifact: structs.Artifact{Name: structs.LogArtifact, Packing: structs.PackingNone}}
-	if f.address("archiveLogs", save, "main.log", nil); save.Collect == structs.CollectOnCompletion {
+	f.address("archiveLogs", save, "main.log", nil)
+	if save.Collect == structs.CollectOnCompletion {
 		save.Collect = structs.CollectOnDeletion // or it would go before anyone could read it
 	}
 	return save
@@ -175,7 +178,8 @@ func (f *fields) address(field string, save *structs.ArtifactOutput, file string
 		st, err := f.store(f.body)
 		f.fail(field, err)
 		folder := f.text("keyFormat", st.folder)
-		if f.fail(field, st.put(&save.Artifact, folder+"/"+file)); save.S3 != nil && text != "Never" {
+		f.fail(field, st.put(&save.Artifact, folder+"/"+file))
+		if save.S3 != nil && text != "Never" {
 			// A later workflow or attempt has the same names, and must not lose its objects to this one's clean-up.
 			f.fail(field, st.put(&save.Artifact, folder+"/"+f.body.Allocation.String()+"/"+file))
 		}

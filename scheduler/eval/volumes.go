@@ -79,7 +79,8 @@ func (c *Context) Claims(s *structs.Step) (claims []*structs.Claim, _ error) {
 			if v, ok := volumes[name]; ok {
 				delete(volumes, name)
 				claim, err := v.claim()
-				if f.fail("volume "+name, err); claim != nil {
+				f.fail("volume "+name, err)
+				if claim != nil {
 					claims = append(claims, claim)
 				}
 			}

@@ -62,7 +62,8 @@ func inUTC(date func(*Evaluator, []any) (any, error)) func(*Evaluator, []any) (a
 		}
 		if len(args) == 3 {
 			var err error
-			if zone, err = loadZone(fmt.Sprint(args[2])); err != nil {
+			zone, err = loadZone(fmt.Sprint(args[2]))
+			if err != nil {
 				return nil, err
 			}
 			args = args[:2]

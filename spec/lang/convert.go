@@ -24,7 +24,8 @@ func callGo(f reflect.Value, args []any) (any, error) {
 			want = want.Elem()
 		}
 		var ok bool
-		if in[i], ok = convert(arg, want); !ok {
+		in[i], ok = convert(arg, want)
+		if !ok {
 			return nil, fmt.Errorf("cannot use %s (%T) as %s", excerpt(fmt.Sprint(arg)), arg, want)
 		}
 	}
@@ -104,7 +105,8 @@ func hasLongNumber(text string) bool {
 	const exactDigits = 15
 	digits := 0
 	for i := 0; i < len(text) && digits <= exactDigits; i++ {
-		if digits++; text[i] < '0' || text[i] > '9' {
+		digits++
+		if text[i] < '0' || text[i] > '9' {
 			digits = 0
 		}
 	}
@@ -136,7 +138,8 @@ func jsonTree(value any) (any, error) {
 		copied := make([]any, len(list))
 		for i, element := range list {
 			var err error
-			if copied[i], err = jsonTree(element); err != nil {
+			copied[i], err = jsonTree(element)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -102,7 +102,8 @@ func (p *dependsParser) run(operator string, next func() (term, error)) (term, e
 	}
 	run := term{terms: []term{t}, all: operator == "&&"}
 	for more := true; more; more = p.take(operator) {
-		if t, err = next(); err != nil {
+		t, err = next()
+		if err != nil {
 			return term{}, err
 		}
 		run.terms = append(run.terms, t)

@@ -101,7 +101,8 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	if err := e.prepay(f.name, args); err != nil {
 		return nil, err
 	}
-	if result, err = f.run(e, args); err != nil {
+	result, err = f.run(e, args)
+	if err != nil {
 		return nil, err
 	}
 	return result, chargeCopy(&e.budget, result)

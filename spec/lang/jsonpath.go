@@ -36,7 +36,8 @@ func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	if err := chargeRead(q.budget, root); err != nil {
 		return nil, err
 	}
-	if result, err = selector.Evaluate(root, root); err != nil {
+	result, err = selector.Evaluate(root, root)
+	if err != nil {
 		e.missing = fmt.Errorf("jsonpath: nothing is at %s (%s)", excerpt(path), excerpt(err.Error()))
 		return nil, nil // a value that ?? can replace
 	}

@@ -50,7 +50,8 @@ func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
 		piece := Rendered{Text: unescaper.Replace(part)}
 		if i%2 == 1 {
 			var err error
-			if piece, err = e.Render(piece.Text, s); err != nil {
+			piece, err = e.Render(piece.Text, s)
+			if err != nil {
 				return Rendered{}, err
 			}
 		}

@@ -55,7 +55,8 @@ func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, er
 		e.left = nil
 	}
 	observer, observed := e.scope.(Observer)
-	if observed = observed && t.expression && outermost && len(e.outer) == 0; observed {
+	observed = observed && t.expression && outermost && len(e.outer) == 0
+	if observed {
 		observer.BeginExpression()
 	}
 	value, err := e.renderTag(t, source, outermost)

@@ -47,7 +47,8 @@ func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 	r.Operator = "In"
 	if operator != nil {
 		text, ok := operator.literal()
-		if r.Operator = operators[text]; ok && r.Operator == "" {
+		r.Operator = operators[text]
+		if ok && r.Operator == "" {
 			operator.refuse("Weir does not run the operator %.80q: use =, !=, is_set or is_not_set", text)
 		}
 	}

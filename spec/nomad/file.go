@@ -55,7 +55,8 @@ func (f *file) fault(at hcl.Range, message string, warning bool) manifest.Fault 
 
 // parse returns the file's top level, or nil if its syntax is wrong.
 func (f *file) parse() *block {
-	if f.check(hcl.Range{}, limits.JobBytes.Check("the job", len(f.data))); f.errors > 0 {
+	f.check(hcl.Range{}, limits.JobBytes.Check("the job", len(f.data)))
+	if f.errors > 0 {
 		return nil
 	}
 	text, tokens, fault := textfile.DecodeHCL(f.data)
@@ -64,7 +65,8 @@ func (f *file) parse() *block {
 		return nil
 	}
 	f.data = text
-	if f.screen(tokens); f.errors > 0 {
+	f.screen(tokens)
+	if f.errors > 0 {
 		return nil
 	}
 	parsed, diagnostics := hclsyntax.ParseConfig(f.data, f.name, hcl.InitialPos)
@@ -95,7 +97,8 @@ func (f *file) screen(tokens hclsyntax.Tokens) {
 		} else if last := len(open) - 1; last >= 0 && open[last] == token.Type {
 			open = open[:last]
 		}
-		if f.check(token.Range, limits.JobDepth.Check("the nesting", len(open))); f.errors > 0 {
+		f.check(token.Range, limits.JobDepth.Check("the nesting", len(open)))
+		if f.errors > 0 {
 			return
 		}
 	}

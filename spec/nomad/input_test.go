@@ -82,7 +82,8 @@ func FuzzLoad(f *testing.F) {
 		workflow, faults := nomad.Load("f", []byte(text))
 		refused := false
 		for _, fault := range faults {
-			if refused = refused || !fault.Warning; fault.Line < 1 || fault.Column < 1 || fault.Message == "" {
+			refused = refused || !fault.Warning
+			if fault.Line < 1 || fault.Column < 1 || fault.Message == "" {
 				t.Errorf("malformed fault %+v", fault)
 			}
 		}

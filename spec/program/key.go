@@ -91,7 +91,8 @@ func (p *Program) Resolve(fromKey, template string, ref *spec.TemplateRef) (key 
 		}
 	}
 	// A rendered name may be any text, and must not pass for another kind of key.
-	if key = home.key(template); p.templates[key] != nil && !IsInline(key) && homeOf(key) == home {
+	key = home.key(template)
+	if p.templates[key] != nil && !IsInline(key) && homeOf(key) == home {
 		return key, nil
 	}
 	if home.name == "" {

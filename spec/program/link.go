@@ -40,13 +40,15 @@ func Link(w, defaults *spec.WorkflowSpec, library Library) (linked []byte, p *Pr
 		p, err = Compile(w)
 		return nil, p, err
 	}
-	if linked, err = json.Marshal(&linkedSpec{*merged, l.borrowed}); err != nil {
+	linked, err = json.Marshal(&linkedSpec{*merged, l.borrowed})
+	if err != nil {
 		return nil, nil, fmt.Errorf("writing the linked spec: %w", err)
 	}
 	if err := checkSize(len(linked)); err != nil {
 		return nil, nil, err
 	}
-	if p, err = Load(linked); err != nil {
+	p, err = Load(linked)
+	if err != nil {
 		return nil, nil, err
 	}
 	return linked, p, nil

@@ -103,7 +103,8 @@ func (s *Stub) replace(t *spec.Template) *spec.Template {
 		if a.Path == "" || file == "/" || file == "." || lang.HasTag(a.Path) {
 			file = a.Name
 		}
-		if output.Path = outputPath("artifacts", a.Name, file); t.Body().IsGroup() {
+		output.Path = outputPath("artifacts", a.Name, file)
+		if t.Body().IsGroup() {
 			// The original may have passed on one that is not packed, and a caller may count on that with subPath.
 			output.Archive = &spec.Archive{None: &spec.Empty{}}
 		}
@@ -120,7 +121,8 @@ func (s *Stub) replace(t *spec.Template) *spec.Template {
 func fallback(t *spec.Template, p *spec.Parameter) *spec.Text {
 	text := p.Value
 	if from := p.ValueFrom; from != nil {
-		if text = from.Default; from.Supplied != nil && spec.FindParameter(t.Inputs.Parameters, p.Name) != nil {
+		text = from.Default
+		if from.Supplied != nil && spec.FindParameter(t.Inputs.Parameters, p.Name) != nil {
 			text = new(spec.Text("{{inputs.parameters." + p.Name + "}}"))
 		}
 	}
@@ -166,7 +168,8 @@ func mismatches(kind string, declared map[string]bool, given map[string]string, 
 	names, meant := slices.Sorted(maps.Keys(declared)), map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		near, found := lang.Nearest(name, names)
-		if meant[near] = found; near == name && found {
+		meant[near] = found
+		if near == name && found {
 			continue
 		}
 		help := lang.Suggest(name, names)

@@ -40,7 +40,8 @@ type Attempt struct {
 
 // ParseExitCode reads an exit code whose tags have been rendered. None is 0.
 func ParseExitCode(text string) (int, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return 0, nil
 	}
 	code, err := spec.IntOrString(text).Int()

@@ -42,7 +42,8 @@ func screen(text []byte, tokens hclsyntax.Tokens) (offset int, message string) {
 	first := slices.IndexFunc(tokens, func(t hclsyntax.Token) bool {
 		return t.Type != hclsyntax.TokenComment && t.Type != hclsyntax.TokenNewline
 	})
-	if offset = tokens[first].Range.Start.Byte; jsonOrYAML.Match(text[offset:]) {
+	offset = tokens[first].Range.Start.Byte
+	if jsonOrYAML.Match(text[offset:]) {
 		return offset, "the file is JSON or YAML, and must be HCL, with lines such as name = \"value\""
 	}
 	joins := 0

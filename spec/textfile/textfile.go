@@ -42,7 +42,8 @@ func Decode(data []byte) ([]byte, *Fault) {
 	text := data
 	if order, ok := orderOfUTF16(data); ok {
 		var err error
-		if text, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data); err != nil || len(data)%2 == 1 {
+		text, err = unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
+		if err != nil || len(data)%2 == 1 {
 			return nil, &Fault{1, 1, "the file is UTF-16, but cut off or mixed with other text: save it as UTF-8"}
 		}
 	}

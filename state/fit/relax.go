@@ -25,7 +25,8 @@ func Relax(d *structs.Demand, node *structs.Node) (dropped []string) {
 	for _, name := range slices.Sorted(maps.Keys(d.Resources)) {
 		if amount := d.Resources[name]; amount > node.Capacity[name] {
 			dropped = append(dropped, structs.Resources{name: amount}.Describe())
-			if d.Resources[name] = node.Capacity[name]; d.Resources[name] == 0 {
+			d.Resources[name] = node.Capacity[name]
+			if d.Resources[name] == 0 {
 				delete(d.Resources, name)
 			}
 		}

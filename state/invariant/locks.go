@@ -47,7 +47,8 @@ func (c *checker) checkIdlePermits() {
 				continue
 			}
 			if key := (step{w.Workflow, w.Step}); ahead < lock.Free() || (lock.Free() > 0 && header.Locks > 0) {
-				if usable[key]++; usable[key] == len(s.Locks) {
+				usable[key]++
+				if usable[key] == len(s.Locks) {
 					c.breach("%s%s waits for %v, though each has a permit that it could use", header.Name, s.Path, s.Locks)
 				}
 			}

@@ -80,7 +80,8 @@ func (w *workflowChecker) checkHeader(steps []*structs.Step) {
 	for _, s := range steps {
 		own = own.Plus(s.OwnProgress(), 1)
 		if s.Kind.Counts() && !s.Hidden {
-			if tasks++; s.Phase == structs.PhaseSucceeded {
+			tasks++
+			if s.Phase == structs.PhaseSucceeded {
 				done++
 			}
 		}

@@ -34,7 +34,8 @@ func Parse(text string) (Selector, error) {
 		}
 		t := term{value: strings.TrimPrefix(value, "=")}
 		field, t.negated = strings.CutSuffix(field, "!")
-		if t.field = strings.TrimSpace(field); !slices.Contains(fields, t.field) && inputName(t.field) == "" {
+		t.field = strings.TrimSpace(field)
+		if !slices.Contains(fields, t.field) && inputName(t.field) == "" {
 			return nil, unknownField(t.field)
 		}
 		s = append(s, t)

@@ -128,7 +128,8 @@ func (k *sketcher) unfold(f *figure) {
 		f.Folded = true
 		return
 	}
-	if f.Inside = (&structs.Panel{}); template == nil {
+	f.Inside = (&structs.Panel{})
+	if template == nil {
 		k.drawLoop(f, room)
 	} else {
 		k.drawTemplate(f, template, room)

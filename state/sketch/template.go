@@ -32,7 +32,8 @@ func measure(t *program.Template) (calls, links int) {
 func (k *sketcher) drawTemplate(f *figure, t *program.Template, room int) {
 	f.template = t.Key
 	slots := k.slotsOf(cmp.Or(f.Attempt, f.Step), t)
-	if f.Folded = len(slots) > room; f.Folded {
+	f.Folded = len(slots) > room
+	if f.Folded {
 		slots = foremost(slots, room)
 	}
 	at := make(map[*program.Call]int, len(slots))
@@ -138,7 +139,8 @@ func linkTasks(panel *structs.Panel, t *program.Template, slots []slot, at map[*
 				from = append(from, i)
 			}
 		}
-		if total += len(from); len(from) > 0 {
+		total += len(from)
+		if len(from) > 0 {
 			links = append(links, structs.Link{From: from, To: []int{at[s.call]}})
 		}
 	}

@@ -166,7 +166,8 @@ func (g *graph) moves(from vertex) bool {
 func (g *graph) deadlocked(v vertex) bool {
 	// A search takes the vertices that it has met for endless, so it is repeated until it learns nothing new.
 	for before := -1; before < len(g.ends); {
-		if before = len(g.ends); g.canEnd(v, map[vertex]bool{}) {
+		before = len(g.ends)
+		if g.canEnd(v, map[vertex]bool{}) {
 			return false
 		}
 	}
@@ -196,7 +197,8 @@ func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
 		if s.Place == nil || s.Place.Queue.Kind != structs.QueueLockSet || sets[s.Place.Queue] || len(rings) == most {
 			continue
 		}
-		if sets[s.Place.Queue] = true; !g.deadlocked(stepVertex(s)) {
+		sets[s.Place.Queue] = true
+		if !g.deadlocked(stepVertex(s)) {
 			continue
 		}
 		var path []vertex

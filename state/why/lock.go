@@ -23,12 +23,14 @@ func DescribeLockUpTo(r state.Reader, lock *structs.Lock, mostHolders, mostWaite
 		return u
 	}
 	for holder := range r.Holders(lock) {
-		if d.Holders = append(d.Holders, user(holder.Workflow, holder.Step, holder.Since)); len(d.Holders) == mostHolders {
+		d.Holders = append(d.Holders, user(holder.Workflow, holder.Step, holder.Since))
+		if len(d.Holders) == mostHolders {
 			break
 		}
 	}
 	for w := range r.Waiters(lock.Queue()) {
-		if d.Waiters = append(d.Waiters, user(w.Workflow, w.Step, w.Since)); len(d.Waiters) == mostWaiters {
+		d.Waiters = append(d.Waiters, user(w.Workflow, w.Step, w.Since))
+		if len(d.Waiters) == mostWaiters {
 			break
 		}
 	}

@@ -26,7 +26,8 @@ func (e *explainer) forDemand(place *structs.Waiter, demand *structs.Demand) str
 		if !fit.Suits(demand, node) {
 			continue
 		}
-		if suited = append(suited, node); node.TakesWork() {
+		suited = append(suited, node)
+		if node.TakesWork() {
 			open = append(open, node)
 		}
 	}
@@ -135,7 +136,8 @@ func (g *graph) mayGetNode(queue structs.Queue) bool {
 		demand := queue.Demand()
 		may = true
 		for node := range state.All[*structs.Node](g.Reader) {
-			if may = !node.Draining && fit.Suits(demand, node); may {
+			may = !node.Draining && fit.Suits(demand, node)
+			if may {
 				break
 			}
 		}

@@ -26,9 +26,11 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 		w.Until = s.ResumeAt
 		w.Text = "is suspended until " + clock(w.Until) + ", unless it is resumed before"
 	case structs.WaitPerson:
-		if w.Text = "waits for the suspended workflow to be resumed"; w.Resumable {
+		w.Text = "waits for the suspended workflow to be resumed"
+		if w.Resumable {
 			w.Text = "is a suspend step, and waits for a person to resume it"
-			if w.Outputs = e.unset(s); len(w.Outputs) > 0 {
+			w.Outputs = e.unset(s)
+			if len(w.Outputs) > 0 {
 				w.Text = "is a suspend step, and waits for a person to set its output " + strings.Join(w.Outputs, " and ") + " and resume it"
 			}
 		}
@@ -52,7 +54,8 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.Ste
 	case structs.WaitHook:
 		w.Text = fmt.Sprintf("has ended as %s, and waits for %s", s.Phase, plural(s.OpenHooks, "hook"))
 	default:
-		if w.Text = "waits for " + plural(s.Open, "step") + " in it"; s.Kind == structs.KindLoop && s.Next < s.Width {
+		w.Text = "waits for " + plural(s.Open, "step") + " in it"
+		if s.Kind == structs.KindLoop && s.Next < s.Width {
 			w.Text += fmt.Sprintf(", and has %d more to start", s.Width-s.Next)
 		}
 	}
@@ -129,7 +132,8 @@ func (e *explainer) place(lock *structs.Lock, seq structs.Seq) int {
 	if e.places[lock.Name] == nil {
 		places, n := map[structs.Seq]int{}, 0
 		for w := range e.Waiters(lock.Queue()) {
-			if n++; w.Workflow == e.header.ID {
+			n++
+			if w.Workflow == e.header.ID {
 				places[w.Step] = n
 			} else if len(places) > 0 {
 				break // a workflow's waiters stand together
@@ -145,7 +149,8 @@ func (e *explainer) some(n int, steps iter.Seq[vertex]) string {
 	const most = 3
 	var names []string
 	for v := range steps {
-		if names = append(names, e.nameOf(v.workflow, v.step)); len(names) == most {
+		names = append(names, e.nameOf(v.workflow, v.step))
+		if len(names) == most {
 			break
 		}
 	}

@@ -63,7 +63,8 @@ func Explain(view *state.View, header *structs.Workflow) *structs.Why {
 			condition = "queued behind a deadlock"
 		}
 	}
-	if why.Summary = e.summary(condition, e.list(why, unfinished)); waitsToStart {
+	why.Summary = e.summary(condition, e.list(why, unfinished))
+	if waitsToStart {
 		why.Summary = fmt.Sprintf("%s is %s: it waits for other workflows to end", header.Name, condition)
 	}
 	return why
@@ -106,7 +107,8 @@ func (e *explainer) list(why *structs.Why, unfinished []*structs.Step) map[struc
 			if isOwn(key.reason) != own || (s.Kind == structs.KindTop && !own) {
 				continue
 			}
-			if counts[key.reason]++; s.Place != nil {
+			counts[key.reason]++
+			if s.Place != nil {
 				key.queue = s.Place.Queue
 			}
 			switch group := groups[key]; {

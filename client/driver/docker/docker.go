@@ -62,7 +62,8 @@ func New(config Config) (driver.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Dir, err = filepath.Abs(config.Dir); err != nil {
+	config.Dir, err = filepath.Abs(config.Dir)
+	if err != nil {
 		return nil, err
 	}
 	return &dockerDriver{

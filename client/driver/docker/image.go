@@ -58,7 +58,8 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 		if err != nil {
 			return localImage{}, d.failure(fmt.Sprintf("cannot pull the image %q", given), err)
 		}
-		if found, err = d.lookUp(ctx, name.String()); err != nil {
+		found, err = d.lookUp(ctx, name.String())
+		if err != nil {
 			return localImage{}, err
 		}
 	}

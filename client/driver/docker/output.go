@@ -48,10 +48,12 @@ type sink struct {
 
 func newOutput(stdio driver.Stdio) (_ *output, err error) {
 	o := &output{until: time.Now()}
-	if o.stdout.file, err = driver.Duplicate(stdio.Out); err != nil {
+	o.stdout.file, err = driver.Duplicate(stdio.Out)
+	if err != nil {
 		return nil, err
 	}
-	if o.stderr.file, err = driver.Duplicate(stdio.Err); err != nil {
+	o.stderr.file, err = driver.Duplicate(stdio.Err)
+	if err != nil {
 		return nil, errors.Join(err, o.stdout.file.Close())
 	}
 	return o, nil

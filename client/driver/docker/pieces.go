@@ -46,7 +46,8 @@ func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
 		err := copyAs(to, first, top, omitted)
 		for i := 0; err == nil && i < len(inner); i++ {
 			var next io.ReadCloser
-			if next, err = s.piece(place+inner[i], mounts); err == nil {
+			next, err = s.piece(place+inner[i], mounts)
+			if err == nil {
 				err = errors.Join(copyAs(to, next, top+inner[i], omitted[i+1:]), next.Close())
 			}
 		}

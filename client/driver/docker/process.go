@@ -51,7 +51,8 @@ func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
 	go func() {
 		defer close(p.ended)
 		defer out.close()
-		if p.lost = p.follow(attached); p.lost != nil {
+		p.lost = p.follow(attached)
+		if p.lost != nil {
 			p.code, p.detail = exitLost, p.lost.Error()
 		}
 	}()
@@ -120,7 +121,8 @@ func (p *process) awaitEnd() error {
 	case err := <-wait.Error:
 		return err
 	case result := <-wait.Result:
-		if p.code = int(result.StatusCode); p.code != 0 {
+		p.code = int(result.StatusCode)
+		if p.code != 0 {
 			p.explain()
 		}
 		return nil

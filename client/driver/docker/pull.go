@@ -49,7 +49,8 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 	key := name.String() + " " + strings.Join(headers, " ")
 	p := d.pulls.join(key, func(ctx context.Context, p *pull) (err error) {
 		for _, header := range headers {
-			if err = p.fetch(ctx, d.engine, name.String(), header); err == nil {
+			err = p.fetch(ctx, d.engine, name.String(), header)
+			if err == nil {
 				break
 			}
 		}
@@ -97,7 +98,8 @@ func (ps *pulls) join(key string, run func(context.Context, *pull) error) *pull 
 func (ps *pulls) leave(key string, p *pull) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
-	if p.waiters--; p.waiters > 0 {
+	p.waiters--
+	if p.waiters > 0 {
 		return
 	}
 	p.cancel()

@@ -81,7 +81,8 @@ func (s *sandbox) prepare(image localImage) error {
 	}
 	wanted.host.LogConfig, wanted.config.Labels = s.engine.log, s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
-	if s.writes, err = s.writableFolders(); err != nil {
+	s.writes, err = s.writableFolders()
+	if err != nil {
 		return err
 	}
 	wanted.config.Labels[writesLabel] = writesValue(s.writes)

@@ -98,14 +98,17 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, error) {
 	s := &sandbox{driver: d, job: job, rights: rights, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
 	var err error
-	if s.mounts, err = driver.Mounts(job.Task); err != nil {
+	s.mounts, err = driver.Mounts(job.Task)
+	if err != nil {
 		return nil, err
 	}
-	if s.binds, err = driver.Binds(job); err != nil {
+	s.binds, err = driver.Binds(job)
+	if err != nil {
 		return nil, err
 	}
 	s.layout = newLayout(job, s.dir, s.mounts, s.binds)
-	if s.root, err = d.roots.take(s.layout); err != nil {
+	s.root, err = d.roots.take(s.layout)
+	if err != nil {
 		return nil, err
 	}
 	if script := job.Task.Script; script != "" {
@@ -130,7 +133,8 @@ func (s *sandbox) makeView() error {
 	if err != nil {
 		return err
 	}
-	if s.view, err = enterView(s.root, s.layout.masked()); err != nil {
+	s.view, err = enterView(s.root, s.layout.masked())
+	if err != nil {
 		return fmt.Errorf(doing, err)
 	}
 	mounts, err := makeMounts(s.mounts, s.rights.FSGroup)

@@ -68,7 +68,8 @@ func (g graft) attach() error {
 		err = os.MkdirAll(g.path, 0o755)
 	case absent != nil:
 		// Another container may be making the same mount point in a volume.
-		if err = driver.WriteMounted(g.path, "", 0o644); errors.Is(err, os.ErrExist) {
+		err = driver.WriteMounted(g.path, "", 0o644)
+		if errors.Is(err, os.ErrExist) {
 			err = nil
 		}
 	case info.IsDir():

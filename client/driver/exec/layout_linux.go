@@ -59,7 +59,8 @@ func (l *layout) addCovers(job *driver.Job, mounts []structs.Mount, binds []driv
 		paths = append(paths, mount.Path)
 	}
 	for _, bind := range binds {
-		if paths = append(paths, bind.Path); driver.IsProgress(job, bind) {
+		paths = append(paths, bind.Path)
+		if driver.IsProgress(job, bind) {
 			progress = bind.Path
 		}
 	}
@@ -84,7 +85,8 @@ func (l *layout) addCovers(job *driver.Job, mounts []structs.Mount, binds []driv
 
 func (l *layout) addOutput(path string) {
 	dir := l.place(filepath.Dir(path))
-	if path = filepath.Join(dir, filepath.Base(path)); !l.isCovered(path) {
+	path = filepath.Join(dir, filepath.Base(path))
+	if !l.isCovered(path) {
 		l.addFolder(dir)
 		l.outputs = append(l.outputs, path)
 	}

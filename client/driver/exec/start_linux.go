@@ -29,7 +29,8 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	if s.rights.User != nil {
 		handOverPipes(stdio, s.rights.User)
 	}
-	if s.tree, err = s.start(s.makeView, s.job, stdio); err != nil {
+	s.tree, err = s.start(s.makeView, s.job, stdio)
+	if err != nil {
 		return nil, err
 	}
 	beside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {

@@ -108,7 +108,8 @@ func (m *mounter) mountIfThere(source, target, kind string, flags uintptr) {
 	if m.err != nil {
 		return
 	}
-	if m.mount(source, target, kind, flags); errors.Is(m.err, unix.ENOENT) || errors.Is(m.err, unix.EACCES) {
+	m.mount(source, target, kind, flags)
+	if errors.Is(m.err, unix.ENOENT) || errors.Is(m.err, unix.EACCES) {
 		m.err = nil
 	}
 }

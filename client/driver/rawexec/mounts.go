@@ -147,7 +147,8 @@ func (m *mounter) place(from source, kept, link string) (err error) {
 	if err != nil {
 		return err
 	}
-	switch err = os.Symlink(kept, link); {
+	err = os.Symlink(kept, link)
+	switch {
 	case err == nil:
 		m.links[link] = wanted
 	case errors.Is(err, fs.ErrExist):
@@ -185,14 +186,16 @@ func (m *mounter) unmount(vault string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	t := m.vaults[vault]
-	if t.jobs--; t.jobs > 0 {
+	t.jobs--
+	if t.jobs > 0 {
 		return nil
 	}
 	delete(m.vaults, vault)
 	maps.DeleteFunc(m.links, func(_ string, link placed) bool { return link.vault == vault })
 	var unused []string
 	for _, folder := range t.Folders {
-		if m.made[folder]--; m.made[folder] == 0 {
+		m.made[folder]--
+		if m.made[folder] == 0 {
 			delete(m.made, folder)
 			unused = append(unused, folder)
 		}

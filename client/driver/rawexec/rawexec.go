@@ -82,7 +82,8 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		Home:   home,
 		Script: filepath.Join(home, "script"),
 	}}
-	if s.endTurn, err = d.turns.take(ctx, job, s.sharedPaths()); err != nil {
+	s.endTurn, err = d.turns.take(ctx, job, s.sharedPaths())
+	if err != nil {
 		return nil, err
 	}
 	if err := s.makeFiles(); err != nil {
@@ -137,7 +138,8 @@ func (s *sandbox) makeFiles() error {
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
-	if s.tree, err = s.start(s.job, stdio); err != nil {
+	s.tree, err = s.start(s.job, stdio)
+	if err != nil {
 		return nil, err
 	}
 	return driver.NewProgram(s.tree, s.job, s.start), nil

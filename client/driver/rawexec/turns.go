@@ -81,7 +81,8 @@ func (t *turns) withdraw(wanted *turn) {
 
 func (t *turns) leave(given *turn) {
 	held := t.held[given.owner]
-	if held.jobs--; held.jobs == 0 {
+	held.jobs--
+	if held.jobs == 0 {
 		delete(t.held, given.owner)
 	}
 }

@@ -54,7 +54,8 @@ func (p *process) Kill()        { p.stop() }
 
 func (p *process) Wait() int {
 	defer p.stop()
-	if <-p.printed; !p.daemon || p.Error != "" {
+	<-p.printed
+	if !p.daemon || p.Error != "" {
 		return p.code
 	}
 	<-p.life.Done()

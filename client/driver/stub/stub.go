@@ -53,7 +53,8 @@ func (c *Cast) Driver(allocation *structs.Allocation) driver.Driver {
 		c.calls[key]++
 	}
 	a := &act{name: play.Name, Attempt: play.Attempts[min(turn, len(play.Attempts)-1)]}
-	if a.code, err = stub.ParseExitCode(a.ExitCode); err != nil {
+	a.code, err = stub.ParseExitCode(a.ExitCode)
+	if err != nil {
 		a.fault = fmt.Errorf("the stub %s: %w", play.Name, err)
 	}
 	return a
@@ -72,7 +73,8 @@ func (a *act) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error
 	if a.name != "" {
 		job.Note(stub.Note(a.name))
 	}
-	if a.daemon = job.Daemon; a.fault != nil {
+	a.daemon = job.Daemon
+	if a.fault != nil {
 		return nil, a.fault
 	}
 	return a, nil

@@ -64,7 +64,8 @@ func Parse(lines []string) (runs []*Run, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("line %d of the ledger, %q: %w", i+1, line, err)
 		}
-		if run.Last = i + 1; run.First == 0 {
+		run.Last = i + 1
+		if run.First == 0 {
 			run.First, runs, latest[run.Token] = i+1, append(runs, run), run
 		}
 	}

@@ -34,7 +34,8 @@ func (w *Workload) submit(k kind, id string) (name string, answer ledger.Answer)
 			return workflow.Metadata.Name, ledger.Acknowledged
 		}
 		w.expectOutage("submitting "+id, err)
-		if doubt = doubt || errors.Is(err, api.ErrOutcomeUnknown); !doubt {
+		doubt = doubt || errors.Is(err, api.ErrOutcomeUnknown)
+		if !doubt {
 			return "", ledger.Refused
 		}
 	}

@@ -50,7 +50,8 @@ func (w *Workload) checkReplicas(ctx context.Context) ([]uint64, error) {
 	for i, m := range servers {
 		asking.Go(func() {
 			var check *api.CheckResult
-			if check, _, errs[i] = m.API.Check(ctx, api.Query{Stale: true}); errs[i] != nil {
+			check, _, errs[i] = m.API.Check(ctx, api.Query{Stale: true})
+			if errs[i] != nil {
 				return
 			}
 			indexes[i] = check.Index

@@ -116,7 +116,8 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 		}
 		value, size = "{{item}}", (size+1)/2
 	}
-	if c.TemplateRef = b.reference(); c.TemplateRef == nil {
+	c.TemplateRef = b.reference()
+	if c.TemplateRef == nil {
 		c.Template = b.template(size)
 	}
 	if b.Values > 0 {

@@ -37,7 +37,8 @@ func (o *Oracle) checkAdmissions() {
 		admitted := header.Admitted && (old == nil || !old.Admitted)
 		for _, scope := range [...]string{header.Namespace, structs.AllNamespaces} {
 			allowed := o.limits[parallelismOf(scope)]
-			if full = full || running[scope] >= allowed.now; admitted && running[scope] > allowed.highest {
+			full = full || running[scope] >= allowed.now
+			if admitted && running[scope] > allowed.highest {
 				o.breach("%s makes %d workflows in %s, above its parallelism of %d", header.Name, running[scope], scope, allowed.highest)
 			}
 		}

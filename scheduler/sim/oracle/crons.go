@@ -44,7 +44,8 @@ func (c *cron) around(t structs.Time) (latest, next structs.Time) {
 		}
 		period := structs.Time(rhythm.Period)
 		passed := origin + max(t-origin, 0)/period*period
-		if next = structs.Earliest(next, passed+period); passed > origin {
+		next = structs.Earliest(next, passed+period)
+		if passed > origin {
 			latest = max(latest, passed)
 		}
 	}

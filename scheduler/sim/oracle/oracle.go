@@ -82,7 +82,8 @@ func (o *Oracle) Check(pass Pass) error {
 		o.acknowledged(pass.Writes[i], outcome)
 	}
 	// The other checks need the source of every workflow.
-	if o.checkCrons(); pass.Plan != nil && o.breaches == nil {
+	o.checkCrons()
+	if pass.Plan != nil && o.breaches == nil {
 		o.checkSize()
 		o.checkQueries()
 		o.checkSteps()
@@ -155,7 +156,8 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 func (o *Oracle) line(s *structs.Step) []*structs.Step {
 	line := make([]*structs.Step, 0, 8)
 	for s != nil {
-		if line = append(line, s); s.Parent == 0 {
+		line = append(line, s)
+		if s.Parent == 0 {
 			break
 		}
 		s = o.After.Step(s.Workflow, s.Parent)

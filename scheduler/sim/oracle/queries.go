@@ -115,7 +115,8 @@ func (o *Oracle) checkQueries() {
 		case watch.Index < q.watch.Index:
 			o.breach("the index of %s fell from %d to %d", q.name, q.watch.Index, watch.Index)
 		case watch.Index > q.watch.Index:
-			if q.known = false; !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
+			q.known = false
+			if !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
 				o.breach("the index of %s rose, but a parked query did not wake", q.name)
 			}
 		default:

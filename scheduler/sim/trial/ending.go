@@ -57,7 +57,8 @@ func (t *trial) finish() {
 			if !reasons.Stuck {
 				t.fail("nothing moves %s on, yet why does not call it stuck: %+v", header.Name, reasons)
 			}
-			if stuck = append(stuck, header); len(reasons.Cycles) > 0 {
+			stuck = append(stuck, header)
+			if len(reasons.Cycles) > 0 {
 				inCycle = header
 			}
 		}

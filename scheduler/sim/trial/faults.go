@@ -47,7 +47,8 @@ func (t *trial) transmit(write structs.Write) {
 
 // deliver puts a write in the inbox, and perhaps once more later.
 func (t *trial) deliver(write structs.Write) {
-	if t.inbox = append(t.inbox, write); t.Roll(t.faults.Repeated) {
+	t.inbox = append(t.inbox, write)
+	if t.Roll(t.faults.Repeated) {
 		t.delayed = append(t.delayed, write)
 	}
 }
@@ -62,7 +63,8 @@ func (t *trial) misbehave() {
 	for _, n := range t.nodes {
 		t.trouble(n)
 	}
-	if t.operate(); t.Roll(t.faults.Stall) {
+	t.operate()
+	if t.Roll(t.faults.Stall) {
 		t.world.Now = t.world.Now.Add(6 * time.Minute)
 	}
 	if t.Roll(t.faults.Jump) {
@@ -71,7 +73,8 @@ func (t *trial) misbehave() {
 	switch {
 	case t.Roll(t.faults.NewLeader):
 		t.note("new leader")
-		if t.world.NewLeader(); t.Roll(t.faults.Skew) {
+		t.world.NewLeader()
+		if t.Roll(t.faults.Skew) {
 			t.note("clock set back")
 			t.world.Now -= structs.Time(time.Duration(t.Between(1, 8)) * time.Second)
 		}

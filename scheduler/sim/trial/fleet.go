@@ -23,7 +23,8 @@ func (t *trial) newNode(number int) *node {
 	}
 	if t.users.mix.Demands > 0 {
 		t.equip(n)
-		if n.MaxTasks++; number > 0 && t.Roll(40) {
+		n.MaxTasks++
+		if number > 0 && t.Roll(40) {
 			n.Taints = []structs.Taint{{Key: generate.Taint, Effect: dice.Pick(t.Dice, "NoSchedule", "NoExecute", structs.PreferNoSchedule)}}
 		}
 	}
@@ -61,7 +62,8 @@ func (t *trial) equip(n *node) {
 func (t *trial) trouble(n *node) {
 	switch {
 	case n.link == connected && t.Roll(t.faults.LostNode):
-		if n.link = cut; t.Roll(25) {
+		n.link = cut
+		if t.Roll(25) {
 			t.send(structs.LeaveEvent{Node: n.ID})
 		} else {
 			t.silence(n)

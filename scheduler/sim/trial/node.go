@@ -72,7 +72,8 @@ func (t *trial) registered(n *node, row *structs.Node) {
 	view := t.world.View()
 	n.link, n.index, n.Registered, n.settling = connected, 0, row.Registered, row.Status == structs.NodeSettling
 	for _, task := range n.tasks {
-		if task.stale = view.Allocation(n.ID, task.order.ID) == nil; task.stale {
+		task.stale = view.Allocation(n.ID, task.order.ID) == nil
+		if task.stale {
 			task.order = &structs.Allocation{ID: task.order.ID, Task: task.order.Task, Stop: true}
 		}
 	}

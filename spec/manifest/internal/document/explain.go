@@ -79,7 +79,8 @@ var keyAndNoBreakSpace = regexp.MustCompile(`^[ -]*[\w./-]+:\x{a0}`)
 func gluedKey(data []byte, before int) (mark yaml.Mark, ok bool) {
 	number := 0
 	for line := range bytes.Lines(data) {
-		if number++; number >= before {
+		number++
+		if number >= before {
 			break
 		}
 		if key := keyAndNoBreakSpace.Find(line); key != nil && !ok {

@@ -40,7 +40,8 @@ func parseStrictly(data []byte) ([]*yaml.Node, *yaml.LoadError) {
 	var documents []*yaml.Node
 	for err == nil {
 		var document yaml.Node
-		if err = loader.Load(&document); err == nil {
+		err = loader.Load(&document)
+		if err == nil {
 			documents = append(documents, document.Content...)
 		}
 	}

@@ -94,7 +94,8 @@ func (c *checker) field(f field, v reflect.Value, at document.Place) {
 		return
 	}
 	if r := rows[f]; r != nil {
-		if c.note(r.on(f.key), at.Key()); !r.verdict.runs() {
+		c.note(r.on(f.key), at.Key())
+		if !r.verdict.runs() {
 			return
 		}
 	}

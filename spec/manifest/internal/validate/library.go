@@ -54,7 +54,8 @@ func (l *Library) find(name string, clusterScope bool, namespace string, at plac
 	}
 	at = at.Field("name")
 	found, err := l.stored(name, clusterScope)
-	if at.Check(err); found != nil || err != nil || l.Partial {
+	at.Check(err)
+	if found != nil || err != nil || l.Partial {
 		return found
 	}
 	names := slices.Collect(maps.Keys(shelf))

@@ -47,7 +47,8 @@ var sources = []string{"path", "parameter", "expression", "configMapKeyRef", "su
 
 // valueFrom checks that the parameter at has one source, of those allowed for what it is.
 func valueFrom(at place, what string, allowed ...string) {
-	if at = at.Field("valueFrom"); !at.Exists() {
+	at = at.Field("valueFrom")
+	if !at.Exists() {
 		return // it comes from a merge
 	}
 	set := atMostOne(at, "valueFrom", sources...)

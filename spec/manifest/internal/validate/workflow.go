@@ -35,7 +35,8 @@ func checkSpec(src *source, library *Library, stored bool) {
 		w.defaults = newMerger(w.merged, at)
 	}
 	if w.merged != s && w.local != nil {
-		if w.local = w.local.within(w.defaults); s.WorkflowTemplateRef == nil {
+		w.local = w.local.within(w.defaults)
+		if s.WorkflowTemplateRef == nil {
 			w.templates = w.local.templates
 		}
 	}
@@ -65,7 +66,8 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 		w.at.Field("templates").Errorf("a spec with workflowTemplateRef may not have templates of its own")
 		return
 	}
-	if w.local = w.library.find(ref.Name, ref.ClusterScope, w.namespace, at); w.local == nil {
+	w.local = w.library.find(ref.Name, ref.ClusterScope, w.namespace, at)
+	if w.local == nil {
 		return
 	}
 	borrowed := w.local.spec.Arguments
