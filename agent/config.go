@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // The defaults of a server's patience.
@@ -23,7 +24,7 @@ const (
 	DefaultLostAfter       = 5 * time.Minute
 	DefaultDeadServerAfter = 10 * time.Minute
 	// leastSilence allows for one heartbeat that is late.
-	leastSilence = 2 * structs.HeartbeatInterval
+	leastSilence = 2 * msg.HeartbeatInterval
 )
 
 // Config describes an agent. Its zero values choose defaults.
@@ -152,7 +153,7 @@ func (c *Config) checkAmounts() error {
 	case min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, r.ArchiveBytes) < 0:
 		return errors.New("a bound of the retention cannot be negative: use 0 for no bound")
 	case c.DisconnectAfter < leastSilence:
-		return fmt.Errorf("-disconnect-after must be at least %s, since heartbeats are %s apart", leastSilence, structs.HeartbeatInterval)
+		return fmt.Errorf("-disconnect-after must be at least %s, since heartbeats are %s apart", leastSilence, msg.HeartbeatInterval)
 	case c.LostAfter < c.DisconnectAfter:
 		return fmt.Errorf("-lost-after (%s) cannot be less than -disconnect-after (%s)", c.LostAfter, c.DisconnectAfter)
 	case c.DeadServerAfter < 0:

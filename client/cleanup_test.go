@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
@@ -14,7 +15,7 @@ func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
 	n.expected = "cannot delete an artifact"
 	var cause string
 	n.change(func() {
-		n.refuse = func(request *structs.ReportRequest) error {
+		n.refuse = func(request *msg.ReportRequest) error {
 			for _, id := range request.Cleaned {
 				cause = request.Undeleted[id]
 			}

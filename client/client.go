@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Client is a running node.
@@ -73,7 +74,7 @@ func Start(config Config) (*Client, error) {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
 	c.markReady = sync.OnceFunc(func() { close(c.ready) })
-	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *structs.LogsRequest) (*structs.LogsReply, error) {
+	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
 		return c.current.Load().ReadLogs(ctx, request)
 	})
 	ctx, quit := context.WithCancel(context.Background())

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestUnknownDriversAreRefused(t *testing.T) {
@@ -66,7 +67,7 @@ func TestStopBeforeStartNeverStarts(t *testing.T) {
 }
 
 func (s *servers) forge(index structs.Index, allocations ...*structs.Allocation) {
-	s.forged = append(s.forged, &structs.FeedReply{Allocations: allocations, QueryMeta: structs.QueryMeta{Index: index}})
+	s.forged = append(s.forged, &msg.FeedReply{Allocations: allocations, QueryMeta: msg.QueryMeta{Index: index}})
 }
 
 func TestRepeatedAndOldOrdersDoNothing(t *testing.T) {
@@ -83,7 +84,7 @@ func TestRepeatedAndOldOrdersDoNothing(t *testing.T) {
 			n.forge(n.index-1, &structs.Allocation{ID: 1000, Task: task})
 		})
 		n.succeed(shell(`true`))
-		equal(t, "the old order is known", n.logs(structs.LogsRequest{Allocation: 1000}).Ended, false)
+		equal(t, "the old order is known", n.logs(msg.LogsRequest{Allocation: 1000}).Ended, false)
 		must(t, n.client.Shutdown(t.Context()))
 		n.start()
 	}
@@ -104,7 +105,7 @@ func TestReportsAreBoundedAndOneTooLargeHoldsUpNoOther(t *testing.T) {
 		n.lines(id)
 	}
 	n.change(func() {
-		n.refuse = func(request *structs.ReportRequest) error {
+		n.refuse = func(request *msg.ReportRequest) error {
 			size := 0
 			for _, report := range request.Reports {
 				if report.End != nil && len(report.End.Outputs) > 0 {
@@ -112,7 +113,7 @@ func TestReportsAreBoundedAndOneTooLargeHoldsUpNoOther(t *testing.T) {
 				}
 			}
 			if size > limits.PlanBytes {
-				return structs.Errorf(structs.CodeTooLarge, "too large")
+				return msg.Errorf(msg.CodeTooLarge, "too large")
 			}
 			return nil
 		}
@@ -126,25 +127,25 @@ func TestReportsAreBoundedAndOneTooLargeHoldsUpNoOther(t *testing.T) {
 func TestLogsAreFollowedFromBeforeTheOrder(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, "raw_exec")
-	unknown := n.logs(structs.LogsRequest{Allocation: 1, Wait: time.Millisecond})
-	equal(t, "an unknown allocation", fmt.Sprint(*unknown), fmt.Sprint(structs.LogsReply{}))
+	unknown := n.logs(msg.LogsRequest{Allocation: 1, Wait: time.Millisecond})
+	equal(t, "an unknown allocation", fmt.Sprint(*unknown), fmt.Sprint(msg.LogsReply{}))
 
 	path, open := gate(t)
 	go n.place(shell(`echo one >&2; read _ <%s; printf 'two\nthree'`, path))
-	first := n.logs(structs.LogsRequest{Allocation: 1, Wait: timeout})
-	equal(t, "first line", first.Lines[0], structs.LogLine{At: first.Lines[0].At, Stderr: true, Text: "one"})
+	first := n.logs(msg.LogsRequest{Allocation: 1, Wait: timeout})
+	equal(t, "first line", first.Lines[0], msg.LogLine{At: first.Lines[0].At, Stderr: true, Text: "one"})
 	equal(t, "ended", first.Ended, false)
 
 	ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
 	defer cancel()
-	_, err := transport.ClientLogs.Call(ctx, n.client.Methods(), &structs.LogsRequest{Allocation: 1, Offset: first.Next, Wait: time.Hour})
+	_, err := transport.ClientLogs.Call(ctx, n.client.Methods(), &msg.LogsRequest{Allocation: 1, Offset: first.Next, Wait: time.Hour})
 	equal(t, "a caller that gives up", err, context.DeadlineExceeded)
-	_, err = transport.ClientLogs.Call(t.Context(), n.client.Methods(), &structs.LogsRequest{Allocation: 1, Offset: -1})
-	equal(t, "a negative offset", structs.CodeOf(err), structs.CodeInvalid)
+	_, err = transport.ClientLogs.Call(t.Context(), n.client.Methods(), &msg.LogsRequest{Allocation: 1, Offset: -1})
+	equal(t, "a negative offset", msg.CodeOf(err), msg.CodeInvalid)
 
 	open()
 	equal(t, "log", strings.Join(n.lines(1), " "), "one two three")
-	tail := n.logs(structs.LogsRequest{Allocation: 1, Tail: 1})
+	tail := n.logs(msg.LogsRequest{Allocation: 1, Tail: 1})
 	equal(t, "tail", fmt.Sprint(len(tail.Lines), tail.Lines[0].Text, tail.Ended), "1threetrue")
 }
 
@@ -161,7 +162,7 @@ func TestCleanupRemovesEverything(t *testing.T) {
 	})
 	n.until("the clean-up is confirmed", func() bool { return len(n.cleaned) == 1 && n.cleaned[0] == 9 })
 	wantDead(t, "a task that the servers gave up", pid)
-	equal(t, "log", fmt.Sprint(*n.logs(structs.LogsRequest{Allocation: finished})), fmt.Sprint(structs.LogsReply{}))
+	equal(t, "log", fmt.Sprint(*n.logs(msg.LogsRequest{Allocation: finished})), fmt.Sprint(msg.LogsReply{}))
 	for _, path := range []string{"/logs/1", "/logs/2", "/tasks/1", "/tasks/2"} {
 		eventually(t, path+" is removed", func() bool { return !exists(n.config.DataDir + path) })
 	}

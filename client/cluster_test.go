@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // fault stands in for a call, which it may make or not.
@@ -72,7 +73,7 @@ const (
 )
 
 // disown ends the registration, as servers do when a node has been silent, and waits for the next.
-func (n *node) disown() (next *structs.RegisterRequest) {
+func (n *node) disown() (next *msg.RegisterRequest) {
 	n.Helper()
 	var before int
 	n.change(func() { n.current, before = 0, len(n.registered) })
@@ -139,7 +140,7 @@ func TestRefusedNodeSaysSoOnceAndKeepsTrying(t *testing.T) {
 	n.config.Logger = hclog.New(&hclog.LoggerOptions{Output: log, Level: hclog.Trace})
 	w := n.throughNetwork()
 	w.set(register, func(context.Context, func() error) error {
-		return structs.Errorf(structs.CodeForbidden, "not this one")
+		return msg.Errorf(msg.CodeForbidden, "not this one")
 	})
 	began := time.Now()
 	n.launch().awaitHealth("cannot register the node: not this one")
@@ -199,7 +200,7 @@ func TestOrdersFromBeforeARegistrationAreDropped(t *testing.T) {
 	n.succeed(shell(`true`))
 	equal(t, "still running", len(n.disown().Running), 0)
 	for _, id := range []structs.AllocationID{1000, 1001} {
-		equal(t, "the old order is known", n.logs(structs.LogsRequest{Allocation: id}).Ended, false)
+		equal(t, "the old order is known", n.logs(msg.LogsRequest{Allocation: id}).Ended, false)
 	}
 }
 
@@ -220,14 +221,14 @@ func TestReturningNodeSettlesBeforeItTakesWork(t *testing.T) {
 	n.stop(stopped)
 	equal(t, "a task that is stopped meanwhile", outcome(n.end(stopped)), "exit 143")
 	n.awaitBeats(2)
-	equal(t, "lines of a new task", len(n.logs(structs.LogsRequest{Allocation: held}).Lines), 0)
+	equal(t, "lines of a new task", len(n.logs(msg.LogsRequest{Allocation: held}).Lines), 0)
 
 	open()
 	equal(t, "the new task", outcome(n.end(held)), "exit 0")
 	n.awaitHealth(healthy)
 	equal(t, "running", fmt.Sprint(len(n.registered), n.registered[2].Running), "3 [2]")
 	equal(t, "the kept task is alive", alive(pid), true)
-	equal(t, "its runs", len(n.logs(structs.LogsRequest{Allocation: kept}).Lines), 1)
+	equal(t, "its runs", len(n.logs(msg.LogsRequest{Allocation: kept}).Lines), 1)
 }
 
 func TestRestoredAllocationsEndOrRunOnButNeverStart(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -22,13 +23,13 @@ func (r *registration) follow(ctx context.Context) {
 	trouble := r.newTrouble("cannot read the node's orders")
 	for ctx.Err() == nil {
 		attempt, giveUp := r.untilRegained(ctx)
-		request := &structs.FeedRequest{Node: r.node.ID, QueryOptions: structs.QueryOptions{Index: index, Wait: feedWait}}
+		request := &msg.FeedRequest{Node: r.node.ID, QueryOptions: msg.QueryOptions{Index: index, Wait: feedWait}}
 		switch reply, err := callWithin(attempt, feedTimeout, transport.NodeFeed, r.servers, request); {
 		case ctx.Err() != nil:
 		case err != nil:
 			trouble.endure(attempt, err)
 		case reply.Index < max(index, r.index):
-			trouble.endure(attempt, structs.Errorf(structs.CodeUnavailable, "the reply is as of index %d, and the node has seen %d", reply.Index, max(index, r.index)))
+			trouble.endure(attempt, msg.Errorf(msg.CodeUnavailable, "the reply is as of index %d, and the node has seen %d", reply.Index, max(index, r.index)))
 		default:
 			trouble.clear()
 			index = reply.Index
@@ -51,7 +52,7 @@ func (r *registration) untilRegained(ctx context.Context) (context.Context, cont
 	return ctx, cancel
 }
 
-func (r *registration) relay(reply *structs.FeedReply) {
+func (r *registration) relay(reply *msg.FeedReply) {
 	allocations := reply.Allocations
 	if r.settling {
 		// The next registration reads the others again.

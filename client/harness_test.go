@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const timeout = 30 * time.Second
@@ -43,7 +44,7 @@ type servers struct {
 	orders  []*structs.Allocation // every order ever given
 	cleanup []*structs.Cleanup
 	// What the node has said.
-	registered []*structs.RegisterRequest
+	registered []*msg.RegisterRequest
 	started    map[structs.AllocationID]bool
 	ended      map[structs.AllocationID]structs.AllocationReport
 	// live has the last report of each allocation that had no end.
@@ -53,12 +54,12 @@ type servers struct {
 	beats   int // those that were confirmed
 	// What a test may set.
 	// settle has the allocations to stop, if they run, and those to call started.
-	settle structs.RegisterReply
+	settle msg.RegisterReply
 	// current is the registration that heartbeats are confirmed for.
 	current structs.Index
-	refuse  func(*structs.ReportRequest) error
+	refuse  func(*msg.ReportRequest) error
 	// forged are feed replies to give before any true one.
-	forged []*structs.FeedReply
+	forged []*msg.FeedReply
 }
 
 func newServers() *servers {
@@ -69,17 +70,17 @@ func newServers() *servers {
 		live:    map[structs.AllocationID]structs.AllocationReport{},
 		ended:   map[structs.AllocationID]structs.AllocationReport{},
 	}
-	transport.NodeRegister.Handle(&s.Mux, func(_ context.Context, request *structs.RegisterRequest) (reply *structs.RegisterReply, _ error) {
+	transport.NodeRegister.Handle(&s.Mux, func(_ context.Context, request *msg.RegisterRequest) (reply *msg.RegisterReply, _ error) {
 		s.change(func() {
 			s.index++
 			s.registered, s.current = append(s.registered, request), s.index
 			stop := slices.DeleteFunc(slices.Clone(request.Running), func(id structs.AllocationID) bool { return !slices.Contains(s.settle.Stop, id) })
-			reply = &structs.RegisterReply{Registered: s.index, Settling: len(stop) > 0, Stop: stop, Started: s.settle.Started}
+			reply = &msg.RegisterReply{Registered: s.index, Settling: len(stop) > 0, Stop: stop, Started: s.settle.Started}
 		})
 		return reply, nil
 	})
-	transport.NodeHeartbeat.Handle(&s.Mux, func(_ context.Context, request *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
-		reply := &structs.HeartbeatReply{}
+	transport.NodeHeartbeat.Handle(&s.Mux, func(_ context.Context, request *msg.HeartbeatRequest) (*msg.HeartbeatReply, error) {
+		reply := &msg.HeartbeatReply{}
 		s.change(func() {
 			reply.Current = request.Registered == s.current
 			if reply.Current {
@@ -88,9 +89,9 @@ func newServers() *servers {
 		})
 		return reply, nil
 	})
-	transport.NodeLeave.Handle(&s.Mux, func(context.Context, *structs.LeaveRequest) (*structs.Empty, error) {
+	transport.NodeLeave.Handle(&s.Mux, func(context.Context, *msg.LeaveRequest) (*msg.Empty, error) {
 		s.change(func() { s.left = true })
-		return &structs.Empty{}, nil
+		return &msg.Empty{}, nil
 	})
 	transport.NodeFeed.Handle(&s.Mux, s.feed)
 	transport.NodeReport.Handle(&s.Mux, s.report)
@@ -121,8 +122,8 @@ func (s *servers) await(ctx context.Context, holds func() bool) error {
 	}
 }
 
-func (s *servers) feed(ctx context.Context, request *structs.FeedRequest) (*structs.FeedReply, error) {
-	reply := &structs.FeedReply{}
+func (s *servers) feed(ctx context.Context, request *msg.FeedRequest) (*msg.FeedReply, error) {
+	reply := &msg.FeedReply{}
 	return reply, s.await(ctx, func() bool {
 		if len(s.forged) > 0 {
 			*reply, s.forged = *s.forged[0], s.forged[1:]
@@ -146,7 +147,7 @@ func (s *servers) feed(ctx context.Context, request *structs.FeedRequest) (*stru
 	})
 }
 
-func (s *servers) report(_ context.Context, request *structs.ReportRequest) (_ *structs.Empty, err error) {
+func (s *servers) report(_ context.Context, request *msg.ReportRequest) (_ *msg.Empty, err error) {
 	s.change(func() {
 		if s.refuse != nil {
 			err = s.refuse(request)
@@ -163,7 +164,7 @@ func (s *servers) report(_ context.Context, request *structs.ReportRequest) (_ *
 		}
 		s.cleaned = append(s.cleaned, request.Cleaned...)
 	})
-	return &structs.Empty{}, err
+	return &msg.Empty{}, err
 }
 
 // order gives an order, under a new ID unless it has one.
@@ -186,8 +187,8 @@ func (s *servers) place(task *structs.Task) structs.AllocationID {
 
 func (s *servers) stop(id structs.AllocationID) { s.order(structs.Allocation{ID: id, Stop: true}) }
 
-func unavailable(*structs.ReportRequest) error {
-	return structs.Errorf(structs.CodeUnavailable, "no leader")
+func unavailable(*msg.ReportRequest) error {
+	return msg.Errorf(msg.CodeUnavailable, "no leader")
 }
 
 // node is a client, its fake servers and its real supervisor.
@@ -325,7 +326,7 @@ func (n *node) succeed(task *structs.Task) *structs.TaskEnd {
 	return end
 }
 
-func (n *node) logs(request structs.LogsRequest) *structs.LogsReply {
+func (n *node) logs(request msg.LogsRequest) *msg.LogsReply {
 	n.Helper()
 	reply, err := transport.ClientLogs.Call(n.Context(), n.client.Methods(), &request)
 	must(n, err)
@@ -335,8 +336,8 @@ func (n *node) logs(request structs.LogsRequest) *structs.LogsReply {
 // lines follows a log to its end.
 func (n *node) lines(id structs.AllocationID) (lines []string) {
 	n.Helper()
-	for reply := (&structs.LogsReply{}); !reply.Ended; {
-		reply = n.logs(structs.LogsRequest{Allocation: id, Offset: reply.Next, Wait: timeout})
+	for reply := (&msg.LogsReply{}); !reply.Ended; {
+		reply = n.logs(msg.LogsRequest{Allocation: id, Offset: reply.Next, Wait: timeout})
 		if len(reply.Lines) == 0 && !reply.Ended {
 			n.Fatalf("the log of allocation %d did not end", id)
 		}
@@ -350,7 +351,7 @@ func (n *node) lines(id structs.AllocationID) (lines []string) {
 // firstLine waits for a task to print, which is how it says that it is ready.
 func (n *node) firstLine(id structs.AllocationID) string {
 	n.Helper()
-	reply := n.logs(structs.LogsRequest{Allocation: id, Wait: timeout})
+	reply := n.logs(msg.LogsRequest{Allocation: id, Wait: timeout})
 	if len(reply.Lines) == 0 {
 		n.Fatalf("allocation %d printed nothing", id)
 	}

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // healthyFor is how long a confirmed heartbeat vouches for the node. It rides out an election.
-const healthyFor = 5 * structs.HeartbeatInterval
+const healthyFor = 5 * msg.HeartbeatInterval
 
 var (
 	errNoSupervisor = errors.New("the node's supervisor has gone")

@@ -7,14 +7,14 @@ import (
 
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
 	// heartbeatTimeout is longer than the interval, so calls to slow servers overlap.
-	heartbeatTimeout = 3 * structs.HeartbeatInterval
+	heartbeatTimeout = 3 * msg.HeartbeatInterval
 	// heartbeatRetry is the pause after the first of a run of failures. It doubles up to the interval.
-	heartbeatRetry = structs.HeartbeatInterval / 16
+	heartbeatRetry = msg.HeartbeatInterval / 16
 )
 
 // beat is the outcome of one heartbeat.
@@ -42,7 +42,7 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 		case <-ctx.Done():
 			return confirmed
 		case <-next.C:
-			next.Reset(structs.HeartbeatInterval)
+			next.Reset(msg.HeartbeatInterval)
 			calls.Go(func() { r.beatOnce(ctx, beats) })
 		case b := <-beats:
 			switch {
@@ -50,7 +50,7 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 			case b.err != nil:
 				trouble.note(b.err)
 				r.health.missed(trouble.explain(b.err))
-				if retry < structs.HeartbeatInterval {
+				if retry < msg.HeartbeatInterval {
 					next.Reset(retry)
 					retry *= 2
 				}
@@ -76,7 +76,7 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 
 func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
 	sent := supervisor.Clock()
-	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &structs.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
+	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &msg.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
 	select {
 	case beats <- beat{sent: sent, current: err == nil && reply.Current, incomplete: err == nil && reply.LacksAbilities, err: err}:
 	case <-ctx.Done():

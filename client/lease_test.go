@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -51,12 +52,12 @@ func TestLeaseLastsWhileHeartbeatsAreConfirmed(t *testing.T) {
 	free := n.place(shell(`echo $$; exec sleep 600`))
 	n.firstLine(leased)
 	n.detach()
-	n.start().awaitBeats(int(shortLease/structs.HeartbeatInterval) + 1)
-	log := n.logs(structs.LogsRequest{Allocation: leased})
+	n.start().awaitBeats(int(shortLease/msg.HeartbeatInterval) + 1)
+	log := n.logs(msg.LogsRequest{Allocation: leased})
 	equal(t, "lines after more than the lease", len(log.Lines), 1)
 
 	w.set(heartbeat, fail)
-	equal(t, "the next line", n.logs(structs.LogsRequest{Allocation: leased, Offset: log.Next, Wait: timeout}).Lines[0].Text, "term")
+	equal(t, "the next line", n.logs(msg.LogsRequest{Allocation: leased, Offset: log.Next, Wait: timeout}).Lines[0].Text, "term")
 	w.set(heartbeat, nil)
 	n.awaitBeats(1)
 	open()
@@ -79,7 +80,7 @@ func TestLeasedTaskWaitsForACurrentRenewal(t *testing.T) {
 	})
 	waiting, stopped := n.place(withLease(shell(`echo ran`), lease, 0)), n.place(withLease(shell(`echo ran`), lease, 0))
 	n.start().awaitBeats(2)
-	equal(t, "lines", len(n.logs(structs.LogsRequest{Allocation: waiting}).Lines), 0)
+	equal(t, "lines", len(n.logs(msg.LogsRequest{Allocation: waiting}).Lines), 0)
 	n.stop(stopped)
 	equal(t, "one that is stopped as it waits", outcome(n.end(stopped)), "no exit code")
 

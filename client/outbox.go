@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A call carries at most so many reports, and so many bytes unless one report is larger.
@@ -51,7 +52,7 @@ func (o *outbox) add(news *supervisor.News) {
 }
 
 // next waits for something to send, which stays in the outbox. It returns nil if ctx ends first.
-func (o *outbox) next(ctx context.Context) *structs.ReportRequest {
+func (o *outbox) next(ctx context.Context) *msg.ReportRequest {
 	for {
 		if request := o.batch(); len(request.Reports)+len(request.Cleaned) > 0 {
 			return request
@@ -64,10 +65,10 @@ func (o *outbox) next(ctx context.Context) *structs.ReportRequest {
 	}
 }
 
-func (o *outbox) batch() *structs.ReportRequest {
+func (o *outbox) batch() *msg.ReportRequest {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	request := &structs.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)]), Undeleted: map[uint64]string{}}
+	request := &msg.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)]), Undeleted: map[uint64]string{}}
 	size := 0
 	for _, id := range request.Cleaned {
 		if cause, failed := o.undeleted[id]; failed {
@@ -107,7 +108,7 @@ func textBytes(end *structs.TaskEnd) int {
 }
 
 // remove drops the batch that next returned last, but for reports that have been superseded since.
-func (o *outbox) remove(sent *structs.ReportRequest) {
+func (o *outbox) remove(sent *msg.ReportRequest) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]

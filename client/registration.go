@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const registerTimeout = 10 * time.Second
@@ -49,14 +50,14 @@ func (s *session) stayRegistered(ctx context.Context) {
 }
 
 // register returns nil if ctx ends first.
-func (s *session) register(ctx context.Context) *structs.RegisterReply {
+func (s *session) register(ctx context.Context) *msg.RegisterReply {
 	trouble := s.newTrouble("cannot register the node")
 	for ctx.Err() == nil {
 		running, answered := s.survey(ctx)
 		if !answered {
 			return nil
 		}
-		request := &structs.RegisterRequest{Node: s.describe(), Running: running}
+		request := &msg.RegisterRequest{Node: s.describe(), Running: running}
 		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, request)
 		if err == nil {
 			trouble.clear()
@@ -69,7 +70,7 @@ func (s *session) register(ctx context.Context) *structs.RegisterReply {
 }
 
 // serve returns when the node must register again, and reports whether the servers ever confirmed this registration.
-func (s *session) serve(ctx context.Context, reply *structs.RegisterReply) (confirmed bool) {
+func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, regained: make(chan struct{}, 1)}
 	select {
 	case <-s.settled: // of an earlier registration

@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // reportTimeout lets the largest report through on a slow link.
@@ -28,7 +29,7 @@ func (s *session) report(ctx context.Context) {
 		request.Node = s.node.ID
 		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
 		if err != nil {
-			if structs.CodeOf(err) == structs.CodeTooLarge && len(request.Reports) == 1 {
+			if msg.CodeOf(err) == msg.CodeTooLarge && len(request.Reports) == 1 {
 				s.outbox.add(&supervisor.News{Reports: withoutValues(request.Reports[0], err)})
 			}
 			trouble.endure(ctx, err)

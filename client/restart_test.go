@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const agentTasks = 40
@@ -33,7 +34,7 @@ func runAgentIfAsked() {
 	}
 	mode, dir := os.Args[1], os.Args[2]
 	s := newServers()
-	s.refuse = func(request *structs.ReportRequest) error {
+	s.refuse = func(request *msg.ReportRequest) error {
 		fmt.Println("reporting")
 		return unavailable(request)
 	}
@@ -203,7 +204,7 @@ func TestRegistrationSettlesThePast(t *testing.T) {
 
 	n.orders = nil
 	forgotten := n.place(shell(`echo ran`))
-	n.settle = structs.RegisterReply{Stop: []structs.AllocationID{unwanted}, Started: []structs.AllocationID{forgotten}}
+	n.settle = msg.RegisterReply{Stop: []structs.AllocationID{unwanted}, Started: []structs.AllocationID{forgotten}}
 	n.start()
 	wantDead(t, "by the time the node is ready", unwantedPID)
 	contains(t, "outcome", outcome(n.end(forgotten)), "no exit code; error: the task was lost")

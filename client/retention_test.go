@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (n *node) awaitLogs(want string) {
@@ -33,7 +34,7 @@ func TestOldestLogsAreCollected(t *testing.T) {
 			must(t, n.client.Shutdown(t.Context()))
 			n.config.Retention = client.Retention{Count: 2}
 			n.start().awaitLogs("1 5") // the one that printed first ended last
-			for _, request := range []structs.LogsRequest{{Allocation: 2}, {Allocation: 3, Tail: 1}, {Allocation: 4, Offset: 1026}} {
+			for _, request := range []msg.LogsRequest{{Allocation: 2}, {Allocation: 3, Tail: 1}, {Allocation: 4, Offset: 1026}} {
 				reply := n.logs(request)
 				contains(t, "a collected log", reply.Away, "this log is gone: its node has removed it")
 				equal(t, "ended", reply.Ended, true)
@@ -42,7 +43,7 @@ func TestOldestLogsAreCollected(t *testing.T) {
 			n.change(func() { n.forge(n.index, &structs.Allocation{ID: 2, Task: task}) })
 			n.until("the order is given", func() bool { return len(n.forged) == 0 })
 			n.succeed(shell(`true`))
-			contains(t, "ordered again", n.logs(structs.LogsRequest{Allocation: 2}).Away, "this log is gone")
+			contains(t, "ordered again", n.logs(msg.LogsRequest{Allocation: 2}).Away, "this log is gone")
 			equal(t, "logs", entries(t, n.config.DataDir+"/logs"), "1 5")
 		})
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // patience bounds each step of a shutdown that waits on the servers or the supervisor.
@@ -69,7 +69,7 @@ func (s *session) leave(ctx context.Context) bool {
 	if !isClosed(s.registered) {
 		return false
 	}
-	_, err := callWithin(ctx, patience, transport.NodeLeave, s.servers, &structs.LeaveRequest{Node: s.node.ID})
+	_, err := callWithin(ctx, patience, transport.NodeLeave, s.servers, &msg.LeaveRequest{Node: s.node.ID})
 	if err != nil {
 		s.logger.Warn("cannot tell the servers that the node is leaving", "error", err)
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // quietFor is how long servers may be away without a warning, as they are in every election.
@@ -23,7 +23,7 @@ func callWithin[Request, Reply any](
 	defer cancel()
 	reply, err := method.Call(bounded, servers, request)
 	if err != nil && bounded.Err() != nil && ctx.Err() == nil {
-		return nil, structs.Errorf(structs.CodeUnavailable, "no server answered within %s", timeout)
+		return nil, msg.Errorf(msg.CodeUnavailable, "no server answered within %s", timeout)
 	}
 	return reply, err
 }
@@ -34,7 +34,7 @@ type trouble struct {
 	logger hclog.Logger
 	pause  backoff
 	since  time.Time
-	logged []structs.Code
+	logged []msg.Code
 }
 
 func (c *Client) newTrouble(what string) *trouble { return &trouble{what: what, logger: c.logger} }
@@ -45,8 +45,8 @@ func (t *trouble) note(err error) {
 	if t.since.IsZero() {
 		t.since = time.Now()
 	}
-	code := structs.CodeOf(err)
-	passing := code == structs.CodeUnavailable || code == structs.CodeOverloaded || code == structs.CodeOutcomeUnknown
+	code := msg.CodeOf(err)
+	passing := code == msg.CodeUnavailable || code == msg.CodeOverloaded || code == msg.CodeOutcomeUnknown
 	if slices.Contains(t.logged, code) || (passing && time.Since(t.since) < quietFor) {
 		return
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // upgrade replaces the agent with one of another version, which to a supervisor is another binary.
@@ -69,9 +70,9 @@ func TestABusyNodeGetsItsNewSupervisor(t *testing.T) {
 	equal(t, "the stopped task", outcome(n.end(stopped)), "exit 143")
 	n.clean(structs.Cleanup{Allocations: []structs.AllocationID{cleaned}})
 	wantDead(t, "after its clean-up", cleanedPID)
-	next := n.logs(structs.LogsRequest{Allocation: long}).Next
+	next := n.logs(msg.LogsRequest{Allocation: long}).Next
 	go open()
-	equal(t, "the line that a follower waits for", n.logs(structs.LogsRequest{Allocation: long, Offset: next, Wait: timeout}).Lines[0].Text, "done")
+	equal(t, "the line that a follower waits for", n.logs(msg.LogsRequest{Allocation: long, Offset: next, Wait: timeout}).Lines[0].Text, "done")
 	equal(t, "the long task", outcome(n.end(long)), "exit 0")
 
 	equal(t, "the supervisor that stays", n.awaitSupervisors("v2")[0], both[0])
@@ -212,7 +213,7 @@ func TestAnInheritedLeaseIsRenewed(t *testing.T) {
 	n.upgrade("v2")
 	var beats int
 	n.change(func() { beats = n.beats })
-	n.until("the lease would have lapsed", func() bool { return n.beats > beats+int(shortLease/structs.HeartbeatInterval)+1 })
+	n.until("the lease would have lapsed", func() bool { return n.beats > beats+int(shortLease/msg.HeartbeatInterval)+1 })
 	equal(t, "tasks that run", n.client.Running(), 1)
 	go open()
 	equal(t, "outcome", outcome(n.end(id)), "exit 0")
@@ -228,7 +229,7 @@ func TestRetentionSparesTheLogsOfEverySupervisorsTasks(t *testing.T) {
 	own, _, _ := n.gated()
 	open()
 	n.end(brief)
-	eventually(t, "the finished log goes", func() bool { return n.logs(structs.LogsRequest{Allocation: brief}).Away != "" })
+	eventually(t, "the finished log goes", func() bool { return n.logs(msg.LogsRequest{Allocation: brief}).Away != "" })
 	n.firstLine(inherited)
 	n.firstLine(own)
 }
@@ -311,13 +312,13 @@ type releasedServers struct {
 func (s *releasedServers) Call(ctx context.Context, method string, request, reply any) error {
 	var upgraded bool
 	s.change(func() { upgraded = s.upgraded })
-	if r, ok := request.(*structs.RegisterRequest); ok && !upgraded {
+	if r, ok := request.(*msg.RegisterRequest); ok && !upgraded {
 		r.Node.Version, r.Node.Abilities, r.Node.Supervisors = "", 0, nil
 	}
 	err := s.servers.Call(ctx, method, request, reply)
 	if method == string(transport.NodeHeartbeat) && upgraded {
 		s.change(func() {
-			reply.(*structs.HeartbeatReply).LacksAbilities = s.registered[len(s.registered)-1].Node.Abilities == 0
+			reply.(*msg.HeartbeatReply).LacksAbilities = s.registered[len(s.registered)-1].Node.Abilities == 0
 		})
 	}
 	return err
@@ -348,8 +349,8 @@ func TestANodeRefusesWhatItCannotRunAsMeant(t *testing.T) {
 func TestInputsAreRelayedWhileSupervisorsComeAndGo(t *testing.T) {
 	t.Parallel()
 	n := newNode(t, "raw_exec")
-	transport.NodeArtifact.Handle(&n.Mux, func(context.Context, *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
-		return nil, structs.Errorf(structs.CodeInvalid, "the servers were asked")
+	transport.NodeArtifact.Handle(&n.Mux, func(context.Context, *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
+		return nil, msg.Errorf(msg.CodeInvalid, "the servers were asked")
 	})
 	fetch := func(when string) {
 		remote := structs.Artifact{Name: "a", Place: structs.Place{Held: &structs.Held{Node: "other", Allocation: 1, Name: "a"}}}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 var everyRight = structs.Rights{structs.AllNamespaces: structs.RightAdmin}
@@ -31,7 +32,7 @@ func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request,
 			return nil, refusal
 		}
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
-		if reads && c.User != nil && ctx.Err() == nil && !structs.IsElsewhere(err) {
+		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// While the query was parked, its token may have been revoked, or the first one made.
 			err = cmp.Or(who(e.identify(ctx, c.Origin), request), err)
 		}
@@ -81,13 +82,13 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 	case !inUse && !e.NeedsToken && origin.User.Stranger != nil:
 		c.unknown = origin.User.Stranger
 	case !inUse:
-		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
+		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
 	case origin.User.Token == "":
-		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
+		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
 	case token == nil:
-		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the token is not known; it may have been revoked")
+		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the token is not known; it may have been revoked")
 	case token.Expired(structs.TimeOf(time.Now())):
-		c.unknown = structs.Errorf(structs.CodeUnauthorized, "the token %s expired at %s", token.Name, token.ExpiresAt.Std().Format(time.RFC3339))
+		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the token %s expired at %s", token.Name, token.ExpiresAt.Std().Format(time.RFC3339))
 	default:
 		c.token, c.rights = token, token.Rights
 	}

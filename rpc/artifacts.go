@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func hasSaved(step *structs.Step) bool {
@@ -17,7 +18,7 @@ func hasSaved(step *structs.Step) bool {
 }
 
 // relayArtifact gives a node part of an artifact that another holds, if one of its own tasks has that as an input.
-func (e *endpoints) relayArtifact(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	if allocation := e.Store.View().Allocation(r.Node, r.For); allocation != nil && r.Held != nil {
 		for _, input := range allocation.Task.Inputs {
 			if slices.ContainsFunc(input.Parts, func(p structs.ArtifactPart) bool { return p.Held != nil && *p.Held == *r.Held }) {
@@ -32,31 +33,31 @@ func (e *endpoints) relayArtifact(ctx context.Context, r *structs.ArtifactReques
 	if _, err := e.Leader.Confirm(ctx); err != nil {
 		return nil, err
 	}
-	return nil, structs.Errorf(structs.CodeForbidden, "no live allocation of the node has the artifact %.100q as an input", r.Name)
+	return nil, msg.Errorf(msg.CodeForbidden, "no live allocation of the node has the artifact %.100q as an input", r.Name)
 }
 
-func (e *endpoints) readFrom(ctx context.Context, id structs.NodeID, order structs.ArtifactOrder, offset int64) (*structs.ArtifactReply, error) {
+func (e *endpoints) readFrom(ctx context.Context, id structs.NodeID, order structs.ArtifactOrder, offset int64) (*msg.ArtifactReply, error) {
 	node := e.Store.View().Node(id)
 	switch {
 	case node == nil:
-		return nil, structs.Errorf(structs.CodeNotFound, "the artifact %s is gone: the node that held it has been purged", order.Name)
+		return nil, msg.Errorf(msg.CodeNotFound, "the artifact %s is gone: the node that held it has been purged", order.Name)
 	case node.Status == structs.NodeLost:
-		return nil, structs.Errorf(structs.CodeNotFound, "the artifact %s is gone: the node %s, which held it, is lost", order.Name, node.Name)
+		return nil, msg.Errorf(msg.CodeNotFound, "the artifact %s is gone: the node %s, which held it, is lost", order.Name, node.Name)
 	}
-	reply, err := askNode(ctx, e, id, transport.ClientArtifact, transport.ServerArtifact, &structs.ArtifactRequest{ArtifactOrder: order, Offset: offset, Node: id})
-	if structs.CodeOf(err) == structs.CodeUnavailable {
-		return nil, structs.Errorf(structs.CodeUnavailable, "the node %s, which has the artifact %s, does not answer (it is %s)", node.Name, order.Name, node.Status)
+	reply, err := askNode(ctx, e, id, transport.ClientArtifact, transport.ServerArtifact, &msg.ArtifactRequest{ArtifactOrder: order, Offset: offset, Node: id})
+	if msg.CodeOf(err) == msg.CodeUnavailable {
+		return nil, msg.Errorf(msg.CodeUnavailable, "the node %s, which has the artifact %s, does not answer (it is %s)", node.Name, order.Name, node.Status)
 	}
 	return reply, err
 }
 
-func (e *endpoints) artifactHere(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+func (e *endpoints) artifactHere(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	return askHere(ctx, e, r.Node, transport.ClientArtifact, r)
 }
 
 // readArtifact gives a user part of what a step has saved. One in S3 is read by a node too, since servers run nothing for a workflow.
-func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactRequest) (*structs.StepArtifactReply, error) {
-	f, err := e.queryWorkflow(ctx, r.WorkflowRef, structs.QueryOptions{Stale: r.Stale})
+func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest) (*msg.StepArtifactReply, error) {
+	f, err := e.queryWorkflow(ctx, r.WorkflowRef, msg.QueryOptions{Stale: r.Stale})
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 	}
 	step, artifact := findArtifact(whole, header, r)
 	if artifact == nil || artifact.Deleted {
-		return nil, structs.Errorf(structs.CodeNotFound, "step %.300s of workflow %s has no artifact %.100q, or no longer",
+		return nil, msg.Errorf(msg.CodeNotFound, "step %.300s of workflow %s has no artifact %.100q, or no longer",
 			cmp.Or(r.ArgoID, fmt.Sprint(r.Step)), header.Name, r.Artifact)
 	}
 	order := structs.ArtifactOrder{Artifact: *artifact}
@@ -81,20 +82,20 @@ func (e *endpoints) readArtifact(ctx context.Context, r *structs.StepArtifactReq
 	case order.S3 != nil:
 		order.Credentials, err = f.view.Credentials(header.Namespace, order.Place)
 		if err != nil {
-			return nil, structs.Errorf(structs.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
+			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}
 		reader = connectedNode(f.view, reader)
 	default:
-		return nil, structs.Errorf(structs.CodeConflict, "the artifact %s is neither on a node nor in S3; `weir get -o yaml` shows where it is", order.Name)
+		return nil, msg.Errorf(msg.CodeConflict, "the artifact %s is neither on a node nor in S3; `weir get -o yaml` shows where it is", order.Name)
 	}
 	part, err := e.readFrom(ctx, reader, order, r.Offset)
 	if err != nil {
 		return nil, err
 	}
-	return &structs.StepArtifactReply{Step: step.Seq, Artifact: order.Artifact, Part: *part}, nil
+	return &msg.StepArtifactReply{Step: step.Seq, Artifact: order.Artifact, Part: *part}, nil
 }
 
-func findArtifact(view *state.View, header *structs.Workflow, r *structs.StepArtifactRequest) (*structs.Step, *structs.Artifact) {
+func findArtifact(view *state.View, header *structs.Workflow, r *msg.StepArtifactRequest) (*structs.Step, *structs.Artifact) {
 	steps := view.Block(header.ID, r.Step, 1)
 	if r.ArgoID != "" {
 		steps = view.Steps(header.ID, structs.EntrySeq)

@@ -7,9 +7,10 @@ import (
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*structs.ApplyReply, error) {
+func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyReply, error) {
 	event, warnings, err := parse(ctx, e, &r.FileRequest, readObjects, file.application)
 	if err != nil {
 		return nil, err
@@ -27,18 +28,18 @@ func (e *endpoints) apply(ctx context.Context, r *structs.ApplyRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
-	return &structs.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, notesOn(r.File, receipt.Objects)...)}, nil
+	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, notesOn(r.File, receipt.Objects)...)}, nil
 }
 
 // deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
-func (e *endpoints) deleteConfigMap(ctx context.Context, r *structs.ObjectRequest) (*structs.ConfigMapReply, error) {
-	if _, err := e.act(ctx, "delete configmap", r, structs.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
+func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
+	if _, err := e.act(ctx, "delete configmap", r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
 		return nil, err
 	}
-	return &structs.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
+	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
 }
 
-func (e *endpoints) getConfigMap(ctx context.Context, r *structs.NameRequest) (*structs.ConfigMapReply, error) {
+func (e *endpoints) getConfigMap(ctx context.Context, r *msg.NameRequest) (*msg.ConfigMapReply, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return nil, err
 	}
@@ -46,10 +47,10 @@ func (e *endpoints) getConfigMap(ctx context.Context, r *structs.NameRequest) (*
 	if err != nil {
 		return nil, err
 	}
-	return &structs.ConfigMapReply{ConfigMap: view.ConfigMap(r.Namespace, r.Name), QueryMeta: meta}, nil
+	return &msg.ConfigMapReply{ConfigMap: view.ConfigMap(r.Namespace, r.Name), QueryMeta: meta}, nil
 }
 
-func (e *endpoints) listConfigMaps(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.ConfigMap], error) {
+func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.ConfigMap], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeConfigMaps)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Leader is what the endpoints need of Raft and of the leader's loop.
@@ -18,7 +19,7 @@ type Leader interface {
 	// Route says where calls for the leader go now.
 	Route() Route
 	// Write puts writes in the inbox, and returns their outcomes once those are committed.
-	Write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error)
+	Write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error)
 	// Confirm returns once this server is known to lead, so that its state holds every write
 	// acknowledged before the call. The channel closes when it stops leading.
 	Confirm(ctx context.Context) (lost <-chan struct{}, err error)
@@ -30,20 +31,20 @@ type Leader interface {
 
 // Peers is what the endpoints need to know of the other servers, and do to them.
 type Peers interface {
-	Status() *structs.ServerStatus
+	Status() *msg.ServerStatus
 	// Blank reports whether the server has yet to get the first of its cluster's state.
 	Blank() bool
 	// ConfirmTokenless returns nil if the cluster is known to have no tokens, which an old state alone does not prove.
 	ConfirmTokenless(context.Context) error
 	// SpreadTokens returns once no other server can still take the cluster for one without tokens.
 	SpreadTokens(context.Context)
-	Founding() (*structs.FoundingReply, error)
+	Founding() (*msg.FoundingReply, error)
 	// Others reaches each other member of Raft.
 	Others() []transport.Caller
-	Members(context.Context) []structs.Member
-	RemovePeer(ctx context.Context, server string) (*structs.Member, error)
+	Members(context.Context) []msg.Member
+	RemovePeer(ctx context.Context, server string) (*msg.Member, error)
 	// Transfer hands leadership to a server, or with no name to the fittest.
-	Transfer(ctx context.Context, server string) (*structs.Member, error)
+	Transfer(ctx context.Context, server string) (*msg.Member, error)
 }
 
 // Backups is what the endpoints need of the stored format.

@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // file is a request's file, read and found to have no errors.
@@ -24,7 +25,7 @@ type file struct {
 	name      string
 	namespace string
 	// request is nil for a workflow that comes from the state.
-	request *structs.FileRequest
+	request *msg.FileRequest
 	// kept are the templates that such a workflow came with.
 	kept []*structs.Object
 	view *state.View
@@ -34,20 +35,20 @@ type file struct {
 }
 
 // format reads a request's file.
-type format func(*structs.FileRequest, manifest.Options) *manifest.Bundle
+type format func(*msg.FileRequest, manifest.Options) *manifest.Bundle
 
-func readManifest(r *structs.FileRequest, options manifest.Options) *manifest.Bundle {
+func readManifest(r *msg.FileRequest, options manifest.Options) *manifest.Bundle {
 	options.Purpose, options.FailFastStrategy = manifest.Run, r.FailFastStrategy
 	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, options)
 }
 
-func readObjects(r *structs.FileRequest, options manifest.Options) *manifest.Bundle {
+func readObjects(r *msg.FileRequest, options manifest.Options) *manifest.Bundle {
 	options.SkipWorkflows = true
 	return readManifest(r, options)
 }
 
 // parse turns a request's file into an event, while it holds one of the slots.
-func parse[E structs.Event](ctx context.Context, e *endpoints, r *structs.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []structs.Fault, err error) {
+func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []msg.Fault, err error) {
 	if err := cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy)); err != nil {
 		return event, nil, err
 	}
@@ -103,13 +104,13 @@ func refusalOf(bundle *manifest.Bundle) error {
 	for i, mistake := range mistakes {
 		lines[i] = mistake.String()
 	}
-	return &structs.Error{Code: structs.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
+	return &msg.Error{Code: msg.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
 }
 
-func faults(found []manifest.Fault) []structs.Fault {
-	var all []structs.Fault
+func faults(found []manifest.Fault) []msg.Fault {
+	var all []msg.Fault
 	for _, f := range found {
-		all = append(all, structs.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message})
+		all = append(all, msg.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message})
 	}
 	return all
 }
@@ -117,11 +118,11 @@ func faults(found []manifest.Fault) []structs.Fault {
 // refuse reports a fault of the file as a whole.
 func (f file) refuse(format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
-	return &structs.Error{Code: structs.CodeInvalid, Message: f.name + ": " + message, Faults: []structs.Fault{{File: f.name, Message: message}}}
+	return &msg.Error{Code: msg.CodeInvalid, Message: f.name + ": " + message, Faults: []msg.Fault{{File: f.name, Message: message}}}
 }
 
 // submission returns the event that starts the file's one workflow.
-func (f file) submission() (event structs.SubmitEvent, err error) {
+func (f file) submission() (event msg.SubmitEvent, err error) {
 	if len(f.Workflows) != 1 {
 		return event, f.refuse("a submission needs exactly one Workflow, and the file has %d", len(f.Workflows))
 	}
@@ -134,7 +135,7 @@ func (f file) submission() (event structs.SubmitEvent, err error) {
 
 // submissions returns an event for each of the file's workflows, of which there is at least one.
 // They share a namespace, which is also that of the objects that name none.
-func (f file) submissions() ([]structs.SubmitEvent, error) {
+func (f file) submissions() ([]msg.SubmitEvent, error) {
 	namespace := cmp.Or(f.Workflows[0].Metadata.Namespace, f.namespace)
 	if err := spec.ValidNamespace(namespace); err != nil {
 		return nil, f.refuse("%v", err)
@@ -153,11 +154,11 @@ func (f file) submissions() ([]structs.SubmitEvent, error) {
 	if err := f.checkReferences(templates); err != nil {
 		return nil, err
 	}
-	events := make([]structs.SubmitEvent, len(f.Workflows))
+	events := make([]msg.SubmitEvent, len(f.Workflows))
 	for i, workflow := range f.Workflows {
 		event, err := templates.Submission(workflow.Metadata, &workflow.Spec)
 		if _, over := errors.AsType[*limits.ExceededError](err); over {
-			return nil, structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, err)
+			return nil, msg.Errorf(msg.CodeTooLarge, "%s: %v", f.name, err)
 		} else if err != nil {
 			return nil, f.refuse("%v", err)
 		}
@@ -184,7 +185,7 @@ func (f file) checkReferences(templates library.Library) error {
 	return refusalOf(f.Bundle)
 }
 
-func (f file) application() (event structs.ApplyEvent, err error) {
+func (f file) application() (event msg.ApplyEvent, err error) {
 	event, err = f.objects(f.namespace)
 	if err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
 		return event, f.refuse("the file has nothing to apply; a Workflow is started with submit")

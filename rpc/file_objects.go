@@ -9,21 +9,22 @@ import (
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // gathering turns a file's objects into rows, and keeps the first fault.
 type gathering struct {
 	file
-	structs.ApplyEvent
+	msg.ApplyEvent
 	home  string
-	seen  map[structs.ObjectRef]bool
+	seen  map[msg.ObjectRef]bool
 	bytes int
 	err   error
 }
 
 // objects returns the rows of the file's objects other than workflows. home is the namespace of those that name none.
-func (f file) objects(home string) (structs.ApplyEvent, error) {
-	g := &gathering{file: f, home: home, seen: map[structs.ObjectRef]bool{}}
+func (f file) objects(home string) (msg.ApplyEvent, error) {
+	g := &gathering{file: f, home: home, seen: map[msg.ObjectRef]bool{}}
 	for _, m := range f.ConfigMaps {
 		g.addConfigMap(m)
 	}
@@ -48,7 +49,7 @@ func (f file) objects(home string) (structs.ApplyEvent, error) {
 	}
 	// They are committed in one plan.
 	if over := cmp.Or(limits.FileObjects.Check("the number of objects", len(g.seen)), limits.RequestBytes.Check("the data of the objects", g.bytes)); over != nil {
-		g.fail(structs.Errorf(structs.CodeTooLarge, "%s: %v", f.name, over))
+		g.fail(msg.Errorf(msg.CodeTooLarge, "%s: %v", f.name, over))
 	}
 	return g.ApplyEvent, g.err
 }
@@ -93,7 +94,7 @@ func (g *gathering) add(kind string, m spec.ObjectMeta, content any) {
 }
 
 // mayApply returns nil if the caller may store each of a file's objects: creating takes submit rights, and updating an admin's.
-func (c caller) mayApply(objects structs.ApplyEvent) (err error) {
+func (c caller) mayApply(objects msg.ApplyEvent) (err error) {
 	right := structs.RightAdmin
 	if objects.CreateOnly {
 		right = structs.RightSubmit
@@ -111,10 +112,10 @@ func (c caller) mayApply(objects structs.ApplyEvent) (err error) {
 }
 
 // notesOn says where the stored objects depart from a file's after a write.
-func notesOn(file string, changes []structs.ObjectChange) (warnings []structs.Fault) {
+func notesOn(file string, changes []structs.ObjectChange) (warnings []msg.Fault) {
 	for _, c := range changes {
 		note := func(text string) {
-			warnings = append(warnings, structs.Fault{File: file, Message: fmt.Sprintf("the stored %s %q %s", c.Kind, c.Name, text)})
+			warnings = append(warnings, msg.Fault{File: file, Message: fmt.Sprintf("the stored %s %q %s", c.Kind, c.Name, text)})
 		}
 		const remedy = "; `apply` or `submit --apply` updates it"
 		switch {

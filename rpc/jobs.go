@@ -6,10 +6,10 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/nomad"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) submitJob(ctx context.Context, r *structs.FileRequest) (*structs.ActionReply, error) {
+func (e *endpoints) submitJob(ctx context.Context, r *msg.FileRequest) (*msg.ActionReply, error) {
 	event, warnings, err := parse(ctx, e, r, readJob, file.submission)
 	if err != nil {
 		return nil, err
@@ -19,7 +19,7 @@ func (e *endpoints) submitJob(ctx context.Context, r *structs.FileRequest) (*str
 	return e.create(ctx, "submit job", r, event, warnings)
 }
 
-func readJob(r *structs.FileRequest, _ manifest.Options) *manifest.Bundle {
+func readJob(r *msg.FileRequest, _ manifest.Options) *manifest.Bundle {
 	workflow, faults := nomad.Load(r.File, r.Data)
 	if workflow == nil {
 		return &manifest.Bundle{Faults: faults}

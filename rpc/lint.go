@@ -7,10 +7,11 @@ import (
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // lint resolves references in the request's namespace.
-func (e *endpoints) lint(ctx context.Context, r *structs.LintRequest) (*structs.LintReply, error) {
+func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintReply, error) {
 	if _, err := e.Leader.Confirm(ctx); err != nil {
 		return nil, err
 	}
@@ -19,11 +20,11 @@ func (e *endpoints) lint(ctx context.Context, r *structs.LintRequest) (*structs.
 		check = file.lintSubmissions
 	}
 	_, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, check)
-	return &structs.LintReply{Warnings: warnings}, err
+	return &msg.LintReply{Warnings: warnings}, err
 }
 
 // lintSubmissions lets a caller with several workflows learn of a refusal before it has started the first. It takes a submission's rights.
-func (f file) lintSubmissions() (none structs.ApplyEvent, _ error) {
+func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
 	if len(f.Workflows) == 0 {
 		return none, f.refuse("the file has no Workflow to submit")
 	}
@@ -38,12 +39,12 @@ func (f file) lintSubmissions() (none structs.ApplyEvent, _ error) {
 	return none, nil
 }
 
-func (f file) lint() (structs.ApplyEvent, error) {
+func (f file) lint() (msg.ApplyEvent, error) {
 	templates := library.Library{State: f.view.Reader, Namespace: f.namespace}
 	// ClusterWorkflowTemplates belong to no namespace, and any token may read them.
 	if !f.caller.reads(f.namespace) {
 		if len(f.Workflows)+len(f.WorkflowTemplates)+len(f.CronWorkflows) > 0 {
-			return structs.ApplyEvent{}, f.caller.needs(structs.RightRead, f.namespace)
+			return msg.ApplyEvent{}, f.caller.needs(structs.RightRead, f.namespace)
 		}
 		templates.Namespace = ""
 	}

@@ -9,9 +9,10 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.LockDetail], error) {
+func (e *endpoints) listLocks(ctx context.Context, r *msg.ListRequest) (*msg.Page[*msg.LockDetail], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeLocks)
 	if err != nil {
 		return nil, err
@@ -21,7 +22,7 @@ func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*str
 		prefix = ""
 	}
 	c := callerOf(ctx)
-	describe := func(lock *structs.Lock) (*structs.LockDetail, bool) {
+	describe := func(lock *structs.Lock) (*msg.LockDetail, bool) {
 		if namespace, _, _ := structs.SplitLockName(lock.Name); !c.reads(namespace) {
 			return nil, false
 		}
@@ -30,8 +31,8 @@ func (e *endpoints) listLocks(ctx context.Context, r *structs.ListRequest) (*str
 	return fillByKey(p, meta, view.Locks(prefix), describe), nil
 }
 
-func (e *endpoints) getLock(ctx context.Context, r *structs.LockRequest) (*structs.LockReply, error) {
-	p, err := parsePaging(structs.PageOptions{Limit: r.Limit})
+func (e *endpoints) getLock(ctx context.Context, r *msg.LockRequest) (*msg.LockReply, error) {
+	p, err := parsePaging(msg.PageOptions{Limit: r.Limit})
 	if err := cmp.Or(checkNamespace(r.Namespace), err); err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func (e *endpoints) getLock(ctx context.Context, r *structs.LockRequest) (*struc
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.LockReply{QueryMeta: meta}
+	reply := &msg.LockReply{QueryMeta: meta}
 	lock, err := findLock(view, r.Namespace, r.Name)
 	if lock != nil {
 		reply.Lock = why.DescribeLockUpTo(view.Reader, lock, p.limit, p.limit)
@@ -57,7 +58,7 @@ func findLock(view *state.View, namespace, name string) (found *structs.Lock, _ 
 			continue
 		}
 		if found != nil {
-			return nil, structs.Errorf(structs.CodeInvalid, "%.200q could be %s or %s; give more of its name", name, found.Name, lock.Name)
+			return nil, msg.Errorf(msg.CodeInvalid, "%.200q could be %s or %s; give more of its name", name, found.Name, lock.Name)
 		}
 		found = lock
 	}
@@ -65,11 +66,11 @@ func findLock(view *state.View, namespace, name string) (found *structs.Lock, _ 
 }
 
 // setLock answers with the lock as it is now, so with the grants that the new limit has allowed.
-func (e *endpoints) setLock(ctx context.Context, r *structs.LimitRequest) (*structs.LockDetail, error) {
+func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.LockDetail, error) {
 	if r.Limit < 0 {
-		return nil, structs.Errorf(structs.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
+		return nil, msg.Errorf(msg.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
 	}
-	event := structs.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit, Expect: r.Expect}
+	event := msg.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit, Expect: r.Expect}
 	receipt, err := e.act(ctx, fmt.Sprint("set lock ", r.Limit, r.Expect), &r.ObjectRequest, event)
 	if err != nil {
 		return nil, err
@@ -82,11 +83,11 @@ func (e *endpoints) setLock(ctx context.Context, r *structs.LimitRequest) (*stru
 	return why.DescribeLock(view.Reader, lock), nil
 }
 
-func (e *endpoints) deleteLock(ctx context.Context, r *structs.ObjectRequest) (*structs.LockDetail, error) {
-	receipt, err := e.act(ctx, "delete lock", r, structs.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
+func (e *endpoints) deleteLock(ctx context.Context, r *msg.ObjectRequest) (*msg.LockDetail, error) {
+	receipt, err := e.act(ctx, "delete lock", r, msg.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
 	if err != nil {
 		return nil, err
 	}
 	_, kind, _ := structs.SplitLockName(receipt.Lock.Name)
-	return &structs.LockDetail{Name: receipt.Lock.Name, Kind: kind, Limit: receipt.Lock.Limit}, nil
+	return &msg.LockDetail{Name: receipt.Lock.Name, Kind: kind, Limit: receipt.Lock.Limit}, nil
 }

@@ -6,23 +6,24 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // logs reads from the node, through whichever server it is connected to.
-func (e *endpoints) logs(ctx context.Context, r *structs.StepLogsRequest) (*structs.LogsReply, error) {
+func (e *endpoints) logs(ctx context.Context, r *msg.StepLogsRequest) (*msg.LogsReply, error) {
 	if !callerOf(ctx).reads(structs.AllNamespaces) && !e.belongs(r) {
 		// So it is for a step that a retry has reset meanwhile, whose log is being removed.
-		return &structs.LogsReply{Next: r.Part.Offset, Ended: true}, nil
+		return &msg.LogsReply{Next: r.Part.Offset, Ended: true}, nil
 	}
 	reply, err := askNode(ctx, e, r.Part.Node, transport.ClientLogs, transport.ServerLogs, &r.Part)
-	if structs.CodeOf(err) == structs.CodeUnavailable && !e.stopping() {
-		return &structs.LogsReply{Next: r.Part.Offset, Away: e.whereabouts(r.Part.Node)}, nil
+	if msg.CodeOf(err) == msg.CodeUnavailable && !e.stopping() {
+		return &msg.LogsReply{Next: r.Part.Offset, Away: e.whereabouts(r.Part.Node)}, nil
 	}
 	return reply, err
 }
 
 // belongs reports whether the allocation is one of the namespace in which the caller has shown its rights.
-func (e *endpoints) belongs(r *structs.StepLogsRequest) bool {
+func (e *endpoints) belongs(r *msg.StepLogsRequest) bool {
 	view := e.Store.View()
 	header, step := view.Workflow(r.Workflow), view.Step(r.Workflow, r.Step)
 	return header != nil && header.Namespace == r.Namespace && step != nil && step.Allocation == r.Part.Allocation && step.Node == r.Part.Node
@@ -39,6 +40,6 @@ func (e *endpoints) whereabouts(id structs.NodeID) string {
 	}
 }
 
-func (e *endpoints) logsHere(ctx context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
+func (e *endpoints) logsHere(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
 	return askHere(ctx, e, r.Node, transport.ClientLogs, r)
 }

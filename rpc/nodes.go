@@ -5,22 +5,23 @@ import (
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*structs.RegisterReply, error) {
+func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.RegisterReply, error) {
 	node := r.Node.ID
 	if node == "" || r.Node.Name == "" {
-		return nil, structs.Errorf(structs.CodeInvalid, "a node needs an ID and a name")
+		return nil, msg.Errorf(msg.CodeInvalid, "a node needs an ID and a name")
 	}
-	receipt, err := e.write(ctx, "", structs.RegisterEvent{Node: r.Node, Running: r.Running})
+	receipt, err := e.write(ctx, "", msg.RegisterEvent{Node: r.Node, Running: r.Running})
 	if err != nil {
 		return nil, err
 	}
-	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.FeedScope(node)))
+	view, _, err := e.query(ctx, msg.QueryOptions{}, watchScope(structs.FeedScope(node)))
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.RegisterReply{Registered: receipt.Node.Registered, Settling: receipt.Node.Status == structs.NodeSettling}
+	reply := &msg.RegisterReply{Registered: receipt.Node.Registered, Settling: receipt.Node.Status == structs.NodeSettling}
 	for _, id := range r.Running {
 		if view.Allocation(node, id) == nil {
 			reply.Stop = append(reply.Stop, id)
@@ -34,30 +35,30 @@ func (e *endpoints) register(ctx context.Context, r *structs.RegisterRequest) (*
 	return reply, nil
 }
 
-func (e *endpoints) heartbeat(ctx context.Context, r *structs.HeartbeatRequest) (*structs.HeartbeatReply, error) {
+func (e *endpoints) heartbeat(ctx context.Context, r *msg.HeartbeatRequest) (*msg.HeartbeatReply, error) {
 	// This comes before the status is read, and the leader's watch reads them the other way round.
 	// So no lease is counted as lapsed over a time in which it was renewed.
 	e.Leader.Heard(r.Node)
-	view, _, err := e.query(ctx, structs.QueryOptions{}, watchScope(structs.ScopeNodes))
+	view, _, err := e.query(ctx, msg.QueryOptions{}, watchScope(structs.ScopeNodes))
 	if err != nil {
 		return nil, err
 	}
 	node := view.Node(r.Node)
 	current := node != nil && node.Registered == r.Registered && node.Connected()
-	return &structs.HeartbeatReply{Current: current, LacksAbilities: current && node.Abilities == 0}, nil
+	return &msg.HeartbeatReply{Current: current, LacksAbilities: current && node.Abilities == 0}, nil
 }
 
-func (e *endpoints) leave(ctx context.Context, r *structs.LeaveRequest) (*structs.Empty, error) {
-	_, err := e.write(ctx, "", structs.LeaveEvent{Node: r.Node})
-	return &structs.Empty{}, err
+func (e *endpoints) leave(ctx context.Context, r *msg.LeaveRequest) (*msg.Empty, error) {
+	_, err := e.write(ctx, "", msg.LeaveEvent{Node: r.Node})
+	return &msg.Empty{}, err
 }
 
-func (e *endpoints) feed(ctx context.Context, r *structs.FeedRequest) (*structs.FeedReply, error) {
+func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedReply, error) {
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.FeedScope(r.Node)))
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.FeedReply{QueryMeta: meta}
+	reply := &msg.FeedReply{QueryMeta: meta}
 	for allocation := range view.Allocations(r.Node) {
 		if allocation.Index > r.Index {
 			reply.Allocations = append(reply.Allocations, allocation)
@@ -72,22 +73,22 @@ func (e *endpoints) feed(ctx context.Context, r *structs.FeedRequest) (*structs.
 }
 
 // report makes a write of each piece of news, so that a long report can be spread over several plans.
-func (e *endpoints) report(ctx context.Context, r *structs.ReportRequest) (*structs.Empty, error) {
-	writes := make([]structs.Write, 0, len(r.Reports)+len(r.Cleaned))
+func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empty, error) {
+	writes := make([]msg.Write, 0, len(r.Reports)+len(r.Cleaned))
 	for _, report := range r.Reports {
-		writes = append(writes, structs.Write{Event: structs.ReportEvent{Node: r.Node, Report: report}})
+		writes = append(writes, msg.Write{Event: msg.ReportEvent{Node: r.Node, Report: report}})
 	}
 	for _, cleanup := range r.Cleaned {
-		writes = append(writes, structs.Write{Event: structs.CleanedEvent{Node: r.Node, Cleanup: cleanup, Undeleted: r.Undeleted[cleanup]}})
+		writes = append(writes, msg.Write{Event: msg.CleanedEvent{Node: r.Node, Cleanup: cleanup, Undeleted: r.Undeleted[cleanup]}})
 	}
 	outcomes, err := e.Leader.Write(ctx, writes...)
 	if err != nil {
 		return nil, err
 	}
-	return &structs.Empty{}, firstRefusal(outcomes)
+	return &msg.Empty{}, firstRefusal(outcomes)
 }
 
-func (e *endpoints) listNodes(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.Node], error) {
+func (e *endpoints) listNodes(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.Node], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeNodes)
 	if err != nil {
 		return nil, err

@@ -8,16 +8,17 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func objectRef(kind, namespace, name string) structs.ObjectRef {
+func objectRef(kind, namespace, name string) msg.ObjectRef {
 	if kind == spec.KindClusterWorkflowTemplate {
 		namespace = ""
 	}
-	return structs.ObjectRef{Kind: kind, Namespace: namespace, Name: name}
+	return msg.ObjectRef{Kind: kind, Namespace: namespace, Name: name}
 }
 
-func (e *endpoints) listObjects(ctx context.Context, r *structs.ObjectsRequest) (*structs.Page[structs.ObjectDetail], error) {
+func (e *endpoints) listObjects(ctx context.Context, r *msg.ObjectsRequest) (*msg.Page[msg.ObjectDetail], error) {
 	if r.Name != "" {
 		if err := checkNamespace(r.Namespace); err != nil {
 			return nil, err
@@ -28,7 +29,7 @@ func (e *endpoints) listObjects(ctx context.Context, r *structs.ObjectsRequest) 
 		return nil, err
 	}
 	c := callerOf(ctx)
-	return fillByKey(p, meta, view.Objects(r.Kind), func(o *structs.Object) (none structs.ObjectDetail, _ bool) {
+	return fillByKey(p, meta, view.Objects(r.Kind), func(o *structs.Object) (none msg.ObjectDetail, _ bool) {
 		inScope := o.Namespace == "" || c.reads(o.Namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == o.Namespace)
 		if !inScope || o.Name != cmp.Or(r.Name, o.Name) {
 			return none, false
@@ -37,8 +38,8 @@ func (e *endpoints) listObjects(ctx context.Context, r *structs.ObjectsRequest) 
 	}), nil
 }
 
-func describeObject(view *state.View, o *structs.Object) structs.ObjectDetail {
-	detail := structs.ObjectDetail{Object: o}
+func describeObject(view *state.View, o *structs.Object) msg.ObjectDetail {
+	detail := msg.ObjectDetail{Object: o}
 	if o.Kind != spec.KindCronWorkflow {
 		return detail
 	}
@@ -51,14 +52,14 @@ func describeObject(view *state.View, o *structs.Object) structs.ObjectDetail {
 	return detail
 }
 
-func (e *endpoints) deleteObject(ctx context.Context, r *structs.KindRequest) (*structs.ObjectDetail, error) {
+func (e *endpoints) deleteObject(ctx context.Context, r *msg.KindRequest) (*msg.ObjectDetail, error) {
 	ref := objectRef(r.Kind, r.Namespace, r.Name)
-	_, err := e.act(ctx, "delete "+r.Kind, &r.ObjectRequest, structs.DeleteObjectEvent{ObjectRef: ref})
-	return &structs.ObjectDetail{Object: &structs.Object{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}}, err
+	_, err := e.act(ctx, "delete "+r.Kind, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
+	return &msg.ObjectDetail{Object: &structs.Object{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}}, err
 }
 
-func (e *endpoints) suspendCron(ctx context.Context, r *structs.SuspendCronRequest) (*structs.ObjectDetail, error) {
-	event := structs.SuspendCronEvent{Namespace: r.Namespace, Name: r.Name, Suspend: r.Suspend}
+func (e *endpoints) suspendCron(ctx context.Context, r *msg.SuspendCronRequest) (*msg.ObjectDetail, error) {
+	event := msg.SuspendCronEvent{Namespace: r.Namespace, Name: r.Name, Suspend: r.Suspend}
 	if _, err := e.act(ctx, fmt.Sprint("suspend cron ", r.Suspend), &r.ObjectRequest, event); err != nil {
 		return nil, err
 	}

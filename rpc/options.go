@@ -9,13 +9,14 @@ import (
 	nodeselector "github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func checkStrategy(strategy string) error {
 	if strategy == "" || slices.Contains(spec.FailFastStrategies, spec.FailFastStrategy(strategy)) {
 		return nil
 	}
-	return structs.Errorf(structs.CodeInvalid, "%.80q is not a fail-fast strategy: use Wait, Stop or Terminate", strategy)
+	return msg.Errorf(msg.CodeInvalid, "%.80q is not a fail-fast strategy: use Wait, Stop or Terminate", strategy)
 }
 
 func checkNodeSelector(text string) error {
@@ -24,7 +25,7 @@ func checkNodeSelector(text string) error {
 	}
 	// It would match every step, and is most likely an unset variable of a script.
 	if text != "" && strings.TrimSpace(text) == "" {
-		return structs.Errorf(structs.CodeInvalid, "the node field selector is blank")
+		return msg.Errorf(msg.CodeInvalid, "the node field selector is blank")
 	}
 	if _, err := nodeselector.Parse(text); err != nil {
 		return invalid(err)
@@ -35,11 +36,11 @@ func checkNodeSelector(text string) error {
 func checkSetting(s *structs.Setting) error {
 	switch {
 	case s.Selector == "":
-		return structs.Errorf(structs.CodeInvalid, "a node field selector must say which suspend steps to set")
+		return msg.Errorf(msg.CodeInvalid, "a node field selector must say which suspend steps to set")
 	case s.Phase != "" && !s.Phase.Completed():
-		return structs.Errorf(structs.CodeInvalid, "a step cannot be set to the phase %.80q: use Succeeded, Failed or Error", s.Phase)
+		return msg.Errorf(msg.CodeInvalid, "a step cannot be set to the phase %.80q: use Succeeded, Failed or Error", s.Phase)
 	case s.Phase == "" && s.Message == "" && len(s.Outputs) == 0:
-		return structs.Errorf(structs.CodeInvalid, "there is nothing to set: give a phase, a message or an output parameter")
+		return msg.Errorf(msg.CodeInvalid, "there is nothing to set: give a phase, a message or an output parameter")
 	}
 	if err := limits.ActionTextBytes.Check("the message", len(s.Message)); err != nil {
 		return tooLarge(err)
@@ -53,7 +54,7 @@ func checkParameters(parameters []structs.NamedText) error {
 	}
 	for _, p := range parameters {
 		if !spec.ParameterName.MatchString(p.Name) {
-			return structs.Errorf(structs.CodeInvalid, "%.80q is not a valid parameter name: %s", p.Name, spec.ParameterNameAdvice)
+			return msg.Errorf(msg.CodeInvalid, "%.80q is not a valid parameter name: %s", p.Name, spec.ParameterNameAdvice)
 		}
 		if err := limits.ParameterBytes.Check("the value of "+p.Name, len(p.Text)); err != nil {
 			return tooLarge(err)

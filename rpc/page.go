@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A cursor is the position of a page's last item: a row's key, or a number.
@@ -36,13 +37,13 @@ type paging struct {
 	limit int
 }
 
-func parsePaging(options structs.PageOptions) (paging, error) {
+func parsePaging(options msg.PageOptions) (paging, error) {
 	after, ok := positionOf(options.After)
 	if !ok {
 		return paging{}, badCursor(options.After)
 	}
 	if options.Limit < 0 {
-		return paging{}, structs.Errorf(structs.CodeInvalid, "the limit of a page cannot be negative")
+		return paging{}, msg.Errorf(msg.CodeInvalid, "the limit of a page cannot be negative")
 	}
 	if err := limits.PageItems.Check("the page", options.Limit); err != nil {
 		return paging{}, invalid(err)
@@ -51,7 +52,7 @@ func parsePaging(options structs.PageOptions) (paging, error) {
 }
 
 // parseNumberedPaging also returns the number to go on after, which is zero on the first page.
-func parseNumberedPaging(options structs.PageOptions) (paging, uint64, error) {
+func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 	p, err := parsePaging(options)
 	if err != nil || p.after == "" {
 		return p, 0, err
@@ -66,12 +67,12 @@ func parseNumberedPaging(options structs.PageOptions) (paging, uint64, error) {
 func numbered[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
 
 func badCursor(cursor string) error {
-	return structs.Errorf(structs.CodeInvalid, "%.80q is not a cursor of this list", cursor)
+	return msg.Errorf(msg.CodeInvalid, "%.80q is not a cursor of this list", cursor)
 }
 
 // fill makes a page of the first rows that pick accepts. It sets Next only if a further one exists.
-func fill[Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *structs.Page[Item] {
-	page := &structs.Page[Item]{QueryMeta: meta}
+func fill[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
+	page := &msg.Page[Item]{QueryMeta: meta}
 	var last Row
 	for row := range rows {
 		item, ok := pick(row)
@@ -88,7 +89,7 @@ func fill[Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], p
 }
 
 // fillByKey makes a page of a small table, whose rows before the cursor it walks over.
-func fillByKey[Row structs.Row, Item any](p paging, meta structs.QueryMeta, rows iter.Seq[Row], pick func(Row) (Item, bool)) *structs.Page[Item] {
+func fillByKey[Row structs.Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], pick func(Row) (Item, bool)) *msg.Page[Item] {
 	return fill(p, meta, rows, Row.Key, func(row Row) (none Item, _ bool) {
 		if row.Key() <= p.after {
 			return none, false

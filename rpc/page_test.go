@@ -3,7 +3,7 @@ package rpc
 import (
 	"testing"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func FuzzCursor(f *testing.F) {
@@ -16,8 +16,8 @@ func FuzzCursor(f *testing.F) {
 		}
 		// As a position, the text gets past the checksum.
 		for _, cursor := range []string{text, cursorAt(text)} {
-			p, _, err := parseNumberedPaging(structs.PageOptions{After: cursor})
-			if err != nil && structs.CodeOf(err) != structs.CodeInvalid || err == nil && cursor != "" && cursorAt(p.after) != cursor {
+			p, _, err := parseNumberedPaging(msg.PageOptions{After: cursor})
+			if err != nil && msg.CodeOf(err) != msg.CodeInvalid || err == nil && cursor != "" && cursorAt(p.after) != cursor {
 				t.Errorf("the cursor %q gives %+v, %v", cursor, p, err)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestOnlyLargeFilesWaitForALargeFile(t *testing.T) {
@@ -18,12 +18,12 @@ func TestOnlyLargeFilesWaitForALargeFile(t *testing.T) {
 		send := func(bytes int, takes time.Duration) error {
 			ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), callerKey{}, caller{}), time.Second)
 			defer cancel()
-			read := func(*structs.FileRequest, manifest.Options) *manifest.Bundle {
+			read := func(*msg.FileRequest, manifest.Options) *manifest.Bundle {
 				time.Sleep(takes)
 				return &manifest.Bundle{}
 			}
-			_, _, err := parse(ctx, e, &structs.FileRequest{Namespace: "default", Data: make([]byte, bytes)}, read,
-				func(file) (structs.ApplyEvent, error) { return structs.ApplyEvent{}, nil })
+			_, _, err := parse(ctx, e, &msg.FileRequest{Namespace: "default", Data: make([]byte, bytes)}, read,
+				func(file) (msg.ApplyEvent, error) { return msg.ApplyEvent{}, nil })
 			return err
 		}
 		slow := make(chan error)

@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Contact is what a server knows of the leader.
@@ -31,17 +32,17 @@ type watcher func(*state.View) watch
 // query is the one way to read the state. It waits as the options ask, and returns the view to answer from
 // with that view's index. No reply exists until the wait is over, so none can carry rows of an earlier pass,
 // and a parked query and a fresh one cannot differ.
-func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, watchOf watcher) (*state.View, structs.QueryMeta, error) {
+func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf watcher) (*state.View, msg.QueryMeta, error) {
 	var lost <-chan struct{}
 	if !options.Stale {
 		// Once is enough: every later view is committed, and at least as new as the one confirmed.
 		var err error
 		lost, err = e.Leader.Confirm(ctx)
 		if err != nil {
-			return nil, structs.QueryMeta{}, err
+			return nil, msg.QueryMeta{}, err
 		}
 	} else if e.Peers.Blank() {
-		return nil, structs.QueryMeta{}, errBlank
+		return nil, msg.QueryMeta{}, errBlank
 	}
 	var timeout <-chan time.Time
 	for over := false; ; {
@@ -49,7 +50,7 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		w := watchOf(view)
 		if w.Index > options.Index || over {
 			contact := e.Leader.Contact()
-			return view, structs.QueryMeta{Index: w.Index, KnownLeader: contact.Address != "", LastContact: contact.Age}, nil
+			return view, msg.QueryMeta{Index: w.Index, KnownLeader: contact.Address != "", LastContact: contact.Age}, nil
 		}
 		if timeout == nil {
 			timeout = time.After(min(cmp.Or(options.Wait, limits.DefaultQueryWait), limits.MaxQueryWait) - transport.OriginOf(ctx).Waited)
@@ -67,11 +68,11 @@ func (e *endpoints) query(ctx context.Context, options structs.QueryOptions, wat
 		case <-timeout:
 			over = true
 		case <-ctx.Done():
-			return nil, structs.QueryMeta{}, ctx.Err()
+			return nil, msg.QueryMeta{}, ctx.Err()
 		case <-e.Stopping:
-			return nil, structs.QueryMeta{}, errShuttingDown
+			return nil, msg.QueryMeta{}, errShuttingDown
 		case <-lost:
-			return nil, structs.QueryMeta{}, structs.Cutf("the server has stopped leading")
+			return nil, msg.QueryMeta{}, msg.Cutf("the server has stopped leading")
 		}
 	}
 }
@@ -106,10 +107,10 @@ func watchWorkflow(ref structs.WorkflowRef) watcher {
 type found struct {
 	view   *state.View
 	header *structs.Workflow
-	meta   structs.QueryMeta
+	meta   msg.QueryMeta
 }
 
-func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, options structs.QueryOptions) (found, error) {
+func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (found, error) {
 	if err := checkNamespace(ref.Namespace); err != nil {
 		return found{}, err
 	}
@@ -120,10 +121,10 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	return found{view, view.WorkflowByName(ref), meta}, nil
 }
 
-func (e *endpoints) queryList(ctx context.Context, r *structs.ListRequest, scope structs.Scope) (*state.View, structs.QueryMeta, paging, error) {
+func (e *endpoints) queryList(ctx context.Context, r *msg.ListRequest, scope structs.Scope) (*state.View, msg.QueryMeta, paging, error) {
 	p, err := parsePaging(r.PageOptions)
 	if err := cmp.Or(err, checkListed(r.Namespace)); err != nil {
-		return nil, structs.QueryMeta{}, p, err
+		return nil, msg.QueryMeta{}, p, err
 	}
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(scope))
 	return view, meta, p, err

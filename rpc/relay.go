@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Nodes knows how to reach the nodes that are connected to this server. The zero value knows none.
@@ -47,7 +48,7 @@ func (n *Nodes) caller(id structs.NodeID) transport.Caller {
 func askHere[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method transport.Method[Request, Reply], r *Request) (*Reply, error) {
 	node := e.Nodes.caller(id)
 	if node == nil {
-		return nil, structs.Elsewheref("the node %s is not connected", id)
+		return nil, msg.Elsewheref("the node %s is not connected", id)
 	}
 	return method.Call(ctx, node, r)
 }
@@ -58,12 +59,12 @@ func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.N
 	err := transport.Persist(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
 		reply, err = askHere(ctx, e, id, method, r)
 		for _, other := range e.Peers.Others() {
-			if structs.IsElsewhere(err) {
+			if msg.IsElsewhere(err) {
 				reply, err = relayed.Call(ctx, other, r)
 			}
 		}
-		if node := e.Store.View().Node(id); structs.IsElsewhere(err) && (node == nil || !node.Connected()) {
-			err = structs.Errorf(structs.CodeUnavailable, "%v", err)
+		if node := e.Store.View().Node(id); msg.IsElsewhere(err) && (node == nil || !node.Connected()) {
+			err = msg.Errorf(msg.CodeUnavailable, "%v", err)
 		}
 		return nil, err
 	})

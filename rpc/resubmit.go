@@ -16,36 +16,37 @@ import (
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const resubmittedLabel = "workflows.argoproj.io/resubmitted-from-workflow"
 
 // resubmit is a read and then a submission: the leader's loop spends nothing on the source's size.
-func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*structs.ActionReply, error) {
+func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.ActionReply, error) {
 	if err := checkParameters(r.Parameters); err != nil {
 		return nil, err
 	}
-	f, err := e.queryWorkflow(ctx, r.Ref(), structs.QueryOptions{})
+	f, err := e.queryWorkflow(ctx, r.Ref(), msg.QueryOptions{})
 	if err != nil {
 		return nil, err
 	}
 	action := fmt.Sprintf("resubmit %t %q", r.Memoized, r.Parameters)
 	// A repeat gets the first answer, whatever has become of the source since.
 	if earlier := f.view.Request(r.RequestID); earlier != nil && earlier.Digest == digest(contentOf(action, &r.ObjectRequest)) {
-		return &structs.ActionReply{Workflow: e.describe(earlier.Receipt.Workflow)}, nil
+		return &msg.ActionReply{Workflow: e.describe(earlier.Receipt.Workflow)}, nil
 	}
 	source := f.orArchived(r.Ref())
 	if source == nil {
 		return nil, nowhere(r.Ref())
 	}
 	if r.Memoized && !source.Phase.Bad() {
-		return nil, structs.Errorf(structs.CodeConflict,
+		return nil, msg.Errorf(msg.CodeConflict,
 			"workflow %s is %s, and only one that is Failed or Error can be resubmitted memoized", source.Name, source.Phase)
 	}
 	if err := e.parsers.small.take(ctx); err != nil {
 		return nil, err
 	}
-	event, err := func() (structs.SubmitEvent, error) {
+	event, err := func() (msg.SubmitEvent, error) {
 		defer e.parsers.small.giveBack()
 		return resubmission(f.view, callerOf(ctx), source, r)
 	}()
@@ -55,7 +56,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *structs.ResubmitRequest) (*
 	return e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
 }
 
-func resubmission(view *state.View, c caller, source *structs.Workflow, r *structs.ResubmitRequest) (event structs.SubmitEvent, err error) {
+func resubmission(view *state.View, c caller, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
 	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: c}
 	view, err = archive.Whole(view, source)
 	if err != nil {
@@ -89,7 +90,7 @@ func (f file) checkUnchanged(stored *structs.Spec) error {
 	}
 	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace, Given: f.kept}.Submission(spec.ObjectMeta{}, &submitted)
 	if err != nil || !bytes.Equal(again.Linked, stored.Linked) {
-		return structs.Errorf(structs.CodeConflict, "the templates or defaults of %s have changed since it ran; retry it, or resubmit it without memoizing", f.name)
+		return msg.Errorf(msg.CodeConflict, "the templates or defaults of %s have changed since it ran; retry it, or resubmit it without memoizing", f.name)
 	}
 	return nil
 }

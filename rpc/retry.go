@@ -8,9 +8,10 @@ import (
 	"github.com/weirflow/weir/state/archive"
 	nodeselector "github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*structs.ActionReply, error) {
+func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.ActionReply, error) {
 	if err := cmp.Or(checkNodeSelector(r.Selector), checkParameters(r.Parameters)); err != nil {
 		return nil, err
 	}
@@ -18,7 +19,7 @@ func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*struct
 	if err := e.checkRestart(ctx, r); err != nil {
 		return nil, err
 	}
-	event := structs.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
+	event := msg.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
 	reply, err := e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
 	if isAbsent(err) && !r.Archived {
 		// A refusal does not use up the request's ID.
@@ -34,9 +35,9 @@ func (e *endpoints) retry(ctx context.Context, r *structs.RetryRequest) (*struct
 	return reply, err
 }
 
-func retryWarnings(r *structs.RetryRequest, retried *structs.WorkflowDetail) (warnings []structs.Fault) {
+func retryWarnings(r *msg.RetryRequest, retried *msg.WorkflowDetail) (warnings []msg.Fault) {
 	if r.RestartSuccessful != (r.Selector != "") {
-		warnings = append(warnings, structs.Fault{
+		warnings = append(warnings, msg.Fault{
 			Message: "restarting successful steps and a node field selector work only together; just the failed steps run again",
 		})
 	}
@@ -45,18 +46,18 @@ func retryWarnings(r *structs.RetryRequest, retried *structs.WorkflowDetail) (wa
 	}
 	for _, change := range retried.Spec.Retries[len(retried.Spec.Retries)-1].Parameters {
 		if change.From == nil {
-			warnings = append(warnings, structs.Fault{Message: "the workflow had no parameter " + change.Name + ", so it was added; is it misspelt?"})
+			warnings = append(warnings, msg.Fault{Message: "the workflow had no parameter " + change.Name + ", so it was added; is it misspelt?"})
 		}
 	}
 	return warnings
 }
 
 // checkRestart refuses a selector that would restart nothing. The leader's loop has no time to look through the steps.
-func (e *endpoints) checkRestart(ctx context.Context, r *structs.RetryRequest) error {
+func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error {
 	if !r.RestartSuccessful || r.Selector == "" {
 		return nil
 	}
-	f, err := e.queryWorkflow(ctx, r.Ref(), structs.QueryOptions{})
+	f, err := e.queryWorkflow(ctx, r.Ref(), msg.QueryOptions{})
 	if err != nil {
 		return err
 	}
@@ -80,11 +81,11 @@ func (e *endpoints) checkRestart(ctx context.Context, r *structs.RetryRequest) e
 		excluded = s
 	}
 	if excluded != nil {
-		return structs.Errorf(structs.CodeConflict,
+		return msg.Errorf(msg.CodeConflict,
 			"%q matches only steps of hooks or of earlier attempts, such as %s; they run again with the step that they belong to, so select that",
 			r.Selector, header.StepName(excluded))
 	}
-	return structs.Errorf(structs.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
+	return msg.Errorf(msg.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
 }
 
 // orArchived is the header that was found, or else that of the name in the archive.
@@ -93,12 +94,12 @@ func (f found) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 	return cmp.Or(f.header, f.view.WorkflowByName(ref))
 }
 
-func isAbsent(err error) bool { return structs.CodeOf(err) == structs.CodeNotFound }
+func isAbsent(err error) bool { return msg.CodeOf(err) == msg.CodeNotFound }
 
 // nowhere is the refusal of an action that has looked in the archive, and outside it unless told not to.
 func nowhere(ref structs.WorkflowRef) error {
 	if ref.Archived {
-		return structs.Errorf(structs.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
+		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
 	}
-	return structs.Errorf(structs.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
+	return msg.Errorf(msg.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Route is the way to the leader, for as long as Life lasts.
@@ -19,9 +19,9 @@ type Route struct {
 }
 
 var (
-	errNoLeader     = structs.Elsewheref("no leader is serving; `weir operator raft list-peers --stale` shows which servers answer")
-	errBlank        = structs.Elsewheref("this server has no state yet; its /v1/health says what it waits for")
-	errShuttingDown = structs.Cutf("the server is shutting down")
+	errNoLeader     = msg.Elsewheref("no leader is serving; `weir operator raft list-peers --stale` shows which servers answer")
+	errBlank        = msg.Elsewheref("this server has no state yet; its /v1/health says what it waits for")
+	errShuttingDown = msg.Cutf("the server is shutting down")
 )
 
 type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
@@ -38,12 +38,12 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 			switch {
 			case e.stopping():
 				// There is nothing to wait for here, but whoever sent the call may try another server.
-				reply, err = nil, structs.Elsewheref("%v", errShuttingDown)
+				reply, err = nil, msg.Elsewheref("%v", errShuttingDown)
 				return nil, nil
 			case route.Serving:
 				reply, err = here(ctx, request)
 			case route.Leader == nil && route.Trouble != nil:
-				reply, err = nil, structs.Elsewheref("no leader is serving, and %v", route.Trouble)
+				reply, err = nil, msg.Elsewheref("no leader is serving, and %v", route.Trouble)
 			case route.Leader == nil, origin.Forwarded:
 				reply, err = nil, errNoLeader
 			default:
@@ -62,7 +62,7 @@ func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request
 }
 
 func kindOf(request any) (reads, stale bool) {
-	query, reads := request.(structs.Query)
+	query, reads := request.(msg.Query)
 	return reads, reads && query.Options().Stale
 }
 

@@ -4,6 +4,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // rule says who may make a request. No method can be served without one.
@@ -20,7 +21,7 @@ type caller struct {
 	unconfirmed bool
 }
 
-var errNotForYou = structs.Errorf(structs.CodeForbidden, "this method is not for this kind of caller")
+var errNotForYou = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
 
 // needs returns nil if the caller has a right in a namespace.
 func (c caller) needs(right structs.Right, namespace string) error {
@@ -33,9 +34,9 @@ func (c caller) needs(right structs.Right, namespace string) error {
 	case c.rights.Allow(right, namespace):
 		return nil
 	case namespace == structs.AllNamespaces:
-		return structs.Errorf(structs.CodeForbidden, "the token %s lacks %s rights on every namespace (*)", c.token.Name, right)
+		return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights on every namespace (*)", c.token.Name, right)
 	}
-	return structs.Errorf(structs.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
+	return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
 }
 
 func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
@@ -48,7 +49,7 @@ var (
 )
 
 func inNamespace(right structs.Right) rule {
-	return func(c caller, request any) error { return c.needs(right, request.(structs.Namespaced).InNamespace()) }
+	return func(c caller, request any) error { return c.needs(right, request.(msg.Namespaced).InNamespace()) }
 }
 
 // anyReader is any token but one for metrics alone.
@@ -56,7 +57,7 @@ var anyReader = somewhere(structs.RightRead)
 
 // listers also lets any reader ask for all namespaces. The handler leaves out what it may not read.
 func listers(c caller, request any) error {
-	if request.(structs.Namespaced).InNamespace() == structs.AllNamespaces {
+	if request.(msg.Namespaced).InNamespace() == structs.AllNamespaces {
 		return anyReader(c, request)
 	}
 	return readers(c, request)
@@ -73,14 +74,14 @@ func lockAdmins(c caller, request any) error {
 
 // objectReaders lets any reader see the ClusterWorkflowTemplates, as any workflow may use them.
 func objectReaders(c caller, request any) error {
-	if request.(*structs.ObjectsRequest).Kind == spec.KindClusterWorkflowTemplate {
+	if request.(*msg.ObjectsRequest).Kind == spec.KindClusterWorkflowTemplate {
 		return anyReader(c, request)
 	}
 	return listers(c, request)
 }
 
 func objectAdmins(c caller, request any) error {
-	if request.(*structs.KindRequest).Kind == spec.KindClusterWorkflowTemplate {
+	if request.(*msg.KindRequest).Kind == spec.KindClusterWorkflowTemplate {
 		return operators(c, request)
 	}
 	return admins(c, request)
@@ -97,7 +98,7 @@ func somewhere(right structs.Right) rule {
 		if c.unknown != nil {
 			return c.unknown
 		}
-		return structs.Errorf(structs.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
+		return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
 	}
 }
 
@@ -105,7 +106,7 @@ func operators(c caller, _ any) error { return c.needs(structs.RightAdmin, struc
 
 // holders is for a request that asks whether its caller has a right over the whole cluster. With none it asks for its own token.
 func holders(c caller, request any) error {
-	if right := request.(*structs.AccessRequest).Right; right != "" {
+	if right := request.(*msg.AccessRequest).Right; right != "" {
 		return c.needs(right, structs.AllNamespaces)
 	}
 	return anyReader(c, request)
@@ -116,8 +117,8 @@ func anybody(caller, any) error { return nil }
 
 // theNode lets a node speak only for itself, which also keeps other nodes' tasks and their secrets from it.
 func theNode(c caller, request any) error {
-	if node := request.(structs.OfNode).NodeID(); c.User != nil || c.Node != "" && c.Node != node {
-		return structs.Errorf(structs.CodeForbidden, "only the node %.80s may speak for it", node)
+	if node := request.(msg.OfNode).NodeID(); c.User != nil || c.Node != "" && c.Node != node {
+		return msg.Errorf(msg.CodeForbidden, "only the node %.80s may speak for it", node)
 	}
 	return nil
 }

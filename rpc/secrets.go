@@ -5,14 +5,15 @@ import (
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) deleteSecret(ctx context.Context, r *structs.ObjectRequest) (*structs.SecretReply, error) {
-	_, err := e.act(ctx, "delete secret", r, structs.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
-	return &structs.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err
+func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
+	_, err := e.act(ctx, "delete secret", r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
+	return &msg.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err
 }
 
-func (e *endpoints) getSecret(ctx context.Context, r *structs.NameRequest) (*structs.SecretReply, error) {
+func (e *endpoints) getSecret(ctx context.Context, r *msg.NameRequest) (*msg.SecretReply, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return nil, err
 	}
@@ -20,14 +21,14 @@ func (e *endpoints) getSecret(ctx context.Context, r *structs.NameRequest) (*str
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.SecretReply{QueryMeta: meta}
+	reply := &msg.SecretReply{QueryMeta: meta}
 	if secret := view.Secret(r.Namespace, r.Name); secret != nil {
 		reply.Secret = secret.Outline()
 	}
 	return reply, nil
 }
 
-func (e *endpoints) listSecrets(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.SecretOutline], error) {
+func (e *endpoints) listSecrets(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.SecretOutline], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeSecrets)
 	if err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/state/sketch"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // mostAttempts is how many attempts come with a step.
@@ -18,7 +19,7 @@ const mostAttempts = 100
 // queryWaits is for answers that say what steps wait for. Any workflow may hold that, so it follows the whole state until this
 // one has finished. The index still never falls, since the plan that ends or removes the workflow is the latest.
 // Unless the workflow is absent, it is whole in the view.
-func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, options structs.QueryOptions) (found, *program.Program, error) {
+func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (found, *program.Program, error) {
 	if err := checkNamespace(ref.Namespace); err != nil {
 		return found{}, nil, err
 	}
@@ -44,28 +45,28 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 	return f, compiled, err
 }
 
-func (e *endpoints) sketch(ctx context.Context, r *structs.SketchRequest) (*structs.SketchReply, error) {
+func (e *endpoints) sketch(ctx context.Context, r *msg.SketchRequest) (*msg.SketchReply, error) {
 	f, compiled, err := e.queryWaits(ctx, r.WorkflowRef, r.QueryOptions)
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.SketchReply{Header: f.header, QueryMeta: f.meta}
+	reply := &msg.SketchReply{Header: f.header, QueryMeta: f.meta}
 	if f.header != nil {
 		reply.Canvas = sketch.Draw(f.view.Reader, f.header, compiled, r.Open, r.Close)
 	}
 	return reply, nil
 }
 
-func (e *endpoints) getStep(ctx context.Context, r *structs.StepRequest) (*structs.StepReply, error) {
+func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepReply, error) {
 	f, compiled, err := e.queryWaits(ctx, r.WorkflowRef, r.QueryOptions)
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.StepReply{QueryMeta: f.meta}
+	reply := &msg.StepReply{QueryMeta: f.meta}
 	if f.header == nil {
 		return reply, nil
 	}
-	reply.Workflow = &structs.WorkflowDetail{Header: f.header, Values: map[string]string{}}
+	reply.Workflow = &msg.WorkflowDetail{Header: f.header, Values: map[string]string{}}
 	step := f.view.Step(f.header.ID, r.Seq)
 	if step == nil || step.Kind == structs.KindTop || step.Stage == structs.StageBlocked {
 		return reply, nil
@@ -83,7 +84,7 @@ func (e *endpoints) getStep(ctx context.Context, r *structs.StepRequest) (*struc
 }
 
 // addValues adds what it takes to show a step's inputs and outputs.
-func addValues(d *structs.WorkflowDetail, view *state.View, step *structs.Step) {
+func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	add := func(value structs.Value) {
 		if value.Hash != "" {
 			d.Values[value.Hash] = view.Text(step.Workflow, value)
@@ -103,7 +104,7 @@ func addValues(d *structs.WorkflowDetail, view *state.View, step *structs.Step) 
 func checkStepPhases(phases []structs.Phase) error {
 	for _, phase := range phases {
 		if !phase.Completed() && !slices.Contains([]structs.Phase{structs.PhasePending, structs.PhaseRunning, structs.PhaseSkipped, structs.PhaseOmitted}, phase) {
-			return structs.Errorf(structs.CodeInvalid, "%.80q is not a phase of a step: use Pending, Running, Succeeded, Failed, Error, Skipped or Omitted", phase)
+			return msg.Errorf(msg.CodeInvalid, "%.80q is not a phase of a step: use Pending, Running, Succeeded, Failed, Error, Skipped or Omitted", phase)
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -21,47 +22,47 @@ const (
 
 // bootstrap keeps a stranger on the network from getting there first, where the servers have a gossip key.
 // The agent that was asked has already refused the other users of its machine.
-func (e *endpoints) bootstrap(ctx context.Context, r *structs.BootstrapRequest) (*structs.TokenReply, error) {
+func (e *endpoints) bootstrap(ctx context.Context, r *msg.BootstrapRequest) (*msg.TokenReply, error) {
 	c := callerOf(ctx)
 	onServer := c.FromServer() || c.Node == "" && c.User.Local
 	switch {
 	case r.Proof != "" && e.GossipKey == nil:
-		return nil, structs.Errorf(structs.CodeForbidden, "the servers have no gossip key to compare with; start them with -tls-dir")
+		return nil, msg.Errorf(msg.CodeForbidden, "the servers have no gossip key to compare with; start them with -tls-dir")
 	case r.Proof != "" && !hmac.Equal([]byte(r.Proof), []byte(structs.BootstrapProof(e.GossipKey, r.Secret))):
-		return nil, structs.Errorf(structs.CodeForbidden, "that is not the servers' gossip key")
+		return nil, msg.Errorf(msg.CodeForbidden, "that is not the servers' gossip key")
 	case r.Proof == "" && e.GossipKey != nil && !onServer:
-		return nil, structs.Errorf(structs.CodeForbidden, "run `weir acl bootstrap` on a server, against that server, or give it -gossip-key FILE")
+		return nil, msg.Errorf(msg.CodeForbidden, "run `weir acl bootstrap` on a server, against that server, or give it -gossip-key FILE")
 	}
-	event := structs.TokenEvent{Token: structs.Token{Name: bootstrapName, Rights: everyRight}, Bootstrap: true, Reset: r.Proof != ""}
+	event := msg.TokenEvent{Token: structs.Token{Name: bootstrapName, Rights: everyRight}, Bootstrap: true, Reset: r.Proof != ""}
 	return e.mint(ctx, r.RequestID, r.Secret, event)
 }
 
-func (e *endpoints) createToken(ctx context.Context, r *structs.TokenRequest) (*structs.TokenReply, error) {
+func (e *endpoints) createToken(ctx context.Context, r *msg.TokenRequest) (*msg.TokenReply, error) {
 	if err := spec.ValidName(r.Name); err != nil {
-		return nil, structs.Errorf(structs.CodeInvalid, "a token needs a name: %v", err)
+		return nil, msg.Errorf(msg.CodeInvalid, "a token needs a name: %v", err)
 	}
 	if r.TTL < 0 {
-		return nil, structs.Errorf(structs.CodeInvalid, "a token's time to live cannot be negative")
+		return nil, msg.Errorf(msg.CodeInvalid, "a token's time to live cannot be negative")
 	}
 	if err := checkRights(r.Rights); err != nil {
 		return nil, err
 	}
-	return e.mint(ctx, r.RequestID, r.Secret, structs.TokenEvent{Token: structs.Token{Name: r.Name, Rights: r.Rights}, TTL: r.TTL})
+	return e.mint(ctx, r.RequestID, r.Secret, msg.TokenEvent{Token: structs.Token{Name: r.Name, Rights: r.Rights}, TTL: r.TTL})
 }
 
 func checkRights(rights structs.Rights) error {
 	if len(rights) == 0 {
-		return structs.Errorf(structs.CodeInvalid, "a token needs read, submit or admin rights in some namespace, or metrics on *")
+		return msg.Errorf(msg.CodeInvalid, "a token needs read, submit or admin rights in some namespace, or metrics on *")
 	}
 	if err := limits.TokenRights.Check("the number of namespaces", len(rights)); err != nil {
 		return tooLarge(err)
 	}
 	for namespace, right := range rights {
 		if !slices.Contains(structs.AllRights, right) {
-			return structs.Errorf(structs.CodeInvalid, "%.80q is not a right: use metrics, read, submit or admin", right)
+			return msg.Errorf(msg.CodeInvalid, "%.80q is not a right: use metrics, read, submit or admin", right)
 		}
 		if right == structs.RightMetrics && namespace != structs.AllNamespaces {
-			return structs.Errorf(structs.CodeInvalid, "metrics cover the whole cluster, so that right is given on *, not in %.80q", namespace)
+			return msg.Errorf(msg.CodeInvalid, "metrics cover the whole cluster, so that right is given on *, not in %.80q", namespace)
 		}
 		if err := checkListed(namespace); err != nil {
 			return err
@@ -70,22 +71,22 @@ func checkRights(rights structs.Rights) error {
 	return nil
 }
 
-func (e *endpoints) mint(ctx context.Context, requestID, secret string, event structs.TokenEvent) (*structs.TokenReply, error) {
+func (e *endpoints) mint(ctx context.Context, requestID, secret string, event msg.TokenEvent) (*msg.TokenReply, error) {
 	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
 	if len(secret) < leastSecretBytes || len(secret) > mostSecretBytes || strings.ContainsFunc(secret, unfit) {
-		return nil, structs.Errorf(structs.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", leastSecretBytes, mostSecretBytes)
+		return nil, msg.Errorf(msg.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", leastSecretBytes, mostSecretBytes)
 	}
 	event.Token.Hash = structs.HashSecret(secret)
 	receipt, err := e.write(ctx, requestID, event, fmt.Appendf(nil, "token %v", event))
-	return &structs.TokenReply{Token: receipt.Token}, err
+	return &msg.TokenReply{Token: receipt.Token}, err
 }
 
-func (e *endpoints) revokeToken(ctx context.Context, r *structs.ObjectRequest) (*structs.TokenReply, error) {
-	receipt, err := e.act(ctx, "revoke token", r, structs.RevokeEvent{Name: r.Name})
-	return &structs.TokenReply{Token: receipt.Token}, err
+func (e *endpoints) revokeToken(ctx context.Context, r *msg.ObjectRequest) (*msg.TokenReply, error) {
+	receipt, err := e.act(ctx, "revoke token", r, msg.RevokeEvent{Name: r.Name})
+	return &msg.TokenReply{Token: receipt.Token}, err
 }
 
-func (e *endpoints) listTokens(ctx context.Context, r *structs.ListRequest) (*structs.Page[*structs.Token], error) {
+func (e *endpoints) listTokens(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.Token], error) {
 	view, meta, p, err := e.queryList(ctx, r, structs.ScopeTokens)
 	if err != nil {
 		return nil, err
@@ -96,11 +97,11 @@ func (e *endpoints) listTokens(ctx context.Context, r *structs.ListRequest) (*st
 	return fill(p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after }), nil
 }
 
-func (e *endpoints) access(ctx context.Context, r *structs.AccessRequest) (*structs.TokenReply, error) {
+func (e *endpoints) access(ctx context.Context, r *msg.AccessRequest) (*msg.TokenReply, error) {
 	if !r.Stale {
 		if _, err := e.Leader.Confirm(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return &structs.TokenReply{Token: callerOf(ctx).token}, nil
+	return &msg.TokenReply{Token: callerOf(ctx).token}, nil
 }

@@ -10,12 +10,13 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A page of a search ends once its workflows weigh about this many bytes.
 const searchPageBytes, bytesOfStep = 8 << 20, 400
 
-func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsRequest) (*structs.Page[structs.ListedWorkflow], error) {
+func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) (*msg.Page[msg.ListedWorkflow], error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
 	p, after, badPaging := parseNumberedPaging(r.PageOptions)
 	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
@@ -30,7 +31,7 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 		return nil, err
 	}
 	position := func(w *structs.Workflow) string { return numbered(w.ID) }
-	pick := func(w *structs.Workflow) (none structs.ListedWorkflow, _ bool) {
+	pick := func(w *structs.Workflow) (none msg.ListedWorkflow, _ bool) {
 		if !passes(view, w) {
 			return none, false
 		}
@@ -39,14 +40,14 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *structs.WorkflowsReque
 	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
 }
 
-func listed(view *state.View, w *structs.Workflow) structs.ListedWorkflow {
+func listed(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
 	metadata := *view.Spec(w.ID)
 	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
-	return structs.ListedWorkflow{Header: w, Spec: &metadata}
+	return msg.ListedWorkflow{Header: w, Spec: &metadata}
 }
 
 // search follows the whole state, since its items can hold steps.
-func (e *endpoints) search(ctx context.Context, r *structs.SearchRequest) (*structs.SearchReply, error) {
+func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.SearchReply, error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
 	p, badPaging := parsePaging(r.PageOptions)
 	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
@@ -75,7 +76,7 @@ func (e *endpoints) search(ctx context.Context, r *structs.SearchRequest) (*stru
 	slices.SortFunc(matches, func(a, b match) int { return strings.Compare(a.rank, b.rank) })
 	matches = matches[min(max(r.Skip, 0), len(matches)):]
 
-	reply, weight := &structs.SearchReply{}, 0
+	reply, weight := &msg.SearchReply{}, 0
 	reply.QueryMeta = meta
 	for i, m := range matches {
 		if i == p.limit || weight > searchPageBytes {
@@ -97,22 +98,22 @@ func rankOf(w *structs.Workflow) string {
 	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, finished), ^uint64(w.ID)))
 }
 
-func detailTo(depth structs.Depth, view *state.View, w *structs.Workflow) *structs.WorkflowDetail {
-	if depth == structs.DepthSteps && w.Chunks == 0 {
+func detailTo(depth msg.Depth, view *state.View, w *structs.Workflow) *msg.WorkflowDetail {
+	if depth == msg.DepthSteps && w.Chunks == 0 {
 		return view.Detail(w, true)
 	}
 	l := listed(view, w)
-	if stored := view.Spec(w.ID); depth != structs.DepthMetadata {
+	if stored := view.Spec(w.ID); depth != msg.DepthMetadata {
 		l.Spec.JSON, l.Spec.Retries = stored.JSON, stored.Retries
 	}
-	return &structs.WorkflowDetail{Header: w, Spec: l.Spec, Index: view.IndexOf(w)}
+	return &msg.WorkflowDetail{Header: w, Spec: l.Spec, Index: view.IndexOf(w)}
 }
 
 // filter checks a filter, and returns the test for the workflows that pass it and that the caller may read.
-func (e *endpoints) filter(c caller, f *structs.WorkflowFilter) (func(*state.View, *structs.Workflow) bool, error) {
+func (e *endpoints) filter(c caller, f *msg.WorkflowFilter) (func(*state.View, *structs.Workflow) bool, error) {
 	for _, phase := range f.Phases {
 		if phase != structs.PhasePending && phase != structs.PhaseRunning && !phase.Completed() {
-			return nil, structs.Errorf(structs.CodeInvalid, "%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
+			return nil, msg.Errorf(msg.CodeInvalid, "%.80q is not a phase of a workflow: use Pending, Running, Succeeded, Failed or Error", phase)
 		}
 	}
 	labels, err := selector.ParseLabels(f.Selector)

@@ -9,14 +9,15 @@ import (
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest) (*structs.WorkflowReply, error) {
+func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*msg.WorkflowReply, error) {
 	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.WorkflowReply{QueryMeta: f.meta}
+	reply := &msg.WorkflowReply{QueryMeta: f.meta}
 	if f.header == nil {
 		return reply, nil
 	}
@@ -36,7 +37,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *structs.WorkflowRequest)
 }
 
 // explain follows the whole state, since any workflow may hold what this one waits for.
-func (e *endpoints) explain(ctx context.Context, r *structs.WhyRequest) (*structs.WhyReply, error) {
+func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyReply, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return nil, err
 	}
@@ -44,7 +45,7 @@ func (e *endpoints) explain(ctx context.Context, r *structs.WhyRequest) (*struct
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.WhyReply{QueryMeta: meta}
+	reply := &msg.WhyReply{QueryMeta: meta}
 	if header := view.WorkflowByName(r.WorkflowRef); header != nil {
 		reply.Why = why.Explain(view, header)
 	}
@@ -54,9 +55,9 @@ func (e *endpoints) explain(ctx context.Context, r *structs.WhyRequest) (*struct
 func placed(step *structs.Step) bool { return step.Allocation != 0 }
 
 // listSteps serves pages of the steps that keep accepts.
-func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *structs.StepsRequest) (*structs.StepsReply, error) {
+func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *msg.StepsRequest) (*msg.StepsReply, error) {
 	position := func(step *structs.Step) string { return numbered(step.Seq) }
-	return func(ctx context.Context, r *structs.StepsRequest) (*structs.StepsReply, error) {
+	return func(ctx context.Context, r *msg.StepsRequest) (*msg.StepsReply, error) {
 		p, after, err := parseNumberedPaging(r.PageOptions)
 		if err := cmp.Or(err, checkStepPhases(r.Phases)); err != nil {
 			return nil, err
@@ -67,7 +68,7 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 		if r.Unpaged {
 			p.limit = math.MaxInt
 		}
-		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
 			if r.Parent == 0 {
 				reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
@@ -78,14 +79,14 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 	}
 }
 
-func (e *endpoints) outline(ctx context.Context, r *structs.OutlineRequest) (*structs.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.StepsReply, error) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
 		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold, r.Open...)
 	})
 }
 
-func (e *endpoints) changes(ctx context.Context, r *structs.ChangesRequest) (*structs.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *structs.StepsReply) {
+func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
 		changed, known := e.History.Changed(f.header.ID, r.Index, f.meta.Index)
 		if !known || r.Index == 0 {
 			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
@@ -100,12 +101,12 @@ func (e *endpoints) changes(ctx context.Context, r *structs.ChangesRequest) (*st
 }
 
 // querySteps calls read to add the steps to the reply, unless the workflow is absent.
-func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options structs.QueryOptions, read func(found, *structs.StepsReply)) (*structs.StepsReply, error) {
+func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(found, *msg.StepsReply)) (*msg.StepsReply, error) {
 	f, err := e.queryWorkflow(ctx, ref, options)
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.StepsReply{Header: f.header}
+	reply := &msg.StepsReply{Header: f.header}
 	reply.QueryMeta = f.meta
 	if f.header == nil {
 		return reply, nil

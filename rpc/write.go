@@ -10,14 +10,15 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // write commits one event. content is all that its request said, which a repeat under the same ID must say too.
-func (e *endpoints) write(ctx context.Context, requestID string, event structs.Event, content ...[]byte) (structs.Receipt, error) {
+func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event, content ...[]byte) (structs.Receipt, error) {
 	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
 		return structs.Receipt{}, invalid(err)
 	}
-	write := structs.Write{RequestID: requestID, Event: event}
+	write := msg.Write{RequestID: requestID, Event: event}
 	if requestID != "" {
 		write.Digest = digest(content)
 	}
@@ -29,18 +30,18 @@ func (e *endpoints) write(ctx context.Context, requestID string, event structs.E
 }
 
 // act commits an event about a named object. action tells it from all else that could be asked of that name.
-func (e *endpoints) act(ctx context.Context, action string, r *structs.ObjectRequest, event structs.Event) (structs.Receipt, error) {
+func (e *endpoints) act(ctx context.Context, action string, r *msg.ObjectRequest, event msg.Event) (structs.Receipt, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return structs.Receipt{}, err
 	}
 	return e.write(ctx, r.RequestID, event, contentOf(action, r)...)
 }
 
-func contentOf(action string, r *structs.ObjectRequest) [][]byte {
+func contentOf(action string, r *msg.ObjectRequest) [][]byte {
 	return [][]byte{[]byte(action), []byte(r.Namespace), []byte(r.Name), strconv.AppendBool(nil, r.Archived)}
 }
 
-func firstRefusal(outcomes []structs.Outcome) error {
+func firstRefusal(outcomes []msg.Outcome) error {
 	for _, outcome := range outcomes {
 		if outcome.Err != nil {
 			return outcome.Err
@@ -58,9 +59,9 @@ func digest(parts [][]byte) string {
 	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
-func invalid(err error) error { return structs.Errorf(structs.CodeInvalid, "%v", err) }
+func invalid(err error) error { return msg.Errorf(msg.CodeInvalid, "%v", err) }
 
-func tooLarge(err error) error { return structs.Errorf(structs.CodeTooLarge, "%v", err) }
+func tooLarge(err error) error { return msg.Errorf(msg.CodeTooLarge, "%v", err) }
 
 func checkNamespace(namespace string) error {
 	if err := spec.ValidNamespace(namespace); err != nil {

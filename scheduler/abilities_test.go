@@ -7,13 +7,14 @@ import (
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // queuedInFormat1 returns a cluster whose one node has no room yet, and whose tasks wait as format 1 had them: in one queue,
 // with no needs. Every other task has an image.
 func queuedInFormat1(t *testing.T) (s *story, places []structs.Waiter) {
 	s = newStory(t, func(*sim.World) {})
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Drivers: []string{"exec"}}})
+	s.do(msg.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Drivers: []string{"exec"}}})
 	s.do(s.load(`
 metadata: {name: w}
 spec:
@@ -57,7 +58,7 @@ func wantImagesToWait(t *testing.T, s *story, places []structs.Waiter) {
 	}
 }
 
-var roomy = structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Drivers: []string{"exec"}, MaxTasks: 100}}
+var roomy = msg.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Drivers: []string{"exec"}, MaxTasks: 100}}
 
 func TestTasksQueuedInFormat1AreMigratedOverSeveralPlans(t *testing.T) {
 	s, places := queuedInFormat1(t)

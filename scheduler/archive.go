@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // setArchived moves a workflow between the lists. Its rows follow in later visits of its top step.
@@ -19,9 +20,9 @@ func (r *run) setArchived(archived bool) {
 	}
 }
 
-func (r *run) leaveArchive() *structs.Error {
+func (r *run) leaveArchive() *msg.Error {
 	if h := r.header; r.draft.WorkflowByName(structs.WorkflowRef{Namespace: h.Namespace, Name: h.Name}) != nil {
-		return structs.Errorf(structs.CodeConflict,
+		return msg.Errorf(msg.CodeConflict,
 			"another workflow in namespace %s has the name %s; delete that one, or resubmit this one under a new name", h.Namespace, h.Name)
 	}
 	err := r.checkQuota()

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestFailedArtifactGCIsShown(t *testing.T) {
@@ -21,7 +22,7 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 		for _, cleanup := range slices.Collect(s.world.View().Cleanups(nodeID)) {
 			for _, a := range cleanup.Artifacts {
 				// A node may say it twice.
-				event := structs.CleanedEvent{Node: nodeID, Cleanup: cleanup.ID, Undeleted: causes[a.Name]}
+				event := msg.CleanedEvent{Node: nodeID, Cleanup: cleanup.ID, Undeleted: causes[a.Name]}
 				s.do(event, event)
 			}
 		}
@@ -38,7 +39,7 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 		},
 		"archived before the answer": {
 			func(s *story) {
-				s.do(structs.CollectEvent{})
+				s.do(msg.CollectEvent{})
 				answer(s, map[string]string{"a": "access denied"})
 				if state.First(state.All[*structs.Workflow](s.world.View().Reader)).Chunks == 0 {
 					s.t.Error("the workflow was never packed")
@@ -47,7 +48,7 @@ func TestFailedArtifactGCIsShown(t *testing.T) {
 			[]string{"b"}, "could not delete the artifact a of w: access denied",
 		},
 		"purged before the answer": {
-			func(s *story) { s.do(structs.LeaveEvent{Node: nodeID}, structs.PurgeEvent{Node: nodeID}) },
+			func(s *story) { s.do(msg.LeaveEvent{Node: nodeID}, msg.PurgeEvent{Node: nodeID}) },
 			[]string{"b"}, "could not delete the artifact a of w: the node that was to delete it was purged",
 		},
 	} {

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func count[R structs.Row](w *sim.World) int {
@@ -22,11 +23,11 @@ func TestTimersKeepUpWithAFloodOfRequests(t *testing.T) {
 	t.Parallel()
 	const passesADay = 10
 	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
-	var inbox []structs.Write
+	var inbox []msg.Write
 	var sent, afterADay int
 	for pass := 1; pass <= 6*passesADay; pass++ {
 		for ; len(inbox) < limits.PlanRows; sent++ {
-			inbox = append(inbox, structs.Write{RequestID: fmt.Sprint(sent), Event: structs.CollectEvent{}})
+			inbox = append(inbox, msg.Write{RequestID: fmt.Sprint(sent), Event: msg.CollectEvent{}})
 		}
 		result, err := s.world.Pass(inbox)
 		if err != nil {
@@ -49,7 +50,7 @@ func TestCronWorkflowsTakeTurnsWhenTooManyAreDue(t *testing.T) {
 	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
 	const source = `{"schedule": "@every 1s", "workflowSpec": {"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]}}`
 	for i := range crons {
-		s.do(structs.ApplyEvent{Objects: []*structs.Object{{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: fmt.Sprint("c", i), JSON: []byte(source)}}})
+		s.do(msg.ApplyEvent{Objects: []*structs.Object{{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: fmt.Sprint("c", i), JSON: []byte(source)}}})
 	}
 	// A leader that makes one plan a second never catches up.
 	for range crons {
@@ -70,7 +71,7 @@ func TestANamespaceLeavesNoRowBehind(t *testing.T) {
 	rowsAfter := func(namespace string) int {
 		s.do(s.load(strings.Replace(bigWorkflow("w", echoes), "{name: w}", "{name: w, namespace: "+namespace+"}", 1))...)
 		s.runTasks()
-		s.do(structs.CollectEvent{})
+		s.do(msg.CollectEvent{})
 		return count[*structs.Version](s.world)
 	}
 	if one, two := rowsAfter("one"), rowsAfter("two"); one != two {

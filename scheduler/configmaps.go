@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
@@ -29,14 +30,14 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 	return changes
 }
 
-func (p *pass) deleteConfigMap(namespace, name string) structs.Outcome {
+func (p *pass) deleteConfigMap(namespace, name string) msg.Outcome {
 	configMap := p.draft.ConfigMap(namespace, name)
 	if configMap == nil {
-		return refuse(structs.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
+		return refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
 	}
 	p.draft.Delete(configMap)
 	p.followSettings(configMap)
-	return structs.Outcome{}
+	return msg.Outcome{}
 }
 
 // followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.

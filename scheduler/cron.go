@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -103,17 +104,17 @@ func (p *pass) reschedule(object *structs.Object) {
 	c.save()
 }
 
-func (p *pass) suspendCron(e *structs.SuspendCronEvent) structs.Outcome {
+func (p *pass) suspendCron(e *msg.SuspendCronEvent) msg.Outcome {
 	old := p.draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
 	if old == nil {
-		return structs.Outcome{Err: structs.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
+		return msg.Outcome{Err: msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
 	}
 	if c, object := p.openCron(old), *old; c.spec.Suspended() != e.Suspend {
 		c.spec.SetSuspended(e.Suspend)
 		object.JSON, _ = json.Marshal(&c.spec) // It has been marshalled before.
 		p.putObject(&object)
 	}
-	return structs.Outcome{}
+	return msg.Outcome{}
 }
 
 func (p *pass) dropCron(object *structs.Object) {

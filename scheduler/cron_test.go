@@ -14,14 +14,15 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-var theCron = structs.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: "c"}
+var theCron = msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: "c"}
 
 // cronOf applies the CronWorkflow c, with some fields of JSON and a task that runs a command.
-func cronOf(fields, command string) structs.ApplyEvent {
+func cronOf(fields, command string) msg.ApplyEvent {
 	source := fmt.Sprintf(`{%s, "workflowSpec": {"entrypoint": "main", "templates": [{"name": "main", "container": {"command": [%q]}}]}}`, fields, command)
-	return structs.ApplyEvent{Objects: []*structs.Object{{Kind: theCron.Kind, Namespace: theCron.Namespace, Name: theCron.Name, JSON: []byte(source)}}}
+	return msg.ApplyEvent{Objects: []*structs.Object{{Kind: theCron.Kind, Namespace: theCron.Namespace, Name: theCron.Name, JSON: []byte(source)}}}
 }
 
 func (s *story) cron() *structs.Cron { return s.world.View().Cron(theCron.Namespace, theCron.Name) }
@@ -67,7 +68,7 @@ func TestASuspensionHoldsUntilTheFileChangesIt(t *testing.T) {
 			event := cronOf(fields, "echo")
 			switch verb, _, _ := strings.Cut(action, "-"); verb {
 			case "suspend", "resume":
-				s.do(structs.SuspendCronEvent{Namespace: theCron.Namespace, Name: theCron.Name, Suspend: verb == "suspend"})
+				s.do(msg.SuspendCronEvent{Namespace: theCron.Namespace, Name: theCron.Name, Suspend: verb == "suspend"})
 			case "forget": // as in a row of format 1
 				old := *s.world.View().Object(theCron.Kind, theCron.Namespace, theCron.Name)
 				old.AppliedSuspend = ""
@@ -119,12 +120,12 @@ func TestAFixedHourFiresOnceWhenTheClocksChange(t *testing.T) {
 func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
 	t.Parallel()
 	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
-	keeping := func(n int) structs.Event {
+	keeping := func(n int) msg.Event {
 		return cronOf(fmt.Sprintf(`"schedule": "@every 1s", "successfulJobsHistoryLimit": %d`, n), "echo")
 	}
-	shrinks := func(event structs.Event, to int) {
+	shrinks := func(event msg.Event, to int) {
 		t.Helper()
-		if _, err := s.world.Pass([]structs.Write{{Event: event}}); err != nil || s.listed() <= to {
+		if _, err := s.world.Pass([]msg.Write{{Event: event}}); err != nil || s.listed() <= to {
 			t.Fatalf("one plan left %d workflows: %v", s.listed(), err)
 		}
 	}
@@ -138,7 +139,7 @@ func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
 	if s.listed() != 600 {
 		t.Fatalf("%d workflows are kept under a lower limit", s.listed())
 	}
-	shrinks(structs.DeleteObjectEvent{ObjectRef: theCron}, 0)
+	shrinks(msg.DeleteObjectEvent{ObjectRef: theCron}, 0)
 	s.do(keeping(1))
 	if s.listed() != 0 || count[*structs.Cron](s.world) != 1 || s.cron().Next == 0 {
 		t.Errorf("the deleted CronWorkflow left %d workflows, and its successor has %+v", s.listed(), s.cron())
@@ -159,7 +160,7 @@ func TestInstantsBeyondTheRunningLimitAreCountedAndShown(t *testing.T) {
 	s := newStory(t, plain)
 	message := func() string {
 		object := s.world.View().Object(theCron.Kind, theCron.Namespace, theCron.Name)
-		return view.Object(&structs.ObjectDetail{Object: object, Cron: s.cron()}).Status.Message
+		return view.Object(&msg.ObjectDetail{Object: object, Cron: s.cron()}).Status.Message
 	}
 	s.do(cronOf(`"schedule": "@every 1s"`, "wait"))
 	s.fire(2)

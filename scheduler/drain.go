@@ -4,19 +4,20 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // drainNode replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
-func (p *pass) drainNode(e *structs.DrainEvent) structs.Outcome {
+func (p *pass) drainNode(e *msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
-		return refuse(structs.CodeInvalid, "undoing a drain takes no deadline")
+		return refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
 	case e.Deadline != nil && *e.Deadline < 0:
-		return refuse(structs.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
+		return refuse(msg.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
 	}
 	known, err := p.draft.FindNode(e.Node, (*structs.Node).Connected)
 	if err != nil {
-		return structs.Outcome{Err: err}
+		return msg.Outcome{Err: err}
 	}
 	p.draft.Delete(known.DrainTimer())
 	node := *known

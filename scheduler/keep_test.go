@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // rerunTemplates are added to each case's. The task gate fails until the parameter code is 0.
@@ -103,7 +104,7 @@ func (r *rerun) play(ref structs.WorkflowRef) {
 		if i >= 0 {
 			r.servers++
 			a := r.world.Allocations()[i]
-			r.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, Ready: true, Address: fmt.Sprint("ip", r.servers)}})
+			r.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, Ready: true, Address: fmt.Sprint("ip", r.servers)}})
 			continue
 		}
 		header := v.WorkflowByName(ref)
@@ -114,7 +115,7 @@ func (r *rerun) play(ref structs.WorkflowRef) {
 		for _, waiter := range waiters {
 			r.started = append(r.started, header.DisplayName(v.Step(header.ID, waiter.Step)))
 		}
-		r.do(structs.ResumeEvent{WorkflowRef: ref})
+		r.do(msg.ResumeEvent{WorkflowRef: ref})
 	}
 }
 
@@ -176,7 +177,7 @@ spec:
 		r.toFormat1()
 	}
 	if c.archived {
-		r.do(structs.CollectEvent{})
+		r.do(msg.CollectEvent{})
 	}
 
 	var parameters []structs.NamedText
@@ -186,7 +187,7 @@ spec:
 		}
 	}
 	r.started, r.world.Now = nil, r.world.Now.Add(time.Minute)
-	var event structs.Event = structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: ref.Namespace, Name: ref.Name, Archived: c.archived}, Parameters: parameters}
+	var event msg.Event = msg.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: ref.Namespace, Name: ref.Name, Archived: c.archived}, Parameters: parameters}
 	if c.memoized {
 		event, ref.Name = r.memoized(ref, "again", parameters), "again"
 	}
@@ -575,10 +576,10 @@ func TestTheNextRetryMakesUpForAComparisonThatWasStopped(t *testing.T) {
 	r.do(r.load("metadata: {name: w}\nspec:\n  entrypoint: main\n  arguments: {parameters: [{name: code, value: '1'}]}\n  templates:\n  - {name: main, " +
 		beside("{name: plain, template: ok}", "{name: direct, template: uses}") + "}" + rerunTemplates + commonTemplates)...)
 	r.play(ref)
-	retry := structs.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}}
+	retry := msg.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}}
 	r.started = nil
-	r.do(retry, structs.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownTerminate})
-	r.do(structs.RetryEvent{WorkflowRef: ref})
+	r.do(retry, msg.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownTerminate})
+	r.do(msg.RetryEvent{WorkflowRef: ref})
 	r.play(ref)
 	if want := []string{"direct", "gate"}; !slices.Equal(r.started, want) {
 		t.Errorf("the retries have started %q, want %q", r.started, want)
@@ -603,7 +604,7 @@ func TestAHugeLoopIsComparedInBoundedPlans(t *testing.T) {
 	s.runTasks()
 
 	plans, largest = 0, 0
-	s.do(structs.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}})
+	s.do(msg.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}})
 	if started := len(s.world.Allocations()); started != 2 || largest > limits.PlanRows || plans < 3 || plans > items/100 {
 		t.Errorf("the retry started %d tasks in %d plans, the largest of %d rows", started, plans, largest)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // filler is a tag that gives n bytes, so that only the scheduler learns the size.
@@ -118,7 +119,7 @@ func TestAWorkflowMayReachEachLimitButNotPassIt(t *testing.T) {
 func runBesideAnother(t *testing.T, body string) (problem string) {
 	t.Helper()
 	s := newStory(t, plain)
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Capacity: structs.Resources{"example.com/token": 1 << 20}}})
+	s.do(msg.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Capacity: structs.Resources{"example.com/token": 1 << 20}}})
 	s.do(s.load(bigWorkflow("other", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]"))...)
 	if events, err := s.world.Load([]byte(bigWorkflow("w", body))); err != nil {
 		problem = err.Error()
@@ -236,7 +237,7 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 	submit := func(name, body string) string { return s.do(s.load(bigWorkflow(name, body))...) }
 	submit("old", "container: {command: [exit, '1']}")
 	s.runTasks()
-	s.do(structs.CollectEvent{})
+	s.do(msg.CollectEvent{})
 	submit("running", "steps: [[{name: first, template: wait}], [{name: then, template: ok}]]")
 
 	limittest.Lower(t, limit, used(s.world.View().Cluster().Usage))
@@ -244,16 +245,16 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 		t.Errorf("at the limit: %s", refusal)
 	}
 	limit.Max = used(s.world.View().Cluster().Usage) - 1
-	retry := structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "old", Archived: true}}
+	retry := msg.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "old", Archived: true}}
 	for _, refusal := range []string{submit("late", echoes), s.do(retry)} {
-		if !strings.Contains(refusal, "exceeds the limit "+limit.Name) || !strings.Contains(refusal, string(structs.CodeOverloaded)) {
+		if !strings.Contains(refusal, "exceeds the limit "+limit.Name) || !strings.Contains(refusal, string(msg.CodeOverloaded)) {
 			t.Errorf("one above the limit: %q", refusal)
 		}
 	}
 
 	s.do(s.end(s.allocation("first"), 0, ""))
 	s.runTasks()
-	s.do(structs.CollectEvent{})
+	s.do(msg.CollectEvent{})
 	if refusal := submit("late", echoes); refusal != "" {
 		t.Errorf("after the others have finished and been collected: %s", refusal)
 	}
@@ -262,8 +263,8 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 func TestTokensCountUntilTheyExpire(t *testing.T) {
 	limittest.Lower(t, &limits.Tokens, 2)
 	s := newStory(t, plain)
-	token := func(name string) structs.TokenEvent {
-		return structs.TokenEvent{Token: structs.Token{Name: name, Hash: name}, Bootstrap: name == "first", TTL: s.duration("1h")}
+	token := func(name string) msg.TokenEvent {
+		return msg.TokenEvent{Token: structs.Token{Name: name, Hash: name}, Bootstrap: name == "first", TTL: s.duration("1h")}
 	}
 	if refusal := s.do(token("first"), token("second")); refusal != "" {
 		t.Errorf("at the limit: %s", refusal)

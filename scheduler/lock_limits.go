@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // findLock returns a lock's row, or the row that its first use gives it.
@@ -58,7 +59,7 @@ func (p *pass) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, pre
 }
 
 // checkLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
-func (p *pass) checkLimits(e *structs.ApplyEvent) *structs.Error {
+func (p *pass) checkLimits(e *msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
 		if e.CreateOnly && p.draft.Has(configMap) {
 			continue
@@ -66,7 +67,7 @@ func (p *pass) checkLimits(e *structs.ApplyEvent) *structs.Error {
 		locks, prefix := p.locksOn(configMap)
 		for _, lock := range locks {
 			if _, err := limitIn(configMap, lock.Name[len(prefix):]); err != nil && !errors.Is(err, errNoKey) {
-				return structs.Errorf(structs.CodeInvalid, "%v", err)
+				return msg.Errorf(msg.CodeInvalid, "%v", err)
 			}
 		}
 	}
@@ -90,13 +91,13 @@ func (p *pass) changeLimit(lock structs.Lock, limit int) {
 }
 
 // setLimit is `lock set`.
-func (p *pass) setLimit(e *structs.LimitEvent) structs.Outcome {
+func (p *pass) setLimit(e *msg.LimitEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err == nil {
 		err = structs.CheckLockName(full)
 	}
 	if err != nil {
-		return refuse(structs.CodeInvalid, "%v", err)
+		return refuse(msg.CodeInvalid, "%v", err)
 	}
 	lock := structs.Lock{Name: full}
 	if known := p.draft.Lock(full); known != nil {
@@ -104,53 +105,53 @@ func (p *pass) setLimit(e *structs.LimitEvent) structs.Outcome {
 	}
 	_, kind, _ := structs.SplitLockName(full)
 	if lock.Mutex || kind == structs.LockMutex {
-		return refuse(structs.CodeConflict, "%s is a mutex, whose limit is always 1", full)
+		return refuse(msg.CodeConflict, "%s is a mutex, whose limit is always 1", full)
 	}
 	configMap, key, refusal := p.limitEntry(full)
 	if refusal != nil {
-		return structs.Outcome{Err: refusal}
+		return msg.Outcome{Err: refusal}
 	}
 	exists := p.draft.Has(&lock)
 	if configMap != nil {
 		exists = hasKey(configMap, key)
 	}
 	switch {
-	case exists && e.Expect == structs.ExpectAbsent:
-		return refuse(structs.CodeAlreadyExists, "the semaphore %s already has a limit", full)
-	case !exists && e.Expect == structs.ExpectPresent:
-		return refuse(structs.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
+	case exists && e.Expect == msg.ExpectAbsent:
+		return refuse(msg.CodeAlreadyExists, "the semaphore %s already has a limit", full)
+	case !exists && e.Expect == msg.ExpectPresent:
+		return refuse(msg.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
 	case configMap == nil:
-	case exists || e.Expect == structs.ExpectAbsent:
+	case exists || e.Expect == msg.ExpectAbsent:
 		if _, again := configMap.Overridden[key]; !again {
 			configMap.Overridden[key] = configMap.Data[key]
 		}
 		configMap.Data[key] = strconv.Itoa(e.Limit)
 		p.draft.Put(configMap)
 	case !p.draft.Has(&lock):
-		return refuse(structs.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
+		return refuse(msg.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
 	}
 	p.changeLimit(lock, e.Limit)
 	lock.Limit = e.Limit
-	return structs.Outcome{Receipt: structs.Receipt{Lock: &lock}}
+	return msg.Outcome{Receipt: structs.Receipt{Lock: &lock}}
 }
 
 // limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of that ConfigMap or else an empty one.
 // Other locks have neither.
-func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *structs.Error) {
+func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg.Error) {
 	namespace, kind, name := structs.SplitLockName(lock)
 	if kind != structs.LockConfigMap {
 		return nil, "", nil
 	}
 	name, key, _ = strings.Cut(name, "/")
 	if spec.ValidName(name) != nil || !spec.IsEntryKey(key) {
-		return nil, "", structs.Errorf(structs.CodeInvalid, "the semaphore %.300s does not end in a valid name of a ConfigMap and a valid key", lock)
+		return nil, "", msg.Errorf(msg.CodeInvalid, "the semaphore %.300s does not end in a valid name of a ConfigMap and a valid key", lock)
 	}
 	configMap := structs.ConfigMap{Namespace: namespace, Name: name}
 	if old := p.draft.ConfigMap(namespace, name); old != nil {
 		configMap = *old
 	}
 	if _, binary := configMap.BinaryData[key]; binary || configMap.IsSettings() {
-		return nil, "", structs.Errorf(structs.CodeConflict, "the entry %s of the ConfigMap %s cannot be a semaphore's limit; `weir apply` changes it", key, name)
+		return nil, "", msg.Errorf(msg.CodeConflict, "the entry %s of the ConfigMap %s cannot be a semaphore's limit; `weir apply` changes it", key, name)
 	}
 	data, overridden := map[string]string{}, map[string]string{}
 	maps.Copy(data, configMap.Data)
@@ -160,32 +161,32 @@ func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *str
 }
 
 // deleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
-func (p *pass) deleteLock(e *structs.DeleteLockEvent) structs.Outcome {
+func (p *pass) deleteLock(e *msg.DeleteLockEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
-		return refuse(structs.CodeInvalid, "%v", err)
+		return refuse(msg.CodeInvalid, "%v", err)
 	}
 	lock := p.draft.Lock(full)
 	if lock != nil && lock.Holders+lock.Waiting > 0 {
-		return refuse(structs.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
+		return refuse(msg.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
 	} else if lock != nil {
 		p.draft.Delete(lock)
-		return structs.Outcome{Receipt: structs.Receipt{Lock: lock}}
+		return msg.Outcome{Receipt: structs.Receipt{Lock: lock}}
 	}
 	configMap, key, refusal := p.limitEntry(e.Lock)
 	if refusal != nil {
-		return structs.Outcome{Err: refusal}
+		return msg.Outcome{Err: refusal}
 	} else if configMap == nil {
-		return refuse(structs.CodeNotFound, "there is no database semaphore %.200s", full)
+		return refuse(msg.CodeNotFound, "there is no database semaphore %.200s", full)
 	}
 	limit, err := limitIn(configMap, key)
 	if err != nil {
-		return refuse(structs.CodeNotFound, "%v", err)
+		return refuse(msg.CodeNotFound, "%v", err)
 	}
 	delete(configMap.Data, key)
 	delete(configMap.Overridden, key)
 	p.draft.Put(configMap)
-	return structs.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
+	return msg.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
 }
 
 func hasKey(configMap *structs.ConfigMap, key string) bool {

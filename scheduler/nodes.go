@@ -4,35 +4,36 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) applyToNodes(event structs.NodeEvent) structs.Outcome {
+func (p *pass) applyToNodes(event msg.NodeEvent) msg.Outcome {
 	switch e := event.(type) {
-	case structs.RegisterEvent:
+	case msg.RegisterEvent:
 		return p.register(&e)
-	case structs.LeaveEvent:
+	case msg.LeaveEvent:
 		p.leave(e.Node)
-	case structs.SilenceEvent:
+	case msg.SilenceEvent:
 		p.silence(&e)
-	case structs.DrainEvent:
+	case msg.DrainEvent:
 		return p.drainNode(&e)
-	case structs.PurgeEvent:
+	case msg.PurgeEvent:
 		return p.purgeNode(e.Node)
-	case structs.PauseEvent:
+	case msg.PauseEvent:
 		p.cluster.Paused = e.Paused
-	case structs.ReportEvent:
+	case msg.ReportEvent:
 		p.report(e.Node, &e.Report)
-	case structs.CleanedEvent:
+	case msg.CleanedEvent:
 		p.cleaned(e.Node, e.Cleanup, e.Undeleted)
 	default:
-		return refuse(structs.CodeInternal, "the scheduler does not know the event %T", event)
+		return refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
 	}
-	return structs.Outcome{}
+	return msg.Outcome{}
 }
 
 // register ends a node's silence, and with it any sweep: what was not given up yet stays live,
 // and what was keeps the node settling for as long as it runs.
-func (p *pass) register(e *structs.RegisterEvent) structs.Outcome {
+func (p *pass) register(e *msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
 	node := structs.Node{ID: given.ID}
 	if known := p.draft.Node(given.ID); known != nil {
@@ -59,7 +60,7 @@ func (p *pass) leave(id structs.NodeID) {
 	}
 }
 
-func (p *pass) silence(e *structs.SilenceEvent) {
+func (p *pass) silence(e *msg.SilenceEvent) {
 	known := p.draft.Node(e.Node)
 	if known == nil || known.Registered != e.Registered {
 		return
@@ -77,13 +78,13 @@ func (p *pass) silence(e *structs.SilenceEvent) {
 	}
 }
 
-func (p *pass) purgeNode(name string) structs.Outcome {
+func (p *pass) purgeNode(name string) msg.Outcome {
 	known, err := p.draft.FindNode(name, func(n *structs.Node) bool { return !n.Connected() })
 	if err != nil {
-		return structs.Outcome{Err: err}
+		return msg.Outcome{Err: err}
 	}
 	if known.Connected() {
-		return refuse(structs.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
+		return refuse(msg.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
 	}
 	node := *known
 	node.Purging, p.cluster.LostNodes = true, true
@@ -97,9 +98,9 @@ func (p *pass) setStatus(node *structs.Node, status structs.NodeStatus) {
 }
 
 // putNode stores a node and answers the write that changed it.
-func (p *pass) putNode(node *structs.Node) structs.Outcome {
+func (p *pass) putNode(node *structs.Node) msg.Outcome {
 	p.draft.Put(node)
-	return structs.Outcome{Receipt: structs.Receipt{Node: node}}
+	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
 // countOnNode adds an allocation to its node's Tasks and Used, or with -1 takes it away.

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // crowded is a story whose node runs so many tasks that no plan can deal with them all.
@@ -21,7 +22,7 @@ func crowded(t *testing.T) (*story, structs.Node) {
 		}
 	})
 	node := structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 1000}
-	s.do(structs.RegisterEvent{Node: node})
+	s.do(msg.RegisterEvent{Node: node})
 	s.do(s.load(bigWorkflow("w", "steps: [[{name: a, template: wait, withSequence: {count: 1000}}]]"))...)
 	return s, *s.world.View().Node(nodeID)
 }
@@ -30,13 +31,13 @@ func TestANodeThatReturnsDuringASweepKeepsTheRest(t *testing.T) {
 	for name, purge := range map[string]bool{"lost": false, "purged": true} {
 		t.Run(name, func(t *testing.T) {
 			s, node := crowded(t)
-			back := structs.RegisterEvent{Node: node}
+			back := msg.RegisterEvent{Node: node}
 			for _, a := range s.world.Allocations() {
 				back.Running = append(back.Running, a.ID)
 			}
-			writes := []structs.Write{{Event: structs.SilenceEvent{Node: nodeID, Registered: node.Registered, For: time.Minute, Lost: !purge}}}
+			writes := []msg.Write{{Event: msg.SilenceEvent{Node: nodeID, Registered: node.Registered, For: time.Minute, Lost: !purge}}}
 			if purge {
-				writes = append(writes, structs.Write{Event: structs.PurgeEvent{Node: "one"}})
+				writes = append(writes, msg.Write{Event: msg.PurgeEvent{Node: "one"}})
 			}
 			result, err := s.world.Pass(writes)
 			left := len(s.world.Allocations())
@@ -53,13 +54,13 @@ func TestANodeThatReturnsDuringASweepKeepsTheRest(t *testing.T) {
 
 func TestADrainAndAPurgeGoInBoundedPlans(t *testing.T) {
 	s, _ := crowded(t)
-	s.do(structs.DrainEvent{Node: "one", Deadline: new(time.Duration(0))})
+	s.do(msg.DrainEvent{Node: "one", Deadline: new(time.Duration(0))})
 	for _, a := range s.world.Allocations() {
 		if !a.Stop {
 			t.Fatalf("%s was not told to stop", s.nameOf(a))
 		}
 	}
-	s.do(structs.LeaveEvent{Node: nodeID}, structs.PurgeEvent{Node: "one"})
+	s.do(msg.LeaveEvent{Node: nodeID}, msg.PurgeEvent{Node: "one"})
 	if node, h := s.world.View().Node(nodeID), s.header("w"); node != nil || !h.Phase.Finished() {
 		t.Errorf("the workflow is %s, and the node is %+v", h.Phase, node)
 	}

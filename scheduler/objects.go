@@ -9,21 +9,22 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // applyFile stores all of a file's objects, or none.
-func (p *pass) applyFile(e *structs.ApplyEvent) structs.Outcome {
+func (p *pass) applyFile(e *msg.ApplyEvent) msg.Outcome {
 	if err := cmp.Or(p.checkReplaced(e), p.checkLimits(e)); err != nil {
-		return structs.Outcome{Err: err}
+		return msg.Outcome{Err: err}
 	}
-	return structs.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
+	return msg.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
 }
 
-func (p *pass) store(e *structs.ApplyEvent) []structs.ObjectChange {
+func (p *pass) store(e *msg.ApplyEvent) []structs.ObjectChange {
 	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e))
 }
 
-func (p *pass) applyObjects(e *structs.ApplyEvent) []structs.ObjectChange {
+func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range e.Objects {
 		old := p.draft.Object(given.Kind, given.Namespace, given.Name)
@@ -53,16 +54,16 @@ func (p *pass) applyObjects(e *structs.ApplyEvent) []structs.ObjectChange {
 }
 
 // checkReplaced refuses to overwrite what the sender has not seen.
-func (p *pass) checkReplaced(e *structs.ApplyEvent) *structs.Error {
+func (p *pass) checkReplaced(e *msg.ApplyEvent) *msg.Error {
 	if e.Replaces == nil {
 		return nil
 	}
 	for _, given := range e.Objects {
 		switch old := p.draft.Object(given.Kind, given.Namespace, given.Name); {
 		case old == nil:
-			return structs.ObjectRef{Kind: given.Kind, Namespace: given.Namespace, Name: given.Name}.NotFound()
+			return msg.ObjectRef{Kind: given.Kind, Namespace: given.Namespace, Name: given.Name}.NotFound()
 		case *e.Replaces != 0 && *e.Replaces != old.Version:
-			return structs.Errorf(structs.CodeConflict, "the %s %s has changed since version %d was read; read it again and repeat the change", old.Kind, old.Name, *e.Replaces)
+			return msg.Errorf(msg.CodeConflict, "the %s %s has changed since version %d was read; read it again and repeat the change", old.Kind, old.Name, *e.Replaces)
 		}
 	}
 	return nil
@@ -76,10 +77,10 @@ func (p *pass) putObject(object *structs.Object) {
 	p.draft.Put(object)
 }
 
-func (p *pass) deleteObject(ref structs.ObjectRef) structs.Outcome {
+func (p *pass) deleteObject(ref msg.ObjectRef) msg.Outcome {
 	object := p.draft.Object(ref.Kind, ref.Namespace, ref.Name)
 	if object == nil {
-		return structs.Outcome{Err: ref.NotFound()}
+		return msg.Outcome{Err: ref.NotFound()}
 	}
 	switch ref.Kind {
 	case spec.KindCronWorkflow:
@@ -87,15 +88,15 @@ func (p *pass) deleteObject(ref structs.ObjectRef) structs.Outcome {
 	case spec.KindPersistentVolumeClaim:
 		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
 		if user := p.userOf(name); user != nil {
-			return refuse(structs.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
+			return refuse(msg.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
 		}
 		if user := p.waiterFor(name); user != nil {
-			return refuse(structs.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
+			return refuse(msg.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
 		}
 		p.dropClaim(name)
 	}
 	p.draft.Delete(object)
-	return structs.Outcome{}
+	return msg.Outcome{}
 }
 
 // userOf returns a workflow whose live task mounts a claim, if there is one.

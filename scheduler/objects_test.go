@@ -7,11 +7,12 @@ import (
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestAClaimOutlastsTheTasksThatWaitForItsNode(t *testing.T) {
 	world := sim.NewWorld()
-	do := func(events ...structs.Event) structs.Outcome {
+	do := func(events ...msg.Event) msg.Outcome {
 		t.Helper()
 		outcomes, err := world.Do(events...)
 		if err != nil {
@@ -32,15 +33,15 @@ spec:
 	if err != nil {
 		t.Fatal(err)
 	}
-	do(append(file, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 1}})...)
+	do(append(file, msg.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 1}})...)
 	end := structs.AllocationReport{ID: world.Allocations()[0].ID, StartedAt: world.Now, End: &structs.TaskEnd{At: world.Now, ExitCode: new(0)}}
-	do(structs.DrainEvent{Node: "n"}, structs.ReportEvent{Node: "n", Report: end})
+	do(msg.DrainEvent{Node: "n"}, msg.ReportEvent{Node: "n", Report: end})
 
-	remove := structs.DeleteObjectEvent{ObjectRef: structs.ObjectRef{Kind: spec.KindPersistentVolumeClaim, Namespace: sim.Namespace, Name: "cache"}}
+	remove := msg.DeleteObjectEvent{ObjectRef: msg.ObjectRef{Kind: spec.KindPersistentVolumeClaim, Namespace: sim.Namespace, Name: "cache"}}
 	if refusal := do(remove).Err; refusal == nil || !strings.Contains(refusal.Error(), "workflow w waits") {
 		t.Errorf("deleting the claim gave %v", refusal)
 	}
-	do(structs.ShutdownEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}, Strategy: structs.ShutdownStop})
+	do(msg.ShutdownEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}, Strategy: structs.ShutdownStop})
 	if refusal := do(remove).Err; refusal != nil {
 		t.Errorf("with the workflow stopped, deleting the claim gave %v", refusal)
 	}

@@ -9,12 +9,13 @@ import (
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (s *story) addNodes(n int, capacity structs.Resources) {
 	for i := range n {
 		name := "m" + strconv.Itoa(i)
-		s.do(structs.RegisterEvent{Node: structs.Node{ID: structs.NodeID(name), Name: name, Abilities: sim.Able, MaxTasks: 128, Capacity: capacity}})
+		s.do(msg.RegisterEvent{Node: structs.Node{ID: structs.NodeID(name), Name: name, Abilities: sim.Able, MaxTasks: 128, Capacity: capacity}})
 	}
 }
 
@@ -44,7 +45,7 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 				}
 			}
 			s.world.Now = s.world.Now.Add(time.Duration(max(longest/10, 1)) * time.Minute)
-			var reports []structs.Event
+			var reports []msg.Event
 			for _, a := range s.world.Allocations() {
 				if minutes := s.number(a.Task.Command[1]); minutes > 0 && ends[a.ID] == 0 {
 					ends[a.ID] = s.world.Now.Add(time.Duration(minutes) * time.Minute)
@@ -102,7 +103,7 @@ func backlog(t testing.TB, n int, distinct bool) *story {
 func TestAnEndTouchesOnlyWhomItMakesRoomFor(t *testing.T) {
 	rowsOfEnd := func(tasks int) int {
 		s := backlog(t, tasks, true)
-		result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation("a/0:1000000000"), 0, "")}})
+		result, err := s.world.Pass([]msg.Write{{Event: s.end(s.allocation("a/0:1000000000"), 0, "")}})
 		if err != nil || result.More {
 			t.Fatalf("the end and the placement did not fit in one plan: %v", err)
 		}

@@ -5,13 +5,14 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestOwnProgressReachesTheWorkflow(t *testing.T) {
 	s := newStory(t, plain)
 	tell := func(step, progress string) {
 		a := s.allocation(step)
-		s.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, Progress: progress}})
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, Progress: progress}})
 	}
 	expect := func(name, want string) {
 		t.Helper()
@@ -35,6 +36,6 @@ func TestOwnProgressReachesTheWorkflow(t *testing.T) {
 	ref := s.header("w").Ref()
 	s.do(s.memoized(ref, "copy", nil))
 	expect("copy", "11/12")
-	s.do(structs.RetryEvent{WorkflowRef: ref})
+	s.do(msg.RetryEvent{WorkflowRef: ref})
 	expect("w", "11/12")
 }

@@ -6,15 +6,16 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // checkQuota refuses to add a workflow to a state that is full.
-func (p *pass) checkQuota() *structs.Error {
+func (p *pass) checkQuota() *msg.Error {
 	if err := cmp.Or(
 		limits.StateSteps.Check("the number of steps that the cluster holds", p.cluster.Steps),
 		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.cluster.Bytes),
 	); err != nil {
-		return structs.Errorf(structs.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
+		return msg.Errorf(msg.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
 	}
 	return nil
 }

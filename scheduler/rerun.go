@@ -6,22 +6,23 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // rerun is the manual retry. It records the intent and reopens the top step; the reset follows from a cursor,
 // so the call costs the same at any size.
-func (r *run) rerun(e *structs.RetryEvent) *structs.Error {
+func (r *run) rerun(e *msg.RetryEvent) *msg.Error {
 	h, reset := r.header, structs.Reset{}
 	if e.RestartSuccessful {
 		reset.Selector = e.Selector
 	}
 	switch _, err := selector.Parse(e.Selector); {
 	case err != nil:
-		return structs.Errorf(structs.CodeInvalid, "%v", err)
+		return msg.Errorf(msg.CodeInvalid, "%v", err)
 	case !h.Phase.Finished():
-		return structs.Errorf(structs.CodeConflict, "workflow %s is %s, and only a finished one can be retried", h.Name, h.Phase)
+		return msg.Errorf(msg.CodeConflict, "workflow %s is %s, and only a finished one can be retried", h.Name, h.Phase)
 	case !h.Phase.Bad() && reset.Selector == "":
-		return structs.Errorf(structs.CodeConflict,
+		return msg.Errorf(msg.CodeConflict,
 			"workflow %s is Succeeded; to run some of its steps again, ask to restart successful ones and give a node field selector", h.Name)
 	case h.Archived:
 		if err := r.leaveArchive(); err != nil {

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // giving runs a workflow in which every task that waits ends with the result, and returns why it did not succeed.
@@ -20,7 +21,7 @@ func (s *story) giving(name, body string, result structs.TaskEnd) (problem strin
 		if a.Task.Request != nil {
 			end.Response = &structs.HTTPResponse{Status: 200}
 		}
-		s.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: &end}})
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: &end}})
 		ran++
 	}
 	// A hook's Error is not its workflow's.
@@ -101,7 +102,7 @@ func TestAResultThatTheFirstReleaseCutIsAnErrorAfterTheUpgrade(t *testing.T) {
 		r := newRerun(t, false)
 		end := func(step, result string) {
 			a := r.allocation(step)
-			r.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{
+			r.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{
 				ID: a.ID, StartedAt: r.world.Now, End: &structs.TaskEnd{ExitCode: new(0), Result: result, ResultUncut: true},
 			}})
 			r.runTasks()
@@ -160,7 +161,7 @@ func TestAFailedTasksOutputThatIsTooLargeDoesNotPassForMissing(t *testing.T) {
 		s := newStory(t, plain)
 		s.do(s.load(bigWorkflow("w", body))...)
 		a, end := s.allocation("a"), &structs.TaskEnd{ExitCode: new(1), Outputs: []structs.OutputValue{{Name: "p", Problem: "/p: no", TooLarge: tooLarge}}}
-		s.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}})
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}})
 		s.runTasks()
 		if problem := s.problemOf("w"); (problem == "") != (want == "") || !strings.Contains(problem, want) {
 			t.Errorf("got %q, want %q", problem, want)

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func repeated(n int, line func(i int) string) string {
@@ -80,7 +81,7 @@ func costOf(t testing.TB, body string) (c cost) {
 	if header := s.world.View().WorkflowByName(ref); header.Phase != structs.PhaseSucceeded {
 		t.Fatalf("the workflow is %s: %s", header.Phase, header.Message)
 	}
-	s.do(structs.DeleteEvent{WorkflowRef: ref})
+	s.do(msg.DeleteEvent{WorkflowRef: ref})
 	return c
 }
 
@@ -101,10 +102,10 @@ func TestPlansAreBoundedAndFollowTheChange(t *testing.T) {
 
 func TestSmallWorkflowOvertakesHugeOne(t *testing.T) {
 	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
-	pass := func(events ...structs.Event) {
-		var writes []structs.Write
+	pass := func(events ...msg.Event) {
+		var writes []msg.Write
 		for _, event := range events {
-			writes = append(writes, structs.Write{Event: event})
+			writes = append(writes, msg.Write{Event: event})
 		}
 		if result, err := s.world.Pass(writes); err != nil || len(result.Outcomes) != len(writes) {
 			t.Fatalf("%d of %d writes were taken: %v", len(result.Outcomes), len(writes), err)
@@ -125,7 +126,7 @@ func TestSmallWorkflowOvertakesHugeOne(t *testing.T) {
 	// A stop pre-empts the expansion.
 	huge := structs.WorkflowRef{Namespace: sim.Namespace, Name: "huge"}
 	before := s.world.View().WorkflowByName(huge).Steps
-	s.do(structs.ShutdownEvent{WorkflowRef: huge, Strategy: structs.ShutdownStop})
+	s.do(msg.ShutdownEvent{WorkflowRef: huge, Strategy: structs.ShutdownStop})
 	s.runTasks()
 	if header := s.world.View().WorkflowByName(huge); header.Phase != structs.PhaseFailed || header.Steps != before {
 		t.Errorf("the stopped workflow is %s and went from %d to %d steps", header.Phase, before, header.Steps)
@@ -161,7 +162,7 @@ func TestAReleaseTouchesOnlyWhomItGrants(t *testing.T) {
 	rowsOfRelease := func(waiters int) int {
 		s := newStory(t, func(w *sim.World) { w.Unchecked = true })
 		s.do(s.load(bigWorkflow("w", waiting(waiters)))...)
-		result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation("a/0:0"), 0, "")}})
+		result, err := s.world.Pass([]msg.Write{{Event: s.end(s.allocation("a/0:0"), 0, "")}})
 		if err != nil || result.More {
 			t.Fatalf("the release did not fit in one plan: %v", err)
 		}
@@ -179,7 +180,7 @@ func TestThePlanThatAcknowledgesARetryIsTheSameAtAnySize(t *testing.T) {
 		s := newStory(t, func(w *sim.World) { w.Unchecked = true })
 		s.do(s.load(bigWorkflow("w", fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, inline: {container: {command: [exit, '1']}}}]]", items)))...)
 		s.runTasks()
-		result, err := s.world.Pass([]structs.Write{{Event: structs.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}}}})
+		result, err := s.world.Pass([]msg.Write{{Event: msg.RetryEvent{WorkflowRef: structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"}}}})
 		if err != nil || result.Outcomes[0].Err != nil || !result.More {
 			t.Fatalf("the retry was not acknowledged ahead of its reset: %+v, %v", result.Outcomes, err)
 		}
@@ -205,9 +206,9 @@ func TestAHugeRetryFromTheArchiveGoesInBoundedPlans(t *testing.T) {
 	body := fmt.Sprintf("steps: [[{name: a, withSequence: {count: %d}, inline: {container: {command: [exit, '{{workflow.parameters.code}}']}}}]]", items)
 	s.do(s.load(strings.Replace(bigWorkflow("w", body), "spec:", "spec:\n  arguments: {parameters: [{name: code, value: '1'}]}", 1))...)
 	s.runTasks()
-	s.do(structs.CollectEvent{})
+	s.do(msg.CollectEvent{})
 	ref := structs.WorkflowRef{Namespace: sim.Namespace, Name: "w", Archived: true}
-	result, err := s.world.Pass([]structs.Write{{Event: structs.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}}}})
+	result, err := s.world.Pass([]msg.Write{{Event: msg.RetryEvent{WorkflowRef: ref, Parameters: []structs.NamedText{{Name: "code", Text: "0"}}}}})
 	if err != nil || result.Outcomes[0].Err != nil || result.Outcomes[0].Workflow.Phase != structs.PhaseRunning || !result.More {
 		t.Fatalf("the retry was not acknowledged ahead of its reset: %+v, %v", result.Outcomes, err)
 	}
@@ -248,16 +249,16 @@ func TestRetentionKeepsUpWithAFloodOfWorkflows(t *testing.T) {
 			s := newStory(t, func(w *sim.World) {
 				w.Unchecked, w.Retention.Count, w.Retention.ArchiveCount = true, kept, kept
 			})
-			var inbox []structs.Write
+			var inbox []msg.Write
 			reported := map[structs.AllocationID]bool{}
 			for submitted := 0; submitted < 1500; {
 				for _, a := range s.world.Allocations() {
 					if !reported[a.ID] {
-						reported[a.ID], inbox = true, append(inbox, structs.Write{Event: s.end(a, 0, "")})
+						reported[a.ID], inbox = true, append(inbox, msg.Write{Event: s.end(a, 0, "")})
 					}
 				}
 				for running := len(slices.Collect(state.All[*structs.Waiter](s.world.View().Reader))); len(inbox)+running < waiting; submitted++ {
-					inbox = append(inbox, structs.Write{Event: s.load(bigWorkflow(fmt.Sprint("w", submitted), body))[0]})
+					inbox = append(inbox, msg.Write{Event: s.load(bigWorkflow(fmt.Sprint("w", submitted), body))[0]})
 				}
 				result, err := s.world.Pass(inbox)
 				if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Scheduler makes plans. All that it holds is a cache, which assumes that each plan was committed:
@@ -41,7 +42,7 @@ type Result struct {
 	// Plan is nil if nothing changed.
 	Plan *structs.Plan
 	// Outcomes answer a prefix of the writes, once the plan is committed. The rest must be offered again.
-	Outcomes []structs.Outcome
+	Outcomes []msg.Outcome
 	// More asks for another pass at once.
 	More bool
 	// WakeAt is the earliest timer or end of a reservation. It is zero if there is none, or scheduling is paused.
@@ -64,7 +65,7 @@ type Fault struct {
 }
 
 // Pass makes the plan that follows view. seed is its only source of chance.
-func (s *Scheduler) Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) Result {
+func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) Result {
 	s.lang.Reset(now.Std(), seed)
 	if s.lines == nil || s.lines.index != view.Cluster().Index {
 		s.lines = loadLines(view.Reader)

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func plain(*sim.World) {}
@@ -21,10 +22,10 @@ func (s *story) header(name string) *structs.Workflow {
 func TestPanicEndsOnlyItsWorkflow(t *testing.T) {
 	s := newStory(t, plain)
 	broken := s.load(bigWorkflow("broken", "dag: {tasks: [{name: a, template: wait}, {name: b, template: wait}, {name: c, template: ok, depends: a}]}"))
-	broken[0].(structs.SubmitEvent).Program.Template("ok").Template = &spec.Template{} // no validator lets this through
+	broken[0].(msg.SubmitEvent).Program.Template("ok").Template = &spec.Template{} // no validator lets this through
 	s.do(append(broken, s.load(bigWorkflow("sound", "container: {command: [wait]}"))...)...)
 
-	result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation(".a"), 0, "")}, {Event: s.end(s.allocation("sound"), 0, "")}})
+	result, err := s.world.Pass([]msg.Write{{Event: s.end(s.allocation(".a"), 0, "")}, {Event: s.end(s.allocation("sound"), 0, "")}})
 	if _, contained := errors.AsType[*sim.FaultError](err); !contained || len(result.Outcomes) != 2 {
 		t.Fatalf("the pass answered %d writes and ended with: %v", len(result.Outcomes), err)
 	}
@@ -43,8 +44,8 @@ func TestPanicEndsOnlyItsWorkflow(t *testing.T) {
 func TestRequestIDTakesEffectOnceAndIsKeptForADay(t *testing.T) {
 	s := newStory(t, plain)
 	event := s.load(strings.Replace(bigWorkflow("w-", "container: {command: [wait]}"), "{name: w-}", "{generateName: w-}", 1))[0]
-	send := func(digest string) structs.Outcome {
-		result, err := s.world.Pass([]structs.Write{{RequestID: "id", Digest: digest, Event: event}})
+	send := func(digest string) msg.Outcome {
+		result, err := s.world.Pass([]msg.Write{{RequestID: "id", Digest: digest, Event: event}})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +57,7 @@ func TestRequestIDTakesEffectOnceAndIsKeptForADay(t *testing.T) {
 	if again := send("same"); again.Workflow.UID != first.Workflow.UID {
 		t.Errorf("the repeat made %s beside %s", again.Workflow.Name, first.Workflow.Name)
 	}
-	if other := send("other"); other.Err == nil || other.Err.Code != structs.CodeConflict {
+	if other := send("other"); other.Err == nil || other.Err.Code != msg.CodeConflict {
 		t.Errorf("another request under the same ID got %+v", other)
 	}
 	s.sleep("1h")
@@ -83,7 +84,7 @@ func TestOnlyTheCurrentAllocationsReportCounts(t *testing.T) {
 func TestEndAndNextPlacementShareAPlan(t *testing.T) {
 	s := newStory(t, plain)
 	s.do(s.load(bigWorkflow("w", shapes["chain of steps"](2)))...)
-	result, err := s.world.Pass([]structs.Write{{Event: s.end(s.allocation("s0"), 0, "")}})
+	result, err := s.world.Pass([]msg.Write{{Event: s.end(s.allocation("s0"), 0, "")}})
 	if err != nil || result.More || s.allocation("s1").Index != result.Plan.Index() {
 		t.Errorf("the next task was not placed at once: more=%t, %v", result.More, err)
 	}
@@ -110,7 +111,7 @@ func TestRetriesWithNoLimitSlowDown(t *testing.T) {
 func TestCostlyExpressionsCountAgainstAPass(t *testing.T) {
 	s := newStory(t, plain)
 	loop := `steps: [[{name: a, template: ok, withSequence: {count: 100}, when: "{{=len(map(1..50000, # + asInt(item)))}} > 0"}]]`
-	if _, err := s.world.Pass([]structs.Write{{Event: s.load(bigWorkflow("w", loop))[0]}}); err != nil {
+	if _, err := s.world.Pass([]msg.Write{{Event: s.load(bigWorkflow("w", loop))[0]}}); err != nil {
 		t.Fatal(err)
 	}
 	if started := s.header("w").Tasks; started == 0 || started > 4 {
@@ -132,7 +133,7 @@ func TestOversizedAggregateIsRefusedByName(t *testing.T) {
 func TestDefaultDoesNotHideAnOversizedOutput(t *testing.T) {
 	s := newStory(t, plain)
 	s.do(s.load(bigWorkflow("w", "container: {command: [wait]}, outputs: {parameters: [{name: p, valueFrom: {path: /p, default: D}}]}"))...)
-	end := s.end(s.allocation("w"), 0, "").(structs.ReportEvent)
+	end := s.end(s.allocation("w"), 0, "").(msg.ReportEvent)
 	end.Report.End.Outputs[0] = structs.OutputValue{Name: "p", Problem: "too large", TooLarge: true}
 	s.do(end)
 	if h := s.header("w"); h.Phase != structs.PhaseError || h.Message != "output parameter p: too large" {

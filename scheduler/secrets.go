@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (p *pass) applySecrets(secrets []*structs.Secret, createOnly bool) []structs.ObjectChange {
@@ -22,11 +23,11 @@ func (p *pass) applySecrets(secrets []*structs.Secret, createOnly bool) []struct
 	return changes
 }
 
-func (p *pass) deleteSecret(namespace, name string) structs.Outcome {
+func (p *pass) deleteSecret(namespace, name string) msg.Outcome {
 	secret := p.draft.Secret(namespace, name)
 	if secret == nil {
-		return refuse(structs.CodeNotFound, "Secret %s not found in namespace %s", name, namespace)
+		return refuse(msg.CodeNotFound, "Secret %s not found in namespace %s", name, namespace)
 	}
 	p.draft.Delete(secret)
-	return structs.Outcome{}
+	return msg.Outcome{}
 }

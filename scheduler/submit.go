@@ -9,16 +9,17 @@ import (
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // submit creates a workflow and takes it as far as it can go.
-func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
+func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
 	if err := p.checkQuota(); err != nil {
-		return structs.Outcome{Err: err}
+		return msg.Outcome{Err: err}
 	}
 	stores := event.Stores()
 	if err := cmp.Or(apply.Conflict(p.draft.Reader, event), p.checkLimits(stores)); err != nil {
-		return structs.Outcome{Err: err}
+		return msg.Outcome{Err: err}
 	}
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
 	if ref.Name == "" {
@@ -27,10 +28,10 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		}
 	} else if other := p.draft.WorkflowByName(ref); other != nil {
 		if event.Replace && !other.Phase.Finished() {
-			return refuse(structs.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
+			return refuse(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
 		}
 		if !event.Replace || !p.change(other.ID, (*run).retire) {
-			return structs.Outcome{Err: ref.Taken()}
+			return msg.Outcome{Err: msg.NameTaken(ref)}
 		}
 	}
 	objects := p.store(stores)
@@ -71,7 +72,7 @@ func (p *pass) submit(event *structs.SubmitEvent) structs.Outcome {
 		}
 		r.visit(r.step(structs.TopSeq))
 	})
-	return structs.Outcome{Receipt: structs.Receipt{Workflow: p.draft.Workflow(id), Objects: objects}}
+	return msg.Outcome{Receipt: structs.Receipt{Workflow: p.draft.Workflow(id), Objects: objects}}
 }
 
 // unstored returns the templates that differ from the stored ones, each with the Version that it stands in for.

@@ -6,15 +6,16 @@ import (
 
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // suspend shuts the workflow's gate, through which every step is admitted.
-func (r *run) suspend() *structs.Error {
+func (r *run) suspend() *msg.Error {
 	switch {
 	case r.header.Phase.Finished():
 		return r.alreadyFinished()
 	case r.peek(structs.TopSeq).Halt != nil:
-		return structs.Errorf(structs.CodeConflict, "workflow %s is being stopped, so it cannot be suspended", r.header.Name)
+		return msg.Errorf(msg.CodeConflict, "workflow %s is being stopped, so it cannot be suspended", r.header.Name)
 	}
 	r.header.Suspended = true
 	return nil
@@ -22,7 +23,7 @@ func (r *run) suspend() *structs.Error {
 
 // resumeAll ends every waiting suspend step, unless the workflow itself is suspended. Then it only undoes that,
 // since whoever paused a workflow has not thereby approved its steps.
-func (r *run) resumeAll() *structs.Error {
+func (r *run) resumeAll() *msg.Error {
 	if r.header.Suspended {
 		return r.unsuspend()
 	}
@@ -31,7 +32,7 @@ func (r *run) resumeAll() *structs.Error {
 }
 
 // unsuspend opens the workflow's gate.
-func (r *run) unsuspend() *structs.Error {
+func (r *run) unsuspend() *msg.Error {
 	if r.header.Phase.Finished() {
 		return r.alreadyFinished()
 	}
@@ -40,22 +41,22 @@ func (r *run) unsuspend() *structs.Error {
 	return nil
 }
 
-func (r *run) set(setting structs.Setting) *structs.Error {
+func (r *run) set(setting structs.Setting) *msg.Error {
 	matched, err := r.signal(setting)
 	if err == nil && !matched {
-		return structs.Errorf(structs.CodeConflict, "no waiting suspend step of workflow %s matches %q", r.header.Name, setting.Selector)
+		return msg.Errorf(msg.CodeConflict, "no waiting suspend step of workflow %s matches %q", r.header.Name, setting.Selector)
 	}
 	return err
 }
 
 // signal checks a setting against each suspend step that it is meant for, and sends it on its way to them.
-func (r *run) signal(setting structs.Setting) (matched bool, refusal *structs.Error) {
+func (r *run) signal(setting structs.Setting) (matched bool, refusal *msg.Error) {
 	if r.header.Phase.Finished() {
 		return false, r.alreadyFinished()
 	}
 	picks, err := selector.Parse(setting.Selector)
 	if err != nil {
-		return false, structs.Errorf(structs.CodeInvalid, "%v", err)
+		return false, msg.Errorf(msg.CodeInvalid, "%v", err)
 	}
 	for waiter := range r.draft.Waiters(structs.PersonQueue(r.header.ID)) {
 		s := r.peek(waiter.Step)
@@ -68,7 +69,7 @@ func (r *run) signal(setting structs.Setting) (matched bool, refusal *structs.Er
 		}
 		matched = true
 		if err != nil {
-			return false, structs.Errorf(structs.CodeConflict, "%v", err)
+			return false, msg.Errorf(msg.CodeConflict, "%v", err)
 		}
 	}
 	if matched {

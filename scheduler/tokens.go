@@ -4,23 +4,24 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) createToken(e *structs.TokenEvent) structs.Outcome {
+func (p *pass) createToken(e *msg.TokenEvent) msg.Outcome {
 	token := e.Token
 	namesake, expired, live := p.surveyTokens(token.Name)
 	switch {
 	case e.Bootstrap && !e.Reset && p.cluster.Tokens:
-		return refuse(structs.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
+		return refuse(msg.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
 	case !e.Bootstrap && !p.cluster.Tokens:
-		return refuse(structs.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
+		return refuse(msg.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
 	case !e.Bootstrap && namesake != nil && !namesake.Expired(p.now):
-		return refuse(structs.CodeAlreadyExists, "a token named %s exists", token.Name)
+		return refuse(msg.CodeAlreadyExists, "a token named %s exists", token.Name)
 	case p.draft.Token(token.Hash) != nil:
-		return refuse(structs.CodeAlreadyExists, "a token with that secret exists")
+		return refuse(msg.CodeAlreadyExists, "a token with that secret exists")
 	}
 	if err := limits.Tokens.Check("the number of tokens", live+1); err != nil && !e.Bootstrap {
-		return refuse(structs.CodeTooLarge, "%v", err)
+		return refuse(msg.CodeTooLarge, "%v", err)
 	}
 	// One expired token goes for each that comes, so they cannot pile up.
 	for _, old := range []*structs.Token{namesake, expired} {
@@ -34,20 +35,20 @@ func (p *pass) createToken(e *structs.TokenEvent) structs.Outcome {
 	}
 	p.draft.Put(&token)
 	p.cluster.Tokens, p.cluster.TokensFrom = true, 0
-	return structs.Outcome{Receipt: structs.Receipt{Token: &token}}
+	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
-func (p *pass) revokeToken(name string) structs.Outcome {
+func (p *pass) revokeToken(name string) msg.Outcome {
 	token, _, _ := p.surveyTokens(name)
 	if token == nil {
-		return refuse(structs.CodeNotFound, "token %.300s not found", name)
+		return refuse(msg.CodeNotFound, "token %.300s not found", name)
 	}
 	if managesForGood(token) && !p.hasOtherManager(token) {
-		return refuse(structs.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
+		return refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
 	}
 	p.draft.Delete(token)
 	p.cluster.TokensFrom = 0
-	return structs.Outcome{Receipt: structs.Receipt{Token: token}}
+	return msg.Outcome{Receipt: structs.Receipt{Token: token}}
 }
 
 // surveyTokens finds the token of a name and one that has expired, and counts those that have not.

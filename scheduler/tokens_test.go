@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Otherwise the restore of a later backup would undo the change.
 func TestTokensFromABackupBecomeTheClustersOwnWhenTheyChange(t *testing.T) {
-	for _, change := range []structs.Event{structs.TokenEvent{Token: structs.Token{Name: "new", Hash: "new"}}, structs.RevokeEvent{Name: "old"}} {
+	for _, change := range []msg.Event{msg.TokenEvent{Token: structs.Token{Name: "new", Hash: "new"}}, msg.RevokeEvent{Name: "old"}} {
 		s := newStory(t, plain)
 		cluster := *s.world.View().Cluster()
 		cluster.Tokens, cluster.TokensFrom = true, 1

@@ -12,31 +12,32 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // nodeEvent is what a story's command says of a node.
-func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) structs.Event {
+func (s *story) nodeEvent(d *datadriven.TestData, args map[string]string) msg.Event {
 	name := cmp.Or(args["name"], nodeID)
 	id := structs.NodeID(cmp.Or(args["id"], name))
 	switch d.Cmd {
 	case "leave":
-		return structs.LeaveEvent{Node: id}
+		return msg.LeaveEvent{Node: id}
 	case "silence":
-		e := structs.SilenceEvent{Node: id, Registered: s.world.View().Node(id).Registered, For: s.duration(args["for"]), Lost: d.HasArg("lost")}
+		e := msg.SilenceEvent{Node: id, Registered: s.world.View().Node(id).Registered, For: s.duration(args["for"]), Lost: d.HasArg("lost")}
 		if d.HasArg("old") {
 			e.Registered--
 		}
 		return e
 	case "drain":
-		e := structs.DrainEvent{Node: name, Undo: d.HasArg("undo")}
+		e := msg.DrainEvent{Node: name, Undo: d.HasArg("undo")}
 		if d.HasArg("deadline") {
 			e.Deadline = new(s.duration(args["deadline"]))
 		}
 		return e
 	case "purge":
-		return structs.PurgeEvent{Node: name}
+		return msg.PurgeEvent{Node: name}
 	}
-	e := structs.RegisterEvent{Node: structs.Node{
+	e := msg.RegisterEvent{Node: structs.Node{
 		ID: id, Name: name, MaxTasks: s.number(cmp.Or(args["tasks"], "128")), Labels: map[string]string{"disk": args["disk"]},
 	}}
 	switch {

@@ -9,10 +9,11 @@ import (
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // interim is a report on a task that goes on.
-func (s *story) interim(a *structs.Allocation, args map[string]string) structs.Event {
+func (s *story) interim(a *structs.Allocation, args map[string]string) msg.Event {
 	report := structs.AllocationReport{ID: a.ID, Message: args["message"]}
 	if report.Message == "" {
 		report.StartedAt = s.world.Now
@@ -30,7 +31,7 @@ func (s *story) interim(a *structs.Allocation, args map[string]string) structs.E
 			report.Containers[0].ExitCode = new(s.number(code))
 		}
 	}
-	return structs.ReportEvent{Node: a.Node, Report: report}
+	return msg.ReportEvent{Node: a.Node, Report: report}
 }
 
 func describeArtifact(a structs.Artifact) string {

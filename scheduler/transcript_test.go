@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // TestTranscripts runs the stories in testdata; testdata/README.md lists their commands.
@@ -61,11 +62,11 @@ const nodeID = "n1"
 func newStory(t testing.TB, set func(*sim.World)) *story {
 	s := &story{t: t, world: sim.NewWorld(), tasks: map[string]*structs.Task{}}
 	set(s.world)
-	s.do(structs.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Labels: map[string]string{"disk": "ssd"}}})
+	s.do(msg.RegisterEvent{Node: structs.Node{ID: nodeID, Name: "one", Abilities: sim.Able, MaxTasks: 128, Labels: map[string]string{"disk": "ssd"}}})
 	return s
 }
 
-func (s *story) do(events ...structs.Event) (refusals string) {
+func (s *story) do(events ...msg.Event) (refusals string) {
 	s.t.Helper()
 	outcomes, err := s.world.Do(events...)
 	if err != nil {
@@ -79,7 +80,7 @@ func (s *story) do(events ...structs.Event) (refusals string) {
 	return refusals
 }
 
-func (s *story) load(file string) []structs.Event {
+func (s *story) load(file string) []msg.Event {
 	s.t.Helper()
 	events, err := s.world.Load([]byte(file))
 	if err != nil {
@@ -109,7 +110,7 @@ func (s *story) tell(d *datadriven.TestData) string {
 	switch d.Cmd {
 	case "run", "submit":
 		if limit, ok := args["pool"]; ok {
-			s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: "pool", Limit: s.number(limit)})
+			s.do(msg.LimitEvent{Namespace: sim.Namespace, Lock: "pool", Limit: s.number(limit)})
 		}
 		body := "  " + strings.ReplaceAll(d.Input, "\n", "\n  ")
 		said = s.do(s.load(fmt.Sprintf("metadata: {name: %s, namespace: %s}\nspec:\n  entrypoint: main\n%s%s",
@@ -119,36 +120,36 @@ func (s *story) tell(d *datadriven.TestData) string {
 	case "node", "leave", "silence", "drain", "purge":
 		said = s.do(s.nodeEvent(d, args))
 	case "pause", "unpause":
-		s.do(structs.PauseEvent{Paused: d.Cmd == "pause"})
+		s.do(msg.PauseEvent{Paused: d.Cmd == "pause"})
 	case "exit":
 		a := s.allocation(args["step"])
 		s.do(s.end(a, s.number(cmp.Or(args["code"], "0")), args["out"]))
 	case "lose":
 		a := s.allocation(args["step"])
-		s.do(structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{Error: "the task was lost"}}})
+		s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{Error: "the task was lost"}}})
 	case "sleep":
 		s.sleep(args["for"])
 	case "stop":
-		said = s.do(structs.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownStop})
+		said = s.do(msg.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownStop})
 	case "terminate":
-		said = s.do(structs.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownTerminate})
+		said = s.do(msg.ShutdownEvent{WorkflowRef: ref, Strategy: structs.ShutdownTerminate})
 	case "delete":
-		said = s.do(structs.DeleteEvent{WorkflowRef: ref})
+		said = s.do(msg.DeleteEvent{WorkflowRef: ref})
 	case "suspend":
-		said = s.do(structs.SuspendEvent{WorkflowRef: ref})
+		said = s.do(msg.SuspendEvent{WorkflowRef: ref})
 	case "resume":
-		said = s.do(structs.ResumeEvent{WorkflowRef: ref})
+		said = s.do(msg.ResumeEvent{WorkflowRef: ref})
 	case "set":
 		setting := structs.Setting{Selector: selectorOf(args), Phase: structs.Phase(args["phase"]), Outputs: parametersOf(args)}
-		said = s.do(structs.SetEvent{WorkflowRef: ref, Setting: setting})
+		said = s.do(msg.SetEvent{WorkflowRef: ref, Setting: setting})
 	case "retry":
-		said = s.do(structs.RetryEvent{WorkflowRef: ref, RestartSuccessful: args["step"] != "", Selector: selectorOf(args), Parameters: parametersOf(args)})
+		said = s.do(msg.RetryEvent{WorkflowRef: ref, RestartSuccessful: args["step"] != "", Selector: selectorOf(args), Parameters: parametersOf(args)})
 	case "memoized":
 		said = s.do(s.memoized(ref, args["as"], parametersOf(args)))
 	case "limit":
-		said = s.do(structs.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
+		said = s.do(msg.LimitEvent{Namespace: sim.Namespace, Lock: args["lock"], Limit: s.number(args["to"])})
 	case "gc":
-		s.do(structs.CollectEvent{})
+		s.do(msg.CollectEvent{})
 	case "where":
 		return s.where()
 	case "nodes":
@@ -219,7 +220,7 @@ func (s *story) allocation(step string) *structs.Allocation {
 // plainName spells "a(1:x)(0)" as "a/1:x/0", since arguments cannot hold parentheses.
 var plainName = strings.NewReplacer("(", "/", ")", "").Replace
 
-func (s *story) end(a *structs.Allocation, code int, out string) structs.Event {
+func (s *story) end(a *structs.Allocation, code int, out string) msg.Event {
 	end := &structs.TaskEnd{ExitCode: &code, Result: out}
 	for _, file := range a.Task.Outputs {
 		value := structs.OutputValue{Name: file.Name, Value: out}
@@ -239,13 +240,13 @@ func (s *story) end(a *structs.Allocation, code int, out string) structs.Event {
 	if a.Task.Request != nil && code == 0 {
 		end.Response = &structs.HTTPResponse{Status: s.number(path.Base(a.Task.Request.URL)), Headers: map[string][]string{"Kind": {"text"}}}
 	}
-	return structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}}
+	return msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: end}}
 }
 
 // runTasks plays the nodes until every task has ended or waits.
 func (s *story) runTasks() {
 	for {
-		var reports []structs.Event
+		var reports []msg.Event
 		for _, a := range s.world.Allocations() {
 			s.tasks[plainName(s.nameOf(a))] = a.Task
 			words := slices.Concat(a.Task.Command, a.Task.Args)
@@ -264,7 +265,7 @@ func (s *story) runTasks() {
 			case verb == "exit":
 				reports = append(reports, s.end(a, s.number(rest), ""))
 			case s.world.View().Step(a.Workflow, a.Step).RanAt == 0 && verb != "pull":
-				reports = append(reports, structs.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now}})
+				reports = append(reports, msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now}})
 			}
 		}
 		if len(reports) == 0 {
@@ -288,7 +289,7 @@ func parametersOf(args map[string]string) []structs.NamedText {
 	return nil
 }
 
-func (s *story) memoized(ref structs.WorkflowRef, name string, parameters []structs.NamedText) structs.Event {
+func (s *story) memoized(ref structs.WorkflowRef, name string, parameters []structs.NamedText) msg.Event {
 	must := func(err error) {
 		if err != nil {
 			s.t.Fatal(err)
@@ -301,7 +302,7 @@ func (s *story) memoized(ref structs.WorkflowRef, name string, parameters []stru
 	for _, p := range parameters {
 		first.Spec.SetParameter(p.Name, p.Text)
 	}
-	event := structs.SubmitEvent{Namespace: ref.Namespace, Metadata: spec.ObjectMeta{Name: name}, Program: first}
+	event := msg.SubmitEvent{Namespace: ref.Namespace, Metadata: spec.ObjectMeta{Name: name}, Program: first}
 	event.JSON, err = json.Marshal(first.Spec)
 	must(err)
 	event.Copy, err = archive.Copy(v, header, s.world.PlanRows)

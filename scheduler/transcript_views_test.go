@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (s *story) get(header *structs.Workflow) *api.Workflow {
@@ -151,7 +152,7 @@ func (s *story) why(ref structs.WorkflowRef) string {
 
 func (s *story) locks() (text string) {
 	v := s.world.View()
-	names := func(users []structs.LockUser) (list []string) {
+	names := func(users []msg.LockUser) (list []string) {
 		for _, u := range users {
 			list = append(list, strings.TrimSuffix(u.Workflow+"/"+u.Step, "/"))
 		}

@@ -1,6 +1,8 @@
 package state
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/structs"
+)
 
 func (r Reader) archivedByName(ref structs.WorkflowRef) *structs.Workflow {
 	if ref.Name == structs.Latest {

@@ -4,11 +4,12 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Detail gathers a workflow's rows. Without steps, its cost does not depend on their number.
-func (r Reader) Detail(header *structs.Workflow, steps bool) *structs.WorkflowDetail {
-	d := &structs.WorkflowDetail{
+func (r Reader) Detail(header *structs.Workflow, steps bool) *msg.WorkflowDetail {
+	d := &msg.WorkflowDetail{
 		Header:  header,
 		Spec:    r.Spec(header.ID),
 		Globals: slices.Collect(r.Globals(header.ID)),

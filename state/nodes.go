@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Node returns one node.
@@ -18,9 +19,9 @@ func (r Reader) NodeQueueHeads() iter.Seq[*structs.Waiter] {
 
 // FindNode returns the node that a user means by an ID, a name or the beginning of an ID.
 // Of several with one name it takes the only one that is preferred, if there is just one.
-func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*structs.Node, *structs.Error) {
+func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*structs.Node, *msg.Error) {
 	if text == "" {
-		return nil, structs.Errorf(structs.CodeInvalid, "a node's name or ID is needed")
+		return nil, msg.Errorf(msg.CodeInvalid, "a node's name or ID is needed")
 	}
 	var named, begun []*structs.Node
 	for node := range All[*structs.Node](r) {
@@ -42,7 +43,7 @@ func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*stru
 	}
 	switch len(found) {
 	case 0:
-		return nil, structs.Errorf(structs.CodeNotFound, "node %s not found", text)
+		return nil, msg.Errorf(msg.CodeNotFound, "node %s not found", text)
 	case 1:
 		return found[0], nil
 	}
@@ -50,5 +51,5 @@ func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*stru
 	for i, node := range found {
 		ids[i] = string(node.ID) + " (" + string(node.Status) + ")"
 	}
-	return nil, structs.Errorf(structs.CodeConflict, "%s stands for %d nodes; give the ID of one: %s", text, len(found), strings.Join(ids, ", "))
+	return nil, msg.Errorf(msg.CodeConflict, "%s stands for %d nodes; give the ID of one: %s", text, len(found), strings.Join(ids, ", "))
 }

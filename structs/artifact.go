@@ -3,7 +3,6 @@ package structs
 import (
 	"cmp"
 	"path"
-	"time"
 
 	"github.com/weirflow/weir/spec"
 )
@@ -141,30 +140,6 @@ type ArtifactOrder struct {
 	Artifact
 	Credentials Credentials
 }
-
-// ArtifactChunkBytes is the most that one read of an artifact returns.
-const ArtifactChunkBytes = 1 << 20
-
-// ArtifactRequest asks for part of an artifact's stored form. That of a folder which is not packed is a plain tarball.
-type ArtifactRequest struct {
-	ArtifactOrder
-	Offset int64
-	// For is the live allocation of the asking node that has the artifact as an input. Only a node's request has one.
-	For  AllocationID
-	Node NodeID
-}
-
-// Options implements Query.
-func (*ArtifactRequest) Options() QueryOptions { return QueryOptions{} }
-
-// ArtifactReply is at most ArtifactChunkBytes of an artifact. More is set unless they are its last.
-type ArtifactReply struct {
-	Data []byte
-	More bool
-}
-
-// ArtifactPatience is how long a node waits for one that holds an input and does not answer, unless that is lost or purged.
-const ArtifactPatience = 5 * time.Minute
 
 // File is the name to save the artifact under: the last part of its key.
 func (a *Artifact) File() string {

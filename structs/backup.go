@@ -8,18 +8,3 @@ type BackupPart struct {
 
 func (*BackupPart) Table() Table  { return TableBackupParts }
 func (p *BackupPart) Key() string { return string(newKey().number(p.Seq)) }
-
-// BackupReply is the whole state at its index.
-type BackupReply struct {
-	Data []byte
-	QueryMeta
-}
-
-// RestoreRequest replaces the state by a backup's.
-type RestoreRequest struct {
-	RequestID string
-	Data      []byte
-}
-
-// RestoreReply gives the index at which the state goes on.
-type RestoreReply struct{ Index Index }

@@ -71,21 +71,6 @@ type Cron struct {
 func (*Cron) Table() Table  { return TableCrons }
 func (c *Cron) Key() string { return NameKey(c.Namespace, c.Name) }
 
-// ObjectRef names an object. The namespace of a ClusterWorkflowTemplate is empty.
-type ObjectRef struct{ Kind, Namespace, Name string }
-
-// DeleteObjectEvent removes an object, and with a CronWorkflow the workflows that it keeps track of.
-type DeleteObjectEvent struct{ ObjectRef }
-
-// SuspendCronEvent sets a CronWorkflow's suspend.
-type SuspendCronEvent struct {
-	Namespace, Name string
-	Suspend         bool
-}
-
-func (DeleteObjectEvent) event() {}
-func (SuspendCronEvent) event()  {}
-
 // The labels that say where a workflow came from, and the annotation of a cron's.
 const (
 	LabelTemplate           = "workflows.argoproj.io/workflow-template"
@@ -96,11 +81,3 @@ const (
 
 // SystemNamespace holds the cluster's settings, in the ConfigMap SettingsName. Only an operator may write there.
 const SystemNamespace, SettingsName = "weir-system", "settings"
-
-// NotFound is the refusal of a request about the object, which does not exist.
-func (r ObjectRef) NotFound() *Error {
-	if r.Namespace == "" {
-		return Errorf(CodeNotFound, "%s %.300s not found", r.Kind, r.Name)
-	}
-	return Errorf(CodeNotFound, "%s %.300s not found in namespace %s", r.Kind, r.Name, r.Namespace)
-}

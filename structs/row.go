@@ -1,5 +1,5 @@
-// Package structs defines the rows that servers replicate, the events that change them, and the
-// messages that agents exchange. Nothing here does I/O.
+// Package structs defines the stored format: the rows that servers replicate, and the tasks and reports
+// that nodes keep on disk. What is only sent is in package msg. Nothing here does I/O.
 //
 // A row is immutable once it is in a plan or a store: copy it, and any slice or map in it, to change it.
 // Field names and the numbers of constants are part of the stored format, so they are only ever added to.

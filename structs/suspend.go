@@ -1,10 +1,5 @@
 package structs
 
-// UnsuspendEvent undoes a SuspendEvent. Unlike a ResumeEvent it never ends a suspend step, even if the workflow is not suspended.
-type UnsuspendEvent struct{ WorkflowRef }
-
-func (UnsuspendEvent) event() {}
-
 // Setting is a change to suspend steps.
 type Setting struct {
 	// Selector picks the steps; empty picks all.

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
-	"time"
 )
 
 // Right is what a token may do in a namespace. Each includes those before it.
@@ -62,17 +61,3 @@ func BootstrapProof(gossipKey []byte, secret string) string {
 	mac.Write([]byte("acl bootstrap " + HashSecret(secret)))
 	return hex.EncodeToString(mac.Sum(nil))
 }
-
-// TokenEvent creates a token. Its CreatedAt and ExpiresAt are worked out when it is applied.
-type TokenEvent struct {
-	Token Token
-	TTL   time.Duration
-	// Bootstrap makes the first token, and turns tokens on. With Reset it replaces that one.
-	Bootstrap, Reset bool
-}
-
-// RevokeEvent removes the token of a name.
-type RevokeEvent struct{ Name string }
-
-func (TokenEvent) event()  {}
-func (RevokeEvent) event() {}

@@ -167,3 +167,16 @@ func (w *Workflow) StepName(s *Step) string { return w.Name + s.Path }
 
 // DisplayName is a step's short name, which users see and selectors match.
 func (w *Workflow) DisplayName(s *Step) string { return cmp.Or(s.DisplayName, w.StepName(s)) }
+
+// WorkflowRef names a workflow. Name may be Latest.
+type WorkflowRef struct {
+	Namespace, Name string
+	// Archived looks in the archive instead, for the newest workflow of that name or the one with that UID.
+	Archived bool
+}
+
+// Latest names the newest workflow of a namespace.
+const Latest = "@latest"
+
+// InNamespace implements msg.Namespaced.
+func (r WorkflowRef) InNamespace() string { return r.Namespace }

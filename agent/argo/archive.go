@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (c *call) archiveNamespace() string {
@@ -42,7 +43,7 @@ func archived(act action) func(*call) error {
 
 // locate looks for a UID among the workflows that the caller may read.
 func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error) {
-	request := &structs.SearchRequest{OnlyArchived: onlyArchived}
+	request := &msg.SearchRequest{OnlyArchived: onlyArchived}
 	request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, blank)
 	page, err := ask(c, transport.WorkflowSearch, request)
 	switch {
@@ -51,7 +52,7 @@ func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error
 	case len(page.Items) > 0:
 		return page.Items[0].Header.Ref(), nil
 	case onlyArchived:
-		return structs.WorkflowRef{}, structs.Errorf(structs.CodeNotFound, "archived workflow %.80s not found", uid)
+		return structs.WorkflowRef{}, msg.Errorf(msg.CodeNotFound, "archived workflow %.80s not found", uid)
 	}
 	return structs.WorkflowRef{}, noWorkflow(uid)
 }
@@ -72,7 +73,7 @@ func listLabelValues(c *call) error {
 
 // listLabels answers with the distinct texts that pick takes from the labels in the archive.
 func (c *call) listLabels(selector string, pick func(key, value string) (string, bool)) error {
-	request := structs.WorkflowsRequest{Archived: true}
+	request := msg.WorkflowsRequest{Archived: true}
 	request.Namespace, request.Selector = c.archiveNamespace(), selector
 	workflows, _, err := c.listAll(request)
 	if err != nil {

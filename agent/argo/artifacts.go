@@ -1,9 +1,12 @@
 package argo
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
+)
 
 func (c *call) sendArtifact(ref structs.WorkflowRef, input bool) error {
-	return c.SendArtifact(structs.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.variable("artifact"), Input: input})
+	return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.variable("artifact"), Input: input})
 }
 
 func artifactByName(input bool) func(*call) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // site is what the requests to one agent share.
@@ -40,9 +41,9 @@ func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], r
 func write[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
 	const repeats = 2
 	reply, err := ask(c, method, request)
-	for try := 0; try < repeats && structs.CodeOf(err) == structs.CodeOutcomeUnknown; try++ {
+	for try := 0; try < repeats && msg.CodeOf(err) == msg.CodeOutcomeUnknown; try++ {
 		// A repeat that nobody serves says nothing of the first.
-		if again, failure := ask(c, method, request); structs.CodeOf(failure) != structs.CodeUnavailable {
+		if again, failure := ask(c, method, request); msg.CodeOf(failure) != msg.CodeUnavailable {
 			reply, err = again, failure
 		}
 	}
@@ -71,8 +72,8 @@ func (c *call) workflowRef() structs.WorkflowRef {
 	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.variable("name")}
 }
 
-func (c *call) objectRequest(ref structs.WorkflowRef) structs.ObjectRequest {
-	return structs.ObjectRequest{RequestID: c.requestID(), Namespace: ref.Namespace, Name: ref.Name, Archived: ref.Archived}
+func (c *call) objectRequest(ref structs.WorkflowRef) msg.ObjectRequest {
+	return msg.ObjectRequest{RequestID: c.requestID(), Namespace: ref.Namespace, Name: ref.Name, Archived: ref.Archived}
 }
 
 // number reads a parameter that is zero if absent. The argo CLI writes large ones with an exponent.

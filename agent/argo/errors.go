@@ -5,17 +5,17 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/agent/wire"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // codeNotImplemented is for what Argo has and Weir lacks.
-const codeNotImplemented structs.Code = "not_implemented"
+const codeNotImplemented msg.Code = "not_implemented"
 
 // grpcCodes are the numbers that the argo CLI goes by.
-var grpcCodes = map[structs.Code]int{
-	structs.CodeInvalid: 3, structs.CodeConflict: 3, structs.CodeTooLarge: 3, structs.CodeOutcomeUnknown: 4, structs.CodeNotFound: 5,
-	structs.CodeAlreadyExists: 6, structs.CodeForbidden: 7, structs.CodeOverloaded: 8, codeNotImplemented: 12,
-	structs.CodeInternal: 13, structs.CodeUnavailable: 14, structs.CodeUnauthorized: 16,
+var grpcCodes = map[msg.Code]int{
+	msg.CodeInvalid: 3, msg.CodeConflict: 3, msg.CodeTooLarge: 3, msg.CodeOutcomeUnknown: 4, msg.CodeNotFound: 5,
+	msg.CodeAlreadyExists: 6, msg.CodeForbidden: 7, msg.CodeOverloaded: 8, codeNotImplemented: 12,
+	msg.CodeInternal: 13, msg.CodeUnavailable: 14, msg.CodeUnauthorized: 16,
 }
 
 type errorBody struct {
@@ -23,10 +23,10 @@ type errorBody struct {
 	Message string `json:"message"`
 }
 
-func refuse(x *wire.Exchange, err *structs.Error) {
+func refuse(x *wire.Exchange, err *msg.Error) {
 	status := wire.StatusOf(err.Code)
 	switch err.Code {
-	case structs.CodeConflict:
+	case msg.CodeConflict:
 		status = http.StatusBadRequest
 	case codeNotImplemented:
 		status = http.StatusNotImplemented
@@ -39,7 +39,7 @@ func refuse(x *wire.Exchange, err *structs.Error) {
 }
 
 // joinFaults leaves out the places, which are in JSON that the user never saw.
-func joinFaults(faults []structs.Fault) string {
+func joinFaults(faults []msg.Fault) string {
 	messages := make([]string, len(faults))
 	for i, fault := range faults {
 		messages[i] = fault.Message
@@ -48,7 +48,7 @@ func joinFaults(faults []structs.Fault) string {
 }
 
 func notImplemented(format string, args ...any) error {
-	return structs.Errorf(codeNotImplemented, format, args...)
+	return msg.Errorf(codeNotImplemented, format, args...)
 }
 
 // lacking says why, by a part of their path, routes of Argo's are not served.
@@ -73,5 +73,5 @@ func unknown(c *call) error {
 
 // noWorkflow has the wording of Kubernetes, which scripts look for.
 func noWorkflow(name string) error {
-	return structs.Errorf(structs.CodeNotFound, "workflows.argoproj.io %.300q not found", name)
+	return msg.Errorf(msg.CodeNotFound, "workflows.argoproj.io %.300q not found", name)
 }

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // fields is the parameter that keeps only some dotted paths of a reply, or drops them.
@@ -42,18 +42,18 @@ func (f fields) all() bool {
 func (f fields) none() bool { return fields{f.paths, !f.drop}.all() }
 
 // depth says how much of a workflow must be read.
-func (f fields) depth() structs.Depth {
+func (f fields) depth() msg.Depth {
 	switch {
 	case !f.within("status.nodes").none() || !f.within("status.outputs").none() || !f.within("status.synchronization").none():
-		return structs.DepthSteps
+		return msg.DepthSteps
 	case !f.within("spec").none():
-		return structs.DepthSpec
+		return msg.DepthSpec
 	}
-	return structs.DepthMetadata
+	return msg.DepthMetadata
 }
 
 // workflow shapes a workflow, which keeps its metadata and spec at least as empty objects.
-func (f fields) workflow(d *structs.WorkflowDetail) (json.RawMessage, error) {
+func (f fields) workflow(d *msg.WorkflowDetail) (json.RawMessage, error) {
 	if f.within("status.nodes").none() && f.within("status.synchronization").none() {
 		d = new(*d)
 		d.Steps = nil

@@ -6,11 +6,12 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // token returns the caller's, which is nil if the cluster uses none.
 func (c *call) token() (*structs.Token, error) {
-	reply, err := ask(c, transport.TokenAccess, &structs.AccessRequest{})
+	reply, err := ask(c, transport.TokenAccess, &msg.AccessRequest{})
 	if err != nil {
 		return nil, err
 	}

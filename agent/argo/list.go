@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // listMetadata comes with every list.
@@ -22,7 +23,7 @@ type listMetadata struct {
 
 // selection is what the parameters of a list or a watch ask for.
 type selection struct {
-	structs.WorkflowFilter
+	msg.WorkflowFilter
 	namespace     string
 	showRemaining bool
 }
@@ -96,7 +97,7 @@ func listWorkflows(c *call) error { return c.list(c.selection(c.listed()), false
 // list sends the workflows as their pages come, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
 	fields := parseFields(c.Query.Get("fields")).within("items")
-	request := structs.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
+	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
 	request.Namespace, request.After = s.namespace, c.Query.Get("listOptions.continue")
 	// Argo's own UI works out offsets, and does not hand back what it was given.
 	if offset, err := strconv.Atoi(request.After); err == nil {
@@ -147,7 +148,7 @@ func shapeAll[Item any](items []Item, shape func(Item) (json.RawMessage, error))
 }
 
 // listAll reads every page of a list of workflows. The index is that of the first.
-func (c *call) listAll(request structs.WorkflowsRequest) (all []structs.ListedWorkflow, index structs.Index, _ error) {
+func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, index structs.Index, _ error) {
 	for request.Limit = limits.PageItems.Max; ; {
 		page, err := ask(c, transport.WorkflowList, new(request))
 		if err != nil {
@@ -157,6 +158,6 @@ func (c *call) listAll(request structs.WorkflowsRequest) (all []structs.ListedWo
 		if page.Next == "" {
 			return all, index, nil
 		}
-		request.After, request.QueryOptions = page.Next, structs.QueryOptions{}
+		request.After, request.QueryOptions = page.Next, msg.QueryOptions{}
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type list struct {
@@ -85,7 +85,7 @@ func TestAListWithoutALimitIsWholeHoweverHeavy(t *testing.T) {
 	for i := range 5 {
 		s.Submit(fmt.Sprintf("metadata: {name: w%d}\nspec: {entrypoint: t, templates: [{name: t, script: {command: [sh], source: %s}}]}", i, strings.Repeat("x", 3<<20)))
 	}
-	page := servertest.Call(s.Cluster, transport.WorkflowSearch, structs.SearchRequest{ListRequest: structs.ListRequest{Namespace: "default"}, Depth: structs.DepthSpec})
+	page := servertest.Call(s.Cluster, transport.WorkflowSearch, msg.SearchRequest{ListRequest: msg.ListRequest{Namespace: "default"}, Depth: msg.DepthSpec})
 	if got := get[list](s, "/api/v1/workflows/default"); len(page.Items) != 3 || got.names() != "w4 w3 w2 w1 w0" || got.Metadata.Continue != "" {
 		t.Errorf("pages of %d gave %q", len(page.Items), got.names())
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // logWriter sends the lines that a request's options let through.
@@ -88,7 +89,7 @@ func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 	if len(wanted) == 0 {
 		return nil, nil
 	}
-	d, err := c.find(c.workflowRef(), "", structs.DepthSpec)
+	d, err := c.find(c.workflowRef(), "", msg.DepthSpec)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (w *logWriter) Line(line tail.Line) error {
 		return w.sendLine(line.PodName, "weir: "+line.Text)
 	}
 	if line.AfterGap {
-		if err := w.sendLine(line.PodName, structs.GapNotice); err != nil {
+		if err := w.sendLine(line.PodName, msg.GapNotice); err != nil {
 			return err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // kind is a kind of stored object, and the path of its list.
@@ -41,7 +42,7 @@ type cronStatus struct {
 	Conditions []api.Condition `json:"conditions"`
 }
 
-func shapeObject(d *structs.ObjectDetail) storedObject {
+func shapeObject(d *msg.ObjectDetail) storedObject {
 	o := storedObject{Object: view.Object(d)}
 	o.Spec = conform("spec", o.Spec)
 	if status := o.Object.Status; status != nil {
@@ -53,13 +54,13 @@ func shapeObject(d *structs.ObjectDetail) storedObject {
 	return o
 }
 
-func (c *call) findObject(kind, namespace, name string) (*structs.ObjectDetail, error) {
-	page, err := ask(c, transport.ObjectList, &structs.ObjectsRequest{ListRequest: structs.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, blank)})
+func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, error) {
+	page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, blank)})
 	if err != nil {
 		return nil, err
 	}
 	if len(page.Items) == 0 {
-		return nil, structs.Errorf(structs.CodeNotFound, "%ss.argoproj.io %.300q not found", strings.ToLower(kind), name)
+		return nil, msg.Errorf(msg.CodeNotFound, "%ss.argoproj.io %.300q not found", strings.ToLower(kind), name)
 	}
 	return &page.Items[0], nil
 }
@@ -86,7 +87,7 @@ func (k kind) list(c *call) error {
 		Items    []storedObject `json:"items"`
 	}
 	list.Items = []storedObject{}
-	request := structs.ObjectsRequest{ListRequest: structs.ListRequest{Namespace: s.namespace}, Kind: k.name}
+	request := msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: s.namespace}, Kind: k.name}
 	for first := true; first || request.After != ""; first = false {
 		page, err := ask(c, transport.ObjectList, new(request))
 		if err != nil {
@@ -114,12 +115,12 @@ func (k kind) create(c *call) error {
 	if len(body.CreateOptions.DryRun) > 0 {
 		return c.echoIfValid(file)
 	}
-	reply, err := write(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: file, CreateOnly: true})
+	reply, err := write(c, transport.ObjectApply, &msg.ApplyRequest{FileRequest: file, CreateOnly: true})
 	if err != nil {
 		return err
 	}
 	if reply.Objects[0].Change != structs.ChangeCreated {
-		return structs.Errorf(structs.CodeAlreadyExists, "%ss.argoproj.io %q already exists", strings.ToLower(k.name), m.Name)
+		return msg.Errorf(msg.CodeAlreadyExists, "%ss.argoproj.io %q already exists", strings.ToLower(k.name), m.Name)
 	}
 	return k.show(c, file.Namespace, m.Name)
 }
@@ -147,10 +148,10 @@ func (k kind) update(c *call) error {
 	if err != nil {
 		c.Faultf("%.80q is not a resourceVersion of this server", m.ResourceVersion)
 	}
-	_, err = write(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: file, Replaces: new(structs.Index(version))})
-	if structs.CodeOf(err) == structs.CodeConflict {
+	_, err = write(c, transport.ObjectApply, &msg.ApplyRequest{FileRequest: file, Replaces: new(structs.Index(version))})
+	if msg.CodeOf(err) == msg.CodeConflict {
 		// Argo has one code for a taken name and a stale version.
-		return structs.Errorf(structs.CodeAlreadyExists, "%v", err)
+		return msg.Errorf(msg.CodeAlreadyExists, "%v", err)
 	} else if err != nil {
 		return err
 	}
@@ -158,7 +159,7 @@ func (k kind) update(c *call) error {
 }
 
 func (k kind) delete(c *call) error {
-	if _, err := write(c, transport.ObjectDelete, &structs.KindRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Kind: k.name}); err != nil {
+	if _, err := write(c, transport.ObjectDelete, &msg.KindRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Kind: k.name}); err != nil {
 		return err
 	}
 	return c.Reply(struct{}{})
@@ -166,7 +167,7 @@ func (k kind) delete(c *call) error {
 
 func suspendCron(suspend bool) func(*call) error {
 	return func(c *call) error {
-		d, err := write(c, transport.CronSuspend, &structs.SuspendCronRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Suspend: suspend})
+		d, err := write(c, transport.CronSuspend, &msg.SuspendCronRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Suspend: suspend})
 		if err != nil {
 			return err
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // route is a pattern of http.ServeMux. serve either replies, or returns the error to reply with.
@@ -56,9 +56,9 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /api/v1/archived-workflows-label-keys", listLabelKeys},
 	{"GET /api/v1/archived-workflows-label-values", listLabelValues},
 
-	{"POST /api/v1/sync/{namespace}", setLimit(structs.ExpectAbsent)},
+	{"POST /api/v1/sync/{namespace}", setLimit(msg.ExpectAbsent)},
 	{"GET /api/v1/sync/{namespace}/{key}", getLimit},
-	{"PUT /api/v1/sync/{namespace}/{key}", setLimit(structs.ExpectPresent)},
+	{"PUT /api/v1/sync/{namespace}/{key}", setLimit(msg.ExpectPresent)},
 	{"DELETE /api/v1/sync/{namespace}/{key}", deleteLimit},
 
 	{"GET /api/v1/version", version},

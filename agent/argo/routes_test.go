@@ -14,7 +14,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -152,7 +152,7 @@ func TestAWriteWhoseAnswerWasLostHappensOnce(t *testing.T) {
 	var lost atomic.Bool
 	s.after.Store(new(func(method string, _ any, err error) error {
 		if method == string(transport.WorkflowSubmit) && !lost.Swap(true) {
-			return structs.OutcomeUnknown(os.ErrClosed)
+			return msg.OutcomeUnknown(os.ErrClosed)
 		}
 		return err
 	}))
@@ -188,7 +188,7 @@ func TestWarningsComeAsACondition(t *testing.T) {
 
 func TestSpecsFitArgosSchema(t *testing.T) {
 	s := newSite(t)
-	servertest.Call(s.Cluster, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(`
+	servertest.Call(s.Cluster, transport.ObjectApply, msg.ApplyRequest{FileRequest: servertest.File(`
 kind: CronWorkflow
 metadata: {name: c}
 spec:

@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -79,7 +79,7 @@ func (s *stream) Flush() error {
 
 // streamNothing stands for Kubernetes' events, of which there are none.
 func streamNothing(c *call) error {
-	request := &structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: c.listed(), PageOptions: structs.PageOptions{Limit: 1}}}
+	request := &msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: c.listed(), PageOptions: msg.PageOptions{Limit: 1}}}
 	if _, err := ask(c, transport.WorkflowList, request); err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/library"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // creation is the body of a request that carries an object.
@@ -23,7 +23,7 @@ type creation struct {
 }
 
 // file makes a file of the object of a kind that a body carries, and returns that object's metadata too.
-func (c *call) file(kind string, body creation) (structs.FileRequest, spec.ObjectMeta) {
+func (c *call) file(kind string, body creation) (msg.FileRequest, spec.ObjectMeta) {
 	key, o := "template", body.Template
 	switch kind {
 	case spec.KindWorkflow:
@@ -34,7 +34,7 @@ func (c *call) file(kind string, body creation) (structs.FileRequest, spec.Objec
 	var metadata spec.ObjectMeta
 	if o == nil {
 		c.Faultf("the body has no %s", key)
-		return structs.FileRequest{}, metadata
+		return msg.FileRequest{}, metadata
 	}
 	_ = json.Unmarshal(o["metadata"], &metadata) // The servers say what is wrong with it.
 	if in := c.variable("namespace"); in != "" && in != cmp.Or(metadata.Namespace, in) {
@@ -47,7 +47,7 @@ func (c *call) file(kind string, body creation) (structs.FileRequest, spec.Objec
 	}
 	delete(o, "status")
 	o["kind"] = encoded(kind)
-	return structs.FileRequest{RequestID: c.requestID(), Namespace: cmp.Or(c.variable("namespace"), metadata.Namespace, "default"), File: kind, Data: encoded(o)}, metadata
+	return msg.FileRequest{RequestID: c.requestID(), Namespace: cmp.Or(c.variable("namespace"), metadata.Namespace, "default"), File: kind, Data: encoded(o)}, metadata
 }
 
 func createWorkflow(c *call) error {
@@ -58,7 +58,7 @@ func createWorkflow(c *call) error {
 
 // submit stores nothing in either kind of dry run. Only the server's kind gives the workflow a generated name;
 // the other leaves it the name that it came with, if any.
-func (c *call) submit(request structs.FileRequest, name string, dryRun, serverDryRun bool) error {
+func (c *call) submit(request msg.FileRequest, name string, dryRun, serverDryRun bool) error {
 	request.DryRun = dryRun || serverDryRun
 	reply, err := write(c, transport.WorkflowSubmit, &request)
 	if err != nil {
@@ -85,8 +85,8 @@ func lint(kind string) func(*call) error {
 	}
 }
 
-func (c *call) echoIfValid(request structs.FileRequest) error {
-	if _, err := ask(c, transport.FileLint, &structs.LintRequest{FileRequest: request}); err != nil {
+func (c *call) echoIfValid(request msg.FileRequest) error {
+	if _, err := ask(c, transport.FileLint, &msg.LintRequest{FileRequest: request}); err != nil {
 		return err
 	}
 	return c.Reply(json.RawMessage(request.Data))
@@ -123,7 +123,7 @@ func submitFrom(c *call) error {
 		return err
 	}
 	c.override(w, &o)
-	file := structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: fmt.Sprint(kind, " ", body.ResourceName), Data: encoded(w)}
+	file := msg.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: fmt.Sprint(kind, " ", body.ResourceName), Data: encoded(w)}
 	return c.submit(file, w.Metadata.Name, o.DryRun, o.ServerDryRun)
 }
 

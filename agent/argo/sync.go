@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // syncLimit is a semaphore's limit, in requests and in replies.
@@ -45,19 +46,19 @@ func (c *call) lockOf(l syncLimit) (structs.LockKind, string) {
 	return structs.LockConfigMap, l.CmName + "/" + l.Key
 }
 
-func (c *call) lockRequest(l syncLimit) structs.ObjectRequest {
+func (c *call) lockRequest(l syncLimit) msg.ObjectRequest {
 	kind, name := c.lockOf(l)
 	return c.objectRequest(structs.WorkflowRef{Namespace: l.Namespace, Name: structs.LockName(l.Namespace, kind, name)})
 }
 
-func setLimit(expect structs.Expectation) func(*call) error {
+func setLimit(expect msg.Expectation) func(*call) error {
 	return func(c *call) error {
 		l := bodyOf[syncLimit](c)
 		l.Namespace, l.Key = c.namespace(), cmp.Or(c.variable("key"), l.Key)
 		if l.Limit <= 0 {
 			c.Faultf("the limit must be greater than zero; `weir lock set` pauses a semaphore with 0")
 		}
-		if _, err := write(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect}); err != nil {
+		if _, err := write(c, transport.LockSet, &msg.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect}); err != nil {
 			return err
 		}
 		return c.Reply(l)
@@ -74,7 +75,7 @@ func deleteLimit(c *call) error {
 func getLimit(c *call) error {
 	l := c.limitInQuery()
 	kind, name := c.lockOf(l)
-	reply, err := ask(c, transport.LockGet, &structs.LockRequest{NameRequest: structs.NameRequest{Namespace: l.Namespace, Name: string(kind) + "/" + name}, Limit: 1})
+	reply, err := ask(c, transport.LockGet, &msg.LockRequest{NameRequest: msg.NameRequest{Namespace: l.Namespace, Name: string(kind) + "/" + name}, Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func getLimit(c *call) error {
 	}
 	// A ConfigMap's semaphore is a lock only while it is in use.
 	if kind == structs.LockConfigMap {
-		found, err := ask(c, transport.ConfigMapGet, &structs.NameRequest{Namespace: l.Namespace, Name: l.CmName})
+		found, err := ask(c, transport.ConfigMapGet, &msg.NameRequest{Namespace: l.Namespace, Name: l.CmName})
 		if err != nil {
 			return err
 		}
@@ -95,5 +96,5 @@ func getLimit(c *call) error {
 			}
 		}
 	}
-	return structs.Errorf(structs.CodeNotFound, "the semaphore %.300s has no limit", structs.LockName(l.Namespace, kind, name))
+	return msg.Errorf(msg.CodeNotFound, "the semaphore %.300s has no limit", structs.LockName(l.Namespace, kind, name))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Each message is a whole workflow, so a watch rests after it: restFactor times as long as the message took, and that again for
@@ -47,7 +48,7 @@ func watch(c *call) error {
 	return w.watchAll()
 }
 
-func (w *watcher) send(event string, d *structs.WorkflowDetail) error {
+func (w *watcher) send(event string, d *msg.WorkflowDetail) error {
 	shown, err := w.fields.workflow(d)
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func (w *watcher) watchOne() error {
 			begun, event, w.since = time.Now(), modified, d.Index
 			next, err := w.find(ref, uid, depth)
 			switch {
-			case structs.CodeOf(err) == structs.CodeNotFound:
+			case msg.CodeOf(err) == msg.CodeNotFound:
 				return w.send(deleted, d)
 			case err != nil:
 				return err
@@ -101,11 +102,11 @@ func (w *watcher) watchOne() error {
 }
 
 // await returns once a workflow has changed and the watch has rested. A new phase cuts the rest short, so that an end is never late.
-func (w *watcher) await(sent *structs.WorkflowDetail, begun time.Time) error {
+func (w *watcher) await(sent *msg.WorkflowDetail, begun time.Time) error {
 	until, end := w.restAfter(begun)
 	rested := sync.OnceFunc(end)
 	defer rested()
-	request := structs.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true}
+	request := msg.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true}
 	for changed := false; ; {
 		request.Wait = time.Until(until)
 		if request.Wait <= 0 {

@@ -7,20 +7,20 @@ import (
 
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // listCost is about what one item of a list costs the servers. It cannot be timed, since the query also waits.
 const listCost = 5 * time.Microsecond
 
 // known is the workflows as the caller has seen them, by UID.
-type known map[string]structs.ListedWorkflow
+type known map[string]msg.ListedWorkflow
 
 // watchAll compares each list of the matching workflows with the one before. A list changes with a workflow's header,
 // as when a task is added or has succeeded.
 func (w *watcher) watchAll() error {
-	request := structs.WorkflowsRequest{WorkflowFilter: w.WorkflowFilter}
+	request := msg.WorkflowsRequest{WorkflowFilter: w.WorkflowFilter}
 	request.Namespace = w.selection.namespace
 	list, index, err := w.listAll(request)
 	if err != nil {
@@ -53,9 +53,9 @@ func (w *watcher) watchAll() error {
 }
 
 // seenAlready returns those of a list that have not changed since the caller's version.
-func (w *watcher) seenAlready(list []structs.ListedWorkflow) (known, error) {
+func (w *watcher) seenAlready(list []msg.ListedWorkflow) (known, error) {
 	all, seen := byUID(list), known{}
-	request := structs.SearchRequest{WorkflowFilter: w.WorkflowFilter}
+	request := msg.SearchRequest{WorkflowFilter: w.WorkflowFilter}
 	request.Namespace, request.Limit = w.selection.namespace, limits.PageItems.Max
 	for more := w.since != 0; more; more = request.After != "" {
 		page, err := ask(w.call, transport.WorkflowSearch, new(request))
@@ -72,7 +72,7 @@ func (w *watcher) seenAlready(list []structs.ListedWorkflow) (known, error) {
 	return seen, nil
 }
 
-func byUID(list []structs.ListedWorkflow) known {
+func byUID(list []msg.ListedWorkflow) known {
 	all := make(known, len(list))
 	for _, l := range list {
 		all[l.Header.UID] = l
@@ -81,12 +81,12 @@ func byUID(list []structs.ListedWorkflow) known {
 }
 
 // sendChanges sends the events that lead from what was seen to a list.
-func (w *watcher) sendChanges(seen known, list []structs.ListedWorkflow) (known, error) {
+func (w *watcher) sendChanges(seen known, list []msg.ListedWorkflow) (known, error) {
 	now := byUID(list)
 	// A name may have passed to a new workflow, so those that are gone come first.
 	for uid, l := range seen {
 		if _, stays := now[uid]; !stays {
-			if err := w.send(deleted, &structs.WorkflowDetail{Header: l.Header, Spec: l.Spec}); err != nil {
+			if err := w.send(deleted, &msg.WorkflowDetail{Header: l.Header, Spec: l.Spec}); err != nil {
 				return nil, err
 			}
 		}
@@ -102,7 +102,7 @@ func (w *watcher) sendChanges(seen known, list []structs.ListedWorkflow) (known,
 		if err == nil {
 			err = w.send(event, d)
 		}
-		if err != nil && structs.CodeOf(err) != structs.CodeNotFound {
+		if err != nil && msg.CodeOf(err) != msg.CodeNotFound {
 			return nil, err
 		}
 	}

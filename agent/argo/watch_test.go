@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const named = "default?listOptions.fieldSelector=metadata.name="
@@ -70,7 +71,7 @@ func TestAWatchSeesTheEndOfAWorkflowThatIsArchivedAtOnce(t *testing.T) {
 
 	late := s.watch(named + "w")
 	late.until("ADDED w Failed")
-	servertest.Call(s.Cluster, transport.WorkflowRetry, structs.RetryRequest{ObjectRequest: servertest.Object("w")})
+	servertest.Call(s.Cluster, transport.WorkflowRetry, msg.RetryRequest{ObjectRequest: servertest.Object("w")})
 	late.until("MODIFIED w Running")
 }
 

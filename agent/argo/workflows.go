@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // action is a route about one workflow, however that is named.
@@ -20,7 +21,7 @@ func named(act action) func(*call) error {
 }
 
 // shape is view.Workflow, with what Argo's clients require of a spec.
-func shape(d *structs.WorkflowDetail) (*api.Workflow, error) {
+func shape(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	w, err := view.Workflow(d)
 	if err != nil {
 		return nil, err
@@ -38,7 +39,7 @@ func shape(d *structs.WorkflowDetail) (*api.Workflow, error) {
 }
 
 // shapeAction puts warnings where the argo CLI shows them.
-func shapeAction(reply *structs.ActionReply) (*api.Workflow, error) {
+func shapeAction(reply *msg.ActionReply) (*api.Workflow, error) {
 	w, err := shape(reply.Workflow)
 	if err == nil && len(reply.Warnings) > 0 {
 		w.Status.Conditions = append(w.Status.Conditions, api.Condition{Type: "SpecWarning", Status: "True", Message: joinFaults(reply.Warnings)})
@@ -47,9 +48,9 @@ func shapeAction(reply *structs.ActionReply) (*api.Workflow, error) {
 }
 
 // find reads a workflow, from the archive if no other has the name. With a UID it finds no other of that name.
-func (c *call) find(ref structs.WorkflowRef, uid string, depth structs.Depth) (*structs.WorkflowDetail, error) {
+func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.WorkflowDetail, error) {
 	for _, ref := range []structs.WorkflowRef{ref, {Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}} {
-		reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{WorkflowRef: ref, Steps: depth == structs.DepthSteps, Brief: depth == structs.DepthMetadata})
+		reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +84,7 @@ func deleteWorkflow(c *call, ref structs.WorkflowRef) error {
 }
 
 // act answers without nodes, so that it costs the same at any size.
-func act[Request any](c *call, method transport.Method[Request, structs.ActionReply], request *Request) error {
+func act[Request any](c *call, method transport.Method[Request, msg.ActionReply], request *Request) error {
 	reply, err := write(c, method, request)
 	if err != nil {
 		return err
@@ -95,7 +96,7 @@ func act[Request any](c *call, method transport.Method[Request, structs.ActionRe
 	return c.Reply(w)
 }
 
-func plain(method transport.Method[structs.ObjectRequest, structs.ActionReply]) action {
+func plain(method transport.Method[msg.ObjectRequest, msg.ActionReply]) action {
 	return func(c *call, ref structs.WorkflowRef) error { return act(c, method, new(c.objectRequest(ref))) }
 }
 
@@ -136,19 +137,19 @@ func set(c *call, ref structs.WorkflowRef) error {
 }
 
 func (c *call) setSteps(ref structs.WorkflowRef, setting structs.Setting) error {
-	return act(c, transport.WorkflowSet, &structs.SetRequest{ObjectRequest: c.objectRequest(ref), Setting: setting})
+	return act(c, transport.WorkflowSet, &msg.SetRequest{ObjectRequest: c.objectRequest(ref), Setting: setting})
 }
 
 func retry(c *call, ref structs.WorkflowRef) error {
 	o := bodyOf[actionOptions](c)
-	return act(c, transport.WorkflowRetry, &structs.RetryRequest{
+	return act(c, transport.WorkflowRetry, &msg.RetryRequest{
 		ObjectRequest: c.objectRequest(ref), RestartSuccessful: o.RestartSuccessful, Selector: o.NodeFieldSelector, Parameters: c.pairs("parameters", o.Parameters),
 	})
 }
 
 func resubmit(c *call, ref structs.WorkflowRef) error {
 	o := bodyOf[actionOptions](c)
-	return act(c, transport.WorkflowResubmit, &structs.ResubmitRequest{
+	return act(c, transport.WorkflowResubmit, &msg.ResubmitRequest{
 		ObjectRequest: c.objectRequest(ref), Memoized: o.Memoized, Parameters: c.pairs("parameters", o.Parameters),
 	})
 }

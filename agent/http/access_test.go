@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // The holders of tokens, from the least trusted in the namespace "default" to the most.
@@ -194,13 +195,13 @@ func TestARequestCannotReachIntoAnotherNamespace(t *testing.T) {
 		{"PUT /v1/lock/other/Database/pool", `{"limit": 0}`},
 		{"DELETE /v1/lock/other/Database/pool", ""},
 	} {
-		expectError(t, s.as(admin, request[0], request[1]), http.StatusForbidden, structs.CodeForbidden, "in namespace other")
+		expectError(t, s.as(admin, request[0], request[1]), http.StatusForbidden, msg.CodeForbidden, "in namespace other")
 	}
 	for _, file := range []string{
 		"kind: ClusterWorkflowTemplate\nmetadata: {name: x}\nspec: {templates: [{name: t, container: {command: [a]}}]}\n",
 		"kind: ConfigMap\nmetadata: {name: settings, namespace: weir-system}\n",
 	} {
-		expectError(t, s.as(admin, "POST /v1/apply?createOnly", file), http.StatusForbidden, structs.CodeForbidden, "every namespace")
+		expectError(t, s.as(admin, "POST /v1/apply?createOnly", file), http.StatusForbidden, msg.CodeForbidden, "every namespace")
 	}
 	decode[api.Workflow](t, s.as(stranger, "POST /v1/workflows", servertest.FanOut("name: x, namespace: other", 1)), http.StatusOK)
 	decode[api.ApplyResult](t, s.as(submitter, "POST /v1/apply?createOnly", secretFile("name: x")), http.StatusOK)
@@ -209,9 +210,9 @@ func TestARequestCannotReachIntoAnotherNamespace(t *testing.T) {
 	a := s.Live()[0]
 	for holder, lines := range map[string]int{reader: 1, stranger: 0} {
 		ctx := transport.WithOrigin(t.Context(), transport.Origin{User: &transport.User{Token: s.secrets[holder]}})
-		reply, err := transport.AllocationLogs.Call(ctx, s.Methods(), &structs.StepLogsRequest{
+		reply, err := transport.AllocationLogs.Call(ctx, s.Methods(), &msg.StepLogsRequest{
 			Namespace: map[string]string{reader: "default", stranger: "other"}[holder], Workflow: a.Workflow, Step: a.Step,
-			Part: structs.LogsRequest{Node: a.Node, Allocation: a.ID},
+			Part: msg.LogsRequest{Node: a.Node, Allocation: a.ID},
 		})
 		if err != nil || len(reply.Lines) != lines {
 			t.Errorf("the %s got %+v, %v", holder, reply, err)
@@ -259,8 +260,8 @@ func TestRevocationAndExpiryReachAParkedQuery(t *testing.T) {
 		}()
 		revoked := make(chan *httptest.ResponseRecorder)
 		go func() { revoked <- s.as(reader, "GET /v1/configmap/w?index="+index, "") }()
-		expectError(t, s.as("brief", "GET /v1/configmap/w?index="+index, ""), http.StatusUnauthorized, structs.CodeUnauthorized, "expired")
-		expectError(t, <-revoked, http.StatusUnauthorized, structs.CodeUnauthorized, "revoked")
+		expectError(t, s.as("brief", "GET /v1/configmap/w?index="+index, ""), http.StatusUnauthorized, msg.CodeUnauthorized, "expired")
+		expectError(t, <-revoked, http.StatusUnauthorized, msg.CodeUnauthorized, "revoked")
 	})
 }
 
@@ -275,17 +276,17 @@ func TestTokensAreChecked(t *testing.T) {
 		`{"name": "a", "rights": {"*": "read"}, "ttl": "soon"}`:  "duration",
 		`{"name": "a", "rights": {"*": "read"}, "secret": "pw"}`: "random",
 	} {
-		expectError(t, s.as(operator, "POST /v1/acl/tokens", body), http.StatusBadRequest, structs.CodeInvalid, text)
+		expectError(t, s.as(operator, "POST /v1/acl/tokens", body), http.StatusBadRequest, msg.CodeInvalid, text)
 	}
-	expectError(t, s.as(operator, "POST /v1/acl/tokens", `{"name": "reader", "rights": {"*": "read"}}`), http.StatusConflict, structs.CodeAlreadyExists, "reader")
-	expectError(t, s.as(operator, "DELETE /v1/acl/token/bootstrap", ""), http.StatusConflict, structs.CodeConflict, "last token")
-	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusConflict, structs.CodeConflict, "already")
+	expectError(t, s.as(operator, "POST /v1/acl/tokens", `{"name": "reader", "rights": {"*": "read"}}`), http.StatusConflict, msg.CodeAlreadyExists, "reader")
+	expectError(t, s.as(operator, "DELETE /v1/acl/token/bootstrap", ""), http.StatusConflict, msg.CodeConflict, "last token")
+	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusConflict, msg.CodeConflict, "already")
 }
 
 func TestAnAgentThatNeedsTokensServesNobodyBeforeTheFirst(t *testing.T) {
 	s := newSite(t)
 	s.config.NeedsToken = true
-	expectError(t, s.do("GET /v1/workflows", ""), http.StatusUnauthorized, structs.CodeUnauthorized, "acl bootstrap")
+	expectError(t, s.do("GET /v1/workflows", ""), http.StatusUnauthorized, msg.CodeUnauthorized, "acl bootstrap")
 }
 
 func TestOnASecuredClusterBootstrapNeedsTheServerOrItsKey(t *testing.T) {
@@ -299,7 +300,7 @@ func TestOnASecuredClusterBootstrapNeedsTheServerOrItsKey(t *testing.T) {
 	}
 	c := servertest.Start(t, config)
 	s := &site{c, Config{Servers: c.Methods(), Logger: config.Logger}}
-	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusForbidden, structs.CodeForbidden, "on a server")
+	expectError(t, s.do("POST /v1/acl/bootstrap", ""), http.StatusForbidden, msg.CodeForbidden, "on a server")
 
 	own := httptest.NewServer(newHandler(s.config))
 	defer own.Close()

@@ -12,9 +12,10 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func submit(method transport.Method[structs.FileRequest, structs.ActionReply]) func(*call) error {
+func submit(method transport.Method[msg.FileRequest, msg.ActionReply]) func(*call) error {
 	return func(c *call) error {
 		request := c.fileRequest()
 		request.FailFastStrategy, request.Apply = c.Query.Get("failFastStrategy"), c.Flag("apply", false)
@@ -23,7 +24,7 @@ func submit(method transport.Method[structs.FileRequest, structs.ActionReply]) f
 }
 
 // actOnWorkflow serves an action that has no options.
-func actOnWorkflow(method transport.Method[structs.ObjectRequest, structs.ActionReply]) func(*call) error {
+func actOnWorkflow(method transport.Method[msg.ObjectRequest, msg.ActionReply]) func(*call) error {
 	return func(c *call) error {
 		optionsOf[struct{}](c)
 		return act(c, method, c.objectRequest())
@@ -37,7 +38,7 @@ func stop(c *call) error {
 	case o.NodeFieldSelector != "":
 		return setSteps(c, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseFailed, Message: o.Message})
 	case o.Message != "":
-		return structs.Errorf(structs.CodeInvalid, "a message is for the steps that a nodeFieldSelector matches, and there is none")
+		return msg.Errorf(msg.CodeInvalid, "a message is for the steps that a nodeFieldSelector matches, and there is none")
 	}
 	return act(c, transport.WorkflowStop, c.objectRequest())
 }
@@ -45,7 +46,7 @@ func stop(c *call) error {
 func resume(c *call) error {
 	switch o := optionsOf[api.ResumeOptions](c); {
 	case o.SuspensionOnly && o.NodeFieldSelector != "":
-		return structs.Errorf(structs.CodeInvalid, "suspensionOnly leaves every step waiting, so it takes no nodeFieldSelector")
+		return msg.Errorf(msg.CodeInvalid, "suspensionOnly leaves every step waiting, so it takes no nodeFieldSelector")
 	case o.SuspensionOnly:
 		return act(c, transport.WorkflowUnsuspend, c.objectRequest())
 	case o.NodeFieldSelector != "":
@@ -62,19 +63,19 @@ func set(c *call) error {
 }
 
 func setSteps(c *call, setting structs.Setting) error {
-	return act(c, transport.WorkflowSet, &structs.SetRequest{ObjectRequest: *c.objectRequest(), Setting: setting})
+	return act(c, transport.WorkflowSet, &msg.SetRequest{ObjectRequest: *c.objectRequest(), Setting: setting})
 }
 
 func retry(c *call) error {
 	o := optionsOf[api.RetryOptions](c)
-	return act(c, transport.WorkflowRetry, &structs.RetryRequest{
+	return act(c, transport.WorkflowRetry, &msg.RetryRequest{
 		ObjectRequest: *c.objectRequest(), RestartSuccessful: o.RestartSuccessful, Selector: o.NodeFieldSelector, Parameters: namedTexts(o.Parameters),
 	})
 }
 
 func resubmit(c *call) error {
 	o := optionsOf[api.ResubmitOptions](c)
-	return act(c, transport.WorkflowResubmit, &structs.ResubmitRequest{
+	return act(c, transport.WorkflowResubmit, &msg.ResubmitRequest{
 		ObjectRequest: *c.objectRequest(), Memoized: o.Memoized, Parameters: namedTexts(o.Parameters),
 	})
 }
@@ -83,7 +84,7 @@ func namedTexts(parameters []api.Parameter) []structs.NamedText {
 	return shapeAll(parameters, func(p api.Parameter) structs.NamedText { return structs.NamedText{Name: p.Name, Text: p.Value} })
 }
 
-func act[Request any](c *call, method transport.Method[Request, structs.ActionReply], request *Request) error {
+func act[Request any](c *call, method transport.Method[Request, msg.ActionReply], request *Request) error {
 	reply, err := ask(c, method, request)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // listArtifacts pages by steps, so a page may be longer than its limit.
@@ -15,7 +16,7 @@ func listArtifacts(c *call) error {
 	if err != nil {
 		return err
 	}
-	page := &structs.Page[api.StoredArtifact]{Next: reply.Next, QueryMeta: reply.QueryMeta}
+	page := &msg.Page[api.StoredArtifact]{Next: reply.Next, QueryMeta: reply.QueryMeta}
 	if reply.Header == nil {
 		c.setMeta(reply.QueryMeta)
 		return c.notFound("workflow")
@@ -37,7 +38,7 @@ func getArtifact(c *call) error {
 	if err != nil {
 		seq = 0 // No step has it, which is said once the caller's rights are known.
 	}
-	return c.SendArtifact(structs.StepArtifactRequest{
+	return c.SendArtifact(msg.StepArtifactRequest{
 		WorkflowRef: c.workflowRef(), Step: structs.Seq(seq), Artifact: c.Query.Get("artifact"), QueryOptions: c.queryOptions(),
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // call is one request to the native API.
@@ -49,12 +50,12 @@ func (c *call) workflowRef() structs.WorkflowRef {
 	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
 }
 
-func (c *call) queryOptions() structs.QueryOptions {
+func (c *call) queryOptions() msg.QueryOptions {
 	index, err := strconv.ParseUint(cmp.Or(c.Query.Get("index"), "0"), 10, 64)
 	if err != nil {
 		c.Reject("index", "the X-Weir-Index of an earlier reply")
 	}
-	options := structs.QueryOptions{Index: structs.Index(index), Stale: c.Flag("stale", false)}
+	options := msg.QueryOptions{Index: structs.Index(index), Stale: c.Flag("stale", false)}
 	if wait := c.Query.Get("wait"); wait != "" {
 		options.Wait, err = time.ParseDuration(wait)
 		if err != nil || options.Wait < 0 {
@@ -67,30 +68,30 @@ func (c *call) queryOptions() structs.QueryOptions {
 	return options
 }
 
-func (c *call) pageOptions() structs.PageOptions {
-	return structs.PageOptions{After: c.Query.Get("after"), Limit: c.count("limit")}
+func (c *call) pageOptions() msg.PageOptions {
+	return msg.PageOptions{After: c.Query.Get("after"), Limit: c.count("limit")}
 }
 
-func (c *call) listRequest() *structs.ListRequest {
-	return &structs.ListRequest{Namespace: c.namespace(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+func (c *call) listRequest() *msg.ListRequest {
+	return &msg.ListRequest{Namespace: c.namespace(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
 }
 
-func (c *call) objectRequest() *structs.ObjectRequest {
-	return &structs.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
+func (c *call) objectRequest() *msg.ObjectRequest {
+	return &msg.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
 }
 
-func (c *call) fileRequest() *structs.FileRequest {
+func (c *call) fileRequest() *msg.FileRequest {
 	data, err := c.Body()
 	c.Bad = cmp.Or(c.Bad, err)
-	return &structs.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.Query.Get("file"), "request"), Data: data}
+	return &msg.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.Query.Get("file"), "request"), Data: data}
 }
 
-func (c *call) nameRequest() *structs.NameRequest {
-	return &structs.NameRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()}
+func (c *call) nameRequest() *msg.NameRequest {
+	return &msg.NameRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()}
 }
 
 // needs is for what the agent serves by itself. It returns nil if the caller has a right over the whole cluster.
 func (c *call) needs(right structs.Right) error {
-	_, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: right, QueryOptions: structs.QueryOptions{Stale: true}})
+	_, err := ask(c, transport.TokenAccess, &msg.AccessRequest{Right: right, QueryOptions: msg.QueryOptions{Stale: true}})
 	return err
 }

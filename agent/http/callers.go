@@ -12,7 +12,7 @@ import (
 	"sync"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Owner says how an agent knows its own user and root, whom alone it serves while the cluster has no tokens.
@@ -44,7 +44,7 @@ func (o Owner) hasToken(r *http.Request) bool {
 // check returns nil if a request is the owner's.
 func (o Owner) check(r *http.Request) error {
 	if o.Token != "" && !o.hasToken(r) {
-		return structs.Errorf(structs.CodeUnauthorized,
+		return msg.Errorf(msg.CodeUnauthorized,
 			"this system does not tell who is calling, so the agent needs its private token: set WEIR_TOKEN to the content of %s", o.TokenFile)
 	}
 	if check, ok := r.Context().Value(ownerKey{}).(func() error); ok {
@@ -54,15 +54,15 @@ func (o Owner) check(r *http.Request) error {
 }
 
 // refusalOfStranger is nil if the agent lets the sender act without a token. format words any other, around its cause.
-func (c *Config) refusalOfStranger(r *http.Request, format string) *structs.Error {
+func (c *Config) refusalOfStranger(r *http.Request, format string) *msg.Error {
 	if c.Insecure {
 		return nil
 	}
 	err := c.Owner.check(r)
-	if worded, ok := errors.AsType[*structs.Error](err); ok || err == nil {
+	if worded, ok := errors.AsType[*msg.Error](err); ok || err == nil {
 		return worded
 	}
-	return structs.Errorf(structs.CodeForbidden, format, err)
+	return msg.Errorf(msg.CodeForbidden, format, err)
 }
 
 // userOf says who sent a request. The servers decide what they may do.

@@ -14,7 +14,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // otherUser is the context of a connection that is not the owner's.
@@ -52,31 +52,31 @@ func TestWithoutTokensEveryRouteRefusesOtherUsers(t *testing.T) {
 func TestOnlyTheOwnerMakesTheFirstTokenAndThatServesAnybody(t *testing.T) {
 	s := newSite(t)
 	s.config.NeedsToken = true
-	expectError(t, s.doAs(otherUser(t), "POST /v1/acl/bootstrap", "", ""), http.StatusForbidden, structs.CodeForbidden, "may make the first token")
-	expectError(t, s.doAs(otherUser(t), "POST /v1/acl/bootstrap", `{"proof": "00"}`, ""), http.StatusForbidden, structs.CodeForbidden, "no gossip key")
+	expectError(t, s.doAs(otherUser(t), "POST /v1/acl/bootstrap", "", ""), http.StatusForbidden, msg.CodeForbidden, "may make the first token")
+	expectError(t, s.doAs(otherUser(t), "POST /v1/acl/bootstrap", `{"proof": "00"}`, ""), http.StatusForbidden, msg.CodeForbidden, "no gossip key")
 	token := decode[api.Token](t, s.do("POST /v1/acl/bootstrap", ""), http.StatusOK)
 	s.config.NeedsToken = false
 	decode[[]api.WorkflowSummary](t, s.doAs(otherUser(t), "GET /v1/workflows", "", token.Secret), http.StatusOK)
-	expectError(t, s.doAs(otherUser(t), "GET /v1/workflows", "", ""), http.StatusUnauthorized, structs.CodeUnauthorized, "WEIR_TOKEN")
+	expectError(t, s.doAs(otherUser(t), "GET /v1/workflows", "", ""), http.StatusUnauthorized, msg.CodeUnauthorized, "WEIR_TOKEN")
 }
 
 func TestAWebPageCannotMakeTheFirstToken(t *testing.T) {
 	s := newSite(t)
 	s.config.NeedsToken = true
 	page := []string{"Host", "page.example:2746", "Origin", "http://page.example:2746", "Sec-Fetch-Site", "same-origin"}
-	expectError(t, s.do("POST /v1/acl/bootstrap", "", page...), http.StatusForbidden, structs.CodeForbidden, "-allow-host")
+	expectError(t, s.do("POST /v1/acl/bootstrap", "", page...), http.StatusForbidden, msg.CodeForbidden, "-allow-host")
 }
 
 func TestThePrivateTokenStandsForTheOwnerAndNoMore(t *testing.T) {
 	s := newSite(t)
 	s.config.Owner = Owner{Token: "private", TokenFile: "/the/file"}
 	for _, line := range []string{"GET /v1/workflows", "POST /v1/acl/bootstrap"} {
-		expectError(t, s.doAs(t.Context(), line, "", "guess"), http.StatusUnauthorized, structs.CodeUnauthorized, "/the/file")
+		expectError(t, s.doAs(t.Context(), line, "", "guess"), http.StatusUnauthorized, msg.CodeUnauthorized, "/the/file")
 	}
 	// The UI signs in by this route.
 	decode[api.Token](t, s.doAs(t.Context(), "GET /v1/acl/self", "", "private"), http.StatusOK)
 	decode[api.Token](t, s.doAs(t.Context(), "POST /v1/acl/bootstrap", "", "private"), http.StatusOK)
-	expectError(t, s.doAs(t.Context(), "GET /v1/workflows", "", "private"), http.StatusUnauthorized, structs.CodeUnauthorized, "needs a token")
+	expectError(t, s.doAs(t.Context(), "GET /v1/workflows", "", "private"), http.StatusUnauthorized, msg.CodeUnauthorized, "needs a token")
 }
 
 func TestWhatWasParkedBeforeTheFirstTokenGetsNoNews(t *testing.T) {
@@ -92,8 +92,8 @@ func TestWhatWasParkedBeforeTheFirstTokenGetsNoNews(t *testing.T) {
 			go func() { answers <- line + ": " + s.do(line, "").Body.String() }()
 		}
 		synctest.Wait()
-		servertest.Call(s.Cluster, transport.TokenBootstrap, structs.BootstrapRequest{Secret: strings.Repeat("A", 26)})
-		servertest.Call(s.Cluster, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap("w", "news"))})
+		servertest.Call(s.Cluster, transport.TokenBootstrap, msg.BootstrapRequest{Secret: strings.Repeat("A", 26)})
+		servertest.Call(s.Cluster, transport.ObjectApply, msg.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap("w", "news"))})
 		s.Submit(servertest.FanOut("name: news", 1))
 		s.Begin(s.Live()...)
 		// Each must end, or the bubble would report a deadlock.

@@ -4,7 +4,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type healthReply struct {
@@ -16,23 +16,23 @@ func live(c *call) error { return c.Reply(healthReply{"ok"}) }
 
 func health(c *call) error {
 	if err := c.config.Health(); err != nil {
-		return structs.Errorf(structs.CodeUnavailable, "%v", err)
+		return msg.Errorf(msg.CodeUnavailable, "%v", err)
 	}
 	return live(c)
 }
 
 func leader(c *call) error {
-	reply, err := ask(c, transport.StatusLeader, &structs.QueryOptions{Stale: true})
+	reply, err := ask(c, transport.StatusLeader, &msg.QueryOptions{Stale: true})
 	if err != nil {
 		return err
 	}
 	return c.Reply(reply.Address)
 }
 
-func placedAllocation(p structs.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
+func placedAllocation(p msg.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
 
 func collect(c *call) error {
-	reply, err := ask(c, transport.SystemCollect, &structs.CollectRequest{RequestID: c.requestID()})
+	reply, err := ask(c, transport.SystemCollect, &msg.CollectRequest{RequestID: c.requestID()})
 	if err != nil {
 		return err
 	}
@@ -62,7 +62,7 @@ func getScheduler(c *call) error {
 func pauseScheduler(paused bool) func(*call) error {
 	return func(c *call) error {
 		optionsOf[struct{}](c)
-		return relay(c, transport.SchedulerPause, &structs.PauseRequest{RequestID: c.requestID(), Paused: paused},
-			func(r *structs.SchedulerReply) api.Scheduler { return api.Scheduler{Paused: r.Paused} })
+		return relay(c, transport.SchedulerPause, &msg.PauseRequest{RequestID: c.requestID(), Paused: paused},
+			func(r *msg.SchedulerReply) api.Scheduler { return api.Scheduler{Paused: r.Paused} })
 	}
 }

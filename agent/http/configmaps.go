@@ -5,10 +5,11 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func apply(c *call) error {
-	reply, err := ask(c, transport.ObjectApply, &structs.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)})
+	reply, err := ask(c, transport.ObjectApply, &msg.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)})
 	if err != nil {
 		return err
 	}

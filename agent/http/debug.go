@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -68,9 +69,9 @@ func profile(c *call) error {
 	kept := pprof.Lookup(c.name())
 	switch {
 	case kept == nil:
-		return structs.Errorf(structs.CodeNotFound, "there is no profile %.80q; %s lists them", c.name(), profilesPath)
+		return msg.Errorf(msg.CodeNotFound, "there is no profile %.80q; %s lists them", c.name(), profilesPath)
 	case c.Query.Has("seconds"):
-		return structs.Errorf(structs.CodeInvalid, "the %s profile takes no ?seconds=; compare two with `go tool pprof -base`", c.name())
+		return msg.Errorf(msg.CodeInvalid, "the %s profile takes no ?seconds=; compare two with `go tool pprof -base`", c.name())
 	case collects:
 		runtime.GC()
 	}
@@ -91,7 +92,7 @@ func profileNames() []string {
 // recordProfile ends early, with what it has, if the caller goes or the agent shuts down.
 func (c *call) recordProfile(start recorder, length time.Duration, debug int) error {
 	if !recording.TryLock() {
-		return structs.Errorf(structs.CodeConflict, "another profile is being recorded")
+		return msg.Errorf(msg.CodeConflict, "another profile is being recorded")
 	}
 	defer recording.Unlock()
 	c.beginProfile(length, debug)

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestEveryListedProfileIsServed(t *testing.T) {
@@ -52,10 +52,10 @@ func TestEveryListedProfileIsServed(t *testing.T) {
 func TestBadRequestsForProfilesAreRefused(t *testing.T) {
 	s := newSite(t)
 	for _, target := range []string{"profile?seconds=0", "profile?seconds=301", "trace?seconds=-1", "mutex?seconds=x", "heap?seconds=5"} {
-		expectError(t, s.do("GET /debug/pprof/"+target, ""), http.StatusBadRequest, structs.CodeInvalid, "?seconds=")
+		expectError(t, s.do("GET /debug/pprof/"+target, ""), http.StatusBadRequest, msg.CodeInvalid, "?seconds=")
 	}
 	for _, path := range []string{"/debug/pprof/cmdline", "/debug/pprof/heap/", "/debug/vars"} {
-		expectError(t, s.do("GET "+path, ""), http.StatusNotFound, structs.CodeNotFound, "")
+		expectError(t, s.do("GET "+path, ""), http.StatusNotFound, msg.CodeNotFound, "")
 	}
 }
 
@@ -69,7 +69,7 @@ func TestOneRecordingRunsAtATimeAndForItsSeconds(t *testing.T) {
 		if !sampling() {
 			t.Error("contention is not being sampled")
 		}
-		expectError(t, s.do("GET /debug/pprof/block", ""), http.StatusConflict, structs.CodeConflict, "another profile")
+		expectError(t, s.do("GET /debug/pprof/block", ""), http.StatusConflict, msg.CodeConflict, "another profile")
 		if got := <-status; got != http.StatusOK || time.Since(began) != 7*time.Second || sampling() {
 			t.Errorf("got %d after %s; still sampling: %t", got, time.Since(began), sampling())
 		}

@@ -9,11 +9,11 @@ import (
 
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // front is the wire.Front of every route.
-func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Exchange, *structs.Error)) http.Handler {
+func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Exchange, *msg.Error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -33,7 +33,7 @@ func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Excha
 			}
 			if cause != nil {
 				c.Logger.Error("a request panicked", "stack", string(debug.Stack()))
-				refuse(x, x.Classify(structs.Errorf(structs.CodeInternal, "%v", cause)))
+				refuse(x, x.Classify(msg.Errorf(msg.CodeInternal, "%v", cause)))
 			}
 		}()
 		err = cmp.Or(turnAway(w, r), c.guard(r))

@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/internal/frozen"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // promises are the lines of a golden file.
@@ -101,7 +101,7 @@ func TestFrozenMetrics(t *testing.T) {
 	s := emptySite(t)
 	s.config.Metrics = metrics.New(metrics.Config{Expires: time.Now(), Health: s.Health, Server: s.Metrics(), Node: idleNode{}})
 	// Some series exist only once there is a lock with a waiter, and a request.
-	servertest.Call(s.Cluster, transport.LockSet, structs.LimitRequest{ObjectRequest: servertest.Object("pool"), Limit: 1})
+	servertest.Call(s.Cluster, transport.LockSet, msg.LimitRequest{ObjectRequest: servertest.Object("pool"), Limit: 1})
 	s.do("POST /v1/workflows", servertest.Locking("name: w", 2))
 	scrape := s.do("GET /metrics", "").Body.String()
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const pictured = `
@@ -112,7 +112,7 @@ func TestAGraphHasItsWholeTemplateFromTheStart(t *testing.T) {
 	if archived, _ := picture(t, s, "/v1/archive/p/graph"); !reflect.DeepEqual(archived, g) {
 		t.Error("the archive has another graph")
 	}
-	expectError(t, s.do("GET /v1/archive/p/graph?open=x", ""), http.StatusBadRequest, structs.CodeInvalid, "open")
+	expectError(t, s.do("GET /v1/archive/p/graph?open=x", ""), http.StatusBadRequest, msg.CodeInvalid, "open")
 }
 
 func TestAnOpenedLoopShowsItsFailuresFirst(t *testing.T) {

@@ -7,22 +7,22 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // guard refuses what a web page of another site could send through its visitor's browser.
 // Submitting a workflow is running code, so listening on loopback is not protection enough.
 func (c *Config) guard(r *http.Request) error {
 	if !c.answersTo(r) {
-		return structs.Errorf(structs.CodeForbidden, "the agent does not answer to the host %.200q; -allow-host adds a name", r.Host)
+		return msg.Errorf(msg.CodeForbidden, "the agent does not answer to the host %.200q; -allow-host adds a name", r.Host)
 	}
 	// The scheme is left out, since a proxy may have ended the TLS.
 	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host) {
-		return structs.Errorf(structs.CodeForbidden, "requests from the web page at %.200q are refused", origin)
+		return msg.Errorf(msg.CodeForbidden, "requests from the web page at %.200q are refused", origin)
 	}
 	// Images, scripts and links send no Origin.
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
-		return structs.Errorf(structs.CodeForbidden, "requests from other sites' web pages are refused")
+		return msg.Errorf(msg.CodeForbidden, "requests from other sites' web pages are refused")
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // site is the API over a server that has the workflow "w", of three tasks, and the ConfigMap "w".
@@ -61,7 +62,7 @@ func decode[T any](t *testing.T, r *httptest.ResponseRecorder, status int) (body
 	return body
 }
 
-func expectError(t *testing.T, r *httptest.ResponseRecorder, status int, code structs.Code, text string) {
+func expectError(t *testing.T, r *httptest.ResponseRecorder, status int, code msg.Code, text string) {
 	t.Helper()
 	if got := decode[api.Error](t, r, status); got.Code != string(code) || !strings.Contains(got.Message, text) {
 		t.Errorf("got %+v, want %s with %q", got, code, text)
@@ -104,7 +105,7 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 			{"Host", "page.example:2746"},
 			{"Host", "127.0.0.1.page.example:2746", "Origin", "http://127.0.0.1.page.example:2746", "Sec-Fetch-Site", "same-origin"},
 		} {
-			expectError(t, s.do(r.line("w"), servertest.FanOut("name: page", 1), headers...), http.StatusForbidden, structs.CodeForbidden, "")
+			expectError(t, s.do(r.line("w"), servertest.FanOut("name: page", 1), headers...), http.StatusForbidden, msg.CodeForbidden, "")
 		}
 	}
 	for _, headers := range [][]string{
@@ -124,8 +125,8 @@ var notOfState = []string{
 // hasLogs connects a node on which each task has written one line, its allocation's ID.
 func (s *site) hasLogs() {
 	var node transport.Mux
-	transport.ClientLogs.Handle(&node, func(_ context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
-		return &structs.LogsReply{Lines: []structs.LogLine{{At: 1, Text: fmt.Sprint("allocation ", r.Allocation)}}, Ended: true}, nil
+	transport.ClientLogs.Handle(&node, func(_ context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
+		return &msg.LogsReply{Lines: []msg.LogLine{{At: 1, Text: fmt.Sprint("allocation ", r.Allocation)}}, Ended: true}, nil
 	})
 	s.Nodes().Connect(servertest.Node, &node)
 }
@@ -174,20 +175,20 @@ func TestRefusals(t *testing.T) {
 		"DELETE /v1/workflow/w?namespace=Default": "namespace",
 		"POST /v1/apply?createOnly=maybe":         "?createOnly=",
 	} {
-		expectError(t, s.do(line, ""), http.StatusBadRequest, structs.CodeInvalid, text)
+		expectError(t, s.do(line, ""), http.StatusBadRequest, msg.CodeInvalid, text)
 	}
 	for _, line := range []string{
 		"GET /v1", "GET /v1/workflow/", "GET /v1/workflow//steps", "GET /v1/workflow/x", "GET /v1/workflow/w?namespace=other", "GET /v1/workflow/x/steps",
 		"GET /v1/workflow/x/logs", "GET /v1/workflow/w/logs?step=x", "POST /v1/workflow/x/stop", "GET /v1/configmap/x", "DELETE /v1/configmap/x",
 	} {
-		expectError(t, s.do(line, ""), http.StatusNotFound, structs.CodeNotFound, "")
+		expectError(t, s.do(line, ""), http.StatusNotFound, msg.CodeNotFound, "")
 	}
 	wrongMethod := s.do("PUT /v1/workflows", "")
-	expectError(t, wrongMethod, http.StatusMethodNotAllowed, structs.CodeInvalid, "PUT")
+	expectError(t, wrongMethod, http.StatusMethodNotAllowed, msg.CodeInvalid, "PUT")
 	if wrongMethod.Header().Get("Allow") != "GET, HEAD, POST" {
 		t.Errorf("the headers are %v", wrongMethod.Header())
 	}
-	expectError(t, s.do("POST /v1/workflows", servertest.FanOut("name: w", 1)), http.StatusConflict, structs.CodeAlreadyExists, "w")
+	expectError(t, s.do("POST /v1/workflows", servertest.FanOut("name: w", 1)), http.StatusConflict, msg.CodeAlreadyExists, "w")
 
 	bad := decode[api.Error](t, s.do("POST /v1/workflows?file=my.yaml", servertest.FanOut("name: x", 1)+"  paralelism: 1\n  onExit: none\n"), http.StatusBadRequest)
 	if len(bad.Faults) != 2 || bad.Faults[0].File != "my.yaml" || bad.Faults[0].Line != 12 || strings.Count(bad.Message, "my.yaml:") != 2 {
@@ -222,7 +223,7 @@ func TestReadsAndWritesMissAnObjectInTheSameWords(t *testing.T) {
 		"/v1/configmap/x":                  "ConfigMap x not found in namespace default",
 	} {
 		for _, method := range []string{"GET ", "DELETE "} {
-			expectError(t, s.do(method+path, ""), http.StatusNotFound, structs.CodeNotFound, want)
+			expectError(t, s.do(method+path, ""), http.StatusNotFound, msg.CodeNotFound, want)
 		}
 	}
 }
@@ -233,20 +234,20 @@ func (f failing) Call(context.Context, string, any, any) error { return f.err }
 
 func TestFailuresOfTheServers(t *testing.T) {
 	s := newSite(t)
-	for code, status := range map[structs.Code]int{
-		structs.CodeOverloaded: 429, structs.CodeUnavailable: 503, structs.CodeOutcomeUnknown: 504, structs.CodeInternal: 500,
+	for code, status := range map[msg.Code]int{
+		msg.CodeOverloaded: 429, msg.CodeUnavailable: 503, msg.CodeOutcomeUnknown: 504, msg.CodeInternal: 500,
 	} {
-		s.config.Servers = failing{structs.Errorf(code, "the cause")}
+		s.config.Servers = failing{msg.Errorf(code, "the cause")}
 		r := s.do("POST /v1/workflow/w/stop", "")
 		expectError(t, r, status, code, "the cause")
-		if (r.Header().Get("Retry-After") != "") != (code == structs.CodeOverloaded) {
+		if (r.Header().Get("Retry-After") != "") != (code == msg.CodeOverloaded) {
 			t.Errorf("%s has the headers %v", code, r.Header())
 		}
 	}
 	s.config.Health = func() error { panic("a bug") }
-	expectError(t, s.do("GET /v1/health", ""), http.StatusInternalServerError, structs.CodeInternal, "a bug")
+	expectError(t, s.do("GET /v1/health", ""), http.StatusInternalServerError, msg.CodeInternal, "a bug")
 	s.config.Health = func() error { return errors.New("the reason") }
-	expectError(t, s.do("GET /v1/health", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "the reason")
+	expectError(t, s.do("GET /v1/health", ""), http.StatusServiceUnavailable, msg.CodeUnavailable, "the reason")
 	decode[struct{}](t, s.do("GET /v1/health/live", ""), http.StatusOK)
 }
 
@@ -300,11 +301,11 @@ func TestFailureInMidStreamIsTheLastLine(t *testing.T) {
 	s := newSite(t)
 	first := s.Live()[0].ID
 	var node transport.Mux
-	transport.ClientLogs.Handle(&node, func(_ context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
+	transport.ClientLogs.Handle(&node, func(_ context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
 		if r.Allocation != first {
-			return nil, structs.Errorf(structs.CodeInvalid, "gone")
+			return nil, msg.Errorf(msg.CodeInvalid, "gone")
 		}
-		return &structs.LogsReply{Lines: []structs.LogLine{{At: 1e9, Stderr: true, Text: "a > b"}}}, nil
+		return &msg.LogsReply{Lines: []msg.LogLine{{At: 1e9, Stderr: true, Text: "a > b"}}}, nil
 	})
 	s.Nodes().Connect(servertest.Node, &node)
 
@@ -318,7 +319,7 @@ func TestFailureInMidStreamIsTheLastLine(t *testing.T) {
 
 func TestLogsOfANodeThatIsAwayAreNamed(t *testing.T) {
 	s := newSite(t)
-	servertest.Call(s.Cluster, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node})
+	servertest.Call(s.Cluster, transport.NodeLeave, msg.LeaveRequest{Node: servertest.Node})
 	got := s.do("GET /v1/workflow/w/logs", "").Body.String()
 	if strings.Count(got, `"stream":"weir","text":"the node one, which keeps this log, is away (left)"`) != 3 || strings.Contains(got, "error") {
 		t.Errorf("got %s", got)

@@ -4,11 +4,12 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // listJobAllocations is listWorkflowAllocations for Nomad's clients, which expect the whole list and their own headers.
 func listJobAllocations(c *call) error {
-	reply, err := ask(c, transport.WorkflowAllocations, &structs.StepsRequest{
+	reply, err := ask(c, transport.WorkflowAllocations, &msg.StepsRequest{
 		WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions(),
 	})
 	if err != nil {

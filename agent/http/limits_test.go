@@ -18,8 +18,8 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // pipePort is an HTTP port whose connections are pipes, so that in a synctest bubble the real timeouts pass at once.
@@ -135,7 +135,7 @@ func TestSlowAndIdleCallersAreDropped(t *testing.T) {
 		p.dial("GET /v1/health HTTP/1.1\r\nHost: loc").lasts("half a header", limits.HeaderTimeout)
 
 		slow, began := p.dial(strings.TrimSuffix(applying("kind: x"), "x")), time.Now()
-		expectError(t, slow.reply(), http.StatusBadRequest, structs.CodeInvalid, "timeout")
+		expectError(t, slow.reply(), http.StatusBadRequest, msg.CodeInvalid, "timeout")
 		if time.Since(began) != limits.RequestTimeout {
 			t.Errorf("half a body was awaited for %v", time.Since(began))
 		}
@@ -183,7 +183,7 @@ func TestConnectionLimit(t *testing.T) {
 
 		beyond := p.dial(get("/v1/workflows"))
 		refusal := beyond.reply()
-		expectError(t, refusal, http.StatusTooManyRequests, structs.CodeOverloaded, "http-connections")
+		expectError(t, refusal, http.StatusTooManyRequests, msg.CodeOverloaded, "http-connections")
 		if refusal.Header().Get("Retry-After") == "" {
 			t.Errorf("the headers are %v", refusal.Header())
 		}
@@ -234,11 +234,11 @@ func TestBodiesShareALimit(t *testing.T) {
 		// Each request gives back what it took, served or not.
 		for range 2 {
 			decode[api.ApplyResult](t, p.dial(applying(large)).reply(), http.StatusOK)
-			expectError(t, p.dial(applying(large+"x")).reply(), http.StatusTooManyRequests, structs.CodeOverloaded, "held-body-bytes")
+			expectError(t, p.dial(applying(large+"x")).reply(), http.StatusTooManyRequests, msg.CodeOverloaded, "held-body-bytes")
 		}
 
 		stalled := p.dial(strings.TrimSuffix(applying(large+"!"), "!"))
-		expectError(t, s.do("POST /v1/apply", small+"x"), http.StatusTooManyRequests, structs.CodeOverloaded, "held-body-bytes")
+		expectError(t, s.do("POST /v1/apply", small+"x"), http.StatusTooManyRequests, msg.CodeOverloaded, "held-body-bytes")
 		decode[struct{ Code int }](t, s.do("POST /api/v1/workflows/default", small+"x"), http.StatusTooManyRequests)
 		decode[api.ApplyResult](t, s.do("POST /v1/apply", small), http.StatusOK)
 		stalled.Close()
@@ -249,16 +249,16 @@ func TestBodiesShareALimit(t *testing.T) {
 		token := decode[api.Token](t, s.do("POST /v1/acl/bootstrap", ""), http.StatusOK)
 		p.dial(strings.TrimSuffix(applying(large+"!"), "!"))
 		decode[api.ApplyResult](t, s.do("POST /v1/apply", large, "Authorization", "Bearer "+token.Secret), http.StatusOK)
-		expectError(t, s.do("POST /v1/apply", large), http.StatusUnauthorized, structs.CodeUnauthorized, "token")
+		expectError(t, s.do("POST /v1/apply", large), http.StatusUnauthorized, msg.CodeUnauthorized, "token")
 	})
 }
 
 func TestBodyLimit(t *testing.T) {
 	s, file := newSite(t), padded(limits.RequestBytes.Max)
 	decode[api.ApplyResult](t, s.do("POST /v1/apply", file), http.StatusOK)
-	expectError(t, s.do("POST /v1/apply", file+"x"), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
+	expectError(t, s.do("POST /v1/apply", file+"x"), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, "request-bytes")
 	ofUnknownLength := httptest.NewRequest(http.MethodPost, "http://localhost/v1/apply", io.MultiReader(strings.NewReader(file+"x")))
-	expectError(t, s.send(ofUnknownLength), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
+	expectError(t, s.send(ofUnknownLength), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, "request-bytes")
 
 	// The length of a backup is only announced.
 	for excess, want := range []int{http.StatusBadRequest, http.StatusRequestEntityTooLarge} {
@@ -283,7 +283,7 @@ func TestARefusedBodyIsHeardOut(t *testing.T) {
 			if _, err := io.WriteString(c, request); err != nil {
 				t.Fatalf("sending %.90q: %v", request, err)
 			}
-			expectError(t, c.reply(), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, "request-bytes")
+			expectError(t, c.reply(), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, "request-bytes")
 		}
 	})
 }
@@ -293,7 +293,7 @@ func TestValuesOfOptionsAreCountedBeforeTheyAreDecoded(t *testing.T) {
 	for excess, want := range []string{"action-parameters", "option-values"} {
 		// The object, its key and its list count too.
 		body := `{"parameters": [{}` + strings.Repeat(",{}", limits.OptionValues.Max+excess-4) + "]}"
-		expectError(t, s.do("POST /v1/workflow/w/retry", body), http.StatusRequestEntityTooLarge, structs.CodeTooLarge, want)
+		expectError(t, s.do("POST /v1/workflow/w/retry", body), http.StatusRequestEntityTooLarge, msg.CodeTooLarge, want)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type lockOptions struct {
@@ -14,7 +15,7 @@ type lockOptions struct {
 }
 
 func getLock(c *call) error {
-	request := &structs.LockRequest{NameRequest: *c.nameRequest(), Limit: c.count("limit")}
+	request := &msg.LockRequest{NameRequest: *c.nameRequest(), Limit: c.count("limit")}
 	// A full name has its own namespace, which is the one that needs the right.
 	if namespace, kind, name := structs.SplitLockName(request.Name); kind.Valid() {
 		request.Namespace, request.Name = namespace, string(kind)+"/"+name
@@ -25,7 +26,7 @@ func getLock(c *call) error {
 	}
 	c.setMeta(reply.QueryMeta)
 	if reply.Lock == nil {
-		return structs.Errorf(structs.CodeNotFound, "no lock %.300s is in use in namespace %s", request.Name, request.Namespace)
+		return msg.Errorf(msg.CodeNotFound, "no lock %.300s is in use in namespace %s", request.Name, request.Namespace)
 	}
 	return c.Reply(view.Lock(reply.Lock))
 }
@@ -33,9 +34,9 @@ func getLock(c *call) error {
 func setLock(c *call) error {
 	o := optionsOf[lockOptions](c)
 	if o.Limit == nil {
-		return cmp.Or(c.Bad, error(structs.Errorf(structs.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
+		return cmp.Or(c.Bad, error(msg.Errorf(msg.CodeInvalid, `the body must give the limit, as in {"limit": 3}`)))
 	}
-	lock, err := ask(c, transport.LockSet, &structs.LimitRequest{ObjectRequest: *c.objectRequest(), Limit: *o.Limit})
+	lock, err := ask(c, transport.LockSet, &msg.LimitRequest{ObjectRequest: *c.objectRequest(), Limit: *o.Limit})
 	if err != nil {
 		return err
 	}

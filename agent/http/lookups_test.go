@@ -9,7 +9,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestLintStoresNothing(t *testing.T) {
@@ -17,7 +17,7 @@ func TestLintStoresNothing(t *testing.T) {
 	if got := decode[api.LintResult](t, s.do("POST /v1/lint", servertest.FanOut("name: p", 1)), http.StatusOK); got.Warnings == nil {
 		t.Error("the warnings are no list")
 	}
-	expectError(t, s.do("GET /v1/workflow/p", ""), http.StatusNotFound, structs.CodeNotFound, "")
+	expectError(t, s.do("GET /v1/workflow/p", ""), http.StatusNotFound, msg.CodeNotFound, "")
 	refusal := decode[api.Error](t, s.do("POST /v1/lint?file=f.yaml", "metadata: {name: p}\nspec: {entrypoint: none}"), http.StatusBadRequest)
 	if len(refusal.Faults) == 0 || refusal.Faults[0].File != "f.yaml" || refusal.Faults[0].Line != 2 {
 		t.Errorf("the refusal is %+v", refusal)
@@ -43,7 +43,7 @@ func TestALockListsItsWholeQueue(t *testing.T) {
 			t.Errorf("%s is %+v", target, lock)
 		}
 	}
-	expectError(t, s.do("GET /v1/lock/ool", ""), http.StatusNotFound, structs.CodeNotFound, "ool")
+	expectError(t, s.do("GET /v1/lock/ool", ""), http.StatusNotFound, msg.CodeNotFound, "ool")
 }
 
 func TestTheListOfServersWaitsWhileItIsUnchanged(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // scrapePatience is how long a scrape waits for a server to check its token. Prometheus gives up after ten seconds.
@@ -32,11 +33,11 @@ func (c *call) mayScrape() error {
 	check := *c.Exchange
 	check.Request = c.Request.WithContext(ctx)
 	err := (&call{Exchange: &check}).needs(structs.RightMetrics)
-	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && structs.CodeOf(err) != structs.CodeUnavailable {
+	if err == nil || c.config.Metrics.HasServer() || ctx.Err() == nil && msg.CodeOf(err) != msg.CodeUnavailable {
 		return err
 	}
 	if c.config.NeedsToken || c.config.userOf(c.Request).Token != "" || c.config.Owner.check(c.Request) != nil {
-		return structs.Errorf(structs.CodeUnavailable, "no server answers, so no token can be checked")
+		return msg.Errorf(msg.CodeUnavailable, "no server answers, so no token can be checked")
 	}
 	return nil
 }

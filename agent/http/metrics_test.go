@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestRequestsAreCountedByRoute(t *testing.T) {
@@ -41,11 +42,11 @@ func TestRequestsAreCountedByRoute(t *testing.T) {
 func TestMetricsAndProfilesNeedRightsOnEveryNamespace(t *testing.T) {
 	s := newSite(t)
 	secret := func(name string) string { return name + strings.Repeat("-", 26) }
-	servertest.Call(s.Cluster, transport.TokenBootstrap, structs.BootstrapRequest{Secret: secret("admin")})
+	servertest.Call(s.Cluster, transport.TokenBootstrap, msg.BootstrapRequest{Secret: secret("admin")})
 	for name, rights := range map[string]structs.Rights{
 		"reader": {structs.AllNamespaces: structs.RightRead}, "submitter": {structs.AllNamespaces: structs.RightSubmit}, "team": {"default": structs.RightAdmin},
 	} {
-		servertest.Call(s.Cluster, transport.TokenCreate, structs.TokenRequest{Name: name, Rights: rights, Secret: secret(name)})
+		servertest.Call(s.Cluster, transport.TokenCreate, msg.TokenRequest{Name: name, Rights: rights, Secret: secret(name)})
 	}
 	for token, want := range map[string]struct{ metrics, profiles int }{
 		"": {401, 401}, secret("unknown"): {401, 401}, secret("team"): {403, 403},
@@ -68,10 +69,10 @@ func TestAClientWithoutServersIsScrapedOnlyWhereNoTokenIsUsed(t *testing.T) {
 		}}
 		metricstest.Parse(t, s.do("GET /metrics", "").Body.String()).Expect(t, metricstest.Samples{"weir_healthy": 0})
 
-		expectError(t, s.do("GET /debug/pprof/heap", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "")
-		expectError(t, s.do("GET /metrics", "", "Authorization", "Bearer any"), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
-		expectError(t, s.doAs(otherUser(t), "GET /metrics", "", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
+		expectError(t, s.do("GET /debug/pprof/heap", ""), http.StatusServiceUnavailable, msg.CodeUnavailable, "")
+		expectError(t, s.do("GET /metrics", "", "Authorization", "Bearer any"), http.StatusServiceUnavailable, msg.CodeUnavailable, "no token can be checked")
+		expectError(t, s.doAs(otherUser(t), "GET /metrics", "", ""), http.StatusServiceUnavailable, msg.CodeUnavailable, "no token can be checked")
 		s.config.NeedsToken = true
-		expectError(t, s.do("GET /metrics", ""), http.StatusServiceUnavailable, structs.CodeUnavailable, "no token can be checked")
+		expectError(t, s.do("GET /metrics", ""), http.StatusServiceUnavailable, msg.CodeUnavailable, "no token can be checked")
 	})
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type drainOptions struct {
@@ -16,7 +16,7 @@ type drainOptions struct {
 
 func drain(c *call) error {
 	o := optionsOf[drainOptions](c)
-	request := &structs.DrainRequest{ObjectRequest: *c.objectRequest()}
+	request := &msg.DrainRequest{ObjectRequest: *c.objectRequest()}
 	if o.Deadline != "" {
 		request.Deadline = new(c.duration("deadline", o.Deadline))
 	}
@@ -24,10 +24,10 @@ func drain(c *call) error {
 }
 
 func undrain(c *call) error {
-	return relay(c, transport.NodeDrain, &structs.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, apiDrained)
+	return relay(c, transport.NodeDrain, &msg.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, apiDrained)
 }
 
-func apiDrained(reply *structs.DrainReply) api.Node {
+func apiDrained(reply *msg.DrainReply) api.Node {
 	node := view.Node(reply.Node)
 	for _, warning := range reply.Warnings {
 		node.Warnings = append(node.Warnings, api.Fault{Message: warning})

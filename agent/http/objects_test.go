@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func fileOf(documents ...string) string { return strings.Join(documents, "\n---\n") }
@@ -69,7 +69,7 @@ func TestASubmissionIsRefusedWhereStoredValuesDiffer(t *testing.T) {
 			if c.differsIn != "" {
 				for _, route := range []string{"POST /v1/lint?submit", "POST /v1/workflows"} {
 					refusal := s.do(route, file)
-					expectError(t, refusal, http.StatusConflict, structs.CodeConflict, "default/c differs from the file's in "+c.differsIn+". ")
+					expectError(t, refusal, http.StatusConflict, msg.CodeConflict, "default/c differs from the file's in "+c.differsIn+". ")
 					if body := refusal.Body.String(); !strings.Contains(body, "--apply") || strings.Contains(body, "hidden") {
 						t.Errorf("%s says %s", route, body)
 					}
@@ -120,7 +120,7 @@ func TestApplySkipsWorkflowsUnread(t *testing.T) {
 	if len(result.Objects) != 1 || len(result.Warnings) != 1 || result.Warnings[0].Line != 3 || s.workflows(t) != 1 {
 		t.Errorf("got %+v", result)
 	}
-	expectError(t, s.do("POST /v1/apply", unfit), http.StatusBadRequest, structs.CodeInvalid, "nothing to apply")
+	expectError(t, s.do("POST /v1/apply", unfit), http.StatusBadRequest, msg.CodeInvalid, "nothing to apply")
 }
 
 func TestAWorkflowRunsUnderTheDefaultsOfItsFile(t *testing.T) {
@@ -134,5 +134,5 @@ func TestAWorkflowRunsUnderTheDefaultsOfItsFile(t *testing.T) {
 	}
 	faulty := fileOf("{kind: ConfigMap, metadata: {name: settings, namespace: weir-system}, data: {workflowDefaults: 'spec: {argumnts: {}}'}}",
 		workflowOf("", `args: ["{{workflow.parameters.site}}"]`))
-	expectError(t, s.do("POST /v1/workflows?apply", faulty), http.StatusBadRequest, structs.CodeInvalid, "workflowDefaults, line 1")
+	expectError(t, s.do("POST /v1/workflows?apply", faulty), http.StatusBadRequest, msg.CodeInvalid, "workflowDefaults, line 1")
 }

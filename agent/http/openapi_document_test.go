@@ -13,8 +13,8 @@ import (
 
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const introduction = `Weir runs Argo Workflows YAML with no Kubernetes. Any agent serves every route, and passes on to the leader what needs it.
@@ -29,18 +29,18 @@ var needs = map[string]string{
 	reader: "the right `read` in the namespace", submitter: "the right `submit` in the namespace", admin: "the right `admin` in the namespace",
 }
 
-var meanings = map[structs.Code]string{
-	structs.CodeInvalid:        "A bad file, body or parameter.",
-	structs.CodeUnauthorized:   "The token is missing, unknown or expired.",
-	structs.CodeForbidden:      "The token lacks a right, or the request comes from a web page, or from another user while the cluster has no tokens.",
-	structs.CodeNotFound:       "There is no such object. A blocking query still gives an index, with which one can wait for it.",
-	structs.CodeAlreadyExists:  "The name is taken.",
-	structs.CodeConflict:       "The object's state does not allow this, or the idempotency key was used for another request.",
-	structs.CodeTooLarge:       "The message names the limit.",
-	structs.CodeOverloaded:     "The agent or the cluster is at a limit, which the message names. Nothing was done.",
-	structs.CodeInternal:       "A fault of Weir's.",
-	structs.CodeUnavailable:    "No leader serves, or the agent is not ready or is shutting down. Nothing was done.",
-	structs.CodeOutcomeUnknown: "The write may have been committed. Repeat it with the same idempotency key.",
+var meanings = map[msg.Code]string{
+	msg.CodeInvalid:        "A bad file, body or parameter.",
+	msg.CodeUnauthorized:   "The token is missing, unknown or expired.",
+	msg.CodeForbidden:      "The token lacks a right, or the request comes from a web page, or from another user while the cluster has no tokens.",
+	msg.CodeNotFound:       "There is no such object. A blocking query still gives an index, with which one can wait for it.",
+	msg.CodeAlreadyExists:  "The name is taken.",
+	msg.CodeConflict:       "The object's state does not allow this, or the idempotency key was used for another request.",
+	msg.CodeTooLarge:       "The message names the limit.",
+	msg.CodeOverloaded:     "The agent or the cluster is at a limit, which the message names. Nothing was done.",
+	msg.CodeInternal:       "A fault of Weir's.",
+	msg.CodeUnavailable:    "No leader serves, or the agent is not ready or is shutting down. Nothing was done.",
+	msg.CodeOutcomeUnknown: "The write may have been committed. Repeat it with the same idempotency key.",
 }
 
 // document builds the OpenAPI document.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/docs"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 var update = flag.Bool("update", false, "rewrite docs/openapi.json")
@@ -76,7 +76,7 @@ func TestOpenAPIIsValidAndHasEveryRouteAndNoOther(t *testing.T) {
 		t.Errorf("%q have no operation: add them to openapi_operations_test.go, and run `make openapi`", lines)
 	}
 	for name, code := range newSchemas(t).literals {
-		if strings.HasPrefix(name, "Code") && meanings[structs.Code(strings.Trim(code, `"`))] == "" {
+		if strings.HasPrefix(name, "Code") && meanings[msg.Code(strings.Trim(code, `"`))] == "" {
 			t.Errorf("the error %s is not described", code)
 		}
 	}

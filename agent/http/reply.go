@@ -6,12 +6,12 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (c *call) setMeta(meta structs.QueryMeta) { c.setMetaAs("X-Weir-", meta) }
+func (c *call) setMeta(meta msg.QueryMeta) { c.setMetaAs("X-Weir-", meta) }
 
-func (c *call) setMetaAs(prefix string, meta structs.QueryMeta) {
+func (c *call) setMetaAs(prefix string, meta msg.QueryMeta) {
 	header := c.Writer.Header()
 	// These are set as documented, which is not how Header.Set would spell them.
 	header[prefix+"Index"] = []string{strconv.FormatUint(uint64(meta.Index), 10)}
@@ -29,7 +29,7 @@ func relay[Request, Reply, Shaped any](c *call, method transport.Method[Request,
 }
 
 // listOf serves a list that has no options of its own.
-func listOf[Item, Shaped any](method transport.Method[structs.ListRequest, structs.Page[Item]], shape func(Item) Shaped) func(*call) error {
+func listOf[Item, Shaped any](method transport.Method[msg.ListRequest, msg.Page[Item]], shape func(Item) Shaped) func(*call) error {
 	return func(c *call) error {
 		page, err := ask(c, method, c.listRequest())
 		if err != nil {
@@ -39,7 +39,7 @@ func listOf[Item, Shaped any](method transport.Method[structs.ListRequest, struc
 	}
 }
 
-func replyPage[Item, Shaped any](c *call, page *structs.Page[Item], shape func(Item) Shaped) error {
+func replyPage[Item, Shaped any](c *call, page *msg.Page[Item], shape func(Item) Shaped) error {
 	c.setMeta(page.QueryMeta)
 	if page.Next != "" {
 		c.Writer.Header().Set("X-Weir-Next", page.Next)
@@ -60,17 +60,17 @@ func (c *call) notFound(kind string) error {
 	if c.archived {
 		kind = "archived " + kind
 	}
-	return structs.Errorf(structs.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
+	return msg.Errorf(msg.CodeNotFound, "%s %.300s not found in namespace %s", kind, c.name(), c.namespace())
 }
 
-func refuse(x *wire.Exchange, err *structs.Error) {
+func refuse(x *wire.Exchange, err *msg.Error) {
 	_ = x.Send(wire.StatusOf(err.Code), apiError(err)) // An error always encodes.
 }
 
-func apiError(err *structs.Error) *api.Error {
+func apiError(err *msg.Error) *api.Error {
 	return &api.Error{Code: string(err.Code), Message: err.Message, Faults: apiFaults(err.Faults)}
 }
 
-func apiFaults(faults []structs.Fault) []api.Fault {
-	return shapeAll(faults, func(f structs.Fault) api.Fault { return api.Fault(f) })
+func apiFaults(faults []msg.Fault) []api.Fault {
+	return shapeAll(faults, func(f msg.Fault) api.Fault { return api.Fault(f) })
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // route is one method on one path. serve either replies, or returns the error to reply with.
@@ -177,10 +177,10 @@ func (m methods) dispatch(c *call) error {
 		return serve(c)
 	}
 	if len(m) == 0 {
-		return structs.Errorf(structs.CodeNotFound, "there is no route %.200q", c.Request.URL.Path)
+		return msg.Errorf(msg.CodeNotFound, "there is no route %.200q", c.Request.URL.Path)
 	}
 	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
 	c.Writer.Header().Set("Allow", allowed)
-	return c.Send(http.StatusMethodNotAllowed, apiError(structs.Errorf(structs.CodeInvalid,
+	return c.Send(http.StatusMethodNotAllowed, apiError(msg.Errorf(msg.CodeInvalid,
 		"%.200q does not take %.20s: use %s", c.Request.URL.Path, c.Request.Method, allowed)))
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func getSecret(c *call) error {
@@ -20,7 +21,7 @@ func getSecret(c *call) error {
 }
 
 func deleteSecret(c *call) error {
-	return relay(c, transport.SecretDelete, c.objectRequest(), func(r *structs.SecretReply) api.Secret { return apiSecret(r.Secret) })
+	return relay(c, transport.SecretDelete, c.objectRequest(), func(r *msg.SecretReply) api.Secret { return apiSecret(r.Secret) })
 }
 
 func apiSecret(s *structs.SecretOutline) api.Secret {

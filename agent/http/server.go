@@ -15,8 +15,8 @@ import (
 
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -26,7 +26,7 @@ const (
 	closeGrace = 500 * time.Millisecond
 )
 
-var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the agent is shutting down")
+var errShuttingDown = msg.Errorf(msg.CodeUnavailable, "the agent is shutting down")
 
 // Config is what the API is served from.
 type Config struct {

@@ -10,8 +10,8 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // serversInterval is how often a waiting request looks again. A server's health is found by asking it, so no event tells of a change.
@@ -25,7 +25,7 @@ func listServers(c *call) error {
 		c.Reject("wait", "a duration such as 30s")
 	}
 	for deadline := time.Now().Add(min(wait, limits.MaxQueryWait)); ; {
-		reply, err := ask(c, transport.OperatorMembers, &structs.QueryOptions{Stale: true})
+		reply, err := ask(c, transport.OperatorMembers, &msg.QueryOptions{Stale: true})
 		if err != nil {
 			return err
 		}

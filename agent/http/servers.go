@@ -10,16 +10,17 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func listPeers(c *call) error {
-	return relay(c, transport.OperatorMembers, new(c.queryOptions()), func(r *structs.MembersReply) []api.Server {
+	return relay(c, transport.OperatorMembers, new(c.queryOptions()), func(r *msg.MembersReply) []api.Server {
 		return slices.DeleteFunc(shapeAll(r.Members, apiServer), func(s api.Server) bool { return s.Role == api.RoleNone })
 	})
 }
 
 func removePeer(c *call) error {
-	return relay(c, transport.OperatorRemovePeer, &structs.PeerRequest{Server: c.name()}, func(m *structs.Member) api.Server { return apiServer(*m) })
+	return relay(c, transport.OperatorRemovePeer, &msg.PeerRequest{Server: c.name()}, func(m *msg.Member) api.Server { return apiServer(*m) })
 }
 
 type transferOptions struct {
@@ -29,20 +30,20 @@ type transferOptions struct {
 
 func transfer(c *call) error {
 	o := optionsOf[transferOptions](c)
-	request := &structs.TransferRequest{To: o.To}
+	request := &msg.TransferRequest{To: o.To}
 	if o.To == "" {
-		reply, err := ask(c, transport.OperatorMembers, &structs.QueryOptions{})
+		reply, err := ask(c, transport.OperatorMembers, &msg.QueryOptions{})
 		if err != nil {
 			return err
 		}
-		if at := slices.IndexFunc(reply.Members, func(m structs.Member) bool { return m.Leader }); at >= 0 {
+		if at := slices.IndexFunc(reply.Members, func(m msg.Member) bool { return m.Leader }); at >= 0 {
 			request.From = reply.Members[at].ID
 		}
 	}
-	return relay(c, transport.OperatorTransfer, request, func(m *structs.Member) api.Server { return apiServer(*m) })
+	return relay(c, transport.OperatorTransfer, request, func(m *msg.Member) api.Server { return apiServer(*m) })
 }
 
-func apiServer(m structs.Member) api.Server {
+func apiServer(m msg.Member) api.Server {
 	server := api.Server{
 		ID: m.ID, Name: m.Name, Version: m.Version, RPCAddress: m.RPCAddr, SerfAddress: m.SerfAddr,
 		Status: string(m.Status), Role: api.RoleNone, Healthy: m.Healthy, LastIndex: m.LastIndex,
@@ -74,7 +75,7 @@ func saveBackup(c *call) error {
 
 func restoreBackup(c *call) error {
 	// Only an admin gets to fill the agent's memory.
-	if _, err := ask(c, transport.TokenAccess, &structs.AccessRequest{Right: structs.RightAdmin}); err != nil {
+	if _, err := ask(c, transport.TokenAccess, &msg.AccessRequest{Right: structs.RightAdmin}); err != nil {
 		return err
 	}
 	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
@@ -82,6 +83,6 @@ func restoreBackup(c *call) error {
 	if err != nil {
 		return err
 	}
-	return relay(c, transport.OperatorRestore, &structs.RestoreRequest{RequestID: c.requestID(), Data: data},
-		func(r *structs.RestoreReply) api.RestoreResult { return api.RestoreResult{Index: uint64(r.Index)} })
+	return relay(c, transport.OperatorRestore, &msg.RestoreRequest{RequestID: c.requestID(), Data: data},
+		func(r *msg.RestoreReply) api.RestoreResult { return api.RestoreResult{Index: uint64(r.Index)} })
 }

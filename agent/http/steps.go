@@ -8,10 +8,11 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func getGraph(c *call) error {
-	reply, err := ask(c, transport.WorkflowSketch, &structs.SketchRequest{
+	reply, err := ask(c, transport.WorkflowSketch, &msg.SketchRequest{
 		WorkflowRef: c.workflowRef(), Open: c.seqs("open"), Close: c.seqs("close"), QueryOptions: c.queryOptions(),
 	})
 	if err != nil {
@@ -32,9 +33,9 @@ func getStep(c *call) error {
 	given := c.Request.PathValue("seq")
 	seq, err := strconv.ParseUint(given, 10, 64)
 	if err != nil {
-		return structs.Errorf(structs.CodeInvalid, "%.80q is not the seq of a step", given)
+		return msg.Errorf(msg.CodeInvalid, "%.80q is not the seq of a step", given)
 	}
-	reply, err := ask(c, transport.WorkflowStep, &structs.StepRequest{WorkflowRef: c.workflowRef(), Seq: structs.Seq(seq), QueryOptions: c.queryOptions()})
+	reply, err := ask(c, transport.WorkflowStep, &msg.StepRequest{WorkflowRef: c.workflowRef(), Seq: structs.Seq(seq), QueryOptions: c.queryOptions()})
 	if err != nil {
 		return err
 	}
@@ -43,7 +44,7 @@ func getStep(c *call) error {
 	case reply.Workflow == nil:
 		return c.notFound("workflow")
 	case reply.Step == nil:
-		return structs.Errorf(structs.CodeNotFound, "workflow %s has no step %d", reply.Workflow.Header.Name, seq)
+		return msg.Errorf(msg.CodeNotFound, "workflow %s has no step %d", reply.Workflow.Header.Name, seq)
 	}
 	detail, err := view.StepDetail(reply)
 	if err != nil {

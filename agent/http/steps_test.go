@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const contended = `
@@ -104,6 +105,6 @@ spec:
 	if d := s.detail(t, 2); !reflect.DeepEqual(d.Supplied, want[:1]) || d.Outputs.Parameters[0].Value != "me" {
 		t.Errorf("once one is set, the step is %+v", d)
 	}
-	expectError(t, s.do("GET /v1/workflow/p/step/1", ""), http.StatusNotFound, structs.CodeNotFound, "no step 1")
-	expectError(t, s.do("GET /v1/workflow/p/step/x", ""), http.StatusBadRequest, structs.CodeInvalid, "seq")
+	expectError(t, s.do("GET /v1/workflow/p/step/1", ""), http.StatusNotFound, msg.CodeNotFound, "no step 1")
+	expectError(t, s.do("GET /v1/workflow/p/step/x", ""), http.StatusBadRequest, msg.CodeInvalid, "seq")
 }

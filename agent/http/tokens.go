@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type bootstrapOptions struct {
@@ -24,7 +25,7 @@ func bootstrap(c *call) error {
 	if refusal != nil && o.Proof == "" {
 		return refusal
 	}
-	request := &structs.BootstrapRequest{RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Proof: o.Proof}
+	request := &msg.BootstrapRequest{RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Proof: o.Proof}
 	return relay(c, transport.TokenBootstrap, request, withSecret(request.Secret))
 }
 
@@ -41,7 +42,7 @@ type tokenOptions struct {
 
 func createToken(c *call) error {
 	o := optionsOf[tokenOptions](c)
-	request := &structs.TokenRequest{
+	request := &msg.TokenRequest{
 		RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Name: o.Name, Rights: o.Rights, TTL: c.duration("ttl", cmp.Or(o.TTL, "0")),
 	}
 	return relay(c, transport.TokenCreate, request, withSecret(request.Secret))
@@ -52,7 +53,7 @@ func revokeToken(c *call) error {
 }
 
 func ownToken(c *call) error {
-	reply, err := ask(c, transport.TokenAccess, &structs.AccessRequest{QueryOptions: c.queryOptions()})
+	reply, err := ask(c, transport.TokenAccess, &msg.AccessRequest{QueryOptions: c.queryOptions()})
 	if err != nil {
 		return err
 	}
@@ -60,13 +61,13 @@ func ownToken(c *call) error {
 		return c.Reply(api.Token{Name: "private", Rights: map[string]api.Right{api.AllNamespaces: api.RightAdmin}})
 	}
 	if reply.Token == nil {
-		return structs.Errorf(structs.CodeNotFound, "the cluster does not use tokens, so whoever is served has every right")
+		return msg.Errorf(msg.CodeNotFound, "the cluster does not use tokens, so whoever is served has every right")
 	}
 	return c.Reply(apiToken(reply.Token))
 }
 
-func withSecret(secret string) func(*structs.TokenReply) api.Token {
-	return func(reply *structs.TokenReply) api.Token {
+func withSecret(secret string) func(*msg.TokenReply) api.Token {
+	return func(reply *msg.TokenReply) api.Token {
 		token := apiToken(reply.Token)
 		token.Secret = secret
 		return token

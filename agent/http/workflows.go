@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // inArchive serves a route of workflows from the archive.
@@ -19,7 +20,7 @@ func inArchive(serve func(*call) error) func(*call) error {
 
 func getWorkflow(c *call) error {
 	withSpec := c.Flag("spec", true)
-	reply, err := ask(c, transport.WorkflowGet, &structs.WorkflowRequest{
+	reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{
 		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
 	if err != nil {
@@ -40,9 +41,9 @@ func getWorkflow(c *call) error {
 }
 
 func listWorkflows(c *call) error {
-	page, err := ask(c, transport.WorkflowList, &structs.WorkflowsRequest{
+	page, err := ask(c, transport.WorkflowList, &msg.WorkflowsRequest{
 		ListRequest: *c.listRequest(),
-		WorkflowFilter: structs.WorkflowFilter{
+		WorkflowFilter: msg.WorkflowFilter{
 			Phases:   c.phases(),
 			Prefix:   c.Query.Get("prefix"),
 			Contains: c.Query.Get("contains"),
@@ -53,14 +54,14 @@ func listWorkflows(c *call) error {
 	if err != nil {
 		return err
 	}
-	return replyPage(c, page, func(w structs.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
+	return replyPage(c, page, func(w msg.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
 }
 
 func listSteps(c *call) error {
-	var reply *structs.StepsReply
+	var reply *msg.StepsReply
 	var err error
 	if c.Query.Has("fold") {
-		reply, err = ask(c, transport.WorkflowOutline, &structs.OutlineRequest{
+		reply, err = ask(c, transport.WorkflowOutline, &msg.OutlineRequest{
 			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), Open: c.seqs("open"), QueryOptions: c.queryOptions(),
 		})
 	} else {
@@ -86,12 +87,12 @@ func listWorkflowAllocations(c *call) error {
 	return replyPage(c, &reply.Page, func(s *structs.Step) api.Allocation { return view.Allocation(reply.Header, s) })
 }
 
-func (c *call) stepsRequest() *structs.StepsRequest {
-	return &structs.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+func (c *call) stepsRequest() *msg.StepsRequest {
+	return &msg.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
 }
 
 func explain(c *call) error {
-	reply, err := ask(c, transport.WorkflowWhy, &structs.WhyRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()})
+	reply, err := ask(c, transport.WorkflowWhy, &msg.WhyRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()})
 	if err != nil {
 		return err
 	}

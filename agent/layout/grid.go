@@ -4,11 +4,11 @@ import (
 	"math"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // grid puts the boxes in rows. Each link leads from an item to one of its hooks, which go beneath it.
-func (p *plot) grid(links []structs.Link) {
+func (p *plot) grid(links []msg.Link) {
 	hooks, isHook := map[int][]int{}, map[int]bool{}
 	for _, link := range links {
 		hooks[link.From[0]], isHook[link.To[0]] = append(hooks[link.From[0]], link.To[0]), true

@@ -9,7 +9,7 @@ import (
 	"github.com/d2lang/dagro"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -23,7 +23,7 @@ const (
 type arc struct{ from, to int }
 
 // layer has the library put the boxes in ranks and route the edges.
-func (p *plot) layer(links []structs.Link) error {
+func (p *plot) layer(links []msg.Link) error {
 	arcs, paths, vertices := connect(len(p.boxes), links)
 	in := dagro.DefaultLayoutInput()
 	in.NodeSep, in.RankSep, in.EdgeSep = gap, rankGap, gap/2
@@ -68,9 +68,9 @@ func (p *plot) layer(links []structs.Link) error {
 }
 
 // connect returns the arcs, each after all that lead to its start, and the path of each edge to draw.
-func connect(boxes int, links []structs.Link) (arcs []arc, paths [][]arc, vertices int) {
+func connect(boxes int, links []msg.Link) (arcs []arc, paths [][]arc, vertices int) {
 	vertices = boxes
-	for _, link := range slices.SortedStableFunc(slices.Values(links), func(a, b structs.Link) int { return a.To[0] - b.To[0] }) {
+	for _, link := range slices.SortedStableFunc(slices.Values(links), func(a, b msg.Link) int { return a.To[0] - b.To[0] }) {
 		n, m := len(link.From), len(link.To)
 		if n == 1 || m == 1 || n*m <= mostPairs {
 			for _, from := range link.From {

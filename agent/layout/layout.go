@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -37,7 +38,7 @@ type route struct {
 }
 
 // Graph lays a canvas out, top to bottom.
-func Graph(header *structs.Workflow, canvas *structs.Panel) (api.Graph, error) {
+func Graph(header *structs.Workflow, canvas *msg.Panel) (api.Graph, error) {
 	p, err := arrange(canvas)
 	if err != nil {
 		return api.Graph{}, err
@@ -48,7 +49,7 @@ func Graph(header *structs.Workflow, canvas *structs.Panel) (api.Graph, error) {
 }
 
 // arrange works from the inside out, since a frame's size is that of its contents.
-func arrange(panel *structs.Panel) (p *plot, err error) {
+func arrange(panel *msg.Panel) (p *plot, err error) {
 	p = &plot{boxes: make([]rectangle, len(panel.Shapes)), insides: make([]*plot, len(panel.Shapes))}
 	for i, shape := range panel.Shapes {
 		p.boxes[i] = (rectangle{width: boxWidth, height: boxHeight})
@@ -69,7 +70,7 @@ func arrange(panel *structs.Panel) (p *plot, err error) {
 	return p, p.layer(panel.Links)
 }
 
-func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *structs.Panel, x, y float64) {
+func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x, y float64) {
 	for i, shape := range panel.Shapes {
 		r, box := p.boxes[i], view.Box(header, shape)
 		box.X, box.Y, box.Width, box.Height = math.Round(x+r.x), math.Round(y+r.y), math.Round(r.width), math.Round(r.height)

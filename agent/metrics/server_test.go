@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/agent/metrics/metricstest"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 type samples = metricstest.Samples
@@ -30,7 +30,7 @@ func inBubble(t *testing.T, test func(t *testing.T, c *servertest.Cluster, scrap
 }
 
 func setLimit(c *servertest.Cluster, name string, limit int) {
-	servertest.Call(c, transport.LockSet, structs.LimitRequest{ObjectRequest: servertest.Object("default/Database/" + name), Limit: limit})
+	servertest.Call(c, transport.LockSet, msg.LimitRequest{ObjectRequest: servertest.Object("default/Database/" + name), Limit: limit})
 }
 
 func TestWorkflowsStepsAndNodesAreCounted(t *testing.T) {
@@ -59,7 +59,7 @@ func TestWorkflowsStepsAndNodesAreCounted(t *testing.T) {
 		})
 
 		c.Collect()
-		servertest.Call(c, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node})
+		servertest.Call(c, transport.NodeLeave, msg.LeaveRequest{Node: servertest.Node})
 		got := scrape()
 		got.Expect(t, samples{
 			"weir_archived_workflows": 1, `weir_steps{phase="Succeeded"}`: 0, `weir_steps{phase="Failed"}`: 0,
@@ -97,7 +97,7 @@ func TestLocksShowTheirQueuesAndWaits(t *testing.T) {
 func TestAWriteIsOnePassAndOnePlan(t *testing.T) {
 	inBubble(t, func(t *testing.T, c *servertest.Cluster, scrape func() samples) {
 		before := scrape()
-		servertest.Call(c, transport.SchedulerPause, structs.PauseRequest{Paused: true})
+		servertest.Call(c, transport.SchedulerPause, msg.PauseRequest{Paused: true})
 		want := samples{
 			"weir_scheduler_paused": 1, "weir_inbox_writes": 0, "weir_raft_leader": 1, "weir_raft_has_leader": 1,
 			"weir_raft_voters": 1, "weir_raft_healthy_voters": 1, "weir_raft_leader_changes_total": 1,
@@ -120,7 +120,7 @@ func TestSnapshotsAreCounted(t *testing.T) {
 		for i := range 5 {
 			scrape().Expect(t, samples{"weir_raft_snapshot_seconds_count": 0})
 			file := servertest.File(servertest.ConfigMap(fmt.Sprint("c", i), strings.Repeat("x", value)))
-			servertest.Call(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: file})
+			servertest.Call(c, transport.ObjectApply, msg.ApplyRequest{FileRequest: file})
 		}
 		got := scrape()
 		got.Expect(t, samples{"weir_raft_snapshot_seconds_count": 1})
@@ -135,7 +135,7 @@ func TestParkedQueriesAreCountedUntilTheyEnd(t *testing.T) {
 		ctx, hangUp := context.WithCancel(t.Context())
 		defer hangUp()
 		for _, wait := range []time.Duration{time.Second, time.Minute} {
-			request := &structs.WorkflowRequest{WorkflowRef: servertest.Ref("w"), QueryOptions: structs.QueryOptions{Index: 1000, Wait: wait}}
+			request := &msg.WorkflowRequest{WorkflowRef: servertest.Ref("w"), QueryOptions: msg.QueryOptions{Index: 1000, Wait: wait}}
 			go transport.WorkflowGet.Call(ctx, c.Methods(), request) //nolint:errcheck // only its wait matters
 		}
 		scrape().Expect(t, samples{"weir_parked_queries": 2})

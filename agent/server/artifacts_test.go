@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const memoizing = `memoize: {key: k, cache: {configMap: {name: cache}}}`
@@ -38,10 +39,10 @@ func TestArtifactGCDeletesOnlyWhatIsTheTasksOwn(t *testing.T) {
 	for _, name := range []string{"own", "shared"} {
 		end.Artifacts = append(end.Artifacts, structs.SavedArtifact{Artifact: structs.Artifact{Name: name, Folder: true}})
 	}
-	servertest.Call(c, transport.NodeReport, structs.ReportRequest{Node: servertest.Node, Reports: []structs.AllocationReport{{ID: a.ID, End: end}}})
+	servertest.Call(c, transport.NodeReport, msg.ReportRequest{Node: servertest.Node, Reports: []structs.AllocationReport{{ID: a.ID, End: end}}})
 
 	var deleted []string
-	for _, cleanup := range servertest.Call(c, transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}).Cleanups {
+	for _, cleanup := range servertest.Call(c, transport.NodeFeed, msg.FeedRequest{Node: servertest.Node}).Cleanups {
 		for _, order := range cleanup.Artifacts {
 			deleted = append(deleted, order.S3.Key)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // restoration is a backup that waits for the leader's loop.
@@ -43,7 +44,7 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 		if errors.Is(err, encryption.ErrNoKey) {
 			remedy = keyRemedy
 		}
-		return 0, structs.Errorf(structs.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", err, remedy)
+		return 0, msg.Errorf(msg.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", err, remedy)
 	}
 	r := &restoration{backup: backup.View(), request: request, done: make(chan struct{})}
 	select {
@@ -57,7 +58,7 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	case <-r.done:
 		return r.index, r.err
 	case <-ctx.Done():
-		return 0, structs.OutcomeUnknown(context.Cause(ctx))
+		return 0, msg.OutcomeUnknown(context.Cause(ctx))
 	}
 }
 
@@ -68,7 +69,7 @@ func (s *Server) carryOut(r *restoration) error {
 	if earlier := view.Request(r.request.ID); earlier != nil {
 		r.index = earlier.Receipt.Index
 		if earlier.Digest != r.request.Digest {
-			r.err = structs.Errorf(structs.CodeConflict, "the request ID %q was already used for a different request", r.request.ID)
+			r.err = msg.Errorf(msg.CodeConflict, "the request ID %q was already used for a different request", r.request.ID)
 		}
 		return nil
 	}
@@ -115,7 +116,7 @@ func (s *Server) replaceState(backup []byte) error {
 		if err := s.commitPlan(draft.Plan()); errors.As(err, new(noRoomError)) {
 			return err
 		} else if err != nil {
-			return structs.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
+			return msg.Elsewheref("the restore was cut off, and nothing was changed: %v", err)
 		}
 	}
 	return s.commitPlan(&structs.Plan{Follows: s.store.View().Cluster().Index, Restores: true})

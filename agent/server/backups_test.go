@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // expectLifted checks a state that has come back with "w" running two tasks, and then lets that finish.
@@ -31,12 +32,12 @@ func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, 
 	if live := c.Live(); len(live) != 0 {
 		t.Errorf("%d tasks were placed during the pause", len(live))
 	}
-	servertest.Call(c, transport.SchedulerPause, structs.PauseRequest{})
+	servertest.Call(c, transport.SchedulerPause, msg.PauseRequest{})
 	if live := c.Live(); len(live) != 1 || live[0].ID <= seenAllocation {
 		t.Fatalf("after allocation %d come %+v", seenAllocation, live)
 	}
 	header, _ := c.Finish("w", c.End)
-	if breaches := servertest.Call(c, transport.OperatorCheck, structs.QueryOptions{}).Breaches; header.Phase != structs.PhaseSucceeded || len(breaches) > 0 {
+	if breaches := servertest.Call(c, transport.OperatorCheck, msg.QueryOptions{}).Breaches; header.Phase != structs.PhaseSucceeded || len(breaches) > 0 {
 		t.Errorf("the workflow is %s, and the breaches are %v", header.Phase, breaches)
 	}
 }
@@ -44,28 +45,28 @@ func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, 
 func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
 	dir := t.TempDir()
 	c := startIn(t, dir)
-	beat := structs.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
+	beat := msg.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
 	c.Submit(servertest.FanOut("name: w", 2))
 	// These make the backup several parts long.
 	for _, name := range []string{"a", "b"} {
 		noise := make([]byte, 700<<10)
 		_, _ = rand.Read(noise)
-		_, err := c.Write(t.Context(), structs.Write{Event: structs.ApplyEvent{Secrets: []*structs.Secret{{Namespace: "default", Name: name, Data: map[string]string{"k": string(noise)}}}}})
+		_, err := c.Write(t.Context(), msg.Write{Event: msg.ApplyEvent{Secrets: []*structs.Secret{{Namespace: "default", Name: name, Data: map[string]string{"k": string(noise)}}}}})
 		must(t, err)
 	}
-	backup := servertest.Call(c, transport.OperatorBackup, structs.QueryOptions{}).Data
+	backup := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
 	c.Finish("w", c.End)
 	c.Submit(servertest.FanOut("name: later", 5))
 	seen, before := *c.View().Cluster(), digest(c)
 
 	for _, bad := range [][]byte{nil, []byte("text"), backup[:len(backup)/2], backup[:len(backup)-1], slices.Concat(backup[:99], []byte{^backup[99]}, backup[100:])} {
-		expectError(t, errorOf(t.Context(), c.Methods(), transport.OperatorRestore, structs.RestoreRequest{Data: bad}), "nothing was changed")
+		expectError(t, errorOf(t.Context(), c.Methods(), transport.OperatorRestore, msg.RestoreRequest{Data: bad}), "nothing was changed")
 	}
 	if digest(c) != before {
 		t.Fatal("a bad backup has changed the state")
 	}
 
-	request := structs.RestoreRequest{RequestID: "once", Data: backup}
+	request := msg.RestoreRequest{RequestID: "once", Data: backup}
 	first := servertest.Call(c, transport.OperatorRestore, request)
 	apply(c, "after", "")
 	if again := servertest.Call(c, transport.OperatorRestore, request); *again != *first || c.View().ConfigMap("default", "after") == nil {
@@ -86,11 +87,11 @@ func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
 func TestRestoreWakesParkedQueries(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := servertest.New(t)
-		backup := servertest.Call(c, transport.OperatorBackup, structs.QueryOptions{}).Data
+		backup := servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data
 		c.Submit(servertest.FanOut("name: target", 1))
 		parked := parkAtPresent(c, reads["workflow"])
-		restored := servertest.Call(c, transport.OperatorRestore, structs.RestoreRequest{Data: backup})
-		if got := <-parked; got.err != nil || got.index != restored.Index || got.reply.(*structs.WorkflowReply).Workflow != nil {
+		restored := servertest.Call(c, transport.OperatorRestore, msg.RestoreRequest{Data: backup})
+		if got := <-parked; got.err != nil || got.index != restored.Index || got.reply.(*msg.WorkflowReply).Workflow != nil {
 			t.Errorf("got %+v, and the restore is at %d", got, restored.Index)
 		}
 	})
@@ -124,7 +125,7 @@ func TestRecoverFromLostQuorum(t *testing.T) {
 	launch(t, stale.config)
 	wiped := launch(t, memberConfig(t, "wiped", 3, survivor))
 	until(t, "the wiped server votes", func() bool {
-		return survivor.sees("wiped").Voter && survivor.sees(stale.config.ID).Status == structs.MemberForeign
+		return survivor.sees("wiped").Voter && survivor.sees(stale.config.ID).Status == msg.MemberForeign
 	})
 	if survivor.sees(stale.config.ID).InRaft {
 		t.Error("a server of the old cluster was added")

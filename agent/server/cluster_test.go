@@ -15,7 +15,7 @@ import (
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // member is a server with real ports.
@@ -82,9 +82,9 @@ func without(servers []*member, one *member) []*member {
 }
 
 // sees returns what a server knows of another, which is nothing if it has not heard of it.
-func (m *member) sees(id string) (other structs.Member) {
+func (m *member) sees(id string) (other msg.Member) {
 	members := m.Members(m.T.Context())
-	if at := slices.IndexFunc(members, func(other structs.Member) bool { return other.ID == id }); at >= 0 {
+	if at := slices.IndexFunc(members, func(other msg.Member) bool { return other.ID == id }); at >= 0 {
 		return members[at]
 	}
 	return other
@@ -123,7 +123,7 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 	for i, change := range []func(leader *member){
 		func(leader *member) {
 			term, through := leader.Raft().CurrentTerm(), without(servers, leader)[0]
-			heir := servertest.Call(through.Cluster, transport.OperatorTransfer, structs.TransferRequest{From: leader.config.ID})
+			heir := servertest.Call(through.Cluster, transport.OperatorTransfer, msg.TransferRequest{From: leader.config.ID})
 			if now := leaderOf(t, servers); now == leader || heir.ID != now.config.ID || now.Raft().CurrentTerm() != term+1 {
 				t.Errorf("%s leads in term %d after %d, and the answer was %s", now.config.ID, now.Raft().CurrentTerm(), term, heir.ID)
 			}
@@ -134,7 +134,7 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 		},
 	} {
 		old := leaderOf(t, servers)
-		options, parked := structs.QueryOptions{Index: fresh(old.Cluster, reads["configmap"]).index}, map[*member]chan answer{}
+		options, parked := msg.QueryOptions{Index: fresh(old.Cluster, reads["configmap"]).index}, map[*member]chan answer{}
 		for _, s := range servers {
 			answered := make(chan answer, 1)
 			parked[s] = answered
@@ -144,7 +144,7 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 		leaderOf(t, servers)
 		apply(servers[0].Cluster, "settings", fmt.Sprint(i))
 		for _, s := range servers {
-			if got := <-parked[s]; got.err != nil || got.reply.(*structs.ConfigMapReply).ConfigMap.Data["key"] != fmt.Sprint(i) {
+			if got := <-parked[s]; got.err != nil || got.reply.(*msg.ConfigMapReply).ConfigMap.Data["key"] != fmt.Sprint(i) {
 				t.Errorf("after change %d, %s answered %+v", i, s.config.ID, got)
 			}
 		}
@@ -208,7 +208,7 @@ func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
 
 	first := launch(t, memberConfig(t, "a", 3))
 	first.awaitObstacle(t, "1 of 3")
-	expectError(t, errorOf(t.Context(), first.Methods(), transport.OperatorBackup, structs.QueryOptions{Stale: true}), "no state yet")
+	expectError(t, errorOf(t.Context(), first.Methods(), transport.OperatorBackup, msg.QueryOptions{Stale: true}), "no state yet")
 	launch(t, memberConfig(t, "b", 2, first))
 	first.awaitObstacle(t, "b has 2")
 
@@ -229,11 +229,11 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 	add("c")
 	leader := leaderOf(t, servers)
 	dead := without(servers, leader)[0]
-	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorRemovePeer, structs.PeerRequest{Server: dead.config.ID}), "stop it first")
+	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorRemovePeer, msg.PeerRequest{Server: dead.config.ID}), "stop it first")
 	must(t, dead.Shutdown())
 	servers = without(servers, dead)
-	until(t, "gossip misses it", func() bool { return leader.sees(dead.config.ID).Status == structs.MemberFailed })
-	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorTransfer, structs.TransferRequest{To: dead.config.ID}), "not a healthy voter")
+	until(t, "gossip misses it", func() bool { return leader.sees(dead.config.ID).Status == msg.MemberFailed })
+	expectError(t, errorOf(t.Context(), leader.Methods(), transport.OperatorTransfer, msg.TransferRequest{To: dead.config.ID}), "not a healthy voter")
 	if !leader.sees(dead.config.ID).Voter {
 		t.Fatal("the cluster has shrunk to two")
 	}
@@ -241,7 +241,7 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 	until(t, "the new one has taken its place", func() bool { return leader.sees("d").Voter && leader.sees(dead.config.ID).ID == "" })
 
 	must(t, servers[2].Shutdown())
-	servertest.Call(servers[0].Cluster, transport.OperatorRemovePeer, structs.PeerRequest{Server: "d"})
+	servertest.Call(servers[0].Cluster, transport.OperatorRemovePeer, msg.PeerRequest{Server: "d"})
 	if peers := leaderOf(t, servers[:2]).Status().Servers; len(peers) != 2 {
 		t.Errorf("the peers are %v", peers)
 	}
@@ -254,7 +254,7 @@ func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
 	removed.config.Gossip.Bind = netip.MustParseAddrPort(removed.GossipAddr())
 	removed.config.Gossip.Advertise = removed.config.Gossip.Bind
 	must(t, removed.Shutdown())
-	servertest.Call(leader.Cluster, transport.OperatorRemovePeer, structs.PeerRequest{Server: removed.config.ID})
+	servertest.Call(leader.Cluster, transport.OperatorRemovePeer, msg.PeerRequest{Server: removed.config.ID})
 	launch(t, removed.config)
 	until(t, "it votes again", func() bool { return leader.sees(removed.config.ID).Voter })
 }
@@ -284,7 +284,7 @@ func TestARestartWithoutQuorumKeepsWhatWasApplied(t *testing.T) {
 func TestAClientKeepsToItsClusterAndToItsBackups(t *testing.T) {
 	t.Parallel()
 	own, other := launch(t, memberConfig(t, "own", 1)), launch(t, memberConfig(t, "other", 1))
-	backup := servertest.Call(own.Cluster, transport.OperatorBackup, structs.QueryOptions{}).Data
+	backup := servertest.Call(own.Cluster, transport.OperatorBackup, msg.QueryOptions{}).Data
 	learned := make(chan transport.Known, 4)
 	dial := func(seed *member, known transport.Known) *transport.Servers {
 		client := transport.NewServers(transport.ServersConfig{
@@ -301,7 +301,7 @@ func TestAClientKeepsToItsClusterAndToItsBackups(t *testing.T) {
 	stray := dial(other, known)
 	until(t, "it says why it waits", func() bool { return strings.Contains(fmt.Sprint(stray.Health()), "another cluster") })
 	before := other.Status().Lineage
-	servertest.Call(other.Cluster, transport.OperatorRestore, structs.RestoreRequest{Data: backup})
+	servertest.Call(other.Cluster, transport.OperatorRestore, msg.RestoreRequest{Data: backup})
 	native := dial(other, transport.Known{Cluster: before.Last()})
 	until(t, "the clients of both clusters are served", func() bool { return stray.Health() == nil && native.Health() == nil })
 }

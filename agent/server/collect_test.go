@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Each way for a workflow to go must wake a query on its allocations, however many they are, with an empty list.
@@ -46,7 +47,7 @@ func TestEveryRemovalWakesParkedQueries(t *testing.T) {
 				if took := time.Since(start); got.err != nil || got.index <= before.index || took != test.after {
 					t.Fatalf("after %v at index %d: %+v", took, before.index, got)
 				}
-				if left := got.reply.(*structs.StepsReply).Items; len(left) != 0 || !reflect.DeepEqual(got.body(), fresh(c, reads["job allocations"]).body()) {
+				if left := got.reply.(*msg.StepsReply).Items; len(left) != 0 || !reflect.DeepEqual(got.body(), fresh(c, reads["job allocations"]).body()) {
 					t.Errorf("the parked query has %d allocations, or differs from a fresh one", len(left))
 				}
 			})
@@ -102,7 +103,7 @@ func TestLargeAnswersAreWatchedAsNarrowlyAsSmallOnes(t *testing.T) {
 		c := servertest.New(t)
 		c.Submit(servertest.FanOut("name: target", tasks))
 		c.Finish("target", c.End)
-		if got := len(fresh(c, reads["job allocations"]).reply.(*structs.StepsReply).Items); got != tasks+1 {
+		if got := len(fresh(c, reads["job allocations"]).reply.(*msg.StepsReply).Items); got != tasks+1 {
 			t.Fatalf("there are %d allocations", got)
 		}
 		parked := []<-chan answer{parkAtPresent(c, reads["job allocations"]), parkAtPresent(c, reads["workflow"])}

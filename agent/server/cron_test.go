@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A bubble's clock starts on the hour, so each test begins five seconds after an instant.
@@ -24,14 +25,14 @@ spec: {schedules: ["* * * * *", "*/2 * * * *"], workflowSpec: {entrypoint: t, te
 
 func applyFile(c *servertest.Cluster, text string) {
 	c.T.Helper()
-	servertest.Call(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(text)})
+	servertest.Call(c, transport.ObjectApply, msg.ApplyRequest{FileRequest: servertest.File(text)})
 }
 
 // fired lists the minute and the phase of each workflow outside the archive, oldest first.
 func fired(c *servertest.Cluster) string {
 	synctest.Wait()
 	var all []string
-	for _, w := range servertest.Call(c, transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault}).Items {
+	for _, w := range servertest.Call(c, transport.WorkflowList, msg.WorkflowsRequest{ListRequest: inDefault}).Items {
 		at, err := time.Parse(time.RFC3339, w.Spec.Annotations[structs.AnnotationScheduledTime])
 		must(c.T, err)
 		if w.Header.Name != fmt.Sprint("c-", at.Unix()) || w.Spec.Labels[structs.LabelCron] != "c" {
@@ -72,7 +73,7 @@ func TestCronPolicies(t *testing.T) {
 				if got, row := fired(c), c.View().Cron("default", "c"); got != test.want || strings.Contains(row.Problem, "when:") {
 					t.Errorf("got %q, want %q: %+v", got, test.want, row)
 				}
-				servertest.Call(c, transport.ObjectDelete, structs.KindRequest{ObjectRequest: servertest.Object("c"), Kind: spec.KindCronWorkflow})
+				servertest.Call(c, transport.ObjectDelete, msg.KindRequest{ObjectRequest: servertest.Object("c"), Kind: spec.KindCronWorkflow})
 				<-time.After(time.Minute)
 				if fired(c) != "" {
 					t.Errorf("%s outlived the CronWorkflow", fired(c))
@@ -124,7 +125,7 @@ func TestAResumedCronDropsWhatItMissed(t *testing.T) {
 		c := servertest.New(t)
 		startCron(c, "startingDeadlineSeconds: 3600")
 		for _, suspend := range []bool{true, false} {
-			servertest.Call(c, transport.CronSuspend, structs.SuspendCronRequest{ObjectRequest: servertest.Object("c"), Suspend: suspend})
+			servertest.Call(c, transport.CronSuspend, msg.SuspendCronRequest{ObjectRequest: servertest.Object("c"), Suspend: suspend})
 			<-time.After(2 * time.Minute)
 		}
 		if got := fired(c); got != "3R 4R" {

@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // smallDisk is a tmpfs, which lets a file be overwritten when it is full.
@@ -53,10 +53,10 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 			disk := mount(t)
 			onFullDisk(t, disk.dir, func(w *writer) {
 				disk.leave(room)
-				w.writeUntilRefused(structs.CodeUnavailable, file)
+				w.writeUntilRefused(msg.CodeUnavailable, file)
 				term, entries := w.Raft().CurrentTerm(), w.Raft().LastIndex()
 				for range 30 {
-					w.writeUntilRefused(structs.CodeUnavailable, "nothing was changed")
+					w.writeUntilRefused(msg.CodeUnavailable, "nothing was changed")
 				}
 				w.expectAcknowledged()
 				if w.Raft().CurrentTerm() != term || w.Raft().LastIndex() > entries+5 || w.Health() != nil {
@@ -89,20 +89,20 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 	t.Run("restore", func(t *testing.T) {
 		disk := mount(t)
 		onFullDisk(t, disk.dir, func(w *writer) {
-			backup := servertest.Call(w.Cluster, transport.OperatorBackup, structs.QueryOptions{}).Data
+			backup := servertest.Call(w.Cluster, transport.OperatorBackup, msg.QueryOptions{}).Data
 			// A step's timer gives the leader a plan of its own, which it tries to write again and again.
 			w.Submit(`{metadata: {name: nap}, spec: {entrypoint: a, templates: [{name: a, suspend: {duration: 10s}}]}}`)
 			disk.leave(0)
-			w.writeUntilRefused(structs.CodeUnavailable, "")
+			w.writeUntilRefused(msg.CodeUnavailable, "")
 			// Small writes use up the room that the journal has kept.
 			for i, err := 0, error(nil); err == nil; i++ {
 				small := servertest.File(servertest.ConfigMap("small", fmt.Sprint(i)))
-				err = errorOf(w.T.Context(), w.Methods(), transport.ObjectApply, structs.ApplyRequest{FileRequest: small})
+				err = errorOf(w.T.Context(), w.Methods(), transport.ObjectApply, msg.ApplyRequest{FileRequest: small})
 			}
 			for _, wait := range []time.Duration{0, 20 * time.Second} {
 				<-time.After(wait)
 				ctx, cancel := context.WithTimeout(w.T.Context(), time.Minute)
-				expectError(w.T, errorOf(ctx, w.Methods(), transport.OperatorRestore, structs.RestoreRequest{Data: backup}), "the server's disk is full")
+				expectError(w.T, errorOf(ctx, w.Methods(), transport.OperatorRestore, msg.RestoreRequest{Data: backup}), "the server's disk is full")
 				cancel()
 			}
 			disk.free()
@@ -113,7 +113,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		disk := mount(t)
 		onFullDisk(t, disk.dir, func(w *writer) {
 			disk.leave(0)
-			w.writeUntilRefused(structs.CodeUnavailable, "")
+			w.writeUntilRefused(msg.CodeUnavailable, "")
 			must(w.T, w.Shutdown())
 			disk.leave(0)
 			if _, err := server.Start(w.config()); !strings.Contains(fmt.Sprint(err), "disk is full") || !strings.Contains(err.Error(), "make room") {
@@ -135,7 +135,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		}
 		full := leaderOf(t, servers)
 		until(t, "all are healthy", func() bool {
-			return !slices.ContainsFunc(full.Members(t.Context()), func(m structs.Member) bool { return !m.Healthy })
+			return !slices.ContainsFunc(full.Members(t.Context()), func(m msg.Member) bool { return !m.Healthy })
 		})
 		disks[full].leave(0)
 		w := &writer{Cluster: full.Cluster}

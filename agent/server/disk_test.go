@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // writer submits workflows of 50 KB, and remembers what it was told.
@@ -33,19 +33,19 @@ func (w *writer) write() error {
 	_, err := transport.WorkflowSubmit.Call(w.T.Context(), w.Methods(), &file)
 	if err == nil {
 		w.acknowledged = append(w.acknowledged, name)
-	} else if structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+	} else if msg.CodeOf(err) != msg.CodeOutcomeUnknown {
 		w.refused = append(w.refused, name)
 	}
 	return err
 }
 
-func (w *writer) writeUntilRefused(code structs.Code, text string) {
+func (w *writer) writeUntilRefused(code msg.Code, text string) {
 	w.T.Helper()
 	var err error
 	for i := 0; i < 100 && err == nil; i++ {
 		err = w.write()
 	}
-	if structs.CodeOf(err) != code || !strings.Contains(err.Error(), "the server's disk is full") || !strings.Contains(err.Error(), text) {
+	if msg.CodeOf(err) != code || !strings.Contains(err.Error(), "the server's disk is full") || !strings.Contains(err.Error(), text) {
 		w.T.Fatalf("got %v, want %s with %q", err, code, text)
 	}
 }
@@ -62,7 +62,7 @@ func (w *writer) expectAcknowledged() {
 			w.T.Errorf("%s was refused, and is there", name)
 		}
 	}
-	if breaches := servertest.Call(w.Cluster, transport.OperatorCheck, structs.QueryOptions{}).Breaches; len(breaches) > 0 {
+	if breaches := servertest.Call(w.Cluster, transport.OperatorCheck, msg.QueryOptions{}).Breaches; len(breaches) > 0 {
 		w.T.Error(breaches)
 	}
 }
@@ -107,12 +107,12 @@ func TestADiskThatTakesNoWriteLosesNothing(t *testing.T) {
 	onFullDisk(t, t.TempDir(), func(w *writer) {
 		must(w.T, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Max: usual.Max}))
 		defer func() { must(w.T, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)) }()
-		w.writeUntilRefused(structs.CodeOutcomeUnknown, "raft.journal")
+		w.writeUntilRefused(msg.CodeOutcomeUnknown, "raft.journal")
 		term := w.Raft().CurrentTerm()
 		<-time.After(time.Minute)
 		if err := w.Health(); !strings.Contains(fmt.Sprint(err), "the server's disk is full") || w.Raft().CurrentTerm() > term+100 {
 			w.T.Errorf("after %d elections its health is %v", w.Raft().CurrentTerm()-term, err)
 		}
-		w.writeUntilRefused(structs.CodeUnavailable, "no leader is serving")
+		w.writeUntilRefused(msg.CodeUnavailable, "no leader is serving")
 	})
 }

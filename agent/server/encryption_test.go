@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const password = "correct-horse-battery"
@@ -48,7 +49,7 @@ func startEncrypted(t *testing.T, dataDir, tlsDir string) *servertest.Cluster {
 
 func putSecret(c *servertest.Cluster, name string) {
 	secret := &structs.Secret{Namespace: "default", Name: name, Data: map[string]string{"k": password}}
-	_, err := c.Write(c.T.Context(), structs.Write{Event: structs.ApplyEvent{Secrets: []*structs.Secret{secret}}})
+	_, err := c.Write(c.T.Context(), msg.Write{Event: msg.ApplyEvent{Secrets: []*structs.Secret{secret}}})
 	must(c.T, err)
 }
 
@@ -102,7 +103,7 @@ func TestAnOldKeyIsNeededOnlyOnceAndForItsBackups(t *testing.T) {
 	dir, oldDir := t.TempDir(), newTLSFolder(t)
 	c := startEncrypted(t, dir, oldDir)
 	putSecret(c, "kept")
-	restore := structs.RestoreRequest{Data: servertest.Call(c, transport.OperatorBackup, structs.QueryOptions{}).Data}
+	restore := msg.RestoreRequest{Data: servertest.Call(c, transport.OperatorBackup, msg.QueryOptions{}).Data}
 	must(t, c.Shutdown())
 
 	_, err := server.Start(configWithKeys(t, dir, newTLSFolder(t)))

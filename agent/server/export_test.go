@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (s *Server) Raft() *raft.Raft  { return s.raft }
@@ -29,14 +30,14 @@ func SetTerm(dir string, term uint64) error {
 func (s *Server) ForgetScrub() error { return s.storage.stable.Set([]byte(scrubbedKey), nil) }
 
 // PassHook runs around each pass of the real scheduler.
-type PassHook func(writes []structs.Write, now structs.Time, pass func() scheduler.Result) scheduler.Result
+type PassHook func(writes []msg.Write, now structs.Time, pass func() scheduler.Result) scheduler.Result
 
 type hookedPlanner struct {
 	planner
 	hook PassHook
 }
 
-func (p hookedPlanner) Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) scheduler.Result {
+func (p hookedPlanner) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) scheduler.Result {
 	return p.hook(writes, now, func() scheduler.Result { return p.planner.Pass(view, writes, now, seed) })
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -134,7 +134,7 @@ func (s *Server) mayFound(alive []gossip.Member) error {
 func (s *Server) askToFound(m gossip.Member, alive []string) error {
 	ctx, cancel := context.WithTimeout(s.life, askTimeout)
 	defer cancel()
-	switch reply, err := transport.ServerFounding.Call(ctx, s.pool.To(m.RPCAddr), &structs.Empty{}); {
+	switch reply, err := transport.ServerFounding.Call(ctx, s.pool.To(m.RPCAddr), &msg.Empty{}); {
 	case err != nil:
 		return fmt.Errorf("waiting for %s to answer at %s: %w", m.Name, m.RPCAddr, err)
 	case reply.ID != m.ID:
@@ -148,12 +148,12 @@ func (s *Server) askToFound(m gossip.Member, alive []string) error {
 }
 
 // Founding implements rpc.Peers. A server that is itself deciding gives no answer, so two never found at once.
-func (s *Server) Founding() (*structs.FoundingReply, error) {
+func (s *Server) Founding() (*msg.FoundingReply, error) {
 	if !s.identity.deciding.TryLock() {
-		return nil, structs.Errorf(structs.CodeUnavailable, "it is busy")
+		return nil, msg.Errorf(msg.CodeUnavailable, "it is busy")
 	}
 	defer s.identity.deciding.Unlock()
-	return &structs.FoundingReply{ID: s.config.ID, Cluster: s.identity.knownCluster(), Alive: idsOf(s.roster.Alive())}, nil
+	return &msg.FoundingReply{ID: s.config.ID, Cluster: s.identity.knownCluster(), Alive: idsOf(s.roster.Alive())}, nil
 }
 
 func idsOf(members []gossip.Member) []string {

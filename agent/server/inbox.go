@@ -3,14 +3,14 @@ package server
 import (
 	"sync"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // delivery is the writes of one call. Their outcomes may come from several plans.
 type delivery struct {
-	writes   []structs.Write
-	outcomes []structs.Outcome
+	writes   []msg.Write
+	outcomes []msg.Outcome
 	// counted is how much of the inbox's limit it takes.
 	counted int
 	err     error
@@ -24,7 +24,7 @@ type inbox struct {
 	mu         sync.Mutex
 	deliveries []*delivery
 	// writes are those of deliveries that have no outcome yet.
-	writes  []structs.Write
+	writes  []msg.Write
 	counted int
 	closed  error
 }
@@ -33,16 +33,16 @@ func newInbox() *inbox { return &inbox{arrived: make(chan struct{}, 1)} }
 
 // fromNode tells the writes that a full inbox still takes. They end work rather than add to it,
 // and each node waits for an answer before it sends more.
-func fromNode(write structs.Write) bool {
+func fromNode(write msg.Write) bool {
 	switch write.Event.(type) {
-	case structs.RegisterEvent, structs.LeaveEvent, structs.SilenceEvent, structs.ReportEvent, structs.CleanedEvent:
+	case msg.RegisterEvent, msg.LeaveEvent, msg.SilenceEvent, msg.ReportEvent, msg.CleanedEvent:
 		return true
 	}
 	return false
 }
 
 // add queues one or more writes.
-func (b *inbox) add(writes []structs.Write) (*delivery, error) {
+func (b *inbox) add(writes []msg.Write) (*delivery, error) {
 	d := &delivery{writes: writes, done: make(chan struct{})}
 	for _, write := range writes {
 		if !fromNode(write) {
@@ -55,7 +55,7 @@ func (b *inbox) add(writes []structs.Write) (*delivery, error) {
 		return nil, b.closed
 	}
 	if err := limits.InboxWrites.Check("the number of waiting writes", b.counted+d.counted); err != nil {
-		return nil, structs.Errorf(structs.CodeOverloaded, "%v; try again shortly", err)
+		return nil, msg.Errorf(msg.CodeOverloaded, "%v; try again shortly", err)
 	}
 	b.counted += d.counted
 	b.deliveries = append(b.deliveries, d)
@@ -65,7 +65,7 @@ func (b *inbox) add(writes []structs.Write) (*delivery, error) {
 }
 
 // waiting returns the writes that have no outcome yet. They stay until they are answered.
-func (b *inbox) waiting() []structs.Write {
+func (b *inbox) waiting() []msg.Write {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	select {
@@ -82,7 +82,7 @@ func (b *inbox) length() int {
 }
 
 // answer gives the first writes their outcomes.
-func (b *inbox) answer(outcomes []structs.Outcome) {
+func (b *inbox) answer(outcomes []msg.Outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(outcomes) > 0 {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-var errNoLeader = structs.Errorf(structs.CodeUnavailable, "no leader is serving")
+var errNoLeader = msg.Errorf(msg.CodeUnavailable, "no leader is serving")
 
 // watchLeader has the gate look whenever Raft has another leader, or none, which wakes those who wait.
 func (s *Server) watchLeader() {
@@ -84,7 +85,7 @@ func (s *Server) Health() error {
 	case route.Serving || route.Leader != nil:
 		return nil
 	case route.Trouble != nil:
-		return structs.Errorf(structs.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
+		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
 	}
 	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
 		return *obstacle
@@ -103,7 +104,7 @@ func (s *Server) serving() (*term, error) {
 }
 
 // Write implements rpc.Leader.
-func (s *Server) Write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error) {
+func (s *Server) Write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
 	t, err := s.serving()
 	if err != nil || len(writes) == 0 {
 		return nil, err

@@ -14,11 +14,12 @@ import (
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // planner is the scheduler as the loop sees it.
 type planner interface {
-	Pass(view *state.View, writes []structs.Write, now structs.Time, seed uint64) scheduler.Result
+	Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) scheduler.Result
 }
 
 func (c *Config) newScheduler() planner {
@@ -37,7 +38,7 @@ const longestSleep = time.Minute
 func (s *Server) loop(t *term) error {
 	planner := s.config.newPlanner()
 	// A new leader's first pass has no writes: it takes up the timers and cursors that are in the state.
-	var writes []structs.Write
+	var writes []msg.Write
 	for t.life.Err() == nil {
 		result, err := s.pass(planner, writes)
 		if err != nil {
@@ -95,13 +96,13 @@ func (t *term) rest(last scheduler.Result, ahead time.Duration) *restoration {
 	return nil
 }
 
-func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Result, err error) {
+func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, err error) {
 	// The scheduler contains a panic in one workflow's work. This is for any other, which must not take down the node's tasks.
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.metrics.Faults.Inc()
 			s.log.Error("the scheduler failed", "error", cause, "stack", string(debug.Stack()))
-			err = structs.Errorf(structs.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
+			err = msg.Errorf(msg.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
 		}
 	}()
 	if local := s.config.local; local != nil {
@@ -124,7 +125,7 @@ func (s *Server) pass(p planner, writes []structs.Write) (result scheduler.Resul
 type noRoomError struct{ error }
 
 func (e noRoomError) refusal() error {
-	return structs.Errorf(structs.CodeUnavailable, "nothing was changed: %v", e.error)
+	return msg.Errorf(msg.CodeUnavailable, "nothing was changed: %v", e.error)
 }
 
 // goWithoutRoom lets another server lead. If none can, it refuses the waiting writes, and the term goes on for reads and heartbeats.
@@ -163,7 +164,7 @@ func (s *Server) commit(t *term, result scheduler.Result) error {
 func (s *Server) commitPlan(plan *structs.Plan) error {
 	entry, err := fsm.EncodePlan(plan, s.config.keys().Data)
 	if err != nil {
-		return structs.Errorf(structs.CodeInternal, "%v", err)
+		return msg.Errorf(msg.CodeInternal, "%v", err)
 	}
 	if err := s.storage.makeRoom(len(entry)); err != nil {
 		return noRoomError{err}
@@ -182,8 +183,8 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 		s.log.Trace("committed a plan", "index", plan.Index(), "rows", len(plan.Puts)+len(plan.Deletes), "bytes", len(entry))
 		return nil
 	case errors.Is(err, raft.ErrNotLeader), errors.Is(err, raft.ErrLeadershipTransferInProgress), errors.Is(err, state.ErrStalePlan):
-		return structs.Elsewheref("nothing was changed: %v", err)
+		return msg.Elsewheref("nothing was changed: %v", err)
 	default:
-		return structs.OutcomeUnknown(err)
+		return msg.OutcomeUnknown(err)
 	}
 }

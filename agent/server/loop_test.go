@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // turnstile counts passes and, while it is closed, holds each until it is admitted.
@@ -32,7 +33,7 @@ func newTurnstile() *turnstile { return &turnstile{admitted: make(chan struct{})
 
 func (g *turnstile) hook() server.PassHook {
 	g.schedulers.Add(1)
-	return func(_ []structs.Write, _ structs.Time, pass func() scheduler.Result) scheduler.Result {
+	return func(_ []msg.Write, _ structs.Time, pass func() scheduler.Result) scheduler.Result {
 		if g.closed.Load() {
 			g.held.Store(true)
 			<-g.admitted
@@ -76,8 +77,8 @@ func startWithTurnstile(t *testing.T) (*servertest.Cluster, *turnstile) {
 	return c, turns
 }
 
-func applyEvent(name string) structs.Write {
-	return structs.Write{Event: structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{{Namespace: "default", Name: name}}}}
+func applyEvent(name string) msg.Write {
+	return msg.Write{Event: msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{{Namespace: "default", Name: name}}}}
 }
 
 func TestSoleVoterLeadsWithoutWaiting(t *testing.T) {
@@ -103,7 +104,7 @@ func TestLoopSleepsUntilAWriteOrATimer(t *testing.T) {
 		synctest.Wait()
 		start, passes := time.Now(), turns.passes.Load()
 		got := <-parkAtPresent(c, reads["feed"])
-		if orders := got.reply.(*structs.FeedReply).Allocations; len(orders) != 1 || !orders[0].Stop || time.Since(start) != 200*time.Second {
+		if orders := got.reply.(*msg.FeedReply).Allocations; len(orders) != 1 || !orders[0].Stop || time.Since(start) != 200*time.Second {
 			t.Errorf("after %v the node is told %+v", time.Since(start), orders)
 		}
 		if used := turns.passes.Load() - passes; used != 1 {
@@ -130,7 +131,7 @@ func TestFullInboxRefusesUsersButNotNodes(t *testing.T) {
 			})
 		}
 		synctest.Wait()
-		if _, err := c.Write(t.Context(), applyEvent("extra")); structs.CodeOf(err) != structs.CodeOverloaded || !strings.Contains(err.Error(), "inbox-writes") {
+		if _, err := c.Write(t.Context(), applyEvent("extra")); msg.CodeOf(err) != msg.CodeOverloaded || !strings.Contains(err.Error(), "inbox-writes") {
 			t.Errorf("a write too many gave %v", err)
 		}
 		writers.Go(func() { c.End(live...) })
@@ -163,14 +164,14 @@ func TestLongReportIsAnsweredOnceAllIsCommitted(t *testing.T) {
 }
 
 func TestFailedPassChangesNothingAndRenewsTheScheduler(t *testing.T) {
-	for code, spoil := range map[structs.Code]func(*scheduler.Result){
-		structs.CodeUnavailable: func(r *scheduler.Result) { r.Plan.Follows-- },
-		structs.CodeInternal:    func(*scheduler.Result) { panic("a bug") },
+	for code, spoil := range map[msg.Code]func(*scheduler.Result){
+		msg.CodeUnavailable: func(r *scheduler.Result) { r.Plan.Follows-- },
+		msg.CodeInternal:    func(*scheduler.Result) { panic("a bug") },
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c, turns := startWithTurnstile(t)
 			turns.spoil.Store(&spoil)
-			if _, err := c.Write(t.Context(), applyEvent("lost")); err == nil || structs.CodeOf(err) != code {
+			if _, err := c.Write(t.Context(), applyEvent("lost")); err == nil || msg.CodeOf(err) != code {
 				t.Errorf("got %v, want %s", err, code)
 			}
 			synctest.Wait()
@@ -188,7 +189,7 @@ func TestAbandonedWriteHasAnUnknownOutcome(t *testing.T) {
 		turns.close()
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if _, err := c.Write(ctx, applyEvent("late")); structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+		if _, err := c.Write(ctx, applyEvent("late")); msg.CodeOf(err) != msg.CodeOutcomeUnknown {
 			t.Errorf("got %v", err)
 		}
 		turns.open()
@@ -211,7 +212,7 @@ func TestShutdownRefusesWhatItHasNotBegun(t *testing.T) {
 		begun, queued := write("begun"), write("queued")
 		go func() { must(t, c.Shutdown()) }()
 		turns.open()
-		if first, second := <-begun, <-queued; first != nil || structs.CodeOf(second) != structs.CodeUnavailable {
+		if first, second := <-begun, <-queued; first != nil || msg.CodeOf(second) != msg.CodeUnavailable {
 			t.Errorf("got %v and %v", first, second)
 		}
 		<-c.Done()
@@ -225,7 +226,7 @@ func TestUnreadableEntryStopsTheServer(t *testing.T) {
 	must(t, c.Raft().Apply([]byte{fsm.FormatVersion + 1, 0, 0, 0, 0}, 0).Error())
 	<-c.Done()
 	request := servertest.File(servertest.FanOut("name: target", 1))
-	if _, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request); structs.CodeOf(err) != structs.CodeUnavailable {
+	if _, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request); msg.CodeOf(err) != msg.CodeUnavailable {
 		t.Errorf("a write gave %v", err)
 	}
 	if err := c.Err(); err == nil || !strings.Contains(err.Error(), "newer version") {

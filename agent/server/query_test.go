@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // answer is the outcome of any read.
@@ -32,10 +33,10 @@ func (a answer) body() any {
 	return body.Interface()
 }
 
-type read func(context.Context, transport.Caller, structs.QueryOptions) answer
+type read func(context.Context, transport.Caller, msg.QueryOptions) answer
 
 func reader[Request, Reply any](method transport.Method[Request, Reply], request Request) read {
-	return func(ctx context.Context, peer transport.Caller, options structs.QueryOptions) answer {
+	return func(ctx context.Context, peer transport.Caller, options msg.QueryOptions) answer {
 		request := request
 		field := reflect.ValueOf(&request).Elem()
 		if field.Type() != reflect.TypeOf(options) {
@@ -46,51 +47,51 @@ func reader[Request, Reply any](method transport.Method[Request, Reply], request
 		if err != nil {
 			return answer{err: err}
 		}
-		return answer{reply: reply, index: reflect.ValueOf(reply).Elem().FieldByName("QueryMeta").Interface().(structs.QueryMeta).Index}
+		return answer{reply: reply, index: reflect.ValueOf(reply).Elem().FieldByName("QueryMeta").Interface().(msg.QueryMeta).Index}
 	}
 }
 
 var (
 	target    = servertest.Ref("target")
-	inDefault = structs.ListRequest{Namespace: "default"}
+	inDefault = msg.ListRequest{Namespace: "default"}
 
 	reads = map[string]read{
-		"workflow":         reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: target, Steps: true}),
-		"latest":           reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Ref(structs.Latest), Steps: true}),
-		"steps":            reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: target}),
-		"allocations":      reader(transport.WorkflowAllocations, structs.StepsRequest{WorkflowRef: target}),
-		"outline":          reader(transport.WorkflowOutline, structs.OutlineRequest{WorkflowRef: target, Fold: 1}),
-		"sketch":           reader(transport.WorkflowSketch, structs.SketchRequest{WorkflowRef: target}),
-		"latest sketch":    reader(transport.WorkflowSketch, structs.SketchRequest{WorkflowRef: servertest.Ref(structs.Latest)}),
-		"archived sketch":  reader(transport.WorkflowSketch, structs.SketchRequest{WorkflowRef: servertest.Archived("target")}),
-		"step":             reader(transport.WorkflowStep, structs.StepRequest{WorkflowRef: target, Seq: 5}),
-		"children":         reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: target, Parent: structs.EntrySeq}),
-		"changes":          reader(transport.WorkflowChanges, structs.ChangesRequest{WorkflowRef: target}),
-		"list":             reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault}),
-		"list of all":      reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}}),
-		"configmap":        reader(transport.ConfigMapGet, structs.NameRequest{Namespace: "default", Name: "settings"}),
+		"workflow":         reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: target, Steps: true}),
+		"latest":           reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Ref(structs.Latest), Steps: true}),
+		"steps":            reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: target}),
+		"allocations":      reader(transport.WorkflowAllocations, msg.StepsRequest{WorkflowRef: target}),
+		"outline":          reader(transport.WorkflowOutline, msg.OutlineRequest{WorkflowRef: target, Fold: 1}),
+		"sketch":           reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: target}),
+		"latest sketch":    reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: servertest.Ref(structs.Latest)}),
+		"archived sketch":  reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: servertest.Archived("target")}),
+		"step":             reader(transport.WorkflowStep, msg.StepRequest{WorkflowRef: target, Seq: 5}),
+		"children":         reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: target, Parent: structs.EntrySeq}),
+		"changes":          reader(transport.WorkflowChanges, msg.ChangesRequest{WorkflowRef: target}),
+		"list":             reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: inDefault}),
+		"list of all":      reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: "*"}}),
+		"configmap":        reader(transport.ConfigMapGet, msg.NameRequest{Namespace: "default", Name: "settings"}),
 		"configmaps":       reader(transport.ConfigMapList, inDefault),
 		"nodes":            reader(transport.NodeList, inDefault),
 		"live allocations": reader(transport.AllocationList, inDefault),
-		"feed":             reader(transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}),
-		"check":            reader(transport.OperatorCheck, structs.QueryOptions{}),
-		"job allocations":  reader(transport.WorkflowAllocations, structs.StepsRequest{WorkflowRef: target, Unpaged: true}),
-		"why":              reader(transport.WorkflowWhy, structs.WhyRequest{WorkflowRef: target}),
-		"lock":             reader(transport.LockGet, structs.LockRequest{NameRequest: structs.NameRequest{Namespace: "default", Name: "pool"}}),
+		"feed":             reader(transport.NodeFeed, msg.FeedRequest{Node: servertest.Node}),
+		"check":            reader(transport.OperatorCheck, msg.QueryOptions{}),
+		"job allocations":  reader(transport.WorkflowAllocations, msg.StepsRequest{WorkflowRef: target, Unpaged: true}),
+		"why":              reader(transport.WorkflowWhy, msg.WhyRequest{WorkflowRef: target}),
+		"lock":             reader(transport.LockGet, msg.LockRequest{NameRequest: msg.NameRequest{Namespace: "default", Name: "pool"}}),
 		"locks":            reader(transport.LockList, inDefault),
-		"archive":          reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: inDefault, Archived: true}),
-		"archive of all":   reader(transport.WorkflowList, structs.WorkflowsRequest{ListRequest: structs.ListRequest{Namespace: "*"}, Archived: true}),
-		"archived":         reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Steps: true}),
-		"archived, brief":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Brief: true}),
-		"archived latest":  reader(transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: servertest.Archived(structs.Latest), Steps: true}),
+		"archive":          reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: inDefault, Archived: true}),
+		"archive of all":   reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: "*"}, Archived: true}),
+		"archived":         reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Steps: true}),
+		"archived, brief":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Brief: true}),
+		"archived latest":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived(structs.Latest), Steps: true}),
 		"secrets":          reader(transport.SecretList, inDefault),
-		"secret":           reader(transport.SecretGet, structs.NameRequest{Namespace: "default", Name: "settings"}),
-		"archived steps":   reader(transport.WorkflowSteps, structs.StepsRequest{WorkflowRef: servertest.Archived("target")}),
+		"secret":           reader(transport.SecretGet, msg.NameRequest{Namespace: "default", Name: "settings"}),
+		"archived steps":   reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: servertest.Archived("target")}),
 	}
 )
 
 // park starts a read and returns once it has answered or parked.
-func park(ctx context.Context, c *servertest.Cluster, r read, options structs.QueryOptions) <-chan answer {
+func park(ctx context.Context, c *servertest.Cluster, r read, options msg.QueryOptions) <-chan answer {
 	answered := make(chan answer, 1)
 	go func() { answered <- r(ctx, c.Methods(), options) }()
 	synctest.Wait()
@@ -98,7 +99,7 @@ func park(ctx context.Context, c *servertest.Cluster, r read, options structs.Qu
 }
 
 func fresh(c *servertest.Cluster, r read) answer {
-	a := r(c.T.Context(), c.Methods(), structs.QueryOptions{})
+	a := r(c.T.Context(), c.Methods(), msg.QueryOptions{})
 	if a.err != nil {
 		c.T.Fatal(a.err)
 	}
@@ -106,15 +107,15 @@ func fresh(c *servertest.Cluster, r read) answer {
 }
 
 func parkAtPresent(c *servertest.Cluster, r read) <-chan answer {
-	return park(c.T.Context(), c, r, structs.QueryOptions{Index: fresh(c, r).index})
+	return park(c.T.Context(), c, r, msg.QueryOptions{Index: fresh(c, r).index})
 }
 
 func apply(c *servertest.Cluster, name, value string) {
-	servertest.Call(c, transport.ObjectApply, structs.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
+	servertest.Call(c, transport.ObjectApply, msg.ApplyRequest{FileRequest: servertest.File(servertest.ConfigMap(name, value))})
 }
 
 func setLimit(c *servertest.Cluster, limit int) {
-	servertest.Call(c, transport.LockSet, structs.LimitRequest{ObjectRequest: servertest.Object("default/Database/pool"), Limit: limit})
+	servertest.Call(c, transport.LockSet, msg.LimitRequest{ObjectRequest: servertest.Object("default/Database/pool"), Limit: limit})
 }
 
 func restoreOwnSnapshot(c *servertest.Cluster) {
@@ -142,11 +143,11 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 		remove := func(name string) func() { return func() { c.Delete(name) } }
 		endAll := func() { c.End(c.Live()...) }
 		failAll := func() { c.Fail(c.Live()...) }
-		act := func(method transport.Method[structs.ObjectRequest, structs.ActionReply], name string) func() {
+		act := func(method transport.Method[msg.ObjectRequest, msg.ActionReply], name string) func() {
 			return func() { servertest.Call(c, method, servertest.Object(name)) }
 		}
 		retry := func() {
-			servertest.Call(c, transport.WorkflowRetry, structs.RetryRequest{ObjectRequest: servertest.Object("target")})
+			servertest.Call(c, transport.WorkflowRetry, msg.RetryRequest{ObjectRequest: servertest.Object("target")})
 		}
 		story := []func(){
 			func() { c.Register() },
@@ -203,11 +204,11 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			failAll,
 			c.Collect,
 			func() {
-				servertest.Call(c, transport.WorkflowResubmit, structs.ResubmitRequest{ObjectRequest: servertest.Object("target"), Memoized: true})
+				servertest.Call(c, transport.WorkflowResubmit, msg.ResubmitRequest{ObjectRequest: servertest.Object("target"), Memoized: true})
 			},
 			failAll,
 			func() {
-				servertest.Call(c, transport.WorkflowDelete, structs.ObjectRequest{Namespace: "default", Name: "target", Archived: true})
+				servertest.Call(c, transport.WorkflowDelete, msg.ObjectRequest{Namespace: "default", Name: "target", Archived: true})
 			},
 
 			// A job, its replacement, and a time to live.
@@ -228,9 +229,9 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 				}
 			},
 			func() {
-				servertest.Call(c, transport.ConfigMapDelete, structs.ObjectRequest{Namespace: "default", Name: "settings"})
+				servertest.Call(c, transport.ConfigMapDelete, msg.ObjectRequest{Namespace: "default", Name: "settings"})
 			},
-			func() { servertest.Call(c, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node}) },
+			func() { servertest.Call(c, transport.NodeLeave, msg.LeaveRequest{Node: servertest.Node}) },
 		}
 
 		woken := map[string]int{}
@@ -240,7 +241,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			before, parked := map[string]answer{}, map[string]<-chan answer{}
 			for name, r := range reads {
 				before[name] = fresh(c, r)
-				parked[name] = park(ctx, c, r, structs.QueryOptions{Index: before[name].index})
+				parked[name] = park(ctx, c, r, msg.QueryOptions{Index: before[name].index})
 				if before[name].index == 0 || len(parked[name]) > 0 {
 					t.Fatalf("%d, %s: index %d does not block", chapter, name, before[name].index)
 				}
@@ -259,7 +260,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 					t.Errorf("%d, %s: the index went from %d to %d, and the parked query returned: %v", chapter, name, was.index, now.index, returned)
 				case rose:
 					woken[name]++
-					if got := <-parked[name]; !reflect.DeepEqual(got, r(ctx, c.Methods(), structs.QueryOptions{Index: was.index})) {
+					if got := <-parked[name]; !reflect.DeepEqual(got, r(ctx, c.Methods(), msg.QueryOptions{Index: was.index})) {
 						t.Errorf("%d, %s: the parked query and a fresh one disagree", chapter, name)
 					}
 				}
@@ -332,7 +333,7 @@ func TestUnrelatedWritesWakeNobody(t *testing.T) {
 		delete(parked, "list")
 		c.Delete("older")
 		expectParked("a deletion")
-		servertest.Call(c, transport.WorkflowTerminate, structs.ObjectRequest{Namespace: "elsewhere", Name: "target"})
+		servertest.Call(c, transport.WorkflowTerminate, msg.ObjectRequest{Namespace: "elsewhere", Name: "target"})
 		c.Fail(slices.DeleteFunc(c.Live(), func(a *structs.Allocation) bool { return !a.Stop })...)
 		c.Collect()
 		if c.Get(structs.WorkflowRef{Namespace: "elsewhere", Name: "target", Archived: true}) == nil {
@@ -343,8 +344,8 @@ func TestUnrelatedWritesWakeNobody(t *testing.T) {
 }
 
 func TestWaitsEnd(t *testing.T) {
-	code := func(want structs.Code) func(answer) bool {
-		return func(a answer) bool { return a.err != nil && structs.CodeOf(a.err) == want }
+	code := func(want msg.Code) func(answer) bool {
+		return func(a answer) bool { return a.err != nil && msg.CodeOf(a.err) == want }
 	}
 	succeeds := func(a answer) bool { return a.err == nil && a.index == structs.FirstIndex }
 	type scene struct {
@@ -352,20 +353,20 @@ func TestWaitsEnd(t *testing.T) {
 		disconnect func()
 	}
 	for name, test := range map[string]struct {
-		options structs.QueryOptions
+		options msg.QueryOptions
 		cause   func(scene)
 		want    func(answer) bool
 		after   time.Duration
 	}{
-		"timeout":         {options: structs.QueryOptions{Wait: time.Second}, want: succeeds, after: time.Second},
+		"timeout":         {options: msg.QueryOptions{Wait: time.Second}, want: succeeds, after: time.Second},
 		"default timeout": {want: succeeds, after: limits.DefaultQueryWait},
-		"longest timeout": {options: structs.QueryOptions{Wait: time.Hour}, want: succeeds, after: limits.MaxQueryWait},
+		"longest timeout": {options: msg.QueryOptions{Wait: time.Hour}, want: succeeds, after: limits.MaxQueryWait},
 		"disconnect":      {cause: func(s scene) { s.disconnect() }, want: func(a answer) bool { return errors.Is(a.err, context.Canceled) }},
-		"shutdown":        {cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
-		"stale, shutdown": {options: structs.QueryOptions{Stale: true}, cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(structs.CodeUnavailable)},
-		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(structs.CodeUnavailable), after: transport.Hold},
+		"shutdown":        {cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(msg.CodeUnavailable)},
+		"stale, shutdown": {options: msg.QueryOptions{Stale: true}, cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(msg.CodeUnavailable)},
+		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(msg.CodeUnavailable), after: transport.Hold},
 		"stale, lost leadership": {
-			options: structs.QueryOptions{Stale: true}, cause: func(s scene) { depose(s.Cluster) }, want: succeeds, after: limits.DefaultQueryWait,
+			options: msg.QueryOptions{Stale: true}, cause: func(s scene) { depose(s.Cluster) }, want: succeeds, after: limits.DefaultQueryWait,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -407,18 +408,18 @@ func TestDeposedLeaderAnswersOnlyStaleReads(t *testing.T) {
 			_, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request)
 			written <- err
 		}()
-		if got := reads["nodes"](t.Context(), c.Methods(), structs.QueryOptions{}); structs.CodeOf(got.err) != structs.CodeUnavailable {
+		if got := reads["nodes"](t.Context(), c.Methods(), msg.QueryOptions{}); msg.CodeOf(got.err) != msg.CodeUnavailable {
 			t.Errorf("a default read gave %+v", got)
 		}
-		if err := <-written; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+		if err := <-written; msg.CodeOf(err) != msg.CodeOutcomeUnknown {
 			t.Errorf("a write in flight gave %v", err)
 		}
 
 		synctest.Wait()
-		if _, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request); structs.CodeOf(err) != structs.CodeUnavailable {
+		if _, err := transport.WorkflowSubmit.Call(t.Context(), c.Methods(), &request); msg.CodeOf(err) != msg.CodeUnavailable {
 			t.Errorf("a later write gave %v", err)
 		}
-		page := servertest.Call(c, transport.NodeList, structs.ListRequest{Namespace: "default", QueryOptions: structs.QueryOptions{Stale: true}})
+		page := servertest.Call(c, transport.NodeList, msg.ListRequest{Namespace: "default", QueryOptions: msg.QueryOptions{Stale: true}})
 		if !slices.ContainsFunc(page.Items, func(n *structs.Node) bool { return n.ID == servertest.Node }) || page.KnownLeader || c.Health() == nil {
 			t.Errorf("a stale read gave %+v, and the health is %v", page, c.Health())
 		}

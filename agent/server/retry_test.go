@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // stall lets a scheduler make only so many more plans, once it is told how many.
@@ -20,7 +21,7 @@ type stall struct {
 
 func (s *stall) hook() server.PassHook {
 	stalled := false
-	return func(_ []structs.Write, _ structs.Time, pass func() scheduler.Result) scheduler.Result {
+	return func(_ []msg.Write, _ structs.Time, pass func() scheduler.Result) scheduler.Result {
 		if stalled {
 			return scheduler.Result{}
 		}
@@ -56,7 +57,7 @@ func TestRetrySurvivesARestartInMidReset(t *testing.T) {
 			brake := &stall{stalled: make(chan struct{})}
 			brake.left.Store(2)
 			c = servertest.Start(t, configIn(t, dir).WithHook(brake.hook))
-			request := structs.RetryRequest{ObjectRequest: servertest.Object("target")}
+			request := msg.RetryRequest{ObjectRequest: servertest.Object("target")}
 			request.RequestID = "once"
 			servertest.Call(c, transport.WorkflowRetry, request)
 			<-brake.stalled
@@ -75,7 +76,7 @@ func TestRetrySurvivesARestartInMidReset(t *testing.T) {
 			if header.ID != id || header.Phase != structs.PhaseSucceeded || header.Retries != 1 || header.Resetting != 0 || ran != tasks+1 {
 				t.Errorf("%d tasks ran, and left %+v", ran, header)
 			}
-			if breaches := servertest.Call(c, transport.OperatorCheck, structs.QueryOptions{}).Breaches; len(breaches) > 0 {
+			if breaches := servertest.Call(c, transport.OperatorCheck, msg.QueryOptions{}).Breaches; len(breaches) > 0 {
 				t.Error(breaches)
 			}
 		})
@@ -84,7 +85,7 @@ func TestRetrySurvivesARestartInMidReset(t *testing.T) {
 
 // settle waits until no work is left over for a later plan.
 func settle(c *servertest.Cluster) {
-	for options := (structs.QueryOptions{}); ; {
+	for options := (msg.QueryOptions{}); ; {
 		options.Index = servertest.Call(c, transport.OperatorCheck, options).Index
 		if c.View().CursorAfter(0) == nil {
 			return

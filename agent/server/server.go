@@ -24,6 +24,7 @@ import (
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Config describes a server.
@@ -101,7 +102,7 @@ type Server struct {
 	clock clock
 }
 
-var errShuttingDown = structs.Errorf(structs.CodeUnavailable, "the server is shutting down")
+var errShuttingDown = msg.Errorf(msg.CodeUnavailable, "the server is shutting down")
 
 // Start opens the server's data and its ports. A leader comes later.
 func Start(c Config) (*Server, error) {
@@ -237,7 +238,7 @@ func (s *Server) watchFSM() {
 	case <-s.life.Done():
 	case <-s.fsm.Halted():
 		s.log.Error("stopping", "error", s.fsm.Err())
-		s.end(structs.Errorf(structs.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
+		s.end(msg.Errorf(msg.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
 		go s.Shutdown() //nolint:errcheck // the owner's own call returns the same error
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -63,10 +64,10 @@ func (s *Server) watchNodes(t *term) {
 
 		view := s.store.View()
 		nodes := slices.Collect(state.All[*structs.Node](view.Reader))
-		var writes []structs.Write
+		var writes []msg.Write
 		for i, length := range t.silences.tick(nodes, passed) {
 			if event := s.consequence(view, nodes[i], length); event != nil {
-				writes = append(writes, structs.Write{Event: event})
+				writes = append(writes, msg.Write{Event: event})
 			}
 		}
 		if len(writes) > 0 {
@@ -76,8 +77,8 @@ func (s *Server) watchNodes(t *term) {
 }
 
 // consequence returns what a node's silence calls for, if anything.
-func (s *Server) consequence(view *state.View, node *structs.Node, length time.Duration) structs.Event {
-	event := structs.SilenceEvent{Node: node.ID, Registered: node.Registered}
+func (s *Server) consequence(view *state.View, node *structs.Node, length time.Duration) msg.Event {
+	event := msg.SilenceEvent{Node: node.ID, Registered: node.Registered}
 	switch {
 	case length < s.config.DisconnectAfter:
 		return nil
@@ -88,7 +89,7 @@ func (s *Server) consequence(view *state.View, node *structs.Node, length time.D
 	case view.Cluster().Paused, node.Purging:
 		return nil
 	case node.Tasks == 0 && time.Since(node.Since.Std()) > forgetAfter && length >= s.config.LostAfter:
-		return structs.PurgeEvent{Node: string(node.ID)}
+		return msg.PurgeEvent{Node: string(node.ID)}
 	}
 	event.For = length
 	if node.Status != structs.NodeLost && length >= s.config.LostAfter && (node.Status != structs.NodeLeft || node.Tasks > 0) {

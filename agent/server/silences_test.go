@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func startWatching(t *testing.T) *servertest.Cluster {
@@ -21,7 +22,7 @@ func startWatching(t *testing.T) *servertest.Cluster {
 func TestSilenceDisconnectsThenEndsLeasesThenLoses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := startWatching(t)
-		beat := structs.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
+		beat := msg.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
 		c.Submit(servertest.FanOut("name: plain", 1))
 		c.Submit(servertest.FanOut("name: short, annotations: {weir/lease: 20s}", 1))
 		c.Submit(servertest.FanOut("name: long, annotations: {weir/lease: 10m}", 1))
@@ -62,18 +63,18 @@ func TestANodeSpeaksOnlyForItself(t *testing.T) {
 	other := transport.AsNode("other", c.Methods())
 	user := transport.WithOrigin(t.Context(), transport.Origin{User: &transport.User{}})
 	for name, err := range map[string]error{
-		"register":  errorOf(t.Context(), other, transport.NodeRegister, structs.RegisterRequest{Node: structs.Node{ID: servertest.Node, Name: "one"}}),
-		"heartbeat": errorOf(t.Context(), other, transport.NodeHeartbeat, structs.HeartbeatRequest{Node: servertest.Node}),
-		"leave":     errorOf(t.Context(), other, transport.NodeLeave, structs.LeaveRequest{Node: servertest.Node}),
-		"feed":      errorOf(t.Context(), other, transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}),
-		"report":    errorOf(t.Context(), other, transport.NodeReport, structs.ReportRequest{Node: servertest.Node}),
-		"backup":    errorOf(t.Context(), other, transport.OperatorBackup, structs.QueryOptions{}),
-		"list":      errorOf(t.Context(), other, transport.SecretList, structs.ListRequest{Namespace: "*"}),
+		"register":  errorOf(t.Context(), other, transport.NodeRegister, msg.RegisterRequest{Node: structs.Node{ID: servertest.Node, Name: "one"}}),
+		"heartbeat": errorOf(t.Context(), other, transport.NodeHeartbeat, msg.HeartbeatRequest{Node: servertest.Node}),
+		"leave":     errorOf(t.Context(), other, transport.NodeLeave, msg.LeaveRequest{Node: servertest.Node}),
+		"feed":      errorOf(t.Context(), other, transport.NodeFeed, msg.FeedRequest{Node: servertest.Node}),
+		"report":    errorOf(t.Context(), other, transport.NodeReport, msg.ReportRequest{Node: servertest.Node}),
+		"backup":    errorOf(t.Context(), other, transport.OperatorBackup, msg.QueryOptions{}),
+		"list":      errorOf(t.Context(), other, transport.SecretList, msg.ListRequest{Namespace: "*"}),
 		"submit":    errorOf(t.Context(), other, transport.WorkflowSubmit, servertest.File(servertest.FanOut("name: w", 1))),
-		"logs":      errorOf(t.Context(), other, transport.ServerLogs, structs.LogsRequest{Node: servertest.Node}),
-		"user feed": errorOf(user, c.Methods(), transport.NodeFeed, structs.FeedRequest{Node: servertest.Node}),
+		"logs":      errorOf(t.Context(), other, transport.ServerLogs, msg.LogsRequest{Node: servertest.Node}),
+		"user feed": errorOf(user, c.Methods(), transport.NodeFeed, msg.FeedRequest{Node: servertest.Node}),
 	} {
-		if structs.CodeOf(err) != structs.CodeForbidden {
+		if msg.CodeOf(err) != msg.CodeForbidden {
 			t.Errorf("%s gave %v", name, err)
 		}
 	}

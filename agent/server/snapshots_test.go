@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestAFailedSnapshotIsMadeUpFor(t *testing.T) {
@@ -31,7 +32,7 @@ func TestAFailedSnapshotIsMadeUpFor(t *testing.T) {
 				must(t, os.WriteFile(folder, nil, 0o600))
 				for i := range 100 {
 					row := &structs.ConfigMap{Namespace: "default", Name: "a", Data: map[string]string{"key": fmt.Sprintf("%100000d", i)}}
-					_, err := c.Write(t.Context(), structs.Write{Event: structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}}})
+					_, err := c.Write(t.Context(), msg.Write{Event: msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}}})
 					must(t, err)
 				}
 				// As after a move to another port, the log ends with a change of members.

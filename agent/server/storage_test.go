@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // configIn has a real port, which is another one each time.
@@ -161,7 +162,7 @@ func TestLogStaysBounded(t *testing.T) {
 		const writes = 3000
 		for i := range writes {
 			row := &structs.ConfigMap{Namespace: "default", Name: "a", Data: map[string]string{"key": fmt.Sprintf("%8000d", i)}}
-			_, err := c.Write(t.Context(), structs.Write{Event: structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}}})
+			_, err := c.Write(t.Context(), msg.Write{Event: msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}}})
 			must(t, err)
 		}
 		synctest.Wait()

@@ -11,12 +11,13 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // retryPause is the wait before a leader whose loop or disk has failed tries again.
 const retryPause, handoverPause = time.Second, 50 * time.Millisecond
 
-var errNotLeading = structs.Elsewheref("the server has stopped leading")
+var errNotLeading = msg.Elsewheref("the server has stopped leading")
 
 // term is one unbroken spell of serving as the leader.
 type term struct {
@@ -30,7 +31,7 @@ type term struct {
 	confirm func(context.Context) error
 }
 
-func (t *term) write(ctx context.Context, writes ...structs.Write) ([]structs.Outcome, error) {
+func (t *term) write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -45,7 +46,7 @@ func (t *term) write(ctx context.Context, writes ...structs.Write) ([]structs.Ou
 		}
 		return d.outcomes, nil
 	case <-ctx.Done():
-		return nil, structs.OutcomeUnknown(context.Cause(ctx))
+		return nil, msg.OutcomeUnknown(context.Cause(ctx))
 	}
 }
 
@@ -73,7 +74,7 @@ func (s *Server) lead(ctx context.Context) {
 	}
 	for ctx.Err() == nil {
 		err := s.serveTerm(ctx)
-		if structs.IsElsewhere(err) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		if msg.IsElsewhere(err) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			// A handover is under way, and may yet fail.
 			_ = pause.For(ctx, handoverPause)
 			continue

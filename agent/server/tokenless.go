@@ -13,7 +13,7 @@ import (
 
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A state without tokens may just be older than the first one. So a server serves users without a token only under a lease,
@@ -25,7 +25,7 @@ import (
 
 const tokenlessLease, tokenlessRenewal = 4 * time.Second, time.Second
 
-var errMayHaveTokens = structs.Elsewheref("this server's state has no tokens, but may be older than the first, and no leader says otherwise; " +
+var errMayHaveTokens = msg.Elsewheref("this server's state has no tokens, but may be older than the first, and no leader says otherwise; " +
 	"its log shows which servers are down")
 
 // ConfirmTokenless implements rpc.Peers.
@@ -39,8 +39,8 @@ func (s *Server) ConfirmTokenless(ctx context.Context) error {
 		switch err := s.renewWithLeader(ctx); {
 		case err == nil:
 			return nil
-		case structs.CodeOf(err) == structs.CodeUnauthorized:
-			return structs.Elsewheref("the cluster needs a token, and this server is too far behind to check one")
+		case msg.CodeOf(err) == msg.CodeUnauthorized:
+			return msg.Elsewheref("the cluster needs a token, and this server is too far behind to check one")
 		}
 		if !s.expectsLeader() {
 			return errMayHaveTokens
@@ -64,12 +64,12 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	asked := time.Now()
 	if route := s.Route(); route.Leader != nil {
 		ctx = transport.WithOrigin(ctx, transport.Origin{User: &transport.User{}, Forwarded: true, Held: true})
-		err = transport.CallWhile(ctx, route.Life, route.Leader, string(transport.TokenAccess), &structs.AccessRequest{}, &structs.TokenReply{})
+		err = transport.CallWhile(ctx, route.Life, route.Leader, string(transport.TokenAccess), &msg.AccessRequest{}, &msg.TokenReply{})
 	} else {
 		_, err = s.Confirm(ctx)
 	}
 	if err == nil && s.store.View().Cluster().Tokens {
-		err = structs.Errorf(structs.CodeUnauthorized, "the cluster has tokens")
+		err = msg.Errorf(msg.CodeUnauthorized, "the cluster has tokens")
 	}
 	if err == nil {
 		s.tokenlessAt.Store(&asked)
@@ -88,7 +88,7 @@ func (s *Server) keepTokenlessLease() {
 			s.renewWithPeers()
 		}
 		wait := tokenlessRenewal
-		if structs.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
+		if msg.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
 			wait = handoverPause
 		}
 		select {

@@ -8,18 +8,19 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // readStale reads as a user without a token, by each kind of method that a server answers by itself.
 func readStale(m *member) map[string]error {
 	ctx := transport.WithOrigin(m.T.Context(), transport.Origin{User: &transport.User{}})
-	stale := structs.QueryOptions{Stale: true}
+	stale := msg.QueryOptions{Stale: true}
 	return map[string]error{
-		"nodes":   errorOf(ctx, m.Methods(), transport.NodeList, structs.ListRequest{Namespace: "default", QueryOptions: stale}),
+		"nodes":   errorOf(ctx, m.Methods(), transport.NodeList, msg.ListRequest{Namespace: "default", QueryOptions: stale}),
 		"backup":  errorOf(ctx, m.Methods(), transport.OperatorBackup, stale),
 		"members": errorOf(ctx, m.Methods(), transport.OperatorMembers, stale),
-		"metrics": errorOf(ctx, m.Methods(), transport.TokenAccess, structs.AccessRequest{Right: structs.RightMetrics, QueryOptions: stale}),
-		"logs":    errorOf(ctx, m.Methods(), transport.AllocationLogs, structs.StepLogsRequest{Namespace: "default", Stale: true}),
+		"metrics": errorOf(ctx, m.Methods(), transport.TokenAccess, msg.AccessRequest{Right: structs.RightMetrics, QueryOptions: stale}),
+		"logs":    errorOf(ctx, m.Methods(), transport.AllocationLogs, msg.StepLogsRequest{Namespace: "default", Stale: true}),
 	}
 }
 
@@ -33,7 +34,7 @@ func expectStaleRefused(t *testing.T, m *member, reason string) {
 }
 
 func bootstrap(m *member) {
-	servertest.Call(m.Cluster, transport.TokenBootstrap, structs.BootstrapRequest{Secret: strings.Repeat("A", 26)})
+	servertest.Call(m.Cluster, transport.TokenBootstrap, msg.BootstrapRequest{Secret: strings.Repeat("A", 26)})
 }
 
 func TestEveryServerHasTheFirstTokenOnceItIsAnswered(t *testing.T) {
@@ -61,7 +62,7 @@ func TestAServerThatMissedTheFirstTokenServesNobody(t *testing.T) {
 	back := launch(t, absent.config)
 	expectStaleRefused(t, back, "may be older than the first")
 	ctx := transport.WithOrigin(t.Context(), transport.Origin{User: &transport.User{}})
-	if reply, err := transport.StatusLeader.Call(ctx, back.Methods(), &structs.QueryOptions{Stale: true}); err != nil || reply.Address != "" {
+	if reply, err := transport.StatusLeader.Call(ctx, back.Methods(), &msg.QueryOptions{Stale: true}); err != nil || reply.Address != "" {
 		t.Errorf("asked for the leader, it said %v, %v", reply, err)
 	}
 	expectStaleRefused(t, launch(t, memberConfig(t, "new", 3, back)), "no state yet")

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/fsm"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A server writes only its own format, and an older one stops when it meets that. So a newer server serves as the leader
@@ -35,18 +35,18 @@ func (s *Server) checkFormat(ctx context.Context) error {
 	if mostAreUpgraded(members) {
 		return nil
 	}
-	older := slices.DeleteFunc(members, func(m structs.Member) bool { return m.Format >= fsm.FormatVersion })
+	older := slices.DeleteFunc(members, func(m msg.Member) bool { return m.Format >= fsm.FormatVersion })
 	heir, err := chooseHeir(older, "")
 	if err == nil {
 		s.log.Info("handing over to an older server", "name", heir.Name, "reason", errTooFewUpgraded)
 		s.declinedAt.Store(new(time.Now()))
 		err = s.handTo(heir)
 	}
-	return structs.Elsewheref("%v", errors.Join(errTooFewUpgraded, err))
+	return msg.Elsewheref("%v", errors.Join(errTooFewUpgraded, err))
 }
 
 // mostAreUpgraded counts only the voters that have just answered, since they must carry the cluster once the older ones stop.
-func mostAreUpgraded(members []structs.Member) bool {
+func mostAreUpgraded(members []msg.Member) bool {
 	voters, upgraded := 0, 0
 	for _, m := range members {
 		if m.Voter {

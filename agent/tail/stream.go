@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // roundGap is the least time between two queries, so that a busy workflow wakes its follower once for many plans.
@@ -22,7 +23,7 @@ const roundGap = 10 * time.Millisecond
 // Request chooses the lines.
 type Request struct {
 	structs.WorkflowRef
-	structs.QueryOptions
+	msg.QueryOptions
 	// Step, if set, keeps to the steps with that name, display name, ID or pod name, and all below them.
 	Step string
 	// Follow goes on until the workflow, or the named step, has finished.
@@ -60,18 +61,18 @@ type Stream struct {
 
 // Open finds the workflow and the step. The QueryMeta comes with "not found" too,
 // and so does a Stream if only the step is missing.
-func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, structs.QueryMeta, error) {
+func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, msg.QueryMeta, error) {
 	s := &Stream{Request: r, servers: servers, selection: newSelection(r.Step)}
 	if r.Index != 0 {
 		// The changes since the caller's index are not enough to start from, so this only waits.
-		if _, err := transport.WorkflowGet.Call(ctx, servers, &structs.WorkflowRequest{WorkflowRef: r.WorkflowRef, QueryOptions: r.QueryOptions}); err != nil {
-			return nil, structs.QueryMeta{}, err
+		if _, err := transport.WorkflowGet.Call(ctx, servers, &msg.WorkflowRequest{WorkflowRef: r.WorkflowRef, QueryOptions: r.QueryOptions}); err != nil {
+			return nil, msg.QueryMeta{}, err
 		}
 	}
 	s.Index, s.Wait = 0, 0
 	reply, err := s.query(ctx)
 	if err != nil {
-		return nil, structs.QueryMeta{}, err
+		return nil, msg.QueryMeta{}, err
 	}
 	if reply.Header == nil {
 		return nil, reply.QueryMeta, s.missing(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
@@ -88,21 +89,21 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, st
 
 // missing is the error for a workflow that is not there: the given one, unless the archive knows it by that name or UID.
 func (s *Stream) missing(ctx context.Context, name, format string, args ...any) error {
-	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &structs.WorkflowRequest{
+	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{
 		WorkflowRef:  structs.WorkflowRef{Namespace: s.Namespace, Name: name, Archived: true},
-		QueryOptions: structs.QueryOptions{Stale: s.Stale}, Brief: true,
+		QueryOptions: msg.QueryOptions{Stale: s.Stale}, Brief: true,
 	})
 	if err == nil && reply.Workflow != nil {
-		return structs.Errorf(structs.CodeNotFound, "workflow %s has moved to the archive, which keeps no logs", reply.Workflow.Header.Name)
+		return msg.Errorf(msg.CodeNotFound, "workflow %s has moved to the archive, which keeps no logs", reply.Workflow.Header.Name)
 	}
-	return structs.Errorf(structs.CodeNotFound, format, args...)
+	return msg.Errorf(msg.CodeNotFound, format, args...)
 }
 
-func (s *Stream) query(ctx context.Context) (*structs.StepsReply, error) {
-	return transport.WorkflowChanges.Call(ctx, s.servers, &structs.ChangesRequest{WorkflowRef: s.WorkflowRef, QueryOptions: s.QueryOptions})
+func (s *Stream) query(ctx context.Context) (*msg.StepsReply, error) {
+	return transport.WorkflowChanges.Call(ctx, s.servers, &msg.ChangesRequest{WorkflowRef: s.WorkflowRef, QueryOptions: s.QueryOptions})
 }
 
-func (s *Stream) take(reply *structs.StepsReply) {
+func (s *Stream) take(reply *msg.StepsReply) {
 	s.header, s.Index, s.changed = reply.Header, reply.Index, nil
 	for _, step := range reply.Items {
 		if s.selection.admit(s.header, step) && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
@@ -130,7 +131,7 @@ func (s *Stream) over() bool { return !s.Follow || s.header.FinishedAt != 0 || s
 // checkStep refuses a step that is not there and that the stream will not wait for.
 func (s *Stream) checkStep() error {
 	if s.over() && s.selection.empty() {
-		return structs.Errorf(structs.CodeNotFound, "the workflow %q has no step %.300q", s.header.Name, s.Step)
+		return msg.Errorf(msg.CodeNotFound, "the workflow %q has no step %.300q", s.header.Name, s.Step)
 	}
 	return nil
 }

@@ -14,13 +14,14 @@ import (
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // node keeps logs in memory, and hands them out two lines at a time. It never says that one has ended,
 // as a node that has not heard of an allocation would not.
 type node struct {
 	mu                   sync.Mutex
-	lines                map[structs.AllocationID][]structs.LogLine
+	lines                map[structs.AllocationID][]msg.LogLine
 	printed              chan struct{}
 	broken               error
 	waiting, mostWaiting int
@@ -37,12 +38,12 @@ func (n *node) change(change func()) {
 func (n *node) print(a *structs.Allocation, texts string) {
 	n.change(func() {
 		for text := range strings.FieldsSeq(texts) {
-			n.lines[a.ID] = append(n.lines[a.ID], structs.LogLine{At: structs.TimeOf(time.Now()), Text: text})
+			n.lines[a.ID] = append(n.lines[a.ID], msg.LogLine{At: structs.TimeOf(time.Now()), Text: text})
 		}
 	})
 }
 
-func (n *node) logs(ctx context.Context, r *structs.LogsRequest) (*structs.LogsReply, error) {
+func (n *node) logs(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	from := int(r.Offset)
@@ -63,7 +64,7 @@ func (n *node) logs(ctx context.Context, r *structs.LogsRequest) (*structs.LogsR
 	}
 	lines := n.lines[r.Allocation]
 	to := min(from+2, len(lines))
-	return &structs.LogsReply{Lines: lines[from:to], Next: int64(to), More: to < len(lines)}, errors.Join(ctx.Err(), n.broken)
+	return &msg.LogsReply{Lines: lines[from:to], Next: int64(to), More: to < len(lines)}, errors.Join(ctx.Err(), n.broken)
 }
 
 // scene is the workflow "w", whose first tasks have been placed.
@@ -77,7 +78,7 @@ type scene struct {
 
 func play(t *testing.T, tasks int, story func(*testing.T, *scene)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{Cluster: servertest.New(t), node: &node{lines: map[structs.AllocationID][]structs.LogLine{}, printed: make(chan struct{})}}
+		s := &scene{Cluster: servertest.New(t), node: &node{lines: map[structs.AllocationID][]msg.LogLine{}, printed: make(chan struct{})}}
 		var methods transport.Mux
 		transport.ClientLogs.Handle(&methods, s.logs)
 		s.Nodes().Connect(servertest.Node, &methods)
@@ -90,7 +91,7 @@ func play(t *testing.T, tasks int, story func(*testing.T, *scene)) {
 
 func (s *scene) Call(ctx context.Context, method string, request, reply any) error {
 	err := s.Methods().Call(ctx, method, request, reply)
-	if steps, ok := reply.(*structs.StepsReply); ok {
+	if steps, ok := reply.(*msg.StepsReply); ok {
 		s.change(func() { s.stepsRead += len(steps.Items) })
 	}
 	return err
@@ -205,7 +206,7 @@ func TestFollowing(t *testing.T) {
 func TestNamedSteps(t *testing.T) {
 	play(t, 2, func(t *testing.T, s *scene) {
 		loop, later, never := s.open(Request{Step: "each", Follow: true}), s.open(Request{Step: "last", Follow: true}), s.open(Request{Step: "typo", Follow: true})
-		if err := <-s.open(Request{Step: "last"}).ended; structs.CodeOf(err) != structs.CodeNotFound {
+		if err := <-s.open(Request{Step: "last"}).ended; msg.CodeOf(err) != msg.CodeNotFound {
 			t.Errorf("a step that is not there yet gave %v", err)
 		}
 		s.run(s.tasks[0], "a")
@@ -217,7 +218,7 @@ func TestNamedSteps(t *testing.T) {
 		last := s.Live()[0]
 		s.run(last, "z")
 		later.expect(t, "z", true)
-		if err := <-never.ended; structs.CodeOf(err) != structs.CodeNotFound {
+		if err := <-never.ended; msg.CodeOf(err) != msg.CodeNotFound {
 			t.Errorf("a step that never came gave %v", err)
 		}
 		for name, want := range map[string]string{
@@ -268,7 +269,7 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 			s.change(func() {
 				for _, a := range batch {
 					want = append(want, fmt.Sprint(a.ID))
-					s.lines[a.ID] = []structs.LogLine{{Text: fmt.Sprint(a.ID)}}
+					s.lines[a.ID] = []msg.LogLine{{Text: fmt.Sprint(a.ID)}}
 				}
 			})
 			s.End(batch...)
@@ -283,10 +284,10 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 }
 
 func TestGapsAndInvalidBytesArePassedOn(t *testing.T) {
-	if line := new(task).present(structs.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
+	if line := new(task).present(msg.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
-	if line := new(task).present(structs.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
+	if line := new(task).present(msg.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -46,7 +47,7 @@ type tasks struct {
 
 // task is one log. While it has a follower, next belongs to that.
 type task struct {
-	next                       structs.StepLogsRequest
+	next                       msg.StepLogsRequest
 	name, displayName, podName string
 	// first brings the first part, and is nil once that has been taken.
 	first  <-chan part
@@ -59,7 +60,7 @@ type task struct {
 
 // part is the outcome of one read of a log.
 type part struct {
-	*structs.LogsReply
+	*msg.LogsReply
 	err error
 }
 
@@ -89,9 +90,9 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 	}
 	first := make(chan part, 1)
 	t := &task{
-		next: structs.StepLogsRequest{
+		next: msg.StepLogsRequest{
 			Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
-			Part: structs.LogsRequest{Node: step.Node, Allocation: step.Allocation},
+			Part: msg.LogsRequest{Node: step.Node, Allocation: step.Allocation},
 		},
 		name: w.StepName(step), displayName: w.DisplayName(step), podName: view.PodName(w, step), first: first,
 	}
@@ -101,7 +102,7 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 }
 
 // fetchFirst reads the part that a task's lines begin with.
-func (ts *tasks) fetchFirst(ctx context.Context, request structs.StepLogsRequest, last *int) part {
+func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) part {
 	if last == nil {
 		return ts.fetch(ctx, request)
 	}
@@ -127,7 +128,7 @@ func (ts *tasks) fetchFirst(ctx context.Context, request structs.StepLogsRequest
 
 // seekLast finds the part in which the last lines with the prefix begin, and how many of that part's come before them.
 // A node counts all lines alike, so this reads the log up to the present, keeping only a count for each part.
-func (ts *tasks) seekLast(ctx context.Context, request structs.StepLogsRequest, last int) (offset int64, surplus int, _ error) {
+func (ts *tasks) seekLast(ctx context.Context, request msg.StepLogsRequest, last int) (offset int64, surplus int, _ error) {
 	type span struct {
 		offset int64
 		lines  int
@@ -152,16 +153,16 @@ func (ts *tasks) seekLast(ctx context.Context, request structs.StepLogsRequest, 
 }
 
 // hasMoreBy reports whether lines from up to some time may follow a part.
-func hasMoreBy(now structs.Time, r *structs.LogsReply) bool {
+func hasMoreBy(now structs.Time, r *msg.LogsReply) bool {
 	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
 }
 
 // wanted returns the lines that have the prefix.
-func (ts *tasks) wanted(lines []structs.LogLine) []structs.LogLine {
+func (ts *tasks) wanted(lines []msg.LogLine) []msg.LogLine {
 	if ts.prefix == "" {
 		return lines
 	}
-	return slices.DeleteFunc(slices.Clone(lines), func(line structs.LogLine) bool { return !strings.HasPrefix(line.Text, ts.prefix) })
+	return slices.DeleteFunc(slices.Clone(lines), func(line msg.LogLine) bool { return !strings.HasPrefix(line.Text, ts.prefix) })
 }
 
 // catchUp sends all the lines of a task that has ended. Of a new one that runs, it sends those so far and queues it for following.
@@ -176,7 +177,7 @@ func (ts *tasks) catchUp(ctx context.Context, t *task, ended bool) error {
 	ts.queue = append(ts.queue, t)
 	// A task may write faster than the stream is read, so catching up stops at the present.
 	now := structs.TimeOf(time.Now())
-	return ts.read(ctx, t, func(r *structs.LogsReply) bool { return hasMoreBy(now, r) })
+	return ts.read(ctx, t, func(r *msg.LogsReply) bool { return hasMoreBy(now, r) })
 }
 
 // finish sends the rest of an ended task's lines before anything else goes on,
@@ -188,7 +189,7 @@ func (ts *tasks) finish(ctx context.Context, t *task) error {
 	}
 	ts.known[t.next.Part.Allocation] = nil
 	t.next.Part.Wait = 0
-	return ts.read(ctx, t, func(r *structs.LogsReply) bool { return r.More })
+	return ts.read(ctx, t, func(r *msg.LogsReply) bool { return r.More })
 }
 
 // follow gives the free places to the tasks that have waited longest.
@@ -211,7 +212,7 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 	ts.followed++
 	ts.readers.Go(func() {
 		defer close(stopped)
-		err := ts.read(ctx, t, func(r *structs.LogsReply) bool { return r.More || !r.Ended })
+		err := ts.read(ctx, t, func(r *msg.LogsReply) bool { return r.More || !r.Ended })
 		if err != nil && ctx.Err() == nil {
 			ts.fail(err)
 		}
@@ -219,7 +220,7 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 }
 
 // read sends a task's lines, part by part, for as long as goOn says.
-func (ts *tasks) read(ctx context.Context, t *task, goOn func(*structs.LogsReply) bool) error {
+func (ts *tasks) read(ctx context.Context, t *task, goOn func(*msg.LogsReply) bool) error {
 	for ctx.Err() == nil {
 		var p part
 		if t.first != nil {
@@ -241,12 +242,12 @@ func (ts *tasks) read(ctx context.Context, t *task, goOn func(*structs.LogsReply
 	return ctx.Err()
 }
 
-func (ts *tasks) fetch(ctx context.Context, request structs.StepLogsRequest) part {
+func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) part {
 	reply, err := transport.AllocationLogs.Call(ctx, ts.servers, &request)
 	return part{reply, err}
 }
 
-func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
+func (ts *tasks) send(t *task, reply *msg.LogsReply) error {
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
 	if reply.Away != "" && !t.away {
@@ -267,7 +268,7 @@ func (ts *tasks) send(t *task, reply *structs.LogsReply) error {
 	return nil
 }
 
-func (t *task) present(line structs.LogLine) api.LogLine {
+func (t *task) present(line msg.LogLine) api.LogLine {
 	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap, Partial: line.Partial}
 	if line.Stderr {
 		shown.Stream = "stderr"

@@ -9,10 +9,11 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state/graph"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // argoNodes is Argo's status.nodes.
-func argoNodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
+func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
 	g := graph.New(d.Steps, compiled)
 	named := func(steps []*structs.Step) (list []string) {
 		for _, s := range steps {
@@ -68,7 +69,7 @@ func argoNodes(d *structs.WorkflowDetail, compiled *program.Program, ids map[str
 }
 
 // argoIDs gives each shown step Argo's ID. Where two collide, the later step's gets its sequence number added.
-func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
+func argoIDs(d *msg.WorkflowDetail) map[structs.Seq]string {
 	ids := make(map[structs.Seq]string, len(d.Steps))
 	taken := make(map[string]bool, len(d.Steps))
 	for _, s := range d.Steps {
@@ -84,7 +85,7 @@ func argoIDs(d *structs.WorkflowDetail) map[structs.Seq]string {
 	return ids
 }
 
-func argoNode(d *structs.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
+func argoNode(d *msg.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
 		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), HostNodeName: s.NodeName,
@@ -117,7 +118,7 @@ func argoNode(d *structs.WorkflowDetail, compiled *program.Program, s *structs.S
 	return n
 }
 
-func parameters(d *structs.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
+func parameters(d *msg.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
 		if p.Flaw != 0 {
 			continue

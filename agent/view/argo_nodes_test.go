@@ -5,10 +5,11 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestCollidingIDsAreToldApart(t *testing.T) {
-	detail := &structs.WorkflowDetail{Header: &structs.Workflow{Name: "w"}}
+	detail := &msg.WorkflowDetail{Header: &structs.Workflow{Name: "w"}}
 	seen := map[string]string{}
 	for i := 0; detail.Steps == nil; i++ {
 		path := fmt.Sprintf("[0].a(%d:%d)", i, i)

@@ -7,12 +7,12 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Object is a stored template, CronWorkflow or claim.
-func Object(d *structs.ObjectDetail) api.Object {
+func Object(d *msg.ObjectDetail) api.Object {
 	o := d.Object
 	object := api.Object{APIVersion: spec.ArgoVersion, Kind: o.Kind, Spec: o.JSON, Metadata: api.Metadata{
 		Name: o.Name, Namespace: o.Namespace, UID: o.UID, ResourceVersion: version(o.Version),

@@ -4,10 +4,11 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // StepDetail is all about one step.
-func StepDetail(r *structs.StepReply) (api.StepDetail, error) {
+func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	d := r.Workflow
 	var compiled *program.Program
 	if d.Spec != nil {
@@ -32,7 +33,7 @@ func StepDetail(r *structs.StepReply) (api.StepDetail, error) {
 }
 
 // Box is a shape, without its place.
-func Box(w *structs.Workflow, shape *structs.Shape) api.Box {
+func Box(w *structs.Workflow, shape *msg.Shape) api.Box {
 	box := api.Box{Key: shape.Key, Title: shape.Title, Frame: shape.Inside != nil, Wait: optionalWait(shape.Wait)}
 	if shape.Step != nil {
 		box.Step = new(Step(w, shape.Step, shape.Folded))
@@ -46,7 +47,7 @@ func Box(w *structs.Workflow, shape *structs.Shape) api.Box {
 	return box
 }
 
-func optionalWait(w *structs.StepWait) *api.Wait {
+func optionalWait(w *msg.StepWait) *api.Wait {
 	if w == nil {
 		return nil
 	}

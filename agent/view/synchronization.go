@@ -6,10 +6,11 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // synchronization is Argo's status.synchronization, or nil if the workflow neither holds a lock nor waits for one.
-func synchronization(d *structs.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
+func synchronization(d *msg.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
 	holders, awaited := map[string][]string{}, map[string]bool{}
 	for _, s := range d.Steps {
 		if len(s.Locks) == 0 {

@@ -2,11 +2,11 @@ package view
 
 import (
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Why is the explanation of a workflow.
-func Why(w *structs.Why) api.Why {
+func Why(w *msg.Why) api.Why {
 	waits := make([]api.Wait, len(w.Waits))
 	for i, wait := range w.Waits {
 		waits[i] = stepWait(&wait)
@@ -17,7 +17,7 @@ func Why(w *structs.Why) api.Why {
 	}
 }
 
-func stepWait(wait *structs.StepWait) api.Wait {
+func stepWait(wait *msg.StepWait) api.Wait {
 	return api.Wait{
 		Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
 		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Resumable: wait.Resumable, Outputs: wait.Outputs, Like: wait.Like,
@@ -25,14 +25,14 @@ func stepWait(wait *structs.StepWait) api.Wait {
 }
 
 // Lock is a lock with the first of its holders and waiters.
-func Lock(l *structs.LockDetail) api.Lock {
+func Lock(l *msg.LockDetail) api.Lock {
 	return api.Lock{
 		Name: l.Name, Kind: string(l.Kind), Limit: l.Limit,
 		Holders: lockUsers(l.Holders), Held: l.Held, Waiting: l.Waiting, Waiters: lockUsers(l.Waiters),
 	}
 }
 
-func lockUsers(users []structs.LockUser) []api.LockUser {
+func lockUsers(users []msg.LockUser) []api.LockUser {
 	shown := make([]api.LockUser, len(users))
 	for i, u := range users {
 		shown[i] = api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Seq: uint64(u.Seq), Priority: u.Priority, Since: instant(u.Since)}

@@ -10,10 +10,11 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Workflow is the Argo-shaped Workflow. It has a spec and nodes if the detail has the rows for them.
-func Workflow(d *structs.WorkflowDetail) (*api.Workflow, error) {
+func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	h := d.Header
 	w := &api.Workflow{
 		APIVersion: spec.ArgoVersion,

@@ -5,12 +5,12 @@ import (
 	"net/http"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // SendArtifact streams an artifact's stored form, part by part. A task wrote it, so a browser saves it and never runs it.
-func (x *Exchange) SendArtifact(request structs.StepArtifactRequest) error {
+func (x *Exchange) SendArtifact(request msg.StepArtifactRequest) error {
 	reply, err := Ask(x, transport.WorkflowArtifact, new(request))
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"net/http"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // SmallBodyBytes is how much of each body is not counted, so that actions and usual files pass during a flood of large ones.
@@ -45,7 +45,7 @@ func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 }
 
 func tooLarge(limit limits.Limit, what string) error {
-	return structs.Errorf(structs.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: what})
+	return msg.Errorf(msg.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: what})
 }
 
 // Backup reads a body that may be larger than all others together. The caller's rights must have been checked.
@@ -68,13 +68,13 @@ func (x *Exchange) read(limit limits.Limit, through func(io.Reader) io.Reader) (
 	}
 	x.releaseBody()
 	x.discardBody()
-	if refusal, ok := errors.AsType[*structs.Error](err); ok {
+	if refusal, ok := errors.AsType[*msg.Error](err); ok {
 		return nil, refusal
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return nil, over
 	}
-	return nil, structs.Errorf(structs.CodeInvalid, "reading the request's body: %v", err)
+	return nil, msg.Errorf(msg.CodeInvalid, "reading the request's body: %v", err)
 }
 
 // discardBody lets a refusal be heard. Many clients read no reply until they have sent everything.
@@ -108,7 +108,7 @@ func (b *countedBody) Read(p []byte) (int, error) {
 func (x *Exchange) hold(bytes int) error {
 	if x.held == 0 {
 		// A stranger must not use up the room.
-		if _, err := Ask(x, transport.TokenAccess, &structs.AccessRequest{}); err != nil {
+		if _, err := Ask(x, transport.TokenAccess, &msg.AccessRequest{}); err != nil {
 			return err
 		}
 	}

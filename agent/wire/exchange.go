@@ -14,7 +14,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Exchange is one request and its reply.
@@ -35,7 +35,7 @@ type Exchange struct {
 
 // Front turns a route into a handler that says who is calling, keeps web pages out, and counts the request.
 // serve either replies, or returns the error that refuse replies with.
-type Front func(serve func(*Exchange) error, refuse func(*Exchange, *structs.Error)) http.Handler
+type Front func(serve func(*Exchange) error, refuse func(*Exchange, *msg.Error)) http.Handler
 
 // Context carries the caller's token, and ends when the caller or the agent goes.
 func (x *Exchange) Context() context.Context { return x.Request.Context() }
@@ -50,7 +50,7 @@ func Ask[Request, Reply any](x *Exchange, method transport.Method[Request, Reply
 
 // Faultf notes a fault of the request.
 func (x *Exchange) Faultf(format string, args ...any) {
-	x.Bad = cmp.Or(x.Bad, error(structs.Errorf(structs.CodeInvalid, format, args...)))
+	x.Bad = cmp.Or(x.Bad, error(msg.Errorf(msg.CodeInvalid, format, args...)))
 }
 
 // Reject notes that a parameter is not what it must be.

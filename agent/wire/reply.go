@@ -11,25 +11,25 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-var statuses = map[structs.Code]int{
-	structs.CodeInvalid:        http.StatusBadRequest,
-	structs.CodeUnauthorized:   http.StatusUnauthorized,
-	structs.CodeForbidden:      http.StatusForbidden,
-	structs.CodeNotFound:       http.StatusNotFound,
-	structs.CodeAlreadyExists:  http.StatusConflict,
-	structs.CodeConflict:       http.StatusConflict,
-	structs.CodeTooLarge:       http.StatusRequestEntityTooLarge,
-	structs.CodeOverloaded:     http.StatusTooManyRequests,
-	structs.CodeUnavailable:    http.StatusServiceUnavailable,
-	structs.CodeOutcomeUnknown: http.StatusGatewayTimeout,
+var statuses = map[msg.Code]int{
+	msg.CodeInvalid:        http.StatusBadRequest,
+	msg.CodeUnauthorized:   http.StatusUnauthorized,
+	msg.CodeForbidden:      http.StatusForbidden,
+	msg.CodeNotFound:       http.StatusNotFound,
+	msg.CodeAlreadyExists:  http.StatusConflict,
+	msg.CodeConflict:       http.StatusConflict,
+	msg.CodeTooLarge:       http.StatusRequestEntityTooLarge,
+	msg.CodeOverloaded:     http.StatusTooManyRequests,
+	msg.CodeUnavailable:    http.StatusServiceUnavailable,
+	msg.CodeOutcomeUnknown: http.StatusGatewayTimeout,
 }
 
 // StatusOf is the HTTP status of an error's code.
-func StatusOf(code structs.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
+func StatusOf(code msg.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
 
 // NewEncoder leaves <, > and & as they are, since commands are full of them and no reply is ever read as HTML.
 func NewEncoder(w io.Writer) *json.Encoder {
@@ -91,15 +91,15 @@ func (s Stream) Flush() error {
 }
 
 // Classify gives any error a code, and logs those that are Weir's own fault.
-func (x *Exchange) Classify(err error) *structs.Error {
-	coded, ok := errors.AsType[*structs.Error](err)
+func (x *Exchange) Classify(err error) *msg.Error {
+	coded, ok := errors.AsType[*msg.Error](err)
 	if !ok && x.Context().Err() != nil {
-		return structs.Errorf(structs.CodeUnavailable, "%v", context.Cause(x.Context()))
+		return msg.Errorf(msg.CodeUnavailable, "%v", context.Cause(x.Context()))
 	}
 	if !ok {
-		coded = structs.Errorf(structs.CodeInternal, "%v", err)
+		coded = msg.Errorf(msg.CodeInternal, "%v", err)
 	}
-	if coded.Code == structs.CodeInternal {
+	if coded.Code == msg.CodeInternal {
 		x.Logger.Error("a request failed", "method", x.Request.Method, "path", x.Request.URL.Path, "error", err)
 	}
 	return coded

@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -49,7 +50,7 @@ func Start(l *lab.Lab, n, slots int, servers ...*lab.Agent) sync.Locker {
 		context.AfterFunc(ctx, func() { _ = node.servers.Close() })
 		lab.Check(node.register(ctx))
 		// Real nodes do not beat in step.
-		running.Go(func() { node.beat(ctx, structs.HeartbeatInterval*time.Duration(i)/time.Duration(n)) })
+		running.Go(func() { node.beat(ctx, msg.HeartbeatInterval*time.Duration(i)/time.Duration(n)) })
 		running.Go(func() { node.work(ctx, hold.RLocker()) })
 	})
 	return &hold
@@ -61,7 +62,7 @@ type node struct {
 }
 
 func (n *node) register(ctx context.Context) error {
-	reply, err := transport.NodeRegister.Call(ctx, n.servers, &structs.RegisterRequest{Node: n.row})
+	reply, err := transport.NodeRegister.Call(ctx, n.servers, &msg.RegisterRequest{Node: n.row})
 	if err == nil {
 		n.row.Registered = reply.Registered
 	}
@@ -69,8 +70,8 @@ func (n *node) register(ctx context.Context) error {
 }
 
 func (n *node) beat(ctx context.Context, offset time.Duration) {
-	for wait := offset; pause.For(ctx, wait) == nil; wait = structs.HeartbeatInterval {
-		reply, err := transport.NodeHeartbeat.Call(ctx, n.servers, &structs.HeartbeatRequest{Node: n.row.ID, Registered: n.row.Registered})
+	for wait := offset; pause.For(ctx, wait) == nil; wait = msg.HeartbeatInterval {
+		reply, err := transport.NodeHeartbeat.Call(ctx, n.servers, &msg.HeartbeatRequest{Node: n.row.ID, Registered: n.row.Registered})
 		if err == nil && !reply.Current {
 			_ = n.register(ctx) // The next heartbeat tries again.
 		}
@@ -80,7 +81,7 @@ func (n *node) beat(ctx context.Context, offset time.Duration) {
 // work follows the feed, and reports each order as done.
 func (n *node) work(ctx context.Context, hold sync.Locker) {
 	for index := structs.Index(0); ctx.Err() == nil; {
-		orders, err := transport.NodeFeed.Call(ctx, n.servers, &structs.FeedRequest{Node: n.row.ID, QueryOptions: structs.QueryOptions{Index: index}})
+		orders, err := transport.NodeFeed.Call(ctx, n.servers, &msg.FeedRequest{Node: n.row.ID, QueryOptions: msg.QueryOptions{Index: index}})
 		if err == nil && len(orders.Allocations)+len(orders.Cleanups) > 0 {
 			hold.Lock()
 			news := n.done(orders)
@@ -95,8 +96,8 @@ func (n *node) work(ctx context.Context, hold sync.Locker) {
 	}
 }
 
-func (n *node) done(orders *structs.FeedReply) *structs.ReportRequest {
-	news, now := &structs.ReportRequest{Node: n.row.ID}, structs.TimeOf(time.Now())
+func (n *node) done(orders *msg.FeedReply) *msg.ReportRequest {
+	news, now := &msg.ReportRequest{Node: n.row.ID}, structs.TimeOf(time.Now())
 	for _, a := range orders.Allocations {
 		news.Reports = append(news.Reports, structs.AllocationReport{ID: a.ID, Driver: driver, StartedAt: now, End: &structs.TaskEnd{At: now, ExitCode: new(0)}})
 	}

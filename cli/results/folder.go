@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -99,7 +100,7 @@ func (f *Folder) AddLog(line api.LogLine) {
 		text += "\n"
 	}
 	if line.AfterGap {
-		text = structs.GapNotice + "\n" + text
+		text = msg.GapNotice + "\n" + text
 	}
 	f.appendTo(filepath.Join(dir, "log"), text)
 	if line.Stream == "stdout" {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 var (
@@ -97,7 +98,7 @@ func newGit(home string, source *spec.GitArtifact, credentials structs.Credentia
 		}
 	}
 	config := fmt.Sprintf("[gc]\nauto = 0\n[maintenance]\nauto = false\n[http]\nsslVerify = %t\nlowSpeedLimit = 1\nlowSpeedTime = %d\n",
-		!source.InsecureSkipTLS, int(structs.ArtifactPatience.Seconds()))
+		!source.InsecureSkipTLS, int(msg.ArtifactPatience.Seconds()))
 	if web != nil && user+password != "" {
 		// They are for this server alone, not for a submodule's or a redirect's.
 		config += fmt.Sprintf("[credential %q]\nhelper = %s\n", web.Scheme+"://"+web.Host, strconv.Quote(credentialHelper))

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (s *Store) shelf(id structs.AllocationID, kept bool) string {
@@ -38,7 +39,7 @@ func (s *Store) openHeld(held *structs.Held) (*os.File, error) {
 }
 
 func gone(held *structs.Held) error {
-	return structs.Errorf(structs.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", held.Node, held.Name, held.Allocation)
+	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", held.Node, held.Name, held.Allocation)
 }
 
 // damaged adds to a fault of a held artifact's bytes where they are, and what to do.

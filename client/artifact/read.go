@@ -7,19 +7,20 @@ import (
 	"io/fs"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Read returns a chunk of the stored form of an artifact that this node holds, or that is in S3. All but the last are full.
-func (s *Store) Read(ctx context.Context, request *structs.ArtifactRequest) (reply *structs.ArtifactReply, err error) {
+func (s *Store) Read(ctx context.Context, request *msg.ArtifactRequest) (reply *msg.ArtifactReply, err error) {
 	switch {
 	case request.Offset < 0:
-		return nil, structs.Errorf(structs.CodeInvalid, "the artifact offset %d is negative", request.Offset)
+		return nil, msg.Errorf(msg.CodeInvalid, "the artifact offset %d is negative", request.Offset)
 	case request.Held != nil:
 		reply, err = s.readHeld(&request.Artifact, request.Offset)
 	case request.S3 != nil:
 		reply, err = s.readS3(ctx, request)
 	default:
-		return nil, structs.Errorf(structs.CodeInvalid, "a node does not serve an artifact in %s", kind(&request.Place))
+		return nil, msg.Errorf(msg.CodeInvalid, "a node does not serve an artifact in %s", kind(&request.Place))
 	}
 	switch {
 	case err == nil:
@@ -27,20 +28,20 @@ func (s *Store) Read(ctx context.Context, request *structs.ArtifactRequest) (rep
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case isAbsent(err):
-		return nil, structs.Errorf(structs.CodeNotFound, "%v", err)
+		return nil, msg.Errorf(msg.CodeNotFound, "%v", err)
 	default:
-		return nil, structs.Errorf(structs.CodeOf(err), "%v", err)
+		return nil, msg.Errorf(msg.CodeOf(err), "%v", err)
 	}
 }
 
 // chunkAt returns a reply with room for what there is at offset.
-func chunkAt(offset, size int64) *structs.ArtifactReply {
+func chunkAt(offset, size int64) *msg.ArtifactReply {
 	left := max(size-offset, 0)
-	return &structs.ArtifactReply{Data: make([]byte, min(left, structs.ArtifactChunkBytes)), More: left > structs.ArtifactChunkBytes}
+	return &msg.ArtifactReply{Data: make([]byte, min(left, msg.ArtifactChunkBytes)), More: left > msg.ArtifactChunkBytes}
 }
 
 // readHeld refuses a file of another size than was saved, which a plain download would take for the whole.
-func (s *Store) readHeld(a *structs.Artifact, offset int64) (*structs.ArtifactReply, error) {
+func (s *Store) readHeld(a *structs.Artifact, offset int64) (*msg.ArtifactReply, error) {
 	file, err := s.openHeld(a.Held)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, gone(a.Held)

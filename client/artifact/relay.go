@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -71,7 +72,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	var request structs.ArtifactRequest
+	var request msg.ArtifactRequest
 	if codec.NewDecoder(bufio.NewReader(conn), msgpack).Decode(&request) != nil {
 		return
 	}
@@ -85,7 +86,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn) {
 	case request.Git != nil:
 		err = r.store.checkOut(ctx, &request.ArtifactOrder, out)
 	case request.Held == nil:
-		err = structs.Errorf(structs.CodeInvalid, "the agent does not relay an artifact in %s", kind(&request.Place))
+		err = msg.Errorf(msg.CodeInvalid, "the agent does not relay an artifact in %s", kind(&request.Place))
 	case request.Held.Node == r.node:
 		err = gone(request.Held)
 	default:
@@ -98,7 +99,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn) {
 	}
 	var last piece
 	if err != nil {
-		last = piece{Code: structs.CodeOf(err), Message: err.Error()}
+		last = piece{Code: msg.CodeOf(err), Message: err.Error()}
 	}
 	_ = out.send(&last)
 }
@@ -131,12 +132,12 @@ func (w *pieceWriter) Write(p []byte) (int, error) {
 type chunk struct {
 	offset int64
 	done   chan struct{}
-	reply  *structs.ArtifactReply
+	reply  *msg.ArtifactReply
 	err    error
 }
 
 // pull writes an artifact from the request's offset to its end, asking ahead for as much as is known to exist.
-func (r *relay) pull(ctx context.Context, request structs.ArtifactRequest, out io.Writer) error {
+func (r *relay) pull(ctx context.Context, request msg.ArtifactRequest, out io.Writer) error {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -150,7 +151,7 @@ func (r *relay) pull(ctx context.Context, request structs.ArtifactRequest, out i
 				c.reply, c.err = r.ask(ctx, &asked)
 			})
 			window = append(window, c)
-			request.Offset += structs.ArtifactChunkBytes
+			request.Offset += msg.ArtifactChunkBytes
 		}
 		c := window[0]
 		window[0], window = nil, window[1:]
@@ -163,19 +164,19 @@ func (r *relay) pull(ctx context.Context, request structs.ArtifactRequest, out i
 		}
 		switch n := len(c.reply.Data); {
 		case n == 0:
-			return structs.Errorf(structs.CodeUnavailable, "node %s sent an empty chunk", request.Held.Node)
-		case n != structs.ArtifactChunkBytes:
+			return msg.Errorf(msg.CodeUnavailable, "node %s sent an empty chunk", request.Held.Node)
+		case n != msg.ArtifactChunkBytes:
 			window, request.Offset = nil, c.offset+int64(n)
 		}
 	}
 }
 
-func (r *relay) ask(ctx context.Context, request *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+func (r *relay) ask(ctx context.Context, request *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	ctx, cancel := context.WithTimeout(ctx, chunkPatience)
 	defer cancel()
 	reply, err := transport.NodeArtifact.Call(ctx, r.servers, request)
 	if err != nil && ctx.Err() != nil {
-		return nil, structs.Errorf(structs.CodeUnavailable, "node %s did not answer within %s", request.Held.Node, chunkPatience)
+		return nil, msg.Errorf(msg.CodeUnavailable, "node %s did not answer within %s", request.Held.Node, chunkPatience)
 	}
 	return reply, err
 }

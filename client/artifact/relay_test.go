@@ -13,9 +13,10 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-type readFunc = func(context.Context, *structs.ArtifactRequest) (*structs.ArtifactReply, error)
+type readFunc = func(context.Context, *msg.ArtifactRequest) (*msg.ArtifactReply, error)
 
 // startAgent relays for the node "taker" to servers that answer by read.
 func startAgent(t *testing.T, s *Store, read readFunc) (stop func()) {
@@ -44,7 +45,7 @@ func noise(n int) string {
 // twoNodes returns a store that holds a file of several chunks, and another in a folder too deep for a socket's address.
 func twoNodes(t *testing.T) (maker, taker *Store, saved structs.Artifact, entry string) {
 	maker, taker = Open(t.TempDir()), Open(filepath.Join(t.TempDir(), strings.Repeat("deep", 30)))
-	entry = "in=" + noise(7*structs.ArtifactChunkBytes)
+	entry = "in=" + noise(7*msg.ArtifactChunkBytes)
 	return maker, taker, must(maker.Save(t.Context(), held("a", structs.PackingNone), tarball(entry))), entry
 }
 
@@ -52,7 +53,7 @@ func TestAnotherNodesArtifactComesWithChunksInFlight(t *testing.T) {
 	maker, taker, saved, entry := twoNodes(t)
 	var asked atomic.Int32
 	full := make(chan struct{})
-	startAgent(t, taker, func(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+	startAgent(t, taker, func(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 		if r.For != 9 || r.Node != "taker" || len(r.Credentials) > 0 {
 			t.Errorf("the request is %+v", r)
 		}
@@ -70,9 +71,9 @@ func TestAnotherNodesArtifactComesWithChunksInFlight(t *testing.T) {
 
 func TestAReadResumesAfterTheAgentAndTheServersWereAway(t *testing.T) {
 	maker, taker, saved, entry := twoNodes(t)
-	const cut = 5 * structs.ArtifactChunkBytes
+	const cut = 5 * msg.ArtifactChunkBytes
 	stuck := make(chan struct{})
-	stop := startAgent(t, taker, func(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+	stop := startAgent(t, taker, func(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 		if r.Offset < cut {
 			return maker.Read(ctx, r)
 		}
@@ -86,12 +87,12 @@ func TestAReadResumesAfterTheAgentAndTheServersWereAway(t *testing.T) {
 	go func() {
 		<-stuck
 		stop()
-		startAgent(t, taker, func(ctx context.Context, r *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+		startAgent(t, taker, func(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 			if r.Offset == 0 {
 				t.Error("the read began again")
 			}
 			if r.Offset >= cut && refused.Add(1) < 6 {
-				return nil, structs.Errorf(structs.CodeUnavailable, "no leader")
+				return nil, msg.Errorf(msg.CodeUnavailable, "no leader")
 			}
 			reply, err := maker.Read(ctx, r)
 			if r.Offset == cut {
@@ -117,9 +118,9 @@ func TestAHeldArtifactThatIsGoneIsAnErrorEvenIfOptional(t *testing.T) {
 func TestPatienceAndTheContextEndAWait(t *testing.T) {
 	_, taker, saved, _ := twoNodes(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	startAgent(t, taker, func(context.Context, *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+	startAgent(t, taker, func(context.Context, *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 		cancel()
-		return nil, structs.Errorf(structs.CodeUnavailable, "node maker is disconnected")
+		return nil, msg.Errorf(msg.CodeUnavailable, "node maker is disconnected")
 	})
 	_, err := taker.Load(ctx, 9, input(saved), rootAt(t, t.TempDir()), "in")
 	wantError(t, err, "context canceled")
@@ -138,7 +139,7 @@ func TestKeptArtifactsOutlastTheirAllocation(t *testing.T) {
 		check(s.Delete(t.Context(), structs.ArtifactOrder{Artifact: kept}))
 	}
 	for _, a := range []structs.Artifact{kept, other} {
-		if _, err := s.Read(t.Context(), &structs.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: a}}); structs.CodeOf(err) != structs.CodeNotFound {
+		if _, err := s.Read(t.Context(), &msg.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: a}}); msg.CodeOf(err) != msg.CodeNotFound {
 			t.Errorf("reading %s gave %v", a.Name, err)
 		}
 	}
@@ -158,7 +159,7 @@ func TestDamageIsNoticed(t *testing.T) {
 				wantRefusal(t, s, input(saved), "checksum does not match")
 				wantRefusal(t, s, input(saved), "the file artifacts/held/7/"+filepath.Base(file)+" of node maker")
 			}
-			_, err := s.Read(t.Context(), &structs.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: saved}})
+			_, err := s.Read(t.Context(), &msg.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: saved}})
 			wantError(t, err, "and now has 0; it is the file artifacts/held/7/")
 		})
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -26,7 +27,7 @@ var errCheckoutCut = errors.New("the agent went away during the checkout")
 type remote struct {
 	ctx     context.Context
 	store   *Store
-	request structs.ArtifactRequest
+	request msg.ArtifactRequest
 
 	decoder *codec.Decoder
 	hangUp  func()
@@ -37,7 +38,7 @@ type remote struct {
 }
 
 func (l *loading) throughAgent(ctx context.Context, a *structs.Artifact) *remote {
-	r := &remote{ctx: ctx, store: l.store, request: structs.ArtifactRequest{For: l.allocation}}
+	r := &remote{ctx: ctx, store: l.store, request: msg.ArtifactRequest{For: l.allocation}}
 	r.request.Artifact = *a
 	if a.Git != nil {
 		r.request.Credentials = l.credentials
@@ -79,10 +80,10 @@ func (r *remote) persist() error {
 			return nil
 		}
 		_ = r.Close() // never fails
-		switch code := structs.CodeOf(err); {
+		switch code := msg.CodeOf(err); {
 		case r.ctx.Err() != nil:
 			return context.Cause(r.ctx)
-		case code != structs.CodeUnavailable && code != structs.CodeOverloaded && code != structs.CodeOutcomeUnknown:
+		case code != msg.CodeUnavailable && code != msg.CodeOverloaded && code != msg.CodeOutcomeUnknown:
 			return err
 		case r.request.Git != nil && r.request.Offset > 0:
 			return errCheckoutCut
@@ -106,10 +107,10 @@ func (r *remote) receive() error {
 		err = r.decoder.Decode(&r.latest)
 	}
 	if err != nil {
-		return structs.Errorf(structs.CodeUnavailable, "the node's agent did not answer: %v", err)
+		return msg.Errorf(msg.CodeUnavailable, "the node's agent did not answer: %v", err)
 	}
 	if r.latest.Code != "" {
-		return &structs.Error{Code: r.latest.Code, Message: r.latest.Message}
+		return &msg.Error{Code: r.latest.Code, Message: r.latest.Message}
 	}
 	return nil
 }

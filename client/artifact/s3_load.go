@@ -8,6 +8,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // download reads one version of an object up to end, and asks for the rest if a connection breaks after some progress.
@@ -123,7 +124,7 @@ func (b *bucket) copyTo(ctx context.Context, t *tree, prefix string, listed *min
 	}
 	object, err := b.get(ctx, listed.Key)
 	if isAbsent(err) {
-		return structs.Errorf(structs.CodeConflict, "%s went away while its folder was read", b.name(listed.Key))
+		return msg.Errorf(msg.CodeConflict, "%s went away while its folder was read", b.name(listed.Key))
 	}
 	if err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -41,7 +42,7 @@ type span struct {
 
 func (s *span) end() int64 { return s.start + int64(len(s.header)) + s.size }
 
-func (s *Store) readS3(ctx context.Context, request *structs.ArtifactRequest) (*structs.ArtifactReply, error) {
+func (s *Store) readS3(ctx context.Context, request *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	l, err := s.layoutFor(ctx, request)
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func (s *Store) readS3(ctx context.Context, request *structs.ArtifactRequest) (*
 }
 
 // layoutFor looks afresh at the start of a read. Its key takes in the credentials, so nobody reads with another's.
-func (s *Store) layoutFor(ctx context.Context, request *structs.ArtifactRequest) (*layout, error) {
+func (s *Store) layoutFor(ctx context.Context, request *msg.ArtifactRequest) (*layout, error) {
 	order, err := json.Marshal(request.ArtifactOrder)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // objectStore is an S3 server, and a node that uses it.
@@ -121,7 +122,7 @@ func (o *objectStore) order(a structs.Artifact) structs.ArtifactOrder {
 func (o *objectStore) read(a structs.Artifact) *bytes.Buffer {
 	var stored bytes.Buffer
 	for more := true; more; {
-		reply := must(o.Read(o.t.Context(), &structs.ArtifactRequest{ArtifactOrder: o.order(a), Offset: int64(stored.Len())}))
+		reply := must(o.Read(o.t.Context(), &msg.ArtifactRequest{ArtifactOrder: o.order(a), Offset: int64(stored.Len())}))
 		stored.Write(reply.Data)
 		more = reply.More
 	}

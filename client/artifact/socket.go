@@ -6,15 +6,15 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-// A connection to the agent's socket carries one structs.ArtifactRequest, and then pieces until one is the last.
+// A connection to the agent's socket carries one msg.ArtifactRequest, and then pieces until one is the last.
 type piece struct {
 	Data []byte
 	More bool
 	// Code, if set, makes this a failure.
-	Code    structs.Code
+	Code    msg.Code
 	Message string
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Store is a node's artifacts. All that it keeps is on disk, so the agent and the supervisor may each have one.
@@ -25,7 +26,7 @@ type Store struct {
 
 // Open returns the store in a client's data folder. It touches nothing until it is used.
 func Open(clientDataDir string) *Store {
-	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), patience: structs.ArtifactPatience}
+	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), patience: msg.ArtifactPatience}
 }
 
 // Delete removes an artifact from the node or from S3. One that is not there is no error.

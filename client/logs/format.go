@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -33,27 +34,27 @@ func linePrefix(at structs.Time, stderr bool) []byte {
 }
 
 // parseLine decodes a line with its newline.
-func parseLine(line []byte) (structs.LogLine, bool) {
+func parseLine(line []byte) (msg.LogLine, bool) {
 	line, whole := bytes.CutSuffix(line, []byte("\n"))
 	if !whole || len(line) < prefixBytes {
-		return structs.LogLine{}, false
+		return msg.LogLine{}, false
 	}
 	at, err := strconv.ParseUint(string(line[:timeBytes]), 10, 63)
 	stream, separator := string(line[timeBytes:prefixBytes-1]), line[prefixBytes-1]
-	parsed := structs.LogLine{At: structs.Time(at), Stderr: stream == " err", Text: string(line[prefixBytes:]), Partial: separator == partialMark}
+	parsed := msg.LogLine{At: structs.Time(at), Stderr: stream == " err", Text: string(line[prefixBytes:]), Partial: separator == partialMark}
 	return parsed, err == nil && (parsed.Stderr || stream == " out") && (parsed.Partial || separator == ' ')
 }
 
 // parsePage decodes lines of the file at path. A log is never synced, so a loss of power may leave any of it damaged.
 // One line that says so stands for each run of those that are, since an error would hide all the rest.
-func parsePage(page []byte, path string) (lines []structs.LogLine) {
+func parsePage(page []byte, path string) (lines []msg.LogLine) {
 	wasSound := true
 	for text := range bytes.Lines(page) {
 		line, sound := parseLine(text)
 		if sound {
 			lines = append(lines, line)
 		} else if wasSound {
-			notice := structs.LogLine{At: structs.TimeOf(time.Now()), Stderr: true, Text: "weir: lines are missing here, as the node's file " + path + " is damaged"}
+			notice := msg.LogLine{At: structs.TimeOf(time.Now()), Stderr: true, Text: "weir: lines are missing here, as the node's file " + path + " is damaged"}
 			if len(lines) > 0 {
 				notice.At = lines[len(lines)-1].At
 			}

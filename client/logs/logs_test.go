@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func must(t *testing.T, err error) {
@@ -33,7 +33,7 @@ func newLog(t *testing.T) (soleSource, string) {
 	return soleSource{NewWriter(dir, func(error) {}).Source("")}, dir
 }
 
-func readAll(t *testing.T, dir string, offset int64) (lines []structs.LogLine, next int64) {
+func readAll(t *testing.T, dir string, offset int64) (lines []msg.LogLine, next int64) {
 	t.Helper()
 	for {
 		reply, err := Read(dir, offset)
@@ -45,7 +45,7 @@ func readAll(t *testing.T, dir string, offset int64) (lines []structs.LogLine, n
 	}
 }
 
-func texts(lines []structs.LogLine) (texts []string) {
+func texts(lines []msg.LogLine) (texts []string) {
 	for _, line := range lines {
 		texts = append(texts, line.Text)
 	}
@@ -132,7 +132,7 @@ func TestRotation(t *testing.T) {
 	w, dir := newLog(t)
 	padding := strings.Repeat(" ", 10_000) + "\n"
 	total := (limits.LogFiles + 1) * limits.LogFileBytes / len(padding)
-	numbers := func(lines []structs.LogLine, first int) {
+	numbers := func(lines []msg.LogLine, first int) {
 		t.Helper()
 		for i, line := range lines {
 			if want := strconv.Itoa(first + i); !strings.HasPrefix(line.Text, want+" ") {
@@ -141,14 +141,14 @@ func TestRotation(t *testing.T) {
 		}
 	}
 
-	afterGap := func(line structs.LogLine) bool { return line.AfterGap }
+	afterGap := func(line msg.LogLine) bool { return line.AfterGap }
 
 	var followed int
 	var offset int64
 	for i := range total {
 		w.Add(false, []byte(strconv.Itoa(i)+padding))
 		if i%300 == 0 || i == total-1 {
-			var lines []structs.LogLine
+			var lines []msg.LogLine
 			lines, offset = readAll(t, dir, offset)
 			numbers(lines, followed)
 			if slices.ContainsFunc(lines, afterGap) {

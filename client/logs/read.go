@@ -10,20 +10,20 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // pageBytes bounds one read. It holds the longest line several times over.
 const pageBytes = 4 * limits.LogLineBytes
 
 // Read returns a bounded part of the log in dir, from offset on. It leaves Ended to the caller.
-func Read(dir string, offset int64) (*structs.LogsReply, error) {
+func Read(dir string, offset int64) (*msg.LogsReply, error) {
 	numbers, err := fileNumbers(dir)
 	if err != nil {
 		return nil, err
 	}
-	reply := &structs.LogsReply{Next: offset}
+	reply := &msg.LogsReply{Next: offset}
 	// wanted is the file that comes next if none has been rotated away.
 	wanted := offset / fileBytes
 	for i, number := range numbers {
@@ -58,7 +58,7 @@ func Read(dir string, offset int64) (*structs.LogsReply, error) {
 // Copy writes the text of all that is kept of the finished log in dir, and says where older lines are gone.
 func Copy(to io.Writer, dir string) (err error) {
 	out := bufio.NewWriter(to)
-	for reply := (&structs.LogsReply{More: true}); reply.More; {
+	for reply := (&msg.LogsReply{More: true}); reply.More; {
 		reply, err = Read(dir, reply.Next)
 		if err != nil {
 			return err
@@ -66,7 +66,7 @@ func Copy(to io.Writer, dir string) (err error) {
 		// Flush returns the error of any write.
 		for _, line := range reply.Lines {
 			if line.AfterGap {
-				_, _ = out.WriteString(structs.GapNotice + "\n")
+				_, _ = out.WriteString(msg.GapNotice + "\n")
 			}
 			_, _ = out.WriteString(line.Text)
 			if !line.Partial {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // helloPatience bounds the wait for a supervisor's first answer, which may follow a long recovery.
@@ -156,9 +157,9 @@ func (c *Conn) AwaitExit(ctx context.Context) {
 }
 
 // ReadLogs asks the supervisor for part of a log, over a connection of its own.
-func (c *Conn) ReadLogs(ctx context.Context, request *structs.LogsRequest) (*structs.LogsReply, error) {
+func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
 	if request.Offset < 0 {
-		return nil, structs.Errorf(structs.CodeInvalid, "the log offset %d is negative", request.Offset)
+		return nil, msg.Errorf(msg.CodeInvalid, "the log offset %d is negative", request.Offset)
 	}
 	answer, err := askOnce(ctx, c.dir, &hello{Logs: request})
 	switch {
@@ -167,9 +168,9 @@ func (c *Conn) ReadLogs(ctx context.Context, request *structs.LogsRequest) (*str
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case isRefusal(err):
-		return nil, structs.Errorf(structs.CodeInternal, "reading the log of allocation %s: %v", request.Allocation, err)
+		return nil, msg.Errorf(msg.CodeInternal, "reading the log of allocation %s: %v", request.Allocation, err)
 	default:
-		return nil, structs.Errorf(structs.CodeUnavailable, "the node's supervisor did not answer: %v", err)
+		return nil, msg.Errorf(msg.CodeUnavailable, "the node's supervisor did not answer: %v", err)
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Connect attaches to the supervisor that is to take a node's new tasks, after starting one if none of this binary runs.
@@ -90,7 +90,7 @@ func chooseSlot(slots []folder, build string) (folder, error) {
 func probe(dir folder) (Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), helloPatience)
 	defer cancel()
-	answer, err := askOnce(ctx, dir, &hello{Logs: &structs.LogsRequest{}})
+	answer, err := askOnce(ctx, dir, &hello{Logs: &msg.LogsRequest{}})
 	if err != nil {
 		return Status{}, err
 	}

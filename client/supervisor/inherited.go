@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Unless it says otherwise, the caller of every method here holds mu.
@@ -127,7 +128,7 @@ func (s *supervisor) keepTurns(running []structs.AllocationID) {
 }
 
 // readAnyLogs is called without mu. It leaves the log of an inherited task to the supervisor that knows when it grows.
-func (s *supervisor) readAnyLogs(caller *wire, request *structs.LogsRequest) (*structs.LogsReply, error) {
+func (s *supervisor) readAnyLogs(caller *wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
 	s.mu.Lock()
 	i := s.inherited[request.Allocation]
 	s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/spec/stub"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // The caller of every method here holds mu.
@@ -101,7 +102,7 @@ func (s *supervisor) confirm(ids []structs.AllocationID) {
 	}
 }
 
-func (s *supervisor) settle(agent *session, reply *structs.RegisterReply) {
+func (s *supervisor) settle(agent *session, reply *msg.RegisterReply) {
 	for _, id := range reply.Started {
 		switch idle := (structs.AllocationReport{ID: id}); {
 		case s.isOpen(id):

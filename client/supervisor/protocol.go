@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // protocolVersion is spoken to the supervisors of all earlier releases too, which may still be finishing their tasks.
@@ -40,7 +41,7 @@ type hello struct {
 	// Predecessors are the slots of the retiring supervisors that this one is to follow.
 	Predecessors []int
 	// Logs, if set, makes this a connection for that one request.
-	Logs *structs.LogsRequest
+	Logs *msg.LogsRequest
 }
 
 // environment holds NAME=value entries.
@@ -59,7 +60,7 @@ func (e environment) get(name string) string {
 type welcome struct {
 	Refusal string
 	Status  Status
-	Logs    *structs.LogsReply
+	Logs    *msg.LogsReply
 }
 
 // Status describes a supervisor as an agent finds it. One of the first release has only the first three fields.
@@ -93,7 +94,7 @@ type Orders struct {
 	// Survey is answered by News.Surveyed and Running.
 	Survey bool
 	// Settle, if it has tasks to stop, is answered by News.Settled once they are gone.
-	Settle *structs.RegisterReply
+	Settle *msg.RegisterReply
 	// Drain ends every task within at most this grace, and is answered by News.Drained.
 	Drain *time.Duration
 	// KeepTurns tells a retiring supervisor to give back the turns that it holds for other supervisors' tasks, but for TurnsOf.

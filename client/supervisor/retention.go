@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Retention bounds the logs of finished allocations that a node keeps. Whichever bound is reached first applies, to the oldest.
@@ -121,7 +122,7 @@ func (s *supervisor) removeLog(id structs.AllocationID) {
 }
 
 // collectedLog stands in for a log that was removed. An error would end a reader's stream of the other tasks' logs too.
-func collectedLog(offset int64) *structs.LogsReply {
+func collectedLog(offset int64) *msg.LogsReply {
 	const notice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
-	return &structs.LogsReply{Next: offset, Ended: true, Away: notice}
+	return &msg.LogsReply{Next: offset, Ended: true, Away: notice}
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // A frame is a length in four bytes, and a value of that length in msgpack.
@@ -26,7 +26,7 @@ func frames(values ...any) ([]byte, error) {
 			return nil, fmt.Errorf("encoding a %T: %w", value, err)
 		}
 		if err := limits.RPCMessageBytes.Check("a message between agents", len(body)); err != nil {
-			return nil, structs.Errorf(structs.CodeTooLarge, "%v", err)
+			return nil, msg.Errorf(msg.CodeTooLarge, "%v", err)
 		}
 		all = append(binary.BigEndian.AppendUint32(all, uint32(len(body))), body...)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // recordedConn is a dialer that has said all that it will, and hears nothing.
@@ -58,13 +59,13 @@ func FuzzHandshake(f *testing.F) {
 }
 
 func FuzzFrame(f *testing.F) {
-	f.Add(framed(f, structs.ReportRequest{Node: "n", Reports: []structs.AllocationReport{{ID: 1, End: &structs.TaskEnd{ExitCode: new(1)}}}, Cleaned: []uint64{2}}, "next"))
+	f.Add(framed(f, msg.ReportRequest{Node: "n", Reports: []structs.AllocationReport{{ID: 1, End: &structs.TaskEnd{ExitCode: new(1)}}}, Cleaned: []uint64{2}}, "next"))
 	for _, lie := range lies {
 		f.Add([]byte(lie))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		from, skipped := bytes.NewReader(data), bytes.NewReader(data)
-		if readFrame(from, limits.RPCMessageBytes, new(structs.ReportRequest)) != nil {
+		if readFrame(from, limits.RPCMessageBytes, new(msg.ReportRequest)) != nil {
 			return
 		}
 		if err := skipFrame(skipped); err != nil || from.Len() != skipped.Len() {

@@ -13,8 +13,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func expectRefusal(t *testing.T, err error, text string) {
@@ -92,20 +92,20 @@ func TestNodesBeyondTheLimitAreToldAndServersGetIn(t *testing.T) {
 
 func TestACallBeyondTheLimitIsRefusedAtOnce(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		near, far := connect(t, func(context.Context, string) (*structs.BackupReply, error) {
+		near, far := connect(t, func(context.Context, string) (*msg.BackupReply, error) {
 			time.Sleep(2 * limits.StallTimeout) // A parked query is not stalled.
-			return &structs.BackupReply{}, nil
+			return &msg.BackupReply{}, nil
 		})
 		must(t, far.calls.Take(limits.RPCCalls.Max-1))
 		for range 2 {
 			parked := make(chan error)
-			go func() { parked <- near.Call(t.Context(), string(read), &structs.NameRequest{}, &structs.BackupReply{}) }()
+			go func() { parked <- near.Call(t.Context(), string(read), &msg.NameRequest{}, &msg.BackupReply{}) }()
 			synctest.Wait()
 			began := time.Now()
-			_, err := write.Call(t.Context(), near, &structs.ObjectRequest{Name: beyondWindow})
+			_, err := write.Call(t.Context(), near, &msg.ObjectRequest{Name: beyondWindow})
 			expectRefusal(t, err, "rpc-calls")
-			if structs.CodeOf(err) != structs.CodeOverloaded || time.Since(began) > 0 {
-				t.Errorf("got %s after %v", structs.CodeOf(err), time.Since(began))
+			if msg.CodeOf(err) != msg.CodeOverloaded || time.Since(began) > 0 {
+				t.Errorf("got %s after %v", msg.CodeOf(err), time.Since(began))
 			}
 			must(t, <-parked)
 			synctest.Wait()
@@ -116,18 +116,18 @@ func TestACallBeyondTheLimitIsRefusedAtOnce(t *testing.T) {
 func TestALargeCallOfAnUnknownMethodIsRefused(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		near, _ := connect(t, nil)
-		_, err := WorkflowStop.Call(t.Context(), near, &structs.ObjectRequest{Name: beyondWindow})
+		_, err := WorkflowStop.Call(t.Context(), near, &msg.ObjectRequest{Name: beyondWindow})
 		expectRefusal(t, err, "no method")
 	})
 }
 
 func TestAStalledCallIsEnded(t *testing.T) {
-	whole, err := frames(callHead{Method: string(read)}, &structs.NameRequest{})
+	whole, err := frames(callHead{Method: string(read)}, &msg.NameRequest{})
 	must(t, err)
 	for name, sent := range map[string][]byte{"no head": nil, "part of a request": whole[:len(whole)-1], "an unread reply": whole} {
 		bubble(t, func(t *testing.T) {
-			near, far := connect(t, func(context.Context, string) (*structs.BackupReply, error) {
-				return &structs.BackupReply{Data: []byte(beyondWindow)}, nil
+			near, far := connect(t, func(context.Context, string) (*msg.BackupReply, error) {
+				return &msg.BackupReply{Data: []byte(beyondWindow)}, nil
 			})
 			must(t, far.calls.Take(limits.RPCCalls.Max-1))
 			stream, err := near.mux.OpenStream()
@@ -137,7 +137,7 @@ func TestAStalledCallIsEnded(t *testing.T) {
 			time.Sleep(limits.StallTimeout - time.Second)
 			expectRefusal(t, far.calls.Take(1), "rpc-calls")
 			time.Sleep(2 * time.Second)
-			if _, err := read.Call(t.Context(), near, &structs.NameRequest{}); err != nil {
+			if _, err := read.Call(t.Context(), near, &msg.NameRequest{}); err != nil {
 				t.Errorf("%s keeps its place: %v", name, err)
 			}
 		})

@@ -5,10 +5,10 @@ package transport
 import (
 	"context"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-// Caller reaches the methods of one peer. Errors are *structs.Error, or the context's own.
+// Caller reaches the methods of one peer. Errors are *msg.Error, or the context's own.
 // Neither side may change a request or a reply after handing it over.
 type Caller interface {
 	Call(ctx context.Context, method string, request, reply any) error
@@ -37,7 +37,7 @@ func (m Method[Request, Reply]) Handle(mux *Mux, serve func(context.Context, *Re
 			in, requestFits := request.(*Request)
 			out, replyFits := reply.(*Reply)
 			if !requestFits || !replyFits {
-				return structs.Errorf(structs.CodeInternal, "%s was called with %T and %T", m, request, reply)
+				return msg.Errorf(msg.CodeInternal, "%s was called with %T and %T", m, request, reply)
 			}
 			answer, err := serve(ctx, in)
 			if err == nil {
@@ -68,7 +68,7 @@ func (m *Mux) Call(ctx context.Context, method string, request, reply any) error
 func (m *Mux) find(method string) (handler, error) {
 	h, ok := m.handlers[method]
 	if !ok {
-		return h, structs.Errorf(structs.CodeInternal, "the agent has no method %.80s; is it of an older version?", method)
+		return h, msg.Errorf(msg.CodeInternal, "the agent has no method %.80s; is it of an older version?", method)
 	}
 	return h, nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Origin says on whose behalf a call is made. It travels with the call's context, across agents too.
@@ -27,7 +28,7 @@ type User struct {
 	// NeedsToken is set if the agent does not serve this sender without one.
 	NeedsToken bool
 	// Stranger is set too if that is because of who the sender is. It is the refusal while the cluster has no tokens.
-	Stranger *structs.Error
+	Stranger *msg.Error
 	// Local is set if the request came from the agent's own machine.
 	Local bool
 }

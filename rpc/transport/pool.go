@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Pool keeps one session to each server that is called, and dials anew when that has broken.
@@ -49,7 +49,7 @@ type pooledCaller struct {
 func (c pooledCaller) Call(ctx context.Context, method string, request, reply any) error {
 	l := c.link(c.address)
 	if l == nil {
-		return structs.Errorf(structs.CodeUnavailable, "the agent is shutting down")
+		return msg.Errorf(msg.CodeUnavailable, "the agent is shutting down")
 	}
 	select {
 	case <-l.dialed:
@@ -57,7 +57,7 @@ func (c pooledCaller) Call(ctx context.Context, method string, request, reply an
 		return ctx.Err()
 	}
 	if l.err != nil {
-		return structs.Elsewheref("%v", l.err)
+		return msg.Elsewheref("%v", l.err)
 	}
 	return l.session.Call(ctx, method, request, reply)
 }

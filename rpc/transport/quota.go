@@ -5,8 +5,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // These shares of the process's open files may be connections. The rest is kept for Raft, the data folder and tasks.
@@ -52,7 +52,7 @@ func (q *Quota) Take(n int) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if err := q.limit.Check(q.what, q.taken+n); err != nil {
-		return structs.Errorf(structs.CodeOverloaded, "%v; %s", err, q.advice)
+		return msg.Errorf(msg.CodeOverloaded, "%v; %s", err, q.advice)
 	}
 	q.taken += n
 	return nil

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -26,15 +26,15 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 	origin.Held = true
 	for giveUp := (time.Time{}); ; origin.Waited = time.Since(began) {
 		changed, err := try(WithOrigin(ctx, origin))
-		if !structs.IsElsewhere(err) {
+		if !msg.IsElsewhere(err) {
 			return err
 		}
 		// A query that was cut off has been served until now.
-		if refusal, _ := errors.AsType[*structs.Error](err); giveUp.IsZero() || refusal.Cut {
+		if refusal, _ := errors.AsType[*msg.Error](err); giveUp.IsZero() || refusal.Cut {
 			giveUp = time.Now().Add(Hold)
 		}
 		if time.Now().After(giveUp) {
-			return structs.Errorf(structs.CodeUnavailable, "%v", err)
+			return msg.Errorf(msg.CodeUnavailable, "%v", err)
 		}
 		select {
 		case <-changed:
@@ -52,7 +52,7 @@ func CallWhile(ctx, route context.Context, peer Caller, method string, request, 
 	defer context.AfterFunc(route, func() { cancel(context.Cause(route)) })()
 	err := peer.Call(call, method, request, reply)
 	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
-		return structs.Cutf("%v", context.Cause(route))
+		return msg.Cutf("%v", context.Cause(route))
 	}
 	return err
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -118,9 +118,9 @@ func refusalFrame(err error) []byte {
 	return message
 }
 
-func coded(err error) *structs.Error {
-	if known, ok := errors.AsType[*structs.Error](err); ok {
+func coded(err error) *msg.Error {
+	if known, ok := errors.AsType[*msg.Error](err); ok {
 		return known
 	}
-	return structs.Errorf(structs.CodeInternal, "%v", err)
+	return msg.Errorf(msg.CodeInternal, "%v", err)
 }

@@ -1,114 +1,117 @@
 package transport
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
+)
 
 // Writes to workflows.
 const (
-	WorkflowSubmit    Method[structs.FileRequest, structs.ActionReply]     = "Workflow.Submit"
-	WorkflowStop      Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Stop"
-	WorkflowTerminate Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Terminate"
-	WorkflowDelete    Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Delete"
-	WorkflowSubmitJob Method[structs.FileRequest, structs.ActionReply]     = "Workflow.SubmitJob"
-	WorkflowSuspend   Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Suspend"
-	WorkflowResume    Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Resume"
-	WorkflowUnsuspend Method[structs.ObjectRequest, structs.ActionReply]   = "Workflow.Unsuspend"
-	WorkflowSet       Method[structs.SetRequest, structs.ActionReply]      = "Workflow.Set"
-	WorkflowRetry     Method[structs.RetryRequest, structs.ActionReply]    = "Workflow.Retry"
-	WorkflowResubmit  Method[structs.ResubmitRequest, structs.ActionReply] = "Workflow.Resubmit"
+	WorkflowSubmit    Method[msg.FileRequest, msg.ActionReply]     = "Workflow.Submit"
+	WorkflowStop      Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Stop"
+	WorkflowTerminate Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Terminate"
+	WorkflowDelete    Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Delete"
+	WorkflowSubmitJob Method[msg.FileRequest, msg.ActionReply]     = "Workflow.SubmitJob"
+	WorkflowSuspend   Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Suspend"
+	WorkflowResume    Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Resume"
+	WorkflowUnsuspend Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Unsuspend"
+	WorkflowSet       Method[msg.SetRequest, msg.ActionReply]      = "Workflow.Set"
+	WorkflowRetry     Method[msg.RetryRequest, msg.ActionReply]    = "Workflow.Retry"
+	WorkflowResubmit  Method[msg.ResubmitRequest, msg.ActionReply] = "Workflow.Resubmit"
 )
 
 // Reads of workflows.
 const (
-	WorkflowGet         Method[structs.WorkflowRequest, structs.WorkflowReply]                 = "Workflow.Get"
-	WorkflowList        Method[structs.WorkflowsRequest, structs.Page[structs.ListedWorkflow]] = "Workflow.List"
-	WorkflowSearch      Method[structs.SearchRequest, structs.SearchReply]                     = "Workflow.Search"
-	WorkflowSteps       Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Steps"
-	WorkflowAllocations Method[structs.StepsRequest, structs.StepsReply]                       = "Workflow.Allocations"
-	WorkflowSketch      Method[structs.SketchRequest, structs.SketchReply]                     = "Workflow.Sketch"
-	WorkflowStep        Method[structs.StepRequest, structs.StepReply]                         = "Workflow.Step"
-	WorkflowOutline     Method[structs.OutlineRequest, structs.StepsReply]                     = "Workflow.Outline"
-	WorkflowChanges     Method[structs.ChangesRequest, structs.StepsReply]                     = "Workflow.Changes"
-	WorkflowWhy         Method[structs.WhyRequest, structs.WhyReply]                           = "Workflow.Why"
+	WorkflowGet         Method[msg.WorkflowRequest, msg.WorkflowReply]             = "Workflow.Get"
+	WorkflowList        Method[msg.WorkflowsRequest, msg.Page[msg.ListedWorkflow]] = "Workflow.List"
+	WorkflowSearch      Method[msg.SearchRequest, msg.SearchReply]                 = "Workflow.Search"
+	WorkflowSteps       Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Steps"
+	WorkflowAllocations Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Allocations"
+	WorkflowSketch      Method[msg.SketchRequest, msg.SketchReply]                 = "Workflow.Sketch"
+	WorkflowStep        Method[msg.StepRequest, msg.StepReply]                     = "Workflow.Step"
+	WorkflowOutline     Method[msg.OutlineRequest, msg.StepsReply]                 = "Workflow.Outline"
+	WorkflowChanges     Method[msg.ChangesRequest, msg.StepsReply]                 = "Workflow.Changes"
+	WorkflowWhy         Method[msg.WhyRequest, msg.WhyReply]                       = "Workflow.Why"
 )
 
 // FileLint checks a file against the stored templates, and stores nothing.
-const FileLint Method[structs.LintRequest, structs.LintReply] = "File.Lint"
+const FileLint Method[msg.LintRequest, msg.LintReply] = "File.Lint"
 
 // Locks.
 const (
-	LockGet    Method[structs.LockRequest, structs.LockReply]                 = "Lock.Get"
-	LockList   Method[structs.ListRequest, structs.Page[*structs.LockDetail]] = "Lock.List"
-	LockSet    Method[structs.LimitRequest, structs.LockDetail]               = "Lock.Set"
-	LockDelete Method[structs.ObjectRequest, structs.LockDetail]              = "Lock.Delete"
+	LockGet    Method[msg.LockRequest, msg.LockReply]             = "Lock.Get"
+	LockList   Method[msg.ListRequest, msg.Page[*msg.LockDetail]] = "Lock.List"
+	LockSet    Method[msg.LimitRequest, msg.LockDetail]           = "Lock.Set"
+	LockDelete Method[msg.ObjectRequest, msg.LockDetail]          = "Lock.Delete"
 )
 
 // ConfigMaps and Secrets.
 const (
-	ObjectApply     Method[structs.ApplyRequest, structs.ApplyReply]                  = "Object.Apply"
-	ConfigMapDelete Method[structs.ObjectRequest, structs.ConfigMapReply]             = "ConfigMap.Delete"
-	ConfigMapGet    Method[structs.NameRequest, structs.ConfigMapReply]               = "ConfigMap.Get"
-	ConfigMapList   Method[structs.ListRequest, structs.Page[*structs.ConfigMap]]     = "ConfigMap.List"
-	SecretDelete    Method[structs.ObjectRequest, structs.SecretReply]                = "Secret.Delete"
-	SecretGet       Method[structs.NameRequest, structs.SecretReply]                  = "Secret.Get"
-	SecretList      Method[structs.ListRequest, structs.Page[*structs.SecretOutline]] = "Secret.List"
+	ObjectApply     Method[msg.ApplyRequest, msg.ApplyReply]                  = "Object.Apply"
+	ConfigMapDelete Method[msg.ObjectRequest, msg.ConfigMapReply]             = "ConfigMap.Delete"
+	ConfigMapGet    Method[msg.NameRequest, msg.ConfigMapReply]               = "ConfigMap.Get"
+	ConfigMapList   Method[msg.ListRequest, msg.Page[*structs.ConfigMap]]     = "ConfigMap.List"
+	SecretDelete    Method[msg.ObjectRequest, msg.SecretReply]                = "Secret.Delete"
+	SecretGet       Method[msg.NameRequest, msg.SecretReply]                  = "Secret.Get"
+	SecretList      Method[msg.ListRequest, msg.Page[*structs.SecretOutline]] = "Secret.List"
 )
 
 // The cluster.
 const (
-	NodeList       Method[structs.ListRequest, structs.Page[*structs.Node]]      = "Node.List"
-	AllocationList Method[structs.ListRequest, structs.Page[structs.PlacedStep]] = "Allocation.List"
-	AllocationLogs Method[structs.StepLogsRequest, structs.LogsReply]            = "Allocation.Logs"
-	StatusLeader   Method[structs.QueryOptions, structs.LeaderReply]             = "Status.Leader"
-	OperatorCheck  Method[structs.QueryOptions, structs.CheckReply]              = "Operator.Check"
-	SystemCollect  Method[structs.CollectRequest, structs.Empty]                 = "System.Collect"
+	NodeList       Method[msg.ListRequest, msg.Page[*structs.Node]]  = "Node.List"
+	AllocationList Method[msg.ListRequest, msg.Page[msg.PlacedStep]] = "Allocation.List"
+	AllocationLogs Method[msg.StepLogsRequest, msg.LogsReply]        = "Allocation.Logs"
+	StatusLeader   Method[msg.QueryOptions, msg.LeaderReply]         = "Status.Leader"
+	OperatorCheck  Method[msg.QueryOptions, msg.CheckReply]          = "Operator.Check"
+	SystemCollect  Method[msg.CollectRequest, msg.Empty]             = "System.Collect"
 )
 
 // Nodes and scheduling, as an operator steers them.
 const (
-	NodeDrain      Method[structs.DrainRequest, structs.DrainReply]     = "Node.Drain"
-	NodePurge      Method[structs.ObjectRequest, structs.Node]          = "Node.Purge"
-	SchedulerGet   Method[structs.QueryOptions, structs.SchedulerReply] = "Scheduler.Get"
-	SchedulerPause Method[structs.PauseRequest, structs.SchedulerReply] = "Scheduler.Pause"
+	NodeDrain      Method[msg.DrainRequest, msg.DrainReply]     = "Node.Drain"
+	NodePurge      Method[msg.ObjectRequest, structs.Node]      = "Node.Purge"
+	SchedulerGet   Method[msg.QueryOptions, msg.SchedulerReply] = "Scheduler.Get"
+	SchedulerPause Method[msg.PauseRequest, msg.SchedulerReply] = "Scheduler.Pause"
 )
 
 // Tokens.
 const (
-	TokenBootstrap Method[structs.BootstrapRequest, structs.TokenReply]      = "Token.Bootstrap"
-	TokenCreate    Method[structs.TokenRequest, structs.TokenReply]          = "Token.Create"
-	TokenRevoke    Method[structs.ObjectRequest, structs.TokenReply]         = "Token.Revoke"
-	TokenList      Method[structs.ListRequest, structs.Page[*structs.Token]] = "Token.List"
-	TokenAccess    Method[structs.AccessRequest, structs.TokenReply]         = "Token.Access"
+	TokenBootstrap Method[msg.BootstrapRequest, msg.TokenReply]      = "Token.Bootstrap"
+	TokenCreate    Method[msg.TokenRequest, msg.TokenReply]          = "Token.Create"
+	TokenRevoke    Method[msg.ObjectRequest, msg.TokenReply]         = "Token.Revoke"
+	TokenList      Method[msg.ListRequest, msg.Page[*structs.Token]] = "Token.List"
+	TokenAccess    Method[msg.AccessRequest, msg.TokenReply]         = "Token.Access"
 )
 
 // The servers, as an operator sees them.
 const (
-	OperatorMembers    Method[structs.QueryOptions, structs.MembersReply]   = "Operator.Members"
-	OperatorRemovePeer Method[structs.PeerRequest, structs.Member]          = "Operator.RemovePeer"
-	OperatorTransfer   Method[structs.TransferRequest, structs.Member]      = "Operator.Transfer"
-	OperatorBackup     Method[structs.QueryOptions, structs.BackupReply]    = "Operator.Backup"
-	OperatorRestore    Method[structs.RestoreRequest, structs.RestoreReply] = "Operator.Restore"
+	OperatorMembers    Method[msg.QueryOptions, msg.MembersReply]   = "Operator.Members"
+	OperatorRemovePeer Method[msg.PeerRequest, msg.Member]          = "Operator.RemovePeer"
+	OperatorTransfer   Method[msg.TransferRequest, msg.Member]      = "Operator.Transfer"
+	OperatorBackup     Method[msg.QueryOptions, msg.BackupReply]    = "Operator.Backup"
+	OperatorRestore    Method[msg.RestoreRequest, msg.RestoreReply] = "Operator.Restore"
 )
 
 // What agents ask of one particular server. These are never forwarded.
 const (
-	ServerStatus   Method[structs.QueryOptions, structs.ServerStatus] = "Server.Status"
-	ServerFounding Method[structs.Empty, structs.FoundingReply]       = "Server.Founding"
+	ServerStatus   Method[msg.QueryOptions, msg.ServerStatus] = "Server.Status"
+	ServerFounding Method[msg.Empty, msg.FoundingReply]       = "Server.Founding"
 	// ServerLogs reads a log from a node that is connected to that server.
-	ServerLogs Method[structs.LogsRequest, structs.LogsReply] = "Server.Logs"
+	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
 )
 
 // Templates, CronWorkflows and claims.
 const (
-	ObjectList   Method[structs.ObjectsRequest, structs.Page[structs.ObjectDetail]] = "Object.List"
-	ObjectDelete Method[structs.KindRequest, structs.ObjectDetail]                  = "Object.Delete"
-	CronSuspend  Method[structs.SuspendCronRequest, structs.ObjectDetail]           = "Cron.Suspend"
+	ObjectList   Method[msg.ObjectsRequest, msg.Page[msg.ObjectDetail]] = "Object.List"
+	ObjectDelete Method[msg.KindRequest, msg.ObjectDetail]              = "Object.Delete"
+	CronSuspend  Method[msg.SuspendCronRequest, msg.ObjectDetail]       = "Cron.Suspend"
 )
 
 // Artifacts.
 const (
 	// WorkflowArtifacts lists the steps whose tasks have saved any.
-	WorkflowArtifacts Method[structs.StepsRequest, structs.StepsReply]               = "Workflow.Artifacts"
-	WorkflowArtifact  Method[structs.StepArtifactRequest, structs.StepArtifactReply] = "Workflow.Artifact"
+	WorkflowArtifacts Method[msg.StepsRequest, msg.StepsReply]               = "Workflow.Artifacts"
+	WorkflowArtifact  Method[msg.StepArtifactRequest, msg.StepArtifactReply] = "Workflow.Artifact"
 	// ServerArtifact has the request's Node read it, if that is connected to that server.
-	ServerArtifact Method[structs.ArtifactRequest, structs.ArtifactReply] = "Server.Artifact"
+	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
 )

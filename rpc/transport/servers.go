@@ -15,7 +15,7 @@ import (
 
 	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/certs"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -130,19 +130,19 @@ func (s *Servers) current() *route {
 
 // Call implements Caller.
 func (s *Servers) Call(ctx context.Context, method string, request, reply any) error {
-	_, reads := request.(structs.Query)
+	_, reads := request.(msg.Query)
 	return Persist(ctx, func(ctx context.Context) (changed <-chan struct{}, err error) {
 		r := s.current()
 		switch {
 		case r.address == "":
-			return r.life.Done(), structs.Elsewheref("%v", r.trouble)
+			return r.life.Done(), msg.Elsewheref("%v", r.trouble)
 		case reads:
 			err = CallWhile(ctx, r.life, s.pool.To(r.address), method, request, reply)
 		default:
 			// A write is left to finish, since its old server may still get it through.
 			err = s.pool.To(r.address).Call(ctx, method, request, reply)
 		}
-		if structs.IsElsewhere(err) {
+		if msg.IsElsewhere(err) {
 			select {
 			case s.doubted <- struct{}{}:
 			default:
@@ -179,7 +179,7 @@ func (s *Servers) follow(ctx context.Context) {
 // finding is what one server said, or why it said nothing.
 type finding struct {
 	address string
-	status  *structs.ServerStatus
+	status  *msg.ServerStatus
 	err     error
 }
 
@@ -254,7 +254,7 @@ func noServer(failures []error) error {
 func (s *Servers) ask(ctx context.Context, address string) finding {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
-	status, err := ServerStatus.Call(ctx, s.pool.To(address), &structs.QueryOptions{Stale: true})
+	status, err := ServerStatus.Call(ctx, s.pool.To(address), &msg.QueryOptions{Stale: true})
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.New(address + " is silent")
 	}
@@ -269,7 +269,7 @@ func (s *Servers) ask(ctx context.Context, address string) finding {
 }
 
 // learn believes only a server that knows a leader. Any other may have been cut off for long.
-func (s *Servers) learn(status *structs.ServerStatus) {
+func (s *Servers) learn(status *msg.ServerStatus) {
 	if status == nil || status.Leader == "" {
 		return
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/yamux"
 
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // The dialer pings, and both ends hang up on silence. A parked query could not tell a frozen peer from a quiet state.
@@ -35,7 +35,7 @@ type callHead struct {
 	Origin Origin
 }
 
-type replyHead struct{ Err *structs.Error }
+type replyHead struct{ Err *msg.Error }
 
 // Accepted starts a session on a connection that Accept returned.
 func Accepted(conn net.Conn) *Session { return newSession(conn, false) }
@@ -79,13 +79,13 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	}
 	stream, err := s.mux.OpenStream()
 	if err != nil {
-		return structs.Elsewheref("the connection to %s is closed", s.peer)
+		return msg.Elsewheref("the connection to %s is closed", s.peer)
 	}
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { abort(stream) })()
 
 	refusal, err := exchange(stream, message, reply)
-	_, harmless := request.(structs.Query)
+	_, harmless := request.(msg.Query)
 	switch {
 	case err == nil && refusal == nil:
 		return nil
@@ -94,14 +94,14 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	case ctx.Err() != nil && harmless:
 		return ctx.Err()
 	case ctx.Err() != nil:
-		return structs.OutcomeUnknown(context.Cause(ctx))
+		return msg.OutcomeUnknown(context.Cause(ctx))
 	case harmless:
-		return structs.Cutf("the connection to %s broke: %v", s.peer, err)
+		return msg.Cutf("the connection to %s broke: %v", s.peer, err)
 	}
-	return structs.OutcomeUnknown(fmt.Errorf("the connection to %s broke: %w", s.peer, err))
+	return msg.OutcomeUnknown(fmt.Errorf("the connection to %s broke: %w", s.peer, err))
 }
 
-func exchange(stream net.Conn, message []byte, reply any) (*structs.Error, error) {
+func exchange(stream net.Conn, message []byte, reply any) (*msg.Error, error) {
 	if _, err := stream.Write(message); err != nil {
 		return nil, err
 	}

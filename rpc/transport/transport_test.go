@@ -14,12 +14,12 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/rpc/certs"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
-	read  Method[structs.NameRequest, structs.BackupReply]   = "read"
-	write Method[structs.ObjectRequest, structs.BackupReply] = "write"
+	read  Method[msg.NameRequest, msg.BackupReply]   = "read"
+	write Method[msg.ObjectRequest, msg.BackupReply] = "write"
 )
 
 func must(t *testing.T, err error) {
@@ -38,12 +38,12 @@ func bubble(t *testing.T, test func(*testing.T)) {
 }
 
 // connect returns the two ends of a session. The far one answers both methods with serve, which gets the request's Name.
-func connect(t *testing.T, serve func(context.Context, string) (*structs.BackupReply, error)) (near, far *Session) {
+func connect(t *testing.T, serve func(context.Context, string) (*msg.BackupReply, error)) (near, far *Session) {
 	var methods Mux
-	read.Handle(&methods, func(ctx context.Context, r *structs.NameRequest) (*structs.BackupReply, error) {
+	read.Handle(&methods, func(ctx context.Context, r *msg.NameRequest) (*msg.BackupReply, error) {
 		return serve(ctx, r.Name)
 	})
-	write.Handle(&methods, func(ctx context.Context, r *structs.ObjectRequest) (*structs.BackupReply, error) {
+	write.Handle(&methods, func(ctx context.Context, r *msg.ObjectRequest) (*msg.BackupReply, error) {
 		return serve(ctx, r.Name)
 	})
 	a, b := net.Pipe()
@@ -62,27 +62,27 @@ func connect(t *testing.T, serve func(context.Context, string) (*structs.BackupR
 
 func TestRepliesErrorsAndOriginsCross(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		near, _ := connect(t, func(ctx context.Context, name string) (*structs.BackupReply, error) {
+		near, _ := connect(t, func(ctx context.Context, name string) (*msg.BackupReply, error) {
 			switch name {
 			case "panic":
 				panic("boom")
 			case "refuse":
-				return nil, &structs.Error{Code: structs.CodeInvalid, Message: "no", Faults: []structs.Fault{{Line: 3}}}
+				return nil, &msg.Error{Code: msg.CodeInvalid, Message: "no", Faults: []msg.Fault{{Line: 3}}}
 			}
-			return &structs.BackupReply{Data: []byte(OriginOf(ctx).User.Token + name)}, nil
+			return &msg.BackupReply{Data: []byte(OriginOf(ctx).User.Token + name)}, nil
 		})
 		ctx, large := WithOrigin(t.Context(), Origin{User: &User{Token: "t"}}), strings.Repeat("\xff", 3<<20)
-		if reply, err := read.Call(ctx, near, &structs.NameRequest{Name: large}); err != nil || string(reply.Data) != "t"+large {
+		if reply, err := read.Call(ctx, near, &msg.NameRequest{Name: large}); err != nil || string(reply.Data) != "t"+large {
 			t.Errorf("a large message did not come back: %v", err)
 		}
-		_, err := read.Call(ctx, near, &structs.NameRequest{Name: "refuse"})
-		if got, ok := errors.AsType[*structs.Error](err); !ok || got.Code != structs.CodeInvalid || got.Faults[0].Line != 3 {
+		_, err := read.Call(ctx, near, &msg.NameRequest{Name: "refuse"})
+		if got, ok := errors.AsType[*msg.Error](err); !ok || got.Code != msg.CodeInvalid || got.Faults[0].Line != 3 {
 			t.Errorf("got %#v", err)
 		}
-		if _, err := read.Call(ctx, near, &structs.NameRequest{Name: "panic"}); err == nil || !strings.Contains(err.Error(), "boom") {
+		if _, err := read.Call(ctx, near, &msg.NameRequest{Name: "panic"}); err == nil || !strings.Contains(err.Error(), "boom") {
 			t.Errorf("a panic gave %v", err)
 		}
-		if _, err := ServerFounding.Call(ctx, near, &structs.Empty{}); err == nil || !strings.Contains(err.Error(), "no method") {
+		if _, err := ServerFounding.Call(ctx, near, &msg.Empty{}); err == nil || !strings.Contains(err.Error(), "no method") {
 			t.Errorf("an unknown method gave %v", err)
 		}
 	})
@@ -92,7 +92,7 @@ func TestACallThatIsCutOffSaysWhetherItMayHaveActed(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		for _, cancelled := range []bool{false, true} {
 			began, ended := make(chan struct{}), make(chan struct{})
-			near, far := connect(t, func(ctx context.Context, _ string) (*structs.BackupReply, error) {
+			near, far := connect(t, func(ctx context.Context, _ string) (*msg.BackupReply, error) {
 				began <- struct{}{}
 				<-ctx.Done()
 				ended <- struct{}{}
@@ -101,8 +101,8 @@ func TestACallThatIsCutOffSaysWhetherItMayHaveActed(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			readErr, writeErr := make(chan error, 1), make(chan error, 1)
-			go func() { readErr <- near.Call(ctx, string(read), &structs.NameRequest{}, &structs.BackupReply{}) }()
-			go func() { writeErr <- near.Call(ctx, string(write), &structs.ObjectRequest{}, &structs.BackupReply{}) }()
+			go func() { readErr <- near.Call(ctx, string(read), &msg.NameRequest{}, &msg.BackupReply{}) }()
+			go func() { writeErr <- near.Call(ctx, string(write), &msg.ObjectRequest{}, &msg.BackupReply{}) }()
 			_, _ = <-began, <-began
 			if cancelled {
 				cancel()
@@ -110,14 +110,14 @@ func TestACallThatIsCutOffSaysWhetherItMayHaveActed(t *testing.T) {
 				far.Close()
 			}
 			_, _ = <-ended, <-ended
-			if err := <-readErr; errors.Is(err, context.Canceled) != cancelled || structs.IsElsewhere(err) == cancelled {
+			if err := <-readErr; errors.Is(err, context.Canceled) != cancelled || msg.IsElsewhere(err) == cancelled {
 				t.Errorf("the read gave %v", err)
 			}
-			if err := <-writeErr; structs.CodeOf(err) != structs.CodeOutcomeUnknown {
+			if err := <-writeErr; msg.CodeOf(err) != msg.CodeOutcomeUnknown {
 				t.Errorf("the write gave %v", err)
 			}
 			near.Close()
-			if _, err := write.Call(t.Context(), near, &structs.ObjectRequest{}); !structs.IsElsewhere(err) {
+			if _, err := write.Call(t.Context(), near, &msg.ObjectRequest{}); !msg.IsElsewhere(err) {
 				t.Errorf("a write that was never sent gave %v", err)
 			}
 		}
@@ -136,7 +136,7 @@ func TestAFrozenPeerIsGivenUp(t *testing.T) {
 			}
 		}()
 		began := time.Now()
-		if _, err := read.Call(t.Context(), newSession(a, true), &structs.NameRequest{}); !structs.IsElsewhere(err) || time.Since(began) != dialerPatience {
+		if _, err := read.Call(t.Context(), newSession(a, true), &msg.NameRequest{}); !msg.IsElsewhere(err) || time.Since(began) != dialerPatience {
 			t.Errorf("got %v after %v", err, time.Since(began))
 		}
 	})
@@ -151,18 +151,18 @@ func TestPersist(t *testing.T) {
 			tries++
 			if time.Since(began) < time.Minute {
 				time.Sleep(time.Second - retryPause)
-				return nil, structs.Cutf("the leader has changed")
+				return nil, msg.Cutf("the leader has changed")
 			}
 			waited = OriginOf(ctx).Waited
-			return nil, Persist(ctx, func(context.Context) (<-chan struct{}, error) { return nil, structs.Elsewheref("not here") })
+			return nil, Persist(ctx, func(context.Context) (<-chan struct{}, error) { return nil, msg.Elsewheref("not here") })
 		})
-		if took := time.Since(began); structs.CodeOf(err) != structs.CodeUnavailable || structs.IsElsewhere(err) || took.Round(time.Second) != time.Minute+Hold || waited != took {
+		if took := time.Since(began); msg.CodeOf(err) != msg.CodeUnavailable || msg.IsElsewhere(err) || took.Round(time.Second) != time.Minute+Hold || waited != took {
 			t.Errorf("got %v after %v, of which a try was told %v", err, took, waited)
 		}
 		tries = 0
 		_ = Persist(t.Context(), func(context.Context) (<-chan struct{}, error) {
 			tries++
-			return nil, structs.OutcomeUnknown(errors.New("cut off"))
+			return nil, msg.OutcomeUnknown(errors.New("cut off"))
 		})
 		if tries != 1 {
 			t.Errorf("a write in doubt was sent %d times", tries)

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // workflow is a file with the parameter p, whose entrypoint is main.
@@ -34,7 +35,7 @@ func firstPod(t *testing.T, file string, rows ...structs.Row) (*eval.Context, *s
 		draft.Put(row)
 	}
 	header := draft.WorkflowByName(structs.WorkflowRef{Namespace: sim.Namespace, Name: "w"})
-	compiled, err := program.Load(events[len(events)-1].(structs.SubmitEvent).JSON)
+	compiled, err := program.Load(events[len(events)-1].(msg.SubmitEvent).JSON)
 	if err != nil {
 		t.Fatal(err)
 	}

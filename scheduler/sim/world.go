@@ -21,6 +21,7 @@ import (
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Namespace is where a world's workflows live unless they say otherwise.
@@ -91,7 +92,7 @@ func (w *World) Restore() error {
 }
 
 // Pass runs one pass and commits its plan.
-func (w *World) Pass(writes []structs.Write) (scheduler.Result, error) {
+func (w *World) Pass(writes []msg.Write) (scheduler.Result, error) {
 	result := w.decide(writes)
 	w.wakeAt = result.WakeAt
 	if err := w.commit(result.Plan); err != nil {
@@ -104,7 +105,7 @@ func (w *World) Pass(writes []structs.Write) (scheduler.Result, error) {
 }
 
 // Depose has the leader make a plan and lose its place before committing it, and checks that the state is untouched.
-func (w *World) Depose(writes []structs.Write) error {
+func (w *World) Depose(writes []msg.Write) error {
 	before, err := fsm.Digest(w.View())
 	if err != nil {
 		return err
@@ -118,7 +119,7 @@ func (w *World) Depose(writes []structs.Write) error {
 	return err
 }
 
-func (w *World) decide(writes []structs.Write) scheduler.Result {
+func (w *World) decide(writes []msg.Write) scheduler.Result {
 	w.passes++
 	w.scheduler.PlanRows, w.scheduler.Retention = w.PlanRows, w.Retention
 	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
@@ -164,12 +165,12 @@ func (w *World) Edit(puts, deletes []structs.Row) error {
 }
 
 // Do applies events, and runs passes until the scheduler has nothing more to do.
-func (w *World) Do(events ...structs.Event) ([]structs.Outcome, error) {
-	writes := make([]structs.Write, len(events))
+func (w *World) Do(events ...msg.Event) ([]msg.Outcome, error) {
+	writes := make([]msg.Write, len(events))
 	for i, event := range events {
 		writes[i].Event = event
 	}
-	var outcomes []structs.Outcome
+	var outcomes []msg.Outcome
 	for {
 		result, err := w.Pass(writes[len(outcomes):])
 		outcomes = append(outcomes, result.Outcomes...)
@@ -188,10 +189,10 @@ func (w *World) Allocations() []*structs.Allocation {
 }
 
 // Load turns a file into the events that submitting it to an empty cluster would cause.
-func Load(file []byte) ([]structs.Event, error) { return NewWorld().Load(file) }
+func Load(file []byte) ([]msg.Event, error) { return NewWorld().Load(file) }
 
 // Load turns a file into the events that submitting it would cause. Its workflows see the templates that are stored by now.
-func (w *World) Load(file []byte) ([]structs.Event, error) {
+func (w *World) Load(file []byte) ([]msg.Event, error) {
 	bundle := manifest.Load([]manifest.Source{{Name: "file", Data: file}}, manifest.Options{Purpose: manifest.Run})
 	if faults := bundle.Errors(); len(faults) > 0 {
 		return nil, fmt.Errorf("%v", faults)
@@ -202,14 +203,14 @@ func (w *World) Load(file []byte) ([]structs.Event, error) {
 		}
 		return named
 	}
-	var events []structs.Event
+	var events []msg.Event
 	for _, c := range bundle.ConfigMaps {
 		row := &structs.ConfigMap{Namespace: namespace(c.Metadata.Namespace), Name: c.Metadata.Name, Labels: c.Metadata.Labels, Annotations: c.Metadata.Annotations, Data: c.Data}
-		events = append(events, structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}})
+		events = append(events, msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{row}})
 	}
 	for _, s := range bundle.Secrets {
 		row := &structs.Secret{Namespace: namespace(s.Metadata.Namespace), Name: s.Metadata.Name, Labels: s.Metadata.Labels, Type: s.Type, Data: s.Values()}
-		events = append(events, structs.ApplyEvent{Secrets: []*structs.Secret{row}})
+		events = append(events, msg.ApplyEvent{Secrets: []*structs.Secret{row}})
 	}
 	for _, t := range bundle.WorkflowTemplates {
 		events = append(events, applying(spec.KindWorkflowTemplate, namespace(t.Metadata.Namespace), t.Metadata.Name, &t.Spec))
@@ -227,7 +228,7 @@ func (w *World) Load(file []byte) ([]structs.Event, error) {
 	return events, nil
 }
 
-func applying[S any](kind, namespace, name string, source *S) structs.Event {
+func applying[S any](kind, namespace, name string, source *S) msg.Event {
 	text, _ := json.Marshal(source) // it came from JSON
-	return structs.ApplyEvent{Objects: []*structs.Object{{Kind: kind, Namespace: namespace, Name: name, JSON: text}}}
+	return msg.ApplyEvent{Objects: []*structs.Object{{Kind: kind, Namespace: namespace, Name: name, JSON: text}}}
 }

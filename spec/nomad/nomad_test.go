@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/spec/nomad"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // start submits a job to the real scheduler and returns the tasks that it orders.
@@ -33,8 +34,8 @@ func start(t *testing.T, job string) map[nomad.Place]*structs.Task {
 	}
 	world := sim.NewWorld()
 	if _, err := world.Do(
-		structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 100}},
-		structs.SubmitEvent{Namespace: sim.Namespace, Metadata: workflow.Metadata, JSON: stored, Program: compiled},
+		msg.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 100}},
+		msg.SubmitEvent{Namespace: sim.Namespace, Metadata: workflow.Metadata, JSON: stored, Program: compiled},
 	); err != nil {
 		t.Fatal(err)
 	}

@@ -11,11 +11,12 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Conflict refuses a submission whose workflow would find other values in a ConfigMap or a Secret than its file has.
 // The answer tells whether a Secret has the given values, so it is only for callers who may submit in that Secret's namespace.
-func Conflict(r state.Reader, e *structs.SubmitEvent) *structs.Error {
+func Conflict(r state.Reader, e *msg.SubmitEvent) *msg.Error {
 	if e.Apply {
 		return nil
 	}
@@ -38,7 +39,7 @@ func Conflict(r state.Reader, e *structs.SubmitEvent) *structs.Error {
 	if len(lines) == 0 {
 		return nil
 	}
-	return structs.Errorf(structs.CodeConflict, "%s. Nothing was stored or started: submit with --apply to store the file's values, "+
+	return msg.Errorf(msg.CodeConflict, "%s. Nothing was stored or started: submit with --apply to store the file's values, "+
 		"or leave the object out of the file to use the stored ones", limits.Shorten(strings.Join(lines, "; "), 4096))
 }
 

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Uses finds the entries of ConfigMaps that the workflows of one file name, and the limits that its other objects do.
-func Uses(submissions []structs.SubmitEvent) structs.EntryUses {
+func Uses(submissions []msg.SubmitEvent) structs.EntryUses {
 	workflows, objects := finder{namespace: submissions[0].Namespace}, finder{namespace: submissions[0].Namespace}
 	for _, e := range submissions {
 		workflows.search((&structs.Spec{JSON: e.JSON, Linked: e.Linked}).Source())

@@ -8,6 +8,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const workflow = `
@@ -107,7 +108,7 @@ func damaged(t *testing.T, file string, damage func(*state.Draft)) *state.View {
 	world := sim.NewWorld()
 	events, err := sim.Load([]byte(file))
 	if err == nil {
-		_, err = world.Do(append(events, structs.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 9, Capacity: structs.Resources{"gpu": 2}}})...)
+		_, err = world.Do(append(events, msg.RegisterEvent{Node: structs.Node{ID: "n", Name: "n", Abilities: sim.Able, MaxTasks: 9, Capacity: structs.Resources{"gpu": 2}}})...)
 	}
 	if err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Library is the templates that a namespace sees. It is a program.Library.
@@ -77,7 +78,7 @@ func (l Library) Names(cluster bool) (names []string) {
 }
 
 // Submission returns the event that starts a workflow in the library's namespace.
-func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (event structs.SubmitEvent, err error) {
+func (l Library) Submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (event msg.SubmitEvent, err error) {
 	event.Namespace, event.Metadata = l.Namespace, metadata
 	if ref := source.WorkflowTemplateRef; ref != nil && spec.ValidLabelValue(ref.Name) == nil {
 		label := structs.LabelTemplate

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // drawLoop fills a figure with at most room items. Those that have yet to start get what room is left.
@@ -12,7 +13,7 @@ func (k *sketcher) drawLoop(f *figure, room int) {
 	f.Inside.Grid, f.Folded = true, loop.Width > room
 	add := func(position int, step *structs.Step) {
 		item := &figure{
-			Shape: &structs.Shape{Key: fmt.Sprintf("%s/%d", f.Key, position), Title: fmt.Sprintf("%s(%d)", f.call.Name, position)},
+			Shape: &msg.Shape{Key: fmt.Sprintf("%s/%d", f.Key, position), Title: fmt.Sprintf("%s(%d)", f.call.Name, position)},
 			call:  f.call, outer: f, caller: f.caller, isItem: true,
 		}
 		k.addHooks(f.Inside, item, []int{k.add(f.Inside, item, step)})

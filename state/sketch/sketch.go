@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -38,7 +39,7 @@ type sketcher struct {
 
 // figure is a shape, with what is needed to open it.
 type figure struct {
-	*structs.Shape
+	*msg.Shape
 	call  *program.Call
 	outer *figure
 	// caller is the key of the template that holds the call. template is set once the figure is opened as one.
@@ -47,13 +48,13 @@ type figure struct {
 }
 
 // Draw returns a workflow's canvas, with the steps in open unfolded and those in closed folded.
-func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, open, closed []structs.Seq) *structs.Panel {
-	canvas, entry := &structs.Panel{}, r.Step(header.ID, structs.EntrySeq)
+func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, open, closed []structs.Seq) *msg.Panel {
+	canvas, entry := &msg.Panel{}, r.Step(header.ID, structs.EntrySeq)
 	if entry == nil {
 		return canvas
 	}
 	k := &sketcher{Reader: r, header: header, program: compiled, why: why.ForSteps(r, header, compiled), open: open, close: closed}
-	root := &figure{Shape: &structs.Shape{Key: "root", Title: header.Name}, call: compiled.Entry}
+	root := &figure{Shape: &msg.Shape{Key: "root", Title: header.Name}, call: compiled.Entry}
 	last := []int{k.add(canvas, root, entry)}
 	k.unfold(root)
 	// The root keeps its frame if that has something to say: that it is retried, waits, or is not all there.
@@ -69,7 +70,7 @@ func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, o
 }
 
 // add puts a figure in a panel, and returns its index there. step may be nil.
-func (k *sketcher) add(panel *structs.Panel, f *figure, step *structs.Step) int {
+func (k *sketcher) add(panel *msg.Panel, f *figure, step *structs.Step) int {
 	// A blocked task is only a note of how many dependencies are done.
 	if step != nil && step.Stage != structs.StageBlocked {
 		f.Step, f.Attempt, f.Wait = step, k.LatestAttempt(step), k.why.Wait(step)
@@ -82,7 +83,7 @@ func (k *sketcher) add(panel *structs.Panel, f *figure, step *structs.Step) int 
 }
 
 // addHooks adds the hooks that have started, and an exit hook that is yet to.
-func (k *sketcher) addHooks(panel *structs.Panel, owner *figure, after []int) {
+func (k *sketcher) addHooks(panel *msg.Panel, owner *figure, after []int) {
 	for position, hook := range owner.call.Hooks {
 		var step *structs.Step
 		if s := owner.Step; s != nil && s.Hooks > 0 {
@@ -95,8 +96,8 @@ func (k *sketcher) addHooks(panel *structs.Panel, owner *figure, after []int) {
 		if hook.IsExit() {
 			title = "onExit"
 		}
-		f := &figure{Shape: &structs.Shape{Key: owner.Key + ":" + title, Title: title}, call: &hook.Call, outer: owner.outer, caller: owner.caller}
-		panel.Links = append(panel.Links, structs.Link{From: after, To: []int{k.add(panel, f, step)}})
+		f := &figure{Shape: &msg.Shape{Key: owner.Key + ":" + title, Title: title}, call: &hook.Call, outer: owner.outer, caller: owner.caller}
+		panel.Links = append(panel.Links, msg.Link{From: after, To: []int{k.add(panel, f, step)}})
 	}
 }
 
@@ -128,7 +129,7 @@ func (k *sketcher) unfold(f *figure) {
 		f.Folded = true
 		return
 	}
-	f.Inside = (&structs.Panel{})
+	f.Inside = (&msg.Panel{})
 	if template == nil {
 		k.drawLoop(f, room)
 	} else {
@@ -176,7 +177,7 @@ func (k *sketcher) templateOf(f *figure) *program.Template {
 }
 
 // lastOf lists the shapes of a panel that nothing follows.
-func lastOf(panel *structs.Panel) (last []int) {
+func lastOf(panel *msg.Panel) (last []int) {
 	followed := make([]bool, len(panel.Shapes))
 	for _, link := range panel.Links {
 		for _, from := range link.From {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // slot is a call of a template, with its step if it has one.
@@ -38,7 +39,7 @@ func (k *sketcher) drawTemplate(f *figure, t *program.Template, room int) {
 	}
 	at := make(map[*program.Call]int, len(slots))
 	for _, s := range slots {
-		child := &figure{Shape: &structs.Shape{Key: f.Key + "/" + s.call.Name, Title: s.call.Name}, call: s.call, outer: f, caller: t.Key}
+		child := &figure{Shape: &msg.Shape{Key: f.Key + "/" + s.call.Name, Title: s.call.Name}, call: s.call, outer: f, caller: t.Key}
 		at[s.call] = k.add(f.Inside, child, s.step)
 		k.addHooks(f.Inside, child, []int{at[s.call]})
 	}
@@ -110,7 +111,7 @@ func foremost(slots []slot, most int) []slot {
 	return kept
 }
 
-func linkGroups(panel *structs.Panel, t *program.Template, at map[*program.Call]int) {
+func linkGroups(panel *msg.Panel, t *program.Template, at map[*program.Call]int) {
 	var before []int
 	for _, group := range t.Groups {
 		var drawn []int
@@ -120,7 +121,7 @@ func linkGroups(panel *structs.Panel, t *program.Template, at map[*program.Call]
 			}
 		}
 		if len(before) > 0 && len(drawn) > 0 {
-			panel.Links = append(panel.Links, structs.Link{From: before, To: drawn})
+			panel.Links = append(panel.Links, msg.Link{From: before, To: drawn})
 		}
 		if len(group) > 0 {
 			before = drawn
@@ -129,8 +130,8 @@ func linkGroups(panel *structs.Panel, t *program.Template, at map[*program.Call]
 }
 
 // linkTasks reports whether it has drawn every dependency. In a dense DAG each task keeps only its last few.
-func linkTasks(panel *structs.Panel, t *program.Template, slots []slot, at map[*program.Call]int) (whole bool) {
-	var links []structs.Link
+func linkTasks(panel *msg.Panel, t *program.Template, slots []slot, at map[*program.Call]int) (whole bool) {
+	var links []msg.Link
 	total := 0
 	for _, s := range slots {
 		var from []int
@@ -141,7 +142,7 @@ func linkTasks(panel *structs.Panel, t *program.Template, slots []slot, at map[*
 		}
 		total += len(from)
 		if len(from) > 0 {
-			links = append(links, structs.Link{From: from, To: []int{at[s.call]}})
+			links = append(links, msg.Link{From: from, To: []int{at[s.call]}})
 		}
 	}
 	for _, link := range links {

@@ -7,6 +7,7 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Steps explains single steps of one workflow.
@@ -21,7 +22,7 @@ func ForSteps(r state.Reader, header *structs.Workflow, compiled *program.Progra
 }
 
 // Wait is what a step, or else its latest attempt, waits for. It is nil if that is nothing, or only its children.
-func (x Steps) Wait(s *structs.Step) *structs.StepWait {
+func (x Steps) Wait(s *structs.Step) *msg.StepWait {
 	// The steps of a workflow in chunks are those of its earlier run.
 	if x.e.header.Chunks > 0 {
 		return nil
@@ -36,7 +37,7 @@ func (x Steps) Wait(s *structs.Step) *structs.StepWait {
 }
 
 // Supplied lists the outputs that a person may still set on a waiting suspend step, or on a retry step's latest attempt.
-func (x Steps) Supplied(s *structs.Step) (open []structs.Supplied) {
+func (x Steps) Supplied(s *structs.Step) (open []msg.Supplied) {
 	if attempt := x.e.LatestAttempt(s); attempt != nil {
 		s = attempt
 	}
@@ -49,7 +50,7 @@ func (x Steps) Supplied(s *structs.Step) (open []structs.Supplied) {
 		if p.ValueFrom == nil || p.ValueFrom.Supplied == nil || structs.FindParameter(s.Outputs, p.Name) != nil {
 			continue
 		}
-		field := structs.Supplied{Name: p.Name, Default: (*string)(p.ValueFrom.Default)}
+		field := msg.Supplied{Name: p.Name, Default: (*string)(p.ValueFrom.Default)}
 		describe(&field, &p)
 		if declared := spec.FindParameter(template.Inputs.Parameters, p.Name); declared != nil {
 			describe(&field, declared)
@@ -62,7 +63,7 @@ func (x Steps) Supplied(s *structs.Step) (open []structs.Supplied) {
 	return open
 }
 
-func describe(field *structs.Supplied, p *spec.Parameter) {
+func describe(field *msg.Supplied, p *spec.Parameter) {
 	if p.Description != nil {
 		field.Description = string(*p.Description)
 	}
@@ -75,7 +76,7 @@ func describe(field *structs.Supplied, p *spec.Parameter) {
 }
 
 // offer takes an input's value as the default, unless it is a menu that an earlier step has worked out.
-func offer(field *structs.Supplied, value string) {
+func offer(field *msg.Supplied, value string) {
 	var menu struct{ Enum []string }
 	if json.Unmarshal([]byte(value), &menu) == nil && len(menu.Enum) > 0 {
 		field.Enum = menu.Enum

@@ -7,11 +7,12 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // wait puts into words what one step waits for.
-func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) structs.StepWait {
-	w := structs.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.name(s), Reason: reason}
+func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWait {
+	w := msg.StepWait{Seq: s.Seq, Step: e.header.StepName(s), DisplayName: e.name(s), Reason: reason}
 	w.Resumable = s.Kind == structs.KindSuspend && s.Stage == structs.StageOpen
 	switch reason {
 	case structs.WaitLock:
@@ -80,7 +81,7 @@ func (e *explainer) slot(gate *structs.Step) string {
 }
 
 // forLocks tells of each lock that holds a step up.
-func (e *explainer) forLocks(s *structs.Step, w *structs.StepWait) {
+func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
 	var causes []string
 	for _, name := range s.Locks {
 		lock := e.Lock(name)

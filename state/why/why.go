@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
@@ -29,8 +30,8 @@ type explainer struct {
 }
 
 // Explain says what a workflow waits for. It reads all the workflow's steps.
-func Explain(view *state.View, header *structs.Workflow) *structs.Why {
-	why := &structs.Why{Name: header.Name, Namespace: header.Namespace, Phase: header.Phase, Suspended: header.Suspended}
+func Explain(view *state.View, header *structs.Workflow) *msg.Why {
+	why := &msg.Why{Name: header.Name, Namespace: header.Namespace, Phase: header.Phase, Suspended: header.Suspended}
 	switch {
 	case header.Phase.Finished():
 		why.Summary = strings.TrimSuffix(fmt.Sprintf("%s has finished as %s: %s", header.Name, header.Phase, header.Message), ": ")
@@ -93,7 +94,7 @@ func isOwn(reason structs.WaitReason) bool {
 }
 
 // list fills in the waits, and counts the steps by reason.
-func (e *explainer) list(why *structs.Why, unfinished []*structs.Step) map[structs.WaitReason]int {
+func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.WaitReason]int {
 	type likeness struct {
 		reason   structs.WaitReason
 		template string
@@ -135,7 +136,7 @@ var tallies = []struct {
 	{structs.WaitDaemon, "waiting for daemons to stop"},
 }
 
-func (e *explainer) condition(why *structs.Why) string {
+func (e *explainer) condition(why *msg.Why) string {
 	switch {
 	case e.header.Suspended:
 		return "suspended"

@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Node is the ID of the node that Register adds.
@@ -72,10 +73,10 @@ func Call[Request, Reply any](c *Cluster, method transport.Method[Request, Reply
 }
 
 // Register announces the node.
-func (c *Cluster) Register(running ...structs.AllocationID) *structs.RegisterReply {
+func (c *Cluster) Register(running ...structs.AllocationID) *msg.RegisterReply {
 	c.T.Helper()
 	node := structs.Node{ID: Node, Name: "one", Drivers: []string{"raw_exec"}, Abilities: structs.HostPrograms | structs.IgnoreImages | structs.Features, MaxTasks: 1000}
-	return Call(c, transport.NodeRegister, structs.RegisterRequest{Node: node, Running: running})
+	return Call(c, transport.NodeRegister, msg.RegisterRequest{Node: node, Running: running})
 }
 
 // Submit submits a file in the default namespace.
@@ -87,13 +88,13 @@ func (c *Cluster) Submit(text string) *structs.Workflow {
 // Delete deletes a workflow of the default namespace.
 func (c *Cluster) Delete(name string) {
 	c.T.Helper()
-	Call(c, transport.WorkflowDelete, structs.ObjectRequest{Namespace: "default", Name: name})
+	Call(c, transport.WorkflowDelete, msg.ObjectRequest{Namespace: "default", Name: name})
 }
 
 // Live returns the node's allocations, oldest first.
 func (c *Cluster) Live() []*structs.Allocation {
 	c.T.Helper()
-	return Call(c, transport.NodeFeed, structs.FeedRequest{Node: Node}).Allocations
+	return Call(c, transport.NodeFeed, msg.FeedRequest{Node: Node}).Allocations
 }
 
 // Begin reports that tasks have started.
@@ -115,17 +116,17 @@ func (c *Cluster) Fail(allocations ...*structs.Allocation) {
 }
 
 // Get reads a workflow with its steps. It returns nil if there is none.
-func (c *Cluster) Get(ref structs.WorkflowRef) *structs.WorkflowDetail {
+func (c *Cluster) Get(ref structs.WorkflowRef) *msg.WorkflowDetail {
 	c.T.Helper()
-	return Call(c, transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: ref, Steps: true}).Workflow
+	return Call(c, transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: ref, Steps: true}).Workflow
 }
 
 // Finish ends every task with end, such as End or Fail, until a workflow of the default namespace has finished.
 // It returns that workflow's header, and how many tasks it ended.
 func (c *Cluster) Finish(name string, end func(...*structs.Allocation)) (header *structs.Workflow, tasks int) {
 	c.T.Helper()
-	for options := (structs.QueryOptions{}); ; {
-		reply := Call(c, transport.WorkflowGet, structs.WorkflowRequest{WorkflowRef: Ref(name), Brief: true, QueryOptions: options})
+	for options := (msg.QueryOptions{}); ; {
+		reply := Call(c, transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: Ref(name), Brief: true, QueryOptions: options})
 		switch {
 		case reply.Workflow == nil || reply.Index == options.Index:
 			c.T.Fatalf("%s is gone or stuck: %+v", name, reply.Workflow)
@@ -134,19 +135,19 @@ func (c *Cluster) Finish(name string, end func(...*structs.Allocation)) (header 
 		}
 		live := c.Live()
 		end(live...)
-		tasks, options = tasks+len(live), structs.QueryOptions{Index: reply.Index, Wait: time.Minute}
+		tasks, options = tasks+len(live), msg.QueryOptions{Index: reply.Index, Wait: time.Minute}
 	}
 }
 
 // Collect moves the finished workflows to the archive.
 func (c *Cluster) Collect() {
 	c.T.Helper()
-	Call(c, transport.SystemCollect, structs.CollectRequest{})
+	Call(c, transport.SystemCollect, msg.CollectRequest{})
 }
 
 func (c *Cluster) report(allocations []*structs.Allocation, end *structs.TaskEnd) {
 	c.T.Helper()
-	request := structs.ReportRequest{Node: Node}
+	request := msg.ReportRequest{Node: Node}
 	for _, a := range allocations {
 		request.Reports = append(request.Reports, structs.AllocationReport{ID: a.ID, Driver: "raw_exec", StartedAt: structs.TimeOf(time.Now()), End: end})
 	}
@@ -154,8 +155,8 @@ func (c *Cluster) report(allocations []*structs.Allocation, end *structs.TaskEnd
 }
 
 // File is a request for a file in the default namespace.
-func File(text string) structs.FileRequest {
-	return structs.FileRequest{Namespace: "default", File: "test.yaml", Data: []byte(text)}
+func File(text string) msg.FileRequest {
+	return msg.FileRequest{Namespace: "default", File: "test.yaml", Data: []byte(text)}
 }
 
 // Ref names a workflow of the default namespace.
@@ -169,8 +170,8 @@ func Archived(name string) structs.WorkflowRef {
 }
 
 // Object is a request about an object of the default namespace.
-func Object(name string) structs.ObjectRequest {
-	return structs.ObjectRequest{Namespace: "default", Name: name}
+func Object(name string) msg.ObjectRequest {
+	return msg.ObjectRequest{Namespace: "default", Name: name}
 }
 
 // Job is a Nomad job whose group "workers" runs some copies of the task "work".

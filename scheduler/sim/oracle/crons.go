@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // onTime is how late an instant fires without startingDeadlineSeconds.
@@ -66,7 +67,7 @@ func (o *Oracle) cronApplied(object *structs.Object) {
 	c.edited(o.Now)
 }
 
-func (o *Oracle) cronSuspended(e structs.SuspendCronEvent) {
+func (o *Oracle) cronSuspended(e msg.SuspendCronEvent) {
 	if c := o.cron(e.Namespace, e.Name); c.suspended != e.Suspend {
 		c.suspended = e.Suspend
 		c.edited(o.Now)

@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // node is what the acknowledged writes say of one.
@@ -22,27 +23,27 @@ type node struct {
 	away, draining, lost, purged bool
 }
 
-func (o *Oracle) learnOfNodes(event structs.NodeEvent, receipt structs.Receipt) {
+func (o *Oracle) learnOfNodes(event msg.NodeEvent, receipt structs.Receipt) {
 	switch e := event.(type) {
-	case structs.RegisterEvent:
+	case msg.RegisterEvent:
 		old := o.nodes[e.Node.ID]
 		stale := slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return o.ended[id] || o.before.Allocation(e.Node.ID, id) == nil })
 		o.nodes[e.Node.ID] = &node{offer: e.Node, registered: receipt.Node.Registered, away: stale, draining: old != nil && old.draining}
-	case structs.LeaveEvent:
+	case msg.LeaveEvent:
 		if n := o.nodes[e.Node]; n != nil {
 			n.away = true
 		}
-	case structs.SilenceEvent:
+	case msg.SilenceEvent:
 		if n := o.nodes[e.Node]; n != nil && n.registered == e.Registered {
 			n.away, n.lost, n.silence = true, n.lost || e.Lost, max(n.silence, e.For)
 		}
-	case structs.DrainEvent:
+	case msg.DrainEvent:
 		o.nodes[receipt.Node.ID].draining = !e.Undo
-	case structs.PurgeEvent:
+	case msg.PurgeEvent:
 		o.nodes[receipt.Node.ID].purged = true
-	case structs.PauseEvent:
+	case msg.PauseEvent:
 		o.paused = e.Paused
-	case structs.ReportEvent:
+	case msg.ReportEvent:
 		o.ended[e.Report.ID] = o.ended[e.Report.ID] || e.Report.End != nil
 	}
 }

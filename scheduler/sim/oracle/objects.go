@@ -3,6 +3,7 @@ package oracle
 import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (o *Oracle) objectApplied(object *structs.Object) {
@@ -14,7 +15,7 @@ func (o *Oracle) objectApplied(object *structs.Object) {
 	}
 }
 
-func (o *Oracle) objectDeleted(ref structs.ObjectRef) {
+func (o *Oracle) objectDeleted(ref msg.ObjectRef) {
 	switch ref.Kind {
 	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
 		delete(o.stored, ref.Namespace)

@@ -11,13 +11,14 @@ import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Pass is one pass of the scheduler, with its plan committed.
 type Pass struct {
 	// Writes are those that Outcomes answer.
-	Writes   []structs.Write
-	Outcomes []structs.Outcome
+	Writes   []msg.Write
+	Outcomes []msg.Outcome
 	// Plan is nil if nothing changed.
 	Plan *structs.Plan
 	// PlanRows is the bound that the plan was made under.
@@ -105,7 +106,7 @@ func (o *Oracle) breach(format string, args ...any) {
 }
 
 // acknowledged learns what a write has promised.
-func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
+func (o *Oracle) acknowledged(write msg.Write, outcome msg.Outcome) {
 	if first, repeated := o.receipts[write.RequestID]; repeated {
 		if outcome.Err != nil || (first.Workflow != nil && (outcome.Workflow == nil || outcome.Workflow.ID != first.Workflow.ID ||
 			outcome.Workflow.Retries != first.Workflow.Retries)) {
@@ -114,7 +115,7 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 		return
 	}
 	if outcome.Err != nil {
-		if outcome.Err.Code == structs.CodeInternal {
+		if outcome.Err.Code == msg.CodeInternal {
 			o.breach("a %T failed: %v", write.Event, outcome.Err)
 		}
 		return
@@ -123,31 +124,31 @@ func (o *Oracle) acknowledged(write structs.Write, outcome structs.Outcome) {
 		o.receipts[write.RequestID] = outcome.Receipt
 	}
 	switch e := write.Event.(type) {
-	case structs.SubmitEvent:
+	case msg.SubmitEvent:
 		o.sources[outcome.Workflow.ID] = o.linked[e.Program]
 		if e.Metadata.Name == "" {
 			o.parkWorkflow(outcome.Workflow.Ref())
 		}
-	case structs.RetryEvent:
+	case msg.RetryEvent:
 		o.checkRetry(outcome.Workflow)
 		o.claimsRetried(outcome.Workflow, e.Archived)
 		o.retried[outcome.Workflow.ID] = true
-	case structs.ShutdownEvent:
+	case msg.ShutdownEvent:
 		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was told to " + string(e.Strategy)})
-	case structs.DeleteEvent:
+	case msg.DeleteEvent:
 		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was deleted"})
-	case structs.ApplyEvent:
+	case msg.ApplyEvent:
 		o.applied(e.ConfigMaps)
 		for _, object := range e.Objects {
 			o.objectApplied(object)
 		}
-	case structs.DeleteObjectEvent:
+	case msg.DeleteObjectEvent:
 		o.objectDeleted(e.ObjectRef)
-	case structs.SuspendCronEvent:
+	case msg.SuspendCronEvent:
 		o.cronSuspended(e)
-	case structs.LimitEvent:
+	case msg.LimitEvent:
 		o.setLimit(e.Lock, e.Limit)
-	case structs.NodeEvent:
+	case msg.NodeEvent:
 		o.learnOfNodes(e, outcome.Receipt)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // history is what the runs of one workflow have done, and have been asked to.
@@ -78,18 +79,18 @@ func (o *Oracle) learnOfReruns() {
 		latest[header.ID] = header
 		h := o.historyOf(header.ID)
 		switch e := o.Writes[i].Event.(type) {
-		case structs.SubmitEvent:
+		case msg.SubmitEvent:
 			if e.Copy != nil && was == nil {
 				source := o.historyOf(e.Copy.Header.ID)
 				// A retry of the source may have come between the copy and its submission.
 				now := o.After.Workflow(e.Copy.Header.ID)
 				h.memoized, h.selected, h.ranWith = now != nil && now.Retries == e.Copy.Header.Retries, source.selected, maps.Clone(source.ranWith)
 			}
-		case structs.RetryEvent:
+		case msg.RetryEvent:
 			h.memoized, h.selected = false, h.selected || e.Selector != ""
-		case structs.SetEvent:
+		case msg.SetEvent:
 			h.approved = max(h.approved, header.Tickets)
-		case structs.ResumeEvent:
+		case msg.ResumeEvent:
 			if was != nil && !was.Suspended {
 				h.approved = max(h.approved, header.Tickets)
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // patience is far more ticks, or more helping hands, than any generated workflow needs.
@@ -78,7 +79,7 @@ func (t *trial) finish() {
 			t.tally["stuck without a node"]++
 		case inCycle != nil:
 			t.tally["stuck in a cycle"]++
-			t.send(structs.ShutdownEvent{WorkflowRef: inCycle.Ref(), Strategy: structs.ShutdownTerminate})
+			t.send(msg.ShutdownEvent{WorkflowRef: inCycle.Ref(), Strategy: structs.ShutdownTerminate})
 		default:
 			t.fail("%s waits for no person, zero limit, node or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
 		}
@@ -120,10 +121,10 @@ func (t *trial) outwait(view *state.View) bool {
 
 // dropDaemon terminates a workflow with a daemon, if why says that daemons are in the way, and reports whether it did.
 func (t *trial) dropDaemon(view *state.View) bool {
-	blames := func(w structs.StepWait) bool { return strings.Contains(w.Text, "daemons take that room") }
+	blames := func(w msg.StepWait) bool { return strings.Contains(w.Text, "daemons take that room") }
 	for header := range state.All[*structs.Workflow](view.Reader) {
 		if slices.ContainsFunc(why.Explain(view, header).Waits, blames) {
-			t.send(structs.ShutdownEvent{WorkflowRef: view.Workflow(t.world.Allocations()[0].Workflow).Ref(), Strategy: structs.ShutdownTerminate})
+			t.send(msg.ShutdownEvent{WorkflowRef: view.Workflow(t.world.Allocations()[0].Workflow).Ref(), Strategy: structs.ShutdownTerminate})
 			return true
 		}
 	}
@@ -134,7 +135,7 @@ func (t *trial) dropDaemon(view *state.View) bool {
 func (t *trial) resume(view *state.View, stuck []*structs.Workflow) bool {
 	for _, header := range stuck {
 		if header.Suspended || state.First(view.Waiters(structs.PersonQueue(header.ID))) != nil {
-			t.send(structs.ResumeEvent{WorkflowRef: header.Ref()})
+			t.send(msg.ResumeEvent{WorkflowRef: header.Ref()})
 		}
 	}
 	return len(t.inbox) > 0
@@ -144,7 +145,7 @@ func (t *trial) resume(view *state.View, stuck []*structs.Workflow) bool {
 func (t *trial) raiseLimits(view *state.View) bool {
 	for lock := range view.Locks("") {
 		if lock.Limit == 0 && lock.Waiting > 0 {
-			t.send(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: lock.Name, Limit: 1})
+			t.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: lock.Name, Limit: 1})
 		}
 	}
 	return len(t.inbox) > 0
@@ -171,7 +172,7 @@ func (t *trial) clear() {
 	t.deleteObjects()
 	if r := t.world.Retention; r.Age == 0 || r.ArchiveAge == 0 || t.Roll(80) {
 		for header := range state.All[*structs.Workflow](t.world.View().Reader) {
-			t.send(structs.DeleteEvent{WorkflowRef: header.Ref()})
+			t.send(msg.DeleteEvent{WorkflowRef: header.Ref()})
 		}
 	}
 	// Request IDs are forgotten too.

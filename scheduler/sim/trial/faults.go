@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // faults is how often each thing goes wrong. The zero value is a perfect cluster.
@@ -34,7 +35,7 @@ func newFaults(d dice.Dice) faults {
 }
 
 // transmit sends a write that its sender will repeat until it is answered.
-func (t *trial) transmit(write structs.Write) {
+func (t *trial) transmit(write msg.Write) {
 	switch {
 	case t.Roll(t.faults.Dropped):
 		t.tally["dropped"]++
@@ -46,7 +47,7 @@ func (t *trial) transmit(write structs.Write) {
 }
 
 // deliver puts a write in the inbox, and perhaps once more later.
-func (t *trial) deliver(write structs.Write) {
+func (t *trial) deliver(write msg.Write) {
 	t.inbox = append(t.inbox, write)
 	if t.Roll(t.faults.Repeated) {
 		t.delayed = append(t.delayed, write)

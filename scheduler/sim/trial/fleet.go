@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (t *trial) newNode(number int) *node {
@@ -64,7 +65,7 @@ func (t *trial) trouble(n *node) {
 	case n.link == connected && t.Roll(t.faults.LostNode):
 		n.link = cut
 		if t.Roll(25) {
-			t.send(structs.LeaveEvent{Node: n.ID})
+			t.send(msg.LeaveEvent{Node: n.ID})
 		} else {
 			t.silence(n)
 		}
@@ -83,14 +84,14 @@ func (t *trial) trouble(n *node) {
 
 // silence plays the leader's monitor, and the supervisor that has meanwhile stopped the tasks whose leases ran out.
 func (t *trial) silence(n *node) {
-	e := structs.SilenceEvent{Node: n.ID, Registered: n.Registered, For: dice.Pick(t.Dice, 10*time.Second, time.Minute), Lost: t.Roll(50)}
+	e := msg.SilenceEvent{Node: n.ID, Registered: n.Registered, For: dice.Pick(t.Dice, 10*time.Second, time.Minute), Lost: t.Roll(50)}
 	for _, task := range n.tasks {
 		if lease := task.order.Task.Lease; lease > 0 && lease+task.order.Task.Grace <= e.For && task.running() {
 			task.report.End, task.unheard = &structs.TaskEnd{Error: "the lease ran out"}, true
 			t.tally["lease ran out"]++
 		}
 	}
-	t.transmit(structs.Write{Event: e})
+	t.transmit(msg.Write{Event: e})
 }
 
 // operate lets an operator drain, purge or pause, at a suitable moment or not.
@@ -99,27 +100,27 @@ func (t *trial) operate() {
 	known := t.world.View().Node(n.ID)
 	switch {
 	case t.world.View().Cluster().Paused && t.Roll(30):
-		t.request(structs.PauseEvent{})
+		t.request(msg.PauseEvent{})
 	case known != nil && known.Draining && t.Roll(30):
-		t.request(structs.DrainEvent{Node: n.Name, Undo: true})
+		t.request(msg.DrainEvent{Node: n.Name, Undo: true})
 	case t.Roll(t.faults.Pause):
-		t.request(structs.PauseEvent{Paused: true})
+		t.request(msg.PauseEvent{Paused: true})
 	case t.Roll(t.faults.Drain):
-		t.request(structs.DrainEvent{Node: n.Name, Deadline: dice.Pick(t.Dice, nil, new(time.Duration(0)), new(2*time.Second))})
+		t.request(msg.DrainEvent{Node: n.Name, Deadline: dice.Pick(t.Dice, nil, new(time.Duration(0)), new(2*time.Second))})
 	case t.Roll(t.faults.Purge) && (n.link == cut || t.Roll(10)):
-		t.request(structs.PurgeEvent{Node: n.Name})
+		t.request(msg.PurgeEvent{Node: n.Name})
 	}
 }
 
 // reopen reports whether an operator had left scheduling paused or a node draining.
 func (t *trial) reopen(view *state.View) bool {
 	if view.Cluster().Paused {
-		t.send(structs.PauseEvent{})
+		t.send(msg.PauseEvent{})
 		return true
 	}
 	for node := range state.All[*structs.Node](view.Reader) {
 		if node.Draining {
-			t.send(structs.DrainEvent{Node: node.Name, Undo: true})
+			t.send(msg.DrainEvent{Node: node.Name, Undo: true})
 		}
 	}
 	return len(t.inbox) > 0
@@ -138,7 +139,7 @@ func (t *trial) dropUnsuited(view *state.View) bool {
 		}
 		if !slices.Contains(dropped, header.ID) {
 			dropped = append(dropped, header.ID)
-			t.send(structs.ShutdownEvent{WorkflowRef: header.Ref(), Strategy: structs.ShutdownTerminate})
+			t.send(msg.ShutdownEvent{WorkflowRef: header.Ref(), Strategy: structs.ShutdownTerminate})
 		}
 	}
 	return dropped != nil

@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/scheduler/sim/oracle"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // link is a node's standing with the servers.
@@ -57,7 +58,7 @@ func (n *node) task(id structs.AllocationID) *task {
 }
 
 func (t *trial) register(n *node) {
-	e := structs.RegisterEvent{Node: n.Node}
+	e := msg.RegisterEvent{Node: n.Node}
 	for _, task := range n.tasks {
 		if task.running() {
 			e.Running = append(e.Running, task.order.ID)
@@ -91,13 +92,13 @@ func (t *trial) work(n *node) {
 		t.advance(n, task)
 		if task.unheard && !task.sent && n.link == connected {
 			waiting := len(t.inbox)
-			t.transmit(structs.Write{Event: structs.ReportEvent{Node: n.ID, Report: task.report}})
+			t.transmit(msg.Write{Event: msg.ReportEvent{Node: n.ID, Report: task.report}})
 			task.sent = len(t.inbox) > waiting
 		}
 	}
 	if n.link == connected && !t.Roll(t.faults.Slow) {
 		for _, id := range n.cleanups {
-			t.deliver(structs.Write{Event: structs.CleanedEvent{Node: n.ID, Cleanup: id}})
+			t.deliver(msg.Write{Event: msg.CleanedEvent{Node: n.ID, Cleanup: id}})
 		}
 		n.cleanups = nil
 	}

@@ -7,19 +7,20 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // count tallies the writes that took effect, and the plans.
-func (t *trial) count(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
+func (t *trial) count(writes []msg.Write, outcomes []msg.Outcome, plan *structs.Plan) {
 	for i, write := range writes {
 		if outcomes[i].Err != nil {
 			t.tally["refused"]++
 			continue
 		}
 		t.tally[eventName(write.Event)]++
-		if e, ok := write.Event.(structs.RetryEvent); ok && e.Archived {
+		if e, ok := write.Event.(msg.RetryEvent); ok && e.Archived {
 			t.tally["Retry from the archive"]++
-		} else if e, ok := write.Event.(structs.SubmitEvent); ok && e.Copy != nil {
+		} else if e, ok := write.Event.(msg.SubmitEvent); ok && e.Copy != nil {
 			t.tally["Submit memoized"]++
 		}
 	}

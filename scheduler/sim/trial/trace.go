@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 func (t *trial) log(format string, args ...any) {
@@ -21,12 +22,12 @@ func (t *trial) note(what string) {
 	t.log("%s", what)
 }
 
-func eventName(event structs.Event) string {
+func eventName(event msg.Event) string {
 	return strings.TrimSuffix(reflect.TypeOf(event).Name(), "Event")
 }
 
 // logPass shows the writes of a pass, and each row of its plan.
-func (t *trial) logPass(writes []structs.Write, outcomes []structs.Outcome, plan *structs.Plan) {
+func (t *trial) logPass(writes []msg.Write, outcomes []msg.Outcome, plan *structs.Plan) {
 	if t.trace == nil {
 		return
 	}
@@ -51,12 +52,12 @@ func (t *trial) logPass(writes []structs.Write, outcomes []structs.Outcome, plan
 }
 
 // describeEvent shows a submission or a stored object as a file that `weir lint` reads.
-func describeEvent(event structs.Event) string {
-	if e, ok := event.(structs.ApplyEvent); ok && len(e.Objects) > 0 {
+func describeEvent(event msg.Event) string {
+	if e, ok := event.(msg.ApplyEvent); ok && len(e.Objects) > 0 {
 		object := e.Objects[0]
 		return fmt.Sprintf(`{"kind":%q,"metadata":{"namespace":%q,"name":%q},"spec":%s}`, object.Kind, object.Namespace, object.Name, object.JSON)
 	}
-	e, ok := event.(structs.SubmitEvent)
+	e, ok := event.(msg.SubmitEvent)
 	if !ok {
 		return describe(reflect.ValueOf(event))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/scheduler/sim/oracle"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Tally counts what a seed got to do, by name.
@@ -32,7 +33,7 @@ type trial struct {
 	users  users
 	nodes  []*node
 	// inbox waits for the next pass, and delayed for a later one.
-	inbox, delayed []structs.Write
+	inbox, delayed []msg.Write
 	// more is set if the last pass asked for another.
 	more bool
 }
@@ -103,7 +104,7 @@ func (t *trial) setUp() {
 	t.oracle = oracle.New(t.world.View(), t.users.namespaces, t.users.names, ids)
 	if t.users.mix.Locks > 0 {
 		t.send(t.limits(1))
-		t.send(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: t.Between(1, 2)})
+		t.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: t.Between(1, 2)})
 	}
 	if t.users.settings > 0 {
 		t.send(t.settings())
@@ -112,7 +113,7 @@ func (t *trial) setUp() {
 	t.submit()
 }
 
-func (t *trial) send(event structs.Event) { t.inbox = append(t.inbox, structs.Write{Event: event}) }
+func (t *trial) send(event msg.Event) { t.inbox = append(t.inbox, msg.Write{Event: event}) }
 
 // tick lets the nodes work and the leader make at most one plan, so that anything can happen between any two.
 // It reports whether there was something for the leader to do.
@@ -140,17 +141,17 @@ func (t *trial) tick() bool {
 }
 
 // answered passes an outcome to whoever sent the write.
-func (t *trial) answered(write structs.Write, outcome structs.Outcome) {
+func (t *trial) answered(write msg.Write, outcome msg.Outcome) {
 	switch e := write.Event.(type) {
-	case structs.RegisterEvent:
+	case msg.RegisterEvent:
 		t.registered(t.node(e.Node.ID), outcome.Node)
-	case structs.ReportEvent:
+	case msg.ReportEvent:
 		t.node(e.Node).acknowledged(e.Report)
-	case structs.SubmitEvent:
+	case msg.SubmitEvent:
 		if outcome.Err == nil {
 			t.users.accepted[outcome.Workflow.ID] = true
 		}
-	case structs.CollectEvent:
+	case msg.CollectEvent:
 		t.users.collected = max(t.users.collected, outcome.Index)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/library"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // users are what the people of one seed do, and remember.
@@ -27,9 +28,9 @@ type users struct {
 	requests    int
 	accepted    map[structs.WorkflowID]bool
 	// objects are those that they store, and edit as often as edits says. crons has the last edition of each CronWorkflow.
-	objects []structs.ObjectRef
+	objects []msg.ObjectRef
 	edits   dice.Percent
-	crons   map[structs.ObjectRef]*spec.CronWorkflowSpec
+	crons   map[msg.ObjectRef]*spec.CronWorkflowSpec
 	// settings is how often they change the parallelism of the cluster and of its namespaces.
 	settings dice.Percent
 	// collected is the index up to which they were promised that finished workflows go to the archive.
@@ -45,19 +46,19 @@ type action struct {
 
 var actions = []action{
 	{1, false, func(t *trial, w *structs.Workflow) {
-		t.request(structs.ShutdownEvent{WorkflowRef: w.Ref(), Strategy: dice.Pick(t.Dice, structs.ShutdownStop, structs.ShutdownTerminate)})
+		t.request(msg.ShutdownEvent{WorkflowRef: w.Ref(), Strategy: dice.Pick(t.Dice, structs.ShutdownStop, structs.ShutdownTerminate)})
 	}},
-	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.SuspendEvent{WorkflowRef: w.Ref()}) }},
-	{2, false, func(t *trial, w *structs.Workflow) { t.request(structs.ResumeEvent{WorkflowRef: w.Ref()}) }},
-	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.UnsuspendEvent{WorkflowRef: w.Ref()}) }},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(msg.SuspendEvent{WorkflowRef: w.Ref()}) }},
+	{2, false, func(t *trial, w *structs.Workflow) { t.request(msg.ResumeEvent{WorkflowRef: w.Ref()}) }},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(msg.UnsuspendEvent{WorkflowRef: w.Ref()}) }},
 	{2, false, (*trial).set},
 	{3, false, func(t *trial, _ *structs.Workflow) { t.changeLimit() }},
-	{1, false, func(t *trial, w *structs.Workflow) { t.request(structs.DeleteEvent{WorkflowRef: w.Ref()}) }},
-	{1, true, func(t *trial, w *structs.Workflow) { t.request(structs.DeleteEvent{WorkflowRef: w.Ref()}) }},
+	{1, false, func(t *trial, w *structs.Workflow) { t.request(msg.DeleteEvent{WorkflowRef: w.Ref()}) }},
+	{1, true, func(t *trial, w *structs.Workflow) { t.request(msg.DeleteEvent{WorkflowRef: w.Ref()}) }},
 	{3, true, (*trial).retry},
 	{3, true, (*trial).retry},
 	{2, true, (*trial).resubmit},
-	{2, true, func(t *trial, _ *structs.Workflow) { t.request(structs.CollectEvent{}) }},
+	{2, true, func(t *trial, _ *structs.Workflow) { t.request(msg.CollectEvent{}) }},
 }
 
 func newUsers(d dice.Dice) users {
@@ -65,7 +66,7 @@ func newUsers(d dice.Dice) users {
 		mix: generate.NewMix(d), namespaces: []string{sim.Namespace}, names: []string{"v", "w"},
 		submissions: d.Between(1, 3), accepted: map[structs.WorkflowID]bool{},
 		settings: dice.Pick[dice.Percent](d, 0, 0, 0, 0, 5, 20),
-		edits:    dice.Pick[dice.Percent](d, 0, 15, 40), crons: map[structs.ObjectRef]*spec.CronWorkflowSpec{},
+		edits:    dice.Pick[dice.Percent](d, 0, 15, 40), crons: map[msg.ObjectRef]*spec.CronWorkflowSpec{},
 	}
 	switch {
 	case u.mix.Wide > 0:
@@ -111,14 +112,14 @@ func (t *trial) act() {
 }
 
 // request sends a user's write. Only one with an ID may be repeated.
-func (t *trial) request(event structs.Event) {
+func (t *trial) request(event msg.Event) {
 	if t.faults.Repeated == 0 || t.Roll(50) {
 		t.send(event)
 		return
 	}
 	t.users.requests++
 	id := "request" + strconv.Itoa(t.users.requests)
-	write := structs.Write{RequestID: id, Digest: id, Event: event}
+	write := msg.Write{RequestID: id, Digest: id, Event: event}
 	t.inbox, t.delayed = append(t.inbox, write), append(t.delayed, write)
 }
 
@@ -138,7 +139,7 @@ func (t *trial) submit() {
 }
 
 // submission links a spec as a server does, and reports whether the templates that it needs are stored.
-func (t *trial) submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (structs.SubmitEvent, bool) {
+func (t *trial) submission(metadata spec.ObjectMeta, source *spec.WorkflowSpec) (msg.SubmitEvent, bool) {
 	event, err := library.Library{State: t.world.View().Reader, Namespace: metadata.Namespace}.Submission(metadata, source)
 	if !t.oracle.Linking(metadata, source, event.Program) {
 		t.fail("linking a spec gave the error %v, against the templates that are stored: %s", err, event.JSON)
@@ -180,7 +181,7 @@ func (t *trial) resubmit(header *structs.Workflow) {
 }
 
 func (t *trial) retry(header *structs.Workflow) {
-	event := structs.RetryEvent{WorkflowRef: header.Ref(), Parameters: t.parameters()}
+	event := msg.RetryEvent{WorkflowRef: header.Ref(), Parameters: t.parameters()}
 	if header.Archived && t.Roll(50) {
 		event.Name = header.Name
 	}
@@ -210,7 +211,7 @@ func (t *trial) set(header *structs.Workflow) {
 	if t.Roll(t.users.mix.Values) {
 		setting.Outputs = []structs.NamedText{{Name: generate.Output, Text: dice.Pick(t.Dice, outputs...)}}
 	}
-	t.request(structs.SetEvent{WorkflowRef: header.Ref(), Setting: setting})
+	t.request(msg.SetEvent{WorkflowRef: header.Ref(), Setting: setting})
 }
 
 // semaphores are the locks whose limits can be set: the database's, and then the ConfigMap's.
@@ -226,26 +227,26 @@ func (t *trial) changeLimit() {
 	case t.Roll(40):
 		t.request(t.limits(0))
 	default:
-		t.request(structs.LimitEvent{Namespace: generate.LockNamespace, Lock: dice.Pick(t.Dice, semaphores...), Limit: t.Between(0, 3)})
+		t.request(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: dice.Pick(t.Dice, semaphores...), Limit: t.Between(0, 3)})
 	}
 }
 
 // limits gives each semaphore of the ConfigMap a new limit.
-func (t *trial) limits(least int) structs.ApplyEvent {
+func (t *trial) limits(least int) msg.ApplyEvent {
 	c := &structs.ConfigMap{Namespace: generate.LockNamespace, Name: generate.Limits, Data: map[string]string{}}
 	for _, key := range generate.LimitKeys {
 		c.Data[key] = strconv.Itoa(t.Between(least, 2))
 	}
-	return structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
+	return msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
 }
 
 // settings sets some of the parallelism of the cluster, of all namespaces and of one.
-func (t *trial) settings() structs.ApplyEvent {
+func (t *trial) settings() msg.ApplyEvent {
 	c := &structs.ConfigMap{Namespace: structs.SystemNamespace, Name: structs.SettingsName, Data: map[string]string{}}
 	for _, key := range []string{structs.SettingParallelism, structs.SettingNamespaceParallelism, structs.SettingNamespaceParallelism + "." + sim.Namespace} {
 		if t.Roll(60) {
 			c.Data[key] = dice.Pick(t.Dice, "0", "1", "1", "2", "3")
 		}
 	}
-	return structs.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
+	return msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}
 }

@@ -1,9 +1,11 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // StepRequest asks for all about one step.
 type StepRequest struct {
-	WorkflowRef
-	Seq Seq
+	structs.WorkflowRef
+	Seq structs.Seq
 	QueryOptions
 }
 
@@ -11,9 +13,9 @@ type StepRequest struct {
 type StepReply struct {
 	// Workflow holds the values that the steps refer to, and the spec only if they have artifacts.
 	Workflow *WorkflowDetail
-	Step     *Step
+	Step     *structs.Step
 	// Attempts are those of a retry step, or of the one that Step is an attempt of.
-	Attempts []*Step
+	Attempts []*structs.Step
 	Wait     *StepWait
 	Supplied []Supplied
 	QueryMeta

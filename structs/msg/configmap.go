@@ -1,15 +1,17 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // ApplyRequest carries a file of objects. Its options are those of ApplyEvent.
 type ApplyRequest struct {
 	FileRequest
 	CreateOnly bool
-	Replaces   *Index
+	Replaces   *structs.Index
 }
 
 // ApplyReply says what became of each object.
 type ApplyReply struct {
-	Objects  []ObjectChange
+	Objects  []structs.ObjectChange
 	Warnings []Fault
 }
 
@@ -22,12 +24,12 @@ type NameRequest struct {
 
 // ConfigMapReply has no ConfigMap if there is none of that name.
 type ConfigMapReply struct {
-	ConfigMap *ConfigMap
+	ConfigMap *structs.ConfigMap
 	QueryMeta
 }
 
 // SecretReply has no Secret if there is none of that name.
 type SecretReply struct {
-	Secret *SecretOutline
+	Secret *structs.SecretOutline
 	QueryMeta
 }

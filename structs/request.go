@@ -1,11 +1,5 @@
 package structs
 
-// Outcome is the answer to a write. A refused write changes nothing.
-type Outcome struct {
-	Receipt
-	Err *Error
-}
-
 // Receipt says what a write did.
 type Receipt struct {
 	// Workflow is the header of the workflow that was created or acted on, as the write left it.

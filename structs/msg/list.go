@@ -1,4 +1,4 @@
-package structs
+package msg
 
 // ListRequest asks for a page of a list.
 type ListRequest struct {

@@ -1,10 +1,12 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // Why says in plain words what keeps a workflow from finishing. It depends on the state alone, never on the clock.
 type Why struct {
 	Name      string
 	Namespace string
-	Phase     Phase
+	Phase     structs.Phase
 	// Summary is one sentence. Notes are about the workflow, or a template, as a whole.
 	Summary string
 	Notes   []string
@@ -24,15 +26,15 @@ type Why struct {
 
 // StepWait is what one unfinished step waits for.
 type StepWait struct {
-	Seq Seq
+	Seq structs.Seq
 	// Step is the step's whole name.
 	Step        string
 	DisplayName string
-	Reason      WaitReason
+	Reason      structs.WaitReason
 	// Text follows the step's name in a sentence.
 	Text string
 	// Until is the end of a backoff or of a suspend step's duration.
-	Until Time
+	Until structs.Time
 	// Lock is the lock that holds the step up, and Place the step's place in its queue, from 1.
 	Lock  string
 	Place int
@@ -47,7 +49,7 @@ type StepWait struct {
 // LockDetail is a lock with the first of its holders and waiters. Held and Waiting count them all.
 type LockDetail struct {
 	Name    string
-	Kind    LockKind
+	Kind    structs.LockKind
 	Limit   int
 	Holders []LockUser
 	Held    int
@@ -60,7 +62,7 @@ type LockUser struct {
 	Namespace string
 	Workflow  string
 	Step      string
-	Seq       Seq
+	Seq       structs.Seq
 	Priority  int32
-	Since     Time
+	Since     structs.Time
 }

@@ -1,14 +1,16 @@
-package structs
+package msg
 
 import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/weirflow/weir/structs"
 )
 
 // WorkflowFilter passes the workflows that meet every condition which is set.
 type WorkflowFilter struct {
-	Phases []Phase
+	Phases []structs.Phase
 	// Selector is a Kubernetes label selector.
 	Selector string
 	// These are about the name.
@@ -26,10 +28,10 @@ func (f *WorkflowFilter) PassesName(namespace, name string) bool {
 }
 
 // Period is the time between two instants, of which either may be left open.
-type Period struct{ After, Before Time }
+type Period struct{ After, Before structs.Time }
 
 // Holds reports whether an instant lies within. What has yet to happen lies only in the period that is open at both ends.
-func (p Period) Holds(t Time) bool {
+func (p Period) Holds(t structs.Time) bool {
 	return p == Period{} || t != 0 && t > p.After && (p.Before == 0 || t < p.Before)
 }
 
@@ -42,8 +44,8 @@ type WorkflowsRequest struct {
 
 // ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata.
 type ListedWorkflow struct {
-	Header *Workflow
-	Spec   *Spec
+	Header *structs.Workflow
+	Spec   *structs.Spec
 }
 
 // SearchRequest asks for a page of workflows in Argo's order: the unfinished ones, newest first, and then the others,

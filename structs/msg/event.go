@@ -1,8 +1,9 @@
-package structs
+package msg
 
 import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/structs"
 )
 
 // Write is one entry of the leader's inbox.
@@ -24,18 +25,18 @@ type SubmitEvent struct {
 	JSON       []byte
 	Linked     []byte
 	Program    *program.Program
-	ConfigMaps []*ConfigMap
-	Secrets    []*Secret
-	Objects    []*Object
+	ConfigMaps []*structs.ConfigMap
+	Secrets    []*structs.Secret
+	Objects    []*structs.Object
 	// Apply updates those that do exist. Without it, a ConfigMap or a Secret with other values refuses the event; Uses has the exceptions.
 	Apply bool
-	Uses  EntryUses
+	Uses  structs.EntryUses
 	// Templates are those that the workflow was linked with in place of the stored ones.
-	Templates []*Object
+	Templates []*structs.Object
 	// Replace moves a finished workflow of the same name to the archive.
 	Replace bool
 	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
-	Copy *Copy
+	Copy *structs.Copy
 }
 
 // Stores returns what the submission does to its file's other objects.
@@ -45,12 +46,12 @@ func (e *SubmitEvent) Stores() *ApplyEvent {
 
 // ApplyEvent creates objects, and updates those that exist unless CreateOnly is set.
 type ApplyEvent struct {
-	ConfigMaps []*ConfigMap
-	Secrets    []*Secret
-	Objects    []*Object
+	ConfigMaps []*structs.ConfigMap
+	Secrets    []*structs.Secret
+	Objects    []*structs.Object
 	CreateOnly bool
 	// Replaces, if set, refuses the event unless each of its Objects exists, and unless it is zero, with that Version.
-	Replaces *Index
+	Replaces *structs.Index
 }
 
 // DeleteConfigMapEvent removes a ConfigMap.
@@ -59,49 +60,39 @@ type DeleteConfigMapEvent struct{ Namespace, Name string }
 // DeleteSecretEvent removes a Secret.
 type DeleteSecretEvent struct{ Namespace, Name string }
 
-// WorkflowRef names a workflow. Name may be Latest.
-type WorkflowRef struct {
-	Namespace, Name string
-	// Archived looks in the archive instead, for the newest workflow of that name or the one with that UID.
-	Archived bool
-}
-
-// Taken is the refusal of a new workflow whose name another has.
-func (r WorkflowRef) Taken() *Error {
+// NameTaken is the refusal of a new workflow whose name another has.
+func NameTaken(r structs.WorkflowRef) *Error {
 	return Errorf(CodeAlreadyExists, "workflow %s already exists in namespace %s", r.Name, r.Namespace)
 }
 
-// Latest names the newest workflow of a namespace.
-const Latest = "@latest"
-
 // ShutdownEvent stops or terminates a workflow.
 type ShutdownEvent struct {
-	WorkflowRef
-	Strategy Shutdown
+	structs.WorkflowRef
+	Strategy structs.Shutdown
 }
 
 // DeleteEvent hides a workflow at once, and then terminates and removes it.
-type DeleteEvent struct{ WorkflowRef }
+type DeleteEvent struct{ structs.WorkflowRef }
 
 // SuspendEvent lets no further step of a workflow start.
-type SuspendEvent struct{ WorkflowRef }
+type SuspendEvent struct{ structs.WorkflowRef }
 
 // ResumeEvent undoes a SuspendEvent, and ends every waiting suspend step as Succeeded.
-type ResumeEvent struct{ WorkflowRef }
+type ResumeEvent struct{ structs.WorkflowRef }
 
 // SetEvent changes the waiting suspend steps that its selector matches, of which there must be one.
 type SetEvent struct {
-	WorkflowRef
-	Setting
+	structs.WorkflowRef
+	structs.Setting
 }
 
 // RetryEvent runs the failed parts of a finished workflow again. One in the archive leaves it.
 type RetryEvent struct {
-	WorkflowRef
+	structs.WorkflowRef
 	// Selector, with RestartSuccessful, also reruns the steps that it matches.
 	RestartSuccessful bool
 	Selector          string
-	Parameters        []NamedText
+	Parameters        []structs.NamedText
 }
 
 // LimitEvent sets a semaphore's limit. Lock is a full name, or as much of one as is unique in the namespace.
@@ -139,3 +130,14 @@ func (RetryEvent) event()           {}
 func (LimitEvent) event()           {}
 func (DeleteLockEvent) event()      {}
 func (CollectEvent) event()         {}
+
+// Outcome is the answer to a write. A refused write changes nothing.
+type Outcome struct {
+	structs.Receipt
+	Err *Error
+}
+
+// UnsuspendEvent undoes a SuspendEvent. Unlike a ResumeEvent it never ends a suspend step, even if the workflow is not suspended.
+type UnsuspendEvent struct{ structs.WorkflowRef }
+
+func (UnsuspendEvent) event() {}

@@ -1,6 +1,10 @@
-package structs
+package msg
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // NodeEvent is an event about nodes, or about whether they get work.
 type NodeEvent interface {
@@ -10,18 +14,18 @@ type NodeEvent interface {
 
 // RegisterEvent makes a node ready, or settling if it runs allocations that are not live. What servers keep of Node is ignored.
 type RegisterEvent struct {
-	Node    Node
-	Running []AllocationID
+	Node    structs.Node
+	Running []structs.AllocationID
 }
 
 // LeaveEvent says that a node takes no more work.
-type LeaveEvent struct{ Node NodeID }
+type LeaveEvent struct{ Node structs.NodeID }
 
 // SilenceEvent says that the leader has not heard of a node's registration for some time. It disconnects the node,
 // and ends the allocations whose leases have lapsed by then. Lost also ends those that have no lease.
 type SilenceEvent struct {
-	Node       NodeID
-	Registered Index
+	Node       structs.NodeID
+	Registered structs.Index
 	For        time.Duration
 	Lost       bool
 }
@@ -42,13 +46,13 @@ type PauseEvent struct{ Paused bool }
 
 // ReportEvent is a node's word on one allocation.
 type ReportEvent struct {
-	Node   NodeID
-	Report AllocationReport
+	Node   structs.NodeID
+	Report structs.AllocationReport
 }
 
 // CleanedEvent confirms a clean-up.
 type CleanedEvent struct {
-	Node    NodeID
+	Node    structs.NodeID
 	Cleanup uint64
 	// Undeleted, if set, is why an artifact was left behind.
 	Undeleted string

@@ -1,12 +1,16 @@
-package structs
+package msg
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // ServerStatus is what one server knows of itself and of the others.
 type ServerStatus struct {
 	ID string
 	// Lineage is that of its state.
-	Lineage Lineage
+	Lineage structs.Lineage
 	// Leader is the RPC address of the leader, if one is known. Serving is set on the leader, once it has caught up.
 	Leader  string
 	Serving bool

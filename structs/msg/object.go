@@ -1,4 +1,6 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // ObjectsRequest asks for a page of the objects of a kind, or with a Name for just that one.
 type ObjectsRequest struct {
@@ -20,16 +22,16 @@ type SuspendCronRequest struct {
 
 // ObjectDetail is an object. A CronWorkflow's has how far that has come, and the names of its unfinished workflows.
 type ObjectDetail struct {
-	Object *Object
-	Cron   *Cron
+	Object *structs.Object
+	Cron   *structs.Cron
 	Active []string
 }
 
 // StepArtifactRequest asks for part of an artifact that a step has saved, or with Input was given.
 type StepArtifactRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	// ArgoID, if set, names the step instead of Step.
-	Step     Seq
+	Step     structs.Seq
 	ArgoID   string
 	Artifact string
 	Input    bool
@@ -41,7 +43,31 @@ type StepArtifactRequest struct {
 
 // StepArtifactReply is a part, and the artifact that it is of.
 type StepArtifactReply struct {
-	Step     Seq
-	Artifact Artifact
+	Step     structs.Seq
+	Artifact structs.Artifact
 	Part     ArtifactReply
+}
+
+// ObjectRef names an object. The namespace of a ClusterWorkflowTemplate is empty.
+type ObjectRef struct{ Kind, Namespace, Name string }
+
+// DeleteObjectEvent removes an object, and with a CronWorkflow the workflows that it keeps track of.
+type DeleteObjectEvent struct{ ObjectRef }
+
+// SuspendCronEvent sets a CronWorkflow's suspend.
+type SuspendCronEvent struct {
+	Namespace, Name string
+	Suspend         bool
+}
+
+func (DeleteObjectEvent) event() {}
+
+func (SuspendCronEvent) event() {}
+
+// NotFound is the refusal of a request about the object, which does not exist.
+func (r ObjectRef) NotFound() *Error {
+	if r.Namespace == "" {
+		return Errorf(CodeNotFound, "%s %.300s not found", r.Kind, r.Name)
+	}
+	return Errorf(CodeNotFound, "%s %.300s not found in namespace %s", r.Kind, r.Name, r.Namespace)
 }

@@ -1,11 +1,15 @@
-package structs
+package msg
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // QueryOptions are common to every read.
 type QueryOptions struct {
 	// Index, unless zero, parks the query until its answer's index is above it, for at most Wait.
-	Index Index
+	Index structs.Index
 	Wait  time.Duration
 	// Stale lets any server answer from what it has.
 	Stale bool
@@ -19,7 +23,7 @@ func (o QueryOptions) Options() QueryOptions { return o }
 
 // QueryMeta comes with every answer, "not found" included.
 type QueryMeta struct {
-	Index       Index
+	Index       structs.Index
 	KnownLeader bool
 	LastContact time.Duration
 }

@@ -1,4 +1,6 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // Panel is a part of a workflow's picture that is laid out by itself: the canvas, or the inside of a frame.
 type Panel struct {
@@ -15,7 +17,7 @@ type Link struct{ From, To []int }
 type Shape struct {
 	Key, Title string
 	// Step is nil for a call that has not been reached. Attempt is a retry step's latest.
-	Step, Attempt *Step
+	Step, Attempt *structs.Step
 	Wait          *StepWait
 	// Inside makes it a frame. Folded is set if some or all of its children are left out.
 	Inside *Panel
@@ -24,14 +26,14 @@ type Shape struct {
 
 // SketchRequest asks for what a workflow's picture holds, with some steps unfolded and others folded.
 type SketchRequest struct {
-	WorkflowRef
-	Open, Close []Seq
+	structs.WorkflowRef
+	Open, Close []structs.Seq
 	QueryOptions
 }
 
 // SketchReply has no Header if there is no workflow of that name.
 type SketchReply struct {
-	Header *Workflow
+	Header *structs.Workflow
 	Canvas *Panel
 	QueryMeta
 }

@@ -1,20 +1,22 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // WorkflowDetail is the rows that make up a workflow's Argo-shaped form.
 type WorkflowDetail struct {
-	Header  *Workflow
-	Spec    *Spec
-	Globals []*Global
+	Header  *structs.Workflow
+	Spec    *structs.Spec
+	Globals []*structs.Global
 	// Index is that of the last plan that changed the workflow, or that finished one which is in the archive.
-	Index Index
+	Index structs.Index
 	// Steps, if asked for, are all of them in order, hidden ones included.
-	Steps []*Step
+	Steps []*structs.Step
 	// Values holds the text of the large values that the rows refer to, by hash.
 	Values map[string]string
 }
 
 // Text returns a value's text.
-func (d *WorkflowDetail) Text(value Value) string {
+func (d *WorkflowDetail) Text(value structs.Value) string {
 	if value.Hash == "" {
 		return value.Text
 	}

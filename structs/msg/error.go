@@ -1,4 +1,4 @@
-package structs
+package msg
 
 import (
 	"errors"

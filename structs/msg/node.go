@@ -1,31 +1,35 @@
-package structs
+package msg
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // RegisterRequest announces a node, at every start of its agent and whenever a heartbeat's reply asks for it.
 type RegisterRequest struct {
-	Node Node
+	Node structs.Node
 	// Running are the allocations whose tasks still run there.
-	Running []AllocationID
+	Running []structs.AllocationID
 }
 
 // RegisterReply settles what the node and the servers each believe.
 type RegisterReply struct {
 	// Registered names this registration in heartbeats. No later reply of the feed has news from before it.
-	Registered Index
+	Registered structs.Index
 	// Settling is set if the node takes no work until it has ended those of Stop and registered again.
 	Settling bool
 	// Stop are those of Running that the servers no longer want.
-	Stop []AllocationID
+	Stop []structs.AllocationID
 	// Started are the live allocations that the servers know to have started.
 	// One that the node has no record of must be reported as lost, never run again.
-	Started []AllocationID
+	Started []structs.AllocationID
 }
 
 // HeartbeatRequest says that a node is alive.
 type HeartbeatRequest struct {
-	Node       NodeID
-	Registered Index
+	Node       structs.NodeID
+	Registered structs.Index
 }
 
 // HeartbeatReply comes from a leader that was verified after the request was sent.
@@ -40,26 +44,26 @@ type HeartbeatReply struct {
 const HeartbeatInterval = time.Second
 
 // LeaveRequest says that a node takes no more work until it registers again.
-type LeaveRequest struct{ Node NodeID }
+type LeaveRequest struct{ Node structs.NodeID }
 
 // FeedRequest is a node's blocking query for orders.
 type FeedRequest struct {
-	Node NodeID
+	Node structs.NodeID
 	QueryOptions
 }
 
 // FeedReply holds the orders given or changed after the request's index; at index 0, all that are open.
 // Absence from it means nothing.
 type FeedReply struct {
-	Allocations []*Allocation
-	Cleanups    []*Cleanup
+	Allocations []*structs.Allocation
+	Cleanups    []*structs.Cleanup
 	QueryMeta
 }
 
 // ReportRequest carries a node's news. A reply without error means that all of it is committed.
 type ReportRequest struct {
-	Node    NodeID
-	Reports []AllocationReport
+	Node    structs.NodeID
+	Reports []structs.AllocationReport
 	Cleaned []uint64
 	// Undeleted says why, for those of Cleaned that have left an artifact behind.
 	Undeleted map[uint64]string
@@ -70,8 +74,8 @@ type Empty struct{}
 
 // LogsRequest asks a node for part of an allocation's log.
 type LogsRequest struct {
-	Node       NodeID
-	Allocation AllocationID
+	Node       structs.NodeID
+	Allocation structs.AllocationID
 	// Offset is 0 or an earlier reply's Next. Lines that were rotated away are skipped.
 	Offset int64
 	// Tail, if positive, starts at the last Tail lines instead.
@@ -96,7 +100,7 @@ type LogsReply struct {
 
 // LogLine is one line of a task's output, without its newline.
 type LogLine struct {
-	At     Time
+	At     structs.Time
 	Stderr bool
 	Text   string
 	// AfterGap is set if the lines before this one were rotated away before they were read.

@@ -1,4 +1,6 @@
-package structs
+package msg
+
+import "github.com/weirflow/weir/structs"
 
 // FileRequest carries a YAML or JSON file.
 type FileRequest struct {
@@ -37,14 +39,14 @@ type ObjectRequest struct {
 }
 
 // Ref names the workflow that the request is about.
-func (r *ObjectRequest) Ref() WorkflowRef {
-	return WorkflowRef{Namespace: r.Namespace, Name: r.Name, Archived: r.Archived}
+func (r *ObjectRequest) Ref() structs.WorkflowRef {
+	return structs.WorkflowRef{Namespace: r.Namespace, Name: r.Name, Archived: r.Archived}
 }
 
 // SetRequest changes the waiting suspend steps that its selector matches.
 type SetRequest struct {
 	ObjectRequest
-	Setting
+	structs.Setting
 }
 
 // RetryRequest runs the failed parts of a finished workflow again. If there is none of that name, it looks in the archive.
@@ -52,14 +54,14 @@ type RetryRequest struct {
 	ObjectRequest
 	RestartSuccessful bool
 	Selector          string
-	Parameters        []NamedText
+	Parameters        []structs.NamedText
 }
 
 // ResubmitRequest starts a new workflow from the spec of another, which it finds as a RetryRequest does.
 type ResubmitRequest struct {
 	ObjectRequest
 	Memoized   bool
-	Parameters []NamedText
+	Parameters []structs.NamedText
 }
 
 // ActionReply is a workflow, without its steps, as a write left it.
@@ -70,7 +72,7 @@ type ActionReply struct {
 
 // WorkflowRequest asks for a workflow, with or without its steps.
 type WorkflowRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	Steps bool
 	// Brief, without Steps, leaves out the spec's JSON, and the outputs of an archived workflow, which are kept in chunks.
 	Brief bool
@@ -85,7 +87,7 @@ type WorkflowReply struct {
 
 // WhyRequest asks what a workflow waits for.
 type WhyRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	QueryOptions
 }
 
@@ -97,11 +99,11 @@ type WhyReply struct {
 
 // StepsRequest asks for a page of a workflow's steps.
 type StepsRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	PageOptions
 	// Parent, unless zero, keeps only that step's children. Phases, if any, are the ones to keep.
-	Parent Seq
-	Phases []Phase
+	Parent structs.Seq
+	Phases []structs.Phase
 	// Unpaged lifts the page's limit, for callers that know nothing of pages.
 	Unpaged bool
 	QueryOptions
@@ -109,33 +111,33 @@ type StepsRequest struct {
 
 // OutlineRequest asks for a workflow's tree, with few of the children of any step that has more than Fold.
 type OutlineRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	Fold int
 	// Open are steps that list more.
-	Open []Seq
+	Open []structs.Seq
 	QueryOptions
 }
 
 // ChangesRequest asks for the steps, hidden ones included, that were written after its index.
 // The reply may hold others too, and at index 0 holds all.
 type ChangesRequest struct {
-	WorkflowRef
+	structs.WorkflowRef
 	QueryOptions
 }
 
 // StepsReply holds some of a workflow's steps. It has no Header if there is no workflow of that name.
 type StepsReply struct {
-	Header *Workflow
-	Page[*Step]
+	Header *structs.Workflow
+	Page[*structs.Step]
 	// Folded names the steps of an outline whose children are not all there.
-	Folded map[Seq]bool
+	Folded map[structs.Seq]bool
 }
 
 // StepLogsRequest asks the servers for part of the log of a step's task.
 type StepLogsRequest struct {
 	Namespace string
-	Workflow  WorkflowID
-	Step      Seq
+	Workflow  structs.WorkflowID
+	Step      structs.Seq
 	Part      LogsRequest
 	Stale     bool
 }
@@ -145,6 +147,6 @@ func (r *StepLogsRequest) Options() QueryOptions { return QueryOptions{Stale: r.
 
 // PlacedStep is a step that has an allocation, and its workflow.
 type PlacedStep struct {
-	Header *Workflow
-	Step   *Step
+	Header *structs.Workflow
+	Step   *structs.Step
 }

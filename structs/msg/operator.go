@@ -1,6 +1,10 @@
-package structs
+package msg
 
-import "time"
+import (
+	"time"
+
+	"github.com/weirflow/weir/structs"
+)
 
 // LeaderReply has the leader's RPC address, or none if no leader is known.
 type LeaderReply struct{ Address string }
@@ -39,6 +43,6 @@ type SchedulerReply struct {
 
 // DrainReply is the node, and what will be missed while it is away.
 type DrainReply struct {
-	Node     *Node
+	Node     *structs.Node
 	Warnings []string
 }
