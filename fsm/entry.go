@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
 )
@@ -44,7 +46,7 @@ func EncodePlan(plan *structs.Plan, keys encryption.Keyring) ([]byte, error) {
 	}
 	const typicalRowBytes = 256
 	body := make([]byte, 0, typicalRowBytes*(1+len(plan.Puts)))
-	encoder := codec.NewEncoderBytes(&body, msgpack)
+	encoder := codec.NewEncoderBytes(&body, msgpack.Strict)
 	if err := encoder.Encode(&head); err != nil {
 		return nil, fmt.Errorf("encoding a plan: %w", err)
 	}
@@ -102,7 +104,7 @@ func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	decoder := codec.NewDecoderBytes(body, msgpack)
+	decoder := codec.NewDecoderBytes(body, msgpack.Strict)
 	var head planHead
 	if err := decoder.Decode(&head); err != nil {
 		return nil, fmt.Errorf("its plan does not fit this version of Weir: %w", err)

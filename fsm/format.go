@@ -24,14 +24,6 @@ var (
 	ErrCorrupt     = errors.New("it is damaged")
 )
 
-// msgpack gives equal rows equal bytes, and refuses a field that it would have to drop.
-var msgpack = func() *codec.MsgpackHandle {
-	h := &codec.MsgpackHandle{WriteExt: true}
-	h.Canonical = true
-	h.ErrorIfNoField = true
-	return h
-}()
-
 func corrupt(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrCorrupt, fmt.Sprintf(format, args...))
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/structs"
 )
@@ -90,7 +92,7 @@ func hollowRows() []structs.Row {
 
 func encode(t testing.TB, values ...any) []byte {
 	var data []byte
-	encoder := codec.NewEncoderBytes(&data, msgpack)
+	encoder := codec.NewEncoderBytes(&data, msgpack.Strict)
 	for _, value := range values {
 		must(t, encoder.Encode(value))
 	}

@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -62,7 +64,7 @@ func writeRecords(to io.Writer, view *state.View, hash hash.Hash) (sum []byte, s
 	}
 	var head recordHead
 	var body []byte
-	encoder := codec.NewEncoderBytes(&body, msgpack)
+	encoder := codec.NewEncoderBytes(&body, msgpack.Strict)
 	for row := range view.Rows() {
 		encoder.ResetBytes(&body)
 		if err := encoder.Encode(row); err != nil {
@@ -96,7 +98,7 @@ func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)
 
 	var head recordHead
 	var body bytes.Buffer
-	decoder := codec.NewDecoderBytes(nil, msgpack)
+	decoder := codec.NewDecoderBytes(nil, msgpack.Strict)
 	for {
 		if _, err := io.ReadFull(in, head[:]); err != nil {
 			return 0, asDamage(err)

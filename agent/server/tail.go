@@ -10,7 +10,10 @@ import (
 	"sync"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/internal/msgpack"
 
 	"github.com/weirflow/weir/internal/journal"
 )
@@ -35,8 +38,6 @@ type tailedLog struct {
 	// tail has the entries that are only in the journal, in order and without a gap.
 	tail []*raft.Log
 }
-
-var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
 const (
 	// journaledKey is set once the journal exists, so that the loss of either file shows.
@@ -78,7 +79,7 @@ func openTail(dir string, body raft.LogStore, values *values) (*tailedLog, error
 	}
 	for _, record := range records[1:] {
 		var entries []*raft.Log
-		if err := codec.NewDecoderBytes(record, msgpack).Decode(&entries); err != nil {
+		if err := codec.NewDecoderBytes(record, msgpack.Lenient).Decode(&entries); err != nil {
 			return nil, damaged(path, err)
 		}
 		for _, entry := range entries {
@@ -170,7 +171,7 @@ func (l *tailedLog) store(entries []*raft.Log) error {
 		return l.body.StoreLogs(entries)
 	}
 	var record []byte
-	if err := codec.NewEncoderBytes(&record, msgpack).Encode(copies); err != nil {
+	if err := codec.NewEncoderBytes(&record, msgpack.Lenient).Encode(copies); err != nil {
 		return err
 	}
 	l.journal.Append(record)

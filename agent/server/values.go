@@ -10,7 +10,10 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
+
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/weirflow/weir/internal/msgpack"
 )
 
 // valuesKey is the one key under which bolt has them all, after their CRC-32C. So none can change or go missing unnoticed.
@@ -43,7 +46,7 @@ func openValues(db keyValues) (*values, error) {
 	case len(data) < crc32.Size || binary.BigEndian.Uint32(data) != crc32.Checksum(data[crc32.Size:], castagnoli):
 		return nil, errors.New("the checksum of its term and vote does not match")
 	}
-	return v, codec.NewDecoderBytes(data[crc32.Size:], msgpack).Decode(&v.byKey)
+	return v, codec.NewDecoderBytes(data[crc32.Size:], msgpack.Lenient).Decode(&v.byKey)
 }
 
 // Get returns nothing for a key that is absent.
@@ -90,7 +93,7 @@ func (v *values) flush() error {
 
 func (v *values) save(next map[string][]byte) error {
 	var body []byte
-	codec.NewEncoderBytes(&body, msgpack).MustEncode(next)
+	codec.NewEncoderBytes(&body, msgpack.Lenient).MustEncode(next)
 	data := append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, castagnoli)), body...)
 	if err := v.db.Set([]byte(valuesKey), data); err != nil {
 		return namingFullDisk(err)

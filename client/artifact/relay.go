@@ -14,6 +14,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/rpc/transport"
@@ -73,7 +75,7 @@ func (r *relay) serve(ctx context.Context, conn net.Conn) {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var request msg.ArtifactRequest
-	if codec.NewDecoder(bufio.NewReader(conn), msgpack).Decode(&request) != nil {
+	if codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient).Decode(&request) != nil {
 		return
 	}
 	go func() {
@@ -111,7 +113,7 @@ type pieceWriter struct {
 
 func newPieceWriter(conn io.Writer) *pieceWriter {
 	buffered := bufio.NewWriter(conn)
-	return &pieceWriter{buffered, codec.NewEncoder(buffered, msgpack)}
+	return &pieceWriter{buffered, codec.NewEncoder(buffered, msgpack.Lenient)}
 }
 
 func (w *pieceWriter) send(p *piece) error {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -121,10 +123,10 @@ func (r *remote) ask() error {
 		return err
 	}
 	stop := context.AfterFunc(r.ctx, func() { _ = conn.Close() })
-	r.decoder = codec.NewDecoder(bufio.NewReader(conn), msgpack)
+	r.decoder = codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient)
 	r.hangUp = func() {
 		stop()
 		_ = conn.Close() // nothing is left to send
 	}
-	return codec.NewEncoder(conn, msgpack).Encode(&r.request)
+	return codec.NewEncoder(conn, msgpack.Lenient).Encode(&r.request)
 }

@@ -4,8 +4,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
-
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -17,8 +15,6 @@ type piece struct {
 	Code    msg.Code
 	Message string
 }
-
-var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
 // socket lies outside the folders that supervisors empty when they come and go.
 func (s *Store) socket() string { return s.dir + ".socket" }

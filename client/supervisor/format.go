@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -49,15 +51,8 @@ type record struct {
 // trail finds a container's processes if this supervisor dies.
 type trail struct{ Marker, Handle string }
 
-// strict refuses a field that it does not know, which the next rewrite would drop.
-var strict = func() *codec.MsgpackHandle {
-	h := &codec.MsgpackHandle{WriteExt: true}
-	h.ErrorIfNoField = true
-	return h
-}()
-
 func encode[T header | change](value T) (entry []byte) {
-	codec.NewEncoderBytes(&entry, strict).MustEncode(&value)
+	codec.NewEncoderBytes(&entry, msgpack.Strict).MustEncode(&value)
 	return entry
 }
 
@@ -79,7 +74,7 @@ func decodeJournal(entries [][]byte) ([]change, error) {
 	}
 	// A newer header may have more fields.
 	var h header
-	switch err := codec.NewDecoderBytes(entries[0], msgpack).Decode(&h); {
+	switch err := codec.NewDecoderBytes(entries[0], msgpack.Lenient).Decode(&h); {
 	case err != nil || h.Format < 1:
 		return nil, fmt.Errorf("%w: it does not start with a format", journal.ErrCorrupt)
 	case h.Format > formatVersion:
@@ -89,7 +84,7 @@ func decodeJournal(entries [][]byte) ([]change, error) {
 	}
 	changes := make([]change, len(entries)-1)
 	for i, entry := range entries[1:] {
-		if err := codec.NewDecoderBytes(entry, strict).Decode(&changes[i]); err != nil {
+		if err := codec.NewDecoderBytes(entry, msgpack.Strict).Decode(&changes[i]); err != nil {
 			return nil, fmt.Errorf("%w: record %d: %w", journal.ErrCorrupt, i+1, err)
 		}
 		if r := changes[i].Put; r != nil && r.Resume != nil && !r.hasOneContainer() {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/journal"
@@ -60,7 +62,7 @@ func TestEveryCutOfAClosedJournalIsRefusedOrLosesNothing(t *testing.T) {
 
 func TestWhatCannotBeReadWholeIsRefusedAndLeftAlone(t *testing.T) {
 	entry := func(fields map[string]int) (entry []byte) {
-		codec.NewEncoderBytes(&entry, msgpack).MustEncode(fields)
+		codec.NewEncoderBytes(&entry, msgpack.Lenient).MustEncode(fields)
 		return entry
 	}
 	current := encode(header{Format: formatVersion})

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -120,8 +122,6 @@ type News struct {
 	Supervisors []structs.Supervisor
 }
 
-var msgpack = &codec.MsgpackHandle{WriteExt: true}
-
 // wire carries messages over a socket. Any goroutine may send; one may receive.
 type wire struct {
 	*net.UnixConn
@@ -134,7 +134,7 @@ type wire struct {
 
 func newWire(conn *net.UnixConn) *wire {
 	out := bufio.NewWriter(conn)
-	return &wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack), out: out, encoder: codec.NewEncoder(out, msgpack)}
+	return &wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient), out: out, encoder: codec.NewEncoder(out, msgpack.Lenient)}
 }
 
 // wireFromFile takes over a socket.

@@ -14,6 +14,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -34,7 +36,7 @@ func arrive[Message any](t *testing.T, data []byte) (message Message, _ error) {
 }
 
 func packed[Message any](message Message) (data []byte) {
-	codec.NewEncoderBytes(&data, msgpack).MustEncode(&message)
+	codec.NewEncoderBytes(&data, msgpack.Lenient).MustEncode(&message)
 	return data
 }
 

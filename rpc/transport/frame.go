@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -16,13 +18,12 @@ import (
 const lengthBytes = 4
 
 // msgpack passes over unknown fields, so that agents of two versions can talk during an upgrade.
-var msgpack = &codec.MsgpackHandle{WriteExt: true}
 
 // frames encodes values to be sent in one write.
 func frames(values ...any) ([]byte, error) {
 	var all, body []byte
 	for _, value := range values {
-		if err := codec.NewEncoderBytes(&body, msgpack).Encode(value); err != nil {
+		if err := codec.NewEncoderBytes(&body, msgpack.Lenient).Encode(value); err != nil {
 			return nil, fmt.Errorf("encoding a %T: %w", value, err)
 		}
 		if err := limits.RPCMessageBytes.Check("a message between agents", len(body)); err != nil {
@@ -64,7 +65,7 @@ func readFrame(from io.Reader, limit limits.Limit, value any) error {
 	if _, err := io.CopyN(body, from, length); err != nil {
 		return err
 	}
-	return codec.NewDecoderBytes(body.Bytes(), msgpack).Decode(value)
+	return codec.NewDecoderBytes(body.Bytes(), msgpack.Lenient).Decode(value)
 }
 
 func skipFrame(from io.Reader) error {

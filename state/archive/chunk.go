@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/internal/msgpack"
+
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -54,12 +56,6 @@ func (c *Contents) AddStep(s *structs.Step) {
 	c.Steps = append(c.Steps, s)
 }
 
-var msgpack = func() *codec.MsgpackHandle {
-	h := &codec.MsgpackHandle{WriteExt: true}
-	h.Canonical, h.ErrorIfNoField = true, true
-	return h
-}()
-
 // Compressors are kept because each takes a megabyte to set up.
 var compressors = sync.Pool{New: func() any {
 	w, _ := flate.NewWriter(nil, flate.BestSpeed) // fails only on an unknown level
@@ -69,7 +65,7 @@ var compressors = sync.Pool{New: func() any {
 // Pack returns a chunk's data.
 func (c *Contents) Pack() []byte {
 	var plain []byte
-	codec.NewEncoderBytes(&plain, msgpack).MustEncode(c)
+	codec.NewEncoderBytes(&plain, msgpack.Strict).MustEncode(c)
 	return compress(plain)
 }
 
@@ -88,7 +84,7 @@ func Unpack(chunk *structs.Chunk) (*Contents, error) {
 	var c Contents
 	plain, err := io.ReadAll(flate.NewReader(bytes.NewReader(chunk.Data)))
 	if err == nil {
-		err = codec.NewDecoderBytes(plain, msgpack).Decode(&c)
+		err = codec.NewDecoderBytes(plain, msgpack.Strict).Decode(&c)
 	}
 	if err == nil && (slices.Contains(c.Steps, nil) || slices.Contains(c.Values, nil) || slices.Contains(c.Globals, nil)) {
 		err = errors.New("it has an empty row")
