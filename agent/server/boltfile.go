@@ -12,6 +12,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/weirflow/weir/agent/durable"
+	"github.com/weirflow/weir/internal/disk"
 )
 
 // boltFile is the file of the log and of the server's values. It can be rewritten while it is in use.
@@ -33,7 +34,7 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 	if err == nil {
 		return db, nil
 	}
-	if absent != nil && isDiskFull(err) {
+	if absent != nil && disk.IsFull(err) {
 		_ = os.Remove(path) // The next start would take half a new file for a damaged one.
 	}
 	return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)

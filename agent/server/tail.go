@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/msgpack"
 
 	"github.com/weirflow/weir/internal/journal"
@@ -229,7 +230,7 @@ func (l *tailedLog) close() error {
 	if errors.Is(l.journal.Failure(), journal.ErrUntouched) {
 		return nil
 	}
-	if err := errors.Join(l.move(math.MaxUint64), l.journal.Close()); !isDiskFull(err) {
+	if err := errors.Join(l.move(math.MaxUint64), l.journal.Close()); !disk.IsFull(err) {
 		return err
 	}
 	return nil

@@ -3,12 +3,10 @@ package server
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/rpc/certs"
@@ -42,21 +40,14 @@ func withRemedy(dir string, err error) error {
 	case isDamage(err):
 		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
 			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
-	case isDiskFull(err):
+	case disk.IsFull(err):
 		return fmt.Errorf("%w; make room and start again, and nothing is lost", namingFullDisk(err))
 	}
 	return err
 }
 
-// isDiskFull counts a quota and a limit on the size of files too. Of an error in growing its file, bolt keeps only the text.
-func isDiskFull(err error) bool {
-	return err != nil && slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG}, func(full error) bool {
-		return errors.Is(err, full) || strings.HasSuffix(err.Error(), full.Error())
-	})
-}
-
 func namingFullDisk(err error) error {
-	if isDiskFull(err) && !errors.Is(err, errDiskFull) {
+	if disk.IsFull(err) && !errors.Is(err, errDiskFull) {
 		return fmt.Errorf("%w: %w", errDiskFull, err)
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -36,7 +37,7 @@ func (s *Store) checkouts() string { return filepath.Join(s.dir, "git") }
 // checkOut writes a plain tarball of what is in a fresh checkout.
 func (s *Store) checkOut(ctx context.Context, order *structs.ArtifactOrder, out io.Writer) (err error) {
 	defer func() {
-		if driver.IsDiskFull(err) {
+		if disk.IsFull(err) {
 			err = driver.FileError("making a checkout", err)
 		}
 	}()

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/weirflow/weir/internal/disk"
 )
 
 // OutputFlags open an output file without waiting for a writer, should it be a FIFO.
@@ -49,14 +51,9 @@ func RemoveAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// IsDiskFull reports whether err is for want of room, on the disk or in the user's quota.
-func IsDiskFull(err error) bool {
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-}
-
 // FileError says what the node was doing when its files failed it. A full disk comes first, as that is what must be mended.
 func FileError(doing string, err error) error {
-	if errno, _ := errors.AsType[syscall.Errno](err); IsDiskFull(errno) {
+	if errno, _ := errors.AsType[syscall.Errno](err); disk.IsFull(errno) {
 		return fmt.Errorf("%w on the node, while %s", errno, doing)
 	}
 	return fmt.Errorf("%s: %w", doing, err)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -55,7 +56,7 @@ func (s *supervisor) staysForResults() bool {
 
 // logFailure is what a step is told if the disk had no room for its log, and else empty.
 func logFailure(err error) string {
-	if !driver.IsDiskFull(err) {
+	if !disk.IsFull(err) {
 		return ""
 	}
 	return driver.FileError("writing the task's log", err).Error()
@@ -69,7 +70,7 @@ func (s *supervisor) explainFailure(end *structs.TaskEnd) {
 		_, err = probe.Write(make([]byte, probeBytes))
 		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
 	}
-	if driver.IsDiskFull(err) {
+	if disk.IsFull(err) {
 		end.Detail = driver.FileError("running the task", err).Error()
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -26,7 +26,7 @@ func openLedger(path string, durable bool) (*ledger, error) {
 	}
 	// On a full disk the results that it holds can still be reported.
 	l.journal, err = journal.Create(path, durable, l.snapshot())
-	if err != nil && !driver.IsDiskFull(err) {
+	if err != nil && !disk.IsFull(err) {
 		return nil, err
 	}
 	return l, nil

@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client/driver/rawexec"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -113,7 +114,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
 	s.ledger.commit(change{Put: r})
-	if end, err := r.Report.End, s.ledger.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && driver.IsDiskFull(err) {
+	if end, err := r.Report.End, s.ledger.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && disk.IsFull(err) {
 		end.Error = driver.FileError("recording the task's end", err).Error()
 	}
 	s.pass(r)

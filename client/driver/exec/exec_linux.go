@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec/cgroup"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -50,7 +51,7 @@ func New(dir string, reaper *process.Reaper) (driver.Driver, error) {
 	d := &execDriver{reaper: reaper, roots: roots{dir: dir}, cgroups: cgroup.Find("/")}
 	d.cgroups.Sweep()
 	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}}, driver.Rights{})
-	if driver.IsDiskFull(err) {
+	if disk.IsFull(err) {
 		return d, nil // that will pass, and is no reason to settle for another driver
 	}
 	if err != nil {
