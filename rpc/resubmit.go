@@ -32,8 +32,8 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	}
 	action := fmt.Sprintf("resubmit %t %q", r.Memoized, r.Parameters)
 	// A repeat gets the first answer, whatever has become of the source since.
-	if earlier := f.view.Request(r.RequestID); earlier != nil && earlier.Digest == digest(contentOf(action, &r.ObjectRequest)) {
-		return &msg.ActionReply{Workflow: e.describe(earlier.Receipt.Workflow)}, nil
+	if earlier := f.view.Repeated(r.RequestID, digest(contentOf(action, &r.ObjectRequest))); earlier != nil && earlier.Err == nil {
+		return &msg.ActionReply{Workflow: e.describe(earlier.Workflow)}, nil
 	}
 	source := f.orArchived(r.Ref())
 	if source == nil {

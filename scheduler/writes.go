@@ -2,25 +2,17 @@ package scheduler
 
 import (
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // write applies one write, unless its request ID shows that it has been applied before.
 func (p *pass) write(write msg.Write) msg.Outcome {
-	if write.RequestID == "" {
-		return p.apply(write.Event)
-	}
-	if earlier := p.draft.Request(write.RequestID); earlier != nil {
-		if earlier.Digest != write.Digest {
-			return refuse(msg.CodeConflict, "the request ID %q was already used for a different request", write.RequestID)
-		}
-		return msg.Outcome{Receipt: earlier.Receipt}
+	if earlier := p.draft.Repeated(write.RequestID, write.Digest); earlier != nil {
+		return *earlier
 	}
 	outcome := p.apply(write.Event)
 	if outcome.Err == nil {
-		p.draft.Put(&structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt})
-		p.draft.Put(&structs.Timer{At: p.now.Add(limits.RequestIDAge), Request: write.RequestID})
+		p.draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.now)
 	}
 	return outcome
 }

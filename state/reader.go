@@ -84,8 +84,3 @@ func (r Reader) Cluster() *structs.Cluster {
 func (r Reader) Token(hash string) *structs.Token {
 	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
 }
-
-// Request returns the record of an earlier write.
-func (r Reader) Request(id string) *structs.Request {
-	return get[*structs.Request](r, (&structs.Request{ID: id}).Key())
-}

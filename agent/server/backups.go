@@ -66,10 +66,10 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 func (s *Server) carryOut(r *restoration) error {
 	defer close(r.done)
 	view := s.store.View()
-	if earlier := view.Request(r.request.ID); earlier != nil {
-		r.index = earlier.Receipt.Index
-		if earlier.Digest != r.request.Digest {
-			r.err = msg.Errorf(msg.CodeConflict, "the request ID %q was already used for a different request", r.request.ID)
+	if earlier := view.Repeated(r.request.ID, r.request.Digest); earlier != nil {
+		r.index = earlier.Index
+		if earlier.Err != nil {
+			r.err = earlier.Err
 		}
 		return nil
 	}
@@ -95,8 +95,7 @@ func (r *restoration) lift(present *state.View, now structs.Time) ([]byte, error
 	}
 	if draft := state.NewDraft(lifted.View()); r.request.ID != "" {
 		r.request.Receipt.Index = draft.Index()
-		draft.Put(&r.request)
-		draft.Put(&structs.Timer{At: now.Add(limits.RequestIDAge), Request: r.request.ID})
+		draft.Remember(r.request, now)
 		if err := lifted.Apply(draft.Plan()); err != nil {
 			return nil, err
 		}
