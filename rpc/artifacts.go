@@ -84,7 +84,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 		if err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}
-		reader = connectedNode(f.view, reader)
+		reader, _ = f.view.ConnectedNode(reader)
 	default:
 		return nil, msg.Errorf(msg.CodeConflict, "the artifact %s is neither on a node nor in S3; `weir get -o yaml` shows where it is", order.Name)
 	}
@@ -115,17 +115,4 @@ func findArtifact(view *state.View, header *structs.Workflow, r *msg.StepArtifac
 		}
 	}
 	return nil, nil
-}
-
-// connectedNode prefers a node that has seen the credentials already.
-func connectedNode(view *state.View, preferred structs.NodeID) structs.NodeID {
-	if node := view.Node(preferred); node != nil && node.Connected() {
-		return preferred
-	}
-	for node := range state.All[*structs.Node](view.Reader) {
-		if node.Connected() {
-			return node.ID
-		}
-	}
-	return preferred
 }

@@ -49,20 +49,15 @@ func (e *endpoints) getLock(ctx context.Context, r *msg.LockRequest) (*msg.LockR
 }
 
 // findLock takes a name that does not begin with a kind for the end of one.
-func findLock(view *state.View, namespace, name string) (found *structs.Lock, _ error) {
+func findLock(view *state.View, namespace, name string) (*structs.Lock, error) {
 	if _, kind, _ := structs.SplitLockName(namespace + "/" + name); kind.Valid() && strings.Contains(name, "/") {
 		return view.Lock(namespace + "/" + name), nil
 	}
-	for lock := range view.Locks(namespace + "/") {
-		if !strings.HasSuffix(lock.Name, "/"+name) {
-			continue
-		}
-		if found != nil {
-			return nil, msg.Errorf(msg.CodeInvalid, "%.200q could be %s or %s; give more of its name", name, found.Name, lock.Name)
-		}
-		found = lock
+	full, err := view.LockEndingIn(namespace, name)
+	if err != nil {
+		return nil, invalid(err)
 	}
-	return found, nil
+	return view.Lock(full), nil
 }
 
 // setLock answers with the lock as it is now, so with the grants that the new limit has allowed.

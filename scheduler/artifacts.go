@@ -134,18 +134,12 @@ func unanswered(cleanup *structs.Cleanup) string {
 
 // deleter is the node that saved an object, or if that is away, one that is not.
 func (r *run) deleter(saver structs.NodeID) structs.NodeID {
-	known := r.draft.Node(saver)
-	if known != nil && known.Connected() {
-		return saver
+	if id, connected := r.draft.ConnectedNode(saver); connected || r.draft.Node(saver) != nil {
+		return id
 	}
+	// The saver has been purged, and any other node may come back.
 	for node := range state.All[*structs.Node](r.draft.Reader) {
-		if node.Connected() {
-			return node.ID
-		}
-		known = cmp.Or(known, node)
+		return node.ID
 	}
-	if known == nil {
-		return saver
-	}
-	return known.ID
+	return saver
 }

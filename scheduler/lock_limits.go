@@ -200,26 +200,17 @@ func (p *pass) resolveLock(namespace, given string) (string, error) {
 	if _, kind, _ := structs.SplitLockName(given); kind.Valid() {
 		return given, nil
 	}
-	var found []string
-	offer := func(full string) {
-		if strings.HasSuffix(full, "/"+given) && !slices.Contains(found, full) {
-			found = append(found, full)
-		}
-	}
-	for lock := range p.draft.Locks(namespace + "/") {
-		offer(lock.Name)
-	}
+	var unused []string
 	for configMap := range p.draft.ConfigMaps(namespace) {
 		key := given[strings.LastIndex(given, "/")+1:]
 		if _, err := limitIn(configMap, key); err == nil {
-			offer(structs.LockName(namespace, structs.LockConfigMap, configMap.Name+"/"+key))
+			unused = append(unused, structs.LockName(namespace, structs.LockConfigMap, configMap.Name+"/"+key))
 		}
 	}
+	found, err := p.draft.LockEndingIn(namespace, given, unused...)
 	switch name := strings.TrimPrefix(given, string(structs.LockDatabase)+"/"); {
-	case len(found) == 1:
-		return found[0], nil
-	case len(found) > 1:
-		return "", fmt.Errorf("%.200q could be %s or %s; give more of its name", given, found[0], found[1])
+	case found != "" || err != nil:
+		return found, err
 	case strings.Contains(name, "/"):
 		return "", fmt.Errorf("no semaphore in namespace %s has a name that ends in %.200q", namespace, given)
 	default:

@@ -1,7 +1,9 @@
 package state
 
 import (
+	"fmt"
 	"iter"
+	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -89,4 +91,23 @@ func (r Reader) WaitedSince(lock *structs.Lock) (since structs.Time) {
 		w = r.WaiterFrom(&structs.Waiter{Queue: w.Queue, Priority: w.Priority, Workflow: w.Workflow + 1})
 	}
 	return since
+}
+
+// LockEndingIn returns the full name that ends in suffix, of the namespace's locks and the further candidates.
+// It returns "" if none does, and an error if several do.
+func (r Reader) LockEndingIn(namespace, suffix string, further ...string) (found string, _ error) {
+	var names []string
+	for lock := range r.Locks(namespace + "/") {
+		names = append(names, lock.Name)
+	}
+	for _, name := range append(names, further...) {
+		if name == found || !strings.HasSuffix(name, "/"+suffix) {
+			continue
+		}
+		if found != "" {
+			return "", fmt.Errorf("%.200q could be %s or %s; give more of its name", suffix, found, name)
+		}
+		found = name
+	}
+	return found, nil
 }

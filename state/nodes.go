@@ -53,3 +53,16 @@ func (r Reader) FindNode(text string, preferred func(*structs.Node) bool) (*stru
 	}
 	return nil, msg.Errorf(msg.CodeConflict, "%s stands for %d nodes; give the ID of one: %s", text, len(found), strings.Join(ids, ", "))
 }
+
+// ConnectedNode returns the preferred node if it is connected, or else any that is. It reports false, with the preferred one, if none is.
+func (r Reader) ConnectedNode(preferred structs.NodeID) (structs.NodeID, bool) {
+	if node := r.Node(preferred); node != nil && node.Connected() {
+		return preferred, true
+	}
+	for node := range All[*structs.Node](r) {
+		if node.Connected() {
+			return node.ID, true
+		}
+	}
+	return preferred, false
+}

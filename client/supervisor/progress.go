@@ -3,12 +3,10 @@ package supervisor
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -158,11 +156,8 @@ func (p *progress) read() string {
 		lines = lines[1:]
 	}
 	for _, line := range slices.Backward(lines) {
-		before, after, _ := strings.Cut(strings.TrimSpace(line), "/")
-		done, doneErr := strconv.ParseUint(before, 10, 31)
-		total, totalErr := strconv.ParseUint(after, 10, 31)
-		if doneErr == nil && totalErr == nil && total > 0 && done <= total {
-			return fmt.Sprintf("%d/%d", done, total)
+		if done, total, ok := structs.ParseProgress(strings.TrimSpace(line)); ok {
+			return structs.Progress{Done: done, Total: total}.String()
 		}
 	}
 	return ""
