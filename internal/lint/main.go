@@ -1,0 +1,62 @@
+// Lint checks the Go files under the given folders for the rule that a condition only tests, which golangci-lint cannot express.
+package main
+
+import (
+	"fmt"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
+)
+
+func main() {
+	clean := true
+	for _, root := range os.Args[1:] {
+		err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil || filepath.Ext(path) != ".go" {
+				return err
+			}
+			files := token.NewFileSet()
+			file, err := parser.ParseFile(files, path, nil, parser.SkipObjectResolution)
+			if err == nil {
+				check(file, func(at token.Pos, fault string) {
+					fmt.Printf("%s: %s\n", files.Position(at), fault)
+					clean = false
+				})
+			}
+			return err
+		})
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	if !clean {
+		os.Exit(1)
+	}
+}
+
+func check(file *ast.File, report func(at token.Pos, fault string)) {
+	checkHeader := func(init ast.Stmt) {
+		if assignment, ok := init.(*ast.AssignStmt); init != nil && (!ok || assignment.Tok != token.DEFINE) {
+			report(init.Pos(), "a header may only declare names; make this a statement of its own")
+		}
+	}
+	for node := range ast.Preorder(file) {
+		switch node := node.(type) {
+		case *ast.IfStmt:
+			checkHeader(node.Init)
+		case *ast.TypeSwitchStmt:
+			checkHeader(node.Init)
+		case *ast.SwitchStmt:
+			checkHeader(node.Init)
+			for _, arm := range node.Body.List {
+				if node.Tag == nil && len(arm.(*ast.CaseClause).Body) == 0 {
+					report(arm.Pos(), "an empty case hides what its condition is for; return or continue early instead")
+				}
+			}
+		}
+	}
+}
