@@ -63,8 +63,8 @@ bench: build ## Measure bin/weir against make: ONLY=chain picks workloads
 bench-peers: build ## The same, with Temporal and Nomad where they are installed
 	$(GO) run ./bench -only '$(ONLY)' -peers
 
-performance: ## Write the latest figures of bench-peers, and their chart, into docs/performance.md
-	$(GO) run ./bench -write docs/performance.md
+performance: ## Write the latest figures of bench-peers, and their chart, into docs/reference/performance.md
+	$(GO) run ./bench -write docs/reference/performance.md
 
 bench-go: ## Run the Go benchmarks, one package at a time: BENCH=Release picks some
 	$(GO) test -p 1 -run '^$$' -bench '$(BENCH)' -timeout 30m ./...

@@ -61,7 +61,7 @@ spec:
 		t.Error("Go's own metrics are missing")
 	}
 
-	page, err := os.ReadFile("../docs/metrics.md")
+	page, err := os.ReadFile("../docs/reference/metrics.md")
 	must(t, err)
 	types := func(pattern, text string) map[string]string {
 		found := map[string]string{}

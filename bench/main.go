@@ -1,4 +1,4 @@
-// Bench measures the built binary against make, and against its peers, in one run. docs/performance.md has the results.
+// Bench measures the built binary against make, and against its peers, in one run. docs/reference/performance.md has the results.
 package main
 
 import (
@@ -97,7 +97,7 @@ func run(ctx context.Context, o options) error {
 	}
 	chosen := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !wanted.MatchString(w.name) || w.peer && !o.peers })
 	if len(chosen) == 0 {
-		return fmt.Errorf("no workload matches %q; docs/performance.md names them", o.only)
+		return fmt.Errorf("no workload matches %q; docs/reference/performance.md names them", o.only)
 	}
 	for _, w := range chosen {
 		bounded, cancel := context.WithTimeout(ctx, patience)

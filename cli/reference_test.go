@@ -18,7 +18,7 @@ import (
 const generatedNote = "<!-- `make generate` writes this page from the commands in cli/. -->"
 
 func TestGeneratedReferencesAreUpToDate(t *testing.T) {
-	for path, want := range map[string]string{"../docs/cli-reference.md": commandReference(), "../docs/agent-config.md": configReference()} {
+	for path, want := range map[string]string{"../docs/reference/cli-reference.md": commandReference(), "../docs/reference/agent-config.md": configReference()} {
 		if frozen.Generating() {
 			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
 				t.Fatal(err)
@@ -63,7 +63,7 @@ func commandReference() string {
 	root := all[0]
 	blocks := [][]string{
 		{"# Command reference"}, {generatedNote},
-		{"This is what `weir COMMAND --help` prints. [The command line](cli.md) has what the commands share, such as",
+		{"This is what `weir COMMAND --help` prints. [The command line](../start/cli.md) has what the commands share, such as",
 			"`-n`/`--namespace` and `-o`/`--output`, which the usage lines here name where they apply."},
 	}
 	for _, group := range root.Groups() {
@@ -174,6 +174,6 @@ func configReference() string {
 		table = append(table, fmt.Sprintf("| %s | `%s` | %s | %s | %s |", names, strings.TrimSpace("-"+key.flag.Name+" "+word), kind, cell(value), cell(text)))
 	}
 	return page([]string{"# Agent config reference"}, []string{generatedNote},
-		[]string{"These are the keys of a [config file](cli.md#config-files) of [`weir agent`](cli-reference.md#weir-agent).",
+		[]string{"These are the keys of a [config file](../start/cli.md#config-files) of [`weir agent`](cli-reference.md#weir-agent).",
 			"A duration is a string such as `\"90s\"` or `\"2h\"`."}, table)
 }

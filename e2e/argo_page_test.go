@@ -19,7 +19,7 @@ func TestTheCommandsOfThePageOnArgo(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, b := range codeBlocks(t, "coming-from-argo.md") {
+	for _, b := range codeBlocks(t, "start/coming-from-argo.md") {
 		switch script := strings.ReplaceAll(b.text, "127.0.0.1:2746", a.Address); {
 		case b.language != "sh":
 		case !strings.HasPrefix(script, "argo "):

@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// The blocks of docs/cluster.md that need real machines, by their beginnings. machine.start stands in for them.
+// The blocks of docs/operate/cluster.md that need real machines, by their beginnings. machine.start stands in for them.
 const (
 	copyBlock    = "for host in s1 s2 s3; do scp "
 	installBlock = "role=server "
@@ -26,7 +26,7 @@ func TestTheClusterPageLeadsToASecuredCluster(t *testing.T) {
 	t.Parallel()
 	r := newReader(t)
 	var printed []string
-	for _, b := range codeBlocks(t, "cluster.md") {
+	for _, b := range codeBlocks(t, "operate/cluster.md") {
 		r.unused = slices.DeleteFunc(r.unused, func(name string) bool { return b.language == "sh" && strings.Contains(b.text, name) })
 		switch {
 		case b.language != "sh":

@@ -18,7 +18,7 @@ func TestTheCommandsOfTheTestingPage(t *testing.T) {
 		t.Fatal(err)
 	}
 	var last harness.Result
-	for _, b := range codeBlocks(t, "testing-workflows.md") {
+	for _, b := range codeBlocks(t, "workflows/testing-workflows.md") {
 		switch b.language {
 		case "sh":
 			// The shell's -e does not act on a command that is negated.

@@ -68,7 +68,7 @@ func unknown(c *call) error {
 			return notImplemented("%s", lack[1])
 		}
 	}
-	return notImplemented("Weir does not serve %.20s %.200s; docs/coming-from-argo.md lists the routes", c.Request.Method, c.Request.URL.Path)
+	return notImplemented("Weir does not serve %.20s %.200s; docs/start/coming-from-argo.md lists the routes", c.Request.Method, c.Request.URL.Path)
 }
 
 // noWorkflow has the wording of Kubernetes, which scripts look for.

@@ -77,7 +77,7 @@ func TestEveryRouteNeedsItsRights(t *testing.T) {
 }
 
 func TestEveryRouteIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/coming-from-argo.md")
+	page, err := os.ReadFile("../../docs/start/coming-from-argo.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -82,7 +82,7 @@ func (r route) line(name string) string {
 }
 
 func TestEveryRouteIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/http-api.md")
+	page, err := os.ReadFile("../../docs/reference/http-api.md")
 	if err != nil {
 		t.Fatal(err)
 	}

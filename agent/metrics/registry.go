@@ -1,4 +1,4 @@
-// Package metrics holds an agent's Prometheus metrics, which docs/metrics.md lists. Nothing here is global,
+// Package metrics holds an agent's Prometheus metrics, which docs/reference/metrics.md lists. Nothing here is global,
 // since one process may run many agents. Gauges are read when a scrape asks for them.
 package metrics
 

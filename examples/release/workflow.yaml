@@ -1,4 +1,4 @@
-# A release that needs a GPU, a Secret, a person and a day. docs/testing-workflows.md tests it with none of them.
+# A release that needs a GPU, a Secret, a person and a day. docs/workflows/testing-workflows.md tests it with none of them.
 #   weir run examples/release --dry-run
 #   weir run examples/release --stubs examples/release/happy.stubs.yaml --skip-waits
 apiVersion: argoproj.io/v1alpha1

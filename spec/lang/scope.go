@@ -1,6 +1,6 @@
 // Package lang holds the small languages of a workflow: {{tags}}, {{=expressions}},
 // `when` and `depends`. It reads no clock, randomness, environment or network, so the
-// same input always has the same outcome. docs/expressions.md describes the languages.
+// same input always has the same outcome. docs/workflows/expressions.md describes the languages.
 package lang
 
 import (

@@ -45,7 +45,7 @@ type Finding struct {
 	Reason  string  `json:"reason"`
 }
 
-// Compat judges each source by the table that docs/argo-compatibility.md shows. References resolve across them.
+// Compat judges each source by the table that docs/reference/argo-compatibility.md shows. References resolve across them.
 func Compat(sources []Source) []Compatibility {
 	l := &loader{bundle: &Bundle{}, uses: make([][]support.Use, len(sources))}
 	reports := l.load(sources)

@@ -1,4 +1,4 @@
-// Package nomad turns a Nomad batch job into a workflow. docs/nomad.md lists what a job may hold.
+// Package nomad turns a Nomad batch job into a workflow. docs/workflows/nomad.md lists what a job may hold.
 //
 // The entrypoint runs all groups at once. A group is a loop over its count, and each item runs the group's tasks at once.
 package nomad

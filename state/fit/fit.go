@@ -1,4 +1,4 @@
-// Package fit holds what a task asks for against what nodes offer. docs/placement.md has the rules.
+// Package fit holds what a task asks for against what nodes offer. docs/operate/placement.md has the rules.
 package fit
 
 import (

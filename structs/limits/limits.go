@@ -1,5 +1,5 @@
 // Package limits names the bounds that Weir puts on its input and its own work.
-// It imports nothing of Weir's, so any package may use it. docs/limits.md lists the values.
+// It imports nothing of Weir's, so any package may use it. docs/reference/limits.md lists the values.
 package limits
 
 import (

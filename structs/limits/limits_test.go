@@ -43,17 +43,17 @@ func valuesIn(t *testing.T, path, pattern string) map[string]string {
 	return values
 }
 
-const page = "../../docs/limits.md"
+const page = "../../docs/reference/limits.md"
 
 func TestThePageHasEveryLimitWithItsValue(t *testing.T) {
 	defined, listed := valuesIn(t, "limits.go", `Limit\{"([^"]+)", ([^}]+)\}`), valuesIn(t, page, "(?m)^\\| `([^`]+)` \\| ([^|]+) \\|")
 	for name, value := range defined {
 		if listed[name] != value {
-			t.Errorf("%s is %s, and docs/limits.md says %q", name, value, listed[name])
+			t.Errorf("%s is %s, and docs/reference/limits.md says %q", name, value, listed[name])
 		}
 	}
 	if len(defined) == 0 || len(listed) != len(defined) {
-		t.Errorf("docs/limits.md has %d rows for %d limits", len(listed), len(defined))
+		t.Errorf("docs/reference/limits.md has %d rows for %d limits", len(listed), len(defined))
 	}
 }
 

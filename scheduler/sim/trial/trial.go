@@ -1,5 +1,5 @@
 // Package trial plays one seed: users, nodes and faults act on a sim.World at random while an oracle judges every plan;
-// then the faults stop, and everything must come to an end. docs/simulator.md describes it.
+// then the faults stop, and everything must come to an end. docs/internals/simulator.md describes it.
 package trial
 
 import (

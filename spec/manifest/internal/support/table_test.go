@@ -15,7 +15,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
-var update = flag.Bool("update", false, "rewrite the table in docs/argo-compatibility.md")
+var update = flag.Bool("update", false, "rewrite the table in docs/reference/argo-compatibility.md")
 
 // TestEveryFieldHasAVerdict follows the honoured fields from the honoured kinds. So honouring
 // one more field makes it ask for verdicts on all that lies beneath.
@@ -71,7 +71,7 @@ func TestEveryFieldHasAVerdict(t *testing.T) {
 
 func TestDocumentationIsCurrent(t *testing.T) {
 	const (
-		path   = "../../../../docs/argo-compatibility.md"
+		path   = "../../../../docs/reference/argo-compatibility.md"
 		marker = "<!-- The rest is generated: go test ./spec/manifest/internal/support -update -->\n"
 	)
 	page, err := os.ReadFile(path)
