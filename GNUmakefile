@@ -23,13 +23,16 @@ PLATFORMS     ?= darwin/arm64 darwin/amd64 linux/arm64 linux/amd64
 # The packages that start goroutines or are shared between them.
 CONCURRENT = ./agent/... ./api/... ./cli/... ./client/... ./internal/journal ./fsm/... ./rpc/... ./state/...
 
-.PHONY: build test race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go generate openapi dist clean help
+.PHONY: build test test-fast race e2e docker chaos sim lint lint-ui screenshots bench bench-peers performance bench-go generate openapi dist clean help
 
 build: ## Build bin/weir, a static binary
 	CGO_ENABLED=0 $(GO) build -ldflags '-X github.com/weirflow/weir/cli.linkedVersion=$(VERSION)' -o bin/weir .
 
 test: ## Run every test, end-to-end ones included; needs only Go, and skips those that need an engine
 	$(GO) test -timeout 30m ./...
+
+test-fast: ## Run the quick tests, in under a minute: all but the slow ones and those of the built binary
+	$(GO) test -short $$($(GO) list ./... | grep -v /e2e)
 
 race: ## Test the concurrent packages under the race detector; needs a C compiler
 	$(GO) test -race $(CONCURRENT)

@@ -14,3 +14,11 @@ func Lacks(t testing.TB, what string, why error) {
 	}
 	t.Skipf("needs %s: %v", what, why)
 }
+
+// Slow leaves a test out of `make test-fast`. It is for one that takes a second or more.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("slow, so left out by -short")
+	}
+}
