@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/goccy/go-yaml"
 	"github.com/google/go-cmp/cmp"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
@@ -67,7 +67,7 @@ func TestYAMLOutputReadsBackTheSame(t *testing.T) {
 	if err := p.printOne(api.ConfigMap{Data: awkwardData()}, "", ""); err != nil {
 		t.Fatal(err)
 	}
-	var back api.ConfigMap
+	var back struct{ Data map[string]string }
 	if err := yaml.Unmarshal(out.Bytes(), &back); err != nil {
 		t.Fatalf("%v:\n%s", err, &out)
 	}
