@@ -19,6 +19,20 @@ func Generating() bool {
 	return os.Getenv("WEIR_GENERATE") == "1"
 }
 
+// CheckGenerated fails the test unless the file at path holds want. Under `make generate` it writes the file instead.
+// A test that calls it is named TestGenerated....
+func CheckGenerated(t testing.TB, path, want string) {
+	t.Helper()
+	if Generating() {
+		if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, _ := os.ReadFile(path); string(got) != want {
+		t.Errorf("%s is missing or out of date: run `make generate`", path)
+	}
+}
+
 // Check fails the test if the file at path records a line that is not among names, or lacks one that is.
 // Whatever must not change about a name, such as its type, belongs in its line. The order of names does not matter.
 func Check(t testing.TB, path string, names []string) {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/driver/docker/keeper"
 )
 
 const (
@@ -71,7 +73,7 @@ func (p *process) tether() error {
 	defer p.driver.holdOffPauses()()
 	ctx, cancel := call()
 	defer cancel()
-	id, attached, err := p.run(ctx, []string{keeperPath}, true)
+	id, attached, err := p.run(ctx, []string{keeper.Path}, true)
 	if err != nil {
 		return err
 	}

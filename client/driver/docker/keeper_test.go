@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/docker/keeper"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // The keeper kills all that it can, so even an emulated one is run only in a container.
@@ -18,12 +20,12 @@ func TestEachKeeperKillsAtTheEndOfItsInputUnlessItHasAParent(t *testing.T) {
 			n := newNode(t)
 			emulator, err := exec.LookPath("qemu-" + architecture + "-static")
 			if err != nil {
-				t.Skip("needs Debian's qemu-user-static")
+				testenv.Lacks(t, "Debian's qemu-user-static", err)
 			}
-			keeper := filepath.Join(n.data, "keeper")
-			check(t, os.WriteFile(keeper, must(keeperProgram(architecture)), 0o755))
+			program := filepath.Join(n.data, "keeper")
+			check(t, os.WriteFile(program, must(keeper.Program(architecture)), 0o755))
 			job := n.shell("/qemu /keeper </dev/null; echo exit $?; sleep 600")
-			job.Binds = []driver.Bind{{Host: emulator, Path: "/qemu", ReadOnly: true}, {Host: keeper, Path: "/keeper", ReadOnly: true}}
+			job.Binds = []driver.Bind{{Host: emulator, Path: "/qemu", ReadOnly: true}, {Host: program, Path: "/keeper", ReadOnly: true}}
 			r := n.start(job).await("exit")
 
 			_, attached, err := r.run(t.Context(), []string{"/qemu", "/keeper"}, true)

@@ -8,6 +8,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
+	"github.com/weirflow/weir/client/driver/docker/keeper"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -50,18 +51,18 @@ func (s *sandbox) connect(to *settings) error {
 }
 
 func (s *sandbox) startHolder(image string) (string, error) {
-	keeper, err := s.stageKeeper("holder")
+	program, err := s.stageKeeper("holder")
 	if err != nil {
 		return "", err
 	}
 	id, err := s.create("network", &settings{
 		config: container.Config{
-			Image: image, Entrypoint: []string{keeperPath}, User: "65535", Hostname: hostName(s.job.Task), Labels: s.labels(),
+			Image: image, Entrypoint: []string{keeper.Path}, User: "65535", Hostname: hostName(s.job.Task), Labels: s.labels(),
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 			// Nobody attaches, so its input never ends.
 			OpenStdin: true,
 		},
-		host: container.HostConfig{NetworkMode: s.engine.network, Mounts: []mount.Mount{keeper}, CapDrop: []string{"ALL"}},
+		host: container.HostConfig{NetworkMode: s.engine.network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
 	})
 	if err != nil {
 		return "", err

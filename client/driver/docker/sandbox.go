@@ -10,9 +10,11 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/docker/keeper"
 )
 
 // sandbox is one container, from before its start until its files have been read.
@@ -70,11 +72,11 @@ func (s *sandbox) prepare(image localImage) error {
 	}
 	// A further container does not know of its task's lease.
 	if s.job.Task.Lease > 0 || s.job.Shared {
-		keeper, err := s.stageKeeper("tether")
+		program, err := s.stageKeeper("tether")
 		if err != nil {
 			return err
 		}
-		wanted.host.Mounts = append(wanted.host.Mounts, keeper)
+		wanted.host.Mounts = append(wanted.host.Mounts, program)
 	}
 	if err := s.connect(wanted); err != nil {
 		return err
@@ -162,4 +164,17 @@ func (s *sandbox) Close() (err error) {
 	defer s.driver.mu.Unlock()
 	delete(s.driver.open, filepath.Base(s.folder))
 	return err
+}
+
+// stageKeeper writes the keeper under a name in the sandbox's folder.
+func (s *sandbox) stageKeeper(name string) (mount.Mount, error) {
+	program, err := keeper.Program(s.engine.architecture)
+	if err != nil {
+		return mount.Mount{}, err
+	}
+	bind := driver.Bind{Host: filepath.Join(s.folder, name), Path: keeper.Path, ReadOnly: true}
+	if err := driver.WriteMounted(bind.Host, string(program), 0o555); err != nil {
+		return mount.Mount{}, driver.FileError("preparing the task's files", err)
+	}
+	return bindMount(bind), nil
 }
