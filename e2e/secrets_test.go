@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
@@ -56,7 +58,7 @@ func needDriver(t *testing.T, driver string) {
 	probe := harness.NewShell(t).Start("run", "-driver", driver, harness.Path("examples", "hello.yaml"))
 	harness.Until(t, "the probe has ended", probe.Exited)
 	if said := probe.Await("").Stderr; strings.Contains(said, "driver does not work here") {
-		t.Skip(said)
+		testenv.Lacks(t, "the "+driver+" driver", errors.New(said))
 	}
 }
 

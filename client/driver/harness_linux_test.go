@@ -52,7 +52,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAllAgainWithoutRoot(t *testing.T) {
-	needRoot(t)
+	testenv.NeedsRoot(t)
 	out, err := os.Create(t.TempDir() + "/out")
 	must(t, err)
 	defer out.Close()
@@ -64,12 +64,6 @@ func TestAllAgainWithoutRoot(t *testing.T) {
 	must(t, err)
 	if tree.Wait() != 0 {
 		t.Fatal(read(t, out.Name()))
-	}
-}
-
-func needRoot(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("it needs root")
 	}
 }
 
@@ -127,7 +121,10 @@ func newHost(t testing.TB, name string) *host {
 	must(t, errors.Join(os.Chmod(dir, 0o755), os.MkdirAll(h.data+"/tasks", 0o700), os.Mkdir(h.visible, 0o755)))
 	if name == driver.RawExec {
 		h.Driver = rawexec.New(h.data+"/tasks", reaper)
-	} else if h.Driver, err = exec.New(h.data+"/tasks", reaper); err != nil {
+		return h
+	}
+	h.Driver, err = exec.New(h.data+"/tasks", reaper)
+	if err != nil {
 		testenv.Lacks(t, "the exec driver", err)
 	}
 	return h

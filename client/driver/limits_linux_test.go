@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,19 +9,43 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
-// limited skips the test where limits are not applied, once the driver has said so.
+// needsCgroups finds out without the driver's help whether limits can be applied here, so that a driver which applies none fails.
+func needsCgroups(t *testing.T) {
+	// The places of a memory limit under cgroups v1 and v2.
+	for parent, limit := range map[string]string{"/sys/fs/cgroup/memory": "memory.limit_in_bytes", "/sys/fs/cgroup": "memory.max"} {
+		if dir, err := os.MkdirTemp(parent, "weir-probe-"); err == nil {
+			_, err = os.Stat(filepath.Join(dir, limit))
+			must(t, os.Remove(dir))
+			if err == nil {
+				return
+			}
+		}
+	}
+	testenv.Lacks(t, "permission to make cgroups", errors.ErrUnsupported)
+}
+
+// limited starts a script under limits, all of which must be applied.
 func limited(t *testing.T, h *host, script string, limits structs.Resources) *running {
+	needsCgroups(t)
 	job := h.job(script)
 	job.Task.Limits = limits
 	r := h.start(job)
 	if len(h.notes) > 0 {
-		mentions(t, h.notes, "not applied")
-		t.Skip(h.notes)
+		t.Fatal(h.notes)
 	}
 	return r
+}
+
+func TestExecSaysWhenItCannotApplyALimit(t *testing.T) {
+	h := newHost(t, driver.Exec)
+	job := h.job(`grep -c weir-task- /proc/self/cgroup || :`)
+	job.Task.Limits = structs.Resources{"memory": 1 << 30}
+	applied := h.prints(job) != "0"
+	equal(t, "it says that the limit is not applied", strings.Contains(fmt.Sprint(h.notes), "not applied"), !applied)
 }
 
 func TestExecExplainsAnOOMKill(t *testing.T) {

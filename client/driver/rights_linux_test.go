@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -17,7 +18,7 @@ func secured(t *testing.T, job *driver.Job, fields string) *driver.Job {
 }
 
 func TestExecRunsAsAnotherUser(t *testing.T) {
-	needRoot(t)
+	testenv.NeedsRoot(t)
 	h := newHost(t, driver.Exec)
 	h.file("volume/old", "old")
 	job := h.job(`id -u; id -G; cat /in /etc/weir/key; touch ~/a /tmp/a /a /tmp/out/a /mnt/a /vol/old new; stat -c %g new`,

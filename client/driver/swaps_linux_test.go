@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -32,7 +33,7 @@ func TestExecMountsNothingThroughALink(t *testing.T) {
 }
 
 func TestExecHandsOverNothingThroughALink(t *testing.T) {
-	needRoot(t)
+	testenv.NeedsRoot(t)
 	h := newHost(t, driver.Exec)
 	outside, sub := h.file("outside/file", ""), h.volume("volume/sub")
 	swapForLink(t, sub, filepath.Dir(outside))

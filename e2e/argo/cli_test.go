@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 var record = flag.Bool("record", false, "write the requests of ARGO_CLI to "+transcriptFile)
@@ -20,9 +22,7 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 
 func TestTheRealCLI(t *testing.T) {
 	program := os.Getenv("ARGO_CLI")
-	if program == "" {
-		t.Skip("set ARGO_CLI to the path of an argo binary to run it against Weir")
-	}
+	testenv.OnRequest(t, program != "", "ARGO_CLI set to the path of an argo binary")
 	s := newStage(t)
 	address, secure := s.follower.Address(), "true"
 	r := &recorder{stage: s, names: names{}}

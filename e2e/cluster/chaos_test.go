@@ -11,6 +11,7 @@ import (
 
 	"github.com/weirflow/weir/e2e/cluster/rig"
 	"github.com/weirflow/weir/e2e/cluster/workload"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 var (
@@ -28,9 +29,7 @@ const (
 )
 
 func TestChaosAsAsked(t *testing.T) {
-	if *askedFaults == 0 && *askedFor == 0 {
-		t.Skip("`make chaos` runs this")
-	}
+	testenv.OnRequest(t, *askedFaults != 0 || *askedFor != 0, "`make chaos`")
 	seed := *askedSeed
 	if seed == 0 {
 		seed = 1 + rand.Uint64N(1e6)

@@ -19,6 +19,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/harness"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 var write = flag.Bool("write", false, "write the fixtures of this binary's format, which must have none")
@@ -35,9 +36,7 @@ var listedRoutes = []string{
 // Its server was killed, with entries in a snapshot, in bolt and in the journal. Its client was killed while midway's task
 // "down" ran, which then ended.
 func TestWrite(t *testing.T) {
-	if !*write {
-		t.Skip("only with -write")
-	}
+	testenv.OnRequest(t, *write, "-write")
 	folder := filepath.Join("testdata", fmt.Sprint(fsm.FormatVersion))
 	if _, err := os.Stat(folder); err == nil {
 		t.Fatalf("%s exists, and stands for the data that users have; remove it only if its format was never released", folder)

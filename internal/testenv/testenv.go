@@ -22,3 +22,11 @@ func Slow(t testing.TB) {
 		t.Skip("slow, so left out by -short")
 	}
 }
+
+// OnRequest skips a test that runs only when a flag or a variable asks for it. how says what does.
+func OnRequest(t testing.TB, requested bool, how string) {
+	t.Helper()
+	if !requested {
+		t.Skip("runs only with " + how)
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/e2e/cluster/network"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -22,7 +23,7 @@ func must(t *testing.T, err error) {
 // echoing returns a network in which this process is the host "a", and its connection to an echo on the host "b".
 func echoing(t *testing.T) (*network.Network, net.Conn) {
 	if err := network.CanCut(); err != nil {
-		t.Skip(err)
+		testenv.Lacks(t, "a way to cut links", err)
 	}
 	n := network.New()
 	t.Cleanup(n.Close)

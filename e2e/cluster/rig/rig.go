@@ -16,6 +16,7 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
 	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 const (
@@ -165,7 +166,7 @@ func Except(members []*Member, some ...*Member) []*Member {
 // Sever cuts the links between an agent and some others.
 func (c *Cluster) Sever(how network.Cut, m *Member, others ...*Member) {
 	if err := network.CanCut(); err != nil {
-		c.t.Skip(err)
+		testenv.Lacks(c.t, "a way to cut links", err)
 	}
 	var names []string
 	for _, other := range others {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -65,7 +66,7 @@ func TestVersion2UsesTheServicesDelegatedGroup(t *testing.T) {
 		"proc/self/cgroup": "0::/weir.service/agent\n", "proc/self/mountinfo": unifiedMount, "cg/weir.service/cgroup.controllers": "cpu memory\n",
 	})
 	if err := unix.Setxattr(root+"/cg/weir.service", "user.delegate", []byte("1"), 0); err != nil {
-		t.Skip(err)
+		testenv.Lacks(t, "extended attributes", err)
 	}
 	expect(t, root+"/cg/weir.service/"+limit(t, root).name, map[string]string{"memory.max": "33554432"})
 }
