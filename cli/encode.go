@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"strings"
 
-	// The parser that reads users' files has an encoder too, but it writes some strings so that they read back changed.
 	"go.yaml.in/yaml/v3"
 )
 

@@ -4,96 +4,70 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"regexp"
-	"strconv"
+	"reflect"
 	"strings"
 
-	lenient "go.yaml.in/yaml/v3"
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 )
+
+// syntaxError is what the YAML parser has to say about a text that it refuses.
+type syntaxError struct {
+	problem string // such as "found unexpected end of stream"
+	at      position
+	context string // such as "while scanning a quoted scalar"; it may be empty
+	since   position
+}
 
 // parseYAML returns the documents before the first syntax error.
 //
-// Version 4 of the parser says where an error is. But it refuses a few things that the older
-// versions, and so Argo, accept: [cat, -], "it\'s", and a comment with no space before it.
-func parseYAML(data []byte) ([]*yaml.Node, *yaml.LoadError) {
-	documents, err := parseStrictly(data)
-	if err == nil || !isStrictness(data, err) {
-		return documents, err
-	}
-	more, later := parseLeniently(data)
-	if later != nil && len(more) <= len(documents) && later.Mark.Line <= err.Mark.Line {
-		return documents, err
-	}
-	return more, later
-}
-
-func isStrictness(data []byte, err *yaml.LoadError) bool {
-	line, _ := cutAtLine(data, err.Mark.Line)
-	chars := bytes.Runes(line)
-	rest := string(chars[min(max(err.Mark.Column-1, 0), len(chars)):])
-	return err.Stage == yaml.ScannerStage && strings.IndexAny(rest, `-\#`) == 0
-}
-
-func parseStrictly(data []byte) ([]*yaml.Node, *yaml.LoadError) {
-	loader, err := yaml.NewLoader(bytes.NewReader(data))
+// Version 3 of the library has the same grammar as the version that Argo uses. Version 4 refuses
+// forms that Argo accepts, such as [cat, -], "it\'s", and a comment with no space before it.
+func parseYAML(text []byte) ([]*yaml.Node, *syntaxError) {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	var documents []*yaml.Node
-	for err == nil {
+	for {
 		var document yaml.Node
-		err = loader.Load(&document)
-		if err == nil {
-			documents = append(documents, document.Content...)
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
 		}
-	}
-	return documents, syntaxError(err)
-}
-
-func parseLeniently(data []byte) ([]*yaml.Node, *yaml.LoadError) {
-	anchors := map[*lenient.Node]*yaml.Node{}
-	var upgrade func(*lenient.Node) *yaml.Node
-	upgrade = func(old *lenient.Node) *yaml.Node {
-		n := &yaml.Node{
-			Kind: yaml.Kind(old.Kind), Style: yaml.Style(old.Style), Tag: old.Tag, Value: old.Value,
-			Anchor: old.Anchor, Alias: anchors[old.Alias], Line: old.Line, Column: old.Column,
+		if err != nil {
+			return documents, locate(decoder, err)
 		}
-		if old.Anchor != "" {
-			anchors[old] = n
-		}
-		for _, child := range old.Content {
-			n.Content = append(n.Content, upgrade(child))
-		}
-		return n
-	}
-	var documents []*yaml.Node
-	for decoder := lenient.NewDecoder(bytes.NewReader(data)); ; {
-		var document lenient.Node
-		if err := decoder.Decode(&document); err != nil {
-			return documents, syntaxError(err)
-		}
-		documents = append(documents, upgrade(&document).Content...)
+		documents = append(documents, document.Content...)
 	}
 }
 
-var olderError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
-
-// syntaxError gives the errors of both parsers one form. The end of the input is none.
-func syntaxError(err error) *yaml.LoadError {
-	if errors.Is(err, io.EOF) {
-		return nil
+// locate finds out where a decoder failed. The library's error has no column, and its line is often that of the
+// enclosing block. The exact position is only in the decoder's unexported fields, so locate reads those.
+// TestRefusals fails if a new version of the library renames them.
+func locate(decoder *yaml.Decoder, err error) *syntaxError {
+	composer := reflect.ValueOf(decoder).Elem().FieldByName("parser").Elem()
+	parser := composer.FieldByName("parser")
+	problem := parser.FieldByName("problem").String()
+	if problem == "" {
+		// The grammar is right, and the fault is in the current event: an alias has no anchor.
+		at := markPosition(composer.FieldByName("event").FieldByName("start_mark"))
+		return &syntaxError{problem: strings.TrimPrefix(err.Error(), "yaml: "), at: at}
 	}
-	if cause, ok := errors.AsType[*yaml.LoadError](err); ok {
-		return cause
+	return &syntaxError{
+		problem: problem,
+		at:      markPosition(parser.FieldByName("problem_mark")),
+		context: parser.FieldByName("context").String(),
+		since:   markPosition(parser.FieldByName("context_mark")),
 	}
-	parts := olderError.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(parts[1])
-	return &yaml.LoadError{Message: parts[2], Mark: yaml.Mark{Line: line}}
 }
 
-// cutAtLine returns the line of that number and the text from its start on.
-func cutAtLine(data []byte, number int) (line, rest []byte) {
+// markPosition converts one of the library's marks, which count from 0.
+func markPosition(mark reflect.Value) position {
+	return position{int(mark.FieldByName("line").Int()) + 1, int(mark.FieldByName("column").Int()) + 1}
+}
+
+// cutAtLine returns the line with the given number, and the text from the start of that line on.
+func cutAtLine(text []byte, number int) (line, rest []byte) {
 	for range number - 1 {
-		_, data, _ = bytes.Cut(data, []byte("\n"))
+		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
-	line, _, _ = bytes.Cut(data, []byte("\n"))
-	return line, data
+	line, _, _ = bytes.Cut(text, []byte("\n"))
+	return line, text
 }

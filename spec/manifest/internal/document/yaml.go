@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs/limits"
@@ -15,11 +15,12 @@ import (
 
 // yamlReader turns the parser's nodes into ours, resolving aliases and merge keys.
 type yamlReader struct {
-	report  *Report
-	skipped int // lines before the text that the parser was given
-	total   size
-	warned  bool // of Helm
-	anchors map[*yaml.Node]anchored
+	report    *Report
+	skipped   int // lines before the text that the parser was given
+	firstLine int // of the document being converted, in that text
+	total     size
+	warned    bool // of Helm
+	anchors   map[*yaml.Node]anchored
 }
 
 type anchored struct {
@@ -43,6 +44,7 @@ func readYAML(data []byte, report *Report) []*node {
 	for !report.full() {
 		parsed, err := parseYAML(data)
 		for _, document := range parsed {
+			r.firstLine = document.Line
 			root, _, ok := r.convert(document, 1)
 			if !ok {
 				return roots
@@ -52,7 +54,9 @@ func readYAML(data []byte, report *Report) []*node {
 		if err == nil {
 			return roots
 		}
-		line := r.explain(data, err)
+		at, message := r.explain(data, err)
+		report.errorf(position{at.line + r.skipped, at.column}, "invalid YAML: %s", message)
+		line := at.line
 		if len(parsed) > 0 { // never go back to a document that was read
 			line = max(line, parsed[len(parsed)-1].Line)
 		}
@@ -108,6 +112,10 @@ func isForbidden(r rune) bool {
 func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, ok bool) {
 	at := position{in.Line + r.skipped, in.Column}
 	if in.Kind == yaml.AliasNode {
+		if in.Alias.Line < r.firstLine {
+			// The library lets an anchor reach into later documents, but Argo parses each document by itself.
+			return r.invalid(at, fmt.Sprintf("the anchor of %s is in another document", r.report.shown("*"+in.Value))), 0, true
+		}
 		target, done := r.anchors[in.Alias]
 		if !done {
 			r.report.errorf(at, "the alias %s is inside its own anchor", r.report.shown("*"+in.Value))
@@ -151,7 +159,7 @@ func (r *yamlReader) grow(at position, by size, depth int) bool {
 }
 
 func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
-	if !r.warned && leftByHelm(in) {
+	if !r.warned && looksLikeHelm(in) {
 		r.warned = true
 		r.report.add(at, true, "this looks like Helm's template syntax, which Weir leaves as it is; `helm template` renders a chart")
 	}
@@ -171,6 +179,27 @@ func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
 	default:
 		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.report.shown(tag)))
 	}
+}
+
+// looksLikeHelm reports whether a scalar holds Helm's template syntax. Other tools have Helm's keywords too,
+// and a script may well write a chart, so a | block counts only if it has Helm's way to escape a tag.
+func looksLikeHelm(scalar *yaml.Node) bool {
+	if strings.Contains(scalar.Value, "{{`{{") {
+		return true
+	}
+	return scalar.Style&yaml.LiteralStyle == 0 && strings.Contains(scalar.Value, "{{") && helmObject.MatchString(scalar.Value)
+}
+
+func inCurlyQuotes(text string) bool {
+	return strings.HasPrefix(text, "“") && strings.HasSuffix(text, "”") || strings.HasPrefix(text, "‘") && strings.HasSuffix(text, "’")
+}
+
+// explainBraces returns the message for an object that is used as a key, which is how YAML reads {{...}}.
+func explainBraces(inner *node) string {
+	if len(inner.keys) > 0 && helmAction.MatchString("{{"+inner.keys[0].text+"}}") {
+		return renderTheHelm
+	}
+	return quoteTheTag
 }
 
 func (r *yamlReader) invalid(at position, message string) *node {
