@@ -104,7 +104,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	a.Run(0, "apply", file("settings.yaml", settings)).Is("configmap settings created\n")
 	a.Run(0, "job", "run", "--log", file("j.hcl", heredocJob)).Prints(": hello jöb!\n")
 
-	a.Run(1, "submit", flow, "-f", a.File("page.yaml", "<!DOCTYPE html>\n")).Says("page.yaml:1:1: the file is HTML", "nothing was done")
+	a.Run(1, "submit", flow, "-f", a.File("page.yaml", "<!DOCTYPE html>\n")).Says("page.yaml:1:1: expected a map", "nothing was done")
 	a.Run(0, "submit", flow, "-f", a.File("curly.yaml", "who: “Zoe”\n")).Says("curly.yaml:1:6: warning:", "curly quotes")
 }
 

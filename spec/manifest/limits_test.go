@@ -100,8 +100,9 @@ func TestBombsAreRefusedByEveryReader(t *testing.T) {
 	}{
 		{"many aliases", limits.YAMLNodes, 2, aliasBomb("x", 30)},
 		{"large aliases", limits.RequestBytes, 2, aliasBomb(strings.Repeat("x", 10_000), 4)},
-		{"long list", limits.YAMLNodes, 2, "[" + strings.Repeat("a,", limits.YAMLNodes.Max) + "]"},
-		{"long block", limits.YAMLNodes, 2, strings.Repeat("-\n", limits.YAMLNodes.Max+1)},
+		// These two files have 4 MB, of which decoding makes one copy.
+		{"long list", limits.YAMLNodes, 6, "[" + strings.Repeat("a,", limits.YAMLNodes.Max) + "]"},
+		{"long block", limits.YAMLNodes, 6, strings.Repeat("-\n", limits.YAMLNodes.Max+1)},
 		{"unclosed brackets", limits.YAMLDepth, 32, strings.Repeat("[", 100_000)},
 		{"broken documents", limits.FileErrors, 64, strings.Repeat("---\n@\n", 100_000)},
 	} {

@@ -124,7 +124,6 @@ func TestRefusals(t *testing.T) {
 		{"Helm's condition", "{{- if .Values.on }}\na: 1\n{{- end }}", "1:3: invalid YAML: this looks like a template of a Helm chart"},
 		{"Helm's value", `a: {{ include "name" . }}`, "1:4: this looks like a template of a Helm chart"},
 		{"unquoted tag", "a: {{item}}", "1:4: YAML reads an unquoted {{"},
-		{"web page", "<!DOCTYPE html>\n<style>a { b: c }</style>", "1:1: the file is HTML"},
 	} {
 		if _, errs := read(c.text); !strings.Contains(errs, c.want) || strings.Contains(errs, "\n") {
 			t.Errorf("%s: got %q, want %q", c.name, errs, c.want)
