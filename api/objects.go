@@ -72,3 +72,53 @@ func (c *Client) SuspendCron(ctx context.Context, name string, options WriteOpti
 func (c *Client) ResumeCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
 	return write[*Object](ctx, c, request{method: http.MethodPost, path: KindCron.path(name) + "/resume"}, options)
 }
+
+// ConfigMap is a named set of strings that workflows can read.
+type ConfigMap struct {
+	APIVersion string            `json:"apiVersion"`
+	Kind       string            `json:"kind"`
+	Metadata   Metadata          `json:"metadata"`
+	Data       map[string]string `json:"data,omitempty"`
+	BinaryData map[string][]byte `json:"binaryData,omitempty"`
+}
+
+// ConfigMaps lists a page of ConfigMaps.
+func (c *Client) ConfigMaps(ctx context.Context, options ListOptions) ([]ConfigMap, Meta, error) {
+	return get[[]ConfigMap](ctx, c, "/v1/configmaps", options.values())
+}
+
+// ConfigMap reads one ConfigMap.
+func (c *Client) ConfigMap(ctx context.Context, name string, q Query) (*ConfigMap, Meta, error) {
+	return get[*ConfigMap](ctx, c, configMapPath(name), q.values())
+}
+
+// DeleteConfigMap removes a ConfigMap and returns its name and namespace.
+func (c *Client) DeleteConfigMap(ctx context.Context, name string, options WriteOptions) (*ConfigMap, error) {
+	return write[*ConfigMap](ctx, c, request{method: http.MethodDelete, path: configMapPath(name)}, options)
+}
+
+func configMapPath(name string) string { return "/v1/configmap/" + segment(name) }
+
+// Secret describes values that only tasks get to see. No call returns them.
+type Secret struct {
+	Metadata Metadata `json:"metadata"`
+	Type     string   `json:"type,omitempty"`
+	Keys     []string `json:"keys"`
+}
+
+// Secrets lists a page of Secrets.
+func (c *Client) Secrets(ctx context.Context, options ListOptions) ([]Secret, Meta, error) {
+	return get[[]Secret](ctx, c, "/v1/secrets", options.values())
+}
+
+// Secret describes one Secret.
+func (c *Client) Secret(ctx context.Context, name string, q Query) (*Secret, Meta, error) {
+	return get[*Secret](ctx, c, secretPath(name), q.values())
+}
+
+// DeleteSecret removes a Secret and returns its name and namespace.
+func (c *Client) DeleteSecret(ctx context.Context, name string, options WriteOptions) (*Secret, error) {
+	return write[*Secret](ctx, c, request{method: http.MethodDelete, path: secretPath(name)}, options)
+}
+
+func secretPath(name string) string { return "/v1/secret/" + segment(name) }

@@ -2,45 +2,10 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"strings"
 	"time"
 )
-
-// SubmitOptions are the options of Submit.
-type SubmitOptions struct {
-	WriteOptions
-	// File is what faults call the file.
-	File string
-	// FailFastStrategy, if set, overrides spec.failFastStrategy: Wait, Stop or Terminate.
-	FailFastStrategy string
-	// Apply also updates the file's stored objects, and takes the rights that Client.Apply does.
-	Apply bool
-}
-
-// Submit starts the one workflow of a YAML or JSON file, and creates the file's other objects where they are absent.
-// The workflow runs the file's templates. Without Apply, a stored ConfigMap or Secret with other values is a conflict.
-// A namespace in the file wins over the client's.
-func (c *Client) Submit(ctx context.Context, file []byte, options SubmitOptions) (*Workflow, error) {
-	return c.submit(ctx, "/v1/workflows", file, options)
-}
-
-// SubmitJob starts a Nomad batch job, written in HCL, as a workflow of the job's name.
-// A finished workflow of that name moves to the archive.
-func (c *Client) SubmitJob(ctx context.Context, file []byte, options SubmitOptions) (*Workflow, error) {
-	return c.submit(ctx, "/v1/jobs", file, options)
-}
-
-func (c *Client) submit(ctx context.Context, path string, file []byte, options SubmitOptions) (*Workflow, error) {
-	query := url.Values{}
-	setIfAny(query, "file", options.File)
-	setIfAny(query, "failFastStrategy", options.FailFastStrategy)
-	if options.Apply {
-		query.Set("apply", "true")
-	}
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
-}
 
 // WorkflowSummary is a workflow's line in a list.
 type WorkflowSummary struct {
@@ -109,7 +74,8 @@ func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOpti
 }
 
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }
-func archivePath(name string) string  { return "/v1/archive/" + segment(name) }
+
+func archivePath(name string) string { return "/v1/archive/" + segment(name) }
 
 func pathIn(archive bool, name string) string {
 	if archive {

@@ -10,12 +10,43 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// caller is the sender of a call, with the rights that its token has now.
+type caller struct {
+	transport.Origin
+	rights structs.Rights
+	// token is nil if the cluster asks for none. unknown says why a user has no rights at all.
+	token   *structs.Token
+	unknown error
+	// unconfirmed is set if that is only because this server cannot rule out that the cluster has tokens.
+	unconfirmed bool
+}
+
+var errNotForYou = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
+
 var everyRight = structs.Rights{structs.AllNamespaces: structs.RightAdmin}
 
 type callerKey struct{}
 
 // callerOf returns the caller that a handler serves.
 func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(caller) }
+
+// needs returns nil if the caller has a right in a namespace.
+func (c caller) needs(right structs.Right, namespace string) error {
+	switch {
+	case c.unknown != nil:
+		return c.unknown
+	case namespace == structs.SystemNamespace && right != structs.RightRead:
+		// What is written there changes every namespace's workflows.
+		return c.needs(structs.RightAdmin, structs.AllNamespaces)
+	case c.rights.Allow(right, namespace):
+		return nil
+	case namespace == structs.AllNamespaces:
+		return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights on every namespace (*)", c.token.Name, right)
+	}
+	return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
+}
+
+func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
 // guarded puts a rule before a handler.
 func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request, Reply]) handler[Request, Reply] {

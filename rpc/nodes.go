@@ -2,6 +2,8 @@ package rpc
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -94,4 +96,57 @@ func (e *endpoints) listNodes(ctx context.Context, r *msg.ListRequest) (*msg.Pag
 		return nil, err
 	}
 	return fillByKey(p, meta, state.All[*structs.Node](view.Reader), every), nil
+}
+
+func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainReply, error) {
+	action := fmt.Sprint("drain ", r.Undo)
+	if r.Deadline != nil {
+		if *r.Deadline < 0 || r.Undo {
+			return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
+		}
+		action += r.Deadline.String()
+	}
+	receipt, err := e.act(ctx, action, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
+	if err != nil || r.Undo {
+		return &msg.DrainReply{Node: receipt.Node}, err
+	}
+	return &msg.DrainReply{Node: receipt.Node, Warnings: onlyOn(e.Store.View(), receipt.Node)}, nil
+}
+
+func (e *endpoints) purge(ctx context.Context, r *msg.ObjectRequest) (*structs.Node, error) {
+	receipt, err := e.act(ctx, "purge", r, msg.PurgeEvent{Node: r.Name})
+	return receipt.Node, err
+}
+
+// onlyOn says what a node has of which there is no other copy.
+func onlyOn(view *state.View, node *structs.Node) (warnings []string) {
+	var workflows, claims []string
+	held := func(a structs.Artifact) bool { return a.Held != nil && a.Held.Node == node.ID && !a.Deleted }
+	for w := range view.Workflows(structs.AllNamespaces, 0) {
+		for step := range view.Steps(w.ID, structs.EntrySeq) {
+			if slices.ContainsFunc(step.OutputArtifacts, held) {
+				workflows = append(workflows, w.Namespace+"/"+w.Name)
+				break
+			}
+		}
+	}
+	for claim := range state.All[*structs.Claim](view.Reader) {
+		if claim.Node == node.ID {
+			claims = append(claims, claim.Name)
+		}
+	}
+	if len(workflows) > 0 {
+		warnings = append(warnings, fmt.Sprintf("only %s has the artifacts of %s; while its agent is away, no step and no `weir cp` can read them", node.Name, some(workflows, "workflow")))
+	}
+	if len(claims) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%s is on %s, so the tasks that mount it wait for the end of the drain", some(claims, "volume claim"), node.Name))
+	}
+	return warnings
+}
+
+func some(names []string, noun string) string {
+	if len(names) == 1 {
+		return "the " + noun + " " + names[0]
+	}
+	return fmt.Sprintf("the %s %s (and %d more)", noun, names[0], len(names)-1)
 }

@@ -11,6 +11,72 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
+func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
+	if _, err := e.act(ctx, "delete configmap", r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
+		return nil, err
+	}
+	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
+}
+
+func (e *endpoints) getConfigMap(ctx context.Context, r *msg.NameRequest) (*msg.ConfigMapReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ConfigMapScope(r.Namespace, r.Name)))
+	if err != nil {
+		return nil, err
+	}
+	return &msg.ConfigMapReply{ConfigMap: view.ConfigMap(r.Namespace, r.Name), QueryMeta: meta}, nil
+}
+
+func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.ConfigMap], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeConfigMaps)
+	if err != nil {
+		return nil, err
+	}
+	rows := view.ConfigMaps(r.Namespace)
+	if r.Namespace == structs.AllNamespaces {
+		rows = state.All[*structs.ConfigMap](view.Reader)
+	}
+	c := callerOf(ctx)
+	return fillByKey(p, meta, rows, func(m *structs.ConfigMap) (*structs.ConfigMap, bool) { return m, c.reads(m.Namespace) }), nil
+}
+
+func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
+	_, err := e.act(ctx, "delete secret", r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
+	return &msg.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err
+}
+
+func (e *endpoints) getSecret(ctx context.Context, r *msg.NameRequest) (*msg.SecretReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.SecretScope(r.Namespace, r.Name)))
+	if err != nil {
+		return nil, err
+	}
+	reply := &msg.SecretReply{QueryMeta: meta}
+	if secret := view.Secret(r.Namespace, r.Name); secret != nil {
+		reply.Secret = secret.Outline()
+	}
+	return reply, nil
+}
+
+func (e *endpoints) listSecrets(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.SecretOutline], error) {
+	view, meta, p, err := e.queryList(ctx, r, structs.ScopeSecrets)
+	if err != nil {
+		return nil, err
+	}
+	c := callerOf(ctx)
+	return fillByKey(p, meta, state.All[*structs.Secret](view.Reader), func(s *structs.Secret) (*structs.SecretOutline, bool) {
+		if !c.reads(s.Namespace) || r.Namespace != structs.AllNamespaces && r.Namespace != s.Namespace {
+			return nil, false
+		}
+		return s.Outline(), true
+	}), nil
+}
+
 func objectRef(kind, namespace, name string) msg.ObjectRef {
 	if kind == spec.KindClusterWorkflowTemplate {
 		namespace = ""

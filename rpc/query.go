@@ -129,3 +129,23 @@ func (e *endpoints) queryList(ctx context.Context, r *msg.ListRequest, scope str
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(scope))
 	return view, meta, p, err
 }
+
+// watchAll follows the whole state, which every plan changes.
+func (e *endpoints) watchAll(view *state.View) watch {
+	index := view.Cluster().Index
+	return watch{Watch: state.Watch{Index: index, Changed: e.History.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
+}
+
+// orArchived is the header that was found, or else that of the name in the archive.
+func (f found) orArchived(ref structs.WorkflowRef) *structs.Workflow {
+	ref.Archived = true
+	return cmp.Or(f.header, f.view.WorkflowByName(ref))
+}
+
+// nowhere is the refusal of an action that has looked in the archive, and outside it unless told not to.
+func nowhere(ref structs.WorkflowRef) error {
+	if ref.Archived {
+		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
+	}
+	return msg.Errorf(msg.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
+}

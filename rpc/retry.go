@@ -88,18 +88,4 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 	return msg.Errorf(msg.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
 }
 
-// orArchived is the header that was found, or else that of the name in the archive.
-func (f found) orArchived(ref structs.WorkflowRef) *structs.Workflow {
-	ref.Archived = true
-	return cmp.Or(f.header, f.view.WorkflowByName(ref))
-}
-
 func isAbsent(err error) bool { return msg.CodeOf(err) == msg.CodeNotFound }
-
-// nowhere is the refusal of an action that has looked in the archive, and outside it unless told not to.
-func nowhere(ref structs.WorkflowRef) error {
-	if ref.Archived {
-		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
-	}
-	return msg.Errorf(msg.CodeNotFound, "workflow %.300s not found in namespace %s, nor in its archive", ref.Name, ref.Namespace)
-}

@@ -1,7 +1,6 @@
 package rpc
 
 import (
-	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -9,37 +8,6 @@ import (
 
 // rule says who may make a request. No method can be served without one.
 type rule func(c caller, request any) error
-
-// caller is the sender of a call, with the rights that its token has now.
-type caller struct {
-	transport.Origin
-	rights structs.Rights
-	// token is nil if the cluster asks for none. unknown says why a user has no rights at all.
-	token   *structs.Token
-	unknown error
-	// unconfirmed is set if that is only because this server cannot rule out that the cluster has tokens.
-	unconfirmed bool
-}
-
-var errNotForYou = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
-
-// needs returns nil if the caller has a right in a namespace.
-func (c caller) needs(right structs.Right, namespace string) error {
-	switch {
-	case c.unknown != nil:
-		return c.unknown
-	case namespace == structs.SystemNamespace && right != structs.RightRead:
-		// What is written there changes every namespace's workflows.
-		return c.needs(structs.RightAdmin, structs.AllNamespaces)
-	case c.rights.Allow(right, namespace):
-		return nil
-	case namespace == structs.AllNamespaces:
-		return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights on every namespace (*)", c.token.Name, right)
-	}
-	return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
-}
-
-func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
 // The rules for a request about one namespace.
 var (

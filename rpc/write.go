@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/weirflow/weir/spec"
@@ -76,4 +77,11 @@ func checkListed(namespace string) error {
 		return nil
 	}
 	return checkNamespace(namespace)
+}
+
+func checkStrategy(strategy string) error {
+	if strategy == "" || slices.Contains(spec.FailFastStrategies, spec.FailFastStrategy(strategy)) {
+		return nil
+	}
+	return msg.Errorf(msg.CodeInvalid, "%.80q is not a fail-fast strategy: use Wait, Stop or Terminate", strategy)
 }

@@ -1,8 +1,10 @@
 package http
 
 import (
-	"github.com/weirflow/weir/agent/view"
+	"encoding/json"
+
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/docs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -28,8 +30,6 @@ func leader(c *call) error {
 	}
 	return c.Reply(reply.Address)
 }
-
-func placedAllocation(p msg.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
 
 func collect(c *call) error {
 	reply, err := ask(c, transport.SystemCollect, &msg.CollectRequest{RequestID: c.requestID()})
@@ -66,3 +66,6 @@ func pauseScheduler(paused bool) func(*call) error {
 			func(r *msg.SchedulerReply) api.Scheduler { return api.Scheduler{Paused: r.Paused} })
 	}
 }
+
+// describe needs neither a token nor a leader, since the document says nothing of the cluster.
+func describe(c *call) error { return c.Reply(json.RawMessage(docs.OpenAPI)) }

@@ -6,12 +6,35 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// OfNode is a request that only the node which it names may send.
+type OfNode interface{ NodeID() structs.NodeID }
+
+func (r *ArtifactRequest) NodeID() structs.NodeID { return r.Node }
+
+// NodeEvent is an event about nodes, or about whether they get work.
+type NodeEvent interface {
+	Event
+	nodeEvent()
+}
+
 // RegisterRequest announces a node, at every start of its agent and whenever a heartbeat's reply asks for it.
 type RegisterRequest struct {
 	Node structs.Node
 	// Running are the allocations whose tasks still run there.
 	Running []structs.AllocationID
 }
+
+func (r *RegisterRequest) NodeID() structs.NodeID { return r.Node.ID }
+
+// RegisterEvent makes a node ready, or settling if it runs allocations that are not live. What servers keep of Node is ignored.
+type RegisterEvent struct {
+	Node    structs.Node
+	Running []structs.AllocationID
+}
+
+func (RegisterEvent) event() {}
+
+func (RegisterEvent) nodeEvent() {}
 
 // RegisterReply settles what the node and the servers each believe.
 type RegisterReply struct {
@@ -26,11 +49,16 @@ type RegisterReply struct {
 	Started []structs.AllocationID
 }
 
+// HeartbeatInterval is how often a node says that it is alive.
+const HeartbeatInterval = time.Second
+
 // HeartbeatRequest says that a node is alive.
 type HeartbeatRequest struct {
 	Node       structs.NodeID
 	Registered structs.Index
 }
+
+func (r *HeartbeatRequest) NodeID() structs.NodeID { return r.Node }
 
 // HeartbeatReply comes from a leader that was verified after the request was sent.
 type HeartbeatReply struct {
@@ -40,17 +68,38 @@ type HeartbeatReply struct {
 	LacksAbilities bool
 }
 
-// HeartbeatInterval is how often a node says that it is alive.
-const HeartbeatInterval = time.Second
+// SilenceEvent says that the leader has not heard of a node's registration for some time. It disconnects the node,
+// and ends the allocations whose leases have lapsed by then. Lost also ends those that have no lease.
+type SilenceEvent struct {
+	Node       structs.NodeID
+	Registered structs.Index
+	For        time.Duration
+	Lost       bool
+}
+
+func (SilenceEvent) event() {}
+
+func (SilenceEvent) nodeEvent() {}
 
 // LeaveRequest says that a node takes no more work until it registers again.
 type LeaveRequest struct{ Node structs.NodeID }
+
+func (r *LeaveRequest) NodeID() structs.NodeID { return r.Node }
+
+// LeaveEvent says that a node takes no more work.
+type LeaveEvent struct{ Node structs.NodeID }
+
+func (LeaveEvent) event() {}
+
+func (LeaveEvent) nodeEvent() {}
 
 // FeedRequest is a node's blocking query for orders.
 type FeedRequest struct {
 	Node structs.NodeID
 	QueryOptions
 }
+
+func (r *FeedRequest) NodeID() structs.NodeID { return r.Node }
 
 // FeedReply holds the orders given or changed after the request's index; at index 0, all that are open.
 // Absence from it means nothing.
@@ -69,45 +118,58 @@ type ReportRequest struct {
 	Undeleted map[uint64]string
 }
 
-// Empty is a message with nothing to say.
-type Empty struct{}
+func (r *ReportRequest) NodeID() structs.NodeID { return r.Node }
 
-// LogsRequest asks a node for part of an allocation's log.
-type LogsRequest struct {
-	Node       structs.NodeID
-	Allocation structs.AllocationID
-	// Offset is 0 or an earlier reply's Next. Lines that were rotated away are skipped.
-	Offset int64
-	// Tail, if positive, starts at the last Tail lines instead.
-	Tail int
-	// Wait is how long to wait for a line or for the end of the task, even of one that the node has yet to hear of.
-	Wait time.Duration
+// ReportEvent is a node's word on one allocation.
+type ReportEvent struct {
+	Node   structs.NodeID
+	Report structs.AllocationReport
 }
 
-// Options implements Query.
-func (*LogsRequest) Options() QueryOptions { return QueryOptions{} }
+func (ReportEvent) event() {}
 
-// LogsReply is a bounded part of a log.
-type LogsReply struct {
-	Lines []LogLine
-	Next  int64
-	// More is set if further lines are there already. Ended is set if none will ever follow.
-	More  bool
-	Ended bool
-	// Away, if set, says why the log cannot be had: for now, or with Ended for good.
-	Away string
+func (ReportEvent) nodeEvent() {}
+
+// CleanedEvent confirms a clean-up.
+type CleanedEvent struct {
+	Node    structs.NodeID
+	Cleanup uint64
+	// Undeleted, if set, is why an artifact was left behind.
+	Undeleted string
 }
 
-// LogLine is one line of a task's output, without its newline.
-type LogLine struct {
-	At     structs.Time
-	Stderr bool
-	Text   string
-	// AfterGap is set if the lines before this one were rotated away before they were read.
-	AfterGap bool
-	// Partial is set if the main container's line was too long, and goes on in its next line of the same stream.
-	Partial bool
+func (CleanedEvent) event() {}
+
+func (CleanedEvent) nodeEvent() {}
+
+// DrainRequest drains the node that it names, as a DrainEvent does.
+type DrainRequest struct {
+	ObjectRequest
+	Deadline *time.Duration
+	Undo     bool
 }
 
-// GapNotice stands for the missing lines where a log is written as plain text.
-const GapNotice = "weir: earlier lines were dropped: the log outgrew what a node keeps"
+// DrainEvent keeps new work off a node, or with Undo lets it have work again. Node is a name, an ID or the beginning of one.
+type DrainEvent struct {
+	Node string
+	// Deadline, if set, is how long its tasks may still run.
+	Deadline *time.Duration
+	Undo     bool
+}
+
+func (DrainEvent) event() {}
+
+func (DrainEvent) nodeEvent() {}
+
+// DrainReply is the node, and what will be missed while it is away.
+type DrainReply struct {
+	Node     *structs.Node
+	Warnings []string
+}
+
+// PurgeEvent forgets a node that is not connected, and ends its allocations as Error. Node is as in a DrainEvent.
+type PurgeEvent struct{ Node string }
+
+func (PurgeEvent) event() {}
+
+func (PurgeEvent) nodeEvent() {}

@@ -27,3 +27,42 @@ type QueryMeta struct {
 	KnownLeader bool
 	LastContact time.Duration
 }
+
+// NameRequest asks for one object.
+type NameRequest struct {
+	Namespace string
+	Name      string
+	QueryOptions
+}
+
+func (r *NameRequest) InNamespace() string { return r.Namespace }
+
+// ListRequest asks for a page of a list.
+type ListRequest struct {
+	// Namespace may be AllNamespaces. Lists of things that have no namespace ignore it.
+	Namespace string
+	PageOptions
+	QueryOptions
+}
+
+func (r *ListRequest) InNamespace() string { return r.Namespace }
+
+// PageOptions choose a page.
+type PageOptions struct {
+	// After is empty or an earlier page's Next. A Limit of zero is the default.
+	After string
+	Limit int
+}
+
+// Page is part of a list. Next is empty on the last.
+type Page[Item any] struct {
+	Items []Item
+	Next  string
+	QueryMeta
+}
+
+// Namespaced is a request about one namespace, in which its sender needs rights.
+type Namespaced interface{ InNamespace() string }
+
+// Empty is a message with nothing to say.
+type Empty struct{}

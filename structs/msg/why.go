@@ -2,6 +2,18 @@ package msg
 
 import "github.com/weirflow/weir/structs"
 
+// WhyRequest asks what a workflow waits for.
+type WhyRequest struct {
+	structs.WorkflowRef
+	QueryOptions
+}
+
+// WhyReply has no Why if there is no workflow of that name.
+type WhyReply struct {
+	Why *Why
+	QueryMeta
+}
+
 // Why says in plain words what keeps a workflow from finishing. It depends on the state alone, never on the clock.
 type Why struct {
 	Name      string
@@ -44,25 +56,4 @@ type StepWait struct {
 	Outputs []string
 	// Like counts the further steps that wait for the same and are not listed.
 	Like int
-}
-
-// LockDetail is a lock with the first of its holders and waiters. Held and Waiting count them all.
-type LockDetail struct {
-	Name    string
-	Kind    structs.LockKind
-	Limit   int
-	Holders []LockUser
-	Held    int
-	Waiting int
-	Waiters []LockUser
-}
-
-// LockUser is a holder or a waiter. Step is empty and Seq zero for a workflow's own lock.
-type LockUser struct {
-	Namespace string
-	Workflow  string
-	Step      string
-	Seq       structs.Seq
-	Priority  int32
-	Since     structs.Time
 }

@@ -1,74 +1,12 @@
 package msg
 
-import "github.com/weirflow/weir/structs"
+import (
+	"cmp"
+	"slices"
+	"strings"
 
-// FileRequest carries a YAML or JSON file.
-type FileRequest struct {
-	RequestID string
-	// Namespace is that of the objects which name none.
-	Namespace string
-	// File is what faults call the file.
-	File string
-	Data []byte
-	// FailFastStrategy, if set, overrides that of a submitted workflow.
-	FailFastStrategy string
-	// DryRun answers a submission with the workflow that it would create, and stores nothing.
-	DryRun bool
-	// Apply lets a submission update the file's stored objects.
-	Apply bool
-}
-
-// LintRequest asks for the faults of a file. They come as a refusal.
-type LintRequest struct {
-	FileRequest
-	// Submit also refuses what a submission of each of the file's workflows would.
-	Submit bool
-	QueryOptions
-}
-
-// LintReply holds the warnings about a file that has no faults.
-type LintReply struct{ Warnings []Fault }
-
-// ObjectRequest asks for an action on a named object.
-type ObjectRequest struct {
-	RequestID string
-	Namespace string
-	Name      string
-	// Archived makes Name that of a workflow in the archive, or its UID.
-	Archived bool
-}
-
-// Ref names the workflow that the request is about.
-func (r *ObjectRequest) Ref() structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: r.Namespace, Name: r.Name, Archived: r.Archived}
-}
-
-// SetRequest changes the waiting suspend steps that its selector matches.
-type SetRequest struct {
-	ObjectRequest
-	structs.Setting
-}
-
-// RetryRequest runs the failed parts of a finished workflow again. If there is none of that name, it looks in the archive.
-type RetryRequest struct {
-	ObjectRequest
-	RestartSuccessful bool
-	Selector          string
-	Parameters        []structs.NamedText
-}
-
-// ResubmitRequest starts a new workflow from the spec of another, which it finds as a RetryRequest does.
-type ResubmitRequest struct {
-	ObjectRequest
-	Memoized   bool
-	Parameters []structs.NamedText
-}
-
-// ActionReply is a workflow, without its steps, as a write left it.
-type ActionReply struct {
-	Workflow *WorkflowDetail
-	Warnings []Fault
-}
+	"github.com/weirflow/weir/structs"
+)
 
 // WorkflowRequest asks for a workflow, with or without its steps.
 type WorkflowRequest struct {
@@ -85,68 +23,90 @@ type WorkflowReply struct {
 	QueryMeta
 }
 
-// WhyRequest asks what a workflow waits for.
-type WhyRequest struct {
-	structs.WorkflowRef
-	QueryOptions
+// WorkflowDetail is the rows that make up a workflow's Argo-shaped form.
+type WorkflowDetail struct {
+	Header  *structs.Workflow
+	Spec    *structs.Spec
+	Globals []*structs.Global
+	// Index is that of the last plan that changed the workflow, or that finished one which is in the archive.
+	Index structs.Index
+	// Steps, if asked for, are all of them in order, hidden ones included.
+	Steps []*structs.Step
+	// Values holds the text of the large values that the rows refer to, by hash.
+	Values map[string]string
 }
 
-// WhyReply has no Why if there is no workflow of that name.
-type WhyReply struct {
-	Why *Why
-	QueryMeta
+// Text returns a value's text.
+func (d *WorkflowDetail) Text(value structs.Value) string {
+	if value.Hash == "" {
+		return value.Text
+	}
+	return d.Values[value.Hash]
 }
 
-// StepsRequest asks for a page of a workflow's steps.
-type StepsRequest struct {
-	structs.WorkflowRef
-	PageOptions
-	// Parent, unless zero, keeps only that step's children. Phases, if any, are the ones to keep.
-	Parent structs.Seq
+// WorkflowFilter passes the workflows that meet every condition which is set.
+type WorkflowFilter struct {
 	Phases []structs.Phase
-	// Unpaged lifts the page's limit, for callers that know nothing of pages.
-	Unpaged bool
-	QueryOptions
+	// Selector is a Kubernetes label selector.
+	Selector string
+	// These are about the name.
+	Name, Prefix, Contains  string
+	NotNames, NotNamespaces []string
+	UID                     string
+
+	Created, Started, Finished Period
 }
 
-// OutlineRequest asks for a workflow's tree, with few of the children of any step that has more than Fold.
-type OutlineRequest struct {
-	structs.WorkflowRef
-	Fold int
-	// Open are steps that list more.
-	Open []structs.Seq
-	QueryOptions
+// PassesName applies the conditions that are about names and namespaces.
+func (f *WorkflowFilter) PassesName(namespace, name string) bool {
+	return name == cmp.Or(f.Name, name) && strings.HasPrefix(name, f.Prefix) && strings.Contains(name, f.Contains) &&
+		!slices.Contains(f.NotNames, name) && !slices.Contains(f.NotNamespaces, namespace)
 }
 
-// ChangesRequest asks for the steps, hidden ones included, that were written after its index.
-// The reply may hold others too, and at index 0 holds all.
-type ChangesRequest struct {
-	structs.WorkflowRef
-	QueryOptions
+// Period is the time between two instants, of which either may be left open.
+type Period struct{ After, Before structs.Time }
+
+// Holds reports whether an instant lies within. What has yet to happen lies only in the period that is open at both ends.
+func (p Period) Holds(t structs.Time) bool {
+	return p == Period{} || t != 0 && t > p.After && (p.Before == 0 || t < p.Before)
 }
 
-// StepsReply holds some of a workflow's steps. It has no Header if there is no workflow of that name.
-type StepsReply struct {
+// WorkflowsRequest asks for a page of workflows, newest first. It costs as much as the workflows that it has to look at to fill the page.
+type WorkflowsRequest struct {
+	ListRequest
+	WorkflowFilter
+	Archived bool
+}
+
+// ListedWorkflow is an item of a list of workflows. Its Spec holds only the metadata.
+type ListedWorkflow struct {
 	Header *structs.Workflow
-	Page[*structs.Step]
-	// Folded names the steps of an outline whose children are not all there.
-	Folded map[structs.Seq]bool
+	Spec   *structs.Spec
 }
 
-// StepLogsRequest asks the servers for part of the log of a step's task.
-type StepLogsRequest struct {
-	Namespace string
-	Workflow  structs.WorkflowID
-	Step      structs.Seq
-	Part      LogsRequest
-	Stale     bool
+// SearchRequest asks for a page of workflows in Argo's order: the unfinished ones, newest first, and then the others,
+// the last to finish first. The archive is always included, and each page looks at all workflows.
+type SearchRequest struct {
+	ListRequest
+	WorkflowFilter
+	OnlyArchived bool
+	// Skip passes over the first matches, for callers that page by offset.
+	Skip  int
+	Depth Depth
 }
 
-// Options implements Query.
-func (r *StepLogsRequest) Options() QueryOptions { return QueryOptions{Stale: r.Stale} }
+// Depth says how much of each workflow is wanted. One in the archive never has more than its metadata.
+type Depth uint8
 
-// PlacedStep is a step that has an allocation, and its workflow.
-type PlacedStep struct {
-	Header *structs.Workflow
-	Step   *structs.Step
+// Each depth adds to the one before.
+const (
+	DepthMetadata Depth = iota
+	DepthSpec
+	DepthSteps
+)
+
+// SearchReply is a page, which ends early if its workflows are large. Remaining counts the matches after it.
+type SearchReply struct {
+	Page[*WorkflowDetail]
+	Remaining int
 }

@@ -8,10 +8,52 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*msg.WorkflowReply, error) {
+	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
+	if err != nil {
+		return nil, err
+	}
+	reply := &msg.WorkflowReply{QueryMeta: f.meta}
+	if f.header == nil {
+		return reply, nil
+	}
+	if r.Brief && !r.Steps {
+		reply.Workflow = f.view.Detail(f.header, false)
+		metadata := *reply.Workflow.Spec
+		metadata.JSON, metadata.Linked, metadata.Templates = nil, nil, nil
+		reply.Workflow.Spec = &metadata
+		return reply, nil
+	}
+	f.view, err = archive.Whole(f.view, f.header)
+	if err != nil {
+		return nil, err
+	}
+	reply.Workflow = f.view.Detail(f.header, r.Steps)
+	return reply, nil
+}
+
+// explain follows the whole state, since any workflow may hold what this one waits for.
+func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyReply, error) {
+	if err := checkNamespace(r.Namespace); err != nil {
+		return nil, err
+	}
+	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	reply := &msg.WhyReply{QueryMeta: meta}
+	if header := view.WorkflowByName(r.WorkflowRef); header != nil {
+		reply.Why = why.Explain(view, header)
+	}
+	return reply, nil
+}
 
 // A page of a search ends once its workflows weigh about this many bytes.
 const searchPageBytes, bytesOfStep = 8 << 20, 400

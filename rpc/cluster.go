@@ -1,0 +1,114 @@
+package rpc
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weirflow/weir/state/invariant"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+// leaderAskers also lets a server that cannot rule out tokens say that it knows no leader, as its health does to anybody.
+func (e *endpoints) leaderAskers(c caller, request any) error {
+	if c.unconfirmed && e.Leader.Contact().Address == "" {
+		return nil
+	}
+	return anyReader(c, request)
+}
+
+func (e *endpoints) leader(context.Context, *msg.QueryOptions) (*msg.LeaderReply, error) {
+	return &msg.LeaderReply{Address: e.Leader.Contact().Address}, nil
+}
+
+func (e *endpoints) status(context.Context, *msg.QueryOptions) (*msg.ServerStatus, error) {
+	if e.stopping() {
+		return nil, errShuttingDown
+	}
+	return e.Peers.Status(), nil
+}
+
+func (e *endpoints) founding(context.Context, *msg.Empty) (*msg.FoundingReply, error) {
+	return e.Peers.Founding()
+}
+
+func (e *endpoints) members(ctx context.Context, _ *msg.QueryOptions) (*msg.MembersReply, error) {
+	return &msg.MembersReply{Members: e.Peers.Members(ctx)}, nil
+}
+
+func (e *endpoints) removePeer(ctx context.Context, r *msg.PeerRequest) (*msg.Member, error) {
+	return e.Peers.RemovePeer(ctx, r.Server)
+}
+
+func (e *endpoints) transfer(ctx context.Context, r *msg.TransferRequest) (*msg.Member, error) {
+	if own := e.Peers.Status().ID; r.To == "" && r.From != own {
+		return e.Peers.Transfer(ctx, own)
+	}
+	return e.Peers.Transfer(ctx, r.To)
+}
+
+func (e *endpoints) check(ctx context.Context, options *msg.QueryOptions) (*msg.CheckReply, error) {
+	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	report := invariant.Check(view)
+	sum, err := e.Backups.Digest(view)
+	return &msg.CheckReply{Workflows: report.Workflows, Steps: report.Steps, Breaches: report.Breaches, Digest: sum, QueryMeta: meta}, err
+}
+
+func (e *endpoints) getScheduler(ctx context.Context, options *msg.QueryOptions) (*msg.SchedulerReply, error) {
+	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	return &msg.SchedulerReply{Paused: view.Cluster().Paused, QueryMeta: meta}, nil
+}
+
+func (e *endpoints) pause(ctx context.Context, r *msg.PauseRequest) (*msg.SchedulerReply, error) {
+	_, err := e.write(ctx, r.RequestID, msg.PauseEvent{Paused: r.Paused}, fmt.Append(nil, "pause ", r.Paused))
+	return &msg.SchedulerReply{Paused: r.Paused}, err
+}
+
+// collect records the wish in one plan, and then waits for the plans that carry it out.
+func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Empty, error) {
+	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{}, []byte("collect"))
+	if err != nil {
+		return nil, err
+	}
+	for options := (msg.QueryOptions{}); ; {
+		view, meta, err := e.query(ctx, options, e.watchAll)
+		if err != nil {
+			return nil, msg.Errorf(msg.CodeOutcomeUnknown, "the collection has begun and will go on, but its end was not seen: %v", err)
+		}
+		if oldest := view.Oldest(false); oldest == nil || oldest.Index > receipt.Index {
+			return &msg.Empty{}, nil
+		}
+		options.Index = meta.Index
+	}
+}
+
+func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg.BackupReply, error) {
+	view, meta, err := e.query(ctx, *options, e.watchAll)
+	if err != nil {
+		return nil, err
+	}
+	data, err := e.Backups.Backup(view)
+	if err != nil {
+		return nil, err
+	}
+	// Better to hear now than on the day that it is needed.
+	if err := limits.BackupBytes.Check("the backup", len(data)); err != nil {
+		return nil, tooLarge(err)
+	}
+	return &msg.BackupReply{Data: data, QueryMeta: meta}, nil
+}
+
+func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.RestoreReply, error) {
+	if err := limits.RequestIDBytes.Check("the request ID", len(r.RequestID)); err != nil {
+		return nil, invalid(err)
+	}
+	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: digest([][]byte{[]byte("restore"), r.Data})}, r.Data)
+	return &msg.RestoreReply{Index: index}, err
+}

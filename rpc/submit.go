@@ -1,0 +1,146 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/nomad"
+	"github.com/weirflow/weir/state/apply"
+	"github.com/weirflow/weir/state/library"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+func (e *endpoints) submit(ctx context.Context, r *msg.FileRequest) (*msg.ActionReply, error) {
+	event, warnings, err := parse(ctx, e, r, readManifest, file.submission)
+	if err != nil {
+		return nil, err
+	}
+	if r.DryRun {
+		return e.rehearse(ctx, event, warnings)
+	}
+	verb := "submit"
+	if r.Apply {
+		verb = "submit and apply"
+	}
+	return e.create(ctx, verb, r, event, warnings)
+}
+
+// rehearse describes the workflow that an event would create.
+func (e *endpoints) rehearse(ctx context.Context, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
+	m := event.Metadata
+	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: cmp.Or(m.Name, m.GeneratedName(strings.ToLower(rand.Text()[:5])))}
+	f, err := e.queryWorkflow(ctx, ref, msg.QueryOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if f.header != nil && m.Name != "" {
+		return nil, msg.NameTaken(ref)
+	}
+	if err := apply.Conflict(f.view.Reader, &event); err != nil {
+		return nil, err
+	}
+	return &msg.ActionReply{Warnings: warnings, Workflow: &msg.WorkflowDetail{
+		Header: &structs.Workflow{Namespace: ref.Namespace, Name: ref.Name},
+		Spec:   &structs.Spec{JSON: event.JSON, GenerateName: m.GenerateName, Labels: m.Labels, Annotations: m.Annotations},
+	}}, nil
+}
+
+// create commits the workflow of a file.
+func (e *endpoints) create(ctx context.Context, verb string, r *msg.FileRequest, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
+	receipt, err := e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.FailFastStrategy), r.Data)
+	if err != nil {
+		return nil, err
+	}
+	warnings = append(warnings, notesOn(r.File, receipt.Objects)...)
+	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow), Warnings: warnings}, nil
+}
+
+func (e *endpoints) submitJob(ctx context.Context, r *msg.FileRequest) (*msg.ActionReply, error) {
+	event, warnings, err := parse(ctx, e, r, readJob, file.submission)
+	if err != nil {
+		return nil, err
+	}
+	// A job is run again and again under one name.
+	event.Replace = true
+	return e.create(ctx, "submit job", r, event, warnings)
+}
+
+func readJob(r *msg.FileRequest, _ manifest.Options) *manifest.Bundle {
+	workflow, faults := nomad.Load(r.File, r.Data)
+	if workflow == nil {
+		return &manifest.Bundle{Faults: faults}
+	}
+	workflow.Spec.FailFastStrategy = spec.FailFastStrategy(r.FailFastStrategy)
+	return &manifest.Bundle{Workflows: []*spec.Workflow{workflow}, Faults: faults}
+}
+
+func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyReply, error) {
+	event, warnings, err := parse(ctx, e, &r.FileRequest, readObjects, file.application)
+	if err != nil {
+		return nil, err
+	}
+	event.Replaces, event.CreateOnly = r.Replaces, r.CreateOnly
+	if err := callerOf(ctx).mayApply(event); err != nil {
+		return nil, err
+	}
+	verb := "apply"
+	if r.Replaces != nil {
+		verb = fmt.Sprint("replace ", *r.Replaces)
+	}
+	receipt, err := e.write(ctx, r.RequestID, event,
+		[]byte(verb), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
+	if err != nil {
+		return nil, err
+	}
+	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, notesOn(r.File, receipt.Objects)...)}, nil
+}
+
+// lint resolves references in the request's namespace.
+func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintReply, error) {
+	if _, err := e.Leader.Confirm(ctx); err != nil {
+		return nil, err
+	}
+	check := file.lint
+	if r.Submit {
+		check = file.lintSubmissions
+	}
+	_, warnings, err := parse(ctx, e, &r.FileRequest, readManifest, check)
+	return &msg.LintReply{Warnings: warnings}, err
+}
+
+// lintSubmissions lets a caller with several workflows learn of a refusal before it has started the first. It takes a submission's rights.
+func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
+	if len(f.Workflows) == 0 {
+		return none, f.refuse("the file has no Workflow to submit")
+	}
+	events, err := f.submissions()
+	if err != nil {
+		return none, err
+	}
+	// They have their objects and their Uses in common.
+	if err := apply.Conflict(f.view.Reader, &events[0]); err != nil {
+		return none, err
+	}
+	return none, nil
+}
+
+func (f file) lint() (msg.ApplyEvent, error) {
+	templates := library.Library{State: f.view.Reader, Namespace: f.namespace}
+	// ClusterWorkflowTemplates belong to no namespace, and any token may read them.
+	if !f.caller.reads(f.namespace) {
+		if len(f.Workflows)+len(f.WorkflowTemplates)+len(f.CronWorkflows) > 0 {
+			return msg.ApplyEvent{}, f.caller.needs(structs.RightRead, f.namespace)
+		}
+		templates.Namespace = ""
+	}
+	f.Faults = readManifest(f.request, f.options(templates)).Faults
+	objects, err := f.objects(f.namespace)
+	return objects, cmp.Or(refusalOf(f.Bundle), err)
+}

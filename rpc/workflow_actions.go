@@ -1,0 +1,138 @@
+package rpc
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/spec"
+	nodeselector "github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/state/why"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+		return e.actOnWorkflow(ctx, string(strategy), r, msg.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
+	}
+}
+
+func (e *endpoints) suspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.actOnWorkflow(ctx, "suspend", r, msg.SuspendEvent{WorkflowRef: r.Ref()})
+}
+
+func (e *endpoints) resume(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.withWaits(e.actOnWorkflow(ctx, "resume", r, msg.ResumeEvent{WorkflowRef: r.Ref()}))
+}
+
+func (e *endpoints) unsuspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	return e.withWaits(e.actOnWorkflow(ctx, "unsuspend", r, msg.UnsuspendEvent{WorkflowRef: r.Ref()}))
+}
+
+// withWaits adds a warning for each suspend step that the action has left waiting.
+func (e *endpoints) withWaits(reply *msg.ActionReply, err error) (*msg.ActionReply, error) {
+	if err != nil {
+		return nil, err
+	}
+	for _, text := range why.StillSuspended(e.Store.View().Reader, reply.Workflow.Header) {
+		reply.Warnings = append(reply.Warnings, msg.Fault{Message: text})
+	}
+	return reply, nil
+}
+
+func (e *endpoints) set(ctx context.Context, r *msg.SetRequest) (*msg.ActionReply, error) {
+	if err := checkSetting(&r.Setting); err != nil {
+		return nil, err
+	}
+	event := msg.SetEvent{WorkflowRef: r.Ref(), Setting: r.Setting}
+	event.Outputs = lastOfEach(r.Outputs)
+	return e.actOnWorkflow(ctx, fmt.Sprintf("set %q", r.Setting), &r.ObjectRequest, event)
+}
+
+func checkSetting(s *structs.Setting) error {
+	switch {
+	case s.Selector == "":
+		return msg.Errorf(msg.CodeInvalid, "a node field selector must say which suspend steps to set")
+	case s.Phase != "" && !s.Phase.Completed():
+		return msg.Errorf(msg.CodeInvalid, "a step cannot be set to the phase %.80q: use Succeeded, Failed or Error", s.Phase)
+	case s.Phase == "" && s.Message == "" && len(s.Outputs) == 0:
+		return msg.Errorf(msg.CodeInvalid, "there is nothing to set: give a phase, a message or an output parameter")
+	}
+	if err := limits.ActionTextBytes.Check("the message", len(s.Message)); err != nil {
+		return tooLarge(err)
+	}
+	return cmp.Or(checkNodeSelector(s.Selector), checkParameters(s.Outputs))
+}
+
+func (e *endpoints) deleteWorkflow(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+	receipt, err := e.act(ctx, "delete workflow", r, msg.DeleteEvent{WorkflowRef: r.Ref()})
+	if err != nil {
+		return nil, err
+	}
+	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, nil
+}
+
+func (e *endpoints) actOnWorkflow(ctx context.Context, action string, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
+	receipt, err := e.act(ctx, action, r, event)
+	if err != nil {
+		return nil, err
+	}
+	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
+}
+
+// describe adds the spec to the header that a write left, unless the workflow has been deleted since.
+// It unpacks no chunk, so that a retry from the archive is answered at once at any size.
+func (e *endpoints) describe(header *structs.Workflow) *msg.WorkflowDetail {
+	view := e.Store.View()
+	now := view.Workflow(header.ID)
+	if now == nil || now.Deleting {
+		return &msg.WorkflowDetail{Header: header}
+	}
+	detail := view.Detail(header, false)
+	if *now != *header {
+		// Whoever watches from this index on must not miss what has happened since.
+		detail.Index = structs.FirstIndex
+	}
+	return detail
+}
+
+func checkNodeSelector(text string) error {
+	if err := limits.ActionTextBytes.Check("the node field selector", len(text)); err != nil {
+		return tooLarge(err)
+	}
+	// It would match every step, and is most likely an unset variable of a script.
+	if text != "" && strings.TrimSpace(text) == "" {
+		return msg.Errorf(msg.CodeInvalid, "the node field selector is blank")
+	}
+	if _, err := nodeselector.Parse(text); err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+func checkParameters(parameters []structs.NamedText) error {
+	if err := limits.ActionParameters.Check("the number of parameters", len(parameters)); err != nil {
+		return tooLarge(err)
+	}
+	for _, p := range parameters {
+		if !spec.ParameterName.MatchString(p.Name) {
+			return msg.Errorf(msg.CodeInvalid, "%.80q is not a valid parameter name: %s", p.Name, spec.ParameterNameAdvice)
+		}
+		if err := limits.ParameterBytes.Check("the value of "+p.Name, len(p.Text)); err != nil {
+			return tooLarge(err)
+		}
+	}
+	return nil
+}
+
+// lastOfEach lets the last value of a name win, as it does in a submission.
+func lastOfEach(parameters []structs.NamedText) (kept []structs.NamedText) {
+	for _, p := range parameters {
+		kept = append(slices.DeleteFunc(kept, func(earlier structs.NamedText) bool { return earlier.Name == p.Name }), p)
+	}
+	return kept
+}
