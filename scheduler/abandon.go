@@ -10,24 +10,24 @@ import (
 // sweepNodes ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
 // It looks only at what the nodes' rows say now, so a node that registers meanwhile keeps the rest.
 func (p *pass) sweepNodes() {
-	if !p.cluster.LostNodes {
+	if !p.Cluster.LostNodes {
 		return
 	}
-	for _, node := range slices.Collect(state.All[*structs.Node](p.draft.Reader)) {
+	for _, node := range slices.Collect(state.All[*structs.Node](p.Draft.Reader)) {
 		if !node.Connected() && (!p.abandon(node) || (node.Purging && !p.forget(node.ID))) {
-			p.result.More = true
+			p.More = true
 			return
 		}
 	}
-	p.cluster.LostNodes = false
+	p.Cluster.LostNodes = false
 }
 
 // abandon reports whether the plan had room for all that a node has forfeited.
 func (p *pass) abandon(node *structs.Node) bool {
-	for _, allocation := range slices.Collect(p.draft.Allocations(node.ID)) {
+	for _, allocation := range slices.Collect(p.Draft.Allocations(node.ID)) {
 		if cause := node.Forfeits(allocation); cause != "" {
 			p.report(node.ID, &structs.AllocationReport{ID: allocation.ID, End: &structs.TaskEnd{Error: cause}})
-			if p.spent(0) {
+			if p.Spent() {
 				return false
 			}
 		}
@@ -40,15 +40,15 @@ func (p *pass) forget(id structs.NodeID) bool {
 	if !p.unpin(id) {
 		return false
 	}
-	for cleanup := state.First(p.draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.draft.Cleanups(id)) {
+	for cleanup := state.First(p.Draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.Draft.Cleanups(id)) {
 		p.cleaned(id, cleanup.ID, unanswered(cleanup))
-		if p.spent(0) {
+		if p.Spent() {
 			return false
 		}
 	}
-	if node := p.draft.Node(id); node.Tasks == 0 {
-		p.draft.Delete(node.DrainTimer())
-		p.draft.Delete(node)
+	if node := p.Draft.Node(id); node.Tasks == 0 {
+		p.Draft.Delete(node.DrainTimer())
+		p.Draft.Delete(node)
 	}
-	return !p.spent(0)
+	return !p.Spent()
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
@@ -23,7 +24,7 @@ func (r *run) requeue(s *structs.Step, place structs.Waiter, needs structs.Abili
 	demand.Needs = needs
 	place.Queue, s.Message = demand.Queue(), r.unmet(demand)
 	s.Place = &place
-	r.draft.Put(s.Place)
+	r.Draft.Put(s.Place)
 	r.lines.touch(place.Queue)
 	r.countWaiter(s, 1)
 }
@@ -31,8 +32,8 @@ func (r *run) requeue(s *structs.Step, place structs.Waiter, needs structs.Abili
 // unmet is the message of a step that is being queued. It is dated, since a node that joins rewrites no waiting step.
 // `weir why` has the present cause.
 func (r *run) unmet(demand *structs.Demand) string {
-	if lack := fit.Unmet(demand, state.All[*structs.Node](r.draft.Reader)); lack != "" {
-		return clip("when queued: " + lack)
+	if lack := fit.Unmet(demand, state.All[*structs.Node](r.Draft.Reader)); lack != "" {
+		return planning.Clip("when queued: " + lack)
 	}
 	return ""
 }

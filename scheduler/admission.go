@@ -10,7 +10,7 @@ import (
 func (r *run) passAdmission(top *structs.Step) bool {
 	switch h := r.header; {
 	case h.Admitted:
-	case r.cluster.Admitting || r.draft.Full(structs.AllNamespaces) || r.draft.Full(h.Namespace):
+	case r.Cluster.Admitting || r.Draft.Full(structs.AllNamespaces) || r.Draft.Full(h.Namespace):
 		r.enqueue(top, structs.Waiter{Queue: structs.AdmissionQueue(h.Namespace), Priority: h.Priority})
 		h.Message = "Waiting to start: the parallelism of the cluster or of the namespace is used up"
 	default:
@@ -23,10 +23,10 @@ func (r *run) passAdmission(top *structs.Step) bool {
 func (r *run) occupy(n int) {
 	r.header.Admitted = n > 0
 	for _, namespace := range [...]string{r.header.Namespace, structs.AllNamespaces} {
-		if row := (&structs.Occupancy{Namespace: namespace, Workflows: r.draft.Occupancy(namespace) + n}); row.Workflows > 0 {
-			r.draft.Put(row)
+		if row := (&structs.Occupancy{Namespace: namespace, Workflows: r.Draft.Occupancy(namespace) + n}); row.Workflows > 0 {
+			r.Draft.Put(row)
 		} else {
-			r.draft.Delete(row)
+			r.Draft.Delete(row)
 		}
 	}
 }
@@ -41,20 +41,20 @@ func (r *run) vacate() {
 
 // reviewAdmissions has the pass look for waiting workflows that have room. Until it has, no newcomer overtakes them.
 func (p *pass) reviewAdmissions() {
-	p.cluster.Admitting = p.cluster.Admitting || state.First(p.draft.AdmissionHeads()) != nil
+	p.Cluster.Admitting = p.Cluster.Admitting || state.First(p.Draft.AdmissionHeads()) != nil
 }
 
 // admitWorkflows starts waiting workflows, by priority and then by age.
 func (p *pass) admitWorkflows() {
-	for admitted := false; p.cluster.Admitting; admitted = true {
-		waiter := p.draft.NextAdmission()
+	for admitted := false; p.Cluster.Admitting; admitted = true {
+		waiter := p.Draft.NextAdmission()
 		switch {
 		case waiter == nil:
-			p.cluster.Admitting = false
-		case admitted && p.spent(0):
+			p.Cluster.Admitting = false
+		case admitted && p.Spent():
 			return
 		case !p.change(waiter.Workflow, (*run).takeTurn):
-			p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (r *run) gateQueue(gate structs.Seq) structs.Queue {
 func (r *run) passGate(s *structs.Step, gate, turn structs.Seq) bool {
 	queue := r.gateQueue(gate)
 	if g := r.peek(gate); g.HasRoom(r.header) {
-		if turn == gate || g.Parallelism == 0 || state.First(r.draft.Waiters(queue)) == nil {
+		if turn == gate || g.Parallelism == 0 || state.First(r.Draft.Waiters(queue)) == nil {
 			return true
 		}
 		r.later(gate)
@@ -69,7 +69,7 @@ func (r *run) passGate(s *structs.Step, gate, turn structs.Seq) bool {
 // serveGate lets in the steps that wait for a gate's free slots.
 func (r *run) serveGate(gate *structs.Step) {
 	for (gate.Parallelism > 0 || gate.Kind == structs.KindTop) && gate.HasRoom(r.header) {
-		waiter := state.First(r.draft.Waiters(r.gateQueue(gate.Seq)))
+		waiter := state.First(r.Draft.Waiters(r.gateQueue(gate.Seq)))
 		if waiter == nil {
 			return
 		}
@@ -88,9 +88,9 @@ func (r *run) serveGate(gate *structs.Step) {
 // enqueue gives a step a place in a queue.
 func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
 	r.header.Tickets++
-	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.now
+	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.Now
 	s.Place = &place
-	r.draft.Put(s.Place)
+	r.Draft.Put(s.Place)
 	r.lines.touch(place.Queue)
 	r.countWaiter(s, 1)
 }
@@ -101,7 +101,7 @@ func (r *run) dequeue(s *structs.Step) {
 		return
 	}
 	r.noteQueueWait(s)
-	r.draft.Delete(s.Place)
+	r.Draft.Delete(s.Place)
 	if s.Place.Queue.Kind == structs.QueueLockSet {
 		r.leaveLockQueues(s)
 	}
@@ -126,7 +126,7 @@ func (r *run) reveal(s *structs.Step) {
 	if !s.Hidden || s.Kind == structs.KindTop {
 		return
 	}
-	s.Hidden, s.StartedAt = false, r.now
+	s.Hidden, s.StartedAt = false, r.Now
 	if s.Kind.Counts() {
 		r.header.Tasks++
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -44,12 +45,12 @@ func (r *run) takeArtifacts(s *structs.Step, task *structs.Task, saved []structs
 // enter notes a new artifact's key, and when it is to be deleted.
 func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection) {
 	if a.Held != nil && a.Held.Kept {
-		if old := r.draft.KeyedArtifact(r.header.Namespace, a.Key); old != nil {
+		if old := r.Draft.KeyedArtifact(r.header.Namespace, a.Key); old != nil {
 			// Not at once, since a task may be reading it.
 			held := old.Artifact.Held
-			r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: structs.CollectOnCompletion, Allocation: held.Allocation, Node: held.Node, Artifact: old.Artifact})
+			r.Draft.Put(&structs.Disposal{Workflow: r.header.ID, When: structs.CollectOnCompletion, Allocation: held.Allocation, Node: held.Node, Artifact: old.Artifact})
 		}
-		r.draft.Put(&structs.KeyedArtifact{Namespace: r.header.Namespace, Artifact: a})
+		r.Draft.Put(&structs.KeyedArtifact{Namespace: r.header.Namespace, Artifact: a})
 	}
 	goesAnyway := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept
 	switch {
@@ -57,7 +58,7 @@ func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection
 	case a.S3 != nil && a.IsTree() && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
 		addNote(s, fmt.Sprintf("artifactGC leaves the folder %s alone, since others may have objects under its key", a.Name))
 	default:
-		r.draft.Put(&structs.Disposal{Workflow: r.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})
+		r.Draft.Put(&structs.Disposal{Workflow: r.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})
 	}
 }
 
@@ -65,11 +66,11 @@ func (r *run) enter(s *structs.Step, a structs.Artifact, when structs.Collection
 func (r *run) collect(top *structs.Step) bool {
 	r.dropOwnClaims()
 	for {
-		d := state.First(state.Owned[*structs.Disposal](r.draft.Reader, r.header.ID))
+		d := state.First(state.Owned[*structs.Disposal](r.Draft.Reader, r.header.ID))
 		if d == nil || (d.When == structs.CollectOnDeletion && !r.header.Deleting) {
 			return true
 		}
-		r.draft.Delete(d)
+		r.Draft.Delete(d)
 		r.dispose(d)
 		if r.pause(top, true) {
 			return false
@@ -81,10 +82,10 @@ func (r *run) dispose(d *structs.Disposal) {
 	a, node := d.Artifact, d.Node
 	if a.Held == nil {
 		node = r.deleter(node)
-	} else if row := r.draft.KeyedArtifact(r.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
-		r.draft.Delete(row)
+	} else if row := r.Draft.KeyedArtifact(r.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
+		r.Draft.Delete(row)
 	}
-	credentials, err := r.draft.Credentials(r.header.Namespace, a.Place)
+	credentials, err := r.Draft.Credentials(r.header.Namespace, a.Place)
 	cleanup := &structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}, Step: d.Step, Saver: d.Allocation}
 	r.showDeleted(cleanup, true)
 	switch {
@@ -121,7 +122,7 @@ func (r *run) undeleted(cleanup *structs.Cleanup, cause string) {
 		name += " of " + r.header.DisplayName(s)
 	}
 	r.header.Uncollected++
-	r.header.CollectError = cmp.Or(r.header.CollectError, clip(fmt.Sprintf("could not delete the artifact %s: %s", name, cause)))
+	r.header.CollectError = cmp.Or(r.header.CollectError, planning.Clip(fmt.Sprintf("could not delete the artifact %s: %s", name, cause)))
 }
 
 // unanswered is the failure of a clean-up whose node has been purged, if it is one: what that node held went with it.
@@ -134,11 +135,11 @@ func unanswered(cleanup *structs.Cleanup) string {
 
 // deleter is the node that saved an object, or if that is away, one that is not.
 func (r *run) deleter(saver structs.NodeID) structs.NodeID {
-	if id, connected := r.draft.ConnectedNode(saver); connected || r.draft.Node(saver) != nil {
+	if id, connected := r.Draft.ConnectedNode(saver); connected || r.Draft.Node(saver) != nil {
 		return id
 	}
 	// The saver has been purged, and any other node may come back.
-	for node := range state.All[*structs.Node](r.draft.Reader) {
+	for node := range state.All[*structs.Node](r.Draft.Reader) {
 		return node.ID
 	}
 	return saver

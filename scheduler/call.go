@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -125,7 +126,7 @@ func (r *run) tryCall(group *structs.Step, call *program.Call) {
 // blameGroup makes an unresolved reference the problem of a step's group, as Argo does. It leaves other errors alone.
 func blameGroup(group *structs.Step, call *program.Call, err error) {
 	if isUnresolved(err) {
-		group.Problem = clip(call.Name + ": " + err.Error())
+		group.Problem = planning.Clip(call.Name + ": " + err.Error())
 	}
 }
 

@@ -16,7 +16,7 @@ func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin,
 		return nil, nil, err
 	}
 	for _, claim := range claims {
-		switch bound := r.draft.Claim(claim.ClaimName); {
+		switch bound := r.Draft.Claim(claim.ClaimName); {
 		case bound == nil || bound.UID != claim.UID:
 			if err := r.missed(claim, "has been removed"); err != nil {
 				return nil, nil, err
@@ -34,22 +34,22 @@ func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin,
 }
 
 func (p *pass) purged(id structs.NodeID) bool {
-	node := p.draft.Node(id)
+	node := p.Draft.Node(id)
 	return node == nil || node.Purging
 }
 
 // unpin empties the queues that are tied to a node which is being purged, and reports whether the plan had room for that.
 func (p *pass) unpin(node structs.NodeID) bool {
-	for _, head := range slices.Collect(p.draft.NodeQueueHeads()) {
+	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
 			continue
 		}
-		for w := state.First(p.draft.Waiters(head.Queue)); w != nil; w = state.First(p.draft.Waiters(head.Queue)) {
+		for w := state.First(p.Draft.Waiters(head.Queue)); w != nil; w = state.First(p.Draft.Waiters(head.Queue)) {
 			if !p.change(w.Workflow, func(r *run) { r.repin(r.step(w.Step)) }) {
-				p.draft.Delete(w) // a workflow that cannot even be ended must not block the purge
+				p.Draft.Delete(w) // a workflow that cannot even be ended must not block the purge
 				p.lines.touch(w.Queue)
 			}
-			if p.spent(0) {
+			if p.Spent() {
 				return false
 			}
 		}
@@ -76,10 +76,10 @@ func (r *run) repin(s *structs.Step) {
 // bindClaims gives a step's node those of its claims that no node has yet, and returns them.
 func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
 	for i, claim := range claims {
-		if bound := r.draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
+		if bound := r.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
 			r.dropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
-			r.draft.Put(claim)
+			r.Draft.Put(claim)
 			given = append(given, claim)
 		}
 	}
@@ -88,15 +88,15 @@ func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*str
 
 // dropClaim forgets where a claim is, if it is bound, and has that node remove its folder.
 func (p *pass) dropClaim(name structs.ClaimName) {
-	if claim := p.draft.Claim(name); claim != nil {
-		p.draft.Delete(claim)
+	if claim := p.Draft.Claim(name); claim != nil {
+		p.Draft.Delete(claim)
 		p.order(&structs.Cleanup{Node: claim.Node, Claims: []string{claim.Folder}})
 	}
 }
 
 // dropOwnClaims removes those of a finished workflow's claims that no retry is to find.
 func (r *run) dropOwnClaims() {
-	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.draft.Reader, r.header.ID)) {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
 		if h := r.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
 			r.dropClaim(claim.ClaimName)
 		}
@@ -105,7 +105,7 @@ func (r *run) dropOwnClaims() {
 
 // dropPurgedClaims lets a retry make anew those of its workflow's claims that went with their nodes.
 func (r *run) dropPurgedClaims() {
-	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.draft.Reader, r.header.ID)) {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
 		if r.purged(claim.Node) {
 			r.dropClaim(claim.ClaimName)
 		}

@@ -20,23 +20,23 @@ func (r *run) orderCleanup() {
 
 // order numbers a clean-up and gives it to its node, and reports whether it did: the node may have been purged.
 func (p *pass) order(cleanup *structs.Cleanup) bool {
-	if p.draft.Node(cleanup.Node) == nil {
+	if p.Draft.Node(cleanup.Node) == nil {
 		return false
 	}
-	p.cluster.LastCleanup++
-	cleanup.ID, cleanup.Index = p.cluster.LastCleanup, p.draft.Index()
-	p.draft.Put(cleanup)
+	p.Cluster.LastCleanup++
+	cleanup.ID, cleanup.Index = p.Cluster.LastCleanup, p.Draft.Index()
+	p.Draft.Put(cleanup)
 	return true
 }
 
 // cleaned closes a clean-up. undeleted, if set, is why its artifact is still there.
 func (p *pass) cleaned(node structs.NodeID, id uint64, undeleted string) {
-	cleanup := p.draft.Cleanup(node, id)
+	cleanup := p.Draft.Cleanup(node, id)
 	if cleanup == nil {
 		return
 	}
-	p.draft.Delete(cleanup)
-	if p.draft.Workflow(cleanup.Workflow) == nil {
+	p.Draft.Delete(cleanup)
+	if p.Draft.Workflow(cleanup.Workflow) == nil {
 		return
 	}
 	p.change(cleanup.Workflow, func(r *run) {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"maps"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
@@ -12,18 +13,18 @@ import (
 func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range configMaps {
-		old := p.draft.ConfigMap(given.Namespace, given.Name)
+		old := p.Draft.ConfigMap(given.Namespace, given.Name)
 		next, note := apply.ConfigMap(old, given)
 		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.BinaryData, next.BinaryData) &&
 			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
 		change := changeOf(old != nil, same, createOnly)
 		switch {
 		case change == structs.ChangeCreated || change == structs.ChangeUpdated:
-			p.draft.Put(next)
+			p.Draft.Put(next)
 			p.followLimits(next)
 			p.followSettings(next)
 		case !createOnly && !maps.Equal(old.Overridden, next.Overridden):
-			p.draft.Put(next) // The file has caught up with a limit that was set by hand.
+			p.Draft.Put(next) // The file has caught up with a limit that was set by hand.
 		}
 		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change, Note: note})
 	}
@@ -31,11 +32,11 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 }
 
 func (p *pass) deleteConfigMap(namespace, name string) msg.Outcome {
-	configMap := p.draft.ConfigMap(namespace, name)
+	configMap := p.Draft.ConfigMap(namespace, name)
 	if configMap == nil {
-		return refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
+		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
 	}
-	p.draft.Delete(configMap)
+	p.Draft.Delete(configMap)
 	p.followSettings(configMap)
 	return msg.Outcome{}
 }

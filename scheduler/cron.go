@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/library"
@@ -40,7 +41,7 @@ type cron struct {
 
 func (p *pass) openCron(object *structs.Object) *cron {
 	c := &cron{pass: p, object: object, Cron: structs.Cron{Namespace: object.Namespace, Name: object.Name}}
-	if row := p.draft.Cron(object.Namespace, object.Name); row != nil {
+	if row := p.Draft.Cron(object.Namespace, object.Name); row != nil {
 		c.Cron = *row
 	}
 	_ = json.Unmarshal(object.JSON, &c.spec) // It was written from such a spec.
@@ -48,12 +49,12 @@ func (p *pass) openCron(object *structs.Object) *cron {
 }
 
 func (c *cron) save() {
-	if old := c.draft.Cron(c.Namespace, c.Name); old == nil || !reflect.DeepEqual(*old, c.Cron) {
-		c.draft.Put(new(c.Cron))
+	if old := c.Draft.Cron(c.Namespace, c.Name); old == nil || !reflect.DeepEqual(*old, c.Cron) {
+		c.Draft.Put(new(c.Cron))
 	}
-	c.cluster.NextCron = structs.Earliest(c.cluster.NextCron, c.Next)
+	c.Cluster.NextCron = structs.Earliest(c.Cluster.NextCron, c.Next)
 	if c.Trimming {
-		c.cluster.NextCron = atOnce
+		c.Cluster.NextCron = atOnce
 	}
 }
 
@@ -93,19 +94,19 @@ func (c *cron) nextOf(schedule string, t time.Time) (time.Time, error) {
 func (p *pass) reschedule(object *structs.Object) {
 	c := p.openCron(object)
 	c.Dropped, c.LastDropped = 0, 0
-	if c.Stopped && !reflect.DeepEqual(c.spec.StopStrategy, p.openCron(p.draft.Object(object.Kind, object.Namespace, object.Name)).spec.StopStrategy) {
+	if c.Stopped && !reflect.DeepEqual(c.spec.StopStrategy, p.openCron(p.Draft.Object(object.Kind, object.Namespace, object.Name)).spec.StopStrategy) {
 		c.Stopped = false
 		c.checkStop()
 	}
-	if c.Next == 0 || c.Next > p.now || c.after(c.Next-1) != c.Next {
-		c.Next = c.after(max(p.now, c.Last))
+	if c.Next == 0 || c.Next > p.Now || c.after(c.Next-1) != c.Next {
+		c.Next = c.after(max(p.Now, c.Last))
 	}
 	c.trim()
 	c.save()
 }
 
 func (p *pass) suspendCron(e *msg.SuspendCronEvent) msg.Outcome {
-	old := p.draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
+	old := p.Draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
 	if old == nil {
 		return msg.Outcome{Err: msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
 	}
@@ -118,8 +119,8 @@ func (p *pass) suspendCron(e *msg.SuspendCronEvent) msg.Outcome {
 }
 
 func (p *pass) dropCron(object *structs.Object) {
-	row := p.draft.Cron(object.Namespace, object.Name)
-	p.draft.Delete(row)
+	row := p.Draft.Cron(object.Namespace, object.Name)
+	p.Draft.Delete(row)
 	p.hideAll(row.Active)
 	// Another name keeps the rest out of the way of a new CronWorkflow.
 	p.dropHistory(structs.Cron{Namespace: row.Namespace, Name: row.Name + "/" + object.UID, Successes: row.Successes, Failures: row.Failures, Deleted: true})
@@ -133,8 +134,8 @@ func (p *pass) dropHistory(rest structs.Cron) {
 		*history = (*history)[n:]
 	}
 	if len(rest.Successes)+len(rest.Failures) > 0 {
-		p.draft.Put(&rest)
-		p.cluster.NextCron = atOnce
+		p.Draft.Put(&rest)
+		p.Cluster.NextCron = atOnce
 	}
 }
 
@@ -148,38 +149,38 @@ func (p *pass) hideAll(ids []structs.WorkflowID) {
 
 // isListed reports whether a workflow has been neither deleted nor archived.
 func (p *pass) isListed(id structs.WorkflowID) bool {
-	w := p.draft.Workflow(id)
+	w := p.Draft.Workflow(id)
 	return w != nil && !w.Deleting && !w.Archived
 }
 
 // noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
 func (p *pass) noteEnd(w *structs.Workflow) {
-	if stored := p.draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
-		p.cluster.NextCron = atOnce
+	if stored := p.Draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
+		p.Cluster.NextCron = atOnce
 	}
 }
 
 // tendCrons counts the workflows that have ended, and starts those that are due. An instant is passed
 // in the same plan that starts its workflow, so it fires once whatever becomes of the leader.
 func (p *pass) tendCrons() {
-	if !p.due(p.cluster.NextCron) {
+	if !p.Due(p.Cluster.NextCron) {
 		return
 	}
-	p.cluster.NextCron = 0
+	p.Cluster.NextCron = 0
 	var waiting []*structs.Cron
-	for row := range state.All[*structs.Cron](p.draft.Reader) {
-		if p.due(row.Next) || row.Trimming || row.Deleted || slices.ContainsFunc(row.Active, p.hasEnded) {
+	for row := range state.All[*structs.Cron](p.Draft.Reader) {
+		if p.Due(row.Next) || row.Trimming || row.Deleted || slices.ContainsFunc(row.Active, p.hasEnded) {
 			waiting = append(waiting, row)
 		} else {
-			p.cluster.NextCron = structs.Earliest(p.cluster.NextCron, row.Next)
+			p.Cluster.NextCron = structs.Earliest(p.Cluster.NextCron, row.Next)
 		}
 	}
 	// The longest overdue go first. In the order of their names, the last might never have their turn.
 	slices.SortStableFunc(waiting, func(a, b *structs.Cron) int { return cmp.Compare(a.Next, b.Next) })
 	for _, row := range waiting {
 		p.tendCron(row)
-		if p.spent(0) {
-			p.cluster.NextCron = atOnce
+		if p.Spent() {
+			p.Cluster.NextCron = atOnce
 			return
 		}
 	}
@@ -187,27 +188,27 @@ func (p *pass) tendCrons() {
 
 func (p *pass) tendCron(row *structs.Cron) {
 	if row.Deleted {
-		p.draft.Delete(row)
+		p.Draft.Delete(row)
 		p.dropHistory(*row)
 		return
 	}
-	c := p.openCron(p.draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
+	c := p.openCron(p.Draft.Object(spec.KindCronWorkflow, row.Namespace, row.Name))
 	c.count()
-	if p.due(c.Next) {
+	if p.Due(c.Next) {
 		c.tick()
 	}
 	c.save()
 }
 
 func (p *pass) hasEnded(id structs.WorkflowID) bool {
-	w := p.draft.Workflow(id)
+	w := p.Draft.Workflow(id)
 	return w == nil || w.Phase.Finished()
 }
 
 func (c *cron) count() {
 	var active []structs.WorkflowID
 	for _, id := range c.Active {
-		switch w := c.draft.Workflow(id); {
+		switch w := c.Draft.Workflow(id); {
 		case w == nil:
 		case !w.Phase.Finished():
 			active = append(active, id)
@@ -225,10 +226,10 @@ func (c *cron) count() {
 
 func (c *cron) checkStop() {
 	if stop := c.spec.StopStrategy; stop != nil && !c.Stopped {
-		stopped, err := c.lang.Condition(c.variables()+stop.Expression, nil)
+		stopped, err := c.Lang.Condition(c.variables()+stop.Expression, nil)
 		c.Stopped = stopped
 		if err != nil {
-			c.Problem = clip("stopStrategy: " + err.Error())
+			c.Problem = planning.Clip("stopStrategy: " + err.Error())
 		} else if stopped {
 			c.Next = 0
 		}
@@ -261,31 +262,31 @@ func (c *cron) trim() {
 // tick fires the latest instant that has come, if that is not too long ago. Earlier ones are dropped.
 func (c *cron) tick() {
 	instant := c.latest()
-	c.Next = c.after(c.now)
+	c.Next = c.after(c.Now)
 	allowed := onTime
 	if seconds := c.spec.StartingDeadlineSeconds; seconds != nil {
 		allowed = max(allowed, eval.Seconds(*seconds))
 	}
-	err := fmt.Errorf("it was missed by %s; startingDeadlineSeconds allows catching up", c.now.Sub(instant).Round(time.Second))
-	if c.now.Sub(instant) <= allowed {
+	err := fmt.Errorf("it was missed by %s; startingDeadlineSeconds allows catching up", c.Now.Sub(instant).Round(time.Second))
+	if c.Now.Sub(instant) <= allowed {
 		err = c.fire(instant)
 	}
 	c.Problem = ""
 	if err != nil {
-		c.Problem = clip(fmt.Sprintf("nothing was started for %s: %v", instant.Std().Format(time.RFC3339), err))
+		c.Problem = planning.Clip(fmt.Sprintf("nothing was started for %s: %v", instant.Std().Format(time.RFC3339), err))
 	}
 }
 
 // latest looks back over ever longer spans, so that a long outage does not cost a step for each instant in it.
 func (c *cron) latest() structs.Time {
 	instant := c.Next
-	for span := structs.Time(time.Second); c.now-span > c.Next; span *= 2 {
-		if found := c.after(c.now - span); found != 0 && found <= c.now {
+	for span := structs.Time(time.Second); c.Now-span > c.Next; span *= 2 {
+		if found := c.after(c.Now - span); found != 0 && found <= c.Now {
 			instant = found
 			break
 		}
 	}
-	for next := c.after(instant); next != 0 && next <= c.now; next = c.after(instant) {
+	for next := c.after(instant); next != 0 && next <= c.Now; next = c.after(instant) {
 		instant = next
 	}
 	return instant
@@ -304,7 +305,7 @@ func (c *cron) fire(instant structs.Time) error {
 		c.Dropped, c.LastDropped = c.Dropped+1, instant
 		return err
 	}
-	event, err := library.Library{State: c.draft.Reader, Namespace: c.Namespace}.Submission(c.metadata(instant), &c.spec.WorkflowSpec)
+	event, err := library.Library{State: c.Draft.Reader, Namespace: c.Namespace}.Submission(c.metadata(instant), &c.spec.WorkflowSpec)
 	if err != nil {
 		return err
 	}

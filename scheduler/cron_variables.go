@@ -34,7 +34,7 @@ var cronTag = regexp.MustCompile(`(?s)\{\{=?(.*?)\}\}`)
 func (c *cron) when() (bool, error) {
 	var failure error
 	text := cronTag.ReplaceAllStringFunc(c.spec.When, func(tag string) string {
-		value, err := c.lang.Value(c.variables()+strings.TrimSpace(cronTag.FindStringSubmatch(tag)[1]), nil)
+		value, err := c.Lang.Value(c.variables()+strings.TrimSpace(cronTag.FindStringSubmatch(tag)[1]), nil)
 		if failure == nil && err != nil {
 			failure = fmt.Errorf("in %s: %w", tag, cmp.Or(errors.Unwrap(err), err))
 		}

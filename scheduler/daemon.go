@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -45,7 +46,7 @@ func (r *run) tendDaemon(s *structs.Step) {
 	if halt := r.haltOf(s); halt != nil {
 		r.daemonEnded(s, cmp.Or(halt.Phase, structs.PhaseFailed), halt.Message)
 	} else if s.NotBefore == 0 && s.Place == nil {
-		s.StartedAt = r.now
+		s.StartedAt = r.Now
 		if err := r.queuePod(s); err != nil {
 			r.daemonEnded(s, structs.PhaseError, err.Error())
 		}
@@ -66,7 +67,7 @@ func (r *run) stopDaemons(scope *structs.Step) bool {
 		} else {
 			r.endService(s)
 			s.Message = "not started: " + cause
-			endMembers(s, r.now)
+			endMembers(s, r.Now)
 		}
 		if r.pause(scope, true) {
 			break
@@ -80,7 +81,7 @@ func (r *run) endService(s *structs.Step) {
 	scope := r.scopeOf(s)
 	scope.Daemons = slices.DeleteFunc(slices.Clone(scope.Daemons), func(seq structs.Seq) bool { return seq == s.Seq })
 	r.later(scope.Seq)
-	s.Serving, s.FinishedAt, s.Message = false, r.now, ""
+	s.Serving, s.FinishedAt, s.Message = false, r.Now, ""
 }
 
 // daemonEnded takes back the success of a daemon that did not last until it was dismissed.
@@ -88,12 +89,12 @@ func (r *run) endService(s *structs.Step) {
 func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) {
 	r.endService(s)
 	if s.Dismissed || r.wrecked() {
-		endMembers(s, r.now)
+		endMembers(s, r.Now)
 		return
 	}
 	r.header.TasksDone--
 	r.revoke(s, phase, message)
-	endMembers(s, r.now)
+	endMembers(s, r.Now)
 	scope, called := r.scopeOf(s), s
 	if r.isAttempt(s) {
 		// A retry step that has yet to hear of the success judges the failure like any other.
@@ -117,7 +118,7 @@ func (r *run) daemonEnded(s *structs.Step, phase structs.Phase, message string) 
 	if s.Boundary != 0 && called.Role == structs.RoleChild && !scope.Phase.Finished() && !excused(r.eval().Call(s), phase) {
 		r.markDead(called)
 		r.halt(scope, structs.Halt{
-			Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq, Message: clip("the daemon " + r.header.DisplayName(s) + " ended: " + message),
+			Mode: structs.HaltDrain, Phase: structs.PhaseFailed, Cause: s.Seq, Message: planning.Clip("the daemon " + r.header.DisplayName(s) + " ended: " + message),
 		})
 		r.failFast(called)
 	}
@@ -129,13 +130,13 @@ func (r *run) restartDaemon(retry, last *structs.Step, next eval.Retry) {
 	s, err := r.newAttempt(retry)
 	r.reveal(s)
 	r.serve(s)
-	s.Stage, s.Phase, s.FinishedAt, s.Address = structs.StageSettled, structs.PhaseSucceeded, r.now, last.Address
+	s.Stage, s.Phase, s.FinishedAt, s.Address = structs.StageSettled, structs.PhaseSucceeded, r.Now, last.Address
 	retry.Open--
 	retry.Succeeded++
 	r.header.TasksDone++
 	if err != nil {
-		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: clip(err.Error())})
-	} else if next.NotBefore > r.now {
+		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
+	} else if next.NotBefore > r.Now {
 		r.beginBackoff(s, next.NotBefore)
 		s.Message = next.Message
 	}
@@ -148,5 +149,5 @@ func (r *run) revoke(s *structs.Step, phase structs.Phase, message string) {
 		parent.Count(s.Phase, -1)
 		parent.Count(phase, 1)
 	}
-	s.Phase, s.Message, s.Ready = phase, clip(message), false
+	s.Phase, s.Message, s.Ready = phase, planning.Clip(message), false
 }

@@ -9,7 +9,7 @@ import (
 func (r *run) hide() {
 	r.header.Deleting, r.header.ExpiresAt = true, 0
 	for _, row := range lookupRows(r.header) {
-		r.draft.Delete(row)
+		r.Draft.Delete(row)
 	}
 	if !r.header.Phase.Finished() {
 		r.shutDown(structs.ShutdownTerminate)
@@ -21,14 +21,14 @@ func (r *run) hide() {
 func (r *run) purge(top *structs.Step) {
 	id, from := r.header.ID, structs.EntrySeq
 	for {
-		if s := state.First(r.draft.Steps(id, from)); s != nil {
+		if s := state.First(r.Draft.Steps(id, from)); s != nil {
 			from = s.Seq + 1 // a scan from the start would step over every row deleted so far
 			r.remove(s)
-		} else if value := state.First(state.Owned[*structs.LargeValue](r.draft.Reader, id)); value != nil {
-			r.draft.Delete(value)
-		} else if global := state.First(state.Owned[*structs.Global](r.draft.Reader, id)); global != nil {
-			r.draft.Delete(global)
-		} else if chunk := state.First(state.Owned[*structs.Chunk](r.draft.Reader, id)); chunk != nil {
+		} else if value := state.First(state.Owned[*structs.LargeValue](r.Draft.Reader, id)); value != nil {
+			r.Draft.Delete(value)
+		} else if global := state.First(state.Owned[*structs.Global](r.Draft.Reader, id)); global != nil {
+			r.Draft.Delete(global)
+		} else if chunk := state.First(state.Owned[*structs.Chunk](r.Draft.Reader, id)); chunk != nil {
 			r.dropChunk(chunk)
 		} else {
 			break
@@ -39,6 +39,6 @@ func (r *run) purge(top *structs.Step) {
 	}
 	r.todo = nil
 	r.remove(top)
-	r.draft.Delete(&structs.Spec{Workflow: id})
-	r.draft.Delete(r.header)
+	r.Draft.Delete(&structs.Spec{Workflow: id})
+	r.Draft.Delete(r.header)
 }

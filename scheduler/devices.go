@@ -18,7 +18,7 @@ func checkDevices(wanted structs.Resources) error {
 func (p *pass) freeDevices(node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
 	for _, name := range wanted.Devices() {
 		taken := map[int]bool{}
-		for allocation := range p.draft.Allocations(node) {
+		for allocation := range p.Draft.Allocations(node) {
 			for _, index := range allocation.Devices[name] {
 				taken[index] = true
 			}

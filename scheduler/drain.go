@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -11,27 +12,27 @@ import (
 func (p *pass) drainNode(e *msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
-		return refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
+		return planning.Refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
 	case e.Deadline != nil && *e.Deadline < 0:
-		return refuse(msg.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
+		return planning.Refuse(msg.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
 	}
-	known, err := p.draft.FindNode(e.Node, (*structs.Node).Connected)
+	known, err := p.Draft.FindNode(e.Node, (*structs.Node).Connected)
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
-	p.draft.Delete(known.DrainTimer())
+	p.Draft.Delete(known.DrainTimer())
 	node := *known
 	node.Draining, node.DrainBy = !e.Undo, 0
 	if e.Deadline != nil {
-		node.DrainBy = p.now.Add(*e.Deadline)
-		p.draft.Put(node.DrainTimer())
+		node.DrainBy = p.Now.Add(*e.Deadline)
+		p.Draft.Put(node.DrainTimer())
 	}
 	return p.putNode(&node)
 }
 
 // evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
 func (p *pass) evict(timer *structs.Timer) {
-	for _, allocation := range slices.Collect(p.draft.Allocations(timer.Node)) {
+	for _, allocation := range slices.Collect(p.Draft.Allocations(timer.Node)) {
 		if allocation.Stop {
 			continue
 		}
@@ -39,8 +40,8 @@ func (p *pass) evict(timer *structs.Timer) {
 			s := r.step(allocation.Step)
 			r.stopTask(s, drainMessage(s))
 		})
-		if told && p.spent(0) {
-			p.draft.Put(timer)
+		if told && p.Spent() {
+			p.Draft.Put(timer)
 			return
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
@@ -49,7 +50,7 @@ func (r *run) failFastHalt(boundary, failed *structs.Step, direct bool) *structs
 		halt.Phase = failed.Phase
 	}
 	because := "failFast is enabled"
-	switch strategy := c.Program.Strategy(template, r.draft.Spec(r.header.ID).Annotations); {
+	switch strategy := c.Program.Strategy(template, r.Draft.Spec(r.header.ID).Annotations); {
 	case strategy == spec.FailFastStop:
 		halt.Mode, because = structs.HaltStop, "failFastStrategy is Stop"
 	case strategy == spec.FailFastTerminate:
@@ -57,7 +58,7 @@ func (r *run) failFastHalt(boundary, failed *structs.Step, direct bool) *structs
 	case !direct || (!isSet(template.FailFast) && (template.DAG == nil || !isSet(template.DAG.FailFast))):
 		return nil
 	}
-	halt.Message = clip(fmt.Sprintf("%s failed, and %s", c.Header.DisplayName(failed), because))
+	halt.Message = planning.Clip(fmt.Sprintf("%s failed, and %s", c.Header.DisplayName(failed), because))
 	return halt
 }
 
@@ -68,7 +69,7 @@ func (r *run) failsTarget(dag *structs.Step, failed *program.Call) bool {
 	seen := map[int]bool{}
 	for next := []*program.Call{failed}; len(next) > 0; {
 		call := next[len(next)-1]
-		next, r.work = next[:len(next)-1], r.work+readWork
+		next, r.Work = next[:len(next)-1], r.Work+planning.ReadWork
 		if slices.Contains(selection.Targets, call.Position) {
 			return true
 		}

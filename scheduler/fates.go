@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
@@ -45,10 +46,10 @@ func (r *run) forecast() (fateOf func(*structs.Step) structs.Fate) {
 		}
 		if reopened[parent.Seq] == nil {
 			// Each plan must do this again, so charging it could leave a wide DAG no allowance to get on with.
-			work, flipped := r.work, new(*parent)
+			work, flipped := r.Work, new(*parent)
 			flipped.Reset = &structs.Reset{Failed: parent.Phase.Bad()}
 			flipped.Reset.Fates = r.fixFates(flipped)
-			reopened[parent.Seq], r.work = flipped, work+readWork
+			reopened[parent.Seq], r.Work = flipped, work+planning.ReadWork
 		}
 		return r.fate(reopened[parent.Seq], s)
 	}

@@ -1,13 +1,13 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 )
 
 // finish is the one place where a step ends. The visit that it is part of, or that follows it, runs the hooks.
 func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
-	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, clip(message), r.now
+	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, planning.Clip(message), r.Now
 	r.release(s)
 	r.endReset(s)
 	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
@@ -16,7 +16,7 @@ func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
 	r.fingerprint(s)
 	r.publish(s)
 	if !s.Serving {
-		endMembers(s, r.now)
+		endMembers(s, r.Now)
 	}
 	if phase == structs.PhaseSucceeded {
 		r.remember(s)
@@ -72,6 +72,3 @@ func (r *run) leave(s *structs.Step) *structs.Step {
 	r.later(parent.Seq)
 	return parent
 }
-
-// clip bounds a message, which may quote a user's value.
-func clip(message string) string { return limits.Shorten(message, 2048) }

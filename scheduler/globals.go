@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -14,10 +15,10 @@ import (
 
 // publish makes the outputs with a globalName the workflow's.
 func (r *run) publish(s *structs.Step) {
-	at := r.now
+	at := r.Now
 	for _, g := range s.Globals() {
 		// Many steps may end in one plan, and a new leader's clock may be behind.
-		if current := r.draft.CurrentGlobal(g); current != nil {
+		if current := r.Draft.CurrentGlobal(g); current != nil {
 			at = max(at, current.At+1)
 		}
 	}
@@ -27,14 +28,14 @@ func (r *run) publish(s *structs.Step) {
 func (r *run) publishAt(s *structs.Step, at structs.Time) {
 	for _, g := range s.Globals() {
 		s.Published, g.At = at, at
-		switch current := r.draft.CurrentGlobal(g); {
+		switch current := r.Draft.CurrentGlobal(g); {
 		case current == nil || current.Step == 0 || current.Step == g.Step:
-			r.draft.Put(g)
+			r.Draft.Put(g)
 		case g.After(current):
-			r.draft.Put(current.AsReplaced())
-			r.draft.Put(g)
+			r.Draft.Put(current.AsReplaced())
+			r.Draft.Put(g)
 		default:
-			r.draft.Put(g.AsReplaced())
+			r.Draft.Put(g.AsReplaced())
 		}
 	}
 }
@@ -54,15 +55,15 @@ func (r *run) withdraw(s *structs.Step) {
 		return
 	}
 	for _, g := range s.Globals() {
-		if current := r.draft.CurrentGlobal(g); current == nil || current.Step != s.Seq {
-			r.draft.Delete(g.AsReplaced())
-		} else if earlier := r.draft.ReplacedGlobal(g); earlier == nil {
-			r.draft.Delete(current)
+		if current := r.Draft.CurrentGlobal(g); current == nil || current.Step != s.Seq {
+			r.Draft.Delete(g.AsReplaced())
+		} else if earlier := r.Draft.ReplacedGlobal(g); earlier == nil {
+			r.Draft.Delete(current)
 		} else {
 			restored := *earlier
 			restored.Replaced = false
-			r.draft.Delete(earlier)
-			r.draft.Put(&restored)
+			r.Draft.Delete(earlier)
+			r.Draft.Put(&restored)
 		}
 	}
 	r.step(s.Seq).Published = 0
@@ -73,11 +74,11 @@ func (r *run) withdraw(s *structs.Step) {
 func (r *run) withdrawAhead(top *structs.Step) bool {
 	willWithdraw := r.forecastWithdrawal(top)
 	for r.hasGlobals() {
-		s := state.First(r.draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
+		s := state.First(r.Draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
 		if s == nil {
 			break
 		}
-		top.Reset.Walk, r.work = s.Seq+1, r.work+readWork
+		top.Reset.Walk, r.Work = s.Seq+1, r.Work+planning.ReadWork
 		if s.Published != 0 && willWithdraw(s) {
 			r.withdraw(s)
 		}
@@ -89,7 +90,7 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 	return true
 }
 
-func (r *run) hasGlobals() bool { return state.First(r.draft.Globals(r.header.ID)) != nil }
+func (r *run) hasGlobals() bool { return state.First(r.Draft.Globals(r.header.ID)) != nil }
 
 // forecastWithdrawal returns a function that tells whether a retry is going to take back a step's global outputs.
 func (r *run) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
@@ -111,8 +112,8 @@ func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
 	// stale reports whether any value that the outputs had between two instants will be withdrawn.
 	stale := func(read []*structs.Global, from, to structs.Time) bool {
 		for _, g := range read {
-			for value := range r.draft.GlobalsUntil(g, to) {
-				r.work += readWork
+			for value := range r.Draft.GlobalsUntil(g, to) {
+				r.Work += planning.ReadWork
 				if setter := r.peek(value.Step); setter != nil && willWithdraw(setter) {
 					return true
 				}

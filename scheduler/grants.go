@@ -9,8 +9,8 @@ import (
 
 // contest has the pass look for grants that a lock can make.
 func (p *pass) contest(lock string) {
-	if old := p.draft.Contest(lock); old == nil || !old.Due {
-		p.draft.Put(&structs.Contest{Lock: lock, Due: true})
+	if old := p.Draft.Contest(lock); old == nil || !old.Due {
+		p.Draft.Put(&structs.Contest{Lock: lock, Due: true})
 	}
 }
 
@@ -22,13 +22,13 @@ func (p *pass) grant() {
 		if waiter == nil {
 			return
 		}
-		if granted && p.spent(0) {
+		if granted && p.Spent() {
 			p.grantLater()
 			return
 		}
-		p.cluster.LockTurn = waiter.Queue.Name
+		p.Cluster.LockTurn = waiter.Queue.Name
 		if !p.change(waiter.Workflow, func(r *run) { r.admitWaiter(r.step(waiter.Step)) }) {
-			p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 			return
 		}
 	}
@@ -36,16 +36,16 @@ func (p *pass) grant() {
 
 // grantLater leaves the contests to the next pass.
 func (p *pass) grantLater() {
-	for _, contest := range slices.Collect(state.All[*structs.Contest](p.draft.Reader)) {
+	for _, contest := range slices.Collect(state.All[*structs.Contest](p.Draft.Reader)) {
 		p.contest(contest.Lock)
-		p.result.More = true
+		p.More = true
 	}
 }
 
 func (r *run) admitWaiter(s *structs.Step) {
 	r.expire(s)
 	if r.haltOf(s) == nil {
-		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.now.Sub(s.Place.Since))
+		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.Now.Sub(s.Place.Since))
 		r.take(s, r.locksNamed(s.Locks))
 		r.dequeue(s)
 		r.admit(s, structs.TopSeq)
@@ -55,13 +55,13 @@ func (r *run) admitWaiter(s *structs.Step) {
 
 // nextGrant returns a waiter that can have all its locks, taking the locks in turn, and closes the contests that are over.
 func (p *pass) nextGrant() *structs.Waiter {
-	contests := slices.Collect(state.All[*structs.Contest](p.draft.Reader))
-	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > p.cluster.LockTurn }), 0)
+	contests := slices.Collect(state.All[*structs.Contest](p.Draft.Reader))
+	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > p.Cluster.LockTurn }), 0)
 	reserving := false
 	for _, contest := range slices.Concat(contests[turn:], contests[:turn]) {
-		lock := p.draft.Lock(contest.Lock)
+		lock := p.Draft.Lock(contest.Lock)
 		if lock == nil {
-			p.draft.Delete(contest)
+			p.Draft.Delete(contest)
 			continue
 		}
 		waiter, passedOver := p.firstInLine(lock)
@@ -70,9 +70,9 @@ func (p *pass) nextGrant() *structs.Waiter {
 			return waiter
 		case !lock.Short() && !passedOver:
 			// Whoever still waits here is held up by another lock, whose release will find it.
-			p.draft.Delete(contest)
+			p.Draft.Delete(contest)
 		case contest.Due:
-			p.draft.Put(&structs.Contest{Lock: lock.Name})
+			p.Draft.Put(&structs.Contest{Lock: lock.Name})
 		}
 		reserving = reserving || lock.Short()
 	}
@@ -89,13 +89,13 @@ func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOve
 	if free == 0 {
 		return nil, false
 	}
-	for waiter := range p.draft.Contenders(lock) {
+	for waiter := range p.Draft.Contenders(lock) {
 		if waiter == nil {
 			passedOver = true
 			continue
 		}
 		if p.canTake(waiter, func(other *structs.Lock) bool {
-			return other.Name == lock.Name || p.draft.KeptFrom(other, waiter) == nil
+			return other.Name == lock.Name || p.Draft.KeptFrom(other, waiter) == nil
 		}) {
 			return waiter, passedOver
 		}
@@ -111,14 +111,14 @@ func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOve
 // It may take them, since those for whom they are kept may be waiting for that workflow.
 func (p *pass) firstOfHolders() (first *structs.Waiter) {
 	seen := map[structs.WorkflowID]bool{}
-	for holder := range state.All[*structs.Holder](p.draft.Reader) {
+	for holder := range state.All[*structs.Holder](p.Draft.Reader) {
 		if seen[holder.Workflow] {
 			continue
 		}
 		seen[holder.Workflow] = true
-		for head := range p.draft.LockSetHeads(holder.Workflow) {
-			if (first == nil || head.Before(first)) && p.draft.CanStart(head.Workflow) && p.canTake(head, func(*structs.Lock) bool { return true }) {
-				first = head.InQueueOf(p.draft.Step(head.Workflow, head.Step).Locks[0])
+		for head := range p.Draft.LockSetHeads(holder.Workflow) {
+			if (first == nil || head.Before(first)) && p.Draft.CanStart(head.Workflow) && p.canTake(head, func(*structs.Lock) bool { return true }) {
+				first = head.InQueueOf(p.Draft.Step(head.Workflow, head.Step).Locks[0])
 			}
 		}
 	}
@@ -127,7 +127,7 @@ func (p *pass) firstOfHolders() (first *structs.Waiter) {
 
 // canTake reports whether each lock of a waiter has a free permit that it may have.
 func (p *pass) canTake(waiter *structs.Waiter, mayHave func(*structs.Lock) bool) bool {
-	locks := p.locksNamed(p.draft.Step(waiter.Workflow, waiter.Step).Locks)
+	locks := p.locksNamed(p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
 	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 }) &&
 		!slices.ContainsFunc(locks, func(lock structs.Lock) bool { return !mayHave(&lock) })
 }

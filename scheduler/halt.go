@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -124,7 +125,7 @@ func (r *run) endedByHalt(s *structs.Step) bool {
 
 // wreck ends a workflow that the scheduler cannot evaluate.
 func (r *run) wreck(fault string) {
-	r.header.Fault = cmp.Or(r.header.Fault, clip(fault))
+	r.header.Fault = cmp.Or(r.header.Fault, planning.Clip(fault))
 	r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Message: r.header.Fault})
 }
 

@@ -208,5 +208,5 @@ func (r *run) childFrom(parent *structs.Step, from structs.Seq) *structs.Step {
 	if s := r.peek(from); s != nil {
 		return s
 	}
-	return state.First(r.draft.Block(r.header.ID, from, int(end-from)))
+	return state.First(r.Draft.Block(r.header.ID, from, int(end-from)))
 }

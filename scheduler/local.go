@@ -20,7 +20,7 @@ func (r *run) relax(demand *structs.Demand) {
 		return
 	}
 	demand.Needs = 0 // see needsOf
-	if node := state.First(state.All[*structs.Node](r.draft.Reader)); node != nil {
+	if node := state.First(state.All[*structs.Node](r.Draft.Reader)); node != nil {
 		r.result.Ignored = append(r.result.Ignored, fit.Relax(demand, node)...)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -16,7 +17,7 @@ import (
 // findLock returns a lock's row, or the row that its first use gives it.
 func (p *pass) findLock(wanted structs.Lock) (structs.Lock, error) {
 	namespace, kind, name := structs.SplitLockName(wanted.Name)
-	switch lock := p.draft.Lock(wanted.Name); {
+	switch lock := p.Draft.Lock(wanted.Name); {
 	case lock != nil && lock.Mutex != wanted.Mutex:
 		return wanted, fmt.Errorf("the lock %s is used both as a mutex and as a semaphore", wanted.Name)
 	case lock != nil:
@@ -28,7 +29,7 @@ func (p *pass) findLock(wanted structs.Lock) (structs.Lock, error) {
 		return wanted, fmt.Errorf("the semaphore %s has no limit; give it one with `weir lock set %[1]s N`", wanted.Name)
 	}
 	name, key, _ := strings.Cut(name, "/")
-	configMap := p.draft.ConfigMap(namespace, name)
+	configMap := p.Draft.ConfigMap(namespace, name)
 	if configMap == nil {
 		return wanted, fmt.Errorf("the semaphore %s has no limit: ConfigMap %q not found in namespace %s", wanted.Name, name, namespace)
 	}
@@ -55,13 +56,13 @@ func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 // locksOn returns the semaphores in use whose limits are in a ConfigMap, and the prefix of their names.
 func (p *pass) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, prefix string) {
 	prefix = structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/")
-	return slices.Collect(p.draft.Locks(prefix)), prefix
+	return slices.Collect(p.Draft.Locks(prefix)), prefix
 }
 
 // checkLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
 func (p *pass) checkLimits(e *msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
-		if e.CreateOnly && p.draft.Has(configMap) {
+		if e.CreateOnly && p.Draft.Has(configMap) {
 			continue
 		}
 		locks, prefix := p.locksOn(configMap)
@@ -97,38 +98,38 @@ func (p *pass) setLimit(e *msg.LimitEvent) msg.Outcome {
 		err = structs.CheckLockName(full)
 	}
 	if err != nil {
-		return refuse(msg.CodeInvalid, "%v", err)
+		return planning.Refuse(msg.CodeInvalid, "%v", err)
 	}
 	lock := structs.Lock{Name: full}
-	if known := p.draft.Lock(full); known != nil {
+	if known := p.Draft.Lock(full); known != nil {
 		lock = *known
 	}
 	_, kind, _ := structs.SplitLockName(full)
 	if lock.Mutex || kind == structs.LockMutex {
-		return refuse(msg.CodeConflict, "%s is a mutex, whose limit is always 1", full)
+		return planning.Refuse(msg.CodeConflict, "%s is a mutex, whose limit is always 1", full)
 	}
 	configMap, key, refusal := p.limitEntry(full)
 	if refusal != nil {
 		return msg.Outcome{Err: refusal}
 	}
-	exists := p.draft.Has(&lock)
+	exists := p.Draft.Has(&lock)
 	if configMap != nil {
 		exists = hasKey(configMap, key)
 	}
 	switch {
 	case exists && e.Expect == msg.ExpectAbsent:
-		return refuse(msg.CodeAlreadyExists, "the semaphore %s already has a limit", full)
+		return planning.Refuse(msg.CodeAlreadyExists, "the semaphore %s already has a limit", full)
 	case !exists && e.Expect == msg.ExpectPresent:
-		return refuse(msg.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
+		return planning.Refuse(msg.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
 	case configMap == nil:
 	case exists || e.Expect == msg.ExpectAbsent:
 		if _, again := configMap.Overridden[key]; !again {
 			configMap.Overridden[key] = configMap.Data[key]
 		}
 		configMap.Data[key] = strconv.Itoa(e.Limit)
-		p.draft.Put(configMap)
-	case !p.draft.Has(&lock):
-		return refuse(msg.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
+		p.Draft.Put(configMap)
+	case !p.Draft.Has(&lock):
+		return planning.Refuse(msg.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
 	}
 	p.changeLimit(lock, e.Limit)
 	lock.Limit = e.Limit
@@ -147,7 +148,7 @@ func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg
 		return nil, "", msg.Errorf(msg.CodeInvalid, "the semaphore %.300s does not end in a valid name of a ConfigMap and a valid key", lock)
 	}
 	configMap := structs.ConfigMap{Namespace: namespace, Name: name}
-	if old := p.draft.ConfigMap(namespace, name); old != nil {
+	if old := p.Draft.ConfigMap(namespace, name); old != nil {
 		configMap = *old
 	}
 	if _, binary := configMap.BinaryData[key]; binary || configMap.IsSettings() {
@@ -164,28 +165,28 @@ func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg
 func (p *pass) deleteLock(e *msg.DeleteLockEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
-		return refuse(msg.CodeInvalid, "%v", err)
+		return planning.Refuse(msg.CodeInvalid, "%v", err)
 	}
-	lock := p.draft.Lock(full)
+	lock := p.Draft.Lock(full)
 	if lock != nil && lock.Holders+lock.Waiting > 0 {
-		return refuse(msg.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
+		return planning.Refuse(msg.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
 	} else if lock != nil {
-		p.draft.Delete(lock)
+		p.Draft.Delete(lock)
 		return msg.Outcome{Receipt: structs.Receipt{Lock: lock}}
 	}
 	configMap, key, refusal := p.limitEntry(e.Lock)
 	if refusal != nil {
 		return msg.Outcome{Err: refusal}
 	} else if configMap == nil {
-		return refuse(msg.CodeNotFound, "there is no database semaphore %.200s", full)
+		return planning.Refuse(msg.CodeNotFound, "there is no database semaphore %.200s", full)
 	}
 	limit, err := limitIn(configMap, key)
 	if err != nil {
-		return refuse(msg.CodeNotFound, "%v", err)
+		return planning.Refuse(msg.CodeNotFound, "%v", err)
 	}
 	delete(configMap.Data, key)
 	delete(configMap.Overridden, key)
-	p.draft.Put(configMap)
+	p.Draft.Put(configMap)
 	return msg.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
 }
 
@@ -201,13 +202,13 @@ func (p *pass) resolveLock(namespace, given string) (string, error) {
 		return given, nil
 	}
 	var unused []string
-	for configMap := range p.draft.ConfigMaps(namespace) {
+	for configMap := range p.Draft.ConfigMaps(namespace) {
 		key := given[strings.LastIndex(given, "/")+1:]
 		if _, err := limitIn(configMap, key); err == nil {
 			unused = append(unused, structs.LockName(namespace, structs.LockConfigMap, configMap.Name+"/"+key))
 		}
 	}
-	found, err := p.draft.LockEndingIn(namespace, given, unused...)
+	found, err := p.Draft.LockEndingIn(namespace, given, unused...)
 	switch name := strings.TrimPrefix(given, string(structs.LockDatabase)+"/"); {
 	case found != "" || err != nil:
 		return found, err

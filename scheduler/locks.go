@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -26,7 +27,7 @@ func (r *run) lock(s *structs.Step) bool {
 	case err == nil:
 		r.joinLockQueues(s, locks)
 	case s.Kind == structs.KindTop:
-		r.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: clip(err.Error())})
+		r.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: planning.Clip(err.Error())})
 	default:
 		r.finish(s, structs.PhaseError, err.Error())
 	}
@@ -74,7 +75,7 @@ func (r *run) take(s *structs.Step, locks []structs.Lock) {
 	for _, lock := range locks {
 		lock.Holders++
 		r.putLock(lock)
-		r.draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.now})
+		r.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.Now})
 	}
 	s.Locked = len(locks) > 0
 	r.header.Locks += len(locks)
@@ -86,7 +87,7 @@ func (r *run) unlock(s *structs.Step) {
 		for _, lock := range r.locksNamed(s.Locks) {
 			lock.Holders--
 			r.putLock(lock)
-			r.draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
+			r.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
 			if lock.Free() > 0 && isContested(lock) {
 				r.contest(lock.Name)
 			}
@@ -100,14 +101,14 @@ func (r *run) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: r.header.ID, Name: strings.Join(s.Locks, "\n")}
 	r.enqueue(s, structs.Waiter{Queue: set, Priority: r.header.Priority})
 	first := locks[slices.IndexFunc(locks, isContested)]
-	s.Message = clip(fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", first.Name, first.Limit))
+	s.Message = planning.Clip(fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", first.Name, first.Limit))
 	if s.Kind == structs.KindTop {
 		r.header.Message = s.Message
 	}
 	for _, lock := range locks {
 		lock.Waiting++
 		r.putLock(lock)
-		r.draft.Put(s.Place.InQueueOf(lock.Name))
+		r.Draft.Put(s.Place.InQueueOf(lock.Name))
 		if lock.Short() {
 			r.contest(lock.Name)
 		}
@@ -118,7 +119,7 @@ func (r *run) leaveLockQueues(s *structs.Step) {
 	for _, lock := range r.locksNamed(s.Locks) {
 		lock.Waiting--
 		r.putLock(lock)
-		r.draft.Delete(s.Place.InQueueOf(lock.Name))
+		r.Draft.Delete(s.Place.InQueueOf(lock.Name))
 	}
 }
 
@@ -126,7 +127,7 @@ func (r *run) leaveLockQueues(s *structs.Step) {
 func (p *pass) locksNamed(names []string) []structs.Lock {
 	locks := make([]structs.Lock, len(names))
 	for i, name := range names {
-		locks[i] = *p.draft.Lock(name)
+		locks[i] = *p.Draft.Lock(name)
 	}
 	return locks
 }
@@ -134,8 +135,8 @@ func (p *pass) locksNamed(names []string) []structs.Lock {
 // putLock stores a lock, or drops its row if that says nothing that is not known otherwise.
 func (p *pass) putLock(lock structs.Lock) {
 	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
-		p.draft.Put(&lock)
+		p.Draft.Put(&lock)
 	} else {
-		p.draft.Delete(&lock)
+		p.Draft.Delete(&lock)
 	}
 }

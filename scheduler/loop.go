@@ -8,7 +8,7 @@ import (
 
 // openLoop makes a new step the parent of a call's items.
 func (r *run) openLoop(s *structs.Step, loop eval.Loop) {
-	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, r.now
+	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, r.Now
 	s.Hidden = r.peek(s.Parent).Kind != structs.KindDAG
 	loop.Items.Room = limits.LoopItems.Max
 	s.Items, s.Width, s.First = loop.Items, loop.Count, r.reserve(loop.Items.Room)

@@ -36,6 +36,6 @@ func (r *run) remember(s *structs.Step) {
 	if cache, err := r.eval().Remember(s); err != nil {
 		addNote(s, "its outputs were not memoized: "+err.Error())
 	} else {
-		r.draft.Put(cache)
+		r.Draft.Put(cache)
 	}
 }

@@ -1,6 +1,9 @@
 package scheduler
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/structs"
+)
 
 // migrations bring the rows of a table from format 1 to the current one. The cluster works meanwhile, so a migration
 // also meets rows that are already current, and all other code must cope with rows that are not.
@@ -10,12 +13,12 @@ var migrations = map[structs.Table]func(*pass, structs.Row){
 
 // migrate carries on with the migration that a rise of the format began, table by table and in key order.
 func (p *pass) migrate() {
-	for c := &p.cluster; c.Migrating != 0; {
+	for c := &p.Cluster; c.Migrating != 0; {
 		if row := p.nextToMigrate(); row != nil {
 			c.Migrated = row.Key()
 			migrations[c.Migrating](p, row)
-			p.work += readWork
-			if p.spent(0) {
+			p.Work += planning.ReadWork
+			if p.Spent() {
 				return
 			}
 			continue
@@ -28,8 +31,8 @@ func (p *pass) migrate() {
 }
 
 func (p *pass) nextToMigrate() structs.Row {
-	if migrations[p.cluster.Migrating] == nil {
+	if migrations[p.Cluster.Migrating] == nil {
 		return nil
 	}
-	return p.draft.After(p.cluster.Migrating, p.cluster.Migrated)
+	return p.Draft.After(p.Cluster.Migrating, p.Cluster.Migrated)
 }

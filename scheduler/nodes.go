@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -20,13 +21,13 @@ func (p *pass) applyToNodes(event msg.NodeEvent) msg.Outcome {
 	case msg.PurgeEvent:
 		return p.purgeNode(e.Node)
 	case msg.PauseEvent:
-		p.cluster.Paused = e.Paused
+		p.Cluster.Paused = e.Paused
 	case msg.ReportEvent:
 		p.report(e.Node, &e.Report)
 	case msg.CleanedEvent:
 		p.cleaned(e.Node, e.Cleanup, e.Undeleted)
 	default:
-		return refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
+		return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
 	}
 	return msg.Outcome{}
 }
@@ -36,14 +37,14 @@ func (p *pass) applyToNodes(event msg.NodeEvent) msg.Outcome {
 func (p *pass) register(e *msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
 	node := structs.Node{ID: given.ID}
-	if known := p.draft.Node(given.ID); known != nil {
+	if known := p.Draft.Node(given.ID); known != nil {
 		node = *known
 	}
 	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
 	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
 	node.Version, node.Abilities, node.Supervisors = given.Version, given.Abilities, given.Supervisors
-	node.Registered, node.Silence, node.Purging = p.draft.Index(), 0, false
-	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return p.draft.Allocation(node.ID, id) == nil }) {
+	node.Registered, node.Silence, node.Purging = p.Draft.Index(), 0, false
+	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return p.Draft.Allocation(node.ID, id) == nil }) {
 		p.setStatus(&node, structs.NodeSettling)
 	} else {
 		p.setStatus(&node, structs.NodeReady)
@@ -53,15 +54,15 @@ func (p *pass) register(e *msg.RegisterEvent) msg.Outcome {
 
 // leave does not bring back a lost node, whose allocations may still be being given up.
 func (p *pass) leave(id structs.NodeID) {
-	if known := p.draft.Node(id); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
+	if known := p.Draft.Node(id); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
 		node := *known
 		p.setStatus(&node, structs.NodeLeft)
-		p.draft.Put(&node)
+		p.Draft.Put(&node)
 	}
 }
 
 func (p *pass) silence(e *msg.SilenceEvent) {
-	known := p.draft.Node(e.Node)
+	known := p.Draft.Node(e.Node)
 	if known == nil || known.Registered != e.Registered {
 		return
 	}
@@ -73,39 +74,39 @@ func (p *pass) silence(e *msg.SilenceEvent) {
 		p.setStatus(&node, structs.NodeDisconnected)
 	}
 	if node.Status != known.Status || node.Silence != known.Silence {
-		p.draft.Put(&node)
-		p.cluster.LostNodes = true
+		p.Draft.Put(&node)
+		p.Cluster.LostNodes = true
 	}
 }
 
 func (p *pass) purgeNode(name string) msg.Outcome {
-	known, err := p.draft.FindNode(name, func(n *structs.Node) bool { return !n.Connected() })
+	known, err := p.Draft.FindNode(name, func(n *structs.Node) bool { return !n.Connected() })
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
 	if known.Connected() {
-		return refuse(msg.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
+		return planning.Refuse(msg.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
 	}
 	node := *known
-	node.Purging, p.cluster.LostNodes = true, true
+	node.Purging, p.Cluster.LostNodes = true, true
 	return p.putNode(&node)
 }
 
 func (p *pass) setStatus(node *structs.Node, status structs.NodeStatus) {
 	if node.Status != status {
-		node.Status, node.Since = status, p.now
+		node.Status, node.Since = status, p.Now
 	}
 }
 
 // putNode stores a node and answers the write that changed it.
 func (p *pass) putNode(node *structs.Node) msg.Outcome {
-	p.draft.Put(node)
+	p.Draft.Put(node)
 	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
 // countOnNode adds an allocation to its node's Tasks and Used, or with -1 takes it away.
 func (p *pass) countOnNode(allocation *structs.Allocation, n int) {
-	node := *p.draft.Node(allocation.Node)
+	node := *p.Draft.Node(allocation.Node)
 	node.Count(allocation, n)
-	p.draft.Put(&node)
+	p.Draft.Put(&node)
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
@@ -27,7 +28,7 @@ func (p *pass) store(e *msg.ApplyEvent) []structs.ObjectChange {
 func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range e.Objects {
-		old := p.draft.Object(given.Kind, given.Namespace, given.Name)
+		old := p.Draft.Object(given.Kind, given.Namespace, given.Name)
 		next, note := new(*given), ""
 		if given.Kind == spec.KindCronWorkflow {
 			next, note = apply.CronWorkflow(old, given, e.Replaces != nil)
@@ -36,7 +37,7 @@ func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
 		change := changeOf(old != nil, same, e.CreateOnly)
 		switch {
 		case change == structs.ChangeCreated:
-			next.UID, next.CreatedAt = p.newUID(), p.now
+			next.UID, next.CreatedAt = p.NewUID(), p.Now
 			p.putObject(next)
 		case e.CreateOnly:
 			note = ""
@@ -46,7 +47,7 @@ func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
 		case next.AppliedSuspend != old.AppliedSuspend:
 			// Nothing that users see changes, but the next file is compared with this one.
 			next.UID, next.CreatedAt, next.Version = old.UID, old.CreatedAt, old.Version
-			p.draft.Put(next)
+			p.Draft.Put(next)
 		}
 		changes = append(changes, structs.ObjectChange{Kind: next.Kind, Namespace: next.Namespace, Name: next.Name, Change: change, Note: note})
 	}
@@ -59,7 +60,7 @@ func (p *pass) checkReplaced(e *msg.ApplyEvent) *msg.Error {
 		return nil
 	}
 	for _, given := range e.Objects {
-		switch old := p.draft.Object(given.Kind, given.Namespace, given.Name); {
+		switch old := p.Draft.Object(given.Kind, given.Namespace, given.Name); {
 		case old == nil:
 			return msg.ObjectRef{Kind: given.Kind, Namespace: given.Namespace, Name: given.Name}.NotFound()
 		case *e.Replaces != 0 && *e.Replaces != old.Version:
@@ -70,15 +71,15 @@ func (p *pass) checkReplaced(e *msg.ApplyEvent) *msg.Error {
 }
 
 func (p *pass) putObject(object *structs.Object) {
-	object.Version = p.draft.Index()
+	object.Version = p.Draft.Index()
 	if object.Kind == spec.KindCronWorkflow {
 		p.reschedule(object)
 	}
-	p.draft.Put(object)
+	p.Draft.Put(object)
 }
 
 func (p *pass) deleteObject(ref msg.ObjectRef) msg.Outcome {
-	object := p.draft.Object(ref.Kind, ref.Namespace, ref.Name)
+	object := p.Draft.Object(ref.Kind, ref.Namespace, ref.Name)
 	if object == nil {
 		return msg.Outcome{Err: ref.NotFound()}
 	}
@@ -88,26 +89,26 @@ func (p *pass) deleteObject(ref msg.ObjectRef) msg.Outcome {
 	case spec.KindPersistentVolumeClaim:
 		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
 		if user := p.userOf(name); user != nil {
-			return refuse(msg.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
+			return planning.Refuse(msg.CodeConflict, "a task of workflow %s has the claim %s mounted", user.Name, ref.Name)
 		}
 		if user := p.waiterFor(name); user != nil {
-			return refuse(msg.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
+			return planning.Refuse(msg.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
 		}
 		p.dropClaim(name)
 	}
-	p.draft.Delete(object)
+	p.Draft.Delete(object)
 	return msg.Outcome{}
 }
 
 // userOf returns a workflow whose live task mounts a claim, if there is one.
 func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
-	claim := p.draft.Claim(name)
+	claim := p.Draft.Claim(name)
 	if claim == nil {
 		return nil
 	}
-	for a := range p.draft.Allocations(claim.Node) {
+	for a := range p.Draft.Allocations(claim.Node) {
 		if slices.ContainsFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Claim == claim.Folder }) {
-			return p.draft.Workflow(a.Workflow)
+			return p.Draft.Workflow(a.Workflow)
 		}
 	}
 	return nil
@@ -115,16 +116,16 @@ func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
 
 // waiterFor returns a workflow whose queued task a claim ties to its node, if there is one. The tie would outlast the claim.
 func (p *pass) waiterFor(name structs.ClaimName) *structs.Workflow {
-	claim := p.draft.Claim(name)
+	claim := p.Draft.Claim(name)
 	if claim == nil {
 		return nil
 	}
-	for head := range p.draft.NodeQueueHeads() {
+	for head := range p.Draft.NodeQueueHeads() {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Claim != name.Name || pin.Node != claim.Node {
 			continue
 		}
-		for waiter := range p.draft.Waiters(head.Queue) {
-			if header := p.draft.Workflow(waiter.Workflow); header.Namespace == name.Namespace {
+		for waiter := range p.Draft.Waiters(head.Queue) {
+			if header := p.Draft.Workflow(waiter.Workflow); header.Namespace == name.Namespace {
 				return header
 			}
 		}

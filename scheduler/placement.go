@@ -42,21 +42,21 @@ type placer struct {
 // place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
 // that made it ready or made room for it.
 func (p *pass) place() {
-	p.lines.refresh(p.draft.Reader)
-	if p.cluster.Paused || (len(p.lines.order) == 0 && !p.cluster.Keeping && !p.cluster.Placing) {
+	p.lines.refresh(p.Draft.Reader)
+	if p.Cluster.Paused || (len(p.lines.order) == 0 && !p.Cluster.Keeping && !p.Cluster.Placing) {
 		return
 	}
 	pl := placer{pass: p}
-	for node := range state.All[*structs.Node](p.draft.Reader) {
+	for node := range state.All[*structs.Node](p.Draft.Reader) {
 		pl.hosts = append(pl.hosts, host{})
 		pl.hosts[len(pl.hosts)-1].update(node)
 	}
 	p.lines.pools.meet(pl.hosts, len(p.lines.order))
-	p.cluster.Placing = !pl.walk() || pl.displaced
-	if !p.cluster.Placing {
+	p.Cluster.Placing = !pl.walk() || pl.displaced
+	if !p.Cluster.Placing {
 		pl.reviewReservations()
 	}
-	p.result.More = p.result.More || p.cluster.Placing
+	p.More = p.More || p.Cluster.Placing
 }
 
 // walk goes through the lines in order, and reports whether it got to their end. Room only shrinks meanwhile,
@@ -71,13 +71,13 @@ func (p *placer) walk() bool {
 			at++
 			continue
 		}
-		if placed && p.spent(0) {
+		if placed && p.Spent() {
 			return false
 		}
 		placed = true
 		p.put(l, h)
 		// The line's next head sorts later. Any other change, such as a failure's, may have come before.
-		if p.lines.refresh(p.draft.Reader) > 1 {
+		if p.lines.refresh(p.Draft.Reader) > 1 {
 			at = 0
 			p.loadReservations()
 		}
@@ -118,7 +118,7 @@ func (c *choice) consider(l *line, h *host, cost float64) {
 
 func (p *placer) put(l *line, h *host) {
 	waiter := l.head
-	p.cluster.Round = max(p.cluster.Round, waiter.Round)
+	p.Cluster.Round = max(p.Cluster.Round, waiter.Round)
 	p.lines.touch(waiter.Queue)
 	placed := false
 	if !p.change(waiter.Workflow, func(r *run) {
@@ -127,12 +127,12 @@ func (p *placer) put(l *line, h *host) {
 		r.visit(s)
 		placed = s.Allocation != 0
 	}) {
-		p.draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+		p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 	}
 	if !placed {
 		p.grantLater() // its end, or that of the steps above it, may have released locks
 	}
-	h.update(p.draft.Node(h.ID))
+	h.update(p.Draft.Node(h.ID))
 	p.endReservation(l)
 	p.lines.pools.changed()
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -50,7 +51,7 @@ func (r *run) queuePod(s *structs.Step) error {
 
 func (r *run) queueForNode(s *structs.Step, demand *structs.Demand) {
 	s.Message = r.unmet(demand)
-	r.header.Round = max(r.header.Round, r.cluster.Round) + 1
+	r.header.Round = max(r.header.Round, r.Cluster.Round) + 1
 	r.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: r.header.Priority, Round: r.header.Round})
 }
 
@@ -67,10 +68,10 @@ func (r *run) advancePod(s *structs.Step, halt *structs.Halt) {
 }
 
 func (r *run) stopTask(s *structs.Step, cause string) {
-	if order := *r.draft.Allocation(s.Node, s.Allocation); !order.Stop {
-		order.Stop, order.Index = true, r.draft.Index()
-		r.draft.Put(&order)
-		s.Message = clip("stopping: " + cause)
+	if order := *r.Draft.Allocation(s.Node, s.Allocation); !order.Stop {
+		order.Stop, order.Index = true, r.Draft.Index()
+		r.Draft.Put(&order)
+		s.Message = planning.Clip("stopping: " + cause)
 	}
 }
 
@@ -94,8 +95,8 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		r.queueForNode(s, demand)
 		return
 	}
-	r.cluster.LastAllocation = max(r.cluster.LastAllocation+1, structs.AllocationID(r.now.Std().UnixMicro()))
-	s.Allocation, s.Node, s.NodeName, s.Message = r.cluster.LastAllocation, node.ID, node.Name, ""
+	r.Cluster.LastAllocation = max(r.Cluster.LastAllocation+1, structs.AllocationID(r.Now.Std().UnixMicro()))
+	s.Allocation, s.Node, s.NodeName, s.Message = r.Cluster.LastAllocation, node.ID, node.Name, ""
 	bound := r.bindClaims(s, claims)
 	devices := r.freeDevices(node.ID, wanted)
 	task, err := r.eval().Task(s, devices)
@@ -108,18 +109,18 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	if !node.Offers().Has(needs) {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
 		for _, claim := range bound {
-			r.draft.Delete(claim)
+			r.Draft.Delete(claim)
 		}
 		r.requeue(s, *place, needs)
 		return
 	}
-	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.now.Sub(place.Since))
+	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.Now.Sub(place.Since))
 	s.Fingerprint = r.eval().Fingerprint(s)
 	allocation := &structs.Allocation{
-		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.draft.Index(),
+		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.Draft.Index(),
 		Needs: needs, Resources: wanted, Devices: devices,
 	}
-	r.draft.Put(allocation)
+	r.Draft.Put(allocation)
 	r.countOnNode(allocation, 1)
 }
 

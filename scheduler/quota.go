@@ -12,8 +12,8 @@ import (
 // checkQuota refuses to add a workflow to a state that is full.
 func (p *pass) checkQuota() *msg.Error {
 	if err := cmp.Or(
-		limits.StateSteps.Check("the number of steps that the cluster holds", p.cluster.Steps),
-		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.cluster.Bytes),
+		limits.StateSteps.Check("the number of steps that the cluster holds", p.Cluster.Steps),
+		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.Cluster.Bytes),
 	); err != nil {
 		return msg.Errorf(msg.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
 	}

@@ -7,12 +7,13 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
 // report takes a node's word on a live allocation. Any other is late or repeated, and changes nothing.
 func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
-	allocation := p.draft.Allocation(node, report.ID)
+	allocation := p.Draft.Allocation(node, report.ID)
 	if allocation == nil {
 		return
 	}
@@ -27,7 +28,7 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 			s.Progress = report.Progress
 		}
 		if !allocation.Stop && !s.Serving {
-			s.Message = clip(report.Message)
+			s.Message = planning.Clip(report.Message)
 		}
 		if report.StartedAt != 0 && s.RanAt == 0 {
 			r.taskStarted(s, report.StartedAt)
@@ -47,7 +48,7 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 // addNote adds something worth knowing to a step, once.
 func addNote(s *structs.Step, note string) {
 	if !strings.Contains(s.Note, note) {
-		s.Note = clip(strings.TrimPrefix(s.Note+"; "+note, "; "))
+		s.Note = planning.Clip(strings.TrimPrefix(s.Note+"; "+note, "; "))
 	}
 }
 
@@ -68,11 +69,11 @@ func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
 	if r.Local != nil {
 		at = at.Add(r.Local.Ahead)
 	}
-	return min(max(at, s.StartedAt), r.now)
+	return min(max(at, s.StartedAt), r.Now)
 }
 
 func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
-	r.draft.Delete(allocation)
+	r.Draft.Delete(allocation)
 	r.countOnNode(allocation, -1)
 	var unwritten error
 	if end.ExitCode != nil {
@@ -168,13 +169,13 @@ func (r *run) updateMembers(s *structs.Step, reports []structs.ContainerReport) 
 		case s.Dismissed || (report.ExitCode == nil && report.FinishedAt == 0 && (report.Detail == "" || report.StartedAt != 0)):
 			continue
 		case report.ExitCode == nil:
-			m.Phase, m.Message = structs.PhaseFailed, clip(report.Detail)
+			m.Phase, m.Message = structs.PhaseFailed, planning.Clip(report.Detail)
 		case *report.ExitCode == 0:
 			m.Phase = structs.PhaseSucceeded
 		default:
-			m.Phase, m.Message = structs.PhaseFailed, clip(strings.TrimSuffix(fmt.Sprintf("Error (exit code %d): %s", *report.ExitCode, report.Detail), ": "))
+			m.Phase, m.Message = structs.PhaseFailed, planning.Clip(strings.TrimSuffix(fmt.Sprintf("Error (exit code %d): %s", *report.ExitCode, report.Detail), ": "))
 		}
-		m.FinishedAt = r.believed(s, cmp.Or(report.FinishedAt, r.now))
+		m.FinishedAt = r.believed(s, cmp.Or(report.FinishedAt, r.Now))
 	}
 }
 

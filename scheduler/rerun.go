@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
@@ -29,14 +30,14 @@ func (r *run) rerun(e *msg.RetryEvent) *msg.Error {
 			return err
 		}
 	}
-	stored := new(*r.draft.Spec(h.ID))
+	stored := new(*r.Draft.Spec(h.ID))
 	stored.Retries = append(slices.Clip(stored.Retries), structs.RetryRecord{
-		At: r.now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector,
+		At: r.Now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector,
 		Parameters: r.parameterChanges(stored, e.Parameters),
 	})
-	r.draft.Put(stored)
+	r.Draft.Put(stored)
 
-	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", r.now, 0, 0, 0
+	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", r.Now, 0, 0, 0
 	h.Shutdown, h.Fault, h.Halted = "", "", false
 	h.Retries++
 	r.dropPurgedClaims()
@@ -45,7 +46,7 @@ func (r *run) rerun(e *msg.RetryEvent) *msg.Error {
 	if len(e.Parameters) > 0 {
 		top.Review |= structs.ReviewParameters
 	}
-	r.draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
+	r.Draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
 	r.retried = true
 	return nil
 }
@@ -58,7 +59,7 @@ func (r *run) parameterChanges(stored *structs.Spec, parameters []structs.NamedT
 		case old.Hash != "" && r.header.Chunks > 0:
 			change.From = new("...")
 		default:
-			change.From = new(clip(r.draft.Text(r.header.ID, old.Value)))
+			change.From = new(planning.Clip(r.Draft.Text(r.header.ID, old.Value)))
 		}
 		changes = append(changes, change)
 	}
@@ -80,9 +81,9 @@ func (r *run) adopt(copied *structs.Copy) {
 		top.Review |= structs.ReviewParameters
 	}
 	// Reading the parameters keeps some of these. A large one cannot be read until the chunks are unpacked.
-	stored := new(*r.draft.Spec(h.ID))
+	stored := new(*r.Draft.Spec(h.ID))
 	stored.Parameters = slices.DeleteFunc(slices.Clone(copied.Parameters), func(p structs.Parameter) bool { return p.Hash != "" })
-	r.draft.Put(stored)
+	r.Draft.Put(stored)
 }
 
 // prepareReset does what a retry must before the workflow takes its locks, and reports whether that is done.
@@ -92,20 +93,20 @@ func (r *run) prepareReset(top *structs.Step) bool {
 	if reset.MatchAt == 0 {
 		reset.MatchAt = structs.EntrySeq
 		// Parameters that have been read stay as they are, whatever has become of their sources.
-		if len(r.draft.Spec(r.header.ID).Overrides()) > 0 || r.peek(structs.EntrySeq) == nil {
+		if len(r.Draft.Spec(r.header.ID).Overrides()) > 0 || r.peek(structs.EntrySeq) == nil {
 			r.readParameters()
 		}
 	}
 	picks, _ := selector.Parse(reset.Selector)
 	hasGlobals := r.hasGlobals()
 	for (reset.Selector != "" || hasGlobals) && top.Halt == nil {
-		s := state.First(r.draft.Steps(r.header.ID, reset.MatchAt))
+		s := state.First(r.Draft.Steps(r.header.ID, reset.MatchAt))
 		if s == nil {
 			reset.Selector = ""
 			break
 		}
-		reset.MatchAt, r.work = s.Seq+1, r.work+readWork
-		if reset.Selector != "" && picks.Matches(r.draft.Reader, r.header, s) && s.Restartable(r.peek) {
+		reset.MatchAt, r.Work = s.Seq+1, r.Work+planning.ReadWork
+		if reset.Selector != "" && picks.Matches(r.Draft.Reader, r.header, s) && s.Restartable(r.peek) {
 			r.markBelow(structs.TopSeq, s, structs.MarkRestart)
 		}
 		r.republish(s)

@@ -43,7 +43,7 @@ func (p *placer) loadReservations() {
 
 // keptFrom reports whether a stored reservation keeps a line's head off a host.
 func (p *placer) keptFrom(h *host, l *line) bool {
-	return h.keeper != nil && !p.due(h.Kept.Until) && h.keeper.head.Before(l.head) && fit.Delays(l.demand, h.keeper.demand, h.Node)
+	return h.keeper != nil && !p.Due(h.Kept.Until) && h.keeper.head.Before(l.head) && fit.Delays(l.demand, h.keeper.demand, h.Node)
 }
 
 // bind stores the claim, if any, that a line would harm by taking a host's room.
@@ -114,14 +114,14 @@ func (p *placer) reviewReservations() {
 		}
 	}
 	for i := range p.hosts {
-		if h := &p.hosts[i]; h.keeper != nil && p.due(h.Kept.Until) {
+		if h := &p.hosts[i]; h.keeper != nil && p.Due(h.Kept.Until) {
 			p.renew(h)
 		}
 	}
-	p.cluster.Keeping = false
+	p.Cluster.Keeping = false
 	for i := range p.hosts {
 		if kept := p.hosts[i].Kept; kept != nil {
-			p.cluster.Keeping, p.result.WakeAt = true, structs.Earliest(p.result.WakeAt, kept.Until)
+			p.Cluster.Keeping, p.WakeAt = true, structs.Earliest(p.WakeAt, kept.Until)
 		}
 	}
 }
@@ -137,7 +137,7 @@ func (p *placer) renew(old *host) {
 // oldestInTheWay returns the last of a host's allocations that must end, taking the youngest first, before it has room for a line.
 func (p *placer) oldestInTheWay(l *line, h *host) structs.AllocationID {
 	node, oldest := *h.Node, structs.AllocationID(math.MaxUint64)
-	for _, allocation := range slices.Backward(slices.Collect(p.draft.Allocations(h.ID))) {
+	for _, allocation := range slices.Backward(slices.Collect(p.Draft.Allocations(h.ID))) {
 		if fit.HasRoom(l.demand, &node) {
 			break
 		}
@@ -152,8 +152,8 @@ func (p *placer) keep(h *host, l *line, lapses int) {
 	node := *h.Node
 	node.Kept = nil
 	if l != nil {
-		node.Kept = &structs.Reservation{Queue: l.head.Queue, Until: p.now.Add(firstPatience << min(lapses, mostDoublings)), Lapses: lapses}
+		node.Kept = &structs.Reservation{Queue: l.head.Queue, Until: p.Now.Add(firstPatience << min(lapses, mostDoublings)), Lapses: lapses}
 	}
-	p.draft.Put(&node)
-	h.Node, h.keeper, p.cluster.Keeping = &node, l, true
+	p.Draft.Put(&node)
+	h.Node, h.keeper, p.Cluster.Keeping = &node, l, true
 }

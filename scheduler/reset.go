@@ -22,7 +22,7 @@ func (r *run) flip(s *structs.Step, reset structs.Reset) {
 	s.Failing, s.Notified, s.Problem, s.OutputArtifacts, s.Waited = 0, 0, "", nil, nil
 	switch s.Kind {
 	case structs.KindRetry:
-		s.FirstCounted, s.RanAt = s.Next-1, r.now
+		s.FirstCounted, s.RanAt = s.Next-1, r.Now
 	case structs.KindStepGroup, structs.KindLoop:
 		s.Stage, s.Next = structs.StageOpen, 0
 	default:
@@ -147,12 +147,12 @@ func (r *run) erase(s *structs.Step) bool {
 
 func (r *run) eraseBlock(first structs.Seq, width int) bool {
 	for end := first + structs.Seq(width); first < end; {
-		s := state.First(r.draft.Block(r.header.ID, first, int(end-first)))
+		s := state.First(r.Draft.Block(r.header.ID, first, int(end-first)))
 		if s == nil {
 			break
 		}
 		first = s.Seq + 1
-		if !r.erase(s) || r.spent() {
+		if !r.erase(s) || r.Spent() {
 			return false
 		}
 	}

@@ -14,7 +14,7 @@ func (r *run) expiry() structs.Time {
 		return 0
 	}
 	if seconds := r.ttl(); seconds != nil {
-		return r.now.Add(eval.Seconds(int64(*seconds)))
+		return r.Now.Add(eval.Seconds(int64(*seconds)))
 	}
 	return r.after(r.Retention.Age)
 }
@@ -40,7 +40,7 @@ func (p *pass) after(age time.Duration) structs.Time {
 	if age == 0 {
 		return 0
 	}
-	return p.now.Add(age)
+	return p.Now.Add(age)
 }
 
 // retire moves a finished workflow to the archive, or deletes it from there.
@@ -61,8 +61,8 @@ func (p *pass) retain() {
 		if oldest == nil {
 			return
 		}
-		if retired && p.spent(0) {
-			p.result.More = true
+		if retired && p.Spent() {
+			p.More = true
 			return
 		}
 		if !p.change(oldest.Workflow, (*run).retire) {
@@ -73,12 +73,12 @@ func (p *pass) retain() {
 
 func (p *pass) nextToRetire() *structs.Retained {
 	// A pause lifts the bounds. A collection is a user's action, and goes on.
-	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.cluster.Paused }
-	used, bounds := &p.cluster.Usage, &p.Retention
+	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.Cluster.Paused }
+	used, bounds := &p.Cluster.Usage, &p.Retention
 	if over(used.Archived, bounds.ArchiveCount) || over(used.ArchiveBytes, bounds.ArchiveBytes) {
-		return p.draft.Oldest(true)
+		return p.Draft.Oldest(true)
 	}
-	if oldest := p.draft.Oldest(false); oldest != nil && (oldest.Index <= p.cluster.CollectUpTo || over(used.Finished, bounds.Count)) {
+	if oldest := p.Draft.Oldest(false); oldest != nil && (oldest.Index <= p.Cluster.CollectUpTo || over(used.Finished, bounds.Count)) {
 		return oldest
 	}
 	return nil
@@ -87,16 +87,16 @@ func (p *pass) nextToRetire() *structs.Retained {
 // account makes all that follows from a header agree with its change: its timer, its place in the order of retention,
 // and the cluster's usage. Either header may be nil.
 func (p *pass) account(before, after *structs.Workflow) {
-	p.cluster.Add(before, -1)
-	p.cluster.Add(after, 1)
+	p.Cluster.Add(before, -1)
+	p.Cluster.Add(after, 1)
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
 		p.noteEnd(before)
 	}
 	for _, row := range retentionRows(before) {
-		p.draft.Delete(row)
+		p.Draft.Delete(row)
 	}
 	for _, row := range retentionRows(after) {
-		p.draft.Put(row)
+		p.Draft.Put(row)
 	}
 }
 

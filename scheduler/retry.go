@@ -21,7 +21,7 @@ func (r *run) newAttempt(s *structs.Step) (*structs.Step, error) {
 	c := r.eval()
 	number, previous := s.Next, s.First
 	if number == 0 {
-		s.RanAt = r.now
+		s.RanAt = r.Now
 	}
 	s.First, s.Width, s.Next = r.reserve(1), 1, number+1
 	attempt := r.newChild(s, 0, fmt.Sprintf("(%d)", number))
@@ -64,7 +64,7 @@ func (r *run) advanceRetry(s *structs.Step, halt *structs.Halt) {
 		r.finish(s, structs.PhaseError, err.Error())
 	case !next.Again:
 		r.finishRetry(s, next.Message)
-	case next.NotBefore > r.now:
+	case next.NotBefore > r.Now:
 		// The step is admitted afresh afterwards. If it keeps its locks it keeps its slot too, or it could come to wait
 		// for a slot that a waiter for those locks has.
 		if !s.Locked || !r.eval().HoldsLocks(s) {

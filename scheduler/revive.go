@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -32,17 +33,17 @@ func isDead(s *structs.Step) bool { return s != nil && s.Mark == structs.MarkRev
 func (r *run) neededDaemons(scope *structs.Step) (names []string) {
 	fates := scope.Reset.Fates
 	var calls []*structs.Step
-	for child := range r.draft.Block(r.header.ID, scope.First, scope.Width) {
+	for child := range r.Draft.Block(r.header.ID, scope.First, scope.Width) {
 		if fates[child.Position] == structs.FateErase {
 			continue
 		}
 		if scope.Kind == structs.KindDAG {
 			calls = append(calls, child)
 		} else {
-			calls = slices.AppendSeq(calls, r.draft.Block(r.header.ID, child.First, child.Width))
+			calls = slices.AppendSeq(calls, r.Draft.Block(r.header.ID, child.First, child.Width))
 		}
 	}
-	r.work += readWork * len(calls)
+	r.Work += planning.ReadWork * len(calls)
 	if !slices.ContainsFunc(calls, isDead) && !slices.ContainsFunc(fates, func(fate structs.Fate) bool { return fate != structs.FateKeep }) {
 		return nil
 	}
@@ -117,7 +118,7 @@ func (r *run) revive(s *structs.Step) {
 	if r.isAttempt(s) {
 		retry := r.step(s.Parent)
 		r.revoke(retry, structs.PhaseSucceeded, "")
-		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Next-1, r.now
+		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Next-1, r.Now
 		err = r.eval().RenewInputs(retry)
 	}
 	if err == nil {
@@ -133,10 +134,10 @@ func (r *run) revive(s *structs.Step) {
 	r.add(s)
 	s.Execution, s.Halting, s.Memoized = structs.Execution{Address: s.Address}, structs.Halting{}, false
 	s.Outputs, s.OutputArtifacts, s.Result, s.Waited, s.Members = nil, nil, nil, nil, nil
-	s.StartedAt, s.FinishedAt = r.now, r.now
+	s.StartedAt, s.FinishedAt = r.Now, r.Now
 	r.serve(s)
 	if err != nil {
-		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: clip(err.Error())})
+		r.halt(s, structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
 	}
 	r.later(s.Seq)
 }

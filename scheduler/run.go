@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
@@ -39,10 +40,10 @@ func (p *pass) change(id structs.WorkflowID, do func(*run)) bool {
 }
 
 func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
-	mark, before, waits := p.draft.Mark(), p.draft.Workflow(id), p.result.Waits
+	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
 	defer func() {
 		if cause := recover(); cause != nil {
-			p.draft.Rollback(mark)
+			p.Draft.Rollback(mark)
 			p.result.Waits = waits
 			delete(p.memos, id)
 			fault = fmt.Sprintf("the scheduler failed on this workflow: %v", cause)
@@ -50,7 +51,7 @@ func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
 		}
 	}()
 	r := &run{pass: p, header: new(*before), working: map[structs.Seq]workingStep{}}
-	p.draft.Put(r.header)
+	p.Draft.Put(r.header)
 	do(r)
 	r.checkBytes()
 	r.drain()
@@ -61,7 +62,7 @@ func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
 
 // drain visits steps until none is left or the plan is full. Those left get cursors.
 func (r *run) drain() {
-	for len(r.todo) > 0 && !r.spent() {
+	for len(r.todo) > 0 && !r.Spent() {
 		seq := r.todo[len(r.todo)-1]
 		r.todo = r.todo[:len(r.todo)-1]
 		if s := r.step(seq); s != nil {
@@ -69,7 +70,7 @@ func (r *run) drain() {
 		}
 	}
 	for _, seq := range r.todo {
-		r.draft.Put(&structs.Cursor{Workflow: r.header.ID, Step: seq})
+		r.Draft.Put(&structs.Cursor{Workflow: r.header.ID, Step: seq})
 	}
 }
 
@@ -79,25 +80,25 @@ func (r *run) save(header *structs.Workflow) {
 		switch {
 		case w.now == nil:
 		case reflect.DeepEqual(w.before, w.now):
-			r.draft.Put(w.before)
+			r.Draft.Put(w.before)
 		default:
-			r.draft.Put(w.now)
+			r.Draft.Put(w.now)
 		}
 		if !r.header.Archived {
 			r.header.Bytes += bulk(w.now) - bulk(w.before)
 		}
 		if was, is := wakeAt(w.before), wakeAt(w.now); was != is {
-			r.draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})
+			r.Draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})
 			if is != 0 {
-				r.draft.Put(&structs.Timer{At: is, Workflow: header.ID, Step: seq})
+				r.Draft.Put(&structs.Timer{At: is, Workflow: header.ID, Step: seq})
 			}
 		}
 	}
 	switch {
-	case !r.draft.Has(header):
+	case !r.Draft.Has(header):
 		r.account(header, nil)
 	case *header == *r.header:
-		r.draft.Put(header)
+		r.Draft.Put(header)
 	default:
 		r.account(header, r.header)
 	}
@@ -113,20 +114,20 @@ func wakeAt(s *structs.Step) structs.Time {
 	return s.WakeAt()
 }
 
-func (r *run) spent() bool { return r.pass.spent(len(r.todo)) }
+func (r *run) Spent() bool { return r.SpentWith(len(r.todo)) }
 
 // later has a step visited in this plan if there is room, and else in a later one.
 // A step that already has a cursor waits for its turn, or each small event would fill a plan with its backlog.
 func (r *run) later(seq structs.Seq) {
 	at, found := slices.BinarySearch(r.todo, seq)
-	if !found && !r.draft.Has(&structs.Cursor{Workflow: r.header.ID, Step: seq}) {
+	if !found && !r.Draft.Has(&structs.Cursor{Workflow: r.header.ID, Step: seq}) {
 		r.todo = slices.Insert(r.todo, at, seq)
 	}
 }
 
 // pause reports whether a step with more to do must leave it for later, and if so arranges that.
 func (r *run) pause(s *structs.Step, more bool) bool {
-	if !more || !r.spent() {
+	if !more || !r.Spent() {
 		return false
 	}
 	r.later(s.Seq)
@@ -138,8 +139,8 @@ func (r *run) peek(seq structs.Seq) *structs.Step {
 	if w, ok := r.working[seq]; ok {
 		return w.now
 	}
-	r.work += readWork
-	return r.draft.Step(r.header.ID, seq)
+	r.Work += planning.ReadWork
+	return r.Draft.Step(r.header.ID, seq)
 }
 
 // step returns the run's own copy of a step, or nil. Replace its slices and pointers; never write through them.
@@ -153,7 +154,7 @@ func (r *run) step(seq structs.Seq) *structs.Step {
 	}
 	s := new(*before)
 	r.working[seq] = workingStep{before, s}
-	r.draft.Put(s)
+	r.Draft.Put(s)
 	return s
 }
 
@@ -161,7 +162,7 @@ func (r *run) step(seq structs.Seq) *structs.Step {
 func (r *run) add(s *structs.Step) {
 	s.Workflow = r.header.ID
 	r.working[s.Seq] = workingStep{r.working[s.Seq].before, s}
-	r.draft.Put(s)
+	r.Draft.Put(s)
 	r.header.Steps++
 }
 
@@ -170,7 +171,7 @@ func (r *run) remove(s *structs.Step) {
 	if w, ok := r.working[s.Seq]; ok {
 		r.working[s.Seq] = workingStep{before: w.before}
 	}
-	r.draft.Delete(s)
+	r.Draft.Delete(s)
 	r.header.Steps--
 	if s.Allocation != 0 {
 		if r.litter == nil {
@@ -194,13 +195,13 @@ func (r *run) eval() *eval.Context {
 	}
 	memo := r.memos[r.header.ID]
 	if memo == nil {
-		compiled, err := program.Load(r.draft.Spec(r.header.ID).Source())
+		compiled, err := program.Load(r.Draft.Spec(r.header.ID).Source())
 		if err != nil {
 			panic(err) // it compiled when it was submitted
 		}
 		memo = &eval.Memo{Program: compiled}
 		r.memos[r.header.ID] = memo
 	}
-	r.context = &eval.Context{Draft: r.draft, Header: r.header, Now: r.now, Lang: r.lang, Memo: memo, Work: &r.work, Stubs: r.Local != nil}
+	r.context = &eval.Context{Draft: r.Draft, Header: r.header, Now: r.Now, Lang: r.Lang, Memo: memo, Work: &r.Work, Stubs: r.Local != nil}
 	return r.context
 }

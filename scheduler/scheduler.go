@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -70,49 +71,45 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	if s.lines == nil || s.lines.index != view.Cluster().Index {
 		s.lines = loadLines(view.Reader)
 	}
-	p := &pass{
-		Scheduler: s,
-		draft:     state.NewDraft(view),
-		now:       now,
-		random:    rand.New(rand.NewPCG(seed, uint64(now))),
-		cluster:   *view.Cluster(),
-	}
+	p := &pass{Scheduler: s, Context: planning.Context{
+		Draft: state.NewDraft(view), Cluster: *view.Cluster(), Now: now, Random: rand.New(rand.NewPCG(seed, uint64(now))), Lang: s.lang,
+	}}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
-	p.allow(s.PlanRows / 2)
+	p.Allow(s.PlanRows / 2)
 	p.migrate()
 	// Retention and timers that have fallen behind take most of the writes', or a steady flood would outgrow them.
-	p.allow(s.PlanRows * 3 / 4)
+	p.Allow(s.PlanRows * 3 / 4)
 	p.retain()
 	if p.timersBehind() {
-		p.allow(s.PlanRows / 4)
+		p.Allow(s.PlanRows / 4)
 	} else {
 		p.allowRest()
 	}
 	for _, write := range writes {
 		p.result.Outcomes = append(p.result.Outcomes, p.write(write))
-		if p.spent(0) {
+		if p.Spent() {
 			break
 		}
 	}
 	p.allowRest()
 	p.fireTimers()
 	p.sweepNodes()
-	p.allow(s.PlanRows / 4)
+	p.Allow(s.PlanRows / 4)
 	p.tendCrons()
 	p.allowRest()
 	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
 	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
 		p.serveCursors()
 	}
-	p.allow(s.PlanRows / 4)
+	p.Allow(s.PlanRows / 4)
 	p.admitWorkflows()
-	p.allow(s.PlanRows / 2)
+	p.Allow(s.PlanRows / 2)
 	p.grant()
-	p.allow(s.PlanRows / 2)
+	p.Allow(s.PlanRows / 2)
 	p.place()
 	// Again, for the workflows that this pass has finished.
-	p.allow(s.PlanRows / 4)
+	p.Allow(s.PlanRows / 4)
 	p.retain()
 
 	return p.end(view, len(writes))

@@ -9,7 +9,7 @@ import (
 // noteQueueWait records the time that a step has spent at the place which it is leaving, unless that is none.
 func (r *run) noteQueueWait(s *structs.Step) {
 	from := max(s.Place.Since, waitedUntil(s))
-	if s.Kind == structs.KindTop || r.now <= from {
+	if s.Kind == structs.KindTop || r.Now <= from {
 		return
 	}
 	// Only a suspension shuts a gate that has no parallelism.
@@ -18,12 +18,12 @@ func (r *run) noteQueueWait(s *structs.Step) {
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].Kind == kind {
 		from, s.Waited = s.Waited[last].From, s.Waited[:last]
 	}
-	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: kind, From: from, To: r.now})
+	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: kind, From: from, To: r.Now})
 }
 
 func (r *run) beginBackoff(s *structs.Step, until structs.Time) {
 	s.NotBefore = until
-	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: structs.SpanBackoff, From: max(r.now, waitedUntil(s))})
+	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: structs.SpanBackoff, From: max(r.Now, waitedUntil(s))})
 }
 
 // endBackoff ends a step's backoff, if it is in one.
@@ -31,7 +31,7 @@ func (r *run) endBackoff(s *structs.Step) {
 	s.NotBefore = 0
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].To == 0 {
 		s.Waited = slices.Clone(s.Waited)
-		s.Waited[last].To = max(r.now, s.Waited[last].From)
+		s.Waited[last].To = max(r.Now, s.Waited[last].From)
 	}
 }
 

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"fmt"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
@@ -88,13 +89,13 @@ func (r *run) advanceGroup(s *structs.Step) {
 // tryCalls looks for a reference with no value before a group starts any step, as Argo does.
 // It writes no rows, so it pauses only once it has done some work itself.
 func (r *run) tryCalls(group *structs.Step, calls []*program.Call) {
-	enough := r.work + r.lang.Work() + 16*rowWork
+	enough := r.Work + r.Lang.Work() + 16*planning.RowWork
 	for group.SweepAt < group.Width && group.Problem == "" {
 		if r.peek(group.First+structs.Seq(group.SweepAt)) == nil {
 			r.tryCall(group, calls[group.SweepAt])
 		}
 		group.SweepAt++
-		if r.pause(group, r.work+r.lang.Work() >= enough) {
+		if r.pause(group, r.Work+r.Lang.Work() >= enough) {
 			return
 		}
 	}
@@ -105,7 +106,7 @@ func (r *run) unexcused(parent *structs.Step) *structs.Step {
 	if parent.Failed+parent.Errored == 0 {
 		return nil
 	}
-	for child := range r.draft.Block(r.header.ID, parent.First, parent.Width) {
+	for child := range r.Draft.Block(r.header.ID, parent.First, parent.Width) {
 		if child.Kind == structs.KindLoop {
 			if item := r.unexcused(child); item != nil {
 				return item

@@ -3,10 +3,10 @@ package scheduler
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"maps"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -18,17 +18,17 @@ func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
 		return msg.Outcome{Err: err}
 	}
 	stores := event.Stores()
-	if err := cmp.Or(apply.Conflict(p.draft.Reader, event), p.checkLimits(stores)); err != nil {
+	if err := cmp.Or(apply.Conflict(p.Draft.Reader, event), p.checkLimits(stores)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
 	if ref.Name == "" {
-		for ref.Name == "" || p.draft.WorkflowByName(ref) != nil {
+		for ref.Name == "" || p.Draft.WorkflowByName(ref) != nil {
 			ref.Name = event.Metadata.GeneratedName(p.nameSuffix())
 		}
-	} else if other := p.draft.WorkflowByName(ref); other != nil {
+	} else if other := p.Draft.WorkflowByName(ref); other != nil {
 		if event.Replace && !other.Phase.Finished() {
-			return refuse(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
+			return planning.Refuse(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
 		}
 		if !event.Replace || !p.change(other.ID, (*run).retire) {
 			return msg.Outcome{Err: msg.NameTaken(ref)}
@@ -37,26 +37,26 @@ func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
 	objects := p.store(stores)
 	templates := p.unstored(event.Templates)
 
-	p.cluster.LastWorkflow++
-	id, source := p.cluster.LastWorkflow, event.Program.Spec
+	p.Cluster.LastWorkflow++
+	id, source := p.Cluster.LastWorkflow, event.Program.Spec
 	header := &structs.Workflow{
-		ID: id, UID: p.newUID(), Namespace: ref.Namespace, Name: ref.Name,
-		Phase: structs.PhasePending, CreatedAt: p.now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
+		ID: id, UID: p.NewUID(), Namespace: ref.Namespace, Name: ref.Name,
+		Phase: structs.PhasePending, CreatedAt: p.Now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
 		Bytes: len(event.JSON) + len(event.Linked) + structs.ObjectBytes(templates),
 	}
 	if source.Priority != nil {
 		header.Priority = *source.Priority
 	}
-	p.draft.Put(header)
+	p.Draft.Put(header)
 	p.account(nil, header)
 	for _, row := range lookupRows(header) {
-		p.draft.Put(row)
+		p.Draft.Put(row)
 	}
-	p.draft.Put(&structs.Spec{
+	p.Draft.Put(&structs.Spec{
 		Workflow: id, JSON: event.JSON, Linked: event.Linked, Templates: templates, GenerateName: event.Metadata.GenerateName,
 		Labels: maps.Clone(event.Metadata.Labels), Annotations: maps.Clone(event.Metadata.Annotations),
 	})
-	p.draft.Put(&structs.Step{
+	p.Draft.Put(&structs.Step{
 		Workflow: id, Seq: structs.TopSeq, Kind: structs.KindTop, Stage: structs.StageAdmitting, Hidden: true,
 		Phase: structs.PhasePending, Children: structs.Children{First: structs.EntrySeq, Width: 1},
 	})
@@ -72,13 +72,13 @@ func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
 		}
 		r.visit(r.step(structs.TopSeq))
 	})
-	return msg.Outcome{Receipt: structs.Receipt{Workflow: p.draft.Workflow(id), Objects: objects}}
+	return msg.Outcome{Receipt: structs.Receipt{Workflow: p.Draft.Workflow(id), Objects: objects}}
 }
 
 // unstored returns the templates that differ from the stored ones, each with the Version that it stands in for.
 func (p *pass) unstored(templates []*structs.Object) (differing []structs.Object) {
 	for _, t := range templates {
-		stored := cmp.Or(p.draft.Object(t.Kind, t.Namespace, t.Name), &structs.Object{})
+		stored := cmp.Or(p.Draft.Object(t.Kind, t.Namespace, t.Name), &structs.Object{})
 		if !bytes.Equal(stored.JSON, t.JSON) {
 			differing = append(differing, structs.Object{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Version: stored.Version, JSON: t.JSON})
 		}
@@ -105,13 +105,7 @@ func (p *pass) nameSuffix() string {
 	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
 	var suffix [5]byte
 	for i := range suffix {
-		suffix[i] = alphabet[p.random.IntN(len(alphabet))]
+		suffix[i] = alphabet[p.Random.IntN(len(alphabet))]
 	}
 	return string(suffix[:])
-}
-
-// newUID returns a version 4 UUID.
-func (p *pass) newUID() string {
-	a, b := p.random.Uint64(), p.random.Uint64()
-	return fmt.Sprintf("%08x-%04x-4%03x-%04x-%012x", a>>32, a>>16&0xffff, a&0xfff, 0x8000|b>>50, b&(1<<48-1))
 }

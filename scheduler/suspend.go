@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -58,9 +59,9 @@ func (r *run) signal(setting structs.Setting) (matched bool, refusal *msg.Error)
 	if err != nil {
 		return false, msg.Errorf(msg.CodeInvalid, "%v", err)
 	}
-	for waiter := range r.draft.Waiters(structs.PersonQueue(r.header.ID)) {
+	for waiter := range r.Draft.Waiters(structs.PersonQueue(r.header.ID)) {
 		s := r.peek(waiter.Step)
-		if r.wrecked() || !picks.Matches(r.draft.Reader, r.header, s) {
+		if r.wrecked() || !picks.Matches(r.Draft.Reader, r.header, s) {
 			continue
 		}
 		err = r.eval().CheckSupply(s, setting.Outputs)
@@ -84,14 +85,14 @@ func (r *run) signal(setting structs.Setting) (matched bool, refusal *msg.Error)
 func (r *run) deliverSignals(top *structs.Step) bool {
 	for len(top.Signals) > 0 {
 		signal := top.Signals[0]
-		waiter := r.draft.WaiterFrom(&structs.Waiter{Queue: structs.PersonQueue(r.header.ID), Workflow: r.header.ID, Ticket: signal.From})
+		waiter := r.Draft.WaiterFrom(&structs.Waiter{Queue: structs.PersonQueue(r.header.ID), Workflow: r.header.ID, Ticket: signal.From})
 		if waiter == nil || waiter.Ticket > signal.UpTo || r.wrecked() {
 			top.Signals = append([]structs.Signal(nil), top.Signals[1:]...)
 			continue
 		}
 		top.Signals = slices.Clone(top.Signals)
 		top.Signals[0].From = waiter.Ticket + 1
-		if picks, _ := selector.Parse(signal.Selector); picks.Matches(r.draft.Reader, r.header, r.peek(waiter.Step)) {
+		if picks, _ := selector.Parse(signal.Selector); picks.Matches(r.Draft.Reader, r.header, r.peek(waiter.Step)) {
 			r.deliver(r.step(waiter.Step), &signal.Setting)
 		}
 		if r.pause(top, true) {
@@ -107,7 +108,7 @@ func (r *run) deliver(s *structs.Step, setting *structs.Setting) {
 			s.Outputs = append(slices.Clip(s.Outputs), structs.Parameter{Name: value.Name, Value: r.eval().Value(value.Text)})
 		}
 	}
-	s.Message = clip(cmp.Or(setting.Message, s.Message))
+	s.Message = planning.Clip(cmp.Or(setting.Message, s.Message))
 	if setting.Phase != "" {
 		r.endSuspend(s, setting.Phase)
 	}
@@ -127,7 +128,7 @@ func (r *run) advanceSuspend(s *structs.Step, halt *structs.Halt) {
 	switch {
 	case halt != nil && halt.Mode >= structs.HaltStop:
 		r.finishHalted(s, halt)
-	case r.due(s.ResumeAt):
+	case r.Due(s.ResumeAt):
 		r.endSuspend(s, structs.PhaseSucceeded)
 	}
 }

@@ -7,30 +7,27 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// due reports whether an instant is set and has come. None does while scheduling is paused.
-func (p *pass) due(t structs.Time) bool { return t != 0 && t <= p.now && !p.cluster.Paused }
-
 func (p *pass) nextTimer() *structs.Timer {
-	return state.First(state.All[*structs.Timer](p.draft.Reader))
+	return state.First(state.All[*structs.Timer](p.Draft.Reader))
 }
 
 // timersBehind reports whether the earliest timer has been due for longer than a few passes take.
 func (p *pass) timersBehind() bool {
 	const slack = time.Second
 	timer := p.nextTimer()
-	return timer != nil && p.due(timer.At.Add(slack))
+	return timer != nil && p.Due(timer.At.Add(slack))
 }
 
 func (p *pass) fireTimers() {
 	for {
 		timer := p.nextTimer()
-		if timer == nil || !p.due(timer.At) {
+		if timer == nil || !p.Due(timer.At) {
 			return
 		}
-		p.draft.Delete(timer)
+		p.Draft.Delete(timer)
 		switch {
 		case timer.Request != "":
-			p.draft.Delete(&structs.Request{ID: timer.Request})
+			p.Draft.Delete(&structs.Request{ID: timer.Request})
 		case timer.Node != "":
 			p.evict(timer)
 		case timer.Step == 0:
@@ -38,7 +35,7 @@ func (p *pass) fireTimers() {
 		default:
 			p.resume(timer.Workflow, timer.Step)
 		}
-		if p.spent(0) {
+		if p.Spent() {
 			return
 		}
 	}
@@ -46,15 +43,15 @@ func (p *pass) fireTimers() {
 
 // expire acts on the clocks of a step that have run out.
 func (r *run) expire(s *structs.Step) {
-	if r.due(s.NotBefore) {
+	if r.Due(s.NotBefore) {
 		r.endBackoff(s)
 		s.Message = ""
 	}
-	if !r.due(s.Deadline) && !r.due(s.PendingDeadline) {
+	if !r.Due(s.Deadline) && !r.Due(s.PendingDeadline) {
 		return
 	}
 	message := s.DeadlineMessage
-	if r.due(s.PendingDeadline) {
+	if r.Due(s.PendingDeadline) {
 		message = "timeout"
 	}
 	r.endBackoff(s)

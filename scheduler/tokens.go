@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -11,53 +12,53 @@ func (p *pass) createToken(e *msg.TokenEvent) msg.Outcome {
 	token := e.Token
 	namesake, expired, live := p.surveyTokens(token.Name)
 	switch {
-	case e.Bootstrap && !e.Reset && p.cluster.Tokens:
-		return refuse(msg.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
-	case !e.Bootstrap && !p.cluster.Tokens:
-		return refuse(msg.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
-	case !e.Bootstrap && namesake != nil && !namesake.Expired(p.now):
-		return refuse(msg.CodeAlreadyExists, "a token named %s exists", token.Name)
-	case p.draft.Token(token.Hash) != nil:
-		return refuse(msg.CodeAlreadyExists, "a token with that secret exists")
+	case e.Bootstrap && !e.Reset && p.Cluster.Tokens:
+		return planning.Refuse(msg.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
+	case !e.Bootstrap && !p.Cluster.Tokens:
+		return planning.Refuse(msg.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
+	case !e.Bootstrap && namesake != nil && !namesake.Expired(p.Now):
+		return planning.Refuse(msg.CodeAlreadyExists, "a token named %s exists", token.Name)
+	case p.Draft.Token(token.Hash) != nil:
+		return planning.Refuse(msg.CodeAlreadyExists, "a token with that secret exists")
 	}
 	if err := limits.Tokens.Check("the number of tokens", live+1); err != nil && !e.Bootstrap {
-		return refuse(msg.CodeTooLarge, "%v", err)
+		return planning.Refuse(msg.CodeTooLarge, "%v", err)
 	}
 	// One expired token goes for each that comes, so they cannot pile up.
 	for _, old := range []*structs.Token{namesake, expired} {
 		if old != nil {
-			p.draft.Delete(old)
+			p.Draft.Delete(old)
 		}
 	}
-	token.CreatedAt = p.now
+	token.CreatedAt = p.Now
 	if e.TTL > 0 {
-		token.ExpiresAt = p.now.Add(e.TTL)
+		token.ExpiresAt = p.Now.Add(e.TTL)
 	}
-	p.draft.Put(&token)
-	p.cluster.Tokens, p.cluster.TokensFrom = true, 0
+	p.Draft.Put(&token)
+	p.Cluster.Tokens, p.Cluster.TokensFrom = true, 0
 	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
 func (p *pass) revokeToken(name string) msg.Outcome {
 	token, _, _ := p.surveyTokens(name)
 	if token == nil {
-		return refuse(msg.CodeNotFound, "token %.300s not found", name)
+		return planning.Refuse(msg.CodeNotFound, "token %.300s not found", name)
 	}
 	if managesForGood(token) && !p.hasOtherManager(token) {
-		return refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
+		return planning.Refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
 	}
-	p.draft.Delete(token)
-	p.cluster.TokensFrom = 0
+	p.Draft.Delete(token)
+	p.Cluster.TokensFrom = 0
 	return msg.Outcome{Receipt: structs.Receipt{Token: token}}
 }
 
 // surveyTokens finds the token of a name and one that has expired, and counts those that have not.
 func (p *pass) surveyTokens(name string) (named, expired *structs.Token, live int) {
-	for token := range state.All[*structs.Token](p.draft.Reader) {
+	for token := range state.All[*structs.Token](p.Draft.Reader) {
 		if token.Name == name {
 			named = token
 		}
-		if token.Expired(p.now) {
+		if token.Expired(p.Now) {
 			expired = token
 		} else {
 			live++
@@ -67,7 +68,7 @@ func (p *pass) surveyTokens(name string) (named, expired *structs.Token, live in
 }
 
 func (p *pass) hasOtherManager(token *structs.Token) bool {
-	for other := range state.All[*structs.Token](p.draft.Reader) {
+	for other := range state.All[*structs.Token](p.Draft.Reader) {
 		if other.Hash != token.Hash && managesForGood(other) {
 			return true
 		}

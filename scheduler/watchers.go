@@ -20,11 +20,11 @@ func (r *run) watcherPlace(gate, watcher structs.Seq) *structs.Waiter {
 func (r *run) watch(s *structs.Step, subjects program.Subjects) {
 	keep := func(gate structs.Seq, wanted bool) {
 		switch place := r.watcherPlace(gate, s.Seq); {
-		case r.draft.Has(place) == wanted:
+		case r.Draft.Has(place) == wanted:
 		case wanted:
-			r.draft.Put(place)
+			r.Draft.Put(place)
 		default:
-			r.draft.Delete(place)
+			r.Draft.Delete(place)
 		}
 	}
 	keep(structs.TopSeq, subjects&program.WatchWorkflow != 0)
@@ -62,7 +62,7 @@ func (r *run) alertWatchers(s *structs.Step) {
 }
 
 func (r *run) markWatchers(gate structs.Seq) {
-	if first := r.draft.WaiterFrom(r.watcherPlace(gate, 0)); first != nil {
+	if first := r.Draft.WaiterFrom(r.watcherPlace(gate, 0)); first != nil {
 		r.step(gate).Notified = int(first.Step)
 		r.later(gate)
 	}
@@ -71,7 +71,7 @@ func (r *run) markWatchers(gate structs.Seq) {
 // notifyWatchers tests the hooks of a marked queue's steps, from where an earlier plan left off.
 func (r *run) notifyWatchers(gate *structs.Step) {
 	for gate.Notified != 0 {
-		place := r.draft.WaiterFrom(r.watcherPlace(gate.Seq, structs.Seq(gate.Notified)))
+		place := r.Draft.WaiterFrom(r.watcherPlace(gate.Seq, structs.Seq(gate.Notified)))
 		if place == nil {
 			gate.Notified = 0
 			return

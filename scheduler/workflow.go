@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -12,11 +13,11 @@ func (r *run) readParameters() {
 	if r.wrecked() {
 		return
 	}
-	stored := new(*r.draft.Spec(r.header.ID))
-	r.draft.Put(stored)
+	stored := new(*r.Draft.Spec(r.header.ID))
+	r.Draft.Put(stored)
 	earlier := stored.Parameters
 	if err := r.eval().Prepare(stored); err != nil {
-		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: clip(err.Error())})
+		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
 	}
 	structs.KeepMoments(stored.Parameters, earlier)
 }
@@ -39,12 +40,12 @@ func shutdownMessage(strategy structs.Shutdown) string {
 // openTop starts the workflow's clock.
 func (r *run) openTop(top *structs.Step) {
 	source := r.eval().Program.Spec
-	r.header.Phase, r.header.Message, r.header.StartedAt = structs.PhaseRunning, "", r.now
+	r.header.Phase, r.header.Message, r.header.StartedAt = structs.PhaseRunning, "", r.Now
 	if source.Parallelism != nil {
 		top.Parallelism = int(*source.Parallelism)
 	}
 	if seconds := source.ActiveDeadlineSeconds; seconds != nil && *seconds > 0 {
-		limit(top, r.now.Add(eval.Seconds(*seconds)), stepDeadlineMessage)
+		limit(top, r.Now.Add(eval.Seconds(*seconds)), stepDeadlineMessage)
 	}
 }
 
@@ -79,8 +80,8 @@ func (r *run) concludeWorkflow(top *structs.Step) {
 		}
 	}
 	r.vacate()
-	r.header.Phase, r.header.Message, r.header.FinishedAt = top.Phase, top.Message, r.now
-	r.header.FinishedIndex, r.header.ExpiresAt, top.Signals = r.draft.Index(), r.expiry(), nil
+	r.header.Phase, r.header.Message, r.header.FinishedAt = top.Phase, top.Message, r.Now
+	r.header.FinishedIndex, r.header.ExpiresAt, top.Signals = r.Draft.Index(), r.expiry(), nil
 }
 
 func (r *run) exitHandler(entry *structs.Step) *structs.Step {

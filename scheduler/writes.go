@@ -1,18 +1,19 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // write applies one write, unless its request ID shows that it has been applied before.
 func (p *pass) write(write msg.Write) msg.Outcome {
-	if earlier := p.draft.Repeated(write.RequestID, write.Digest); earlier != nil {
+	if earlier := p.Draft.Repeated(write.RequestID, write.Digest); earlier != nil {
 		return *earlier
 	}
 	outcome := p.apply(write.Event)
 	if outcome.Err == nil {
-		p.draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.now)
+		p.Draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.Now)
 	}
 	return outcome
 }
@@ -44,8 +45,8 @@ func (p *pass) apply(event msg.Event) msg.Outcome {
 	case msg.DeleteLockEvent:
 		return p.deleteLock(&e)
 	case msg.CollectEvent:
-		p.cluster.CollectUpTo = p.draft.Index()
-		return msg.Outcome{Receipt: structs.Receipt{Index: p.cluster.CollectUpTo}}
+		p.Cluster.CollectUpTo = p.Draft.Index()
+		return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
 	case msg.DeleteEvent:
 		return p.act(e.WorkflowRef, func(r *run) *msg.Error {
 			r.hide()
@@ -68,29 +69,25 @@ func (p *pass) apply(event msg.Event) msg.Outcome {
 	case msg.NodeEvent:
 		return p.applyToNodes(e)
 	default:
-		return refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
+		return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
 	}
 }
 
 // act runs a user's action on a named workflow. An action that refuses must have changed nothing.
 func (p *pass) act(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Outcome {
-	header := p.draft.WorkflowByName(ref)
+	header := p.Draft.WorkflowByName(ref)
 	if header == nil && ref.Archived {
-		return refuse(msg.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
+		return planning.Refuse(msg.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	} else if header == nil {
-		return refuse(msg.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
+		return planning.Refuse(msg.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	}
 	var outcome msg.Outcome
 	if !p.change(header.ID, func(r *run) { outcome.Workflow, outcome.Err = r.header, action(r) }) {
-		return refuse(msg.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
+		return planning.Refuse(msg.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
 	}
 	return outcome
 }
 
 func (r *run) alreadyFinished() *msg.Error {
 	return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
-}
-
-func refuse(code msg.Code, format string, args ...any) msg.Outcome {
-	return msg.Outcome{Err: msg.Errorf(code, format, args...)}
 }
