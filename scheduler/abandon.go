@@ -9,7 +9,7 @@ import (
 
 // sweepNodes ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
 // It looks only at what the nodes' rows say now, so a node that registers meanwhile keeps the rest.
-func (p *pass) sweepNodes() {
+func (p Registry) sweepNodes() {
 	if !p.Cluster.LostNodes {
 		return
 	}
@@ -23,10 +23,10 @@ func (p *pass) sweepNodes() {
 }
 
 // abandon reports whether the plan had room for all that a node has forfeited.
-func (p *pass) abandon(node *structs.Node) bool {
+func (p Registry) abandon(node *structs.Node) bool {
 	for _, allocation := range slices.Collect(p.Draft.Allocations(node.ID)) {
 		if cause := node.Forfeits(allocation); cause != "" {
-			p.report(node.ID, &structs.AllocationReport{ID: allocation.ID, End: &structs.TaskEnd{Error: cause}})
+			p.Workflows.FailTask(allocation, cause)
 			if p.Spent() {
 				return false
 			}
@@ -36,12 +36,12 @@ func (p *pass) abandon(node *structs.Node) bool {
 }
 
 // forget ends the tasks that wait for a purged node, drops its clean-ups and then its row, and reports whether the plan has room left.
-func (p *pass) forget(id structs.NodeID) bool {
-	if !p.unpin(id) {
+func (p Registry) forget(id structs.NodeID) bool {
+	if !p.Workflows.unpin(id) {
 		return false
 	}
 	for cleanup := state.First(p.Draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.Draft.Cleanups(id)) {
-		p.cleaned(id, cleanup.ID, unanswered(cleanup))
+		p.Workflows.AbandonCleanup(cleanup)
 		if p.Spent() {
 			return false
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // orderCleanup tells the nodes to remove what they keep of the run's litter. Nothing waits for them to do so.
@@ -29,12 +30,18 @@ func (p *pass) order(cleanup *structs.Cleanup) bool {
 	return true
 }
 
-// cleaned closes a clean-up. undeleted, if set, is why its artifact is still there.
-func (p *pass) cleaned(node structs.NodeID, id uint64, undeleted string) {
-	cleanup := p.Draft.Cleanup(node, id)
-	if cleanup == nil {
-		return
+func (p *pass) confirmCleanup(e msg.CleanedEvent) msg.Outcome {
+	if cleanup := p.Draft.Cleanup(e.Node, e.Cleanup); cleanup != nil {
+		p.cleaned(cleanup, e.Undeleted)
 	}
+	return msg.Outcome{}
+}
+
+// AbandonCleanup closes a clean-up whose node has been purged.
+func (p *pass) AbandonCleanup(cleanup *structs.Cleanup) { p.cleaned(cleanup, unanswered(cleanup)) }
+
+// cleaned closes a clean-up. undeleted, if set, is why its artifact is still there.
+func (p *pass) cleaned(cleanup *structs.Cleanup, undeleted string) {
 	p.Draft.Delete(cleanup)
 	if p.Draft.Workflow(cleanup.Workflow) == nil {
 		return

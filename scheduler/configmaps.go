@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
+func (p Catalog) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range configMaps {
 		old := p.Draft.ConfigMap(given.Namespace, given.Name)
@@ -31,10 +31,10 @@ func (p *pass) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool)
 	return changes
 }
 
-func (p *pass) deleteConfigMap(namespace, name string) msg.Outcome {
-	configMap := p.Draft.ConfigMap(namespace, name)
+func (p Catalog) deleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
+	configMap := p.Draft.ConfigMap(e.Namespace, e.Name)
 	if configMap == nil {
-		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", name, namespace)
+		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", e.Name, e.Namespace)
 	}
 	p.Draft.Delete(configMap)
 	p.followSettings(configMap)
@@ -42,8 +42,8 @@ func (p *pass) deleteConfigMap(namespace, name string) msg.Outcome {
 }
 
 // followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.
-func (p *pass) followSettings(configMap *structs.ConfigMap) {
+func (p Catalog) followSettings(configMap *structs.ConfigMap) {
 	if configMap.IsSettings() {
-		p.reviewAdmissions()
+		p.Workflows.reviewAdmissions()
 	}
 }

@@ -31,16 +31,31 @@ const (
 	atOnce structs.Time = 1
 )
 
+// cronWorkflows is what a Runner needs of the step machine.
+type cronWorkflows interface {
+	Submit(msg.SubmitEvent) msg.Outcome
+	Terminate(structs.WorkflowID)
+	// Retire moves a finished workflow to the archive.
+	Retire(structs.WorkflowID) bool
+	Delete(structs.WorkflowID)
+}
+
+// Runner acts on the CronWorkflows during one pass.
+type Runner struct {
+	*planning.Context
+	Workflows cronWorkflows
+}
+
 // cron is a CronWorkflow that is being changed.
 type cron struct {
-	*pass
+	Runner
 	structs.Cron
 	object *structs.Object
 	spec   spec.CronWorkflowSpec
 }
 
-func (p *pass) openCron(object *structs.Object) *cron {
-	c := &cron{pass: p, object: object, Cron: structs.Cron{Namespace: object.Namespace, Name: object.Name}}
+func (p Runner) openCron(object *structs.Object) *cron {
+	c := &cron{Runner: p, object: object, Cron: structs.Cron{Namespace: object.Namespace, Name: object.Name}}
 	if row := p.Draft.Cron(object.Namespace, object.Name); row != nil {
 		c.Cron = *row
 	}
@@ -91,7 +106,7 @@ func (c *cron) nextOf(schedule string, t time.Time) (time.Time, error) {
 }
 
 // reschedule takes a new spec. An instant that is due stays due, unless the schedule has changed.
-func (p *pass) reschedule(object *structs.Object) {
+func (p Runner) reschedule(object *structs.Object) {
 	c := p.openCron(object)
 	c.Dropped, c.LastDropped = 0, 0
 	if c.Stopped && !reflect.DeepEqual(c.spec.StopStrategy, p.openCron(p.Draft.Object(object.Kind, object.Namespace, object.Name)).spec.StopStrategy) {
@@ -105,20 +120,7 @@ func (p *pass) reschedule(object *structs.Object) {
 	c.save()
 }
 
-func (p *pass) suspendCron(e *msg.SuspendCronEvent) msg.Outcome {
-	old := p.Draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
-	if old == nil {
-		return msg.Outcome{Err: msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
-	}
-	if c, object := p.openCron(old), *old; c.spec.Suspended() != e.Suspend {
-		c.spec.SetSuspended(e.Suspend)
-		object.JSON, _ = json.Marshal(&c.spec) // It has been marshalled before.
-		p.putObject(&object)
-	}
-	return msg.Outcome{}
-}
-
-func (p *pass) dropCron(object *structs.Object) {
+func (p Runner) dropCron(object *structs.Object) {
 	row := p.Draft.Cron(object.Namespace, object.Name)
 	p.Draft.Delete(row)
 	p.hideAll(row.Active)
@@ -127,7 +129,7 @@ func (p *pass) dropCron(object *structs.Object) {
 }
 
 // dropHistory deletes a batch of a deleted CronWorkflow's finished workflows, and leaves a row for the rest.
-func (p *pass) dropHistory(rest structs.Cron) {
+func (p Runner) dropHistory(rest structs.Cron) {
 	for _, history := range []*[]structs.WorkflowID{&rest.Successes, &rest.Failures} {
 		n := min(len(*history), historyBatch)
 		p.hideAll((*history)[:n])
@@ -139,22 +141,22 @@ func (p *pass) dropHistory(rest structs.Cron) {
 	}
 }
 
-func (p *pass) hideAll(ids []structs.WorkflowID) {
+func (p Runner) hideAll(ids []structs.WorkflowID) {
 	for _, id := range ids {
 		if p.isListed(id) {
-			p.change(id, (*run).hide)
+			p.Workflows.Delete(id)
 		}
 	}
 }
 
 // isListed reports whether a workflow has been neither deleted nor archived.
-func (p *pass) isListed(id structs.WorkflowID) bool {
+func (p Runner) isListed(id structs.WorkflowID) bool {
 	w := p.Draft.Workflow(id)
 	return w != nil && !w.Deleting && !w.Archived
 }
 
 // noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
-func (p *pass) noteEnd(w *structs.Workflow) {
+func (p Runner) noteEnd(w *structs.Workflow) {
 	if stored := p.Draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
 		p.Cluster.NextCron = atOnce
 	}
@@ -162,7 +164,7 @@ func (p *pass) noteEnd(w *structs.Workflow) {
 
 // tendCrons counts the workflows that have ended, and starts those that are due. An instant is passed
 // in the same plan that starts its workflow, so it fires once whatever becomes of the leader.
-func (p *pass) tendCrons() {
+func (p Runner) tendCrons() {
 	if !p.Due(p.Cluster.NextCron) {
 		return
 	}
@@ -186,7 +188,7 @@ func (p *pass) tendCrons() {
 	}
 }
 
-func (p *pass) tendCron(row *structs.Cron) {
+func (p Runner) tendCron(row *structs.Cron) {
 	if row.Deleted {
 		p.Draft.Delete(row)
 		p.dropHistory(*row)
@@ -200,7 +202,7 @@ func (p *pass) tendCron(row *structs.Cron) {
 	c.save()
 }
 
-func (p *pass) hasEnded(id structs.WorkflowID) bool {
+func (p Runner) hasEnded(id structs.WorkflowID) bool {
 	w := p.Draft.Workflow(id)
 	return w == nil || w.Phase.Finished()
 }
@@ -250,7 +252,7 @@ func (c *cron) trim() {
 		}
 		for _, id := range history[:extra] {
 			if c.isListed(id) && c.hasEnded(id) {
-				c.change(id, (*run).retire)
+				c.Workflows.Retire(id)
 			}
 		}
 		return history[extra:]
@@ -311,10 +313,10 @@ func (c *cron) fire(instant structs.Time) error {
 	}
 	for _, id := range c.Active {
 		if c.spec.ConcurrencyPolicy == spec.ConcurrencyReplace {
-			c.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
+			c.Workflows.Terminate(id)
 		}
 	}
-	outcome := c.submit(&event)
+	outcome := c.Workflows.Submit(event)
 	if outcome.Err != nil {
 		return outcome.Err
 	}

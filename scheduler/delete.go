@@ -3,6 +3,7 @@ package scheduler
 import (
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // hide takes a workflow out of every query and terminates it. Its rows are purged once it has finished.
@@ -41,4 +42,14 @@ func (r *run) purge(top *structs.Step) {
 	r.remove(top)
 	r.Draft.Delete(&structs.Spec{Workflow: id})
 	r.Draft.Delete(r.header)
+}
+
+// Delete begins to delete a workflow.
+func (p *pass) Delete(id structs.WorkflowID) { p.change(id, (*run).hide) }
+
+func (p *pass) deleteWorkflow(e msg.DeleteEvent) msg.Outcome {
+	return p.act(e.WorkflowRef, func(r *run) *msg.Error {
+		r.hide()
+		return nil
+	})
 }

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -15,10 +16,10 @@ func checkDevices(wanted structs.Resources) error {
 }
 
 // freeDevices returns the lowest indexes that no live allocation of a node has, for each kind of device wanted.
-func (p *pass) freeDevices(node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
+func freeDevices(r state.Reader, node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
 	for _, name := range wanted.Devices() {
 		taken := map[int]bool{}
-		for allocation := range p.Draft.Allocations(node) {
+		for allocation := range r.Allocations(node) {
 			for _, index := range allocation.Devices[name] {
 				taken[index] = true
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 // drainNode replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
-func (p *pass) drainNode(e *msg.DrainEvent) msg.Outcome {
+func (p Registry) drainNode(e msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
 		return planning.Refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
@@ -31,20 +31,15 @@ func (p *pass) drainNode(e *msg.DrainEvent) msg.Outcome {
 }
 
 // evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
-func (p *pass) evict(timer *structs.Timer) {
+func (p Registry) evict(timer *structs.Timer) {
 	for _, allocation := range slices.Collect(p.Draft.Allocations(timer.Node)) {
 		if allocation.Stop {
 			continue
 		}
-		told := p.change(allocation.Workflow, func(r *run) {
-			s := r.step(allocation.Step)
-			r.stopTask(s, drainMessage(s))
-		})
+		told := p.Workflows.EvictTask(allocation)
 		if told && p.Spent() {
 			p.Draft.Put(timer)
 			return
 		}
 	}
 }
-
-func drainMessage(s *structs.Step) string { return "its node " + s.NodeName + " was drained" }

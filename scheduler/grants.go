@@ -3,58 +3,28 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // contest has the pass look for grants that a lock can make.
-func (p *pass) contest(lock string) {
+func contest(p *planning.Context, lock string) {
 	if old := p.Draft.Contest(lock); old == nil || !old.Due {
 		p.Draft.Put(&structs.Contest{Lock: lock, Due: true})
 	}
 }
 
-// grant hands out free permits. It runs after all that can release one and before placement,
-// so a release, the grant and the start of the next task are one plan.
-func (p *pass) grant() {
-	for granted := false; ; granted = true {
-		waiter := p.nextGrant()
-		if waiter == nil {
-			return
-		}
-		if granted && p.Spent() {
-			p.grantLater()
-			return
-		}
-		p.Cluster.LockTurn = waiter.Queue.Name
-		if !p.change(waiter.Workflow, func(r *run) { r.admitWaiter(r.step(waiter.Step)) }) {
-			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
-			return
-		}
-	}
-}
-
 // grantLater leaves the contests to the next pass.
-func (p *pass) grantLater() {
-	for _, contest := range slices.Collect(state.All[*structs.Contest](p.Draft.Reader)) {
-		p.contest(contest.Lock)
+func grantLater(p *planning.Context) {
+	for _, c := range slices.Collect(state.All[*structs.Contest](p.Draft.Reader)) {
+		contest(p, c.Lock)
 		p.More = true
 	}
 }
 
-func (r *run) admitWaiter(s *structs.Step) {
-	r.expire(s)
-	if r.haltOf(s) == nil {
-		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.Now.Sub(s.Place.Since))
-		r.take(s, r.locksNamed(s.Locks))
-		r.dequeue(s)
-		r.admit(s, structs.TopSeq)
-	}
-	r.visit(s)
-}
-
 // nextGrant returns a waiter that can have all its locks, taking the locks in turn, and closes the contests that are over.
-func (p *pass) nextGrant() *structs.Waiter {
+func nextGrant(p *planning.Context) *structs.Waiter {
 	contests := slices.Collect(state.All[*structs.Contest](p.Draft.Reader))
 	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > p.Cluster.LockTurn }), 0)
 	reserving := false
@@ -64,7 +34,7 @@ func (p *pass) nextGrant() *structs.Waiter {
 			p.Draft.Delete(contest)
 			continue
 		}
-		waiter, passedOver := p.firstInLine(lock)
+		waiter, passedOver := firstInLine(p, lock)
 		switch {
 		case waiter != nil:
 			return waiter
@@ -77,14 +47,14 @@ func (p *pass) nextGrant() *structs.Waiter {
 		reserving = reserving || lock.Short()
 	}
 	if reserving {
-		return p.firstOfHolders()
+		return firstOfHolders(p)
 	}
 	return nil
 }
 
 // firstInLine returns the first waiter of a lock that can have all its locks. One that cannot has a permit kept for it,
 // so no more waiters are looked at than there are free permits.
-func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOver bool) {
+func firstInLine(p *planning.Context, lock *structs.Lock) (first *structs.Waiter, passedOver bool) {
 	free := lock.Free()
 	if free == 0 {
 		return nil, false
@@ -94,7 +64,7 @@ func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOve
 			passedOver = true
 			continue
 		}
-		if p.canTake(waiter, func(other *structs.Lock) bool {
+		if canTake(p, waiter, func(other *structs.Lock) bool {
 			return other.Name == lock.Name || p.Draft.KeptFrom(other, waiter) == nil
 		}) {
 			return waiter, passedOver
@@ -109,7 +79,7 @@ func (p *pass) firstInLine(lock *structs.Lock) (first *structs.Waiter, passedOve
 
 // firstOfHolders returns the first waiter that only kept permits hold up, and whose workflow already holds a lock.
 // It may take them, since those for whom they are kept may be waiting for that workflow.
-func (p *pass) firstOfHolders() (first *structs.Waiter) {
+func firstOfHolders(p *planning.Context) (first *structs.Waiter) {
 	seen := map[structs.WorkflowID]bool{}
 	for holder := range state.All[*structs.Holder](p.Draft.Reader) {
 		if seen[holder.Workflow] {
@@ -117,7 +87,7 @@ func (p *pass) firstOfHolders() (first *structs.Waiter) {
 		}
 		seen[holder.Workflow] = true
 		for head := range p.Draft.LockSetHeads(holder.Workflow) {
-			if (first == nil || head.Before(first)) && p.Draft.CanStart(head.Workflow) && p.canTake(head, func(*structs.Lock) bool { return true }) {
+			if (first == nil || head.Before(first)) && p.Draft.CanStart(head.Workflow) && canTake(p, head, func(*structs.Lock) bool { return true }) {
 				first = head.InQueueOf(p.Draft.Step(head.Workflow, head.Step).Locks[0])
 			}
 		}
@@ -126,8 +96,26 @@ func (p *pass) firstOfHolders() (first *structs.Waiter) {
 }
 
 // canTake reports whether each lock of a waiter has a free permit that it may have.
-func (p *pass) canTake(waiter *structs.Waiter, mayHave func(*structs.Lock) bool) bool {
-	locks := p.locksNamed(p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
+func canTake(p *planning.Context, waiter *structs.Waiter, mayHave func(*structs.Lock) bool) bool {
+	locks := locksNamed(p, p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
 	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 }) &&
 		!slices.ContainsFunc(locks, func(lock structs.Lock) bool { return !mayHave(&lock) })
+}
+
+// locksNamed returns copies of locks that are in use.
+func locksNamed(p *planning.Context, names []string) []structs.Lock {
+	locks := make([]structs.Lock, len(names))
+	for i, name := range names {
+		locks[i] = *p.Draft.Lock(name)
+	}
+	return locks
+}
+
+// putLock stores a lock, or drops its row if that says nothing that is not known otherwise.
+func putLock(p *planning.Context, lock structs.Lock) {
+	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
+		p.Draft.Put(&lock)
+	} else {
+		p.Draft.Delete(&lock)
+	}
 }

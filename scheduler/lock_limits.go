@@ -15,7 +15,7 @@ import (
 )
 
 // findLock returns a lock's row, or the row that its first use gives it.
-func (p *pass) findLock(wanted structs.Lock) (structs.Lock, error) {
+func (p Catalog) findLock(wanted structs.Lock) (structs.Lock, error) {
 	namespace, kind, name := structs.SplitLockName(wanted.Name)
 	switch lock := p.Draft.Lock(wanted.Name); {
 	case lock != nil && lock.Mutex != wanted.Mutex:
@@ -54,13 +54,13 @@ func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 }
 
 // locksOn returns the semaphores in use whose limits are in a ConfigMap, and the prefix of their names.
-func (p *pass) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, prefix string) {
+func (p Catalog) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, prefix string) {
 	prefix = structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/")
 	return slices.Collect(p.Draft.Locks(prefix)), prefix
 }
 
 // checkLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
-func (p *pass) checkLimits(e *msg.ApplyEvent) *msg.Error {
+func (p Catalog) checkLimits(e msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
 		if e.CreateOnly && p.Draft.Has(configMap) {
 			continue
@@ -76,7 +76,7 @@ func (p *pass) checkLimits(e *msg.ApplyEvent) *msg.Error {
 }
 
 // followLimits gives the semaphores in use a ConfigMap's limits. One whose entry is gone keeps its last.
-func (p *pass) followLimits(configMap *structs.ConfigMap) {
+func (p Catalog) followLimits(configMap *structs.ConfigMap) {
 	locks, prefix := p.locksOn(configMap)
 	for _, lock := range locks {
 		if limit, err := limitIn(configMap, lock.Name[len(prefix):]); err == nil && limit != lock.Limit {
@@ -85,14 +85,14 @@ func (p *pass) followLimits(configMap *structs.ConfigMap) {
 	}
 }
 
-func (p *pass) changeLimit(lock structs.Lock, limit int) {
+func (p Catalog) changeLimit(lock structs.Lock, limit int) {
 	lock.Limit = limit
-	p.putLock(lock)
-	p.contest(lock.Name)
+	putLock(p.Context, lock)
+	contest(p.Context, lock.Name)
 }
 
 // setLimit is `lock set`.
-func (p *pass) setLimit(e *msg.LimitEvent) msg.Outcome {
+func (p Catalog) setLimit(e msg.LimitEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err == nil {
 		err = structs.CheckLockName(full)
@@ -138,7 +138,7 @@ func (p *pass) setLimit(e *msg.LimitEvent) msg.Outcome {
 
 // limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of that ConfigMap or else an empty one.
 // Other locks have neither.
-func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg.Error) {
+func (p Catalog) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg.Error) {
 	namespace, kind, name := structs.SplitLockName(lock)
 	if kind != structs.LockConfigMap {
 		return nil, "", nil
@@ -162,7 +162,7 @@ func (p *pass) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg
 }
 
 // deleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
-func (p *pass) deleteLock(e *msg.DeleteLockEvent) msg.Outcome {
+func (p Catalog) deleteLock(e msg.DeleteLockEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
 		return planning.Refuse(msg.CodeInvalid, "%v", err)
@@ -197,7 +197,7 @@ func hasKey(configMap *structs.ConfigMap, key string) bool {
 
 // resolveLock returns the full name of the lock whose name ends as given: one in use, or else a ConfigMap's limit.
 // A plain word that is neither names a new database semaphore.
-func (p *pass) resolveLock(namespace, given string) (string, error) {
+func (p Catalog) resolveLock(namespace, given string) (string, error) {
 	if _, kind, _ := structs.SplitLockName(given); kind.Valid() {
 		return given, nil
 	}

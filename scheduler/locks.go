@@ -45,7 +45,7 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 	}
 	s.Locks = nil
 	for i := range locks {
-		locks[i], err = r.findLock(locks[i])
+		locks[i], err = r.catalog.findLock(locks[i])
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +74,7 @@ func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
 func (r *run) take(s *structs.Step, locks []structs.Lock) {
 	for _, lock := range locks {
 		lock.Holders++
-		r.putLock(lock)
+		putLock(r.Context, lock)
 		r.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.Now})
 	}
 	s.Locked = len(locks) > 0
@@ -84,12 +84,12 @@ func (r *run) take(s *structs.Step, locks []structs.Lock) {
 // unlock gives back a step's permits. The grants that this allows are made later in the same pass.
 func (r *run) unlock(s *structs.Step) {
 	if s.Locked {
-		for _, lock := range r.locksNamed(s.Locks) {
+		for _, lock := range locksNamed(r.Context, s.Locks) {
 			lock.Holders--
-			r.putLock(lock)
+			putLock(r.Context, lock)
 			r.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
 			if lock.Free() > 0 && isContested(lock) {
-				r.contest(lock.Name)
+				contest(r.Context, lock.Name)
 			}
 		}
 		r.header.Locks -= len(s.Locks)
@@ -107,36 +107,49 @@ func (r *run) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	}
 	for _, lock := range locks {
 		lock.Waiting++
-		r.putLock(lock)
+		putLock(r.Context, lock)
 		r.Draft.Put(s.Place.InQueueOf(lock.Name))
 		if lock.Short() {
-			r.contest(lock.Name)
+			contest(r.Context, lock.Name)
 		}
 	}
 }
 
 func (r *run) leaveLockQueues(s *structs.Step) {
-	for _, lock := range r.locksNamed(s.Locks) {
+	for _, lock := range locksNamed(r.Context, s.Locks) {
 		lock.Waiting--
-		r.putLock(lock)
+		putLock(r.Context, lock)
 		r.Draft.Delete(s.Place.InQueueOf(lock.Name))
 	}
 }
 
-// locksNamed returns copies of locks that are in use.
-func (p *pass) locksNamed(names []string) []structs.Lock {
-	locks := make([]structs.Lock, len(names))
-	for i, name := range names {
-		locks[i] = *p.Draft.Lock(name)
+// grant hands out free permits. It runs after all that can release one and before placement,
+// so a release, the grant and the start of the next task are one plan.
+func (p *pass) grant() {
+	for granted := false; ; granted = true {
+		waiter := nextGrant(p.Context)
+		if waiter == nil {
+			return
+		}
+		if granted && p.Spent() {
+			grantLater(p.Context)
+			return
+		}
+		p.Cluster.LockTurn = waiter.Queue.Name
+		if !p.change(waiter.Workflow, func(r *run) { r.admitWaiter(r.step(waiter.Step)) }) {
+			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+			return
+		}
 	}
-	return locks
 }
 
-// putLock stores a lock, or drops its row if that says nothing that is not known otherwise.
-func (p *pass) putLock(lock structs.Lock) {
-	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
-		p.Draft.Put(&lock)
-	} else {
-		p.Draft.Delete(&lock)
+func (r *run) admitWaiter(s *structs.Step) {
+	r.expire(s)
+	if r.haltOf(s) == nil {
+		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.Now.Sub(s.Place.Since))
+		r.take(s, locksNamed(r.Context, s.Locks))
+		r.dequeue(s)
+		r.admit(s, structs.TopSeq)
 	}
+	r.visit(s)
 }

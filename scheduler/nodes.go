@@ -8,33 +8,27 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) applyToNodes(event msg.NodeEvent) msg.Outcome {
-	switch e := event.(type) {
-	case msg.RegisterEvent:
-		return p.register(&e)
-	case msg.LeaveEvent:
-		p.leave(e.Node)
-	case msg.SilenceEvent:
-		p.silence(&e)
-	case msg.DrainEvent:
-		return p.drainNode(&e)
-	case msg.PurgeEvent:
-		return p.purgeNode(e.Node)
-	case msg.PauseEvent:
-		p.Cluster.Paused = e.Paused
-	case msg.ReportEvent:
-		p.report(e.Node, &e.Report)
-	case msg.CleanedEvent:
-		p.cleaned(e.Node, e.Cleanup, e.Undeleted)
-	default:
-		return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
-	}
-	return msg.Outcome{}
+// nodeWorkflows is what a Registry needs of the step machine.
+type nodeWorkflows interface {
+	// FailTask ends a task as Error, without waiting for its node.
+	FailTask(allocation *structs.Allocation, cause string)
+	// EvictTask tells a task to stop because of a drain, and reports whether it did.
+	EvictTask(*structs.Allocation) bool
+	// AbandonCleanup closes a clean-up that its node will never confirm.
+	AbandonCleanup(*structs.Cleanup)
+	// unpin deals with the tasks that can run only on a purged node, and reports whether the plan had room for that.
+	unpin(structs.NodeID) bool
+}
+
+// Registry changes the nodes' rows during one pass.
+type Registry struct {
+	*planning.Context
+	Workflows nodeWorkflows
 }
 
 // register ends a node's silence, and with it any sweep: what was not given up yet stays live,
 // and what was keeps the node settling for as long as it runs.
-func (p *pass) register(e *msg.RegisterEvent) msg.Outcome {
+func (p Registry) register(e msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
 	node := structs.Node{ID: given.ID}
 	if known := p.Draft.Node(given.ID); known != nil {
@@ -53,18 +47,19 @@ func (p *pass) register(e *msg.RegisterEvent) msg.Outcome {
 }
 
 // leave does not bring back a lost node, whose allocations may still be being given up.
-func (p *pass) leave(id structs.NodeID) {
-	if known := p.Draft.Node(id); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
+func (p Registry) leave(e msg.LeaveEvent) msg.Outcome {
+	if known := p.Draft.Node(e.Node); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
 		node := *known
 		p.setStatus(&node, structs.NodeLeft)
 		p.Draft.Put(&node)
 	}
+	return msg.Outcome{}
 }
 
-func (p *pass) silence(e *msg.SilenceEvent) {
+func (p Registry) silence(e msg.SilenceEvent) msg.Outcome {
 	known := p.Draft.Node(e.Node)
 	if known == nil || known.Registered != e.Registered {
-		return
+		return msg.Outcome{}
 	}
 	node := *known
 	node.Silence = max(node.Silence, e.For)
@@ -77,10 +72,11 @@ func (p *pass) silence(e *msg.SilenceEvent) {
 		p.Draft.Put(&node)
 		p.Cluster.LostNodes = true
 	}
+	return msg.Outcome{}
 }
 
-func (p *pass) purgeNode(name string) msg.Outcome {
-	known, err := p.Draft.FindNode(name, func(n *structs.Node) bool { return !n.Connected() })
+func (p Registry) purgeNode(e msg.PurgeEvent) msg.Outcome {
+	known, err := p.Draft.FindNode(e.Node, func(n *structs.Node) bool { return !n.Connected() })
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
@@ -92,20 +88,20 @@ func (p *pass) purgeNode(name string) msg.Outcome {
 	return p.putNode(&node)
 }
 
-func (p *pass) setStatus(node *structs.Node, status structs.NodeStatus) {
+func (p Registry) setStatus(node *structs.Node, status structs.NodeStatus) {
 	if node.Status != status {
 		node.Status, node.Since = status, p.Now
 	}
 }
 
 // putNode stores a node and answers the write that changed it.
-func (p *pass) putNode(node *structs.Node) msg.Outcome {
+func (p Registry) putNode(node *structs.Node) msg.Outcome {
 	p.Draft.Put(node)
 	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
 // countOnNode adds an allocation to its node's Tasks and Used, or with -1 takes it away.
-func (p *pass) countOnNode(allocation *structs.Allocation, n int) {
+func (p Registry) countOnNode(allocation *structs.Allocation, n int) {
 	node := *p.Draft.Node(allocation.Node)
 	node.Count(allocation, n)
 	p.Draft.Put(&node)

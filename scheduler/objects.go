@@ -3,6 +3,7 @@ package scheduler
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -13,19 +14,34 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// catalogWorkflows is what a Catalog needs of the step machine.
+type catalogWorkflows interface {
+	// dropClaim forgets which node has a volume claim, and has that node remove the data.
+	dropClaim(structs.ClaimName)
+	// reviewAdmissions has the pass start queued workflows, if the settings allow more.
+	reviewAdmissions()
+}
+
+// Catalog changes the stored objects during one pass.
+type Catalog struct {
+	*planning.Context
+	Crons     Runner
+	Workflows catalogWorkflows
+}
+
 // applyFile stores all of a file's objects, or none.
-func (p *pass) applyFile(e *msg.ApplyEvent) msg.Outcome {
+func (p Catalog) applyFile(e msg.ApplyEvent) msg.Outcome {
 	if err := cmp.Or(p.checkReplaced(e), p.checkLimits(e)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	return msg.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
 }
 
-func (p *pass) store(e *msg.ApplyEvent) []structs.ObjectChange {
+func (p Catalog) store(e msg.ApplyEvent) []structs.ObjectChange {
 	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e))
 }
 
-func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
+func (p Catalog) applyObjects(e msg.ApplyEvent) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, given := range e.Objects {
 		old := p.Draft.Object(given.Kind, given.Namespace, given.Name)
@@ -55,7 +71,7 @@ func (p *pass) applyObjects(e *msg.ApplyEvent) []structs.ObjectChange {
 }
 
 // checkReplaced refuses to overwrite what the sender has not seen.
-func (p *pass) checkReplaced(e *msg.ApplyEvent) *msg.Error {
+func (p Catalog) checkReplaced(e msg.ApplyEvent) *msg.Error {
 	if e.Replaces == nil {
 		return nil
 	}
@@ -70,22 +86,22 @@ func (p *pass) checkReplaced(e *msg.ApplyEvent) *msg.Error {
 	return nil
 }
 
-func (p *pass) putObject(object *structs.Object) {
+func (p Catalog) putObject(object *structs.Object) {
 	object.Version = p.Draft.Index()
 	if object.Kind == spec.KindCronWorkflow {
-		p.reschedule(object)
+		p.Crons.reschedule(object)
 	}
 	p.Draft.Put(object)
 }
 
-func (p *pass) deleteObject(ref msg.ObjectRef) msg.Outcome {
+func (p Catalog) deleteObject(ref msg.DeleteObjectEvent) msg.Outcome {
 	object := p.Draft.Object(ref.Kind, ref.Namespace, ref.Name)
 	if object == nil {
 		return msg.Outcome{Err: ref.NotFound()}
 	}
 	switch ref.Kind {
 	case spec.KindCronWorkflow:
-		p.dropCron(object)
+		p.Crons.dropCron(object)
 	case spec.KindPersistentVolumeClaim:
 		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
 		if user := p.userOf(name); user != nil {
@@ -94,14 +110,14 @@ func (p *pass) deleteObject(ref msg.ObjectRef) msg.Outcome {
 		if user := p.waiterFor(name); user != nil {
 			return planning.Refuse(msg.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
 		}
-		p.dropClaim(name)
+		p.Workflows.dropClaim(name)
 	}
 	p.Draft.Delete(object)
 	return msg.Outcome{}
 }
 
 // userOf returns a workflow whose live task mounts a claim, if there is one.
-func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
+func (p Catalog) userOf(name structs.ClaimName) *structs.Workflow {
 	claim := p.Draft.Claim(name)
 	if claim == nil {
 		return nil
@@ -115,7 +131,7 @@ func (p *pass) userOf(name structs.ClaimName) *structs.Workflow {
 }
 
 // waiterFor returns a workflow whose queued task a claim ties to its node, if there is one. The tie would outlast the claim.
-func (p *pass) waiterFor(name structs.ClaimName) *structs.Workflow {
+func (p Catalog) waiterFor(name structs.ClaimName) *structs.Workflow {
 	claim := p.Draft.Claim(name)
 	if claim == nil {
 		return nil
@@ -144,4 +160,20 @@ func changeOf(exists, same, createOnly bool) structs.Change {
 	default:
 		return structs.ChangeUpdated
 	}
+}
+
+func (p Catalog) suspendCron(e msg.SuspendCronEvent) msg.Outcome {
+	old := p.Draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
+	if old == nil {
+		return msg.Outcome{Err: msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}
+	}
+	var source spec.CronWorkflowSpec
+	_ = json.Unmarshal(old.JSON, &source) // It was written from such a spec.
+	if source.Suspended() != e.Suspend {
+		source.SetSuspended(e.Suspend)
+		object := *old
+		object.JSON, _ = json.Marshal(&source) // It has been marshalled before.
+		p.putObject(&object)
+	}
+	return msg.Outcome{}
 }

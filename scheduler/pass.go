@@ -9,8 +9,11 @@ import (
 // pass is the making of one plan.
 type pass struct {
 	*Scheduler
-	planning.Context
-	result Result
+	*planning.Context
+	crons   Runner
+	catalog Catalog
+	nodes   Registry
+	result  Result
 	// retried is set once it has accepted a manual retry.
 	retried bool
 }

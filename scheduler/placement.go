@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
@@ -33,25 +34,30 @@ func (h *host) hasRoom(l *line) bool {
 
 // placer gives out the nodes' room in one pass.
 type placer struct {
-	*pass
-	hosts []host
+	*planning.Context
+	lines    *lines
+	allocate allocator
+	hosts    []host
 	// displaced is set if a reservation gave way to another. A task that only the first held back needs a new walk.
 	displaced bool
 }
 
+// allocator takes a waiting task out of its queue, and tries to start it on a node.
+type allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
+
 // place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
 // that made it ready or made room for it.
-func (p *pass) place() {
-	p.lines.refresh(p.Draft.Reader)
-	if p.Cluster.Paused || (len(p.lines.order) == 0 && !p.Cluster.Keeping && !p.Cluster.Placing) {
+func (ls *lines) place(p *planning.Context, allocate allocator) {
+	ls.refresh(p.Draft.Reader)
+	if p.Cluster.Paused || (len(ls.order) == 0 && !p.Cluster.Keeping && !p.Cluster.Placing) {
 		return
 	}
-	pl := placer{pass: p}
+	pl := placer{Context: p, lines: ls, allocate: allocate}
 	for node := range state.All[*structs.Node](p.Draft.Reader) {
 		pl.hosts = append(pl.hosts, host{})
 		pl.hosts[len(pl.hosts)-1].update(node)
 	}
-	p.lines.pools.meet(pl.hosts, len(p.lines.order))
+	ls.pools.meet(pl.hosts, len(ls.order))
 	p.Cluster.Placing = !pl.walk() || pl.displaced
 	if !p.Cluster.Placing {
 		pl.reviewReservations()
@@ -120,18 +126,7 @@ func (p *placer) put(l *line, h *host) {
 	waiter := l.head
 	p.Cluster.Round = max(p.Cluster.Round, waiter.Round)
 	p.lines.touch(waiter.Queue)
-	placed := false
-	if !p.change(waiter.Workflow, func(r *run) {
-		s := r.step(waiter.Step)
-		r.allocate(s, h.Node, l.demand.Resources)
-		r.visit(s)
-		placed = s.Allocation != 0
-	}) {
-		p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
-	}
-	if !placed {
-		p.grantLater() // its end, or that of the steps above it, may have released locks
-	}
+	p.allocate(waiter, h.Node, l.demand.Resources)
 	h.update(p.Draft.Node(h.ID))
 	p.endReservation(l)
 	p.lines.pools.changed()

@@ -98,7 +98,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	r.Cluster.LastAllocation = max(r.Cluster.LastAllocation+1, structs.AllocationID(r.Now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = r.Cluster.LastAllocation, node.ID, node.Name, ""
 	bound := r.bindClaims(s, claims)
-	devices := r.freeDevices(node.ID, wanted)
+	devices := freeDevices(r.Draft.Reader, node.ID, wanted)
 	task, err := r.eval().Task(s, devices)
 	if err != nil {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
@@ -121,7 +121,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		Needs: needs, Resources: wanted, Devices: devices,
 	}
 	r.Draft.Put(allocation)
-	r.countOnNode(allocation, 1)
+	r.nodes.countOnNode(allocation, 1)
 }
 
 // failToPlace ends a pod step that has left its queue without a node.
@@ -130,5 +130,31 @@ func (r *run) failToPlace(s *structs.Step, err error) {
 		r.daemonEnded(s, structs.PhaseError, err.Error())
 	} else {
 		r.finish(s, structs.PhaseError, err.Error())
+	}
+}
+
+func drainMessage(s *structs.Step) string { return "its node " + s.NodeName + " was drained" }
+
+// EvictTask tells a task to stop because its node is drained, and reports whether it did.
+func (p *pass) EvictTask(allocation *structs.Allocation) bool {
+	return p.change(allocation.Workflow, func(r *run) {
+		s := r.step(allocation.Step)
+		r.stopTask(s, drainMessage(s))
+	})
+}
+
+// placeTask is how placement gives a waiting task its node.
+func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources) {
+	placed := false
+	if !p.change(waiter.Workflow, func(r *run) {
+		s := r.step(waiter.Step)
+		r.allocate(s, node, wanted)
+		r.visit(s)
+		placed = s.Allocation != 0
+	}) {
+		p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+	}
+	if !placed {
+		grantLater(p.Context) // its end, or that of the steps above it, may have released locks
 	}
 }

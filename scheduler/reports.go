@@ -9,13 +9,15 @@ import (
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // report takes a node's word on a live allocation. Any other is late or repeated, and changes nothing.
-func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
-	allocation := p.Draft.Allocation(node, report.ID)
+func (p *pass) report(e msg.ReportEvent) msg.Outcome {
+	report := &e.Report
+	allocation := p.Draft.Allocation(e.Node, report.ID)
 	if allocation == nil {
-		return
+		return msg.Outcome{}
 	}
 	p.change(allocation.Workflow, func(r *run) {
 		s := r.step(allocation.Step)
@@ -43,6 +45,12 @@ func (p *pass) report(node structs.NodeID, report *structs.AllocationReport) {
 		r.header.OwnProgress = r.header.OwnProgress.Plus(counted, -1).Plus(s.OwnProgress(), 1)
 		r.visit(s)
 	})
+	return msg.Outcome{}
+}
+
+// FailTask ends a task as Error, as if its node had reported that.
+func (p *pass) FailTask(a *structs.Allocation, cause string) {
+	p.report(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{Error: cause}}})
 }
 
 // addNote adds something worth knowing to a step, once.
@@ -74,7 +82,7 @@ func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
 
 func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	r.Draft.Delete(allocation)
-	r.countOnNode(allocation, -1)
+	r.nodes.countOnNode(allocation, -1)
 	var unwritten error
 	if end.ExitCode != nil {
 		if !s.HTTP {

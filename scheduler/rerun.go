@@ -135,3 +135,7 @@ func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
 		}
 	}
 }
+
+func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
+	return p.act(e.WorkflowRef, func(r *run) *msg.Error { return r.rerun(&e) })
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // expiry is when a workflow that has just finished moves to the archive, or zero.
@@ -65,7 +66,7 @@ func (p *pass) retain() {
 			p.More = true
 			return
 		}
-		if !p.change(oldest.Workflow, (*run).retire) {
+		if !p.Retire(oldest.Workflow) {
 			return
 		}
 	}
@@ -90,7 +91,7 @@ func (p *pass) account(before, after *structs.Workflow) {
 	p.Cluster.Add(before, -1)
 	p.Cluster.Add(after, 1)
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
-		p.noteEnd(before)
+		p.crons.noteEnd(before)
 	}
 	for _, row := range retentionRows(before) {
 		p.Draft.Delete(row)
@@ -108,4 +109,12 @@ func retentionRows(header *structs.Workflow) (rows []structs.Row) {
 		rows = append(rows, &structs.Timer{At: header.ExpiresAt, Workflow: header.ID})
 	}
 	return append(rows, header.Retained())
+}
+
+// Retire retires a workflow, and reports whether that took effect.
+func (p *pass) Retire(id structs.WorkflowID) bool { return p.change(id, (*run).retire) }
+
+func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
+	p.Cluster.CollectUpTo = p.Draft.Index()
+	return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
 }

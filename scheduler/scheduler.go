@@ -71,9 +71,12 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	if s.lines == nil || s.lines.index != view.Cluster().Index {
 		s.lines = loadLines(view.Reader)
 	}
-	p := &pass{Scheduler: s, Context: planning.Context{
+	p := &pass{Scheduler: s, Context: &planning.Context{
 		Draft: state.NewDraft(view), Cluster: *view.Cluster(), Now: now, Random: rand.New(rand.NewPCG(seed, uint64(now))), Lang: s.lang,
 	}}
+	p.crons = Runner{Context: p.Context, Workflows: p}
+	p.catalog = Catalog{Context: p.Context, Crons: p.crons, Workflows: p}
+	p.nodes = Registry{Context: p.Context, Workflows: p}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
 	p.Allow(s.PlanRows / 2)
@@ -94,9 +97,9 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	}
 	p.allowRest()
 	p.fireTimers()
-	p.sweepNodes()
+	p.nodes.sweepNodes()
 	p.Allow(s.PlanRows / 4)
-	p.tendCrons()
+	p.crons.tendCrons()
 	p.allowRest()
 	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
 	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
@@ -107,7 +110,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.Allow(s.PlanRows / 2)
 	p.grant()
 	p.Allow(s.PlanRows / 2)
-	p.place()
+	p.lines.place(p.Context, p.placeTask)
 	// Again, for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
 	p.retain()

@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) applySecrets(secrets []*structs.Secret, createOnly bool) []structs.ObjectChange {
+func (p Catalog) applySecrets(secrets []*structs.Secret, createOnly bool) []structs.ObjectChange {
 	var changes []structs.ObjectChange
 	for _, next := range secrets {
 		old := p.Draft.Secret(next.Namespace, next.Name)
@@ -24,10 +24,10 @@ func (p *pass) applySecrets(secrets []*structs.Secret, createOnly bool) []struct
 	return changes
 }
 
-func (p *pass) deleteSecret(namespace, name string) msg.Outcome {
-	secret := p.Draft.Secret(namespace, name)
+func (p Catalog) deleteSecret(e msg.DeleteSecretEvent) msg.Outcome {
+	secret := p.Draft.Secret(e.Namespace, e.Name)
 	if secret == nil {
-		return planning.Refuse(msg.CodeNotFound, "Secret %s not found in namespace %s", name, namespace)
+		return planning.Refuse(msg.CodeNotFound, "Secret %s not found in namespace %s", e.Name, e.Namespace)
 	}
 	p.Draft.Delete(secret)
 	return msg.Outcome{}

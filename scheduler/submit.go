@@ -12,13 +12,13 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// submit creates a workflow and takes it as far as it can go.
-func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
+// Submit creates a workflow and takes it as far as it can go.
+func (p *pass) Submit(event msg.SubmitEvent) msg.Outcome {
 	if err := p.checkQuota(); err != nil {
 		return msg.Outcome{Err: err}
 	}
-	stores := event.Stores()
-	if err := cmp.Or(apply.Conflict(p.Draft.Reader, event), p.checkLimits(stores)); err != nil {
+	stores := *event.Stores()
+	if err := cmp.Or(apply.Conflict(p.Draft.Reader, &event), p.catalog.checkLimits(stores)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
@@ -30,11 +30,11 @@ func (p *pass) submit(event *msg.SubmitEvent) msg.Outcome {
 		if event.Replace && !other.Phase.Finished() {
 			return planning.Refuse(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
 		}
-		if !event.Replace || !p.change(other.ID, (*run).retire) {
+		if !event.Replace || !p.Retire(other.ID) {
 			return msg.Outcome{Err: msg.NameTaken(ref)}
 		}
 	}
-	objects := p.store(stores)
+	objects := p.catalog.store(stores)
 	templates := p.unstored(event.Templates)
 
 	p.Cluster.LastWorkflow++

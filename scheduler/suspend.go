@@ -10,51 +10,51 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// suspend shuts the workflow's gate, through which every step is admitted.
-func (r *run) suspend() *msg.Error {
-	switch {
-	case r.header.Phase.Finished():
-		return r.alreadyFinished()
-	case r.peek(structs.TopSeq).Halt != nil:
-		return msg.Errorf(msg.CodeConflict, "workflow %s is being stopped, so it cannot be suspended", r.header.Name)
-	}
-	r.header.Suspended = true
-	return nil
+// suspendWorkflow closes the workflow's gate, through which every step is admitted.
+func (p *pass) suspendWorkflow(e msg.SuspendEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
+		if r.peek(structs.TopSeq).Halt != nil {
+			return msg.Errorf(msg.CodeConflict, "workflow %s is being stopped, so it cannot be suspended", r.header.Name)
+		}
+		r.header.Suspended = true
+		return nil
+	})
 }
 
-// resumeAll ends every waiting suspend step, unless the workflow itself is suspended. Then it only undoes that,
-// since whoever paused a workflow has not thereby approved its steps.
-func (r *run) resumeAll() *msg.Error {
-	if r.header.Suspended {
-		return r.unsuspend()
-	}
-	_, err := r.signal(structs.Setting{Phase: structs.PhaseSucceeded})
-	return err
+func (p *pass) unsuspendWorkflow(e msg.UnsuspendEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, (*run).unsuspend)
 }
 
-// unsuspend opens the workflow's gate.
 func (r *run) unsuspend() *msg.Error {
-	if r.header.Phase.Finished() {
-		return r.alreadyFinished()
-	}
 	r.header.Suspended = false
 	r.later(structs.TopSeq)
 	return nil
 }
 
-func (r *run) set(setting structs.Setting) *msg.Error {
-	matched, err := r.signal(setting)
-	if err == nil && !matched {
-		return msg.Errorf(msg.CodeConflict, "no waiting suspend step of workflow %s matches %q", r.header.Name, setting.Selector)
-	}
-	return err
+// resumeWorkflow ends every waiting suspend step. If the workflow itself is suspended it only undoes that,
+// since whoever paused a workflow has not thereby approved its steps.
+func (p *pass) resumeWorkflow(e msg.ResumeEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
+		if r.header.Suspended {
+			return r.unsuspend()
+		}
+		_, err := r.signal(structs.Setting{Phase: structs.PhaseSucceeded})
+		return err
+	})
+}
+
+func (p *pass) setSuspendSteps(e msg.SetEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
+		matched, err := r.signal(e.Setting)
+		if err == nil && !matched {
+			return msg.Errorf(msg.CodeConflict, "no waiting suspend step of workflow %s matches %q", r.header.Name, e.Selector)
+		}
+		return err
+	})
 }
 
 // signal checks a setting against each suspend step that it is meant for, and sends it on its way to them.
 func (r *run) signal(setting structs.Setting) (matched bool, refusal *msg.Error) {
-	if r.header.Phase.Finished() {
-		return false, r.alreadyFinished()
-	}
 	picks, err := selector.Parse(setting.Selector)
 	if err != nil {
 		return false, msg.Errorf(msg.CodeInvalid, "%v", err)

@@ -29,9 +29,9 @@ func (p *pass) fireTimers() {
 		case timer.Request != "":
 			p.Draft.Delete(&structs.Request{ID: timer.Request})
 		case timer.Node != "":
-			p.evict(timer)
+			p.nodes.evict(timer)
 		case timer.Step == 0:
-			p.change(timer.Workflow, (*run).retire)
+			p.Retire(timer.Workflow)
 		default:
 			p.resume(timer.Workflow, timer.Step)
 		}

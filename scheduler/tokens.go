@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) createToken(e *msg.TokenEvent) msg.Outcome {
+func (p Catalog) createToken(e msg.TokenEvent) msg.Outcome {
 	token := e.Token
 	namesake, expired, live := p.surveyTokens(token.Name)
 	switch {
@@ -39,13 +39,13 @@ func (p *pass) createToken(e *msg.TokenEvent) msg.Outcome {
 	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
-func (p *pass) revokeToken(name string) msg.Outcome {
-	token, _, _ := p.surveyTokens(name)
+func (p Catalog) revokeToken(e msg.RevokeEvent) msg.Outcome {
+	token, _, _ := p.surveyTokens(e.Name)
 	if token == nil {
-		return planning.Refuse(msg.CodeNotFound, "token %.300s not found", name)
+		return planning.Refuse(msg.CodeNotFound, "token %.300s not found", e.Name)
 	}
 	if managesForGood(token) && !p.hasOtherManager(token) {
-		return planning.Refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", name)
+		return planning.Refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", e.Name)
 	}
 	p.Draft.Delete(token)
 	p.Cluster.TokensFrom = 0
@@ -53,7 +53,7 @@ func (p *pass) revokeToken(name string) msg.Outcome {
 }
 
 // surveyTokens finds the token of a name and one that has expired, and counts those that have not.
-func (p *pass) surveyTokens(name string) (named, expired *structs.Token, live int) {
+func (p Catalog) surveyTokens(name string) (named, expired *structs.Token, live int) {
 	for token := range state.All[*structs.Token](p.Draft.Reader) {
 		if token.Name == name {
 			named = token
@@ -67,7 +67,7 @@ func (p *pass) surveyTokens(name string) (named, expired *structs.Token, live in
 	return named, expired, live
 }
 
-func (p *pass) hasOtherManager(token *structs.Token) bool {
+func (p Catalog) hasOtherManager(token *structs.Token) bool {
 	for other := range state.All[*structs.Token](p.Draft.Reader) {
 		if other.Hash != token.Hash && managesForGood(other) {
 			return true

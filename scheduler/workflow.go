@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // readParameters resolves the workflow's arguments. If that fails, the workflow ends as Error with no steps.
@@ -89,4 +90,16 @@ func (r *run) exitHandler(entry *structs.Step) *structs.Step {
 		return nil
 	}
 	return r.peek(entry.FirstHook + structs.Seq(entry.Hooks-1))
+}
+
+// Terminate stops a workflow without its exit handlers.
+func (p *pass) Terminate(id structs.WorkflowID) {
+	p.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
+}
+
+func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
+		r.shutDown(e.Strategy)
+		return nil
+	})
 }

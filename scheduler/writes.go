@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"reflect"
+
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -18,59 +20,68 @@ func (p *pass) write(write msg.Write) msg.Outcome {
 	return outcome
 }
 
+// handlers has one line for each kind of write.
+var handlers = []handler{
+	on((*pass).Submit),
+	on((*pass).shutDownWorkflow),
+	on((*pass).suspendWorkflow),
+	on((*pass).unsuspendWorkflow),
+	on((*pass).resumeWorkflow),
+	on((*pass).setSuspendSteps),
+	on((*pass).retryWorkflow),
+	on((*pass).deleteWorkflow),
+	on((*pass).archiveFinished),
+	on((*pass).pauseScheduling),
+	on((*pass).report),
+	on((*pass).confirmCleanup),
+
+	onCatalog(Catalog.applyFile),
+	onCatalog(Catalog.deleteObject),
+	onCatalog(Catalog.deleteConfigMap),
+	onCatalog(Catalog.deleteSecret),
+	onCatalog(Catalog.suspendCron),
+	onCatalog(Catalog.setLimit),
+	onCatalog(Catalog.deleteLock),
+	onCatalog(Catalog.createToken),
+	onCatalog(Catalog.revokeToken),
+
+	onNodes(Registry.register),
+	onNodes(Registry.leave),
+	onNodes(Registry.silence),
+	onNodes(Registry.drainNode),
+	onNodes(Registry.purgeNode),
+}
+
+// handler applies the events of one type. If it refuses an event, it must have changed nothing.
+type handler struct {
+	event reflect.Type
+	apply func(*pass, msg.Event) msg.Outcome
+}
+
+func on[E msg.Event](apply func(*pass, E) msg.Outcome) handler {
+	return handler{reflect.TypeFor[E](), func(p *pass, e msg.Event) msg.Outcome { return apply(p, e.(E)) }}
+}
+
+func onCatalog[E msg.Event](apply func(Catalog, E) msg.Outcome) handler {
+	return on(func(p *pass, e E) msg.Outcome { return apply(p.catalog, e) })
+}
+
+func onNodes[E msg.Event](apply func(Registry, E) msg.Outcome) handler {
+	return on(func(p *pass, e E) msg.Outcome { return apply(p.nodes, e) })
+}
+
 func (p *pass) apply(event msg.Event) msg.Outcome {
-	switch e := event.(type) {
-	case msg.SubmitEvent:
-		return p.submit(&e)
-	case msg.ShutdownEvent:
-		return p.act(e.WorkflowRef, func(r *run) *msg.Error {
-			if r.header.Phase.Finished() {
-				return r.alreadyFinished()
-			}
-			r.shutDown(e.Strategy)
-			return nil
-		})
-	case msg.SuspendEvent:
-		return p.act(e.WorkflowRef, (*run).suspend)
-	case msg.ResumeEvent:
-		return p.act(e.WorkflowRef, (*run).resumeAll)
-	case msg.UnsuspendEvent:
-		return p.act(e.WorkflowRef, (*run).unsuspend)
-	case msg.SetEvent:
-		return p.act(e.WorkflowRef, func(r *run) *msg.Error { return r.set(e.Setting) })
-	case msg.RetryEvent:
-		return p.act(e.WorkflowRef, func(r *run) *msg.Error { return r.rerun(&e) })
-	case msg.LimitEvent:
-		return p.setLimit(&e)
-	case msg.DeleteLockEvent:
-		return p.deleteLock(&e)
-	case msg.CollectEvent:
-		p.Cluster.CollectUpTo = p.Draft.Index()
-		return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
-	case msg.DeleteEvent:
-		return p.act(e.WorkflowRef, func(r *run) *msg.Error {
-			r.hide()
-			return nil
-		})
-	case msg.ApplyEvent:
-		return p.applyFile(&e)
-	case msg.DeleteObjectEvent:
-		return p.deleteObject(e.ObjectRef)
-	case msg.SuspendCronEvent:
-		return p.suspendCron(&e)
-	case msg.DeleteSecretEvent:
-		return p.deleteSecret(e.Namespace, e.Name)
-	case msg.DeleteConfigMapEvent:
-		return p.deleteConfigMap(e.Namespace, e.Name)
-	case msg.TokenEvent:
-		return p.createToken(&e)
-	case msg.RevokeEvent:
-		return p.revokeToken(e.Name)
-	case msg.NodeEvent:
-		return p.applyToNodes(e)
-	default:
-		return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
+	for _, h := range handlers {
+		if h.event == reflect.TypeOf(event) {
+			return h.apply(p, event)
+		}
 	}
+	return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
+}
+
+func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
+	p.Cluster.Paused = e.Paused
+	return msg.Outcome{}
 }
 
 // act runs a user's action on a named workflow. An action that refuses must have changed nothing.
@@ -88,6 +99,12 @@ func (p *pass) act(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Ou
 	return outcome
 }
 
-func (r *run) alreadyFinished() *msg.Error {
-	return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
+// actOnUnfinished is like act, but refuses a workflow that has finished.
+func (p *pass) actOnUnfinished(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Outcome {
+	return p.act(ref, func(r *run) *msg.Error {
+		if r.header.Phase.Finished() {
+			return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
+		}
+		return action(r)
+	})
 }
