@@ -25,7 +25,7 @@ func (r *run) requeue(s *structs.Step, place structs.Waiter, needs structs.Abili
 	place.Queue, s.Message = demand.Queue(), r.unmet(demand)
 	s.Place = &place
 	r.Draft.Put(s.Place)
-	r.lines.touch(place.Queue)
+	r.lines.Touch(place.Queue)
 	r.countWaiter(s, 1)
 }
 

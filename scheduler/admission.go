@@ -35,12 +35,12 @@ func (r *run) occupy(n int) {
 func (r *run) vacate() {
 	if r.header.Admitted {
 		r.occupy(-1)
-		r.reviewAdmissions()
+		r.ReviewAdmissions()
 	}
 }
 
-// reviewAdmissions has the pass look for waiting workflows that have room. Until it has, no newcomer overtakes them.
-func (p *pass) reviewAdmissions() {
+// ReviewAdmissions has the pass look for waiting workflows that have room. Until it has, no newcomer overtakes them.
+func (p *pass) ReviewAdmissions() {
 	p.Cluster.Admitting = p.Cluster.Admitting || state.First(p.Draft.AdmissionHeads()) != nil
 }
 

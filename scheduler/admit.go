@@ -91,7 +91,7 @@ func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
 	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.Now
 	s.Place = &place
 	r.Draft.Put(s.Place)
-	r.lines.touch(place.Queue)
+	r.lines.Touch(place.Queue)
 	r.countWaiter(s, 1)
 }
 
@@ -105,7 +105,7 @@ func (r *run) dequeue(s *structs.Step) {
 	if s.Place.Queue.Kind == structs.QueueLockSet {
 		r.leaveLockQueues(s)
 	}
-	r.lines.touch(s.Place.Queue)
+	r.lines.Touch(s.Place.Queue)
 	s.Place = nil
 	r.countWaiter(s, -1)
 }

@@ -38,8 +38,8 @@ func (p *pass) purged(id structs.NodeID) bool {
 	return node == nil || node.Purging
 }
 
-// unpin empties the queues that are tied to a node which is being purged, and reports whether the plan had room for that.
-func (p *pass) unpin(node structs.NodeID) bool {
+// Unpin empties the queues that are tied to a node which is being purged, and reports whether the plan had room for that.
+func (p *pass) Unpin(node structs.NodeID) bool {
 	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
 			continue
@@ -47,7 +47,7 @@ func (p *pass) unpin(node structs.NodeID) bool {
 		for w := state.First(p.Draft.Waiters(head.Queue)); w != nil; w = state.First(p.Draft.Waiters(head.Queue)) {
 			if !p.change(w.Workflow, func(r *run) { r.repin(r.step(w.Step)) }) {
 				p.Draft.Delete(w) // a workflow that cannot even be ended must not block the purge
-				p.lines.touch(w.Queue)
+				p.lines.Touch(w.Queue)
 			}
 			if p.Spent() {
 				return false
@@ -77,7 +77,7 @@ func (r *run) repin(s *structs.Step) {
 func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
 	for i, claim := range claims {
 		if bound := r.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
-			r.dropClaim(claim.ClaimName)
+			r.DropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
 			r.Draft.Put(claim)
 			given = append(given, claim)
@@ -86,8 +86,8 @@ func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*str
 	return given
 }
 
-// dropClaim forgets where a claim is, if it is bound, and has that node remove its folder.
-func (p *pass) dropClaim(name structs.ClaimName) {
+// DropClaim forgets where a claim is, if it is bound, and has that node remove its folder.
+func (p *pass) DropClaim(name structs.ClaimName) {
 	if claim := p.Draft.Claim(name); claim != nil {
 		p.Draft.Delete(claim)
 		p.order(&structs.Cleanup{Node: claim.Node, Claims: []string{claim.Folder}})
@@ -98,7 +98,7 @@ func (p *pass) dropClaim(name structs.ClaimName) {
 func (r *run) dropOwnClaims() {
 	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
 		if h := r.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
-			r.dropClaim(claim.ClaimName)
+			r.DropClaim(claim.ClaimName)
 		}
 	}
 }
@@ -107,7 +107,7 @@ func (r *run) dropOwnClaims() {
 func (r *run) dropPurgedClaims() {
 	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
 		if r.purged(claim.Node) {
-			r.dropClaim(claim.ClaimName)
+			r.DropClaim(claim.ClaimName)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -45,7 +46,7 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 	}
 	s.Locks = nil
 	for i := range locks {
-		locks[i], err = r.catalog.findLock(locks[i])
+		locks[i], err = r.catalog.FindLock(locks[i])
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +75,7 @@ func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
 func (r *run) take(s *structs.Step, locks []structs.Lock) {
 	for _, lock := range locks {
 		lock.Holders++
-		putLock(r.Context, lock)
+		locking.Put(r.Context, lock)
 		r.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.Now})
 	}
 	s.Locked = len(locks) > 0
@@ -84,12 +85,12 @@ func (r *run) take(s *structs.Step, locks []structs.Lock) {
 // unlock gives back a step's permits. The grants that this allows are made later in the same pass.
 func (r *run) unlock(s *structs.Step) {
 	if s.Locked {
-		for _, lock := range locksNamed(r.Context, s.Locks) {
+		for _, lock := range locking.Copies(r.Context, s.Locks) {
 			lock.Holders--
-			putLock(r.Context, lock)
+			locking.Put(r.Context, lock)
 			r.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
 			if lock.Free() > 0 && isContested(lock) {
-				contest(r.Context, lock.Name)
+				locking.Contest(r.Context, lock.Name)
 			}
 		}
 		r.header.Locks -= len(s.Locks)
@@ -107,18 +108,18 @@ func (r *run) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	}
 	for _, lock := range locks {
 		lock.Waiting++
-		putLock(r.Context, lock)
+		locking.Put(r.Context, lock)
 		r.Draft.Put(s.Place.InQueueOf(lock.Name))
 		if lock.Short() {
-			contest(r.Context, lock.Name)
+			locking.Contest(r.Context, lock.Name)
 		}
 	}
 }
 
 func (r *run) leaveLockQueues(s *structs.Step) {
-	for _, lock := range locksNamed(r.Context, s.Locks) {
+	for _, lock := range locking.Copies(r.Context, s.Locks) {
 		lock.Waiting--
-		putLock(r.Context, lock)
+		locking.Put(r.Context, lock)
 		r.Draft.Delete(s.Place.InQueueOf(lock.Name))
 	}
 }
@@ -127,12 +128,12 @@ func (r *run) leaveLockQueues(s *structs.Step) {
 // so a release, the grant and the start of the next task are one plan.
 func (p *pass) grant() {
 	for granted := false; ; granted = true {
-		waiter := nextGrant(p.Context)
+		waiter := locking.NextGrant(p.Context)
 		if waiter == nil {
 			return
 		}
 		if granted && p.Spent() {
-			grantLater(p.Context)
+			locking.GrantLater(p.Context)
 			return
 		}
 		p.Cluster.LockTurn = waiter.Queue.Name
@@ -147,7 +148,7 @@ func (r *run) admitWaiter(s *structs.Step) {
 	r.expire(s)
 	if r.haltOf(s) == nil {
 		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.Now.Sub(s.Place.Since))
-		r.take(s, locksNamed(r.Context, s.Locks))
+		r.take(s, locking.Copies(r.Context, s.Locks))
 		r.dequeue(s)
 		r.admit(s, structs.TopSeq)
 	}

@@ -1,7 +1,10 @@
 package scheduler
 
 import (
+	"github.com/weirflow/weir/scheduler/catalog"
+	"github.com/weirflow/weir/scheduler/cron"
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/nodes"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -10,9 +13,9 @@ import (
 type pass struct {
 	*Scheduler
 	*planning.Context
-	crons   Runner
-	catalog Catalog
-	nodes   Registry
+	crons   cron.Runner
+	catalog catalog.Catalog
+	nodes   nodes.Registry
 	result  Result
 	// retried is set once it has accepted a manual retry.
 	retried bool
@@ -60,6 +63,6 @@ func (p *pass) end(view *state.View, writes int) Result {
 	p.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes || p.Due(p.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.Draft.Reader)) != nil
 	p.result.Plan, p.result.More, p.result.WakeAt = p.Draft.Plan(), p.More, p.WakeAt
-	p.lines.index = p.Draft.Cluster().Index
+	p.lines.Index = p.Draft.Cluster().Index
 	return p.result
 }

@@ -2,6 +2,8 @@ package scheduler
 
 import (
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/locking"
+	"github.com/weirflow/weir/scheduler/placement"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -26,7 +28,7 @@ func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
 	}
 	s.ActiveFor = needs.ActiveFor
 	r.relax(&needs.Demand)
-	return &needs.Demand, checkDevices(needs.Demand.Resources)
+	return &needs.Demand, placement.CheckDevices(needs.Demand.Resources)
 }
 
 func (r *run) openPod(s *structs.Step) error {
@@ -98,7 +100,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 	r.Cluster.LastAllocation = max(r.Cluster.LastAllocation+1, structs.AllocationID(r.Now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = r.Cluster.LastAllocation, node.ID, node.Name, ""
 	bound := r.bindClaims(s, claims)
-	devices := freeDevices(r.Draft.Reader, node.ID, wanted)
+	devices := placement.FreeDevices(r.Draft.Reader, node.ID, wanted)
 	task, err := r.eval().Task(s, devices)
 	if err != nil {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
@@ -121,7 +123,7 @@ func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resou
 		Needs: needs, Resources: wanted, Devices: devices,
 	}
 	r.Draft.Put(allocation)
-	r.nodes.countOnNode(allocation, 1)
+	r.nodes.Count(allocation, 1)
 }
 
 // failToPlace ends a pod step that has left its queue without a node.
@@ -155,6 +157,6 @@ func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted stru
 		p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 	}
 	if !placed {
-		grantLater(p.Context) // its end, or that of the steps above it, may have released locks
+		locking.GrantLater(p.Context) // its end, or that of the steps above it, may have released locks
 	}
 }

@@ -82,7 +82,7 @@ func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
 
 func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	r.Draft.Delete(allocation)
-	r.nodes.countOnNode(allocation, -1)
+	r.nodes.Count(allocation, -1)
 	var unwritten error
 	if end.ExitCode != nil {
 		if !s.HTTP {

@@ -91,7 +91,7 @@ func (p *pass) account(before, after *structs.Workflow) {
 	p.Cluster.Add(before, -1)
 	p.Cluster.Add(after, 1)
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
-		p.crons.noteEnd(before)
+		p.crons.NoteEnd(before)
 	}
 	for _, row := range retentionRows(before) {
 		p.Draft.Delete(row)

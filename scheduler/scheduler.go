@@ -6,8 +6,12 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/weirflow/weir/scheduler/catalog"
+	"github.com/weirflow/weir/scheduler/cron"
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/nodes"
+	"github.com/weirflow/weir/scheduler/placement"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -27,7 +31,7 @@ type Scheduler struct {
 
 	lang  *lang.Evaluator
 	memos map[structs.WorkflowID]*eval.Memo
-	lines *lines
+	lines *placement.Queues
 }
 
 // New returns a scheduler with the default bounds.
@@ -68,15 +72,15 @@ type Fault struct {
 // Pass makes the plan that follows view. seed is its only source of chance.
 func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) Result {
 	s.lang.Reset(now.Std(), seed)
-	if s.lines == nil || s.lines.index != view.Cluster().Index {
-		s.lines = loadLines(view.Reader)
+	if s.lines == nil || s.lines.Index != view.Cluster().Index {
+		s.lines = placement.LoadQueues(view.Reader)
 	}
 	p := &pass{Scheduler: s, Context: &planning.Context{
 		Draft: state.NewDraft(view), Cluster: *view.Cluster(), Now: now, Random: rand.New(rand.NewPCG(seed, uint64(now))), Lang: s.lang,
 	}}
-	p.crons = Runner{Context: p.Context, Workflows: p}
-	p.catalog = Catalog{Context: p.Context, Crons: p.crons, Workflows: p}
-	p.nodes = Registry{Context: p.Context, Workflows: p}
+	p.crons = cron.Runner{Context: p.Context, Workflows: p}
+	p.catalog = catalog.Catalog{Context: p.Context, Crons: p.crons, Workflows: p}
+	p.nodes = nodes.Registry{Context: p.Context, Workflows: p}
 
 	// Each kind of work has an allowance of its own, so that none can starve another.
 	p.Allow(s.PlanRows / 2)
@@ -97,9 +101,9 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	}
 	p.allowRest()
 	p.fireTimers()
-	p.nodes.sweepNodes()
+	p.nodes.Sweep()
 	p.Allow(s.PlanRows / 4)
-	p.crons.tendCrons()
+	p.crons.Run()
 	p.allowRest()
 	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
 	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
@@ -110,7 +114,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.Allow(s.PlanRows / 2)
 	p.grant()
 	p.Allow(s.PlanRows / 2)
-	p.lines.place(p.Context, p.placeTask)
+	p.lines.Place(p.Context, p.placeTask)
 	// Again, for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
 	p.retain()

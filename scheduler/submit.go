@@ -18,7 +18,7 @@ func (p *pass) Submit(event msg.SubmitEvent) msg.Outcome {
 		return msg.Outcome{Err: err}
 	}
 	stores := *event.Stores()
-	if err := cmp.Or(apply.Conflict(p.Draft.Reader, &event), p.catalog.checkLimits(stores)); err != nil {
+	if err := cmp.Or(apply.Conflict(p.Draft.Reader, &event), p.catalog.CheckLimits(stores)); err != nil {
 		return msg.Outcome{Err: err}
 	}
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: event.Metadata.Name}
@@ -34,7 +34,7 @@ func (p *pass) Submit(event msg.SubmitEvent) msg.Outcome {
 			return msg.Outcome{Err: msg.NameTaken(ref)}
 		}
 	}
-	objects := p.catalog.store(stores)
+	objects := p.catalog.Store(stores)
 	templates := p.unstored(event.Templates)
 
 	p.Cluster.LastWorkflow++

@@ -29,7 +29,7 @@ func (p *pass) fireTimers() {
 		case timer.Request != "":
 			p.Draft.Delete(&structs.Request{ID: timer.Request})
 		case timer.Node != "":
-			p.nodes.evict(timer)
+			p.nodes.Evict(timer)
 		case timer.Step == 0:
 			p.Retire(timer.Workflow)
 		default:

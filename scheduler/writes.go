@@ -3,7 +3,9 @@ package scheduler
 import (
 	"reflect"
 
+	"github.com/weirflow/weir/scheduler/catalog"
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/nodes"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -35,21 +37,21 @@ var handlers = []handler{
 	on((*pass).report),
 	on((*pass).confirmCleanup),
 
-	onCatalog(Catalog.applyFile),
-	onCatalog(Catalog.deleteObject),
-	onCatalog(Catalog.deleteConfigMap),
-	onCatalog(Catalog.deleteSecret),
-	onCatalog(Catalog.suspendCron),
-	onCatalog(Catalog.setLimit),
-	onCatalog(Catalog.deleteLock),
-	onCatalog(Catalog.createToken),
-	onCatalog(Catalog.revokeToken),
+	onCatalog(catalog.Catalog.Apply),
+	onCatalog(catalog.Catalog.DeleteObject),
+	onCatalog(catalog.Catalog.DeleteConfigMap),
+	onCatalog(catalog.Catalog.DeleteSecret),
+	onCatalog(catalog.Catalog.SuspendCron),
+	onCatalog(catalog.Catalog.SetLimit),
+	onCatalog(catalog.Catalog.DeleteLock),
+	onCatalog(catalog.Catalog.CreateToken),
+	onCatalog(catalog.Catalog.RevokeToken),
 
-	onNodes(Registry.register),
-	onNodes(Registry.leave),
-	onNodes(Registry.silence),
-	onNodes(Registry.drainNode),
-	onNodes(Registry.purgeNode),
+	onNodes(nodes.Registry.Register),
+	onNodes(nodes.Registry.Leave),
+	onNodes(nodes.Registry.Silence),
+	onNodes(nodes.Registry.Drain),
+	onNodes(nodes.Registry.Purge),
 }
 
 // handler applies the events of one type. If it refuses an event, it must have changed nothing.
@@ -62,11 +64,11 @@ func on[E msg.Event](apply func(*pass, E) msg.Outcome) handler {
 	return handler{reflect.TypeFor[E](), func(p *pass, e msg.Event) msg.Outcome { return apply(p, e.(E)) }}
 }
 
-func onCatalog[E msg.Event](apply func(Catalog, E) msg.Outcome) handler {
+func onCatalog[E msg.Event](apply func(catalog.Catalog, E) msg.Outcome) handler {
 	return on(func(p *pass, e E) msg.Outcome { return apply(p.catalog, e) })
 }
 
-func onNodes[E msg.Event](apply func(Registry, E) msg.Outcome) handler {
+func onNodes[E msg.Event](apply func(nodes.Registry, E) msg.Outcome) handler {
 	return on(func(p *pass, e E) msg.Outcome { return apply(p.nodes, e) })
 }
 

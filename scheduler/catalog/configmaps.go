@@ -1,4 +1,4 @@
-package scheduler
+package catalog
 
 import (
 	"maps"
@@ -31,7 +31,7 @@ func (p Catalog) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly boo
 	return changes
 }
 
-func (p Catalog) deleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
+func (p Catalog) DeleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
 	configMap := p.Draft.ConfigMap(e.Namespace, e.Name)
 	if configMap == nil {
 		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", e.Name, e.Namespace)
@@ -44,6 +44,6 @@ func (p Catalog) deleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
 // followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.
 func (p Catalog) followSettings(configMap *structs.ConfigMap) {
 	if configMap.IsSettings() {
-		p.Workflows.reviewAdmissions()
+		p.Workflows.ReviewAdmissions()
 	}
 }

@@ -1,4 +1,4 @@
-package scheduler
+package locking
 
 import (
 	"slices"
@@ -8,23 +8,23 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// contest has the pass look for grants that a lock can make.
-func contest(p *planning.Context, lock string) {
+// Contest has the pass look for grants that a lock can make.
+func Contest(p *planning.Context, lock string) {
 	if old := p.Draft.Contest(lock); old == nil || !old.Due {
 		p.Draft.Put(&structs.Contest{Lock: lock, Due: true})
 	}
 }
 
-// grantLater leaves the contests to the next pass.
-func grantLater(p *planning.Context) {
+// GrantLater leaves the contests to the next pass.
+func GrantLater(p *planning.Context) {
 	for _, c := range slices.Collect(state.All[*structs.Contest](p.Draft.Reader)) {
-		contest(p, c.Lock)
+		Contest(p, c.Lock)
 		p.More = true
 	}
 }
 
-// nextGrant returns a waiter that can have all its locks, taking the locks in turn, and closes the contests that are over.
-func nextGrant(p *planning.Context) *structs.Waiter {
+// NextGrant returns a waiter that can have all its locks, taking the locks in turn, and closes the contests that are over.
+func NextGrant(p *planning.Context) *structs.Waiter {
 	contests := slices.Collect(state.All[*structs.Contest](p.Draft.Reader))
 	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > p.Cluster.LockTurn }), 0)
 	reserving := false
@@ -97,13 +97,13 @@ func firstOfHolders(p *planning.Context) (first *structs.Waiter) {
 
 // canTake reports whether each lock of a waiter has a free permit that it may have.
 func canTake(p *planning.Context, waiter *structs.Waiter, mayHave func(*structs.Lock) bool) bool {
-	locks := locksNamed(p, p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
+	locks := Copies(p, p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
 	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 }) &&
 		!slices.ContainsFunc(locks, func(lock structs.Lock) bool { return !mayHave(&lock) })
 }
 
-// locksNamed returns copies of locks that are in use.
-func locksNamed(p *planning.Context, names []string) []structs.Lock {
+// Copies returns copies of locks that are in use.
+func Copies(p *planning.Context, names []string) []structs.Lock {
 	locks := make([]structs.Lock, len(names))
 	for i, name := range names {
 		locks[i] = *p.Draft.Lock(name)
@@ -111,8 +111,8 @@ func locksNamed(p *planning.Context, names []string) []structs.Lock {
 	return locks
 }
 
-// putLock stores a lock, or drops its row if that says nothing that is not known otherwise.
-func putLock(p *planning.Context, lock structs.Lock) {
+// Put stores a lock, or drops its row if that says nothing that is not known otherwise.
+func Put(p *planning.Context, lock structs.Lock) {
 	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
 		p.Draft.Put(&lock)
 	} else {

@@ -1,4 +1,4 @@
-package scheduler
+package catalog
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/cron"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state/apply"
@@ -14,30 +15,30 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// catalogWorkflows is what a Catalog needs of the step machine.
-type catalogWorkflows interface {
-	// dropClaim forgets which node has a volume claim, and has that node remove the data.
-	dropClaim(structs.ClaimName)
-	// reviewAdmissions has the pass start queued workflows, if the settings allow more.
-	reviewAdmissions()
+// Workflows is what a Catalog needs of the step machine.
+type Workflows interface {
+	// DropClaim forgets which node has a volume claim, and has that node remove the data.
+	DropClaim(structs.ClaimName)
+	// ReviewAdmissions has the pass start queued workflows, if the settings allow more.
+	ReviewAdmissions()
 }
 
 // Catalog changes the stored objects during one pass.
 type Catalog struct {
 	*planning.Context
-	Crons     Runner
-	Workflows catalogWorkflows
+	Crons     cron.Runner
+	Workflows Workflows
 }
 
-// applyFile stores all of a file's objects, or none.
-func (p Catalog) applyFile(e msg.ApplyEvent) msg.Outcome {
-	if err := cmp.Or(p.checkReplaced(e), p.checkLimits(e)); err != nil {
+// Apply stores all of a file's objects, or none.
+func (p Catalog) Apply(e msg.ApplyEvent) msg.Outcome {
+	if err := cmp.Or(p.checkReplaced(e), p.CheckLimits(e)); err != nil {
 		return msg.Outcome{Err: err}
 	}
-	return msg.Outcome{Receipt: structs.Receipt{Objects: p.store(e)}}
+	return msg.Outcome{Receipt: structs.Receipt{Objects: p.Store(e)}}
 }
 
-func (p Catalog) store(e msg.ApplyEvent) []structs.ObjectChange {
+func (p Catalog) Store(e msg.ApplyEvent) []structs.ObjectChange {
 	return slices.Concat(p.applyConfigMaps(e.ConfigMaps, e.CreateOnly), p.applySecrets(e.Secrets, e.CreateOnly), p.applyObjects(e))
 }
 
@@ -89,19 +90,19 @@ func (p Catalog) checkReplaced(e msg.ApplyEvent) *msg.Error {
 func (p Catalog) putObject(object *structs.Object) {
 	object.Version = p.Draft.Index()
 	if object.Kind == spec.KindCronWorkflow {
-		p.Crons.reschedule(object)
+		p.Crons.Update(object)
 	}
 	p.Draft.Put(object)
 }
 
-func (p Catalog) deleteObject(ref msg.DeleteObjectEvent) msg.Outcome {
+func (p Catalog) DeleteObject(ref msg.DeleteObjectEvent) msg.Outcome {
 	object := p.Draft.Object(ref.Kind, ref.Namespace, ref.Name)
 	if object == nil {
 		return msg.Outcome{Err: ref.NotFound()}
 	}
 	switch ref.Kind {
 	case spec.KindCronWorkflow:
-		p.Crons.dropCron(object)
+		p.Crons.Remove(object)
 	case spec.KindPersistentVolumeClaim:
 		name := structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name}
 		if user := p.userOf(name); user != nil {
@@ -110,7 +111,7 @@ func (p Catalog) deleteObject(ref msg.DeleteObjectEvent) msg.Outcome {
 		if user := p.waiterFor(name); user != nil {
 			return planning.Refuse(msg.CodeConflict, "a task of workflow %s waits for the node of the claim %s; stop that workflow first", user.Name, ref.Name)
 		}
-		p.Workflows.dropClaim(name)
+		p.Workflows.DropClaim(name)
 	}
 	p.Draft.Delete(object)
 	return msg.Outcome{}
@@ -162,7 +163,7 @@ func changeOf(exists, same, createOnly bool) structs.Change {
 	}
 }
 
-func (p Catalog) suspendCron(e msg.SuspendCronEvent) msg.Outcome {
+func (p Catalog) SuspendCron(e msg.SuspendCronEvent) msg.Outcome {
 	old := p.Draft.Object(spec.KindCronWorkflow, e.Namespace, e.Name)
 	if old == nil {
 		return msg.Outcome{Err: msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: e.Namespace, Name: e.Name}.NotFound()}

@@ -1,4 +1,4 @@
-package scheduler
+package nodes
 
 import (
 	"slices"
@@ -8,27 +8,27 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// nodeWorkflows is what a Registry needs of the step machine.
-type nodeWorkflows interface {
+// Workflows is what a Registry needs of the step machine.
+type Workflows interface {
 	// FailTask ends a task as Error, without waiting for its node.
 	FailTask(allocation *structs.Allocation, cause string)
 	// EvictTask tells a task to stop because of a drain, and reports whether it did.
 	EvictTask(*structs.Allocation) bool
 	// AbandonCleanup closes a clean-up that its node will never confirm.
 	AbandonCleanup(*structs.Cleanup)
-	// unpin deals with the tasks that can run only on a purged node, and reports whether the plan had room for that.
-	unpin(structs.NodeID) bool
+	// Unpin deals with the tasks that can run only on a purged node, and reports whether the plan had room for that.
+	Unpin(structs.NodeID) bool
 }
 
 // Registry changes the nodes' rows during one pass.
 type Registry struct {
 	*planning.Context
-	Workflows nodeWorkflows
+	Workflows Workflows
 }
 
-// register ends a node's silence, and with it any sweep: what was not given up yet stays live,
+// Register ends a node's silence, and with it any sweep: what was not given up yet stays live,
 // and what was keeps the node settling for as long as it runs.
-func (p Registry) register(e msg.RegisterEvent) msg.Outcome {
+func (p Registry) Register(e msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
 	node := structs.Node{ID: given.ID}
 	if known := p.Draft.Node(given.ID); known != nil {
@@ -46,8 +46,8 @@ func (p Registry) register(e msg.RegisterEvent) msg.Outcome {
 	return p.putNode(&node)
 }
 
-// leave does not bring back a lost node, whose allocations may still be being given up.
-func (p Registry) leave(e msg.LeaveEvent) msg.Outcome {
+// Leave does not bring back a lost node, whose allocations may still be being given up.
+func (p Registry) Leave(e msg.LeaveEvent) msg.Outcome {
 	if known := p.Draft.Node(e.Node); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
 		node := *known
 		p.setStatus(&node, structs.NodeLeft)
@@ -56,7 +56,7 @@ func (p Registry) leave(e msg.LeaveEvent) msg.Outcome {
 	return msg.Outcome{}
 }
 
-func (p Registry) silence(e msg.SilenceEvent) msg.Outcome {
+func (p Registry) Silence(e msg.SilenceEvent) msg.Outcome {
 	known := p.Draft.Node(e.Node)
 	if known == nil || known.Registered != e.Registered {
 		return msg.Outcome{}
@@ -75,7 +75,7 @@ func (p Registry) silence(e msg.SilenceEvent) msg.Outcome {
 	return msg.Outcome{}
 }
 
-func (p Registry) purgeNode(e msg.PurgeEvent) msg.Outcome {
+func (p Registry) Purge(e msg.PurgeEvent) msg.Outcome {
 	known, err := p.Draft.FindNode(e.Node, func(n *structs.Node) bool { return !n.Connected() })
 	if err != nil {
 		return msg.Outcome{Err: err}
@@ -100,8 +100,8 @@ func (p Registry) putNode(node *structs.Node) msg.Outcome {
 	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
 }
 
-// countOnNode adds an allocation to its node's Tasks and Used, or with -1 takes it away.
-func (p Registry) countOnNode(allocation *structs.Allocation, n int) {
+// Count adds an allocation to its node's Tasks and Used, or with -1 takes it away.
+func (p Registry) Count(allocation *structs.Allocation, n int) {
 	node := *p.Draft.Node(allocation.Node)
 	node.Count(allocation, n)
 	p.Draft.Put(&node)

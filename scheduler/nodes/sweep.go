@@ -1,4 +1,4 @@
-package scheduler
+package nodes
 
 import (
 	"slices"
@@ -7,9 +7,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// sweepNodes ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
+// Sweep ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
 // It looks only at what the nodes' rows say now, so a node that registers meanwhile keeps the rest.
-func (p Registry) sweepNodes() {
+func (p Registry) Sweep() {
 	if !p.Cluster.LostNodes {
 		return
 	}
@@ -37,7 +37,7 @@ func (p Registry) abandon(node *structs.Node) bool {
 
 // forget ends the tasks that wait for a purged node, drops its clean-ups and then its row, and reports whether the plan has room left.
 func (p Registry) forget(id structs.NodeID) bool {
-	if !p.Workflows.unpin(id) {
+	if !p.Workflows.Unpin(id) {
 		return false
 	}
 	for cleanup := state.First(p.Draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.Draft.Cleanups(id)) {

@@ -1,4 +1,4 @@
-package scheduler
+package nodes
 
 import (
 	"slices"
@@ -8,8 +8,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// drainNode replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
-func (p Registry) drainNode(e msg.DrainEvent) msg.Outcome {
+// Drain replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
+func (p Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
 		return planning.Refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
@@ -30,8 +30,8 @@ func (p Registry) drainNode(e msg.DrainEvent) msg.Outcome {
 	return p.putNode(&node)
 }
 
-// evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
-func (p Registry) evict(timer *structs.Timer) {
+// Evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
+func (p Registry) Evict(timer *structs.Timer) {
 	for _, allocation := range slices.Collect(p.Draft.Allocations(timer.Node)) {
 		if allocation.Stop {
 			continue

@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import (
 	"github.com/weirflow/weir/state"
@@ -6,7 +6,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-func checkDevices(wanted structs.Resources) error {
+func CheckDevices(wanted structs.Resources) error {
 	for _, name := range wanted.Devices() {
 		if err := limits.TaskDevices.Check("the number of "+name, int(wanted[name])); err != nil {
 			return err
@@ -15,8 +15,8 @@ func checkDevices(wanted structs.Resources) error {
 	return nil
 }
 
-// freeDevices returns the lowest indexes that no live allocation of a node has, for each kind of device wanted.
-func freeDevices(r state.Reader, node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
+// FreeDevices returns the lowest indexes that no live allocation of a node has, for each kind of device wanted.
+func FreeDevices(r state.Reader, node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
 	for _, name := range wanted.Devices() {
 		taken := map[int]bool{}
 		for allocation := range r.Allocations(node) {

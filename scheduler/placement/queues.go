@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import (
 	"slices"
@@ -17,11 +17,11 @@ type line struct {
 	pool *pool
 }
 
-// lines caches the queues for nodes in the order of their heads. Every task may ask for something different,
+// Queues caches the queues for nodes in the order of their heads. Every task may ask for something different,
 // and reading thousands of queues in each pass would cost far more than the rest of it.
-type lines struct {
-	// index is the state that it was last right for.
-	index   structs.Index
+type Queues struct {
+	// Index is the state that it was last right for.
+	Index   structs.Index
 	order   []*line
 	byQueue map[structs.Queue]*line
 	// touched are the queues whose heads must be read again. That also makes it safe against a rollback.
@@ -29,22 +29,22 @@ type lines struct {
 	pools   pools
 }
 
-func loadLines(r state.Reader) *lines {
-	ls := &lines{byQueue: map[structs.Queue]*line{}, touched: map[structs.Queue]bool{}}
+func LoadQueues(r state.Reader) *Queues {
+	ls := &Queues{byQueue: map[structs.Queue]*line{}, touched: map[structs.Queue]bool{}}
 	for head := range r.NodeQueueHeads() {
-		ls.touch(head.Queue)
+		ls.Touch(head.Queue)
 	}
 	return ls
 }
 
-func (ls *lines) touch(queue structs.Queue) {
+func (ls *Queues) Touch(queue structs.Queue) {
 	if queue.Kind.ForNode() {
 		ls.touched[queue] = true
 	}
 }
 
 // refresh reads the heads of the touched queues, and returns how many those were.
-func (ls *lines) refresh(r state.Reader) int {
+func (ls *Queues) refresh(r state.Reader) int {
 	n := len(ls.touched)
 	// All old heads go first: a task that has changed queues keeps its place, so its new line would sort as its old one.
 	for queue := range ls.touched {
@@ -72,7 +72,7 @@ func (ls *lines) refresh(r state.Reader) int {
 	return n
 }
 
-func (ls *lines) position(head *structs.Waiter) int {
+func (ls *Queues) position(head *structs.Waiter) int {
 	at, _ := slices.BinarySearchFunc(ls.order, head, func(l *line, head *structs.Waiter) int { return l.head.Compare(head) })
 	return at
 }

@@ -1,4 +1,4 @@
-package scheduler
+package catalog
 
 import (
 	"maps"
@@ -24,7 +24,7 @@ func (p Catalog) applySecrets(secrets []*structs.Secret, createOnly bool) []stru
 	return changes
 }
 
-func (p Catalog) deleteSecret(e msg.DeleteSecretEvent) msg.Outcome {
+func (p Catalog) DeleteSecret(e msg.DeleteSecretEvent) msg.Outcome {
 	secret := p.Draft.Secret(e.Namespace, e.Name)
 	if secret == nil {
 		return planning.Refuse(msg.CodeNotFound, "Secret %s not found in namespace %s", e.Name, e.Namespace)

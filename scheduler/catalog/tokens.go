@@ -1,4 +1,4 @@
-package scheduler
+package catalog
 
 import (
 	"github.com/weirflow/weir/scheduler/internal/planning"
@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p Catalog) createToken(e msg.TokenEvent) msg.Outcome {
+func (p Catalog) CreateToken(e msg.TokenEvent) msg.Outcome {
 	token := e.Token
 	namesake, expired, live := p.surveyTokens(token.Name)
 	switch {
@@ -39,7 +39,7 @@ func (p Catalog) createToken(e msg.TokenEvent) msg.Outcome {
 	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
-func (p Catalog) revokeToken(e msg.RevokeEvent) msg.Outcome {
+func (p Catalog) RevokeToken(e msg.RevokeEvent) msg.Outcome {
 	token, _, _ := p.surveyTokens(e.Name)
 	if token == nil {
 		return planning.Refuse(msg.CodeNotFound, "token %.300s not found", e.Name)

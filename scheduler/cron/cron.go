@@ -1,4 +1,4 @@
-package scheduler
+package cron
 
 import (
 	"cmp"
@@ -31,8 +31,8 @@ const (
 	atOnce structs.Time = 1
 )
 
-// cronWorkflows is what a Runner needs of the step machine.
-type cronWorkflows interface {
+// Workflows is what a Runner needs of the step machine.
+type Workflows interface {
 	Submit(msg.SubmitEvent) msg.Outcome
 	Terminate(structs.WorkflowID)
 	// Retire moves a finished workflow to the archive.
@@ -43,7 +43,7 @@ type cronWorkflows interface {
 // Runner acts on the CronWorkflows during one pass.
 type Runner struct {
 	*planning.Context
-	Workflows cronWorkflows
+	Workflows Workflows
 }
 
 // cron is a CronWorkflow that is being changed.
@@ -105,8 +105,8 @@ func (c *cron) nextOf(schedule string, t time.Time) (time.Time, error) {
 	return first.Add(t.Sub(origin).Truncate(interval)), nil
 }
 
-// reschedule takes a new spec. An instant that is due stays due, unless the schedule has changed.
-func (p Runner) reschedule(object *structs.Object) {
+// Update takes a new spec. An instant that is due stays due, unless the schedule has changed.
+func (p Runner) Update(object *structs.Object) {
 	c := p.openCron(object)
 	c.Dropped, c.LastDropped = 0, 0
 	if c.Stopped && !reflect.DeepEqual(c.spec.StopStrategy, p.openCron(p.Draft.Object(object.Kind, object.Namespace, object.Name)).spec.StopStrategy) {
@@ -120,7 +120,7 @@ func (p Runner) reschedule(object *structs.Object) {
 	c.save()
 }
 
-func (p Runner) dropCron(object *structs.Object) {
+func (p Runner) Remove(object *structs.Object) {
 	row := p.Draft.Cron(object.Namespace, object.Name)
 	p.Draft.Delete(row)
 	p.hideAll(row.Active)
@@ -155,16 +155,16 @@ func (p Runner) isListed(id structs.WorkflowID) bool {
 	return w != nil && !w.Deleting && !w.Archived
 }
 
-// noteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
-func (p Runner) noteEnd(w *structs.Workflow) {
+// NoteEnd has the CronWorkflows looked at if a workflow that has just finished is one of theirs.
+func (p Runner) NoteEnd(w *structs.Workflow) {
 	if stored := p.Draft.Spec(w.ID); stored != nil && stored.Labels[structs.LabelCron] != "" {
 		p.Cluster.NextCron = atOnce
 	}
 }
 
-// tendCrons counts the workflows that have ended, and starts those that are due. An instant is passed
+// Run counts the workflows that have ended, and starts those that are due. An instant is passed
 // in the same plan that starts its workflow, so it fires once whatever becomes of the leader.
-func (p Runner) tendCrons() {
+func (p Runner) Run() {
 	if !p.Due(p.Cluster.NextCron) {
 		return
 	}

@@ -1,4 +1,4 @@
-package scheduler
+package placement
 
 import (
 	"github.com/weirflow/weir/scheduler/internal/planning"
@@ -35,19 +35,19 @@ func (h *host) hasRoom(l *line) bool {
 // placer gives out the nodes' room in one pass.
 type placer struct {
 	*planning.Context
-	lines    *lines
-	allocate allocator
+	lines    *Queues
+	allocate Allocator
 	hosts    []host
 	// displaced is set if a reservation gave way to another. A task that only the first held back needs a new walk.
 	displaced bool
 }
 
-// allocator takes a waiting task out of its queue, and tries to start it on a node.
-type allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
+// Allocator takes a waiting task out of its queue, and tries to start it on a node.
+type Allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
 
-// place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
+// Place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
 // that made it ready or made room for it.
-func (ls *lines) place(p *planning.Context, allocate allocator) {
+func (ls *Queues) Place(p *planning.Context, allocate Allocator) {
 	ls.refresh(p.Draft.Reader)
 	if p.Cluster.Paused || (len(ls.order) == 0 && !p.Cluster.Keeping && !p.Cluster.Placing) {
 		return
@@ -125,7 +125,7 @@ func (c *choice) consider(l *line, h *host, cost float64) {
 func (p *placer) put(l *line, h *host) {
 	waiter := l.head
 	p.Cluster.Round = max(p.Cluster.Round, waiter.Round)
-	p.lines.touch(waiter.Queue)
+	p.lines.Touch(waiter.Queue)
 	p.allocate(waiter, h.Node, l.demand.Resources)
 	h.update(p.Draft.Node(h.ID))
 	p.endReservation(l)

@@ -1,4 +1,4 @@
-package scheduler
+package catalog
 
 import (
 	"errors"
@@ -9,13 +9,14 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// findLock returns a lock's row, or the row that its first use gives it.
-func (p Catalog) findLock(wanted structs.Lock) (structs.Lock, error) {
+// FindLock returns a lock's row, or the row that its first use gives it.
+func (p Catalog) FindLock(wanted structs.Lock) (structs.Lock, error) {
 	namespace, kind, name := structs.SplitLockName(wanted.Name)
 	switch lock := p.Draft.Lock(wanted.Name); {
 	case lock != nil && lock.Mutex != wanted.Mutex:
@@ -59,8 +60,8 @@ func (p Catalog) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, p
 	return slices.Collect(p.Draft.Locks(prefix)), prefix
 }
 
-// checkLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
-func (p Catalog) checkLimits(e msg.ApplyEvent) *msg.Error {
+// CheckLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
+func (p Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
 		if e.CreateOnly && p.Draft.Has(configMap) {
 			continue
@@ -87,12 +88,12 @@ func (p Catalog) followLimits(configMap *structs.ConfigMap) {
 
 func (p Catalog) changeLimit(lock structs.Lock, limit int) {
 	lock.Limit = limit
-	putLock(p.Context, lock)
-	contest(p.Context, lock.Name)
+	locking.Put(p.Context, lock)
+	locking.Contest(p.Context, lock.Name)
 }
 
-// setLimit is `lock set`.
-func (p Catalog) setLimit(e msg.LimitEvent) msg.Outcome {
+// SetLimit is `lock set`.
+func (p Catalog) SetLimit(e msg.LimitEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err == nil {
 		err = structs.CheckLockName(full)
@@ -161,8 +162,8 @@ func (p Catalog) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *m
 	return &configMap, key, nil
 }
 
-// deleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
-func (p Catalog) deleteLock(e msg.DeleteLockEvent) msg.Outcome {
+// DeleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
+func (p Catalog) DeleteLock(e msg.DeleteLockEvent) msg.Outcome {
 	full, err := p.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
 		return planning.Refuse(msg.CodeInvalid, "%v", err)
