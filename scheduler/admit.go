@@ -85,42 +85,6 @@ func (r *run) serveGate(gate *structs.Step) {
 	}
 }
 
-// enqueue gives a step a place in a queue.
-func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
-	r.header.Tickets++
-	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.Now
-	s.Place = &place
-	r.Draft.Put(s.Place)
-	r.lines.Touch(place.Queue)
-	r.countWaiter(s, 1)
-}
-
-// dequeue takes a step out of its queue, if it is in one.
-func (r *run) dequeue(s *structs.Step) {
-	if s.Place == nil {
-		return
-	}
-	r.noteQueueWait(s)
-	r.Draft.Delete(s.Place)
-	if s.Place.Queue.Kind == structs.QueueLockSet {
-		r.leaveLockQueues(s)
-	}
-	r.lines.Touch(s.Place.Queue)
-	s.Place = nil
-	r.countWaiter(s, -1)
-}
-
-func (r *run) countWaiter(s *structs.Step, n int) {
-	if counter := s.CountedIn(r.peek); counter != 0 {
-		r.step(counter).Queued += n
-	} else if s.Hidden && s.Parent != 0 {
-		r.step(s.Parent).Held += n
-		if n < 0 {
-			r.later(s.Parent)
-		}
-	}
-}
-
 // reveal gives a step its Argo node. The top step has none.
 func (r *run) reveal(s *structs.Step) {
 	if !s.Hidden || s.Kind == structs.KindTop {

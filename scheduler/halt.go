@@ -2,9 +2,11 @@ package scheduler
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // halt begins to end a step and all below it, unless it is already being ended at least as hard.
@@ -131,3 +133,30 @@ func (r *run) wreck(fault string) {
 
 // wrecked reports whether the workflow is being ended with no regard to its spec, which is then never consulted.
 func (r *run) wrecked() bool { return r.header.Fault != "" || r.header.Deleting }
+
+func (r *run) shutDown(strategy structs.Shutdown) {
+	if r.header.Shutdown != structs.ShutdownTerminate {
+		r.header.Shutdown = strategy
+	}
+	halt := structs.Halt{Mode: structs.HaltStop, Message: shutdownMessage(strategy)}
+	if strategy == structs.ShutdownTerminate {
+		halt.Mode = structs.HaltTerminate
+	}
+	r.halt(r.step(structs.TopSeq), halt)
+}
+
+func shutdownMessage(strategy structs.Shutdown) string {
+	return fmt.Sprintf("Stopped with strategy '%s'", strategy)
+}
+
+// Terminate stops a workflow without its exit handlers.
+func (p *pass) Terminate(id structs.WorkflowID) {
+	p.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
+}
+
+func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
+		r.shutDown(e.Strategy)
+		return nil
+	})
+}

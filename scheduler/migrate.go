@@ -36,3 +36,19 @@ func (p *pass) nextToMigrate() structs.Row {
 	}
 	return p.Draft.After(p.Cluster.Migrating, p.Cluster.Migrated)
 }
+
+// migrateWaiter adds its needs to a task that was queued in format 1, which had none.
+func (p *pass) migrateWaiter(row structs.Row) {
+	w := row.(*structs.Waiter)
+	if !w.Queue.Kind.ForNode() || w.Queue.Demand().Needs != 0 {
+		return
+	}
+	p.change(w.Workflow, func(r *run) {
+		// A step that can no longer be rendered fails when it is placed.
+		if needs, err := r.eval().Needs(r.peek(w.Step)); err == nil && needs.Demand.Needs != 0 {
+			s := r.step(w.Step)
+			r.dequeue(s)
+			r.requeue(s, *w, needs.Demand.Needs)
+		}
+	})
+}

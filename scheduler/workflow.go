@@ -1,12 +1,9 @@
 package scheduler
 
 import (
-	"fmt"
-
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/msg"
 )
 
 // readParameters resolves the workflow's arguments. If that fails, the workflow ends as Error with no steps.
@@ -21,21 +18,6 @@ func (r *run) readParameters() {
 		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
 	}
 	structs.KeepMoments(stored.Parameters, earlier)
-}
-
-func (r *run) shutDown(strategy structs.Shutdown) {
-	if r.header.Shutdown != structs.ShutdownTerminate {
-		r.header.Shutdown = strategy
-	}
-	halt := structs.Halt{Mode: structs.HaltStop, Message: shutdownMessage(strategy)}
-	if strategy == structs.ShutdownTerminate {
-		halt.Mode = structs.HaltTerminate
-	}
-	r.halt(r.step(structs.TopSeq), halt)
-}
-
-func shutdownMessage(strategy structs.Shutdown) string {
-	return fmt.Sprintf("Stopped with strategy '%s'", strategy)
 }
 
 // openTop starts the workflow's clock.
@@ -90,16 +72,4 @@ func (r *run) exitHandler(entry *structs.Step) *structs.Step {
 		return nil
 	}
 	return r.peek(entry.FirstHook + structs.Seq(entry.Hooks-1))
-}
-
-// Terminate stops a workflow without its exit handlers.
-func (p *pass) Terminate(id structs.WorkflowID) {
-	p.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
-}
-
-func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
-	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
-		r.shutDown(e.Strategy)
-		return nil
-	})
 }

@@ -4,6 +4,8 @@ import (
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/scheduler/placement"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -159,4 +161,35 @@ func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted stru
 	if !placed {
 		locking.GrantLater(p.Context) // its end, or that of the steps above it, may have released locks
 	}
+}
+
+// A task is queued with what it needs of a driver. The rest of its needs show only in the rendered task, so a step
+// that turns out to need more than its node offers goes back to wait for that, in the same place.
+
+// needsOf is nothing under Local, whose one node refuses at once what no other will come to run.
+func (r *run) needsOf(task *structs.Task) structs.Abilities {
+	if r.Local != nil {
+		return 0
+	}
+	return task.Needs()
+}
+
+// requeue puts a step back in the place that it has just left, among the tasks that have these needs.
+func (r *run) requeue(s *structs.Step, place structs.Waiter, needs structs.Abilities) {
+	demand := place.Queue.Demand()
+	demand.Needs = needs
+	place.Queue, s.Message = demand.Queue(), r.unmet(demand)
+	s.Place = &place
+	r.Draft.Put(s.Place)
+	r.lines.Touch(place.Queue)
+	r.countWaiter(s, 1)
+}
+
+// unmet is the message of a step that is being queued. It is dated, since a node that joins rewrites no waiting step.
+// `weir why` has the present cause.
+func (r *run) unmet(demand *structs.Demand) string {
+	if lack := fit.Unmet(demand, state.All[*structs.Node](r.Draft.Reader)); lack != "" {
+		return planning.Clip("when queued: " + lack)
+	}
+	return ""
 }

@@ -178,3 +178,65 @@ func (p Catalog) SuspendCron(e msg.SuspendCronEvent) msg.Outcome {
 	}
 	return msg.Outcome{}
 }
+
+func (p Catalog) applyConfigMaps(configMaps []*structs.ConfigMap, createOnly bool) []structs.ObjectChange {
+	var changes []structs.ObjectChange
+	for _, given := range configMaps {
+		old := p.Draft.ConfigMap(given.Namespace, given.Name)
+		next, note := apply.ConfigMap(old, given)
+		same := old != nil && maps.Equal(old.Data, next.Data) && maps.Equal(old.BinaryData, next.BinaryData) &&
+			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
+		change := changeOf(old != nil, same, createOnly)
+		switch {
+		case change == structs.ChangeCreated || change == structs.ChangeUpdated:
+			p.Draft.Put(next)
+			p.followLimits(next)
+			p.followSettings(next)
+		case !createOnly && !maps.Equal(old.Overridden, next.Overridden):
+			p.Draft.Put(next) // The file has caught up with a limit that was set by hand.
+		}
+		changes = append(changes, structs.ObjectChange{Kind: spec.KindConfigMap, Namespace: next.Namespace, Name: next.Name, Change: change, Note: note})
+	}
+	return changes
+}
+
+func (p Catalog) DeleteConfigMap(e msg.DeleteConfigMapEvent) msg.Outcome {
+	configMap := p.Draft.ConfigMap(e.Namespace, e.Name)
+	if configMap == nil {
+		return planning.Refuse(msg.CodeNotFound, "ConfigMap %s not found in namespace %s", e.Name, e.Namespace)
+	}
+	p.Draft.Delete(configMap)
+	p.followSettings(configMap)
+	return msg.Outcome{}
+}
+
+// followSettings acts on a change to a ConfigMap, if it holds the cluster's settings.
+func (p Catalog) followSettings(configMap *structs.ConfigMap) {
+	if configMap.IsSettings() {
+		p.Workflows.ReviewAdmissions()
+	}
+}
+
+func (p Catalog) applySecrets(secrets []*structs.Secret, createOnly bool) []structs.ObjectChange {
+	var changes []structs.ObjectChange
+	for _, next := range secrets {
+		old := p.Draft.Secret(next.Namespace, next.Name)
+		same := old != nil && old.Type == next.Type && maps.Equal(old.Data, next.Data) &&
+			maps.Equal(old.Labels, next.Labels) && maps.Equal(old.Annotations, next.Annotations)
+		change := changeOf(old != nil, same, createOnly)
+		if change == structs.ChangeCreated || change == structs.ChangeUpdated {
+			p.Draft.Put(next.Replacing(old, p.Draft.Index()))
+		}
+		changes = append(changes, structs.ObjectChange{Kind: spec.KindSecret, Namespace: next.Namespace, Name: next.Name, Change: change})
+	}
+	return changes
+}
+
+func (p Catalog) DeleteSecret(e msg.DeleteSecretEvent) msg.Outcome {
+	secret := p.Draft.Secret(e.Namespace, e.Name)
+	if secret == nil {
+		return planning.Refuse(msg.CodeNotFound, "Secret %s not found in namespace %s", e.Name, e.Namespace)
+	}
+	p.Draft.Delete(secret)
+	return msg.Outcome{}
+}
