@@ -15,7 +15,7 @@ import (
 // replica is a bare Raft on a server's storage.
 type replica struct {
 	*raft.Raft
-	storage *storage
+	storage *Store
 	fsm     *raft.MockFSM
 	network *raft.InmemTransport
 }
@@ -37,12 +37,12 @@ func startReplicas(t *testing.T) (all []*replica) {
 		config.LocalID, config.Logger, config.TrailingLogs = member.ID, hclog.NewNullLogger(), 0
 		_, r.network = raft.NewInmemTransport(member.Address)
 		var err error
-		r.storage, err = openStorage(t.TempDir(), config.Logger)
+		r.storage, err = Open(t.TempDir(), config.Logger)
 		check(t, err)
-		r.Raft, err = raft.NewRaft(config, r.fsm, r.storage.logs, r.storage.stable, r.storage.snapshots, r.network)
+		r.Raft, err = raft.NewRaft(config, r.fsm, r.storage.Logs, r.storage.Stable, r.storage.Snapshots, r.network)
 		check(t, err)
 		check(t, r.BootstrapCluster(members).Error())
-		t.Cleanup(func() { check(t, cmp.Or(r.Shutdown().Error(), r.storage.close())) })
+		t.Cleanup(func() { check(t, cmp.Or(r.Shutdown().Error(), r.storage.Close())) })
 		all = append(all, r)
 	}
 	return all
@@ -86,27 +86,14 @@ func TestEntriesThatWereNeverCommittedGiveWayToASnapshot(t *testing.T) {
 				if got, want := fmt.Sprintf("%s", old.fsm.Logs()), fmt.Sprintf("%s", leader.fsm.Logs()); got != want {
 					t.Errorf("the old leader has %s, and the new one %s", got, want)
 				}
-				first, _ := old.storage.logs.FirstIndex()
+				first, _ := old.storage.Logs.FirstIndex()
 				for index := first; index <= old.LastIndex(); index++ {
 					var entry raft.Log
-					if err := old.storage.logs.GetLog(index, &entry); err != nil || string(entry.Data) == "lost" {
+					if err := old.storage.Logs.GetLog(index, &entry); err != nil || string(entry.Data) == "lost" {
 						t.Errorf("entry %d of its log is %q: %v", index, entry.Data, err)
 					}
 				}
 			})
 		})
-	}
-}
-
-func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
-	asked := time.Now()
-	members := []raft.Server{{ID: "self"}, {ID: "a"}, {ID: "b"}, {ID: "learner", Suffrage: raft.Nonvoter}}
-	p := &peers{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
-	if p.acceptedSince(asked, "self", members) {
-		t.Error("an earlier heartbeat or a server without a vote has counted")
-	}
-	p.accepted["b"] = asked.Add(1)
-	if !p.acceptedSince(asked, "self", members) {
-		t.Error("two of three are no quorum")
 	}
 }

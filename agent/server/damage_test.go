@@ -21,9 +21,6 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
-
-	"github.com/weirflow/weir/fsm"
-	"github.com/weirflow/weir/state"
 )
 
 var trials = flag.Int("damage-trials", 150, "how many bits to flip in each of a server's files, and how many sound ones to check")
@@ -41,21 +38,21 @@ func (k *keepsSnapshot) Restore(from io.ReadCloser) (err error) {
 
 // contentOf describes the values, the snapshot and the log from there on.
 func contentOf(dir string) (string, error) {
-	s, err := openStorage(dir, hclog.NewNullLogger())
+	s, err := Open(dir, hclog.NewNullLogger())
 	if err != nil {
 		return "", err
 	}
-	defer s.close()
+	defer s.Close()
 	var machine keepsSnapshot
 	if err := s.restore(&machine); err != nil {
 		return "", err
 	}
-	snapshots, _ := s.snapshots.List()
-	last, _ := s.logs.LastIndex()
+	snapshots, _ := s.Snapshots.List()
+	last, _ := s.Logs.LastIndex()
 	text := fmt.Appendln(nil, s.tail.values.byKey, metaSum(snapshots[0]), machine.content)
 	for index := snapshots[0].Index; index <= last; index++ {
 		var entry raft.Log
-		if err := s.logs.GetLog(index, &entry); err != nil {
+		if err := s.Logs.GetLog(index, &entry); err != nil {
 			return "", err
 		}
 		text = fmt.Appendf(text, "%d %d %d %q\n", entry.Index, entry.Term, entry.Type, entry.Data)
@@ -66,7 +63,7 @@ func contentOf(dir string) (string, error) {
 // writeFolder returns the files of a stopped server whose log takes several pages.
 func writeFolder(t *testing.T) map[string][]byte {
 	dir := t.TempDir()
-	s, err := openStorage(dir, hclog.NewNullLogger())
+	s, err := Open(dir, hclog.NewNullLogger())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,13 +73,13 @@ func writeFolder(t *testing.T) map[string][]byte {
 	}
 	members := raft.Configuration{Servers: []raft.Server{{ID: "one", Address: "there"}}}
 	_, peers := raft.NewInmemTransport("")
-	err = errors.Join(s.stable.SetUint64([]byte(termKey), 2), s.stable.Set([]byte(serverKey), []byte("one")), s.logs.StoreLogs(entries))
-	sink, createErr := s.snapshots.Create(raft.SnapshotVersionMax, 20, 2, members, 1, peers)
+	err = errors.Join(s.Stable.SetUint64([]byte(termKey), 2), s.Stable.Set([]byte("ServerID"), []byte("one")), s.Logs.StoreLogs(entries))
+	sink, createErr := s.Snapshots.Create(raft.SnapshotVersionMax, 20, 2, members, 1, peers)
 	if createErr != nil {
 		t.Fatal(createErr)
 	}
 	_, writeErr := sink.Write([]byte("the state"))
-	if err := errors.Join(err, writeErr, sink.Close(), s.logs.DeleteRange(1, 10), s.logs.StoreLog(&raft.Log{Index: 61, Term: 2}), s.close()); err != nil {
+	if err := errors.Join(err, writeErr, sink.Close(), s.Logs.DeleteRange(1, 10), s.Logs.StoreLog(&raft.Log{Index: 61, Term: 2}), s.Close()); err != nil {
 		t.Fatal(err)
 	}
 	files, snapshot := map[string][]byte{}, filepath.Join(snapshotsDir, sink.ID())
@@ -122,7 +119,7 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 			}
 			// One of a snapshot's files cannot tell whether it or another is wrong.
 			culprit := filepath.Join(dir, cmp.Or(strings.TrimRight(filepath.Dir(name), "."), name))
-			if err == nil && got != want || err != nil && (!isDamage(err) || !strings.Contains(err.Error(), culprit)) {
+			if err == nil && got != want || err != nil && (!IsDamage(err) || !strings.Contains(err.Error(), culprit)) {
 				t.Fatalf("%s with %s gave %v", name, what, err)
 			}
 		}
@@ -251,24 +248,12 @@ func TestAnEntryDoesNotWaitForANoteOfProgress(t *testing.T) {
 	stable.db = db
 }
 
-func TestALogThatEndsBeforeWhatWasAppliedIsDamaged(t *testing.T) {
-	dir := t.TempDir()
-	s, err := openStorage(dir, hclog.NewNullLogger())
-	check(t, err)
-	defer s.close()
-	check(t, errors.Join(s.logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogNoop}), s.stable.SetUint64([]byte(progressKey), 2)))
-	said := fmt.Sprint(withRemedy(dir, s.catchUp(fsm.New(state.NewStore(), nil))))
-	if !strings.Contains(said, "is damaged: it lacks entry 2; move the folder "+dir+" aside") {
-		t.Errorf("got %s", said)
-	}
-}
-
 func TestAFullDiskIsKnownByItsTextToo(t *testing.T) {
 	for cause, full := range map[syscall.Errno]bool{syscall.ENOSPC: true, syscall.EDQUOT: true, syscall.EFBIG: true, syscall.EIO: false} {
 		// This is how bolt reports that it cannot grow its file.
 		err := errors.New("file resize error: truncate raft.db: " + cause.Error())
-		if errors.Is(namingFullDisk(err), errDiskFull) != full {
-			t.Errorf("%q became %q", err, namingFullDisk(err))
+		if errors.Is(WrapFullDisk(err), errDiskFull) != full {
+			t.Errorf("%q became %q", err, WrapFullDisk(err))
 		}
 	}
 }

@@ -15,19 +15,19 @@ import (
 func (s *Server) Raft() *raft.Raft  { return s.raft }
 func (s *Server) View() *state.View { return s.store.View() }
 
-func (s *Server) FirstEntry() (uint64, error) { return s.storage.logs.FirstIndex() }
+func (s *Server) FirstEntry() (uint64, error) { return s.storage.Logs.FirstIndex() }
 
 // SetTerm writes the term of a stopped server.
 func SetTerm(dir string, term uint64) error {
-	s, err := openStorage(dir, hclog.NewNullLogger())
+	s, err := Open(dir, hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.stable.SetUint64([]byte(termKey), term), s.close())
+	return errors.Join(s.Stable.SetUint64([]byte("CurrentTerm"), term), s.Close())
 }
 
 // ForgetScrub leaves the server as if it had crashed just before the end of its scrub.
-func (s *Server) ForgetScrub() error { return s.storage.stable.Set([]byte(scrubbedKey), nil) }
+func (s *Server) ForgetScrub() error { return s.storage.Stable.Set([]byte("Scrubbed"), nil) }
 
 // PassHook runs around each pass of the real scheduler.
 type PassHook func(writes []msg.Write, now structs.Time, pass func() scheduler.Result) scheduler.Result

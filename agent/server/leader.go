@@ -52,7 +52,7 @@ func (s *Server) Route() rpc.Route {
 		route.Leader = s.pool.To(s.locate(now.id, now.address))
 	}
 	if !route.Serving && route.Leader == nil {
-		if err := s.storage.trouble(); err != nil {
+		if err := s.storage.WriteError(); err != nil {
 			route.Trouble = fmt.Errorf("this server cannot write its log: %w", err)
 		}
 	}

@@ -166,7 +166,7 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 	if err != nil {
 		return msg.Errorf(msg.CodeInternal, "%v", err)
 	}
-	if err := s.storage.makeRoom(len(entry)); err != nil {
+	if err := s.storage.Reserve(len(entry)); err != nil {
 		return noRoomError{err}
 	}
 	began := time.Now()

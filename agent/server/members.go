@@ -21,13 +21,13 @@ func (s *Server) Status() *msg.ServerStatus {
 	status := &msg.ServerStatus{
 		ID: s.config.ID, Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
-		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.text(scrubbedKey) != ""},
+		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.ScrubbedKey() != ""},
 	}
 	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
 		status.LastContact = -1
 	}
 	var last raft.Log
-	if s.storage.logs.GetLog(status.LastIndex, &last) == nil {
+	if s.storage.Logs.GetLog(status.LastIndex, &last) == nil {
 		status.LastTerm = last.Term
 	}
 	for _, m := range s.members() {

@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -11,5 +12,18 @@ import (
 func TestRaftGetsNoPipeline(t *testing.T) {
 	if _, err := new(peers).AppendEntriesPipeline("b", "127.0.0.1:1"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
+	asked := time.Now()
+	members := []raft.Server{{ID: "self"}, {ID: "a"}, {ID: "b"}, {ID: "learner", Suffrage: raft.Nonvoter}}
+	p := &peers{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
+	if p.acceptedSince(asked, "self", members) {
+		t.Error("an earlier heartbeat or a server without a vote has counted")
+	}
+	p.accepted["b"] = asked.Add(1)
+	if !p.acceptedSince(asked, "self", members) {
+		t.Error("two of three are no quorum")
 	}
 }

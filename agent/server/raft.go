@@ -22,28 +22,25 @@ const (
 
 // openRaft reads the server's data, and readies all that Raft needs.
 func (s *Server) openRaft() (err error) {
-	s.storage, err = openStorage(s.config.DataDir, s.raftLog())
+	s.storage, err = Open(s.config.DataDir, s.raftLog())
 	if err != nil {
 		return err
 	}
-	if err := s.storage.restore(s.fsm); err != nil {
-		return err
-	}
-	if err := s.storage.catchUp(s.fsm); err != nil {
+	if err := s.storage.Load(s.fsm); err != nil {
 		return err
 	}
 	// Without room it could only stand for one election after another.
-	if err := s.storage.makeRoom(0); err != nil {
+	if err := s.storage.Reserve(0); err != nil {
 		return err
 	}
-	s.config.ID, err = loadID(s.storage.stable, s.config.ID)
+	s.config.ID, err = loadID(s.storage.Stable, s.config.ID)
 	if err != nil {
 		return err
 	}
-	if err := s.storage.noteKeys(s.config.keys()); err != nil {
+	if err := s.storage.NoteKeys(s.config.keys()); err != nil {
 		return err
 	}
-	s.identity = loadIdentity(s.config.ID, s.storage.stable)
+	s.identity = loadIdentity(s.config.ID, s.storage.Stable)
 	s.port = newPort(&s.config, s.identity, &s.roster)
 	s.peers = &peers{
 		NetworkTransport: raft.NewNetworkTransportWithLogger(s.port, peerConnections, peerTimeout, s.raftLog()),
@@ -77,8 +74,8 @@ func (s *Server) startRaft() (err error) {
 	if err := s.settleOrigin(config); err != nil {
 		return err
 	}
-	snapshots := timedSnapshots{s.storage.snapshots, s.metrics}
-	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.logs, s.storage.stable, snapshots, s.peers)
+	snapshots := timedSnapshots{s.storage.Snapshots, s.metrics}
+	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.Logs, s.storage.Stable, snapshots, s.peers)
 	if err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
@@ -98,7 +95,7 @@ func (s *Server) startRaft() (err error) {
 
 // settleOrigin founds a cluster of one, if that is what a new server is to be. Any other waits for gossip.
 func (s *Server) settleOrigin(config *raft.Config) error {
-	isNew, err := s.storage.isNew()
+	isNew, err := s.storage.IsNew()
 	if err != nil || s.identity.knownCluster() != "" {
 		return err
 	}
@@ -110,7 +107,7 @@ func (s *Server) settleOrigin(config *raft.Config) error {
 	case gossip != nil && (len(gossip.Join) > 0 || gossip.Expect > 1):
 		return nil
 	default:
-		if err := raft.BootstrapCluster(config, s.storage.logs, s.storage.stable, s.storage.snapshots, s.peers, s.alone()); err != nil {
+		if err := raft.BootstrapCluster(config, s.storage.Logs, s.storage.Stable, s.storage.Snapshots, s.peers, s.alone()); err != nil {
 			return fmt.Errorf("founding the cluster: %w", err)
 		}
 	}

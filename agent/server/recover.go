@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/state"
@@ -28,19 +28,19 @@ type Recovery struct {
 // tlsDir is needed only if the server's keys have moved since it last ran.
 func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	defer func() {
-		if isDamage(err) {
+		if IsDamage(err) {
 			err = fmt.Errorf("%w; recover another server, or restore a backup", err)
 		} else if errors.Is(err, encryption.ErrNoKey) {
 			err = fmt.Errorf("%w; name the folder that it was written under with --tls-dir", err)
 		}
 	}()
-	storage, err := openStorage(dataDir, hclog.NewNullLogger())
+	storage, err := Open(dataDir, hclog.NewNullLogger())
 	if err != nil {
 		return found, err
 	}
-	defer func() { err = errors.Join(err, storage.close()) }()
+	defer func() { err = errors.Join(err, storage.Close()) }()
 	var keys encryption.Keyring
-	tlsDir = cmp.Or(tlsDir, storage.text(tlsDirKey))
+	tlsDir = cmp.Or(tlsDir, storage.KeysDir())
 	if tlsDir != "" {
 		keys, err = certs.LoadKeyring(tlsDir)
 		if err != nil {
@@ -48,7 +48,7 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 		}
 	}
 	store := state.NewStore()
-	found.LastEntry, err = storage.loadAll(fsm.New(store, keys))
+	found.LastEntry, err = storage.LoadAll(fsm.New(store, keys))
 	if err != nil {
 		return found, err
 	}
@@ -63,41 +63,35 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if err != nil {
 		return found, err
 	}
-	id, err := loadID(storage.stable, "")
+	id, err := loadID(storage.Stable, "")
 	if err != nil {
 		return found, err
 	}
 	// From here on the old servers are strangers, so they can neither outvote this one nor feed it their log.
-	if err := loadIdentity(id, storage.stable).mint(); err != nil {
+	if err := loadIdentity(id, storage.Stable).mint(); err != nil {
 		return found, err
 	}
-	return found, storage.restart(id, found.LastEntry+1, fsm.New(lifted, keys))
+	return found, storage.Reset(id, found.LastEntry+1, fsm.New(lifted, keys))
 }
 
-// loadAll applies all that the server has, committed or not, and returns the index of the last entry.
-func (s *storage) loadAll(machine *fsm.FSM) (last uint64, err error) {
-	if err := s.restore(machine); err != nil {
-		return 0, err
-	}
-	last, err = s.logs.LastIndex()
-	if err != nil || last == 0 {
-		return 0, cmp.Or(err, fmt.Errorf("the Raft log in %s is empty, so there is nothing to recover", s.dir))
-	}
-	return last, s.replay(machine, last)
-}
+// keyRemedy goes with encryption.ErrNoKey.
+const keyRemedy = "start the servers with the -tls-dir that it was written under, or with that folder's " + certs.GossipFile +
+	" added to the file " + certs.OldGossipFile + " of their own"
 
-// restart stores a state as the snapshot at an index beyond the log, with one voter. Anchoring then drops the log.
-func (s *storage) restart(id string, index uint64, machine *fsm.FSM) error {
-	// The server corrects its address once it leads.
-	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: "recovered"}}}
-	_, peers := raft.NewInmemTransport("")
-	snapshot, err := machine.Snapshot()
-	if err != nil {
+// withRemedy says what to do about an error in reading the data in dir, where that is known.
+func withRemedy(dir string, err error) error {
+	switch {
+	case dir == "":
 		return err
+	case errors.Is(err, fsm.ErrNewerFormat):
+		return fmt.Errorf("%w; run that version or a later one", err)
+	case errors.Is(err, encryption.ErrNoKey):
+		return fmt.Errorf("%w; %s", err, keyRemedy)
+	case IsDamage(err):
+		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
+			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
+	case disk.IsFull(err):
+		return fmt.Errorf("%w; make room and start again, and nothing is lost", WrapFullDisk(err))
 	}
-	sink, err := s.snapshots.Create(raft.SnapshotVersionMax, index, s.term(), members, index, peers)
-	if err != nil {
-		return err
-	}
-	return snapshot.Persist(sink)
+	return err
 }

@@ -68,7 +68,7 @@ type Server struct {
 	log      hclog.Logger
 	store    *state.Store
 	fsm      *fsm.FSM
-	storage  *storage
+	storage  *Store
 	identity *identity
 	port     *port
 	peers    *peers
@@ -221,10 +221,10 @@ func (s *Server) close() error {
 		errs = append(errs, s.raft.Shutdown().Error())
 	}
 	if s.gossip != nil {
-		s.noteProgress() // Only now is nothing more applied.
+		s.storage.SaveApplied(s.fsm.Applied()) // Only now is nothing more applied.
 	}
 	if s.storage != nil {
-		errs = append(errs, s.storage.close())
+		errs = append(errs, s.storage.Close())
 	}
 	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("closing the server: %w", err)

@@ -98,12 +98,12 @@ func metaSum(meta *raft.SnapshotMeta) string {
 func (s *snapshotFiles) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, peers raft.Transport) (raft.SnapshotSink, error) {
 	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, peers)
 	if err != nil {
-		return nil, errors.Join(namingFullDisk(err), s.discard(fmt.Sprintf("%d-%d-*", term, index)))
+		return nil, errors.Join(WrapFullDisk(err), s.discard(fmt.Sprintf("%d-%d-*", term, index)))
 	}
 	tidy := tidySink{sink, s}
 	sum := metaSum(&raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex})
 	if err := durable.WriteFile(filepath.Join(s.dir, sink.ID()+unfinished, metaSumFile), []byte(sum)); err != nil {
-		return nil, errors.Join(namingFullDisk(err), tidy.Cancel())
+		return nil, errors.Join(WrapFullDisk(err), tidy.Cancel())
 	}
 	return tidy, nil
 }
@@ -116,12 +116,12 @@ type tidySink struct {
 
 func (t tidySink) Write(data []byte) (int, error) {
 	n, err := t.SnapshotSink.Write(data)
-	return n, namingFullDisk(err)
+	return n, WrapFullDisk(err)
 }
 
 func (t tidySink) Close() error {
 	err := t.SnapshotSink.Close()
-	return errors.Join(namingFullDisk(err), t.files.discard(t.ID()))
+	return errors.Join(WrapFullDisk(err), t.files.discard(t.ID()))
 }
 
 func (t tidySink) Cancel() error {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -40,4 +41,47 @@ func (s *Server) snapshot() error {
 		}
 	}
 	return s.raft.Snapshot().Error()
+}
+
+const progressInterval = time.Second
+
+func (s *Server) followProgress() {
+	for pause.For(s.life, progressInterval) == nil {
+		s.storage.SaveApplied(s.fsm.Applied())
+	}
+}
+
+// scrubOnce waits until the cluster encrypts with this server's key, and then scrubs, unless that was done before.
+func (s *Server) scrubOnce() {
+	keyID := s.config.keys().Data.ID()
+	if s.config.DataDir == "" || s.storage.ScrubbedKey() == keyID {
+		return
+	}
+	for cluster := s.store.View().Cluster(); cluster.KeyID != keyID; cluster = s.store.View().Cluster() {
+		select {
+		case <-s.fsm.History().Passed(cluster.Index):
+		case <-s.life.Done():
+			return
+		}
+	}
+	// The first pause lets the followers get the entries that are about to go, which spares them a snapshot.
+	for wait := retryPause; pause.For(s.life, wait) == nil; wait = snapshotPause {
+		err := s.scrub(keyID)
+		if err == nil {
+			s.log.Info("all of the server's data is encrypted", "key", keyID)
+			return
+		}
+		if s.life.Err() == nil {
+			s.log.Warn("the server's older data is yet to be encrypted", "error", err)
+		}
+	}
+}
+
+func (s *Server) scrub(keyID string) error {
+	applied := s.fsm.Applied()
+	// Raft takes no snapshot before its first entry since the start. The one on disk may be recent enough.
+	if err := s.snapshot(); err != nil && !errors.Is(err, raft.ErrNothingNewToSnapshot) {
+		return err
+	}
+	return s.storage.Scrub(keyID, applied)
 }

@@ -20,18 +20,18 @@ const (
 	lockWait      = time.Second
 )
 
-// storage is where Raft keeps its log, its votes and its snapshots.
-type storage struct {
+// Store is where Raft keeps its log, its votes and its snapshots.
+type Store struct {
 	dir       string
-	logs      *anchoredLog
-	stable    raft.StableStore
-	snapshots raft.SnapshotStore
+	Logs      *anchoredLog
+	Stable    raft.StableStore
+	Snapshots raft.SnapshotStore
 	// tail and db are nil in memory.
 	tail *tailedLog
 	db   *boltFile
 }
 
-func openStorage(dir string, log hclog.Logger) (*storage, error) {
+func Open(dir string, log hclog.Logger) (*Store, error) {
 	if dir == "" {
 		memory := raft.NewInmemStore()
 		return newStorage("", memory, memory, raft.NewInmemSnapshotStore()), nil
@@ -63,28 +63,28 @@ func openStorage(dir string, log hclog.Logger) (*storage, error) {
 	return s, nil
 }
 
-func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore) *storage {
+func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore) *Store {
 	anchored := &anchoredLog{LogStore: logs}
-	return &storage{dir: dir, logs: anchored, stable: stable, snapshots: anchoringSnapshots{snapshots, anchored}}
+	return &Store{dir: dir, Logs: anchored, Stable: stable, Snapshots: anchoringSnapshots{snapshots, anchored}}
 }
 
-func (s *storage) close() error {
+func (s *Store) Close() error {
 	if s.tail == nil {
 		return nil
 	}
 	return errors.Join(s.tail.close(), s.db.close())
 }
 
-// makeRoom fails if the log could not take an entry of n bytes.
-func (s *storage) makeRoom(n int) error {
+// Reserve fails if the log could not take an entry of n bytes.
+func (s *Store) Reserve(n int) error {
 	if s.tail == nil {
 		return nil
 	}
 	return s.tail.makeRoom(n)
 }
 
-// trouble is why the last write to the log failed, if it did.
-func (s *storage) trouble() error {
+// WriteError is why the last write to the log failed, if it did.
+func (s *Store) WriteError() error {
 	if s.tail == nil {
 		return nil
 	}
@@ -93,8 +93,8 @@ func (s *storage) trouble() error {
 
 // restore loads the newest snapshot, and checks that the log goes on from there.
 // Left to itself, Raft would pass over a snapshot that it cannot read, and not return the reason.
-func (s *storage) restore(fsm raft.FSM) error {
-	snapshots, err := s.snapshots.List()
+func (s *Store) restore(fsm raft.FSM) error {
+	snapshots, err := s.Snapshots.List()
 	if err != nil {
 		return fmt.Errorf("listing the snapshots in %s: %w", s.dir, err)
 	}
@@ -102,7 +102,7 @@ func (s *storage) restore(fsm raft.FSM) error {
 	if len(snapshots) > 0 {
 		newest := snapshots[0]
 		path := filepath.Join(s.dir, snapshotsDir, newest.ID, stateFile)
-		_, content, err := s.snapshots.Open(newest.ID)
+		_, content, err := s.Snapshots.Open(newest.ID)
 		if _, unreadable := errors.AsType[*os.PathError](err); err != nil && !unreadable {
 			return damaged(path, fmt.Errorf("it does not match the checksum in %s", metaFile))
 		} else if err == nil {
@@ -117,14 +117,14 @@ func (s *storage) restore(fsm raft.FSM) error {
 		return err
 	}
 	// A crash may have come between a snapshot and its anchor.
-	return s.logs.agreeWith(reached, reachedTerm)
+	return s.Logs.agreeWith(reached, reachedTerm)
 }
 
 // checkLog reads every entry, since Raft panics on one that it cannot. The snapshot stands for those up to reached.
-func (s *storage) checkLog(reached uint64) error {
+func (s *Store) checkLog(reached uint64) error {
 	path := filepath.Join(s.dir, logFile)
-	first, err := s.logs.FirstIndex()
-	last, lastErr := s.logs.LastIndex()
+	first, err := s.Logs.FirstIndex()
+	last, lastErr := s.Logs.LastIndex()
 	switch {
 	case err != nil || lastErr != nil:
 		return fmt.Errorf("reading the Raft log %s: %w", path, cmp.Or(err, lastErr))
@@ -135,11 +135,11 @@ func (s *storage) checkLog(reached uint64) error {
 	}
 	var entry raft.Log
 	// Only a sound entry says where the log begins.
-	if err := s.logs.GetLog(first, &entry); err == nil && first > reached+1 {
+	if err := s.Logs.GetLog(first, &entry); err == nil && first > reached+1 {
 		return damaged(filepath.Join(s.dir, snapshotsDir), fmt.Errorf("the snapshot of the entries before %d is missing", first))
 	}
 	for index := first; index <= last; index++ {
-		switch err := s.logs.GetLog(index, &entry); {
+		switch err := s.Logs.GetLog(index, &entry); {
 		case err != nil && !errors.Is(err, raft.ErrLogNotFound):
 			return err
 		case err != nil && index > reached:
@@ -149,21 +149,21 @@ func (s *storage) checkLog(reached uint64) error {
 	return nil
 }
 
-func (s *storage) term() uint64 {
-	term, _ := s.stable.GetUint64([]byte(termKey))
+func (s *Store) term() uint64 {
+	term, _ := s.Stable.GetUint64([]byte(termKey))
 	return term
 }
 
-// isNew reports whether the log has yet to get its first entry.
-func (s *storage) isNew() (bool, error) {
-	last, err := s.logs.LastIndex()
+// IsNew reports whether the log has yet to get its first entry.
+func (s *Store) IsNew() (bool, error) {
+	last, err := s.Logs.LastIndex()
 	if err != nil || last > 0 {
 		return false, err
 	}
 	// A crash in the middle of founding leaves a term but no entry, which Raft would take for an existing cluster.
 	// No vote is forgotten with it, since the first election is for term 2.
 	if s.term() == 1 {
-		err = s.stable.SetUint64([]byte(termKey), 0)
+		err = s.Stable.SetUint64([]byte(termKey), 0)
 	}
 	return true, err
 }

@@ -10,6 +10,9 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/fsm"
@@ -210,4 +213,14 @@ func TestAServerThatHasLostItsLogHasAnotherID(t *testing.T) {
 	if third := idOfRun(); first == "" || second != first || third == first {
 		t.Errorf("the IDs were %q, %q and %q", first, second, third)
 	}
+}
+
+func TestALogThatEndsBeforeWhatWasAppliedIsDamaged(t *testing.T) {
+	dir := t.TempDir()
+	s, err := server.Open(dir, hclog.NewNullLogger())
+	must(t, err)
+	must(t, s.Logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogNoop}))
+	s.SaveApplied(2)
+	must(t, s.Close())
+	expectRefusal(t, dir, "is damaged: it lacks entry 2; move the folder "+dir+" aside")
 }

@@ -201,7 +201,7 @@ func (l *tailedLog) DeleteRange(first, last uint64) error {
 	if err == nil {
 		err = l.body.DeleteRange(first, last)
 	}
-	return namingFullDisk(err)
+	return WrapFullDisk(err)
 }
 
 // move empties the journal into the body, and vouches for that up to an entry that stays. The caller holds writing.

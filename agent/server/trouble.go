@@ -7,9 +7,7 @@ import (
 
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/disk"
-	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/internal/journal"
-	"github.com/weirflow/weir/rpc/certs"
 )
 
 var (
@@ -17,36 +15,14 @@ var (
 	errDiskFull = errors.New("the server's disk is full")
 )
 
-// keyRemedy goes with encryption.ErrNoKey.
-const keyRemedy = "start the servers with the -tls-dir that it was written under, or with that folder's " + certs.GossipFile +
-	" added to the file " + certs.OldGossipFile + " of their own"
-
 // damaged is the refusal of a file that is not as it was written.
 func damaged(path string, cause error) error { return fmt.Errorf("%s %w: %w", path, errDamaged, cause) }
 
-func isDamage(err error) bool {
+func IsDamage(err error) bool {
 	return errors.Is(err, errDamaged) || errors.Is(err, fsm.ErrCorrupt) || errors.Is(err, journal.ErrCorrupt)
 }
 
-// withRemedy says what to do about an error in reading the data in dir, where that is known.
-func withRemedy(dir string, err error) error {
-	switch {
-	case dir == "":
-		return err
-	case errors.Is(err, fsm.ErrNewerFormat):
-		return fmt.Errorf("%w; run that version or a later one", err)
-	case errors.Is(err, encryption.ErrNoKey):
-		return fmt.Errorf("%w; %s", err, keyRemedy)
-	case isDamage(err):
-		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
-			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
-	case disk.IsFull(err):
-		return fmt.Errorf("%w; make room and start again, and nothing is lost", namingFullDisk(err))
-	}
-	return err
-}
-
-func namingFullDisk(err error) error {
+func WrapFullDisk(err error) error {
 	if disk.IsFull(err) && !errors.Is(err, errDiskFull) {
 		return fmt.Errorf("%w: %w", errDiskFull, err)
 	}
@@ -61,7 +37,7 @@ func (w *lastWrite) note(err error) error {
 		w.failure.Store(nil)
 		return nil
 	}
-	failure := namingFullDisk(err)
+	failure := WrapFullDisk(err)
 	w.failure.Store(&failure)
 	return failure
 }

@@ -96,7 +96,7 @@ func (v *values) save(next map[string][]byte) error {
 	codec.NewEncoderBytes(&body, msgpack.Lenient).MustEncode(next)
 	data := append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, castagnoli)), body...)
 	if err := v.db.Set([]byte(valuesKey), data); err != nil {
-		return namingFullDisk(err)
+		return WrapFullDisk(err)
 	}
 	v.byKey = next
 	v.unsaved.Store(false)
