@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -19,7 +20,7 @@ func (s *Server) FirstEntry() (uint64, error) { return s.storage.Logs.FirstIndex
 
 // SetTerm writes the term of a stopped server.
 func SetTerm(dir string, term uint64) error {
-	s, err := Open(dir, hclog.NewNullLogger())
+	s, err := raftstore.Open(dir, hclog.NewNullLogger())
 	if err != nil {
 		return err
 	}

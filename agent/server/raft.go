@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/agent/server/raftstore"
 )
 
 const (
@@ -22,7 +24,7 @@ const (
 
 // openRaft reads the server's data, and readies all that Raft needs.
 func (s *Server) openRaft() (err error) {
-	s.storage, err = Open(s.config.DataDir, s.raftLog())
+	s.storage, err = raftstore.Open(s.config.DataDir, s.raftLog())
 	if err != nil {
 		return err
 	}

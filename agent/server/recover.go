@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/encryption"
@@ -28,13 +29,13 @@ type Recovery struct {
 // tlsDir is needed only if the server's keys have moved since it last ran.
 func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	defer func() {
-		if IsDamage(err) {
+		if raftstore.IsDamage(err) {
 			err = fmt.Errorf("%w; recover another server, or restore a backup", err)
 		} else if errors.Is(err, encryption.ErrNoKey) {
 			err = fmt.Errorf("%w; name the folder that it was written under with --tls-dir", err)
 		}
 	}()
-	storage, err := Open(dataDir, hclog.NewNullLogger())
+	storage, err := raftstore.Open(dataDir, hclog.NewNullLogger())
 	if err != nil {
 		return found, err
 	}
@@ -87,11 +88,11 @@ func withRemedy(dir string, err error) error {
 		return fmt.Errorf("%w; run that version or a later one", err)
 	case errors.Is(err, encryption.ErrNoKey):
 		return fmt.Errorf("%w; %s", err, keyRemedy)
-	case IsDamage(err):
+	case raftstore.IsDamage(err):
 		return fmt.Errorf("%w; move the folder %s aside and start again: the cluster's other servers then send the state, "+
 			"or without any, `weir operator snapshot restore` loads a backup", err, dir)
 	case disk.IsFull(err):
-		return fmt.Errorf("%w; make room and start again, and nothing is lost", WrapFullDisk(err))
+		return fmt.Errorf("%w; make room and start again, and nothing is lost", raftstore.WrapFullDisk(err))
 	}
 	return err
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/metrics"
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/rpc/certs"
@@ -68,7 +69,7 @@ type Server struct {
 	log      hclog.Logger
 	store    *state.Store
 	fsm      *fsm.FSM
-	storage  *Store
+	storage  *raftstore.Store
 	identity *identity
 	port     *port
 	peers    *peers

@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
@@ -217,7 +218,7 @@ func TestAServerThatHasLostItsLogHasAnotherID(t *testing.T) {
 
 func TestALogThatEndsBeforeWhatWasAppliedIsDamaged(t *testing.T) {
 	dir := t.TempDir()
-	s, err := server.Open(dir, hclog.NewNullLogger())
+	s, err := raftstore.Open(dir, hclog.NewNullLogger())
 	must(t, err)
 	must(t, s.Logs.StoreLog(&raft.Log{Index: 1, Term: 1, Type: raft.LogNoop}))
 	s.SaveApplied(2)
