@@ -12,6 +12,7 @@ import (
 	autopilot "github.com/hashicorp/raft-autopilot"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
 )
 
@@ -33,13 +34,13 @@ const (
 // It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
 func (s *Server) manageMembers(ctx context.Context) {
 	p := &pilot{Server: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
-	p.auto = autopilot.New(pilotedRaft{s.raft, s}, p, autopilot.WithPromoter(p), autopilot.WithLogger(raftLogger{s.log, ctx}),
+	p.auto = autopilot.New(pilotedRaft{s.raft, s}, p, autopilot.WithPromoter(p), autopilot.WithLogger(quiet.Raft(ctx, s.log)),
 		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
 	p.auto.Start(ctx)
 	defer func() { <-p.auto.Stop() }()
 	for ctx.Err() == nil {
 		for _, m := range s.roster.Alive() {
-			if err := p.admit(m); err != nil && ctx.Err() == nil && p.complaint.allows(time.Minute) {
+			if err := p.admit(m); err != nil && ctx.Err() == nil && p.complaint.Allows(time.Minute) {
 				s.log.Warn("cannot add a server", "name", m.Name, "reason", err)
 			}
 		}
@@ -78,7 +79,7 @@ type pilot struct {
 	autopilot.StablePromoter
 	auto      *autopilot.Autopilot
 	life      context.Context
-	complaint throttle
+	complaint quiet.Throttle
 	// downSince belongs to the goroutine in which autopilot looks for dead servers.
 	downSince map[raft.ServerID]time.Time
 	// strays are the servers that are down and not in Raft, and since when.

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -55,12 +56,12 @@ func (s *Server) startGossip() (err error) {
 
 // findCluster tries to found a cluster until the server belongs to one, its own or another's.
 func (s *Server) findCluster() {
-	var reminder throttle
-	reminder.allows(0)
+	var reminder quiet.Throttle
+	reminder.Allows(0)
 	for {
 		if err := s.found(); err != nil {
 			s.obstacle.Store(&err)
-			if reminder.allows(complaintGap) {
+			if reminder.Allows(complaintGap) {
 				s.log.Warn("not yet part of a cluster", "reason", err)
 			}
 		}

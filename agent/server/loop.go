@@ -130,7 +130,7 @@ func (e noRoomError) refusal() error {
 
 // goWithoutRoom lets another server lead. If none can, it refuses the waiting writes, and the term goes on for reads and heartbeats.
 func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
-	if t.complaint.allows(time.Minute) {
+	if t.complaint.Allows(time.Minute) {
 		s.log.Error("refusing writes until the log can be written", "error", lack)
 	}
 	if len(s.members()) > 1 {

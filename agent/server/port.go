@@ -14,6 +14,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/gossip"
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/rpc/certs"
@@ -45,7 +46,7 @@ type port struct {
 	open      context.Context
 	close     context.CancelFunc
 	tasks     sync.WaitGroup
-	complaint throttle
+	complaint quiet.Throttle
 }
 
 type advertised string
@@ -108,7 +109,7 @@ func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, tra
 func (p *port) complain(conn net.Conn, err error) {
 	level := hclog.Debug
 	// A probe of the port connects and says nothing.
-	if !errors.Is(err, io.EOF) && p.open.Err() == nil && p.complaint.allows(complaintGap) {
+	if !errors.Is(err, io.EOF) && p.open.Err() == nil && p.complaint.Allows(complaintGap) {
 		level = hclog.Warn
 	}
 	p.log.Log(level, "refused a connection to the RPC port", "from", conn.RemoteAddr(), "reason", err)

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/agent/server/raftstore"
 )
 
@@ -160,3 +162,5 @@ func (s *Server) stillLeads() bool {
 	}
 	return true
 }
+
+func (s *Server) raftLog() hclog.Logger { return quiet.Raft(s.life, s.log.Named("raft")) }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/state"
@@ -26,7 +27,7 @@ type term struct {
 	// restores brings the loop the work that it does between two passes.
 	restores  chan *restoration
 	silences  silences
-	complaint throttle
+	complaint quiet.Throttle
 	// confirm returns nil if the server still led at some instant after the call.
 	confirm func(context.Context) error
 }

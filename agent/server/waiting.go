@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 	"sync"
-	"sync/atomic"
-	"time"
 )
 
 // signal makes a channel of capacity one ready.
@@ -24,12 +22,4 @@ func background(ctx context.Context, work func(context.Context)) (stop func()) {
 		cancel()
 		running.Wait()
 	}
-}
-
-// throttle keeps a lasting trouble from flooding the log. The zero value is ready.
-type throttle struct{ last atomic.Pointer[time.Time] }
-
-func (t *throttle) allows(gap time.Duration) bool {
-	last := t.last.Load()
-	return (last == nil || time.Since(*last) >= gap) && t.last.CompareAndSwap(last, new(time.Now()))
 }

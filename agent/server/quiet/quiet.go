@@ -1,14 +1,17 @@
-package server
+package quiet
 
 import (
 	"context"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
 
-func (s *Server) raftLog() hclog.Logger { return raftLogger{s.log.Named("raft"), s.life} }
+// Raft returns a logger for Raft or autopilot.
+func Raft(ctx context.Context, log hclog.Logger) hclog.Logger { return raftLogger{log, ctx} }
 
 // raftLogger keeps for the debug level Raft's account of its routine, and of the connections that a shutdown closes.
 type raftLogger struct {
@@ -54,4 +57,12 @@ func (l raftLogger) trouble(level hclog.Level, message string, args []any) {
 		level = hclog.Debug
 	}
 	l.Log(level, message, args...)
+}
+
+// Throttle keeps a lasting trouble from flooding the log. The zero value is ready.
+type Throttle struct{ last atomic.Pointer[time.Time] }
+
+func (t *Throttle) Allows(gap time.Duration) bool {
+	last := t.last.Load()
+	return (last == nil || time.Since(*last) >= gap) && t.last.CompareAndSwap(last, new(time.Now()))
 }
