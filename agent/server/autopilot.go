@@ -30,10 +30,10 @@ const (
 	leastServers = 3
 )
 
-// manageMembers keeps Raft's configuration in step with gossip while this server leads.
+// Manage keeps Raft's configuration in step with gossip while this server leads.
 // It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
-func (s *Server) manageMembers(ctx context.Context) {
-	p := &pilot{Server: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
+func (s *Cluster) Manage(ctx context.Context) {
+	p := &pilot{Cluster: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
 	p.auto = autopilot.New(pilotedRaft{s.raft, s}, p, autopilot.WithPromoter(p), autopilot.WithLogger(quiet.Raft(ctx, s.log)),
 		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
 	p.auto.Start(ctx)
@@ -56,7 +56,7 @@ func (s *Server) manageMembers(ctx context.Context) {
 // pilotedRaft keeps autopilot, whose picture may be a moment old, from bringing back a server that was removed meanwhile.
 type pilotedRaft struct {
 	*raft.Raft
-	server *Server
+	server *Cluster
 }
 
 func (r pilotedRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, after uint64, timeout time.Duration) raft.IndexFuture {
@@ -75,7 +75,7 @@ func (r pilotedRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, afte
 
 // pilot is autopilot's view of the servers during one spell of leading.
 type pilot struct {
-	*Server
+	*Cluster
 	autopilot.StablePromoter
 	auto      *autopilot.Autopilot
 	life      context.Context
@@ -108,7 +108,7 @@ func (p *pilot) admit(m gossip.Member) error {
 	case string(entry.Address) == m.RPCAddr:
 		return nil
 	case m.ID == p.config.ID:
-		return p.publishAddress()
+		return p.PublishAddress()
 	case isMember && !p.isInUse(entry.Address):
 		// Raft dials what gossip says, and hashicorp/raft changes a follower's address without locking out its readers.
 		return nil
@@ -121,7 +121,7 @@ func (p *pilot) admit(m gossip.Member) error {
 	if _, err := p.statusOf(p.life, m.ID, m.RPCAddr); err != nil {
 		return err
 	}
-	for _, other := range p.members() {
+	for _, other := range p.Servers() {
 		// Two live servers have swapped addresses. Gossip's are the ones in use, so nobody need lose a vote over it.
 		if now := p.roster.Find(string(other.ID)); string(other.Address) == m.RPCAddr && now.Alive && now.RPCAddr != m.RPCAddr {
 			return nil
@@ -154,10 +154,10 @@ func (*pilot) NotifyState(*autopilot.State) {}
 // KnownServers lists every member of Raft, since autopilot would drop at once any that gossip has not heard of.
 func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
 	known := map[raft.ServerID]*autopilot.Server{}
-	for _, entry := range p.members() {
+	for _, entry := range p.Servers() {
 		m := p.roster.Find(string(entry.ID))
 		server := &autopilot.Server{
-			ID: entry.ID, Name: m.Name, Address: entry.Address, IsLeader: entry.ID == p.id(),
+			ID: entry.ID, Name: m.Name, Address: entry.Address, IsLeader: entry.ID == p.ID(),
 			NodeStatus: autopilot.NodeFailed, NodeType: autopilot.NodeVoter,
 		}
 		if m.Alive {
@@ -175,7 +175,7 @@ func (p *pilot) FetchServerStats(ctx context.Context, servers map[raft.ServerID]
 		stats := &autopilot.ServerStats{LastContact: -1}
 		all[id] = stats
 		asking.Go(func() {
-			if status, err := p.statusOf(ctx, string(id), p.locate(id, server.Address)); err == nil {
+			if status, err := p.statusOf(ctx, string(id), p.Locate(id, server.Address)); err == nil {
 				*stats = autopilot.ServerStats{LastContact: status.LastContact, LastTerm: status.LastTerm, LastIndex: status.LastIndex}
 			}
 		})

@@ -50,7 +50,7 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	select {
 	case t.restores <- r:
 	case <-t.life.Done():
-		return 0, errNotLeading
+		return 0, ErrNotLeading
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}

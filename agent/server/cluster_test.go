@@ -83,7 +83,7 @@ func without(servers []*member, one *member) []*member {
 
 // sees returns what a server knows of another, which is nothing if it has not heard of it.
 func (m *member) sees(id string) (other msg.Member) {
-	members := m.Members(m.T.Context())
+	members := m.Membership().Members(m.T.Context())
 	if at := slices.IndexFunc(members, func(other msg.Member) bool { return other.ID == id }); at >= 0 {
 		return members[at]
 	}

@@ -135,7 +135,7 @@ func TestAFullDiskLosesNothing(t *testing.T) {
 		}
 		full := leaderOf(t, servers)
 		until(t, "all are healthy", func() bool {
-			return !slices.ContainsFunc(full.Members(t.Context()), func(m msg.Member) bool { return !m.Healthy })
+			return !slices.ContainsFunc(full.Membership().Members(t.Context()), func(m msg.Member) bool { return !m.Healthy })
 		})
 		disks[full].leave(0)
 		w := &writer{Cluster: full.Cluster}

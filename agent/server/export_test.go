@@ -47,3 +47,5 @@ func (c Config) WithHook(newHook func() PassHook) Config {
 	c.newPlanner = func() planner { return hookedPlanner{c.newScheduler(), newHook()} }
 	return c
 }
+
+func (s *Server) Membership() *Cluster { return s.cluster }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -21,8 +23,8 @@ import (
 const (
 	gossipFile    = "gossip"
 	foundingPause = 200 * time.Millisecond
-	// askTimeout bounds a question to another server about itself.
-	askTimeout = time.Second
+	// AskTimeout bounds a question to another server about itself.
+	AskTimeout = time.Second
 )
 
 // GossipConfig says how a server finds the others.
@@ -35,14 +37,49 @@ type GossipConfig struct {
 	DeadAfter time.Duration
 }
 
-func (s *Server) startGossip() (err error) {
+// Bootstrap founds a cluster of one if the server is new and expects no others. Any other new server waits for gossip.
+// It is called before Raft starts, and write stores the first configuration.
+func (s *Cluster) Bootstrap(isNew bool, write func(raft.Configuration) error) error {
+	switch gossip := s.config.Gossip; {
+	case s.identity.knownCluster() != "":
+		return nil
+	case !isNew:
+		// Only a founder that crashed has entries and no cluster ID.
+		return s.identity.mint()
+	case gossip != nil && len(gossip.Join) == 0 && gossip.Expect == 0:
+		return errors.New("a new server needs -bootstrap-expect to found a cluster, or -join to enter one")
+	case gossip != nil && (len(gossip.Join) > 0 || gossip.Expect > 1):
+		return nil
+	}
+	self := raft.Server{Suffrage: raft.Voter, ID: s.ID(), Address: raft.ServerAddress(s.config.Advertise)}
+	if err := write(raft.Configuration{Servers: []raft.Server{self}}); err != nil {
+		return fmt.Errorf("founding the cluster: %w", err)
+	}
+	return s.identity.mint()
+}
+
+// JoinError says why the server is not yet a member of a cluster. It is nil for a member, and if no reason is known.
+func (s *Cluster) JoinError() error {
+	if err := s.obstacle.Load(); err != nil && s.identity.knownCluster() == "" {
+		return *err
+	}
+	if len(s.Servers()) == 0 && s.identity.knownCluster() != "" {
+		return errors.New("a cluster has claimed this server but sent it nothing yet; if that cluster is gone, empty the data folder")
+	}
+	return nil
+}
+
+func (s *Cluster) startGossip() (err error) {
+	if s.config.Gossip == nil {
+		return nil
+	}
 	c := gossip.Config{
 		Self: gossip.Member{
-			ID: s.config.ID, Name: s.config.Name, Version: s.config.Version, RPCAddr: s.Addr(),
+			ID: s.config.ID, Name: s.config.Name, Version: s.config.Version, RPCAddr: s.config.Advertise,
 			Cluster: s.identity.knownCluster(), Expect: s.config.Gossip.Expect, Format: fsm.FormatVersion,
 		},
 		Bind: s.config.Gossip.Bind, Advertise: s.config.Gossip.Advertise, Join: s.config.Gossip.Join,
-		Key: s.config.keys().Gossip, Insecure: s.config.Insecure, Roster: &s.roster, Logger: s.log.Named("gossip"),
+		Key: cmp.Or(s.config.Keys, &certs.Keys{}).Gossip, Insecure: s.config.Insecure, Roster: &s.roster, Logger: s.log.Named("gossip"),
 	}
 	if s.config.DataDir != "" {
 		c.File = filepath.Join(s.config.DataDir, gossipFile)
@@ -55,7 +92,7 @@ func (s *Server) startGossip() (err error) {
 }
 
 // findCluster tries to found a cluster until the server belongs to one, its own or another's.
-func (s *Server) findCluster() {
+func (s *Cluster) findCluster() {
 	var reminder quiet.Throttle
 	reminder.Allows(0)
 	for {
@@ -78,7 +115,7 @@ func (s *Server) findCluster() {
 
 // found founds a cluster or says what stands in the way. Of the servers that see each other only the one with the
 // lowest ID does, and only once each other has answered that it sees the same ones and has no cluster.
-func (s *Server) found() error {
+func (s *Cluster) found() error {
 	s.identity.deciding.Lock()
 	defer s.identity.deciding.Unlock()
 	if s.identity.knownCluster() != "" {
@@ -104,7 +141,7 @@ func (s *Server) found() error {
 	return s.identity.mint()
 }
 
-func (s *Server) mayFound(alive []gossip.Member) error {
+func (s *Cluster) mayFound(alive []gossip.Member) error {
 	expect := s.config.Gossip.Expect
 	for _, m := range alive {
 		if m.Cluster != "" {
@@ -132,8 +169,8 @@ func (s *Server) mayFound(alive []gossip.Member) error {
 }
 
 // askToFound takes silence for "not yet", since the server may be one of a cluster that exists.
-func (s *Server) askToFound(m gossip.Member, alive []string) error {
-	ctx, cancel := context.WithTimeout(s.life, askTimeout)
+func (s *Cluster) askToFound(m gossip.Member, alive []string) error {
+	ctx, cancel := context.WithTimeout(s.life, AskTimeout)
 	defer cancel()
 	switch reply, err := transport.ServerFounding.Call(ctx, s.pool.To(m.RPCAddr), &msg.Empty{}); {
 	case err != nil:
@@ -149,7 +186,7 @@ func (s *Server) askToFound(m gossip.Member, alive []string) error {
 }
 
 // Founding implements rpc.Peers. A server that is itself deciding gives no answer, so two never found at once.
-func (s *Server) Founding() (*msg.FoundingReply, error) {
+func (s *Cluster) Founding() (*msg.FoundingReply, error) {
 	if !s.identity.deciding.TryLock() {
 		return nil, msg.Errorf(msg.CodeUnavailable, "it is busy")
 	}

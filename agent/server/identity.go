@@ -18,15 +18,6 @@ const (
 	clusterKey = "ClusterID"
 )
 
-// loadID keeps a server's ID in the file of its log and its votes. Whoever has lost those must come back as somebody else.
-func loadID(stable raft.StableStore, given string) (string, error) {
-	if id, _ := stable.Get([]byte(serverKey)); len(id) > 0 {
-		return cmp.Or(given, string(id)), nil
-	}
-	id := cmp.Or(given, uuid.NewString())
-	return id, stable.Set([]byte(serverKey), []byte(id))
-}
-
 // identity is who a server is, and the one cluster that it belongs to. Raft itself would mix the logs of two clusters.
 type identity struct {
 	id     string
@@ -39,13 +30,28 @@ type identity struct {
 	cluster  atomic.Pointer[string]
 }
 
-func loadIdentity(id string, stable raft.StableStore) *identity {
-	i := &identity{id: id, stable: stable, joined: make(chan struct{})}
+// loadIdentity keeps a server's ID in the file of its log and its votes. Whoever has lost those must come back as somebody else.
+func loadIdentity(stable raft.StableStore, given string) (*identity, error) {
+	stored, _ := stable.Get([]byte(serverKey))
+	i := &identity{id: cmp.Or(given, string(stored), uuid.NewString()), stable: stable, joined: make(chan struct{})}
 	if cluster, _ := stable.Get([]byte(clusterKey)); len(cluster) > 0 {
 		i.cluster.Store(new(string(cluster)))
 		close(i.joined)
 	}
-	return i
+	if len(stored) > 0 {
+		return i, nil
+	}
+	return i, stable.Set([]byte(serverKey), []byte(i.id))
+}
+
+// Detach gives a stopped server a new cluster ID, and returns the server's own ID.
+// The servers of its old cluster can then neither outvote it nor send it their log.
+func Detach(stable raft.StableStore) (raft.ServerID, error) {
+	i, err := loadIdentity(stable, "")
+	if err != nil {
+		return "", err
+	}
+	return raft.ServerID(i.id), i.mint()
 }
 
 // knownCluster is empty while the server belongs to none.

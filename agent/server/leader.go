@@ -1,13 +1,15 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -34,7 +36,7 @@ func (s *Server) watchLeader() {
 			if s.config.Gossip != nil && id == "" {
 				s.log.Info("no leader is known")
 			} else if s.config.Gossip != nil {
-				s.log.Info("the cluster has a leader", "name", s.roster.Find(string(id)).Name, "address", s.Contact().Address)
+				s.log.Info("the cluster has a leader", "name", s.cluster.NameOf(id), "address", s.Contact().Address)
 			}
 		}
 		select {
@@ -48,8 +50,8 @@ func (s *Server) watchLeader() {
 func (s *Server) Route() rpc.Route {
 	now := s.gate.current()
 	route := rpc.Route{Serving: now.serves(), Life: now.life}
-	if now.id != "" && now.id != s.id() {
-		route.Leader = s.pool.To(s.locate(now.id, now.address))
+	if now.id != "" && now.id != s.cluster.ID() {
+		route.Leader = s.cluster.Caller(now.id, now.address)
 	}
 	if !route.Serving && route.Leader == nil {
 		if err := s.storage.WriteError(); err != nil {
@@ -87,20 +89,14 @@ func (s *Server) Health() error {
 	case route.Trouble != nil:
 		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
 	}
-	if obstacle := s.obstacle.Load(); obstacle != nil && s.identity.knownCluster() == "" {
-		return *obstacle
-	}
-	if len(s.members()) == 0 && s.identity.knownCluster() != "" {
-		return errors.New("a cluster has claimed this server but sent it nothing yet; if that cluster is gone, empty the data folder")
-	}
-	return errNoLeader
+	return cmp.Or(s.cluster.JoinError(), error(errNoLeader))
 }
 
 func (s *Server) serving() (*term, error) {
 	if now := s.gate.current(); now.serves() {
 		return now.term, nil
 	}
-	return nil, errNotLeading
+	return nil, ErrNotLeading
 }
 
 // Write implements rpc.Leader.
@@ -137,10 +133,37 @@ func (s *Server) Heard(node structs.NodeID) {
 func (s *Server) Contact() rpc.Contact {
 	var contact rpc.Contact
 	if address, id := s.raft.LeaderWithID(); id != "" {
-		contact.Address = s.locate(id, address)
+		contact.Address = s.cluster.Locate(id, address)
 	}
 	if last := s.raft.LastContact(); s.raft.State() != raft.Leader && !last.IsZero() {
 		contact.Age = time.Since(last)
 	}
 	return contact
+}
+
+// Status implements rpc.Peers.
+func (s *Server) Status() *msg.ServerStatus {
+	contact, cluster := s.Contact(), s.store.View().Cluster()
+	status := &msg.ServerStatus{
+		ID: string(s.cluster.ID()), Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
+		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
+		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.ScrubbedKey() != ""},
+	}
+	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
+		status.LastContact = -1
+	}
+	var last raft.Log
+	if s.storage.Logs.GetLog(status.LastIndex, &last) == nil {
+		status.LastTerm = last.Term
+	}
+	for _, m := range s.cluster.Servers() {
+		status.Servers = append(status.Servers, s.cluster.Locate(m.ID, m.Address))
+	}
+	slices.Sort(status.Servers)
+	return status
+}
+
+// Blank implements rpc.Peers.
+func (s *Server) Blank() bool {
+	return s.config.Gossip != nil && s.store.View().Cluster().Lineage == ""
 }

@@ -42,7 +42,7 @@ func (s *Server) loop(t *term) error {
 	for t.life.Err() == nil {
 		result, err := s.pass(planner, writes)
 		if err != nil {
-			t.inbox.close(len(writes), err, errNotLeading)
+			t.inbox.close(len(writes), err, ErrNotLeading)
 			return err
 		}
 		err = s.commit(t, result)
@@ -51,7 +51,7 @@ func (s *Server) loop(t *term) error {
 			planner, writes = s.config.newPlanner(), t.inbox.waiting()
 			continue
 		} else if err != nil {
-			t.inbox.close(len(result.Outcomes), err, errNotLeading)
+			t.inbox.close(len(result.Outcomes), err, ErrNotLeading)
 			return err
 		}
 		s.recordWaits(result.Waits)
@@ -133,7 +133,7 @@ func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
 	if t.complaint.Allows(time.Minute) {
 		s.log.Error("refusing writes until the log can be written", "error", lack)
 	}
-	if len(s.members()) > 1 {
+	if len(s.cluster.Servers()) > 1 {
 		if _, err := s.Transfer(t.life, ""); err == nil || t.life.Err() != nil {
 			_ = pause.For(t.life, retryPause) // The term is about to end, which sends the writes to the next leader.
 			return

@@ -23,15 +23,7 @@ func (s *Server) vitals() metrics.Vitals {
 	if t, err := s.serving(); err == nil && s.raft.State() == raft.Leader {
 		v.Leads, v.Inbox = true, t.inbox.length()
 	}
-	for _, m := range s.members() {
-		if m.Suffrage != raft.Voter {
-			continue
-		}
-		v.Voters++
-		if m.ID == s.id() || time.Since(s.peers.lastAccepted(m.ID)) <= healthyContact {
-			v.HealthyVoters++
-		}
-	}
+	v.Voters, v.HealthyVoters = s.cluster.CountVoters()
 	return v
 }
 

@@ -49,11 +49,10 @@ func (p *peers) lastAccepted(id raft.ServerID) time.Time {
 	return p.accepted[id]
 }
 
-// acceptedSince reports whether a quorum, self included, has taken requests that were sent after an instant.
-func (p *peers) acceptedSince(instant time.Time, self raft.ServerID, members []raft.Server) bool {
+// countAccepted counts the voters, and those among them that have accepted a request sent after an instant. This server counts as one that has.
+func (p *peers) countAccepted(instant time.Time, self raft.ServerID, members []raft.Server) (voters, votes int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	voters, votes := 0, 0
 	for _, member := range members {
 		if member.Suffrage != raft.Voter {
 			continue
@@ -63,7 +62,7 @@ func (p *peers) acceptedSince(instant time.Time, self raft.ServerID, members []r
 			votes++
 		}
 	}
-	return 2*votes > voters
+	return voters, votes
 }
 
 // AppendEntriesPipeline refuses. Raft stops reading a pipeline's answers at the first failure, and a send that is then under way

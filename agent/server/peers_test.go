@@ -19,11 +19,11 @@ func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
 	asked := time.Now()
 	members := []raft.Server{{ID: "self"}, {ID: "a"}, {ID: "b"}, {ID: "learner", Suffrage: raft.Nonvoter}}
 	p := &peers{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
-	if p.acceptedSince(asked, "self", members) {
+	if voters, accepted := p.countAccepted(asked, "self", members); voters != 3 || accepted != 1 {
 		t.Error("an earlier heartbeat or a server without a vote has counted")
 	}
 	p.accepted["b"] = asked.Add(1)
-	if !p.acceptedSince(asked, "self", members) {
-		t.Error("two of three are no quorum")
+	if voters, accepted := p.countAccepted(asked, "self", members); voters != 3 || accepted != 2 {
+		t.Error("a request that was sent after the read has not counted")
 	}
 }

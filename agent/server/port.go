@@ -32,6 +32,7 @@ const (
 
 // port sorts the connections to the RPC port by what they speak. As a raft.StreamLayer, it yields and makes Raft's.
 type port struct {
+	config   *ClusterConfig
 	listener net.Listener
 	// address is where other agents reach it.
 	address advertised
@@ -54,8 +55,8 @@ type advertised string
 func (advertised) Network() string  { return "tcp" }
 func (a advertised) String() string { return string(a) }
 
-func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
-	p := &port{listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
+func newPort(c *ClusterConfig, identity *identity, roster *gossip.Roster) *port {
+	p := &port{config: c, listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
 	p.checkDialer, p.checkListener = sockowner.CheckDialer, sockowner.CheckListener
 	if c.Keys != nil || c.Insecure {
 		anybody := func(net.Conn) error { return nil }
@@ -66,7 +67,7 @@ func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
 }
 
 // start begins to accept those that admit lets in. serve gets each connection that is not Raft's, and returns when that is over.
-func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, transport.Hello)) {
+func (p *port) start() {
 	p.tasks.Go(func() {
 		handshakes := make(chan struct{}, maxHandshakes)
 		for {
@@ -86,7 +87,10 @@ func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, tra
 					if err := p.checkDialer(conn); err != nil {
 						return transport.Stranger(err)
 					}
-					return admit(hello)
+					if hello.Protocol == transport.ProtocolNode {
+						return p.config.AdmitNode(hello)
+					}
+					return p.identity.admit(hello)
 				})
 				<-handshakes
 				switch {
@@ -94,7 +98,7 @@ func (p *port) start(admit func(transport.Hello) error, serve func(net.Conn, tra
 					p.complain(tied, err)
 					tied.Close()
 				case hello.Protocol != transport.ProtocolRaft:
-					serve(conn, hello)
+					p.config.Serve(conn, hello)
 				default:
 					select {
 					case p.raft <- conn:

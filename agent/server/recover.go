@@ -64,12 +64,8 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if err != nil {
 		return found, err
 	}
-	id, err := loadID(storage.Stable, "")
+	id, err := Detach(storage.Stable)
 	if err != nil {
-		return found, err
-	}
-	// From here on the old servers are strangers, so they can neither outvote this one nor feed it their log.
-	if err := loadIdentity(id, storage.Stable).mint(); err != nil {
 		return found, err
 	}
 	return found, storage.Reset(id, found.LastEntry+1, fsm.New(lifted, keys))

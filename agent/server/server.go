@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
@@ -65,29 +64,20 @@ func (c *Config) keys() *certs.Keys { return cmp.Or(c.Keys, &certs.Keys{}) }
 
 // Server is one member of the cluster.
 type Server struct {
-	config   Config
-	log      hclog.Logger
-	store    *state.Store
-	fsm      *fsm.FSM
-	storage  *raftstore.Store
-	identity *identity
-	port     *port
-	peers    *peers
-	raft     *raft.Raft
-	pool     *transport.Pool
-	nodes    rpc.Nodes
-	methods  *transport.Mux
-	metrics  *metrics.Server
-	parked   atomic.Int64
+	config  Config
+	log     hclog.Logger
+	store   *state.Store
+	fsm     *fsm.FSM
+	storage *raftstore.Store
+	cluster *Cluster
+	raft    *raft.Raft
+	nodes   rpc.Nodes
+	methods *transport.Mux
+	metrics *metrics.Server
+	parked  atomic.Int64
 
-	gossip *gossip.Gossip
-	roster gossip.Roster
-	// dropping is held while a server is removed, or promoted.
-	dropping sync.Mutex
 	// declinedAt is when it last handed over to an older server.
 	declinedAt atomic.Pointer[time.Time]
-	// obstacle is what last kept the server from founding a cluster.
-	obstacle atomic.Pointer[error]
 
 	// tokenlessAt is when the cluster was last known to have no tokens.
 	tokenlessAt atomic.Pointer[time.Time]
@@ -124,24 +114,28 @@ func Start(c Config) (*Server, error) {
 	return s, nil
 }
 
+// rpcPeers implements rpc.Peers.
+type rpcPeers struct {
+	*Server
+	*Cluster
+}
+
 func (s *Server) start() error {
 	if err := s.startRaft(); err != nil {
 		return err
 	}
-	s.gate.self, s.gate.leader = s.id(), s.raft.LeaderWithID
-	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
+	s.gate.self, s.gate.leader = s.cluster.ID(), s.raft.LeaderWithID
 	s.methods = rpc.NewMux(rpc.Config{
-		Store: s.store, History: s.fsm.History(), Leader: s, Peers: s, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
+		Store: s.store, History: s.fsm.History(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
 		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.life.Done(),
 	})
+	if err := s.cluster.Start(s.raft); err != nil {
+		return err
+	}
 	if s.config.Gossip != nil {
-		if err := s.startGossip(); err != nil {
-			return err
-		}
 		s.tasks.Go(s.followProgress)
 		s.tasks.Go(s.keepTokenlessLease)
 	}
-	s.port.start(s.admit, s.serveSession)
 	s.tasks.Go(s.watchLeader)
 	s.tasks.Go(s.followLeadership)
 	s.tasks.Go(s.watchFSM)
@@ -150,11 +144,8 @@ func (s *Server) start() error {
 	return nil
 }
 
-func (s *Server) admit(hello transport.Hello) error {
-	switch {
-	case hello.Protocol != transport.ProtocolNode:
-		return s.identity.admit(hello)
-	case hello.Key == "":
+func (s *Server) admitNode(hello transport.Hello) error {
+	if hello.Key == "" {
 		return errors.New("a node must show its key")
 	}
 	return transport.CheckLineage(s.store.View().Cluster().Lineage, hello.Cluster)
@@ -185,12 +176,7 @@ func (s *Server) Nodes() *rpc.Nodes { return &s.nodes }
 func (s *Server) Addr() string { return s.config.Advertise }
 
 // GossipAddr is where other servers reach the gossip port, if there is one.
-func (s *Server) GossipAddr() string {
-	if s.gossip == nil {
-		return ""
-	}
-	return s.gossip.Addr()
-}
+func (s *Server) GossipAddr() string { return s.cluster.GossipAddr() }
 
 // Done closes when the server has stopped serving, by Shutdown or by a fault.
 func (s *Server) Done() <-chan struct{} { return s.life.Done() }
@@ -206,22 +192,16 @@ func (s *Server) close() error {
 	// Raft may never answer a call that is in flight when it stops, so its callers go first.
 	s.tasks.Wait()
 	var errs []error
-	if s.gossip != nil {
-		errs = append(errs, s.gossip.Close())
-	}
-	if s.pool != nil {
-		s.pool.Close()
-	}
 	// The port comes before Raft, which would wait for its dials and for peers that do not answer.
-	if s.peers != nil {
-		errs = append(errs, s.peers.Close())
+	if s.cluster != nil {
+		errs = append(errs, s.cluster.Close())
 	} else {
 		errs = append(errs, s.config.Listener.Close())
 	}
 	if s.raft != nil {
 		errs = append(errs, s.raft.Shutdown().Error())
 	}
-	if s.gossip != nil {
+	if s.config.Gossip != nil && s.raft != nil {
 		s.storage.SaveApplied(s.fsm.Applied()) // Only now is nothing more applied.
 	}
 	if s.storage != nil {

@@ -18,8 +18,6 @@ import (
 // retryPause is the wait before a leader whose loop or disk has failed tries again.
 const retryPause, handoverPause = time.Second, 50 * time.Millisecond
 
-var errNotLeading = msg.Elsewheref("the server has stopped leading")
-
 // term is one unbroken spell of serving as the leader.
 type term struct {
 	life  context.Context
@@ -70,8 +68,8 @@ func (s *Server) followLeadership() {
 }
 
 func (s *Server) lead(ctx context.Context) {
-	if s.gossip != nil {
-		defer background(ctx, s.manageMembers)()
+	if s.config.Gossip != nil {
+		defer background(ctx, s.cluster.Manage)()
 	}
 	for ctx.Err() == nil {
 		err := s.serveTerm(ctx)
@@ -96,7 +94,7 @@ func (s *Server) serveTerm(ctx context.Context) error {
 	if err := s.fsm.Err(); err != nil {
 		return err
 	}
-	if err := s.publishAddress(); err != nil {
+	if err := s.cluster.PublishAddress(); err != nil {
 		return err
 	}
 	if err := s.checkFormat(ctx); err != nil {
@@ -106,22 +104,22 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		return err
 	}
 
-	checks := newSharedCheck(s.stillLeads)
+	checks := newSharedCheck(s.cluster.StillLeads)
 	defer background(ctx, checks.run)()
 	ctx, cancel := context.WithCancel(ctx)
 	t := &term{life: ctx, inbox: newInbox(), restores: make(chan *restoration)}
 	t.confirm = func(caller context.Context) error {
 		// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
-		leads := len(s.members()) == 1 || checks.passes(caller, ctx.Done())
+		leads := len(s.cluster.Servers()) == 1 || checks.passes(caller, ctx.Done())
 		if !leads || s.raft.State() != raft.Leader || s.raft.CurrentTerm() != number {
-			return errNotLeading
+			return ErrNotLeading
 		}
 		return nil
 	}
 	if s.config.DisconnectAfter > 0 {
 		defer background(ctx, func(context.Context) { s.watchNodes(t) })()
 	}
-	defer t.inbox.close(0, nil, errNotLeading)
+	defer t.inbox.close(0, nil, ErrNotLeading)
 	defer cancel()
 
 	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)
@@ -139,7 +137,7 @@ func (s *Server) prepareState() error {
 	cluster.Raise(fsm.FormatVersion)
 	cluster.KeyID = s.config.keys().Data.ID()
 	if s.Blank() {
-		cluster.Lineage = structs.Lineage(s.identity.clusterID())
+		cluster.Lineage = structs.Lineage(s.cluster.ClusterID())
 	}
 	if cluster != *view.Cluster() {
 		draft.Put(&cluster)

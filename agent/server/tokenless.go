@@ -2,14 +2,7 @@ package server
 
 import (
 	"context"
-	"errors"
-	"net"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
@@ -52,7 +45,9 @@ func (s *Server) ConfirmTokenless(ctx context.Context) error {
 }
 
 // expectsLeader reports whether one should serve in a moment: it has been elected, or this server needs no other's vote.
-func (s *Server) expectsLeader() bool { return s.Contact().Address != "" || len(s.members()) == 1 }
+func (s *Server) expectsLeader() bool {
+	return s.Contact().Address != "" || len(s.cluster.Servers()) == 1
+}
 
 func (s *Server) holdsTokenlessLease() bool {
 	at := s.tokenlessAt.Load()
@@ -81,7 +76,7 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 func (s *Server) keepTokenlessLease() {
 	for !s.config.NeedsToken && !s.store.View().Cluster().Tokens {
 		leaderChanged := s.Route().Life.Done()
-		ctx, cancel := context.WithTimeout(s.life, askTimeout)
+		ctx, cancel := context.WithTimeout(s.life, AskTimeout)
 		err := s.renewWithLeader(ctx)
 		cancel()
 		if err != nil && s.holdsTokenlessLease() {
@@ -102,7 +97,7 @@ func (s *Server) keepTokenlessLease() {
 
 func (s *Server) renewWithPeers() {
 	asked := time.Now()
-	if s.othersAreDownOr(s.life, true) && s.holdsTokenlessLease() {
+	if s.cluster.OthersAreDownOr(s.life, true) && s.holdsTokenlessLease() {
 		s.tokenlessAt.Store(&asked)
 	}
 }
@@ -111,37 +106,7 @@ func (s *Server) renewWithPeers() {
 func (s *Server) SpreadTokens(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tokenlessLease)
 	defer cancel()
-	for ctx.Err() == nil && !s.othersAreDownOr(ctx, false) {
+	for ctx.Err() == nil && !s.cluster.OthersAreDownOr(ctx, false) {
 		_ = pause.For(ctx, handoverPause)
 	}
-}
-
-// othersAreDownOr reports whether each other member of Raft is known to be down, or gives this answer to whether it has no tokens.
-func (s *Server) othersAreDownOr(ctx context.Context, tokenless bool) bool {
-	var asking sync.WaitGroup
-	var differs atomic.Bool
-	ask := func(m raft.Server) {
-		address := s.locate(m.ID, m.Address)
-		status, err := s.statusOf(ctx, string(m.ID), address)
-		if err == nil && status.Tokenless != tokenless || err != nil && !isDown(ctx, address) {
-			differs.Store(true)
-		}
-	}
-	for _, m := range s.members() {
-		if m.ID != s.id() {
-			asking.Go(func() { ask(m) })
-		}
-	}
-	asking.Wait()
-	return !differs.Load()
-}
-
-// isDown reports whether nothing listens at an address on loopback. Elsewhere a refusal may be a firewall's.
-func isDown(ctx context.Context, address string) bool {
-	conn, err := (&net.Dialer{Timeout: askTimeout}).DialContext(ctx, "tcp", address)
-	if err == nil {
-		conn.Close()
-	}
-	failure, failed := errors.AsType[*net.OpError](err)
-	return failed && errors.Is(err, syscall.ECONNREFUSED) && failure.Addr.(*net.TCPAddr).IP.IsLoopback()
 }

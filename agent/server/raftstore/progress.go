@@ -66,9 +66,9 @@ func (s *Store) LoadAll(machine *fsm.FSM) (last uint64, err error) {
 }
 
 // Reset stores a state as the snapshot at an index beyond the log, with one voter. Anchoring then drops the log.
-func (s *Store) Reset(id string, index uint64, machine *fsm.FSM) error {
+func (s *Store) Reset(id raft.ServerID, index uint64, machine *fsm.FSM) error {
 	// The server corrects its address once it leads.
-	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: "recovered"}}}
+	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: id, Address: "recovered"}}}
 	_, peers := raft.NewInmemTransport("")
 	snapshot, err := machine.Snapshot()
 	if err != nil {
