@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/view"
 )
 
@@ -24,7 +25,7 @@ func (a *Agent) startServer() error {
 		return err
 	}
 	if a.config.gossips() {
-		c.Gossip = &server.GossipConfig{Join: a.config.Join, Expect: a.config.BootstrapExpect, DeadAfter: a.config.DeadServerAfter}
+		c.Gossip = &membership.GossipConfig{Join: a.config.Join, Expect: a.config.BootstrapExpect, DeadAfter: a.config.DeadServerAfter}
 		if a.config.Dev {
 			c.Gossip.Expect = 1
 		}

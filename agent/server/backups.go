@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/encryption"
 	"github.com/weirflow/weir/state"
@@ -50,7 +51,7 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	select {
 	case t.restores <- r:
 	case <-t.life.Done():
-		return 0, ErrNotLeading
+		return 0, membership.ErrNotLeading
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -27,7 +28,7 @@ type member struct {
 func memberConfig(t *testing.T, id string, expect int, join ...*member) server.Config {
 	config, anyPort := servertest.Config(t), netip.MustParseAddrPort("127.0.0.1:0")
 	config.ID, config.Name, config.DataDir, config.Logger = id, id, t.TempDir(), config.Logger.Named(id)
-	config.Gossip = &server.GossipConfig{Bind: anyPort, Advertise: anyPort, Expect: expect, DeadAfter: time.Hour}
+	config.Gossip = &membership.GossipConfig{Bind: anyPort, Advertise: anyPort, Expect: expect, DeadAfter: time.Hour}
 	for _, other := range join {
 		config.Gossip.Join = append(config.Gossip.Join, other.GossipAddr())
 	}

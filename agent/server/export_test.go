@@ -6,6 +6,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/state"
@@ -48,4 +49,4 @@ func (c Config) WithHook(newHook func() PassHook) Config {
 	return c
 }
 
-func (s *Server) Membership() *Cluster { return s.cluster }
+func (s *Server) Membership() *membership.Cluster { return s.cluster }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -95,7 +96,7 @@ func (s *Server) handTo(heir *msg.Member) error {
 func chooseHeir(members []msg.Member, server string) (*msg.Member, error) {
 	unfit := func(m msg.Member) bool { return !m.Voter || !m.Healthy }
 	if server != "" {
-		heir, err := Pick(members, server)
+		heir, err := membership.Pick(members, server)
 		if err == nil && unfit(*heir) {
 			return nil, msg.Errorf(msg.CodeConflict, "the server %s is not a healthy voter", server)
 		}
@@ -113,7 +114,7 @@ func (s *Server) HandOver(ctx context.Context) {
 	if s.life.Err() != nil || s.raft.State() != raft.Leader || len(s.cluster.Servers()) == 1 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*AskTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*membership.AskTimeout)
 	defer cancel()
 	if _, err := s.Transfer(ctx, ""); err != nil {
 		s.log.Info("stopping without a successor", "reason", err)

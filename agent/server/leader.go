@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
 	"github.com/weirflow/weir/structs"
@@ -96,7 +97,7 @@ func (s *Server) serving() (*term, error) {
 	if now := s.gate.current(); now.serves() {
 		return now.term, nil
 	}
-	return nil, ErrNotLeading
+	return nil, membership.ErrNotLeading
 }
 
 // Write implements rpc.Leader.

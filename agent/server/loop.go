@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/scheduler"
@@ -42,7 +43,7 @@ func (s *Server) loop(t *term) error {
 	for t.life.Err() == nil {
 		result, err := s.pass(planner, writes)
 		if err != nil {
-			t.inbox.close(len(writes), err, ErrNotLeading)
+			t.inbox.close(len(writes), err, membership.ErrNotLeading)
 			return err
 		}
 		err = s.commit(t, result)
@@ -51,7 +52,7 @@ func (s *Server) loop(t *term) error {
 			planner, writes = s.config.newPlanner(), t.inbox.waiting()
 			continue
 		} else if err != nil {
-			t.inbox.close(len(result.Outcomes), err, ErrNotLeading)
+			t.inbox.close(len(result.Outcomes), err, membership.ErrNotLeading)
 			return err
 		}
 		s.recordWaits(result.Waits)

@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/agent/server/raftstore"
 )
@@ -37,7 +38,7 @@ func (s *Server) openRaft() (err error) {
 		return err
 	}
 	c := &s.config
-	s.cluster, err = NewCluster(s.life, ClusterConfig{
+	s.cluster, err = membership.New(s.life, membership.Config{
 		ID: c.ID, Name: c.Name, Version: c.Version, DataDir: c.DataDir, Stable: s.storage.Stable,
 		Listener: c.Listener, Advertise: c.Advertise, Gossip: c.Gossip, Keys: c.Keys, Insecure: c.Insecure, Logger: s.log,
 		Status: s.Status, AdmitNode: s.admitNode, Serve: s.serveSession,

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/disk"
@@ -64,7 +65,7 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if err != nil {
 		return found, err
 	}
-	id, err := Detach(storage.Stable)
+	id, err := membership.Detach(storage.Stable)
 	if err != nil {
 		return found, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/metrics"
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/raftstore"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
@@ -37,7 +38,7 @@ type Config struct {
 	Listener  net.Listener
 	Advertise string
 	// Gossip is nil for a server that is a whole cluster by itself.
-	Gossip *GossipConfig
+	Gossip *membership.GossipConfig
 	// Keys, if set, secure RPC, gossip and the stored data. NeedsToken refuses users without a token even before the first is made.
 	Keys       *certs.Keys
 	NeedsToken bool
@@ -69,7 +70,7 @@ type Server struct {
 	store   *state.Store
 	fsm     *fsm.FSM
 	storage *raftstore.Store
-	cluster *Cluster
+	cluster *membership.Cluster
 	raft    *raft.Raft
 	nodes   rpc.Nodes
 	methods *transport.Mux
@@ -117,7 +118,7 @@ func Start(c Config) (*Server, error) {
 // rpcPeers implements rpc.Peers.
 type rpcPeers struct {
 	*Server
-	*Cluster
+	*membership.Cluster
 }
 
 func (s *Server) start() error {

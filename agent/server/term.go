@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
@@ -112,14 +113,14 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
 		leads := len(s.cluster.Servers()) == 1 || checks.passes(caller, ctx.Done())
 		if !leads || s.raft.State() != raft.Leader || s.raft.CurrentTerm() != number {
-			return ErrNotLeading
+			return membership.ErrNotLeading
 		}
 		return nil
 	}
 	if s.config.DisconnectAfter > 0 {
 		defer background(ctx, func(context.Context) { s.watchNodes(t) })()
 	}
-	defer t.inbox.close(0, nil, ErrNotLeading)
+	defer t.inbox.close(0, nil, membership.ErrNotLeading)
 	defer cancel()
 
 	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)

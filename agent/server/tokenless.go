@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -76,7 +77,7 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 func (s *Server) keepTokenlessLease() {
 	for !s.config.NeedsToken && !s.store.View().Cluster().Tokens {
 		leaderChanged := s.Route().Life.Done()
-		ctx, cancel := context.WithTimeout(s.life, AskTimeout)
+		ctx, cancel := context.WithTimeout(s.life, membership.AskTimeout)
 		err := s.renewWithLeader(ctx)
 		cancel()
 		if err != nil && s.holdsTokenlessLease() {

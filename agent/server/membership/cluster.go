@@ -1,4 +1,4 @@
-package server
+package membership
 
 import (
 	"cmp"
@@ -25,8 +25,8 @@ const (
 	peerTimeout     = 10 * time.Second
 )
 
-// ClusterConfig describes one server.
-type ClusterConfig struct {
+// Config describes one server.
+type Config struct {
 	// ID is the server's name in Raft. If it is empty, one is generated and kept in Stable.
 	ID, Name, Version string
 	// DataDir, if set, keeps the addresses of the other servers for the next start.
@@ -52,7 +52,7 @@ type ClusterConfig struct {
 
 // Cluster is one server's view of its cluster, and its connections to the other servers.
 type Cluster struct {
-	config ClusterConfig
+	config Config
 	log    hclog.Logger
 	// life is cancelled when the server stops, and tasks are the goroutines that run until then.
 	life  context.Context
@@ -72,8 +72,8 @@ type Cluster struct {
 	obstacle atomic.Pointer[error]
 }
 
-// NewCluster loads the server's identity and prepares its transport. The port accepts nothing until Start.
-func NewCluster(ctx context.Context, config ClusterConfig) (*Cluster, error) {
+// New loads the server's identity and prepares its transport. The port accepts nothing until Start.
+func New(ctx context.Context, config Config) (*Cluster, error) {
 	identity, err := loadIdentity(config.Stable, config.ID)
 	if err != nil {
 		return nil, err

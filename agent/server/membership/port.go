@@ -1,4 +1,4 @@
-package server
+package membership
 
 import (
 	"cmp"
@@ -32,7 +32,7 @@ const (
 
 // port sorts the connections to the RPC port by what they speak. As a raft.StreamLayer, it yields and makes Raft's.
 type port struct {
-	config   *ClusterConfig
+	config   *Config
 	listener net.Listener
 	// address is where other agents reach it.
 	address advertised
@@ -55,7 +55,7 @@ type advertised string
 func (advertised) Network() string  { return "tcp" }
 func (a advertised) String() string { return string(a) }
 
-func newPort(c *ClusterConfig, identity *identity, roster *gossip.Roster) *port {
+func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
 	p := &port{config: c, listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
 	p.checkDialer, p.checkListener = sockowner.CheckDialer, sockowner.CheckListener
 	if c.Keys != nil || c.Insecure {
