@@ -35,3 +35,8 @@ func (r Reader) ConfigMaps(namespace string) iter.Seq[*structs.ConfigMap] {
 func (r Reader) Secret(namespace, name string) *structs.Secret {
 	return get[*structs.Secret](r, structs.NameKey(namespace, name))
 }
+
+// Token returns the token with a hash.
+func (r Reader) Token(hash string) *structs.Token {
+	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
+}

@@ -79,8 +79,3 @@ func (r Reader) Cluster() *structs.Cluster {
 	}
 	return &structs.Cluster{Index: structs.FirstIndex}
 }
-
-// Token returns the token with a hash.
-func (r Reader) Token(hash string) *structs.Token {
-	return get[*structs.Token](r, (&structs.Token{Hash: hash}).Key())
-}

@@ -2,8 +2,10 @@ package state
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
 // Workflow returns a header by ID, even that of a workflow being deleted.
@@ -76,48 +78,62 @@ func (r Reader) Text(id structs.WorkflowID, value structs.Value) string {
 	return get[*structs.LargeValue](r, (&structs.LargeValue{Workflow: id, Hash: value.Hash}).Key()).Text
 }
 
-// Global returns one of a workflow's output parameters.
-func (r Reader) Global(id structs.WorkflowID, name string) *structs.Global {
-	return get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name}).Key())
-}
-
-// Globals yields the current values of a workflow's outputs.
-func (r Reader) Globals(id structs.WorkflowID) iter.Seq[*structs.Global] {
-	return func(yield func(*structs.Global) bool) {
-		for global := range Owned[*structs.Global](r, id) {
-			if global.Replaced || !yield(global) {
-				return
-			}
-		}
-	}
-}
-
-// CurrentGlobal returns the current value of the output that g is a value of.
-func (r Reader) CurrentGlobal(g *structs.Global) *structs.Global {
-	return get[*structs.Global](r, (&structs.Global{Workflow: g.Workflow, Name: g.Name, Artifact: g.Artifact}).Key())
-}
-
-// ReplacedGlobal returns the latest of the replaced values of the output that g is a value of.
-func (r Reader) ReplacedGlobal(g *structs.Global) *structs.Global {
-	return First(scan[*structs.Global](r, g.ReplacedKey(), ""))
-}
-
-// GlobalsUntil yields the values that the output of g was given up to an instant, the latest first.
-func (r Reader) GlobalsUntil(g *structs.Global, at structs.Time) iter.Seq[*structs.Global] {
-	return func(yield func(*structs.Global) bool) {
-		if current := r.CurrentGlobal(g); current != nil && current.At <= at && !yield(current) {
-			return
-		}
-		later := g.AsReplaced()
-		later.At, later.Step = at+1, 0
-		scan[*structs.Global](r, g.ReplacedKey(), past(later.Key()))(yield)
-	}
-}
-
 // CursorAfter returns a cursor of the next workflow that has one, going round to the first after the last.
 func (r Reader) CursorAfter(id structs.WorkflowID) *structs.Cursor {
 	if cursor := First(scan[*structs.Cursor](r, "", past(id.Key()))); cursor != nil {
 		return cursor
 	}
 	return First(All[*structs.Cursor](r))
+}
+
+func (r Reader) archivedByName(ref structs.WorkflowRef) *structs.Workflow {
+	if ref.Name == structs.Latest {
+		return First(r.Workflows(structs.ArchiveOf(ref.Namespace), 0))
+	}
+	if name := First(scan[*structs.ArchivedName](r, structs.NameKey(ref.Namespace, ref.Name), "")); name != nil {
+		return r.Workflow(name.Workflow)
+	}
+	return nil
+}
+
+// Oldest returns the workflow that finished first, of those outside the archive or of those in it.
+func (r Reader) Oldest(archived bool) *structs.Retained {
+	return First(scan[*structs.Retained](r, structs.RetainedKey(archived), ""))
+}
+
+// Chunk returns one of a workflow's chunks.
+func (r Reader) Chunk(id structs.WorkflowID, number int) *structs.Chunk {
+	return get[*structs.Chunk](r, (&structs.Chunk{Workflow: id, Number: number}).Key())
+}
+
+// Detail gathers a workflow's rows. Without steps, its cost does not depend on their number.
+func (r Reader) Detail(header *structs.Workflow, steps bool) *msg.WorkflowDetail {
+	d := &msg.WorkflowDetail{
+		Header:  header,
+		Spec:    r.Spec(header.ID),
+		Globals: slices.Collect(r.Globals(header.ID)),
+		Values:  map[string]string{},
+		Index:   r.IndexOf(header),
+	}
+	if steps {
+		d.Steps = slices.Collect(r.Steps(header.ID, structs.TopSeq))
+		for value := range Owned[*structs.LargeValue](r, header.ID) {
+			d.Values[value.Hash] = value.Text
+		}
+		return d
+	}
+	for _, global := range d.Globals {
+		if global.Value.Hash != "" {
+			d.Values[global.Value.Hash] = r.Text(header.ID, global.Value)
+		}
+	}
+	return d
+}
+
+// IndexOf returns a workflow's WorkflowDetail.Index.
+func (r Reader) IndexOf(header *structs.Workflow) structs.Index {
+	if version := get[*structs.Version](r, versionKey(header.Ref().Scope())); version != nil && !header.Archived {
+		return version.Index
+	}
+	return header.FinishedIndex
 }

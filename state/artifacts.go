@@ -20,11 +20,3 @@ func (r Reader) KeyedArtifact(namespace, key string) *structs.KeyedArtifact {
 func (r Reader) ArtifactsBelow(namespace, key string) iter.Seq[*structs.KeyedArtifact] {
 	return scan[*structs.KeyedArtifact](r, structs.ArtifactKey(namespace, key+"/"), "")
 }
-
-// GlobalArtifact returns one of a workflow's output artifacts.
-func (r Reader) GlobalArtifact(id structs.WorkflowID, name string) *structs.Artifact {
-	if global := get[*structs.Global](r, (&structs.Global{Workflow: id, Name: name, Artifact: &structs.Artifact{}}).Key()); global != nil {
-		return global.Artifact
-	}
-	return nil
-}
