@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 var (
@@ -96,15 +98,14 @@ func TestSeedsReplayExactly(t *testing.T) {
 
 // TestAsAsked is `make sim`.
 func TestAsAsked(t *testing.T) {
-	switch {
-	case *traced != 0:
+	testenv.OnRequest(t, *traced != 0 || *seeds != 0 || *during != 0, "-seeds, -for or -seed")
+	if *traced != 0 {
 		if err := Run(*traced, Tally{}, os.Stdout); err != nil {
 			t.Error(err)
 		}
 		return
-	case *seeds == 0 && *during == 0:
-		t.Skip("it needs -seeds, -for or -seed")
-	case *seeds == 0:
+	}
+	if *seeds == 0 {
 		*seeds = math.MaxUint64
 	}
 	played, tally := play(t, *from, *seeds, *during)
