@@ -2,8 +2,6 @@ package state
 
 import (
 	"iter"
-	"strconv"
-	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -34,7 +32,7 @@ func (r Reader) Parallelism(namespace string) int {
 	case !own:
 		text = settings[structs.SettingNamespaceParallelism]
 	}
-	limit, _ := strconv.Atoi(strings.TrimSpace(text)) // the settings were checked when they were applied
+	limit, _ := structs.ParseLimit(text) // the settings were checked when they were applied
 	return limit
 }
 
@@ -44,7 +42,7 @@ func (r Reader) Full(namespace string) bool {
 	return limit > 0 && r.Occupancy(namespace) >= limit
 }
 
-// AdmissionHeads yields the first waiting workflow of each namespace.
+// AdmissionHeads yields the first workflow in each namespace's admission queue.
 func (r Reader) AdmissionHeads() iter.Seq[*structs.Waiter] {
 	return r.heads(structs.QueueAdmission.Key())
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Claim returns where a claim is, once it has been mounted.
+// Claim returns the row that binds a volume claim to a node, or nil if no task has mounted it yet.
 func (r Reader) Claim(name structs.ClaimName) *structs.Claim {
 	return get[*structs.Claim](r, (&structs.Claim{ClaimName: name}).Key())
 }

@@ -12,7 +12,7 @@ var StepPhases = [...]structs.Phase{
 	structs.PhaseError, structs.PhaseSkipped, structs.PhaseOmitted,
 }
 
-// Census counts steps. The store keeps it as it writes rows, since there may be too many to walk. It is not replicated.
+// Census counts steps for the metrics. The store updates it with each plan, since there may be too many steps to walk. It is not replicated.
 type Census struct {
 	// Phases counts the listed steps in each of StepPhases.
 	Phases [len(StepPhases)]int
@@ -31,7 +31,7 @@ func takeCensus(r Reader) *Census {
 	return c
 }
 
-// after returns the counts once a plan, which names no row twice, has been applied to the state before it.
+// after returns the counts after a plan, given the state before it. It relies on a plan naming no row twice.
 func (c Census) after(before Reader, plan *structs.Plan) *Census {
 	for _, key := range plan.Deletes {
 		if key.Table == structs.TableSteps {

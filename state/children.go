@@ -36,7 +36,6 @@ func (r Reader) ChildrenFrom(step *structs.Step, from structs.Seq) iter.Seq[*str
 }
 
 // Foremost picks some of a step's children, failed and unfinished ones first, and lists them in order.
-// The counters tell it when to stop looking.
 func (r Reader) Foremost(step *structs.Step, most int) []*structs.Step {
 	if step.Kind == structs.KindRetry {
 		return r.Attempts(step, most)
@@ -44,21 +43,30 @@ func (r Reader) Foremost(step *structs.Step, most int) []*structs.Step {
 	// Many failures must not crowd out all that runs.
 	wantOpen := min(step.Open, max(most/2, most-step.Failed-step.Errored))
 	wantBad := min(step.Failed+step.Errored, most-wantOpen)
+	return r.pick(step, wantBad, wantOpen, most, func(s *structs.Step) bool { return s.Stage != structs.StageSettled })
+}
+
+// pick lists, in order, the first wantBad failed children of a step and the first wantOpen open ones, and fills up to atLeast with others.
+// Callers take the wanted numbers from the step's counters, so that the scan stops early.
+func (r Reader) pick(step *structs.Step, wantBad, wantOpen, atLeast int, isOpen func(*structs.Step) bool) []*structs.Step {
 	var bad, open, rest []*structs.Step
 	for child := range r.Block(step.Workflow, step.First, step.Width) {
 		switch {
 		case child.Phase.Bad() && len(bad) < wantBad:
 			bad = append(bad, child)
-		case child.Stage != structs.StageSettled && len(open) < wantOpen:
+		case isOpen(child) && len(open) < wantOpen:
 			open = append(open, child)
-		case len(rest) < most:
+		case len(rest) < atLeast:
 			rest = append(rest, child)
 		}
-		if len(bad) == wantBad && len(open) == wantOpen && wantBad+wantOpen+len(rest) >= most {
+		if len(bad) == wantBad && len(open) == wantOpen && wantBad+wantOpen+len(rest) >= atLeast {
 			break
 		}
 	}
-	return inOrder(slices.Concat(bad, open), rest[:min(len(rest), most-len(bad)-len(open))])
+	spare := max(0, atLeast-len(bad)-len(open))
+	picked := slices.Concat(bad, open, rest[:min(len(rest), spare)])
+	slices.SortFunc(picked, func(a, b *structs.Step) int { return cmp.Compare(a.Seq, b.Seq) })
+	return picked
 }
 
 // Children lists a step's children in order, without its hooks.
@@ -71,10 +79,4 @@ func (r Reader) Children(step *structs.Step) []*structs.Step {
 		slices.Reverse(children)
 	}
 	return children
-}
-
-func inOrder(a, b []*structs.Step) []*structs.Step {
-	all := slices.Concat(a, b)
-	slices.SortFunc(all, func(x, y *structs.Step) int { return cmp.Compare(x.Seq, y.Seq) })
-	return all
 }

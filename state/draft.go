@@ -54,8 +54,7 @@ func (d *Draft) Index() structs.Index { return d.index }
 // Size is the number of rows changed so far, and roughly the bytes that they take.
 func (d *Draft) Size() (rows, bytes int) { return d.rows, d.bytes }
 
-// Put adds or replaces a row. Whoever made the row may go on changing all but its key until the next Mark,
-// and then puts it again.
+// Put adds or replaces a row. The caller may go on changing the row, except for its key, until the next Mark, and must then put it again.
 func (d *Draft) Put(row structs.Row) { d.write(row.Table(), row.Key(), row) }
 
 // Delete removes the row with the same key, if there is one.
@@ -79,7 +78,7 @@ func (d *Draft) write(table structs.Table, key string, row structs.Row) {
 	d.undo = append(d.undo, undoEntry{table, key, d.set(table, key, row)})
 }
 
-// set makes row the content of key, and returns what was there.
+// set stores row under key, or deletes it if row is nil, and returns what was there. A change that restores the base row is forgotten.
 func (d *Draft) set(table structs.Table, key string, row structs.Row) structs.Row {
 	o := &d.tables[table]
 	c, known := o.changes[key]
@@ -120,6 +119,7 @@ func (d *Draft) get(table structs.Table, key string) structs.Row {
 	return d.base.get(table, key)
 }
 
+// from merges the changed rows into those of the base, in key order.
 func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, structs.Row] {
 	return func(yield func(string, structs.Row) bool) {
 		o := &d.tables[table]
@@ -143,7 +143,10 @@ func (d *Draft) from(table structs.Table, start string) iter.Seq2[string, struct
 				return
 			}
 		}
-		for len(changed) > 0 && yieldChanged() {
+		for len(changed) > 0 {
+			if !yieldChanged() {
+				return
+			}
 		}
 	}
 }

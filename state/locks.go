@@ -34,7 +34,7 @@ func (r Reader) CanStart(id structs.WorkflowID) bool {
 }
 
 // Contenders yields, in order, the waiters of a lock whose workflows could use a permit now.
-// For each workflow that it passes over, it yields nil.
+// It skips the waiters of any other workflow in one seek, and yields one nil for them, so that callers can bound their work.
 func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 	return func(yield func(*structs.Waiter) bool) {
 		prefix := lock.Queue().Key()
@@ -58,7 +58,7 @@ func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 	}
 }
 
-// KeptFrom returns the earlier waiters for which all the free permits of a lock are kept, or nil if one is left for place.
+// KeptFrom returns the earlier waiters for which all the free permits of a lock are kept, or nil if a permit is left for this waiter.
 func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*structs.Waiter) {
 	if !lock.Short() {
 		return nil

@@ -16,7 +16,7 @@ func (r Reader) Objects(kind string) iter.Seq[*structs.Object] {
 	return scan[*structs.Object](r, kind+"\x00", "")
 }
 
-// Cron returns how far a CronWorkflow has come.
+// Cron returns a CronWorkflow's status.
 func (r Reader) Cron(namespace, name string) *structs.Cron {
 	return get[*structs.Cron](r, structs.NameKey(namespace, name))
 }

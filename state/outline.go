@@ -7,17 +7,17 @@ import (
 )
 
 const (
-	// foldedShown is how many children of a folded step an outline still lists.
+	// foldedShown is how many failed children, and how many running ones, an outline lists of a folded step.
 	foldedShown = 3
-	// outlineSteps is the length beyond which an outline opens no further step, since deep trees are large too.
+	// outlineSteps is the length beyond which an outline unfolds no further step, since a deep tree can be as large as a wide one.
 	outlineSteps = 5000
-	// openedShown is how many children a step lists that would be folded, but is asked for.
+	// openedShown is how many children an outline lists of a large step that the caller has opened.
 	openedShown = 300
 )
 
-// Outline lists a workflow's steps depth first, hooks after children, for drawing a tree. Of a step with more
-// than fold children it lists only a few, failed and running ones first, and names that step in folded.
-// If it is in open, it lists a few hundred. Steps that have no Argo node are left out, but for loops.
+// Outline lists a workflow's steps depth first, hooks after children, for drawing a tree. A step with more than fold children
+// is folded: only a few failed and running children are listed, or a few hundred if the step is in open.
+// The folded steps are returned too. Hidden steps are left out, except for loops.
 func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (steps []*structs.Step, folded map[structs.Seq]bool) {
 	folded = map[structs.Seq]bool{}
 	var walk func(*structs.Step)
@@ -54,22 +54,11 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 	return steps, folded
 }
 
-// notable picks a few of a step's children. The counters tell it when to stop looking.
+// notable picks the few failed and running children that a folded step shows.
 func (r Reader) notable(step *structs.Step) []*structs.Step {
 	if step.Kind == structs.KindRetry {
 		return r.Attempts(step, foldedShown)
 	}
-	var bad, open []*structs.Step
-	wantBad, wantOpen := min(step.Failed+step.Errored, foldedShown), min(step.Open, foldedShown)
-	for child := range r.Block(step.Workflow, step.First, step.Width) {
-		switch {
-		case len(bad) >= wantBad && len(open) >= wantOpen:
-			return inOrder(bad, open)
-		case child.Phase.Bad() && len(bad) < wantBad:
-			bad = append(bad, child)
-		case !child.Done() && child.Listed() && len(open) < wantOpen:
-			open = append(open, child)
-		}
-	}
-	return inOrder(bad, open)
+	running := func(s *structs.Step) bool { return !s.Done() && s.Listed() }
+	return r.pick(step, min(step.Failed+step.Errored, foldedShown), min(step.Open, foldedShown), 0, running)
 }

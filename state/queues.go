@@ -11,7 +11,7 @@ func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
 	return scan[*structs.Waiter](r, queue.Key(), "")
 }
 
-// WaiterFrom returns the first waiter of a queue that is not before a place, or nil.
+// WaiterFrom returns the first waiter at or after a position in its queue, or nil.
 func (r Reader) WaiterFrom(place *structs.Waiter) *structs.Waiter {
 	return First(scan[*structs.Waiter](r, place.Queue.Key(), place.Key()))
 }

@@ -14,8 +14,8 @@ type source interface {
 	from(table structs.Table, start string) iter.Seq2[string, structs.Row]
 }
 
-// Reader is every typed read, the same for a View and a Draft. A read of an absent row gives nil.
-// Rows are shared: never change one.
+// Reader has all typed reads, and works the same on a View and a Draft. A read of an absent row gives nil.
+// Rows are shared, so never change one.
 type Reader struct{ source source }
 
 func get[R structs.Row](r Reader, key string) R {
@@ -36,7 +36,7 @@ func scan[R structs.Row](r Reader, prefix, start string) iter.Seq[R] {
 	}
 }
 
-// past is the least key above all those that begin with key.
+// past returns the least key above all those that begin with key.
 func past(key string) string {
 	last := len(key) - 1
 	for key[last] == 0xff {

@@ -2,14 +2,14 @@ package state
 
 import "github.com/weirflow/weir/structs"
 
-// restorePlans is more than the plans that it takes to bring a backup to the servers.
+// restorePlans is an upper bound on the plans that carry a backup's parts. Each raises the index before the restored state takes over.
 const restorePlans = 1 << 20
 
-// Lifted returns an old state as it must be to take the place of the current one. The world has moved on
-// since, so indexes and IDs jump past all that it may have seen, nothing that was placed is started, and scheduling is paused.
+// Lifted returns a backup's state, adjusted to replace the current one. Nodes and users have seen later indexes and IDs than the backup has,
+// so these jump ahead. Its allocations may have run since, so they are marked never to start, and scheduling is paused for the operator to look.
 func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	present, tokens := current.Cluster(), old
-	// No cluster gives out a number a microsecond, so this is above any that one of them has. JSON's numbers hold it exactly.
+	// No cluster uses up more than one number a microsecond, so the time in microseconds is above all in use. JSON's numbers hold it exactly.
 	floor := uint64(now.Std().UnixMicro())
 	cluster := *old.Cluster()
 	cluster.Index = max(cluster.Index+1, present.Index+restorePlans, structs.Index(floor))
@@ -29,7 +29,7 @@ func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	store := NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
 		for row := range old.Rows() {
-			row = lift(row, cluster.Index, now)
+			row = rebase(row, cluster.Index, now)
 			if row != nil {
 				put(row)
 			}
@@ -43,23 +43,23 @@ func Lifted(old, current *View, now structs.Time) (*Store, error) {
 	})
 }
 
-// keepsTokens reports whether a cluster's tokens outlast a restore, which must neither open it, nor bring back
-// a token that was revoked, nor hand it to the admins of another.
+// keepsTokens reports whether a restore keeps the cluster's own tokens rather than the backup's. A restore must not turn tokens off,
+// bring back a revoked token, or hand a cluster that is in use to the admins of another.
 func keepsTokens(present, backup *structs.Cluster) bool {
 	switch {
 	case !present.Tokens || !backup.Tokens:
 		return present.Tokens
 	case present.Lineage.Meets(backup.Lineage):
-		// A later backup knows more than the one that the tokens came from.
+		// If the present tokens came from an earlier backup, this one has newer ones.
 		return present.TokensFrom == 0 || backup.Index < present.TokensFrom
 	default:
-		// New servers take over another cluster's tokens. Until they are resumed, the first backup may prove to be the wrong one.
+		// An unused cluster takes the backup's tokens. It still counts as unused while it is paused after a restore, which may have been of the wrong backup.
 		isNew := present.LastWorkflow == 0 || present.TokensFrom != 0 && present.Paused
 		return !isNew
 	}
 }
 
-func lift(row structs.Row, index structs.Index, now structs.Time) structs.Row {
+func rebase(row structs.Row, index structs.Index, now structs.Time) structs.Row {
 	switch r := row.(type) {
 	case *structs.BackupPart, *structs.Token:
 		return nil

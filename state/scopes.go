@@ -15,7 +15,7 @@ type scopeSet struct {
 	bumps     map[structs.Scope]bool
 	drops     []structs.Scope
 	workflows map[structs.WorkflowID]bool
-	// shrunk are the lists that have lost a workflow.
+	// shrunk has the lists from which a workflow was removed.
 	shrunk map[string]bool
 }
 
@@ -104,7 +104,7 @@ func (s *scopeSet) addWorkflow(id structs.WorkflowID) *structs.Workflow {
 	return header
 }
 
-// addFeed bumps a node's feed, unless that is dropped with the node.
+// addFeed bumps a node's feed, unless the plan deletes the node.
 func (s *scopeSet) addFeed(node structs.NodeID) {
 	if scope := structs.FeedScope(node); !s.bumps[scope] && s.after.Node(node) != nil {
 		s.bumps[scope] = true
@@ -117,7 +117,8 @@ func (s *scopeSet) addLists(header *structs.Workflow) {
 	}
 }
 
-// sorted drops the scope of a list that is now empty, or each namespace that was ever used would keep its rows.
+// sorted returns the scopes to bump and to drop. It drops the scope of a list that is now empty,
+// or every namespace that was ever used would keep a version row.
 func (s *scopeSet) sorted() (bumps, drops []structs.Scope) {
 	for _, list := range slices.Sorted(maps.Keys(s.shrunk)) {
 		if First(s.after.Workflows(list, 0)) == nil {

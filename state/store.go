@@ -76,14 +76,14 @@ func (s *Store) Apply(plan *structs.Plan) error {
 	if w.err != nil {
 		return w.err
 	}
-	// A read in txn itself would make its next write copy the path to the root again.
+	// Read from a view, since a read in txn would make memdb copy the path to the root again at the next write.
 	census := g.census.Load().after(s.View().Reader, plan)
 	txn.Commit()
 	g.census.Store(census)
 	return nil
 }
 
-// Restore replaces the whole state by the rows that load puts, and ends the waits of all earlier views.
+// Restore replaces the whole state by the rows that load puts, and wakes all queries that wait on earlier views.
 // If load fails, nothing changes.
 func (s *Store) Restore(load func(put func(structs.Row)) error) error {
 	next := newGeneration()

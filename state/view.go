@@ -16,7 +16,7 @@ type View struct {
 	replaced <-chan struct{}
 }
 
-// Watch is a scope's index in a view, and the channels of which one closes when that index may have changed.
+// Watch is a scope's index in a view. One of its channels closes when that index may have changed.
 type Watch struct {
 	Index structs.Index
 	// Changed follows the scope's own version row, present or not.

@@ -21,7 +21,7 @@ func Weight(row structs.Row) int {
 	case *structs.Disposal:
 		return fixed + r.Artifact.Weight()
 	case *structs.Waiter:
-		// The name is in its step too.
+		// The step holds a second copy of the queue's name.
 		return fixed + 2*len(r.Queue.Name)
 	case *structs.LargeValue:
 		return fixed + len(r.Text)

@@ -56,7 +56,7 @@ func (r Reader) Steps(id structs.WorkflowID, from structs.Seq) iter.Seq[*structs
 	return scan[*structs.Step](r, id.Key(), structs.StepKey(id, from))
 }
 
-// Block yields the steps that exist among the width numbers from first on.
+// Block yields the steps whose sequence numbers are in [first, first+width). A parent's children are such a block.
 func (r Reader) Block(id structs.WorkflowID, first structs.Seq, width int) iter.Seq[*structs.Step] {
 	return func(yield func(*structs.Step) bool) {
 		if width == 0 {
@@ -96,7 +96,7 @@ func (r Reader) archivedByName(ref structs.WorkflowRef) *structs.Workflow {
 	return nil
 }
 
-// Oldest returns the workflow that finished first, of those outside the archive or of those in it.
+// Oldest returns the workflow that finished first, among those in the archive or among those outside it.
 func (r Reader) Oldest(archived bool) *structs.Retained {
 	return First(scan[*structs.Retained](r, structs.RetainedKey(archived), ""))
 }
@@ -130,7 +130,7 @@ func (r Reader) Detail(header *structs.Workflow, steps bool) *msg.WorkflowDetail
 	return d
 }
 
-// IndexOf returns a workflow's WorkflowDetail.Index.
+// IndexOf returns the last plan that changed a workflow. For an archived one it returns the plan that finished it.
 func (r Reader) IndexOf(header *structs.Workflow) structs.Index {
 	if version := get[*structs.Version](r, versionKey(header.Ref().Scope())); version != nil && !header.Archived {
 		return version.Index

@@ -5,13 +5,13 @@ type Abilities uint32
 
 // The abilities. A new one gets a line in abilities, and one in Task.Needs.
 const (
-	// HostPrograms runs a task that names no image.
+	// HostPrograms is the ability to run a task that names no image.
 	HostPrograms Abilities = 1 << iota
-	// Images runs a task in its images.
+	// Images is the ability to run a task inside its images.
 	Images
-	// IgnoreImages runs a task that names an image as a program of the host.
+	// IgnoreImages is the ability to run a task that names an image as a program of the host.
 	IgnoreImages
-	// AnyImage is either of the last two. Tasks ask for it, and no node reports it.
+	// AnyImage is met by Images or IgnoreImages. Tasks ask for it; nodes do not report it.
 	AnyImage
 	// MaskSecrets keeps the values of a task's Secrets out of its log.
 	MaskSecrets
@@ -28,7 +28,7 @@ const (
 	Features = AllAbilities &^ (HostPrograms | Images | IgnoreImages | AnyImage)
 )
 
-// abilities has, in the order of their bits, their names and what a task that waits for one is told.
+// abilities lists, in the order of the bits, each ability's name and what `weir why` says of a task that waits for it.
 var abilities = [...]struct{ name, wanted string }{
 	{"host-programs", "the task names no image, so it needs a node with -driver exec or -driver raw_exec"},
 	{"images", "the task has an image and no command, so it needs a node with -driver docker"},
@@ -103,7 +103,8 @@ func (a Abilities) when(needed bool) Abilities {
 	return 0
 }
 
-// Offers is what tasks may ask of the node. One that reports no abilities is of the first release, and has only those of its drivers.
+// Offers returns the abilities that tasks may ask of the node. Nodes of the first release report none,
+// so theirs follow from the names of the three drivers that it had.
 func (n *Node) Offers() Abilities {
 	offers := n.Abilities
 	if offers == 0 {

@@ -12,8 +12,7 @@ func (o *Occupancy) Key() string { return NamespaceKey(o.Namespace) }
 // AdmissionQueue holds the workflows of a namespace that wait to start. Each namespace has its own, so a full one holds up no other.
 func AdmissionQueue(namespace string) Queue { return Queue{Kind: QueueAdmission, Name: namespace} }
 
-// The keys of the settings that bound how many workflows run at once. SettingNamespaceParallelism, a dot and a name
-// is the key for that one namespace.
+// The settings that bound how many workflows run at once. The key "namespaceParallelism.NAME" sets the bound of one namespace.
 const (
 	SettingParallelism          = "parallelism"
 	SettingNamespaceParallelism = "namespaceParallelism"

@@ -11,8 +11,8 @@ type AllocationID uint64
 
 func (id AllocationID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
-// Allocation is one live attempt to run a step's task on a node. The row goes when the end is reported;
-// the step's Execution is the record that stays.
+// Allocation is one live attempt to run a step's task on a node. The row is deleted when the node reports
+// the task's end; the step's Execution keeps the record.
 type Allocation struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -23,21 +23,22 @@ type Allocation struct {
 	Task     *Task
 	// Needs are the abilities for which its node was chosen.
 	Needs Abilities
-	// Resources are what it has reserved. Devices are its own indexes of those that are neither CPU nor memory.
+	// Resources are what it has reserved. Devices gives, for each kind of device, the indexes of those that it may use.
 	Resources Resources
 	Devices   map[string][]int
 	// Stop orders the node to end the task, or never to start it. Either way the node reports its end.
 	Stop bool
-	// Index is the last plan that changed the order.
+	// Index is the last plan that changed this row.
 	Index Index
-	// Restored marks one that came back with a backup. It may have run since, so it is never started.
+	// Restored marks an allocation that came from a backup. It may have run since the backup was taken, so it is never started.
 	Restored bool
 }
 
-// leaseMargin covers the kill itself. A further fiftieth covers clocks that run at different rates.
+// leaseMargin is the time allowed for killing a task whose lease has lapsed.
 const leaseMargin = time.Second
 
-// LapsesAfter is the silence of its node after which a leased task is certain to be gone. It is zero without a lease.
+// LapsesAfter returns how long the node must have been silent for a leased task to be certainly dead, or zero without a lease.
+// It adds 2% for clocks that run at different rates.
 func (a *Allocation) LapsesAfter() time.Duration {
 	if a.Task == nil || a.Task.Lease == 0 {
 		return 0

@@ -2,12 +2,12 @@ package structs
 
 import "time"
 
-// Retention says how long finished workflows are kept. Whichever bound is reached first applies, to the oldest.
+// Retention says how long finished workflows are kept. When any bound is reached, the oldest workflow goes first.
 type Retention struct {
 	// Age is when a finished workflow with no ttlStrategy moves to the archive. Count is how many stay outside it.
 	Age   time.Duration
 	Count int
-	// ArchiveAge counts from the move. ArchiveBytes is the compressed size.
+	// These bound the archive. ArchiveAge counts from the move into it, and ArchiveBytes is the compressed size.
 	ArchiveAge   time.Duration
 	ArchiveCount int
 	ArchiveBytes int
@@ -22,7 +22,8 @@ func DefaultRetention() Retention {
 // ArchiveOf names the list of the archived workflows of a namespace, or of AllNamespaces.
 func ArchiveOf(namespace string) string { return "archive/" + namespace }
 
-// Retained orders the finished workflows by when they finished: first those outside the archive, then those in it.
+// Retained is an index of finished workflows by when they finished, so that retention finds the oldest at once.
+// Those outside the archive sort before those in it.
 type Retained struct {
 	Archived bool
 	Index    Index
@@ -42,7 +43,7 @@ func (r *Retained) Key() string {
 	return RetainedKey(r.Archived) + string(newKey().number(uint64(r.Index)).number(uint64(r.Workflow)))
 }
 
-// Retained returns the row that a finished workflow has until it is deleted, or nil.
+// Retained returns the workflow's row in that index, or nil if it is unfinished or being deleted.
 func (w *Workflow) Retained() *Retained {
 	if !w.Phase.Finished() || w.Deleting {
 		return nil
@@ -50,7 +51,7 @@ func (w *Workflow) Retained() *Retained {
 	return &Retained{Archived: w.Archived, Index: w.FinishedIndex, Workflow: w.ID}
 }
 
-// ArchivedName finds the archived workflows that had a name, newest first, or the one that has a UID.
+// ArchivedName is an index of archived workflows by name, newest first. Each workflow is also listed under its UID.
 type ArchivedName struct {
 	Namespace string
 	Name      string

@@ -13,23 +13,23 @@ type Claim struct {
 	ClaimName
 	Node     NodeID
 	NodeName string
-	// Folder is the node's name for it. No later claim has the same, so a slow clean-up harms none.
+	// Folder is the claim's folder on the node. Names are never reused, so a late clean-up cannot remove a newer claim.
 	Folder string
 	// UID is that of the PersistentVolumeClaim.
 	UID string
-	// OutlastsFailure keeps a workflow's claim for a retry.
+	// OutlastsFailure keeps the claim when its workflow fails, so that a retry finds the data.
 	OutlastsFailure bool
 }
 
 func (*Claim) Table() Table  { return TableClaims }
 func (c *Claim) Key() string { return c.Workflow.Key() + NameKey(c.Namespace, c.Name) }
 
-// ClaimUse counts the successful tasks that have mounted one of a workflow's own claims. It outlasts the Claim,
-// so that a retry which keeps those tasks does not take an empty folder for their work.
+// ClaimUse counts the successful tasks that have mounted one of a workflow's own claims. It stays after the Claim is gone,
+// so that a retry can tell that the data of those tasks is lost.
 type ClaimUse struct {
 	Name  string
 	Tasks int
-	// Step is one of them, or zero.
+	// Step is one of those tasks, or zero.
 	Step Seq
 }
 

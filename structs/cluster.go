@@ -21,31 +21,32 @@ type Cluster struct {
 	LastCleanup    uint64
 	// Round is the round of the last step placed; see Workflow.Round.
 	Round uint64
-	// Placing is set while a waiting task may have room that did not fit in a plan, and Keeping while a node may be Kept.
+	// Placing is set when placement ran out of room in a plan and must go on in the next.
+	// Keeping is set while any node may be reserved for a large task.
 	Placing bool
 	Keeping bool
 	// Admitting is set while a workflow that waits for admission may have room.
 	Admitting bool
-	// Turn is the last workflow whose cursors were served.
+	// Turn is the last workflow whose cursors were served. The next pass starts after it, for fairness.
 	Turn WorkflowID
-	// LockTurn is the last lock that made a grant.
+	// LockTurn is the last lock that made a grant, for the same purpose.
 	LockTurn string
-	// LostNodes is set while a node may have allocations that it has forfeited, or be Purging.
+	// LostNodes is set while a lost or purged node may still have allocations that the scheduler must end.
 	LostNodes bool
 	// Paused holds back placements, timers and retention.
 	Paused bool
 	// NextCron is when some CronWorkflow must next be looked at, or zero.
 	NextCron Time
-	// Lineage is empty only under -dev.
+	// Lineage names the clusters that this state has belonged to. It is empty only under -dev.
 	Lineage Lineage
-	// Tokens is set once the first token has been made. From then on every user needs one.
+	// Tokens is set once the first token has been made. From then on every user needs a token.
 	Tokens bool
-	// TokensFrom is the index of the backup that the tokens came from, until one is made or revoked.
+	// TokensFrom is the index of the backup that the tokens were restored from. Making or revoking a token clears it.
 	TokensFrom Index
 
 	// Format is the stored format that leaders write. Format 1 left it zero; see DataFormat.
 	Format int
-	// Migrating is the table whose rows are being brought to Format, and Migrated the key of the last one done.
+	// Migrating is the table whose rows are being migrated to Format, and Migrated is the key of the last row done.
 	// Both are zero once all tables are done.
 	Migrating Table
 	Migrated  string
@@ -57,10 +58,10 @@ type Cluster struct {
 	CollectUpTo Index
 }
 
-// DataFormat is the oldest format that can hold this state.
+// DataFormat returns the stored format of this state.
 func (c *Cluster) DataFormat() int { return max(c.Format, 1) }
 
-// Raise moves to a format, and starts the migration of the rows, unless the state has that format already.
+// Raise sets a newer format and starts the migration of the rows. It does nothing if the state has that format already.
 func (c *Cluster) Raise(format int) {
 	if c.DataFormat() < format {
 		c.Format, c.Migrated = format, ""
@@ -70,14 +71,14 @@ func (c *Cluster) Raise(format int) {
 	}
 }
 
-// Lineage lists, between spaces, the ID of the cluster that a state began in and those of the clusters that it was restored into.
-// A client keeps to the states that have the ID which it first met.
+// Lineage is a list of cluster IDs, separated by spaces: the cluster that a state began in, then those that it was restored into.
+// A client works only for a state whose lineage has the cluster that it first joined.
 type Lineage string
 
 // Has reports whether a cluster is in it.
 func (l Lineage) Has(cluster string) bool { return slices.Contains(strings.Fields(string(l)), cluster) }
 
-// Meets reports whether two states have some history in common. All those of -dev count as one.
+// Meets reports whether two states have some history in common. All states of -dev count as one history.
 func (l Lineage) Meets(other Lineage) bool {
 	return l == other || slices.ContainsFunc(strings.Fields(string(other)), l.Has)
 }
@@ -85,7 +86,7 @@ func (l Lineage) Meets(other Lineage) bool {
 // Last is the newest cluster in it, if any.
 func (l Lineage) Last() string { return string(l[strings.LastIndexByte(string(l), ' ')+1:]) }
 
-// Join adds the clusters of another.
+// Join returns the lineage with the other's clusters added.
 func (l Lineage) Join(other Lineage) Lineage {
 	added := slices.DeleteFunc(strings.Fields(string(other)), l.Has)
 	return Lineage(strings.Join(append(strings.Fields(string(l)), added...), " "))
@@ -111,12 +112,10 @@ func (u *Usage) Add(w *Workflow, n int) {
 	if !w.Archived {
 		u.Bytes += n * w.Bytes
 	}
-	switch retained := w.Retained(); {
-	case retained == nil:
-	case retained.Archived:
+	if retained := w.Retained(); retained != nil && retained.Archived {
 		u.Archived += n
 		u.ArchiveBytes += n * w.ChunkBytes
-	default:
+	} else if retained != nil {
 		u.Finished += n
 	}
 }

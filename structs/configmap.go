@@ -14,9 +14,9 @@ type ConfigMap struct {
 	Labels      map[string]string
 	Annotations map[string]string
 	Data        map[string]string
-	// BinaryData has bytes that only volumes show. No key is in both.
+	// BinaryData can be read only through a volume. It shares no key with Data.
 	BinaryData map[string]string
-	// Overridden has the keys whose limits were set by hand, each with the value that its file gave it, if any.
+	// Overridden has the keys that `weir lock set` changed, each with the value that the applied file gave it, if any.
 	Overridden map[string]string
 }
 

@@ -8,39 +8,39 @@ import (
 
 // Demand is all that a task asks of its node.
 type Demand struct {
-	// Labels must all be the node's.
+	// Labels must all be on the node.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Affinity, unless empty, has a term that the node meets.
+	// Affinity, if not empty, must have a term that the node meets.
 	Affinity    []spec.NodeSelectorTerm `json:"affinity,omitempty"`
 	Tolerations []spec.Toleration       `json:"tolerations,omitempty"`
-	// NodeName, if set, is the only node that will do.
+	// NodeName, if set, names the only node that may run the task.
 	NodeName  string    `json:"nodeName,omitempty"`
 	Resources Resources `json:"resources,omitempty"`
-	// Pin, if set, is also the only node that will do.
+	// Pin, if set, ties the task to the node that holds its volume claim.
 	Pin *Pin `json:"pin,omitempty"`
 	// Needs are the abilities that the task is known to need so far.
 	Needs Abilities `json:"needs,omitempty"`
 }
 
-// Queue is where the tasks that ask for this wait.
+// Queue returns the queue in which tasks with this demand wait. The demand's JSON is the queue's name.
 func (d *Demand) Queue() Queue {
 	name, _ := json.Marshal(d) // it holds only strings and numbers
 	return Queue{Kind: QueueNode, Name: string(name)}
 }
 
-// Demand is what the tasks in a queue for nodes ask for.
+// Demand decodes the name of a queue for nodes.
 func (q Queue) Demand() *Demand {
 	d := &Demand{}
 	_ = json.Unmarshal([]byte(q.Name), d) // the scheduler wrote it
 	return d
 }
 
-// Reservation keeps a node's room for the head of a queue, which fits on no node now.
+// Reservation holds a node's room for the first task of a queue that fits on no node now, so that small tasks cannot starve it.
 type Reservation struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Queue Queue
-	// Until is when it lapses. Lapses counts how often it has before.
+	// Until is when the reservation lapses. Lapses counts how often it has lapsed before.
 	Until  Time
 	Lapses int
 }

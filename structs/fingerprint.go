@@ -2,13 +2,13 @@ package structs
 
 import "slices"
 
-// Fingerprint sums up what a step was given, leaving out what only names the run or the attempt. Zero means unknown.
-// It is never shown, and no Secret's value goes into it.
+// Fingerprint is a hash of a step's inputs, by which a rerun decides whether to keep the step. It leaves out what only names
+// the run or the attempt, and the values of Secrets. Zero means unknown.
 type Fingerprint uint64
 
-// Basis stands for a value that would come out differently in another run although nothing was changed, such as one with
-// the workflow's name in it. It sums up the text that gave the value and the other variables that this read.
-// Any other value stands for itself, and has the basis zero.
+// Basis takes a value's place in fingerprints when the value would differ in another run although nothing was changed,
+// as one that contains the workflow's name does. It is a hash of the expression and of the other variables that the expression read.
+// All other values have the basis zero, and are hashed as they are.
 type Basis uint64
 
 // The lowest bits of a basis say why its value varies.
@@ -20,11 +20,11 @@ const (
 
 	// BasisBits masks those two.
 	BasisBits = BasisRun | BasisMoment
-	// BasisLost is the basis of all that has read the address of a daemon which a retry starts again.
+	// BasisLost marks a value that was made from the address of a daemon which a retry restarts. It matches no new basis.
 	BasisLost = ^Basis(0)
 )
 
-// OfMoment reports whether the value varies with the moment alone, so that a rerun can go on with the old one.
+// OfMoment reports whether the value varies only with when it was read, so that a rerun can go on with the old value.
 func (b Basis) OfMoment() bool { return b&BasisBits == BasisMoment }
 
 // SameParameters reports whether two lists differ only in what varies between runs.
@@ -34,8 +34,8 @@ func SameParameters(a, b []Parameter) bool {
 	})
 }
 
-// KeepMoments puts back into parameters the earlier values of those that differ only by when they were worked out.
-// The steps that a rerun keeps have seen these, and a global output may since have been set by a later step.
+// KeepMoments gives the parameters that vary only with when they were read their earlier values again.
+// A rerun must agree with the steps that it keeps, which saw those values.
 func KeepMoments(parameters, earlier []Parameter) {
 	for i, p := range parameters {
 		if old := FindParameter(earlier, p.Name); old != nil && old.Basis == p.Basis && p.Basis.OfMoment() {

@@ -35,10 +35,10 @@ func SplitLockName(lock string) (namespace string, kind LockKind, name string) {
 	return namespace, LockKind(word), name
 }
 
-// Valid reports whether the kind is one of those above. Only a lock's full name has one as its second part.
+// Valid reports whether the kind is known. Callers use it to tell a lock's full name from a short one.
 func (k LockKind) Valid() bool { return k == LockMutex || k == LockConfigMap || k == LockDatabase }
 
-// CheckLockName refuses a name that could not be a key.
+// CheckLockName refuses a name that is empty, too long, or not safe as part of a row's key.
 func CheckLockName(lock string) error {
 	namespace, _, name := SplitLockName(lock)
 	if name == "" || strings.ContainsFunc(name, unicode.IsControl) {
@@ -47,7 +47,7 @@ func CheckLockName(lock string) error {
 	return cmp.Or(spec.ValidNamespace(namespace), limits.LockNameBytes.Check("the name of a lock", len(lock)))
 }
 
-// Lock is a semaphore or a mutex. It has a row while it has a holder or a waiter, or a limit that is kept nowhere else.
+// Lock is a semaphore or a mutex. It has a row while it has a holder or a waiter. A database semaphore always has one, to store its limit.
 type Lock struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -71,7 +71,7 @@ func (l *Lock) Short() bool { return l.Free() > 0 && l.Free() < l.Waiting }
 // Queue is where steps wait for the lock: by priority, then by their workflow's age, then by arrival.
 func (l *Lock) Queue() Queue { return Queue{Kind: QueueLock, Name: l.Name} }
 
-// Holder is one permit in use. The top step holds the workflow's own.
+// Holder is one permit in use. A lock of the whole workflow is held by its top step.
 type Holder struct {
 	Lock     string
 	Workflow WorkflowID
@@ -84,24 +84,25 @@ func (h *Holder) Key() string {
 	return string(newKey().text(h.Lock).number(uint64(h.Workflow)).number(uint64(h.Step)))
 }
 
-// Contest marks a lock that may come to have a grant to make without being released, and so is looked at in every pass.
+// Contest marks a lock that the scheduler must look at in every pass, because a waiter may become able to take it
+// without any release: it keeps a permit for a waiter that needs other locks too, or has passed over a suspended workflow.
 type Contest struct {
 	Lock string
-	// Due is set while there may be a grant to make. It counts as a cursor.
+	// Due is set while there may be a grant to make. Like a cursor, it makes the leader run another pass.
 	Due bool
 }
 
 func (*Contest) Table() Table  { return TableContests }
 func (c *Contest) Key() string { return string(newKey().text(c.Lock)) }
 
-// InQueueOf returns a waiting step's place in one of its locks' queues, given its Place.
+// InQueueOf returns a copy of the waiter for the queue of one of its locks.
 func (w Waiter) InQueueOf(lock string) *Waiter {
 	w.Queue = Queue{Kind: QueueLock, Name: lock}
 	return &w
 }
 
-// HasRoom reports whether a gate lets one more step through. header is that of the gate's workflow.
-// A lock passes over the waiters of a workflow whose top step has no room, since they could not use a permit.
+// HasRoom reports whether this step's parallelism lets one more step below it start. header is its workflow.
+// The top step also has no room while the workflow is suspended.
 func (s *Step) HasRoom(header *Workflow) bool {
 	if s.Kind == KindTop && s.Stage != StageOpen {
 		return true

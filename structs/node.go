@@ -14,7 +14,8 @@ type NodeStatus string
 // The statuses.
 const (
 	NodeReady NodeStatus = "ready"
-	// NodeSettling has come back with tasks that the servers gave up, and takes no work until it registers without them.
+	// NodeSettling has reconnected while still running tasks that the servers gave up on.
+	// It gets no work until it has stopped them and registered again.
 	NodeSettling NodeStatus = "settling"
 	// NodeDisconnected has fallen silent. It gets no work, but its tasks run on and keep their permits.
 	NodeDisconnected NodeStatus = "disconnected"
@@ -35,7 +36,8 @@ type Node struct {
 	MaxTasks int
 	Taints   []Taint
 	Capacity Resources
-	// The first release reports none of these. Supervisors has the one that takes new tasks, and then any that are finishing older ones.
+	// Nodes of the first release report none of the next three.
+	// Supervisors lists the one that takes new tasks first, then any that are finishing older tasks.
 	Version     string
 	Abilities   Abilities
 	Supervisors []Supervisor
@@ -44,23 +46,23 @@ type Node struct {
 	Status NodeStatus
 	// Since is when the status last changed.
 	Since Time
-	// Registered is the plan that last registered it. News of an earlier registration is ignored.
+	// Registered is the plan that last registered the node. Events about an earlier registration are ignored.
 	Registered Index
-	// Silence is the longest that a leader has gone without hearing of this registration, as far as that has had consequences.
+	// Silence is the longest time without a heartbeat that a leader has committed for this registration. Leases lapse by it.
 	Silence time.Duration
 	// Draining keeps new work off it. Its tasks are stopped at DrainBy, if that is set.
 	Draining bool
 	DrainBy  Time
-	// Purging is set while its allocations and clean-ups are being dropped, after which the row goes.
+	// Purging is set while its allocations and clean-ups are being deleted. The node's row is deleted last.
 	Purging bool
 	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
 	Used  Resources
-	// Kept, if set, holds back the tasks that would delay a larger one.
+	// Kept, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
 	Kept *Reservation
 }
 
-// Supervisor is a process that runs a node's tasks. One of the first release has only a PID.
+// Supervisor is a process that runs a node's tasks. A supervisor of the first release reports only its PID.
 type Supervisor struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -72,7 +74,7 @@ type Supervisor struct {
 func (*Node) Table() Table  { return TableNodes }
 func (n *Node) Key() string { return n.ID.Key() }
 
-// Connected reports whether the servers take the node to be there. Only then are its leases renewed.
+// Connected reports whether the servers consider the node reachable. Only then are its leases renewed.
 func (n *Node) Connected() bool { return n.Status == NodeReady || n.Status == NodeSettling }
 
 // TakesWork reports whether tasks may be placed on the node.
@@ -81,7 +83,7 @@ func (n *Node) TakesWork() bool { return n.Status == NodeReady && !n.Draining }
 // Free is how much of a resource is not reserved. It is negative if the node came back with less than its tasks have.
 func (n *Node) Free(resource string) int64 { return n.Capacity[resource] - n.Used[resource] }
 
-// Count adds an allocation to what the node has, or with -1 takes it away.
+// Count adds an allocation to the node's Tasks and Used, or with times -1 subtracts it.
 func (n *Node) Count(a *Allocation, times int) {
 	n.Tasks, n.Used = n.Tasks+times, n.Used.Plus(a.Resources, times)
 }
@@ -89,8 +91,8 @@ func (n *Node) Count(a *Allocation, times int) {
 // DrainTimer is the timer of the node's DrainBy.
 func (n *Node) DrainTimer() *Timer { return &Timer{At: n.DrainBy, Node: n.ID} }
 
-// Forfeits says why one of the node's allocations is to be given up, or is empty.
-// A lease outlasts even the loss of the node, since its permit is promised to be safe.
+// Forfeits returns the reason to give up on one of the node's allocations, or "" if there is none.
+// A leased task is given up only when its lease has lapsed, even on a lost node, so that no two tasks use its permit at once.
 func (n *Node) Forfeits(a *Allocation) string {
 	switch lapse := a.LapsesAfter(); {
 	case n.Purging:

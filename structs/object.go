@@ -13,11 +13,11 @@ type Object struct {
 	Labels, Annotations map[string]string
 	// JSON is its spec.
 	JSON []byte
-	// AppliedSuspend is what a CronWorkflow's file last said of suspend. JSON says whether it is suspended now.
+	// AppliedSuspend is the value of suspend in a CronWorkflow's last applied file. JSON says whether it is suspended now.
 	AppliedSuspend AppliedSuspend
 }
 
-// AppliedSuspend is what a file says of suspend. The zero value means that this is not known.
+// AppliedSuspend is the value of suspend in a file. It is empty for objects of format 1, which did not record it.
 type AppliedSuspend string
 
 // What a file can say.
@@ -46,7 +46,7 @@ func ObjectBytes(objects []Object) (n int) {
 // ObjectScope covers all objects of a kind.
 func ObjectScope(kind string) Scope { return Scope("o/" + kind) }
 
-// Cron is how far a CronWorkflow has come.
+// Cron is the status of a CronWorkflow.
 type Cron struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -57,14 +57,14 @@ type Cron struct {
 	Active, Successes, Failures []WorkflowID
 	Succeeded, Failed           int
 	Stopped                     bool
-	// Problem is why its last instant started no workflow.
+	// Problem says why the last scheduled instant started no workflow.
 	Problem string
-	// Dropped counts the instants that found too many of its workflows running, since it was last changed. LastDropped is the latest.
+	// Dropped counts the instants that were skipped because of limits.CronRunning, since the CronWorkflow last changed. LastDropped is the latest.
 	Dropped     int
 	LastDropped Time
-	// Trimming is set while Successes or Failures exceed their limits by more than one plan could archive.
+	// Trimming is set while Successes or Failures are above their history limits, and further plans must archive the excess.
 	Trimming bool
-	// Deleted marks the rest of a deleted CronWorkflow's history, whose workflows are still to be deleted. Its Name is no object's.
+	// Deleted marks the row of a deleted CronWorkflow, which stays under another Name until its workflows are deleted too.
 	Deleted bool
 }
 

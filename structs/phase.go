@@ -3,7 +3,7 @@ package structs
 // Phase is the state of a workflow or a step, in Argo's words.
 type Phase string
 
-// The phases. Failed means that the work said no, Error that the machinery broke.
+// The phases. Failed means that the task itself failed; Error means that Weir or the node could not run it.
 const (
 	PhasePending   Phase = "Pending"
 	PhaseRunning   Phase = "Running"

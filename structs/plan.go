@@ -8,9 +8,9 @@ type Plan struct {
 	Deletes []RowKey
 	// Bumps are the scopes whose version becomes the plan's index.
 	Bumps []Scope
-	// Drops are the scopes whose object is gone. Their version rows go, and ScopeDeletions is bumped.
+	// Drops are the scopes whose object was deleted. Their version rows are deleted, and ScopeDeletions is bumped.
 	Drops []Scope
-	// Restores, in a plan of no rows, replaces the state by the backup that its BackupPart rows hold.
+	// Restores makes the plan replace the whole state by the backup in the BackupPart rows. Such a plan has no rows of its own.
 	Restores bool
 }
 
@@ -23,7 +23,7 @@ type RowKey struct {
 	Key   string
 }
 
-// BackupPart is a piece of a compressed snapshot, on its way through the log to become the state.
+// BackupPart is a piece of a backup that is being restored. A restore sends the pieces through Raft, so that every server has them.
 type BackupPart struct {
 	Seq  uint64
 	Data []byte

@@ -5,14 +5,14 @@ import (
 	"strings"
 )
 
-// Progress is Argo's N/M.
+// Progress is how many tasks are done of how many, which Argo shows as N/M.
 type Progress struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Done, Total int
 }
 
-// Plus adds other, or with -1 takes it away.
+// Plus returns p + times*other.
 func (p Progress) Plus(other Progress, times int) Progress {
 	return Progress{Done: p.Done + times*other.Done, Total: p.Total + times*other.Total}
 }
@@ -30,7 +30,8 @@ func ParseProgress(text string) (done, total int, ok bool) {
 	return int(n), int(m), errDone == nil && errTotal == nil && m > 0 && n <= m
 }
 
-// OwnProgress is what a task's own N/M adds to its counting as one task. A success completes it.
+// OwnProgress is what a task that reports its own N/M adds to the workflow's progress, in which it already counts as one task.
+// A task that has succeeded counts as M/M.
 func (s *Step) OwnProgress() Progress {
 	done, total, ok := ParseProgress(s.Progress)
 	switch {

@@ -12,7 +12,7 @@ type AllocationReport struct {
 	StartedAt Time
 	// Message says what a task that has not started is waiting for, such as the pull of an image.
 	Message string
-	// Notes say what of the task the node could not honour, such as its limits.
+	// Notes name the parts of the task that the node could not honour, such as its limits.
 	Notes []string
 	// Progress is the last N/M that the task wrote.
 	Progress string
@@ -29,7 +29,7 @@ type AllocationReport struct {
 type ContainerReport struct {
 	Name                  string
 	StartedAt, FinishedAt Time
-	// ExitCode is nil until it has ended, and for one that never ran. Detail says why it did not, or adds to the code.
+	// ExitCode is nil until the container has ended, and if it never ran. Detail explains that, or the code.
 	ExitCode *int
 	Detail   string
 }
@@ -51,10 +51,10 @@ type TaskEnd struct {
 	Error string
 	// Outputs has an entry for each of the task's output files.
 	Outputs []OutputValue
-	// Result is standard output, less one trailing newline, if the task asked for it. Ask ResultFlaw before using it.
-	// Of one that exceeds limits.ParameterBytes, it is just enough to exceed that too.
+	// Result is standard output, less one trailing newline, if the task asked for it. Check ResultFlaw before using it.
+	// A result above limits.ParameterBytes is cut to just above that limit.
 	Result string
-	// ResultUncut is unset by nodes of format 1, which keep only the end of a long result.
+	// ResultUncut is set by every node except those of the first release, which keep only the end of a long result.
 	ResultUncut bool
 	// ResultHasGap says that the driver may have missed a part of the output.
 	ResultHasGap bool
@@ -62,7 +62,7 @@ type TaskEnd struct {
 	Container string
 	// Artifacts has an entry for each of Task.Artifacts, and for Task.Log.
 	Artifacts []SavedArtifact
-	// Response comes with the ExitCode 0 if a request was answered, whatever the status. Otherwise the code is 1, and Detail has the cause.
+	// Response is set, with the ExitCode 0, if an HTTP request was answered with any status. Otherwise the code is 1, and Detail has the cause.
 	Response *HTTPResponse
 }
 
@@ -71,11 +71,11 @@ type OutputValue struct {
 	Name    string
 	Value   string
 	Problem string
-	// TooLarge says that the problem is a limit of Weir's, for which no default may stand in.
+	// TooLarge says that the file exceeds a limit. The parameter's default must not hide that.
 	TooLarge bool
 }
 
-// Flaw is why a task's result is not all that it printed, and so must not be used.
+// Flaw says why a task's result is incomplete, and so must not be used.
 type Flaw uint8
 
 // The flaws.

@@ -11,7 +11,7 @@ type Receipt struct {
 	Node *Node
 	// Token is the token that was created or revoked.
 	Token *Token
-	// Index, for a CollectEvent, is the FinishedIndex up to which workflows are collected. For a restore it is where the state went on.
+	// Index is, for a collection, the FinishedIndex up to which workflows are archived. For a restore it is the restored state's new index.
 	Index Index
 }
 
@@ -21,7 +21,7 @@ type ObjectChange struct {
 	Namespace string
 	Name      string
 	Change    Change
-	// Note, which reads on from the name, says where the object still departs from the file.
+	// Note says how the stored object still differs from the file. It is printed after the object's name.
 	Note string `codec:",omitempty"`
 }
 

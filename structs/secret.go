@@ -15,7 +15,7 @@ type Secret struct {
 	Annotations map[string]string
 	Type        string
 	Data        map[string]string
-	// Versions has, for each key, the plan that gave it its value. It stands for the value in a step's fingerprint.
+	// Versions has, for each key, the plan that last changed its value. Fingerprints hash this in place of the value.
 	Versions map[string]Index
 }
 
@@ -25,7 +25,7 @@ func (s *Secret) Key() string { return NameKey(s.Namespace, s.Name) }
 // Bytes is the size of its data.
 func (s *Secret) Bytes() int { return dataBytes(s.Data) }
 
-// Replacing returns the Secret with its Versions, as the plan index stores it in place of old, which may be nil.
+// Replacing returns the row that replaces old, which may be nil, in the plan with this index. Unchanged values keep their Versions.
 func (s *Secret) Replacing(old *Secret, index Index) *Secret {
 	next := *s
 	next.Versions = map[string]Index{}

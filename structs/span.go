@@ -30,7 +30,7 @@ type Span struct {
 	From, To Time
 }
 
-// QueueSpan is the kind of a step's wait at its Place. suspended says that the workflow's gate is shut by a person.
+// QueueSpan returns the kind of span for a step that waits in a queue. suspended says whether its workflow is suspended.
 func (s *Step) QueueSpan(suspended bool) SpanKind {
 	switch queue := s.Place.Queue; {
 	case queue.Kind.ForNode():
@@ -46,22 +46,22 @@ func (s *Step) QueueSpan(suspended bool) SpanKind {
 	}
 }
 
-// Spans is a step's whole time, in order and without gaps. Only waits are stored: the rest follows from its instants.
+// Spans returns a step's timeline, in order and without gaps. Only waits are stored; the other spans follow from the step's timestamps.
 func (s *Step) Spans(header *Workflow) []Span {
 	parent := s.Kind != KindPod && s.Kind != KindSuspend && s.Kind != KindSkipped
 	end := s.FinishedAt
 	if s.Serving {
 		end = 0
 	}
-	line := timeline{at: s.StartedAt}
+	t := timeline{at: s.StartedAt}
 	wait := func(w Span) {
 		switch {
-		case parent && !s.Hidden && line.at != 0 && line.at < w.From:
-			line.add(SpanRunning, w.From)
-		case len(line.spans) == 0:
-			line.at = w.From
+		case parent && !s.Hidden && t.at != 0 && t.at < w.From:
+			t.add(SpanRunning, w.From)
+		case len(t.spans) == 0:
+			t.at = w.From
 		}
-		line.add(w.Kind, w.To)
+		t.add(w.Kind, w.To)
 	}
 	for _, w := range s.Waited {
 		wait(w)
@@ -69,25 +69,27 @@ func (s *Step) Spans(header *Workflow) []Span {
 	switch {
 	case s.Place != nil:
 		wait(Span{Kind: s.QueueSpan(header.Suspended), From: s.Place.Since})
-	case s.NotBefore != 0 || line.at == 0:
+	case s.NotBefore != 0 || t.at == 0:
+		return t.spans // the step is in its backoff, or has not started
 	case parent && s.Listed():
-		line.add(SpanRunning, end)
+		t.add(SpanRunning, end)
 	case s.NodeName != "" && s.RanAt == 0:
-		line.add(SpanStarting, end)
+		t.add(SpanStarting, end)
 	case s.NodeName != "": // unlike the allocation, the name is kept in the archive
-		line.add(SpanStarting, s.RanAt)
-		line.add(SpanRunning, end)
+		t.add(SpanStarting, s.RanAt)
+		t.add(SpanRunning, end)
 	}
-	return line.spans
+	return t.spans
 }
 
-// timeline lays spans end to end, from at on.
+// timeline lays spans end to end. at is where the next one begins.
 type timeline struct {
 	spans []Span
 	at    Time
 }
 
-// add drops a span that takes no time, but for a first run. Clocks differ, so one may even seem to end before it begins.
+// add extends the timeline to an instant, or with zero adds a span that still lasts. It drops spans that take no time,
+// except the step's first run. The clocks of nodes differ, so an instant before the last one counts as equal to it.
 func (l *timeline) add(kind SpanKind, to Time) {
 	last := len(l.spans) - 1
 	if to != 0 {
@@ -97,6 +99,7 @@ func (l *timeline) add(kind SpanKind, to Time) {
 	case last >= 0 && l.spans[last].To == 0:
 		return
 	case to == l.at && (kind != SpanRunning || last >= 0 && l.spans[0].Kind == SpanRunning):
+		return
 	case last >= 0 && l.spans[last].Kind == kind:
 		l.spans[last].To = to
 	default:

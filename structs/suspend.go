@@ -1,6 +1,6 @@
 package structs
 
-// Setting is a change to suspend steps.
+// Setting is what a user asks to change on waiting suspend steps.
 type Setting struct {
 	// Selector picks the steps; empty picks all.
 	Selector string
@@ -11,10 +11,10 @@ type Setting struct {
 	Outputs []NamedText
 }
 
-// Signal is a Setting on its way to the suspend steps that were waiting when it was made.
+// Signal is a Setting that has yet to reach some of the suspend steps that were waiting when it was made. Many steps take several plans.
 type Signal struct {
 	Setting
-	// From and UpTo are the tickets of the steps that it has yet to reach.
+	// From and UpTo are the range of queue tickets that it has yet to reach.
 	From, UpTo uint64
 }
 

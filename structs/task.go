@@ -30,21 +30,21 @@ type Task struct {
 	Lease  time.Duration
 	Mounts []Mount
 
-	// These describe its own container further. Limits are of CPU and memory; Devices are the allocation's indexes that it may use.
+	// The next fields describe the task's own container. Limits are of CPU and memory; Devices are the indexes of the devices that it may use.
 	VolumeMounts []VolumeMount
 	Limits       Resources
 	Devices      map[string][]int
 	Security     *Security
 	Pull         *Pull
-	// Readiness has its ports as numbers. Without one, a container is ready once it has started.
+	// Readiness is a probe whose named ports have been resolved. Without one, a container is ready once it has started.
 	Readiness *spec.Probe
 
-	// These are set only on the allocation's own Task, and not on those of its Containers.
+	// The remaining fields are set only on the allocation's own Task, not on the Tasks of its Containers.
 	Volumes    []Volume
 	Containers []Container
-	// Set means that it has no container of its own. The member named main then has the inputs, the outputs and the result.
+	// Set marks a containerSet, which has no container of its own. The member named main then has the inputs, the outputs and the result.
 	Set bool
-	// Request, if set, is all that there is to do.
+	// Request is set for an http template, which starts no process.
 	Request *HTTPRequest
 	// Daemon asks for a report when all containers are ready.
 	Daemon bool
@@ -94,7 +94,7 @@ type Container struct {
 	// Tries, if above 1, is how often a member is run until it succeeds, with TryPause in between.
 	Tries    int
 	TryPause time.Duration
-	// Mirrors shows it the input artifacts, as the main container sees them.
+	// Mirrors gives the container the input artifacts at the same paths as the main container.
 	Mirrors bool
 	Task    *Task
 }
@@ -102,7 +102,7 @@ type Container struct {
 // Volume is a folder that a task's containers may mount. With neither HostPath nor Claim it is empty, and goes with the task.
 type Volume struct {
 	Name string
-	// HostPath needs the node's consent. HostPathType is Kubernetes' word for what must be there.
+	// HostPath works only on a node that allows it. HostPathType is Kubernetes' word for what must be there.
 	HostPath, HostPathType string
 	// Claim names a folder that the node keeps until a Cleanup names it. It is one safe file name.
 	Claim string
@@ -114,7 +114,7 @@ type VolumeMount struct {
 	ReadOnly              bool
 }
 
-// Security is a container's security context, over that of its pod.
+// Security is a container's security context, merged over that of its pod.
 type Security struct {
 	spec.SecurityContext
 	FSGroup *int64
@@ -140,7 +140,7 @@ type HTTPRequest struct {
 
 // Mount shows a task some files, read-only, which may hold secrets.
 type Mount struct {
-	// Path is absolute. It is a folder of the files, or the file itself if that has no name.
+	// Path is absolute. It is the folder that holds the files, or the path of the only file if that has no Name.
 	Path  string
 	Files []MountedFile
 }

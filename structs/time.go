@@ -40,8 +40,8 @@ func Earliest(a, b Time) Time {
 	return a
 }
 
-// Timer is something that must happen at an instant: a step is looked at, a request is forgotten, a node's drain is due,
-// or, with none of these, a finished workflow expires.
+// Timer is work that is due at an instant. The field that is set says which: visit a Step, forget a Request, or end a Node's drain.
+// With only Workflow set, that finished workflow expires.
 type Timer struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 

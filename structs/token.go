@@ -22,7 +22,7 @@ const (
 // AllRights lists them from the least to the most.
 var AllRights = []Right{RightMetrics, RightRead, RightSubmit, RightAdmin}
 
-// Rights are by namespace. One in AllNamespaces holds in each, and over the cluster as a whole.
+// Rights maps a namespace to the right in it. A right in AllNamespaces holds in every namespace, and over the cluster itself.
 type Rights map[string]Right
 
 // Allow reports whether they include a right in a namespace, which may be AllNamespaces.
@@ -31,7 +31,7 @@ func (r Rights) Allow(right Right, namespace string) bool {
 	return held >= 0 && held >= slices.Index(AllRights, right)
 }
 
-// Token stands for a secret that users show. The secret itself is not stored.
+// Token is an access token. Only the hash of its secret is stored.
 type Token struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -55,7 +55,7 @@ func HashSecret(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// BootstrapProof shows that whoever chose a secret holds the gossip key.
+// BootstrapProof is a MAC of a secret under the gossip key. It lets someone who holds that key replace a lost first token.
 func BootstrapProof(gossipKey []byte, secret string) string {
 	mac := hmac.New(sha256.New, gossipKey)
 	mac.Write([]byte("acl bootstrap " + HashSecret(secret)))

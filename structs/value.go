@@ -1,6 +1,6 @@
 package structs
 
-// Value is a piece of text. A short one is held in place; a long one is a reference to a LargeValue.
+// Value is a piece of text. A short one is in Text; a long one is in the LargeValue row that Hash names.
 type Value struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -13,7 +13,7 @@ type Value struct {
 // InlineValueBytes is the length above which a value is stored apart.
 const InlineValueBytes = 256
 
-// LargeValue is stored once a workflow, however many steps use it.
+// LargeValue is stored once for each workflow, however many steps use it.
 type LargeValue struct {
 	Workflow WorkflowID
 	Hash     string
@@ -54,7 +54,7 @@ type Global struct {
 	Name     string
 	Value    Value
 	Artifact *Artifact
-	// Step set it, and At is that step's Published. Format 1 recorded neither.
+	// Step is the step that set the value, and At is that step's Published. Format 1 recorded neither.
 	Step Seq
 	At   Time
 	// Replaced marks an earlier value, which counts again if a retry resets the steps that set the later ones.
@@ -63,7 +63,7 @@ type Global struct {
 
 func (*Global) Table() Table { return TableGlobals }
 
-// Key puts a workflow's replaced values after its current ones, and the latest of a name first.
+// Key sorts a workflow's replaced values after its current ones, and the latest value of a name first.
 func (g *Global) Key() string {
 	if g.Replaced {
 		return string(key(g.ReplacedKey()).descending(int64(g.At)).descending(int64(g.Step)))

@@ -21,7 +21,7 @@ const (
 	ScopeTokens      Scope = "tokens"
 	// ScopeLocks covers every lock with its holders and its queue.
 	ScopeLocks Scope = "locks"
-	// ScopeDeletions stands in for any scope that has no version row, which is dropped with its object.
+	// ScopeDeletions gives the index of any scope that has no version row, as after its object was deleted.
 	ScopeDeletions Scope = "deletions"
 )
 
@@ -31,7 +31,8 @@ const AllNamespaces = "*"
 // WorkflowScope covers one workflow with its steps and allocations.
 func WorkflowScope(namespace, name string) Scope { return Scope("w/" + namespace + "/" + name) }
 
-// Scope covers the workflow that a name other than Latest stands for. The archive changes too seldom to need a scope for each.
+// Scope returns the scope of the named workflow. The name must not be Latest.
+// Archived workflows change seldom, so those of a namespace share one scope.
 func (r WorkflowRef) Scope() Scope {
 	if r.Archived {
 		return ListScope(ArchiveOf(r.Namespace))
@@ -42,7 +43,7 @@ func (r WorkflowRef) Scope() Scope {
 // ListScope covers the workflow headers of a namespace, or of AllNamespaces, or of the ArchiveOf either.
 func ListScope(namespace string) Scope { return Scope("l/" + namespace) }
 
-// FeedScope covers the orders for one node.
+// FeedScope covers one node's allocations and clean-ups.
 func FeedScope(node NodeID) Scope { return Scope("f/" + string(node)) }
 
 // ConfigMapScope covers one ConfigMap.

@@ -20,11 +20,11 @@ const (
 	WaitHook         WaitReason = "hook"
 )
 
-// Wait is a step's place in a queue, if it has one, and its earlier waits.
+// Wait is a step's entry in a queue, if it has one, and its earlier waits.
 type Wait struct {
-	// Place has a row in the waiters table exactly while it is set here.
+	// Place is a copy of the step's row in the waiters table, or nil if it has none.
 	Place *Waiter
-	// Waited are the waits that are over and took any time, and a backoff that lasts. A retry step hands its own to its next attempt.
+	// Waited lists the finished waits that took any time, and the current backoff. A retry step passes its list on to its next attempt.
 	Waited []Span
 }
 

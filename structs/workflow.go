@@ -39,7 +39,7 @@ type Workflow struct {
 	Shutdown   Shutdown
 	// Suspended lets no further step start. Halting the workflow clears it, so that its exit handler runs.
 	Suspended bool
-	// TasksDone of Tasks have succeeded: Argo's progress.
+	// Tasks counts the tasks so far and TasksDone those that have succeeded. Together they are Argo's progress.
 	Tasks     int
 	TasksDone int
 	// OwnProgress is what the tasks that report their own N/M add to that.
@@ -63,7 +63,7 @@ type Workflow struct {
 	// FinishedIndex is the plan that finished it. ExpiresAt is when it moves to the archive, or leaves it.
 	FinishedIndex Index
 	ExpiresAt     Time
-	// Archived workflows have given up their name. Chunks hold some of the rows of one that is archived, or on its way back.
+	// An Archived workflow has given up its name. Chunks counts the compressed chunks that hold its rows while it is archived or being unpacked.
 	Archived   bool
 	Chunks     int
 	ChunkBytes int
@@ -72,18 +72,18 @@ type Workflow struct {
 	Deleting bool
 	// Fault is set when the scheduler itself failed on this workflow, which then ends as Error.
 	Fault string
-	// Halted is set once any step has a Halt, so that other workflows need not look for one.
+	// Halted is set once any step has a Halt. While it is unset, steps need not search their ancestors for one.
 	Halted bool
 
 	// LastSeq is the last sequence number reserved; Steps counts the rows that exist.
 	LastSeq Seq
 	Steps   int
-	// Bytes estimates its spec, its large values and its steps of a KiB or more, as they are outside the archive.
+	// Bytes estimates the unpacked size of its spec, its large values and its steps of a KiB or more.
 	Bytes int
 	// Tickets numbers arrivals in queues.
 	Tickets uint64
-	// Round is the round of the workflow's last place in a node queue. Each workflow gets one place a round
-	// and a newcomer joins the current round, so a small workflow does not wait behind a huge one.
+	// Round is the round of the workflow's last entry in a queue for nodes. Each workflow gets one entry a round,
+	// and a new workflow joins the current round, so a small workflow does not wait behind a huge one.
 	Round uint64
 }
 
@@ -98,7 +98,7 @@ func (w *Workflow) Ref() WorkflowRef {
 	return WorkflowRef{Namespace: w.Namespace, Name: w.Name}
 }
 
-// Lists are the two lists that show the workflow.
+// Lists names the two lists that show the workflow: its namespace's, and that of all namespaces.
 func (w *Workflow) Lists() [2]string {
 	if w.Archived {
 		return [...]string{ArchiveOf(w.Namespace), ArchiveOf(AllNamespaces)}
@@ -113,21 +113,21 @@ type Spec struct {
 	Workflow WorkflowID
 	// JSON is the spec.WorkflowSpec as submitted. In the archive it is in a chunk.
 	JSON []byte
-	// Linked, if set, is what runs instead: JSON with the defaults and the templates that it refers to, as they were when it was submitted.
+	// Linked, if set, runs in place of JSON. It adds the defaults and the referenced templates as they were at submission.
 	Linked []byte
-	// Templates are those of its file that ran in place of different stored ones, each with the Version of the stored one.
+	// Templates are the templates of the submitted file that ran in place of different stored ones, each with the stored one's Version.
 	// A resubmission needs them. In the archive they are in a chunk.
 	Templates    []Object
 	GenerateName string
 	Labels       map[string]string
 	Annotations  map[string]string
-	// Parameters are spec.arguments with their sources read.
+	// Parameters are spec.arguments, with any valueFrom resolved.
 	Parameters []Parameter
 	// Retries is the history of manual retries. Their parameters override those in JSON.
 	Retries []RetryRecord
 }
 
-// Source is the JSON of what runs.
+// Source returns the JSON of the spec that runs.
 func (s *Spec) Source() []byte {
 	if s.Linked != nil {
 		return s.Linked

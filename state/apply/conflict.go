@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Conflict refuses a submission whose workflow would find other values in a ConfigMap or a Secret than its file has.
-// The answer tells whether a Secret has the given values, so it is only for callers who may submit in that Secret's namespace.
+// Conflict refuses a submission if a ConfigMap or a Secret of its file differs from the stored one, since the workflow would read the wrong values.
+// The answer reveals whether a Secret has the given values, so only ask for callers who may submit in that Secret's namespace.
 func Conflict(r state.Reader, e *msg.SubmitEvent) *msg.Error {
 	if e.Apply {
 		return nil
@@ -43,7 +43,8 @@ func Conflict(r state.Reader, e *msg.SubmitEvent) *msg.Error {
 		"or leave the object out of the file to use the stored ones", limits.Shorten(strings.Join(lines, "; "), 4096))
 }
 
-// conflictingKeys leaves out the entries that are meant to change while the file does not: limits, and those of a cache.
+// conflictingKeys lists the keys in which a stored ConfigMap and a file's differ. It leaves out entries that are meant
+// to change while the file does not, which are semaphores' limits and a cache's entries, unless the workflow reads them as values.
 func conflictingKeys(r state.Reader, old, given *structs.ConfigMap, uses structs.EntryUses) []string {
 	next, _ := ConfigMap(old, given)
 	isRead, isNamed := keyMatcher(uses.Values, old), keyMatcher(uses.Limits, old)

@@ -1,5 +1,5 @@
-// Package apply holds the rules by which a file's objects meet the stored ones: what an apply keeps of
-// a stored object, and which differences refuse a submission.
+// Package apply compares the objects of a file with the stored ones. It decides what applying the file keeps
+// of a stored object (merge.go), and which differences make a submission fail (conflict.go).
 package apply
 
 import (
@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// ConfigMap returns the row that applying given over old leaves, and a note if an operator's limits outlast it. old may be nil.
-// A limit that was set by hand holds until the file's value for it changes, and a cache keeps its entries.
+// ConfigMap returns the row to store when given is applied over old, which may be nil. A cache keeps its entries.
+// A limit from `weir lock set` stays until the file's value for it changes, and the note tells the user so.
 func ConfigMap(old, given *structs.ConfigMap) (next *structs.ConfigMap, note string) {
 	if old == nil {
 		return given, ""
@@ -42,8 +42,9 @@ func ConfigMap(old, given *structs.ConfigMap) (next *structs.ConfigMap, note str
 	return next, note
 }
 
-// CronWorkflow is ConfigMap for a CronWorkflow: `cron suspend` and `cron resume` hold until the file's suspend changes.
-// A replacement is an edit of what its sender has read, so like those commands it sets suspend and is not taken for the file.
+// CronWorkflow returns the row to store when given is applied over old, which may be nil.
+// The effect of `cron suspend` or `cron resume` stays until the file's suspend changes, and the note tells the user so.
+// replacement marks an edit of the stored object rather than a file. Like those commands, it sets suspend directly.
 func CronWorkflow(old, given *structs.Object, replacement bool) (next *structs.Object, note string) {
 	var source, stored spec.CronWorkflowSpec
 	_ = json.Unmarshal(given.JSON, &source) // Both were written from such a spec.
@@ -53,19 +54,15 @@ func CronWorkflow(old, given *structs.Object, replacement bool) (next *structs.O
 		next.AppliedSuspend = structs.AppliedSuspend(strconv.FormatBool(*source.Suspend))
 	}
 	suspend := source.Suspended()
-	switch {
-	case old == nil:
-	case replacement:
+	if old != nil && replacement {
 		next.AppliedSuspend = old.AppliedSuspend
-	case !changesSuspension(old.AppliedSuspend, next.AppliedSuspend):
+	} else if old != nil && !changesSuspension(old.AppliedSuspend, next.AppliedSuspend) {
 		_ = json.Unmarshal(old.JSON, &stored)
 		suspend = stored.Suspended()
 	}
-	switch {
-	case suspend == source.Suspended():
-	case suspend:
+	if suspend && !source.Suspended() {
 		note = "stays suspended; `weir cron resume` lets it fire again"
-	default:
+	} else if !suspend && source.Suspended() {
 		note = "was resumed, and stays so; `weir cron suspend` suspends it again"
 	}
 	source.SetSuspended(suspend)
@@ -73,7 +70,7 @@ func CronWorkflow(old, given *structs.Object, replacement bool) (next *structs.O
 	return next, note
 }
 
-// changesSuspension reports whether a file asks for something else than the last one did. In doubt, a suspension holds.
+// changesSuspension reports whether a file's suspend differs from the last file's. If the last is unknown, only a change to true counts.
 func changesSuspension(last, now structs.AppliedSuspend) bool {
 	switch now {
 	case structs.SuspendTrue:

@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Uses finds the entries of ConfigMaps that the workflows of one file name, and the limits that its other objects do.
+// Uses finds the ConfigMap entries that one file refers to: the values that its workflows read, and the semaphores' limits of any of its objects.
 func Uses(submissions []msg.SubmitEvent) structs.EntryUses {
 	workflows, objects := finder{namespace: submissions[0].Namespace}, finder{namespace: submissions[0].Namespace}
 	for _, e := range submissions {
@@ -59,7 +59,7 @@ func (f *finder) object(field string, members map[string]any) {
 	case "configMapKeyRef", "configMapRef", "configMap":
 		f.Values = append(f.Values, entryRef(f.namespace, members))
 	case "memoize":
-		// Its ConfigMap is a cache, whose entries are no values of the file's.
+		// A memoize's ConfigMap is a cache, and its entries do not come from the file.
 	default:
 		for key, member := range members {
 			f.walk(key, member)

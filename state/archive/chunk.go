@@ -1,4 +1,4 @@
-// Package archive packs a workflow's rows into compressed chunks, and reads workflows that are kept so.
+// Package archive packs a workflow's rows into compressed chunks (chunk.go), and reads workflows that are stored that way (read.go).
 package archive
 
 import (
@@ -35,7 +35,7 @@ func (c *Contents) Rows() int {
 	return min(len(c.SpecJSON), 1) + len(c.Steps) + len(c.Values) + len(c.Globals)
 }
 
-// Full reports whether the chunk should take no more, if unpacking it is to fit a plan of so many rows.
+// Full reports whether the chunk should take no more rows. Unpacking a chunk must fit in one plan of planRows rows.
 func (c *Contents) Full(planRows int) bool {
 	size := len(c.SpecJSON) + len(c.Linked) + structs.ObjectBytes(c.Templates)
 	for _, s := range c.Steps {
@@ -49,7 +49,7 @@ func (c *Contents) Full(planRows int) bool {
 	return c.Rows() > planRows/2 || size >= limits.PlanBytes
 }
 
-// AddStep adds a finished step without its allocation, of which its node then keeps nothing.
+// AddStep adds a finished step. It clears the step's allocation, since the node deletes that allocation's files.
 func (c *Contents) AddStep(s *structs.Step) {
 	s = new(*s)
 	s.Allocation, s.Node = 0, ""
@@ -74,12 +74,12 @@ func compress(plain []byte) []byte {
 	w := compressors.Get().(*flate.Writer)
 	defer compressors.Put(w)
 	w.Reset(&packed)
-	_, _ = w.Write(plain) // a buffer takes everything
+	_, _ = w.Write(plain) // writing to a buffer cannot fail
 	_ = w.Close()
 	return packed.Bytes()
 }
 
-// Unpack reads a chunk, and gives its rows to the workflow that owns it now.
+// Unpack decodes a chunk. Its rows get the chunk's workflow ID, since a memoized resubmission copies chunks to a new workflow.
 func Unpack(chunk *structs.Chunk) (*Contents, error) {
 	var c Contents
 	plain, err := io.ReadAll(flate.NewReader(bytes.NewReader(chunk.Data)))
@@ -104,7 +104,7 @@ func Unpack(chunk *structs.Chunk) (*Contents, error) {
 	return &c, nil
 }
 
-// Put hands over each row. stored is the workflow's Spec row, to which the JSON is added.
+// Put calls put with each row. stored is the workflow's Spec row, whose large fields are in the chunk.
 func (c *Contents) Put(stored *structs.Spec, put func(structs.Row)) {
 	if c.SpecJSON != nil {
 		whole := *stored

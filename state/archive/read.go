@@ -6,8 +6,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Whole returns a view in which all of a workflow's rows can be read. If some are in chunks,
-// that is a view of its own, which holds nothing but this workflow and cannot be watched.
+// Whole returns a view in which all of a workflow's rows can be read. If some are in chunks, it unpacks them
+// into a temporary store, whose view holds only this workflow and cannot be watched.
 func Whole(view *state.View, header *structs.Workflow) (*state.View, error) {
 	if header.Chunks == 0 {
 		return view, nil
@@ -16,7 +16,7 @@ func Whole(view *state.View, header *structs.Workflow) (*state.View, error) {
 	err := store.Restore(func(put func(structs.Row)) error {
 		put(header)
 		put(view.Spec(id))
-		// Chunks first: a row that is live as well is the newer.
+		// Put the chunks first, so that a row which is also outside them, and so is newer, wins.
 		for chunk := range state.Owned[*structs.Chunk](view.Reader, id) {
 			contents, err := Unpack(chunk)
 			if err != nil {
@@ -38,7 +38,7 @@ func putOwned[R structs.Row](view *state.View, id structs.WorkflowID, put func(s
 	}
 }
 
-// Copy packs a finished workflow, from a view in which it is whole, for a new one to carry on from.
+// Copy packs a finished workflow for `resubmit --memoized`. view must come from Whole.
 func Copy(view *state.View, header *structs.Workflow, planRows int) (*structs.Copy, error) {
 	copied := &structs.Copy{Header: header, Top: view.Step(header.ID, structs.TopSeq), Parameters: view.Spec(header.ID).Parameters}
 	contents, size := &Contents{}, 0

@@ -1,4 +1,4 @@
-// Package fit holds what a task asks for against what nodes offer. docs/operate/placement.md has the rules.
+// Package fit compares what a task asks for with what nodes offer. docs/operate/placement.md has the rules.
 package fit
 
 import (
@@ -9,13 +9,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Suits reports whether a node could run the task if it took work and had nothing else to do.
+// Suits reports whether a node could run the task if it were ready and idle.
 func Suits(d *structs.Demand, node *structs.Node) bool {
 	return (d.Pin == nil || d.Pin.Node == node.ID) && (d.NodeName == "" || d.NodeName == node.Name) && hasLabels(d, node) && meetsAffinity(d, node) &&
-		node.Offers().Has(d.Needs) && largeEnough(d, node) && barrier(d, node) == nil
+		node.Offers().Has(d.Needs) && largeEnough(d, node) && blockingTaint(d, node) == nil
 }
 
-// HasRoom reports whether a node has a free slot and all that the task asks for free.
+// HasRoom reports whether a node has a free slot and enough free resources for the task.
 func HasRoom(d *structs.Demand, node *structs.Node) bool {
 	if node.Tasks >= node.MaxTasks {
 		return false
@@ -28,8 +28,8 @@ func HasRoom(d *structs.Demand, node *structs.Node) bool {
 	return true
 }
 
-// Delays reports whether a task would take from a node something that the one for which it is kept would then lack.
-// Slots do not count: the task whose end makes room also leaves one.
+// Delays reports whether placing d on a node would take resources from the task that the node is reserved for.
+// Slots do not count, because a task that ends and frees resources also frees a slot.
 func Delays(d, kept *structs.Demand, node *structs.Node) bool {
 	for name, amount := range d.Resources {
 		if wanted := kept.Resources[name]; wanted > 0 && amount+wanted > node.Free(name) {
@@ -39,7 +39,7 @@ func Delays(d, kept *structs.Demand, node *structs.Node) bool {
 	return false
 }
 
-// Shuns reports whether a node is the task's last resort.
+// Shuns reports whether the node has a PreferNoSchedule taint that the task does not tolerate, which makes it a last resort.
 func Shuns(d *structs.Demand, node *structs.Node) bool {
 	return slices.ContainsFunc(node.Taints, func(t structs.Taint) bool { return t.Effect == structs.PreferNoSchedule && !tolerates(d, t) })
 }
@@ -98,8 +98,8 @@ func largeEnough(d *structs.Demand, node *structs.Node) bool {
 	return true
 }
 
-// barrier returns the first taint that keeps the task off a node, or nil.
-func barrier(d *structs.Demand, node *structs.Node) *structs.Taint {
+// blockingTaint returns the first taint that keeps the task off a node, or nil.
+func blockingTaint(d *structs.Demand, node *structs.Node) *structs.Taint {
 	for i, taint := range node.Taints {
 		if taint.Effect != structs.PreferNoSchedule && !tolerates(d, taint) {
 			return &node.Taints[i]

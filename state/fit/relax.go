@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Relax takes out of a demand all that keeps it off a node, and names each part. Of a resource it leaves what the node has.
+// Relax lowers a demand until the node suits it, and describes each part that it drops. `weir run` uses it on its single node.
 func Relax(d *structs.Demand, node *structs.Node) (dropped []string) {
 	if d.NodeName != "" && d.NodeName != node.Name {
 		dropped, d.NodeName = append(dropped, "the node "+d.NodeName), ""
@@ -31,7 +31,7 @@ func Relax(d *structs.Demand, node *structs.Node) (dropped []string) {
 			}
 		}
 	}
-	if taint := barrier(d, node); taint != nil {
+	if taint := blockingTaint(d, node); taint != nil {
 		dropped, d.Tolerations = append(dropped, "a node that lacks the taint "+taint.Key), []spec.Toleration{{Operator: "Exists"}}
 	}
 	return dropped

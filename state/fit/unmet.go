@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Unmet says what no node offers a task, whatever their statuses. It is empty if one suits it, or there are none.
+// Unmet explains why no node suits a task, whatever the nodes' statuses. It returns "" if a node does, or if there are no nodes.
 func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	var s search
 	for node := range nodes {
@@ -23,23 +23,10 @@ func Unmet(d *structs.Demand, nodes iter.Seq[*structs.Node]) string {
 	if len(s.left) == 0 {
 		return ""
 	}
-	if d.Pin != nil && !s.keep(func(n *structs.Node) bool { return n.ID == d.Pin.Node }) {
-		return fmt.Sprintf("its volume claim %s was on the node %s, which was purged", d.Pin.Claim, d.Pin.NodeName)
-	}
-	if d.NodeName != "" && !s.keep(func(n *structs.Node) bool { return n.Name == d.NodeName }) {
-		return "no node is named " + d.NodeName
-	}
-	if lack := s.byLabels(d); lack != "" {
-		return lack
-	}
-	if !s.keep(func(n *structs.Node) bool { return meetsAffinity(d, n) }) {
-		return "no " + s.noun() + " meets the affinity " + describeAffinity(d.Affinity)
-	}
-	if lack := s.byAbilities(d); lack != "" {
-		return lack
-	}
-	if lack := s.bySize(d); lack != "" {
-		return lack
+	for _, by := range []func(*structs.Demand) string{s.byPin, s.byName, s.byLabels, s.byAffinity, s.byAbilities, s.bySize} {
+		if lack := by(d); lack != "" {
+			return lack
+		}
 	}
 	return s.taints(d)
 }
@@ -50,13 +37,15 @@ type search struct {
 	narrowed bool
 }
 
-// keep drops the nodes that fail a test, unless all do, and reports whether any passed.
-func (s *search) keep(test func(*structs.Node) bool) bool {
-	passed := slices.DeleteFunc(slices.Clone(s.left), func(n *structs.Node) bool { return !test(n) })
-	if len(passed) > 0 {
-		s.left, s.narrowed = passed, s.narrowed || len(passed) < len(s.left)
+// narrow drops the nodes that fail a test. If all fail, it keeps them and returns lack, the explanation.
+func (s *search) narrow(test func(*structs.Node) bool, lack string) string {
+	if !slices.ContainsFunc(s.left, test) {
+		return lack
 	}
-	return len(passed) > 0
+	before := len(s.left)
+	s.left = slices.DeleteFunc(s.left, func(n *structs.Node) bool { return !test(n) })
+	s.narrowed = s.narrowed || len(s.left) < before
+	return ""
 }
 
 func (s *search) noun() string {
@@ -64,6 +53,22 @@ func (s *search) noun() string {
 		return "node that matches"
 	}
 	return "node"
+}
+
+func (s *search) byPin(d *structs.Demand) string {
+	if d.Pin == nil {
+		return ""
+	}
+	return s.narrow(func(n *structs.Node) bool { return n.ID == d.Pin.Node },
+		fmt.Sprintf("its volume claim %s was on the node %s, which was purged", d.Pin.Claim, d.Pin.NodeName))
+}
+
+func (s *search) byName(d *structs.Demand) string {
+	return s.narrow(func(n *structs.Node) bool { return d.NodeName == "" || n.Name == d.NodeName }, "no node is named "+d.NodeName)
+}
+
+func (s *search) byAffinity(d *structs.Demand) string {
+	return s.narrow(func(n *structs.Node) bool { return meetsAffinity(d, n) }, "no "+s.noun()+" meets the affinity "+describeAffinity(d.Affinity))
 }
 
 func (s *search) byLabels(d *structs.Demand) string {
@@ -75,19 +80,18 @@ func (s *search) byLabels(d *structs.Demand) string {
 		}
 		all = append(all, label)
 	}
-	if !s.keep(func(n *structs.Node) bool { return hasLabels(d, n) }) {
-		return "no " + s.noun() + " has the labels " + strings.Join(all, " and ") + " together"
-	}
-	return ""
+	return s.narrow(func(n *structs.Node) bool { return hasLabels(d, n) }, "no "+s.noun()+" has the labels "+strings.Join(all, " and ")+" together")
 }
 
 func (s *search) byAbilities(d *structs.Demand) string {
 	for need := range d.Needs.Each {
-		if !s.keep(func(n *structs.Node) bool { return n.Offers().Has(need) }) {
-			if s.narrowed {
-				return need.Explain() + "; no node that matches is one"
-			}
-			return need.Explain() + "; there is none"
+		none := "; there is none"
+		if s.narrowed {
+			none = "; no node that matches is one"
+		}
+		lack := s.narrow(func(n *structs.Node) bool { return n.Offers().Has(need) }, need.Explain()+none)
+		if lack != "" {
+			return lack
 		}
 	}
 	return ""
@@ -106,16 +110,13 @@ func (s *search) bySize(d *structs.Demand) string {
 			return needs + "; the most that any " + s.noun() + " has is " + structs.FormatAmount(name, most)
 		}
 	}
-	if !s.keep(func(n *structs.Node) bool { return largeEnough(d, n) }) {
-		return "no " + s.noun() + " has " + d.Resources.Describe() + " together"
-	}
-	return ""
+	return s.narrow(func(n *structs.Node) bool { return largeEnough(d, n) }, "no "+s.noun()+" has "+d.Resources.Describe()+" together")
 }
 
 func (s *search) taints(d *structs.Demand) string {
 	var taints []string
 	for _, node := range s.left {
-		taint := barrier(d, node)
+		taint := blockingTaint(d, node)
 		taints = append(taints, strings.TrimSuffix(taint.Key+"="+taint.Value, "=")+":"+taint.Effect)
 	}
 	slices.Sort(taints)

@@ -33,6 +33,7 @@ func New(steps []*structs.Step, compiled *program.Program) *Graph {
 		g.steps[s.Seq] = s
 		switch {
 		case s.Hidden:
+			continue
 		case s.Role == structs.RoleChild:
 			parent := g.steps[s.Parent]
 			if parent.Kind == structs.KindLoop && parent.Hidden {
@@ -76,7 +77,7 @@ func (g *Graph) link(s *structs.Step) {
 	g.next[s.Seq] = append(g.next[s.Seq], g.hooks[s.Seq]...)
 }
 
-// Outbound lists the steps with which s ends, from which the edges to its successors start.
+// Outbound lists the last steps inside s, which Argo calls its outbound nodes. The edges to the successors of s start from them.
 func (g *Graph) Outbound(s *structs.Step) []*structs.Step {
 	children := g.children[s.Seq]
 	if len(children) == 0 {

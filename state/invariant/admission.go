@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// checkAdmissions holds that exactly the workflows under way are counted, and that none waits while it has room.
+// checkAdmissions checks that exactly the running workflows are counted, and that no workflow waits while there is room for it.
 // A count may be above its limit, since lowering a limit ends no workflow.
 func (c *checker) checkAdmissions() {
 	admitted, counted := map[string]int{}, map[string]int{}

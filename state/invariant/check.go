@@ -13,7 +13,7 @@ import (
 type Report struct {
 	Workflows int
 	Steps     int
-	// Breaches lists the first few.
+	// Breaches describes the first hundred violations.
 	Breaches []string
 }
 
@@ -55,7 +55,7 @@ func (c *checker) breach(format string, args ...any) {
 	}
 }
 
-// checkOwners finds rows that have outlived what they belong to.
+// checkOwners finds rows whose step, workflow or node is gone.
 func (c *checker) checkOwners() {
 	for w := range state.All[*structs.Waiter](c.Reader) {
 		if s := c.Step(w.Workflow, w.Step); s == nil || s.ShownPhase().Finished() || !waitsIn(s, w) {
@@ -111,7 +111,7 @@ func (c *checker) wakeAt(id structs.WorkflowID, seq structs.Seq) structs.Time {
 	return 0
 }
 
-// checkRetention holds that nothing keeps a finished workflow from expiring, and that its chunks are all there.
+// checkRetention checks that a finished workflow has the rows that make it expire, and that its chunks are all there.
 func (c *checker) checkRetention(header *structs.Workflow) {
 	if row := header.Retained(); row != nil && !c.Has(row) {
 		c.breach("workflow %s has finished, but retention does not know it", header.Name)

@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// checkLocks holds each lock to its holders and its queue.
+// checkLocks checks each lock's counters against its holders and its queue.
 func (c *checker) checkLocks() {
 	for holder := range state.All[*structs.Holder](c.Reader) {
 		c.permits[holder.Workflow]++
@@ -32,7 +32,7 @@ func (c *checker) checkLocks() {
 	c.checkIdlePermits()
 }
 
-// checkIdlePermits finds a waiter that could have all its locks. It goes through whole queues, which the scheduler never does.
+// checkIdlePermits finds a waiter that could have all its locks. It scans whole queues, independently of the scheduler's shortcuts.
 func (c *checker) checkIdlePermits() {
 	type step struct {
 		workflow structs.WorkflowID
@@ -57,10 +57,10 @@ func (c *checker) checkIdlePermits() {
 	}
 }
 
-// waitsIn reports whether a place in a queue is one of the step's.
+// waitsIn reports whether a waiter's row belongs to the step.
 func waitsIn(s *structs.Step, w *structs.Waiter) bool {
 	if w.Queue.Kind == structs.QueueWatchers {
-		return s.Hooks > 0 && !s.Phase.Finished() // or it would not give the place back
+		return s.Hooks > 0 && !s.Phase.Finished() // a finished step has left the queue
 	}
 	if s.Place != nil && w.Queue.Kind == structs.QueueLock {
 		return slices.Contains(s.Locks, w.Queue.Name) && *s.Place.InQueueOf(w.Queue.Name) == *w
@@ -68,7 +68,7 @@ func waitsIn(s *structs.Step, w *structs.Waiter) bool {
 	return s.Place != nil && *s.Place == *w
 }
 
-// checkPermits holds a step to the locks that it says it has, or waits for.
+// checkPermits checks that a step has a holder's or a waiter's row for each of its locks.
 func (w *workflowChecker) checkPermits(s *structs.Step) {
 	for _, lock := range s.Locks {
 		switch {

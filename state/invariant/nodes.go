@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// checkAllocations holds each live allocation to its step and its node.
+// checkAllocations checks that each live allocation has its step and its node.
 func (c *checker) checkAllocations() {
 	for a := range state.All[*structs.Allocation](c.Reader) {
 		if s := c.Step(a.Workflow, a.Step); s == nil || s.Allocation != a.ID || s.ShownPhase().Finished() {
@@ -24,7 +24,7 @@ func (c *checker) checkAllocations() {
 	}
 }
 
-// checkNode holds a node to its allocations, and those to what has become of the node.
+// checkNode checks a node's counters against its allocations, and that a lost, purged or drained node's allocations are being ended.
 func (c *checker) checkNode(node *structs.Node) {
 	sweeping := c.Cluster().LostNodes
 	if node.Purging && !sweeping {
@@ -49,7 +49,8 @@ func (c *checker) checkNode(node *structs.Node) {
 	}
 }
 
-// checkCapacity holds to a node's capacity and abilities the allocations that are known to be younger than it. A node may come back with less.
+// checkCapacity checks an allocation against its node's capacity and abilities.
+// It skips one that was placed before the node last registered, since a node may come back with less.
 func (c *checker) checkCapacity(node *structs.Node, a *structs.Allocation) {
 	if a.Stop || a.Restored || a.Index < node.Registered {
 		return
@@ -86,7 +87,7 @@ func (c *checker) checkDevices(node *structs.Node, a *structs.Allocation, given 
 	}
 }
 
-// checkIdleRoom finds a task that waits though a node could take it, and a node that is kept for nobody.
+// checkIdleRoom finds a task that waits though a node could take it, and a reservation that serves no task.
 func (c *checker) checkIdleRoom() {
 	if cluster := c.Cluster(); cluster.Paused || cluster.Placing {
 		return
@@ -103,16 +104,16 @@ func (c *checker) checkIdleRoom() {
 			}
 		}
 	}
-	keepers := map[structs.Queue]bool{}
+	reserved := map[structs.Queue]bool{}
 	for _, node := range nodes {
 		if node.Kept == nil {
 			continue
 		}
 		queue := node.Kept.Queue
-		if keepers[queue] || !c.Cluster().Keeping || state.First(c.Waiters(queue)) == nil || !node.TakesWork() || !fit.Suits(queue.Demand(), node) {
+		if reserved[queue] || !c.Cluster().Keeping || state.First(c.Waiters(queue)) == nil || !node.TakesWork() || !fit.Suits(queue.Demand(), node) {
 			c.breach("node %s is kept for a task that has no use for it", node.Name)
 		}
-		keepers[queue] = true
+		reserved[queue] = true
 	}
 }
 
@@ -120,6 +121,6 @@ func (c *checker) keptFrom(node *structs.Node, waiter *structs.Waiter, demand *s
 	if node.Kept == nil {
 		return false
 	}
-	keeper := state.First(c.Waiters(node.Kept.Queue))
-	return keeper != nil && keeper.Before(waiter) && fit.Delays(demand, keeper.Queue.Demand(), node)
+	first := state.First(c.Waiters(node.Kept.Queue))
+	return first != nil && first.Before(waiter) && fit.Delays(demand, first.Queue.Demand(), node)
 }

@@ -2,7 +2,7 @@ package invariant
 
 import "github.com/weirflow/weir/structs"
 
-// checkSpans holds a step's recorded waits to their order, and its spans to its life.
+// checkSpans checks that a step's waits are in order, and that its timeline has no gap and lasts until the step's end.
 func (w *workflowChecker) checkSpans(s *structs.Step) {
 	ended := s.Phase.Finished() && !s.Serving
 	var at structs.Time

@@ -18,7 +18,7 @@ type workflowChecker struct {
 	// counted is what each parent's counters should say, and blocked how many of its children wait for dependencies.
 	counted map[structs.Seq]*structs.Children
 	blocked map[structs.Seq]int
-	// resting is set if no cursor is pending. Only then must every wait be justified.
+	// resting is set if the workflow has no cursor. Only then must every unfinished step be waiting for something.
 	resting bool
 }
 
@@ -113,7 +113,7 @@ func (w *workflowChecker) checkClaimUses(steps []*structs.Step) {
 	}
 }
 
-// checkGlobals holds the values of global outputs to the steps that set them, and requires that the current one is the latest.
+// checkGlobals checks that each value of a global output comes from a finished step, and that the current value is the latest.
 func (w *workflowChecker) checkGlobals(steps []*structs.Step) {
 	for g := range state.Owned[*structs.Global](w.Reader, w.header.ID) {
 		if s := w.steps[g.Step]; g.Step != 0 && (s == nil || s.Published != g.At || !s.Phase.Finished()) {
@@ -135,7 +135,7 @@ func (w *workflowChecker) checkGlobals(steps []*structs.Step) {
 	}
 }
 
-// checkUnder holds a step to its parent, and counts it there.
+// checkUnder checks a step against its parent, and adds it to the counters that its ancestors should have.
 func (w *workflowChecker) checkUnder(s *structs.Step) {
 	parent, counted := w.steps[s.Parent], w.counted[s.Parent]
 	if parent == nil {
@@ -211,7 +211,7 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	}
 }
 
-// checkDaemons holds that a daemon which serves is known to its scope, and that no scope has closed over one.
+// checkDaemons checks that a running daemon is listed in its scope, and that no scope has ended while it lists one.
 func (w *workflowChecker) checkDaemons(s *structs.Step) {
 	if scope := w.steps[cmp.Or(s.Boundary, structs.TopSeq)]; s.Serving && (scope == nil || !slices.Contains(scope.Daemons, s.Seq)) {
 		w.breach(s, "is a daemon that nothing will stop")
@@ -240,7 +240,7 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 		gate := w.steps[s.Place.Queue.Gate]
 		return !gate.HasRoom(w.header)
 	case structs.WaitBackoff, structs.WaitTimer, structs.WaitPerson, structs.WaitLock, structs.WaitNode, structs.WaitTask, structs.WaitAdmission:
-		return true // checkHoldings has found the timer, the place or the allocation
+		return true // checkHoldings has found the timer, the waiter or the allocation
 	default:
 		return false
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// startable has the words that the argo CLI takes, and Weir's own.
+// startable maps the words of `submit --from` to kinds: those that the argo CLI takes, and Weir's own.
 var startable = map[string]string{
 	"workflowtemplate": spec.KindWorkflowTemplate, "wftmpl": spec.KindWorkflowTemplate, "template": spec.KindWorkflowTemplate,
 	"clusterworkflowtemplate": spec.KindClusterWorkflowTemplate, "cwft": spec.KindClusterWorkflowTemplate,
@@ -18,7 +18,7 @@ var startable = map[string]string{
 	"cronworkflow": spec.KindCronWorkflow, "cronwf": spec.KindCronWorkflow, "cwf": spec.KindCronWorkflow, "cron": spec.KindCronWorkflow,
 }
 
-// KindNamed returns the kind of object that a word of `submit --from` stands for, in any case and number, or nothing.
+// KindNamed returns the kind that a word of `submit --from` names, or "". The word may be in any case, and plural.
 func KindNamed(word string) string { return startable[strings.TrimSuffix(strings.ToLower(word), "s")] }
 
 // WorkflowFrom returns the workflow that `submit --from` starts. The spec and the scheduled time matter only for a CronWorkflow.

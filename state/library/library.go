@@ -21,14 +21,15 @@ type Library struct {
 	Namespace string
 	// Given are the objects that come with a workflow. Their templates win over the stored ones.
 	Given []*structs.Object
-	// Defaults, if set, stands in for reading those of State.
+	// Defaults, if set, is called in place of reading the workflow defaults from State.
 	Defaults func() (*spec.WorkflowSpec, error)
 
 	// used, if set, collects the Given templates that are read.
 	used *[]*structs.Object
 }
 
-// Kept returns the templates that a workflow ran in place of the stored ones, except where those have been applied since.
+// Kept returns the templates that a workflow took from its own file, for a resubmission to use again.
+// It leaves out any whose stored template has been applied since.
 func Kept(r state.Reader, stored *structs.Spec) (templates []*structs.Object) {
 	for _, t := range stored.Templates {
 		if now := r.Object(t.Kind, t.Namespace, t.Name); now == nil || now.Version == t.Version {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -43,16 +42,14 @@ func checkSetting(key, text string) error {
 		return fmt.Errorf("the settings have no key %.80q, only %s, %s, %s and %[4]s.NAMESPACE",
 			key, defaultsKey, structs.SettingParallelism, structs.SettingNamespaceParallelism)
 	}
-	if limit, err := strconv.Atoi(strings.TrimSpace(text)); err != nil || limit < 0 {
+	if _, ok := structs.ParseLimit(text); !ok {
 		return fmt.Errorf("the setting %s must be a whole number, or 0 for no limit, not %.80q", key, text)
 	}
 	return nil
 }
 
-// Defaults returns the part of a spec that lies beneath every workflow's, or nil.
-func Defaults(r state.Reader) (*spec.WorkflowSpec, error) {
-	return DefaultsOf(r.Settings())
-}
+// Defaults returns the setting workflowDefaults, over which every workflow's spec is merged, or nil.
+func Defaults(r state.Reader) (*spec.WorkflowSpec, error) { return DefaultsOf(r.Settings()) }
 
 // DefaultsOf is Defaults for settings that are not stored.
 func DefaultsOf(settings map[string]string) (*spec.WorkflowSpec, error) {

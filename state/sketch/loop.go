@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// drawLoop fills a figure with at most room items. Those that have yet to start get what room is left.
+// drawLoop fills a figure with at most room items. Failed and running items come first, and unstarted ones get the room that is left.
 func (k *sketcher) drawLoop(f *figure, room int) {
 	loop := f.Step
 	f.Inside.Grid, f.Folded = true, loop.Width > room

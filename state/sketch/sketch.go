@@ -1,5 +1,5 @@
-// Package sketch decides what a workflow's picture holds: which boxes, inside which frames, and after which others.
-// Its size is bounded, whatever the workflow's.
+// Package sketch decides what the web UI's graph of a workflow shows: which boxes, inside which frames, and linked to which others.
+// The picture's size is bounded, however large the workflow. Start at Draw; agent/layout then gives the boxes their positions.
 package sketch
 
 import (
@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// A loop or a template above these sizes is folded until it is asked for.
+	// A loop or a template above these sizes is folded until the user opens it.
 	mostItems = 24
 	mostCalls = 150
 	mostLinks = 1000
-	// mostOpened is how many children a step shows once it is asked for.
+	// mostOpened is how many children a step shows once the user opens it.
 	mostOpened = 300
-	// mostBoxes is where frames stop opening by themselves, and mostBoxesOpened where they stop altogether.
+	// Frames stop opening by themselves at mostBoxes boxes, and even on request at mostBoxesOpened.
 	mostBoxes       = 400
 	mostBoxesOpened = 900
 )
@@ -31,9 +31,9 @@ type sketcher struct {
 	program     *program.Program
 	why         why.Steps
 	open, close []structs.Seq
-	// figures are all so far, outer ones first, which is the order in which they get to open.
+	// figures lists all figures so far, outer ones first. They are unfolded in that order.
 	figures []*figure
-	// asked counts the figures that are there on request. They take no room from the others, so opening one step folds no other.
+	// asked counts the figures that the user asked for. They do not count against mostBoxes, so opening one step folds no other.
 	asked int
 }
 
@@ -57,7 +57,7 @@ func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, o
 	root := &figure{Shape: &msg.Shape{Key: "root", Title: header.Name}, call: compiled.Entry}
 	last := []int{k.add(canvas, root, entry)}
 	k.unfold(root)
-	// The root keeps its frame if that has something to say: that it is retried, waits, or is not all there.
+	// Drop the root's frame, unless it shows something: a retry, a wait, or that children are left out.
 	if root.Inside != nil && !root.Folded && root.Attempt == nil && (entry.Stage > structs.StageAdmitting || root.Wait == nil) && len(root.Inside.Shapes) > 0 {
 		canvas = root.Inside
 		last = lastOf(canvas)
@@ -71,7 +71,7 @@ func Draw(r state.Reader, header *structs.Workflow, compiled *program.Program, o
 
 // add puts a figure in a panel, and returns its index there. step may be nil.
 func (k *sketcher) add(panel *msg.Panel, f *figure, step *structs.Step) int {
-	// A blocked task is only a note of how many dependencies are done.
+	// A blocked DAG task's row only counts its finished dependencies, so draw the task as not yet reached.
 	if step != nil && step.Stage != structs.StageBlocked {
 		f.Step, f.Attempt, f.Wait = step, k.LatestAttempt(step), k.why.Wait(step)
 		if step.Seq != structs.EntrySeq && step.Role == structs.RoleChild {
@@ -82,7 +82,7 @@ func (k *sketcher) add(panel *msg.Panel, f *figure, step *structs.Step) int {
 	return len(panel.Shapes) - 1
 }
 
-// addHooks adds the hooks that have started, and an exit hook that is yet to.
+// addHooks adds the hooks that have started, and an exit hook that will still start.
 func (k *sketcher) addHooks(panel *msg.Panel, owner *figure, after []int) {
 	for position, hook := range owner.call.Hooks {
 		var step *structs.Step
@@ -129,7 +129,7 @@ func (k *sketcher) unfold(f *figure) {
 		f.Folded = true
 		return
 	}
-	f.Inside = (&msg.Panel{})
+	f.Inside = &msg.Panel{}
 	if template == nil {
 		k.drawLoop(f, room)
 	} else {
@@ -140,7 +140,7 @@ func (k *sketcher) unfold(f *figure) {
 	}
 }
 
-// boxesEach is the boxes that a child of the figure takes on average, rounded up.
+// boxesEach returns how many boxes a child of the figure takes on average, with its hooks.
 func (k *sketcher) boxesEach(f *figure, template *program.Template) int {
 	if template == nil {
 		return 1 + len(f.call.Hooks)

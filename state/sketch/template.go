@@ -45,12 +45,13 @@ func (k *sketcher) drawTemplate(f *figure, t *program.Template, room int) {
 	}
 	if len(t.Groups) > 0 {
 		linkGroups(f.Inside, t, at)
-	} else if !linkTasks(f.Inside, t, slots, at) {
-		f.Folded = true
+		return
 	}
+	whole := linkTasks(f.Inside, t, slots, at)
+	f.Folded = f.Folded || !whole
 }
 
-// slotsOf lists the calls in order, but for the tasks that a DAG's target leaves out. body may be nil.
+// slotsOf lists a template's calls in order, except the tasks that a DAG's target leaves out. body is the step that runs it, or nil.
 func (k *sketcher) slotsOf(body *structs.Step, t *program.Template) (slots []slot) {
 	children := func(parent *structs.Step, width int) []*structs.Step {
 		byPosition := make([]*structs.Step, width)
@@ -82,7 +83,7 @@ func (k *sketcher) slotsOf(body *structs.Step, t *program.Template) (slots []slo
 	return slots
 }
 
-// foremost keeps the failed slots, then the unfinished ones, and then those nearest to the first of these.
+// foremost picks the slots to draw when not all fit: the failed ones, then the unfinished ones, then the neighbours of the first of these.
 func foremost(slots []slot, most int) []slot {
 	const failed, unfinished, other = 0, 1, 2
 	urgency := func(s slot) int {
@@ -129,7 +130,7 @@ func linkGroups(panel *msg.Panel, t *program.Template, at map[*program.Call]int)
 	}
 }
 
-// linkTasks reports whether it has drawn every dependency. In a dense DAG each task keeps only its last few.
+// linkTasks draws a DAG's dependencies, and reports whether it drew all. In a dense DAG each task keeps only its last few.
 func linkTasks(panel *msg.Panel, t *program.Template, slots []slot, at map[*program.Call]int) (whole bool) {
 	var links []msg.Link
 	total := 0

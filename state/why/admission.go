@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// forAdmission tells which parallelism keeps the workflow from starting. It names no workflow, since the reader may not see them all.
+// forAdmission says which parallelism keeps the workflow from starting. It names no other workflow, since the reader may have no right to see it.
 func (e *explainer) forAdmission(place *structs.Waiter) string {
 	var causes []string
 	for _, scope := range [...][2]string{{structs.AllNamespaces, "the cluster"}, {e.header.Namespace, "namespace " + e.header.Namespace}} {
@@ -30,7 +30,7 @@ func (e *explainer) forAdmission(place *structs.Waiter) string {
 	return fmt.Sprintf("waits to start, at place %d in its namespace's queue: %s", ahead+1, strings.Join(causes, "; and "))
 }
 
-// addAdmission has a workflow wait for the end of any that counts against the narrowest parallelism that is used up.
+// addAdmission makes a workflow wait for any one of the workflows that fill its namespace, or else the cluster.
 func (g *graph) addAdmission(n *needs, header *structs.Workflow) {
 	for _, namespace := range [...]string{header.Namespace, structs.AllNamespaces} {
 		if !g.Full(namespace) {

@@ -2,14 +2,15 @@ package why
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/fit"
 	"github.com/weirflow/weir/structs"
 )
 
-// crowding returns the daemons that by themselves leave a demand no room on any node that suits it, or nil.
-// Unlike other tasks, they go only when their scopes end, which may in turn wait for that room.
+// crowding returns the running daemons if they alone leave a demand no room on any node that suits it, and otherwise nil.
+// That can be a deadlock, because a daemon ends only with its scope, which may be waiting for that room.
 func crowding(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) {
 	for node := range state.All[*structs.Node](r) {
 		if node.Draining || !fit.Suits(demand, node) {
@@ -33,7 +34,7 @@ func crowding(r state.Reader, demand *structs.Demand) (daemons []*structs.Step) 
 	return daemons
 }
 
-// crowders are the scopes of which one must end before a queue can have a node.
+// crowders returns the scopes of those daemons. One of them must end before the queue's tasks can have a node.
 func (g *graph) crowders(queue structs.Queue) []vertex {
 	scopes, known := g.crowded[queue]
 	if !known {
@@ -45,22 +46,20 @@ func (g *graph) crowders(queue structs.Queue) []vertex {
 	return scopes
 }
 
-// daemonsInTheWay follows the words on a wait for room.
+// daemonsInTheWay returns a clause that names those daemons, to append to the text of a wait for room.
 func (e *explainer) daemonsInTheWay(demand *structs.Demand) string {
 	daemons := crowding(e.Reader, demand)
 	if daemons == nil {
 		return ""
 	}
-	return "; daemons take that room until the steps around them end: " + e.some(len(daemons), func(yield func(vertex) bool) {
-		for _, s := range daemons {
-			if !yield(stepVertex(s)) {
-				return
-			}
-		}
-	})
+	var steps []vertex
+	for _, s := range daemons {
+		steps = append(steps, stepVertex(s))
+	}
+	return "; daemons take that room until the steps around them end: " + e.some(len(steps), slices.Values(steps))
 }
 
-// attemptsBefore counts those that a backoff follows. A daemon that is started again sits it out as its next attempt.
+// attemptsBefore counts the attempts before a step's backoff. For a restarting daemon, the step that waits is itself the next attempt.
 func attemptsBefore(s *structs.Step) int {
 	if s.Restarting() {
 		return s.Position

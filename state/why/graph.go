@@ -19,22 +19,22 @@ func stepVertex(s *structs.Step) vertex { return vertex{workflow: s.Workflow, st
 
 func (v vertex) isStep() bool { return !v.gate && v.lock == "" }
 
-// needs is what a vertex waits for: one of each list.
+// needs is what a vertex waits for. It can end once any one vertex of each list has ended.
 type needs struct {
 	lists [][]vertex
-	// busy is set if something will happen to it by itself.
+	// busy is set if the vertex makes progress by itself, through a running task or a timer.
 	busy bool
 }
 
-// graph is who waits for whom, across workflows. It is worked out only as far as it is asked about.
+// graph is the wait-for graph across all workflows, for finding deadlocks. Vertices are worked out when first asked about.
 type graph struct {
 	state.Reader
 	known map[vertex]needs
-	// ends holds the vertices that are in no deadlock.
+	// ends holds the vertices that are known not to be deadlocked.
 	ends map[vertex]bool
-	// served remembers mayGetNode.
+	// served caches the answers of mayGetNode.
 	served map[structs.Queue]bool
-	// crowded remembers crowders.
+	// crowded caches the answers of crowders.
 	crowded map[structs.Queue][]vertex
 }
 
@@ -118,7 +118,7 @@ func (g *graph) addLocks(n *needs, header *structs.Workflow, s *structs.Step) {
 			n.lists = nil
 			return
 		}
-		// A kept permit is used and given back in time, and a holder's release would do as well.
+		// The step can go on when a holder releases the lock, or when an earlier waiter has used the permit that is kept for it.
 		if either := keptFrom(g.Reader, lock, s); lock.Free() == 0 || (either != nil && lock.Holders > 0) {
 			n.lists = append(n.lists, append(either, vertex{lock: name}))
 		} else if either != nil {
@@ -164,7 +164,7 @@ func (g *graph) moves(from vertex) bool {
 
 // deadlocked reports whether a vertex could not end even if every task, timer and person did its part.
 func (g *graph) deadlocked(v vertex) bool {
-	// A search takes the vertices that it has met for endless, so it is repeated until it learns nothing new.
+	// A search assumes that a vertex it is already visiting cannot end, which may prove wrong. So repeat it until it learns nothing new.
 	for before := -1; before < len(g.ends); {
 		before = len(g.ends)
 		if g.canEnd(v, map[vertex]bool{}) {
@@ -188,12 +188,12 @@ func (g *graph) canEnd(v vertex, met map[vertex]bool) bool {
 	return true
 }
 
-// cycles returns a few rings of waits that hold up some of the steps for ever. Each begins with a step that waits for a lock.
+// cycles returns up to three deadlock cycles that block some of the steps. Each begins with a step that waits for a lock.
 func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
 	const most = 3
 	sets, followed := map[structs.Queue]bool{}, map[vertex]bool{}
 	for _, s := range steps {
-		// Those behind the first waiter for the same locks fare no better than it does.
+		// Only check the first waiter for each set of locks, since those behind it wait for the same.
 		if s.Place == nil || s.Place.Queue.Kind != structs.QueueLockSet || sets[s.Place.Queue] || len(rings) == most {
 			continue
 		}

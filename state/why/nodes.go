@@ -52,7 +52,7 @@ func describeClosed(nodes []*structs.Node) string {
 		if node.Status == structs.NodeReady {
 			causes = append(causes, "draining")
 		} else {
-			causes = append(causes, standing(node))
+			causes = append(causes, statusPhrase(node))
 		}
 	}
 	if len(nodes) == 1 {
@@ -62,8 +62,8 @@ func describeClosed(nodes []*structs.Node) string {
 	return fmt.Sprintf("all %d that match are %s", len(nodes), strings.Join(slices.Compact(causes), " or "))
 }
 
-// standing is a node's status as it follows "is".
-func standing(node *structs.Node) string {
+// statusPhrase returns a node's status in words that can follow "is".
+func statusPhrase(node *structs.Node) string {
 	if node.Status == structs.NodeLeft {
 		return "shut down"
 	}
@@ -82,7 +82,7 @@ func forRoom(demand *structs.Demand, open []*structs.Node) string {
 	return fmt.Sprintf("waits for room for %s on the %s that it can use", demand.Resources.Describe(), plural(len(open), "node"))
 }
 
-// reservations tells of the nodes that are kept for a step, or from it.
+// reservations returns a clause for each node that is reserved for this step, or for a larger task ahead of it.
 func (e *explainer) reservations(place *structs.Waiter, demand *structs.Demand, open []*structs.Node) (text string) {
 	for _, node := range open {
 		if node.Kept == nil {
@@ -90,6 +90,7 @@ func (e *explainer) reservations(place *structs.Waiter, demand *structs.Demand, 
 		}
 		switch head := state.First(e.Waiters(node.Kept.Queue)); {
 		case head == nil:
+			continue
 		case *head == *place:
 			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, clock(node.Kept.Until))
 		case head.Before(place) && fit.HasRoom(demand, node):
@@ -121,7 +122,7 @@ func (e *explainer) forTask(s *structs.Step) string {
 	case node.Connected():
 		return text
 	}
-	text += fmt.Sprintf("; that node has been %s since %s", standing(node), clock(node.Since))
+	text += fmt.Sprintf("; that node has been %s since %s", statusPhrase(node), clock(node.Since))
 	if allocation.Task.Lease != 0 {
 		return text + fmt.Sprintf(", and the task is given up once its lease of %s and its grace period of %s have passed", allocation.Task.Lease, allocation.Task.Grace)
 	}
@@ -134,13 +135,8 @@ func (g *graph) mayGetNode(queue structs.Queue) bool {
 	may, known := g.served[queue]
 	if !known {
 		demand := queue.Demand()
-		may = true
-		for node := range state.All[*structs.Node](g.Reader) {
-			may = !node.Draining && fit.Suits(demand, node)
-			if may {
-				break
-			}
-		}
+		nodes := slices.Collect(state.All[*structs.Node](g.Reader))
+		may = len(nodes) == 0 || slices.ContainsFunc(nodes, func(node *structs.Node) bool { return !node.Draining && fit.Suits(demand, node) })
 		g.served[queue] = may
 	}
 	return may

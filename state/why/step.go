@@ -13,7 +13,7 @@ import (
 // Steps explains single steps of one workflow.
 type Steps struct{ e *explainer }
 
-// ForSteps reads only what the steps that it is asked about need.
+// ForSteps returns an explainer that, unlike Explain, reads only what it needs for the steps that it is asked about.
 func ForSteps(r state.Reader, header *structs.Workflow, compiled *program.Program) Steps {
 	return Steps{&explainer{
 		Reader: r, header: header, places: map[string]map[structs.Seq]int{},
@@ -23,7 +23,7 @@ func ForSteps(r state.Reader, header *structs.Workflow, compiled *program.Progra
 
 // Wait is what a step, or else its latest attempt, waits for. It is nil if that is nothing, or only its children.
 func (x Steps) Wait(s *structs.Step) *msg.StepWait {
-	// The steps of a workflow in chunks are those of its earlier run.
+	// While a workflow is being unpacked for a retry, its steps are those of the earlier run.
 	if x.e.header.Chunks > 0 {
 		return nil
 	}
@@ -75,7 +75,7 @@ func describe(field *msg.Supplied, p *spec.Parameter) {
 	}
 }
 
-// offer takes an input's value as the default, unless it is a menu that an earlier step has worked out.
+// offer fills a field from the input of the same name: its choices if the input is JSON with an enum, and otherwise its default.
 func offer(field *msg.Supplied, value string) {
 	var menu struct{ Enum []string }
 	if json.Unmarshal([]byte(value), &menu) == nil && len(menu.Enum) > 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// StillSuspended describes the first few suspend steps of a workflow that wait, and that no resume is on its way to.
+// StillSuspended describes the first few waiting suspend steps of a workflow. It leaves out those that a resume in progress will reach.
 func StillSuspended(r state.Reader, header *structs.Workflow) (texts []string) {
 	top := r.Step(header.ID, structs.TopSeq)
 	if top == nil {

@@ -80,7 +80,7 @@ func (e *explainer) slot(gate *structs.Step) string {
 	return fmt.Sprintf("a slot: %s has a parallelism of %d, with %d in use", owner, gate.Parallelism, gate.Active)
 }
 
-// forLocks tells of each lock that holds a step up.
+// forLocks describes each lock that blocks a step.
 func (e *explainer) forLocks(s *structs.Step, w *msg.StepWait) {
 	var causes []string
 	for _, name := range s.Locks {
@@ -188,7 +188,7 @@ func (e *explainer) nameOf(id structs.WorkflowID, seq structs.Seq) string {
 	}
 }
 
-// describeCycle tells a ring that begins with a step that waits for a lock.
+// describeCycle puts a deadlock cycle into one sentence. The cycle begins with a step that waits for a lock.
 func (e *explainer) describeCycle(ring []vertex) string {
 	var clauses []string
 	ring = append(slices.Clip(ring), ring[0])
@@ -199,6 +199,7 @@ func (e *explainer) describeCycle(ring []vertex) string {
 		case v.gate:
 			clauses = append(clauses, "waits for a slot of parallelism, held by "+e.nameOf(next.workflow, next.step))
 		case !next.isStep():
+			continue // the lock or the slot gets the clause
 		case e.Step(v.workflow, v.step).WaitsFor(e.Workflow(v.workflow)) == structs.WaitNode:
 			clauses = append(clauses, "waits for room that is taken by a daemon of "+e.nameOf(next.workflow, next.step))
 		case e.Step(v.workflow, v.step).Place != nil:

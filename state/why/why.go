@@ -1,4 +1,5 @@
-// Package why explains in plain words what workflows wait for, and who has a lock.
+// Package why explains in plain words what workflows wait for, and who holds a lock. Start at Explain.
+// waits.go words each kind of wait, and graph.go finds deadlocks.
 package why
 
 import (
@@ -20,7 +21,7 @@ const (
 	mostWaits = 100
 )
 
-// explainer reads one state on behalf of one workflow.
+// explainer explains the waits of one workflow.
 type explainer struct {
 	state.Reader
 	header *structs.Workflow
@@ -88,7 +89,7 @@ func (e *explainer) others(g *graph) (names []string) {
 	return names
 }
 
-// isOwn tells what a step waits for itself from what it waits for through other steps.
+// isOwn reports whether a step waits for something itself, rather than for other steps.
 func isOwn(reason structs.WaitReason) bool {
 	return reason != structs.WaitChild && reason != structs.WaitHook && reason != structs.WaitDependencies
 }
@@ -157,7 +158,7 @@ func (e *explainer) summary(condition string, counts map[structs.WaitReason]int)
 	return strings.TrimSuffix(fmt.Sprintf("%s is %s: %s", e.header.Name, condition, strings.Join(parts, ", ")), ": ")
 }
 
-// notes tells of the halts and the certain failures, outermost first.
+// notes describes the halts in progress and the failures that are already certain, outermost first.
 func (e *explainer) notes(unfinished []*structs.Step) (notes []string) {
 	const most = 5
 	var told []structs.Seq

@@ -142,20 +142,20 @@ const (
 	MinLease = 5 * time.Second
 )
 
-// Patience with a caller of the HTTP API. None covers the time between a request and its reply, in which a query may be parked.
+// Timeouts for callers of the HTTP API. None covers the time between a request and its reply, in which a blocking query waits.
 const (
 	HeaderTimeout  = 10 * time.Second
 	RequestTimeout = time.Minute
 	IdleTimeout    = 2 * time.Minute
 	// ReplyTimeout is for reading a reply, or one part of a long one.
 	ReplyTimeout = time.Minute
-	// StreamTimeout is for reading on in a log or a watch. It is long since the reader may be a pager.
+	// StreamTimeout is for reading the next part of a log or a watch. It is long because the reader may be a pager.
 	StreamTimeout = 10 * time.Minute
-	// BackupTimeout is for a backup to go up or down.
+	// BackupTimeout is for uploading or downloading a backup.
 	BackupTimeout = time.Hour
 )
 
-// Patience with another agent.
+// Timeouts for other agents.
 const (
 	HandshakeTimeout = 3 * time.Second
 	// SilenceTimeout is how long a server keeps a connection on which nothing arrives, not even a ping.
@@ -172,7 +172,7 @@ var (
 	ExpressionDepth = Limit{"expression-depth", 1000}
 )
 
-// Calls.
+// Single requests.
 var (
 	RequestIDBytes = Limit{"request-id-bytes", 256}
 	PageItems      = Limit{"page-items", 10_000}
