@@ -58,10 +58,15 @@ linters:
           deny:
             - { pkg: github.com/weirflow/weir/structs$, desc: imports point down }
         only-the-server-schedules:
-          files: [$all, "!**/agent/server/**", "!**/scheduler/**", "!$test"]
+          files: [$all, "!**/agent/server/**", "!**/scheduler/**", "!**/preview/**", "!$test"]
           deny:
             - { pkg: github.com/weirflow/weir/scheduler, desc: every change goes through the leader's loop }
             - { pkg: github.com/weirflow/weir/fsm, desc: every change goes through the leader's loop }
+        a-dry-run-only-evaluates:
+          files: ["**/preview/**", "!$test"]
+          deny:
+            - { pkg: github.com/weirflow/weir/scheduler$, desc: a dry run needs only scheduler/eval }
+            - { pkg: github.com/weirflow/weir/fsm, desc: a dry run needs only scheduler/eval }
         rpc:
           files: ["**/rpc/**", "!$test"]
           deny:

@@ -15,7 +15,7 @@ import (
 func (r *runner) preview(bundle *manifest.Bundle) error {
 	for i, source := range bundle.Workflows {
 		namespace := cmp.Or(source.Metadata.Namespace, r.config.Namespace, api.DefaultNamespace)
-		w, err := preview.Of(source, bundle, preview.Options{Namespace: namespace, Items: r.show.fold.loops})
+		w, err := preview.Of(source, bundle, namespace, r.show.fold.loops)
 		if err != nil {
 			return fmt.Errorf("workflow %s: %w", stub.ObjectName(source.Metadata), err)
 		}

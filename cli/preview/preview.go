@@ -1,15 +1,23 @@
-// Package preview works out what a workflow would run, as far as that can be known without running any of it.
-// What cannot be known stays as its tag.
+// Package preview is `weir run --dry-run`. It shows what a workflow would run, as far as that can be known without running any of it.
+//
+// Every value comes from scheduler/eval, as in a real run. This package only walks the calls (walk.go) and draws them (text.go).
+// Start reading at Of.
 package preview
 
 import (
+	"cmp"
+	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/manifest"
-	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/spec/stub"
+	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/library"
+	"github.com/weirflow/weir/structs"
 )
 
 // Workflow is the preview of one workflow.
@@ -50,6 +58,12 @@ type Step struct {
 	Hooks    []*Step  `json:"hooks,omitempty"`
 }
 
+func (s *Step) addProblem(err error) {
+	if err != nil && !slices.Contains(s.Problems, err.Error()) {
+		s.Problems = append(s.Problems, err.Error())
+	}
+}
+
 // Container is one command of a task.
 type Container struct {
 	// Name is empty for the task's own.
@@ -68,31 +82,51 @@ const (
 	typeStub = "stub"
 )
 
-// Options say where a workflow would run, and how much of it to list.
-type Options struct {
-	Namespace string
-	// Items is how many of a loop's items are listed.
-	Items int
+// Of previews one of a bundle's workflows in a namespace. It lists the first maxItems items of each loop.
+func Of(source *spec.Workflow, bundle *manifest.Bundle, namespace string, maxItems int) (*Workflow, error) {
+	draft := draftOf(bundle, namespace)
+	submission, err := library.Library{State: draft.Reader, Namespace: namespace}.Submission(source.Metadata, &source.Spec)
+	if err != nil {
+		return nil, err
+	}
+	header := &structs.Workflow{ID: 1, Namespace: namespace, Name: source.Metadata.Name}
+	if priority := submission.Program.Spec.Priority; priority != nil {
+		header.Priority = *priority
+	}
+	stored := &structs.Spec{Workflow: header.ID, Labels: submission.Metadata.Labels, Annotations: submission.Metadata.Annotations}
+	draft.Put(stored)
+	w := &walker{maxItems: maxItems, DryRun: eval.NewDryRun(&eval.Context{
+		Draft: draft, Header: header, Lang: lang.NewEvaluator(), Work: new(int), Memo: &eval.Memo{Program: submission.Program},
+	})}
+	w.Lang.Reset(time.Now(), 0)
+
+	// The workflow's own problems are shown with those of its entrypoint.
+	var workflow Step
+	w.OnProblem = workflow.addProblem
+	workflow.addProblem(w.Prepare(stored))
+	top := w.newRow(0, 0)
+	entry := w.call(w.newRow(top.Seq, 0), w.Program.Entry)
+	entry.Name, entry.Problems = stub.ObjectName(source.Metadata), append(workflow.Problems, entry.Problems...)
+	return &Workflow{Name: entry.Name, Parameters: w.values(stored.Parameters), Entrypoint: entry}, nil
 }
 
-// Of previews one of a bundle's workflows.
-func Of(source *spec.Workflow, bundle *manifest.Bundle, options Options) (*Workflow, error) {
-	objects := library{bundle, options.Namespace}
-	defaults, err := objects.defaults()
-	if err != nil {
-		return nil, err
+// draftOf returns a state with the bundle's ConfigMaps and templates. Those that name no namespace are in the given one.
+func draftOf(bundle *manifest.Bundle, namespace string) *state.Draft {
+	draft := state.NewDraft(state.NewStore().View())
+	for _, m := range bundle.ConfigMaps {
+		draft.Put(&structs.ConfigMap{
+			Namespace: cmp.Or(m.Metadata.Namespace, namespace), Name: m.Metadata.Name, Labels: m.Metadata.Labels, Data: m.Data, BinaryData: m.BinaryValues(),
+		})
 	}
-	_, p, err := program.Link(&source.Spec, defaults, objects)
-	if err != nil {
-		return nil, err
+	put := func(kind, namespace, name string, template *spec.WorkflowSpec) {
+		text, _ := json.Marshal(template) // A spec that was read from a file can be written.
+		draft.Put(&structs.Object{Kind: kind, Namespace: namespace, Name: name, JSON: text})
 	}
-	w := &walk{Options: options, program: p, objects: objects, lang: lang.NewEvaluator()}
-	w.lang.Reset(time.Now(), 0)
-	var problems Step
-	w.globals = w.workflowScope(source.Metadata, &problems)
-	preview := &Workflow{Name: stub.ObjectName(source.Metadata), Parameters: w.globals.below("workflow.parameters.")}
-	preview.Entrypoint = w.call(p.Entry, "", w.globals)
-	preview.Entrypoint.Name = preview.Name
-	preview.Entrypoint.Problems = append(problems.Problems, preview.Entrypoint.Problems...)
-	return preview, nil
+	for _, t := range bundle.WorkflowTemplates {
+		put(spec.KindWorkflowTemplate, cmp.Or(t.Metadata.Namespace, namespace), t.Metadata.Name, &t.Spec)
+	}
+	for _, t := range bundle.ClusterWorkflowTemplates {
+		put(spec.KindClusterWorkflowTemplate, "", t.Metadata.Name, &t.Spec)
+	}
+	return draft
 }

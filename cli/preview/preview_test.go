@@ -17,7 +17,9 @@ func passing(value string) string {
 
 func drawn(t *testing.T, templates ...string) string {
 	t.Helper()
-	text := `{apiVersion: v1, kind: ConfigMap, metadata: {name: m}, data: {k: stored}}
+	text := `{apiVersion: v1, kind: ConfigMap, metadata: {name: m, labels: {workflows.argoproj.io/configmap-type: Parameter}}, data: {k: stored}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: unlabelled}, data: {k: stored}}
 ---
 {metadata: {name: w}, spec: {entrypoint: main, arguments: {parameters: [{name: twice, value: "{{workflow.parameters.n}}{{workflow.parameters.n}}"}, {name: n, value: 2}]},
   templates: [` + strings.Join(append(templates, say), ", ") + "]}}"
@@ -25,7 +27,7 @@ func drawn(t *testing.T, templates ...string) string {
 	if faults := bundle.Errors(); len(faults) > 0 {
 		t.Fatal(faults)
 	}
-	w, err := Of(bundle.Workflows[0], bundle, Options{Namespace: "default", Items: 3})
+	w, err := Of(bundle.Workflows[0], bundle, "default", 3)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +51,12 @@ func TestWhatAStepShows(t *testing.T) {
 		`template: say, onExit: say`: {"↳ exit  say"},
 		`withItems: [a], inline: {container: {command: [echo, "{{item}}"], env: [{name: I, value: "{{item}} b"}]}}`: {"$ I='a b' echo a\n"},
 		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: k}}}]}`:      {"echo stored"},
-		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: z}}}]}`:      {"problem: the files hold no ConfigMap m with the key z"},
+		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: z}}}]}`:      {"echo '{{x}}'\n     problem: key \"z\" not found in ConfigMap m"},
+
+		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: unlabelled, key: k}}}]}`:      {"problem: ConfigMap unlabelled needs the label"},
+		`template: say, arguments: {parameters: [{name: x, valueFrom: {configMapKeyRef: {name: m, key: "` + later + `"}}}]}`: {"echo '{{the key " + later + " of the ConfigMap m}}'"},
+		passing("{{item}}") + `, withSequence: {count: "` + later + `"}`:                                                     {"loop over the sequence of count " + later},
+		passing("{{item}}") + `, withItems: ["a ` + later + `"], when: "{{item}} == b"`:                                      {"it(0:a " + later + ")", "if a " + later + " == b"},
 	} {
 		got := drawn(t, `{name: main, steps: [[{name: first, template: say}], [{name: it, `+step+`}]]}`)
 		for _, want := range wants {
@@ -60,11 +67,29 @@ func TestWhatAStepShows(t *testing.T) {
 	}
 }
 
+// The callee must neither compute with a partial value, nor evaluate the caller's expression in its own scope.
+func TestAPartialValueIsOnlyCopied(t *testing.T) {
+	const argument = "{{=asInt(inputs.parameters.x) + asInt(steps.first.outputs.result)}}"
+	got := drawn(t, `{name: main, inputs: {parameters: [{name: x, value: 1}]},
+		steps: [[{name: first, template: say}], [{name: it, template: use, arguments: {parameters: [{name: x, value: "`+argument+`"}]}}]]}`,
+		`{name: use, inputs: {parameters: [{name: x}]}, container: {command: [echo, "{{inputs.parameters.x}}", "{{=len(inputs.parameters.x)}}"]}}`)
+	if want := "$ echo '" + argument + "' '{{=len(inputs.parameters.x)}}'\n"; !strings.HasSuffix(got, want) {
+		t.Errorf("want %q at the end of:\n%s", want, got)
+	}
+}
+
 func TestADAGListsWhatLeadsToItsTarget(t *testing.T) {
 	got := drawn(t, `{name: main, dag: {target: b, tasks: [{name: b, template: say, depends: a.Failed}, {name: a, template: say}, {name: c, template: say}]}}`)
 	want := "w  main (dag)\n├─ a  say (container)\n│    $ echo none\n└─ b  say (container), after a.Failed\n     $ echo none\n"
 	if got != want {
 		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestParametersThatNeverEndAreAProblem(t *testing.T) {
+	got := drawn(t, `{name: main, inputs: {parameters: [{name: a, default: "{{inputs.parameters.b}}"}, {name: b, default: "{{inputs.parameters.a}}{{inputs.parameters.a}}"}]}, suspend: {}}`)
+	if !strings.Contains(got, "parameters refer to each other without end") {
+		t.Errorf("got %.500s", got)
 	}
 }
 

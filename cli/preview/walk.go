@@ -6,127 +6,209 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/spec/stub"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Nested templates multiply steps, and parameters that repeat each other multiply text.
 const (
-	mostSteps     = 5000
-	mostTextBytes = 256 << 10
+	maxSteps     = 5000
+	maxTextBytes = 256 << 10
 )
 
-type walk struct {
-	Options
-	program *program.Program
-	objects library
-	lang    *lang.Evaluator
-	globals scope
-	// around are the keys of the templates that the walk is in.
-	around []string
-	steps  int
+// walker goes through a workflow's calls, depth first. Where the scheduler would add a step's row it adds one too,
+// with only the fields that the evaluator reads.
+type walker struct {
+	*eval.DryRun
+	// maxItems is how many of a loop's items are listed.
+	maxItems int
+	// enclosing are the keys of the templates that the walk is in.
+	enclosing []string
+	// listed counts the steps so far, without the loops themselves.
+	listed int
 }
 
-// call previews a call that stands in the template with the key home.
-func (w *walk) call(call *program.Call, home string, s scope) *Step {
+// newRow adds a row below parent. boundary is the steps or DAG row whose template holds the call, if any.
+func (w *walker) newRow(parent, boundary structs.Seq) *structs.Step {
+	w.Header.LastSeq++
+	row := &structs.Step{Workflow: w.Header.ID, Seq: w.Header.LastSeq, Parent: parent, Boundary: boundary}
+	w.Draft.Put(row)
+	return row
+}
+
+// call previews a step, a DAG task, a hook or the entrypoint.
+func (w *walker) call(row *structs.Step, call *program.Call) *Step {
 	if call.Looped() {
-		return w.loop(call, home, s)
+		return w.loop(row, call)
 	}
-	return w.instance(call, home, s)
+	return w.instance(row, call)
 }
 
-// instance previews one run of a call, with its hooks.
-func (w *walk) instance(call *program.Call, home string, s scope) *Step {
-	w.steps++
-	step := &Step{Name: call.Name}
-	t := w.template(step, call, home, s)
-	if condition := w.render(step, call.When, s); call.When != "" {
-		step.When = condition.text
-		if condition.known {
-			runs, err := lang.When(condition.text)
-			step.fail(err)
-			step.Runs = &runs
-			if !runs {
-				return step
-			}
+// loop lists a looped call's first items. If they are not known, one step with the tag {{item}} stands for them all.
+func (w *walker) loop(row *structs.Step, call *program.Call) *Step {
+	step := &Step{Name: call.Name, Type: typeLoop}
+	w.OnProblem = step.addProblem
+	row.Kind = structs.KindLoop
+	over, known := readable(w.loopSource(row, call))
+	var loop eval.Loop
+	var err error
+	if known {
+		loop, err = w.Loop(row, call)
+		step.addProblem(err)
+	}
+	if !known || err != nil {
+		step.Over, step.Steps = over, []*Step{w.instance(w.newRow(row.Seq, row.Boundary), call)}
+		return step
+	}
+	row.Items, step.Items = loop.Items, &loop.Count
+	for i := range loop.Count {
+		if w.listed >= maxSteps || i == w.maxItems {
+			step.Cut = cmp.Or(w.tooLong(), fmt.Sprintf("%d more", loop.Count-i))
+			break
 		}
-	}
-	if t != nil {
-		takesGlobals := call == w.program.Entry || call.Name == spec.ExitHook && len(call.Arguments.Parameters) == 0
-		w.body(step, t, w.bodyScope(step, call.Call, t.Template, s, takesGlobals))
-	}
-	for _, hook := range call.Hooks {
-		hooked := w.instance(&hook.Call, home, s)
-		hooked.When = w.render(hooked, hook.Expression, s).text
-		step.Hooks = append(step.Hooks, hooked)
+		item := w.newRow(row.Seq, row.Boundary)
+		item.Position = i
+		child := w.instance(item, call)
+		child.Name += limits.Shorten(text(w.ItemSuffix(row, i)), 200)
+		step.Steps = append(step.Steps, child)
 	}
 	return step
 }
 
-// template names a step's template, and returns it if it is known.
-func (w *walk) template(step *Step, call *program.Call, home string, s scope) *program.Template {
-	key := call.InlineKey
-	if key == "" {
-		name, ref := w.render(step, call.Template, s), call.TemplateRef
-		step.Template = name.text
-		if ref != nil {
-			object, template := w.render(step, ref.Name, s), w.render(step, ref.Template, s)
-			ref = &spec.TemplateRef{Name: object.text, Template: template.text, ClusterScope: ref.ClusterScope}
-			step.Template, name.known = ref.Name+"/"+ref.Template, object.known && template.known
-		}
-		if !name.known {
-			step.Cut = "its template is not known yet"
-			return nil
-		}
-		var err error
-		key, err = w.program.Resolve(home, name.text, ref)
-		if err != nil {
-			step.fail(err)
-			return nil
+// loopSource renders the withParam or the withSequence that decides a loop's length. That of withItems is always known.
+func (w *walker) loopSource(row *structs.Step, call *program.Call) string {
+	s := call.WithSequence
+	if s == nil {
+		return w.RenderCall(row, call.WithParam)
+	}
+	var parts []string
+	add := func(field, source string) {
+		if source != "" {
+			parts = append(parts, field+" "+w.RenderCall(row, source))
 		}
 	}
-	t := w.program.Template(key)
+	add("start", string(s.Start))
+	add("end", string(s.End))
+	add("count", string(s.Count))
+	if _, known := readable(w.RenderCall(row, s.Format)); !known {
+		add("format", s.Format)
+	}
+	return "the sequence of " + strings.Join(parts, ", ")
+}
+
+// tooLong says why no more steps are listed, once the preview has as many as it may.
+func (w *walker) tooLong() string {
+	if w.listed < maxSteps {
+		return ""
+	}
+	return fmt.Sprintf("a preview ends at %d steps", maxSteps)
+}
+
+// instance previews one run of a call, with its hooks.
+func (w *walker) instance(row *structs.Step, call *program.Call) *Step {
+	w.listed++
+	step := &Step{Name: call.Name}
+	w.OnProblem = step.addProblem
+	w.chooseTemplate(step, row, call)
+	condition, known := readable(w.RenderCall(row, call.When))
+	step.When = condition
+	if call.When != "" && known {
+		skipped, err := w.When(row, call)
+		step.addProblem(err)
+		step.Runs = new(skipped == "" && err == nil)
+		if !*step.Runs {
+			return step
+		}
+	}
+	if row.Template != "" {
+		w.body(step, row, call)
+	}
+	for _, hook := range call.Hooks {
+		hookRow := w.newRow(row.Seq, row.Boundary)
+		hookRow.Role = structs.RoleHook
+		hookStep := w.instance(hookRow, &hook.Call)
+		w.OnProblem = hookStep.addProblem
+		hookStep.When = text(w.RenderCall(hookRow, hook.Expression))
+		step.Hooks = append(step.Hooks, hookStep)
+	}
+	return step
+}
+
+// chooseTemplate names a step's template and, if that is known, gives it to the row.
+func (w *walker) chooseTemplate(step *Step, row *structs.Step, call *program.Call) {
+	name := w.RenderCall(row, call.Template)
+	if ref := call.TemplateRef; ref != nil {
+		name = w.RenderCall(row, ref.Name) + "/" + w.RenderCall(row, ref.Template)
+	}
+	var known bool
+	step.Template, known = readable(name)
+	if !known {
+		step.Cut = "its template is not known yet"
+		return
+	}
+	key, err := w.TemplateKey(row, call)
+	if err != nil {
+		step.addProblem(err)
+		return
+	}
+	row.Template = key
+	t := w.Template(row)
 	step.Type = string(t.Body())
 	if stub.Is(t.Template) {
 		step.Type = typeStub
 	}
-	return t
+	if t.Body().IsPod() || t.HTTP != nil {
+		row.Kind = structs.KindPod
+	}
 }
 
-func (w *walk) body(step *Step, t *program.Template, s scope) {
-	text := func(source string) string { return w.render(step, source, s).text }
-	step.Inputs = map[string]string{}
-	for _, p := range t.Inputs.Parameters {
-		step.Inputs[p.Name] = s["inputs.parameters."+p.Name].text
+// body previews what a step's template does.
+func (w *walker) body(step *Step, row *structs.Step, call *program.Call) {
+	if err := w.SetInputs(row, call); err != nil {
+		step.addProblem(err)
+		return
 	}
+	step.Inputs = w.values(row.Inputs)
+	t := w.Template(row)
+	render := func(source string) string { return text(w.RenderBody(row, source)) }
 	if t.RetryStrategy != nil {
-		step.Retries = cmp.Or(text(string(t.RetryStrategy.Limit)), "unlimited")
+		step.Retries = cmp.Or(render(string(t.RetryStrategy.Limit)), "unlimited")
 	}
 	switch {
 	case step.Type == typeStub:
+		return
 	case t.Suspend != nil:
-		step.Duration = text(t.Suspend.Duration)
+		step.Duration = render(t.Suspend.Duration)
 	case t.HTTP != nil:
-		step.Request = cmp.Or(text(t.HTTP.Method), "GET") + " " + text(t.HTTP.URL)
+		step.Request = cmp.Or(render(t.HTTP.Method), "GET") + " " + render(t.HTTP.URL)
 	case !t.Body().IsGroup():
-		step.Containers = containers(t.Template, text)
-	case slices.Contains(w.around, t.Key):
+		step.Containers = containers(t.Template, render)
+	case slices.Contains(w.enclosing, t.Key):
 		step.Cut = "recursion"
 	default:
-		w.around = append(w.around, t.Key)
-		w.group(step, t, s)
-		w.around = w.around[:len(w.around)-1]
+		w.enclosing = append(w.enclosing, t.Key)
+		w.children(step, row, t)
+		w.enclosing = w.enclosing[:len(w.enclosing)-1]
 	}
 }
 
-func (w *walk) group(step *Step, t *program.Template, s scope) {
-	for _, call := range slices.Concat(slices.Concat(t.Groups...), w.targeted(step, t, s)) {
-		if w.full(step) {
+// children previews the calls of a steps or DAG template.
+func (w *walker) children(step *Step, row *structs.Step, t *program.Template) {
+	calls := slices.Concat(t.Groups...)
+	if t.DAG != nil {
+		calls = w.targeted(step, row)
+	}
+	for _, call := range calls {
+		step.Cut = w.tooLong()
+		if step.Cut != "" {
 			return
 		}
-		child := w.call(call, t.Key, s)
+		child := w.call(w.newRow(row.Seq, row.Seq), call)
 		step.Steps = append(step.Steps, child)
 		if t.DAG == nil {
 			child.Group = call.Group + 1
@@ -137,34 +219,26 @@ func (w *walk) group(step *Step, t *program.Template, s scope) {
 	}
 }
 
-func (w *walk) full(step *Step) bool {
-	if w.steps >= mostSteps {
-		step.Cut = fmt.Sprintf("a preview ends at %d steps", mostSteps)
-	}
-	return w.steps >= mostSteps
-}
-
 // targeted returns the tasks that lead to a DAG's target, or all if that is not known.
-func (w *walk) targeted(step *Step, t *program.Template, s scope) []*program.Call {
-	if t.DAG == nil {
-		return nil
-	}
-	target := w.render(step, t.DAG.Target, s)
-	if !target.known {
+func (w *walker) targeted(step *Step, row *structs.Step) []*program.Call {
+	t := w.Template(row)
+	target, known := readable(w.RenderBody(row, t.DAG.Target))
+	if !known {
 		return t.Tasks
 	}
-	selection, err := t.Select(target.text)
-	step.fail(err)
+	selection, err := t.Select(target)
 	if err != nil {
+		step.addProblem(err)
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(t.Tasks), func(call *program.Call) bool { return !selection.Runs[call.Position] })
 }
 
-func containers(t *spec.Template, text func(string) string) (all []Container) {
-	texts := func(sources []string) (list []string) {
+// containers lists a template's commands in the order in which they start.
+func containers(t *spec.Template, render func(string) string) (all []Container) {
+	renderAll := func(sources []string) (list []string) {
 		for _, source := range sources {
-			list = append(list, text(source))
+			list = append(list, render(source))
 		}
 		return list
 	}
@@ -172,10 +246,10 @@ func containers(t *spec.Template, text func(string) string) (all []Container) {
 		env := map[string]string{}
 		for _, v := range c.Env {
 			if v.ValueFrom == nil {
-				env[text(v.Name)] = text(v.Value)
+				env[render(v.Name)] = render(v.Value)
 			}
 		}
-		all = append(all, Container{Name: text(name), Image: text(c.Image), Env: env, Command: texts(c.Command), Args: texts(c.Args)})
+		all = append(all, Container{Name: render(name), Image: render(c.Image), Env: env, Command: renderAll(c.Command), Args: renderAll(c.Args)})
 	}
 	for _, c := range t.InitContainers {
 		add(c.Name, &c.Container)
@@ -184,7 +258,7 @@ func containers(t *spec.Template, text func(string) string) (all []Container) {
 		add("", t.Main())
 	}
 	if t.Script != nil {
-		all[len(all)-1].Source = text(t.Script.Source)
+		all[len(all)-1].Source = render(t.Script.Source)
 	}
 	for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
 		add(t.ContainerSet.Containers[i].Name, &t.ContainerSet.Containers[i].Container)
@@ -193,4 +267,24 @@ func containers(t *spec.Template, text func(string) string) (all []Container) {
 		add(c.Name, &c.Container)
 	}
 	return all
+}
+
+// values returns the texts of parameters by name.
+func (w *walker) values(parameters []structs.Parameter) map[string]string {
+	values := map[string]string{}
+	for _, p := range parameters {
+		values[p.Name] = text(lang.Rendered{Text: w.Draft.Text(w.Header.ID, p.Value), Late: p.Late}.AsWritten())
+	}
+	return values
+}
+
+// readable returns a rendered text as the preview shows it, and reports whether all of it is known.
+func readable(rendered string) (text string, known bool) {
+	text, known = eval.Readable(rendered)
+	return limits.Shorten(text, maxTextBytes), known
+}
+
+func text(rendered string) string {
+	text, _ := readable(rendered)
+	return text
 }

@@ -29,7 +29,7 @@ func (s *scope) when(condition string) (string, error) {
 	if err != nil {
 		return "", &ReferenceError{fmt.Errorf("when: %w", err)}
 	}
-	if rendered.Late && s.beforeItems {
+	if rendered.Late && s.beforeItems || s.dryRun != nil && isPartial(rendered.Text) {
 		return "", nil
 	}
 	text := rendered.AsWritten()

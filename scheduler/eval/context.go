@@ -24,6 +24,8 @@ type Context struct {
 	// Stubs is set where stubbed templates count as such.
 	Stubs bool
 	*Memo
+	// dryRun is nil in a real run.
+	dryRun *DryRun
 	// picked gathers the artifacts that a from or a fromExpression looks at, while one is evaluated.
 	picked *[]structs.Artifact
 	// restarting is set while Uses judges a step.

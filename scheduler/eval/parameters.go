@@ -23,12 +23,12 @@ func (s *scope) newParameter(name string, value lang.Rendered) (structs.Paramete
 
 // source returns the unrendered text that a parameter of the spec stands for, and whether it has any.
 func (s *scope) source(p *spec.Parameter) (string, bool, error) {
+	fromConfigMap := p.ValueFrom != nil && p.ValueFrom.ConfigMapKeyRef != nil
 	switch {
-	case p.ValueFrom != nil && p.ValueFrom.ConfigMapKeyRef != nil:
-		text, err := s.configMapParameter(p.ValueFrom.ConfigMapKeyRef)
-		if errors.Is(err, errNoEntry) && p.ValueFrom.Default != nil {
-			return string(*p.ValueFrom.Default), true, nil
-		}
+	case fromConfigMap && s.dryRun != nil:
+		return s.dryRun.configMapSource(s, p), true, nil
+	case fromConfigMap:
+		text, err := s.configMapSource(p)
 		return text, true, err
 	case p.Value != nil:
 		return string(*p.Value), true, nil
@@ -37,6 +37,15 @@ func (s *scope) source(p *spec.Parameter) (string, bool, error) {
 	default:
 		return "", false, nil
 	}
+}
+
+// configMapSource returns the ConfigMap entry that a parameter names, or else its default.
+func (s *scope) configMapSource(p *spec.Parameter) (string, error) {
+	text, err := s.configMapParameter(p.ValueFrom.ConfigMapKeyRef)
+	if errors.Is(err, errNoEntry) && p.ValueFrom.Default != nil {
+		return string(*p.ValueFrom.Default), nil
+	}
+	return text, err
 }
 
 // fill renders the tags that are left in a list of parameters, in place, as far as this scope can.
@@ -80,7 +89,7 @@ func (c *Context) Prepare(stored *structs.Spec) error {
 	if err := sc.fill(stored.Parameters); err != nil {
 		return err
 	}
-	if metadata := c.Program.Spec.WorkflowMetadata; metadata != nil {
+	if metadata := c.Program.Spec.WorkflowMetadata; metadata != nil && c.dryRun == nil {
 		return sc.addMetadata(stored, metadata)
 	}
 	return nil
@@ -139,7 +148,8 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 		}
 		s.Inputs = append(s.Inputs, p)
 	}
-	if err := body.fill(s.Inputs); err != nil {
+	// A dry run has no artifacts to pass on.
+	if err := body.fill(s.Inputs); err != nil || c.dryRun != nil {
 		return err
 	}
 	return c.setInputArtifacts(s, s)

@@ -185,6 +185,10 @@ func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
 	if s.expansions > maxExpansions {
 		return lang.Rendered{}, errSelfReference
 	}
+	if s.dryRun != nil {
+		source := lang.Rendered{Text: s.text(p.Value), Late: true}.AsWritten()
+		return lang.Rendered{Text: s.dryRun.render(s, source)}, nil
+	}
 	s.reads.addParameters(*p)
 	rendered, err := s.Lang.Complete(s.text(p.Value), s)
 	if errors.Is(err, errSelfReference) {
@@ -207,6 +211,9 @@ func (s *scope) renderLate(text string) (lang.Rendered, error) {
 		return lang.Rendered{}, err
 	}
 	s.expansions = 0
+	if s.dryRun != nil {
+		return lang.Rendered{Text: s.dryRun.render(s, text)}, nil
+	}
 	s.reads.addText(text)
 	return s.Lang.Render(text, s)
 }
