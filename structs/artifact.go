@@ -3,8 +3,6 @@ package structs
 import (
 	"cmp"
 	"path"
-
-	"github.com/weirflow/weir/spec"
 )
 
 // Packing is how an artifact's bytes are stored.
@@ -18,29 +16,6 @@ const (
 	PackingZip
 	PackingNone
 )
-
-// Place is where an artifact's bytes are. It has exactly one of its sources, rendered and complete.
-type Place struct {
-	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
-
-	Held *Held
-	Raw  *spec.RawArtifact
-	HTTP *spec.HTTPArtifact
-	Git  *spec.GitArtifact
-	S3   *spec.S3Artifact
-}
-
-// Held names an artifact that the node which made it keeps.
-type Held struct {
-	Node       NodeID
-	Allocation AllocationID
-	Name       string
-	// Kept outlasts the clean-up of its allocation, and goes only by a Cleanup that names it.
-	Kept bool
-	// Workflow and Step made it. Unless it is Kept, it lasts as long as that step has the allocation.
-	Workflow WorkflowID
-	Step     Seq
-}
 
 // Artifact is a reference to a file or a folder. Passing it on copies no bytes.
 type Artifact struct {
@@ -94,12 +69,6 @@ func (a *Artifact) Weight() int {
 	return fixed + len(a.Key)
 }
 
-// Credentials are the values of the Secrets' entries that a Place names.
-type Credentials map[string]string
-
-// CredentialKey is the key of a Secret's entry in Credentials.
-func CredentialKey(ref *spec.KeyRef) string { return ref.Name + "/" + ref.Key }
-
 // ArtifactInput orders an artifact to be put at an absolute Path before the task starts.
 type ArtifactInput struct {
 	Name, Path string
@@ -149,3 +118,17 @@ func (a *Artifact) File() string {
 	}
 	return path.Base(cmp.Or(key, a.Name))
 }
+
+// KeyedArtifact is what was last saved under a key in a namespace that has no artifact repository.
+// Like an object in a bucket, it outlives its workflow.
+type KeyedArtifact struct {
+	Namespace string
+	Artifact  Artifact
+}
+
+// ArtifactKey is the key of a KeyedArtifact, and the prefix of those whose keys begin with key.
+func ArtifactKey(namespace, key string) string { return NamespaceKey(namespace) + key }
+
+func (*KeyedArtifact) Table() Table { return TableKeyedArtifacts }
+
+func (k *KeyedArtifact) Key() string { return ArtifactKey(k.Namespace, k.Artifact.Key) + "\x00" }
