@@ -17,12 +17,13 @@ func hasSaved(step *structs.Step) bool {
 	return step.Kind == structs.KindPod && len(step.OutputArtifacts) > 0
 }
 
-// relayArtifact gives a node part of an artifact that another holds, if one of its own tasks has that as an input.
+// relayArtifact gives a node a chunk of an artifact that another node holds, if one of its own tasks has it as an input.
 func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
+	isRequested := func(p structs.ArtifactPart) bool { return p.Held != nil && *p.Held == *r.Held }
 	if allocation := e.Store.View().Allocation(r.Node, r.For); allocation != nil && r.Held != nil {
 		for _, input := range allocation.Task.Inputs {
-			if slices.ContainsFunc(input.Parts, func(p structs.ArtifactPart) bool { return p.Held != nil && *p.Held == *r.Held }) {
-				// Of the request's place only that has been checked.
+			if slices.ContainsFunc(input.Parts, isRequested) {
+				// Only Held has been checked, so any other store that the request names is dropped.
 				artifact := r.Artifact
 				artifact.Place = structs.Place{Held: r.Held}
 				return e.readFrom(ctx, r.Held.Node, structs.ArtifactOrder{Artifact: artifact}, r.Offset)
@@ -36,6 +37,7 @@ func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (
 	return nil, msg.Errorf(msg.CodeForbidden, "no live allocation of the node has the artifact %.100q as an input", r.Name)
 }
 
+// readFrom asks a node for the chunk of an artifact at offset.
 func (e *endpoints) readFrom(ctx context.Context, id structs.NodeID, order structs.ArtifactOrder, offset int64) (*msg.ArtifactReply, error) {
 	node := e.Store.View().Node(id)
 	switch {
@@ -51,11 +53,13 @@ func (e *endpoints) readFrom(ctx context.Context, id structs.NodeID, order struc
 	return reply, err
 }
 
+// artifactHere passes on another server's request to a node that is connected to this one.
 func (e *endpoints) artifactHere(ctx context.Context, r *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
 	return askHere(ctx, e, r.Node, transport.ClientArtifact, r)
 }
 
-// readArtifact gives a user part of what a step has saved. One in S3 is read by a node too, since servers run nothing for a workflow.
+// readArtifact gives a user a chunk of a step's artifact.
+// A node reads it even from a repository, since servers make no connections on a workflow's behalf.
 func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest) (*msg.StepArtifactReply, error) {
 	f, err := e.queryWorkflow(ctx, r.WorkflowRef, msg.QueryOptions{Stale: r.Stale})
 	if err != nil {
@@ -79,7 +83,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	switch {
 	case order.Held != nil:
 		reader = order.Held.Node
-	case order.S3 != nil:
+	case order.Address().Repository:
 		order.Credentials, err = f.view.Credentials(header.Namespace, order.Place)
 		if err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
@@ -95,6 +99,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	return &msg.StepArtifactReply{Step: step.Seq, Artifact: order.Artifact, Part: *part}, nil
 }
 
+// findArtifact returns the step and the artifact that a request names, or nils.
 func findArtifact(view *state.View, header *structs.Workflow, r *msg.StepArtifactRequest) (*structs.Step, *structs.Artifact) {
 	steps := view.Block(header.ID, r.Step, 1)
 	if r.ArgoID != "" {

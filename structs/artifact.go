@@ -5,15 +5,16 @@ import (
 	"path"
 )
 
-// Packing is how an artifact's bytes are stored.
+// Packing is the format in which an artifact's bytes are stored, which is called its stored form.
 type Packing uint8
 
-// The packings.
+// The packings. The last three are the choices of `archive` in a spec.
 const (
 	// PackingUnstated packs as PackingTar, and unpacks only what turns out to be a gzipped tarball.
 	PackingUnstated Packing = iota
 	PackingTar
 	PackingZip
+	// PackingNone stores a file as it is, and a folder as a plain tarball, or in a repository as one object for each file.
 	PackingNone
 )
 
@@ -24,19 +25,19 @@ type Artifact struct {
 	Name string
 	Place
 	Packing Packing
-	// SubPath, if set, is the clean path of the part that is meant, in a folder that is not packed.
+	// SubPath, if set, is the clean path of the one part of an unpacked folder that this reference stands for.
 	SubPath string
-	// These are known of what a task has saved. Bytes and SHA256, in hex, are of the stored form, and are checked on loading.
+	// These three are set once a task has saved it. Bytes and SHA256 (in hex) describe the stored form, and a load checks them.
 	Folder bool
 	Bytes  int64
 	SHA256 string
-	// Key is what Argo would call it in the default store. GlobalName is the name under which it is also the workflow's.
+	// Key is its key in the default repository, or the one that it would have. GlobalName also makes it an output of the workflow.
 	Key        string
 	GlobalName string
 	Deleted    bool
-	// Optional is set on an input or an order that may be missing.
+	// Optional is set on an input or an output that may be missing.
 	Optional bool
-	// Origin is the step of this workflow that saved it, or had it from a cache, as OriginName. Running that again replaces it.
+	// Origin is the step of this workflow that saved it or had it from a cache, and OriginName is that step's name for it.
 	Origin     Seq
 	OriginName string
 }
@@ -54,8 +55,11 @@ func FindArtifact(artifacts []Artifact, name string) *Artifact {
 	return nil
 }
 
-// IsTree reports whether the artifact is a folder that is not packed, whose parts can be named.
+// IsTree reports whether the artifact is a folder that is not packed, so that a subPath can pick a part of it.
 func (a *Artifact) IsTree() bool { return a.Folder && a.Packing == PackingNone }
+
+// File is the name for a download of the artifact: the last part of its key.
+func (a *Artifact) File() string { return path.Base(cmp.Or(a.Address().Key, a.Key, a.Name)) }
 
 // Weight is roughly the artifact's size in a row.
 func (a *Artifact) Weight() int {
@@ -69,12 +73,12 @@ func (a *Artifact) Weight() int {
 	return fixed + len(a.Key)
 }
 
-// ArtifactInput orders an artifact to be put at an absolute Path before the task starts.
+// ArtifactInput tells a node to put an artifact at an absolute Path before the task starts.
 type ArtifactInput struct {
 	Name, Path string
-	// Parts is one artifact with no Below, or else those that make up a folder, as the keys under a prefix do.
+	// Parts is one artifact with no Below, or else several that make up a folder, as the keys under a prefix do.
 	Parts []ArtifactPart
-	// Optional leaves the path empty if the source says that there is no such artifact.
+	// Optional leaves the path empty if the store says that there is no such artifact.
 	Optional    bool
 	Mode        *int32
 	RecurseMode bool
@@ -87,12 +91,13 @@ type ArtifactPart struct {
 	Below string
 }
 
-// ArtifactOutput orders what the task leaves at Path, which may be relative to its working directory, to be saved. The Place is Held, S3 or HTTP.
+// ArtifactOutput tells a node to save what the task leaves at Path, which may be relative to the task's working directory.
 type ArtifactOutput struct {
 	Artifact
-	Path  string
+	Path string
+	// Level is gzip's compression level.
 	Level *int32
-	// Collect is for the servers, which order the deletion.
+	// Collect is read only by the servers, which order the deletion.
 	Collect     Collection
 	Credentials Credentials
 }
@@ -104,31 +109,21 @@ type SavedArtifact struct {
 	Problem string
 }
 
-// ArtifactOrder is an artifact to be read or deleted, with what that takes.
+// ArtifactOrder is an artifact for a node to read or delete, with the credentials that its store needs.
 type ArtifactOrder struct {
 	Artifact
 	Credentials Credentials
 }
 
-// File is the name to save the artifact under: the last part of its key.
-func (a *Artifact) File() string {
-	key := a.Key
-	if a.S3 != nil {
-		key = a.S3.Key
-	}
-	return path.Base(cmp.Or(key, a.Name))
-}
-
-// KeyedArtifact is what was last saved under a key in a namespace that has no artifact repository.
+// KeyedArtifact is the artifact that was last saved under a key in a namespace that has no artifact repository.
 // Like an object in a bucket, it outlives its workflow.
 type KeyedArtifact struct {
 	Namespace string
 	Artifact  Artifact
 }
 
-// ArtifactKey is the key of a KeyedArtifact, and the prefix of those whose keys begin with key.
+// ArtifactKey is the prefix of the rows of all KeyedArtifacts whose keys begin with key.
 func ArtifactKey(namespace, key string) string { return NamespaceKey(namespace) + key }
 
-func (*KeyedArtifact) Table() Table { return TableKeyedArtifacts }
-
+func (*KeyedArtifact) Table() Table  { return TableKeyedArtifacts }
 func (k *KeyedArtifact) Key() string { return ArtifactKey(k.Namespace, k.Artifact.Key) + "\x00" }

@@ -29,13 +29,10 @@ func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []s
 func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 	shown := api.Artifact{
 		Name: a.Name, SubPath: a.SubPath, GlobalName: a.GlobalName, Optional: a.Optional, Deleted: a.Deleted, Bytes: a.Bytes, SHA256: a.SHA256,
-		Raw: asJSON(a.Raw), HTTP: asJSON(a.HTTP), Git: asJSON(a.Git), S3: asJSON(a.S3),
 	}
+	_ = json.Unmarshal(asJSON(a.ShownLocation()), &shown) // The spec and the API have the same key for each store.
 	if int(a.Packing) < len(archives) {
 		shown.Archive = archives[a.Packing]
-	}
-	if a.Held != nil || a.Place == (structs.Place{}) {
-		shown.S3 = asJSON(&spec.S3Artifact{Key: a.Key})
 	}
 	if a.Held != nil {
 		shown.NodeID, shown.Deleted = string(a.Held.Node), a.Deleted || (header.Archived && !a.Held.Kept)

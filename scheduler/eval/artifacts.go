@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -108,8 +107,11 @@ func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.
 	if declared.From != "" || declared.FromExpression != "" {
 		a, f.err = s.pick(declared)
 		f.fail("from", s.produce(a.Weight()))
-	} else if a = f.located(declared, user); a.Place == (structs.Place{}) && a.Key == "" {
-		return nil, f.err
+	} else {
+		a = f.located(declared, user)
+		if !a.Located() && a.Key == "" {
+			return nil, f.err
+		}
 	}
 	if subPath := f.text("subPath", declared.SubPath); subPath != "" {
 		f.fail("subPath", narrow(&a, subPath))
@@ -124,7 +126,7 @@ func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.
 // located renders an entry's own location. A key that no repository completes gives an artifact with no Place.
 func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Artifact {
 	source := rendered(f, "location", declared.ArtifactLocation)
-	a := structs.Artifact{Place: structs.Place{Raw: source.Raw, HTTP: source.HTTP, Git: source.Git, S3: source.S3}}
+	a := structs.Artifact{Place: structs.LocationOf(&source)}
 	switch archive := declared.Archive; {
 	case archive == nil:
 	case archive.None != nil:
@@ -134,14 +136,12 @@ func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Ar
 	case archive.Tar != nil:
 		a.Packing = structs.PackingTar
 	}
-	if a.S3 != nil && a.S3.Bucket == "" && f.err == nil {
-		key := a.S3.Key
-		store, err := f.store(user)
-		a.S3 = nil
+	if address := a.Address(); address.Repository && address.Bucket == "" && f.err == nil {
+		store, err := f.defaultStore(user)
 		if err == nil {
-			err = store.put(&a, key)
+			err = store.assign(&a, address.Key)
 		}
-		f.fail("s3", err)
+		f.fail(address.Kind, err)
 	}
 	return a
 }
@@ -233,24 +233,19 @@ func narrow(a *structs.Artifact, subPath string) error {
 		return nil
 	}
 	switch {
-	case a.SHA256 != "" && a.Packing != structs.PackingNone, a.Held != nil && a.Packing != structs.PackingNone:
+	case (a.SHA256 != "" || a.Held != nil) && a.Packing != structs.PackingNone:
 		return errors.New("the artifact is packed; save it with archive: {none: {}} to pass on a part of it")
-	case a.Raw != nil || a.Git != nil:
+	case a.Address().ReadOnly:
 		return errors.New("a raw or git artifact has no parts")
 	case a.Held != nil:
 		a.SubPath = path.Join(a.SubPath, subPath)
 		return nil
-	case a.S3 != nil:
-		a.S3 = new(*a.S3)
-		a.S3.Key = path.Join(a.S3.Key, subPath)
-	case a.HTTP != nil:
-		joined, err := url.JoinPath(a.HTTP.URL, subPath)
-		if err != nil {
-			return errors.New("the artifact's URL is not valid")
-		}
-		a.HTTP = new(*a.HTTP)
-		a.HTTP.URL = joined
 	}
+	location, err := a.Join(subPath)
+	if err != nil {
+		return errors.New("the artifact's URL is not valid")
+	}
+	a.Place = location
 	a.Folder, a.Bytes, a.SHA256 = false, 0, ""
 	if a.Key != "" {
 		a.Key = path.Join(a.Key, subPath)

@@ -117,15 +117,15 @@ func (c *Context) aboutToGo(held *structs.Held) bool {
 	return due(structs.CollectOnCompletion) || (maker.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && (maker.Archived || maker.Deleting))
 }
 
-// doomed names one of the artifacts that is in S3 and is to be deleted, if there is one.
+// doomed names one of the artifacts that is in a repository and is to be deleted, if there is one.
 func (c *Context) doomed(artifacts []structs.Artifact) string {
 	for _, a := range artifacts {
-		if a.S3 == nil {
+		if !a.Address().Repository {
 			continue
 		}
 		for d := range state.Owned[*structs.Disposal](c.Draft.Reader, c.Header.ID) {
 			c.charge(rowBytes)
-			if d.Artifact.S3 != nil && d.Artifact.S3.Key == a.S3.Key {
+			if d.Artifact.Address().Repository && d.Artifact.Address().Key == a.Address().Key {
 				return a.Name
 			}
 		}

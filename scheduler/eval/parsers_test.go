@@ -38,7 +38,7 @@ func TestExpandReadsUnclosedReferencesOnce(t *testing.T) {
 }
 
 func TestARepositoryMayHaveAliasesButNotABomb(t *testing.T) {
-	if r, err := parseRepository("s3: {bucket: &name b, keyPrefix: *name}"); err != nil || r.S3.KeyPrefix != "b" {
+	if r, err := parseRepository("s3: {bucket: &name b, keyPrefix: *name}"); err != nil || r.KeyPrefix != "b" {
 		t.Errorf("got %+v, %v", r, err)
 	}
 	bomb := "s3: {bucket: &long " + strings.Repeat("x", 100_000) + ", more: [" + strings.Repeat("*long,", 100) + "]}"
@@ -55,7 +55,7 @@ func FuzzParseRepository(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		if r, err := parseRepository(text); err == nil && r.S3 != nil && r.S3.Bucket == "" {
+		if r, err := parseRepository(text); err == nil && r.location.Located() && r.location.Address().Bucket == "" {
 			t.Errorf("%q gave a store without a bucket", text)
 		}
 	})

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -25,14 +24,16 @@ const (
 	defaultKeyFormat      = "{{workflow.name}}/{{pod.name}}"
 )
 
-// repository is an entry of a ConfigMap that describes a store.
+// repositoryKinds lists the kinds of repository for error messages.
+var repositoryKinds = strings.Join(structs.RepositoryKinds, ", ")
+
+// repository is an artifact repository, as an entry of a ConfigMap describes it.
 type repository struct {
-	ArchiveLogs bool `json:"archiveLogs"`
-	S3          *struct {
-		spec.S3Artifact
-		KeyFormat string `json:"keyFormat"`
-		KeyPrefix string `json:"keyPrefix"`
-	} `json:"s3"`
+	location    structs.Place
+	archiveLogs bool
+	// These two stand beside the bucket in the entry. They say what the keys of a task's outputs begin with.
+	KeyFormat string `json:"keyFormat"`
+	KeyPrefix string `json:"keyPrefix"`
 }
 
 // repository returns the workflow's, which is empty if it has none.
@@ -73,23 +74,36 @@ func (c *Context) repository() (repository, error) {
 }
 
 func parseRepository(text string) (r repository, _ error) {
-	tree, err := decodeEntry(text)
+	entry, err := decodeEntry(text)
 	if err != nil {
 		return r, err
 	}
-	for _, field := range slices.Sorted(maps.Keys(tree)) {
-		if field != "s3" && field != "archiveLogs" {
-			return r, fmt.Errorf("it has the field %.80q, and Weir knows only s3 and archiveLogs", field)
+	for _, field := range slices.Sorted(maps.Keys(entry)) {
+		if field != "archiveLogs" && !slices.Contains(structs.RepositoryKinds, field) {
+			return r, fmt.Errorf("it has the field %.80q, and Weir knows only %s and archiveLogs", field, repositoryKinds)
 		}
 	}
-	data, err := json.Marshal(tree)
-	if err == nil {
-		err = json.Unmarshal(data, &r)
+	var declared spec.ArtifactLocation
+	if err := decodeAsJSON(entry, &declared); err != nil {
+		return r, err
 	}
-	if err == nil && r.S3 != nil && r.S3.Bucket == "" {
-		err = errors.New("s3 needs the field bucket")
+	r.location = structs.LocationOf(&declared)
+	r.archiveLogs = declared.ArchiveLogs != nil && *declared.ArchiveLogs
+	address := r.location.Address()
+	if address.Repository && address.Bucket == "" {
+		return r, fmt.Errorf("%s needs the field bucket", address.Kind)
 	}
+	err = decodeAsJSON(entry[address.Kind], &r)
 	return r, err
+}
+
+// decodeAsJSON fills a struct that has JSON tags from a tree of decoded YAML.
+func decodeAsJSON[T any](tree any, into *T) error {
+	data, err := json.Marshal(tree)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
 }
 
 // decodeEntry reads one document of JSON or YAML. The YAML parser does not know all of JSON's escapes.
@@ -137,62 +151,49 @@ func checkExpanded(node *yaml.Node, size *int) error {
 	return nil
 }
 
-// store is where a step's artifacts go unless they say otherwise. With neither s3 nor http, that is its node.
-type store struct {
-	s3   *spec.S3Artifact
-	http *spec.HTTPArtifact
-	// folder is the unrendered start of their keys. named is set if the template chose it.
-	folder string
-	named  bool
+// defaultStore is where a step's artifacts go unless they have a location of their own.
+type defaultStore struct {
+	// location is a bucket or a URL. If it is empty, the artifacts stay on the step's node.
+	location structs.Place
+	// folder is what their keys begin with, before its tags are rendered. explicit is set if the template chose it.
+	folder   string
+	explicit bool
 }
 
-// store is the template's archiveLocation, completed by the workflow's repository.
-func (c *Context) store(s *structs.Step) (store, error) {
+// defaultStore returns the template's archiveLocation, completed by the workflow's repository.
+func (c *Context) defaultStore(s *structs.Step) (defaultStore, error) {
 	f := fields{scope: c.bodyScope(s)}
-	var own spec.ArtifactLocation
-	if location := c.Template(s).ArchiveLocation; location != nil {
-		own = rendered(&f, "archiveLocation", *location)
+	var own structs.Place
+	if declared := c.Template(s).ArchiveLocation; declared != nil {
+		own = rendered(&f, "archiveLocation", structs.LocationOf(declared))
 	}
-	switch {
-	case own.Raw != nil || own.Git != nil:
-		return store{}, errors.New("archiveLocation: artifacts can be saved only to s3 and http")
-	case own.HTTP != nil:
-		return store{http: own.HTTP}, f.err
-	case own.S3 != nil && own.S3.Bucket != "":
-		return store{s3: own.S3, folder: own.S3.Key}, f.err
+	address := own.Address()
+	if address.ReadOnly {
+		return defaultStore{}, fmt.Errorf("archiveLocation: artifacts can be saved only to %s and http", repositoryKinds)
 	}
-	st := store{folder: defaultKeyFormat}
+	if own.HTTP != nil || address.Bucket != "" {
+		return defaultStore{location: own.WithKey(""), folder: address.Key}, f.err
+	}
 	r, err := c.repository()
-	if r.S3 != nil {
-		st.s3 = new(rendered(&f, "the artifact repository", r.S3.S3Artifact))
-		st.folder = cmp.Or(r.S3.KeyFormat, cleanKey(r.S3.KeyPrefix+"/"+defaultKeyFormat))
+	store := defaultStore{
+		location: rendered(&f, "the artifact repository", r.location).WithKey(""),
+		folder:   cmp.Or(address.Key, r.KeyFormat, cleanKey(r.KeyPrefix+"/"+defaultKeyFormat)),
+		explicit: address.Key != "",
 	}
-	if own.S3 != nil && own.S3.Key != "" {
-		st.folder, st.named = own.S3.Key, true
-	}
-	return st, cmp.Or(f.err, err)
+	return store, cmp.Or(f.err, err)
 }
 
-// put gives an artifact its place under a key of the store.
-func (st store) put(a *structs.Artifact, key string) error {
+// assign gives an artifact a key, and that key's location in the store.
+func (d defaultStore) assign(a *structs.Artifact, key string) (err error) {
 	a.Key = cleanKey(key)
-	switch err := checkKey(a.Key); {
-	case err != nil:
-		return err
-	case a.Key == "":
+	if a.Key == "" {
 		return errors.New("the key is empty")
-	case st.s3 != nil:
-		a.S3 = new(*st.s3)
-		a.S3.Key = a.Key
-	case st.http != nil:
-		joined, err := url.JoinPath(st.http.URL, a.Key)
-		if err != nil {
-			return errors.New("the URL of the archiveLocation is not valid")
-		}
-		a.HTTP = new(*st.http)
-		a.HTTP.URL = joined
 	}
-	return nil
+	a.Place, err = d.location.Join(a.Key)
+	if err != nil {
+		err = errors.New("the URL of the archiveLocation is not valid")
+	}
+	return cmp.Or(checkKey(a.Key), err)
 }
 
 // archivesLogs is true if the repository says so, and else what the template or the workflow says.
@@ -203,5 +204,5 @@ func (f *fields) archivesLogs() bool {
 	}
 	r, err := f.repository()
 	f.err = cmp.Or(f.err, err)
-	return r.ArchiveLogs || (wanted != nil && *wanted)
+	return r.archiveLogs || (wanted != nil && *wanted)
 }

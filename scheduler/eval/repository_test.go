@@ -12,8 +12,8 @@ func TestARepositoryMayBeWrittenInAnyStyle(t *testing.T) {
 		"\ufeff# ours\r\ns3:\r\n  bucket: b\r\n  keyFormat: a/b\r\n",
 		"\ufeff\t" + `{"s3": {"bucket": "b", "keyFormat": "a\/b"}}`,
 	} {
-		if r, err := parseRepository(text); err != nil || r.S3 == nil || r.S3.Bucket != "b" || r.S3.KeyFormat != "a/b" {
-			t.Errorf("%q gives %+v, %v", text, r.S3, err)
+		if r, err := parseRepository(text); err != nil || r.location.Address().Bucket != "b" || r.KeyFormat != "a/b" {
+			t.Errorf("%q gives %+v, %v", text, r, err)
 		}
 	}
 	if _, err := parseRepository("archiveLogs: true\n---\ns3: {bucket: b}"); err == nil || !strings.Contains(err.Error(), "line 2: a repository is one document") {

@@ -47,7 +47,7 @@ func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 	switch {
 	case a.Deleted:
 		return nil, errors.New("artifactGC has deleted it")
-	case a.Place == (structs.Place{}) || (a.Held != nil && a.Held.Kept):
+	case !a.Located() || (a.Held != nil && a.Held.Kept):
 		var err error
 		parts, err = c.keyedParts(path.Join(a.Key, a.SubPath), a.Packing)
 		if err != nil {
@@ -163,8 +163,8 @@ func (f *fields) logSave() *structs.ArtifactOutput {
 // address completes an output's place, and says when it is deleted.
 func (f *fields) address(field string, save *structs.ArtifactOutput, file string, gc *spec.ArtifactGC) {
 	kept := save.Key != ""
-	if save.Raw != nil || save.Git != nil {
-		f.fail(field, errors.New("it can be saved only to s3 and http"))
+	if save.Address().ReadOnly {
+		f.fail(field, fmt.Errorf("it can be saved only to %s and http", repositoryKinds))
 	}
 	var strategy spec.ArtifactGCStrategy
 	if gc != nil {
@@ -174,18 +174,18 @@ func (f *fields) address(field string, save *structs.ArtifactOutput, file string
 		strategy = cmp.Or(strategy, all.Strategy)
 	}
 	text := cmp.Or(f.text(field, string(strategy)), "Never")
-	if save.Place == (structs.Place{}) && !kept {
-		st, err := f.store(f.body)
+	if !save.Located() && !kept {
+		st, err := f.defaultStore(f.body)
 		f.fail(field, err)
 		folder := f.text("keyFormat", st.folder)
-		f.fail(field, st.put(&save.Artifact, folder+"/"+file))
-		if save.S3 != nil && text != "Never" {
+		f.fail(field, st.assign(&save.Artifact, folder+"/"+file))
+		if save.Address().Repository && text != "Never" {
 			// A later workflow or attempt has the same names, and must not lose its objects to this one's clean-up.
-			f.fail(field, st.put(&save.Artifact, folder+"/"+f.body.Allocation.String()+"/"+file))
+			f.fail(field, st.assign(&save.Artifact, folder+"/"+f.body.Allocation.String()+"/"+file))
 		}
-		kept = st.named
+		kept = st.explicit
 	}
-	if s := f.body; save.Place == (structs.Place{}) {
+	if s := f.body; !save.Located() {
 		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
 	}
 	save.Credentials = f.credentials(field, save.Place)

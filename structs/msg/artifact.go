@@ -9,11 +9,11 @@ import (
 // ArtifactChunkBytes is the most that one read of an artifact returns.
 const ArtifactChunkBytes = 1 << 20
 
-// ArtifactRequest asks for part of an artifact's stored form. That of a folder which is not packed is a plain tarball.
+// ArtifactRequest asks for one chunk of an artifact's stored form. A folder that is not packed comes as a plain tarball.
 type ArtifactRequest struct {
 	structs.ArtifactOrder
 	Offset int64
-	// For is the live allocation of the asking node that has the artifact as an input. Only a node's request has one.
+	// For is set when a node asks. It is the live allocation on Node that has the artifact as an input.
 	For  structs.AllocationID
 	Node structs.NodeID
 }
@@ -27,5 +27,6 @@ type ArtifactReply struct {
 	More bool
 }
 
-// ArtifactPatience is how long a node waits for one that holds an input and does not answer, unless that is lost or purged.
+// ArtifactPatience is how long a node waits for a store, or for the node that holds an input, when that does not answer.
+// The wait ends early if the other node is lost or purged.
 const ArtifactPatience = 5 * time.Minute
