@@ -17,14 +17,15 @@ import (
 )
 
 // setInputArtifacts gives a step its input artifacts: the caller's argument, or else the input's own location.
-// called is the step itself, or the retry step of an attempt.
+// called is the step that has the arguments: s itself, or the retry step if s is an attempt.
 func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 	s.InputArtifacts = nil
 	inputs := c.Template(s).Inputs.Artifacts
 	if len(inputs) == 0 {
 		return nil
 	}
-	arguments, caller, body := c.artifactArguments(called, c.Call(called)), c.callScope(s), c.bodyScope(s)
+	arguments := c.artifactArguments(called, c.Call(called))
+	caller, body := c.callScope(s), c.bodyScope(s)
 	for _, input := range inputs {
 		var found *structs.Artifact
 		var err error
@@ -51,6 +52,7 @@ func (c *Context) setInputArtifacts(s, called *structs.Step) error {
 	return nil
 }
 
+// artifactArguments returns a call's arguments. The entrypoint, and an exit hook with none of its own, get the workflow's.
 func (c *Context) artifactArguments(s *structs.Step, call *program.Call) []spec.Artifact {
 	isExit := s.Role != structs.RoleChild && call.Name == spec.ExitHook
 	if call == c.Program.Entry || (isExit && len(call.Arguments.Artifacts) == 0) {
@@ -60,9 +62,9 @@ func (c *Context) artifactArguments(s *structs.Step, call *program.Call) []spec.
 }
 
 var (
-	// errNotWritten takes an argument that is itself optional, as in Argo: an optional input alone does not cover it.
+	// errNotWritten means that a task did not write an output. As in Argo, an optional argument excuses that, but an optional input does not.
 	errNotWritten = fmt.Errorf("%w; mark the argument or output that takes it optional", lang.ErrAbsent)
-	// errNotGiven is an optional input's absence, which an output hands on whether it is optional or not.
+	// errNotGiven means that an optional input was not given. An output that refers to it is left out, even if it is not optional.
 	errNotGiven = fmt.Errorf("%w", lang.ErrAbsent)
 )
 
@@ -77,7 +79,7 @@ func findDeclared(list []spec.Artifact, name string) *spec.Artifact {
 	return nil
 }
 
-// OutputArtifacts works out those that a Steps or DAG step passes on.
+// OutputArtifacts resolves the output artifacts of a Steps or DAG step.
 func (c *Context) OutputArtifacts(s *structs.Step) (outputs []structs.Artifact, _ error) {
 	sc := c.bodyScope(s)
 	for _, declared := range c.Template(s).Outputs.Artifacts {
@@ -100,21 +102,21 @@ func (c *Context) OutputArtifacts(s *structs.Step) (outputs []structs.Artifact, 
 	return outputs, nil
 }
 
-// artifact returns what an entry of the spec refers to, or nil if it names no source. user is the step that it is for.
+// artifact resolves a declared artifact for the step user. It returns nil if the declaration names no source.
 func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.Artifact, error) {
 	var a structs.Artifact
 	f := fields{scope: s}
 	if declared.From != "" || declared.FromExpression != "" {
-		a, f.err = s.pick(declared)
+		a, f.err = s.evaluateFrom(declared)
 		f.fail("from", s.produce(a.Weight()))
 	} else {
-		a = f.located(declared, user)
+		a = f.atLocation(declared, user)
 		if !a.Located() && a.Key == "" {
 			return nil, f.err
 		}
 	}
 	if subPath := f.text("subPath", declared.SubPath); subPath != "" {
-		f.fail("subPath", narrow(&a, subPath))
+		f.fail("subPath", applySubPath(&a, subPath))
 	}
 	if f.err != nil {
 		return nil, f.err
@@ -123,19 +125,10 @@ func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.
 	return &a, limits.ParameterBytes.Check("the artifact's data", a.Weight())
 }
 
-// located renders an entry's own location. A key that no repository completes gives an artifact with no Place.
-func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Artifact {
+// atLocation renders a declared artifact's own location. One that has a key but no bucket is in the default store.
+func (f *fields) atLocation(declared *spec.Artifact, user *structs.Step) structs.Artifact {
 	source := rendered(f, "location", declared.ArtifactLocation)
-	a := structs.Artifact{Place: structs.LocationOf(&source)}
-	switch archive := declared.Archive; {
-	case archive == nil:
-	case archive.None != nil:
-		a.Packing = structs.PackingNone
-	case archive.Zip != nil:
-		a.Packing = structs.PackingZip
-	case archive.Tar != nil:
-		a.Packing = structs.PackingTar
-	}
+	a := structs.Artifact{Place: structs.LocationOf(&source), Packing: packingOf(declared.Archive)}
 	if address := a.Address(); address.Repository && address.Bucket == "" && f.err == nil {
 		store, err := f.defaultStore(user)
 		if err == nil {
@@ -146,11 +139,24 @@ func (f *fields) located(declared *spec.Artifact, user *structs.Step) structs.Ar
 	return a
 }
 
-// An artifact has no text, so in from and fromExpression its variable gives a handle.
+func packingOf(archive *spec.Archive) structs.Packing {
+	switch {
+	case archive == nil || *archive == spec.Archive{}:
+		return structs.PackingUnstated
+	case archive.None != nil:
+		return structs.PackingNone
+	case archive.Zip != nil:
+		return structs.PackingZip
+	}
+	return structs.PackingTar
+}
+
+// Variables are text and artifacts are not. So within from and fromExpression, an artifact's variable evaluates to
+// a handle: handlePrefix and an index into the list of artifacts that the expression has read.
 const handlePrefix = "artifact #"
 
-// pick evaluates from or fromExpression.
-func (s *scope) pick(declared *spec.Artifact) (structs.Artifact, error) {
+// evaluateFrom returns the artifact that from or fromExpression picks.
+func (s *scope) evaluateFrom(declared *spec.Artifact) (structs.Artifact, error) {
 	var seen []structs.Artifact
 	s.picked = &seen
 	defer func() { s.picked = nil }()
@@ -169,7 +175,7 @@ func (s *scope) pick(declared *spec.Artifact) (structs.Artifact, error) {
 	return seen[i], nil
 }
 
-// handle is the value of an artifact's variable. owner names who lacks it, if it is nil.
+// handle returns the value of an artifact's variable. If a is nil, the error says that owner has no such artifact.
 func (s *scope) handle(a *structs.Artifact, owner string) (string, error) {
 	switch {
 	case a == nil:
@@ -181,7 +187,7 @@ func (s *scope) handle(a *structs.Artifact, owner string) (string, error) {
 	return handlePrefix + strconv.Itoa(len(*s.picked)-1), nil
 }
 
-// outputArtifact gives an output of one of the body's calls.
+// outputArtifact returns the handle of an output of one of the template's steps or tasks.
 func (s *scope) outputArtifact(call *program.Call, step *structs.Step, name string) (string, error) {
 	a := structs.FindArtifact(step.OutputArtifacts, name)
 	if a == nil && step.Phase == structs.PhaseSucceeded && step.Kind != structs.KindLoop && s.Template(step).Body().IsPod() {
@@ -190,7 +196,7 @@ func (s *scope) outputArtifact(call *program.Call, step *structs.Step, name stri
 	return s.handle(a, call.Name+", which is "+string(step.Phase)+",")
 }
 
-// artifactVariable gives NAME or NAME.path, of a template's inputs or outputs.
+// artifactVariable evaluates NAME or NAME.path under a template's inputs.artifacts or outputs.artifacts.
 func (s *scope) artifactVariable(declared []spec.Artifact, key string, given []structs.Artifact) (string, error) {
 	if findDeclared(declared, key) != nil {
 		if a := structs.FindArtifact(given, key); a != nil {
@@ -204,7 +210,7 @@ func (s *scope) artifactVariable(declared []spec.Artifact, key string, given []s
 	return "", lang.ErrUnknown
 }
 
-// artifactNames lists artifacts only where they can be used.
+// artifactNames lists the artifacts within from and fromExpression. Elsewhere they cannot be used, so it lists none.
 func (s *scope) artifactNames(artifacts []structs.Artifact) (names []string) {
 	if s.picked == nil {
 		return nil
@@ -215,7 +221,7 @@ func (s *scope) artifactNames(artifacts []structs.Artifact) (names []string) {
 	return names
 }
 
-// withArtifacts adds the key "artifacts" where they can be used.
+// withArtifacts adds the key "artifacts" within from and fromExpression.
 func (s *scope) withArtifacts(keys ...string) []string {
 	if s.picked == nil {
 		return keys
@@ -223,8 +229,9 @@ func (s *scope) withArtifacts(keys ...string) []string {
 	return append(keys, "artifacts")
 }
 
-// narrow makes an artifact stand for a part of itself.
-func narrow(a *structs.Artifact, subPath string) error {
+// applySubPath makes an artifact refer to a part of itself. A node picks the part out of a held folder,
+// while in any other store the part has a location of its own.
+func applySubPath(a *structs.Artifact, subPath string) error {
 	if slices.Contains(strings.Split(subPath, "/"), "..") {
 		return fmt.Errorf(`%.200q may not hold ".."`, subPath)
 	}
@@ -253,7 +260,8 @@ func narrow(a *structs.Artifact, subPath string) error {
 	return nil
 }
 
+// cleanKey removes a key's leading, trailing and doubled slashes, and resolves its dots.
 func cleanKey(key string) string { return path.Join("/", key)[1:] }
 
-// checkKey bounds the search for a key, which looks up each folder above it.
+// checkKey limits a key's length, because finding its artifact takes a lookup for each folder above it.
 func checkKey(key string) error { return limits.ArtifactNameBytes.Check("the key", len(key)) }

@@ -18,24 +18,25 @@ import (
 
 var cacheKey = regexp.MustCompile(`^[a-zA-Z0-9][-a-zA-Z0-9]*$`)
 
-// remembered is one entry of a cache. Values are bytes, since JSON's strings hold only UTF-8.
-type remembered struct {
+// cacheEntry is the outputs of a memoized step, as its ConfigMap stores them. Values are bytes, since JSON's strings hold only UTF-8.
+type cacheEntry struct {
 	SavedAt    structs.Time       `json:"savedAt"`
-	Parameters []rememberedValue  `json:"parameters,omitempty"`
+	Parameters []cachedParameter  `json:"parameters,omitempty"`
 	Artifacts  []structs.Artifact `json:"artifacts,omitempty"`
 	Result     *[]byte            `json:"result,omitempty"`
 	ExitCode   string             `json:"exitCode,omitempty"`
-	// ResultLeftOut is set if the task's result was not whole, or was long and unread. Uncut is unset in entries of format 1.
+	// ResultLeftOut is set if the task's result was incomplete, or was long and nothing read it.
 	ResultLeftOut bool `json:"resultLeftOut,omitempty"`
-	Uncut         bool `json:"uncut,omitempty"`
+	// Uncut is unset in entries of format 1, whose nodes cut a long result short.
+	Uncut bool `json:"uncut,omitempty"`
 }
 
 // lacksResult reports whether the task gave a result that the entry does not have whole.
-func (e *remembered) lacksResult() bool {
+func (e *cacheEntry) lacksResult() bool {
 	return e.ResultLeftOut || (e.Result != nil && !e.Uncut && len(*e.Result) == structs.CutResultBytes)
 }
 
-type rememberedValue struct {
+type cachedParameter struct {
 	Name       string `json:"name"`
 	GlobalName string `json:"globalName,omitempty"`
 	Value      []byte `json:"value"`
@@ -43,7 +44,8 @@ type rememberedValue struct {
 
 // Recall looks a memoized step up in its cache, and on a hit gives it the outputs that were saved.
 func (c *Context) Recall(s *structs.Step) error {
-	f, source := fields{scope: c.bodyScope(s)}, c.Template(s).Memoize
+	f := fields{scope: c.bodyScope(s)}
+	source := c.Template(s).Memoize
 	if source.Cache == nil || source.Cache.ConfigMap == nil {
 		return errors.New("memoize needs cache.configMap.name")
 	}
@@ -59,20 +61,19 @@ func (c *Context) Recall(s *structs.Step) error {
 		return f.err
 	}
 	s.Cache = &use
-	var entry remembered
-	if !c.readEntry(cache.Data[use.Key], &entry) || (source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge) {
-		return nil
-	}
-	if entry.lacksResult() && c.Call(s).WantsResult {
+	entry, found := c.decodeCacheEntry(cache.Data[use.Key])
+	expired := source.MaxAge != "" && c.Now.Sub(entry.SavedAt) > maxAge
+	if !found || expired || (entry.lacksResult() && c.Call(s).WantsResult) {
 		return nil
 	}
 	for i, a := range entry.Artifacts {
-		if !c.stillThere(a) || c.aboutToGo(a.Held) {
+		if !c.stillStored(a) || c.soonDeleted(a.Held) {
 			return nil
 		}
 		entry.Artifacts[i].Origin, entry.Artifacts[i].OriginName = s.Seq, a.Name
 	}
-	use.Hit, s.Outputs, s.OutputArtifacts, s.ExitCode = true, nil, entry.Artifacts, entry.ExitCode
+	use.Hit = true
+	s.Outputs, s.OutputArtifacts, s.ExitCode = nil, entry.Artifacts, entry.ExitCode
 	for _, p := range entry.Parameters {
 		s.Outputs = append(s.Outputs, structs.Parameter{Name: p.Name, Value: c.Value(string(p.Value)), GlobalName: p.GlobalName})
 	}
@@ -82,14 +83,16 @@ func (c *Context) Recall(s *structs.Step) error {
 	return nil
 }
 
-// readEntry reports whether text is an entry. Any other is a miss, and is then replaced.
-func (c *Context) readEntry(text string, entry *remembered) bool {
+// decodeCacheEntry returns false for text that is no entry. That counts as a miss, and the text is later replaced.
+func (c *Context) decodeCacheEntry(text string) (entry cacheEntry, ok bool) {
 	c.charge(len(text))
-	return json.Unmarshal([]byte(text), entry) == nil && entry.SavedAt != 0
+	err := json.Unmarshal([]byte(text), &entry)
+	return entry, err == nil && entry.SavedAt != 0
 }
 
-// stillThere takes no entry's word for what a node holds, since anyone in the namespace may write a cache.
-func (c *Context) stillThere(a structs.Artifact) bool {
+// stillStored reports whether a cached artifact can be loaded. It compares a held one with the record of the step
+// that saved it, since anyone in the namespace may write a cache.
+func (c *Context) stillStored(a structs.Artifact) bool {
 	if _, err := c.parts(a); err != nil || a.Held == nil {
 		return err == nil
 	}
@@ -102,23 +105,24 @@ func (c *Context) stillThere(a structs.Artifact) bool {
 	return own != nil && !own.Deleted && own.Held != nil && *own.Held == *a.Held
 }
 
-// aboutToGo reports whether an artifact goes with another workflow that is on its way out, or whose end could come at any moment.
-func (c *Context) aboutToGo(held *structs.Held) bool {
+// soonDeleted reports whether another workflow's held artifact may vanish at any moment,
+// because it goes when that workflow completes, or that workflow is being archived or deleted.
+func (c *Context) soonDeleted(held *structs.Held) bool {
 	if held == nil || held.Workflow == c.Header.ID {
 		return false
 	}
 	due := func(when structs.Collection) bool {
 		return c.Draft.Has(&structs.Disposal{Workflow: held.Workflow, When: when, Allocation: held.Allocation, Artifact: structs.Artifact{Name: held.Name}})
 	}
-	maker := c.Draft.Workflow(held.Workflow)
-	if maker == nil {
+	producer := c.Draft.Workflow(held.Workflow)
+	if producer == nil {
 		return false
 	}
-	return due(structs.CollectOnCompletion) || (maker.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && (maker.Archived || maker.Deleting))
+	return due(structs.CollectOnCompletion) || (producer.Deleting && due(structs.CollectOnDeletion)) || (!held.Kept && (producer.Archived || producer.Deleting))
 }
 
-// doomed names one of the artifacts that is in a repository and is to be deleted, if there is one.
-func (c *Context) doomed(artifacts []structs.Artifact) string {
+// firstToBeDeleted returns the name of the first artifact that artifactGC will delete from a repository, or nothing.
+func (c *Context) firstToBeDeleted(artifacts []structs.Artifact) string {
 	for _, a := range artifacts {
 		if !a.Address().Repository {
 			continue
@@ -133,7 +137,7 @@ func (c *Context) doomed(artifacts []structs.Artifact) string {
 	return ""
 }
 
-// cache returns a ConfigMap that is a cache, or a new one.
+// cache returns the ConfigMap of a cache, or a new one if there is none yet.
 func (c *Context) cache(name string) (*structs.ConfigMap, error) {
 	row := c.Draft.ConfigMap(c.Header.Namespace, name)
 	if row == nil {
@@ -145,14 +149,14 @@ func (c *Context) cache(name string) (*structs.ConfigMap, error) {
 	return row, nil
 }
 
-// Remember returns a memoized step's cache with its outputs added. The oldest entries make room.
+// Remember returns a copy of a memoized step's cache with the step's outputs added. If it is full, the oldest entries are evicted.
 func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
-	if name := c.doomed(s.OutputArtifacts); name != "" {
+	if name := c.firstToBeDeleted(s.OutputArtifacts); name != "" {
 		return nil, fmt.Errorf("artifactGC will delete %s, and a hit could not tell", name)
 	}
-	entry := remembered{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
+	entry := cacheEntry{SavedAt: c.Now, Artifacts: s.OutputArtifacts, ExitCode: s.ExitCode}
 	for _, p := range s.Outputs {
-		entry.Parameters = append(entry.Parameters, rememberedValue{p.Name, p.GlobalName, []byte(c.text(p.Value))})
+		entry.Parameters = append(entry.Parameters, cachedParameter{p.Name, p.GlobalName, []byte(c.text(p.Value))})
 	}
 	if s.Result != nil {
 		c.addResult(&entry, s)
@@ -169,14 +173,14 @@ func (c *Context) Remember(s *structs.Step) (*structs.ConfigMap, error) {
 	delete(cache.Data, s.Cache.Key)
 	c.charge(16 * len(cache.Data))
 	if room := limits.ConfigMapBytes.Max - len(s.Cache.Key) - len(text); cache.Bytes() > room {
-		c.evict(&cache, room*3/4) // more than is needed, so that not every save reads all entries
+		c.evict(&cache, room*3/4) // Evicting more than is needed spares the next saves from reading all entries.
 	}
 	cache.Data[s.Cache.Key] = text
 	return &cache, nil
 }
 
-// addResult leaves out a result that is not whole, and a long one that nobody reads, which would push all else out of the cache.
-func (c *Context) addResult(entry *remembered, s *structs.Step) {
+// addResult leaves out an incomplete result, and a long one that nothing reads, which would evict all other entries.
+func (c *Context) addResult(entry *cacheEntry, s *structs.Step) {
 	result, err := c.result(s)
 	tooLong := len(result) > limits.ConfigMapBytes.Max/4 && !c.Call(s).WantsResult
 	if err != nil || tooLong {
@@ -186,11 +190,12 @@ func (c *Context) addResult(entry *remembered, s *structs.Step) {
 	entry.Result, entry.Uncut = new([]byte(result)), true
 }
 
+// evict deletes the oldest entries until the cache takes at most room bytes.
 func (c *Context) evict(cache *structs.ConfigMap, room int) {
-	keys, savedAt := slices.Sorted(maps.Keys(cache.Data)), map[string]structs.Time{}
+	keys := slices.Sorted(maps.Keys(cache.Data))
+	savedAt := map[string]structs.Time{}
 	for _, key := range keys {
-		var entry remembered
-		c.readEntry(cache.Data[key], &entry)
+		entry, _ := c.decodeCacheEntry(cache.Data[key])
 		savedAt[key] = entry.SavedAt
 	}
 	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(savedAt[a], savedAt[b]) })

@@ -17,11 +17,12 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Argo's names for a namespace's repositories.
+// These are Argo's names for the ConfigMap of repositories and for the annotation that picks its default entry.
 const (
 	repositoriesConfigMap = "artifact-repositories"
-	defaultRepository     = "workflows.argoproj.io/default-artifact-repository"
-	defaultKeyFormat      = "{{workflow.name}}/{{pod.name}}"
+	defaultAnnotation     = "workflows.argoproj.io/default-artifact-repository"
+	// defaultKeyFormat is what the keys of a task's outputs begin with, unless the repository says otherwise.
+	defaultKeyFormat = "{{workflow.name}}/{{pod.name}}"
 )
 
 // repositoryKinds lists the kinds of repository for error messages.
@@ -36,20 +37,21 @@ type repository struct {
 	KeyPrefix string `json:"keyPrefix"`
 }
 
-// repository returns the workflow's, which is empty if it has none.
+// repository returns the workflow's artifact repository, which is empty if it has none.
 func (c *Context) repository() (repository, error) {
 	name, key := repositoriesConfigMap, ""
 	ref := c.Program.Spec.ArtifactRepositoryRef
 	if ref != nil {
 		f := fields{scope: &scope{Context: c}}
-		name, key = cmp.Or(f.text("artifactRepositoryRef", ref.ConfigMap), name), f.text("artifactRepositoryRef", ref.Key)
+		name = cmp.Or(f.text("artifactRepositoryRef", ref.ConfigMap), name)
+		key = f.text("artifactRepositoryRef", ref.Key)
 		if f.err != nil {
 			return repository{}, f.err
 		}
 	}
 	row := c.Draft.ConfigMap(c.Header.Namespace, name)
 	if row != nil {
-		key = cmp.Or(key, row.Annotations[defaultRepository])
+		key = cmp.Or(key, row.Annotations[defaultAnnotation])
 	}
 	switch {
 	case ref == nil && key == "":
@@ -57,7 +59,7 @@ func (c *Context) repository() (repository, error) {
 	case row == nil:
 		return repository{}, fmt.Errorf("artifactRepositoryRef: ConfigMap %q not found in namespace %s", name, c.Header.Namespace)
 	case key == "":
-		return repository{}, fmt.Errorf("artifactRepositoryRef has no key, and ConfigMap %s has no annotation %s", name, defaultRepository)
+		return repository{}, fmt.Errorf("artifactRepositoryRef has no key, and ConfigMap %s has no annotation %s", name, defaultAnnotation)
 	}
 	text, err := object{kind: spec.KindConfigMap, name: name, data: row.Data}.value(key)
 	var parsed repository
@@ -106,12 +108,13 @@ func decodeAsJSON[T any](tree any, into *T) error {
 	return json.Unmarshal(data, into)
 }
 
-// decodeEntry reads one document of JSON or YAML. The YAML parser does not know all of JSON's escapes.
+// decodeEntry reads one document of JSON or YAML. It tries JSON first, since the YAML parser lacks some of JSON's escapes.
 func decodeEntry(text string) (tree map[string]any, _ error) {
 	if json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &tree) == nil {
 		return tree, nil
 	}
-	for decoder, size := yaml.NewDecoder(strings.NewReader(text)), 0; ; {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for size := 0; ; {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return tree, nil
@@ -196,7 +199,7 @@ func (d defaultStore) assign(a *structs.Artifact, key string) (err error) {
 	return cmp.Or(checkKey(a.Key), err)
 }
 
-// archivesLogs is true if the repository says so, and else what the template or the workflow says.
+// archivesLogs reports whether a task's log is saved. The repository can demand it; otherwise the template overrides the workflow.
 func (f *fields) archivesLogs() bool {
 	wanted := f.Program.Spec.ArchiveLogs
 	if location := f.Template(f.body).ArchiveLocation; location != nil {

@@ -12,10 +12,11 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// loads orders a task's input artifacts.
+// loads returns the orders by which a node loads a task's input artifacts.
 func (f *fields) loads() (loads []structs.ArtifactInput) {
 	for _, a := range f.body.InputArtifacts {
-		field, declared := "input artifact "+a.Name, findDeclared(f.Template(f.body).Inputs.Artifacts, a.Name)
+		field := "input artifact " + a.Name
+		declared := findDeclared(f.Template(f.body).Inputs.Artifacts, a.Name)
 		if declared.Path == "" {
 			continue
 		}
@@ -32,7 +33,7 @@ func (f *fields) loads() (loads []structs.ArtifactInput) {
 	return loads
 }
 
-// artifactPath may be relative. As in Argo, an input's then starts at the root, and an output's in the working directory.
+// artifactPath renders a path. As in Argo, a relative one starts at the root for an input, and in the working directory for an output.
 func (f *fields) artifactPath(field, text string) string {
 	clean := path.Clean(f.text(field, text))
 	if path.Join("/", clean) == "/" {
@@ -41,7 +42,7 @@ func (f *fields) artifactPath(field, text string) string {
 	return clean
 }
 
-// parts finds the bytes that a reference stands for now.
+// parts returns the stored artifacts that a reference stands for at present, or says why they are gone.
 func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 	parts := []structs.ArtifactPart{{Artifact: a}}
 	switch {
@@ -55,15 +56,15 @@ func (c *Context) parts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 		}
 	}
 	for _, part := range parts {
-		if err := c.reachable(part.Held); err != nil {
+		if err := c.checkStillHeld(part.Held); err != nil {
 			return nil, err
 		}
 	}
 	return parts, nil
 }
 
-// reachable says why an artifact that was held is gone, if it is.
-func (c *Context) reachable(held *structs.Held) error {
+// checkStillHeld fails if a node's artifact has gone with that node or with the step that saved it.
+func (c *Context) checkStillHeld(held *structs.Held) error {
 	if held == nil {
 		return nil
 	}
@@ -82,9 +83,10 @@ func (c *Context) reachable(held *structs.Held) error {
 	return nil
 }
 
-// keyedParts reads the nodes' artifacts as a bucket: a key is an object, a part of a folder, or the prefix of several.
+// keyedParts looks a key up among the KeyedArtifacts, as if they were the objects of a bucket.
+// The key may name one artifact, or a part of a folder that was saved further up, or be the prefix of several artifacts.
 func (c *Context) keyedParts(key string, packing structs.Packing) (parts []structs.ArtifactPart, _ error) {
-	key = cleanKey(key) // It may come from a cache, which anybody can write.
+	key = cleanKey(key) // It may come from a cache, which anybody in the namespace can write.
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
@@ -101,8 +103,9 @@ func (c *Context) keyedParts(key string, packing structs.Packing) (parts []struc
 		}
 	}
 	for row := range c.Draft.ArtifactsBelow(c.Header.Namespace, key) {
-		if parts != nil && parts[0].Below == "" && parts[0].Held.Allocation < row.Artifact.Held.Allocation && parts[0].SubPath != "" {
-			parts = parts[1:] // an older folder further up need not have this part at all
+		// Drop an older folder from further up, which may have nothing at this key and would then fail the load.
+		if parts != nil && parts[0].SubPath != "" && parts[0].Below == "" && parts[0].Held.Allocation < row.Artifact.Held.Allocation {
+			parts = parts[1:]
 		}
 		parts = append(parts, structs.ArtifactPart{Artifact: readAs(row.Artifact, structs.PackingNone), Below: strings.TrimPrefix(row.Artifact.Key, key+"/")})
 		if err := limits.MountedFiles.Check("the number of artifacts under the key", len(parts)); err != nil {
@@ -116,7 +119,7 @@ func (c *Context) keyedParts(key string, packing structs.Packing) (parts []struc
 	return parts, nil
 }
 
-// readAs has a stored artifact unpacked as its reader asks, and not as its writer packed it.
+// readAs gives a stored artifact the packing that its reader declares, since a bucket would not know the writer's.
 func readAs(a structs.Artifact, packing structs.Packing) structs.Artifact {
 	if a.IsTree() {
 		return a
@@ -126,11 +129,11 @@ func readAs(a structs.Artifact, packing structs.Packing) structs.Artifact {
 	return a
 }
 
-// saves orders a task's output artifacts.
+// saves returns the orders by which a node saves a task's output artifacts.
 func (f *fields) saves() (saves []structs.ArtifactOutput) {
 	for _, declared := range f.Template(f.body).Outputs.Artifacts {
 		field := "output artifact " + declared.Name
-		save := structs.ArtifactOutput{Artifact: f.located(&declared, f.body), Path: f.artifactPath(field, declared.Path)}
+		save := structs.ArtifactOutput{Artifact: f.atLocation(&declared, f.body), Path: f.artifactPath(field, declared.Path)}
 		save.Name, save.Optional, save.GlobalName = declared.Name, declared.Optional, f.text(field, declared.GlobalName)
 		file := declared.Name + ".tgz"
 		switch save.Packing {
@@ -141,65 +144,66 @@ func (f *fields) saves() (saves []structs.ArtifactOutput) {
 		case structs.PackingTar:
 			save.Level = declared.Archive.Tar.CompressionLevel
 		}
-		f.address(field, &save, file, declared.ArtifactGC)
+		f.completeOutput(field, &save, file, declared.ArtifactGC)
 		saves = append(saves, save)
 	}
 	return saves
 }
 
-// logSave orders a task's log to be saved, if that is asked for.
+// logSave returns the order to save a task's log, or nil if logs are not archived.
 func (f *fields) logSave() *structs.ArtifactOutput {
 	if !f.archivesLogs() {
 		return nil
 	}
 	save := &structs.ArtifactOutput{Artifact: structs.Artifact{Name: structs.LogArtifact, Packing: structs.PackingNone}}
-	f.address("archiveLogs", save, "main.log", nil)
+	f.completeOutput("archiveLogs", save, "main.log", nil)
 	if save.Collect == structs.CollectOnCompletion {
-		save.Collect = structs.CollectOnDeletion // or it would go before anyone could read it
+		save.Collect = structs.CollectOnDeletion // Otherwise the log would be deleted before anyone could read it.
 	}
 	return save
 }
 
-// address completes an output's place, and says when it is deleted.
-func (f *fields) address(field string, save *structs.ArtifactOutput, file string, gc *spec.ArtifactGC) {
-	kept := save.Key != ""
+// completeOutput gives an output its location, its credentials and its time of deletion. file is the last part of a default key.
+func (f *fields) completeOutput(field string, save *structs.ArtifactOutput, file string, gc *spec.ArtifactGC) {
 	if save.Address().ReadOnly {
 		f.fail(field, fmt.Errorf("it can be saved only to %s and http", repositoryKinds))
 	}
-	var strategy spec.ArtifactGCStrategy
+	var declared spec.ArtifactGCStrategy
 	if gc != nil {
-		strategy = gc.Strategy
+		declared = gc.Strategy
 	}
 	if all := f.Program.Spec.ArtifactGC; all != nil {
-		strategy = cmp.Or(strategy, all.Strategy)
+		declared = cmp.Or(declared, all.Strategy)
 	}
-	text := cmp.Or(f.text(field, string(strategy)), "Never")
+	strategy := cmp.Or(f.text(field, string(declared)), "Never")
+	// A key that the workflow chose may be read by later workflows, so a node keeps what is saved under it.
+	kept := save.Key != ""
 	if !save.Located() && !kept {
-		st, err := f.defaultStore(f.body)
+		store, err := f.defaultStore(f.body)
 		f.fail(field, err)
-		folder := f.text("keyFormat", st.folder)
-		f.fail(field, st.assign(&save.Artifact, folder+"/"+file))
-		if save.Address().Repository && text != "Never" {
+		folder := f.text("keyFormat", store.folder)
+		if store.location.Address().Repository && strategy != "Never" {
 			// A later workflow or attempt has the same names, and must not lose its objects to this one's clean-up.
-			f.fail(field, st.assign(&save.Artifact, folder+"/"+f.body.Allocation.String()+"/"+file))
+			folder += "/" + f.body.Allocation.String()
 		}
-		kept = st.explicit
+		f.fail(field, store.assign(&save.Artifact, folder+"/"+file))
+		kept = store.explicit
 	}
 	if s := f.body; !save.Located() {
 		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
 	}
 	save.Credentials = f.credentials(field, save.Place)
-
 	switch {
-	case text == "Never":
+	case strategy == "Never":
+		save.Collect = structs.CollectNever
 	case save.HTTP != nil:
 		f.fail(field, errors.New("artifactGC cannot delete from an http location; give it the strategy Never"))
-	case text == "OnWorkflowCompletion":
+	case strategy == "OnWorkflowCompletion":
 		save.Collect = structs.CollectOnCompletion
-	case text == "OnWorkflowDeletion":
+	case strategy == "OnWorkflowDeletion":
 		save.Collect = structs.CollectOnDeletion
 	default:
-		f.fail(field, fmt.Errorf("%.80q is no strategy of artifactGC", text))
+		f.fail(field, fmt.Errorf("%.80q is no strategy of artifactGC", strategy))
 	}
 }
 
