@@ -1,13 +1,9 @@
 package eval
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"strings"
-	"time"
 
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -221,58 +217,4 @@ func (s *scope) renderLate(text string) (lang.Rendered, error) {
 func (s *scope) render(text string) (string, error) {
 	rendered, err := s.renderLate(text)
 	return rendered.AsWritten(), err
-}
-
-// fields renders many fields of one scope and keeps the first error, with the field's name.
-type fields struct {
-	*scope
-	err error
-	// secrets are the values of Secrets that have gone into a task.
-	secrets []string
-}
-
-func (f *fields) fail(field string, err error) {
-	if f.err == nil && err != nil {
-		f.err = fmt.Errorf("%s: %w", field, err)
-	}
-}
-
-func (f *fields) text(field, text string) string {
-	if f.err != nil {
-		return ""
-	}
-	text, err := f.render(text)
-	f.fail(field, cmp.Or(err, f.produce(len(text))))
-	return text
-}
-
-// number gives fallback if the field is unset.
-func (f *fields) number(field string, value spec.IntOrString, fallback int64) int64 {
-	text := strings.TrimSpace(f.text(field, string(value)))
-	if value == "" || f.err != nil {
-		return fallback
-	}
-	n, err := spec.IntOrString(text).Int()
-	f.fail(field, err)
-	return n
-}
-
-// count is a number that may not be negative.
-func (f *fields) count(field string, value spec.IntOrString, fallback int64) int64 {
-	n := f.number(field, value, fallback)
-	if value != "" && n < 0 {
-		f.fail(field, fmt.Errorf("%d is negative", n))
-	}
-	return n
-}
-
-// duration gives zero if the field is unset or renders to nothing.
-func (f *fields) duration(field, value string, parse func(string) (time.Duration, error)) time.Duration {
-	text := strings.TrimSpace(f.text(field, value))
-	if text == "" {
-		return 0
-	}
-	d, err := parse(text)
-	f.fail(field, err)
-	return d
 }

@@ -1,0 +1,100 @@
+package eval
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/spec"
+)
+
+// rendered returns a copy of a part of the spec with the tags of all its strings replaced. The part holds no maps.
+func rendered[T any](f *fields, field string, source T) T {
+	f.renderInPlace(field, reflect.ValueOf(&source).Elem())
+	return source
+}
+
+// renderInPlace replaces pointers and slices, since what they refer to is the program's.
+func (f *fields) renderInPlace(field string, v reflect.Value) {
+	if v.IsZero() {
+		return
+	}
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(f.text(field, v.String()))
+	case reflect.Pointer:
+		own := reflect.New(v.Type().Elem())
+		own.Elem().Set(v.Elem())
+		f.renderInPlace(field, own.Elem())
+		v.Set(own)
+	case reflect.Struct:
+		for i := range v.NumField() {
+			f.renderInPlace(field, v.Field(i))
+		}
+	case reflect.Slice:
+		if v.Type().Elem().Kind() == reflect.Uint8 {
+			return
+		}
+		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
+		for i := range v.Len() {
+			f.renderInPlace(field, v.Index(i))
+		}
+	default:
+	}
+}
+
+// fields renders many fields of one scope and keeps the first error, with the field's name.
+type fields struct {
+	*scope
+	err error
+	// secrets are the values of Secrets that have gone into a task.
+	secrets []string
+}
+
+func (f *fields) fail(field string, err error) {
+	if f.err == nil && err != nil {
+		f.err = fmt.Errorf("%s: %w", field, err)
+	}
+}
+
+func (f *fields) text(field, text string) string {
+	if f.err != nil {
+		return ""
+	}
+	text, err := f.render(text)
+	f.fail(field, cmp.Or(err, f.produce(len(text))))
+	return text
+}
+
+// number gives fallback if the field is unset.
+func (f *fields) number(field string, value spec.IntOrString, fallback int64) int64 {
+	text := strings.TrimSpace(f.text(field, string(value)))
+	if value == "" || f.err != nil {
+		return fallback
+	}
+	n, err := spec.IntOrString(text).Int()
+	f.fail(field, err)
+	return n
+}
+
+// count is a number that may not be negative.
+func (f *fields) count(field string, value spec.IntOrString, fallback int64) int64 {
+	n := f.number(field, value, fallback)
+	if value != "" && n < 0 {
+		f.fail(field, fmt.Errorf("%d is negative", n))
+	}
+	return n
+}
+
+// duration gives zero if the field is unset or renders to nothing.
+func (f *fields) duration(field, value string, parse func(string) (time.Duration, error)) time.Duration {
+	text := strings.TrimSpace(f.text(field, value))
+	if text == "" {
+		return 0
+	}
+	d, err := parse(text)
+	f.fail(field, err)
+	return d
+}
