@@ -13,14 +13,14 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// aggregateKey has the step's end in it, so that one that runs again is gathered again.
+// aggregateKey includes the time of the step's end, so that the outputs of a step that is rerun are collected again.
 type aggregateKey struct {
 	step  structs.Seq
 	end   structs.Time
 	field string
 }
 
-func (c *Context) gathered(s *structs.Step, field string, gather func() (string, error)) (string, error) {
+func (c *Context) cachedAggregate(s *structs.Step, field string, gather func() (string, error)) (string, error) {
 	return c.aggregates.get(aggregateKey{s.Seq, s.FinishedAt, field}, func() (string, int, error) {
 		text, err := gather()
 		return text, len(text), err
@@ -30,7 +30,7 @@ func (c *Context) gathered(s *structs.Step, field string, gather func() (string,
 // aggregate gathers an output from a loop's succeeded items, in order, as a JSON list.
 func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
 	name, isOne := strings.CutPrefix(field, "parameters.")
-	return c.gathered(loop, field, func() (string, error) {
+	return c.cachedAggregate(loop, field, func() (string, error) {
 		var items []*structs.Step
 		size := 0
 		for item := range c.Draft.Block(c.Header.ID, loop.First, loop.Width) {
@@ -57,7 +57,7 @@ func (c *Context) aggregate(loop *structs.Step, field string) (string, error) {
 		}
 		switch {
 		case isOne:
-			return c.allOf(items, name), nil
+			return c.allValuesOf(items, name), nil
 		case field == "result":
 			return c.allResults(items)
 		default:
@@ -96,8 +96,8 @@ func (c *Context) allParameters(items []*structs.Step) string {
 	return lang.Marshal(objects)
 }
 
-// allOf lists one parameter as strings, unless every value is a JSON object or list.
-func (c *Context) allOf(items []*structs.Step, name string) string {
+// allValuesOf lists the values of one output parameter. They are strings, unless every one is a JSON object or list.
+func (c *Context) allValuesOf(items []*structs.Step, name string) string {
 	texts := []string{}
 	for _, item := range items {
 		if p := structs.FindParameter(item.Outputs, name); p != nil {
@@ -120,7 +120,7 @@ func (c *Context) allOf(items []*structs.Step, name string) string {
 func (c *Context) failures() (string, error) {
 	if entry := c.step(structs.EntrySeq); entry != nil && entry.Hooks > 0 {
 		if last := c.step(entry.FirstHook + structs.Seq(entry.Hooks-1)); last != nil && isExitHandler(last) {
-			return c.gathered(entry, "failures", c.listFailures)
+			return c.cachedAggregate(entry, "failures", c.listFailures)
 		}
 	}
 	return c.listFailures()
@@ -138,7 +138,8 @@ func (c *Context) listFailures() (string, error) {
 		FinishedAt   string        `json:"finishedAt"`
 	}
 	var list []json.RawMessage
-	size, inHandler := len(`"[]"`)-len(","), map[structs.Seq]bool{}
+	size := len(`"[]"`) - len(",")
+	inHandler := map[structs.Seq]bool{}
 	for s := range c.Draft.Steps(c.Header.ID, structs.EntrySeq) {
 		c.charge(rowBytes)
 		if inHandler[s.Parent] || isExitHandler(s) {

@@ -11,34 +11,37 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// reading is a running hash of the texts that a scope has rendered and the variables that they have read.
-// Of a variable that differs from run to run it only notes that there was one. See structs.Basis.
+// readHash is a running hash of the texts that a scope has rendered and of the variables that those have read.
+// It becomes the basis of a parameter (see structs.Basis), by which a rerun compares a value that differs from run to run.
+// The value of such a variable therefore stays out of the hash, which only records that one was read.
 //
 // The hash is stored, so changing what goes into it makes a rerun repeat the steps that ran before the change.
-type reading struct {
+type readHash struct {
 	sum uint64
-	// varies has the bits of structs.BasisBits.
+	// varies says how the variables that were read can differ, in the bits of structs.BasisBits.
 	varies structs.Basis
-	// lost is set by the address of a daemon that is to be started again, and parameters by any of the workflow's.
-	lost, parameters bool
+	// readsLostAddress is set if the address of a daemon was read that is about to restart.
+	readsLostAddress bool
+	// readsParameters is set if a parameter of the workflow was read.
+	readsParameters bool
 }
 
-func (r *reading) addNumber(n uint64) {
+func (r *readHash) addNumber(n uint64) {
 	var pair [16]byte
 	binary.LittleEndian.PutUint64(pair[:], r.sum)
 	binary.LittleEndian.PutUint64(pair[8:], n)
 	r.sum = xxhash.Sum64(pair[:])
 }
 
-func (r *reading) addText(text string) { r.addNumber(xxhash.Sum64String(text)) }
+func (r *readHash) addText(text string) { r.addNumber(xxhash.Sum64String(text)) }
 
-func (r *reading) addBasis(basis structs.Basis) {
+func (r *readHash) addBasis(basis structs.Basis) {
 	r.addNumber(uint64(basis))
 	r.varies |= basis & structs.BasisBits
-	r.lost = r.lost || basis == structs.BasisLost
+	r.readsLostAddress = r.readsLostAddress || basis == structs.BasisLost
 }
 
-func (r *reading) addParameters(parameters ...structs.Parameter) {
+func (r *readHash) addParameters(parameters ...structs.Parameter) {
 	for _, p := range parameters {
 		r.addText(p.Name)
 		if p.Basis != 0 {
@@ -49,9 +52,9 @@ func (r *reading) addParameters(parameters ...structs.Parameter) {
 	}
 }
 
-func (r *reading) addArtifact(a *structs.Artifact) { r.addText(contentOf(a)) }
+func (r *readHash) addArtifact(a *structs.Artifact) { r.addText(contentOf(a)) }
 
-// contentOf tells an artifact from one with other bytes: by its checksum, or else by where it is.
+// contentOf returns a text that identifies an artifact's bytes: its checksum, or else its location.
 func contentOf(a *structs.Artifact) string {
 	switch {
 	case a == nil:
@@ -63,12 +66,12 @@ func contentOf(a *structs.Artifact) string {
 	}
 }
 
-// take returns the basis of what has been read, and starts afresh.
-func (r *reading) take() structs.Basis {
+// takeBasis returns the basis of what has been read, and resets the hash. The basis is zero if nothing varies.
+func (r *readHash) takeBasis() structs.Basis {
 	read := *r
-	*r = reading{}
+	*r = readHash{}
 	switch {
-	case read.lost:
+	case read.readsLostAddress:
 		return structs.BasisLost
 	case read.varies == 0:
 		return 0
@@ -81,33 +84,36 @@ func (r *reading) take() structs.Basis {
 func (s *scope) Varies() { s.reads.varies |= structs.BasisMoment }
 
 // BeginExpression implements lang.Observer.
-func (s *scope) BeginExpression() { s.earlierReads, s.reads.varies = s.reads, 0 }
+func (s *scope) BeginExpression() {
+	s.outerReads = s.reads
+	s.reads.varies = 0
+}
 
 // EndExpression implements lang.Observer. An expression that does not vary counts by its value, since it may use only a part of what it reads.
 func (s *scope) EndExpression(value string) {
 	if s.reads.varies == 0 {
-		s.reads.sum = s.earlierReads.sum
+		s.reads.sum = s.outerReads.sum
 		s.reads.addText(value)
 	}
-	s.reads.varies |= s.earlierReads.varies
+	s.reads.varies |= s.outerReads.varies
 }
 
-// note adds a variable that the scope has given.
-func (s *scope) note(name, value string) {
+// recordRead adds a variable that the scope has looked up to the hash.
+func (s *scope) recordRead(name, value string) {
 	root, rest, _ := strings.Cut(name, ".")
 	field, key, _ := strings.Cut(rest, ".")
 	switch {
 	case root == "workflow":
-		s.noteWorkflowVariable(field, key, value)
+		s.recordWorkflowVariable(field, key, value)
 	case root == "inputs" && field == "parameters":
-		s.noteParameter(s.body.Inputs, key)
+		s.recordParameter(s.body.Inputs, key)
 	case root == "inputs" && !strings.HasSuffix(key, ".path"):
 		s.reads.addArtifact(structs.FindArtifact(s.body.InputArtifacts, key))
 	case root == "item":
-		s.noteItem(value)
+		s.recordItem(value)
 	case (root == "steps" || root == "tasks") && rest != "name" && s.describesRun(root, field, key):
 		s.reads.varies |= structs.BasisRun
-		s.reads.lost = s.reads.lost || (key == "ip" && s.body.Seq == s.restarting.scope && slices.Contains(s.restarting.daemons, field))
+		s.reads.readsLostAddress = s.reads.readsLostAddress || (key == "ip" && s.body.Seq == s.restartedDaemons.scope && slices.Contains(s.restartedDaemons.daemons, field))
 	case root == "pod" || root == "node" || root == "retries" || root == "lastRetry":
 		s.reads.varies |= structs.BasisRun
 	default:
@@ -115,8 +121,8 @@ func (s *scope) note(name, value string) {
 	}
 }
 
-// describesRun reports whether a field of one of the body's calls tells of its run, as its ID, node and times do, and not of its outcome.
-// A daemon's outcome is not known when others read it.
+// describesRun reports whether steps.NAME.FIELD differs from run to run, as an ID, a node or a time does, and an outcome does not.
+// A daemon's status and exit code differ too, since others read them before it has ended.
 func (s *scope) describesRun(root, name, field string) bool {
 	if field != "status" && field != "exitCode" {
 		return !strings.HasPrefix(field, "outputs")
@@ -126,24 +132,25 @@ func (s *scope) describesRun(root, name, field string) bool {
 	return template != nil && template.IsDaemon()
 }
 
-func (s *scope) noteWorkflowVariable(field, key, value string) {
+func (s *scope) recordWorkflowVariable(field, key, value string) {
 	switch field {
 	case "parameters":
-		s.reads.parameters = true
-		s.noteParameter(s.Draft.Spec(s.Header.ID).Parameters, key)
+		s.reads.readsParameters = true
+		s.recordParameter(s.Draft.Spec(s.Header.ID).Parameters, key)
 	case "name", "uid", "creationTimestamp":
 		s.reads.varies |= structs.BasisRun
 	case "status", "duration", "failures":
 		s.reads.varies |= structs.BasisMoment
 	case "outputs":
 		s.reads.varies |= structs.BasisMoment
-		s.noteGlobal(key)
+		s.recordGlobal(key)
 	default:
 		s.reads.addText(value)
 	}
 }
 
-func (s *scope) noteGlobal(key string) {
+// recordGlobal tells GlobalsRead of a global output that was read.
+func (s *scope) recordGlobal(key string) {
 	if s.globals == nil {
 		return
 	}
@@ -155,8 +162,8 @@ func (s *scope) noteGlobal(key string) {
 	*s.globals = append(*s.globals, g)
 }
 
-// noteParameter adds the parameter of that name, or else all, which have then been read as JSON.
-func (s *scope) noteParameter(parameters []structs.Parameter, name string) {
+// recordParameter adds the named parameter. If there is none, the whole list was read as JSON, so it adds all.
+func (s *scope) recordParameter(parameters []structs.Parameter, name string) {
 	if p := structs.FindParameter(parameters, name); p != nil {
 		s.reads.addParameters(*p)
 	} else {
@@ -164,7 +171,7 @@ func (s *scope) noteParameter(parameters []structs.Parameter, name string) {
 	}
 }
 
-func (s *scope) noteItem(value string) {
+func (s *scope) recordItem(value string) {
 	if basis := s.step(s.item.Parent).Items.Basis; basis != 0 {
 		s.reads.addBasis(basis)
 	} else {

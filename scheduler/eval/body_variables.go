@@ -11,12 +11,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// bodyVariable gives what a template knows of the step that runs it.
+// bodyVariable gives the variables that describe the step that runs a template, such as its inputs and its retries.
 func (s *scope) bodyVariable(name string) (string, error) {
 	body := s.body
 	switch name {
 	case "inputs.parameters":
-		return s.dump(body.Inputs), nil
+		return s.parametersJSON(body.Inputs), nil
 	case "node.name":
 		if body.Kind != structs.KindRetry {
 			return s.Header.StepName(body), nil
@@ -65,16 +65,18 @@ func (s *scope) bodyKeys(prefix string) []string {
 	return nil
 }
 
-// retryVariables describe the attempt before this one, or the one that a retry expression judges.
+// retryVariables describe the attempt before this one, or the one that a retry expression is about. They are nil outside a retry.
 func (s *scope) retryVariables() lang.Vars {
-	last, retries := s.ended, 0
+	last := s.ended
+	var retries int
 	switch {
 	case last != nil:
 		retries = last.Position
 	case s.body.Role != structs.RoleChild || s.step(s.body.Parent).Kind != structs.KindRetry:
 		return nil
 	case s.body.Previous != 0:
-		last, retries = s.step(s.body.Previous), s.body.Position
+		last = s.step(s.body.Previous)
+		retries = s.body.Position
 	default:
 		last = &structs.Step{Execution: structs.Execution{ExitCode: "0"}}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// ReferenceError is a tag in a call's own text that has no value. In steps, Argo blames the group for these.
+// ReferenceError is a tag without a value in a call's own text. In a steps template it fails the step group, as in Argo.
 type ReferenceError struct{ err error }
 
 func (e *ReferenceError) Error() string { return e.err.Error() }
@@ -29,7 +29,7 @@ func (s *scope) when(condition string) (string, error) {
 	if err != nil {
 		return "", &ReferenceError{fmt.Errorf("when: %w", err)}
 	}
-	if rendered.Late && s.beforeItems || s.dryRun != nil && isPartial(rendered.Text) {
+	if rendered.Late && s.wholeLoop || s.dryRun != nil && isPartial(rendered.Text) {
 		return "", nil
 	}
 	text := rendered.AsWritten()
@@ -39,7 +39,7 @@ func (s *scope) when(condition string) (string, error) {
 	return fmt.Sprintf("when '%s' evaluated false", text), nil
 }
 
-// Loop is what a looped call comes to: items, or else the reason why it is skipped whole.
+// Loop is an expanded looped call: its items, or else the reason why the whole loop is skipped.
 type Loop struct {
 	Items   *structs.Items
 	Count   int
@@ -48,12 +48,13 @@ type Loop struct {
 
 // Loop expands a looped call.
 func (c *Context) Loop(s *structs.Step, call *program.Call) (Loop, error) {
-	// `when` is judged for each item. But one that is false whatever the item excuses the list,
-	// which may come from a step that was skipped too.
+	// `when` is evaluated for each item. But if it is false whatever the item, the list need not be valid,
+	// since it may come from a step that was skipped too.
 	sc := c.callScope(s)
-	sc.beforeItems = true
+	sc.wholeLoop = true
 	skipped, _ := sc.when(call.When)
-	sc.beforeItems, sc.noCalls = false, skipped != ""
+	sc.wholeLoop = false
+	sc.hidesCalls = skipped != ""
 	items, count, err := sc.items(call.Call)
 	switch {
 	case err == nil && count > 0:
@@ -81,7 +82,7 @@ func (c *Context) TemplateKey(s *structs.Step, call *program.Call) (string, erro
 	return c.Program.Resolve(c.callerKey(s), name, ref)
 }
 
-// StaticKey is the template that a step's call names, as far as that is known without rendering anything.
+// StaticKey returns the key of the template that a call names, or "" if that cannot be known without rendering.
 func (c *Context) StaticKey(s *structs.Step, call *program.Call) string {
 	if call.InlineKey != "" {
 		return call.InlineKey
@@ -90,7 +91,7 @@ func (c *Context) StaticKey(s *structs.Step, call *program.Call) string {
 	return key
 }
 
-// callerKey is the key of the template that holds a step's call, or "" for the workflow.
+// callerKey returns the key of the template that holds a step's call, or "" for the workflow.
 func (c *Context) callerKey(s *structs.Step) string {
 	if borrowed, _ := c.Program.Stored(); s.Boundary == 0 || len(borrowed) == 0 {
 		return ""
@@ -127,7 +128,7 @@ func (c *Context) ChosenDisplayName(s *structs.Step) (string, error) {
 	}
 	rendered, err := c.bodyScope(s).renderLate(text)
 	if rendered.Late && s.Kind == structs.KindRetry {
-		return "", nil // only its attempts can have that name
+		return "", nil // The name has a tag that only an attempt can fill.
 	}
 	name := rendered.AsWritten()
 	if err == nil {

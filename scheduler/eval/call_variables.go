@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// callRoot is the word under which a step's calls are known, if it has any.
+// callRoot returns "steps" or "tasks", whichever the variables of a step's calls begin with. It is "" for a step without calls.
 func callRoot(s *structs.Step) string {
 	switch s.Kind {
 	case structs.KindSteps:
@@ -25,7 +25,7 @@ func callRoot(s *structs.Step) string {
 
 // sibling finds a named call of the body and its step, which may not exist yet.
 func (s *scope) sibling(root, name string) (*program.Call, *structs.Step) {
-	if s.noCalls || root != callRoot(s.body) {
+	if s.hidesCalls || root != callRoot(s.body) {
 		return nil, nil
 	}
 	call := s.Template(s.body).Call(name)
@@ -35,7 +35,7 @@ func (s *scope) sibling(root, name string) (*program.Call, *structs.Step) {
 	if s.owner != nil && s.Call(s.owner) == call {
 		return call, s.owner
 	}
-	if step := s.invoked(s.body, call); step != nil && step.Listed() {
+	if step := s.stepOfCall(s.body, call); step != nil && step.Listed() {
 		return call, step
 	}
 	return call, nil
@@ -95,15 +95,15 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 		return s.outputArtifact(call, step, name)
 	}
 	name, isParameter := strings.CutPrefix(field, "parameters.")
-	wholeLoop := call.Looped() && step != s.owner
+	ofAllItems := call.Looped() && step != s.owner
 	switch {
-	case !isParameter && field != "result" && (field != "parameters" || !wholeLoop):
+	case !isParameter && field != "result" && (field != "parameters" || !ofAllItems):
 		return "", lang.ErrUnknown
 	case !step.Phase.Finished():
 		return "", fmt.Errorf("%w: %s has not finished", lang.ErrUnknown, call.Name)
 	case step.Kind == structs.KindLoop:
 		return s.aggregate(step, field)
-	case wholeLoop && step.Phase == structs.PhaseSkipped:
+	case ofAllItems && step.Phase == structs.PhaseSkipped:
 		return "[]", nil
 	case field == "result" && step.Result != nil:
 		return s.result(step)
@@ -129,6 +129,7 @@ func (s *scope) output(call *program.Call, step *structs.Step, field string) (st
 	return "", fmt.Errorf("%w: %s is %s, and the output has no default", lang.ErrAbsent, call.Name, step.Phase)
 }
 
+// callKeys lists the names directly below steps.PREFIX or tasks.PREFIX.
 func (s *scope) callKeys(root, prefix string) []string {
 	if prefix == "" && root == callRoot(s.body) {
 		return s.Template(s.body).CallNames()

@@ -4,52 +4,55 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
 
-// Finding is what a rerun learns of a finished step by working out again what it would be given.
+// Finding says whether a rerun may keep a finished step. It comes from working out again what the step would be given.
 type Finding struct {
-	// Mark is MarkRestart if the step cannot be kept, and MarkReopen if only what it makes of its children has changed.
+	// Mark is MarkRestart if the step must run again. It is MarkReopen if only the step's items, targets or outputs have changed.
 	Mark structs.Mark
-	// Renewed, unless nil, is a copy of the step with the inputs or the items against which its children are to be judged.
+	// Renewed, if set, is a copy of the step with its new inputs or items. Its children are compared against those.
 	Renewed *structs.Step
 }
 
-var restart = Finding{Mark: structs.MarkRestart}
+var mustRestart = Finding{Mark: structs.MarkRestart}
 
-// Compare judges a finished step, but not its children, against the workflow as it is now. Those above it must have been renewed.
+// Compare checks a finished step, but not its children, against the workflow as it is now.
+// The caller must have stored the Renewed copies of the step's ancestors.
 //
-// A step without a fingerprint is taken as unchanged, unless the rerun has newParameters and the step may have seen one.
+// A step without a fingerprint counts as unchanged, unless the rerun has newParameters and the step may have read one.
 func (c *Context) Compare(s *structs.Step, newParameters bool) Finding {
 	switch {
-	case c.displaced(s):
-		return restart
+	case c.itemChanged(s):
+		return mustRestart
 	case s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted || (s.Fingerprint == 0 && !newParameters):
 		return Finding{}
 	case s.Kind == structs.KindLoop:
 		return c.compareItems(s)
 	}
-	now := new(*s)
-	if !c.callAgain(now) {
-		return restart
+	current := new(*s)
+	if !c.reevaluateCall(current) {
+		return mustRestart
 	}
-	given, sameInputs := c.given(now), structs.SameParameters(now.Inputs, s.Inputs) && sameArtifacts(now.InputArtifacts, s.InputArtifacts)
+	given := c.hashGiven(current)
+	sameInputs := structs.SameParameters(current.Inputs, s.Inputs) && sameArtifacts(current.InputArtifacts, s.InputArtifacts)
 	switch {
 	case s.Fingerprint != 0 && s.Fingerprint != given.fingerprint():
-		return restart
-	case s.Fingerprint == 0 && (s.Kind.Counts() || s.Cache != nil) && (given.parameters || !sameInputs):
-		return restart
+		return mustRestart
+	case s.Fingerprint == 0 && (s.Kind.Counts() || s.Cache != nil) && (given.readsParameters || !sameInputs):
+		return mustRestart
 	case s.Kind.Counts() || s.Kind == structs.KindSkipped || (s.Cache != nil && s.Cache.Hit):
 		return Finding{}
 	}
-	if s.Fingerprint != 0 && c.artifactsBasis(now) != 0 {
-		now.InputArtifacts = s.InputArtifacts // the fingerprint vouches for them
+	if s.Fingerprint != 0 && c.artifactsBasis(current) != 0 {
+		current.InputArtifacts = s.InputArtifacts // The fingerprint has shown that they are the same.
 	}
 	var finding Finding
 	if !sameInputs {
-		finding.Renewed = now
+		finding.Renewed = current
 	}
-	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded && !c.sameResults(now) {
+	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded && !c.sameResults(current) {
 		finding.Mark = structs.MarkReopen
 	}
 	return finding
@@ -59,8 +62,8 @@ func sameArtifacts(a, b []structs.Artifact) bool {
 	return slices.EqualFunc(a, b, func(x, y structs.Artifact) bool { return contentOf(&x) == contentOf(&y) })
 }
 
-// displaced reports whether a step is an item whose loop now has another at its position, or none.
-func (c *Context) displaced(s *structs.Step) bool {
+// itemChanged reports whether a step is an item whose loop now has another at its position, or none.
+func (c *Context) itemChanged(s *structs.Step) bool {
 	loop := c.step(s.Parent)
 	if loop.Kind != structs.KindLoop || loop.Items.Count == 0 {
 		return false
@@ -68,51 +71,42 @@ func (c *Context) displaced(s *structs.Step) bool {
 	return s.Position >= loop.Items.Count || s.Path != loop.Path+c.ItemSuffix(loop, s.Position)
 }
 
-// compareItems judges a loop's list. One that the loop has no room for makes it start afresh.
+// compareItems checks a loop's list. The loop restarts if the new list is longer than the room that it has reserved.
 func (c *Context) compareItems(loop *structs.Step) Finding {
 	items, count, err := c.callScope(loop).items(c.Call(loop).Call)
 	old := loop.Items
 	switch {
 	case err != nil || count == 0 || count > max(loop.Width, old.Room):
-		return restart
+		return mustRestart
 	case items.Basis != 0 && items.Basis == old.Basis:
 		return Finding{}
 	case count == cmp.Or(old.Count, loop.Width) && items.Matches(old):
 		return Finding{}
 	case items.Basis != 0:
-		return restart
+		return mustRestart
 	}
-	now := new(*loop)
-	now.Items, items.Count, items.Room = items, count, old.Room
-	return Finding{Mark: structs.MarkReopen, Renewed: now}
+	current := new(*loop)
+	items.Count, items.Room = count, old.Room
+	current.Items = items
+	return Finding{Mark: structs.MarkReopen, Renewed: current}
 }
 
-// callAgain reports whether a step's call still has the outcome that it had: the same template, or skipped, or an error.
-// It gives the step its inputs anew.
-func (c *Context) callAgain(s *structs.Step) bool {
-	call, ran := c.Call(s), s.Kind != structs.KindSkipped
+// reevaluateCall gives a step its inputs anew, and reports whether its call still has the same outcome:
+// the same template, a skip, or an error.
+func (c *Context) reevaluateCall(s *structs.Step) bool {
+	call := c.Call(s)
+	ran := s.Kind != structs.KindSkipped
+	// Evaluating a call that varies between runs would say nothing about this one, so there the fingerprint decides.
+	varies := !c.isAttempt(s) && s.Fingerprint != 0 && c.callBasis(s) != 0
+	if varies && !ran {
+		return true
+	}
 	var skipped string
 	var err error
-	switch key := s.Template; {
-	case c.isAttempt(s):
-	case s.Fingerprint != 0 && c.callBasis(s) != 0:
-		// Evaluating it at another moment would say nothing, so the fingerprint decides.
-		if !ran {
-			return true
-		}
-	case c.standsForLoop(s, call):
-		var loop Loop
-		loop, err = c.Loop(s, call)
-		if err == nil && loop.Count > 0 {
-			return false
-		}
-		skipped = loop.Skipped
-	default:
-		skipped, err = c.When(s, call)
-		if skipped == "" && err == nil {
-			key, err = c.TemplateKey(s, call)
-		}
-		if err == nil && key != s.Template {
+	if !varies && !c.isAttempt(s) {
+		var changed bool
+		skipped, changed, err = c.chooseAgain(s, call)
+		if changed {
 			return false
 		}
 	}
@@ -126,6 +120,21 @@ func (c *Context) callAgain(s *structs.Step) bool {
 		return !ran && s.Phase == structs.PhaseError
 	}
 	return ran
+}
+
+// chooseAgain evaluates a call's loop, condition and template again. It returns why the call is skipped, if it is,
+// and whether the call would run something else than the step did.
+func (c *Context) chooseAgain(s *structs.Step, call *program.Call) (skipped string, changed bool, err error) {
+	if c.isWholeLoop(s, call) {
+		loop, err := c.Loop(s, call)
+		return loop.Skipped, loop.Count > 0, err
+	}
+	skipped, err = c.When(s, call)
+	if skipped != "" || err != nil {
+		return skipped, false, err
+	}
+	key, err := c.TemplateKey(s, call)
+	return "", err == nil && key != s.Template, err
 }
 
 // RenewInputs works out a finished step's inputs again, since the workflow's parameters, its name or a daemon's address may have changed.
@@ -156,7 +165,7 @@ func (c *Context) sameResults(s *structs.Step) bool {
 	sc := c.bodyScope(s)
 	for _, declared := range c.Template(s).Outputs.Artifacts {
 		found, _ := sc.artifact(&declared, s)
-		if sc.reads.take() == 0 && contentOf(found) != contentOf(structs.FindArtifact(s.OutputArtifacts, declared.Name)) {
+		if sc.reads.takeBasis() == 0 && contentOf(found) != contentOf(structs.FindArtifact(s.OutputArtifacts, declared.Name)) {
 			return false
 		}
 	}
@@ -177,7 +186,7 @@ func (c *Context) GlobalsRead(s *structs.Step) (atStart, atEnd []*structs.Global
 	case s.Kind != structs.KindSkipped:
 		_ = c.RenewInputs(new(*s))
 	}
-	c.given(s)
+	c.hashGiven(s)
 	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded {
 		c.globals = &atEnd
 		c.sameResults(s)
@@ -185,48 +194,52 @@ func (c *Context) GlobalsRead(s *structs.Step) (atStart, atEnd []*structs.Global
 	return atStart, atEnd
 }
 
-// restarting names the daemons that a retry starts again, by the Steps or DAG step that calls them and the names of the calls.
-type restarting struct {
+// restartedDaemons names the daemons that a retry starts again, by the Steps or DAG step that calls them and the names of the calls.
+type restartedDaemons struct {
 	scope   structs.Seq
 	daemons []string
 }
 
-func isLost(p structs.Parameter) bool { return p.Basis == structs.BasisLost }
+func hasLostAddress(p structs.Parameter) bool { return p.Basis == structs.BasisLost }
 
-// Uses judges a finished step below scope, but not its children, by whether it was given the address of one of the scope's daemons.
-// Of the step's inputs it renews only the bases, which is how its children learn of the address.
+// Uses checks whether a finished step below scope was given the address of one of the scope's daemons, which are about to restart.
+// It does not check the step's children. It renews only those inputs that hold such an address, so that checking the children finds it.
 func (c *Context) Uses(s *structs.Step, scope structs.Seq, daemons []string) Finding {
-	c.restarting = restarting{scope, daemons}
-	defer func() { c.restarting = restarting{} }()
+	c.restartedDaemons = restartedDaemons{scope, daemons}
+	defer func() { c.restartedDaemons = restartedDaemons{} }()
 	switch {
-	case c.displaced(s):
-		return restart
+	case c.itemChanged(s):
+		return mustRestart
 	case s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
 		return Finding{}
 	case s.Kind == structs.KindLoop:
 		if items, _, err := c.callScope(s).items(c.Call(s).Call); err == nil && items.Basis == structs.BasisLost {
-			return restart
+			return mustRestart
 		}
 		return Finding{}
 	}
 	var finding Finding
-	now := new(*s)
-	if s.Kind != structs.KindSkipped && c.RenewInputs(now) == nil && slices.ContainsFunc(slices.Concat(now.Inputs, s.Inputs), isLost) {
-		for i := range now.Inputs {
-			if !isLost(now.Inputs[i]) && !isLost(s.Inputs[i]) {
-				now.Inputs[i] = s.Inputs[i]
+	current := new(*s)
+	renewed := false
+	if s.Kind != structs.KindSkipped {
+		renewed = c.RenewInputs(current) == nil
+	}
+	if renewed && slices.ContainsFunc(slices.Concat(current.Inputs, s.Inputs), hasLostAddress) {
+		for i := range current.Inputs {
+			if !hasLostAddress(current.Inputs[i]) && !hasLostAddress(s.Inputs[i]) {
+				current.Inputs[i] = s.Inputs[i]
 			}
 		}
-		finding.Renewed = now
+		finding.Renewed = current
 	} else {
-		now.Inputs = s.Inputs
+		current.Inputs = s.Inputs
 	}
-	now.InputArtifacts = s.InputArtifacts
-	if c.given(now).lost {
-		return restart
+	current.InputArtifacts = s.InputArtifacts
+	if c.hashGiven(current).readsLostAddress {
+		return mustRestart
 	}
 	if s.Kind.IsBoundary() && s.Phase == structs.PhaseSucceeded {
-		if outputs, _ := c.Outputs(now, nil); slices.ContainsFunc(outputs, isLost) {
+		if outputs, _ := c.Outputs(current, nil); slices.ContainsFunc(outputs, hasLostAddress) {
 			finding.Mark = structs.MarkReopen
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// container is one of a template's, under its rendered name. The role of the main one of a container or script template is zero.
+// container is one of a template's containers, under its rendered name. role is zero for the main container of a container or script template.
 type container struct {
 	*spec.Container
 	name    string
@@ -22,12 +22,13 @@ type container struct {
 	mirrors bool
 }
 
-// containers lists all of the template's, its own first.
+// containers lists all of the template's containers, the main one first.
 func (f *fields) containers() (all []container) {
 	template := f.Template(f.body)
 	var mirrored []spec.VolumeMount
 	if main := template.Main(); main != nil {
-		all, mirrored = append(all, container{Container: main, name: spec.MainContainer, mounts: main.VolumeMounts}), main.VolumeMounts
+		all = append(all, container{Container: main, name: spec.MainContainer, mounts: main.VolumeMounts})
+		mirrored = main.VolumeMounts
 	}
 	if set := template.ContainerSet; set != nil {
 		mirrored = set.VolumeMounts
@@ -79,7 +80,7 @@ func (c *Context) Members(s *structs.Step) (members []structs.SetMember, _ error
 	return members, f.err
 }
 
-// patchesOf are the parts of the patches that name a container.
+// patchesOf returns the parts of the patches that name the container.
 func (c container) patchesOf(patches []*spec.PodPatch) (own []spec.ContainerPatch) {
 	for _, patch := range patches {
 		list := patch.Containers
@@ -95,8 +96,8 @@ func (c container) patchesOf(patches []*spec.PodPatch) (own []spec.ContainerPatc
 	return own
 }
 
-// resources are what a container reserves, and its limits.
-func (f *fields) resources(c container, patches []*spec.PodPatch) (reserved, most structs.Resources) {
+// resources returns what a container reserves, and its limits on CPU and memory.
+func (f *fields) resources(c container, patches []*spec.PodPatch) (reserved, ceilings structs.Resources) {
 	if len(c.Resources.Requests)+len(c.Resources.Limits)+len(patches) == 0 {
 		return nil, nil
 	}
@@ -112,15 +113,15 @@ func (f *fields) resources(c container, patches []*spec.PodPatch) (reserved, mos
 	return reserved, f.reserved(nil, caps)
 }
 
-// total is what the containers reserve together. Init containers run alone, so only the largest counts, if it exceeds the rest.
-func (f *fields) total(patches []*spec.PodPatch) (total structs.Resources) {
+// totalResources returns what the containers reserve together.
+// Init containers run one at a time before the others, so only the largest counts, and only if it needs more than the others together.
+func (f *fields) totalResources(patches []*spec.PodPatch) (total structs.Resources) {
 	var largest structs.Resources
 	for _, c := range f.containers() {
-		switch reserved, _ := f.resources(c, patches); {
-		case reserved == nil:
-		case c.role == structs.ContainerInit:
-			largest = larger(largest, reserved)
-		default:
+		reserved, _ := f.resources(c, patches)
+		if c.role == structs.ContainerInit {
+			largest = maxResources(largest, reserved)
+		} else if reserved != nil {
 			for name, amount := range reserved {
 				if amount+total[name] < 0 {
 					f.fail("resources", errors.New("the containers together ask for more than can be counted"))
@@ -129,21 +130,23 @@ func (f *fields) total(patches []*spec.PodPatch) (total structs.Resources) {
 			total = total.Plus(reserved, 1)
 		}
 	}
-	return larger(total, largest)
+	return maxResources(total, largest)
 }
 
-func larger(own, other structs.Resources) structs.Resources {
-	if own == nil {
-		return other
+// maxResources returns the larger amount of each resource. It may change a.
+func maxResources(a, b structs.Resources) structs.Resources {
+	if a == nil {
+		return b
 	}
-	for name, amount := range other {
-		own[name] = max(own[name], amount)
+	for name, amount := range b {
+		a[name] = max(a[name], amount)
 	}
-	return own
+	return a
 }
 
-// share gives a container its part of the allocation's devices. taken counts those of the containers that run beside it.
-func share(c container, reserved structs.Resources, devices map[string][]int, taken map[string]int) map[string][]int {
+// assignDevices gives a container its part of the allocation's devices.
+// taken counts the devices given so far to containers that run at the same time.
+func assignDevices(c container, reserved structs.Resources, devices map[string][]int, taken map[string]int) map[string][]int {
 	if len(devices) == 0 {
 		return nil
 	}
@@ -159,7 +162,7 @@ func share(c container, reserved structs.Resources, devices map[string][]int, ta
 	return own
 }
 
-// security lays a container's context over that of its template, or else of the workflow.
+// security returns a container's security context. Unset fields come from the template's, or else from the workflow's.
 func (f *fields) security(c container) *structs.Security {
 	pod := cmp.Or(f.Template(f.body).SecurityContext, f.Program.Spec.SecurityContext)
 	if pod == nil && c.SecurityContext == nil {
@@ -178,8 +181,9 @@ func (f *fields) security(c container) *structs.Security {
 	return new(rendered(f, "securityContext", s))
 }
 
-// pull passes over a Secret that is not there, as Kubernetes does: the image may need none.
-func (f *fields) pull(c container) *structs.Pull {
+// imagePull returns the policy and the credentials for pulling a container's image.
+// Like Kubernetes it skips a Secret that does not exist, since the image may need none.
+func (f *fields) imagePull(c container) *structs.Pull {
 	secrets := f.Program.Spec.ImagePullSecrets
 	if c.Image == "" || (c.ImagePullPolicy == "" && len(secrets) == 0) {
 		return nil
@@ -187,7 +191,7 @@ func (f *fields) pull(c container) *structs.Pull {
 	pull := &structs.Pull{Policy: f.text("imagePullPolicy", c.ImagePullPolicy)}
 	for _, ref := range secrets {
 		secret, err := f.object(spec.KindSecret, ref.Name)
-		if excused(err, true) {
+		if isOptionalAndAbsent(err, true) {
 			continue
 		}
 		if config, ok := secret.data[".dockerconfigjson"]; ok {
@@ -201,11 +205,11 @@ func (f *fields) pull(c container) *structs.Pull {
 	return pull
 }
 
-// readiness is a container's probe, with a named port as its number.
+// readiness renders a container's probe, and replaces the name of a port by its number.
 func (f *fields) readiness(c container) *spec.Probe {
 	const field = "readinessProbe"
 	probe := rendered(f, field, c.ReadinessProbe)
-	number := func(port *spec.IntOrString) {
+	resolvePort := func(port *spec.IntOrString) {
 		if i := slices.IndexFunc(c.Ports, func(p spec.ContainerPort) bool { return p.Name == string(*port) }); i >= 0 {
 			*port = spec.IntOrString(strconv.Itoa(int(c.Ports[i].ContainerPort)))
 		}
@@ -214,10 +218,10 @@ func (f *fields) readiness(c container) *spec.Probe {
 		}
 	}
 	if probe != nil && probe.HTTPGet != nil {
-		number(&probe.HTTPGet.Port)
+		resolvePort(&probe.HTTPGet.Port)
 	}
 	if probe != nil && probe.TCPSocket != nil {
-		number(&probe.TCPSocket.Port)
+		resolvePort(&probe.TCPSocket.Port)
 	}
 	return probe
 }

@@ -1,5 +1,9 @@
-// Package eval works out the values of a running workflow: variables, conditions, inputs, outputs, loop items
-// and tasks. It reads rows and adds and counts large values, but changes no step: what happens next is the scheduler's business.
+// Package eval works out the values of a running workflow: variables, conditions, inputs, outputs, loop items and tasks.
+// It reads rows and stores large values, but never decides what happens to a step next. That is the scheduler's job.
+//
+// Callers use the methods of Context. Start reading at scope.go, which gives variables their values, and then at
+// call.go and parameters.go, which set a step up. task.go renders what a node runs, and fingerprint.go and compare.go
+// decide what a rerun may keep. dryrun.go evaluates a workflow that does not run.
 package eval
 
 import (
@@ -21,30 +25,30 @@ type Context struct {
 	Lang   *lang.Evaluator
 	// Work counts the operations spent outside expressions.
 	Work *int
-	// Stubs is set where stubbed templates count as such.
+	// Stubs is set under `weir run`, the only place where a stub may stand in for a template.
 	Stubs bool
 	*Memo
 	// dryRun is nil in a real run.
 	dryRun *DryRun
-	// picked gathers the artifacts that a from or a fromExpression looks at, while one is evaluated.
+	// picked collects the artifacts that a from or a fromExpression reads, while one is evaluated.
 	picked *[]structs.Artifact
-	// restarting is set while Uses judges a step.
-	restarting restarting
-	// globals gathers the global outputs that are read while GlobalsRead looks at a step.
+	// restartedDaemons is set while Uses checks a step.
+	restartedDaemons restartedDaemons
+	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global
 }
 
-// charge counts the handling of some text, in the units of expressions.
+// charge adds the handling of some text to Work, in the units that expressions use.
 func (c *Context) charge(bytes int) { *c.Work += bytes / 16 }
 
-// rowBytes is the text that takes about as long to handle as a row takes to read.
+// rowBytes is the length of a text that takes about as long to handle as a row takes to read.
 const rowBytes = 256
 
 func (c *Context) step(seq structs.Seq) *structs.Step { return c.Draft.Step(c.Header.ID, seq) }
 
 func (c *Context) text(value structs.Value) string { return c.Draft.Text(c.Header.ID, value) }
 
-// Value stores a long text once, and leaves a short one in place.
+// Value returns a text in the form in which a row holds it. A long text gets a row of its own, once for each workflow.
 func (c *Context) Value(text string) structs.Value {
 	if len(text) <= structs.InlineValueBytes {
 		// A copy, or the row could keep a much longer text alive.
@@ -63,7 +67,7 @@ func (c *Context) Value(text string) structs.Value {
 // Template returns the template that a step runs, or nil if it has none.
 func (c *Context) Template(s *structs.Step) *program.Template { return c.Program.Template(s.Template) }
 
-// stubbed reports whether a stub acts a step. It then takes none of the defaults and settings that real work needs.
+// stubbed reports whether a stub stands in for a step's task. A stub needs none of the settings that real work does.
 func (c *Context) stubbed(s *structs.Step) bool { return c.Stubs && stub.Is(c.Template(s).Template) }
 
 // Call returns the call that a step comes from. Loop items and attempts share their parent's. Step groups have none.
@@ -86,8 +90,8 @@ func (c *Context) Call(s *structs.Step) *program.Call {
 	}
 }
 
-// invoked returns the step for a call of a Steps or DAG step, or nil if there is none yet.
-func (c *Context) invoked(boundary *structs.Step, call *program.Call) *structs.Step {
+// stepOfCall returns the step that a Steps or DAG step has started for a call, or nil if there is none yet.
+func (c *Context) stepOfCall(boundary *structs.Step, call *program.Call) *structs.Step {
 	parent := boundary
 	if boundary.Kind == structs.KindSteps && boundary.First != 0 {
 		parent = c.step(boundary.First + structs.Seq(call.Group))

@@ -2,6 +2,7 @@ package eval
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/weirflow/weir/spec"
@@ -19,11 +20,11 @@ func (f *fields) demand() structs.Demand {
 		return len(s.NodeSelector) > 0
 	})
 	f.inherit(func(s *spec.PodSettings) bool {
-		required = f.nodeSelector(s.Affinity.Required())
+		required = renderedDemand(f, "affinity", s.Affinity.Required())
 		return s.Affinity != nil
 	})
 	f.inherit(func(s *spec.PodSettings) bool {
-		d.Tolerations = f.tolerations(s.Tolerations)
+		d.Tolerations = renderedDemand(f, "tolerations", s.Tolerations)
 		return len(s.Tolerations) > 0
 	})
 	patches := f.patches()
@@ -49,7 +50,8 @@ func (f *fields) demand() structs.Demand {
 	if len(d.Labels) == 0 {
 		d.Labels = nil
 	}
-	d.Affinity, d.Tolerations, d.Resources = f.validTerms(required), f.validTolerations(d.Tolerations), f.total(patches)
+	d.Affinity, d.Tolerations = f.validTerms(required), f.validTolerations(d.Tolerations)
+	d.Resources = f.totalResources(patches)
 	if d.Labels != nil || d.Affinity != nil || d.Tolerations != nil || d.Resources != nil || d.NodeName != "" {
 		f.fail("placement", limits.DemandBytes.Check("what the task asks of its node", len(lang.Marshal(d))))
 	}
@@ -67,75 +69,46 @@ func (f *fields) driverNeeds() (needs structs.Abilities) {
 	return needs
 }
 
-// inherit offers take the settings of the task's template, of the steps or DAG template that calls it, and of the
-// workflow, until it has found its field. Each is rendered in the scope where it is written.
-func (f *fields) inherit(take func(*spec.PodSettings) (found bool)) {
-	own := f.scope
-	if take(&f.Template(own.body).PodSettings) {
+// inherit calls try with the settings of the task's template, then of the steps or DAG template that calls it, and then of the
+// workflow, until try finds its field. During each call, f renders in the scope where those settings are written.
+func (f *fields) inherit(try func(*spec.PodSettings) (found bool)) {
+	task := f.scope
+	if try(&f.Template(task.body).PodSettings) {
 		return
 	}
-	if own.body.Boundary != 0 {
-		f.scope = f.bodyScope(f.step(own.body.Boundary))
-		found := take(&f.Template(f.body).PodSettings)
-		f.scope = own
+	if task.body.Boundary != 0 {
+		f.scope = f.bodyScope(f.step(task.body.Boundary))
+		found := try(&f.Template(f.body).PodSettings)
+		f.scope = task
 		if found {
 			return
 		}
 	}
-	take(&f.Program.Spec.PodSettings)
+	try(&f.Program.Spec.PodSettings)
 }
 
-func (f *fields) nodeSelector(source *spec.NodeSelector) *spec.NodeSelector {
-	if source == nil {
-		return nil
-	}
-	var rendered spec.NodeSelector
-	for _, term := range source.NodeSelectorTerms {
-		rendered.NodeSelectorTerms = append(rendered.NodeSelectorTerms, spec.NodeSelectorTerm{
-			MatchExpressions: f.requirements(term.MatchExpressions), MatchFields: f.requirements(term.MatchFields),
-		})
-	}
-	return &rendered
-}
-
-func (f *fields) requirements(source []spec.Requirement) (rendered []spec.Requirement) {
-	const field = "affinity"
-	for _, r := range source {
-		var values []string
-		for _, value := range r.Values {
-			values = append(values, f.short(field, value))
-		}
-		rendered = append(rendered, spec.Requirement{Key: f.short(field, r.Key), Operator: f.short(field, r.Operator), Values: values})
-	}
-	return rendered
-}
-
-func (f *fields) tolerations(source []spec.Toleration) (rendered []spec.Toleration) {
-	const field = "tolerations"
-	for _, t := range source {
-		rendered = append(rendered, spec.Toleration{
-			Key: f.short(field, t.Key), Operator: f.short(field, t.Operator), Value: f.short(field, t.Value), Effect: f.short(field, t.Effect),
-		})
-	}
-	return rendered
+// renderedDemand is rendered for a part of a demand.
+func renderedDemand[T any](f *fields, field string, source T) T {
+	replaceStrings(reflect.ValueOf(&source).Elem(), func(text string) string { return f.demandText(field, text) })
+	return source
 }
 
 func (f *fields) quantities(source map[string]spec.Quantity) map[string]spec.Quantity {
-	rendered := map[string]spec.Quantity{}
+	quantities := map[string]spec.Quantity{}
 	for _, name := range slices.Sorted(maps.Keys(source)) {
-		rendered[f.short("resources", name)] = spec.Quantity(f.short("resources", string(source[name])))
+		quantities[f.demandText("resources", name)] = spec.Quantity(f.demandText("resources", string(source[name])))
 	}
-	return rendered
+	return quantities
 }
 
-// short renders one part of a demand, and stops at the first that is too long by itself.
-func (f *fields) short(field, text string) string {
+// demandText renders one value of a demand. A value that exceeds the whole demand's limit fails at once, so that no more are rendered.
+func (f *fields) demandText(field, text string) string {
 	text = f.text(field, text)
 	f.fail(field, limits.DemandBytes.Check("a value", len(text)))
 	return text
 }
 
-func (f *fields) flawless(field string, flaws []spec.Flaw) {
+func (f *fields) failOnFlaw(field string, flaws []spec.Flaw) {
 	if len(flaws) > 0 {
 		f.fail(field, flaws[0].Err)
 	}
@@ -149,10 +122,10 @@ func (f *fields) validTerms(required *spec.NodeSelector) []spec.NodeSelectorTerm
 	f.fail("affinity", err)
 	for _, term := range terms {
 		for _, r := range term.MatchExpressions {
-			f.flawless("affinity", r.LabelFlaws())
+			f.failOnFlaw("affinity", r.LabelFlaws())
 		}
 		for _, r := range term.MatchFields {
-			f.flawless("affinity", r.FieldFlaws())
+			f.failOnFlaw("affinity", r.FieldFlaws())
 		}
 	}
 	return terms
@@ -160,14 +133,14 @@ func (f *fields) validTerms(required *spec.NodeSelector) []spec.NodeSelectorTerm
 
 func (f *fields) validTolerations(list []spec.Toleration) (valid []spec.Toleration) {
 	for _, t := range list {
-		f.flawless("tolerations", t.Flaws())
+		f.failOnFlaw("tolerations", t.Flaws())
 		t.TolerationSeconds = nil
 		valid = append(valid, t)
 	}
 	return valid
 }
 
-// reserved is each resource's request, or else its limit. An empty quantity is none.
+// reserved returns each resource's request, or else its limit. An empty quantity counts as unset.
 func (f *fields) reserved(requests, caps map[string]spec.Quantity) structs.Resources {
 	amounts := structs.Resources{}
 	for _, layer := range []map[string]spec.Quantity{caps, requests} {

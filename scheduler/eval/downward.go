@@ -14,12 +14,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// pod is a task while its containers are rendered. It answers as Kubernetes' downward API would.
+// pod renders the containers of one task, and answers their questions about it as Kubernetes' downward API would.
 type pod struct {
 	*fields
 	all     []container
 	patches []*spec.PodPatch
-	// known has the fields that were asked for, since many files may repeat a large one.
+	// known caches the values of fieldPaths, since many files may repeat a large one.
 	known map[string]string
 }
 
@@ -78,8 +78,8 @@ func (f *pod) readField(fieldPath string) (string, error) {
 	return strings.Join(lines, "\n"), nil
 }
 
-// amount gives the value of a rendered resourceFieldRef, rounded up. asker is meant if it names no container.
-func (f *pod) amount(ref spec.ResourceFieldRef, asker container) (string, error) {
+// resourceValue gives the value of a rendered resourceFieldRef, rounded up. A reference that names no container is about asker.
+func (f *pod) resourceValue(ref spec.ResourceFieldRef, asker container) (string, error) {
 	name := cmp.Or(ref.ContainerName, asker.name)
 	i := slices.IndexFunc(f.all, func(c container) bool { return c.name == name })
 	if i < 0 {
@@ -93,10 +93,10 @@ func (f *pod) amount(ref spec.ResourceFieldRef, asker container) (string, error)
 	if err != nil {
 		return "", err
 	}
-	reserved, most := f.resources(f.all[i], f.patches)
+	reserved, ceilings := f.resources(f.all[i], f.patches)
 	amount := reserved[resource]
 	if limit {
-		amount = most[resource]
+		amount = ceilings[resource]
 		if node := f.Draft.Node(f.body.Node); amount == 0 && node != nil {
 			amount = node.Capacity[resource]
 		}
@@ -104,12 +104,12 @@ func (f *pod) amount(ref spec.ResourceFieldRef, asker container) (string, error)
 	return strconv.FormatInt((amount+unit-1)/unit, 10), nil
 }
 
-// projectFacts adds the items of a downwardAPI source, whose text is written in the given scope.
-func (f *pod) projectFacts(files folder, written *scope, source *spec.DownwardProjection, mode int32, asker container) error {
+// projectDownwardAPI adds the items of a downwardAPI source, whose text is written in the given scope.
+func (f *pod) projectDownwardAPI(files folder, written *scope, source *spec.DownwardProjection, mode int32, asker container) error {
 	own := fields{scope: written}
 	for _, item := range source.Items {
 		item = rendered(&own, "items", item)
-		own.flawless("items", item.Flaws())
+		own.failOnFlaw("items", item.Flaws())
 		if own.err != nil {
 			break
 		}
@@ -119,7 +119,7 @@ func (f *pod) projectFacts(files folder, written *scope, source *spec.DownwardPr
 		case item.FieldRef != nil:
 			value, err = f.field(item.FieldRef.FieldPath)
 		case item.ResourceFieldRef != nil:
-			value, err = f.amount(*item.ResourceFieldRef, asker)
+			value, err = f.resourceValue(*item.ResourceFieldRef, asker)
 		default:
 			err = errors.New("an item needs fieldRef or resourceFieldRef")
 		}

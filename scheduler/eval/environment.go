@@ -20,7 +20,7 @@ type environment struct {
 	names  []string
 	values map[string]string
 	bytes  int
-	// fixed are those that the user cannot set.
+	// fixed are the names that the user cannot override.
 	fixed []string
 }
 
@@ -32,7 +32,7 @@ func (e *environment) set(name, value string) {
 	e.bytes += len(name) + len(value)
 }
 
-func (e *environment) fix(name, value string) {
+func (e *environment) setFixed(name, value string) {
 	e.set(name, value)
 	e.fixed = append(e.fixed, name)
 }
@@ -89,7 +89,7 @@ func (e *environment) expand(text string) (string, error) {
 	}
 }
 
-// environment gathers, each overriding the one before: Argo's and Weir's own, envFrom, env and the patches' env.
+// environment returns a container's variables. Each source overrides the one before: Argo's and Weir's own, envFrom, env, and the patches' env.
 func (f *pod) environment(c container, devices map[string][]int, progress string) *environment {
 	s := f.body
 	env := &environment{values: map[string]string{}}
@@ -105,7 +105,7 @@ func (f *pod) environment(c container, devices map[string][]int, progress string
 	env.setDevices(f.Draft.Node(s.Node), devices)
 
 	for _, from := range c.EnvFrom {
-		f.setAll(env, from)
+		f.setFromObject(env, from)
 	}
 	for _, variable := range c.Env {
 		variable.Name, variable.Value = f.text("env", variable.Name), f.text("env "+variable.Name, variable.Value)
@@ -119,7 +119,7 @@ func (f *pod) environment(c container, devices map[string][]int, progress string
 	return env
 }
 
-// deadline is the earliest one known to bind the task.
+// deadline returns the earliest deadline that is known to apply to the task.
 func (f *fields) deadline() structs.Time {
 	deadline := structs.Earliest(f.body.Deadline, f.step(structs.TopSeq).Deadline)
 	if f.body.ActiveFor > 0 {
@@ -128,7 +128,7 @@ func (f *fields) deadline() structs.Time {
 	return deadline
 }
 
-func (f *fields) setAll(env *environment, from spec.EnvFrom) {
+func (f *fields) setFromObject(env *environment, from spec.EnvFrom) {
 	kind, ref := spec.KindConfigMap, from.ConfigMapRef
 	if from.SecretRef != nil {
 		kind, ref = spec.KindSecret, from.SecretRef
@@ -137,7 +137,7 @@ func (f *fields) setAll(env *environment, from spec.EnvFrom) {
 		return
 	}
 	o, err := f.object(kind, ref.Name)
-	if excused(err, ref.Optional) {
+	if isOptionalAndAbsent(err, ref.Optional) {
 		return
 	}
 	f.fail("envFrom", err)
@@ -163,19 +163,19 @@ func (f *pod) setVariable(env *environment, variable spec.EnvVar, c container) {
 		value, err = env.expand(variable.Value)
 	case from.ConfigMapKeyRef != nil:
 		_, value, err = f.objectEntry(spec.KindConfigMap, from.ConfigMapKeyRef)
-		if excused(err, from.ConfigMapKeyRef.Optional) {
+		if isOptionalAndAbsent(err, from.ConfigMapKeyRef.Optional) {
 			return
 		}
 	case from.SecretKeyRef != nil:
 		_, value, err = f.objectEntry(spec.KindSecret, from.SecretKeyRef)
-		if excused(err, from.SecretKeyRef.Optional) {
+		if isOptionalAndAbsent(err, from.SecretKeyRef.Optional) {
 			return
 		}
 		f.secrets = append(f.secrets, value)
 	case from.FieldRef != nil:
 		value, err = f.field(f.text("fieldPath", from.FieldRef.FieldPath))
 	case from.ResourceFieldRef != nil:
-		value, err = f.amount(rendered(f.fields, "resourceFieldRef", *from.ResourceFieldRef), c)
+		value, err = f.resourceValue(rendered(f.fields, "resourceFieldRef", *from.ResourceFieldRef), c)
 	default:
 		err = errors.New("its valueFrom names no source")
 	}
@@ -190,7 +190,7 @@ const (
 
 var variableSpelling = strings.NewReplacer(".", "_", "/", "_", "-", "_")
 
-// setDevices tells a task its devices, in variables that it cannot replace: its own values would name another task's.
+// setDevices tells a task its devices. The task cannot override these variables, since other values would name another task's devices.
 func (e *environment) setDevices(node *structs.Node, devices map[string][]int) {
 	if node != nil && node.Capacity[nvidiaGPU] > 0 {
 		e.set(cudaVariable, "")
@@ -201,10 +201,10 @@ func (e *environment) setDevices(node *structs.Node, devices map[string][]int) {
 			indexes = append(indexes, strconv.Itoa(index))
 		}
 		list := strings.Join(indexes, ",")
-		e.fix("WEIR_DEVICES_"+strings.ToUpper(variableSpelling.Replace(name)), list)
+		e.setFixed("WEIR_DEVICES_"+strings.ToUpper(variableSpelling.Replace(name)), list)
 		if name == nvidiaGPU {
-			e.fix(cudaVariable, list)
-			e.fix(imageVariable, list)
+			e.setFixed(cudaVariable, list)
+			e.setFixed(imageVariable, list)
 		}
 	}
 }

@@ -10,28 +10,28 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// rendered returns a copy of a part of the spec with the tags of all its strings replaced. The part holds no maps.
+// rendered returns a copy of a part of the spec with the tags of all its strings replaced. The part must hold no maps.
 func rendered[T any](f *fields, field string, source T) T {
-	f.renderInPlace(field, reflect.ValueOf(&source).Elem())
+	replaceStrings(reflect.ValueOf(&source).Elem(), func(text string) string { return f.text(field, text) })
 	return source
 }
 
-// renderInPlace replaces pointers and slices, since what they refer to is the program's.
-func (f *fields) renderInPlace(field string, v reflect.Value) {
+// replaceStrings replaces each string in v. It copies what pointers and slices refer to first, since that belongs to the shared program.
+func replaceStrings(v reflect.Value, replace func(string) string) {
 	if v.IsZero() {
 		return
 	}
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(f.text(field, v.String()))
+		v.SetString(replace(v.String()))
 	case reflect.Pointer:
-		own := reflect.New(v.Type().Elem())
-		own.Elem().Set(v.Elem())
-		f.renderInPlace(field, own.Elem())
-		v.Set(own)
+		clone := reflect.New(v.Type().Elem())
+		clone.Elem().Set(v.Elem())
+		replaceStrings(clone.Elem(), replace)
+		v.Set(clone)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			f.renderInPlace(field, v.Field(i))
+			replaceStrings(v.Field(i), replace)
 		}
 	case reflect.Slice:
 		if v.Type().Elem().Kind() == reflect.Uint8 {
@@ -39,13 +39,13 @@ func (f *fields) renderInPlace(field string, v reflect.Value) {
 		}
 		v.Set(reflect.AppendSlice(reflect.Zero(v.Type()), v))
 		for i := range v.Len() {
-			f.renderInPlace(field, v.Index(i))
+			replaceStrings(v.Index(i), replace)
 		}
-	default:
 	}
 }
 
-// fields renders many fields of one scope and keeps the first error, with the field's name.
+// fields renders many fields in one scope, and keeps the first error with the name of its field.
+// Callers therefore check err once, at the end.
 type fields struct {
 	*scope
 	err error
@@ -68,7 +68,7 @@ func (f *fields) text(field, text string) string {
 	return text
 }
 
-// number gives fallback if the field is unset.
+// number renders a whole number, or returns fallback if the field is unset.
 func (f *fields) number(field string, value spec.IntOrString, fallback int64) int64 {
 	text := strings.TrimSpace(f.text(field, string(value)))
 	if value == "" || f.err != nil {
@@ -79,7 +79,7 @@ func (f *fields) number(field string, value spec.IntOrString, fallback int64) in
 	return n
 }
 
-// count is a number that may not be negative.
+// count is number for a value that may not be negative.
 func (f *fields) count(field string, value spec.IntOrString, fallback int64) int64 {
 	n := f.number(field, value, fallback)
 	if value != "" && n < 0 {
@@ -88,7 +88,7 @@ func (f *fields) count(field string, value spec.IntOrString, fallback int64) int
 	return n
 }
 
-// duration gives zero if the field is unset or renders to nothing.
+// duration returns zero if the field is unset or renders to nothing.
 func (f *fields) duration(field, value string, parse func(string) (time.Duration, error)) time.Duration {
 	text := strings.TrimSpace(f.text(field, value))
 	if text == "" {

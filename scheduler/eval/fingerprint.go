@@ -13,60 +13,65 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Fingerprint sums up what a step is given. For a task that is its inputs, and its template's images, commands, script,
-// environment, volumes, request and outputs. How it is run does not count: resources, placement, timeouts, retries, locks.
+// Fingerprint returns a hash of what a step is given. A rerun keeps a successful step only if that is unchanged.
+// For a task it covers the inputs, and the template's images, commands, script, environment, volumes, request and outputs.
+// How the task is run does not count: resources, placement, timeouts, retries and locks.
 //
-// Any step's also covers those parts of its call that vary between runs, which Compare cannot just evaluate again.
-func (c *Context) Fingerprint(s *structs.Step) structs.Fingerprint { return c.given(s).fingerprint() }
+// For any step it also covers those parts of the call that vary between runs, which Compare cannot simply evaluate again.
+func (c *Context) Fingerprint(s *structs.Step) structs.Fingerprint {
+	return c.hashGiven(s).fingerprint()
+}
 
-// summary gathers a fingerprint. It passes over errors, which are for the rendering of the task to report.
-type summary struct {
-	reading
+// fingerprintHash builds a fingerprint. It ignores errors, since rendering the task reports them.
+type fingerprintHash struct {
+	readHash
 	// metadata and resources are set if the downward API shows them to the task.
 	metadata, resources bool
 }
 
-func (p *summary) fingerprint() structs.Fingerprint { return structs.Fingerprint(p.sum | 1) }
+// fingerprint is never zero, which means that a step has none.
+func (h *fingerprintHash) fingerprint() structs.Fingerprint { return structs.Fingerprint(h.sum | 1) }
 
-func (c *Context) given(s *structs.Step) *summary {
-	p := &summary{}
+// hashGiven hashes all that Fingerprint covers.
+func (c *Context) hashGiven(s *structs.Step) *fingerprintHash {
+	h := &fingerprintHash{}
 	if s.Kind == structs.KindLoop {
-		return p // Compare looks at its Items
+		return h // Compare checks a loop by its items.
 	}
-	p.addBasis(c.callBasis(s))
+	h.addBasis(c.callBasis(s))
 	if s.Kind == structs.KindSkipped {
-		return p
+		return h
 	}
 	body := c.bodyScope(s)
 	if s.Cache != nil {
-		p.text(body, c.Template(s).Memoize.Key)
+		h.addRendered(body, c.Template(s).Memoize.Key)
 		if s.Cache.Hit {
-			return p
+			return h
 		}
 	}
 	artifacts := c.artifactsBasis(s)
-	p.addBasis(artifacts)
+	h.addBasis(artifacts)
 	if !s.Kind.Counts() {
-		return p
+		return h
 	}
-	p.addParameters(s.Inputs...)
+	h.addParameters(s.Inputs...)
 	if artifacts == 0 {
 		for i := range s.InputArtifacts {
-			p.addArtifact(&s.InputArtifacts[i])
+			h.addArtifact(&s.InputArtifacts[i])
 		}
 	}
-	p.task(body)
-	return p
+	h.addTask(body)
+	return h
 }
 
-// callBasis is the basis of the texts that decide whether a step runs, and which template.
+// callBasis returns the basis of the texts that decide whether a step runs, and which template it runs.
 func (c *Context) callBasis(s *structs.Step) structs.Basis {
 	call := c.Call(s)
 	texts := []string{call.When, call.Template}
 	if ref := call.TemplateRef; ref != nil {
 		texts = append(texts, ref.Name, ref.Template)
 	}
-	whole := c.standsForLoop(s, call)
+	whole := c.isWholeLoop(s, call)
 	if whole {
 		texts = append(texts, call.WithParam)
 	}
@@ -74,15 +79,15 @@ func (c *Context) callBasis(s *structs.Step) structs.Basis {
 		return 0
 	}
 	sc := c.callScope(s)
-	sc.beforeItems = whole
+	sc.wholeLoop = whole
 	for _, text := range texts {
 		_, _ = sc.renderLate(text)
 	}
-	return sc.reads.take()
+	return sc.reads.takeBasis()
 }
 
-// standsForLoop reports whether a step is a looped call as a whole, and not one of its items.
-func (c *Context) standsForLoop(s *structs.Step, call *program.Call) bool {
+// isWholeLoop reports whether a step is a looped call as a whole, and not one of its items.
+func (c *Context) isWholeLoop(s *structs.Step, call *program.Call) bool {
 	if !call.Looped() {
 		return false
 	}
@@ -90,7 +95,7 @@ func (c *Context) standsForLoop(s *structs.Step, call *program.Call) bool {
 	return parent.Kind != structs.KindLoop && parent.Kind != structs.KindRetry
 }
 
-// artifactsBasis is the basis of a step's input artifacts together.
+// artifactsBasis returns one basis for all of a step's input artifacts.
 func (c *Context) artifactsBasis(s *structs.Step) structs.Basis {
 	inputs := c.Template(s).Inputs.Artifacts
 	if len(inputs) == 0 {
@@ -100,7 +105,8 @@ func (c *Context) artifactsBasis(s *structs.Step) structs.Basis {
 	if c.isAttempt(s) {
 		called = c.step(s.Parent)
 	}
-	arguments, caller, body := c.artifactArguments(called, c.Call(s)), c.callScope(s), c.bodyScope(s)
+	arguments := c.artifactArguments(called, c.Call(s))
+	caller, body := c.callScope(s), c.bodyScope(s)
 	for _, input := range inputs {
 		if argument := findDeclared(arguments, input.Name); argument != nil {
 			_, _ = caller.artifact(argument, s)
@@ -110,15 +116,15 @@ func (c *Context) artifactsBasis(s *structs.Step) structs.Basis {
 	for _, input := range inputs {
 		_, _ = body.artifact(&input, s)
 	}
-	return body.reads.take()
+	return body.reads.takeBasis()
 }
 
 func (c *Context) isAttempt(s *structs.Step) bool {
 	return s.Role == structs.RoleChild && c.step(s.Parent).Kind == structs.KindRetry
 }
 
-// outline is the part of a template that counts, prepared so that a step need only render the texts with tags.
-type outline struct {
+// templateDigest is the part of a template that goes into fingerprints. It is hashed once, so that a step need only render the texts with tags.
+type templateDigest struct {
 	sum        uint64
 	tagged     []string
 	containers []spec.UserContainer
@@ -126,52 +132,52 @@ type outline struct {
 	resources []spec.Resources
 }
 
-func (c *Context) outline(t *program.Template) *outline {
-	o, _ := c.outlines.get(t.Key, func() (*outline, int, error) {
-		o := &outline{containers: slices.Concat(t.InitContainers, t.Sidecars)}
+func (c *Context) templateDigest(t *program.Template) *templateDigest {
+	digest, _ := c.digests.get(t.Key, func() (*templateDigest, int, error) {
+		digest := &templateDigest{containers: slices.Concat(t.InitContainers, t.Sidecars)}
 		if main := t.Main(); main != nil {
-			o.containers = append(o.containers, spec.UserContainer{Container: *main})
+			digest.containers = append(digest.containers, spec.UserContainer{Container: *main})
 		}
 		if set := t.ContainerSet; set != nil {
 			for _, member := range set.Containers {
 				member.VolumeMounts = slices.Concat(set.VolumeMounts, member.VolumeMounts)
-				o.containers = append(o.containers, spec.UserContainer{Container: member.Container})
+				digest.containers = append(digest.containers, spec.UserContainer{Container: member.Container})
 			}
 		}
-		for i := range o.containers {
-			o.resources = append(o.resources, o.containers[i].Resources)
-			o.containers[i].Resources = spec.Resources{}
+		for i := range digest.containers {
+			digest.resources = append(digest.resources, digest.containers[i].Resources)
+			digest.containers[i].Resources = spec.Resources{}
 		}
 		counted := &spec.Template{
 			Inputs: spec.Inputs{Artifacts: t.Inputs.Artifacts}, Outputs: t.Outputs, ArchiveLocation: t.ArchiveLocation,
-			Sidecars: o.containers, HTTP: t.HTTP, Suspend: t.Suspend, Daemon: t.Daemon,
+			Sidecars: digest.containers, HTTP: t.HTTP, Suspend: t.Suspend, Daemon: t.Daemon,
 		}
 		if t.Script != nil {
 			counted.Script = &spec.Script{Source: t.Script.Source}
 		}
-		o.sum = xxhash.Sum64String(lang.Marshal(counted))
+		digest.sum = xxhash.Sum64String(lang.Marshal(counted))
 		for text := range counted.Strings {
 			if lang.HasTag(text) {
-				o.tagged = append(o.tagged, text)
+				digest.tagged = append(digest.tagged, text)
 			}
 		}
-		return o, 0, nil
+		return digest, 0, nil
 	})
-	return o
+	return digest
 }
 
-// task adds a pod's or a suspend step's template, and what that takes from elsewhere.
-func (p *summary) task(body *scope) {
+// addTask adds the template of a pod or suspend step, and the objects and volumes that it uses.
+func (h *fingerprintHash) addTask(body *scope) {
 	template := body.Template(body.body)
-	o := body.outline(template)
-	p.addNumber(o.sum)
-	for _, text := range o.tagged {
-		p.text(body, text)
+	digest := body.templateDigest(template)
+	h.addNumber(digest.sum)
+	for _, text := range digest.tagged {
+		h.addRendered(body, text)
 	}
 	if template.HTTP != nil {
 		for _, header := range template.HTTP.Headers {
 			if from := header.ValueFrom; from != nil {
-				p.entry(body, spec.KindSecret, from.SecretKeyRef)
+				h.addEntry(body, spec.KindSecret, from.SecretKeyRef)
 			}
 		}
 	}
@@ -179,94 +185,94 @@ func (p *summary) task(body *scope) {
 		return
 	}
 	var volumes map[string]volume
-	for i := range o.containers {
-		c := &o.containers[i]
-		p.environment(body, c.Env, c.EnvFrom)
+	for i := range digest.containers {
+		c := &digest.containers[i]
+		h.addEnvironment(body, c.Env, c.EnvFrom)
 		if volumes == nil && len(c.VolumeMounts) > 0 {
 			volumes = (&fields{scope: body}).volumes()
 		}
 		for _, m := range c.VolumeMounts {
 			name, _ := body.render(m.Name)
 			if v, ok := volumes[name]; ok {
-				p.volume(v)
+				h.addVolume(v)
 			}
 		}
 	}
 	patches := []string{body.Program.Spec.PodSpecPatch, template.PodSpecPatch}
 	if patches[0] != "" || patches[1] != "" {
-		p.patchedEnvironment(body)
+		h.addPatchedEnvironment(body)
 	}
-	if p.metadata {
-		p.texts(body, &spec.Template{Metadata: template.Metadata})
-		p.texts(body, &spec.Template{Metadata: body.Program.Spec.PodMetadata})
+	if h.metadata {
+		h.addAllRendered(body, &spec.Template{Metadata: template.Metadata})
+		h.addAllRendered(body, &spec.Template{Metadata: body.Program.Spec.PodMetadata})
 	}
-	if p.resources {
-		for i := range o.resources {
-			p.texts(body, &spec.Template{Container: &spec.Container{Resources: o.resources[i]}})
+	if h.resources {
+		for i := range digest.resources {
+			h.addAllRendered(body, &spec.Template{Container: &spec.Container{Resources: digest.resources[i]}})
 		}
 		for _, patch := range patches {
-			p.text(body, patch)
+			h.addRendered(body, patch)
 		}
 	}
 }
 
-// text adds a text as it is rendered, and returns that. If it varies between runs it adds its basis, and returns "".
-func (p *summary) text(sc *scope, text string) string {
+// addRendered renders a text, adds it and returns it. If the text varies between runs, it adds the basis instead and returns "".
+func (h *fingerprintHash) addRendered(sc *scope, text string) string {
 	if lang.HasTag(text) {
-		sc.reads = reading{}
+		sc.reads = readHash{}
 		text, _ = sc.render(text)
-		if p.addVarying(sc) {
+		if h.addVarying(sc) {
 			return ""
 		}
 	}
-	p.addText(text)
+	h.addText(text)
 	return text
 }
 
 // addVarying adds the basis of what a scope has read, and reports whether there is one.
-func (p *summary) addVarying(sc *scope) bool {
-	p.parameters = p.parameters || sc.reads.parameters
-	basis := sc.reads.take()
-	p.addBasis(basis)
+func (h *fingerprintHash) addVarying(sc *scope) bool {
+	h.readsParameters = h.readsParameters || sc.reads.readsParameters
+	basis := sc.reads.takeBasis()
+	h.addBasis(basis)
 	return basis != 0
 }
 
-// texts adds each text of a part of a spec, which is wrapped in a template for the sake of its Strings.
-func (p *summary) texts(sc *scope, part *spec.Template) {
+// addAllRendered adds each text of a part of a spec. Callers wrap the part in a template, which has the method Strings.
+func (h *fingerprintHash) addAllRendered(sc *scope, part *spec.Template) {
 	for text := range part.Strings {
-		p.text(sc, text)
+		h.addRendered(sc, text)
 	}
 }
 
-// environment adds the values that variables take from elsewhere.
-func (p *summary) environment(sc *scope, variables []spec.EnvVar, sources []spec.EnvFrom) {
+// addEnvironment adds the values that variables take from elsewhere.
+func (h *fingerprintHash) addEnvironment(sc *scope, variables []spec.EnvVar, sources []spec.EnvFrom) {
 	for _, source := range sources {
 		if ref := source.ConfigMapRef; ref != nil {
-			p.object(sc, spec.KindConfigMap, ref.Name)
+			h.addObject(sc, spec.KindConfigMap, ref.Name)
 		}
 		if ref := source.SecretRef; ref != nil {
-			p.object(sc, spec.KindSecret, ref.Name)
+			h.addObject(sc, spec.KindSecret, ref.Name)
 		}
 	}
 	for _, variable := range variables {
 		if from := variable.ValueFrom; from != nil {
-			p.entry(sc, spec.KindConfigMap, from.ConfigMapKeyRef)
-			p.entry(sc, spec.KindSecret, from.SecretKeyRef)
-			p.downward(from.FieldRef, from.ResourceFieldRef)
+			h.addEntry(sc, spec.KindConfigMap, from.ConfigMapKeyRef)
+			h.addEntry(sc, spec.KindSecret, from.SecretKeyRef)
+			h.noteDownwardAPI(from.FieldRef, from.ResourceFieldRef)
 		}
 	}
 }
 
-func (p *summary) downward(field *spec.FieldRef, resource *spec.ResourceFieldRef) {
-	p.resources = p.resources || resource != nil
+func (h *fingerprintHash) noteDownwardAPI(field *spec.FieldRef, resource *spec.ResourceFieldRef) {
+	h.resources = h.resources || resource != nil
 	if field != nil {
-		p.metadata = p.metadata || strings.HasPrefix(field.FieldPath, spec.AllLabels) || strings.HasPrefix(field.FieldPath, spec.AllAnnotations)
+		h.metadata = h.metadata || strings.HasPrefix(field.FieldPath, spec.AllLabels) || strings.HasPrefix(field.FieldPath, spec.AllAnnotations)
 	}
 }
 
-// patchedEnvironment adds the variables that a podSpecPatch sets. The rest of a patch is about how the task is run.
-func (p *summary) patchedEnvironment(body *scope) {
-	body.reads = reading{}
+// addPatchedEnvironment adds the variables that a podSpecPatch sets. The rest of a patch is about how the task is run.
+func (h *fingerprintHash) addPatchedEnvironment(body *scope) {
+	body.reads = readHash{}
 	var variables []spec.EnvVar
 	for _, patch := range (&fields{scope: body}).patches() {
 		for _, c := range slices.Concat(patch.InitContainers, patch.Containers) {
@@ -276,14 +282,14 @@ func (p *summary) patchedEnvironment(body *scope) {
 	if len(variables) == 0 {
 		return
 	}
-	if !p.addVarying(body) {
-		p.addText(lang.Marshal(variables))
-		p.environment(body, variables, nil)
+	if !h.addVarying(body) {
+		h.addText(lang.Marshal(variables))
+		h.addEnvironment(body, variables, nil)
 	}
 }
 
-func (p *summary) volume(v volume) {
-	p.texts(v.scope, &spec.Template{PodSettings: spec.PodSettings{Volumes: []spec.Volume{*v.Volume}}})
+func (h *fingerprintHash) addVolume(v volume) {
+	h.addAllRendered(v.scope, &spec.Template{PodSettings: spec.PodSettings{Volumes: []spec.Volume{*v.Volume}}})
 	projected := v.Projections()
 	if projected == nil {
 		return
@@ -296,29 +302,29 @@ func (p *summary) volume(v volume) {
 		for _, item := range source.Items {
 			keys = append(keys, item.Key)
 		}
-		p.object(v.scope, kind, source.Name, keys...)
+		h.addObject(v.scope, kind, source.Name, keys...)
 	}
 	for _, source := range projected.Sources {
 		project(spec.KindConfigMap, source.ConfigMap)
 		project(spec.KindSecret, source.Secret)
 		if source.DownwardAPI != nil {
 			for _, item := range source.DownwardAPI.Items {
-				p.downward(item.FieldRef, item.ResourceFieldRef)
+				h.noteDownwardAPI(item.FieldRef, item.ResourceFieldRef)
 			}
 		}
 	}
 }
 
-func (p *summary) entry(sc *scope, kind string, ref *spec.KeyRef) {
+func (h *fingerprintHash) addEntry(sc *scope, kind string, ref *spec.KeyRef) {
 	if ref != nil {
-		p.object(sc, kind, ref.Name, ref.Key)
+		h.addObject(sc, kind, ref.Name, ref.Key)
 	}
 }
 
-// object adds some entries of a ConfigMap or a Secret, or else all.
-// Of a Secret's it adds the version, since a hash of the value would let its reader test guesses.
-func (p *summary) object(sc *scope, kind, name string, keys ...string) {
-	name = p.text(sc, name)
+// addObject adds the named entries of a ConfigMap or a Secret, or all if none is named.
+// For a Secret it adds versions and not values, since whoever can read the hash could test guesses against it.
+func (h *fingerprintHash) addObject(sc *scope, kind, name string, keys ...string) {
+	name = h.addRendered(sc, name)
 	var versions map[string]structs.Index
 	var lists [2]map[string]string
 	if kind == spec.KindSecret {
@@ -334,14 +340,14 @@ func (p *summary) object(sc *scope, kind, name string, keys ...string) {
 		if kind == spec.KindSecret {
 			value = strconv.FormatUint(uint64(versions[key]), 10)
 		}
-		var entry reading
+		var entry readHash
 		entry.addText(key)
 		entry.addText(value)
 		total += entry.sum
 	}
 	for _, list := range lists {
 		for _, key := range keys {
-			key = p.text(sc, key)
+			key = h.addRendered(sc, key)
 			if value, ok := list[key]; ok {
 				add(key, value)
 			}
@@ -352,5 +358,5 @@ func (p *summary) object(sc *scope, kind, name string, keys ...string) {
 			}
 		}
 	}
-	p.addNumber(total)
+	h.addNumber(total)
 }

@@ -17,8 +17,8 @@ import (
 
 const defaultHTTPTimeout = 30 * time.Second
 
-// request renders an http template. Without secrets, it leaves out the headers that come from them.
-func (f *fields) request(secrets bool) *structs.HTTPRequest {
+// request renders an http template. Unless withSecrets is set, it leaves out the headers that come from Secrets.
+func (f *fields) request(withSecrets bool) *structs.HTTPRequest {
 	source := f.Template(f.body).HTTP
 	request := &structs.HTTPRequest{
 		Method: cmp.Or(f.text("method", source.Method), "GET"), URL: f.text("url", source.URL), Body: []byte(f.text("body", source.Body)),
@@ -34,24 +34,26 @@ func (f *fields) request(secrets bool) *structs.HTTPRequest {
 		header := rendered(f, "headers", h.Header)
 		if h.ValueFrom != nil && h.ValueFrom.SecretKeyRef != nil {
 			_, value, err := f.objectEntry(spec.KindSecret, h.ValueFrom.SecretKeyRef)
-			if !secrets || excused(err, h.ValueFrom.SecretKeyRef.Optional) {
+			if !withSecrets || isOptionalAndAbsent(err, h.ValueFrom.SecretKeyRef.Optional) {
 				continue
 			}
 			f.fail("header "+header.Name, err)
-			header.Value, f.secrets = value, append(f.secrets, value)
+			header.Value = value
+			f.secrets = append(f.secrets, value)
 		}
 		request.Headers = append(request.Headers, header)
 	}
 	return request
 }
 
-// conditionPrelude gives a successCondition its typed values, since variables are all strings.
+// conditionPrelude builds the request and the response that a successCondition sees, since variables can only be strings.
 const conditionPrelude = `let request = {method: http.method, url: http.url, body: http.sent, headers: fromJSON(http.sentHeaders)}; ` +
 	`let response = {statusCode: int(http.status), body: http.body, headers: fromJSON(http.headers)}; `
 
 // Rejection returns why the response to a step's request is a failure, or "".
 func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, error) {
-	f, response, body := fields{scope: c.bodyScope(s)}, end.Response, end.Result
+	f := fields{scope: c.bodyScope(s)}
+	response, body := end.Response, end.Result
 	condition := strings.TrimSpace(f.text("successCondition", c.Template(s).HTTP.SuccessCondition))
 	if condition == "" {
 		if response.Status/100 == 2 {
@@ -66,7 +68,8 @@ func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, erro
 		body = ""
 	}
 	// An expression's error may quote a value, so it sees no secret.
-	request, sent, received := f.request(false), map[string][]string{}, map[string][]string{}
+	request := f.request(false)
+	sent, received := map[string][]string{}, map[string][]string{}
 	for _, h := range request.Headers {
 		name := textproto.CanonicalMIMEHeaderKey(h.Name)
 		sent[name] = append(sent[name], h.Value)
@@ -78,7 +81,7 @@ func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, erro
 		"http.method": request.Method, "http.url": request.URL, "http.sent": string(request.Body), "http.sentHeaders": lang.Marshal(sent),
 		"http.status": strconv.Itoa(response.Status), "http.body": body, "http.headers": lang.Marshal(received),
 	})
-	f.fail("successCondition", cmp.Or(errors.Unwrap(err), err)) // without the quotation of the prelude
+	f.fail("successCondition", cmp.Or(errors.Unwrap(err), err)) // The outer error would quote the prelude.
 	if holds {
 		return "", f.err
 	}
@@ -87,7 +90,7 @@ func (c *Context) Rejection(s *structs.Step, end *structs.TaskEnd) (string, erro
 
 // readsBody reports whether a successCondition may look at the response's body.
 func readsBody(condition string) bool {
-	references, _ := lang.ExpressionReferences(condition) // evaluating it gives the error
+	references, _ := lang.ExpressionReferences(condition) // Evaluating it reports the error.
 	return slices.ContainsFunc(references, func(r lang.Reference) bool {
 		_, field, _ := strings.Cut(r.Name, ".")
 		return !strings.HasPrefix(r.Name, "request") && (field == "" || strings.HasPrefix(field, "body"))

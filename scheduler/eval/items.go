@@ -18,14 +18,14 @@ import (
 
 // items works out what a looped call runs over, and how many that is.
 func (s *scope) items(call *spec.Call) (items *structs.Items, count int, err error) {
-	s.reads = reading{}
+	s.reads = readHash{}
 	if call.WithSequence != nil {
 		items, count, err = s.sequence(call.WithSequence)
 	} else {
 		items, count, err = s.list(call)
 	}
 	if err == nil {
-		items.Basis = s.reads.take()
+		items.Basis = s.reads.takeBasis()
 	}
 	return items, count, err
 }
@@ -56,7 +56,7 @@ func (s *scope) itemsText(call *spec.Call) (string, error) {
 	for i, raw := range call.WithItems {
 		list[i] = json.RawMessage(raw)
 		if bytes.Contains(raw, []byte("{{")) {
-			list[i] = json.RawMessage(lang.Marshal(f.within(lang.Decode(list[i]))))
+			list[i] = json.RawMessage(lang.Marshal(f.renderJSON(lang.Decode(list[i]))))
 		}
 		size += len(list[i])
 		f.fail("withItems", limits.TaskBytes.Check("the rendered list", size))
@@ -64,19 +64,19 @@ func (s *scope) itemsText(call *spec.Call) (string, error) {
 	return lang.Marshal(list), f.err
 }
 
-// within renders the strings of a decoded JSON value, so that what is inserted needs no escaping.
-func (f *fields) within(value any) any {
+// renderJSON renders the strings of a decoded JSON value, so that what is inserted needs no escaping.
+func (f *fields) renderJSON(value any) any {
 	switch v := value.(type) {
 	case string:
 		return f.text("withItems", v)
 	case []any:
 		for i := range v {
-			v[i] = f.within(v[i])
+			v[i] = f.renderJSON(v[i])
 		}
 	case map[string]any:
 		rendered := make(map[string]any, len(v))
 		for _, key := range slices.Sorted(maps.Keys(v)) {
-			rendered[f.text("withItems", key)] = f.within(v[key])
+			rendered[f.text("withItems", key)] = f.renderJSON(v[key])
 		}
 		return rendered
 	}
@@ -122,7 +122,7 @@ func (c *Context) itemAt(loop *structs.Step, position int) lang.Item {
 		return list, len(text) + 32*len(list), err
 	})
 	if err != nil {
-		panic(err) // it parsed when the loop began
+		panic(err) // The same text was parsed when the loop began.
 	}
 	return lang.Item(list[position])
 }
@@ -146,6 +146,7 @@ func itemVariable(i lang.Item, name string) (string, error) {
 	return "", fmt.Errorf("%w: the item %.100s has no such key", lang.ErrUnknown, []byte(i))
 }
 
+// canonical rewrites JSON without spaces, and with sorted keys.
 func canonical(raw json.RawMessage) json.RawMessage {
 	return json.RawMessage(lang.Marshal(lang.Decode(raw)))
 }

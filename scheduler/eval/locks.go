@@ -12,9 +12,11 @@ import (
 // Locks renders the locks that a step needs, sorted by name. The top step needs the workflow's.
 // Each has only its Name and Mutex set.
 func (c *Context) Locks(s *structs.Step) ([]structs.Lock, error) {
-	needs, f := c.Program.Spec.Synchronization, fields{scope: &scope{Context: c}}
+	f := fields{scope: &scope{Context: c}}
+	needs := c.Program.Spec.Synchronization
 	if s.Kind != structs.KindTop {
-		needs, f.body = c.Template(s).Synchronization, s
+		f.body = s
+		needs = c.Template(s).Synchronization
 	}
 	if needs == nil {
 		return nil, nil
@@ -30,11 +32,11 @@ func (c *Context) Locks(s *structs.Step) ([]structs.Lock, error) {
 		locks = append(locks, structs.Lock{Name: lock, Mutex: mutex})
 	}
 	for _, m := range needs.AllMutexes() {
+		kind := structs.LockMutex
 		if m.Database {
-			add(m.Namespace, structs.LockDatabase, m.Name, true)
-		} else {
-			add(m.Namespace, structs.LockMutex, m.Name, true)
+			kind = structs.LockDatabase
 		}
+		add(m.Namespace, kind, m.Name, true)
 	}
 	for _, semaphore := range needs.AllSemaphores() {
 		if ref := semaphore.ConfigMapKeyRef; ref != nil {
@@ -51,8 +53,8 @@ func (c *Context) Locks(s *structs.Step) ([]structs.Lock, error) {
 // A mutex usually guards state that a failed attempt may have left half changed, so it is kept.
 func (c *Context) HoldsLocks(s *structs.Step) bool {
 	template := c.Template(s)
-	if said := template.Setting(spec.AnnotationHoldLocks, c.Draft.Spec(c.Header.ID).Annotations); said != "" {
-		return said == "true"
+	if setting := template.Setting(spec.AnnotationHoldLocks, c.Draft.Spec(c.Header.ID).Annotations); setting != "" {
+		return setting == "true"
 	}
 	return len(template.Synchronization.AllMutexes()) > 0
 }

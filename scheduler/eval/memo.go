@@ -12,13 +12,13 @@ type Memo struct {
 	lists      cache[string, []json.RawMessage]
 	aggregates cache[aggregateKey, string]
 	selections cache[selectionKey, *program.Selection]
-	// repositories are by their text, and progress and outlines by template.
+	// The key of repositories is their text. That of progress and digests is the template's.
 	repositories cache[string, repository]
 	progress     cache[string, bool]
-	outlines     cache[string, *outline]
+	digests      cache[string, *templateDigest]
 }
 
-// cache remembers results, errors too, and starts afresh when they take too much memory.
+// cache remembers results and errors, and empties itself when they take too much memory.
 type cache[K comparable, V any] struct {
 	entries map[K]cached[V]
 	bytes   int
@@ -30,12 +30,12 @@ type cached[V any] struct {
 }
 
 func (c *cache[K, V]) get(key K, compute func() (value V, bytes int, err error)) (V, error) {
-	const mostBytes, entryBytes = 64 << 20, 4 << 10
+	const maxBytes, entryBytes = 64 << 20, 4 << 10
 	if entry, ok := c.entries[key]; ok {
 		return entry.value, entry.err
 	}
 	value, bytes, err := compute()
-	if c.entries == nil || c.bytes > mostBytes {
+	if c.entries == nil || c.bytes > maxBytes {
 		c.entries, c.bytes = map[K]cached[V]{}, 0
 	}
 	c.entries[key] = cached[V]{value, err}

@@ -25,19 +25,21 @@ func newFile(mode int32, data string, secret bool) projectedFile {
 	return projectedFile{structs.MountedFile{Mode: uint32(mode), Data: data}, secret}
 }
 
-// mount gives a container its volumes: folders of the node's, and files, of whose mounts none lies inside another.
+// mount gives the container own its volumes. Each is a folder on the node, or else files that the task brings along.
 func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 	if len(c.mounts) == 0 {
 		return
 	}
 	const field = "volumeMounts"
-	volumes, folders, taken, count := f.volumes(), map[string]folder{}, map[string]bool{}, 0
+	volumes := f.volumes()
+	folders, taken := map[string]folder{}, map[string]bool{}
+	count := 0
 	for _, m := range c.mounts {
 		m = rendered(f.fields, field, m)
 		if m.SubPathExpr != "" {
 			m.SubPath = f.subPath(m, env)
 		}
-		f.flawless(field, m.Flaws())
+		f.failOnFlaw(field, m.Flaws())
 		if f.err != nil {
 			return
 		}
@@ -55,7 +57,8 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 			continue
 		}
 		files, err := f.files(v, m, c)
-		folders[m.Path()], count = files, count+1+len(files)
+		folders[m.Path()] = files
+		count += 1 + len(files)
 		f.fail("volume "+m.Name, cmp.Or(err, limits.MountedFiles.Check("the number of mounted files", count)))
 		f.charge(rowBytes * len(files))
 		for _, file := range files {
@@ -88,7 +91,7 @@ func (f *pod) files(v volume, m spec.VolumeMount, c container) (folder, error) {
 	mode := *cmp.Or(projected.DefaultMode, new(int32(0o644)))
 	for _, source := range projected.Sources {
 		if source.DownwardAPI != nil {
-			if err := f.projectFacts(files, v.scope, source.DownwardAPI, mode, c); err != nil {
+			if err := f.projectDownwardAPI(files, v.scope, source.DownwardAPI, mode, c); err != nil {
 				return nil, err
 			}
 		}
@@ -124,7 +127,7 @@ func (f *pod) files(v volume, m spec.VolumeMount, c container) (folder, error) {
 // project adds an object's entries: those that the projection lists, or else all.
 func (s *scope) project(files folder, kind string, p *spec.Projection, mode int32) error {
 	o, err := s.object(kind, p.Name)
-	if excused(err, p.Optional) {
+	if isOptionalAndAbsent(err, p.Optional) {
 		return nil
 	}
 	f := fields{scope: s, err: err}
@@ -138,7 +141,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	}
 	for _, item := range p.Items {
 		item.Key, item.Path = f.text("items", item.Key), f.text("items", item.Path)
-		f.flawless("items", item.Flaws())
+		f.failOnFlaw("items", item.Flaws())
 		if f.err != nil {
 			break
 		}
@@ -151,7 +154,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	return cmp.Or(f.err, limits.MountedFiles.Check("the number of mounted files", len(files)))
 }
 
-// check finds a file that another needs as its folder.
+// check fails if one path is both a file and the folder of another file.
 func (files folder) check() error {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		for parent := name; parent != ""; {
@@ -172,7 +175,8 @@ func below(dir, name string) (rest string, ok bool) {
 	return strings.CutPrefix(name, dir+"/")
 }
 
-// flatten makes a mount that lies inside another a part of it, hiding what was there, since the outer one is read-only.
+// flatten merges each mount that lies inside another into the outer one, where it hides what was there.
+// The outer one is read-only, so nothing could be mounted in it.
 func flatten(folders map[string]folder) ([]structs.Mount, error) {
 	var roots []string
 	for _, at := range slices.Sorted(maps.Keys(folders)) {

@@ -8,11 +8,11 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// errNoEntry marks a ConfigMap, Secret or key that is not there, which a default or `optional` may excuse.
+// errNoEntry marks a ConfigMap, Secret or key that does not exist. That is no failure if the reference is optional or has a default.
 var errNoEntry = errors.New("not found")
 
 // Argo reads parameters only from ConfigMaps that opt in with this type.
-const configMapParameter = "Parameter"
+const parameterType = "Parameter"
 
 // object is a ConfigMap or a Secret. Its values are never rendered, and never quoted in an error.
 type object struct {
@@ -22,7 +22,7 @@ type object struct {
 	binary map[string]string
 }
 
-// object reads one from the workflow's own namespace.
+// object reads a ConfigMap or a Secret of the workflow's own namespace.
 func (s *scope) object(kind, name string) (object, error) {
 	name, err := s.render(name)
 	if err != nil {
@@ -48,7 +48,7 @@ func (o object) value(key string) (string, error) {
 	return value, nil
 }
 
-// file is value for a volume.
+// file is value for a volume, which can also show binaryData.
 func (o object) file(key string) (string, error) {
 	if value, ok := o.binary[key]; ok {
 		return value, nil
@@ -71,11 +71,12 @@ func (s *scope) objectEntry(kind string, ref *spec.KeyRef) (object, string, erro
 
 func (s *scope) configMapParameter(ref *spec.KeyRef) (string, error) {
 	configMap, value, err := s.objectEntry(spec.KindConfigMap, ref)
-	if err == nil && configMap.labels[structs.LabelConfigMapType] != configMapParameter {
-		return "", fmt.Errorf("ConfigMap %s needs the label %s: %s to supply parameters", configMap.name, structs.LabelConfigMapType, configMapParameter)
+	if err == nil && configMap.labels[structs.LabelConfigMapType] != parameterType {
+		return "", fmt.Errorf("ConfigMap %s needs the label %s: %s to supply parameters", configMap.name, structs.LabelConfigMapType, parameterType)
 	}
 	return value, err
 }
 
-// excused reports whether err is only that something optional is absent.
-func excused(err error, optional bool) bool { return optional && errors.Is(err, errNoEntry) }
+func isOptionalAndAbsent(err error, optional bool) bool {
+	return optional && errors.Is(err, errNoEntry)
+}

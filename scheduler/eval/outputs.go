@@ -12,8 +12,9 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Outputs works out a step's output parameters; files are what its task left, if it is one.
-// It returns those that have a value, and the first problem with any other. A file that is too large is returned as that flaw.
+// Outputs works out a step's output parameters. If the step ran a task, files are the output files that it left.
+// It returns the parameters that have a value, and the first error among the others.
+// A file that is too large gives both an error and a parameter with that flaw.
 func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]structs.Parameter, error) {
 	var outputs []structs.Parameter
 	var problem error
@@ -26,7 +27,7 @@ func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]struc
 		}
 		problem = cmp.Or(problem, fmt.Errorf("output parameter %s: %w", declared.Name, err))
 		if slices.ContainsFunc(files, func(file structs.OutputValue) bool { return file.Name == declared.Name && file.TooLarge }) {
-			// If the workflow goes on, it must not pass for an output that the task never wrote.
+			// If the workflow goes on, its readers must fail, and not take it for an output that the task never wrote.
 			outputs = append(outputs, structs.Parameter{Name: declared.Name, Value: structs.Value{Flaw: structs.FlawTooLarge}})
 		}
 	}
@@ -35,9 +36,9 @@ func (c *Context) Outputs(s *structs.Step, files []structs.OutputValue) ([]struc
 
 func (s *scope) declaredOutput(declared *spec.Parameter, files []structs.OutputValue) (structs.Parameter, error) {
 	text, err := s.outputText(declared, files)
-	// A default stands in for a value that is missing, never for one that Weir would not carry.
+	// A default stands in for a value that is missing, but never for one that is too large.
 	_, overLimit := errors.AsType[*limits.ExceededError](err)
-	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(withheldError)) && from != nil && from.Default != nil {
+	if from := declared.ValueFrom; err != nil && !overLimit && !errors.As(err, new(unavailableError)) && from != nil && from.Default != nil {
 		text, err = s.render(string(*from.Default))
 	}
 	if err != nil {
@@ -68,7 +69,7 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	case from.ConfigMapKeyRef != nil:
 		return s.configMapParameter(from.ConfigMapKeyRef)
 	case from.Supplied != nil:
-		if p := supplied(s.body, declared); p != nil {
+		if p := suppliedValue(s.body, declared); p != nil {
 			return s.text(p.Value), nil
 		}
 		return "", errors.New("nobody has set it, and it has no default")
@@ -78,7 +79,7 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	case i < 0:
 		return "", errors.New("the task left no value for it")
 	case files[i].TooLarge:
-		return "", withheldError(files[i].Problem)
+		return "", unavailableError(files[i].Problem)
 	case files[i].Problem != "":
 		return "", errors.New(files[i].Problem)
 	default:
@@ -86,8 +87,8 @@ func (s *scope) outputText(declared *spec.Parameter, files []structs.OutputValue
 	}
 }
 
-// KeepResult gives a step the result of its task. One that is not whole is kept as its flaw, which is also returned.
-// That does not fail the step, but whatever uses the result.
+// KeepResult stores the result of a step's task. Of an incomplete result it stores only the flaw, which it also returns as an error.
+// The flaw does not fail this step, but any that uses the result.
 func (c *Context) KeepResult(s *structs.Step, end *structs.TaskEnd) error {
 	if flaw := end.ResultFlaw(); flaw != 0 {
 		s.Result = &structs.Value{Flaw: flaw}
@@ -113,7 +114,7 @@ func (c *Context) result(s *structs.Step) (string, error) {
 // outputValue is the text of one of a step's output parameters.
 func (c *Context) outputValue(s *structs.Step, p *structs.Parameter) (string, error) {
 	if p.Flaw != 0 {
-		return "", withheldError(fmt.Sprintf("the output %s of %s was too large to keep%s", p.Name, c.Header.DisplayName(s), useArtifacts))
+		return "", unavailableError(fmt.Sprintf("the output %s of %s was too large to keep%s", p.Name, c.Header.DisplayName(s), useArtifacts))
 	}
 	return c.text(p.Value), nil
 }
@@ -130,10 +131,10 @@ func flawError(what string, flaw structs.Flaw) error {
 	case structs.FlawCut:
 		cause = fmt.Sprintf("%s was cut to %d bytes by a node that had not been upgraded", what, structs.CutResultBytes)
 	}
-	return withheldError(cause + useArtifacts)
+	return unavailableError(cause + useArtifacts)
 }
 
-// withheldError is about a value that exists but that Weir does not carry. No default stands in for it.
-type withheldError string
+// unavailableError is about a value that the task gave but that Weir could not keep whole. No default stands in for it.
+type unavailableError string
 
-func (e withheldError) Error() string { return string(e) }
+func (e unavailableError) Error() string { return string(e) }

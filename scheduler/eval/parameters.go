@@ -14,11 +14,12 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// newParameter stores a rendered value. Its basis is all that the scope has read since the parameter before.
 func (s *scope) newParameter(name string, value lang.Rendered) (structs.Parameter, error) {
 	if err := cmp.Or(limits.ParameterBytes.Check("the parameter "+name, len(value.Text)), s.produce(len(value.Text))); err != nil {
 		return structs.Parameter{}, err
 	}
-	return structs.Parameter{Name: name, Value: s.Value(value.Text), Late: value.Late, Basis: s.reads.take()}, nil
+	return structs.Parameter{Name: name, Value: s.Value(value.Text), Late: value.Late, Basis: s.reads.takeBasis()}, nil
 }
 
 // source returns the unrendered text that a parameter of the spec stands for, and whether it has any.
@@ -48,14 +49,14 @@ func (s *scope) configMapSource(p *spec.Parameter) (string, error) {
 	return text, err
 }
 
-// fill renders the tags that are left in a list of parameters, in place, as far as this scope can.
-func (s *scope) fill(parameters []structs.Parameter) error {
+// completeAll renders the late tags of a list of parameters, in place, as far as this scope can.
+func (s *scope) completeAll(parameters []structs.Parameter) error {
 	for i, p := range parameters {
 		if !p.Late {
 			continue
 		}
 		s.expansions = 0
-		value, err := s.complete(&p)
+		value, err := s.completeLate(&p)
 		if err == nil {
 			parameters[i], err = s.newParameter(p.Name, value)
 		}
@@ -86,7 +87,7 @@ func (c *Context) Prepare(stored *structs.Spec) error {
 		}
 		stored.Parameters = append(stored.Parameters, p)
 	}
-	if err := sc.fill(stored.Parameters); err != nil {
+	if err := sc.completeAll(stored.Parameters); err != nil {
 		return err
 	}
 	if metadata := c.Program.Spec.WorkflowMetadata; metadata != nil && c.dryRun == nil {
@@ -149,7 +150,7 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 		s.Inputs = append(s.Inputs, p)
 	}
 	// A dry run has no artifacts to pass on.
-	if err := body.fill(s.Inputs); err != nil || c.dryRun != nil {
+	if err := body.completeAll(s.Inputs); err != nil || c.dryRun != nil {
 		return err
 	}
 	return c.setInputArtifacts(s, s)
@@ -158,7 +159,7 @@ func (c *Context) SetInputs(s *structs.Step, call *program.Call) error {
 // InheritInputs gives an attempt the inputs of its retry step, with tags such as {{retries}} filled.
 func (c *Context) InheritInputs(attempt, retry *structs.Step) error {
 	attempt.Inputs = slices.Clone(retry.Inputs)
-	if err := c.bodyScope(attempt).fill(attempt.Inputs); err != nil {
+	if err := c.bodyScope(attempt).completeAll(attempt.Inputs); err != nil {
 		return err
 	}
 	return c.setInputArtifacts(attempt, retry)
@@ -181,6 +182,7 @@ func (s *scope) argument(callee *structs.Step, call *program.Call, input *spec.P
 		return structs.Parameter{}, false, err
 	}
 	value, err := s.renderLate(source)
+	// If the argument is only the output of a skipped step, the input falls back on its own value.
 	if _, whole := lang.WholeTag(source); whole && errors.Is(err, lang.ErrAbsent) && hasSource(input) {
 		return structs.Parameter{}, false, nil
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// A manual retry keeps successful steps even if what they made is gone, since running them again may do harm.
-// The task that misses it ends as Error, with the command that makes it anew.
+// A manual retry keeps successful steps even if their artifacts are gone, since running them again may do harm.
+// A task that needs such an artifact ends as Error, and its message has the command that makes the artifact again.
 
-// RestartAll is the advice that holds whatever is gone.
+// RestartAll returns advice that helps whichever artifact is gone.
 func (c *Context) RestartAll() string {
 	return "To run all steps again: " + c.restartCommand(c.step(structs.EntrySeq))
 }
@@ -31,7 +31,7 @@ func (c *Context) origin(a structs.Artifact) (*structs.Step, *structs.Artifact) 
 	return nil, nil
 }
 
-// inputParts is parts for a reference that may have been copied before artifactGC acted.
+// inputParts is parts for an input artifact. Its reference may have been copied before artifactGC deleted it, so the origin decides.
 func (c *Context) inputParts(a structs.Artifact) ([]structs.ArtifactPart, error) {
 	if _, own := c.origin(a); own != nil {
 		a.Deleted = own.Deleted
@@ -39,7 +39,7 @@ func (c *Context) inputParts(a structs.Artifact) ([]structs.ArtifactPart, error)
 	return c.parts(a)
 }
 
-// withRemedy adds to why an input of user is gone what can be done about it.
+// withRemedy adds advice to the error that says why an input artifact of user is gone.
 func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step) error {
 	if gone == nil || a.Origin == 0 {
 		return gone
@@ -49,7 +49,7 @@ func (c *Context) withRemedy(gone error, a structs.Artifact, user *structs.Step)
 		return fmt.Errorf("%w. %s", gone, c.RestartAll())
 	}
 	advice := "To run that again: " + c.restartCommand(maker)
-	// A selector names one step, and between two retries artifactGC may delete what the first has made.
+	// The command restarts only one step. If several artifacts are gone, artifactGC may delete what one retry has made before the next.
 	if !maker.Restartable(c.step) || slices.ContainsFunc(slices.Concat(user.InputArtifacts, maker.InputArtifacts), func(other structs.Artifact) bool {
 		_, err := c.inputParts(other)
 		return err != nil && other.Origin != 0 && other.Origin != a.Origin

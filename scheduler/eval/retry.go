@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Retry is what follows a bad attempt.
+// Retry says what follows an attempt that failed or ended as Error.
 type Retry struct {
 	// Again asks for another attempt, from NotBefore on. Otherwise Message says why there is none.
 	Again     bool
@@ -43,10 +43,10 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 	if strategy.Backoff != nil {
 		wait = f.backoff(strategy.Backoff, retries)
 	}
-	if strategy.Limit == "" && retries >= quickAttempts {
+	if strategy.Limit == "" && retries >= maxImmediateRetries {
 		wait = max(wait, time.Second)
 	}
-	end := f.lastChance(s)
+	end := f.retryDeadline(s)
 	next := last.FinishedAt.Add(wait)
 	switch {
 	case end != 0 && c.Now >= end:
@@ -58,21 +58,21 @@ func (c *Context) Retry(s, last *structs.Step) (Retry, error) {
 	}
 }
 
-// quickAttempts is how many retries with no limit may follow at once. Later ones wait, or a step that fails
+// maxImmediateRetries is how many retries with no limit may follow at once. Later ones wait, or a step that fails
 // in a millisecond would fill the state within minutes.
-const quickAttempts = 10
+const maxImmediateRetries = 10
 
 // MaxDurationExceeded is Argo's message for a retry that ran out of time.
 const MaxDurationExceeded = "Max duration limit exceeded"
 
-// LastChance is when backoff.maxDuration ends a retry step's later attempts, or zero.
+// LastChance returns when backoff.maxDuration ends a retry step's later attempts, or zero.
 func (c *Context) LastChance(s *structs.Step) (structs.Time, error) {
 	f := fields{scope: c.bodyScope(s)}
-	end := f.lastChance(s)
+	end := f.retryDeadline(s)
 	return end, f.err
 }
 
-func (f *fields) lastChance(s *structs.Step) structs.Time {
+func (f *fields) retryDeadline(s *structs.Step) structs.Time {
 	backoff := f.Template(s).RetryStrategy.Backoff
 	if backoff == nil {
 		return 0
@@ -83,21 +83,21 @@ func (f *fields) lastChance(s *structs.Step) structs.Time {
 	return 0
 }
 
-// backoff is the wait after an attempt, counting attempts from 0.
+// backoff returns the wait after an attempt, counting attempts from 0.
 func (f *fields) backoff(backoff *spec.Backoff, attempt int) time.Duration {
 	if backoff.Duration == "" {
 		f.fail("backoff", errors.New("it has no duration"))
 	}
 	wait := f.duration("backoff.duration", backoff.Duration, spec.ParseDuration)
 	factor := time.Duration(f.count("backoff.factor", backoff.Factor, 1))
-	most := cmp.Or(f.duration("backoff.cap", backoff.Cap, spec.ParseDuration), math.MaxInt64)
+	maxWait := cmp.Or(f.duration("backoff.cap", backoff.Cap, spec.ParseDuration), math.MaxInt64)
 	for ; attempt > 0 && factor > 1 && wait > 0; attempt-- {
-		if wait > most/factor {
-			return most
+		if wait > maxWait/factor {
+			return maxWait
 		}
 		wait *= factor
 	}
-	return min(wait, most)
+	return min(wait, maxWait)
 }
 
 var transient = regexp.MustCompile(`(?i)i/o timeout|timed out|handshake timeout|connection (reset|refused|closed|lost)|` +

@@ -12,42 +12,46 @@ import (
 
 // scope is the variables at one place in a workflow. Each is worked out from rows when it is asked for,
 // so a scope costs nothing to make and a tag costs the same in a workflow of any size.
+//
+// Some tags can only be filled further down, as {{retries}} in an argument is by the attempt that gets it.
+// A text with such tags is late: it is stored with them, and a later scope completes it.
 type scope struct {
 	*Context
 	// body is the step in whose template the text stands. It is nil for the spec's own text.
 	body *structs.Step
 	// item is the loop item whose call is being rendered.
 	item *structs.Step
-	// owner is the step whose hook is being rendered. Its call's name stands for it, and not for its whole loop.
+	// owner is the step whose hook is being rendered. If it is a loop item, steps.NAME means this item and not the whole loop.
 	owner *structs.Step
-	// ended is the attempt that a retry expression judges.
+	// ended is the attempt that a retry expression is about.
 	ended *structs.Step
 	// starting is set while the workflow's parameters are read, before any step exists.
 	starting bool
-	// noCalls hides steps.* and tasks.*.
-	noCalls bool
-	// beforeItems is set for a looped call as a whole. Its item is then yet to come, and no outer loop's.
-	beforeItems bool
+	// hidesCalls hides steps.* and tasks.*.
+	hidesCalls bool
+	// wholeLoop is set while a looped call is rendered as a whole. {{item}} is then late, and never an outer loop's item.
+	wholeLoop bool
 	// seesCallers is set for the workflow's volumes, which may use the steps and tasks of any template around the body.
 	seesCallers bool
 
+	// expansions counts the late parameters that one text has led to, which finds those that refer to each other.
 	expansions int
-	// made counts the bytes of the fields and parameters that it has given.
-	made int
-	// reads gives the next parameter that it makes its basis. earlierReads is what it was when the present expression began.
-	reads, earlierReads reading
+	// renderedBytes counts the fields and parameters that the scope has rendered.
+	renderedBytes int
+	// reads becomes the basis of the next parameter that the scope makes. outerReads is its value from before the current expression.
+	reads, outerReads readHash
 }
 
-// produce counts a value that will be stored. Each is bounded, but a few lines can ask for thousands, all in one plan.
+// produce counts a value that will be stored. Each value has a limit of its own, but a few lines can ask for thousands in one plan.
 func (s *scope) produce(bytes int) error {
-	s.made += bytes
-	return limits.ExpressionBytes.Check("the text rendered for one step", s.made)
+	s.renderedBytes += bytes
+	return limits.ExpressionBytes.Check("the text rendered for one step", s.renderedBytes)
 }
 
-// bodyScope is for the text of a step's own template.
+// bodyScope returns the scope for text in a step's own template.
 func (c *Context) bodyScope(s *structs.Step) *scope { return &scope{Context: c, body: s} }
 
-// callScope is for the text of the call that a step comes from.
+// callScope returns the scope for text in the call that a step comes from.
 func (c *Context) callScope(s *structs.Step) *scope {
 	sc := &scope{Context: c}
 	if s.Boundary != 0 {
@@ -77,13 +81,13 @@ func (s *scope) caller() *scope {
 
 // Lookup implements lang.Scope.
 func (s *scope) Lookup(name string) (string, error) {
-	if s.beforeItems && isItem(name) {
+	if s.wholeLoop && isItem(name) {
 		return "", lang.ErrLater
 	}
-	value, err := s.own(name)
+	value, err := s.ownVariable(name)
 	s.charge(len(value))
 	if !errors.Is(err, lang.ErrUnknown) {
-		s.note(name, value)
+		s.recordRead(name, value)
 		return value, err
 	}
 	if caller := s.caller(); caller != nil {
@@ -92,7 +96,7 @@ func (s *scope) Lookup(name string) (string, error) {
 		s.reads = caller.reads
 		return value, err
 	}
-	// A bare {{ item }} in a task's own text is Ansible's.
+	// A bare {{ item }} in a task's own text is left alone, since Ansible playbooks use it.
 	if name == "item" && s.body != nil && s.body.Kind == structs.KindPod {
 		return "", lang.ErrLater
 	}
@@ -113,7 +117,8 @@ func setByCallee(name string) bool {
 	return strings.HasPrefix(name, "lastRetry.")
 }
 
-func (s *scope) own(name string) (string, error) {
+// ownVariable looks a variable up in this scope alone, without the caller's.
+func (s *scope) ownVariable(name string) (string, error) {
 	root, rest, _ := strings.Cut(name, ".")
 	switch {
 	case root == "workflow":
@@ -140,7 +145,7 @@ func (s *scope) Names(prefix string) []string {
 			names = append(names, name)
 		}
 	}
-	if caller := s.caller(); caller != nil && len(names) == 0 && (!s.beforeItems || !isItem(prefix)) {
+	if caller := s.caller(); caller != nil && len(names) == 0 && (!s.wholeLoop || !isItem(prefix)) {
 		return caller.Names(prefix)
 	}
 	return names
@@ -163,7 +168,7 @@ func (s *scope) keys(prefix string) []string {
 	}
 }
 
-// parameter gives a parameter's text, filling the tags that were left for later.
+// parameter returns a parameter's text, with its late tags filled.
 func (s *scope) parameter(p *structs.Parameter) (string, error) {
 	if p == nil {
 		return "", lang.ErrUnknown
@@ -171,11 +176,12 @@ func (s *scope) parameter(p *structs.Parameter) (string, error) {
 	if !p.Late {
 		return s.text(p.Value), nil
 	}
-	rendered, err := s.complete(p)
+	rendered, err := s.completeLate(p)
 	return rendered.Text, err
 }
 
-func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
+// completeLate renders the tags that are left in a late parameter.
+func (s *scope) completeLate(p *structs.Parameter) (lang.Rendered, error) {
 	const maxExpansions = 1000
 	s.expansions++
 	if s.expansions > maxExpansions {
@@ -188,12 +194,12 @@ func (s *scope) complete(p *structs.Parameter) (lang.Rendered, error) {
 	s.reads.addParameters(*p)
 	rendered, err := s.Lang.Complete(s.text(p.Value), s)
 	if errors.Is(err, errSelfReference) {
-		err = errSelfReference // without the thousand tags that led to it
+		err = errSelfReference // Drop the thousand tags that have wrapped it.
 	}
 	return rendered, err
 }
 
-// deferred gives text from the spec that stands outside this scope, such as another template's default.
+// deferred renders text that is written elsewhere in the spec, such as another template's default, as if it were a late parameter.
 func (s *scope) deferred(text string) (string, error) {
 	source := lang.Defer(text)
 	return s.parameter(&structs.Parameter{Value: structs.Value{Text: source.Text}, Late: source.Late})
@@ -214,6 +220,7 @@ func (s *scope) renderLate(text string) (lang.Rendered, error) {
 	return s.Lang.Render(text, s)
 }
 
+// render is renderLate for a text that no later scope will see, so its late tags stay as they are written.
 func (s *scope) render(text string) (string, error) {
 	rendered, err := s.renderLate(text)
 	return rendered.AsWritten(), err

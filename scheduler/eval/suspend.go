@@ -48,8 +48,8 @@ func (c *Context) CheckResume(s *structs.Step, values []structs.NamedText) error
 	return nil
 }
 
-// supplied returns the value that a person has set for an output, or else the input of that name if the output has no default.
-func supplied(s *structs.Step, declared *spec.Parameter) *structs.Parameter {
+// suppliedValue returns the value that a person has set for an output, or else the input of that name if the output has no default.
+func suppliedValue(s *structs.Step, declared *spec.Parameter) *structs.Parameter {
 	if p := structs.FindParameter(s.Outputs, declared.Name); p != nil || declared.ValueFrom.Default != nil {
 		return p
 	}

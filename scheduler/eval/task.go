@@ -23,7 +23,7 @@ type Needs struct {
 	Timeout, PendingTimeout, ActiveFor time.Duration
 }
 
-// Needs renders a pod step's placement and clocks.
+// Needs renders a pod step's demand and timeouts.
 func (c *Context) Needs(s *structs.Step) (Needs, error) {
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
@@ -43,7 +43,7 @@ func Seconds(n int64) time.Duration {
 	return time.Duration(min(n, math.MaxInt64/int64(time.Second))) * time.Second
 }
 
-// patches are the workflow's podSpecPatch and then the template's.
+// patches returns the workflow's podSpecPatch and then the template's.
 func (f *fields) patches() []*spec.PodPatch {
 	var patches []*spec.PodPatch
 	for _, source := range []string{f.Program.Spec.PodSpecPatch, f.Template(f.body).PodSpecPatch} {
@@ -63,14 +63,16 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 	template := c.Template(s)
 	f := fields{scope: c.bodyScope(s)}
 	task := &structs.Task{Name: c.podName(s), WantsResult: s.WantsResult, Grace: limits.DefaultGrace, Lease: f.lease()}
-	daemon := template.IsDaemon()
+	task.Daemon = template.HTTP == nil && template.IsDaemon()
 	switch {
 	case template.HTTP != nil:
 		task.Request = f.request(true)
 	case c.stubbed(s):
-		task.Image, task.Daemon, task.Artifacts, task.Log = template.Script.Image, daemon, f.saves(), f.logSave()
+		task.Image = template.Script.Image
+		task.Artifacts, task.Log = f.saves(), f.logSave()
 	default:
-		task.Set, task.Daemon, task.ProgressFile = template.ContainerSet != nil, daemon, c.progressFile(template)
+		task.Set = template.ContainerSet != nil
+		task.ProgressFile = c.progressFile(template)
 		f.pod().addContainers(task, devices)
 		task.Inputs, task.Artifacts, task.Log = f.loads(), f.saves(), f.logSave()
 	}
@@ -90,7 +92,7 @@ func (c *Context) Task(s *structs.Step, devices map[string][]int) (*structs.Task
 	return task, cmp.Or(limits.TaskBytes.Check("the task", task.Bytes()), limits.TaskBytes.Check("the size of the task's Secrets", task.SecretBytes()))
 }
 
-// addContainers renders the task's own container and its further ones.
+// addContainers renders the main container into the task itself, and each other one into a task of its own within it.
 func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 	for _, patch := range f.patches {
 		if seconds := patch.TerminationGracePeriodSeconds; seconds != nil {
@@ -105,16 +107,17 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 			own = &structs.Task{Name: task.Name, Grace: task.Grace}
 			further := structs.Container{Name: c.name, Role: c.role, After: c.after, Mirrors: c.mirrors, Task: own}
 			if c.role == structs.ContainerMember {
-				further.Tries, further.TryPause = f.tries(f.Template(f.body).ContainerSet.RetryStrategy)
+				further.Tries, further.TryPause = f.setRetries(f.Template(f.body).ContainerSet.RetryStrategy)
 			}
 			task.Containers = append(task.Containers, further)
 		}
-		reserved, most := f.resources(c, f.patches)
-		own.Limits, own.Devices = most, share(c, reserved, devices, taken)
+		reserved, ceilings := f.resources(c, f.patches)
+		own.Limits = ceilings
+		own.Devices = assignDevices(c, reserved, devices, taken)
 		env := f.environment(c, own.Devices, task.ProgressFile)
 		own.Image, own.WorkingDir = f.text("image", c.Image), f.text("workingDir", c.WorkingDir)
 		own.Command, own.Args, own.Env = f.words("command", c.Command, env), f.words("args", c.Args, env), env.list()
-		own.Security, own.Pull = f.security(c), f.pull(c)
+		own.Security, own.Pull = f.security(c), f.imagePull(c)
 		if task.Daemon {
 			own.Readiness = f.readiness(c)
 		}
@@ -125,7 +128,8 @@ func (f *pod) addContainers(task *structs.Task, devices map[string][]int) {
 	}
 }
 
-func (f *fields) tries(strategy *spec.SetRetryStrategy) (int, time.Duration) {
+// setRetries returns how often a member of a containerSet is retried, and the pause between attempts.
+func (f *fields) setRetries(strategy *spec.SetRetryStrategy) (int, time.Duration) {
 	if strategy == nil {
 		return 0, 0
 	}
@@ -139,7 +143,8 @@ const (
 	progressAnnotation = "workflows.argoproj.io/progress"
 )
 
-// progressFile is Argo's path, for a template that names it or has the annotation. For any other the node picks one that costs no mount.
+// progressFile returns Argo's path for a template that mentions it or has the annotation.
+// For any other it returns "", and the node picks a path that needs no mount.
 func (c *Context) progressFile(template *program.Template) string {
 	wanted, _ := c.progress.get(template.Key, func() (bool, int, error) {
 		for text := range template.Strings {
@@ -168,13 +173,14 @@ func (c *Context) CommandName(s *structs.Step) string {
 	return fmt.Sprintf("%.200q", name)
 }
 
-// lease is the template's, or else the workflow's. podMetadata counts too, since a lease that is overlooked is unsafe.
+// lease returns the template's lease, or else the workflow's. podMetadata counts too, since it would be unsafe to overlook a lease.
 func (f *fields) lease() time.Duration {
 	const key = spec.AnnotationLease
 	text := cmp.Or(f.Template(f.body).Setting(key, f.Program.Spec.PodMetadata.Annotations), f.Draft.Spec(f.Header.ID).Annotations[key])
 	return f.duration(key, text, spec.ParseLease)
 }
 
+// words renders a command or its arguments, and expands $(NAME) in them.
 func (f *fields) words(field string, texts []string, env *environment) []string {
 	var words []string
 	size := 0

@@ -12,41 +12,43 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// volume is a volume and the scope of its text. One of volumeClaimTemplates is own, and has no source.
+// volume is a volume of the spec, with the scope in which its text is rendered.
 type volume struct {
 	*spec.Volume
 	scope *scope
-	own   bool
+	// fromClaimTemplate is set for an entry of volumeClaimTemplates, which has a name and no source.
+	fromClaimTemplate bool
 }
 
-// volumes are the template's and the workflow's, by name. The template's win.
+// volumes returns those of the template and of the workflow, by name. Of two with one name, the template's wins.
 func (f *fields) volumes() map[string]volume {
-	volumes, own := map[string]volume{}, f.scope
+	volumes := map[string]volume{}
+	task := f.scope
 	add := func(list []spec.Volume) {
 		for i := range list {
 			volumes[f.text("volumes", list[i].Name)] = volume{Volume: &list[i], scope: f.scope}
 		}
 	}
-	f.scope = &scope{Context: f.Context, body: own.body, seesCallers: true}
+	f.scope = &scope{Context: f.Context, body: task.body, seesCallers: true}
 	for _, claim := range f.Program.Spec.VolumeClaimTemplates {
 		name := f.text("volumeClaimTemplates", claim.Metadata.Name)
 		volumes[name] = volume{&spec.Volume{Name: name}, f.scope, true}
 	}
 	add(f.Program.Spec.Volumes)
-	f.scope = own
-	add(f.Template(own.body).Volumes)
+	f.scope = task
+	add(f.Template(task.body).Volumes)
 	return volumes
 }
 
 // claim returns the claim that a volume stands for, not yet bound, or nil.
 func (v volume) claim() (*structs.Claim, error) {
 	header, source := v.scope.Header, v.scope.Program.Spec
-	own := func(name string) *structs.Claim {
+	ownClaim := func(name string) *structs.Claim {
 		outlasts := source.VolumeClaimGC == nil || source.VolumeClaimGC.Strategy != "OnWorkflowCompletion"
 		return &structs.Claim{ClaimName: structs.ClaimName{Workflow: header.ID, Name: name}, OutlastsFailure: outlasts}
 	}
-	if v.own {
-		return own(v.Name), nil
+	if v.fromClaimTemplate {
+		return ownClaim(v.Name), nil
 	}
 	if v.PersistentVolumeClaim == nil {
 		return nil, nil
@@ -56,7 +58,7 @@ func (v volume) claim() (*structs.Claim, error) {
 	for _, template := range source.VolumeClaimTemplates {
 		// This is the name that Argo gives such a claim.
 		if short := f.text("volumeClaimTemplates", template.Metadata.Name); name == header.Name+"-"+short {
-			return own(short), f.err
+			return ownClaim(short), f.err
 		}
 	}
 	object := f.Draft.Object(spec.KindPersistentVolumeClaim, header.Namespace, name)
@@ -66,7 +68,7 @@ func (v volume) claim() (*structs.Claim, error) {
 	return &structs.Claim{ClaimName: structs.ClaimName{Namespace: header.Namespace, Name: name}, UID: object.UID}, f.err
 }
 
-// Claims lists those that a task mounts, as they would be before they are bound.
+// Claims lists the claims that a task mounts, as they are before they are bound to a node.
 func (c *Context) Claims(s *structs.Step) (claims []*structs.Claim, _ error) {
 	if len(c.Program.Spec.Volumes)+len(c.Program.Spec.VolumeClaimTemplates)+len(c.Template(s).Volumes) == 0 || c.stubbed(s) {
 		return nil, nil
@@ -89,15 +91,17 @@ func (c *Context) Claims(s *structs.Step) (claims []*structs.Claim, _ error) {
 	return claims, f.err
 }
 
-// mountFolder has a container mount a volume that is a folder of the node's, and adds that to the allocation's.
+// mountFolder mounts a volume that is a folder on the node into the container own, and adds the volume to the task's list.
 func (f *fields) mountFolder(task, own *structs.Task, v volume, m spec.VolumeMount) error {
 	readOnly := m.ReadOnly || (v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ReadOnly)
 	own.VolumeMounts = append(own.VolumeMounts, structs.VolumeMount{Volume: m.Name, Path: m.Path(), SubPath: cleanKey(m.SubPath), ReadOnly: readOnly})
 	if slices.ContainsFunc(task.Volumes, func(known structs.Volume) bool { return known.Name == m.Name }) {
 		return nil
 	}
-	folder, source := structs.Volume{Name: m.Name}, fields{scope: v.scope}
-	switch claim, err := v.claim(); {
+	folder := structs.Volume{Name: m.Name}
+	source := fields{scope: v.scope}
+	claim, err := v.claim()
+	switch {
 	case err != nil:
 		return err
 	case claim != nil:

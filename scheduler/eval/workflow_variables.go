@@ -20,14 +20,14 @@ func (s *scope) workflowVariable(name string) (string, error) {
 	field, key, _ := strings.Cut(name, ".")
 	switch field {
 	case "parameters":
-		if p := structs.FindParameter(stored.Parameters, key); p != nil || !isDump(key) {
+		if p := structs.FindParameter(stored.Parameters, key); p != nil || !wantsJSON(key) {
 			return s.parameter(p)
 		}
-		return s.dump(stored.Parameters), nil
+		return s.parametersJSON(stored.Parameters), nil
 	case "labels":
-		return entry(stored.Labels, key)
+		return mapVariable(stored.Labels, key)
 	case "annotations":
-		return entry(stored.Annotations, key)
+		return mapVariable(stored.Annotations, key)
 	case "creationTimestamp":
 		return formatTime(header.CreatedAt.Std(), key)
 	case "status", "duration", "failures", "outputs":
@@ -50,7 +50,7 @@ func (s *scope) workflowVariable(name string) (string, error) {
 	case "priority":
 		return strconv.Itoa(int(header.Priority)), nil
 	case "scheduledTime":
-		return entry(stored.Annotations, "workflows.argoproj.io/scheduled-time")
+		return mapVariable(stored.Annotations, "workflows.argoproj.io/scheduled-time")
 	}
 	return "", lang.ErrUnknown
 }
@@ -118,15 +118,16 @@ func parameterNames(parameters []structs.Parameter) []string {
 	return names
 }
 
-// isDump reports whether key asks for a whole collection as JSON.
-func isDump(key string) bool { return key == "" || key == "json" }
+// wantsJSON reports whether key asks for a whole collection as JSON.
+func wantsJSON(key string) bool { return key == "" || key == "json" }
 
-func entry(entries map[string]string, key string) (string, error) {
+// mapVariable gives one label or annotation, or all as JSON.
+func mapVariable(entries map[string]string, key string) (string, error) {
 	if value, ok := entries[key]; ok {
 		return value, nil
 	}
 	switch {
-	case !isDump(key):
+	case !wantsJSON(key):
 		return "", lang.ErrUnknown
 	case entries == nil:
 		return "{}", nil
@@ -135,7 +136,7 @@ func entry(entries map[string]string, key string) (string, error) {
 	}
 }
 
-func (c *Context) dump(parameters []structs.Parameter) string {
+func (c *Context) parametersJSON(parameters []structs.Parameter) string {
 	type pair struct {
 		Name  string `json:"name"`
 		Value string `json:"value"`
