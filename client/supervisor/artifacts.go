@@ -30,7 +30,7 @@ func (s *supervisor) saveArtifacts(t *task, sandbox driver.Sandbox) []structs.Sa
 		}))
 	}
 	if t.spec.Log != nil {
-		saved = append(saved, s.save(t, t.spec.Log, func() (io.ReadCloser, error) { return exportLog(s.dir.log(t.id)), nil }))
+		saved = append(saved, s.save(t, t.spec.Log, func() (io.ReadCloser, error) { return exportLog(s.dir.Log(t.id)), nil }))
 	}
 	return saved
 }

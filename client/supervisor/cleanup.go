@@ -25,7 +25,7 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 	// One that the servers gave up as lost may still be running.
 	s.after(s.stopAll(cleanup.Allocations), func() {
 		for _, id := range cleanup.Allocations {
-			if err := driver.RemoveAll(s.dir.log(id)); err != nil {
+			if err := driver.RemoveAll(s.dir.Log(id)); err != nil {
 				s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
 			}
 			if err := s.store.Forget(id); err != nil {
@@ -40,7 +40,7 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 			}
 		}
 		for _, name := range cleanup.Claims {
-			path, err := s.dir.claim(name)
+			path, err := s.dir.Claim(name)
 			if err == nil {
 				err = driver.RemoveAll(path)
 			}

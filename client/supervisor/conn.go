@@ -6,6 +6,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -44,7 +45,7 @@ type Options struct {
 	slot int
 }
 
-func (o Options) folder() folder { return folder{o.Dir, o.slot} }
+func (o Options) folder() datadir.Slot { return datadir.Slot{Root: o.Dir, Number: o.slot} }
 
 func (o Options) hello() *hello {
 	return &hello{
@@ -67,7 +68,7 @@ func (o Options) hello() *hello {
 // Conn is an agent's connection to its supervisor.
 type Conn struct {
 	Status Status
-	dir    folder
+	dir    datadir.Slot
 	wire   *wire
 	// exited is closed once a supervisor that this agent started has been collected. It is nil for any other.
 	exited <-chan struct{}
@@ -83,8 +84,8 @@ func isRefusal(err error) bool {
 	return refused
 }
 
-func dial(dir folder) (*wire, error) {
-	conn, err := socket.Dial(dir.socket())
+func dial(dir datadir.Slot) (*wire, error) {
+	conn, err := socket.Dial(dir.Socket())
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func dial(dir folder) (*wire, error) {
 }
 
 // attachTo makes the caller the agent of a running supervisor.
-func attachTo(dir folder, greeting *hello) (*Conn, error) {
+func attachTo(dir datadir.Slot, greeting *hello) (*Conn, error) {
 	w, err := dial(dir)
 	if err != nil {
 		return nil, err
@@ -100,7 +101,7 @@ func attachTo(dir folder, greeting *hello) (*Conn, error) {
 	return greet(w, dir, greeting)
 }
 
-func greet(w *wire, dir folder, greeting *hello) (*Conn, error) {
+func greet(w *wire, dir datadir.Slot, greeting *hello) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
 	answer, err := exchange(w, greeting)
@@ -174,7 +175,7 @@ func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest) (*msg.Log
 	}
 }
 
-func askOnce(ctx context.Context, dir folder, greeting *hello) (*welcome, error) {
+func askOnce(ctx context.Context, dir datadir.Slot, greeting *hello) (*welcome, error) {
 	w, err := dial(dir)
 	if err != nil {
 		return nil, err

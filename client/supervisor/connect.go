@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -45,7 +46,7 @@ var ownBuild = sync.OnceValues(func() (string, error) {
 })
 
 func connect(options Options) (*Conn, error) {
-	slots := slotsOf(options.Dir)
+	slots := datadir.Slots(options.Dir)
 	own, err := chooseSlot(slots, options.build)
 	if err != nil {
 		return nil, err
@@ -57,22 +58,22 @@ func connect(options Options) (*Conn, error) {
 		}
 		// One that has gone is started again, to deal with what it left and to report the results in its journal.
 		retiring := options
-		retiring.slot, retiring.retire, retiring.Retention = dir.slot, true, keepAllLogs
+		retiring.slot, retiring.retire, retiring.Retention = dir.Number, true, keepAllLogs
 		held, err := attachOrStart(retiring, retirement())
 		if err != nil {
 			return nil, err
 		}
 		// Without an agent, it might exit before its successor has attached.
 		defer held.Close()
-		predecessors = append(predecessors, dir.slot)
+		predecessors = append(predecessors, dir.Number)
 	}
-	options.slot, options.predecessors = own.slot, predecessors
+	options.slot, options.predecessors = own.Number, predecessors
 	return attachOrStart(options, options.hello())
 }
 
 // chooseSlot returns that of the supervisor which takes new tasks, if it is of this build, and else the first that has none.
-func chooseSlot(slots []folder, build string) (folder, error) {
-	var vacant []folder
+func chooseSlot(slots []datadir.Slot, build string) (datadir.Slot, error) {
+	var vacant []datadir.Slot
 	for _, dir := range slots {
 		switch status, err := probe(dir); {
 		case isRefusal(err):
@@ -83,11 +84,11 @@ func chooseSlot(slots []folder, build string) (folder, error) {
 			return dir, nil
 		}
 	}
-	return append(vacant, folder{slots[0].node, len(slots)})[0], nil
+	return append(vacant, datadir.Slot{Root: slots[0].Root, Number: len(slots)})[0], nil
 }
 
 // probe asks for a log that does not exist, since any other hello would make the caller the supervisor's agent.
-func probe(dir folder) (Status, error) {
+func probe(dir datadir.Slot) (Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), helloPatience)
 	defer cancel()
 	answer, err := askOnce(ctx, dir, &hello{Logs: &msg.LogsRequest{}})
@@ -98,13 +99,13 @@ func probe(dir folder) (Status, error) {
 }
 
 // isUnused reports whether a slot has no supervisor, and a journal with nothing in it.
-func isUnused(dir folder) bool {
-	lock := flock.New(dir.lock())
+func isUnused(dir datadir.Slot) bool {
+	lock := flock.New(dir.Lock())
 	defer lock.Close()
 	if locked, err := lock.TryLock(); err != nil || !locked {
 		return false
 	}
-	changes, err := readJournal(dir.journal())
+	changes, err := readJournal(dir.Journal())
 	return err == nil && len(changes) == 0
 }
 

@@ -65,7 +65,7 @@ func logFailure(err error) string {
 // explainFailure names a full disk as the likely cause of a task's failure, which the task may have had no way to print.
 // It tries a write, since free blocks say nothing of quotas and inodes.
 func (s *supervisor) explainFailure(end *structs.TaskEnd) {
-	probe, err := os.CreateTemp(s.dir.tasks(), "probe-")
+	probe, err := os.CreateTemp(s.dir.Tasks(), "probe-")
 	if err == nil {
 		_, err = probe.Write(make([]byte, probeBytes))
 		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))

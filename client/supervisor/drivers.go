@@ -12,6 +12,7 @@ import (
 	"github.com/weirflow/weir/client/driver/docker"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -26,17 +27,17 @@ type drivers struct {
 	rawExec *rawexec.Driver
 }
 
-func newDrivers(dir folder, reaper *process.Reaper) *drivers {
+func newDrivers(dir datadir.Slot, reaper *process.Reaper) *drivers {
 	return &drivers{
 		docker:  (&engines{dir: dir, known: map[string]driver.Driver{}}).find,
-		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir.tasks(), reaper) }),
-		rawExec: rawexec.New(dir.tasks(), reaper),
+		exec:    sync.OnceValues(func() (driver.Driver, error) { return exec.New(dir.Tasks(), reaper) }),
+		rawExec: rawexec.New(dir.Tasks(), reaper),
 	}
 }
 
 // engines has a docker driver for each engine that an agent's environment has led to.
 type engines struct {
-	dir folder
+	dir datadir.Slot
 
 	mu    sync.Mutex
 	known map[string]driver.Driver
@@ -51,7 +52,7 @@ func (e *engines) find(ctx context.Context, greeting *hello) (namedDriver, error
 	defer e.mu.Unlock()
 	if e.known[host] == nil {
 		// A driver removes the node's containers that it does not know, so to the engine each slot is a node of its own.
-		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node) + e.dir.suffix(), Dir: e.dir.docker()})
+		made, err := docker.New(docker.Config{Host: host, Node: string(greeting.Node) + e.dir.Suffix(), Dir: e.dir.Docker()})
 		if err != nil {
 			return namedDriver{}, err
 		}

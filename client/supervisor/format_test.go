@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/internal/msgpack"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
@@ -72,16 +73,16 @@ func TestWhatCannotBeReadWholeIsRefusedAndLeftAlone(t *testing.T) {
 		"Unheard":                                           {current, entry(map[string]int{"Unheard": 1})},
 		"lacks the container to resume":                     {current, encode(change{Put: &record{Resume: &resumption{}}})},
 	} {
-		dir := folder{node: t.TempDir()}
-		j, err := journal.Create(dir.journal(), false, entries)
+		dir := datadir.Slot{Root: t.TempDir()}
+		j, err := journal.Create(dir.Journal(), false, entries)
 		must(t, errors.Join(err, j.Close()))
-		before, err := os.ReadFile(dir.journal())
+		before, err := os.ReadFile(dir.Journal())
 		must(t, err)
-		_, err = Connect(Options{Dir: dir.node, Drivers: []string{driver.RawExec}})
-		if got := fmt.Sprint(err); !strings.HasPrefix(got, dir.journal()) || !strings.Contains(got, want) {
+		_, err = Connect(Options{Dir: dir.Root, Drivers: []string{driver.RawExec}})
+		if got := fmt.Sprint(err); !strings.HasPrefix(got, dir.Journal()) || !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if after, _ := os.ReadFile(dir.journal()); string(after) != string(before) {
+		if after, _ := os.ReadFile(dir.Journal()); string(after) != string(before) {
 			t.Errorf("%s: the journal was changed", want)
 		}
 	}

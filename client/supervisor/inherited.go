@@ -105,7 +105,7 @@ func (s *supervisor) holdTurns(orders []*structs.Allocation) {
 		}
 		// A task that has reported nothing yet may be of any driver.
 		if i.report.Driver == driver.RawExec || i.report.Driver == "" {
-			s.turns[order.ID] = s.drivers.rawExec.Hold(order, i.from.dir.tasks())
+			s.turns[order.ID] = s.drivers.rawExec.Hold(order, i.from.dir.Tasks())
 		}
 	}
 }

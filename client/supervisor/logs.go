@@ -18,7 +18,7 @@ func (s *supervisor) readLogs(caller *wire, request *msg.LogsRequest) (*msg.Logs
 		cancel()
 	}()
 
-	dir, offset := s.dir.log(request.Allocation), request.Offset
+	dir, offset := s.dir.Log(request.Allocation), request.Offset
 	if request.Tail > 0 {
 		var err error
 		offset, err = logs.Tail(dir, request.Tail)

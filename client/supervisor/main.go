@@ -97,18 +97,18 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := rawexec.RemoveAbandonedMounts(dir.tasks()); err != nil {
+	if err := rawexec.RemoveAbandonedMounts(dir.Tasks()); err != nil {
 		logger.Warn("cannot remove old mounts", "error", err)
 	}
-	if err := errors.Join(driver.Empty(dir.run()), s.removeAbandonedFiles()); err != nil {
+	if err := errors.Join(driver.Empty(dir.Run()), s.removeAbandonedFiles()); err != nil {
 		logger.Warn("cannot remove old files", "error", err)
 	}
-	for _, private := range []string{dir.run(), dir.tasks(), dir.logs()} {
+	for _, private := range []string{dir.Run(), dir.Tasks(), dir.Logs()} {
 		if err := os.MkdirAll(private, 0o700); err != nil {
 			return nil, nil, err
 		}
 	}
-	listener, err := socket.Listen(dir.socket())
+	listener, err := socket.Listen(dir.Socket())
 	return s, listener, err
 }
 

@@ -15,7 +15,7 @@ import (
 // A pin is a mount of the checked path under a name that no task can change.
 // Pins lie apart from the tasks' files and are never removed recursively, which would empty a claim.
 
-func (f *files) pins() string { return filepath.Join(f.dir.pins(), f.id.String()) }
+func (f *files) pins() string { return filepath.Join(f.dir.Pins(), f.id.String()) }
 
 // Pins of hostPaths lie outside the data folder, whose removal must never empty one, and in which the docker driver changes permissions.
 // A task's pins have a link to the folder of those.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -24,7 +25,7 @@ const orderPatience = time.Second
 
 // predecessor is a link to a retiring supervisor.
 type predecessor struct {
-	dir  folder
+	dir  datadir.Slot
 	conn *Conn
 	// ctx ends with the link.
 	ctx    context.Context
@@ -38,7 +39,7 @@ type predecessor struct {
 // linkAll retires the supervisors of some slots, and finds out what they have. It returns all the links or none.
 func (s *supervisor) linkAll(slots []int) (links []*predecessor, _ error) {
 	for _, slot := range slots {
-		p, err := link(folder{s.dir.node, slot})
+		p, err := link(datadir.Slot{Root: s.dir.Root, Number: slot})
 		if err != nil {
 			unlink(links...)
 			return nil, fmt.Errorf("taking over from the node's earlier supervisor: %w", err)
@@ -48,7 +49,7 @@ func (s *supervisor) linkAll(slots []int) (links []*predecessor, _ error) {
 	return links, nil
 }
 
-func link(dir folder) (*predecessor, error) {
+func link(dir datadir.Slot) (*predecessor, error) {
 	conn, err := attachTo(dir, retirement())
 	if err != nil {
 		return nil, err
@@ -72,9 +73,9 @@ func (p *predecessor) survey() (err error) {
 		p.running, p.reports = news.Running, append(p.reports, news.Reports...)
 	}
 	// A journal that is being written can look damaged for an instant.
-	p.known, err = readLedger(p.dir.journal())
+	p.known, err = readLedger(p.dir.Journal())
 	if errors.Is(err, journal.ErrCorrupt) {
-		p.known, err = readLedger(p.dir.journal())
+		p.known, err = readLedger(p.dir.Journal())
 	}
 	return err
 }
@@ -168,7 +169,7 @@ func (s *supervisor) releaseFinished() {
 }
 
 // vacate empties the journal of a predecessor, once that has exited. The empty one still tells older binaries of its format.
-func (s *supervisor) vacate(dir folder) error {
+func (s *supervisor) vacate(dir datadir.Slot) error {
 	lock, err := takeLock(dir)
 	if err != nil {
 		return err
@@ -182,7 +183,7 @@ func (s *supervisor) vacate(dir folder) error {
 	if s.status.Retiring {
 		return nil // this one's successor may have had the slot since
 	}
-	empty, err := journal.Create(dir.journal(), !s.options.Ephemeral, encodeJournal(nil))
+	empty, err := journal.Create(dir.Journal(), !s.options.Ephemeral, encodeJournal(nil))
 	return errors.Join(err, empty.Close())
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/weirflow/weir/internal/msgpack"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -81,7 +82,7 @@ func agentAndStranger(t *testing.T) (*Conn, *wire) {
 		conn.Close()
 		conn.AwaitExit(context.Background())
 	})
-	w, err := dial(folder{node: dir})
+	w, err := dial(datadir.Slot{Root: dir})
 	must(t, err)
 	t.Cleanup(func() { w.Close() })
 	return conn, w

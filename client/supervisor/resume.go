@@ -65,7 +65,7 @@ func resumedTask(r *record, given settings) *task {
 // reattach finds a resumed task's container. The log is written anew from the engine's, as the old one may end anywhere.
 func (s *supervisor) reattach(t *task, c *container) (driver.Process, *capture, error) {
 	job := &driver.Job{ID: t.id, Task: t.spec, Hidden: t.hidden, Marker: c.marker, Binds: t.resumed.Binds, Exports: t.resumed.Exports}
-	old := s.dir.log(t.id)
+	old := s.dir.Log(t.id)
 	return s.connect(t, c, func(stdio driver.Stdio) (driver.Process, error) {
 		// A stop must reach the container, and so does not interrupt this.
 		sandbox, running, err := t.driver.Driver.(driver.Reattacher).Reattach(context.Background(), job, stdio, 0)

@@ -79,7 +79,7 @@ func (s *supervisor) sweep(known map[structs.AllocationID]logs.Usage) time.Durat
 // finishedLogs lists, oldest first, the logs of which the servers have the end or the node has no record.
 // known saves measuring each more than once.
 func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []finishedLog {
-	entries, _ := os.ReadDir(s.dir.logs()) // those that were read are still worth collecting
+	entries, _ := os.ReadDir(s.dir.Logs()) // those that were read are still worth collecting
 	ids := make(map[structs.AllocationID]bool, len(entries))
 	for _, entry := range entries {
 		if id, err := strconv.ParseUint(entry.Name(), 10, 64); err == nil {
@@ -95,7 +95,7 @@ func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []f
 	for id := range ids {
 		usage, measured := known[id]
 		if !measured {
-			usage, measured = logs.Measure(s.dir.log(id))
+			usage, measured = logs.Measure(s.dir.Log(id))
 			if !measured {
 				continue
 			}
@@ -110,13 +110,13 @@ func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []f
 func (s *supervisor) removeLog(id structs.AllocationID) {
 	s.mu.Lock()
 	// If a clean-up has overtaken this, no other will come to forget the allocation.
-	_, gone := os.Lstat(s.dir.log(id))
+	_, gone := os.Lstat(s.dir.Log(id))
 	first := gone == nil && !s.ledger.isCollected(id)
 	if first {
 		s.ledger.commit(change{Collect: []structs.AllocationID{id}})
 	}
 	s.mu.Unlock()
-	if err := driver.RemoveAll(s.dir.log(id)); err != nil && first {
+	if err := driver.RemoveAll(s.dir.Log(id)); err != nil && first {
 		s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
 	}
 }

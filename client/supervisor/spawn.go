@@ -51,7 +51,7 @@ func spawn(options Options, attributes *syscall.SysProcAttr) (*Conn, error) {
 	case isRefusal(err):
 		<-exited
 	default:
-		err = fmt.Errorf("the supervisor did not start (see %s): %w", options.folder().stderr(), err)
+		err = fmt.Errorf("the supervisor did not start (see %s): %w", options.folder().Stderr(), err)
 	}
 	return conn, err
 }
@@ -63,7 +63,7 @@ func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.F
 	if err != nil {
 		return nil, err
 	}
-	stderr, err := os.OpenFile(options.folder().stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	stderr, err := os.OpenFile(options.folder().Stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
@@ -34,7 +35,7 @@ const (
 
 type supervisor struct {
 	options Options
-	dir     folder
+	dir     datadir.Slot
 	logger  hclog.Logger
 	drivers *drivers
 	store   *artifact.Store
@@ -104,7 +105,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 	if err != nil {
 		return nil, err
 	}
-	s.ledger, err = openLedger(dir.journal(), !options.Ephemeral)
+	s.ledger, err = openLedger(dir.Journal(), !options.Ephemeral)
 	if err != nil {
 		return nil, err
 	}
@@ -186,7 +187,7 @@ func (s *supervisor) terminate() {
 // close keeps mu for good, so that nothing starts while the process exits.
 func (s *supervisor) close() error {
 	s.mu.Lock()
-	err := errors.Join(driver.Empty(s.dir.run()), driver.Empty(s.dir.tasks()), s.ledger.close())
+	err := errors.Join(driver.Empty(s.dir.Run()), driver.Empty(s.dir.Tasks()), s.ledger.close())
 	if s.agent == nil {
 		err = errors.Join(err, removeEphemeral(s.options))
 	}

@@ -144,7 +144,7 @@ func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
 
 func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
 	options := Options{Dir: t.TempDir(), Ephemeral: true, EphemeralRoot: t.TempDir()}
-	must(t, os.MkdirAll(options.folder().journal(), 0o700)) // which gives it a reason to refuse
+	must(t, os.MkdirAll(options.folder().Journal(), 0o700)) // which gives it a reason to refuse
 	ours, theirs, err := socketPair()
 	must(t, err)
 	agent, err := wireFromFile(ours)
@@ -154,7 +154,7 @@ func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
 	exited, err := startProcess(options, &syscall.SysProcAttr{}, theirs)
 	must(t, err)
 	<-exited
-	if printed, err := os.ReadFile(options.folder().stderr()); err != nil || len(printed) > 0 {
+	if printed, err := os.ReadFile(options.folder().Stderr()); err != nil || len(printed) > 0 {
 		t.Errorf("the supervisor printed %q, %v", printed, err)
 	}
 	if _, err := os.Stat(options.EphemeralRoot); !errors.Is(err, os.ErrNotExist) {

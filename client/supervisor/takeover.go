@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
 )
@@ -24,26 +25,26 @@ const lockPatience = 15 * time.Second
 const sweepPatience = 30 * time.Second
 
 // takeLock waits until no supervisor uses the folder, and keeps others out.
-func takeLock(dir folder) (*flock.Flock, error) {
+func takeLock(dir datadir.Slot) (*flock.Flock, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
 	defer cancel()
-	lock := flock.New(dir.lock())
+	lock := flock.New(dir.Lock())
 	_, err := lock.TryLockContext(ctx, 5*time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("another supervisor holds %s but does not answer", dir.lock())
+		err = fmt.Errorf("another supervisor holds %s but does not answer", dir.Lock())
 	}
 	return lock, err
 }
 
 // killAbandoned kills the tasks that the last supervisor left unfinished. The agent does this before it starts the next,
 // which from a new user namespace could not read the markers of processes in the old one.
-func killAbandoned(dir folder) error {
+func killAbandoned(dir datadir.Slot) error {
 	lock, err := takeLock(dir)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	l, err := readLedger(dir.journal())
+	l, err := readLedger(dir.Journal())
 	if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (s *supervisor) removeAbandonedFiles() error {
 		}
 		return err
 	}
-	return errors.Join(sweep(s.dir.pins(), (*files).pins, removePins), sweep(s.dir.tasks(), (*files).path, driver.RemoveAll))
+	return errors.Join(sweep(s.dir.Pins(), (*files).pins, removePins), sweep(s.dir.Tasks(), (*files).path, driver.RemoveAll))
 }
 
 // takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
@@ -97,9 +98,9 @@ func (s *supervisor) takeOver(given settings) {
 	s.mu.Unlock()
 
 	// A node that has never prepared a container has no folder for them, and need not ask the engine.
-	if _, err := os.Stat(s.dir.docker()); err == nil && engine != nil {
+	if _, err := os.Stat(s.dir.Docker()); err == nil && engine != nil {
 		s.sweepContainers(engine)
-	} else if err := driver.Empty(s.dir.docker()); err != nil {
+	} else if err := driver.Empty(s.dir.Docker()); err != nil {
 		s.logger.Warn("cannot remove old files", "error", err)
 	}
 
@@ -113,7 +114,7 @@ func (s *supervisor) takeOver(given settings) {
 				s.logger.Warn("cannot remove old files", "error", err)
 			}
 		}
-		logs.MarkEnded(s.dir.log(r.Report.ID))
+		logs.MarkEnded(s.dir.Log(r.Report.ID))
 		s.endIdle(r.Report, errSupervisorDied)
 	}
 }

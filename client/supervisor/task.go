@@ -162,7 +162,7 @@ func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 	if err != nil {
 		return nil, driver.FileError("preparing the task's files", err)
 	}
-	t.log = logs.NewWriter(s.dir.log(t.id), func(err error) {
+	t.log = logs.NewWriter(s.dir.Log(t.id), func(err error) {
 		if blame := logFailure(err); blame != "" {
 			t.stop(blame, t.spec.Grace)
 		}
@@ -177,7 +177,7 @@ func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 		s.warn(t, "part of a log was lost", err)
 		end.Error = cmp.Or(end.Error, logFailure(err))
 	}
-	logs.MarkEnded(s.dir.log(t.id))
+	logs.MarkEnded(s.dir.Log(t.id))
 	if end.ExitCode != nil {
 		s.gather(t, end)
 	}

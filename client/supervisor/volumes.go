@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -19,7 +20,7 @@ const openMode = 0o777
 
 // files are what the node keeps for a task outside its sandboxes. A task that needs none has no folder.
 type files struct {
-	dir folder
+	dir datadir.Slot
 	id  structs.AllocationID
 	// used is set once there may be something at path, or a pin.
 	used bool
@@ -40,7 +41,7 @@ type volume struct {
 
 func (s *supervisor) filesOf(id structs.AllocationID) *files { return &files{dir: s.dir, id: id} }
 
-func (f *files) path() string { return filepath.Join(f.dir.tasks(), f.id.String()+".files") }
+func (f *files) path() string { return filepath.Join(f.dir.Tasks(), f.id.String()+".files") }
 
 // place returns a path in the task's folder, free of links.
 func (f *files) place(name string) (string, error) {
@@ -71,9 +72,9 @@ func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
 				err = v.checkHostPath(given.HostPathType)
 			}
 		case given.Claim != "":
-			v.path, err = f.dir.claim(given.Claim)
+			v.path, err = f.dir.Claim(given.Claim)
 			if err == nil {
-				err = cmp.Or(os.MkdirAll(f.dir.claims(), 0o700), makeOpen(v.path))
+				err = cmp.Or(os.MkdirAll(f.dir.Claims(), 0o700), makeOpen(v.path))
 				v.path = driver.RealPath(v.path)
 			}
 		default:
