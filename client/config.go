@@ -15,7 +15,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
@@ -102,14 +102,7 @@ func (c *Config) check() error {
 	if c.Address != "" && net.ParseIP(c.Address) == nil {
 		return fmt.Errorf("the node's address must be an IP address, not %q", c.Address)
 	}
-	for _, name := range c.Drivers {
-		switch name {
-		case driver.Docker, driver.Exec, driver.RawExec:
-		default:
-			return fmt.Errorf("unknown driver %q: use docker, exec or raw_exec", name)
-		}
-	}
-	return nil
+	return registry.Check(c.Drivers)
 }
 
 func (c *Config) supervisorOptions() (supervisor.Options, error) {

@@ -39,7 +39,7 @@ func Resolve(dir, path string) string {
 // StartProgram starts a job as a program of the host. It must be called on a thread that sees files as the task will.
 func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges process.Privileges, stdio Stdio) (*process.Tree, error) {
 	argv, env := arguments(job.Task, places.Script), environment(job, places.Home)
-	path, err := findProgram(argv[0], lookup(env, "PATH"), places.Dir)
+	path, err := findProgram(argv[0], Getenv(env, "PATH"), places.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -89,9 +89,12 @@ func named(name string) func(string) bool {
 	return func(entry string) bool { return strings.HasPrefix(entry, name+"=") }
 }
 
-// lookup returns the value of a variable that env is known to have.
-func lookup(env []string, name string) string {
-	return env[slices.IndexFunc(env, named(name))][len(name)+1:]
+// Getenv returns the value of a variable among NAME=value entries, or "" if it is not there.
+func Getenv(env []string, name string) string {
+	if i := slices.IndexFunc(env, named(name)); i >= 0 {
+		return env[i][len(name)+1:]
+	}
+	return ""
 }
 
 func findProgram(name, searchPath, dir string) (string, error) {

@@ -146,3 +146,11 @@ const TooLongReason = "its arguments and variables together are more than the sy
 type CommandError struct{ Reason string }
 
 func (e *CommandError) Error() string { return e.Reason }
+
+// AboutContainer says which container a text is about, unless that is the task's own, which has no name.
+func AboutContainer(name, text string) string {
+	if name == "" || text == "" {
+		return text
+	}
+	return "container " + name + ": " + text
+}

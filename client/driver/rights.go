@@ -33,25 +33,25 @@ type account struct {
 }
 
 // RightsOf refuses a job that the named driver would give more rights than it asks for, and notes where it gets fewer.
-func RightsOf(name string, job *Job) (Rights, error) {
+func RightsOf(kind Kind, job *Job) (Rights, error) {
 	if job.Task.Security == nil {
 		return Rights{}, nil
 	}
 	groups, _ := os.Getgroups() // at worst, a note too many
-	rights, err := account{int64(os.Geteuid()), int64(os.Getegid()), groups}.grant(name, job)
+	rights, err := account{int64(os.Geteuid()), int64(os.Getegid()), groups}.grant(kind, job)
 	if err != nil {
 		return Rights{}, fmt.Errorf("securityContext: %w", err)
 	}
 	return rights, nil
 }
 
-func (a account) grant(name string, job *Job) (r Rights, err error) {
+func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 	asked := job.Task.Security
-	if err := errors.Join(checkIDs(asked), checkProfiles(name, job)); err != nil {
+	if err := errors.Join(checkIDs(asked), checkProfiles(kind.Name, job)); err != nil {
 		return r, err
 	}
 	uid := a.uid
-	if name == Exec && a.uid == 0 {
+	if kind.PrivateView && a.uid == 0 {
 		r.User, r.FSGroup = a.credential(asked), asked.FSGroup
 		if r.User != nil {
 			uid = int64(r.User.Uid)
@@ -63,8 +63,8 @@ func (a account) grant(name string, job *Job) (r Rights, err error) {
 		return r, errors.New("runAsNonRoot is set, and the task would run as root; set runAsUser to another user")
 	}
 	r.ReadOnlyRoot = is(asked.ReadOnlyRootFilesystem, true)
-	if r.ReadOnlyRoot && name != Exec {
-		return r, fmt.Errorf("the %s driver cannot honour readOnlyRootFilesystem; the exec driver can", name)
+	if r.ReadOnlyRoot && !kind.PrivateView {
+		return r, fmt.Errorf("the %s driver cannot honour readOnlyRootFilesystem; the exec driver can", kind.Name)
 	}
 	r.NoNew = is(asked.AllowPrivilegeEscalation, false)
 	var added []string

@@ -36,7 +36,7 @@ func (t *task) offloadArguments(job *driver.Job) error {
 
 // addArgumentFile returns the path at which the job sees the file.
 func (t *task) addArgumentFile(job *driver.Job, name, content string) (string, error) {
-	if t.driver.name == driver.RawExec {
+	if t.driver.SharesHostFiles {
 		// Its /tmp is the host's, which all tasks share.
 		path, err := t.files.place(job.Marker + "-" + name)
 		if err != nil {
@@ -56,7 +56,7 @@ func (t *task) addArgumentFile(job *driver.Job, name, content string) (string, e
 
 // checkVariables refuses one that is too long for Linux, whose own error would not say which.
 func (t *task) checkVariables(env []string) error {
-	if runtime.GOOS != "linux" && t.driver.name != driver.Docker {
+	if runtime.GOOS != "linux" && !t.driver.UsesEngine() {
 		return nil
 	}
 	for _, entry := range env {

@@ -24,7 +24,7 @@ func (s *supervisor) saveArtifacts(t *task, sandbox driver.Sandbox) []structs.Sa
 			}
 			exporter, ok := sandbox.(driver.Exporter)
 			if !ok {
-				return nil, fmt.Errorf("the %s driver cannot save artifacts", t.driver.name)
+				return nil, fmt.Errorf("the %s driver cannot save artifacts", t.driver.Name)
 			}
 			return exporter.Export(output.Path)
 		}))

@@ -10,8 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -114,7 +113,7 @@ var keepAllLogs = Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.
 
 // retirement is the hello to a running supervisor that gets no more tasks. It asks for the one driver that is never refused.
 func retirement() *hello {
-	return &hello{Retire: true, Drivers: []string{driver.RawExec}, Retention: keepAllLogs}
+	return &hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
 }
 
 // attachOrStart greets the supervisor of the options' slot, or starts one if none runs.
@@ -127,8 +126,8 @@ func attachOrStart(options Options, greeting *hello) (*Conn, error) {
 		return nil, err
 	}
 	chosen := len(options.Drivers) > 0
-	namespace := exec.UserNamespace()
-	if namespace == nil || (chosen && hostDriver(options.Drivers) != driver.Exec) {
+	namespace := registry.UserNamespace(options.Drivers)
+	if namespace == nil {
 		return spawn(options, nil)
 	}
 	// A user namespace is worth its side effects only if exec works in it.

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -50,10 +49,7 @@ func (c *container) succeeded() bool { return c.state.ExitCode != nil && *c.stat
 
 // about says which container a text is about, unless that is the task's own.
 func (c *container) about(text string) string {
-	if c.isOwn() || text == "" {
-		return text
-	}
-	return fmt.Sprintf("container %s: %s", c.Name, text)
+	return driver.AboutContainer(c.Name, text)
 }
 
 func (c *container) fault(err error) error { return errors.New(c.about(err.Error())) }

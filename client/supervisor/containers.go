@@ -14,13 +14,16 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// addContainers lists what a task runs.
-func (t *task) addContainers() {
-	var all []structs.Container
-	if !t.spec.Set && t.spec.Request == nil {
-		all = append(all, structs.Container{Task: t.spec})
+// containersOf lists what a task runs, with its own container first.
+func containersOf(spec *structs.Task) []structs.Container {
+	if spec.Set || spec.Request != nil {
+		return spec.Containers
 	}
-	for _, given := range append(all, t.spec.Containers...) {
+	return append([]structs.Container{{Task: spec}}, spec.Containers...)
+}
+
+func (t *task) addContainers() {
+	for _, given := range containersOf(t.spec) {
 		c := &container{Container: given, marker: rand.Text(), launched: make(chan struct{}), done: make(chan struct{})}
 		c.state.Name = c.Name
 		c.ctx, c.cancel = context.WithCancel(t.ctx)

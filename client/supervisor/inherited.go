@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -103,9 +102,8 @@ func (s *supervisor) holdTurns(orders []*structs.Allocation) {
 		if i == nil || hasEnded(i.report) || order.Task == nil || s.turns[order.ID] != nil {
 			continue
 		}
-		// A task that has reported nothing yet may be of any driver.
-		if i.report.Driver == driver.RawExec || i.report.Driver == "" {
-			s.turns[order.ID] = s.drivers.rawExec.Hold(order, i.from.dir.Tasks())
+		if turn := s.drivers.HoldTurn(order, i.report.Driver, i.from.dir); turn != nil {
+			s.turns[order.ID] = turn
 		}
 	}
 }

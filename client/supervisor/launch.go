@@ -130,7 +130,7 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 		Workflow:  t.workflow,
 		Task:      &spec,
 		Daemon:    t.spec.Daemon && c.Role != structs.ContainerInit,
-		Path:      t.env.get("PATH"),
+		Path:      driver.Getenv(t.env, "PATH"),
 		Hidden:    t.hidden,
 		Marker:    c.marker,
 		Container: c.Name,
@@ -139,7 +139,7 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 		Note:      func(note string) { s.note(t, c.about(note)) },
 	}
 	var err error
-	job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.engine)
+	job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.Engine)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +161,7 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 
 func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, error) {
 	// The bound is on forks. An engine that is slow to answer must not hold those up.
-	if t.driver.name != driver.Docker {
+	if !t.driver.UsesEngine() {
 		s.queued.Add(1)
 		s.launches <- struct{}{}
 		s.queued.Add(-1)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/client/driver"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/spec/stub"
 	"github.com/weirflow/weir/structs"
@@ -84,7 +85,7 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	default:
 		t := newTask(allocation, agent)
 		if t.consent.Stubs && t.spec.Image == stub.Image {
-			t.driver = namedDriver{Driver: s.cast.Driver(allocation), name: stubdriver.Name}
+			t.driver = driver.Instance{Driver: s.cast.Driver(allocation), Kind: stubdriver.Kind}
 		}
 		s.tasks[allocation.ID] = t
 		s.countLeased(t, 1)

@@ -40,10 +40,10 @@ type progress struct {
 // and a mount costs more than a short task, so on the host it moves to where none is needed, and the variable says where.
 func (t *task) placeProgress() (*progress, error) {
 	switch path := t.progressPath(); {
-	case t.driver.name == driver.RawExec:
+	case t.driver.SharesHostFiles:
 		t.files.loose = t.files.path() + ".progress"
 		return &progress{path: t.files.loose, host: t.files.loose}, nil
-	case t.driver.name == driver.Exec && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
+	case t.driver.PrivateView && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
 		return &progress{path: privateProgress}, nil
 	default:
 		host, err := t.files.place("progress")
@@ -70,7 +70,7 @@ func (t *task) progressPath() string {
 			return driver.Within(path, at) || driver.Within(path, "/var"+at)
 		})
 	})
-	if !isAskedFor && (isCovered || t.driver.name == driver.Exec) {
+	if !isAskedFor && (isCovered || t.driver.PrivateView) {
 		return privateProgress
 	}
 	return path

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"net"
 	"os"
-	"strings"
 	"sync"
 	"time"
 
@@ -35,7 +34,7 @@ type hello struct {
 	Consent      Consent
 	Address      string
 	// Env is the agent's environment, which may differ from that of the agent that started the supervisor.
-	Env environment
+	Env []string
 	// Release is the version of the agent's binary, and Build tells that from all others. A supervisor has those of the agent that started it.
 	Release, Build string
 	// Retire says that the supervisor gets no new task, ever again.
@@ -44,18 +43,6 @@ type hello struct {
 	Predecessors []int
 	// Logs, if set, makes this a connection for that one request.
 	Logs *msg.LogsRequest
-}
-
-// environment holds NAME=value entries.
-type environment []string
-
-func (e environment) get(name string) string {
-	for _, entry := range e {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value
-		}
-	}
-	return ""
 }
 
 // welcome answers hello.

@@ -59,7 +59,7 @@ func refusedOrPassedOn[Message any](t *testing.T, data []byte) {
 }
 
 func FuzzProtocol(f *testing.F) {
-	f.Add(packed(hello{Version: protocolVersion, Env: environment{"A=1"}, Logs: &msg.LogsRequest{Allocation: 1, Tail: 2}}))
+	f.Add(packed(hello{Version: protocolVersion, Env: []string{"A=1"}, Logs: &msg.LogsRequest{Allocation: 1, Tail: 2}}))
 	f.Add(packed(welcome{Status: Status{PID: 1}, Logs: &msg.LogsReply{Lines: []msg.LogLine{{Text: "a"}}}}))
 	f.Add(packed(Orders{Allocations: []*structs.Allocation{{ID: 1, Task: &structs.Task{Env: []string{"A=1"}}}}, Drain: new(time.Second)}))
 	f.Add(packed(News{Reports: []structs.AllocationReport{everyChange()[0].Put.Report}, Undeleted: map[uint64]string{1: "why"}}))

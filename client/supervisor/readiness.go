@@ -43,7 +43,7 @@ func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container
 	if probe := c.Task.Readiness; probe != nil {
 		prober, ok := process.(driver.Prober)
 		if probe.Exec != nil && !ok {
-			t.fail(c.fault(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.name)))
+			t.fail(c.fault(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.Name)))
 			return
 		}
 		passed := untilPassed(alive, probe, func(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -52,14 +53,16 @@ func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
 }
 
 // send reads one byte more of the body than a result may have.
-func send(ctx context.Context, task *structs.Task, env environment) (*structs.HTTPResponse, []byte, error) {
+func send(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPResponse, []byte, error) {
 	given := task.Request
 	request, err := http.NewRequestWithContext(ctx, given.Method, given.URL, bytes.NewReader(given.Body))
 	if err != nil {
 		return nil, nil, err
 	}
 	setHeaders(request, given.Headers)
-	either := func(name string) string { return cmp.Or(env.get(name), env.get(strings.ToLower(name))) }
+	either := func(name string) string {
+		return cmp.Or(driver.Getenv(env, name), driver.Getenv(env, strings.ToLower(name)))
+	}
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
 	transport := singleUse(given.SkipVerify)
 	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }

@@ -25,7 +25,8 @@ type resumption struct {
 // canResume is false where carrying on would take a secret, or where a lease has killed the task with its supervisor.
 func (t *task) canResume() bool {
 	needsSecret := func(output structs.ArtifactOutput) bool { return len(output.Credentials) > 0 }
-	return t.driver.name == driver.Docker && len(t.spec.Containers) == 0 && t.spec.Lease == 0 &&
+	_, reattaches := t.driver.Driver.(driver.Reattacher)
+	return reattaches && len(t.spec.Containers) == 0 && t.spec.Lease == 0 &&
 		!slices.ContainsFunc(t.spec.Artifacts, needsSecret) && (t.spec.Log == nil || !needsSecret(*t.spec.Log))
 }
 
@@ -86,6 +87,6 @@ func (s *supervisor) reattach(t *task, c *container) (driver.Process, *capture, 
 func (s *supervisor) endResumed(t *task, end *structs.TaskEnd) {
 	t.files.used = true
 	if end.ExitCode == nil {
-		s.sweepContainers(t.choice.docker.Driver.(driver.Reattacher), t.main.marker)
+		s.sweepContainers(t.choice.Images.Driver.(driver.Reattacher), t.main.marker)
 	}
 }

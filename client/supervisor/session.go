@@ -8,15 +8,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weirflow/weir/client/driver/registry"
 )
 
 // settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.
 type settings struct {
-	env     environment
+	env     []string
 	hidden  []string
 	consent Consent
 	address string
-	choice  *choice
+	choice  *registry.Choice
 }
 
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
@@ -127,7 +129,9 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 		return nil, err
 	}
 	defer s.endChore()
-	choice, err := s.drivers.choose(greeting)
+	choice, err := s.drivers.Choose(registry.Request{
+		Node: greeting.Node, Env: greeting.Env, Names: greeting.Drivers, NoFallback: greeting.NeedsExec, IgnoreImages: greeting.IgnoreImages,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +151,7 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	s.dropAgent()
 	s.status.Retiring = greeting.Retire
 	if !greeting.Retire || s.status.Drivers == nil {
-		s.status.Drivers, s.status.Fallback, s.status.Abilities = choice.names, choice.fallback, choice.abilities
+		s.status.Drivers, s.status.Fallback, s.status.Abilities = choice.Names, choice.Fallback, choice.Abilities
 	}
 	s.succeed(links)
 	s.agent = &session{wire: w, settings: given, wake: make(chan struct{}, 1), status: s.status}

@@ -13,6 +13,7 @@ import (
 	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/driver/registry"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
@@ -37,7 +38,7 @@ type supervisor struct {
 	options Options
 	dir     datadir.Slot
 	logger  hclog.Logger
-	drivers *drivers
+	drivers *registry.Pool
 	store   *artifact.Store
 	devNull *os.File
 	// launches bounds how many tasks are being forked at once, and queued counts those that wait for that.
@@ -93,7 +94,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		options:     options,
 		dir:         dir,
 		logger:      logger,
-		drivers:     newDrivers(dir, reaper),
+		drivers:     registry.NewPool(dir, reaper),
 		store:       artifact.Open(options.Dir),
 		launches:    make(chan struct{}, launches),
 		finished:    make(chan struct{}),

@@ -1,9 +1,7 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -24,71 +21,6 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
-	}
-}
-
-func noEngine(context.Context, *hello) (namedDriver, error) {
-	return namedDriver{}, errors.New("no engine answers")
-}
-
-func noExec() (driver.Driver, error) { return nil, errors.New("it needs Linux") }
-
-func TestDockerTakesTheTasksWithImages(t *testing.T) {
-	d := &drivers{docker: noEngine, exec: noExec}
-	if _, err := d.choose(&hello{Drivers: []string{driver.RawExec, driver.Docker}}); !strings.Contains(fmt.Sprint(err), "no engine answers") {
-		t.Errorf("asking for docker: got %v", err)
-	}
-	d.docker = func(context.Context, *hello) (namedDriver, error) { return namedDriver{name: driver.Docker}, nil }
-	for _, names := range [][]string{nil, {driver.RawExec, driver.Docker}, {driver.Docker, driver.RawExec, driver.Exec}} {
-		both, err := d.choose(&hello{Drivers: names})
-		must(t, err)
-		expectPick(t, both, "docker", "busybox")
-		expectPick(t, both, "raw_exec", "")
-		expectPick(t, both, "an image is needed", "", "busybox")
-	}
-	only, err := d.choose(&hello{Drivers: []string{driver.Docker}})
-	must(t, err)
-	expectPick(t, only, "names no image", "")
-}
-
-func TestWhereExecDoesNotWork(t *testing.T) {
-	d := &drivers{docker: noEngine, exec: noExec}
-	if _, err := d.choose(&hello{Drivers: []string{driver.Exec}}); !strings.Contains(fmt.Sprint(err), "it needs Linux") {
-		t.Errorf("asking for exec: got %v", err)
-	}
-
-	fallback, err := d.choose(&hello{IgnoreImages: true})
-	must(t, err)
-	expectPick(t, fallback, "raw_exec", "")
-	expectPick(t, fallback, "`-driver raw_exec`", "busybox")
-
-	asked, err := d.choose(&hello{Drivers: []string{driver.RawExec}})
-	must(t, err)
-	expectPick(t, asked, "or `-ignore-images`", "busybox")
-}
-
-func TestImagesAreIgnoredOnlyWhereDockerCannotTakeThem(t *testing.T) {
-	d := &drivers{exec: noExec, docker: func(context.Context, *hello) (namedDriver, error) { return namedDriver{name: driver.Docker}, nil }}
-	both, err := d.choose(&hello{Drivers: []string{driver.RawExec, driver.Docker}, IgnoreImages: true})
-	must(t, err)
-	expectPick(t, both, "docker", "busybox")
-	expectPick(t, both, "raw_exec", "", "busybox")
-
-	unasked, err := d.choose(&hello{IgnoreImages: true})
-	must(t, err)
-	expectPick(t, unasked, "an image is needed", "", "busybox")
-}
-
-// expectPick checks the driver of a task whose containers have the images, or else part of the error.
-func expectPick(t *testing.T, c *choice, want string, images ...string) {
-	t.Helper()
-	var containers []*container
-	for _, image := range images {
-		containers = append(containers, &container{Container: structs.Container{Task: &structs.Task{Image: image}}})
-	}
-	picked, err := c.pick(containers)
-	if picked.name != want && (err == nil || !strings.Contains(want, " ") || !strings.Contains(err.Error(), want)) {
-		t.Errorf("images %q: got %q and %v, want %q", images, picked.name, err, want)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
@@ -50,7 +51,7 @@ func killAbandoned(dir datadir.Slot) error {
 	}
 	var markers, handles []string
 	for _, r := range l.unfinished() {
-		if r.Report.Driver == driver.Docker {
+		if registry.Lookup(r.Report.Driver).UsesEngine() {
 			continue // its engine has the processes
 		}
 		for _, trail := range r.Trails {
@@ -84,7 +85,7 @@ func (s *supervisor) removeAbandonedFiles() error {
 
 // takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
 func (s *supervisor) takeOver(given settings) {
-	engine, _ := given.choice.docker.Driver.(driver.Reattacher)
+	engine, _ := given.choice.Images.Driver.(driver.Reattacher)
 	var abandoned []*record
 	s.mu.Lock()
 	for _, r := range s.ledger.unfinished() {
@@ -97,11 +98,17 @@ func (s *supervisor) takeOver(given settings) {
 	}
 	s.mu.Unlock()
 
-	// A node that has never prepared a container has no folder for them, and need not ask the engine.
-	if _, err := os.Stat(s.dir.Docker()); err == nil && engine != nil {
-		s.sweepContainers(engine)
-	} else if err := driver.Empty(s.dir.Docker()); err != nil {
-		s.logger.Warn("cannot remove old files", "error", err)
+	for _, kind := range registry.All() {
+		if !kind.UsesEngine() {
+			continue
+		}
+		// A node that has never prepared a container has no folder for them, and need not ask the engine.
+		dir := s.dir.Driver(kind.Name)
+		if _, err := os.Stat(dir); err == nil && engine != nil && kind.Name == given.choice.Images.Name {
+			s.sweepContainers(engine)
+		} else if err := driver.Empty(dir); err != nil {
+			s.logger.Warn("cannot remove old files", "error", err)
+		}
 	}
 
 	s.mu.Lock()

@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,7 +42,7 @@ type task struct {
 	resumed *resumption
 
 	// These are set before any container is prepared.
-	driver   namedDriver
+	driver   driver.Instance
 	files    *files
 	log      *logs.Writer
 	progress *progress
@@ -139,15 +140,16 @@ func (s *supervisor) run(t *task) {
 
 // execute runs a task's containers and collects what they leave. An error means that none was started.
 func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
-	stubbed := t.driver.Driver != nil
-	if !stubbed {
-		t.driver, err = t.choice.pick(t.containers)
+	all := containersOf(t.spec)
+	if t.driver.Driver == nil {
+		t.driver, err = t.choice.Pick(all)
 		if err != nil {
 			return nil, err
 		}
 	}
+	hasImage := slices.ContainsFunc(all, func(c structs.Container) bool { return c.Task.Image != "" })
 	s.mu.Lock()
-	t.report.Driver, t.report.ImageIgnored = t.driver.name, !stubbed && t.driver.name != driver.Docker && firstImage(t.containers) != ""
+	t.report.Driver, t.report.ImageIgnored = t.driver.Name, hasImage && t.driver.Runs == structs.HostPrograms
 	s.mu.Unlock()
 	if err := t.admit(); err != nil {
 		return nil, err

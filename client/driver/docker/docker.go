@@ -27,6 +27,16 @@ const (
 	removeEvery   = 2 * time.Second
 )
 
+// Kind declares the docker driver.
+var Kind = driver.Kind{
+	Name:       "docker",
+	Runs:       structs.Images,
+	FindEngine: Find,
+	New: func(setup driver.Setup) (driver.Driver, error) {
+		return New(Config{Host: setup.Engine, Node: setup.Owner, Dir: setup.Dir})
+	},
+}
+
 // Config says which engine to use, and for whom.
 type Config struct {
 	// Host is as DOCKER_HOST.

@@ -79,10 +79,10 @@ type sandbox struct {
 }
 
 func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error) {
-	if err := driver.CheckCommand(driver.Exec, job.Task); err != nil {
+	if err := driver.CheckCommand(Kind.Name, job.Task); err != nil {
 		return nil, err
 	}
-	rights, err := driver.RightsOf(driver.Exec, job)
+	rights, err := driver.RightsOf(Kind, job)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,14 @@ import (
 
 const homeMode = 0o700
 
+// Kind declares the raw_exec driver.
+var Kind = driver.Kind{
+	Name:            "raw_exec",
+	Runs:            structs.HostPrograms,
+	SharesHostFiles: true,
+	New:             func(setup driver.Setup) (driver.Driver, error) { return New(setup.TasksDir, setup.Reaper), nil },
+}
+
 // Driver is the raw_exec driver.
 type Driver struct {
 	dir     string
@@ -50,7 +58,7 @@ type sandbox struct {
 
 // Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs, mounts and binds.
 func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
-	if err := driver.CheckCommand(driver.RawExec, job.Task); err != nil {
+	if err := driver.CheckCommand(Kind.Name, job.Task); err != nil {
 		return nil, err
 	}
 	mounts, err := driver.Mounts(job.Task)
@@ -61,7 +69,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if err != nil {
 		return nil, err
 	}
-	rights, err := driver.RightsOf(driver.RawExec, job)
+	rights, err := driver.RightsOf(Kind, job)
 	if err != nil {
 		return nil, err
 	}

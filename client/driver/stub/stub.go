@@ -21,8 +21,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Name is the driver's name.
-const Name = "stub"
+// Kind declares the stub driver. The registry does not list it, since no flag may ask for it.
+var Kind = driver.Kind{Name: "stub"}
 
 // Cast picks the entry of its stub that each task acts. It is for one goroutine, so that turns follow the order of the allocations.
 type Cast struct{ calls map[callee]int }

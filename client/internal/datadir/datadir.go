@@ -36,7 +36,8 @@ func (f Slot) Run() string     { return f.own("run") }
 func (f Slot) Socket() string  { return filepath.Join(f.Run(), "socket") }
 func (f Slot) Tasks() string   { return f.own("tasks") }
 func (f Slot) Pins() string    { return f.own("pins") }
-func (f Slot) Docker() string  { return f.own("docker") }
+
+func (f Slot) Driver(name string) string { return f.own(name) }
 
 func (f Slot) Log(id structs.AllocationID) string { return filepath.Join(f.Logs(), id.String()) }
 
