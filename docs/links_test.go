@@ -2,6 +2,7 @@ package docs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,11 +19,7 @@ var (
 )
 
 func TestEveryRelativeLinkResolves(t *testing.T) {
-	pages, err := filepath.Glob("*/*.md")
-	if err != nil || len(pages) == 0 {
-		t.Fatalf("no pages: %v", err)
-	}
-	for _, page := range append(pages, "architecture.md", "../README.md", "../CHANGELOG.md") {
+	for _, page := range append(pages(t), "../README.md", "../CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(prose(t, page), ""), -1) {
 			if strings.Contains(match[1], "://") {
 				continue
@@ -39,6 +36,31 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestTheContentsListEveryPage(t *testing.T) {
+	const contents = "README.md"
+	listed := prose(t, contents)
+	for _, page := range pages(t) {
+		if page != contents && !strings.Contains(listed, "]("+page+")") {
+			t.Errorf("docs/%s does not list %s", contents, page)
+		}
+	}
+}
+
+// pages returns the paths of all the manual's pages.
+func pages(t *testing.T) (paths []string) {
+	t.Helper()
+	err := filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+		if filepath.Ext(path) == ".md" {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("no pages: %v", err)
+	}
+	return paths
 }
 
 // prose is a page without its blocks of code.

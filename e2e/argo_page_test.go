@@ -20,8 +20,11 @@ func TestTheCommandsOfThePageOnArgo(t *testing.T) {
 		}
 	}
 	for _, b := range codeBlocks(t, "start/coming-from-argo.md") {
-		switch script := strings.ReplaceAll(b.text, "127.0.0.1:2746", a.Address); {
-		case b.language != "sh":
+		if b.language != "sh" {
+			continue
+		}
+		script := strings.ReplaceAll(b.text, "127.0.0.1:2746", a.Address)
+		switch {
 		case !strings.HasPrefix(script, "argo "):
 			r.sh(0, script)
 		case os.Getenv("ARGO_CLI") == "":
