@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -55,6 +56,10 @@ func TestEveryWorkflowInTheManualLintsClean(t *testing.T) {
 	t.Parallel()
 	s := harness.NewShell(t)
 	for _, page := range manualPages(t, "../README.md", "*.md", "*/*.md") {
+		// The tutorial's files refer to each other, so its own test lints them.
+		if page == "start/tutorial.md" {
+			continue
+		}
 		for _, b := range codeBlocks(t, page) {
 			if b.language == "yaml" && wholeSpec.MatchString(b.text) {
 				// The page's name in the file's says where a fault is.
@@ -205,7 +210,6 @@ func (g *guide) patch(block string) {
 		g.t.Fatalf("the old lines of this change are in %s %d times:\n%s", name, n, hunk)
 	}
 	g.write(name, strings.Replace(g.files[name], before, after, 1))
-	g.Run(0, "lint", name).Lacks("warning")
 }
 
 func (g *guide) splitFileName(block string) (name, text string) {
@@ -213,8 +217,10 @@ func (g *guide) splitFileName(block string) (name, text string) {
 	return g.find(fileName.String(), block), fileName.ReplaceAllString(block, "")
 }
 
+// write saves a file, and lints it together with the page's others, to which it may refer.
 func (g *guide) write(name, text string) {
 	g.t.Helper()
 	g.files[name] = text
 	g.File(name, text)
+	g.Run(0, slices.AppendSeq([]string{"lint"}, maps.Keys(g.files))...).Lacks("warning")
 }
