@@ -147,12 +147,3 @@ func (c *Client) reconnect(ctx context.Context) *supervisor.Conn {
 	}
 	return nil
 }
-
-func isClosed(event <-chan struct{}) bool {
-	select {
-	case <-event:
-		return true
-	default:
-		return false
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -64,7 +65,7 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 				return confirmed
 			default:
 				if time.Since(heard) > heartbeatTimeout {
-					offer(r.regained, struct{}{})
+					chans.Offer(r.regained, struct{}{})
 				}
 				heard, confirmed, retry = time.Now(), true, heartbeatRetry
 				trouble.clear()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -48,7 +49,7 @@ func (o *outbox) add(news *supervisor.News) {
 	}
 	o.cleaned = append(o.cleaned, news.Cleaned...)
 	maps.Copy(o.undeleted, news.Undeleted)
-	offer(o.added, struct{}{})
+	chans.Offer(o.added, struct{}{})
 }
 
 // next waits for something to send, which stays in the outbox. It returns nil if ctx ends first.

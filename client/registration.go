@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -39,7 +40,7 @@ func (s *session) stayRegistered(ctx context.Context) {
 		if reply == nil {
 			return
 		}
-		if !isClosed(s.registered) {
+		if !chans.IsClosed(s.registered) {
 			close(s.registered)
 		}
 		if s.serve(ctx, reply) {
@@ -72,10 +73,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 // serve returns when the node must register again, and reports whether the servers ever confirmed this registration.
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, regained: make(chan struct{}, 1)}
-	select {
-	case <-s.settled: // of an earlier registration
-	default:
-	}
+	chans.Discard(s.settled) // of an earlier registration
 	s.conn.Send(&supervisor.Orders{Settle: reply})
 
 	var work sync.WaitGroup

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/structs"
 )
@@ -68,10 +69,7 @@ func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *sessi
 
 // describe returns the node as it is to register now.
 func (s *session) describe() structs.Node {
-	select {
-	case <-s.changed:
-	default:
-	}
+	chans.Discard(s.changed)
 	node := s.node
 	node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
 	return node
@@ -106,15 +104,15 @@ func (s *session) listen() {
 		}
 		if news.Supervisors != nil {
 			s.supervisors.Store(&news.Supervisors)
-			offer(s.changed, struct{}{})
+			chans.Offer(s.changed, struct{}{})
 		}
 		if news.Surveyed {
-			offer(s.running, news.Running)
+			chans.Offer(s.running, news.Running)
 		}
 		if news.Settled {
-			offer(s.settled, struct{}{})
+			chans.Offer(s.settled, struct{}{})
 		}
-		if news.Drained && !isClosed(s.drained) {
+		if news.Drained && !chans.IsClosed(s.drained) {
 			close(s.drained)
 		}
 	}
@@ -122,10 +120,7 @@ func (s *session) listen() {
 
 // survey asks what runs, now that the supervisor has taken in every earlier order. One caller may ask at a time.
 func (s *session) survey(ctx context.Context) (running []structs.AllocationID, answered bool) {
-	select {
-	case <-s.running: // for a caller that gave up
-	default:
-	}
+	chans.Discard(s.running) // for a caller that gave up
 	s.conn.Send(&supervisor.Orders{Survey: true})
 	select {
 	case running = <-s.running:
@@ -134,12 +129,4 @@ func (s *session) survey(ctx context.Context) (running []structs.AllocationID, a
 	case <-ctx.Done():
 	}
 	return nil, false
-}
-
-// offer leaves a value in a channel, unless that is full.
-func offer[T any](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
-	}
 }

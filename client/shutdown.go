@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -66,7 +67,7 @@ func (s *session) isIdle() bool {
 
 // leave comes before the tasks are stopped, so that their retries are not placed here. It reports whether the servers heard.
 func (s *session) leave(ctx context.Context) bool {
-	if !isClosed(s.registered) {
+	if !chans.IsClosed(s.registered) {
 		return false
 	}
 	_, err := callWithin(ctx, patience, transport.NodeLeave, s.servers, &msg.LeaveRequest{Node: s.node.ID})
@@ -88,7 +89,7 @@ func (s *session) drain(ctx context.Context) error {
 	if !s.await(s.drained) {
 		return errors.New("some tasks had not ended when the agent shut down")
 	}
-	if isClosed(s.registered) && !s.await(s.outbox.empty()) {
+	if chans.IsClosed(s.registered) && !s.await(s.outbox.empty()) {
 		s.logger.Warn("the servers have not heard how the last tasks ended")
 	}
 	return nil
@@ -101,5 +102,5 @@ func (s *session) await(event <-chan struct{}) bool {
 	case <-s.broken:
 	case <-time.After(patience):
 	}
-	return isClosed(event)
+	return chans.IsClosed(event)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 const (
@@ -21,7 +22,7 @@ const (
 // leases are those of the tasks that may run. They have a lock of their own, which no wait for the disk ever holds.
 // The zero value is ready.
 type leases struct {
-	renewals notice
+	renewals chans.Broadcast
 
 	mu sync.Mutex
 	// renewed is the sending of the last confirmed heartbeat, or zero.
@@ -45,14 +46,14 @@ func (ls *leases) renew(sent Instant) {
 			l.until = ls.renewed + l.term
 		}
 	}
-	ls.renewals.give()
+	ls.renewals.Notify()
 }
 
 // take waits for a renewal that is less than term old.
 func (ls *leases) take(ctx context.Context, term time.Duration) (*lease, error) {
 	l := &lease{term: Instant(min(term, longestLease))}
 	for {
-		renewed := ls.renewals.next()
+		renewed := ls.renewals.Next()
 		if ls.hold(l) {
 			return l, nil
 		}

@@ -60,7 +60,7 @@ func (s *supervisor) watchLog(id structs.AllocationID) (over bool, changed, ende
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tasks[id]; t != nil {
-		return false, t.printed.next(), t.ended
+		return false, t.printed.Next(), t.ended
 	}
-	return s.ledger.knows(id), s.arrivals.next(), nil
+	return s.ledger.knows(id), s.arrivals.Next(), nil
 }

@@ -89,7 +89,7 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 		}
 		s.tasks[allocation.ID] = t
 		s.countLeased(t, 1)
-		s.arrivals.give()
+		s.arrivals.Notify()
 		s.chore(func() { s.run(t) })
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -50,10 +51,7 @@ func (s *supervisor) collect() {
 }
 
 func (s *supervisor) wantSweep() {
-	select {
-	case s.sweepWanted <- struct{}{}:
-	default:
-	}
+	chans.Offer(s.sweepWanted, struct{}{})
 }
 
 // sweep removes what is beyond the retention, and returns how long it is until the next log is too old.

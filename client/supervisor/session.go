@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver/registry"
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 // settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.
@@ -36,10 +37,7 @@ func (a *session) add(update func(*News)) {
 	a.mu.Lock()
 	update(&a.news)
 	a.mu.Unlock()
-	select {
-	case a.wake <- struct{}{}:
-	default:
-	}
+	chans.Offer(a.wake, struct{}{})
 }
 
 // While tasks queue to be launched, earlier news would bring the node no work that it could start. So news then waits for a

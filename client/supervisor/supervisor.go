@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	stubdriver "github.com/weirflow/weir/client/driver/stub"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/disk"
@@ -68,7 +69,7 @@ type supervisor struct {
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
 	// arrivals tells readers of logs about new allocations.
-	arrivals notice
+	arrivals chans.Broadcast
 	agent    *session // nil while no agent is attached
 	departed *session // kept from the garbage collector, which would close it
 	// status has the drivers of the last agent that gave it tasks.
@@ -140,7 +141,7 @@ func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
 		}
 	}
 	s.publish(&record{Report: report})
-	s.arrivals.give()
+	s.arrivals.Notify()
 }
 
 // chore runs work in the background, and keeps the process alive until it is done. The caller holds mu.
@@ -167,14 +168,7 @@ func (s *supervisor) finishIfIdle() bool {
 	return s.isFinished()
 }
 
-func (s *supervisor) isFinished() bool {
-	select {
-	case <-s.finished:
-		return true
-	default:
-		return false
-	}
-}
+func (s *supervisor) isFinished() bool { return chans.IsClosed(s.finished) }
 
 // terminate ends every task and then the process, agent or no agent.
 func (s *supervisor) terminate() {

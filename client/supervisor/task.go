@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
@@ -32,7 +33,7 @@ type task struct {
 	// ctx ends with the first order to stop, and saving some time after its grace.
 	ctx, saving       context.Context
 	cancel, endSaving context.CancelFunc
-	printed           notice
+	printed           chans.Broadcast
 	// lease is set before the first launch, if the task needs one.
 	lease *lease
 	// ended is closed once the end is journalled.
@@ -168,7 +169,7 @@ func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
 		if blame := logFailure(err); blame != "" {
 			t.stop(blame, t.spec.Grace)
 		}
-		t.printed.give()
+		t.printed.Notify()
 	})
 
 	s.runContainers(t)

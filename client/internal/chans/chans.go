@@ -1,0 +1,56 @@
+// Package chans holds the small ways in which a node's goroutines wake each other without ever waiting.
+package chans
+
+import "sync"
+
+// Offer puts a value in a channel, unless the channel is full.
+func Offer[T any](to chan<- T, value T) {
+	select {
+	case to <- value:
+	default:
+	}
+}
+
+// Discard drops the value that waits in a channel, if there is one.
+func Discard[T any](from <-chan T) {
+	select {
+	case <-from:
+	default:
+	}
+}
+
+// IsClosed reports whether a channel that is never sent to has been closed.
+func IsClosed(event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	default:
+		return false
+	}
+}
+
+// Broadcast wakes everyone who waits for an event that happens repeatedly. The zero value is ready.
+type Broadcast struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// Next returns a channel that the next call of Notify closes.
+func (b *Broadcast) Next() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next == nil {
+		b.next = make(chan struct{})
+	}
+	return b.next
+}
+
+// Notify wakes all who have called Next since the last time.
+func (b *Broadcast) Notify() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}
