@@ -14,11 +14,11 @@ import (
 )
 
 // saveArtifacts saves a task's output artifacts and its log. The sandbox is nil if the main container never ran.
-func (s *supervisor) saveArtifacts(t *task, sandbox driver.Sandbox) []structs.SavedArtifact {
+func (t *task) saveArtifacts(sandbox driver.Sandbox) []structs.SavedArtifact {
 	var saved []structs.SavedArtifact
 	for i := range t.spec.Artifacts {
 		output := &t.spec.Artifacts[i]
-		saved = append(saved, s.save(t, output, func() (io.ReadCloser, error) {
+		saved = append(saved, t.save(output, func() (io.ReadCloser, error) {
 			if sandbox == nil {
 				return nil, fs.ErrNotExist
 			}
@@ -30,12 +30,12 @@ func (s *supervisor) saveArtifacts(t *task, sandbox driver.Sandbox) []structs.Sa
 		}))
 	}
 	if t.spec.Log != nil {
-		saved = append(saved, s.save(t, t.spec.Log, func() (io.ReadCloser, error) { return exportLog(s.dir.Log(t.id)), nil }))
+		saved = append(saved, t.save(t.spec.Log, func() (io.ReadCloser, error) { return exportLog(t.runner.dir.Log(t.id)), nil }))
 	}
 	return saved
 }
 
-func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func() (io.ReadCloser, error)) structs.SavedArtifact {
+func (t *task) save(output *structs.ArtifactOutput, export func() (io.ReadCloser, error)) structs.SavedArtifact {
 	tarball, err := export()
 	if errors.Is(err, fs.ErrNotExist) {
 		return structs.SavedArtifact{Artifact: output.Artifact, Missing: true}
@@ -43,7 +43,7 @@ func (s *supervisor) save(t *task, output *structs.ArtifactOutput, export func()
 	if err == nil {
 		defer tarball.Close()
 		var stored structs.Artifact
-		stored, err = s.store.Save(t.saving, output, tarball)
+		stored, err = t.runner.store.Save(t.saving, output, tarball)
 		if err == nil {
 			return structs.SavedArtifact{Artifact: stored}
 		}

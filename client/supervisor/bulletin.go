@@ -18,24 +18,19 @@ const (
 	remarkBytes = 1 << 10
 )
 
-// bulletin is what there is to say of a live task. The supervisor's mu guards it.
+// bulletin is what there is to say of a live task. The task's mu guards it.
 type bulletin struct {
 	// report's slices are replaced and never changed, as copies of it are on their way to the agent.
-	report structs.AllocationReport
-	// recorded is set once the task is in the journal.
-	recorded   bool
+	report     structs.AllocationReport
 	resumption *resumption
 	announcer  *time.Timer
 	due        time.Time // zero while no announcement is
 }
 
 // update changes a task's report, and announces it within the delay.
-func (s *supervisor) update(t *task, delay time.Duration, change func(*structs.AllocationReport)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.tasks[t.id] != t {
-		return
-	}
+func (t *task) update(delay time.Duration, change func(*structs.AllocationReport)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	change(&t.report)
 	due := time.Now().Add(delay)
 	if !t.due.IsZero() && t.due.Before(due) {
@@ -50,60 +45,32 @@ func (s *supervisor) update(t *task, delay time.Duration, change func(*structs.A
 		for _, c := range t.containers {
 			c.learnHandle()
 		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		t.due = (time.Time{})
-		if s.tasks[t.id] == t {
-			s.announce(t)
-		}
+		t.mu.Lock()
+		t.due = time.Time{}
+		t.mu.Unlock()
+		t.hooks.Changed()
 	})
 }
 
-// announce passes on a live task's report. The caller holds mu.
-func (s *supervisor) announce(t *task) {
-	if t.recorded {
-		s.publish(t.record())
-	} else {
-		s.pass(t.record())
-	}
-}
-
-// announceEnd publishes a task's last report. The caller holds mu.
-func (s *supervisor) announceEnd(t *task, end *structs.TaskEnd) {
-	if t.announcer != nil {
-		t.announcer.Stop()
-	}
-	t.report.Message, t.report.End = "", end
-	s.publish(&record{Report: t.report})
-}
-
-func (t *task) record() *record {
-	r := &record{Report: t.report, Resume: t.resumption}
-	for _, c := range t.containers {
-		r.Trails = append(r.Trails, c.trail())
-	}
-	return r
-}
-
 // say reports what a task is waiting for, before it has a container.
-func (s *supervisor) say(t *task, message string) {
+func (t *task) say(message string) {
 	message = t.remark(message)
-	s.mu.Lock()
+	t.mu.Lock()
 	known := t.report.Message == message
-	s.mu.Unlock()
+	t.mu.Unlock()
 	if !known {
-		s.update(t, messageDelay, func(report *structs.AllocationReport) { report.Message = message })
+		t.update(messageDelay, func(report *structs.AllocationReport) { report.Message = message })
 	}
 }
 
 // sayOf reports what a container is waiting for, or with no message that it has ceased to.
-func (s *supervisor) sayOf(t *task, c *container, message string) {
+func (t *task) sayOf(c *container, message string) {
 	message = t.remark(c.about(message))
-	s.mu.Lock()
+	t.mu.Lock()
 	known := c.waitsFor == message
-	s.mu.Unlock()
+	t.mu.Unlock()
 	if !known {
-		s.update(t, messageDelay, func(*structs.AllocationReport) { t.setWait(c, message) })
+		t.update(messageDelay, func(*structs.AllocationReport) { t.setWait(c, message) })
 	}
 }
 
@@ -116,9 +83,9 @@ func (t *task) setWait(c *container, message string) {
 }
 
 // note reports something of a task that is not honoured.
-func (s *supervisor) note(t *task, note string) {
+func (t *task) note(note string) {
 	note = t.remark(note)
-	s.update(t, messageDelay, func(report *structs.AllocationReport) {
+	t.update(messageDelay, func(report *structs.AllocationReport) {
 		switch {
 		case slices.Contains(report.Notes, note):
 		case len(report.Notes) < mostNotes:
@@ -130,10 +97,10 @@ func (s *supervisor) note(t *task, note string) {
 }
 
 // reportContainer reports that a container has started or ended.
-func (s *supervisor) reportContainer(t *task, c *container) {
+func (t *task) reportContainer(c *container) {
 	state := c.state
 	state.Detail = t.mask.Text(state.Detail)
-	s.update(t, announceDelay, func(report *structs.AllocationReport) {
+	t.update(announceDelay, func(report *structs.AllocationReport) {
 		if report.StartedAt == 0 {
 			report.StartedAt = state.StartedAt
 		}

@@ -8,8 +8,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -108,4 +110,12 @@ func (p pipe) pump(add func([]byte)) {
 			n, _ = read(fd) // an empty pipe ends it
 		}
 	})
+}
+
+// logFailure is what a step is told if the disk had no room for its log, and else empty.
+func logFailure(err error) string {
+	if !disk.IsFull(err) {
+		return ""
+	}
+	return driver.FileError("writing the task's log", err).Error()
 }

@@ -50,7 +50,7 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.ledger.commit(change{Forget: cleanup.Allocations})
+		s.ledger.Forget(cleanup.Allocations)
 		s.forgetInherited(cleanup.Allocations)
 		s.tell(func(news *News) { news.confirm(cleanup.ID, undeleted) })
 	})

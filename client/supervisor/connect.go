@@ -104,8 +104,7 @@ func isUnused(dir datadir.Slot) bool {
 	if locked, err := lock.TryLock(); err != nil || !locked {
 		return false
 	}
-	changes, err := readJournal(dir.Journal())
-	return err == nil && len(changes) == 0
+	return IsEmpty(dir.Journal())
 }
 
 // keepAllLogs is the retention of a retiring supervisor, which would take the logs of its successor's tasks for finished ones.

@@ -12,14 +12,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Consent is what a node's operator lets tasks have of the host.
-type Consent struct {
-	// HostPaths are absolute.
-	HostPaths  []string
-	Privileged bool
-	Stubs      bool
-}
-
 // usualCapabilities are those that a container has anyway.
 var usualCapabilities = []string{
 	"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
@@ -27,8 +19,8 @@ var usualCapabilities = []string{
 }
 
 // checkSecurity treats as privileged whatever else would take a container as far.
-func (c Consent) checkSecurity(security *structs.Security) error {
-	if security == nil || c.Privileged {
+func (c *Settings) checkSecurity(security *structs.Security) error {
+	if security == nil || c.AllowPrivileged {
 		return nil
 	}
 	refuse := func(what string) error {
@@ -56,7 +48,7 @@ func (c Consent) checkSecurity(security *structs.Security) error {
 }
 
 // hostPath returns the volume that a path leads to, if tasks may have that.
-func (c Consent) hostPath(path string) (volume, error) {
+func (c *Settings) hostPath(path string) (volume, error) {
 	if !filepath.IsAbs(path) {
 		return volume{}, fmt.Errorf("the hostPath %s is not absolute", path)
 	}
@@ -70,10 +62,10 @@ func (c Consent) hostPath(path string) (volume, error) {
 }
 
 // allowedPaths returns where HostPaths lead. It leaves out one that goes through a link in an allowed folder, which a task may have made.
-func (c Consent) allowedPaths() []string {
+func (c *Settings) allowedPaths() []string {
 	var resolved []string
 	var links [][]string
-	for _, given := range c.HostPaths {
+	for _, given := range c.AllowHostPaths {
 		var followed []string
 		path, err := driver.FollowLinks(filepath.Clean(given), func(path string) (string, error) {
 			target, _ := os.Readlink(path) // what is missing is no link

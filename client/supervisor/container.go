@@ -30,7 +30,7 @@ type container struct {
 	ran, stopped bool
 	ready        sync.Once
 
-	// waitsFor is guarded by the supervisor's mu.
+	// waitsFor is guarded by the task's mu.
 	waitsFor string
 
 	mu      sync.Mutex

@@ -43,7 +43,7 @@ func (t *task) admit() error {
 		return fmt.Errorf("input artifacts need a container named %s", structs.MainContainer)
 	}
 	for _, c := range t.containers {
-		if err := t.consent.checkSecurity(c.Task.Security); err != nil {
+		if err := t.settings.checkSecurity(c.Task.Security); err != nil {
 			return c.fault(err)
 		}
 		if err := checkProbe(c.Task.Readiness); err != nil && t.spec.Daemon {
@@ -70,13 +70,13 @@ func (t *task) checkOrder() error {
 }
 
 // runContainers returns when all of a task's containers have ended, or will never run.
-func (s *supervisor) runContainers(t *task) {
-	defer s.followProgress(t)()
+func (t *task) runContainers() {
+	defer t.followProgress()()
 	if holder, ok := t.driver.Driver.(driver.NetworkHolder); ok {
 		release := holder.HoldNetwork(t.id)
 		defer func() {
 			if err := release(); err != nil {
-				s.warn(t, "cannot remove a task's network", err)
+				t.warn("cannot remove a task's network", err)
 			}
 		}()
 	}
@@ -94,11 +94,11 @@ func (s *supervisor) runContainers(t *task) {
 		if c.Role != structs.ContainerInit {
 			continue
 		}
-		s.runContainer(t, c)
+		t.runContainer(c)
 		if !c.succeeded() {
 			for _, later := range t.containers {
 				if later.state.FinishedAt == 0 {
-					s.forgo(t, later, "the init container "+c.Name+" did not succeed")
+					t.forgo(later, "the init container "+c.Name+" did not succeed")
 				}
 			}
 			return
@@ -107,7 +107,7 @@ func (s *supervisor) runContainers(t *task) {
 
 	var beside, members sync.WaitGroup
 	for _, c := range sidecars {
-		beside.Go(func() { s.runContainer(t, c) })
+		beside.Go(func() { t.runContainer(c) })
 	}
 	// Else a short task could be over before a sidecar's image is pulled.
 	for _, c := range sidecars {
@@ -117,9 +117,9 @@ func (s *supervisor) runContainers(t *task) {
 		}
 	}
 	for _, c := range primaries[1:] {
-		members.Go(func() { s.runMember(t, c) })
+		members.Go(func() { t.runMember(c) })
 	}
-	s.runMember(t, primaries[0])
+	t.runMember(primaries[0])
 	members.Wait()
 	for _, c := range sidecars {
 		c.stop(time.Now().Add(t.spec.Grace))
@@ -127,24 +127,24 @@ func (s *supervisor) runContainers(t *task) {
 	beside.Wait()
 }
 
-func (s *supervisor) runMember(t *task, c *container) {
+func (t *task) runMember(c *container) {
 	for _, earlier := range t.containers {
 		if earlier.Role != structs.ContainerMember || !slices.Contains(c.After, earlier.Name) {
 			continue
 		}
 		<-earlier.done
 		if !earlier.succeeded() {
-			s.forgo(t, c, "its dependency "+earlier.Name+" did not succeed")
+			t.forgo(c, "its dependency "+earlier.Name+" did not succeed")
 			return
 		}
 	}
-	s.runContainer(t, c)
+	t.runContainer(c)
 }
 
 // forgo ends a container that never ran.
-func (s *supervisor) forgo(t *task, c *container, why string) {
+func (t *task) forgo(c *container, why string) {
 	c.state.FinishedAt, c.state.Detail = now(), why
-	s.reportContainer(t, c)
+	t.reportContainer(c)
 	close(c.done)
 }
 

@@ -1,13 +1,7 @@
 package supervisor
 
 import (
-	"errors"
-	"os"
 	"time"
-
-	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/internal/disk"
-	"github.com/weirflow/weir/structs"
 )
 
 const (
@@ -15,8 +9,6 @@ const (
 	syncDelay = 100 * time.Millisecond
 	// mendEvery is how often a journal that has failed is written anew.
 	mendEvery = time.Second
-	// probeBytes is the least that a disk which is not full has room for.
-	probeBytes = 32 << 10
 )
 
 // syncLater sees to it that the ledger reaches the disk. The caller holds mu.
@@ -29,9 +21,9 @@ func (s *supervisor) syncLater(delay time.Duration) {
 func (s *supervisor) syncResults() {
 	s.mu.Lock()
 	s.syncSoon = nil
-	s.ledger.mend()
+	s.ledger.Repair()
 	s.mu.Unlock()
-	err := s.ledger.sync()
+	err := s.ledger.Sync()
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,30 +39,9 @@ func (s *supervisor) syncResults() {
 
 // staysForResults reports whether an exit would lose results that the disk has refused. The caller holds mu.
 func (s *supervisor) staysForResults() bool {
-	if s.draining != "" || len(s.ledger.open) == 0 || s.ledger.journal.Failure() == nil {
+	if s.draining != "" || !s.ledger.IsFailing() || len(s.ledger.Unconfirmed()) == 0 {
 		return false
 	}
 	s.syncLater(mendEvery)
 	return true
-}
-
-// logFailure is what a step is told if the disk had no room for its log, and else empty.
-func logFailure(err error) string {
-	if !disk.IsFull(err) {
-		return ""
-	}
-	return driver.FileError("writing the task's log", err).Error()
-}
-
-// explainFailure names a full disk as the likely cause of a task's failure, which the task may have had no way to print.
-// It tries a write, since free blocks say nothing of quotas and inodes.
-func (s *supervisor) explainFailure(end *structs.TaskEnd) {
-	probe, err := os.CreateTemp(s.dir.Tasks(), "probe-")
-	if err == nil {
-		_, err = probe.Write(make([]byte, probeBytes))
-		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
-	}
-	if disk.IsFull(err) {
-		end.Detail = driver.FileError("running the task", err).Error()
-	}
 }

@@ -8,9 +8,10 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/internal/msgpack"
-
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -112,4 +113,25 @@ func readJournal(path string) ([]change, error) {
 			"but the node's unfinished tasks end as Error or run again, and their processes are left for you to end", err)
 	}
 	return changes, err
+}
+
+// resumption is what it takes to see a started container to its end. It is journalled, so it holds nothing secret.
+type resumption struct {
+	// Task has only what matters once the container runs.
+	Task    *structs.Task
+	Binds   []driver.Bind
+	Exports []string
+	// Boot tells whether the machine has restarted, after which the container's exit code is not the task's doing.
+	Boot string
+}
+
+// isResumable is false for a daemon that is not ready, since its probe is not kept.
+func (r *record) isResumable() bool {
+	return r.Resume != nil && r.Resume.Boot == process.BootID() && (!r.Resume.Task.Daemon || r.Report.Ready)
+}
+
+// hasOneContainer holds for every record with a resumption that a supervisor writes.
+func (r *record) hasOneContainer() bool {
+	task := r.Resume.Task
+	return task != nil && !task.Set && task.Request == nil && len(task.Containers) == 0 && len(r.Trails) == 1
 }

@@ -37,19 +37,19 @@ func everyChange() []change {
 
 func TestEveryCutOfAClosedJournalIsRefusedOrLosesNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
-	l, err := openLedger(path, false)
+	l, err := Open(path, false)
 	must(t, err)
 	for _, c := range everyChange() {
 		l.commit(c)
 	}
-	must(t, l.close())
+	must(t, l.Close())
 	info, err := os.Stat(path)
 	must(t, err)
 	refused := 0
 	for size := min(info.Size(), 2000); size >= 0; size-- {
 		must(t, os.Truncate(path, size))
-		switch l, err := readLedger(path); {
-		case err == nil && len(l.open) == 2 && len(l.confirmed) == 2 && l.isCollected(4):
+		switch l, err := Read(path); {
+		case err == nil && len(l.open) == 2 && len(l.confirmed) == 2 && l.IsCollected(4):
 		case errors.Is(err, journal.ErrCorrupt) && strings.HasPrefix(err.Error(), path) && strings.Contains(err.Error(), "move the file away"):
 			refused++
 		default:
@@ -104,9 +104,9 @@ func FuzzJournalRecords(f *testing.F) {
 			return
 		}
 		before := replay(changes)
-		for _, r := range before.unfinished() {
+		for _, r := range before.Unfinished() {
 			if r.isResumable() {
-				resumedTask(r, settings{})
+				new(Runner).Resume(r, &Settings{})
 			}
 		}
 		changes, err = decodeJournal(before.snapshot())

@@ -70,7 +70,7 @@ func (s *supervisor) stopInherited(i *inherited) {
 func (s *supervisor) confirmInherited(ids []structs.AllocationID) {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return s.inherited[id] == nil })
 	if len(ids) > 0 {
-		s.ledger.commit(change{Confirm: ids})
+		s.ledger.Confirm(ids)
 		s.tellPredecessors(&Orders{Confirmed: ids})
 		s.dropInherited(ids)
 		s.wantSweep()

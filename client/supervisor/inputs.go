@@ -11,10 +11,10 @@ import (
 )
 
 // loadInputs puts each input artifact in the volume that its path lies in, or else in the task's folder.
-func (s *supervisor) loadInputs(t *task) error {
+func (t *task) loadInputs() error {
 	for i := range t.spec.Inputs {
 		input := &t.spec.Inputs[i]
-		s.say(t, "loading the artifact "+input.Name)
+		t.say("loading the artifact " + input.Name)
 		var dest string
 		var err error
 		mount, rest := mountOf(t.main.Task.VolumeMounts, input.Path)
@@ -30,7 +30,7 @@ func (s *supervisor) loadInputs(t *task) error {
 		if err != nil {
 			return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
 		}
-		placed, err := s.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
+		placed, err := t.runner.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
 		_ = dir.Close() // a folder has nothing to flush
 		if err != nil {
 			return err
@@ -42,7 +42,7 @@ func (s *supervisor) loadInputs(t *task) error {
 		}
 	}
 	if len(t.spec.Inputs) > 0 {
-		s.say(t, "")
+		t.say("")
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ import (
 )
 
 // runContainer takes a container through its tries. Only main keeps its sandbox, for the outputs.
-func (s *supervisor) runContainer(t *task, c *container) {
+func (t *task) runContainer(c *container) {
 	defer close(c.done)
 	for try := 1; ; try++ {
-		err := s.try(t, c)
+		err := t.try(c)
 		if mistake, ok := errors.AsType[*driver.CommandError](err); ok && c.ctx.Err() == nil {
 			c.state.ExitCode, c.state.Detail = new(driver.ExitCannotRun), mistake.Reason
 		} else if err != nil {
@@ -32,25 +32,25 @@ func (s *supervisor) runContainer(t *task, c *container) {
 		if c.succeeded() || try >= c.Tries || pause.For(c.ctx, c.TryPause) != nil {
 			break
 		}
-		s.closeSandbox(t, c)
+		t.closeSandbox(c)
 	}
 	if c != t.main {
-		s.closeSandbox(t, c)
+		t.closeSandbox(c)
 	}
 	c.state.FinishedAt = now()
 	if !c.isOwn() {
-		s.reportContainer(t, c)
+		t.reportContainer(c)
 	}
 }
 
 // try runs a container once. An error means that it did not start.
-func (s *supervisor) try(t *task, c *container) error {
+func (t *task) try(c *container) error {
 	c.ran = false
-	start := s.start
+	start := t.start
 	if t.resumed != nil {
-		start = s.reattach
+		start = t.reattach
 	}
-	process, output, err := start(t, c)
+	process, output, err := start(c)
 	if err != nil {
 		return err
 	}
@@ -65,11 +65,11 @@ func (s *supervisor) try(t *task, c *container) error {
 		close(c.launched)
 	}
 	c.state.ExitCode, c.state.Detail = nil, ""
-	s.reportContainer(t, c)
+	t.reportContainer(c)
 	t.progress.runsIn(c.sandbox)
 	var probing sync.WaitGroup
 	if t.spec.Daemon && c.Role != structs.ContainerInit {
-		probing.Go(func() { s.awaitReadiness(alive, t, c, process) })
+		probing.Go(func() { t.awaitReadiness(alive, c, process) })
 	}
 
 	c.state.ExitCode = new(process.Wait())
@@ -91,11 +91,11 @@ func (s *supervisor) try(t *task, c *container) error {
 	return nil
 }
 
-func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, error) {
+func (t *task) start(c *container) (driver.Process, *capture, error) {
 	if err := c.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	job, err := s.job(t, c)
+	job, err := t.job(c)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -110,19 +110,19 @@ func (s *supervisor) start(t *task, c *container) (driver.Process, *capture, err
 	}
 	c.sandbox = sandbox
 	if resumable {
-		s.mu.Lock()
+		t.mu.Lock()
 		t.resumption = newResumption(job)
-		s.mu.Unlock()
+		t.mu.Unlock()
 	}
 	if err := t.begin(); err != nil {
 		return nil, nil, err
 	}
-	defer s.sayOf(t, c, "") // whatever the driver waited for is over
-	return s.launch(t, c)
+	defer t.sayOf(c, "") // whatever the driver waited for is over
+	return t.launch(c)
 }
 
 // job is what the driver needs for one try of a container.
-func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
+func (t *task) job(c *container) (*driver.Job, error) {
 	spec := *c.Task
 	spec.Name, spec.Grace = cmp.Or(spec.Name, t.spec.Name), t.spec.Grace
 	job := &driver.Job{
@@ -130,13 +130,13 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 		Workflow:  t.workflow,
 		Task:      &spec,
 		Daemon:    t.spec.Daemon && c.Role != structs.ContainerInit,
-		Path:      driver.Getenv(t.env, "PATH"),
-		Hidden:    t.hidden,
+		Path:      driver.Getenv(t.settings.Env, "PATH"),
+		Hidden:    t.settings.Hidden,
 		Marker:    c.marker,
 		Container: c.Name,
 		Shared:    len(t.containers) > 1,
-		Tell:      func(message string) { s.sayOf(t, c, message) },
-		Note:      func(note string) { s.note(t, c.about(note)) },
+		Tell:      func(message string) { t.sayOf(c, message) },
+		Note:      func(note string) { t.note(c.about(note)) },
 	}
 	var err error
 	job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.Engine)
@@ -159,25 +159,25 @@ func (s *supervisor) job(t *task, c *container) (*driver.Job, error) {
 	return job, cmp.Or(t.checkVariables(spec.Env), t.offloadArguments(job))
 }
 
-func (s *supervisor) launch(t *task, c *container) (driver.Process, *capture, error) {
+func (t *task) launch(c *container) (driver.Process, *capture, error) {
 	// The bound is on forks. An engine that is slow to answer must not hold those up.
 	if !t.driver.UsesEngine() {
-		s.queued.Add(1)
-		s.launches <- struct{}{}
-		s.queued.Add(-1)
-		defer func() { <-s.launches }()
+		t.runner.queued.Add(1)
+		t.runner.launches <- struct{}{}
+		t.runner.queued.Add(-1)
+		defer func() { <-t.runner.launches }()
 	}
 	if t.lease != nil {
-		s.leases.enforce(t) // the sync may have taken long
+		t.runner.leases.enforce(t) // the sync may have taken long
 	}
 	if err := c.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	return s.connect(t, c, c.sandbox.Start)
+	return t.connect(c, c.sandbox.Start)
 }
 
 // connect gives a process its streams, and starts copying them to the log.
-func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
+func (t *task) connect(c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
 	label := ""
 	if c != t.main {
 		label = "[" + c.Name + "] "
@@ -186,7 +186,7 @@ func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (dr
 	if err != nil {
 		return nil, nil, err
 	}
-	process, err := start(driver.Stdio{In: s.devNull, Out: output.stdout.write, Err: output.stderr.write})
+	process, err := start(driver.Stdio{In: t.runner.devNull, Out: output.stdout.write, Err: output.stderr.write})
 	if keeper, ok := c.sandbox.(driver.SecretKeeper); ok && t.resumed != nil {
 		t.mask = redact.NewMask(keeper.Secrets())
 	}
@@ -198,12 +198,12 @@ func (s *supervisor) connect(t *task, c *container, start func(driver.Stdio) (dr
 	return process, output, nil
 }
 
-func (s *supervisor) closeSandbox(t *task, c *container) {
+func (t *task) closeSandbox(c *container) {
 	if c.sandbox == nil {
 		return
 	}
 	if err := c.sandbox.Close(); err != nil {
-		s.warn(t, "cannot remove a task's files", err)
+		t.warn("cannot remove a task's files", err)
 	}
 	c.sandbox = nil
 }

@@ -99,20 +99,20 @@ func (ls *leases) enforce(t *task) time.Duration {
 }
 
 // holdLease waits until a leased task may start, and from then until its end stops it once it may not run.
-func (s *supervisor) holdLease(t *task) (err error) {
+func (t *task) holdLease() (err error) {
 	if t.spec.Lease == 0 {
 		return nil
 	}
-	t.lease, err = s.leases.take(t.ctx, t.spec.Lease)
+	t.lease, err = t.runner.leases.take(t.ctx, t.spec.Lease)
 	if err != nil {
 		return err
 	}
 	go func() {
-		defer s.leases.giveBack(t.lease)
+		defer t.runner.leases.giveBack(t.lease)
 		for {
 			select {
-			case <-time.After(s.leases.enforce(t)):
-			case <-t.ended:
+			case <-time.After(t.runner.leases.enforce(t)):
+			case <-t.finished:
 				return
 			}
 		}
@@ -134,18 +134,3 @@ func (t *task) tether(process driver.Process, exited <-chan struct{}) {
 		}
 	})
 }
-
-// countLeased notes that a task comes or goes, and tells the agent when renewals are wanted. The caller holds mu.
-func (s *supervisor) countLeased(t *task, change int) {
-	if t.spec.Lease == 0 {
-		return
-	}
-	before := s.wantsRenewals()
-	s.leased += change
-	if before != s.wantsRenewals() {
-		s.tell(func(news *News) { news.WantsRenewals = new(!before) })
-	}
-}
-
-// wantsRenewals takes any task of a predecessor's to have a lease. The caller holds mu.
-func (s *supervisor) wantsRenewals() bool { return s.leased > 0 || len(s.predecessors) > 0 }

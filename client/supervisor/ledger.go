@@ -1,39 +1,45 @@
 package supervisor
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
 
-// ledger is what the node remembers of its allocations, kept in step with the journal.
-// It remembers each until a clean-up, which is what keeps a repeated order from running a task twice.
-// Only sync is safe for concurrent use.
-type ledger struct {
+// Ledger is safe for concurrent use. A change survives the death of this process at once, and a loss of power after the next Sync.
+// A change that the disk refuses is kept in memory, and Sync reports the failure.
+type Ledger struct {
 	journal *journal.Journal
-	open    map[structs.AllocationID]*record
-	// confirmed is true for those that are collected too.
+
+	mu sync.Mutex
+	// open has the allocations whose ends the servers have yet to confirm.
+	open map[structs.AllocationID]*record
+	// confirmed has all the others. The value is true if the node has collected the allocation's log.
 	confirmed map[structs.AllocationID]bool
 }
 
-func openLedger(path string, durable bool) (*ledger, error) {
-	l, err := readLedger(path)
+// Open reads the journal at path, and starts it afresh with the same content. Unless durable, it never waits for the disk.
+func Open(path string, durable bool) (*Ledger, error) {
+	l, err := Read(path)
 	if err != nil {
 		return nil, err
 	}
-	// On a full disk the results that it holds can still be reported.
 	l.journal, err = journal.Create(path, durable, l.snapshot())
+	// A full disk must not keep the results that it holds from being reported.
 	if err != nil && !disk.IsFull(err) {
 		return nil, err
 	}
 	return l, nil
 }
 
-// readLedger returns a ledger that can be looked at but not changed.
-func readLedger(path string) (*ledger, error) {
+// Read returns a ledger that can be looked at but not changed.
+func Read(path string) (*Ledger, error) {
 	changes, err := readJournal(path)
 	if err != nil {
 		return nil, err
@@ -41,40 +47,90 @@ func readLedger(path string) (*ledger, error) {
 	return replay(changes), nil
 }
 
-func replay(changes []change) *ledger {
-	l := &ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]bool{}}
+// IsEmpty reports whether the journal at path is missing, or can be read and holds nothing.
+func IsEmpty(path string) bool {
+	changes, err := readJournal(path)
+	return err == nil && len(changes) == 0
+}
+
+// Clear replaces the journal at path with an empty one, which still tells older binaries of the folder's format.
+func Clear(path string, durable bool) error {
+	empty, err := journal.Create(path, durable, encodeJournal(nil))
+	return errors.Join(err, empty.Close())
+}
+
+func replay(changes []change) *Ledger {
+	l := &Ledger{open: map[structs.AllocationID]*record{}, confirmed: map[structs.AllocationID]bool{}}
 	for _, c := range changes {
 		l.apply(c)
 	}
 	return l
 }
 
-// unfinished returns the records that have no end.
-func (l *ledger) unfinished() []*record {
-	var records []*record
-	for _, r := range l.open {
-		if r.Report.End == nil {
-			records = append(records, r)
-		}
-	}
-	return records
+// Get returns an allocation's record, or nil if it has none or its end has been confirmed.
+func (l *Ledger) Get(id structs.AllocationID) *record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.open[id]
 }
 
-func (l *ledger) knows(id structs.AllocationID) bool {
+// Unconfirmed returns all records.
+func (l *Ledger) Unconfirmed() []*record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Collect(maps.Values(l.open))
+}
+
+// Unfinished returns the records that have no end.
+func (l *Ledger) Unfinished() []*record {
+	return slices.DeleteFunc(l.Unconfirmed(), func(r *record) bool { return r.Report.End != nil })
+}
+
+// Knows reports whether the allocation has been recorded and not yet forgotten.
+func (l *Ledger) Knows(id structs.AllocationID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	_, confirmed := l.confirmed[id]
 	return confirmed || l.open[id] != nil
 }
 
-func (l *ledger) isCollected(id structs.AllocationID) bool { return l.confirmed[id] }
+// IsCollected reports whether the node has removed the allocation's log of its own accord.
+func (l *Ledger) IsCollected(id structs.AllocationID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.confirmed[id]
+}
 
-// adopt takes in the confirmed allocations of another ledger.
-func (l *ledger) adopt(other *ledger) {
+// Put adds or replaces a record, which the caller must not change afterwards.
+// If the disk has no room for a task's end, Put adds that to the end as its error.
+func (l *Ledger) Put(r *record) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.commitLocked(change{Put: r})
+	if end, err := r.Report.End, l.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && disk.IsFull(err) {
+		end.Error = driver.FileError("recording the task's end", err).Error()
+	}
+}
+
+// Confirm drops the records of allocations whose ends the servers have, and keeps only their IDs.
+func (l *Ledger) Confirm(ids []structs.AllocationID) { l.commit(change{Confirm: ids}) }
+
+// Collect notes that the node is removing an allocation's log of its own accord.
+func (l *Ledger) Collect(id structs.AllocationID) {
+	l.commit(change{Collect: []structs.AllocationID{id}})
+}
+
+// Forget drops all memory of allocations, once the servers can no longer order them.
+func (l *Ledger) Forget(ids []structs.AllocationID) { l.commit(change{Forget: ids}) }
+
+// Adopt takes in the confirmed allocations of a ledger that Read returned.
+func (l *Ledger) Adopt(other *Ledger) {
 	var c change
 	for id, collected := range other.confirmed {
-		if !l.knows(id) {
+		if !l.Knows(id) {
 			c.Confirm = append(c.Confirm, id)
 		}
-		if collected && !l.isCollected(id) && l.open[id] == nil {
+		if collected && !l.IsCollected(id) && l.Get(id) == nil {
 			c.Collect = append(c.Collect, id)
 		}
 	}
@@ -83,36 +139,57 @@ func (l *ledger) adopt(other *ledger) {
 	}
 }
 
-// commit makes a change. It survives this process at once, and a loss of power after the next sync.
-// If the journal has failed, that is when it shows.
-func (l *ledger) commit(c change) {
-	l.apply(c)
-	l.journal.Append(encode(c))
-	l.mend()
+// Sync returns once every change so far would survive a loss of power. Other methods do not wait for it.
+func (l *Ledger) Sync() error { return l.journal.Sync() }
+
+// IsFailing reports whether the disk has refused a change that has not been written since.
+func (l *Ledger) IsFailing() bool { return l.journal.Failure() != nil }
+
+// Repair tries again to write what the disk has refused.
+func (l *Ledger) Repair() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rewriteIfDue()
 }
 
-// mend writes the journal anew if it has grown or failed.
-func (l *ledger) mend() {
-	if l.journal.WantsRewrite() {
-		_ = l.journal.Rewrite(l.snapshot()) // the journal keeps the failure
-	}
-}
-
-func (l *ledger) sync() error { return l.journal.Sync() }
-
-// close leaves a journal whose header counts every change, so that any cut shows. Where the disk has no room for that, the old one stays.
-func (l *ledger) close() error {
-	_, _ = l.sync(), l.journal.Rewrite(l.snapshot()) // Close fails if both have
+// Close leaves a journal whose header counts every change, so that a later truncation shows.
+// If the disk has no room for that, the old journal stays.
+func (l *Ledger) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Either of these saves everything, and the journal's Close fails if neither did.
+	_ = l.Sync()
+	_ = l.journal.Rewrite(l.snapshot())
 	return l.journal.Close()
 }
 
-func (l *ledger) apply(c change) {
+func (l *Ledger) commit(c change) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.commitLocked(c)
+}
+
+func (l *Ledger) commitLocked(c change) {
+	l.apply(c)
+	l.journal.Append(encode(c))
+	l.rewriteIfDue()
+}
+
+// rewriteIfDue replaces a journal that has grown or failed with a snapshot.
+func (l *Ledger) rewriteIfDue() {
+	if l.journal.WantsRewrite() {
+		_ = l.journal.Rewrite(l.snapshot()) // The journal keeps the failure.
+	}
+}
+
+func (l *Ledger) apply(c change) {
 	if c.Put != nil {
 		l.open[c.Put.Report.ID] = c.Put
 	}
 	for _, id := range c.Confirm {
 		delete(l.open, id)
-		l.confirmed[id] = l.isCollected(id)
+		collected := l.confirmed[id]
+		l.confirmed[id] = collected
 	}
 	for _, id := range c.Collect {
 		l.confirmed[id] = true
@@ -123,10 +200,11 @@ func (l *ledger) apply(c change) {
 	}
 }
 
-func (l *ledger) snapshot() [][]byte {
+// snapshot returns the entries of a journal that holds the present state.
+func (l *Ledger) snapshot() [][]byte {
 	const idsPerChange = 4096
 	confirmed := slices.Collect(maps.Keys(l.confirmed))
-	collected := slices.DeleteFunc(slices.Clone(confirmed), func(id structs.AllocationID) bool { return !l.isCollected(id) })
+	collected := slices.DeleteFunc(slices.Clone(confirmed), func(id structs.AllocationID) bool { return !l.confirmed[id] })
 	var changes []change
 	for ids := range slices.Chunk(confirmed, idsPerChange) {
 		changes = append(changes, change{Confirm: ids})

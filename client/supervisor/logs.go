@@ -34,7 +34,7 @@ func (s *supervisor) readLogs(caller *wire, request *msg.LogsRequest) (*msg.Logs
 			return nil, err
 		}
 		// Looked at after the files, which may have been half removed.
-		if s.isCollected(request.Allocation) {
+		if s.ledger.IsCollected(request.Allocation) {
 			return collectedLog(request.Offset), nil
 		}
 		reply.Ended = over && !reply.More
@@ -49,18 +49,12 @@ func (s *supervisor) readLogs(caller *wire, request *msg.LogsRequest) (*msg.Logs
 	}
 }
 
-func (s *supervisor) isCollected(id structs.AllocationID) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ledger.isCollected(id)
-}
-
 // watchLog reports whether a log is complete, and else returns the channels that tell when to look again.
 func (s *supervisor) watchLog(id structs.AllocationID) (over bool, changed, ended <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tasks[id]; t != nil {
-		return false, t.printed.Next(), t.ended
+		return false, t.LogGrown(), t.ended
 	}
-	return s.ledger.knows(id), s.arrivals.Next(), nil
+	return s.ledger.Knows(id), s.arrivals.Next(), nil
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
-	stubdriver "github.com/weirflow/weir/client/driver/stub"
-	"github.com/weirflow/weir/spec/stub"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -22,7 +19,7 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 		s.settle(agent, orders.Settle)
 	}
 	if orders.Renew != 0 {
-		s.leases.renew(orders.Renew)
+		s.runner.RenewLeases(orders.Renew)
 		s.tellPredecessors(&Orders{Renew: orders.Renew})
 	}
 	if orders.KeepTurns {
@@ -52,14 +49,14 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 
 // isOpen reports whether an allocation runs on the node, or has an end that the servers have yet to confirm.
 func (s *supervisor) isOpen(id structs.AllocationID) bool {
-	return s.tasks[id] != nil || s.ledger.open[id] != nil || s.inherited[id] != nil
+	return s.tasks[id] != nil || s.ledger.Get(id) != nil || s.inherited[id] != nil
 }
 
 func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	idle := structs.AllocationReport{ID: allocation.ID}
 	if allocation.Restored {
 		// The backup may be from before the last report.
-		s.pass(s.ledger.open[allocation.ID])
+		s.pass(s.ledger.Get(allocation.ID))
 		if i := s.inherited[allocation.ID]; i != nil {
 			s.pass(&record{Report: i.report})
 		}
@@ -69,7 +66,7 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 		if allocation.Stop {
 			s.stopAll([]structs.AllocationID{allocation.ID})
 		}
-	case s.ledger.knows(allocation.ID):
+	case s.ledger.Knows(allocation.ID):
 		// If the order is merely late, the servers ignore this.
 		s.endIdle(idle, errForgotten)
 	case allocation.Restored:
@@ -83,22 +80,16 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 	case s.draining != "":
 		// The order stays open, for the next supervisor.
 	default:
-		t := newTask(allocation, agent)
-		if t.consent.Stubs && t.spec.Image == stub.Image {
-			t.driver = driver.Instance{Driver: s.cast.Driver(allocation), Kind: stubdriver.Kind}
-		}
-		s.tasks[allocation.ID] = t
-		s.countLeased(t, 1)
-		s.arrivals.Notify()
+		t := s.addTask(allocation.ID, s.runner.New(allocation, agent.settings))
 		s.chore(func() { s.run(t) })
 	}
 }
 
 func (s *supervisor) confirm(ids []structs.AllocationID) {
 	// A clean-up may have overtaken the confirmation.
-	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.open[id] == nil })
+	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.Get(id) == nil })
 	if len(ids) > 0 {
-		s.ledger.commit(change{Confirm: ids})
+		s.ledger.Confirm(ids)
 		s.wantSweep()
 	}
 }
@@ -107,7 +98,7 @@ func (s *supervisor) settle(agent *session, reply *msg.RegisterReply) {
 	for _, id := range reply.Started {
 		switch idle := (structs.AllocationReport{ID: id}); {
 		case s.isOpen(id):
-		case s.ledger.knows(id):
+		case s.ledger.Knows(id):
 			s.endIdle(idle, errForgotten)
 		default:
 			s.endIdle(idle, errNoRecord)
@@ -122,7 +113,7 @@ func (s *supervisor) settle(agent *session, reply *msg.RegisterReply) {
 func (s *supervisor) stopAll(ids []structs.AllocationID) (ends []<-chan struct{}) {
 	for _, id := range ids {
 		if t := s.tasks[id]; t != nil {
-			t.stop("", t.spec.Grace)
+			t.Stop()
 			ends = append(ends, t.ended)
 		} else if i := s.inherited[id]; i != nil {
 			s.stopInherited(i)
@@ -136,7 +127,7 @@ func (s *supervisor) stopAll(ids []structs.AllocationID) (ends []<-chan struct{}
 func (s *supervisor) drain(reason string, grace time.Duration) (ends []<-chan struct{}) {
 	s.draining = cmp.Or(s.draining, reason)
 	for _, t := range s.tasks {
-		t.stop(reason, min(grace, t.spec.Grace))
+		t.Abort(reason, grace)
 		ends = append(ends, t.ended)
 	}
 	return ends

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -67,4 +69,17 @@ func problem(file structs.OutputFile, err error) structs.OutputValue {
 		err = fmt.Errorf("%w; pass the data as an artifact instead", err)
 	}
 	return structs.OutputValue{Name: file.Name, Problem: fmt.Sprintf("%s: %v", file.Path, err), TooLarge: tooLarge}
+}
+
+// explainFailure names a full disk as the likely cause of a task's failure, which the task may have had no way to print.
+// It tries a write, since free blocks say nothing of quotas and inodes.
+func (t *task) explainFailure(end *structs.TaskEnd) {
+	probe, err := os.CreateTemp(t.runner.dir.Tasks(), "probe-")
+	if err == nil {
+		_, err = probe.Write(make([]byte, 32<<10))
+		err = errors.Join(err, probe.Close(), os.Remove(probe.Name()))
+	}
+	if disk.IsFull(err) {
+		end.Detail = driver.FileError("running the task", err).Error()
+	}
 }

@@ -33,7 +33,7 @@ type predecessor struct {
 	// running, reports and known are what it had when the link was made.
 	running []structs.AllocationID
 	reports []structs.AllocationReport
-	known   *ledger
+	known   *Ledger
 }
 
 // linkAll retires the supervisors of some slots, and finds out what they have. It returns all the links or none.
@@ -73,9 +73,9 @@ func (p *predecessor) survey() (err error) {
 		p.running, p.reports = news.Running, append(p.reports, news.Reports...)
 	}
 	// A journal that is being written can look damaged for an instant.
-	p.known, err = readLedger(p.dir.Journal())
+	p.known, err = Read(p.dir.Journal())
 	if errors.Is(err, journal.ErrCorrupt) {
-		p.known, err = readLedger(p.dir.Journal())
+		p.known, err = Read(p.dir.Journal())
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func (s *supervisor) succeed(links []*predecessor) {
 	unlink(s.predecessors...)
 	s.predecessors, s.inherited = links, map[structs.AllocationID]*inherited{}
 	for _, p := range links {
-		s.ledger.adopt(p.known)
+		s.ledger.Adopt(p.known)
 		for _, id := range p.running {
 			s.inherit(p, id)
 		}
@@ -175,7 +175,7 @@ func (s *supervisor) vacate(dir datadir.Slot) error {
 		return err
 	}
 	defer lock.Close()
-	if err := s.ledger.sync(); err != nil {
+	if err := s.ledger.Sync(); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -183,8 +183,7 @@ func (s *supervisor) vacate(dir datadir.Slot) error {
 	if s.status.Retiring {
 		return nil // this one's successor may have had the slot since
 	}
-	empty, err := journal.Create(dir.Journal(), !s.options.Ephemeral, encodeJournal(nil))
-	return errors.Join(err, empty.Close())
+	return Clear(dir.Journal(), !s.options.Ephemeral)
 }
 
 // supervisors describes this one, and then its predecessors. The caller holds mu.

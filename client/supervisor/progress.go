@@ -108,12 +108,12 @@ func (p *progress) runsIn(sandbox driver.Sandbox) {
 }
 
 // followProgress reports what a task writes to its progress file, until finish has taken a last look.
-func (s *supervisor) followProgress(t *task) (finish func()) {
+func (t *task) followProgress() (finish func()) {
 	p := t.progress
 	look := func() {
 		if latest := p.read(); latest != "" && latest != p.last {
 			p.last = latest
-			s.update(t, announceDelay, func(report *structs.AllocationReport) { report.Progress = latest })
+			t.update(announceDelay, func(report *structs.AllocationReport) { report.Progress = latest })
 		}
 	}
 	p.mu.Lock()

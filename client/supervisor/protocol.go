@@ -144,3 +144,18 @@ func (w *wire) send(message any) error {
 }
 
 func (w *wire) receive(message any) error { return w.decoder.Decode(message) }
+
+// Consent is what a node's operator lets tasks have of the host.
+type Consent struct {
+	// HostPaths are absolute.
+	HostPaths  []string
+	Privileged bool
+	Stubs      bool
+}
+
+// Retention bounds the logs of finished allocations that a node keeps. Whichever bound is reached first applies, to the oldest.
+type Retention struct {
+	Age   time.Duration
+	Count int
+	Bytes int64
+}

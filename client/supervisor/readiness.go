@@ -35,8 +35,8 @@ func checkProbe(probe *spec.Probe) error {
 }
 
 // awaitReadiness probes a daemon's container until it is ready or has ended, and reports the daemon ready with the last of them.
-func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container, process driver.Process) {
-	address := t.address
+func (t *task) awaitReadiness(alive context.Context, c *container, process driver.Process) {
+	address := t.settings.Address
 	if networked, ok := process.(driver.Networked); ok {
 		address = cmp.Or(networked.Address(), address)
 	}
@@ -49,18 +49,18 @@ func (s *supervisor) awaitReadiness(alive context.Context, t *task, c *container
 		passed := untilPassed(alive, probe, func(ctx context.Context) error {
 			err := probeOnce(ctx, probe, prober, address)
 			if err != nil && alive.Err() == nil {
-				s.sayOf(t, c, "waiting for the readiness probe: "+err.Error())
+				t.sayOf(c, "waiting for the readiness probe: "+err.Error())
 			}
 			return err
 		})
-		s.sayOf(t, c, "")
+		t.sayOf(c, "")
 		if !passed {
 			return
 		}
 	}
 	c.ready.Do(func() {
 		if t.unready.Add(-1) == 0 && t.ctx.Err() == nil {
-			s.update(t, 0, func(report *structs.AllocationReport) {
+			t.update(0, func(report *structs.AllocationReport) {
 				report.Ready, report.Address, report.Message = true, address, ""
 			})
 		}

@@ -31,15 +31,15 @@ const (
 )
 
 // request carries out an http template. An error means that it was not sent, or was stopped.
-func (s *supervisor) request(t *task) (*structs.TaskEnd, error) {
+func (t *task) request() (*structs.TaskEnd, error) {
 	if err := cmp.Or(t.begin(), t.ctx.Err()); err != nil {
 		return nil, err
 	}
-	s.update(t, announceDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
+	t.update(announceDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
 	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	response, body, err := send(ctx, t.spec, t.env)
+	response, body, err := send(ctx, t.spec, t.settings.Env)
 	switch {
 	case err == nil:
 	case t.ctx.Err() != nil:

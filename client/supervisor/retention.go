@@ -15,13 +15,6 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Retention bounds the logs of finished allocations that a node keeps. Whichever bound is reached first applies, to the oldest.
-type Retention struct {
-	Age   time.Duration
-	Count int
-	Bytes int64
-}
-
 const (
 	// A sweep is followed by a rest of at least sweepRest, and restFactor times as long as it took.
 	sweepRest  = 250 * time.Millisecond
@@ -109,9 +102,9 @@ func (s *supervisor) removeLog(id structs.AllocationID) {
 	s.mu.Lock()
 	// If a clean-up has overtaken this, no other will come to forget the allocation.
 	_, gone := os.Lstat(s.dir.Log(id))
-	first := gone == nil && !s.ledger.isCollected(id)
+	first := gone == nil && !s.ledger.IsCollected(id)
 	if first {
-		s.ledger.commit(change{Collect: []structs.AllocationID{id}})
+		s.ledger.Collect(id)
 	}
 	s.mu.Unlock()
 	if err := driver.RemoveAll(s.dir.Log(id)); err != nil && first {

@@ -41,6 +41,6 @@ func (t *task) maskEnd(end *structs.TaskEnd) {
 }
 
 // warn logs a trouble of the node's with a task.
-func (s *supervisor) warn(t *task, message string, err error) {
-	s.logger.Warn(message, "allocation", t.id, "error", t.mask.Text(err.Error()))
+func (t *task) warn(message string, err error) {
+	t.runner.logger.Warn(message, "allocation", t.id, "error", t.mask.Text(err.Error()))
 }

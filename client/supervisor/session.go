@@ -6,27 +6,17 @@ import (
 	"net"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
 )
 
-// settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.
-type settings struct {
-	env     []string
-	hidden  []string
-	consent Consent
-	address string
-	choice  *registry.Choice
-}
-
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
 type session struct {
-	wire   *wire
-	status Status
-	settings
+	wire     *wire
+	status   Status
+	settings *Settings
 
 	mu   sync.Mutex
 	news News
@@ -44,14 +34,14 @@ func (a *session) add(update func(*News)) {
 // fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
 const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
 
-func (a *session) sendNews(over <-chan struct{}, queued *atomic.Int64) {
+func (a *session) sendNews(over <-chan struct{}, runner *Runner) {
 	for err := a.wire.send(&welcome{Status: a.status}); err == nil; {
 		select {
 		case <-a.wake:
 		case <-over:
 			return
 		}
-		time.Sleep(min(time.Duration(queued.Load())*lingerPerTask, longestLinger))
+		time.Sleep(min(time.Duration(runner.Queued())*lingerPerTask, longestLinger))
 		a.mu.Lock()
 		news := a.news
 		a.news = News{}
@@ -133,7 +123,10 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := settings{env: greeting.Env, hidden: greeting.Hidden, consent: greeting.Consent, address: greeting.Address, choice: choice}
+	given := &Settings{
+		Drivers: choice, Env: greeting.Env, Hidden: greeting.Hidden, Address: greeting.Address,
+		AllowHostPaths: greeting.Consent.HostPaths, AllowPrivileged: greeting.Consent.Privileged, AllowStubs: greeting.Consent.Stubs,
+	}
 	s.takenOver.Do(func() { s.takeOver(given) })
 	links, err := s.linkAll(greeting.Predecessors)
 	if err != nil {
@@ -187,11 +180,11 @@ func (s *supervisor) catchUp() {
 	for _, i := range s.inherited {
 		s.pass(&record{Report: i.report})
 	}
-	for _, r := range s.ledger.open {
+	for _, r := range s.ledger.Unconfirmed() {
 		s.pass(r)
 	}
 	for _, t := range s.tasks {
-		if !t.recorded && t.report.Message != "" {
+		if !t.recorded && t.Record().Report.Message != "" {
 			s.announce(t)
 		}
 	}
@@ -208,7 +201,7 @@ func (s *supervisor) catchUp() {
 func (s *supervisor) serveAgent(agent *session) {
 	over := make(chan struct{})
 	defer close(over)
-	go agent.sendNews(over, &s.queued)
+	go agent.sendNews(over, s.runner)
 	for {
 		var orders Orders
 		if agent.wire.receive(&orders) != nil {

@@ -2,10 +2,8 @@ package supervisor
 
 import (
 	"errors"
-	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -14,11 +12,9 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
-	stubdriver "github.com/weirflow/weir/client/driver/stub"
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
-	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -27,12 +23,11 @@ const DrainGrace = 3 * time.Second
 
 // What a step is told when the node, and not the task, is the cause of its end.
 const (
-	errAgentShutDown  = "the agent shut down"
-	errTerminated     = "the node's supervisor was told to exit"
-	errSupervisorDied = "the node's supervisor died, or the machine restarted, before the task ended"
-	errNoRecord       = "the task was lost: it had started, but the node has no record of it"
-	errRestored       = "the task was lost: it came back with a backup and may have run since, but the node has no record of it"
-	errForgotten      = "the task's result was lost: the node delivered it, and the servers have since gone back to an earlier state"
+	errAgentShutDown = "the agent shut down"
+	errTerminated    = "the node's supervisor was told to exit"
+	errNoRecord      = "the task was lost: it had started, but the node has no record of it"
+	errRestored      = "the task was lost: it came back with a backup and may have run since, but the node has no record of it"
+	errForgotten     = "the task's result was lost: the node delivered it, and the servers have since gone back to an earlier state"
 )
 
 type supervisor struct {
@@ -41,13 +36,9 @@ type supervisor struct {
 	logger  hclog.Logger
 	drivers *registry.Pool
 	store   *artifact.Store
-	devNull *os.File
-	// launches bounds how many tasks are being forked at once, and queued counts those that wait for that.
-	launches chan struct{}
-	queued   atomic.Int64
+	runner  *Runner
 	// finished is closed when there is nothing left to do.
 	finished chan struct{}
-	leases   leases
 	// sweepWanted says that some log may be beyond the retention.
 	sweepWanted chan struct{}
 	// takenOver deals with what the last supervisor left, once an agent has said which drivers there are.
@@ -56,16 +47,15 @@ type supervisor struct {
 	attaching sync.Mutex
 
 	mu       sync.Mutex
-	ledger   *ledger
+	ledger   *Ledger
 	syncSoon *time.Timer // nil while no sync is due
 	// unsynced is set while the disk refuses the ledger.
 	unsynced bool
 	// retention is that of the last agent.
 	retention Retention
-	tasks     map[structs.AllocationID]*task
-	cast      stubdriver.Cast
+	tasks     map[structs.AllocationID]*liveTask
 	// resuming are those of the tasks that were taken over, until the first agent is attached.
-	resuming []*task
+	resuming []*liveTask
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
 	// arrivals tells readers of logs about new allocations.
@@ -97,17 +87,16 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		logger:      logger,
 		drivers:     registry.NewPool(dir, reaper),
 		store:       artifact.Open(options.Dir),
-		launches:    make(chan struct{}, launches),
 		finished:    make(chan struct{}),
 		sweepWanted: make(chan struct{}, 1),
-		tasks:       map[structs.AllocationID]*task{},
+		tasks:       map[structs.AllocationID]*liveTask{},
 		turns:       map[structs.AllocationID]*rawexec.Hold{},
 	}
-	s.devNull, err = os.Open(os.DevNull)
+	s.runner, err = NewRunner(dir, s.store, launches, logger)
 	if err != nil {
 		return nil, err
 	}
-	s.ledger, err = openLedger(dir.Journal(), !options.Ephemeral)
+	s.ledger, err = Open(dir.Journal(), !options.Ephemeral)
 	if err != nil {
 		return nil, err
 	}
@@ -116,10 +105,7 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 
 // publish journals a record and passes its report on. The caller holds mu.
 func (s *supervisor) publish(r *record) {
-	s.ledger.commit(change{Put: r})
-	if end, err := r.Report.End, s.ledger.journal.Failure(); end != nil && end.Error == "" && end.ExitCode != nil && disk.IsFull(err) {
-		end.Error = driver.FileError("recording the task's end", err).Error()
-	}
+	s.ledger.Put(r)
 	s.pass(r)
 	s.syncLater(syncDelay)
 }
@@ -133,7 +119,7 @@ func (s *supervisor) pass(r *record) {
 
 // endIdle ends an allocation that has no process. The caller holds mu.
 func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
-	report.Message, report.End = "", &structs.TaskEnd{At: now(), Error: problem}
+	report.Message, report.End = "", &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: problem}
 	report.Containers = slices.Clone(report.Containers)
 	for i := range report.Containers {
 		if c := &report.Containers[i]; c.FinishedAt == 0 {
@@ -182,11 +168,9 @@ func (s *supervisor) terminate() {
 // close keeps mu for good, so that nothing starts while the process exits.
 func (s *supervisor) close() error {
 	s.mu.Lock()
-	err := errors.Join(driver.Empty(s.dir.Run()), driver.Empty(s.dir.Tasks()), s.ledger.close())
+	err := errors.Join(driver.Empty(s.dir.Run()), driver.Empty(s.dir.Tasks()), s.ledger.Close())
 	if s.agent == nil {
 		err = errors.Join(err, removeEphemeral(s.options))
 	}
 	return err
 }
-
-func now() structs.Time { return structs.TimeOf(time.Now()) }

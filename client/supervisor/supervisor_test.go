@@ -26,7 +26,7 @@ func must(t *testing.T, err error) {
 
 func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "journal")
-	l, err := openLedger(path, false)
+	l, err := Open(path, false)
 	must(t, err)
 	end := &structs.TaskEnd{ExitCode: new(0), Result: strings.Repeat("r", 100_000)}
 	const last = 200
@@ -44,10 +44,10 @@ func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 		t.Errorf("the journal has %d bytes", info.Size())
 	}
 
-	l, err = openLedger(path, false)
+	l, err = Open(path, false)
 	must(t, err)
 	defer l.journal.Close()
-	if len(l.open) != 1 || len(l.confirmed) != last-2 || l.knows(last) {
+	if len(l.open) != 1 || len(l.confirmed) != last-2 || l.Knows(last) {
 		t.Fatalf("%d are open and %d confirmed", len(l.open), len(l.confirmed))
 	}
 	if got := l.open[1].Report.End; *got.ExitCode != 0 || got.Result != end.Result {
@@ -58,7 +58,7 @@ func TestLedgerStaysBoundedAndForgetsNothing(t *testing.T) {
 func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
 	var ls leases
 	ls.renew(Clock())
-	job := newTask(&structs.Allocation{Task: &structs.Task{Lease: time.Hour, Grace: time.Minute}}, &session{})
+	job := new(Runner).New(&structs.Allocation{Task: &structs.Task{Lease: time.Hour, Grace: time.Minute}}, &Settings{})
 	var err error
 	job.lease, err = ls.take(t.Context(), time.Hour)
 	must(t, err)

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -17,6 +14,7 @@ import (
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/structs"
 )
 
 // lockPatience is how long to wait for the last supervisor to finish exiting.
@@ -45,12 +43,12 @@ func killAbandoned(dir datadir.Slot) error {
 		return err
 	}
 	defer lock.Close()
-	l, err := readLedger(dir.Journal())
+	l, err := Read(dir.Journal())
 	if err != nil {
 		return err
 	}
 	var markers, handles []string
-	for _, r := range l.unfinished() {
+	for _, r := range l.Unfinished() {
 		if registry.Lookup(r.Report.Driver).UsesEngine() {
 			continue // its engine has the processes
 		}
@@ -66,32 +64,25 @@ func killAbandoned(dir datadir.Slot) error {
 
 // removeAbandonedFiles empties the folders of pins and tasks, but for what belongs to those that may be resumed.
 func (s *supervisor) removeAbandonedFiles() error {
-	resumable := slices.DeleteFunc(s.ledger.unfinished(), func(r *record) bool { return !r.isResumable() })
-	sweep := func(dir string, kept func(*files) string, remove func(string) error) error {
-		entries, err := os.ReadDir(dir)
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
+	var resumable []structs.AllocationID
+	for _, r := range s.ledger.Unfinished() {
+		if r.isResumable() {
+			resumable = append(resumable, r.Report.ID)
 		}
-		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			if !slices.ContainsFunc(resumable, func(r *record) bool { return path == kept(s.filesOf(r.Report.ID)) }) {
-				err = errors.Join(err, remove(path))
-			}
-		}
-		return err
 	}
-	return errors.Join(sweep(s.dir.Pins(), (*files).pins, removePins), sweep(s.dir.Tasks(), (*files).path, driver.RemoveAll))
+	return s.runner.RemoveFilesExcept(resumable)
 }
 
 // takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
-func (s *supervisor) takeOver(given settings) {
-	engine, _ := given.choice.Images.Driver.(driver.Reattacher)
+func (s *supervisor) takeOver(given *Settings) {
+	engine, _ := given.Drivers.Images.Driver.(driver.Reattacher)
 	var abandoned []*record
 	s.mu.Lock()
-	for _, r := range s.ledger.unfinished() {
+	for _, r := range s.ledger.Unfinished() {
 		if engine != nil && r.isResumable() {
-			t := resumedTask(r, given)
-			s.tasks[t.id], s.resuming = t, append(s.resuming, t)
+			t := s.addTask(r.Report.ID, s.runner.Resume(r, given))
+			t.recorded, t.engine = true, engine
+			s.resuming = append(s.resuming, t)
 		} else {
 			abandoned = append(abandoned, r)
 		}
@@ -104,8 +95,8 @@ func (s *supervisor) takeOver(given settings) {
 		}
 		// A node that has never prepared a container has no folder for them, and need not ask the engine.
 		dir := s.dir.Driver(kind.Name)
-		if _, err := os.Stat(dir); err == nil && engine != nil && kind.Name == given.choice.Images.Name {
-			s.sweepContainers(engine)
+		if _, err := os.Stat(dir); err == nil && engine != nil && kind.Name == given.Drivers.Images.Name {
+			s.sweepContainers(engine, nil)
 		} else if err := driver.Empty(dir); err != nil {
 			s.logger.Warn("cannot remove old files", "error", err)
 		}
@@ -115,27 +106,25 @@ func (s *supervisor) takeOver(given settings) {
 	defer s.mu.Unlock()
 	for _, r := range abandoned {
 		if r.Resume != nil {
-			left := s.filesOf(r.Report.ID)
-			left.used = true
-			if err := left.remove(); err != nil {
+			if err := s.runner.RemoveFiles(r.Report.ID); err != nil {
 				s.logger.Warn("cannot remove old files", "error", err)
 			}
 		}
 		logs.MarkEnded(s.dir.Log(r.Report.ID))
-		s.endIdle(r.Report, errSupervisorDied)
+		s.endIdle(r.Report, SupervisorDied)
 	}
 }
 
 // sweepContainers removes the node's containers that are unwanted, or belong to no live task.
-func (s *supervisor) sweepContainers(engine driver.Reattacher, unwanted ...string) {
+func (s *supervisor) sweepContainers(engine driver.Reattacher, unwanted *liveTask) {
 	ctx, cancel := context.WithTimeout(context.Background(), sweepPatience)
 	defer cancel()
 	err := engine.Sweep(ctx, func(marker string) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, t := range s.tasks {
-			if slices.ContainsFunc(t.containers, func(c *container) bool { return c.marker == marker }) {
-				return !slices.Contains(unwanted, marker)
+			if t.HasMarker(marker) {
+				return t != unwanted
 			}
 		}
 		return false

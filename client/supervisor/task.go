@@ -26,7 +26,9 @@ type task struct {
 	id       structs.AllocationID
 	workflow structs.WorkflowID
 	spec     *structs.Task
-	settings
+	runner   *Runner
+	settings *Settings
+	hooks    Hooks
 	// containers has the task's own first, if it has one. main is nil for a set that has no member of that name.
 	containers []*container
 	main       *container
@@ -36,8 +38,8 @@ type task struct {
 	printed           chans.Broadcast
 	// lease is set before the first launch, if the task needs one.
 	lease *lease
-	// ended is closed once the end is journalled.
-	ended chan struct{}
+	// finished is closed when Run returns.
+	finished chan struct{}
 
 	// resumed is set if an earlier supervisor started it.
 	resumed *resumption
@@ -62,14 +64,88 @@ type task struct {
 	blame string
 }
 
-func newTask(allocation *structs.Allocation, agent *session) *task {
-	t := &task{id: allocation.ID, workflow: allocation.Workflow, spec: allocation.Task, settings: agent.settings, ended: make(chan struct{})}
-	t.report.ID = t.id
-	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.saving, t.endSaving = context.WithCancel(context.Background())
-	t.addContainers()
-	return t
+// Hooks are how a running task reaches its owner. The task holds no lock while it calls them.
+type Hooks struct {
+	// Starting is called once, before any process starts. It must make sure that no later supervisor starts the task again.
+	Starting func() error
+	// Changed says that Record has news. A late call may come after Run has returned.
+	Changed func()
 }
+
+// Run takes the task from its order to its end, and returns its last report. The caller must call Close afterwards.
+func (t *task) Run(hooks Hooks) structs.AllocationReport {
+	defer close(t.finished)
+	defer t.endSaving()
+	// The task is cancelled before its end is reported, so that no later task finds a daemon that seems to be still serving.
+	defer t.cancel()
+	t.hooks = hooks
+	t.mask = redact.NewMask(t.secrets())
+	t.begin = sync.OnceValue(func() error {
+		if err := t.holdLease(); err != nil {
+			return err
+		}
+		return hooks.Starting()
+	})
+
+	perform := t.execute
+	if t.spec.Request != nil {
+		perform = t.request
+	}
+	end, err := perform()
+	if err != nil {
+		t.fail(err)
+		end = &structs.TaskEnd{Error: t.blamed()}
+	}
+	t.maskEnd(end)
+	end.At = now()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.announcer != nil {
+		t.announcer.Stop()
+	}
+	last := t.report
+	last.Message, last.End = "", end
+	return last
+}
+
+// Close removes the task's files. It is apart from Run so that the report need not wait for it.
+func (t *task) Close() {
+	if t.main != nil {
+		t.closeSandbox(t.main)
+	}
+	if err := t.files.remove(); err != nil {
+		t.warn("cannot remove a task's files", err)
+	}
+}
+
+// Record returns the live task's report, with what a later supervisor would need to find its processes.
+func (t *task) Record() *record {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := &record{Report: t.report, Resume: t.resumption}
+	for _, c := range t.containers {
+		r.Trails = append(r.Trails, c.trail())
+	}
+	return r
+}
+
+// HasLease reports whether the task may run only while the servers confirm its node's heartbeats.
+func (t *task) HasLease() bool { return t.spec.Lease != 0 }
+
+// HasMarker reports whether the marker is that of one of the task's containers.
+func (t *task) HasMarker(marker string) bool {
+	return slices.ContainsFunc(t.containers, func(c *container) bool { return c.marker == marker })
+}
+
+// LogGrown returns a channel that is closed when the task's log next grows.
+func (t *task) LogGrown() <-chan struct{} { return t.printed.Next() }
+
+// Stop ends the task on the servers' order, with its full grace.
+func (t *task) Stop() { t.stop("", t.spec.Grace) }
+
+// Abort ends the task with an error that is the node's doing, within the given grace or the task's own, whichever is shorter.
+func (t *task) Abort(cause string, grace time.Duration) { t.stop(cause, min(grace, t.spec.Grace)) }
 
 // stop asks the task to end, and kills it after the grace. A second call can only bring that moment forward.
 func (t *task) stop(blame string, grace time.Duration) {
@@ -106,91 +182,58 @@ func (t *task) blamed() string {
 	return t.blame
 }
 
-// run takes a task from its order to its end.
-func (s *supervisor) run(t *task) {
-	defer t.endSaving()
-	t.files, t.mask = s.filesOf(t.id), redact.NewMask(t.secrets())
-	t.begin = sync.OnceValue(func() error { return s.recordIntent(t) })
-	// After the report, which need not wait for files to be removed.
-	defer s.removeFiles(t)
-
-	carryOut := s.execute
-	if t.spec.Request != nil {
-		carryOut = s.request
-	}
-	end, err := carryOut(t)
-	if err != nil {
-		t.fail(err)
-		end = &structs.TaskEnd{Error: t.blamed()}
-	}
-	if t.resumed != nil {
-		s.endResumed(t, end)
-	}
-	t.maskEnd(end)
-	end.At = now()
-	// Before the report, so that no successor finds a daemon that seems to be still serving.
-	t.cancel()
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.announceEnd(t, end)
-	delete(s.tasks, t.id)
-	s.countLeased(t, -1)
-	close(t.ended)
-}
-
 // execute runs a task's containers and collects what they leave. An error means that none was started.
-func (s *supervisor) execute(t *task) (_ *structs.TaskEnd, err error) {
+func (t *task) execute() (_ *structs.TaskEnd, err error) {
 	all := containersOf(t.spec)
 	if t.driver.Driver == nil {
-		t.driver, err = t.choice.Pick(all)
+		t.driver, err = t.settings.Drivers.Pick(all)
 		if err != nil {
 			return nil, err
 		}
 	}
 	hasImage := slices.ContainsFunc(all, func(c structs.Container) bool { return c.Task.Image != "" })
-	s.mu.Lock()
+	t.mu.Lock()
 	t.report.Driver, t.report.ImageIgnored = t.driver.Name, hasImage && t.driver.Runs == structs.HostPrograms
-	s.mu.Unlock()
+	t.mu.Unlock()
 	if err := t.admit(); err != nil {
 		return nil, err
 	}
-	if err := t.files.makeVolumes(t.spec.Volumes, t.consent); err != nil {
+	if err := t.files.makeVolumes(t.spec.Volumes, t.settings); err != nil {
 		return nil, err
 	}
-	if err := s.loadInputs(t); err != nil {
+	if err := t.loadInputs(); err != nil {
 		return nil, err
 	}
 	t.progress, err = t.placeProgress()
 	if err != nil {
 		return nil, driver.FileError("preparing the task's files", err)
 	}
-	t.log = logs.NewWriter(s.dir.Log(t.id), func(err error) {
+	t.log = logs.NewWriter(t.runner.dir.Log(t.id), func(err error) {
 		if blame := logFailure(err); blame != "" {
 			t.stop(blame, t.spec.Grace)
 		}
 		t.printed.Notify()
 	})
 
-	s.runContainers(t)
+	t.runContainers()
 
 	end := t.verdict()
 	end.Error = t.blamed()
 	if err := t.log.Close(); err != nil {
-		s.warn(t, "part of a log was lost", err)
+		t.warn("part of a log was lost", err)
 		end.Error = cmp.Or(end.Error, logFailure(err))
 	}
-	logs.MarkEnded(s.dir.Log(t.id))
+	logs.MarkEnded(t.runner.dir.Log(t.id))
 	if end.ExitCode != nil {
-		s.gather(t, end)
+		t.gather(end)
 	}
 	return end, nil
 }
 
 // gather adds to an end what the containers have left.
-func (s *supervisor) gather(t *task, end *structs.TaskEnd) {
+func (t *task) gather(end *structs.TaskEnd) {
 	if *end.ExitCode != 0 && end.Detail == "" && t.ctx.Err() == nil {
-		s.explainFailure(end)
+		t.explainFailure(end)
 	}
 	var sandbox driver.Sandbox
 	if t.main != nil && t.main.ran {
@@ -200,29 +243,7 @@ func (s *supervisor) gather(t *task, end *structs.TaskEnd) {
 	} else {
 		end.Outputs = noOutputs(t.spec.Outputs)
 	}
-	end.Artifacts = s.saveArtifacts(t, sandbox)
+	end.Artifacts = t.saveArtifacts(sandbox)
 }
 
-// recordIntent waits until the task may start, and sees to it that no later supervisor starts it again.
-func (s *supervisor) recordIntent(t *task) error {
-	if err := s.holdLease(t); err != nil {
-		return err
-	}
-	s.mu.Lock()
-	t.recorded = true
-	s.ledger.commit(change{Put: t.record()})
-	s.mu.Unlock()
-	if err := s.ledger.sync(); err != nil {
-		return driver.FileError("recording the task's start", err)
-	}
-	return nil
-}
-
-func (s *supervisor) removeFiles(t *task) {
-	if t.main != nil {
-		s.closeSandbox(t, t.main)
-	}
-	if err := t.files.remove(); err != nil {
-		s.warn(t, "cannot remove a task's files", err)
-	}
-}
+func now() structs.Time { return structs.TimeOf(time.Now()) }

@@ -39,8 +39,6 @@ type volume struct {
 	foreign, swappable, unconfined bool
 }
 
-func (s *supervisor) filesOf(id structs.AllocationID) *files { return &files{dir: s.dir, id: id} }
-
 func (f *files) path() string { return filepath.Join(f.dir.Tasks(), f.id.String()+".files") }
 
 // place returns a path in the task's folder, free of links.
@@ -60,7 +58,7 @@ func (f *files) remove() error {
 	return err
 }
 
-func (f *files) makeVolumes(volumes []structs.Volume, consent Consent) error {
+func (f *files) makeVolumes(volumes []structs.Volume, consent *Settings) error {
 	for i, given := range volumes {
 		f.used = true // any may be pinned
 		var v volume
