@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -26,7 +27,7 @@ import (
 const defaultMaxTasks = 128
 
 // Retention bounds the logs of finished allocations that a node keeps, where the servers have not ordered them removed.
-type Retention = supervisor.Retention
+type Retention = proto.Retention
 
 // defaultRetention outlasts the servers' own, so that their orders usually come first.
 func defaultRetention() Retention {
@@ -115,7 +116,7 @@ func (c *Config) supervisorOptions() (supervisor.Options, error) {
 		Drivers:       c.Drivers,
 		IgnoreImages:  c.IgnoreImages,
 		Version:       c.Version,
-		Consent:       supervisor.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
+		Consent:       proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
 		Address:       cmp.Or(c.Address, "127.0.0.1"),
 		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
 	}

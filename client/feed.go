@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -59,6 +59,6 @@ func (r *registration) relay(reply *msg.FeedReply) {
 		allocations = slices.DeleteFunc(slices.Clone(allocations), func(a *structs.Allocation) bool { return !a.Stop })
 	}
 	if len(allocations)+len(reply.Cleanups) > 0 {
-		r.conn.Send(&supervisor.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
+		r.conn.Send(&proto.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/internal/chans"
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -20,7 +20,7 @@ const (
 
 // beat is the outcome of one heartbeat.
 type beat struct {
-	sent    supervisor.Instant
+	sent    machine.Instant
 	current bool
 	// incomplete is set if the servers have the registration without the node's abilities.
 	incomplete bool
@@ -76,7 +76,7 @@ func (r *registration) heartbeat(ctx context.Context) bool {
 }
 
 func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
-	sent := supervisor.Clock()
+	sent := machine.Now()
 	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &msg.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
 	select {
 	case beats <- beat{sent: sent, current: err == nil && reply.Current, incomplete: err == nil && reply.LacksAbilities, err: err}:
@@ -84,7 +84,7 @@ func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
 	}
 }
 
-func (r *registration) confirm(sent supervisor.Instant) {
+func (r *registration) confirm(sent machine.Instant) {
 	r.renewals.confirm(sent)
 	r.worked.Store(true)
 	if !r.settling {

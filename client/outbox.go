@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/weirflow/weir/client/internal/chans"
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -38,7 +38,7 @@ func newOutbox() *outbox {
 	return &outbox{added: make(chan struct{}, 1), reports: map[structs.AllocationID]structs.AllocationReport{}, undeleted: map[uint64]string{}}
 }
 
-func (o *outbox) add(news *supervisor.News) {
+func (o *outbox) add(news *proto.News) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, report := range news.Reports {

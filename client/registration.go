@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/internal/chans"
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -74,7 +74,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, regained: make(chan struct{}, 1)}
 	chans.Discard(s.settled) // of an earlier registration
-	s.conn.Send(&supervisor.Orders{Settle: reply})
+	s.conn.Send(&proto.Orders{Settle: reply})
 
 	var work sync.WaitGroup
 	defer work.Wait()

@@ -3,20 +3,21 @@ package client
 import (
 	"sync"
 
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/client/supervisor/proto"
 )
 
 // renewals passes confirmed heartbeats on to the supervisor, for as long as that has a task with a lease.
 type renewals struct {
-	send func(*supervisor.Orders)
+	send func(*proto.Orders)
 
 	mu     sync.Mutex
 	wanted bool
 	// latest is the sending of the last confirmed heartbeat, or zero.
-	latest supervisor.Instant
+	latest machine.Instant
 }
 
-func (r *renewals) confirm(sent supervisor.Instant) {
+func (r *renewals) confirm(sent machine.Instant) {
 	r.update(func() { r.latest = max(r.latest, sent) })
 }
 
@@ -28,6 +29,6 @@ func (r *renewals) update(change func()) {
 	wanted, latest := r.wanted, r.latest
 	r.mu.Unlock()
 	if wanted && latest != 0 {
-		r.send(&supervisor.Orders{Renew: latest})
+		r.send(&proto.Orders{Renew: latest})
 	}
 }

@@ -4,12 +4,13 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/client/supervisor/proto"
 )
 
 func TestRenewalsGoOnlyToASupervisorThatWantsThem(t *testing.T) {
-	var got []supervisor.Instant
-	r := renewals{send: func(orders *supervisor.Orders) { got = append(got, orders.Renew) }}
+	var got []machine.Instant
+	r := renewals{send: func(orders *proto.Orders) { got = append(got, orders.Renew) }}
 	r.confirm(1)
 	r.confirm(2)
 	r.want(true)
@@ -17,7 +18,7 @@ func TestRenewalsGoOnlyToASupervisorThatWantsThem(t *testing.T) {
 	r.confirm(3)
 	r.want(false)
 	r.confirm(5)
-	if want := []supervisor.Instant{2, 4, 4}; !slices.Equal(got, want) {
+	if want := []machine.Instant{2, 4, 4}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

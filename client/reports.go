@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -30,7 +30,7 @@ func (s *session) report(ctx context.Context) {
 		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
 		if err != nil {
 			if msg.CodeOf(err) == msg.CodeTooLarge && len(request.Reports) == 1 {
-				s.outbox.add(&supervisor.News{Reports: withoutValues(request.Reports[0], err)})
+				s.outbox.add(&proto.News{Reports: withoutValues(request.Reports[0], err)})
 			}
 			trouble.endure(ctx, err)
 			continue
@@ -43,7 +43,7 @@ func (s *session) report(ctx context.Context) {
 			}
 		}
 		if len(ended) > 0 {
-			s.conn.Send(&supervisor.Orders{Confirmed: ended})
+			s.conn.Send(&proto.Orders{Confirmed: ended})
 		}
 		s.outbox.remove(request)
 	}

@@ -3,7 +3,7 @@ package client
 import (
 	"sync"
 
-	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -20,7 +20,7 @@ type tasks struct {
 	running map[structs.AllocationID]bool
 }
 
-func (t *tasks) follow(news *supervisor.News) {
+func (t *tasks) follow(news *proto.News) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if news.Surveyed || t.running == nil {

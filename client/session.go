@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -121,7 +122,7 @@ func (s *session) listen() {
 // survey asks what runs, now that the supervisor has taken in every earlier order. One caller may ask at a time.
 func (s *session) survey(ctx context.Context) (running []structs.AllocationID, answered bool) {
 	chans.Discard(s.running) // for a caller that gave up
-	s.conn.Send(&supervisor.Orders{Survey: true})
+	s.conn.Send(&proto.Orders{Survey: true})
 	select {
 	case running = <-s.running:
 		return running, true

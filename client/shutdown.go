@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -78,13 +79,13 @@ func (s *session) leave(ctx context.Context) bool {
 }
 
 func (s *session) drain(ctx context.Context) error {
-	s.conn.Send(&supervisor.Orders{Drain: new(supervisor.DrainGrace)})
+	s.conn.Send(&proto.Orders{Drain: new(supervisor.DrainGrace)})
 	select {
 	case <-s.drained:
 	case <-s.broken:
 	case <-time.After(supervisor.DrainGrace):
 	case <-ctx.Done():
-		s.conn.Send(&supervisor.Orders{Drain: new(time.Duration(0))})
+		s.conn.Send(&proto.Orders{Drain: new(time.Duration(0))})
 	}
 	if !s.await(s.drained) {
 		return errors.New("some tasks had not ended when the agent shut down")

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -52,11 +53,11 @@ func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
 		defer s.mu.Unlock()
 		s.ledger.Forget(cleanup.Allocations)
 		s.forgetInherited(cleanup.Allocations)
-		s.tell(func(news *News) { news.confirm(cleanup.ID, undeleted) })
+		s.tell(func(news *proto.News) { confirmCleanup(news, cleanup.ID, undeleted) })
 	})
 }
 
-func (n *News) confirm(cleanup uint64, undeleted error) {
+func confirmCleanup(n *proto.News, cleanup uint64, undeleted error) {
 	n.Cleaned = append(n.Cleaned, cleanup)
 	if undeleted == nil {
 		return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/internal/socket"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -28,11 +29,11 @@ type Options struct {
 	Drivers []string
 	// IgnoreImages lets a task that names an image run as a program of the host.
 	IgnoreImages bool
-	Consent      Consent
+	Consent      proto.Consent
 	// Address is where a daemon on the host's network is reached.
 	Address string
 	// Retention has all its bounds set.
-	Retention Retention
+	Retention proto.Retention
 
 	// Version is the agent's, and so that of a supervisor which it starts.
 	Version string
@@ -47,8 +48,8 @@ type Options struct {
 
 func (o Options) folder() datadir.Slot { return datadir.Slot{Root: o.Dir, Number: o.slot} }
 
-func (o Options) hello() *hello {
-	return &hello{
+func (o Options) hello() *proto.Hello {
+	return &proto.Hello{
 		Drivers:      o.Drivers,
 		NeedsExec:    o.needsExec,
 		IgnoreImages: o.IgnoreImages,
@@ -67,9 +68,9 @@ func (o Options) hello() *hello {
 
 // Conn is an agent's connection to its supervisor.
 type Conn struct {
-	Status Status
+	Status proto.Status
 	dir    datadir.Slot
-	wire   *wire
+	wire   *proto.Wire
 	// exited is closed once a supervisor that this agent started has been collected. It is nil for any other.
 	exited <-chan struct{}
 }
@@ -84,16 +85,16 @@ func isRefusal(err error) bool {
 	return refused
 }
 
-func dial(dir datadir.Slot) (*wire, error) {
+func dial(dir datadir.Slot) (*proto.Wire, error) {
 	conn, err := socket.Dial(dir.Socket())
 	if err != nil {
 		return nil, err
 	}
-	return newWire(conn), nil
+	return proto.NewWire(conn), nil
 }
 
 // attachTo makes the caller the agent of a running supervisor.
-func attachTo(dir datadir.Slot, greeting *hello) (*Conn, error) {
+func attachTo(dir datadir.Slot, greeting *proto.Hello) (*Conn, error) {
 	w, err := dial(dir)
 	if err != nil {
 		return nil, err
@@ -101,7 +102,7 @@ func attachTo(dir datadir.Slot, greeting *hello) (*Conn, error) {
 	return greet(w, dir, greeting)
 }
 
-func greet(w *wire, dir datadir.Slot, greeting *hello) (*Conn, error) {
+func greet(w *proto.Wire, dir datadir.Slot, greeting *proto.Hello) (*Conn, error) {
 	timeout := time.AfterFunc(helloPatience, func() { _ = w.Close() })
 	defer timeout.Stop()
 	answer, err := exchange(w, greeting)
@@ -112,13 +113,13 @@ func greet(w *wire, dir datadir.Slot, greeting *hello) (*Conn, error) {
 	return &Conn{Status: answer.Status, dir: dir, wire: w}, nil
 }
 
-func exchange(w *wire, greeting *hello) (*welcome, error) {
-	greeting.Version = protocolVersion
-	if err := w.send(greeting); err != nil {
+func exchange(w *proto.Wire, greeting *proto.Hello) (*proto.Welcome, error) {
+	greeting.Version = proto.Version
+	if err := w.Send(greeting); err != nil {
 		return nil, err
 	}
-	var answer welcome
-	if err := w.receive(&answer); err != nil {
+	var answer proto.Welcome
+	if err := w.Receive(&answer); err != nil {
 		return nil, err
 	}
 	if answer.Refusal != "" {
@@ -128,16 +129,16 @@ func exchange(w *wire, greeting *hello) (*welcome, error) {
 }
 
 // Send gives orders. A failure is not returned: it breaks the connection, which Receive reports.
-func (c *Conn) Send(orders *Orders) {
-	if c.wire.send(orders) != nil {
+func (c *Conn) Send(orders *proto.Orders) {
+	if c.wire.Send(orders) != nil {
 		c.Detach()
 	}
 }
 
 // Receive waits for news.
-func (c *Conn) Receive() (*News, error) {
-	news := new(News)
-	return news, c.wire.receive(news)
+func (c *Conn) Receive() (*proto.News, error) {
+	news := new(proto.News)
+	return news, c.wire.Receive(news)
 }
 
 // Detach says that no more orders follow. Receive fails once the supervisor has taken in the last of them,
@@ -162,7 +163,7 @@ func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest) (*msg.Log
 	if request.Offset < 0 {
 		return nil, msg.Errorf(msg.CodeInvalid, "the log offset %d is negative", request.Offset)
 	}
-	answer, err := askOnce(ctx, c.dir, &hello{Logs: request})
+	answer, err := askOnce(ctx, c.dir, &proto.Hello{Logs: request})
 	switch {
 	case err == nil:
 		return answer.Logs, nil
@@ -175,7 +176,7 @@ func (c *Conn) ReadLogs(ctx context.Context, request *msg.LogsRequest) (*msg.Log
 	}
 }
 
-func askOnce(ctx context.Context, dir datadir.Slot, greeting *hello) (*welcome, error) {
+func askOnce(ctx context.Context, dir datadir.Slot, greeting *proto.Hello) (*proto.Welcome, error) {
 	w, err := dial(dir)
 	if err != nil {
 		return nil, err

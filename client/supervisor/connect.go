@@ -12,6 +12,8 @@ import (
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs/msg"
 )
 
@@ -87,12 +89,12 @@ func chooseSlot(slots []datadir.Slot, build string) (datadir.Slot, error) {
 }
 
 // probe asks for a log that does not exist, since any other hello would make the caller the supervisor's agent.
-func probe(dir datadir.Slot) (Status, error) {
+func probe(dir datadir.Slot) (proto.Status, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), helloPatience)
 	defer cancel()
-	answer, err := askOnce(ctx, dir, &hello{Logs: &msg.LogsRequest{}})
+	answer, err := askOnce(ctx, dir, &proto.Hello{Logs: &msg.LogsRequest{}})
 	if err != nil {
-		return Status{}, err
+		return proto.Status{}, err
 	}
 	return answer.Status, nil
 }
@@ -104,19 +106,19 @@ func isUnused(dir datadir.Slot) bool {
 	if locked, err := lock.TryLock(); err != nil || !locked {
 		return false
 	}
-	return IsEmpty(dir.Journal())
+	return ledger.IsEmpty(dir.Journal())
 }
 
 // keepAllLogs is the retention of a retiring supervisor, which would take the logs of its successor's tasks for finished ones.
-var keepAllLogs = Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
+var keepAllLogs = proto.Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
 
 // retirement is the hello to a running supervisor that gets no more tasks. It asks for the one driver that is never refused.
-func retirement() *hello {
-	return &hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
+func retirement() *proto.Hello {
+	return &proto.Hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
 }
 
 // attachOrStart greets the supervisor of the options' slot, or starts one if none runs.
-func attachOrStart(options Options, greeting *hello) (*Conn, error) {
+func attachOrStart(options Options, greeting *proto.Hello) (*Conn, error) {
 	// Any other error means that there is none, or that it was on its way out.
 	if conn, err := attachTo(options.folder(), greeting); err == nil || isRefusal(err) {
 		return conn, err

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -38,7 +40,7 @@ func (s *supervisor) hear(from *predecessor, reports []structs.AllocationReport)
 	for _, report := range reports {
 		i := s.inherit(from, report.ID)
 		i.report = report
-		s.pass(&record{Report: report})
+		s.pass(&ledger.Record{Report: report})
 		if hasEnded(report) {
 			i.cancel()
 		}
@@ -60,7 +62,7 @@ func (s *supervisor) stopInherited(i *inherited) {
 	if hasEnded(i.report) {
 		return
 	}
-	i.from.send(&Orders{Allocations: []*structs.Allocation{{ID: i.report.ID, Stop: true}}})
+	i.from.send(&proto.Orders{Allocations: []*structs.Allocation{{ID: i.report.ID, Stop: true}}})
 	if turn, held := s.turns[i.report.ID]; held {
 		turn.Stop()
 	}
@@ -71,7 +73,7 @@ func (s *supervisor) confirmInherited(ids []structs.AllocationID) {
 	ids = slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return s.inherited[id] == nil })
 	if len(ids) > 0 {
 		s.ledger.Confirm(ids)
-		s.tellPredecessors(&Orders{Confirmed: ids})
+		s.tellPredecessors(&proto.Orders{Confirmed: ids})
 		s.dropInherited(ids)
 		s.wantSweep()
 	}
@@ -80,7 +82,7 @@ func (s *supervisor) confirmInherited(ids []structs.AllocationID) {
 // forgetInherited follows a clean-up, so that the next link does not bring the allocations back.
 func (s *supervisor) forgetInherited(ids []structs.AllocationID) {
 	if len(s.predecessors) > 0 && len(ids) > 0 {
-		s.tellPredecessors(&Orders{Cleanups: []*structs.Cleanup{{Allocations: ids}}})
+		s.tellPredecessors(&proto.Orders{Cleanups: []*structs.Cleanup{{Allocations: ids}}})
 		s.dropInherited(ids)
 	}
 }
@@ -113,7 +115,7 @@ func (s *supervisor) holdTurns(orders []*structs.Allocation) {
 func (s *supervisor) shareTurns() {
 	running := s.runningElsewhere()
 	s.keepTurns(running)
-	s.tellPredecessors(&Orders{KeepTurns: true, TurnsOf: running})
+	s.tellPredecessors(&proto.Orders{KeepTurns: true, TurnsOf: running})
 }
 
 func (s *supervisor) keepTurns(running []structs.AllocationID) {
@@ -126,7 +128,7 @@ func (s *supervisor) keepTurns(running []structs.AllocationID) {
 }
 
 // readAnyLogs is called without mu. It leaves the log of an inherited task to the supervisor that knows when it grows.
-func (s *supervisor) readAnyLogs(caller *wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (s *supervisor) readAnyLogs(caller *proto.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
 	s.mu.Lock()
 	i := s.inherited[request.Allocation]
 	s.mu.Unlock()
@@ -139,7 +141,7 @@ func (s *supervisor) readAnyLogs(caller *wire, request *msg.LogsRequest) (*msg.L
 		_, _ = caller.Read(make([]byte, 1)) // returns when the caller hangs up
 		cancel()
 	}()
-	if answer, err := askOnce(ctx, i.from.dir, &hello{Logs: request}); err == nil {
+	if answer, err := askOnce(ctx, i.from.dir, &proto.Hello{Logs: request}); err == nil {
 		return answer.Logs, nil
 	}
 	// It has gone. The files are still there, and the caller's next request finds out who has the task now.

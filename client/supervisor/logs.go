@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // readLogs answers a request as soon as there is a line or the task has ended, and else when the wait is over.
-func (s *supervisor) readLogs(caller *wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (s *supervisor) readLogs(caller *proto.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), min(request.Wait, limits.MaxQueryWait))
 	defer cancel()
 	go func() {

@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/internal/socket"
+	"github.com/weirflow/weir/client/supervisor/proto"
 )
 
 func init() {
@@ -39,7 +40,7 @@ func RunIfAsked() {
 }
 
 func run(options Options, logger hclog.Logger) error {
-	agent, err := wireFromFile(os.NewFile(agentDescriptor, "agent"))
+	agent, err := proto.WireFromFile(os.NewFile(agentDescriptor, "agent"))
 	if err != nil {
 		return err
 	}
@@ -52,12 +53,12 @@ func run(options Options, logger hclog.Logger) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	var greeting hello
-	if agent.receive(&greeting) != nil {
+	var greeting proto.Hello
+	if agent.Receive(&greeting) != nil {
 		return removeEphemeral(options) // the agent has died already
 	}
 	refuse := func(reason error) error {
-		if agent.send(&welcome{Refusal: reason.Error()}) != nil {
+		if agent.Send(&proto.Welcome{Refusal: reason.Error()}) != nil {
 			return removeEphemeral(options) // the agent has died since
 		}
 		return nil
@@ -71,7 +72,7 @@ func run(options Options, logger hclog.Logger) error {
 	if err != nil {
 		return refuse(err)
 	}
-	s.status = Status{PID: os.Getpid(), Version: greeting.Release, Build: greeting.Build}
+	s.status = proto.Status{PID: os.Getpid(), Version: greeting.Release, Build: greeting.Build}
 	first, err := s.attach(agent, &greeting)
 	if err != nil {
 		return refuse(err)

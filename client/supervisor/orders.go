@@ -6,13 +6,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // The caller of every method here holds mu.
 
-func (s *supervisor) obey(agent *session, orders *Orders) {
+func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 	s.confirmInherited(orders.Confirmed)
 	s.confirm(orders.Confirmed)
 	if orders.Settle != nil {
@@ -20,7 +22,7 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 	}
 	if orders.Renew != 0 {
 		s.runner.RenewLeases(orders.Renew)
-		s.tellPredecessors(&Orders{Renew: orders.Renew})
+		s.tellPredecessors(&proto.Orders{Renew: orders.Renew})
 	}
 	if orders.KeepTurns {
 		s.keepTurns(orders.TurnsOf)
@@ -35,15 +37,15 @@ func (s *supervisor) obey(agent *session, orders *Orders) {
 	if orders.Survey {
 		running := slices.AppendSeq(s.runningElsewhere(), maps.Keys(s.tasks))
 		slices.Sort(running)
-		agent.add(func(news *News) { news.Surveyed, news.Running = true, running })
+		agent.add(func(news *proto.News) { news.Surveyed, news.Running = true, running })
 	}
 	if orders.Drain != nil {
-		s.tellPredecessors(&Orders{Drain: orders.Drain})
+		s.tellPredecessors(&proto.Orders{Drain: orders.Drain})
 		ends := s.drain(errAgentShutDown, *orders.Drain)
 		for _, i := range s.inherited {
 			ends = append(ends, i.ctx.Done())
 		}
-		s.after(ends, func() { agent.add(func(news *News) { news.Drained = true }) })
+		s.after(ends, func() { agent.add(func(news *proto.News) { news.Drained = true }) })
 	}
 }
 
@@ -58,7 +60,7 @@ func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
 		// The backup may be from before the last report.
 		s.pass(s.ledger.Get(allocation.ID))
 		if i := s.inherited[allocation.ID]; i != nil {
-			s.pass(&record{Report: i.report})
+			s.pass(&ledger.Record{Report: i.report})
 		}
 	}
 	switch {
@@ -105,7 +107,7 @@ func (s *supervisor) settle(agent *session, reply *msg.RegisterReply) {
 		}
 	}
 	if reply.Settling || len(reply.Stop) > 0 {
-		s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *News) { news.Settled = true }) })
+		s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *proto.News) { news.Settled = true }) })
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/journal"
 	"github.com/weirflow/weir/structs"
 )
@@ -33,7 +35,7 @@ type predecessor struct {
 	// running, reports and known are what it had when the link was made.
 	running []structs.AllocationID
 	reports []structs.AllocationReport
-	known   *Ledger
+	known   *ledger.Ledger
 }
 
 // linkAll retires the supervisors of some slots, and finds out what they have. It returns all the links or none.
@@ -64,8 +66,8 @@ func link(dir datadir.Slot) (*predecessor, error) {
 }
 
 func (p *predecessor) survey() (err error) {
-	p.conn.Send(&Orders{Survey: true})
-	for news := new(News); !news.Surveyed; {
+	p.conn.Send(&proto.Orders{Survey: true})
+	for news := new(proto.News); !news.Surveyed; {
 		news, err = p.conn.Receive()
 		if err != nil {
 			return err
@@ -73,16 +75,16 @@ func (p *predecessor) survey() (err error) {
 		p.running, p.reports = news.Running, append(p.reports, news.Reports...)
 	}
 	// A journal that is being written can look damaged for an instant.
-	p.known, err = Read(p.dir.Journal())
+	p.known, err = ledger.Read(p.dir.Journal())
 	if errors.Is(err, journal.ErrCorrupt) {
-		p.known, err = Read(p.dir.Journal())
+		p.known, err = ledger.Read(p.dir.Journal())
 	}
 	return err
 }
 
 // send gives orders, unless the predecessor is frozen and its socket is full, which would hold up the whole node.
 // Then it gets no more on this link, which ends when it wakes. The next link gives it the open orders again.
-func (p *predecessor) send(orders *Orders) {
+func (p *predecessor) send(orders *proto.Orders) {
 	_ = p.conn.wire.SetWriteDeadline(time.Now().Add(orderPatience)) // if it is closed, Send fails too
 	p.conn.Send(orders)
 }
@@ -136,7 +138,7 @@ func (s *supervisor) follow(p *predecessor) {
 }
 
 // tellPredecessors gives all of them the same orders. The caller holds mu.
-func (s *supervisor) tellPredecessors(orders *Orders) {
+func (s *supervisor) tellPredecessors(orders *proto.Orders) {
 	for _, p := range s.predecessors {
 		p.send(orders)
 	}
@@ -165,7 +167,7 @@ func (s *supervisor) releaseFinished() {
 		})
 	}
 	s.predecessors = staying
-	s.tell(func(news *News) { news.Supervisors, news.WantsRenewals = s.supervisors(), new(s.wantsRenewals()) })
+	s.tell(func(news *proto.News) { news.Supervisors, news.WantsRenewals = s.supervisors(), new(s.wantsRenewals()) })
 }
 
 // vacate empties the journal of a predecessor, once that has exited. The empty one still tells older binaries of its format.
@@ -183,14 +185,14 @@ func (s *supervisor) vacate(dir datadir.Slot) error {
 	if s.status.Retiring {
 		return nil // this one's successor may have had the slot since
 	}
-	return Clear(dir.Journal(), !s.options.Ephemeral)
+	return ledger.Clear(dir.Journal(), !s.options.Ephemeral)
 }
 
 // supervisors describes this one, and then its predecessors. The caller holds mu.
 func (s *supervisor) supervisors() []structs.Supervisor {
-	all := []structs.Supervisor{s.status.describe()}
+	all := []structs.Supervisor{s.status.Describe()}
 	for _, p := range s.predecessors {
-		all = append(all, p.conn.Status.describe())
+		all = append(all, p.conn.Status.Describe())
 	}
 	return all
 }

@@ -10,20 +10,23 @@ import (
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/client/task"
 )
 
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
 type session struct {
-	wire     *wire
-	status   Status
-	settings *Settings
+	wire     *proto.Wire
+	status   proto.Status
+	settings *task.Settings
 
 	mu   sync.Mutex
-	news News
+	news proto.News
 	wake chan struct{}
 }
 
-func (a *session) add(update func(*News)) {
+func (a *session) add(update func(*proto.News)) {
 	a.mu.Lock()
 	update(&a.news)
 	a.mu.Unlock()
@@ -34,8 +37,8 @@ func (a *session) add(update func(*News)) {
 // fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
 const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
 
-func (a *session) sendNews(over <-chan struct{}, runner *Runner) {
-	for err := a.wire.send(&welcome{Status: a.status}); err == nil; {
+func (a *session) sendNews(over <-chan struct{}, runner *task.Runner) {
+	for err := a.wire.Send(&proto.Welcome{Status: a.status}); err == nil; {
 		select {
 		case <-a.wake:
 		case <-over:
@@ -44,14 +47,14 @@ func (a *session) sendNews(over <-chan struct{}, runner *Runner) {
 		time.Sleep(min(time.Duration(runner.Queued())*lingerPerTask, longestLinger))
 		a.mu.Lock()
 		news := a.news
-		a.news = News{}
+		a.news = proto.News{}
 		a.mu.Unlock()
-		err = a.wire.send(&news)
+		err = a.wire.Send(&news)
 	}
 }
 
 // tell adds to the agent's news, if there is an agent. The caller holds mu.
-func (s *supervisor) tell(update func(*News)) {
+func (s *supervisor) tell(update func(*proto.News)) {
 	if s.agent != nil {
 		s.agent.add(update)
 	}
@@ -67,7 +70,7 @@ func (s *supervisor) accept(listener *net.UnixListener) {
 			s.logger.Warn("cannot accept a connection", "error", err)
 			time.Sleep(time.Second)
 		default:
-			go s.serve(newWire(conn))
+			go s.serve(proto.NewWire(conn))
 		}
 	}
 }
@@ -75,18 +78,18 @@ func (s *supervisor) accept(listener *net.UnixListener) {
 // errLeaving is not sent as a refusal, so that the agent goes on to start a new supervisor.
 var errLeaving = errors.New("the supervisor is exiting")
 
-func (s *supervisor) serve(w *wire) {
-	var greeting hello
-	if w.receive(&greeting) != nil {
+func (s *supervisor) serve(w *proto.Wire) {
+	var greeting proto.Hello
+	if w.Receive(&greeting) != nil {
 		_ = w.Close()
 		return
 	}
-	var answer welcome
+	var answer proto.Welcome
 	var err error
 	switch {
-	case greeting.Version != protocolVersion:
+	case greeting.Version != proto.Version:
 		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
-			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), protocolVersion, greeting.Version)
+			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), proto.Version, greeting.Version)
 	case greeting.Logs != nil:
 		answer.Logs, err = s.readAnyLogs(w, greeting.Logs)
 		s.mu.Lock()
@@ -104,13 +107,13 @@ func (s *supervisor) serve(w *wire) {
 		answer.Refusal = err.Error()
 	}
 	if !errors.Is(err, errLeaving) {
-		_ = w.send(&answer) // the caller may have given up
+		_ = w.Send(&answer) // the caller may have given up
 	}
 	_ = w.Close()
 }
 
 // attach makes the caller the agent, in place of any other.
-func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
+func (s *supervisor) attach(w *proto.Wire, greeting *proto.Hello) (*session, error) {
 	s.attaching.Lock()
 	defer s.attaching.Unlock()
 	if err := s.admitAgent(greeting); err != nil {
@@ -123,7 +126,7 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	given := &Settings{
+	given := &task.Settings{
 		Drivers: choice, Env: greeting.Env, Hidden: greeting.Hidden, Address: greeting.Address,
 		AllowHostPaths: greeting.Consent.HostPaths, AllowPrivileged: greeting.Consent.Privileged, AllowStubs: greeting.Consent.Stubs,
 	}
@@ -153,7 +156,7 @@ func (s *supervisor) attach(w *wire, greeting *hello) (*session, error) {
 }
 
 // admitAgent begins a chore, which keeps the process from exiting while the caller attaches, unless it is refused.
-func (s *supervisor) admitAgent(greeting *hello) error {
+func (s *supervisor) admitAgent(greeting *proto.Hello) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
@@ -178,7 +181,7 @@ func (s *supervisor) dropAgent() {
 // catchUp queues for a new agent every report that is not yet confirmed, and starts what has waited for one. The caller holds mu.
 func (s *supervisor) catchUp() {
 	for _, i := range s.inherited {
-		s.pass(&record{Report: i.report})
+		s.pass(&ledger.Record{Report: i.report})
 	}
 	for _, r := range s.ledger.Unconfirmed() {
 		s.pass(r)
@@ -194,7 +197,7 @@ func (s *supervisor) catchUp() {
 	}
 	s.resuming = nil
 	if s.wantsRenewals() {
-		s.tell(func(news *News) { news.WantsRenewals = new(true) })
+		s.tell(func(news *proto.News) { news.WantsRenewals = new(true) })
 	}
 }
 
@@ -203,8 +206,8 @@ func (s *supervisor) serveAgent(agent *session) {
 	defer close(over)
 	go agent.sendNews(over, s.runner)
 	for {
-		var orders Orders
-		if agent.wire.receive(&orders) != nil {
+		var orders proto.Orders
+		if agent.wire.Receive(&orders) != nil {
 			s.detach(agent)
 			return
 		}

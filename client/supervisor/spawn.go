@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+
+	"github.com/weirflow/weir/client/supervisor/proto"
 )
 
 const (
@@ -32,11 +34,11 @@ func parseArguments(args []string) (Options, bool) {
 
 // spawn starts a supervisor and attaches to it.
 func spawn(options Options, attributes *syscall.SysProcAttr) (*Conn, error) {
-	ours, theirs, err := socketPair()
+	ours, theirs, err := proto.SocketPair()
 	if err != nil {
 		return nil, err
 	}
-	w, err := wireFromFile(ours)
+	w, err := proto.WireFromFile(ours)
 	if err != nil {
 		return nil, errors.Join(err, theirs.Close())
 	}
@@ -94,16 +96,4 @@ func ownBinary() (string, error) {
 		return "/proc/self/exe", nil
 	}
 	return os.Executable()
-}
-
-func socketPair() (ours, theirs *os.File, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	syscall.CloseOnExec(pair[0])
-	syscall.CloseOnExec(pair[1])
-	return os.NewFile(uintptr(pair[0]), "supervisor"), os.NewFile(uintptr(pair[1]), "agent"), nil
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/client/task"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -36,7 +39,7 @@ type supervisor struct {
 	logger  hclog.Logger
 	drivers *registry.Pool
 	store   *artifact.Store
-	runner  *Runner
+	runner  *task.Runner
 	// finished is closed when there is nothing left to do.
 	finished chan struct{}
 	// sweepWanted says that some log may be beyond the retention.
@@ -47,12 +50,12 @@ type supervisor struct {
 	attaching sync.Mutex
 
 	mu       sync.Mutex
-	ledger   *Ledger
+	ledger   *ledger.Ledger
 	syncSoon *time.Timer // nil while no sync is due
 	// unsynced is set while the disk refuses the ledger.
 	unsynced bool
 	// retention is that of the last agent.
-	retention Retention
+	retention proto.Retention
 	tasks     map[structs.AllocationID]*liveTask
 	// resuming are those of the tasks that were taken over, until the first agent is attached.
 	resuming []*liveTask
@@ -63,7 +66,7 @@ type supervisor struct {
 	agent    *session // nil while no agent is attached
 	departed *session // kept from the garbage collector, which would close it
 	// status has the drivers of the last agent that gave it tasks.
-	status Status
+	status proto.Status
 	// predecessors finish the inherited allocations. turns are held for those under raw_exec.
 	predecessors []*predecessor
 	inherited    map[structs.AllocationID]*inherited
@@ -92,11 +95,11 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 		tasks:       map[structs.AllocationID]*liveTask{},
 		turns:       map[structs.AllocationID]*rawexec.Hold{},
 	}
-	s.runner, err = NewRunner(dir, s.store, launches, logger)
+	s.runner, err = task.NewRunner(dir, s.store, launches, logger)
 	if err != nil {
 		return nil, err
 	}
-	s.ledger, err = Open(dir.Journal(), !options.Ephemeral)
+	s.ledger, err = ledger.Open(dir.Journal(), !options.Ephemeral)
 	if err != nil {
 		return nil, err
 	}
@@ -104,16 +107,16 @@ func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervi
 }
 
 // publish journals a record and passes its report on. The caller holds mu.
-func (s *supervisor) publish(r *record) {
+func (s *supervisor) publish(r *ledger.Record) {
 	s.ledger.Put(r)
 	s.pass(r)
 	s.syncLater(syncDelay)
 }
 
 // pass gives the agent a record's report, if there is anything in it to say. The caller holds mu.
-func (s *supervisor) pass(r *record) {
+func (s *supervisor) pass(r *ledger.Record) {
 	if r != nil && (r.Report.StartedAt != 0 || r.Report.Message != "" || r.Report.End != nil) {
-		s.tell(func(news *News) { news.Reports = append(news.Reports, r.Report) })
+		s.tell(func(news *proto.News) { news.Reports = append(news.Reports, r.Report) })
 	}
 }
 
@@ -126,7 +129,7 @@ func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
 			c.FinishedAt, c.Detail = report.End.At, problem
 		}
 	}
-	s.publish(&record{Report: report})
+	s.publish(&ledger.Record{Report: report})
 	s.arrivals.Notify()
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/task"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -43,7 +45,7 @@ func killAbandoned(dir datadir.Slot) error {
 		return err
 	}
 	defer lock.Close()
-	l, err := Read(dir.Journal())
+	l, err := ledger.Read(dir.Journal())
 	if err != nil {
 		return err
 	}
@@ -66,7 +68,7 @@ func killAbandoned(dir datadir.Slot) error {
 func (s *supervisor) removeAbandonedFiles() error {
 	var resumable []structs.AllocationID
 	for _, r := range s.ledger.Unfinished() {
-		if r.isResumable() {
+		if r.IsResumable() {
 			resumable = append(resumable, r.Report.ID)
 		}
 	}
@@ -74,12 +76,12 @@ func (s *supervisor) removeAbandonedFiles() error {
 }
 
 // takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
-func (s *supervisor) takeOver(given *Settings) {
+func (s *supervisor) takeOver(given *task.Settings) {
 	engine, _ := given.Drivers.Images.Driver.(driver.Reattacher)
-	var abandoned []*record
+	var abandoned []*ledger.Record
 	s.mu.Lock()
 	for _, r := range s.ledger.Unfinished() {
-		if engine != nil && r.isResumable() {
+		if engine != nil && r.IsResumable() {
 			t := s.addTask(r.Report.ID, s.runner.Resume(r, given))
 			t.recorded, t.engine = true, engine
 			s.resuming = append(s.resuming, t)
@@ -111,7 +113,7 @@ func (s *supervisor) takeOver(given *Settings) {
 			}
 		}
 		logs.MarkEnded(s.dir.Log(r.Report.ID))
-		s.endIdle(r.Report, SupervisorDied)
+		s.endIdle(r.Report, task.SupervisorDied)
 	}
 }
 

@@ -2,12 +2,15 @@ package supervisor
 
 import (
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/client/task"
 	"github.com/weirflow/weir/structs"
 )
 
 // liveTask is one of this supervisor's own tasks, from its order until its end is in the ledger.
 type liveTask struct {
-	*task
+	*task.Task
 	id structs.AllocationID
 	// ended is closed once the end is in the ledger.
 	ended chan struct{}
@@ -18,8 +21,8 @@ type liveTask struct {
 }
 
 // addTask makes a task known to orders and to readers of logs. It does not run it. The caller holds mu.
-func (s *supervisor) addTask(id structs.AllocationID, added *task) *liveTask {
-	t := &liveTask{task: added, id: id, ended: make(chan struct{})}
+func (s *supervisor) addTask(id structs.AllocationID, added *task.Task) *liveTask {
+	t := &liveTask{Task: added, id: id, ended: make(chan struct{})}
 	s.tasks[id] = t
 	s.countLeased(t, 1)
 	s.arrivals.Notify()
@@ -29,7 +32,7 @@ func (s *supervisor) addTask(id structs.AllocationID, added *task) *liveTask {
 // run runs a task, and keeps the ledger and the agent informed of it.
 func (s *supervisor) run(t *liveTask) {
 	defer t.Close()
-	last := t.Run(Hooks{
+	last := t.Run(task.Hooks{
 		Starting: func() error { return s.recordStart(t) },
 		Changed: func() {
 			s.mu.Lock()
@@ -46,7 +49,7 @@ func (s *supervisor) run(t *liveTask) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.publish(&record{Report: last})
+	s.publish(&ledger.Record{Report: last})
 	delete(s.tasks, t.id)
 	s.countLeased(t, -1)
 	close(t.ended)
@@ -81,7 +84,7 @@ func (s *supervisor) countLeased(t *liveTask, change int) {
 	before := s.wantsRenewals()
 	s.leased += change
 	if before != s.wantsRenewals() {
-		s.tell(func(news *News) { news.WantsRenewals = new(!before) })
+		s.tell(func(news *proto.News) { news.WantsRenewals = new(!before) })
 	}
 }
 

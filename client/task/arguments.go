@@ -1,0 +1,70 @@
+package task
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/structs"
+)
+
+// offloadArguments replaces each argument that is too long for Linux by "@" and the path of a file that holds it, as Argo does.
+func (t *Task) offloadArguments(job *driver.Job) error {
+	spec := job.Task
+	if !spec.HasLongArgument() {
+		return nil
+	}
+	words, first := slices.Concat(spec.Command, spec.Args), min(len(spec.Command), 1)
+	arguments := words[first:] // without the program
+	for i, argument := range arguments {
+		if !structs.IsLongArgument(argument) {
+			continue
+		}
+		path, err := t.addArgumentFile(job, fmt.Sprintf("argo_arg_%d.txt", i), argument)
+		if err != nil {
+			return driver.FileError("preparing the task's files", err)
+		}
+		arguments[i] = "@" + path
+		driver.Note(job, "an argument of 128 KiB or more is passed as @ and the path of a file that holds it")
+	}
+	spec.Command, spec.Args = words[:len(spec.Command)], words[len(spec.Command):]
+	return nil
+}
+
+// addArgumentFile returns the path at which the job sees the file.
+func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, error) {
+	if t.driver.SharesHostFiles {
+		// Its /tmp is the host's, which all tasks share.
+		path, err := t.files.place(job.Marker + "-" + name)
+		if err != nil {
+			return "", err
+		}
+		return path, os.WriteFile(path, []byte(content), 0o600)
+	}
+	path := "/tmp/" + name
+	// A volume at /tmp may be read-only, and would keep the mount point.
+	if slices.ContainsFunc(job.Binds, func(bind driver.Bind) bool { return driver.Within(path, bind.Path) }) ||
+		slices.ContainsFunc(job.Task.Mounts, func(mount structs.Mount) bool { return driver.Within(path, mount.Path) }) {
+		path = "/argo/" + name
+	}
+	job.Task.Mounts = append(slices.Clip(job.Task.Mounts), structs.Mount{Path: path, Files: []structs.MountedFile{{Mode: 0o644, Data: content}}})
+	return path, nil
+}
+
+// checkVariables refuses one that is too long for Linux, whose own error would not say which.
+func (t *Task) checkVariables(env []string) error {
+	if runtime.GOOS != "linux" && !t.driver.UsesEngine() {
+		return nil
+	}
+	for _, entry := range env {
+		if structs.IsLongArgument(entry) {
+			name, _, _ := strings.Cut(entry, "=")
+			return &driver.CommandError{Reason: fmt.Sprintf("the variable %.100s has %d bytes with its name, and Linux takes at most %d: pass it as an artifact or a mounted file",
+				name, len(entry), structs.LongArgumentBytes-1)}
+		}
+	}
+	return nil
+}

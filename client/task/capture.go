@@ -1,0 +1,121 @@
+package task
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/redact"
+	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/internal/disk"
+	"github.com/weirflow/weir/structs/limits"
+)
+
+const (
+	readBytes = 32 << 10
+	// pipeBytes is the most that an unprivileged task can make a pipe hold.
+	pipeBytes = 1 << 20
+)
+
+var readBuffers = sync.Pool{New: func() any { return new([readBytes]byte) }}
+
+// capture copies a task's standard output and error to its log.
+type capture struct {
+	stdout, stderr pipe
+	log            *logs.Source
+	wantsResult    bool
+	result         []byte
+	pumps          sync.WaitGroup
+}
+
+type pipe struct{ read, write *os.File }
+
+func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
+	c := &capture{log: log, wantsResult: wantsResult}
+	c.stdout.read, c.stdout.write, err = os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	c.stderr.read, c.stderr.write, err = os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, c.stdout.read.Close(), c.stdout.write.Close())
+	}
+	return c, nil
+}
+
+// begin starts copying, once the task has its own ends of the pipes.
+func (c *capture) begin(mask *redact.Mask) {
+	c.pumps.Go(func() { c.copy(c.stdout, false, mask) })
+	c.pumps.Go(func() { c.copy(c.stderr, true, mask) })
+}
+
+func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
+	masked := redact.Stream{Mask: mask}
+	from.pump(func(data []byte) {
+		c.log.Add(stderr, masked.Next(data))
+		if c.wantsResult && !stderr {
+			// Enough to show that the limit is exceeded, even without the last newline.
+			room := limits.ParameterBytes.Max + 2 - len(c.result)
+			c.result = append(c.result, data[:min(len(data), room)]...)
+		}
+	})
+	if rest := masked.End(); len(rest) > 0 {
+		c.log.Add(stderr, rest)
+	}
+}
+
+// finish takes what is left in the pipes, without waiting for a stray that holds them open, and returns the result.
+func (c *capture) finish() string {
+	for _, p := range []pipe{c.stdout, c.stderr} {
+		_ = p.read.SetReadDeadline(time.Unix(1, 0)) // fails if the pump has already reached the end
+	}
+	c.pumps.Wait()
+	c.log.End()
+	return string(bytes.TrimSuffix(c.result, []byte("\n")))
+}
+
+func (p pipe) pump(add func([]byte)) {
+	_ = p.write.Close() // nothing was written through it
+	defer p.read.Close()
+	raw, err := p.read.SyscallConn()
+	if err != nil {
+		return
+	}
+	// The buffer is taken for each read, so that a silent task costs none.
+	read := func(fd uintptr) (int, error) {
+		buffer := readBuffers.Get().(*[readBytes]byte)
+		defer readBuffers.Put(buffer)
+		n, err := syscall.Read(int(fd), buffer[:])
+		if n > 0 {
+			add(buffer[:n])
+		}
+		return n, err
+	}
+	for n := 1; err == nil; {
+		if n <= 0 {
+			return
+		}
+		err = raw.Read(func(fd uintptr) bool {
+			var err error
+			n, err = read(fd)
+			return !errors.Is(err, syscall.EAGAIN)
+		})
+	}
+	_ = raw.Control(func(fd uintptr) {
+		for n, left := 1, pipeBytes; n > 0 && left > 0; left -= n {
+			n, _ = read(fd) // an empty pipe ends it
+		}
+	})
+}
+
+// logFailure is what a step is told if the disk had no room for its log, and else empty.
+func logFailure(err error) string {
+	if !disk.IsFull(err) {
+		return ""
+	}
+	return driver.FileError("writing the task's log", err).Error()
+}

@@ -1,0 +1,51 @@
+package task
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// pinsReach returns the engine's root folder, if this process is root and the engine is one of this machine's processes.
+func pinsReach(engine string) (root string, ok bool) {
+	path, isSocket := strings.CutPrefix(engine, "unix://")
+	if !isSocket || os.Geteuid() != 0 {
+		return "", false
+	}
+	socket, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return "", false
+	}
+	defer unix.Close(socket)
+	// The time-out is for an engine whose backlog is full.
+	if unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 5}) != nil || unix.Connect(socket, &unix.SockaddrUnix{Name: path}) != nil {
+		return "", false
+	}
+	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil || peer.Pid == 0 {
+		return "", false
+	}
+	return fmt.Sprintf("/proc/%d/root", peer.Pid), true
+}
+
+// mountPin takes in the mounts below the source, as an engine does.
+func mountPin(source *os.File, point string) error {
+	err := unix.Mount(fmt.Sprintf("/proc/self/fd/%d", source.Fd()), point, "", unix.MS_BIND|unix.MS_REC, "")
+	if err == nil {
+		err = isolatePin(point)
+	}
+	return os.NewSyscallError("mount", err)
+}
+
+// isolatePin keeps the unmounting of a pin from spreading to the host's own mounts below its source.
+func isolatePin(point string) error { return unix.Mount("", point, "", unix.MS_SLAVE|unix.MS_REC, "") }
+
+func unmountPin(point string) {
+	// A supervisor may have died before it got to this. It fails where nothing is mounted.
+	if isolatePin(point) != nil {
+		return
+	}
+	_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // one that stays fails the point's removal
+}

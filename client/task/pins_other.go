@@ -1,0 +1,15 @@
+//go:build !linux
+
+package task
+
+import (
+	"errors"
+	"os"
+)
+
+// Outside Linux an engine runs in a virtual machine, which no mount of the host's reaches.
+func pinsReach(string) (root string, ok bool) { return "", false }
+
+func mountPin(*os.File, string) error { return errors.ErrUnsupported }
+
+func unmountPin(string) {}

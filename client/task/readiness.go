@@ -1,0 +1,121 @@
+package task
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/redact"
+	"github.com/weirflow/weir/internal/pause"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+)
+
+const (
+	// The pause after a failed probe doubles from firstProbePause up to the probe's period.
+	firstProbePause = 50 * time.Millisecond
+	probePeriod     = time.Second
+	probeTimeout    = time.Second
+)
+
+func checkProbe(probe *spec.Probe) error {
+	if probe == nil || probe.HTTPGet != nil || probe.TCPSocket != nil || (probe.Exec != nil && len(probe.Exec.Command) > 0) {
+		return nil
+	}
+	if probe.GRPC != nil {
+		return errors.New("readinessProbe.grpc is not supported: use exec, httpGet or tcpSocket")
+	}
+	return errors.New("readinessProbe needs exec.command, httpGet or tcpSocket")
+}
+
+// awaitReadiness probes a daemon's container until it is ready or has ended, and reports the daemon ready with the last of them.
+func (t *Task) awaitReadiness(alive context.Context, c *container, process driver.Process) {
+	address := t.settings.Address
+	if networked, ok := process.(driver.Networked); ok {
+		address = cmp.Or(networked.Address(), address)
+	}
+	if probe := c.Task.Readiness; probe != nil {
+		prober, ok := process.(driver.Prober)
+		if probe.Exec != nil && !ok {
+			t.fail(c.fault(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.Name)))
+			return
+		}
+		passed := untilPassed(alive, probe, func(ctx context.Context) error {
+			err := probeOnce(ctx, probe, prober, address)
+			if err != nil && alive.Err() == nil {
+				t.sayOf(c, "waiting for the readiness probe: "+err.Error())
+			}
+			return err
+		})
+		t.sayOf(c, "")
+		if !passed {
+			return
+		}
+	}
+	c.ready.Do(func() {
+		if t.unready.Add(-1) == 0 && t.ctx.Err() == nil {
+			t.update(0, func(report *structs.AllocationReport) {
+				report.Ready, report.Address, report.Message = true, address, ""
+			})
+		}
+	})
+}
+
+// untilPassed returns false if ctx ends before enough attempts in a row have succeeded.
+func untilPassed(ctx context.Context, probe *spec.Probe, attempt func(context.Context) error) bool {
+	seconds := func(n int32) time.Duration { return time.Duration(max(n, 0)) * time.Second }
+	period, timeout := cmp.Or(seconds(probe.PeriodSeconds), probePeriod), cmp.Or(seconds(probe.TimeoutSeconds), probeTimeout)
+	var passes int32
+	for wait, backoff := seconds(probe.InitialDelaySeconds), firstProbePause; pause.For(ctx, wait) == nil; {
+		limited, cancel := context.WithTimeout(ctx, timeout)
+		err := attempt(limited)
+		cancel()
+		if err != nil {
+			passes, wait, backoff = 0, backoff, min(2*backoff, period)
+		} else if passes, wait = passes+1, period; passes >= probe.SuccessThreshold {
+			return true
+		}
+	}
+	return false
+}
+
+func probeOnce(ctx context.Context, probe *spec.Probe, prober driver.Prober, address string) error {
+	switch {
+	case probe.Exec != nil:
+		return prober.Probe(ctx, probe.Exec.Command)
+	case probe.HTTPGet != nil:
+		return probeHTTP(ctx, probe.HTTPGet, address)
+	default:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(cmp.Or(probe.TCPSocket.Host, address), probe.TCPSocket.Port.String()))
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+}
+
+// probeHTTP, like Kubernetes, takes any certificate and uses no proxy. A redirect is a success.
+func probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error {
+	host := net.JoinHostPort(cmp.Or(probe.Host, address), probe.Port.String())
+	target := strings.ToLower(cmp.Or(probe.Scheme, "http")) + "://" + host + "/" + strings.TrimPrefix(probe.Path, "/")
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
+	if err != nil {
+		return redact.URL(err)
+	}
+	setHeaders(request, probe.HTTPHeaders)
+	response, err := singleUse(true).RoundTrip(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode < http.StatusOK || response.StatusCode >= http.StatusBadRequest {
+		return fmt.Errorf("the status is %d", response.StatusCode)
+	}
+	return nil
+}
