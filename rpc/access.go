@@ -19,6 +19,8 @@ type caller struct {
 	unknown error
 	// unconfirmed is set if that is only because this server cannot rule out that the cluster has tokens.
 	unconfirmed bool
+	// digest computes the digest of the request that the caller has sent.
+	digest func() string
 }
 
 var errNotForYou = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
@@ -49,7 +51,7 @@ func (c caller) needs(right structs.Right, namespace string) error {
 func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
 // guarded puts a rule before a handler.
-func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request, Reply]) handler[Request, Reply] {
+func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reads, stale := kindOf(request)
 		c := e.identify(ctx, transport.OriginOf(ctx))
@@ -62,6 +64,7 @@ func guarded[Request, Reply any](e *endpoints, who rule, handle handler[Request,
 			}
 			return nil, refusal
 		}
+		c.digest = func() string { return digestOf(string(method), request) }
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// While the query was parked, its token may have been revoked, or the first one made.

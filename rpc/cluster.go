@@ -2,7 +2,6 @@ package rpc
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs"
@@ -67,13 +66,13 @@ func (e *endpoints) getScheduler(ctx context.Context, options *msg.QueryOptions)
 }
 
 func (e *endpoints) pause(ctx context.Context, r *msg.PauseRequest) (*msg.SchedulerReply, error) {
-	_, err := e.write(ctx, r.RequestID, msg.PauseEvent{Paused: r.Paused}, fmt.Append(nil, "pause ", r.Paused))
+	_, err := e.write(ctx, r.RequestID, msg.PauseEvent{Paused: r.Paused})
 	return &msg.SchedulerReply{Paused: r.Paused}, err
 }
 
 // collect records the wish in one plan, and then waits for the plans that carry it out.
 func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Empty, error) {
-	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{}, []byte("collect"))
+	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{})
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +108,6 @@ func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.Re
 	if err := limits.RequestIDBytes.Check("the request ID", len(r.RequestID)); err != nil {
 		return nil, invalid(err)
 	}
-	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: digest([][]byte{[]byte("restore"), r.Data})}, r.Data)
+	index, err := e.Backups.Restore(ctx, structs.Request{ID: r.RequestID, Digest: callerOf(ctx).digest()}, r.Data)
 	return &msg.RestoreReply{Index: index}, err
 }

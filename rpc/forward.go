@@ -28,7 +28,7 @@ type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
 
 // serve adds a method that the leader answers, or any server if the request is a stale query.
 func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
-	here := guarded(e, who, handle)
+	here := guarded(e, method, who, handle)
 	method.Handle(e.mux, func(ctx context.Context, request *Request) (reply *Reply, err error) {
 		if _, stale := kindOf(request); stale {
 			return here(ctx, request)
@@ -58,7 +58,7 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 
 // serveHere adds a method that each server answers for itself.
 func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
-	method.Handle(e.mux, guarded(e, who, handle))
+	method.Handle(e.mux, guarded(e, method, who, handle))
 }
 
 func kindOf(request any) (reads, stale bool) {

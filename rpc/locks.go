@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/weirflow/weir/state"
@@ -66,7 +65,7 @@ func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.Lock
 		return nil, msg.Errorf(msg.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
 	}
 	event := msg.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit, Expect: r.Expect}
-	receipt, err := e.act(ctx, fmt.Sprint("set lock ", r.Limit, r.Expect), &r.ObjectRequest, event)
+	receipt, err := e.act(ctx, &r.ObjectRequest, event)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +78,7 @@ func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.Lock
 }
 
 func (e *endpoints) deleteLock(ctx context.Context, r *msg.ObjectRequest) (*msg.LockDetail, error) {
-	receipt, err := e.act(ctx, "delete lock", r, msg.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
+	receipt, err := e.act(ctx, r, msg.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
 	if err != nil {
 		return nil, err
 	}

@@ -99,14 +99,10 @@ func (e *endpoints) listNodes(ctx context.Context, r *msg.ListRequest) (*msg.Pag
 }
 
 func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainReply, error) {
-	action := fmt.Sprint("drain ", r.Undo)
-	if r.Deadline != nil {
-		if *r.Deadline < 0 || r.Undo {
-			return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
-		}
-		action += r.Deadline.String()
+	if r.Deadline != nil && (*r.Deadline < 0 || r.Undo) {
+		return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
 	}
-	receipt, err := e.act(ctx, action, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
+	receipt, err := e.act(ctx, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
 	if err != nil || r.Undo {
 		return &msg.DrainReply{Node: receipt.Node}, err
 	}
@@ -114,7 +110,7 @@ func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainR
 }
 
 func (e *endpoints) purge(ctx context.Context, r *msg.ObjectRequest) (*structs.Node, error) {
-	receipt, err := e.act(ctx, "purge", r, msg.PurgeEvent{Node: r.Name})
+	receipt, err := e.act(ctx, r, msg.PurgeEvent{Node: r.Name})
 	return receipt.Node, err
 }
 

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
@@ -13,7 +12,7 @@ import (
 
 // deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
 func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
-	if _, err := e.act(ctx, "delete configmap", r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
+	if _, err := e.act(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
 		return nil, err
 	}
 	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
@@ -44,7 +43,7 @@ func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*ms
 }
 
 func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
-	_, err := e.act(ctx, "delete secret", r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
+	_, err := e.act(ctx, r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
 	return &msg.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err
 }
 
@@ -120,13 +119,13 @@ func describeObject(view *state.View, o *structs.Object) msg.ObjectDetail {
 
 func (e *endpoints) deleteObject(ctx context.Context, r *msg.KindRequest) (*msg.ObjectDetail, error) {
 	ref := objectRef(r.Kind, r.Namespace, r.Name)
-	_, err := e.act(ctx, "delete "+r.Kind, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
+	_, err := e.act(ctx, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
 	return &msg.ObjectDetail{Object: &structs.Object{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}}, err
 }
 
 func (e *endpoints) suspendCron(ctx context.Context, r *msg.SuspendCronRequest) (*msg.ObjectDetail, error) {
 	event := msg.SuspendCronEvent{Namespace: r.Namespace, Name: r.Name, Suspend: r.Suspend}
-	if _, err := e.act(ctx, fmt.Sprint("suspend cron ", r.Suspend), &r.ObjectRequest, event); err != nil {
+	if _, err := e.act(ctx, &r.ObjectRequest, event); err != nil {
 		return nil, err
 	}
 	view := e.Store.View()

@@ -30,9 +30,8 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	if err != nil {
 		return nil, err
 	}
-	action := fmt.Sprintf("resubmit %t %q", r.Memoized, r.Parameters)
 	// A repeat gets the first answer, whatever has become of the source since.
-	if earlier := f.view.Repeated(r.RequestID, digest(contentOf(action, &r.ObjectRequest))); earlier != nil && earlier.Err == nil {
+	if earlier := f.view.Repeated(r.RequestID, callerOf(ctx).digest()); earlier != nil && earlier.Err == nil {
 		return &msg.ActionReply{Workflow: e.describe(earlier.Workflow)}, nil
 	}
 	source := f.orArchived(r.Ref())
@@ -53,7 +52,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	if err != nil {
 		return nil, err
 	}
-	return e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+	return e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 }
 
 func resubmission(view *state.View, c caller, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/weirflow/weir/state/archive"
 	nodeselector "github.com/weirflow/weir/state/selector"
@@ -15,16 +14,15 @@ func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.Action
 	if err := cmp.Or(checkNodeSelector(r.Selector), checkParameters(r.Parameters)); err != nil {
 		return nil, err
 	}
-	action := fmt.Sprintf("retry %t %q %q", r.RestartSuccessful, r.Selector, r.Parameters)
 	if err := e.checkRestart(ctx, r); err != nil {
 		return nil, err
 	}
 	event := msg.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
-	reply, err := e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+	reply, err := e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 	if isAbsent(err) && !r.Archived {
 		// A refusal does not use up the request's ID.
 		event.Archived = true
-		reply, err = e.actOnWorkflow(ctx, action, &r.ObjectRequest, event)
+		reply, err = e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 		if isAbsent(err) {
 			err = nowhere(r.Ref())
 		}

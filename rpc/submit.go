@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/weirflow/weir/spec"
@@ -25,11 +23,7 @@ func (e *endpoints) submit(ctx context.Context, r *msg.FileRequest) (*msg.Action
 	if r.DryRun {
 		return e.rehearse(ctx, event, warnings)
 	}
-	verb := "submit"
-	if r.Apply {
-		verb = "submit and apply"
-	}
-	return e.create(ctx, verb, r, event, warnings)
+	return e.create(ctx, r, event, warnings)
 }
 
 // rehearse describes the workflow that an event would create.
@@ -53,8 +47,8 @@ func (e *endpoints) rehearse(ctx context.Context, event msg.SubmitEvent, warning
 }
 
 // create commits the workflow of a file.
-func (e *endpoints) create(ctx context.Context, verb string, r *msg.FileRequest, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
-	receipt, err := e.write(ctx, r.RequestID, event, []byte(verb), []byte(r.Namespace), []byte(r.FailFastStrategy), r.Data)
+func (e *endpoints) create(ctx context.Context, r *msg.FileRequest, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
+	receipt, err := e.write(ctx, r.RequestID, event)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +63,7 @@ func (e *endpoints) submitJob(ctx context.Context, r *msg.FileRequest) (*msg.Act
 	}
 	// A job is run again and again under one name.
 	event.Replace = true
-	return e.create(ctx, "submit job", r, event, warnings)
+	return e.create(ctx, r, event, warnings)
 }
 
 func readJob(r *msg.FileRequest, _ manifest.Options) *manifest.Bundle {
@@ -90,12 +84,7 @@ func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyR
 	if err := callerOf(ctx).mayApply(event); err != nil {
 		return nil, err
 	}
-	verb := "apply"
-	if r.Replaces != nil {
-		verb = fmt.Sprint("replace ", *r.Replaces)
-	}
-	receipt, err := e.write(ctx, r.RequestID, event,
-		[]byte(verb), []byte(r.Namespace), strconv.AppendBool(nil, r.CreateOnly), r.Data)
+	receipt, err := e.write(ctx, r.RequestID, event)
 	if err != nil {
 		return nil, err
 	}

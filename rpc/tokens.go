@@ -3,7 +3,6 @@ package rpc
 import (
 	"context"
 	"crypto/hmac"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -77,12 +76,12 @@ func (e *endpoints) mint(ctx context.Context, requestID, secret string, event ms
 		return nil, msg.Errorf(msg.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", leastSecretBytes, mostSecretBytes)
 	}
 	event.Token.Hash = structs.HashSecret(secret)
-	receipt, err := e.write(ctx, requestID, event, fmt.Appendf(nil, "token %v", event))
+	receipt, err := e.write(ctx, requestID, event)
 	return &msg.TokenReply{Token: receipt.Token}, err
 }
 
 func (e *endpoints) revokeToken(ctx context.Context, r *msg.ObjectRequest) (*msg.TokenReply, error) {
-	receipt, err := e.act(ctx, "revoke token", r, msg.RevokeEvent{Name: r.Name})
+	receipt, err := e.act(ctx, r, msg.RevokeEvent{Name: r.Name})
 	return &msg.TokenReply{Token: receipt.Token}, err
 }
 

@@ -3,7 +3,6 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -17,20 +16,20 @@ import (
 
 func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *msg.ObjectRequest) (*msg.ActionReply, error) {
 	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-		return e.actOnWorkflow(ctx, string(strategy), r, msg.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
+		return e.actOnWorkflow(ctx, r, msg.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
 	}
 }
 
 func (e *endpoints) suspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.actOnWorkflow(ctx, "suspend", r, msg.SuspendEvent{WorkflowRef: r.Ref()})
+	return e.actOnWorkflow(ctx, r, msg.SuspendEvent{WorkflowRef: r.Ref()})
 }
 
 func (e *endpoints) resume(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.withWaits(e.actOnWorkflow(ctx, "resume", r, msg.ResumeEvent{WorkflowRef: r.Ref()}))
+	return e.withWaits(e.actOnWorkflow(ctx, r, msg.ResumeEvent{WorkflowRef: r.Ref()}))
 }
 
 func (e *endpoints) unsuspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.withWaits(e.actOnWorkflow(ctx, "unsuspend", r, msg.UnsuspendEvent{WorkflowRef: r.Ref()}))
+	return e.withWaits(e.actOnWorkflow(ctx, r, msg.UnsuspendEvent{WorkflowRef: r.Ref()}))
 }
 
 // withWaits adds a warning for each suspend step that the action has left waiting.
@@ -50,7 +49,7 @@ func (e *endpoints) set(ctx context.Context, r *msg.SetRequest) (*msg.ActionRepl
 	}
 	event := msg.SetEvent{WorkflowRef: r.Ref(), Setting: r.Setting}
 	event.Outputs = lastOfEach(r.Outputs)
-	return e.actOnWorkflow(ctx, fmt.Sprintf("set %q", r.Setting), &r.ObjectRequest, event)
+	return e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 }
 
 func checkSetting(s *structs.Setting) error {
@@ -69,15 +68,15 @@ func checkSetting(s *structs.Setting) error {
 }
 
 func (e *endpoints) deleteWorkflow(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	receipt, err := e.act(ctx, "delete workflow", r, msg.DeleteEvent{WorkflowRef: r.Ref()})
+	receipt, err := e.act(ctx, r, msg.DeleteEvent{WorkflowRef: r.Ref()})
 	if err != nil {
 		return nil, err
 	}
 	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, nil
 }
 
-func (e *endpoints) actOnWorkflow(ctx context.Context, action string, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
-	receipt, err := e.act(ctx, action, r, event)
+func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
+	receipt, err := e.act(ctx, r, event)
 	if err != nil {
 		return nil, err
 	}

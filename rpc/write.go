@@ -2,11 +2,7 @@ package rpc
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
@@ -15,13 +11,13 @@ import (
 )
 
 // write commits one event. content is all that its request said, which a repeat under the same ID must say too.
-func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event, content ...[]byte) (structs.Receipt, error) {
+func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event) (structs.Receipt, error) {
 	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
 		return structs.Receipt{}, invalid(err)
 	}
 	write := msg.Write{RequestID: requestID, Event: event}
 	if requestID != "" {
-		write.Digest = digest(content)
+		write.Digest = callerOf(ctx).digest()
 	}
 	outcomes, err := e.Leader.Write(ctx, write)
 	if err != nil {
@@ -31,15 +27,11 @@ func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event
 }
 
 // act commits an event about a named object. action tells it from all else that could be asked of that name.
-func (e *endpoints) act(ctx context.Context, action string, r *msg.ObjectRequest, event msg.Event) (structs.Receipt, error) {
+func (e *endpoints) act(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (structs.Receipt, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return structs.Receipt{}, err
 	}
-	return e.write(ctx, r.RequestID, event, contentOf(action, r)...)
-}
-
-func contentOf(action string, r *msg.ObjectRequest) [][]byte {
-	return [][]byte{[]byte(action), []byte(r.Namespace), []byte(r.Name), strconv.AppendBool(nil, r.Archived)}
+	return e.write(ctx, r.RequestID, event)
 }
 
 func firstRefusal(outcomes []msg.Outcome) error {
@@ -49,15 +41,6 @@ func firstRefusal(outcomes []msg.Outcome) error {
 		}
 	}
 	return nil
-}
-
-func digest(parts [][]byte) string {
-	hash := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(hash, "%d:", len(part))
-		hash.Write(part)
-	}
-	return hex.EncodeToString(hash.Sum(nil)[:16])
 }
 
 func invalid(err error) error { return msg.Errorf(msg.CodeInvalid, "%v", err) }
