@@ -48,14 +48,32 @@ func (c caller) needs(right structs.Right, namespace string) error {
 	return msg.Errorf(msg.CodeForbidden, "the token %s lacks %s rights in namespace %.300s", c.token.Name, right, namespace)
 }
 
+// needsSomewhere returns nil if the caller has a right in at least one namespace.
+func (c caller) needsSomewhere(right structs.Right) error {
+	for namespace := range c.rights {
+		if c.rights.Allow(right, namespace) {
+			return nil
+		}
+	}
+	if c.unknown != nil {
+		return c.unknown
+	}
+	return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
+}
+
 func (c caller) reads(namespace string) bool { return c.rights.Allow(structs.RightRead, namespace) }
 
+// lists reports whether something in a namespace belongs in the caller's list.
+func (c caller) lists(r *msg.ListRequest, namespace string) bool {
+	return c.reads(namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == namespace)
+}
+
 // guarded puts a rule before a handler.
-func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) handler[Request, Reply] {
+func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reads, stale := kindOf(request)
 		c := e.identify(ctx, transport.OriginOf(ctx))
-		if refusal := who(c, request); refusal != nil {
+		if refusal := admit(c, request); refusal != nil {
 			// A deposed leader does not know the newest tokens.
 			if c.User != nil && c.User.Token != "" && !stale {
 				if _, err := e.Leader.Confirm(ctx); err != nil {
@@ -68,7 +86,7 @@ func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, 
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
 			// While the query was parked, its token may have been revoked, or the first one made.
-			err = cmp.Or(who(e.identify(ctx, c.Origin), request), err)
+			err = cmp.Or(admit(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}

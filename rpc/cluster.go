@@ -3,14 +3,30 @@ package rpc
 import (
 	"context"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state/invariant"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
+func (e *endpoints) serveCluster() {
+	serve(e, transport.StatusLeader, e.leaderAskers, e.leader)
+	serve(e, transport.OperatorMembers, anyReader, e.members)
+	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
+	serve(e, transport.OperatorTransfer, operators, e.transfer)
+	serve(e, transport.OperatorCheck, operators, e.check)
+	serve(e, transport.OperatorBackup, operators, e.backup)
+	serve(e, transport.OperatorRestore, operators, bringingTokens(e, e.restore))
+	serve(e, transport.SchedulerGet, anyReader, e.getScheduler)
+	serve(e, transport.SchedulerPause, operators, e.pause)
+	serve(e, transport.SystemCollect, operators, e.collect)
+	serveHere(e, transport.ServerStatus, agents, e.status)
+	serveHere(e, transport.ServerFounding, servers, e.founding)
+}
+
 // leaderAskers also lets a server that cannot rule out tokens say that it knows no leader, as its health does to anybody.
-func (e *endpoints) leaderAskers(c caller, request any) error {
+func (e *endpoints) leaderAskers(c caller, request *msg.QueryOptions) error {
 	if c.unconfirmed && e.Leader.Contact().Address == "" {
 		return nil
 	}

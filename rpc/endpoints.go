@@ -86,100 +86,20 @@ type Config struct {
 type endpoints struct {
 	Config
 	mux     *transport.Mux
-	parsers parsers
+	parsers parserSlots
 }
 
 // NewMux returns the methods of a server.
 func NewMux(c Config) *transport.Mux {
-	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: newParsers()}
+	e := &endpoints{Config: c, mux: &transport.Mux{}, parsers: newParserSlots()}
+	e.serveFiles()
+	e.serveWorkflowActions()
 	e.serveWorkflows()
+	e.serveSteps()
 	e.serveObjects()
-	e.serveOperators()
-	e.serveAgents()
+	e.serveLocks()
+	e.serveNodes()
+	e.serveCluster()
+	e.serveTokens()
 	return e.mux
-}
-
-func (e *endpoints) serveWorkflows() {
-	serve(e, transport.WorkflowSubmit, somewhere(structs.RightSubmit), e.submit)
-	serve(e, transport.WorkflowSubmitJob, somewhere(structs.RightSubmit), e.submitJob)
-	serve(e, transport.WorkflowStop, submitters, e.shutDown(structs.ShutdownStop))
-	serve(e, transport.WorkflowTerminate, submitters, e.shutDown(structs.ShutdownTerminate))
-	serve(e, transport.WorkflowDelete, submitters, e.deleteWorkflow)
-	serve(e, transport.WorkflowSuspend, submitters, e.suspend)
-	serve(e, transport.WorkflowResume, submitters, e.resume)
-	serve(e, transport.WorkflowUnsuspend, submitters, e.unsuspend)
-	serve(e, transport.WorkflowSet, submitters, e.set)
-	serve(e, transport.WorkflowRetry, submitters, e.retry)
-	serve(e, transport.WorkflowResubmit, submitters, e.resubmit)
-
-	serve(e, transport.WorkflowGet, readers, e.getWorkflow)
-	serve(e, transport.WorkflowWhy, readers, e.explain)
-	serve(e, transport.WorkflowList, listers, e.listWorkflows)
-	serve(e, transport.WorkflowSearch, listers, e.search)
-	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
-	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
-	serve(e, transport.WorkflowOutline, readers, e.outline)
-	serve(e, transport.WorkflowSketch, readers, e.sketch)
-	serve(e, transport.WorkflowStep, readers, e.getStep)
-	serve(e, transport.WorkflowChanges, readers, e.changes)
-	serve(e, transport.AllocationList, listers, e.listAllocations)
-	serve(e, transport.AllocationLogs, readers, e.logs)
-	serve(e, transport.WorkflowArtifacts, readers, e.listSteps(hasSaved))
-	serve(e, transport.WorkflowArtifact, readers, e.readArtifact)
-}
-
-func (e *endpoints) serveObjects() {
-	serve(e, transport.ObjectApply, somewhere(structs.RightSubmit), e.apply)
-	serve(e, transport.FileLint, anyReader, e.lint)
-	serve(e, transport.ConfigMapDelete, admins, e.deleteConfigMap)
-	serve(e, transport.ConfigMapGet, readers, e.getConfigMap)
-	serve(e, transport.ConfigMapList, listers, e.listConfigMaps)
-	serve(e, transport.SecretDelete, admins, e.deleteSecret)
-	serve(e, transport.SecretGet, readers, e.getSecret)
-	serve(e, transport.SecretList, listers, e.listSecrets)
-	serve(e, transport.ObjectList, objectReaders, e.listObjects)
-	serve(e, transport.ObjectDelete, objectAdmins, e.deleteObject)
-	serve(e, transport.CronSuspend, submitters, e.suspendCron)
-
-	serve(e, transport.LockList, listers, e.listLocks)
-	serve(e, transport.LockGet, readers, e.getLock)
-	serve(e, transport.LockSet, lockAdmins, e.setLock)
-	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
-}
-
-func (e *endpoints) serveOperators() {
-	serve(e, transport.StatusLeader, e.leaderAskers, e.leader)
-	serve(e, transport.NodeList, anyReader, e.listNodes)
-	serve(e, transport.NodeDrain, operators, e.drain)
-	serve(e, transport.NodePurge, operators, e.purge)
-	serve(e, transport.SchedulerGet, anyReader, e.getScheduler)
-	serve(e, transport.SchedulerPause, operators, e.pause)
-	serve(e, transport.SystemCollect, operators, e.collect)
-
-	serve(e, transport.OperatorCheck, operators, e.check)
-	serve(e, transport.OperatorMembers, anyReader, e.members)
-	serve(e, transport.OperatorRemovePeer, operators, e.removePeer)
-	serve(e, transport.OperatorTransfer, operators, e.transfer)
-	serve(e, transport.OperatorBackup, operators, e.backup)
-	serve(e, transport.OperatorRestore, operators, bringingTokens(e, e.restore))
-
-	serve(e, transport.TokenBootstrap, anybody, bringingTokens(e, e.bootstrap))
-	serve(e, transport.TokenAccess, holders, e.access)
-	serve(e, transport.TokenCreate, operators, e.createToken)
-	serve(e, transport.TokenRevoke, operators, e.revokeToken)
-	serve(e, transport.TokenList, operators, e.listTokens)
-}
-
-func (e *endpoints) serveAgents() {
-	serve(e, transport.NodeRegister, theNode, e.register)
-	serve(e, transport.NodeHeartbeat, theNode, e.heartbeat)
-	serve(e, transport.NodeLeave, theNode, e.leave)
-	serve(e, transport.NodeFeed, theNode, e.feed)
-	serve(e, transport.NodeReport, theNode, e.report)
-	serve(e, transport.NodeArtifact, theNode, e.relayArtifact)
-
-	serveHere(e, transport.ServerStatus, agents, e.status)
-	serveHere(e, transport.ServerFounding, servers, e.founding)
-	serveHere(e, transport.ServerLogs, servers, e.logsHere)
-	serveHere(e, transport.ServerArtifact, servers, e.artifactHere)
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/state"
@@ -56,11 +58,11 @@ func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, r
 	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
 		return event, nil, tooLarge(err)
 	}
-	slots := e.parsers.of(len(r.Data))
-	if err := slots.take(ctx); err != nil {
+	release, err := e.parsers.acquire(ctx, len(r.Data))
+	if err != nil {
 		return event, nil, err
 	}
-	defer slots.giveBack()
+	defer release()
 	f := file{name: r.File, namespace: r.Namespace, request: r, view: e.Store.View(), caller: callerOf(ctx)}
 	f.load(read, f.view.Settings())
 	for _, m := range f.ConfigMaps {
@@ -197,31 +199,19 @@ func (f file) application() (event msg.ApplyEvent, err error) {
 // smallFileBytes is the most that counts as a small file.
 const smallFileBytes = 256 << 10
 
-// parsers bounds how many files are parsed at once. A file can take a hundred times its size in memory,
+// parserSlots bounds how many files are parsed at once. A file can take a hundred times its size in memory,
 // so large ones go one at a time, and small ones do not wait for them.
-type parsers struct{ small, large slots }
+type parserSlots struct{ small, large *semaphore.Weighted }
 
-func newParsers() parsers {
-	return parsers{small: make(slots, max(2, runtime.GOMAXPROCS(0))), large: make(slots, 1)}
+func newParserSlots() parserSlots {
+	return parserSlots{small: semaphore.NewWeighted(int64(max(2, runtime.GOMAXPROCS(0)))), large: semaphore.NewWeighted(1)}
 }
 
-func (p parsers) of(fileBytes int) slots {
+// acquire waits for the turn of a file of some size.
+func (p parserSlots) acquire(ctx context.Context, fileBytes int) (release func(), err error) {
+	slots := p.small
 	if fileBytes > smallFileBytes {
-		return p.large
+		slots = p.large
 	}
-	return p.small
+	return func() { slots.Release(1) }, slots.Acquire(ctx, 1)
 }
-
-// slots bounds how many calls do some work at once.
-type slots chan struct{}
-
-func (s slots) take(ctx context.Context) error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (s slots) giveBack() { <-s }

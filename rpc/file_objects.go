@@ -111,22 +111,21 @@ func (c caller) mayApply(objects msg.ApplyEvent) (err error) {
 	return err
 }
 
-// notesOn says where the stored objects depart from a file's after a write.
-func notesOn(file string, changes []structs.ObjectChange) (warnings []msg.Fault) {
+// leftAloneWarnings warns of each stored object that still differs from the file's after a write.
+func leftAloneWarnings(file string, changes []structs.ObjectChange) (warnings []msg.Fault) {
+	const remedy = "; `apply` or `submit --apply` updates it"
 	for _, c := range changes {
-		note := func(text string) {
+		warn := func(text string) {
 			warnings = append(warnings, msg.Fault{File: file, Message: fmt.Sprintf("the stored %s %q %s", c.Kind, c.Name, text)})
 		}
-		const remedy = "; `apply` or `submit --apply` updates it"
-		switch {
-		case c.Change != structs.ChangeDiffers:
-		case c.Kind == spec.KindWorkflowTemplate || c.Kind == spec.KindClusterWorkflowTemplate:
-			note("was left alone, so only workflows that are submitted with this file run the file's" + remedy)
-		default:
-			note("differs from the file's, and was left alone" + remedy)
+		differs := c.Change == structs.ChangeDiffers
+		if differs && (c.Kind == spec.KindWorkflowTemplate || c.Kind == spec.KindClusterWorkflowTemplate) {
+			warn("was left alone, so only workflows that are submitted with this file run the file's" + remedy)
+		} else if differs {
+			warn("differs from the file's, and was left alone" + remedy)
 		}
 		if c.Note != "" {
-			note(c.Note)
+			warn(c.Note)
 		}
 	}
 	return warnings

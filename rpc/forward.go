@@ -27,8 +27,8 @@ var (
 type handler[Request, Reply any] func(context.Context, *Request) (*Reply, error)
 
 // serve adds a method that the leader answers, or any server if the request is a stale query.
-func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
-	here := guarded(e, method, who, handle)
+func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) {
+	here := guarded(e, method, admit, handle)
 	method.Handle(e.mux, func(ctx context.Context, request *Request) (reply *Reply, err error) {
 		if _, stale := kindOf(request); stale {
 			return here(ctx, request)
@@ -57,8 +57,8 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 }
 
 // serveHere adds a method that each server answers for itself.
-func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], who rule, handle handler[Request, Reply]) {
-	method.Handle(e.mux, guarded(e, method, who, handle))
+func serveHere[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) {
+	method.Handle(e.mux, guarded(e, method, admit, handle))
 }
 
 func kindOf(request any) (reads, stale bool) {

@@ -3,31 +3,44 @@ package rpc
 import (
 	"cmp"
 	"context"
+	"iter"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) listLocks(ctx context.Context, r *msg.ListRequest) (*msg.Page[*msg.LockDetail], error) {
-	view, meta, p, err := e.queryList(ctx, r, structs.ScopeLocks)
-	if err != nil {
-		return nil, err
+func (e *endpoints) serveLocks() {
+	serve(e, transport.LockList, listers, e.listLocks)
+	serve(e, transport.LockGet, readers, e.getLock)
+	serve(e, transport.LockSet, lockAdmins, e.setLock)
+	serve(e, transport.LockDelete, lockAdmins, e.deleteLock)
+}
+
+// lockAdmins asks for the right in the lock's own namespace if its name is given in full, and else in the request's.
+func lockAdmins[R interface{ Ref() structs.WorkflowRef }](c caller, r R) error {
+	if namespace, kind, _ := structs.SplitLockName(r.Ref().Name); kind.Valid() {
+		return c.needs(structs.RightAdmin, namespace)
 	}
+	return admins(c, r.Ref())
+}
+
+func (e *endpoints) listLocks(ctx context.Context, r *msg.ListRequest) (*msg.Page[*msg.LockDetail], error) {
 	prefix := r.Namespace + "/"
 	if r.Namespace == structs.AllNamespaces {
 		prefix = ""
 	}
+	rows := func(view *state.View) iter.Seq[*structs.Lock] { return view.Locks(prefix) }
 	c := callerOf(ctx)
-	describe := func(lock *structs.Lock) (*msg.LockDetail, bool) {
+	return listByKey(ctx, e, r, structs.ScopeLocks, rows, func(view *state.View, lock *structs.Lock) (*msg.LockDetail, bool) {
 		if namespace, _, _ := structs.SplitLockName(lock.Name); !c.reads(namespace) {
 			return nil, false
 		}
 		return why.DescribeLock(view.Reader, lock), true
-	}
-	return fillByKey(p, meta, view.Locks(prefix), describe), nil
+	})
 }
 
 func (e *endpoints) getLock(ctx context.Context, r *msg.LockRequest) (*msg.LockReply, error) {

@@ -5,10 +5,31 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+func (e *endpoints) serveNodes() {
+	serve(e, transport.NodeRegister, theNode, e.register)
+	serve(e, transport.NodeHeartbeat, theNode, e.heartbeat)
+	serve(e, transport.NodeLeave, theNode, e.leave)
+	serve(e, transport.NodeFeed, theNode, e.feed)
+	serve(e, transport.NodeReport, theNode, e.report)
+	serve(e, transport.NodeArtifact, theNode, e.relayArtifact)
+	serve(e, transport.NodeList, anyReader, e.listNodes)
+	serve(e, transport.NodeDrain, operators, e.drain)
+	serve(e, transport.NodePurge, operators, e.purge)
+}
+
+// theNode lets a node speak only for itself, which also keeps other nodes' tasks and their secrets from it.
+func theNode[R msg.OfNode](c caller, r R) error {
+	if node := r.NodeID(); c.User != nil || c.Node != "" && c.Node != node {
+		return msg.Errorf(msg.CodeForbidden, "only the node %.80s may speak for it", node)
+	}
+	return nil
+}
 
 func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.RegisterReply, error) {
 	node := r.Node.ID
@@ -91,11 +112,7 @@ func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empt
 }
 
 func (e *endpoints) listNodes(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.Node], error) {
-	view, meta, p, err := e.queryList(ctx, r, structs.ScopeNodes)
-	if err != nil {
-		return nil, err
-	}
-	return fillByKey(p, meta, state.All[*structs.Node](view.Reader), every), nil
+	return listByKey(ctx, e, r, structs.ScopeNodes, allRows, func(_ *state.View, n *structs.Node) (*structs.Node, bool) { return n, true })
 }
 
 func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainReply, error) {

@@ -1,28 +1,51 @@
 package rpc
 
 import (
-	"cmp"
 	"context"
+	"iter"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
+func (e *endpoints) serveObjects() {
+	serve(e, transport.ConfigMapDelete, admins, e.deleteConfigMap)
+	serve(e, transport.ConfigMapGet, readers, e.getConfigMap)
+	serve(e, transport.ConfigMapList, listers, e.listConfigMaps)
+	serve(e, transport.SecretDelete, admins, e.deleteSecret)
+	serve(e, transport.SecretGet, readers, e.getSecret)
+	serve(e, transport.SecretList, listers, e.listSecrets)
+	serve(e, transport.ObjectList, objectReaders, e.listObjects)
+	serve(e, transport.ObjectDelete, objectAdmins, e.deleteObject)
+	serve(e, transport.CronSuspend, submitters, e.suspendCron)
+}
+
+// objectReaders lets any reader see the ClusterWorkflowTemplates, since any workflow may use them.
+func objectReaders(c caller, r *msg.ObjectsRequest) error {
+	if r.Kind == spec.KindClusterWorkflowTemplate {
+		return anyReader(c, r)
+	}
+	return listers(c, r)
+}
+
+func objectAdmins(c caller, r *msg.KindRequest) error {
+	if r.Kind == spec.KindClusterWorkflowTemplate {
+		return operators(c, r)
+	}
+	return admins(c, r)
+}
+
 // deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
 func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
-	if _, err := e.act(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name}); err != nil {
-		return nil, err
-	}
-	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, nil
+	_, err := e.act(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name})
+	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, err
 }
 
 func (e *endpoints) getConfigMap(ctx context.Context, r *msg.NameRequest) (*msg.ConfigMapReply, error) {
-	if err := checkNamespace(r.Namespace); err != nil {
-		return nil, err
-	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.ConfigMapScope(r.Namespace, r.Name)))
+	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, watchScope(structs.ConfigMapScope(r.Namespace, r.Name)))
 	if err != nil {
 		return nil, err
 	}
@@ -30,16 +53,14 @@ func (e *endpoints) getConfigMap(ctx context.Context, r *msg.NameRequest) (*msg.
 }
 
 func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.ConfigMap], error) {
-	view, meta, p, err := e.queryList(ctx, r, structs.ScopeConfigMaps)
-	if err != nil {
-		return nil, err
-	}
-	rows := view.ConfigMaps(r.Namespace)
+	rows := func(view *state.View) iter.Seq[*structs.ConfigMap] { return view.ConfigMaps(r.Namespace) }
 	if r.Namespace == structs.AllNamespaces {
-		rows = state.All[*structs.ConfigMap](view.Reader)
+		rows = allRows
 	}
 	c := callerOf(ctx)
-	return fillByKey(p, meta, rows, func(m *structs.ConfigMap) (*structs.ConfigMap, bool) { return m, c.reads(m.Namespace) }), nil
+	return listByKey(ctx, e, r, structs.ScopeConfigMaps, rows, func(_ *state.View, m *structs.ConfigMap) (*structs.ConfigMap, bool) {
+		return m, c.reads(m.Namespace)
+	})
 }
 
 func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
@@ -48,10 +69,7 @@ func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*ms
 }
 
 func (e *endpoints) getSecret(ctx context.Context, r *msg.NameRequest) (*msg.SecretReply, error) {
-	if err := checkNamespace(r.Namespace); err != nil {
-		return nil, err
-	}
-	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.SecretScope(r.Namespace, r.Name)))
+	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, watchScope(structs.SecretScope(r.Namespace, r.Name)))
 	if err != nil {
 		return nil, err
 	}
@@ -63,17 +81,13 @@ func (e *endpoints) getSecret(ctx context.Context, r *msg.NameRequest) (*msg.Sec
 }
 
 func (e *endpoints) listSecrets(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.SecretOutline], error) {
-	view, meta, p, err := e.queryList(ctx, r, structs.ScopeSecrets)
-	if err != nil {
-		return nil, err
-	}
 	c := callerOf(ctx)
-	return fillByKey(p, meta, state.All[*structs.Secret](view.Reader), func(s *structs.Secret) (*structs.SecretOutline, bool) {
-		if !c.reads(s.Namespace) || r.Namespace != structs.AllNamespaces && r.Namespace != s.Namespace {
+	return listByKey(ctx, e, r, structs.ScopeSecrets, allRows, func(_ *state.View, s *structs.Secret) (*structs.SecretOutline, bool) {
+		if !c.lists(r, s.Namespace) {
 			return nil, false
 		}
 		return s.Outline(), true
-	}), nil
+	})
 }
 
 func objectRef(kind, namespace, name string) msg.ObjectRef {
@@ -84,23 +98,18 @@ func objectRef(kind, namespace, name string) msg.ObjectRef {
 }
 
 func (e *endpoints) listObjects(ctx context.Context, r *msg.ObjectsRequest) (*msg.Page[msg.ObjectDetail], error) {
-	if r.Name != "" {
-		if err := checkNamespace(r.Namespace); err != nil {
-			return nil, err
-		}
-	}
-	view, meta, p, err := e.queryList(ctx, &r.ListRequest, structs.ObjectScope(r.Kind))
-	if err != nil {
+	if err := checkNamespace(r.Namespace); err != nil && r.Name != "" {
 		return nil, err
 	}
+	rows := func(view *state.View) iter.Seq[*structs.Object] { return view.Objects(r.Kind) }
 	c := callerOf(ctx)
-	return fillByKey(p, meta, view.Objects(r.Kind), func(o *structs.Object) (none msg.ObjectDetail, _ bool) {
-		inScope := o.Namespace == "" || c.reads(o.Namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == o.Namespace)
-		if !inScope || o.Name != cmp.Or(r.Name, o.Name) {
-			return none, false
+	return listByKey(ctx, e, &r.ListRequest, structs.ObjectScope(r.Kind), rows, func(view *state.View, o *structs.Object) (msg.ObjectDetail, bool) {
+		visible := o.Namespace == "" || c.lists(&r.ListRequest, o.Namespace)
+		if !visible || r.Name != "" && o.Name != r.Name {
+			return msg.ObjectDetail{}, false
 		}
 		return describeObject(view, o), true
-	}), nil
+	})
 }
 
 func describeObject(view *state.View, o *structs.Object) msg.ObjectDetail {

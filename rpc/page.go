@@ -2,11 +2,13 @@ package rpc
 
 import (
 	"cmp"
+	"context"
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
 	"iter"
 
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -88,14 +90,21 @@ func fill[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], posit
 	return page
 }
 
-// fillByKey makes a page of a small table, whose rows before the cursor it walks over.
-func fillByKey[Row structs.Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], pick func(Row) (Item, bool)) *msg.Page[Item] {
-	return fill(p, meta, rows, Row.Key, func(row Row) (none Item, _ bool) {
+// listByKey answers a request for a page of a small table. It walks over the rows before the cursor, and makes items of
+// the later ones that pick accepts.
+func listByKey[Row structs.Row, Item any](ctx context.Context, e *endpoints, r *msg.ListRequest, scope structs.Scope,
+	rows func(*state.View) iter.Seq[Row], pick func(*state.View, Row) (Item, bool),
+) (*msg.Page[Item], error) {
+	view, meta, p, err := e.queryList(ctx, r, scope)
+	if err != nil {
+		return nil, err
+	}
+	return fill(p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
 		if row.Key() <= p.after {
 			return none, false
 		}
-		return pick(row)
-	})
+		return pick(view, row)
+	}), nil
 }
 
-func every[Row any](row Row) (Row, bool) { return row, true }
+func allRows[Row structs.Row](view *state.View) iter.Seq[Row] { return state.All[Row](view.Reader) }

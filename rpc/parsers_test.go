@@ -14,7 +14,7 @@ import (
 
 func TestOnlyLargeFilesWaitForALargeFile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &endpoints{Config: Config{Store: state.NewStore()}, parsers: newParsers()}
+		e := &endpoints{Config: Config{Store: state.NewStore()}, parsers: newParserSlots()}
 		send := func(bytes int, takes time.Duration) error {
 			ctx, cancel := context.WithTimeout(context.WithValue(t.Context(), callerKey{}, caller{}), time.Second)
 			defer cancel()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
+	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -103,22 +104,36 @@ func watchWorkflow(ref structs.WorkflowRef) watcher {
 	return watchScope(ref.Scope())
 }
 
-// found is the view that answers a query about a workflow. header is nil if there is no such workflow.
-type found struct {
+// workflowView is the view that answers a query about a workflow. header is nil if there is no such workflow.
+type workflowView struct {
 	view   *state.View
 	header *structs.Workflow
 	meta   msg.QueryMeta
 }
 
-func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (found, error) {
-	if err := checkNamespace(ref.Namespace); err != nil {
-		return found{}, err
+// unpack adds the rows of an archived workflow to the view. It does nothing for any other workflow, or for none.
+func (f *workflowView) unpack() (err error) {
+	if f.header != nil {
+		f.view, err = archive.Whole(f.view, f.header)
 	}
-	view, meta, err := e.query(ctx, options, watchWorkflow(ref))
+	return err
+}
+
+// queryIn is query for a request about one namespace, whose name it checks first.
+func (e *endpoints) queryIn(ctx context.Context, namespace string, options msg.QueryOptions, watchOf watcher) (*state.View, msg.QueryMeta, error) {
+	if err := checkNamespace(namespace); err != nil {
+		return nil, msg.QueryMeta{}, err
+	}
+	return e.query(ctx, options, watchOf)
+}
+
+// queryWorkflow is query for a request about one workflow, which it also looks up.
+func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (workflowView, error) {
+	view, meta, err := e.queryIn(ctx, ref.Namespace, options, watchWorkflow(ref))
 	if err != nil {
-		return found{}, err
+		return workflowView{}, err
 	}
-	return found{view, view.WorkflowByName(ref), meta}, nil
+	return workflowView{view, view.WorkflowByName(ref), meta}, nil
 }
 
 func (e *endpoints) queryList(ctx context.Context, r *msg.ListRequest, scope structs.Scope) (*state.View, msg.QueryMeta, paging, error) {
@@ -137,7 +152,7 @@ func (e *endpoints) watchAll(view *state.View) watch {
 }
 
 // orArchived is the header that was found, or else that of the name in the archive.
-func (f found) orArchived(ref structs.WorkflowRef) *structs.Workflow {
+func (f workflowView) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 	ref.Archived = true
 	return cmp.Or(f.header, f.view.WorkflowByName(ref))
 }

@@ -42,21 +42,21 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 		return nil, msg.Errorf(msg.CodeConflict,
 			"workflow %s is %s, and only one that is Failed or Error can be resubmitted memoized", source.Name, source.Phase)
 	}
-	if err := e.parsers.small.take(ctx); err != nil {
-		return nil, err
-	}
-	event, err := func() (msg.SubmitEvent, error) {
-		defer e.parsers.small.giveBack()
-		return resubmission(f.view, callerOf(ctx), source, r)
-	}()
+	event, err := e.resubmission(ctx, f.view, source, r)
 	if err != nil {
 		return nil, err
 	}
 	return e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 }
 
-func resubmission(view *state.View, c caller, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
-	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: c}
+// resubmission builds the event that starts the successor of source. Linking is as costly as parsing, so it takes a slot.
+func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *structs.Workflow, r *msg.ResubmitRequest) (event msg.SubmitEvent, err error) {
+	release, err := e.parsers.acquire(ctx, smallFileBytes)
+	if err != nil {
+		return event, err
+	}
+	defer release()
+	f := file{name: "workflow " + source.Name, namespace: source.Namespace, view: view, caller: callerOf(ctx)}
 	view, err = archive.Whole(view, source)
 	if err != nil {
 		return event, err
@@ -65,7 +65,8 @@ func resubmission(view *state.View, c caller, source *structs.Workflow, r *msg.R
 	if err != nil {
 		return event, err
 	}
-	f.Bundle, f.kept = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}, library.Kept(f.view.Reader, view.Spec(source.ID))
+	f.Bundle = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}
+	f.kept = library.Kept(f.view.Reader, view.Spec(source.ID))
 	event, err = f.submission()
 	if err != nil || !r.Memoized {
 		return event, err

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/weirflow/weir/state/archive"
-	nodeselector "github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -19,11 +19,11 @@ func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.Action
 	}
 	event := msg.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
 	reply, err := e.actOnWorkflow(ctx, &r.ObjectRequest, event)
-	if isAbsent(err) && !r.Archived {
+	if msg.CodeOf(err) == msg.CodeNotFound && !r.Archived {
 		// A refusal does not use up the request's ID.
 		event.Archived = true
 		reply, err = e.actOnWorkflow(ctx, &r.ObjectRequest, event)
-		if isAbsent(err) {
+		if msg.CodeOf(err) == msg.CodeNotFound {
 			err = nowhere(r.Ref())
 		}
 	}
@@ -67,7 +67,7 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 	if err != nil {
 		return err
 	}
-	picks, _ := nodeselector.Parse(r.Selector)
+	picks, _ := selector.Parse(r.Selector)
 	var excluded *structs.Step
 	for s := range view.Steps(header.ID, structs.EntrySeq) {
 		if !picks.Matches(view.Reader, header, s) {
@@ -85,5 +85,3 @@ func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error
 	}
 	return msg.Errorf(msg.CodeConflict, "no step of workflow %s matches %q", header.Name, r.Selector)
 }
-
-func isAbsent(err error) bool { return msg.CodeOf(err) == msg.CodeNotFound }

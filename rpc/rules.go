@@ -1,104 +1,53 @@
 package rpc
 
 import (
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// rule says who may make a request. No method can be served without one.
-type rule func(c caller, request any) error
+// rule returns nil if the caller may make the request, and otherwise the refusal. No method can be served without one.
+// The rules are named for whom they admit. Those that serve one noun only are in that noun's file.
+type rule[Request any] func(caller, *Request) error
 
-// The rules for a request about one namespace.
-var (
-	readers    = inNamespace(structs.RightRead)
-	submitters = inNamespace(structs.RightSubmit)
-	admins     = inNamespace(structs.RightAdmin)
-)
-
-func inNamespace(right structs.Right) rule {
-	return func(c caller, request any) error { return c.needs(right, request.(msg.Namespaced).InNamespace()) }
+func readers[R msg.Namespaced](c caller, r R) error {
+	return c.needs(structs.RightRead, r.InNamespace())
 }
 
-// anyReader is any token but one for metrics alone.
-var anyReader = somewhere(structs.RightRead)
+func submitters[R msg.Namespaced](c caller, r R) error {
+	return c.needs(structs.RightSubmit, r.InNamespace())
+}
 
-// listers also lets any reader ask for all namespaces. The handler leaves out what it may not read.
-func listers(c caller, request any) error {
-	if request.(msg.Namespaced).InNamespace() == structs.AllNamespaces {
-		return anyReader(c, request)
+func admins[R msg.Namespaced](c caller, r R) error {
+	return c.needs(structs.RightAdmin, r.InNamespace())
+}
+
+// listers is readers for a list, which any reader may also ask of all namespaces. The handler leaves out what it may not read.
+func listers[R msg.Namespaced](c caller, r R) error {
+	if r.InNamespace() == structs.AllNamespaces {
+		return anyReader(c, r)
 	}
-	return readers(c, request)
+	return readers(c, r)
 }
 
-// lockAdmins goes by the lock's own namespace, if its name is given in full.
-func lockAdmins(c caller, request any) error {
-	r := request.(interface{ Ref() structs.WorkflowRef }).Ref()
-	if namespace, kind, _ := structs.SplitLockName(r.Name); kind.Valid() {
-		return c.needs(structs.RightAdmin, namespace)
-	}
-	return admins(c, request)
-}
+// anyReader is for what belongs to no namespace. It admits every token but one for metrics alone.
+func anyReader[R any](c caller, _ R) error { return c.needsSomewhere(structs.RightRead) }
 
-// objectReaders lets any reader see the ClusterWorkflowTemplates, as any workflow may use them.
-func objectReaders(c caller, request any) error {
-	if request.(*msg.ObjectsRequest).Kind == spec.KindClusterWorkflowTemplate {
-		return anyReader(c, request)
-	}
-	return listers(c, request)
-}
-
-func objectAdmins(c caller, request any) error {
-	if request.(*msg.KindRequest).Kind == spec.KindClusterWorkflowTemplate {
-		return operators(c, request)
-	}
-	return admins(c, request)
-}
-
-// somewhere is for what belongs to no namespace, and for files, whose handlers check each object's.
-func somewhere(right structs.Right) rule {
-	return func(c caller, _ any) error {
-		for namespace := range c.rights {
-			if c.rights.Allow(right, namespace) {
-				return nil
-			}
-		}
-		if c.unknown != nil {
-			return c.unknown
-		}
-		return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
-	}
-}
-
-func operators(c caller, _ any) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
-
-// holders is for a request that asks whether its caller has a right over the whole cluster. With none it asks for its own token.
-func holders(c caller, request any) error {
-	if right := request.(*msg.AccessRequest).Right; right != "" {
-		return c.needs(right, structs.AllNamespaces)
-	}
-	return anyReader(c, request)
-}
+// anySubmitter is for files, whose handlers check the namespace of each object.
+func anySubmitter[R any](c caller, _ R) error { return c.needsSomewhere(structs.RightSubmit) }
 
 // anybody leaves the decision to the handler.
-func anybody(caller, any) error { return nil }
+func anybody[R any](caller, R) error { return nil }
 
-// theNode lets a node speak only for itself, which also keeps other nodes' tasks and their secrets from it.
-func theNode(c caller, request any) error {
-	if node := request.(msg.OfNode).NodeID(); c.User != nil || c.Node != "" && c.Node != node {
-		return msg.Errorf(msg.CodeForbidden, "only the node %.80s may speak for it", node)
-	}
-	return nil
-}
+func operators[R any](c caller, _ R) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
 
-func agents(c caller, _ any) error {
+func agents[R any](c caller, _ R) error {
 	if c.User != nil {
 		return errNotForYou
 	}
 	return nil
 }
 
-func servers(c caller, _ any) error {
+func servers[R any](c caller, _ R) error {
 	if !c.FromServer() {
 		return errNotForYou
 	}

@@ -6,14 +6,29 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/sketch"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+func (e *endpoints) serveSteps() {
+	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
+	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
+	serve(e, transport.WorkflowOutline, readers, e.outline)
+	serve(e, transport.WorkflowChanges, readers, e.changes)
+	serve(e, transport.WorkflowSketch, readers, e.sketch)
+	serve(e, transport.WorkflowStep, readers, e.getStep)
+	serve(e, transport.WorkflowArtifacts, readers, e.listSteps(hasSaved))
+	serve(e, transport.WorkflowArtifact, readers, e.readArtifact)
+	serve(e, transport.AllocationList, listers, e.listAllocations)
+	serve(e, transport.AllocationLogs, readers, e.logs)
+	serveHere(e, transport.ServerLogs, servers, e.logsHere)
+	serveHere(e, transport.ServerArtifact, servers, e.artifactHere)
+}
 
 func placed(step *structs.Step) bool { return step.Allocation != 0 }
 
@@ -31,7 +46,7 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 		if r.Unpaged {
 			p.limit = math.MaxInt
 		}
-		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
+		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
 			if r.Parent == 0 {
 				reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
@@ -43,13 +58,13 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 }
 
 func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
 		reply.Items, reply.Folded = f.view.Outline(f.header.ID, r.Fold, r.Open...)
 	})
 }
 
 func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
-	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f found, reply *msg.StepsReply) {
+	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
 		changed, known := e.History.Changed(f.header.ID, r.Index, f.meta.Index)
 		if !known || r.Index == 0 {
 			reply.Items = slices.Collect(f.view.Steps(f.header.ID, structs.TopSeq))
@@ -64,7 +79,7 @@ func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.St
 }
 
 // querySteps calls read to add the steps to the reply, unless the workflow is absent.
-func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(found, *msg.StepsReply)) (*msg.StepsReply, error) {
+func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(workflowView, *msg.StepsReply)) (*msg.StepsReply, error) {
 	f, err := e.queryWorkflow(ctx, ref, options)
 	if err != nil {
 		return nil, err
@@ -74,8 +89,7 @@ func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, opt
 	if f.header == nil {
 		return reply, nil
 	}
-	f.view, err = archive.Whole(f.view, f.header)
-	if err != nil {
+	if err := f.unpack(); err != nil {
 		return nil, err
 	}
 	read(f, reply)
@@ -85,29 +99,21 @@ func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, opt
 // mostAttempts is how many attempts come with a step.
 const mostAttempts = 100
 
-// queryWaits is for answers that say what steps wait for. Any workflow may hold that, so it follows the whole state until this
-// one has finished. The index still never falls, since the plan that ends or removes the workflow is the latest.
-// Unless the workflow is absent, it is whole in the view.
-func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (found, *program.Program, error) {
-	if err := checkNamespace(ref.Namespace); err != nil {
-		return found{}, nil, err
-	}
-	own := watchWorkflow(ref)
-	view, meta, err := e.query(ctx, options, func(view *state.View) watch {
+// queryWaits is queryWorkflow for answers that say what steps wait for. It also unpacks the workflow and loads its program.
+// Any other workflow may hold what a step waits for, so it watches the whole state until this one has finished.
+// The index still never falls, since the plan that ends or removes the workflow is the latest.
+func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions) (workflowView, *program.Program, error) {
+	view, meta, err := e.queryIn(ctx, ref.Namespace, options, func(view *state.View) watch {
 		if header := view.WorkflowByName(ref); header != nil && !header.Phase.Finished() {
 			return e.watchAll(view)
 		}
-		return own(view)
+		return watchWorkflow(ref)(view)
 	})
 	if err != nil {
-		return found{}, nil, err
+		return workflowView{}, nil, err
 	}
-	f := found{view, view.WorkflowByName(ref), meta}
-	if f.header == nil {
-		return f, nil, nil
-	}
-	f.view, err = archive.Whole(view, f.header)
-	if err != nil {
+	f := workflowView{view, view.WorkflowByName(ref), meta}
+	if err := f.unpack(); err != nil || f.header == nil {
 		return f, nil, err
 	}
 	compiled, err := program.Load(f.view.Spec(f.header.ID).Source())
@@ -180,15 +186,9 @@ func checkStepPhases(phases []structs.Phase) error {
 }
 
 func (e *endpoints) listAllocations(ctx context.Context, r *msg.ListRequest) (*msg.Page[msg.PlacedStep], error) {
-	view, meta, p, err := e.queryList(ctx, r, structs.ScopeAllocations)
-	if err != nil {
-		return nil, err
-	}
 	c := callerOf(ctx)
-	pick := func(a *structs.Allocation) (msg.PlacedStep, bool) {
+	return listByKey(ctx, e, r, structs.ScopeAllocations, allRows, func(view *state.View, a *structs.Allocation) (msg.PlacedStep, bool) {
 		item := msg.PlacedStep{Header: view.Workflow(a.Workflow), Step: view.Step(a.Workflow, a.Step)}
-		return item, item.Header != nil && item.Step != nil && c.reads(item.Header.Namespace) &&
-			(r.Namespace == structs.AllNamespaces || r.Namespace == item.Header.Namespace)
-	}
-	return fillByKey(p, meta, state.All[*structs.Allocation](view.Reader), pick), nil
+		return item, item.Header != nil && item.Step != nil && c.lists(r, item.Header.Namespace)
+	})
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/nomad"
@@ -14,6 +15,13 @@ import (
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+func (e *endpoints) serveFiles() {
+	serve(e, transport.WorkflowSubmit, anySubmitter, e.submit)
+	serve(e, transport.WorkflowSubmitJob, anySubmitter, e.submitJob)
+	serve(e, transport.ObjectApply, anySubmitter, e.apply)
+	serve(e, transport.FileLint, anyReader, e.lint)
+}
 
 func (e *endpoints) submit(ctx context.Context, r *msg.FileRequest) (*msg.ActionReply, error) {
 	event, warnings, err := parse(ctx, e, r, readManifest, file.submission)
@@ -52,7 +60,7 @@ func (e *endpoints) create(ctx context.Context, r *msg.FileRequest, event msg.Su
 	if err != nil {
 		return nil, err
 	}
-	warnings = append(warnings, notesOn(r.File, receipt.Objects)...)
+	warnings = append(warnings, leftAloneWarnings(r.File, receipt.Objects)...)
 	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow), Warnings: warnings}, nil
 }
 
@@ -88,7 +96,7 @@ func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyR
 	if err != nil {
 		return nil, err
 	}
-	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, notesOn(r.File, receipt.Objects)...)}, nil
+	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, leftAloneWarnings(r.File, receipt.Objects)...)}, nil
 }
 
 // lint resolves references in the request's namespace.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -18,6 +19,22 @@ const (
 	// A secret is as long as 128 random bits in base32, or longer.
 	leastSecretBytes, mostSecretBytes = 26, 256
 )
+
+func (e *endpoints) serveTokens() {
+	serve(e, transport.TokenBootstrap, anybody, bringingTokens(e, e.bootstrap))
+	serve(e, transport.TokenAccess, rightHolders, e.access)
+	serve(e, transport.TokenCreate, operators, e.createToken)
+	serve(e, transport.TokenRevoke, operators, e.revokeToken)
+	serve(e, transport.TokenList, operators, e.listTokens)
+}
+
+// rightHolders admits the callers that have the request's right over the whole cluster, or any reader if it names none.
+func rightHolders(c caller, r *msg.AccessRequest) error {
+	if r.Right != "" {
+		return c.needs(r.Right, structs.AllNamespaces)
+	}
+	return anyReader(c, r)
+}
 
 // bootstrap keeps a stranger on the network from getting there first, where the servers have a gossip key.
 // The agent that was asked has already refused the other users of its machine.

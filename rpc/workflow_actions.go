@@ -6,41 +6,61 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
-	nodeselector "github.com/weirflow/weir/state/selector"
+	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (e *endpoints) shutDown(strategy structs.Shutdown) func(context.Context, *msg.ObjectRequest) (*msg.ActionReply, error) {
+func (e *endpoints) serveWorkflowActions() {
+	serve(e, transport.WorkflowStop, submitters, e.shutDown(structs.ShutdownStop))
+	serve(e, transport.WorkflowTerminate, submitters, e.shutDown(structs.ShutdownTerminate))
+	serve(e, transport.WorkflowDelete, submitters, e.deleteWorkflow)
+	serve(e, transport.WorkflowSuspend, submitters, plainAction[msg.SuspendEvent](e))
+	serve(e, transport.WorkflowResume, submitters, e.warnOfWaits(plainAction[msg.ResumeEvent](e)))
+	serve(e, transport.WorkflowUnsuspend, submitters, e.warnOfWaits(plainAction[msg.UnsuspendEvent](e)))
+	serve(e, transport.WorkflowSet, submitters, e.set)
+	serve(e, transport.WorkflowRetry, submitters, e.retry)
+	serve(e, transport.WorkflowResubmit, submitters, e.resubmit)
+}
+
+// actionHandler serves an action on a workflow that takes no options.
+type actionHandler = handler[msg.ObjectRequest, msg.ActionReply]
+
+// plainEvent is an event that only names a workflow.
+type plainEvent interface {
+	msg.Event
+	~struct{ structs.WorkflowRef }
+}
+
+// plainAction returns the handler that commits an E for the workflow which the request names.
+func plainAction[E plainEvent](e *endpoints) actionHandler {
+	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+		return e.actOnWorkflow(ctx, r, E{WorkflowRef: r.Ref()})
+	}
+}
+
+func (e *endpoints) shutDown(strategy structs.Shutdown) actionHandler {
 	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
 		return e.actOnWorkflow(ctx, r, msg.ShutdownEvent{WorkflowRef: r.Ref(), Strategy: strategy})
 	}
 }
 
-func (e *endpoints) suspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.actOnWorkflow(ctx, r, msg.SuspendEvent{WorkflowRef: r.Ref()})
-}
-
-func (e *endpoints) resume(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.withWaits(e.actOnWorkflow(ctx, r, msg.ResumeEvent{WorkflowRef: r.Ref()}))
-}
-
-func (e *endpoints) unsuspend(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	return e.withWaits(e.actOnWorkflow(ctx, r, msg.UnsuspendEvent{WorkflowRef: r.Ref()}))
-}
-
-// withWaits adds a warning for each suspend step that the action has left waiting.
-func (e *endpoints) withWaits(reply *msg.ActionReply, err error) (*msg.ActionReply, error) {
-	if err != nil {
-		return nil, err
+// warnOfWaits adds to an action's reply a warning for each suspend step that it has left waiting.
+func (e *endpoints) warnOfWaits(action actionHandler) actionHandler {
+	return func(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
+		reply, err := action(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		for _, text := range why.StillSuspended(e.Store.View().Reader, reply.Workflow.Header) {
+			reply.Warnings = append(reply.Warnings, msg.Fault{Message: text})
+		}
+		return reply, nil
 	}
-	for _, text := range why.StillSuspended(e.Store.View().Reader, reply.Workflow.Header) {
-		reply.Warnings = append(reply.Warnings, msg.Fault{Message: text})
-	}
-	return reply, nil
 }
 
 func (e *endpoints) set(ctx context.Context, r *msg.SetRequest) (*msg.ActionReply, error) {
@@ -61,18 +81,12 @@ func checkSetting(s *structs.Setting) error {
 	case s.Phase == "" && s.Message == "" && len(s.Outputs) == 0:
 		return msg.Errorf(msg.CodeInvalid, "there is nothing to set: give a phase, a message or an output parameter")
 	}
-	if err := limits.ActionTextBytes.Check("the message", len(s.Message)); err != nil {
-		return tooLarge(err)
-	}
-	return cmp.Or(checkNodeSelector(s.Selector), checkParameters(s.Outputs))
+	return cmp.Or(tooLarge(limits.ActionTextBytes.Check("the message", len(s.Message))), checkNodeSelector(s.Selector), checkParameters(s.Outputs))
 }
 
 func (e *endpoints) deleteWorkflow(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
 	receipt, err := e.act(ctx, r, msg.DeleteEvent{WorkflowRef: r.Ref()})
-	if err != nil {
-		return nil, err
-	}
-	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, nil
+	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, err
 }
 
 func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
@@ -107,10 +121,8 @@ func checkNodeSelector(text string) error {
 	if text != "" && strings.TrimSpace(text) == "" {
 		return msg.Errorf(msg.CodeInvalid, "the node field selector is blank")
 	}
-	if _, err := nodeselector.Parse(text); err != nil {
-		return invalid(err)
-	}
-	return nil
+	_, err := selector.Parse(text)
+	return invalid(err)
 }
 
 func checkParameters(parameters []structs.NamedText) error {

@@ -7,13 +7,20 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
-	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/state/selector"
 	"github.com/weirflow/weir/state/why"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+func (e *endpoints) serveWorkflows() {
+	serve(e, transport.WorkflowGet, readers, e.getWorkflow)
+	serve(e, transport.WorkflowWhy, readers, e.explain)
+	serve(e, transport.WorkflowList, listers, e.listWorkflows)
+	serve(e, transport.WorkflowSearch, listers, e.search)
+}
 
 func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*msg.WorkflowReply, error) {
 	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
@@ -31,8 +38,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 		reply.Workflow.Spec = &metadata
 		return reply, nil
 	}
-	f.view, err = archive.Whole(f.view, f.header)
-	if err != nil {
+	if err := f.unpack(); err != nil {
 		return nil, err
 	}
 	reply.Workflow = f.view.Detail(f.header, r.Steps)
@@ -41,10 +47,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 
 // explain follows the whole state, since any workflow may hold what this one waits for.
 func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyReply, error) {
-	if err := checkNamespace(r.Namespace); err != nil {
-		return nil, err
-	}
-	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
+	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, e.watchAll)
 	if err != nil {
 		return nil, err
 	}

@@ -43,16 +43,18 @@ func firstRefusal(outcomes []msg.Outcome) error {
 	return nil
 }
 
-func invalid(err error) error { return msg.Errorf(msg.CodeInvalid, "%v", err) }
+// invalid gives an error the code "invalid", and tooLarge the code "too_large". Both leave nil as it is.
+func invalid(err error) error  { return withCode(msg.CodeInvalid, err) }
+func tooLarge(err error) error { return withCode(msg.CodeTooLarge, err) }
 
-func tooLarge(err error) error { return msg.Errorf(msg.CodeTooLarge, "%v", err) }
-
-func checkNamespace(namespace string) error {
-	if err := spec.ValidNamespace(namespace); err != nil {
-		return invalid(err)
+func withCode(code msg.Code, err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return msg.Errorf(code, "%v", err)
 }
+
+func checkNamespace(namespace string) error { return invalid(spec.ValidNamespace(namespace)) }
 
 // checkListed checks the namespace of a list, which may be all of them.
 func checkListed(namespace string) error {
