@@ -14,16 +14,17 @@ import (
 type caller struct {
 	transport.Origin
 	rights structs.Rights
-	// token is nil if the cluster asks for none. unknown says why a user has no rights at all.
-	token   *structs.Token
-	unknown error
-	// unconfirmed is set if that is only because this server cannot rule out that the cluster has tokens.
+	// token is nil if the cluster does not use tokens.
+	token *structs.Token
+	// refusal, if set, says why the caller has no rights at all.
+	refusal error
+	// unconfirmed is set if the only reason is that this server cannot rule out that the cluster has tokens.
 	unconfirmed bool
 	// digest computes the digest of the request that the caller has sent.
 	digest func() string
 }
 
-var errNotForYou = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
+var errWrongCaller = msg.Errorf(msg.CodeForbidden, "this method is not for this kind of caller")
 
 var everyRight = structs.Rights{structs.AllNamespaces: structs.RightAdmin}
 
@@ -35,10 +36,10 @@ func callerOf(ctx context.Context) caller { return ctx.Value(callerKey{}).(calle
 // needs returns nil if the caller has a right in a namespace.
 func (c caller) needs(right structs.Right, namespace string) error {
 	switch {
-	case c.unknown != nil:
-		return c.unknown
+	case c.refusal != nil:
+		return c.refusal
 	case namespace == structs.SystemNamespace && right != structs.RightRead:
-		// What is written there changes every namespace's workflows.
+		// The system namespace holds the settings, which affect every namespace's workflows.
 		return c.needs(structs.RightAdmin, structs.AllNamespaces)
 	case c.rights.Allow(right, namespace):
 		return nil
@@ -55,8 +56,8 @@ func (c caller) needsSomewhere(right structs.Right) error {
 			return nil
 		}
 	}
-	if c.unknown != nil {
-		return c.unknown
+	if c.refusal != nil {
+		return c.refusal
 	}
 	return msg.Errorf(msg.CodeForbidden, "the token %s has %s rights in no namespace", c.token.Name, right)
 }
@@ -68,13 +69,13 @@ func (c caller) lists(r *msg.ListRequest, namespace string) bool {
 	return c.reads(namespace) && (r.Namespace == structs.AllNamespaces || r.Namespace == namespace)
 }
 
-// guarded puts a rule before a handler.
+// guarded wraps a handler so that it runs only if the rule admits the caller, whom it then finds with callerOf.
 func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, Reply], admit rule[Request], handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
-		reads, stale := kindOf(request)
+		reads, stale := classifyRequest(request)
 		c := e.identify(ctx, transport.OriginOf(ctx))
 		if refusal := admit(c, request); refusal != nil {
-			// A deposed leader does not know the newest tokens.
+			// A deposed leader may not know a new token, so only a confirmed leader may refuse one.
 			if c.User != nil && c.User.Token != "" && !stale {
 				if _, err := e.Leader.Confirm(ctx); err != nil {
 					return nil, err
@@ -85,15 +86,15 @@ func guarded[Request, Reply any](e *endpoints, method transport.Method[Request, 
 		c.digest = func() string { return digestOf(string(method), request) }
 		reply, err := handle(context.WithValue(ctx, callerKey{}, c), request)
 		if reads && c.User != nil && ctx.Err() == nil && !msg.IsElsewhere(err) {
-			// While the query was parked, its token may have been revoked, or the first one made.
+			// Check again: while the query waited, its token may have been revoked, or the cluster's first token made.
 			err = cmp.Or(admit(e.identify(ctx, c.Origin), request), err)
 		}
 		return reply, err
 	}
 }
 
-// bringingTokens is for a write that may give the cluster its first tokens. Once it is answered, no server serves without them.
-func bringingTokens[Request, Reply any](e *endpoints, handle handler[Request, Reply]) handler[Request, Reply] {
+// spreadingTokens wraps a write that may give the cluster its first tokens. It delays the answer until no server serves without them.
+func spreadingTokens[Request, Reply any](e *endpoints, handle handler[Request, Reply]) handler[Request, Reply] {
 	return func(ctx context.Context, request *Request) (*Reply, error) {
 		reply, err := handle(ctx, request)
 		if err == nil && e.Store.View().Cluster().Tokens {
@@ -103,44 +104,48 @@ func bringingTokens[Request, Reply any](e *endpoints, handle handler[Request, Re
 	}
 }
 
+// identify works out a caller's rights. A server has every right, and a node has none. A user has those of
+// its token, or every right if neither the cluster nor the agent asks for one.
 func (e *endpoints) identify(ctx context.Context, origin transport.Origin) caller {
 	c := caller{Origin: origin}
 	if origin.User == nil {
-		c.unknown = errNotForYou
+		c.refusal = errWrongCaller
 		if origin.FromServer() {
-			c.rights, c.unknown = everyRight, nil
+			c.rights, c.refusal = everyRight, nil
 		}
 		return c
 	}
 	view := e.Store.View()
 	inUse := view.Cluster().Tokens
 	if !inUse && !e.NeedsToken && !origin.User.NeedsToken {
-		switch err := e.Peers.ConfirmTokenless(ctx); {
+		err := e.Peers.ConfirmTokenless(ctx)
+		switch {
 		case err == nil:
 			c.rights = everyRight
 		case e.Store.View().Cluster().Tokens:
 			// The first token has arrived meanwhile.
 			return e.identify(ctx, origin)
 		case e.Peers.Blank():
-			c.unknown, c.unconfirmed = errBlank, true
+			c.refusal, c.unconfirmed = errNoState, true
 		default:
-			c.unknown, c.unconfirmed = err, true
+			c.refusal, c.unconfirmed = err, true
 		}
 		return c
 	}
-	switch token := view.Token(structs.HashSecret(origin.User.Token)); {
+	token := view.Token(structs.HashSecret(origin.User.Token))
+	switch {
 	case e.Peers.Blank():
-		c.unknown = errBlank
+		c.refusal = errNoState
 	case !inUse && !e.NeedsToken && origin.User.Stranger != nil:
-		c.unknown = origin.User.Stranger
+		c.refusal = origin.User.Stranger
 	case !inUse:
-		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
+		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token and has none yet; `weir acl bootstrap` makes the first")
 	case origin.User.Token == "":
-		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
+		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the cluster needs a token: set WEIR_TOKEN, or send Authorization: Bearer TOKEN")
 	case token == nil:
-		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the token is not known; it may have been revoked")
+		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the token is not known; it may have been revoked")
 	case token.Expired(structs.TimeOf(time.Now())):
-		c.unknown = msg.Errorf(msg.CodeUnauthorized, "the token %s expired at %s", token.Name, token.ExpiresAt.Std().Format(time.RFC3339))
+		c.refusal = msg.Errorf(msg.CodeUnauthorized, "the token %s expired at %s", token.Name, token.ExpiresAt.Std().Format(time.RFC3339))
 	default:
 		c.token, c.rights = token, token.Rights
 	}

@@ -17,7 +17,7 @@ func (e *endpoints) serveCluster() {
 	serve(e, transport.OperatorTransfer, operators, e.transfer)
 	serve(e, transport.OperatorCheck, operators, e.check)
 	serve(e, transport.OperatorBackup, operators, e.backup)
-	serve(e, transport.OperatorRestore, operators, bringingTokens(e, e.restore))
+	serve(e, transport.OperatorRestore, operators, spreadingTokens(e, e.restore))
 	serve(e, transport.SchedulerGet, anyReader, e.getScheduler)
 	serve(e, transport.SchedulerPause, operators, e.pause)
 	serve(e, transport.SystemCollect, operators, e.collect)
@@ -25,7 +25,8 @@ func (e *endpoints) serveCluster() {
 	serveHere(e, transport.ServerFounding, servers, e.founding)
 }
 
-// leaderAskers also lets a server that cannot rule out tokens say that it knows no leader, as its health does to anybody.
+// leaderAskers is anyReader with one exception. A server that cannot check tokens may still say
+// that it knows no leader, since its health check tells that to anybody.
 func (e *endpoints) leaderAskers(c caller, request *msg.QueryOptions) error {
 	if c.unconfirmed && e.Leader.Contact().Address == "" {
 		return nil
@@ -56,6 +57,7 @@ func (e *endpoints) removePeer(ctx context.Context, r *msg.PeerRequest) (*msg.Me
 	return e.Peers.RemovePeer(ctx, r.Server)
 }
 
+// transfer hands the leadership over. If the request only asks to move it away from a server that no longer leads, it stays here.
 func (e *endpoints) transfer(ctx context.Context, r *msg.TransferRequest) (*msg.Member, error) {
 	if own := e.Peers.Status().ID; r.To == "" && r.From != own {
 		return e.Peers.Transfer(ctx, own)
@@ -86,7 +88,7 @@ func (e *endpoints) pause(ctx context.Context, r *msg.PauseRequest) (*msg.Schedu
 	return &msg.SchedulerReply{Paused: r.Paused}, err
 }
 
-// collect records the wish in one plan, and then waits for the plans that carry it out.
+// collect commits the request in one plan, and then waits for the later plans that archive the workflows.
 func (e *endpoints) collect(ctx context.Context, r *msg.CollectRequest) (*msg.Empty, error) {
 	receipt, err := e.write(ctx, r.RequestID, msg.CollectEvent{})
 	if err != nil {
@@ -113,7 +115,7 @@ func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg
 	if err != nil {
 		return nil, err
 	}
-	// Better to hear now than on the day that it is needed.
+	// A backup this large could not be restored, so refuse it now and not when it is needed.
 	if err := limits.BackupBytes.Check("the backup", len(data)); err != nil {
 		return nil, tooLarge(err)
 	}

@@ -1,6 +1,8 @@
-// Package rpc holds a server's endpoints. A call is routed to the server that should answer it, and checked against its
-// method's rule there. A write is parsed and validated here and then handed to the
-// leader's loop; a read is answered from one view of the state, which the one blocking-query helper picks.
+// Package rpc holds a server's endpoints. A call is forwarded to the server that should answer it (forward.go), and checked
+// there against its method's rule (access.go, rules.go). A write is validated here and handed to the leader's loop (write.go).
+// A read is answered from one view of the state (query.go).
+//
+// Each noun has a file that registers its methods at the top. locks.go is a short one to start with.
 package rpc
 
 import (
@@ -25,21 +27,21 @@ type Leader interface {
 	Confirm(ctx context.Context) (lost <-chan struct{}, err error)
 	// Contact says who leads, as far as this server knows.
 	Contact() Contact
-	// Heard restarts the clock of a node's silence.
+	// Heard records that a node is alive.
 	Heard(structs.NodeID)
 }
 
-// Peers is what the endpoints need to know of the other servers, and do to them.
+// Peers is what the endpoints need to inspect and manage the other servers.
 type Peers interface {
 	Status() *msg.ServerStatus
-	// Blank reports whether the server has yet to get the first of its cluster's state.
+	// Blank reports whether the server has not yet received any of its cluster's state.
 	Blank() bool
 	// ConfirmTokenless returns nil if the cluster is known to have no tokens, which an old state alone does not prove.
 	ConfirmTokenless(context.Context) error
 	// SpreadTokens returns once no other server can still take the cluster for one without tokens.
 	SpreadTokens(context.Context)
 	Founding() (*msg.FoundingReply, error)
-	// Others reaches each other member of Raft.
+	// Others returns a Caller for each other member of Raft.
 	Others() []transport.Caller
 	Members(context.Context) []msg.Member
 	RemovePeer(ctx context.Context, server string) (*msg.Member, error)
@@ -47,7 +49,7 @@ type Peers interface {
 	Transfer(ctx context.Context, server string) (*msg.Member, error)
 }
 
-// Backups is what the endpoints need of the stored format.
+// Backups is what the endpoints need to save, restore and compare the whole state.
 type Backups interface {
 	Digest(*state.View) (string, error)
 	Backup(*state.View) ([]byte, error)
@@ -55,7 +57,7 @@ type Backups interface {
 	Restore(ctx context.Context, request structs.Request, backup []byte) (structs.Index, error)
 }
 
-// History is what the endpoints need to know of the latest plans.
+// History is what the endpoints need to know about recent plans.
 type History interface {
 	// Changed lists the steps of a workflow that were written after one index and up to another, if that is still known.
 	Changed(workflow structs.WorkflowID, after, upTo structs.Index) ([]structs.Seq, bool)
@@ -63,7 +65,7 @@ type History interface {
 	Passed(index structs.Index) <-chan struct{}
 }
 
-// Config is what the endpoints work on.
+// Config holds what the endpoints depend on.
 type Config struct {
 	Store   *state.Store
 	History History
@@ -73,7 +75,7 @@ type Config struct {
 	Nodes   *Nodes
 	// NeedsToken refuses users without a token even before the first is made.
 	NeedsToken bool
-	// GossipKey, if the servers have one, is what proves the right to make the first token.
+	// GossipKey is nil if the servers have none. Knowing it proves the right to make the first token.
 	GossipKey []byte
 	// Labels gives the labels that a workflow is shown with, which are the ones that selectors match.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
@@ -83,6 +85,7 @@ type Config struct {
 	Stopping <-chan struct{}
 }
 
+// endpoints is the receiver of every handler.
 type endpoints struct {
 	Config
 	mux     *transport.Mux

@@ -22,36 +22,37 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// file is a request's file, read and found to have no errors.
+// file is a request's file after it has been parsed and found to have no errors.
 type file struct {
 	*manifest.Bundle
 	name      string
 	namespace string
-	// request is nil for a workflow that comes from the state.
+	// request is nil for a resubmitted workflow, which comes from the state.
 	request *msg.FileRequest
-	// kept are the templates that such a workflow came with.
-	kept []*structs.Object
-	view *state.View
+	// sourceTemplates are the templates that such a workflow was first submitted with.
+	sourceTemplates []*structs.Object
+	view            *state.View
 	// defaults are those of the file's settings, or else the cluster's. They are nil without a request.
 	defaults func() (*spec.WorkflowSpec, error)
 	caller   caller
 }
 
-// format reads a request's file.
-type format func(*msg.FileRequest, manifest.Options) *manifest.Bundle
+// fileReader parses a request's file in one format.
+type fileReader func(*msg.FileRequest, manifest.Options) *manifest.Bundle
 
 func readManifest(r *msg.FileRequest, options manifest.Options) *manifest.Bundle {
 	options.Purpose, options.FailFastStrategy = manifest.Run, r.FailFastStrategy
 	return manifest.Load([]manifest.Source{{Name: r.File, Data: r.Data}}, options)
 }
 
+// readObjects is readManifest for an apply, which skips the file's workflows.
 func readObjects(r *msg.FileRequest, options manifest.Options) *manifest.Bundle {
 	options.SkipWorkflows = true
 	return readManifest(r, options)
 }
 
-// parse turns a request's file into an event, while it holds one of the slots.
-func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, read format, eventOf func(file) (E, error)) (event E, warnings []msg.Fault, err error) {
+// parse reads a request's file with read, and turns it into an event with eventOf. It holds a parser slot meanwhile.
+func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, read fileReader, eventOf func(file) (E, error)) (event E, warnings []msg.Fault, err error) {
 	if err := cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy)); err != nil {
 		return event, nil, err
 	}
@@ -68,7 +69,7 @@ func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, r
 	for _, m := range f.ConfigMaps {
 		if cmp.Or(m.Metadata.Namespace, r.Namespace) == structs.SystemNamespace && m.Metadata.Name == structs.SettingsName {
 			f.load(read, m.Data)
-			// A workflow's faults may only follow from this one.
+			// Report faulty settings first, since they may be the cause of a workflow's faults.
 			if _, err := f.defaults(); err != nil {
 				return event, nil, f.refuse("%v", err)
 			}
@@ -78,39 +79,40 @@ func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, r
 	if err := refusalOf(f.Bundle); err != nil {
 		return event, nil, err
 	}
-	// A deposed leader may lack the newest templates.
 	event, err = eventOf(f)
 	if err != nil {
+		// A deposed leader may lack the newest templates, so only a confirmed leader may refuse the file.
 		_, deposed := e.Leader.Confirm(ctx)
 		err = cmp.Or(deposed, err)
 	}
-	return event, faults(f.Warnings()), err
+	return event, msgFaults(f.Warnings()), err
 }
 
-// load reads the request's file under some settings.
-func (f *file) load(read format, settings map[string]string) {
+// load parses the request's file with the workflow defaults of some settings.
+func (f *file) load(read fileReader, settings map[string]string) {
 	f.defaults = sync.OnceValues(func() (*spec.WorkflowSpec, error) { return library.DefaultsOf(settings) })
 	f.Bundle = read(f.request, f.options(nil))
 }
 
 func (f file) options(templates manifest.Library) manifest.Options {
-	defaults, _ := f.defaults() // Linking reports their fault, and an apply must be able to mend it.
+	defaults, _ := f.defaults() // Linking reports faulty defaults. They must not block the apply that corrects them.
 	return manifest.Options{Library: templates, Defaults: defaults}
 }
 
+// refusalOf returns one error with all of a bundle's faults, or nil if it has none.
 func refusalOf(bundle *manifest.Bundle) error {
-	mistakes := bundle.Errors()
-	if len(mistakes) == 0 {
+	faults := bundle.Errors()
+	if len(faults) == 0 {
 		return nil
 	}
-	lines := make([]string, len(mistakes))
-	for i, mistake := range mistakes {
-		lines[i] = mistake.String()
+	lines := make([]string, len(faults))
+	for i, fault := range faults {
+		lines[i] = fault.String()
 	}
-	return &msg.Error{Code: msg.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: faults(mistakes)}
+	return &msg.Error{Code: msg.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: msgFaults(faults)}
 }
 
-func faults(found []manifest.Fault) []msg.Fault {
+func msgFaults(found []manifest.Fault) []msg.Fault {
 	var all []msg.Fault
 	for _, f := range found {
 		all = append(all, msg.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message})
@@ -136,8 +138,8 @@ func (f file) submission() (event msg.SubmitEvent, err error) {
 	return events[0], nil
 }
 
-// submissions returns an event for each of the file's workflows, of which there is at least one.
-// They share a namespace, which is also that of the objects that name none.
+// submissions returns an event for each of the file's workflows, of which there must be at least one. The
+// workflows must share a namespace, and objects that name none go there too.
 func (f file) submissions() ([]msg.SubmitEvent, error) {
 	namespace := cmp.Or(f.Workflows[0].Metadata.Namespace, f.namespace)
 	if err := spec.ValidNamespace(namespace); err != nil {
@@ -148,19 +150,19 @@ func (f file) submissions() ([]msg.SubmitEvent, error) {
 	}
 	others, err := f.objects(namespace)
 	others.CreateOnly = f.request == nil || !f.request.Apply
-	// What follows reads the namespace's templates and compares Secrets, and its errors would tell of them.
+	// Check rights now: the errors below could reveal the namespace's templates and Secrets.
 	err = cmp.Or(err, f.caller.needs(structs.RightSubmit, namespace), f.caller.mayApply(others))
 	if err != nil {
 		return nil, err
 	}
-	templates := library.Library{State: f.view.Reader, Namespace: namespace, Given: slices.Concat(others.Objects, f.kept), Defaults: f.defaults}
+	templates := library.Library{State: f.view.Reader, Namespace: namespace, Given: slices.Concat(others.Objects, f.sourceTemplates), Defaults: f.defaults}
 	if err := f.checkReferences(templates); err != nil {
 		return nil, err
 	}
 	events := make([]msg.SubmitEvent, len(f.Workflows))
 	for i, workflow := range f.Workflows {
 		event, err := templates.Submission(workflow.Metadata, &workflow.Spec)
-		if _, over := errors.AsType[*limits.ExceededError](err); over {
+		if _, exceeded := errors.AsType[*limits.ExceededError](err); exceeded {
 			return nil, msg.Errorf(msg.CodeTooLarge, "%s: %v", f.name, err)
 		} else if err != nil {
 			return nil, f.refuse("%v", err)
@@ -177,7 +179,8 @@ func (f file) submissions() ([]msg.SubmitEvent, error) {
 	return events, nil
 }
 
-// checkReferences validates the file again, now that it is known whose templates it may refer to. Its warnings replace the first.
+// checkReferences validates the file again, against the templates of the workflows' namespace,
+// which the first reading did not know. The new warnings replace the old.
 func (f file) checkReferences(templates library.Library) error {
 	if f.request == nil || !slices.ContainsFunc(f.Workflows, func(w *spec.Workflow) bool { return w.Spec.Borrows() }) {
 		return nil
@@ -188,7 +191,8 @@ func (f file) checkReferences(templates library.Library) error {
 	return refusalOf(f.Bundle)
 }
 
-func (f file) application() (event msg.ApplyEvent, err error) {
+// applyEvent returns the event that stores the file's objects.
+func (f file) applyEvent() (event msg.ApplyEvent, err error) {
 	event, err = f.objects(f.namespace)
 	if err == nil && len(event.ConfigMaps)+len(event.Secrets)+len(event.Objects) == 0 {
 		return event, f.refuse("the file has nothing to apply; a Workflow is started with submit")
@@ -196,7 +200,7 @@ func (f file) application() (event msg.ApplyEvent, err error) {
 	return event, err
 }
 
-// smallFileBytes is the most that counts as a small file.
+// smallFileBytes is the size up to which a file counts as small.
 const smallFileBytes = 256 << 10
 
 // parserSlots bounds how many files are parsed at once. A file can take a hundred times its size in memory,

@@ -12,88 +12,93 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// gathering turns a file's objects into rows, and keeps the first fault.
-type gathering struct {
+// objectCollector turns a file's objects into the rows of an ApplyEvent, and remembers the first fault.
+type objectCollector struct {
 	file
 	msg.ApplyEvent
-	home  string
-	seen  map[msg.ObjectRef]bool
-	bytes int
-	err   error
+	defaultNamespace string
+	seen             map[msg.ObjectRef]bool
+	bytes            int
+	err              error
 }
 
-// objects returns the rows of the file's objects other than workflows. home is the namespace of those that name none.
-func (f file) objects(home string) (msg.ApplyEvent, error) {
-	g := &gathering{file: f, home: home, seen: map[msg.ObjectRef]bool{}}
+// objects returns the rows of the file's objects other than workflows. Those that name no namespace go to defaultNamespace.
+func (f file) objects(defaultNamespace string) (msg.ApplyEvent, error) {
+	c := &objectCollector{file: f, defaultNamespace: defaultNamespace, seen: map[msg.ObjectRef]bool{}}
 	for _, m := range f.ConfigMaps {
-		g.addConfigMap(m)
+		c.addConfigMap(m)
 	}
 	for _, s := range f.Secrets {
 		row := &structs.Secret{
-			Namespace: g.place(spec.KindSecret, s.Metadata), Name: s.Metadata.Name,
+			Namespace: c.declare(spec.KindSecret, s.Metadata), Name: s.Metadata.Name,
 			Labels: s.Metadata.Labels, Annotations: s.Metadata.Annotations, Type: s.Type, Data: s.Values(),
 		}
-		g.Secrets, g.bytes = append(g.Secrets, row), g.bytes+row.Bytes()
+		c.Secrets = append(c.Secrets, row)
+		c.bytes += row.Bytes()
 	}
 	for _, t := range f.WorkflowTemplates {
-		g.add(spec.KindWorkflowTemplate, t.Metadata, &t.Spec)
+		c.add(spec.KindWorkflowTemplate, t.Metadata, &t.Spec)
 	}
 	for _, t := range f.ClusterWorkflowTemplates {
-		g.add(spec.KindClusterWorkflowTemplate, t.Metadata, &t.Spec)
+		c.add(spec.KindClusterWorkflowTemplate, t.Metadata, &t.Spec)
 	}
-	for _, c := range f.CronWorkflows {
-		g.add(spec.KindCronWorkflow, c.Metadata, &c.Spec)
+	for _, cron := range f.CronWorkflows {
+		c.add(spec.KindCronWorkflow, cron.Metadata, &cron.Spec)
 	}
-	for _, c := range f.PersistentVolumeClaims {
-		g.add(spec.KindPersistentVolumeClaim, c.Metadata, &c.Spec)
+	for _, claim := range f.PersistentVolumeClaims {
+		c.add(spec.KindPersistentVolumeClaim, claim.Metadata, &claim.Spec)
 	}
-	// They are committed in one plan.
-	if over := cmp.Or(limits.FileObjects.Check("the number of objects", len(g.seen)), limits.RequestBytes.Check("the data of the objects", g.bytes)); over != nil {
-		g.fail(msg.Errorf(msg.CodeTooLarge, "%s: %v", f.name, over))
+	// The objects are committed in one plan, which bounds their number and size.
+	exceeded := cmp.Or(limits.FileObjects.Check("the number of objects", len(c.seen)), limits.RequestBytes.Check("the data of the objects", c.bytes))
+	if exceeded != nil {
+		c.fail(msg.Errorf(msg.CodeTooLarge, "%s: %v", f.name, exceeded))
 	}
-	return g.ApplyEvent, g.err
+	return c.ApplyEvent, c.err
 }
 
-func (g *gathering) fail(err error) { g.err = cmp.Or(g.err, err) }
+func (c *objectCollector) fail(err error) { c.err = cmp.Or(c.err, err) }
 
-// place returns an object's namespace.
-func (g *gathering) place(kind string, m spec.ObjectMeta) string {
-	in := cmp.Or(m.Namespace, g.home)
+// declare checks that an object's name is valid and is not used twice in the file. It returns the object's namespace.
+func (c *objectCollector) declare(kind string, m spec.ObjectMeta) string {
+	in := cmp.Or(m.Namespace, c.defaultNamespace)
 	if bad := cmp.Or(spec.ValidNamespace(in), spec.ValidName(m.Name)); bad != nil {
-		g.fail(g.refuse("in a %s: %v", kind, bad))
+		c.fail(c.refuse("in a %s: %v", kind, bad))
 	}
 	ref := objectRef(kind, in, m.Name)
-	if g.seen[ref] {
-		g.fail(g.refuse("the %s %q is there twice", kind, m.Name))
+	if c.seen[ref] {
+		c.fail(c.refuse("the %s %q is there twice", kind, m.Name))
 	}
-	g.seen[ref] = true
+	c.seen[ref] = true
 	return ref.Namespace
 }
 
-func (g *gathering) addConfigMap(m *spec.ConfigMap) {
+func (c *objectCollector) addConfigMap(m *spec.ConfigMap) {
 	row := &structs.ConfigMap{
-		Namespace: g.place(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
+		Namespace: c.declare(spec.KindConfigMap, m.Metadata), Name: m.Metadata.Name,
 		Labels: m.Metadata.Labels, Annotations: m.Metadata.Annotations, Data: m.Data, BinaryData: m.BinaryValues(),
 	}
-	// Faulty settings would refuse every submission.
+	// Once stored, faulty settings would make every submission fail.
 	if row.IsSettings() {
 		if err := library.CheckSettings(row); err != nil {
-			g.fail(g.refuse("%v", err))
+			c.fail(c.refuse("%v", err))
 		}
 	}
-	g.ConfigMaps, g.bytes = append(g.ConfigMaps, row), g.bytes+row.Bytes()
+	c.ConfigMaps = append(c.ConfigMaps, row)
+	c.bytes += row.Bytes()
 }
 
-func (g *gathering) add(kind string, m spec.ObjectMeta, content any) {
+// add adds an object of a kind whose spec is stored as JSON.
+func (c *objectCollector) add(kind string, m spec.ObjectMeta, content any) {
 	text, err := json.Marshal(content)
 	if err != nil {
-		g.fail(g.refuse("in the %s %q: %v", kind, m.Name, err))
+		c.fail(c.refuse("in the %s %q: %v", kind, m.Name, err))
 	}
-	row := &structs.Object{Kind: kind, Namespace: g.place(kind, m), Name: m.Name, Labels: m.Labels, Annotations: m.Annotations, JSON: text}
-	g.Objects, g.bytes = append(g.Objects, row), g.bytes+len(text)
+	row := &structs.Object{Kind: kind, Namespace: c.declare(kind, m), Name: m.Name, Labels: m.Labels, Annotations: m.Annotations, JSON: text}
+	c.Objects = append(c.Objects, row)
+	c.bytes += len(text)
 }
 
-// mayApply returns nil if the caller may store each of a file's objects: creating takes submit rights, and updating an admin's.
+// mayApply returns nil if the caller may store each of a file's objects. Creating needs the right submit, and updating needs admin.
 func (c caller) mayApply(objects msg.ApplyEvent) (err error) {
 	right := structs.RightAdmin
 	if objects.CreateOnly {

@@ -60,7 +60,7 @@ func (e *endpoints) getLock(ctx context.Context, r *msg.LockRequest) (*msg.LockR
 	return reply, err
 }
 
-// findLock takes a name that does not begin with a kind for the end of one.
+// findLock looks up a lock by KIND/NAME, or else by any unique end of its name.
 func findLock(view *state.View, namespace, name string) (*structs.Lock, error) {
 	if _, kind, _ := structs.SplitLockName(namespace + "/" + name); kind.Valid() && strings.Contains(name, "/") {
 		return view.Lock(namespace + "/" + name), nil
@@ -72,13 +72,13 @@ func findLock(view *state.View, namespace, name string) (*structs.Lock, error) {
 	return view.Lock(full), nil
 }
 
-// setLock answers with the lock as it is now, so with the grants that the new limit has allowed.
+// setLock answers with the lock's present state, which includes the grants that the new limit has allowed.
 func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.LockDetail, error) {
 	if r.Limit < 0 {
 		return nil, msg.Errorf(msg.CodeInvalid, "a limit cannot be negative; 0 pauses the semaphore")
 	}
 	event := msg.LimitEvent{Namespace: r.Namespace, Lock: r.Name, Limit: r.Limit, Expect: r.Expect}
-	receipt, err := e.act(ctx, &r.ObjectRequest, event)
+	receipt, err := e.writeNamed(ctx, &r.ObjectRequest, event)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (e *endpoints) setLock(ctx context.Context, r *msg.LimitRequest) (*msg.Lock
 }
 
 func (e *endpoints) deleteLock(ctx context.Context, r *msg.ObjectRequest) (*msg.LockDetail, error) {
-	receipt, err := e.act(ctx, r, msg.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
+	receipt, err := e.writeNamed(ctx, r, msg.DeleteLockEvent{Namespace: r.Namespace, Lock: r.Name})
 	if err != nil {
 		return nil, err
 	}

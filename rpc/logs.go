@@ -9,27 +9,27 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// logs reads from the node, through whichever server it is connected to.
+// logs reads part of a task's log from its node, through whichever server that is connected to.
 func (e *endpoints) logs(ctx context.Context, r *msg.StepLogsRequest) (*msg.LogsReply, error) {
-	if !callerOf(ctx).reads(structs.AllNamespaces) && !e.belongs(r) {
-		// So it is for a step that a retry has reset meanwhile, whose log is being removed.
+	if !callerOf(ctx).reads(structs.AllNamespaces) && !e.ownsAllocation(r) {
+		// Answer with an empty log: a retry may have reset the step, and its log is being removed.
 		return &msg.LogsReply{Next: r.Part.Offset, Ended: true}, nil
 	}
 	reply, err := askNode(ctx, e, r.Part.Node, transport.ClientLogs, transport.ServerLogs, &r.Part)
 	if msg.CodeOf(err) == msg.CodeUnavailable && !e.stopping() {
-		return &msg.LogsReply{Next: r.Part.Offset, Away: e.whereabouts(r.Part.Node)}, nil
+		return &msg.LogsReply{Next: r.Part.Offset, Away: e.whyLogIsAway(r.Part.Node)}, nil
 	}
 	return reply, err
 }
 
-// belongs reports whether the allocation is one of the namespace in which the caller has shown its rights.
-func (e *endpoints) belongs(r *msg.StepLogsRequest) bool {
+// ownsAllocation reports whether the request's allocation is that of a step in the namespace which the rule has checked.
+func (e *endpoints) ownsAllocation(r *msg.StepLogsRequest) bool {
 	view := e.Store.View()
 	header, step := view.Workflow(r.Workflow), view.Step(r.Workflow, r.Step)
 	return header != nil && header.Namespace == r.Namespace && step != nil && step.Allocation == r.Part.Allocation && step.Node == r.Part.Node
 }
 
-func (e *endpoints) whereabouts(id structs.NodeID) string {
+func (e *endpoints) whyLogIsAway(id structs.NodeID) string {
 	switch node := e.Store.View().Node(id); {
 	case node == nil:
 		return "the node that kept this log has been purged"
@@ -40,6 +40,7 @@ func (e *endpoints) whereabouts(id structs.NodeID) string {
 	}
 }
 
+// logsHere serves another server's read from a node that is connected to this one.
 func (e *endpoints) logsHere(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, error) {
 	return askHere(ctx, e, r.Node, transport.ClientLogs, r)
 }

@@ -31,6 +31,7 @@ func theNode[R msg.OfNode](c caller, r R) error {
 	return nil
 }
 
+// register also tells the node which of its tasks to stop, and which the servers know to have started.
 func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.RegisterReply, error) {
 	node := r.Node.ID
 	if node == "" || r.Node.Name == "" {
@@ -59,8 +60,8 @@ func (e *endpoints) register(ctx context.Context, r *msg.RegisterRequest) (*msg.
 }
 
 func (e *endpoints) heartbeat(ctx context.Context, r *msg.HeartbeatRequest) (*msg.HeartbeatReply, error) {
-	// This comes before the status is read, and the leader's watch reads them the other way round.
-	// So no lease is counted as lapsed over a time in which it was renewed.
+	// Record the heartbeat before reading the node's status. The leader's check for silence reads the two in the opposite order,
+	// so it never counts a lease as lapsed over a time in which it was renewed.
 	e.Leader.Heard(r.Node)
 	view, _, err := e.query(ctx, msg.QueryOptions{}, watchScope(structs.ScopeNodes))
 	if err != nil {
@@ -76,6 +77,7 @@ func (e *endpoints) leave(ctx context.Context, r *msg.LeaveRequest) (*msg.Empty,
 	return &msg.Empty{}, err
 }
 
+// feed answers a node's blocking query with the orders that are newer than its index.
 func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedReply, error) {
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(structs.FeedScope(r.Node)))
 	if err != nil {
@@ -95,7 +97,7 @@ func (e *endpoints) feed(ctx context.Context, r *msg.FeedRequest) (*msg.FeedRepl
 	return reply, nil
 }
 
-// report makes a write of each piece of news, so that a long report can be spread over several plans.
+// report makes a separate write of each item, so that a long report can be spread over several plans.
 func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empty, error) {
 	writes := make([]msg.Write, 0, len(r.Reports)+len(r.Cleaned))
 	for _, report := range r.Reports {
@@ -119,20 +121,20 @@ func (e *endpoints) drain(ctx context.Context, r *msg.DrainRequest) (*msg.DrainR
 	if r.Deadline != nil && (*r.Deadline < 0 || r.Undo) {
 		return nil, msg.Errorf(msg.CodeInvalid, "a deadline is for the start of a drain, and cannot be negative")
 	}
-	receipt, err := e.act(ctx, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
+	receipt, err := e.writeNamed(ctx, &r.ObjectRequest, msg.DrainEvent{Node: r.Name, Deadline: r.Deadline, Undo: r.Undo})
 	if err != nil || r.Undo {
 		return &msg.DrainReply{Node: receipt.Node}, err
 	}
-	return &msg.DrainReply{Node: receipt.Node, Warnings: onlyOn(e.Store.View(), receipt.Node)}, nil
+	return &msg.DrainReply{Node: receipt.Node, Warnings: drainWarnings(e.Store.View(), receipt.Node)}, nil
 }
 
 func (e *endpoints) purge(ctx context.Context, r *msg.ObjectRequest) (*structs.Node, error) {
-	receipt, err := e.act(ctx, r, msg.PurgeEvent{Node: r.Name})
+	receipt, err := e.writeNamed(ctx, r, msg.PurgeEvent{Node: r.Name})
 	return receipt.Node, err
 }
 
-// onlyOn says what a node has of which there is no other copy.
-func onlyOn(view *state.View, node *structs.Node) (warnings []string) {
+// drainWarnings names the artifacts and volume claims of which only this node has a copy.
+func drainWarnings(view *state.View, node *structs.Node) (warnings []string) {
 	var workflows, claims []string
 	held := func(a structs.Artifact) bool { return a.Held != nil && a.Held.Node == node.ID && !a.Deleted }
 	for w := range view.Workflows(structs.AllNamespaces, 0) {
@@ -149,15 +151,16 @@ func onlyOn(view *state.View, node *structs.Node) (warnings []string) {
 		}
 	}
 	if len(workflows) > 0 {
-		warnings = append(warnings, fmt.Sprintf("only %s has the artifacts of %s; while its agent is away, no step and no `weir cp` can read them", node.Name, some(workflows, "workflow")))
+		warnings = append(warnings, fmt.Sprintf("only %s has the artifacts of %s; while its agent is away, no step and no `weir cp` can read them", node.Name, firstOf(workflows, "workflow")))
 	}
 	if len(claims) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%s is on %s, so the tasks that mount it wait for the end of the drain", some(claims, "volume claim"), node.Name))
+		warnings = append(warnings, fmt.Sprintf("%s is on %s, so the tasks that mount it wait for the end of the drain", firstOf(claims, "volume claim"), node.Name))
 	}
 	return warnings
 }
 
-func some(names []string, noun string) string {
+// firstOf names the first of some things, and counts the rest.
+func firstOf(names []string, noun string) string {
 	if len(names) == 1 {
 		return "the " + noun + " " + names[0]
 	}

@@ -38,9 +38,9 @@ func objectAdmins(c caller, r *msg.KindRequest) error {
 	return admins(c, r)
 }
 
-// deleteConfigMap answers with the name alone, which is all that a repeat of the request could say.
+// deleteConfigMap answers with the name alone, since a repeat of the request could not know more.
 func (e *endpoints) deleteConfigMap(ctx context.Context, r *msg.ObjectRequest) (*msg.ConfigMapReply, error) {
-	_, err := e.act(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name})
+	_, err := e.writeNamed(ctx, r, msg.DeleteConfigMapEvent{Namespace: r.Namespace, Name: r.Name})
 	return &msg.ConfigMapReply{ConfigMap: &structs.ConfigMap{Namespace: r.Namespace, Name: r.Name}}, err
 }
 
@@ -64,7 +64,7 @@ func (e *endpoints) listConfigMaps(ctx context.Context, r *msg.ListRequest) (*ms
 }
 
 func (e *endpoints) deleteSecret(ctx context.Context, r *msg.ObjectRequest) (*msg.SecretReply, error) {
-	_, err := e.act(ctx, r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
+	_, err := e.writeNamed(ctx, r, msg.DeleteSecretEvent{Namespace: r.Namespace, Name: r.Name})
 	return &msg.SecretReply{Secret: &structs.SecretOutline{Namespace: r.Namespace, Name: r.Name}}, err
 }
 
@@ -90,6 +90,7 @@ func (e *endpoints) listSecrets(ctx context.Context, r *msg.ListRequest) (*msg.P
 	})
 }
 
+// objectRef drops the namespace of a ClusterWorkflowTemplate, which has none.
 func objectRef(kind, namespace, name string) msg.ObjectRef {
 	if kind == spec.KindClusterWorkflowTemplate {
 		namespace = ""
@@ -97,6 +98,7 @@ func objectRef(kind, namespace, name string) msg.ObjectRef {
 	return msg.ObjectRef{Kind: kind, Namespace: namespace, Name: name}
 }
 
+// listObjects lists the objects of a kind, or just the one that the request names.
 func (e *endpoints) listObjects(ctx context.Context, r *msg.ObjectsRequest) (*msg.Page[msg.ObjectDetail], error) {
 	if err := checkNamespace(r.Namespace); err != nil && r.Name != "" {
 		return nil, err
@@ -128,13 +130,13 @@ func describeObject(view *state.View, o *structs.Object) msg.ObjectDetail {
 
 func (e *endpoints) deleteObject(ctx context.Context, r *msg.KindRequest) (*msg.ObjectDetail, error) {
 	ref := objectRef(r.Kind, r.Namespace, r.Name)
-	_, err := e.act(ctx, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
+	_, err := e.writeNamed(ctx, &r.ObjectRequest, msg.DeleteObjectEvent{ObjectRef: ref})
 	return &msg.ObjectDetail{Object: &structs.Object{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}}, err
 }
 
 func (e *endpoints) suspendCron(ctx context.Context, r *msg.SuspendCronRequest) (*msg.ObjectDetail, error) {
 	event := msg.SuspendCronEvent{Namespace: r.Namespace, Name: r.Name, Suspend: r.Suspend}
-	if _, err := e.act(ctx, &r.ObjectRequest, event); err != nil {
+	if _, err := e.writeNamed(ctx, &r.ObjectRequest, event); err != nil {
 		return nil, err
 	}
 	view := e.Store.View()

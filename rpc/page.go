@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// A cursor is the position of a page's last item: a row's key, or a number.
-// A checksum follows it, since almost any text would pass for a position.
+// A cursor encodes the position of a page's last item, which is a row's key or a number. A
+// checksum follows the position, since almost any text would pass for one.
 var cursorEncoding = base64.RawURLEncoding
 
 func cursorAt(position string) string {
@@ -23,7 +23,7 @@ func cursorAt(position string) string {
 	return cursorEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
 }
 
-// positionOf undoes cursorAt. No cursor stands for the start.
+// positionOf undoes cursorAt. The empty cursor is valid, and stands for the start of the list.
 func positionOf(cursor string) (position string, ok bool) {
 	data, err := cursorEncoding.DecodeString(cursor)
 	if err != nil || len(data) <= crc32.Size {
@@ -53,7 +53,7 @@ func parsePaging(options msg.PageOptions) (paging, error) {
 	return paging{after: after, limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, nil
 }
 
-// parseNumberedPaging also returns the number to go on after, which is zero on the first page.
+// parseNumberedPaging is parsePaging for a list in the order of numbers. It also returns the last number of the previous page, or zero.
 func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 	p, err := parsePaging(options)
 	if err != nil || p.after == "" {
@@ -66,14 +66,14 @@ func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 	return p, after, nil
 }
 
-func numbered[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
+func numberPosition[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
 
 func badCursor(cursor string) error {
 	return msg.Errorf(msg.CodeInvalid, "%.80q is not a cursor of this list", cursor)
 }
 
-// fill makes a page of the first rows that pick accepts. It sets Next only if a further one exists.
-func fill[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
+// fillPage makes a page of the first rows that pick accepts. It sets Next only if there is a further one.
+func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
 	page := &msg.Page[Item]{QueryMeta: meta}
 	var last Row
 	for row := range rows {
@@ -99,7 +99,7 @@ func listByKey[Row structs.Row, Item any](ctx context.Context, e *endpoints, r *
 	if err != nil {
 		return nil, err
 	}
-	return fill(p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
+	return fillPage(p, meta, rows(view), Row.Key, func(row Row) (none Item, _ bool) {
 		if row.Key() <= p.after {
 			return none, false
 		}

@@ -7,7 +7,7 @@ import (
 )
 
 func FuzzCursor(f *testing.F) {
-	for _, seed := range []string{"", "?", "gA", cursorAt("default/a"), cursorAt(numbered(uint64(300))), "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "\x80"} {
+	for _, seed := range []string{"", "?", "gA", cursorAt("default/a"), cursorAt(numberPosition(uint64(300))), "\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01", "\x80"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Contact is what a server knows of the leader.
+// Contact is what a server knows about the leader.
 type Contact struct {
 	// Address is empty if no leader is known.
 	Address string
@@ -21,35 +21,35 @@ type Contact struct {
 	Age time.Duration
 }
 
-// watch is the index of a query's answer in one view, and the channels of which one closes when it may have risen.
+// watch is the index of a query's answer in one view, with channels of which one closes when that index may have risen.
 type watch struct {
 	state.Watch
-	// moved closes when the query may have come to mean another object.
+	// moved closes when the query may refer to another object, as @latest does after a submission.
 	moved <-chan struct{}
 }
 
+// watcher says what a query depends on in a given view.
 type watcher func(*state.View) watch
 
-// query is the one way to read the state. It waits as the options ask, and returns the view to answer from
-// with that view's index. No reply exists until the wait is over, so none can carry rows of an earlier pass,
-// and a parked query and a fresh one cannot differ.
+// query is the only way to read the state. It waits as the options ask, and returns the view to answer from, with that view's
+// index. The caller builds its reply only after the wait, so a parked query and a fresh one cannot differ.
 func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf watcher) (*state.View, msg.QueryMeta, error) {
 	var lost <-chan struct{}
 	if !options.Stale {
-		// Once is enough: every later view is committed, and at least as new as the one confirmed.
+		// One confirmation is enough: every later view is committed, and at least as new as the confirmed one.
 		var err error
 		lost, err = e.Leader.Confirm(ctx)
 		if err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
 	} else if e.Peers.Blank() {
-		return nil, msg.QueryMeta{}, errBlank
+		return nil, msg.QueryMeta{}, errNoState
 	}
 	var timeout <-chan time.Time
-	for over := false; ; {
+	for expired := false; ; {
 		view := e.Store.View()
 		w := watchOf(view)
-		if w.Index > options.Index || over {
+		if w.Index > options.Index || expired {
 			contact := e.Leader.Contact()
 			return view, msg.QueryMeta{Index: w.Index, KnownLeader: contact.Address != "", LastContact: contact.Age}, nil
 		}
@@ -65,9 +65,9 @@ func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf
 		case <-w.Deleted:
 		case <-w.moved:
 		case <-w.Replaced:
-			over = true
+			expired = true
 		case <-timeout:
-			over = true
+			expired = true
 		case <-ctx.Done():
 			return nil, msg.QueryMeta{}, ctx.Err()
 		case <-e.Stopping:
@@ -82,10 +82,9 @@ func watchScope(scope structs.Scope) watcher {
 	return func(view *state.View) watch { return watch{Watch: view.Watch(scope)} }
 }
 
-// watchLatest follows whichever workflow is the newest of a namespace. That changes with a submission or a return from
-// the archive, whose version is above all before it, or with a deletion or a move to the archive, so the larger
-// of those two indexes rises either way.
-// The list's own index would do too, but every write to an older workflow raises it.
+// watchLatest watches whichever workflow is the newest of a namespace. Its index is the larger of that workflow's own and that of
+// the last deletion. A submission or a return from the archive raises the first, and a deletion or a move to the archive the
+// second. The list's index would also work, but every write to an older workflow raises it.
 func watchLatest(namespace string) watcher {
 	return func(view *state.View) watch {
 		w := watch{Watch: view.Watch(structs.ScopeDeletions), moved: view.Watch(structs.ListScope(namespace)).Changed}
@@ -136,28 +135,29 @@ func (e *endpoints) queryWorkflow(ctx context.Context, ref structs.WorkflowRef, 
 	return workflowView{view, view.WorkflowByName(ref), meta}, nil
 }
 
+// queryList is query for a page of a list, whose options it checks first.
 func (e *endpoints) queryList(ctx context.Context, r *msg.ListRequest, scope structs.Scope) (*state.View, msg.QueryMeta, paging, error) {
 	p, err := parsePaging(r.PageOptions)
-	if err := cmp.Or(err, checkListed(r.Namespace)); err != nil {
+	if err := cmp.Or(err, checkListNamespace(r.Namespace)); err != nil {
 		return nil, msg.QueryMeta{}, p, err
 	}
 	view, meta, err := e.query(ctx, r.QueryOptions, watchScope(scope))
 	return view, meta, p, err
 }
 
-// watchAll follows the whole state, which every plan changes.
+// watchAll watches the whole state, which every plan changes.
 func (e *endpoints) watchAll(view *state.View) watch {
 	index := view.Cluster().Index
 	return watch{Watch: state.Watch{Index: index, Changed: e.History.Passed(index), Replaced: view.Watch(structs.ScopeDeletions).Replaced}}
 }
 
-// orArchived is the header that was found, or else that of the name in the archive.
+// orArchived returns the header that was found, or else the one of that name in the archive.
 func (f workflowView) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 	ref.Archived = true
 	return cmp.Or(f.header, f.view.WorkflowByName(ref))
 }
 
-// nowhere is the refusal of an action that has looked in the archive, and outside it unless told not to.
+// nowhere returns the refusal of an action that has found its workflow neither outside the archive nor in it.
 func nowhere(ref structs.WorkflowRef) error {
 	if ref.Archived {
 		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)

@@ -10,14 +10,14 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Nodes knows how to reach the nodes that are connected to this server. The zero value knows none.
+// Nodes holds the connections of the nodes that have dialled this server. The zero value is empty.
 type Nodes struct {
 	mu sync.RWMutex
-	// A node that has dialled again may have two for a while, the newer last.
+	// A node that has reconnected may have two callers for a while. The newer is last.
 	callers map[structs.NodeID][]transport.Caller
 }
 
-// Connect makes caller, which must be comparable, the way to a node until disconnect is called.
+// Connect routes calls for a node to caller until disconnect is called. caller must be comparable.
 func (n *Nodes) Connect(id structs.NodeID, caller transport.Caller) (disconnect func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -53,9 +53,10 @@ func askHere[Request, Reply any](ctx context.Context, e *endpoints, id structs.N
 	return method.Call(ctx, node, r)
 }
 
-// askNode calls a node through whichever server it is connected to, where relayed makes the call. It waits a while for one that should be.
+// askNode calls method on a node. If the node is not connected to this server, it asks each other server to make the call,
+// through the method relayed. It keeps trying for a while if the state says that the node is connected.
 func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method, relayed transport.Method[Request, Reply], r *Request) (reply *Reply, _ error) {
-	// The caller's token stays here.
+	// The origin is cleared so that the user's token is never sent to a node.
 	err := transport.Persist(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
 		reply, err = askHere(ctx, e, id, method, r)
 		for _, other := range e.Peers.Others() {

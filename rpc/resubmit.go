@@ -21,7 +21,7 @@ import (
 
 const resubmittedLabel = "workflows.argoproj.io/resubmitted-from-workflow"
 
-// resubmit is a read and then a submission: the leader's loop spends nothing on the source's size.
+// resubmit reads the source workflow here and hands the leader's loop an ordinary submission, so that a large source does not stall the loop.
 func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.ActionReply, error) {
 	if err := checkParameters(r.Parameters); err != nil {
 		return nil, err
@@ -30,7 +30,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	if err != nil {
 		return nil, err
 	}
-	// A repeat gets the first answer, whatever has become of the source since.
+	// A repeated request gets the first answer, even if the source has since been changed or deleted.
 	if earlier := f.view.Repeated(r.RequestID, callerOf(ctx).digest()); earlier != nil && earlier.Err == nil {
 		return &msg.ActionReply{Workflow: e.describe(earlier.Workflow)}, nil
 	}
@@ -66,7 +66,7 @@ func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *
 		return event, err
 	}
 	f.Bundle = &manifest.Bundle{Workflows: []*spec.Workflow{workflow}}
-	f.kept = library.Kept(f.view.Reader, view.Spec(source.ID))
+	f.sourceTemplates = library.Kept(f.view.Reader, view.Spec(source.ID))
 	event, err = f.submission()
 	if err != nil || !r.Memoized {
 		return event, err
@@ -82,20 +82,20 @@ func (e *endpoints) resubmission(ctx context.Context, view *state.View, source *
 	return event, nil
 }
 
-// checkUnchanged refuses to copy steps into a program in which they would mean something else.
+// checkUnchanged refuses a memoized resubmission if the templates or defaults have changed, since the copied steps would no longer match them.
 func (f file) checkUnchanged(stored *structs.Spec) error {
 	var submitted spec.WorkflowSpec
 	if err := json.Unmarshal(stored.JSON, &submitted); err != nil || stored.Linked == nil {
 		return err
 	}
-	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace, Given: f.kept}.Submission(spec.ObjectMeta{}, &submitted)
+	again, err := library.Library{State: f.view.Reader, Namespace: f.namespace, Given: f.sourceTemplates}.Submission(spec.ObjectMeta{}, &submitted)
 	if err != nil || !bytes.Equal(again.Linked, stored.Linked) {
 		return msg.Errorf(msg.CodeConflict, "the templates or defaults of %s have changed since it ran; retry it, or resubmit it without memoizing", f.name)
 	}
 	return nil
 }
 
-// successor is a workflow as it was submitted, with the parameters that its retries set and then the given ones.
+// successor returns the source workflow as it was submitted, with the parameters that its retries set and then the given ones.
 func successor(source *structs.Workflow, stored *structs.Spec, parameters []structs.NamedText) (*spec.Workflow, error) {
 	w := &spec.Workflow{Metadata: spec.ObjectMeta{
 		GenerateName: cmp.Or(stored.GenerateName, source.Name+"-"), Labels: map[string]string{}, Annotations: stored.Annotations,

@@ -10,6 +10,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// retry looks for the workflow outside the archive first, and then in it.
 func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.ActionReply, error) {
 	if err := cmp.Or(checkNodeSelector(r.Selector), checkParameters(r.Parameters)); err != nil {
 		return nil, err
@@ -20,7 +21,7 @@ func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.Action
 	event := msg.RetryEvent{WorkflowRef: r.Ref(), RestartSuccessful: r.RestartSuccessful, Selector: r.Selector, Parameters: lastOfEach(r.Parameters)}
 	reply, err := e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 	if msg.CodeOf(err) == msg.CodeNotFound && !r.Archived {
-		// A refusal does not use up the request's ID.
+		// Try the archive next. The refusal has not used up the request's ID.
 		event.Archived = true
 		reply, err = e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 		if msg.CodeOf(err) == msg.CodeNotFound {
@@ -50,7 +51,7 @@ func retryWarnings(r *msg.RetryRequest, retried *msg.WorkflowDetail) (warnings [
 	return warnings
 }
 
-// checkRestart refuses a selector that would restart nothing. The leader's loop has no time to look through the steps.
+// checkRestart refuses a selector that would restart nothing. It searches the steps here because that would stall the leader's loop.
 func (e *endpoints) checkRestart(ctx context.Context, r *msg.RetryRequest) error {
 	if !r.RestartSuccessful || r.Selector == "" {
 		return nil

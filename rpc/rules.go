@@ -38,18 +38,20 @@ func anySubmitter[R any](c caller, _ R) error { return c.needsSomewhere(structs.
 // anybody leaves the decision to the handler.
 func anybody[R any](caller, R) error { return nil }
 
+// operators admits the admins of the whole cluster.
 func operators[R any](c caller, _ R) error { return c.needs(structs.RightAdmin, structs.AllNamespaces) }
 
+// agents admits servers and nodes, but no user.
 func agents[R any](c caller, _ R) error {
 	if c.User != nil {
-		return errNotForYou
+		return errWrongCaller
 	}
 	return nil
 }
 
 func servers[R any](c caller, _ R) error {
 	if !c.FromServer() {
-		return errNotForYou
+		return errWrongCaller
 	}
 	return nil
 }

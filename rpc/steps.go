@@ -17,7 +17,7 @@ import (
 
 func (e *endpoints) serveSteps() {
 	serve(e, transport.WorkflowSteps, readers, e.listSteps((*structs.Step).Listed))
-	serve(e, transport.WorkflowAllocations, readers, e.listSteps(placed))
+	serve(e, transport.WorkflowAllocations, readers, e.listSteps(hasAllocation))
 	serve(e, transport.WorkflowOutline, readers, e.outline)
 	serve(e, transport.WorkflowChanges, readers, e.changes)
 	serve(e, transport.WorkflowSketch, readers, e.sketch)
@@ -30,11 +30,11 @@ func (e *endpoints) serveSteps() {
 	serveHere(e, transport.ServerArtifact, servers, e.artifactHere)
 }
 
-func placed(step *structs.Step) bool { return step.Allocation != 0 }
+func hasAllocation(step *structs.Step) bool { return step.Allocation != 0 }
 
-// listSteps serves pages of the steps that keep accepts.
+// listSteps returns a handler that lists the steps which keep accepts.
 func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Context, *msg.StepsRequest) (*msg.StepsReply, error) {
-	position := func(step *structs.Step) string { return numbered(step.Seq) }
+	position := func(step *structs.Step) string { return numberPosition(step.Seq) }
 	return func(ctx context.Context, r *msg.StepsRequest) (*msg.StepsReply, error) {
 		p, after, err := parseNumberedPaging(r.PageOptions)
 		if err := cmp.Or(err, checkStepPhases(r.Phases)); err != nil {
@@ -49,9 +49,9 @@ func (e *endpoints) listSteps(keep func(*structs.Step) bool) func(context.Contex
 		return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
 			from := max(structs.Seq(after)+1, structs.EntrySeq)
 			if r.Parent == 0 {
-				reply.Page = *fill(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
+				reply.Page = *fillPage(p, f.meta, f.view.Steps(f.header.ID, from), position, pick)
 			} else if parent := f.view.Step(f.header.ID, r.Parent); parent != nil {
-				reply.Page = *fill(p, f.meta, f.view.ChildrenFrom(parent, from), position, pick)
+				reply.Page = *fillPage(p, f.meta, f.view.ChildrenFrom(parent, from), position, pick)
 			}
 		})
 	}
@@ -63,6 +63,7 @@ func (e *endpoints) outline(ctx context.Context, r *msg.OutlineRequest) (*msg.St
 	})
 }
 
+// changes answers with the steps written since the request's index, or with all steps if that is too long ago to tell.
 func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.StepsReply, error) {
 	return e.querySteps(ctx, r.WorkflowRef, r.QueryOptions, func(f workflowView, reply *msg.StepsReply) {
 		changed, known := e.History.Changed(f.header.ID, r.Index, f.meta.Index)
@@ -78,7 +79,7 @@ func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.St
 	})
 }
 
-// querySteps calls read to add the steps to the reply, unless the workflow is absent.
+// querySteps is queryWorkflow for a StepsReply. It calls read to add the steps, unless the workflow is absent.
 func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(workflowView, *msg.StepsReply)) (*msg.StepsReply, error) {
 	f, err := e.queryWorkflow(ctx, ref, options)
 	if err != nil {
@@ -96,8 +97,8 @@ func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, opt
 	return reply, nil
 }
 
-// mostAttempts is how many attempts come with a step.
-const mostAttempts = 100
+// maxAttempts is how many attempts are sent with a step.
+const maxAttempts = 100
 
 // queryWaits is queryWorkflow for answers that say what steps wait for. It also unpacks the workflow and loads its program.
 // Any other workflow may hold what a step waits for, so it watches the whole state until this one has finished.
@@ -151,14 +152,14 @@ func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepR
 	addValues(reply.Workflow, f.view, step)
 	if latest := f.view.LatestAttempt(step); latest != nil {
 		addValues(reply.Workflow, f.view, latest)
-		reply.Attempts = f.view.Attempts(step, mostAttempts)
+		reply.Attempts = f.view.Attempts(step, maxAttempts)
 	} else if step.Role == structs.RoleChild {
-		reply.Attempts = f.view.Attempts(f.view.Step(f.header.ID, step.Parent), mostAttempts)
+		reply.Attempts = f.view.Attempts(f.view.Step(f.header.ID, step.Parent), maxAttempts)
 	}
 	return reply, nil
 }
 
-// addValues adds what it takes to show a step's inputs and outputs.
+// addValues adds to d the large values of a step's inputs and outputs, and the spec if the step has artifacts.
 func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 	add := func(value structs.Value) {
 		if value.Hash != "" {

@@ -29,13 +29,13 @@ func (e *endpoints) submit(ctx context.Context, r *msg.FileRequest) (*msg.Action
 		return nil, err
 	}
 	if r.DryRun {
-		return e.rehearse(ctx, event, warnings)
+		return e.dryRun(ctx, event, warnings)
 	}
 	return e.create(ctx, r, event, warnings)
 }
 
-// rehearse describes the workflow that an event would create.
-func (e *endpoints) rehearse(ctx context.Context, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
+// dryRun describes the workflow that an event would create, and stores nothing.
+func (e *endpoints) dryRun(ctx context.Context, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
 	m := event.Metadata
 	ref := structs.WorkflowRef{Namespace: event.Namespace, Name: cmp.Or(m.Name, m.GeneratedName(strings.ToLower(rand.Text()[:5])))}
 	f, err := e.queryWorkflow(ctx, ref, msg.QueryOptions{})
@@ -54,7 +54,7 @@ func (e *endpoints) rehearse(ctx context.Context, event msg.SubmitEvent, warning
 	}}, nil
 }
 
-// create commits the workflow of a file.
+// create commits the event of a submitted file.
 func (e *endpoints) create(ctx context.Context, r *msg.FileRequest, event msg.SubmitEvent, warnings []msg.Fault) (*msg.ActionReply, error) {
 	receipt, err := e.write(ctx, r.RequestID, event)
 	if err != nil {
@@ -69,11 +69,12 @@ func (e *endpoints) submitJob(ctx context.Context, r *msg.FileRequest) (*msg.Act
 	if err != nil {
 		return nil, err
 	}
-	// A job is run again and again under one name.
+	// Nomad reuses a job's name for every run.
 	event.Replace = true
 	return e.create(ctx, r, event, warnings)
 }
 
+// readJob converts a Nomad jobspec to a workflow.
 func readJob(r *msg.FileRequest, _ manifest.Options) *manifest.Bundle {
 	workflow, faults := nomad.Load(r.File, r.Data)
 	if workflow == nil {
@@ -84,7 +85,7 @@ func readJob(r *msg.FileRequest, _ manifest.Options) *manifest.Bundle {
 }
 
 func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyReply, error) {
-	event, warnings, err := parse(ctx, e, &r.FileRequest, readObjects, file.application)
+	event, warnings, err := parse(ctx, e, &r.FileRequest, readObjects, file.applyEvent)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +100,7 @@ func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyR
 	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, leftAloneWarnings(r.File, receipt.Objects)...)}, nil
 }
 
-// lint resolves references in the request's namespace.
+// lint checks a file against the stored templates of the request's namespace, and stores nothing.
 func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintReply, error) {
 	if _, err := e.Leader.Confirm(ctx); err != nil {
 		return nil, err
@@ -112,7 +113,8 @@ func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintRepl
 	return &msg.LintReply{Warnings: warnings}, err
 }
 
-// lintSubmissions lets a caller with several workflows learn of a refusal before it has started the first. It takes a submission's rights.
+// lintSubmissions refuses what submitting the file's workflows would, so that a caller learns of
+// it before starting the first. It needs the rights of a submission.
 func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
 	if len(f.Workflows) == 0 {
 		return none, f.refuse("the file has no Workflow to submit")
@@ -121,13 +123,14 @@ func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
 	if err != nil {
 		return none, err
 	}
-	// They have their objects and their Uses in common.
+	// All the events share their objects and their Uses, so checking one is enough.
 	if err := apply.Conflict(f.view.Reader, &events[0]); err != nil {
 		return none, err
 	}
 	return none, nil
 }
 
+// lint validates the file with the stored templates that the caller may read.
 func (f file) lint() (msg.ApplyEvent, error) {
 	templates := library.Library{State: f.view.Reader, Namespace: f.namespace}
 	// ClusterWorkflowTemplates belong to no namespace, and any token may read them.

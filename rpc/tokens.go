@@ -17,11 +17,11 @@ import (
 const (
 	bootstrapName = "bootstrap"
 	// A secret is as long as 128 random bits in base32, or longer.
-	leastSecretBytes, mostSecretBytes = 26, 256
+	minSecretBytes, maxSecretBytes = 26, 256
 )
 
 func (e *endpoints) serveTokens() {
-	serve(e, transport.TokenBootstrap, anybody, bringingTokens(e, e.bootstrap))
+	serve(e, transport.TokenBootstrap, anybody, spreadingTokens(e, e.bootstrap))
 	serve(e, transport.TokenAccess, rightHolders, e.access)
 	serve(e, transport.TokenCreate, operators, e.createToken)
 	serve(e, transport.TokenRevoke, operators, e.revokeToken)
@@ -36,8 +36,8 @@ func rightHolders(c caller, r *msg.AccessRequest) error {
 	return anyReader(c, r)
 }
 
-// bootstrap keeps a stranger on the network from getting there first, where the servers have a gossip key.
-// The agent that was asked has already refused the other users of its machine.
+// bootstrap makes the first token. If the servers have a gossip key, the caller must prove it or be on a server, so that a stranger on the
+// network cannot get there first. The agent that was asked has already refused the other users of its machine.
 func (e *endpoints) bootstrap(ctx context.Context, r *msg.BootstrapRequest) (*msg.TokenReply, error) {
 	c := callerOf(ctx)
 	onServer := c.FromServer() || c.Node == "" && c.User.Local
@@ -50,7 +50,7 @@ func (e *endpoints) bootstrap(ctx context.Context, r *msg.BootstrapRequest) (*ms
 		return nil, msg.Errorf(msg.CodeForbidden, "run `weir acl bootstrap` on a server, against that server, or give it -gossip-key FILE")
 	}
 	event := msg.TokenEvent{Token: structs.Token{Name: bootstrapName, Rights: everyRight}, Bootstrap: true, Reset: r.Proof != ""}
-	return e.mint(ctx, r.RequestID, r.Secret, event)
+	return e.writeToken(ctx, r.RequestID, r.Secret, event)
 }
 
 func (e *endpoints) createToken(ctx context.Context, r *msg.TokenRequest) (*msg.TokenReply, error) {
@@ -63,7 +63,7 @@ func (e *endpoints) createToken(ctx context.Context, r *msg.TokenRequest) (*msg.
 	if err := checkRights(r.Rights); err != nil {
 		return nil, err
 	}
-	return e.mint(ctx, r.RequestID, r.Secret, msg.TokenEvent{Token: structs.Token{Name: r.Name, Rights: r.Rights}, TTL: r.TTL})
+	return e.writeToken(ctx, r.RequestID, r.Secret, msg.TokenEvent{Token: structs.Token{Name: r.Name, Rights: r.Rights}, TTL: r.TTL})
 }
 
 func checkRights(rights structs.Rights) error {
@@ -80,17 +80,18 @@ func checkRights(rights structs.Rights) error {
 		if right == structs.RightMetrics && namespace != structs.AllNamespaces {
 			return msg.Errorf(msg.CodeInvalid, "metrics cover the whole cluster, so that right is given on *, not in %.80q", namespace)
 		}
-		if err := checkListed(namespace); err != nil {
+		if err := checkListNamespace(namespace); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (e *endpoints) mint(ctx context.Context, requestID, secret string, event msg.TokenEvent) (*msg.TokenReply, error) {
+// writeToken checks a token's secret, and commits the token with only the secret's hash.
+func (e *endpoints) writeToken(ctx context.Context, requestID, secret string, event msg.TokenEvent) (*msg.TokenReply, error) {
 	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
-	if len(secret) < leastSecretBytes || len(secret) > mostSecretBytes || strings.ContainsFunc(secret, unfit) {
-		return nil, msg.Errorf(msg.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", leastSecretBytes, mostSecretBytes)
+	if len(secret) < minSecretBytes || len(secret) > maxSecretBytes || strings.ContainsFunc(secret, unfit) {
+		return nil, msg.Errorf(msg.CodeInvalid, "a token's secret is %d to %d random ASCII characters, without spaces", minSecretBytes, maxSecretBytes)
 	}
 	event.Token.Hash = structs.HashSecret(secret)
 	receipt, err := e.write(ctx, requestID, event)
@@ -98,7 +99,7 @@ func (e *endpoints) mint(ctx context.Context, requestID, secret string, event ms
 }
 
 func (e *endpoints) revokeToken(ctx context.Context, r *msg.ObjectRequest) (*msg.TokenReply, error) {
-	receipt, err := e.act(ctx, r, msg.RevokeEvent{Name: r.Name})
+	receipt, err := e.writeNamed(ctx, r, msg.RevokeEvent{Name: r.Name})
 	return &msg.TokenReply{Token: receipt.Token}, err
 }
 
@@ -107,12 +108,13 @@ func (e *endpoints) listTokens(ctx context.Context, r *msg.ListRequest) (*msg.Pa
 	if err != nil {
 		return nil, err
 	}
-	// Pages go by name, so that no cursor holds a hash.
+	// Tokens are stored by hash, but paged by name so that no cursor reveals a hash.
 	name := func(t *structs.Token) string { return t.Name }
 	tokens := slices.SortedFunc(state.All[*structs.Token](view.Reader), func(a, b *structs.Token) int { return strings.Compare(a.Name, b.Name) })
-	return fill(p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after }), nil
+	return fillPage(p, meta, slices.Values(tokens), name, func(t *structs.Token) (*structs.Token, bool) { return t, t.Name > p.after }), nil
 }
 
+// access answers with the caller's own token. The method's rule has done the checking.
 func (e *endpoints) access(ctx context.Context, r *msg.AccessRequest) (*msg.TokenReply, error) {
 	if !r.Stale {
 		if _, err := e.Leader.Confirm(ctx); err != nil {

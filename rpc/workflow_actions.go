@@ -85,20 +85,21 @@ func checkSetting(s *structs.Setting) error {
 }
 
 func (e *endpoints) deleteWorkflow(ctx context.Context, r *msg.ObjectRequest) (*msg.ActionReply, error) {
-	receipt, err := e.act(ctx, r, msg.DeleteEvent{WorkflowRef: r.Ref()})
+	receipt, err := e.writeNamed(ctx, r, msg.DeleteEvent{WorkflowRef: r.Ref()})
 	return &msg.ActionReply{Workflow: &msg.WorkflowDetail{Header: receipt.Workflow}}, err
 }
 
+// actOnWorkflow commits an event about a workflow, and answers with the workflow as the write left it.
 func (e *endpoints) actOnWorkflow(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (*msg.ActionReply, error) {
-	receipt, err := e.act(ctx, r, event)
+	receipt, err := e.writeNamed(ctx, r, event)
 	if err != nil {
 		return nil, err
 	}
 	return &msg.ActionReply{Workflow: e.describe(receipt.Workflow)}, nil
 }
 
-// describe adds the spec to the header that a write left, unless the workflow has been deleted since.
-// It unpacks no chunk, so that a retry from the archive is answered at once at any size.
+// describe adds the spec to the header that a write left, unless the workflow has been deleted since. It does not
+// unpack an archived workflow, so that a retry from the archive is answered at once at any size.
 func (e *endpoints) describe(header *structs.Workflow) *msg.WorkflowDetail {
 	view := e.Store.View()
 	now := view.Workflow(header.ID)
@@ -107,7 +108,7 @@ func (e *endpoints) describe(header *structs.Workflow) *msg.WorkflowDetail {
 	}
 	detail := view.Detail(header, false)
 	if *now != *header {
-		// Whoever watches from this index on must not miss what has happened since.
+		// The workflow has changed since the write. A low index makes a watch that starts here see that change.
 		detail.Index = structs.FirstIndex
 	}
 	return detail
@@ -117,7 +118,7 @@ func checkNodeSelector(text string) error {
 	if err := limits.ActionTextBytes.Check("the node field selector", len(text)); err != nil {
 		return tooLarge(err)
 	}
-	// It would match every step, and is most likely an unset variable of a script.
+	// A blank selector would match every step, and is most likely an unset variable in a script.
 	if text != "" && strings.TrimSpace(text) == "" {
 		return msg.Errorf(msg.CodeInvalid, "the node field selector is blank")
 	}
@@ -140,7 +141,7 @@ func checkParameters(parameters []structs.NamedText) error {
 	return nil
 }
 
-// lastOfEach lets the last value of a name win, as it does in a submission.
+// lastOfEach keeps only the last value of each name, as a submission does.
 func lastOfEach(parameters []structs.NamedText) (kept []structs.NamedText) {
 	for _, p := range parameters {
 		kept = append(slices.DeleteFunc(kept, func(earlier structs.NamedText) bool { return earlier.Name == p.Name }), p)

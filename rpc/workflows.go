@@ -45,7 +45,7 @@ func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*m
 	return reply, nil
 }
 
-// explain follows the whole state, since any workflow may hold what this one waits for.
+// explain watches the whole state, since any workflow may hold what this one waits for.
 func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyReply, error) {
 	view, meta, err := e.queryIn(ctx, r.Namespace, r.QueryOptions, e.watchAll)
 	if err != nil {
@@ -58,13 +58,13 @@ func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyRep
 	return reply, nil
 }
 
-// A page of a search ends once its workflows weigh about this many bytes.
-const searchPageBytes, bytesOfStep = 8 << 20, 400
+// A page of a search ends early once its workflows take about searchPageBytes.
+const searchPageBytes, bytesPerStep = 8 << 20, 400
 
 func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) (*msg.Page[msg.ListedWorkflow], error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
 	p, after, badPaging := parseNumberedPaging(r.PageOptions)
-	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
+	if err := cmp.Or(checkListNamespace(r.Namespace), err, badPaging); err != nil {
 		return nil, err
 	}
 	list := r.Namespace
@@ -75,27 +75,28 @@ func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) 
 	if err != nil {
 		return nil, err
 	}
-	position := func(w *structs.Workflow) string { return numbered(w.ID) }
+	position := func(w *structs.Workflow) string { return numberPosition(w.ID) }
 	pick := func(w *structs.Workflow) (none msg.ListedWorkflow, _ bool) {
 		if !passes(view, w) {
 			return none, false
 		}
-		return listed(view, w), true
+		return listItem(view, w), true
 	}
-	return fill(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
+	return fillPage(p, meta, view.Workflows(list, structs.WorkflowID(after)), position, pick), nil
 }
 
-func listed(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
+// listItem leaves only the metadata in a workflow's spec.
+func listItem(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
 	metadata := *view.Spec(w.ID)
 	metadata.JSON, metadata.Linked, metadata.Templates, metadata.Parameters, metadata.Retries = nil, nil, nil, nil, nil
 	return msg.ListedWorkflow{Header: w, Spec: &metadata}
 }
 
-// search follows the whole state, since its items can hold steps.
+// search lists workflows in Argo's order. It watches the whole state, since its items can hold steps.
 func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.SearchReply, error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
 	p, badPaging := parsePaging(r.PageOptions)
-	if err := cmp.Or(checkListed(r.Namespace), err, badPaging); err != nil {
+	if err := cmp.Or(checkListNamespace(r.Namespace), err, badPaging); err != nil {
 		return nil, err
 	}
 	view, meta, err := e.query(ctx, r.QueryOptions, e.watchAll)
@@ -107,35 +108,36 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 		lists = lists[:1]
 	}
 	type match struct {
-		rank   string
+		key    string
 		header *structs.Workflow
 	}
 	var matches []match
 	for _, list := range lists {
 		for w := range view.Workflows(list, 0) {
-			if rank := rankOf(w); rank > p.after && passes(view, w) {
-				matches = append(matches, match{rank, w})
+			if key := sortKeyOf(w); key > p.after && passes(view, w) {
+				matches = append(matches, match{key, w})
 			}
 		}
 	}
-	slices.SortFunc(matches, func(a, b match) int { return strings.Compare(a.rank, b.rank) })
+	slices.SortFunc(matches, func(a, b match) int { return strings.Compare(a.key, b.key) })
 	matches = matches[min(max(r.Skip, 0), len(matches)):]
 
 	reply, weight := &msg.SearchReply{}, 0
 	reply.QueryMeta = meta
 	for i, m := range matches {
 		if i == p.limit || weight > searchPageBytes {
-			reply.Next, reply.Remaining = cursorAt(matches[i-1].rank), len(matches)-i
+			reply.Next, reply.Remaining = cursorAt(matches[i-1].key), len(matches)-i
 			break
 		}
-		d := detailTo(r.Depth, view, m.header)
-		reply.Items, weight = append(reply.Items, d), weight+len(d.Spec.JSON)+len(d.Spec.Linked)+structs.ObjectBytes(d.Spec.Templates)+bytesOfStep*len(d.Steps)
+		d := detailAt(r.Depth, view, m.header)
+		reply.Items = append(reply.Items, d)
+		weight += len(d.Spec.JSON) + len(d.Spec.Linked) + structs.ObjectBytes(d.Spec.Templates) + bytesPerStep*len(d.Steps)
 	}
 	return reply, nil
 }
 
-// rankOf is a text that sorts as a search does.
-func rankOf(w *structs.Workflow) string {
+// sortKeyOf returns a text that sorts unfinished workflows first, newest first, and then the others, the last to finish first.
+func sortKeyOf(w *structs.Workflow) string {
 	var finished uint64
 	if w.Phase.Finished() {
 		finished = ^uint64(w.FinishedIndex)
@@ -143,18 +145,19 @@ func rankOf(w *structs.Workflow) string {
 	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, finished), ^uint64(w.ID)))
 }
 
-func detailTo(depth msg.Depth, view *state.View, w *structs.Workflow) *msg.WorkflowDetail {
+// detailAt returns as much of a workflow as depth asks for. It never unpacks one that is archived.
+func detailAt(depth msg.Depth, view *state.View, w *structs.Workflow) *msg.WorkflowDetail {
 	if depth == msg.DepthSteps && w.Chunks == 0 {
 		return view.Detail(w, true)
 	}
-	l := listed(view, w)
+	l := listItem(view, w)
 	if stored := view.Spec(w.ID); depth != msg.DepthMetadata {
 		l.Spec.JSON, l.Spec.Retries = stored.JSON, stored.Retries
 	}
 	return &msg.WorkflowDetail{Header: w, Spec: l.Spec, Index: view.IndexOf(w)}
 }
 
-// filter checks a filter, and returns the test for the workflows that pass it and that the caller may read.
+// filter validates a filter, and returns a test for the workflows that pass it and that the caller may read.
 func (e *endpoints) filter(c caller, f *msg.WorkflowFilter) (func(*state.View, *structs.Workflow) bool, error) {
 	for _, phase := range f.Phases {
 		if phase != structs.PhasePending && phase != structs.PhaseRunning && !phase.Completed() {

@@ -10,7 +10,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// write commits one event. content is all that its request said, which a repeat under the same ID must say too.
+// write hands one event to the leader's loop, and returns once it is committed or refused. With a
+// request ID, the event takes effect once however often the request is sent.
 func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event) (structs.Receipt, error) {
 	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
 		return structs.Receipt{}, invalid(err)
@@ -26,8 +27,8 @@ func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event
 	return outcomes[0].Receipt, firstRefusal(outcomes)
 }
 
-// act commits an event about a named object. action tells it from all else that could be asked of that name.
-func (e *endpoints) act(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (structs.Receipt, error) {
+// writeNamed is write for a request that names an object in a namespace.
+func (e *endpoints) writeNamed(ctx context.Context, r *msg.ObjectRequest, event msg.Event) (structs.Receipt, error) {
 	if err := checkNamespace(r.Namespace); err != nil {
 		return structs.Receipt{}, err
 	}
@@ -56,8 +57,8 @@ func withCode(code msg.Code, err error) error {
 
 func checkNamespace(namespace string) error { return invalid(spec.ValidNamespace(namespace)) }
 
-// checkListed checks the namespace of a list, which may be all of them.
-func checkListed(namespace string) error {
+// checkListNamespace checks the namespace of a list, which may stand for all of them.
+func checkListNamespace(namespace string) error {
 	if namespace == structs.AllNamespaces {
 		return nil
 	}

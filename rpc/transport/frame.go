@@ -9,18 +9,16 @@ import (
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
 	"github.com/weirflow/weir/internal/msgpack"
-
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// A frame is a length in four bytes, and a value of that length in msgpack.
+// A frame is a length in four bytes, followed by a value of that length in msgpack.
+// Decoding skips unknown fields, so that agents of two releases can talk during an upgrade.
 const lengthBytes = 4
 
-// msgpack passes over unknown fields, so that agents of two versions can talk during an upgrade.
-
-// frames encodes values to be sent in one write.
-func frames(values ...any) ([]byte, error) {
+// encodeFrames encodes values as consecutive frames, to be sent in one write.
+func encodeFrames(values ...any) ([]byte, error) {
 	var all, body []byte
 	for _, value := range values {
 		if err := codec.NewEncoderBytes(&body, msgpack.Lenient).Encode(value); err != nil {
@@ -35,7 +33,7 @@ func frames(values ...any) ([]byte, error) {
 }
 
 func writeFrame(to io.Writer, value any) error {
-	data, err := frames(value)
+	data, err := encodeFrames(value)
 	if err == nil {
 		_, err = to.Write(data)
 	}
@@ -54,7 +52,7 @@ func readLength(from io.Reader, limit limits.Limit) (int64, error) {
 	return length, nil
 }
 
-// readFrame reads nothing beyond the frame.
+// readFrame decodes one frame into value, and reads nothing beyond it.
 func readFrame(from io.Reader, limit limits.Limit, value any) error {
 	length, err := readLength(from, limit)
 	if err != nil {

@@ -23,7 +23,7 @@ func (recordedConn) Write(p []byte) (int, error)  { return len(p), nil }
 func (recordedConn) SetDeadline(time.Time) error  { return nil }
 
 func framed(t testing.TB, values ...any) []byte {
-	data, err := frames(values...)
+	data, err := encodeFrames(values...)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package transport
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"crypto/tls"
@@ -42,13 +43,13 @@ type Hello struct {
 	Protocol Protocol
 	// Cluster is the ID of the dialer's cluster, once it has one. A node's must be in the lineage of the server's state.
 	Cluster string
-	// Target is the server that a Raft connection is meant for. Whoever has taken over its address must not vote in its name.
+	// Target is the ID of the server that a Raft connection is meant for, so that another at its address cannot vote in its name.
 	Target string
 	// Key is the secret from which a node's ID derives.
 	Key string
 }
 
-// CheckLineage refuses a state that has nothing to do with a node's cluster. Registering there would stop the node's tasks.
+// CheckLineage returns an error if a server's state does not descend from a node's cluster. Registering there would stop the node's tasks.
 func CheckLineage(lineage structs.Lineage, cluster string) error {
 	switch {
 	case cluster == "" || lineage.Has(cluster):
@@ -60,15 +61,16 @@ func CheckLineage(lineage structs.Lineage, cluster string) error {
 		"or to join it and end the node's tasks, remove the file `cluster` from the client's data folder and restart it")
 }
 
-// IDOf returns the ID of the agent that holds a key. So a node proves its ID, and no server needs a record of it.
+// IDOf derives an agent's ID from its key. A node thus proves its ID by showing the key, and no server has to store it.
 func IDOf(key string) string {
 	const customVersion = 8
 	return uuid.NewHash(sha256.New(), uuid.Nil, []byte(key), customVersion).String()
 }
 
+// welcome is the server's answer to a Hello. Refusal is empty if the dialer is accepted.
 type welcome struct{ Refusal string }
 
-// Stranger words the refusal of another agent that has failed a check of package sockowner.
+// Stranger explains why another agent is refused after it has failed a check of package sockowner.
 func Stranger(cause error) error {
 	return fmt.Errorf("without TLS an agent talks only to those of its own user and of root, but %w; "+
 		"run the agents as one user, or give each -tls-dir or -insecure", cause)
@@ -88,9 +90,9 @@ func Dial(ctx context.Context, address string, keys *certs.Keys, check func(net.
 			return nil, fmt.Errorf("connecting to %s: %w", address, Stranger(err))
 		}
 	}
-	untie := context.AfterFunc(ctx, func() { raw.Close() })
-	conn, err := greet(raw, keys, hello)
-	if !untie() {
+	disarm := context.AfterFunc(ctx, func() { raw.Close() })
+	conn, err := sendHello(raw, keys, hello)
+	if disarmed := disarm(); !disarmed {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
@@ -100,7 +102,8 @@ func Dial(ctx context.Context, address string, keys *certs.Keys, check func(net.
 	return conn, nil
 }
 
-func greet(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
+// sendHello does the dialer's part of the handshake.
+func sendHello(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 	if keys != nil {
 		secured := tls.Client(conn, keys.Dialing())
 		if err := secured.Handshake(); err != nil {
@@ -108,7 +111,7 @@ func greet(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 		}
 		conn = secured
 	}
-	greeting, err := frames(hello)
+	greeting, err := encodeFrames(hello)
 	if err == nil {
 		_, err = conn.Write(append([]byte(magic), greeting...))
 	}
@@ -130,14 +133,15 @@ func Accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error) (net.Conn, 
 	return accept(raw, keys, admit, nodeConnections())
 }
 
-// nodeConnections is one for the process, as its open files are. Servers are not counted, so no crowd of nodes keeps them out.
+// nodeConnections is shared by the whole process, like the open files that it protects.
+// Servers are not counted, so that many nodes cannot keep them out.
 var nodeConnections = sync.OnceValue(func() *Quota { return ConnectionQuota(limits.NodeConnections, NodeFilesPercent) })
 
 func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quota) (_ net.Conn, hello Hello, err error) {
 	if err := raw.SetDeadline(time.Now().Add(limits.HandshakeTimeout)); err != nil {
 		return nil, hello, err
 	}
-	conn, refusal, err := secure(raw, keys)
+	conn, refusal, err := acceptTLS(raw, keys)
 	if err != nil {
 		return nil, hello, err
 	}
@@ -153,28 +157,24 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 	}
 	if refusal == nil && hello.Protocol == ProtocolNode {
 		refusal = nodes.Take(1)
-		if refusal == nil {
-			giveBack := sync.OnceFunc(func() { nodes.GiveBack(1) })
-			conn = countedConn{conn, giveBack}
-			defer func() {
-				if err != nil {
-					giveBack()
-				}
-			}()
-		}
 	}
 	if refusal != nil {
-		_ = writeFrame(conn, welcome{refusal.Error()}) // The refusal stands, heard or not.
+		_ = writeFrame(conn, welcome{refusal.Error()}) // The dialer is refused whether or not it hears why.
 		return nil, hello, refusal
 	}
-	if err := writeFrame(conn, welcome{}); err != nil {
+	if hello.Protocol == ProtocolNode {
+		conn = countedConn{conn, sync.OnceFunc(func() { nodes.GiveBack(1) })}
+	}
+	if err := cmp.Or(writeFrame(conn, welcome{}), raw.SetDeadline(time.Time{})); err != nil {
+		conn.Close() // This gives back a node's place.
 		return nil, hello, err
 	}
-	return conn, hello, raw.SetDeadline(time.Time{})
+	return conn, hello, nil
 }
 
-// secure starts TLS. A dialer that should have asked for it is still heard out, so that it can be told.
-func secure(raw net.Conn, keys *certs.Keys) (conn net.Conn, refusal, err error) {
+// acceptTLS starts TLS if the dialer does. If the dialer should have and does not, it
+// returns the plain connection and a refusal to send on it.
+func acceptTLS(raw net.Conn, keys *certs.Keys) (conn net.Conn, refusal, err error) {
 	buffered := bufferedConn{raw, bufio.NewReader(raw)}
 	first, err := buffered.reader.Peek(1)
 	switch {
@@ -203,6 +203,7 @@ func readHello(conn net.Conn) (hello Hello, err error) {
 	return hello, err
 }
 
+// bufferedConn reads through the buffer that acceptTLS has peeked into.
 type bufferedConn struct {
 	net.Conn
 	reader *bufio.Reader
@@ -210,7 +211,7 @@ type bufferedConn struct {
 
 func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
-// countedConn has a place in a Quota until it is closed.
+// countedConn holds a place in a Quota until it is closed.
 type countedConn struct {
 	net.Conn
 	giveBack func()

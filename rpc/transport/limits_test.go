@@ -30,7 +30,7 @@ var beyondWindow = strings.Repeat("x", 1<<20)
 func TestAFrameMayBeAsLongAsItsLimit(t *testing.T) {
 	sized := func(length int) io.Reader {
 		const msgpackHead = 5
-		frame, err := frames(strings.Repeat("x", length-msgpackHead))
+		frame, err := encodeFrames(strings.Repeat("x", length-msgpackHead))
 		must(t, err)
 		return bytes.NewReader(frame)
 	}
@@ -50,7 +50,7 @@ func TestAFrameMayBeAsLongAsItsLimit(t *testing.T) {
 func TestConnectionsGetTheirShareOfTheFiles(t *testing.T) {
 	for files, room := range map[uint64]int{256: 153, 20_000: 12_000, 65_536: limits.HTTPConnections.Max, math.MaxUint64: limits.HTTPConnections.Max} {
 		q := NewQuota(limits.HTTPConnections, "the number")
-		q.fit(files, HTTPFilesPercent)
+		q.limitToFiles(files, HTTPFilesPercent)
 		must(t, q.Take(room))
 		err := q.Take(1)
 		expectRefusal(t, err, "http-connections")
@@ -67,7 +67,7 @@ func TestNodesBeyondTheLimitAreToldAndServersGetIn(t *testing.T) {
 		near, far := net.Pipe()
 		greeted := make(chan error)
 		go func() {
-			_, err := greet(near, nil, Hello{Protocol: protocol})
+			_, err := sendHello(near, nil, Hello{Protocol: protocol})
 			greeted <- err
 		}()
 		conn, _, _ := accept(far, nil, func(Hello) error { return nil }, nodes)
@@ -122,7 +122,7 @@ func TestALargeCallOfAnUnknownMethodIsRefused(t *testing.T) {
 }
 
 func TestAStalledCallIsEnded(t *testing.T) {
-	whole, err := frames(callHead{Method: string(read)}, &msg.NameRequest{})
+	whole, err := encodeFrames(callHead{Method: string(read)}, &msg.NameRequest{})
 	must(t, err)
 	for name, sent := range map[string][]byte{"no head": nil, "part of a request": whole[:len(whole)-1], "an unread reply": whole} {
 		bubble(t, func(t *testing.T) {

@@ -1,5 +1,8 @@
-// Package transport carries calls between agents. Methods are typed at both ends, and a caller need not
-// know whether the other end is in its own process.
+// Package transport carries calls between agents. Methods are typed at both ends, and a caller need not know whether
+// the other end is in its own process.
+//
+// Start with method.go and the list in methods.go. A connection opens in handshake.go and carries calls in session.go;
+// servers.go is how a client finds the leader.
 package transport
 
 import (
@@ -48,6 +51,7 @@ func (m Method[Request, Reply]) Handle(mux *Mux, serve func(context.Context, *Re
 	}
 }
 
+// handler is a method's implementation without its types. messages returns an empty request and reply to decode into.
 type handler struct {
 	messages func() (request, reply any)
 	serve    func(ctx context.Context, request, reply any) error

@@ -109,10 +109,10 @@ const (
 
 // Artifacts.
 const (
-	// WorkflowArtifacts lists the steps whose tasks have saved any.
+	// WorkflowArtifacts lists the steps that have saved an artifact.
 	WorkflowArtifacts Method[msg.StepsRequest, msg.StepsReply]               = "Workflow.Artifacts"
 	WorkflowArtifact  Method[msg.StepArtifactRequest, msg.StepArtifactReply] = "Workflow.Artifact"
-	// ServerArtifact has the request's Node read it, if that is connected to that server.
+	// ServerArtifact reads an artifact from a node that is connected to that server.
 	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
 )
 
@@ -123,7 +123,7 @@ const (
 	NodeLeave     Method[msg.LeaveRequest, msg.Empty]              = "Node.Leave"
 	NodeFeed      Method[msg.FeedRequest, msg.FeedReply]           = "Node.Feed"
 	NodeReport    Method[msg.ReportRequest, msg.Empty]             = "Node.Report"
-	// NodeArtifact reads from the node that holds an artifact. It fails as unavailable while that may yet come back.
+	// NodeArtifact reads from the node that holds an artifact. It fails as unavailable while that node may still come back.
 	NodeArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Node.Artifact"
 )
 

@@ -12,11 +12,11 @@ import (
 type Origin struct {
 	// User is set for a request that came in over HTTP.
 	User *User
-	// Node is the node whose agent sent the call. A server takes it from the connection, never from the node's word.
+	// Node is the node whose agent sent the call. A server takes it from the connection, never from what the node claims.
 	Node structs.NodeID
 	// Forwarded is set once a server has passed the call on, which happens at most once.
 	Forwarded bool
-	// Held is set if an earlier agent on the way will try again, so that a later one refuses at once what it cannot serve.
+	// Held is set if an earlier agent on the way is retrying the call. Later agents then refuse at once what they cannot serve.
 	Held bool
 	// Waited is how much of a blocking query's wait its earlier tries have spent.
 	Waited time.Duration
@@ -27,7 +27,8 @@ type User struct {
 	Token string
 	// NeedsToken is set if the agent does not serve this sender without one.
 	NeedsToken bool
-	// Stranger is set too if that is because of who the sender is. It is the refusal while the cluster has no tokens.
+	// Stranger is also set if the reason is that the sender is another user of the machine.
+	// It is the refusal to give while the cluster has no tokens.
 	Stranger *msg.Error
 	// Local is set if the request came from the agent's own machine.
 	Local bool
@@ -49,7 +50,7 @@ func OriginOf(ctx context.Context) Origin {
 	return origin
 }
 
-// AsNode returns the Caller for a node in the server's own process.
+// AsNode returns a Caller whose calls come from a node. It is for a node that runs in the server's own process.
 func AsNode(node structs.NodeID, server Caller) Caller { return nodeCaller{node, server} }
 
 type nodeCaller struct {

@@ -16,25 +16,26 @@ type Pool struct {
 	methods *Mux
 	log     hclog.Logger
 
-	open  context.Context
-	close context.CancelFunc
-	tasks sync.WaitGroup
+	// ctx is cancelled by Close.
+	ctx    context.Context
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
 
 	mu    sync.Mutex
 	links map[string]*link
 }
 
-// link is one dial, whose outcome all who asked meanwhile share.
+// link is one attempt to dial a server, shared by all calls that need it. session or err is set once dialed is closed.
 type link struct {
 	dialed  chan struct{}
 	session *Session
 	err     error
 }
 
-// NewPool returns a pool whose sessions answer the servers' calls from methods.
+// NewPool returns an empty pool. The servers that it dials may call back, and reach methods.
 func NewPool(dial func(ctx context.Context, address string) (net.Conn, error), methods *Mux, log hclog.Logger) *Pool {
 	p := &Pool{dial: dial, methods: methods, log: log, links: map[string]*link{}}
-	p.open, p.close = context.WithCancel(context.Background())
+	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
 
@@ -62,30 +63,30 @@ func (c pooledCaller) Call(ctx context.Context, method string, request, reply an
 	return l.session.Call(ctx, method, request, reply)
 }
 
-// link returns nil once the pool is closed.
+// link returns the link to an address, and starts to dial if there is none. It returns nil once the pool is closed.
 func (p *Pool) link(address string) *link {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.open.Err() != nil {
+	if p.ctx.Err() != nil {
 		return nil
 	}
 	l := p.links[address]
 	if l == nil {
 		l = &link{dialed: make(chan struct{})}
 		p.links[address] = l
-		p.tasks.Go(func() { p.keep(address, l) })
+		p.tasks.Go(func() { p.maintain(address, l) })
 	}
 	return l
 }
 
-// keep dials, and holds the link's place for as long as its session lasts.
-func (p *Pool) keep(address string, l *link) {
+// maintain dials a link, and removes it from the pool when the dial fails or the session ends.
+func (p *Pool) maintain(address string, l *link) {
 	forget := func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		delete(p.links, address)
 	}
-	conn, err := p.dial(p.open, address)
+	conn, err := p.dial(p.ctx, address)
 	l.err = err
 	if err != nil {
 		forget()
@@ -97,7 +98,7 @@ func (p *Pool) keep(address string, l *link) {
 	p.tasks.Go(func() { l.session.Serve(p.methods, func(Origin) Origin { return Origin{} }, p.log) })
 	select {
 	case <-l.session.mux.CloseChan():
-	case <-p.open.Done():
+	case <-p.ctx.Done():
 		l.session.Close()
 	}
 	forget()
@@ -106,7 +107,7 @@ func (p *Pool) keep(address string, l *link) {
 // Close ends every session and waits for the calls that they serve.
 func (p *Pool) Close() {
 	p.mu.Lock()
-	p.close()
+	p.cancel()
 	p.mu.Unlock()
 	p.tasks.Wait()
 }

@@ -9,14 +9,14 @@ import (
 )
 
 const (
-	// Hold is how long a call waits for somebody to serve it, which covers an election.
+	// Hold is how long a call is retried while no server can serve it. That covers an election.
 	Hold = 5 * time.Second
 	// retryPause is the wait between two tries while the route stays the same.
 	retryPause = 50 * time.Millisecond
 )
 
-// Persist makes tries until one is not refused as Elsewhere, or none has been served for the time of Hold.
-// A try also returns a channel that closes when the next would go another way.
+// Persist calls try until it is not refused as Elsewhere, and gives up once nobody has served it for the time of Hold. try
+// also returns a channel that closes when the route changes, which ends the pause before the next try.
 func Persist(ctx context.Context, try func(context.Context) (changed <-chan struct{}, err error)) error {
 	origin, began := OriginOf(ctx), time.Now()
 	if origin.Held {
@@ -29,7 +29,7 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 		if !msg.IsElsewhere(err) {
 			return err
 		}
-		// A query that was cut off has been served until now.
+		// An interrupted query was being served until now, so its time for retries starts again.
 		if refusal, _ := errors.AsType[*msg.Error](err); giveUp.IsZero() || refusal.Cut {
 			giveUp = time.Now().Add(Hold)
 		}
@@ -45,7 +45,8 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 	}
 }
 
-// CallWhile makes a call that is broken off when route ends. If it cannot have changed anything, it is then refused as Elsewhere.
+// CallWhile makes a call that is interrupted when route is cancelled. If the call
+// cannot have changed anything, it is then refused as Elsewhere.
 func CallWhile(ctx, route context.Context, peer Caller, method string, request, reply any) error {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -17,19 +17,19 @@ import (
 )
 
 const (
-	// mostRefusals bounds the calls beyond the limit that are being told so. Further ones wait for their turn.
-	mostRefusals = 64
+	// maxRefusals bounds how many calls beyond the limit are being refused at once. Further ones wait for their turn.
+	maxRefusals = 64
 	// replyPartBytes is how much of a reply the caller must take within limits.StallTimeout.
 	replyPartBytes = 256 << 10
 )
 
 // Serve answers the peer's calls from methods, and returns once the session and all those calls are over.
-// vouch turns the origin that a call claims into one that can be believed.
-func (s *Session) Serve(methods *Mux, vouch func(Origin) Origin, log hclog.Logger) {
+// verifyOrigin turns the origin that a call claims into one that can be trusted.
+func (s *Session) Serve(methods *Mux, verifyOrigin func(Origin) Origin, log hclog.Logger) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	defer s.Close()
-	refusing := make(chan struct{}, mostRefusals)
+	refusing := make(chan struct{}, maxRefusals)
 	for {
 		stream, err := s.mux.AcceptStream()
 		if err != nil {
@@ -39,18 +39,18 @@ func (s *Session) Serve(methods *Mux, vouch func(Origin) Origin, log hclog.Logge
 			refusing <- struct{}{}
 			calls.Go(func() {
 				defer func() { <-refusing }()
-				sendReply(stream, turnAway(stream, err))
+				sendReply(stream, refuseCall(stream, err))
 			})
 			continue
 		}
 		calls.Go(func() {
 			defer s.calls.GiveBack(1)
-			sendReply(stream, answer(stream, methods, vouch, log))
+			sendReply(stream, serveCall(stream, methods, verifyOrigin, log))
 		})
 	}
 }
 
-// sendReply closes the stream.
+// sendReply writes a reply and closes the stream.
 func sendReply(stream net.Conn, message []byte) {
 	defer stream.Close()
 	for part := range slices.Chunk(message, replyPartBytes) {
@@ -61,19 +61,23 @@ func sendReply(stream net.Conn, message []byte) {
 	}
 }
 
-// turnAway hears a call out, since its caller reads nothing until it has sent all.
-func turnAway(stream net.Conn, refusal error) []byte {
-	if in := (watchedConn{stream, limits.StallTimeout}); readFrame(in, limits.RPCHeadBytes, new(callHead)) != nil || skipFrame(in) != nil {
+// refuseCall returns the frame of a refusal. It reads the call first, since the caller reads nothing until it has sent all.
+func refuseCall(stream net.Conn, refusal error) []byte {
+	in := idleTimeoutConn{stream, limits.StallTimeout}
+	if err := readFrame(in, limits.RPCHeadBytes, new(callHead)); err != nil {
+		return nil
+	}
+	if err := skipFrame(in); err != nil {
 		return nil
 	}
 	return refusalFrame(refusal)
 }
 
-// answer returns the frames to reply with, or nil if nobody would read them.
-func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.Logger) (message []byte) {
-	in := watchedConn{stream, limits.StallTimeout}
+// serveCall reads a call and runs its handler. It returns the frames of the reply, or nil if the caller has gone.
+func serveCall(stream net.Conn, methods *Mux, verifyOrigin func(Origin) Origin, log hclog.Logger) (message []byte) {
+	in := idleTimeoutConn{stream, limits.StallTimeout}
 	var head callHead
-	if readFrame(in, limits.RPCHeadBytes, &head) != nil {
+	if err := readFrame(in, limits.RPCHeadBytes, &head); err != nil {
 		return nil
 	}
 	defer func() {
@@ -84,7 +88,7 @@ func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.
 	}()
 	h, err := methods.find(head.Method)
 	if err != nil {
-		_ = skipFrame(in) // As in turnAway.
+		_ = skipFrame(in) // The caller reads no reply until it has sent its request.
 		return refusalFrame(err)
 	}
 	request, reply := h.messages()
@@ -93,7 +97,7 @@ func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.
 	}
 
 	_ = stream.SetReadDeadline(time.Time{}) // It cannot fail.
-	ctx, cancel := context.WithCancel(WithOrigin(context.Background(), vouch(head.Origin)))
+	ctx, cancel := context.WithCancel(WithOrigin(context.Background(), verifyOrigin(head.Origin)))
 	go func() {
 		// Nothing follows the request, so this returns when the caller hangs up.
 		_, _ = stream.Read(make([]byte, 1))
@@ -105,7 +109,7 @@ func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.
 		return nil
 	}
 	if err == nil {
-		message, err = frames(replyHead{}, reply)
+		message, err = encodeFrames(replyHead{}, reply)
 	}
 	if err != nil {
 		return refusalFrame(err)
@@ -114,11 +118,12 @@ func answer(stream net.Conn, methods *Mux, vouch func(Origin) Origin, log hclog.
 }
 
 func refusalFrame(err error) []byte {
-	message, _ := frames(replyHead{coded(err)}) // An error always encodes.
+	message, _ := encodeFrames(replyHead{withCode(err)}) // An error always encodes.
 	return message
 }
 
-func coded(err error) *msg.Error {
+// withCode returns the *msg.Error in err, and treats any other error as an internal one.
+func withCode(err error) *msg.Error {
 	if known, ok := errors.AsType[*msg.Error](err); ok {
 		return known
 	}

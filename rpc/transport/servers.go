@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// surveyInterval is how often a client asks who leads; searchInterval is for the first moments without a leader.
+	// surveyInterval is how often a client asks who leads. Without a leader it starts at searchInterval and slows down.
 	surveyInterval = time.Second
 	searchInterval = 100 * time.Millisecond
 	// surveyTimeout is how long a server that does not answer can hold up the choice of another.
@@ -28,9 +28,9 @@ const (
 
 // ServersConfig says how a client reaches the servers.
 type ServersConfig struct {
-	// Seeds are the addresses that it was given, which it never forgets.
+	// Seeds are the configured addresses, which the client never forgets.
 	Seeds []string
-	// Known is from an earlier run. Remember is told when it changes.
+	// Known is what an earlier run learned. Remember is called when that changes.
 	Known    Known
 	Remember func(Known)
 	Key      string
@@ -40,7 +40,8 @@ type ServersConfig struct {
 	Logger   hclog.Logger
 }
 
-// checkServer passes a server off loopback, which only an operator's choice can have put there without TLS.
+// checkServer refuses a server on loopback that another user runs, unless TLS or Insecure is used. A server
+// elsewhere passes, since only an operator can have chosen to reach it without TLS.
 func (c ServersConfig) checkServer(conn net.Conn) error {
 	if c.Keys != nil || c.Insecure || !conn.RemoteAddr().(*net.TCPAddr).IP.IsLoopback() {
 		return nil
@@ -50,7 +51,7 @@ func (c ServersConfig) checkServer(conn net.Conn) error {
 
 // Known is what a client has learned of its cluster.
 type Known struct {
-	// Cluster is the ID of the first that it met, to which it keeps.
+	// Cluster is the ID of the first cluster that it met. It joins no other.
 	Cluster string
 	Servers []string
 }
@@ -59,35 +60,35 @@ type Known struct {
 type Servers struct {
 	ServersConfig
 	pool *Pool
-	// doubted asks for a survey now.
-	doubted chan struct{}
-	stop    func()
+	// resurvey asks for a survey at once, after a call was refused.
+	resurvey chan struct{}
+	stop     func()
 
 	// mu guards route and Known.
 	mu    sync.Mutex
 	route *route
 }
 
-// route is the server to call, for as long as life lasts.
+// route is the server to call. Its context is cancelled when another is chosen.
 type route struct {
-	// address is empty if no server answers. trouble is nil if the server knows a leader.
+	// address is empty if no server answers. err says why calls cannot be served, and is nil if the server knows a leader.
 	address string
-	trouble error
-	life    context.Context
-	end     context.CancelCauseFunc
+	err     error
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 }
 
-func newRoute(address string, trouble error) *route {
-	r := &route{address: address, trouble: trouble}
-	r.life, r.end = context.WithCancelCause(context.Background())
+func newRoute(address string, err error) *route {
+	r := &route{address: address, err: err}
+	r.ctx, r.cancel = context.WithCancelCause(context.Background())
 	return r
 }
 
 var errNoLeader = errors.New("no server knows a leader")
 
-// NewServers returns a Caller that holds its calls until Start.
+// NewServers returns a Caller whose calls wait until Start has found a server.
 func NewServers(c ServersConfig) *Servers {
-	s := &Servers{ServersConfig: c, doubted: make(chan struct{}, 1), stop: func() {}, route: newRoute("", errors.New("no server has answered yet"))}
+	s := &Servers{ServersConfig: c, resurvey: make(chan struct{}, 1), stop: func() {}, route: newRoute("", errors.New("no server has answered yet"))}
 	s.pool = NewPool(func(ctx context.Context, address string) (net.Conn, error) {
 		return Dial(ctx, address, c.Keys, c.checkServer, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known().Cluster})
 	}, nil, c.Logger)
@@ -99,7 +100,7 @@ func (s *Servers) Start(methods *Mux) {
 	s.pool.methods = methods
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { s.follow(ctx) })
+	running.Go(func() { s.surveyLoop(ctx) })
 	s.stop = func() {
 		cancel()
 		running.Wait()
@@ -114,7 +115,7 @@ func (s *Servers) Close() error {
 }
 
 // Health returns nil if a server that knows a leader answers, and else the reason.
-func (s *Servers) Health() error { return s.current().trouble }
+func (s *Servers) Health() error { return s.current().err }
 
 func (s *Servers) known() Known {
 	s.mu.Lock()
@@ -135,55 +136,57 @@ func (s *Servers) Call(ctx context.Context, method string, request, reply any) e
 		r := s.current()
 		switch {
 		case r.address == "":
-			return r.life.Done(), msg.Elsewheref("%v", r.trouble)
+			return r.ctx.Done(), msg.Elsewheref("%v", r.err)
 		case reads:
-			err = CallWhile(ctx, r.life, s.pool.To(r.address), method, request, reply)
+			err = CallWhile(ctx, r.ctx, s.pool.To(r.address), method, request, reply)
 		default:
-			// A write is left to finish, since its old server may still get it through.
+			// A write is not cancelled with the route, since the old server may still commit it.
 			err = s.pool.To(r.address).Call(ctx, method, request, reply)
 		}
 		if msg.IsElsewhere(err) {
 			select {
-			case s.doubted <- struct{}{}:
+			case s.resurvey <- struct{}{}:
 			default:
 			}
 		}
-		return r.life.Done(), err
+		return r.ctx.Done(), err
 	})
 }
 
-func (s *Servers) follow(ctx context.Context) {
+// surveyLoop keeps the route pointed at the best server until ctx is cancelled.
+func (s *Servers) surveyLoop(ctx context.Context) {
 	for pause := searchInterval; ; {
-		best, trouble := s.survey(ctx)
+		best, err := s.survey(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		s.learn(best.status)
-		s.take(best.address, trouble)
+		s.rememberServers(best.status)
+		s.setRoute(best.address, err)
 		wait := surveyInterval
-		if trouble != nil {
-			wait, pause = min(pause, surveyInterval), min(pause+searchInterval/4, surveyInterval)
+		if err != nil {
+			wait = pause
+			pause = min(pause+searchInterval/4, surveyInterval)
 		} else {
 			pause = searchInterval
 		}
 		select {
 		case <-time.After(wait):
-		case <-s.doubted:
-			time.Sleep(retryPause / 2) // Many calls may doubt at once.
+		case <-s.resurvey:
+			time.Sleep(retryPause / 2) // Many calls may be refused together, and one survey serves them all.
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// finding is what one server said, or why it said nothing.
-type finding struct {
+// probe is one server's answer to a survey, or the reason that it gave none.
+type probe struct {
 	address string
 	status  *msg.ServerStatus
 	err     error
 }
 
-// The ranks of a finding, from worst to best.
+// The ranks of a probe, from worst to best.
 const (
 	silent = iota
 	leaderless
@@ -191,40 +194,46 @@ const (
 	leading
 )
 
-func (f finding) rank() int {
+func (p probe) rank() int {
 	switch {
-	case f.status == nil:
+	case p.status == nil:
 		return silent
-	case f.status.Serving:
+	case p.status.Serving:
 		return leading
-	case f.status.Leader != "":
+	case p.status.Leader != "":
 		return following
 	}
 	return leaderless
 }
 
-// survey returns the best server to call. Of equals it keeps the present one, and while that leads it asks no other.
-func (s *Servers) survey(ctx context.Context) (best finding, trouble error) {
-	present := s.current().address
-	if present != "" {
-		best = s.ask(ctx, present)
+// survey asks the servers for their status, and returns the best one to call. It keeps the current
+// server unless another is better, and asks no other while that one leads.
+func (s *Servers) survey(ctx context.Context) (best probe, err error) {
+	current := s.current().address
+	if current != "" {
+		best = s.probeServer(ctx, current)
 		if best.rank() == leading {
 			return best, nil
 		}
-		s.learn(best.status)
+		s.rememberServers(best.status)
 	}
 	others := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Seeds, s.known().Servers))))
-	others = slices.DeleteFunc(others, func(address string) bool { return address == present })
-	findings := make(chan finding, len(others))
+	others = slices.DeleteFunc(others, func(address string) bool { return address == current })
+	probes := make(chan probe, len(others))
 	for _, address := range others {
-		go func() { findings <- s.ask(ctx, address) }()
+		go func() { probes <- s.probeServer(ctx, address) }()
 	}
-	var failures []error
+	var failures []string
+	if best.err != nil {
+		failures = append(failures, best.err.Error())
+	}
 	for range others {
-		f := <-findings
-		failures = append(failures, f.err)
-		if f.rank() > best.rank() {
-			best = f
+		p := <-probes
+		if p.err != nil {
+			failures = append(failures, p.err.Error())
+		}
+		if p.rank() > best.rank() {
+			best = p
 		}
 		if best.rank() == leading {
 			break
@@ -232,26 +241,15 @@ func (s *Servers) survey(ctx context.Context) (best finding, trouble error) {
 	}
 	switch best.rank() {
 	case silent:
-		return finding{}, noServer(append(failures, best.err))
+		slices.Sort(failures) // The same failures must read the same, or each survey would log them anew.
+		return probe{}, errors.New("no server answers: " + strings.Join(failures, "; "))
 	case leaderless:
 		return best, errNoLeader
 	}
 	return best, nil
 }
 
-// noServer words the failures in a fixed order, so that the same trouble reads the same.
-func noServer(failures []error) error {
-	var reasons []string
-	for _, err := range failures {
-		if err != nil {
-			reasons = append(reasons, err.Error())
-		}
-	}
-	slices.Sort(reasons)
-	return errors.New("no server answers: " + strings.Join(reasons, "; "))
-}
-
-func (s *Servers) ask(ctx context.Context, address string) finding {
+func (s *Servers) probeServer(ctx context.Context, address string) probe {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
 	status, err := ServerStatus.Call(ctx, s.pool.To(address), &msg.QueryOptions{Stale: true})
@@ -259,17 +257,17 @@ func (s *Servers) ask(ctx context.Context, address string) finding {
 		err = errors.New(address + " is silent")
 	}
 	if err != nil {
-		return finding{address: address, err: err}
+		return probe{address: address, err: err}
 	}
 	// The connection may be older than the client's choice of a cluster.
 	if err := CheckLineage(status.Lineage, s.known().Cluster); err != nil {
-		return finding{address: address, err: fmt.Errorf("%s: %w", address, err)}
+		return probe{address: address, err: fmt.Errorf("%s: %w", address, err)}
 	}
-	return finding{address: address, status: status}
+	return probe{address: address, status: status}
 }
 
-// learn believes only a server that knows a leader. Any other may have been cut off for long.
-func (s *Servers) learn(status *msg.ServerStatus) {
+// rememberServers adopts a server's list of its peers, but only if it knows a leader. Any other may have been cut off for long.
+func (s *Servers) rememberServers(status *msg.ServerStatus) {
 	if status == nil || status.Leader == "" {
 		return
 	}
@@ -284,18 +282,19 @@ func (s *Servers) learn(status *msg.ServerStatus) {
 	s.Remember(known)
 }
 
-func (s *Servers) take(address string, trouble error) {
+// setRoute replaces the route if it has changed, which interrupts the queries on the old one.
+func (s *Servers) setRoute(address string, err error) {
 	old := s.current()
-	if old.address == address && fmt.Sprint(old.trouble) == fmt.Sprint(trouble) {
+	if old.address == address && fmt.Sprint(old.err) == fmt.Sprint(err) {
 		return
 	}
-	if trouble != nil {
-		s.Logger.Warn("waiting for the servers", "reason", trouble)
+	if err != nil {
+		s.Logger.Warn("waiting for the servers", "reason", err)
 	} else {
 		s.Logger.Info("connected", "server", address)
 	}
 	s.mu.Lock()
-	s.route = newRoute(address, trouble)
+	s.route = newRoute(address, err)
 	s.mu.Unlock()
-	old.end(errors.New("the client has turned to another server"))
+	old.cancel(errors.New("the client has turned to another server"))
 }

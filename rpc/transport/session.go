@@ -13,11 +13,11 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// The dialer pings, and both ends hang up on silence. A parked query could not tell a frozen peer from a quiet state.
+// The dialer pings, and both ends hang up on silence. Otherwise a parked query could not tell a frozen peer from a quiet cluster.
 const (
 	pingInterval = 750 * time.Millisecond
-	// dialerPatience is shorter than a server's, since the dialer has other servers to turn to.
-	dialerPatience = 3 * time.Second
+	// dialerIdleTimeout is shorter than a server's timeout, since the dialer has other servers to turn to.
+	dialerIdleTimeout = 3 * time.Second
 )
 
 // Session is a connection on which both ends can call, each call on a yamux stream of its own.
@@ -26,7 +26,7 @@ const (
 type Session struct {
 	mux  *yamux.Session
 	peer string
-	// calls are those of the peer that are being served.
+	// calls counts the peer's calls that are being served.
 	calls *Quota
 }
 
@@ -44,35 +44,35 @@ func newSession(conn net.Conn, dialed bool) *Session {
 	config := yamux.DefaultConfig()
 	config.LogOutput, config.StreamCloseTimeout = io.Discard, limits.SilenceTimeout
 	config.EnableKeepAlive, config.KeepAliveInterval = dialed, pingInterval
-	start, patience := yamux.Server, limits.SilenceTimeout
+	start, timeout := yamux.Server, limits.SilenceTimeout
 	if dialed {
-		start, patience = yamux.Client, dialerPatience
+		start, timeout = yamux.Client, dialerIdleTimeout
 	}
-	mux, _ := start(watchedConn{gather(conn), patience}, config) // It fails only on a bad config.
+	mux, _ := start(idleTimeoutConn{newBatchingConn(conn), timeout}, config) // It fails only on a bad config.
 	return &Session{mux: mux, peer: conn.RemoteAddr().String(), calls: NewQuota(limits.RPCCalls, "the number of open calls between two agents")}
 }
 
-// watchedConn fails a read that has waited too long.
-type watchedConn struct {
+// idleTimeoutConn fails a read that has waited longer than timeout.
+type idleTimeoutConn struct {
 	net.Conn
-	patience time.Duration
+	timeout time.Duration
 }
 
-func (c watchedConn) Read(p []byte) (int, error) {
-	if err := c.SetReadDeadline(time.Now().Add(c.patience)); err != nil {
+func (c idleTimeoutConn) Read(p []byte) (int, error) {
+	if err := c.SetReadDeadline(time.Now().Add(c.timeout)); err != nil {
 		return 0, err
 	}
 	return c.Conn.Read(p)
 }
 
-// Close breaks off every call, in both directions.
+// Close interrupts every call, in both directions.
 func (s *Session) Close() error { return s.mux.Close() }
 
-// Call implements Caller. A call that is cut off is refused as Elsewhere if it cannot have changed anything.
+// Call implements Caller. An interrupted query is refused as Elsewhere, and an interrupted write has an unknown outcome.
 func (s *Session) Call(ctx context.Context, method string, request, reply any) error {
-	message, err := frames(callHead{method, OriginOf(ctx)}, request)
+	message, err := encodeFrames(callHead{method, OriginOf(ctx)}, request)
 	if err != nil {
-		return coded(err)
+		return withCode(err)
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -84,24 +84,25 @@ func (s *Session) Call(ctx context.Context, method string, request, reply any) e
 	defer stream.Close()
 	defer context.AfterFunc(ctx, func() { abort(stream) })()
 
-	refusal, err := exchange(stream, message, reply)
-	_, harmless := request.(msg.Query)
+	refusal, err := roundTrip(stream, message, reply)
+	_, readOnly := request.(msg.Query)
 	switch {
 	case err == nil && refusal == nil:
 		return nil
 	case err == nil:
 		return refusal
-	case ctx.Err() != nil && harmless:
+	case ctx.Err() != nil && readOnly:
 		return ctx.Err()
 	case ctx.Err() != nil:
 		return msg.OutcomeUnknown(context.Cause(ctx))
-	case harmless:
+	case readOnly:
 		return msg.Cutf("the connection to %s broke: %v", s.peer, err)
 	}
 	return msg.OutcomeUnknown(fmt.Errorf("the connection to %s broke: %w", s.peer, err))
 }
 
-func exchange(stream net.Conn, message []byte, reply any) (*msg.Error, error) {
+// roundTrip sends a call and decodes its reply. It returns the peer's refusal and the connection's failure apart.
+func roundTrip(stream net.Conn, message []byte, reply any) (*msg.Error, error) {
 	if _, err := stream.Write(message); err != nil {
 		return nil, err
 	}

@@ -136,7 +136,7 @@ func TestAFrozenPeerIsGivenUp(t *testing.T) {
 			}
 		}()
 		began := time.Now()
-		if _, err := read.Call(t.Context(), newSession(a, true), &msg.NameRequest{}); !msg.IsElsewhere(err) || time.Since(began) != dialerPatience {
+		if _, err := read.Call(t.Context(), newSession(a, true), &msg.NameRequest{}); !msg.IsElsewhere(err) || time.Since(began) != dialerIdleTimeout {
 			t.Errorf("got %v after %v", err, time.Since(began))
 		}
 	})

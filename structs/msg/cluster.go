@@ -5,12 +5,12 @@ import "github.com/weirflow/weir/structs"
 // LeaderReply has the leader's RPC address, or none if no leader is known.
 type LeaderReply struct{ Address string }
 
-// CheckReply is the outcome of checking the invariants on the state at its index.
+// CheckReply is the outcome of checking the invariants on the state.
 type CheckReply struct {
 	Workflows int
 	Steps     int
 	Breaches  []string
-	// Digest stands for all rows. Servers at one index have equal digests.
+	// Digest is a hash of all rows. Servers at one index have equal digests.
 	Digest string
 	QueryMeta
 }
@@ -42,7 +42,7 @@ type SchedulerReply struct {
 	QueryMeta
 }
 
-// BackupReply is the whole state at its index.
+// BackupReply holds a backup of the whole state.
 type BackupReply struct {
 	Data []byte
 	QueryMeta

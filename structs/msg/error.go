@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Code classifies an error. Codes cross the wire, so nobody matches on text.
+// Code classifies an error. Codes are sent with errors, so that no caller has to match on the message.
 type Code string
 
 // The codes.
@@ -34,7 +34,7 @@ type Error struct {
 	// Faults are the mistakes in a submitted file.
 	Faults []Fault
 	// Elsewhere means that nothing was done, and that another server or the next leader may serve the request.
-	// Cut adds that the request was a query which a server had taken on.
+	// Cut adds that the request was a query which was interrupted while a server was serving it.
 	Elsewhere, Cut bool
 }
 
@@ -53,25 +53,25 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// Elsewheref returns the refusal of a server that is the wrong one to ask.
+// Elsewheref returns a refusal that tells the sender to try another server, or the next leader.
 func Elsewheref(format string, args ...any) *Error {
 	return &Error{Code: CodeUnavailable, Message: fmt.Sprintf(format, args...), Elsewhere: true}
 }
 
-// Cutf returns the refusal of a query that was broken off while it was being served.
+// Cutf is Elsewheref for a query that was interrupted while it was being served.
 func Cutf(format string, args ...any) *Error {
 	err := Elsewheref(format, args...)
 	err.Cut = true
 	return err
 }
 
-// IsElsewhere reports whether err is such a refusal.
+// IsElsewhere reports whether err is a refusal from Elsewheref or Cutf.
 func IsElsewhere(err error) bool {
 	coded, ok := errors.AsType[*Error](err)
 	return ok && coded.Elsewhere
 }
 
-// OutcomeUnknown is the error of a write that was cut off.
+// OutcomeUnknown returns the error of a write that was interrupted.
 func OutcomeUnknown(cause error) *Error {
 	return Errorf(CodeOutcomeUnknown, "the write may or may not have been committed: %v", cause)
 }

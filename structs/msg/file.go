@@ -22,7 +22,7 @@ type FileRequest struct {
 	Apply bool
 }
 
-// SubmitEvent creates a workflow, and those of its file's other objects that do not exist.
+// SubmitEvent creates a workflow. It also creates the other objects of its file where they do not exist.
 type SubmitEvent struct {
 	Namespace  string
 	Metadata   spec.ObjectMeta
@@ -32,25 +32,26 @@ type SubmitEvent struct {
 	ConfigMaps []*structs.ConfigMap
 	Secrets    []*structs.Secret
 	Objects    []*structs.Object
-	// Apply updates those that do exist. Without it, a ConfigMap or a Secret with other values refuses the event; Uses has the exceptions.
+	// Apply also updates the objects that exist. Without it, a stored ConfigMap or Secret with other values is a conflict,
+	// unless only a semaphore's limit differs, which Uses tells.
 	Apply bool
 	Uses  structs.EntryUses
 	// Templates are those that the workflow was linked with in place of the stored ones.
 	Templates []*structs.Object
 	// Replace moves a finished workflow of the same name to the archive.
 	Replace bool
-	// Copy, if set, is the run that the workflow carries on from, as `resubmit --memoized` asks.
+	// Copy, if set, holds the steps of an earlier run that the workflow starts with, as `resubmit --memoized` asks.
 	Copy *structs.Copy
 }
 
 func (SubmitEvent) event() {}
 
-// Stores returns what the submission does to its file's other objects.
+// Stores returns the part of the submission that stores the file's other objects.
 func (e *SubmitEvent) Stores() *ApplyEvent {
 	return &ApplyEvent{ConfigMaps: e.ConfigMaps, Secrets: e.Secrets, Objects: e.Objects, CreateOnly: !e.Apply}
 }
 
-// NameTaken is the refusal of a new workflow whose name another has.
+// NameTaken returns the refusal of a new workflow whose name is in use.
 func NameTaken(r structs.WorkflowRef) *Error {
 	return Errorf(CodeAlreadyExists, "workflow %s already exists in namespace %s", r.Name, r.Namespace)
 }
@@ -68,19 +69,19 @@ type ApplyEvent struct {
 	Secrets    []*structs.Secret
 	Objects    []*structs.Object
 	CreateOnly bool
-	// Replaces, if set, refuses the event unless each of its Objects exists, and unless it is zero, with that Version.
+	// Replaces, if set, requires each of the Objects to exist. Unless it is zero, each must also have this Version.
 	Replaces *structs.Index
 }
 
 func (ApplyEvent) event() {}
 
-// ApplyReply says what became of each object.
+// ApplyReply says what happened to each object.
 type ApplyReply struct {
 	Objects  []structs.ObjectChange
 	Warnings []Fault
 }
 
-// LintRequest asks for the faults of a file. They come as a refusal.
+// LintRequest asks for a file to be checked. Any faults come back in an Error.
 type LintRequest struct {
 	FileRequest
 	// Submit also refuses what a submission of each of the file's workflows would.

@@ -2,14 +2,14 @@ package msg
 
 import "github.com/weirflow/weir/structs"
 
-// LockRequest asks for a lock, by the part of its name that follows the namespace or by as much of its end as is unique.
+// LockRequest asks for a lock by KIND/NAME, or by any unique end of its name.
 type LockRequest struct {
 	NameRequest
 	// Limit bounds the holders and the waiters that are listed. Zero means a page of the default size.
 	Limit int
 }
 
-// LockReply has no Lock if none of that name has a row.
+// LockReply has no Lock if no lock of that name is stored.
 type LockReply struct {
 	Lock *LockDetail
 	QueryMeta
@@ -36,15 +36,15 @@ type LockUser struct {
 	Since     structs.Time
 }
 
-// LimitRequest sets the limit of the semaphore that it names, in full or by as much of its end as is unique.
+// LimitRequest sets a semaphore's limit. It names the semaphore in full, or by any unique end of its name.
 type LimitRequest struct {
 	ObjectRequest
 	Limit int
-	// Expect, if absent, also makes the ConfigMap and its entry.
+	// Expect, if it is ExpectAbsent, also creates the ConfigMap and its entry.
 	Expect Expectation
 }
 
-// LimitEvent sets a semaphore's limit. Lock is a full name, or as much of one as is unique in the namespace.
+// LimitEvent sets a semaphore's limit. Lock is a full name, or any end of one that is unique in the namespace.
 type LimitEvent struct {
 	Namespace, Lock string
 	Limit           int
@@ -53,7 +53,7 @@ type LimitEvent struct {
 
 func (LimitEvent) event() {}
 
-// Expectation is what a write takes for granted about its object.
+// Expectation says whether a write requires its object to exist, or to be absent.
 type Expectation uint8
 
 // The zero value expects nothing.
@@ -62,7 +62,7 @@ const (
 	ExpectPresent
 )
 
-// DeleteLockEvent removes a semaphore that is not in use: a database one, or by its full name a ConfigMap's entry.
+// DeleteLockEvent removes a semaphore that is not in use. A ConfigMap's semaphore must be named in full, and loses its entry there.
 type DeleteLockEvent struct{ Namespace, Lock string }
 
 func (DeleteLockEvent) event() {}

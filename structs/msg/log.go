@@ -28,7 +28,7 @@ type LogsRequest struct {
 	Offset int64
 	// Tail, if positive, starts at the last Tail lines instead.
 	Tail int
-	// Wait is how long to wait for a line or for the end of the task, even of one that the node has yet to hear of.
+	// Wait is how long to wait for a line or for the end of the task, even if the node has not heard of the task yet.
 	Wait time.Duration
 }
 
@@ -42,7 +42,7 @@ type LogsReply struct {
 	// More is set if further lines are there already. Ended is set if none will ever follow.
 	More  bool
 	Ended bool
-	// Away, if set, says why the log cannot be had: for now, or with Ended for good.
+	// Away, if set, says why the log cannot be read. That is temporary unless Ended is set.
 	Away string
 }
 

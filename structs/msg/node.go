@@ -11,7 +11,7 @@ type OfNode interface{ NodeID() structs.NodeID }
 
 func (r *ArtifactRequest) NodeID() structs.NodeID { return r.Node }
 
-// NodeEvent is an event about nodes, or about whether they get work.
+// NodeEvent is an event about nodes, or about whether they get work. It has a second marker method.
 type NodeEvent interface {
 	Event
 	nodeEvent()
@@ -26,7 +26,8 @@ type RegisterRequest struct {
 
 func (r *RegisterRequest) NodeID() structs.NodeID { return r.Node.ID }
 
-// RegisterEvent makes a node ready, or settling if it runs allocations that are not live. What servers keep of Node is ignored.
+// RegisterEvent makes a node ready, or settling if it runs allocations that are not
+// live. The fields of Node that the servers maintain are ignored.
 type RegisterEvent struct {
 	Node    structs.Node
 	Running []structs.AllocationID
@@ -36,11 +37,11 @@ func (RegisterEvent) event() {}
 
 func (RegisterEvent) nodeEvent() {}
 
-// RegisterReply settles what the node and the servers each believe.
+// RegisterReply reconciles the node's allocations with those that the servers know.
 type RegisterReply struct {
-	// Registered names this registration in heartbeats. No later reply of the feed has news from before it.
+	// Registered identifies this registration in heartbeats. No later reply of the feed has orders from before it.
 	Registered structs.Index
-	// Settling is set if the node takes no work until it has ended those of Stop and registered again.
+	// Settling is set if the node gets no work until it has ended the allocations in Stop and registered again.
 	Settling bool
 	// Stop are those of Running that the servers no longer want.
 	Stop []structs.AllocationID
@@ -64,12 +65,13 @@ func (r *HeartbeatRequest) NodeID() structs.NodeID { return r.Node }
 type HeartbeatReply struct {
 	// Current is set if the registration stands, which renews the node's leases. Otherwise the node must register again.
 	Current bool
-	// LacksAbilities is set if the registration has none. A node that gave some registers again: a server of the first release has dropped them.
+	// LacksAbilities is set if the stored registration has no abilities, as when a server of the first release has dropped them.
+	// A node that has some then registers again.
 	LacksAbilities bool
 }
 
-// SilenceEvent says that the leader has not heard of a node's registration for some time. It disconnects the node,
-// and ends the allocations whose leases have lapsed by then. Lost also ends those that have no lease.
+// SilenceEvent says that the leader has not heard from a node's registration for some time. It disconnects the node,
+// and ends the allocations whose leases have lapsed. Lost also ends those that have no lease.
 type SilenceEvent struct {
 	Node       structs.NodeID
 	Registered structs.Index
@@ -101,26 +103,26 @@ type FeedRequest struct {
 
 func (r *FeedRequest) NodeID() structs.NodeID { return r.Node }
 
-// FeedReply holds the orders given or changed after the request's index; at index 0, all that are open.
-// Absence from it means nothing.
+// FeedReply holds the orders that were given or changed after the request's index, which at index 0
+// are all open ones. An order that is missing from it has not been withdrawn.
 type FeedReply struct {
 	Allocations []*structs.Allocation
 	Cleanups    []*structs.Cleanup
 	QueryMeta
 }
 
-// ReportRequest carries a node's news. A reply without error means that all of it is committed.
+// ReportRequest says what has happened on a node. A reply without an error means that all of it is committed.
 type ReportRequest struct {
 	Node    structs.NodeID
 	Reports []structs.AllocationReport
 	Cleaned []uint64
-	// Undeleted says why, for those of Cleaned that have left an artifact behind.
+	// Undeleted has the reason for each clean-up in Cleaned that has left an artifact behind.
 	Undeleted map[uint64]string
 }
 
 func (r *ReportRequest) NodeID() structs.NodeID { return r.Node }
 
-// ReportEvent is a node's word on one allocation.
+// ReportEvent is a node's report on one allocation.
 type ReportEvent struct {
 	Node   structs.NodeID
 	Report structs.AllocationReport
@@ -161,7 +163,7 @@ func (DrainEvent) event() {}
 
 func (DrainEvent) nodeEvent() {}
 
-// DrainReply is the node, and what will be missed while it is away.
+// DrainReply holds the node, with warnings about the data of which only it has a copy.
 type DrainReply struct {
 	Node     *structs.Node
 	Warnings []string

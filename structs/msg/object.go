@@ -27,7 +27,7 @@ func (DeleteSecretEvent) event() {}
 // ObjectRef names an object. The namespace of a ClusterWorkflowTemplate is empty.
 type ObjectRef struct{ Kind, Namespace, Name string }
 
-// NotFound is the refusal of a request about the object, which does not exist.
+// NotFound returns the refusal of a request about an object that does not exist.
 func (r ObjectRef) NotFound() *Error {
 	if r.Namespace == "" {
 		return Errorf(CodeNotFound, "%s %.300s not found", r.Kind, r.Name)
@@ -41,7 +41,7 @@ type ObjectsRequest struct {
 	Kind, Name string
 }
 
-// ObjectDetail is an object. A CronWorkflow's has how far that has come, and the names of its unfinished workflows.
+// ObjectDetail holds an object. For a CronWorkflow it adds the schedule's state and the names of its unfinished workflows.
 type ObjectDetail struct {
 	Object *structs.Object
 	Cron   *structs.Cron
@@ -54,7 +54,7 @@ type KindRequest struct {
 	Kind string
 }
 
-// DeleteObjectEvent removes an object, and with a CronWorkflow the workflows that it keeps track of.
+// DeleteObjectEvent removes an object. Removing a CronWorkflow also removes the workflows that it keeps track of.
 type DeleteObjectEvent struct{ ObjectRef }
 
 func (DeleteObjectEvent) event() {}
@@ -65,7 +65,7 @@ type SuspendCronRequest struct {
 	Suspend bool
 }
 
-// SuspendCronEvent sets a CronWorkflow's suspend.
+// SuspendCronEvent suspends or resumes a CronWorkflow.
 type SuspendCronEvent struct {
 	Namespace, Name string
 	Suspend         bool

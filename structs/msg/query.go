@@ -8,27 +8,27 @@ import (
 
 // QueryOptions are common to every read.
 type QueryOptions struct {
-	// Index, unless zero, parks the query until its answer's index is above it, for at most Wait.
+	// Index, unless zero, makes the query wait until the index of its answer is higher, but for at most Wait.
 	Index structs.Index
 	Wait  time.Duration
 	// Stale lets any server answer from what it has.
 	Stale bool
 }
 
-// Query is a request that changes nothing, and so may be sent again. Embedding QueryOptions makes one.
+// Query is a request that changes nothing, and so may be sent again. A request becomes one by embedding QueryOptions.
 type Query interface{ Options() QueryOptions }
 
 // Options implements Query.
 func (o QueryOptions) Options() QueryOptions { return o }
 
-// QueryMeta comes with every answer, "not found" included.
+// QueryMeta describes the state that a query saw. It comes with every answer, "not found" included.
 type QueryMeta struct {
 	Index       structs.Index
 	KnownLeader bool
 	LastContact time.Duration
 }
 
-// NameRequest asks for one object.
+// NameRequest asks for one object by its name.
 type NameRequest struct {
 	Namespace string
 	Name      string
@@ -64,5 +64,5 @@ type Page[Item any] struct {
 // Namespaced is a request about one namespace, in which its sender needs rights.
 type Namespaced interface{ InNamespace() string }
 
-// Empty is a message with nothing to say.
+// Empty is a request or a reply without content.
 type Empty struct{}

@@ -6,10 +6,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// ServerStatus is what one server knows of itself and of the others.
+// ServerStatus is what one server knows about itself and the others.
 type ServerStatus struct {
 	ID string
-	// Lineage is that of its state.
+	// Lineage lists the clusters that its state descends from.
 	Lineage structs.Lineage
 	// Leader is the RPC address of the leader, if one is known. Serving is set on the leader, once it has caught up.
 	Leader  string
@@ -20,7 +20,7 @@ type ServerStatus struct {
 	Servers []string
 
 	LastIndex, LastTerm uint64
-	// LastContact is the time since it heard from a leader, or negative if it never has or must not be asked to lead.
+	// LastContact is the time since it heard from a leader. It is negative if it never has, or if it must not be asked to lead.
 	LastContact time.Duration
 
 	// Format is the newest stored format that it reads.
@@ -33,7 +33,7 @@ type ServerData struct {
 	Format int
 	// Migrating is set while rows of an older format are left.
 	Migrating bool
-	// Encrypted is set once all on its disk is encrypted with its present key.
+	// Encrypted is set once everything on its disk is encrypted with its present key.
 	Encrypted bool
 }
 
@@ -44,7 +44,7 @@ type FoundingReply struct {
 	Alive []string
 }
 
-// MemberStatus is what gossip says of a server.
+// MemberStatus is a server's status in gossip.
 type MemberStatus string
 
 // The statuses.
@@ -78,8 +78,10 @@ type MembersReply struct{ Members []Member }
 // PeerRequest names a server by its name, ID or RPC address.
 type PeerRequest struct{ Server string }
 
-// TransferRequest hands the leadership to the server To, or else from the server with the ID From to the fittest other.
+// TransferRequest hands the leadership to the server To. Without To, it moves the
+// leadership from the server with the ID From to the fittest other.
 type TransferRequest struct{ To, From string }
 
-// Options makes it a Query. Its own success cuts it off, and at the next leader it finds nothing left to do.
+// Options makes the request a Query, so that it is sent again. A successful transfer interrupts
+// its own call, and the next leader then finds nothing left to do.
 func (*TransferRequest) Options() QueryOptions { return QueryOptions{} }

@@ -2,14 +2,14 @@ package msg
 
 import "github.com/weirflow/weir/structs"
 
-// StepRequest asks for all about one step.
+// StepRequest asks for the details of one step.
 type StepRequest struct {
 	structs.WorkflowRef
 	Seq structs.Seq
 	QueryOptions
 }
 
-// StepReply has no Workflow if there is none of that name, and no Step if that has none of the number.
+// StepReply has no Workflow if there is none of that name, and no Step if the workflow has none of that number.
 type StepReply struct {
 	// Workflow holds the values that the steps refer to, and the spec only if they have artifacts.
 	Workflow *WorkflowDetail
@@ -36,16 +36,16 @@ type StepsRequest struct {
 	// Parent, unless zero, keeps only that step's children. Phases, if any, are the ones to keep.
 	Parent structs.Seq
 	Phases []structs.Phase
-	// Unpaged lifts the page's limit, for callers that know nothing of pages.
+	// Unpaged lists all steps at once, for callers that cannot page.
 	Unpaged bool
 	QueryOptions
 }
 
-// OutlineRequest asks for a workflow's tree, with few of the children of any step that has more than Fold.
+// OutlineRequest asks for a workflow's tree of steps. A step with more than Fold children lists only a few of them.
 type OutlineRequest struct {
 	structs.WorkflowRef
 	Fold int
-	// Open are steps that list more.
+	// Open names the steps that list more of their children.
 	Open []structs.Seq
 	QueryOptions
 }
@@ -71,7 +71,7 @@ type PlacedStep struct {
 	Step   *structs.Step
 }
 
-// SketchRequest asks for what a workflow's picture holds, with some steps unfolded and others folded.
+// SketchRequest asks for the contents of a workflow's picture, with the steps in Open unfolded and those in Close folded.
 type SketchRequest struct {
 	structs.WorkflowRef
 	Open, Close []structs.Seq
@@ -93,35 +93,35 @@ type Panel struct {
 	Grid bool
 }
 
-// Link says that the shapes To run after the shapes From. Both are indexes in the panel, and To are the higher.
+// Link says that the shapes To run after the shapes From. Both hold indexes into the panel's Shapes, and those in To are higher.
 type Link struct{ From, To []int }
 
-// Shape is a box that has no place yet.
+// Shape is a box of the picture before it is laid out.
 type Shape struct {
 	Key, Title string
 	// Step is nil for a call that has not been reached. Attempt is a retry step's latest.
 	Step, Attempt *structs.Step
 	Wait          *StepWait
-	// Inside makes it a frame. Folded is set if some or all of its children are left out.
+	// Inside, if set, makes the shape a frame. Folded is set if some or all of its children are left out.
 	Inside *Panel
 	Folded bool
 }
 
-// StepArtifactRequest asks for part of an artifact that a step has saved, or with Input was given.
+// StepArtifactRequest asks for part of a step's output artifact, or with Input of an input artifact.
 type StepArtifactRequest struct {
 	structs.WorkflowRef
-	// ArgoID, if set, names the step instead of Step.
+	// ArgoID, if set, names the step in place of Step.
 	Step     structs.Seq
 	ArgoID   string
 	Artifact string
 	Input    bool
-	// SHA256, if set, must be the artifact's, so that the parts of one download are of one artifact.
+	// SHA256, if set, must match the artifact's, so that all parts of a download come from the same artifact.
 	SHA256 string
 	Offset int64
 	QueryOptions
 }
 
-// StepArtifactReply is a part, and the artifact that it is of.
+// StepArtifactReply holds a part of an artifact, and describes the whole.
 type StepArtifactReply struct {
 	Step     structs.Seq
 	Artifact structs.Artifact

@@ -6,7 +6,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// TokenRequest creates a token. The caller chooses the secret, so that a repeat of the request can be answered.
+// TokenRequest creates a token. The caller chooses the secret, since only its hash is stored and a repeated request must get the same token.
 type TokenRequest struct {
 	RequestID string
 	Secret    string
@@ -15,7 +15,7 @@ type TokenRequest struct {
 	TTL       time.Duration
 }
 
-// BootstrapRequest creates the first token, or with a Proof replaces it.
+// BootstrapRequest creates the first token. With a Proof it may also replace that token.
 type BootstrapRequest struct {
 	RequestID string
 	Secret    string
@@ -23,24 +23,24 @@ type BootstrapRequest struct {
 	Proof string
 }
 
-// AccessRequest asks whether the caller has a right over the cluster as a whole, or with no Right just who it is.
+// AccessRequest asks whether the caller has a right over the whole cluster. Without a Right it asks for the caller's own token.
 type AccessRequest struct {
 	Right structs.Right
 	QueryOptions
 }
 
-// TokenReply has no Token if it tells who the caller is, and the cluster asks for none.
+// TokenReply has no Token in the answer to an AccessRequest if the cluster does not use tokens.
 type TokenReply struct{ Token *structs.Token }
 
 // TokenEvent creates a token. Its CreatedAt and ExpiresAt are worked out when it is applied.
 type TokenEvent struct {
 	Token structs.Token
 	TTL   time.Duration
-	// Bootstrap makes the first token, and turns tokens on. With Reset it replaces that one.
+	// Bootstrap makes the first token, and turns tokens on. Reset lets it replace an earlier first token.
 	Bootstrap, Reset bool
 }
 
-// RevokeEvent removes the token of a name.
+// RevokeEvent removes the token that has a name.
 type RevokeEvent struct{ Name string }
 
 func (TokenEvent) event() {}

@@ -22,8 +22,8 @@ type Why struct {
 	// Summary is one sentence. Notes are about the workflow, or a template, as a whole.
 	Summary string
 	Notes   []string
-	// Waits has the steps that wait for something outside themselves first. More counts the unfinished steps
-	// that it neither lists nor counts in a Like.
+	// Waits lists unfinished steps, first those that wait for something outside themselves.
+	// More counts the unfinished steps that are neither listed nor counted in a Like.
 	Waits []StepWait
 	More  int
 	// Cycles are the deadlocks that hold the workflow up.
@@ -32,7 +32,7 @@ type Why struct {
 	Behind []string
 	// Stuck is set when nothing but a person can move the workflow on.
 	Stuck bool
-	// Paused is set while scheduling is, and Suspended while the workflow is.
+	// Paused is set while scheduling is paused, and Suspended while the workflow is suspended.
 	Paused, Suspended bool
 }
 

@@ -23,12 +23,12 @@ type WorkflowReply struct {
 	QueryMeta
 }
 
-// WorkflowDetail is the rows that make up a workflow's Argo-shaped form.
+// WorkflowDetail holds the rows from which a workflow is shown in Argo's shape.
 type WorkflowDetail struct {
 	Header  *structs.Workflow
 	Spec    *structs.Spec
 	Globals []*structs.Global
-	// Index is that of the last plan that changed the workflow, or that finished one which is in the archive.
+	// Index is that of the last plan that changed the workflow. For an archived workflow it is that of the plan that finished it.
 	Index structs.Index
 	// Steps, if asked for, are all of them in order, hidden ones included.
 	Steps []*structs.Step
@@ -44,12 +44,12 @@ func (d *WorkflowDetail) Text(value structs.Value) string {
 	return d.Values[value.Hash]
 }
 
-// WorkflowFilter passes the workflows that meet every condition which is set.
+// WorkflowFilter selects the workflows that meet every condition which is set.
 type WorkflowFilter struct {
 	Phases []structs.Phase
 	// Selector is a Kubernetes label selector.
 	Selector string
-	// These are about the name.
+	// Name, Prefix, Contains and NotNames test the workflow's name.
 	Name, Prefix, Contains  string
 	NotNames, NotNamespaces []string
 	UID                     string
@@ -63,15 +63,15 @@ func (f *WorkflowFilter) PassesName(namespace, name string) bool {
 		!slices.Contains(f.NotNames, name) && !slices.Contains(f.NotNamespaces, namespace)
 }
 
-// Period is the time between two instants, of which either may be left open.
+// Period is the time between two instants. An instant that is zero leaves that end open.
 type Period struct{ After, Before structs.Time }
 
-// Holds reports whether an instant lies within. What has yet to happen lies only in the period that is open at both ends.
+// Holds reports whether t lies within the period. A zero t, which has not happened yet, lies only in the period that is open at both ends.
 func (p Period) Holds(t structs.Time) bool {
 	return p == Period{} || t != 0 && t > p.After && (p.Before == 0 || t < p.Before)
 }
 
-// WorkflowsRequest asks for a page of workflows, newest first. It costs as much as the workflows that it has to look at to fill the page.
+// WorkflowsRequest asks for a page of workflows, newest first. Its cost grows with the number of workflows that the filter passes over.
 type WorkflowsRequest struct {
 	ListRequest
 	WorkflowFilter
@@ -95,7 +95,7 @@ type SearchRequest struct {
 	Depth Depth
 }
 
-// Depth says how much of each workflow is wanted. One in the archive never has more than its metadata.
+// Depth says how much of each workflow is wanted. An archived workflow comes with its metadata only.
 type Depth uint8
 
 // Each depth adds to the one before.

@@ -2,7 +2,7 @@ package msg
 
 import "github.com/weirflow/weir/structs"
 
-// ActionReply is a workflow, without its steps, as a write left it.
+// ActionReply holds a workflow, without its steps, as a write left it.
 type ActionReply struct {
 	Workflow *WorkflowDetail
 	Warnings []Fault
@@ -42,7 +42,7 @@ type SetRequest struct {
 	structs.Setting
 }
 
-// SetEvent changes the waiting suspend steps that its selector matches, of which there must be one.
+// SetEvent changes the waiting suspend steps that its selector matches. It is refused if there is none.
 type SetEvent struct {
 	structs.WorkflowRef
 	structs.Setting
@@ -50,7 +50,7 @@ type SetEvent struct {
 
 func (SetEvent) event() {}
 
-// RetryRequest runs the failed parts of a finished workflow again. If there is none of that name, it looks in the archive.
+// RetryRequest asks for a RetryEvent. If no workflow has the name, it looks in the archive.
 type RetryRequest struct {
 	ObjectRequest
 	RestartSuccessful bool
@@ -58,10 +58,10 @@ type RetryRequest struct {
 	Parameters        []structs.NamedText
 }
 
-// RetryEvent runs the failed parts of a finished workflow again. One in the archive leaves it.
+// RetryEvent runs the failed parts of a finished workflow again. An archived workflow leaves the archive.
 type RetryEvent struct {
 	structs.WorkflowRef
-	// Selector, with RestartSuccessful, also reruns the steps that it matches.
+	// RestartSuccessful also reruns the successful steps that Selector matches.
 	RestartSuccessful bool
 	Selector          string
 	Parameters        []structs.NamedText

@@ -21,13 +21,14 @@ func (r *ObjectRequest) Ref() structs.WorkflowRef {
 // Write is one entry of the leader's inbox.
 type Write struct {
 	// RequestID, if set, makes the write take effect once however often it is sent.
-	// Digest stands for its content, so that an ID used again for something else is refused.
+	// Digest is a hash of the request, so that an ID which is used again for another request is refused.
 	RequestID string
 	Digest    string
 	Event     Event
 }
 
 // Event is something that happened, already parsed and validated. Events are not replicated; the plans that they cause are.
+// A type becomes an Event through a marker method, which stands under its declaration.
 type Event interface{ event() }
 
 // Outcome is the answer to a write. A refused write changes nothing.

@@ -13,7 +13,7 @@ func TestGatheredWritesArriveInOrderBeforeTheClose(t *testing.T) {
 	near, far := net.Pipe()
 	var want bytes.Buffer
 	go func() {
-		conn := gather(undated{near})
+		conn := newBatchingConn(undated{near})
 		defer conn.Close()
 		for i := range 2000 {
 			_, _ = io.MultiWriter(&want, conn).Write(bytes.Repeat([]byte{byte(i)}, i))
@@ -32,11 +32,11 @@ func (undated) SetWriteDeadline(time.Time) error { return nil }
 func TestAPeerThatDoesNotReadHoldsUpAWriterButNotTheClose(t *testing.T) {
 	near, far := net.Pipe()
 	defer far.Close()
-	conn, accepted := gather(undated{near}), make(chan int)
+	conn, accepted := newBatchingConn(undated{near}), make(chan int)
 	go func() {
 		defer close(accepted)
 		for {
-			n, err := conn.Write(make([]byte, gatherBytes))
+			n, err := conn.Write(make([]byte, maxPendingBytes))
 			if err != nil {
 				return
 			}
@@ -51,7 +51,7 @@ func TestAPeerThatDoesNotReadHoldsUpAWriterButNotTheClose(t *testing.T) {
 	for n := range accepted {
 		total += n
 	}
-	if total > 3*gatherBytes {
+	if total > 3*maxPendingBytes {
 		t.Errorf("%d bytes were taken that could not be sent", total)
 	}
 }
