@@ -10,64 +10,64 @@ import (
 )
 
 // setArchived moves a workflow between the lists. Its rows follow in later visits of its top step.
-func (r *run) setArchived(archived bool) {
-	for _, row := range lookupRows(r.header) {
-		r.Draft.Delete(row)
+func (tx *txn) setArchived(archived bool) {
+	for _, row := range lookupRows(tx.header) {
+		tx.Draft.Delete(row)
 	}
-	r.header.Archived = archived
-	for _, row := range lookupRows(r.header) {
-		r.Draft.Put(row)
+	tx.header.Archived = archived
+	for _, row := range lookupRows(tx.header) {
+		tx.Draft.Put(row)
 	}
 }
 
-func (r *run) leaveArchive() *msg.Error {
-	if h := r.header; r.Draft.WorkflowByName(structs.WorkflowRef{Namespace: h.Namespace, Name: h.Name}) != nil {
+func (tx *txn) leaveArchive() *msg.Error {
+	if h := tx.header; tx.Draft.WorkflowByName(structs.WorkflowRef{Namespace: h.Namespace, Name: h.Name}) != nil {
 		return msg.Errorf(msg.CodeConflict,
 			"another workflow in namespace %s has the name %s; delete that one, or resubmit this one under a new name", h.Namespace, h.Name)
 	}
-	err := r.checkQuota()
+	err := tx.checkQuota()
 	if err == nil {
-		r.setArchived(false)
+		tx.setArchived(false)
 	}
 	return err
 }
 
-// stow moves an archived workflow's rows into chunks. Only the header, the metadata and the top step stay.
-func (r *run) stow(top *structs.Step) {
-	for id := r.header.ID; ; {
+// pack moves an archived workflow's rows into chunks. Only the header, the metadata and the top step stay.
+func (tx *txn) pack(top *structs.Step) {
+	for id := tx.header.ID; ; {
 		var contents archive.Contents
-		if stored := *r.Draft.Spec(id); stored.JSON != nil {
+		if stored := *tx.Draft.Spec(id); stored.JSON != nil {
 			contents.SpecJSON, contents.Linked, contents.Templates = stored.JSON, stored.Linked, stored.Templates
 			stored.JSON, stored.Linked, stored.Templates = nil, nil, nil
-			r.Draft.Put(&stored)
+			tx.Draft.Put(&stored)
 		}
 		// Globals go before the values that they refer to, and so come back after them.
-		steps := fill(r, &contents, r.Draft.Steps(id, structs.EntrySeq), contents.AddStep)
-		fill(r, &contents, state.Owned[*structs.Global](r.Draft.Reader, id), func(g *structs.Global) { contents.Globals = append(contents.Globals, g) })
-		fill(r, &contents, state.Owned[*structs.LargeValue](r.Draft.Reader, id), func(v *structs.LargeValue) { contents.Values = append(contents.Values, v) })
+		steps := fill(tx, &contents, tx.Draft.Steps(id, structs.EntrySeq), contents.AddStep)
+		fill(tx, &contents, state.Owned[*structs.Global](tx.Draft.Reader, id), func(g *structs.Global) { contents.Globals = append(contents.Globals, g) })
+		fill(tx, &contents, state.Owned[*structs.LargeValue](tx.Draft.Reader, id), func(v *structs.LargeValue) { contents.Values = append(contents.Values, v) })
 		if contents.Rows() == 0 {
 			return
 		}
 		for _, s := range steps {
-			r.remove(s)
+			tx.remove(s)
 		}
 		for _, global := range contents.Globals {
-			r.Draft.Delete(global)
+			tx.Draft.Delete(global)
 		}
 		for _, value := range contents.Values {
-			r.Draft.Delete(value)
+			tx.Draft.Delete(value)
 		}
-		r.addChunk(contents.Pack())
-		if !contents.Full(r.PlanRows) || r.pause(top, true) {
+		tx.addChunk(contents.Pack())
+		if !contents.Full(tx.PlanRows) || tx.yield(top, true) {
 			return
 		}
 	}
 }
 
 // fill adds rows to a chunk until it is full, and returns those that it added.
-func fill[R structs.Row](r *run, contents *archive.Contents, rows iter.Seq[R], add func(R)) (added []R) {
+func fill[R structs.Row](tx *txn, contents *archive.Contents, rows iter.Seq[R], add func(R)) (added []R) {
 	for row := range rows {
-		if contents.Full(r.PlanRows) {
+		if contents.Full(tx.PlanRows) {
 			break
 		}
 		add(row)
@@ -76,33 +76,33 @@ func fill[R structs.Row](r *run, contents *archive.Contents, rows iter.Seq[R], a
 	return added
 }
 
-// thaw brings back the rows of a workflow that has left the archive, last chunk first, and reports whether that is done.
+// unpack brings back the rows of a workflow that has left the archive, last chunk first, and reports whether that is done.
 // Until then nothing else of the workflow may be looked at.
-func (r *run) thaw(top *structs.Step) bool {
-	for !r.header.Archived && r.header.Chunks > 0 {
-		chunk := r.Draft.Chunk(r.header.ID, r.header.Chunks-1)
+func (tx *txn) unpack(top *structs.Step) bool {
+	for !tx.header.Archived && tx.header.Chunks > 0 {
+		chunk := tx.Draft.Chunk(tx.header.ID, tx.header.Chunks-1)
 		contents, err := archive.Unpack(chunk)
 		if err != nil {
 			panic(err) // the log and the snapshots have checksums
 		}
-		contents.Put(r.Draft.Spec(r.header.ID), r.Draft.Put)
-		r.header.Steps += len(contents.Steps)
-		r.dropChunk(chunk)
-		if r.pause(top, true) {
+		contents.Put(tx.Draft.Spec(tx.header.ID), tx.Draft.Put)
+		tx.header.Steps += len(contents.Steps)
+		tx.dropChunk(chunk)
+		if tx.yield(top, true) {
 			return false
 		}
 	}
 	return true
 }
 
-func (r *run) addChunk(data []byte) {
-	r.Draft.Put(&structs.Chunk{Workflow: r.header.ID, Number: r.header.Chunks, Data: data})
-	r.header.Chunks++
-	r.header.ChunkBytes += len(data)
+func (tx *txn) addChunk(data []byte) {
+	tx.Draft.Put(&structs.Chunk{Workflow: tx.header.ID, Number: tx.header.Chunks, Data: data})
+	tx.header.Chunks++
+	tx.header.ChunkBytes += len(data)
 }
 
-func (r *run) dropChunk(chunk *structs.Chunk) {
-	r.Draft.Delete(chunk)
-	r.header.Chunks--
-	r.header.ChunkBytes -= len(chunk.Data)
+func (tx *txn) dropChunk(chunk *structs.Chunk) {
+	tx.Draft.Delete(chunk)
+	tx.header.Chunks--
+	tx.header.ChunkBytes -= len(chunk.Data)
 }

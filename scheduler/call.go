@@ -14,12 +14,12 @@ import (
 )
 
 // newChild adds a hidden step at a position of parent's block. Its name is the parent's and then suffix.
-func (r *run) newChild(parent *structs.Step, position int, suffix string) *structs.Step {
+func (tx *txn) newChild(parent *structs.Step, position int, suffix string) *structs.Step {
 	parent.Open++
-	return r.newStep(parent, structs.RoleChild, parent.First+structs.Seq(position), position, suffix)
+	return tx.newStep(parent, structs.RoleChild, parent.First+structs.Seq(position), position, suffix)
 }
 
-func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, position int, suffix string) *structs.Step {
+func (tx *txn) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, position int, suffix string) *structs.Step {
 	s := &structs.Step{
 		Seq: seq, Parent: parent.Seq, Position: position, Boundary: parent.Boundary, Depth: parent.Depth,
 		Kind: structs.KindSkipped, Role: role, Path: parent.Path + suffix,
@@ -30,66 +30,66 @@ func (r *run) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, 
 		s.Boundary, s.Depth = parent.Seq, parent.Depth+1
 	}
 	if s.Boundary != 0 {
-		s.DisplayName = s.Path[len(r.peek(s.Boundary).Path):]
+		s.DisplayName = s.Path[len(tx.read(s.Boundary).Path):]
 		if _, name, dotted := strings.Cut(s.DisplayName, "."); dotted {
 			s.DisplayName = name
 		}
 	}
-	r.add(s)
-	if err := limits.WorkflowSteps.Check("the workflow", r.header.Steps); err != nil {
-		r.abort(err.Error())
+	tx.add(s)
+	if err := limits.WorkflowSteps.Check("the workflow", tx.header.Steps); err != nil {
+		tx.abort(err.Error())
 	}
 	return s
 }
 
 // start turns a new step into what its call asks for, and takes it as far as it can go.
-func (r *run) start(s *structs.Step, call *program.Call) {
-	r.name(s, call)
-	skipped, err := r.prepare(s, call)
+func (tx *txn) start(s *structs.Step, call *program.Call) {
+	tx.name(s, call)
+	skipped, err := tx.prepare(s, call)
 	switch {
-	case isUnresolved(err) && s.Role == structs.RoleChild && r.peek(s.Parent).Kind == structs.KindStepGroup:
-		blameGroup(r.step(s.Parent), call, err)
-		r.discard(s)
+	case isUnresolved(err) && s.Role == structs.RoleChild && tx.read(s.Parent).Kind == structs.KindStepGroup:
+		blameGroup(tx.edit(s.Parent), call, err)
+		tx.discard(s)
 		return
 	case err != nil:
-		r.skip(s, structs.PhaseError, err.Error())
+		tx.skip(s, structs.PhaseError, err.Error())
 	case skipped != "":
-		r.skip(s, structs.PhaseSkipped, skipped)
+		tx.skip(s, structs.PhaseSkipped, skipped)
 	}
-	r.visit(s)
+	tx.visit(s)
 }
 
 // name gives a step the template of its call, as far as that is known without rendering anything.
-func (r *run) name(s *structs.Step, call *program.Call) {
-	s.Template, s.ByRef = r.eval().StaticKey(s, call), call.TemplateRef != nil
+func (tx *txn) name(s *structs.Step, call *program.Call) {
+	s.Template, s.ByRef = tx.eval().StaticKey(s, call), call.TemplateRef != nil
 }
 
 // prepare makes a step a loop or an instance of its template, or returns why it is skipped.
-func (r *run) prepare(s *structs.Step, call *program.Call) (skipped string, err error) {
-	c := r.eval()
-	if call.Looped() && r.peek(s.Parent).Kind != structs.KindLoop {
+func (tx *txn) prepare(s *structs.Step, call *program.Call) (skipped string, err error) {
+	c := tx.eval()
+	if call.Looped() && tx.read(s.Parent).Kind != structs.KindLoop {
 		loop, err := c.Loop(s, call)
 		if err == nil && loop.Skipped == "" {
-			r.openLoop(s, loop)
+			tx.openLoop(s, loop)
 		}
 		return loop.Skipped, err
 	}
-	if skipped, err := r.chooseTemplate(s, call); skipped != "" || err != nil {
+	if skipped, err := tx.chooseTemplate(s, call); skipped != "" || err != nil {
 		return skipped, err
 	}
 	if err := limits.TemplateDepth.Check("the nesting of templates", s.Depth+1); err != nil {
 		// Recursion that branches would otherwise go on to hit the limit in every branch.
-		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: err.Error()})
+		tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: err.Error()})
 		return "", err
 	}
 	template := c.Template(s)
 	s.WantsResult = call.WantsResult || template.Memoize != nil || template.HTTP != nil
-	return "", r.instantiate(s, c.SetInputs(s, call))
+	return "", tx.instantiate(s, c.SetInputs(s, call))
 }
 
 // chooseTemplate gives a step its template and its kind, or returns why it is skipped.
-func (r *run) chooseTemplate(s *structs.Step, call *program.Call) (skipped string, err error) {
-	c := r.eval()
+func (tx *txn) chooseTemplate(s *structs.Step, call *program.Call) (skipped string, err error) {
+	c := tx.eval()
 	if skipped, err := c.When(s, call); skipped != "" || err != nil {
 		return skipped, err
 	}
@@ -106,19 +106,19 @@ func (r *run) chooseTemplate(s *structs.Step, call *program.Call) (skipped strin
 }
 
 // tryCall sets up a step that is never stored, and notes in its group if the call has a reference with no value.
-func (r *run) tryCall(group *structs.Step, call *program.Call) {
+func (tx *txn) tryCall(group *structs.Step, call *program.Call) {
 	s := &structs.Step{
 		Workflow: group.Workflow, Seq: group.First + structs.Seq(call.Position), Parent: group.Seq, Position: call.Position,
 		Boundary: group.Boundary, Path: group.Path + "." + call.Name,
 	}
 	if call.Looped() {
-		_, err := r.eval().Loop(s, call)
+		_, err := tx.eval().Loop(s, call)
 		blameGroup(group, call, err)
 		return
 	}
-	skipped, err := r.chooseTemplate(s, call)
+	skipped, err := tx.chooseTemplate(s, call)
 	if skipped == "" && err == nil {
-		err = r.eval().SetInputs(s, call)
+		err = tx.eval().SetInputs(s, call)
 	}
 	blameGroup(group, call, err)
 }
@@ -136,12 +136,12 @@ func isUnresolved(err error) bool {
 }
 
 // instantiate readies a step for admission, unless setting its inputs failed.
-func (r *run) instantiate(s *structs.Step, inputs error) error {
+func (tx *txn) instantiate(s *structs.Step, inputs error) error {
 	if inputs != nil {
 		return inputs
 	}
-	s.HTTP = r.eval().Template(s).HTTP != nil
-	name, err := r.eval().ChosenDisplayName(s)
+	s.HTTP = tx.eval().Template(s).HTTP != nil
+	name, err := tx.eval().ChosenDisplayName(s)
 	if err == nil {
 		s.DisplayName, s.Stage = cmp.Or(name, s.DisplayName), structs.StageAdmitting
 	}
@@ -164,17 +164,17 @@ func kindOf(template *program.Template) structs.StepKind {
 }
 
 // skip ends a step that never ran.
-func (r *run) skip(s *structs.Step, phase structs.Phase, message string) {
+func (tx *txn) skip(s *structs.Step, phase structs.Phase, message string) {
 	s.Kind, s.Inputs, s.InputArtifacts, s.Members = structs.KindSkipped, nil, nil, nil
-	r.reveal(s)
-	r.finish(s, phase, message)
+	tx.reveal(s)
+	tx.finish(s, phase, message)
 }
 
 // discard takes back a hidden step, as if it had never been called.
-func (r *run) discard(s *structs.Step) {
-	r.release(s)
-	r.remove(s)
-	forgetAttempt(r.leave(s), s)
+func (tx *txn) discard(s *structs.Step) {
+	tx.release(s)
+	tx.remove(s)
+	forgetAttempt(tx.leave(s), s)
 }
 
 // forgetAttempt makes the attempt before s the latest, if s is one.

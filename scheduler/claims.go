@@ -10,20 +10,20 @@ import (
 )
 
 // pinOf returns the claims that a task mounts, and the node that those which are bound tie it to.
-func (r *run) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
-	claims, err = r.eval().Claims(s)
+func (tx *txn) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
+	claims, err = tx.eval().Claims(s)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, claim := range claims {
-		switch bound := r.Draft.Claim(claim.ClaimName); {
+		switch bound := tx.Draft.Claim(claim.ClaimName); {
 		case bound == nil || bound.UID != claim.UID:
-			if err := r.missed(claim, "has been removed"); err != nil {
+			if err := tx.missed(claim, "has been removed"); err != nil {
 				return nil, nil, err
 			}
-		case r.purged(bound.Node):
+		case tx.purged(bound.Node):
 			fate := fmt.Sprintf("was on the node %s, which was purged", bound.NodeName)
-			return nil, nil, cmp.Or(r.missed(claim, fate), fmt.Errorf("the volume claim %s %s", bound.Name, fate))
+			return nil, nil, cmp.Or(tx.missed(claim, fate), fmt.Errorf("the volume claim %s %s", bound.Name, fate))
 		case pin == nil:
 			pin = &structs.Pin{Claim: bound.Name, Node: bound.Node, NodeName: bound.NodeName}
 		case pin.Node != bound.Node:
@@ -45,9 +45,9 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 			continue
 		}
 		for w := state.First(p.Draft.Waiters(head.Queue)); w != nil; w = state.First(p.Draft.Waiters(head.Queue)) {
-			if !p.change(w.Workflow, func(r *run) { r.repin(r.step(w.Step)) }) {
+			if !p.transact(w.Workflow, func(tx *txn) { tx.repin(tx.edit(w.Step)) }) {
 				p.Draft.Delete(w) // a workflow that cannot even be ended must not block the purge
-				p.lines.Touch(w.Queue)
+				p.nodeQueues.Touch(w.Queue)
 			}
 			if p.Spent() {
 				return false
@@ -58,28 +58,28 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 }
 
 // repin looks at a waiting task's claims again. It can go on only if they have been made anew since it was queued.
-func (r *run) repin(s *structs.Step) {
+func (tx *txn) repin(s *structs.Step) {
 	demand := s.Place.Queue.Demand()
-	r.dequeue(s)
-	if r.haltOf(s) == nil {
+	tx.dequeue(s)
+	if tx.haltOf(s) == nil {
 		var err error
-		_, demand.Pin, err = r.pinOf(s)
+		_, demand.Pin, err = tx.pinOf(s)
 		if err != nil {
-			r.failToPlace(s, err)
+			tx.failToPlace(s, err)
 		} else {
-			r.queueForNode(s, demand)
+			tx.queueForNode(s, demand)
 		}
 	}
-	r.visit(s)
+	tx.visit(s)
 }
 
 // bindClaims gives a step's node those of its claims that no node has yet, and returns them.
-func (r *run) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
+func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
 	for i, claim := range claims {
-		if bound := r.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
-			r.DropClaim(claim.ClaimName)
+		if bound := tx.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
+			tx.DropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
-			r.Draft.Put(claim)
+			tx.Draft.Put(claim)
 			given = append(given, claim)
 		}
 	}
@@ -95,38 +95,38 @@ func (p *pass) DropClaim(name structs.ClaimName) {
 }
 
 // dropOwnClaims removes those of a finished workflow's claims that no retry is to find.
-func (r *run) dropOwnClaims() {
-	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
-		if h := r.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
-			r.DropClaim(claim.ClaimName)
+func (tx *txn) dropOwnClaims() {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](tx.Draft.Reader, tx.header.ID)) {
+		if h := tx.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
+			tx.DropClaim(claim.ClaimName)
 		}
 	}
 }
 
 // dropPurgedClaims lets a retry make anew those of its workflow's claims that went with their nodes.
-func (r *run) dropPurgedClaims() {
-	for _, claim := range slices.Collect(state.Owned[*structs.Claim](r.Draft.Reader, r.header.ID)) {
-		if r.purged(claim.Node) {
-			r.DropClaim(claim.ClaimName)
+func (tx *txn) dropPurgedClaims() {
+	for _, claim := range slices.Collect(state.Owned[*structs.Claim](tx.Draft.Reader, tx.header.ID)) {
+		if tx.purged(claim.Node) {
+			tx.DropClaim(claim.ClaimName)
 		}
 	}
 }
 
 // missed is an error if a claim that is gone had the work of tasks that still count as done.
-func (r *run) missed(claim *structs.Claim, fate string) error {
-	uses := r.peek(structs.TopSeq).ClaimUses
+func (tx *txn) missed(claim *structs.Claim, fate string) error {
+	uses := tx.read(structs.TopSeq).ClaimUses
 	i := indexOfUse(uses, claim.Name)
 	if claim.Workflow == 0 || i < 0 {
 		return nil
 	}
 	who := "earlier steps"
-	if s := r.peek(uses[i].Step); s != nil {
-		who = "the step " + r.header.DisplayName(s)
+	if s := tx.read(uses[i].Step); s != nil {
+		who = "the step " + tx.header.DisplayName(s)
 		if uses[i].Tasks > 1 {
 			who += " and others"
 		}
 	}
-	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, fate, who, r.eval().RestartAll())
+	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, fate, who, tx.eval().RestartAll())
 }
 
 func indexOfUse(uses []structs.ClaimUse, name string) int {
@@ -134,23 +134,23 @@ func indexOfUse(uses []structs.ClaimUse, name string) int {
 }
 
 // useClaims notes the workflow's own claims that a successful task had mounted.
-func (r *run) useClaims(s *structs.Step) {
-	if r.wrecked() {
+func (tx *txn) useClaims(s *structs.Step) {
+	if tx.ignoresSpec() {
 		return
 	}
-	claims, _ := r.eval().Claims(s) // Only a PersistentVolumeClaim can have gone since it was placed.
+	claims, _ := tx.eval().Claims(s) // Only a PersistentVolumeClaim can have gone since it was placed.
 	for _, claim := range claims {
 		if claim.Workflow != 0 && !slices.Contains(s.UsedClaims, claim.Name) {
 			s.UsedClaims = append(slices.Clip(s.UsedClaims), claim.Name)
 		}
 	}
-	r.countClaimUses(s, 1)
+	tx.countClaimUses(s, 1)
 }
 
 // countClaimUses adds a step to the uses of its claims, or with -1 takes it away.
-func (r *run) countClaimUses(s *structs.Step, n int) {
+func (tx *txn) countClaimUses(s *structs.Step, n int) {
 	for _, name := range s.UsedClaims {
-		top := r.step(structs.TopSeq)
+		top := tx.edit(structs.TopSeq)
 		uses := slices.Clone(top.ClaimUses)
 		i := indexOfUse(uses, name)
 		if i < 0 {

@@ -9,12 +9,12 @@ import (
 )
 
 // orderCleanup tells the nodes to remove what they keep of the run's litter. Nothing waits for them to do so.
-func (r *run) orderCleanup() {
-	for _, node := range slices.Sorted(maps.Keys(r.litter)) {
-		cleanup := &structs.Cleanup{Node: node, Allocations: r.litter[node]}
-		if r.order(cleanup) && !r.header.Deleting && !r.header.Archived {
-			cleanup.Workflow = r.header.ID
-			r.header.Cleaning += len(cleanup.Allocations)
+func (tx *txn) orderCleanup() {
+	for _, node := range slices.Sorted(maps.Keys(tx.litter)) {
+		cleanup := &structs.Cleanup{Node: node, Allocations: tx.litter[node]}
+		if tx.order(cleanup) && !tx.header.Deleting && !tx.header.Archived {
+			cleanup.Workflow = tx.header.ID
+			tx.header.Cleaning += len(cleanup.Allocations)
 		}
 	}
 }
@@ -46,15 +46,15 @@ func (p *pass) cleaned(cleanup *structs.Cleanup, undeleted string) {
 	if p.Draft.Workflow(cleanup.Workflow) == nil {
 		return
 	}
-	p.change(cleanup.Workflow, func(r *run) {
-		r.header.Cleaning -= len(cleanup.Allocations)
+	p.transact(cleanup.Workflow, func(tx *txn) {
+		tx.header.Cleaning -= len(cleanup.Allocations)
 		if len(cleanup.Artifacts) == 0 {
 			return
 		}
-		r.undeleted(cleanup, undeleted)
-		r.header.Collecting--
-		if r.header.Collecting == 0 && r.header.Archived {
-			r.later(structs.TopSeq)
+		tx.undeleted(cleanup, undeleted)
+		tx.header.Collecting--
+		if tx.header.Collecting == 0 && tx.header.Archived {
+			tx.visitLater(structs.TopSeq)
 		}
 	})
 }

@@ -8,52 +8,52 @@ import (
 
 // advanceDAG goes over the tasks once, starting those that are ready. After that, each task that ends
 // considers only its own dependents.
-func (r *run) advanceDAG(s *structs.Step) {
-	if s.Open > 0 && r.haltOf(s) != nil {
+func (tx *txn) advanceDAG(s *structs.Step) {
+	if s.Open > 0 && tx.haltOf(s) != nil {
 		return
 	}
 	for s.Next < s.Width {
 		s.Next++
-		r.consider(s, s.Next-1)
-		if r.pause(s, s.Next < s.Width) {
+		tx.consider(s, s.Next-1)
+		if tx.yield(s, s.Next < s.Width) {
 			return
 		}
 	}
 	if s.Open > 0 {
 		return
 	}
-	verdict := r.judgeDAG(s)
+	verdict := tx.judgeDAG(s)
 	switch {
-	case r.endedByHalt(s):
+	case tx.endedByHalt(s):
 	case verdict.Bad():
-		r.finish(s, verdict, "")
+		tx.finish(s, verdict, "")
 	default:
-		r.succeed(s)
+		tx.succeed(s)
 	}
 }
 
 // notifyDependents considers the tasks that depend on a finished one, and reports whether that is done.
-func (r *run) notifyDependents(s *structs.Step) bool {
+func (tx *txn) notifyDependents(s *structs.Step) bool {
 	if s.Role != structs.RoleChild || s.Parent != s.Boundary || s.Kind == structs.KindStepGroup || s.Kind == structs.KindTop {
 		return true
 	}
-	dag := r.step(s.Parent)
-	if r.haltOf(dag) != nil {
+	dag := tx.edit(s.Parent)
+	if tx.haltOf(dag) != nil {
 		return true
 	}
 	// The DAG's own round has yet to reach the tasks from Next on.
-	dependents := r.eval().Template(dag).Tasks[s.Position].Dependents
+	dependents := tx.eval().Template(dag).Tasks[s.Position].Dependents
 	more := func() bool { return s.Notified < len(dependents) && dependents[s.Notified] < dag.Next }
-	if r.notifying && more() {
-		r.later(s.Seq) // a long chain of tasks that end at once must not become one unbounded recursion
+	if tx.notifying && more() {
+		tx.visitLater(s.Seq) // a long chain of tasks that end at once must not become one unbounded recursion
 		return false
 	}
-	defer func(outer bool) { r.notifying = outer }(r.notifying)
-	r.notifying = true
+	defer func(outer bool) { tx.notifying = outer }(tx.notifying)
+	tx.notifying = true
 	for more() {
 		s.Notified++
-		r.consider(dag, dependents[s.Notified-1])
-		if r.pause(s, more()) {
+		tx.consider(dag, dependents[s.Notified-1])
+		if tx.yield(s, more()) {
 			return false
 		}
 	}
@@ -61,18 +61,18 @@ func (r *run) notifyDependents(s *structs.Step) bool {
 }
 
 // consider starts or omits a task if all its dependencies are done. Under a halt it only omits.
-func (r *run) consider(dag *structs.Step, position int) {
-	c := r.eval()
+func (tx *txn) consider(dag *structs.Step, position int) {
+	c := tx.eval()
 	task, seq := c.Template(dag).Tasks[position], dag.First+structs.Seq(position)
-	existing := r.peek(seq)
+	existing := tx.read(seq)
 	if selection, _ := c.Selection(dag); !selection.Runs[position] || (existing != nil && existing.Stage != structs.StageBlocked) {
 		return
 	}
 	row := func() *structs.Step {
 		if existing != nil {
-			return r.step(seq)
+			return tx.edit(seq)
 		}
-		return r.newChild(dag, position, "."+task.Name)
+		return tx.newChild(dag, position, "."+task.Name)
 	}
 
 	// A blocked row remembers how many dependencies are done, so a wide join is not scanned again for each of them.
@@ -80,34 +80,34 @@ func (r *run) consider(dag *structs.Step, position int) {
 	if existing != nil {
 		done = existing.Next
 	}
-	for done < len(task.Dependencies) && isDone(r.peek(dag.First+structs.Seq(task.Dependencies[done]))) {
+	for done < len(task.Dependencies) && isDone(tx.read(dag.First+structs.Seq(task.Dependencies[done]))) {
 		done++
 	}
-	halted := r.haltOf(dag) != nil
+	halted := tx.haltOf(dag) != nil
 	switch {
 	case done < len(task.Dependencies):
 		if done > 0 && !halted {
 			row().Next = done
 		}
-	case !r.dependsHolds(dag, task):
+	case !tx.dependsHolds(dag, task):
 		s := row()
-		s.Next, s.Verdict = 0, r.inherited(dag, task)
-		r.name(s, task)
-		r.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
-		r.visit(s)
+		s.Next, s.Verdict = 0, tx.inherited(dag, task)
+		tx.name(s, task)
+		tx.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
+		tx.visit(s)
 	case !halted:
 		s := row()
-		s.Next, s.Verdict = 0, r.inherited(dag, task)
-		r.start(s, task)
+		s.Next, s.Verdict = 0, tx.inherited(dag, task)
+		tx.start(s, task)
 	}
 }
 
 func isDone(s *structs.Step) bool { return s != nil && s.Done() }
 
-func (r *run) dependsHolds(dag *structs.Step, task *program.Call) bool {
-	template := r.eval().Template(dag)
+func (tx *txn) dependsHolds(dag *structs.Step, task *program.Call) bool {
+	template := tx.eval().Template(dag)
 	holds := func(call *program.Call, result lang.Result) bool {
-		return hasResult(call, r.peek(dag.First+structs.Seq(call.Position)), result)
+		return hasResult(call, tx.read(dag.First+structs.Seq(call.Position)), result)
 	}
 	if task.Depends != nil {
 		return task.Depends.Eval(func(o lang.Operand) bool { return holds(template.Call(o.Task), o.Result) })
@@ -156,10 +156,10 @@ func fails(task *program.Call, s *structs.Step) bool {
 }
 
 // inherited is the verdict of the first of a task's dependencies that counts as a failure, or "".
-func (r *run) inherited(dag *structs.Step, task *program.Call) structs.Phase {
-	tasks := r.eval().Template(dag).Tasks
+func (tx *txn) inherited(dag *structs.Step, task *program.Call) structs.Phase {
+	tasks := tx.eval().Template(dag).Tasks
 	for _, position := range task.Dependencies {
-		if s := r.peek(dag.First + structs.Seq(position)); fails(tasks[position], s) {
+		if s := tx.read(dag.First + structs.Seq(position)); fails(tasks[position], s) {
 			return verdict(s)
 		}
 	}
@@ -168,14 +168,14 @@ func (r *run) inherited(dag *structs.Step, task *program.Call) structs.Phase {
 
 // judgeDAG returns the phase of the first bad target, or of the last if dag.failFast is false.
 // It marks the DAG as cut short if a target never ran.
-func (r *run) judgeDAG(s *structs.Step) structs.Phase {
-	c := r.eval()
+func (tx *txn) judgeDAG(s *structs.Step) structs.Phase {
+	c := tx.eval()
 	template := c.Template(s)
 	takeLast := template.DAG.FailFast != nil && !*template.DAG.FailFast
 	selection, _ := c.Selection(s)
 	phase := structs.PhaseSucceeded
 	for _, position := range selection.Targets {
-		target := r.peek(s.First + structs.Seq(position))
+		target := tx.read(s.First + structs.Seq(position))
 		if target == nil {
 			s.Cut = true
 		} else if fails(template.Tasks[position], target) && (takeLast || !phase.Bad()) {

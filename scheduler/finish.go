@@ -6,69 +6,69 @@ import (
 )
 
 // finish is the one place where a step ends. The visit that it is part of, or that follows it, runs the hooks.
-func (r *run) finish(s *structs.Step, phase structs.Phase, message string) {
-	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, planning.Clip(message), r.Now
-	r.release(s)
-	r.endReset(s)
+func (tx *txn) finish(s *structs.Step, phase structs.Phase, message string) {
+	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, planning.Clip(message), tx.Now
+	tx.release(s)
+	tx.endReset(s)
 	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
-		r.header.TasksDone++
+		tx.header.TasksDone++
 	}
-	r.fingerprint(s)
-	r.publish(s)
+	tx.fingerprint(s)
+	tx.publish(s)
 	if !s.Serving {
-		endMembers(s, r.Now)
+		endMembers(s, tx.Now)
 	}
 	if phase == structs.PhaseSucceeded {
-		r.remember(s)
+		tx.remember(s)
 	}
 	if phase.Bad() {
-		r.failFast(s)
+		tx.failFast(s)
 	}
 }
 
 // release gives back all that a step holds or waits for: queue places, locks, slots and timers.
-func (r *run) release(s *structs.Step) {
-	r.dequeue(s)
-	r.endBackoff(s)
-	r.unlock(s)
+func (tx *txn) release(s *structs.Step) {
+	tx.dequeue(s)
+	tx.endBackoff(s)
+	tx.unlock(s)
 	if s.BoundarySlot {
-		r.freeSlot(s.Boundary)
+		tx.freeSlot(s.Boundary)
 	}
 	if s.WorkflowSlot {
-		r.freeSlot(structs.TopSeq)
+		tx.freeSlot(structs.TopSeq)
 	}
 	s.Holdings, s.Deadlines = structs.Holdings{}, structs.Deadlines{}
 }
 
-func (r *run) freeSlot(gate structs.Seq) {
-	r.step(gate).Active--
-	r.later(gate)
+func (tx *txn) freeSlot(gate structs.Seq) {
+	tx.edit(gate).Active--
+	tx.visitLater(gate)
 }
 
 // settle has a step's parent count it.
-func (r *run) settle(s *structs.Step) {
+func (tx *txn) settle(s *structs.Step) {
 	s.Stage = structs.StageSettled
 	if s.Kind == structs.KindTop {
 		return
 	}
-	parent := r.leave(s)
+	parent := tx.leave(s)
 	if s.Role != structs.RoleChild {
 		return
 	}
 	parent.Count(s.Phase, 1)
-	if s.Cut && r.haltOf(parent) != nil {
+	if s.Cut && tx.haltOf(parent) != nil {
 		parent.Cut = true
 	}
 }
 
 // leave tells a step's parent that it need no longer wait for it.
-func (r *run) leave(s *structs.Step) *structs.Step {
-	parent := r.step(s.Parent)
+func (tx *txn) leave(s *structs.Step) *structs.Step {
+	parent := tx.edit(s.Parent)
 	if s.Role == structs.RoleChild {
 		parent.Open--
 	} else {
 		parent.OpenHooks--
 	}
-	r.later(parent.Seq)
+	tx.visitLater(parent.Seq)
 	return parent
 }

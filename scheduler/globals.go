@@ -14,75 +14,75 @@ import (
 // the step's rows go, and the latest of those that are left is the value again.
 
 // publish makes the outputs with a globalName the workflow's.
-func (r *run) publish(s *structs.Step) {
-	at := r.Now
+func (tx *txn) publish(s *structs.Step) {
+	at := tx.Now
 	for _, g := range s.Globals() {
 		// Many steps may end in one plan, and a new leader's clock may be behind.
-		if current := r.Draft.CurrentGlobal(g); current != nil {
+		if current := tx.Draft.CurrentGlobal(g); current != nil {
 			at = max(at, current.At+1)
 		}
 	}
-	r.publishAt(s, at)
+	tx.publishAt(s, at)
 }
 
-func (r *run) publishAt(s *structs.Step, at structs.Time) {
+func (tx *txn) publishAt(s *structs.Step, at structs.Time) {
 	for _, g := range s.Globals() {
 		s.Published, g.At = at, at
-		switch current := r.Draft.CurrentGlobal(g); {
+		switch current := tx.Draft.CurrentGlobal(g); {
 		case current == nil || current.Step == 0 || current.Step == g.Step:
-			r.Draft.Put(g)
+			tx.Draft.Put(g)
 		case g.After(current):
-			r.Draft.Put(current.AsReplaced())
-			r.Draft.Put(g)
+			tx.Draft.Put(current.AsReplaced())
+			tx.Draft.Put(g)
 		default:
-			r.Draft.Put(g.AsReplaced())
+			tx.Draft.Put(g.AsReplaced())
 		}
 	}
 }
 
 // republish gives rows of their own to the global outputs of a step from format 1, which kept only the last value of each.
-func (r *run) republish(s *structs.Step) {
+func (tx *txn) republish(s *structs.Step) {
 	// A daemon has no outputs yet when it counts as finished.
 	if s.Published == 0 && s.Address == "" && len(s.Globals()) > 0 {
 		// A template ends in the same plan as its last step, and after it.
-		r.publishAt(r.step(s.Seq), s.FinishedAt.Add(-time.Duration(s.Depth)))
+		tx.publishAt(tx.edit(s.Seq), s.FinishedAt.Add(-time.Duration(s.Depth)))
 	}
 }
 
 // withdraw takes back the global outputs of a step.
-func (r *run) withdraw(s *structs.Step) {
+func (tx *txn) withdraw(s *structs.Step) {
 	if s.Published == 0 {
 		return
 	}
 	for _, g := range s.Globals() {
-		if current := r.Draft.CurrentGlobal(g); current == nil || current.Step != s.Seq {
-			r.Draft.Delete(g.AsReplaced())
-		} else if earlier := r.Draft.ReplacedGlobal(g); earlier == nil {
-			r.Draft.Delete(current)
+		if current := tx.Draft.CurrentGlobal(g); current == nil || current.Step != s.Seq {
+			tx.Draft.Delete(g.AsReplaced())
+		} else if earlier := tx.Draft.ReplacedGlobal(g); earlier == nil {
+			tx.Draft.Delete(current)
 		} else {
 			restored := *earlier
 			restored.Replaced = false
-			r.Draft.Delete(earlier)
-			r.Draft.Put(&restored)
+			tx.Draft.Delete(earlier)
+			tx.Draft.Put(&restored)
 		}
 	}
-	r.step(s.Seq).Published = 0
+	tx.edit(s.Seq).Published = 0
 }
 
 // withdrawAhead takes back the global outputs of the steps that a retry is going to reset, and reports whether that is done.
 // A template is reset only once it has its slot and its locks, and the steps that run before then must not see them.
-func (r *run) withdrawAhead(top *structs.Step) bool {
-	willWithdraw := r.forecastWithdrawal(top)
-	for r.hasGlobals() {
-		s := state.First(r.Draft.Steps(r.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
+func (tx *txn) withdrawAhead(top *structs.Step) bool {
+	willWithdraw := tx.forecastWithdrawal(top)
+	for tx.hasGlobals() {
+		s := state.First(tx.Draft.Steps(tx.header.ID, max(top.Reset.Walk, structs.EntrySeq)))
 		if s == nil {
 			break
 		}
-		top.Reset.Walk, r.Work = s.Seq+1, r.Work+planning.ReadWork
+		top.Reset.Walk, tx.Work = s.Seq+1, tx.Work+planning.ReadWork
 		if s.Published != 0 && willWithdraw(s) {
-			r.withdraw(s)
+			tx.withdraw(s)
 		}
-		if r.pause(top, true) {
+		if tx.yield(top, true) {
 			return false
 		}
 	}
@@ -90,15 +90,15 @@ func (r *run) withdrawAhead(top *structs.Step) bool {
 	return true
 }
 
-func (r *run) hasGlobals() bool { return state.First(r.Draft.Globals(r.header.ID)) != nil }
+func (tx *txn) hasGlobals() bool { return state.First(tx.Draft.Globals(tx.header.ID)) != nil }
 
 // forecastWithdrawal returns a function that tells whether a retry is going to take back a step's global outputs.
-func (r *run) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
-	fateOf := r.forecast()
+func (tx *txn) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
+	fateOf := tx.forecast()
 	return func(s *structs.Step) bool {
 		// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
 		if top.Review&structs.ReviewParameters != 0 {
-			s = cmp.Or(r.retriedSince(s), s)
+			s = cmp.Or(tx.retriedSince(s), s)
 		}
 		fate := fateOf(s)
 		return fate == structs.FateErase || fate == structs.FateReopen
@@ -107,14 +107,14 @@ func (r *run) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
 
 // staleReaders returns a judge that finds the steps which have read a value that the retry takes back.
 // Such a step need not follow the one that set it, so the fates alone would keep it.
-func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
-	willWithdraw := r.forecastWithdrawal(top)
+func (tx *txn) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
+	willWithdraw := tx.forecastWithdrawal(top)
 	// stale reports whether any value that the outputs had between two instants will be withdrawn.
 	stale := func(read []*structs.Global, from, to structs.Time) bool {
 		for _, g := range read {
-			for value := range r.Draft.GlobalsUntil(g, to) {
-				r.Work += planning.ReadWork
-				if setter := r.peek(value.Step); setter != nil && willWithdraw(setter) {
+			for value := range tx.Draft.GlobalsUntil(g, to) {
+				tx.Work += planning.ReadWork
+				if setter := tx.read(value.Step); setter != nil && willWithdraw(setter) {
 					return true
 				}
 				if value.At <= from {
@@ -125,7 +125,7 @@ func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
 		return false
 	}
 	return func(s *structs.Step) (finding eval.Finding) {
-		atStart, atEnd := r.eval().GlobalsRead(s)
+		atStart, atEnd := tx.eval().GlobalsRead(s)
 		began := s.StartedAt
 		if s.Kind.Counts() {
 			began = max(began, s.RanAt) // a task is rendered when it gets its node
@@ -142,9 +142,9 @@ func (r *run) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
 }
 
 // retriedSince returns the outermost retry step of which s is, or is part of, an earlier attempt, or nil.
-func (r *run) retriedSince(s *structs.Step) (retry *structs.Step) {
-	for ; s.Parent != 0; s = r.peek(s.Parent) {
-		if parent := r.peek(s.Parent); r.isAttempt(s) && parent.First != s.Seq {
+func (tx *txn) retriedSince(s *structs.Step) (retry *structs.Step) {
+	for ; s.Parent != 0; s = tx.read(s.Parent) {
+		if parent := tx.read(s.Parent); tx.isAttempt(s) && parent.First != s.Seq {
 			retry = parent
 		}
 	}

@@ -10,21 +10,21 @@ import (
 )
 
 // halt begins to end a step and all below it, unless it is already being ended at least as hard.
-func (r *run) halt(s *structs.Step, halt structs.Halt) {
+func (tx *txn) halt(s *structs.Step, halt structs.Halt) {
 	if s.Halt != nil && s.Halt.Mode >= halt.Mode {
 		return
 	}
-	s.Halt, r.header.Halted = &halt, true
+	s.Halt, tx.header.Halted = &halt, true
 	if s.Kind == structs.KindTop {
-		r.header.Suspended = false
+		tx.header.Suspended = false
 	}
-	r.later(s.Seq)
+	tx.visitLater(s.Seq)
 }
 
 // haltOf returns the hardest halt that binds a step, or nil. Looking upwards makes a halt take effect in the plan
 // that sets it, however long the sweep takes to get here.
-func (r *run) haltOf(s *structs.Step) *structs.Halt {
-	if !r.header.Halted {
+func (tx *txn) haltOf(s *structs.Step) *structs.Halt {
+	if !tx.header.Halted {
 		return nil
 	}
 	var found *structs.Halt
@@ -37,10 +37,10 @@ func (r *run) haltOf(s *structs.Step) *structs.Halt {
 			return found
 		}
 		role := s.Role
-		s = r.peek(s.Parent)
+		s = tx.read(s.Parent)
 		if role != structs.RoleChild {
 			// A hook belongs to the scope around its owner, so the owner's own halt passes it by.
-			least, s = max(least, stopsHook(role)), r.peek(s.Parent)
+			least, s = max(least, stopsHook(role)), tx.read(s.Parent)
 		}
 	}
 }
@@ -54,7 +54,7 @@ func stopsHook(role structs.Role) structs.HaltMode {
 }
 
 // sweep carries a halt to each child that has not settled, and reports whether that is done.
-func (r *run) sweep(s *structs.Step, halt *structs.Halt) bool {
+func (tx *txn) sweep(s *structs.Step, halt *structs.Halt) bool {
 	if halt == nil {
 		return true
 	}
@@ -67,10 +67,10 @@ func (r *run) sweep(s *structs.Step, halt *structs.Halt) bool {
 	for s.SweepAt < s.Width && s.Open > 0 {
 		seq := s.First + structs.Seq(s.SweepAt)
 		s.SweepAt++
-		if child := r.peek(seq); child != nil && child.Stage != structs.StageSettled {
-			r.visit(r.step(seq))
+		if child := tx.read(seq); child != nil && child.Stage != structs.StageSettled {
+			tx.visit(tx.edit(seq))
 		}
-		if r.pause(s, s.SweepAt < s.Width) {
+		if tx.yield(s, s.SweepAt < s.Width) {
 			return false
 		}
 	}
@@ -78,71 +78,71 @@ func (r *run) sweep(s *structs.Step, halt *structs.Halt) bool {
 }
 
 // withhold ends a step that a halt keeps from starting.
-func (r *run) withhold(s *structs.Step, halt *structs.Halt) {
+func (tx *txn) withhold(s *structs.Step, halt *structs.Halt) {
 	switch {
 	case s.Kind == structs.KindTop:
-		r.concludeWorkflow(s)
+		tx.concludeWorkflow(s)
 	case s.Reset != nil:
-		r.finishHalted(s, halt)
+		tx.finishHalted(s, halt)
 	case s.Hidden:
 		// A blocked task might have been omitted anyway; its DAG finds that out at the end.
-		if parent := r.step(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
+		if parent := tx.edit(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
 			parent.Cut = true
 		}
-		r.discard(s)
+		tx.discard(s)
 	case s.Kind == structs.KindRetry && s.Next > 0:
 		s.Cut = true
-		r.finishRetry(s, halt.Message)
+		tx.finishRetry(s, halt.Message)
 	case halt.Cause != 0:
 		s.Cut = true
 		if s.Kind.Counts() {
-			r.header.Tasks--
+			tx.header.Tasks--
 		}
-		r.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)
+		tx.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)
 	default:
-		r.finishHalted(s, halt)
+		tx.finishHalted(s, halt)
 	}
 }
 
 // finishHalted ends a step with a halt's message.
-func (r *run) finishHalted(s *structs.Step, halt *structs.Halt) {
+func (tx *txn) finishHalted(s *structs.Step, halt *structs.Halt) {
 	phase := structs.PhaseFailed
 	if halt == s.Halt {
 		phase = cmp.Or(halt.Phase, phase)
 	}
 	s.Cut = true
-	r.finish(s, phase, halt.Message)
+	tx.finish(s, phase, halt.Message)
 }
 
 // endedByHalt ends a parent whose children are all done, if a halt decides its phase, and reports whether it did.
 // Under a mere drain, one that had nothing left to start is judged as usual.
-func (r *run) endedByHalt(s *structs.Step) bool {
-	halt := r.haltOf(s)
+func (tx *txn) endedByHalt(s *structs.Step) bool {
+	halt := tx.haltOf(s)
 	if halt == nil || (halt.Mode == structs.HaltDrain && !s.Cut && s.Halt == nil) {
 		return false
 	}
-	r.finishHalted(s, halt)
+	tx.finishHalted(s, halt)
 	return true
 }
 
-// wreck ends a workflow that the scheduler cannot evaluate.
-func (r *run) wreck(fault string) {
-	r.header.Fault = cmp.Or(r.header.Fault, planning.Clip(fault))
-	r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Message: r.header.Fault})
+// markFaulted ends a workflow that the scheduler cannot evaluate.
+func (tx *txn) markFaulted(fault string) {
+	tx.header.Fault = cmp.Or(tx.header.Fault, planning.Clip(fault))
+	tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Message: tx.header.Fault})
 }
 
-// wrecked reports whether the workflow is being ended with no regard to its spec, which is then never consulted.
-func (r *run) wrecked() bool { return r.header.Fault != "" || r.header.Deleting }
+// ignoresSpec reports whether the workflow is being ended with no regard to its spec, which is then never consulted.
+func (tx *txn) ignoresSpec() bool { return tx.header.Fault != "" || tx.header.Deleting }
 
-func (r *run) shutDown(strategy structs.Shutdown) {
-	if r.header.Shutdown != structs.ShutdownTerminate {
-		r.header.Shutdown = strategy
+func (tx *txn) shutDown(strategy structs.Shutdown) {
+	if tx.header.Shutdown != structs.ShutdownTerminate {
+		tx.header.Shutdown = strategy
 	}
 	halt := structs.Halt{Mode: structs.HaltStop, Message: shutdownMessage(strategy)}
 	if strategy == structs.ShutdownTerminate {
 		halt.Mode = structs.HaltTerminate
 	}
-	r.halt(r.step(structs.TopSeq), halt)
+	tx.halt(tx.edit(structs.TopSeq), halt)
 }
 
 func shutdownMessage(strategy structs.Shutdown) string {
@@ -151,12 +151,12 @@ func shutdownMessage(strategy structs.Shutdown) string {
 
 // Terminate stops a workflow without its exit handlers.
 func (p *pass) Terminate(id structs.WorkflowID) {
-	p.change(id, func(r *run) { r.shutDown(structs.ShutdownTerminate) })
+	p.transact(id, func(tx *txn) { tx.shutDown(structs.ShutdownTerminate) })
 }
 
 func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
-	return p.actOnUnfinished(e.WorkflowRef, func(r *run) *msg.Error {
-		r.shutDown(e.Strategy)
+	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {
+		tx.shutDown(e.Strategy)
 		return nil
 	})
 }

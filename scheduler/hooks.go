@@ -9,55 +9,55 @@ import (
 
 // runHooks starts each hook of a step that is due and has not been started. A hook's place in the owner's block
 // is its identity, so it runs once.
-func (r *run) runHooks(s *structs.Step) {
-	if r.header.Halted && s.OpenHooks > 0 {
+func (tx *txn) runHooks(s *structs.Step) {
+	if tx.header.Halted && s.OpenHooks > 0 {
 		for i := range s.Hooks {
-			if hook := r.peek(s.FirstHook + structs.Seq(i)); hook != nil && hook.Stage != structs.StageSettled {
-				r.visit(r.step(hook.Seq))
+			if hook := tx.read(s.FirstHook + structs.Seq(i)); hook != nil && hook.Stage != structs.StageSettled {
+				tx.visit(tx.edit(hook.Seq))
 			}
 		}
 	}
-	r.startHooks(s)
+	tx.startHooks(s)
 }
 
 // startHooks is runHooks without the visits to those that run, which would alert the watchers again.
-func (r *run) startHooks(s *structs.Step) {
-	hooks := r.hooksOf(s)
+func (tx *txn) startHooks(s *structs.Step) {
+	hooks := tx.hooksOf(s)
 	reserve := func() {
 		if s.Hooks == 0 {
-			s.FirstHook, s.Hooks = r.reserve(len(hooks)), len(hooks)
+			s.FirstHook, s.Hooks = tx.reserve(len(hooks)), len(hooks)
 		}
 	}
 	var watched program.Subjects
 	for position, hook := range hooks {
-		if (s.Hooks > 0 && r.peek(s.FirstHook+structs.Seq(position)) != nil) || !r.mayStart(s, hook) {
+		if (s.Hooks > 0 && tx.read(s.FirstHook+structs.Seq(position)) != nil) || !tx.mayStart(s, hook) {
 			continue
 		}
 		// Unless the owner has run to its end, an expression may well fail for want of its outputs.
-		if holds, err := r.eval().HookHolds(s, hook); holds || (err != nil && s.Phase.Completed()) {
+		if holds, err := tx.eval().HookHolds(s, hook); holds || (err != nil && s.Phase.Completed()) {
 			reserve()
-			r.startHook(s, position, hook, err)
+			tx.startHook(s, position, hook, err)
 		} else if hook.Watches != 0 && !s.Phase.Finished() {
 			reserve()
 			watched |= hook.Watches
 		}
 	}
 	if s.Hooks > 0 {
-		r.watch(s, watched)
+		tx.watch(s, watched)
 	}
 }
 
 // hooksOf returns the hooks of a step's call, if the step can own any: a retry step does, and not its attempts.
-func (r *run) hooksOf(s *structs.Step) []*program.Hook {
-	if r.wrecked() || s.Hidden || s.Done() || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || r.isAttempt(s) {
+func (tx *txn) hooksOf(s *structs.Step) []*program.Hook {
+	if tx.ignoresSpec() || s.Hidden || s.Done() || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || tx.isAttempt(s) {
 		return nil
 	}
-	return r.eval().Call(s).Hooks
+	return tx.eval().Call(s).Hooks
 }
 
-func (r *run) mayStart(s *structs.Step, hook *program.Hook) bool {
-	parent := r.peek(s.Parent)
-	halt := r.haltOf(parent)
+func (tx *txn) mayStart(s *structs.Step, hook *program.Hook) bool {
+	parent := tx.read(s.Parent)
+	halt := tx.haltOf(parent)
 	switch {
 	case !hook.RunsFor(parent.Kind == structs.KindLoop):
 		return false
@@ -77,7 +77,7 @@ func (r *run) mayStart(s *structs.Step, hook *program.Hook) bool {
 }
 
 // startHook adds a hook's step. If its expression failed, the step is there to show that.
-func (r *run) startHook(owner *structs.Step, position int, hook *program.Hook, problem error) {
+func (tx *txn) startHook(owner *structs.Step, position int, hook *program.Hook, problem error) {
 	suffix := ".hooks." + hook.Name
 	if hook.IsExit() {
 		suffix = ".onExit"
@@ -87,39 +87,39 @@ func (r *run) startHook(owner *structs.Step, position int, hook *program.Hook, p
 		role = structs.RoleFinalHook
 	}
 	owner.OpenHooks++
-	s := r.newStep(owner, role, owner.FirstHook+structs.Seq(position), position, suffix)
+	s := tx.newStep(owner, role, owner.FirstHook+structs.Seq(position), position, suffix)
 	if problem == nil {
-		r.start(s, &hook.Call)
+		tx.start(s, &hook.Call)
 		return
 	}
-	r.skip(s, structs.PhaseError, problem.Error())
-	r.visit(s)
+	tx.skip(s, structs.PhaseError, problem.Error())
+	tx.visit(s)
 }
 
 // A hook's expression is tested whenever its owner is visited. It may also read what changes without that: the other steps
 // of the owner's group, or the workflow's outputs, failures and duration. Its owner is then a watcher, with a place in the
 // queue of that group or of the top step. A change only marks the queue, which is gone through in bounded plans.
 
-func (r *run) watcherPlace(gate, watcher structs.Seq) *structs.Waiter {
-	queue := structs.Queue{Kind: structs.QueueWatchers, Workflow: r.header.ID, Gate: gate}
-	return &structs.Waiter{Queue: queue, Workflow: r.header.ID, Ticket: uint64(watcher), Step: watcher}
+func (tx *txn) watcherPlace(gate, watcher structs.Seq) *structs.Waiter {
+	queue := structs.Queue{Kind: structs.QueueWatchers, Workflow: tx.header.ID, Gate: gate}
+	return &structs.Waiter{Queue: queue, Workflow: tx.header.ID, Ticket: uint64(watcher), Step: watcher}
 }
 
 // watch gives a step places for the subjects that its hooks still watch, and takes away its others.
-func (r *run) watch(s *structs.Step, subjects program.Subjects) {
+func (tx *txn) watch(s *structs.Step, subjects program.Subjects) {
 	keep := func(gate structs.Seq, wanted bool) {
-		switch place := r.watcherPlace(gate, s.Seq); {
-		case r.Draft.Has(place) == wanted:
+		switch place := tx.watcherPlace(gate, s.Seq); {
+		case tx.Draft.Has(place) == wanted:
 		case wanted:
-			r.Draft.Put(place)
+			tx.Draft.Put(place)
 		default:
-			r.Draft.Delete(place)
+			tx.Draft.Delete(place)
 		}
 	}
 	keep(structs.TopSeq, subjects&program.WatchWorkflow != 0)
-	group := r.peek(s.Parent)
+	group := tx.read(s.Parent)
 	if group.Kind == structs.KindLoop {
-		group = r.peek(group.Parent)
+		group = tx.read(group.Parent)
 	}
 	if group.Kind == structs.KindStepGroup {
 		keep(group.Seq, subjects&program.WatchSiblings != 0)
@@ -127,12 +127,12 @@ func (r *run) watch(s *structs.Step, subjects program.Subjects) {
 }
 
 // alertWatchers has the hooks tested again that may see a step start, run or end.
-func (r *run) alertWatchers(s *structs.Step) {
-	if r.wrecked() || s.Kind == structs.KindTop || r.eval().Program.Watched == 0 {
+func (tx *txn) alertWatchers(s *structs.Step) {
+	if tx.ignoresSpec() || s.Kind == structs.KindTop || tx.eval().Program.Watched == 0 {
 		return
 	}
 	// A visit that changed nothing must alert nobody, or visits could cause each other without end.
-	if before := r.working[s.Seq].before; before != nil && before.Phase == s.Phase && before.Hidden == s.Hidden {
+	if before := tx.working[s.Seq].before; before != nil && before.Phase == s.Phase && before.Hidden == s.Hidden {
 		return
 	}
 	changed := program.WatchDuration
@@ -142,32 +142,32 @@ func (r *run) alertWatchers(s *structs.Step) {
 	if slices.ContainsFunc(s.Outputs, func(p structs.Parameter) bool { return p.GlobalName != "" }) {
 		changed |= program.WatchOutputs
 	}
-	if r.eval().Program.Watched&changed != 0 {
-		r.markWatchers(structs.TopSeq)
+	if tx.eval().Program.Watched&changed != 0 {
+		tx.markWatchers(structs.TopSeq)
 	}
-	if r.peek(s.Parent).Kind == structs.KindStepGroup {
-		r.markWatchers(s.Parent)
+	if tx.read(s.Parent).Kind == structs.KindStepGroup {
+		tx.markWatchers(s.Parent)
 	}
 }
 
-func (r *run) markWatchers(gate structs.Seq) {
-	if first := r.Draft.WaiterFrom(r.watcherPlace(gate, 0)); first != nil {
-		r.step(gate).Notified = int(first.Step)
-		r.later(gate)
+func (tx *txn) markWatchers(gate structs.Seq) {
+	if first := tx.Draft.WaiterFrom(tx.watcherPlace(gate, 0)); first != nil {
+		tx.edit(gate).Notified = int(first.Step)
+		tx.visitLater(gate)
 	}
 }
 
 // notifyWatchers tests the hooks of a marked queue's steps, from where an earlier plan left off.
-func (r *run) notifyWatchers(gate *structs.Step) {
+func (tx *txn) notifyWatchers(gate *structs.Step) {
 	for gate.Notified != 0 {
-		place := r.Draft.WaiterFrom(r.watcherPlace(gate.Seq, structs.Seq(gate.Notified)))
+		place := tx.Draft.WaiterFrom(tx.watcherPlace(gate.Seq, structs.Seq(gate.Notified)))
 		if place == nil {
 			gate.Notified = 0
 			return
 		}
 		gate.Notified = int(place.Step) + 1
-		r.startHooks(r.step(place.Step))
-		if r.pause(gate, true) {
+		tx.startHooks(tx.edit(place.Step))
+		if tx.yield(gate, true) {
 			return
 		}
 	}

@@ -15,13 +15,13 @@ type Local struct {
 }
 
 // relax takes out of a demand what would make a local task wait for ever.
-func (r *run) relax(demand *structs.Demand) {
-	if r.Local == nil {
+func (tx *txn) relax(demand *structs.Demand) {
+	if tx.Local == nil {
 		return
 	}
 	demand.Needs = 0 // see needsOf
-	if node := state.First(state.All[*structs.Node](r.Draft.Reader)); node != nil {
-		r.result.Ignored = append(r.result.Ignored, fit.Relax(demand, node)...)
+	if node := state.First(state.All[*structs.Node](tx.Draft.Reader)); node != nil {
+		tx.result.Ignored = append(tx.result.Ignored, fit.Relax(demand, node)...)
 	}
 }
 

@@ -12,25 +12,25 @@ import (
 
 // lock reports whether a step has all the locks that it needs. If not, it now waits for them, or is being ended
 // because it could never have them.
-func (r *run) lock(s *structs.Step) bool {
-	if s.Locked || r.isAttempt(s) {
+func (tx *txn) lock(s *structs.Step) bool {
+	if s.Locked || tx.isAttempt(s) {
 		return true
 	}
-	locks, err := r.locksOf(s)
+	locks, err := tx.locksOf(s)
 	if err == nil && !slices.ContainsFunc(locks, isContested) {
-		r.take(s, locks)
+		tx.take(s, locks)
 		return true
 	}
 	if err == nil && s.Kind == structs.KindPod {
-		_, err = r.startClocks(s)
+		_, err = tx.startClocks(s)
 	}
 	switch {
 	case err == nil:
-		r.joinLockQueues(s, locks)
+		tx.joinLockQueues(s, locks)
 	case s.Kind == structs.KindTop:
-		r.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: planning.Clip(err.Error())})
+		tx.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: planning.Clip(err.Error())})
 	default:
-		r.finish(s, structs.PhaseError, err.Error())
+		tx.finish(s, structs.PhaseError, err.Error())
 	}
 	return false
 }
@@ -39,19 +39,19 @@ func (r *run) lock(s *structs.Step) bool {
 func isContested(lock structs.Lock) bool { return lock.Free() <= lock.Waiting }
 
 // locksOf returns the locks that a step needs, as they are now, and names them in the step.
-func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
-	locks, err := r.eval().Locks(s)
+func (tx *txn) locksOf(s *structs.Step) ([]structs.Lock, error) {
+	locks, err := tx.eval().Locks(s)
 	if err != nil {
 		return nil, err
 	}
 	s.Locks = nil
 	for i := range locks {
-		locks[i], err = r.catalog.FindLock(locks[i])
+		locks[i], err = tx.catalog.FindLock(locks[i])
 		if err != nil {
 			return nil, err
 		}
-		if holder := r.holderAround(s, &locks[i]); holder != nil {
-			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, r.header.DisplayName(holder))
+		if holder := tx.holderAround(s, &locks[i]); holder != nil {
+			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, tx.header.DisplayName(holder))
 		}
 		s.Locks = append(s.Locks, locks[i].Name)
 	}
@@ -59,11 +59,11 @@ func (r *run) locksOf(s *structs.Step) ([]structs.Lock, error) {
 }
 
 // holderAround returns the step that holds a mutex and cannot end before s does, or nil.
-func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
+func (tx *txn) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
 	for lock.Mutex && lock.Holders > 0 && s.Parent != 0 {
 		// An owner does not wait for its hooks to give up its locks.
 		waits := s.Role == structs.RoleChild
-		s = r.peek(s.Parent)
+		s = tx.read(s.Parent)
 		if waits && s.Locked && slices.Contains(s.Locks, lock.Name) {
 			return s
 		}
@@ -72,55 +72,55 @@ func (r *run) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
 }
 
 // take gives a step a permit of each of its locks.
-func (r *run) take(s *structs.Step, locks []structs.Lock) {
+func (tx *txn) take(s *structs.Step, locks []structs.Lock) {
 	for _, lock := range locks {
 		lock.Holders++
-		locking.Put(r.Context, lock)
-		r.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq, Since: r.Now})
+		locking.Put(tx.Context, lock)
+		tx.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq, Since: tx.Now})
 	}
 	s.Locked = len(locks) > 0
-	r.header.Locks += len(locks)
+	tx.header.Locks += len(locks)
 }
 
 // unlock gives back a step's permits. The grants that this allows are made later in the same pass.
-func (r *run) unlock(s *structs.Step) {
+func (tx *txn) unlock(s *structs.Step) {
 	if s.Locked {
-		for _, lock := range locking.Copies(r.Context, s.Locks) {
+		for _, lock := range locking.Copies(tx.Context, s.Locks) {
 			lock.Holders--
-			locking.Put(r.Context, lock)
-			r.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: r.header.ID, Step: s.Seq})
+			locking.Put(tx.Context, lock)
+			tx.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq})
 			if lock.Free() > 0 && isContested(lock) {
-				locking.Contest(r.Context, lock.Name)
+				locking.Contest(tx.Context, lock.Name)
 			}
 		}
-		r.header.Locks -= len(s.Locks)
+		tx.header.Locks -= len(s.Locks)
 	}
 	s.Locks, s.Locked = nil, false
 }
 
-func (r *run) joinLockQueues(s *structs.Step, locks []structs.Lock) {
-	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: r.header.ID, Name: strings.Join(s.Locks, "\n")}
-	r.enqueue(s, structs.Waiter{Queue: set, Priority: r.header.Priority})
+func (tx *txn) joinLockQueues(s *structs.Step, locks []structs.Lock) {
+	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: tx.header.ID, Name: strings.Join(s.Locks, "\n")}
+	tx.enqueue(s, structs.Waiter{Queue: set, Priority: tx.header.Priority})
 	first := locks[slices.IndexFunc(locks, isContested)]
 	s.Message = planning.Clip(fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", first.Name, first.Limit))
 	if s.Kind == structs.KindTop {
-		r.header.Message = s.Message
+		tx.header.Message = s.Message
 	}
 	for _, lock := range locks {
 		lock.Waiting++
-		locking.Put(r.Context, lock)
-		r.Draft.Put(s.Place.InQueueOf(lock.Name))
+		locking.Put(tx.Context, lock)
+		tx.Draft.Put(s.Place.InQueueOf(lock.Name))
 		if lock.Short() {
-			locking.Contest(r.Context, lock.Name)
+			locking.Contest(tx.Context, lock.Name)
 		}
 	}
 }
 
-func (r *run) leaveLockQueues(s *structs.Step) {
-	for _, lock := range locking.Copies(r.Context, s.Locks) {
+func (tx *txn) leaveLockQueues(s *structs.Step) {
+	for _, lock := range locking.Copies(tx.Context, s.Locks) {
 		lock.Waiting--
-		locking.Put(r.Context, lock)
-		r.Draft.Delete(s.Place.InQueueOf(lock.Name))
+		locking.Put(tx.Context, lock)
+		tx.Draft.Delete(s.Place.InQueueOf(lock.Name))
 	}
 }
 
@@ -137,20 +137,20 @@ func (p *pass) grant() {
 			return
 		}
 		p.Cluster.LockTurn = waiter.Queue.Name
-		if !p.change(waiter.Workflow, func(r *run) { r.admitWaiter(r.step(waiter.Step)) }) {
+		if !p.transact(waiter.Workflow, func(tx *txn) { tx.admitWaiter(tx.edit(waiter.Step)) }) {
 			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 			return
 		}
 	}
 }
 
-func (r *run) admitWaiter(s *structs.Step) {
-	r.expire(s)
-	if r.haltOf(s) == nil {
-		r.result.Waits.ForLocks = append(r.result.Waits.ForLocks, r.Now.Sub(s.Place.Since))
-		r.take(s, locking.Copies(r.Context, s.Locks))
-		r.dequeue(s)
-		r.admit(s, structs.TopSeq)
+func (tx *txn) admitWaiter(s *structs.Step) {
+	tx.expire(s)
+	if tx.haltOf(s) == nil {
+		tx.result.Waits.ForLocks = append(tx.result.Waits.ForLocks, tx.Now.Sub(s.Place.Since))
+		tx.take(s, locking.Copies(tx.Context, s.Locks))
+		tx.dequeue(s)
+		tx.admit(s, structs.TopSeq)
 	}
-	r.visit(s)
+	tx.visit(s)
 }

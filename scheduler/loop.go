@@ -7,30 +7,30 @@ import (
 )
 
 // openLoop makes a new step the parent of a call's items.
-func (r *run) openLoop(s *structs.Step, loop eval.Loop) {
-	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, r.Now
-	s.Hidden = r.peek(s.Parent).Kind != structs.KindDAG
+func (tx *txn) openLoop(s *structs.Step, loop eval.Loop) {
+	s.Kind, s.Stage, s.Phase, s.StartedAt = structs.KindLoop, structs.StageOpen, structs.PhaseRunning, tx.Now
+	s.Hidden = tx.read(s.Parent).Kind != structs.KindDAG
 	loop.Items.Room = limits.LoopItems.Max
-	s.Items, s.Width, s.First = loop.Items, loop.Count, r.reserve(loop.Items.Room)
+	s.Items, s.Width, s.First = loop.Items, loop.Count, tx.reserve(loop.Items.Room)
 }
 
 // advanceLoop starts the items in order. It goes no further while one is held back by parallelism,
 // so a limited loop costs rows only for the items that have had their turn.
-func (r *run) advanceLoop(s *structs.Step) {
-	c := r.eval()
-	idle := r.startChildren(s, func() bool { return s.Held == 0 }, func(position int) {
-		r.start(r.newChild(s, position, c.ItemSuffix(s, position)), c.Call(s))
+func (tx *txn) advanceLoop(s *structs.Step) {
+	c := tx.eval()
+	idle := tx.startChildren(s, func() bool { return s.Held == 0 }, func(position int) {
+		tx.start(tx.newChild(s, position, c.ItemSuffix(s, position)), c.Call(s))
 	})
-	if idle && !r.endedByHalt(s) {
-		r.finish(s, r.loopPhase(s), "")
+	if idle && !tx.endedByHalt(s) {
+		tx.finish(s, tx.loopPhase(s), "")
 	}
 }
 
 // loopPhase is the phase of a loop's last bad item, or Succeeded. An item that continueOn covers hides none that it does not.
-func (r *run) loopPhase(s *structs.Step) structs.Phase {
-	call := r.eval().Call(s)
+func (tx *txn) loopPhase(s *structs.Step) structs.Phase {
+	call := tx.eval().Call(s)
 	for position := s.Width - 1; position >= 0 && s.Failed > 0 && s.Errored > 0; position-- {
-		if item := r.peek(s.First + structs.Seq(position)); item.Phase.Bad() && !excused(call, item.Phase) {
+		if item := tx.read(s.First + structs.Seq(position)); item.Phase.Bad() && !excused(call, item.Phase) {
 			return item.Phase
 		}
 	}

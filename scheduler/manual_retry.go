@@ -15,8 +15,8 @@ import (
 
 // rerun is the manual retry. It records the intent and reopens the top step; the reset follows from a cursor,
 // so the call costs the same at any size.
-func (r *run) rerun(e *msg.RetryEvent) *msg.Error {
-	h, reset := r.header, structs.Reset{}
+func (tx *txn) rerun(e *msg.RetryEvent) *msg.Error {
+	h, reset := tx.header, structs.Reset{}
 	if e.RestartSuccessful {
 		reset.Selector = e.Selector
 	}
@@ -29,40 +29,40 @@ func (r *run) rerun(e *msg.RetryEvent) *msg.Error {
 		return msg.Errorf(msg.CodeConflict,
 			"workflow %s is Succeeded; to run some of its steps again, ask to restart successful ones and give a node field selector", h.Name)
 	case h.Archived:
-		if err := r.leaveArchive(); err != nil {
+		if err := tx.leaveArchive(); err != nil {
 			return err
 		}
 	}
-	stored := new(*r.Draft.Spec(h.ID))
+	stored := new(*tx.Draft.Spec(h.ID))
 	stored.Retries = append(slices.Clip(stored.Retries), structs.RetryRecord{
-		At: r.Now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector,
-		Parameters: r.parameterChanges(stored, e.Parameters),
+		At: tx.Now, Phase: h.Phase, Message: h.Message, RestartSuccessful: e.RestartSuccessful, Selector: e.Selector,
+		Parameters: tx.parameterChanges(stored, e.Parameters),
 	})
-	r.Draft.Put(stored)
+	tx.Draft.Put(stored)
 
-	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", r.Now, 0, 0, 0
+	h.Phase, h.Message, h.StartedAt, h.FinishedAt, h.FinishedIndex, h.ExpiresAt = structs.PhaseRunning, "", tx.Now, 0, 0, 0
 	h.Shutdown, h.Fault, h.Halted = "", "", false
 	h.Retries++
-	r.dropPurgedClaims()
-	top := r.step(structs.TopSeq)
-	r.flip(top, reset)
+	tx.dropPurgedClaims()
+	top := tx.edit(structs.TopSeq)
+	tx.flip(top, reset)
 	if len(e.Parameters) > 0 {
 		top.Review |= structs.ReviewParameters
 	}
-	r.Draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
-	r.retried = true
+	tx.Draft.Put(&structs.Cursor{Workflow: h.ID, Step: structs.TopSeq})
+	tx.retried = true
 	return nil
 }
 
-func (r *run) parameterChanges(stored *structs.Spec, parameters []structs.NamedText) (changes []structs.ParameterChange) {
+func (tx *txn) parameterChanges(stored *structs.Spec, parameters []structs.NamedText) (changes []structs.ParameterChange) {
 	for _, p := range parameters {
 		change := structs.ParameterChange{Name: p.Name, To: p.Text}
 		switch old := structs.FindParameter(stored.Parameters, p.Name); {
 		case old == nil:
-		case old.Hash != "" && r.header.Chunks > 0:
+		case old.Hash != "" && tx.header.Chunks > 0:
 			change.From = new("...")
 		default:
-			change.From = new(planning.Clip(r.Draft.Text(r.header.ID, old.Value)))
+			change.From = new(planning.Clip(tx.Draft.Text(tx.header.ID, old.Value)))
 		}
 		changes = append(changes, change)
 	}
@@ -70,50 +70,50 @@ func (r *run) parameterChanges(stored *structs.Spec, parameters []structs.NamedT
 }
 
 // adopt makes a new workflow a retry of another's run.
-func (r *run) adopt(copied *structs.Copy) {
-	h, top := r.header, r.step(structs.TopSeq)
+func (tx *txn) adopt(copied *structs.Copy) {
+	h, top := tx.header, tx.edit(structs.TopSeq)
 	h.Tasks, h.TasksDone, h.LastSeq = copied.Header.Tasks, copied.Header.TasksDone, copied.Header.LastSeq
 	h.OwnProgress, h.Bytes = copied.Header.OwnProgress, copied.Header.Bytes
 	for _, data := range copied.Chunks {
-		r.addChunk(data)
+		tx.addChunk(data)
 	}
 	top.Children, top.Phase, top.ClaimUses = copied.Top.Children, copied.Top.Phase, copied.Top.ClaimUses
-	r.flip(top, structs.Reset{})
+	tx.flip(top, structs.Reset{})
 	top.Phase, top.Review = structs.PhasePending, structs.ReviewAll|copied.Top.Review
 	if copied.NewParameters {
 		top.Review |= structs.ReviewParameters
 	}
 	// Reading the parameters keeps some of these. A large one cannot be read until the chunks are unpacked.
-	stored := new(*r.Draft.Spec(h.ID))
+	stored := new(*tx.Draft.Spec(h.ID))
 	stored.Parameters = slices.DeleteFunc(slices.Clone(copied.Parameters), func(p structs.Parameter) bool { return p.Hash != "" })
-	r.Draft.Put(stored)
+	tx.Draft.Put(stored)
 }
 
 // prepareReset does what a retry must before the workflow takes its locks, and reports whether that is done.
-func (r *run) prepareReset(top *structs.Step) bool {
+func (tx *txn) prepareReset(top *structs.Step) bool {
 	top.Reset = new(*top.Reset)
 	reset := top.Reset
 	if reset.MatchAt == 0 {
 		reset.MatchAt = structs.EntrySeq
 		// Parameters that have been read stay as they are, whatever has become of their sources.
-		if len(r.Draft.Spec(r.header.ID).Overrides()) > 0 || r.peek(structs.EntrySeq) == nil {
-			r.readParameters()
+		if len(tx.Draft.Spec(tx.header.ID).Overrides()) > 0 || tx.read(structs.EntrySeq) == nil {
+			tx.readParameters()
 		}
 	}
 	picks, _ := selector.Parse(reset.Selector)
-	hasGlobals := r.hasGlobals()
+	hasGlobals := tx.hasGlobals()
 	for (reset.Selector != "" || hasGlobals) && top.Halt == nil {
-		s := state.First(r.Draft.Steps(r.header.ID, reset.MatchAt))
+		s := state.First(tx.Draft.Steps(tx.header.ID, reset.MatchAt))
 		if s == nil {
 			reset.Selector = ""
 			break
 		}
-		reset.MatchAt, r.Work = s.Seq+1, r.Work+planning.ReadWork
-		if reset.Selector != "" && picks.Matches(r.Draft.Reader, r.header, s) && s.Restartable(r.peek) {
-			r.markBelow(structs.TopSeq, s, structs.MarkRestart)
+		reset.MatchAt, tx.Work = s.Seq+1, tx.Work+planning.ReadWork
+		if reset.Selector != "" && picks.Matches(tx.Draft.Reader, tx.header, s) && s.Restartable(tx.read) {
+			tx.markBelow(structs.TopSeq, s, structs.MarkRestart)
 		}
-		r.republish(s)
-		if r.pause(top, true) {
+		tx.republish(s)
+		if tx.yield(top, true) {
 			return false
 		}
 	}
@@ -122,17 +122,17 @@ func (r *run) prepareReset(top *structs.Step) bool {
 
 // markBelow marks a step, and has those between it and root reopened. To restart an attempt is to restart its retry step.
 // A hook runs again as a whole, and its owner stays.
-func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
-	if mark == structs.MarkRestart && r.isAttempt(s) {
-		s = r.peek(s.Parent)
+func (tx *txn) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
+	if mark == structs.MarkRestart && tx.isAttempt(s) {
+		s = tx.read(s.Parent)
 	}
 	for {
 		above := structs.MarkReopen
 		if s.Role != structs.RoleChild {
 			mark, above = structs.MarkRestart, structs.MarkClose
 		}
-		r.step(s.Seq).Mark = mark
-		s, mark = r.peek(s.Parent), above
+		tx.edit(s.Seq).Mark = mark
+		s, mark = tx.read(s.Parent), above
 		if s.Seq == root || s.Mark.Reruns() {
 			return
 		}
@@ -140,27 +140,27 @@ func (r *run) markBelow(root structs.Seq, s *structs.Step, mark structs.Mark) {
 }
 
 func (p *pass) retryWorkflow(e msg.RetryEvent) msg.Outcome {
-	return p.act(e.WorkflowRef, func(r *run) *msg.Error { return r.rerun(&e) })
+	return p.act(e.WorkflowRef, func(tx *txn) *msg.Error { return tx.rerun(&e) })
 }
 
 // flip takes a finished step back to before its admission, with its children as they are.
 // Each is reset once it is open again, so reopening goes top-down and honours every limit and lock.
-func (r *run) flip(s *structs.Step, reset structs.Reset) {
+func (tx *txn) flip(s *structs.Step, reset structs.Reset) {
 	reset.Failed = s.Phase.Bad()
 	if s.Kind == structs.KindTop {
 		reset.Deciding = structs.DecidingChanges
 	} else if s.Kind.IsBoundary() && !reset.WholeGroups {
 		reset.Deciding = structs.DecidingDaemons
 	}
-	r.withdraw(s)
+	tx.withdraw(s)
 	s.Reset, s.Mark = &reset, 0
-	r.header.Resetting++
+	tx.header.Resetting++
 	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageAdmitting, structs.PhaseRunning, "", 0
 	s.Outputs, s.Result, s.Execution, s.Halting = nil, nil, structs.Execution{}, structs.Halting{}
 	s.Failing, s.Notified, s.Problem, s.OutputArtifacts, s.Waited = 0, 0, "", nil, nil
 	switch s.Kind {
 	case structs.KindRetry:
-		s.FirstCounted, s.RanAt = s.Next-1, r.Now
+		s.FirstCounted, s.RanAt = s.Next-1, tx.Now
 	case structs.KindStepGroup, structs.KindLoop:
 		s.Stage, s.Next = structs.StageOpen, 0
 	default:
@@ -168,129 +168,129 @@ func (r *run) flip(s *structs.Step, reset structs.Reset) {
 	}
 }
 
-func (r *run) endReset(s *structs.Step) {
+func (tx *txn) endReset(s *structs.Step) {
 	if s.Reset != nil {
 		s.Reset = nil
-		r.header.Resetting--
+		tx.header.Resetting--
 	}
 }
 
 // reset deals with the children of a reopened step, and reports whether that is done. It erases on the way back
 // over them, so that a stop at any point leaves no step without those that it depends on, and reopens on the way forward.
 // In between it waits for the daemons that those need.
-func (r *run) reset(s *structs.Step) bool {
+func (tx *txn) reset(s *structs.Step) bool {
 	s.Reset = new(*s.Reset)
 	reset := s.Reset
-	if !r.decide(s) {
+	if !tx.decide(s) {
 		return false
 	}
 	for reset.At < 2*s.Width {
-		if reset.At == s.Width && !r.reviveDaemons(s) {
+		if reset.At == s.Width && !tx.reviveDaemons(s) {
 			return false
 		}
 		back, position := reset.At < s.Width, max(s.Width-1-reset.At, reset.At-s.Width)
-		if child := r.peek(s.First + structs.Seq(position)); child != nil {
-			switch fate := r.fate(s, child); {
+		if child := tx.read(s.First + structs.Seq(position)); child != nil {
+			switch fate := tx.fate(s, child); {
 			case fate == structs.FateKeep:
-			case back && !r.clear(child.Seq, fate):
-				r.later(s.Seq)
+			case back && !tx.clear(child.Seq, fate):
+				tx.visitLater(s.Seq)
 				return false
 			case !back && fate != structs.FateErase:
-				r.reopen(s, r.step(child.Seq), fate)
+				tx.reopen(s, tx.edit(child.Seq), fate)
 			}
 		}
 		reset.At++
-		if r.pause(s, reset.At < 2*s.Width) {
+		if tx.yield(s, reset.At < 2*s.Width) {
 			return false
 		}
 	}
 	if s.Kind == structs.KindSteps {
-		for s.Next < s.Width && r.peek(s.First+structs.Seq(s.Next)) != nil {
+		for s.Next < s.Width && tx.read(s.First+structs.Seq(s.Next)) != nil {
 			s.Next++
 		}
 	}
 	if s.Kind == structs.KindLoop && s.Items.Count != 0 {
 		s.Width = s.Items.Count
 	}
-	r.endReset(s)
+	tx.endReset(s)
 	return true
 }
 
 // clear removes what a child's fate asks for, and reports whether that is done.
-func (r *run) clear(seq structs.Seq, fate structs.Fate) bool {
-	child := r.step(seq)
+func (tx *txn) clear(seq structs.Seq, fate structs.Fate) bool {
+	child := tx.edit(seq)
 	switch fate {
 	case structs.FateErase:
 		child.Mark = structs.MarkRestart // in case a stop leaves it half erased
-		return r.erase(child)
+		return tx.erase(child)
 	case structs.FateClose:
 		for position := range child.Hooks {
-			if hook := r.peek(child.FirstHook + structs.Seq(position)); hook != nil && r.runsOnClose(hook) && !r.erase(hook) {
+			if hook := tx.read(child.FirstHook + structs.Seq(position)); hook != nil && tx.runsOnClose(hook) && !tx.erase(hook) {
 				return false
 			}
 		}
 		return true
 	default:
-		return r.eraseBlock(child.FirstHook, child.Hooks)
+		return tx.eraseBlock(child.FirstHook, child.Hooks)
 	}
 }
 
-func (r *run) reopen(parent, s *structs.Step, fate structs.Fate) {
+func (tx *txn) reopen(parent, s *structs.Step, fate structs.Fate) {
 	parent.Count(s.Phase, -1)
 	parent.Open++
 	if fate == structs.FateClose {
 		s.Stage, s.Mark, s.Notified = structs.StageClosing, 0, 0
-		r.visit(s)
+		tx.visit(s)
 		return
 	}
-	r.flip(s, structs.Reset{WholeGroups: parent.Reset.WholeGroups})
+	tx.flip(s, structs.Reset{WholeGroups: parent.Reset.WholeGroups})
 	// A step group or a loop is open already, and has no inputs.
 	if s.Stage == structs.StageAdmitting {
-		if err := r.eval().RenewInputs(s); err != nil {
-			r.finish(s, structs.PhaseError, err.Error())
+		if err := tx.eval().RenewInputs(s); err != nil {
+			tx.finish(s, structs.PhaseError, err.Error())
 		}
 	}
-	r.visit(s)
+	tx.visit(s)
 }
 
 // erase removes a settled step and all below it, bottom-up, and reports whether the plan had room for that.
-func (r *run) erase(s *structs.Step) bool {
-	if !r.eraseBlock(s.FirstHook, s.Hooks) {
+func (tx *txn) erase(s *structs.Step) bool {
+	if !tx.eraseBlock(s.FirstHook, s.Hooks) {
 		return false
 	}
 	// Erasing a retry step's attempt makes the one before its block.
 	for again := true; again; again = s.Kind == structs.KindRetry && s.Width > 0 {
-		if !r.eraseBlock(s.First, s.Width) {
+		if !tx.eraseBlock(s.First, s.Width) {
 			return false
 		}
-		s = r.peek(s.Seq)
+		s = tx.read(s.Seq)
 	}
 	if s.Kind.Counts() && !s.Hidden {
-		r.header.Tasks--
+		tx.header.Tasks--
 		if s.Phase == structs.PhaseSucceeded {
-			r.header.TasksDone--
+			tx.header.TasksDone--
 		}
-		r.header.OwnProgress = r.header.OwnProgress.Plus(s.OwnProgress(), -1)
+		tx.header.OwnProgress = tx.header.OwnProgress.Plus(s.OwnProgress(), -1)
 	}
-	r.countClaimUses(s, -1)
-	r.withdraw(s)
-	r.remove(s)
+	tx.countClaimUses(s, -1)
+	tx.withdraw(s)
+	tx.remove(s)
 	if s.Role == structs.RoleChild {
-		parent := r.step(s.Parent)
+		parent := tx.edit(s.Parent)
 		parent.Count(s.Phase, -1)
 		forgetAttempt(parent, s)
 	}
 	return true
 }
 
-func (r *run) eraseBlock(first structs.Seq, width int) bool {
+func (tx *txn) eraseBlock(first structs.Seq, width int) bool {
 	for end := first + structs.Seq(width); first < end; {
-		s := state.First(r.Draft.Block(r.header.ID, first, int(end-first)))
+		s := state.First(tx.Draft.Block(tx.header.ID, first, int(end-first)))
 		if s == nil {
 			break
 		}
 		first = s.Seq + 1
-		if !r.erase(s) || r.Spent() {
+		if !tx.erase(s) || tx.Spent() {
 			return false
 		}
 	}
@@ -298,7 +298,7 @@ func (r *run) eraseBlock(first structs.Seq, width int) bool {
 }
 
 // fate is what a manual retry does to a child of a step that is being reset.
-func (r *run) fate(parent, child *structs.Step) structs.Fate {
+func (tx *txn) fate(parent, child *structs.Step) structs.Fate {
 	reset := parent.Reset
 	switch {
 	case reset.Fates != nil:
@@ -306,7 +306,7 @@ func (r *run) fate(parent, child *structs.Step) structs.Fate {
 	case reset.WholeGroups && parent.Kind == structs.KindStepGroup:
 		return structs.FateErase
 	case child.Mark.Reruns() || (reset.Failed && (child.Phase.Bad() || child.Cut)):
-		return r.redo(child, reset)
+		return tx.redo(child, reset)
 	case child.Mark == structs.MarkClose || parent.Kind == structs.KindTop:
 		return structs.FateClose
 	default:
@@ -316,67 +316,67 @@ func (r *run) fate(parent, child *structs.Step) structs.Fate {
 
 // forecast returns a function that tells the fate of any step, before the steps above it have been reopened.
 // It does not foresee that a daemon's users run again.
-func (r *run) forecast() (fateOf func(*structs.Step) structs.Fate) {
-	reopened := map[structs.Seq]*structs.Step{structs.TopSeq: r.peek(structs.TopSeq)}
+func (tx *txn) forecast() (fateOf func(*structs.Step) structs.Fate) {
+	reopened := map[structs.Seq]*structs.Step{structs.TopSeq: tx.read(structs.TopSeq)}
 	fateOf = func(s *structs.Step) structs.Fate {
-		parent, above := r.peek(s.Parent), structs.FateReopen
+		parent, above := tx.read(s.Parent), structs.FateReopen
 		if parent.Kind != structs.KindTop {
 			above = fateOf(parent)
 		}
 		switch {
 		case above == structs.FateErase, above == structs.FateReopen && s.Role != structs.RoleChild:
 			return structs.FateErase
-		case above == structs.FateClose && s.Role != structs.RoleChild && r.runsOnClose(s):
+		case above == structs.FateClose && s.Role != structs.RoleChild && tx.runsOnClose(s):
 			return structs.FateErase
 		case above != structs.FateReopen, parent.Kind == structs.KindRetry && parent.First != s.Seq:
 			return structs.FateKeep
 		}
 		if reopened[parent.Seq] == nil {
 			// Each plan must do this again, so charging it could leave a wide DAG no allowance to get on with.
-			work, flipped := r.Work, new(*parent)
+			work, flipped := tx.Work, new(*parent)
 			flipped.Reset = &structs.Reset{Failed: parent.Phase.Bad()}
-			flipped.Reset.Fates = r.fixFates(flipped)
-			reopened[parent.Seq], r.Work = flipped, work+planning.ReadWork
+			flipped.Reset.Fates = tx.fixFates(flipped)
+			reopened[parent.Seq], tx.Work = flipped, work+planning.ReadWork
 		}
-		return r.fate(reopened[parent.Seq], s)
+		return tx.fate(reopened[parent.Seq], s)
 	}
 	return fateOf
 }
 
 // runsOnClose reports whether a hook runs again when its owner has FateClose.
-func (r *run) runsOnClose(hook *structs.Step) bool {
-	return hook.Mark == structs.MarkRestart || (hook.Parent == structs.EntrySeq && r.eval().Call(hook).Name == spec.ExitHook)
+func (tx *txn) runsOnClose(hook *structs.Step) bool {
+	return hook.Mark == structs.MarkRestart || (hook.Parent == structs.EntrySeq && tx.eval().Call(hook).Name == spec.ExitHook)
 }
 
 // redo is the fate of a step that must run again: it is reopened if there may be something in it to keep.
-func (r *run) redo(s *structs.Step, reset *structs.Reset) structs.Fate {
+func (tx *txn) redo(s *structs.Step, reset *structs.Reset) structs.Fate {
 	switch {
 	case s.Mark == structs.MarkRestart || s.Succeeded+s.Failed+s.Errored == 0 || (reset.WholeGroups && s.Kind == structs.KindLoop):
 		return structs.FateErase
 	case s.Kind == structs.KindRetry:
-		return r.redo(r.peek(s.First), reset)
+		return tx.redo(tx.read(s.First), reset)
 	default:
 		return structs.FateReopen
 	}
 }
 
 // fixFates returns the fates of children that depend on each other, or nil.
-func (r *run) fixFates(s *structs.Step) []structs.Fate {
+func (tx *txn) fixFates(s *structs.Step) []structs.Fate {
 	if !s.Kind.IsBoundary() {
 		return nil
 	}
 	children := make([]*structs.Step, s.Width)
 	for position := range children {
-		children[position] = r.peek(s.First + structs.Seq(position))
+		children[position] = tx.read(s.First + structs.Seq(position))
 	}
 	if s.Kind == structs.KindSteps {
-		return r.fatesOf(s, children, nil)
+		return tx.fatesOf(s, children, nil)
 	}
-	tolerated := r.tolerated(s, children)
-	fates := r.fatesOf(s, children, tolerated)
+	tolerated := tx.tolerated(s, children)
+	fates := tx.fatesOf(s, children, tolerated)
 	// A failure is not tolerated if the DAG would fail by it again with nothing run.
-	template, again := r.eval().Template(s), false
-	selection, _ := r.eval().Selection(s)
+	template, again := tx.eval().Template(s), false
+	selection, _ := tx.eval().Selection(s)
 	fatal := make([]bool, s.Width)
 	for _, position := range selection.Targets {
 		fatal[position] = true
@@ -390,14 +390,14 @@ func (r *run) fixFates(s *structs.Step) []structs.Fate {
 		}
 	}
 	if again {
-		return r.fatesOf(s, children, tolerated)
+		return tx.fatesOf(s, children, tolerated)
 	}
 	return fates
 }
 
 // fatesOf has the children run again that are marked or have failed, and erases all that follow them.
-func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []bool) []structs.Fate {
-	template, fates := r.eval().Template(s), make([]structs.Fate, s.Width)
+func (tx *txn) fatesOf(s *structs.Step, children []*structs.Step, tolerated []bool) []structs.Fate {
+	template, fates := tx.eval().Template(s), make([]structs.Fate, s.Width)
 	changes := func(position int) bool { return fates[position] != structs.FateKeep }
 	revives := func(position int) bool { return isDead(children[position]) }
 	for position, child := range children {
@@ -412,8 +412,8 @@ func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []boo
 		case child.Mark.Reruns(),
 			s.Reset.Failed && child.Phase.Bad() && (tolerated == nil || !tolerated[position]),
 			s.Reset.Failed && child.Cut && !child.Phase.Bad():
-			fates[position] = r.redo(child, s.Reset)
-			if s.Reset.WholeGroups && r.eval().Compare(child, true).Mark == structs.MarkRestart {
+			fates[position] = tx.redo(child, s.Reset)
+			if s.Reset.WholeGroups && tx.eval().Compare(child, true).Mark == structs.MarkRestart {
 				fates[position] = structs.FateErase
 			}
 		case child.Mark == structs.MarkClose:
@@ -425,9 +425,9 @@ func (r *run) fatesOf(s *structs.Step, children []*structs.Step, tolerated []boo
 
 // tolerated says of each task of a DAG whether the workflow went past it:
 // some task after it succeeded, and its outcome keeps no target from succeeding.
-func (r *run) tolerated(dag *structs.Step, children []*structs.Step) []bool {
-	template := r.eval().Template(dag)
-	selection, _ := r.eval().Selection(dag)
+func (tx *txn) tolerated(dag *structs.Step, children []*structs.Step) []bool {
+	template := tx.eval().Template(dag)
+	selection, _ := tx.eval().Selection(dag)
 	passed, blocks, tolerated := make([]bool, dag.Width), make([]bool, dag.Width), make([]bool, dag.Width)
 	for _, position := range selection.Targets {
 		s := children[position]

@@ -14,29 +14,29 @@ import (
 // fixFates then extends the rerun to the steps that depend on a marked one.
 
 // fingerprint records what a step that ends was given. A task that got a node has done so then.
-func (r *run) fingerprint(s *structs.Step) {
+func (tx *txn) fingerprint(s *structs.Step) {
 	switch {
 	case s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
-	case s.Allocation != 0 || (s.Kind.Counts() && s.Cut) || r.wrecked():
+	case s.Allocation != 0 || (s.Kind.Counts() && s.Cut) || tx.ignoresSpec():
 	default:
-		s.Fingerprint = r.eval().Fingerprint(s)
+		s.Fingerprint = tx.eval().Fingerprint(s)
 	}
 }
 
 // decide marks the steps below a reopened one that cannot be kept, fixes its children's fates, and reports whether that is done.
-func (r *run) decide(s *structs.Step) bool {
+func (tx *txn) decide(s *structs.Step) bool {
 	reset := s.Reset
 	if reset.Deciding == structs.DecidingChanges {
 		compare := func(below *structs.Step) eval.Finding {
-			return r.eval().Compare(below, s.Review&structs.ReviewParameters != 0)
+			return tx.eval().Compare(below, s.Review&structs.ReviewParameters != 0)
 		}
-		if !r.review(s, compare) {
+		if !tx.review(s, compare) {
 			return false
 		}
 		reset.Deciding = structs.DecidingReaders
 	}
 	for reset.Deciding == structs.DecidingReaders {
-		if r.hasGlobals() && !r.review(s, r.staleReaders(s)) {
+		if tx.hasGlobals() && !tx.review(s, tx.staleReaders(s)) {
 			return false
 		}
 		if !reset.WalkAgain {
@@ -45,47 +45,47 @@ func (r *run) decide(s *structs.Step) bool {
 		reset.WalkAgain = false
 	}
 	if reset.Deciding == structs.DecidingGlobals {
-		if !r.withdrawAhead(s) {
+		if !tx.withdrawAhead(s) {
 			return false
 		}
 		s.Review, reset.Deciding = 0, 0
 	}
 	if reset.Fates == nil {
-		reset.Fates = r.fixFates(s)
+		reset.Fates = tx.fixFates(s)
 	}
 	// A daemon's users run again, and in a DAG that may call for further daemons.
 	for reset.Deciding == structs.DecidingDaemons {
 		if reset.Walk == 0 {
-			more := r.neededDaemons(s)
+			more := tx.neededDaemons(s)
 			if len(more) == 0 {
 				reset.Deciding = 0
 				break
 			}
 			reset.Daemons = slices.Concat(reset.Daemons, more)
 		}
-		if !r.walk(s, func(below *structs.Step) turn { return r.checkUse(s, below) }) {
+		if !tx.walk(s, func(below *structs.Step) turn { return tx.checkUse(s, below) }) {
 			return false
 		}
-		reset.Fates = r.fixFates(s)
+		reset.Fates = tx.fixFates(s)
 	}
 	return true
 }
 
 // review marks steps by what judge finds, and reports whether that is done. Unless the rerun asks about every step,
 // it looks only at the steps that are reopened anyway, and at all within the step groups and loops among them.
-func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
-	fateOf := r.forecast()
-	return top.Review == 0 || r.walk(top, func(s *structs.Step) turn {
+func (tx *txn) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
+	fateOf := tx.forecast()
+	return top.Review == 0 || tx.walk(top, func(s *structs.Step) turn {
 		subject := s // a hook is reviewed whenever the step it belongs to is
 		if s.Role != structs.RoleChild {
-			subject = r.peek(s.Parent)
+			subject = tx.read(s.Parent)
 		}
-		asked := top.Review&structs.ReviewAll != 0 || r.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
+		asked := top.Review&structs.ReviewAll != 0 || tx.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
 		if !asked || s.Mark == structs.MarkRestart {
 			return passOver
 		}
 		finding := judge(s)
-		r.actOn(finding, structs.TopSeq, s)
+		tx.actOn(finding, structs.TopSeq, s)
 		if finding.Mark == structs.MarkRestart {
 			return passOver
 		}
@@ -93,9 +93,9 @@ func (r *run) review(top *structs.Step, judge func(*structs.Step) eval.Finding) 
 	})
 }
 
-func (r *run) inGroupOrLoop(s *structs.Step) bool {
+func (tx *txn) inGroupOrLoop(s *structs.Step) bool {
 	for s.Parent != 0 {
-		s = r.peek(s.Parent)
+		s = tx.read(s.Parent)
 		if s.Kind == structs.KindStepGroup || s.Kind == structs.KindLoop {
 			return true
 		}
@@ -104,13 +104,13 @@ func (r *run) inGroupOrLoop(s *structs.Step) bool {
 }
 
 // checkUse marks a step below scope if it was given the address of a daemon that starts again: what it did there is gone.
-func (r *run) checkUse(scope, s *structs.Step) turn {
+func (tx *txn) checkUse(scope, s *structs.Step) turn {
 	erased := s.Parent == scope.Seq && scope.Reset.Fates[s.Position] == structs.FateErase
-	if erased || s.Mark == structs.MarkRestart || (s.Boundary == scope.Seq && s.Kind != structs.KindLoop && r.runsDaemon(s)) {
+	if erased || s.Mark == structs.MarkRestart || (s.Boundary == scope.Seq && s.Kind != structs.KindLoop && tx.runsDaemon(s)) {
 		return passOver
 	}
-	finding := r.eval().Uses(s, scope.Seq, scope.Reset.Daemons)
-	r.actOn(finding, scope.Seq, s)
+	finding := tx.eval().Uses(s, scope.Seq, scope.Reset.Daemons)
+	tx.actOn(finding, scope.Seq, s)
 	// Only an inline template sees more of its caller than its inputs.
 	if finding.Mark == structs.MarkRestart || (s.Kind.IsBoundary() && finding.Renewed == nil && !program.IsInline(s.Template)) {
 		return passOver
@@ -118,13 +118,13 @@ func (r *run) checkUse(scope, s *structs.Step) turn {
 	return enter
 }
 
-func (r *run) actOn(finding eval.Finding, root structs.Seq, s *structs.Step) {
+func (tx *txn) actOn(finding eval.Finding, root structs.Seq, s *structs.Step) {
 	if now := finding.Renewed; now != nil {
-		s = r.step(s.Seq)
+		s = tx.edit(s.Seq)
 		s.Inputs, s.InputArtifacts, s.Items = now.Inputs, now.InputArtifacts, now.Items
 	}
 	if finding.Mark != 0 {
-		r.markBelow(root, s, finding.Mark)
+		tx.markBelow(root, s, finding.Mark)
 	}
 }
 
@@ -141,10 +141,10 @@ const (
 // walk visits the steps below one that is being reset, parents first, and reports whether it has reached the end.
 // It visits a step's hooks after its children, even if the children were skipped. It does not visit earlier attempts.
 // Its place is kept in the step, so it may take many plans.
-func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
-	s := r.childFrom(root, root.First)
+func (tx *txn) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
+	s := tx.childFrom(root, root.First)
 	if root.Reset.Walk != 0 {
-		s = r.peek(root.Reset.Walk)
+		s = tx.read(root.Reset.Walk)
 	}
 	for s != nil {
 		root.Reset.Walk = s.Seq
@@ -153,14 +153,14 @@ func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 		case stay:
 			return false
 		case enter:
-			next = r.childFrom(s, s.First)
+			next = tx.childFrom(s, s.First)
 		case passOver:
 		}
 		if next == nil {
-			next = r.following(root, r.peek(s.Seq))
+			next = tx.following(root, tx.read(s.Seq))
 		}
 		s = next
-		if s != nil && r.pause(root, true) {
+		if s != nil && tx.yield(root, true) {
 			root.Reset.Walk = s.Seq
 			return false
 		}
@@ -170,16 +170,16 @@ func (r *run) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 }
 
 // following returns the step that a walk below root visits after s and its children, or nil.
-func (r *run) following(root, s *structs.Step) *structs.Step {
-	for ; s.Seq != root.Seq; s = r.peek(s.Parent) {
+func (tx *txn) following(root, s *structs.Step) *structs.Step {
+	for ; s.Seq != root.Seq; s = tx.read(s.Parent) {
 		from := s.FirstHook
 		if s.Role != structs.RoleChild {
-			from, s = s.Seq+1, r.peek(s.Parent)
+			from, s = s.Seq+1, tx.read(s.Parent)
 		}
-		if hook := r.hookFrom(s, from); hook != nil {
+		if hook := tx.hookFrom(s, from); hook != nil {
 			return hook
 		}
-		if next := r.childFrom(r.peek(s.Parent), s.Seq+1); next != nil {
+		if next := tx.childFrom(tx.read(s.Parent), s.Seq+1); next != nil {
 			return next
 		}
 	}
@@ -187,12 +187,12 @@ func (r *run) following(root, s *structs.Step) *structs.Step {
 }
 
 // hookFrom returns the first hook, from that number on, that could run again without its owner: one that ran after the owner's end.
-func (r *run) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
-	if owner.Hooks == 0 || owner.Mark.Reruns() || r.runsDaemon(owner) {
+func (tx *txn) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
+	if owner.Hooks == 0 || owner.Mark.Reruns() || tx.runsDaemon(owner) {
 		return nil
 	}
 	for ; from < owner.FirstHook+structs.Seq(owner.Hooks); from++ {
-		if hook := r.peek(from); hook != nil && hook.Role == structs.RoleFinalHook && hook.Kind != structs.KindSkipped {
+		if hook := tx.read(from); hook != nil && hook.Role == structs.RoleFinalHook && hook.Kind != structs.KindSkipped {
 			return hook
 		}
 	}
@@ -200,13 +200,13 @@ func (r *run) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
 }
 
 // childFrom returns the first child of a step whose number is at least from, or nil.
-func (r *run) childFrom(parent *structs.Step, from structs.Seq) *structs.Step {
+func (tx *txn) childFrom(parent *structs.Step, from structs.Seq) *structs.Step {
 	end := parent.First + structs.Seq(parent.Width)
 	if from >= end {
 		return nil
 	}
-	if s := r.peek(from); s != nil {
+	if s := tx.read(from); s != nil {
 		return s
 	}
-	return state.First(r.Draft.Block(r.header.ID, from, int(end-from)))
+	return state.First(tx.Draft.Block(tx.header.ID, from, int(end-from)))
 }

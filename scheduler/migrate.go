@@ -43,12 +43,12 @@ func (p *pass) migrateWaiter(row structs.Row) {
 	if !w.Queue.Kind.ForNode() || w.Queue.Demand().Needs != 0 {
 		return
 	}
-	p.change(w.Workflow, func(r *run) {
+	p.transact(w.Workflow, func(tx *txn) {
 		// A step that can no longer be rendered fails when it is placed.
-		if needs, err := r.eval().Needs(r.peek(w.Step)); err == nil && needs.Demand.Needs != 0 {
-			s := r.step(w.Step)
-			r.dequeue(s)
-			r.requeue(s, *w, needs.Demand.Needs)
+		if needs, err := tx.eval().Needs(tx.read(w.Step)); err == nil && needs.Demand.Needs != 0 {
+			s := tx.edit(w.Step)
+			tx.dequeue(s)
+			tx.requeue(s, *w, needs.Demand.Needs)
 		}
 	})
 }

@@ -21,18 +21,18 @@ func (p *pass) checkQuota() *msg.Error {
 }
 
 // checkBytes ends a workflow that has stored too much. It may be over by what one plan adds.
-func (r *run) checkBytes() {
-	if r.header.Phase.Finished() || r.header.Chunks > 0 {
+func (tx *txn) checkBytes() {
+	if tx.header.Phase.Finished() || tx.header.Chunks > 0 {
 		return
 	}
-	if err := limits.WorkflowBytes.Check("the data of the workflow", r.header.Bytes); err != nil {
-		r.abort(err.Error() + "; pass large values as artifacts")
+	if err := limits.WorkflowBytes.Check("the data of the workflow", tx.header.Bytes); err != nil {
+		tx.abort(err.Error() + "; pass large values as artifacts")
 	}
 }
 
 // abort ends a workflow that has outgrown a limit, without its exit handler.
-func (r *run) abort(message string) {
-	r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: message})
+func (tx *txn) abort(message string) {
+	tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: message})
 }
 
 // bulk is what a step, which may be nil, adds to its workflow's Bytes.

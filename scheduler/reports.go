@@ -19,8 +19,8 @@ func (p *pass) report(e msg.ReportEvent) msg.Outcome {
 	if allocation == nil {
 		return msg.Outcome{}
 	}
-	p.change(allocation.Workflow, func(r *run) {
-		s := r.step(allocation.Step)
+	p.transact(allocation.Workflow, func(tx *txn) {
+		s := tx.edit(allocation.Step)
 		counted := s.OwnProgress()
 		s.Driver, s.ImageIgnored = cmp.Or(report.Driver, s.Driver), s.ImageIgnored || report.ImageIgnored
 		for _, note := range report.Notes {
@@ -33,17 +33,17 @@ func (p *pass) report(e msg.ReportEvent) msg.Outcome {
 			s.Message = planning.Clip(report.Message)
 		}
 		if report.StartedAt != 0 && s.RanAt == 0 {
-			r.taskStarted(s, report.StartedAt)
+			tx.taskStarted(s, report.StartedAt)
 		}
-		r.updateMembers(s, report.Containers)
+		tx.updateMembers(s, report.Containers)
 		if report.End != nil {
-			r.taskEnded(s, allocation, report.End)
+			tx.taskEnded(s, allocation, report.End)
 		} else if report.Ready && allocation.Task.Daemon && !s.Ready && !allocation.Stop {
-			r.daemonReady(s, report.Address)
+			tx.daemonReady(s, report.Address)
 		}
 		// Only a report changes the phase of a task that has run.
-		r.header.OwnProgress = r.header.OwnProgress.Plus(counted, -1).Plus(s.OwnProgress(), 1)
-		r.visit(s)
+		tx.header.OwnProgress = tx.header.OwnProgress.Plus(counted, -1).Plus(s.OwnProgress(), 1)
+		tx.visit(s)
 	})
 	return msg.Outcome{}
 }
@@ -60,8 +60,8 @@ func addNote(s *structs.Step, note string) {
 	}
 }
 
-func (r *run) taskStarted(s *structs.Step, at structs.Time) {
-	s.RanAt, s.PendingDeadline = r.believed(s, at), 0
+func (tx *txn) taskStarted(s *structs.Step, at structs.Time) {
+	s.RanAt, s.PendingDeadline = tx.believed(s, at), 0
 	if !s.Serving {
 		s.Phase = structs.PhaseRunning
 	}
@@ -69,58 +69,58 @@ func (r *run) taskStarted(s *structs.Step, at structs.Time) {
 		limit(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
 	}
 	// Hooks see the step Running even if its end came in the same report.
-	r.runHooks(s)
+	tx.runHooks(s)
 }
 
 // believed is a node's clock as far as it agrees with what the leader knows.
-func (r *run) believed(s *structs.Step, at structs.Time) structs.Time {
-	if r.Local != nil {
-		at = at.Add(r.Local.Ahead)
+func (tx *txn) believed(s *structs.Step, at structs.Time) structs.Time {
+	if tx.Local != nil {
+		at = at.Add(tx.Local.Ahead)
 	}
-	return min(max(at, s.StartedAt), r.Now)
+	return min(max(at, s.StartedAt), tx.Now)
 }
 
-func (r *run) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
-	r.Draft.Delete(allocation)
-	r.nodes.Count(allocation, -1)
+func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
+	tx.Draft.Delete(allocation)
+	tx.nodes.Count(allocation, -1)
 	var unwritten error
 	if end.ExitCode != nil {
 		if !s.HTTP {
 			s.ExitCode = strconv.Itoa(*end.ExitCode)
 		}
-		if !r.wrecked() {
-			s.Outputs, unwritten = r.eval().Outputs(s, end.Outputs)
+		if !tx.ignoresSpec() {
+			s.Outputs, unwritten = tx.eval().Outputs(s, end.Outputs)
 			if s.WantsResult {
-				r.keepResult(s, end)
+				tx.keepResult(s, end)
 			}
 		}
 	}
-	unwritten = cmp.Or(unwritten, r.takeArtifacts(s, allocation.Task, end.Artifacts))
-	switch halt := r.haltOf(s); {
+	unwritten = cmp.Or(unwritten, tx.takeArtifacts(s, allocation.Task, end.Artifacts))
+	switch halt := tx.haltOf(s); {
 	case s.Serving && s.Halt != nil:
-		r.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)
+		tx.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)
 	case s.Serving:
-		phase, message := r.outcome(s, allocation, end, nil)
-		r.daemonEnded(s, phase, message)
+		phase, message := tx.outcome(s, allocation, end, nil)
+		tx.daemonEnded(s, phase, message)
 	case allocation.Stop && halt != nil && halt.Mode >= structs.HaltStop:
-		r.finishHalted(s, halt)
+		tx.finishHalted(s, halt)
 	default:
-		phase, message := r.outcome(s, allocation, end, unwritten)
-		r.finish(s, phase, message)
+		phase, message := tx.outcome(s, allocation, end, unwritten)
+		tx.finish(s, phase, message)
 		if phase == structs.PhaseSucceeded {
-			r.useClaims(s)
+			tx.useClaims(s)
 		}
 	}
 }
 
-func (r *run) keepResult(s *structs.Step, end *structs.TaskEnd) {
-	if flaw := r.eval().KeepResult(s, end); flaw != nil {
+func (tx *txn) keepResult(s *structs.Step, end *structs.TaskEnd) {
+	if flaw := tx.eval().KeepResult(s, end); flaw != nil {
 		addNote(s, flaw.Error())
 	}
 }
 
 // outcome judges the end of a task that no halt has stopped. unwritten is the first problem with its outputs.
-func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, unwritten error) (structs.Phase, string) {
+func (tx *txn) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, unwritten error) (structs.Phase, string) {
 	switch {
 	case allocation.Stop:
 		// Even an exit code of 0 may only mean that the task obeyed.
@@ -130,11 +130,11 @@ func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *stru
 	case s.HTTP && end.Response == nil:
 		return structs.PhaseFailed, cmp.Or(end.Detail, "the request was not answered")
 	case *end.ExitCode != 0:
-		return structs.PhaseFailed, r.failure(s, end)
+		return structs.PhaseFailed, tx.failure(s, end)
 	case allocation.Task.Daemon:
 		return structs.PhaseFailed, "the daemon exited by itself, with the code 0"
-	case s.HTTP && !r.wrecked():
-		rejection, err := r.eval().Rejection(s, end)
+	case s.HTTP && !tx.ignoresSpec():
+		rejection, err := tx.eval().Rejection(s, end)
 		unwritten = cmp.Or(err, unwritten)
 		if err == nil && rejection != "" {
 			return structs.PhaseFailed, rejection
@@ -147,19 +147,19 @@ func (r *run) outcome(s *structs.Step, allocation *structs.Allocation, end *stru
 }
 
 // failure is the message for an exit code other than 0.
-func (r *run) failure(s *structs.Step, end *structs.TaskEnd) string {
+func (tx *txn) failure(s *structs.Step, end *structs.TaskEnd) string {
 	message := fmt.Sprintf("%s: Error (exit code %d)", cmp.Or(end.Container, structs.MainContainer), *end.ExitCode)
 	if end.Detail == "" {
 		return message
 	}
-	if s.RanAt == 0 && !r.wrecked() && end.Container == "" && s.Members == nil {
-		message += ": cannot run " + r.eval().CommandName(s)
+	if s.RanAt == 0 && !tx.ignoresSpec() && end.Container == "" && s.Members == nil {
+		message += ": cannot run " + tx.eval().CommandName(s)
 	}
 	return message + ": " + end.Detail
 }
 
 // updateMembers takes a node's word on the containers of a containerSet. A late report takes no member back.
-func (r *run) updateMembers(s *structs.Step, reports []structs.ContainerReport) {
+func (tx *txn) updateMembers(s *structs.Step, reports []structs.ContainerReport) {
 	if len(s.Members) == 0 {
 		return
 	}
@@ -171,7 +171,7 @@ func (r *run) updateMembers(s *structs.Step, reports []structs.ContainerReport) 
 		}
 		m := &s.Members[i]
 		if report.StartedAt != 0 && m.StartedAt == 0 {
-			m.Phase, m.StartedAt = structs.PhaseRunning, r.believed(s, report.StartedAt)
+			m.Phase, m.StartedAt = structs.PhaseRunning, tx.believed(s, report.StartedAt)
 		}
 		switch {
 		case s.Dismissed || (report.ExitCode == nil && report.FinishedAt == 0 && (report.Detail == "" || report.StartedAt != 0)):
@@ -183,7 +183,7 @@ func (r *run) updateMembers(s *structs.Step, reports []structs.ContainerReport) 
 		default:
 			m.Phase, m.Message = structs.PhaseFailed, planning.Clip(strings.TrimSuffix(fmt.Sprintf("Error (exit code %d): %s", *report.ExitCode, report.Detail), ": "))
 		}
-		m.FinishedAt = r.believed(s, cmp.Or(report.FinishedAt, r.Now))
+		m.FinishedAt = tx.believed(s, cmp.Or(report.FinishedAt, tx.Now))
 	}
 }
 

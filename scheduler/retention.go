@@ -11,26 +11,26 @@ import (
 )
 
 // expiry is when a workflow that has just finished moves to the archive, or zero.
-func (r *run) expiry() structs.Time {
-	if r.header.Deleting {
+func (tx *txn) expiry() structs.Time {
+	if tx.header.Deleting {
 		return 0
 	}
-	if seconds := r.ttl(); seconds != nil {
-		return r.Now.Add(eval.Seconds(int64(*seconds)))
+	if seconds := tx.ttl(); seconds != nil {
+		return tx.Now.Add(eval.Seconds(int64(*seconds)))
 	}
-	return r.after(r.Retention.Age)
+	return tx.after(tx.Retention.Age)
 }
 
-func (r *run) ttl() *int32 {
-	if r.wrecked() {
+func (tx *txn) ttl() *int32 {
+	if tx.ignoresSpec() {
 		return nil
 	}
-	switch ttl := r.eval().Program.Spec.TTLStrategy; {
+	switch ttl := tx.eval().Program.Spec.TTLStrategy; {
 	case ttl == nil:
 		return nil
-	case r.header.Phase == structs.PhaseSucceeded:
+	case tx.header.Phase == structs.PhaseSucceeded:
 		return cmp.Or(ttl.SecondsAfterSuccess, ttl.SecondsAfterCompletion)
-	case r.header.Phase == structs.PhaseFailed:
+	case tx.header.Phase == structs.PhaseFailed:
 		return cmp.Or(ttl.SecondsAfterFailure, ttl.SecondsAfterCompletion)
 	default:
 		return ttl.SecondsAfterCompletion
@@ -46,14 +46,14 @@ func (p *pass) after(age time.Duration) structs.Time {
 }
 
 // retire moves a finished workflow to the archive, or deletes it from there.
-func (r *run) retire() {
-	if r.header.Archived {
-		r.hide()
+func (tx *txn) retire() {
+	if tx.header.Archived {
+		tx.hide()
 		return
 	}
-	r.setArchived(true)
-	r.header.ExpiresAt = r.after(r.Retention.ArchiveAge)
-	r.later(structs.TopSeq)
+	tx.setArchived(true)
+	tx.header.ExpiresAt = tx.after(tx.Retention.ArchiveAge)
+	tx.visitLater(structs.TopSeq)
 }
 
 // retain retires the oldest workflows for as long as there are too many, or a collection asks for them.
@@ -113,7 +113,7 @@ func retentionRows(header *structs.Workflow) (rows []structs.Row) {
 }
 
 // Retire retires a workflow, and reports whether that took effect.
-func (p *pass) Retire(id structs.WorkflowID) bool { return p.change(id, (*run).retire) }
+func (p *pass) Retire(id structs.WorkflowID) bool { return p.transact(id, (*txn).retire) }
 
 func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
 	p.Cluster.CollectUpTo = p.Draft.Index()
@@ -121,49 +121,49 @@ func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
 }
 
 // hide takes a workflow out of every query and terminates it. Its rows are purged once it has finished.
-func (r *run) hide() {
-	r.header.Deleting, r.header.ExpiresAt = true, 0
-	for _, row := range lookupRows(r.header) {
-		r.Draft.Delete(row)
+func (tx *txn) hide() {
+	tx.header.Deleting, tx.header.ExpiresAt = true, 0
+	for _, row := range lookupRows(tx.header) {
+		tx.Draft.Delete(row)
 	}
-	if !r.header.Phase.Finished() {
-		r.shutDown(structs.ShutdownTerminate)
+	if !tx.header.Phase.Finished() {
+		tx.shutDown(structs.ShutdownTerminate)
 	}
-	r.later(structs.TopSeq)
+	tx.visitLater(structs.TopSeq)
 }
 
 // purge removes as many of a finished, hidden workflow's rows as fit in the plan. The top step and the header go last.
-func (r *run) purge(top *structs.Step) {
-	id, from := r.header.ID, structs.EntrySeq
+func (tx *txn) purge(top *structs.Step) {
+	id, from := tx.header.ID, structs.EntrySeq
 	for {
-		if s := state.First(r.Draft.Steps(id, from)); s != nil {
+		if s := state.First(tx.Draft.Steps(id, from)); s != nil {
 			from = s.Seq + 1 // a scan from the start would step over every row deleted so far
-			r.remove(s)
-		} else if value := state.First(state.Owned[*structs.LargeValue](r.Draft.Reader, id)); value != nil {
-			r.Draft.Delete(value)
-		} else if global := state.First(state.Owned[*structs.Global](r.Draft.Reader, id)); global != nil {
-			r.Draft.Delete(global)
-		} else if chunk := state.First(state.Owned[*structs.Chunk](r.Draft.Reader, id)); chunk != nil {
-			r.dropChunk(chunk)
+			tx.remove(s)
+		} else if value := state.First(state.Owned[*structs.LargeValue](tx.Draft.Reader, id)); value != nil {
+			tx.Draft.Delete(value)
+		} else if global := state.First(state.Owned[*structs.Global](tx.Draft.Reader, id)); global != nil {
+			tx.Draft.Delete(global)
+		} else if chunk := state.First(state.Owned[*structs.Chunk](tx.Draft.Reader, id)); chunk != nil {
+			tx.dropChunk(chunk)
 		} else {
 			break
 		}
-		if r.pause(top, true) {
+		if tx.yield(top, true) {
 			return
 		}
 	}
-	r.todo = nil
-	r.remove(top)
-	r.Draft.Delete(&structs.Spec{Workflow: id})
-	r.Draft.Delete(r.header)
+	tx.todo = nil
+	tx.remove(top)
+	tx.Draft.Delete(&structs.Spec{Workflow: id})
+	tx.Draft.Delete(tx.header)
 }
 
 // Delete begins to delete a workflow.
-func (p *pass) Delete(id structs.WorkflowID) { p.change(id, (*run).hide) }
+func (p *pass) Delete(id structs.WorkflowID) { p.transact(id, (*txn).hide) }
 
 func (p *pass) deleteWorkflow(e msg.DeleteEvent) msg.Outcome {
-	return p.act(e.WorkflowRef, func(r *run) *msg.Error {
-		r.hide()
+	return p.act(e.WorkflowRef, func(tx *txn) *msg.Error {
+		tx.hide()
 		return nil
 	})
 }

@@ -29,9 +29,9 @@ type Scheduler struct {
 	// Local is nil on a real server.
 	Local *Local
 
-	lang  *lang.Evaluator
-	memos map[structs.WorkflowID]*eval.Memo
-	lines *placement.Queues
+	lang       *lang.Evaluator
+	memos      map[structs.WorkflowID]*eval.Memo
+	nodeQueues *placement.Queues
 }
 
 // New returns a scheduler with the default bounds.
@@ -72,8 +72,8 @@ type Fault struct {
 // Pass makes the plan that follows view. seed is its only source of chance.
 func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) Result {
 	s.lang.Reset(now.Std(), seed)
-	if s.lines == nil || s.lines.Index != view.Cluster().Index {
-		s.lines = placement.LoadQueues(view.Reader)
+	if s.nodeQueues == nil || s.nodeQueues.Index != view.Cluster().Index {
+		s.nodeQueues = placement.LoadQueues(view.Reader)
 	}
 	p := &pass{Scheduler: s, Context: &planning.Context{
 		Draft: state.NewDraft(view), Cluster: *view.Cluster(), Now: now, Random: rand.New(rand.NewPCG(seed, uint64(now))), Lang: s.lang,
@@ -114,7 +114,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.Allow(s.PlanRows / 2)
 	p.grant()
 	p.Allow(s.PlanRows / 2)
-	p.lines.Place(p.Context, p.placeTask)
+	p.nodeQueues.Place(p.Context, p.placeTask)
 	// Again, for the workflows that this pass has finished.
 	p.Allow(s.PlanRows / 4)
 	p.retain()
@@ -159,7 +159,7 @@ func (p *pass) serveCursors() {
 // resume visits a step, if it still exists.
 func (p *pass) resume(id structs.WorkflowID, seq structs.Seq) {
 	if p.Draft.Step(id, seq) != nil {
-		p.change(id, func(r *run) { r.visit(r.step(seq)) })
+		p.transact(id, func(tx *txn) { tx.visit(tx.edit(seq)) })
 	}
 }
 
@@ -176,6 +176,6 @@ func (p *pass) end(view *state.View, writes int) Result {
 	p.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes || p.Due(p.WakeAt) ||
 		state.First(state.All[*structs.Cursor](p.Draft.Reader)) != nil
 	p.result.Plan, p.result.More, p.result.WakeAt = p.Draft.Plan(), p.More, p.WakeAt
-	p.lines.Index = p.Draft.Cluster().Index
+	p.nodeQueues.Index = p.Draft.Cluster().Index
 	return p.result
 }

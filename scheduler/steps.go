@@ -9,8 +9,8 @@ import (
 )
 
 // openBoundary reserves the groups of a Steps step or the tasks of a DAG step.
-func (r *run) openBoundary(s *structs.Step) (err error) {
-	c := r.eval()
+func (tx *txn) openBoundary(s *structs.Step) (err error) {
+	c := tx.eval()
 	template := c.Template(s)
 	if s.Kind == structs.KindDAG {
 		s.Targets, err = c.Targets(s)
@@ -23,95 +23,95 @@ func (r *run) openBoundary(s *structs.Step) (err error) {
 	}
 	if s.Reset == nil {
 		s.Width = len(template.Groups) + len(template.Tasks)
-		s.First = r.reserve(s.Width)
+		s.First = tx.reserve(s.Width)
 	}
 	return err
 }
 
 // succeed ends a Steps or DAG step whose children allow it, with its outputs.
-func (r *run) succeed(s *structs.Step) {
-	outputs, err := r.eval().Outputs(s, nil)
+func (tx *txn) succeed(s *structs.Step) {
+	outputs, err := tx.eval().Outputs(s, nil)
 	if err == nil {
-		s.OutputArtifacts, err = r.eval().OutputArtifacts(s)
+		s.OutputArtifacts, err = tx.eval().OutputArtifacts(s)
 	}
 	if err != nil {
-		r.finish(s, structs.PhaseError, err.Error())
+		tx.finish(s, structs.PhaseError, err.Error())
 		return
 	}
 	s.Outputs = outputs
-	r.finish(s, structs.PhaseSucceeded, "")
+	tx.finish(s, structs.PhaseSucceeded, "")
 }
 
 // advanceSteps runs the groups one after another, until one fails.
-func (r *run) advanceSteps(s *structs.Step) {
+func (tx *txn) advanceSteps(s *structs.Step) {
 	ready := func() bool { return s.Open == 0 && s.Failed+s.Errored == 0 }
-	idle := r.startChildren(s, ready, func(position int) {
-		group := r.newChild(s, position, fmt.Sprintf("[%d]", position))
+	idle := tx.startChildren(s, ready, func(position int) {
+		group := tx.newChild(s, position, fmt.Sprintf("[%d]", position))
 		group.Kind, group.Stage, group.Phase = structs.KindStepGroup, structs.StageOpen, structs.PhaseRunning
-		group.Width = len(r.eval().Template(s).Groups[position])
-		group.First = r.reserve(group.Width)
-		r.reveal(group)
-		r.visit(group)
+		group.Width = len(tx.eval().Template(s).Groups[position])
+		group.First = tx.reserve(group.Width)
+		tx.reveal(group)
+		tx.visit(group)
 	})
 	switch {
-	case !idle || r.endedByHalt(s):
+	case !idle || tx.endedByHalt(s):
 	case s.Failed+s.Errored > 0:
-		r.finish(s, structs.PhaseFailed, r.peek(s.First+structs.Seq(s.Next-1)).Message)
+		tx.finish(s, structs.PhaseFailed, tx.read(s.First+structs.Seq(s.Next-1)).Message)
 	default:
-		r.succeed(s)
+		tx.succeed(s)
 	}
 }
 
 // advanceGroup runs the steps of a group side by side. A failure never interrupts the others.
-func (r *run) advanceGroup(s *structs.Step) {
-	calls := r.eval().Template(r.peek(s.Parent)).Groups[s.Position]
-	if s.Next == 0 && s.Width > 1 && r.haltOf(s) == nil {
-		r.tryCalls(s, calls)
+func (tx *txn) advanceGroup(s *structs.Step) {
+	calls := tx.eval().Template(tx.read(s.Parent)).Groups[s.Position]
+	if s.Next == 0 && s.Width > 1 && tx.haltOf(s) == nil {
+		tx.tryCalls(s, calls)
 		if s.SweepAt < s.Width && s.Problem == "" {
 			return
 		}
 	}
-	idle := r.startChildren(s, func() bool { return s.Problem == "" }, func(position int) {
-		r.start(r.newChild(s, position, "."+calls[position].Name), calls[position])
+	idle := tx.startChildren(s, func() bool { return s.Problem == "" }, func(position int) {
+		tx.start(tx.newChild(s, position, "."+calls[position].Name), calls[position])
 	})
-	if !idle || r.endedByHalt(s) {
+	if !idle || tx.endedByHalt(s) {
 		return
 	}
 	if s.Problem != "" {
-		r.finish(s, structs.PhaseError, s.Problem)
-	} else if culprit := r.unexcused(s); culprit != nil {
-		r.finish(s, structs.PhaseFailed, fmt.Sprintf("child '%s' failed", structs.ArgoID(r.header.Name, culprit.Path)))
+		tx.finish(s, structs.PhaseError, s.Problem)
+	} else if culprit := tx.unexcused(s); culprit != nil {
+		tx.finish(s, structs.PhaseFailed, fmt.Sprintf("child '%s' failed", structs.ArgoID(tx.header.Name, culprit.Path)))
 	} else {
-		r.finish(s, structs.PhaseSucceeded, "")
+		tx.finish(s, structs.PhaseSucceeded, "")
 	}
 }
 
 // tryCalls looks for a reference with no value before a group starts any step, as Argo does.
 // It writes no rows, so it pauses only once it has done some work itself.
-func (r *run) tryCalls(group *structs.Step, calls []*program.Call) {
-	enough := r.Work + r.Lang.Work() + 16*planning.RowWork
+func (tx *txn) tryCalls(group *structs.Step, calls []*program.Call) {
+	enough := tx.Work + tx.Lang.Work() + 16*planning.RowWork
 	for group.SweepAt < group.Width && group.Problem == "" {
-		if r.peek(group.First+structs.Seq(group.SweepAt)) == nil {
-			r.tryCall(group, calls[group.SweepAt])
+		if tx.read(group.First+structs.Seq(group.SweepAt)) == nil {
+			tx.tryCall(group, calls[group.SweepAt])
 		}
 		group.SweepAt++
-		if r.pause(group, r.Work+r.Lang.Work() >= enough) {
+		if tx.yield(group, tx.Work+tx.Lang.Work() >= enough) {
 			return
 		}
 	}
 }
 
 // unexcused returns the first bad step of a group or loop that continueOn does not cover, or nil.
-func (r *run) unexcused(parent *structs.Step) *structs.Step {
+func (tx *txn) unexcused(parent *structs.Step) *structs.Step {
 	if parent.Failed+parent.Errored == 0 {
 		return nil
 	}
-	for child := range r.Draft.Block(r.header.ID, parent.First, parent.Width) {
+	for child := range tx.Draft.Block(tx.header.ID, parent.First, parent.Width) {
 		if child.Kind == structs.KindLoop {
-			if item := r.unexcused(child); item != nil {
+			if item := tx.unexcused(child); item != nil {
 				return item
 			}
-		} else if child.Phase.Bad() && !excused(r.eval().Call(child), child.Phase) {
+		} else if child.Phase.Bad() && !excused(tx.eval().Call(child), child.Phase) {
 			return child
 		}
 	}

@@ -62,15 +62,15 @@ func (p *pass) Submit(event msg.SubmitEvent) msg.Outcome {
 	})
 	p.memos[id] = &eval.Memo{Program: event.Program}
 
-	p.change(id, func(r *run) {
+	p.transact(id, func(tx *txn) {
 		if event.Copy != nil {
-			r.adopt(event.Copy)
+			tx.adopt(event.Copy)
 		}
-		r.readParameters()
+		tx.readParameters()
 		if source.Shutdown != "" {
-			r.shutDown(structs.Shutdown(source.Shutdown))
+			tx.shutDown(structs.Shutdown(source.Shutdown))
 		}
-		r.visit(r.step(structs.TopSeq))
+		tx.visit(tx.edit(structs.TopSeq))
 	})
 	return msg.Outcome{Receipt: structs.Receipt{Workflow: p.Draft.Workflow(id), Objects: objects}}
 }

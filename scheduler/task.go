@@ -16,8 +16,8 @@ const (
 )
 
 // startClocks sets a pod step's timeouts, which count from when it was revealed, and returns what it asks of its node.
-func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
-	needs, err := r.eval().Needs(s)
+func (tx *txn) startClocks(s *structs.Step) (*structs.Demand, error) {
+	needs, err := tx.eval().Needs(s)
 	if err != nil {
 		return nil, err
 	}
@@ -29,111 +29,111 @@ func (r *run) startClocks(s *structs.Step) (*structs.Demand, error) {
 		s.PendingDeadline = structs.Earliest(s.PendingDeadline, s.StartedAt.Add(needs.PendingTimeout))
 	}
 	s.ActiveFor = needs.ActiveFor
-	r.relax(&needs.Demand)
+	tx.relax(&needs.Demand)
 	return &needs.Demand, placement.CheckDevices(needs.Demand.Resources)
 }
 
-func (r *run) openPod(s *structs.Step) error {
+func (tx *txn) openPod(s *structs.Step) error {
 	s.Phase = structs.PhasePending
-	return r.queuePod(s)
+	return tx.queuePod(s)
 }
 
 // queuePod queues a pod step for a node.
-func (r *run) queuePod(s *structs.Step) error {
-	demand, err := r.startClocks(s)
+func (tx *txn) queuePod(s *structs.Step) error {
+	demand, err := tx.startClocks(s)
 	if err == nil {
-		s.Members, err = r.eval().Members(s)
+		s.Members, err = tx.eval().Members(s)
 	}
 	if err == nil {
-		_, demand.Pin, err = r.pinOf(s)
+		_, demand.Pin, err = tx.pinOf(s)
 	}
 	if err == nil {
-		r.queueForNode(s, demand)
+		tx.queueForNode(s, demand)
 	}
 	return err
 }
 
-func (r *run) queueForNode(s *structs.Step, demand *structs.Demand) {
-	s.Message = r.unmet(demand)
-	r.header.Round = max(r.header.Round, r.Cluster.Round) + 1
-	r.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: r.header.Priority, Round: r.header.Round})
+func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) {
+	s.Message = tx.unmet(demand)
+	tx.header.Round = max(tx.header.Round, tx.Cluster.Round) + 1
+	tx.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: tx.header.Priority, Round: tx.header.Round})
 }
 
 // advancePod acts on a halt. A task that has a node is only told to stop: it keeps all that it holds
 // until the node reports that it is gone.
-func (r *run) advancePod(s *structs.Step, halt *structs.Halt) {
+func (tx *txn) advancePod(s *structs.Step, halt *structs.Halt) {
 	switch {
 	case halt == nil:
 	case s.Allocation == 0:
-		r.withhold(s, halt)
+		tx.withhold(s, halt)
 	case halt.Mode >= structs.HaltStop:
-		r.stopTask(s, halt.Message)
+		tx.stopTask(s, halt.Message)
 	}
 }
 
-func (r *run) stopTask(s *structs.Step, cause string) {
-	if order := *r.Draft.Allocation(s.Node, s.Allocation); !order.Stop {
-		order.Stop, order.Index = true, r.Draft.Index()
-		r.Draft.Put(&order)
+func (tx *txn) stopTask(s *structs.Step, cause string) {
+	if order := *tx.Draft.Allocation(s.Node, s.Allocation); !order.Stop {
+		order.Stop, order.Index = true, tx.Draft.Index()
+		tx.Draft.Put(&order)
 		s.Message = planning.Clip("stopping: " + cause)
 	}
 }
 
 // allocate puts a pod step that has reached the head of its queue on a node.
-func (r *run) allocate(s *structs.Step, node *structs.Node, wanted structs.Resources) {
-	r.expire(s)
-	if r.haltOf(s) != nil {
+func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Resources) {
+	tx.expire(s)
+	if tx.haltOf(s) != nil {
 		return
 	}
 	place := s.Place
-	r.dequeue(s)
-	claims, pin, err := r.pinOf(s)
+	tx.dequeue(s)
+	claims, pin, err := tx.pinOf(s)
 	if err != nil {
-		r.failToPlace(s, err)
+		tx.failToPlace(s, err)
 		return
 	}
 	if pin != nil && pin.Node != node.ID {
 		// Another task has bound one of its claims since it was queued.
 		demand := place.Queue.Demand()
 		demand.Pin = pin
-		r.queueForNode(s, demand)
+		tx.queueForNode(s, demand)
 		return
 	}
-	r.Cluster.LastAllocation = max(r.Cluster.LastAllocation+1, structs.AllocationID(r.Now.Std().UnixMicro()))
-	s.Allocation, s.Node, s.NodeName, s.Message = r.Cluster.LastAllocation, node.ID, node.Name, ""
-	bound := r.bindClaims(s, claims)
-	devices := placement.FreeDevices(r.Draft.Reader, node.ID, wanted)
-	task, err := r.eval().Task(s, devices)
+	tx.Cluster.LastAllocation = max(tx.Cluster.LastAllocation+1, structs.AllocationID(tx.Now.Std().UnixMicro()))
+	s.Allocation, s.Node, s.NodeName, s.Message = tx.Cluster.LastAllocation, node.ID, node.Name, ""
+	bound := tx.bindClaims(s, claims)
+	devices := placement.FreeDevices(tx.Draft.Reader, node.ID, wanted)
+	task, err := tx.eval().Task(s, devices)
 	if err != nil {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
-		r.failToPlace(s, err)
+		tx.failToPlace(s, err)
 		return
 	}
-	needs := r.needsOf(task)
+	needs := tx.needsOf(task)
 	if !node.Offers().Has(needs) {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
 		for _, claim := range bound {
-			r.Draft.Delete(claim)
+			tx.Draft.Delete(claim)
 		}
-		r.requeue(s, *place, needs)
+		tx.requeue(s, *place, needs)
 		return
 	}
-	r.result.Waits.ForNodes = append(r.result.Waits.ForNodes, r.Now.Sub(place.Since))
-	s.Fingerprint = r.eval().Fingerprint(s)
+	tx.result.Waits.ForNodes = append(tx.result.Waits.ForNodes, tx.Now.Sub(place.Since))
+	s.Fingerprint = tx.eval().Fingerprint(s)
 	allocation := &structs.Allocation{
-		ID: s.Allocation, Node: node.ID, Workflow: r.header.ID, Step: s.Seq, Task: task, Index: r.Draft.Index(),
+		ID: s.Allocation, Node: node.ID, Workflow: tx.header.ID, Step: s.Seq, Task: task, Index: tx.Draft.Index(),
 		Needs: needs, Resources: wanted, Devices: devices,
 	}
-	r.Draft.Put(allocation)
-	r.nodes.Count(allocation, 1)
+	tx.Draft.Put(allocation)
+	tx.nodes.Count(allocation, 1)
 }
 
 // failToPlace ends a pod step that has left its queue without a node.
-func (r *run) failToPlace(s *structs.Step, err error) {
+func (tx *txn) failToPlace(s *structs.Step, err error) {
 	if s.Serving {
-		r.daemonEnded(s, structs.PhaseError, err.Error())
+		tx.daemonEnded(s, structs.PhaseError, err.Error())
 	} else {
-		r.finish(s, structs.PhaseError, err.Error())
+		tx.finish(s, structs.PhaseError, err.Error())
 	}
 }
 
@@ -141,19 +141,19 @@ func drainMessage(s *structs.Step) string { return "its node " + s.NodeName + " 
 
 // EvictTask tells a task to stop because its node is drained, and reports whether it did.
 func (p *pass) EvictTask(allocation *structs.Allocation) bool {
-	return p.change(allocation.Workflow, func(r *run) {
-		s := r.step(allocation.Step)
-		r.stopTask(s, drainMessage(s))
+	return p.transact(allocation.Workflow, func(tx *txn) {
+		s := tx.edit(allocation.Step)
+		tx.stopTask(s, drainMessage(s))
 	})
 }
 
 // placeTask is how placement gives a waiting task its node.
 func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources) {
 	placed := false
-	if !p.change(waiter.Workflow, func(r *run) {
-		s := r.step(waiter.Step)
-		r.allocate(s, node, wanted)
-		r.visit(s)
+	if !p.transact(waiter.Workflow, func(tx *txn) {
+		s := tx.edit(waiter.Step)
+		tx.allocate(s, node, wanted)
+		tx.visit(s)
 		placed = s.Allocation != 0
 	}) {
 		p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
@@ -167,28 +167,28 @@ func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted stru
 // that turns out to need more than its node offers goes back to wait for that, in the same place.
 
 // needsOf is nothing under Local, whose one node refuses at once what no other will come to run.
-func (r *run) needsOf(task *structs.Task) structs.Abilities {
-	if r.Local != nil {
+func (tx *txn) needsOf(task *structs.Task) structs.Abilities {
+	if tx.Local != nil {
 		return 0
 	}
 	return task.Needs()
 }
 
 // requeue puts a step back in the place that it has just left, among the tasks that have these needs.
-func (r *run) requeue(s *structs.Step, place structs.Waiter, needs structs.Abilities) {
+func (tx *txn) requeue(s *structs.Step, place structs.Waiter, needs structs.Abilities) {
 	demand := place.Queue.Demand()
 	demand.Needs = needs
-	place.Queue, s.Message = demand.Queue(), r.unmet(demand)
+	place.Queue, s.Message = demand.Queue(), tx.unmet(demand)
 	s.Place = &place
-	r.Draft.Put(s.Place)
-	r.lines.Touch(place.Queue)
-	r.countWaiter(s, 1)
+	tx.Draft.Put(s.Place)
+	tx.nodeQueues.Touch(place.Queue)
+	tx.countWaiter(s, 1)
 }
 
 // unmet is the message of a step that is being queued. It is dated, since a node that joins rewrites no waiting step.
 // `weir why` has the present cause.
-func (r *run) unmet(demand *structs.Demand) string {
-	if lack := fit.Unmet(demand, state.All[*structs.Node](r.Draft.Reader)); lack != "" {
+func (tx *txn) unmet(demand *structs.Demand) string {
+	if lack := fit.Unmet(demand, state.All[*structs.Node](tx.Draft.Reader)); lack != "" {
 		return planning.Clip("when queued: " + lack)
 	}
 	return ""

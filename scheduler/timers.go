@@ -42,21 +42,21 @@ func (p *pass) fireTimers() {
 }
 
 // expire acts on the clocks of a step that have run out.
-func (r *run) expire(s *structs.Step) {
-	if r.Due(s.NotBefore) {
-		r.endBackoff(s)
+func (tx *txn) expire(s *structs.Step) {
+	if tx.Due(s.NotBefore) {
+		tx.endBackoff(s)
 		s.Message = ""
 	}
-	if !r.Due(s.Deadline) && !r.Due(s.PendingDeadline) {
+	if !tx.Due(s.Deadline) && !tx.Due(s.PendingDeadline) {
 		return
 	}
 	message := s.DeadlineMessage
-	if r.Due(s.PendingDeadline) {
+	if tx.Due(s.PendingDeadline) {
 		message = "timeout"
 	}
-	r.endBackoff(s)
+	tx.endBackoff(s)
 	s.Deadlines = structs.Deadlines{}
-	r.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
+	tx.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
 }
 
 // limit brings a step's deadline forward.

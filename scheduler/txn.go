@@ -12,9 +12,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// run is one change to one workflow, and all that follows from it there. It works on copies of the header
+// txn is one change to one workflow, and all that follows from it there. It works on copies of the header
 // and of the steps that it touches, and finds out by itself which of them changed.
-type run struct {
+type txn struct {
 	*pass
 	header  *structs.Workflow
 	working map[structs.Seq]workingStep
@@ -29,17 +29,17 @@ type run struct {
 
 type workingStep struct{ before, now *structs.Step }
 
-// change runs do on a workflow. If that panics, its changes are taken back and the workflow ends as Error;
+// transact runs do on a workflow. If that panics, its changes are taken back and the workflow ends as Error;
 // do then runs once more, since an event such as a task's end must not be lost. It reports whether do took effect.
-func (p *pass) change(id structs.WorkflowID, do func(*run)) bool {
+func (p *pass) transact(id structs.WorkflowID, do func(*txn)) bool {
 	fault := p.try(id, do)
-	return fault == "" || p.try(id, func(r *run) {
-		r.wreck(fault)
-		do(r)
+	return fault == "" || p.try(id, func(tx *txn) {
+		tx.markFaulted(fault)
+		do(tx)
 	}) == ""
 }
 
-func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
+func (p *pass) try(id structs.WorkflowID, do func(*txn)) (fault string) {
 	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -50,60 +50,60 @@ func (p *pass) try(id structs.WorkflowID, do func(*run)) (fault string) {
 			p.result.Faults = append(p.result.Faults, Fault{before.Namespace + "/" + before.Name, fault, string(debug.Stack())})
 		}
 	}()
-	r := &run{pass: p, header: new(*before), working: map[structs.Seq]workingStep{}}
-	p.Draft.Put(r.header)
-	do(r)
-	r.checkBytes()
-	r.drain()
-	r.orderCleanup()
-	r.save(before)
+	tx := &txn{pass: p, header: new(*before), working: map[structs.Seq]workingStep{}}
+	p.Draft.Put(tx.header)
+	do(tx)
+	tx.checkBytes()
+	tx.drain()
+	tx.orderCleanup()
+	tx.save(before)
 	return ""
 }
 
 // drain visits steps until none is left or the plan is full. Those left get cursors.
-func (r *run) drain() {
-	for len(r.todo) > 0 && !r.Spent() {
-		seq := r.todo[len(r.todo)-1]
-		r.todo = r.todo[:len(r.todo)-1]
-		if s := r.step(seq); s != nil {
-			r.visit(s)
+func (tx *txn) drain() {
+	for len(tx.todo) > 0 && !tx.Spent() {
+		seq := tx.todo[len(tx.todo)-1]
+		tx.todo = tx.todo[:len(tx.todo)-1]
+		if s := tx.edit(seq); s != nil {
+			tx.visit(s)
 		}
 	}
-	for _, seq := range r.todo {
-		r.Draft.Put(&structs.Cursor{Workflow: r.header.ID, Step: seq})
+	for _, seq := range tx.todo {
+		tx.Draft.Put(&structs.Cursor{Workflow: tx.header.ID, Step: seq})
 	}
 }
 
 // save puts back the rows that did not change after all, and makes the rows that follow from them agree.
-func (r *run) save(header *structs.Workflow) {
-	for seq, w := range r.working {
+func (tx *txn) save(header *structs.Workflow) {
+	for seq, w := range tx.working {
 		switch {
 		case w.now == nil:
 		case reflect.DeepEqual(w.before, w.now):
-			r.Draft.Put(w.before)
+			tx.Draft.Put(w.before)
 		default:
-			r.Draft.Put(w.now)
+			tx.Draft.Put(w.now)
 		}
-		if !r.header.Archived {
-			r.header.Bytes += bulk(w.now) - bulk(w.before)
+		if !tx.header.Archived {
+			tx.header.Bytes += bulk(w.now) - bulk(w.before)
 		}
 		if was, is := wakeAt(w.before), wakeAt(w.now); was != is {
-			r.Draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})
+			tx.Draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})
 			if is != 0 {
-				r.Draft.Put(&structs.Timer{At: is, Workflow: header.ID, Step: seq})
+				tx.Draft.Put(&structs.Timer{At: is, Workflow: header.ID, Step: seq})
 			}
 		}
 	}
 	switch {
-	case !r.Draft.Has(header):
-		r.account(header, nil)
-	case *header == *r.header:
-		r.Draft.Put(header)
+	case !tx.Draft.Has(header):
+		tx.account(header, nil)
+	case *header == *tx.header:
+		tx.Draft.Put(header)
 	default:
-		r.account(header, r.header)
+		tx.account(header, tx.header)
 	}
-	if r.header.Phase.Finished() {
-		delete(r.memos, header.ID)
+	if tx.header.Phase.Finished() {
+		delete(tx.memos, header.ID)
 	}
 }
 
@@ -114,94 +114,94 @@ func wakeAt(s *structs.Step) structs.Time {
 	return s.WakeAt()
 }
 
-func (r *run) Spent() bool { return r.SpentWith(len(r.todo)) }
+func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.todo)) }
 
-// later has a step visited in this plan if there is room, and else in a later one.
+// visitLater has a step visited in this plan if there is room, and else in a later one.
 // A step that already has a cursor waits for its turn, or each small event would fill a plan with its backlog.
-func (r *run) later(seq structs.Seq) {
-	at, found := slices.BinarySearch(r.todo, seq)
-	if !found && !r.Draft.Has(&structs.Cursor{Workflow: r.header.ID, Step: seq}) {
-		r.todo = slices.Insert(r.todo, at, seq)
+func (tx *txn) visitLater(seq structs.Seq) {
+	at, found := slices.BinarySearch(tx.todo, seq)
+	if !found && !tx.Draft.Has(&structs.Cursor{Workflow: tx.header.ID, Step: seq}) {
+		tx.todo = slices.Insert(tx.todo, at, seq)
 	}
 }
 
-// pause reports whether a step with more to do must leave it for later, and if so arranges that.
-func (r *run) pause(s *structs.Step, more bool) bool {
-	if !more || !r.Spent() {
+// yield reports whether a step with more to do must leave it for later, and if so arranges that.
+func (tx *txn) yield(s *structs.Step, more bool) bool {
+	if !more || !tx.Spent() {
 		return false
 	}
-	r.later(s.Seq)
+	tx.visitLater(s.Seq)
 	return true
 }
 
-// peek returns a step, or nil, to be read at once and not changed.
-func (r *run) peek(seq structs.Seq) *structs.Step {
-	if w, ok := r.working[seq]; ok {
+// read returns a step, or nil, to be read at once and not changed.
+func (tx *txn) read(seq structs.Seq) *structs.Step {
+	if w, ok := tx.working[seq]; ok {
 		return w.now
 	}
-	r.Work += planning.ReadWork
-	return r.Draft.Step(r.header.ID, seq)
+	tx.Work += planning.ReadWork
+	return tx.Draft.Step(tx.header.ID, seq)
 }
 
-// step returns the run's own copy of a step, or nil. Replace its slices and pointers; never write through them.
-func (r *run) step(seq structs.Seq) *structs.Step {
-	if w, ok := r.working[seq]; ok {
+// edit returns the run's own copy of a step, or nil. Replace its slices and pointers; never write through them.
+func (tx *txn) edit(seq structs.Seq) *structs.Step {
+	if w, ok := tx.working[seq]; ok {
 		return w.now
 	}
-	before := r.peek(seq)
+	before := tx.read(seq)
 	if before == nil {
 		return nil
 	}
 	s := new(*before)
-	r.working[seq] = workingStep{before, s}
-	r.Draft.Put(s)
+	tx.working[seq] = workingStep{before, s}
+	tx.Draft.Put(s)
 	return s
 }
 
 // add stores a new step.
-func (r *run) add(s *structs.Step) {
-	s.Workflow = r.header.ID
-	r.working[s.Seq] = workingStep{r.working[s.Seq].before, s}
-	r.Draft.Put(s)
-	r.header.Steps++
+func (tx *txn) add(s *structs.Step) {
+	s.Workflow = tx.header.ID
+	tx.working[s.Seq] = workingStep{tx.working[s.Seq].before, s}
+	tx.Draft.Put(s)
+	tx.header.Steps++
 }
 
 // remove deletes a step that holds nothing, and has its node clean up after it.
-func (r *run) remove(s *structs.Step) {
-	if w, ok := r.working[s.Seq]; ok {
-		r.working[s.Seq] = workingStep{before: w.before}
+func (tx *txn) remove(s *structs.Step) {
+	if w, ok := tx.working[s.Seq]; ok {
+		tx.working[s.Seq] = workingStep{before: w.before}
 	}
-	r.Draft.Delete(s)
-	r.header.Steps--
+	tx.Draft.Delete(s)
+	tx.header.Steps--
 	if s.Allocation != 0 {
-		if r.litter == nil {
-			r.litter = map[structs.NodeID][]structs.AllocationID{}
+		if tx.litter == nil {
+			tx.litter = map[structs.NodeID][]structs.AllocationID{}
 		}
-		r.litter[s.Node] = append(r.litter[s.Node], s.Allocation)
+		tx.litter[s.Node] = append(tx.litter[s.Node], s.Allocation)
 	}
 }
 
 // reserve returns the first of n new sequence numbers.
-func (r *run) reserve(n int) structs.Seq {
-	first := r.header.LastSeq + 1
-	r.header.LastSeq += structs.Seq(n)
+func (tx *txn) reserve(n int) structs.Seq {
+	first := tx.header.LastSeq + 1
+	tx.header.LastSeq += structs.Seq(n)
 	return first
 }
 
 // eval returns the workflow's evaluator, compiling its spec if this leader has not yet.
-func (r *run) eval() *eval.Context {
-	if r.context != nil {
-		return r.context
+func (tx *txn) eval() *eval.Context {
+	if tx.context != nil {
+		return tx.context
 	}
-	memo := r.memos[r.header.ID]
+	memo := tx.memos[tx.header.ID]
 	if memo == nil {
-		compiled, err := program.Load(r.Draft.Spec(r.header.ID).Source())
+		compiled, err := program.Load(tx.Draft.Spec(tx.header.ID).Source())
 		if err != nil {
 			panic(err) // it compiled when it was submitted
 		}
 		memo = &eval.Memo{Program: compiled}
-		r.memos[r.header.ID] = memo
+		tx.memos[tx.header.ID] = memo
 	}
-	r.context = &eval.Context{Draft: r.Draft, Header: r.header, Now: r.Now, Lang: r.Lang, Memo: memo, Work: &r.Work, Stubs: r.Local != nil}
-	return r.context
+	tx.context = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
+	return tx.context
 }

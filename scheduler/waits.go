@@ -7,31 +7,31 @@ import (
 )
 
 // noteQueueWait records the time that a step has spent at the place which it is leaving, unless that is none.
-func (r *run) noteQueueWait(s *structs.Step) {
+func (tx *txn) noteQueueWait(s *structs.Step) {
 	from := max(s.Place.Since, waitedUntil(s))
-	if s.Kind == structs.KindTop || r.Now <= from {
+	if s.Kind == structs.KindTop || tx.Now <= from {
 		return
 	}
 	// Only a suspension shuts a gate that has no parallelism.
 	gate := s.Place.Queue.Gate
-	kind := s.QueueSpan(gate == structs.TopSeq && r.peek(gate).Parallelism == 0)
+	kind := s.QueueSpan(gate == structs.TopSeq && tx.read(gate).Parallelism == 0)
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].Kind == kind {
 		from, s.Waited = s.Waited[last].From, s.Waited[:last]
 	}
-	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: kind, From: from, To: r.Now})
+	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: kind, From: from, To: tx.Now})
 }
 
-func (r *run) beginBackoff(s *structs.Step, until structs.Time) {
+func (tx *txn) beginBackoff(s *structs.Step, until structs.Time) {
 	s.NotBefore = until
-	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: structs.SpanBackoff, From: max(r.Now, waitedUntil(s))})
+	s.Waited = append(slices.Clip(s.Waited), structs.Span{Kind: structs.SpanBackoff, From: max(tx.Now, waitedUntil(s))})
 }
 
 // endBackoff ends a step's backoff, if it is in one.
-func (r *run) endBackoff(s *structs.Step) {
+func (tx *txn) endBackoff(s *structs.Step) {
 	s.NotBefore = 0
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].To == 0 {
 		s.Waited = slices.Clone(s.Waited)
-		s.Waited[last].To = max(r.Now, s.Waited[last].From)
+		s.Waited[last].To = max(tx.Now, s.Waited[last].From)
 	}
 }
 
@@ -43,37 +43,37 @@ func waitedUntil(s *structs.Step) structs.Time {
 }
 
 // enqueue gives a step a place in a queue.
-func (r *run) enqueue(s *structs.Step, place structs.Waiter) {
-	r.header.Tickets++
-	place.Workflow, place.Step, place.Ticket, place.Since = r.header.ID, s.Seq, r.header.Tickets, r.Now
+func (tx *txn) enqueue(s *structs.Step, place structs.Waiter) {
+	tx.header.Tickets++
+	place.Workflow, place.Step, place.Ticket, place.Since = tx.header.ID, s.Seq, tx.header.Tickets, tx.Now
 	s.Place = &place
-	r.Draft.Put(s.Place)
-	r.lines.Touch(place.Queue)
-	r.countWaiter(s, 1)
+	tx.Draft.Put(s.Place)
+	tx.nodeQueues.Touch(place.Queue)
+	tx.countWaiter(s, 1)
 }
 
 // dequeue takes a step out of its queue, if it is in one.
-func (r *run) dequeue(s *structs.Step) {
+func (tx *txn) dequeue(s *structs.Step) {
 	if s.Place == nil {
 		return
 	}
-	r.noteQueueWait(s)
-	r.Draft.Delete(s.Place)
+	tx.noteQueueWait(s)
+	tx.Draft.Delete(s.Place)
 	if s.Place.Queue.Kind == structs.QueueLockSet {
-		r.leaveLockQueues(s)
+		tx.leaveLockQueues(s)
 	}
-	r.lines.Touch(s.Place.Queue)
+	tx.nodeQueues.Touch(s.Place.Queue)
 	s.Place = nil
-	r.countWaiter(s, -1)
+	tx.countWaiter(s, -1)
 }
 
-func (r *run) countWaiter(s *structs.Step, n int) {
-	if counter := s.CountedIn(r.peek); counter != 0 {
-		r.step(counter).Queued += n
+func (tx *txn) countWaiter(s *structs.Step, n int) {
+	if counter := s.CountedIn(tx.read); counter != 0 {
+		tx.edit(counter).Queued += n
 	} else if s.Hidden && s.Parent != 0 {
-		r.step(s.Parent).Held += n
+		tx.edit(s.Parent).Held += n
 		if n < 0 {
-			r.later(s.Parent)
+			tx.visitLater(s.Parent)
 		}
 	}
 }

@@ -7,69 +7,69 @@ import (
 )
 
 // readParameters resolves the workflow's arguments. If that fails, the workflow ends as Error with no steps.
-func (r *run) readParameters() {
-	if r.wrecked() {
+func (tx *txn) readParameters() {
+	if tx.ignoresSpec() {
 		return
 	}
-	stored := new(*r.Draft.Spec(r.header.ID))
-	r.Draft.Put(stored)
+	stored := new(*tx.Draft.Spec(tx.header.ID))
+	tx.Draft.Put(stored)
 	earlier := stored.Parameters
-	if err := r.eval().Prepare(stored); err != nil {
-		r.halt(r.step(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
+	if err := tx.eval().Prepare(stored); err != nil {
+		tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
 	}
 	structs.KeepMoments(stored.Parameters, earlier)
 }
 
 // openTop starts the workflow's clock.
-func (r *run) openTop(top *structs.Step) {
-	source := r.eval().Program.Spec
-	r.header.Phase, r.header.Message, r.header.StartedAt = structs.PhaseRunning, "", r.Now
+func (tx *txn) openTop(top *structs.Step) {
+	source := tx.eval().Program.Spec
+	tx.header.Phase, tx.header.Message, tx.header.StartedAt = structs.PhaseRunning, "", tx.Now
 	if source.Parallelism != nil {
 		top.Parallelism = int(*source.Parallelism)
 	}
 	if seconds := source.ActiveDeadlineSeconds; seconds != nil && *seconds > 0 {
-		limit(top, r.Now.Add(eval.Seconds(*seconds)), stepDeadlineMessage)
+		limit(top, tx.Now.Add(eval.Seconds(*seconds)), stepDeadlineMessage)
 	}
 }
 
-func (r *run) advanceTop(top *structs.Step) {
-	if !r.deliverSignals(top) {
+func (tx *txn) advanceTop(top *structs.Step) {
+	if !tx.deliverSignals(top) {
 		return
 	}
-	idle := r.startChildren(top, func() bool { return true }, func(int) { r.start(r.newChild(top, 0, ""), r.eval().Program.Entry) })
-	if idle && !r.header.Suspended {
-		r.concludeWorkflow(top)
+	idle := tx.startChildren(top, func() bool { return true }, func(int) { tx.start(tx.newChild(top, 0, ""), tx.eval().Program.Entry) })
+	if idle && !tx.header.Suspended {
+		tx.concludeWorkflow(top)
 	}
 }
 
 // concludeWorkflow ends a workflow whose steps have all settled.
-func (r *run) concludeWorkflow(top *structs.Step) {
-	if !r.stopDaemons(top) {
+func (tx *txn) concludeWorkflow(top *structs.Step) {
+	if !tx.stopDaemons(top) {
 		return
 	}
-	entry := r.peek(structs.EntrySeq)
+	entry := tx.read(structs.EntrySeq)
 	switch {
-	case r.header.Fault != "":
-		r.finish(top, structs.PhaseError, r.header.Fault)
-	case r.header.Shutdown != "":
-		r.finish(top, structs.PhaseFailed, shutdownMessage(r.header.Shutdown))
+	case tx.header.Fault != "":
+		tx.finish(top, structs.PhaseError, tx.header.Fault)
+	case tx.header.Shutdown != "":
+		tx.finish(top, structs.PhaseFailed, shutdownMessage(tx.header.Shutdown))
 	case top.Halt != nil && (entry == nil || entry.Cut || top.Reset != nil || top.Halt.Mode == structs.HaltTerminate):
-		r.finishHalted(top, top.Halt)
+		tx.finishHalted(top, top.Halt)
 	default:
-		r.finish(top, entry.Phase, entry.Message)
+		tx.finish(top, entry.Phase, entry.Message)
 		// A failed exit handler spoils a success, but a successful one rescues nothing.
-		if exit := r.exitHandler(entry); exit != nil && exit.Phase.Bad() && !entry.Phase.Bad() {
+		if exit := tx.exitHandler(entry); exit != nil && exit.Phase.Bad() && !entry.Phase.Bad() {
 			top.Phase, top.Message = exit.Phase, exit.Message
 		}
 	}
-	r.vacate()
-	r.header.Phase, r.header.Message, r.header.FinishedAt = top.Phase, top.Message, r.Now
-	r.header.FinishedIndex, r.header.ExpiresAt, top.Signals = r.Draft.Index(), r.expiry(), nil
+	tx.vacate()
+	tx.header.Phase, tx.header.Message, tx.header.FinishedAt = top.Phase, top.Message, tx.Now
+	tx.header.FinishedIndex, tx.header.ExpiresAt, top.Signals = tx.Draft.Index(), tx.expiry(), nil
 }
 
-func (r *run) exitHandler(entry *structs.Step) *structs.Step {
-	if entry.Hooks == 0 || !r.eval().Program.Entry.Hooks[entry.Hooks-1].IsExit() {
+func (tx *txn) exitHandler(entry *structs.Step) *structs.Step {
+	if entry.Hooks == 0 || !tx.eval().Program.Entry.Hooks[entry.Hooks-1].IsExit() {
 		return nil
 	}
-	return r.peek(entry.FirstHook + structs.Seq(entry.Hooks-1))
+	return tx.read(entry.FirstHook + structs.Seq(entry.Hooks-1))
 }

@@ -7,35 +7,35 @@ import (
 
 // passAdmission reports whether the workflow counts against the parallelism of the cluster and of its namespace,
 // and otherwise queues it. A workflow takes no lock before that, so admission is never part of a deadlock.
-func (r *run) passAdmission(top *structs.Step) bool {
-	switch h := r.header; {
+func (tx *txn) passAdmission(top *structs.Step) bool {
+	switch h := tx.header; {
 	case h.Admitted:
-	case r.Cluster.Admitting || r.Draft.Full(structs.AllNamespaces) || r.Draft.Full(h.Namespace):
-		r.enqueue(top, structs.Waiter{Queue: structs.AdmissionQueue(h.Namespace), Priority: h.Priority})
+	case tx.Cluster.Admitting || tx.Draft.Full(structs.AllNamespaces) || tx.Draft.Full(h.Namespace):
+		tx.enqueue(top, structs.Waiter{Queue: structs.AdmissionQueue(h.Namespace), Priority: h.Priority})
 		h.Message = "Waiting to start: the parallelism of the cluster or of the namespace is used up"
 	default:
-		r.occupy(1)
+		tx.occupy(1)
 	}
-	return r.header.Admitted
+	return tx.header.Admitted
 }
 
 // occupy takes the workflow's places with 1, and gives them back with -1.
-func (r *run) occupy(n int) {
-	r.header.Admitted = n > 0
-	for _, namespace := range [...]string{r.header.Namespace, structs.AllNamespaces} {
-		if row := (&structs.Occupancy{Namespace: namespace, Workflows: r.Draft.Occupancy(namespace) + n}); row.Workflows > 0 {
-			r.Draft.Put(row)
+func (tx *txn) occupy(n int) {
+	tx.header.Admitted = n > 0
+	for _, namespace := range [...]string{tx.header.Namespace, structs.AllNamespaces} {
+		if row := (&structs.Occupancy{Namespace: namespace, Workflows: tx.Draft.Occupancy(namespace) + n}); row.Workflows > 0 {
+			tx.Draft.Put(row)
 		} else {
-			r.Draft.Delete(row)
+			tx.Draft.Delete(row)
 		}
 	}
 }
 
 // vacate makes room for another workflow, if this one was admitted.
-func (r *run) vacate() {
-	if r.header.Admitted {
-		r.occupy(-1)
-		r.ReviewAdmissions()
+func (tx *txn) vacate() {
+	if tx.header.Admitted {
+		tx.occupy(-1)
+		tx.ReviewAdmissions()
 	}
 }
 
@@ -53,16 +53,16 @@ func (p *pass) admitWorkflows() {
 			p.Cluster.Admitting = false
 		case admitted && p.Spent():
 			return
-		case !p.change(waiter.Workflow, (*run).takeTurn):
+		case !p.transact(waiter.Workflow, (*txn).takeTurn):
 			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
 		}
 	}
 }
 
-func (r *run) takeTurn() {
-	top := r.step(structs.TopSeq)
-	r.dequeue(top)
-	r.occupy(1)
-	r.header.Message = ""
-	r.visit(top)
+func (tx *txn) takeTurn() {
+	top := tx.edit(structs.TopSeq)
+	tx.dequeue(top)
+	tx.occupy(1)
+	tx.header.Message = ""
+	tx.visit(top)
 }

@@ -87,7 +87,7 @@ func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
 }
 
 // act runs a user's action on a named workflow. An action that refuses must have changed nothing.
-func (p *pass) act(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Outcome {
+func (p *pass) act(ref structs.WorkflowRef, action func(*txn) *msg.Error) msg.Outcome {
 	header := p.Draft.WorkflowByName(ref)
 	if header == nil && ref.Archived {
 		return planning.Refuse(msg.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
@@ -95,18 +95,18 @@ func (p *pass) act(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Ou
 		return planning.Refuse(msg.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	}
 	var outcome msg.Outcome
-	if !p.change(header.ID, func(r *run) { outcome.Workflow, outcome.Err = r.header, action(r) }) {
+	if !p.transact(header.ID, func(tx *txn) { outcome.Workflow, outcome.Err = tx.header, action(tx) }) {
 		return planning.Refuse(msg.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
 	}
 	return outcome
 }
 
 // actOnUnfinished is like act, but refuses a workflow that has finished.
-func (p *pass) actOnUnfinished(ref structs.WorkflowRef, action func(*run) *msg.Error) msg.Outcome {
-	return p.act(ref, func(r *run) *msg.Error {
-		if r.header.Phase.Finished() {
-			return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", r.header.Name, r.header.Phase)
+func (p *pass) actOnUnfinished(ref structs.WorkflowRef, action func(*txn) *msg.Error) msg.Outcome {
+	return p.act(ref, func(tx *txn) *msg.Error {
+		if tx.header.Phase.Finished() {
+			return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", tx.header.Name, tx.header.Phase)
 		}
-		return action(r)
+		return action(tx)
 	})
 }
