@@ -16,7 +16,7 @@ import (
 // newChild adds a hidden step at a position of parent's block. Its name is the parent's and then suffix.
 func (tx *txn) newChild(parent *structs.Step, position int, suffix string) *structs.Step {
 	parent.Open++
-	return tx.newStep(parent, structs.RoleChild, parent.First+structs.Seq(position), position, suffix)
+	return tx.newStep(parent, structs.RoleChild, parent.ChildSeq(position), position, suffix)
 }
 
 func (tx *txn) newStep(parent *structs.Step, role structs.Role, seq structs.Seq, position int, suffix string) *structs.Step {
@@ -108,7 +108,7 @@ func (tx *txn) chooseTemplate(s *structs.Step, call *program.Call) (skipped stri
 // tryCall sets up a step that is never stored, and notes in its group if the call has a reference with no value.
 func (tx *txn) tryCall(group *structs.Step, call *program.Call) {
 	s := &structs.Step{
-		Workflow: group.Workflow, Seq: group.First + structs.Seq(call.Position), Parent: group.Seq, Position: call.Position,
+		Workflow: group.Workflow, Seq: group.ChildSeq(call.Position), Parent: group.Seq, Position: call.Position,
 		Boundary: group.Boundary, Path: group.Path + "." + call.Name,
 	}
 	if call.Looped() {
@@ -180,6 +180,7 @@ func (tx *txn) discard(s *structs.Step) {
 // forgetAttempt makes the attempt before s the latest, if s is one.
 func forgetAttempt(parent, s *structs.Step) {
 	if s.Role == structs.RoleChild && parent.Kind == structs.KindRetry {
-		parent.First, parent.Next, parent.Width = s.Previous, s.Position, min(s.Position, 1)
+		parent.First, parent.Width = s.Previous, min(s.Position, 1)
+		parent.SetAttempts(s.Position)
 	}
 }

@@ -12,10 +12,11 @@ func (tx *txn) advanceDAG(s *structs.Step) {
 	if s.Open > 0 && tx.haltOf(s) != nil {
 		return
 	}
-	for s.Next < s.Width {
-		s.Next++
-		tx.consider(s, s.Next-1)
-		if tx.yield(s, s.Next < s.Width) {
+	for s.Unstarted() > 0 {
+		position := s.NextChild()
+		s.SetNextChild(position + 1)
+		tx.consider(s, position)
+		if tx.yield(s, s.Unstarted() > 0) {
 			return
 		}
 	}
@@ -43,7 +44,7 @@ func (tx *txn) notifyDependents(s *structs.Step) bool {
 	}
 	// The DAG's own round has yet to reach the tasks from Next on.
 	dependents := tx.eval().Template(dag).Tasks[s.Position].Dependents
-	more := func() bool { return s.Notified < len(dependents) && dependents[s.Notified] < dag.Next }
+	more := func() bool { return s.Notified < len(dependents) && dependents[s.Notified] < dag.NextChild() }
 	if tx.notifying && more() {
 		tx.visitLater(s.Seq) // a long chain of tasks that end at once must not become one unbounded recursion
 		return false
@@ -63,7 +64,7 @@ func (tx *txn) notifyDependents(s *structs.Step) bool {
 // consider starts or omits a task if all its dependencies are done. Under a halt it only omits.
 func (tx *txn) consider(dag *structs.Step, position int) {
 	c := tx.eval()
-	task, seq := c.Template(dag).Tasks[position], dag.First+structs.Seq(position)
+	task, seq := c.Template(dag).Tasks[position], dag.ChildSeq(position)
 	existing := tx.read(seq)
 	if selection, _ := c.Selection(dag); !selection.Runs[position] || (existing != nil && existing.Stage != structs.StageBlocked) {
 		return
@@ -78,26 +79,28 @@ func (tx *txn) consider(dag *structs.Step, position int) {
 	// A blocked row remembers how many dependencies are done, so a wide join is not scanned again for each of them.
 	done := 0
 	if existing != nil {
-		done = existing.Next
+		done = existing.DependenciesDone()
 	}
-	for done < len(task.Dependencies) && isDone(tx.read(dag.First+structs.Seq(task.Dependencies[done]))) {
+	for done < len(task.Dependencies) && isDone(tx.read(dag.ChildSeq(task.Dependencies[done]))) {
 		done++
 	}
 	halted := tx.haltOf(dag) != nil
 	switch {
 	case done < len(task.Dependencies):
 		if done > 0 && !halted {
-			row().Next = done
+			row().SetDependenciesDone(done)
 		}
 	case !tx.dependsHolds(dag, task):
 		s := row()
-		s.Next, s.Verdict = 0, tx.inherited(dag, task)
+		s.SetDependenciesDone(0)
+		s.Verdict = tx.inherited(dag, task)
 		tx.name(s, task)
 		tx.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
 		tx.visit(s)
 	case !halted:
 		s := row()
-		s.Next, s.Verdict = 0, tx.inherited(dag, task)
+		s.SetDependenciesDone(0)
+		s.Verdict = tx.inherited(dag, task)
 		tx.start(s, task)
 	}
 }
@@ -107,7 +110,7 @@ func isDone(s *structs.Step) bool { return s != nil && s.Done() }
 func (tx *txn) dependsHolds(dag *structs.Step, task *program.Call) bool {
 	template := tx.eval().Template(dag)
 	holds := func(call *program.Call, result lang.Result) bool {
-		return hasResult(call, tx.read(dag.First+structs.Seq(call.Position)), result)
+		return hasResult(call, tx.read(dag.ChildSeq(call.Position)), result)
 	}
 	if task.Depends != nil {
 		return task.Depends.Eval(func(o lang.Operand) bool { return holds(template.Call(o.Task), o.Result) })
@@ -159,7 +162,7 @@ func fails(task *program.Call, s *structs.Step) bool {
 func (tx *txn) inherited(dag *structs.Step, task *program.Call) structs.Phase {
 	tasks := tx.eval().Template(dag).Tasks
 	for _, position := range task.Dependencies {
-		if s := tx.read(dag.First + structs.Seq(position)); fails(tasks[position], s) {
+		if s := tx.read(dag.ChildSeq(position)); fails(tasks[position], s) {
 			return verdict(s)
 		}
 	}
@@ -175,7 +178,7 @@ func (tx *txn) judgeDAG(s *structs.Step) structs.Phase {
 	selection, _ := c.Selection(s)
 	phase := structs.PhaseSucceeded
 	for _, position := range selection.Targets {
-		target := tx.read(s.First + structs.Seq(position))
+		target := tx.read(s.ChildSeq(position))
 		if target == nil {
 			s.Cut = true
 		} else if fails(template.Tasks[position], target) && (takeLast || !phase.Bad()) {

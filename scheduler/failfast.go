@@ -112,7 +112,7 @@ func (tx *txn) handled(boundary *structs.Step, call *program.Call, s *structs.St
 		if other == call {
 			return false
 		}
-		ended := tx.read(boundary.First + structs.Seq(other.Position))
+		ended := tx.read(boundary.ChildSeq(other.Position))
 		return ended == nil || !ended.Phase.Finished() || hasResult(other, ended, o.Result)
 	}
 	return slices.ContainsFunc(call.Dependents, func(position int) bool {

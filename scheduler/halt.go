@@ -61,11 +61,11 @@ func (tx *txn) sweep(s *structs.Step, halt *structs.Halt) bool {
 	if halt.Mode > s.Swept {
 		s.Swept, s.SweepAt = halt.Mode, 0
 		if s.Kind == structs.KindDAG {
-			s.Next = 0 // advanceDAG goes over the tasks once more, to omit those that it can
+			s.SetNextChild(0) // advanceDAG goes over the tasks once more, to omit those that it can
 		}
 	}
 	for s.SweepAt < s.Width && s.Open > 0 {
-		seq := s.First + structs.Seq(s.SweepAt)
+		seq := s.ChildSeq(s.SweepAt)
 		s.SweepAt++
 		if child := tx.read(seq); child != nil && child.Stage != structs.StageSettled {
 			tx.visit(tx.edit(seq))
@@ -90,7 +90,7 @@ func (tx *txn) withhold(s *structs.Step, halt *structs.Halt) {
 			parent.Cut = true
 		}
 		tx.discard(s)
-	case s.Kind == structs.KindRetry && s.Next > 0:
+	case s.Kind == structs.KindRetry && s.Attempts() > 0:
 		s.Cut = true
 		tx.finishRetry(s, halt.Message)
 	case halt.Cause != 0:

@@ -12,7 +12,7 @@ import (
 func (tx *txn) runHooks(s *structs.Step) {
 	if tx.header.Halted && s.OpenHooks > 0 {
 		for i := range s.Hooks {
-			if hook := tx.read(s.FirstHook + structs.Seq(i)); hook != nil && hook.Stage != structs.StageSettled {
+			if hook := tx.read(s.HookSeq(i)); hook != nil && hook.Stage != structs.StageSettled {
 				tx.visit(tx.edit(hook.Seq))
 			}
 		}
@@ -30,7 +30,7 @@ func (tx *txn) startHooks(s *structs.Step) {
 	}
 	var watched program.Subjects
 	for position, hook := range hooks {
-		if (s.Hooks > 0 && tx.read(s.FirstHook+structs.Seq(position)) != nil) || !tx.mayStart(s, hook) {
+		if (s.Hooks > 0 && tx.read(s.HookSeq(position)) != nil) || !tx.mayStart(s, hook) {
 			continue
 		}
 		// Unless the owner has run to its end, an expression may well fail for want of its outputs.
@@ -87,7 +87,7 @@ func (tx *txn) startHook(owner *structs.Step, position int, hook *program.Hook, 
 		role = structs.RoleFinalHook
 	}
 	owner.OpenHooks++
-	s := tx.newStep(owner, role, owner.FirstHook+structs.Seq(position), position, suffix)
+	s := tx.newStep(owner, role, owner.HookSeq(position), position, suffix)
 	if problem == nil {
 		tx.start(s, &hook.Call)
 		return

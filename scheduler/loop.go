@@ -30,7 +30,7 @@ func (tx *txn) advanceLoop(s *structs.Step) {
 func (tx *txn) loopPhase(s *structs.Step) structs.Phase {
 	call := tx.eval().Call(s)
 	for position := s.Width - 1; position >= 0 && s.Failed > 0 && s.Errored > 0; position-- {
-		if item := tx.read(s.First + structs.Seq(position)); item.Phase.Bad() && !excused(call, item.Phase) {
+		if item := tx.read(s.ChildSeq(position)); item.Phase.Bad() && !excused(call, item.Phase) {
 			return item.Phase
 		}
 	}

@@ -160,11 +160,12 @@ func (tx *txn) flip(s *structs.Step, reset structs.Reset) {
 	s.Failing, s.Notified, s.Problem, s.OutputArtifacts, s.Waited = 0, 0, "", nil, nil
 	switch s.Kind {
 	case structs.KindRetry:
-		s.FirstCounted, s.RanAt = s.Next-1, tx.Now
+		s.FirstCounted, s.RanAt = s.Attempts()-1, tx.Now
 	case structs.KindStepGroup, structs.KindLoop:
-		s.Stage, s.Next = structs.StageOpen, 0
+		s.Stage = structs.StageOpen
+		s.SetNextChild(0)
 	default:
-		s.Next = 0
+		s.SetNextChild(0)
 	}
 }
 
@@ -189,7 +190,7 @@ func (tx *txn) reset(s *structs.Step) bool {
 			return false
 		}
 		back, position := reset.At < s.Width, max(s.Width-1-reset.At, reset.At-s.Width)
-		if child := tx.read(s.First + structs.Seq(position)); child != nil {
+		if child := tx.read(s.ChildSeq(position)); child != nil {
 			switch fate := tx.fate(s, child); {
 			case fate == structs.FateKeep:
 			case back && !tx.clear(child.Seq, fate):
@@ -205,8 +206,8 @@ func (tx *txn) reset(s *structs.Step) bool {
 		}
 	}
 	if s.Kind == structs.KindSteps {
-		for s.Next < s.Width && tx.read(s.First+structs.Seq(s.Next)) != nil {
-			s.Next++
+		for s.Unstarted() > 0 && tx.read(s.ChildSeq(s.NextChild())) != nil {
+			s.SetNextChild(s.NextChild() + 1)
 		}
 	}
 	if s.Kind == structs.KindLoop && s.Items.Count != 0 {
@@ -225,7 +226,7 @@ func (tx *txn) clear(seq structs.Seq, fate structs.Fate) bool {
 		return tx.erase(child)
 	case structs.FateClose:
 		for position := range child.Hooks {
-			if hook := tx.read(child.FirstHook + structs.Seq(position)); hook != nil && tx.runsOnClose(hook) && !tx.erase(hook) {
+			if hook := tx.read(child.HookSeq(position)); hook != nil && tx.runsOnClose(hook) && !tx.erase(hook) {
 				return false
 			}
 		}
@@ -367,7 +368,7 @@ func (tx *txn) fixFates(s *structs.Step) []structs.Fate {
 	}
 	children := make([]*structs.Step, s.Width)
 	for position := range children {
-		children[position] = tx.read(s.First + structs.Seq(position))
+		children[position] = tx.read(s.ChildSeq(position))
 	}
 	if s.Kind == structs.KindSteps {
 		return tx.fatesOf(s, children, nil)

@@ -68,7 +68,7 @@ func (tx *txn) leadToRerun(dag *structs.Step) []bool {
 	selection, _ := tx.eval().Selection(dag)
 	leads := make([]bool, dag.Width)
 	for position, task := range slices.Backward(tx.eval().Template(dag).Tasks) {
-		s := tx.read(dag.First + structs.Seq(position))
+		s := tx.read(dag.ChildSeq(position))
 		leads[position] = (dag.Reset.Fates[position] != structs.FateKeep && selection.Runs[position]) || isDead(s) ||
 			(s != nil && len(task.Dependents) == 0 && tx.runsDaemon(s)) ||
 			slices.ContainsFunc(task.Dependents, func(next int) bool { return leads[next] })
@@ -118,7 +118,7 @@ func (tx *txn) revive(s *structs.Step) {
 	if tx.isAttempt(s) {
 		retry := tx.edit(s.Parent)
 		tx.revoke(retry, structs.PhaseSucceeded, "")
-		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Next-1, tx.Now
+		retry.Ready, retry.Halting, retry.FirstCounted, retry.RanAt = true, structs.Halting{}, retry.Attempts()-1, tx.Now
 		err = tx.eval().RenewInputs(retry)
 	}
 	if err == nil {

@@ -191,7 +191,7 @@ func (tx *txn) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
 	if owner.Hooks == 0 || owner.Mark.Reruns() || tx.runsDaemon(owner) {
 		return nil
 	}
-	for ; from < owner.FirstHook+structs.Seq(owner.Hooks); from++ {
+	for ; from < owner.HookSeq(owner.Hooks); from++ {
 		if hook := tx.read(from); hook != nil && hook.Role == structs.RoleFinalHook && hook.Kind != structs.KindSkipped {
 			return hook
 		}
@@ -201,7 +201,7 @@ func (tx *txn) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
 
 // childFrom returns the first child of a step whose number is at least from, or nil.
 func (tx *txn) childFrom(parent *structs.Step, from structs.Seq) *structs.Step {
-	end := parent.First + structs.Seq(parent.Width)
+	end := parent.ChildSeq(parent.Width)
 	if from >= end {
 		return nil
 	}

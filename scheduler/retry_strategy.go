@@ -19,11 +19,12 @@ func (tx *txn) startAttempt(s *structs.Step) {
 // newAttempt adds the step even if it cannot be set up, so that it can show why.
 func (tx *txn) newAttempt(s *structs.Step) (*structs.Step, error) {
 	c := tx.eval()
-	number, previous := s.Next, s.First
+	number, previous := s.Attempts(), s.First
 	if number == 0 {
 		s.RanAt = tx.Now
 	}
-	s.First, s.Width, s.Next = tx.reserve(1), 1, number+1
+	s.First, s.Width = tx.reserve(1), 1
+	s.SetAttempts(number + 1)
 	attempt := tx.newChild(s, 0, fmt.Sprintf("(%d)", number))
 	attempt.Position, attempt.Previous, attempt.ByRef = number, previous, s.ByRef
 	attempt.Waited, s.Waited = s.Waited, nil

@@ -56,7 +56,7 @@ func (tx *txn) advanceSteps(s *structs.Step) {
 	switch {
 	case !idle || tx.endedByHalt(s):
 	case s.Failed+s.Errored > 0:
-		tx.finish(s, structs.PhaseFailed, tx.read(s.First+structs.Seq(s.Next-1)).Message)
+		tx.finish(s, structs.PhaseFailed, tx.read(s.ChildSeq(s.NextChild()-1)).Message)
 	default:
 		tx.succeed(s)
 	}
@@ -65,7 +65,7 @@ func (tx *txn) advanceSteps(s *structs.Step) {
 // advanceGroup runs the steps of a group side by side. A failure never interrupts the others.
 func (tx *txn) advanceGroup(s *structs.Step) {
 	calls := tx.eval().Template(tx.read(s.Parent)).Groups[s.Position]
-	if s.Next == 0 && s.Width > 1 && tx.haltOf(s) == nil {
+	if s.NextChild() == 0 && s.Width > 1 && tx.haltOf(s) == nil {
 		tx.tryCalls(s, calls)
 		if s.SweepAt < s.Width && s.Problem == "" {
 			return
@@ -91,7 +91,7 @@ func (tx *txn) advanceGroup(s *structs.Step) {
 func (tx *txn) tryCalls(group *structs.Step, calls []*program.Call) {
 	enough := tx.Work + tx.Lang.Work() + 16*planning.RowWork
 	for group.SweepAt < group.Width && group.Problem == "" {
-		if tx.read(group.First+structs.Seq(group.SweepAt)) == nil {
+		if tx.read(group.ChildSeq(group.SweepAt)) == nil {
 			tx.tryCall(group, calls[group.SweepAt])
 		}
 		group.SweepAt++

@@ -122,20 +122,20 @@ func (tx *txn) advance(s *structs.Step) {
 	}
 }
 
-// startChildren calls start for each position from s.Next on, for as long as ready allows, and reports whether
+// startChildren calls start for each position from NextChild on, for as long as ready allows, and reports whether
 // s has nothing left to start or wait for.
 func (tx *txn) startChildren(s *structs.Step, ready func() bool, start func(position int)) bool {
-	for s.Next < s.Width && ready() {
+	for s.Unstarted() > 0 && ready() {
 		if tx.haltOf(s) != nil {
 			s.Cut = true
 			break
 		}
-		position := s.Next
-		s.Next++
-		if tx.read(s.First+structs.Seq(position)) == nil {
+		position := s.NextChild()
+		s.SetNextChild(position + 1)
+		if tx.read(s.ChildSeq(position)) == nil {
 			start(position)
 		}
-		if tx.yield(s, s.Next < s.Width) {
+		if tx.yield(s, s.Unstarted() > 0) {
 			return false
 		}
 	}

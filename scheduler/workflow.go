@@ -71,5 +71,5 @@ func (tx *txn) exitHandler(entry *structs.Step) *structs.Step {
 	if entry.Hooks == 0 || !tx.eval().Program.Entry.Hooks[entry.Hooks-1].IsExit() {
 		return nil
 	}
-	return tx.read(entry.FirstHook + structs.Seq(entry.Hooks-1))
+	return tx.read(entry.HookSeq(entry.Hooks - 1))
 }

@@ -212,7 +212,7 @@ func (s *Step) CountedIn(step func(Seq) *Step) Seq {
 // Span is how many children the step has or will have; for a retry, the attempts so far.
 func (s *Step) Span() int {
 	if s.Kind == KindRetry {
-		return s.Next
+		return s.Attempts()
 	}
 	return s.Width
 }
@@ -250,7 +250,8 @@ type Children struct {
 	// First and Width are the block of its children. For a retry that is the latest attempt alone.
 	First Seq
 	Width int
-	// Next is the first position not yet started. For a blocked DAG task it is the first dependency not known to be done.
+	// Next stores one of three counts, of which a step needs only one at a time.
+	// Use it through NextChild, Attempts or DependenciesDone.
 	Next int
 	// Open children exist and have not settled; Held of them are hidden in a queue.
 	Open int
@@ -285,6 +286,25 @@ type Children struct {
 	// Problem is why a step group could not start its steps.
 	Problem string
 }
+
+// ChildSeq and HookSeq number the child and the hook at a position.
+func (c *Children) ChildSeq(position int) Seq { return c.First + Seq(position) }
+func (c *Children) HookSeq(position int) Seq  { return c.FirstHook + Seq(position) }
+
+// NextChild is the position of the first child that the step has not yet tried to start. A retry step has none.
+func (c *Children) NextChild() int            { return c.Next }
+func (c *Children) SetNextChild(position int) { c.Next = position }
+
+// Unstarted counts the children from NextChild on.
+func (c *Children) Unstarted() int { return c.Width - c.Next }
+
+// Attempts counts the attempts that a retry step has started.
+func (c *Children) Attempts() int     { return c.Next }
+func (c *Children) SetAttempts(n int) { c.Next = n }
+
+// DependenciesDone is how many dependencies of a blocked DAG task, taken in order, are known to be done.
+func (c *Children) DependenciesDone() int     { return c.Next }
+func (c *Children) SetDependenciesDone(n int) { c.Next = n }
 
 // Count adds n to the counter of a phase.
 func (c *Children) Count(phase Phase, n int) {
