@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/agent"
@@ -22,37 +21,6 @@ import (
 
 // shutdownLimit is far more than an agent needs, and only keeps a stuck one from hanging for ever.
 const shutdownLimit = 30 * time.Second
-
-// agentFlags are the flags that `agent` shares with `run`.
-type agentFlags struct {
-	config   agent.Config
-	logLevel string
-	logJSON  bool
-}
-
-func addAgentFlags(cmd *cobra.Command, logLevel, labelFlag string) *agentFlags {
-	f, flags := &agentFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
-	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
-	addNodeFlags(flags, &f.config, labelFlag)
-	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
-	return f
-}
-
-// agentConfig checks the flags and completes their configuration.
-func (a *app) agentConfig(cmd *cobra.Command, f *agentFlags) (agent.Config, error) {
-	level := hclog.LevelFromString(f.logLevel)
-	if level == hclog.NoLevel {
-		return agent.Config{}, usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
-	}
-	if cmd.Flags().Changed("max-tasks") && f.config.MaxTasks < 1 {
-		return agent.Config{}, usagef("--max-tasks must be at least 1")
-	}
-	config := f.config
-	config.Version = version()
-	config.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: f.logJSON, Output: a.stderr})
-	return config, nil
-}
 
 func (a *app) agentCommand() *cobra.Command {
 	cmd := &cobra.Command{

@@ -3,9 +3,12 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/go-hclog"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/weirflow/weir/agent"
@@ -94,4 +97,57 @@ func parseTaint(text string) (structs.Taint, error) {
 		return taint, errors.New("the effects are " + strings.Join(effects, ", "))
 	}
 	return taint, cmp.Or(spec.ValidLabelKey(key), spec.ValidLabelValue(value))
+}
+
+// agentFlags are the flags that `agent` shares with `run`.
+type agentFlags struct {
+	config   agent.Config
+	logLevel string
+	logJSON  bool
+}
+
+func addAgentFlags(cmd *cobra.Command, logLevel, labelFlag string) *agentFlags {
+	f, flags := &agentFlags{}, cmd.Flags()
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
+	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
+	addNodeFlags(flags, &f.config, labelFlag)
+	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
+	return f
+}
+
+// agentConfig checks the flags and completes their configuration.
+func (a *app) agentConfig(cmd *cobra.Command, f *agentFlags) (agent.Config, error) {
+	level := hclog.LevelFromString(f.logLevel)
+	if level == hclog.NoLevel {
+		return agent.Config{}, usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
+	}
+	if cmd.Flags().Changed("max-tasks") && f.config.MaxTasks < 1 {
+		return agent.Config{}, usagef("--max-tasks must be at least 1")
+	}
+	config := f.config
+	config.Version = version()
+	config.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: f.logJSON, Output: a.stderr})
+	return config, nil
+}
+
+// addRetention adds the flags that bound how long finished workflows are kept, and returns a function that reads them.
+func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
+	const mebibyte = 1 << 20
+	r := structs.DefaultRetention()
+	flags.DurationVar(&r.Age, "retention-age", r.Age, "archive a workflow that has no ttlStrategy this `DURATION` after its end; 0 never does")
+	flags.IntVar(&r.Count, "retention-count", r.Count, "keep at most `N` finished workflows out of the archive; 0 is no bound")
+	flags.DurationVar(&r.ArchiveAge, "archive-age", r.ArchiveAge, "delete a workflow that has been in the archive for this `DURATION`; 0 never does")
+	flags.IntVar(&r.ArchiveCount, "archive-count", r.ArchiveCount, "keep at most `N` workflows in the archive; 0 is no bound")
+	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep at most `N` MiB, compressed, in the archive; 0 is no bound")
+	return func() (structs.Retention, error) {
+		if min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, *size) < 0 {
+			return r, usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")
+		}
+		r.ArchiveBytes = min(*size, math.MaxInt/mebibyte) * mebibyte
+		if r == (structs.Retention{}) {
+			// An agent would take that for the default.
+			r.Count = math.MaxInt
+		}
+		return r, nil
+	}
 }

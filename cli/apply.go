@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -48,40 +46,4 @@ What "weir cron suspend", "weir cron resume" and "weir lock set" have set holds 
 		})
 	}
 	return a.remote(cmd)
-}
-
-// otherObjects lists a bundle's objects other than workflows.
-func otherObjects(bundle *manifest.Bundle) []any {
-	return slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument), mapped(bundle.PersistentVolumeClaims, asDocument),
-		mapped(bundle.WorkflowTemplates, asDocument), mapped(bundle.ClusterWorkflowTemplates, asDocument), mapped(bundle.CronWorkflows, asDocument))
-}
-
-// store applies a bundle's objects other than workflows, in one request.
-func (a *app) store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
-	objects := otherObjects(bundle)
-	if len(objects) == 0 {
-		return nil, nil
-	}
-	file, err := documents(objects...)
-	if err != nil {
-		return nil, err
-	}
-	result, err := client.Apply(ctx, file, options)
-	if err != nil {
-		return nil, err
-	}
-	a.warnAnew(bundle, result.Warnings)
-	return result.Objects, nil
-}
-
-func asDocument[T any](object T) any { return object }
-
-// warnAnew prints those of an agent's warnings that loading the bundle did not already give, with better places, and each only once.
-func (a *app) warnAnew(bundle *manifest.Bundle, warnings []api.Fault) {
-	for _, w := range warnings {
-		if !slices.ContainsFunc(bundle.Faults, func(f manifest.Fault) bool { return strings.HasSuffix(w.Message, f.Message) }) {
-			a.warnf("%s", w.Message)
-			bundle.Faults = append(bundle.Faults, manifest.Fault{Message: w.Message, Warning: true})
-		}
-	}
 }

@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
@@ -42,28 +39,4 @@ func (a *app) systemCommand() *cobra.Command {
 			return nil
 		},
 	}))
-}
-
-// findArchived returns the header of the archived workflow that a failed look-up of name may have meant, or nil.
-func (a *app) findArchived(ctx context.Context, name string, failure error) *api.Workflow {
-	if api.CodeOf(failure) != api.CodeNotFound {
-		return nil
-	}
-	options := headerOnly
-	options.Archived = true
-	w, _, err := a.client.Workflow(ctx, name, options)
-	if err != nil {
-		return nil
-	}
-	return w
-}
-
-// pointToArchive improves on "not found" for a workflow that is only in the archive.
-func (a *app) pointToArchive(ctx context.Context, name string, failure error) error {
-	w := a.findArchived(ctx, name, failure)
-	if w == nil {
-		return failure
-	}
-	return fmt.Errorf("workflow %s ended as %s and is in the archive; `%s` shows it",
-		w.Metadata.Name, w.Status.Phase, a.commandLine(w.Metadata.Namespace, "archive get", w.Metadata.Name))
 }

@@ -2,9 +2,13 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
@@ -133,6 +137,28 @@ func (a *app) reportProgress() func(snapshot) {
 		if now := time.Now(); now.Sub(last) >= progressEvery {
 			last = now
 			a.stderr.print(a.stderr.style().Status(state.workflow, now))
+		}
+	}
+}
+
+// folding says above how many children a step is drawn as a progress bar.
+type folding struct{ loops, others int }
+
+// A loop's items are alike, so fewer of them are worth a line each than of a DAG's tasks.
+var defaultFolding = folding{loops: 10, others: 60}
+
+// addFold gives cmd the flag --fold, and returns a function that reads it.
+func addFold(cmd *cobra.Command) func() folding {
+	usage := fmt.Sprintf("draw a progress bar for more than `N` children; 0 never does (default %d in a loop, else %d)", defaultFolding.loops, defaultFolding.others)
+	n := cmd.Flags().Uint16("fold", 0, usage)
+	return func() folding {
+		switch {
+		case !cmd.Flags().Changed("fold"):
+			return defaultFolding
+		case *n == 0:
+			return folding{others: math.MaxInt32}
+		default:
+			return folding{loops: int(*n), others: int(*n)}
 		}
 	}
 }

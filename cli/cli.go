@@ -6,8 +6,9 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"runtime"
+	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -112,53 +113,29 @@ func knownTopic(help *cobra.Command, args []string) error {
 	return err
 }
 
-// remote makes cmd a command that talks to an agent.
-func (a *app) remote(cmd *cobra.Command) *cobra.Command {
-	namespace := addNamespace(cmd)
-	cmd.PreRunE = func(*cobra.Command, []string) (err error) {
-		a.client, err = api.New(a.config)
-		if err != nil {
-			return usagef("WEIR_ADDR or WEIR_CACERT: %w", err)
-		}
-		if *namespace != "" {
-			a.client = a.client.InNamespace(*namespace)
-		}
-		return nil
+// linkedVersion is set by the GNUmakefile.
+var linkedVersion string
+
+func version() string {
+	if linkedVersion != "" {
+		return linkedVersion
 	}
-	return cmd
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
 }
 
-// clusterWide is remote for a command that no namespace concerns. It still takes -n, so that an alias of `weir -n NAME` works.
-func (a *app) clusterWide(cmd *cobra.Command) *cobra.Command {
-	a.remote(cmd).Flag("namespace").Hidden = true
-	return cmd
-}
-
-// allNamespaces is remote for a command that acts on every namespace, where -n would promise a bound that does not hold.
-func (a *app) allNamespaces(cmd *cobra.Command) *cobra.Command {
-	return checked(a.clusterWide(cmd), func() error {
-		if cmd.Flags().Changed("namespace") {
-			return fmt.Errorf("%s covers every namespace, so it takes no -n", cmd.CommandPath())
-		}
-		return nil
-	})
-}
-
-// noun returns a command that only holds verbs.
-func noun(name, short string, verbs ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name + " COMMAND", Short: short, DisableFlagsInUseLine: true}
-	// A wrong verb matters more than the flags after it.
-	cmd.FParseErrWhitelist.UnknownFlags = true
-	cmd.AddCommand(verbs...)
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		names := make([]string, len(verbs))
-		for i, verb := range verbs {
-			names[i] = verb.Name()
-		}
-		if len(args) == 0 {
-			return usagef("%s needs a command: %s", name, strings.Join(names, ", "))
-		}
-		return usagef("%s has no command %q, only %s", name, args[0], strings.Join(names, ", "))
+func (a *app) versionCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "version", Short: "Print this program's version", Args: arguments(0, 0)}
+	out := a.printer(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		v := struct {
+			Version  string `json:"version"`
+			Go       string `json:"go"`
+			Platform string `json:"platform"`
+		}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+		return out.printOne(v, v.Version, fmt.Sprintf("weir %s (%s, %s)", v.Version, v.Go, v.Platform))
 	}
 	return cmd
 }

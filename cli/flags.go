@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,36 +19,6 @@ func checked(cmd *cobra.Command, check func() error) *cobra.Command {
 
 func addNamespace(cmd *cobra.Command) *string {
 	return cmd.Flags().StringP("namespace", "n", "", "work in this `NAMESPACE` (default $WEIR_NAMESPACE, or \"default\")")
-}
-
-// addSelector gives cmd the flag --node-field-selector. An empty one, as from an unset shell variable, is refused:
-// it would widen the action from a step to the workflow.
-func addSelector(cmd *cobra.Command, does string) *string {
-	selector := new(string)
-	cmd.Flags().Func("node-field-selector", does+" that match `SELECTOR`, as in displayName=a,phase!=Failed", func(text string) error {
-		*selector = text
-		if strings.TrimSpace(text) == "" {
-			return errors.New("it is empty")
-		}
-		return nil
-	})
-	return selector
-}
-
-// parameterList is a repeatable flag of NAME=VALUE. The last value of a name wins.
-type parameterList []api.Parameter
-
-func (*parameterList) String() string { return "" }
-func (*parameterList) Type() string   { return "parameter" }
-
-func (l *parameterList) Set(pair string) error {
-	name, value, ok := strings.Cut(pair, "=")
-	if !ok || name == "" {
-		return errors.New("it is not NAME=VALUE")
-	}
-	*l = slices.DeleteFunc(*l, func(p api.Parameter) bool { return p.Name == name })
-	*l = append(*l, api.Parameter{Name: name, Value: value})
-	return nil
 }
 
 // oneOf is a flag that takes one of a few words, in any case.
@@ -76,3 +45,26 @@ func (c *choice[T]) Set(text string) error {
 func (c *choice[T]) choices() []string {
 	return mapped(c.words, func(word T) string { return string(word) })
 }
+
+// unlimited is the most arguments of a command that takes a list.
+const unlimited = -1
+
+// arguments checks the number of a command's arguments, and that none is empty, as an unset shell variable would be.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
+		case most != unlimited && len(args) > most:
+			return fmt.Errorf("unexpected argument %q: %s", args[most], cmd.UseLine())
+		case slices.Contains(args, ""):
+			return fmt.Errorf("an argument is empty: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+var (
+	unfinishedPhases = []api.Phase{api.Pending, api.Running}
+	finishedPhases   = []api.Phase{api.Succeeded, api.Failed, api.Errored}
+)

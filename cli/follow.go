@@ -21,25 +21,6 @@ var lostContact = fmt.Sprintf("lost contact with the agent; trying again for %.0
 
 var headerOnly = api.WorkflowOptions{OmitNodes: true, OmitSpec: true}
 
-// find reads a workflow's header. From then on its own name stands in for @latest, which may move.
-func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
-	w, _, err := a.client.Workflow(ctx, name, headerOnly)
-	return w, err
-}
-
-// findAnywhere is find for a command that wants an outcome, which a workflow may have taken to the archive a moment ago.
-func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, error) {
-	w, err := a.find(ctx, name)
-	if archived := a.findArchived(ctx, name, err); archived != nil {
-		return archived, nil
-	}
-	return w, err
-}
-
-func (a *app) clientOf(w *api.Workflow) *api.Client {
-	return a.client.InNamespace(w.Metadata.Namespace)
-}
-
 // follower keeps up with one workflow, through restarts of the agent and into the archive. It is for one goroutine.
 type follower struct {
 	client    *api.Client
@@ -189,4 +170,59 @@ func (f *follower) inContact() {
 		f.tell(backInContact)
 	}
 	f.lostAt = time.Time{}
+}
+
+// newsOf says what is missing of a log at this line, if anything is.
+func newsOf(line api.LogLine) string {
+	switch {
+	case line.Stream == api.StreamNotice:
+		return line.Step + ": " + line.Text
+	case line.AfterGap:
+		return fmt.Sprintf("earlier lines of %s were dropped: its log outgrew what a node keeps", line.Step)
+	}
+	return ""
+}
+
+// logMarks remembers how far each task's output has been read, so that reading it again repeats no line.
+type logMarks struct {
+	streams map[logStream]*logMark
+	// floor, if set, is when a tail was asked for. Older lines were either in it or unwanted.
+	floor   time.Time
+	rewound bool
+}
+
+type logStream struct{ step, stream string }
+
+// logMark is the time of a stream's latest line. Lines written together share a time, so they are counted.
+type logMark struct {
+	at            time.Time
+	count, replay int
+}
+
+func (m *logMarks) isNew(line api.LogLine) bool {
+	key := logStream{line.Step, line.Stream}
+	mark := m.streams[key]
+	switch {
+	case m.rewound && line.Time.Before(m.floor):
+		return false
+	case mark == nil || line.Time.After(mark.at):
+		m.streams[key] = &logMark{at: line.Time, count: 1}
+	case line.Time.Before(mark.at):
+		// Outside a replay, this is a node's clock being set back.
+		return mark.replay == 0
+	case mark.replay > 0:
+		mark.replay--
+		return false
+	default:
+		mark.count++
+	}
+	return true
+}
+
+// rewind expects every stream from its start again.
+func (m *logMarks) rewind() {
+	m.rewound = true
+	for _, mark := range m.streams {
+		mark.replay = mark.count
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,28 +12,6 @@ import (
 	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/spec"
 )
-
-// folding says above how many children a step is drawn as a progress bar.
-type folding struct{ loops, others int }
-
-// A loop's items are alike, so fewer of them are worth a line each than of a DAG's tasks.
-var defaultFolding = folding{loops: 10, others: 60}
-
-// addFold gives cmd the flag --fold, and returns a function that reads it.
-func addFold(cmd *cobra.Command) func() folding {
-	usage := fmt.Sprintf("draw a progress bar for more than `N` children; 0 never does (default %d in a loop, else %d)", defaultFolding.loops, defaultFolding.others)
-	n := cmd.Flags().Uint16("fold", 0, usage)
-	return func() folding {
-		switch {
-		case !cmd.Flags().Changed("fold"):
-			return defaultFolding
-		case *n == 0:
-			return folding{others: math.MaxInt32}
-		default:
-			return folding{loops: int(*n), others: int(*n)}
-		}
-	}
-}
 
 func (a *app) getCommand(archived bool) *cobra.Command {
 	cmd := &cobra.Command{
@@ -102,15 +79,6 @@ func parametersOf(w *api.Workflow) (parameters []api.Parameter, _ error) {
 		parameters = append(parameters, api.Parameter{Name: p.Name, Value: string(*p.Value)})
 	}
 	return parameters, nil
-}
-
-// printWhole prints a workflow with its spec and all its steps.
-func (a *app) printWhole(ctx context.Context, out *printer, w *api.Workflow) error {
-	whole, _, err := a.follower(w).read(ctx, api.WorkflowOptions{})
-	if err != nil {
-		return err
-	}
-	return out.printOne(whole, whole.Metadata.Name, "")
 }
 
 // paragraphs joins the blocks that are not empty, with a blank line between.

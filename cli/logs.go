@@ -64,14 +64,3 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 	}
 	return a.remote(cmd)
 }
-
-// newsOf says what is missing of a log at this line, if anything is.
-func newsOf(line api.LogLine) string {
-	switch {
-	case line.Stream == api.StreamNotice:
-		return line.Step + ": " + line.Text
-	case line.AfterGap:
-		return fmt.Sprintf("earlier lines of %s were dropped: its log outgrew what a node keeps", line.Step)
-	}
-	return ""
-}

@@ -1,14 +1,19 @@
 package cli
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/state/library"
 )
 
 // overrides are the flags of submit and run that change a workflow before it is validated.
@@ -81,4 +86,61 @@ func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
 		faults[i].File = fileName(path)
 	}
 	return parameters, a.refuse(faults)
+}
+
+// cutPair splits a flag's NAME=VALUE at the first equals sign.
+func cutPair(flag, pair string) (name, value string, err error) {
+	name, value, ok := strings.Cut(pair, "=")
+	if !ok || name == "" {
+		return "", "", usagef("--%s wants NAME=VALUE, not %q", flag, pair)
+	}
+	return name, value, nil
+}
+
+// parseLabels reads a repeatable flag of comma-separated pairs.
+func parseLabels(flag string, lists []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, list := range lists {
+		for pair := range strings.SplitSeq(list, ",") {
+			name, value, err := cutPair(flag, pair)
+			if err != nil {
+				return nil, err
+			}
+			labels[name] = value
+		}
+	}
+	return labels, nil
+}
+
+var startableKinds = map[string]api.Kind{
+	spec.KindWorkflowTemplate: api.KindTemplate, spec.KindClusterWorkflowTemplate: api.KindClusterTemplate, spec.KindCronWorkflow: api.KindCron,
+}
+
+// workflowOf is workflowFrom for objects whose specs find gives.
+func workflowOf(from, scheduled string, find func(api.Kind, string) (json.RawMessage, error)) ([]manifest.Source, error) {
+	word, name, _ := strings.Cut(from, "/")
+	kind, known := startableKinds[library.KindNamed(word)]
+	if from != "" && (!known || name == "") {
+		return nil, usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
+	}
+	if scheduled == "" {
+		scheduled = time.Now().UTC().Format(time.RFC3339)
+	} else if kind != api.KindCron {
+		return nil, usagef("--scheduled-time needs --from cronworkflow/NAME")
+	} else if _, err := time.Parse(time.RFC3339, scheduled); err != nil {
+		return nil, usagef("--scheduled-time wants a time like 2026-01-31T03:00:00Z, not %q", scheduled)
+	}
+	if from == "" {
+		return nil, nil
+	}
+	stored, err := find(kind, name)
+	if err != nil {
+		return nil, err
+	}
+	w, err := library.WorkflowFrom(library.KindNamed(word), name, stored, scheduled)
+	if err != nil {
+		return nil, err
+	}
+	data, err := documents(w)
+	return []manifest.Source{{Name: from, Data: data}}, err
 }

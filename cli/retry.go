@@ -52,7 +52,3 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 	}
 	return a.remote(cmd)
 }
-
-func addParameters(cmd *cobra.Command, parameters *[]api.Parameter) {
-	cmd.Flags().VarP((*parameterList)(parameters), "parameter", "p", "set a workflow parameter, as `NAME=VALUE` (repeatable)")
-}

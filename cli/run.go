@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,8 +14,11 @@ import (
 	"github.com/weirflow/weir/agent"
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/cli/preview"
 	"github.com/weirflow/weir/cli/render"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/stub"
 )
 
 const freeLoopbackPort = "127.0.0.1:0"
@@ -195,4 +200,37 @@ func (a *app) escalate(ctx context.Context, w *api.Workflow, screen *render.Scre
 		}
 	})
 	return err == nil || api.CodeOf(err) == api.CodeConflict
+}
+
+// prepare creates the bundle's other objects where they are absent.
+func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
+	for _, namespace := range a.namespaces(bundle) {
+		if _, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// submit starts one of the bundle's workflows, on an agent that stores the bundle's other objects as they are.
+func (a *app) submit(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow) (*api.Workflow, error) {
+	return a.submitWith(ctx, bundle, source, nil, api.SubmitOptions{})
+}
+
+// preview is --dry-run.
+func (r *runner) preview(bundle *manifest.Bundle) error {
+	for i, source := range bundle.Workflows {
+		namespace := cmp.Or(source.Metadata.Namespace, r.config.Namespace, api.DefaultNamespace)
+		w, err := preview.Of(source, bundle, namespace, r.show.fold.loops)
+		if err != nil {
+			return fmt.Errorf("workflow %s: %w", stub.ObjectName(source.Metadata), err)
+		}
+		err = r.keeper.out.print(w, []string{w.Name}, func() []string {
+			return slices.Concat(make([]string, min(i, 1)), w.Lines(r.stdout.page()))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

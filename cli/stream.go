@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/render"
 )
 
@@ -45,3 +46,7 @@ func (a *app) say(color render.Color, label, format string, args ...any) {
 
 func (a *app) warnf(format string, args ...any) { a.say(render.Yellow, "warning", format, args...) }
 func (a *app) notef(format string, args ...any) { a.say(render.Cyan, "note", format, args...) }
+
+func (a *app) clientOf(w *api.Workflow) *api.Client {
+	return a.client.InNamespace(w.Metadata.Namespace)
+}

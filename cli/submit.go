@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
+	"encoding/json"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,15 +61,6 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 	return a.remote(cmd)
 }
 
-func (a *app) namespaceOf(w *spec.Workflow) string {
-	return cmp.Or(w.Metadata.Namespace, a.client.Namespace())
-}
-
-// namespaces lists those of the bundle's workflows. An object that names none goes into each.
-func (a *app) namespaces(bundle *manifest.Bundle) []string {
-	return slices.Compact(slices.Sorted(slices.Values(mapped(bundle.Workflows, a.namespaceOf))))
-}
-
 // checkAndStore stores the objects that several workflows share, once it is known that they would refuse none of them.
 // It returns the templates of each namespace.
 func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) (map[string]*fileTemplates, error) {
@@ -97,52 +85,13 @@ func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update
 	return templates, nil
 }
 
-// prepare creates the bundle's other objects where they are absent.
-func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
-	for _, namespace := range a.namespaces(bundle) {
-		if _, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
-			return err
+// workflowFrom returns a file with the workflow that KIND/NAME stands for, or none if from is empty.
+func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manifest.Source, error) {
+	return workflowOf(from, scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+		object, _, err := a.client.Object(ctx, kind, name, api.Query{})
+		if err != nil {
+			return nil, err
 		}
-	}
-	return nil
-}
-
-// submit starts one of the bundle's workflows, on an agent that stores the bundle's other objects as they are.
-func (a *app) submit(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow) (*api.Workflow, error) {
-	return a.submitWith(ctx, bundle, source, nil, api.SubmitOptions{})
-}
-
-// submitWith starts one of the bundle's workflows, from a file that has the objects too.
-func (a *app) submitWith(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow, objects []any, options api.SubmitOptions) (*api.Workflow, error) {
-	file, err := documents(append(slices.Clip(objects), source)...)
-	if err != nil {
-		return nil, err
-	}
-	w, err := a.client.Submit(ctx, file, options)
-	if err != nil {
-		return nil, withoutPlaces(err, "workflow "+cmp.Or(source.Metadata.Name, source.Metadata.GenerateName+"…"))
-	}
-	a.warnAnew(bundle, w.Warnings)
-	w.Warnings = nil
-	return w, nil
-}
-
-// withoutPlaces words an agent's faults by their subject, since their lines are those of the request, which the user never saw.
-func withoutPlaces(err error, subject string) error {
-	refusal, ok := errors.AsType[*api.Error](err)
-	if !ok || len(refusal.Faults) == 0 {
-		return err
-	}
-	reworded := *refusal
-	reworded.Message = strings.Join(mapped(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
-	return &reworded
-}
-
-// did says what was done to a workflow, with its namespace if later commands would have to name it.
-func (a *app) did(w *api.Workflow, what string) string {
-	line := fmt.Sprintf("workflow %s %s", w.Metadata.Name, what)
-	if w.Metadata.Namespace != a.client.Namespace() {
-		line += " in namespace " + w.Metadata.Namespace
-	}
-	return line
+		return object.Spec, nil
+	})
 }

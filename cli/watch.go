@@ -73,3 +73,12 @@ func (a *app) await(ctx context.Context, w *api.Workflow, show view, out *printe
 	}
 	return w, out.printOne(w, w.Metadata.Name, "")
 }
+
+// printWhole prints a workflow with its spec and all its steps.
+func (a *app) printWhole(ctx context.Context, out *printer, w *api.Workflow) error {
+	whole, _, err := a.follower(w).read(ctx, api.WorkflowOptions{})
+	if err != nil {
+		return err
+	}
+	return out.printOne(whole, whole.Metadata.Name, "")
+}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -69,45 +68,3 @@ func shorthandsWantNext(flags *pflag.FlagSet, letters string) bool {
 }
 
 func takesValue(flag *pflag.Flag) bool { return flag.NoOptDefVal == "" }
-
-// unlimited is the most arguments of a command that takes a list.
-const unlimited = -1
-
-// arguments checks the number of a command's arguments, and that none is empty, as an unset shell variable would be.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
-		case most != unlimited && len(args) > most:
-			return fmt.Errorf("unexpected argument %q: %s", args[most], cmd.UseLine())
-		case slices.Contains(args, ""):
-			return fmt.Errorf("an argument is empty: %s", cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-// cutPair splits a flag's NAME=VALUE at the first equals sign.
-func cutPair(flag, pair string) (name, value string, err error) {
-	name, value, ok := strings.Cut(pair, "=")
-	if !ok || name == "" {
-		return "", "", usagef("--%s wants NAME=VALUE, not %q", flag, pair)
-	}
-	return name, value, nil
-}
-
-// parseLabels reads a repeatable flag of comma-separated pairs.
-func parseLabels(flag string, lists []string) (map[string]string, error) {
-	labels := map[string]string{}
-	for _, list := range lists {
-		for pair := range strings.SplitSeq(list, ",") {
-			name, value, err := cutPair(flag, pair)
-			if err != nil {
-				return nil, err
-			}
-			labels[name] = value
-		}
-	}
-	return labels, nil
-}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
+)
+
+func (a *app) stopCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "stop WORKFLOW...",
+		Short: "End workflows, letting their exit handlers run",
+		Long: `End workflows, letting their exit handlers run. The command does not wait for either.
+With --node-field-selector, only fail the waiting suspend steps that it matches.`,
+		Example: "  weir stop @latest\n  weir stop @latest --node-field-selector displayName=approve --message 'not today'",
+	}
+	selector := addSelector(cmd, "fail only the suspend steps")
+	message := cmd.Flags().StringP("message", "m", "", "give those steps this `TEXT` as their message")
+	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		w, err := a.client.Stop(ctx, name, api.StopOptions{NodeFieldSelector: *selector, Message: *message})
+		if *selector != "" {
+			return w, "had the selected steps stopped", err
+		}
+		return w, "is stopping", err
+	})
+	return checked(cmd, func() error {
+		if *message != "" && *selector == "" {
+			return errors.New("--message is for the steps of --node-field-selector, which is missing")
+		}
+		return nil
+	})
+}
+
+func (a *app) terminateCommand() *cobra.Command {
+	return a.actionCommand("terminate", "End workflows without their exit handlers, and return at once", "is terminating", (*api.Client).Terminate)
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return a.actionCommand("delete", "Remove workflows, terminating those that still run", "deleted", (*api.Client).DeleteWorkflow)
+}
