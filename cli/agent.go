@@ -19,10 +19,11 @@ import (
 	"github.com/weirflow/weir/cli/render"
 )
 
-// shutdownLimit is far more than an agent needs, and only keeps a stuck one from hanging for ever.
-const shutdownLimit = 30 * time.Second
+// shutdownTimeout is far more than an agent needs, and only keeps a stuck one from hanging for ever.
+const shutdownTimeout = 30 * time.Second
 
-func (a *app) agentCommand() *cobra.Command {
+// agentCommand returns `weir agent`.
+func agentCommand(env *Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "agent -dev | -server | -client",
 		Short: "Run a server, a client that runs tasks, or both",
@@ -35,26 +36,26 @@ A repeatable flag other than -config also takes a list with commas.`,
   weir agent -server -data-dir /var/lib/weir -bootstrap-expect 3 -join s1,s2,s3 -bind 10.0.0.1 -tls-dir /etc/weir/tls -acl
   weir agent -client -data-dir /var/lib/weir -servers s1,s2,s3 -driver exec -tls-dir /etc/weir/tls
   weir agent -config /etc/weir/agent.hcl`,
-		Args: arguments(0, 0),
+		Args: Arguments(0, 0),
 	}
-	f, flags := addAgentFlags(cmd, "info", "label"), cmd.Flags()
+	f, flags := AddFlags(cmd, "info", "label"), cmd.Flags()
 	addRoleFlags(flags, &f.config)
 	addNetworkFlags(flags, &f.config)
 	flags.BoolVar(&f.logJSON, "log-json", false, "log JSON, one object a line")
 	retention := addRetention(flags)
-	files := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins, and then the last file (repeatable)")
+	configFiles := flags.StringArray(configFlag, nil, "read flags from this HCL `FILE`; the command line wins, and then the last file (repeatable)")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := a.applyConfigFiles(flags, *files); err != nil {
-			return usageError{err}
+		if err := applyConfigFiles(env, flags, *configFiles); err != nil {
+			return Usagef("%w", err)
 		}
 		if flags.Changed("data-dir") && f.config.DataDir == "" {
-			return usagef("--data-dir is empty; only -dev can do without, and then leave it out")
+			return Usagef("--data-dir is empty; only -dev can do without, and then leave it out")
 		}
 		if flags.Changed("tls-dir") && f.config.TLSDir == "" {
-			return usagef("--tls-dir is empty; leave it out to run without TLS")
+			return Usagef("--tls-dir is empty; leave it out to run without TLS")
 		}
-		config, err := a.agentConfig(cmd, f)
+		config, err := f.Config(env, cmd)
 		if err != nil {
 			return err
 		}
@@ -63,16 +64,16 @@ A repeatable flag other than -config also takes a list with commas.`,
 			return err
 		}
 		if err := config.Check(); err != nil {
-			return usageError{err}
+			return Usagef("%w", err)
 		}
-		return a.serve(config)
+		return serve(env, config)
 	}
 	return cmd
 }
 
 // serve runs an agent until a signal. A second signal does not wait for its shutdown.
-func (a *app) serve(config agent.Config) error {
-	signals, release := catchSignals()
+func serve(env *Env, config agent.Config) error {
+	signals, release := CatchSignals()
 	defer release()
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
@@ -84,12 +85,12 @@ func (a *app) serve(config agent.Config) error {
 			done <- err
 			return
 		}
-		a.stdout.print(a.banner(running, config)...)
+		env.Stdout.Print(banner(env, running, config)...)
 		select {
 		case <-ctx.Done():
 		case <-running.Done():
 		}
-		done <- shutDown(running)
+		done <- ShutDown(running)
 	}()
 	for {
 		select {
@@ -105,8 +106,9 @@ func (a *app) serve(config agent.Config) error {
 	}
 }
 
-// catchSignals delivers the requests to end. It also turns a write to a closed pipe from sudden death into an error.
-func catchSignals() (signals <-chan os.Signal, release func()) {
+// CatchSignals delivers the signals that ask the process to end. It also catches SIGPIPE, so that a write to a closed pipe
+// returns an error and does not kill the process.
+func CatchSignals() (signals <-chan os.Signal, release func()) {
 	ends, pipes := make(chan os.Signal, 4), make(chan os.Signal, 1)
 	signal.Notify(ends, os.Interrupt, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
@@ -119,8 +121,9 @@ func catchSignals() (signals <-chan os.Signal, release func()) {
 	}
 }
 
-func shutDown(running *agent.Agent) error {
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownLimit)
+// ShutDown stops an agent, within a timeout.
+func ShutDown(running *agent.Agent) error {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	if err := running.Shutdown(ctx); err != nil {
 		return fmt.Errorf("shutting the agent down: %w", err)
@@ -128,7 +131,8 @@ func shutDown(running *agent.Agent) error {
 	return nil
 }
 
-func (a *app) banner(running *agent.Agent, config agent.Config) []string {
+// banner draws what an agent prints once it has started.
+func banner(env *Env, running *agent.Agent, config agent.Config) []string {
 	address := "http://" + running.HTTPAddr()
 	if config.TLSDir != "" {
 		address = "https://" + running.HTTPAddr()
@@ -151,22 +155,22 @@ func (a *app) banner(running *agent.Agent, config agent.Config) []string {
 	}
 	f.Add("  Data", cmp.Or(config.DataDir, "in memory (-data-dir keeps it)"))
 
-	style := a.stdout.page()
+	style := env.Stdout.Page()
 	var hint []string
-	title := style.Paint(render.Bold, "Weir "+version()) + " has started"
+	title := style.Paint(render.Bold, "Weir "+config.Version) + " has started"
 	if config.Dev {
-		title = style.Paint(render.Bold, "Weir "+version()) + " is ready"
+		title = style.Paint(render.Bold, "Weir "+config.Version) + " is ready"
 	}
 	if config.Dev && address != api.DefaultAddress {
 		hint = []string{"  export WEIR_ADDR=" + address}
 	}
 	if _, file := running.PrivateToken(); file != "" {
-		hint = append(hint, "  export "+tokenFrom(file))
+		hint = append(hint, "  export "+TokenFrom(file))
 	}
-	return append(paragraphs([]string{title}, style.Fields(f), hint), "")
+	return append(render.Paragraphs([]string{title}, style.Fields(f), hint), "")
 }
 
-// tokenFrom has a shell read WEIR_TOKEN from a file, so that the token shows in no log and on no command line.
-func tokenFrom(file string) string {
+// TokenFrom returns a shell assignment that reads WEIR_TOKEN from a file, so that the token shows in no log and on no command line.
+func TokenFrom(file string) string {
 	return `WEIR_TOKEN="$(cat '` + strings.ReplaceAll(file, "'", `'\''`) + `')"`
 }

@@ -26,9 +26,9 @@ const (
 
 // applyConfigFiles sets the flags that the command line left alone. A key is a flag's name with underscores,
 // so a file can say all that the command line can, and is checked by the same code.
-func (a *app) applyConfigFiles(flags *pflag.FlagSet, paths []string) error {
+func applyConfigFiles(env *Env, flags *pflag.FlagSet, paths []string) error {
 	for _, path := range slices.Backward(paths) {
-		text, err := a.readFile(path)
+		text, err := ReadFile(env, path)
 		if err == nil && len(text) > maxConfigBytes {
 			err = fmt.Errorf("a config file has at most %d bytes", maxConfigBytes)
 		}
@@ -53,17 +53,17 @@ func applyConfig(flags *pflag.FlagSet, path string, data []byte) error {
 	}
 	body := file.Body.(*hclsyntax.Body)
 	if len(body.Blocks) > 0 {
-		return placed(body.Blocks[0].TypeRange, errors.New("a config file has no blocks, only lines of key = value"))
+		return errorAt(body.Blocks[0].TypeRange, errors.New("a config file has no blocks, only lines of key = value"))
 	}
 	attributes := slices.SortedFunc(maps.Values(body.Attributes), func(a, b *hclsyntax.Attribute) int { return a.SrcRange.Start.Byte - b.SrcRange.Start.Byte })
 	given := map[*pflag.Flag]string{}
 	for _, attribute := range attributes {
-		flag, err := flagOfKey(flags, attribute.Name)
+		flag, err := FlagOfKey(flags, attribute.Name)
 		if err != nil {
-			return placed(attribute.NameRange, err)
+			return errorAt(attribute.NameRange, err)
 		}
 		if earlier, twice := given[flag]; twice {
-			return placed(attribute.NameRange, fmt.Errorf("%s and %s are the same key", earlier, attribute.Name))
+			return errorAt(attribute.NameRange, fmt.Errorf("%s and %s are the same key", earlier, attribute.Name))
 		}
 		given[flag] = attribute.Name
 		value, faults := attribute.Expr.Value(nil)
@@ -71,19 +71,19 @@ func applyConfig(flags *pflag.FlagSet, path string, data []byte) error {
 			return configFault(path, faults[0])
 		}
 		if err := setFlag(flag, value); err != nil {
-			return placed(attribute.Expr.Range(), fmt.Errorf("%s: %w", attribute.Name, err))
+			return errorAt(attribute.Expr.Range(), fmt.Errorf("%s: %w", attribute.Name, err))
 		}
 	}
 	return nil
 }
 
-// flagOfKey also takes the plural of a repeatable flag.
-func flagOfKey(flags *pflag.FlagSet, key string) (*pflag.Flag, error) {
+// FlagOfKey returns the flag that a key of a config file sets. A repeatable flag also has its plural as a key.
+func FlagOfKey(flags *pflag.FlagSet, key string) (*pflag.Flag, error) {
 	name := strings.ReplaceAll(key, "_", "-")
 	if flag := flags.Lookup(name); flag != nil && name != configFlag && name != "help" {
 		return flag, nil
 	}
-	if flag := flags.Lookup(strings.TrimSuffix(name, "s")); flag != nil && isRepeatable(flag) && flag.Name != configFlag {
+	if flag := flags.Lookup(strings.TrimSuffix(name, "s")); flag != nil && IsRepeatable(flag) && flag.Name != configFlag {
 		return flag, nil
 	}
 	advice := "the keys are the flags of `weir agent`, with underscores"
@@ -95,16 +95,17 @@ func flagOfKey(flags *pflag.FlagSet, key string) (*pflag.Flag, error) {
 	return nil, fmt.Errorf("unknown key %.80s; %s", key, advice)
 }
 
-func isRepeatable(flag *pflag.Flag) bool {
+// IsRepeatable reports whether a flag may be given several times.
+func IsRepeatable(flag *pflag.Flag) bool {
 	_, isSlice := flag.Value.(pflag.SliceValue)
 	_, isList := flag.Value.(listFlag)
 	return isSlice || isList
 }
 
-// setFlag gives a repeatable flag each item of a list, or each entry of a map as KEY=VALUE.
+// setFlag sets a flag that is not set yet. A repeatable flag gets each item of a list, or each entry of a map as KEY=VALUE.
 func setFlag(flag *pflag.Flag, value cty.Value) error {
 	var texts []string
-	if value.IsNull() || !value.CanIterateElements() || !isRepeatable(flag) {
+	if value.IsNull() || !value.CanIterateElements() || !IsRepeatable(flag) {
 		value = cty.TupleVal([]cty.Value{value})
 	}
 	for key, item := range value.Elements() {
@@ -112,10 +113,11 @@ func setFlag(flag *pflag.Flag, value cty.Value) error {
 		if err != nil || text.IsNull() {
 			return errors.New("a text, a number or a truth value is wanted here")
 		}
-		texts = append(texts, text.AsString())
+		prefix := ""
 		if key.Type() == cty.String {
-			texts[len(texts)-1] = key.AsString() + "=" + text.AsString()
+			prefix = key.AsString() + "="
 		}
+		texts = append(texts, prefix+text.AsString())
 	}
 	if flag.Changed {
 		return nil
@@ -134,9 +136,9 @@ func configFault(path string, fault *hcl.Diagnostic) error {
 	if fault.Subject == nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return placed(*fault.Subject, err)
+	return errorAt(*fault.Subject, err)
 }
 
-func placed(at hcl.Range, err error) error {
+func errorAt(at hcl.Range, err error) error {
 	return fmt.Errorf("%s:%d:%d: %w", at.Filename, at.Start.Line, at.Start.Column, err)
 }

@@ -34,7 +34,7 @@ func configure(t *testing.T, args string, texts ...string) (c agent.Config, err 
 	if err := errors.Join(err, flags.Parse(strings.Fields(args))); err != nil {
 		t.Fatal(err)
 	}
-	err = new(app).applyConfigFiles(flags, paths)
+	err = applyConfigFiles(&Env{}, flags, paths)
 	return c, err
 }
 
@@ -133,7 +133,7 @@ func TestAgentRefusesFlagsThatDoNotGoTogether(t *testing.T) {
 		"-dev -lost-after 5s":                                "cannot be less",
 	} {
 		var stderr strings.Builder
-		if code := Main(strings.Fields("agent "+args), nil, io.Discard, &stderr); code != exitUsage || !strings.Contains(stderr.String(), want) {
+		if code := Main(strings.Fields("agent "+args), nil, io.Discard, &stderr); code != ExitUsage || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%q gave %d, %s", args, code, &stderr)
 		}
 	}

@@ -16,6 +16,39 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// Flags are the flags that `agent` shares with `run`.
+type Flags struct {
+	config   agent.Config
+	logLevel string
+	logJSON  bool
+}
+
+// AddFlags gives cmd the shared flags. logLevel is the default, and labelFlag the name of the flag for the node's labels.
+func AddFlags(cmd *cobra.Command, logLevel, labelFlag string) *Flags {
+	f := &Flags{}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
+	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
+	addNodeFlags(flags, &f.config, labelFlag)
+	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
+	return f
+}
+
+// Config checks the flags, and returns the configuration that they make.
+func (f *Flags) Config(env *Env, cmd *cobra.Command) (agent.Config, error) {
+	level := hclog.LevelFromString(f.logLevel)
+	if level == hclog.NoLevel {
+		return agent.Config{}, Usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
+	}
+	if cmd.Flags().Changed("max-tasks") && f.config.MaxTasks < 1 {
+		return agent.Config{}, Usagef("--max-tasks must be at least 1")
+	}
+	config := f.config
+	config.Version = env.Version
+	config.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: f.logJSON, Output: env.Stderr})
+	return config, nil
+}
+
 func addRoleFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.BoolVar(&c.Dev, "dev", false, "be a whole cluster of one, both server and client")
 	flags.BoolVar(&c.Server, "server", false, "be a server, which takes part in Raft")
@@ -43,7 +76,7 @@ func addNetworkFlags(flags *pflag.FlagSet, c *agent.Config) {
 	flags.StringSliceVar(&c.AllowHosts, "allow-host", nil, "without TLS and tokens, also answer HTTP requests for this host `NAME` (repeatable)")
 }
 
-// addNodeFlags takes the name of the flag for labels, which in `run` must not pass for the workflow's --labels.
+// addNodeFlags takes the name of the flag for labels, since in `run` --label would be mistaken for the workflow's --labels.
 func addNodeFlags(flags *pflag.FlagSet, c *agent.Config, labelFlag string) {
 	flags.BoolVar(&c.IgnoreImages, "ignore-images", false, "let exec and raw_exec take tasks that name an image, and run this machine's programs instead (implied under -dev and run if -driver names only those)")
 	flags.StringSliceVar(&c.AllowHostPaths, "allow-host-path", nil, "let tasks mount this `FOLDER` of the machine, and those below it, as a hostPath (repeatable)")
@@ -99,37 +132,6 @@ func parseTaint(text string) (structs.Taint, error) {
 	return taint, cmp.Or(spec.ValidLabelKey(key), spec.ValidLabelValue(value))
 }
 
-// agentFlags are the flags that `agent` shares with `run`.
-type agentFlags struct {
-	config   agent.Config
-	logLevel string
-	logJSON  bool
-}
-
-func addAgentFlags(cmd *cobra.Command, logLevel, labelFlag string) *agentFlags {
-	f, flags := &agentFlags{}, cmd.Flags()
-	flags.StringSliceVar(&f.config.Drivers, "driver", nil, "run tasks with this `DRIVER`: docker, exec (only on Linux) or raw_exec (repeatable; default the best that works here, but -client needs it)")
-	flags.IntVar(&f.config.MaxTasks, "max-tasks", 0, "run at most `N` tasks at once (default 128)")
-	addNodeFlags(flags, &f.config, labelFlag)
-	flags.StringVar(&f.logLevel, "log-level", logLevel, "the agent's log `LEVEL`: trace, debug, info, warn, error or off")
-	return f
-}
-
-// agentConfig checks the flags and completes their configuration.
-func (a *app) agentConfig(cmd *cobra.Command, f *agentFlags) (agent.Config, error) {
-	level := hclog.LevelFromString(f.logLevel)
-	if level == hclog.NoLevel {
-		return agent.Config{}, usagef("--log-level %q is none of trace, debug, info, warn, error and off", f.logLevel)
-	}
-	if cmd.Flags().Changed("max-tasks") && f.config.MaxTasks < 1 {
-		return agent.Config{}, usagef("--max-tasks must be at least 1")
-	}
-	config := f.config
-	config.Version = version()
-	config.Logger = hclog.New(&hclog.LoggerOptions{Level: level, JSONFormat: f.logJSON, Output: a.stderr})
-	return config, nil
-}
-
 // addRetention adds the flags that bound how long finished workflows are kept, and returns a function that reads them.
 func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
 	const mebibyte = 1 << 20
@@ -141,11 +143,11 @@ func addRetention(flags *pflag.FlagSet) func() (structs.Retention, error) {
 	size := flags.Int("archive-mib", r.ArchiveBytes/mebibyte, "keep at most `N` MiB, compressed, in the archive; 0 is no bound")
 	return func() (structs.Retention, error) {
 		if min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, *size) < 0 {
-			return r, usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")
+			return r, Usagef("no --retention-* or --archive-* flag can be negative; 0 is no bound")
 		}
 		r.ArchiveBytes = min(*size, math.MaxInt/mebibyte) * mebibyte
 		if r == (structs.Retention{}) {
-			// An agent would take that for the default.
+			// An agent would take the zero value for the default, and not for "no bounds".
 			r.Count = math.MaxInt
 		}
 		return r, nil

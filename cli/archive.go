@@ -6,14 +6,14 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// The verbs that `archive` shares with the top level take one of these.
+// The verbs that `archive` shares with the top level take one of these, which says where they look for workflows.
 const (
 	live      = false
 	inArchive = true
 )
 
 func (a *app) archiveCommand() *cobra.Command {
-	remove := a.actionCommand("delete", "Remove workflows from the archive", "deleted from the archive", (*api.Client).DeleteArchived)
+	remove := a.workflowVerb("delete", "Remove workflows from the archive", "deleted from the archive", (*api.Client).DeleteArchived)
 	verbs := []*cobra.Command{a.listCommand(inArchive), a.getCommand(inArchive), remove, a.retryCommand(inArchive), a.resubmitCommand(inArchive)}
 	for _, verb := range verbs {
 		verb.Example = ""
@@ -30,12 +30,12 @@ func (a *app) systemCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Move the finished workflows of every namespace to the archive",
 		Long:  "Move the finished workflows of every namespace to the archive, which drops their allocations and logs, and return when that is done.",
-		Args:  arguments(0, 0),
+		Args:  Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := a.client.ArchiveFinished(cmd.Context(), api.WriteOptions{}); err != nil {
+			if err := a.Client.ArchiveFinished(cmd.Context(), api.WriteOptions{}); err != nil {
 				return err
 			}
-			a.stdout.print("every finished workflow is in the archive")
+			a.Stdout.Print("every finished workflow is in the archive")
 			return nil
 		},
 	}))

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,150 +16,165 @@ import (
 )
 
 const (
-	treePace   = 100 * time.Millisecond
-	headerPace = 20 * time.Millisecond
-	// progressEvery is how often a watch that cannot redraw reports in.
-	progressEvery = 5 * time.Second
+	// treeInterval and headerInterval are the least time between two reads of a workflow, with and without its steps.
+	treeInterval   = 100 * time.Millisecond
+	headerInterval = 20 * time.Millisecond
+	// progressInterval is how often a line of progress is printed where the tree cannot be redrawn.
+	progressInterval = 5 * time.Second
 )
 
-// view says what to show of a workflow while waiting for it, and where.
-type view struct {
-	out        *stream
-	tree, logs bool
-	fold       folding
-	// noted leaves out the steps' notes, which the command has given in its own words.
-	noted bool
+// Watcher shows and explains the workflows of one agent. Its other fields are only for the agent inside `weir run`.
+type Watcher struct {
+	*Env
+	// ShellVariables go before a command to make it reach that agent from another shell.
+	ShellVariables string
+	// ClockAhead says how far that agent has set its clock forward.
+	ClockAhead func() time.Duration
 }
 
-func (v view) screen() *render.Screen { return render.NewScreen(v.out, v.out.style) }
+// agentTime converts a time of this machine to the agent's clock.
+func (wr *Watcher) agentTime(t time.Time) time.Time {
+	if wr.ClockAhead == nil {
+		return t
+	}
+	return t.Add(wr.ClockAhead())
+}
 
-// attend shows a workflow until it has finished, and returns its last header.
-func (a *app) attend(ctx context.Context, w *api.Workflow, v view, screen *render.Screen) (*api.Workflow, error) {
+// View says what to show of a workflow while waiting for it, and where.
+type View struct {
+	Out        *Stream
+	Tree, Logs bool
+	Fold       Folding
+	// OmitNotes leaves out the steps' notes, for a command that has said the same in its own words.
+	OmitNotes bool
+}
+
+// NewScreen returns the screen to show the view on.
+func (v View) NewScreen() *render.Screen { return render.NewScreen(v.Out, v.Out.Style) }
+
+// Show shows a workflow until it has finished, and returns its last header.
+func (wr *Watcher) Show(ctx context.Context, w *api.Workflow, v View, screen *render.Screen) (*api.Workflow, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer screen.Clear()
 
-	// An explanation must not land among the last lines.
-	advising, hush := context.WithCancel(ctx)
-	defer hush()
-	var adviser sync.WaitGroup
-	least := quietWhyPace
-	if v.tree {
-		least = whyPace
-	}
-	adviser.Go(func() { a.tellIfStuck(advising, w, screen, least) })
-
+	stuckCtx, stopStuckCheck := context.WithCancel(ctx)
+	defer stopStuckCheck()
+	var stuckCheck sync.WaitGroup
+	stuckCheck.Go(func() { wr.explainWhenStuck(stuckCtx, w, v, screen) })
 	logs := make(chan error, 1)
-	if v.logs {
-		style := v.out.style()
-		go func() {
-			logs <- a.follower(w).logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) {
-				if news := newsOf(line); news != "" {
-					screen.Aside(func() { a.notef("%s", news) })
-				}
-				if line.Stream != api.StreamNotice {
-					screen.Print(style.Log(line, false))
-				}
-			})
-		}()
-	} else {
-		logs <- nil
-	}
+	go func() { logs <- wr.printLogs(ctx, w, v, screen) }()
 
-	f := a.follower(w)
-	f.tell = func(news string) { screen.Aside(func() { a.notef("%s", news) }) }
-	fold, pace, seen := 0, headerPace, func(snapshot) {}
-	switch {
-	case v.tree && screen.Live():
-		fold, pace, seen = v.fold.others, treePace, func(state snapshot) { screen.Show(v.frame(state, a.lead())) }
-	case v.tree && !v.logs:
-		seen = a.reportProgress()
-	}
-	last, err := f.changes(ctx, fold, pace, seen)
-	if err == nil && v.tree && fold == 0 {
-		last, err = f.changes(ctx, v.fold.others, pace, seen)
-	}
-	hush()
-	adviser.Wait()
+	last, err := wr.followToEnd(ctx, w, v, screen)
+	// An explanation must not land among the last lines.
+	stopStuckCheck()
+	stuckCheck.Wait()
 	if err != nil {
 		cancel()
 		<-logs
 		return nil, err
 	}
-	// The outcome is known, and matters more than a log that broke off.
+	// The outcome is known, so a log that broke off is only worth a warning.
 	err = <-logs
 	screen.Clear()
-	switch {
-	case err == nil || ctx.Err() != nil:
-	case last.workflow.Status.Archived:
-		a.warnf("the logs are incomplete: the workflow has moved to the archive, which keeps none")
-	default:
-		a.warnf("the logs are incomplete: %v", err)
+	if err != nil && ctx.Err() == nil {
+		if last.workflow.Status.Archived {
+			err = errors.New("the workflow has moved to the archive, which keeps none")
+		}
+		wr.Warnf("the logs are incomplete: %v", err)
 	}
-	screen.Print(v.ending(last, time.Now().Add(a.lead()))...)
+	screen.Print(v.finalLines(last, wr.agentTime(time.Now()))...)
 	return last.workflow, nil
 }
 
+// followToEnd shows a workflow's changes as the view and the screen allow, and returns its last state.
+func (wr *Watcher) followToEnd(ctx context.Context, w *api.Workflow, v View, screen *render.Screen) (snapshot, error) {
+	f := NewFollower(wr.Env, w)
+	f.Notify = func(message string) { screen.Aside(func() { wr.Note(message) }) }
+	if v.Tree && screen.Live() {
+		return f.changes(ctx, v.Fold.Others, treeInterval, func(state snapshot) { screen.Show(v.frame(state, wr.agentTime)) })
+	}
+	var printedAt time.Time
+	printProgress := func(state snapshot) {
+		if v.Tree && !v.Logs && time.Since(printedAt) >= progressInterval {
+			printedAt = time.Now()
+			wr.Stderr.Print(wr.Stderr.Style().Status(state.workflow, printedAt))
+		}
+	}
+	last, err := f.changes(ctx, 0, headerInterval, printProgress)
+	if err != nil || !v.Tree {
+		return last, err
+	}
+	// The tree is drawn only at the end here, so the steps are read only now.
+	return f.changes(ctx, v.Fold.Others, headerInterval, printProgress)
+}
+
+// printLogs prints a workflow's logs until it has finished, if the view has logs.
+func (wr *Watcher) printLogs(ctx context.Context, w *api.Workflow, v View, screen *render.Screen) error {
+	if !v.Logs {
+		return nil
+	}
+	style := v.Out.Style()
+	return NewFollower(wr.Env, w).Logs(ctx, api.LogOptions{Follow: true}, func(line api.LogLine) {
+		if message := GapMessage(line); message != "" {
+			screen.Aside(func() { wr.Note(message) })
+		}
+		if line.Stream != api.StreamNotice {
+			screen.Print(style.Log(line, false))
+		}
+	})
+}
+
 // frame draws the live tree. Beside logs it takes at most two thirds of the window.
-func (v view) frame(state snapshot, lead time.Duration) render.Frame {
-	root := render.Grow(state.steps)
+func (v View) frame(state snapshot, agentTime func(time.Time) time.Time) render.Frame {
+	root := render.BuildTree(state.steps)
 	return func(style render.Style, now time.Time) []string {
 		var lines []string
-		now = now.Add(lead)
-		if v.logs {
-			lines, style.Height = []string{""}, style.Height*2/3-1
+		now = agentTime(now)
+		if v.Logs {
+			lines = []string{""}
+			style.Height = style.Height*2/3 - 1
 		}
 		style.Height = max(style.Height-2, 1)
-		tree := style.Tree(render.Tree{Root: root, Now: now, FoldLoops: v.fold.loops})
-		return append(lines, paragraphs(tree, []string{style.Status(state.workflow, now)})...)
+		tree := style.Tree(render.Tree{Root: root, Now: now, FoldLoops: v.Fold.Loops})
+		return append(lines, render.Paragraphs(tree, []string{style.Status(state.workflow, now)})...)
 	}
 }
 
-// ending draws what stays on the screen.
-func (v view) ending(last snapshot, now time.Time) []string {
-	style := v.out.page()
-	tree := style.Tree(render.Tree{Root: render.Grow(last.steps), Now: now, FoldLoops: v.fold.loops})
+// finalLines draws what stays on the screen once the workflow has finished.
+func (v View) finalLines(last snapshot, now time.Time) []string {
+	style := v.Out.Page()
+	tree := style.Tree(render.Tree{Root: render.BuildTree(last.steps), Now: now, FoldLoops: v.Fold.Loops})
 	var notes []string
-	if !v.noted {
+	if !v.OmitNotes {
 		notes = style.Notes(last.steps)
 	}
 	style.Width = 0
-	lines := paragraphs(tree, notes, []string{style.Status(last.workflow, now)})
-	if v.logs {
+	lines := render.Paragraphs(tree, notes, []string{style.Status(last.workflow, now)})
+	if v.Logs {
 		return slices.Insert(lines, 0, "")
 	}
 	return lines
 }
 
-// reportProgress returns a function that now and then prints a line about a changing workflow.
-func (a *app) reportProgress() func(snapshot) {
-	var last time.Time
-	return func(state snapshot) {
-		if now := time.Now(); now.Sub(last) >= progressEvery {
-			last = now
-			a.stderr.print(a.stderr.style().Status(state.workflow, now))
-		}
-	}
-}
+// Folding says above how many children a step is drawn as a progress bar. Loops is for loops, where zero means never.
+type Folding struct{ Loops, Others int }
 
-// folding says above how many children a step is drawn as a progress bar.
-type folding struct{ loops, others int }
+// DefaultFolding folds loops sooner than DAGs, since a loop's items are alike.
+var DefaultFolding = Folding{Loops: 10, Others: 60}
 
-// A loop's items are alike, so fewer of them are worth a line each than of a DAG's tasks.
-var defaultFolding = folding{loops: 10, others: 60}
-
-// addFold gives cmd the flag --fold, and returns a function that reads it.
-func addFold(cmd *cobra.Command) func() folding {
-	usage := fmt.Sprintf("draw a progress bar for more than `N` children; 0 never does (default %d in a loop, else %d)", defaultFolding.loops, defaultFolding.others)
+// AddFold gives cmd the flag --fold, and returns a function that reads it.
+func AddFold(cmd *cobra.Command) func() Folding {
+	usage := fmt.Sprintf("draw a progress bar for more than `N` children; 0 never does (default %d in a loop, else %d)", DefaultFolding.Loops, DefaultFolding.Others)
 	n := cmd.Flags().Uint16("fold", 0, usage)
-	return func() folding {
+	return func() Folding {
 		switch {
 		case !cmd.Flags().Changed("fold"):
-			return defaultFolding
+			return DefaultFolding
 		case *n == 0:
-			return folding{others: math.MaxInt32}
+			return Folding{Others: math.MaxInt32}
 		default:
-			return folding{loops: int(*n), others: int(*n)}
+			return Folding{Loops: int(*n), Others: int(*n)}
 		}
 	}
 }

@@ -13,34 +13,35 @@ import (
 )
 
 const (
+	// failureLines is how much of the failed step's log is shown.
 	failureLines = 10
-	// causeFold is wider than any tree that is drawn, since a folded step lists only its first failures, which may be excused ones.
-	causeFold = 1000
+	// failureFold is wider than any tree that is drawn, since a folded step lists only its first failures, which the workflow may have handled.
+	failureFold = 1000
 )
 
-// conclude turns a finished workflow into the command's outcome. If it failed, it says at which step.
-func (a *app) conclude(ctx context.Context, w *api.Workflow) error {
+// Outcome returns ErrFailed if a finished workflow has failed, and then shows at which step.
+func (wr *Watcher) Outcome(ctx context.Context, w *api.Workflow) error {
 	if !w.Status.Phase.Bad() {
 		return nil
 	}
-	a.showCause(ctx, w, a.stderr)
-	return errFailed
+	wr.ShowFailedStep(ctx, w, wr.Stderr)
+	return ErrFailed
 }
 
-// showCause only warns if it cannot, as when the step's node is down.
-func (a *app) showCause(ctx context.Context, w *api.Workflow, to *stream) {
-	if err := a.explain(ctx, w, to); err != nil && ctx.Err() == nil {
-		a.warnf("cannot show the step that failed: %v", err)
+// ShowFailedStep shows the step that made a workflow fail. If it cannot, as when the step's node is down, it only warns.
+func (wr *Watcher) ShowFailedStep(ctx context.Context, w *api.Workflow, to *Stream) {
+	if err := wr.printFailedStep(ctx, w, to); err != nil && ctx.Err() == nil {
+		wr.Warnf("cannot show the step that failed: %v", err)
 	}
 }
 
-func (a *app) explain(ctx context.Context, w *api.Workflow, to *stream) error {
-	// The step that a person's stop happened to catch is no cause.
+func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *Stream) error {
+	// If a person stopped the workflow, the step that was running is not to blame.
 	if strings.HasPrefix(w.Status.Message, "Stopped with strategy") {
 		return nil
 	}
-	f := a.follower(w)
-	w, _, err := f.read(ctx, api.WorkflowOptions{OmitNodes: true})
+	f := NewFollower(wr.Env, w)
+	w, _, err := f.Read(ctx, api.WorkflowOptions{OmitNodes: true})
 	if err != nil {
 		return err
 	}
@@ -48,26 +49,26 @@ func (a *app) explain(ctx context.Context, w *api.Workflow, to *stream) error {
 	if err != nil {
 		return err
 	}
-	steps, err := f.outline(ctx, causeFold)
+	steps, err := f.Outline(ctx, failureFold)
 	if err != nil {
 		return err
 	}
-	step := findCause(p, render.Grow(steps))
+	step := findFailedStep(p, render.BuildTree(steps))
 	if step == nil {
 		return nil
 	}
 	var last []api.LogLine
 	if step.Allocation != "" {
-		last, err = collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
+		last, err = Collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
 		// The logs of a step take in those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}
-	to.print(slices.Insert(to.page().Failure(step.Step, last), 0, "")...)
+	to.Print(slices.Insert(to.Page().Failure(step.Step, last), 0, "")...)
 	return err
 }
 
-// findCause returns the step that made a workflow fail, or nil if none did.
-func findCause(p *program.Program, root *render.Branch) *render.Branch {
+// findFailedStep returns the step that made a workflow fail, or nil if none did.
+func findFailedStep(p *program.Program, root *render.Branch) *render.Branch {
 	if root == nil {
 		return nil
 	}
@@ -82,56 +83,58 @@ func findCause(p *program.Program, root *render.Branch) *render.Branch {
 	return nil
 }
 
-// suspect is a failed child of a failed step.
-type suspect struct {
+// candidate is a failed child of a failed step, which may be what failed it.
+type candidate struct {
 	*render.Branch
 	template *program.Template
-	// excuse ranks how likely the failure is to have been harmless; zero is not at all.
-	excuse int
+	// rank is zero for an ordinary failure, and higher for one that is less likely to be the cause.
+	rank int
 }
 
 const (
-	// excuseHandled is a failure that the workflow provides for. It can still fail a DAG, through a task that it omits.
-	excuseHandled = iota + 1
-	excuseHook
+	// rankHandled is a failure that the workflow provides for. It can still fail a DAG, through a task that it omits.
+	rankHandled = iota + 1
+	rankHook
 )
 
-// descend follows a failure down to where it began. template is what the step runs, or is a part of; it may be unknown.
+// descend follows a failure down to the step where it began.
+// template is the one that step runs or, for a step group or a loop, the one that it lies in. It is nil if it is not known.
 func descend(p *program.Program, step *render.Branch, template *program.Template) *render.Branch {
-	var suspects []suspect
+	var candidates []candidate
 	for _, child := range step.Children {
-		s := suspect{Branch: child, template: template}
+		s := candidate{Branch: child, template: template}
 		switch name, called := strings.CutPrefix(child.Name, step.Name+"."); {
 		case child.Hook:
-			s.template, s.excuse = p.Template(child.Template), excuseHook
+			s.template, s.rank = p.Template(child.Template), rankHook
 		case step.Type == render.TypeRetry:
 			// Only the last attempt counts.
-			suspects = nil
+			candidates = nil
 		case called && step.Type != render.TypeLoop && template != nil:
 			call := template.Call(name)
 			if call == nil {
 				break
 			}
 			s.template = p.Template(cmp.Or(call.InlineKey, child.Template, call.Template))
-			if handled(call, child.Phase) {
-				s.excuse = excuseHandled
+			if isHandled(call, child.Phase) {
+				s.rank = rankHandled
 			}
 		}
 		if child.Phase.Bad() {
-			suspects = append(suspects, s)
+			candidates = append(candidates, s)
 		}
 	}
-	if len(suspects) == 0 || step.Type == render.TypePod {
+	if len(candidates) == 0 || step.Type == render.TypePod {
 		return step
 	}
-	// Of equals the first to end is the cause, and the others may be its victims.
-	first := slices.MinFunc(suspects, func(x, y suspect) int {
-		return cmp.Or(cmp.Compare(x.excuse, y.excuse), x.FinishedAt.Compare(y.FinishedAt))
+	// Among equal ranks the first to end is the cause, since it may have stopped the others.
+	first := slices.MinFunc(candidates, func(x, y candidate) int {
+		return cmp.Or(cmp.Compare(x.rank, y.rank), x.FinishedAt.Compare(y.FinishedAt))
 	})
 	return descend(p, first.Branch, first.template)
 }
 
-func handled(call *program.Call, phase api.Phase) bool {
+// isHandled reports whether continueOn or a depends expression provides for a call ending in the phase.
+func isHandled(call *program.Call, phase api.Phase) bool {
 	on := call.ContinueOn
 	if phase == api.Errored {
 		return on != nil && on.Error || call.Tested[lang.ResultErrored]

@@ -8,12 +8,8 @@ import (
 	"io"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
-
-	"github.com/weirflow/weir/api"
 )
 
 const overview = `Weir runs Argo Workflows YAML, with no Kubernetes.
@@ -22,39 +18,26 @@ Long flags take one dash or two. The FILE - is standard input, and the WORKFLOW 
 WEIR_ADDR, WEIR_NAMESPACE, WEIR_TOKEN and WEIR_CACERT say how to reach a cluster.
 Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 no agent answered or the outcome is unknown.`
 
-// app is one invocation.
+// app is one invocation of a command that this package holds.
 type app struct {
-	stdin          io.Reader
-	stdout, stderr *stream
-	// config holds the environment's settings, and then the flags'.
-	config api.Config
-	// client is set before a command made by remote runs.
-	client *api.Client
-	// embedded sets the variables with which another shell reaches the agent inside this process, if there is one.
-	embedded string
-	// ahead, if set, says how far that agent has set its clock forward.
-	ahead func() time.Duration
+	*Env
+	watcher *Watcher
 }
 
-// lead is how far the agent's clock is ahead of this machine's.
-func (a *app) lead() time.Duration {
-	if a.ahead == nil {
-		return 0
-	}
-	return a.ahead()
-}
+func newApp(env *Env) *app { return &app{Env: env, watcher: &Watcher{Env: env}} }
 
 // Main runs a command line and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	a := &app{stdin: stdin, stdout: &stream{out: stdout, broken: cancel}, stderr: &stream{out: stderr}, config: api.ConfigFromEnv()}
+	env := NewEnv(stdin, stdout, stderr)
+	env.Version, env.Stdout.OnError = version(), cancel
 
-	root := a.root()
-	if asksForCompletions(args) {
-		root.SetArgs(a.prepareCompletion(root, args))
+	root := newApp(env).root()
+	if Requested(args) {
+		root.SetArgs(Prepare(env, root, args))
 	} else {
-		root.SetArgs(doubleDashes(root, args))
+		root.SetArgs(DoubleDashes(root, args))
 	}
 	// Cobra's own errors are all about the command line, and come before any command starts.
 	started := false
@@ -64,9 +47,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	case ctx.Err() != nil:
 		err = context.Cause(ctx)
 	case err != nil && !started:
-		err = usageError{err}
+		err = Usagef("%w", err)
 	}
-	return a.report(cmd, err)
+	return env.Report(cmd, err)
 }
 
 func (a *app) root() *cobra.Command {
@@ -80,8 +63,8 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("weir {{.Version}}\n")
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 	section := func(title string, commands ...*cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 		for _, cmd := range commands {
@@ -89,13 +72,14 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	section("On this machine", a.runCommand(), a.lintCommand(), a.agentCommand(), a.tlsCommand())
+	section("On this machine", runCommand(a.Env), a.lintCommand(), agentCommand(a.Env), a.tlsCommand())
 	section("Workflows",
 		a.submitCommand(), a.listCommand(live), a.getCommand(live), a.whyCommand(), a.watchCommand(), a.waitCommand(), a.logsCommand(), a.cpCommand(),
 		a.suspendCommand(), a.resumeCommand(), a.setCommand(), a.stopCommand(), a.terminateCommand(),
 		a.retryCommand(live), a.resubmitCommand(live), a.deleteCommand())
-	section("Other objects", slices.Concat([]*cobra.Command{a.applyCommand()}, a.templateCommands(),
-		[]*cobra.Command{a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand()})...)
+	section("Other objects",
+		a.applyCommand(), a.templateCommand(), a.clusterTemplateCommand(), a.cronCommand(), a.claimCommand(),
+		a.configMapCommand(), a.secretCommand(), a.lockCommand(), a.archiveCommand(), a.jobCommand())
 	section("The cluster", a.nodeCommand(), a.serverCommand(), a.aclCommand(), a.systemCommand(), a.operatorCommand())
 	root.AddCommand(a.versionCommand())
 	root.InitDefaultHelpCmd()
@@ -127,15 +111,15 @@ func version() string {
 }
 
 func (a *app) versionCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "version", Short: "Print this program's version", Args: arguments(0, 0)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: "version", Short: "Print this program's version", Args: Arguments(0, 0)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		v := struct {
 			Version  string `json:"version"`
 			Go       string `json:"go"`
 			Platform string `json:"platform"`
 		}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-		return out.printOne(v, v.Version, fmt.Sprintf("weir %s (%s, %s)", v.Version, v.Go, v.Platform))
+		return out.PrintOne(v, v.Version, fmt.Sprintf("weir %s (%s, %s)", v.Version, v.Go, v.Platform))
 	}
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/weirflow/weir/api"
@@ -26,6 +27,8 @@ func equal[T any](t *testing.T, want, got T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func quietApp() *app { return newApp(NewEnv(nil, io.Discard, io.Discard)) }
 
 func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 	for given, want := range map[string]string{
@@ -42,8 +45,8 @@ func TestLongFlagsTakeOneDashAndValuesAreLeftAlone(t *testing.T) {
 		"-n team list -running":                    "-n team list --running",
 		"run -driver raw_exec -max-tasks 2 w.yaml": "run --driver raw_exec --max-tasks 2 w.yaml",
 	} {
-		a := &app{stdout: &stream{out: io.Discard}, stderr: &stream{out: io.Discard}}
-		equal(t, want, strings.Join(doubleDashes(a.root(), strings.Fields(given)), " "))
+		a := quietApp()
+		equal(t, want, strings.Join(DoubleDashes(a.root(), strings.Fields(given)), " "))
 	}
 }
 
@@ -63,8 +66,9 @@ func awkwardData() map[string]string {
 
 func TestYAMLOutputReadsBackTheSame(t *testing.T) {
 	var out bytes.Buffer
-	p := &printer{out: &stream{out: &out}, format: formatYAML}
-	if err := p.printOne(api.ConfigMap{Data: awkwardData()}, "", ""); err != nil {
+	p := NewEnv(nil, &out, io.Discard).AddOutput(&cobra.Command{})
+	p.Format = FormatYAML
+	if err := p.PrintOne(api.ConfigMap{Data: awkwardData()}, "", ""); err != nil {
 		t.Fatal(err)
 	}
 	var back struct{ Data map[string]string }
@@ -89,22 +93,22 @@ func TestWhatIsPostedLoadsBackTheSame(t *testing.T) {
 
 func TestLogsReadAgainRepeatNoLine(t *testing.T) {
 	// Each word is a step's letter and a line's time.
-	fresh := func(marks *logMarks, lines string) string {
+	fresh := func(positions *logPositions, lines string) string {
 		var kept []string
 		for word := range strings.FieldsSeq(lines) {
-			if marks.isNew(api.LogLine{Step: word[:1], Time: time.Unix(int64(word[1]-'0'), 0)}) {
+			if positions.advance(api.LogLine{Step: word[:1], Time: time.Unix(int64(word[1]-'0'), 0)}) {
 				kept = append(kept, word)
 			}
 		}
-		marks.rewind()
+		positions.rewind()
 		return strings.Join(kept, " ")
 	}
-	marks := &logMarks{streams: map[logStream]*logMark{}}
-	equal(t, "a1 a2 a2 b3", fresh(marks, "a1 a2 a2 b3"))
-	equal(t, "", fresh(marks, "a1 a2"))
-	equal(t, "a2 a4 c1", fresh(marks, "b3 a1 a2 a2 a2 a4 c1"))
+	positions := &logPositions{streams: map[logStream]*logPosition{}}
+	equal(t, "a1 a2 a2 b3", fresh(positions, "a1 a2 a2 b3"))
+	equal(t, "", fresh(positions, "a1 a2"))
+	equal(t, "a2 a4 c1", fresh(positions, "b3 a1 a2 a2 a2 a4 c1"))
 
-	tailed := &logMarks{streams: map[logStream]*logMark{}, floor: time.Unix(5, 0)}
+	tailed := &logPositions{streams: map[logStream]*logPosition{}, floor: time.Unix(5, 0)}
 	equal(t, "a2 a6", fresh(tailed, "a2 a6"))
 	equal(t, "a7 b8", fresh(tailed, "a1 a2 a2 a6 a7 b3 b8"))
 }
@@ -116,18 +120,18 @@ func TestABreachFailsTheCheck(t *testing.T) {
 	defer agent.Close()
 	t.Setenv("WEIR_ADDR", agent.URL)
 	var out bytes.Buffer
-	equal(t, exitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
+	equal(t, ExitFailed, Main([]string{"operator", "check"}, nil, &out, io.Discard))
 	equal(t, "first breach\nsecond breach\n", out.String())
 }
 
 func TestAnUnknownOutcomeHasItsOwnExitCode(t *testing.T) {
-	a := &app{stderr: &stream{out: io.Discard}}
-	equal(t, exitUnknown, a.report(nil, &api.Error{Code: api.CodeOutcomeUnknown}))
-	equal(t, exitFailed, a.report(nil, &api.Error{Code: api.CodeConflict}))
+	env := NewEnv(nil, io.Discard, io.Discard)
+	equal(t, ExitUnknown, env.Report(nil, &api.Error{Code: api.CodeOutcomeUnknown}))
+	equal(t, ExitFailed, env.Report(nil, &api.Error{Code: api.CodeConflict}))
 }
 
 func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {
-	for status, want := range map[int]int{500: 1, 502: exitUnknown, 503: exitUnknown, 504: exitUnknown} {
+	for status, want := range map[int]int{500: 1, 502: ExitUnknown, 503: ExitUnknown, 504: ExitUnknown} {
 		agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
 		t.Setenv("WEIR_ADDR", agent.URL)
 		if code := Main([]string{"operator", "api", "/v1/workflows"}, nil, io.Discard, io.Discard); code != want {
@@ -137,12 +141,12 @@ func TestOperatorAPITellsARefusalFromAnUnknownOutcome(t *testing.T) {
 	}
 }
 
-func TestARefusalDoesNotHideAGraverOutcome(t *testing.T) {
-	const unknown = exitError(exitUnknown)
+func TestARefusalDoesNotHideAWorseOutcome(t *testing.T) {
+	const unknown = ExitError(ExitUnknown)
 	for _, c := range []struct{ first, second, want error }{
-		{errFailed, unknown, unknown}, {unknown, errFailed, unknown}, {errFailed, nil, errFailed}, {nil, errFailed, errFailed}, {nil, nil, nil},
+		{ErrFailed, unknown, unknown}, {unknown, ErrFailed, unknown}, {ErrFailed, nil, ErrFailed}, {nil, ErrFailed, ErrFailed}, {nil, nil, nil},
 	} {
-		if got := graver(c.first, c.second); !errors.Is(got, c.want) {
+		if got := Worse(c.first, c.second); !errors.Is(got, c.want) {
 			t.Errorf("%v and then %v give %v, want %v", c.first, c.second, got, c.want)
 		}
 	}
@@ -159,23 +163,23 @@ func TestImagesAreFoundInlineAndInDefaults(t *testing.T) {
 }
 
 func TestAFallbackDriverRefusesOnlyImages(t *testing.T) {
-	a, task := &app{stderr: &stream{out: io.Discard}}, &spec.Container{}
+	env, task := NewEnv(nil, io.Discard, io.Discard), &spec.Container{}
 	bundle := &manifest.Bundle{Workflows: []*spec.Workflow{{Spec: spec.WorkflowSpec{Templates: []spec.Template{{Container: task}}}}}}
-	if _, err := a.checkImages(bundle, []string{"raw_exec"}, false); err != nil {
+	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err != nil {
 		t.Errorf("without an image: %v", err)
 	}
 	task.Image = "alpine"
-	if _, err := a.checkImages(bundle, []string{"raw_exec"}, false); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
+	if _, err := checkImages(env, bundle, []string{"raw_exec"}, false); err == nil || !strings.Contains(err.Error(), "-driver raw_exec") {
 		t.Errorf("with an image: %v", err)
 	}
 }
 
 func TestHelpNeedsACommandThatExists(t *testing.T) {
 	for line, want := range map[string]int{
-		"help": exitDone, "help run": exitDone, "help operator check": exitDone, "help bogus": exitUsage, "help node bogus": exitUsage,
+		"help": ExitDone, "help run": ExitDone, "help operator check": ExitDone, "help bogus": ExitUsage, "help node bogus": ExitUsage,
 	} {
 		var complaint strings.Builder
-		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == exitUsage) {
+		if got := Main(strings.Fields(line), nil, io.Discard, &complaint); got != want || strings.Contains(complaint.String(), "bogus") != (want == ExitUsage) {
 			t.Errorf("%s exits with %d, want %d: %s", line, got, want, &complaint)
 		}
 	}
@@ -186,8 +190,8 @@ func TestANamespaceCannotSeemToBoundWhatCoversThemAll(t *testing.T) {
 	defer agent.Close()
 	t.Setenv("WEIR_ADDR", agent.URL)
 	for line, want := range map[string]int{
-		"system gc -n team": exitUsage, "operator snapshot restore - -n team": exitUsage, "cluster-template list -A": exitUsage,
-		"-n team node status": exitDone, "-n team cluster-template list": exitDone,
+		"system gc -n team": ExitUsage, "operator snapshot restore - -n team": ExitUsage, "cluster-template list -A": ExitUsage,
+		"-n team node status": ExitDone, "-n team cluster-template list": ExitDone,
 	} {
 		var complaint strings.Builder
 		if got := Main(strings.Fields(line), strings.NewReader(""), io.Discard, &complaint); got != want {
@@ -209,9 +213,9 @@ func TestWaitAndWatchPrintOnlyTheWorkflowUnderAFormat(t *testing.T) {
 	t.Setenv("WEIR_ADDR", agent.URL)
 	for _, verb := range []string{"wait", "watch"} {
 		var name, object bytes.Buffer
-		equal(t, exitDone, Main([]string{verb, api.Latest, "-o", "name"}, nil, &name, io.Discard))
+		equal(t, ExitDone, Main([]string{verb, api.Latest, "-o", "name"}, nil, &name, io.Discard))
 		equal(t, "w\n", name.String())
-		equal(t, exitDone, Main([]string{verb, api.Latest, "-o", "json"}, nil, &object, io.Discard))
+		equal(t, ExitDone, Main([]string{verb, api.Latest, "-o", "json"}, nil, &object, io.Discard))
 		var w api.Workflow
 		equal(t, nil, json.Unmarshal(object.Bytes(), &w))
 		equal(t, api.Succeeded, w.Status.Phase)
@@ -222,7 +226,7 @@ func TestLintPrintsItsFaultsInAFormat(t *testing.T) {
 	lint := func(format string) []byte {
 		var out bytes.Buffer
 		file := "spec:\n  entrypoint: none\n  templates: [{name: main, suspend: {}}]\nmetadata: {name: w}\n"
-		equal(t, exitFailed, Main([]string{"lint", "-", "-o", format}, strings.NewReader(file), &out, io.Discard))
+		equal(t, ExitFailed, Main([]string{"lint", "-", "-o", format}, strings.NewReader(file), &out, io.Discard))
 		return out.Bytes()
 	}
 	equal(t, "stdin\n", string(lint("name")))

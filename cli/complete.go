@@ -15,30 +15,27 @@ import (
 	"github.com/weirflow/weir/state/library"
 )
 
-// Completion goes by the words in capitals of a command's Use and of a flag's usage, so a new command needs no line here
-// unless it brings a new word.
-
 var (
 	manifestExtensions = []string{"yaml", "yml", "json"}
-	// begunFlag is a word that can still become a long flag with one dash.
-	begunFlag = regexp.MustCompile(`^-[a-z][a-z-]*$`)
+	// partialFlag matches a word that can still become a long flag with one dash.
+	partialFlag = regexp.MustCompile(`^-[a-z][a-z-]*$`)
 )
 
-// asksForCompletions reports whether args come from a shell's completion script.
-func asksForCompletions(args []string) bool {
+// Requested reports whether args come from a shell's completion script.
+func Requested(args []string) bool {
 	return len(args) > 1 && (args[0] == cobra.ShellCompRequestCmd || args[0] == cobra.ShellCompNoDescRequestCmd)
 }
 
-// prepareCompletion readies root for such args, and returns those to run it with.
-func (a *app) prepareCompletion(root *cobra.Command, args []string) []string {
-	a.addCompletions(root)
+// Prepare adds completions to root, for args for which Requested is true. It returns the arguments to run root with.
+func Prepare(env *Env, root *cobra.Command, args []string) []string {
+	addCompletions(env, root)
 	root.SetErr(io.Discard)
 	typed := args[len(args)-1]
-	args = doubleDashes(root, args)
+	args = DoubleDashes(root, args)
 	cmd, _, err := root.Find(args[1 : len(args)-1])
-	if err == nil && begunFlag.MatchString(typed) && (len(typed) > 2 || cmd.Flags().ShorthandLookup(typed[1:]) == nil) {
+	if err == nil && partialFlag.MatchString(typed) && (len(typed) > 2 || cmd.Flags().ShorthandLookup(typed[1:]) == nil) {
 		args[len(args)-1] = "-" + typed
-		root.SetOut(singleDashes{a.stdout})
+		root.SetOut(singleDashes{env.Stdout})
 	}
 	return args
 }
@@ -52,26 +49,27 @@ func (w singleDashes) Write(line []byte) (int, error) {
 	return len(line), err
 }
 
-func (a *app) addCompletions(cmd *cobra.Command) {
+// addCompletions gives completions to the flags and arguments of cmd and of all commands below it.
+func addCompletions(env *Env, cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
-		a.addCompletions(sub)
+		addCompletions(env, sub)
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if takesValue(flag) {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, a.flagCompleter(flag)) // The flag exists, and has none yet.
+		if TakesValue(flag) {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, forFlag(env, flag)) // The flag exists, and has none yet.
 		}
 	})
 	if cmd.ValidArgsFunction != nil {
 		return
 	}
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		words, repeats := placeholders(cmd)
+		words, repeats := Placeholders(cmd)
 		at := len(args)
 		if repeats {
 			at = min(at, len(words)-1)
 		}
 		if at < len(words) {
-			if complete := a.argumentCompleter(cmd, words[at]); complete != nil {
+			if complete := ForArgument(env, cmd, words[at]); complete != nil {
 				return complete(cmd, args, typed)
 			}
 		}
@@ -79,8 +77,8 @@ func (a *app) addCompletions(cmd *cobra.Command) {
 	}
 }
 
-// placeholders returns what a command's Use calls its arguments, and whether the last may repeat.
-func placeholders(cmd *cobra.Command) (words []string, repeats bool) {
+// Placeholders returns what a command's Use calls its arguments, and whether the last may repeat.
+func Placeholders(cmd *cobra.Command) (words []string, repeats bool) {
 	for _, word := range strings.Fields(cmd.Use)[1:] {
 		word = strings.Trim(word, "[]")
 		if word == "|" || strings.HasPrefix(word, "-") {
@@ -92,20 +90,20 @@ func placeholders(cmd *cobra.Command) (words []string, repeats bool) {
 	return words, repeats
 }
 
-// argumentCompleter returns nil for a word that it does not know.
-func (a *app) argumentCompleter(cmd *cobra.Command, word string) cobra.CompletionFunc {
+// ForArgument returns the completions for the argument that cmd's Use calls word, or nil if it does not know that word.
+func ForArgument(env *Env, cmd *cobra.Command, word string) cobra.CompletionFunc {
 	switch word {
 	case "WORKFLOW", "JOB":
-		return a.asking(workflowNames)
+		return fromCluster(env, workflowNames)
 	case "STEP":
-		return a.asking(stepNames)
+		return fromCluster(env, stepNames)
 	case "NODE":
-		return a.asking(nodeNames)
+		return fromCluster(env, nodeNames)
 	case "SERVER":
-		return a.asking(serverNames)
+		return fromCluster(env, serverNames)
 	case "NAME":
 		if names := namesIn(cmd.Parent().Name()); names != nil && cmd.Name() != "create" {
-			return a.asking(names)
+			return fromCluster(env, names)
 		}
 		return cobra.NoFileCompletions
 	case "FILE", "FILE|FOLDER":
@@ -126,19 +124,21 @@ func (a *app) argumentCompleter(cmd *cobra.Command, word string) cobra.Completio
 	return nil
 }
 
-func (a *app) flagCompleter(flag *pflag.Flag) cobra.CompletionFunc {
-	if value, ok := flag.Value.(interface{ choices() []string }); ok {
-		return among(value.choices()...)
+func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
+	if value, ok := flag.Value.(interface{ Choices() []string }); ok {
+		return among(value.Choices()...)
 	}
 	switch flag.Name {
 	case "from":
-		return a.completeFrom
+		return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return completeFrom(env, cmd, args, typed)
+		}
 	case "node-id":
-		return a.asking(stepNames)
+		return fromCluster(env, stepNames)
 	case "artifact-name":
-		return a.asking(artifactNames)
+		return fromCluster(env, artifactNames)
 	case "status":
-		return listAmong(slices.Concat(unfinishedPhases, finishedPhases)...)
+		return listAmong(slices.Concat(UnfinishedPhases, FinishedPhases)...)
 	case "method":
 		return among("GET", "POST", "PUT", "DELETE")
 	case "log-level":
@@ -148,14 +148,14 @@ func (a *app) flagCompleter(flag *pflag.Flag) cobra.CompletionFunc {
 			return listAmong(driver.Docker, driver.RawExec)
 		}
 		return listAmong(driver.Docker, driver.Exec, driver.RawExec)
-	case configFlag:
+	case "config":
 		return anyFile("hcl")
 	case "parameter-file":
 		return anyFile(manifestExtensions...)
 	}
 	switch word, _ := pflag.UnquoteUsage(flag); word {
 	case "NAMESPACE":
-		return a.asking(namespaceNames)
+		return fromCluster(env, namespaceNames)
 	case "FILE":
 		return anyFile()
 	case "FOLDER":
@@ -165,20 +165,21 @@ func (a *app) flagCompleter(flag *pflag.Flag) cobra.CompletionFunc {
 }
 
 // completeFrom completes the kind of KIND/NAME, and then the name.
-func (a *app) completeFrom(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func completeFrom(env *Env, cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	word, name, hasKind := strings.Cut(typed, "/")
 	if !hasKind {
 		kinds, directive := among("workflowtemplate/", "clusterworkflowtemplate/", "cronworkflow/")(cmd, args, typed)
 		return kinds, directive | cobra.ShellCompDirectiveNoSpace
 	}
-	kind, known := startableKinds[library.KindNamed(word)]
+	kind, known := StartableKinds[library.KindNamed(word)]
 	if !known {
 		return cobra.NoFileCompletions(cmd, args, typed)
 	}
-	names, directive := a.asking(objectNames(kind))(cmd, nil, name)
-	return mapped(names, func(name string) string { return word + "/" + name }), directive
+	names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
+	return Map(names, func(name string) string { return word + "/" + name }), directive
 }
 
+// among completes one of the words.
 func among[Word ~string](words ...Word) cobra.CompletionFunc {
 	return func(_ *cobra.Command, _ []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
 		for _, word := range words {
@@ -195,7 +196,7 @@ func listAmong[Word ~string](words ...Word) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 		before := typed[:strings.LastIndex(typed, ",")+1]
 		rest := slices.DeleteFunc(slices.Clone(words), func(word Word) bool { return slices.Contains(strings.Split(before, ","), string(word)) })
-		return among(mapped(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
+		return among(Map(rest, func(word Word) string { return before + string(word) })...)(cmd, args, typed)
 	}
 }
 

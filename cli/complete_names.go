@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -15,12 +14,12 @@ import (
 )
 
 const (
-	// completionPatience is how long a silent agent may hold up the shell.
-	completionPatience = 2 * time.Second
-	mostCompletions    = 200
+	// timeout is how long a silent agent may hold up the shell.
+	timeout        = 2 * time.Second
+	maxCompletions = 200
 )
 
-// anyServer answers even while there is no leader.
+// anyServer is a query that is answered even while there is no leader.
 var anyServer = api.Query{Stale: true}
 
 // prompt is a command line whose last word is to be completed.
@@ -31,14 +30,15 @@ type prompt struct {
 	typed  string
 }
 
-// names yields names with a few words on each. They need not begin with what was typed. A failure just ends them.
-type names func(context.Context, prompt) iter.Seq2[string, string]
+// nameSource yields names from the cluster, each with a few words about it, until yield returns false.
+// They need not begin with what was typed. After a failure there are simply no more.
+type nameSource func(ctx context.Context, p prompt, yield func(name, about string) bool)
 
-// asking completes from the cluster.
-func (a *app) asking(source names) cobra.CompletionFunc {
+// fromCluster completes with names from the cluster.
+func fromCluster(env *Env, source nameSource) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (offers []string, directive cobra.ShellCompDirective) {
 		directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-		config := a.config
+		config := env.Config
 		config.RetryFor = -1
 		if flag := cmd.Flags().Lookup("namespace"); flag != nil {
 			config.Namespace = cmp.Or(flag.Value.String(), config.Namespace)
@@ -47,48 +47,48 @@ func (a *app) asking(source names) cobra.CompletionFunc {
 		if err != nil {
 			return nil, directive
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 		defer cancel()
 		seen := map[string]bool{"": true}
-		if _, repeats := placeholders(cmd); repeats {
+		if _, repeats := Placeholders(cmd); repeats {
 			for _, given := range args {
 				seen[given] = true
 			}
 		}
-		for name, about := range source(ctx, prompt{client, cmd, args, typed}) {
+		source(ctx, prompt{client, cmd, args, typed}, func(name, about string) bool {
 			if seen[name] || !strings.HasPrefix(name, typed) || strings.ContainsFunc(name, unicode.IsControl) {
-				continue
+				return true
 			}
-			if len(offers) == mostCompletions {
-				// Or the shell would fill in what the first ones have in common, and so hide the rest.
+			if len(offers) == maxCompletions {
+				// Offer what was typed too, or the shell would fill in what the first names have in common, and so hide the rest.
 				if !seen[typed] {
 					offers = append(offers, cobra.CompletionWithDesc(typed, "and more"))
 				}
-				break
+				return false
 			}
-			seen[name], offers = true, append(offers, cobra.CompletionWithDesc(name, about))
-		}
+			seen[name] = true
+			offers = append(offers, cobra.CompletionWithDesc(name, about))
+			return true
+		})
 		return offers, directive
 	}
 }
 
-// listed are the names in a paged list. describe returns no name for an item that does not suit the command.
-func listed[T any](list func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error), describe func(prompt, T) (name, about string)) names {
-	return func(ctx context.Context, p prompt) iter.Seq2[string, string] {
-		return func(yield func(string, string) bool) {
-			for item, err := range api.All(func(page api.Page) ([]T, api.Meta, error) {
-				return list(p.client, ctx, api.ListOptions{Query: anyServer, Page: page})
-			}) {
-				if err != nil || !yield(describe(p, item)) {
-					return
-				}
+// listed yields the names in a paged list. describe returns no name for an item that does not suit the command.
+func listed[T any](list func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error), describe func(prompt, T) (name, about string)) nameSource {
+	return func(ctx context.Context, p prompt, yield func(name, about string) bool) {
+		for item, err := range api.All(func(page api.Page) ([]T, api.Meta, error) {
+			return list(p.client, ctx, api.ListOptions{Query: anyServer, Page: page})
+		}) {
+			if err != nil || !yield(describe(p, item)) {
+				return
 			}
 		}
 	}
 }
 
-// namesIn returns the names of what a noun stands for, or nil.
-func namesIn(noun string) names {
+// namesIn returns the names of the objects that a command such as "secret" is about, or nil.
+func namesIn(noun string) nameSource {
 	switch kind := api.Kind(noun); kind {
 	case api.KindTemplate, api.KindClusterTemplate, api.KindCron, api.KindClaim:
 		return objectNames(kind)
@@ -104,13 +104,13 @@ func namesIn(noun string) names {
 	return nil
 }
 
-func objectNames(kind api.Kind) names {
+func objectNames(kind api.Kind) nameSource {
 	return listed(func(c *api.Client, ctx context.Context, options api.ListOptions) ([]api.Object, api.Meta, error) {
 		return c.Objects(ctx, kind, options)
 	}, func(_ prompt, o api.Object) (string, string) { return o.Metadata.Name, "" })
 }
 
-// lockName returns the longest end of a lock's name that begins as typed, since the commands take such an end too.
+// lockName returns the longest suffix of a lock's name that begins as typed, since the commands take such a suffix too.
 func lockName(p prompt, l api.Lock) (name, about string) {
 	if l.Kind == "Mutex" || p.cmd.Name() == "delete" && l.Kind != "Database" {
 		return "", ""
@@ -127,56 +127,55 @@ var serverNames = listed(func(c *api.Client, ctx context.Context, _ api.ListOpti
 	return c.Servers(ctx, api.ServerListOptions{})
 }, func(_ prompt, s api.Server) (string, string) { return s.Name, s.Role })
 
-// workflowNames are the newest workflows that the verb can act on. The server filters them, so one small page is enough.
-func workflowNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
+// workflowNames yields the newest workflows that the command can act on. The server filters them, so one small page is enough.
+func workflowNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
 	options := api.WorkflowListOptions{
-		Query: anyServer, Page: api.Page{Limit: mostCompletions + len(p.args) + 1}, Prefix: p.typed, Archived: p.cmd.Parent().Name() == "archive",
+		Query: anyServer, Page: api.Page{Limit: maxCompletions + len(p.args) + 1}, Prefix: p.typed, Archived: p.cmd.Parent().Name() == "archive",
 	}
 	switch p.cmd.Name() {
 	case "stop", "terminate", "suspend", "resume", "set":
-		options.Phases = unfinishedPhases
+		options.Phases = UnfinishedPhases
 	case "retry":
 		options.Phases = []api.Phase{api.Failed, api.Errored}
 		if p.cmd.Flags().Changed("restart-successful") {
-			options.Phases = finishedPhases
+			options.Phases = FinishedPhases
 		}
 	}
-	return func(yield func(string, string) bool) {
-		var workflows []api.WorkflowSummary
-		if !strings.HasPrefix(p.typed, "@") {
-			workflows, _, _ = p.client.Workflows(ctx, options)
+	var workflows []api.WorkflowSummary
+	if !strings.HasPrefix(p.typed, "@") {
+		workflows, _, _ = p.client.Workflows(ctx, options)
+	}
+	for _, w := range workflows {
+		if !yield(w.Name, string(w.Phase)) {
+			return
 		}
-		for _, w := range workflows {
-			if !yield(w.Name, string(w.Phase)) {
-				return
-			}
-		}
-		if p.cmd.Parent() == p.cmd.Root() && (p.typed != "" || len(workflows) > 0) {
-			yield(api.Latest, "the newest workflow")
-		}
+	}
+	if p.cmd.Parent() == p.cmd.Root() && (p.typed != "" || len(workflows) > 0) {
+		yield(api.Latest, "the newest workflow")
 	}
 }
 
-// stepNames are of the workflow that the line names. They come from its outline, which is bounded at any size.
-func stepNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
-	return listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.Step, api.Meta, error) {
-		return c.Outline(ctx, p.workflow(), api.OutlineOptions{Query: anyServer, Fold: mostCompletions})
-	}, func(_ prompt, s api.Step) (string, string) {
-		if s.Parent == 0 || s.Type == "StepGroup" {
-			return "", ""
+// stepNames yields the steps of the workflow in the first argument. They come from its outline, which is short however large it is.
+func stepNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
+	steps, _, _ := p.client.Outline(ctx, p.workflow(), api.OutlineOptions{Query: anyServer, Fold: maxCompletions})
+	for _, s := range steps {
+		if s.Parent != 0 && s.Type != "StepGroup" && !yield(s.DisplayName, string(s.Phase)) {
+			return
 		}
-		return s.DisplayName, string(s.Phase)
-	})(ctx, p)
+	}
 }
 
-func artifactNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
-	return listed(func(c *api.Client, ctx context.Context, _ api.ListOptions) ([]api.StoredArtifact, api.Meta, error) {
-		artifacts, _, err := c.Artifacts(ctx, p.workflow(), api.ArtifactListOptions{Query: anyServer})
-		return artifacts, api.Meta{}, err // Later pages are more steps, with mostly the same names.
-	}, func(_ prompt, a api.StoredArtifact) (string, string) { return a.Name, "" })(ctx, p)
+// artifactNames reads only one page, since later ones have further steps with mostly the same names.
+func artifactNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
+	artifacts, _, _ := p.client.Artifacts(ctx, p.workflow(), api.ArtifactListOptions{Query: anyServer})
+	for _, a := range artifacts {
+		if !yield(a.Name, "") {
+			return
+		}
+	}
 }
 
-// workflow is the first argument, or empty.
+// workflow returns the first argument, or "".
 func (p prompt) workflow() string {
 	if len(p.args) == 0 {
 		return ""
@@ -184,9 +183,10 @@ func (p prompt) workflow() string {
 	return p.args[0]
 }
 
-// namespaceNames are those of the token's rights, of recent workflows and of templates. No list of namespaces exists.
-func namespaceNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
-	all, found := p.client.InNamespace(api.AllNamespaces), []string{api.DefaultNamespace}
+// namespaceNames yields the namespaces of the token's rights, of recent workflows and of templates, since the cluster keeps no list of them.
+func namespaceNames(ctx context.Context, p prompt, yield func(name, about string) bool) {
+	all := p.client.InNamespace(api.AllNamespaces)
+	found := []string{api.DefaultNamespace}
 	if token, err := all.OwnToken(ctx); err == nil {
 		for namespace := range token.Rights {
 			found = append(found, namespace)
@@ -195,14 +195,12 @@ func namespaceNames(ctx context.Context, p prompt) iter.Seq2[string, string] {
 	workflows, _, _ := all.Workflows(ctx, api.WorkflowListOptions{Query: anyServer})
 	templates, _, _ := all.Objects(ctx, api.KindTemplate, api.ListOptions{Query: anyServer})
 	found = slices.Concat(found,
-		mapped(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
-		mapped(templates, func(o api.Object) string { return o.Metadata.Namespace }))
+		Map(workflows, func(w api.WorkflowSummary) string { return w.Namespace }),
+		Map(templates, func(o api.Object) string { return o.Metadata.Namespace }))
 	slices.Sort(found)
-	return func(yield func(string, string) bool) {
-		for _, namespace := range found {
-			if namespace != api.AllNamespaces && !yield(namespace, "") {
-				return
-			}
+	for _, namespace := range found {
+		if namespace != api.AllNamespaces && !yield(namespace, "") {
+			return
 		}
 	}
 }

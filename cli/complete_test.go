@@ -16,12 +16,12 @@ import (
 )
 
 func TestEveryArgumentHasACompleter(t *testing.T) {
-	a := &app{stdout: &stream{out: io.Discard}, stderr: &stream{out: io.Discard}}
+	a := quietApp()
 	for commands := []*cobra.Command{a.root()}; len(commands) > 0; commands = append(commands[1:], commands[0].Commands()...) {
 		cmd := commands[0]
-		words, _ := placeholders(cmd)
+		words, _ := Placeholders(cmd)
 		for _, word := range words {
-			if cmd.ValidArgsFunction == nil && a.argumentCompleter(cmd, word) == nil {
+			if cmd.ValidArgsFunction == nil && ForArgument(a.Env, cmd, word) == nil {
 				t.Errorf("argumentCompleter does not know the %s of %s", word, cmd.CommandPath())
 			}
 		}
@@ -46,5 +46,5 @@ func TestCompletingAmongManyWorkflowsTakesOneSmallPage(t *testing.T) {
 	agent.Close()
 	equal(t, []string{"/v1/workflows?limit=201&namespace=team&prefix=n&stale=true"}, asked)
 	// What was typed is offered too, so that the shell does not make "nightly-" of it.
-	equal(t, []string{"nightly-199", "n", ":36"}, strings.Fields(out.String())[mostCompletions-1:])
+	equal(t, []string{"nightly-199", "n", ":36"}, strings.Fields(out.String())[199:])
 }

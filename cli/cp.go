@@ -24,10 +24,11 @@ func (a *app) cpCommand() *cobra.Command {
 		Short:   "Download a workflow's output artifacts",
 		Long:    "Download a workflow's output artifacts, as they are stored: a packed one stays packed. Each file's sum is checked, and its path printed.",
 		Example: "  weir cp @latest out --artifact-name report --path '{stepName}'",
-		Args:    arguments(2, 2),
+		Args:    Arguments(2, 2),
 	}
 	flags := cmd.Flags()
-	name, template := flags.String("artifact-name", "", "only the artifacts of this `NAME`"), flags.String("template-name", "", "only those of this `TEMPLATE`'s steps")
+	name := flags.String("artifact-name", "", "only the artifacts of this `NAME`")
+	template := flags.String("template-name", "", "only those of this `TEMPLATE`'s steps")
 	node := flags.String("node-id", "", "only those of the step with this `ID`, name or display name")
 	layout := flags.String("path", "{namespace}/{workflowName}/{nodeId}/outputs/{artifactName}",
 		"the `FOLDER` of each, in which {templateName} and {stepName} work too")
@@ -37,10 +38,10 @@ func (a *app) cpCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		key := a.follower(w).key()
-		all, err := collect(api.All(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
-			return a.client.Artifacts(ctx, key, api.ArtifactListOptions{Page: page, Archived: w.Status.Archived})
-		}))
+		key := NewFollower(a.Env, w).Key()
+		all, err := AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
+			return a.Client.Artifacts(ctx, key, api.ArtifactListOptions{Page: page, Archived: w.Status.Archived})
+		})
 		if err != nil {
 			return err
 		}
@@ -52,8 +53,8 @@ func (a *app) cpCommand() *cobra.Command {
 			return fmt.Errorf("workflow %s has no output artifact that matches", w.Metadata.Name)
 		}
 		written := map[string]bool{}
-		return each(a, cmd, all, func(s api.StoredArtifact) error {
-			path := filepath.Join(args[1], placeOf(*layout, w, s))
+		return Each(a.Env, cmd, all, func(s api.StoredArtifact) error {
+			path := filepath.Join(args[1], artifactPath(*layout, w, s))
 			if written[path] {
 				return fmt.Errorf("%s would be written twice; put {nodeId} or {artifactName} in --path", path)
 			}
@@ -61,16 +62,16 @@ func (a *app) cpCommand() *cobra.Command {
 			if err := a.download(ctx, key, s, path); err != nil {
 				return fmt.Errorf("%s of %s: %w", s.Name, s.Step, err)
 			}
-			a.stdout.print(path)
+			a.Stdout.Print(path)
 			return nil
 		})
 	}
 	return a.remote(cmd)
 }
 
-// placeOf makes each value one name, since a workflow chooses them.
-func placeOf(layout string, w *api.Workflow, s api.StoredArtifact) string {
-	one := func(name string) string {
+// artifactPath fills in --path. A workflow chooses the values, so each is made a single name that cannot lead out of the folder.
+func artifactPath(layout string, w *api.Workflow, s api.StoredArtifact) string {
+	safe := func(name string) string {
 		name = strings.NewReplacer("/", "_", `\`, "_").Replace(name)
 		if strings.Trim(name, ".") == "" {
 			return "_" + name
@@ -78,14 +79,14 @@ func placeOf(layout string, w *api.Workflow, s api.StoredArtifact) string {
 		return name
 	}
 	return filepath.Join(strings.NewReplacer(
-		"{namespace}", one(w.Metadata.Namespace), "{workflowName}", one(w.Metadata.Name), "{nodeId}", one(s.StepID),
-		"{templateName}", one(s.Template), "{stepName}", one(s.DisplayName), "{artifactName}", one(s.Name),
-	).Replace(layout), one(s.File))
+		"{namespace}", safe(w.Metadata.Namespace), "{workflowName}", safe(w.Metadata.Name), "{nodeId}", safe(s.StepID),
+		"{templateName}", safe(s.Template), "{stepName}", safe(s.DisplayName), "{artifactName}", safe(s.Name),
+	).Replace(layout), safe(s.File))
 }
 
 // download leaves the whole artifact at path, or nothing. It replaces a file, but no folder.
 func (a *app) download(ctx context.Context, workflow string, s api.StoredArtifact, path string) error {
-	body, err := a.client.OpenArtifact(ctx, workflow, s)
+	body, err := a.Client.OpenArtifact(ctx, workflow, s)
 	if err != nil {
 		return err
 	}
@@ -99,22 +100,26 @@ func (a *app) download(ctx context.Context, workflow string, s api.StoredArtifac
 	}
 	defer os.RemoveAll(staging)
 
-	hash, draft := sha256.New(), filepath.Join(staging, "draft")
-	if hashed := io.TeeReader(body, hash); !s.Tree {
-		err = copyTo(draft, hashed)
-	} else if err = artifact.UnpackAt(hashed, draft); err == nil {
-		_, err = io.Copy(io.Discard, hashed) // The sum covers the tarball's padding.
-	}
-	switch {
-	case err != nil:
+	staged := filepath.Join(staging, "artifact")
+	hash := sha256.New()
+	if err := saveArtifact(io.TeeReader(body, hash), s.Tree, staged); err != nil {
 		return err
-	case s.SHA256 != "" && hex.EncodeToString(hash.Sum(nil)) != s.SHA256:
+	}
+	if s.SHA256 != "" && hex.EncodeToString(hash.Sum(nil)) != s.SHA256 {
 		return errors.New("its checksum does not match")
 	}
-	return os.Rename(draft, path)
+	return os.Rename(staged, path)
 }
 
-func copyTo(path string, from io.Reader) error {
+// saveArtifact reads from to its end, and writes it as a file or, if it is the tarball of a tree, as a folder.
+func saveArtifact(from io.Reader, isTree bool, path string) error {
+	if isTree {
+		if err := artifact.UnpackAt(from, path); err != nil {
+			return err
+		}
+		_, err := io.Copy(io.Discard, from) // The checksum covers the tarball's padding too.
+		return err
+	}
 	file, err := os.Create(path)
 	if err != nil {
 		return err

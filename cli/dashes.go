@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// doubleDashes gives each long flag that has one dash a second one. It follows the command line as cobra will,
+// DoubleDashes gives each long flag that has one dash a second one. It follows the command line as cobra will,
 // so that a flag's value is left alone whatever it looks like.
-func doubleDashes(cmd *cobra.Command, args []string) []string {
+func DoubleDashes(cmd *cobra.Command, args []string) []string {
 	// Cobra reads the process's own arguments in place of a nil list.
 	args = append([]string{}, args...)
 	for i := 0; i < len(args) && args[i] != "--"; i++ {
@@ -25,17 +25,16 @@ func doubleDashes(cmd *cobra.Command, args []string) []string {
 		cmd.InitDefaultHelpFlag()
 		flags := cmd.Flags()
 		name, _, hasValue := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		switch {
-		case strings.HasPrefix(arg, "--"):
-		case meantLong(flags, name):
-			args[i] = "-" + arg
-		default:
-			if shorthandsWantNext(flags, arg[1:]) {
-				i++
+		if !strings.HasPrefix(arg, "--") {
+			if !meantLong(flags, name) {
+				if shorthandsWantNext(flags, arg[1:]) {
+					i++
+				}
+				continue
 			}
-			continue
+			args[i] = "-" + arg
 		}
-		if flag := flags.Lookup(name); flag != nil && takesValue(flag) && !hasValue {
+		if flag := flags.Lookup(name); flag != nil && TakesValue(flag) && !hasValue {
 			i++
 		}
 	}
@@ -60,11 +59,12 @@ func meantLong(flags *pflag.FlagSet, name string) bool {
 // shorthandsWantNext reports whether the next argument is the value of the last of these shorthands.
 func shorthandsWantNext(flags *pflag.FlagSet, letters string) bool {
 	for i := range len(letters) {
-		if flag := flags.ShorthandLookup(letters[i : i+1]); flag == nil || takesValue(flag) {
+		if flag := flags.ShorthandLookup(letters[i : i+1]); flag == nil || TakesValue(flag) {
 			return flag != nil && i == len(letters)-1
 		}
 	}
 	return false
 }
 
-func takesValue(flag *pflag.Flag) bool { return flag.NoOptDefVal == "" }
+// TakesValue is false for a flag that stands alone, such as --wait.
+func TakesValue(flag *pflag.Flag) bool { return flag.NoOptDefVal == "" }

@@ -10,78 +10,81 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/cli/render"
 )
 
+// The exit codes.
 const (
-	exitDone = iota
-	exitFailed
-	exitUsage
-	exitUnknown
+	ExitDone = iota
+	ExitFailed
+	ExitUsage
+	// ExitUnknown means that no agent answered, or that a write may or may not have happened.
+	ExitUnknown
 )
 
 // usageError is a mistake in the command line.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+// Usagef returns an error that ends the command with ExitUsage.
+func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// exitError ends a command that has already said what went wrong.
-type exitError int
+// ExitError ends a command that has already said what went wrong.
+type ExitError int
 
-func (e exitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
+func (e ExitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
-const errFailed = exitError(exitFailed)
+// ErrFailed ends a command that has already said why it failed.
+const ErrFailed = ExitError(ExitFailed)
 
-// report prints an error and returns its exit code.
-func (a *app) report(cmd *cobra.Command, err error) int {
+// Report prints an error and returns its exit code.
+func (env *Env) Report(cmd *cobra.Command, err error) int {
 	if err == nil {
-		return exitDone
+		return ExitDone
 	}
-	if code, ok := errors.AsType[exitError](err); ok {
+	if code, ok := errors.AsType[ExitError](err); ok {
 		return int(code)
 	}
-	unserved := errors.Is(err, api.ErrUnavailable) || errors.Is(err, api.ErrOutcomeUnknown)
-	if errors.Is(err, syscall.EPIPE) && !unserved {
-		// The reader has all that it wanted.
-		return exitFailed
+	noAnswer := errors.Is(err, api.ErrUnavailable) || errors.Is(err, api.ErrOutcomeUnknown)
+	if errors.Is(err, syscall.EPIPE) && !noAnswer {
+		// The reader of standard output has left, as `head` does, which needs no message.
+		return ExitFailed
 	}
-	a.say(render.Red, "error", "%s", strings.TrimSpace(err.Error()))
+	env.Errorf("%s", strings.TrimSpace(err.Error()))
 	if _, ok := errors.AsType[usageError](err); ok {
-		a.stderr.print(fmt.Sprintf("See `%s --help`.", cmd.CommandPath()))
-		return exitUsage
+		env.Stderr.Print(fmt.Sprintf("See `%s --help`.", cmd.CommandPath()))
+		return ExitUsage
 	}
-	if !unserved {
-		return exitFailed
+	if !noAnswer {
+		return ExitFailed
 	}
 	if errors.Is(err, syscall.ECONNREFUSED) {
-		a.stderr.print("Start an agent with `weir agent -dev`, or point WEIR_ADDR at one. `weir run FILE` needs none.")
+		env.Stderr.Print("Start an agent with `weir agent -dev`, or point WEIR_ADDR at one. `weir run FILE` needs none.")
 	}
-	return exitUnknown
+	return ExitUnknown
 }
 
-// each does something for every item, going on after a failure, and ends with the gravest exit code.
-func each[T any](a *app, cmd *cobra.Command, items []T, do func(T) error) error {
-	worst := exitDone
+// Each calls do for every item. It reports each failure and goes on, unless no agent answers. Its result has the highest exit code.
+func Each[T any](env *Env, cmd *cobra.Command, items []T, do func(T) error) error {
+	worst := ExitDone
 	for _, item := range items {
 		err := do(item)
 		if ctx := cmd.Context(); ctx.Err() != nil {
 			return ctx.Err()
 		}
-		worst = max(worst, a.report(cmd, err))
+		worst = max(worst, env.Report(cmd, err))
 		if errors.Is(err, api.ErrUnavailable) {
 			break
 		}
 	}
-	if worst == exitDone {
+	if worst == ExitDone {
 		return nil
 	}
-	return exitError(worst)
+	return ExitError(worst)
 }
 
-// graver combines the results of two calls of each.
-func graver(first, second error) error {
-	before, _ := errors.AsType[exitError](first)
-	after, _ := errors.AsType[exitError](second)
+// Worse returns that one of two results of Each which has the higher exit code.
+func Worse(first, second error) error {
+	before, _ := errors.AsType[ExitError](first)
+	after, _ := errors.AsType[ExitError](second)
 	if after > before {
 		return second
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -16,23 +17,22 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-const (
-	stdinArgument = "-"
-	stdinName     = "stdin"
-)
+const stdinArgument = "-"
 
-// load reads and validates files. Those that cannot be read are among the bundle's faults, so that all are told at once.
-func (a *app) load(paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
-	files, unread := a.read(paths)
+// Load reads and validates files, together with sources that are in memory already.
+// A file that cannot be read is one of the bundle's faults, so that the user sees all faults at once.
+func Load(env *Env, paths []string, options manifest.Options, sources ...manifest.Source) *manifest.Bundle {
+	files, unread := ReadSources(env, paths)
 	bundle := manifest.Load(slices.Concat(sources, files), options)
 	bundle.Faults = slices.Concat(unread, bundle.Faults)
 	return bundle
 }
 
-func (a *app) read(paths []string) (sources []manifest.Source, unread []manifest.Fault) {
+// ReadSources returns the files that can be read, and a fault for each other one.
+func ReadSources(env *Env, paths []string) (sources []manifest.Source, unread []manifest.Fault) {
 	for _, path := range paths {
-		name := fileName(path)
-		if data, err := a.readFile(path); err != nil {
+		name := NameOf(path)
+		if data, err := ReadFile(env, path); err != nil {
 			unread = append(unread, manifest.Fault{File: name, Message: err.Error()})
 		} else {
 			sources = append(sources, manifest.Source{Name: name, Data: data})
@@ -41,44 +41,49 @@ func (a *app) read(paths []string) (sources []manifest.Source, unread []manifest
 	return sources, unread
 }
 
-// loadValid is load for commands that act on the files: it prints the faults, and fails if any is an error.
-func (a *app) loadValid(paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
-	bundle := a.load(paths, options, sources...)
-	if err := a.refuse(bundle.Faults); err != nil {
+// LoadValid is Load for commands that act on the files: it prints the faults, and fails if any is an error.
+func LoadValid(env *Env, paths []string, options manifest.Options, sources ...manifest.Source) (*manifest.Bundle, error) {
+	bundle := Load(env, paths, options, sources...)
+	if err := ReportFaults(env, bundle.Faults); err != nil {
 		return nil, err
 	}
 	return bundle, nil
 }
 
-// refuse prints faults, and fails if any is an error.
-func (a *app) refuse(faults []manifest.Fault) error {
-	printFaults(a.stderr, faults)
+// ReportFaults prints faults, and fails if any is an error.
+func ReportFaults(env *Env, faults []manifest.Fault) error {
+	PrintFaults(env.Stderr, faults)
 	if n := len((&manifest.Bundle{Faults: faults}).Errors()); n > 0 {
-		return foundFaults(n)
+		return FoundFaults(n)
 	}
 	return nil
 }
 
-func foundFaults(n int) error {
+// FoundFaults is the error of a command that has printed n faults.
+func FoundFaults(n int) error {
 	return fmt.Errorf("found %s, so nothing was done", render.Count(n, "fault"))
 }
 
-// fileName is what faults call a file.
-func fileName(path string) string {
+// NameOf returns what messages call a file.
+func NameOf(path string) string {
 	if path == stdinArgument {
-		return stdinName
+		return "stdin"
 	}
 	return path
 }
 
-// readFile reads a file, or standard input for "-". Its errors leave the name to the caller.
-func (a *app) readFile(path string) (data []byte, err error) {
-	defer func() {
-		if inner, ok := errors.AsType[*fs.PathError](err); ok {
-			err = inner.Err
-		}
-	}()
-	source := a.stdin
+// ReadFile reads a file, or standard input for "-". Its errors do not name the file.
+func ReadFile(env *Env, path string) ([]byte, error) {
+	data, err := ReadUpTo(env, path, limits.RequestBytes.Max+1)
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		err = inner.Err
+	}
+	return data, cmp.Or(err, limits.RequestBytes.Check("the file", len(data)))
+}
+
+// ReadUpTo reads at most the first n bytes of a file, or of standard input for "-".
+func ReadUpTo(env *Env, path string, n int) ([]byte, error) {
+	source := env.Stdin
 	if path != stdinArgument {
 		file, err := os.Open(path)
 		if err != nil {
@@ -87,16 +92,12 @@ func (a *app) readFile(path string) (data []byte, err error) {
 		defer file.Close()
 		source = file
 	}
-	data, err = io.ReadAll(io.LimitReader(source, int64(limits.RequestBytes.Max)+1))
-	if err != nil {
-		return nil, err
-	}
-	return data, limits.RequestBytes.Check("the file", len(data))
+	return io.ReadAll(io.LimitReader(source, int64(n)))
 }
 
-// expandFolders replaces each folder by the YAML and JSON files in and below it.
-// It leaves out hidden ones, stubs, and what a run has written.
-func expandFolders(paths []string) ([]string, error) {
+// ExpandFolders replaces each folder by the YAML and JSON files in and below it.
+// It leaves out hidden files, stubs, and what a run has written.
+func ExpandFolders(paths []string) ([]string, error) {
 	var files []string
 	for _, root := range paths {
 		if info, err := os.Stat(root); root == stdinArgument || err != nil || !info.IsDir() {
@@ -105,13 +106,13 @@ func expandFolders(paths []string) ([]string, error) {
 		}
 		before := len(files)
 		err := fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-			hidden := path != "." && (strings.HasPrefix(filepath.Base(path), ".") || results.Owns(filepath.Join(root, path)))
+			ignored := path != "." && (strings.HasPrefix(filepath.Base(path), ".") || results.Owns(filepath.Join(root, path)))
 			switch {
 			case err != nil:
 				return err
-			case hidden && entry.IsDir():
+			case ignored && entry.IsDir():
 				return fs.SkipDir
-			case !hidden && !entry.IsDir() && isManifest(entry.Name()):
+			case !ignored && !entry.IsDir() && isManifest(entry.Name()):
 				files = append(files, filepath.Join(root, path))
 			}
 			return nil
@@ -126,14 +127,15 @@ func expandFolders(paths []string) ([]string, error) {
 	return files, nil
 }
 
-// isManifest goes by a file's name. That of a stubs file is stubs.yaml, or ends in .stubs.yaml.
+// isManifest tells by its name whether a file holds objects. A file of stubs, which is named stubs.yaml or *.stubs.yaml, does not.
 func isManifest(name string) bool {
 	name = "." + strings.ToLower(name)
 	extension := filepath.Ext(name)
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, extension) && !strings.HasSuffix(name, ".stubs"+extension)
 }
 
-func printFaults(to *stream, faults []manifest.Fault) {
+// PrintFaults prints each fault as file:line:column: message.
+func PrintFaults(to *Stream, faults []manifest.Fault) {
 	for _, fault := range faults {
 		color := render.Red
 		if fault.Warning {
@@ -143,12 +145,13 @@ func printFaults(to *stream, faults []manifest.Fault) {
 		if fault.Line == 0 {
 			line = fault.File + ": " + fault.Message
 		}
-		printFault(to, color, line)
+		PrintFault(to, color, line)
 	}
 }
 
-func printFault(to *stream, color render.Color, line string) {
+// PrintFault prints a line with its place, which ends at the first ": ", in colour.
+func PrintFault(to *Stream, color render.Color, line string) {
 	line = render.OneLine(line)
 	place, _, _ := strings.Cut(line, ": ")
-	to.print(to.style().Paint(color, place) + line[len(place):])
+	to.Print(to.Style().Paint(color, place) + line[len(place):])
 }

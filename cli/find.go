@@ -7,13 +7,13 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// find reads a workflow's header. From then on its own name stands in for @latest, which may move.
+// find reads a workflow's header. Callers go on with the name in that, since @latest may come to mean another workflow.
 func (a *app) find(ctx context.Context, name string) (*api.Workflow, error) {
-	w, _, err := a.client.Workflow(ctx, name, headerOnly)
+	w, _, err := a.Client.Workflow(ctx, name, HeaderOnly)
 	return w, err
 }
 
-// findAnywhere is find for a command that wants an outcome, which a workflow may have taken to the archive a moment ago.
+// findAnywhere is find that also looks in the archive, where a workflow may have moved as soon as it ended.
 func (a *app) findAnywhere(ctx context.Context, name string) (*api.Workflow, error) {
 	w, err := a.find(ctx, name)
 	if archived := a.findArchived(ctx, name, err); archived != nil {
@@ -27,21 +27,21 @@ func (a *app) findArchived(ctx context.Context, name string, failure error) *api
 	if api.CodeOf(failure) != api.CodeNotFound {
 		return nil
 	}
-	options := headerOnly
+	options := HeaderOnly
 	options.Archived = true
-	w, _, err := a.client.Workflow(ctx, name, options)
+	w, _, err := a.Client.Workflow(ctx, name, options)
 	if err != nil {
 		return nil
 	}
 	return w
 }
 
-// pointToArchive improves on "not found" for a workflow that is only in the archive.
+// pointToArchive replaces "not found" by a hint, if the workflow is in the archive.
 func (a *app) pointToArchive(ctx context.Context, name string, failure error) error {
 	w := a.findArchived(ctx, name, failure)
 	if w == nil {
 		return failure
 	}
 	return fmt.Errorf("workflow %s ended as %s and is in the archive; `%s` shows it",
-		w.Metadata.Name, w.Status.Phase, a.commandLine(w.Metadata.Namespace, "archive get", w.Metadata.Name))
+		w.Metadata.Name, w.Status.Phase, a.watcher.CommandLine(w.Metadata.Namespace, "archive get", w.Metadata.Name))
 }

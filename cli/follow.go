@@ -11,62 +11,67 @@ import (
 )
 
 const (
-	// outageLimit is how long a follower waits for an agent to come back.
-	outageLimit    = 5 * time.Minute
+	// outageTimeout is how long a follower waits for an agent to come back.
+	outageTimeout  = 5 * time.Minute
 	reconnectPause = 200 * time.Millisecond
 	backInContact  = "the agent answers again"
 )
 
-var lostContact = fmt.Sprintf("lost contact with the agent; trying again for %.0f minutes", outageLimit.Minutes())
+var lostContact = fmt.Sprintf("lost contact with the agent; trying again for %.0f minutes", outageTimeout.Minutes())
 
-var headerOnly = api.WorkflowOptions{OmitNodes: true, OmitSpec: true}
+// HeaderOnly asks for a workflow without its spec and its steps.
+var HeaderOnly = api.WorkflowOptions{OmitNodes: true, OmitSpec: true}
 
-// follower keeps up with one workflow, through restarts of the agent and into the archive. It is for one goroutine.
-type follower struct {
+// Follower reads one workflow, through restarts of the agent and after a move to the archive. It is not safe for concurrent use.
+type Follower struct {
 	client    *api.Client
 	name, uid string
-	// archived is where the workflow was last seen.
+	// archived is set if the workflow was last seen in the archive.
 	archived bool
-	// tell, if set, hears when contact is lost and when it is back.
-	tell   func(news string)
+	// Notify gets a message when contact with the agent is lost, and when it is back. By default it does nothing.
+	Notify func(message string)
+	// lostAt is when the present outage began, if there is one.
 	lostAt time.Time
 }
 
-func (a *app) follower(w *api.Workflow) *follower {
-	return &follower{client: a.clientOf(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived}
+// NewFollower returns a follower of w.
+func NewFollower(env *Env, w *api.Workflow) *Follower {
+	return &Follower{client: env.ClientFor(w), name: w.Metadata.Name, uid: w.Metadata.UID, archived: w.Status.Archived, Notify: func(string) {}}
 }
 
-// key is what the workflow goes by where it was last seen.
-func (f *follower) key() string {
+// Key returns what requests must call the workflow: its name, or in the archive its UID.
+func (f *Follower) Key() string {
 	if f.archived {
 		return f.uid
 	}
 	return f.name
 }
 
-// read returns the workflow from wherever it now is. Its name may have passed to another, so the UID decides.
-func (f *follower) read(ctx context.Context, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
-	// The third look is for a workflow that moved back between the first two.
+// Read returns the workflow, whether it is live or archived. Another may have taken its name since, so the UID must match.
+func (f *Follower) Read(ctx context.Context, options api.WorkflowOptions) (*api.Workflow, api.Meta, error) {
+	// The third attempt finds a workflow that moved back between the first two.
 	for range 3 {
 		options.Archived = f.archived
-		w, meta, err := f.client.Workflow(ctx, f.key(), options)
+		w, meta, err := f.client.Workflow(ctx, f.Key(), options)
 		if gone := api.CodeOf(err) == api.CodeNotFound || err == nil && w.Metadata.UID != f.uid; !gone {
 			return w, meta, err
 		}
-		f.archived, options.Query = !f.archived, api.Query{}
+		f.archived = !f.archived
+		options.Query = api.Query{}
 	}
 	return nil, api.Meta{}, fmt.Errorf("workflow %s was deleted", f.name)
 }
 
-// outline reads the workflow's steps. They carry no UID, so they count only if the workflow has not moved meanwhile.
-func (f *follower) outline(ctx context.Context, fold int) ([]api.Step, error) {
+// Outline reads the workflow's steps, with at most fold children of each. Steps carry no UID, so it checks afterwards
+// that the workflow has not moved meanwhile.
+func (f *Follower) Outline(ctx context.Context, fold int) ([]api.Step, error) {
 	for {
 		archived := f.archived
-		steps, _, err := f.client.Outline(ctx, f.key(), api.OutlineOptions{Fold: fold, Archived: archived})
+		steps, _, err := f.client.Outline(ctx, f.Key(), api.OutlineOptions{Fold: fold, Archived: archived})
 		if err != nil && api.CodeOf(err) != api.CodeNotFound {
 			return nil, err
 		}
-		if _, _, err := f.read(ctx, headerOnly); err != nil {
+		if _, _, err := f.Read(ctx, HeaderOnly); err != nil {
 			return nil, err
 		}
 		if f.archived == archived {
@@ -75,22 +80,22 @@ func (f *follower) outline(ctx context.Context, fold int) ([]api.Step, error) {
 	}
 }
 
-// snapshot is a workflow's header and outline, the outline being no older.
+// snapshot is a workflow's header, and an outline of its steps that is at least as new.
 type snapshot struct {
 	workflow *api.Workflow
 	steps    []api.Step
 }
 
-// changes calls seen with each new state until the workflow has finished, and returns the last. It reads steps
-// only if fold is positive. Changes within pace of each other come as one.
-func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, seen func(snapshot)) (snapshot, error) {
+// changes calls seen with each new state until the workflow has finished, and returns the last.
+// It reads steps only if fold is positive. Changes within interval of each other come as one.
+func (f *Follower) changes(ctx context.Context, fold int, interval time.Duration, seen func(snapshot)) (snapshot, error) {
 	var cost time.Duration
 	read := func(ctx context.Context, q api.Query) (state snapshot, meta api.Meta, err error) {
-		options := headerOnly
+		options := HeaderOnly
 		options.Query = q
-		state.workflow, meta, err = f.read(ctx, options)
+		state.workflow, meta, err = f.Read(ctx, options)
 		if began := time.Now(); err == nil && fold > 0 {
-			state.steps, err = f.outline(ctx, fold)
+			state.steps, err = f.Outline(ctx, fold)
 			if err != nil {
 				return state, api.Meta{}, err
 			}
@@ -98,82 +103,83 @@ func (f *follower) changes(ctx context.Context, fold int, pace time.Duration, se
 		}
 		return state, meta, err
 	}
-	for update, err := range api.Watch(ctx, read, patiently(f.tell)) {
+	for update, err := range api.Watch(ctx, read, ThroughOutages(f.Notify)) {
 		if err != nil || !update.Value.workflow.Status.FinishedAt.IsZero() {
 			return update.Value, err
 		}
 		began := time.Now()
 		seen(update.Value)
 		// A large outline is read less often, so that watching a workflow never slows it much.
-		_ = pause.For(ctx, max(pace, 4*(cost+time.Since(began)))) // The watch reports the context's end.
+		_ = pause.For(ctx, max(interval, 4*(cost+time.Since(began)))) // The watch reports the context's end.
 	}
 	return snapshot{}, ctx.Err()
 }
 
-// patiently has a watch wait for an agent that has gone away. tell, if set, hears of that.
-func patiently(tell func(news string)) api.WatchOptions {
-	options := api.WatchOptions{GiveUpAfter: outageLimit}
-	if tell != nil {
-		options.OnOutage, options.OnRecovery = func(error) { tell(lostContact) }, func() { tell(backInContact) }
-	}
-	return options
+// Wait returns the workflow's header once it has finished.
+func (f *Follower) Wait(ctx context.Context) (*api.Workflow, error) {
+	last, err := f.changes(ctx, 0, headerInterval, func(snapshot) {})
+	return last.workflow, err
 }
 
-// logs calls seen with each line. After an outage it reads the logs again, and passes over what it has seen.
-func (f *follower) logs(ctx context.Context, options api.LogOptions, seen func(api.LogLine)) error {
-	marks := logMarks{streams: map[logStream]*logMark{}}
+// ThroughOutages returns options that make a watch wait for an agent that has gone away. notify gets messages about that.
+func ThroughOutages(notify func(message string)) api.WatchOptions {
+	return api.WatchOptions{GiveUpAfter: outageTimeout, OnOutage: func(error) { notify(lostContact) }, OnRecovery: func() { notify(backInContact) }}
+}
+
+// Logs calls seen with each line. After an outage it reads the logs again, and skips the lines that it has seen.
+func (f *Follower) Logs(ctx context.Context, options api.LogOptions, seen func(api.LogLine)) error {
+	positions := logPositions{streams: map[logStream]*logPosition{}}
 	if options.Tail != nil {
-		marks.floor = time.Now()
+		positions.floor = time.Now()
 	}
 	for {
-		var err error
-		var line api.LogLine
-		for line, err = range f.client.Logs(ctx, f.name, options) {
-			if err == nil && (line.Stream == api.StreamNotice || marks.isNew(line)) {
-				seen(line)
-			}
-		}
+		err := f.readLogs(ctx, options, &positions, seen)
 		if err == nil || !options.Follow {
 			return err
 		}
-		// A stream may be silent for hours, so it is health that tells when an outage is over.
+		// A log may be silent for hours, so a health check has to tell when the outage is over.
 		for ; err != nil; err = f.client.Health(ctx) {
-			if err := f.endure(ctx, err); err != nil {
+			if err := f.waitOutOutage(ctx, err); err != nil {
 				return err
 			}
 		}
-		f.inContact()
-		marks.rewind()
+		f.Notify(backInContact)
+		f.lostAt = time.Time{}
+		positions.rewind()
 		options.Tail = nil
 	}
 }
 
-// endure returns nil, after a pause, if err is an outage that may yet end.
-func (f *follower) endure(ctx context.Context, err error) error {
+// readLogs reads the logs once, and calls seen with each line that is new.
+func (f *Follower) readLogs(ctx context.Context, options api.LogOptions, positions *logPositions, seen func(api.LogLine)) error {
+	for line, err := range f.client.Logs(ctx, f.name, options) {
+		if err != nil {
+			return err
+		}
+		if isNew := positions.advance(line); isNew {
+			seen(line)
+		}
+	}
+	return nil
+}
+
+// waitOutOutage pauses and returns nil if err is an outage that may yet end. Otherwise it returns err.
+func (f *Follower) waitOutOutage(ctx context.Context, err error) error {
 	if !errors.Is(err, api.ErrUnavailable) {
 		return err
 	}
 	if f.lostAt.IsZero() {
 		f.lostAt = time.Now()
-		if f.tell != nil {
-			f.tell(lostContact)
-		}
+		f.Notify(lostContact)
 	}
-	if time.Since(f.lostAt) > outageLimit {
+	if time.Since(f.lostAt) > outageTimeout {
 		return err
 	}
 	return pause.For(ctx, reconnectPause)
 }
 
-func (f *follower) inContact() {
-	if !f.lostAt.IsZero() && f.tell != nil {
-		f.tell(backInContact)
-	}
-	f.lostAt = time.Time{}
-}
-
-// newsOf says what is missing of a log at this line, if anything is.
-func newsOf(line api.LogLine) string {
+// GapMessage returns a message if a part of the log is missing at this line, or else "".
+func GapMessage(line api.LogLine) string {
 	switch {
 	case line.Stream == api.StreamNotice:
 		return line.Step + ": " + line.Text
@@ -183,46 +189,50 @@ func newsOf(line api.LogLine) string {
 	return ""
 }
 
-// logMarks remembers how far each task's output has been read, so that reading it again repeats no line.
-type logMarks struct {
-	streams map[logStream]*logMark
-	// floor, if set, is when a tail was asked for. Older lines were either in it or unwanted.
+// logPositions remembers how far each task's output has been read, so that reading it again repeats no line.
+type logPositions struct {
+	streams map[logStream]*logPosition
+	// floor, if set, is when a tail was asked for. After a rewind, older lines have either been shown or are not wanted.
 	floor   time.Time
 	rewound bool
 }
 
 type logStream struct{ step, stream string }
 
-// logMark is the time of a stream's latest line. Lines written together share a time, so they are counted.
-type logMark struct {
+// logPosition is the time of the latest line of a stream. Lines that are written together share a time, so count says how many had it.
+// After a rewind, replay says how many of those are yet to come again.
+type logPosition struct {
 	at            time.Time
 	count, replay int
 }
 
-func (m *logMarks) isNew(line api.LogLine) bool {
+// advance moves past a line, and reports whether it has not been seen before. A notice always counts as new.
+func (p *logPositions) advance(line api.LogLine) bool {
 	key := logStream{line.Step, line.Stream}
-	mark := m.streams[key]
+	last := p.streams[key]
 	switch {
-	case m.rewound && line.Time.Before(m.floor):
+	case line.Stream == api.StreamNotice:
+		return true
+	case p.rewound && line.Time.Before(p.floor):
 		return false
-	case mark == nil || line.Time.After(mark.at):
-		m.streams[key] = &logMark{at: line.Time, count: 1}
-	case line.Time.Before(mark.at):
-		// Outside a replay, this is a node's clock being set back.
-		return mark.replay == 0
-	case mark.replay > 0:
-		mark.replay--
+	case last == nil || line.Time.After(last.at):
+		p.streams[key] = &logPosition{at: line.Time, count: 1}
+	case line.Time.Before(last.at):
+		// Outside a replay, an older time means that the node's clock was set back.
+		return last.replay == 0
+	case last.replay > 0:
+		last.replay--
 		return false
 	default:
-		mark.count++
+		last.count++
 	}
 	return true
 }
 
 // rewind expects every stream from its start again.
-func (m *logMarks) rewind() {
-	m.rewound = true
-	for _, mark := range m.streams {
-		mark.replay = mark.count
+func (p *logPositions) rewind() {
+	p.rewound = true
+	for _, last := range p.streams {
+		last.replay = last.count
 	}
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -18,7 +17,7 @@ import (
 
 // allCommands lists every command, each before its verbs, with those that cobra adds at the last moment.
 func allCommands() (all []*cobra.Command) {
-	root := (&app{stdout: &stream{out: io.Discard}, stderr: &stream{out: io.Discard}}).root()
+	root := quietApp().root()
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultVersionFlag()
 	var add func(*cobra.Command)
@@ -40,7 +39,7 @@ func flagsOf(cmd *cobra.Command) (all []*pflag.Flag) {
 // typeOf is what a user can tell of a flag's type, whichever of pflag's holds it.
 func typeOf(flag *pflag.Flag) string {
 	switch name := flag.Value.Type(); {
-	case isRepeatable(flag), name == "parameter":
+	case IsRepeatable(flag), name == "parameter":
 		return "list"
 	case name == "bool", name == "duration":
 		return name
@@ -58,13 +57,13 @@ type configKey struct {
 
 // configKeys has the keys that the reader of config files takes.
 func configKeys() (keys []configKey) {
-	cmd := (&app{}).agentCommand()
+	cmd := agentCommand(quietApp().Env)
 	for _, flag := range flagsOf(cmd) {
 		key := configKey{name: strings.ReplaceAll(flag.Name, "-", "_"), flag: flag}
-		if found, _ := flagOfKey(cmd.Flags(), key.name+"s"); found == flag && !strings.HasSuffix(key.name, "s") {
+		if found, _ := FlagOfKey(cmd.Flags(), key.name+"s"); found == flag && !strings.HasSuffix(key.name, "s") {
 			key.plural = key.name + "s"
 		}
-		if found, _ := flagOfKey(cmd.Flags(), key.name); found == flag {
+		if found, _ := FlagOfKey(cmd.Flags(), key.name); found == flag {
 			keys = append(keys, key)
 		}
 	}
@@ -86,12 +85,12 @@ func TestFrozenCommands(t *testing.T) {
 			if flag.Shorthand != "" {
 				lines = append(lines, long+" is -"+flag.Shorthand)
 			}
-			if value, ok := flag.Value.(interface{ choices() []string }); ok {
-				lines = append(lines, mapped(value.choices(), func(word string) string { return long + " takes " + word })...)
+			if value, ok := flag.Value.(interface{ Choices() []string }); ok {
+				lines = append(lines, Map(value.Choices(), func(word string) string { return long + " takes " + word })...)
 			}
 		}
 	}
-	for meaning, code := range map[string]int{"done": exitDone, "failed": exitFailed, "usage": exitUsage, "unknown": exitUnknown} {
+	for meaning, code := range map[string]int{"done": ExitDone, "failed": ExitFailed, "usage": ExitUsage, "unknown": ExitUnknown} {
 		lines = append(lines, fmt.Sprintf("exit %d %s", code, meaning))
 	}
 	frozen.Check(t, "testdata/frozen/commands.txt", lines)

@@ -19,30 +19,31 @@ func (a *app) getCommand(archived bool) *cobra.Command {
 		Short:   "Show workflows and their steps",
 		Long:    "Show workflows and their steps. With -o json or yaml, each is printed whole, in the shape of Argo's Workflow.",
 		Example: "  weir get @latest\n  weir get @latest -o json",
-		Args:    arguments(1, unlimited),
+		Args:    Arguments(1, Unlimited),
 	}
-	out, fold := a.printer(cmd), addFold(cmd)
+	out, fold := a.AddOutput(cmd), AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return each(a, cmd, names, func(name string) error {
-			w, _, err := a.client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.structured(), Archived: archived})
+		return Each(a.Env, cmd, names, func(name string) error {
+			w, _, err := a.Client.Workflow(cmd.Context(), name, api.WorkflowOptions{OmitNodes: !out.Structured(), Archived: archived})
 			if err != nil {
 				return a.pointToArchive(cmd.Context(), name, err)
 			}
 			var text []string
-			if out.format == "" {
+			if out.Format == "" {
 				text, err = a.describe(cmd.Context(), w, fold())
 				if err != nil {
 					return err
 				}
 			}
-			return out.printBlock(w, w.Metadata.Name, text)
+			return out.PrintBlock(w, w.Metadata.Name, text)
 		})
 	}
 	return a.remote(cmd)
 }
 
-func (a *app) describe(ctx context.Context, w *api.Workflow, fold folding) ([]string, error) {
-	steps, err := a.follower(w).outline(ctx, fold.others)
+// describe draws a workflow's details, its steps and their notes.
+func (a *app) describe(ctx context.Context, w *api.Workflow, fold Folding) ([]string, error) {
+	steps, err := NewFollower(a.Env, w).Outline(ctx, fold.Others)
 	if err != nil {
 		return nil, err
 	}
@@ -50,15 +51,15 @@ func (a *app) describe(ctx context.Context, w *api.Workflow, fold folding) ([]st
 	if err != nil {
 		return nil, err
 	}
-	style, now := a.stdout.page(), time.Now()
-	return paragraphs(
+	style, now := a.Stdout.Page(), time.Now()
+	return render.Paragraphs(
 		style.Details(w, parameters, now),
-		style.Tree(render.Tree{Root: render.Grow(steps), Now: now, FoldLoops: fold.loops}),
+		style.Tree(render.Tree{Root: render.BuildTree(steps), Now: now, FoldLoops: fold.Loops}),
 		style.Notes(steps),
 	), nil
 }
 
-// parametersOf lists the arguments of a workflow, over those of its WorkflowTemplate.
+// parametersOf lists the arguments of a workflow and of its WorkflowTemplate. The workflow's own win.
 func parametersOf(w *api.Workflow) (parameters []api.Parameter, _ error) {
 	var merged spec.WorkflowSpec
 	for _, source := range []json.RawMessage{w.Status.StoredWorkflowTemplateSpec, w.Spec} {
@@ -79,16 +80,4 @@ func parametersOf(w *api.Workflow) (parameters []api.Parameter, _ error) {
 		parameters = append(parameters, api.Parameter{Name: p.Name, Value: string(*p.Value)})
 	}
 	return parameters, nil
-}
-
-// paragraphs joins the blocks that are not empty, with a blank line between.
-func paragraphs(blocks ...[]string) []string {
-	var lines []string
-	for _, block := range blocks {
-		if len(lines) > 0 && len(block) > 0 {
-			lines = append(lines, "")
-		}
-		lines = append(lines, block...)
-	}
-	return lines
 }

@@ -22,7 +22,7 @@ func (a *app) jobRun() *cobra.Command {
 		Long: `Start a Nomad batch job as a workflow of its name. A finished workflow of that name moves to the archive.
 Every verb of workflows works on a job too.`,
 		Example: "  weir job run examples/batch.nomad.hcl --log",
-		Args:    arguments(1, 1),
+		Args:    Arguments(1, 1),
 	}
 	l := a.launcher(cmd, "submitted")
 	cmd.Flags().Bool("detach", false, "return at once, as is the default")
@@ -33,21 +33,21 @@ Every verb of workflows works on a job too.`,
 }
 
 func (a *app) submitJob(ctx context.Context, path string) (*api.Workflow, error) {
-	file, err := a.readFile(path)
+	file, err := ReadFile(a.Env, path)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	w, err := a.client.SubmitJob(ctx, file, api.SubmitOptions{File: fileName(path)})
+	w, err := a.Client.SubmitJob(ctx, file, api.SubmitOptions{File: NameOf(path)})
 	if refusal, ok := errors.AsType[*api.Error](err); ok && len(refusal.Faults) > 0 {
 		for _, fault := range refusal.Faults {
-			printFault(a.stderr, render.Red, fault.String())
+			PrintFault(a.Stderr, render.Red, fault.String())
 		}
-		return nil, foundFaults(len(refusal.Faults))
+		return nil, FoundFaults(len(refusal.Faults))
 	}
 	if err != nil {
 		return nil, err
 	}
-	a.warnOf(w)
+	a.printWarnings(w)
 	return w, nil
 }
 
@@ -55,9 +55,9 @@ func (a *app) jobStop() *cobra.Command {
 	cmd := &cobra.Command{Use: "stop JOB...", Short: "Stop jobs, and return once their tasks are gone"}
 	cmd.Long = cmd.Short + ". A job that has already ended is no error."
 	detach := cmd.Flags().Bool("detach", false, "return at once")
-	return a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		w, err := a.client.Stop(ctx, name, api.StopOptions{})
-		// A batch job may end by itself at any moment, and be archived, which is no failure to stop it.
+	return a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		w, err := a.Client.Stop(ctx, name, api.StopOptions{})
+		// A batch job may end by itself, and be archived, at any moment. It has then stopped all the same.
 		if archived := a.findArchived(ctx, name, err); archived != nil {
 			return archived, "has stopped", nil
 		}
@@ -70,9 +70,9 @@ func (a *app) jobStop() *cobra.Command {
 		case *detach && !w.Status.Phase.Finished():
 			return w, "is stopping", nil
 		}
-		f := a.follower(w)
-		f.tell = func(news string) { a.notef("%s", news) }
-		last, err := f.changes(ctx, 0, headerPace, func(snapshot) {})
-		return last.workflow, "has stopped", err
+		f := NewFollower(a.Env, w)
+		f.Notify = a.Note
+		w, err = f.Wait(ctx)
+		return w, "has stopped", err
 	})
 }

@@ -9,69 +9,59 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// launcher is what the commands that set workflows running share: the flags -o, --wait, --watch and --log.
+// launcher is what submit, retry, resubmit and `job run` share: the flags -o, --wait, --watch and --log.
 type launcher struct {
 	*app
-	out  *printer
+	out  *Printer
 	wait bool
-	show view
-	// done says what became of a workflow.
+	show View
+	// done ends the line that is printed for each workflow, as in "submitted".
 	done string
 }
 
 func (a *app) launcher(cmd *cobra.Command, done string) *launcher {
-	l, flags := &launcher{app: a, out: a.printer(cmd), done: done}, cmd.Flags()
+	l := &launcher{app: a, out: a.AddOutput(cmd), show: View{Fold: DefaultFolding}, done: done}
+	flags := cmd.Flags()
 	flags.BoolVarP(&l.wait, "wait", "w", false, "wait for the outcome, and exit with it")
-	flags.BoolVar(&l.show.tree, "watch", false, "as --wait, showing the steps")
-	flags.BoolVar(&l.show.logs, "log", false, "as --wait, showing the logs")
+	flags.BoolVar(&l.show.Tree, "watch", false, "as --wait, showing the steps")
+	flags.BoolVar(&l.show.Logs, "log", false, "as --wait, showing the logs")
 	return l
 }
 
 // launch starts a workflow for each item and then, if asked to, waits for each.
 func launch[T any](l *launcher, cmd *cobra.Command, items []T, start func(T) (*api.Workflow, error)) error {
-	ctx, show := cmd.Context(), l.show
-	waits := l.wait || show.tree || show.logs
-	// An object that is waited for is printed once, as it ends.
-	printsLater := waits && l.out.structured()
+	waits := l.wait || l.show.Tree || l.show.Logs
+	// Under -o json or yaml, a workflow that is waited for is printed only once, at its end.
+	printsLater := waits && l.out.Structured()
 	var started []*api.Workflow
-	refused := each(l.app, cmd, items, func(item T) error {
+	refused := Each(l.Env, cmd, items, func(item T) error {
 		w, err := start(item)
 		if err != nil {
 			return err
 		}
-		l.warnOf(w)
+		l.printWarnings(w)
 		started = append(started, w)
 		if printsLater {
 			return nil
 		}
-		if err := l.out.printOne(w, w.Metadata.Name, l.did(w, l.done)); err != nil || l.out.format != "" {
+		if err := l.out.PrintOne(w, w.Metadata.Name, l.doneLine(w, l.done)); err != nil || l.out.Format != "" {
 			return err
 		}
-		_, err = fmt.Fprintln(l.stderr, "  "+l.client.Address()+ui.WorkflowPath(w.Metadata.Namespace, w.Metadata.Name))
+		_, err = fmt.Fprintln(l.Stderr, "  "+l.Client.Address()+ui.WorkflowPath(w.Metadata.Namespace, w.Metadata.Name))
 		return err
 	})
 	if !waits {
 		return refused
 	}
 
-	show.fold, show.out = defaultFolding, l.beside(l.out)
-	outcome := each(l.app, cmd, started, func(w *api.Workflow) error {
-		ended, err := l.attend(ctx, w, show, show.screen())
-		if err == nil && printsLater {
-			err = l.printWhole(ctx, l.out, ended)
-		}
-		if err != nil {
-			return err
-		}
-		return l.conclude(ctx, ended)
-	})
-	return graver(refused, outcome)
+	outcome := Each(l.Env, cmd, started, func(w *api.Workflow) error { return l.await(cmd.Context(), w, l.show, l.out, printsLater) })
+	return Worse(refused, outcome)
 }
 
-// warnOf prints the warnings that came with a workflow, and takes them out of it.
-func (a *app) warnOf(w *api.Workflow) {
+// printWarnings prints the warnings that came with a workflow, and takes them out of it.
+func (a *app) printWarnings(w *api.Workflow) {
 	for _, warning := range w.Warnings {
-		a.warnf("%s", warning)
+		a.Warnf("%s", warning)
 	}
 	w.Warnings = nil
 }

@@ -24,12 +24,12 @@ A folder stands for its .yaml, .yml and .json files, without stubs and the resul
 
 With --compat, tell for each file what runs as in Argo, and what is ignored, differs or is refused.
 That fails if a file would not run, and -o name lists those files.`,
-		Args: arguments(1, unlimited),
+		Args: Arguments(1, Unlimited),
 	}
 	compat := cmd.Flags().Bool("compat", false, "compare each file with what Argo would do")
-	out := a.printer(cmd)
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		paths, err := expandFolders(args)
+		paths, err := ExpandFolders(args)
 		if err != nil {
 			return err
 		}
@@ -51,47 +51,45 @@ func apiFault(f manifest.Fault) api.Fault {
 	return api.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message}
 }
 
-func (a *app) printLint(paths []string, out *printer) (err error) {
+func (a *app) printLint(paths []string, out *Printer) (err error) {
 	bundle := a.lint(paths)
 	faults, warnings := bundle.Errors(), bundle.Warnings()
-	if out.format == "" {
-		printFaults(a.stderr, warnings)
-		printFaults(a.stdout, faults)
+	if out.Format == "" {
+		PrintFaults(a.Stderr, warnings)
+		PrintFaults(a.Stdout, faults)
 	} else {
-		report := lintReport{Faults: mapped(faults, apiFault), Warnings: mapped(warnings, apiFault)}
-		files := mapped(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
-		if err := out.print(report, slices.Compact(slices.Sorted(slices.Values(files))), nil); err != nil {
+		report := lintReport{Faults: Map(faults, apiFault), Warnings: Map(warnings, apiFault)}
+		names := Map(faults, func(f manifest.Fault) string { return render.OneLine(f.File) })
+		if err := out.Print(report, slices.Compact(slices.Sorted(slices.Values(names))), nil); err != nil {
 			return err
 		}
 	}
 
-	verdict := a.stderr.style().Paint(render.Green, "✔") + " no faults"
+	verdict := a.Stderr.Style().Paint(render.Green, "✔") + " no faults"
 	if len(faults) > 0 {
-		verdict, err = a.stderr.style().Paint(render.Red, "✖")+" "+render.Count(len(faults), "fault"), errFailed
+		verdict = a.Stderr.Style().Paint(render.Red, "✖") + " " + render.Count(len(faults), "fault")
+		err = ErrFailed
 	}
 	if len(warnings) > 0 {
 		verdict += " and " + render.Count(len(warnings), "warning")
 	}
-	a.stderr.print(fmt.Sprintf("%s in %s", verdict, render.Count(len(paths), "file")))
+	a.Stderr.Print(fmt.Sprintf("%s in %s", verdict, render.Count(len(paths), "file")))
 	return err
 }
 
 // lint reads the files named *.hcl as Nomad jobs, and the others together as manifests.
 func (a *app) lint(paths []string) *manifest.Bundle {
-	var manifests []string
-	var ofJobs []manifest.Fault
+	bundle := Load(a.Env, slices.DeleteFunc(slices.Clone(paths), isNomadJob), manifest.Options{Purpose: manifest.Lint})
 	for _, path := range paths {
 		if !isNomadJob(path) {
-			manifests = append(manifests, path)
-		} else if data, err := a.readFile(path); err != nil {
-			ofJobs = append(ofJobs, manifest.Fault{File: path, Message: err.Error()})
-		} else {
-			_, faults := nomad.Load(path, data)
-			ofJobs = append(ofJobs, faults...)
+			continue
 		}
+		sources, faults := ReadSources(a.Env, []string{path})
+		if len(sources) > 0 {
+			_, faults = nomad.Load(path, sources[0].Data)
+		}
+		bundle.Faults = append(bundle.Faults, faults...)
 	}
-	bundle := a.load(manifests, manifest.Options{Purpose: manifest.Lint})
-	bundle.Faults = append(bundle.Faults, ofJobs...)
 	return bundle
 }
 

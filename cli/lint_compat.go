@@ -9,48 +9,43 @@ import (
 	"github.com/weirflow/weir/spec/manifest"
 )
 
-// compat tells how each file would fare, and fails if any would not run. With -o name it lists those files.
-func (a *app) compat(paths []string, out *printer) error {
-	var sources []manifest.Source
-	var unread []manifest.Compatibility
-	for _, path := range paths {
-		if isNomadJob(path) {
-			return usagef("--compat compares with Argo, and %s is a Nomad job", path)
-		}
-		if data, err := a.readFile(path); err != nil {
-			findings := []manifest.Finding{{Verdict: manifest.Invalid, Reason: err.Error()}}
-			unread = append(unread, manifest.Compatibility{File: fileName(path), Verdict: manifest.Invalid, AsIs: []string{}, Findings: findings})
-		} else {
-			sources = append(sources, manifest.Source{Name: fileName(path), Data: data})
-		}
+// compat is `weir lint --compat`. It tells how each file would fare, and fails if any would not run. With -o name it lists those files.
+func (a *app) compat(paths []string, out *Printer) error {
+	if i := slices.IndexFunc(paths, isNomadJob); i >= 0 {
+		return Usagef("--compat compares with Argo, and %s is a Nomad job", paths[i])
 	}
-	files := slices.Concat(unread, manifest.Compat(sources))
+	sources, faults := ReadSources(a.Env, paths)
+	unread := Map(faults, func(f manifest.Fault) manifest.Compatibility {
+		findings := []manifest.Finding{{Verdict: manifest.Invalid, Reason: f.Message}}
+		return manifest.Compatibility{File: f.File, Verdict: manifest.Invalid, AsIs: []string{}, Findings: findings}
+	})
+	reports := slices.Concat(unread, manifest.Compat(sources))
 	var failing []string
-	for _, file := range files {
-		if !file.Verdict.Runs() {
-			failing = append(failing, render.OneLine(file.File))
+	for _, fileReport := range reports {
+		if !fileReport.Verdict.Runs() {
+			failing = append(failing, render.OneLine(fileReport.File))
 		}
 	}
-	if err := out.print(files, failing, func() []string { return compatLines(a.stdout.style(), files) }); err != nil {
+	if err := out.Print(reports, failing, func() []string { return compatLines(a.Stdout.Style(), reports) }); err != nil {
 		return err
 	}
-	a.stderr.print(compatSummary(files))
+	a.Stderr.Print(compatSummary(reports))
 	if failing != nil {
-		return errFailed
+		return ErrFailed
 	}
 	return nil
 }
 
-func compatLines(style render.Style, files []manifest.Compatibility) (lines []string) {
-	for _, file := range files {
+func compatLines(style render.Style, reports []manifest.Compatibility) (lines []string) {
+	for _, fileReport := range reports {
 		symbol, outcome := "✔", "runs as is"
-		if !file.Verdict.Runs() {
+		if !fileReport.Verdict.Runs() {
 			symbol, outcome = "✖", "does not run"
-		} else if file.Verdict != manifest.AsIs {
+		} else if fileReport.Verdict != manifest.AsIs {
 			outcome = "runs as is, except for"
 		}
-		lines = append(lines, fmt.Sprintf("%s %s: %s", style.Paint(verdictColor(file.Verdict), symbol), render.OneLine(file.File), outcome))
-		for _, f := range file.Findings {
+		lines = append(lines, fmt.Sprintf("%s %s: %s", style.Paint(verdictColor(fileReport.Verdict), symbol), render.OneLine(fileReport.File), outcome))
+		for _, f := range fileReport.Findings {
 			place, text := "", f.Reason
 			if f.Line > 0 {
 				place = fmt.Sprintf("%d:%d", f.Line, f.Column)
@@ -76,10 +71,10 @@ func verdictColor(v manifest.Verdict) render.Color {
 }
 
 // compatSummary counts the files by their worst verdict.
-func compatSummary(files []manifest.Compatibility) string {
+func compatSummary(reports []manifest.Compatibility) string {
 	counts := map[manifest.Verdict]int{}
-	for _, file := range files {
-		counts[file.Verdict]++
+	for _, fileReport := range reports {
+		counts[fileReport.Verdict]++
 	}
 	var parts []string
 	for _, verdict := range manifest.Verdicts {
@@ -87,5 +82,5 @@ func compatSummary(files []manifest.Compatibility) string {
 			parts = append(parts, fmt.Sprintf("%d %s", counts[verdict], verdict))
 		}
 	}
-	return render.Count(len(files), "file") + ": " + strings.Join(parts, ", ")
+	return render.Count(len(reports), "file") + ": " + strings.Join(parts, ", ")
 }

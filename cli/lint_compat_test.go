@@ -26,7 +26,7 @@ func TestCompatJudgesAFolder(t *testing.T) {
 		return out.String(), complaint.String()
 	}
 
-	out, summary := lint("--compat .", exitFailed)
+	out, summary := lint("--compat .", ExitFailed)
 	equal(t, `✔ library.yaml: runs as is
 ✔ near.yml: runs as is, except for
     4:3     ignored  podGC: there are no pods
@@ -35,14 +35,14 @@ func TestCompatJudgesAFolder(t *testing.T) {
 `, out)
 	equal(t, "3 files: 1 as-is, 1 ignored, 1 refused\n", summary)
 
-	out, _ = lint("--compat -o name . absent.yaml", exitFailed)
+	out, _ = lint("--compat -o name . absent.yaml", ExitFailed)
 	equal(t, "absent.yaml\nrole.yaml\n", out)
 
 	var files []manifest.Compatibility
-	out, _ = lint("--compat -o json library.yaml near.yml", exitDone)
+	out, _ = lint("--compat -o json library.yaml near.yml", ExitDone)
 	equal(t, nil, json.Unmarshal([]byte(out), &files))
 	equal(t, []manifest.Finding{{Verdict: manifest.Ignored, Field: "podGC", Line: 4, Column: 3, Reason: "there are no pods"}}, files[1].Findings)
 
-	lint("--compat near.yml", exitFailed)
-	lint("--compat job.hcl", exitUsage)
+	lint("--compat near.yml", ExitFailed)
+	lint("--compat job.hcl", ExitUsage)
 }

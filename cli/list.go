@@ -12,8 +12,8 @@ import (
 )
 
 func (a *app) listCommand(archived bool) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: arguments(0, 0)}
-	out, flags := a.printer(cmd), cmd.Flags()
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List workflows, newest first", Args: Arguments(0, 0)}
+	out, flags := a.AddOutput(cmd), cmd.Flags()
 	options := api.WorkflowListOptions{Archived: archived}
 	all := addAllNamespaces(cmd)
 	statuses := flags.StringSlice("status", nil, "keep these `PHASES`: Pending, Running, Succeeded, Failed, Error")
@@ -34,12 +34,12 @@ func (a *app) listCommand(archived bool) *cobra.Command {
 		}
 		return listing[api.WorkflowSummary]{
 			things: things,
-			read: func(client *api.Client, page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+			readPage: func(client *api.Client, page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
 				options.Page = page
 				return client.Workflows(cmd.Context(), options)
 			},
 			name: func(w api.WorkflowSummary) string { return w.Name },
-			draw: func(list []api.WorkflowSummary) []string { return draw(a.stdout.page(), list, *all, time.Now()) },
+			draw: func(list []api.WorkflowSummary) []string { return draw(a.Stdout.Page(), list, *all, time.Now()) },
 		}.print(a, out, *all)
 	}
 	return a.remote(cmd)
@@ -50,12 +50,12 @@ func choosePhases(statuses []string, running, completed bool) ([]api.Phase, erro
 	if len(statuses) == 0 && !running && !completed {
 		return nil, nil
 	}
-	known := slices.Concat(unfinishedPhases, finishedPhases)
+	known := slices.Concat(UnfinishedPhases, FinishedPhases)
 	var phases []api.Phase
 	for _, status := range statuses {
 		at := slices.IndexFunc(known, func(p api.Phase) bool { return strings.EqualFold(string(p), status) })
 		if at < 0 {
-			return nil, usagef("--status %q is none of Pending, Running, Succeeded, Failed and Error", status)
+			return nil, Usagef("--status %q is none of Pending, Running, Succeeded, Failed and Error", status)
 		}
 		phases = append(phases, known[at])
 	}
@@ -64,7 +64,7 @@ func choosePhases(statuses []string, running, completed bool) ([]api.Phase, erro
 	}
 	phases = slices.DeleteFunc(phases, func(p api.Phase) bool { return running && p.Finished() || completed && !p.Finished() })
 	if len(phases) == 0 {
-		return nil, usagef("no workflow could pass all of --status, --running and --completed as given")
+		return nil, Usagef("no workflow could pass all of --status, --running and --completed as given")
 	}
 	return phases, nil
 }
@@ -73,26 +73,26 @@ func addAllNamespaces(cmd *cobra.Command) *bool {
 	return cmd.Flags().BoolP("all-namespaces", "A", false, "list every namespace")
 }
 
-// listing is a paged list of things, which belong to a namespace unless clusterWide is set.
+// listing is a paged list that a command prints. things is what its items are called, in the plural.
 type listing[T any] struct {
 	things      string
 	clusterWide bool
-	read        func(*api.Client, api.Page) ([]T, api.Meta, error)
+	readPage    func(*api.Client, api.Page) ([]T, api.Meta, error)
 	name        func(T) string
 	draw        func([]T) []string
 }
 
-// print reads all the pages and prints them. An empty list has no text, not even a heading.
-func (l listing[T]) print(a *app, out *printer, allNamespaces bool) error {
-	client := a.client
+// print reads all the pages and prints them. For an empty list it prints no heading, but a message on standard error.
+func (l listing[T]) print(a *app, out *Printer, allNamespaces bool) error {
+	client := a.Client
 	if allNamespaces {
 		client = client.InNamespace(api.AllNamespaces)
 	}
-	list, err := collect(api.All(func(page api.Page) ([]T, api.Meta, error) { return l.read(client, page) }))
+	list, err := AllPages(func(page api.Page) ([]T, api.Meta, error) { return l.readPage(client, page) })
 	if err != nil {
 		return err
 	}
-	return out.print(list, mapped(list, l.name), func() []string {
+	return out.Print(list, Map(list, l.name), func() []string {
 		if len(list) > 0 {
 			return l.draw(list)
 		}
@@ -102,7 +102,7 @@ func (l listing[T]) print(a *app, out *printer, allNamespaces bool) error {
 		} else if client.Namespace() == api.AllNamespaces {
 			where = "any namespace"
 		}
-		a.stderr.print("No " + l.things + " found in " + where + ".")
+		a.Stderr.Print("No " + l.things + " found in " + where + ".")
 		return nil
 	})
 }

@@ -16,7 +16,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Long: `Print the output of a workflow's tasks, each line as "step: text".
 STEP is a step's name or display name, and takes in all the tasks below it.
 If a log's node is away, the command says so and, without -f, exits 1.`,
-		Args: arguments(1, 2),
+		Args: Arguments(1, 2),
 	}
 	var options api.LogOptions
 	cmd.Flags().BoolVarP(&options.Follow, "follow", "f", false, "go on until the workflow, or STEP, has finished")
@@ -31,25 +31,26 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 			options.Tail = tail
 		}
 		w, err := a.find(cmd.Context(), args[0])
-		if a.findArchived(cmd.Context(), args[0], err) != nil {
+		if archived := a.findArchived(cmd.Context(), args[0], err); archived != nil {
 			return fmt.Errorf("workflow %s is in the archive, which keeps no logs", args[0])
 		}
 		if err != nil {
 			return err
 		}
-		f, style := a.follower(w), a.stdout.style()
-		out := bufio.NewWriter(a.stdout)
-		flush := func() { _ = out.Flush() } // the stream reports its own failure
+		f := NewFollower(a.Env, w)
+		style := a.Stdout.Style()
+		out := bufio.NewWriter(a.Stdout)
+		flush := func() { _ = out.Flush() } // The stream reports its own failure.
 		defer flush()
 		options.Idle = flush
-		f.tell = func(news string) {
+		f.Notify = func(message string) {
 			flush()
-			a.notef("%s", news)
+			a.Note(message)
 		}
 		incomplete := false
-		err = f.logs(cmd.Context(), options, func(line api.LogLine) {
-			if news := newsOf(line); news != "" {
-				f.tell(news)
+		err = f.Logs(cmd.Context(), options, func(line api.LogLine) {
+			if message := GapMessage(line); message != "" {
+				f.Notify(message)
 			}
 			if line.Stream == api.StreamNotice {
 				incomplete = !options.Follow
@@ -58,7 +59,7 @@ If a log's node is away, the command says so and, without -f, exits 1.`,
 			fmt.Fprintln(out, style.Log(line, *timestamps))
 		})
 		if err == nil && incomplete {
-			return errFailed
+			return ErrFailed
 		}
 		return err
 	}

@@ -15,46 +15,47 @@ import (
 	"github.com/weirflow/weir/cli/render"
 )
 
-// drainPace spaces out the reads of the list of nodes, which every task of the cluster changes.
-const drainPace = 200 * time.Millisecond
+// drainPollInterval spaces out the reads of the list of nodes, which every task of the cluster changes.
+const drainPollInterval = 200 * time.Millisecond
 
 func (a *app) nodeCommand() *cobra.Command {
 	return noun("node", "Show, drain and purge the machines that run tasks", a.nodeStatus(), a.nodeDrain(), a.nodePurge())
 }
 
-// nodes reads them all, by name. Only the first page waits as the query asks.
+// nodes reads all nodes, sorted by name. Only the read of the first page blocks as the query asks.
 func (a *app) nodes(ctx context.Context, query api.Query) (nodes []api.Node, first api.Meta, err error) {
-	nodes, err = collect(api.All(func(page api.Page) ([]api.Node, api.Meta, error) {
-		nodes, meta, err := a.client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
-		first, query = cmp.Or(first, meta), api.Query{}
+	nodes, err = AllPages(func(page api.Page) ([]api.Node, api.Meta, error) {
+		nodes, meta, err := a.Client.Nodes(ctx, api.ListOptions{Query: query, Page: page})
+		first = cmp.Or(first, meta)
+		query = api.Query{}
 		return nodes, meta, err
-	}))
+	})
 	slices.SortStableFunc(nodes, func(a, b api.Node) int { return cmp.Or(cmp.Compare(a.Name, b.Name), b.Since.Compare(a.Since)) })
 	return nodes, first, err
 }
 
 func (a *app) nodeStatus() *cobra.Command {
-	cmd := &cobra.Command{Use: "status [NODE]", Aliases: []string{"list", "ls"}, Short: "List the nodes, or show one by name or ID", Args: arguments(0, 1)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: "status [NODE]", Aliases: []string{"list", "ls"}, Short: "List the nodes, or show one by name or ID", Args: Arguments(0, 1)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		nodes, _, err := a.nodes(cmd.Context(), api.Query{})
 		if err != nil {
 			return err
 		}
-		style := a.stdout.page()
+		style := a.Stdout.Page()
 		if len(args) == 0 {
-			return out.print(nodes, mapped(nodes, func(n api.Node) string { return n.Name }), func() []string { return style.Nodes(nodes) })
+			return out.Print(nodes, Map(nodes, nodeName), func() []string { return style.Nodes(nodes) })
 		}
 		node, err := pickNode(nodes, args[0])
 		if err != nil {
 			return err
 		}
-		return out.print(node, []string{node.Name}, func() []string { return style.Node(node, time.Now()) })
+		return out.Print(node, []string{node.Name}, func() []string { return style.Node(node, time.Now()) })
 	}
 	return a.clusterWide(cmd)
 }
 
-// pickNode goes by name, and else by the beginning of an ID. A connected node goes before its namesakes.
+// pickNode finds a node by its name, or else by the beginning of its ID. Of several with one name it prefers the one that is connected.
 func pickNode(nodes []api.Node, given string) (api.Node, error) {
 	for _, matches := range []func(api.Node) bool{
 		func(n api.Node) bool {
@@ -63,11 +64,11 @@ func pickNode(nodes []api.Node, given string) (api.Node, error) {
 		func(n api.Node) bool { return n.Name == given },
 		func(n api.Node) bool { return strings.HasPrefix(n.ID, given) },
 	} {
-		switch found := slices.DeleteFunc(slices.Clone(nodes), func(n api.Node) bool { return !matches(n) }); len(found) {
-		case 0:
-		case 1:
+		found := slices.DeleteFunc(slices.Clone(nodes), func(n api.Node) bool { return !matches(n) })
+		if len(found) == 1 {
 			return found[0], nil
-		default:
+		}
+		if len(found) > 1 {
 			return api.Node{}, fmt.Errorf("%q could be the node %s or %s; give the ID", given, found[0].ID, found[1].ID)
 		}
 	}
@@ -81,29 +82,29 @@ func (a *app) nodeDrain() *cobra.Command {
 		Long: `Give a node no more work, until --undo. A restart of its agent does not end the drain.
 Its tasks run to their ends, or until the deadline, when they end as Error and rerun under their retryStrategy.`,
 		Example: "  weir node drain gpu-3 --deadline 1h --wait\n  weir node drain gpu-3 --undo",
-		Args:    arguments(1, 1),
+		Args:    Arguments(1, 1),
 	}
-	out, flags := a.printer(cmd), cmd.Flags()
+	out, flags := a.AddOutput(cmd), cmd.Flags()
 	deadline := flags.Duration("deadline", 0, "stop the tasks that still run after this `DURATION`; 0s stops them now (default never)")
 	undo, wait := flags.Bool("undo", false, "let the node have work again"), flags.BoolP("wait", "w", false, "return once it has no tasks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *undo {
-			node, err := a.client.UndrainNode(cmd.Context(), args[0], api.WriteOptions{})
+			node, err := a.Client.UndrainNode(cmd.Context(), args[0], api.WriteOptions{})
 			if err != nil {
 				return err
 			}
-			return out.printOne(node, node.Name, "node "+node.Name+" is no longer drained")
+			return out.PrintOne(node, node.Name, "node "+node.Name+" is no longer drained")
 		}
 		var options api.DrainOptions
 		if flags.Changed("deadline") {
 			options.Deadline = deadline
 		}
-		node, err := a.client.DrainNode(cmd.Context(), args[0], options)
+		node, err := a.Client.DrainNode(cmd.Context(), args[0], options)
 		if err != nil {
 			return err
 		}
 		for _, warning := range node.Warnings {
-			a.warnf("%s", warning)
+			a.Warnf("%s", warning)
 		}
 		if *wait {
 			node, err = a.awaitDrained(cmd.Context(), node)
@@ -112,11 +113,11 @@ Its tasks run to their ends, or until the deadline, when they end as Error and r
 		case err != nil:
 			return err
 		case node.Tasks > 0:
-			return out.printOne(node, node.Name, fmt.Sprintf("node %s is draining, and still has %s", node.Name, render.Count(node.Tasks, "task")))
+			return out.PrintOne(node, node.Name, fmt.Sprintf("node %s is draining, and still has %s", node.Name, render.Count(node.Tasks, "task")))
 		}
-		return out.printOne(node, node.Name, "node "+node.Name+" is drained")
+		return out.PrintOne(node, node.Name, "node "+node.Name+" is drained")
 	}
-	return a.clusterWide(checked(cmd, func() error {
+	return a.clusterWide(WithCheck(cmd, func() error {
 		if *undo && (*wait || flags.Changed("deadline")) {
 			return errors.New("--undo goes with neither --wait nor --deadline")
 		}
@@ -128,9 +129,9 @@ func (a *app) awaitDrained(ctx context.Context, node *api.Node) (*api.Node, erro
 	if node.Tasks == 0 {
 		return node, nil
 	}
-	a.notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
-	options := patiently(func(news string) { a.notef("%s", news) })
-	options.MinInterval = drainPace
+	a.Notef("waiting for %s on %s", render.Count(node.Tasks, "task"), node.Name)
+	options := ThroughOutages(a.Note)
+	options.MinInterval = drainPollInterval
 	for update, err := range api.Watch(ctx, a.nodes, options) {
 		if err != nil {
 			return nil, err
@@ -153,17 +154,8 @@ func (a *app) nodePurge() *cobra.Command {
 		Short: "Forget nodes that are gone for good",
 		Long: `Forget nodes that are not connected. Their tasks end as Error at once and give back their locks, even those with a lease:
 be sure that the machines are off.`,
-		Args: arguments(1, unlimited),
 	}
-	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return each(a, cmd, names, func(name string) error {
-			node, err := a.client.PurgeNode(cmd.Context(), name, api.WriteOptions{})
-			if err != nil {
-				return err
-			}
-			return out.printOne(node, node.Name, "node "+node.Name+" purged")
-		})
-	}
-	return a.clusterWide(cmd)
+	return a.clusterWide(changeEach(a, cmd, (*api.Client).PurgeNode, "node %s purged", nodeName))
 }
+
+func nodeName(n api.Node) string { return n.Name }

@@ -13,16 +13,16 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// objectKind is a kind of object that `weir apply` stores, and that has the verbs list, get and delete.
+// objectKind is a kind of object that `weir apply` stores. Each has a command with the verbs list, get and delete.
 type objectKind[T any] struct {
-	// name is the kind as files spell it, and word its command if that is not the name in lower case.
+	// name is the kind as files spell it. word is its command, if that is not the name in lower case.
 	name, word string
 	// clusterWide is set if its objects lie in no namespace.
 	clusterWide bool
 	metadata    func(*T) api.Metadata
 	list        func(*api.Client, context.Context, api.ListOptions) ([]T, api.Meta, error)
 	get         func(*api.Client, context.Context, string, api.Query) (*T, api.Meta, error)
-	remove      func(*api.Client, context.Context, string, api.WriteOptions) (*T, error)
+	remove      change[T]
 	drawList    func(style render.Style, list []T, withNamespace bool) []string
 	draw        func(render.Style, *T) []string
 }
@@ -40,55 +40,46 @@ func (k objectKind[T]) remote(a *app, cmd *cobra.Command) *cobra.Command {
 }
 
 func (k objectKind[T]) listCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: arguments(0, 0)}
-	out, all := a.printer(cmd), new(false)
+	cmd := &cobra.Command{Use: "list", Aliases: []string{"ls"}, Short: "List " + k.name + "s", Args: Arguments(0, 0)}
+	out := a.AddOutput(cmd)
+	all := new(false)
 	if !k.clusterWide {
 		all = addAllNamespaces(cmd)
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		return listing[T]{
 			things: k.name + "s", clusterWide: k.clusterWide,
-			read: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
+			readPage: func(client *api.Client, page api.Page) ([]T, api.Meta, error) {
 				return k.list(client, cmd.Context(), api.ListOptions{Page: page})
 			},
 			name: func(object T) string { return k.metadata(&object).Name },
-			draw: func(list []T) []string { return k.drawList(a.stdout.page(), list, *all) },
+			draw: func(list []T) []string { return k.drawList(a.Stdout.Page(), list, *all) },
 		}.print(a, out, *all)
 	}
 	return k.remote(a, cmd)
 }
 
 func (k objectKind[T]) getCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "get NAME...", Short: "Show " + k.name + "s", Args: arguments(1, unlimited)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: "get NAME...", Short: "Show " + k.name + "s", Args: Arguments(1, Unlimited)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return each(a, cmd, names, func(name string) error {
-			object, _, err := k.get(a.client, cmd.Context(), name, api.Query{})
+		return Each(a.Env, cmd, names, func(name string) error {
+			object, _, err := k.get(a.Client, cmd.Context(), name, api.Query{})
 			if err != nil {
 				return err
 			}
-			return out.printBlock(object, k.metadata(object).Name, k.draw(a.stdout.page(), object))
+			return out.PrintBlock(object, k.metadata(object).Name, k.draw(a.Stdout.Page(), object))
 		})
 	}
 	return k.remote(a, cmd)
 }
 
 func (k objectKind[T]) deleteCommand(a *app) *cobra.Command {
-	cmd := &cobra.Command{Use: "delete NAME...", Short: "Remove " + k.name + "s", Args: arguments(1, unlimited)}
-	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return each(a, cmd, names, func(name string) error {
-			object, err := k.remove(a.client, cmd.Context(), name, api.WriteOptions{})
-			if err != nil {
-				return err
-			}
-			return out.printOne(object, name, strings.ToLower(k.name)+" "+name+" deleted")
-		})
-	}
-	return k.remote(a, cmd)
+	cmd := &cobra.Command{Use: "delete NAME...", Short: "Remove " + k.name + "s"}
+	return k.remote(a, changeEach(a, cmd, k.remove, strings.ToLower(k.name)+" %s deleted", nil))
 }
 
-// specKind is a kind of object that has a spec, which get shows as YAML.
+// specKind returns a kind of object that has a spec, which get shows as YAML.
 func specKind(name string, kind api.Kind) objectKind[api.Object] {
 	return objectKind[api.Object]{
 		name: name, word: string(kind), clusterWide: kind == api.KindClusterTemplate,
@@ -106,36 +97,30 @@ func specKind(name string, kind api.Kind) objectKind[api.Object] {
 			return s.Objects(list, withNamespace, time.Now())
 		},
 		draw: func(s render.Style, o *api.Object) []string {
-			text, _ := toYAML(o.Spec) // It came as JSON.
-			return paragraphs(s.Object(o, time.Now()), strings.Split(render.Printable(strings.TrimSpace(string(text))), "\n"))
+			text, _ := toYAML(o.Spec) // What was read from JSON can be written.
+			return render.Paragraphs(s.Object(o, time.Now()), strings.Split(render.Printable(strings.TrimSpace(string(text))), "\n"))
 		},
 	}
 }
 
-func (a *app) templateCommands() []*cobra.Command {
-	return []*cobra.Command{
-		specKind(spec.KindWorkflowTemplate, api.KindTemplate).command(a, "List, show and delete WorkflowTemplates"),
-		specKind(spec.KindClusterWorkflowTemplate, api.KindClusterTemplate).command(a, "List, show and delete ClusterWorkflowTemplates"),
-		specKind(spec.KindCronWorkflow, api.KindCron).command(a, "List, show, suspend and delete CronWorkflows; a deletion takes their workflows too",
-			a.cronVerb("suspend", "suspended", "Drop a CronWorkflow's instants until it is resumed", (*api.Client).SuspendCron),
-			a.cronVerb("resume", "resumed", "Let a CronWorkflow fire again", (*api.Client).ResumeCron)),
-		specKind(spec.KindPersistentVolumeClaim, api.KindClaim).command(a, "List, show and delete PersistentVolumeClaims"),
-	}
+func (a *app) templateCommand() *cobra.Command {
+	return specKind(spec.KindWorkflowTemplate, api.KindTemplate).command(a, "List, show and delete WorkflowTemplates")
 }
 
-func (a *app) cronVerb(verb, done, short string, act func(*api.Client, context.Context, string, api.WriteOptions) (*api.Object, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " NAME...", Short: short, Args: arguments(1, unlimited)}
-	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return each(a, cmd, names, func(name string) error {
-			cron, err := act(a.client, cmd.Context(), name, api.WriteOptions{})
-			if err != nil {
-				return err
-			}
-			return out.printOne(cron, name, "cronworkflow "+name+" "+done)
-		})
-	}
-	return a.remote(cmd)
+func (a *app) clusterTemplateCommand() *cobra.Command {
+	return specKind(spec.KindClusterWorkflowTemplate, api.KindClusterTemplate).command(a, "List, show and delete ClusterWorkflowTemplates")
+}
+
+func (a *app) cronCommand() *cobra.Command {
+	suspend := &cobra.Command{Use: "suspend NAME...", Short: "Drop a CronWorkflow's instants until it is resumed"}
+	resume := &cobra.Command{Use: "resume NAME...", Short: "Let a CronWorkflow fire again"}
+	return specKind(spec.KindCronWorkflow, api.KindCron).command(a, "List, show, suspend and delete CronWorkflows; a deletion takes their workflows too",
+		a.remote(changeEach(a, suspend, (*api.Client).SuspendCron, "cronworkflow %s suspended", nil)),
+		a.remote(changeEach(a, resume, (*api.Client).ResumeCron, "cronworkflow %s resumed", nil)))
+}
+
+func (a *app) claimCommand() *cobra.Command {
+	return specKind(spec.KindPersistentVolumeClaim, api.KindClaim).command(a, "List, show and delete PersistentVolumeClaims")
 }
 
 func (a *app) configMapCommand() *cobra.Command {

@@ -27,7 +27,7 @@ func (a *app) operatorAPI() *cobra.Command {
 		Short:   "Send a request to the HTTP API and print the answer",
 		Long:    "Send a request to the HTTP API and print the answer. Any answer is final: the request is not repeated.",
 		Example: "  weir operator api -verbose '/v1/workflows?index=12&wait=1m'\n  weir operator api -d @examples/hello.yaml /v1/workflows",
-		Args:    arguments(1, 1),
+		Args:    Arguments(1, 1),
 	}
 	flags := cmd.Flags()
 	method := flags.StringP("method", "X", "", "the HTTP `METHOD` (default GET, or POST with --data)")
@@ -37,27 +37,28 @@ func (a *app) operatorAPI() *cobra.Command {
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if !strings.HasPrefix(args[0], "/") {
-			return usagef("%q is not a path, such as /v1/workflows; WEIR_ADDR chooses the agent", args[0])
+			return Usagef("%q is not a path, such as /v1/workflows; WEIR_ADDR chooses the agent", args[0])
 		}
 		header := http.Header{}
 		for _, line := range *headers {
 			name, value, ok := strings.Cut(line, ":")
 			if !ok || name == "" {
-				return usagef("--header wants 'NAME: VALUE', not %q", line)
+				return Usagef("--header wants 'NAME: VALUE', not %q", line)
 			}
 			header.Add(name, strings.TrimSpace(value))
 		}
-		body, implied := []byte(*data), http.MethodGet
+		body := []byte(*data)
+		implied := http.MethodGet
 		if flags.Changed("data") {
 			implied = http.MethodPost
 		}
 		if path, ok := strings.CutPrefix(*data, "@"); ok {
-			body, err = a.readFile(path)
+			body, err = ReadFile(a.Env, path)
 			if err != nil {
 				return fmt.Errorf("%s: %w", path, err)
 			}
 		}
-		response, err := a.client.Do(cmd.Context(), strings.ToUpper(cmp.Or(*method, implied)), args[0], header, body)
+		response, err := a.Client.Do(cmd.Context(), strings.ToUpper(cmp.Or(*method, implied)), args[0], header, body)
 		if err != nil {
 			return err
 		}
@@ -67,40 +68,41 @@ func (a *app) operatorAPI() *cobra.Command {
 	return a.remote(cmd)
 }
 
+// printResponse prints an answer's body, and turns its status into an exit code.
 func (a *app) printResponse(response *http.Response, verbose bool) error {
 	if verbose {
-		a.stderr.print(response.Proto + " " + response.Status)
+		a.Stderr.Print(response.Proto + " " + response.Status)
 		for _, name := range slices.Sorted(maps.Keys(response.Header)) {
-			a.stderr.print(name + ": " + strings.Join(response.Header[name], ", "))
+			a.Stderr.Print(name + ": " + strings.Join(response.Header[name], ", "))
 		}
 	}
-	if _, err := io.Copy(a.stdout, response.Body); err != nil {
+	if _, err := io.Copy(a.Stdout, response.Body); err != nil {
 		return fmt.Errorf("%w in full: %w", api.ErrUnavailable, err)
 	}
 	switch {
 	case response.StatusCode/100 == 2:
 		return nil
 	case response.StatusCode >= http.StatusBadGateway && response.StatusCode <= http.StatusGatewayTimeout:
-		return exitError(exitUnknown)
+		return ExitError(ExitUnknown)
 	default:
-		return errFailed
+		return ErrFailed
 	}
 }
 
 func (a *app) operatorCheck() *cobra.Command {
-	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: arguments(0, 0)}
-	out, stale := a.printer(cmd), addStale(cmd)
+	cmd := &cobra.Command{Use: "check", Short: "Test the invariants on live state, and exit 1 on a breach", Args: Arguments(0, 0)}
+	out, stale := a.AddOutput(cmd), addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		result, _, err := a.client.Check(cmd.Context(), api.Query{Stale: *stale})
+		result, _, err := a.Client.Check(cmd.Context(), api.Query{Stale: *stale})
 		if err != nil {
 			return err
 		}
 		scope := fmt.Sprintf("%s and %s at index %d", render.Count(result.Workflows, "workflow"), render.Count(result.Steps, "step"), result.Index)
-		err = out.print(result, result.Breaches, func() []string {
+		err = out.Print(result, result.Breaches, func() []string {
 			if len(result.Breaches) > 0 {
-				return mapped(result.Breaches, render.OneLine)
+				return Map(result.Breaches, render.OneLine)
 			}
-			return []string{a.stdout.style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
+			return []string{a.Stdout.Style().Paint(render.Green, "✔") + " the invariants hold for " + scope}
 		})
 		if err == nil && len(result.Breaches) > 0 {
 			return fmt.Errorf("the invariants do not hold for %s: %s", scope, result.Breaches[0])
@@ -126,10 +128,10 @@ func (a *app) schedulerCommand() *cobra.Command {
 }
 
 func (a *app) schedulerVerb(name, short string, call func(*api.Client, context.Context, api.WriteOptions) (*api.Scheduler, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: arguments(0, 0)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: name, Short: short, Args: Arguments(0, 0)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		scheduler, err := call(a.client, cmd.Context(), api.WriteOptions{})
+		scheduler, err := call(a.Client, cmd.Context(), api.WriteOptions{})
 		if err != nil {
 			return err
 		}
@@ -137,7 +139,7 @@ func (a *app) schedulerVerb(name, short string, call func(*api.Client, context.C
 		if scheduler.Paused {
 			word = "paused"
 		}
-		return out.printOne(scheduler, word, "scheduling is "+word)
+		return out.PrintOne(scheduler, word, "scheduling is "+word)
 	}
 	return a.clusterWide(cmd)
 }

@@ -15,40 +15,32 @@ func (a *app) raftCommand() *cobra.Command {
 }
 
 func (a *app) raftListPeers() *cobra.Command {
-	cmd := &cobra.Command{Use: "list-peers", Short: "List the members of Raft, and whether each has caught up", Args: arguments(0, 0)}
-	out, stale := a.printer(cmd), addStale(cmd)
+	cmd := &cobra.Command{Use: "list-peers", Short: "List the members of Raft, and whether each has caught up", Args: Arguments(0, 0)}
+	out, stale := a.AddOutput(cmd), addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		peers, _, err := a.client.Peers(cmd.Context(), api.Query{Stale: *stale})
+		peers, _, err := a.Client.Peers(cmd.Context(), api.Query{Stale: *stale})
 		if err != nil {
 			return err
 		}
-		return out.print(peers, mapped(peers, serverName), func() []string { return a.stdout.page().Peers(peers) })
+		return out.Print(peers, Map(peers, serverName), func() []string { return a.Stdout.Page().Peers(peers) })
 	}
 	return a.clusterWide(cmd)
 }
 
 func (a *app) raftRemovePeer() *cobra.Command {
-	cmd := &cobra.Command{Use: "remove-peer SERVER", Short: "Take a stopped server out of the cluster, by name, ID or RPC address", Args: arguments(1, 1)}
-	out := a.printer(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		server, err := a.client.RemovePeer(cmd.Context(), args[0], api.WriteOptions{})
-		if err != nil {
-			return err
-		}
-		return out.printOne(server, serverName(*server), "server "+serverName(*server)+" removed")
-	}
-	return a.clusterWide(cmd)
+	cmd := &cobra.Command{Use: "remove-peer SERVER", Short: "Take a stopped server out of the cluster, by name, ID or RPC address", Args: Arguments(1, 1)}
+	return a.clusterWide(changeEach(a, cmd, (*api.Client).RemovePeer, "server %s removed", serverName))
 }
 
 func (a *app) raftTransfer() *cobra.Command {
-	cmd := &cobra.Command{Use: "transfer [SERVER]", Short: "Hand the leadership to a server, or to the fittest other one", Args: arguments(0, 1)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: "transfer [SERVER]", Short: "Hand the leadership to a server, or to the fittest other one", Args: Arguments(0, 1)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		server, err := a.client.TransferLeadership(cmd.Context(), append(args, "")[0], api.WriteOptions{})
+		server, err := a.Client.TransferLeadership(cmd.Context(), argumentOr(args, ""), api.WriteOptions{})
 		if err != nil {
 			return err
 		}
-		return out.printOne(server, serverName(*server), "server "+serverName(*server)+" leads")
+		return out.PrintOne(server, serverName(*server), "server "+serverName(*server)+" leads")
 	}
 	return a.clusterWide(cmd)
 }
@@ -60,7 +52,7 @@ func (a *app) raftRecover() *cobra.Command {
 		Long: `Make a stopped server the only member of a new cluster that has its state. Writes that only the lost servers had are gone,
 so scheduling starts paused. Every other server must be stopped, and may come back only with an empty data folder.
 Without --yes this only says what the server has. Of several survivors, take the one with the highest last entry.`,
-		Args: arguments(1, 1),
+		Args: Arguments(1, 1),
 	}
 	yes := cmd.Flags().Bool("yes", false, "recover the server, and do not only say what it has")
 	tlsDir := cmd.Flags().String("tls-dir", "", "the server's TLS `FOLDER`, whose key opens its data; by default the one that it last ran with")
@@ -71,12 +63,12 @@ Without --yes this only says what the server has. Of several survivors, take the
 		}
 		has := fmt.Sprintf("%s, up to entry %d", render.Count(found.Workflows, "workflow"), found.LastEntry)
 		if *yes {
-			a.stdout.print("recovered " + has)
-			a.notef("start this server, and then the others with empty data folders. Look over the nodes and workflows before `weir operator scheduler resume`")
+			a.Stdout.Print("recovered " + has)
+			a.Notef("start this server, and then the others with empty data folders. Look over the nodes and workflows before `weir operator scheduler resume`")
 			return nil
 		}
-		a.stdout.print("the server has " + has)
-		a.notef("nothing was changed; --yes recovers it")
+		a.Stdout.Print("the server has " + has)
+		a.Notef("nothing was changed; --yes recovers it")
 		return nil
 	}
 	return cmd

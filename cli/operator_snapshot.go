@@ -3,8 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -23,22 +21,22 @@ func (a *app) snapshotSave() *cobra.Command {
 		Short: "Write the whole state, Secrets included, to a file, or with - to standard output",
 		Long: `Write the whole state, Secrets included, to a file, or with - to standard output.
 If the servers have a -tls-dir, the file is encrypted, and restoring it takes that folder's gossip.key. Keep a copy of the key, apart from the file.`,
-		Args: arguments(1, 1),
+		Args: Arguments(1, 1),
 	}
 	stale := addStale(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		backup, meta, err := a.client.Backup(cmd.Context(), api.Query{Stale: *stale})
+		backup, meta, err := a.Client.Backup(cmd.Context(), api.Query{Stale: *stale})
 		if err != nil {
 			return err
 		}
 		if args[0] == "-" {
-			_, err = a.stdout.Write(backup)
+			_, err = a.Stdout.Write(backup)
 			return err
 		}
 		if err := durable.WriteFile(args[0], backup); err != nil {
 			return fmt.Errorf("writing %s: %w", args[0], err)
 		}
-		a.stdout.print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
+		a.Stdout.Print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))
 		return nil
 	}
 	return a.allNamespaces(cmd)
@@ -51,34 +49,20 @@ func (a *app) snapshotRestore() *cobra.Command {
 		Long: `Replace the whole state by a backup's. Tasks that started since are stopped.
 A cluster that is in use keeps its own tokens. New servers get the backup's, if it has any.
 Scheduling stays paused until "weir operator scheduler resume", so that workflows which must not run again can be ended first.`,
-		Args: arguments(1, 1),
+		Args: Arguments(1, 1),
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		backup, err := a.readBackup(args[0])
-		if err != nil {
+		backup, err := ReadUpTo(a.Env, args[0], limits.BackupBytes.Max+1)
+		if err := errors.Join(err, limits.BackupBytes.Check("the backup", len(backup))); err != nil {
 			return err
 		}
-		restored, err := a.client.Restore(cmd.Context(), backup, api.WriteOptions{})
+		restored, err := a.Client.Restore(cmd.Context(), backup, api.WriteOptions{})
 		if err != nil {
-			return fmt.Errorf("restoring %s: %w", fileName(args[0]), err)
+			return fmt.Errorf("restoring %s: %w", NameOf(args[0]), err)
 		}
-		a.stdout.print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
-		a.notef("a cluster that is in use keeps its tokens; on new servers only the backup's are valid from now on, if it has any")
+		a.Stdout.Print(fmt.Sprintf("restored %s at index %d; scheduling is paused until `weir operator scheduler resume`", args[0], restored.Index))
+		a.Notef("a cluster that is in use keeps its tokens; on new servers only the backup's are valid from now on, if it has any")
 		return nil
 	}
 	return a.allNamespaces(cmd)
-}
-
-func (a *app) readBackup(path string) ([]byte, error) {
-	from := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		from = file
-	}
-	backup, err := io.ReadAll(io.LimitReader(from, int64(limits.BackupBytes.Max)+1))
-	return backup, errors.Join(err, limits.BackupBytes.Check("the backup", len(backup)))
 }

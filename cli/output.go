@@ -4,57 +4,60 @@ import (
 	"iter"
 
 	"github.com/spf13/cobra"
+
+	"github.com/weirflow/weir/api"
 )
 
-// format is the value of -o. Empty means text for people.
-type format string
+// Format is the value of -o. Empty means text for people.
+type Format string
 
+// The formats.
 const (
-	formatJSON format = "json"
-	formatYAML format = "yaml"
-	formatName format = "name"
+	FormatJSON Format = "json"
+	FormatYAML Format = "yaml"
+	FormatName Format = "name"
 )
 
-// printer writes a command's results in the format that was asked for.
-type printer struct {
-	out     *stream
-	format  format
+// Printer writes a command's results in the format that was asked for.
+type Printer struct {
+	out     *Stream
+	Format  Format
 	printed bool
 }
 
-// printer gives cmd the flag -o.
-func (a *app) printer(cmd *cobra.Command) *printer {
-	p := &printer{out: a.stdout}
-	cmd.Flags().VarP(oneOf(&p.format, formatJSON, formatYAML, formatName), "output", "o", "print in this `FORMAT`: json, yaml or name")
+// AddOutput gives cmd the flag -o.
+func (env *Env) AddOutput(cmd *cobra.Command) *Printer {
+	p := &Printer{out: env.Stdout}
+	cmd.Flags().VarP(OneOf(&p.Format, FormatJSON, FormatYAML, FormatName), "output", "o", "print in this `FORMAT`: json, yaml or name")
 	return p
 }
 
-// beside returns where trees and logs go, which is out of the way of -o.
-func (a *app) beside(p *printer) *stream {
-	if p.format != "" {
-		return a.stderr
+// TextStream returns the stream for trees and logs. With -o that is standard error, so that standard output holds only results.
+func (env *Env) TextStream(p *Printer) *Stream {
+	if p.Format != "" {
+		return env.Stderr
 	}
-	return a.stdout
+	return env.Stdout
 }
 
-// structured reports whether whole objects are printed.
-func (p *printer) structured() bool { return p.format == formatJSON || p.format == formatYAML }
+// Structured reports whether whole objects are printed.
+func (p *Printer) Structured() bool { return p.Format == FormatJSON || p.Format == FormatYAML }
 
-// print writes one result: as an object, as its names, or as text.
-func (p *printer) print(object any, names []string, text func() []string) (err error) {
+// Print writes one result: as an object, as its names, or as text.
+func (p *Printer) Print(object any, names []string, text func() []string) (err error) {
 	var data []byte
-	switch p.format {
-	case formatName:
-		p.out.print(names...)
-	case formatJSON:
+	switch p.Format {
+	case FormatName:
+		p.out.Print(names...)
+	case FormatJSON:
 		data, err = toJSON(object, "  ")
-	case formatYAML:
+	case FormatYAML:
 		data, err = toYAML(object)
 		if p.printed {
-			p.out.print("---")
+			p.out.Print("---")
 		}
 	default:
-		p.out.print(text()...)
+		p.out.Print(text()...)
 	}
 	p.printed = true
 	if err == nil && len(data) > 0 {
@@ -63,23 +66,23 @@ func (p *printer) print(object any, names []string, text func() []string) (err e
 	return err
 }
 
-// printOne writes an object whose text is one line.
-func (p *printer) printOne(object any, name, line string) error {
-	return p.print(object, []string{name}, func() []string { return []string{line} })
+// PrintOne writes an object whose text is one line.
+func (p *Printer) PrintOne(object any, name, line string) error {
+	return p.Print(object, []string{name}, func() []string { return []string{line} })
 }
 
-// printBlock writes an object whose text is several lines, with a blank one after the object before.
-func (p *printer) printBlock(object any, name string, lines []string) error {
-	return p.print(object, []string{name}, func() []string {
+// PrintBlock writes an object whose text is several lines, with a blank one after the object before.
+func (p *Printer) PrintBlock(object any, name string, lines []string) error {
+	return p.Print(object, []string{name}, func() []string {
 		if p.printed {
-			p.out.print("")
+			p.out.Print("")
 		}
 		return lines
 	})
 }
 
-// collect gathers the pages of a list. The result is never nil, which JSON would show as null.
-func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
+// Collect gathers the items of a list. The result is never nil, which JSON would show as null.
+func Collect[T any](items iter.Seq2[T, error]) ([]T, error) {
 	list := []T{}
 	for item, err := range items {
 		if err != nil {
@@ -90,7 +93,13 @@ func collect[T any](items iter.Seq2[T, error]) ([]T, error) {
 	return list, nil
 }
 
-func mapped[T, U any](list []T, convert func(T) U) []U {
+// AllPages reads every page of a list.
+func AllPages[T any](read func(api.Page) ([]T, api.Meta, error)) ([]T, error) {
+	return Collect(api.All(read))
+}
+
+// Map converts each item of a list.
+func Map[T, U any](list []T, convert func(T) U) []U {
 	results := make([]U, len(list))
 	for i, item := range list {
 		results[i] = convert(item)

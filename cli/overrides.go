@@ -16,41 +16,44 @@ import (
 	"github.com/weirflow/weir/state/library"
 )
 
-// overrides are the flags of submit and run that change a workflow before it is validated.
-type overrides struct {
-	options       manifest.Options
+// Overrides are the flags of submit and run that change a workflow before it is validated.
+type Overrides struct {
+	// Options has the flags that need no parsing.
+	Options       manifest.Options
+	ParameterFile string
 	parameters    []string
-	parameterFile string
 	labels        []string
 	strategy      spec.FailFastStrategy
 }
 
-func addOverrides(cmd *cobra.Command) *overrides {
-	o, flags := &overrides{}, cmd.Flags()
+// AddOverrides gives cmd the flags.
+func AddOverrides(cmd *cobra.Command) *Overrides {
+	o := &Overrides{}
+	flags := cmd.Flags()
 	flags.StringArrayVarP(&o.parameters, "parameter", "p", nil, "set a workflow parameter, as `NAME=VALUE` (repeatable)")
-	flags.StringVarP(&o.parameterFile, "parameter-file", "f", "", "read parameters from a YAML or JSON `FILE`; -p wins over it")
-	flags.StringVar(&o.options.Entrypoint, "entrypoint", "", "start at this `TEMPLATE`")
-	flags.StringVar(&o.options.Name, "name", "", "give the workflow this `NAME`")
-	flags.StringVar(&o.options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
+	flags.StringVarP(&o.ParameterFile, "parameter-file", "f", "", "read parameters from a YAML or JSON `FILE`; -p wins over it")
+	flags.StringVar(&o.Options.Entrypoint, "entrypoint", "", "start at this `TEMPLATE`")
+	flags.StringVar(&o.Options.Name, "name", "", "give the workflow this `NAME`")
+	flags.StringVar(&o.Options.GenerateName, "generate-name", "", "name the workflow with this `PREFIX` and a random suffix")
 	flags.StringArrayVarP(&o.labels, "labels", "l", nil, "add labels, as `KEY=VALUE,...`")
-	flags.Var(oneOf(&o.strategy, spec.FailFastStrategies...), "fail-fast-strategy",
+	flags.Var(OneOf(&o.strategy, spec.FailFastStrategies...), "fail-fast-strategy",
 		"what a failure does to the steps still running, as a `STRATEGY`: Wait, Stop or Terminate")
 	return o
 }
 
-// loadWorkflows reads files that are about to run, with the overrides applied.
-func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.Source) (bundle *manifest.Bundle, err error) {
-	options := o.options
+// LoadWorkflows reads files that are about to run, with the overrides applied.
+func LoadWorkflows(env *Env, paths []string, o *Overrides, sources ...manifest.Source) (bundle *manifest.Bundle, err error) {
+	options := o.Options
 	options.Purpose, options.FailFastStrategy = manifest.Run, string(o.strategy)
 	if options.Name != "" && options.GenerateName != "" {
-		return nil, usagef("--name and --generate-name exclude each other")
+		return nil, Usagef("--name and --generate-name exclude each other")
 	}
 	options.Labels, err = parseLabels("labels", o.labels)
 	if err != nil {
 		return nil, err
 	}
-	if o.parameterFile != "" {
-		options.Parameters, err = a.readParameters(o.parameterFile)
+	if o.ParameterFile != "" {
+		options.Parameters, err = readParameters(env, o.ParameterFile)
 		if err != nil {
 			return nil, err
 		}
@@ -64,35 +67,35 @@ func (a *app) loadWorkflows(paths []string, o *overrides, sources ...manifest.So
 		options.Parameters = append(options.Parameters, manifest.Parameter{Name: name, Value: value})
 	}
 
-	bundle, err = a.loadValid(paths, options, sources...)
+	bundle, err = LoadValid(env, paths, options, sources...)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(bundle.Workflows) == 0:
 		return nil, errors.New("the files hold no workflow; `weir apply` stores other objects")
 	case len(bundle.Workflows) > 1 && options.Name != "":
-		return nil, usagef("--name fits one workflow, and the files hold %d", len(bundle.Workflows))
+		return nil, Usagef("--name fits one workflow, and the files hold %d", len(bundle.Workflows))
 	}
 	return bundle, nil
 }
 
-func (a *app) readParameters(path string) ([]manifest.Parameter, error) {
-	data, err := a.readFile(path)
+func readParameters(env *Env, path string) ([]manifest.Parameter, error) {
+	data, err := ReadFile(env, path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", fileName(path), err)
+		return nil, fmt.Errorf("%s: %w", NameOf(path), err)
 	}
 	parameters, faults := manifest.ReadParameters(manifest.Source{Data: data})
 	for i := range faults {
-		faults[i].File = fileName(path)
+		faults[i].File = NameOf(path)
 	}
-	return parameters, a.refuse(faults)
+	return parameters, ReportFaults(env, faults)
 }
 
 // cutPair splits a flag's NAME=VALUE at the first equals sign.
 func cutPair(flag, pair string) (name, value string, err error) {
 	name, value, ok := strings.Cut(pair, "=")
 	if !ok || name == "" {
-		return "", "", usagef("--%s wants NAME=VALUE, not %q", flag, pair)
+		return "", "", Usagef("--%s wants NAME=VALUE, not %q", flag, pair)
 	}
 	return name, value, nil
 }
@@ -112,23 +115,25 @@ func parseLabels(flag string, lists []string) (map[string]string, error) {
 	return labels, nil
 }
 
-var startableKinds = map[string]api.Kind{
+// StartableKinds are the kinds that --from takes, by their names in files.
+var StartableKinds = map[string]api.Kind{
 	spec.KindWorkflowTemplate: api.KindTemplate, spec.KindClusterWorkflowTemplate: api.KindClusterTemplate, spec.KindCronWorkflow: api.KindCron,
 }
 
-// workflowOf is workflowFrom for objects whose specs find gives.
-func workflowOf(from, scheduled string, find func(api.Kind, string) (json.RawMessage, error)) ([]manifest.Source, error) {
+// WorkflowFrom returns a file with the workflow that --from KIND/NAME stands for, or none if from is empty.
+// scheduled is --scheduled-time, and find returns the spec of the object.
+func WorkflowFrom(from, scheduled string, find func(api.Kind, string) (json.RawMessage, error)) ([]manifest.Source, error) {
 	word, name, _ := strings.Cut(from, "/")
-	kind, known := startableKinds[library.KindNamed(word)]
+	kind, known := StartableKinds[library.KindNamed(word)]
 	if from != "" && (!known || name == "") {
-		return nil, usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
+		return nil, Usagef("--from wants workflowtemplate/NAME, clusterworkflowtemplate/NAME or cronworkflow/NAME, not %q", from)
 	}
 	if scheduled == "" {
 		scheduled = time.Now().UTC().Format(time.RFC3339)
 	} else if kind != api.KindCron {
-		return nil, usagef("--scheduled-time needs --from cronworkflow/NAME")
+		return nil, Usagef("--scheduled-time needs --from cronworkflow/NAME")
 	} else if _, err := time.Parse(time.RFC3339, scheduled); err != nil {
-		return nil, usagef("--scheduled-time wants a time like 2026-01-31T03:00:00Z, not %q", scheduled)
+		return nil, Usagef("--scheduled-time wants a time like 2026-01-31T03:00:00Z, not %q", scheduled)
 	}
 	if from == "" {
 		return nil, nil

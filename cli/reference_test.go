@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/internal/frozen"
 )
 
@@ -37,8 +38,8 @@ func TestTheExamplesAreValidCommandLines(t *testing.T) {
 	for _, owner := range allCommands() {
 		for _, line := range call.FindAllStringSubmatch(owner.Example, -1) {
 			root := allCommands()[0]
-			words := mapped(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
-			cmd, args, err := root.Find(doubleDashes(root, words))
+			words := Map(word.FindAllString(line[1], -1), func(word string) string { return strings.Trim(word, "'") })
+			cmd, args, err := root.Find(DoubleDashes(root, words))
 			if err == nil {
 				err = cmp.Or(cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args()))
 			}
@@ -56,7 +57,7 @@ func TestTheExamplesAreValidCommandLines(t *testing.T) {
 	}
 }
 
-func page(blocks ...[]string) string { return strings.Join(paragraphs(blocks...), "\n") + "\n" }
+func page(blocks ...[]string) string { return strings.Join(render.Paragraphs(blocks...), "\n") + "\n" }
 
 func commandReference() string {
 	all := allCommands()
@@ -98,11 +99,11 @@ func commandSection(cmd *cobra.Command) [][]string {
 	for _, flag := range flagsOf(cmd) {
 		word, text := pflag.UnquoteUsage(flag)
 		names := strings.TrimSpace("--" + flag.Name + " " + word)
-		switch {
-		case flag.Hidden:
-		case flag.Name == "namespace", flag.Name == "output":
-			usage += " [-" + flag.Shorthand + " " + word + "]"
-		default:
+		if flag.Name == "namespace" || flag.Name == "output" {
+			if !flag.Hidden {
+				usage += " [-" + flag.Shorthand + " " + word + "]"
+			}
+		} else if !flag.Hidden {
 			if flag.Shorthand != "" {
 				names = "-" + flag.Shorthand + ", " + names
 			}
@@ -117,7 +118,7 @@ func commandSection(cmd *cobra.Command) [][]string {
 	}
 	blocks = append(blocks, []string{"```", usage, "```"}, table)
 	if cmd.Example != "" {
-		examples := mapped(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
+		examples := Map(strings.Split(cmd.Example, "\n"), strings.TrimSpace)
 		blocks = append(blocks, slices.Concat([]string{"```sh"}, examples, []string{"```"}))
 	}
 	return blocks

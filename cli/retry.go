@@ -17,7 +17,7 @@ The command returns at once: the steps are reset in the background, as "weir get
 With -p, the successful steps of a reopened step group or loop run again only if they would be given something else.
 --restart-successful works on a workflow that succeeded, too.`,
 		Example: "  weir retry @latest -p mirror=eu --watch\n  weir retry @latest --restart-successful --node-field-selector templateName=build",
-		Args:    arguments(1, unlimited),
+		Args:    Arguments(1, Unlimited),
 	}
 	options := api.RetryOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)
@@ -25,9 +25,9 @@ With -p, the successful steps of a reopened step group or loop run again only if
 	selector, l := addSelector(cmd, "with --restart-successful, the steps"), a.launcher(cmd, "is being retried")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		options.NodeFieldSelector = *selector
-		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.client.Retry(cmd.Context(), name, options) })
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Retry(cmd.Context(), name, options) })
 	}
-	return checked(a.remote(cmd), func() error {
+	return WithCheck(a.remote(cmd), func() error {
 		if options.RestartSuccessful && *selector == "" {
 			return errors.New("--restart-successful needs --node-field-selector to say which steps; `weir resubmit` runs them all")
 		}
@@ -41,14 +41,14 @@ func (a *app) resubmitCommand(archived bool) *cobra.Command {
 		Short:   "Start new workflows from the specs of earlier ones",
 		Long:    "Start new workflows, with new names, from the specs of earlier ones. A name that no live workflow has is looked for in the archive.",
 		Example: "  weir resubmit @latest -p day=tuesday\n  weir resubmit @latest --memoized --watch",
-		Args:    arguments(1, unlimited),
+		Args:    Arguments(1, Unlimited),
 	}
 	options := api.ResubmitOptions{Archived: archived}
 	addParameters(cmd, &options.Parameters)
 	cmd.Flags().BoolVar(&options.Memoized, "memoized", false, "keep the successful steps of a failed workflow that would be given the same, and run only the rest")
 	l := a.launcher(cmd, "submitted")
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.client.Resubmit(cmd.Context(), name, options) })
+		return launch(l, cmd, names, func(name string) (*api.Workflow, error) { return a.Client.Resubmit(cmd.Context(), name, options) })
 	}
 	return a.remote(cmd)
 }

@@ -6,7 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,6 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/cli/preview"
 	"github.com/weirflow/weir/cli/render"
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
 )
@@ -27,15 +27,20 @@ var errInterrupted = errors.New("interrupted")
 
 // runner is one `weir run`.
 type runner struct {
-	*app
-	files     *runFiles
-	keeper    *keeper
-	lacks     lacks
-	show      view
+	*Env
+	inputs    *inputs
+	recorder  *recorder
+	watcher   *Watcher
+	show      View
 	skipWaits bool
+	// screen is that of the workflow that is being shown, if any is yet.
+	screen atomic.Pointer[render.Screen]
+	// warned holds what warnOfMissing has warned of.
+	warned sync.Map
 }
 
-func (a *app) runCommand() *cobra.Command {
+// runCommand returns `weir run`.
+func runCommand(env *Env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run FILE|FOLDER...",
 		Short: "Run workflows on a throw-away agent, and exit with their outcome",
@@ -46,66 +51,69 @@ A failed run ends with the step that caused the failure, its exit code and its l
 		Example: `  weir run examples/hello.yaml -p name=Ada
   weir run examples/release --dry-run
   weir run examples/release --stubs examples/release/happy.stubs.yaml --stub test=1,0 --skip-waits --junit report.xml`,
-		Args: arguments(1, unlimited),
+		Args: Arguments(1, Unlimited),
 	}
-	r := &runner{app: a, files: addRunFiles(cmd), keeper: a.addKeeper(cmd), lacks: lacks{app: a}}
+	r := &runner{Env: env, inputs: addInputs(env, cmd), recorder: newRecorder(env, cmd), watcher: &Watcher{Env: env}}
 	flags := cmd.Flags()
 	flags.BoolVar(&r.skipWaits, "skip-waits", false, "set the clock forward through backoffs and timed suspends, whenever no task runs")
 	dryRun := flags.Bool("dry-run", false, "print the steps and their commands as far as they can be known, and run nothing")
-	f, fold := addAgentFlags(cmd, "off", "node-label"), addFold(cmd)
-	namespace := addNamespace(cmd)
+	nodeFlags := AddFlags(cmd, "off", "node-label")
+	fold, namespace := AddFold(cmd), AddNamespace(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, paths []string) (err error) {
-		a.config.Namespace = cmp.Or(*namespace, a.config.Namespace)
-		config, err := a.agentConfig(cmd, f)
+		r.Config.Namespace = cmp.Or(*namespace, r.Config.Namespace)
+		config, err := nodeFlags.Config(env, cmd)
 		if err != nil {
 			return err
 		}
-		if *dryRun && (r.keeper.dir != "" || r.keeper.junitFile != "") {
-			return usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
+		if *dryRun && (r.recorder.dir != "" || r.recorder.junitFile != "") {
+			return Usagef("--dry-run runs nothing, so it has nothing for --output-dir or --junit")
 		}
-		r.show = view{out: a.beside(r.keeper.out), tree: true, logs: true, fold: fold()}
-		bundle, err := a.loadForRun(paths, r.files)
+		r.show = View{Out: r.TextStream(r.recorder.out), Tree: true, Logs: true, Fold: fold()}
+		bundle, err := r.inputs.loadBundle(paths)
 		switch {
 		case err != nil:
-			return r.keeper.close(err)
+			return r.recorder.close(err)
 		case *dryRun:
 			return r.preview(bundle)
 		}
-		return r.keeper.close(r.run(cmd.Context(), config, bundle))
+		return r.recorder.close(r.run(cmd.Context(), config, bundle))
 	}
 	return cmd
 }
 
+// run starts the agent, runs the workflows on it, and stops it.
 func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.Bundle) error {
-	if err := r.keeper.open(bundle.Workflows); err != nil {
+	if err := r.recorder.open(bundle.Workflows); err != nil {
 		return err
 	}
-	signals, release := catchSignals()
+	signals, release := CatchSignals()
 	defer release()
-	config.Dev, config.HTTPAddr, config.RPCAddr = true, freeLoopbackPort, freeLoopbackPort
-	config.Local = &server.Local{SkipWaits: r.skipWaits, Ignored: r.lacks.warn}
+	config.Dev = true
+	config.HTTPAddr, config.RPCAddr = freeLoopbackPort, freeLoopbackPort
+	config.Local = &server.Local{SkipWaits: r.skipWaits, Ignored: r.warnOfMissing}
 	running, err := agent.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if failure := shutDown(running); failure != nil {
-			r.warnf("%v", failure)
+		if failure := ShutDown(running); failure != nil {
+			r.Warnf("%v", failure)
 		}
 	}()
-	r.embedded, r.ahead = "WEIR_ADDR=http://"+running.HTTPAddr(), running.Ahead
+	r.watcher.ClockAhead = running.Ahead
+	r.watcher.ShellVariables = "WEIR_ADDR=http://" + running.HTTPAddr()
 	token, file := running.PrivateToken()
 	if file != "" {
-		r.embedded += " " + tokenFrom(file)
+		r.watcher.ShellVariables += " " + TokenFrom(file)
 	}
-	r.client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.config.Namespace})
+	r.Client, err = api.New(api.Config{Addresses: []string{running.HTTPAddr()}, Token: token, Namespace: r.Config.Namespace})
 	if err != nil {
 		return err
 	}
-	// Stubs may keep every step from the images. If one gets there after all, the node refuses it.
-	r.show.noted, err = r.checkImages(bundle, running.Drivers(), running.RunsImages())
-	if err != nil && len(r.files.stubs) == 0 {
+	// With stubs, no step may reach a template with an image. If one does after all, the node refuses it.
+	r.show.OmitNotes, err = checkImages(r.Env, bundle, running.Drivers(), running.RunsImages())
+	if err != nil && len(r.inputs.stubs) == 0 {
 		return err
 	}
 	return r.runAll(ctx, bundle, signals)
@@ -113,46 +121,48 @@ func (r *runner) run(ctx context.Context, config agent.Config, bundle *manifest.
 
 // runAll runs the workflows in turn. A failure does not keep the next from running; a signal does.
 func (r *runner) runAll(ctx context.Context, bundle *manifest.Bundle, signals <-chan os.Signal) (outcome error) {
-	if err := r.prepare(ctx, bundle); err != nil {
-		return err
+	for _, namespace := range Namespaces(r.Env, bundle) {
+		if _, err := Store(ctx, r.Env, r.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
+			return err
+		}
 	}
 	for _, source := range bundle.Workflows {
 		if len(signals) > 0 {
 			return errInterrupted
 		}
-		w, err := r.submit(ctx, bundle, source)
+		w, err := Submit(ctx, r.Env, bundle, source, nil, api.SubmitOptions{})
 		if err != nil {
 			return err
 		}
 		err = r.runOne(ctx, w, signals)
-		if failure := r.keeper.keep(ctx, w, r.files.stubs); failure != nil {
-			r.say(render.Red, "error", "not all results were kept: %v", failure)
-			outcome = errFailed
+		if failure := r.recorder.record(ctx, w, r.inputs.stubs); failure != nil {
+			r.Errorf("not all results were kept: %v", failure)
+			outcome = ErrFailed
 		}
-		if errors.Is(err, errFailed) {
+		if errors.Is(err, ErrFailed) {
 			outcome = err
 		} else if err != nil {
 			return err
 		}
 	}
-	r.keeper.warnOfUnused(r.files.stubs)
-	if skipped := r.ahead(); skipped > 0 {
-		r.notef("skipped %s of waiting", render.Duration(skipped.Round(time.Second)))
+	r.recorder.warnOfUnused(r.inputs.stubs)
+	if skipped := r.watcher.ClockAhead(); skipped > 0 {
+		r.Notef("skipped %s of waiting", render.Duration(skipped.Round(time.Second)))
 	}
 	return outcome
 }
 
-// runOne attends a workflow, and ends it more firmly with each signal.
+// runOne shows a workflow until it has finished, and ends it more firmly with each signal.
 func (r *runner) runOne(ctx context.Context, w *api.Workflow, signals <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	screen := r.show.screen()
-	r.lacks.screen.Store(screen)
+	screen := r.show.NewScreen()
+	r.screen.Store(screen)
 	var ended *api.Workflow
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		ended, err = r.attend(ctx, w, r.show, screen)
+		ended, err = r.watcher.Show(ctx, w, r.show, screen)
 		done <- err
 	}()
 
@@ -165,70 +175,62 @@ func (r *runner) runOne(ctx context.Context, w *api.Workflow, signals <-chan os.
 			case err != nil:
 				return err
 			}
-			return r.conclude(ctx, ended)
+			return r.watcher.Outcome(ctx, ended)
 		case <-signals:
-			if caught >= len(escalation) || !r.escalate(ctx, w, screen, escalation[caught]) {
+			if ending := r.escalate(ctx, w, screen, caught); !ending {
 				cancel()
 			}
 		}
 	}
 }
 
-// ending is a way to end a workflow early.
-type ending struct {
-	act  action
-	news string
-}
-
-var escalation = []ending{
-	{stopWhole, "stopping; exit handlers will run. Press Ctrl-C again to skip them"},
-	{(*api.Client).Terminate, "terminating. Press Ctrl-C again to stop waiting for the tasks"},
-}
-
-func stopWhole(client *api.Client, ctx context.Context, name string, options api.WriteOptions) (*api.Workflow, error) {
-	return client.Stop(ctx, name, api.StopOptions{WriteOptions: options})
-}
-
-// escalate reports whether the workflow is now ending, or has ended by itself.
-func (a *app) escalate(ctx context.Context, w *api.Workflow, screen *render.Screen, how ending) bool {
-	_, err := how.act(a.clientOf(w), ctx, w.Metadata.Name, api.WriteOptions{})
+// escalate stops a workflow at the first signal, and terminates it at the second. earlier counts the signals before this one.
+// It reports whether the workflow is now ending, or has ended by itself.
+func (r *runner) escalate(ctx context.Context, w *api.Workflow, screen *render.Screen, earlier int) bool {
+	var err error
+	var message string
+	switch earlier {
+	case 0:
+		_, err = r.ClientFor(w).Stop(ctx, w.Metadata.Name, api.StopOptions{})
+		message = "stopping; exit handlers will run. Press Ctrl-C again to skip them"
+	case 1:
+		_, err = r.ClientFor(w).Terminate(ctx, w.Metadata.Name, api.WriteOptions{})
+		message = "terminating. Press Ctrl-C again to stop waiting for the tasks"
+	default:
+		return false
+	}
 	screen.Aside(func() {
 		if err == nil {
-			a.notef("%s", how.news)
+			r.Note(message)
 		} else if api.CodeOf(err) != api.CodeConflict {
-			a.warnf("%v", err)
+			r.Warnf("%v", err)
 		}
 	})
 	return err == nil || api.CodeOf(err) == api.CodeConflict
 }
 
-// prepare creates the bundle's other objects where they are absent.
-func (a *app) prepare(ctx context.Context, bundle *manifest.Bundle) error {
-	for _, namespace := range a.namespaces(bundle) {
-		if _, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: true}); err != nil {
-			return err
-		}
+// warnOfMissing warns once of each thing that tasks ask for and this machine does not have. The agent calls it.
+func (r *runner) warnOfMissing(what string) {
+	if _, warned := r.warned.LoadOrStore(what, true); warned {
+		return
 	}
-	return nil
+	warn := func() { r.Warnf("a task asks for %s, which this machine lacks; it runs all the same", what) }
+	if screen := r.screen.Load(); screen != nil {
+		screen.Aside(warn)
+	} else {
+		warn()
+	}
 }
 
-// submit starts one of the bundle's workflows, on an agent that stores the bundle's other objects as they are.
-func (a *app) submit(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow) (*api.Workflow, error) {
-	return a.submitWith(ctx, bundle, source, nil, api.SubmitOptions{})
-}
-
-// preview is --dry-run.
+// preview prints what each workflow would run, for --dry-run.
 func (r *runner) preview(bundle *manifest.Bundle) error {
-	for i, source := range bundle.Workflows {
-		namespace := cmp.Or(source.Metadata.Namespace, r.config.Namespace, api.DefaultNamespace)
-		w, err := preview.Of(source, bundle, namespace, r.show.fold.loops)
+	for _, source := range bundle.Workflows {
+		namespace := cmp.Or(source.Metadata.Namespace, r.Config.Namespace, api.DefaultNamespace)
+		w, err := preview.Of(source, bundle, namespace, r.show.Fold.Loops)
 		if err != nil {
 			return fmt.Errorf("workflow %s: %w", stub.ObjectName(source.Metadata), err)
 		}
-		err = r.keeper.out.print(w, []string{w.Name}, func() []string {
-			return slices.Concat(make([]string, min(i, 1)), w.Lines(r.stdout.page()))
-		})
-		if err != nil {
+		if err := r.recorder.out.PrintBlock(w, w.Name, w.Lines(r.Stdout.Page())); err != nil {
 			return err
 		}
 	}

@@ -17,17 +17,19 @@ import (
 	"github.com/weirflow/weir/spec/stub"
 )
 
-// runFiles are the flags that say what `run` makes of its files.
-type runFiles struct {
-	changes              *overrides
+// inputs are the flags that say what `run` makes of its files, and load them accordingly.
+type inputs struct {
+	*Env
+	overrides            *Overrides
 	from, scheduled      string
 	stubFlags, stubFiles []string
 	// stubs are those of the flags and the files, once they are read.
 	stubs stub.Set
 }
 
-func addRunFiles(cmd *cobra.Command) *runFiles {
-	f, flags := &runFiles{changes: addOverrides(cmd)}, cmd.Flags()
+func addInputs(env *Env, cmd *cobra.Command) *inputs {
+	f := &inputs{Env: env, overrides: AddOverrides(cmd)}
+	flags := cmd.Flags()
 	flags.StringVar(&f.from, "from", "", "run the files' workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`, and none of their Workflows")
 	flags.StringVar(&f.scheduled, "scheduled-time", "", "for a CronWorkflow, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
 	flags.StringArrayVar(&f.stubFlags, "stub", nil, "replace a template by outcomes, as `TEMPLATE[=ATTEMPT,...]`: each an exit code, or like {result: ok} (repeatable)")
@@ -35,29 +37,29 @@ func addRunFiles(cmd *cobra.Command) *runFiles {
 	return f
 }
 
-// loadForRun returns the objects as they are to be submitted, with at least one workflow.
-func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err error) {
-	f.stubs, err = a.readStubs(f.stubFiles, f.stubFlags)
+// loadBundle returns the objects as they are to be submitted, with at least one workflow.
+func (f *inputs) loadBundle(paths []string) (_ *manifest.Bundle, err error) {
+	f.stubs, err = readStubs(f.Env, f.stubFiles, f.stubFlags)
 	if err != nil {
 		return nil, err
 	}
-	sources, err := a.readSources(paths, append([]string{f.changes.parameterFile}, f.stubFiles...))
+	sources, err := f.readSources(paths, append([]string{f.overrides.ParameterFile}, f.stubFiles...))
 	if err != nil {
 		return nil, err
 	}
-	f.changes.options.Stubs = f.stubs
-	sources, err = a.addWorkflow(sources, f)
+	f.overrides.Options.Stubs = f.stubs
+	sources, err = f.addWorkflow(sources)
 	if err != nil {
 		return nil, err
 	}
-	bundle, err := a.loadWorkflows(nil, f.changes, sources...)
+	bundle, err := LoadWorkflows(f.Env, nil, f.overrides, sources...)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.applyStubs(bundle, f.stubs); err != nil {
+	if err := applyStubs(f.Env, bundle, f.stubs); err != nil {
 		return nil, err
 	}
-	// The agent is thrown away: a schedule must start nothing, and archiving could only take what has yet to be shown.
+	// The agent is thrown away, so a schedule must start nothing, and no workflow may move to the archive before it has been shown.
 	bundle.CronWorkflows = nil
 	for _, object := range objectsOf(bundle) {
 		object.Spec.TTLStrategy = nil
@@ -65,33 +67,30 @@ func (a *app) loadForRun(paths []string, f *runFiles) (_ *manifest.Bundle, err e
 	return bundle, nil
 }
 
-// readSources reads each file once, however many arguments lead to it. It passes over the files that other flags have taken.
-func (a *app) readSources(paths, taken []string) (sources []manifest.Source, err error) {
-	paths, err = expandFolders(paths)
+// readSources reads each file once, however many arguments lead to it. It skips those in taken, which other flags have named.
+func (f *inputs) readSources(paths, taken []string) (sources []manifest.Source, err error) {
+	paths, err = ExpandFolders(paths)
 	if err != nil {
 		return nil, err
 	}
 	var seen []os.FileInfo
-	isNew := func(path string) bool {
+	var distinct []string
+	for i, path := range slices.Concat(taken, paths) {
 		info, err := os.Stat(path)
-		if err != nil {
-			return true
+		repeated := err == nil && slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) })
+		if i >= len(taken) && !repeated {
+			distinct = append(distinct, path)
 		}
-		known := slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) })
 		seen = append(seen, info)
-		return !known
 	}
-	for _, path := range taken {
-		isNew(path)
-	}
-	sources, unread := a.read(slices.DeleteFunc(paths, func(path string) bool { return !isNew(path) }))
+	sources, unread := ReadSources(f.Env, distinct)
 	if len(unread) > 0 {
-		return nil, a.refuse(slices.Concat(unread, manifest.Load(sources, manifest.Options{Purpose: manifest.Run}).Faults))
+		return nil, ReportFaults(f.Env, slices.Concat(unread, manifest.Load(sources, manifest.Options{Purpose: manifest.Run}).Faults))
 	}
 	return sources, nil
 }
 
-// startable is a stored object from which a workflow can be started.
+// startable is a template or a CronWorkflow, from which a workflow can be started.
 type startable struct {
 	kind     api.Kind
 	word     string
@@ -115,38 +114,39 @@ func startablesOf(bundle *manifest.Bundle) (all []startable) {
 	return all
 }
 
-// objectsOf lists all that has templates.
+// objectsOf lists all of a bundle's objects that have templates.
 func objectsOf(bundle *manifest.Bundle) []stub.Object {
 	return slices.Concat(
-		mapped(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
-		mapped(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
+		Map(bundle.Workflows, func(w *spec.Workflow) stub.Object { return stub.Object{Metadata: w.Metadata, Spec: &w.Spec} }),
+		Map(startablesOf(bundle), func(s startable) stub.Object { return stub.Object{Metadata: s.metadata, Spec: s.workflow} }),
 	)
 }
 
 // addWorkflow adds the workflow that --from names or, if the files have none, the only one that they could mean.
-func (a *app) addWorkflow(sources []manifest.Source, f *runFiles) ([]manifest.Source, error) {
+func (f *inputs) addWorkflow(sources []manifest.Source) ([]manifest.Source, error) {
 	found := manifest.Load(sources, manifest.Options{Purpose: manifest.Run, Stubs: f.stubs})
-	all, from := startablesOf(found), f.from
+	all := startablesOf(found)
+	from := f.from
 	if from == "" && len(found.Workflows) == 0 {
 		if len(found.Errors()) > 0 {
-			return nil, a.refuse(found.Faults)
+			return nil, ReportFaults(f.Env, found.Faults)
 		}
-		only, err := onlyStartable(all, f.changes.options.Entrypoint)
+		only, err := onlyStartable(all, f.overrides.Options.Entrypoint)
 		if err != nil {
 			return nil, err
 		}
 		from = only.String()
-		a.notef("the files hold no Workflow, so %s is run", from)
+		f.Notef("the files hold no Workflow, so %s is run", from)
 	}
-	added, err := workflowOf(from, f.scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+	added, err := WorkflowFrom(from, f.scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
 		i := slices.IndexFunc(all, func(s startable) bool { return s.kind == kind && s.metadata.Name == name })
 		if i < 0 {
-			return nil, cmp.Or(a.refuse(found.Errors()), fmt.Errorf("the files hold no %s%s", from, offer(", only ", all)))
+			return nil, cmp.Or(ReportFaults(f.Env, found.Errors()), fmt.Errorf("the files hold no %s%s", from, listChoices(", only ", all)))
 		}
-		a.config.Namespace = cmp.Or(all[i].metadata.Namespace, a.config.Namespace)
+		f.Config.Namespace = cmp.Or(all[i].metadata.Namespace, f.Config.Namespace)
 		return json.Marshal(all[i].cron)
 	})
-	f.changes.options.WorkflowsOf = from
+	f.overrides.Options.WorkflowsOf = from
 	return append(sources, added...), err
 }
 
@@ -162,7 +162,7 @@ func onlyStartable(all []startable, entrypoint string) (startable, error) {
 	case len(fit) == 1:
 		return fit[0], nil
 	case len(fit) > 1:
-		return startable{}, usagef("the files hold no Workflow, and several objects to start one from: choose%s", offer(" --from ", fit))
+		return startable{}, Usagef("the files hold no Workflow, and several objects to start one from: choose%s", listChoices(" --from ", fit))
 	case len(all) > 0 && entrypoint != "":
 		return startable{}, fmt.Errorf("the files hold no template %q", entrypoint)
 	case len(all) > 0:
@@ -171,9 +171,9 @@ func onlyStartable(all []startable, entrypoint string) (startable, error) {
 	return startable{}, errors.New("the files hold no workflow, and nothing to start one from")
 }
 
-func offer(lead string, choices []startable) string {
+func listChoices(lead string, choices []startable) string {
 	if len(choices) == 0 {
 		return ""
 	}
-	return lead + strings.Join(mapped(choices, startable.String), " or ")
+	return lead + strings.Join(Map(choices, startable.String), " or ")
 }

@@ -19,89 +19,93 @@ import (
 	"github.com/weirflow/weir/spec/stub"
 )
 
-// keeper takes from the throw-away agent what the flags -o, --output-dir and --junit ask for.
-type keeper struct {
-	*app
-	out            *printer
+// recorder saves what -o, --output-dir and --junit ask for, before the agent is thrown away.
+type recorder struct {
+	*Env
+	out            *Printer
 	dir, junitFile string
 	junit          results.JUnit
-	// names are those of the workflows that have yet to be kept, and folders their output folders.
+	// names are those of the workflows that have yet to be recorded, in order, and folders are their output folders.
 	names, folders []string
 	usedStubs      map[string]bool
 }
 
-func (a *app) addKeeper(cmd *cobra.Command) *keeper {
-	k := &keeper{app: a, out: a.printer(cmd), usedStubs: map[string]bool{}}
-	cmd.Flags().StringVar(&k.dir, "output-dir", "", "write outputs, artifacts and logs to this `FOLDER`")
-	cmd.Flags().StringVar(&k.junitFile, "junit", "", "write a JUnit XML report to this `FILE`")
-	return k
+// newRecorder gives cmd the three flags.
+func newRecorder(env *Env, cmd *cobra.Command) *recorder {
+	r := &recorder{Env: env, out: env.AddOutput(cmd), usedStubs: map[string]bool{}}
+	cmd.Flags().StringVar(&r.dir, "output-dir", "", "write outputs, artifacts and logs to this `FOLDER`")
+	cmd.Flags().StringVar(&r.junitFile, "junit", "", "write a JUnit XML report to this `FILE`")
+	return r
 }
 
 // open finds out before anything runs whether the results can be written.
-func (k *keeper) open(workflows []*spec.Workflow) (err error) {
-	k.names = mapped(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
-	if k.dir != "" {
-		k.folders, err = results.Claim(k.dir, k.names)
+func (r *recorder) open(workflows []*spec.Workflow) (err error) {
+	r.names = Map(workflows, func(w *spec.Workflow) string { return stub.ObjectName(w.Metadata) })
+	if r.dir != "" {
+		r.folders, err = results.Claim(r.dir, r.names)
 		if err != nil {
 			return fmt.Errorf("--output-dir: %w", err)
 		}
 	}
 	// Should this process be killed, an earlier run's report must not pass for this one's.
-	return k.writeJUnit()
+	return r.writeJUnit()
 }
 
-// keep saves the results of the next workflow, even if it has not finished.
-func (k *keeper) keep(ctx context.Context, w *api.Workflow, stubs stub.Set) (err error) {
-	run := &results.Run{Name: k.names[0]}
-	k.names = k.names[1:]
-	// A reader of standard output that has left is no reason to lose the files.
-	ctx, client, name := context.WithoutCancel(ctx), k.clientOf(w), w.Metadata.Name
-	writes := k.dir != "" || k.junitFile != ""
+// record saves the results of the next workflow, even if it has not finished.
+func (r *recorder) record(ctx context.Context, w *api.Workflow, stubs stub.Set) (err error) {
+	run := &results.Run{Name: r.names[0]}
+	r.names = r.names[1:]
+	// ctx ends if standard output is closed, which is no reason to lose the files.
+	ctx = context.WithoutCancel(ctx)
+	client, name := r.ClientFor(w), w.Metadata.Name
+	writes := r.dir != "" || r.junitFile != ""
 	if writes || len(stubs) > 0 {
-		run.Steps, err = collect(api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
+		run.Steps, err = AllPages(func(page api.Page) ([]api.Step, api.Meta, error) {
 			return client.Steps(ctx, name, api.StepListOptions{Page: page})
-		}))
-		k.noteStubs(run.Steps, stubs)
+		})
+		r.markUsedStubs(run.Steps, stubs)
 	}
-	if err != nil || !writes && k.out.format == "" {
+	if err != nil || !writes && r.out.Format == "" {
 		return err
 	}
-	run.Workflow, _, err = k.follower(w).read(ctx, api.WorkflowOptions{})
+	run.Workflow, _, err = NewFollower(r.Env, w).Read(ctx, api.WorkflowOptions{})
 	if err != nil {
 		return err
 	}
 	if writes {
-		err = k.write(ctx, client, run)
+		err = r.write(ctx, client, run)
 	}
-	if k.out.format != "" {
-		err = errors.Join(err, k.out.printOne(run.Workflow, name, ""))
+	if r.out.Format != "" {
+		err = errors.Join(err, r.out.PrintOne(run.Workflow, name, ""))
 	}
 	return err
 }
 
-func (k *keeper) write(ctx context.Context, client *api.Client, run *results.Run) error {
-	name, tails := run.Workflow.Metadata.Name, results.Tails{}
-	if k.dir == "" {
+// write adds a workflow to the JUnit report, and fills its output folder if there is one.
+func (r *recorder) write(ctx context.Context, client *api.Client, run *results.Run) error {
+	name := run.Workflow.Metadata.Name
+	tails := results.Tails{}
+	if r.dir == "" {
 		err := eachLine(ctx, client, name, tails.Add)
-		k.junit.Add(run, tails)
+		r.junit.Add(run, tails)
 		return err
 	}
 	object, err := toJSON(run.Workflow, "  ")
 	if err != nil {
 		return err
 	}
-	folder := results.NewFolder(k.folders[0], run, object)
-	k.folders = k.folders[1:]
+	folder := results.NewFolder(r.folders[0], run, object)
+	r.folders = r.folders[1:]
 	unread := eachLine(ctx, client, name, func(line api.LogLine) {
 		folder.AddLog(line)
-		if k.junitFile != "" {
+		if r.junitFile != "" {
 			tails.Add(line)
 		}
 	})
-	k.junit.Add(run, tails)
-	artifacts, err := collect(api.All(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
+	r.junit.Add(run, tails)
+	artifacts, err := AllPages(func(page api.Page) ([]api.StoredArtifact, api.Meta, error) {
 		return client.Artifacts(ctx, name, api.ArtifactListOptions{Page: page})
-	}))
+	})
 	folder.AddArtifacts(artifacts, func(s api.StoredArtifact) (io.ReadCloser, error) { return client.OpenArtifact(ctx, name, s) })
 	return errors.Join(unread, err, folder.Close())
 }
@@ -118,34 +122,34 @@ func eachLine(ctx context.Context, client *api.Client, workflow string, do func(
 	return nil
 }
 
-func (k *keeper) noteStubs(steps []api.Step, stubs stub.Set) {
+func (r *recorder) markUsedStubs(steps []api.Step, stubs stub.Set) {
 	for name := range stubs {
 		note := stub.Note(name)
-		k.usedStubs[name] = k.usedStubs[name] || slices.ContainsFunc(steps, func(s api.Step) bool { return strings.Contains(s.Note, note) })
+		r.usedStubs[name] = r.usedStubs[name] || slices.ContainsFunc(steps, func(s api.Step) bool { return strings.Contains(s.Note, note) })
 	}
 }
 
-func (k *keeper) warnOfUnused(stubs stub.Set) {
+func (r *recorder) warnOfUnused(stubs stub.Set) {
 	for _, name := range slices.Sorted(maps.Keys(stubs)) {
-		if !k.usedStubs[name] {
-			k.warnf("no step ran the stub %s (%s)", name, stubs[name].Origin)
+		if !r.usedStubs[name] {
+			r.Warnf("no step ran the stub %s (%s)", name, stubs[name].Origin)
 		}
 	}
 }
 
-// close writes the report, and returns the command's outcome. What kept workflows from running is an error in it.
-func (k *keeper) close(outcome error) error {
-	if outcome != nil && !errors.Is(outcome, errFailed) {
-		if len(k.junit.Suites) == 0 && len(k.names) == 0 {
-			k.names = []string{"weir"}
+// close writes the JUnit report, and returns the command's outcome. If that kept workflows from running, the report has it as their error.
+func (r *recorder) close(outcome error) error {
+	if outcome != nil && !errors.Is(outcome, ErrFailed) {
+		if len(r.junit.Suites) == 0 && len(r.names) == 0 {
+			r.names = []string{"weir"}
 		}
-		for _, name := range k.names {
-			k.junit.Refuse(name, outcome)
+		for _, name := range r.names {
+			r.junit.AddUnstarted(name, outcome)
 		}
 	}
-	err := k.writeJUnit()
+	err := r.writeJUnit()
 	if err != nil && outcome != nil && err.Error() != outcome.Error() {
-		k.warnf("%v", err)
+		r.Warnf("%v", err)
 	}
 	if outcome != nil {
 		return outcome
@@ -153,16 +157,16 @@ func (k *keeper) close(outcome error) error {
 	return err
 }
 
-func (k *keeper) writeJUnit() error {
-	if k.junitFile == "" {
+func (r *recorder) writeJUnit() error {
+	if r.junitFile == "" {
 		return nil
 	}
-	data, err := k.junit.Bytes()
+	data, err := r.junit.Bytes()
 	if err == nil {
-		err = os.MkdirAll(filepath.Dir(k.junitFile), 0o777)
+		err = os.MkdirAll(filepath.Dir(r.junitFile), 0o777)
 	}
 	if err == nil {
-		err = os.WriteFile(k.junitFile, data, 0o666)
+		err = os.WriteFile(r.junitFile, data, 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)

@@ -4,10 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
-	"github.com/weirflow/weir/cli/render"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
@@ -15,7 +12,7 @@ import (
 )
 
 // checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func (a *app) checkImages(bundle *manifest.Bundle, drivers []string, runsImages bool) (noted bool, err error) {
+func checkImages(env *Env, bundle *manifest.Bundle, drivers []string, runsImages bool) (noted bool, err error) {
 	images, chosen := imagesOf(bundle), drivers[0]
 	if len(images) == 0 || slices.ContainsFunc(drivers, driver.RunsImages) {
 		return false, nil
@@ -32,35 +29,29 @@ func (a *app) checkImages(bundle *manifest.Bundle, drivers []string, runsImages 
 	if len(images) > named {
 		images = append(images[:named], "…")
 	}
-	a.notef("the %s driver ignores images (%s) and runs this machine's own programs", chosen, strings.Join(images, ", "))
+	env.Notef("the %s driver ignores images (%s) and runs this machine's own programs", chosen, strings.Join(images, ", "))
 	return true, nil
 }
 
+// imagesOf lists the images of all templates, including inline ones and those that a workflow may borrow.
 func imagesOf(bundle *manifest.Bundle) (images []string) {
-	for _, c := range containersOf(bundle) {
-		if c.Image != "" && !slices.Contains(images, c.Image) {
+	add := func(c *spec.Container) {
+		if c != nil && c.Image != "" && !slices.Contains(images, c.Image) {
 			images = append(images, c.Image)
 		}
 	}
-	return images
-}
-
-// containersOf lists the containers of all templates: inline ones, and those that a workflow may borrow, too.
-func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 	var visit func(*spec.WorkflowSpec, *spec.Template)
 	visit = func(s *spec.WorkflowSpec, t *spec.Template) {
 		if stub.Is(t) {
 			return
 		}
 		t = s.Effective(t)
-		if t.Main() != nil {
-			all = append(all, t.Main())
-		}
+		add(t.Main())
 		for i := 0; t.ContainerSet != nil && i < len(t.ContainerSet.Containers); i++ {
-			all = append(all, &t.ContainerSet.Containers[i].Container)
+			add(&t.ContainerSet.Containers[i].Container)
 		}
 		for _, c := range slices.Concat(t.InitContainers, t.Sidecars) {
-			all = append(all, &c.Container)
+			add(&c.Container)
 		}
 		for call := range t.Calls {
 			if call.Inline != nil {
@@ -73,25 +64,5 @@ func containersOf(bundle *manifest.Bundle) (all []*spec.Container) {
 			visit(object.Spec, &object.Spec.Templates[i])
 		}
 	}
-	return all
-}
-
-// lacks warns once of each thing that tasks ask for and this machine does not have.
-type lacks struct {
-	*app
-	// screen is that of the workflow that is shown, if any is yet.
-	screen atomic.Pointer[render.Screen]
-	told   sync.Map
-}
-
-func (l *lacks) warn(what string) {
-	if _, told := l.told.LoadOrStore(what, true); told {
-		return
-	}
-	say := func() { l.warnf("a task asks for %s, which this machine lacks; it runs all the same", what) }
-	if screen := l.screen.Load(); screen != nil {
-		screen.Aside(say)
-	} else {
-		say()
-	}
+	return images
 }

@@ -16,9 +16,9 @@ import (
 )
 
 // readStubs reads the files and then the flags. A later stub replaces an earlier one of its name.
-func (a *app) readStubs(files, flags []string) (stub.Set, error) {
+func readStubs(env *Env, paths, flags []string) (stub.Set, error) {
 	all := stub.Set{}
-	sources, faults := a.read(files)
+	sources, faults := ReadSources(env, paths)
 	for _, source := range sources {
 		set, found := manifest.ReadStubs(source)
 		faults = append(faults, found...)
@@ -29,19 +29,20 @@ func (a *app) readStubs(files, flags []string) (stub.Set, error) {
 		}
 		maps.Copy(all, set)
 	}
-	if err := a.refuse(faults); err != nil {
+	if err := ReportFaults(env, faults); err != nil {
 		return nil, err
 	}
 	for _, flag := range flags {
 		s, err := parseStub(flag)
 		if err != nil {
-			return nil, usagef("--stub %s: %w", flag, err)
+			return nil, Usagef("--stub %s: %w", flag, err)
 		}
 		all[s.Name] = s
 	}
 	return all, nil
 }
 
+// parseStub reads the value of --stub, which is TEMPLATE[=ATTEMPT,...].
 func parseStub(flag string) (*stub.Stub, error) {
 	name, list, _ := strings.Cut(flag, "=")
 	list = strings.TrimSpace(list)
@@ -76,17 +77,18 @@ func locateFiles(s *stub.Stub, base string) error {
 	return nil
 }
 
-func (a *app) applyStubs(bundle *manifest.Bundle, stubs stub.Set) error {
-	var told []string
+// applyStubs replaces the bundle's templates by their stubs, and prints what does not fit.
+func applyStubs(env *Env, bundle *manifest.Bundle, stubs stub.Set) error {
+	var printed []string
 	for _, fault := range stubs.Apply(objectsOf(bundle)) {
-		// A CronWorkflow has the templates of the workflow that is made of it.
-		if !slices.Contains(told, fault.Error()) {
-			told = append(told, fault.Error())
-			printFault(a.stderr, render.Red, fault.Error())
+		// A CronWorkflow and the workflow that is made from it have the same templates, and so the same faults.
+		if !slices.Contains(printed, fault.Error()) {
+			printed = append(printed, fault.Error())
+			PrintFault(env.Stderr, render.Red, fault.Error())
 		}
 	}
-	if len(told) > 0 {
-		return foundFaults(len(told))
+	if len(printed) > 0 {
+		return FoundFaults(len(printed))
 	}
 	return nil
 }

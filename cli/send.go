@@ -12,15 +12,15 @@ import (
 	"github.com/weirflow/weir/spec/manifest"
 )
 
-// otherObjects lists a bundle's objects other than workflows.
-func otherObjects(bundle *manifest.Bundle) []any {
-	return slices.Concat(mapped(bundle.ConfigMaps, asDocument), mapped(bundle.Secrets, asDocument), mapped(bundle.PersistentVolumeClaims, asDocument),
-		mapped(bundle.WorkflowTemplates, asDocument), mapped(bundle.ClusterWorkflowTemplates, asDocument), mapped(bundle.CronWorkflows, asDocument))
+// OtherObjects lists a bundle's objects other than workflows.
+func OtherObjects(bundle *manifest.Bundle) []any {
+	return slices.Concat(Map(bundle.ConfigMaps, AsDocument), Map(bundle.Secrets, AsDocument), Map(bundle.PersistentVolumeClaims, AsDocument),
+		Map(bundle.WorkflowTemplates, AsDocument), Map(bundle.ClusterWorkflowTemplates, AsDocument), Map(bundle.CronWorkflows, AsDocument))
 }
 
-// store applies a bundle's objects other than workflows, in one request.
-func (a *app) store(ctx context.Context, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
-	objects := otherObjects(bundle)
+// Store applies a bundle's objects other than workflows, in one request.
+func Store(ctx context.Context, env *Env, client *api.Client, bundle *manifest.Bundle, options api.ApplyOptions) ([]api.ObjectChange, error) {
+	objects := OtherObjects(bundle)
 	if len(objects) == 0 {
 		return nil, nil
 	}
@@ -32,53 +32,55 @@ func (a *app) store(ctx context.Context, client *api.Client, bundle *manifest.Bu
 	if err != nil {
 		return nil, err
 	}
-	a.warnAnew(bundle, result.Warnings)
+	printNewWarnings(env, bundle, result.Warnings)
 	return result.Objects, nil
 }
 
-func asDocument[T any](object T) any { return object }
+// AsDocument lets objects of several kinds go into one list.
+func AsDocument[T any](object T) any { return object }
 
-// warnAnew prints those of an agent's warnings that loading the bundle did not already give, with better places, and each only once.
-func (a *app) warnAnew(bundle *manifest.Bundle, warnings []api.Fault) {
+// printNewWarnings prints each of an agent's warnings once. It skips those that loading the bundle gave too, since those had the user's own lines.
+func printNewWarnings(env *Env, bundle *manifest.Bundle, warnings []api.Fault) {
 	for _, w := range warnings {
 		if !slices.ContainsFunc(bundle.Faults, func(f manifest.Fault) bool { return strings.HasSuffix(w.Message, f.Message) }) {
-			a.warnf("%s", w.Message)
+			env.Warnf("%s", w.Message)
 			bundle.Faults = append(bundle.Faults, manifest.Fault{Message: w.Message, Warning: true})
 		}
 	}
 }
 
-func (a *app) namespaceOf(w *spec.Workflow) string {
-	return cmp.Or(w.Metadata.Namespace, a.client.Namespace())
+// NamespaceOf returns the namespace in which a workflow will run.
+func NamespaceOf(env *Env, w *spec.Workflow) string {
+	return cmp.Or(w.Metadata.Namespace, env.Client.Namespace())
 }
 
-// namespaces lists those of the bundle's workflows. An object that names none goes into each.
-func (a *app) namespaces(bundle *manifest.Bundle) []string {
-	return slices.Compact(slices.Sorted(slices.Values(mapped(bundle.Workflows, a.namespaceOf))))
+// Namespaces lists the namespaces of the bundle's workflows. An object that names none is stored in each of them.
+func Namespaces(env *Env, bundle *manifest.Bundle) []string {
+	return slices.Compact(slices.Sorted(slices.Values(Map(bundle.Workflows, func(w *spec.Workflow) string { return NamespaceOf(env, w) }))))
 }
 
-// submitWith starts one of the bundle's workflows, from a file that has the objects too.
-func (a *app) submitWith(ctx context.Context, bundle *manifest.Bundle, source *spec.Workflow, objects []any, options api.SubmitOptions) (*api.Workflow, error) {
+// Submit starts one of the bundle's workflows, and sends objects along with it.
+func Submit(ctx context.Context, env *Env, bundle *manifest.Bundle, source *spec.Workflow, objects []any, options api.SubmitOptions) (*api.Workflow, error) {
 	file, err := documents(append(slices.Clip(objects), source)...)
 	if err != nil {
 		return nil, err
 	}
-	w, err := a.client.Submit(ctx, file, options)
+	w, err := env.Client.Submit(ctx, file, options)
 	if err != nil {
-		return nil, withoutPlaces(err, "workflow "+cmp.Or(source.Metadata.Name, source.Metadata.GenerateName+"…"))
+		return nil, WithoutPositions(err, "workflow "+cmp.Or(source.Metadata.Name, source.Metadata.GenerateName+"…"))
 	}
-	a.warnAnew(bundle, w.Warnings)
+	printNewWarnings(env, bundle, w.Warnings)
 	w.Warnings = nil
 	return w, nil
 }
 
-// withoutPlaces words an agent's faults by their subject, since their lines are those of the request, which the user never saw.
-func withoutPlaces(err error, subject string) error {
+// WithoutPositions puts subject in place of the positions of an agent's faults, which are in a request that the user never saw.
+func WithoutPositions(err error, subject string) error {
 	refusal, ok := errors.AsType[*api.Error](err)
 	if !ok || len(refusal.Faults) == 0 {
 		return err
 	}
 	reworded := *refusal
-	reworded.Message = strings.Join(mapped(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
+	reworded.Message = strings.Join(Map(refusal.Faults, func(f api.Fault) string { return subject + ": " + f.Message }), "\n")
 	return &reworded
 }

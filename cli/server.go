@@ -15,14 +15,14 @@ func (a *app) serverCommand() *cobra.Command {
 func serverName(s api.Server) string { return cmp.Or(s.Name, s.ID) }
 
 func (a *app) serverMembers() *cobra.Command {
-	cmd := &cobra.Command{Use: "members", Aliases: []string{"list", "ls"}, Short: "List the servers that gossip knows; needs no leader", Args: arguments(0, 0)}
-	out := a.printer(cmd)
+	cmd := &cobra.Command{Use: "members", Aliases: []string{"list", "ls"}, Short: "List the servers that gossip knows; needs no leader", Args: Arguments(0, 0)}
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		servers, _, err := a.client.Servers(cmd.Context(), api.ServerListOptions{})
+		servers, _, err := a.Client.Servers(cmd.Context(), api.ServerListOptions{})
 		if err != nil {
 			return err
 		}
-		return out.print(servers, mapped(servers, serverName), func() []string { return a.stdout.page().Servers(servers) })
+		return out.Print(servers, Map(servers, serverName), func() []string { return a.Stdout.Page().Servers(servers) })
 	}
 	return a.clusterWide(cmd)
 }

@@ -19,14 +19,14 @@ With --node-field-selector, only fail the waiting suspend steps that it matches.
 	}
 	selector := addSelector(cmd, "fail only the suspend steps")
 	message := cmd.Flags().StringP("message", "m", "", "give those steps this `TEXT` as their message")
-	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
-		w, err := a.client.Stop(ctx, name, api.StopOptions{NodeFieldSelector: *selector, Message: *message})
+	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+		w, err := a.Client.Stop(ctx, name, api.StopOptions{NodeFieldSelector: *selector, Message: *message})
 		if *selector != "" {
 			return w, "had the selected steps stopped", err
 		}
 		return w, "is stopping", err
 	})
-	return checked(cmd, func() error {
+	return WithCheck(cmd, func() error {
 		if *message != "" && *selector == "" {
 			return errors.New("--message is for the steps of --node-field-selector, which is missing")
 		}
@@ -35,9 +35,9 @@ With --node-field-selector, only fail the waiting suspend steps that it matches.
 }
 
 func (a *app) terminateCommand() *cobra.Command {
-	return a.actionCommand("terminate", "End workflows without their exit handlers, and return at once", "is terminating", (*api.Client).Terminate)
+	return a.workflowVerb("terminate", "End workflows without their exit handlers, and return at once", "is terminating", (*api.Client).Terminate)
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	return a.actionCommand("delete", "Remove workflows, terminating those that still run", "deleted", (*api.Client).DeleteWorkflow)
+	return a.workflowVerb("delete", "Remove workflows, terminating those that still run", "deleted", (*api.Client).DeleteWorkflow)
 }

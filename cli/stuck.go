@@ -12,32 +12,34 @@ import (
 )
 
 // A view polls for whether its workflow is stuck, since any write at all would wake a blocking query. The answer costs
-// in proportion to the workflow's size, so it rests for whyShare times as long as the last one took.
+// in proportion to the workflow's size, so the pause after it is at least stuckCostFactor times as long as it took.
 const (
-	whyPace  = 500 * time.Millisecond
-	whyShare = 50
-	// quietWhyPace is for a command that only waits, of which scripts start many.
-	quietWhyPace = 3 * time.Second
+	stuckInterval   = 500 * time.Millisecond
+	stuckCostFactor = 50
+	// quietStuckInterval is for a command that only waits, of which scripts start many.
+	quietStuckInterval = 3 * time.Second
 )
 
-// explainWaits draws an explanation and, if only a person can help, the commands that would.
-func (a *app) explainWaits(style render.Style, why *api.Why) []string {
-	lines := style.Why(why, time.Now().Add(a.lead()))
+// ExplainWaits draws what a workflow waits for and, if only a person can help, the commands that would.
+func (wr *Watcher) ExplainWaits(style render.Style, why *api.Why) []string {
+	lines := style.Why(why, wr.agentTime(time.Now()))
 	if !why.Stuck {
 		return lines
 	}
-	return paragraphs(lines, style.Remedies(a.remedies(why)))
+	return render.Paragraphs(lines, style.Remedies(wr.remedies(why)))
 }
 
-func (a *app) remedies(why *api.Why) []render.Remedy {
+// remedies lists the commands that could move a stuck workflow on.
+func (wr *Watcher) remedies(why *api.Why) []render.Remedy {
 	var remedies []render.Remedy
-	offer := func(effect string, words ...string) {
-		if r := (render.Remedy{Command: a.commandLine(why.Namespace, words...), Effect: effect}); !slices.Contains(remedies, r) {
+	add := func(effect, line string) {
+		if r := (render.Remedy{Command: line, Effect: effect}); !slices.Contains(remedies, r) {
 			remedies = append(remedies, r)
 		}
 	}
+	offer := func(effect string, words ...string) { add(effect, wr.CommandLine(why.Namespace, words...)) }
 	if why.Paused {
-		remedies = append(remedies, render.Remedy{Command: a.commandLine("", "operator scheduler resume"), Effect: "lets tasks start again"})
+		add("lets tasks start again", wr.CommandLine("", "operator scheduler resume"))
 	}
 	if why.Suspended {
 		offer("ends the suspension", "resume", why.Name, "--suspension-only")
@@ -62,8 +64,8 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 			} else {
 				offer("lets it go on", "resume", why.Name)
 			}
-			if r := (render.Remedy{Command: "weir run --stub TEMPLATE ...", Effect: "answers a suspend template in a new run"}); a.embedded != "" && !slices.Contains(remedies, r) {
-				remedies = append(remedies, r)
+			if wr.ShellVariables != "" {
+				add("answers a suspend template in a new run", "weir run --stub TEMPLATE ...")
 			}
 		case "admission":
 			offer("shows the workflows under way", "list", "--running")
@@ -81,48 +83,52 @@ func (a *app) remedies(why *api.Why) []render.Remedy {
 	}
 	for _, other := range why.Behind {
 		namespace, name, _ := strings.Cut(other, "/")
-		remedies = append(remedies, render.Remedy{Command: a.commandLine(namespace, "why", name), Effect: "says what holds that one up"})
+		add("says what holds that one up", wr.CommandLine(namespace, "why", name))
 	}
 	offer("ends it", "stop", why.Name)
 	return remedies
 }
 
-// selectorFor picks a step by its whole name, quoted for a shell.
+// selectorFor returns a selector for a step's whole name, quoted for a shell.
 func selectorFor(step string) string {
 	return "'name=" + strings.NewReplacer(`\`, `\\`, ",", `\,`, "'", `'\''`).Replace(step) + "'"
 }
 
-// commandLine spells out a command so that it reaches the same agent and namespace from another shell.
+// CommandLine spells out a command so that it reaches the same agent and namespace from another shell.
 // A command about the whole cluster has no namespace.
-func (a *app) commandLine(namespace string, words ...string) string {
+func (wr *Watcher) CommandLine(namespace string, words ...string) string {
 	words = slices.Insert(words, 0, "weir")
-	if a.embedded != "" {
-		words = slices.Insert(words, 0, a.embedded)
+	if wr.ShellVariables != "" {
+		words = slices.Insert(words, 0, wr.ShellVariables)
 	}
-	if namespace != "" && (namespace != api.DefaultNamespace || a.config.Namespace != "" && a.config.Namespace != namespace) {
+	if namespace != "" && (namespace != api.DefaultNamespace || wr.Config.Namespace != "" && wr.Config.Namespace != namespace) {
 		words = append(words, "-n", namespace)
 	}
 	return strings.Join(words, " ")
 }
 
-// tellIfStuck explains the workflow whenever it comes to wait for a person, until ctx ends.
-// It ignores errors, which whoever follows the workflow meets too.
-func (a *app) tellIfStuck(ctx context.Context, w *api.Workflow, screen *render.Screen, least time.Duration) {
-	var told []api.Wait
-	stuck := false
-	for pace := least; pause.For(ctx, pace) == nil; {
+// explainWhenStuck explains the workflow whenever it comes to wait for a person, until ctx ends.
+// It ignores errors, since the follower of the workflow meets and reports them too.
+func (wr *Watcher) explainWhenStuck(ctx context.Context, w *api.Workflow, v View, screen *render.Screen) {
+	minInterval := quietStuckInterval
+	if v.Tree {
+		minInterval = stuckInterval
+	}
+	var lastWaits []api.Wait
+	wasStuck := false
+	for interval := minInterval; pause.For(ctx, interval) == nil; {
 		asked := time.Now()
-		why, _, err := a.clientOf(w).Why(ctx, w.Metadata.Name, api.Query{})
-		pace = min(max(least, whyShare*time.Since(asked)), time.Minute)
+		why, _, err := wr.ClientFor(w).Why(ctx, w.Metadata.Name, api.Query{})
+		interval = min(max(minInterval, stuckCostFactor*time.Since(asked)), time.Minute)
 		if err != nil {
 			continue
 		}
-		same := slices.EqualFunc(told, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })
-		if why.Stuck && (!stuck || !same) {
+		same := slices.EqualFunc(lastWaits, why.Waits, func(x, y api.Wait) bool { return x.Seq == y.Seq && x.Reason == y.Reason })
+		if why.Stuck && (!wasStuck || !same) {
 			screen.Aside(func() {
-				a.stderr.print(slices.Concat([]string{""}, a.explainWaits(a.stderr.page(), why), []string{""})...)
+				wr.Stderr.Print(slices.Concat([]string{""}, wr.ExplainWaits(wr.Stderr.Page(), why), []string{""})...)
 			})
 		}
-		told, stuck = why.Waits, why.Stuck
+		lastWaits, wasStuck = why.Waits, why.Stuck
 	}
 }

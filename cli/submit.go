@@ -22,32 +22,39 @@ The workflows run the files' templates, also where the stored ones differ. A sto
 than the file's is refused, unless only a semaphore's limit differs; --apply updates the stored objects instead.
 Without -o, each workflow's link in the web UI goes to standard error.`,
 		Example: "  weir submit examples/hello.yaml -p name=Ada --watch\n  weir submit --from workflowtemplate/build -p branch=main",
-		Args:    arguments(0, unlimited),
+		Args:    Arguments(0, Unlimited),
 	}
-	changes, l := addOverrides(cmd), a.launcher(cmd, "submitted")
+	overrides := AddOverrides(cmd)
+	l := a.launcher(cmd, "submitted")
 	from := cmd.Flags().String("from", "", "start a workflow from the workflowtemplate, clusterworkflowtemplate or cronworkflow `KIND/NAME`")
 	scheduled := cmd.Flags().String("scheduled-time", "", "with --from cronworkflow/NAME, the `TIME` of workflow.scheduledTime, as in 2026-01-31T03:00:00Z (default now)")
 	update := cmd.Flags().Bool("apply", false, "also update the files' stored objects; this needs the rights that apply does")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx := cmd.Context()
 		if (*from == "") == (len(paths) == 0) {
-			return usagef("an argument is missing or too many: give files, or else --from")
+			return Usagef("an argument is missing or too many: give files, or else --from")
 		}
 		if *update && *from != "" {
-			return usagef("--apply stores the objects of files, and --from has none")
+			return Usagef("--apply stores the objects of files, and --from has none")
 		}
-		sources, err := a.workflowFrom(ctx, *from, *scheduled)
+		sources, err := WorkflowFrom(*from, *scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
+			object, _, err := a.Client.Object(ctx, kind, name, api.Query{})
+			if err != nil {
+				return nil, err
+			}
+			return object.Spec, nil
+		})
 		if err != nil {
 			return err
 		}
-		bundle, err := a.loadWorkflows(paths, changes, sources...)
+		bundle, err := LoadWorkflows(a.Env, paths, overrides, sources...)
 		if err != nil {
 			return err
 		}
-		// One workflow takes all the objects along, so that one commit decides on them and on it.
-		if objects := otherObjects(bundle); len(bundle.Workflows) == 1 || len(objects) == 0 {
+		// A single workflow is sent with all the objects, so that one commit stores or refuses them all.
+		if objects := OtherObjects(bundle); len(bundle.Workflows) == 1 || len(objects) == 0 {
 			return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
-				return a.submitWith(ctx, bundle, source, objects, api.SubmitOptions{Apply: *update})
+				return Submit(ctx, a.Env, bundle, source, objects, api.SubmitOptions{Apply: *update})
 			})
 		}
 		templates, err := a.checkAndStore(ctx, bundle, *update)
@@ -55,43 +62,32 @@ Without -o, each workflow's link in the web UI goes to standard error.`,
 			return err
 		}
 		return launch(l, cmd, bundle.Workflows, func(source *spec.Workflow) (*api.Workflow, error) {
-			return a.submitWith(ctx, bundle, source, templates[a.namespaceOf(source)].neededBy(source), api.SubmitOptions{})
+			return Submit(ctx, a.Env, bundle, source, templates[NamespaceOf(a.Env, source)].neededBy(source), api.SubmitOptions{})
 		})
 	}
 	return a.remote(cmd)
 }
 
-// checkAndStore stores the objects that several workflows share, once it is known that they would refuse none of them.
+// checkAndStore stores the objects that several workflows share, after the agent has said that it would take every workflow.
 // It returns the templates of each namespace.
 func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update bool) (map[string]*fileTemplates, error) {
-	for _, namespace := range a.namespaces(bundle) {
-		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return a.namespaceOf(w) != namespace })
-		file, err := documents(append(otherObjects(bundle), mapped(workflows, asDocument)...)...)
+	for _, namespace := range Namespaces(a.Env, bundle) {
+		workflows := slices.DeleteFunc(slices.Clone(bundle.Workflows), func(w *spec.Workflow) bool { return NamespaceOf(a.Env, w) != namespace })
+		file, err := documents(append(OtherObjects(bundle), Map(workflows, AsDocument)...)...)
 		if err != nil {
 			return nil, err
 		}
-		if _, err := a.client.InNamespace(namespace).Lint(ctx, file, api.LintOptions{Submit: true, Apply: update}); err != nil {
-			return nil, withoutPlaces(err, "the workflows of namespace "+namespace)
+		if _, err := a.Client.InNamespace(namespace).Lint(ctx, file, api.LintOptions{Submit: true, Apply: update}); err != nil {
+			return nil, WithoutPositions(err, "the workflows of namespace "+namespace)
 		}
 	}
 	templates := map[string]*fileTemplates{}
-	for _, namespace := range a.namespaces(bundle) {
-		changes, err := a.store(ctx, a.client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: !update})
+	for _, namespace := range Namespaces(a.Env, bundle) {
+		changes, err := Store(ctx, a.Env, a.Client.InNamespace(namespace), bundle, api.ApplyOptions{CreateOnly: !update})
 		if err != nil {
 			return nil, err
 		}
 		templates[namespace] = newFileTemplates(bundle, namespace, changes)
 	}
 	return templates, nil
-}
-
-// workflowFrom returns a file with the workflow that KIND/NAME stands for, or none if from is empty.
-func (a *app) workflowFrom(ctx context.Context, from, scheduled string) ([]manifest.Source, error) {
-	return workflowOf(from, scheduled, func(kind api.Kind, name string) (json.RawMessage, error) {
-		object, _, err := a.client.Object(ctx, kind, name, api.Query{})
-		if err != nil {
-			return nil, err
-		}
-		return object.Spec, nil
-	})
 }

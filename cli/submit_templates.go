@@ -15,12 +15,13 @@ import (
 // Each of several workflows is sent with only those that it needs, or the work would grow with the square of the files.
 type fileTemplates struct {
 	byRef map[spec.WorkflowTemplateRef]*spec.Workflow
-	// differing go with every workflow, since the cluster's defaults or a stored template may lead to them.
+	// differing are those whose stored version is another. They go with every workflow, since the defaults or a stored template may lead to them.
 	differing []spec.WorkflowTemplateRef
-	reached   []spec.WorkflowTemplateRef
+	// reached collects the templates that linking asks for.
+	reached []spec.WorkflowTemplateRef
 }
 
-// newFileTemplates takes what storing the bundle in the namespace has changed.
+// newFileTemplates takes the agent's answer to storing the bundle in the namespace.
 func newFileTemplates(bundle *manifest.Bundle, namespace string, changes []api.ObjectChange) *fileTemplates {
 	f := &fileTemplates{byRef: map[spec.WorkflowTemplateRef]*spec.Workflow{}}
 	for _, t := range bundle.WorkflowTemplates {
@@ -50,7 +51,8 @@ func (f *fileTemplates) neededBy(w *spec.Workflow) (needed []any) {
 	seen := map[spec.WorkflowTemplateRef]bool{}
 	for _, ref := range f.reached {
 		if !seen[ref] {
-			needed, seen[ref] = append(needed, f.byRef[ref]), true
+			seen[ref] = true
+			needed = append(needed, f.byRef[ref])
 		}
 	}
 	return needed

@@ -29,7 +29,7 @@ func TestSubmitFromACronWorkflow(t *testing.T) {
 
 	for flags, want := range map[string]string{"": "2", "--scheduled-time 1999-01-31T03:00:00Z": "1999-01-31T03:00:00Z"} {
 		var complaint strings.Builder
-		equal(t, exitFailed, Main(strings.Fields("submit --from cronwf/nightly "+flags), nil, io.Discard, &complaint))
+		equal(t, ExitFailed, Main(strings.Fields("submit --from cronwf/nightly "+flags), nil, io.Discard, &complaint))
 		if complaint.String() != "error: workflow nightly-…: no etl\n" {
 			t.Fatalf("got %q", &complaint)
 		}
@@ -38,7 +38,7 @@ func TestSubmitFromACronWorkflow(t *testing.T) {
 		}
 	}
 	for _, flags := range []string{"--from cronwf/a --scheduled-time today", "--from template/a --scheduled-time 1999-01-31T03:00:00Z"} {
-		equal(t, exitUsage, Main(strings.Fields("submit "+flags), nil, io.Discard, io.Discard))
+		equal(t, ExitUsage, Main(strings.Fields("submit "+flags), nil, io.Discard, io.Discard))
 	}
 }
 

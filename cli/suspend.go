@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) suspendCommand() *cobra.Command {
-	return a.actionCommand("suspend", "Let no further step of workflows start; running tasks go on", "suspended", (*api.Client).Suspend)
+	return a.workflowVerb("suspend", "Let no further step of workflows start; running tasks go on", "suspended", (*api.Client).Suspend)
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -24,19 +24,19 @@ Of a workflow that is not suspended, end every waiting suspend step as Succeeded
 	var options api.ResumeOptions
 	selector := addSelector(cmd, "resume only the suspend steps")
 	cmd.Flags().BoolVar(&options.SuspensionOnly, "suspension-only", false, "end no suspend step, even if the workflow is not suspended")
-	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
 		options.NodeFieldSelector = *selector
-		w, err := a.client.Resume(ctx, name, options)
+		w, err := a.Client.Resume(ctx, name, options)
 		if err != nil {
 			return nil, "", err
 		}
-		a.warnOf(w)
+		a.printWarnings(w)
 		if *selector != "" {
 			return w, "had the selected steps resumed", nil
 		}
 		return w, "resumed", nil
 	})
-	return checked(cmd, func() error {
+	return WithCheck(cmd, func() error {
 		if options.SuspensionOnly && *selector != "" {
 			return errors.New("--suspension-only leaves every step waiting, so it takes no --node-field-selector")
 		}
@@ -55,14 +55,14 @@ Without --phase the steps go on waiting, until "weir resume".`,
 	var options api.SetOptions
 	selector, flags := addSelector(cmd, "change the suspend steps"), cmd.Flags()
 	flags.VarP((*parameterList)(&options.OutputParameters), "output-parameter", "p", "supply an output, as `NAME=VALUE` (repeatable)")
-	flags.Var(oneOf(&options.Phase, finishedPhases...), "phase", "end the steps in this `PHASE`: Succeeded, Failed or Error")
+	flags.Var(OneOf(&options.Phase, FinishedPhases...), "phase", "end the steps in this `PHASE`: Succeeded, Failed or Error")
 	flags.StringVarP(&options.Message, "message", "m", "", "give the steps this `TEXT` as their message")
-	a.acts(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
+	a.changeWorkflows(cmd, func(ctx context.Context, name string) (*api.Workflow, string, error) {
 		options.NodeFieldSelector = *selector
-		w, err := a.client.Set(ctx, name, options)
+		w, err := a.Client.Set(ctx, name, options)
 		return w, "had the selected steps set", err
 	})
-	return checked(cmd, func() error {
+	return WithCheck(cmd, func() error {
 		switch {
 		case *selector == "":
 			return errors.New("--node-field-selector must say which steps to change, as in displayName=approve")

@@ -19,7 +19,7 @@ func (a *app) tlsCommand() *cobra.Command {
 func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Order) error) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name + " [FOLDER]", Short: short, Long: short + ".\nThe default folder is ./tls.",
-		Example: "  weir tls " + name + " --host s1.example.com,s2.example.com,s3.example.com", Args: arguments(0, 1),
+		Example: "  weir tls " + name + " --host s1.example.com,s2.example.com,s3.example.com", Args: Arguments(0, 1),
 	}
 	var order certs.Order
 	flags := cmd.Flags()
@@ -27,7 +27,7 @@ func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Ord
 	flags.StringSliceVar(&order.ClientHosts, "client-host", nil, "a `NAME` or IP at which users reach a client's HTTP API, besides loopback (repeatable)")
 	days := flags.Uint16("days", 1825, "the certificates are valid for `N` days")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		dir := append(args, "tls")[0]
+		dir := argumentOr(args, "tls")
 		order.Life = time.Duration(*days) * 24 * time.Hour
 		if err := issue(dir, order); err != nil {
 			return err
@@ -37,7 +37,7 @@ func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Ord
 		f.Add(filepath.Join(dir, certs.ClientDir), "copy to each client, for -tls-dir")
 		f.Add(filepath.Join(dir, certs.CAFile), "give to users, for WEIR_CACERT")
 		f.Add(filepath.Join(dir, certs.CAKeyFile), "keep off the cluster; only `weir tls renew` needs it")
-		a.stdout.print(a.stdout.page().Fields(f)...)
+		a.Stdout.Print(a.Stdout.Page().Fields(f)...)
 		return nil
 	}
 	return cmd

@@ -12,20 +12,16 @@ func (a *app) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "watch WORKFLOW",
 		Short: "Show a workflow's steps as they change, and exit with its outcome",
-		Long:  "Show a workflow's steps as they change, and exit with its outcome.\n" + printsAtTheEnd,
-		Args:  arguments(1, 1),
+		Long:  "Show a workflow's steps as they change, and exit with its outcome.\n" + outputHelp,
+		Args:  Arguments(1, 1),
 	}
-	out, fold := a.printer(cmd), addFold(cmd)
+	out, fold := a.AddOutput(cmd), AddFold(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		w, err := a.findAnywhere(cmd.Context(), args[0])
 		if err != nil {
 			return err
 		}
-		w, err = a.await(cmd.Context(), w, view{tree: true, fold: fold()}, out)
-		if err != nil {
-			return err
-		}
-		return a.conclude(cmd.Context(), w)
+		return a.await(cmd.Context(), w, View{Tree: true, Fold: fold()}, out, out.Format != "")
 	}
 	return a.remote(cmd)
 }
@@ -34,51 +30,45 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait WORKFLOW...",
 		Short: "Wait for workflows, and exit 1 if any failed",
-		Long:  "Wait for workflows, and exit 1 if any ended as Failed or Error.\n" + printsAtTheEnd,
-		Args:  arguments(1, unlimited),
+		Long:  "Wait for workflows, and exit 1 if any ended as Failed or Error.\n" + outputHelp,
+		Args:  Arguments(1, Unlimited),
 	}
-	out := a.printer(cmd)
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
-		// A wrong name is told now, not after the hours that the others may take.
+		// A wrong name is reported now, not after the hours that the others may take.
 		var found []*api.Workflow
-		if err := each(a, cmd, names, func(name string) error {
+		if err := Each(a.Env, cmd, names, func(name string) error {
 			w, err := a.findAnywhere(cmd.Context(), name)
 			found = append(found, w)
 			return err
 		}); err != nil {
 			return err
 		}
-		return each(a, cmd, found, func(w *api.Workflow) error {
-			w, err := a.await(cmd.Context(), w, view{}, out)
-			if err != nil {
-				return err
-			}
-			return a.conclude(cmd.Context(), w)
+		return Each(a.Env, cmd, found, func(w *api.Workflow) error {
+			return a.await(cmd.Context(), w, View{}, out, out.Format != "")
 		})
 	}
 	return a.remote(cmd)
 }
 
-const printsAtTheEnd = "With -o, a workflow is printed as it ends, and all else goes to standard error."
+const outputHelp = "With -o, a workflow is printed as it ends, and all else goes to standard error."
 
-// await attends a workflow, and then prints it if -o asks for that.
-func (a *app) await(ctx context.Context, w *api.Workflow, show view, out *printer) (*api.Workflow, error) {
-	show.out = a.beside(out)
-	w, err := a.attend(ctx, w, show, show.screen())
-	switch {
-	case err != nil || out.format == "":
-		return w, err
-	case out.structured():
-		return w, a.printWhole(ctx, out, w)
-	}
-	return w, out.printOne(w, w.Metadata.Name, "")
-}
-
-// printWhole prints a workflow with its spec and all its steps.
-func (a *app) printWhole(ctx context.Context, out *printer, w *api.Workflow) error {
-	whole, _, err := a.follower(w).read(ctx, api.WorkflowOptions{})
+// await shows a workflow until it has finished, prints it to out if printsAtEnd is set, and returns its outcome.
+func (a *app) await(ctx context.Context, w *api.Workflow, show View, out *Printer, printsAtEnd bool) error {
+	show.Out = a.TextStream(out)
+	ended, err := a.watcher.Show(ctx, w, show, show.NewScreen())
 	if err != nil {
 		return err
 	}
-	return out.printOne(whole, whole.Metadata.Name, "")
+	if printsAtEnd && out.Structured() {
+		// So far only its header has been read.
+		ended, _, err = NewFollower(a.Env, ended).Read(ctx, api.WorkflowOptions{})
+	}
+	if printsAtEnd && err == nil {
+		err = out.PrintOne(ended, ended.Metadata.Name, "")
+	}
+	if err != nil {
+		return err
+	}
+	return a.watcher.Outcome(ctx, ended)
 }

@@ -17,18 +17,18 @@ func (a *app) whyCommand() *cobra.Command {
 If only a person can move the workflow on, it ends with the commands that help.
 Of a workflow that has failed it shows the step at fault and that step's last lines. It exits 0 whatever the workflow's phase.`,
 		Example: "  weir why @latest",
-		Args:    arguments(1, 1),
+		Args:    Arguments(1, 1),
 	}
-	out := a.printer(cmd)
+	out := a.AddOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		why, _, err := a.client.Why(cmd.Context(), args[0], api.Query{})
+		why, _, err := a.Client.Why(cmd.Context(), args[0], api.Query{})
 		if err != nil {
 			return a.pointToArchive(cmd.Context(), args[0], err)
 		}
-		err = out.print(why, mapped(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
-			return a.explainWaits(a.stdout.page(), why)
+		err = out.Print(why, Map(why.Waits, func(w api.Wait) string { return w.Step }), func() []string {
+			return a.watcher.ExplainWaits(a.Stdout.Page(), why)
 		})
-		if err != nil || out.format != "" || !why.Phase.Bad() {
+		if err != nil || out.Format != "" || !why.Phase.Bad() {
 			return err
 		}
 		return a.explainFailure(cmd.Context(), why.Name)
@@ -37,13 +37,13 @@ Of a workflow that has failed it shows the step at fault and that step's last li
 }
 
 func (a *app) explainFailure(ctx context.Context, name string) error {
-	w, _, err := a.client.Workflow(ctx, name, headerOnly)
+	w, err := a.find(ctx, name)
 	if err != nil {
 		return err
 	}
 	if w.Status.Message != "" {
-		a.stdout.print("  " + render.OneLine(w.Status.Message))
+		a.Stdout.Print("  " + render.OneLine(w.Status.Message))
 	}
-	a.showCause(ctx, w, a.stdout)
+	a.watcher.ShowFailedStep(ctx, w, a.Stdout)
 	return nil
 }

@@ -14,8 +14,9 @@ import (
 // Lines draws the preview as a tree.
 func (w *Workflow) Lines(style render.Style) []string { return w.Entrypoint.lines(style, "") }
 
-func (s *Step) lines(style render.Style, mark string) []string {
-	head := style.Paint(render.Bold, render.OneLine(mark+s.Name))
+// lines draws a step and all below it. prefix is its group's number, or the arrow of a hook.
+func (s *Step) lines(style render.Style, prefix string) []string {
+	head := style.Paint(render.Bold, render.OneLine(prefix+s.Name))
 	lines := []string{head + "  " + style.Paint(render.Faint, render.OneLine(strings.Join(s.remarks(), ", ")))}
 	children, bar := slices.Concat(s.Steps, s.Hooks), "  "
 	if len(children) > 0 {
@@ -28,23 +29,23 @@ func (s *Step) lines(style render.Style, mark string) []string {
 		lines = append(lines, bar+style.Paint(render.Red, "problem: "+render.OneLine(problem)))
 	}
 	for i, child := range children {
-		mark, first, rest := "", "├─ ", "│  "
+		prefix, first, rest := "", "├─ ", "│  "
 		if i == len(children)-1 {
 			first, rest = "└─ ", "   "
 		}
 		if i >= len(s.Steps) {
-			mark = "↳ "
+			prefix = "↳ "
 		} else if child.Group > 0 {
-			mark = fmt.Sprintf("%d. ", child.Group)
+			prefix = fmt.Sprintf("%d. ", child.Group)
 		}
-		for _, line := range child.lines(style, mark) {
+		for _, line := range child.lines(style, prefix) {
 			lines, first = append(lines, strings.TrimRight(first+line, " ")), rest
 		}
 	}
 	return lines
 }
 
-// remarks go beside a step's name.
+// remarks returns what stands beside a step's name.
 func (s *Step) remarks() (remarks []string) {
 	add := func(lead, text string) {
 		if text != "" {
@@ -75,7 +76,7 @@ func (s *Step) remarks() (remarks []string) {
 	return remarks
 }
 
-// details go below a step's name. Its inputs do only if no command shows them at work.
+// details returns the lines below a step's name. Its inputs are listed only if it has no command that shows them.
 func (s *Step) details() (lines []string) {
 	for _, c := range s.Containers {
 		line := []string{"$"}
@@ -117,6 +118,7 @@ func (s *Step) details() (lines []string) {
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
+// quote writes a word as a shell would need it.
 func quote(word string) string {
 	switch {
 	case plainWord.MatchString(word):

@@ -19,9 +19,9 @@ func (s Style) Nodes(list []api.Node) []string {
 	for _, n := range list {
 		var devices []string
 		for _, name := range structs.Resources(n.Capacity).Devices() {
-			devices = append(devices, name+" "+share(n, name))
+			devices = append(devices, name+" "+reservedShare(n, name))
 		}
-		rows = append(rows, cells(n.Name, nodeStatus(n), load(n), share(n, structs.ResourceCPU), share(n, structs.ResourceMemory),
+		rows = append(rows, cells(n.Name, nodeStatus(n), taskCount(n), reservedShare(n, structs.ResourceCPU), reservedShare(n, structs.ResourceMemory),
 			strings.Join(devices, ", "), strings.Join(n.Drivers, ","), nodeVersions(n), shortID(n.ID), strings.Join(n.Abilities, ",")))
 	}
 	return s.columns(rows)
@@ -32,21 +32,21 @@ func (s Style) Node(n api.Node, now time.Time) []string {
 	var f Fields
 	f.Add("Name", n.Name)
 	f.Add("ID", n.ID)
-	f.Add("Status", nodeStatus(n)+", for "+Duration(max(0, now.Sub(n.Since)).Truncate(time.Second)))
+	f.Add("Status", nodeStatus(n)+", for "+wholeSeconds(now.Sub(n.Since)))
 	if !n.DrainBy.IsZero() {
 		f.Add("Deadline", n.DrainBy.Local().Format(time.DateTime))
 	}
-	f.Add("Tasks", load(n))
+	f.Add("Tasks", taskCount(n))
 	var reserved, taints []string
 	for _, name := range slices.Sorted(maps.Keys(n.Capacity)) {
-		reserved = append(reserved, name+" "+share(n, name))
+		reserved = append(reserved, name+" "+reservedShare(n, name))
 	}
 	for _, t := range n.Taints {
 		taints = append(taints, strings.TrimSuffix(t.Key+"="+t.Value, "=")+":"+t.Effect)
 	}
 	f.addAll("Reserved", reserved)
 	f.Add("Drivers", strings.Join(n.Drivers, ", "))
-	f.Add("Version", reported(n.Version))
+	f.Add("Version", versionText(n.Version))
 	f.Add("Abilities", cmp.Or(strings.Join(n.Abilities, ", "), "none reported"))
 	f.addAll("Supervisors", supervisors(n))
 	f.addAll("Labels", pairs(n.Labels))
@@ -54,15 +54,15 @@ func (s Style) Node(n api.Node, now time.Time) []string {
 	return s.Fields(f)
 }
 
-// reported is a version, of which the first release reports none.
-func reported(version string) string { return cmp.Or(version, "unknown") }
+// versionText is "unknown" for an agent of the first release, which reports no version.
+func versionText(version string) string { return cmp.Or(version, "unknown") }
 
-// nodeVersions is a node's own, and those of its retiring supervisors.
+// nodeVersions gives a node's own version, and those of its retiring supervisors.
 func nodeVersions(n api.Node) string {
-	text := reported(n.Version)
+	text := versionText(n.Version)
 	for _, s := range n.Supervisors {
 		if s.Retiring {
-			text += " (retiring " + reported(s.Version) + ")"
+			text += " (retiring " + versionText(s.Version) + ")"
 		}
 	}
 	return text
@@ -70,7 +70,7 @@ func nodeVersions(n api.Node) string {
 
 func supervisors(n api.Node) (lines []string) {
 	for _, s := range n.Supervisors {
-		line := fmt.Sprintf("process %d, version %s", s.PID, reported(s.Version))
+		line := fmt.Sprintf("process %d, version %s", s.PID, versionText(s.Version))
 		if s.Retiring {
 			line += ", finishing its tasks; abilities: " + cmp.Or(strings.Join(s.Abilities, ", "), "none reported")
 		}
@@ -89,14 +89,14 @@ func nodeStatus(n api.Node) string {
 	return n.Status
 }
 
-func load(n api.Node) string { return fmt.Sprintf("%d/%d", n.Tasks, n.MaxTasks) }
+func taskCount(n api.Node) string { return fmt.Sprintf("%d/%d", n.Tasks, n.MaxTasks) }
 
-// share is how much of a resource is reserved, of how much.
-func share(n api.Node, resource string) string {
+// reservedShare gives how much of a resource is reserved, out of the node's capacity.
+func reservedShare(n api.Node, resource string) string {
 	return amount(resource, n.Reserved[resource]) + "/" + amount(resource, n.Capacity[resource])
 }
 
-// amount rounds memory, of which no machine has a round number.
+// amount formats a quantity. It rounds memory, since a machine seldom has a whole number of GiB.
 func amount(resource string, n int64) string {
 	const gibibyte = 1 << 30
 	if resource == structs.ResourceMemory && n > gibibyte && n%gibibyte != 0 {
@@ -165,7 +165,7 @@ func (s Style) Tokens(list []api.Token, now time.Time) []string {
 	return s.columns(rows)
 }
 
-// Rights words a token's rights as the flags that give them.
+// Rights lists a token's rights, each with its namespace.
 func Rights(rights map[string]api.Right) string {
 	var words []string
 	for _, namespace := range slices.Sorted(maps.Keys(rights)) {

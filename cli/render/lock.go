@@ -28,7 +28,7 @@ func (s Style) Lock(l api.Lock, now time.Time) []string {
 			if u.Namespace != home {
 				workflow = u.Namespace + "/" + workflow
 			}
-			rows = append(rows, []Text{place(i), plain(workflow), plain(strconv.Itoa(int(u.Priority))), plain(dashed(elapsed(u.Since, time.Time{}, now))), plain(dashed(step))})
+			rows = append(rows, []Text{place(i), plain(workflow), plain(strconv.Itoa(int(u.Priority))), plain(orDash(elapsed(u.Since, time.Time{}, now))), plain(orDash(step))})
 		}
 		if rest := total - len(users); rest > 0 {
 			rows = append(rows, []Text{paint(Faint, "  …"), paint(Faint, fmt.Sprintf("and %d more", rest)), nil, nil, nil})

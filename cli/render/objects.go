@@ -18,7 +18,7 @@ func (s Style) Objects(list []api.Object, withNamespace bool, now time.Time) []s
 		rows[0] = heading("NAMESPACE", "NAME", "AGE", "SCHEDULE", "LAST", "NEXT", "ACTIVE", "MESSAGE")
 	}
 	for _, o := range list {
-		row := cells(o.Metadata.Namespace, o.Metadata.Name, Duration(max(0, now.Sub(o.Metadata.CreationTimestamp)).Truncate(time.Second)))
+		row := cells(o.Metadata.Namespace, o.Metadata.Name, wholeSeconds(now.Sub(o.Metadata.CreationTimestamp)))
 		if o.Status != nil {
 			schedule, last, next := cronTimes(&o, now)
 			row = append(row, cells(schedule, last, next, strconv.Itoa(len(o.Status.Active)), o.Status.Message)...)
@@ -55,7 +55,7 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 	_ = json.Unmarshal(o.Spec, &cron) // What cannot be read is left blank.
 	schedule = strings.TrimSpace(strings.Join(cron.AllSchedules(), ", ") + " " + cron.Timezone)
 	if at := o.Status.LastScheduledTime; !at.IsZero() {
-		last = Duration(max(0, now.Sub(at)).Truncate(time.Second)) + " ago"
+		last = wholeSeconds(now.Sub(at)) + " ago"
 	}
 	switch at := o.Status.NextScheduledTime; {
 	case o.Status.Phase == "Stopped":
@@ -65,7 +65,7 @@ func cronTimes(o *api.Object, now time.Time) (schedule, last, next string) {
 	case at.IsZero():
 		next = "never"
 	default:
-		next = "in " + Duration(max(0, at.Sub(now)).Truncate(time.Second))
+		next = "in " + wholeSeconds(at.Sub(now))
 	}
 	return schedule, last, next
 }

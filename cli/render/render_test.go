@@ -71,7 +71,7 @@ func pipeline() Tree {
 	o.add(group, "Skipped", "announce", api.Skipped, api.Step{Message: "when 'a == b' evaluated false"})
 	o.add(group, TypePod, "index", api.Pending, api.Step{Template: "work", WaitsFor: "parallelism"})
 	o.add(root, TypePod, "hooks.running", api.Running, api.Step{Template: "notify", Hook: true, WaitsFor: "task"})
-	return Tree{Root: Grow(o), Now: now, FoldLoops: 10}
+	return Tree{Root: BuildTree(o), Now: now, FoldLoops: 10}
 }
 
 // failedLoop is small enough to come whole, and is folded here.
@@ -84,7 +84,7 @@ func failedLoop(fold int) Tree {
 		o.add(loop, TypePod, fmt.Sprintf("each(%d)", i), []api.Phase{api.Succeeded, api.Failed}[i%2], api.Step{})
 	}
 	o.add(root, TypeStepGroup, "[1]", api.Errored, api.Step{Message: "withParam is not a list"})
-	return Tree{Root: Grow(o), Now: now, FoldLoops: fold}
+	return Tree{Root: BuildTree(o), Now: now, FoldLoops: fold}
 }
 
 func TestTrees(t *testing.T) {

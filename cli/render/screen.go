@@ -53,7 +53,7 @@ func (s *Screen) Print(lines ...string) {
 	}
 }
 
-// Aside takes the frame away while write puts something on the same terminal by another way, such as standard error.
+// Aside hides the frame while write prints to the same terminal by another way, such as standard error.
 func (s *Screen) Aside(write func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,8 +22,8 @@ const (
 	barCells = 20
 	// maxStepCells keeps one long loop item from pushing every message far to the right.
 	maxStepCells = 60
-	// roomyCells is the room that messages must have left for templates to get a column.
-	roomyCells = 45
+	// minMessageCells is the width that must be left for messages, for templates to get a column.
+	minMessageCells = 45
 )
 
 // Tree draws the steps as a table that fits the style's width and height.
@@ -39,13 +40,14 @@ func (s Style) Tree(t Tree) []string {
 	table := [][]Text{heading("STEP", "TEMPLATE", "DURATION", "MESSAGE")}
 	stepCells, templateCells, messageCells := 0, 0, 0
 	for _, r := range rows {
-		cells := []Text{s.label(r), paint(Faint, r.Template), plain(r.took(t.Now)), s.remark(r)}
+		cells := []Text{s.label(r), paint(Faint, r.Template), plain(r.duration(t.Now)), s.messageCell(r)}
 		table = append(table, cells)
 		stepCells = max(stepCells, cells[0].width())
 		templateCells = max(templateCells, cells[1].width(), len("TEMPLATE"))
 		messageCells = max(messageCells, cells[3].width())
 	}
-	if s.Width > 0 && s.Width-stepCells-templateCells-len("DURATION")-3*gap <= min(messageCells, roomyCells) {
+	// A narrow window drops the column of templates.
+	if s.Width > 0 && s.Width-stepCells-templateCells-len("DURATION")-3*gap <= min(messageCells, minMessageCells) {
 		for i := range table {
 			table[i] = slices.Delete(table[i], 1, 2)
 		}
@@ -60,8 +62,9 @@ func (s Style) Tree(t Tree) []string {
 	return lines
 }
 
+// label draws the first cell of a row: its guide, the symbol of its phase and its name.
 func (s Style) label(r row) Text {
-	symbol, color := look(r.Phase)
+	symbol, color := phaseSymbol(r.Phase)
 	name := plain(r.DisplayName)
 	switch {
 	case r.guide == "":
@@ -83,15 +86,15 @@ func (s Style) label(r row) Text {
 	return join(lead, name.truncate(max(room-lead.width(), 12)))
 }
 
-func (r row) took(now time.Time) string {
+func (r row) duration(now time.Time) string {
 	if r.Phase == api.Skipped || r.Phase == api.Omitted {
 		return ""
 	}
 	return elapsed(r.StartedAt, r.FinishedAt, now)
 }
 
-// remark is what there is to say about a step beyond its phase.
-func (s Style) remark(r row) Text {
+// messageCell draws a row's message, after its progress bar if it is folded.
+func (s Style) messageCell(r row) Text {
 	switch {
 	case r.folded && r.Type == TypeRetry:
 		return join(paint(Faint, Count(r.Counts.Total, "attempt")+"  "), r.message())
@@ -117,26 +120,22 @@ func (r row) message() Text {
 			return paint(Yellow, "starting")
 		}
 		return nil
-	case "node":
-		return paint(Yellow, "waiting for a node")
-	case "parallelism":
-		return paint(Yellow, "waiting for a slot (parallelism)")
-	case "backoff":
-		return paint(Yellow, "waiting to retry (backoff)")
-	case "lock":
-		return paint(Yellow, "waiting for a lock")
-	case "timer":
-		return paint(Yellow, "waiting for its time")
-	case "person":
-		return paint(Yellow, "waiting to be resumed")
-	case "reset":
-		return paint(Yellow, "being reset for a retry")
-	default:
-		return paint(Yellow, "waiting for "+r.WaitsFor)
 	}
+	return paint(Yellow, cmp.Or(waitTexts[r.WaitsFor], "waiting for "+r.WaitsFor))
 }
 
-// blamesChild spots Argo's "child 'ID' failed", which says less than the child's own row.
+// waitTexts says in words what a step waits for.
+var waitTexts = map[string]string{
+	"node":        "waiting for a node",
+	"parallelism": "waiting for a slot (parallelism)",
+	"backoff":     "waiting to retry (backoff)",
+	"lock":        "waiting for a lock",
+	"timer":       "waiting for its time",
+	"person":      "waiting to be resumed",
+	"reset":       "being reset for a retry",
+}
+
+// blamesChild reports whether a message is Argo's "child 'ID' failed", which says less than the child's own row.
 func blamesChild(message string) bool { return strings.HasPrefix(message, "child '") }
 
 // progress draws a bar and its counts. Each part of the bar has a shade of its own, for outputs without colour.

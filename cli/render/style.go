@@ -1,5 +1,7 @@
 // Package render turns what the API returns into text for people: step trees, tables, log lines and a live screen.
 // Text that comes from a workflow is never trusted to be free of control characters.
+//
+// Each drawing is a method of Style that returns lines. Start reading at Style, Text and table.go.
 package render
 
 import (
@@ -12,7 +14,7 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// Style says what an output can show. The zero value is a file or a pipe: plain and boundless.
+// Style says what an output can show. The zero value is a file or a pipe, with no colour and no bounds.
 type Style struct {
 	Terminal bool
 	Color    bool
@@ -75,8 +77,8 @@ func (s Style) unbounded() Style {
 	return s
 }
 
-// look gives each phase a symbol of its own, so that colour is never the only sign.
-func look(phase api.Phase) (symbol string, color Color) {
+// phaseSymbol gives each phase a symbol of its own, so that colour is never the only sign.
+func phaseSymbol(phase api.Phase) (symbol string, color Color) {
 	switch phase {
 	case api.Succeeded:
 		return "✔", Green
@@ -96,6 +98,6 @@ func look(phase api.Phase) (symbol string, color Color) {
 }
 
 func phaseText(phase api.Phase) Text {
-	symbol, color := look(phase)
+	symbol, color := phaseSymbol(phase)
 	return paint(color, symbol+" "+string(phase))
 }

@@ -57,13 +57,13 @@ func namespaced(rows [][]Text, wanted bool) [][]Text {
 	return rows
 }
 
-// dashed fills an empty cell, so that every row has as many words.
-func dashed(cell string) string { return cmp.Or(cell, "-") }
+// orDash fills an empty cell, so that a script finds every column at the same word in each row.
+func orDash(cell string) string { return cmp.Or(cell, "-") }
 
 func cells(texts ...string) []Text {
 	row := make([]Text, len(texts))
 	for i, text := range texts {
-		row[i] = plain(dashed(text))
+		row[i] = plain(orDash(text))
 	}
 	return row
 }
@@ -101,4 +101,16 @@ func pairs(m map[string]string) []string {
 		list = append(list, key+"="+m[key])
 	}
 	return list
+}
+
+// Paragraphs joins the blocks that are not empty, with a blank line between.
+func Paragraphs(blocks ...[]string) []string {
+	var lines []string
+	for _, block := range blocks {
+		if len(lines) > 0 && len(block) > 0 {
+			lines = append(lines, "")
+		}
+		lines = append(lines, block...)
+	}
+	return lines
 }

@@ -55,10 +55,10 @@ func (t Text) pad(width int) Text {
 	return join(t, Text{{text: strings.Repeat(" ", max(0, width-t.width()))}})
 }
 
-// escapes matches CSI and OSC sequences, whose printable parts would be litter without the escape itself.
+// escapes matches whole CSI and OSC sequences. Removing only the escape character would leave their printable parts behind.
 var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(\x07|\x1b\\)`)
 
-// Printable removes all that could steer a terminal. Tabs and newlines stay.
+// Printable removes all that could control a terminal. Tabs and newlines stay.
 func Printable(text string) string {
 	if strings.Contains(text, "\x1b") {
 		text = escapes.ReplaceAllString(text, "")
@@ -95,6 +95,8 @@ func Duration(d time.Duration) string {
 		return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
 	}
 }
+
+func wholeSeconds(d time.Duration) string { return Duration(d.Truncate(time.Second)) }
 
 // elapsed is how long something ran or has been running, or empty if it has not started.
 func elapsed(started, finished, now time.Time) string {

@@ -22,8 +22,8 @@ type Branch struct {
 	Children []*Branch
 }
 
-// Grow arranges an outline as a tree. It returns nil if there are no steps yet.
-func Grow(outline []api.Step) *Branch {
+// BuildTree arranges an outline as a tree. It returns nil if there are no steps yet.
+func BuildTree(outline []api.Step) *Branch {
 	if len(outline) == 0 {
 		return nil
 	}
@@ -43,7 +43,7 @@ func Grow(outline []api.Step) *Branch {
 // row is one step in its place in the drawing.
 type row struct {
 	*Branch
-	// guide is the lines that lead to it.
+	// guide is the tree's lines to the left of the step.
 	guide  string
 	folded bool
 }
@@ -57,7 +57,7 @@ type layout struct {
 	rows    []row
 }
 
-// add lays out a branch. first leads to its own row, and rest to those below.
+// add lays out a branch. first is the guide of its own row, and rest begins the guides of the rows below it.
 func (l *layout) add(b *Branch, first, rest string) {
 	children, folded := l.visible(b)
 	l.rows = append(l.rows, row{b, first, folded})
@@ -112,19 +112,19 @@ func (l *layout) visible(b *Branch) (children []*Branch, folded bool) {
 	for _, child := range b.Children {
 		switch {
 		case child.Hook:
+			children = append(children, child)
 		case child.Phase.Bad() && bad < foldedShown:
 			bad++
+			children = append(children, child)
 		case !child.Phase.Finished() && open < foldedShown:
 			open++
-		default:
-			continue
+			children = append(children, child)
 		}
-		children = append(children, child)
 	}
 	return children, true
 }
 
-// arrange lays out a tree in at most height rows, if that is positive. hidden is how many rows did not fit.
+// arrange lays out a tree in at most height rows, or in any number if height is zero. hidden is how many rows did not fit.
 func arrange(root *Branch, foldLoops, height int) (rows []row, hidden int) {
 	for _, compact := range []bool{false, true} {
 		l := layout{foldLoops: foldLoops, compact: compact}
@@ -134,19 +134,20 @@ func arrange(root *Branch, foldLoops, height int) (rows []row, hidden int) {
 			return rows, 0
 		}
 	}
-	// One row goes to saying how many are missing. Those that ended well go first, oldest first; then the deepest, newest first.
-	var urgent, over []int
+	// One row must say how many are hidden. Steps that ended well are hidden first, from the oldest.
+	// Then the deepest of the others are, from the newest.
+	var important, endedWell []int
 	for i, r := range rows {
 		if i > 0 && r.Phase.Finished() && !r.Phase.Bad() {
-			over = append(over, i)
+			endedWell = append(endedWell, i)
 		} else {
-			urgent = append(urgent, i)
+			important = append(important, i)
 		}
 	}
 	depth := func(i int) int { return utf8.RuneCountInString(rows[i].guide) }
-	slices.SortStableFunc(urgent, func(i, j int) int { return cmp.Compare(depth(i), depth(j)) })
-	slices.Reverse(over)
-	order := slices.Concat(urgent, over)
+	slices.SortStableFunc(important, func(i, j int) int { return cmp.Compare(depth(i), depth(j)) })
+	slices.Reverse(endedWell)
+	order := slices.Concat(important, endedWell)
 	var kept []row
 	for _, i := range slices.Sorted(slices.Values(order[:max(height-1, 1)])) {
 		kept = append(kept, rows[i])

@@ -12,9 +12,9 @@ import (
 // Why draws what a workflow waits for. Its sentences are never cut.
 func (s Style) Why(why *api.Why, now time.Time) []string {
 	s = s.unbounded()
-	symbol, color := look(why.Phase)
+	symbol, color := phaseSymbol(why.Phase)
 	if why.Stuck {
-		symbol, color = look(api.Pending)
+		symbol, color = phaseSymbol(api.Pending)
 	}
 	lines := []string{s.line(join(paint(color, symbol+" "), paint(Bold, why.Summary)))}
 	for _, text := range slices.Concat(why.Cycles, why.Notes) {
@@ -25,7 +25,7 @@ func (s Style) Why(why *api.Why, now time.Time) []string {
 	}
 	for _, w := range why.Waits {
 		if w.Reason == "child" {
-			continue // the steps in it say more
+			continue // The steps inside it say more.
 		}
 		name := paint(Bold, cmp.Or(w.DisplayName, w.Step))
 		if w.Like > 0 {

@@ -24,7 +24,7 @@ func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Tim
 	if w.Status.Archived {
 		f.Add("UID", w.Metadata.UID)
 	}
-	f.add("Status", join(phaseText(w.Status.Phase), condition(w.Status)))
+	f.add("Status", join(phaseText(w.Status.Phase), phaseSuffix(w.Status)))
 	f.Add("Message", w.Status.Message)
 	if at := w.Status.StartedAt; !at.IsZero() {
 		f.Add("Started", fmt.Sprintf("%s (%s ago)", at.In(now.Location()).Format(clockLayout), Duration(now.Sub(at))))
@@ -48,8 +48,8 @@ func (s Style) Details(w *api.Workflow, parameters []api.Parameter, now time.Tim
 	return s.Fields(f)
 }
 
-// condition is what qualifies a workflow's phase, if anything does.
-func condition(status api.WorkflowStatus) Text {
+// phaseSuffix is what follows a workflow's phase, such as " (suspended)", if anything does.
+func phaseSuffix(status api.WorkflowStatus) Text {
 	switch {
 	case status.Archived:
 		return paint(Faint, " (archived)")
@@ -97,8 +97,8 @@ func (f *Fields) addParameters(name string, parameters []api.Parameter) {
 
 // Status sums a workflow up in one line.
 func (s Style) Status(w *api.Workflow, now time.Time) string {
-	symbol, color := look(w.Status.Phase)
-	line := join(paint(color, symbol+" "), paint(Bold, w.Metadata.Name), paint(color, " "+string(w.Status.Phase)), condition(w.Status))
+	symbol, color := phaseSymbol(w.Status.Phase)
+	line := join(paint(color, symbol+" "), paint(Bold, w.Metadata.Name), paint(color, " "+string(w.Status.Phase)), phaseSuffix(w.Status))
 	if took := elapsed(w.Status.StartedAt, w.Status.FinishedAt, now); took != "" {
 		link := " for "
 		if w.Status.Phase.Finished() {
@@ -118,7 +118,7 @@ func (s Style) Status(w *api.Workflow, now time.Time) string {
 // Failure draws the step that made a workflow fail, with the last lines of its log.
 func (s Style) Failure(step api.Step, last []api.LogLine) []string {
 	s = s.unbounded()
-	symbol, color := look(step.Phase)
+	symbol, color := phaseSymbol(step.Phase)
 	verdict := " failed"
 	if step.Phase == api.Errored {
 		verdict = " ended in an error"
@@ -161,7 +161,7 @@ func (s Style) Log(line api.LogLine, timestamps bool) string {
 	return prefix + s.taskText(line.Text)
 }
 
-// taskText is a task's own output. Only a terminal needs to be guarded from it.
+// taskText returns a line of a task's output. It is unchanged for a file or a pipe, but must not be able to control a terminal.
 func (s Style) taskText(text string) string {
 	if s.Terminal {
 		return Printable(text)
@@ -173,12 +173,7 @@ func (s Style) taskText(text string) string {
 func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "PROGRESS", "MESSAGE")}
 	for _, w := range list {
-		_, color := look(w.Phase)
-		took := dashed(elapsed(w.StartedAt, w.FinishedAt, now))
-		rows = append(rows, []Text{
-			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
-			plain(Duration(now.Sub(w.CreatedAt))), plain(took), plain(w.Progress), plain(w.Message),
-		})
+		rows = append(rows, append(summaryCells(w, now), plain(w.Progress), plain(w.Message)))
 	}
 	return s.columns(namespaced(rows, withNamespace))
 }
@@ -187,11 +182,14 @@ func (s Style) Workflows(list []api.WorkflowSummary, withNamespace bool, now tim
 func (s Style) Archive(list []api.WorkflowSummary, withNamespace bool, now time.Time) []string {
 	rows := [][]Text{heading("NAMESPACE", "NAME", "STATUS", "AGE", "DURATION", "UID")}
 	for _, w := range list {
-		_, color := look(w.Phase)
-		rows = append(rows, []Text{
-			plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)),
-			plain(Duration(now.Sub(w.CreatedAt))), plain(dashed(elapsed(w.StartedAt, w.FinishedAt, now))), plain(w.UID),
-		})
+		rows = append(rows, append(summaryCells(w, now), plain(w.UID)))
 	}
 	return s.unbounded().columns(namespaced(rows, withNamespace))
+}
+
+// summaryCells are the columns with which both lists of workflows begin.
+func summaryCells(w api.WorkflowSummary, now time.Time) []Text {
+	_, color := phaseSymbol(w.Phase)
+	duration := orDash(elapsed(w.StartedAt, w.FinishedAt, now))
+	return []Text{plain(w.Namespace), plain(w.Name), paint(color, string(w.Phase)), plain(Duration(now.Sub(w.CreatedAt))), plain(duration)}
 }

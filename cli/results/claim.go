@@ -42,7 +42,7 @@ func Claim(dir string, workflows []string) (folders []string, _ error) {
 			return nil, fmt.Errorf("%s exists, and no earlier run wrote it: move it away, or choose another folder", filepath.Join(dir, name))
 		}
 	}
-	// Going by the entries, so that no line of the marker can lead outside the folder.
+	// Remove by the folder's entries and not by the marker's lines, which could lead outside the folder.
 	for _, entry := range entries {
 		if path := filepath.Join(dir, entry.Name()); Owns(path) {
 			if err := os.RemoveAll(path); err != nil {

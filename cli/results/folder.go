@@ -28,18 +28,18 @@ const (
 type Folder struct {
 	dir string
 	run *Run
-	// steps has the steps' folders by their names.
+	// steps has the folder of each step, by the step's name.
 	steps map[string]string
-	// logs are the files that lines were last added to.
+	// logs are the open files, by their paths.
 	logs   map[string]*os.File
 	faults []error
 }
 
-// NewFolder writes the workflow, which is given as JSON too, and all its values.
+// NewFolder writes the workflow's own file, whose JSON is object, and the phases and values of its steps.
 func NewFolder(dir string, run *Run, object []byte) *Folder {
 	f := &Folder{dir: dir, run: run, steps: map[string]string{}, logs: map[string]*os.File{}}
 	f.write(filepath.Join(dir, workflowFile), string(object))
-	f.values(filepath.Join(dir, outputsFolder), run.Workflow.Status.Outputs)
+	f.writeOutputs(filepath.Join(dir, outputsFolder), run.Workflow.Status.Outputs)
 	names := fileNames{}
 	for _, step := range run.Steps {
 		node, shown := run.Workflow.Status.Nodes[step.ID]
@@ -52,15 +52,15 @@ func NewFolder(dir string, run *Run, object []byte) *Folder {
 		if step.Message != "" {
 			f.write(filepath.Join(own, "message"), step.Message)
 		}
-		f.values(own, node.Outputs)
+		f.writeOutputs(own, node.Outputs)
 	}
 	return f
 }
 
 func (f *Folder) fail(err error) {
-	// A full disk would otherwise be told once a line.
-	const most = 10
-	if err != nil && len(f.faults) < most {
+	// A full disk would otherwise be reported for every line of a log.
+	const maxFaults = 10
+	if err != nil && len(f.faults) < maxFaults {
 		f.faults = append(f.faults, err)
 	}
 }
@@ -73,7 +73,7 @@ func (f *Folder) write(path, text string) {
 	f.fail(err)
 }
 
-func (f *Folder) values(dir string, outputs *api.Outputs) {
+func (f *Folder) writeOutputs(dir string, outputs *api.Outputs) {
 	if outputs == nil {
 		return
 	}
@@ -109,9 +109,9 @@ func (f *Folder) AddLog(line api.LogLine) {
 }
 
 func (f *Folder) appendTo(path, text string) {
-	const mostOpen = 64
+	const maxOpen = 64
 	if f.logs[path] == nil {
-		if len(f.logs) == mostOpen {
+		if len(f.logs) == maxOpen {
 			f.closeLogs()
 		}
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
@@ -134,7 +134,8 @@ func (f *Folder) closeLogs() {
 
 // AddArtifacts writes each artifact as its task left it: under the task's step, and under outputs if it is the workflow's.
 func (f *Folder) AddArtifacts(all []api.StoredArtifact, open func(api.StoredArtifact) (io.ReadCloser, error)) {
-	status, names := f.run.Workflow.Status, map[string]fileNames{}
+	status := f.run.Workflow.Status
+	names := map[string]fileNames{}
 	for _, stored := range all {
 		outputs := status.Nodes[stored.StepID].Outputs
 		if outputs == nil || stored.Deleted || stored.Name == structs.LogArtifact {

@@ -70,11 +70,11 @@ func (t Tails) of(step string) string {
 	return string(t[step])
 }
 
-// Add adds a workflow. It is a case itself, as it may fail with no step to blame.
+// Add adds a workflow's suite. The workflow is a case too, since it may fail with no step to blame.
 func (j *JUnit) Add(run *Run, logs Tails) {
 	status := run.Workflow.Status
 	b := builder{Run: run, logs: logs, suite: &suite{Name: run.Name, Time: seconds(status.StartedAt, status.FinishedAt)}}
-	if root := render.Grow(run.Steps); root != nil {
+	if root := render.BuildTree(run.Steps); root != nil {
 		b.visit(root)
 	}
 	b.add("workflow", api.Step{Phase: status.Phase, Message: status.Message, StartedAt: status.StartedAt, FinishedAt: status.FinishedAt}, "")
@@ -85,8 +85,8 @@ func (j *JUnit) Add(run *Run, logs Tails) {
 	}
 }
 
-// Refuse adds a workflow that could not be started.
-func (j *JUnit) Refuse(name string, cause error) {
+// AddUnstarted adds a workflow that could not be started.
+func (j *JUnit) AddUnstarted(name string, cause error) {
 	j.Add(&Run{Name: name, Workflow: &api.Workflow{Status: api.WorkflowStatus{Phase: api.Errored, Message: cause.Error()}}}, nil)
 }
 
@@ -108,13 +108,15 @@ func (n *counts) count(c *testCase) {
 	}
 }
 
+// builder makes the suite of one workflow.
 type builder struct {
 	*Run
 	*suite
 	logs Tails
 }
 
-// visit adds the cases of a step and of its hooks.
+// visit adds the cases of a step and of its hooks. A case is a step without children, or one that failed although no child did.
+// Of a retried steps or DAG template, only the last attempt counts.
 func (b builder) visit(step *render.Branch) {
 	var children, hooks []*render.Branch
 	for _, child := range step.Children {
@@ -124,6 +126,7 @@ func (b builder) visit(step *render.Branch) {
 			children = append(children, child)
 		}
 	}
+	failedByItself := step.Phase.Bad() && !slices.ContainsFunc(children, func(c *render.Branch) bool { return c.Phase.Bad() })
 	retried := step.Type == render.TypeRetry && len(children) > 0
 	switch {
 	case retried && len(children[len(children)-1].Children) == 0:
@@ -131,8 +134,7 @@ func (b builder) visit(step *render.Branch) {
 		children = nil
 	case retried:
 		children = children[len(children)-1:]
-	case len(children) == 0 && step.Type == render.TypeStepGroup && !step.Phase.Bad():
-	case len(children) == 0, step.Phase.Bad() && !slices.ContainsFunc(children, func(c *render.Branch) bool { return c.Phase.Bad() }):
+	case len(children) == 0 && step.Type != render.TypeStepGroup, failedByItself:
 		b.add(b.label(step.Name), step.Step, b.logs.of(step.Name))
 	}
 	for _, next := range slices.Concat(children, hooks) {
@@ -159,14 +161,14 @@ func (b builder) add(name string, step api.Step, output string) {
 	c := &testCase{Name: name, Class: b.suite.Name, Time: seconds(step.StartedAt, step.FinishedAt), Output: output}
 	message := cmp.Or(step.Message, string(step.Phase))
 	switch step.Phase {
-	case api.Succeeded:
 	case api.Failed:
 		c.Failure = &verdict{message, message}
 	case api.Errored:
 		c.Error = &verdict{message, message}
 	case api.Skipped, api.Omitted:
 		c.Skipped = &verdict{Message: message}
-	default:
+	}
+	if !step.Phase.Finished() {
 		c.Error = &verdict{Message: "it had not finished when the run was interrupted"}
 	}
 	b.Cases = append(b.Cases, c)

@@ -1,4 +1,4 @@
-// Package results writes what workflows have left: a folder of outputs and logs, and a JUnit report.
+// Package results writes what the workflows of `weir run` have left: a Folder of outputs and logs, and a JUnit report. Both take a Run.
 package results
 
 import (
@@ -18,11 +18,11 @@ type Run struct {
 	Steps []api.Step
 }
 
-// groupIndex matches the [0] of a step group, and a loop item's label, in which the like must stay.
+// groupIndex matches the [0] of a step group. It also matches a loop item's label as a whole, so that a [0] inside that stays.
 var groupIndex = regexp.MustCompile(`\([^()]*\)|\[\d+\]`)
 
 // label names a step by the entrypoint and the calls that lead to it, as in main.test(0:linux).
-// Unlike its own name, that does not change with the workflow's name or when a step group is added.
+// Unlike the step's own name, that does not change with the workflow's name or when a step group is added.
 func (r *Run) label(step string) string {
 	root := "main"
 	if len(r.Steps) > 0 {
