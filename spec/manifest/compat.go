@@ -48,7 +48,7 @@ type Finding struct {
 // Compat judges each source by the table that docs/reference/argo-compatibility.md shows. References resolve across them.
 func Compat(sources []Source) []Compatibility {
 	l := &loader{bundle: &Bundle{}, uses: make([][]support.Use, len(sources))}
-	reports := l.load(sources)
+	files := l.load(sources)
 	all := make([]Compatibility, len(sources))
 	for i, source := range sources {
 		c := Compatibility{File: source.Name, Verdict: AsIs, AsIs: []string{}, Findings: []Finding{}}
@@ -60,7 +60,7 @@ func Compat(sources []Source) []Compatibility {
 			}
 			c.add(f)
 		}
-		for _, f := range reports[i].Faults() {
+		for _, f := range files[i].Faults() {
 			if !f.Warning && !refusals[[2]int{f.Line, f.Column}] {
 				c.add(Finding{Invalid, "", f.Line, f.Column, f.Message})
 			}

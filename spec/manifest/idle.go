@@ -11,7 +11,7 @@ import (
 )
 
 // warnOfIdleOverrides points out the parameters that an override is about to add and nothing will read.
-func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Place) {
+func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Position) {
 	if len(o.Parameters) == 0 || w.Spec.Borrows() {
 		return
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // listItems returns the objects of a list, as kubectl and argo print one.
-func listItems(at document.Place) (document.Place, bool) {
+func listItems(at document.Position) (document.Position, bool) {
 	if at.IsList() {
 		return at, true
 	}
@@ -25,7 +25,7 @@ func listItems(at document.Place) (document.Place, bool) {
 }
 
 // kindOf returns an object's kind, going by its list or its fields if it names none, and says whether it can be read.
-func kindOf(at document.Place, implied string) (string, bool) {
+func kindOf(at document.Position, implied string) (string, bool) {
 	place := at.Field("kind")
 	kind := cmp.Or(place.Text(), implied)
 	switch {
@@ -55,8 +55,8 @@ func kindOf(at document.Place, implied string) (string, bool) {
 }
 
 // dropStatus takes the record of an earlier run out of an exported object.
-func dropStatus(object document.Place) {
-	object.Remove(func(key string, at document.Place) bool {
+func dropStatus(object document.Position) {
+	object.Remove(func(key string, at document.Position) bool {
 		if key == "status" {
 			at.Key().Warnf("status is ignored: it describes the object where it came from")
 		}

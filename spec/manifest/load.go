@@ -9,6 +9,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 	"github.com/weirflow/weir/spec/manifest/internal/support"
 	"github.com/weirflow/weir/spec/manifest/internal/validate"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Load reads files of YAML or JSON. References resolve across them.
@@ -16,39 +17,33 @@ func Load(sources []Source, o Options) *Bundle {
 	l := &loader{Options: o, bundle: &Bundle{}}
 	// When running without its library, a reference may name what the cluster already stores.
 	l.library = validate.Library{Partial: o.Purpose == Run && o.Library == nil, Stored: o.Library, Defaults: o.Defaults}
-	reports := l.load(sources)
-	for i := range reports {
-		l.bundle.Faults = append(l.bundle.Faults, faultsOf(sources[i], &reports[i])...)
+	for _, file := range l.load(sources) {
+		l.bundle.Faults = append(l.bundle.Faults, file.Faults()...)
 	}
 	return l.bundle
 }
 
-func faultsOf(source Source, report *document.Report) (faults []Fault) {
-	for _, f := range report.Faults() {
-		faults = append(faults, Fault{source.Name, f.Line, f.Column, f.Message, f.Warning})
-	}
-	return faults
-}
-
-// load fills the bundle's lists, and returns a report on each source.
-func (l *loader) load(sources []Source) []document.Report {
-	reports := make([]document.Report, len(sources))
+// load fills the bundle's lists and validates them. It returns each source as parsed, with its faults.
+func (l *loader) load(sources []Source) []*document.File {
+	files := make([]*document.File, len(sources))
 	for i, source := range sources {
-		l.source, l.noWorkflows = i, l.WorkflowsOf != "" && l.WorkflowsOf != source.Name
-		documents := document.Parse(source.Data, &reports[i])
+		l.source = i
+		l.ignoreWorkflows = l.WorkflowsOf != "" && l.WorkflowsOf != source.Name
+		file := document.Parse(source.Name, source.Data)
 		// A document that could not be parsed may be the one that a reference names.
-		l.library.Partial = l.library.Partial || reports[i].Failed()
-		if len(documents) == 0 && !reports[i].Failed() {
-			reports[i].WarnOfFile("the file is empty")
+		l.library.Partial = l.library.Partial || file.Failed()
+		if len(file.Documents) == 0 && !file.Failed() {
+			file.Warn(textfile.Start, "the file is empty")
 		}
-		for _, at := range documents {
+		for _, at := range file.Documents {
 			l.document(at, "")
 		}
+		files[i] = file
 	}
 	for _, check := range l.checks {
 		check()
 	}
-	return reports
+	return files
 }
 
 type loader struct {
@@ -61,12 +56,12 @@ type loader struct {
 	// uses, unless nil, takes the fields that each source sets. source is the one being read.
 	uses   [][]support.Use
 	source int
-	// noWorkflows is set while the Workflows of that source are passed over.
-	noWorkflows bool
+	// ignoreWorkflows is set while the Workflows of that source are passed over.
+	ignoreWorkflows bool
 }
 
 // document reads an object or a list. implied is the kind that the list around it gives its items, if any.
-func (l *loader) document(at document.Place, implied string) {
+func (l *loader) document(at document.Position, implied string) {
 	if !at.IsObject() && !at.IsList() {
 		at.Errorf("expected an object such as a Workflow, with metadata and spec")
 		return
@@ -82,7 +77,7 @@ func (l *loader) document(at document.Place, implied string) {
 		place := at.Field("kind")
 		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, place.Text()), place)...)
 	}
-	if !ok || kind == spec.KindWorkflow && l.noWorkflows {
+	if !ok || kind == spec.KindWorkflow && l.ignoreWorkflows {
 		return
 	}
 	if kind == spec.KindWorkflow && l.SkipWorkflows {
@@ -130,7 +125,7 @@ const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
 
 // read decodes an object, reports the fields that are not honoured, and adds it to a list.
-func read[T any](l *loader, at document.Place, list *[]*T) *T {
+func read[T any](l *loader, at document.Position, list *[]*T) *T {
 	object := document.Decode[T](at)
 	metadata := at.Field("metadata")
 	names := spec.ObjectMeta{Name: metadata.Field("name").Text(), GenerateName: metadata.Field("generateName").Text()}
@@ -142,7 +137,7 @@ func read[T any](l *loader, at document.Place, list *[]*T) *T {
 	return object
 }
 
-func (l *loader) storedTemplate(t *spec.Workflow, kind string, at document.Place) {
+func (l *loader) storedTemplate(t *spec.Workflow, kind string, at document.Position) {
 	t.APIVersion, t.Kind, t.Metadata = spec.ArgoVersion, kind, authored(t.Metadata)
 	l.library.Add(t, at)
 	l.later(func() { validate.StoredTemplate(t, at, l.libraryOfStored()) })

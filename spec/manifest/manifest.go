@@ -5,12 +5,12 @@
 package manifest
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/support"
 	"github.com/weirflow/weir/spec/stub"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Source is one file.
@@ -57,21 +57,8 @@ type Options struct {
 	FailFastStrategy               string
 }
 
-// Fault is one thing wrong with a file. Lines and columns count from 1.
-type Fault struct {
-	File         string
-	Line, Column int
-	Message      string
-	Warning      bool
-}
-
-func (f Fault) String() string {
-	level := ""
-	if f.Warning {
-		level = "warning: "
-	}
-	return fmt.Sprintf("%s:%d:%d: %s%s", f.File, f.Line, f.Column, level, f.Message)
-}
+// Fault is one error or warning about a file.
+type Fault = textfile.Fault
 
 // Bundle is what some files hold. Its objects are fit for use only if it has no errors.
 type Bundle struct {
@@ -88,11 +75,7 @@ type Bundle struct {
 }
 
 // Errors returns the faults that are not warnings.
-func (b *Bundle) Errors() []Fault { return errorsAmong(b.Faults) }
-
-func errorsAmong(faults []Fault) []Fault {
-	return slices.DeleteFunc(slices.Clone(faults), func(f Fault) bool { return f.Warning })
-}
+func (b *Bundle) Errors() []Fault { return textfile.Errors(b.Faults) }
 
 // Warnings returns the faults that do not stand in the way of a run.
 func (b *Bundle) Warnings() []Fault {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Parameter is one -p name=value.
@@ -13,9 +14,9 @@ type Parameter struct {
 // ReadParameters reads a file that maps names to values. A scalar keeps its spelling, so 1.10 is not 1.1.
 // A list or a map becomes JSON, as a loop's item does.
 func ReadParameters(source Source) (parameters []Parameter, _ []Fault) {
-	var report document.Report
+	parsed := document.Parse(source.Name, source.Data)
 	lines := map[string]int{}
-	for _, root := range document.Parse(source.Data, &report) {
+	for _, root := range parsed.Documents {
 		if !root.IsObject() || root.Field("apiVersion").Exists() && root.Field("metadata").IsObject() {
 			root.Errorf("expected a map from parameters' names to their values, such as `size: 10`")
 			continue
@@ -34,8 +35,8 @@ func ReadParameters(source Source) (parameters []Parameter, _ []Fault) {
 			parameters = append(parameters, Parameter{name, value})
 		}
 	}
-	if len(parameters) == 0 && !report.Failed() {
-		report.WarnOfFile("the file sets no parameter")
+	if len(parameters) == 0 && !parsed.Failed() {
+		parsed.Warn(textfile.Start, "the file sets no parameter")
 	}
-	return parameters, faultsOf(source, &report)
+	return parameters, parsed.Faults()
 }

@@ -6,13 +6,14 @@ import (
 
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 	"github.com/weirflow/weir/spec/stub"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // ReadStubs reads a file that maps templates' names to their attempts.
 func ReadStubs(source Source) (stub.Set, []Fault) {
-	var report document.Report
+	parsed := document.Parse(source.Name, source.Data)
 	set := stub.Set{}
-	for _, root := range document.Parse(source.Data, &report) {
+	for _, root := range parsed.Documents {
 		if !root.IsObject() || root.Field("apiVersion").Exists() {
 			root.Errorf("expected a map from templates' names to their stubs, such as `build: {exitCode: 1}`")
 			continue
@@ -25,23 +26,23 @@ func ReadStubs(source Source) (stub.Set, []Fault) {
 		}
 	}
 	// Going on would run the very work that was to be replaced.
-	if len(set) == 0 && !report.Failed() {
+	if len(set) == 0 && !parsed.Failed() {
 		return nil, []Fault{{File: source.Name, Message: "the file holds no stub"}}
 	}
-	return set, faultsOf(source, &report)
+	return set, parsed.Faults()
 }
 
 // ReadAttempts reads one stub's list of attempts. Its faults are all errors.
 func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
-	var report document.Report
-	for _, root := range document.Parse(source.Data, &report) {
+	parsed := document.Parse(source.Name, source.Data)
+	for _, root := range parsed.Documents {
 		list = append(list, attempts(root)...)
 	}
-	return list, errorsAmong(faultsOf(source, &report))
+	return list, textfile.Errors(parsed.Faults())
 }
 
 // attempts takes a list, or one entry by itself. Nothing at all is a plain success.
-func attempts(at document.Place) (list []stub.Attempt) {
+func attempts(at document.Position) (list []stub.Attempt) {
 	for entry := range at.Entries {
 		list = append(list, attempt(entry))
 	}
@@ -55,7 +56,7 @@ func attempts(at document.Place) (list []stub.Attempt) {
 }
 
 // attempt takes an object, or a bare exit code.
-func attempt(at document.Place) stub.Attempt {
+func attempt(at document.Position) stub.Attempt {
 	a, code, help := stub.Attempt{ExitCode: at.Text()}, at, "; for a result, write {result: TEXT}"
 	if at.IsObject() || at.IsList() {
 		a, code, help = *document.Decode[stub.Attempt](at), at.Field("exitCode"), ""

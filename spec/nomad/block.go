@@ -144,7 +144,7 @@ func (b *block) refuseUnasked(name string, isBlock bool, at hcl.Range) {
 	switch wantBlock, asked := b.asked[name]; {
 	case !asked:
 		hint := ""
-		if b.errors < suggestions {
+		if b.MaySuggest() {
 			hint = lang.Suggest(name, slices.Collect(maps.Keys(b.asked)))
 		}
 		b.errorf(at, "Weir does not run %.80q in %s%s", name, b.title, hint)
@@ -154,6 +154,3 @@ func (b *block) refuseUnasked(name string, isBlock bool, at hcl.Range) {
 		b.errorf(at, "%s is not a block: write %[1]s = ...", name)
 	}
 }
-
-// suggestions is how many errors may come with one, since each is a search.
-const suggestions = 20

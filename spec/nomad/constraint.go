@@ -96,11 +96,11 @@ func affinity(outer spec.NodeSelectorTerm, task *block) *spec.Affinity {
 	if len(all) == 0 {
 		return nil
 	}
-	if task.copied <= limits.RequestBytes.Max {
+	if task.constraintBytes <= limits.RequestBytes.Max {
 		for _, r := range all {
-			task.copied += len(r.Key) + len(r.Operator) + len(strings.Join(r.Values, ""))
+			task.constraintBytes += len(r.Key) + len(r.Operator) + len(strings.Join(r.Values, ""))
 		}
-		task.check(task.at, limits.RequestBytes.Check("the job with each task's constraints written out", task.copied))
+		task.check(task.at, limits.RequestBytes.Check("the job with each task's constraints written out", task.constraintBytes))
 	}
 	required := &spec.NodeSelector{NodeSelectorTerms: []spec.NodeSelectorTerm{term}}
 	return &spec.Affinity{NodeAffinity: &spec.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}

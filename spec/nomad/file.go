@@ -1,36 +1,30 @@
 package nomad
 
 import (
-	"fmt"
+	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
-	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs/limits"
 )
 
 // file is a jobspec and the faults found in it so far.
 type file struct {
-	name   string
+	textfile.Report
 	data   []byte
-	faults []manifest.Fault
-	errors int
-	// copied counts the bytes of the constraints that tasks have been given.
-	copied int
+	warned []string
+	// constraintBytes is the size of all the copies of constraints that tasks have been given.
+	constraintBytes int
+}
+
+func startOf(r hcl.Range) textfile.Point {
+	return textfile.Point{Line: max(r.Start.Line, 1), Column: max(r.Start.Column, 1)}
 }
 
 func (f *file) errorf(at hcl.Range, format string, args ...any) {
-	if f.errors > limits.FileErrors.Max {
-		return
-	}
-	f.errors++
-	message := fmt.Sprintf(format, args...)
-	if err := limits.FileErrors.Check("the number of errors", f.errors); err != nil {
-		message = err.Error() + "; no more are shown"
-	}
-	f.faults = append(f.faults, f.fault(at, message, false))
+	f.Errorf(startOf(at), format, args...)
 }
 
 func (f *file) check(at hcl.Range, err error) {
@@ -39,24 +33,18 @@ func (f *file) check(at hcl.Range, err error) {
 	}
 }
 
-// warn gives each warning once, at its first place.
+// warn gives each warning only once, where it first applies.
 func (f *file) warn(at hcl.Range, message string) {
-	for _, fault := range f.faults {
-		if fault.Message == message {
-			return
-		}
+	if !slices.Contains(f.warned, message) {
+		f.warned = append(f.warned, message)
+		f.Warn(startOf(at), message)
 	}
-	f.faults = append(f.faults, f.fault(at, message, true))
-}
-
-func (f *file) fault(at hcl.Range, message string, warning bool) manifest.Fault {
-	return manifest.Fault{File: f.name, Line: max(at.Start.Line, 1), Column: max(at.Start.Column, 1), Message: message, Warning: warning}
 }
 
 // parse returns the file's top level, or nil if its syntax is wrong.
 func (f *file) parse() *block {
 	f.check(hcl.Range{}, limits.JobBytes.Check("the job", len(f.data)))
-	if f.errors > 0 {
+	if f.Failed() {
 		return nil
 	}
 	text, tokens, fault := textfile.DecodeHCL(f.data)
@@ -66,10 +54,10 @@ func (f *file) parse() *block {
 	}
 	f.data = text
 	f.screen(tokens)
-	if f.errors > 0 {
+	if f.Failed() {
 		return nil
 	}
-	parsed, diagnostics := hclsyntax.ParseConfig(f.data, f.name, hcl.InitialPos)
+	parsed, diagnostics := hclsyntax.ParseConfig(f.data, f.File, hcl.InitialPos)
 	for _, d := range diagnostics {
 		var at hcl.Range
 		if d.Subject != nil {
@@ -77,7 +65,7 @@ func (f *file) parse() *block {
 		}
 		f.errorf(at, "%s: %s", d.Summary, d.Detail)
 	}
-	if f.errors > 0 {
+	if f.Failed() {
 		return nil
 	}
 	return &block{file: f, title: "the file", body: parsed.Body.(*hclsyntax.Body)}
@@ -98,7 +86,7 @@ func (f *file) screen(tokens hclsyntax.Tokens) {
 			open = open[:last]
 		}
 		f.check(token.Range, limits.JobDepth.Check("the nesting", len(open)))
-		if f.errors > 0 {
+		if f.Failed() {
 			return
 		}
 	}

@@ -4,20 +4,18 @@
 package nomad
 
 import (
-	"cmp"
 	"regexp"
-	"slices"
 	"strconv"
 	"sync"
 
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/spec/manifest"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Load reads a jobspec in HCL. The workflow is nil unless all the faults are warnings.
 // It is ready to compile, and has names that a manifest could not, such as those with underscores.
-func Load(name string, data []byte) (*spec.Workflow, []manifest.Fault) {
-	f := &file{name: name, data: data}
+func Load(name string, data []byte) (*spec.Workflow, []textfile.Fault) {
+	f := &file{Report: textfile.Report{File: name}, data: data}
 	var workflow *spec.Workflow
 	if root := f.parse(); root != nil {
 		if job := root.only("job", true); job != nil {
@@ -25,13 +23,10 @@ func Load(name string, data []byte) (*spec.Workflow, []manifest.Fault) {
 		}
 		root.refuseRest()
 	}
-	slices.SortStableFunc(f.faults, func(a, b manifest.Fault) int {
-		return cmp.Or(cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
-	})
-	if f.errors > 0 {
-		return nil, f.faults
+	if f.Failed() {
+		return nil, f.Faults()
 	}
-	return workflow, f.faults
+	return workflow, f.Faults()
 }
 
 // Place is where a task stands in its job. Index counts the copies of the group from 0.

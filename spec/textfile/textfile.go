@@ -4,20 +4,11 @@ package textfile
 
 import (
 	"bytes"
-	"fmt"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
-
-// Fault says why a file cannot be read. It quotes nothing of the file, which may hold a secret.
-type Fault struct {
-	Line, Column int
-	Message      string
-}
-
-func (f *Fault) String() string { return fmt.Sprintf("%d:%d: %s", f.Line, f.Column, f.Message) }
 
 // NoBreakSpace is the message for what pasting from a web page most often leaves behind.
 const NoBreakSpace = "the line has a no-break space (U+00A0): use plain spaces"
@@ -28,7 +19,7 @@ func Decode(data []byte) ([]byte, *Fault) {
 	const advice = "this character is not UTF-8 text: save the file as UTF-8"
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
-		return nil, &Fault{1, 1, advice}
+		return nil, faultAt(nil, 0, advice)
 	}
 	// Text mode on Windows doubles the \r of a line that has one. Files joined end to end have a mark at each seam.
 	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r", "\n\ufeff"} {
@@ -48,13 +39,7 @@ func Decode(data []byte) ([]byte, *Fault) {
 	return text, nil
 }
 
-// Position returns the line and the column of an offset. Both count from 1.
-func Position(text []byte, offset int) (line, column int) {
-	before := text[:offset]
-	return bytes.Count(before, []byte("\n")) + 1, utf8.RuneCount(before[bytes.LastIndexByte(before, '\n')+1:]) + 1
-}
-
 func faultAt(text []byte, offset int, message string) *Fault {
-	line, column := Position(text, offset)
-	return &Fault{line, column, message}
+	at := PointAt(text, offset)
+	return &Fault{Line: at.Line, Column: at.Column, Message: message}
 }

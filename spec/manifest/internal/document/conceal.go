@@ -10,21 +10,21 @@ var mentionsSecret = regexp.MustCompile(`(?i:kind\W{1,20}secret)|\bSecret(List)?
 
 const notShown = "(not shown)"
 
-// shown returns a piece of the file for a message about its syntax.
-func (r *Report) shown(text string) string {
-	if r.secretive == nil {
-		r.secretive = new(mentionsSecret.Match(r.source))
+// redact returns a piece of the file for a message about its syntax, or a placeholder if the file may hold a Secret.
+func (f *File) redact(text string) string {
+	if f.mayHoldSecret == nil {
+		f.mayHoldSecret = new(mentionsSecret.Match(f.text))
 	}
-	if *r.secretive {
+	if *f.mayHoldSecret {
 		return notShown
 	}
 	return text
 }
 
 // Conceal keeps the keys and values of an object out of the messages of decoding, but for the member open.
-func (p Place) Conceal(open string) {
+func (p Position) Conceal(except string) {
 	for i, key := range p.node.keys {
-		if key.text != open {
+		if key.text != except {
 			key.conceal()
 			p.node.items[i].conceal()
 		}
@@ -45,4 +45,4 @@ func (n *node) conceal() {
 }
 
 // Describe returns what a message may call the value here.
-func (p Place) Describe() string { return p.node.describe() }
+func (p Position) Describe() string { return p.node.describe() }

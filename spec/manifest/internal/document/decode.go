@@ -13,15 +13,15 @@ import (
 
 // Decode returns what is written at a place as a T, and reports all that does not fit.
 // It goes on after a fault as the writer most likely meant, so that later checks still work.
-func Decode[T any](at Place) *T {
+func Decode[T any](at Position) *T {
 	out := new(T)
-	d := decoder{report: at.report}
+	d := decoder{file: at.file}
 	d.value(at.node, reflect.ValueOf(out).Elem(), "the document")
 	return out
 }
 
 type decoder struct {
-	report *Report
+	file   *File
 	outer  Fields // of the object around the one being decoded
 	warned bool   // of a scalar that reads differently than it looks
 }
@@ -41,7 +41,7 @@ func (d *decoder) value(n *node, out reflect.Value, name string) {
 			if found == notShown {
 				found = "text"
 			}
-			d.report.errorf(n.position, "%s must be %s, not %s%s", name, want, found, hint(n, out.Type()))
+			d.file.Errorf(n.at, "%s must be %s, not %s%s", name, want, found, hint(n, out.Type()))
 			n.invalid = true
 		}
 	}
@@ -80,19 +80,15 @@ func (d *decoder) fit(n *node, out reflect.Value, name string) (want string) {
 		out.SetFloat(f)
 	default:
 		i, err := strconv.ParseInt(n.value, 10, out.Type().Bits())
+		if errors.Is(err, strconv.ErrRange) {
+			return "a whole number that fits in " + strconv.Itoa(out.Type().Bits()) + " bits"
+		}
 		if err != nil || n.kind != numberKind {
-			return wholeNumber(err, out.Type().Bits())
+			return "a whole number"
 		}
 		out.SetInt(i)
 	}
 	return ""
-}
-
-func wholeNumber(err error, bits int) string {
-	if errors.Is(err, strconv.ErrRange) {
-		return "a whole number that fits in " + strconv.Itoa(bits) + " bits"
-	}
-	return "a whole number"
 }
 
 func (d *decoder) text(n *node, out reflect.Value) (want string) {
@@ -114,7 +110,7 @@ func (d *decoder) text(n *node, out reflect.Value) (want string) {
 func (d *decoder) read(n *node) string {
 	if n.value != n.text && n.kind != nullKind && !d.warned {
 		d.warned = true
-		d.report.add(n.position, true, "YAML reads "+n.text+" as "+n.value+": put it in quotes to keep it as written")
+		d.file.Warn(n.at, "YAML reads "+n.text+" as "+n.value+": put it in quotes to keep it as written")
 	}
 	return n.value
 }
@@ -127,7 +123,7 @@ func (d *decoder) slice(n *node, out reflect.Value, name string) (want string) {
 	case reflect.TypeFor[[]byte]():
 		data, err := base64.StdEncoding.DecodeString(n.text)
 		if err != nil || !n.isScalar() {
-			d.report.errorf(n.position, "%s must be base64", name)
+			d.file.Errorf(n.at, "%s must be base64", name)
 			n.invalid = true
 		}
 		out.SetBytes(data)
@@ -157,10 +153,10 @@ func (d *decoder) nestSteps(steps *node) {
 			continue
 		}
 		if !reported {
-			d.report.errorf(step.position, `steps is a list of lists: start each group of steps with two dashes, "- - name:"`)
+			d.file.Errorf(step.at, `steps is a list of lists: start each group of steps with two dashes, "- - name:"`)
 			reported = true
 		}
-		steps.items[i] = &node{position: step.position, kind: listKind, items: []*node{step}}
+		steps.items[i] = &node{at: step.at, kind: listKind, items: []*node{step}}
 	}
 }
 
@@ -188,23 +184,26 @@ func (d *decoder) fields(n *node, out reflect.Value, name string) {
 		}
 		meant, advice := "", "; it belongs one level further out"
 		if _, misplaced := outer[key.text]; !misplaced {
-			meant = d.report.nearest(key.text, maps.Keys(fields))
+			meant = d.file.nearest(key.text, maps.Keys(fields))
 			advice = didYouMean(meant)
 		}
-		d.report.errorf(key.position, "unknown field %s in %s%s", key.describe(), name, advice)
-		if meant != "" && n.find(meant) < 0 && tryAs(n.items[i], out.FieldByIndex(fields[meant].Index)) {
-			n.keys[i] = stringNode(key.position, meant)
-		} else {
-			n.unknownKey, n.items[i] = true, &node{position: key.position, invalid: true}
+		d.file.Errorf(key.at, "unknown field %s in %s%s", key.describe(), name, advice)
+		if meant != "" && n.find(meant) < 0 {
+			if fits := tryAs(n.items[i], out.FieldByIndex(fields[meant].Index)); fits {
+				n.keys[i] = stringNode(key.at, meant)
+				continue
+			}
 		}
+		n.unknownKey = true
+		n.items[i] = &node{at: key.at, invalid: true}
 	}
 }
 
 // tryAs decodes the value of a misspelt key into the field that was probably meant, if it fits there.
 func tryAs(n *node, field reflect.Value) bool {
-	trial := decoder{report: &Report{errors: maxSuggestions}}
+	trial := decoder{file: &File{noSuggestions: true}}
 	trial.value(n.clone(), field, "")
-	if trial.report.errors > maxSuggestions || n.invalid {
+	if trial.file.Failed() || n.invalid {
 		field.SetZero()
 		return false
 	}
@@ -228,7 +227,7 @@ func hint(n *node, t reflect.Type) string {
 		return "; write it as [a, b]"
 	case strings.Contains(n.text, "{{"):
 		return "; this field takes no tags"
-	case plainNode(n.position, n.text).kind != stringKind:
+	case plainNode(n.at, n.text).kind != stringKind:
 		return "; leave out the quotes"
 	}
 	return ""

@@ -10,14 +10,12 @@ import (
 
 // read returns a file's documents as JSON, and its errors.
 func read(text string) (documents, errors string) {
-	var (
-		report     Report
-		docs, errs []string
-	)
-	for _, at := range Parse([]byte(text), &report) {
+	var docs, errs []string
+	file := Parse("", []byte(text))
+	for _, at := range file.Documents {
 		docs = append(docs, string(*Decode[spec.Raw](at)))
 	}
-	for _, f := range report.Faults() {
+	for _, f := range file.Faults() {
 		if !f.Warning {
 			errs = append(errs, fmt.Sprintf("%d:%d: %s", f.Line, f.Column, f.Message))
 		}
@@ -75,13 +73,12 @@ func TestWarnings(t *testing.T) {
 		"a: |\n  {{`{{item}}`}}":                   "1:4 this looks like Helm's",
 		"a: ['“b”', say “c”, '{{ range .Items }}{{ end }}'] # {{ .Values.d }}": "",
 	} {
-		var report Report
-		Parse([]byte(text), &report)
+		file := Parse("", []byte(text))
 		var got []string
-		for _, f := range report.Faults() {
+		for _, f := range file.Faults() {
 			got = append(got, fmt.Sprintf("%d:%d %s", f.Line, f.Column, f.Message))
 		}
-		if report.Failed() || len(got) != min(len(want), 1) || want != "" && !strings.HasPrefix(got[0], want) {
+		if file.Failed() || len(got) != min(len(want), 1) || want != "" && !strings.HasPrefix(got[0], want) {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}

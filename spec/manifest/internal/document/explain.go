@@ -40,14 +40,14 @@ var lineMistakes = []struct {
 }
 
 // findLineMistake looks for one of lineMistakes on the line with the given number, and on the last line with text before it.
-func findLineMistake(text []byte, number int) (at position, message string) {
+func findLineMistake(text []byte, number int) (at point, message string) {
 	_, rest := cutAtLine(text, number)
 	before := bytes.TrimRight(text[:len(text)-len(rest)], " \n")
-	for _, n := range []int{positionOf(before, len(before)).line, number} {
+	for _, n := range []int{textfile.PointAt(before, len(before)).Line, number} {
 		line, _ := cutAtLine(text, n)
 		for _, mistake := range lineMistakes {
 			if match := mistake.pattern.FindSubmatchIndex(line); match != nil {
-				return position{n, positionOf(line, match[2]).column}, mistake.message
+				return point{Line: n, Column: textfile.PointAt(line, match[2]).Column}, mistake.message
 			}
 		}
 	}
@@ -55,18 +55,18 @@ func findLineMistake(text []byte, number int) (at position, message string) {
 }
 
 // explain words a syntax error for a user, and says where in text it is best shown.
-func (r *yamlReader) explain(text []byte, err *syntaxError) (at position, message string) {
+func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message string) {
 	unclosedQuote := strings.Contains(err.context, "quoted scalar") && strings.Contains(err.problem, "unexpected")
 	missingColon := strings.Contains(err.context, "simple key")
 	at = err.at
 	if unclosedQuote || missingColon {
 		at = err.since // where the quote or the key starts
 	}
-	if at, message := findLineMistake(text, at.line); message != "" {
+	if at, message := findLineMistake(text, at.Line); message != "" {
 		return at, message
 	}
 
-	line, rest := cutAtLine(text, at.line)
+	line, rest := cutAtLine(text, at.Line)
 	unquoted := quotedText.ReplaceAll(line, nil)
 	inBrackets := strings.Contains(err.context, "flow")
 	switch {
@@ -99,11 +99,11 @@ func (r *yamlReader) explain(text []byte, err *syntaxError) (at position, messag
 	case strings.HasPrefix(err.problem, "unknown anchor "):
 		// This is the only message in which the parser quotes the file.
 		name := strings.TrimSuffix(strings.TrimPrefix(err.problem, "unknown anchor "), " referenced")
-		return at, fmt.Sprintf("unknown anchor %s: put a value that starts with * in quotes", r.report.shown(name))
+		return at, fmt.Sprintf("unknown anchor %s: put a value that starts with * in quotes", r.file.redact(name))
 	case strings.HasPrefix(err.context, "while parsing a block"):
-		return at, fmt.Sprintf("%s %s from line %d: check the indentation", err.problem, err.context, err.since.line+r.skipped)
+		return at, fmt.Sprintf("%s %s from line %d: check the indentation", err.problem, err.context, err.since.Line+r.skipped)
 	case err.context != "":
-		return at, fmt.Sprintf("%s %s from line %d", err.problem, err.context, err.since.line+r.skipped)
+		return at, fmt.Sprintf("%s %s from line %d", err.problem, err.context, err.since.Line+r.skipped)
 	}
 	return at, err.problem
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // isJSON reports whether data is one or more JSON objects or lists.
@@ -28,19 +30,20 @@ func isJSON(data []byte) bool {
 // jsonReader builds trees from text that is known to be valid JSON. It exists because
 // encoding/json gives no positions, and the YAML parser is slow on long lines and refuses surrogate pairs.
 type jsonReader struct {
-	report *Report
-	rest   string
-	at     position
-	nodes  int
+	file  *File
+	rest  string
+	at    point
+	nodes int
 }
 
-func readJSON(data []byte, report *Report) []*node {
-	r := jsonReader{report: report, rest: string(data), at: start}
+// readJSON returns the root of each document.
+func readJSON(file *File) []*node {
+	r := jsonReader{file: file, rest: string(file.text), at: textfile.Start}
 	var roots []*node
 	for r.skipSeparators(); r.rest != ""; r.skipSeparators() {
 		root, err := r.value(1)
 		if err != nil {
-			report.errorf(r.at, "%v", err)
+			file.Errorf(r.at, "%v", err)
 			break
 		}
 		roots = append(roots, root)
@@ -52,9 +55,9 @@ func (r *jsonReader) skipSeparators() {
 	for ; r.rest != ""; r.rest = r.rest[1:] {
 		switch r.rest[0] {
 		case '\n':
-			r.at = position{r.at.line + 1, 1}
+			r.at = point{Line: r.at.Line + 1, Column: 1}
 		case ' ', '\t', ',', ':':
-			r.at.column++
+			r.at.Column++
 		default:
 			return
 		}
@@ -64,7 +67,7 @@ func (r *jsonReader) skipSeparators() {
 func (r *jsonReader) take(n int) string {
 	taken := r.rest[:n]
 	r.rest = r.rest[n:]
-	r.at.column += utf8.RuneCountInString(taken)
+	r.at.Column += utf8.RuneCountInString(taken)
 	return taken
 }
 
@@ -76,9 +79,9 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	at := r.at
 	switch r.rest[0] {
 	case '{':
-		return r.collection(&node{position: at, kind: mapKind}, depth)
+		return r.collection(&node{at: at, kind: mapKind}, depth)
 	case '[':
-		return r.collection(&node{position: at, kind: listKind}, depth)
+		return r.collection(&node{at: at, kind: listKind}, depth)
 	case '"':
 		text, err := r.quoted()
 		return stringNode(at, text), err
@@ -105,7 +108,7 @@ func (r *jsonReader) collection(n *node, depth int) (*node, error) {
 	}
 	r.take(1)
 	if n.kind == mapKind {
-		dropRepeatedKeys(n, r.report)
+		r.file.dropRepeatedKeys(n)
 	}
 	return n, nil
 }

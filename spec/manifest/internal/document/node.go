@@ -1,5 +1,3 @@
-// Package document reads YAML and JSON into trees that remember their positions, decodes those
-// into Go types, and collects the faults that anyone finds in them.
 package document
 
 import (
@@ -8,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/spec/textfile"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -22,11 +21,11 @@ const (
 	mapKind
 )
 
-type position struct{ line, column int }
+type point = textfile.Point
 
 // node is one value. An anchored node is shared by all its aliases.
 type node struct {
-	position
+	at        point
 	text      string // a scalar as written
 	value     string // a scalar as read: "true" for yes, "493" for 0755
 	keys      []*node
@@ -42,6 +41,11 @@ type node struct {
 }
 
 func (n *node) isScalar() bool { return n.kind < listKind }
+
+func (n *node) addMember(key, value *node) {
+	n.keys = append(n.keys, key)
+	n.items = append(n.items, value)
+}
 
 // find returns the index of key, or -1.
 func (n *node) find(key string) int {
@@ -61,12 +65,12 @@ func (n *node) describe() string {
 	}
 }
 
-func stringNode(at position, text string) *node {
-	return &node{position: at, kind: stringKind, text: text, value: text}
+func stringNode(at point, text string) *node {
+	return &node{at: at, kind: stringKind, text: text, value: text}
 }
 
 // plainNode reads an unquoted scalar by the rules of YAML 1.1, as Argo does.
-func plainNode(at position, text string) *node {
+func plainNode(at point, text string) *node {
 	n := stringNode(at, text)
 	switch text {
 	case "", "~", "null", "Null", "NULL":

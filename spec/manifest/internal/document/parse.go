@@ -1,3 +1,7 @@
+// Package document reads YAML and JSON into trees that remember their positions, and decodes those into Go types.
+//
+// Start at Parse, which gives a Position for each document of a file. Decode turns what is at a Position into a
+// Go value. Later checks walk the Position beside that value, and report their faults through it.
 package document
 
 import (
@@ -8,42 +12,55 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-var start = position{1, 1}
+// File is a parsed file, with the faults that have been found in it so far.
+type File struct {
+	textfile.Report
+	// Documents leaves out the empty documents and those with a syntax error.
+	Documents []Position
 
-// Parse reads a file of YAML or JSON and returns its documents, without the empty ones
-// and those whose syntax is wrong.
-func Parse(data []byte, report *Report) []Place {
+	text          []byte
+	mayHoldSecret *bool // nil until a message needs to know
+	noSuggestions bool  // set if nobody will read the messages
+}
+
+// Parse reads a file of YAML or JSON. Its faults will carry the given name.
+func Parse(name string, data []byte) *File {
+	f := &File{Report: textfile.Report{File: name}}
+	for _, root := range f.read(data) {
+		if root.kind != nullKind {
+			f.Documents = append(f.Documents, Position{file: f, node: root})
+		}
+	}
+	return f
+}
+
+// read returns the root of each document.
+func (f *File) read(data []byte) []*node {
 	defer func() {
 		if cause := recover(); cause != nil {
-			report.errorf(start, "the file could not be read: %s", report.shown(fmt.Sprint(cause)))
+			f.Errorf(textfile.Start, "the file could not be read: %s", f.redact(fmt.Sprint(cause)))
 		}
 	}()
 	if err := limits.RequestBytes.Check("the file", len(data)); err != nil {
-		report.errorf(start, "%v", err)
+		f.Errorf(textfile.Start, "%v", err)
 		return nil
 	}
-	data, fault := textfile.Decode(data)
+	text, fault := textfile.Decode(data)
 	if fault != nil {
-		report.errorf(position{fault.Line, fault.Column}, "%s", fault.Message)
+		f.Errorf(point{Line: fault.Line, Column: fault.Column}, "%s", fault.Message)
 		return nil
 	}
-	report.source = data
-	read := readYAML
-	if isJSON(data) {
-		read = readJSON
+	f.text = text
+	if isJSON(text) {
+		return readJSON(f)
 	}
-	var documents []Place
-	for _, root := range read(data, report) {
-		if root.kind != nullKind {
-			documents = append(documents, Place{report: report, node: root})
-		}
-	}
-	return documents
+	return readYAML(f)
 }
 
-// size is what a file, or a part of it, amounts to once its aliases are expanded.
+// size measures a file, or a part of one, with its aliases expanded.
 type size struct{ nodes, bytes, depth int }
 
+// check returns an error if the size exceeds a limit.
 func (s size) check() error {
 	return cmp.Or(
 		limits.YAMLDepth.Check("the nesting", s.depth),
@@ -53,7 +70,7 @@ func (s size) check() error {
 }
 
 // dropRepeatedKeys reports the keys that an object has twice, and keeps the first of each.
-func dropRepeatedKeys(object *node, report *Report) {
+func (f *File) dropRepeatedKeys(object *node) {
 	first := make(map[string]*node, len(object.keys))
 	kept := 0
 	for i, key := range object.keys {
@@ -62,7 +79,7 @@ func dropRepeatedKeys(object *node, report *Report) {
 			if key.text == "apiVersion" {
 				advice = "; put a line of --- between documents"
 			}
-			report.errorf(key.position, "the key %s is repeated: it is already on line %d%s", report.shown(key.describe()), earlier.line, advice)
+			f.Errorf(key.at, "the key %s is repeated: it is already on line %d%s", f.redact(key.describe()), earlier.at.Line, advice)
 			continue
 		}
 		first[key.text] = key

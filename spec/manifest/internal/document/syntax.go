@@ -13,9 +13,9 @@ import (
 // syntaxError is what the YAML parser has to say about a text that it refuses.
 type syntaxError struct {
 	problem string // such as "found unexpected end of stream"
-	at      position
+	at      point
 	context string // such as "while scanning a quoted scalar"; it may be empty
-	since   position
+	since   point  // where the construct that context names begins
 }
 
 // parseYAML returns the documents before the first syntax error.
@@ -47,20 +47,20 @@ func locate(decoder *yaml.Decoder, err error) *syntaxError {
 	problem := parser.FieldByName("problem").String()
 	if problem == "" {
 		// The grammar is right, and the fault is in the current event: an alias has no anchor.
-		at := markPosition(composer.FieldByName("event").FieldByName("start_mark"))
+		at := markPoint(composer.FieldByName("event").FieldByName("start_mark"))
 		return &syntaxError{problem: strings.TrimPrefix(err.Error(), "yaml: "), at: at}
 	}
 	return &syntaxError{
 		problem: problem,
-		at:      markPosition(parser.FieldByName("problem_mark")),
+		at:      markPoint(parser.FieldByName("problem_mark")),
 		context: parser.FieldByName("context").String(),
-		since:   markPosition(parser.FieldByName("context_mark")),
+		since:   markPoint(parser.FieldByName("context_mark")),
 	}
 }
 
-// markPosition converts one of the library's marks, which count from 0.
-func markPosition(mark reflect.Value) position {
-	return position{int(mark.FieldByName("line").Int()) + 1, int(mark.FieldByName("column").Int()) + 1}
+// markPoint converts one of the library's marks, which count from 0.
+func markPoint(mark reflect.Value) point {
+	return point{Line: int(mark.FieldByName("line").Int()) + 1, Column: int(mark.FieldByName("column").Int()) + 1}
 }
 
 // cutAtLine returns the line with the given number, and the text from the start of that line on.

@@ -13,37 +13,39 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// yamlReader turns the parser's nodes into ours, resolving aliases and merge keys.
+// yamlReader turns the library's nodes into ours, resolving aliases and merge keys.
 type yamlReader struct {
-	report    *Report
-	skipped   int // lines before the text that the parser was given
-	firstLine int // of the document being converted, in that text
-	total     size
-	warned    bool // of Helm
-	anchors   map[*yaml.Node]anchored
+	file         *File
+	skipped      int // the number of the file's lines before the text that the parser was given
+	firstLine    int // the line of that text on which the current document starts
+	total        size
+	anchors      map[*yaml.Node]anchor
+	warnedOfHelm bool
 }
 
-type anchored struct {
+// anchor is a converted node that aliases may name. Each alias adds its size to the total again.
+type anchor struct {
 	node *node
 	size size
 }
 
-// readYAML goes on after a syntax error, from the next document.
-func readYAML(data []byte, report *Report) []*node {
-	if offset := bytes.IndexFunc(data, isForbidden); offset >= 0 {
-		character, _ := utf8.DecodeRune(data[offset:])
-		report.errorf(positionOf(data, offset), "YAML does not allow the character %s", report.shown(fmt.Sprintf("%U", character)))
+// readYAML returns the root of each document. After a syntax error it goes on from the next document.
+func readYAML(file *File) (roots []*node) {
+	text := file.text
+	if offset := bytes.IndexFunc(text, isForbidden); offset >= 0 {
+		character, _ := utf8.DecodeRune(text[offset:])
+		file.Errorf(textfile.PointAt(text, offset), "YAML does not allow the character %s", file.redact(fmt.Sprintf("%U", character)))
 		return nil
 	}
-	if offset, err := boundValues(data); err != nil {
-		report.errorf(positionOf(data, offset), "%v", err)
+	if offset, err := boundValues(text); err != nil {
+		file.Errorf(textfile.PointAt(text, offset), "%v", err)
 		return nil
 	}
-	r := yamlReader{report: report, anchors: map[*yaml.Node]anchored{}}
-	var roots []*node
-	for !report.full() {
-		parsed, err := parseYAML(data)
-		for _, document := range parsed {
+	r := yamlReader{file: file, anchors: map[*yaml.Node]anchor{}}
+	for !file.Full() {
+		r.firstLine = 1
+		documents, err := parseYAML(text)
+		for _, document := range documents {
 			r.firstLine = document.Line
 			root, _, ok := r.convert(document, 1)
 			if !ok {
@@ -52,22 +54,20 @@ func readYAML(data []byte, report *Report) []*node {
 			roots = append(roots, root)
 		}
 		if err == nil {
-			return roots
+			break
 		}
-		at, message := r.explain(data, err)
-		report.errorf(position{at.line + r.skipped, at.column}, "invalid YAML: %s", message)
-		line := at.line
-		if len(parsed) > 0 { // never go back to a document that was read
-			line = max(line, parsed[len(parsed)-1].Line)
-		}
-		_, rest := cutAtLine(data, line)
+		at, message := r.explain(text, err)
+		file.Errorf(point{Line: at.Line + r.skipped, Column: at.Column}, "invalid YAML: %s", message)
+
+		// The search for the next document never starts before one that has been read.
+		_, rest := cutAtLine(text, max(at.Line, r.firstLine))
 		next := bytes.Index(rest, []byte("\n---"))
 		if next < 0 {
-			return roots
+			break
 		}
 		rest = rest[next+1:]
-		r.skipped += bytes.Count(data[:len(data)-len(rest)], []byte("\n"))
-		data = rest
+		r.skipped += bytes.Count(text[:len(text)-len(rest)], []byte("\n"))
+		text = rest
 	}
 	return roots
 }
@@ -99,32 +99,28 @@ func boundValues(data []byte) (offset int, err error) {
 	return 0, nil
 }
 
-func positionOf(data []byte, offset int) position {
-	line, column := textfile.Position(data, offset)
-	return position{line, column}
-}
-
+// isForbidden reports whether YAML refuses a character wherever it is. The library would not say where.
 func isForbidden(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' && r != '\u0085' || r == '\ufffe' || r == '\uffff'
 }
 
 // convert also returns how deep the node goes. It fails once the file is too large to go on with.
 func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, ok bool) {
-	at := position{in.Line + r.skipped, in.Column}
+	at := point{Line: in.Line + r.skipped, Column: in.Column}
 	if in.Kind == yaml.AliasNode {
 		if in.Alias.Line < r.firstLine {
 			// The library lets an anchor reach into later documents, but Argo parses each document by itself.
-			return r.invalid(at, fmt.Sprintf("the anchor of %s is in another document", r.report.shown("*"+in.Value))), 0, true
+			return r.invalid(at, fmt.Sprintf("the anchor of %s is in another document", r.file.redact("*"+in.Value))), 0, true
 		}
 		target, done := r.anchors[in.Alias]
 		if !done {
-			r.report.errorf(at, "the alias %s is inside its own anchor", r.report.shown("*"+in.Value))
+			r.file.Errorf(at, "the alias %s is inside its own anchor", r.file.redact("*"+in.Value))
 			return nil, 0, false
 		}
 		return target.node, target.size.depth, r.grow(at, target.size, depth)
 	}
 	before := r.total
-	if !r.grow(at, size{nodes: 1, bytes: len(in.Value)}, depth) {
+	if ok := r.grow(at, size{nodes: 1, bytes: len(in.Value)}, depth); !ok {
 		return nil, 0, false
 	}
 	children := make([]*node, len(in.Content))
@@ -133,39 +129,40 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 		if !ok {
 			return nil, 0, false
 		}
-		children[i], height = child, max(height, below+1)
+		children[i] = child
+		height = max(height, below+1)
 	}
 	switch in.Kind {
 	case yaml.MappingNode:
 		out = r.object(at, in, children)
 	case yaml.SequenceNode:
-		out = &node{position: at, kind: listKind, items: children}
+		out = &node{at: at, kind: listKind, items: children}
 	default:
 		out = r.scalar(at, in)
 	}
 	if in.Anchor != "" {
-		r.anchors[in] = anchored{out, size{r.total.nodes - before.nodes, r.total.bytes - before.bytes, height}}
+		r.anchors[in] = anchor{out, size{r.total.nodes - before.nodes, r.total.bytes - before.bytes, height}}
 	}
 	return out, height, true
 }
 
-func (r *yamlReader) grow(at position, by size, depth int) bool {
+func (r *yamlReader) grow(at point, by size, depth int) bool {
 	r.total = size{r.total.nodes + by.nodes, r.total.bytes + by.bytes, depth + by.depth}
 	err := r.total.check()
 	if err != nil {
-		r.report.errorf(at, "%v", err)
+		r.file.Errorf(at, "%v", err)
 	}
 	return err == nil
 }
 
-func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
-	if !r.warned && looksLikeHelm(in) {
-		r.warned = true
-		r.report.add(at, true, "this looks like Helm's template syntax, which Weir leaves as it is; `helm template` renders a chart")
+func (r *yamlReader) scalar(at point, in *yaml.Node) *node {
+	if !r.warnedOfHelm && looksLikeHelm(in) {
+		r.warnedOfHelm = true
+		r.file.Warn(at, "this looks like Helm's template syntax, which Weir leaves as it is; `helm template` renders a chart")
 	}
 	if in.Style == 0 {
 		if inCurlyQuotes(in.Value) {
-			r.report.add(at, true, curlyQuotes)
+			r.file.Warn(at, curlyQuotes)
 		}
 		return plainNode(at, in.Value)
 	}
@@ -177,7 +174,7 @@ func (r *yamlReader) scalar(at position, in *yaml.Node) *node {
 	case tag == "!!int", tag == "!!float", tag == "!!bool", tag == "!!null":
 		return plainNode(at, in.Value)
 	default:
-		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.report.shown(tag)))
+		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.file.redact(tag)))
 	}
 }
 
@@ -202,14 +199,14 @@ func explainBraces(inner *node) string {
 	return quoteTheTag
 }
 
-func (r *yamlReader) invalid(at position, message string) *node {
-	r.report.errorf(at, "%s", message)
-	return &node{position: at, kind: stringKind, invalid: true}
+func (r *yamlReader) invalid(at point, message string) *node {
+	r.file.Errorf(at, "%s", message)
+	return &node{at: at, kind: stringKind, invalid: true}
 }
 
 // object pairs up children, which are keys and values in turn.
-func (r *yamlReader) object(at position, in *yaml.Node, children []*node) *node {
-	out := &node{position: at, kind: mapKind}
+func (r *yamlReader) object(at point, in *yaml.Node, children []*node) *node {
+	out := &node{at: at, kind: mapKind}
 	var merged []*node
 	for i := 0; i < len(children); i += 2 {
 		key, value := children[i], children[i+1]
@@ -217,18 +214,18 @@ func (r *yamlReader) object(at position, in *yaml.Node, children []*node) *node 
 		case key.kind == mapKind:
 			return r.invalid(at, explainBraces(key))
 		case in.Content[i].Style == 0 && strings.HasPrefix(key.text, "\u00a0"):
-			return r.invalid(key.position, textfile.NoBreakSpace)
+			return r.invalid(key.at, textfile.NoBreakSpace)
 		case key.kind == listKind:
-			return r.invalid(key.position, "a key must be a string, not a list")
+			return r.invalid(key.at, "a key must be a string, not a list")
 		case in.Content[i].ShortTag() != "!!merge":
-			out.keys, out.items = append(out.keys, stringNode(key.position, key.text)), append(out.items, value)
+			out.addMember(stringNode(key.at, key.text), value)
 		case value.kind == listKind:
 			merged = append(merged, value.items...)
 		default:
 			merged = append(merged, value)
 		}
 	}
-	dropRepeatedKeys(out, r.report)
+	r.file.dropRepeatedKeys(out)
 	if len(merged) > 0 {
 		r.merge(out, merged)
 	}
@@ -243,12 +240,12 @@ func (r *yamlReader) merge(object *node, sources []*node) {
 	}
 	for _, source := range sources {
 		if source.kind != mapKind {
-			r.report.errorf(source.position, "<< merges objects, not %s", r.report.shown(source.describe()))
+			r.file.Errorf(source.at, "<< merges objects, not %s", r.file.redact(source.describe()))
 		}
 		for i, key := range source.keys {
 			if !present[key.text] {
 				present[key.text] = true
-				object.keys, object.items = append(object.keys, key), append(object.items, source.items[i])
+				object.addMember(key, source.items[i])
 			}
 		}
 	}

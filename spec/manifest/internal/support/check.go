@@ -12,7 +12,7 @@ import (
 )
 
 // Kind reports a kind that Weir does not know or cannot run, and says whether the object is worth reading.
-func Kind(kind string, at document.Place) bool {
+func Kind(kind string, at document.Position) bool {
 	var c checker
 	c.name(kinds, kind, at)
 	c.report()
@@ -22,7 +22,7 @@ func Kind(kind string, at document.Place) bool {
 
 // Check reports the fields of an object that are not honoured, each once, at its first place.
 // object points to a type of package spec. The templates that stubbed accepts are passed over.
-func Check(object any, at document.Place, stubbed func(template string) bool) {
+func Check(object any, at document.Position, stubbed func(template string) bool) {
 	c := checker{stubbed: stubbed}
 	c.walk(reflect.ValueOf(object), at)
 	c.report()
@@ -45,10 +45,10 @@ type use struct {
 // finding is the first place of a use.
 type finding struct {
 	use
-	at document.Place
+	at document.Position
 }
 
-func (c *checker) walk(v reflect.Value, at document.Place) {
+func (c *checker) walk(v reflect.Value, at document.Position) {
 	switch v.Kind() {
 	case reflect.Pointer:
 		c.walk(v.Elem(), at)
@@ -86,7 +86,7 @@ var (
 	hugePages = regexp.MustCompile(`(?s)^((?:limits\.|requests\.)?hugepages-).*`)
 )
 
-func (c *checker) field(f field, v reflect.Value, at document.Place) {
+func (c *checker) field(f field, v reflect.Value, at document.Position) {
 	if f.key == loops && !v.IsNil() && v.Len() == 0 {
 		c.note(rows[field{loops, "[]"}].on("an empty withItems"), at.Key())
 	}
@@ -139,7 +139,7 @@ func asksNothing(v reflect.Value) bool {
 }
 
 // name looks up a member of one of the table's sets of names.
-func (c *checker) name(set, name string, at document.Place) {
+func (c *checker) name(set, name string, at document.Position) {
 	if r := rows[field{set, name}]; r != nil {
 		c.note(r.on("the "+set+" "+name), at)
 	} else {
@@ -149,7 +149,7 @@ func (c *checker) name(set, name string, at document.Place) {
 
 func (r *row) on(name string) use { return use{r.verdict, name, r.note} }
 
-func (c *checker) note(u use, at document.Place) {
+func (c *checker) note(u use, at document.Position) {
 	if u.verdict.runs() && !c.surveying {
 		return
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest/internal/document"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
@@ -18,11 +19,11 @@ var (
 
 // ParsePodPatch reads a podSpecPatch whose tags have been replaced.
 func ParsePodPatch(text string) (*spec.PodPatch, error) {
-	var report document.Report
 	var c checker
-	patch := c.readPatch(text, &report)
+	file := document.Parse("", []byte(text))
+	patch := c.readPatch(file.Documents)
 	c.report()
-	if problems := errorsOf(&report); problems != "" {
+	if problems := errorsOf(file); problems != "" {
 		return nil, errors.New(problems)
 	}
 	return patch, nil
@@ -31,14 +32,12 @@ func ParsePodPatch(text string) (*spec.PodPatch, error) {
 var tag = regexp.MustCompile(`(?s)\{\{[^{].*?\}\}`)
 
 // podPatch checks a patch that is yet to be rendered. With tags in it, it is only searched for fields.
-func (c *checker) podPatch(text string, at document.Place) {
-	var (
-		report document.Report
-		inner  checker
-	)
+func (c *checker) podPatch(text string, at document.Position) {
+	var inner checker
 	untagged := tag.ReplaceAllString(text, "null")
-	inner.readPatch(untagged, &report)
-	if problems := errorsOf(&report); problems != "" && untagged == text {
+	file := document.Parse("", []byte(untagged))
+	inner.readPatch(file.Documents)
+	if problems := errorsOf(file); problems != "" && untagged == text {
 		at.Errorf("in podSpecPatch: %s", problems)
 	}
 	for _, f := range inner.found {
@@ -49,8 +48,7 @@ func (c *checker) podPatch(text string, at document.Place) {
 	}
 }
 
-func (c *checker) readPatch(text string, report *document.Report) *spec.PodPatch {
-	documents := document.Parse([]byte(text), report)
+func (c *checker) readPatch(documents []document.Position) *spec.PodPatch {
 	if len(documents) == 0 {
 		return &spec.PodPatch{}
 	}
@@ -79,7 +77,7 @@ func ArgosOwn(field, name string) bool {
 	return name == "wait" || name == "supervisor"
 }
 
-func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Place, field string) {
+func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Position, field string) {
 	for i, container := range list {
 		if name := patch.Field(field).Index(i).Field("name"); container.Name == "" {
 			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
@@ -90,9 +88,9 @@ func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Place,
 }
 
 // takeOthers notes and removes the members of an object that t lacks.
-func (c *checker) takeOthers(at document.Place, t reflect.Type) {
+func (c *checker) takeOthers(at document.Position, t reflect.Type) {
 	fields := document.FieldsOf(t)
-	at.Remove(func(key string, place document.Place) bool {
+	at.Remove(func(key string, place document.Position) bool {
 		_, known := fields[key]
 		if !known {
 			c.note(notPatched.on(key), place.Key())
@@ -101,12 +99,10 @@ func (c *checker) takeOthers(at document.Place, t reflect.Type) {
 	})
 }
 
-func errorsOf(report *document.Report) string {
+func errorsOf(file *document.File) string {
 	var messages []string
-	for _, f := range report.Faults() {
-		if !f.Warning {
-			messages = append(messages, f.Message)
-		}
+	for _, f := range textfile.Errors(file.Faults()) {
+		messages = append(messages, f.Message)
 	}
 	return strings.Join(messages, "; ")
 }

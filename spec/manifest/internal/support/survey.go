@@ -10,11 +10,11 @@ import (
 type Use struct {
 	Verdict       Verdict
 	Field, Reason string
-	At            document.Place
+	At            document.Position
 }
 
 // Survey returns the uses of all fields of an object, honoured ones too.
-func Survey(object any, at document.Place) []Use {
+func Survey(object any, at document.Position) []Use {
 	c := checker{surveying: true}
 	c.walk(reflect.ValueOf(object), at)
 	uses := make([]Use, len(c.found))
@@ -25,7 +25,7 @@ func Survey(object any, at document.Place) []Use {
 }
 
 // SurveyKind returns the use of a kind, unless it is unknown.
-func SurveyKind(kind string, at document.Place) []Use {
+func SurveyKind(kind string, at document.Position) []Use {
 	if r := rows[field{kinds, kind}]; r != nil {
 		return []Use{{r.verdict, "the kind " + kind, r.note, at}}
 	}

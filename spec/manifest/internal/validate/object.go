@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-type place = document.Place
+type place = document.Position
 
 // The longest names. A workflow's must fit in a label, and a cron workflow's children add a timestamp to its name.
 const (

@@ -14,20 +14,21 @@ func inPatch(text string, at place, check func(patch *spec.PodPatch, root place)
 	if text == "" {
 		return
 	}
-	var inner document.Report
-	documents := document.Parse([]byte(text), &inner)
-	if len(documents) != 1 {
+	inner := document.Parse("", []byte(text))
+	if len(inner.Documents) != 1 {
 		return
 	}
-	patch := document.Decode[spec.PodPatch](documents[0])
-	unreadable := slices.Clone(inner.Faults())
-	check(patch, documents[0])
+	patch := document.Decode[spec.PodPatch](inner.Documents[0])
+	ofDecoding := slices.Clone(inner.Faults())
+	check(patch, inner.Documents[0])
 	for _, f := range inner.Faults() {
-		switch at := at.Within(offsetOf(text, f.Line, f.Column)); {
-		case slices.Contains(unreadable, f):
-		case f.Warning:
+		if slices.Contains(ofDecoding, f) {
+			continue
+		}
+		at := at.Within(offsetOf(text, f.Line, f.Column))
+		if f.Warning {
 			at.Warnf("in podSpecPatch: %s", f.Message)
-		default:
+		} else {
 			at.Errorf("in podSpecPatch: %s", f.Message)
 		}
 	}
