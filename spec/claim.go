@@ -24,8 +24,5 @@ type ClaimSpec struct {
 
 // VolumeClaimGC says when a workflow's own claims are removed.
 type VolumeClaimGC struct {
-	Strategy VolumeClaimGCStrategy `json:"strategy,omitempty"`
+	Strategy string `json:"strategy,omitempty"` // OnWorkflowSuccess, the default, or OnWorkflowCompletion
 }
-
-// VolumeClaimGCStrategy is OnWorkflowSuccess, the default, or OnWorkflowCompletion.
-type VolumeClaimGCStrategy string

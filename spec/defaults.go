@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 
@@ -28,13 +27,7 @@ func (s *WorkflowSpec) DefaultsBound() func(templates int) error {
 	values := 0
 	if s.TemplateDefaults != nil {
 		written, _ := json.Marshal(s.TemplateDefaults) // every type here can be written
-		tokens := json.NewDecoder(bytes.NewReader(written))
-		tokens.UseNumber()
-		for {
-			token, err := tokens.Token()
-			if err != nil {
-				break
-			}
+		for token := range Raw(written).tokens {
 			if token != json.Delim('}') && token != json.Delim(']') {
 				values++
 			}

@@ -33,6 +33,7 @@ func ParseUnitDuration(s string) (time.Duration, error) {
 	case err == nil:
 		return 0, errNegative(s)
 	}
+	// The rest only looks for the most helpful message.
 	if d, err := time.ParseDuration(s + "s"); err == nil && strings.TrimRight(s, "0123456789") != s {
 		if d < 0 {
 			return 0, errNegative(s)

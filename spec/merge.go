@@ -10,8 +10,10 @@ import (
 // Objects and maps merge by key. A list merges only if its field has a merge tag, given here as key,
 // which names the field that identifies an entry.
 func mergeBeneath(top, base reflect.Value, key string) {
+	if base.IsZero() {
+		return
+	}
 	switch {
-	case base.IsZero():
 	case top.Kind() == reflect.Struct:
 		base = inheritable(top, base)
 		for i := range top.NumField() {

@@ -50,13 +50,10 @@ type DNSOption struct {
 
 // PodGC says when Argo deletes finished pods.
 type PodGC struct {
-	Strategy            PodGCStrategy `json:"strategy,omitempty"`
-	LabelSelector       Raw           `json:"labelSelector,omitempty"`
-	DeleteDelayDuration string        `json:"deleteDelayDuration,omitempty"`
+	Strategy            string `json:"strategy,omitempty"`
+	LabelSelector       Raw    `json:"labelSelector,omitempty"`
+	DeleteDelayDuration string `json:"deleteDelayDuration,omitempty"`
 }
-
-// PodGCStrategy is the moment at which Argo deletes a pod.
-type PodGCStrategy string
 
 // PodPatch is the part of a Kubernetes pod spec that a podSpecPatch may set.
 type PodPatch struct {

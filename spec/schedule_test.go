@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -111,6 +112,7 @@ func (s clockSchedule) instants(from, to time.Time) (found []time.Time) {
 }
 
 func TestNextAgreesWithWatchingTheClockAroundEveryChange(t *testing.T) {
+	testenv.Slow(t)
 	const day = 24 * time.Hour
 	random := rand.New(rand.NewPCG(9, 13))
 	for _, name := range []string{

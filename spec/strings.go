@@ -52,15 +52,22 @@ func (r Raw) strings(yield func(string) bool) bool {
 	if bytes.IndexByte(r, '"') < 0 {
 		return true
 	}
-	tokens := json.NewDecoder(bytes.NewReader(r))
-	tokens.UseNumber()
-	for {
-		token, err := tokens.Token()
-		if err != nil {
-			return true
-		}
+	for token := range r.tokens {
 		if s, _ := token.(string); s != "" && !yield(s) {
 			return false
+		}
+	}
+	return true
+}
+
+// tokens yields the JSON tokens of the value.
+func (r Raw) tokens(yield func(json.Token) bool) {
+	decoder := json.NewDecoder(bytes.NewReader(r))
+	decoder.UseNumber()
+	for {
+		token, err := decoder.Token()
+		if err != nil || !yield(token) {
+			return
 		}
 	}
 }

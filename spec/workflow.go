@@ -62,8 +62,8 @@ func (s *WorkflowSpec) SetParameter(name, value string) {
 	p := Parameter{Name: name, Value: new(Text(value))}
 	// A copy of a spec shares its slices with the original.
 	list := slices.Clone(s.Arguments.Parameters)
-	if i := slices.IndexFunc(list, func(p Parameter) bool { return p.Name == name }); i >= 0 {
-		list[i] = p
+	if old := FindParameter(list, name); old != nil {
+		*old = p
 	} else {
 		list = append(list, p)
 	}

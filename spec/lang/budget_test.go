@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -19,6 +20,7 @@ func doubled(seed, step string) string {
 }
 
 func TestBudgets(t *testing.T) {
+	testenv.Slow(t)
 	const kb, mb = "repeat('x', 1000)", "repeat('x', 1000000)"
 	for limit, expressions := range map[limits.Limit][]string{
 		limits.ExpressionNodes: {

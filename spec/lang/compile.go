@@ -51,9 +51,9 @@ func compile(expression string, e *Evaluator) (*program, error) {
 }
 
 func syntaxError(err error) error {
-	var located *file.Error
+	located, ok := errors.AsType[*file.Error](err)
 	switch {
-	case !errors.As(err, &located):
+	case !ok:
 		return err
 	case strings.Contains(located.Message, "exceeds maximum allowed"):
 		return &limits.ExceededError{Limit: limits.ExpressionNodes, What: "the expression's size or nesting"}
@@ -65,8 +65,7 @@ func syntaxError(err error) error {
 
 // plain drops the drawing of the source that expr adds to its errors.
 func plain(err error) error {
-	var located *file.Error
-	if errors.As(err, &located) {
+	if located, ok := errors.AsType[*file.Error](err); ok {
 		return errors.New(excerpt(located.Message))
 	}
 	return err

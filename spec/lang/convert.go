@@ -6,7 +6,6 @@ import (
 	"math"
 	"reflect"
 	"strconv"
-	"strings"
 	"time"
 )
 
@@ -92,13 +91,11 @@ func stringKeyed(v reflect.Value, each func(any) (any, error)) (map[string]any, 
 
 // fromJSON decodes a text. As in Argo its numbers are floats, except for the whole ones that a float would round.
 func fromJSON(text string) (value any, err error) {
-	if err := json.Unmarshal([]byte(text), &value); err != nil || !hasLongNumber(text) {
+	err = json.Unmarshal([]byte(text), &value)
+	if err != nil || !hasLongNumber(text) {
 		return value, err
 	}
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return exactNumbers(value), err
+	return exactNumbers(Decode([]byte(text))), nil
 }
 
 func hasLongNumber(text string) bool {

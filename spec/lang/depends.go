@@ -54,14 +54,14 @@ type term struct {
 // ParseDepends parses a `depends` expression. Blank text depends on nothing and always holds.
 func ParseDepends(text string) (*Depends, error) {
 	p := dependsParser{text: text}
-	if p.atEnd() {
+	if p.rest() == "" {
 		return &Depends{root: term{all: true}}, nil
 	}
 	root, err := p.or()
 	if err != nil {
 		return nil, err
 	}
-	if !p.atEnd() {
+	if p.rest() != "" {
 		return nil, p.expected(`"&&" or "||"`)
 	}
 	return &Depends{root: root, operands: p.operands}, nil
@@ -97,18 +97,18 @@ func (p *dependsParser) and() (term, error) { return p.run("&&", p.unary) }
 
 func (p *dependsParser) run(operator string, next func() (term, error)) (term, error) {
 	t, err := next()
-	if err != nil || !p.take(operator) {
+	if err != nil || !p.peek(operator) {
 		return t, err
 	}
-	run := term{terms: []term{t}, all: operator == "&&"}
-	for more := true; more; more = p.take(operator) {
+	list := term{terms: []term{t}, all: operator == "&&"}
+	for p.take(operator) {
 		t, err = next()
 		if err != nil {
 			return term{}, err
 		}
-		run.terms = append(run.terms, t)
+		list.terms = append(list.terms, t)
 	}
-	return run, nil
+	return list, nil
 }
 
 func (p *dependsParser) unary() (term, error) {
@@ -131,11 +131,14 @@ func (p *dependsParser) group() (term, error) {
 		return term{}, p.errorAt(p.at-1, err)
 	}
 	t, err := p.or()
-	if err == nil && !p.take(")") {
-		err = p.expected(`"&&", "||" or ")"`)
+	if err != nil {
+		return term{}, err
+	}
+	if closed := p.take(")"); !closed {
+		return term{}, p.expected(`"&&", "||" or ")"`)
 	}
 	p.depth--
-	return t, err
+	return t, nil
 }
 
 func (p *dependsParser) operand() (term, error) {
@@ -159,20 +162,24 @@ func (p *dependsParser) operand() (term, error) {
 	return term{operand: operand}, nil
 }
 
-// atEnd skips spaces and reports whether nothing else is left.
-func (p *dependsParser) atEnd() bool {
-	p.at = len(p.text) - len(strings.TrimLeft(p.text[p.at:], " \t\r\n"))
-	return p.at == len(p.text)
-}
+// rest returns the text that is yet to be parsed, without the spaces at its start.
+func (p *dependsParser) rest() string { return strings.TrimLeft(p.text[p.at:], " \t\r\n") }
 
+func (p *dependsParser) skipSpaces() { p.at = len(p.text) - len(p.rest()) }
+
+func (p *dependsParser) peek(token string) bool { return strings.HasPrefix(p.rest(), token) }
+
+// take skips spaces, and then consumes the token if it comes next.
 func (p *dependsParser) take(token string) bool {
-	if p.atEnd() || !strings.HasPrefix(p.text[p.at:], token) {
-		return false
+	p.skipSpaces()
+	found := p.peek(token)
+	if found {
+		p.at += len(token)
 	}
-	p.at += len(token)
-	return true
+	return found
 }
 
+// word consumes a name, which may be empty.
 func (p *dependsParser) word() string {
 	start := p.at
 	for p.at < len(p.text) && isNameByte(p.text[p.at]) {
@@ -186,7 +193,8 @@ func isNameByte(c byte) bool {
 }
 
 func (p *dependsParser) expected(what string) error {
-	if p.atEnd() {
+	p.skipSpaces()
+	if p.rest() == "" {
 		return p.errorAt(p.at, fmt.Errorf("expected %s, found the end", what))
 	}
 	at := p.at

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,8 +77,8 @@ func (e *Evaluator) end() {
 	e.work += min(e.spent.operations, float64(limits.ExpressionOperations.Max))
 	e.evaluation = evaluation{}
 	if last := len(e.outer) - 1; last >= 0 {
-		e.evaluation, e.outer[last] = e.outer[last], evaluation{}
-		e.outer = e.outer[:last]
+		e.evaluation = e.outer[last]
+		e.outer = slices.Delete(e.outer, last, last+1)
 	}
 }
 
@@ -166,11 +167,11 @@ func (e *Evaluator) evaluate(expression string) (any, error) {
 	e.missing, e.refusal = nil, nil
 	machine := vm.VM{MemoryBudget: math.MaxInt} // our own budget is the stricter one
 	value, err := machine.Run(p.code, nil)
-	var exceeded *limits.ExceededError
+	exceeded, isExceeded := errors.AsType[*limits.ExceededError](err)
 	switch {
 	case e.refusal != nil:
 		return nil, e.refusal
-	case errors.As(err, &exceeded):
+	case isExceeded:
 		return nil, exceeded
 	case err != nil && e.missing != nil:
 		return nil, fmt.Errorf("%w, and then: %w", e.missing, plain(err))

@@ -90,7 +90,8 @@ func (q *query) compilePath(text string) (jsonPath, error) {
 		if kind != "index" || !slices.Contains([]string{"filter", "range", "union"}, previous) {
 			t = meteredToken{Token: t, query: q, bytes: len(part), afterDescent: previous == "recursive"}
 		}
-		path, previous = append(path, t), kind
+		path = append(path, t)
+		previous = kind
 	}
 	return path, nil
 }

@@ -34,9 +34,9 @@ type pathScript struct {
 
 type scriptOperand struct {
 	// value is nil for a literal, which stays in the flat expression.
-	value script.CompiledExpression
-	text  string
-	after string // the operator before it
+	value        script.CompiledExpression
+	text         string
+	leftOperator string
 	// compared is set if it stands beside a comparison, and is no part of a sum or the like.
 	compared bool
 }
@@ -95,7 +95,8 @@ func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExp
 		}
 		s.rounds = max(s.rounds, rounds)
 	}
-	s.bytes, s.parts = flat.Len(), len(s.operands)+strings.Count(flat.String(), "!")+3*strings.Count(flat.String(), "in")
+	s.bytes = flat.Len()
+	s.parts = len(s.operands) + strings.Count(flat.String(), "!") + 3*strings.Count(flat.String(), "in")
 	q.pay(cost{operations: float64(len(s.operands)) * reading(s.bytes).operations})
 	var err error
 	s.flat, err = new(standard.ScriptEngine).Compile(flat.String(), nil)
@@ -127,6 +128,7 @@ func operandLength(text string) int {
 		case c == ')' || c == ']':
 			depth--
 		case depth > 0 || i == 0:
+			continue
 		case notOperator.MatchString(text[i:]):
 			i++
 		case scriptOperator.MatchString(text[i:]) && (c != '-' && c != '+' || !beforeExponent.MatchString(text[:i])):
@@ -137,15 +139,17 @@ func operandLength(text string) int {
 }
 
 // isCompared reports whether the operand between two operators is one whole side of a comparison.
-func isCompared(after, before string) bool {
+func isCompared(leftOperator, rightOperator string) bool {
 	bounds := func(operator string) bool { return operator == "" || operator == "&&" || operator == "||" }
-	return bounds(after) && slices.Contains(comparisons, before) || slices.Contains(comparisons, after) && bounds(before)
+	return bounds(leftOperator) && slices.Contains(comparisons, rightOperator) || slices.Contains(comparisons, leftOperator) && bounds(rightOperator)
 }
 
-func (q *query) compileOperand(text, after, before string) (o scriptOperand, err error) {
-	o.text, o.after, o.compared = text, after, isCompared(after, before)
+func (q *query) compileOperand(text, leftOperator, rightOperator string) (o scriptOperand, err error) {
+	o = scriptOperand{text: text, leftOperator: leftOperator, compared: isCompared(leftOperator, rightOperator)}
 	number, notNumber := strconv.ParseFloat(text, 64)
 	whole, isLong := exactNumbers(json.Number(text)).(int)
+	// The engine takes a bare word for a key, a pattern or a member of a list, but finds it equal to no string.
+	usableWord := scriptWord.MatchString(text) && (notNumber == nil || !o.compared || strings.HasSuffix(rightOperator, "in"))
 	switch {
 	case text == "":
 		err = errors.New("an operand is missing")
@@ -162,11 +166,10 @@ func (q *query) compileOperand(text, after, before string) (o scriptOperand, err
 			return o, fmt.Errorf("%s is not JSON", text)
 		}
 		o.value = constant{value}
-	case scriptLiteral.MatchString(text):
 	case isLong:
 		o.value = constant{whole}
-	// The engine takes a bare word for a key, a pattern or a member of a list, but finds it equal to no string.
-	case scriptWord.MatchString(text) && (notNumber == nil || !o.compared || strings.HasSuffix(before, "in")):
+	case scriptLiteral.MatchString(text), usableWord:
+		return o, nil // the engine reads it correctly by itself
 	case notNumber == nil:
 		o.value = constant{number}
 	default:
@@ -178,7 +181,8 @@ func (q *query) compileOperand(text, after, before string) (o scriptOperand, err
 // Evaluate implements script.CompiledExpression.
 func (s *pathScript) Evaluate(root, current any) (any, error) {
 	const partOperations, printings = 4, 2 // the engine reads a value by printing it
-	values, size := make([]any, len(s.operands)), cost{bytes: float64(s.bytes)}
+	values := make([]any, len(s.operands))
+	size := cost{bytes: float64(s.bytes)}
 	var patterns []string
 	var compared [][]any
 	for i, operand := range s.operands {
@@ -187,17 +191,19 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 			if value, err := operand.value.Evaluate(root, current); err == nil {
 				read, err := s.read(value)
 				must(err)
-				found, size = []any{value}, size.plus(read)
+				found = []any{value}
+				size = size.plus(read)
 			}
 		}
 		switch {
-		case operand.after == "=~" && found != nil:
+		case operand.leftOperator == "=~" && found != nil:
 			patterns = append(patterns, fmt.Sprint(found[0]))
-		case operand.after == "=~":
+		case operand.leftOperator == "=~":
 			patterns = append(patterns, operand.text)
-		case strings.HasSuffix(operand.after, "in") && found != nil:
+		case strings.HasSuffix(operand.leftOperator, "in") && found != nil:
 			if members, ok := withQuoted(found[0]); ok {
-				found[0], compared = members, append(compared, members)
+				found[0] = members
+				compared = append(compared, members)
 			}
 		case operand.compared:
 			compared = append(compared, found)

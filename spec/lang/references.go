@@ -128,7 +128,7 @@ func tryReadings(text string, try func(string) error) error {
 			break
 		}
 		at += skip + len(hole)
-		if try(text[:at-len(hole)]+"=="+text[at:]) == nil {
+		if err := try(text[:at-len(hole)] + "==" + text[at:]); err == nil {
 			return nil
 		}
 	}

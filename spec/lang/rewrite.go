@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,11 +26,8 @@ type rewriter struct {
 	err        error
 }
 
-func (r *rewriter) fail(err error) {
-	if r.err == nil {
-		r.err = err
-	}
-}
+// fail keeps the first error.
+func (r *rewriter) fail(err error) { r.err = cmp.Or(r.err, err) }
 
 func (r *rewriter) hook(name string, f hook, args ...ast.Node) ast.Node {
 	name += "#" + strconv.Itoa(len(r.config.Functions))
@@ -112,7 +110,9 @@ func (r *rewriter) path(node ast.Node) (path []ast.Node, optional bool) {
 		case *ast.ChainNode:
 			node = n.Node
 		case *ast.MemberNode:
-			path, node, optional = append(path, n.Property), n.Node, optional || n.Optional
+			path = append(path, n.Property)
+			optional = optional || n.Optional
+			node = n.Node
 		case *ast.IdentifierNode:
 			if slices.Contains(r.bound, n.Value) {
 				return nil, false
@@ -129,7 +129,7 @@ func (r *rewriter) path(node ast.Node) (path []ast.Node, optional bool) {
 func (r *rewriter) variable(path []ast.Node, optional bool) ast.Node {
 	reference := referenceTo(path)
 	switch root, _, _ := strings.Cut(reference.Name, "."); root {
-	case "":
+	case "": // a tag gives the name, so there is no reference to list
 	case "sprig":
 		r.fail(fmt.Errorf("%s is not called: write sprig.name(arguments)", excerpt(reference.Name)))
 	case "$env":

@@ -49,20 +49,22 @@ func WholeTag(text string) (name string, ok bool) {
 
 // Matcher returns a test of whether text could become a given string, whatever its tags yield.
 func Matcher(text string) func(string) bool {
-	var between []string
-	at := 0
-	for t := range tags(text, true) {
-		between, at = append(between, text[at:t.start]), t.end
+	var literals []string // what lies before, between and after the tags
+	for piece, isTag := range Pieces(text) {
+		if !isTag {
+			literals = append(literals, piece)
+		}
 	}
-	if between == nil {
+	last := len(literals) - 1
+	if last == 0 {
 		return func(s string) bool { return s == text }
 	}
 	return func(s string) bool {
-		s, ok := strings.CutPrefix(s, between[0])
-		for i := 1; ok && i < len(between); i++ {
-			_, s, ok = strings.Cut(s, between[i])
+		s, ok := strings.CutPrefix(s, literals[0])
+		for i := 1; ok && i < last; i++ {
+			_, s, ok = strings.Cut(s, literals[i])
 		}
-		return ok && strings.HasSuffix(s, text[at:])
+		return ok && strings.HasSuffix(s, literals[last])
 	}
 }
 
@@ -70,8 +72,20 @@ func Matcher(text string) func(string) bool {
 func tags(text string, nesting bool) iter.Seq[tag] {
 	return func(yield func(tag) bool) {
 		s := scanner{text: text}
-		for t, ok := s.next(0, nesting); ok && yield(t); {
-			t, ok = s.next(t.end, nesting)
+		for at := 0; ; {
+			skip := strings.Index(text[at:], "{{")
+			if skip < 0 {
+				return
+			}
+			t, ok := s.tagAt(at+skip, nesting)
+			if !ok {
+				at += skip + 1
+				continue
+			}
+			if !yield(t) {
+				return
+			}
+			at = t.end
 		}
 	}
 }
@@ -81,19 +95,6 @@ type scanner struct {
 	text       string
 	unbalanced bool
 	unclosed   bool
-}
-
-func (s *scanner) next(at int, nesting bool) (tag, bool) {
-	for ; ; at++ {
-		skip := strings.Index(s.text[at:], "{{")
-		if skip < 0 {
-			return tag{}, false
-		}
-		at += skip
-		if t, ok := s.tagAt(at, nesting); ok {
-			return t, true
-		}
-	}
 }
 
 // tagAt reads the tag opened by the "{{" at start. A name holds no lone brace, which is

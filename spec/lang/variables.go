@@ -78,12 +78,12 @@ func (e *Evaluator) load(name string) (any, error) {
 	tree := map[string]any{}
 	for _, full := range slices.Sorted(slices.Values(below)) {
 		value, err := e.lookup(full)
-		if err == nil && isBelow(full, name) {
-			insert(tree, full, len(name), value)
-		} else if err != nil {
+		if err != nil {
 			if err := e.miss(full, err); err != nil {
 				return nil, err
 			}
+		} else if isBelow(full, name) {
+			insert(tree, full, len(name), value)
 		}
 	}
 	return tree, nil

@@ -123,7 +123,8 @@ func withLists(condition *govaluate.EvaluableExpression) (*govaluate.EvaluableEx
 			isList = isList[:last]
 		default:
 		}
-		tokens, previous = append(tokens, token), token
+		tokens = append(tokens, token)
+		previous = token
 	}
 	if len(tokens) == len(condition.Tokens()) {
 		return condition, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/weirflow/weir/spec/manifest/internal/support"
+	"github.com/weirflow/weir/spec/textfile"
 )
 
 // Verdict is what Weir does with a field, or with a file as a whole.
@@ -52,16 +53,16 @@ func Compat(sources []Source) []Compatibility {
 	all := make([]Compatibility, len(sources))
 	for i, source := range sources {
 		c := Compatibility{File: source.Name, Verdict: AsIs, AsIs: []string{}, Findings: []Finding{}}
-		refusals := map[[2]int]bool{}
+		refusals := map[textfile.Point]bool{} // each is also among the faults, and must not be listed twice
 		for _, use := range l.uses[i] {
-			f := Finding{Verdict(use.Verdict.String()), use.Field, use.At.Line(), use.At.Column(), use.Reason}
+			f := Finding{Verdict(use.Verdict), use.Field, use.At.Line(), use.At.Column(), use.Reason}
 			if f.Verdict == Refused {
-				refusals[[2]int{f.Line, f.Column}] = true
+				refusals[textfile.Point{Line: f.Line, Column: f.Column}] = true
 			}
 			c.add(f)
 		}
 		for _, f := range files[i].Faults() {
-			if !f.Warning && !refusals[[2]int{f.Line, f.Column}] {
+			if !f.Warning && !refusals[textfile.Point{Line: f.Line, Column: f.Column}] {
 				c.add(Finding{Invalid, "", f.Line, f.Column, f.Message})
 			}
 		}

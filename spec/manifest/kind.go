@@ -26,11 +26,10 @@ func listItems(at document.Position) (document.Position, bool) {
 
 // kindOf returns an object's kind, going by its list or its fields if it names none, and says whether it can be read.
 func kindOf(at document.Position, implied string) (string, bool) {
-	place := at.Field("kind")
-	kind := cmp.Or(place.Text(), implied)
+	kind := cmp.Or(at.Field("kind").Text(), implied)
 	switch {
 	case kind != "":
-		if !support.Kind(kind, place) {
+		if runs := support.Kind(kind, at.Field("kind")); !runs {
 			return "", false
 		}
 	case at.Field("spec").Exists():

@@ -74,8 +74,8 @@ func (l *loader) document(at document.Position, implied string) {
 	}
 	kind, ok := kindOf(at, implied)
 	if l.uses != nil {
-		place := at.Field("kind")
-		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, place.Text()), place)...)
+		kindAt := at.Field("kind")
+		l.uses[l.source] = append(l.uses[l.source], support.SurveyKind(cmp.Or(kind, kindAt.Text()), kindAt)...)
 	}
 	if !ok || kind == spec.KindWorkflow && l.ignoreWorkflows {
 		return

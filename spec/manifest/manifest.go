@@ -36,7 +36,7 @@ type Library = spec.Library
 type Options struct {
 	Purpose Purpose
 	// Library, if set, has all that references may name besides the files' own objects, which come first.
-	Library Library
+	Library spec.Library
 	// OnlyWorkflowsRun lets templates and CronWorkflows name what Library lacks, since objects may be stored in any order.
 	OnlyWorkflowsRun bool
 	// Defaults, if set, are the operator's. A workflow may count on them, but they are not merged into the Bundle.

@@ -43,26 +43,28 @@ func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
 
 // attempts takes a list, or one entry by itself. Nothing at all is a plain success.
 func attempts(at document.Position) (list []stub.Attempt) {
+	if !at.IsList() {
+		return []stub.Attempt{attempt(at)}
+	}
 	for entry := range at.Entries {
 		list = append(list, attempt(entry))
 	}
-	if len(list) > 0 {
-		return list
-	}
-	if at.IsList() {
+	if len(list) == 0 {
 		return []stub.Attempt{{}}
 	}
-	return []stub.Attempt{attempt(at)}
+	return list
 }
 
 // attempt takes an object, or a bare exit code.
 func attempt(at document.Position) stub.Attempt {
-	a, code, help := stub.Attempt{ExitCode: at.Text()}, at, "; for a result, write {result: TEXT}"
+	a := stub.Attempt{ExitCode: at.Text()}
+	codeAt, advice := at, "; for a result, write {result: TEXT}"
 	if at.IsObject() || at.IsList() {
-		a, code, help = *document.Decode[stub.Attempt](at), at.Field("exitCode"), ""
+		a = *document.Decode[stub.Attempt](at)
+		codeAt, advice = at.Field("exitCode"), ""
 	}
 	if _, err := stub.ParseExitCode(a.ExitCode); err != nil && !strings.HasPrefix(a.ExitCode, "{{") {
-		code.Errorf("%v%s", err, help)
+		codeAt.Errorf("%v%s", err, advice)
 	}
 	for name, file := range at.Field("files").Members {
 		if _, both := a.Artifacts[name]; both {

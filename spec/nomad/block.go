@@ -91,12 +91,11 @@ func (b *block) blocks(kind string, required bool) (all []*block) {
 		switch name, has := labelled()[kind]; {
 		case !has && len(found.Labels) > 0:
 			b.errorf(found.LabelRanges[0], "%s takes no name", kind)
-		case !has:
-		case len(found.Labels) != 1:
+		case has && len(found.Labels) != 1:
 			b.errorf(inner.at, "%s needs exactly one name", kind)
-		case !name.pattern.MatchString(found.Labels[0]):
+		case has && !name.pattern.MatchString(found.Labels[0]):
 			b.errorf(found.LabelRanges[0], "%.80q is not a valid %s name: use at most 63 letters, digits, %s", found.Labels[0], kind, name.form)
-		default:
+		case has:
 			inner.label, inner.title = found.Labels[0], fmt.Sprintf("the %s %q", kind, found.Labels[0])
 		}
 		all = append(all, inner)

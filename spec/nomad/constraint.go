@@ -53,7 +53,7 @@ func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 		}
 	}
 	if r.Operator == "" {
-		constraint.attribute("attribute")
+		constraint.ask("attribute", false)
 		return r, false
 	}
 	attribute := constraint.required("attribute")
@@ -63,7 +63,10 @@ func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 
 	name := attribute.reference()
 	compares := r.Operator == "In" || r.Operator == "NotIn"
-	if compares && constraint.required("value") != nil {
+	if compares {
+		value = constraint.required("value")
+	}
+	if compares && value != nil {
 		text, _ := value.literal()
 		if name == hostnameAttribute {
 			text = strings.ToLower(text) // as the label is

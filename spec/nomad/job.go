@@ -38,7 +38,8 @@ func readJob(job *block) *spec.Workflow {
 	var templates []spec.Template
 	for _, group := range job.named("group") {
 		call, more := readGroup(job.label, group, constraints)
-		calls, templates = append(calls, call), append(templates, more...)
+		calls = append(calls, call)
+		templates = append(templates, more...)
 	}
 	return &spec.Workflow{
 		APIVersion: spec.ArgoVersion, Kind: spec.KindWorkflow, Metadata: spec.ObjectMeta{Name: job.label},

@@ -26,7 +26,7 @@ func readResources(resources *block) spec.Resources {
 		requests["memory"] = quantity(int64(memory.number()), "Mi")
 	}
 	if most := resources.attribute("memory_max"); most != nil {
-		most.number()
+		most.number() // only to report a value that is not a number
 		resources.warn(most.at, "memory_max is ignored: memory is reserved, and not limited")
 	}
 	for _, device := range resources.blocks("device", false) {

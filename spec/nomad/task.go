@@ -39,11 +39,10 @@ func readTask(job, group string, task *block) *spec.Container {
 	if driver == nil || config == nil {
 		return c
 	}
-	switch name, ok := driver.literal(); {
-	case !ok:
-	case name == "raw_exec" || name == "exec" || name == "docker":
+	name, ok := driver.literal()
+	if name == "raw_exec" || name == "exec" || name == "docker" {
 		readConfig(c, config, name == "docker", known)
-	default:
+	} else if ok {
 		driver.refuse("Weir does not run the driver %q: use raw_exec, exec or docker", name)
 	}
 	return c

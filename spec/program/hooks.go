@@ -56,7 +56,8 @@ func (p *Program) compileHooks(owner *Call, t *Template, hooks map[string]spec.H
 			continue
 		}
 		hook.Watches = watched(expressionReferences(h.Expression), owner, t)
-		owner.Hooks, p.Watched = append(owner.Hooks, hook), p.Watched|hook.Watches
+		owner.Hooks = append(owner.Hooks, hook)
+		p.Watched |= hook.Watches
 	}
 	owner.Hooks = append(owner.Hooks, exit...)
 }

@@ -69,11 +69,11 @@ func TemplateName(key string) string {
 
 // TemplateRef returns the reference that names a borrowed template, and nil for the key of any other.
 func TemplateRef(key string) *spec.TemplateRef {
-	home := homeOf(key)
-	if home.name == "" || IsInline(key) {
+	owner := homeOf(key)
+	if owner.name == "" || IsInline(key) {
 		return nil
 	}
-	return &spec.TemplateRef{Name: home.name, Template: TemplateName(key), ClusterScope: home.cluster}
+	return &spec.TemplateRef{Name: owner.name, Template: TemplateName(key), ClusterScope: owner.cluster}
 }
 
 // Scope returns namespaced/<object> or cluster/<object> for a template that is written in such an object, and ""
@@ -83,22 +83,22 @@ func Scope(key string) string { return homeOf(key).scope() }
 // Resolve returns the key of the template that a call or a hook names, once its names are rendered.
 // fromKey is the key of the template that holds the call, or "" for the workflow.
 func (p *Program) Resolve(fromKey, template string, ref *spec.TemplateRef) (key string, err error) {
-	home := homeOf(fromKey)
+	owner := homeOf(fromKey)
 	if ref != nil {
-		home, template = object{ref.ClusterScope, ref.Name}, ref.Template
+		owner, template = object{ref.ClusterScope, ref.Name}, ref.Template
 		if ref.Name == "" {
-			return "", home.missing()
+			return "", owner.missing()
 		}
 	}
 	// A rendered name may be any text, and must not pass for another kind of key.
-	key = home.key(template)
-	if p.templates[key] != nil && !IsInline(key) && homeOf(key) == home {
+	key = owner.key(template)
+	if p.templates[key] != nil && !IsInline(key) && homeOf(key) == owner {
 		return key, nil
 	}
-	if home.name == "" {
+	if owner.name == "" {
 		return "", fmt.Errorf("there is no template %q", template)
 	}
-	return "", fmt.Errorf("there was no %s with a template %q when the workflow was submitted", home, template)
+	return "", fmt.Errorf("there was no %s with a template %q when the workflow was submitted", owner, template)
 }
 
 // Stored returns Argo's storedTemplates and, if there is a workflowTemplateRef, its storedWorkflowTemplateSpec.

@@ -24,7 +24,7 @@ type linkedSpec struct {
 // may borrow, so that the run never reads the library again. defaults and library may be nil.
 //
 // linked is nil if there is nothing to merge or borrow. Otherwise Load makes the same program of it.
-func Link(w, defaults *spec.WorkflowSpec, library Library) (linked []byte, p *Program, err error) {
+func Link(w, defaults *spec.WorkflowSpec, library spec.Library) (linked []byte, p *Program, err error) {
 	l := linker{library: library, objects: map[object]*lender{}, followed: map[link]bool{}, borrowed: map[string]*spec.Template{}}
 	merged, err := l.merge(w, defaults)
 	if err != nil {
@@ -59,7 +59,7 @@ func checkSize(n int) error {
 }
 
 type linker struct {
-	library  Library
+	library  spec.Library
 	objects  map[object]*lender // nil for one that is absent
 	followed map[link]bool
 	// The certain links are followed first, so that a broken one is found even if a possible one leads there too.
@@ -90,7 +90,8 @@ func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, erro
 	base, err := l.find(from)
 	if err != nil {
 		return nil, err
-	} else if base == nil {
+	}
+	if base == nil {
 		return nil, from.missing()
 	}
 	merged := w.Over(base.WorkflowSpec).Over(defaults)
@@ -143,29 +144,29 @@ func (l *linker) borrow(s *spec.WorkflowSpec) error {
 	return nil
 }
 
-// noteCalls queues the links of a template of home, which is zero for the workflow itself.
-func (l *linker) noteCalls(t *spec.Template, home object, certain bool) {
+// noteCalls queues the links of a template of owner, which is zero for the workflow itself.
+func (l *linker) noteCalls(t *spec.Template, owner object, certain bool) {
 	l.templates++
 	for call := range t.Calls {
-		l.note(call.Template, call.TemplateRef, home, certain)
-		l.noteHooks(call.AllHooks(), home, certain)
+		l.note(call.Template, call.TemplateRef, owner, certain)
+		l.noteHooks(call.AllHooks(), owner, certain)
 		if call.Inline != nil {
-			l.noteCalls(call.Inline, home, certain)
+			l.noteCalls(call.Inline, owner, certain)
 		}
 	}
 }
 
-func (l *linker) noteHooks(hooks map[string]spec.Hook, home object, certain bool) {
+func (l *linker) noteHooks(hooks map[string]spec.Hook, owner object, certain bool) {
 	for _, name := range slices.Sorted(maps.Keys(hooks)) {
-		l.note(hooks[name].Template, hooks[name].TemplateRef, home, certain)
+		l.note(hooks[name].Template, hooks[name].TemplateRef, owner, certain)
 	}
 }
 
-func (l *linker) note(template string, ref *spec.TemplateRef, home object, certain bool) {
-	to := link{home, template}
+func (l *linker) note(template string, ref *spec.TemplateRef, owner object, certain bool) {
+	to := link{owner, template}
 	if ref != nil {
 		to = link{object{ref.ClusterScope, ref.Name}, ref.Template}
-	} else if home.name == "" || template == "" {
+	} else if owner.name == "" || template == "" {
 		return
 	}
 	if l.followed[to] {
@@ -186,15 +187,15 @@ func (l *linker) follow(to link, certain bool) error {
 		names = l.matching(to.name, l.library.Names(to.cluster))
 	}
 	for _, name := range names {
-		home := object{to.cluster, name}
-		from, err := l.find(home)
+		owner := object{to.cluster, name}
+		from, err := l.find(owner)
 		switch {
 		case err != nil:
 			return err
 		case certain && from == nil:
-			return home.missing()
+			return owner.missing()
 		case certain && from.templates[to.template] == nil:
-			return home.lacks(to.template)
+			return owner.lacks(to.template)
 		case from == nil:
 			continue
 		}
@@ -203,7 +204,7 @@ func (l *linker) follow(to link, certain bool) error {
 			templates = l.matching(to.template, slices.Collect(maps.Keys(from.templates)))
 		}
 		for _, template := range templates {
-			if err := l.freeze(home, from, template, certain); err != nil {
+			if err := l.freeze(owner, from, template, certain); err != nil {
 				return err
 			}
 		}
@@ -219,19 +220,20 @@ func (l *linker) matching(text string, names []string) []string {
 	return names
 }
 
-func (l *linker) freeze(home object, from *lender, name string, certain bool) error {
-	key, source := home.key(name), from.templates[name]
+func (l *linker) freeze(owner object, from *lender, name string, certain bool) error {
+	key, source := owner.key(name), from.templates[name]
 	if source == nil || l.borrowed[key] != nil {
 		return nil
 	}
 	// Of its object's other fields, a template takes along only podMetadata.
-	lent := spec.WorkflowSpec{TemplateDefaults: &spec.Template{Metadata: from.PodMetadata}}
-	t := lent.Effective(source)
+	inherited := spec.WorkflowSpec{TemplateDefaults: &spec.Template{Metadata: from.PodMetadata}}
+	t := inherited.Effective(source)
 	written, err := json.Marshal(t)
 	if err != nil {
 		return fmt.Errorf("writing the template %s: %w", key, err)
 	}
-	l.borrowed[key], l.bytes = t, l.bytes+len(written)
-	l.noteCalls(t, home, certain)
+	l.borrowed[key] = t
+	l.bytes += len(written)
+	l.noteCalls(t, owner, certain)
 	return checkSize(l.bytes)
 }

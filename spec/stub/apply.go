@@ -47,8 +47,10 @@ func hint(name string, objects []Object, templates []string) string {
 	for _, object := range objects {
 		for _, t := range object.Spec.Templates {
 			for call := range t.Calls {
+				if call.Name != name {
+					continue
+				}
 				switch {
-				case call.Name != name:
 				case call.TemplateRef != nil:
 					return fmt.Sprintf("; the step of that name runs %q", call.TemplateRef.Name+"/"+call.TemplateRef.Template)
 				case call.Inline != nil:

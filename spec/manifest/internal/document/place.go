@@ -212,3 +212,12 @@ func didYouMean(name string) string {
 	}
 	return fmt.Sprintf("; did you mean %q?", name)
 }
+
+// Join lists words for a message, as in "a, b or c".
+func Join(words []string, conjunction string) string {
+	last := len(words) - 1
+	if last == 0 {
+		return words[0]
+	}
+	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
+}

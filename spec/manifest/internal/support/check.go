@@ -28,26 +28,39 @@ func Check(object any, at document.Position, stubbed func(template string) bool)
 	c.report()
 }
 
+// Use is a field that an object sets, with the first position at which it does.
+type Use struct {
+	Verdict       Verdict
+	Field, Reason string
+	At            document.Position
+}
+
+func (r *row) use(field string, at document.Position) Use { return Use{r.verdict, field, r.note, at} }
+
+// Survey returns the uses of all the fields of an object, honoured ones included, and reports nothing.
+func Survey(object any, at document.Position) []Use {
+	c := checker{keepAll: true}
+	c.walk(reflect.ValueOf(object), at)
+	return c.uses
+}
+
+// SurveyKind returns the use of a kind, or nothing if the kind is unknown.
+func SurveyKind(kind string, at document.Position) []Use {
+	if r := rows[field{kinds, kind}]; r != nil {
+		return []Use{r.use("the kind "+kind, at)}
+	}
+	return nil
+}
+
+// checker walks one object, and looks up each field that it sets in the table.
 type checker struct {
-	// surveying finds the fields that run too.
-	surveying bool
-	stubbed   func(template string) bool
-	found     []finding
-	seen      map[use]bool
+	keepAll bool                       // also keep the uses of fields that run
+	stubbed func(template string) bool // may be nil
+	uses    []Use
+	seen    map[Use]bool // the uses, without their positions
 }
 
-// use is a field that is set.
-type use struct {
-	verdict    Verdict
-	name, note string
-}
-
-// finding is the first place of a use.
-type finding struct {
-	use
-	at document.Position
-}
-
+// walk visits the fields at and below v, which was decoded from what is written at the position.
 func (c *checker) walk(v reflect.Value, at document.Position) {
 	switch v.Kind() {
 	case reflect.Pointer:
@@ -57,9 +70,9 @@ func (c *checker) walk(v reflect.Value, at document.Position) {
 			return
 		}
 		fields := document.FieldsOf(v.Type())
-		for key, place := range at.Members {
+		for key, member := range at.Members {
 			if f, known := fields[key]; known {
-				c.field(field{f.Owner, key}, v.FieldByIndex(f.Index), place)
+				c.field(field{f.Owner, key}, v.FieldByIndex(f.Index), member)
 			}
 		}
 	case reflect.Slice:
@@ -67,8 +80,8 @@ func (c *checker) walk(v reflect.Value, at document.Position) {
 			c.walk(v.Index(i), at.Index(i))
 		}
 	case reflect.Map:
-		for key, place := range at.Members {
-			c.walk(v.MapIndex(reflect.ValueOf(key)), place)
+		for key, member := range at.Members {
+			c.walk(v.MapIndex(reflect.ValueOf(key)), member)
 		}
 	default:
 	}
@@ -88,22 +101,22 @@ var (
 
 func (c *checker) field(f field, v reflect.Value, at document.Position) {
 	if f.key == loops && !v.IsNil() && v.Len() == 0 {
-		c.note(rows[field{loops, "[]"}].on("an empty withItems"), at.Key())
+		c.record(rows[field{loops, "[]"}].use("an empty withItems", at.Key()))
 	}
 	if asksNothing(v) {
 		return
 	}
 	if r := rows[f]; r != nil {
-		c.note(r.on(f.key), at.Key())
+		c.record(r.use(f.key, at.Key()))
 		if !r.verdict.runs() {
 			return
 		}
 	}
 	switch f.key {
 	case "annotations":
-		for key, place := range at.Members {
+		for key, member := range at.Members {
 			if strings.HasPrefix(key, "weir/") {
-				c.name(annotations, key, place.Key())
+				c.name(annotations, key, member.Key())
 			}
 		}
 	case "fieldPath":
@@ -115,9 +128,9 @@ func (c *checker) field(f field, v reflect.Value, at document.Position) {
 			c.name(resourceFields, hugePages.ReplaceAllString(name, "${1}*"), at)
 		}
 	case "requests", "limits":
-		for key, place := range at.Members {
+		for key, member := range at.Members {
 			if !spec.Reservable(key) {
-				c.name(resources, hugePages.ReplaceAllString(key, "${1}*"), place.Key())
+				c.name(resources, hugePages.ReplaceAllString(key, "${1}*"), member.Key())
 			}
 		}
 	case "podSpecPatch":
@@ -141,55 +154,48 @@ func asksNothing(v reflect.Value) bool {
 // name looks up a member of one of the table's sets of names.
 func (c *checker) name(set, name string, at document.Position) {
 	if r := rows[field{set, name}]; r != nil {
-		c.note(r.on("the "+set+" "+name), at)
+		c.record(r.use("the "+set+" "+name, at))
 	} else {
 		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
 	}
 }
 
-func (r *row) on(name string) use { return use{r.verdict, name, r.note} }
-
-func (c *checker) note(u use, at document.Position) {
-	if u.verdict.runs() && !c.surveying {
+// record keeps a use, unless the same field has been seen before.
+func (c *checker) record(u Use) {
+	key := Use{Verdict: u.Verdict, Field: u.Field, Reason: u.Reason}
+	if u.Verdict.runs() && !c.keepAll || c.seen[key] {
 		return
 	}
 	if c.seen == nil {
-		c.seen = map[use]bool{}
+		c.seen = map[Use]bool{}
 	}
-	if !c.seen[u] {
-		c.seen[u] = true
-		c.found = append(c.found, finding{u, at})
-	}
+	c.seen[key] = true
+	c.uses = append(c.uses, u)
 }
 
+// report gives an error for each refused field. Fields that are ignored for the same reason share one warning.
 func (c *checker) report() {
-	// Fields that are ignored for one reason share a warning.
-	warnings := map[string][]finding{}
-	for _, f := range c.found {
+	ignoredFor := map[string][]Use{}
+	for _, u := range c.uses {
 		reason := ""
-		if f.note != "" {
-			reason = ": " + f.note
+		if u.Reason != "" {
+			reason = ": " + u.Reason
 		}
-		if f.verdict == ignored {
-			warnings[reason] = append(warnings[reason], f)
+		if u.Verdict == ignored {
+			ignoredFor[reason] = append(ignoredFor[reason], u)
 		} else {
-			f.at.Errorf("Weir does not run %s%s", f.name, reason)
+			u.At.Errorf("Weir does not run %s%s", u.Field, reason)
 		}
 	}
-	for _, reason := range slices.Sorted(maps.Keys(warnings)) {
-		warnings[reason][0].at.Warnf("%s ignored%s", subject(warnings[reason]), reason)
+	for _, reason := range slices.Sorted(maps.Keys(ignoredFor)) {
+		var names []string
+		for _, u := range ignoredFor[reason] {
+			names = append(names, u.Field)
+		}
+		verb := "are"
+		if len(names) == 1 {
+			verb = "is"
+		}
+		ignoredFor[reason][0].At.Warnf("%s %s ignored%s", document.Join(names, "and"), verb, reason)
 	}
-}
-
-// subject returns "a is" or "a, b and c are".
-func subject(found []finding) string {
-	var names []string
-	for _, f := range found {
-		names = append(names, f.name)
-	}
-	last := len(names) - 1
-	if last == 0 {
-		return names[0] + " is"
-	}
-	return strings.Join(names[:last], ", ") + " and " + names[last] + " are"
 }

@@ -40,14 +40,15 @@ func (c *checker) podPatch(text string, at document.Position) {
 	if problems := errorsOf(file); problems != "" && untagged == text {
 		at.Errorf("in podSpecPatch: %s", problems)
 	}
-	for _, f := range inner.found {
-		if untagged == text || !strings.Contains(f.name, "null") {
-			f.name += " in podSpecPatch"
-			c.note(f.use, at.Key())
+	for _, u := range inner.uses {
+		// A name that held a tag is not known yet.
+		if untagged == text || !strings.Contains(u.Field, "null") {
+			c.record(Use{u.Verdict, u.Field + " in podSpecPatch", u.Reason, at.Key()})
 		}
 	}
 }
 
+// readPatch decodes a parsed patch, and records the uses of its fields.
 func (c *checker) readPatch(documents []document.Position) *spec.PodPatch {
 	if len(documents) == 0 {
 		return &spec.PodPatch{}
@@ -82,7 +83,7 @@ func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Positi
 		if name := patch.Field(field).Index(i).Field("name"); container.Name == "" {
 			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
 		} else if ArgosOwn(field, container.Name) {
-			c.note(argosOwn.on("the container "+container.Name), name)
+			c.record(argosOwn.use("the container "+container.Name, name))
 		}
 	}
 }
@@ -90,10 +91,10 @@ func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Positi
 // takeOthers notes and removes the members of an object that t lacks.
 func (c *checker) takeOthers(at document.Position, t reflect.Type) {
 	fields := document.FieldsOf(t)
-	at.Remove(func(key string, place document.Position) bool {
+	at.Remove(func(key string, member document.Position) bool {
 		_, known := fields[key]
 		if !known {
-			c.note(notPatched.on(key), place.Key())
+			c.record(notPatched.use(key, member.Key()))
 		}
 		return !known
 	})

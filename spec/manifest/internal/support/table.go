@@ -8,18 +8,14 @@ import (
 )
 
 // Verdict is what Weir does with a field. Unless the field runs, it covers all beneath it too.
-type Verdict int
+type Verdict string
 
 const (
-	honoured Verdict = iota
-	differs          // runs, but not quite as in Argo: only the compatibility report says so
-	ignored          // harmless: a warning
-	refused          // an error
+	honoured Verdict = "as-is"
+	differs  Verdict = "differs" // runs, but not quite as in Argo: only the compatibility report says so
+	ignored  Verdict = "ignored" // harmless: a warning
+	refused  Verdict = "refused" // an error
 )
-
-func (v Verdict) String() string {
-	return [...]string{honoured: "as-is", differs: "differs", ignored: "ignored", refused: "refused"}[v]
-}
 
 func (v Verdict) runs() bool { return v == honoured || v == differs }
 
@@ -64,10 +60,7 @@ const objectFields = "apiVersion kind metadata "
 
 var table = []section{
 	{kinds, "`kind`", []row{
-		{honoured, "Workflow ConfigMap Secret", ""},
-		{honoured, "WorkflowTemplate ClusterWorkflowTemplate", ""},
-		{honoured, "CronWorkflow", ""},
-		{honoured, "PersistentVolumeClaim", ""},
+		{honoured, "Workflow ConfigMap Secret WorkflowTemplate ClusterWorkflowTemplate CronWorkflow PersistentVolumeClaim", ""},
 		{refused, "WorkflowEventBinding EventSource EventBus Sensor", "Weir takes no events; submit through the HTTP API"},
 		{refused, "Namespace ServiceAccount Role RoleBinding ClusterRole ClusterRoleBinding PersistentVolume StorageClass ResourceQuota " +
 			"Pod Job CronJob Deployment StatefulSet Service Ingress Kustomization", "only Kubernetes has a use for it; leave it out"},
@@ -108,14 +101,11 @@ var table = []section{
 		{honoured, "workflows.argoproj.io/display-name weir/fail-fast-strategy weir/hold-locks weir/lease", ""},
 	}},
 	{"WorkflowSpec", "`spec`", []row{
-		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority " +
-			"retryStrategy activeDeadlineSeconds shutdown podMetadata synchronization suspend failFastStrategy ttlStrategy", ""},
-		{honoured, "workflowTemplateRef", ""},
+		{honoured, "entrypoint arguments templates templateDefaults workflowMetadata onExit hooks parallelism priority retryStrategy " +
+			"activeDeadlineSeconds shutdown podMetadata synchronization suspend failFastStrategy ttlStrategy workflowTemplateRef " +
+			"artifactRepositoryRef volumeClaimTemplates volumeClaimGC imagePullSecrets", ""},
 		{honoured, "archiveLogs", "a task has the one artifact main-logs, however many containers it has"},
-		{honoured, "artifactRepositoryRef", ""},
 		{differs, "artifactGC", "OnWorkflowDeletion acts when a workflow is deleted, so one in the archive keeps its artifacts for a retry"},
-		{honoured, "volumeClaimTemplates volumeClaimGC", ""},
-		{honoured, "imagePullSecrets", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "podGC podDisruptionBudget podPriorityClassName podPriority", noPods},
 		{ignored, "hostNetwork dnsPolicy dnsConfig", driverNetwork},
@@ -132,13 +122,12 @@ var table = []section{
 	{"WorkflowMetadata", "`workflowMetadata`", []row{{honoured, "labels annotations labelsFrom", ""}}},
 	{"LabelFrom", "`labelsFrom`", []row{{honoured, "expression", ""}}},
 	{"PodSettings", "`spec` or template", []row{
-		{honoured, "nodeSelector affinity tolerations volumes podSpecPatch", ""},
+		{honoured, "nodeSelector affinity tolerations volumes podSpecPatch securityContext", ""},
 		{ignored, "serviceAccountName", "it grants nothing, though tags and fieldRef can read it"},
 		{ignored, "automountServiceAccountToken executor", noIdentity},
 		{ignored, "schedulerName", noPlacement},
 		{ignored, "podResources", perContainer},
 		{ignored, "hostAliases", driverNetwork},
-		{honoured, "securityContext", ""},
 		{refused, "resourceClaims", needsCluster},
 	}},
 	{"Identity", "`securityContext`", []row{
@@ -178,8 +167,7 @@ var table = []section{
 		{ignored, "tolerationSeconds", "a taint never evicts a running task"},
 	}},
 	{"Volume", "volume", []row{
-		{honoured, "name secret configMap downwardAPI projected", ""},
-		{honoured, "emptyDir", ""},
+		{honoured, "name secret configMap downwardAPI projected emptyDir", ""},
 		{differs, "hostPath", nodeConsent},
 		{differs, "persistentVolumeClaim", nodeFolder + ", where all its tasks run"},
 		{refused, "awsElasticBlockStore azureDisk azureFile cephfs cinder csi " +
@@ -207,16 +195,11 @@ var table = []section{
 	}},
 	{"PodMetadata", "`podMetadata`, template `metadata`", []row{{honoured, "labels annotations", ""}}},
 	{"Template", "template", []row{
-		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout " +
-			"pendingTimeout activeDeadlineSeconds parallelism failFastStrategy synchronization suspend", ""},
+		{honoured, "name inputs outputs annotations metadata container script steps dag retryStrategy timeout pendingTimeout " +
+			"activeDeadlineSeconds parallelism failFastStrategy synchronization suspend archiveLocation initContainers sidecars " +
+			"containerSet http memoize", ""},
 		{differs, "failFast", "only a step's final, unhandled failure trips it, so retries and continueOn still work"},
-		{honoured, "archiveLocation", ""},
-		{honoured, "initContainers", ""},
-		{honoured, "sidecars", ""},
-		{honoured, "containerSet", ""},
 		{differs, "daemon", "it gives back its locks and slots once it is ready and restarts without them, so it cannot block the steps that it serves"},
-		{honoured, "http", ""},
-		{honoured, "memoize", ""},
 		{ignored, "metrics", noMetrics},
 		{ignored, "priorityClassName priority", noPods},
 		{refused, "data", "list the keys in a script, and print them as JSON"},
@@ -237,8 +220,7 @@ var table = []section{
 	{"Memoize", "`memoize`", []row{{honoured, "key maxAge cache", ""}}},
 	{"Cache", "`memoize` `cache`", []row{{differs, "configMap", "the cache is a ConfigMap of the workflow's own namespace, so no other namespace can read its outputs or plant any"}}},
 	{"Call", "step or task", []row{
-		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks", ""},
-		{honoured, "templateRef", ""},
+		{honoured, "name template inline arguments when withItems withParam withSequence continueOn onExit hooks templateRef", ""},
 	}},
 	{"TemplateRef", "`templateRef`", []row{{honoured, "name template clusterScope", ""}}},
 	{"DAGTask", "task", []row{{honoured, "dependencies depends", ""}}},
@@ -249,19 +231,18 @@ var table = []section{
 	{loops, "`withItems`", []row{{differs, "[]", "it is a loop over nothing, where Argo runs the step once with no item"}}},
 	{"Sequence", "`withSequence`", []row{{honoured, "count start end format", ""}}},
 	{"ContinueOn", "`continueOn`", []row{{honoured, "failed error", ""}}},
-	{"Hook", "hook", []row{{honoured, "template arguments expression", ""}, {honoured, "templateRef", ""}}},
+	{"Hook", "hook", []row{{honoured, "template arguments expression templateRef", ""}}},
 	{"RetryStrategy", "`retryStrategy`", []row{
 		{honoured, "limit retryPolicy expression", ""},
 		{differs, "backoff", "a step that holds no mutex gives its semaphores back while it waits, so others can run"},
 		{ignored, "affinity", "an attempt may run on any node"},
 	}},
 	{"Backoff", "`backoff`", []row{{honoured, "duration factor cap maxDuration", ""}}},
-	{"Arguments", "`arguments`", []row{{honoured, "parameters", ""}, {honoured, "artifacts", ""}}},
-	{"Inputs", "`inputs`", []row{{honoured, "parameters", ""}, {honoured, "artifacts", ""}}},
+	{"Arguments", "`arguments`", []row{{honoured, "parameters artifacts", ""}}},
+	{"Inputs", "`inputs`", []row{{honoured, "parameters artifacts", ""}}},
 	{"Outputs", "`outputs`", []row{
-		{honoured, "parameters", ""},
+		{honoured, "parameters artifacts", ""},
 		{ignored, "result exitCode", "the task itself sets these outputs"},
-		{honoured, "artifacts", ""},
 	}},
 	{"Parameter", "parameter", []row{{honoured, "name value default valueFrom globalName enum description", ""}}},
 	{"ValueFrom", "parameter `valueFrom`", []row{
@@ -279,11 +260,7 @@ var table = []section{
 	{"WorkflowArtifactGC", "`artifactGC` of a `spec`", []row{{ignored, "forceFinalizerRemoval podSpecPatch", noPods}}},
 	{"ArtifactRepositoryRef", "`artifactRepositoryRef`", []row{{honoured, "configMap key", ""}}},
 	{"ArtifactLocation", "artifact or `archiveLocation`", []row{
-		{honoured, "archiveLogs", ""},
-		{honoured, "raw", ""},
-		{honoured, "http", ""},
-		{honoured, "git", ""},
-		{honoured, "s3", ""},
+		{honoured, "archiveLogs raw http git s3", ""},
 		{refused, "gcs azure oss hdfs artifactory plugin", "the locations are s3, http, git and raw"},
 	}},
 	{"RawArtifact", "artifact `raw`", []row{{honoured, "data", ""}}},
@@ -291,10 +268,7 @@ var table = []section{
 		{honoured, "url headers auth", ""},
 		{ignored, "saveStreamViaFile", "it does not change what is saved"},
 	}},
-	{"HTTPAuth", "artifact `http` `auth`", []row{
-		{honoured, "basicAuth clientCert", ""},
-		{honoured, "oauth2", ""},
-	}},
+	{"HTTPAuth", "artifact `http` `auth`", []row{{honoured, "basicAuth clientCert oauth2", ""}}},
 	{"OAuth2", "`oauth2`", []row{{honoured, "clientIDSecret clientSecretSecret tokenURLSecret scopes endpointParams", ""}}},
 	{"EndpointParam", "`endpointParams`", []row{{honoured, "key value", ""}}},
 	{"BasicAuth", "`basicAuth`", []row{{honoured, "usernameSecret passwordSecret", ""}}},
@@ -304,10 +278,9 @@ var table = []section{
 			"sshPrivateKeySecret insecureIgnoreHostKey insecureSkipTLS", ""},
 	}},
 	{"S3Artifact", "artifact `s3`", []row{
-		{honoured, "key endpoint bucket region insecure addressingStyle accessKeySecret secretKeySecret sessionTokenSecret " +
-			"caSecret createBucketIfNotPresent", ""},
+		{honoured, "key endpoint bucket region insecure addressingStyle accessKeySecret secretKeySecret sessionTokenSecret caSecret " +
+			"createBucketIfNotPresent encryptionOptions", ""},
 		{refused, "roleARN useSDKCreds", "a task does not get the node's cloud identity; use accessKeySecret and secretKeySecret"},
-		{honoured, "encryptionOptions", ""},
 	}},
 	{"S3Encryption", "`encryptionOptions`", []row{
 		{honoured, "enableEncryption kmsKeyId kmsEncryptionContext serverSideCustomerKeySecret", ""},
@@ -315,15 +288,12 @@ var table = []section{
 	{"CreateBucket", "`createBucketIfNotPresent`", []row{{honoured, "objectLocking", ""}}},
 	{"KeyRef", "`configMapKeyRef`, `secretKeyRef`", []row{{honoured, "name key optional", ""}}},
 	{"Container", "`container` or `script`", []row{
-		{honoured, "name image command args workingDir env envFrom resources volumeMounts", ""},
+		{honoured, "name image command args workingDir env envFrom resources volumeMounts imagePullPolicy readinessProbe securityContext", ""},
 		{ignored, "resizePolicy", "a task's resources never change"},
-		{honoured, "imagePullPolicy", ""},
-		{honoured, "readinessProbe", ""},
 		{differs, "ports", "they name ports for probes; there are no Services to publish them"},
 		{ignored, "livenessProbe startupProbe lifecycle", "only readiness probes are run"},
 		{ignored, "stdin stdinOnce tty", "tasks have no input and no terminal"},
 		{ignored, "terminationMessagePath terminationMessagePolicy restartPolicy restartPolicyRules", noPods},
-		{honoured, "securityContext", ""},
 		{refused, "volumeDevices", needsCluster},
 	}},
 	{"ContainerPort", "`ports`", []row{

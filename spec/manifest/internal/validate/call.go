@@ -93,8 +93,10 @@ func (s scope) call(c *call) {
 	exactlyOne(at, what, "template", "templateRef", "inline")
 	atMostOne(at, what, "withItems", "withParam", "withSequence")
 	sequence(c.WithSequence, at.Field("withSequence"))
-	if c.WithParam != "" && !lang.HasTag(c.WithParam) && json.Unmarshal([]byte(c.WithParam), new([]json.RawMessage)) != nil {
-		at.Field("withParam").Errorf("withParam must be a JSON list, or a tag that yields one")
+	if c.WithParam != "" && !lang.HasTag(c.WithParam) {
+		if err := json.Unmarshal([]byte(c.WithParam), new([]json.RawMessage)); err != nil {
+			at.Field("withParam").Errorf("withParam must be a JSON list, or a tag that yields one")
+		}
 	}
 	when(c.When, at.Field("when"))
 
@@ -114,7 +116,7 @@ func (s scope) call(c *call) {
 func (s scope) tagsOfCall(call place) {
 	for key, at := range call.Members {
 		switch key {
-		case "inline", "hooks":
+		case "inline", "hooks": // these have scopes of their own
 		case "withParam", "withSequence", "withItems":
 			loop := s.deferring()
 			loop.inLoop = false
@@ -178,9 +180,10 @@ func supplied(callee *template, arguments *spec.Arguments, field string, at plac
 func when(condition string, at place) {
 	if lang.HasTag(condition) {
 		at.Check(lang.CheckWhen(condition))
-	} else if _, err := lang.When(condition); err != nil {
-		at.Check(err)
+		return
 	}
+	_, err := lang.When(condition)
+	at.Check(err)
 }
 
 func sequence(s *spec.Sequence, at place) {

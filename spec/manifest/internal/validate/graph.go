@@ -13,33 +13,30 @@ type graph [][]int
 func (g graph) sort() (order []int, cycles [][]int) {
 	const unseen, finished = 0, -1
 	var (
-		depth   = make([]int, len(g)) // from 1 while a vertex is on the path
-		next    = make([]int, len(g)) // how many of its dependencies were followed
+		depth   = make([]int, len(g)) // unseen, finished, or the vertex's place on the path, from 1
 		path    []int
-		claimed int // how much of the path leads through a cycle already found
+		inCycle int // how much of the path leads through a cycle that has been found
+		visit   func(v int)
 	)
-	visit := func(v int) {
+	visit = func(v int) {
 		path = append(path, v)
 		depth[v] = len(path)
-	}
-	for root := range g {
-		if depth[root] == unseen {
-			visit(root)
-		}
-		for len(path) > 0 {
-			v := path[len(path)-1]
-			if next[v] == len(g[v]) {
-				order, depth[v], path = append(order, v), finished, path[:len(path)-1]
-				claimed = min(claimed, len(path))
-				continue
-			}
-			dependency := g[v][next[v]]
-			next[v]++
+		for _, dependency := range g[v] {
 			if d := depth[dependency]; d == unseen {
 				visit(dependency)
-			} else if d > claimed {
-				cycles, claimed = append(cycles, slices.Clone(path[d-1:])), len(path)
+			} else if d > inCycle {
+				cycles = append(cycles, slices.Clone(path[d-1:]))
+				inCycle = len(path)
 			}
+		}
+		order = append(order, v)
+		depth[v] = finished
+		path = path[:len(path)-1]
+		inCycle = min(inCycle, len(path))
+	}
+	for v := range g {
+		if depth[v] == unseen {
+			visit(v)
 		}
 	}
 	return order, cycles

@@ -28,22 +28,22 @@ func (l *Library) Add(t *spec.Workflow, at place) {
 	if l.namespaced == nil {
 		l.namespaced, l.cluster = map[string][]*source{}, map[string][]*source{}
 	}
-	shelf, namespace := l.namespaced, t.Metadata.Namespace
+	byName, namespace := l.namespaced, t.Metadata.Namespace
 	if t.Kind == spec.KindClusterWorkflowTemplate {
-		shelf, namespace = l.cluster, ""
+		byName, namespace = l.cluster, ""
 	}
-	shelf[t.Metadata.Name] = append(shelf[t.Metadata.Name], newSource(&t.Spec, at.Field("spec"), namespace))
+	byName[t.Metadata.Name] = append(byName[t.Metadata.Name], newSource(&t.Spec, at.Field("spec"), namespace))
 }
 
 // find returns the object that the reference at names, or nil. An object without a namespace
 // may end up in any. Of several with one name, that in the reference's own file is preferred.
 func (l *Library) find(name string, clusterScope bool, namespace string, at place) *source {
-	shelf, kind := l.namespaced, spec.KindWorkflowTemplate
+	byName, kind := l.namespaced, spec.KindWorkflowTemplate
 	if clusterScope {
-		shelf, kind = l.cluster, spec.KindClusterWorkflowTemplate
+		byName, kind = l.cluster, spec.KindClusterWorkflowTemplate
 	}
 	var found *source
-	for _, s := range shelf[name] {
+	for _, s := range byName[name] {
 		visible := s.namespace == namespace || s.namespace == "" || namespace == ""
 		if visible && (found == nil || s.at.SameFile(at)) {
 			found = s
@@ -58,14 +58,14 @@ func (l *Library) find(name string, clusterScope bool, namespace string, at plac
 	if found != nil || err != nil || l.Partial {
 		return found
 	}
-	names := slices.Collect(maps.Keys(shelf))
+	names := slices.Collect(maps.Keys(byName))
 	clusterWide := len(l.cluster[name]) > 0
 	if l.Stored != nil {
 		names = append(names, l.Stored.Names(clusterScope)...)
 		clusterWide = clusterWide || slices.Contains(l.Stored.Names(true), name)
 	}
 	switch {
-	case len(shelf[name]) > 0:
+	case len(byName[name]) > 0:
 		at.Errorf("the %s %q is not in the namespace %q", kind, name, namespace)
 	case !clusterScope && clusterWide:
 		at.Errorf("%q is a %s: add clusterScope: true", name, spec.KindClusterWorkflowTemplate)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -54,16 +55,17 @@ func valueFrom(at place, what string, allowed ...string) {
 	set := atMostOne(at, "valueFrom", sources...)
 	switch {
 	case len(set) == 0 && !at.Damaged():
-		at.Errorf("the valueFrom of %s needs %s", what, join(allowed, "or"))
+		at.Errorf("the valueFrom of %s needs %s", what, document.Join(allowed, "or"))
 	case len(set) == 1 && !slices.Contains(allowed, set[0]):
-		at.Field(set[0]).Key().Errorf("%s takes its value from %s, not from %s", what, join(allowed, "or"), set[0])
+		at.Field(set[0]).Key().Errorf("%s takes its value from %s, not from %s", what, document.Join(allowed, "or"), set[0])
 	}
 }
 
 // arguments checks the spec's own arguments, with what they take from the borrowed spec and the operator's defaults.
 func (w *workflow) arguments() {
 	own, merged := w.spec.Arguments, w.merged.Arguments
-	own.Parameters, own.Artifacts = spec.OwnEntries(merged.Parameters, own.Parameters), spec.OwnEntries(merged.Artifacts, own.Artifacts)
+	own.Parameters = spec.OwnEntries(merged.Parameters, own.Parameters)
+	own.Artifacts = spec.OwnEntries(merged.Artifacts, own.Artifacts)
 	checkArguments(&own, w.at.Field("arguments"), w.stored || w.local == nil)
 }
 
@@ -74,14 +76,15 @@ func checkArguments(a *spec.Arguments, at place, partial bool) {
 		case p.ValueFrom != nil:
 			valueFrom(at, "an argument", "configMapKeyRef", "supplied", "event")
 		case p.Value != nil:
-			if len(p.Enum) > 0 {
-				enum(p, at)
+			if len(p.Enum) > 0 && !inEnum(*p.Value, p.Enum) && !at.Field("enum").Damaged() {
+				at.Field("value").Errorf("the value %q of %q is not in its enum %q", *p.Value, p.Name, p.Enum)
 			}
-		case partial || p.Name == "":
-		case p.Default != nil:
-			at.Field("value").Errorf("the argument %q has no value: default counts only in a template's inputs", p.Name)
-		default:
-			at.Field("value").Errorf("the argument %q has no value", p.Name)
+		case !partial && p.Name != "":
+			advice := ""
+			if p.Default != nil {
+				advice = ": default counts only in a template's inputs"
+			}
+			at.Field("value").Errorf("the argument %q has no value%s", p.Name, advice)
 		}
 	})
 	artifacts(a.Artifacts, at, func(a spec.Artifact, at place) {
@@ -96,14 +99,8 @@ func checkArguments(a *spec.Arguments, at place, partial bool) {
 	})
 }
 
-func enum(p spec.Parameter, at place) {
-	if inEnum(*p.Value, p.Enum) || at.Field("enum").Damaged() {
-		return
-	}
-	at.Field("value").Errorf("the value %q of %q is not in its enum %q", *p.Value, p.Name, p.Enum)
-}
-
-func inEnum[T ~string](value T, enum []T) bool {
+// inEnum reports whether a value is allowed, or may be once its tags are rendered.
+func inEnum(value spec.Text, enum []spec.Text) bool {
 	return slices.Contains(enum, value) || lang.HasTag(string(value))
 }
 

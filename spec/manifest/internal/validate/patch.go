@@ -56,19 +56,13 @@ func containerPatches(list []spec.ContainerPatch, owner place) {
 // patchTargets points out the containers that a template's own patch names in vain.
 // That is no error, since defaults that are not in the file may add containers.
 func (t *template) patchTargets(patch *spec.PodPatch, root place) {
-	var first, others []string
 	e := t.effective
+	var names []string // those of the init containers come first
+	for c := range furtherContainers(e, t.at) {
+		names = append(names, c.Name)
+	}
 	if e.Main() != nil {
-		others = append(others, spec.MainContainer)
-	}
-	for i := 0; e.ContainerSet != nil && i < len(e.ContainerSet.Containers); i++ {
-		others = append(others, e.ContainerSet.Containers[i].Name)
-	}
-	for i := range e.Sidecars {
-		others = append(others, e.Sidecars[i].Name)
-	}
-	for i := range e.InitContainers {
-		first = append(first, e.InitContainers[i].Name)
+		names = append(names, spec.MainContainer)
 	}
 	check := func(field, what string, list []spec.ContainerPatch, names []string) {
 		for i, c := range list {
@@ -84,8 +78,8 @@ func (t *template) patchTargets(patch *spec.PodPatch, root place) {
 			at.Warnf("%s has no %s named %q, so this entry does nothing%s", t.title(), what, c.Name, hint)
 		}
 	}
-	check("containers", "container", patch.Containers, others)
-	check("initContainers", "init container", patch.InitContainers, first)
+	check("containers", "container", patch.Containers, names[len(e.InitContainers):])
+	check("initContainers", "init container", patch.InitContainers, names[:len(e.InitContainers)])
 }
 
 func offsetOf(text string, line, column int) int {

@@ -37,9 +37,11 @@ func readinessProbe(p *spec.Probe, ports []spec.ContainerPort, at place) {
 func probePort(port spec.IntOrString, ports []spec.ContainerPort, owner place) {
 	const maxPort = 65535
 	require(owner, "a probe", "port", string(port))
+	if port == "" || lang.HasTag(string(port)) {
+		return
+	}
 	named := func(p spec.ContainerPort) bool { return p.Name == string(port) || lang.HasTag(p.Name) }
 	switch n, err := port.Int(); {
-	case port == "" || lang.HasTag(string(port)):
 	case err == nil && (n < 1 || n > maxPort):
 		owner.Field("port").Errorf("the port must be between 1 and %d, not %d", maxPort, n)
 	case err != nil && !slices.ContainsFunc(ports, named):

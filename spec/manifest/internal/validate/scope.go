@@ -75,22 +75,27 @@ func (s scope) reference(ref lang.Reference, at place) {
 		return
 	}
 	// A word by itself, such as {{ steps }}, may well belong to another template language.
-	if rest == "" && root != "item" && root != "retries" && !ref.Expression || s.anywhere && root != "workflow" {
+	bareWord := rest == "" && root != "item" && root != "retries" && !ref.Expression
+	if bareWord || s.anywhere && root != "workflow" {
 		return
 	}
-	switch problem := s.resolve(ref, root, at); {
-	case problem == "":
-	case ref.Name == "item" && ref.Spaced && s.template != nil && s.template.body.IsPod() && s.caller == nil:
+	problem := s.resolve(ref, root, at)
+	if problem == "" {
+		return
+	}
+	if ref.Name == "item" && ref.Spaced && s.template != nil && s.template.body.IsPod() && s.caller == nil {
 		at.Warnf("{{ item }} is left as it is, for a tool such as Ansible: %s", problem)
-	default:
+	} else {
 		unresolved(ref, problem, at)
 	}
 }
 
 // foreign checks a name that is none of Weir's. A tag with such a name is left as it is.
 func foreign(ref lang.Reference, root, rest string, at place) {
+	if root == "" {
+		return
+	}
 	switch {
-	case root == "":
 	case ref.Expression && !ref.Optional:
 		at.Errorf("unknown name %q in an expression%s", root, at.Suggest(root, slices.Values(roots)))
 	case strings.HasPrefix(rest, "parameters.") || strings.Contains(rest, ".outputs."):
@@ -142,7 +147,8 @@ func (s scope) resolve(ref lang.Reference, root string, at place) string {
 			return problem
 		}
 		// Of two failures, the better explanation comes from the scope that has such things at all.
-		if outer := s.caller.resolve(ref, root, at); outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
+		outer := s.caller.resolve(ref, root, at)
+		if outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
 			return outer
 		}
 		return problem
@@ -216,21 +222,27 @@ func (s scope) sibling(ref lang.Reference, root string, at place) string {
 	}
 	all := s.calls
 	c := all.byName[name]
-	switch {
-	case c == nil && all.damaged:
+	if c == nil && all.damaged {
 		return ""
-	case c == nil:
+	}
+	if c == nil {
 		return fmt.Sprintf("there is no %s named %q%s", all.what, name, at.Suggest(name, maps.Keys(all.byName)))
+	}
+	lookUpRest := func() string { return c.variables().lookup(ref, len(root)+1+len(name), at) }
+	switch {
 	case s.current == nil, s.inHook && c.rank == s.current.rank:
+		// A group's outputs see all its calls, and a hook sees its owner and the steps beside it.
+		return lookUpRest()
 	case c == s.current:
 		return fmt.Sprintf("only the hooks of a %s can refer to the %[1]s itself", all.what)
 	case all.graph != nil:
 		task := s.current
+		// Whether one task depends on the other is answered later, for all references at once.
 		all.ancestry = append(all.ancestry, ancestry{pair{task.rank, c.rank}, func() {
 			unresolved(ref, fmt.Sprintf("the task %q does not depend on %q", task.Name, name), at)
 		}})
 	case c.rank >= s.current.rank:
 		return fmt.Sprintf("the step %q does not run before %q", name, s.current.Name)
 	}
-	return c.variables().lookup(ref, len(root)+1+len(name), at)
+	return lookUpRest()
 }

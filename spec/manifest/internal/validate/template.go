@@ -29,7 +29,7 @@ func (w *workflow) check(t *template, caller *scope) {
 
 	for key, at := range t.at.Members {
 		switch key {
-		case "steps", "dag", "metrics":
+		case "steps", "dag", "metrics": // the first two are checked call by call, and metrics are ignored
 		case "inputs":
 			s.deferring().tags(at)
 		case "outputs":
@@ -52,14 +52,11 @@ func (t *template) title() string {
 }
 
 func bodies(t *template) {
-	switch set := t.Bodies(); len(set) {
-	case 0:
-		if !t.at.Field("steps").Damaged() {
-			t.at.Field("container").Errorf("%s has no body: give it container, script, steps, dag, suspend, "+
-				"containerSet or http", t.title())
-		}
-	case 1:
-	default:
+	set := t.Bodies()
+	if len(set) == 0 && !t.at.Field("steps").Damaged() {
+		t.at.Field("container").Errorf("%s has no body: give it container, script, steps, dag, suspend, containerSet or http", t.title())
+	}
+	if len(set) > 1 {
 		t.at.Field(string(set[1])).Key().Errorf("%s has both %s and %s, but may have only one body", t.title(), set[0], set[1])
 	}
 }
@@ -170,14 +167,10 @@ func (s scope) leaf(t *template) {
 		inPatch(t.PodSpecPatch, t.at.Field("podSpecPatch"), t.patchTargets)
 	}
 	switch t.body {
-	case spec.BodyContainer:
-		runnable(e.Container, at)
-		distinctPaths(t, t.Container.VolumeMounts, at)
-		s.mountedVolumes(t, t.Container.VolumeMounts, at)
-	case spec.BodyScript:
-		runnable(&e.Script.Container, at)
-		distinctPaths(t, t.Script.VolumeMounts, at)
-		s.mountedVolumes(t, t.Script.VolumeMounts, at)
+	case spec.BodyContainer, spec.BodyScript:
+		runnable(e.Main(), at)
+		distinctPaths(t, t.Main().VolumeMounts, at)
+		s.mountedVolumes(t, t.Main().VolumeMounts, at)
 	case spec.BodyContainerSet:
 		containerSet(t, at)
 		s.mountedVolumes(t, t.ContainerSet.VolumeMounts, at)

@@ -3,11 +3,11 @@ package validate
 import (
 	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
 // unlessTagged leaves a text with tags to be checked when it has been rendered.
@@ -21,7 +21,8 @@ func unlessTagged(text string, check func(string) error) error {
 // report gives the flaws of the object at, except those of fields that are yet to be rendered.
 func report(flaws []spec.Flaw, at place) {
 	for _, flaw := range flaws {
-		field, tagged := at.Field(flaw.Field), false
+		field := at.Field(flaw.Field)
+		tagged := false
 		for text := range field.Strings {
 			tagged = tagged || lang.HasTag(text)
 		}
@@ -46,7 +47,7 @@ func oneOf[T ~string](at place, name string, value T, allowed ...T) {
 	for i, a := range allowed {
 		names[i] = string(a)
 	}
-	at.Errorf("%s must be %s, not %q", name, join(names, "or"), value)
+	at.Errorf("%s must be %s, not %q", name, document.Join(names, "or"), value)
 }
 
 func failFastStrategy(s spec.FailFastStrategy, at place) {
@@ -74,11 +75,12 @@ func integer(parent place, field string, text spec.IntOrString, least int64) {
 	if text == "" || lang.HasTag(string(text)) {
 		return
 	}
-	if n, err := text.Int(); err != nil {
+	n, err := text.Int()
+	if err != nil {
 		parent.Field(field).Errorf("%s: %v", field, err)
-	} else {
-		atLeast(parent, field, &n, least)
+		return
 	}
+	atLeast(parent, field, &n, least)
 }
 
 func atLeast[T int32 | int64](parent place, field string, n *T, least T) {
@@ -102,7 +104,7 @@ func written(at place, fields ...string) []string {
 func atMostOne(at place, what string, fields ...string) []string {
 	set := written(at, fields...)
 	if len(set) > 1 {
-		at.Field(set[1]).Key().Errorf("%s has %s, but may have only one of them", what, join(set, "and"))
+		at.Field(set[1]).Key().Errorf("%s has %s, but may have only one of them", what, document.Join(set, "and"))
 	}
 	return set
 }
@@ -110,16 +112,8 @@ func atMostOne(at place, what string, fields ...string) []string {
 // exactlyOne reports an object that sets several of the fields, or none.
 func exactlyOne(at place, what string, fields ...string) {
 	if len(atMostOne(at, what, fields...)) == 0 && !at.Damaged() {
-		at.Errorf("%s needs one of %s", what, join(fields, "or"))
+		at.Errorf("%s needs one of %s", what, document.Join(fields, "or"))
 	}
-}
-
-func join(words []string, conjunction string) string {
-	last := len(words) - 1
-	if last == 0 {
-		return words[0]
-	}
-	return strings.Join(words[:last], ", ") + " " + conjunction + " " + words[last]
 }
 
 // nameForm is what the names of some things look like.
@@ -138,8 +132,10 @@ var (
 const maxStepName = 128
 
 func (f nameForm) check(at place, what, name string) {
+	if f == parameterForm && lang.HasTag(name) {
+		return
+	}
 	switch {
-	case f == parameterForm && lang.HasTag(name):
 	case !f.pattern.MatchString(name):
 		at.Errorf("%q is not a valid %s name: %s", name, what, f.advice)
 	case f == stepForm && len(name) > maxStepName:
@@ -163,10 +159,17 @@ func (n names) add(name string, at place) {
 		at.Errorf("the %s has no name", n.what)
 		return
 	}
+	if isNew := n.claim(name, at); isNew {
+		n.form.check(at, n.what, name)
+	}
+}
+
+// claim records a name that is written at the position, or reports that it is taken and returns false.
+func (n names) claim(name string, at place) bool {
 	if line, taken := n.lines[name]; taken {
 		at.Errorf("the %s name %q is already used on line %d", n.what, name, line)
-		return
+		return false
 	}
 	n.lines[name] = at.Line()
-	n.form.check(at, n.what, name)
+	return true
 }

@@ -116,7 +116,8 @@ func (w *workflow) globalOutputs() *variables {
 	parameters, artifacts := &variables{members: members{}}, &variables{members: members{}}
 	publish := func(to *variables, name string) {
 		if name != "" {
-			to.members[name], to.open = value, to.open || lang.HasTag(name)
+			to.members[name] = value
+			to.open = to.open || lang.HasTag(name)
 		}
 	}
 	var collect func(t *spec.Template)

@@ -10,14 +10,13 @@ import (
 )
 
 func volumes(list []spec.Volume, owner place) {
-	lines := map[string]int{}
+	unique := newNames("volume", nameForm{})
 	for i, v := range list {
 		at := owner.Index(i)
 		require(at, "a volume", "name", v.Name)
-		if line, taken := lines[v.Name]; taken && v.Name != "" {
-			at.Field("name").Errorf("the volume name %q is already used on line %d", v.Name, line)
+		if v.Name != "" {
+			unique.claim(v.Name, at.Field("name"))
 		}
-		lines[v.Name] = at.Line()
 		var sources []string
 		for key := range at.Members {
 			if key != "name" {
@@ -70,17 +69,14 @@ func hostPath(h *spec.HostPath, at place) {
 }
 
 func claimTemplates(list []spec.PersistentVolumeClaim, owner place) {
-	lines := map[string]int{}
+	unique := newNames("claim", nameForm{})
 	for i := range list {
 		name, at := list[i].Metadata.Name, owner.Index(i).Field("metadata").Field("name")
-		if line, taken := lines[name]; name == "" {
+		if name == "" {
 			at.Errorf("a volume claim template needs metadata.name")
-		} else if taken {
-			at.Errorf("the claim name %q is already used on line %d", name, line)
-		} else {
+		} else if isNew := unique.claim(name, at); isNew {
 			at.Check(unlessTagged(name, spec.ValidName))
 		}
-		lines[name] = at.Line()
 		claimSpec(&list[i].Spec, owner.Index(i).Field("spec"))
 	}
 }

@@ -81,7 +81,7 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 }
 
 // overrides points out the arguments that seem not to be what the borrowed spec expects. Argo accepts them.
-func (w *workflow) overrides(lender string, declared []spec.Parameter) {
+func (w *workflow) overrides(borrowedName string, declared []spec.Parameter) {
 	var unset []string
 	for _, p := range declared {
 		if spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
@@ -93,10 +93,10 @@ func (w *workflow) overrides(lender string, declared []spec.Parameter) {
 		switch original := spec.FindParameter(declared, p.Name); {
 		case original == nil:
 			if hint := at.Suggest(p.Name, slices.Values(unset)); hint != "" {
-				at.Warnf("%q declares no parameter %q%s", lender, p.Name, hint)
+				at.Warnf("%q declares no parameter %q%s", borrowedName, p.Name, hint)
 			}
 		case p.Value != nil && len(p.Enum) == 0 && len(original.Enum) > 0 && !inEnum(*p.Value, original.Enum):
-			at.Warnf("the value %q of %q is not in the enum %q of %q", *p.Value, p.Name, original.Enum, lender)
+			at.Warnf("the value %q of %q is not in the enum %q of %q", *p.Value, p.Name, original.Enum, borrowedName)
 		}
 	}
 }
@@ -171,7 +171,7 @@ func (w *workflow) tags() {
 	top, anywhere := scope{workflow: w}, scope{workflow: w, anywhere: true}
 	for key, at := range w.at.Members {
 		switch key {
-		case "templates", "hooks", "metrics":
+		case "templates", "hooks", "metrics": // the first two have scopes of their own, and metrics are ignored
 		case "arguments":
 			// An override has replaced what the file says, so the values are taken from the spec.
 			for i, p := range w.spec.Arguments.Parameters {
