@@ -9,15 +9,6 @@ import (
 	"time"
 )
 
-// Observer is a Scope that follows what its expressions depend on.
-type Observer interface {
-	// Varies is called when one reads the clock or draws a random number.
-	Varies()
-	// BeginExpression and EndExpression enclose each {{=...}} of a text, but none that is rendered within it.
-	BeginExpression()
-	EndExpression(value string)
-}
-
 func (e *Evaluator) varies() {
 	if observer, ok := e.scope.(Observer); ok {
 		observer.Varies()

@@ -69,3 +69,12 @@ func IsVariable(name string) bool {
 	}
 	return false
 }
+
+// Observer is a Scope that follows what its expressions depend on.
+type Observer interface {
+	// Varies is called when one reads the clock or draws a random number.
+	Varies()
+	// BeginExpression and EndExpression enclose each {{=...}} of a text, but none that is rendered within it.
+	BeginExpression()
+	EndExpression(value string)
+}

@@ -5,11 +5,16 @@ package nomad
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/textfile"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // Load reads a jobspec in HCL. The workflow is nil unless all the faults are warnings.
@@ -49,4 +54,93 @@ func Locate(path string) (place Place, ok bool) {
 	}
 	index, err := strconv.Atoi(match[2])
 	return Place{Group: match[1], Index: index, Task: match[3]}, err == nil
+}
+
+// file is a jobspec and the faults found in it so far.
+type file struct {
+	textfile.Report
+	data   []byte
+	warned []string
+	// constraintBytes is the size of all the copies of constraints that tasks have been given.
+	constraintBytes int
+}
+
+func startOf(r hcl.Range) textfile.Point {
+	return textfile.Point{Line: max(r.Start.Line, 1), Column: max(r.Start.Column, 1)}
+}
+
+func (f *file) errorf(at hcl.Range, format string, args ...any) {
+	f.Errorf(startOf(at), format, args...)
+}
+
+func (f *file) check(at hcl.Range, err error) {
+	if err != nil {
+		f.errorf(at, "%v", err)
+	}
+}
+
+// warn gives each warning only once, where it first applies.
+func (f *file) warn(at hcl.Range, message string) {
+	if !slices.Contains(f.warned, message) {
+		f.warned = append(f.warned, message)
+		f.Warn(startOf(at), message)
+	}
+}
+
+// parse returns the file's top level, or nil if its syntax is wrong.
+func (f *file) parse() *block {
+	f.check(hcl.Range{}, limits.JobBytes.Check("the job", len(f.data)))
+	if f.Failed() {
+		return nil
+	}
+	text, tokens, fault := textfile.DecodeHCL(f.data)
+	if fault != nil {
+		f.errorf(hcl.Range{Start: hcl.Pos{Line: fault.Line, Column: fault.Column}}, "%s", fault.Message)
+		return nil
+	}
+	f.data = text
+	f.screen(tokens)
+	if f.Failed() {
+		return nil
+	}
+	parsed, diagnostics := hclsyntax.ParseConfig(f.data, f.File, hcl.InitialPos)
+	for _, d := range diagnostics {
+		var at hcl.Range
+		if d.Subject != nil {
+			at = *d.Subject
+		}
+		f.errorf(at, "%s: %s", d.Summary, d.Detail)
+	}
+	if f.Failed() {
+		return nil
+	}
+	return &block{file: f, title: "the file", body: parsed.Body.(*hclsyntax.Body)}
+}
+
+// screen refuses what would let the parser recurse without bound, since nothing recovers from a stack overflow.
+func (f *file) screen(tokens hclsyntax.Tokens) {
+	var open []hclsyntax.TokenType
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenMinus, hclsyntax.TokenBang, hclsyntax.TokenQuestion, hclsyntax.TokenStar, hclsyntax.TokenTemplateControl:
+			f.errorf(token.Range, "Weir does not evaluate %q: write the value out", token.Bytes)
+			return
+		}
+		if closer, opens := closers[token.Type]; opens {
+			open = append(open, closer)
+		} else if last := len(open) - 1; last >= 0 && open[last] == token.Type {
+			open = open[:last]
+		}
+		f.check(token.Range, limits.JobDepth.Check("the nesting", len(open)))
+		if f.Failed() {
+			return
+		}
+	}
+}
+
+var closers = map[hclsyntax.TokenType]hclsyntax.TokenType{
+	hclsyntax.TokenOBrace:         hclsyntax.TokenCBrace,
+	hclsyntax.TokenOBrack:         hclsyntax.TokenCBrack,
+	hclsyntax.TokenOParen:         hclsyntax.TokenCParen,
+	hclsyntax.TokenTemplateInterp: hclsyntax.TokenTemplateSeqEnd,
 }

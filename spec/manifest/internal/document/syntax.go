@@ -3,11 +3,16 @@ package document
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/weirflow/weir/spec/textfile"
+	"github.com/weirflow/weir/structs/limits"
 )
 
 // syntaxError is what the YAML parser has to say about a text that it refuses.
@@ -70,4 +75,102 @@ func cutAtLine(text []byte, number int) (line, rest []byte) {
 	}
 	line, _, _ = bytes.Cut(text, []byte("\n"))
 	return line, text
+}
+
+// These messages are also given for texts that are valid YAML, but do not mean what their writer expects.
+const (
+	quoteTheTag   = `YAML reads an unquoted {{ as the start of an object: put the value in quotes, as in "{{...}}"`
+	renderTheHelm = "this looks like a template of a Helm chart: render it with `helm template` first"
+	curlyQuotes   = `YAML takes curly quotes as part of the value: use " or '`
+)
+
+const helmObjects = `\{\{-? *\$?\.(Values|Release|Chart)\.`
+
+var (
+	helmObject = regexp.MustCompile(helmObjects)
+	helmAction = regexp.MustCompile(helmObjects + "|\\{\\{-? *(`|(if|else|end|range|with|define|include|template|tpl|toYaml)[ }])")
+	quotedText = regexp.MustCompile(`"(\\.|[^"\\])*"|'[^']*'`)
+)
+
+// lineMistakes are the mistakes that a line shows by itself. Each pattern's first group starts where the mistake is.
+// The parser takes most of them for the start of a string, and fails only on the next line.
+var lineMistakes = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`^((?:<{7}|>{7}) |={7}$)`), "resolve the merge conflict"},
+	{regexp.MustCompile("^(```)"), "remove the Markdown fence"},
+	{regexp.MustCompile(`^(%YAML) `), "remove the %YAML line: files are read as YAML 1.1"},
+	{regexp.MustCompile(`^[ -]*(?:[\w./-]+:)?(\x{a0})`), textfile.NoBreakSpace},
+	{regexp.MustCompile(`^[ -]*([–—•]) `), "the entry of a list starts with a plain hyphen, and this is another character"},
+	{regexp.MustCompile(`([\x{85}\x{2028}\x{2029}])`), "the line has a Unicode line break (U+0085, U+2028 or U+2029): remove it, or escape it in double quotes"},
+}
+
+// findLineMistake looks for one of lineMistakes on the line with the given number, and on the last line with text before it.
+func findLineMistake(text []byte, number int) (at point, message string) {
+	_, rest := cutAtLine(text, number)
+	before := bytes.TrimRight(text[:len(text)-len(rest)], " \n")
+	for _, n := range []int{textfile.PointAt(before, len(before)).Line, number} {
+		line, _ := cutAtLine(text, n)
+		for _, mistake := range lineMistakes {
+			if match := mistake.pattern.FindSubmatchIndex(line); match != nil {
+				return point{Line: n, Column: textfile.PointAt(line, match[2]).Column}, mistake.message
+			}
+		}
+	}
+	return at, ""
+}
+
+// explain words a syntax error for a user, and says where in text it is best shown.
+func (r *yamlReader) explain(text []byte, err *syntaxError) (at point, message string) {
+	unclosedQuote := strings.Contains(err.context, "quoted scalar") && strings.Contains(err.problem, "unexpected")
+	missingColon := strings.Contains(err.context, "simple key")
+	at = err.at
+	if unclosedQuote || missingColon {
+		at = err.since // where the quote or the key starts
+	}
+	if at, message := findLineMistake(text, at.Line); message != "" {
+		return at, message
+	}
+
+	line, rest := cutAtLine(text, at.Line)
+	unquoted := quotedText.ReplaceAll(line, nil)
+	inBrackets := strings.Contains(err.context, "flow")
+	switch {
+	case strings.Contains(err.problem, "exceeded max depth"):
+		return at, (&limits.ExceededError{Limit: limits.YAMLDepth, What: "the nesting"}).Error()
+	case unclosedQuote:
+		return at, "this quote is never closed"
+	case inBrackets && len(bytes.TrimSpace(rest)) == 0:
+		return at, "the file ends before its brackets are closed"
+	case helmAction.Match(unquoted):
+		return at, renderTheHelm
+	case !inBrackets && bytes.HasPrefix(bytes.TrimLeft(line, " -"), []byte("\t")):
+		return at, "the line is indented with a tab: use spaces"
+	case bytes.ContainsRune(unquoted, '\u00a0'):
+		return at, textfile.NoBreakSpace
+	case bytes.ContainsAny(unquoted, "“‘"):
+		return at, curlyQuotes
+	case strings.Contains(err.problem, "mapping values are not allowed"):
+		return at, `unexpected ":": check the indentation, or quote the value that holds it`
+	case bytes.Contains(unquoted, []byte("{{")) && strings.Contains(err.problem, "expected"):
+		return at, quoteTheTag
+	case missingColon:
+		return at, "a key needs a colon and a space after it"
+	case inBrackets && bytes.ContainsRune(unquoted, '?'):
+		return at, "inside brackets, a value that holds ? needs quotes"
+	case strings.Contains(err.problem, "cannot start any token"):
+		return at, "a value that starts with this character needs quotes"
+	case strings.Contains(err.context, "a tag"):
+		return at, "a value that starts with ! needs quotes"
+	case strings.HasPrefix(err.problem, "unknown anchor "):
+		// This is the only message in which the parser quotes the file.
+		name := strings.TrimSuffix(strings.TrimPrefix(err.problem, "unknown anchor "), " referenced")
+		return at, fmt.Sprintf("unknown anchor %s: put a value that starts with * in quotes", r.file.redact(name))
+	case strings.HasPrefix(err.context, "while parsing a block"):
+		return at, fmt.Sprintf("%s %s from line %d: check the indentation", err.problem, err.context, err.since.Line+r.skipped)
+	case err.context != "":
+		return at, fmt.Sprintf("%s %s from line %d", err.problem, err.context, err.since.Line+r.skipped)
+	}
+	return at, err.problem
 }

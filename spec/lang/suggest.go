@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/agext/levenshtein"
+
 	"github.com/weirflow/weir/structs/limits"
 )
 

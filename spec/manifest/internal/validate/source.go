@@ -1,0 +1,97 @@
+package validate
+
+import (
+	"maps"
+
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
+	"github.com/weirflow/weir/spec/manifest/internal/document"
+)
+
+// merger gives templates the templateDefaults of one spec, each template once and only so many.
+type merger struct {
+	spec   *spec.WorkflowSpec
+	at     place // of the spec
+	bound  func(templates int) error
+	merged map[*spec.Template]*spec.Template
+}
+
+func newMerger(s *spec.WorkflowSpec, at place) *merger {
+	return &merger{s, at, s.DefaultsBound(), map[*spec.Template]*spec.Template{}}
+}
+
+// template takes a template that is written at a place. Beyond the bound it gets no defaults.
+func (m *merger) template(t *spec.Template, at place) *template {
+	effective := m.merged[t]
+	if effective == nil {
+		effective = t
+		if err := m.bound(len(m.merged) + 1); err != nil {
+			m.at.Field("templateDefaults").Check(err)
+		} else {
+			effective = m.spec.Effective(t)
+			m.merged[t] = effective
+		}
+	}
+	return &template{t, effective, t.Body(), at}
+}
+
+// source is a spec, as something to take templates from.
+type source struct {
+	spec      *spec.WorkflowSpec
+	at        place
+	defaults  *merger
+	namespace string
+	templates []*template
+	byName    map[string]*template
+}
+
+// template is a template with its place.
+type template struct {
+	*spec.Template // as written
+	effective      *spec.Template
+	body           spec.Body
+	at             place
+}
+
+func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
+	src := &source{spec: s, at: at, defaults: newMerger(s, at), namespace: namespace, byName: make(map[string]*template, len(s.Templates))}
+	for i := range s.Templates {
+		t := src.defaults.template(&s.Templates[i], at.Field("templates").Index(i))
+		src.templates = append(src.templates, t)
+		if src.byName[t.Name] == nil {
+			src.byName[t.Name] = t
+		}
+	}
+	return src
+}
+
+// within returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
+func (s *source) within(defaults *merger) *source {
+	wider := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
+	for i := range wider.spec.Templates {
+		if t := &wider.spec.Templates[i]; s.byName[t.Name] == nil && wider.byName[t.Name] == nil {
+			wider.byName[t.Name] = defaults.template(t, document.Nowhere())
+		}
+	}
+	for _, t := range s.templates {
+		again := defaults.template(t.Template, t.at)
+		wider.templates = append(wider.templates, again)
+		if s.byName[t.Name] == t {
+			wider.byName[t.Name] = again
+		}
+	}
+	return wider
+}
+
+// find returns the template of that name, or nil. s is nil when the spec itself is unknown.
+func (s *source) find(name string, at place) *template {
+	if s == nil || name == "" || lang.HasTag(name) {
+		return nil
+	}
+	t := s.byName[name]
+	// A template whose name could not be read may be the one that is meant.
+	if t == nil && s.byName[""] == nil && (len(s.templates) > 0 || !s.at.Field("templates").Damaged()) {
+		at.Errorf("there is no template named %q%s", name, at.Suggest(name, maps.Keys(s.byName)))
+	}
+	return t
+}
