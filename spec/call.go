@@ -24,7 +24,7 @@ func (c *Call) Looped() bool {
 }
 
 // AllHooks returns the call's hooks, with onExit as the hook "exit". The caller must not change the map.
-func (c *Call) AllHooks() map[string]Hook { return foldExit(c.Hooks, c.OnExit) }
+func (c *Call) AllHooks() map[string]Hook { return withExitHook(c.Hooks, c.OnExit) }
 
 // TemplateRef borrows one template from a WorkflowTemplate.
 type TemplateRef struct {
@@ -72,7 +72,7 @@ type Hook struct {
 	Expression  string       `json:"expression,omitempty"`
 }
 
-func foldExit(hooks map[string]Hook, onExit string) map[string]Hook {
+func withExitHook(hooks map[string]Hook, onExit string) map[string]Hook {
 	if onExit == "" {
 		return hooks
 	}

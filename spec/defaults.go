@@ -13,7 +13,7 @@ func (s *WorkflowSpec) Effective(t *Template) *Template {
 	merged := *t
 	if s.TemplateDefaults != nil {
 		defaults := s.TemplateDefaults.applicableTo(t.Body())
-		mergeBeneath(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(defaults), "")
+		mergeUnder(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(defaults), "")
 	}
 	if merged.RetryStrategy == nil {
 		merged.RetryStrategy = s.RetryStrategy
@@ -45,7 +45,7 @@ func (s *WorkflowSpec) Over(under *WorkflowSpec) *WorkflowSpec {
 		return s
 	}
 	merged := *s
-	mergeBeneath(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(*under), "")
+	mergeUnder(reflect.ValueOf(&merged).Elem(), reflect.ValueOf(*under), "")
 	merged.Suspend, merged.WorkflowTemplateRef = s.Suspend, s.WorkflowTemplateRef
 	return &merged
 }

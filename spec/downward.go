@@ -65,6 +65,6 @@ type DownwardFile struct {
 // Flaws checks the item's path.
 func (d DownwardFile) Flaws() []Flaw {
 	var f flaws
-	f.check("path", filePath(d.Path))
+	f.check("path", checkFilePath(d.Path))
 	return f
 }

@@ -6,10 +6,10 @@ import (
 	"strings"
 )
 
-// mergeBeneath fills what top leaves unset from base, and writes through none of top's pointers.
+// mergeUnder fills what top leaves unset from base, and writes through none of top's pointers.
 // Objects and maps merge by key. A list merges only if its field has a merge tag, given here as key,
 // which names the field that identifies an entry.
-func mergeBeneath(top, base reflect.Value, key string) {
+func mergeUnder(top, base reflect.Value, key string) {
 	if base.IsZero() {
 		return
 	}
@@ -17,13 +17,13 @@ func mergeBeneath(top, base reflect.Value, key string) {
 	case top.Kind() == reflect.Struct:
 		base = inheritable(top, base)
 		for i := range top.NumField() {
-			mergeBeneath(top.Field(i), base.Field(i), top.Type().Field(i).Tag.Get("merge"))
+			mergeUnder(top.Field(i), base.Field(i), top.Type().Field(i).Tag.Get("merge"))
 		}
 	case top.IsZero():
 		top.Set(base)
 	case top.Kind() == reflect.Pointer && top.Elem().Kind() == reflect.Struct:
 		merged := copyOf(top.Elem())
-		mergeBeneath(merged, base.Elem(), "")
+		mergeUnder(merged, base.Elem(), "")
 		top.Set(merged.Addr())
 	case top.Kind() == reflect.Map:
 		merged := reflect.MakeMap(top.Type())
@@ -61,7 +61,7 @@ func mergeLists(top, base reflect.Value, key string) reflect.Value {
 	}
 	for _, entry := range top.Seq2() {
 		entry = copyOf(entry)
-		mergeBeneath(entry, beneath[id(entry)], "")
+		mergeUnder(entry, beneath[id(entry)], "")
 		merged = reflect.Append(merged, entry)
 	}
 	return merged
@@ -73,19 +73,19 @@ func OwnEntries[T any](merged, own []T) []T { return merged[len(merged)-len(own)
 // alternatives are, for each type, fields of which only one can count.
 var alternatives = map[reflect.Type][]string{
 	reflect.TypeFor[Parameter]():        {"Value", "Default", "ValueFrom"},
-	reflect.TypeFor[ValueFrom]():        fieldsBut[ValueFrom]("Default"),
+	reflect.TypeFor[ValueFrom]():        fieldsExcept[ValueFrom]("Default"),
 	reflect.TypeFor[Artifact]():         {"From", "FromExpression", "ArtifactLocation"},
-	reflect.TypeFor[ArtifactLocation](): fieldsBut[ArtifactLocation]("ArchiveLogs"),
-	reflect.TypeFor[Archive]():          fieldsBut[Archive](""),
+	reflect.TypeFor[ArtifactLocation](): fieldsExcept[ArtifactLocation]("ArchiveLogs"),
+	reflect.TypeFor[Archive]():          fieldsExcept[Archive](""),
 	reflect.TypeFor[S3Encryption]():     {"KMSKeyID", "ServerSideCustomerKeySecret"},
-	reflect.TypeFor[Volume]():           fieldsBut[Volume]("Name"),
+	reflect.TypeFor[Volume]():           fieldsExcept[Volume]("Name"),
 	reflect.TypeFor[VolumeMount]():      {"SubPath", "SubPathExpr"},
-	reflect.TypeFor[EnvSource]():        fieldsBut[EnvSource](""),
+	reflect.TypeFor[EnvSource]():        fieldsExcept[EnvSource](""),
 	reflect.TypeFor[Probe]():            {"Exec", "HTTPGet", "TCPSocket", "GRPC"},
 	reflect.TypeFor[HTTP]():             {"Body", "BodyFrom"},
 }
 
-func fieldsBut[T any](exception string) (names []string) {
+func fieldsExcept[T any](exception string) (names []string) {
 	for field := range reflect.TypeFor[T]().Fields() {
 		if field.Name != exception {
 			names = append(names, field.Name)
@@ -138,7 +138,7 @@ func inheritable(top, base reflect.Value) reflect.Value {
 			keepIf(b.Name == "" || t.Body() == b.Body(), b)
 		}
 	case *Arguments:
-		*b = b.beneath(top.Interface().(Arguments))
+		*b = b.inheritedBy(top.Interface().(Arguments))
 	case *WorkflowSpec:
 		_, hasExitHook := top.Interface().(WorkflowSpec).Hooks[ExitHook]
 		keepIf(!hasExitHook, &b.OnExit)
@@ -146,9 +146,9 @@ func inheritable(top, base reflect.Value) reflect.Value {
 	return base
 }
 
-// beneath returns what arguments hand on to those that override them. As in Argo, a parameter with a value
+// inheritedBy returns what arguments hand on to those that override them. As in Argo, a parameter with a value
 // of its own takes nothing, not even the enum, and an artifact takes only the location.
-func (a Arguments) beneath(top Arguments) Arguments {
+func (a Arguments) inheritedBy(top Arguments) Arguments {
 	valued, overridden := map[string]bool{}, map[string]bool{}
 	for _, p := range top.Parameters {
 		valued[p.Name] = p.Value != nil || p.ValueFrom != nil || p.Default != nil

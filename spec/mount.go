@@ -31,9 +31,9 @@ func (m VolumeMount) Flaws() []Flaw {
 	case m.Path() == "/":
 		f.add("mountPath", "a volume cannot be mounted at /")
 	default:
-		f.check("mountPath", confined("mountPath", m.MountPath))
+		f.check("mountPath", checkConfined("mountPath", m.MountPath))
 	}
-	f.check("subPath", relative("subPath", m.SubPath))
+	f.check("subPath", checkRelative("subPath", m.SubPath))
 	return f
 }
 
@@ -50,26 +50,26 @@ func (k KeyToPath) Flaws() []Flaw {
 	if k.Key == "" {
 		f.add("key", "an item needs the field key")
 	}
-	f.check("path", filePath(k.Path))
+	f.check("path", checkFilePath(k.Path))
 	return f
 }
 
-func filePath(text string) error {
+func checkFilePath(text string) error {
 	if path.Clean(text) == "." {
 		return errors.New("an item needs the path of a file")
 	}
-	return relative("path", text)
+	return checkRelative("path", text)
 }
 
-func relative(field, text string) error {
+func checkRelative(field, text string) error {
 	if path.IsAbs(text) {
 		return fmt.Errorf("the %s %.80q must be relative to its volume", field, text)
 	}
-	return confined(field, text)
+	return checkConfined(field, text)
 }
 
-// confined checks that a path stays below where it starts, and that a file system can hold it.
-func confined(field, text string) error {
+// checkConfined checks that a path stays below where it starts, and that a file system can hold it.
+func checkConfined(field, text string) error {
 	const maxPath, maxName = 1024, 255
 	names := strings.Split(text, "/")
 	switch {

@@ -71,7 +71,7 @@ func (s *WorkflowSpec) SetParameter(name, value string) {
 }
 
 // AllHooks returns the workflow's hooks, with onExit as the hook "exit". The caller must not change the map.
-func (s *WorkflowSpec) AllHooks() map[string]Hook { return foldExit(s.Hooks, s.OnExit) }
+func (s *WorkflowSpec) AllHooks() map[string]Hook { return withExitHook(s.Hooks, s.OnExit) }
 
 // WorkflowTemplateRef borrows a whole spec.
 type WorkflowTemplateRef struct {

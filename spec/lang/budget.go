@@ -24,12 +24,12 @@ func (c cost) plus(d cost) cost {
 	return cost{c.operations + d.operations, c.bytes + d.bytes}
 }
 
-func reading(textBytes int) cost {
+func readCost(textBytes int) cost {
 	return cost{operations: float64(textBytes) / bytesPerOperation}
 }
 
-func copying(text string) cost {
-	return reading(len(text)).plus(cost{bytes: float64(len(text))})
+func copyCost(text string) cost {
+	return readCost(len(text)).plus(cost{bytes: float64(len(text))})
 }
 
 // budget counts what has been spent. Memory is never given back.
@@ -39,11 +39,11 @@ type budget struct {
 
 func (b *budget) spend(c cost) error {
 	b.spent = b.spent.plus(c)
-	return b.afford(cost{})
+	return b.checkFits(cost{})
 }
 
-// afford reports whether c could still be spent.
-func (b *budget) afford(c cost) error {
+// checkFits reports whether c could still be spent.
+func (b *budget) checkFits(c cost) error {
 	switch total := b.spent.plus(c); {
 	case total.bytes > float64(limits.ExpressionBytes.Max):
 		return &limits.ExceededError{Limit: limits.ExpressionBytes, What: "the expression's memory"}
@@ -53,11 +53,11 @@ func (b *budget) afford(c cost) error {
 	return nil
 }
 
-// read charges for going through all of value, and returns that work and the value's size.
+// measure charges for going through all of value, and returns that work and the value's size.
 // A part that is shared counts each time it appears, as it would if compared or printed.
-func (b *budget) read(value any) (cost, error) {
+func (b *budget) measure(value any) (cost, error) {
 	if text, ok := value.(string); ok {
-		size := copying(text)
+		size := copyCost(text)
 		return size, b.spend(cost{operations: size.operations})
 	}
 	before := b.spent.operations
@@ -70,7 +70,7 @@ func (b *budget) walk(v reflect.Value, depth int) (bytes float64, err error) {
 	case reflect.Interface:
 		return b.walk(v.Elem(), depth)
 	case reflect.String:
-		return float64(v.Len()), b.spend(reading(v.Len()))
+		return float64(v.Len()), b.spend(readCost(v.Len()))
 	case reflect.Func:
 		return 0, errors.New("a method is used but not called")
 	case reflect.Slice, reflect.Array, reflect.Map:
@@ -113,16 +113,16 @@ func (b *budget) walkElements(v reflect.Value, depth int) (bytes float64, err er
 }
 
 func chargeRead(b *budget, value any) error {
-	_, err := b.read(value)
+	_, err := b.measure(value)
 	return err
 }
 
 // chargeCopy charges for making value, or a copy of it.
 func chargeCopy(b *budget, value any) error {
 	if text, ok := value.(string); ok {
-		return b.spend(copying(text))
+		return b.spend(copyCost(text))
 	}
-	size, err := b.read(value)
+	size, err := b.measure(value)
 	if err != nil {
 		return err
 	}

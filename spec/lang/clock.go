@@ -9,14 +9,14 @@ import (
 	"time"
 )
 
-func (e *Evaluator) varies() {
+func (e *Evaluator) noteVaries() {
 	if observer, ok := e.scope.(Observer); ok {
 		observer.Varies()
 	}
 }
 
 func (e *Evaluator) clock() time.Time {
-	e.varies()
+	e.noteVaries()
 	return e.now
 }
 
@@ -42,8 +42,8 @@ func (e *Evaluator) nowIn(zone ...*time.Location) (time.Time, error) {
 	return time.Time{}, errors.New("wrong number of arguments")
 }
 
-// inUTC makes expr's date([zone,] text[, layout[, zone name]]) blind to the machine's zone.
-func inUTC(date func(*Evaluator, []any) (any, error)) func(*Evaluator, []any) (any, error) {
+// dateInUTC makes expr's date([zone,] text[, layout[, zone name]]) blind to the machine's zone.
+func dateInUTC(date func(*Evaluator, []any) (any, error)) func(*Evaluator, []any) (any, error) {
 	return func(e *Evaluator, args []any) (any, error) {
 		zone, ok := args[0].(*time.Location)
 		if ok {
@@ -113,7 +113,7 @@ func (e *Evaluator) asDuration(value any) any {
 
 // clockFunctions replaces the functions of sprig that read the clock or the local zone.
 func clockFunctions(sprig map[string]any) map[string]any {
-	duration, round := stock[func(any) string](sprig, "duration"), stock[func(any) string](sprig, "durationRound")
+	duration, round := sprigOriginal[func(any) string](sprig, "duration"), sprigOriginal[func(any) string](sprig, "durationRound")
 	parse := func(layout, text string) (time.Time, error) { return time.ParseInLocation(layout, text, time.UTC) }
 	return map[string]any{
 		"now":          func(e *Evaluator) time.Time { return e.clock() },

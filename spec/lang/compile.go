@@ -52,7 +52,7 @@ func compile(expression string, e *Evaluator) (*program, error) {
 		message, _, _ := strings.Cut(err.Error(), "\n") // a stack trace follows
 		return nil, errors.New(message)
 	}
-	return &program{code: code, cost: r.cost.plus(reading(len(expression))), references: r.references}, nil
+	return &program{code: code, cost: r.cost.plus(readCost(len(expression))), references: r.references}, nil
 }
 
 func syntaxError(err error) error {
@@ -63,13 +63,13 @@ func syntaxError(err error) error {
 	case strings.Contains(located.Message, "exceeds maximum allowed"):
 		return &limits.ExceededError{Limit: limits.ExpressionNodes, What: "the expression's size or nesting"}
 	case located.Line > 1:
-		return fmt.Errorf("%w at line %d, column %d", plain(err), located.Line, located.Column+1)
+		return fmt.Errorf("%w at line %d, column %d", withoutSnippet(err), located.Line, located.Column+1)
 	}
-	return fmt.Errorf("%w at column %d", plain(err), located.Column+1)
+	return fmt.Errorf("%w at column %d", withoutSnippet(err), located.Column+1)
 }
 
-// plain drops the drawing of the source that expr adds to its errors.
-func plain(err error) error {
+// withoutSnippet drops the drawing of the source that expr adds to its errors.
+func withoutSnippet(err error) error {
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		return errors.New(excerpt(located.Message))
 	}
@@ -92,7 +92,7 @@ type rewriter struct {
 // fail keeps the first error.
 func (r *rewriter) fail(err error) { r.err = cmp.Or(r.err, err) }
 
-func (r *rewriter) hook(name string, f hook, args ...ast.Node) ast.Node {
+func (r *rewriter) addHook(name string, f hook, args ...ast.Node) ast.Node {
 	name += "#" + strconv.Itoa(len(r.config.Functions))
 	r.config.Functions[name] = &builtin.Function{Name: name, Func: f}
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: args}
@@ -105,7 +105,7 @@ func (r *rewriter) metered(node ast.Node, charge func(*budget, any) error) ast.N
 		return node
 	}
 	e := r.e
-	return r.hook("meter", func(args ...any) (any, error) { return args[0], charge(&e.budget, args[0]) }, node)
+	return r.addHook("meter", func(args ...any) (any, error) { return args[0], charge(&e.budget, args[0]) }, node)
 }
 
 func (r *rewriter) rewriteAll(nodes []ast.Node) []ast.Node {
@@ -121,13 +121,13 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	}
 	r.cost.operations++
 	if path, optional := r.path(node); path != nil {
-		return r.variable(path, optional)
+		return r.rewriteVariable(path, optional)
 	}
 	switch n := node.(type) {
 	case *ast.UnaryNode:
 		n.Node = r.rewrite(n.Node)
 	case *ast.BinaryNode:
-		return r.binary(n)
+		return r.rewriteBinary(n)
 	case *ast.ChainNode:
 		n.Node = r.rewrite(n.Node)
 	case *ast.MemberNode:
@@ -135,12 +135,12 @@ func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	case *ast.SliceNode:
 		n.Node, n.From, n.To = r.rewrite(n.Node), r.rewrite(n.From), r.rewrite(n.To)
 	case *ast.CallNode:
-		return r.call(n)
+		return r.rewriteCall(n)
 	case *ast.BuiltinNode:
 		if i, ok := builtin.Index[n.Name]; ok && builtin.Builtins[i].Predicate {
-			return r.loop(n)
+			return r.rewriteLoop(n)
 		}
-		return r.function(n.Name, n.Arguments)
+		return r.rewriteFunction(n.Name, n.Arguments)
 	case *ast.PredicateNode:
 		n.Node = r.rewrite(n.Node)
 	case *ast.VariableDeclaratorNode:
@@ -189,7 +189,7 @@ func (r *rewriter) path(node ast.Node) (path []ast.Node, optional bool) {
 	}
 }
 
-func (r *rewriter) variable(path []ast.Node, optional bool) ast.Node {
+func (r *rewriter) rewriteVariable(path []ast.Node, optional bool) ast.Node {
 	reference := referenceTo(path)
 	switch root, _, _ := strings.Cut(reference.Name, "."); root {
 	case "": // a tag gives the name, so there is no reference to list
@@ -206,45 +206,45 @@ func (r *rewriter) variable(path []ast.Node, optional bool) ast.Node {
 	for i, member := range r.rewriteAll(path) {
 		path[i] = r.metered(member, chargeRead)
 	}
-	return r.hook("variable", r.e.variable, path...)
+	return r.addHook("variable", r.e.readVariable, path...)
 }
 
-// guarded rewrites an operand that may be nil without harm.
-func (r *rewriter) guarded(node ast.Node) ast.Node {
+// rewriteGuarded rewrites an operand that may be nil without harm.
+func (r *rewriter) rewriteGuarded(node ast.Node) ast.Node {
 	if path, _ := r.path(node); path != nil {
-		return r.variable(path, true)
+		return r.rewriteVariable(path, true)
 	}
 	if n, ok := node.(*ast.BinaryNode); ok && n.Operator == "??" {
 		r.cost.operations++
-		n.Left, n.Right = r.guarded(n.Left), r.guarded(n.Right)
+		n.Left, n.Right = r.rewriteGuarded(n.Left), r.rewriteGuarded(n.Right)
 		return n
 	}
 	return r.rewrite(node)
 }
 
-// test rewrites an operand whose presence, or that of its member key, is being tested.
+// rewriteTested rewrites an operand whose presence, or that of its member key, is being tested.
 // That guards its later uses too, up to the end of the enclosing conditional.
-func (r *rewriter) test(node, key ast.Node) ast.Node {
+func (r *rewriter) rewriteTested(node, key ast.Node) ast.Node {
 	if path, _ := r.path(node); path != nil {
 		r.tested = append(r.tested, referenceTo(append(path, key)).Name)
 	}
-	return r.guarded(node)
+	return r.rewriteGuarded(node)
 }
 
-func (r *rewriter) binary(n *ast.BinaryNode) ast.Node {
+func (r *rewriter) rewriteBinary(n *ast.BinaryNode) ast.Node {
 	_, withNil := n.Right.(*ast.NilNode)
 	switch op := n.Operator; {
 	case op == ".." || op == "matches":
-		return r.function(op, []ast.Node{n.Left, n.Right})
+		return r.rewriteFunction(op, []ast.Node{n.Left, n.Right})
 	case op == "??":
-		n.Left, n.Right = r.guarded(n.Left), r.rewrite(n.Right)
+		n.Left, n.Right = r.rewriteGuarded(n.Left), r.rewrite(n.Right)
 	case op == "&&" || op == "||" || op == "and" || op == "or":
 		n.Left, n.Right = r.rewrite(n.Left), r.rewrite(n.Right)
 	case op == "in":
 		key := n.Left
-		n.Left, n.Right = r.metered(r.rewrite(key), chargeRead), r.metered(r.test(n.Right, key), chargeSearch)
+		n.Left, n.Right = r.metered(r.rewrite(key), chargeRead), r.metered(r.rewriteTested(n.Right, key), chargeSearch)
 	case withNil && (op == "==" || op == "!="):
-		n.Left = r.test(n.Left, nil)
+		n.Left = r.rewriteTested(n.Left, nil)
 	case op == "+":
 		n.Left, n.Right = r.metered(r.rewrite(n.Left), chargeCopy), r.metered(r.rewrite(n.Right), chargeCopy)
 	default:
@@ -253,8 +253,8 @@ func (r *rewriter) binary(n *ast.BinaryNode) ast.Node {
 	return n
 }
 
-// loop rewrites map, filter, reduce and their like so that every round pays for its body.
-func (r *rewriter) loop(n *ast.BuiltinNode) ast.Node {
+// rewriteLoop rewrites map, filter, reduce and their like so that every round pays for its body.
+func (r *rewriter) rewriteLoop(n *ast.BuiltinNode) ast.Node {
 	if len(n.Arguments) == 1 {
 		n.Arguments[0] = r.metered(r.rewrite(n.Arguments[0]), chargeRead)
 		return n
@@ -272,27 +272,27 @@ func (r *rewriter) loop(n *ast.BuiltinNode) ast.Node {
 			body.Node = r.metered(body.Node, chargeRead)
 		}
 		e, round := r.e, r.cost
-		body.Node = r.hook("round", func(args ...any) (any, error) { return args[0], e.spend(round) }, body.Node)
+		body.Node = r.addHook("round", func(args ...any) (any, error) { return args[0], e.spend(round) }, body.Node)
 		r.cost = outside
 	}
 	return n
 }
 
-func (r *rewriter) call(n *ast.CallNode) ast.Node {
+func (r *rewriter) rewriteCall(n *ast.CallNode) ast.Node {
 	switch callee := n.Callee.(type) {
 	case *ast.IdentifierNode:
-		return r.function(callee.Value, n.Arguments)
+		return r.rewriteFunction(callee.Value, n.Arguments)
 	case *ast.MemberNode:
 		name, ok := callee.Property.(*ast.StringNode)
 		if !ok {
 			break
 		}
 		if root, ok := callee.Node.(*ast.IdentifierNode); ok && root.Value == "sprig" {
-			return r.function("sprig."+name.Value, n.Arguments)
+			return r.rewriteFunction("sprig."+name.Value, n.Arguments)
 		}
 		if path, _ := r.path(callee.Node); path != nil {
 			// Variables are strings and have no methods, so this is a misspelt function.
-			return r.function(referenceTo(append(path, name)).Name, n.Arguments)
+			return r.rewriteFunction(referenceTo(append(path, name)).Name, n.Arguments)
 		}
 		return r.invoke(method(name.Value, callee.Optional), append([]ast.Node{callee.Node}, n.Arguments...))
 	}
@@ -300,8 +300,8 @@ func (r *rewriter) call(n *ast.CallNode) ast.Node {
 	return n
 }
 
-func (r *rewriter) function(name string, args []ast.Node) ast.Node {
-	if name == "" || strings.Contains(name, hole) {
+func (r *rewriter) rewriteFunction(name string, args []ast.Node) ast.Node {
+	if name == "" || strings.Contains(name, placeholder) {
 		return &ast.ArrayNode{Nodes: r.rewriteAll(args)} // a tag gives the name, so this is only being checked
 	}
 	f, err := findFunction(name, len(args))
@@ -314,5 +314,5 @@ func (r *rewriter) function(name string, args []ast.Node) ast.Node {
 
 func (r *rewriter) invoke(f *function, args []ast.Node) ast.Node {
 	e := r.e
-	return r.hook(f.name, func(args ...any) (any, error) { return e.call(f, args) }, r.rewriteAll(args)...)
+	return r.addHook(f.name, func(args ...any) (any, error) { return e.call(f, args) }, r.rewriteAll(args)...)
 }

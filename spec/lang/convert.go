@@ -157,8 +157,8 @@ func compactJSON(value any) (string, error) {
 	return string(text), err
 }
 
-// insertable formats the result of a tag. What JSON writes as a string, such as a time, goes in bare.
-func insertable(value any) (string, error) {
+// formatForTag formats the result of a tag. What JSON writes as a string, such as a time, goes in bare.
+func formatForTag(value any) (string, error) {
 	text, err := compactJSON(value)
 	if err == nil && text[0] == '"' {
 		err = json.Unmarshal([]byte(text), &text)

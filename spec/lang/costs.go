@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// picksOut lists the functions that take no longer for a large first argument, and make nothing.
-var picksOut = map[string]bool{"first": true, "last": true, "get": true, "type": true, "sprig.get": true, "sprig.hasKey": true}
+// accessors lists the functions that take no longer for a large first argument, and make nothing.
+var accessors = map[string]bool{"first": true, "last": true, "get": true, "type": true, "sprig.get": true, "sprig.hasKey": true}
 
 // loopCost is the price of one round of a loop, apart from its body.
 func loopCost(name string) cost {
@@ -60,14 +60,14 @@ func (a arguments) count(text, part int) float64 {
 	return float64(strings.Count(a.text(text), a.text(part)))
 }
 
-// prepay charges for the work of a call, and checks that its result is likely to fit.
-func (e *Evaluator) prepay(name string, args arguments) error {
+// chargeCall charges for the work of a call, and checks that its result is likely to fit.
+func (e *Evaluator) chargeCall(name string, args arguments) error {
 	if _, text := args.at(0).(string); name == "len" && !text {
 		return nil
 	}
 	var size cost
 	for _, arg := range args {
-		c, err := e.read(arg)
+		c, err := e.measure(arg)
 		if err != nil {
 			return err
 		}
@@ -75,9 +75,9 @@ func (e *Evaluator) prepay(name string, args arguments) error {
 	}
 	name = strings.Replace(name, "sprig.must", "sprig.", 1)
 	if name == "matches" || strings.HasPrefix(strings.ToLower(name), "sprig.regex") {
-		return e.prepayRegexp(strings.ToLower(name), args)
+		return e.chargeRegexpCall(strings.ToLower(name), args)
 	}
-	if err := e.afford(cost{bytes: max(size.bytes, resultBytes(name, args))}); err != nil {
+	if err := e.checkFits(cost{bytes: max(size.bytes, resultBytes(name, args))}); err != nil {
 		return err
 	}
 	const callOperations = 2
@@ -94,32 +94,32 @@ func resultBytes(name string, a arguments) float64 {
 	case "sprig.repeat":
 		return a.number(0) * a.length(1)
 	case "replace":
-		return limited(a.count(0, 1), a, 3) * a.length(2)
+		return capCount(a.count(0, 1), a, 3) * a.length(2)
 	case "sprig.replace":
 		return a.count(2, 0) * a.length(1)
 	case "join", "sprig.join":
 		return a.length(0) * a.length(1)
 	case "split", "splitafter":
-		return limited(a.count(0, 1), a, 2) * elementBytes
+		return capCount(a.count(0, 1), a, 2) * elementBytes
 	case "sprig.splitlist":
 		return a.count(1, 0) * elementBytes
 	case "sprig.split":
 		return a.count(1, 0) * 2 * entryBytes
 	case "sprig.splitn":
-		return limited(a.count(2, 0), a, 1) * 2 * entryBytes
+		return capCount(a.count(2, 0), a, 1) * 2 * entryBytes
 	case "sprig.indent", "sprig.nindent":
 		return a.number(0) * float64(1+strings.Count(a.text(1), "\n"))
 	case "sprig.wrapwith":
 		return (1 + 2*a.length(2)/max(a.number(0), 1)) * a.length(1)
 	case "sprig.until":
-		return steps(0, a.number(0), 1)
+		return rangeBytes(0, a.number(0), 1)
 	case "sprig.untilstep":
-		return steps(a.number(0), a.number(1), a.number(2))
+		return rangeBytes(a.number(0), a.number(1), a.number(2))
 	case "sprig.seq":
 		if len(a) == 3 {
-			return 4 * steps(a.number(0), a.number(2), a.number(1))
+			return 4 * rangeBytes(a.number(0), a.number(2), a.number(1))
 		}
-		return 4 * steps(a.number(0), a.number(1), 1)
+		return 4 * rangeBytes(a.number(0), a.number(1), 1)
 	case "sprig.randalpha", "sprig.randalphanum", "sprig.randascii", "sprig.randnumeric", "sprig.randbytes":
 		return 4 * a.number(0)
 	case "sprig.shuffle":
@@ -132,16 +132,16 @@ func resultBytes(name string, a arguments) float64 {
 	return 0
 }
 
-// limited caps count by an optional argument, which means no cap if it is negative.
-func limited(count float64, a arguments, i int) float64 {
+// capCount caps count by an optional argument, which means no cap if it is negative.
+func capCount(count float64, a arguments, i int) float64 {
 	if i < len(a) && a.number(i) >= 0 {
 		return min(count, a.number(i))
 	}
 	return count
 }
 
-// steps is the size of a list of numbers. Near the ends of int, sprig's loop would wrap and never stop.
-func steps(from, to, step float64) float64 {
+// rangeBytes is the size of a list of numbers. Near the ends of int, sprig's loop would wrap and never stop.
+func rangeBytes(from, to, step float64) float64 {
 	if math.Abs(to)+math.Abs(step) >= math.MaxInt64 {
 		return math.MaxInt64
 	}
@@ -181,9 +181,9 @@ func extraWork(name string, a arguments, read float64) float64 {
 	return 0
 }
 
-// payForPattern charges for compiling a regular expression and for one search of
+// chargePattern charges for compiling a regular expression and for one search of
 // textBytes. It returns the number of states, each of which may have to look at each byte.
-func (b *budget) payForPattern(pattern string, textBytes int) (states float64, err error) {
+func (b *budget) chargePattern(pattern string, textBytes int) (states float64, err error) {
 	const parseOperations, compileOperations = 8, 4 // for each byte, and for each state
 	if err := b.spend(cost{operations: parseOperations * float64(len(pattern))}); err != nil {
 		return 0, err
@@ -191,7 +191,7 @@ func (b *budget) payForPattern(pattern string, textBytes int) (states float64, e
 	if tree, err := syntax.Parse(pattern, syntax.Perl); err == nil { // otherwise its user reports the fault
 		states = countStates(tree)
 	}
-	return states, b.spend(cost{operations: states * (compileOperations + reading(textBytes).operations)})
+	return states, b.spend(cost{operations: states * (compileOperations + readCost(textBytes).operations)})
 }
 
 func countStates(tree *syntax.Regexp) float64 {
@@ -205,8 +205,8 @@ func countStates(tree *syntax.Regexp) float64 {
 	return states * float64(max(tree.Min, tree.Max, 1))
 }
 
-// prepayRegexp is prepay for `matches` and for sprig's functions, whose names come in lower case.
-func (e *Evaluator) prepayRegexp(name string, a arguments) error {
+// chargeRegexpCall is prepay for `matches` and for sprig's functions, whose names come in lower case.
+func (e *Evaluator) chargeRegexpCall(name string, a arguments) error {
 	pattern, text := a.text(0), a.text(1)
 	switch name {
 	case "sprig.regexquotemeta":
@@ -214,7 +214,7 @@ func (e *Evaluator) prepayRegexp(name string, a arguments) error {
 	case "matches":
 		pattern, text = text, pattern
 	}
-	states, err := e.payForPattern(pattern, len(text))
+	states, err := e.chargePattern(pattern, len(text))
 	if err != nil || len(a) < 3 { // those with a third argument look for every match
 		return err
 	}
@@ -222,26 +222,26 @@ func (e *Evaluator) prepayRegexp(name string, a arguments) error {
 	if err != nil {
 		return err
 	}
-	found, err := e.rehearse(re, states, text)
+	found, err := e.countMatches(re, states, text)
 	if err != nil {
 		return err
 	}
 	groups := float64(strings.Count(a.text(2), "$"))
-	return e.afford(cost{bytes: found*(elementBytes+a.length(2)) + groups*float64(len(text))})
+	return e.checkFits(cost{bytes: found*(elementBytes+a.length(2)) + groups*float64(len(text))})
 }
 
-// rehearse counts the matches in text and pays for what their searches read. Each search
+// countMatches counts the matches in text and pays for what their searches read. Each search
 // may run on to the end before it settles for a short match, so the total can be quadratic.
-func (b *budget) rehearse(re *regexp.Regexp, states float64, text string) (found float64, err error) {
+func (b *budget) countMatches(re *regexp.Regexp, states float64, text string) (found float64, err error) {
 	// Each later search starts a byte early and skips it, so that ^ and \b see what went before.
 	later, err := regexp.Compile(`(?s:.)(?:` + re.String() + `)`)
 	if err != nil {
-		return float64(len(text) + 1), b.spend(cost{operations: states * float64(len(text)) * reading(len(text)).operations})
+		return float64(len(text) + 1), b.spend(cost{operations: states * float64(len(text)) * readCost(len(text)).operations})
 	}
 	for at := 0; at < len(text); re = later {
 		rest := strings.NewReader(text[at:])
 		match := re.FindReaderIndex(rest)
-		if err := b.spend(cost{operations: 2 + states*reading(len(text)-at-rest.Len()).operations}); err != nil {
+		if err := b.spend(cost{operations: 2 + states*readCost(len(text)-at-rest.Len()).operations}); err != nil {
 			return 0, err
 		}
 		if match == nil {

@@ -92,10 +92,10 @@ type dependsParser struct {
 	operands []Operand
 }
 
-func (p *dependsParser) or() (term, error)  { return p.run("||", p.and) }
-func (p *dependsParser) and() (term, error) { return p.run("&&", p.unary) }
+func (p *dependsParser) or() (term, error)  { return p.list("||", p.and) }
+func (p *dependsParser) and() (term, error) { return p.list("&&", p.unary) }
 
-func (p *dependsParser) run(operator string, next func() (term, error)) (term, error) {
+func (p *dependsParser) list(operator string, next func() (term, error)) (term, error) {
 	t, err := next()
 	if err != nil || !p.peek(operator) {
 		return t, err

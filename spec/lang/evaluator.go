@@ -40,10 +40,10 @@ type Evaluator struct {
 // evaluation is the state of one call of Render, Condition or Value.
 type evaluation struct {
 	budget
-	scope   Scope
-	missing error    // why the latest value that was read as nil has no value
-	left    []string // the late texts that the Scope gave for the current tag
-	refusal error    // the error of the Scope that ended the expression
+	scope     Scope
+	missing   error    // why the latest value that was read as nil has no value
+	lateTexts []string // the late texts that the Scope gave for the current tag
+	scopeErr  error    // the error of the Scope that ended the expression
 }
 
 // NewEvaluator returns an Evaluator at the zero time, with seed 0.
@@ -88,11 +88,11 @@ func (e *Evaluator) Condition(expression string, s Scope) (bool, error) {
 	defer e.end()
 	value, err := e.evaluate(expression)
 	if err != nil {
-		return false, bareError(expression, err)
+		return false, expressionError(expression, err)
 	}
 	holds, ok := value.(bool)
 	if !ok {
-		return false, bareError(expression, notBoolean(value))
+		return false, expressionError(expression, notBoolean(value))
 	}
 	return holds, nil
 }
@@ -102,7 +102,7 @@ func (e *Evaluator) Condition(expression string, s Scope) (bool, error) {
 func (e *Evaluator) Value(expression string, s Scope) (string, error) {
 	e.begin(s)
 	defer e.end()
-	text, err := e.text(expression, func(value any) (string, error) { return fmt.Sprint(value), nil })
+	text, err := e.evaluateText(expression, func(value any) (string, error) { return fmt.Sprint(value), nil })
 	if errors.As(err, new(nilError)) {
 		err = nilError{cause: e.missing, absent: true}
 	}
@@ -110,12 +110,12 @@ func (e *Evaluator) Value(expression string, s Scope) (string, error) {
 		err = checkRendered(len(text))
 	}
 	if err != nil {
-		return "", bareError(expression, err)
+		return "", expressionError(expression, err)
 	}
 	return text, nil
 }
 
-func bareError(expression string, err error) error {
+func expressionError(expression string, err error) error {
 	return fmt.Errorf("failed to evaluate `%s`: %w", excerpt(expression), err)
 }
 
@@ -142,8 +142,8 @@ func (e nilError) Error() string {
 func (e nilError) Unwrap() error        { return e.cause }
 func (e nilError) Is(target error) bool { return e.absent && target == ErrAbsent }
 
-// text evaluates an expression, and formats a result that is not a string.
-func (e *Evaluator) text(expression string, format func(any) (string, error)) (string, error) {
+// evaluateText evaluates an expression, and formats a result that is not a string.
+func (e *Evaluator) evaluateText(expression string, format func(any) (string, error)) (string, error) {
 	value, err := e.evaluate(expression)
 	if err != nil {
 		return "", err
@@ -156,7 +156,7 @@ func (e *Evaluator) text(expression string, format func(any) (string, error)) (s
 
 // evaluate returns a value that is not nil and is small enough to print.
 func (e *Evaluator) evaluate(expression string) (any, error) {
-	p, err := e.program(expression)
+	p, err := e.compileCached(expression)
 	if err != nil {
 		return nil, err
 	}
@@ -164,30 +164,30 @@ func (e *Evaluator) evaluate(expression string) (any, error) {
 	if err := e.spend(p.cost); err != nil {
 		return nil, err
 	}
-	e.missing, e.refusal = nil, nil
+	e.missing, e.scopeErr = nil, nil
 	machine := vm.VM{MemoryBudget: math.MaxInt} // our own budget is the stricter one
 	value, err := machine.Run(p.code, nil)
 	exceeded, isExceeded := errors.AsType[*limits.ExceededError](err)
 	switch {
-	case e.refusal != nil:
-		return nil, e.refusal
+	case e.scopeErr != nil:
+		return nil, e.scopeErr
 	case isExceeded:
 		return nil, exceeded
 	case err != nil && e.missing != nil:
-		return nil, fmt.Errorf("%w, and then: %w", e.missing, plain(err))
+		return nil, fmt.Errorf("%w, and then: %w", e.missing, withoutSnippet(err))
 	case err != nil:
-		return nil, plain(err)
+		return nil, withoutSnippet(err)
 	case value == nil:
 		return nil, nilError{cause: e.missing}
 	}
-	size, err := e.read(value)
+	size, err := e.measure(value)
 	if err != nil {
 		return nil, err
 	}
 	return value, new(budget).spend(cost{bytes: size.bytes})
 }
 
-func (e *Evaluator) program(expression string) (*program, error) {
+func (e *Evaluator) compileCached(expression string) (*program, error) {
 	if p, ok := e.programs[expression]; ok {
 		return p, nil
 	}

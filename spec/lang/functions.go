@@ -35,7 +35,7 @@ var functions = sync.OnceValue(func() map[string]*function {
 	}
 	all["asInt"] = fromBuiltin("asInt", builtin.Builtins[builtin.Index["int"]])
 	all["asFloat"] = fromBuiltin("asFloat", builtin.Builtins[builtin.Index["float"]])
-	all["date"].run = inUTC(all["date"].run)
+	all["date"].run = dateInUTC(all["date"].run)
 	for name, f := range map[string]any{
 		"..":       func(from, to any) []int { return runtime.MakeRange(runtime.ToInt(from), runtime.ToInt(to)) },
 		"matches":  matches,
@@ -44,9 +44,9 @@ var functions = sync.OnceValue(func() map[string]*function {
 		"jsonpath": (*Evaluator).jsonpath,
 		"now":      (*Evaluator).nowIn,
 		"timezone": loadZone,
-		"keys":     func(m any) ([]any, error) { return entries(m, func(k, _ any) any { return k }) },
+		"keys":     func(m any) ([]any, error) { return sortedEntries(m, func(k, _ any) any { return k }) },
 		"values":   mapValues,
-		"toPairs":  func(m any) ([]any, error) { return entries(m, func(k, v any) any { return []any{k, v} }) },
+		"toPairs":  func(m any) ([]any, error) { return sortedEntries(m, func(k, v any) any { return []any{k, v} }) },
 	} {
 		all[name] = fromGo(name, f)
 	}
@@ -90,7 +90,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 			err = fmt.Errorf("%s: %w", f.name, err)
 		}
 	}()
-	if picksOut[f.name] {
+	if accessors[f.name] {
 		for _, key := range args[1:] {
 			if err := chargeRead(&e.budget, key); err != nil {
 				return nil, err
@@ -98,7 +98,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 		}
 		return f.run(e, args)
 	}
-	if err := e.prepay(f.name, args); err != nil {
+	if err := e.chargeCall(f.name, args); err != nil {
 		return nil, err
 	}
 	result, err = f.run(e, args)
@@ -185,11 +185,11 @@ func matches(text any, pattern string) (bool, error) {
 }
 
 func mapValues(m any) ([]any, error) {
-	return entries(m, func(_, value any) any { return value })
+	return sortedEntries(m, func(_, value any) any { return value })
 }
 
-// entries lists a map in the order of its keys.
-func entries(m any, pick func(key, value any) any) ([]any, error) {
+// sortedEntries lists a map in the order of its keys.
+func sortedEntries(m any, pick func(key, value any) any) ([]any, error) {
 	v := reflect.ValueOf(m)
 	if v.Kind() != reflect.Map {
 		return nil, fmt.Errorf("%T is not a map", m)

@@ -51,8 +51,8 @@ type query struct {
 	depth float64
 }
 
-// pay panics when the budget is spent, since the library drops the errors that arise below a wildcard or a filter.
-func (q *query) pay(c cost) { must(q.spend(c)) }
+// mustSpend panics when the budget is spent, since the library drops the errors that arise below a wildcard or a filter.
+func (q *query) mustSpend(c cost) { must(q.spend(c)) }
 
 func must(err error) {
 	if err != nil {
@@ -60,10 +60,10 @@ func must(err error) {
 	}
 }
 
-// payToParse charges for the library's parsers, which go over a text again for each of its bytes.
-func (q *query) payToParse(text string) {
+// chargeParse charges for the library's parsers, which go over a text again for each of its bytes.
+func (q *query) chargeParse(text string) {
 	n := float64(len(text))
-	q.pay(cost{operations: n + n*n/(2*bytesPerOperation)})
+	q.mustSpend(cost{operations: n + n*n/(2*bytesPerOperation)})
 }
 
 // jsonPath is a path's tokens, each of which hands its findings to the next.
@@ -73,7 +73,7 @@ type jsonPath []token.Token
 func (p jsonPath) Evaluate(root, current any) (any, error) { return p[0].Apply(root, current, p[1:]) }
 
 func (q *query) compilePath(text string) (jsonPath, error) {
-	q.payToParse(text)
+	q.chargeParse(text)
 	parts, err := token.Tokenize(text)
 	if err != nil {
 		return nil, fmt.Errorf(`%w: a path begins with "$." or "$["`, err)
@@ -107,31 +107,31 @@ type meteredToken struct {
 // Apply implements token.Token.
 func (t meteredToken) Apply(root, current any, next []token.Token) (any, error) {
 	const tokenOperations = 4 // most of it for the message of an error
-	own := cost{operations: tokenOperations + reading(t.bytes).operations}
+	own := cost{operations: tokenOperations + readCost(t.bytes).operations}
 	object, _ := current.(map[string]any)
 	switch t.Type() {
 	case "key", "length", "script": // these go through all of an object's keys
 		own.operations += float64(len(object))
 	case "union":
-		own.operations += float64(t.bytes) + listing(object)
+		own.operations += float64(t.bytes) + listCost(object)
 	case "wildcard", "filter", "range":
-		own.operations += listing(current)
+		own.operations += listCost(current)
 	case "recursive":
-		t.payToDescend(current, 1)
+		t.chargeDescent(current, 1)
 	}
-	t.pay(own)
+	t.mustSpend(own)
 	result, err := t.Token.Apply(root, current, next)
 	if t.afterDescent {
 		// ".." copies each finding, or the elements of a list, once for each level above it.
 		list, _ := result.([]any)
 		n := float64(len(list))
-		t.pay(cost{operations: (1 + n) * t.depth / 4, bytes: n * t.depth * elementBytes})
+		t.mustSpend(cost{operations: (1 + n) * t.depth / 4, bytes: n * t.depth * elementBytes})
 	}
 	return result, err
 }
 
-// listing is the work of going through a list, or through an object in the order of its keys.
-func listing(value any) float64 {
+// listCost is the work of going through a list, or through an object in the order of its keys.
+func listCost(value any) float64 {
 	if object, ok := value.(map[string]any); ok {
 		n := float64(len(object))
 		return n * (1 + math.Log2(n+1))
@@ -140,17 +140,17 @@ func listing(value any) float64 {
 	return float64(len(list))
 }
 
-func (q *query) payToDescend(value any, depth float64) {
+func (q *query) chargeDescent(value any, depth float64) {
 	q.depth = max(q.depth, depth)
-	q.pay(cost{operations: 1 + depth/4 + listing(value)})
+	q.mustSpend(cost{operations: 1 + depth/4 + listCost(value)})
 	switch value := value.(type) {
 	case []any:
 		for _, element := range value {
-			q.payToDescend(element, depth+1)
+			q.chargeDescent(element, depth+1)
 		}
 	case map[string]any:
 		for _, member := range value {
-			q.payToDescend(member, depth+1)
+			q.chargeDescent(member, depth+1)
 		}
 	}
 }

@@ -28,8 +28,8 @@ type pathScript struct {
 	bytes    int // of the flat expression
 	// parts counts what the engine evaluates: operands, negations, and each "in" that it may find in a word.
 	parts int
-	// rounds is how often the engine may read one operand.
-	rounds float64
+	// readsPerOperand is how often the engine may read one operand.
+	readsPerOperand float64
 }
 
 type scriptOperand struct {
@@ -61,8 +61,8 @@ var (
 
 // Compile implements script.Engine.
 func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExpression, error) {
-	q.payToParse(text)
-	s := &pathScript{query: q, rounds: 1}
+	q.chargeParse(text)
+	s := &pathScript{query: q, readsPerOperand: 1}
 	var flat strings.Builder
 	operator, rounds := "", 1.0
 	for rest := text; ; {
@@ -93,11 +93,11 @@ func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExp
 		case "==", "!=", "in", "not in": // these try their operands as a number, and then as a string
 			rounds *= 2
 		}
-		s.rounds = max(s.rounds, rounds)
+		s.readsPerOperand = max(s.readsPerOperand, rounds)
 	}
 	s.bytes = flat.Len()
 	s.parts = len(s.operands) + strings.Count(flat.String(), "!") + 3*strings.Count(flat.String(), "in")
-	q.pay(cost{operations: float64(len(s.operands)) * reading(s.bytes).operations})
+	q.mustSpend(cost{operations: float64(len(s.operands)) * readCost(s.bytes).operations})
 	var err error
 	s.flat, err = new(standard.ScriptEngine).Compile(flat.String(), nil)
 	return s, err
@@ -189,7 +189,7 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 		var found []any // empty if a path finds nothing, so that the engine fails when it gets there
 		if operand.value != nil {
 			if value, err := operand.value.Evaluate(root, current); err == nil {
-				read, err := s.read(value)
+				read, err := s.measure(value)
 				must(err)
 				found = []any{value}
 				size = size.plus(read)
@@ -210,19 +210,19 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 		}
 		values[i] = found
 	}
-	s.pay(cost{operations: s.rounds * (float64(partOperations*s.parts) + reading(s.bytes).operations + printings*size.operations)})
+	s.mustSpend(cost{operations: s.readsPerOperand * (float64(partOperations*s.parts) + readCost(s.bytes).operations + printings*size.operations)})
 	for _, pattern := range patterns {
 		before := s.spent.operations
-		_, err := s.payForPattern(pattern, int(size.bytes))
+		_, err := s.chargePattern(pattern, int(size.bytes))
 		must(err)
-		s.pay(cost{operations: (s.rounds - 1) * (s.spent.operations - before)})
+		s.mustSpend(cost{operations: (s.readsPerOperand - 1) * (s.spent.operations - before)})
 	}
-	keepApart(compared)
+	replaceLongIntegers(compared)
 	return s.flat.Evaluate(root, values)
 }
 
-// keepApart replaces the whole numbers above 2^53, which the engine would round, by floats that compare as they do.
-func keepApart(lists [][]any) {
+// replaceLongIntegers replaces the whole numbers above 2^53, which the engine would round, by floats that compare as they do.
+func replaceLongIntegers(lists [][]any) {
 	var long []int
 	for _, list := range lists {
 		for _, value := range list {

@@ -61,14 +61,14 @@ func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
 	}
 	all := out.rendered()
 	if all.Late && e.scope != nil {
-		e.left = append(e.left, all.Text)
+		e.lateTexts = append(e.lateTexts, all.Text)
 	}
 	return all, nil
 }
 
-// adopt makes a late text of the value of a tag that read the late texts in left.
+// keepLateParts makes a late text of the value of a tag that read the late texts in left.
 // An expression can mix them with anything, so a part stays marked only if one of them has it.
-func adopt(value string, left []string) Rendered {
+func keepLateParts(value string, left []string) Rendered {
 	var known []string
 	for _, text := range left {
 		if text == value {

@@ -25,14 +25,14 @@ type Reference struct {
 	Spaced bool
 }
 
-// hole stands for a tag in a text that is checked before it can be rendered.
-const hole = "some_tag_here"
+// placeholder stands for a tag in a text that is checked before it can be rendered.
+const placeholder = "some_tag_here"
 
 var (
 	plainName = regexp.MustCompile(`^\s*[\w./-]+\s*$`)
-	// holeWord is a word or number that a tag is part of.
-	holeWord   = regexp.MustCompile(`\w*` + hole + `\w*`)
-	holeNumber = regexp.MustCompile(`\b(\d+\.` + hole + `|` + hole + `\.\d+)\b`)
+	// placeholderWord is a word or number that a tag is part of.
+	placeholderWord   = regexp.MustCompile(`\w*` + placeholder + `\w*`)
+	placeholderNumber = regexp.MustCompile(`\b(\d+\.` + placeholder + `|` + placeholder + `\.\d+)\b`)
 )
 
 // References lists the variables that the tags of text use, foreign simple tags included.
@@ -74,9 +74,9 @@ func (c *collector) add(t tag, base int, nesting bool) {
 		return
 	}
 	if body != t.body {
-		body = holeNumber.ReplaceAllString(holeWord.ReplaceAllString(body, hole), hole)
+		body = placeholderNumber.ReplaceAllString(placeholderWord.ReplaceAllString(body, placeholder), placeholder)
 	}
-	err := tryReadings(body, func(reading string) error {
+	err := tryInterpretations(body, func(reading string) error {
 		p, err := compile(reading, nil)
 		if err != nil {
 			return err
@@ -95,7 +95,7 @@ func (c *collector) add(t tag, base int, nesting bool) {
 // addInner collects from the tags inside outer, and returns its body with holes in their place.
 func (c *collector) addInner(outer tag, base int) string {
 	base += outer.end - len("}}") - len(outer.body)
-	return withHoles(outer.body, false, func(t tag) bool {
+	return withPlaceholders(outer.body, false, func(t tag) bool {
 		if outer.expression && !t.expression && !plainName.MatchString(t.body) {
 			return false // the expression's own braces, as in map(list, {{key: #}})
 		}
@@ -104,31 +104,31 @@ func (c *collector) addInner(outer tag, base int) string {
 	})
 }
 
-// withHoles puts a hole in place of each tag that is chosen.
-func withHoles(text string, nesting bool, choose func(tag) bool) string {
+// withPlaceholders puts a hole in place of each tag that is chosen.
+func withPlaceholders(text string, nesting bool, choose func(tag) bool) string {
 	var out strings.Builder
 	copied := 0
 	for t := range tags(text, nesting) {
 		if choose(t) {
-			out.WriteString(text[copied:t.start] + hole)
+			out.WriteString(text[copied:t.start] + placeholder)
 			copied = t.end
 		}
 	}
 	return out.String() + text[copied:]
 }
 
-// tryReadings tries text, whose holes parse as operands, and then text with one hole as an operator.
+// tryInterpretations tries text, whose holes parse as operands, and then text with one hole as an operator.
 // If no reading passes, it returns the error of the first.
-func tryReadings(text string, try func(string) error) error {
+func tryInterpretations(text string, try func(string) error) error {
 	const attempts = 8
 	err := try(text)
 	for n, at := 0, 0; err != nil && n < attempts; n++ {
-		skip := strings.Index(text[at:], hole)
+		skip := strings.Index(text[at:], placeholder)
 		if skip < 0 {
 			break
 		}
-		at += skip + len(hole)
-		if err := try(text[:at-len(hole)] + "==" + text[at:]); err == nil {
+		at += skip + len(placeholder)
+		if err := try(text[:at-len(placeholder)] + "==" + text[at:]); err == nil {
 			return nil
 		}
 	}
@@ -137,7 +137,7 @@ func tryReadings(text string, try func(string) error) error {
 
 // knownPrefix cuts a dotted name before the first member that holds a hole.
 func knownPrefix(name string) (prefix string, cut bool) {
-	before, _, cut := strings.Cut(name, hole)
+	before, _, cut := strings.Cut(name, placeholder)
 	if !cut {
 		return name, false
 	}

@@ -52,7 +52,7 @@ func (e *Evaluator) render(text string, nesting bool) (Rendered, error) {
 // tagValue is renderTag, and knows whether the result is late.
 func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, error) {
 	if outermost {
-		e.left = nil
+		e.lateTexts = nil
 	}
 	observer, observed := e.scope.(Observer)
 	observed = observed && t.expression && outermost && len(e.outer) == 0
@@ -66,8 +66,8 @@ func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, er
 	switch {
 	case errors.Is(err, ErrLater):
 		return Defer(source), nil
-	case err == nil && outermost && len(e.left) > 0:
-		return adopt(value, e.left), nil
+	case err == nil && outermost && len(e.lateTexts) > 0:
+		return keepLateParts(value, e.lateTexts), nil
 	}
 	return Rendered{Text: value}, err
 }
@@ -90,7 +90,7 @@ func (e *Evaluator) renderTag(t tag, source string, nesting bool) (string, error
 		body = inner.Text
 	}
 	if t.expression {
-		text, err := e.text(body, insertable)
+		text, err := e.evaluateText(body, formatForTag)
 		if err != nil {
 			return "", fmt.Errorf("failed to evaluate {{=%s}}: %w", excerpt(body), err)
 		}

@@ -50,14 +50,14 @@ func sprigFunctions() map[string]any {
 		return keys
 	}
 	for name, must := range map[string]string{"merge": "mustMerge", "mergeOverwrite": "mustMergeOverwrite"} {
-		all[must] = onCopies(stock[merger](all, must))
+		all[must] = onCopies(sprigOriginal[mergeFunc](all, must))
 		all[name] = all[must]
 	}
 	return all
 }
 
-// stock returns one of sprig's own functions.
-func stock[F any](sprig map[string]any, name string) F {
+// sprigOriginal returns one of sprig's own functions.
+func sprigOriginal[F any](sprig map[string]any, name string) F {
 	f, ok := sprig[name].(F)
 	if !ok {
 		panic("sprig has changed the type of " + name)
@@ -65,10 +65,10 @@ func stock[F any](sprig map[string]any, name string) F {
 	return f
 }
 
-type merger = func(map[string]any, ...map[string]any) (any, error)
+type mergeFunc = func(map[string]any, ...map[string]any) (any, error)
 
 // onCopies merges copies. With maps that share parts, the outcome would depend on the order of keys.
-func onCopies(merge merger) merger {
+func onCopies(merge mergeFunc) mergeFunc {
 	return func(first map[string]any, rest ...map[string]any) (any, error) {
 		dicts := append([]map[string]any{first}, rest...)
 		for i, dict := range dicts {
@@ -92,7 +92,7 @@ func randomFunctions() map[string]any {
 		return func(e *Evaluator, count int) string {
 			text := make([]byte, max(count, 0))
 			for i := range text {
-				text[i] = alphabet[e.dice().IntN(len(alphabet))]
+				text[i] = alphabet[e.rng().IntN(len(alphabet))]
 			}
 			return string(text)
 		}
@@ -109,11 +109,11 @@ func randomFunctions() map[string]any {
 			if high <= low {
 				return 0, errors.New("the range is empty")
 			}
-			return low + e.dice().IntN(high-low), nil
+			return low + e.rng().IntN(high-low), nil
 		},
 		"shuffle": func(e *Evaluator, text string) string {
 			runes := []rune(text)
-			e.dice().Shuffle(len(runes), func(i, j int) { runes[i], runes[j] = runes[j], runes[i] })
+			e.rng().Shuffle(len(runes), func(i, j int) { runes[i], runes[j] = runes[j], runes[i] })
 			return string(runes)
 		},
 		"uuidv4": func(e *Evaluator) string {
@@ -124,15 +124,15 @@ func randomFunctions() map[string]any {
 	}
 }
 
-func (e *Evaluator) dice() *rand.Rand {
-	e.varies()
+func (e *Evaluator) rng() *rand.Rand {
+	e.noteVaries()
 	return e.random
 }
 
 func (e *Evaluator) randomBytes(count int) []byte {
 	data := make([]byte, max(count, 0))
 	for i := range data {
-		data[i] = byte(e.dice().Uint32() & 0xff)
+		data[i] = byte(e.rng().Uint32() & 0xff)
 	}
 	return data
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/expr-lang/expr/vm/runtime"
 )
 
-// variable reads a whole member path, such as steps[name].outputs.result, from the scope.
+// readVariable reads a whole member path, such as steps[name].outputs.result, from the scope.
 // No map is built for the levels on the way, so the size of the scope does not matter.
-func (e *Evaluator) variable(path ...any) (any, error) {
+func (e *Evaluator) readVariable(path ...any) (any, error) {
 	var names []string
 	for _, member := range path {
 		name, ok := member.(string)
@@ -23,10 +23,10 @@ func (e *Evaluator) variable(path ...any) (any, error) {
 	name := strings.Join(names, ".")
 	value, err := e.load(name)
 	if errors.Is(err, ErrUnknown) {
-		err = e.explain(names, err)
+		err = e.explainUnknown(names, err)
 	}
 	if err != nil {
-		return nil, e.miss(name, err)
+		return nil, e.noteMissing(name, err)
 	}
 	for _, index := range path[len(names):] {
 		value = runtime.Fetch(value, index)
@@ -34,11 +34,11 @@ func (e *Evaluator) variable(path ...any) (any, error) {
 	return value, nil
 }
 
-// explain asks whether an unknown path lies under a name that is absent or comes later.
-func (e *Evaluator) explain(names []string, unknown error) error {
+// explainUnknown asks whether an unknown path lies under a name that is absent or comes later.
+func (e *Evaluator) explainUnknown(names []string, unknown error) error {
 	for n := len(names) - 1; n > 0; n-- {
 		prefix := strings.Join(names[:n], ".")
-		if err := e.spend(reading(len(prefix))); err != nil {
+		if err := e.spend(readCost(len(prefix))); err != nil {
 			return err
 		}
 		_, err := e.scope.Lookup(prefix)
@@ -52,17 +52,17 @@ func (e *Evaluator) explain(names []string, unknown error) error {
 	return unknown
 }
 
-// miss notes that name has no value. It returns nil if the expression may go on with nil.
-func (e *Evaluator) miss(name string, err error) error {
-	if e.refusal != nil {
-		return e.refusal
+// noteMissing notes that name has no value. It returns nil if the expression may go on with nil.
+func (e *Evaluator) noteMissing(name string, err error) error {
+	if e.scopeErr != nil {
+		return e.scopeErr
 	}
 	err = fmt.Errorf("%s: %w", excerpt(name), err)
 	if errors.Is(err, ErrAbsent) || errors.Is(err, ErrUnknown) {
 		e.missing = err
 		return nil
 	}
-	e.refusal = err
+	e.scopeErr = err
 	return err
 }
 
@@ -79,7 +79,7 @@ func (e *Evaluator) load(name string) (any, error) {
 	for _, full := range slices.Sorted(slices.Values(below)) {
 		value, err := e.lookup(full)
 		if err != nil {
-			if err := e.miss(full, err); err != nil {
+			if err := e.noteMissing(full, err); err != nil {
 				return nil, err
 			}
 		} else if isBelow(full, name) {
@@ -91,7 +91,7 @@ func (e *Evaluator) load(name string) (any, error) {
 
 func (e *Evaluator) lookup(name string) (string, error) {
 	const lookupOperations = 10 // a scope does more than read a map
-	if err := e.spend(reading(len(name)).plus(cost{operations: lookupOperations})); err != nil {
+	if err := e.spend(readCost(len(name)).plus(cost{operations: lookupOperations})); err != nil {
 		return "", err
 	}
 	return e.scope.Lookup(name)

@@ -19,8 +19,8 @@ var (
 	// whenToken is the next string, [escaped word], word or single symbol. An unclosed one takes the rest.
 	whenToken = regexp.MustCompile(`(?s)^\s*(?:['"](?:[^'"\\]|\\.)*['"]?|\[(?:[^\]\\]|\\.)*\]?|[\w.]+|\\?.)`)
 	escape    = regexp.MustCompile(`(?s)\\(.)`)
-	// whenHole is an operand that a tag is part of.
-	whenHole = regexp.MustCompile(`[\pL\pN_.]*` + hole + `[\pL\pN_.]*`)
+	// whenPlaceholder is an operand that a tag is part of.
+	whenPlaceholder = regexp.MustCompile(`[\pL\pN_.]*` + placeholder + `[\pL\pN_.]*`)
 )
 
 // When evaluates a `when` condition whose tags have been rendered. Blank text is true.
@@ -51,13 +51,13 @@ func CheckWhen(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	holed := whenString.ReplaceAllStringFunc(withHoles(text, true, func(tag) bool { return true }), func(s string) string {
-		if strings.Contains(s, hole) {
+	holed := whenString.ReplaceAllStringFunc(withPlaceholders(text, true, func(tag) bool { return true }), func(s string) string {
+		if strings.Contains(s, placeholder) {
 			return "'text'"
 		}
 		return s
 	})
-	err := tryReadings(whenHole.ReplaceAllString(holed, hole), func(reading string) error {
+	err := tryInterpretations(whenPlaceholder.ReplaceAllString(holed, placeholder), func(reading string) error {
 		return withWhen(reading, func(*govaluate.EvaluableExpression) error { return nil })
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (bareWords) Get(word string) (any, error) { return word, nil }
 
 // withWhen parses text and hands it to use. govaluate panics on some bad input in both stages.
 func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err error) {
-	if err := boundWhen(text); err != nil {
+	if err := checkWhenCost(text); err != nil {
 		return err
 	}
 	defer func() {
@@ -155,7 +155,7 @@ func reword(message string) string {
 			message = fmt.Sprintf("it cannot begin with %q (quote a value that may be empty)", m[2])
 		}
 	}
-	return excerpt(strings.ReplaceAll(message, hole, "{{...}}"))
+	return excerpt(strings.ReplaceAll(message, placeholder, "{{...}}"))
 }
 
 // pinToUTC gives a zone to a quoted date that has none, which govaluate would read in the machine's.
@@ -171,9 +171,9 @@ func pinToUTC(literal string) string {
 	return literal
 }
 
-// boundWhen holds a condition to the budgets of an expression. It has no loops, so its text
+// checkWhenCost holds a condition to the budgets of an expression. It has no loops, so its text
 // tells its cost: the operators make govaluate recurse, + copies, and =~ searches.
-func boundWhen(text string) error {
+func checkWhenCost(text string) error {
 	if err := limits.ParameterBytes.Check("the condition", len(text)); err != nil {
 		return err
 	}
@@ -189,7 +189,7 @@ func boundWhen(text string) error {
 		case "+", `\+`:
 			err = b.spend(cost{bytes: float64(len(text))})
 		case "~", `\~`:
-			err = b.payForWhenPattern(text[at:], len(text))
+			err = b.chargeWhenPattern(text[at:], len(text))
 		}
 		if err != nil {
 			return err
@@ -198,15 +198,15 @@ func boundWhen(text string) error {
 	return nil
 }
 
-// payForWhenPattern charges for the pattern with which rest begins.
-func (b *budget) payForWhenPattern(rest string, textBytes int) error {
+// chargeWhenPattern charges for the pattern with which rest begins.
+func (b *budget) chargeWhenPattern(rest string, textBytes int) error {
 	rest = strings.TrimSpace(rest)
 	if span := whenString.FindStringIndex(rest); span != nil && span[0] == 0 &&
 		!strings.HasPrefix(strings.TrimSpace(rest[span[1]:]), "+") {
-		_, err := b.payForPattern(escape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
+		_, err := b.chargePattern(escape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
 		return err
 	}
 	// A word or a computed pattern: take all that is left for it, and every count for the largest.
 	states := float64(len(rest)) * float64(1+1000*strings.Count(rest, "{"))
-	return b.spend(cost{operations: states * (1 + reading(textBytes).operations)})
+	return b.spend(cost{operations: states * (1 + readCost(textBytes).operations)})
 }

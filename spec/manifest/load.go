@@ -35,7 +35,7 @@ func (l *loader) load(sources []Source) []*document.File {
 			file.Warn(textfile.Start, "the file is empty")
 		}
 		for _, at := range file.Documents {
-			l.document(at, "")
+			l.loadDocument(at, "")
 		}
 		files[i] = file
 	}
@@ -59,15 +59,15 @@ type loader struct {
 	ignoreWorkflows bool
 }
 
-// document reads an object or a list. implied is the kind that the list around it gives its items, if any.
-func (l *loader) document(at document.Position, implied string) {
+// loadDocument reads an object or a list. implied is the kind that the list around it gives its items, if any.
+func (l *loader) loadDocument(at document.Position, implied string) {
 	if !at.IsObject() && !at.IsList() {
 		at.Errorf("expected an object such as a Workflow, with metadata and spec")
 		return
 	}
 	if items, ok := listItems(at); ok {
 		for item := range items.Entries {
-			l.document(item, strings.TrimSuffix(at.Field("kind").Text(), "List"))
+			l.loadDocument(item, strings.TrimSuffix(at.Field("kind").Text(), "List"))
 		}
 		return
 	}
@@ -88,32 +88,32 @@ func (l *loader) document(at document.Position, implied string) {
 	b := l.bundle
 	switch kind {
 	case spec.KindWorkflow:
-		w := read(l, at, &b.Workflows)
-		w.APIVersion, w.Kind, w.Metadata = spec.ArgoVersion, kind, authored(w.Metadata)
-		l.warnOfIdleOverrides(w, at)
-		l.override(w)
-		l.later(func() { validate.Workflow(w, at, &l.library) })
+		w := decodeObject(l, at, &b.Workflows)
+		w.APIVersion, w.Kind, w.Metadata = spec.ArgoVersion, kind, withoutServerFields(w.Metadata)
+		l.warnOfUnusedOverrides(w, at)
+		l.applyOverrides(w)
+		l.deferCheck(func() { validate.Workflow(w, at, &l.library) })
 	case spec.KindWorkflowTemplate:
-		l.storedTemplate((*spec.Workflow)(read(l, at, &b.WorkflowTemplates)), kind, at)
+		l.addStoredTemplate((*spec.Workflow)(decodeObject(l, at, &b.WorkflowTemplates)), kind, at)
 	case spec.KindClusterWorkflowTemplate:
-		l.storedTemplate((*spec.Workflow)(read(l, at, &b.ClusterWorkflowTemplates)), kind, at)
+		l.addStoredTemplate((*spec.Workflow)(decodeObject(l, at, &b.ClusterWorkflowTemplates)), kind, at)
 	case spec.KindCronWorkflow:
-		c := read(l, at, &b.CronWorkflows)
-		c.APIVersion, c.Kind, c.Metadata = spec.ArgoVersion, kind, authored(c.Metadata)
-		l.later(func() { validate.CronWorkflow(c, at, l.libraryOfStored()) })
+		c := decodeObject(l, at, &b.CronWorkflows)
+		c.APIVersion, c.Kind, c.Metadata = spec.ArgoVersion, kind, withoutServerFields(c.Metadata)
+		l.deferCheck(func() { validate.CronWorkflow(c, at, l.libraryForStored()) })
 	case spec.KindConfigMap:
-		m := read(l, at, &b.ConfigMaps)
-		m.APIVersion, m.Kind, m.Metadata = spec.CoreVersion, kind, authored(m.Metadata)
+		m := decodeObject(l, at, &b.ConfigMaps)
+		m.APIVersion, m.Kind, m.Metadata = spec.CoreVersion, kind, withoutServerFields(m.Metadata)
 		validate.ConfigMap(m, at)
 	case spec.KindSecret:
 		at.Conceal("metadata")
-		s := read(l, at, &b.Secrets)
-		s.APIVersion, s.Kind, s.Metadata = spec.CoreVersion, kind, authored(s.Metadata)
+		s := decodeObject(l, at, &b.Secrets)
+		s.APIVersion, s.Kind, s.Metadata = spec.CoreVersion, kind, withoutServerFields(s.Metadata)
 		delete(s.Metadata.Annotations, lastApplied)
 		validate.Secret(s, at)
 	case spec.KindPersistentVolumeClaim:
-		c := read(l, at, &b.PersistentVolumeClaims)
-		c.APIVersion, c.Kind, c.Metadata = spec.CoreVersion, kind, authored(c.Metadata)
+		c := decodeObject(l, at, &b.PersistentVolumeClaims)
+		c.APIVersion, c.Kind, c.Metadata = spec.CoreVersion, kind, withoutServerFields(c.Metadata)
 		validate.Claim(c, at)
 	}
 }
@@ -121,10 +121,10 @@ func (l *loader) document(at document.Position, implied string) {
 // lastApplied is where kubectl keeps a copy of the whole object. Annotations are shown to all who may list Secrets.
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 
-func (l *loader) later(check func()) { l.checks = append(l.checks, check) }
+func (l *loader) deferCheck(check func()) { l.checks = append(l.checks, check) }
 
-// read decodes an object, reports the fields that are not honoured, and adds it to a list.
-func read[T any](l *loader, at document.Position, list *[]*T) *T {
+// decodeObject decodes an object, reports the fields that are not honoured, and adds it to a list.
+func decodeObject[T any](l *loader, at document.Position, list *[]*T) *T {
 	object := document.Decode[T](at)
 	metadata := at.Field("metadata")
 	names := spec.ObjectMeta{Name: metadata.Field("name").Text(), GenerateName: metadata.Field("generateName").Text()}
@@ -136,14 +136,14 @@ func read[T any](l *loader, at document.Position, list *[]*T) *T {
 	return object
 }
 
-func (l *loader) storedTemplate(t *spec.Workflow, kind string, at document.Position) {
-	t.APIVersion, t.Kind, t.Metadata = spec.ArgoVersion, kind, authored(t.Metadata)
+func (l *loader) addStoredTemplate(t *spec.Workflow, kind string, at document.Position) {
+	t.APIVersion, t.Kind, t.Metadata = spec.ArgoVersion, kind, withoutServerFields(t.Metadata)
 	l.library.Add(t, at)
-	l.later(func() { validate.StoredTemplate(t, at, l.libraryOfStored()) })
+	l.deferCheck(func() { validate.StoredTemplate(t, at, l.libraryForStored()) })
 }
 
-// libraryOfStored is the library that templates and CronWorkflows are checked against.
-func (l *loader) libraryOfStored() *validate.Library {
+// libraryForStored is the library that templates and CronWorkflows are checked against.
+func (l *loader) libraryForStored() *validate.Library {
 	if !l.OnlyWorkflowsRun {
 		return &l.library
 	}
@@ -154,8 +154,8 @@ func (l *loader) libraryOfStored() *validate.Library {
 	return l.partial
 }
 
-// authored returns the metadata without what a server had added to it.
-func authored(m spec.ObjectMeta) spec.ObjectMeta {
+// withoutServerFields returns the metadata without what a server had added to it.
+func withoutServerFields(m spec.ObjectMeta) spec.ObjectMeta {
 	return spec.ObjectMeta{
 		Name: m.Name, GenerateName: m.GenerateName, Namespace: m.Namespace, Labels: m.Labels, Annotations: m.Annotations,
 	}
@@ -181,7 +181,7 @@ func kindOf(at document.Position, implied string) (string, bool) {
 	kind := cmp.Or(at.Field("kind").Text(), implied)
 	switch {
 	case kind != "":
-		if runs := support.Kind(kind, at.Field("kind")); !runs {
+		if runs := support.CheckKind(kind, at.Field("kind")); !runs {
 			return "", false
 		}
 	case at.Field("spec").Exists():

@@ -12,8 +12,8 @@ import (
 	"github.com/weirflow/weir/spec/textfile"
 )
 
-// warnOfIdleOverrides points out the parameters that an override is about to add and nothing will read.
-func (o *Options) warnOfIdleOverrides(w *spec.Workflow, at document.Position) {
+// warnOfUnusedOverrides points out the parameters that an override is about to add and nothing will read.
+func (o *Options) warnOfUnusedOverrides(w *spec.Workflow, at document.Position) {
 	if len(o.Parameters) == 0 || w.Spec.Borrows() {
 		return
 	}
@@ -107,7 +107,7 @@ func ReadParameters(source Source) (parameters []Parameter, _ []Fault) {
 	return parameters, parsed.Faults()
 }
 
-func (o *Options) override(w *spec.Workflow) {
+func (o *Options) applyOverrides(w *spec.Workflow) {
 	for _, p := range o.Parameters {
 		w.Spec.SetParameter(p.Name, p.Value)
 	}

@@ -22,7 +22,7 @@ func ReadStubs(source Source) (stub.Set, []Fault) {
 			if earlier := set[name]; earlier != nil {
 				at.Key().Errorf("%q already has a stub, at %s", name, earlier.Origin)
 			}
-			set[name] = &stub.Stub{Name: name, Origin: fmt.Sprintf("%s:%d:%d", source.Name, at.Key().Line(), at.Key().Column()), Attempts: attempts(at)}
+			set[name] = &stub.Stub{Name: name, Origin: fmt.Sprintf("%s:%d:%d", source.Name, at.Key().Line(), at.Key().Column()), Attempts: decodeAttempts(at)}
 		}
 	}
 	// Going on would run the very work that was to be replaced.
@@ -36,18 +36,18 @@ func ReadStubs(source Source) (stub.Set, []Fault) {
 func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
 	parsed := document.Parse(source.Name, source.Data)
 	for _, root := range parsed.Documents {
-		list = append(list, attempts(root)...)
+		list = append(list, decodeAttempts(root)...)
 	}
 	return list, textfile.Errors(parsed.Faults())
 }
 
-// attempts takes a list, or one entry by itself. Nothing at all is a plain success.
-func attempts(at document.Position) (list []stub.Attempt) {
+// decodeAttempts takes a list, or one entry by itself. Nothing at all is a plain success.
+func decodeAttempts(at document.Position) (list []stub.Attempt) {
 	if !at.IsList() {
-		return []stub.Attempt{attempt(at)}
+		return []stub.Attempt{decodeAttempt(at)}
 	}
 	for entry := range at.Entries {
-		list = append(list, attempt(entry))
+		list = append(list, decodeAttempt(entry))
 	}
 	if len(list) == 0 {
 		return []stub.Attempt{{}}
@@ -55,8 +55,8 @@ func attempts(at document.Position) (list []stub.Attempt) {
 	return list
 }
 
-// attempt takes an object, or a bare exit code.
-func attempt(at document.Position) stub.Attempt {
+// decodeAttempt takes an object, or a bare exit code.
+func decodeAttempt(at document.Position) stub.Attempt {
 	a := stub.Attempt{ExitCode: at.Text()}
 	codeAt, advice := at, "; for a result, write {result: TEXT}"
 	if at.IsObject() || at.IsList() {

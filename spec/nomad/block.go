@@ -21,20 +21,20 @@ type block struct {
 	at   hcl.Range
 	// title is what messages call it.
 	title, label string
-	// asked has the names that were asked for, and true for those of blocks.
-	asked map[string]bool
+	// expected has the names that were asked for, and true for those of blocks.
+	expected map[string]bool
 }
 
-func (b *block) ask(name string, isBlock bool) {
-	if b.asked == nil {
-		b.asked = map[string]bool{}
+func (b *block) expect(name string, isBlock bool) {
+	if b.expected == nil {
+		b.expected = map[string]bool{}
 	}
-	b.asked[name] = isBlock
+	b.expected[name] = isBlock
 }
 
 // attribute returns nil if there is none of that name.
 func (b *block) attribute(name string) *value {
-	b.ask(name, false)
+	b.expect(name, false)
 	if a := b.body.Attributes[name]; a != nil {
 		return &value{file: b.file, name: name, at: a.NameRange, expression: a.Expr}
 	}
@@ -51,13 +51,13 @@ func (b *block) required(name string) *value {
 
 // attributes returns them all, as they are written.
 func (b *block) attributes() (all []*value) {
-	for _, a := range b.inOrder() {
+	for _, a := range b.sortedAttributes() {
 		all = append(all, b.attribute(a.Name))
 	}
 	return all
 }
 
-func (b *block) inOrder() []*hclsyntax.Attribute {
+func (b *block) sortedAttributes() []*hclsyntax.Attribute {
 	return slices.SortedFunc(maps.Values(b.body.Attributes), func(x, y *hclsyntax.Attribute) int {
 		return cmp.Compare(x.NameRange.Start.Byte, y.NameRange.Start.Byte)
 	})
@@ -82,7 +82,7 @@ var labelled = sync.OnceValue(func() map[string]nameRule {
 })
 
 func (b *block) blocks(kind string, required bool) (all []*block) {
-	b.ask(kind, true)
+	b.expect(kind, true)
 	for _, found := range b.body.Blocks {
 		if found.Type != kind {
 			continue
@@ -131,20 +131,20 @@ func (b *block) named(kind string) []*block {
 }
 
 func (b *block) refuseRest() {
-	for _, a := range b.inOrder() {
-		b.refuseUnasked(a.Name, false, a.NameRange)
+	for _, a := range b.sortedAttributes() {
+		b.refuseUnexpected(a.Name, false, a.NameRange)
 	}
 	for _, inner := range b.body.Blocks {
-		b.refuseUnasked(inner.Type, true, inner.TypeRange)
+		b.refuseUnexpected(inner.Type, true, inner.TypeRange)
 	}
 }
 
-func (b *block) refuseUnasked(name string, isBlock bool, at hcl.Range) {
-	switch wantBlock, asked := b.asked[name]; {
+func (b *block) refuseUnexpected(name string, isBlock bool, at hcl.Range) {
+	switch wantBlock, asked := b.expected[name]; {
 	case !asked:
 		hint := ""
 		if b.MaySuggest() {
-			hint = lang.Suggest(name, slices.Collect(maps.Keys(b.asked)))
+			hint = lang.Suggest(name, slices.Collect(maps.Keys(b.expected)))
 		}
 		b.errorf(at, "Weir does not run %.80q in %s%s", name, b.title, hint)
 	case wantBlock && !isBlock:

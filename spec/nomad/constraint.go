@@ -24,8 +24,8 @@ var operators = map[string]string{
 	"=": "In", "==": "In", "is": "In", "!=": "NotIn", "not": "NotIn", "is_set": "Exists", "is_not_set": "DoesNotExist",
 }
 
-// constrain adds the constraints of a job, a group or a task to those of the blocks around it.
-func constrain(outer spec.NodeSelectorTerm, owner *block) spec.NodeSelectorTerm {
+// withConstraints adds the constraints of a job, a group or a task to those of the blocks around it.
+func withConstraints(outer spec.NodeSelectorTerm, owner *block) spec.NodeSelectorTerm {
 	term := spec.NodeSelectorTerm{MatchExpressions: slices.Clip(outer.MatchExpressions), MatchFields: slices.Clip(outer.MatchFields)}
 	for _, constraint := range owner.blocks("constraint", false) {
 		if r, ofName := readConstraint(constraint); ofName {
@@ -53,7 +53,7 @@ func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 		}
 	}
 	if r.Operator == "" {
-		constraint.ask("attribute", false)
+		constraint.expect("attribute", false)
 		return r, false
 	}
 	attribute := constraint.required("attribute")
@@ -94,7 +94,7 @@ func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 
 // affinity gives a task its own copy of all its constraints. The copies together are bounded as a file is.
 func affinity(outer spec.NodeSelectorTerm, task *block) *spec.Affinity {
-	term := constrain(outer, task)
+	term := withConstraints(outer, task)
 	all := slices.Concat(term.MatchExpressions, term.MatchFields)
 	if len(all) == 0 {
 		return nil

@@ -33,7 +33,7 @@ func readJob(job *block) *spec.Workflow {
 		}
 	}
 
-	constraints := constrain(spec.NodeSelectorTerm{}, job)
+	constraints := withConstraints(spec.NodeSelectorTerm{}, job)
 	var calls []spec.Call
 	var templates []spec.Template
 	for _, group := range job.named("group") {
@@ -53,7 +53,7 @@ func readJob(job *block) *spec.Workflow {
 // readGroup returns the loop that runs a group, and the templates of the group and its tasks.
 func readGroup(job string, group *block, constraints spec.NodeSelectorTerm) (spec.Call, []spec.Template) {
 	defer group.refuseRest()
-	constraints = constrain(constraints, group)
+	constraints = withConstraints(constraints, group)
 	count := 1
 	if v := group.attribute("count"); v != nil {
 		count = v.number()
@@ -69,7 +69,7 @@ func readGroup(job string, group *block, constraints spec.NodeSelectorTerm) (spe
 		template.Affinity = affinity(constraints, task)
 		template.Container = readTask(job, group.label, task)
 		tasks = append(tasks, template)
-		calls = append(calls, spec.Call{Name: task.label, Template: template.Name, Arguments: index(indexTag)})
+		calls = append(calls, spec.Call{Name: task.label, Template: template.Name, Arguments: indexArgument(indexTag)})
 	}
 	own := spec.Template{Name: name, Inputs: inputs, Steps: [][]spec.Call{calls}}
 	if len(tasks) > 1 {
@@ -77,11 +77,11 @@ func readGroup(job string, group *block, constraints spec.NodeSelectorTerm) (spe
 		own.FailFastStrategy = spec.FailFastStop
 	}
 	return spec.Call{
-		Name: group.label, Template: name, Arguments: index("{{item}}"),
+		Name: group.label, Template: name, Arguments: indexArgument("{{item}}"),
 		WithSequence: &spec.Sequence{Count: spec.IntOrString(strconv.Itoa(count))},
 	}, slices.Insert(tasks, 0, own)
 }
 
-func index(tag string) spec.Arguments {
+func indexArgument(tag string) spec.Arguments {
 	return spec.Arguments{Parameters: []spec.Parameter{{Name: indexInput, Value: new(spec.Text(tag))}}}
 }

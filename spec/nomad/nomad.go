@@ -99,7 +99,7 @@ func (f *file) parse() *block {
 		return nil
 	}
 	f.data = text
-	f.screen(tokens)
+	f.checkTokens(tokens)
 	if f.Failed() {
 		return nil
 	}
@@ -117,8 +117,8 @@ func (f *file) parse() *block {
 	return &block{file: f, title: "the file", body: parsed.Body.(*hclsyntax.Body)}
 }
 
-// screen refuses what would let the parser recurse without bound, since nothing recovers from a stack overflow.
-func (f *file) screen(tokens hclsyntax.Tokens) {
+// checkTokens refuses what would let the parser recurse without bound, since nothing recovers from a stack overflow.
+func (f *file) checkTokens(tokens hclsyntax.Tokens) {
 	var open []hclsyntax.TokenType
 	for _, token := range tokens {
 		switch token.Type {

@@ -62,12 +62,12 @@ func (t *Template) compileDAG() error {
 	if len(t.Tasks) < len(t.calls) {
 		return errCycle
 	}
-	return t.link(needs)
+	return t.linkDependencies(needs)
 }
 
 var errCycle = errors.New("its tasks depend on each other in a cycle")
 
-func (t *Template) link(needs map[string][]string) error {
+func (t *Template) linkDependencies(needs map[string][]string) error {
 	for _, call := range t.Tasks {
 		for _, name := range needs[call.Name] {
 			dependency := t.calls[name]

@@ -23,9 +23,9 @@ type object struct {
 
 func (o object) String() string { return fmt.Sprintf("%s %q", spec.TemplateKind(o.cluster), o.name) }
 
-func (o object) missing() error { return fmt.Errorf("there is no %s", o) }
+func (o object) errMissing() error { return fmt.Errorf("there is no %s", o) }
 
-func (o object) lacks(template string) error {
+func (o object) errNoTemplate(template string) error {
 	return fmt.Errorf("the %s has no template %q", o, template)
 }
 
@@ -46,8 +46,8 @@ func (o object) key(template string) string {
 	return o.scope() + "/" + template
 }
 
-// homeOf returns the object in which the template with the key is written.
-func homeOf(key string) object {
+// ownerOf returns the object in which the template with the key is written.
+func ownerOf(key string) object {
 	scope, rest, borrowed := strings.Cut(strings.TrimLeft(key, string(inlineMark)), "/")
 	if !borrowed {
 		return object{}
@@ -69,7 +69,7 @@ func TemplateName(key string) string {
 
 // TemplateRef returns the reference that names a borrowed template, and nil for the key of any other.
 func TemplateRef(key string) *spec.TemplateRef {
-	owner := homeOf(key)
+	owner := ownerOf(key)
 	if owner.name == "" || IsInline(key) {
 		return nil
 	}
@@ -78,21 +78,21 @@ func TemplateRef(key string) *spec.TemplateRef {
 
 // Scope returns namespaced/<object> or cluster/<object> for a template that is written in such an object, and ""
 // for the workflow's own. Argo's templateScope of a step is the scope of the template that calls it.
-func Scope(key string) string { return homeOf(key).scope() }
+func Scope(key string) string { return ownerOf(key).scope() }
 
 // Resolve returns the key of the template that a call or a hook names, once its names are rendered.
 // fromKey is the key of the template that holds the call, or "" for the workflow.
 func (p *Program) Resolve(fromKey, template string, ref *spec.TemplateRef) (key string, err error) {
-	owner := homeOf(fromKey)
+	owner := ownerOf(fromKey)
 	if ref != nil {
 		owner, template = object{ref.ClusterScope, ref.Name}, ref.Template
 		if ref.Name == "" {
-			return "", owner.missing()
+			return "", owner.errMissing()
 		}
 	}
 	// A rendered name may be any text, and must not pass for another kind of key.
 	key = owner.key(template)
-	if p.templates[key] != nil && !IsInline(key) && homeOf(key) == owner {
+	if p.templates[key] != nil && !IsInline(key) && ownerOf(key) == owner {
 		return key, nil
 	}
 	if owner.name == "" {

@@ -25,12 +25,12 @@ type linkedSpec struct {
 //
 // linked is nil if there is nothing to merge or borrow. Otherwise Load makes the same program of it.
 func Link(w, defaults *spec.WorkflowSpec, library spec.Library) (linked []byte, p *Program, err error) {
-	l := linker{library: library, objects: map[object]*lender{}, followed: map[link]bool{}, borrowed: map[string]*spec.Template{}}
+	l := linker{library: library, objects: map[object]*libraryObject{}, followed: map[link]bool{}, borrowed: map[string]*spec.Template{}}
 	merged, err := l.merge(w, defaults)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := l.borrow(merged); err != nil {
+	if err := l.borrowAll(merged); err != nil {
 		return nil, nil, err
 	}
 	if err := merged.DefaultsBound()(l.templates); err != nil {
@@ -60,7 +60,7 @@ func checkSize(n int) error {
 
 type linker struct {
 	library  spec.Library
-	objects  map[object]*lender // nil for one that is absent
+	objects  map[object]*libraryObject // nil for one that is absent
 	followed map[link]bool
 	// The certain links are followed first, so that a broken one is found even if a possible one leads there too.
 	certain, possible []link
@@ -75,8 +75,8 @@ type link struct {
 	template string
 }
 
-// lender is an object of the library.
-type lender struct {
+// libraryObject is an object of the library.
+type libraryObject struct {
 	*spec.WorkflowSpec
 	templates map[string]*spec.Template
 }
@@ -92,7 +92,7 @@ func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, erro
 		return nil, err
 	}
 	if base == nil {
-		return nil, from.missing()
+		return nil, from.errMissing()
 	}
 	merged := w.Over(base.WorkflowSpec).Over(defaults)
 	named := func(t spec.Template) bool { return t.Name == merged.Entrypoint }
@@ -100,12 +100,12 @@ func (l *linker) merge(w, defaults *spec.WorkflowSpec) (*spec.WorkflowSpec, erro
 	case merged.Entrypoint == "":
 		return nil, fmt.Errorf("the %s has no entrypoint, and the workflow names none", from)
 	case !lang.HasTag(merged.Entrypoint) && !slices.ContainsFunc(merged.Templates, named):
-		return nil, from.lacks(merged.Entrypoint)
+		return nil, from.errNoTemplate(merged.Entrypoint)
 	}
 	return merged, nil
 }
 
-func (l *linker) find(o object) (*lender, error) {
+func (l *linker) find(o object) (*libraryObject, error) {
 	if found, known := l.objects[o]; known || l.library == nil {
 		return found, nil
 	}
@@ -113,9 +113,9 @@ func (l *linker) find(o object) (*lender, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the %s: %w", o, err)
 	}
-	var found *lender
+	var found *libraryObject
 	if s != nil {
-		found = &lender{s, make(map[string]*spec.Template, len(s.Templates))}
+		found = &libraryObject{s, make(map[string]*spec.Template, len(s.Templates))}
 		for i := range s.Templates {
 			found.templates[s.Templates[i].Name] = &s.Templates[i]
 		}
@@ -124,10 +124,10 @@ func (l *linker) find(o object) (*lender, error) {
 	return found, nil
 }
 
-func (l *linker) borrow(s *spec.WorkflowSpec) error {
-	l.noteHooks(s.AllHooks(), object{}, true)
+func (l *linker) borrowAll(s *spec.WorkflowSpec) error {
+	l.enqueueHooks(s.AllHooks(), object{}, true)
 	for i := range s.Templates {
-		l.noteCalls(s.Effective(&s.Templates[i]), object{}, true)
+		l.enqueueCalls(s.Effective(&s.Templates[i]), object{}, true)
 	}
 	for _, queue := range []*[]link{&l.certain, &l.possible} {
 		for len(*queue) > 0 {
@@ -144,25 +144,25 @@ func (l *linker) borrow(s *spec.WorkflowSpec) error {
 	return nil
 }
 
-// noteCalls queues the links of a template of owner, which is zero for the workflow itself.
-func (l *linker) noteCalls(t *spec.Template, owner object, certain bool) {
+// enqueueCalls queues the links of a template of owner, which is zero for the workflow itself.
+func (l *linker) enqueueCalls(t *spec.Template, owner object, certain bool) {
 	l.templates++
 	for call := range t.Calls {
-		l.note(call.Template, call.TemplateRef, owner, certain)
-		l.noteHooks(call.AllHooks(), owner, certain)
+		l.enqueue(call.Template, call.TemplateRef, owner, certain)
+		l.enqueueHooks(call.AllHooks(), owner, certain)
 		if call.Inline != nil {
-			l.noteCalls(call.Inline, owner, certain)
+			l.enqueueCalls(call.Inline, owner, certain)
 		}
 	}
 }
 
-func (l *linker) noteHooks(hooks map[string]spec.Hook, owner object, certain bool) {
+func (l *linker) enqueueHooks(hooks map[string]spec.Hook, owner object, certain bool) {
 	for _, name := range slices.Sorted(maps.Keys(hooks)) {
-		l.note(hooks[name].Template, hooks[name].TemplateRef, owner, certain)
+		l.enqueue(hooks[name].Template, hooks[name].TemplateRef, owner, certain)
 	}
 }
 
-func (l *linker) note(template string, ref *spec.TemplateRef, owner object, certain bool) {
+func (l *linker) enqueue(template string, ref *spec.TemplateRef, owner object, certain bool) {
 	to := link{owner, template}
 	if ref != nil {
 		to = link{object{ref.ClusterScope, ref.Name}, ref.Template}
@@ -193,9 +193,9 @@ func (l *linker) follow(to link, certain bool) error {
 		case err != nil:
 			return err
 		case certain && from == nil:
-			return owner.missing()
+			return owner.errMissing()
 		case certain && from.templates[to.template] == nil:
-			return owner.lacks(to.template)
+			return owner.errNoTemplate(to.template)
 		case from == nil:
 			continue
 		}
@@ -204,7 +204,7 @@ func (l *linker) follow(to link, certain bool) error {
 			templates = l.matching(to.template, slices.Collect(maps.Keys(from.templates)))
 		}
 		for _, template := range templates {
-			if err := l.freeze(owner, from, template, certain); err != nil {
+			if err := l.copyTemplate(owner, from, template, certain); err != nil {
 				return err
 			}
 		}
@@ -220,7 +220,7 @@ func (l *linker) matching(text string, names []string) []string {
 	return names
 }
 
-func (l *linker) freeze(owner object, from *lender, name string, certain bool) error {
+func (l *linker) copyTemplate(owner object, from *libraryObject, name string, certain bool) error {
 	key, source := owner.key(name), from.templates[name]
 	if source == nil || l.borrowed[key] != nil {
 		return nil
@@ -234,6 +234,6 @@ func (l *linker) freeze(owner object, from *lender, name string, certain bool) e
 	}
 	l.borrowed[key] = t
 	l.bytes += len(written)
-	l.noteCalls(t, owner, certain)
+	l.enqueueCalls(t, owner, certain)
 	return checkSize(l.bytes)
 }

@@ -81,12 +81,12 @@ func compile(s *spec.WorkflowSpec, borrowed map[string]*spec.Template) (*Program
 	}
 	p.compileHooks(p.Entry, nil, s.AllHooks())
 	for i := range s.Templates {
-		if err := p.add(s.Templates[i].Name, &s.Templates[i]); err != nil {
+		if err := p.addTemplate(s.Templates[i].Name, &s.Templates[i]); err != nil {
 			return nil, err
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(borrowed)) {
-		if err := p.add(key, borrowed[key]); err != nil {
+		if err := p.addTemplate(key, borrowed[key]); err != nil {
 			return nil, err
 		}
 	}
@@ -129,7 +129,7 @@ func (t *Template) Required() (names []string) {
 	return names
 }
 
-func (p *Program) add(key string, source *spec.Template) error {
+func (p *Program) addTemplate(key string, source *spec.Template) error {
 	t := &Template{Template: p.Spec.Effective(source), Key: key, calls: map[string]*Call{}}
 	p.templates[key] = t
 	for g, group := range t.Steps {
@@ -148,7 +148,7 @@ func (p *Program) add(key string, source *spec.Template) error {
 		p.compileHooks(call, t, call.AllHooks())
 		if call.Inline != nil {
 			call.InlineKey = string(inlineMark) + key + "." + name
-			if err := p.add(call.InlineKey, call.Inline); err != nil {
+			if err := p.addTemplate(call.InlineKey, call.Inline); err != nil {
 				return err
 			}
 		}

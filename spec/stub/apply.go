@@ -26,8 +26,8 @@ func (s Set) Apply(objects []Object) (faults []error) {
 			t := &object.Spec.Templates[i]
 			names = append(names, t.Name, qualified(object.Metadata, t.Name))
 			if stub := s.For(object.Metadata, t.Name); stub != nil {
-				replacement := stub.replace(t)
-				for _, flaw := range stub.flaws(replacement) {
+				replacement := stub.replacement(t)
+				for _, flaw := range stub.checkOutputs(replacement) {
 					faults = append(faults, fmt.Errorf("%s: the stub %s %s", stub.Origin, qualified(object.Metadata, t.Name), flaw))
 				}
 				*t = *replacement
@@ -36,14 +36,14 @@ func (s Set) Apply(objects []Object) (faults []error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		if !slices.Contains(names, name) {
-			faults = append(faults, fmt.Errorf("%s: the files have no template %q%s", s[name].Origin, name, hint(name, objects, names)))
+			faults = append(faults, fmt.Errorf("%s: the files have no template %q%s", s[name].Origin, name, suggestTemplate(name, objects, names)))
 		}
 	}
 	return faults
 }
 
-// hint helps one who has misspelt a template, or has named a step instead.
-func hint(name string, objects []Object, templates []string) string {
+// suggestTemplate helps one who has misspelt a template, or has named a step instead.
+func suggestTemplate(name string, objects []Object, templates []string) string {
 	for _, object := range objects {
 		for _, t := range object.Spec.Templates {
 			for call := range t.Calls {
@@ -69,8 +69,8 @@ func OutputName(at string) string { return path.Base(path.Dir(at)) }
 
 func outputPath(kind, name, file string) string { return path.Join("/stub", kind, name, file) }
 
-// replace keeps what decides when and how often a template runs, and what its callers see of it.
-func (s *Stub) replace(t *spec.Template) *spec.Template {
+// replacement keeps what decides when and how often a template runs, and what its callers see of it.
+func (s *Stub) replacement(t *spec.Template) *spec.Template {
 	r := &spec.Template{
 		Name: t.Name, Annotations: t.Annotations, Inputs: spec.Inputs{Parameters: t.Inputs.Parameters}, Script: s.script(),
 		RetryStrategy: t.RetryStrategy, Synchronization: t.Synchronization, Memoize: t.Memoize,
@@ -89,7 +89,7 @@ func (s *Stub) replace(t *spec.Template) *spec.Template {
 	}
 	for _, p := range t.Outputs.Parameters {
 		output := spec.Parameter{Name: p.Name, GlobalName: p.GlobalName}
-		text := fallback(t, &p)
+		text := defaultOutput(t, &p)
 		given := slices.ContainsFunc(s.Attempts, func(a Attempt) bool { _, has := a.Parameters[p.Name]; return has })
 		if p.Value != nil && text != nil && !given {
 			// As a default it would also stand in for a step that is skipped.
@@ -119,8 +119,8 @@ func (s *Stub) replace(t *spec.Template) *spec.Template {
 	return r
 }
 
-// fallback is the value of an output that the stub does not give, if the template has one that needs none of its work.
-func fallback(t *spec.Template, p *spec.Parameter) *spec.Text {
+// defaultOutput is the value of an output that the stub does not give, if the template has one that needs none of its work.
+func defaultOutput(t *spec.Template, p *spec.Parameter) *spec.Text {
 	text := p.Value
 	if from := p.ValueFrom; from != nil {
 		text = from.Default
@@ -140,8 +140,8 @@ func fallback(t *spec.Template, p *spec.Parameter) *spec.Text {
 	return text
 }
 
-// flaws holds the attempts against the outputs of the template that has replaced the original.
-func (s *Stub) flaws(t *spec.Template) (flaws []string) {
+// checkOutputs holds the attempts against the outputs of the template that has replaced the original.
+func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
 	parameters, artifacts := map[string]bool{}, map[string]bool{}
 	for _, p := range t.Outputs.Parameters {
 		parameters[p.Name] = p.Value == nil && p.ValueFrom.Default == nil
@@ -159,10 +159,10 @@ func (s *Stub) flaws(t *spec.Template) (flaws []string) {
 			if len(s.Attempts) > 1 {
 				flaw = fmt.Sprintf("(entry %d) %s", i+1, flaw)
 			}
-			flaws = append(flaws, flaw)
+			checkOutputs = append(checkOutputs, flaw)
 		}
 	}
-	return flaws
+	return checkOutputs
 }
 
 // mismatches compares the outputs of one kind that are given with those that are declared, each with whether it is required.

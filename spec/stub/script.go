@@ -17,8 +17,8 @@ const (
 	nextAttempt = "attempt"
 )
 
-// Play is what a task needs to act a stub.
-type Play struct {
+// Invocation is what a task needs to act a stub.
+type Invocation struct {
 	Stub
 	// Step is the full name of the step.
 	Step string
@@ -28,7 +28,7 @@ func (a *Attempt) texts() map[string]*string {
 	return map[string]*string{"exitCode": &a.ExitCode, "error": &a.Error, "result": &a.Result, "log": &a.Log}
 }
 
-func (a *Attempt) tables() map[string]map[string]string {
+func (a *Attempt) outputs() map[string]map[string]string {
 	return map[string]map[string]string{"parameter": a.Parameters, "artifact": a.Artifacts, "file": a.Files}
 }
 
@@ -39,7 +39,7 @@ func (s *Stub) script() *spec.Script {
 		for key, text := range attempt.texts() {
 			entries[key] = *text
 		}
-		for kind, table := range attempt.tables() {
+		for kind, table := range attempt.outputs() {
 			for name, text := range table {
 				entries[kind+":"+name] = text
 			}
@@ -55,12 +55,12 @@ func (s *Stub) script() *spec.Script {
 var errMalformed = errors.New("the script of the image " + Image + " is not a stub")
 
 // Parse reads the rendered script of a stubbed template.
-func Parse(source string) (*Play, error) {
+func Parse(source string) (*Invocation, error) {
 	fields := strings.Split(source, separator)
 	if len(fields) < 3 || fields[2] != nextAttempt {
 		return nil, errMalformed
 	}
-	play := &Play{Stub: Stub{Name: fields[0]}, Step: fields[1]}
+	play := &Invocation{Stub: Stub{Name: fields[0]}, Step: fields[1]}
 	for _, field := range fields[2:] {
 		if field == nextAttempt {
 			play.Attempts = append(play.Attempts, Attempt{Parameters: map[string]string{}, Artifacts: map[string]string{}, Files: map[string]string{}})
@@ -71,7 +71,7 @@ func Parse(source string) (*Play, error) {
 		kind, name, _ := strings.Cut(key, ":")
 		if own := attempt.texts()[key]; own != nil {
 			*own = text
-		} else if table := attempt.tables()[kind]; table != nil {
+		} else if table := attempt.outputs()[kind]; table != nil {
 			table[name] = text
 		} else {
 			return nil, errMalformed

@@ -26,7 +26,7 @@ func DecodeHCL(data []byte) ([]byte, hclsyntax.Tokens, *Fault) {
 		text = append(slices.Clip(text), '\n')
 	}
 	tokens, _ := hclsyntax.LexConfig(text, "", hcl.InitialPos) // the parser reports the same faults
-	if offset, message := screen(text, tokens); message != "" {
+	if offset, message := findMistake(text, tokens); message != "" {
 		return nil, nil, faultAt(text, offset, message)
 	}
 	return text, tokens, nil
@@ -38,7 +38,7 @@ var (
 	longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
 )
 
-func screen(text []byte, tokens hclsyntax.Tokens) (offset int, message string) {
+func findMistake(text []byte, tokens hclsyntax.Tokens) (offset int, message string) {
 	first := slices.IndexFunc(tokens, func(t hclsyntax.Token) bool {
 		return t.Type != hclsyntax.TokenComment && t.Type != hclsyntax.TokenNewline
 	})

@@ -19,7 +19,7 @@ import (
 func Decode[T any](at Position) *T {
 	out := new(T)
 	d := decoder{file: at.file}
-	d.value(at.node, reflect.ValueOf(out).Elem(), "the document")
+	d.decode(at.node, reflect.ValueOf(out).Elem(), "the document")
 	return out
 }
 
@@ -29,8 +29,8 @@ type decoder struct {
 	warned bool   // of a scalar that reads differently than it looks
 }
 
-// value decodes n into out. name is what messages call it.
-func (d *decoder) value(n *node, out reflect.Value, name string) {
+// decode decodes n into out. name is what messages call it.
+func (d *decoder) decode(n *node, out reflect.Value, name string) {
 	if n.kind == nullKind {
 		return
 	}
@@ -39,12 +39,12 @@ func (d *decoder) value(n *node, out reflect.Value, name string) {
 		out = out.Elem()
 	}
 	if !n.invalid {
-		if want := d.fit(n, out, name); want != "" {
+		if want := d.decodeByKind(n, out, name); want != "" {
 			found := n.describe()
 			if found == notShown {
 				found = "text"
 			}
-			d.file.Errorf(n.at, "%s must be %s, not %s%s", name, want, found, hint(n, out.Type()))
+			d.file.Errorf(n.at, "%s must be %s, not %s%s", name, want, found, typeAdvice(n, out.Type()))
 			n.invalid = true
 		}
 	}
@@ -54,22 +54,22 @@ func (d *decoder) value(n *node, out reflect.Value, name string) {
 	}
 }
 
-// fit decodes n, or returns what it should have been.
-func (d *decoder) fit(n *node, out reflect.Value, name string) (want string) {
+// decodeByKind decodes n, or returns what it should have been.
+func (d *decoder) decodeByKind(n *node, out reflect.Value, name string) (want string) {
 	switch out.Kind() {
 	case reflect.Struct, reflect.Map:
 		if n.kind != mapKind {
 			return "an object"
 		}
 		if out.Kind() == reflect.Map {
-			d.entries(n, out)
+			d.decodeMap(n, out)
 		} else {
-			d.fields(n, out, name)
+			d.decodeStruct(n, out, name)
 		}
 	case reflect.Slice:
-		return d.slice(n, out, name)
+		return d.decodeSlice(n, out, name)
 	case reflect.String:
-		return d.text(n, out)
+		return d.decodeString(n, out)
 	case reflect.Bool:
 		if n.kind != boolKind {
 			return "true or false"
@@ -94,14 +94,14 @@ func (d *decoder) fit(n *node, out reflect.Value, name string) (want string) {
 	return ""
 }
 
-func (d *decoder) text(n *node, out reflect.Value) (want string) {
+func (d *decoder) decodeString(n *node, out reflect.Value) (want string) {
 	switch t := out.Type(); {
 	case t == reflect.TypeFor[spec.IntOrString]() && !n.isScalar():
 		return "a whole number"
 	case !n.isScalar():
 		return "a string"
 	case t == reflect.TypeFor[spec.Text](), t == reflect.TypeFor[spec.IntOrString]() && n.kind == numberKind:
-		out.SetString(d.read(n))
+		out.SetString(d.scalarValue(n))
 	default:
 		// Whoever writes [sleep, 1.50] means the text.
 		out.SetString(n.text)
@@ -109,8 +109,8 @@ func (d *decoder) text(n *node, out reflect.Value) (want string) {
 	return ""
 }
 
-// read returns a scalar's value. The first that differs from how it looks gets a warning.
-func (d *decoder) read(n *node) string {
+// scalarValue returns a scalar's value. The first that differs from how it looks gets a warning.
+func (d *decoder) scalarValue(n *node) string {
 	if n.value != n.text && n.kind != nullKind && !d.warned {
 		d.warned = true
 		d.file.Warn(n.at, "YAML reads "+n.text+" as "+n.value+": put it in quotes to keep it as written")
@@ -118,7 +118,7 @@ func (d *decoder) read(n *node) string {
 	return n.value
 }
 
-func (d *decoder) slice(n *node, out reflect.Value, name string) (want string) {
+func (d *decoder) decodeSlice(n *node, out reflect.Value, name string) (want string) {
 	switch out.Type() {
 	case reflect.TypeFor[spec.Raw]():
 		out.SetBytes(d.appendJSON(nil, n))
@@ -143,7 +143,7 @@ func (d *decoder) slice(n *node, out reflect.Value, name string) (want string) {
 		if item.kind == nullKind && out.Type() == reflect.TypeFor[[]spec.Item]() {
 			out.Index(i).SetBytes([]byte(item.value))
 		}
-		d.value(item, out.Index(i), entry)
+		d.decode(item, out.Index(i), entry)
 	}
 	return ""
 }
@@ -163,7 +163,7 @@ func (d *decoder) nestSteps(steps *node) {
 	}
 }
 
-func (d *decoder) entries(n *node, out reflect.Value) {
+func (d *decoder) decodeMap(n *node, out reflect.Value) {
 	out.Set(reflect.MakeMapWithSize(out.Type(), len(n.keys)))
 	for i, key := range n.keys {
 		value := reflect.New(out.Type().Elem()).Elem()
@@ -171,18 +171,18 @@ func (d *decoder) entries(n *node, out reflect.Value) {
 		if key.concealed {
 			name = "the value"
 		}
-		d.value(n.items[i], value, name)
+		d.decode(n.items[i], value, name)
 		out.SetMapIndex(reflect.ValueOf(key.text), value)
 	}
 }
 
-func (d *decoder) fields(n *node, out reflect.Value, name string) {
+func (d *decoder) decodeStruct(n *node, out reflect.Value, name string) {
 	fields, outer := FieldsOf(out.Type()), d.outer
 	d.outer = fields
 	defer func() { d.outer = outer }()
 	for i, key := range n.keys {
 		if f, ok := fields[key.text]; ok {
-			d.value(n.items[i], out.FieldByIndex(f.Index), key.text)
+			d.decode(n.items[i], out.FieldByIndex(f.Index), key.text)
 			continue
 		}
 		meant, advice := "", "; it belongs one level further out"
@@ -192,7 +192,7 @@ func (d *decoder) fields(n *node, out reflect.Value, name string) {
 		}
 		d.file.Errorf(key.at, "unknown field %s in %s%s", key.describe(), name, advice)
 		if meant != "" && n.find(meant) < 0 {
-			if fits := tryAs(n.items[i], out.FieldByIndex(fields[meant].Index)); fits {
+			if fits := tryDecode(n.items[i], out.FieldByIndex(fields[meant].Index)); fits {
 				n.keys[i] = stringNode(key.at, meant)
 				continue
 			}
@@ -202,10 +202,10 @@ func (d *decoder) fields(n *node, out reflect.Value, name string) {
 	}
 }
 
-// tryAs decodes the value of a misspelt key into the field that was probably meant, if it fits there.
-func tryAs(n *node, field reflect.Value) bool {
+// tryDecode decodes the value of a misspelt key into the field that was probably meant, if it fits there.
+func tryDecode(n *node, field reflect.Value) bool {
 	trial := decoder{file: &File{noSuggestions: true}}
-	trial.value(n.clone(), field, "")
+	trial.decode(n.clone(), field, "")
 	if trial.file.Failed() || n.invalid {
 		field.SetZero()
 		return false
@@ -213,8 +213,8 @@ func tryAs(n *node, field reflect.Value) bool {
 	return true
 }
 
-// hint returns advice for the usual ways of getting a type wrong.
-func hint(n *node, t reflect.Type) string {
+// typeAdvice returns advice for the usual ways of getting a type wrong.
+func typeAdvice(n *node, t reflect.Type) string {
 	switch {
 	case t == reflect.TypeFor[spec.Text]():
 		return "; to pass JSON, put it in quotes"
@@ -242,7 +242,7 @@ func (d *decoder) appendJSON(out []byte, n *node) []byte {
 		return appendQuoted(out, n.text)
 	}
 	if n.isScalar() {
-		return append(out, d.read(n)...)
+		return append(out, d.scalarValue(n)...)
 	}
 	order := make([]int, len(n.items))
 	for i := range order {

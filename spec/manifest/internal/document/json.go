@@ -41,7 +41,7 @@ func readJSON(file *File) []*node {
 	r := jsonReader{file: file, rest: string(file.text), at: textfile.Start}
 	var roots []*node
 	for r.skipSeparators(); r.rest != ""; r.skipSeparators() {
-		root, err := r.value(1)
+		root, err := r.readValue(1)
 		if err != nil {
 			file.Errorf(r.at, "%v", err)
 			break
@@ -71,7 +71,7 @@ func (r *jsonReader) take(n int) string {
 	return taken
 }
 
-func (r *jsonReader) value(depth int) (*node, error) {
+func (r *jsonReader) readValue(depth int) (*node, error) {
 	r.nodes++
 	if err := (size{nodes: r.nodes, depth: depth}).check(); err != nil {
 		return nil, err
@@ -79,11 +79,11 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	at := r.at
 	switch r.rest[0] {
 	case '{':
-		return r.collection(&node{at: at, kind: mapKind}, depth)
+		return r.readCollection(&node{at: at, kind: mapKind}, depth)
 	case '[':
-		return r.collection(&node{at: at, kind: listKind}, depth)
+		return r.readCollection(&node{at: at, kind: listKind}, depth)
 	case '"':
-		text, err := r.quoted()
+		text, err := r.readString()
 		return stringNode(at, text), err
 	}
 	end := strings.IndexAny(r.rest, ",]} \t\n")
@@ -93,10 +93,10 @@ func (r *jsonReader) value(depth int) (*node, error) {
 	return plainNode(at, r.take(end)), nil
 }
 
-func (r *jsonReader) collection(n *node, depth int) (*node, error) {
+func (r *jsonReader) readCollection(n *node, depth int) (*node, error) {
 	r.take(1)
 	for r.skipSeparators(); r.rest[0] != '}' && r.rest[0] != ']'; r.skipSeparators() {
-		child, err := r.value(depth + 1)
+		child, err := r.readValue(depth + 1)
 		if err != nil {
 			return nil, err
 		}
@@ -113,7 +113,7 @@ func (r *jsonReader) collection(n *node, depth int) (*node, error) {
 	return n, nil
 }
 
-func (r *jsonReader) quoted() (text string, err error) {
+func (r *jsonReader) readString() (text string, err error) {
 	end, escaped := 1, false
 	for ; r.rest[end] != '"'; end++ {
 		if r.rest[end] == '\\' {

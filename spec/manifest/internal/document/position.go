@@ -74,11 +74,11 @@ func (p Position) Entries(yield func(Position) bool) {
 // Strings yields every string and key at or below the place.
 func (p Position) Strings(yield func(string, Position) bool) {
 	if !p.absent {
-		p.strings(yield)
+		p.walkStrings(yield)
 	}
 }
 
-func (p Position) strings(yield func(string, Position) bool) bool {
+func (p Position) walkStrings(yield func(string, Position) bool) bool {
 	if p.node.kind == stringKind {
 		return yield(p.node.text, p)
 	}
@@ -87,7 +87,7 @@ func (p Position) strings(yield func(string, Position) bool) bool {
 		if child.key != nil && !yield(child.key.text, child.Key()) {
 			return false
 		}
-		if !child.strings(yield) {
+		if !child.walkStrings(yield) {
 			return false
 		}
 	}
@@ -141,9 +141,9 @@ func (p Position) Remove(unwanted func(key string, at Position) bool) {
 
 // Damaged reports whether something meant to be here could not be decoded. What then seems
 // to be missing may not be, and the cause has been reported.
-func (p Position) Damaged() bool { return p.explained() || !p.absent && p.node.damaged }
+func (p Position) Damaged() bool { return p.alreadyReported() || !p.absent && p.node.damaged }
 
-func (p Position) explained() bool { return p.node.invalid || p.absent && p.node.unknownKey }
+func (p Position) alreadyReported() bool { return p.node.invalid || p.absent && p.node.unknownKey }
 
 // Errorf reports an error, unless the value here could not be decoded.
 func (p Position) Errorf(format string, args ...any) { p.add(false, format, args) }
@@ -159,7 +159,7 @@ func (p Position) Check(err error) {
 }
 
 func (p Position) add(warning bool, format string, args []any) {
-	if !p.explained() && !p.file.Full() {
+	if !p.alreadyReported() && !p.file.Full() {
 		p.file.Add(p.point(), warning, fmt.Sprintf(format, args...))
 	}
 }

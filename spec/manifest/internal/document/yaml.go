@@ -37,7 +37,7 @@ func readYAML(file *File) (roots []*node) {
 		file.Errorf(textfile.PointAt(text, offset), "YAML does not allow the character %s", file.redact(fmt.Sprintf("%U", character)))
 		return nil
 	}
-	if offset, err := boundValues(text); err != nil {
+	if offset, err := checkValueCount(text); err != nil {
 		file.Errorf(textfile.PointAt(text, offset), "%v", err)
 		return nil
 	}
@@ -72,9 +72,9 @@ func readYAML(file *File) (roots []*node) {
 	return roots
 }
 
-// boundValues refuses a file with too many values before the parser, which cannot be stopped midway, has taken
+// checkValueCount refuses a file with too many values before the parser, which cannot be stopped midway, has taken
 // hundreds of bytes for each. It counts the marks that go before a value, and so also those inside of texts.
-func boundValues(data []byte) (offset int, err error) {
+func checkValueCount(data []byte) (offset int, err error) {
 	if len(data) <= limits.YAMLNodes.Max {
 		return 0, nil
 	}
@@ -110,17 +110,17 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 	if in.Kind == yaml.AliasNode {
 		if in.Alias.Line < r.firstLine {
 			// The library lets an anchor reach into later documents, but Argo parses each document by itself.
-			return r.invalid(at, fmt.Sprintf("the anchor of %s is in another document", r.file.redact("*"+in.Value))), 0, true
+			return r.reject(at, fmt.Sprintf("the anchor of %s is in another document", r.file.redact("*"+in.Value))), 0, true
 		}
 		target, done := r.anchors[in.Alias]
 		if !done {
 			r.file.Errorf(at, "the alias %s is inside its own anchor", r.file.redact("*"+in.Value))
 			return nil, 0, false
 		}
-		return target.node, target.size.depth, r.grow(at, target.size, depth)
+		return target.node, target.size.depth, r.addSize(at, target.size, depth)
 	}
 	before := r.total
-	if ok := r.grow(at, size{nodes: 1, bytes: len(in.Value)}, depth); !ok {
+	if ok := r.addSize(at, size{nodes: 1, bytes: len(in.Value)}, depth); !ok {
 		return nil, 0, false
 	}
 	children := make([]*node, len(in.Content))
@@ -134,11 +134,11 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 	}
 	switch in.Kind {
 	case yaml.MappingNode:
-		out = r.object(at, in, children)
+		out = r.convertObject(at, in, children)
 	case yaml.SequenceNode:
 		out = &node{at: at, kind: listKind, items: children}
 	default:
-		out = r.scalar(at, in)
+		out = r.convertScalar(at, in)
 	}
 	if in.Anchor != "" {
 		r.anchors[in] = anchor{out, size{r.total.nodes - before.nodes, r.total.bytes - before.bytes, height}}
@@ -146,7 +146,7 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 	return out, height, true
 }
 
-func (r *yamlReader) grow(at point, by size, depth int) bool {
+func (r *yamlReader) addSize(at point, by size, depth int) bool {
 	r.total = size{r.total.nodes + by.nodes, r.total.bytes + by.bytes, depth + by.depth}
 	err := r.total.check()
 	if err != nil {
@@ -155,7 +155,7 @@ func (r *yamlReader) grow(at point, by size, depth int) bool {
 	return err == nil
 }
 
-func (r *yamlReader) scalar(at point, in *yaml.Node) *node {
+func (r *yamlReader) convertScalar(at point, in *yaml.Node) *node {
 	if !r.warnedOfHelm && looksLikeHelm(in) {
 		r.warnedOfHelm = true
 		r.file.Warn(at, "this looks like Helm's template syntax, which Weir leaves as it is; `helm template` renders a chart")
@@ -174,7 +174,7 @@ func (r *yamlReader) scalar(at point, in *yaml.Node) *node {
 	case tag == "!!int", tag == "!!float", tag == "!!bool", tag == "!!null":
 		return plainNode(at, in.Value)
 	default:
-		return r.invalid(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.file.redact(tag)))
+		return r.reject(at, fmt.Sprintf("YAML reads %s as a type: put a value that starts with ! in quotes", r.file.redact(tag)))
 	}
 }
 
@@ -199,24 +199,24 @@ func explainBraces(inner *node) string {
 	return quoteTheTag
 }
 
-func (r *yamlReader) invalid(at point, message string) *node {
+func (r *yamlReader) reject(at point, message string) *node {
 	r.file.Errorf(at, "%s", message)
 	return &node{at: at, kind: stringKind, invalid: true}
 }
 
-// object pairs up children, which are keys and values in turn.
-func (r *yamlReader) object(at point, in *yaml.Node, children []*node) *node {
+// convertObject pairs up children, which are keys and values in turn.
+func (r *yamlReader) convertObject(at point, in *yaml.Node, children []*node) *node {
 	out := &node{at: at, kind: mapKind}
 	var merged []*node
 	for i := 0; i < len(children); i += 2 {
 		key, value := children[i], children[i+1]
 		switch {
 		case key.kind == mapKind:
-			return r.invalid(at, explainBraces(key))
+			return r.reject(at, explainBraces(key))
 		case in.Content[i].Style == 0 && strings.HasPrefix(key.text, "\u00a0"):
-			return r.invalid(key.at, textfile.NoBreakSpace)
+			return r.reject(key.at, textfile.NoBreakSpace)
 		case key.kind == listKind:
-			return r.invalid(key.at, "a key must be a string, not a list")
+			return r.reject(key.at, "a key must be a string, not a list")
 		case in.Content[i].ShortTag() != "!!merge":
 			out.addMember(stringNode(key.at, key.text), value)
 		case value.kind == listKind:

@@ -11,10 +11,10 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
-// Kind reports a kind that Weir does not know or cannot run, and says whether the object is worth reading.
-func Kind(kind string, at document.Position) bool {
+// CheckKind reports a kind that Weir does not know or cannot run, and says whether the object is worth reading.
+func CheckKind(kind string, at document.Position) bool {
 	var c checker
-	c.name(kinds, kind, at)
+	c.checkName(kinds, kind, at)
 	c.report()
 	r := rows[field{kinds, kind}]
 	return r != nil && r.verdict != refused
@@ -72,7 +72,7 @@ func (c *checker) walk(v reflect.Value, at document.Position) {
 		fields := document.FieldsOf(v.Type())
 		for key, member := range at.Members {
 			if f, known := fields[key]; known {
-				c.field(field{f.Owner, key}, v.FieldByIndex(f.Index), member)
+				c.checkField(field{f.Owner, key}, v.FieldByIndex(f.Index), member)
 			}
 		}
 	case reflect.Slice:
@@ -99,11 +99,11 @@ var (
 	hugePages = regexp.MustCompile(`(?s)^((?:limits\.|requests\.)?hugepages-).*`)
 )
 
-func (c *checker) field(f field, v reflect.Value, at document.Position) {
+func (c *checker) checkField(f field, v reflect.Value, at document.Position) {
 	if f.key == loops && !v.IsNil() && v.Len() == 0 {
 		c.record(rows[field{loops, "[]"}].use("an empty withItems", at.Key()))
 	}
-	if asksNothing(v) {
+	if isDefault(v) {
 		return
 	}
 	if r := rows[f]; r != nil {
@@ -116,32 +116,32 @@ func (c *checker) field(f field, v reflect.Value, at document.Position) {
 	case "annotations":
 		for key, member := range at.Members {
 			if strings.HasPrefix(key, "weir/") {
-				c.name(annotations, key, member.Key())
+				c.checkName(annotations, key, member.Key())
 			}
 		}
 	case "fieldPath":
 		if !strings.Contains(v.String(), "{{") {
-			c.name(fieldPaths, subscript.ReplaceAllString(v.String(), "['KEY']"), at)
+			c.checkName(fieldPaths, subscript.ReplaceAllString(v.String(), "['KEY']"), at)
 		}
 	case "resource":
 		if name := v.String(); !strings.Contains(name, "{{") {
-			c.name(resourceFields, hugePages.ReplaceAllString(name, "${1}*"), at)
+			c.checkName(resourceFields, hugePages.ReplaceAllString(name, "${1}*"), at)
 		}
 	case "requests", "limits":
 		for key, member := range at.Members {
 			if !spec.Reservable(key) {
-				c.name(resources, hugePages.ReplaceAllString(key, "${1}*"), member.Key())
+				c.checkName(resources, hugePages.ReplaceAllString(key, "${1}*"), member.Key())
 			}
 		}
 	case "podSpecPatch":
-		c.podPatch(v.String(), at)
+		c.checkPodPatch(v.String(), at)
 	default:
 		c.walk(v, at)
 	}
 }
 
-// asksNothing recognises the defaults that tools write out, such as `daemon: false` and `resources: {}`.
-func asksNothing(v reflect.Value) bool {
+// isDefault recognises the defaults that tools write out, such as `daemon: false` and `resources: {}`.
+func isDefault(v reflect.Value) bool {
 	switch v.Type() {
 	case reflect.TypeFor[*bool](), reflect.TypeFor[*spec.SecurityContext](), reflect.TypeFor[*spec.PodSecurityContext]():
 		return v.IsNil() || v.Elem().IsZero()
@@ -151,12 +151,12 @@ func asksNothing(v reflect.Value) bool {
 	return v.IsZero() || (v.Kind() == reflect.Slice || v.Kind() == reflect.Map) && v.Len() == 0
 }
 
-// name looks up a member of one of the table's sets of names.
-func (c *checker) name(set, name string, at document.Position) {
-	if r := rows[field{set, name}]; r != nil {
-		c.record(r.use("the "+set+" "+name, at))
+// checkName looks up a member of one of the table's sets of names.
+func (c *checker) checkName(set, checkName string, at document.Position) {
+	if r := rows[field{set, checkName}]; r != nil {
+		c.record(r.use("the "+set+" "+checkName, at))
 	} else {
-		at.Errorf("unknown %s %q%s", set, name, at.Suggest(name, namesOf(set)))
+		at.Errorf("unknown %s %q%s", set, checkName, at.Suggest(checkName, namesOf(set)))
 	}
 }
 

@@ -13,8 +13,8 @@ import (
 
 // A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
 var (
-	notPatched = &row{verdict: refused, note: "a patch can set only env, resources, placement and terminationGracePeriodSeconds"}
-	argosOwn   = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
+	notPatched    = &row{verdict: refused, note: "a patch can set only env, resources, placement and terminationGracePeriodSeconds"}
+	argoContainer = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
 )
 
 // ParsePodPatch reads a podSpecPatch whose tags have been replaced.
@@ -23,7 +23,7 @@ func ParsePodPatch(text string) (*spec.PodPatch, error) {
 	file := document.Parse("", []byte(text))
 	patch := c.readPatch(file.Documents)
 	c.report()
-	if problems := errorsOf(file); problems != "" {
+	if problems := joinErrors(file); problems != "" {
 		return nil, errors.New(problems)
 	}
 	return patch, nil
@@ -31,13 +31,13 @@ func ParsePodPatch(text string) (*spec.PodPatch, error) {
 
 var tag = regexp.MustCompile(`(?s)\{\{[^{].*?\}\}`)
 
-// podPatch checks a patch that is yet to be rendered. With tags in it, it is only searched for fields.
-func (c *checker) podPatch(text string, at document.Position) {
+// checkPodPatch checks a patch that is yet to be rendered. With tags in it, it is only searched for fields.
+func (c *checker) checkPodPatch(text string, at document.Position) {
 	var inner checker
 	untagged := tag.ReplaceAllString(text, "null")
 	file := document.Parse("", []byte(untagged))
 	inner.readPatch(file.Documents)
-	if problems := errorsOf(file); problems != "" && untagged == text {
+	if problems := joinErrors(file); problems != "" && untagged == text {
 		at.Errorf("in podSpecPatch: %s", problems)
 	}
 	for _, u := range inner.uses {
@@ -57,39 +57,39 @@ func (c *checker) readPatch(documents []document.Position) *spec.PodPatch {
 		documents[1].Errorf("a patch is one document")
 	}
 	at := documents[0]
-	c.takeOthers(at, reflect.TypeFor[spec.PodPatch]())
+	c.removeUnknown(at, reflect.TypeFor[spec.PodPatch]())
 	for _, list := range []string{"containers", "initContainers"} {
 		for container := range at.Field(list).Entries {
-			c.takeOthers(container, reflect.TypeFor[spec.ContainerPatch]())
+			c.removeUnknown(container, reflect.TypeFor[spec.ContainerPatch]())
 		}
 	}
 	patch := document.Decode[spec.PodPatch](at)
-	c.patchedNames(patch.Containers, at, "containers")
-	c.patchedNames(patch.InitContainers, at, "initContainers")
+	c.checkContainerNames(patch.Containers, at, "containers")
+	c.checkContainerNames(patch.InitContainers, at, "initContainers")
 	c.walk(reflect.ValueOf(patch), at)
 	return patch
 }
 
-// ArgosOwn reports whether Argo puts a container of that name in a pod's containers or initContainers.
-func ArgosOwn(field, name string) bool {
+// IsArgoContainer reports whether Argo puts a container of that name in a pod's containers or initContainers.
+func IsArgoContainer(field, name string) bool {
 	if field == "initContainers" {
 		return name == "init"
 	}
 	return name == "wait" || name == "supervisor"
 }
 
-func (c *checker) patchedNames(list []spec.ContainerPatch, patch document.Position, field string) {
+func (c *checker) checkContainerNames(list []spec.ContainerPatch, patch document.Position, field string) {
 	for i, container := range list {
 		if name := patch.Field(field).Index(i).Field("name"); container.Name == "" {
 			name.Errorf("a container needs a name, such as %s", spec.MainContainer)
-		} else if ArgosOwn(field, container.Name) {
-			c.record(argosOwn.use("the container "+container.Name, name))
+		} else if IsArgoContainer(field, container.Name) {
+			c.record(argoContainer.use("the container "+container.Name, name))
 		}
 	}
 }
 
-// takeOthers notes and removes the members of an object that t lacks.
-func (c *checker) takeOthers(at document.Position, t reflect.Type) {
+// removeUnknown notes and removes the members of an object that t lacks.
+func (c *checker) removeUnknown(at document.Position, t reflect.Type) {
 	fields := document.FieldsOf(t)
 	at.Remove(func(key string, member document.Position) bool {
 		_, known := fields[key]
@@ -100,7 +100,7 @@ func (c *checker) takeOthers(at document.Position, t reflect.Type) {
 	})
 }
 
-func errorsOf(file *document.File) string {
+func joinErrors(file *document.File) string {
 	var messages []string
 	for _, f := range textfile.Errors(file.Faults()) {
 		messages = append(messages, f.Message)

@@ -51,7 +51,7 @@ const (
 	noMetrics     = "custom metrics are not recorded"
 	noIdentity    = "tasks have no Kubernetes identity"
 	nodeFolder    = "a claim is a folder on one node"
-	nodeConsent   = "it needs the node's consent, which stands in for a cluster's admission rules"
+	nodeMustAllow = "it needs the node's consent, which stands in for a cluster's admission rules"
 	needsCluster  = "it needs Kubernetes"
 	tooMuchPower  = "ignoring it could give a task more rights than it asks for"
 )
@@ -143,12 +143,12 @@ var table = []section{
 	}},
 	{"SecurityContext", "`securityContext` of a container", []row{
 		{honoured, "allowPrivilegeEscalation readOnlyRootFilesystem capabilities", ""},
-		{differs, "privileged", nodeConsent},
+		{differs, "privileged", nodeMustAllow},
 		{ignored, "procMount", "/proc always has the default masks"},
 	}},
 	{"Capabilities", "`capabilities`", []row{
 		{honoured, "drop", ""},
-		{differs, "add", "for one that a container does not have anyway, " + nodeConsent},
+		{differs, "add", "for one that a container does not have anyway, " + nodeMustAllow},
 	}},
 	{"SecurityProfile", "`seccompProfile`, `appArmorProfile`", []row{
 		{honoured, "type", ""},
@@ -168,7 +168,7 @@ var table = []section{
 	}},
 	{"Volume", "volume", []row{
 		{honoured, "name secret configMap downwardAPI projected emptyDir", ""},
-		{differs, "hostPath", nodeConsent},
+		{differs, "hostPath", nodeMustAllow},
 		{differs, "persistentVolumeClaim", nodeFolder + ", where all its tasks run"},
 		{refused, "awsElasticBlockStore azureDisk azureFile cephfs cinder csi " +
 			"ephemeral fc flexVolume flocker gcePersistentDisk gitRepo glusterfs image iscsi nfs photonPersistentDisk " +

@@ -15,38 +15,38 @@ import (
 // call is a step or a task.
 type call struct {
 	*spec.Call
-	at     place
+	at     position
 	callee *template // nil if unknown
 	rank   int       // a step's group, or a task's index
 
-	described *variables // made on first use
+	cachedVariables *variables // made on first use
 }
 
-// calls are all the steps or tasks of one template.
-type calls struct {
-	what   string // "step" or "task"
+// callSet are all the steps or tasks of one template.
+type callSet struct {
+	noun   string // "step" or "task"
 	root   string // of the variables that describe them
 	list   []*call
 	byName map[string]*call
-	names  names
+	names  nameSet
 	// damaged is set when a call could not be read, so that any name might exist.
 	damaged bool
 
 	// For a DAG: each task's dependencies, and the references that need an ancestor.
-	graph    graph
-	ancestry []ancestry
-	broken   bool // a dependency is missing from the graph
+	graph          graph
+	ancestorChecks []ancestorCheck
+	incomplete     bool // a dependency is missing from the graph
 }
 
-func newCalls(what string) *calls {
-	return &calls{what: what, root: what + "s", byName: map[string]*call{}, names: newNames(what, stepForm)}
+func newCallSet(what string) *callSet {
+	return &callSet{noun: what, root: what + "s", byName: map[string]*call{}, names: newNameSet(what, stepForm)}
 }
 
-// declare adds a call to its template's and finds what it runs.
-func (s scope) declare(c *spec.Call, at place, rank int) {
-	declared := &call{Call: c, at: at, callee: s.callee(c.Template, c.TemplateRef, at), rank: rank}
+// addCall adds a call to its template's and finds what it runs.
+func (s scope) addCall(c *spec.Call, at position, rank int) {
+	declared := &call{Call: c, at: at, callee: s.findCallee(c.Template, c.TemplateRef, at), rank: rank}
 	if c.Inline != nil {
-		declared.callee = s.defaults.template(c.Inline, at.Field("inline"))
+		declared.callee = s.defaults.apply(c.Inline, at.Field("inline"))
 	}
 	all := s.calls
 	all.names.add(c.Name, at)
@@ -57,8 +57,8 @@ func (s scope) declare(c *spec.Call, at place, rank int) {
 	}
 }
 
-// callee finds the template that the call or hook at names, or returns nil.
-func (w *workflow) callee(name string, ref *spec.TemplateRef, at place) *template {
+// findCallee finds the template that the call or hook at names, or returns nil.
+func (w *workflow) findCallee(name string, ref *spec.TemplateRef, at position) *template {
 	if ref == nil || name != "" {
 		return w.local.find(name, at.Field("template"))
 	}
@@ -70,79 +70,79 @@ func (w *workflow) callee(name string, ref *spec.TemplateRef, at place) *templat
 		return nil
 	}
 	// A borrowed template gets the defaults of the workflow that runs it, and not those of its own object.
-	return w.defaults.template(t.Template, t.at)
+	return w.defaults.apply(t.Template, t.at)
 }
 
-// steps checks a steps template's body and returns the scope after its last group.
-func (s scope) steps(groups [][]spec.Call, at place) scope {
-	s.calls = newCalls("step")
+// checkSteps checks a steps template's body and returns the scope after its last group.
+func (s scope) checkSteps(groups [][]spec.Call, at position) scope {
+	s.calls = newCallSet("step")
 	for i, group := range groups {
 		s.calls.damaged = s.calls.damaged || len(group) == 0 && at.Index(i).Damaged()
 		for j := range group {
-			s.declare(&group[j], at.Index(i).Index(j), i)
+			s.addCall(&group[j], at.Index(i).Index(j), i)
 		}
 	}
 	for _, c := range s.calls.list {
-		s.call(c)
+		s.checkCall(c)
 	}
 	return s
 }
 
-func (s scope) call(c *call) {
-	at, what := c.at, "the "+s.calls.what
-	exactlyOne(at, what, "template", "templateRef", "inline")
-	atMostOne(at, what, "withItems", "withParam", "withSequence")
-	sequence(c.WithSequence, at.Field("withSequence"))
+func (s scope) checkCall(c *call) {
+	at, what := c.at, "the "+s.calls.noun
+	checkExactlyOne(at, what, "template", "templateRef", "inline")
+	checkAtMostOne(at, what, "withItems", "withParam", "withSequence")
+	checkSequence(c.WithSequence, at.Field("withSequence"))
 	if c.WithParam != "" && !lang.HasTag(c.WithParam) {
 		if err := json.Unmarshal([]byte(c.WithParam), new([]json.RawMessage)); err != nil {
 			at.Field("withParam").Errorf("withParam must be a JSON list, or a tag that yields one")
 		}
 	}
-	when(c.When, at.Field("when"))
+	checkWhen(c.When, at.Field("when"))
 
 	s.current = c
 	s.inLoop = c.Looped() || at.Field("withItems").Damaged()
-	s.tagsOfCall(at)
-	s.passing(c.callee, &c.Arguments, at)
+	s.checkCallTags(at)
+	s.checkPassedArguments(c.callee, &c.Arguments, at)
 	if c.Inline != nil {
 		caller := s
-		s.check(c.callee, &caller)
+		s.checkTemplate(c.callee, &caller)
 	}
 	s.inHook = true
-	s.hooks(c.OnExit, c.Hooks, at)
+	s.checkHooks(c.OnExit, c.Hooks, at)
 }
 
-// tagsOfCall checks the tags in a call or a hook, but for those in its inline template and its hooks.
-func (s scope) tagsOfCall(call place) {
+// checkCallTags checks the tags in a call or a hook, but for those in its inline template and its hooks.
+func (s scope) checkCallTags(call position) {
 	for key, at := range call.Members {
 		switch key {
 		case "inline", "hooks": // these have scopes of their own
 		case "withParam", "withSequence", "withItems":
 			loop := s.deferring()
 			loop.inLoop = false
-			loop.tags(at)
+			loop.checkTags(at)
 		case "arguments":
-			s.deferring().tags(at)
+			s.deferring().checkTags(at)
 		default:
-			s.tags(at)
+			s.checkTags(at)
 		}
 	}
 }
 
-// passing checks the arguments of the call or hook at.
-func (s scope) passing(callee *template, arguments *spec.Arguments, at place) {
+// checkPassedArguments checks the arguments of the call or hook at.
+func (s scope) checkPassedArguments(callee *template, arguments *spec.Arguments, at position) {
 	list := at.Field("arguments")
 	checkArguments(arguments, list, false)
 	for artifact := range list.Field("artifacts").Entries {
-		s.expression(artifact.Field("fromExpression"))
+		s.checkExpression(artifact.Field("fromExpression"))
 	}
 	if !list.Damaged() {
-		supplied(callee, arguments, "arguments", at)
+		checkInputsSupplied(callee, arguments, "arguments", at)
 	}
 }
 
-// supplied reports the inputs that callee needs and arguments lacks. field is where they would go.
-func supplied(callee *template, arguments *spec.Arguments, field string, at place) {
+// checkInputsSupplied reports the inputs that callee needs and arguments lacks. field is where they would go.
+func checkInputsSupplied(callee *template, arguments *spec.Arguments, field string, at position) {
 	if callee == nil || callee.at.Field("inputs").Damaged() {
 		return
 	}
@@ -176,8 +176,8 @@ func supplied(callee *template, arguments *spec.Arguments, field string, at plac
 	}
 }
 
-// when checks a condition. One without tags can be evaluated, which also shows whether it is true or false at all.
-func when(condition string, at place) {
+// checkWhen checks a condition. One without tags can be evaluated, which also shows whether it is true or false at all.
+func checkWhen(condition string, at position) {
 	if lang.HasTag(condition) {
 		at.Check(lang.CheckWhen(condition))
 		return
@@ -186,14 +186,14 @@ func when(condition string, at place) {
 	at.Check(err)
 }
 
-func sequence(s *spec.Sequence, at place) {
+func checkSequence(s *spec.Sequence, at position) {
 	if s == nil {
 		return
 	}
-	exactlyOne(at, "withSequence", "count", "end")
-	integer(at, "count", s.Count, 0)
-	integer(at, "start", s.Start, math.MinInt64)
-	integer(at, "end", s.End, math.MinInt64)
+	checkExactlyOne(at, "withSequence", "count", "end")
+	checkInteger(at, "count", s.Count, 0)
+	checkInteger(at, "start", s.Start, math.MinInt64)
+	checkInteger(at, "end", s.End, math.MinInt64)
 	if s.Format != "" && !lang.HasTag(s.Format) && strings.Contains(fmt.Sprintf(s.Format, 0), "%!") {
 		at.Field("format").Errorf("the format %q must hold one verb for a number, such as %%d or %%03d", s.Format)
 	}

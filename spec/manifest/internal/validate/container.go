@@ -10,26 +10,26 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// containers checks each container of a template by itself.
-func containers(t *spec.Template, at place) {
+// checkContainers checks each container of a template by itself.
+func checkContainers(t *spec.Template, at position) {
 	if t.Container != nil {
-		container(t.Container, at.Field("container"))
+		checkContainer(t.Container, at.Field("container"))
 	}
 	if t.Script != nil {
-		container(&t.Script.Container, at.Field("script"))
+		checkContainer(&t.Script.Container, at.Field("script"))
 	}
-	unique := newNames("container", stepForm)
+	unique := newNameSet("container", stepForm)
 	if t.Main() != nil {
 		unique.lines[spec.MainContainer] = at.Field(string(t.Body())).Line()
 	}
-	for c, at := range furtherContainers(t, at) {
-		named(c, at, unique)
+	for c, at := range otherContainers(t, at) {
+		checkNamedContainer(c, at, unique)
 	}
 }
 
-// furtherContainers yields a template's init containers, the members of its set, and its sidecars.
-func furtherContainers(t *spec.Template, at place) iter.Seq2[*spec.Container, place] {
-	return func(yield func(*spec.Container, place) bool) {
+// otherContainers yields a template's init containers, the members of its set, and its sidecars.
+func otherContainers(t *spec.Template, at position) iter.Seq2[*spec.Container, position] {
+	return func(yield func(*spec.Container, position) bool) {
 		more := true
 		for i := 0; more && i < len(t.InitContainers); i++ {
 			more = yield(&t.InitContainers[i].Container, at.Field("initContainers").Index(i))
@@ -43,30 +43,30 @@ func furtherContainers(t *spec.Template, at place) iter.Seq2[*spec.Container, pl
 	}
 }
 
-// named checks one of several containers.
-func named(c *spec.Container, at place, unique names) {
+// checkNamedContainer checks one of several containers.
+func checkNamedContainer(c *spec.Container, at position, unique nameSet) {
 	if !lang.HasTag(c.Name) {
 		unique.add(c.Name, at)
 	}
 	if c.Name == "wait" || c.Name == "supervisor" {
 		at.Field("name").Errorf("the container name %q is reserved", c.Name)
 	}
-	container(c, at)
+	checkContainer(c, at)
 }
 
-func runnable(c *spec.Container, at place) {
+func checkRunnable(c *spec.Container, at position) {
 	if c.Image == "" && len(c.Command) == 0 {
 		at.Field("command").Errorf("there is nothing to run: give a command or an image")
 	}
 }
 
-func container(c *spec.Container, at place) {
+func checkContainer(c *spec.Container, at position) {
 	for i, v := range c.Env {
-		envVar(v, at.Field("env").Index(i))
+		checkEnvVar(v, at.Field("env").Index(i))
 	}
 	for i, from := range c.EnvFrom {
 		at := at.Field("envFrom").Index(i)
-		exactlyOne(at, "envFrom", "configMapRef", "secretRef")
+		checkExactlyOne(at, "envFrom", "configMapRef", "secretRef")
 		if from.ConfigMapRef != nil {
 			require(at.Field("configMapRef"), "configMapRef", "name", from.ConfigMapRef.Name)
 		}
@@ -74,43 +74,43 @@ func container(c *spec.Container, at place) {
 			require(at.Field("secretRef"), "secretRef", "name", from.SecretRef.Name)
 		}
 	}
-	resources(c.Resources, at.Field("resources"))
-	mounts(c.VolumeMounts, at)
-	oneOf(at.Field("imagePullPolicy"), "imagePullPolicy", c.ImagePullPolicy, "Always", "IfNotPresent", "Never")
-	readinessProbe(c.ReadinessProbe, c.Ports, at.Field("readinessProbe"))
+	checkResources(c.Resources, at.Field("resources"))
+	checkMounts(c.VolumeMounts, at)
+	checkOneOf(at.Field("imagePullPolicy"), "imagePullPolicy", c.ImagePullPolicy, "Always", "IfNotPresent", "Never")
+	checkReadinessProbe(c.ReadinessProbe, c.Ports, at.Field("readinessProbe"))
 	if c.SecurityContext != nil {
-		identity(&c.SecurityContext.Identity, at.Field("securityContext"))
+		checkIdentity(&c.SecurityContext.Identity, at.Field("securityContext"))
 	}
 }
 
-func envVar(v spec.EnvVar, at place) {
+func checkEnvVar(v spec.EnvVar, at position) {
 	require(at, "an environment variable", "name", v.Name)
 	if strings.Contains(v.Name, "=") && !lang.HasTag(v.Name) {
 		at.Field("name").Errorf("the name of an environment variable may not hold \"=\": put what follows it in value")
 	}
-	atMostOne(at, "the environment variable", "value", "valueFrom")
+	checkAtMostOne(at, "the environment variable", "value", "valueFrom")
 	if from := v.ValueFrom; from != nil {
 		at := at.Field("valueFrom")
-		exactlyOne(at, "valueFrom", "configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef")
-		keyRef(from.ConfigMapKeyRef, at, "configMapKeyRef")
-		keyRef(from.SecretKeyRef, at, "secretKeyRef")
-		fact(from.FieldRef, from.ResourceFieldRef, at)
+		checkExactlyOne(at, "valueFrom", "configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef", "fileKeyRef")
+		checkKeyRef(from.ConfigMapKeyRef, at, "configMapKeyRef")
+		checkKeyRef(from.SecretKeyRef, at, "secretKeyRef")
+		checkDownwardRefs(from.FieldRef, from.ResourceFieldRef, at)
 		if ref := from.FieldRef; ref != nil && (ref.FieldPath == spec.AllLabels || ref.FieldPath == spec.AllAnnotations) {
 			at.Field("fieldRef").Field("fieldPath").Errorf("a variable holds one entry, as in %s['KEY']; a downwardAPI volume can hold all", ref.FieldPath)
 		}
 	}
 }
 
-func containerSet(t *template, at place) {
+func checkContainerSet(t *template, at position) {
 	set, members := t.ContainerSet, at.Field("containers")
 	if len(t.effective.ContainerSet.Containers) == 0 {
 		members.Errorf("a containerSet needs at least one container")
 	}
-	mounts(set.VolumeMounts, at)
-	distinctPaths(t, set.VolumeMounts, at)
+	checkMounts(set.VolumeMounts, at)
+	checkDistinctPaths(t, set.VolumeMounts, at)
 	if r := set.RetryStrategy; r != nil {
-		integer(at.Field("retryStrategy"), "retries", r.Retries, 0)
-		duration(at.Field("retryStrategy"), "duration", r.Duration, spec.ParseUnitDuration)
+		checkInteger(at.Field("retryStrategy"), "retries", r.Retries, 0)
+		checkDuration(at.Field("retryStrategy"), "duration", r.Duration, spec.ParseUnitDuration)
 	}
 
 	index := map[string]int{}
@@ -139,34 +139,34 @@ func containerSet(t *template, at place) {
 	}
 }
 
-func readinessProbe(p *spec.Probe, ports []spec.ContainerPort, at place) {
+func checkReadinessProbe(p *spec.Probe, ports []spec.ContainerPort, at position) {
 	if p == nil {
 		return
 	}
-	exactlyOne(at, "a probe", "exec", "httpGet", "tcpSocket", "grpc")
-	atLeast(at, "initialDelaySeconds", &p.InitialDelaySeconds, 0)
-	atLeast(at, "periodSeconds", &p.PeriodSeconds, 0)
-	atLeast(at, "timeoutSeconds", &p.TimeoutSeconds, 0)
-	atLeast(at, "successThreshold", &p.SuccessThreshold, 0)
-	atLeast(at, "failureThreshold", &p.FailureThreshold, 0)
+	checkExactlyOne(at, "a probe", "exec", "httpGet", "tcpSocket", "grpc")
+	checkAtLeast(at, "initialDelaySeconds", &p.InitialDelaySeconds, 0)
+	checkAtLeast(at, "periodSeconds", &p.PeriodSeconds, 0)
+	checkAtLeast(at, "timeoutSeconds", &p.TimeoutSeconds, 0)
+	checkAtLeast(at, "successThreshold", &p.SuccessThreshold, 0)
+	checkAtLeast(at, "failureThreshold", &p.FailureThreshold, 0)
 	if p.Exec != nil && len(p.Exec.Command) == 0 {
 		at.Field("exec").Field("command").Errorf("an exec probe needs the field command")
 	}
 	if get := p.HTTPGet; get != nil {
 		at := at.Field("httpGet")
-		probePort(get.Port, ports, at)
-		oneOf(at.Field("scheme"), "scheme", get.Scheme, "HTTP", "HTTPS")
+		checkProbePort(get.Port, ports, at)
+		checkOneOf(at.Field("scheme"), "scheme", get.Scheme, "HTTP", "HTTPS")
 		for i, h := range get.HTTPHeaders {
-			header(h, at.Field("httpHeaders").Index(i))
+			checkHeader(h, at.Field("httpHeaders").Index(i))
 		}
 	}
 	if p.TCPSocket != nil {
-		probePort(p.TCPSocket.Port, ports, at.Field("tcpSocket"))
+		checkProbePort(p.TCPSocket.Port, ports, at.Field("tcpSocket"))
 	}
 }
 
-// probePort checks a port that is given by number, or by the name of one of the container's.
-func probePort(port spec.IntOrString, ports []spec.ContainerPort, owner place) {
+// checkProbePort checks a port that is given by number, or by the name of one of the container's.
+func checkProbePort(port spec.IntOrString, ports []spec.ContainerPort, owner position) {
 	const maxPort = 65535
 	require(owner, "a probe", "port", string(port))
 	if port == "" || lang.HasTag(string(port)) {

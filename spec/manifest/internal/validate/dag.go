@@ -8,26 +8,26 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// dag checks a DAG template's body and returns the scope after all its tasks.
-func (s scope) dag(d *spec.DAG, at place) scope {
-	failFastStrategy(d.FailFastStrategy, at.Field("failFastStrategy"))
-	s.tags(at.Field("target"))
+// checkDAG checks a DAG template's body and returns the scope after all its tasks.
+func (s scope) checkDAG(d *spec.DAG, at position) scope {
+	checkFailFastStrategy(d.FailFastStrategy, at.Field("failFastStrategy"))
+	s.checkTags(at.Field("target"))
 	tasks := at.Field("tasks")
 	if len(d.Tasks) == 0 {
 		tasks.Errorf("a dag needs at least one task")
 	}
 
-	s.calls = newCalls("task")
+	s.calls = newCallSet("task")
 	s.calls.damaged = len(d.Tasks) == 0
 	usesDepends := false
 	for i := range d.Tasks {
-		s.declare(&d.Tasks[i].Call, tasks.Index(i), i)
+		s.addCall(&d.Tasks[i].Call, tasks.Index(i), i)
 		usesDepends = usesDepends || d.Tasks[i].Depends != ""
 	}
 	s.calls.graph = make(graph, len(d.Tasks))
 	for i, c := range s.calls.list {
-		dependencyStyle(&d.Tasks[i], c.at, usesDepends)
-		s.calls.link(&d.Tasks[i], c)
+		checkDependencyStyle(&d.Tasks[i], c.at, usesDepends)
+		s.calls.addDependencies(&d.Tasks[i], c)
 	}
 	if !lang.HasTag(d.Target) {
 		for name := range strings.FieldsSeq(d.Target) {
@@ -35,12 +35,12 @@ func (s scope) dag(d *spec.DAG, at place) scope {
 		}
 	}
 	for _, c := range s.calls.list {
-		s.call(c)
+		s.checkCall(c)
 	}
 	return s
 }
 
-func dependencyStyle(task *spec.DAGTask, at place, usesDepends bool) {
+func checkDependencyStyle(task *spec.DAGTask, at position, usesDepends bool) {
 	if usesDepends && len(task.Dependencies) > 0 {
 		at.Field("dependencies").Errorf("a dag cannot mix depends and dependencies: write depends: %q",
 			strings.Join(task.Dependencies, " && "))
@@ -55,27 +55,27 @@ func dependencyStyle(task *spec.DAGTask, at place, usesDepends bool) {
 }
 
 // find returns the call of that name, or nil.
-func (all *calls) find(name string, at place) *call {
+func (all *callSet) find(name string, at position) *call {
 	c := all.byName[name]
 	if c == nil && !all.damaged {
-		at.Errorf("there is no %s named %q%s", all.what, name, at.Suggest(name, maps.Keys(all.byName)))
+		at.Errorf("there is no %s named %q%s", all.noun, name, at.Suggest(name, maps.Keys(all.byName)))
 	}
 	return c
 }
 
-// link adds a task's dependencies to the graph.
-func (all *calls) link(task *spec.DAGTask, c *call) {
-	edge := func(name string, at place) *call {
+// addDependencies adds a task's dependencies to the graph.
+func (all *callSet) addDependencies(task *spec.DAGTask, c *call) {
+	edge := func(name string, at position) *call {
 		dependency := all.find(name, at)
 		if dependency == nil {
-			all.broken = true
+			all.incomplete = true
 		} else {
 			all.graph[c.rank] = append(all.graph[c.rank], dependency.rank)
 		}
 		return dependency
 	}
 	dependencies, at := c.at.Field("dependencies"), c.at.Field("depends")
-	all.broken = all.broken || dependencies.Damaged() || at.Damaged()
+	all.incomplete = all.incomplete || dependencies.Damaged() || at.Damaged()
 	for i, name := range task.Dependencies {
 		edge(name, dependencies.Index(i))
 	}
@@ -85,7 +85,7 @@ func (all *calls) link(task *spec.DAGTask, c *call) {
 	depends, err := lang.ParseDepends(task.Depends)
 	if err != nil {
 		at.Errorf("invalid depends %q: %v", task.Depends, err)
-		all.broken = true
+		all.incomplete = true
 		return
 	}
 	for _, operand := range depends.Operands() {
@@ -96,15 +96,15 @@ func (all *calls) link(task *spec.DAGTask, c *call) {
 	}
 }
 
-// ancestry is a reference by one task to another, which must be among its ancestors.
-type ancestry struct {
+// ancestorCheck is a reference by one task to another, which must be among its ancestors.
+type ancestorCheck struct {
 	pair
-	fault func()
+	report func()
 }
 
-// verify reports cycles, and references to tasks that may not have run. It comes last,
+// checkGraph reports cycles, and references to tasks that may not have run. It comes last,
 // so that one pass over the graph answers for all references.
-func (all *calls) verify() {
+func (all *callSet) checkGraph() {
 	order, cycles := all.graph.sort()
 	for _, cycle := range cycles {
 		first := all.list[cycle[0]].at
@@ -114,21 +114,21 @@ func (all *calls) verify() {
 		}
 		reportCycle(at, cycle, func(i int) string { return all.list[i].Name })
 	}
-	if all.broken || len(cycles) > 0 {
+	if all.incomplete || len(cycles) > 0 {
 		return
 	}
-	pairs := make([]pair, len(all.ancestry))
-	for i, a := range all.ancestry {
+	pairs := make([]pair, len(all.ancestorChecks))
+	for i, a := range all.ancestorChecks {
 		pairs[i] = a.pair
 	}
 	for i, holds := range all.graph.reaches(order, pairs) {
 		if !holds {
-			all.ancestry[i].fault()
+			all.ancestorChecks[i].report()
 		}
 	}
 }
 
-func reportCycle(at place, cycle []int, name func(int) string) {
+func reportCycle(at position, cycle []int, name func(int) string) {
 	if len(cycle) == 1 {
 		at.Errorf("%q depends on itself", name(cycle[0]))
 		return

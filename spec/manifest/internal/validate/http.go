@@ -11,37 +11,37 @@ import (
 // httpToken is the form of a method and of a header's name.
 var httpToken = regexp.MustCompile("^[-!#$%&'*+.^_`|~a-zA-Z0-9]+$")
 
-func (s scope) http(t *template, at place) {
+func (s scope) checkHTTP(t *template, at position) {
 	h := t.HTTP
 	require(at, "http", "url", t.effective.HTTP.URL)
-	webAddress(h.URL, at.Field("url"))
-	token(h.Method, "method", at.Field("method"))
-	atMostOne(at, "http", "body", "bodyFrom")
-	atLeast(at, "timeoutSeconds", h.TimeoutSeconds, 0)
-	s.expression(at.Field("successCondition"), "request", "response")
+	checkURL(h.URL, at.Field("url"))
+	checkToken(h.Method, "method", at.Field("method"))
+	checkAtMostOne(at, "http", "body", "bodyFrom")
+	checkAtLeast(at, "timeoutSeconds", h.TimeoutSeconds, 0)
+	s.checkExpression(at.Field("successCondition"), "request", "response")
 	for i, entry := range h.Headers {
 		at := at.Field("headers").Index(i)
-		header(entry.Header, at)
+		checkHeader(entry.Header, at)
 		if from := entry.ValueFrom; from != nil {
-			exactlyOne(at.Field("valueFrom"), "valueFrom", "secretKeyRef")
-			keyRef(from.SecretKeyRef, at.Field("valueFrom"), "secretKeyRef")
+			checkExactlyOne(at.Field("valueFrom"), "valueFrom", "secretKeyRef")
+			checkKeyRef(from.SecretKeyRef, at.Field("valueFrom"), "secretKeyRef")
 		}
 	}
 }
 
-func header(h spec.Header, at place) {
+func checkHeader(h spec.Header, at position) {
 	require(at, "a header", "name", h.Name)
-	token(h.Name, "header name", at.Field("name"))
+	checkToken(h.Name, "header name", at.Field("name"))
 }
 
-func token(text, what string, at place) {
+func checkToken(text, what string, at position) {
 	if text != "" && !lang.HasTag(text) && !httpToken.MatchString(text) {
 		at.Errorf("%q is not a valid HTTP %s", text, what)
 	}
 }
 
-// webAddress does not quote the URL, which may hold a password.
-func webAddress(text string, at place) {
+// checkURL does not quote the URL, which may hold a password.
+func checkURL(text string, at position) {
 	if text == "" || lang.HasTag(text) {
 		return
 	}

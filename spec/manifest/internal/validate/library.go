@@ -20,11 +20,11 @@ type Library struct {
 	Defaults *spec.WorkflowSpec
 
 	namespaced, cluster map[string][]*source
-	read                map[spec.WorkflowTemplateRef]*source // from Stored; nil if absent
+	storedCache         map[spec.WorkflowTemplateRef]*source // from Stored; nil if absent
 }
 
 // Add takes a WorkflowTemplate or a ClusterWorkflowTemplate.
-func (l *Library) Add(t *spec.Workflow, at place) {
+func (l *Library) Add(t *spec.Workflow, at position) {
 	if l.namespaced == nil {
 		l.namespaced, l.cluster = map[string][]*source{}, map[string][]*source{}
 	}
@@ -37,7 +37,7 @@ func (l *Library) Add(t *spec.Workflow, at place) {
 
 // find returns the object that the reference at names, or nil. An object without a namespace
 // may end up in any. Of several with one name, that in the reference's own file is preferred.
-func (l *Library) find(name string, clusterScope bool, namespace string, at place) *source {
+func (l *Library) find(name string, clusterScope bool, namespace string, at position) *source {
 	byName, kind := l.namespaced, spec.KindWorkflowTemplate
 	if clusterScope {
 		byName, kind = l.cluster, spec.KindClusterWorkflowTemplate
@@ -53,7 +53,7 @@ func (l *Library) find(name string, clusterScope bool, namespace string, at plac
 		return found
 	}
 	at = at.Field("name")
-	found, err := l.stored(name, clusterScope)
+	found, err := l.findStored(name, clusterScope)
 	at.Check(err)
 	if found != nil || err != nil || l.Partial {
 		return found
@@ -77,9 +77,9 @@ func (l *Library) find(name string, clusterScope bool, namespace string, at plac
 	return nil
 }
 
-func (l *Library) stored(name string, clusterScope bool) (*source, error) {
+func (l *Library) findStored(name string, clusterScope bool) (*source, error) {
 	ref := spec.WorkflowTemplateRef{Name: name, ClusterScope: clusterScope}
-	if found, known := l.read[ref]; known || l.Stored == nil {
+	if found, known := l.storedCache[ref]; known || l.Stored == nil {
 		return found, nil
 	}
 	s, err := l.Stored.Template(clusterScope, name)
@@ -90,9 +90,9 @@ func (l *Library) stored(name string, clusterScope bool) (*source, error) {
 	if s != nil {
 		found = newSource(s, document.Nowhere(), "")
 	}
-	if l.read == nil {
-		l.read = map[spec.WorkflowTemplateRef]*source{}
+	if l.storedCache == nil {
+		l.storedCache = map[spec.WorkflowTemplateRef]*source{}
 	}
-	l.read[ref] = found
+	l.storedCache[ref] = found
 	return found, nil
 }

@@ -11,12 +11,12 @@ import (
 
 func hasSource(p spec.Parameter) bool { return p.Value != nil || p.ValueFrom != nil }
 
-// parameters checks what all parameters have in common, and hands each to more.
-func parameters(list []spec.Parameter, owner place, more func(spec.Parameter, place)) {
+// checkParameters checks what all parameters have in common, and hands each to more.
+func checkParameters(list []spec.Parameter, owner position, more func(spec.Parameter, position)) {
 	if len(list) == 0 {
 		return
 	}
-	unique := newNames("parameter", parameterForm)
+	unique := newNameSet("parameter", parameterForm)
 	for i, p := range list {
 		at := owner.Field("parameters").Index(i)
 		unique.add(p.Name, at)
@@ -24,35 +24,35 @@ func parameters(list []spec.Parameter, owner place, more func(spec.Parameter, pl
 			at.Field("value").Check(limits.ParameterBytes.Check("the value of "+p.Name, len(*p.Value)))
 		}
 		if p.ValueFrom != nil {
-			keyRef(p.ValueFrom.ConfigMapKeyRef, at.Field("valueFrom"), "configMapKeyRef")
+			checkKeyRef(p.ValueFrom.ConfigMapKeyRef, at.Field("valueFrom"), "configMapKeyRef")
 		}
-		globalName(p.GlobalName, at)
+		checkGlobalName(p.GlobalName, at)
 		more(p, at)
 	}
 }
 
-func globalName(name string, owner place) {
+func checkGlobalName(name string, owner position) {
 	if name != "" {
 		parameterForm.check(owner.Field("globalName"), "global", name)
 	}
 }
 
-func keyRef(ref *spec.KeyRef, owner place, field string) {
+func checkKeyRef(ref *spec.KeyRef, owner position, field string) {
 	if ref != nil {
 		require(owner.Field(field), field, "name", ref.Name)
 		require(owner.Field(field), field, "key", ref.Key)
 	}
 }
 
-var sources = []string{"path", "parameter", "expression", "configMapKeyRef", "supplied", "jsonPath", "jqFilter", "event"}
+var parameterSources = []string{"path", "parameter", "expression", "configMapKeyRef", "supplied", "jsonPath", "jqFilter", "event"}
 
-// valueFrom checks that the parameter at has one source, of those allowed for what it is.
-func valueFrom(at place, what string, allowed ...string) {
+// checkValueFrom checks that the parameter at has one source, of those allowed for what it is.
+func checkValueFrom(at position, what string, allowed ...string) {
 	at = at.Field("valueFrom")
 	if !at.Exists() {
 		return // it comes from a merge
 	}
-	set := atMostOne(at, "valueFrom", sources...)
+	set := checkAtMostOne(at, "valueFrom", parameterSources...)
 	switch {
 	case len(set) == 0 && !at.Damaged():
 		at.Errorf("the valueFrom of %s needs %s", what, document.Join(allowed, "or"))
@@ -61,20 +61,20 @@ func valueFrom(at place, what string, allowed ...string) {
 	}
 }
 
-// arguments checks the spec's own arguments, with what they take from the borrowed spec and the operator's defaults.
-func (w *workflow) arguments() {
+// checkOwnArguments checks the spec's own arguments, with what they take from the borrowed spec and the operator's defaults.
+func (w *workflow) checkOwnArguments() {
 	own, merged := w.spec.Arguments, w.merged.Arguments
 	own.Parameters = spec.OwnEntries(merged.Parameters, own.Parameters)
 	own.Artifacts = spec.OwnEntries(merged.Artifacts, own.Artifacts)
-	checkArguments(&own, w.at.Field("arguments"), w.stored || w.local == nil)
+	checkArguments(&own, w.at.Field("arguments"), w.isStored || w.local == nil)
 }
 
 // checkArguments checks the arguments of a spec or a call. They are partial if a spec that is not at hand may complete them.
-func checkArguments(a *spec.Arguments, at place, partial bool) {
-	parameters(a.Parameters, at, func(p spec.Parameter, at place) {
+func checkArguments(a *spec.Arguments, at position, partial bool) {
+	checkParameters(a.Parameters, at, func(p spec.Parameter, at position) {
 		switch {
 		case p.ValueFrom != nil:
-			valueFrom(at, "an argument", "configMapKeyRef", "supplied", "event")
+			checkValueFrom(at, "an argument", "configMapKeyRef", "supplied", "event")
 		case p.Value != nil:
 			if len(p.Enum) > 0 && !inEnum(*p.Value, p.Enum) && !at.Field("enum").Damaged() {
 				at.Field("value").Errorf("the value %q of %q is not in its enum %q", *p.Value, p.Name, p.Enum)
@@ -87,13 +87,13 @@ func checkArguments(a *spec.Arguments, at place, partial bool) {
 			at.Field("value").Errorf("the argument %q has no value%s", p.Name, advice)
 		}
 	})
-	artifacts(a.Artifacts, at, func(a spec.Artifact, at place) {
-		from := atMostOne(at, "the artifact", "from", "fromExpression")
+	checkArtifacts(a.Artifacts, at, func(a spec.Artifact, at position) {
+		from := checkAtMostOne(at, "the artifact", "from", "fromExpression")
 		if partial {
 			return
 		}
-		addressed(a, at)
-		if len(from)+len(written(at, locations...)) == 0 && !a.Located() {
+		checkHasAddress(a, at)
+		if len(from)+len(writtenFields(at, locations...)) == 0 && !a.Located() {
 			at.Field("from").Errorf("the artifact %q needs from, fromExpression or a location", a.Name)
 		}
 	})
@@ -104,17 +104,17 @@ func inEnum(value spec.Text, enum []spec.Text) bool {
 	return slices.Contains(enum, value) || lang.HasTag(string(value))
 }
 
-func inputs(t *template) {
+func checkInputs(t *template) {
 	at := t.at.Field("inputs")
-	parameters(t.Inputs.Parameters, at, func(p spec.Parameter, at place) {
+	checkParameters(t.Inputs.Parameters, at, func(p spec.Parameter, at position) {
 		if p.ValueFrom != nil {
-			valueFrom(at, "an input", "configMapKeyRef", "supplied")
+			checkValueFrom(at, "an input", "configMapKeyRef", "supplied")
 		}
 	})
-	artifacts(spec.OwnEntries(t.effective.Inputs.Artifacts, t.Inputs.Artifacts), at, func(a spec.Artifact, at place) {
-		artifactPath(a, at, t.body)
-		addressed(a, at)
-		for _, field := range written(at, "from", "fromExpression") {
+	checkArtifacts(spec.OwnEntries(t.effective.Inputs.Artifacts, t.Inputs.Artifacts), at, func(a spec.Artifact, at position) {
+		checkArtifactPath(a, at, t.body)
+		checkHasAddress(a, at)
+		for _, field := range writtenFields(at, "from", "fromExpression") {
 			at.Field(field).Key().Errorf("an input artifact cannot have %s: pass it in the caller's arguments", field)
 		}
 	})
@@ -132,25 +132,25 @@ func outputSources(body spec.Body) []string {
 	case spec.BodyResource:
 		return []string{"jsonPath", "jqFilter"}
 	default:
-		return sources
+		return parameterSources
 	}
 }
 
-func (s scope) outputs(t *template) {
+func (s scope) checkOutputs(t *template) {
 	at := t.at.Field("outputs")
-	parameters(spec.OwnEntries(t.effective.Outputs.Parameters, t.Outputs.Parameters), at, func(p spec.Parameter, at place) {
+	checkParameters(spec.OwnEntries(t.effective.Outputs.Parameters, t.Outputs.Parameters), at, func(p spec.Parameter, at position) {
 		switch {
 		case !hasSource(p):
 			at.Field("valueFrom").Errorf("the output parameter %q needs value or valueFrom", p.Name)
 		case p.Value != nil && p.ValueFrom != nil:
 			at.Field("valueFrom").Errorf("the output parameter %q has both value and valueFrom", p.Name)
 		case p.ValueFrom != nil:
-			valueFrom(at, "an output of a "+string(t.body)+" template", outputSources(t.body)...)
-			s.expression(at.Field("valueFrom").Field("expression"))
+			checkValueFrom(at, "an output of a "+string(t.body)+" template", outputSources(t.body)...)
+			s.checkExpression(at.Field("valueFrom").Field("expression"))
 		}
 	})
-	artifacts(spec.OwnEntries(t.effective.Outputs.Artifacts, t.Outputs.Artifacts), at, func(a spec.Artifact, at place) {
-		outputArtifact(a, at, t.body)
-		s.expression(at.Field("fromExpression"))
+	checkArtifacts(spec.OwnEntries(t.effective.Outputs.Artifacts, t.Outputs.Artifacts), at, func(a spec.Artifact, at position) {
+		checkOutputArtifact(a, at, t.body)
+		s.checkExpression(at.Field("fromExpression"))
 	})
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/support"
 )
 
-// inPatch runs a check on as much of a patch as can be read before it is rendered. Package support reports its syntax.
-func inPatch(text string, at place, check func(patch *spec.PodPatch, root place)) {
+// checkPatch runs a check on as much of a patch as can be read before it is rendered. Package support reports its syntax.
+func checkPatch(text string, at position, check func(patch *spec.PodPatch, root position)) {
 	if text == "" {
 		return
 	}
@@ -34,31 +34,31 @@ func inPatch(text string, at place, check func(patch *spec.PodPatch, root place)
 	}
 }
 
-func patchValues(patch *spec.PodPatch, root place) {
-	placement(patch.Affinity, patch.Tolerations, root)
-	containerPatches(patch.Containers, root.Field("containers"))
-	containerPatches(patch.InitContainers, root.Field("initContainers"))
+func checkPatchValues(patch *spec.PodPatch, root position) {
+	checkPlacement(patch.Affinity, patch.Tolerations, root)
+	checkContainerPatches(patch.Containers, root.Field("containers"))
+	checkContainerPatches(patch.InitContainers, root.Field("initContainers"))
 	if grace := patch.TerminationGracePeriodSeconds; grace != nil {
 		root.Field("terminationGracePeriodSeconds").Check(spec.CheckGrace(*grace))
 	}
 }
 
-func containerPatches(list []spec.ContainerPatch, owner place) {
+func checkContainerPatches(list []spec.ContainerPatch, owner position) {
 	for i, c := range list {
 		at := owner.Index(i)
-		resources(c.Resources, at.Field("resources"))
+		checkResources(c.Resources, at.Field("resources"))
 		for j, v := range c.Env {
-			envVar(v, at.Field("env").Index(j))
+			checkEnvVar(v, at.Field("env").Index(j))
 		}
 	}
 }
 
-// patchTargets points out the containers that a template's own patch names in vain.
+// checkPatchTargets points out the containers that a template's own patch names in vain.
 // That is no error, since defaults that are not in the file may add containers.
-func (t *template) patchTargets(patch *spec.PodPatch, root place) {
+func (t *template) checkPatchTargets(patch *spec.PodPatch, root position) {
 	e := t.effective
 	var names []string // those of the init containers come first
-	for c := range furtherContainers(e, t.at) {
+	for c := range otherContainers(e, t.at) {
 		names = append(names, c.Name)
 	}
 	if e.Main() != nil {
@@ -66,7 +66,7 @@ func (t *template) patchTargets(patch *spec.PodPatch, root place) {
 	}
 	check := func(field, what string, list []spec.ContainerPatch, names []string) {
 		for i, c := range list {
-			if c.Name == "" || lang.HasTag(c.Name) || support.ArgosOwn(field, c.Name) ||
+			if c.Name == "" || lang.HasTag(c.Name) || support.IsArgoContainer(field, c.Name) ||
 				slices.Contains(names, c.Name) || slices.ContainsFunc(names, lang.HasTag) {
 				continue
 			}

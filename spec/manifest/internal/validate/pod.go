@@ -8,16 +8,16 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-func podSettings(s *spec.PodSettings, at place) {
-	placement(s.Affinity, s.Tolerations, at)
-	volumes(s.Volumes, at.Field("volumes"))
-	podSecurity(s.SecurityContext, at.Field("securityContext"))
-	inPatch(s.PodSpecPatch, at.Field("podSpecPatch"), patchValues)
+func checkPodSettings(s *spec.PodSettings, at position) {
+	checkPlacement(s.Affinity, s.Tolerations, at)
+	checkVolumes(s.Volumes, at.Field("volumes"))
+	checkPodSecurity(s.SecurityContext, at.Field("securityContext"))
+	checkPatch(s.PodSpecPatch, at.Field("podSpecPatch"), checkPatchValues)
 }
 
-func placement(affinity *spec.Affinity, tolerations []spec.Toleration, owner place) {
+func checkPlacement(affinity *spec.Affinity, tolerations []spec.Toleration, owner position) {
 	for i, t := range tolerations {
-		report(t.Flaws(), owner.Field("tolerations").Index(i))
+		reportFlaws(t.Flaws(), owner.Field("tolerations").Index(i))
 	}
 	required := affinity.Required()
 	if required == nil {
@@ -30,20 +30,20 @@ func placement(affinity *spec.Affinity, tolerations []spec.Toleration, owner pla
 	for i, term := range required.NodeSelectorTerms {
 		at := at.Field("nodeSelectorTerms").Index(i)
 		for j, r := range term.MatchExpressions {
-			report(r.LabelFlaws(), at.Field("matchExpressions").Index(j))
+			reportFlaws(r.LabelFlaws(), at.Field("matchExpressions").Index(j))
 		}
 		for j, r := range term.MatchFields {
-			report(r.FieldFlaws(), at.Field("matchFields").Index(j))
+			reportFlaws(r.FieldFlaws(), at.Field("matchFields").Index(j))
 		}
 	}
 }
 
-func resources(r spec.Resources, at place) {
-	amounts(r.Requests, at.Field("requests"))
-	amounts(r.Limits, at.Field("limits"))
+func checkResources(r spec.Resources, at position) {
+	checkAmounts(r.Requests, at.Field("requests"))
+	checkAmounts(r.Limits, at.Field("limits"))
 }
 
-func amounts(quantities map[string]spec.Quantity, owner place) {
+func checkAmounts(quantities map[string]spec.Quantity, owner position) {
 	for name, at := range owner.Members {
 		text := string(quantities[name])
 		if text == "" || lang.HasTag(name) || lang.HasTag(text) {
@@ -62,28 +62,28 @@ func amounts(quantities map[string]spec.Quantity, owner place) {
 	}
 }
 
-func identity(id *spec.Identity, at place) {
-	atLeast(at, "runAsUser", id.RunAsUser, 0)
-	atLeast(at, "runAsGroup", id.RunAsGroup, 0)
-	profile(id.SeccompProfile, at, "seccompProfile")
-	profile(id.AppArmorProfile, at, "appArmorProfile")
+func checkIdentity(id *spec.Identity, at position) {
+	checkAtLeast(at, "runAsUser", id.RunAsUser, 0)
+	checkAtLeast(at, "runAsGroup", id.RunAsGroup, 0)
+	checkProfile(id.SeccompProfile, at, "seccompProfile")
+	checkProfile(id.AppArmorProfile, at, "appArmorProfile")
 }
 
-// profile leaves a localhostProfile to package support, which refuses it.
-func profile(p *spec.SecurityProfile, owner place, field string) {
+// checkProfile leaves a localhostProfile to package support, which refuses it.
+func checkProfile(p *spec.SecurityProfile, owner position, field string) {
 	if at := owner.Field(field); p != nil && p.LocalhostProfile == "" {
 		require(at, field, "type", p.Type)
-		oneOf(at.Field("type"), field+".type", p.Type, "RuntimeDefault", "Unconfined")
+		checkOneOf(at.Field("type"), field+".type", p.Type, "RuntimeDefault", "Unconfined")
 	}
 }
 
-func podSecurity(s *spec.PodSecurityContext, at place) {
+func checkPodSecurity(s *spec.PodSecurityContext, at position) {
 	if s == nil {
 		return
 	}
-	identity(&s.Identity, at)
-	atLeast(at, "fsGroup", s.FSGroup, 0)
+	checkIdentity(&s.Identity, at)
+	checkAtLeast(at, "fsGroup", s.FSGroup, 0)
 	for i := range s.SupplementalGroups {
-		atLeast(at, "supplementalGroups", &s.SupplementalGroups[i], 0)
+		checkAtLeast(at, "supplementalGroups", &s.SupplementalGroups[i], 0)
 	}
 }

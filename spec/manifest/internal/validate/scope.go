@@ -16,7 +16,7 @@ type scope struct {
 	inputs   *variables
 	caller   *scope // of an inline template, which sees what its caller sees
 
-	calls   *calls
+	calls   *callSet
 	current *call // nil in a group's outputs, which see all its calls
 	inLoop  bool
 	inHook  bool
@@ -32,26 +32,26 @@ func (s scope) deferring() scope {
 	return s
 }
 
-// tags checks the tags of every string at or below a place.
-func (s scope) tags(at place) {
+// checkTags checks the tags of every string at or below a place.
+func (s scope) checkTags(at position) {
 	for text, at := range at.Strings {
-		s.text(text, at)
+		s.checkText(text, at)
 	}
 }
 
-func (s scope) text(text string, at place) {
-	if !lang.HasTag(text) {
+func (s scope) checkText(checkText string, at position) {
+	if !lang.HasTag(checkText) {
 		return
 	}
-	references, err := lang.References(text)
+	references, err := lang.References(checkText)
 	at.Check(err)
 	for _, ref := range references {
-		s.reference(ref, at.Within(ref.Offset))
+		s.checkReference(ref, at.Within(ref.Offset))
 	}
 }
 
-// expression checks the bare expression written at a place. own names the variables that only it has.
-func (s scope) expression(at place, own ...string) {
+// checkExpression checks the bare expression written at a place. own names the variables that only it has.
+func (s scope) checkExpression(at position, own ...string) {
 	text := at.Text()
 	if text == "" || lang.HasTag(text) {
 		return
@@ -60,7 +60,7 @@ func (s scope) expression(at place, own ...string) {
 	at.Check(err)
 	for _, ref := range references {
 		if root, _, _ := strings.Cut(ref.Name, "."); !slices.Contains(own, root) {
-			s.reference(ref, at)
+			s.checkReference(ref, at)
 		}
 	}
 }
@@ -68,10 +68,10 @@ func (s scope) expression(at place, own ...string) {
 // roots are offered in place of a misspelt one.
 var roots = []string{"workflow", "inputs", "outputs", "steps", "tasks", "item", "pod", "node", "retries", "lastRetry"}
 
-func (s scope) reference(ref lang.Reference, at place) {
+func (s scope) checkReference(ref lang.Reference, at position) {
 	root, rest, _ := strings.Cut(ref.Name, ".")
 	if !slices.Contains(roots, root) {
-		foreign(ref, root, rest, at)
+		checkForeignName(ref, root, rest, at)
 		return
 	}
 	// A word by itself, such as {{ steps }}, may well belong to another template language.
@@ -86,12 +86,12 @@ func (s scope) reference(ref lang.Reference, at place) {
 	if ref.Name == "item" && ref.Spaced && s.template != nil && s.template.body.IsPod() && s.caller == nil {
 		at.Warnf("{{ item }} is left as it is, for a tool such as Ansible: %s", problem)
 	} else {
-		unresolved(ref, problem, at)
+		reportUnresolved(ref, problem, at)
 	}
 }
 
-// foreign checks a name that is none of Weir's. A tag with such a name is left as it is.
-func foreign(ref lang.Reference, root, rest string, at place) {
+// checkForeignName checks a name that is none of Weir's. A tag with such a name is left as it is.
+func checkForeignName(ref lang.Reference, root, rest string, at position) {
 	if root == "" {
 		return
 	}
@@ -105,7 +105,7 @@ func foreign(ref lang.Reference, root, rest string, at place) {
 	}
 }
 
-func unresolved(ref lang.Reference, problem string, at place) {
+func reportUnresolved(ref lang.Reference, problem string, at position) {
 	switch {
 	case !ref.Expression:
 		at.Errorf("cannot resolve {{%s}}: %s", ref.Name, problem)
@@ -117,16 +117,16 @@ func unresolved(ref lang.Reference, problem string, at place) {
 }
 
 // resolve says why a reference to one of Weir's variables leads nowhere, or "".
-func (s scope) resolve(ref lang.Reference, root string, at place) string {
+func (s scope) resolve(ref lang.Reference, root string, at position) string {
 	switch root {
 	case "workflow":
 		return s.globals.lookup(ref, len(root), at)
 	case "retries", "lastRetry":
-		if t := s.template; t != nil && t.effective.RetryStrategy == nil && !s.deferred && !s.stored && s.caller == nil {
+		if t := s.template; t != nil && t.effective.RetryStrategy == nil && !s.deferred && !s.isStored && s.caller == nil {
 			at.Warnf("%s has no value: %s has no retryStrategy", ref.Name, t.title())
 		}
 		if root == "retries" {
-			return value.lookup(ref, len(root), at)
+			return plainVariable.lookup(ref, len(root), at)
 		}
 		return lastRetryVariables.lookup(ref, len(root), at)
 	case "pod":
@@ -156,19 +156,19 @@ func (s scope) resolve(ref lang.Reference, root string, at place) string {
 	return ""
 }
 
-func (s scope) resolveLocal(ref lang.Reference, root string, at place) string {
+func (s scope) resolveLocal(ref lang.Reference, root string, at position) string {
 	switch {
 	case root == "item":
-		return s.item(ref, at)
+		return s.resolveItem(ref, at)
 	case s.template == nil:
 		return "only a template has " + root
 	case root == "inputs":
 		return s.inputs.lookup(ref, len(root), at)
 	}
-	return s.sibling(ref, root, at)
+	return s.resolveCall(ref, root, at)
 }
 
-func (s scope) item(ref lang.Reference, at place) string {
+func (s scope) resolveItem(ref lang.Reference, at position) string {
 	if !s.inLoop {
 		return "only a step or task with withItems, withParam or withSequence has an item, which it passes on as an argument"
 	}
@@ -207,8 +207,8 @@ func callName(ref lang.Reference) string {
 	return name
 }
 
-// sibling resolves steps.* and tasks.*.
-func (s scope) sibling(ref lang.Reference, root string, at place) string {
+// resolveCall resolves steps.* and tasks.*.
+func (s scope) resolveCall(ref lang.Reference, root string, at position) string {
 	name := callName(ref)
 	switch {
 	case ref.Name == root+".name": // of the step that called this template
@@ -226,7 +226,7 @@ func (s scope) sibling(ref lang.Reference, root string, at place) string {
 		return ""
 	}
 	if c == nil {
-		return fmt.Sprintf("there is no %s named %q%s", all.what, name, at.Suggest(name, maps.Keys(all.byName)))
+		return fmt.Sprintf("there is no %s named %q%s", all.noun, name, at.Suggest(name, maps.Keys(all.byName)))
 	}
 	lookUpRest := func() string { return c.variables().lookup(ref, len(root)+1+len(name), at) }
 	switch {
@@ -234,12 +234,12 @@ func (s scope) sibling(ref lang.Reference, root string, at place) string {
 		// A group's outputs see all its calls, and a hook sees its owner and the steps beside it.
 		return lookUpRest()
 	case c == s.current:
-		return fmt.Sprintf("only the hooks of a %s can refer to the %[1]s itself", all.what)
+		return fmt.Sprintf("only the hooks of a %s can refer to the %[1]s itself", all.noun)
 	case all.graph != nil:
 		task := s.current
 		// Whether one task depends on the other is answered later, for all references at once.
-		all.ancestry = append(all.ancestry, ancestry{pair{task.rank, c.rank}, func() {
-			unresolved(ref, fmt.Sprintf("the task %q does not depend on %q", task.Name, name), at)
+		all.ancestorChecks = append(all.ancestorChecks, ancestorCheck{pair{task.rank, c.rank}, func() {
+			reportUnresolved(ref, fmt.Sprintf("the task %q does not depend on %q", task.Name, name), at)
 		}})
 	case c.rank >= s.current.rank:
 		return fmt.Sprintf("the step %q does not run before %q", name, s.current.Name)

@@ -8,12 +8,12 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-func synchronization(s *spec.Synchronization, at place) {
+func checkSynchronization(s *spec.Synchronization, at position) {
 	if s == nil {
 		return
 	}
 	// The v3 spelling comes after the list's entries.
-	entry := func(list, single string, i, listed int) place {
+	entry := func(list, single string, i, listed int) position {
 		if i < listed {
 			return at.Field(list).Index(i)
 		}
@@ -21,7 +21,7 @@ func synchronization(s *spec.Synchronization, at place) {
 	}
 	type lock struct{ kind, namespace, name, key string }
 	listed := map[lock]bool{}
-	once := func(l lock, at place) {
+	once := func(l lock, at position) {
 		if listed[l] && l.name != "" {
 			at.Errorf("the lock %q is listed twice", l.name)
 		}
@@ -40,8 +40,8 @@ func synchronization(s *spec.Synchronization, at place) {
 	}
 	for i, semaphore := range s.AllSemaphores() {
 		at := entry("semaphores", "semaphore", i, len(s.Semaphores))
-		exactlyOne(at, "a semaphore", "configMapKeyRef", "database")
-		keyRef(semaphore.ConfigMapKeyRef, at, "configMapKeyRef")
+		checkExactlyOne(at, "a semaphore", "configMapKeyRef", "database")
+		checkKeyRef(semaphore.ConfigMapKeyRef, at, "configMapKeyRef")
 		if ref := semaphore.ConfigMapKeyRef; ref != nil {
 			once(lock{"configMap", semaphore.Namespace, ref.Name, ref.Key}, at)
 		} else if ref := semaphore.Database; ref != nil {
@@ -51,11 +51,11 @@ func synchronization(s *spec.Synchronization, at place) {
 	}
 }
 
-func lockCount(s *spec.Synchronization, at place) {
+func checkLockCount(s *spec.Synchronization, at position) {
 	at.Key().Check(limits.StepLocks.Check("the number of locks", len(s.AllMutexes())+len(s.AllSemaphores())))
 }
 
-func memoize(m *spec.Memoize, at place) {
+func checkMemoize(m *spec.Memoize, at position) {
 	if m == nil {
 		return
 	}
@@ -63,7 +63,7 @@ func memoize(m *spec.Memoize, at place) {
 	if m.Key != "" && !lang.HasTag(m.Key) && !stepForm.pattern.MatchString(m.Key) {
 		at.Field("key").Errorf("%q is not a valid memoize key: %s", m.Key, stepForm.advice)
 	}
-	duration(at, "maxAge", m.MaxAge, spec.ParseUnitDuration)
+	checkDuration(at, "maxAge", m.MaxAge, spec.ParseUnitDuration)
 	if m.Cache == nil || m.Cache.ConfigMap == nil || m.Cache.ConfigMap.Name == "" {
 		at.Field("cache").Field("configMap").Field("name").Errorf("memoize needs cache.configMap.name")
 	}
@@ -71,7 +71,7 @@ func memoize(m *spec.Memoize, at place) {
 
 var metricName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_]*$`)
 
-func metrics(m *spec.Metrics, at place) {
+func checkMetrics(m *spec.Metrics, at position) {
 	if m == nil {
 		return
 	}
@@ -81,6 +81,6 @@ func metrics(m *spec.Metrics, at place) {
 			at.Field("name").Errorf("%q is not a valid metric name: use letters, digits and '_', and start with no digit", metric.Name)
 		}
 		require(at, "a metric", "help", metric.Help)
-		exactlyOne(at, "a metric", "gauge", "counter", "histogram")
+		checkExactlyOne(at, "a metric", "gauge", "counter", "histogram")
 	}
 }

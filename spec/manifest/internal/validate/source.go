@@ -8,24 +8,24 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
-// merger gives templates the templateDefaults of one spec, each template once and only so many.
-type merger struct {
-	spec   *spec.WorkflowSpec
-	at     place // of the spec
-	bound  func(templates int) error
-	merged map[*spec.Template]*spec.Template
+// defaultsMerger gives templates the templateDefaults of one spec, each template once and only so many.
+type defaultsMerger struct {
+	spec       *spec.WorkflowSpec
+	at         position // of the spec
+	checkCount func(templates int) error
+	merged     map[*spec.Template]*spec.Template
 }
 
-func newMerger(s *spec.WorkflowSpec, at place) *merger {
-	return &merger{s, at, s.DefaultsBound(), map[*spec.Template]*spec.Template{}}
+func newDefaultsMerger(s *spec.WorkflowSpec, at position) *defaultsMerger {
+	return &defaultsMerger{s, at, s.DefaultsBound(), map[*spec.Template]*spec.Template{}}
 }
 
-// template takes a template that is written at a place. Beyond the bound it gets no defaults.
-func (m *merger) template(t *spec.Template, at place) *template {
+// apply takes a template that is written at a place. Beyond the bound it gets no defaults.
+func (m *defaultsMerger) apply(t *spec.Template, at position) *template {
 	effective := m.merged[t]
 	if effective == nil {
 		effective = t
-		if err := m.bound(len(m.merged) + 1); err != nil {
+		if err := m.checkCount(len(m.merged) + 1); err != nil {
 			m.at.Field("templateDefaults").Check(err)
 		} else {
 			effective = m.spec.Effective(t)
@@ -38,8 +38,8 @@ func (m *merger) template(t *spec.Template, at place) *template {
 // source is a spec, as something to take templates from.
 type source struct {
 	spec      *spec.WorkflowSpec
-	at        place
-	defaults  *merger
+	at        position
+	defaults  *defaultsMerger
 	namespace string
 	templates []*template
 	byName    map[string]*template
@@ -50,13 +50,13 @@ type template struct {
 	*spec.Template // as written
 	effective      *spec.Template
 	body           spec.Body
-	at             place
+	at             position
 }
 
-func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
-	src := &source{spec: s, at: at, defaults: newMerger(s, at), namespace: namespace, byName: make(map[string]*template, len(s.Templates))}
+func newSource(s *spec.WorkflowSpec, at position, namespace string) *source {
+	src := &source{spec: s, at: at, defaults: newDefaultsMerger(s, at), namespace: namespace, byName: make(map[string]*template, len(s.Templates))}
 	for i := range s.Templates {
-		t := src.defaults.template(&s.Templates[i], at.Field("templates").Index(i))
+		t := src.defaults.apply(&s.Templates[i], at.Field("templates").Index(i))
 		src.templates = append(src.templates, t)
 		if src.byName[t.Name] == nil {
 			src.byName[t.Name] = t
@@ -65,16 +65,16 @@ func newSource(s *spec.WorkflowSpec, at place, namespace string) *source {
 	return src
 }
 
-// within returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
-func (s *source) within(defaults *merger) *source {
+// withDefaults returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
+func (s *source) withDefaults(defaults *defaultsMerger) *source {
 	wider := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
 	for i := range wider.spec.Templates {
 		if t := &wider.spec.Templates[i]; s.byName[t.Name] == nil && wider.byName[t.Name] == nil {
-			wider.byName[t.Name] = defaults.template(t, document.Nowhere())
+			wider.byName[t.Name] = defaults.apply(t, document.Nowhere())
 		}
 	}
 	for _, t := range s.templates {
-		again := defaults.template(t.Template, t.at)
+		again := defaults.apply(t.Template, t.at)
 		wider.templates = append(wider.templates, again)
 		if s.byName[t.Name] == t {
 			wider.byName[t.Name] = again
@@ -84,7 +84,7 @@ func (s *source) within(defaults *merger) *source {
 }
 
 // find returns the template of that name, or nil. s is nil when the spec itself is unknown.
-func (s *source) find(name string, at place) *template {
+func (s *source) find(name string, at position) *template {
 	if s == nil || name == "" || lang.HasTag(name) {
 		return nil
 	}

@@ -6,40 +6,40 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// check validates a template. caller is the scope of the call that holds it, if it is inline.
-func (w *workflow) check(t *template, caller *scope) {
+// checkTemplate validates a template. caller is the scope of the call that holds it, if it is inline.
+func (w *workflow) checkTemplate(t *template, caller *scope) {
 	s := scope{workflow: w, template: t, caller: caller, inputs: inputVariables(t)}
-	bodies(t)
-	applicable(t)
-	s.settings(t.Template, t.at)
-	lockCount(t.effective.Synchronization, t.at.Field("synchronization"))
-	inputs(t)
+	checkOneBody(t)
+	checkApplicableFields(t)
+	s.checkTemplateSettings(t.Template, t.at)
+	checkLockCount(t.effective.Synchronization, t.at.Field("synchronization"))
+	checkInputs(t)
 
 	// A group's outputs see all its steps.
 	last := s
 	switch t.body {
 	case spec.BodySteps:
-		last = s.steps(t.Steps, t.at.Field("steps"))
+		last = s.checkSteps(t.Steps, t.at.Field("steps"))
 	case spec.BodyDAG:
-		last = s.dag(t.DAG, t.at.Field("dag"))
+		last = s.checkDAG(t.DAG, t.at.Field("dag"))
 	default:
-		s.leaf(t)
+		s.checkLeaf(t)
 	}
-	last.outputs(t)
+	last.checkOutputs(t)
 
 	for key, at := range t.at.Members {
 		switch key {
 		case "steps", "dag", "metrics": // the first two are checked call by call, and metrics are ignored
 		case "inputs":
-			s.deferring().tags(at)
+			s.deferring().checkTags(at)
 		case "outputs":
-			last.tags(at)
+			last.checkTags(at)
 		default:
-			s.tags(at)
+			s.checkTags(at)
 		}
 	}
 	if t.body.IsGroup() {
-		last.calls.verify()
+		last.calls.checkGraph()
 	}
 }
 
@@ -51,7 +51,7 @@ func (t *template) title() string {
 	return "the template " + strconv.Quote(t.Name)
 }
 
-func bodies(t *template) {
+func checkOneBody(t *template) {
 	set := t.Bodies()
 	if len(set) == 0 && !t.at.Field("steps").Damaged() {
 		t.at.Field("container").Errorf("%s has no body: give it container, script, steps, dag, suspend, containerSet or http", t.title())
@@ -61,13 +61,13 @@ func bodies(t *template) {
 	}
 }
 
-// applicable reports the fields that the template's body gives no meaning.
-func applicable(t *template) {
+// checkApplicableFields reports the fields that the template's body gives no meaning.
+func checkApplicableFields(t *template) {
 	if t.body == "" {
 		return
 	}
 	forbid := func(fields ...string) {
-		for _, field := range written(t.at, fields...) {
+		for _, field := range writtenFields(t.at, fields...) {
 			t.at.Field(field).Key().Errorf("%s does not apply to a %s template", field, t.body)
 		}
 	}
@@ -85,12 +85,12 @@ func applicable(t *template) {
 	if !t.body.IsGroup() && t.FailFast != nil && *t.FailFast {
 		t.at.Field("failFast").Key().Warnf("failFast has no effect on a %s template", t.body)
 	}
-	for _, field := range written(t.at, "daemon", "initContainers", "sidecars") {
+	for _, field := range writtenFields(t.at, "daemon", "initContainers", "sidecars") {
 		if at := t.at.Field(field); !t.body.IsPod() && at.Text() != "false" {
 			at.Key().Warnf("%s has no effect on a %s template", field, t.body)
 		}
 	}
-	for _, annotations := range []place{t.at.Field("annotations"), t.at.Field("metadata").Field("annotations")} {
+	for _, annotations := range []position{t.at.Field("annotations"), t.at.Field("metadata").Field("annotations")} {
 		if at := annotations.Field(spec.AnnotationFailFastStrategy); at.Exists() && !t.body.IsGroup() {
 			at.Key().Warnf("%s has no effect on a %s template", spec.AnnotationFailFastStrategy, t.body)
 		}
@@ -100,49 +100,49 @@ func applicable(t *template) {
 	}
 }
 
-// settings checks what a template and templateDefaults have in common.
-func (s scope) settings(t *spec.Template, at place) {
-	s.retryStrategy(t.RetryStrategy, at.Field("retryStrategy"))
-	duration(at, "timeout", t.Timeout, spec.ParseUnitDuration)
-	duration(at, "pendingTimeout", t.PendingTimeout, spec.ParseDuration)
-	integer(at, "activeDeadlineSeconds", t.ActiveDeadlineSeconds, 1)
-	atLeast(at, "parallelism", t.Parallelism, 1)
-	failFastStrategy(t.FailFastStrategy, at.Field("failFastStrategy"))
-	synchronization(t.Synchronization, at.Field("synchronization"))
-	memoize(t.Memoize, at.Field("memoize"))
-	metrics(t.Metrics, at.Field("metrics"))
-	podSettings(&t.PodSettings, at)
-	containers(t, at)
+// checkTemplateSettings checks what a template and templateDefaults have in common.
+func (s scope) checkTemplateSettings(t *spec.Template, at position) {
+	s.checkRetryStrategy(t.RetryStrategy, at.Field("retryStrategy"))
+	checkDuration(at, "timeout", t.Timeout, spec.ParseUnitDuration)
+	checkDuration(at, "pendingTimeout", t.PendingTimeout, spec.ParseDuration)
+	checkInteger(at, "activeDeadlineSeconds", t.ActiveDeadlineSeconds, 1)
+	checkAtLeast(at, "parallelism", t.Parallelism, 1)
+	checkFailFastStrategy(t.FailFastStrategy, at.Field("failFastStrategy"))
+	checkSynchronization(t.Synchronization, at.Field("synchronization"))
+	checkMemoize(t.Memoize, at.Field("memoize"))
+	checkMetrics(t.Metrics, at.Field("metrics"))
+	checkPodSettings(&t.PodSettings, at)
+	checkContainers(t, at)
 	complete := *t
 	if s.template != nil {
 		complete.InitContainers = spec.OwnEntries(s.template.effective.InitContainers, t.InitContainers)
 		complete.Sidecars = spec.OwnEntries(s.template.effective.Sidecars, t.Sidecars)
 	}
-	for c, at := range furtherContainers(&complete, at) {
-		runnable(c, at)
+	for c, at := range otherContainers(&complete, at) {
+		checkRunnable(c, at)
 	}
 	if t.ArchiveLocation != nil {
-		location(t.ArchiveLocation, "archiveLocation", at.Field("archiveLocation"))
-		writable(at.Field("archiveLocation"))
+		checkLocation(t.ArchiveLocation, "archiveLocation", at.Field("archiveLocation"))
+		checkWritable(at.Field("archiveLocation"))
 	}
-	weirAnnotations(t.Annotations, at.Field("annotations"))
-	weirAnnotations(t.Metadata.Annotations, at.Field("metadata").Field("annotations"))
+	checkWeirAnnotations(t.Annotations, at.Field("annotations"))
+	checkWeirAnnotations(t.Metadata.Annotations, at.Field("metadata").Field("annotations"))
 	if name, ok := t.Annotations[spec.AnnotationDisplayName]; ok {
 		at.Field("annotations").Field(spec.AnnotationDisplayName).Check(unlessTagged(name, spec.ValidDisplayName))
 	}
 	if t.Suspend != nil {
-		duration(at.Field("suspend"), "duration", t.Suspend.Duration, spec.ParseDuration)
+		checkDuration(at.Field("suspend"), "duration", t.Suspend.Duration, spec.ParseDuration)
 	}
 }
 
-func (s scope) retryStrategy(r *spec.RetryStrategy, at place) {
+func (s scope) checkRetryStrategy(r *spec.RetryStrategy, at position) {
 	if r == nil {
 		return
 	}
-	integer(at, "limit", r.Limit, 0)
-	oneOf(at.Field("retryPolicy"), "retryPolicy", r.RetryPolicy,
+	checkInteger(at, "limit", r.Limit, 0)
+	checkOneOf(at.Field("retryPolicy"), "retryPolicy", r.RetryPolicy,
 		spec.RetryAlways, spec.RetryOnFailure, spec.RetryOnError, spec.RetryOnTransientError)
-	s.expression(at.Field("expression"))
+	s.checkExpression(at.Field("expression"))
 	if b := r.Backoff; b != nil {
 		at := at.Field("backoff")
 		complete := b
@@ -150,38 +150,38 @@ func (s scope) retryStrategy(r *spec.RetryStrategy, at place) {
 			complete = s.template.effective.RetryStrategy.Backoff
 		}
 		require(at, "backoff", "duration", complete.Duration)
-		duration(at, "duration", b.Duration, spec.ParseDuration)
-		duration(at, "cap", b.Cap, spec.ParseDuration)
-		duration(at, "maxDuration", b.MaxDuration, spec.ParseDuration)
-		integer(at, "factor", b.Factor, 0)
+		checkDuration(at, "duration", b.Duration, spec.ParseDuration)
+		checkDuration(at, "cap", b.Cap, spec.ParseDuration)
+		checkDuration(at, "maxDuration", b.MaxDuration, spec.ParseDuration)
+		checkInteger(at, "factor", b.Factor, 0)
 	}
 }
 
-// leaf checks that a body which calls no templates has all it needs, counting templateDefaults.
-func (s scope) leaf(t *template) {
+// checkLeaf checks that a body which calls no templates has all it needs, counting templateDefaults.
+func (s scope) checkLeaf(t *template) {
 	e, at := t.effective, t.at.Field(string(t.body))
-	for c, at := range furtherContainers(t.Template, t.at) {
-		s.mountedVolumes(t, c.VolumeMounts, at)
+	for c, at := range otherContainers(t.Template, t.at) {
+		s.checkMountedVolumes(t, c.VolumeMounts, at)
 	}
 	if t.body.IsPod() {
-		inPatch(t.PodSpecPatch, t.at.Field("podSpecPatch"), t.patchTargets)
+		checkPatch(t.PodSpecPatch, t.at.Field("podSpecPatch"), t.checkPatchTargets)
 	}
 	switch t.body {
 	case spec.BodyContainer, spec.BodyScript:
-		runnable(e.Main(), at)
-		distinctPaths(t, t.Main().VolumeMounts, at)
-		s.mountedVolumes(t, t.Main().VolumeMounts, at)
+		checkRunnable(e.Main(), at)
+		checkDistinctPaths(t, t.Main().VolumeMounts, at)
+		s.checkMountedVolumes(t, t.Main().VolumeMounts, at)
 	case spec.BodyContainerSet:
-		containerSet(t, at)
-		s.mountedVolumes(t, t.ContainerSet.VolumeMounts, at)
+		checkContainerSet(t, at)
+		s.checkMountedVolumes(t, t.ContainerSet.VolumeMounts, at)
 	case spec.BodyHTTP:
-		s.http(t, at)
+		s.checkHTTP(t, at)
 	case spec.BodyData:
 		if e.Data.Source.ArtifactPaths == nil {
 			at.Field("source").Field("artifactPaths").Errorf("data needs source.artifactPaths")
 		}
 		for stage := range at.Field("transformation").Entries {
-			s.expression(stage.Field("expression"), "data")
+			s.checkExpression(stage.Field("expression"), "data")
 		}
 	default:
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-type place = document.Position
+type position = document.Position
 
 // The longest names. A workflow's must fit in a label, and a cron workflow's children add a timestamp to its name.
 const (
@@ -23,26 +23,26 @@ const (
 )
 
 // Workflow checks a workflow.
-func Workflow(w *spec.Workflow, at place, library *Library) {
-	metadata(&w.Metadata, at.Field("metadata"), maxWorkflowName, true)
+func Workflow(w *spec.Workflow, at position, library *Library) {
+	checkMetadata(&w.Metadata, at.Field("metadata"), maxWorkflowName, true)
 	checkSpec(newSource(&w.Spec, at.Field("spec"), w.Metadata.Namespace), library, false)
 }
 
 // StoredTemplate checks a WorkflowTemplate or a ClusterWorkflowTemplate.
-func StoredTemplate(t *spec.Workflow, at place, library *Library) {
-	metadata(&t.Metadata, at.Field("metadata"), maxWorkflowName, false)
+func StoredTemplate(t *spec.Workflow, at position, library *Library) {
+	checkMetadata(&t.Metadata, at.Field("metadata"), maxWorkflowName, false)
 	checkSpec(newSource(&t.Spec, at.Field("spec"), t.Metadata.Namespace), library, true)
 }
 
 // Defaults checks an operator's workflowDefaults. Like a stored template, they may leave values and references open.
-func Defaults(s *spec.WorkflowSpec, at place) {
+func Defaults(s *spec.WorkflowSpec, at position) {
 	checkSpec(newSource(s, at, ""), &Library{Partial: true}, true)
 }
 
 // ConfigMap checks a ConfigMap.
-func ConfigMap(m *spec.ConfigMap, at place) {
-	metadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
-	size := entryKeys(at, "data", "binaryData") + valueBytes(m.Data) + valueBytes(m.BinaryData)
+func ConfigMap(m *spec.ConfigMap, at position) {
+	checkMetadata(&m.Metadata, at.Field("metadata"), maxObjectName, false)
+	size := checkEntryKeys(at, "data", "binaryData") + valueBytes(m.Data) + valueBytes(m.BinaryData)
 	at.Field("data").Check(limits.ConfigMapBytes.Check("the data", size))
 	for key, at := range at.Field("binaryData").Members {
 		if _, both := m.Data[key]; both {
@@ -52,9 +52,9 @@ func ConfigMap(m *spec.ConfigMap, at place) {
 }
 
 // Secret checks a Secret.
-func Secret(s *spec.Secret, at place) {
-	metadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
-	size := entryKeys(at, "data", "stringData") + valueBytes(s.Values())
+func Secret(s *spec.Secret, at position) {
+	checkMetadata(&s.Metadata, at.Field("metadata"), maxObjectName, false)
+	size := checkEntryKeys(at, "data", "stringData") + valueBytes(s.Values())
 	at.Field("data").Check(limits.SecretBytes.Check("the data", size))
 	for _, field := range []string{"data", "stringData"} {
 		for _, at := range at.Field(field).Members {
@@ -66,13 +66,13 @@ func Secret(s *spec.Secret, at place) {
 }
 
 // Claim checks a PersistentVolumeClaim.
-func Claim(c *spec.PersistentVolumeClaim, at place) {
-	metadata(&c.Metadata, at.Field("metadata"), maxObjectName, false)
-	claimSpec(&c.Spec, at.Field("spec"))
+func Claim(c *spec.PersistentVolumeClaim, at position) {
+	checkMetadata(&c.Metadata, at.Field("metadata"), maxObjectName, false)
+	checkClaimSpec(&c.Spec, at.Field("spec"))
 }
 
-// entryKeys checks the keys of a ConfigMap or a Secret, and returns their size.
-func entryKeys(object place, fields ...string) (size int) {
+// checkEntryKeys checks the keys of a ConfigMap or a Secret, and returns their size.
+func checkEntryKeys(object position, fields ...string) (size int) {
 	for _, field := range fields {
 		for key, at := range object.Field(field).Members {
 			if !spec.IsEntryKey(key) {
@@ -91,7 +91,7 @@ func valueBytes[T string | []byte](entries map[string]T) (size int) {
 	return size
 }
 
-func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {
+func checkMetadata(m *spec.ObjectMeta, at position, maxName int, mayGenerate bool) {
 	switch {
 	case m.Name != "":
 		if len(m.Name) > maxName {
@@ -112,14 +112,14 @@ func metadata(m *spec.ObjectMeta, at place, maxName int, mayGenerate bool) {
 	if m.Namespace != "" {
 		at.Field("namespace").Check(spec.ValidNamespace(m.Namespace))
 	}
-	labels(m.Labels, at.Field("labels"))
-	weirAnnotations(m.Annotations, at.Field("annotations"))
+	checkLabels(m.Labels, at.Field("labels"))
+	checkWeirAnnotations(m.Annotations, at.Field("annotations"))
 }
 
-func labels(labels map[string]string, at place) {
+func checkLabels(checkLabels map[string]string, at position) {
 	faults := 0
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(labels[key], spec.ValidLabelValue))
+	for _, key := range slices.Sorted(maps.Keys(checkLabels)) {
+		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(checkLabels[key], spec.ValidLabelValue))
 		// Finding a key's place is a search, which is wasted on a fault that is not shown.
 		if err != nil && faults <= limits.FileErrors.Max {
 			faults++
@@ -128,16 +128,16 @@ func labels(labels map[string]string, at place) {
 	}
 }
 
-func weirAnnotations(annotations map[string]string, at place) {
+func checkWeirAnnotations(annotations map[string]string, at position) {
 	const strategy, hold, lease = spec.AnnotationFailFastStrategy, spec.AnnotationHoldLocks, spec.AnnotationLease
-	failFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
-	literal(at.Field(hold), hold, annotations[hold], "true", "false")
-	duration(at, lease, annotations[lease], spec.ParseLease)
+	checkFailFastStrategy(spec.FailFastStrategy(annotations[strategy]), at.Field(strategy))
+	checkOneOfUntagged(at.Field(hold), hold, annotations[hold], "true", "false")
+	checkDuration(at, lease, annotations[lease], spec.ParseLease)
 }
 
 // CronWorkflow checks a CronWorkflow.
-func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
-	metadata(&c.Metadata, at.Field("metadata"), maxCronName, false)
+func CronWorkflow(c *spec.CronWorkflow, at position, library *Library) {
+	checkMetadata(&c.Metadata, at.Field("metadata"), maxCronName, false)
 	s, at := &c.Spec, at.Field("spec")
 	if len(s.AllSchedules()) == 0 {
 		at.Field("schedules").Errorf("a CronWorkflow needs at least one entry in schedules")
@@ -150,12 +150,12 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 	}
 	_, err := s.Location()
 	at.Field("timezone").Check(err)
-	oneOf(at.Field("concurrencyPolicy"), "concurrencyPolicy", s.ConcurrencyPolicy,
+	checkOneOf(at.Field("concurrencyPolicy"), "concurrencyPolicy", s.ConcurrencyPolicy,
 		spec.ConcurrencyAllow, spec.ConcurrencyForbid, spec.ConcurrencyReplace)
-	atLeast(at, "startingDeadlineSeconds", s.StartingDeadlineSeconds, 0)
-	atLeast(at, "successfulJobsHistoryLimit", s.SuccessfulJobsHistoryLimit, 0)
-	atLeast(at, "failedJobsHistoryLimit", s.FailedJobsHistoryLimit, 0)
-	when(s.When, at.Field("when"))
+	checkAtLeast(at, "startingDeadlineSeconds", s.StartingDeadlineSeconds, 0)
+	checkAtLeast(at, "successfulJobsHistoryLimit", s.SuccessfulJobsHistoryLimit, 0)
+	checkAtLeast(at, "failedJobsHistoryLimit", s.FailedJobsHistoryLimit, 0)
+	checkWhen(s.When, at.Field("when"))
 	if stop := s.StopStrategy; stop != nil {
 		require(at.Field("stopStrategy"), "stopStrategy", "expression", stop.Expression)
 		if _, err := lang.ExpressionReferences(stop.Expression); stop.Expression != "" {
@@ -163,8 +163,8 @@ func CronWorkflow(c *spec.CronWorkflow, at place, library *Library) {
 		}
 	}
 	if m := s.WorkflowMetadata; m != nil {
-		labels(m.Labels, at.Field("workflowMetadata").Field("labels"))
-		weirAnnotations(m.Annotations, at.Field("workflowMetadata").Field("annotations"))
+		checkLabels(m.Labels, at.Field("workflowMetadata").Field("labels"))
+		checkWeirAnnotations(m.Annotations, at.Field("workflowMetadata").Field("annotations"))
 	}
 	if !at.Field("workflowSpec").Exists() {
 		at.Field("workflowSpec").Errorf("a CronWorkflow needs workflowSpec")

@@ -18,8 +18,8 @@ func unlessTagged(text string, check func(string) error) error {
 	return check(text)
 }
 
-// report gives the flaws of the object at, except those of fields that are yet to be rendered.
-func report(flaws []spec.Flaw, at place) {
+// reportFlaws gives the flaws of the object at, except those of fields that are yet to be rendered.
+func reportFlaws(flaws []spec.Flaw, at position) {
 	for _, flaw := range flaws {
 		field := at.Field(flaw.Field)
 		tagged := false
@@ -33,13 +33,13 @@ func report(flaws []spec.Flaw, at place) {
 }
 
 // require reports a field of the object at that is empty. what is the object, with its article.
-func require(at place, what, field, value string) {
+func require(at position, what, field, value string) {
 	if value == "" {
 		at.Field(field).Errorf("%s needs the field %s", what, field)
 	}
 }
 
-func oneOf[T ~string](at place, name string, value T, allowed ...T) {
+func checkOneOf[T ~string](at position, name string, value T, allowed ...T) {
 	if value == "" || slices.Contains(allowed, value) || lang.HasTag(string(value)) {
 		return
 	}
@@ -50,19 +50,19 @@ func oneOf[T ~string](at place, name string, value T, allowed ...T) {
 	at.Errorf("%s must be %s, not %q", name, document.Join(names, "or"), value)
 }
 
-func failFastStrategy(s spec.FailFastStrategy, at place) {
-	literal(at, "the fail-fast strategy", s, spec.FailFastStrategies...)
+func checkFailFastStrategy(s spec.FailFastStrategy, at position) {
+	checkOneOfUntagged(at, "the fail-fast strategy", s, spec.FailFastStrategies...)
 }
 
-// literal is oneOf for a setting that is read as written.
-func literal[T ~string](at place, name string, value T, allowed ...T) {
+// checkOneOfUntagged is oneOf for a setting that is read as written.
+func checkOneOfUntagged[T ~string](at position, name string, value T, allowed ...T) {
 	if lang.HasTag(string(value)) {
 		at.Errorf("%s cannot hold a tag", name)
 	}
-	oneOf(at, name, value, allowed...)
+	checkOneOf(at, name, value, allowed...)
 }
 
-func duration(parent place, field, text string, parse func(string) (time.Duration, error)) {
+func checkDuration(parent position, field, text string, parse func(string) (time.Duration, error)) {
 	if text == "" || lang.HasTag(text) {
 		return
 	}
@@ -71,7 +71,7 @@ func duration(parent place, field, text string, parse func(string) (time.Duratio
 	}
 }
 
-func integer(parent place, field string, text spec.IntOrString, least int64) {
+func checkInteger(parent position, field string, text spec.IntOrString, least int64) {
 	if text == "" || lang.HasTag(string(text)) {
 		return
 	}
@@ -80,17 +80,17 @@ func integer(parent place, field string, text spec.IntOrString, least int64) {
 		parent.Field(field).Errorf("%s: %v", field, err)
 		return
 	}
-	atLeast(parent, field, &n, least)
+	checkAtLeast(parent, field, &n, least)
 }
 
-func atLeast[T int32 | int64](parent place, field string, n *T, least T) {
+func checkAtLeast[T int32 | int64](parent position, field string, n *T, least T) {
 	if n != nil && *n < least {
 		parent.Field(field).Errorf("%s must be at least %d, not %d", field, least, *n)
 	}
 }
 
-// written returns those of the fields that the object at sets.
-func written(at place, fields ...string) []string {
+// writtenFields returns those of the fields that the object at sets.
+func writtenFields(at position, fields ...string) []string {
 	var set []string
 	for _, field := range fields {
 		if value := at.Field(field); value.IsList() || value.IsObject() || value.Text() != "" {
@@ -100,18 +100,18 @@ func written(at place, fields ...string) []string {
 	return set
 }
 
-// atMostOne reports an object that sets several of the fields, and returns those that it sets.
-func atMostOne(at place, what string, fields ...string) []string {
-	set := written(at, fields...)
+// checkAtMostOne reports an object that sets several of the fields, and returns those that it sets.
+func checkAtMostOne(at position, what string, fields ...string) []string {
+	set := writtenFields(at, fields...)
 	if len(set) > 1 {
 		at.Field(set[1]).Key().Errorf("%s has %s, but may have only one of them", what, document.Join(set, "and"))
 	}
 	return set
 }
 
-// exactlyOne reports an object that sets several of the fields, or none.
-func exactlyOne(at place, what string, fields ...string) {
-	if len(atMostOne(at, what, fields...)) == 0 && !at.Damaged() {
+// checkExactlyOne reports an object that sets several of the fields, or none.
+func checkExactlyOne(at position, what string, fields ...string) {
+	if len(checkAtMostOne(at, what, fields...)) == 0 && !at.Damaged() {
 		at.Errorf("%s needs one of %s", what, document.Join(fields, "or"))
 	}
 }
@@ -131,7 +131,7 @@ var (
 
 const maxStepName = 128
 
-func (f nameForm) check(at place, what, name string) {
+func (f nameForm) check(at position, what, name string) {
 	if f == parameterForm && lang.HasTag(name) {
 		return
 	}
@@ -143,17 +143,17 @@ func (f nameForm) check(at place, what, name string) {
 	}
 }
 
-// names checks the names in one list: present, well-formed and unique.
-type names struct {
+// nameSet checks the names in one list: present, well-formed and unique.
+type nameSet struct {
 	what  string
 	form  nameForm
 	lines map[string]int
 }
 
-func newNames(what string, form nameForm) names { return names{what, form, map[string]int{}} }
+func newNameSet(what string, form nameForm) nameSet { return nameSet{what, form, map[string]int{}} }
 
 // add checks the name of the entry at.
-func (n names) add(name string, at place) {
+func (n nameSet) add(name string, at position) {
 	at = at.Field("name")
 	if name == "" {
 		at.Errorf("the %s has no name", n.what)
@@ -165,7 +165,7 @@ func (n names) add(name string, at place) {
 }
 
 // claim records a name that is written at the position, or reports that it is taken and returns false.
-func (n names) claim(name string, at place) bool {
+func (n nameSet) claim(name string, at position) bool {
 	if line, taken := n.lines[name]; taken {
 		at.Errorf("the %s name %q is already used on line %d", n.what, name, line)
 		return false

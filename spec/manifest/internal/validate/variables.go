@@ -21,20 +21,20 @@ type variables struct {
 type members map[string]*variables
 
 var (
-	value    = &variables{isValue: true}
-	anything = &variables{isValue: true, open: true}
+	plainVariable = &variables{isValue: true}
+	openVariable  = &variables{isValue: true, open: true}
 )
 
-func values(names ...string) members {
+func plainMembers(names ...string) members {
 	m := make(members, len(names))
 	for _, name := range names {
-		m[name] = value
+		m[name] = plainVariable
 	}
 	return m
 }
 
 // lookup follows a reference from below its first skip bytes, and says why it leads nowhere, or "".
-func (v *variables) lookup(ref lang.Reference, skip int, at place) string {
+func (v *variables) lookup(ref lang.Reference, skip int, at position) string {
 	for skip < len(ref.Name) && !v.open {
 		name, _, _ := strings.Cut(ref.Name[skip+1:], ".")
 		member := v.members[name]
@@ -52,13 +52,13 @@ func (v *variables) lookup(ref lang.Reference, skip int, at place) string {
 func parameterVariables(list []spec.Parameter, open bool) *variables {
 	v := &variables{members: members{}, isValue: true, open: open}
 	for _, p := range list {
-		v.members[p.Name] = value
+		v.members[p.Name] = plainVariable
 		v.open = v.open || p.Name == "" || lang.HasTag(p.Name)
 	}
 	return v
 }
 
-var artifactVariable = &variables{members: values("path"), isValue: true}
+var artifactVariable = &variables{members: plainMembers("path"), isValue: true}
 
 func artifactVariables(list []spec.Artifact, open bool) *variables {
 	v := &variables{members: members{}, open: open}
@@ -82,41 +82,41 @@ func ownOutputVariables(t *template) *variables {
 	open := t.at.Field("outputs").Damaged()
 	parameters := parameterVariables(t.effective.Outputs.Parameters, open)
 	for name := range parameters.members {
-		parameters.members[name] = &variables{members: values("path")}
+		parameters.members[name] = &variables{members: plainMembers("path")}
 	}
 	return &variables{members: members{"parameters": parameters, "artifacts": artifactVariables(t.effective.Outputs.Artifacts, open)}}
 }
 
 var (
-	nodeVariables      = &variables{members: values("name")}
-	podVariables       = &variables{members: values("name")}
-	lastRetryVariables = &variables{members: values("exitCode", "status", "duration", "message")}
+	nodeVariables      = &variables{members: plainMembers("name")}
+	podVariables       = &variables{members: plainMembers("name")}
+	lastRetryVariables = &variables{members: plainMembers("exitCode", "status", "duration", "message")}
 	timestampVariables = &variables{
-		members: values(strings.Fields("RFC3339 s Y y m d H I M S p a A b B Z z L")...), isValue: true,
+		members: plainMembers(strings.Fields("RFC3339 s Y y m d H I M S p a A b B Z z L")...), isValue: true,
 	}
-	workflowFacts = values("name", "namespace", "uid", "mainEntrypoint", "serviceAccountName", "priority", "duration",
+	workflowMembers = plainMembers("name", "namespace", "uid", "mainEntrypoint", "serviceAccountName", "priority", "duration",
 		"status", "failures", "scheduledTime")
-	callFacts = values("id", "status", "startedAt", "finishedAt", "ip", "hostNodeName", "exitCode")
+	callMembers = plainMembers("id", "status", "startedAt", "finishedAt", "ip", "hostNodeName", "exitCode")
 )
 
 func (w *workflow) workflowVariables() *variables {
-	parameters := parameterVariables(w.merged.Arguments.Parameters, w.stored || w.local == nil || w.at.Field("arguments").Damaged())
-	parameters.members["json"] = value
-	m := maps.Clone(workflowFacts)
+	parameters := parameterVariables(w.merged.Arguments.Parameters, w.isStored || w.local == nil || w.at.Field("arguments").Damaged())
+	parameters.members["json"] = plainVariable
+	m := maps.Clone(workflowMembers)
 	m["parameters"], m["outputs"], m["creationTimestamp"] = parameters, w.globalOutputs(), timestampVariables
-	m["labels"], m["annotations"] = anything, anything
+	m["labels"], m["annotations"] = openVariable, openVariable
 	return &variables{members: m}
 }
 
 // globalOutputs lists the names that the spec's templates publish.
 func (w *workflow) globalOutputs() *variables {
-	if w.stored || w.spec.WorkflowTemplateRef != nil || w.at.Damaged() {
-		return anything
+	if w.isStored || w.spec.WorkflowTemplateRef != nil || w.at.Damaged() {
+		return openVariable
 	}
 	parameters, artifacts := &variables{members: members{}}, &variables{members: members{}}
 	publish := func(to *variables, name string) {
 		if name != "" {
-			to.members[name] = value
+			to.members[name] = plainVariable
 			to.open = to.open || lang.HasTag(name)
 		}
 	}
@@ -145,11 +145,11 @@ func (w *workflow) globalOutputs() *variables {
 
 // variables describes a step or a task to those after it.
 func (c *call) variables() *variables {
-	if c.described != nil {
-		return c.described
+	if c.cachedVariables != nil {
+		return c.cachedVariables
 	}
-	m := maps.Clone(callFacts)
-	m["outputs"] = anything
+	m := maps.Clone(callMembers)
+	m["outputs"] = openVariable
 	if t := c.callee; t != nil && t.body != "" && !t.at.Field("outputs").Damaged() {
 		outputs := members{
 			"parameters": parameterVariables(t.effective.Outputs.Parameters, false),
@@ -158,12 +158,12 @@ func (c *call) variables() *variables {
 		// Only a loop has all its parameters as one value.
 		outputs["parameters"].isValue = c.Looped()
 		// Archived logs are artifacts that no template declares.
-		outputs["artifacts"].members[spec.MainContainer+"-logs"] = value
+		outputs["artifacts"].members[spec.MainContainer+"-logs"] = plainVariable
 		if !t.body.IsGroup() && t.body != spec.BodySuspend {
-			outputs["result"] = value
+			outputs["result"] = plainVariable
 		}
 		m["outputs"] = &variables{members: outputs}
 	}
-	c.described = &variables{members: m}
-	return c.described
+	c.cachedVariables = &variables{members: m}
+	return c.cachedVariables
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-func volumes(list []spec.Volume, owner place) {
-	unique := newNames("volume", nameForm{})
+func checkVolumes(list []spec.Volume, owner position) {
+	unique := newNameSet("volume", nameForm{})
 	for i, v := range list {
 		at := owner.Index(i)
 		require(at, "a volume", "name", v.Name)
@@ -23,53 +23,53 @@ func volumes(list []spec.Volume, owner place) {
 				sources = append(sources, key)
 			}
 		}
-		atMostOne(at, "the volume", sources...)
+		checkAtMostOne(at, "the volume", sources...)
 
 		if h := v.HostPath; h != nil {
-			hostPath(h, at.Field("hostPath"))
+			checkHostPath(h, at.Field("hostPath"))
 		}
 		if c := v.PersistentVolumeClaim; c != nil {
 			require(at.Field("persistentVolumeClaim"), "persistentVolumeClaim", "claimName", c.ClaimName)
 		}
 		if s := v.Secret; s != nil {
 			require(at.Field("secret"), "a secret volume", "secretName", s.SecretName)
-			mode(at.Field("secret"), "defaultMode", s.DefaultMode)
-			items(s.Items, at.Field("secret"))
+			checkMode(at.Field("secret"), "defaultMode", s.DefaultMode)
+			checkItems(s.Items, at.Field("secret"))
 		}
 		if c := v.ConfigMap; c != nil {
-			projection(&c.Projection, at, "configMap")
-			mode(at.Field("configMap"), "defaultMode", c.DefaultMode)
+			checkProjection(&c.Projection, at, "configMap")
+			checkMode(at.Field("configMap"), "defaultMode", c.DefaultMode)
 		}
 		if d := v.DownwardAPI; d != nil {
-			downwardFiles(&d.DownwardProjection, at.Field("downwardAPI"))
-			mode(at.Field("downwardAPI"), "defaultMode", d.DefaultMode)
+			checkDownwardFiles(&d.DownwardProjection, at.Field("downwardAPI"))
+			checkMode(at.Field("downwardAPI"), "defaultMode", d.DefaultMode)
 		}
 		if p := v.Projected; p != nil {
-			mode(at.Field("projected"), "defaultMode", p.DefaultMode)
+			checkMode(at.Field("projected"), "defaultMode", p.DefaultMode)
 			for j, source := range p.Sources {
 				at := at.Field("projected").Field("sources").Index(j)
-				atMostOne(at, "the source", "secret", "configMap", "downwardAPI")
-				projection(source.Secret, at, "secret")
-				projection(source.ConfigMap, at, "configMap")
+				checkAtMostOne(at, "the source", "secret", "configMap", "downwardAPI")
+				checkProjection(source.Secret, at, "secret")
+				checkProjection(source.ConfigMap, at, "configMap")
 				if source.DownwardAPI != nil {
-					downwardFiles(source.DownwardAPI, at.Field("downwardAPI"))
+					checkDownwardFiles(source.DownwardAPI, at.Field("downwardAPI"))
 				}
 			}
 		}
 	}
 }
 
-func hostPath(h *spec.HostPath, at place) {
+func checkHostPath(h *spec.HostPath, at position) {
 	require(at, "hostPath", "path", h.Path)
 	if h.Path != "" && !lang.HasTag(h.Path) && (!path.IsAbs(h.Path) || slices.Contains(strings.Split(h.Path, "/"), "..")) {
 		at.Field("path").Errorf(`the path of a hostPath must be absolute, and may not hold ".."`)
 	}
-	oneOf(at.Field("type"), "hostPath.type", h.Type,
+	checkOneOf(at.Field("type"), "hostPath.type", h.Type,
 		"Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket", "CharDevice", "BlockDevice")
 }
 
-func claimTemplates(list []spec.PersistentVolumeClaim, owner place) {
-	unique := newNames("claim", nameForm{})
+func checkClaimTemplates(list []spec.PersistentVolumeClaim, owner position) {
+	unique := newNameSet("claim", nameForm{})
 	for i := range list {
 		name, at := list[i].Metadata.Name, owner.Index(i).Field("metadata").Field("name")
 		if name == "" {
@@ -77,50 +77,50 @@ func claimTemplates(list []spec.PersistentVolumeClaim, owner place) {
 		} else if isNew := unique.claim(name, at); isNew {
 			at.Check(unlessTagged(name, spec.ValidName))
 		}
-		claimSpec(&list[i].Spec, owner.Index(i).Field("spec"))
+		checkClaimSpec(&list[i].Spec, owner.Index(i).Field("spec"))
 	}
 }
 
-func claimSpec(s *spec.ClaimSpec, at place) {
-	oneOf(at.Field("volumeMode"), "volumeMode", s.VolumeMode, "Filesystem")
+func checkClaimSpec(s *spec.ClaimSpec, at position) {
+	checkOneOf(at.Field("volumeMode"), "volumeMode", s.VolumeMode, "Filesystem")
 	for i, mode := range s.AccessModes {
-		oneOf(at.Field("accessModes").Index(i), "an access mode", mode, "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
+		checkOneOf(at.Field("accessModes").Index(i), "an access mode", mode, "ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod")
 	}
 }
 
-func projection(p *spec.Projection, owner place, field string) {
+func checkProjection(p *spec.Projection, owner position, field string) {
 	if p != nil {
 		require(owner.Field(field), field, "name", p.Name)
-		items(p.Items, owner.Field(field))
+		checkItems(p.Items, owner.Field(field))
 	}
 }
 
-func items(list []spec.KeyToPath, owner place) {
+func checkItems(list []spec.KeyToPath, owner position) {
 	for i, item := range list {
 		at := owner.Field("items").Index(i)
-		report(item.Flaws(), at)
-		mode(at, "mode", item.Mode)
+		reportFlaws(item.Flaws(), at)
+		checkMode(at, "mode", item.Mode)
 	}
 }
 
-func mode(owner place, field string, mode *int32) {
-	if mode != nil && (*mode < 0 || *mode > 0o777) {
-		owner.Field(field).Errorf("%s must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", field, *mode)
+func checkMode(owner position, field string, checkMode *int32) {
+	if checkMode != nil && (*checkMode < 0 || *checkMode > 0o777) {
+		owner.Field(field).Errorf("%s must be between 0 and 0777 (511), not %d: write an octal mode with a leading 0", field, *checkMode)
 	}
 }
 
-func mounts(list []spec.VolumeMount, owner place) {
+func checkMounts(list []spec.VolumeMount, owner position) {
 	for i, m := range list {
 		at := owner.Field("volumeMounts").Index(i)
 		require(at, "a volume mount", "name", m.Name)
-		atMostOne(at, "the volume mount", "subPath", "subPathExpr")
-		report(m.Flaws(), at)
+		checkAtMostOne(at, "the volume mount", "subPath", "subPathExpr")
+		reportFlaws(m.Flaws(), at)
 	}
 }
 
-// mountedVolumes checks that a container's mounts name volumes, where all volumes are known.
-func (w *workflow) mountedVolumes(t *template, list []spec.VolumeMount, container place) {
-	if len(list) == 0 || w.stored || w.spec.WorkflowTemplateRef != nil ||
+// checkMountedVolumes checks that a container's mounts name volumes, where all volumes are known.
+func (w *workflow) checkMountedVolumes(t *template, list []spec.VolumeMount, container position) {
+	if len(list) == 0 || w.isStored || w.spec.WorkflowTemplateRef != nil ||
 		w.at.Field("volumes").Damaged() || w.at.Field("volumeClaimTemplates").Damaged() || t.at.Field("volumes").Damaged() {
 		return
 	}
@@ -141,8 +141,8 @@ func (w *workflow) mountedVolumes(t *template, list []spec.VolumeMount, containe
 	}
 }
 
-// fact checks the fieldRef or the resourceFieldRef of owner. Package support judges the names in them.
-func fact(field *spec.FieldRef, amount *spec.ResourceFieldRef, owner place) {
+// checkDownwardRefs checks the fieldRef or the resourceFieldRef of owner. Package support judges the names in them.
+func checkDownwardRefs(field *spec.FieldRef, amount *spec.ResourceFieldRef, owner position) {
 	if field != nil {
 		require(owner.Field("fieldRef"), "fieldRef", "fieldPath", field.FieldPath)
 	}
@@ -157,12 +157,12 @@ func fact(field *spec.FieldRef, amount *spec.ResourceFieldRef, owner place) {
 	}
 }
 
-func downwardFiles(p *spec.DownwardProjection, owner place) {
+func checkDownwardFiles(p *spec.DownwardProjection, owner position) {
 	for i, item := range p.Items {
 		at := owner.Field("items").Index(i)
-		report(item.Flaws(), at)
-		mode(at, "mode", item.Mode)
-		exactlyOne(at, "the item", "fieldRef", "resourceFieldRef")
-		fact(item.FieldRef, item.ResourceFieldRef, at)
+		reportFlaws(item.Flaws(), at)
+		checkMode(at, "mode", item.Mode)
+		checkExactlyOne(at, "the item", "fieldRef", "resourceFieldRef")
+		checkDownwardRefs(item.FieldRef, item.ResourceFieldRef, at)
 	}
 }

@@ -10,13 +10,13 @@ import (
 type workflow struct {
 	*source
 	library *Library
-	// stored is set for a template of workflows, which leaves some values to those who use it.
-	stored bool
+	// isStored is set for a template of workflows, which leaves some values to those who use it.
+	isStored bool
 	// local is where plain template names lead: to the spec itself, or to the one it borrows.
 	local *source
 	// merged includes a borrowed spec and the operator's defaults.
 	merged   *spec.WorkflowSpec
-	defaults *merger // of merged
+	defaults *defaultsMerger // of merged
 	globals  *variables
 }
 
@@ -26,16 +26,16 @@ func checkSpec(src *source, library *Library, stored bool) {
 		at.Errorf("spec is required")
 		return
 	}
-	w := &workflow{source: src, library: library, stored: stored, local: src, merged: s, defaults: src.defaults}
+	w := &workflow{source: src, library: library, isStored: stored, local: src, merged: s, defaults: src.defaults}
 	if s.WorkflowTemplateRef != nil {
-		w.borrow(s.WorkflowTemplateRef, at.Field("workflowTemplateRef"))
+		w.resolveTemplateRef(s.WorkflowTemplateRef, at.Field("workflowTemplateRef"))
 	}
 	w.merged = w.merged.Over(library.Defaults)
 	if w.merged != s {
-		w.defaults = newMerger(w.merged, at)
+		w.defaults = newDefaultsMerger(w.merged, at)
 	}
 	if w.merged != s && w.local != nil {
-		w.local = w.local.within(w.defaults)
+		w.local = w.local.withDefaults(w.defaults)
 		if s.WorkflowTemplateRef == nil {
 			w.templates = w.local.templates
 		}
@@ -43,24 +43,24 @@ func checkSpec(src *source, library *Library, stored bool) {
 	w.globals = w.workflowVariables()
 
 	top := scope{workflow: w}
-	w.arguments()
-	w.entrypoint()
-	top.hooks(s.OnExit, s.Hooks, at)
-	w.settings()
-	w.tags()
+	w.checkOwnArguments()
+	w.checkEntrypoint()
+	top.checkHooks(s.OnExit, s.Hooks, at)
+	w.checkSpecSettings()
+	w.checkSpecTags()
 
-	unique := newNames("template", stepForm)
+	unique := newNameSet("template", stepForm)
 	for _, t := range w.templates {
 		unique.add(t.Name, t.at)
-		w.check(t, nil)
+		w.checkTemplate(t, nil)
 	}
 	if s.TemplateDefaults != nil {
 		defaults := scope{workflow: w, anywhere: true}
-		defaults.settings(s.TemplateDefaults, at.Field("templateDefaults"))
+		defaults.checkTemplateSettings(s.TemplateDefaults, at.Field("templateDefaults"))
 	}
 }
 
-func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
+func (w *workflow) resolveTemplateRef(ref *spec.WorkflowTemplateRef, at position) {
 	require(at, "workflowTemplateRef", "name", ref.Name)
 	if len(w.templates) > 0 {
 		w.at.Field("templates").Errorf("a spec with workflowTemplateRef may not have templates of its own")
@@ -72,16 +72,16 @@ func (w *workflow) borrow(ref *spec.WorkflowTemplateRef, at place) {
 	}
 	borrowed := w.local.spec.Arguments
 	for _, p := range borrowed.Parameters {
-		if !hasSource(p) && !w.stored && spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
+		if !hasSource(p) && !w.isStored && spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
 			at.Errorf("%q leaves the parameter %q without a value: set it in arguments", ref.Name, p.Name)
 		}
 	}
-	w.overrides(ref.Name, borrowed.Parameters)
+	w.checkOverrides(ref.Name, borrowed.Parameters)
 	w.merged = w.spec.Over(w.local.spec)
 }
 
-// overrides points out the arguments that seem not to be what the borrowed spec expects. Argo accepts them.
-func (w *workflow) overrides(borrowedName string, declared []spec.Parameter) {
+// checkOverrides points out the arguments that seem not to be what the borrowed spec expects. Argo accepts them.
+func (w *workflow) checkOverrides(borrowedName string, declared []spec.Parameter) {
 	var unset []string
 	for _, p := range declared {
 		if spec.FindParameter(w.spec.Arguments.Parameters, p.Name) == nil {
@@ -101,73 +101,73 @@ func (w *workflow) overrides(borrowedName string, declared []spec.Parameter) {
 	}
 }
 
-func (w *workflow) entrypoint() {
+func (w *workflow) checkEntrypoint() {
 	name, at := w.merged.Entrypoint, w.at.Field("entrypoint")
-	if name == "" && w.local != nil && !w.stored {
+	if name == "" && w.local != nil && !w.isStored {
 		at.Errorf("spec.entrypoint is required")
 	}
-	w.suppliedByWorkflow(w.local.find(name, at), at)
+	w.checkSuppliedByWorkflow(w.local.find(name, at), at)
 }
 
-// suppliedByWorkflow checks a call that receives the workflow's own arguments.
-func (w *workflow) suppliedByWorkflow(callee *template, at place) {
-	if !w.stored && !w.at.Field("arguments").Damaged() {
-		supplied(callee, &w.merged.Arguments, "spec.arguments", at)
+// checkSuppliedByWorkflow checks a call that receives the workflow's own arguments.
+func (w *workflow) checkSuppliedByWorkflow(callee *template, at position) {
+	if !w.isStored && !w.at.Field("arguments").Damaged() {
+		checkInputsSupplied(callee, &w.merged.Arguments, "spec.arguments", at)
 	}
 }
 
-func (w *workflow) settings() {
+func (w *workflow) checkSpecSettings() {
 	s, at := w.spec, w.at
 	anywhere := scope{workflow: w, anywhere: true}
-	anywhere.retryStrategy(s.RetryStrategy, at.Field("retryStrategy"))
-	atLeast(at, "parallelism", s.Parallelism, 1)
-	atLeast(at, "activeDeadlineSeconds", s.ActiveDeadlineSeconds, 0)
-	oneOf(at.Field("shutdown"), "shutdown", s.Shutdown, spec.ShutdownStop, spec.ShutdownTerminate)
-	failFastStrategy(s.FailFastStrategy, at.Field("failFastStrategy"))
-	synchronization(s.Synchronization, at.Field("synchronization"))
-	lockCount(s.Synchronization, at.Field("synchronization"))
-	metrics(s.Metrics, at.Field("metrics"))
-	podSettings(&s.PodSettings, at)
-	weirAnnotations(s.PodMetadata.Annotations, at.Field("podMetadata").Field("annotations"))
+	anywhere.checkRetryStrategy(s.RetryStrategy, at.Field("retryStrategy"))
+	checkAtLeast(at, "parallelism", s.Parallelism, 1)
+	checkAtLeast(at, "activeDeadlineSeconds", s.ActiveDeadlineSeconds, 0)
+	checkOneOf(at.Field("shutdown"), "shutdown", s.Shutdown, spec.ShutdownStop, spec.ShutdownTerminate)
+	checkFailFastStrategy(s.FailFastStrategy, at.Field("failFastStrategy"))
+	checkSynchronization(s.Synchronization, at.Field("synchronization"))
+	checkLockCount(s.Synchronization, at.Field("synchronization"))
+	checkMetrics(s.Metrics, at.Field("metrics"))
+	checkPodSettings(&s.PodSettings, at)
+	checkWeirAnnotations(s.PodMetadata.Annotations, at.Field("podMetadata").Field("annotations"))
 	if ttl := s.TTLStrategy; ttl != nil {
 		at := at.Field("ttlStrategy")
-		atLeast(at, "secondsAfterCompletion", ttl.SecondsAfterCompletion, 0)
-		atLeast(at, "secondsAfterSuccess", ttl.SecondsAfterSuccess, 0)
-		atLeast(at, "secondsAfterFailure", ttl.SecondsAfterFailure, 0)
+		checkAtLeast(at, "secondsAfterCompletion", ttl.SecondsAfterCompletion, 0)
+		checkAtLeast(at, "secondsAfterSuccess", ttl.SecondsAfterSuccess, 0)
+		checkAtLeast(at, "secondsAfterFailure", ttl.SecondsAfterFailure, 0)
 	}
 	if gc := s.PodGC; gc != nil {
-		oneOf(at.Field("podGC").Field("strategy"), "podGC.strategy", gc.Strategy,
+		checkOneOf(at.Field("podGC").Field("strategy"), "podGC.strategy", gc.Strategy,
 			"OnPodCompletion", "OnPodSuccess", "OnWorkflowCompletion", "OnWorkflowSuccess")
-		duration(at.Field("podGC"), "deleteDelayDuration", gc.DeleteDelayDuration, spec.ParseDuration)
+		checkDuration(at.Field("podGC"), "deleteDelayDuration", gc.DeleteDelayDuration, spec.ParseDuration)
 	}
-	claimTemplates(s.VolumeClaimTemplates, at.Field("volumeClaimTemplates"))
+	checkClaimTemplates(s.VolumeClaimTemplates, at.Field("volumeClaimTemplates"))
 	for i, secret := range s.ImagePullSecrets {
 		require(at.Field("imagePullSecrets").Index(i), "an image pull secret", "name", secret.Name)
 	}
 	if gc := s.VolumeClaimGC; gc != nil {
-		oneOf(at.Field("volumeClaimGC").Field("strategy"), "volumeClaimGC.strategy", gc.Strategy,
+		checkOneOf(at.Field("volumeClaimGC").Field("strategy"), "volumeClaimGC.strategy", gc.Strategy,
 			"OnWorkflowCompletion", "OnWorkflowSuccess")
 	}
 	if s.ArtifactGC != nil {
-		artifactGC(&s.ArtifactGC.ArtifactGC, at.Field("artifactGC"))
+		checkArtifactGC(&s.ArtifactGC.ArtifactGC, at.Field("artifactGC"))
 	}
 	if s.WorkflowMetadata != nil {
-		w.workflowMetadata(s.WorkflowMetadata, at.Field("workflowMetadata"))
+		w.checkWorkflowMetadata(s.WorkflowMetadata, at.Field("workflowMetadata"))
 	}
 }
 
-func (w *workflow) workflowMetadata(m *spec.WorkflowMetadata, at place) {
-	labels(m.Labels, at.Field("labels"))
-	weirAnnotations(m.Annotations, at.Field("annotations"))
+func (w *workflow) checkWorkflowMetadata(m *spec.WorkflowMetadata, at position) {
+	checkLabels(m.Labels, at.Field("labels"))
+	checkWeirAnnotations(m.Annotations, at.Field("annotations"))
 	for key, from := range at.Field("labelsFrom").Members {
 		from.Key().Check(unlessTagged(key, spec.ValidLabelKey))
 		require(from, "a computed label", "expression", m.LabelsFrom[key].Expression)
-		scope{workflow: w}.expression(from.Field("expression"))
+		scope{workflow: w}.checkExpression(from.Field("expression"))
 	}
 }
 
-// tags checks the tags outside templates and hooks.
-func (w *workflow) tags() {
+// checkSpecTags checks the tags outside templates and hooks.
+func (w *workflow) checkSpecTags() {
 	top, anywhere := scope{workflow: w}, scope{workflow: w, anywhere: true}
 	for key, at := range w.at.Members {
 		switch key {
@@ -176,42 +176,42 @@ func (w *workflow) tags() {
 			// An override has replaced what the file says, so the values are taken from the spec.
 			for i, p := range w.spec.Arguments.Parameters {
 				if entry := at.Field("parameters").Index(i); p.Value != nil {
-					anywhere.text(string(*p.Value), entry.Field("value"))
+					anywhere.checkText(string(*p.Value), entry.Field("value"))
 				} else {
-					anywhere.tags(entry)
+					anywhere.checkTags(entry)
 				}
 			}
-			anywhere.tags(at.Field("artifacts"))
+			anywhere.checkTags(at.Field("artifacts"))
 		case "workflowMetadata", "synchronization":
-			top.tags(at)
+			top.checkTags(at)
 		default:
-			anywhere.tags(at)
+			anywhere.checkTags(at)
 		}
 	}
 }
 
-// hooks checks the hooks of a workflow, a step or a task, which is written at owner.
-func (s scope) hooks(onExit string, hooks map[string]spec.Hook, owner place) {
+// checkHooks checks the hooks of a workflow, a step or a task, which is written at owner.
+func (s scope) checkHooks(onExit string, checkHooks map[string]spec.Hook, owner position) {
 	if onExit != "" {
 		at := owner.Field("onExit")
-		s.suppliedByWorkflow(s.local.find(onExit, at), at)
+		s.checkSuppliedByWorkflow(s.local.find(onExit, at), at)
 	}
 	for name, at := range owner.Field("hooks").Members {
-		hook := hooks[name]
-		exactlyOne(at, "the hook "+name, "template", "templateRef")
+		hook := checkHooks[name]
+		checkExactlyOne(at, "the hook "+name, "template", "templateRef")
 		if name != spec.ExitHook {
 			require(at, "a hook other than exit", "expression", hook.Expression)
 		} else if onExit != "" {
 			at.Warnf("the exit hook is ignored: onExit takes its place")
 		}
-		s.expression(at.Field("expression"))
-		s.tagsOfCall(at)
+		s.checkExpression(at.Field("expression"))
+		s.checkCallTags(at)
 
-		callee := s.callee(hook.Template, hook.TemplateRef, at)
+		callee := s.findCallee(hook.Template, hook.TemplateRef, at)
 		if name == spec.ExitHook && len(hook.Arguments.Parameters)+len(hook.Arguments.Artifacts) == 0 && !at.Damaged() {
-			s.suppliedByWorkflow(callee, at)
+			s.checkSuppliedByWorkflow(callee, at)
 		} else {
-			s.passing(callee, &hook.Arguments, at)
+			s.checkPassedArguments(callee, &hook.Arguments, at)
 		}
 	}
 }
