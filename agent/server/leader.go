@@ -148,7 +148,7 @@ func (s *Server) Status() *msg.ServerStatus {
 	status := &msg.ServerStatus{
 		ID: string(s.cluster.ID()), Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
 		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
-		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.ScrubbedKey() != ""},
+		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.EncryptedWith() != ""},
 	}
 	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
 		status.LastContact = -1

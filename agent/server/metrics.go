@@ -1,9 +1,6 @@
 package server
 
 import (
-	"sync"
-	"time"
-
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/metrics"
@@ -35,33 +32,4 @@ func (s *Server) recordWaits(waits scheduler.Waits) {
 	for _, wait := range waits.ForNodes {
 		s.metrics.NodeWait.Observe(wait.Seconds())
 	}
-}
-
-// timedSnapshots sees every snapshot: those that the server asks for, those that Raft takes by itself, and the leader's.
-type timedSnapshots struct {
-	raft.SnapshotStore
-	metrics *metrics.Server
-}
-
-func (t timedSnapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, peers raft.Transport) (raft.SnapshotSink, error) {
-	began := time.Now()
-	sink, err := t.SnapshotStore.Create(version, index, term, members, membersIndex, peers)
-	if err != nil {
-		return nil, err
-	}
-	// Both the FSM and Raft close a sink.
-	return timedSink{sink, sync.OnceFunc(func() { t.metrics.Snapshot.Observe(time.Since(began).Seconds()) })}, nil
-}
-
-type timedSink struct {
-	raft.SnapshotSink
-	written func()
-}
-
-func (t timedSink) Close() error {
-	err := t.SnapshotSink.Close()
-	if err == nil {
-		t.written()
-	}
-	return err
 }

@@ -34,7 +34,7 @@ func (s *Server) openRaft() (err error) {
 	if err := s.storage.Reserve(0); err != nil {
 		return err
 	}
-	if err := s.storage.NoteKeys(s.config.keys()); err != nil {
+	if err := s.storage.RecordKeys(s.config.keys()); err != nil {
 		return err
 	}
 	c := &s.config
@@ -68,7 +68,7 @@ func (s *Server) startRaft() (err error) {
 		return err
 	}
 	config := s.raftConfig()
-	isNew, err := s.storage.IsNew()
+	isNew, err := s.storage.IsEmpty()
 	if err != nil {
 		return err
 	}
@@ -78,8 +78,8 @@ func (s *Server) startRaft() (err error) {
 	if err != nil {
 		return err
 	}
-	snapshots := timedSnapshots{s.storage.Snapshots, s.metrics}
-	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.Logs, s.storage.Stable, snapshots, s.cluster.Transport())
+	s.storage.OnSnapshot = func(took time.Duration) { s.metrics.Snapshot.Observe(took.Seconds()) }
+	s.raft, err = raft.NewRaft(config, s.fsm, s.storage.Logs, s.storage.Stable, s.storage.Snapshots, s.cluster.Transport())
 	if err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}

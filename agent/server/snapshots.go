@@ -54,7 +54,7 @@ func (s *Server) followProgress() {
 // scrubOnce waits until the cluster encrypts with this server's key, and then scrubs, unless that was done before.
 func (s *Server) scrubOnce() {
 	keyID := s.config.keys().Data.ID()
-	if s.config.DataDir == "" || s.storage.ScrubbedKey() == keyID {
+	if s.config.DataDir == "" || s.storage.EncryptedWith() == keyID {
 		return
 	}
 	for cluster := s.store.View().Cluster(); cluster.KeyID != keyID; cluster = s.store.View().Cluster() {

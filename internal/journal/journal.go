@@ -42,13 +42,13 @@ func Create(path string, durable bool, records [][]byte) (*Journal, error) {
 	return j, j.Rewrite(records)
 }
 
-// ErrUntouched is the Failure of a journal from Untouched.
-var ErrUntouched = errors.New("the journal has not been rewritten since it was read")
+// ErrNotRewritten is the Failure of a journal from OpenLazily.
+var ErrNotRewritten = errors.New("the journal has not been rewritten since it was read")
 
-// Untouched leaves the file at path as it is until the first Rewrite, and takes no records before that.
+// OpenLazily leaves the file at path as it is until the first Rewrite, and takes no records before that.
 // It syncs the file, since a process that was killed may have left records that can be read and yet are not on disk.
-func Untouched(path string) (*Journal, error) {
-	return &Journal{path: path, durable: true, failure: ErrUntouched}, syncPath(path)
+func OpenLazily(path string) (*Journal, error) {
+	return &Journal{path: path, durable: true, failure: ErrNotRewritten}, syncPath(path)
 }
 
 // Append adds a record, which from then on survives the death of this process. Sync reports any failure.

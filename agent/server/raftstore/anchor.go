@@ -3,7 +3,9 @@ package raftstore
 import (
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -14,7 +16,7 @@ import (
 // believing in its last entry. So the log is anchored: it always holds an entry with the newest snapshot's index and term,
 // and nothing before that entry unless it was there already.
 
-// anchoredLog is a log from which Raft cannot cut the anchor.
+// anchoredLog is a log from which Raft cannot delete the anchor, the entry at the newest snapshot's index.
 type anchoredLog struct {
 	raft.LogStore
 	anchor atomic.Uint64
@@ -30,9 +32,9 @@ func (l *anchoredLog) DeleteRange(first, last uint64) error {
 	return l.LogStore.DeleteRange(first, last)
 }
 
-// agreeWith anchors the log at a snapshot. Raft itself replaces any entries after it that the leader does not have.
+// anchorAt anchors the log at a snapshot. Raft itself replaces any entries after it that the leader does not have.
 // The anchor is never sent to a follower, because the entry before it is gone.
-func (l *anchoredLog) agreeWith(index, term uint64) error {
+func (l *anchoredLog) anchorAt(index, term uint64) error {
 	if index < l.anchor.Load() {
 		return nil
 	}
@@ -59,29 +61,38 @@ func (l *anchoredLog) agreeWith(index, term uint64) error {
 // anchoringSnapshots anchors the log at each snapshot that is stored.
 type anchoringSnapshots struct {
 	raft.SnapshotStore
-	log *anchoredLog
+	store *Store
 }
 
 func (s anchoringSnapshots) Create(version raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, peers raft.Transport) (raft.SnapshotSink, error) {
-	// One that was long under way would take the state back to where the log no longer reaches.
-	if newest := s.log.anchor.Load(); index < newest {
+	began := time.Now()
+	// A snapshot that was overtaken by a newer one would take the state back to before the log's first entry.
+	if newest := s.store.Logs.anchor.Load(); index < newest {
 		return nil, fmt.Errorf("the snapshot at entry %d is older than the one at %d", index, newest)
 	}
 	sink, err := s.SnapshotStore.Create(version, index, term, members, membersIndex, peers)
 	if err != nil {
 		return nil, err
 	}
-	return anchoringSink{sink, func() error { return s.log.agreeWith(index, term) }}, nil
+	return &anchoringSink{SnapshotSink: sink, store: s.store, index: index, term: term, began: began}, nil
 }
 
 type anchoringSink struct {
 	raft.SnapshotSink
-	anchor func() error
+	store       *Store
+	index, term uint64
+	began       time.Time
+	// reported is needed because both the FSM and Raft close a sink.
+	reported sync.Once
 }
 
-func (s anchoringSink) Close() error {
+func (s *anchoringSink) Close() error {
 	if err := s.SnapshotSink.Close(); err != nil {
 		return err
 	}
-	return s.anchor()
+	err := s.store.Logs.anchorAt(s.index, s.term)
+	if err == nil && s.store.OnSnapshot != nil {
+		s.reported.Do(func() { s.store.OnSnapshot(time.Since(s.began)) })
+	}
+	return err
 }

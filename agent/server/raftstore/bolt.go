@@ -1,11 +1,15 @@
 package raftstore
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -15,32 +19,34 @@ import (
 	"github.com/weirflow/weir/internal/disk"
 )
 
-// boltFile is the file of the log and of the server's values. It can be rewritten while it is in use.
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// boltFile is the bolt database with the log's entries and the server's values. It can be rewritten while it is in use.
 type boltFile struct {
 	path string
-	// mu is held to read while db is used, and to write while it is replaced.
+	// mu is read-locked while db is used, and write-locked while db is replaced.
 	mu sync.RWMutex
 	db *raftboltdb.BoltStore
 }
 
 func openBolt(path string) (*raftboltdb.BoltStore, error) {
-	_, absent := os.Stat(path)
+	_, statErr := os.Stat(path)
 	if err := checkBolt(path); err != nil {
 		return nil, err
 	}
 	// With bolt's default free list, every append slows down once a long log has been cut.
-	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: lockWait}
+	options := &bbolt.Options{NoFreelistSync: true, FreelistType: bbolt.FreelistMapType, Timeout: time.Second}
 	db, err := raftboltdb.New(raftboltdb.Options{Path: path, BoltOptions: options})
 	if err == nil {
 		return db, nil
 	}
-	if absent != nil && disk.IsFull(err) {
+	if statErr != nil && disk.IsFull(err) {
 		_ = os.Remove(path) // The next start would take half a new file for a damaged one.
 	}
 	return nil, fmt.Errorf("opening the Raft log %s: %w", path, err)
 }
 
-// rewrite replaces the file by one that has only what is live. Bolt itself leaves deleted entries in its free pages.
+// rewrite replaces the file by a copy of its live data, because bolt leaves deleted entries in its free pages.
 func (f *boltFile) rewrite() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -65,10 +71,9 @@ func (f *boltFile) rewrite() error {
 }
 
 func copyBolt(to, from *raftboltdb.BoltStore) error {
-	first, err := from.FirstIndex()
-	last, lastErr := from.LastIndex()
+	first, last, err := bounds(from)
 	values, valuesErr := from.Get([]byte(valuesKey))
-	if err := errors.Join(err, lastErr, valuesErr); err != nil {
+	if err := errors.Join(err, valuesErr); err != nil {
 		return err
 	}
 	var entries []*raft.Log
@@ -95,18 +100,40 @@ func (f *boltFile) LastIndex() (uint64, error) {
 	return f.db.LastIndex()
 }
 
+// entrySum is the checksum that is stored in an entry's Extensions, which nothing else uses.
+// A plan has a checksum of its own, but that covers neither the entry's index, term and type, nor changes of members.
+func entrySum(entry *raft.Log) []byte {
+	head := append(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, entry.Index), entry.Term), byte(entry.Type))
+	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, entry.Data))
+}
+
 func (f *boltFile) GetLog(index uint64, entry *raft.Log) error {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.db.GetLog(index, entry)
+	*entry = raft.Log{}
+	switch err := f.db.GetLog(index, entry); {
+	case errors.Is(err, raft.ErrLogNotFound):
+		return err
+	case err != nil:
+		return damaged(f.path, fmt.Errorf("entry %d cannot be read: %w", index, err))
+	case entry.Index != index || !bytes.Equal(entry.Extensions, entrySum(entry)):
+		return damaged(f.path, fmt.Errorf("the checksum of entry %d does not match", index))
+	}
+	entry.Extensions = nil
+	return nil
 }
 
 func (f *boltFile) StoreLog(entry *raft.Log) error { return f.StoreLogs([]*raft.Log{entry}) }
 
 func (f *boltFile) StoreLogs(entries []*raft.Log) error {
+	summed := make([]*raft.Log, len(entries))
+	for i, entry := range entries {
+		summed[i] = new(*entry)
+		summed[i].Extensions = entrySum(entry)
+	}
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	return f.db.StoreLogs(entries)
+	return f.db.StoreLogs(summed)
 }
 
 func (f *boltFile) DeleteRange(first, last uint64) error {
@@ -126,5 +153,3 @@ func (f *boltFile) Set(key, value []byte) error {
 	defer f.mu.RUnlock()
 	return f.db.Set(key, value)
 }
-
-func (f *boltFile) close() error { return f.db.Close() }

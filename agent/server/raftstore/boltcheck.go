@@ -11,42 +11,45 @@ import (
 	"os"
 )
 
-// Bolt trusts its pages. On a damaged one it loops, or crashes in a goroutine of its own, and so does its Tx.Check.
-// On a damaged meta page it silently goes back by one write. So the file's tree is walked here before bolt maps it.
+// This file parses bolt's private page format, because bbolt 1.5 offers no safe way to check a damaged file:
+//   - Tx.Check, and an Open for writing, walk the tree in a goroutine of their own, where a bad key length or page number
+//     ends the process. Neither recover nor debug.SetPanicOnFault reaches that goroutine.
+//   - A cursor can be guarded, but it does not show the keys of branch pages, and it follows a cycle of pages for ever.
+//   - If the newer meta page is damaged, bolt silently uses the older one, which may forget a vote.
 
 // These describe version 2 of bolt's format.
 const (
-	pageHeadBytes   = 16 // its number in 8 bytes, its kind in 2, its elements in 2, and its further pages in 4
-	elementBytes    = 16
-	bucketHeadBytes = 16 // its root page in 8 bytes, or zero if that follows here
-	metaBytes       = 56 // and then their FNV-1a
-	branchPage      = 1
-	leafPage        = 2
-	metaPage        = 4
-	bucketElement   = 1
+	pageHeaderBytes   = 16 // the page's number in 8 bytes, its kind in 2, its count of elements in 2, and its overflow pages in 4
+	elementBytes      = 16 // in a leaf: flags, offset, key length and value length; in a branch: offset, key length and child page
+	bucketHeaderBytes = 16 // begins with the bucket's root page, which is zero if the page follows inline
+	metaBytes         = 56 // followed by their FNV-1a checksum
+	branchPage        = 1
+	leafPage          = 2
+	metaPage          = 4
+	bucketFlag        = 1
 )
 
 var native = binary.NativeEndian
 
-// boltMeta is what one of the first two pages says.
-type boltMeta struct{ pageBytes, root, pages, write uint64 }
+// boltMeta is the content of page 0 or 1. The one with the higher txID is current.
+type boltMeta struct{ pageBytes, root, pages, txID uint64 }
 
-// boltWalk is one walk over a file.
+// boltWalk visits every page that the current meta page leads to.
 type boltWalk struct {
-	file io.ReaderAt
 	boltMeta
+	file io.ReaderAt
 	seen map[uint64]bool
 }
 
-// boltKeys follows one bucket's keys, which must rise. Only the top bucket holds others.
-type boltKeys struct {
-	top  bool
-	last []byte
-	// least is the key under which a branch has the next.
-	least []byte
+// bucketWalk follows the keys of one bucket, which must ascend.
+type bucketWalk struct {
+	// isRoot marks the one bucket that holds other buckets.
+	isRoot bool
+	// The next key must be above lastKey, and not below branchKey, under which its parent lists its page.
+	lastKey, branchKey []byte
 }
 
-// checkBolt refuses a file that bolt cannot safely open. An absent or empty one is new.
+// checkBolt refuses a file that bolt cannot safely open. An absent or empty file is a new one.
 func checkBolt(path string) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -66,53 +69,52 @@ func checkBolt(path string) error {
 }
 
 func walkBolt(file io.ReaderAt, size uint64) error {
-	meta, err := readBoltMeta(file, 0, 0)
-	if err != nil {
-		return err
-	}
-	if other, err := readBoltMeta(file, 1, meta.pageBytes); err != nil {
-		return err
-	} else if other.write > meta.write {
-		meta = other
+	var meta boltMeta
+	for number := range uint64(2) {
+		next, err := readBoltMeta(file, number, meta.pageBytes)
+		if err != nil {
+			return err
+		}
+		if number == 0 || next.txID > meta.txID {
+			meta = next
+		}
 	}
 	if used := meta.pages * meta.pageBytes; used > size {
 		return fmt.Errorf("it is cut short, to %d of its %d bytes", size, used)
 	}
 	walk := boltWalk{file: file, boltMeta: meta, seen: map[uint64]bool{0: true, 1: true}}
-	return walk.page(meta.root, &boltKeys{top: true})
+	return walk.checkPage(meta.root, &bucketWalk{isRoot: true})
 }
 
 func readBoltMeta(file io.ReaderAt, number, pageBytes uint64) (boltMeta, error) {
-	page := make([]byte, pageHeadBytes+metaBytes+8)
+	page := make([]byte, pageHeaderBytes+metaBytes+8)
 	if _, err := file.ReadAt(page, int64(number*pageBytes)); errors.Is(err, io.EOF) {
 		return boltMeta{}, errors.New("it is cut short")
 	} else if err != nil {
 		return boltMeta{}, err
 	}
-	meta, sum := page[pageHeadBytes:], fnv.New64a()
+	meta, sum := page[pageHeaderBytes:], fnv.New64a()
 	_, _ = sum.Write(meta[:metaBytes])
 	if native.Uint64(page) != number || native.Uint16(page[8:]) != metaPage || sum.Sum64() != native.Uint64(meta[metaBytes:]) {
 		return boltMeta{}, badPage(number)
 	}
-	return boltMeta{pageBytes: uint64(native.Uint32(meta[8:])), root: native.Uint64(meta[16:]), pages: native.Uint64(meta[40:]), write: native.Uint64(meta[48:])}, nil
+	return boltMeta{pageBytes: uint64(native.Uint32(meta[8:])), root: native.Uint64(meta[16:]), pages: native.Uint64(meta[40:]), txID: native.Uint64(meta[48:])}, nil
 }
 
 func badPage(number uint64) error { return fmt.Errorf("page %d is not as it was written", number) }
 
-func (w *boltWalk) page(number uint64, keys *boltKeys) error {
+// checkPage checks a page and all below it. No page may be reached twice.
+func (w *boltWalk) checkPage(number uint64, bucket *bucketWalk) error {
 	if number >= w.pages {
 		return fmt.Errorf("it refers to page %d, which it does not have", number)
 	}
-	head := make([]byte, pageHeadBytes)
-	if _, err := w.file.ReadAt(head, int64(number*w.pageBytes)); err != nil {
+	header := make([]byte, pageHeaderBytes)
+	if _, err := w.file.ReadAt(header, int64(number*w.pageBytes)); err != nil {
 		return err
 	}
-	length := 1 + uint64(native.Uint32(head[12:]))
-	if native.Uint64(head) != number || number+length > w.pages {
-		return badPage(number)
-	}
+	length := 1 + uint64(native.Uint32(header[12:]))
 	for i := range length {
-		if w.seen[number+i] {
+		if native.Uint64(header) != number || number+i >= w.pages || w.seen[number+i] {
 			return badPage(number)
 		}
 		w.seen[number+i] = true
@@ -121,18 +123,18 @@ func (w *boltWalk) page(number uint64, keys *boltKeys) error {
 	if _, err := w.file.ReadAt(page, int64(number*w.pageBytes)); err != nil {
 		return err
 	}
-	return w.elements(number, page, keys)
+	return w.checkElements(number, page, bucket)
 }
 
-// elements checks a page whose keys and values follow its elements without a gap. So a wrong count of them shows too.
-func (w *boltWalk) elements(number uint64, page []byte, keys *boltKeys) error {
+// checkElements requires the keys and values to follow the elements without a gap, which also reveals a wrong count.
+func (w *boltWalk) checkElements(number uint64, page []byte, bucket *bucketWalk) error {
 	kind, count := native.Uint16(page[8:]), uint64(native.Uint16(page[10:]))
-	next := pageHeadBytes + count*elementBytes
+	next := pageHeaderBytes + count*elementBytes
 	if next > uint64(len(page)) || kind != leafPage && (kind != branchPage || count == 0) {
 		return badPage(number)
 	}
 	for i := range count {
-		at := pageHeadBytes + i*elementBytes
+		at := pageHeaderBytes + i*elementBytes
 		field := func(n uint64) uint64 { return uint64(native.Uint32(page[at+4*n:])) }
 		flags, offset, keyBytes, valueBytes := field(0), field(1), field(2), field(3)
 		if kind == branchPage {
@@ -143,18 +145,18 @@ func (w *boltWalk) elements(number uint64, page []byte, keys *boltKeys) error {
 		}
 		key, value := page[next:][:keyBytes], page[next+keyBytes:][:valueBytes]
 		next += keyBytes + valueBytes
-		if bytes.Compare(key, keys.last) <= 0 || bytes.Compare(key, keys.least) < 0 {
-			return badPage(number)
-		}
 		var err error
 		switch {
+		case bytes.Compare(key, bucket.lastKey) <= 0 || bytes.Compare(key, bucket.branchKey) < 0:
+			err = badPage(number)
 		case kind == branchPage:
-			keys.least = key
-			err = w.page(native.Uint64(page[at+8:]), keys)
-		case keys.top && flags == bucketElement:
-			keys.last, err = key, w.bucket(number, value)
-		case !keys.top && flags == 0:
-			keys.last = key
+			bucket.branchKey = key
+			err = w.checkPage(native.Uint64(page[at+8:]), bucket)
+		case bucket.isRoot && flags == bucketFlag:
+			bucket.lastKey = key
+			err = w.checkBucket(number, value)
+		case !bucket.isRoot && flags == 0:
+			bucket.lastKey = key
 		default:
 			err = badPage(number)
 		}
@@ -165,13 +167,13 @@ func (w *boltWalk) elements(number uint64, page []byte, keys *boltKeys) error {
 	return nil
 }
 
-// bucket checks the bucket that a value of a page describes.
-func (w *boltWalk) bucket(number uint64, value []byte) error {
+// checkBucket checks the bucket that value describes, which lies on the page with that number.
+func (w *boltWalk) checkBucket(number uint64, value []byte) error {
 	switch {
-	case len(value) == bucketHeadBytes:
-		return w.page(native.Uint64(value), &boltKeys{})
-	case len(value) < bucketHeadBytes+pageHeadBytes || native.Uint64(value) != 0 || native.Uint16(value[bucketHeadBytes+8:]) != leafPage:
+	case len(value) == bucketHeaderBytes:
+		return w.checkPage(native.Uint64(value), &bucketWalk{})
+	case len(value) < bucketHeaderBytes+pageHeaderBytes || native.Uint64(value) != 0 || native.Uint16(value[bucketHeaderBytes+8:]) != leafPage:
 		return badPage(number)
 	}
-	return w.elements(number, value[bucketHeadBytes:], &boltKeys{})
+	return w.checkElements(number, value[bucketHeaderBytes:], &bucketWalk{})
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 var trials = flag.Int("damage-trials", 150, "how many bits to flip in each of a server's files, and how many sound ones to check")
@@ -44,12 +46,12 @@ func contentOf(dir string) (string, error) {
 	}
 	defer s.Close()
 	var machine keepsSnapshot
-	if err := s.restore(&machine); err != nil {
+	if err := s.loadSnapshot(&machine); err != nil {
 		return "", err
 	}
 	snapshots, _ := s.Snapshots.List()
 	last, _ := s.Logs.LastIndex()
-	text := fmt.Appendln(nil, s.tail.values.byKey, metaSum(snapshots[0]), machine.content)
+	text := fmt.Appendln(nil, s.wal.values.byKey, metaSum(snapshots[0]), machine.content)
 	for index := snapshots[0].Index; index <= last; index++ {
 		var entry raft.Log
 		if err := s.Logs.GetLog(index, &entry); err != nil {
@@ -83,7 +85,7 @@ func writeFolder(t *testing.T) map[string][]byte {
 		t.Fatal(err)
 	}
 	files, snapshot := map[string][]byte{}, filepath.Join(snapshotsDir, sink.ID())
-	for _, name := range []string{logFile, tailFile, snapshot + "/" + stateFile, snapshot + "/" + metaFile, snapshot + "/" + metaSumFile} {
+	for _, name := range []string{boltName, walName, snapshot + "/" + stateFile, snapshot + "/" + metaFile, snapshot + "/" + metaSumFile} {
 		files[name], err = os.ReadFile(filepath.Join(dir, name))
 		if err != nil {
 			t.Fatal(err)
@@ -93,6 +95,7 @@ func writeFolder(t *testing.T) map[string][]byte {
 }
 
 func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	files, dir, random := writeFolder(t), t.TempDir(), rand.New(rand.NewPCG(1, 2))
 	write := func(name string, data []byte) {
@@ -111,7 +114,7 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		data, refusals := files[name], 0
 		try := func(what string, changed []byte) {
-			write(logFile, files[logFile]) // Opening it writes to it.
+			write(boltName, files[boltName]) // Opening it writes to it.
 			write(name, changed)
 			got, err := contentOf(dir)
 			if err != nil {
@@ -135,6 +138,14 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 			changed[at] ^= 1 << bit
 			try(fmt.Sprintf("bit %d of byte %d flipped", bit, at), changed)
 		}
+		// A wrong length or child in a branch page is what makes bolt's own checks crash or loop, so every bit is tried there.
+		for page := 0; name == boltName && page < len(data); page += os.Getpagesize() {
+			for bit := 0; native.Uint16(data[page+8:]) == branchPage && bit < 8*(pageHeaderBytes+2*elementBytes); bit++ {
+				changed := bytes.Clone(data)
+				changed[page+bit/8] ^= 1 << (bit % 8)
+				try(fmt.Sprintf("bit %d of the branch page at byte %d flipped", bit, page), changed)
+			}
+		}
 		for at := 0; at < len(data); at += 1 + len(data)/17 {
 			try(fmt.Sprintf("a cut at byte %d", at), data[:at])
 		}
@@ -147,7 +158,7 @@ func TestAnyDamageIsRefusedOrChangesNothing(t *testing.T) {
 
 func TestNoFileThatBoltWritesIsTakenForDamaged(t *testing.T) {
 	t.Parallel()
-	path, random := filepath.Join(t.TempDir(), logFile), rand.New(rand.NewPCG(3, 4))
+	path, random := filepath.Join(t.TempDir(), boltName), rand.New(rand.NewPCG(3, 4))
 	// Small pages make the tree deep.
 	db, err := raftboltdb.New(raftboltdb.Options{Path: path, NoSync: true, BoltOptions: &bbolt.Options{PageSize: 1024, NoFreelistSync: true}})
 	if err != nil {
@@ -192,7 +203,7 @@ func TestNoVoteOrEntryComesBeforeItsTermIsSaved(t *testing.T) {
 	db := newBolt(t)
 	disk := &fullDisk{StableStore: db}
 	stable := newValues(t, disk)
-	log, err := openTail(t.TempDir(), db, stable)
+	log, err := openWAL(t.TempDir(), db, stable)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -225,26 +236,26 @@ func (d slowDisk) Set(key, value []byte) error {
 	return d.StableStore.Set(key, value)
 }
 
-func TestAnEntryDoesNotWaitForANoteOfProgress(t *testing.T) {
+func TestAnEntryDoesNotWaitWhileAValueIsSaved(t *testing.T) {
 	db := newBolt(t)
 	stable := newValues(t, db)
-	log, err := openTail(t.TempDir(), db, stable)
+	log, err := openWAL(t.TempDir(), db, stable)
 	check(t, err)
 	defer log.close()
 	disk := slowDisk{db, make(chan struct{}), make(chan struct{})}
 	stable.db = disk
 
-	noted, stored := make(chan error, 1), make(chan error, 1)
-	go func() { noted <- stable.SetUint64([]byte(progressKey), 1) }()
+	saved, stored := make(chan error, 1), make(chan error, 1)
+	go func() { saved <- stable.SetUint64([]byte(appliedKey), 1) }()
 	<-disk.writing
 	go func() { stored <- log.StoreLog(&raft.Log{Index: 1, Term: 1}) }()
 	select {
 	case err = <-stored:
 	case <-time.After(time.Minute):
-		err = errors.New("the entry waits for the note")
+		err = errors.New("the entry waits for the value")
 	}
 	close(disk.proceed)
-	check(t, errors.Join(err, <-noted))
+	check(t, errors.Join(err, <-saved))
 	stable.db = db
 }
 

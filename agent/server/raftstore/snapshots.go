@@ -1,7 +1,6 @@
 package raftstore
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -16,14 +15,14 @@ import (
 	"github.com/weirflow/weir/agent/durable"
 )
 
-// Each snapshot is a folder that is named TERM-INDEX-TIME, with unfinished after that until it is whole.
+// Each snapshot is a folder named TERM-INDEX-TIME. Its name ends in tempSuffix until it is complete.
 const (
 	snapshotsDir = "snapshots"
-	unfinished   = ".tmp"
+	tempSuffix   = ".tmp"
 	stateFile    = "state.bin"
 	metaFile     = "meta.json"
 	metaSumFile  = "meta.sum"
-	// keptSnapshots is one because the log no longer reaches back to an older one.
+	// keptSnapshots is one because the log does not reach back to an older one.
 	keptSnapshots = 1
 )
 
@@ -39,21 +38,25 @@ func openSnapshots(dataDir string, log hclog.Logger) (*snapshotFiles, error) {
 		return nil, fmt.Errorf("opening the snapshots in %s: %w", dataDir, err)
 	}
 	s := &snapshotFiles{SnapshotStore: store, dir: filepath.Join(dataDir, snapshotsDir)}
-	return s, cmp.Or(s.discard("*"), s.checkNewest())
+	if err := s.discard("*"); err != nil {
+		return nil, err
+	}
+	return s, s.checkNewest()
 }
 
-// discard removes the unfinished snapshots whose names match. Raft would keep them for ever, and a full disk with them.
+// discard removes the unfinished snapshots whose names match. Raft never removes them, so a full disk would stay full.
 func (s *snapshotFiles) discard(pattern string) error {
-	names, err := fs.Glob(os.DirFS(s.dir), pattern+unfinished)
+	names, err := fs.Glob(os.DirFS(s.dir), pattern+tempSuffix)
 	for _, name := range names {
-		// Raft may have left it open, and it would then keep its room.
+		// Raft may have left the file open, and removing an open file frees no space.
 		_ = os.Truncate(filepath.Join(s.dir, name, stateFile), 0)
 		err = errors.Join(err, os.RemoveAll(filepath.Join(s.dir, name)))
 	}
 	return err
 }
 
-// checkNewest refuses metadata that Raft would pass over, or take at its word. An older snapshot may be half removed.
+// checkNewest checks the newest snapshot's metadata. Raft would skip metadata that it cannot parse, and trust any that it can.
+// Older snapshots are not checked, since they may be half removed.
 func (s *snapshotFiles) checkNewest() error {
 	folders, err := os.ReadDir(s.dir)
 	newest, highest := "", make([]uint64, 3)
@@ -100,31 +103,31 @@ func (s *snapshotFiles) Create(version raft.SnapshotVersion, index, term uint64,
 	if err != nil {
 		return nil, errors.Join(WrapFullDisk(err), s.discard(fmt.Sprintf("%d-%d-*", term, index)))
 	}
-	tidy := tidySink{sink, s}
+	cleanup := cleanupSink{sink, s}
 	sum := metaSum(&raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex})
-	if err := durable.WriteFile(filepath.Join(s.dir, sink.ID()+unfinished, metaSumFile), []byte(sum)); err != nil {
-		return nil, errors.Join(WrapFullDisk(err), tidy.Cancel())
+	if err := durable.WriteFile(filepath.Join(s.dir, sink.ID()+tempSuffix, metaSumFile), []byte(sum)); err != nil {
+		return nil, errors.Join(WrapFullDisk(err), cleanup.Cancel())
 	}
-	return tidy, nil
+	return cleanup, nil
 }
 
-// tidySink leaves a whole snapshot or nothing.
-type tidySink struct {
+// cleanupSink leaves a complete snapshot or none, and says so when the disk is full.
+type cleanupSink struct {
 	raft.SnapshotSink
 	files *snapshotFiles
 }
 
-func (t tidySink) Write(data []byte) (int, error) {
-	n, err := t.SnapshotSink.Write(data)
+func (s cleanupSink) Write(data []byte) (int, error) {
+	n, err := s.SnapshotSink.Write(data)
 	return n, WrapFullDisk(err)
 }
 
-func (t tidySink) Close() error {
-	err := t.SnapshotSink.Close()
-	return errors.Join(WrapFullDisk(err), t.files.discard(t.ID()))
+func (s cleanupSink) Close() error {
+	err := s.SnapshotSink.Close()
+	return errors.Join(WrapFullDisk(err), s.files.discard(s.ID()))
 }
 
-func (t tidySink) Cancel() error {
-	_ = t.SnapshotSink.Cancel() // It fails as the write before it did.
-	return t.files.discard(t.ID())
+func (s cleanupSink) Cancel() error {
+	_ = s.SnapshotSink.Cancel() // It would only repeat the error of the failed write.
+	return s.files.discard(s.ID())
 }

@@ -1,3 +1,9 @@
+// Package raftstore keeps a server's Raft log, term, vote and snapshots. It refuses damaged files, and loses nothing
+// on a full disk. Start with Open, which stacks the layers. From the top, those of the log are:
+//
+//	anchor.go  keeps the log in agreement with the newest snapshot
+//	wal.go     appends new entries to a write-ahead log, with one sync each
+//	bolt.go    holds the older entries, with checksums, and the values of values.go
 package raftstore
 
 import (
@@ -10,31 +16,60 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/disk"
+	"github.com/weirflow/weir/internal/journal"
 )
 
 const (
-	logFile       = "raft.db"
-	tailFile      = "raft.journal"
-	termKey       = "CurrentTerm"
+	boltName      = "raft.db"
+	walName       = "raft.journal"
 	cachedEntries = 512
-	lockWait      = time.Second
 )
 
-// Store is where Raft keeps its log, its votes and its snapshots.
+var (
+	errDamaged  = errors.New("is damaged")
+	errDiskFull = errors.New("the server's disk is full")
+)
+
+func damaged(path string, cause error) error { return fmt.Errorf("%s %w: %w", path, errDamaged, cause) }
+
+// IsDamage reports whether err means that stored data is not as it was written.
+func IsDamage(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, fsm.ErrCorrupt) || errors.Is(err, journal.ErrCorrupt)
+}
+
+// WrapFullDisk makes an error that comes from a full disk say so. It returns any other error as it is.
+func WrapFullDisk(err error) error {
+	if disk.IsFull(err) && !errors.Is(err, errDiskFull) {
+		return fmt.Errorf("%w: %w", errDiskFull, err)
+	}
+	return err
+}
+
+// Store holds the three stores that Raft needs.
 type Store struct {
-	dir       string
 	Logs      *anchoredLog
 	Stable    raft.StableStore
 	Snapshots raft.SnapshotStore
-	// tail and db are nil in memory.
-	tail *tailedLog
-	db   *boltFile
+	// OnSnapshot, if set, is told how long each snapshot took to write, whether it was taken here or sent by the leader.
+	OnSnapshot func(time.Duration)
+
+	dir string
+	// wal and bolt are nil for a store in memory.
+	wal  *walLog
+	bolt *boltFile
 }
 
+// Open opens or creates the store in dir. If dir is empty, the store is kept in memory.
 func Open(dir string, log hclog.Logger) (*Store, error) {
+	s := &Store{dir: dir}
 	if dir == "" {
 		memory := raft.NewInmemStore()
-		return newStorage("", memory, memory, raft.NewInmemSnapshotStore()), nil
+		s.Logs, s.Stable = &anchoredLog{LogStore: memory}, memory
+		s.Snapshots = anchoringSnapshots{raft.NewInmemSnapshotStore(), s}
+		return s, nil
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
@@ -43,110 +78,60 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	path := filepath.Join(dir, logFile)
-	db, err := openBolt(path)
+	s.bolt = &boltFile{path: filepath.Join(dir, boltName)}
+	s.bolt.db, err = openBolt(s.bolt.path)
 	if err != nil {
 		return nil, err
 	}
-	file := &boltFile{path: path, db: db}
-	values, err := openValues(file)
+	values, err := openValues(s.bolt)
 	if err != nil {
-		return nil, errors.Join(damaged(path, err), db.Close())
+		return nil, errors.Join(damaged(s.bolt.path, err), s.bolt.db.Close())
 	}
-	tail, err := openTail(dir, summedLog{file, path}, values)
+	s.wal, err = openWAL(dir, s.bolt, values)
 	if err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, errors.Join(err, s.bolt.db.Close())
 	}
-	logs, _ := raft.NewLogCache(cachedEntries, tail) // It fails only on a size below one.
-	s := newStorage(dir, logs, values, snapshots)
-	s.tail, s.db = tail, file
+	cached, _ := raft.NewLogCache(cachedEntries, s.wal) // It fails only on a size below one.
+	s.Logs, s.Stable, s.Snapshots = &anchoredLog{LogStore: cached}, values, anchoringSnapshots{snapshots, s}
 	return s, nil
 }
 
-func newStorage(dir string, logs raft.LogStore, stable raft.StableStore, snapshots raft.SnapshotStore) *Store {
-	anchored := &anchoredLog{LogStore: logs}
-	return &Store{dir: dir, Logs: anchored, Stable: stable, Snapshots: anchoringSnapshots{snapshots, anchored}}
-}
-
+// Close closes the files. Raft must have stopped.
 func (s *Store) Close() error {
-	if s.tail == nil {
+	if s.wal == nil {
 		return nil
 	}
-	return errors.Join(s.tail.close(), s.db.close())
+	return errors.Join(s.wal.close(), s.bolt.db.Close())
 }
 
-// Reserve fails if the log could not take an entry of n bytes.
+// Reserve takes the room on disk for an entry of n bytes. A leader calls it first, since Raft steps down if an append fails.
 func (s *Store) Reserve(n int) error {
-	if s.tail == nil {
+	if s.wal == nil {
 		return nil
 	}
-	return s.tail.makeRoom(n)
+	return s.wal.reserve(n)
 }
 
-// WriteError is why the last write to the log failed, if it did.
+// WriteError is the result of the latest write to the log.
 func (s *Store) WriteError() error {
-	if s.tail == nil {
+	if s.wal == nil || s.wal.lastWrite.Load() == nil {
 		return nil
 	}
-	return s.tail.last.err()
+	return *s.wal.lastWrite.Load()
 }
 
-// restore loads the newest snapshot, and checks that the log goes on from there.
-// Left to itself, Raft would pass over a snapshot that it cannot read, and not return the reason.
-func (s *Store) restore(fsm raft.FSM) error {
-	snapshots, err := s.Snapshots.List()
-	if err != nil {
-		return fmt.Errorf("listing the snapshots in %s: %w", s.dir, err)
+// IsEmpty reports whether the log has yet to get its first entry. If so, it also clears the term that a crash
+// in the middle of founding leaves, which Raft would take for an existing cluster.
+func (s *Store) IsEmpty() (bool, error) {
+	last, err := s.Logs.LastIndex()
+	if err != nil || last > 0 {
+		return false, err
 	}
-	var reached, reachedTerm uint64
-	if len(snapshots) > 0 {
-		newest := snapshots[0]
-		path := filepath.Join(s.dir, snapshotsDir, newest.ID, stateFile)
-		_, content, err := s.Snapshots.Open(newest.ID)
-		if _, unreadable := errors.AsType[*os.PathError](err); err != nil && !unreadable {
-			return damaged(path, fmt.Errorf("it does not match the checksum in %s", metaFile))
-		} else if err == nil {
-			err = fsm.Restore(content)
-		}
-		if err != nil {
-			return fmt.Errorf("cannot load the snapshot %s: %w", path, err)
-		}
-		reached, reachedTerm = newest.Index, newest.Term
+	// No vote is forgotten with this term, since the first election is for term 2.
+	if s.term() == 1 {
+		err = s.Stable.SetUint64([]byte(termKey), 0)
 	}
-	if err := s.checkLog(reached); err != nil || reached == 0 {
-		return err
-	}
-	// A crash may have come between a snapshot and its anchor.
-	return s.Logs.agreeWith(reached, reachedTerm)
-}
-
-// checkLog reads every entry, since Raft panics on one that it cannot. The snapshot stands for those up to reached.
-func (s *Store) checkLog(reached uint64) error {
-	path := filepath.Join(s.dir, logFile)
-	first, err := s.Logs.FirstIndex()
-	last, lastErr := s.Logs.LastIndex()
-	switch {
-	case err != nil || lastErr != nil:
-		return fmt.Errorf("reading the Raft log %s: %w", path, cmp.Or(err, lastErr))
-	case first == 0 && reached > 0 && s.term() == 0:
-		return damaged(path, errors.New("it is missing or empty, though there is a snapshot"))
-	case first == 0 && last == 0:
-		return nil
-	}
-	var entry raft.Log
-	// Only a sound entry says where the log begins.
-	if err := s.Logs.GetLog(first, &entry); err == nil && first > reached+1 {
-		return damaged(filepath.Join(s.dir, snapshotsDir), fmt.Errorf("the snapshot of the entries before %d is missing", first))
-	}
-	for index := first; index <= last; index++ {
-		switch err := s.Logs.GetLog(index, &entry); {
-		case err != nil && !errors.Is(err, raft.ErrLogNotFound):
-			return err
-		case err != nil && index > reached:
-			return damaged(path, fmt.Errorf("entry %d is missing", index))
-		}
-	}
-	return nil
+	return true, err
 }
 
 func (s *Store) term() uint64 {
@@ -154,16 +139,9 @@ func (s *Store) term() uint64 {
 	return term
 }
 
-// IsNew reports whether the log has yet to get its first entry.
-func (s *Store) IsNew() (bool, error) {
-	last, err := s.Logs.LastIndex()
-	if err != nil || last > 0 {
-		return false, err
-	}
-	// A crash in the middle of founding leaves a term but no entry, which Raft would take for an existing cluster.
-	// No vote is forgotten with it, since the first election is for term 2.
-	if s.term() == 1 {
-		err = s.Stable.SetUint64([]byte(termKey), 0)
-	}
-	return true, err
+// bounds returns the first and the last index of a log.
+func bounds(log raft.LogStore) (first, last uint64, err error) {
+	first, firstErr := log.FirstIndex()
+	last, lastErr := log.LastIndex()
+	return first, last, cmp.Or(firstErr, lastErr)
 }

@@ -10,14 +10,23 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
-
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/weirflow/weir/internal/msgpack"
 )
 
-// valuesKey is the one key under which bolt has them all, after their CRC-32C. So none can change or go missing unnoticed.
+// valuesKey is the one key under which bolt holds all values, after their CRC-32C, so that none can change or vanish unnoticed.
 const valuesKey = "Values"
+
+// These are the keys of the values that this package uses. The term's is chosen by Raft.
+const (
+	termKey     = "CurrentTerm"
+	appliedKey  = "Applied"
+	scrubbedKey = "Scrubbed"
+	tlsDirKey   = "TLSDir"
+	// hasWALKey is set once the WAL exists, so that the loss of either file is noticed.
+	hasWALKey = "Journaled"
+)
 
 type keyValues interface {
 	Get(key []byte) ([]byte, error)
@@ -31,7 +40,7 @@ type values struct {
 	mu    sync.Mutex
 	byKey map[string][]byte
 	// unsaved is set while the term is ahead of the one on disk.
-	// Every append asks, and must not wait for a save of something else.
+	// It is not under mu, because every append reads it and must not wait while another value is saved.
 	unsaved atomic.Bool
 }
 
@@ -66,8 +75,8 @@ func (v *values) SetUint64(key []byte, n uint64) error {
 	return v.Set(key, binary.AppendUvarint(nil, n))
 }
 
-// Set keeps in memory a term that the disk refuses, since Raft would panic. Forgetting a term does no harm
-// until the server has voted or stored an entry in it, and it does neither before the term is saved.
+// Set saves a value. If the disk refuses the term, Set keeps it in memory and succeeds, since Raft would panic on an error.
+// Losing a term is harmless until the server votes or stores an entry in it, and both of those save the term first.
 func (v *values) Set(key, value []byte) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -92,9 +101,9 @@ func (v *values) flush() error {
 }
 
 func (v *values) save(next map[string][]byte) error {
-	var body []byte
-	codec.NewEncoderBytes(&body, msgpack.Lenient).MustEncode(next)
-	data := append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(body, castagnoli)), body...)
+	var encoded []byte
+	codec.NewEncoderBytes(&encoded, msgpack.Lenient).MustEncode(next)
+	data := append(binary.BigEndian.AppendUint32(nil, crc32.Checksum(encoded, castagnoli)), encoded...)
 	if err := v.db.Set([]byte(valuesKey), data); err != nil {
 		return WrapFullDisk(err)
 	}

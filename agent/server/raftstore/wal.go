@@ -8,75 +8,73 @@ import (
 	"math"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
-
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/internal/disk"
-	"github.com/weirflow/weir/internal/msgpack"
-
 	"github.com/weirflow/weir/internal/journal"
+	"github.com/weirflow/weir/internal/msgpack"
 )
 
-// Bolt needs two syncs and several pages for each write, where a journal needs one sync and only the bytes. So new entries go
-// to a journal, and move to bolt a megabyte at a time. Anything but an append moves them first, so after a crash the journal
-// holds just what follows, or repeats, bolt's last entries. Its first record is an index that bolt has reached, so that
-// the loss of bolt's end shows. Each other is a list of entries.
-
-// tailedLog is a log whose newest entries are in a journal.
-type tailedLog struct {
-	body    raft.LogStore
+// walLog is a Raft log with a write-ahead log (WAL) in front of bolt. Bolt needs two syncs and several pages for each
+// write, and the WAL only one sync and the entries' bytes. So new entries go to the WAL, and a checkpoint moves them
+// to bolt a megabyte at a time. Any change other than an append makes a checkpoint first, so after a crash
+// the WAL only continues or repeats bolt's last entries.
+//
+// The WAL's first record is an index that bolt has reached, which reveals a bolt file that has lost its end.
+// Every other record is a list of entries.
+type walLog struct {
+	bolt    raft.LogStore
 	values  *values
 	journal *journal.Journal
-	last    lastWrite
+	// lastWrite is the result of the latest append or reservation.
+	lastWrite atomic.Pointer[error]
 
-	writing sync.Mutex
-	// vouched is the index in the journal's first record.
-	vouched uint64
+	// writing is held for every change. It guards boltIndex, the index in the WAL's first record.
+	writing   sync.Mutex
+	boltIndex uint64
 
-	mu sync.RWMutex
-	// tail has the entries that are only in the journal, in order and without a gap.
-	tail []*raft.Log
+	// mu guards recent, the entries that are only in the WAL, in order and without a gap.
+	mu     sync.RWMutex
+	recent []*raft.Log
 }
 
-const (
-	// journaledKey is set once the journal exists, so that the loss of either file shows.
-	journaledKey = "Journaled"
-	// spareBytes are kept free in the journal for an entry's envelope, and for the entries that Raft makes by itself.
-	spareBytes = 4 << 10
-)
+// spareBytes are kept free in the WAL for an entry's envelope, and for the entries that Raft makes by itself.
+const spareBytes = 4 << 10
 
-func headRecord(index uint64) [][]byte { return [][]byte{binary.AppendUvarint(nil, index)} }
+// emptyWAL returns the records of a WAL without entries.
+func emptyWAL(boltIndex uint64) [][]byte { return [][]byte{binary.AppendUvarint(nil, boltIndex)} }
 
-// openTail reads the journal in dir. It changes nothing that exists, so it works on a full disk and in a dry run.
-func openTail(dir string, body raft.LogStore, values *values) (*tailedLog, error) {
-	path, bodyPath := filepath.Join(dir, tailFile), filepath.Join(dir, logFile)
+// openWAL reads the WAL in dir. It changes no existing file, so it works on a full disk and in a dry run.
+func openWAL(dir string, bolt raft.LogStore, values *values) (*walLog, error) {
+	path, boltPath := filepath.Join(dir, walName), filepath.Join(dir, boltName)
 	records, err := journal.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	l := &tailedLog{body: body, values: values}
+	l := &walLog{bolt: bolt, values: values}
 	if len(records) > 0 {
-		l.vouched, _ = binary.Uvarint(records[0])
+		l.boltIndex, _ = binary.Uvarint(records[0])
 	}
-	last, err := body.LastIndex()
-	journaled, _ := values.GetUint64([]byte(journaledKey))
+	last, err := bolt.LastIndex()
+	hasWAL, _ := values.GetUint64([]byte(hasWALKey))
 	switch {
 	case err != nil:
 		return nil, err
-	case journaled == 0 && (len(records) > 1 || l.vouched > 0 || last > 0):
-		return nil, damaged(bodyPath, errors.New("it is missing or empty, or has lost its term and vote"))
-	case journaled == 0:
-		l.journal, err = journal.Create(path, true, headRecord(0))
+	case hasWAL == 0 && (len(records) > 1 || l.boltIndex > 0 || last > 0):
+		return nil, damaged(boltPath, errors.New("it is missing or empty, or has lost its term and vote"))
+	case hasWAL == 0:
+		l.journal, err = journal.Create(path, true, emptyWAL(0))
 		if err != nil {
 			return nil, err
 		}
-		return l, values.SetUint64([]byte(journaledKey), 1)
+		return l, values.SetUint64([]byte(hasWALKey), 1)
 	case len(records) == 0:
 		return nil, damaged(path, errors.New("it is missing, and may have held the newest entries"))
-	case last < l.vouched:
-		return nil, damaged(bodyPath, fmt.Errorf("it ends at entry %d, and had reached %d", last, l.vouched))
+	case last < l.boltIndex:
+		return nil, damaged(boltPath, fmt.Errorf("it ends at entry %d, and had reached %d", last, l.boltIndex))
 	}
 	for _, record := range records[1:] {
 		var entries []*raft.Log
@@ -85,91 +83,100 @@ func openTail(dir string, body raft.LogStore, values *values) (*tailedLog, error
 		}
 		for _, entry := range entries {
 			if entry.Index > last+1 {
-				return nil, damaged(bodyPath, fmt.Errorf("it ends at entry %d, and %s goes on at %d", last, tailFile, entry.Index))
+				return nil, damaged(boltPath, fmt.Errorf("it ends at entry %d, and %s goes on at %d", last, walName, entry.Index))
 			} else if entry.Index > last {
-				l.tail, last = append(l.tail, entry), entry.Index
+				l.recent = append(l.recent, entry)
+				last = entry.Index
 			}
 		}
 	}
-	l.journal, err = journal.Untouched(path)
+	l.journal, err = journal.OpenLazily(path)
 	return l, err
 }
 
-// newest returns the tail. Look at it before the body, which has all that has left it.
-func (l *tailedLog) newest() []*raft.Log {
+// getRecent must be called before bolt is read, or a checkpoint in between could hide entries.
+func (l *walLog) getRecent() []*raft.Log {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.tail
+	return l.recent
 }
 
-func (l *tailedLog) setTail(tail []*raft.Log) {
+func (l *walLog) setRecent(entries []*raft.Log) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.tail = tail
+	l.recent = entries
 }
 
-func (l *tailedLog) FirstIndex() (uint64, error) {
-	tail := l.newest()
-	first, err := l.body.FirstIndex()
-	if first == 0 && len(tail) > 0 {
-		return tail[0].Index, err
+func (l *walLog) FirstIndex() (uint64, error) {
+	recent := l.getRecent()
+	first, err := l.bolt.FirstIndex()
+	if first == 0 && len(recent) > 0 {
+		return recent[0].Index, err
 	}
 	return first, err
 }
 
-func (l *tailedLog) LastIndex() (uint64, error) {
-	if tail := l.newest(); len(tail) > 0 {
-		return tail[len(tail)-1].Index, nil
+func (l *walLog) LastIndex() (uint64, error) {
+	if recent := l.getRecent(); len(recent) > 0 {
+		return recent[len(recent)-1].Index, nil
 	}
-	return l.body.LastIndex()
+	return l.bolt.LastIndex()
 }
 
-func (l *tailedLog) GetLog(index uint64, entry *raft.Log) error {
-	if tail := l.newest(); len(tail) > 0 && index >= tail[0].Index && index-tail[0].Index < uint64(len(tail)) {
-		*entry = *tail[index-tail[0].Index]
+func (l *walLog) GetLog(index uint64, entry *raft.Log) error {
+	if recent := l.getRecent(); len(recent) > 0 && index >= recent[0].Index && index <= recent[len(recent)-1].Index {
+		*entry = *recent[index-recent[0].Index]
 		return nil
 	}
-	return l.body.GetLog(index, entry)
+	return l.bolt.GetLog(index, entry)
 }
 
-func (l *tailedLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+func (l *walLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
-func (l *tailedLog) StoreLogs(entries []*raft.Log) error {
+func (l *walLog) StoreLogs(entries []*raft.Log) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	return l.last.note(l.store(entries))
+	return l.recordResult(l.store(entries))
 }
 
-// makeRoom fails if the disk would refuse an entry of n bytes. Raft takes a refused entry for the end of its leadership.
-func (l *tailedLog) makeRoom(n int) error {
+func (l *walLog) reserve(n int) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	if l.journal.WantsRewrite() {
-		if err := l.move(math.MaxUint64); err != nil {
-			return l.last.note(err)
+		if err := l.checkpoint(math.MaxUint64); err != nil {
+			return l.recordResult(err)
 		}
 	}
-	return l.last.note(l.journal.Reserve(n + spareBytes))
+	return l.recordResult(l.journal.Reserve(n + spareBytes))
 }
 
-func (l *tailedLog) store(entries []*raft.Log) error {
-	last, err := l.LastIndex()
-	if err := cmp.Or(err, l.values.flush()); err != nil {
+func (l *walLog) recordResult(err error) error {
+	err = WrapFullDisk(err)
+	l.lastWrite.Store(&err)
+	return err
+}
+
+func (l *walLog) store(entries []*raft.Log) error {
+	if err := l.values.flush(); err != nil {
 		return err
 	}
-	appends := true
+	last, err := l.LastIndex()
+	if err != nil {
+		return err
+	}
+	isAppend := true
 	copies := make([]*raft.Log, len(entries))
 	for i, entry := range entries {
-		// Raft's own lie within its futures, which would be kept alive.
-		copies[i], appends = new(*entry), appends && entry.Index == last+1+uint64(i)
+		copies[i] = new(*entry) // Raft's entry lies within a future, which a pointer would keep alive.
+		isAppend = isAppend && entry.Index == last+1+uint64(i)
 	}
-	if !appends || l.journal.WantsRewrite() {
-		if err := l.move(math.MaxUint64); err != nil {
+	if !isAppend || l.journal.WantsRewrite() {
+		if err := l.checkpoint(math.MaxUint64); err != nil {
 			return err
 		}
 	}
-	if !appends {
-		return l.body.StoreLogs(entries)
+	if !isAppend {
+		return l.bolt.StoreLogs(entries)
 	}
 	var record []byte
 	if err := codec.NewEncoderBytes(&record, msgpack.Lenient).Encode(copies); err != nil {
@@ -179,58 +186,58 @@ func (l *tailedLog) store(entries []*raft.Log) error {
 	if err := l.journal.Sync(); err != nil {
 		return err
 	}
-	l.setTail(append(l.newest(), copies...))
+	l.setRecent(append(l.getRecent(), copies...))
 	return nil
 }
 
-func (l *tailedLog) DeleteRange(first, last uint64) error {
+func (l *walLog) DeleteRange(from, to uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	begins, err := l.FirstIndex()
-	ends, endErr := l.LastIndex()
-	stays := ends
-	if last >= ends && first > begins {
-		stays = first - 1
-	} else if last >= ends {
-		stays = 0
+	flushErr := l.values.flush()
+	first, last, err := bounds(l)
+	if err := cmp.Or(err, flushErr); err != nil {
+		return WrapFullDisk(err)
 	}
-	err = cmp.Or(err, endErr, l.values.flush())
-	if err == nil {
-		err = l.move(stays)
+	// The WAL must not claim that bolt has an entry which is about to be deleted.
+	lastKept := last
+	if to >= last && from > first {
+		lastKept = from - 1
+	} else if to >= last {
+		lastKept = 0
 	}
-	if err == nil {
-		err = l.body.DeleteRange(first, last)
+	if err := l.checkpoint(lastKept); err != nil {
+		return WrapFullDisk(err)
 	}
-	return WrapFullDisk(err)
+	return WrapFullDisk(l.bolt.DeleteRange(from, to))
 }
 
-// move empties the journal into the body, and vouches for that up to an entry that stays. The caller holds writing.
-func (l *tailedLog) move(stays uint64) error {
-	tail := l.newest()
-	if len(tail) > 0 {
-		if err := l.body.StoreLogs(tail); err != nil {
+// checkpoint moves the recent entries to bolt and empties the WAL, whose first record then holds bolt's last index,
+// or maxIndex if that is lower. The caller holds writing.
+func (l *walLog) checkpoint(maxIndex uint64) error {
+	if recent := l.getRecent(); len(recent) > 0 {
+		if err := l.bolt.StoreLogs(recent); err != nil {
 			return err
 		}
-		l.setTail(nil)
-	} else if l.journal.Failure() == nil && l.vouched <= stays {
+		l.setRecent(nil)
+	} else if l.journal.Failure() == nil && l.boltIndex <= maxIndex {
 		return nil
 	}
-	last, err := l.body.LastIndex()
+	last, err := l.bolt.LastIndex()
 	if err != nil {
 		return err
 	}
-	l.vouched = min(last, stays)
-	return l.journal.Rewrite(headRecord(l.vouched))
+	l.boltIndex = min(last, maxIndex)
+	return l.journal.Rewrite(emptyWAL(l.boltIndex))
 }
 
-// close leaves the whole log in the body, unless nothing has been written or the disk is full.
-func (l *tailedLog) close() error {
+// close leaves the whole log in bolt, unless nothing was written since it was opened or the disk is full.
+func (l *walLog) close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	if errors.Is(l.journal.Failure(), journal.ErrUntouched) {
+	if errors.Is(l.journal.Failure(), journal.ErrNotRewritten) {
 		return nil
 	}
-	if err := errors.Join(l.move(math.MaxUint64), l.journal.Close()); !disk.IsFull(err) {
+	if err := errors.Join(l.checkpoint(math.MaxUint64), l.journal.Close()); !disk.IsFull(err) {
 		return err
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 )
 
 func newBolt(t *testing.T) *raftboltdb.BoltStore {
-	db, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(t.TempDir(), logFile), NoSync: true})
+	db, err := raftboltdb.New(raftboltdb.Options{Path: filepath.Join(t.TempDir(), boltName), NoSync: true})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,7 +30,7 @@ func newValues(t *testing.T, db raft.StableStore) *values {
 	return v
 }
 
-// crashing is a body that fails once after its next write, as if the process had died there.
+// crashing is a bolt store that fails once after its next write, as if the process had died there.
 type crashing struct {
 	raft.LogStore
 	armed bool
@@ -46,18 +46,18 @@ func (c *crashing) StoreLogs(entries []*raft.Log) error {
 	return errCrash
 }
 
-func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
+func TestALogWithAWALEqualsAPlainOneThroughAnyCrash(t *testing.T) {
 	for seed := range uint64(6) {
 		random, dir := rand.New(rand.NewPCG(seed, 1)), t.TempDir()
-		plain, body := newBolt(t), &crashing{LogStore: newBolt(t)}
-		var tailed *tailedLog
+		plain, bolt := newBolt(t), &crashing{LogStore: newBolt(t)}
+		var wal *walLog
 		stable := newValues(t, newBolt(t))
 		restart := func() {
-			next, err := openTail(dir, body, stable)
+			next, err := openWAL(dir, bolt, stable)
 			if err != nil {
 				t.Fatal(err)
 			}
-			tailed = next
+			wal = next
 			t.Cleanup(func() { _ = next.journal.Close() })
 		}
 		restart()
@@ -70,22 +70,22 @@ func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
 				for i := range uint64(n) {
 					entries = append(entries, &raft.Log{Index: index + i, Term: round, Data: bytes.Repeat([]byte{byte(round)}, 1+random.IntN(1<<random.IntN(19)))})
 				}
-				return errors.Join(plain.StoreLogs(entries), tailed.StoreLogs(entries))
+				return errors.Join(plain.StoreLogs(entries), wal.StoreLogs(entries))
 			}
 			var err error
 			switch random.IntN(12) {
 			case 0:
-				err = errors.Join(plain.DeleteRange(first, somewhere), tailed.DeleteRange(first, somewhere))
+				err = errors.Join(plain.DeleteRange(first, somewhere), wal.DeleteRange(first, somewhere))
 			case 1:
-				err = errors.Join(plain.DeleteRange(somewhere, last), tailed.DeleteRange(somewhere, last))
+				err = errors.Join(plain.DeleteRange(somewhere, last), wal.DeleteRange(somewhere, last))
 			case 2:
 				err = store(1+somewhere+random.Uint64N(3), 1)
 			case 3:
 				restart()
 			case 4:
-				body.armed = len(tailed.newest()) > 0
-				if body.armed && !errors.Is(tailed.DeleteRange(first, last), errCrash) {
-					t.Fatal("the tail did not move")
+				bolt.armed = len(wal.getRecent()) > 0
+				if bolt.armed && !errors.Is(wal.DeleteRange(first, last), errCrash) {
+					t.Fatal("there was no checkpoint")
 				}
 				restart()
 			default:
@@ -94,7 +94,7 @@ func TestATailedLogIsAPlainOneThroughAnyCrash(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			expectSameLog(t, plain, tailed)
+			expectSameLog(t, plain, wal)
 		}
 	}
 }
@@ -115,28 +115,28 @@ func expectSameLog(t *testing.T, want, got raft.LogStore) {
 	}
 }
 
-func TestADamagedTailIsRefused(t *testing.T) {
-	dir, body := t.TempDir(), newBolt(t)
-	path := filepath.Join(dir, tailFile)
-	tailed, err := openTail(dir, body, newValues(t, body))
+func TestADamagedWALIsRefused(t *testing.T) {
+	dir, bolt := t.TempDir(), newBolt(t)
+	path := filepath.Join(dir, walName)
+	wal, err := openWAL(dir, bolt, newValues(t, bolt))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer tailed.journal.Close()
+	defer wal.journal.Close()
 	for _, index := range []uint64{1, 2, 3} {
-		if err := tailed.StoreLog(&raft.Log{Index: index, Data: []byte("acknowledged")}); err != nil {
+		if err := wal.StoreLog(&raft.Log{Index: index, Data: []byte("acknowledged")}); err != nil {
 			t.Fatal(err)
 		}
 	}
 	refused := func(db *raftboltdb.BoltStore, text string) {
 		t.Helper()
-		if _, err := openTail(dir, db, newValues(t, db)); err == nil || !strings.Contains(err.Error(), text) {
+		if _, err := openWAL(dir, db, newValues(t, db)); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
 	refused(newBolt(t), "raft.db is damaged: it is missing or empty")
 	data, _ := os.ReadFile(path)
-	if read, err := openTail(dir, body, newValues(t, body)); err != nil || len(read.newest()) != 3 || read.close() != nil {
+	if read, err := openWAL(dir, bolt, newValues(t, bolt)); err != nil || len(read.getRecent()) != 3 || read.close() != nil {
 		t.Fatalf("reading it again: %v", err)
 	}
 	if after, _ := os.ReadFile(path); !bytes.Equal(after, data) {
@@ -145,7 +145,7 @@ func TestADamagedTailIsRefused(t *testing.T) {
 	if err := os.WriteFile(path, bytes.Replace(data, []byte("ack"), []byte("nak"), 1), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	refused(body, "corrupt")
+	refused(bolt, "corrupt")
 	_ = os.Remove(path)
-	refused(body, "it is missing")
+	refused(bolt, "it is missing")
 }
