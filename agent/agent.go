@@ -152,8 +152,8 @@ func (a *Agent) startHTTP(port net.Listener) {
 
 func boundAt(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
 
-// folder is a part of the data folder, or empty if there is none.
-func (a *Agent) folder(name string) string {
+// dataPath returns the path of an entry of the data folder. It is empty if there is no data folder.
+func (a *Agent) dataPath(name string) string {
 	if a.config.DataDir == "" {
 		return ""
 	}

@@ -62,7 +62,7 @@ func (a *Agent) startClient() (err error) {
 // newRemote remembers the cluster across restarts, since by then every server that the client was given may have been replaced.
 func (a *Agent) newRemote() (*transport.Servers, error) {
 	c := transport.ServersConfig{Seeds: a.config.Servers, Key: a.key, Keys: a.keys, Insecure: a.config.Insecure, Logger: a.config.Logger.Named("servers")}
-	path := a.folder(clusterFile)
+	path := a.dataPath(clusterFile)
 	text, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(text, &c.Known)

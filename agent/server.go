@@ -16,9 +16,12 @@ func (a *Agent) startServer() error {
 		return err
 	}
 	c := server.Config{
-		Name: a.config.Name, Version: a.config.Version, DataDir: a.folder(serverDir), Listener: port,
-		Keys: a.keys, NeedsToken: a.config.ACL, Insecure: a.config.Insecure, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
-		Labels: view.Labels, Retention: a.config.Retention, Logger: a.config.Logger.Named("server"), Local: a.config.Local,
+		Config: membership.Config{
+			Name: a.config.Name, Version: a.config.Version, DataDir: a.dataPath(serverDir), Listener: port,
+			Keys: a.keys, Insecure: a.config.Insecure, Logger: a.config.Logger.Named("server"),
+		},
+		NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
+		Labels: view.Labels, Retention: a.config.Retention, Local: a.config.Local,
 	}
 	c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port))
 	if err != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// restoration is a backup that waits for the leader's loop.
-type restoration struct {
+// restoreRequest is a backup that waits for the leader's loop, which sets index and err and then closes done.
+type restoreRequest struct {
 	backup  *state.View
 	request structs.Request
 
@@ -35,7 +35,7 @@ func (s *Server) Backup(view *state.View) ([]byte, error) {
 
 // Restore implements rpc.Backups.
 func (s *Server) Restore(ctx context.Context, request structs.Request, data []byte) (structs.Index, error) {
-	t, err := s.serving()
+	l, err := s.serving()
 	if err != nil {
 		return 0, err
 	}
@@ -47,10 +47,10 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 		}
 		return 0, msg.Errorf(msg.CodeInvalid, "the backup cannot be used, and nothing was changed: %v; %s", err, remedy)
 	}
-	r := &restoration{backup: backup.View(), request: request, done: make(chan struct{})}
+	r := &restoreRequest{backup: backup.View(), request: request, done: make(chan struct{})}
 	select {
-	case t.restores <- r:
-	case <-t.life.Done():
+	case l.restores <- r:
+	case <-l.ctx.Done():
 		return 0, membership.ErrNotLeading
 	case <-ctx.Done():
 		return 0, ctx.Err()
@@ -63,8 +63,8 @@ func (s *Server) Restore(ctx context.Context, request structs.Request, data []by
 	}
 }
 
-// carryOut answers a restoration. It returns an error if the term cannot go on.
-func (s *Server) carryOut(r *restoration) error {
+// applyRestore runs in the leader's loop. It returns an error only if the leadership cannot go on.
+func (s *Server) applyRestore(r *restoreRequest) error {
 	defer close(r.done)
 	view := s.store.View()
 	if earlier := view.Repeated(r.request.ID, r.request.Digest); earlier != nil {
@@ -75,35 +75,35 @@ func (s *Server) carryOut(r *restoration) error {
 		return nil
 	}
 	var data []byte
-	data, r.err = r.lift(view, s.clock.read(time.Now()))
+	data, r.err = r.rebase(view, s.clock.read(time.Now()))
 	if r.err != nil {
 		return nil
 	}
 	r.err = s.replaceState(data)
 	if r.err == nil {
 		s.log.Warn("restored a backup; scheduling is paused until `weir operator scheduler resume`", "index", r.index)
-	} else if lack, ok := errors.AsType[noRoomError](r.err); ok {
-		r.err = lack.refusal()
+	} else if full, ok := errors.AsType[reserveError](r.err); ok {
+		r.err = full.refusal()
 	}
 	return r.err
 }
 
-// lift returns the backup of the state to go on from, which remembers the request.
-func (r *restoration) lift(present *state.View, now structs.Time) ([]byte, error) {
-	lifted, err := state.Lifted(r.backup, present, now)
+// rebase adapts the backup so that it can replace the present state, records the request in it, and encodes it again.
+func (r *restoreRequest) rebase(present *state.View, now structs.Time) ([]byte, error) {
+	rebased, err := state.Lifted(r.backup, present, now)
 	if err != nil {
 		return nil, err
 	}
-	if draft := state.NewDraft(lifted.View()); r.request.ID != "" {
+	if draft := state.NewDraft(rebased.View()); r.request.ID != "" {
 		r.request.Receipt.Index = draft.Index()
 		draft.Remember(r.request, now)
-		if err := lifted.Apply(draft.Plan()); err != nil {
+		if err := rebased.Apply(draft.Plan()); err != nil {
 			return nil, err
 		}
 	}
-	r.index = lifted.View().Cluster().Index
-	// It needs no key, since it travels within entries.
-	return fsm.Backup(lifted.View(), nil)
+	r.index = rebased.View().Cluster().Index
+	// It needs no key, since the entries that carry it are encrypted.
+	return fsm.Backup(rebased.View(), nil)
 }
 
 // replaceState sends a backup through the log in parts of an ordinary plan's size, and then the order to load it.
@@ -113,7 +113,7 @@ func (s *Server) replaceState(backup []byte) error {
 		seq++
 		draft := state.NewDraft(s.store.View())
 		draft.Put(&structs.BackupPart{Seq: seq, Data: data})
-		if err := s.commitPlan(draft.Plan()); errors.As(err, new(noRoomError)) {
+		if err := s.commitPlan(draft.Plan()); errors.As(err, new(reserveError)) {
 			return err
 		} else if err != nil {
 			return msg.Elsewheref("the restore was cut off, and nothing was changed: %v", err)

@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// expectLifted checks a state that has come back with "w" running two tasks, and then lets that finish.
-func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, seenAllocation structs.AllocationID) {
+// expectRebased checks a state that has come back with "w" running two tasks, and then lets that finish.
+func expectRebased(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, seenAllocation structs.AllocationID) {
 	t.Helper()
 	for name, r := range reads {
 		if got := fresh(c, r).index; got <= seenIndex {
@@ -42,7 +42,7 @@ func expectLifted(t *testing.T, c *servertest.Cluster, seenIndex structs.Index, 
 	}
 }
 
-func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
+func TestRestoreRebasesPausesAndOutlivesARestart(t *testing.T) {
 	dir := t.TempDir()
 	c := startIn(t, dir)
 	beat := msg.HeartbeatRequest{Node: servertest.Node, Registered: c.Register().Registered}
@@ -81,7 +81,7 @@ func TestRestoreLiftsPausesAndOutlivesARestart(t *testing.T) {
 	if digest(c) != restored {
 		t.Error("a replay of the log gave another state")
 	}
-	expectLifted(t, c, seen.Index, seen.LastAllocation)
+	expectRebased(t, c, seen.Index, seen.LastAllocation)
 }
 
 func TestRestoreWakesParkedQueries(t *testing.T) {
@@ -130,5 +130,5 @@ func TestRecoverFromLostQuorum(t *testing.T) {
 	if survivor.sees(stale.config.ID).InRaft {
 		t.Error("a server of the old cluster was added")
 	}
-	expectLifted(t, wiped.Cluster, seen.Index, seen.LastAllocation)
+	expectRebased(t, wiped.Cluster, seen.Index, seen.LastAllocation)
 }

@@ -8,15 +8,15 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Local makes a server that of `weir run`. No flag of an agent leads to it.
+// Local holds the settings of the server inside `weir run`. No flag of `weir agent` can set them.
 type Local struct {
-	// SkipWaits sets the clock forward to the next timer whenever no task is at work.
+	// SkipWaits sets the clock forward to the next timer whenever no task is running.
 	SkipWaits bool
-	// Ignored hears what a task runs without, since the node lacks it. The loop waits for it.
+	// Ignored is told each demand of a task that is dropped because the node cannot meet it. It must not block.
 	Ignored func(what string)
 }
 
-// clock is the time of day, plus the waits that were skipped. It is held still while it is behind an earlier reading.
+// clock is the time of day plus the waits that were skipped. It never goes back: it stands still if the machine's clock is set back.
 type clock struct {
 	latest structs.Time
 	ahead  atomic.Int64
@@ -30,17 +30,17 @@ func (c *clock) read(now time.Time) structs.Time {
 // Ahead is the sum of the waits that were skipped.
 func (s *Server) Ahead() time.Duration { return time.Duration(s.clock.ahead.Load()) }
 
-// furthestAhead keeps the clock well within what a structs.Time holds.
-const furthestAhead = 100 * 365 * 24 * time.Hour
+// maxAhead keeps the clock well within what a structs.Time holds.
+const maxAhead = 100 * 365 * 24 * time.Hour
 
 // skipWait sets the clock to the next timer if nothing else can happen before it.
-// No task is at work then, so each one sees the clocks of its node and of the server a fixed time apart.
-func (s *Server) skipWait(t *term, last scheduler.Result) {
-	if s.config.Local == nil || !s.config.Local.SkipWaits || last.More || t.inbox.length() > 0 {
+// No task is running then, so the difference between the node's clock and the server's never changes during a task.
+func (s *Server) skipWait(l *leadership, last scheduler.Result) {
+	if s.config.Local == nil || !s.config.Local.SkipWaits || last.More || l.inbox.length() > 0 {
 		return
 	}
 	next := scheduler.NextWait(s.store.View())
-	if ahead := next.Sub(structs.TimeOf(time.Now())); ahead > s.Ahead() && ahead < furthestAhead {
+	if ahead := next.Sub(structs.TimeOf(time.Now())); ahead > s.Ahead() && ahead < maxAhead {
 		s.clock.ahead.Store(int64(ahead))
 	}
 }

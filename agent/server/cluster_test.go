@@ -91,7 +91,7 @@ func (m *member) sees(id string) (other msg.Member) {
 	return other
 }
 
-func (m *member) awaitObstacle(t *testing.T, text string) {
+func (m *member) awaitHealthError(t *testing.T, text string) {
 	t.Helper()
 	until(t, m.config.ID+" says "+text, func() bool { return strings.Contains(fmt.Sprint(m.Health()), text) })
 }
@@ -124,9 +124,9 @@ func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
 	for i, change := range []func(leader *member){
 		func(leader *member) {
 			term, through := leader.Raft().CurrentTerm(), without(servers, leader)[0]
-			heir := servertest.Call(through.Cluster, transport.OperatorTransfer, msg.TransferRequest{From: leader.config.ID})
-			if now := leaderOf(t, servers); now == leader || heir.ID != now.config.ID || now.Raft().CurrentTerm() != term+1 {
-				t.Errorf("%s leads in term %d after %d, and the answer was %s", now.config.ID, now.Raft().CurrentTerm(), term, heir.ID)
+			successor := servertest.Call(through.Cluster, transport.OperatorTransfer, msg.TransferRequest{From: leader.config.ID})
+			if now := leaderOf(t, servers); now == leader || successor.ID != now.config.ID || now.Raft().CurrentTerm() != term+1 {
+				t.Errorf("%s leads in term %d after %d, and the answer was %s", now.config.ID, now.Raft().CurrentTerm(), term, successor.ID)
 			}
 		},
 		func(leader *member) {
@@ -194,7 +194,7 @@ func TestWipedServersFoundNoSecondCluster(t *testing.T) {
 	until(t, "the survivor has no leader", func() bool { return servers[0].Health() != nil })
 	// Their IDs are the lowest, and with the survivor they are more than expected.
 	for _, id := range []string{"a", "b", "c"} {
-		defer launch(t, memberConfig(t, id, 3, servers[0])).awaitObstacle(t, "lost its quorum")
+		defer launch(t, memberConfig(t, id, 3, servers[0])).awaitHealthError(t, "lost its quorum")
 	}
 }
 
@@ -208,13 +208,13 @@ func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
 	expectError(t, err, "-bootstrap-expect")
 
 	first := launch(t, memberConfig(t, "a", 3))
-	first.awaitObstacle(t, "1 of 3")
+	first.awaitHealthError(t, "1 of 3")
 	expectError(t, errorOf(t.Context(), first.Methods(), transport.OperatorBackup, msg.QueryOptions{Stale: true}), "no state yet")
 	launch(t, memberConfig(t, "b", 2, first))
-	first.awaitObstacle(t, "b has 2")
+	first.awaitHealthError(t, "b has 2")
 
 	must(t, first.Shutdown())
-	launch(t, memberConfig(t, "c", 1, first)).awaitObstacle(t, "every -join address")
+	launch(t, memberConfig(t, "c", 1, first)).awaitHealthError(t, "every -join address")
 }
 
 func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {

@@ -112,7 +112,7 @@ func TestLargeAnswersAreWatchedAsNarrowlyAsSmallOnes(t *testing.T) {
 		c.Delete("other")
 		synctest.Wait()
 		if len(parked[0])+len(parked[1]) > 0 {
-			t.Error("another workflow's life woke a query")
+			t.Error("another workflow's ctx woke a query")
 		}
 		c.Collect()
 		synctest.Wait()

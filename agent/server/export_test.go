@@ -45,7 +45,7 @@ func (p hookedPlanner) Pass(view *state.View, writes []msg.Write, now structs.Ti
 
 // WithHook calls newHook for each scheduler that the server makes.
 func (c Config) WithHook(newHook func() PassHook) Config {
-	c.newPlanner = func() planner { return hookedPlanner{c.newScheduler(), newHook()} }
+	c.wrapPlanner = func(p planner) planner { return hookedPlanner{p, newHook()} }
 	return c
 }
 

@@ -16,14 +16,15 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// A server writes only its own format, and an older one stops when it meets that. So a newer server serves as the leader
-// only once a majority of the voters read its format. It may still win elections before that, since its log may be the
-// only one that is long enough. It then brings an older voter up to date, and hands over.
+// A server writes only its own format, and an older server stops when it meets that format.
+// So a newer server serves as the leader only once a majority of the voters read its format.
+// It may win an election before that, since its log may be the only one that is long enough.
+// It then brings an older voter up to date, and hands over.
 
 var errTooFewUpgraded = fmt.Errorf("fewer than a majority of the voters are up and read format %d", fsm.FormatVersion)
 
-// declineFor is how long a server that had to hand over reports itself as not healthy. An old leader does not know why it
-// got the leadership back, and a request to transfer it is repeated at each new leader, so the two would pass it to and fro.
+// declineFor is how long a server reports itself as unhealthy after it has handed over to an older one. A request to transfer
+// the leadership is repeated at each new leader, so the older server would otherwise hand it straight back.
 const declineFor = 3 * time.Second
 
 func (s *Server) declinesToLead() bool {
@@ -41,11 +42,11 @@ func (s *Server) checkFormat(ctx context.Context) error {
 		return nil
 	}
 	older := slices.DeleteFunc(members, func(m msg.Member) bool { return m.Format >= fsm.FormatVersion })
-	heir, err := chooseHeir(older, "")
+	successor, err := chooseSuccessor(older, "")
 	if err == nil {
-		s.log.Info("handing over to an older server", "name", heir.Name, "reason", errTooFewUpgraded)
+		s.log.Info("handing over to an older server", "name", successor.Name, "reason", errTooFewUpgraded)
 		s.declinedAt.Store(new(time.Now()))
-		err = s.handTo(heir)
+		err = s.transferTo(successor)
 	}
 	return msg.Elsewheref("%v", errors.Join(errTooFewUpgraded, err))
 }
@@ -64,43 +65,43 @@ func mostAreUpgraded(members []msg.Member) bool {
 	return 2*upgraded > voters
 }
 
-// Transfer implements rpc.Peers.
+// Transfer hands the leadership to the named server, or to the healthy voter with the longest log. It returns the new leader.
 func (s *Server) Transfer(ctx context.Context, server string) (*msg.Member, error) {
-	heir, err := chooseHeir(s.cluster.Members(ctx), server)
-	if err != nil || heir.Leader {
-		return heir, err
+	successor, err := chooseSuccessor(s.cluster.Members(ctx), server)
+	if err != nil || successor.Leader {
+		return successor, err
 	}
-	if err := s.handTo(heir); err != nil {
-		// It may be that this very request, in an earlier try, is being carried out.
-		return nil, msg.Elsewheref("handing over to %s: %v", heir.Name, err)
+	if err := s.transferTo(successor); err != nil {
+		// An earlier try of this same request may be under way, so the caller should try again.
+		return nil, msg.Elsewheref("handing over to %s: %v", successor.Name, err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
 	defer cancel()
 	for ctx.Err() == nil {
-		now := s.gate.current()
-		if now.id != "" && now.id != s.cluster.ID() {
-			return s.cluster.Find(string(now.id))
+		leader := s.router.current()
+		if leader.id != "" && leader.id != s.cluster.ID() {
+			return s.cluster.Find(string(leader.id))
 		}
 		select {
-		case <-now.life.Done():
+		case <-leader.ctx.Done():
 		case <-ctx.Done():
 		}
 	}
-	return nil, msg.Errorf(msg.CodeUnavailable, "%s did not take over", heir.Name)
+	return nil, msg.Errorf(msg.CodeUnavailable, "%s did not take over", successor.Name)
 }
 
-func (s *Server) handTo(heir *msg.Member) error {
-	return s.raft.LeadershipTransferToServer(raft.ServerID(heir.ID), raft.ServerAddress(heir.RPCAddr)).Error()
+func (s *Server) transferTo(successor *msg.Member) error {
+	return s.raft.LeadershipTransferToServer(raft.ServerID(successor.ID), raft.ServerAddress(successor.RPCAddr)).Error()
 }
 
-func chooseHeir(members []msg.Member, server string) (*msg.Member, error) {
+func chooseSuccessor(members []msg.Member, server string) (*msg.Member, error) {
 	unfit := func(m msg.Member) bool { return !m.Voter || !m.Healthy }
 	if server != "" {
-		heir, err := membership.Pick(members, server)
-		if err == nil && unfit(*heir) {
+		successor, err := membership.Pick(members, server)
+		if err == nil && unfit(*successor) {
 			return nil, msg.Errorf(msg.CodeConflict, "the server %s is not a healthy voter", server)
 		}
-		return heir, err
+		return successor, err
 	}
 	members = slices.DeleteFunc(members, func(m msg.Member) bool { return m.Leader || unfit(m) })
 	if len(members) == 0 {
@@ -109,12 +110,13 @@ func chooseHeir(members []msg.Member, server string) (*msg.Member, error) {
 	return new(slices.MaxFunc(members, func(a, b msg.Member) int { return cmp.Compare(a.LastIndex, b.LastIndex) })), nil
 }
 
-// HandOver lets another server lead, if this one does. That takes milliseconds, where an election would take seconds.
+// HandOver is for a server that is about to stop. If it leads, it makes another server the leader.
+// That takes milliseconds, where an election would take seconds.
 func (s *Server) HandOver(ctx context.Context) {
-	if s.life.Err() != nil || s.raft.State() != raft.Leader || len(s.cluster.Servers()) == 1 {
+	if s.ctx.Err() != nil || s.raft.State() != raft.Leader || len(s.cluster.Servers()) == 1 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*membership.AskTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if _, err := s.Transfer(ctx, ""); err != nil {
 		s.log.Info("stopping without a successor", "reason", err)

@@ -1,39 +1,61 @@
 package server
 
 import (
+	"context"
+	"slices"
 	"sync"
 
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// delivery is the writes of one call. Their outcomes may come from several plans.
-type delivery struct {
-	writes   []msg.Write
-	outcomes []msg.Outcome
-	// counted is how much of the inbox's limit it takes.
-	counted int
-	err     error
-	done    chan struct{}
+// call is one caller's writes. Their outcomes may come from several plans.
+type call struct {
+	// unanswered is the number of its writes that have no outcome yet.
+	unanswered int
+	// userWrites is the number of its writes that count towards the inbox's limit.
+	userWrites int
+	outcomes   []msg.Outcome
+	err        error
+	done       chan struct{}
 }
 
-// inbox holds the writes that wait for one term's loop, in order of arrival.
+// inbox holds the writes that wait for the leader's loop, in order of arrival. Each leadership has its own.
 type inbox struct {
+	// arrived signals that there are new writes.
 	arrived chan struct{}
 
-	mu         sync.Mutex
-	deliveries []*delivery
-	// writes are those of deliveries that have no outcome yet.
-	writes  []msg.Write
-	counted int
-	closed  error
+	mu    sync.Mutex
+	calls []*call
+	// writes are the unanswered writes of all calls.
+	writes     []msg.Write
+	userWrites int
+	closed     bool
 }
 
 func newInbox() *inbox { return &inbox{arrived: make(chan struct{}, 1)} }
 
-// fromNode tells the writes that a full inbox still takes. They end work rather than add to it,
+// submit queues writes, and waits for their outcomes.
+func (b *inbox) submit(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c, err := b.add(writes)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-c.done:
+		return c.outcomes, c.err
+	case <-ctx.Done():
+		return nil, msg.OutcomeUnknown(context.Cause(ctx))
+	}
+}
+
+// isFromNode picks the writes that even a full inbox takes. They end work rather than add to it,
 // and each node waits for an answer before it sends more.
-func fromNode(write msg.Write) bool {
+func isFromNode(write msg.Write) bool {
 	switch write.Event.(type) {
 	case msg.RegisterEvent, msg.LeaveEvent, msg.SilenceEvent, msg.ReportEvent, msg.CleanedEvent:
 		return true
@@ -41,30 +63,32 @@ func fromNode(write msg.Write) bool {
 	return false
 }
 
-// add queues one or more writes.
-func (b *inbox) add(writes []msg.Write) (*delivery, error) {
-	d := &delivery{writes: writes, done: make(chan struct{})}
+func (b *inbox) add(writes []msg.Write) (*call, error) {
+	c := &call{unanswered: len(writes), done: make(chan struct{})}
 	for _, write := range writes {
-		if !fromNode(write) {
-			d.counted++
+		if !isFromNode(write) {
+			c.userWrites++
 		}
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed != nil {
-		return nil, b.closed
+	if b.closed {
+		return nil, membership.ErrNotLeading
 	}
-	if err := limits.InboxWrites.Check("the number of waiting writes", b.counted+d.counted); err != nil {
+	if err := limits.InboxWrites.Check("the number of waiting writes", b.userWrites+c.userWrites); err != nil {
 		return nil, msg.Errorf(msg.CodeOverloaded, "%v; try again shortly", err)
 	}
-	b.counted += d.counted
-	b.deliveries = append(b.deliveries, d)
+	b.userWrites += c.userWrites
+	b.calls = append(b.calls, c)
 	b.writes = append(b.writes, writes...)
-	signal(b.arrived)
-	return d, nil
+	select {
+	case b.arrived <- struct{}{}:
+	default:
+	}
+	return c, nil
 }
 
-// waiting returns the writes that have no outcome yet. They stay until they are answered.
+// waiting returns the unanswered writes, which stay in the inbox, and clears the arrived signal.
 func (b *inbox) waiting() []msg.Write {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -72,7 +96,7 @@ func (b *inbox) waiting() []msg.Write {
 	case <-b.arrived:
 	default:
 	}
-	return b.writes[:len(b.writes):len(b.writes)]
+	return slices.Clip(b.writes)
 }
 
 func (b *inbox) length() int {
@@ -86,55 +110,49 @@ func (b *inbox) answer(outcomes []msg.Outcome) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for len(outcomes) > 0 {
-		d := b.deliveries[0]
-		n := min(len(outcomes), len(d.writes)-len(d.outcomes))
-		d.outcomes, outcomes = append(d.outcomes, outcomes[:n]...), outcomes[n:]
-		b.dropWrites(n)
-		if len(d.outcomes) == len(d.writes) {
-			b.finishFirst(nil)
-		}
+		c := b.calls[0]
+		n := min(len(outcomes), c.unanswered)
+		c.outcomes = append(c.outcomes, outcomes[:n]...)
+		outcomes = outcomes[n:]
+		b.take(n)
 	}
 }
 
-// close fails every delivery, now and later: with err those that hold any of the first n writes, and the rest with others.
-func (b *inbox) close(n int, err, others error) {
+// failAll fails every waiting call.
+func (b *inbox) failAll(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed != nil {
-		return
-	}
-	b.closed = others
-	b.failFirst(n, err)
-	b.failFirst(len(b.writes), others)
+	b.failFirst(len(b.writes), err)
 }
 
-// refuse fails the deliveries that hold any of the first n writes.
-func (b *inbox) refuse(n int, err error) {
+// close fails with err the calls that hold any of the first n writes. It sends all others, and any later ones, to the next leader.
+func (b *inbox) close(n int, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	b.closed = true
 	b.failFirst(n, err)
+	b.failFirst(len(b.writes), membership.ErrNotLeading)
 }
 
 func (b *inbox) failFirst(n int, err error) {
 	for n > 0 {
-		d := b.deliveries[0]
-		left := len(d.writes) - len(d.outcomes)
-		n -= left
-		b.dropWrites(left)
-		b.finishFirst(err)
+		c := b.calls[0]
+		c.outcomes, c.err = nil, err
+		n -= c.unanswered
+		b.take(c.unanswered)
 	}
 }
 
-// dropWrites also clears them, since an idle inbox must not keep a large file alive.
-func (b *inbox) dropWrites(n int) {
-	clear(b.writes[:n])
+// take removes n writes of the first call, and wakes its caller if they were the last.
+func (b *inbox) take(n int) {
+	clear(b.writes[:n]) // An idle inbox must not keep a large file in memory.
 	b.writes = b.writes[n:]
-}
-
-func (b *inbox) finishFirst(err error) {
-	d := b.deliveries[0]
-	b.deliveries[0], b.deliveries = nil, b.deliveries[1:]
-	b.counted -= d.counted
-	d.err = err
-	close(d.done)
+	c := b.calls[0]
+	c.unanswered -= n
+	if c.unanswered == 0 {
+		b.calls[0] = nil
+		b.calls = b.calls[1:]
+		b.userWrites -= c.userWrites
+		close(c.done)
+	}
 }

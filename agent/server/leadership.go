@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -16,38 +17,24 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// retryPause is the wait before a leader whose loop or disk has failed tries again.
-const retryPause, handoverPause = time.Second, 50 * time.Millisecond
+const (
+	// retryDelay is the wait before a leader whose loop or disk has failed tries again.
+	retryDelay = time.Second
+	// pollInterval is the wait for something that should happen in a moment, such as a handover.
+	pollInterval = 50 * time.Millisecond
+)
 
-// term is one unbroken spell of serving as the leader.
-type term struct {
-	life  context.Context
-	inbox *inbox
-	// restores brings the loop the work that it does between two passes.
-	restores  chan *restoration
-	silences  silences
-	complaint quiet.Throttle
-	// confirm returns nil if the server still led at some instant after the call.
-	confirm func(context.Context) error
-}
-
-func (t *term) write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	d, err := t.inbox.add(writes)
-	if err != nil {
-		return nil, err
-	}
-	select {
-	case <-d.done:
-		if d.err != nil {
-			return nil, d.err
-		}
-		return d.outcomes, nil
-	case <-ctx.Done():
-		return nil, msg.OutcomeUnknown(context.Cause(ctx))
-	}
+// leadership is one unbroken period in which this server serves as the leader.
+// A Raft term can hold several, since a failed pass ends one and begins the next.
+type leadership struct {
+	// ctx is cancelled when the leadership ends.
+	ctx      context.Context
+	raftTerm uint64
+	inbox    *inbox
+	// restores carries backups to the loop, which restores them between two passes.
+	restores chan *restoreRequest
+	silences silences
+	warnings quiet.Throttle
 }
 
 // followLeadership runs the leader's work for as long as Raft says that this server leads.
@@ -56,38 +43,40 @@ func (s *Server) followLeadership() {
 	defer func() { stop() }()
 	for {
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		case leading := <-s.raft.LeaderCh():
-			// The channel drops signals, so two gains in a row hide a loss.
+			// Raft may drop a signal, so true can follow true with a lost election in between.
 			stop()
 			if leading {
-				stop = background(s.life, s.lead)
+				stop = startCancellable(s.ctx, s.lead)
 			}
 		}
 	}
 }
 
+// lead begins one leadership after another until ctx is cancelled.
 func (s *Server) lead(ctx context.Context) {
 	if s.config.Gossip != nil {
-		defer background(ctx, s.cluster.Manage)()
+		defer startCancellable(ctx, s.cluster.Manage)()
 	}
 	for ctx.Err() == nil {
-		err := s.serveTerm(ctx)
+		err := s.serveAsLeader(ctx)
 		if msg.IsElsewhere(err) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			// A handover is under way, and may yet fail.
-			_ = pause.For(ctx, handoverPause)
+			_ = pause.For(ctx, pollInterval)
 			continue
 		}
 		if err != nil && ctx.Err() == nil && s.fsm.Err() == nil && s.raft.State() == raft.Leader {
 			s.log.Warn("the leader's loop has stopped", "error", err)
 		}
-		_ = pause.For(ctx, retryPause)
+		_ = pause.For(ctx, retryDelay)
 	}
 }
 
-func (s *Server) serveTerm(ctx context.Context) error {
-	number := s.raft.CurrentTerm()
+// serveAsLeader brings the state up to date, and then runs one leadership to its end.
+func (s *Server) serveAsLeader(ctx context.Context) error {
+	raftTerm := s.raft.CurrentTerm()
 	// Winning an election does not mean that the state has caught up with the log.
 	if err := s.raft.Barrier(0).Error(); err != nil {
 		return err
@@ -105,30 +94,21 @@ func (s *Server) serveTerm(ctx context.Context) error {
 		return err
 	}
 
-	checks := newSharedCheck(s.cluster.StillLeads)
-	defer background(ctx, checks.run)()
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{life: ctx, inbox: newInbox(), restores: make(chan *restoration)}
-	t.confirm = func(caller context.Context) error {
-		// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
-		leads := len(s.cluster.Servers()) == 1 || checks.passes(caller, ctx.Done())
-		if !leads || s.raft.State() != raft.Leader || s.raft.CurrentTerm() != number {
-			return membership.ErrNotLeading
-		}
-		return nil
-	}
+	l := &leadership{ctx: ctx, raftTerm: raftTerm, inbox: newInbox(), restores: make(chan *restoreRequest)}
 	if s.config.DisconnectAfter > 0 {
-		defer background(ctx, func(context.Context) { s.watchNodes(t) })()
+		defer startCancellable(ctx, func(context.Context) { s.watchNodes(l) })()
 	}
-	defer t.inbox.close(0, nil, membership.ErrNotLeading)
+	defer l.inbox.close(0, nil)
 	defer cancel()
 
-	s.log.Debug("leading", "term", number, "index", s.store.View().Cluster().Index)
-	s.gate.open(t)
-	return s.loop(t)
+	s.log.Debug("leading", "term", raftTerm, "index", s.store.View().Cluster().Index)
+	s.router.setLeadership(l)
+	return s.loop(l)
 }
 
-// prepareState raises the format, records the key, begins a new cluster's lineage, and clears what a restore that was cut off has left.
+// prepareState commits a new leader's first plan. It raises the stored format, records the encryption key,
+// gives a new cluster its lineage, and deletes the parts of a restore that was interrupted.
 func (s *Server) prepareState() error {
 	view := s.store.View()
 	draft, cluster := state.NewDraft(view), *view.Cluster()
@@ -150,4 +130,63 @@ func (s *Server) prepareState() error {
 		return s.commitPlan(plan)
 	}
 	return nil
+}
+
+// serving returns the current leadership, or an error that sends the caller to another server.
+func (s *Server) serving() (*leadership, error) {
+	if route := s.router.current(); route.serves() {
+		return route.leadership, nil
+	}
+	return nil, membership.ErrNotLeading
+}
+
+// Write implements rpc.Leader.
+func (s *Server) Write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
+	l, err := s.serving()
+	if err != nil || len(writes) == 0 {
+		return nil, err
+	}
+	began := time.Now()
+	outcomes, err := l.inbox.submit(ctx, writes...)
+	if err == nil {
+		s.metrics.Write.Observe(time.Since(began).Seconds())
+	}
+	return outcomes, err
+}
+
+// Confirm implements rpc.Leader.
+func (s *Server) Confirm(ctx context.Context) (<-chan struct{}, error) {
+	l, err := s.serving()
+	if err != nil {
+		return nil, err
+	}
+	return l.ctx.Done(), s.confirm(ctx, l)
+}
+
+// confirm returns nil if this server still led at some instant after the call.
+func (s *Server) confirm(ctx context.Context, l *leadership) error {
+	// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
+	leads := len(s.cluster.Servers()) == 1 || s.cluster.StillLeads(ctx, l.ctx.Done())
+	if !leads || s.raft.State() != raft.Leader || s.raft.CurrentTerm() != l.raftTerm {
+		return membership.ErrNotLeading
+	}
+	return nil
+}
+
+// Heard implements rpc.Leader.
+func (s *Server) Heard(node structs.NodeID) {
+	if l, err := s.serving(); err == nil {
+		l.silences.heard(node)
+	}
+}
+
+// startCancellable runs work in a goroutine, and returns a function that cancels it and waits for it.
+func startCancellable(ctx context.Context, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }

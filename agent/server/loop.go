@@ -9,7 +9,6 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/scheduler"
@@ -23,74 +22,83 @@ type planner interface {
 	Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) scheduler.Result
 }
 
-func (c *Config) newScheduler() planner {
-	s := scheduler.New()
-	s.Retention = cmp.Or(c.Retention, s.Retention)
-	s.Local = c.local
-	return s
+// newPlanner returns a scheduler with empty caches.
+func (s *Server) newPlanner() planner {
+	p := scheduler.New()
+	p.Retention = cmp.Or(s.config.Retention, p.Retention)
+	if s.config.Local != nil {
+		p.Local = &s.local
+	}
+	if s.config.wrapPlanner != nil {
+		return s.config.wrapPlanner(p)
+	}
+	return p
 }
 
-// longestSleep is how often a distant timer is compared with the time of day again. A sleep does not notice
+// maxSleep is how often a distant timer is compared with the time of day again. A sleep does not notice
 // that the machine was suspended or its clock set forward.
-const longestSleep = time.Minute
+const maxSleep = time.Minute
 
-// loop is the one writer of the state. It returns when the term ends, or when a pass has failed:
-// the planner's caches may then hold what the state does not, so the term cannot go on.
-func (s *Server) loop(t *term) error {
-	planner := s.config.newPlanner()
+// loop is the one writer of the state. It offers the waiting writes to the scheduler, commits the plan, and answers the callers.
+// It returns when the leadership ends, or when a pass fails, since the planner's caches may then hold what the state does not.
+func (s *Server) loop(l *leadership) error {
+	planner := s.newPlanner()
 	// A new leader's first pass has no writes: it takes up the timers and cursors that are in the state.
 	var writes []msg.Write
-	for t.life.Err() == nil {
+	for l.ctx.Err() == nil {
 		result, err := s.pass(planner, writes)
 		if err != nil {
-			t.inbox.close(len(writes), err, membership.ErrNotLeading)
+			l.inbox.close(len(writes), err)
 			return err
 		}
-		err = s.commit(t, result)
-		if lack, ok := errors.AsType[noRoomError](err); ok {
-			s.goWithoutRoom(t, lack)
-			planner, writes = s.config.newPlanner(), t.inbox.waiting()
+		err = s.commit(l, result)
+		if full, ok := errors.AsType[reserveError](err); ok {
+			s.handleFullDisk(l, full)
+			_ = pause.For(l.ctx, retryDelay)
+			planner = s.newPlanner()
+			writes = l.inbox.waiting()
 			continue
 		} else if err != nil {
-			t.inbox.close(len(result.Outcomes), err, membership.ErrNotLeading)
+			l.inbox.close(len(result.Outcomes), err)
 			return err
 		}
 		s.recordWaits(result.Waits)
-		t.inbox.answer(result.Outcomes)
-		s.skipWait(t, result)
-		if r := t.rest(result, s.Ahead()); r != nil {
-			if err := s.carryOut(r); err != nil {
+		l.inbox.answer(result.Outcomes)
+		s.skipWait(l, result)
+		restore := l.waitForWork(result, s.Ahead())
+		if restore != nil {
+			if err := s.applyRestore(restore); err != nil {
 				return err
 			}
-			planner = s.config.newPlanner()
+			planner = s.newPlanner()
 		}
-		writes = t.inbox.waiting()
+		writes = l.inbox.waiting()
 	}
 	return nil
 }
 
-// rest waits until there is work for another pass, or the term is over. It returns a restore that must come first.
-func (t *term) rest(last scheduler.Result, ahead time.Duration) *restoration {
+// waitForWork returns when there is work for another pass, or the leadership ends. If a restore must come first, it returns that.
+func (l *leadership) waitForWork(last scheduler.Result, ahead time.Duration) *restoreRequest {
 	select {
-	case r := <-t.restores:
+	case r := <-l.restores:
 		return r
 	default:
 	}
-	if len(t.inbox.waiting()) > 0 || last.More {
+	if len(l.inbox.waiting()) > 0 || last.More {
 		return nil
 	}
 	for wakeAt := last.WakeAt; wakeAt == 0 || time.Now().Add(ahead).Before(wakeAt.Std()); {
 		var due <-chan time.Time
 		if wakeAt != 0 {
-			due = time.After(min(time.Until(wakeAt.Std().Add(-ahead)), longestSleep))
+			due = time.After(min(time.Until(wakeAt.Std().Add(-ahead)), maxSleep))
 		}
 		select {
 		case <-due:
-		case r := <-t.restores:
+		case r := <-l.restores:
 			return r
-		case <-t.inbox.arrived:
+		case <-l.inbox.arrived:
 			return nil
-		case <-t.life.Done():
+		case <-l.ctx.Done():
 			return nil
 		}
 	}
@@ -98,7 +106,7 @@ func (t *term) rest(last scheduler.Result, ahead time.Duration) *restoration {
 }
 
 func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, err error) {
-	// The scheduler contains a panic in one workflow's work. This is for any other, which must not take down the node's tasks.
+	// The scheduler itself recovers from a panic in one workflow's work. Any other must not take down the node's tasks either.
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.metrics.Faults.Inc()
@@ -106,9 +114,7 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 			err = msg.Errorf(msg.CodeInternal, "the scheduler failed, and nothing was changed: %v", cause)
 		}
 	}()
-	if local := s.config.local; local != nil {
-		local.Ahead = s.Ahead()
-	}
+	s.local.Ahead = s.Ahead()
 	began := time.Now()
 	result = p.Pass(s.store.View(), writes, s.clock.read(began), rand.Uint64())
 	s.metrics.Pass.Observe(time.Since(began).Seconds())
@@ -122,53 +128,53 @@ func (s *Server) pass(p planner, writes []msg.Write) (result scheduler.Result, e
 	return result, nil
 }
 
-// noRoomError is why a plan was not even offered to Raft.
-type noRoomError struct{ error }
+// reserveError means that the log had no room for a plan, which therefore never reached Raft.
+type reserveError struct{ error }
 
-func (e noRoomError) refusal() error {
+// refusal is the error that a writer gets.
+func (e reserveError) refusal() error {
 	return msg.Errorf(msg.CodeUnavailable, "nothing was changed: %v", e.error)
 }
 
-// goWithoutRoom lets another server lead. If none can, it refuses the waiting writes, and the term goes on for reads and heartbeats.
-func (s *Server) goWithoutRoom(t *term, lack noRoomError) {
-	if t.complaint.Allows(time.Minute) {
-		s.log.Error("refusing writes until the log can be written", "error", lack)
+// handleFullDisk lets another server lead. If none can, it refuses the waiting writes, and goes on serving reads and heartbeats.
+func (s *Server) handleFullDisk(l *leadership, full reserveError) {
+	if l.warnings.Allows(time.Minute) {
+		s.log.Error("refusing writes until the log can be written", "error", full)
 	}
 	if len(s.cluster.Servers()) > 1 {
-		if _, err := s.Transfer(t.life, ""); err == nil || t.life.Err() != nil {
-			_ = pause.For(t.life, retryPause) // The term is about to end, which sends the writes to the next leader.
-			return
+		if _, err := s.Transfer(l.ctx, ""); err == nil || l.ctx.Err() != nil {
+			return // The leadership is about to end, which sends the writes to the next leader.
 		}
 	}
-	t.inbox.refuse(t.inbox.length(), lack.refusal())
+	l.inbox.failAll(full.refusal())
 	select {
-	case r := <-t.restores:
-		r.err = lack.refusal()
+	case r := <-l.restores:
+		r.err = full.refusal()
 		close(r.done)
 	default:
 	}
-	_ = pause.For(t.life, retryPause)
 }
 
-// commit makes a pass's outcomes true, or returns the error that its writers get instead.
-func (s *Server) commit(t *term, result scheduler.Result) error {
-	if result.Plan == nil {
-		if len(result.Outcomes) == 0 {
-			return nil
-		}
+// commit returns nil once a pass's outcomes may be given to its writers, or else the error that they get instead.
+func (s *Server) commit(l *leadership, result scheduler.Result) error {
+	switch {
+	case result.Plan != nil:
+		return s.commitPlan(result.Plan)
+	case len(result.Outcomes) > 0:
 		// An answer that changed nothing is a read, and a deposed leader must not give it.
-		return t.confirm(t.life)
+		return s.confirm(l.ctx, l)
 	}
-	return s.commitPlan(result.Plan)
+	return nil
 }
 
+// commitPlan returns once a quorum has stored the plan and this server has applied it.
 func (s *Server) commitPlan(plan *structs.Plan) error {
 	entry, err := fsm.EncodePlan(plan, s.config.keys().Data)
 	if err != nil {
 		return msg.Errorf(msg.CodeInternal, "%v", err)
 	}
 	if err := s.storage.Reserve(len(entry)); err != nil {
-		return noRoomError{err}
+		return reserveError{err}
 	}
 	began := time.Now()
 	applied := s.raft.Apply(entry, 0)
@@ -187,5 +193,15 @@ func (s *Server) commitPlan(plan *structs.Plan) error {
 		return msg.Elsewheref("nothing was changed: %v", err)
 	default:
 		return msg.OutcomeUnknown(err)
+	}
+}
+
+// recordWaits adds the waits that a committed pass has ended to the metrics.
+func (s *Server) recordWaits(waits scheduler.Waits) {
+	for _, wait := range waits.ForLocks {
+		s.metrics.LockWait.Observe(wait.Seconds())
+	}
+	for _, wait := range waits.ForNodes {
+		s.metrics.NodeWait.Observe(wait.Seconds())
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/server/membership"
@@ -16,43 +15,41 @@ import (
 const (
 	// trailingEntries stay in the log after a snapshot, for followers that are a little behind.
 	trailingEntries = 1024
-	// leaderTimeout is how long a leader may be silent, or hear no quorum. Followers look at random times,
+	// leaderTimeout is how long a leader may be silent, or go without a quorum. Followers check at random times,
 	// so an election comes one to three times as long after a leader's death.
 	leaderTimeout = 750 * time.Millisecond
 )
 
-// openRaft reads the server's data, and readies all that Raft needs.
-func (s *Server) openRaft() (err error) {
-	s.storage, err = raftstore.Open(s.config.DataDir, s.raftLog())
+// load opens the storage, brings the state up to date from it, and reads who this server is.
+func (s *Server) load() (err error) {
+	s.storage, err = raftstore.Open(s.config.DataDir, quiet.Raft(s.ctx, s.log.Named("raft")))
 	if err != nil {
 		return err
 	}
 	if err := s.storage.Load(s.fsm); err != nil {
 		return err
 	}
-	// Without room it could only stand for one election after another.
+	// On a full disk the server could only lose one election after another, so it does not start.
 	if err := s.storage.Reserve(0); err != nil {
 		return err
 	}
 	if err := s.storage.RecordKeys(s.config.keys()); err != nil {
 		return err
 	}
-	c := &s.config
-	s.cluster, err = membership.New(s.life, membership.Config{
-		ID: c.ID, Name: c.Name, Version: c.Version, DataDir: c.DataDir, Stable: s.storage.Stable,
-		Listener: c.Listener, Advertise: c.Advertise, Gossip: c.Gossip, Keys: c.Keys, Insecure: c.Insecure, Logger: s.log,
-		Status: s.Status, AdmitNode: s.admitNode, Serve: s.serveSession,
-	})
+	handlers := membership.Handlers{Status: s.Status, AdmitNode: s.admitNode, Serve: s.serveSession}
+	s.cluster, err = membership.New(s.ctx, s.config.Config, s.storage.Stable, handlers)
 	return err
 }
 
 func (s *Server) raftConfig() *raft.Config {
 	config := raft.DefaultConfig()
-	config.LocalID, config.Logger = s.cluster.ID(), s.raftLog()
+	config.LocalID = s.cluster.ID()
+	config.Logger = quiet.Raft(s.ctx, s.log.Named("raft"))
 	config.TrailingLogs = trailingEntries
-	config.NoSnapshotRestoreOnStart = true
+	config.NoSnapshotRestoreOnStart = true // load has restored it.
 	// A server that was removed by mistake, or for being away too long, waits to be added again.
 	config.ShutdownOnRemove = false
+	// startRaft halves the first two once Raft runs, and says why.
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = 2*leaderTimeout, 2*leaderTimeout, leaderTimeout
 	return config
 }
@@ -64,7 +61,7 @@ func (s *Server) startRaft() (err error) {
 			err = fmt.Errorf("the Raft log in %s is damaged: %v", s.config.DataDir, p)
 		}
 	}()
-	if err := s.openRaft(); err != nil {
+	if err := s.load(); err != nil {
 		return err
 	}
 	config := s.raftConfig()
@@ -107,5 +104,3 @@ func (s *Server) checkSolo() error {
 	}
 	return nil
 }
-
-func (s *Server) raftLog() hclog.Logger { return quiet.Raft(s.life, s.log.Named("raft")) }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -18,15 +19,15 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Recovery says what a recovered server goes on from.
+// Recovery says what a recovered server starts with.
 type Recovery struct {
-	// LastEntry is the last of its Raft log. Of several survivors, the one with the highest has lost the least.
+	// LastEntry is the last index of its Raft log. Of several survivors, the one with the highest has lost the least.
 	LastEntry uint64
 	Workflows int
 }
 
 // Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
-// so it is lifted and paused as a restored backup is. With dryRun nothing is changed.
+// so it is rebased and paused as a restored backup is. With dryRun nothing is changed.
 // tlsDir is needed only if the server's keys have moved since it last ran.
 func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	defer func() {
@@ -55,13 +56,11 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 		return found, err
 	}
 	view := store.View()
-	for range state.All[*structs.Workflow](view.Reader) {
-		found.Workflows++
-	}
+	found.Workflows = len(slices.Collect(state.All[*structs.Workflow](view.Reader)))
 	if dryRun {
 		return found, nil
 	}
-	lifted, err := state.Lifted(view, view, structs.TimeOf(time.Now()))
+	rebased, err := state.Lifted(view, view, structs.TimeOf(time.Now()))
 	if err != nil {
 		return found, err
 	}
@@ -69,14 +68,14 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if err != nil {
 		return found, err
 	}
-	return found, storage.Reset(id, found.LastEntry+1, fsm.New(lifted, keys))
+	return found, storage.Reset(id, found.LastEntry+1, fsm.New(rebased, keys))
 }
 
-// keyRemedy goes with encryption.ErrNoKey.
+// keyRemedy is the advice for encryption.ErrNoKey.
 const keyRemedy = "start the servers with the -tls-dir that it was written under, or with that folder's " + certs.GossipFile +
 	" added to the file " + certs.OldGossipFile + " of their own"
 
-// withRemedy says what to do about an error in reading the data in dir, where that is known.
+// withRemedy adds advice to an error from reading the data in dir, if there is any to give.
 func withRemedy(dir string, err error) error {
 	switch {
 	case dir == "":

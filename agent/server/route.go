@@ -3,22 +3,85 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/agent/server/membership"
-	"github.com/weirflow/weir/fsm"
 	"github.com/weirflow/weir/rpc"
-	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 var errNoLeader = msg.Errorf(msg.CodeUnavailable, "no leader is serving")
+var errLeaderChanged = errors.New("the leader has changed")
 
-// watchLeader has the gate look whenever Raft has another leader, or none, which wakes those who wait.
+// leaderRoute is the current leader, with a context that is cancelled when the leader changes.
+type leaderRoute struct {
+	// id is empty if no leader is known.
+	id      raft.ServerID
+	address raft.ServerAddress
+	// leadership is set only if the leader is this server.
+	leadership *leadership
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// serves reports whether this server leads and is ready for calls.
+func (r leaderRoute) serves() bool { return r.leadership != nil && r.leadership.ctx.Err() == nil }
+
+// router tracks where calls for the leader go.
+type router struct {
+	self   raft.ServerID
+	leader func() (raft.ServerAddress, raft.ServerID)
+
+	mu sync.Mutex
+	// leadership is this server's latest, which may have ended.
+	leadership *leadership
+	route      leaderRoute
+}
+
+func (r *router) setLeadership(l *leadership) {
+	r.mu.Lock()
+	r.leadership = l
+	r.mu.Unlock()
+	r.current()
+}
+
+// current asks Raft who leads, and replaces the route if that has changed. The first caller to see a change cancels
+// the old route, so a late notice of the change cannot cut off a call that already uses the new one.
+func (r *router) current() leaderRoute {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var next leaderRoute
+	next.address, next.id = r.leader()
+	if next.id == r.self {
+		next.leadership = r.leadership
+	}
+	if old := r.route; old.ctx != nil {
+		if next.id == old.id && next.address == old.address && next.leadership == old.leadership {
+			return old
+		}
+		old.cancel(errLeaderChanged)
+	}
+	next.ctx, next.cancel = context.WithCancelCause(context.Background())
+	r.route = next
+	return next
+}
+
+// close cancels the calls that are under way.
+func (r *router) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.route.ctx != nil {
+		r.route.cancel(errShuttingDown)
+		r.route = leaderRoute{}
+	}
+}
+
+// watchLeader updates the route whenever Raft's leader changes, which wakes the calls that wait for one.
 func (s *Server) watchLeader() {
 	changes := make(chan raft.Observation, 1)
 	observer := raft.NewObserver(changes, false, func(o *raft.Observation) bool {
@@ -27,9 +90,9 @@ func (s *Server) watchLeader() {
 	})
 	s.raft.RegisterObserver(observer)
 	defer s.raft.DeregisterObserver(observer)
-	defer s.gate.close()
-	for known := raft.ServerID(""); s.life.Err() == nil; {
-		if id := s.gate.current().id; id != known {
+	defer s.router.close()
+	for known := raft.ServerID(""); s.ctx.Err() == nil; {
+		if id := s.router.current().id; id != known {
 			known = id
 			if id != "" {
 				s.metrics.LeaderChanges.Inc()
@@ -42,17 +105,17 @@ func (s *Server) watchLeader() {
 		}
 		select {
 		case <-changes:
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 		}
 	}
 }
 
 // Route implements rpc.Leader.
 func (s *Server) Route() rpc.Route {
-	now := s.gate.current()
-	route := rpc.Route{Serving: now.serves(), Life: now.life}
-	if now.id != "" && now.id != s.cluster.ID() {
-		route.Leader = s.cluster.Caller(now.id, now.address)
+	leader := s.router.current()
+	route := rpc.Route{Serving: leader.serves(), Life: leader.ctx}
+	if leader.id != "" && leader.id != s.cluster.ID() {
+		route.Leader = s.cluster.Caller(leader.id, leader.address)
 	}
 	if !route.Serving && route.Leader == nil {
 		if err := s.storage.WriteError(); err != nil {
@@ -73,15 +136,15 @@ func (s *Server) AwaitLeader(ctx context.Context) error {
 		case <-route.Life.Done():
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-s.life.Done():
-			return context.Cause(s.life)
+		case <-s.ctx.Done():
+			return context.Cause(s.ctx)
 		}
 	}
 }
 
 // Health returns nil if a leader is known, and else the reason.
 func (s *Server) Health() error {
-	if err := context.Cause(s.life); err != nil {
+	if err := context.Cause(s.ctx); err != nil {
 		return err
 	}
 	switch route := s.Route(); {
@@ -91,43 +154,6 @@ func (s *Server) Health() error {
 		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
 	}
 	return cmp.Or(s.cluster.JoinError(), error(errNoLeader))
-}
-
-func (s *Server) serving() (*term, error) {
-	if now := s.gate.current(); now.serves() {
-		return now.term, nil
-	}
-	return nil, membership.ErrNotLeading
-}
-
-// Write implements rpc.Leader.
-func (s *Server) Write(ctx context.Context, writes ...msg.Write) ([]msg.Outcome, error) {
-	t, err := s.serving()
-	if err != nil || len(writes) == 0 {
-		return nil, err
-	}
-	began := time.Now()
-	outcomes, err := t.write(ctx, writes...)
-	if err == nil {
-		s.metrics.Write.Observe(time.Since(began).Seconds())
-	}
-	return outcomes, err
-}
-
-// Confirm implements rpc.Leader.
-func (s *Server) Confirm(ctx context.Context) (<-chan struct{}, error) {
-	t, err := s.serving()
-	if err != nil {
-		return nil, err
-	}
-	return t.life.Done(), t.confirm(ctx)
-}
-
-// Heard implements rpc.Leader.
-func (s *Server) Heard(node structs.NodeID) {
-	if t, err := s.serving(); err == nil {
-		t.silences.heard(node)
-	}
 }
 
 // Contact implements rpc.Leader.
@@ -140,31 +166,4 @@ func (s *Server) Contact() rpc.Contact {
 		contact.Age = time.Since(last)
 	}
 	return contact
-}
-
-// Status implements rpc.Peers.
-func (s *Server) Status() *msg.ServerStatus {
-	contact, cluster := s.Contact(), s.store.View().Cluster()
-	status := &msg.ServerStatus{
-		ID: string(s.cluster.ID()), Lineage: cluster.Lineage, Leader: contact.Address, Serving: s.Route().Serving,
-		LastIndex: s.raft.LastIndex(), LastContact: contact.Age, Format: fsm.FormatVersion, Tokenless: !cluster.Tokens,
-		Data: msg.ServerData{Format: cluster.DataFormat(), Migrating: cluster.Migrating != 0, Encrypted: s.storage.EncryptedWith() != ""},
-	}
-	if s.raft.State() != raft.Leader && (s.raft.LastContact().IsZero() || s.declinesToLead()) {
-		status.LastContact = -1
-	}
-	var last raft.Log
-	if s.storage.Logs.GetLog(status.LastIndex, &last) == nil {
-		status.LastTerm = last.Term
-	}
-	for _, m := range s.cluster.Servers() {
-		status.Servers = append(status.Servers, s.cluster.Locate(m.ID, m.Address))
-	}
-	slices.Sort(status.Servers)
-	return status
-}
-
-// Blank implements rpc.Peers.
-func (s *Server) Blank() bool {
-	return s.config.Gossip != nil && s.store.View().Cluster().Lineage == ""
 }

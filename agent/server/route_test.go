@@ -8,38 +8,38 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-func TestAnEpochEndsOnlyWhenTheWayChanges(t *testing.T) {
+func TestARouteIsCancelledOnlyWhenTheLeaderChanges(t *testing.T) {
 	var leader raft.ServerID
-	g := gate{self: "self", leader: func() (raft.ServerAddress, raft.ServerID) { return raft.ServerAddress(leader), leader }}
+	r := router{self: "self", leader: func() (raft.ServerAddress, raft.ServerID) { return raft.ServerAddress(leader), leader }}
 	lead := func(id raft.ServerID) func() { return func() { leader = id } }
-	begin := func() { g.open(&term{life: t.Context()}) }
+	begin := func() { r.setLeadership(&leadership{ctx: t.Context()}) }
 	for _, step := range []struct {
 		name         string
 		act          func()
 		ends, serves bool
 	}{
 		{name: "another leads", act: lead("other"), ends: true},
-		{name: "the watcher hears of it late", act: func() { g.current() }},
-		{name: "a term opens that is already lost", act: begin},
+		{name: "the watcher hears of it late", act: func() { r.current() }},
+		{name: "a leadership begins that is already lost", act: begin},
 		{name: "nobody leads", act: lead(""), ends: true},
 		{name: "this server leads", act: func() { leader = "self"; begin() }, ends: true, serves: true},
-		{name: "the watcher hears of that late", act: func() { g.current() }, serves: true},
+		{name: "the watcher hears of that late", act: func() { r.current() }, serves: true},
 		{name: "it begins anew", act: begin, ends: true, serves: true},
-		{name: "it is deposed before its term has ended", act: lead("other"), ends: true},
+		{name: "it is deposed before its leadership has ended", act: lead("other"), ends: true},
 	} {
-		before := g.current()
+		before := r.current()
 		step.act()
-		after := g.current()
-		if ended := errors.Is(context.Cause(before.life), errLeaderChanged); ended != step.ends {
-			t.Errorf("%s: the epoch has ended: %t", step.name, ended)
+		after := r.current()
+		if ended := errors.Is(context.Cause(before.ctx), errLeaderChanged); ended != step.ends {
+			t.Errorf("%s: the route is cancelled: %t", step.name, ended)
 		}
-		if after.life.Err() != nil || after.id != leader || after.serves() != step.serves {
-			t.Errorf("%s: the way is now %+v, serves %t, ended by %v", step.name, after.way, after.serves(), context.Cause(after.life))
+		if after.ctx.Err() != nil || after.id != leader || after.serves() != step.serves {
+			t.Errorf("%s: the route is now %+v, serves %t, ended by %v", step.name, after, after.serves(), context.Cause(after.ctx))
 		}
 	}
-	last := g.current()
-	g.close()
-	if last.life.Err() == nil {
-		t.Error("the epoch outlives the gate")
+	last := r.current()
+	r.close()
+	if last.ctx.Err() == nil {
+		t.Error("the route outlives the router")
 	}
 }

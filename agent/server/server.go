@@ -1,5 +1,7 @@
-// Package server is the agent's part in Raft: the log and its snapshots, the RPC port, the list of members,
-// and the leader's loop, through which every change to the state passes.
+// Package server runs one member of the cluster. It wires together Raft, its storage (raftstore), the other servers
+// (membership) and the endpoints (rpc), and runs the leader's loop, through which every change to the state passes.
+//
+// Start with server.go for the wiring. Then leadership.go shows what a new leader does, and loop.go how a write is committed.
 package server
 
 import (
@@ -30,37 +32,24 @@ import (
 
 // Config describes a server.
 type Config struct {
-	// ID is its name in Raft. If it is empty, one is minted and kept with the log. Name and Version are for people.
-	ID, Name, Version string
-	// DataDir holds the log and the snapshots. Without one they are kept in memory.
-	DataDir string
-	// Listener is the RPC port. The server closes it, even if Start fails. Advertise, if set, is where others reach it.
-	Listener  net.Listener
-	Advertise string
-	// Gossip is nil for a server that is a whole cluster by itself.
-	Gossip *membership.GossipConfig
-	// Keys, if set, secure RPC, gossip and the stored data. NeedsToken refuses users without a token even before the first is made.
-	Keys       *certs.Keys
+	// The server closes the Listener of this Config even if Start fails. Advertise defaults to the Listener's address.
+	membership.Config
+	// NeedsToken refuses users without a token even before the first one is made.
 	NeedsToken bool
-	// Insecure lets a server without Keys talk to agents of any user, and of other machines.
-	Insecure bool
 	// DisconnectAfter and LostAfter are lengths of a node's silence. With zero, nodes are not watched.
 	DisconnectAfter, LostAfter time.Duration
 	// Labels gives the labels that a workflow is shown with.
 	Labels func(*structs.Workflow, *structs.Spec) map[string]string
 	// Retention, unless zero, replaces the default.
 	Retention structs.Retention
-	Logger    hclog.Logger
-	// Local is nil on a real server.
+	// Local is nil except under `weir run`.
 	Local *Local
 
-	// newPlanner lets tests stand in for the scheduler.
-	newPlanner func() planner
-	// local is shared by the loop and its schedulers.
-	local *scheduler.Local
+	// wrapPlanner lets tests intercept the scheduler.
+	wrapPlanner func(planner) planner
 }
 
-// keys are empty without TLS.
+// keys returns Keys, or an empty set without TLS.
 func (c *Config) keys() *certs.Keys { return cmp.Or(c.Keys, &certs.Keys{}) }
 
 // Server is one member of the cluster.
@@ -75,39 +64,34 @@ type Server struct {
 	nodes   rpc.Nodes
 	methods *transport.Mux
 	metrics *metrics.Server
-	parked  atomic.Int64
+	// parked counts the blocking queries that are waiting.
+	parked atomic.Int64
 
-	// declinedAt is when it last handed over to an older server.
+	router router
+	// clock and local belong to the leader's loop, of which one runs at a time.
+	clock clock
+	local scheduler.Local
+	// declinedAt is when this server last handed over to an older one.
 	declinedAt atomic.Pointer[time.Time]
-
 	// tokenlessAt is when the cluster was last known to have no tokens.
 	tokenlessAt atomic.Pointer[time.Time]
 
-	// life ends with Shutdown, or with the fault that stops the server. tasks are what runs until then.
-	life     context.Context
-	end      context.CancelCauseFunc
+	// ctx is cancelled by Shutdown, or by a fault that stops the server. tasks are the goroutines that run until then.
+	ctx      context.Context
+	cancel   context.CancelCauseFunc
 	tasks    sync.WaitGroup
 	shutdown func() error
-
-	gate gate
-	// clock belongs to the leader's loop, of which one runs at a time.
-	clock clock
 }
 
 var errShuttingDown = msg.Errorf(msg.CodeUnavailable, "the server is shutting down")
 
-// Start opens the server's data and its ports. A leader comes later.
+// Start opens the server's data and its ports. It does not wait for a leader.
 func Start(c Config) (*Server, error) {
-	if c.Local != nil {
-		c.local = &scheduler.Local{}
-	}
-	if c.newPlanner == nil {
-		c.newPlanner = c.newScheduler
-	}
 	c.Advertise = cmp.Or(c.Advertise, c.Listener.Addr().String())
 	s := &Server{config: c, log: c.Logger, store: state.NewStore()}
-	s.fsm, s.metrics = fsm.New(s.store, c.keys().Data), metrics.NewServer(s.store, s.vitals)
-	s.life, s.end = context.WithCancelCause(context.Background())
+	s.fsm = fsm.New(s.store, c.keys().Data)
+	s.metrics = metrics.NewServer(s.store, s.vitals)
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.shutdown = sync.OnceValue(s.close)
 	if err := s.start(); err != nil {
 		return nil, errors.Join(withRemedy(c.DataDir, err), s.Shutdown())
@@ -115,7 +99,7 @@ func Start(c Config) (*Server, error) {
 	return s, nil
 }
 
-// rpcPeers implements rpc.Peers.
+// rpcPeers implements rpc.Peers with the methods of both.
 type rpcPeers struct {
 	*Server
 	*membership.Cluster
@@ -125,17 +109,17 @@ func (s *Server) start() error {
 	if err := s.startRaft(); err != nil {
 		return err
 	}
-	s.gate.self, s.gate.leader = s.cluster.ID(), s.raft.LeaderWithID
+	s.router.self, s.router.leader = s.cluster.ID(), s.raft.LeaderWithID
 	s.methods = rpc.NewMux(rpc.Config{
 		Store: s.store, History: s.fsm.History(), Leader: s, Peers: rpcPeers{s, s.cluster}, Backups: s, Nodes: &s.nodes, Parked: &s.parked,
-		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.life.Done(),
+		NeedsToken: s.config.NeedsToken, GossipKey: s.config.keys().Gossip, Labels: s.config.Labels, Stopping: s.ctx.Done(),
 	})
 	if err := s.cluster.Start(s.raft); err != nil {
 		return err
 	}
 	if s.config.Gossip != nil {
-		s.tasks.Go(s.followProgress)
-		s.tasks.Go(s.keepTokenlessLease)
+		s.tasks.Go(s.saveAppliedPeriodically)
+		s.tasks.Go(s.renewTokenlessLease)
 	}
 	s.tasks.Go(s.watchLeader)
 	s.tasks.Go(s.followLeadership)
@@ -152,7 +136,7 @@ func (s *Server) admitNode(hello transport.Hello) error {
 	return transport.CheckLineage(s.store.View().Cluster().Lineage, hello.Cluster)
 }
 
-// serveSession answers another agent's calls. A server's word on where a call comes from is taken, and a node's is not.
+// serveSession answers another agent's calls. It trusts a server to say where a call comes from, but not a node.
 func (s *Server) serveSession(conn net.Conn, hello transport.Hello) {
 	session := transport.Accepted(conn)
 	if hello.Protocol == transport.ProtocolServer {
@@ -167,10 +151,10 @@ func (s *Server) serveSession(conn net.Conn, hello transport.Hello) {
 	}, s.log)
 }
 
-// Methods reaches the server's endpoints.
+// Methods calls the server's endpoints from within this process.
 func (s *Server) Methods() transport.Caller { return s.methods }
 
-// Nodes is where a node's methods are made known to the server.
+// Nodes holds the connected nodes. A node in this process adds itself there.
 func (s *Server) Nodes() *rpc.Nodes { return &s.nodes }
 
 // Addr is where other agents reach the RPC port.
@@ -180,7 +164,7 @@ func (s *Server) Addr() string { return s.config.Advertise }
 func (s *Server) GossipAddr() string { return s.cluster.GossipAddr() }
 
 // Done closes when the server has stopped serving, by Shutdown or by a fault.
-func (s *Server) Done() <-chan struct{} { return s.life.Done() }
+func (s *Server) Done() <-chan struct{} { return s.ctx.Done() }
 
 // Err is the fault that stopped the server, if one did.
 func (s *Server) Err() error { return withRemedy(s.config.DataDir, s.fsm.Err()) }
@@ -189,11 +173,11 @@ func (s *Server) Err() error { return withRemedy(s.config.DataDir, s.fsm.Err()) 
 func (s *Server) Shutdown() error { return s.shutdown() }
 
 func (s *Server) close() error {
-	s.end(errShuttingDown)
-	// Raft may never answer a call that is in flight when it stops, so its callers go first.
+	s.cancel(errShuttingDown)
+	// Raft may never answer a call that is in flight when it stops, so its callers stop first.
 	s.tasks.Wait()
 	var errs []error
-	// The port comes before Raft, which would wait for its dials and for peers that do not answer.
+	// The port closes before Raft stops, or Raft would wait for its dials and for peers that do not answer.
 	if s.cluster != nil {
 		errs = append(errs, s.cluster.Close())
 	} else {
@@ -203,7 +187,7 @@ func (s *Server) close() error {
 		errs = append(errs, s.raft.Shutdown().Error())
 	}
 	if s.config.Gossip != nil && s.raft != nil {
-		s.storage.SaveApplied(s.fsm.Applied()) // Only now is nothing more applied.
+		s.storage.SaveApplied(s.fsm.Applied()) // Raft has stopped, so this index is final.
 	}
 	if s.storage != nil {
 		errs = append(errs, s.storage.Close())
@@ -217,10 +201,10 @@ func (s *Server) close() error {
 // watchFSM stops the server if the FSM halts.
 func (s *Server) watchFSM() {
 	select {
-	case <-s.life.Done():
+	case <-s.ctx.Done():
 	case <-s.fsm.Halted():
 		s.log.Error("stopping", "error", s.fsm.Err())
-		s.end(msg.Errorf(msg.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
-		go s.Shutdown() //nolint:errcheck // the owner's own call returns the same error
+		s.cancel(msg.Errorf(msg.CodeUnavailable, "the server has stopped: %v", s.fsm.Err()))
+		go s.Shutdown() //nolint:errcheck // the agent's own call returns the same error
 	}
 }

@@ -12,16 +12,16 @@ import (
 )
 
 const (
-	// watchTick is how often the leader looks at its nodes' clocks.
-	watchTick = 500 * time.Millisecond
+	// silenceTick is how often the leader measures the silence of its nodes.
+	silenceTick = 500 * time.Millisecond
 	// forgetAfter is how long a node that is gone, and has no tasks, stays in the list.
 	forgetAfter = 7 * 24 * time.Hour
 )
 
-// silences counts how long one leader has not heard from each node. It may count too little, never too much.
+// silences measures how long one leader has not heard from each node. It may measure too little, but never too much.
 type silences struct {
 	mu     sync.Mutex
-	clocks map[structs.NodeID]*silence
+	byNode map[structs.NodeID]*silence
 }
 
 type silence struct {
@@ -34,50 +34,50 @@ type silence struct {
 func (s *silences) heard(node structs.NodeID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if clock := s.clocks[node]; clock != nil {
-		clock.heard = true
+	if silence := s.byNode[node]; silence != nil {
+		silence.heard = true
 	}
 }
 
-// tick lets some time pass, and returns each node's silence. The clock of a new registration starts at zero.
+// tick adds the time that has passed to each node's silence, and returns the silences. A heartbeat or a new registration resets one.
 func (s *silences) tick(nodes []*structs.Node, passed time.Duration) []time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clocks, lengths := make(map[structs.NodeID]*silence, len(nodes)), make([]time.Duration, len(nodes))
+	byNode, lengths := make(map[structs.NodeID]*silence, len(nodes)), make([]time.Duration, len(nodes))
 	for i, node := range nodes {
-		if old := s.clocks[node.ID]; old != nil && !old.heard && old.registered == node.Registered {
+		if old := s.byNode[node.ID]; old != nil && !old.heard && old.registered == node.Registered {
 			lengths[i] = old.length + passed
 		}
-		clocks[node.ID] = &silence{registered: node.Registered, length: lengths[i]}
+		byNode[node.ID] = &silence{registered: node.Registered, length: lengths[i]}
 	}
-	s.clocks = clocks
+	s.byNode = byNode
 	return lengths
 }
 
-// watchNodes turns silences into events until the term ends. One that is not committed comes up again at the next tick.
-func (s *Server) watchNodes(t *term) {
-	for t.life.Err() == nil {
+// watchNodes turns silences into events until the leadership ends. An event that fails to commit is made again at the next tick.
+func (s *Server) watchNodes(l *leadership) {
+	for l.ctx.Err() == nil {
 		began := time.Now()
-		_ = pause.For(t.life, watchTick)
-		// While the leader itself stood still, it could not have heard anybody.
-		passed := min(time.Since(began), 2*watchTick)
+		_ = pause.For(l.ctx, silenceTick)
+		// Time in which this process was frozen does not count, since it could not have heard anybody.
+		passed := min(time.Since(began), 2*silenceTick)
 
 		view := s.store.View()
 		nodes := slices.Collect(state.All[*structs.Node](view.Reader))
 		var writes []msg.Write
-		for i, length := range t.silences.tick(nodes, passed) {
-			if event := s.consequence(view, nodes[i], length); event != nil {
+		for i, length := range l.silences.tick(nodes, passed) {
+			if event := s.eventForSilence(view, nodes[i], length); event != nil {
 				writes = append(writes, msg.Write{Event: event})
 			}
 		}
 		if len(writes) > 0 {
-			_, _ = t.write(t.life, writes...)
+			_, _ = l.inbox.submit(l.ctx, writes...)
 		}
 	}
 }
 
-// consequence returns what a node's silence calls for, if anything.
-func (s *Server) consequence(view *state.View, node *structs.Node, length time.Duration) msg.Event {
+// eventForSilence returns the event that a silence of this length calls for, or nil.
+func (s *Server) eventForSilence(view *state.View, node *structs.Node, length time.Duration) msg.Event {
 	event := msg.SilenceEvent{Node: node.ID, Registered: node.Registered}
 	switch {
 	case length < s.config.DisconnectAfter:
@@ -97,6 +97,7 @@ func (s *Server) consequence(view *state.View, node *structs.Node, length time.D
 		event.Lost = true
 		return event
 	}
+	// Any other silence matters only when it makes another lease lapse.
 	for allocation := range view.Allocations(node.ID) {
 		if lapse := allocation.LapsesAfter(); lapse > node.Silence && lapse <= length {
 			return event

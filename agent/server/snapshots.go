@@ -10,31 +10,34 @@ import (
 	"github.com/weirflow/weir/internal/pause"
 )
 
-// snapshotPause is the wait before a snapshot that failed is tried again.
-const snapshotPause = 10 * time.Second
+const (
+	// snapshotRetry is the wait before a snapshot that failed is tried again.
+	snapshotRetry       = 10 * time.Second
+	saveAppliedInterval = time.Second
+)
 
 // takeSnapshots takes each snapshot that falls due, trying until it succeeds.
 func (s *Server) takeSnapshots() {
 	for {
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		case <-s.fsm.SnapshotDue():
 		}
-		for s.life.Err() == nil && s.fsm.OwesSnapshot() {
+		for s.ctx.Err() == nil && s.fsm.OwesSnapshot() {
 			if err := s.snapshot(); err != nil {
 				// Raft logs its own failures as errors.
 				s.log.Debug("the snapshot is put off", "error", err)
-				_ = pause.For(s.life, snapshotPause)
+				_ = pause.For(s.ctx, snapshotRetry)
 			}
 		}
 	}
 }
 
 func (s *Server) snapshot() error {
-	// Raft refuses a snapshot of a state that is behind its list of members. A term begins once it has caught up.
+	// Raft refuses a snapshot of a state that is behind its list of members. A new leader has caught up once it serves.
 	if s.raft.State() == raft.Leader {
-		ctx, cancel := context.WithTimeout(s.life, snapshotPause)
+		ctx, cancel := context.WithTimeout(s.ctx, snapshotRetry)
 		defer cancel()
 		if err := s.AwaitLeader(ctx); err != nil {
 			return err
@@ -43,15 +46,15 @@ func (s *Server) snapshot() error {
 	return s.raft.Snapshot().Error()
 }
 
-const progressInterval = time.Second
-
-func (s *Server) followProgress() {
-	for pause.For(s.life, progressInterval) == nil {
+// saveAppliedPeriodically records how far the log has been applied, so that a restart without a quorum can replay that far.
+func (s *Server) saveAppliedPeriodically() {
+	for pause.For(s.ctx, saveAppliedInterval) == nil {
 		s.storage.SaveApplied(s.fsm.Applied())
 	}
 }
 
-// scrubOnce waits until the cluster encrypts with this server's key, and then scrubs, unless that was done before.
+// scrubOnce removes data that lies on disk in clear or under an older key: in the snapshot, the log, and bolt's free pages.
+// It waits until the cluster encrypts with this server's key, and does nothing if it has run for that key before.
 func (s *Server) scrubOnce() {
 	keyID := s.config.keys().Data.ID()
 	if s.config.DataDir == "" || s.storage.EncryptedWith() == keyID {
@@ -60,18 +63,18 @@ func (s *Server) scrubOnce() {
 	for cluster := s.store.View().Cluster(); cluster.KeyID != keyID; cluster = s.store.View().Cluster() {
 		select {
 		case <-s.fsm.History().Passed(cluster.Index):
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		}
 	}
 	// The first pause lets the followers get the entries that are about to go, which spares them a snapshot.
-	for wait := retryPause; pause.For(s.life, wait) == nil; wait = snapshotPause {
+	for wait := retryDelay; pause.For(s.ctx, wait) == nil; wait = snapshotRetry {
 		err := s.scrub(keyID)
 		if err == nil {
 			s.log.Info("all of the server's data is encrypted", "key", keyID)
 			return
 		}
-		if s.life.Err() == nil {
+		if s.ctx.Err() == nil {
 			s.log.Warn("the server's older data is yet to be encrypted", "error", err)
 		}
 	}

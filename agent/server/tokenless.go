@@ -4,18 +4,17 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// A state without tokens may just be older than the first one. So a server serves users without a token only under a lease,
-// which it renews by asking the leader. Whoever makes the first token is answered only once every other server has it,
-// or has had its lease run out. Stale reads thus need no call to the leader, and go on through an election.
+// A server whose state has no tokens may only be behind: the cluster may have made its first token since. So it serves users
+// without a token only under a lease, which it renews by asking the leader. The call that makes the first token is answered
+// only once every other server has the token or has lost its lease. So stale reads need no call to the leader.
 //
-// Without a leader, a lease that still runs is also renewed if every other server says that it has no tokens, or is down.
-// Only on loopback can a server that is down be told from one that is cut off.
+// Without a leader, a server may renew a lease that it still holds if every other server has no tokens or is down.
+// Only on loopback can it tell a server that is down from one that is cut off.
 
 const tokenlessLease, tokenlessRenewal = 4 * time.Second, time.Second
 
@@ -39,13 +38,13 @@ func (s *Server) ConfirmTokenless(ctx context.Context) error {
 		if !s.expectsLeader() {
 			return errMayHaveTokens
 		}
-		if err := pause.For(ctx, handoverPause); err != nil {
+		if err := pause.For(ctx, pollInterval); err != nil {
 			return errMayHaveTokens
 		}
 	}
 }
 
-// expectsLeader reports whether one should serve in a moment: it has been elected, or this server needs no other's vote.
+// expectsLeader reports whether a leader should serve in a moment: one has been elected, or this server needs no other's vote.
 func (s *Server) expectsLeader() bool {
 	return s.Contact().Address != "" || len(s.cluster.Servers()) == 1
 }
@@ -56,6 +55,7 @@ func (s *Server) holdsTokenlessLease() bool {
 	return at != nil && (s.config.Gossip == nil || time.Since(*at) < tokenlessLease)
 }
 
+// renewWithLeader renews the lease if the leader serves a call without a token.
 func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	asked := time.Now()
 	if route := s.Route(); route.Leader != nil {
@@ -73,11 +73,11 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	return err
 }
 
-// keepTokenlessLease runs until the server has the first token.
-func (s *Server) keepTokenlessLease() {
+// renewTokenlessLease runs until the server has the first token.
+func (s *Server) renewTokenlessLease() {
 	for !s.config.NeedsToken && !s.store.View().Cluster().Tokens {
 		leaderChanged := s.Route().Life.Done()
-		ctx, cancel := context.WithTimeout(s.life, membership.AskTimeout)
+		ctx, cancel := context.WithTimeout(s.ctx, tokenlessRenewal)
 		err := s.renewWithLeader(ctx)
 		cancel()
 		if err != nil && s.holdsTokenlessLease() {
@@ -85,10 +85,10 @@ func (s *Server) keepTokenlessLease() {
 		}
 		wait := tokenlessRenewal
 		if msg.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
-			wait = handoverPause
+			wait = pollInterval
 		}
 		select {
-		case <-s.life.Done():
+		case <-s.ctx.Done():
 			return
 		case <-leaderChanged:
 		case <-time.After(wait):
@@ -98,7 +98,8 @@ func (s *Server) keepTokenlessLease() {
 
 func (s *Server) renewWithPeers() {
 	asked := time.Now()
-	if s.cluster.OthersAreDownOr(s.life, true) && s.holdsTokenlessLease() {
+	agreed := s.cluster.OthersAgree(s.ctx, true)
+	if agreed && s.holdsTokenlessLease() {
 		s.tokenlessAt.Store(&asked)
 	}
 }
@@ -107,7 +108,10 @@ func (s *Server) renewWithPeers() {
 func (s *Server) SpreadTokens(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tokenlessLease)
 	defer cancel()
-	for ctx.Err() == nil && !s.cluster.OthersAreDownOr(ctx, false) {
-		_ = pause.For(ctx, handoverPause)
+	for ctx.Err() == nil {
+		if s.cluster.OthersAgree(ctx, false) {
+			return
+		}
+		_ = pause.For(ctx, pollInterval)
 	}
 }

@@ -22,95 +22,96 @@ const (
 	healthyLag     = 250
 	// stableFor is how long a new server is healthy before it gets a vote.
 	stableFor = 3 * time.Second
-	// pilotInterval is how often the leader takes stock of the servers. Each has half of it to answer.
-	pilotInterval = time.Second
-	// strayFor is how long gossip still lists a server that is down and not in Raft.
-	strayFor = 10 * time.Second
-	// leastServers is the size below which a dead server is kept, unless more were expected. Without it two would be left, and no safer.
-	leastServers = 3
+	// autopilotInterval is how often the leader checks the servers. Each has half of that time to answer.
+	autopilotInterval = time.Second
+	// forgetAfter is how long gossip still lists a server that is down and not in Raft.
+	forgetAfter = 10 * time.Second
+	// minServers is the size below which autopilot removes no dead server. Two servers would be no safer than three with one dead.
+	minServers = 3
 )
 
 // Manage keeps Raft's configuration in step with gossip while this server leads.
 // It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
-func (s *Cluster) Manage(ctx context.Context) {
-	p := &pilot{Cluster: s, life: ctx, downSince: map[raft.ServerID]time.Time{}}
-	p.auto = autopilot.New(pilotedRaft{s.raft, s}, p, autopilot.WithPromoter(p), autopilot.WithLogger(quiet.Raft(ctx, s.log)),
-		autopilot.WithUpdateInterval(pilotInterval), autopilot.WithReconcileInterval(pilotInterval))
+func (c *Cluster) Manage(ctx context.Context) {
+	p := &manager{Cluster: c}
+	p.auto = autopilot.New(autopilotRaft{c.raft, c}, p, autopilot.WithPromoter(p), autopilot.WithLogger(quiet.Raft(ctx, c.log)),
+		autopilot.WithUpdateInterval(autopilotInterval), autopilot.WithReconcileInterval(autopilotInterval))
 	p.auto.Start(ctx)
 	defer func() { <-p.auto.Stop() }()
+	var warnings quiet.Throttle
 	for ctx.Err() == nil {
-		for _, m := range s.roster.Alive() {
-			if err := p.admit(m); err != nil && ctx.Err() == nil && p.complaint.Allows(time.Minute) {
-				s.log.Warn("cannot add a server", "name", m.Name, "reason", err)
+		for _, m := range c.roster.Alive() {
+			if err := p.addOrUpdate(ctx, m); err != nil && ctx.Err() == nil && warnings.Allows(time.Minute) {
+				c.log.Warn("cannot add a server", "name", m.Name, "reason", err)
 			}
 		}
-		p.forgetStrays()
+		p.forgetRemoved()
 		select {
-		case <-s.gossip.Changed():
-		case <-time.After(pilotInterval):
+		case <-c.gossip.Changed():
+		case <-time.After(autopilotInterval):
 		case <-ctx.Done():
 		}
 	}
 }
 
-// pilotedRaft keeps autopilot, whose picture may be a moment old, from bringing back a server that was removed meanwhile.
-type pilotedRaft struct {
+// autopilotRaft keeps autopilot, whose view may be a moment old, from bringing back a server that was removed meanwhile.
+type autopilotRaft struct {
 	*raft.Raft
-	server *Cluster
+	cluster *Cluster
 }
 
-func (r pilotedRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, after uint64, timeout time.Duration) raft.IndexFuture {
-	r.server.dropping.Lock()
-	defer r.server.dropping.Unlock()
-	entry, isMember := r.server.entryOf(id)
+func (r autopilotRaft) AddVoter(id raft.ServerID, address raft.ServerAddress, after uint64, timeout time.Duration) raft.IndexFuture {
+	r.cluster.removing.Lock()
+	defer r.cluster.removing.Unlock()
+	entry, isMember := r.cluster.raftEntry(id)
 	if !isMember || entry.Suffrage == raft.Voter && entry.Address == address {
-		return r.GetConfiguration() // It is a future that has succeeded.
+		return r.GetConfiguration() // This serves as a future that has succeeded.
 	}
 	added := r.Raft.AddVoter(id, address, after, timeout)
 	if added.Error() == nil && entry.Suffrage != raft.Voter {
-		r.server.log.Info("a server has got its vote", "name", r.server.roster.Find(string(id)).Name)
+		r.cluster.log.Info("a server has got its vote", "name", r.cluster.NameOf(id))
 	}
 	return added
 }
 
-// pilot is autopilot's view of the servers during one spell of leading.
-type pilot struct {
+// manager tells autopilot about the servers, and acts on its decisions. One lasts while this server leads.
+type manager struct {
 	*Cluster
 	autopilot.StablePromoter
-	auto      *autopilot.Autopilot
-	life      context.Context
-	complaint quiet.Throttle
+	auto *autopilot.Autopilot
 	// downSince belongs to the goroutine in which autopilot looks for dead servers.
 	downSince map[raft.ServerID]time.Time
-	// strays are the servers that are down and not in Raft, and since when.
-	strays map[string]time.Time
+	// removedSince holds when each server was first seen to be both down and not in Raft.
+	removedSince map[string]time.Time
 }
 
-// forgetStrays waits until all must have noticed that a server is down. Whoever forgets one that it takes for alive never hears of its return.
-func (p *pilot) forgetStrays() {
-	strays := map[string]time.Time{}
+// forgetRemoved takes the servers that are down and not in Raft out of gossip. It first lets everyone notice that they are down,
+// because a server that forgets another while taking it for alive never hears of its return.
+func (p *manager) forgetRemoved() {
+	removedSince := map[string]time.Time{}
 	for _, m := range p.roster.All() {
-		if _, isMember := p.entryOf(raft.ServerID(m.ID)); m.Alive || isMember {
+		if _, isMember := p.raftEntry(raft.ServerID(m.ID)); m.Alive || isMember {
 			continue
 		}
-		if since := cmp.Or(p.strays[m.ID], time.Now()); time.Since(since) < strayFor {
-			strays[m.ID] = since
+		if since := cmp.Or(p.removedSince[m.ID], time.Now()); time.Since(since) < forgetAfter {
+			removedSince[m.ID] = since
 		} else {
 			p.gossip.Forget(m.ID)
 		}
 	}
-	p.strays = strays
+	p.removedSince = removedSince
 }
 
-func (p *pilot) admit(m gossip.Member) error {
-	entry, isMember := p.entryOf(raft.ServerID(m.ID))
+// addOrUpdate adds a live server to Raft, or corrects its address there if that is needed.
+func (p *manager) addOrUpdate(ctx context.Context, m gossip.Member) error {
+	entry, isMember := p.raftEntry(raft.ServerID(m.ID))
 	switch {
 	case string(entry.Address) == m.RPCAddr:
 		return nil
 	case m.ID == p.config.ID:
 		return p.PublishAddress()
-	case isMember && !p.isInUse(entry.Address):
-		// Raft dials what gossip says, and hashicorp/raft changes a follower's address without locking out its readers.
+	case isMember && !p.isLiveAddress(entry.Address):
+		// The old address is harmless, since Raft dials the one in gossip. Changing it is a data race in hashicorp/raft.
 		return nil
 	case p.identity.isForeign(m.Cluster):
 		return errors.New("it belongs to another cluster; empty its data folder to let it join this one")
@@ -118,11 +119,11 @@ func (p *pilot) admit(m gossip.Member) error {
 		return errors.New("it is of an older version, which cannot read this cluster's data")
 	}
 	// Gossip takes a while to notice that a server is gone, and a wiped one may have its address by then.
-	if _, err := p.statusOf(p.life, m.ID, m.RPCAddr); err != nil {
+	if _, err := p.fetchStatus(ctx, m.ID, m.RPCAddr); err != nil {
 		return err
 	}
 	for _, other := range p.Servers() {
-		// Two live servers have swapped addresses. Gossip's are the ones in use, so nobody need lose a vote over it.
+		// Two live servers have swapped addresses. Raft dials those in gossip anyway, so neither need lose its vote.
 		if now := p.roster.Find(string(other.ID)); string(other.Address) == m.RPCAddr && now.Alive && now.RPCAddr != m.RPCAddr {
 			return nil
 		}
@@ -133,26 +134,26 @@ func (p *pilot) admit(m gossip.Member) error {
 	return p.auto.AddServer(&autopilot.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
 }
 
-// isInUse reports whether a live server is at an address. Raft records an address for only one server.
-func (p *pilot) isInUse(address raft.ServerAddress) bool {
+// isLiveAddress reports whether a live server is at an address. Raft records an address for only one server.
+func (p *manager) isLiveAddress(address raft.ServerAddress) bool {
 	return slices.ContainsFunc(p.roster.All(), func(m gossip.Member) bool { return m.Alive && m.RPCAddr == string(address) })
 }
 
-func (p *pilot) AutopilotConfig() *autopilot.Config {
-	least := leastServers
+func (p *manager) AutopilotConfig() *autopilot.Config {
+	quorum := minServers
 	for _, m := range p.roster.All() {
-		least = max(least, m.Expect)
+		quorum = max(quorum, m.Expect)
 	}
 	return &autopilot.Config{
-		CleanupDeadServers: true, MinQuorum: uint(least),
+		CleanupDeadServers: true, MinQuorum: uint(quorum),
 		LastContactThreshold: healthyContact, MaxTrailingLogs: healthyLag, ServerStabilizationTime: stableFor,
 	}
 }
 
-func (*pilot) NotifyState(*autopilot.State) {}
+func (*manager) NotifyState(*autopilot.State) {}
 
 // KnownServers lists every member of Raft, since autopilot would drop at once any that gossip has not heard of.
-func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
+func (p *manager) KnownServers() map[raft.ServerID]*autopilot.Server {
 	known := map[raft.ServerID]*autopilot.Server{}
 	for _, entry := range p.Servers() {
 		m := p.roster.Find(string(entry.ID))
@@ -168,29 +169,29 @@ func (p *pilot) KnownServers() map[raft.ServerID]*autopilot.Server {
 	return known
 }
 
-func (p *pilot) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+func (p *manager) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
 	all := map[raft.ServerID]*autopilot.ServerStats{}
-	var asking sync.WaitGroup
+	var calls sync.WaitGroup
 	for id, server := range servers {
 		stats := &autopilot.ServerStats{LastContact: -1}
 		all[id] = stats
-		asking.Go(func() {
-			if status, err := p.statusOf(ctx, string(id), p.Locate(id, server.Address)); err == nil {
+		calls.Go(func() {
+			if status, err := p.fetchStatus(ctx, string(id), p.Locate(id, server.Address)); err == nil {
 				*stats = autopilot.ServerStats{LastContact: status.LastContact, LastTerm: status.LastTerm, LastIndex: status.LastIndex}
 			}
 		})
 	}
-	asking.Wait()
+	calls.Wait()
 	return all
 }
 
 // FilterFailedServerRemovals spares the servers that have not been down for long, such as one that is restarting.
-func (p *pilot) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
+func (p *manager) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
 	down := map[raft.ServerID]time.Time{}
 	spare := func(server *autopilot.Server) bool {
 		// Raft may still reach a server that gossip does not.
 		since := cmp.Or(p.downSince[server.ID], time.Now())
-		if accepted := p.peers.lastAccepted(server.ID); accepted.After(since) {
+		if accepted := p.transport.lastAccepted(server.ID); accepted.After(since) {
 			since = accepted
 		}
 		down[server.ID] = since
@@ -203,9 +204,9 @@ func (p *pilot) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.Sta
 	return dead
 }
 
-func (p *pilot) RemoveFailedServer(server *autopilot.Server) {
-	p.log.Warn("dropping a dead server", "name", server.Name, "address", server.Address)
-	if err := p.drop(server.ID); err != nil {
+func (p *manager) RemoveFailedServer(server *autopilot.Server) {
+	p.log.Warn("removing a dead server", "name", server.Name, "address", server.Address)
+	if err := p.remove(server.ID); err != nil {
 		p.log.Warn("cannot drop a dead server", "name", server.Name, "error", err)
 	}
 }

@@ -1,3 +1,7 @@
+// Package membership decides which servers form the cluster, and connects them. It founds a cluster, keeps Raft's
+// configuration in step with gossip, and owns the RPC port. It knows nothing of the state or the scheduler.
+//
+// Start with Cluster. A server calls New and Bootstrap before it starts Raft, Start after that, and Manage while it leads.
 package membership
 
 import (
@@ -12,6 +16,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
@@ -21,27 +26,33 @@ import (
 )
 
 const (
-	peerConnections = 3
-	peerTimeout     = 10 * time.Second
+	raftConnections = 3
+	raftTimeout     = 10 * time.Second
+	// statusTimeout is how long another server has to answer a question about itself.
+	statusTimeout = time.Second
+	// warningInterval is the least time between two warnings about the same lasting problem.
+	warningInterval = 10 * time.Second
 )
 
 // Config describes one server.
 type Config struct {
-	// ID is the server's name in Raft. If it is empty, one is generated and kept in Stable.
+	// ID is the server's name in Raft. If it is empty, one is generated and kept with the log. Name and Version are for people.
 	ID, Name, Version string
-	// DataDir, if set, keeps the addresses of the other servers for the next start.
+	// DataDir holds the server's files. If it is empty, everything is kept in memory.
 	DataDir string
-	Stable  raft.StableStore
 	// Listener is the RPC port, and Advertise is where other agents reach it.
 	Listener  net.Listener
 	Advertise string
 	// Gossip is nil for a server that is a whole cluster by itself.
 	Gossip *GossipConfig
-	// Keys is nil without TLS. Only this user and root may then connect, unless Insecure is set.
+	// Keys secure RPC, gossip and the stored data. Without them only this user and root may connect, unless Insecure is set.
 	Keys     *certs.Keys
 	Insecure bool
 	Logger   hclog.Logger
+}
 
+// Handlers are what a Cluster needs from the rest of the server.
+type Handlers struct {
 	// Status returns what this server would answer if another asked for its status.
 	Status func() *msg.ServerStatus
 	// AdmitNode returns an error if a node may not connect.
@@ -52,127 +63,141 @@ type Config struct {
 
 // Cluster is one server's view of its cluster, and its connections to the other servers.
 type Cluster struct {
-	config Config
-	log    hclog.Logger
-	// life is cancelled when the server stops, and tasks are the goroutines that run until then.
-	life  context.Context
+	config   Config
+	handlers Handlers
+	log      hclog.Logger
+	// ctx is cancelled when the server stops, and tasks are the goroutines that run until then.
+	ctx   context.Context
 	tasks sync.WaitGroup
 
-	identity *identity
-	port     *port
-	peers    *peers
-	pool     *transport.Pool
-	raft     *raft.Raft
-	gossip   *gossip.Gossip
-	roster   gossip.Roster
+	identity  *identity
+	port      *port
+	transport *raftTransport
+	pool      *transport.Pool
+	raft      *raft.Raft
+	gossip    *gossip.Gossip
+	roster    gossip.Roster
 
-	// dropping is held while a server is removed or promoted.
-	dropping sync.Mutex
-	// obstacle is the latest reason why this server could not found a cluster.
-	obstacle atomic.Pointer[error]
+	// verifying lets concurrent reads share one round of heartbeats.
+	verifying singleflight.Group
+	// removing is held while a server is removed or promoted.
+	removing sync.Mutex
+	// foundingErr is the latest reason why this server could not found a cluster.
+	foundingErr atomic.Pointer[error]
 }
 
 // New loads the server's identity and prepares its transport. The port accepts nothing until Start.
-func New(ctx context.Context, config Config) (*Cluster, error) {
-	identity, err := loadIdentity(config.Stable, config.ID)
+func New(ctx context.Context, config Config, stable raft.StableStore, handlers Handlers) (*Cluster, error) {
+	identity, err := loadIdentity(stable, config.ID)
 	if err != nil {
 		return nil, err
 	}
 	config.ID = identity.id
-	s := &Cluster{config: config, log: config.Logger, life: ctx, identity: identity}
-	s.port = newPort(&s.config, identity, &s.roster)
-	s.pool = transport.NewPool(s.port.dialServer, &transport.Mux{}, s.log)
-	network := raft.NewNetworkTransportWithLogger(s.port, peerConnections, peerTimeout, quiet.Raft(ctx, s.log.Named("raft")))
-	s.peers = &peers{NetworkTransport: network, locate: s.Locate, accepted: map[raft.ServerID]time.Time{}}
-	return s, nil
+	c := &Cluster{config: config, handlers: handlers, log: config.Logger, ctx: ctx, identity: identity}
+	c.port = newPort(c)
+	c.pool = transport.NewPool(c.port.dialServer, &transport.Mux{}, c.log)
+	network := raft.NewNetworkTransportWithLogger(c.port, raftConnections, raftTimeout, quiet.Raft(ctx, c.log.Named("raft")))
+	c.transport = &raftTransport{NetworkTransport: network, locate: c.Locate, accepted: map[raft.ServerID]time.Time{}}
+	return c, nil
 }
 
 // Transport carries Raft's messages to and from the other servers.
-func (s *Cluster) Transport() raft.Transport { return s.peers }
+func (c *Cluster) Transport() raft.Transport { return c.transport }
 
 // Start joins the gossip and opens the port. r must have been made with Transport.
-func (s *Cluster) Start(r *raft.Raft) error {
-	s.raft = r
-	if err := s.startGossip(); err != nil {
+func (c *Cluster) Start(r *raft.Raft) error {
+	c.raft = r
+	if err := c.startGossip(); err != nil {
 		return err
 	}
-	s.port.start()
+	c.port.tasks.Go(c.port.acceptAll)
 	return nil
 }
 
 // Close closes the ports and every connection. The context given to New must have been cancelled.
-func (s *Cluster) Close() (err error) {
-	s.tasks.Wait()
-	if s.gossip != nil {
-		err = s.gossip.Close()
+func (c *Cluster) Close() (err error) {
+	c.tasks.Wait()
+	if c.gossip != nil {
+		err = c.gossip.Close()
 	}
-	s.pool.Close()
-	return errors.Join(err, s.peers.Close())
+	c.pool.Close()
+	return errors.Join(err, c.transport.Close())
 }
 
 // ClusterID is empty while the server belongs to no cluster. It waits for a founding that is under way.
-func (s *Cluster) ClusterID() string { return s.identity.clusterID() }
+func (c *Cluster) ClusterID() string { return c.identity.settledClusterID() }
 
 // NameOf returns the name that a server gossips.
-func (s *Cluster) NameOf(id raft.ServerID) string { return s.roster.Find(string(id)).Name }
+func (c *Cluster) NameOf(id raft.ServerID) string { return c.roster.Find(string(id)).Name }
 
 // Caller returns a way to call a server's methods.
-func (s *Cluster) Caller(id raft.ServerID, recorded raft.ServerAddress) transport.Caller {
-	return s.pool.To(s.Locate(id, recorded))
+func (c *Cluster) Caller(id raft.ServerID, recorded raft.ServerAddress) transport.Caller {
+	return c.pool.To(c.Locate(id, recorded))
 }
 
 // CountVoters returns how many voters there are, and how many of them have recently accepted this server as their leader.
-func (s *Cluster) CountVoters() (voters, healthy int) {
-	return s.peers.countAccepted(time.Now().Add(-healthyContact), s.ID(), s.Servers())
+func (c *Cluster) CountVoters() (voters, healthy int) {
+	return c.transport.countAccepted(time.Now().Add(-healthyContact), c.ID(), c.Servers())
 }
 
-func (s *Cluster) ID() raft.ServerID { return raft.ServerID(s.config.ID) }
+// ID is this server's ID.
+func (c *Cluster) ID() raft.ServerID { return raft.ServerID(c.config.ID) }
 
-func (s *Cluster) Servers() []raft.Server { return s.raft.GetConfiguration().Configuration().Servers }
+// Servers lists the members of Raft's latest configuration.
+func (c *Cluster) Servers() []raft.Server { return c.raft.GetConfiguration().Configuration().Servers }
 
-func (s *Cluster) entryOf(id raft.ServerID) (raft.Server, bool) {
-	members := s.Servers()
+func (c *Cluster) raftEntry(id raft.ServerID) (raft.Server, bool) {
+	members := c.Servers()
 	if at := slices.IndexFunc(members, func(m raft.Server) bool { return m.ID == id }); at >= 0 {
 		return members[at], true
 	}
 	return raft.Server{}, false
 }
 
-// Locate prefers what a server gossips to what Raft has recorded, so a cluster forms again even if every address has changed.
-func (s *Cluster) Locate(id raft.ServerID, recorded raft.ServerAddress) string {
-	if id == s.ID() {
-		return s.config.Advertise
+// Locate returns a server's RPC address. It prefers the one in gossip to the one that Raft has recorded,
+// so that a cluster forms again even if every address has changed.
+func (c *Cluster) Locate(id raft.ServerID, recorded raft.ServerAddress) string {
+	if id == c.ID() {
+		return c.config.Advertise
 	}
-	return cmp.Or(s.roster.Find(string(id)).RPCAddr, string(recorded))
+	return cmp.Or(c.roster.Find(string(id)).RPCAddr, string(recorded))
 }
 
 // PublishAddress corrects the leader's own entry in the configuration after a restart on another port.
-func (s *Cluster) PublishAddress() error {
-	address := raft.ServerAddress(s.config.Advertise)
-	// If another's entry still has the address, that is corrected first, as gossip brings news of it.
-	if slices.ContainsFunc(s.Servers(), func(m raft.Server) bool { return m.Address == address }) {
+func (c *Cluster) PublishAddress() error {
+	address := raft.ServerAddress(c.config.Advertise)
+	// Either the entry is right, or another server's entry still has this address, and Manage must correct that one first.
+	if slices.ContainsFunc(c.Servers(), func(m raft.Server) bool { return m.Address == address }) {
 		return nil
 	}
-	return s.raft.AddVoter(s.ID(), address, 0, 0).Error()
+	return c.raft.AddVoter(c.ID(), address, 0, 0).Error()
 }
 
-// StillLeads reports whether a quorum accepts this server as its leader after the call. VerifyLeader alone would count
-// the answer to an earlier heartbeat, which may have lain unread through a pause in which another leader was elected.
-func (s *Cluster) StillLeads() bool {
-	for asked := time.Now(); ; {
-		if voters, accepted := s.peers.countAccepted(asked, s.ID(), s.Servers()); 2*accepted > voters {
+// StillLeads reports whether a quorum has accepted this server as its leader since the call began. It gives up when ctx ends
+// or lost closes. VerifyLeader alone would also count the answer to an earlier heartbeat, which may have lain unread
+// while this process was frozen and another leader was elected.
+func (c *Cluster) StillLeads(ctx context.Context, lost <-chan struct{}) bool {
+	for began := time.Now(); ; {
+		if voters, accepted := c.transport.countAccepted(began, c.ID(), c.Servers()); 2*accepted > voters {
 			return true
 		}
-		if s.life.Err() != nil || s.raft.VerifyLeader().Error() != nil {
+		select {
+		case round := <-c.verifying.DoChan("", func() (any, error) { return nil, c.raft.VerifyLeader().Error() }):
+			if round.Err != nil {
+				return false
+			}
+		case <-ctx.Done():
+			return false
+		case <-lost:
 			return false
 		}
 	}
 }
 
 // GossipAddr is where other servers reach the gossip port, if there is one.
-func (s *Cluster) GossipAddr() string {
-	if s.gossip == nil {
+func (c *Cluster) GossipAddr() string {
+	if c.gossip == nil {
 		return ""
 	}
-	return s.gossip.Addr()
+	return c.gossip.Addr()
 }

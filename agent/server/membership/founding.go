@@ -21,10 +21,8 @@ import (
 )
 
 const (
-	gossipFile    = "gossip"
-	foundingPause = 200 * time.Millisecond
-	// AskTimeout bounds a question to another server about itself.
-	AskTimeout = time.Second
+	gossipFile       = "gossip"
+	foundingInterval = 200 * time.Millisecond
 )
 
 // GossipConfig says how a server finds the others.
@@ -39,110 +37,109 @@ type GossipConfig struct {
 
 // Bootstrap founds a cluster of one if the server is new and expects no others. Any other new server waits for gossip.
 // It is called before Raft starts, and write stores the first configuration.
-func (s *Cluster) Bootstrap(isNew bool, write func(raft.Configuration) error) error {
-	switch gossip := s.config.Gossip; {
-	case s.identity.knownCluster() != "":
+func (c *Cluster) Bootstrap(isNew bool, write func(raft.Configuration) error) error {
+	switch gossip := c.config.Gossip; {
+	case c.identity.clusterID() != "":
 		return nil
 	case !isNew:
 		// Only a founder that crashed has entries and no cluster ID.
-		return s.identity.mint()
+		return c.identity.joinNewCluster()
 	case gossip != nil && len(gossip.Join) == 0 && gossip.Expect == 0:
 		return errors.New("a new server needs -bootstrap-expect to found a cluster, or -join to enter one")
 	case gossip != nil && (len(gossip.Join) > 0 || gossip.Expect > 1):
 		return nil
 	}
-	self := raft.Server{Suffrage: raft.Voter, ID: s.ID(), Address: raft.ServerAddress(s.config.Advertise)}
+	self := raft.Server{Suffrage: raft.Voter, ID: c.ID(), Address: raft.ServerAddress(c.config.Advertise)}
 	if err := write(raft.Configuration{Servers: []raft.Server{self}}); err != nil {
 		return fmt.Errorf("founding the cluster: %w", err)
 	}
-	return s.identity.mint()
+	return c.identity.joinNewCluster()
 }
 
 // JoinError says why the server is not yet a member of a cluster. It is nil for a member, and if no reason is known.
-func (s *Cluster) JoinError() error {
-	if err := s.obstacle.Load(); err != nil && s.identity.knownCluster() == "" {
+func (c *Cluster) JoinError() error {
+	if err := c.foundingErr.Load(); err != nil && c.identity.clusterID() == "" {
 		return *err
 	}
-	if len(s.Servers()) == 0 && s.identity.knownCluster() != "" {
+	if len(c.Servers()) == 0 && c.identity.clusterID() != "" {
 		return errors.New("a cluster has claimed this server but sent it nothing yet; if that cluster is gone, empty the data folder")
 	}
 	return nil
 }
 
-func (s *Cluster) startGossip() (err error) {
-	if s.config.Gossip == nil {
+func (c *Cluster) startGossip() (err error) {
+	if c.config.Gossip == nil {
 		return nil
 	}
-	c := gossip.Config{
+	config := gossip.Config{
 		Self: gossip.Member{
-			ID: s.config.ID, Name: s.config.Name, Version: s.config.Version, RPCAddr: s.config.Advertise,
-			Cluster: s.identity.knownCluster(), Expect: s.config.Gossip.Expect, Format: fsm.FormatVersion,
+			ID: c.config.ID, Name: c.config.Name, Version: c.config.Version, RPCAddr: c.config.Advertise,
+			Cluster: c.identity.clusterID(), Expect: c.config.Gossip.Expect, Format: fsm.FormatVersion,
 		},
-		Bind: s.config.Gossip.Bind, Advertise: s.config.Gossip.Advertise, Join: s.config.Gossip.Join,
-		Key: cmp.Or(s.config.Keys, &certs.Keys{}).Gossip, Insecure: s.config.Insecure, Roster: &s.roster, Logger: s.log.Named("gossip"),
+		Bind: c.config.Gossip.Bind, Advertise: c.config.Gossip.Advertise, Join: c.config.Gossip.Join,
+		Key: cmp.Or(c.config.Keys, &certs.Keys{}).Gossip, Insecure: c.config.Insecure, Roster: &c.roster, Logger: c.log.Named("gossip"),
 	}
-	if s.config.DataDir != "" {
-		c.File = filepath.Join(s.config.DataDir, gossipFile)
+	if c.config.DataDir != "" {
+		config.File = filepath.Join(c.config.DataDir, gossipFile)
 	}
-	s.gossip, err = gossip.Start(c)
-	if err == nil && c.Self.Cluster == "" {
-		s.tasks.Go(s.findCluster)
+	c.gossip, err = gossip.Start(config)
+	if err == nil && config.Self.Cluster == "" {
+		c.tasks.Go(c.findCluster)
 	}
 	return err
 }
 
-// findCluster tries to found a cluster until the server belongs to one, its own or another's.
-func (s *Cluster) findCluster() {
+// findCluster keeps trying to found a cluster until the server belongs to one, whoever founded it.
+func (c *Cluster) findCluster() {
 	var reminder quiet.Throttle
-	reminder.Allows(0)
+	reminder.Allows(0) // This holds back the first warning for one interval.
 	for {
-		if err := s.found(); err != nil {
-			s.obstacle.Store(&err)
-			if reminder.Allows(complaintGap) {
-				s.log.Warn("not yet part of a cluster", "reason", err)
+		if err := c.tryToFound(); err != nil {
+			c.foundingErr.Store(&err)
+			if reminder.Allows(warningInterval) {
+				c.log.Warn("not yet part of a cluster", "reason", err)
 			}
 		}
 		select {
-		case <-s.identity.joined:
-			s.gossip.Announce(s.identity.knownCluster())
+		case <-c.identity.joined:
+			c.gossip.Announce(c.identity.clusterID())
 			return
-		case <-s.life.Done():
+		case <-c.ctx.Done():
 			return
-		case <-time.After(foundingPause):
+		case <-time.After(foundingInterval):
 		}
 	}
 }
 
-// found founds a cluster or says what stands in the way. Of the servers that see each other only the one with the
-// lowest ID does, and only once each other has answered that it sees the same ones and has no cluster.
-func (s *Cluster) found() error {
-	s.identity.deciding.Lock()
-	defer s.identity.deciding.Unlock()
-	if s.identity.knownCluster() != "" {
+// tryToFound founds a cluster, or says what it waits for. Of the servers that see each other, only the one with the lowest ID
+// founds, and only after each of the others has answered that it sees the same servers and has no cluster.
+func (c *Cluster) tryToFound() error {
+	c.identity.deciding.Lock()
+	defer c.identity.deciding.Unlock()
+	if c.identity.clusterID() != "" {
 		return nil
 	}
-	alive := s.roster.Alive()
-	if err := s.mayFound(alive); err != nil {
+	alive := c.roster.Alive()
+	if err := c.checkMayFound(alive); err != nil {
 		return err
 	}
 	var members raft.Configuration
 	for _, m := range alive {
-		if m.ID != s.config.ID {
-			if err := s.askToFound(m, idsOf(alive)); err != nil {
-				return err
-			}
+		if err := c.checkAgreement(m, idsOf(alive)); err != nil {
+			return err
 		}
 		members.Servers = append(members.Servers, raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
 	}
-	if err := s.raft.BootstrapCluster(members).Error(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
+	if err := c.raft.BootstrapCluster(members).Error(); err != nil && !errors.Is(err, raft.ErrCantBootstrap) {
 		return fmt.Errorf("founding the cluster: %w", err)
 	}
-	s.log.Info("founded a cluster", "servers", len(alive))
-	return s.identity.mint()
+	c.log.Info("founded a cluster", "servers", len(alive))
+	return c.identity.joinNewCluster()
 }
 
-func (s *Cluster) mayFound(alive []gossip.Member) error {
-	expect := s.config.Gossip.Expect
+// checkMayFound returns nil if, by what gossip says, this server is the one to found the cluster now.
+func (c *Cluster) checkMayFound(alive []gossip.Member) error {
+	expect := c.config.Gossip.Expect
 	for _, m := range alive {
 		if m.Cluster != "" {
 			return fmt.Errorf("waiting for the leader of %s's cluster to add this server; if that cluster has lost its quorum, see `weir operator raft recover`", m.Name)
@@ -159,20 +156,23 @@ func (s *Cluster) mayFound(alive []gossip.Member) error {
 		return errors.New("waiting for a cluster to join: no server in sight has one, or has -bootstrap-expect")
 	case len(alive) < alive[founder].Expect:
 		return fmt.Errorf("waiting for servers: %d of %d are in sight", len(alive), alive[founder].Expect)
-	case alive[founder].ID != s.config.ID:
+	case alive[founder].ID != c.config.ID:
 		return fmt.Errorf("waiting for %s to found the cluster", alive[founder].Name)
-	case expect == 1 && !s.gossip.ReachedAll():
-		// Nobody would stop a wiped server from founding a second cluster.
+	case expect == 1 && !c.gossip.ReachedAll():
+		// A wiped server that has not yet reached the others would otherwise found a second cluster.
 		return errors.New("waiting for every -join address to answer")
 	}
 	return nil
 }
 
-// askToFound takes silence for "not yet", since the server may be one of a cluster that exists.
-func (s *Cluster) askToFound(m gossip.Member, alive []string) error {
-	ctx, cancel := context.WithTimeout(s.life, AskTimeout)
+// checkAgreement asks a server whether it agrees to the founding. No answer counts as no, since it may have a cluster already.
+func (c *Cluster) checkAgreement(m gossip.Member, alive []string) error {
+	if m.ID == c.config.ID {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, statusTimeout)
 	defer cancel()
-	switch reply, err := transport.ServerFounding.Call(ctx, s.pool.To(m.RPCAddr), &msg.Empty{}); {
+	switch reply, err := transport.ServerFounding.Call(ctx, c.pool.To(m.RPCAddr), &msg.Empty{}); {
 	case err != nil:
 		return fmt.Errorf("waiting for %s to answer at %s: %w", m.Name, m.RPCAddr, err)
 	case reply.ID != m.ID:
@@ -185,19 +185,18 @@ func (s *Cluster) askToFound(m gossip.Member, alive []string) error {
 	return nil
 }
 
-// Founding implements rpc.Peers. A server that is itself deciding gives no answer, so two never found at once.
-func (s *Cluster) Founding() (*msg.FoundingReply, error) {
-	if !s.identity.deciding.TryLock() {
+// Founding answers another server's checkAgreement. It fails while this server tries to found, so two never found at once.
+func (c *Cluster) Founding() (*msg.FoundingReply, error) {
+	if !c.identity.deciding.TryLock() {
 		return nil, msg.Errorf(msg.CodeUnavailable, "it is busy")
 	}
-	defer s.identity.deciding.Unlock()
-	return &msg.FoundingReply{ID: s.config.ID, Cluster: s.identity.knownCluster(), Alive: idsOf(s.roster.Alive())}, nil
+	defer c.identity.deciding.Unlock()
+	return &msg.FoundingReply{ID: c.config.ID, Cluster: c.identity.clusterID(), Alive: idsOf(c.roster.Alive())}, nil
 }
 
-func idsOf(members []gossip.Member) []string {
-	ids := make([]string, len(members))
-	for i, m := range members {
-		ids[i] = m.ID
+func idsOf(members []gossip.Member) (ids []string) {
+	for _, m := range members {
+		ids = append(ids, m.ID)
 	}
 	return ids
 }

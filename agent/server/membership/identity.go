@@ -18,7 +18,7 @@ const (
 	clusterKey = "ClusterID"
 )
 
-// identity is who a server is, and the one cluster that it belongs to. Raft itself would mix the logs of two clusters.
+// identity is a server's ID and the ID of its cluster. Raft knows no cluster IDs, and would mix the logs of two clusters.
 type identity struct {
 	id     string
 	stable raft.StableStore
@@ -30,7 +30,8 @@ type identity struct {
 	cluster  atomic.Pointer[string]
 }
 
-// loadIdentity keeps a server's ID in the file of its log and its votes. Whoever has lost those must come back as somebody else.
+// loadIdentity reads the IDs, and stores the server's at its first start. They lie in the same file as the log and the votes,
+// because a server that has lost those must come back under a new ID.
 func loadIdentity(stable raft.StableStore, given string) (*identity, error) {
 	stored, _ := stable.Get([]byte(serverKey))
 	i := &identity{id: cmp.Or(given, string(stored), uuid.NewString()), stable: stable, joined: make(chan struct{})}
@@ -51,26 +52,26 @@ func Detach(stable raft.StableStore) (raft.ServerID, error) {
 	if err != nil {
 		return "", err
 	}
-	return raft.ServerID(i.id), i.mint()
+	return raft.ServerID(i.id), i.joinNewCluster()
 }
 
-// knownCluster is empty while the server belongs to none.
-func (i *identity) knownCluster() string {
+// clusterID is empty while the server belongs to none.
+func (i *identity) clusterID() string {
 	if cluster := i.cluster.Load(); cluster != nil {
 		return *cluster
 	}
 	return ""
 }
 
-// clusterID is knownCluster after any founding that is under way.
-func (i *identity) clusterID() string {
+// settledClusterID is like clusterID, but waits for any founding that is under way.
+func (i *identity) settledClusterID() string {
 	i.deciding.Lock()
 	defer i.deciding.Unlock()
-	return i.knownCluster()
+	return i.clusterID()
 }
 
-// mint names a cluster that this server has founded. The caller holds deciding, or is alone.
-func (i *identity) mint() error { return i.join(uuid.NewString()) }
+// joinNewCluster generates the ID of a cluster that this server has founded. Once the port is open, the caller must hold deciding.
+func (i *identity) joinNewCluster() error { return i.join(uuid.NewString()) }
 
 func (i *identity) join(cluster string) error {
 	if err := i.stable.Set([]byte(clusterKey), []byte(cluster)); err != nil {
@@ -82,7 +83,7 @@ func (i *identity) join(cluster string) error {
 	return nil
 }
 
-// admit checks a server that dials. A server without a cluster joins that of the first who speaks Raft to it.
+// admit checks a server that has dialled this one. If this one has no cluster, it joins that of the first to speak Raft to it.
 func (i *identity) admit(hello transport.Hello) error {
 	switch hello.Protocol {
 	case transport.ProtocolServer:
@@ -96,7 +97,7 @@ func (i *identity) admit(hello transport.Hello) error {
 		if hello.Cluster == "" {
 			return errors.New("the dialer names no cluster")
 		}
-		if i.knownCluster() == "" {
+		if i.clusterID() == "" {
 			return i.join(hello.Cluster)
 		}
 		return i.checkCluster(hello.Cluster)
@@ -106,12 +107,13 @@ func (i *identity) admit(hello transport.Hello) error {
 
 func (i *identity) checkCluster(cluster string) error {
 	if i.isForeign(cluster) {
-		return fmt.Errorf("this server belongs to cluster %s, and the dialer to %.80s", i.knownCluster(), cluster)
+		return fmt.Errorf("this server belongs to cluster %s, and the dialer to %.80s", i.clusterID(), cluster)
 	}
 	return nil
 }
 
+// isForeign reports whether both cluster IDs are known, and differ.
 func (i *identity) isForeign(cluster string) bool {
-	own := i.knownCluster()
+	own := i.clusterID()
 	return own != "" && cluster != "" && cluster != own
 }

@@ -17,69 +17,77 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (s *Cluster) statusOf(ctx context.Context, id, address string) (*msg.ServerStatus, error) {
-	if id == s.config.ID {
-		return s.config.Status(), nil
+// fetchStatus asks a server for its status, and checks that it is the one with that ID.
+func (c *Cluster) fetchStatus(ctx context.Context, id, address string) (*msg.ServerStatus, error) {
+	if id == c.config.ID {
+		return c.handlers.Status(), nil
 	}
-	ctx, cancel := context.WithTimeout(transport.WithOrigin(ctx, transport.Origin{}), AskTimeout)
+	ctx, cancel := context.WithTimeout(transport.WithOrigin(ctx, transport.Origin{}), statusTimeout)
 	defer cancel()
-	status, err := transport.ServerStatus.Call(ctx, s.pool.To(address), &msg.QueryOptions{Stale: true})
+	status, err := transport.ServerStatus.Call(ctx, c.pool.To(address), &msg.QueryOptions{Stale: true})
 	if err == nil && status.ID != id {
 		err = fmt.Errorf("another server answers at %s", address)
 	}
 	return status, err
 }
 
-// Others implements rpc.Peers. It leaves out those that gossip knows to be down.
-func (s *Cluster) Others() (others []transport.Caller) {
-	for _, entry := range s.Servers() {
-		if m := s.roster.Find(string(entry.ID)); entry.ID != s.ID() && (m.Alive || m.ID == "") {
-			others = append(others, s.pool.To(s.Locate(entry.ID, entry.Address)))
+// Others returns callers for the other members of Raft, except those that gossip knows to be down.
+func (c *Cluster) Others() (others []transport.Caller) {
+	for _, entry := range c.Servers() {
+		if m := c.roster.Find(string(entry.ID)); entry.ID != c.ID() && (m.Alive || m.ID == "") {
+			others = append(others, c.Caller(entry.ID, entry.Address))
 		}
 	}
 	return others
 }
 
-// Members implements rpc.Peers. It asks each member of Raft how far it is.
-func (s *Cluster) Members(ctx context.Context) []msg.Member {
-	members, reached, format := s.listMembers(), s.raft.LastIndex(), s.config.Status().Data.Format
-	var asking sync.WaitGroup
+// Members lists the servers of gossip and of Raft, and asks those of Raft how far they have come.
+func (c *Cluster) Members(ctx context.Context) []msg.Member {
+	members, own := c.listMembers(), c.handlers.Status()
+	var calls sync.WaitGroup
 	for i := range members {
 		if m := &members[i]; m.InRaft {
-			asking.Go(func() {
-				if status, err := s.statusOf(ctx, m.ID, m.RPCAddr); err == nil {
-					// Servers of format 1 report neither format.
-					m.Format, m.Data = max(status.Format, 1), status.Data
-					m.Data.Format = max(m.Data.Format, 1)
-					inContact := status.Leader != "" && status.LastContact >= 0 && status.LastContact <= healthyContact
-					// An older server that is sent a snapshot refuses it, and stays in contact, but never stores another entry.
-					m.LastIndex, m.Healthy = status.LastIndex, inContact && status.LastIndex+healthyLag >= reached && m.Format >= format
-				}
-			})
+			calls.Go(func() { c.fillStatus(ctx, m, own) })
 		}
 	}
-	asking.Wait()
+	calls.Wait()
 	return members
 }
 
-func (s *Cluster) listMembers() (members []msg.Member) {
-	for _, m := range s.roster.All() {
+// fillStatus completes m from its server's status, if that answers. Its health is measured against this server's own status.
+func (c *Cluster) fillStatus(ctx context.Context, m *msg.Member, own *msg.ServerStatus) {
+	status, err := c.fetchStatus(ctx, m.ID, m.RPCAddr)
+	if err != nil {
+		return
+	}
+	m.LastIndex, m.Data = status.LastIndex, status.Data
+	// Servers of format 1 report neither format.
+	m.Format, m.Data.Format = max(status.Format, 1), max(status.Data.Format, 1)
+	inContact := status.Leader != "" && status.LastContact >= 0 && status.LastContact <= healthyContact
+	// An older server that is sent a snapshot refuses it and stays in contact, but never stores another entry.
+	m.Healthy = inContact && status.LastIndex+healthyLag >= own.LastIndex && m.Format >= own.Data.Format
+}
+
+// listMembers merges gossip's roster with Raft's configuration. It calls no other server.
+func (c *Cluster) listMembers() (members []msg.Member) {
+	for _, m := range c.roster.All() {
 		status := msg.MemberFailed
-		if m.Alive && s.identity.isForeign(m.Cluster) {
+		if m.Alive && c.identity.isForeign(m.Cluster) {
 			status = msg.MemberForeign
 		} else if m.Alive {
 			status = msg.MemberAlive
 		}
 		members = append(members, msg.Member{ID: m.ID, Name: m.Name, Version: m.Version, Format: m.Format, RPCAddr: m.RPCAddr, SerfAddr: m.SerfAddr, Status: status})
 	}
-	if s.gossip == nil {
-		members = []msg.Member{{ID: s.config.ID, Name: s.config.Name, Version: s.config.Version, RPCAddr: s.config.Advertise, Status: msg.MemberAlive}}
+	if c.gossip == nil {
+		members = []msg.Member{{ID: c.config.ID, Name: c.config.Name, Version: c.config.Version, RPCAddr: c.config.Advertise, Status: msg.MemberAlive}}
 	}
-	_, leader := s.raft.LeaderWithID()
-	for _, entry := range s.Servers() {
+	_, leader := c.raft.LeaderWithID()
+	for _, entry := range c.Servers() {
 		at := slices.IndexFunc(members, func(m msg.Member) bool { return m.ID == string(entry.ID) })
 		if at < 0 {
-			at, members = len(members), append(members, msg.Member{ID: string(entry.ID), RPCAddr: string(entry.Address), Status: msg.MemberUnknown})
+			at = len(members)
+			members = append(members, msg.Member{ID: string(entry.ID), RPCAddr: string(entry.Address), Status: msg.MemberUnknown})
 		}
 		members[at].InRaft, members[at].Voter, members[at].Leader = true, entry.Suffrage == raft.Voter, entry.ID == leader
 	}
@@ -87,7 +95,7 @@ func (s *Cluster) listMembers() (members []msg.Member) {
 	return members
 }
 
-// Pick finds a server by its name, ID or RPC address. A member of Raft goes before a namesake that is none.
+// Pick finds a server by its name, ID or RPC address. If several match, it prefers a member of Raft.
 func Pick(members []msg.Member, server string) (*msg.Member, error) {
 	members = slices.DeleteFunc(slices.Clone(members), func(m msg.Member) bool {
 		return server == "" || server != m.Name && server != m.ID && server != m.RPCAddr
@@ -104,64 +112,60 @@ func Pick(members []msg.Member, server string) (*msg.Member, error) {
 	return nil, msg.Errorf(msg.CodeConflict, "%q could be %s or %s; give the ID", server, members[0].ID, members[1].ID)
 }
 
-// RemovePeer implements rpc.Peers.
-func (s *Cluster) RemovePeer(ctx context.Context, server string) (*msg.Member, error) {
-	m, err := s.Find(server)
+// RemovePeer removes a server that is down from Raft.
+func (c *Cluster) RemovePeer(ctx context.Context, server string) (*msg.Member, error) {
+	m, err := c.Find(server)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.statusOf(ctx, m.ID, m.RPCAddr); err == nil {
+	if _, err := c.fetchStatus(ctx, m.ID, m.RPCAddr); err == nil {
 		return nil, msg.Errorf(msg.CodeConflict, "the server %s is up, and would be added again at once; stop it first", server)
 	}
 	if ctx.Err() != nil {
-		return nil, ctx.Err() // The question was broken off, which says nothing of the server.
+		return nil, ctx.Err() // The call was cancelled, so the server may well be up.
 	}
-	if err := s.drop(raft.ServerID(m.ID)); err != nil {
-		return nil, raftError(err)
+	err = c.remove(raft.ServerID(m.ID))
+	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		return nil, ErrNotLeading
+	} else if err != nil {
+		return nil, msg.OutcomeUnknown(err)
 	}
 	m.InRaft, m.Voter = false, false
 	return m, nil
 }
 
-func (s *Cluster) drop(id raft.ServerID) error {
-	s.dropping.Lock()
-	defer s.dropping.Unlock()
-	if _, isMember := s.entryOf(id); !isMember {
+func (c *Cluster) remove(id raft.ServerID) error {
+	c.removing.Lock()
+	defer c.removing.Unlock()
+	if _, isMember := c.raftEntry(id); !isMember {
 		return nil
 	}
-	return s.raft.RemoveServer(id, 0, 0).Error()
+	return c.raft.RemoveServer(id, 0, 0).Error()
 }
 
-func raftError(err error) error {
-	if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
-		return ErrNotLeading
-	}
-	return msg.OutcomeUnknown(err)
-}
-
-// OthersAreDownOr reports whether each other member of Raft is known to be down, or gives this answer to whether it has no tokens.
-func (s *Cluster) OthersAreDownOr(ctx context.Context, tokenless bool) bool {
-	var asking sync.WaitGroup
+// OthersAgree reports whether every other member of Raft is known to be down, or has this value as the Tokenless of its status.
+func (c *Cluster) OthersAgree(ctx context.Context, tokenless bool) bool {
+	var calls sync.WaitGroup
 	var differs atomic.Bool
-	ask := func(m raft.Server) {
-		address := s.Locate(m.ID, m.Address)
-		status, err := s.statusOf(ctx, string(m.ID), address)
-		if err == nil && status.Tokenless != tokenless || err != nil && !isDown(ctx, address) {
-			differs.Store(true)
+	for _, m := range c.Servers() {
+		if m.ID == c.ID() {
+			continue
 		}
+		calls.Go(func() {
+			address := c.Locate(m.ID, m.Address)
+			status, err := c.fetchStatus(ctx, string(m.ID), address)
+			if err == nil && status.Tokenless != tokenless || err != nil && !isDown(ctx, address) {
+				differs.Store(true)
+			}
+		})
 	}
-	for _, m := range s.Servers() {
-		if m.ID != s.ID() {
-			asking.Go(func() { ask(m) })
-		}
-	}
-	asking.Wait()
+	calls.Wait()
 	return !differs.Load()
 }
 
-// isDown reports whether nothing listens at an address on loopback. Elsewhere a refusal may be a firewall's.
+// isDown reports whether nothing listens at an address on loopback. At any other address, a refusal may come from a firewall.
 func isDown(ctx context.Context, address string) bool {
-	conn, err := (&net.Dialer{Timeout: AskTimeout}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: statusTimeout}).DialContext(ctx, "tcp", address)
 	if err == nil {
 		conn.Close()
 	}
@@ -173,4 +177,4 @@ func isDown(ctx context.Context, address string) bool {
 var ErrNotLeading = msg.Elsewheref("the server has stopped leading")
 
 // Find returns the server that has a name, ID or RPC address.
-func (s *Cluster) Find(server string) (*msg.Member, error) { return Pick(s.listMembers(), server) }
+func (c *Cluster) Find(server string) (*msg.Member, error) { return Pick(c.listMembers(), server) }

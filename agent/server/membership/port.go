@@ -7,172 +7,163 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/internal/sockowner"
-	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 )
 
 const (
 	// maxHandshakes bounds the connections that have yet to say who they are. Others wait in the kernel's queue.
 	maxHandshakes = 128
-	acceptPause   = 100 * time.Millisecond
-	redialPause   = 100 * time.Millisecond
-	// complaintGap is the least time between two warnings about refused connections.
-	complaintGap = 10 * time.Second
+	// retryDelay is the wait after a failed accept or dial.
+	retryDelay = 100 * time.Millisecond
 )
 
-// port sorts the connections to the RPC port by what they speak. As a raft.StreamLayer, it yields and makes Raft's.
+// port is the RPC port. It passes Raft's connections to Raft, whose raft.StreamLayer it is, and all others to Handlers.Serve.
 type port struct {
-	config   *Config
-	listener net.Listener
-	// address is where other agents reach it.
-	address advertised
-	keys    *certs.Keys
-	// checkDialer and checkListener keep to agents of this one's user and of root, where no certificate says who is at the other end.
+	cluster *Cluster
+	// checkDialer and checkListener accept only this user and root at the other end, unless there is TLS or Insecure is set.
 	checkDialer, checkListener func(net.Conn) error
-	identity                   *identity
-	roster                     *gossip.Roster
-	log                        hclog.Logger
-	raft                       chan net.Conn
+	raftConns                  chan net.Conn
 
-	open      context.Context
-	close     context.CancelFunc
-	tasks     sync.WaitGroup
-	complaint quiet.Throttle
+	// ctx is cancelled by Close.
+	ctx      context.Context
+	cancel   context.CancelFunc
+	tasks    sync.WaitGroup
+	warnings quiet.Throttle
 }
 
-type advertised string
-
-func (advertised) Network() string  { return "tcp" }
-func (a advertised) String() string { return string(a) }
-
-func newPort(c *Config, identity *identity, roster *gossip.Roster) *port {
-	p := &port{config: c, listener: c.Listener, address: advertised(c.Advertise), keys: c.Keys, identity: identity, roster: roster, log: c.Logger, raft: make(chan net.Conn)}
-	p.checkDialer, p.checkListener = sockowner.CheckDialer, sockowner.CheckListener
-	if c.Keys != nil || c.Insecure {
+func newPort(c *Cluster) *port {
+	p := &port{cluster: c, checkDialer: sockowner.CheckDialer, checkListener: sockowner.CheckListener, raftConns: make(chan net.Conn)}
+	if c.config.Keys != nil || c.config.Insecure {
 		anybody := func(net.Conn) error { return nil }
 		p.checkDialer, p.checkListener = anybody, anybody
 	}
-	p.open, p.close = context.WithCancel(context.Background())
+	p.ctx, p.cancel = context.WithCancel(context.Background())
 	return p
 }
 
-// start begins to accept those that admit lets in. serve gets each connection that is not Raft's, and returns when that is over.
-func (p *port) start() {
-	p.tasks.Go(func() {
-		handshakes := make(chan struct{}, maxHandshakes)
-		for {
-			conn, err := p.listener.Accept()
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				p.log.Warn("cannot accept a connection to the RPC port", "error", err)
-				_ = pause.For(p.open, acceptPause)
-				continue
-			}
-			handshakes <- struct{}{}
-			p.tasks.Go(func() {
-				tied := p.tie(conn)
-				conn, hello, err := transport.Accept(tied, p.keys, func(hello transport.Hello) error {
-					if err := p.checkDialer(conn); err != nil {
-						return transport.Stranger(err)
-					}
-					if hello.Protocol == transport.ProtocolNode {
-						return p.config.AdmitNode(hello)
-					}
-					return p.identity.admit(hello)
-				})
-				<-handshakes
-				switch {
-				case err != nil:
-					p.complain(tied, err)
-					tied.Close()
-				case hello.Protocol != transport.ProtocolRaft:
-					p.config.Serve(conn, hello)
-				default:
-					select {
-					case p.raft <- conn:
-					case <-p.open.Done():
-					}
-				}
-			})
+// acceptAll handles connections until the port closes.
+func (p *port) acceptAll() {
+	handshakes := make(chan struct{}, maxHandshakes)
+	for {
+		conn, err := p.cluster.config.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			p.cluster.log.Warn("cannot accept a connection to the RPC port", "error", err)
+			_ = pause.For(p.ctx, retryDelay)
+			continue
 		}
-	})
-}
-
-func (p *port) complain(conn net.Conn, err error) {
-	level := hclog.Debug
-	// A probe of the port connects and says nothing.
-	if !errors.Is(err, io.EOF) && p.open.Err() == nil && p.complaint.Allows(complaintGap) {
-		level = hclog.Warn
+		handshakes <- struct{}{}
+		p.tasks.Go(func() { p.handle(conn, handshakes) })
 	}
-	p.log.Log(level, "refused a connection to the RPC port", "from", conn.RemoteAddr(), "reason", err)
 }
 
-// tiedConn is a connection that closes with its port at the latest.
-type tiedConn struct {
+// handle does the handshake, frees its place among the handshakes, and passes the connection on.
+func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
+	tracked := p.track(raw)
+	conn, hello, err := transport.Accept(tracked, p.cluster.config.Keys, func(hello transport.Hello) error {
+		if err := p.checkDialer(raw); err != nil {
+			return transport.Stranger(err)
+		}
+		if hello.Protocol == transport.ProtocolNode {
+			return p.cluster.handlers.AdmitNode(hello)
+		}
+		return p.cluster.identity.admit(hello)
+	})
+	<-handshakes
+	switch {
+	case err != nil:
+		level := hclog.Debug
+		// A health check connects and says nothing, which is worth no warning.
+		if !errors.Is(err, io.EOF) && p.ctx.Err() == nil && p.warnings.Allows(warningInterval) {
+			level = hclog.Warn
+		}
+		p.cluster.log.Log(level, "refused a connection to the RPC port", "from", raw.RemoteAddr(), "reason", err)
+		tracked.Close()
+	case hello.Protocol != transport.ProtocolRaft:
+		p.cluster.handlers.Serve(conn, hello)
+	default:
+		select {
+		case p.raftConns <- conn:
+		case <-p.ctx.Done():
+		}
+	}
+}
+
+// track makes a connection close when the port does.
+func (p *port) track(conn net.Conn) net.Conn {
+	return &trackedConn{Conn: conn, untrack: context.AfterFunc(p.ctx, func() { conn.Close() })}
+}
+
+type trackedConn struct {
 	net.Conn
-	untie func() bool
+	untrack func() bool
 }
 
-func (p *port) tie(conn net.Conn) net.Conn {
-	return &tiedConn{Conn: conn, untie: context.AfterFunc(p.open, func() { conn.Close() })}
-}
-
-func (c *tiedConn) Close() error {
-	c.untie()
+func (c *trackedConn) Close() error {
+	c.untrack()
 	return c.Conn.Close()
 }
 
+// Accept returns the next connection that speaks Raft.
 func (p *port) Accept() (net.Conn, error) {
 	select {
-	case conn := <-p.raft:
+	case conn := <-p.raftConns:
 		return conn, nil
-	case <-p.open.Done():
+	case <-p.ctx.Done():
 		return nil, net.ErrClosed
 	}
 }
 
-// Dial takes a target that peers.target made. It keeps trying for the whole timeout, because Raft backs off
-// further with each failure, and would leave a server that is back behind for seconds.
+// Dial connects to a target from raftTransport.target. It keeps trying for the whole timeout, because Raft
+// backs off further with each failure, and would leave a server that has come back waiting for seconds.
 func (p *port) Dial(target raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
-	id, address := splitTarget(target)
-	for giveUp := time.Now().Add(timeout); ; _ = pause.For(p.open, redialPause) {
-		address = cmp.Or(p.roster.Find(id).RPCAddr, address)
-		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.identity.clusterID(), Target: id}
-		conn, err := transport.Dial(p.open, address, p.keys, p.checkListener, hello)
+	id, address, _ := strings.Cut(string(target), "@")
+	deadline := time.Now().Add(timeout)
+	for {
+		address = cmp.Or(p.cluster.roster.Find(id).RPCAddr, address)
+		hello := transport.Hello{Protocol: transport.ProtocolRaft, Cluster: p.cluster.ClusterID(), Target: id}
+		conn, err := transport.Dial(p.ctx, address, p.cluster.config.Keys, p.checkListener, hello)
 		switch {
 		case err == nil:
-			return p.tie(conn), nil
-		case p.open.Err() != nil:
+			return p.track(conn), nil
+		case p.ctx.Err() != nil:
 			return nil, fmt.Errorf("dialling %s: %w", address, raft.ErrTransportShutdown)
-		case time.Now().After(giveUp):
+		case time.Now().After(deadline):
 			return nil, err
 		}
+		_ = pause.For(p.ctx, retryDelay)
 	}
 }
 
-// dialServer makes the connection for calls to another server.
+// dialServer makes a connection for calls to another server's methods.
 func (p *port) dialServer(ctx context.Context, address string) (net.Conn, error) {
-	return transport.Dial(ctx, address, p.keys, p.checkListener, transport.Hello{Protocol: transport.ProtocolServer, Cluster: p.identity.knownCluster()})
+	hello := transport.Hello{Protocol: transport.ProtocolServer, Cluster: p.cluster.identity.clusterID()}
+	return transport.Dial(ctx, address, p.cluster.config.Keys, p.checkListener, hello)
 }
 
-func (p *port) Addr() net.Addr { return p.address }
+func (p *port) Addr() net.Addr { return advertisedAddr(p.cluster.config.Advertise) }
+
+// advertisedAddr is a net.Addr whose host may be a name.
+type advertisedAddr string
+
+func (advertisedAddr) Network() string  { return "tcp" }
+func (a advertisedAddr) String() string { return string(a) }
 
 // Close may be called more than once.
 func (p *port) Close() error {
-	p.close()
-	err := p.listener.Close()
+	p.cancel()
+	err := p.cluster.config.Listener.Close()
 	p.tasks.Wait()
 	if errors.Is(err, net.ErrClosed) {
 		return nil

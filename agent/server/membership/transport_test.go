@@ -10,7 +10,7 @@ import (
 
 // Raft takes only this error as a reason to go on quietly without a pipeline, which could block its replication for good.
 func TestRaftGetsNoPipeline(t *testing.T) {
-	if _, err := new(peers).AppendEntriesPipeline("b", "127.0.0.1:1"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
+	if _, err := new(raftTransport).AppendEntriesPipeline("b", "127.0.0.1:1"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -18,12 +18,12 @@ func TestRaftGetsNoPipeline(t *testing.T) {
 func TestOnlyRequestsSentAfterAReadConfirmIt(t *testing.T) {
 	asked := time.Now()
 	members := []raft.Server{{ID: "self"}, {ID: "a"}, {ID: "b"}, {ID: "learner", Suffrage: raft.Nonvoter}}
-	p := &peers{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
-	if voters, accepted := p.countAccepted(asked, "self", members); voters != 3 || accepted != 1 {
+	network := &raftTransport{accepted: map[raft.ServerID]time.Time{"a": asked.Add(-1), "learner": asked.Add(1)}}
+	if voters, accepted := network.countAccepted(asked, "self", members); voters != 3 || accepted != 1 {
 		t.Error("an earlier heartbeat or a server without a vote has counted")
 	}
-	p.accepted["b"] = asked.Add(1)
-	if voters, accepted := p.countAccepted(asked, "self", members); voters != 3 || accepted != 2 {
+	network.accepted["b"] = asked.Add(1)
+	if voters, accepted := network.countAccepted(asked, "self", members); voters != 3 || accepted != 2 {
 		t.Error("a request that was sent after the read has not counted")
 	}
 }

@@ -1,3 +1,4 @@
+// Package quiet keeps a server's log readable. Raft lowers the level of routine messages, and Throttle limits repeated ones.
 package quiet
 
 import (
@@ -10,18 +11,18 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// Raft returns a logger for Raft or autopilot.
+// Raft returns a logger for Raft or autopilot. It logs their routine at the debug level, and everything once ctx is cancelled,
+// since a shutdown makes their connections fail.
 func Raft(ctx context.Context, log hclog.Logger) hclog.Logger { return raftLogger{log, ctx} }
 
-// raftLogger keeps for the debug level Raft's account of its routine, and of the connections that a shutdown closes.
 type raftLogger struct {
 	hclog.Logger
-	life context.Context
+	ctx context.Context
 }
 
-// lesser are the messages that mean less than Raft's level says: elections, and peers that are down or catching up.
-// The server has lines of its own for those.
-var lesser = map[string]hclog.Level{
+// loweredLevels lists the messages that matter less than Raft's level says. They are about elections,
+// and about servers that are down or catching up, for which the server logs messages of its own.
+var loweredLevels = map[string]hclog.Level{
 	"heartbeat timeout reached, starting election":        hclog.Debug,
 	"Election timeout reached, restarting election":       hclog.Debug,
 	"no known peers, aborting election":                   hclog.Debug,
@@ -42,26 +43,27 @@ var lesser = map[string]hclog.Level{
 }
 
 func (l raftLogger) Info(message string, args ...any)  { l.Debug(message, args...) }
-func (l raftLogger) Warn(message string, args ...any)  { l.trouble(hclog.Warn, message, args) }
-func (l raftLogger) Error(message string, args ...any) { l.trouble(hclog.Error, message, args) }
-func (l raftLogger) Named(name string) hclog.Logger    { return raftLogger{l.Logger.Named(name), l.life} }
-func (l raftLogger) With(args ...any) hclog.Logger     { return raftLogger{l.Logger.With(args...), l.life} }
+func (l raftLogger) Warn(message string, args ...any)  { l.logLowered(hclog.Warn, message, args) }
+func (l raftLogger) Error(message string, args ...any) { l.logLowered(hclog.Error, message, args) }
+func (l raftLogger) Named(name string) hclog.Logger    { return raftLogger{l.Logger.Named(name), l.ctx} }
+func (l raftLogger) With(args ...any) hclog.Logger     { return raftLogger{l.Logger.With(args...), l.ctx} }
 
-func (l raftLogger) trouble(level hclog.Level, message string, args []any) {
-	if own, listed := lesser[message]; listed {
+func (l raftLogger) logLowered(level hclog.Level, message string, args []any) {
+	if own, listed := loweredLevels[message]; listed {
 		level = own
 	}
-	// That is how Raft finds out that a follower needs a snapshot.
+	// A missing entry is how Raft finds out that a follower needs a snapshot.
 	compacted := message == "failed to get log" && slices.Contains(args, any(raft.ErrLogNotFound))
-	if compacted || l.life.Err() != nil {
+	if compacted || l.ctx.Err() != nil {
 		level = hclog.Debug
 	}
 	l.Log(level, message, args...)
 }
 
-// Throttle keeps a lasting trouble from flooding the log. The zero value is ready.
+// Throttle keeps a lasting problem from flooding the log. The zero value is ready.
 type Throttle struct{ last atomic.Pointer[time.Time] }
 
+// Allows returns true at most once in any period of length gap.
 func (t *Throttle) Allows(gap time.Duration) bool {
 	last := t.last.Load()
 	return (last == nil || time.Since(*last) >= gap) && t.last.CompareAndSwap(last, new(time.Now()))

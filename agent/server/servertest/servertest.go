@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server"
+	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -28,11 +29,11 @@ type Cluster struct {
 	T testing.TB
 }
 
-// Config is that of a server in memory, whose RPC port nobody can reach.
+// Config describes a server in memory, whose RPC port nobody can reach.
 func Config(t testing.TB) server.Config {
 	return server.Config{
-		ID: "server-1", Listener: &idleListener{closed: make(chan struct{})}, Labels: view.Labels,
-		Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()}),
+		Config: membership.Config{ID: "server-1", Listener: &idleListener{closed: make(chan struct{})}, Logger: hclog.New(&hclog.LoggerOptions{Output: t.Output()})},
+		Labels: view.Labels,
 	}
 }
 
