@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirflow/weir/agent/metrics/metricstest"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/certs"
 )
 
@@ -85,6 +86,7 @@ spec:
 }
 
 func TestOnlyTheLeaderSpeaksForTheCluster(t *testing.T) {
+	testenv.Slow(t)
 	network := Network{HTTPAddr: "127.0.0.1:0", RPCAddr: "127.0.0.1:0", SerfAddr: "127.0.0.1:0"}
 	first, leader := start(t, Config{Server: true, Name: "first", DataDir: t.TempDir(), Network: network, BootstrapExpect: 1})
 	awaitScrape(t, leader, metricstest.Samples{"weir_raft_leader": 1})

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func start(t *testing.T, id string, join ...string) *Gossip {
@@ -30,6 +32,7 @@ func until(t *testing.T, what string, holds func() bool) {
 
 // News of being forgotten may reach the others only after a server has come back.
 func TestAForgottenServerIsListedForAsLongAsItAnswers(t *testing.T) {
+	testenv.Slow(t)
 	a := start(t, "a")
 	b := start(t, "b", a.Addr())
 	roster := a.config.Roster

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -98,6 +99,7 @@ func TestRestoreWakesParkedQueries(t *testing.T) {
 }
 
 func TestRecoverFromLostQuorum(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	leader.Register()

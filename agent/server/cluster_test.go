@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/membership"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -120,6 +121,7 @@ func TestAFollowerAnswersAsTheLeaderDoes(t *testing.T) {
 }
 
 func TestQueriesCarryOnAcrossChangesOfLeader(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	for i, change := range []func(leader *member){
 		func(leader *member) {
@@ -177,6 +179,7 @@ func awaitVoters(t *testing.T, servers []*member) {
 }
 
 func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	apply(leaderOf(t, servers).Cluster, "settings", "kept")
 	moveAll(t, servers)
@@ -187,6 +190,7 @@ func TestAClusterFormsAgainOnOtherPorts(t *testing.T) {
 }
 
 func TestWipedServersFoundNoSecondCluster(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leaderOf(t, servers)
 	must(t, servers[1].Shutdown())
@@ -218,6 +222,7 @@ func TestFoundingSaysWhatItWaitsFor(t *testing.T) {
 }
 
 func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	var servers []*member
 	add := func(id string) {
@@ -249,6 +254,7 @@ func TestADeadServerIsDroppedOnlyOnceItIsReplaced(t *testing.T) {
 }
 
 func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	removed := without(servers, leader)[0]
@@ -261,6 +267,7 @@ func TestARemovedServerThatComesBackAtOnceIsAddedAgain(t *testing.T) {
 }
 
 func TestARestartWithoutQuorumKeepsWhatWasApplied(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	apply(leader.Cluster, "settings", "1")

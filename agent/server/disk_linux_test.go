@@ -38,6 +38,7 @@ func (d smallDisk) leave(room int64) {
 func (d smallDisk) free() { must(d.t, os.Remove(filepath.Join(d.dir, "filler"))) }
 
 func TestAFullDiskLosesNothing(t *testing.T) {
+	testenv.Slow(t)
 	if !testenv.InOwnMounts(t) {
 		return
 	}

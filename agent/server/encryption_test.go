@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
@@ -99,6 +100,7 @@ func TestGainingKeysLeavesNothingInClear(t *testing.T) {
 }
 
 func TestAnOldKeyIsNeededOnlyOnceAndForItsBackups(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dir, oldDir := t.TempDir(), newTLSFolder(t)
 	c := startEncrypted(t, dir, oldDir)
@@ -124,6 +126,7 @@ func TestAnOldKeyIsNeededOnlyOnceAndForItsBackups(t *testing.T) {
 }
 
 func TestAScrubThatWasCutOffEndsWithoutAnotherEntry(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	keys, err := certs.Load(newTLSFolder(t), true)
 	must(t, err)
@@ -146,6 +149,7 @@ func TestAScrubThatWasCutOffEndsWithoutAnotherEntry(t *testing.T) {
 }
 
 func TestRecoveryFindsTheKeys(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	dir, tlsDir := t.TempDir(), newTLSFolder(t)
 	c := startEncrypted(t, dir, tlsDir)

@@ -6,9 +6,12 @@ package server_test
 import (
 	"net"
 	"testing"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func TestANewcomerTakesTheAddressThatAFollowerHasLeft(t *testing.T) {
+	testenv.Slow(t)
 	servers, left := startCluster(t), map[string]string{}
 	leaderOf(t, servers)
 	for _, s := range servers {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -38,6 +39,7 @@ func bootstrap(m *member) {
 }
 
 func TestEveryServerHasTheFirstTokenOnceItIsAnswered(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	for _, s := range servers {
@@ -50,6 +52,7 @@ func TestEveryServerHasTheFirstTokenOnceItIsAnswered(t *testing.T) {
 }
 
 func TestAServerThatMissedTheFirstTokenServesNobody(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	leader := leaderOf(t, servers)
 	absent := without(servers, leader)[0]
@@ -69,6 +72,7 @@ func TestAServerThatMissedTheFirstTokenServesNobody(t *testing.T) {
 }
 
 func TestAServerThatSawTheOthersGoDownKeepsServingStaleReads(t *testing.T) {
+	testenv.Slow(t)
 	servers := startCluster(t)
 	survivor := without(servers, leaderOf(t, servers))[0]
 	until(t, "it has a state", func() bool { return readStale(survivor)["nodes"] == nil })

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func must(t *testing.T, err error) {
@@ -40,6 +42,7 @@ func readDamaged(t *testing.T, j *Journal, damage func([]byte) []byte) (string, 
 }
 
 func TestDamageBeforeTheLastSyncIsRefusedAndAfterItIsATornTail(t *testing.T) {
+	testenv.Slow(t)
 	j, _ := create(t, []byte("old"))
 	j.Append([]byte("synced"))
 	must(t, j.Sync())
