@@ -17,7 +17,7 @@ func TestAFullDiskSaysSoAndLeavesNothing(t *testing.T) {
 	_, err := s.Load(t.Context(), 9, input(raw(large, structs.PackingNone)), rootAt(t, dir), "in")
 	wantError(t, err, `no space left on device on the node, while loading the artifact "in"`)
 	wantTree(t, dir)
-	_, err = s.Save(t.Context(), held("out", structs.PackingNone), tarball("a="+large))
+	_, err = s.Save(t.Context(), heldOutput("out", structs.PackingNone), tarball("a="+large))
 	wantError(t, err, `no space left on device on the node, while saving the artifact "out"`)
-	wantTree(t, s.shelf(7, false))
+	wantTree(t, s.dir+"/held/7")
 }

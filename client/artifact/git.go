@@ -12,62 +12,64 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/disk"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/structs"
 )
 
-// fetchGit has the agent make the checkout, as the supervisor cannot wait for a command of its own.
-func (l *loading) fetchGit(ctx context.Context, a *structs.Artifact) (name string, err error) {
-	const tries = 3
-	for range tries {
-		tarball := l.throughAgent(ctx, a)
-		name, err = l.grow(func(t *tree) error { return t.untar(tarball, "") })
-		_ = tarball.Close() // never fails
-		if !errors.Is(err, errCheckoutCut) {
-			break
-		}
-	}
-	return name, err
+type repository struct{ backend.Base }
+
+// openGit returns the backend of a git artifact.
+func openGit(base backend.Base) (backend.Backend, error) { return &repository{base}, nil }
+
+func checkoutsIn(dir string) string { return filepath.Join(dir, "git") }
+
+// RemoveCheckouts removes those that a killed agent has left in dir. Any that stay are in nobody's way.
+func RemoveCheckouts(dir string) { _ = driver.RemoveAll(checkoutsIn(dir)) }
+
+// Get has the agent make the checkout, because the supervisor cannot wait for a command of its own.
+// The read cannot resume, since no two checkouts are the same byte for byte.
+func (r *repository) Get(ctx context.Context, _ string) (backend.Content, error) {
+	return backend.Content{ReadCloser: NewReader(ctx, r.Base, false), Entries: true}, nil
 }
 
-func (s *Store) checkouts() string { return filepath.Join(s.dir, "git") }
-
-// checkOut writes a plain tarball of what is in a fresh checkout.
-func (s *Store) checkOut(ctx context.Context, order *structs.ArtifactOrder, out io.Writer) (err error) {
+// Relay makes a fresh checkout, and writes its entries as a plain tarball.
+func (r *repository) Relay(ctx context.Context, _ transport.Caller, w io.Writer) (err error) {
+	const frameBytes = 128 << 10
 	defer func() {
 		if disk.IsFull(err) {
 			err = driver.FileError("making a checkout", err)
 		}
 	}()
-	if err := checkGit(order.Git); err != nil {
+	if err := checkOptions(r.Request.Git); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(s.checkouts(), 0o700); err != nil {
+	if err := os.MkdirAll(checkoutsIn(r.Dir), 0o700); err != nil {
 		return err
 	}
-	home, err := os.MkdirTemp(s.checkouts(), "")
+	home, err := os.MkdirTemp(checkoutsIn(r.Dir), "")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, driver.RemoveAll(home)) }()
-	g, err := newGit(home, order.Git, order.Credentials)
+	g, err := r.newRunner(home)
 	if err != nil {
 		return err
 	}
-	if err := g.clone(ctx, order.Git); err != nil {
+	if err := g.checkOut(ctx, r.Request.Git); err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(out, bufferBytes)
+	buffered := bufio.NewWriterSize(w, frameBytes)
 	archive := tar.NewWriter(buffered)
-	if err := archive.AddFS(os.DirFS(g.work)); err != nil {
+	if err := archive.AddFS(os.DirFS(g.workTree)); err != nil {
 		return err
 	}
 	return errors.Join(archive.Close(), buffered.Flush())
 }
 
-func checkGit(source *spec.GitArtifact) error {
+func checkOptions(source *spec.GitArtifact) error {
 	for _, word := range append([]string{source.Revision, source.Branch}, source.Fetch...) {
 		if strings.HasPrefix(word, "-") {
 			return fmt.Errorf("git.revision, git.branch and git.fetch cannot begin with a dash, as %.80q does", word)
@@ -82,7 +84,8 @@ func checkGit(source *spec.GitArtifact) error {
 	return nil
 }
 
-func (g *git) clone(ctx context.Context, source *spec.GitArtifact) error {
+// checkOut clones the repository into the work tree, and then fetches and checks out what the source asks for.
+func (g *runner) checkOut(ctx context.Context, source *spec.GitArtifact) error {
 	var depth []string
 	if source.Depth != nil && *source.Depth > 0 {
 		depth = []string{"--depth=" + strconv.FormatInt(*source.Depth, 10)}
@@ -111,7 +114,7 @@ func (g *git) clone(ctx context.Context, source *spec.GitArtifact) error {
 	if source.Revision != "" {
 		commit := g.resolve(ctx, source.Revision, "origin/"+source.Revision)
 		if commit == "" {
-			// It may be beyond the depth, or on no branch.
+			// The clone lacks a revision that is beyond its depth, or on no branch.
 			if err := fetch(source.Revision); err != nil {
 				return fmt.Errorf("the repository has no revision %.80q: %w", source.Revision, err)
 			}
@@ -121,14 +124,14 @@ func (g *git) clone(ctx context.Context, source *spec.GitArtifact) error {
 			return err
 		}
 	}
-	if _, err := os.Lstat(filepath.Join(g.work, ".gitmodules")); err != nil || source.DisableSubmodules {
+	if _, err := os.Lstat(filepath.Join(g.workTree, ".gitmodules")); err != nil || source.DisableSubmodules {
 		return nil
 	}
 	return g.run(ctx, "submodule", []string{"update", "--init", "--recursive"})
 }
 
 // resolve returns the commit of the first name that has one, or nothing.
-func (g *git) resolve(ctx context.Context, names ...string) string {
+func (g *runner) resolve(ctx context.Context, names ...string) string {
 	for _, name := range names {
 		if commit, err := g.output(ctx, "rev-parse", "--verify", "--quiet", name+"^{commit}"); err == nil {
 			return commit

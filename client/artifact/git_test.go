@@ -59,6 +59,7 @@ func gitInput(source spec.GitArtifact) *structs.ArtifactInput {
 }
 
 func TestGitChecksOut(t *testing.T) {
+	testenv.Slow(t)
 	dir, url := gitServer(t)
 	s := Open(t.TempDir())
 	startAgent(t, s, nil)
@@ -88,7 +89,7 @@ func TestGitChecksOut(t *testing.T) {
 	wantRefusal(t, s, gitInput(spec.GitArtifact{Repo: url}), "could not read Username")
 	wantRefusal(t, s, gitInput(spec.GitArtifact{Repo: inURL, Revision: "nothing"}), `no revision "nothing"`)
 	wantRefusal(t, s, gitInput(spec.GitArtifact{Repo: inURL, Branch: "local"}), "transport 'file' not allowed")
-	wantTree(t, s.checkouts())
+	wantTree(t, s.dir+"/git")
 }
 
 func TestGitGivesSSHOnlyTheOrdersKey(t *testing.T) {

@@ -1,6 +1,7 @@
 package artifact
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -9,48 +10,74 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
+	"sync"
 	"syscall"
+	"time"
 
+	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (s *Store) shelf(id structs.AllocationID, kept bool) string {
+const (
+	// ChunksInFlight is how many chunks are asked for at once, which keeps a link busy across the round trip through a server.
+	ChunksInFlight = 4
+	// chunkTimeout is how long a chunk may take before it is asked for again.
+	chunkTimeout = time.Minute
+)
+
+type nodeDisk struct {
+	backend.Base
+	held *structs.Held
+	path string
+}
+
+// openHeld returns the backend of a held artifact, which may be on this node or another.
+func openHeld(base backend.Base) (backend.Backend, error) {
+	base.Request.Credentials = nil // This store needs none, and the request may go to other nodes.
+	return &nodeDisk{base, base.Request.Held, fileOf(base.Dir, base.Request.Held)}, nil
+}
+
+// Forget removes an allocation's artifacts from dir, except those that are Kept.
+func Forget(dir string, id structs.AllocationID) error { return os.RemoveAll(folderOf(dir, id, false)) }
+
+// Damaged adds to an error about an artifact's bytes which file has them, and what the user can do.
+func Damaged(held *structs.Held, err error) error {
+	return fmt.Errorf("%w; it is the file %s of node %s, and the step that made it must run again", err, fileOf("artifacts", held), held.Node)
+}
+
+func folderOf(dir string, id structs.AllocationID, kept bool) string {
 	if kept {
-		return filepath.Join(s.dir, "kept", id.String())
+		return filepath.Join(dir, "kept", id.String())
 	}
-	return filepath.Join(s.dir, "held", id.String())
+	return filepath.Join(dir, "held", id.String())
 }
 
-// heldFile is named by a hash, so that no name can lead elsewhere, be too long, or differ from another only by case.
-func (s *Store) heldFile(held *structs.Held, kept bool) string {
+// fileOf names a file by a hash, so that no artifact's name can lead elsewhere, be too long, or differ from another only by case.
+func fileOf(dir string, held *structs.Held) string {
 	sum := sha256.Sum256([]byte(held.Name))
-	return filepath.Join(s.shelf(held.Allocation, kept), hex.EncodeToString(sum[:16]))
+	return filepath.Join(folderOf(dir, held.Allocation, held.Kept), hex.EncodeToString(sum[:16]))
 }
 
-// openHeld fails with fs.ErrNotExist unless this node has the artifact.
-func (s *Store) openHeld(held *structs.Held) (*os.File, error) {
-	file, err := os.Open(s.heldFile(held, held.Kept))
+// goneError is not backend.ErrAbsent: the artifact did exist, so even an optional input must fail.
+func (d *nodeDisk) goneError() error {
+	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", d.held.Node, d.held.Name, d.held.Allocation)
+}
+
+// Get opens the file if this node has it, and otherwise has the agent fetch it.
+func (d *nodeDisk) Get(ctx context.Context, _ string) (backend.Content, error) {
+	file, err := os.Open(d.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return os.Open(s.heldFile(held, !held.Kept))
+		return backend.Content{ReadCloser: NewReader(ctx, d.Base, true)}, nil
 	}
-	return file, err
+	return backend.Content{ReadCloser: file}, err
 }
 
-func gone(held *structs.Held) error {
-	return msg.Errorf(msg.CodeNotFound, "node %s no longer has the artifact %q of allocation %s", held.Node, held.Name, held.Allocation)
-}
-
-// damaged adds to a fault of a held artifact's bytes where they are, and what to do.
-func (s *Store) damaged(held *structs.Held, fault error) error {
-	file := strings.TrimPrefix(s.heldFile(held, held.Kept), filepath.Dir(s.dir)+"/")
-	return fmt.Errorf("%w; it is the file %s of node %s, and the step that made it must run again", fault, file, held.Node)
-}
-
-// hold keeps what write writes. Until that is whole it lies where Forget finds it, should this process die.
-func (s *Store) hold(held *structs.Held, write func(io.Writer) error) (err error) {
-	scratch, final := s.shelf(held.Allocation, false), s.heldFile(held, held.Kept)
+// Put writes to a temporary file first. That lies where Forget finds it, should this process die.
+func (d *nodeDisk) Put(_ context.Context, _ string, write func(io.Writer) error) (err error) {
+	scratch := folderOf(d.Dir, d.held.Allocation, false)
 	if err := os.MkdirAll(scratch, 0o700); err != nil {
 		return err
 	}
@@ -60,21 +87,21 @@ func (s *Store) hold(held *structs.Held, write func(io.Writer) error) (err error
 	}
 	defer func() {
 		if err != nil {
-			_, _, _ = file.Close(), os.Remove(file.Name()), os.Remove(final) // the first error says more
+			_, _, _ = file.Close(), os.Remove(file.Name()), os.Remove(d.path) // The first error says more.
 		}
 	}()
 	if err := write(file); err != nil {
 		return err
 	}
-	if err := errors.Join(file.Sync(), file.Close(), os.MkdirAll(filepath.Dir(final), 0o700)); err != nil {
+	if err := errors.Join(file.Sync(), file.Close(), os.MkdirAll(filepath.Dir(d.path), 0o700)); err != nil {
 		return err
 	}
-	if err := os.Rename(file.Name(), final); err != nil {
+	if err := os.Rename(file.Name(), d.path); err != nil {
 		return err
 	}
 	// Any of the folders on the way may be new.
-	for dir := filepath.Dir(final); ; dir = filepath.Dir(dir) {
-		if err := syncFolder(dir); err != nil || dir == filepath.Dir(s.dir) {
+	for dir := filepath.Dir(d.path); ; dir = filepath.Dir(dir) {
+		if err := syncFolder(dir); err != nil || dir == filepath.Dir(d.Dir) {
 			return err
 		}
 	}
@@ -89,15 +116,97 @@ func syncFolder(dir string) error {
 	return folder.Sync()
 }
 
-func (s *Store) deleteHeld(held *structs.Held) error {
-	for _, kept := range []bool{false, true} {
-		if err := os.Remove(s.heldFile(held, kept)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		_ = syscall.Rmdir(s.shelf(held.Allocation, kept)) // it stays while it has others
+func (d *nodeDisk) Delete(context.Context, string) error {
+	if err := os.Remove(d.path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
+	_ = syscall.Rmdir(filepath.Dir(d.path)) // This fails while the folder has other artifacts.
 	return nil
 }
 
-// Forget removes what the node holds for an allocation, except what is Kept.
-func (s *Store) Forget(id structs.AllocationID) error { return os.RemoveAll(s.shelf(id, false)) }
+// Stat refuses a file whose size has changed since it was saved, because a plain download would take it for the whole.
+func (d *nodeDisk) Stat(context.Context, string) (backend.Object, error) {
+	switch info, err := os.Stat(d.path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return backend.Object{}, d.goneError()
+	case err != nil:
+		return backend.Object{}, err
+	case d.Request.SHA256 != "" && info.Size() != d.Request.Bytes:
+		return backend.Object{}, Damaged(d.held, fmt.Errorf("the artifact %q was saved as %d bytes, and now has %d", d.held.Name, d.Request.Bytes, info.Size()))
+	default:
+		return backend.Object{Size: info.Size()}, nil
+	}
+}
+
+// ReadAt checks the file again, since it may be removed or damaged between two chunks.
+func (d *nodeDisk) ReadAt(ctx context.Context, _ backend.Object, p []byte, offset int64) error {
+	if _, err := d.Stat(ctx, ""); err != nil {
+		return err
+	}
+	file, err := os.Open(d.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = file.ReadAt(p, offset)
+	return err
+}
+
+// pendingChunk is a call for one chunk. Its reply and err are set once done is closed.
+type pendingChunk struct {
+	offset int64
+	done   chan struct{}
+	reply  *msg.ArtifactReply
+	err    error
+}
+
+// Relay fetches the artifact from the node that holds it. It asks ahead for chunks, up to the size that was saved.
+func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Writer) error {
+	if d.held.Node == d.Request.Node {
+		return d.goneError() // Get has already looked on this node.
+	}
+	var calls sync.WaitGroup
+	defer calls.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var window []*pendingChunk
+	for next := d.Request.Offset; ; {
+		for len(window) == 0 || (len(window) < ChunksInFlight && next < d.Request.Bytes) {
+			c := &pendingChunk{offset: next, done: make(chan struct{})}
+			calls.Go(func() {
+				defer close(c.done)
+				c.reply, c.err = d.fetchChunk(ctx, servers, c.offset)
+			})
+			window = append(window, c)
+			next += msg.ArtifactChunkBytes
+		}
+		c := window[0]
+		window = slices.Delete(window, 0, 1)
+		<-c.done
+		if c.err != nil {
+			return c.err
+		}
+		if _, err := w.Write(c.reply.Data); err != nil || !c.reply.More {
+			return err
+		}
+		switch n := len(c.reply.Data); {
+		case n == 0:
+			return msg.Errorf(msg.CodeUnavailable, "node %s sent an empty chunk", d.held.Node)
+		case n != msg.ArtifactChunkBytes:
+			// The calls that are under way have the wrong offsets, so their answers are dropped.
+			window, next = nil, c.offset+int64(n)
+		}
+	}
+}
+
+func (d *nodeDisk) fetchChunk(ctx context.Context, servers transport.Caller, offset int64) (*msg.ArtifactReply, error) {
+	ctx, cancel := context.WithTimeout(ctx, chunkTimeout)
+	defer cancel()
+	request := d.Request
+	request.Offset = offset
+	reply, err := transport.NodeArtifact.Call(ctx, servers, &request)
+	if err != nil && ctx.Err() != nil {
+		return nil, msg.Errorf(msg.CodeUnavailable, "node %s did not answer within %s", d.held.Node, chunkTimeout)
+	}
+	return reply, err
+}

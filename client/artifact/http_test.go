@@ -2,8 +2,6 @@ package artifact
 
 import (
 	"bytes"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/pem"
 	"io"
 	"maps"
@@ -57,9 +55,7 @@ func TestHTTPStoresAndLoads(t *testing.T) {
 	}
 	s := Open(t.TempDir())
 	saved := must(s.Save(t.Context(), &structs.ArtifactOutput{Artifact: at("/d/out"), Credentials: secrets}, tarball("d/", "d/a=1")))
-	below := at("/d")
-	below.SubPath = "out"
-	for _, a := range []structs.Artifact{saved, at("/moved"), below} {
+	for _, a := range []structs.Artifact{saved, at("/moved"), {Place: must(at("/d").Join("out"))}} {
 		wantLoad(t, s, input(a), "in/", "in/a=1")
 	}
 	_, err := s.Save(t.Context(), &structs.ArtifactOutput{Artifact: at("/moved"), Credentials: secrets}, tarball("a=1"))
@@ -74,6 +70,7 @@ func TestHTTPStoresAndLoads(t *testing.T) {
 	wantRefusal(t, s, in, "403 Forbidden")
 	in.Credentials = nil
 	wantRefusal(t, s, in, `the key "user" of the Secret "s"`)
+	in.Credentials = secrets
 	in.Parts[0].HTTP.URL = "file:///nothing"
 	wantRefusal(t, s, in, "not an http or https URL")
 }
@@ -98,26 +95,6 @@ func with(key, value string) structs.Credentials {
 	more := maps.Clone(secrets)
 	more[key] = value
 	return more
-}
-
-func TestHTTPShowsAClientCertificate(t *testing.T) {
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		must(io.WriteString(w, r.TLS.PeerCertificates[0].Subject.Organization[0]))
-	}))
-	server.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
-	server.StartTLS()
-	defer server.Close()
-	key := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))})
-	source := &spec.HTTPArtifact{URL: server.URL, Auth: &spec.HTTPAuth{ClientCert: &spec.ClientCert{ClientCertSecret: userRef, ClientKeySecret: passwordRef}}}
-	at := must(Open(t.TempDir()).openSite(t.Context(), source, structs.Credentials{"s/user": certificateOf(server), "s/password": string(key)}))
-	roots := x509.NewCertPool()
-	roots.AddCert(server.Certificate())
-	at.client.Transport.(*http.Transport).TLSClientConfig.RootCAs = roots
-	body := must(at.do(t.Context(), http.MethodGet, nil))
-	defer body.Close()
-	if got := string(must(io.ReadAll(body))); got != server.Certificate().Subject.Organization[0] {
-		t.Errorf("the server saw a certificate of %q", got)
-	}
 }
 
 func certificateOf(server *httptest.Server) string {

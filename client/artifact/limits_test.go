@@ -22,7 +22,7 @@ func wantEdge(t *testing.T, limit *limits.Limit, size int, try func() error) {
 	wantError(t, try(), limit.Name)
 }
 
-func loader(t *testing.T, s *Store, in *structs.ArtifactInput) func() error {
+func tryLoad(t *testing.T, s *Store, in *structs.ArtifactInput) func() error {
 	return func() error {
 		_, err := load(t, s, in)
 		return err
@@ -49,9 +49,9 @@ func TestSavingAndLoadingMeetALimitAtTheSameByte(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := Open(t.TempDir())
-			wantEdge(t, c.limit, c.size, loader(t, s, input(must(s.Save(t.Context(), held("a", c.packing), tarball(c.entries...))))))
+			wantEdge(t, c.limit, c.size, tryLoad(t, s, input(must(s.Save(t.Context(), heldOutput("a", c.packing), tarball(c.entries...))))))
 			wantEdge(t, c.limit, c.size, func() error {
-				_, err := s.Save(t.Context(), held("b", c.packing), tarball(c.entries...))
+				_, err := s.Save(t.Context(), heldOutput("b", c.packing), tarball(c.entries...))
 				return err
 			})
 		})
@@ -65,7 +65,7 @@ func TestTheLimitsOfAZipFile(t *testing.T) {
 	link.SetMode(fs.ModeSymlink | 0o777)
 	must(must(w.CreateHeader(link)).Write([]byte("a long target")))
 	check(w.Close())
-	loadIt := loader(t, s, input(raw(packed.String(), structs.PackingZip)))
+	loadIt := tryLoad(t, s, input(raw(packed.String(), structs.PackingZip)))
 	wantEdge(t, &limits.ArtifactNameBytes, len("a long target"), loadIt)
 
 	index := &zipIndex{file: strings.NewReader(packed.String())}
@@ -74,7 +74,7 @@ func TestTheLimitsOfAZipFile(t *testing.T) {
 
 	// Saving goes by an estimate, under which what it lets through can be loaded.
 	wantEdge(t, &limits.ZipIndexBytes, bufferBytes+zipEntryBytes+len("f"), func() error {
-		saved, err := s.Save(t.Context(), held("a", structs.PackingZip), tarball("f=1"))
+		saved, err := s.Save(t.Context(), heldOutput("a", structs.PackingZip), tarball("f=1"))
 		if err == nil {
 			wantLoad(t, s, input(saved), "in=1")
 		}
@@ -85,5 +85,5 @@ func TestTheLimitsOfAZipFile(t *testing.T) {
 func TestTheObjectsOfAnS3FolderAreCounted(t *testing.T) {
 	o := fakeS3(t, nil)
 	folder := must(o.save("in", structs.PackingNone, tarball("in/", "in/a=1", "in/b=2", "in/c=3")))
-	wantEdge(t, &limits.ArtifactEntries, 3, loader(t, o.Store, o.input(folder)))
+	wantEdge(t, &limits.ArtifactEntries, 3, tryLoad(t, o.Store, o.input(folder)))
 }

@@ -2,6 +2,7 @@ package artifact
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,57 +10,61 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"time"
 
+	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-// Load puts an input of an allocation at a name in a folder. A folder that is there is merged into.
-// It places nothing, and returns false, if the input is optional and its source has no such artifact.
-func (s *Store) Load(ctx context.Context, id structs.AllocationID, in *structs.ArtifactInput, dir *os.Root, dest string) (placed bool, err error) {
-	staged, err := newStage(dir, dest)
+// Load puts an allocation's input at the name dest in dir. If a folder is there already, it merges the input into that.
+// The input is put together in a stage, and reaches dest only once it is whole and checked.
+// Load places nothing, and returns false, if the input is optional and its store has no such artifact.
+func (s *Store) Load(ctx context.Context, id structs.AllocationID, in *structs.ArtifactInput, dir *os.Root, dest string) (placed bool, _ error) {
+	err := withStage(dir, dest, func(st *stage) error {
+		l := &loader{stage: st, store: s, allocation: id, credentials: in.Credentials}
+		name, err := l.assemble(ctx, in.Parts)
+		if in.Optional && errors.Is(err, backend.ErrAbsent) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		placed = true
+		return st.deliver(name, permissions{in.Mode, in.RecurseMode})
+	})
 	if err != nil {
-		return false, failure("loading", in.Name, err)
-	}
-	l := &loading{store: s, stage: staged, allocation: id, credentials: in.Credentials}
-	name, err := l.assemble(ctx, in)
-	switch {
-	case err == nil:
-		err, placed = staged.deliver(name, permissions{in.Mode, in.RecurseMode}), true
-	case in.Optional && isAbsent(err):
-		err = nil
-	}
-	if err := errors.Join(err, staged.close()); err != nil {
-		return false, failure("loading", in.Name, err)
+		return false, driver.FileError(fmt.Sprintf("loading the artifact %q", in.Name), err)
 	}
 	return placed, nil
 }
 
-// loading is one input on its way. Its methods return names in the stage's root.
-type loading struct {
+// loader puts one input together. Each string that its methods return is the name of a file or a folder in the stage's root.
+type loader struct {
 	*stage
 	store       *Store
 	allocation  structs.AllocationID
 	credentials structs.Credentials
 }
 
-func (l *loading) assemble(ctx context.Context, in *structs.ArtifactInput) (string, error) {
-	if len(in.Parts) == 0 {
-		return "", absentf("nothing was given for it")
+// assemble fetches an input's only part, or else merges its parts into one folder.
+func (l *loader) assemble(ctx context.Context, parts []structs.ArtifactPart) (string, error) {
+	if len(parts) == 0 {
+		return "", fmt.Errorf("%w: nothing was given for it", backend.ErrAbsent)
 	}
-	if len(in.Parts) == 1 && in.Parts[0].Below == "" {
-		return l.fetch(ctx, &in.Parts[0].Artifact)
+	if len(parts) == 1 && parts[0].Below == "" {
+		return l.fetch(ctx, &parts[0].Artifact)
 	}
-	whole, err := l.grow(func(*tree) error { return nil })
-	for i := 0; i < len(in.Parts) && err == nil; i++ {
-		err = l.addPart(ctx, whole, &in.Parts[i])
+	folder, err := l.writeTree(func(*tree) error { return nil })
+	for i := 0; i < len(parts) && err == nil; i++ {
+		err = l.addPart(ctx, folder, &parts[i])
 	}
-	return whole, err
+	return folder, err
 }
 
-func (l *loading) addPart(ctx context.Context, whole string, part *structs.ArtifactPart) error {
-	below, err := entryName(part.Below)
+func (l *loader) addPart(ctx context.Context, folder string, part *structs.ArtifactPart) error {
+	below, err := cleanEntryName(part.Below)
 	if err != nil {
 		return err
 	}
@@ -67,68 +72,71 @@ func (l *loading) addPart(ctx context.Context, whole string, part *structs.Artif
 	if err != nil {
 		return err
 	}
-	// It is merged from the top down, so that a link of an earlier part is replaced and not followed.
-	if below != "." {
-		holder, err := l.grow(func(t *tree) error { return t.folder(path.Dir(below), 0o755) })
-		if err != nil {
-			return err
-		}
-		if err := l.root.Rename(name, path.Join(holder, below)); err != nil {
-			return err
-		}
-		name = holder
+	if below == "." {
+		return l.move(name, folder, permissions{})
 	}
-	return l.move(name, whole, permissions{})
+	// The part gets parent folders of its own and is merged from the top, so that an earlier part's link is replaced and not followed.
+	parents, err := l.writeTree(func(t *tree) error { return t.addFolder(path.Dir(below), 0o755) })
+	if err != nil {
+		return err
+	}
+	if err := l.root.Rename(name, path.Join(parents, below)); err != nil {
+		return err
+	}
+	return l.move(parents, folder, permissions{})
 }
 
-func (l *loading) fetch(ctx context.Context, a *structs.Artifact) (string, error) {
+// fetch brings one artifact from its store, where it is one object or a folder of objects.
+func (l *loader) fetch(ctx context.Context, a *structs.Artifact) (string, error) {
 	if a.Deleted {
 		return "", errors.New("it has been deleted by artifactGC")
 	}
-	if a.SubPath != "" {
-		if clean, err := entryName(a.SubPath); err != nil || clean != a.SubPath || clean == "." {
-			return "", fmt.Errorf("the subPath %.200q is not a clean path within the artifact", a.SubPath)
+	if err := checkSubPath(a); err != nil {
+		return "", err
+	}
+	b, err := l.store.openBackend(msg.ArtifactRequest{ArtifactOrder: structs.ArtifactOrder{Artifact: *a, Credentials: l.credentials}, For: l.allocation})
+	if err != nil {
+		return "", err
+	}
+	defer b.Close()
+	if !isPrefix(a) {
+		name, err := l.fetchObject(ctx, b, a)
+		// A key that has no object may be a folder's, unless a task saved an object there.
+		if mayBeFolder := a.Address().Repository && a.SHA256 == ""; !mayBeFolder || !errors.Is(err, backend.ErrAbsent) {
+			return name, err
 		}
 	}
-	switch {
-	case a.Held != nil, a.HTTP != nil && a.IsTree():
-		return l.fetchStored(ctx, a)
-	case a.HTTP != nil:
-		return l.fetchHTTP(ctx, a)
-	case a.S3 != nil:
-		return l.fetchS3(ctx, a)
-	case a.SubPath != "":
-		return "", fmt.Errorf("an artifact in %s cannot have a subPath", kind(&a.Place))
-	case a.Git != nil:
-		return l.fetchGit(ctx, a)
-	case a.Raw != nil:
-		return l.receive(ctx, a, strings.NewReader(a.Raw.Data))
-	default:
-		return "", fmt.Errorf("an artifact in %s cannot be loaded", kind(&a.Place))
-	}
+	return l.writeTree(func(t *tree) error { return downloadFolder(ctx, b, a.Address(), t) })
 }
 
-// fetchStored takes an artifact that is stored in one piece, of which a subPath is picked out as it passes.
-func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string, error) {
-	if a.SubPath != "" && !a.IsTree() {
-		return "", absentf("the subPath %.200q needs a folder that was saved with archive: {none: {}}", a.SubPath)
+// checkSubPath allows a subPath only in a held folder. For any other store, the servers add it to the location.
+func checkSubPath(a *structs.Artifact) error {
+	if a.SubPath == "" {
+		return nil
 	}
-	read := func(a *structs.Artifact) (string, error) {
-		stored, err := l.openStored(ctx, a)
-		if err != nil {
-			return "", err
-		}
-		defer stored.Close()
-		return l.receive(ctx, a, stored)
+	switch clean, err := cleanEntryName(a.SubPath); {
+	case err != nil || clean != a.SubPath || clean == ".":
+		return fmt.Errorf("the subPath %.200q is not a clean path within the artifact", a.SubPath)
+	case a.Held == nil:
+		return fmt.Errorf("an artifact in %s cannot have a subPath", a.Address().Kind)
+	case !a.IsTree():
+		return fmt.Errorf("%w: the subPath %.200q needs a folder that was saved with archive: {none: {}}", backend.ErrAbsent, a.SubPath)
 	}
-	name, err := read(a)
+	return nil
+}
+
+// fetchObject brings an artifact that is one object, or only its subPath.
+func (l *loader) fetchObject(ctx context.Context, b backend.Backend, a *structs.Artifact) (string, error) {
+	const retries = 2
+	name, err := l.download(ctx, b, a, a.SubPath)
+	for try := 0; try < retries && errors.Is(err, ErrInterrupted); try++ {
+		name, err = l.download(ctx, b, a, a.SubPath)
+	}
 	if errors.Is(err, errLinkedOutside) {
-		whole := *a
-		whole.SubPath = ""
-		name, err = read(&whole)
+		name, err = l.download(ctx, b, a, "")
 	}
-	if a.Held != nil && errors.Is(err, errMismatch) {
-		return "", l.store.damaged(a.Held, err)
+	if a.Held != nil && errors.Is(err, errChecksum) {
+		return "", Damaged(a.Held, err)
 	}
 	if err != nil || a.SubPath == "" {
 		return name, err
@@ -136,47 +144,43 @@ func (l *loading) fetchStored(ctx context.Context, a *structs.Artifact) (string,
 	name = path.Join(name, a.SubPath)
 	_, err = lstatDirect(l.root, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return "", absentf("the folder has no %.200q", a.SubPath)
+		return "", fmt.Errorf("%w: the folder has no %.200q", backend.ErrAbsent, a.SubPath)
 	}
 	return name, err
 }
 
-func (l *loading) openStored(ctx context.Context, a *structs.Artifact) (io.ReadCloser, error) {
-	if a.HTTP != nil {
-		return l.openHTTP(ctx, a.HTTP, "")
-	}
-	file, err := l.store.openHeld(a.Held)
-	if errors.Is(err, fs.ErrNotExist) {
-		return l.throughAgent(ctx, a), nil
-	}
-	return file, err
-}
-
-// receive unpacks an artifact's stored form and checks it.
-func (l *loading) receive(ctx context.Context, a *structs.Artifact, stored io.Reader) (string, error) {
-	sum := newDigest()
-	stream := bufio.NewReaderSize(io.TeeReader(interruptible{ctx, stored}, sum), bufferBytes)
-	name, err := l.grow(func(t *tree) error { return l.decode(ctx, t, a, stream) })
+// download reads an object once, unpacks it and checks it. It skips the entries that are not within subPath.
+func (l *loader) download(ctx context.Context, b backend.Backend, a *structs.Artifact, subPath string) (string, error) {
+	content, err := b.Get(ctx, a.Address().Key)
 	if err != nil {
-		// Damage shows first as a broken archive, and the checksum says better what has happened.
-		if a.SHA256 != "" && isMalformed(err) {
-			if _, unread := io.Copy(io.Discard, stream); unread == nil && sum.check(a) != nil {
-				err = sum.check(a)
-			}
+		return "", err
+	}
+	defer content.Close()
+	if content.Entries {
+		return l.writeTree(func(t *tree) error { return t.untar(content, subPath) })
+	}
+	sum := newDigest()
+	stream := bufio.NewReaderSize(io.TeeReader(contextReader{ctx, content}, sum), bufferBytes)
+	name, err := l.writeTree(func(t *tree) error { return l.unpack(ctx, t, a, subPath, stream) })
+	if err == nil {
+		err = sum.check(a)
+	} else if a.SHA256 != "" && isMalformed(err) {
+		// Damage shows first as a broken archive. Read on to the end, since the checksum explains it better.
+		if _, readErr := io.Copy(io.Discard, stream); readErr == nil {
+			err = cmp.Or(sum.check(a), err)
 		}
+	}
+	if err != nil {
 		return "", err
 	}
-	if err := sum.check(a); err != nil {
-		return "", err
-	}
-	return l.top(name)
+	return l.soleEntry(name)
 }
 
-// decode reads a stream to its end.
-func (l *loading) decode(ctx context.Context, t *tree, a *structs.Artifact, stream *bufio.Reader) error {
+// unpack writes a stored form into a tree, and reads the stream to its end.
+func (l *loader) unpack(ctx context.Context, t *tree, a *structs.Artifact, subPath string, stream *bufio.Reader) error {
 	switch {
 	case a.IsTree():
-		return t.untar(stream, a.SubPath)
+		return t.untar(stream, subPath)
 	case a.Packing == structs.PackingZip:
 		return l.spoolAndUnzip(ctx, t, stream)
 	case a.Packing == structs.PackingTar:
@@ -190,11 +194,11 @@ func (l *loading) decode(ctx context.Context, t *tree, a *structs.Artifact, stre
 			return t.untarGzip(stream)
 		}
 	}
-	return t.file("file", 0o644, time.Time{}, stream)
+	return t.addFile("file", 0o644, time.Time{}, stream)
 }
 
-// spoolAndUnzip goes by way of the disk, as a zip file's index is at its end.
-func (l *loading) spoolAndUnzip(ctx context.Context, t *tree, stream io.Reader) error {
+// spoolAndUnzip copies a zip file to a temporary file first, because its index is at its end.
+func (l *loader) spoolAndUnzip(ctx context.Context, t *tree, stream io.Reader) error {
 	name := path.Join(l.dir, "zip")
 	spool, err := l.root.OpenFile(name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

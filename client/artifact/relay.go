@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -14,171 +15,181 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/internal/msgpack"
-
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/internal/socket"
-	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/internal/msgpack"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-const (
-	// chunksInFlight keeps a link busy across the round trip through a server.
-	chunksInFlight = 4
-	// chunkPatience is how long a chunk may take before it is asked for again.
-	chunkPatience = time.Minute
-)
-
-// relay is the agent's end of the socket.
-type relay struct {
-	store   *Store
-	node    structs.NodeID
-	servers transport.Caller
+// frame is a piece of an artifact, or a failure if it has a Code. More is set on all but the last.
+type frame struct {
+	Data    []byte
+	More    bool
+	Code    msg.Code
+	Message string
 }
 
-// Relay does for the supervisor's Store what only the agent can: it reads from other nodes, and runs git.
-// It returns when ctx ends or the socket fails, and leaves nothing running.
-func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transport.Caller) error {
-	if err := os.MkdirAll(filepath.Dir(s.socket()), 0o700); err != nil {
+// socketPath lies beside the folder of artifacts, outside those that supervisors empty when they start and stop.
+func socketPath(dir string) string { return dir + ".socket" }
+
+// Handler writes the requested artifact, from the request's offset to its end.
+type Handler func(ctx context.Context, request msg.ArtifactRequest, w io.Writer) error
+
+// Serve answers requests for the artifacts in dir until ctx ends or the socket fails. It leaves nothing running.
+func Serve(ctx context.Context, dir string, handle Handler) error {
+	path := socketPath(dir)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.Remove(s.socket()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	_ = driver.RemoveAll(s.checkouts()) // what a killed agent left is in nobody's way
-	listener, err := socket.Listen(s.socket())
+	listener, err := socket.Listen(path)
 	if err != nil {
 		return err
 	}
 	defer listener.Close()
-	defer os.Remove(s.socket())
-	s.linkSocket()
+	defer os.Remove(path)
+	// A supervisor of the first release, which may still be loading a task's inputs, looks for the socket elsewhere.
+	old := filepath.Join(filepath.Dir(path), "run", "artifacts")
+	if err := os.Remove(old); err == nil {
+		_ = os.Symlink(path, old) // Without the link such a task fails, and says that the agent did not answer.
+	}
 	var serving sync.WaitGroup
 	defer serving.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	r := &relay{store: s, node: node, servers: servers}
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return err
 		}
-		serving.Go(func() { r.serve(ctx, conn) })
+		serving.Go(func() { serveConn(ctx, conn, handle) })
 	}
 }
 
-func (r *relay) serve(ctx context.Context, conn net.Conn) {
+func serveConn(ctx context.Context, conn net.Conn, handle Handler) {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var request msg.ArtifactRequest
-	if codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient).Decode(&request) != nil {
+	if err := codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient).Decode(&request); err != nil {
 		return
 	}
 	go func() {
-		_, _ = io.Copy(io.Discard, conn) // until the reader hangs up
+		_, _ = io.Copy(io.Discard, conn) // This returns when the reader hangs up.
 		cancel()
 	}()
-	out := newPieceWriter(conn)
-	var err error
-	switch {
-	case request.Git != nil:
-		err = r.store.checkOut(ctx, &request.ArtifactOrder, out)
-	case request.Held == nil:
-		err = msg.Errorf(msg.CodeInvalid, "the agent does not relay an artifact in %s", kind(&request.Place))
-	case request.Held.Node == r.node:
-		err = gone(request.Held)
-	default:
-		request.Node = r.node
-		err = r.pull(ctx, request, out)
-	}
-	// Without a last piece the reader tries again, as it should when the agent is only going away.
+	buffered := bufio.NewWriter(conn)
+	out := &frameWriter{buffered, codec.NewEncoder(buffered, msgpack.Lenient)}
+	err := handle(ctx, request, out)
+	// If the agent is stopping it sends no last frame, so that the reader tries again with the next agent.
 	if ctx.Err() != nil {
 		return
 	}
-	var last piece
+	var last frame
 	if err != nil {
-		last = piece{Code: msg.CodeOf(err), Message: err.Error()}
+		last = frame{Code: msg.CodeOf(err), Message: err.Error()}
 	}
 	_ = out.send(&last)
 }
 
-type pieceWriter struct {
+// frameWriter sends each write as a frame.
+type frameWriter struct {
 	buffered *bufio.Writer
 	encoder  *codec.Encoder
 }
 
-func newPieceWriter(conn io.Writer) *pieceWriter {
-	buffered := bufio.NewWriter(conn)
-	return &pieceWriter{buffered, codec.NewEncoder(buffered, msgpack.Lenient)}
-}
-
-func (w *pieceWriter) send(p *piece) error {
-	if err := w.encoder.Encode(p); err != nil {
+func (w *frameWriter) send(f *frame) error {
+	if err := w.encoder.Encode(f); err != nil {
 		return err
 	}
 	return w.buffered.Flush()
 }
 
-func (w *pieceWriter) Write(p []byte) (int, error) {
-	if err := w.send(&piece{Data: p, More: true}); err != nil {
+func (w *frameWriter) Write(p []byte) (int, error) {
+	if err := w.send(&frame{Data: p, More: true}); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-// chunk is a read under way.
-type chunk struct {
-	offset int64
-	done   chan struct{}
-	reply  *msg.ArtifactReply
-	err    error
+const (
+	minBackoff = 20 * time.Millisecond
+	maxBackoff = time.Second
+)
+
+// ErrInterrupted means that a read which cannot resume must begin again. A git checkout is such a read.
+var ErrInterrupted = errors.New("the agent went away during the checkout")
+
+// NewReader reads an artifact through the agent. If the agent or the servers are away, it retries for base.Timeout.
+// resumable says that every read gives the same bytes, so that a retry can go on from where the last try ended.
+func NewReader(ctx context.Context, base backend.Base, resumable bool) io.ReadCloser {
+	out, in := io.Pipe()
+	r := &receiver{Base: base, out: in, lastFrame: time.Now()}
+	go func() { in.CloseWithError(r.run(ctx, resumable)) }()
+	return out
 }
 
-// pull writes an artifact from the request's offset to its end, asking ahead for as much as is known to exist.
-func (r *relay) pull(ctx context.Context, request msg.ArtifactRequest, out io.Writer) error {
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	var window []*chunk
+// receiver is the supervisor's end of the socket. Its request's Offset advances with each frame.
+type receiver struct {
+	backend.Base
+	out       io.Writer
+	lastFrame time.Time
+}
+
+func (r *receiver) run(ctx context.Context, resumable bool) error {
 	for {
-		for len(window) == 0 || (len(window) < chunksInFlight && request.Offset < request.Bytes) {
-			c, asked := &chunk{offset: request.Offset, done: make(chan struct{})}, request
-			asking.Go(func() {
-				defer close(c.done)
-				c.reply, c.err = r.ask(ctx, &asked)
-			})
-			window = append(window, c)
-			request.Offset += msg.ArtifactChunkBytes
+		err := r.receive(ctx)
+		waited := time.Since(r.lastFrame)
+		switch code := msg.CodeOf(err); {
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case code != msg.CodeUnavailable && code != msg.CodeOverloaded && code != msg.CodeOutcomeUnknown:
+			return err // It is whole, or no retry would help.
+		case !resumable && r.Request.Offset > 0:
+			return ErrInterrupted
+		case waited >= r.Timeout:
+			return fmt.Errorf("gave up after %s: %w", r.Timeout, err)
 		}
-		c := window[0]
-		window[0], window = nil, window[1:]
-		<-c.done
-		if c.err != nil {
-			return c.err
+		// Waiting as long again doubles the wait at each try. The next try notices if ctx has ended.
+		_ = pause.For(ctx, min(max(waited, minBackoff), maxBackoff))
+	}
+}
+
+// receive connects once, and copies frames up to the last.
+func (r *receiver) receive(ctx context.Context) error {
+	conn, err := socket.Dial(socketPath(r.Dir))
+	if err != nil {
+		return noAnswerError(err)
+	}
+	defer conn.Close()
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	defer stop()
+	if err := codec.NewEncoder(conn, msgpack.Lenient).Encode(&r.Request); err != nil {
+		return noAnswerError(err)
+	}
+	decoder := codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient)
+	for f := (frame{More: true}); f.More; {
+		f = frame{Data: f.Data[:0]}
+		if err := decoder.Decode(&f); err != nil {
+			return noAnswerError(err)
 		}
-		if _, err := out.Write(c.reply.Data); err != nil || !c.reply.More {
+		if f.Code != "" {
+			return &msg.Error{Code: f.Code, Message: f.Message}
+		}
+		if _, err := r.out.Write(f.Data); err != nil {
 			return err
 		}
-		switch n := len(c.reply.Data); {
-		case n == 0:
-			return msg.Errorf(msg.CodeUnavailable, "node %s sent an empty chunk", request.Held.Node)
-		case n != msg.ArtifactChunkBytes:
-			window, request.Offset = nil, c.offset+int64(n)
-		}
+		r.Request.Offset += int64(len(f.Data))
+		r.lastFrame = time.Now()
 	}
+	return nil
 }
 
-func (r *relay) ask(ctx context.Context, request *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
-	ctx, cancel := context.WithTimeout(ctx, chunkPatience)
-	defer cancel()
-	reply, err := transport.NodeArtifact.Call(ctx, r.servers, request)
-	if err != nil && ctx.Err() != nil {
-		return nil, msg.Errorf(msg.CodeUnavailable, "node %s did not answer within %s", request.Held.Node, chunkPatience)
-	}
-	return reply, err
+func noAnswerError(err error) error {
+	return msg.Errorf(msg.CodeUnavailable, "the node's agent did not answer: %v", err)
 }

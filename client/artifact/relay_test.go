@@ -46,7 +46,7 @@ func noise(n int) string {
 func twoNodes(t *testing.T) (maker, taker *Store, saved structs.Artifact, entry string) {
 	maker, taker = Open(t.TempDir()), Open(filepath.Join(t.TempDir(), strings.Repeat("deep", 30)))
 	entry = "in=" + noise(7*msg.ArtifactChunkBytes)
-	return maker, taker, must(maker.Save(t.Context(), held("a", structs.PackingNone), tarball(entry))), entry
+	return maker, taker, must(maker.Save(t.Context(), heldOutput("a", structs.PackingNone), tarball(entry))), entry
 }
 
 func TestAnotherNodesArtifactComesWithChunksInFlight(t *testing.T) {
@@ -57,7 +57,7 @@ func TestAnotherNodesArtifactComesWithChunksInFlight(t *testing.T) {
 		if r.For != 9 || r.Node != "taker" || len(r.Credentials) > 0 {
 			t.Errorf("the request is %+v", r)
 		}
-		if asked.Add(1) == chunksInFlight {
+		if asked.Add(1) == ChunksInFlight {
 			close(full)
 		}
 		<-full
@@ -115,7 +115,7 @@ func TestAHeldArtifactThatIsGoneIsAnErrorEvenIfOptional(t *testing.T) {
 	wantRefusal(t, taker, in, `node taker no longer has the artifact "a"`)
 }
 
-func TestPatienceAndTheContextEndAWait(t *testing.T) {
+func TestTheTimeoutAndTheContextEndAWait(t *testing.T) {
 	_, taker, saved, _ := twoNodes(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	startAgent(t, taker, func(context.Context, *msg.ArtifactRequest) (*msg.ArtifactReply, error) {
@@ -124,15 +124,15 @@ func TestPatienceAndTheContextEndAWait(t *testing.T) {
 	})
 	_, err := taker.Load(ctx, 9, input(saved), rootAt(t, t.TempDir()), "in")
 	wantError(t, err, "context canceled")
-	taker.patience = 50 * time.Millisecond
+	taker.timeout = 50 * time.Millisecond
 	wantRefusal(t, taker, input(saved), "gave up after 50ms: node maker is disconnected")
 }
 
 func TestKeptArtifactsOutlastTheirAllocation(t *testing.T) {
-	s, out := Open(t.TempDir()), held("kept", structs.PackingTar)
+	s, out := Open(t.TempDir()), heldOutput("kept", structs.PackingTar)
 	out.Held.Kept = true
 	kept := must(s.Save(t.Context(), out, tarball("a=1")))
-	other := must(s.Save(t.Context(), held("other", structs.PackingTar), tarball("a=2")))
+	other := must(s.Save(t.Context(), heldOutput("other", structs.PackingTar), tarball("a=2")))
 	check(s.Forget(7))
 	wantLoad(t, s, input(kept), "in=1")
 	for range 2 {
@@ -150,8 +150,8 @@ func TestDamageIsNoticed(t *testing.T) {
 	for name, packing := range packings {
 		t.Run(name, func(t *testing.T) {
 			s := Open(t.TempDir())
-			saved := must(s.Save(t.Context(), held("a", packing), tarball("a="+noise(10_000))))
-			file := s.heldFile(saved.Held, false)
+			saved := must(s.Save(t.Context(), heldOutput("a", packing), tarball("a="+noise(10_000))))
+			file := must(filepath.Glob(s.dir + "/held/7/*"))[0]
 			stored := must(os.ReadFile(file))
 			stored[len(stored)/2]++
 			for _, damaged := range [][]byte{stored, stored[:len(stored)/3], nil} {

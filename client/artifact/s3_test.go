@@ -18,11 +18,17 @@ import (
 
 	"github.com/johannesboyne/gofakes3"
 	"github.com/johannesboyne/gofakes3/backend/s3mem"
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
+
+// partBytes is the size at which an upload becomes a multipart upload.
+const partBytes = 8 << 20
 
 // objectStore is an S3 server, and a node that uses it.
 type objectStore struct {
@@ -30,6 +36,8 @@ type objectStore struct {
 	t           *testing.T
 	source      spec.S3Artifact
 	credentials structs.Credentials
+	// transport trusts the server.
+	transport http.RoundTripper
 }
 
 func newObjectStore(t *testing.T, endpoint string) *objectStore {
@@ -50,13 +58,14 @@ func fakeS3(t *testing.T, watch func(http.ResponseWriter, *http.Request) http.Re
 	t.Cleanup(server.Close)
 	o := newObjectStore(t, server.Listener.Addr().String())
 	o.source.CASecret, o.credentials = &spec.KeyRef{Name: "s", Key: "ca"}, with("s/ca", certificateOf(server))
+	o.transport = server.Client().Transport
 	return o
 }
 
 func seaweedS3(t *testing.T) *objectStore {
 	binary := os.Getenv("WEIR_TEST_WEED")
 	if binary == "" {
-		t.Skip("WEIR_TEST_WEED does not name SeaweedFS's weed")
+		testenv.Lacks(t, "SeaweedFS", errors.New("WEIR_TEST_WEED does not name its weed binary"))
 	}
 	args := []string{
 		"server", "-s3", "-dir=" + t.TempDir(), "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0",
@@ -73,7 +82,7 @@ func seaweedS3(t *testing.T) *objectStore {
 	for _, listener := range reserved {
 		check(listener.Close())
 	}
-	var log tail
+	var log bytes.Buffer
 	weed := exec.CommandContext(t.Context(), binary, args...)
 	weed.Dir, weed.Stdout, weed.Stderr = t.TempDir(), &log, &log
 	weed.Env = []string{"AWS_ACCESS_KEY_ID=" + secrets["s/user"], "AWS_SECRET_ACCESS_KEY=" + secrets["s/password"], "TMPDIR=" + weed.Dir}
@@ -81,7 +90,7 @@ func seaweedS3(t *testing.T) *objectStore {
 	t.Cleanup(func() {
 		_ = weed.Wait()
 		if t.Failed() {
-			t.Logf("weed's last words: %s", log)
+			t.Logf("weed's log ends with: %s", log.Bytes()[max(log.Len()-1024, 0):])
 		}
 	})
 	o := newObjectStore(t, reserved[0].Addr().String())
@@ -130,6 +139,7 @@ func (o *objectStore) read(a structs.Artifact) *bytes.Buffer {
 }
 
 func TestS3(t *testing.T) {
+	testenv.Slow(t)
 	t.Run("fake", func(t *testing.T) { exerciseS3(t, fakeS3(t, nil)) })
 	t.Run("real", func(t *testing.T) {
 		o := seaweedS3(t)
@@ -154,7 +164,7 @@ func exerciseS3(t *testing.T, o *objectStore) {
 		}
 	}
 
-	large := noise(2*smallPartBytes + 1<<20)
+	large := noise(2*partBytes + 1<<20)
 	file := must(o.save("large", structs.PackingNone, tarball("a="+large)))
 	wantLoad(t, o.Store, o.input(file), "in="+large)
 	if o.read(file).String() != large {
@@ -172,16 +182,14 @@ func exerciseS3(t *testing.T, o *objectStore) {
 		check(UnpackAt(o.read(a), dir+"/in"))
 		wantTree(t, dir, entries...)
 	}
-	folder.SubPath = "d"
-	wantLoad(t, o.Store, o.input(folder), "in/", "in/b=2")
-	folder.SubPath = "d/b"
-	wantLoad(t, o.Store, o.input(folder), "in=2")
+	wantLoad(t, o.Store, o.input(structs.Artifact{Place: must(folder.Join("d"))}), "in/", "in/b=2")
+	wantLoad(t, o.Store, o.input(structs.Artifact{Place: must(folder.Join("d/b"))}), "in=2")
 	optional := o.input(o.at("work/i"))
 	optional.Optional = true
 	wantLoad(t, o.Store, optional)
 
 	for key, whole := range map[string]*bytes.Buffer{"cut/file": tarball("a=" + large), "cut/folder": tarball("d/", "d/a=1", "d/b="+large)} {
-		_, err := o.save(key, structs.PackingNone, io.MultiReader(io.LimitReader(whole, 2*smallPartBytes), iotest.ErrReader(errors.New("cut off"))))
+		_, err := o.save(key, structs.PackingNone, io.MultiReader(io.LimitReader(whole, 2*partBytes), iotest.ErrReader(errors.New("cut off"))))
 		wantError(t, err, "cut off")
 	}
 	for kind, link := range map[string]string{"symbolic": "d/l->a", "hard": "d/l=>d/a"} {
@@ -189,9 +197,10 @@ func exerciseS3(t *testing.T, o *objectStore) {
 		wantError(t, err, `"d/l" is a `+kind+" link")
 	}
 	wantRefusal(t, o.Store, o.input(o.at("cut")), "no such artifact")
-	b := must(o.openBucket(file.S3, o.credentials))
-	defer b.close()
-	if left, _ := b.core.ListMultipartUploads(t.Context(), b.Bucket, "", "", "", "", 10); len(left.Uploads) > 0 {
+	core := must(minio.NewCore(o.source.Endpoint, &minio.Options{
+		Creds: credentials.NewStaticV4(secrets["s/user"], secrets["s/password"], ""), Secure: o.source.Insecure == nil, Transport: o.transport,
+	}))
+	if left, _ := core.ListMultipartUploads(t.Context(), o.source.Bucket, "", "", "", "", 10); len(left.Uploads) > 0 {
 		t.Errorf("uploads were left: %v", left.Uploads)
 	}
 }
@@ -213,6 +222,7 @@ func TestS3SendsItsOptionsAndResumes(t *testing.T) {
 		}
 		switch {
 		case r.URL.Path != "/things/a":
+			return w
 		case r.Method == http.MethodPut && r.Header.Get("X-Amz-Server-Side-Encryption-Aws-Kms-Key-Id") != "kms":
 			t.Errorf("the upload has the headers %v", r.Header)
 		case r.Method == http.MethodGet && breaks.Add(1) <= 2:

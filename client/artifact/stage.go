@@ -14,40 +14,46 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// stage is a private folder on the file system of a destination, from which things get there by renaming.
+// stage is a private folder in which an artifact is put together. It lies on the file system of the destination,
+// so that the result gets there by a rename.
 type stage struct {
-	// root is the destination if that is a folder already, and else its parent. dir and dest are names in it.
+	// root is the destination if that is a folder already, and otherwise its parent. dir, the stage itself, and dest are names in root.
 	root      *os.Root
 	dir, dest string
-	budget    budget
-	trees     int
+	tally     tally
+	// trees is how many numbered folders writeTree has made in dir.
+	trees int
 }
 
-func newStage(parent *os.Root, name string) (_ *stage, err error) {
-	s, top := &stage{dir: ".weir-" + rand.Text(), dest: name}, "."
+// withStage calls use with a new stage for the destination name in parent, and removes the stage afterwards.
+func withStage(parent *os.Root, name string, use func(*stage) error) (err error) {
+	s := &stage{dir: ".weir-" + rand.Text(), dest: name, tally: tally{sizeName: unpackedSize}}
+	rootName := "."
 	if info, err := parent.Lstat(name); err == nil && info.IsDir() {
-		s.dest, top = ".", name
+		rootName, s.dest = name, "."
 	}
-	s.root, err = parent.OpenRoot(top)
+	s.root, err = parent.OpenRoot(rootName)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	defer s.root.Close()
 	if err := s.root.Mkdir(s.dir, 0o700); err != nil {
-		return nil, errors.Join(err, s.root.Close())
+		return err
 	}
-	return s, nil
+	defer func() { err = errors.Join(err, s.remove()) }()
+	return use(s)
 }
 
-func (s *stage) close() error {
+func (s *stage) remove() error {
 	err := s.root.RemoveAll(s.dir)
 	if errors.Is(err, fs.ErrPermission) {
-		err = driver.RemoveAll(filepath.Join(s.root.Name(), s.dir))
+		return driver.RemoveAll(filepath.Join(s.root.Name(), s.dir))
 	}
-	return errors.Join(err, s.root.Close())
+	return err
 }
 
-// grow has fill write a new tree, and returns the name of that.
-func (s *stage) grow(fill func(*tree) error) (string, error) {
+// writeTree makes a new folder in the stage, has fill write its entries, and returns its name.
+func (s *stage) writeTree(fill func(*tree) error) (string, error) {
 	s.trees++
 	name := path.Join(s.dir, strconv.Itoa(s.trees))
 	if err := makeFolder(s.root, name); err != nil {
@@ -58,48 +64,48 @@ func (s *stage) grow(fill func(*tree) error) (string, error) {
 		return "", err
 	}
 	defer root.Close()
-	t := &tree{root: root, budget: &s.budget}
+	t := &tree{root: root, tally: &s.tally}
 	defer t.close()
 	return name, fill(t)
 }
 
-// top returns a tree's only entry, or the tree itself if it has more or none.
-func (s *stage) top(name string) (string, error) {
-	found, err := names(s.root, name, 2)
+// soleEntry returns the name of a folder's only entry, or of the folder itself if it has more or none.
+func (s *stage) soleEntry(name string) (string, error) {
+	found, err := listNames(s.root, name, 2)
 	if err != nil || len(found) != 1 {
 		return name, err
 	}
 	return path.Join(name, found[0]), nil
 }
 
-// permissions are those that an input asks for. The zero value leaves them alone.
+// permissions are an input's mode and recurseMode. The zero value changes no mode.
 type permissions struct {
 	mode    *int32
 	recurse bool
 }
 
-func (p permissions) below() permissions {
+func (p permissions) forEntries() permissions {
 	if p.recurse {
 		return p
 	}
 	return permissions{}
 }
 
-// move renames from to to, or merges it into a folder that is there. A file or a link that is there is replaced.
+// move renames a file or a folder. It merges a folder into one that is already there, and replaces a file or a link.
 func (s *stage) move(from, to string, p permissions) error {
 	source, err := s.root.Lstat(from)
 	if err != nil {
 		return err
 	}
-	switch target, err := s.root.Lstat(to); {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
+	target, err := s.root.Lstat(to)
+	switch exists := err == nil; {
+	case !exists && !errors.Is(err, fs.ErrNotExist):
 		return err
-	case target.IsDir() && source.IsDir():
+	case exists && target.IsDir() && source.IsDir():
 		return s.merge(from, to, p)
-	case target.IsDir():
+	case exists && target.IsDir():
 		return fmt.Errorf("a folder is in the way of the file %.200q", path.Base(filepath.Join(s.root.Name(), to)))
-	case source.IsDir():
+	case exists && source.IsDir():
 		if err := s.root.Remove(to); err != nil {
 			return err
 		}
@@ -115,19 +121,19 @@ func (s *stage) move(from, to string, p permissions) error {
 }
 
 func (s *stage) merge(from, to string, p permissions) error {
-	entries, err := names(s.root, from, 0)
+	entries, err := listNames(s.root, from, 0)
 	if err != nil {
 		return err
 	}
 	for _, name := range entries {
-		if err := s.move(path.Join(from, name), path.Join(to, name), p.below()); err != nil {
+		if err := s.move(path.Join(from, name), path.Join(to, name), p.forEntries()); err != nil {
 			return err
 		}
 	}
 	return s.chmod(to, permissions{mode: p.mode})
 }
 
-// chmod does a folder last, since the mode may close it.
+// chmod changes a folder after its entries, since the new mode may deny access to them.
 func (s *stage) chmod(name string, p permissions) error {
 	if p.mode == nil {
 		return nil
@@ -137,7 +143,7 @@ func (s *stage) chmod(name string, p permissions) error {
 		return err
 	}
 	if info.IsDir() && p.recurse {
-		entries, err := names(s.root, name, 0)
+		entries, err := listNames(s.root, name, 0)
 		if err != nil {
 			return err
 		}
@@ -150,7 +156,7 @@ func (s *stage) chmod(name string, p permissions) error {
 	return s.root.Chmod(name, fs.FileMode(*p.mode).Perm())
 }
 
-// deliver moves something to the destination. That must not become a link, which whoever mounts it would follow.
+// deliver moves the finished artifact to the destination. It refuses a link, which whoever mounts the destination would follow.
 func (s *stage) deliver(from string, p permissions) error {
 	if info, err := s.root.Lstat(from); err == nil && info.Mode().Type() == fs.ModeSymlink {
 		return errors.New("it is only a link, not a file or a folder")
@@ -159,7 +165,7 @@ func (s *stage) deliver(from string, p permissions) error {
 }
 
 // UnpackAt puts a plain tarball at dest, whose parent exists: its only top entry, or else a folder of them all.
-// A folder that is there is merged into. It reads the tarball to its end, and changes nothing unless that goes well.
+// It merges into a folder that is already there. It changes nothing unless it could read the whole tarball.
 func UnpackAt(tarball io.Reader, dest string) (err error) {
 	dest, err = filepath.Abs(dest)
 	if err != nil {
@@ -170,17 +176,14 @@ func UnpackAt(tarball io.Reader, dest string) (err error) {
 		return err
 	}
 	defer parent.Close()
-	s, err := newStage(parent, filepath.Base(dest))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.close()) }()
-	name, err := s.grow(func(t *tree) error { return t.untar(tarball, "") })
-	if err == nil {
-		name, err = s.top(name)
-	}
-	if err != nil {
-		return err
-	}
-	return s.deliver(name, permissions{})
+	return withStage(parent, filepath.Base(dest), func(s *stage) error {
+		name, err := s.writeTree(func(t *tree) error { return t.untar(tarball, "") })
+		if err == nil {
+			name, err = s.soleEntry(name)
+		}
+		if err != nil {
+			return err
+		}
+		return s.deliver(name, permissions{})
+	})
 }

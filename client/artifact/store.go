@@ -1,5 +1,8 @@
-// Package artifact moves artifacts' bytes on a node: from their source to a task's path, and from a task to their place.
-// Everything is streamed. An input is put together aside, and is moved to its path only once it is whole and checked.
+// Package artifact moves artifacts on a node: from a store to a task's path, and from a task to a store.
+//
+// Each kind of store is a package below this one that implements backend.Backend, and only moves bytes.
+// This package does the rest for all of them: packing, unpacking, checksums, limits, and folders in a repository.
+// Everything is streamed. Start with Store.Load and Store.Save.
 package artifact
 
 import (
@@ -8,81 +11,107 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Store is a node's artifacts. All that it keeps is on disk, so the agent and the supervisor may each have one.
+// backends has a line for each kind of store, under the Kind of its locations.
+var backends = map[string]func(backend.Base) (backend.Backend, error){
+	"git":  openGit,
+	"held": openHeld,
+	"http": openHTTP,
+	"raw":  openRaw,
+	"s3":   openS3,
+}
+
+// Store is a node's access to artifacts, wherever they are. All its state is on disk, so the agent and the supervisor each have one.
 type Store struct {
-	dir      string
-	patience time.Duration
-	// layouts has a *layout for each read of S3 that is under way.
+	dir     string
+	timeout time.Duration
+	// layouts caches a *layout for each artifact that Read has lately been asked for.
 	layouts sync.Map
 }
 
-// Open returns the store in a client's data folder. It touches nothing until it is used.
+// Open returns the Store in a client's data folder. It touches nothing until it is used.
 func Open(clientDataDir string) *Store {
-	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), patience: msg.ArtifactPatience}
+	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactPatience}
 }
 
-// Delete removes an artifact from the node or from S3. One that is not there is no error.
+// openBackend opens the store at the location of the request's artifact.
+func (s *Store) openBackend(request msg.ArtifactRequest) (backend.Backend, error) {
+	for _, ref := range request.Secrets() {
+		if _, given := request.Credentials[structs.CredentialKey(ref)]; !given && !ref.Optional {
+			return nil, fmt.Errorf("the node was not given the key %q of the Secret %q", ref.Key, ref.Name)
+		}
+	}
+	base := backend.Base{Request: request, Dir: s.dir, Timeout: s.timeout}
+	if open := backends[request.Address().Kind]; open != nil {
+		return open(base)
+	}
+	return &base, nil // It refuses every operation.
+}
+
+// Delete removes an artifact from the node or from a repository. One that is not there is no error.
 func (s *Store) Delete(ctx context.Context, order structs.ArtifactOrder) error {
-	switch {
-	case order.Held != nil:
-		return s.deleteHeld(order.Held)
-	case order.S3 != nil:
-		return s.deleteS3(ctx, &order)
-	default:
-		return fmt.Errorf("an artifact in %s cannot be deleted", kind(&order.Place))
+	b, err := s.openBackend(msg.ArtifactRequest{ArtifactOrder: order})
+	if err != nil {
+		return err
 	}
-}
-
-// kind names a place as YAML does.
-func kind(place *structs.Place) string {
-	switch {
-	case place.Held != nil:
-		return "a node's own store"
-	case place.Raw != nil:
-		return "raw"
-	case place.HTTP != nil:
-		return "http"
-	case place.Git != nil:
-		return "git"
-	case place.S3 != nil:
-		return "s3"
-	default:
-		return "no location"
+	defer b.Close()
+	remove := func(object backend.Object) error { return ignoreMissing(b.Delete(ctx, object.Key)) }
+	if isPrefix(&order.Artifact) {
+		return ignoreMissing(listFolder(ctx, b, order.Address(), remove))
 	}
+	return remove(backend.Object{Key: order.Address().Key})
 }
 
-// absentError is a source's word that there is no such artifact, which an optional input puts up with.
-type absentError struct{ what string }
-
-func (e *absentError) Error() string { return "no such artifact: " + e.what }
-
-func absentf(format string, args ...any) error { return &absentError{fmt.Sprintf(format, args...)} }
-
-func isAbsent(err error) bool {
-	_, absent := errors.AsType[*absentError](err)
-	return absent
+func ignoreMissing(err error) error {
+	if _, noBucket := errors.AsType[*backend.NoBucketError](err); noBucket || errors.Is(err, backend.ErrAbsent) {
+		return nil
+	}
+	return err
 }
 
-// failure says what was being done to an artifact.
-func failure(doing, name string, err error) error {
-	return driver.FileError(fmt.Sprintf("%s the artifact %q", doing, name), err)
+// Forget removes the artifacts that the node holds for an allocation, except those that are Kept.
+func (s *Store) Forget(id structs.AllocationID) error { return Forget(s.dir, id) }
+
+// Relay runs in the agent, and does for the supervisor's Store what only the agent can: it reads from other nodes, and runs git.
+// It returns when ctx ends or its socket fails, and leaves nothing running.
+func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transport.Caller) error {
+	RemoveCheckouts(s.dir)
+	return Serve(ctx, s.dir, func(ctx context.Context, request msg.ArtifactRequest, w io.Writer) error {
+		request.Node = node
+		b, err := s.openBackend(request)
+		if err != nil {
+			return err
+		}
+		defer b.Close()
+		return b.Relay(ctx, servers, w)
+	})
 }
 
-// interruptible is a reader that fails once its context has ended.
-type interruptible struct {
+// rawText is the store of an artifact whose content is written in the spec.
+type rawText struct{ backend.Base }
+
+func openRaw(base backend.Base) (backend.Backend, error) { return &rawText{base}, nil }
+
+func (r *rawText) Get(context.Context, string) (backend.Content, error) {
+	return backend.Content{ReadCloser: io.NopCloser(strings.NewReader(r.Request.Raw.Data))}, nil
+}
+
+// contextReader is a reader that fails once its context has ended.
+type contextReader struct {
 	ctx context.Context
 	io.Reader
 }
 
-func (r interruptible) Read(p []byte) (int, error) {
+func (r contextReader) Read(p []byte) (int, error) {
 	if r.ctx.Err() != nil {
 		return 0, context.Cause(r.ctx)
 	}

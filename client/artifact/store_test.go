@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -53,6 +54,7 @@ func wantTree(t *testing.T, dir string, want ...string) {
 	check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		switch name := must(filepath.Rel(dir, path)); {
 		case err != nil || name == ".":
+			return err
 		case entry.IsDir():
 			got = append(got, name+"/")
 		case entry.Type() == fs.ModeSymlink:
@@ -60,7 +62,7 @@ func wantTree(t *testing.T, dir string, want ...string) {
 		default:
 			got = append(got, name+"="+string(must(os.ReadFile(path))))
 		}
-		return err
+		return nil
 	}))
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the folder differs (-want +got):\n%.2000s", diff)
@@ -74,9 +76,9 @@ func wantError(t *testing.T, err error, want string) {
 	}
 }
 
-func held(name string, packing structs.Packing) *structs.ArtifactOutput {
-	place := structs.Place{Held: &structs.Held{Node: "maker", Allocation: 7, Name: name}}
-	return &structs.ArtifactOutput{Artifact: structs.Artifact{Name: name, Place: place, Packing: packing}}
+func heldOutput(name string, packing structs.Packing) *structs.ArtifactOutput {
+	location := structs.Place{Held: &structs.Held{Node: "maker", Allocation: 7, Name: name}}
+	return &structs.ArtifactOutput{Artifact: structs.Artifact{Name: name, Place: location, Packing: packing}}
 }
 
 func raw(data string, packing structs.Packing) structs.Artifact {
@@ -122,7 +124,7 @@ func TestWhatIsHeldLoadsAsItWasSaved(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := Open(t.TempDir())
 			for _, entries := range [][]string{{"in=text"}, {"in="}, {"in/"}, {"in/", "in/a=1"}, {"in/", "in/a=1", "in/d/", "in/d/b=2", "in/e/", "in/l->/bin/sh"}} {
-				saved := must(s.Save(t.Context(), held("a/../b", packing), tarball(entries...)))
+				saved := must(s.Save(t.Context(), heldOutput("a/../b", packing), tarball(entries...)))
 				if saved.Folder != (entries[0] == "in/") || len(saved.SHA256) != 64 {
 					t.Errorf("%v was saved as %+v", entries, saved)
 				}
@@ -134,7 +136,7 @@ func TestWhatIsHeldLoadsAsItWasSaved(t *testing.T) {
 
 func TestSubPathTakesAPartOfAFolder(t *testing.T) {
 	s := Open(t.TempDir())
-	saved := must(s.Save(t.Context(), held("a", structs.PackingNone), tarball("out/", "out/a=1", "out/d/", "out/d/b=2", "out/dd=3", "out/h=>out/a", "out/l->d")))
+	saved := must(s.Save(t.Context(), heldOutput("a", structs.PackingNone), tarball("out/", "out/a=1", "out/d/", "out/d/b=2", "out/dd=3", "out/h=>out/a", "out/l->d")))
 	part := func(subPath string) *structs.ArtifactInput {
 		saved.SubPath = subPath
 		return input(saved)
@@ -148,8 +150,10 @@ func TestSubPathTakesAPartOfAFolder(t *testing.T) {
 	optional := part("missing")
 	optional.Optional = true
 	wantLoad(t, s, optional)
-	saved = must(s.Save(t.Context(), held("a", structs.PackingTar), tarball("out/", "out/a=1")))
+	saved = must(s.Save(t.Context(), heldOutput("a", structs.PackingTar), tarball("out/", "out/a=1")))
 	wantRefusal(t, s, part("a"), "archive: {none: {}}")
+	saved = raw("1", structs.PackingNone)
+	wantRefusal(t, s, part("a"), "an artifact in raw cannot have a subPath")
 }
 
 func TestPartsMakeUpAFolder(t *testing.T) {
@@ -162,4 +166,12 @@ func rootAt(t *testing.T, dir string) *os.Root {
 	check(err)
 	t.Cleanup(func() { check(root.Close()) })
 	return root
+}
+
+func TestEveryKindOfLocationHasABackend(t *testing.T) {
+	for field := range reflect.TypeFor[structs.Place]().Fields() {
+		if field.IsExported() && backends[strings.ToLower(field.Name)] == nil {
+			t.Errorf("backends has no line for %s", field.Name)
+		}
+	}
 }

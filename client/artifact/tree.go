@@ -14,33 +14,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// budget is what one input has unpacked so far.
-type budget struct{ bytes, entries int }
-
-func (b *budget) addEntry() error {
-	b.entries++
-	return limits.ArtifactEntries.Check("its number of entries", b.entries)
-}
-
-// meter charges what is read from r to the budget.
-func (b *budget) meter(r io.Reader) io.Reader { return &metered{r, b} }
-
-type metered struct {
-	source io.Reader
-	budget *budget
-}
-
-func (m *metered) Read(p []byte) (int, error) {
-	n, err := m.source.Read(p)
-	m.budget.bytes += n
-	if exceeded := limits.ArtifactBytes.Check("its unpacked size", m.budget.bytes); exceeded != nil {
-		return 0, exceeded
-	}
-	return n, err
-}
-
-// entryName cleans a name from an archive, and refuses one that is not below its top. The top itself is ".".
-func entryName(name string) (string, error) {
+// cleanEntryName cleans a name from an archive, and refuses one that is not below its top. The top itself is ".".
+func cleanEntryName(name string) (string, error) {
 	if err := limits.ArtifactNameBytes.Check("the name of an entry", len(name)); err != nil {
 		return "", err
 	}
@@ -50,12 +25,12 @@ func entryName(name string) (string, error) {
 	return path.Clean(name), nil
 }
 
-// tree writes entries into a folder that nobody else writes to. It makes links, but never follows one.
-// Names have been through entryName.
+// tree writes an artifact's entries into a folder of a stage, which nobody else writes to. Their names must come from cleanEntryName.
+// It makes links but never follows one, so no archive can write outside the folder.
 type tree struct {
-	root   *os.Root
-	budget *budget
-	// last is the folder of the latest entry, where the next most likely goes too.
+	root  *os.Root
+	tally *tally
+	// last is the folder of the latest entry. It stays open, since the next entry most likely goes there too.
 	last     *os.Root
 	lastName string
 	buffer   []byte
@@ -63,13 +38,13 @@ type tree struct {
 
 func (t *tree) close() {
 	if t.last != nil {
-		_ = t.last.Close() // a folder has nothing to flush
+		_ = t.last.Close()
 		t.last = nil
 	}
 }
 
-// enter opens a folder, making what is missing of it.
-func (t *tree) enter(name string) (*os.Root, error) {
+// openFolder opens a folder one name at a time, and makes those that are missing.
+func (t *tree) openFolder(name string) (*os.Root, error) {
 	if name == "." {
 		return t.root, nil
 	}
@@ -79,7 +54,7 @@ func (t *tree) enter(name string) (*os.Root, error) {
 	t.close()
 	at := t.root
 	for step := range strings.SplitSeq(name, "/") {
-		next, err := t.descend(at, step)
+		next, err := t.openChild(at, step)
 		t.close()
 		if err != nil {
 			return nil, err
@@ -90,10 +65,10 @@ func (t *tree) enter(name string) (*os.Root, error) {
 	return at, nil
 }
 
-func (t *tree) descend(at *os.Root, name string) (*os.Root, error) {
+func (t *tree) openChild(at *os.Root, name string) (*os.Root, error) {
 	switch info, err := at.Lstat(name); {
 	case errors.Is(err, fs.ErrNotExist):
-		if err := t.budget.addEntry(); err != nil {
+		if err := t.tally.addEntry(); err != nil {
 			return nil, err
 		}
 		if err := makeFolder(at, name); err != nil {
@@ -107,7 +82,7 @@ func (t *tree) descend(at *os.Root, name string) (*os.Root, error) {
 	return at.OpenRoot(name)
 }
 
-// makeFolder makes one that a task of any user can read, whatever the umask.
+// makeFolder makes a folder that a task of any user can read, whatever the umask.
 func makeFolder(at *os.Root, name string) error {
 	if err := at.Mkdir(name, 0o755); err != nil {
 		return err
@@ -115,18 +90,18 @@ func makeFolder(at *os.Root, name string) error {
 	return at.Chmod(name, 0o755)
 }
 
-// folder stays open to its owner, who has yet to fill it and will have to remove it.
-func (t *tree) folder(name string, mode fs.FileMode) error {
-	dir, err := t.enter(name)
+// addFolder always leaves the owner full access, since the node has yet to fill the folder and will have to remove it.
+func (t *tree) addFolder(name string, mode fs.FileMode) error {
+	dir, err := t.openFolder(name)
 	if err != nil {
 		return err
 	}
 	return dir.Chmod(".", mode.Perm()|0o700)
 }
 
-// vacate makes room for what is not a folder. As in tar, a later entry replaces an earlier one.
-func (t *tree) vacate(name string) (dir *os.Root, base string, err error) {
-	dir, err = t.enter(path.Dir(name))
+// makeRoom opens the folder for a new file or link, and removes any that has its name: as in tar, a later entry replaces an earlier one.
+func (t *tree) makeRoom(name string) (dir *os.Root, base string, err error) {
+	dir, err = t.openFolder(path.Dir(name))
 	if err != nil {
 		return nil, "", err
 	}
@@ -142,8 +117,8 @@ func (t *tree) vacate(name string) (dir *os.Root, base string, err error) {
 	return dir, base, dir.Remove(base)
 }
 
-func (t *tree) file(name string, mode fs.FileMode, modified time.Time, content io.Reader) error {
-	dir, base, err := t.vacate(name)
+func (t *tree) addFile(name string, mode fs.FileMode, modified time.Time, content io.Reader) error {
+	dir, base, err := t.makeRoom(name)
 	if err != nil {
 		return err
 	}
@@ -155,32 +130,32 @@ func (t *tree) file(name string, mode fs.FileMode, modified time.Time, content i
 		t.buffer = make([]byte, bufferBytes)
 	}
 	// The wrapper hides the file's ReadFrom, which would make a buffer for each entry.
-	_, err = io.CopyBuffer(struct{ io.Writer }{file}, t.budget.meter(content), t.buffer)
+	_, err = io.CopyBuffer(struct{ io.Writer }{file}, io.TeeReader(content, t.tally), t.buffer)
 	if err := errors.Join(err, file.Chmod(mode.Perm()), file.Close()); err != nil {
 		return err
 	}
 	return dir.Chtimes(base, modified, modified)
 }
 
-func (t *tree) link(name, target string) error {
-	dir, base, err := t.vacate(name)
+func (t *tree) addSymlink(name, target string) error {
+	dir, base, err := t.makeRoom(name)
 	if err != nil {
 		return err
 	}
 	return dir.Symlink(target, base)
 }
 
-func (t *tree) hardLink(name, target string) error {
+func (t *tree) addHardLink(name, target string) error {
 	if info, err := lstatDirect(t.root, target); err != nil || !info.Mode().IsRegular() || name == target {
 		return fmt.Errorf("the entry %.200q is a hard link to %.200q, which is not an earlier file of the archive", name, target)
 	}
-	if _, _, err := t.vacate(name); err != nil {
+	if _, _, err := t.makeRoom(name); err != nil {
 		return err
 	}
 	return t.root.Link(target, name)
 }
 
-// lstatDirect is Lstat, except that nothing exists beyond a link or a file.
+// lstatDirect is like Lstat, but follows no link on the way either: a path through a link or a file does not exist.
 func lstatDirect(root *os.Root, name string) (fs.FileInfo, error) {
 	first, rest, deeper := strings.Cut(name, "/")
 	info, err := root.Lstat(first)
@@ -198,8 +173,8 @@ func lstatDirect(root *os.Root, name string) (fs.FileInfo, error) {
 	return lstatDirect(below, rest)
 }
 
-// names lists at most n entries of a folder, or all if n is 0.
-func names(root *os.Root, name string, n int) ([]string, error) {
+// listNames lists at most n entries of a folder, or all if n is 0.
+func listNames(root *os.Root, name string, n int) ([]string, error) {
 	dir, err := root.Open(name)
 	if err != nil {
 		return nil, err

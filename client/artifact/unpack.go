@@ -17,10 +17,10 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// bufferBytes is the size of a copy, and of the start of a file by which a gzipped tarball is known.
+// bufferBytes is the size of the buffers for copying. It is also how much of a file isGzippedTarball looks at.
 const bufferBytes = 128 << 10
 
-// errLinkedOutside means that a part of a tarball cannot be unpacked without the rest.
+// errLinkedOutside means that a subPath cannot be unpacked without the rest of its tarball.
 var errLinkedOutside = errors.New("a hard link leads to an entry that was skipped")
 
 // within reports whether an entry is at or below subPath, which is counted from the tarball's top entry.
@@ -31,28 +31,28 @@ func within(name, subPath string) bool {
 
 // untar unpacks a plain tarball, or only what is within subPath.
 func (t *tree) untar(tarball io.Reader, subPath string) error {
-	// Headers and skipped entries take no room, but must not go on for ever either.
-	stream := new(budget).meter(tarball)
+	// Headers and skipped entries take no room on disk, but the whole stream has a limit too, so that it cannot go on for ever.
+	stream := io.TeeReader(tarball, &tally{sizeName: unpackedSize})
 	archive := tar.NewReader(stream)
 	for {
 		header, err := archive.Next()
 		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken stream, not its end
-			// A checksum may follow.
+			// Read on to the end, where gzip's checksum is, and so that the digest sees every byte.
 			_, err = io.Copy(io.Discard, stream)
 			return err
 		}
 		if err != nil {
 			return err
 		}
-		if err := t.budget.addEntry(); err != nil {
+		if err := t.tally.addEntry(); err != nil {
 			return err
 		}
 		if header.Typeflag == tar.TypeXGlobalHeader {
 			continue
 		}
-		name, err := entryName(header.Name)
+		name, err := cleanEntryName(header.Name)
 		if err == nil && within(name, subPath) {
-			err = t.tarEntry(name, header, archive, subPath)
+			err = t.addTarEntry(name, header, archive, subPath)
 		}
 		if err != nil {
 			return err
@@ -60,32 +60,32 @@ func (t *tree) untar(tarball io.Reader, subPath string) error {
 	}
 }
 
-func (t *tree) tarEntry(name string, header *tar.Header, content io.Reader, subPath string) error {
+func (t *tree) addTarEntry(name string, header *tar.Header, content io.Reader, subPath string) error {
 	switch header.Typeflag {
 	case tar.TypeDir:
-		return t.folder(name, fs.FileMode(header.Mode))
+		return t.addFolder(name, fs.FileMode(header.Mode))
 	case tar.TypeReg, tar.TypeGNUSparse:
-		if err := limits.ArtifactBytes.Check("its unpacked size", int(header.Size)); err != nil {
+		if err := limits.ArtifactBytes.Check(unpackedSize, int(header.Size)); err != nil {
 			return err
 		}
-		return t.file(name, fs.FileMode(header.Mode), header.ModTime, content)
+		return t.addFile(name, fs.FileMode(header.Mode), header.ModTime, content)
 	case tar.TypeSymlink:
-		return t.link(name, header.Linkname)
+		return t.addSymlink(name, header.Linkname)
 	case tar.TypeLink:
-		target, err := entryName(header.Linkname)
+		target, err := cleanEntryName(header.Linkname)
 		if err != nil {
 			return err
 		}
 		if !within(target, subPath) {
 			return errLinkedOutside
 		}
-		return t.hardLink(name, target)
+		return t.addHardLink(name, target)
 	default:
-		return specialEntry(name)
+		return specialFileError(name)
 	}
 }
 
-func specialEntry(name string) error {
+func specialFileError(name string) error {
 	return fmt.Errorf("the entry %.200q is not a file, a folder or a link", name)
 }
 
@@ -138,24 +138,24 @@ func (t *tree) unzip(ctx context.Context, file io.ReaderAt, size int64) error {
 	}
 	index.opened = true
 	for _, entry := range archive.File {
-		if err := errors.Join(context.Cause(ctx), t.budget.addEntry()); err != nil {
+		if err := errors.Join(context.Cause(ctx), t.tally.addEntry()); err != nil {
 			return err
 		}
-		if err := t.zipEntry(ctx, entry); err != nil {
+		if err := t.addZipEntry(ctx, entry); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *tree) zipEntry(ctx context.Context, entry *zip.File) error {
-	name, err := entryName(entry.Name)
+func (t *tree) addZipEntry(ctx context.Context, entry *zip.File) error {
+	name, err := cleanEntryName(entry.Name)
 	if err != nil {
 		return err
 	}
 	mode := zipMode(entry)
 	if mode.IsDir() {
-		return t.folder(name, mode)
+		return t.addFolder(name, mode)
 	}
 	content, err := entry.Open()
 	if err != nil {
@@ -164,15 +164,15 @@ func (t *tree) zipEntry(ctx context.Context, entry *zip.File) error {
 	defer content.Close()
 	switch mode.Type() {
 	case 0:
-		return t.file(name, mode, entry.Modified, interruptible{ctx, content})
+		return t.addFile(name, mode, entry.Modified, contextReader{ctx, content})
 	case fs.ModeSymlink:
 		target, err := io.ReadAll(io.LimitReader(content, int64(limits.ArtifactNameBytes.Max)+1))
 		if err := errors.Join(err, limits.ArtifactNameBytes.Check("the target of a link", len(target))); err != nil {
 			return err
 		}
-		return t.link(name, string(target))
+		return t.addSymlink(name, string(target))
 	default:
-		return specialEntry(name)
+		return specialFileError(name)
 	}
 }
 

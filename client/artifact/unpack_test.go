@@ -106,9 +106,9 @@ func TestAnArchiveCannotExpandWithoutBound(t *testing.T) {
 	wantRefusal(t, s, input(raw(gzipped(tarball("a/b/c/d/e=")), structs.PackingTar)), "artifact-entries")
 	wantRefusal(t, s, input(raw(zipped("a=", "b=", "c=", "d=", "e="), structs.PackingZip)), "artifact-entries")
 	wantRefusal(t, s, input(raw(zipped(noise(4000), noise(4000), noise(4000)), structs.PackingZip)), "zip-index-bytes")
-	_, err := s.Save(t.Context(), held("a", structs.PackingTar), tarball("d/", "d/a="+zeros, "d/b="+zeros))
+	_, err := s.Save(t.Context(), heldOutput("a", structs.PackingTar), tarball("d/", "d/a="+zeros, "d/b="+zeros))
 	wantError(t, err, "artifact-bytes")
-	wantTree(t, s.shelf(7, false))
+	wantTree(t, s.dir+"/held/7")
 }
 
 func TestModes(t *testing.T) {
@@ -136,7 +136,7 @@ func TestAFolderIsMergedIntoWithoutFollowingLinks(t *testing.T) {
 }
 
 func TestTheCompressionLevelIsUsed(t *testing.T) {
-	s, out, entry := Open(t.TempDir()), held("a", structs.PackingTar), "a="+strings.Repeat("x", 10_000)
+	s, out, entry := Open(t.TempDir()), heldOutput("a", structs.PackingTar), "a="+strings.Repeat("x", 10_000)
 	usual := must(s.Save(t.Context(), out, tarball(entry)))
 	out.Level = new(int32(0))
 	if plain := must(s.Save(t.Context(), out, tarball(entry))); usual.Bytes > 1000 || plain.Bytes < 10_000 {
