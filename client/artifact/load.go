@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/artifact/held"
+	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -129,14 +131,14 @@ func checkSubPath(a *structs.Artifact) error {
 func (l *loader) fetchObject(ctx context.Context, b backend.Backend, a *structs.Artifact) (string, error) {
 	const retries = 2
 	name, err := l.download(ctx, b, a, a.SubPath)
-	for try := 0; try < retries && errors.Is(err, ErrInterrupted); try++ {
+	for try := 0; try < retries && errors.Is(err, relay.ErrInterrupted); try++ {
 		name, err = l.download(ctx, b, a, a.SubPath)
 	}
 	if errors.Is(err, errLinkedOutside) {
 		name, err = l.download(ctx, b, a, "")
 	}
 	if a.Held != nil && errors.Is(err, errChecksum) {
-		return "", Damaged(a.Held, err)
+		return "", held.Damaged(a.Held, err)
 	}
 	if err != nil || a.SubPath == "" {
 		return name, err

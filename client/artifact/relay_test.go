@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/client/artifact/held"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -57,7 +58,7 @@ func TestAnotherNodesArtifactComesWithChunksInFlight(t *testing.T) {
 		if r.For != 9 || r.Node != "taker" || len(r.Credentials) > 0 {
 			t.Errorf("the request is %+v", r)
 		}
-		if asked.Add(1) == ChunksInFlight {
+		if asked.Add(1) == held.ChunksInFlight {
 			close(full)
 		}
 		<-full

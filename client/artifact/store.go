@@ -16,6 +16,11 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/artifact/git"
+	"github.com/weirflow/weir/client/artifact/held"
+	"github.com/weirflow/weir/client/artifact/http"
+	"github.com/weirflow/weir/client/artifact/relay"
+	"github.com/weirflow/weir/client/artifact/s3"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -23,11 +28,11 @@ import (
 
 // backends has a line for each kind of store, under the Kind of its locations.
 var backends = map[string]func(backend.Base) (backend.Backend, error){
-	"git":  openGit,
-	"held": openHeld,
-	"http": openHTTP,
+	"git":  git.Open,
+	"held": held.Open,
+	"http": http.Open,
 	"raw":  openRaw,
-	"s3":   openS3,
+	"s3":   s3.Open,
 }
 
 // Store is a node's access to artifacts, wherever they are. All its state is on disk, so the agent and the supervisor each have one.
@@ -79,13 +84,13 @@ func ignoreMissing(err error) error {
 }
 
 // Forget removes the artifacts that the node holds for an allocation, except those that are Kept.
-func (s *Store) Forget(id structs.AllocationID) error { return Forget(s.dir, id) }
+func (s *Store) Forget(id structs.AllocationID) error { return held.Forget(s.dir, id) }
 
 // Relay runs in the agent, and does for the supervisor's Store what only the agent can: it reads from other nodes, and runs git.
 // It returns when ctx ends or its socket fails, and leaves nothing running.
 func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transport.Caller) error {
-	RemoveCheckouts(s.dir)
-	return Serve(ctx, s.dir, func(ctx context.Context, request msg.ArtifactRequest, w io.Writer) error {
+	git.RemoveCheckouts(s.dir)
+	return relay.Serve(ctx, s.dir, func(ctx context.Context, request msg.ArtifactRequest, w io.Writer) error {
 		request.Node = node
 		b, err := s.openBackend(request)
 		if err != nil {

@@ -1,4 +1,5 @@
-package artifact
+// Package s3 is the store of artifacts in an S3 bucket. Start with Open; transfer.go has the downloads and uploads.
+package s3
 
 import (
 	"context"
@@ -32,9 +33,9 @@ type bucket struct {
 
 var addressingStyles = map[string]minio.BucketLookupType{"": minio.BucketLookupAuto, "path": minio.BucketLookupPath, "virtual-hosted": minio.BucketLookupDNS}
 
-// openS3 returns the backend of an artifact in S3. It uses only the location's Secrets, never the node's own
+// Open returns the backend of an artifact in S3. It uses only the location's Secrets, never the node's own
 // cloud identity. Without Secrets, its requests are anonymous.
-func openS3(base backend.Base) (_ backend.Backend, err error) {
+func Open(base backend.Base) (_ backend.Backend, err error) {
 	b := &bucket{Base: base, S3Artifact: base.Request.S3, transport: base.NewTransport()}
 	if err := b.checkLocation(); err != nil {
 		return nil, err

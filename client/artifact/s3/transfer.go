@@ -1,4 +1,4 @@
-package artifact
+package s3
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package artifact
+package git
 
 import (
 	"cmp"

@@ -1,4 +1,6 @@
-package artifact
+// Package git is the store of artifacts that are checkouts of a git repository. It can only be read.
+// Start with Relay, which makes the checkout; command.go runs git safely.
+package git
 
 import (
 	"archive/tar"
@@ -13,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/rpc/transport"
@@ -21,8 +24,8 @@ import (
 
 type repository struct{ backend.Base }
 
-// openGit returns the backend of a git artifact.
-func openGit(base backend.Base) (backend.Backend, error) { return &repository{base}, nil }
+// Open returns the backend of a git artifact.
+func Open(base backend.Base) (backend.Backend, error) { return &repository{base}, nil }
 
 func checkoutsIn(dir string) string { return filepath.Join(dir, "git") }
 
@@ -32,7 +35,7 @@ func RemoveCheckouts(dir string) { _ = driver.RemoveAll(checkoutsIn(dir)) }
 // Get has the agent make the checkout, because the supervisor cannot wait for a command of its own.
 // The read cannot resume, since no two checkouts are the same byte for byte.
 func (r *repository) Get(ctx context.Context, _ string) (backend.Content, error) {
-	return backend.Content{ReadCloser: NewReader(ctx, r.Base, false), Entries: true}, nil
+	return backend.Content{ReadCloser: relay.NewReader(ctx, r.Base, false), Entries: true}, nil
 }
 
 // Relay makes a fresh checkout, and writes its entries as a plain tarball.

@@ -1,4 +1,8 @@
-package artifact
+// Package held is the default store of artifacts, in which each stays on the disk of the node that saved it.
+//
+// An artifact is one file in the folder held/ALLOCATION, or in kept/ALLOCATION if it outlasts its allocation.
+// Other nodes read it in chunks through the servers. Start with Put and Get.
+package held
 
 import (
 	"context"
@@ -16,6 +20,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/artifact/backend"
+	"github.com/weirflow/weir/client/artifact/relay"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -34,8 +39,8 @@ type nodeDisk struct {
 	path string
 }
 
-// openHeld returns the backend of a held artifact, which may be on this node or another.
-func openHeld(base backend.Base) (backend.Backend, error) {
+// Open returns the backend of a held artifact, which may be on this node or another.
+func Open(base backend.Base) (backend.Backend, error) {
 	base.Request.Credentials = nil // This store needs none, and the request may go to other nodes.
 	return &nodeDisk{base, base.Request.Held, fileOf(base.Dir, base.Request.Held)}, nil
 }
@@ -70,7 +75,7 @@ func (d *nodeDisk) goneError() error {
 func (d *nodeDisk) Get(ctx context.Context, _ string) (backend.Content, error) {
 	file, err := os.Open(d.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return backend.Content{ReadCloser: NewReader(ctx, d.Base, true)}, nil
+		return backend.Content{ReadCloser: relay.NewReader(ctx, d.Base, true)}, nil
 	}
 	return backend.Content{ReadCloser: file}, err
 }

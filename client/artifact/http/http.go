@@ -1,4 +1,6 @@
-package artifact
+// Package http is the store of artifacts that have a URL. It loads one with GET and saves one with PUT.
+// Start with Open, which sets up the authentication.
+package http
 
 import (
 	"cmp"
@@ -26,8 +28,8 @@ type webServer struct {
 	header http.Header
 }
 
-// openHTTP returns the backend of an artifact that has a URL. It sends no request yet.
-func openHTTP(base backend.Base) (backend.Backend, error) {
+// Open returns the backend of an artifact that has a URL. It sends no request yet.
+func Open(base backend.Base) (backend.Backend, error) {
 	source := base.Request.HTTP
 	address, err := url.Parse(source.URL)
 	if err != nil || (address.Scheme != "http" && address.Scheme != "https") || address.Host == "" {

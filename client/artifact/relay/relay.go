@@ -1,4 +1,9 @@
-package artifact
+// Package relay lets a node's supervisor read an artifact through the node's agent.
+//
+// The supervisor loads a task's inputs, but only the agent can call the servers or wait for a command such as git.
+// So the agent serves a Unix socket. A connection carries one msg.ArtifactRequest, and then frames up to the last.
+// Serve is the agent's end, and NewReader the supervisor's. The two may be of different releases.
+package relay
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package artifact
+package http
 
 import (
 	"crypto/tls"
@@ -16,6 +16,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
 func TestHTTPShowsAClientCertificate(t *testing.T) {
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, r.TLS.PeerCertificates[0].Subject.Organization[0])
@@ -31,7 +38,7 @@ func TestHTTPShowsAClientCertificate(t *testing.T) {
 		"s/cert": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})),
 		"s/key":  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(server.TLS.Certificates[0].PrivateKey))})),
 	}
-	store := must(openHTTP(base)).(*webServer)
+	store := must(Open(base)).(*webServer)
 	roots := x509.NewCertPool()
 	roots.AddCert(server.Certificate())
 	store.client.Transport.(*http.Transport).TLSClientConfig.RootCAs = roots
