@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// unprintable matches what JSON allows in a string as it is, and YAML and terminals do not.
+// unprintable matches the characters that JSON allows unescaped in a string, but YAML and terminals do not.
 var unprintable = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 
 // toJSON writes an object as JSON that is valid YAML too, ending in a newline.
@@ -41,7 +41,7 @@ func documents[T any](objects ...T) ([]byte, error) {
 	return bytes.Join(texts, []byte("---\n")), nil
 }
 
-// toYAML writes an object with the keys, and in the order, of its JSON.
+// toYAML writes an object as YAML, with the same keys in the same order as its JSON.
 func toYAML(object any) ([]byte, error) {
 	text, err := toJSON(object, "")
 	if err != nil {
@@ -63,6 +63,7 @@ func toYAML(object any) ([]byte, error) {
 }
 
 var (
+	// word is text that is safe without quotes, unless it is a keyword.
 	word = regexp.MustCompile(`^[A-Za-z/][\w./-]*( [\w./-]+)*$`)
 	// keyword is what some version of YAML reads as other than a string.
 	keyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)

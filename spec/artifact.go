@@ -67,13 +67,13 @@ type ArtifactLocation struct {
 	Plugin      Raw           `json:"plugin,omitempty"`
 }
 
-// Located reports whether it has a source.
+// Located reports whether any location is set.
 func (l *ArtifactLocation) Located() bool {
 	return l.Raw != nil || l.HTTP != nil || l.Git != nil || l.S3 != nil ||
 		len(l.GCS)+len(l.Azure)+len(l.OSS)+len(l.HDFS)+len(l.Artifactory)+len(l.Plugin) > 0
 }
 
-// RawArtifact holds its content itself.
+// RawArtifact is an artifact whose content is written in the spec.
 type RawArtifact struct {
 	Data string `json:"data,omitempty"`
 }
@@ -86,7 +86,7 @@ type HTTPArtifact struct {
 	SaveStreamViaFile bool      `json:"saveStreamViaFile,omitempty"`
 }
 
-// HTTPAuth proves who fetches an HTTPArtifact.
+// HTTPAuth holds the credentials for an HTTPArtifact.
 type HTTPAuth struct {
 	BasicAuth  *BasicAuth  `json:"basicAuth,omitempty"`
 	ClientCert *ClientCert `json:"clientCert,omitempty"`

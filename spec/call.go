@@ -41,7 +41,7 @@ type Sequence struct {
 	Format string      `json:"format,omitempty"`
 }
 
-// Span returns how many numbers the sequence has and what lies between two, given the values of its fields.
+// Span returns the length of the sequence and the difference between neighbours, given the rendered values of its fields.
 func (s *Sequence) Span(start, end, count int64) (length int, stride int64) {
 	const most = 1 << 31
 	if s.End == "" {
@@ -51,11 +51,11 @@ func (s *Sequence) Span(start, end, count int64) (length int, stride int64) {
 	if end < start {
 		stride = -1
 	}
-	// Unsigned, since the distance between two extreme numbers overflows.
+	// The distance is unsigned, since that between two extreme numbers overflows an int64.
 	return int(min(uint64(max(end, start))-uint64(min(end, start)), most-1) + 1), stride
 }
 
-// ContinueOn excuses a step's bad phases.
+// ContinueOn lets a workflow go on although a step has failed or ended in an error.
 type ContinueOn struct {
 	Failed bool `json:"failed,omitempty"`
 	Error  bool `json:"error,omitempty"`

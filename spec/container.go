@@ -92,14 +92,14 @@ type EnvSource struct {
 	FileKeyRef       Raw               `json:"fileKeyRef,omitempty"`
 }
 
-// EnvFrom makes a variable of every entry of a ConfigMap or a Secret.
+// EnvFrom turns each entry of a ConfigMap or a Secret into a variable.
 type EnvFrom struct {
 	Prefix       string       `json:"prefix,omitempty"`
 	ConfigMapRef *OptionalRef `json:"configMapRef,omitempty"`
 	SecretRef    *OptionalRef `json:"secretRef,omitempty"`
 }
 
-// OptionalRef names an object that may be allowed to be absent.
+// OptionalRef names a ConfigMap or a Secret, which need not exist if Optional is set.
 type OptionalRef struct {
 	Name     string `json:"name,omitempty"`
 	Optional bool   `json:"optional,omitempty"`

@@ -33,7 +33,7 @@ type CronWorkflowSpec struct {
 	WorkflowSpec               WorkflowSpec      `json:"workflowSpec,omitzero"`
 }
 
-// AllSchedules returns the schedules in either spelling.
+// AllSchedules returns the schedules, with Argo 3's single schedule last.
 func (s *CronWorkflowSpec) AllSchedules() []string {
 	if s.Schedule == "" {
 		return s.Schedules
@@ -41,10 +41,10 @@ func (s *CronWorkflowSpec) AllSchedules() []string {
 	return withSingular(s.Schedules, &s.Schedule)
 }
 
-// Suspended reports whether its instants are dropped.
+// Suspended reports whether the schedule is paused.
 func (s *CronWorkflowSpec) Suspended() bool { return s.Suspend != nil && *s.Suspend }
 
-// SetSuspended sets suspend, or leaves it out.
+// SetSuspended pauses or resumes the schedule. Resuming removes the field.
 func (s *CronWorkflowSpec) SetSuspended(suspend bool) {
 	s.Suspend = nil
 	if suspend {
@@ -68,8 +68,9 @@ type StopStrategy struct {
 }
 
 // Next returns the first instant of any of the schedules that is later than after, or zero if there is none.
-// When the clocks change, a schedule that names its hours fires once for each of its times: a skipped one as the gap
-// ends, and a repeated one the first time round. A schedule for every hour keeps its rhythm.
+//
+// When the clocks change, a schedule that names its hours still fires once for each of its times. A time that is skipped fires
+// when the gap ends, and one that is repeated fires the first time. A schedule for every hour keeps its interval.
 func (s *CronWorkflowSpec) Next(after time.Time) (time.Time, error) {
 	zone, err := s.Location()
 	if err != nil {
@@ -122,8 +123,8 @@ const searchYears = 5
 // everyHour is the bits of a cron.SpecSchedule's Hour that stand for 0 to 23.
 const everyHour = 1<<24 - 1
 
-// nextIn searches each stretch of one offset by itself. The cron package goes astray where clocks
-// change at midnight or by half an hour.
+// nextIn returns the schedule's next instant in a zone. The cron package goes wrong where clocks change at midnight or by half
+// an hour, so this searches each period with a constant UTC offset by itself.
 func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.Time {
 	fields, ok := schedule.(*cron.SpecSchedule)
 	if !ok {
@@ -132,10 +133,10 @@ func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.T
 	if fields.Location != time.Local {
 		zone = fields.Location
 	}
-	stretch := *fields
+	period := *fields
 	for from := after.Truncate(time.Second).Add(time.Second); from.Year() <= after.Year()+searchYears; {
 		local := from.In(zone)
-		stretch.Location = time.FixedZone(local.Zone())
+		period.Location = time.FixedZone(local.Zone())
 		start, end := local.ZoneBounds()
 		searchFrom := from
 		if fields.Hour&everyHour != everyHour {
@@ -144,7 +145,7 @@ func nextIn(zone *time.Location, schedule cron.Schedule, after time.Time) time.T
 				searchFrom = resumed
 			}
 		}
-		next := stretch.Next(searchFrom.Add(-time.Second))
+		next := period.Next(searchFrom.Add(-time.Second))
 		switch {
 		case next.IsZero():
 			return next

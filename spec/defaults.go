@@ -21,8 +21,8 @@ func (s *WorkflowSpec) Effective(t *Template) *Template {
 	return &merged
 }
 
-// DefaultsBound returns a check of how many templates take the templateDefaults.
-// Each gets a copy, so the defaults multiply a file as an alias does.
+// DefaultsBound returns a function that checks how many templates may take the templateDefaults. Each gets a copy, so large
+// defaults multiply the size of a file, as YAML aliases do.
 func (s *WorkflowSpec) DefaultsBound() func(templates int) error {
 	values := 0
 	if s.TemplateDefaults != nil {

@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// FieldRef names a fact about the task, such as metadata.name.
+// FieldRef names a property of the task, such as metadata.name.
 type FieldRef struct {
 	APIVersion string `json:"apiVersion,omitempty"`
 	FieldPath  string `json:"fieldPath,omitempty"`
@@ -33,7 +33,7 @@ func (r ResourceFieldRef) Target() (resource string, limit bool, err error) {
 	return resource, side == "limits", nil
 }
 
-// Unit returns the divisor as ParseAmount counts. Zero, which kubectl prints for none, is one core or one byte.
+// Unit returns the divisor in the units of ParseAmount. If it is unset or zero, as kubectl prints it, it is one core or one byte.
 func (r ResourceFieldRef) Unit(resource string) (int64, error) {
 	if r.Divisor != "" {
 		if unit, err := ParseAmount(resource, string(r.Divisor)); unit != 0 || err != nil {
@@ -43,18 +43,18 @@ func (r ResourceFieldRef) Unit(resource string) (int64, error) {
 	return ParseAmount(resource, "1")
 }
 
-// DownwardVolume shows facts about the task as files.
+// DownwardVolume shows properties of the task as files.
 type DownwardVolume struct {
 	DownwardProjection
 	DefaultMode *int32 `json:"defaultMode,omitempty"`
 }
 
-// DownwardProjection lists the facts.
+// DownwardProjection lists the files of a downwardAPI volume.
 type DownwardProjection struct {
 	Items []DownwardFile `json:"items,omitempty"`
 }
 
-// DownwardFile places one fact in a volume.
+// DownwardFile is a file that holds one property of the task.
 type DownwardFile struct {
 	Path             string            `json:"path,omitempty"`
 	FieldRef         *FieldRef         `json:"fieldRef,omitempty"`

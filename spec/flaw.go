@@ -2,7 +2,8 @@ package spec
 
 import "fmt"
 
-// Flaw is a mistake in one field of an object. Lint reports it unless the field holds a tag, and a run once tags are rendered.
+// Flaw is a mistake in one field of an object. Lint reports it if the field holds no tag. Otherwise the run reports it, once the
+// tags are rendered.
 type Flaw struct {
 	Field string
 	Err   error

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// mergeUnder fills what top leaves unset from base, and writes through none of top's pointers.
-// Objects and maps merge by key. A list merges only if its field has a merge tag, given here as key,
-// which names the field that identifies an entry.
+// mergeUnder fills what top leaves unset from base. It copies before it changes anything that top points to. Structs and maps
+// merge by key. A list merges only if its field has a `merge` struct tag, which is passed as key and names the field that
+// identifies an entry.
 func mergeUnder(top, base reflect.Value, key string) {
 	if base.IsZero() {
 		return
@@ -44,7 +44,8 @@ func copyOf(v reflect.Value) reflect.Value {
 	return c
 }
 
-// mergeLists gives the entries that only base has, so that a template's variables can refer to the defaults', and then top's.
+// mergeLists returns the entries that only base has, followed by top's, each merged with base's entry of the same key. In that
+// order, a template's environment variables can refer to those of the defaults.
 func mergeLists(top, base reflect.Value, key string) reflect.Value {
 	id := func(entry reflect.Value) any { return entry.FieldByName(key).Interface() }
 	beneath := make(map[any]reflect.Value, top.Len())
@@ -67,7 +68,7 @@ func mergeLists(top, base reflect.Value, key string) reflect.Value {
 	return merged
 }
 
-// OwnEntries returns the entries of a merged list that stand for those of own, the upper list, in its order.
+// OwnEntries returns the merged form of each entry of own, in own's order. own must be the upper list of the merge.
 func OwnEntries[T any](merged, own []T) []T { return merged[len(merged)-len(own):] }
 
 // alternatives are, for each type, fields of which only one can count.
@@ -106,9 +107,9 @@ func inheritable(top, base reflect.Value) reflect.Value {
 		}
 	}
 	switch b := base.Addr().Interface().(type) {
-	case *RawArtifact, *DAGTask: // empty data is data, and a task is one call
+	case *RawArtifact, *DAGTask: // these inherit nothing: empty data is valid, and a task is replaced whole
 		base.SetZero()
-	case *EnvVar: // an empty value is a value
+	case *EnvVar: // an empty value is valid, so it inherits none
 		b.Value = ""
 		keepIf(isSet("ValueFrom"), &b.ValueFrom)
 	case *KeyRef: // false looks like unset, and would let a missing entry pass
@@ -117,14 +118,14 @@ func inheritable(top, base reflect.Value) reflect.Value {
 		b.Optional = false
 	case *SecretVolume:
 		b.Optional = false
-	case *VolumeMount:
+	case *VolumeMount: // a mount of another volume at the same path inherits nothing
 		name := top.Interface().(VolumeMount).Name
 		keepIf(name == "" || name == b.Name, b)
 	case *Toleration:
 		if t := top.Interface().(Toleration); t.Operator == "Exists" || (t.Value != "" && b.Operator == "Exists") {
 			b.Operator, b.Value = "", ""
 		}
-	case *HTTPArtifact: // credentials are for their own server
+	case *HTTPArtifact: // credentials must not go to another server
 		if !sameServer(top.Interface().(HTTPArtifact).URL, b.URL) {
 			b.Headers, b.Auth = nil, nil
 		}
@@ -146,8 +147,8 @@ func inheritable(top, base reflect.Value) reflect.Value {
 	return base
 }
 
-// inheritedBy returns what arguments hand on to those that override them. As in Argo, a parameter with a value
-// of its own takes nothing, not even the enum, and an artifact takes only the location.
+// inheritedBy returns the part of a that the arguments in top inherit. As in Argo, a parameter with a value of its own inherits
+// nothing, not even the enum, and an artifact inherits only the location.
 func (a Arguments) inheritedBy(top Arguments) Arguments {
 	valued, overridden := map[string]bool{}, map[string]bool{}
 	for _, p := range top.Parameters {
@@ -166,7 +167,7 @@ func (a Arguments) inheritedBy(top Arguments) Arguments {
 	return a
 }
 
-// sameServer reports whether two URLs, or git's user@host:path, lead to one server. One that is left out is the other.
+// sameServer reports whether two URLs, or git's user@host:path, name the same server. An empty one is inherited, so it matches.
 func sameServer(a, b string) bool {
 	server := func(address string) string {
 		if scheme, rest, isURL := strings.Cut(address, "://"); isURL {

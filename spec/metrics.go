@@ -16,7 +16,7 @@ type Metric struct {
 	Histogram *Histogram    `json:"histogram,omitempty"`
 }
 
-// MetricLabel is one label of a metric.
+// MetricLabel is a Prometheus label, whose value may hold tags.
 type MetricLabel struct {
 	Key   string `json:"key,omitempty"`
 	Value string `json:"value,omitempty"`

@@ -45,7 +45,7 @@ var (
 // ParameterName matches the name of a parameter.
 var ParameterName = regexp.MustCompile(`^[-_a-zA-Z0-9]+$`)
 
-// ParameterNameAdvice tells a user how to write one.
+// ParameterNameAdvice ends the message about a name that ParameterName does not match.
 const ParameterNameAdvice = "use letters, digits, '-' and '_'"
 
 // ValidName checks the name of an object. Some kinds allow fewer characters than it does.

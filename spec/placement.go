@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// Affinity draws a task to some nodes.
+// Affinity restricts or ranks the nodes that a task may run on.
 type Affinity struct {
 	NodeAffinity    *NodeAffinity `json:"nodeAffinity,omitempty"`
 	PodAffinity     Raw           `json:"podAffinity,omitempty"`
@@ -43,7 +43,7 @@ func (s *NodeSelector) Terms() ([]NodeSelectorTerm, error) {
 	return terms, nil
 }
 
-// PreferredTerm is a weighted wish.
+// PreferredTerm favours the nodes that match, by a weight.
 type PreferredTerm struct {
 	Weight     int32            `json:"weight,omitempty"`
 	Preference NodeSelectorTerm `json:"preference,omitzero"`

@@ -42,7 +42,7 @@ type DNSConfig struct {
 	Options     []DNSOption `json:"options,omitempty"`
 }
 
-// DNSOption is one resolver option.
+// DNSOption is an entry of the options line of resolv.conf.
 type DNSOption struct {
 	Name  string  `json:"name,omitempty"`
 	Value *string `json:"value,omitempty"`

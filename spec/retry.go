@@ -1,6 +1,6 @@
 package spec
 
-// RetryStrategy says when a template is run again. No limit means no end.
+// RetryStrategy says when a template is run again. Without a limit, it may be retried for ever.
 type RetryStrategy struct {
 	Limit       IntOrString    `json:"limit,omitempty"`
 	RetryPolicy RetryPolicy    `json:"retryPolicy,omitempty"`
@@ -9,7 +9,7 @@ type RetryStrategy struct {
 	Affinity    *RetryAffinity `json:"affinity,omitempty"`
 }
 
-// RetryPolicy says which bad phases are retried.
+// RetryPolicy says whether failures, errors or both are retried.
 type RetryPolicy string
 
 // The default is OnFailure, or Always when the strategy has an expression.

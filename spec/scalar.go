@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// Text is a string that may be written as any scalar. It is always echoed as a string.
+// Text is a string that may be written as any scalar. It is always written back as a string.
 type Text string
 
 // UnmarshalJSON accepts a string, a number or a boolean.

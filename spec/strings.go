@@ -9,7 +9,7 @@ import (
 )
 
 // Strings yields every non-empty string and map key in the template, those of its inline templates
-// and loop items included, in a fixed order. These are the places where a tag can be.
+// and loop items included, in a fixed order. These are all the strings that can hold a tag.
 func (t *Template) Strings(yield func(string) bool) {
 	walkStrings(reflect.ValueOf(t), yield)
 }

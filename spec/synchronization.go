@@ -10,7 +10,7 @@ type Synchronization struct {
 	Mutex      *Mutex      `json:"mutex,omitempty"`     // v3 only
 }
 
-// AllSemaphores returns the semaphores in either spelling. s may be nil.
+// AllSemaphores returns the semaphores, with Argo 3's single semaphore last. s may be nil.
 func (s *Synchronization) AllSemaphores() []Semaphore {
 	if s == nil {
 		return nil
@@ -18,7 +18,7 @@ func (s *Synchronization) AllSemaphores() []Semaphore {
 	return withSingular(s.Semaphores, s.Semaphore)
 }
 
-// AllMutexes returns the mutexes in either spelling. s may be nil.
+// AllMutexes returns the mutexes, with Argo 3's single mutex last. s may be nil.
 func (s *Synchronization) AllMutexes() []Mutex {
 	if s == nil {
 		return nil

@@ -137,13 +137,13 @@ type Cache struct {
 	ConfigMap *KeyRef `json:"configMap,omitempty"`
 }
 
-// Data lists artifact keys and passes the list through expressions.
+// Data is a template that lists the keys of an artifact, and passes the list through expressions.
 type Data struct {
 	Source         DataSource       `json:"source,omitzero"`
 	Transformation []Transformation `json:"transformation,omitempty"`
 }
 
-// DataSource says whose keys are listed.
+// DataSource names the artifact whose keys are listed.
 type DataSource struct {
 	ArtifactPaths *Artifact `json:"artifactPaths,omitempty"`
 }

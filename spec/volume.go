@@ -37,7 +37,7 @@ type Volume struct {
 	VsphereVolume        Raw `json:"vsphereVolume,omitempty"`
 }
 
-// Projections returns a secret, configMap, downwardAPI or projected volume in the form of the last, and nil for any other.
+// Projections returns a secret, configMap, downwardAPI or projected volume as a projected volume, and nil for any other.
 func (v *Volume) Projections() *ProjectedVolume {
 	if s := v.Secret; s != nil {
 		return &ProjectedVolume{[]ProjectedSource{{Secret: &Projection{s.SecretName, s.Items, s.Optional}}}, s.DefaultMode}

@@ -57,7 +57,7 @@ type WorkflowSpec struct {
 	ExecutorPlugins      Raw         `json:"executorPlugins,omitempty"`
 }
 
-// SetParameter replaces the whole argument of that name, enum and all, or adds one.
+// SetParameter sets an argument. It replaces the whole of an existing one, including its enum.
 func (s *WorkflowSpec) SetParameter(name, value string) {
 	p := Parameter{Name: name, Value: new(Text(value))}
 	// A copy of a spec shares its slices with the original.
@@ -98,7 +98,7 @@ const (
 	FailFastTerminate FailFastStrategy = "Terminate"
 )
 
-// FailFastStrategies lists them all.
+// FailFastStrategies lists the valid strategies.
 var FailFastStrategies = []FailFastStrategy{FailFastWait, FailFastStop, FailFastTerminate}
 
 // TTLStrategy says how long a finished workflow is kept.

@@ -7,11 +7,11 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Rough prices. They need only be the same on every machine, and not far below the truth.
+// These costs are rough. They need only be the same on every machine, and not far below the truth.
 const (
 	bytesPerOperation = 16  // of text that is read
-	elementBytes      = 16  // a place in a list
-	entryBytes        = 48  // a place in a map
+	elementBytes      = 16  // an element of a list
+	entryBytes        = 48  // an entry of a map
 	mapBytes          = 320 // a small map
 )
 
@@ -32,7 +32,7 @@ func copyCost(text string) cost {
 	return readCost(len(text)).plus(cost{bytes: float64(len(text))})
 }
 
-// budget counts what has been spent. Memory is never given back.
+// budget counts the work and the memory that one evaluation has used. Memory is never given back.
 type budget struct {
 	spent cost
 }
@@ -42,7 +42,7 @@ func (b *budget) spend(c cost) error {
 	return b.checkFits(cost{})
 }
 
-// checkFits reports whether c could still be spent.
+// checkFits returns an error if spending c would exceed a limit. It spends nothing.
 func (b *budget) checkFits(c cost) error {
 	switch total := b.spent.plus(c); {
 	case total.bytes > float64(limits.ExpressionBytes.Max):
@@ -65,6 +65,7 @@ func (b *budget) measure(value any) (cost, error) {
 	return cost{b.spent.operations - before, bytes}, err
 }
 
+// walk charges for reading v, and returns its size.
 func (b *budget) walk(v reflect.Value, depth int) (bytes float64, err error) {
 	switch v.Kind() {
 	case reflect.Interface:
@@ -129,7 +130,7 @@ func chargeCopy(b *budget, value any) error {
 	return b.spend(cost{bytes: size.bytes})
 }
 
-// chargeSearch charges for the right side of `in`, where a map costs nothing.
+// chargeSearch charges for searching the right side of `in`. Looking a key up in a map costs nothing.
 func chargeSearch(b *budget, value any) error {
 	if reflect.ValueOf(value).Kind() == reflect.Map {
 		return nil

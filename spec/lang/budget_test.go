@@ -112,7 +112,7 @@ func TestTagsShareOneBudget(t *testing.T) {
 	}
 }
 
-func TestBudgetsAllowLargeHonestWork(t *testing.T) {
+func TestBudgetsAllowLargeOrdinaryWork(t *testing.T) {
 	var rows []string
 	for i := range 20_000 {
 		rows = append(rows, fmt.Sprintf(`{"id":%d,"name":"row %[1]d"}`, i))

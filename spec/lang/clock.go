@@ -32,6 +32,7 @@ func loadZone(name string) (*time.Location, error) {
 	return zone, nil
 }
 
+// nowIn is expr's now([zone]).
 func (e *Evaluator) nowIn(zone ...*time.Location) (time.Time, error) {
 	switch len(zone) {
 	case 0:
@@ -42,7 +43,7 @@ func (e *Evaluator) nowIn(zone ...*time.Location) (time.Time, error) {
 	return time.Time{}, errors.New("wrong number of arguments")
 }
 
-// dateInUTC makes expr's date([zone,] text[, layout[, zone name]]) blind to the machine's zone.
+// dateInUTC wraps expr's date([zone,] text[, layout[, zone name]]) so that it defaults to UTC, not to the machine's zone.
 func dateInUTC(date func(*Evaluator, []any) (any, error)) func(*Evaluator, []any) (any, error) {
 	return func(e *Evaluator, args []any) (any, error) {
 		zone, ok := args[0].(*time.Location)
@@ -100,7 +101,7 @@ func (e *Evaluator) dateInZone(layout string, date any, zoneName string) (string
 	return e.timeOrNow(date).In(zone).Format(layout), nil
 }
 
-// asDuration gives sprig the int64 that it wants for a number or a time that has passed.
+// asDuration converts a number, or the time since an instant, to the int64 that sprig's duration functions want.
 func (e *Evaluator) asDuration(value any) any {
 	if t, ok := value.(time.Time); ok {
 		return int64(e.clock().Sub(t))

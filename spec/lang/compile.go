@@ -22,7 +22,7 @@ import (
 // program is a compiled expression, tied to the Evaluator that it was compiled for.
 type program struct {
 	code       *vm.Program
-	cost       cost // of one run, apart from what its hooks charge
+	cost       cost // the fixed cost of one run; its hooks charge the rest
 	references []Reference
 }
 
@@ -68,7 +68,7 @@ func syntaxError(err error) error {
 	return fmt.Errorf("%w at column %d", withoutSnippet(err), located.Column+1)
 }
 
-// withoutSnippet drops the drawing of the source that expr adds to its errors.
+// withoutSnippet drops the excerpt of the source that expr adds to its errors.
 func withoutSnippet(err error) error {
 	if located, ok := errors.AsType[*file.Error](err); ok {
 		return errors.New(excerpt(located.Message))
@@ -76,6 +76,7 @@ func withoutSnippet(err error) error {
 	return err
 }
 
+// hook is a function that the rewritten expression calls to get back into the Evaluator.
 type hook = func(args ...any) (any, error)
 
 // rewriter adds the hooks to a tree, and on the way collects its references and faults.
@@ -85,20 +86,21 @@ type rewriter struct {
 	bound      []string // the names that let has bound here
 	tested     []string // the variables whose presence a condition has tested here
 	references []Reference
-	cost       cost // of the nodes seen so far in the innermost loop body
+	cost       cost // the cost of the nodes seen so far in the innermost loop body
 	err        error
 }
 
 // fail keeps the first error.
 func (r *rewriter) fail(err error) { r.err = cmp.Or(r.err, err) }
 
+// addHook registers f under a unique name, and returns a node that calls it with args.
 func (r *rewriter) addHook(name string, f hook, args ...ast.Node) ast.Node {
 	name += "#" + strconv.Itoa(len(r.config.Functions))
 	r.config.Functions[name] = &builtin.Function{Name: name, Func: f}
 	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: name}, Arguments: args}
 }
 
-// metered passes node's value through charge.
+// metered returns a node with the same value, which also charges for that value.
 func (r *rewriter) metered(node ast.Node, charge func(*budget, any) error) ast.Node {
 	switch node.(type) {
 	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.NilNode:
@@ -115,6 +117,7 @@ func (r *rewriter) rewriteAll(nodes []ast.Node) []ast.Node {
 	return nodes
 }
 
+// rewrite returns the node that replaces node.
 func (r *rewriter) rewrite(node ast.Node) ast.Node {
 	if node == nil {
 		return nil
@@ -189,6 +192,7 @@ func (r *rewriter) path(node ast.Node) (path []ast.Node, optional bool) {
 	}
 }
 
+// rewriteVariable records a reference to a variable, and returns a hook that reads it from the Scope.
 func (r *rewriter) rewriteVariable(path []ast.Node, optional bool) ast.Node {
 	reference := referenceTo(path)
 	switch root, _, _ := strings.Cut(reference.Name, "."); root {
@@ -209,7 +213,7 @@ func (r *rewriter) rewriteVariable(path []ast.Node, optional bool) ast.Node {
 	return r.addHook("variable", r.e.readVariable, path...)
 }
 
-// rewriteGuarded rewrites an operand that may be nil without harm.
+// rewriteGuarded rewrites an operand that may be nil without harm, such as the left side of ??.
 func (r *rewriter) rewriteGuarded(node ast.Node) ast.Node {
 	if path, _ := r.path(node); path != nil {
 		return r.rewriteVariable(path, true)
@@ -222,8 +226,8 @@ func (r *rewriter) rewriteGuarded(node ast.Node) ast.Node {
 	return r.rewrite(node)
 }
 
-// rewriteTested rewrites an operand whose presence, or that of its member key, is being tested.
-// That guards its later uses too, up to the end of the enclosing conditional.
+// rewriteTested rewrites x in `x != nil` or `key in x`. Such a test also guards later uses of the variable, up to the end of the
+// enclosing conditional.
 func (r *rewriter) rewriteTested(node, key ast.Node) ast.Node {
 	if path, _ := r.path(node); path != nil {
 		r.tested = append(r.tested, referenceTo(append(path, key)).Name)
@@ -253,7 +257,7 @@ func (r *rewriter) rewriteBinary(n *ast.BinaryNode) ast.Node {
 	return n
 }
 
-// rewriteLoop rewrites map, filter, reduce and their like so that every round pays for its body.
+// rewriteLoop rewrites map, filter, reduce and their like so that each round charges for its body.
 func (r *rewriter) rewriteLoop(n *ast.BuiltinNode) ast.Node {
 	if len(n.Arguments) == 1 {
 		n.Arguments[0] = r.metered(r.rewrite(n.Arguments[0]), chargeRead)

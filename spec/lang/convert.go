@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// accepts reports whether a function of type f can be called with count arguments.
 func accepts(f reflect.Type, count int) bool {
 	return count == f.NumIn() || f.IsVariadic() && count >= f.NumIn()-1
 }
@@ -35,6 +36,7 @@ func callGo(f reflect.Value, args []any) (any, error) {
 	return out[0].Interface(), nil
 }
 
+// convert returns arg as the type that a Go function wants, or false if it cannot be.
 func convert(arg any, want reflect.Type) (reflect.Value, bool) {
 	v, zero := reflect.ValueOf(arg), reflect.Zero(want)
 	switch {
@@ -98,6 +100,7 @@ func fromJSON(text string) (value any, err error) {
 	return exactNumbers(Decode([]byte(text))), nil
 }
 
+// hasLongNumber reports whether text has more digits in a row than a float always keeps.
 func hasLongNumber(text string) bool {
 	const exactDigits = 15
 	digits := 0
@@ -110,6 +113,7 @@ func hasLongNumber(text string) bool {
 	return digits > exactDigits
 }
 
+// exactNumbers replaces each json.Number in value by a float, or by an int if a float would round it.
 func exactNumbers(value any) any {
 	switch v := value.(type) {
 	case json.Number:
@@ -157,7 +161,7 @@ func compactJSON(value any) (string, error) {
 	return string(text), err
 }
 
-// formatForTag formats the result of a tag. What JSON writes as a string, such as a time, goes in bare.
+// formatForTag formats the result of an expression as JSON. What JSON writes as a string, such as a time, loses its quotes.
 func formatForTag(value any) (string, error) {
 	text, err := compactJSON(value)
 	if err == nil && text[0] == '"' {

@@ -8,10 +8,10 @@ import (
 	"strings"
 )
 
-// accessors lists the functions that take no longer for a large first argument, and make nothing.
+// accessors are the functions that only pick out a part of their first argument, so its size costs nothing.
 var accessors = map[string]bool{"first": true, "last": true, "get": true, "type": true, "sprig.get": true, "sprig.hasKey": true}
 
-// loopCost is the price of one round of a loop, apart from its body.
+// loopCost is the cost of one round of a loop, apart from its body.
 func loopCost(name string) cost {
 	switch name {
 	case "map", "filter":
@@ -24,7 +24,7 @@ func loopCost(name string) cost {
 	return cost{}
 }
 
-// arguments reads the arguments of a call leniently: the function itself reports a wrong type.
+// arguments gives access to a call's arguments for estimating its cost. It tolerates wrong types, which the function reports.
 type arguments []any
 
 func (a arguments) at(i int) any {
@@ -84,7 +84,7 @@ func (e *Evaluator) chargeCall(name string, args arguments) error {
 	return e.spend(cost{operations: callOperations + extraWork(name, args, size.operations)})
 }
 
-// resultBytes estimates the results that can be many times larger than their arguments.
+// resultBytes estimates the size of a result before the call, for the functions that can return far more than they are given.
 func resultBytes(name string, a arguments) float64 {
 	switch strings.ToLower(name) {
 	case "..":
@@ -140,7 +140,7 @@ func capCount(count float64, a arguments, i int) float64 {
 	return count
 }
 
-// rangeBytes is the size of a list of numbers. Near the ends of int, sprig's loop would wrap and never stop.
+// rangeBytes is the size of a list of numbers. Near the limits of int, sprig's loop would overflow and never stop.
 func rangeBytes(from, to, step float64) float64 {
 	if math.Abs(to)+math.Abs(step) >= math.MaxInt64 {
 		return math.MaxInt64
@@ -148,12 +148,13 @@ func rangeBytes(from, to, step float64) float64 {
 	return math.Abs(to-from) / max(math.Abs(step), 1) * elementBytes
 }
 
+// decodedBytes estimates the memory that a JSON text takes once it is decoded.
 func decodedBytes(text string) float64 {
 	count := func(mark string) float64 { return float64(strings.Count(text, mark)) }
 	return (count(",")+2*count("["))*elementBytes + count("{")*mapBytes
 }
 
-// extraWork prices the functions that do more than read their arguments once, which took read operations.
+// extraWork estimates the work of a function beyond reading its arguments once. read is the work of that reading.
 func extraWork(name string, a arguments, read float64) float64 {
 	const zoneOperations = 500 // a zone is read from a file
 	switch strings.ToLower(name) {
@@ -205,7 +206,7 @@ func countStates(tree *syntax.Regexp) float64 {
 	return states * float64(max(tree.Min, tree.Max, 1))
 }
 
-// chargeRegexpCall is prepay for `matches` and for sprig's functions, whose names come in lower case.
+// chargeRegexpCall is chargeCall for `matches` and for sprig's regex functions. name is in lower case.
 func (e *Evaluator) chargeRegexpCall(name string, a arguments) error {
 	pattern, text := a.text(0), a.text(1)
 	switch name {
@@ -230,7 +231,7 @@ func (e *Evaluator) chargeRegexpCall(name string, a arguments) error {
 	return e.checkFits(cost{bytes: found*(elementBytes+a.length(2)) + groups*float64(len(text))})
 }
 
-// countMatches counts the matches in text and pays for what their searches read. Each search
+// countMatches counts the matches in text and charges for what their searches read. Each search
 // may run on to the end before it settles for a short match, so the total can be quadratic.
 func (b *budget) countMatches(re *regexp.Regexp, states float64, text string) (found float64, err error) {
 	// Each later search starts a byte early and skips it, so that ^ and \b see what went before.

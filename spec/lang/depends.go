@@ -42,8 +42,7 @@ type Depends struct {
 	operands []Operand
 }
 
-// term is an operand, or a run of terms joined by one operator. A run is a list and not
-// a chain, so that only parentheses make the tree deeper.
+// term is an operand, or a list of terms joined by one operator. With lists, only parentheses make the tree deeper.
 type term struct {
 	operand Operand
 	terms   []term
@@ -85,6 +84,7 @@ func (t *term) eval(holds func(Operand) bool) bool {
 	return t.all != t.negated
 }
 
+// dependsParser parses by recursive descent: || binds least, then &&, then !.
 type dependsParser struct {
 	text     string
 	at       int
@@ -95,6 +95,7 @@ type dependsParser struct {
 func (p *dependsParser) or() (term, error)  { return p.list("||", p.and) }
 func (p *dependsParser) and() (term, error) { return p.list("&&", p.unary) }
 
+// list parses one or more terms with operator between them. next parses each.
 func (p *dependsParser) list(operator string, next func() (term, error)) (term, error) {
 	t, err := next()
 	if err != nil || !p.peek(operator) {
@@ -206,7 +207,7 @@ func (p *dependsParser) expected(what string) error {
 	return p.errorAt(at, fmt.Errorf("expected %s, found %q", what, excerpt(found)))
 }
 
-// errorAt relies on all that parses being ASCII, which makes an offset a column.
+// errorAt adds a column to err. All that parses is ASCII, so a byte offset is a column.
 func (p *dependsParser) errorAt(offset int, err error) error {
 	return fmt.Errorf("column %d: %w", offset+1, err)
 }

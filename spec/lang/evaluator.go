@@ -34,7 +34,7 @@ type Evaluator struct {
 	work float64
 
 	evaluation
-	outer []evaluation // the calls that wait for their Scope to answer
+	outer []evaluation // the calls that are suspended while their Scope uses the Evaluator
 }
 
 // evaluation is the state of one call of Render, Condition or Value.
@@ -42,7 +42,7 @@ type evaluation struct {
 	budget
 	scope     Scope
 	missing   error    // why the latest value that was read as nil has no value
-	lateTexts []string // the late texts that the Scope gave for the current tag
+	lateTexts []string // the late texts that the Scope has given for the current tag
 	scopeErr  error    // the error of the Scope that ended the expression
 }
 
@@ -60,6 +60,7 @@ func (e *Evaluator) Reset(now time.Time, seed uint64) {
 	e.source.Seed(seed, 0x9e3779b97f4a7c15)
 }
 
+// begin starts an evaluation. It suspends the current one, if any, until end is called.
 func (e *Evaluator) begin(s Scope) {
 	if e.scope != nil {
 		e.outer = append(e.outer, e.evaluation)
@@ -154,7 +155,7 @@ func (e *Evaluator) evaluateText(expression string, format func(any) (string, er
 	return format(value)
 }
 
-// evaluate returns a value that is not nil and is small enough to print.
+// evaluate runs an expression. It fails if the result is nil, or too large to print.
 func (e *Evaluator) evaluate(expression string) (any, error) {
 	p, err := e.compileCached(expression)
 	if err != nil {
@@ -191,7 +192,7 @@ func (e *Evaluator) compileCached(expression string) (*program, error) {
 	if p, ok := e.programs[expression]; ok {
 		return p, nil
 	}
-	// A copy, or the cache would keep alive the whole text that the tag came from.
+	// Without a copy, the cache would keep alive the whole text that the tag came from.
 	expression = strings.Clone(expression)
 	p, err := compile(expression, e)
 	if err != nil || len(expression) > cachedSourceBytes {

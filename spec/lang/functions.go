@@ -25,7 +25,7 @@ type function struct {
 	takes func(count int) bool
 }
 
-// functions holds expr's builtins, Argo's additions, sprig, and two operators that need a price.
+// functions holds expr's builtins, Argo's additions, sprig, and the operators .. and matches, which have a cost as calls do.
 var functions = sync.OnceValue(func() map[string]*function {
 	all := map[string]*function{}
 	for _, b := range builtin.Builtins {
@@ -79,8 +79,8 @@ func findFunction(name string, arguments int) (*function, error) {
 	return f, nil
 }
 
-// call runs f within the budget: it pays for reading the arguments, checks that what f is
-// about to make would fit, and pays for what it made.
+// call runs f within the budget. It charges for reading the arguments, checks that the result is likely to fit, and afterwards
+// charges for the result.
 func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	defer func() {
 		if r := recover(); r != nil {
@@ -108,6 +108,7 @@ func (e *Evaluator) call(f *function, args []any) (result any, err error) {
 	return result, chargeCopy(&e.budget, result)
 }
 
+// fromBuiltin wraps one of expr's own functions.
 func fromBuiltin(name string, b *builtin.Function) *function {
 	run := func(_ *Evaluator, args []any) (any, error) {
 		switch {
@@ -150,7 +151,7 @@ func fromGo(name string, f any) *function {
 	}
 }
 
-// method calls a method of its first argument: a time, a duration or a version.
+// method returns a function that calls a method of its first argument: a time, a duration or a version. optional is for ?.
 func method(name string, optional bool) *function {
 	return &function{name: "." + name, run: func(_ *Evaluator, args []any) (any, error) {
 		if args[0] == nil && optional {
@@ -188,7 +189,7 @@ func mapValues(m any) ([]any, error) {
 	return sortedEntries(m, func(_, value any) any { return value })
 }
 
-// sortedEntries lists a map in the order of its keys.
+// sortedEntries lists a map in the order of its keys, so that every server gets the same result. pick makes each element.
 func sortedEntries(m any, pick func(key, value any) any) ([]any, error) {
 	v := reflect.ValueOf(m)
 	if v.Kind() != reflect.Map {

@@ -32,6 +32,7 @@ func (i Item) Suffix(position int) string {
 
 var dropParentheses = strings.NewReplacer("(", "", ")", "")
 
+// label is the item as Argo shows it in a step's name.
 func (i Item) label() string {
 	var parts []string
 	switch i[0] {

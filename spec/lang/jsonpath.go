@@ -10,7 +10,8 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// jsonpath gives what a path selects, in the dialect of Argo's library. Where that finds nothing and fails, it gives nil.
+// jsonpath returns what a path selects, in the dialect of the library that Argo uses. If the path finds nothing, it returns nil
+// where Argo fails.
 func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	if err := limits.ExpressionNodes.Check("the length of a JSON path", len(path)); err != nil {
 		return nil, err
@@ -44,14 +45,15 @@ func (e *Evaluator) jsonpath(document, path string) (result any, err error) {
 	return result, nil
 }
 
-// query is one call of jsonpath. The library does not bound its work, so each part of a path is wrapped in one that pays first.
+// query is one call of jsonpath. The library does not bound its work, so each token of a path is wrapped in a meteredToken.
 type query struct {
 	*budget
 	// depth is the deepest nesting that a ".." has met.
 	depth float64
 }
 
-// mustSpend panics when the budget is spent, since the library drops the errors that arise below a wildcard or a filter.
+// mustSpend panics when the budget is spent, because the library drops errors that arise below a wildcard or a filter.
+// Evaluator.jsonpath recovers.
 func (q *query) mustSpend(c cost) { must(q.spend(c)) }
 
 func must(err error) {
@@ -66,7 +68,7 @@ func (q *query) chargeParse(text string) {
 	q.mustSpend(cost{operations: n + n*n/(2*bytesPerOperation)})
 }
 
-// jsonPath is a path's tokens, each of which hands its findings to the next.
+// jsonPath is the tokens of a path. Each passes what it selects to the next.
 type jsonPath []token.Token
 
 // Evaluate implements script.CompiledExpression.
@@ -86,7 +88,8 @@ func (q *query) compilePath(text string) (jsonPath, error) {
 			return nil, err
 		}
 		kind := t.Type()
-		// After these, an index picks from the matches, and the library knows it by its Go type. It runs once for each of theirs.
+		// An index after a filter, a range or a union picks from their matches, but only if the library sees the index's own Go
+		// type. So it is not wrapped. It runs only once for each run of the token before it, which is charged.
 		if kind != "index" || !slices.Contains([]string{"filter", "range", "union"}, previous) {
 			t = meteredToken{Token: t, query: q, bytes: len(part), afterDescent: previous == "recursive"}
 		}
@@ -96,7 +99,7 @@ func (q *query) compilePath(text string) (jsonPath, error) {
 	return path, nil
 }
 
-// meteredToken pays for each use of a token.
+// meteredToken charges for each use of a token.
 type meteredToken struct {
 	token.Token
 	*query
@@ -122,7 +125,7 @@ func (t meteredToken) Apply(root, current any, next []token.Token) (any, error) 
 	t.mustSpend(own)
 	result, err := t.Token.Apply(root, current, next)
 	if t.afterDescent {
-		// ".." copies each finding, or the elements of a list, once for each level above it.
+		// ".." copies each match, or the elements of a list, once for each level above it.
 		list, _ := result.([]any)
 		n := float64(len(list))
 		t.mustSpend(cost{operations: (1 + n) * t.depth / 4, bytes: n * t.depth * elementBytes})
@@ -140,6 +143,7 @@ func listCost(value any) float64 {
 	return float64(len(list))
 }
 
+// chargeDescent charges for a ".." that visits everything in value.
 func (q *query) chargeDescent(value any, depth float64) {
 	q.depth = max(q.depth, depth)
 	q.mustSpend(cost{operations: 1 + depth/4 + listCost(value)})

@@ -37,7 +37,7 @@ type scriptOperand struct {
 	value        script.CompiledExpression
 	text         string
 	leftOperator string
-	// compared is set if it stands beside a comparison, and is no part of a sum or the like.
+	// compared is set if the operand is one whole side of a comparison, and not part of a sum or the like.
 	compared bool
 }
 
@@ -59,7 +59,8 @@ var (
 	comparisons = []string{"==", "!=", "<", "<=", ">", ">=", "in", "not in"}
 )
 
-// Compile implements script.Engine.
+// Compile implements script.Engine. It splits text into operands and operators, compiles each operand by itself, and gives the
+// engine the flat expression that is left.
 func (q *query) Compile(text string, _ *option.QueryOptions) (script.CompiledExpression, error) {
 	q.chargeParse(text)
 	s := &pathScript{query: q, readsPerOperand: 1}
@@ -144,6 +145,7 @@ func isCompared(leftOperator, rightOperator string) bool {
 	return bounds(leftOperator) && slices.Contains(comparisons, rightOperator) || slices.Contains(comparisons, leftOperator) && bounds(rightOperator)
 }
 
+// compileOperand compiles one operand, given the operators on its two sides.
 func (q *query) compileOperand(text, leftOperator, rightOperator string) (o scriptOperand, err error) {
 	o = scriptOperand{text: text, leftOperator: leftOperator, compared: isCompared(leftOperator, rightOperator)}
 	number, notNumber := strconv.ParseFloat(text, 64)
@@ -221,7 +223,7 @@ func (s *pathScript) Evaluate(root, current any) (any, error) {
 	return s.flat.Evaluate(root, values)
 }
 
-// replaceLongIntegers replaces the whole numbers above 2^53, which the engine would round, by floats that compare as they do.
+// replaceLongIntegers replaces the whole numbers above 2^53, which the engine would round, by distinct floats in the same order.
 func replaceLongIntegers(lists [][]any) {
 	var long []int
 	for _, list := range lists {

@@ -5,9 +5,9 @@ import (
 	"strings"
 )
 
-// In a late text, lateMark stands on both sides of each part whose tags are yet to be rendered, so that what was
-// inserted around it is never scanned again. Everything else is escaped, so that no value can forge such a part.
-// All three characters are Unicode noncharacters, which ordinary text does not hold.
+// A late text has tags that could not be rendered yet, such as {{retries}} in an argument. lateMark stands on both sides of each
+// such tag, so that Complete renders only those and never scans the values that were inserted around them. Marks in all other
+// text are escaped, so that no value can forge a tag. All three characters are Unicode noncharacters, which ordinary text does not hold.
 const (
 	lateMark    = "\uFDD0"
 	escapeMark  = "\uFDD1"
@@ -66,11 +66,11 @@ func (e *Evaluator) Complete(late string, s Scope) (Rendered, error) {
 	return all, nil
 }
 
-// keepLateParts makes a late text of the value of a tag that read the late texts in left.
-// An expression can mix them with anything, so a part stays marked only if one of them has it.
-func keepLateParts(value string, left []string) Rendered {
+// keepLateParts returns a tag's value as a late text, given the late texts that the tag has read. An expression can mix those
+// with any other text, so a part stays marked only if one of them has exactly that part.
+func keepLateParts(value string, lateTexts []string) Rendered {
 	var known []string
-	for _, text := range left {
+	for _, text := range lateTexts {
 		if text == value {
 			return Rendered{Text: value, Late: true}
 		}
@@ -93,7 +93,7 @@ func keepLateParts(value string, left []string) Rendered {
 	return Rendered{Text: out.String(), Late: true}
 }
 
-// lateBuilder joins texts, of which any may be late.
+// lateBuilder joins texts. The result is late if any of them is, and the marks in the others are then escaped.
 type lateBuilder struct {
 	text strings.Builder
 	late bool

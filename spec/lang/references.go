@@ -55,12 +55,13 @@ func ExpressionReferences(expression string) ([]Reference, error) {
 	return p.references, nil
 }
 
+// collector gathers the references of a text's tags, and the first error.
 type collector struct {
 	references []Reference
 	err        error
 }
 
-// add collects from a tag that was found in the text that begins at base.
+// add collects the references of one tag. base is the offset of the text that the tag was found in.
 func (c *collector) add(t tag, base int, nesting bool) {
 	body := t.body
 	if nesting {
@@ -76,8 +77,8 @@ func (c *collector) add(t tag, base int, nesting bool) {
 	if body != t.body {
 		body = placeholderNumber.ReplaceAllString(placeholderWord.ReplaceAllString(body, placeholder), placeholder)
 	}
-	err := tryInterpretations(body, func(reading string) error {
-		p, err := compile(reading, nil)
+	err := tryInterpretations(body, func(candidate string) error {
+		p, err := compile(candidate, nil)
 		if err != nil {
 			return err
 		}
@@ -92,7 +93,7 @@ func (c *collector) add(t tag, base int, nesting bool) {
 	}
 }
 
-// addInner collects from the tags inside outer, and returns its body with holes in their place.
+// addInner collects the references of the tags inside outer, and returns its body with placeholders for them.
 func (c *collector) addInner(outer tag, base int) string {
 	base += outer.end - len("}}") - len(outer.body)
 	return withPlaceholders(outer.body, false, func(t tag) bool {
@@ -104,7 +105,7 @@ func (c *collector) addInner(outer tag, base int) string {
 	})
 }
 
-// withPlaceholders puts a hole in place of each tag that is chosen.
+// withPlaceholders replaces each tag for which choose returns true by a placeholder.
 func withPlaceholders(text string, nesting bool, choose func(tag) bool) string {
 	var out strings.Builder
 	copied := 0
@@ -117,8 +118,8 @@ func withPlaceholders(text string, nesting bool, choose func(tag) bool) string {
 	return out.String() + text[copied:]
 }
 
-// tryInterpretations tries text, whose holes parse as operands, and then text with one hole as an operator.
-// If no reading passes, it returns the error of the first.
+// tryInterpretations calls try on text, where each placeholder parses as an operand. A tag may also yield an operator, so it
+// then tries the text with one placeholder at a time replaced by ==. If all fail, it returns the first error.
 func tryInterpretations(text string, try func(string) error) error {
 	const attempts = 8
 	err := try(text)
@@ -135,7 +136,7 @@ func tryInterpretations(text string, try func(string) error) error {
 	return err
 }
 
-// knownPrefix cuts a dotted name before the first member that holds a hole.
+// knownPrefix cuts a dotted name before the first member that holds a placeholder.
 func knownPrefix(name string) (prefix string, cut bool) {
 	before, _, cut := strings.Cut(name, placeholder)
 	if !cut {

@@ -24,6 +24,7 @@ func (e *Evaluator) Render(text string, s Scope) (Rendered, error) {
 	return e.render(text, true)
 }
 
+// render replaces the tags of text. If nesting is set, a tag may hold other tags, which are rendered first.
 func (e *Evaluator) render(text string, nesting bool) (Rendered, error) {
 	if !strings.Contains(text, "{{") {
 		return Rendered{Text: text}, checkRendered(len(text))
@@ -49,7 +50,7 @@ func (e *Evaluator) render(text string, nesting bool) (Rendered, error) {
 	return out.rendered(), nil
 }
 
-// tagValue is renderTag, and knows whether the result is late.
+// tagValue wraps renderTag. It tells an Observer about the tag, and marks the result as late if it is.
 func (e *Evaluator) tagValue(t tag, source string, outermost bool) (Rendered, error) {
 	if outermost {
 		e.lateTexts = nil
@@ -76,7 +77,7 @@ func checkRendered(length int) error {
 	return limits.TaskBytes.Check("the rendered text", length)
 }
 
-// renderTag gives the text that replaces t, which is written as source.
+// renderTag returns the text that replaces t. source is the tag as written, which stays if it is not one of Weir's.
 func (e *Evaluator) renderTag(t tag, source string, nesting bool) (string, error) {
 	body := t.body
 	if nesting {

@@ -1,6 +1,8 @@
-// Package lang holds the small languages of a workflow: {{tags}}, {{=expressions}},
-// `when` and `depends`. It reads no clock, randomness, environment or network, so the
-// same input always has the same outcome. docs/workflows/expressions.md describes the languages.
+// Package lang holds the small languages of a workflow: {{tags}}, {{=expressions}}, `when` and `depends`. It reads no clock,
+// randomness, environment or network, so the same input always has the same outcome, and all work has a budget.
+//
+// Start at Evaluator.Render for tags and expressions, at When, and at ParseDepends. References lists the variables of a text
+// without evaluating it. docs/workflows/expressions.md describes the languages.
 package lang
 
 import (
@@ -70,11 +72,11 @@ func IsVariable(name string) bool {
 	return false
 }
 
-// Observer is a Scope that follows what its expressions depend on.
+// Observer is implemented by a Scope that wants to know what its expressions depend on.
 type Observer interface {
-	// Varies is called when one reads the clock or draws a random number.
+	// Varies is called when an expression reads the clock or draws a random number.
 	Varies()
-	// BeginExpression and EndExpression enclose each {{=...}} of a text, but none that is rendered within it.
+	// BeginExpression and EndExpression are called around each {{=...}} of a text, but not around those nested in it.
 	BeginExpression()
 	EndExpression(value string)
 }

@@ -67,7 +67,7 @@ func sprigOriginal[F any](sprig map[string]any, name string) F {
 
 type mergeFunc = func(map[string]any, ...map[string]any) (any, error)
 
-// onCopies merges copies. With maps that share parts, the outcome would depend on the order of keys.
+// onCopies makes merge work on copies. With maps that share parts, the outcome would depend on the order of keys.
 func onCopies(merge mergeFunc) mergeFunc {
 	return func(first map[string]any, rest ...map[string]any) (any, error) {
 		dicts := append([]map[string]any{first}, rest...)
@@ -82,6 +82,7 @@ func onCopies(merge mergeFunc) mergeFunc {
 	}
 }
 
+// randomFunctions replaces sprig's random functions by ones that draw from the Evaluator's seed.
 func randomFunctions() map[string]any {
 	const (
 		digits  = "0123456789"

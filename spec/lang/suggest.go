@@ -44,7 +44,7 @@ func distance(a, b string, allowed int) int {
 	return allowed + 1 // nothing in common
 }
 
-// swapped reports whether a is b with two neighbours exchanged, which is one slip but two edits.
+// swapped reports whether a is b with two neighbouring letters exchanged, which is one typing mistake but two edits.
 func swapped(a, b string) bool {
 	for i := 0; i+1 < len(a) && len(a) == len(b); i++ {
 		if a[i] != b[i] {

@@ -12,7 +12,7 @@ type tag struct {
 	expression bool
 }
 
-// HasTag reports whether text holds a tag of either kind, foreign ones included.
+// HasTag reports whether text holds a tag of either kind, even one of another template language.
 func HasTag(text string) bool {
 	for range tags(text, true) {
 		return true
@@ -90,11 +90,11 @@ func tags(text string, nesting bool) iter.Seq[tag] {
 	}
 }
 
-// scanner remembers the searches that ran off the end of the text, so that none is repeated.
+// scanner finds tags. It remembers the searches that ran off the end of the text, so that none is repeated.
 type scanner struct {
 	text       string
-	unbalanced bool
-	unclosed   bool
+	unbalanced bool // an expression's braces or quotes were never closed
+	unclosed   bool // the rest of the text has no "}}"
 }
 
 // tagAt reads the tag opened by the "{{" at start. A name holds no lone brace, which is

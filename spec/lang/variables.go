@@ -34,7 +34,7 @@ func (e *Evaluator) readVariable(path ...any) (any, error) {
 	return value, nil
 }
 
-// explainUnknown asks whether an unknown path lies under a name that is absent or comes later.
+// explainUnknown returns ErrAbsent or ErrLater if a prefix of an unknown name has that error, and else unknown.
 func (e *Evaluator) explainUnknown(names []string, unknown error) error {
 	for n := len(names) - 1; n > 0; n-- {
 		prefix := strings.Join(names[:n], ".")
@@ -52,7 +52,7 @@ func (e *Evaluator) explainUnknown(names []string, unknown error) error {
 	return unknown
 }
 
-// noteMissing notes that name has no value. It returns nil if the expression may go on with nil.
+// noteMissing records that name has no value. It returns nil if the expression may go on with nil as the value.
 func (e *Evaluator) noteMissing(name string, err error) error {
 	if e.scopeErr != nil {
 		return e.scopeErr
@@ -66,7 +66,7 @@ func (e *Evaluator) noteMissing(name string, err error) error {
 	return err
 }
 
-// load gives the map of what lies below name or, if nothing does, name's own value.
+// load returns the variables below name as a map, or name's own value if there are none.
 func (e *Evaluator) load(name string) (any, error) {
 	below := e.scope.Names(name)
 	if len(below) == 0 {
@@ -97,8 +97,8 @@ func (e *Evaluator) lookup(name string) (string, error) {
 	return e.scope.Lookup(name)
 }
 
-// insert puts value into the tree that stands for name[:at]. Names come in sorted order,
-// so one that is a prefix of another gives way to the other's map.
+// insert puts value into tree, which is the map for name[:at]. Names come in sorted order, so if one is a prefix of another, the
+// map of the longer name replaces its value.
 func insert(tree map[string]any, name string, at int, value string) {
 	key, _, deeper := strings.Cut(name[at+1:], ".")
 	if !deeper || hasDottedKeys(name[:at]) {

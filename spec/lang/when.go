@@ -51,14 +51,14 @@ func CheckWhen(text string) error {
 	if strings.TrimSpace(text) == "" {
 		return nil
 	}
-	holed := whenString.ReplaceAllStringFunc(withPlaceholders(text, true, func(tag) bool { return true }), func(s string) string {
+	masked := whenString.ReplaceAllStringFunc(withPlaceholders(text, true, func(tag) bool { return true }), func(s string) string {
 		if strings.Contains(s, placeholder) {
 			return "'text'"
 		}
 		return s
 	})
-	err := tryInterpretations(whenPlaceholder.ReplaceAllString(holed, placeholder), func(reading string) error {
-		return withWhen(reading, func(*govaluate.EvaluableExpression) error { return nil })
+	err := tryInterpretations(whenPlaceholder.ReplaceAllString(masked, placeholder), func(candidate string) error {
+		return withWhen(candidate, func(*govaluate.EvaluableExpression) error { return nil })
 	})
 	if err != nil {
 		return whenError(text, err)
@@ -70,7 +70,7 @@ func whenError(text string, err error) error {
 	return fmt.Errorf("invalid when condition `%s`: %w", excerpt(text), err)
 }
 
-// bareWords makes each word a string.
+// bareWords gives govaluate its variables: each unquoted word is the string that it spells.
 type bareWords struct{}
 
 func (bareWords) Get(word string) (any, error) { return word, nil }
@@ -98,8 +98,8 @@ func withWhen(text string, use func(*govaluate.EvaluableExpression) error) (err 
 	return nil
 }
 
-// withLists makes a list of the parentheses after each `in`, which govaluate does only if they hold a comma.
-// It adds NaN, which equals nothing. It also refuses a word with a dot, which govaluate takes for a field of a Go struct.
+// withLists makes the parentheses after each `in` a list. govaluate does that only if they hold a comma, so this adds the
+// element NaN, which equals nothing. It also refuses a word with a dot, which govaluate takes for a field of a Go struct.
 func withLists(condition *govaluate.EvaluableExpression) (*govaluate.EvaluableExpression, error) {
 	nothing := govaluate.ExpressionToken{Kind: govaluate.NUMERIC, Value: math.NaN()}
 	comma := govaluate.ExpressionToken{Kind: govaluate.SEPARATOR, Value: ","}
@@ -171,8 +171,8 @@ func pinToUTC(literal string) string {
 	return literal
 }
 
-// checkWhenCost holds a condition to the budgets of an expression. It has no loops, so its text
-// tells its cost: the operators make govaluate recurse, + copies, and =~ searches.
+// checkWhenCost holds a condition to the same budget as an expression. A condition has no loops, so its text shows its cost:
+// each operator makes govaluate recurse, + copies, and =~ searches.
 func checkWhenCost(text string) error {
 	if err := limits.ParameterBytes.Check("the condition", len(text)); err != nil {
 		return err
@@ -206,7 +206,7 @@ func (b *budget) chargeWhenPattern(rest string, textBytes int) error {
 		_, err := b.chargePattern(escape.ReplaceAllString(rest[1:span[1]-1], "$1"), textBytes)
 		return err
 	}
-	// A word or a computed pattern: take all that is left for it, and every count for the largest.
+	// The pattern is a word or is computed. Assume the worst: that it is all of rest, and that each {n} repeats 1,000 times.
 	states := float64(len(rest)) * float64(1+1000*strings.Count(rest, "{"))
 	return b.spend(cost{operations: states * (1 + readCost(textBytes).operations)})
 }

@@ -26,14 +26,14 @@ var Verdicts = []Verdict{AsIs, Ignored, Differs, Refused, Invalid}
 // Runs reports whether a file with this verdict is accepted.
 func (v Verdict) Runs() bool { return v == AsIs || v == Ignored || v == Differs }
 
-// Compatibility says how one file would fare on Weir.
+// Compatibility says how well one file runs on Weir.
 type Compatibility struct {
 	File string `json:"file"`
 	// Verdict is the worst of its findings.
 	Verdict Verdict `json:"verdict"`
 	// AsIs names the fields that run as in Argo, sorted.
 	AsIs []string `json:"asIs"`
-	// Findings are in the order of their places. Each field has one per object, at its first place.
+	// Findings are in the order of their positions. Each object lists a field only where it first occurs.
 	Findings []Finding `json:"findings"`
 }
 

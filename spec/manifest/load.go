@@ -45,17 +45,18 @@ func (l *loader) load(sources []Source) []*document.File {
 	return files
 }
 
+// loader is the state of one call of Load or Compat.
 type loader struct {
 	Options
 	bundle  *Bundle
 	library validate.Library
-	partial *validate.Library
-	checks  []func() // they wait until the library is whole
+	partial *validate.Library // see libraryForStored
+	checks  []func()          // run after all files are read, since a reference may name a later object
 
-	// uses, unless nil, takes the fields that each source sets. source is the one being read.
+	// uses collects the fields that each source sets, for Compat. It is nil otherwise.
 	uses   [][]support.Use
-	source int
-	// ignoreWorkflows is set while the Workflows of that source are passed over.
+	source int // the index of the source being read
+	// ignoreWorkflows is set while a source other than WorkflowsOf is read.
 	ignoreWorkflows bool
 }
 
@@ -142,7 +143,8 @@ func (l *loader) addStoredTemplate(t *spec.Workflow, kind string, at document.Po
 	l.deferCheck(func() { validate.StoredTemplate(t, at, l.libraryForStored()) })
 }
 
-// libraryForStored is the library that templates and CronWorkflows are checked against.
+// libraryForStored returns the library that templates and CronWorkflows are checked against. With OnlyWorkflowsRun, that is a
+// copy in which an unknown name is not a fault.
 func (l *loader) libraryForStored() *validate.Library {
 	if !l.OnlyWorkflowsRun {
 		return &l.library
@@ -161,7 +163,7 @@ func withoutServerFields(m spec.ObjectMeta) spec.ObjectMeta {
 	}
 }
 
-// listItems returns the objects of a list, as kubectl and argo print one.
+// listItems returns the items of a list of objects, as kubectl and argo print one, or false if the document is not a list.
 func listItems(at document.Position) (document.Position, bool) {
 	if at.IsList() {
 		return at, true
@@ -176,7 +178,8 @@ func listItems(at document.Position) (document.Position, bool) {
 	return items, true
 }
 
-// kindOf returns an object's kind, going by its list or its fields if it names none, and says whether it can be read.
+// kindOf returns an object's kind, and whether Weir runs that kind. If the object names none, the kind comes from the list
+// around it, or else from its fields.
 func kindOf(at document.Position, implied string) (string, bool) {
 	kind := cmp.Or(at.Field("kind").Text(), implied)
 	switch {
@@ -205,7 +208,7 @@ func kindOf(at document.Position, implied string) (string, bool) {
 	return kind, true
 }
 
-// dropStatus takes the record of an earlier run out of an exported object.
+// dropStatus removes the status that an exported object carries, with a warning.
 func dropStatus(object document.Position) {
 	object.Remove(func(key string, at document.Position) bool {
 		if key == "status" {

@@ -1,7 +1,7 @@
-// Package manifest reads users' files into the objects of package spec, and finds all their faults at once.
+// Package manifest reads users' files into the objects of package spec, and finds all their faults at once. Start at Load.
 //
-// The work has three stages, each in a package under internal: document parses and decodes,
-// validate finds mistakes, and support names the fields that Weir ignores or cannot run.
+// The work has three stages, each in a package under internal: document parses and decodes, validate finds mistakes, and support
+// names the fields that Weir ignores or cannot run.
 package manifest
 
 import (
@@ -19,13 +19,13 @@ type Source struct {
 	Data []byte
 }
 
-// Purpose is why files are read.
+// Purpose says whether the files must be complete by themselves.
 type Purpose int
 
 const (
-	// Lint needs all that a reference names to be among the files.
+	// Lint requires all that a reference names to be among the files.
 	Lint Purpose = iota
-	// Run allows for what the cluster stores.
+	// Run allows a reference to name what the cluster stores.
 	Run
 )
 
@@ -39,10 +39,10 @@ type Options struct {
 	Library spec.Library
 	// OnlyWorkflowsRun lets templates and CronWorkflows name what Library lacks, since objects may be stored in any order.
 	OnlyWorkflowsRun bool
-	// Defaults, if set, are the operator's. A workflow may count on them, but they are not merged into the Bundle.
+	// Defaults, if set, are the operator's workflowDefaults. Checks take them into account, but they are not merged into the Bundle.
 	Defaults *spec.WorkflowSpec
 
-	// Stubs are about to replace their templates, which may therefore hold what Weir does not run.
+	// Stubs will replace some templates, which may therefore have fields that Weir does not run.
 	Stubs stub.Set
 	// WorkflowsOf, if set, names the only source whose Workflows are read.
 	WorkflowsOf string
@@ -60,7 +60,7 @@ type Options struct {
 // Fault is one error or warning about a file.
 type Fault = textfile.Fault
 
-// Bundle is what some files hold. Its objects are fit for use only if it has no errors.
+// Bundle is the objects of some files. They are fit for use only if it has no errors.
 type Bundle struct {
 	Workflows                []*spec.Workflow
 	WorkflowTemplates        []*spec.WorkflowTemplate
@@ -70,7 +70,7 @@ type Bundle struct {
 	Secrets                  []*spec.Secret
 	PersistentVolumeClaims   []*spec.PersistentVolumeClaim
 
-	// Faults are in the order of the sources, and then of their places.
+	// Faults are in the order of the sources, and then of their positions.
 	Faults []Fault
 }
 

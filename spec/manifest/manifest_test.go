@@ -161,7 +161,7 @@ metadata: {resourceVersion: ""}
 	}
 }
 
-func TestTagInScriptHasItsOwnPlace(t *testing.T) {
+func TestTagInScriptHasItsOwnPosition(t *testing.T) {
 	wantFaults(t, load(`metadata: {name: s}
 spec:
   entrypoint: a
@@ -210,7 +210,7 @@ containers:
 	}
 }
 
-// FuzzLoad holds Load to its promises on any input: it returns, and each fault has a place.
+// FuzzLoad holds Load to its promises on any input: it returns, and each fault has a position.
 func FuzzLoad(f *testing.F) {
 	files, _ := filepath.Glob("testdata/*/*.yaml")
 	for _, file := range files {

@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/spec/textfile"
 )
 
-// warnOfUnusedOverrides points out the parameters that an override is about to add and nothing will read.
+// warnOfUnusedOverrides warns of parameters that are set from outside but that the workflow never reads, such as a misspelt -p.
 func (o *Options) warnOfUnusedOverrides(w *spec.Workflow, at document.Position) {
 	if len(o.Parameters) == 0 || w.Spec.Borrows() {
 		return
@@ -62,7 +62,7 @@ func declaredParameters(s *spec.WorkflowSpec, entrypoint string) (names []string
 	return names
 }
 
-// referencesIn reads a text that has tags, or may be a bare expression. Validation reports its errors.
+// referencesIn lists the variables of a text that has tags or may be a bare expression. Validation reports its errors.
 func referencesIn(text string) (references []lang.Reference) {
 	if lang.HasTag(text) {
 		references, _ = lang.References(text)

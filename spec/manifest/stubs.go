@@ -25,7 +25,7 @@ func ReadStubs(source Source) (stub.Set, []Fault) {
 			set[name] = &stub.Stub{Name: name, Origin: fmt.Sprintf("%s:%d:%d", source.Name, at.Key().Line(), at.Key().Column()), Attempts: decodeAttempts(at)}
 		}
 	}
-	// Going on would run the very work that was to be replaced.
+	// An empty file is an error, because the run would do the very work that was to be replaced.
 	if len(set) == 0 && !parsed.Failed() {
 		return nil, []Fault{{File: source.Name, Message: "the file holds no stub"}}
 	}
@@ -41,7 +41,7 @@ func ReadAttempts(source Source) (list []stub.Attempt, _ []Fault) {
 	return list, textfile.Errors(parsed.Faults())
 }
 
-// decodeAttempts takes a list, or one entry by itself. Nothing at all is a plain success.
+// decodeAttempts reads a list of attempts, or a single one. An empty stub is one attempt that succeeds.
 func decodeAttempts(at document.Position) (list []stub.Attempt) {
 	if !at.IsList() {
 		return []stub.Attempt{decodeAttempt(at)}
@@ -55,7 +55,7 @@ func decodeAttempts(at document.Position) (list []stub.Attempt) {
 	return list
 }
 
-// decodeAttempt takes an object, or a bare exit code.
+// decodeAttempt reads an attempt that is written as an object, or as a bare exit code.
 func decodeAttempt(at document.Position) stub.Attempt {
 	a := stub.Attempt{ExitCode: at.Text()}
 	codeAt, advice := at, "; for a result, write {result: TEXT}"

@@ -14,14 +14,14 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// block hands out the contents of one HCL block, and refuses whatever nobody asked for.
+// block reads one HCL block. It remembers which names its reader has asked for, so that refuseRest can report all others.
 type block struct {
 	*file
 	body *hclsyntax.Body
 	at   hcl.Range
-	// title is what messages call it.
+	// title is what messages call the block, and label is the name after its type.
 	title, label string
-	// expected has the names that were asked for, and true for those of blocks.
+	// expected has the names that have been asked for. The value is true for a block and false for an attribute.
 	expected map[string]bool
 }
 
@@ -32,7 +32,7 @@ func (b *block) expect(name string, isBlock bool) {
 	b.expected[name] = isBlock
 }
 
-// attribute returns nil if there is none of that name.
+// attribute returns the attribute with the given name, or nil.
 func (b *block) attribute(name string) *value {
 	b.expect(name, false)
 	if a := b.body.Attributes[name]; a != nil {
@@ -49,7 +49,7 @@ func (b *block) required(name string) *value {
 	return v
 }
 
-// attributes returns them all, as they are written.
+// attributes returns all attributes, in the order in which they are written.
 func (b *block) attributes() (all []*value) {
 	for _, a := range b.sortedAttributes() {
 		all = append(all, b.attribute(a.Name))
@@ -63,7 +63,7 @@ func (b *block) sortedAttributes() []*hclsyntax.Attribute {
 	})
 }
 
-// Names become those of steps, so they hold none of the punctuation of a step's path.
+// word is the form of a name. Names become the names of steps, so they hold none of the punctuation of a step's path.
 const word = `[a-zA-Z0-9][-_a-zA-Z0-9]{0,62}`
 
 type nameRule struct {
@@ -71,7 +71,7 @@ type nameRule struct {
 	form    string
 }
 
-// labelled are the kinds of block that have a name. Counted repeats are slow to compile, and every start would pay for them.
+// labelled has the rule for each kind of block that has a name. It is lazy because these patterns are slow to compile.
 var labelled = sync.OnceValue(func() map[string]nameRule {
 	return map[string]nameRule{
 		"job":    {regexp.MustCompile(`^[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`), "'-', '_' and '.', with a letter or digit at both ends"},
@@ -118,7 +118,7 @@ func (b *block) only(kind string, required bool) *block {
 	return all[0]
 }
 
-// named returns the blocks of a kind, of which there must be some, with different names.
+// named returns the blocks of a kind. There must be at least one, and their names must differ.
 func (b *block) named(kind string) []*block {
 	all, seen := b.blocks(kind, true), map[string]bool{}
 	for _, inner := range all {
@@ -130,6 +130,7 @@ func (b *block) named(kind string) []*block {
 	return all
 }
 
+// refuseRest reports each attribute and block that has not been asked for.
 func (b *block) refuseRest() {
 	for _, a := range b.sortedAttributes() {
 		b.refuseUnexpected(a.Name, false, a.NameRange)

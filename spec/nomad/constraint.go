@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// The attributes of a node that Weir has as labels, with the same values.
+// attributeLabels maps Nomad's attributes of a node to Weir's labels with the same values.
 var attributeLabels = map[string]string{
 	"attr.kernel.name": "kubernetes.io/os",
 	"attr.cpu.arch":    "kubernetes.io/arch",
@@ -41,6 +41,7 @@ func withConstraints(outer spec.NodeSelectorTerm, owner *block) spec.NodeSelecto
 	return term
 }
 
+// readConstraint converts one constraint. ofName is set if it tests the node's name, and not a label.
 func readConstraint(constraint *block) (r spec.Requirement, ofName bool) {
 	defer constraint.refuseRest()
 	operator, value := constraint.attribute("operator"), constraint.attribute("value")

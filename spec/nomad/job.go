@@ -10,7 +10,7 @@ import (
 
 const (
 	entrypoint = "job"
-	// indexInput tells a group's template, and then its tasks', which copy they are.
+	// indexInput is the input that tells the templates of a group and its tasks which copy they are.
 	indexInput = "index"
 	indexTag   = "{{inputs.parameters." + indexInput + "}}"
 )

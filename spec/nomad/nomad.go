@@ -1,4 +1,4 @@
-// Package nomad turns a Nomad batch job into a workflow. docs/workflows/nomad.md lists what a job may hold.
+// Package nomad turns a Nomad batch job into a workflow. Start at Load. docs/workflows/nomad.md lists what a job may hold.
 //
 // The entrypoint runs all groups at once. A group is a loop over its count, and each item runs the group's tasks at once.
 package nomad
@@ -34,7 +34,7 @@ func Load(name string, data []byte) (*spec.Workflow, []textfile.Fault) {
 	return workflow, f.Faults()
 }
 
-// Place is where a task stands in its job. Index counts the copies of the group from 0.
+// Place identifies one copy of a task in a job. Index counts the copies of the group from 0.
 type Place struct {
 	Group string
 	Index int
@@ -45,8 +45,8 @@ var taskPath = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\[0\]\.(` + word + `)\((\d+):\d+\)\[0\]\.(` + word + `)$`)
 })
 
-// Locate returns the place of the task whose step has this path: its name without the workflow's.
-// ok is false if the path is not of a job's shape.
+// Locate returns the task that a step runs. path is the step's name without the workflow's. ok is false if the step is not a
+// task of a job.
 func Locate(path string) (place Place, ok bool) {
 	match := taskPath().FindStringSubmatch(path)
 	if match == nil {
@@ -117,7 +117,8 @@ func (f *file) parse() *block {
 	return &block{file: f, title: "the file", body: parsed.Body.(*hclsyntax.Body)}
 }
 
-// checkTokens refuses what would let the parser recurse without bound, since nothing recovers from a stack overflow.
+// checkTokens refuses operators and deep nesting, over which the parser would recurse without bound. Go cannot recover from a
+// stack overflow.
 func (f *file) checkTokens(tokens hclsyntax.Tokens) {
 	var open []hclsyntax.TokenType
 	for _, token := range tokens {

@@ -77,7 +77,7 @@ func readConfig(c *spec.Container, config *block, docker bool, known map[string]
 	}
 }
 
-// coreMHz is what Weir takes a core to be worth. Nomad measures each node's, and Weir's nodes only count theirs.
+// coreMHz converts a job's cpu, in MHz, to cores. Nomad measures the speed of each node, but Weir's nodes only count their cores.
 const coreMHz = 2500
 
 func readResources(resources *block) spec.Resources {

@@ -67,7 +67,8 @@ func (v *value) reference() string {
 	return ""
 }
 
-// A workflow gives {{ and $ meanings that a job does not. What a tag inserts is never scanned again.
+// These escape {{ and $, which have a meaning in a workflow and none in a job. A tag that yields {{ is safe, because its value
+// is never scanned again.
 var (
 	escapeTags = strings.NewReplacer("{{", "{{='{{'}}")
 	escapeAll  = strings.NewReplacer("{{", "{{='{{'}}", "$", "$$")

@@ -10,7 +10,8 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// compileDAG numbers the tasks as Argo visits them: final tasks by name, each after its dependencies.
+// compileDAG numbers the tasks in the order in which Argo visits them: it takes the tasks that nothing depends on by name, and
+// puts each after its dependencies.
 func (t *Template) compileDAG() error {
 	needs := map[string][]string{}
 	needed := map[string]bool{}
@@ -67,6 +68,7 @@ func (t *Template) compileDAG() error {
 
 var errCycle = errors.New("its tasks depend on each other in a cycle")
 
+// linkDependencies fills in each task's Dependencies, Dependents and Tested. needs has the names that each depends on.
 func (t *Template) linkDependencies(needs map[string][]string) error {
 	for _, call := range t.Tasks {
 		for _, name := range needs[call.Name] {

@@ -13,16 +13,16 @@ import (
 type Hook struct {
 	Call
 	Expression string
-	// OfCall is set if it runs for its owner's call as a whole, and OfItems if for each item of a looped one.
+	// OfCall is set if the hook runs once for the whole call, and OfItems if it runs for each item of a loop. Both may be set.
 	OfCall, OfItems bool
-	// Watches is what its expression reads that can change while its owner does not.
+	// Watches is what the expression reads outside its owner. A change to any of that makes the scheduler test it again.
 	Watches Subjects
 }
 
 // Subjects is a set of things that hooks watch.
 type Subjects uint8
 
-// The subjects.
+// A hook's expression can read these.
 const (
 	// WatchSiblings is the other steps of the owner's step group.
 	WatchSiblings Subjects = 1 << iota
@@ -37,7 +37,7 @@ const (
 // IsExit reports whether the hook runs when its owner completes.
 func (h *Hook) IsExit() bool { return h.Name == spec.ExitHook }
 
-// RunsFor reports whether the hook belongs to a loop's item, or else to the step of the call itself.
+// RunsFor reports whether the hook runs for a step: one item of a loop if item is set, or else the step of the whole call.
 func (h *Hook) RunsFor(item bool) bool { return (item && h.OfItems) || (!item && h.OfCall) }
 
 // compileHooks gives a call its hooks. t holds the call, and is nil for the entrypoint's.
@@ -76,6 +76,7 @@ func (h *Hook) needsItem(task *Call) bool {
 	return reads(references, "item", own+"outputs", own+"exitCode", own+"hostNodeName", own+"ip")
 }
 
+// watched returns the subjects among the references of a hook's expression.
 func watched(references []lang.Reference, owner *Call, t *Template) (subjects Subjects) {
 	for subject, name := range map[Subjects]string{WatchOutputs: "outputs", WatchFailures: "failures", WatchDuration: "duration"} {
 		if reads(references, "workflow."+name) {
@@ -87,7 +88,7 @@ func watched(references []lang.Reference, owner *Call, t *Template) (subjects Su
 		if root != "steps" || t == nil || t.DAG != nil {
 			continue
 		}
-		// A name that is no step's is computed, and may be any.
+		// An unknown name is computed at run time, and may be that of any step.
 		name, _, _ := strings.Cut(rest, ".")
 		if other := t.calls[name]; other == nil || (other != owner && other.Group == owner.Group) {
 			subjects |= WatchSiblings

@@ -7,8 +7,9 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// A template's key is its name, or if it is borrowed its object's scope, a slash and its name. That of an inline
-// template is the mark, the key of the template around it, a dot and the name of its call.
+// A key identifies a template in a Program. The key of the workflow's own template is its name. That of a borrowed one is
+// namespaced/OBJECT/NAME or cluster/OBJECT/NAME. That of an inline template is #OUTER.CALL, where OUTER is the key of the
+// template around it and CALL is the name of its step or task.
 const (
 	inlineMark      = '#'
 	namespacedScope = "namespaced/"

@@ -20,10 +20,10 @@ type linkedSpec struct {
 	Borrowed map[string]*spec.Template `json:"borrowed,omitempty"`
 }
 
-// Link merges a spec over its workflowTemplateRef and the operator's defaults, and freezes every template that it
-// may borrow, so that the run never reads the library again. defaults and library may be nil.
+// Link merges a spec over its workflowTemplateRef and the operator's defaults, and copies in every template that it may borrow,
+// so that the run never reads the library again. defaults and library may be nil.
 //
-// linked is nil if there is nothing to merge or borrow. Otherwise Load makes the same program of it.
+// linked is the result in its stored form, from which Load makes the same program. It is nil if there was nothing to merge or borrow.
 func Link(w, defaults *spec.WorkflowSpec, library spec.Library) (linked []byte, p *Program, err error) {
 	l := linker{library: library, objects: map[object]*libraryObject{}, followed: map[link]bool{}, borrowed: map[string]*spec.Template{}}
 	merged, err := l.merge(w, defaults)
@@ -58,14 +58,16 @@ func checkSize(n int) error {
 	return limits.RequestBytes.Check("the spec, with the templates that it may borrow,", n)
 }
 
+// linker follows the references of a spec through the library, and collects the templates that they can reach.
 type linker struct {
 	library  spec.Library
 	objects  map[object]*libraryObject // nil for one that is absent
 	followed map[link]bool
-	// The certain links are followed first, so that a broken one is found even if a possible one leads there too.
+	// certain and possible are the queues of links to follow. A link is only possible if it, or one that leads to it, has a tag
+	// in a name. Certain links go first, so that a broken one is reported even if a possible one leads there too.
 	certain, possible []link
 	borrowed          map[string]*spec.Template
-	bytes, compared   int
+	bytes, compared   int // the size of borrowed, and the number of names matched against tags
 	templates         int // own, inline and borrowed
 }
 
@@ -75,7 +77,7 @@ type link struct {
 	template string
 }
 
-// libraryObject is an object of the library.
+// libraryObject is a WorkflowTemplate or a ClusterWorkflowTemplate, with its templates by name.
 type libraryObject struct {
 	*spec.WorkflowSpec
 	templates map[string]*spec.Template
@@ -144,7 +146,7 @@ func (l *linker) borrowAll(s *spec.WorkflowSpec) error {
 	return nil
 }
 
-// enqueueCalls queues the links of a template of owner, which is zero for the workflow itself.
+// enqueueCalls queues the links of a template. owner is the object that it is written in.
 func (l *linker) enqueueCalls(t *spec.Template, owner object, certain bool) {
 	l.templates++
 	for call := range t.Calls {
@@ -180,7 +182,7 @@ func (l *linker) enqueue(template string, ref *spec.TemplateRef, owner object, c
 	}
 }
 
-// follow freezes what a link may lead to. If a link that is not certain leads nowhere, the step that takes it says so.
+// follow copies the templates that a link may lead to. A possible link that leads nowhere fails only the step that takes it.
 func (l *linker) follow(to link, certain bool) error {
 	names := []string{to.name}
 	if lang.HasTag(to.name) && l.library != nil {
@@ -212,6 +214,7 @@ func (l *linker) follow(to link, certain bool) error {
 	return nil
 }
 
+// matching returns, sorted, the names that a text with tags could become.
 func (l *linker) matching(text string, names []string) []string {
 	l.compared += len(names)
 	matches := lang.Matcher(text)

@@ -1,5 +1,6 @@
-// Package program arranges a valid workflow spec for running: defaults merged, calls numbered, and
-// dependencies resolved, so that any one lookup costs the same however large the spec is.
+// Package program compiles a valid workflow spec for running. It merges defaults, numbers the calls and resolves dependencies,
+// so that any one lookup costs the same however large the spec is. Start at Link, which compiles a submitted spec, and at Load,
+// which compiles a stored one.
 package program
 
 import (
@@ -21,10 +22,10 @@ type Program struct {
 	Spec *spec.WorkflowSpec
 	// Entry calls the entrypoint. It carries the workflow's hooks.
 	Entry *Call
-	// Watched is all that any hook watches.
+	// Watched is the union of what all hooks watch.
 	Watched   Subjects
 	templates map[string]*Template
-	borrowed  map[string]*spec.Template // as they were written
+	borrowed  map[string]*spec.Template // the templates of other objects, by key and without defaults
 }
 
 // Template is a template with the workflow's defaults merged in.
@@ -34,7 +35,7 @@ type Template struct {
 	Key string
 	// Groups are the calls of a steps template.
 	Groups [][]*Call
-	// Tasks are the calls of a DAG in the order in which they get scarce slots, which puts dependencies first.
+	// Tasks are the calls of a DAG, dependencies first. Under a parallelism limit they start in this order.
 	Tasks []*Call
 	calls map[string]*Call
 }
@@ -42,7 +43,7 @@ type Template struct {
 // Call is a step, a DAG task, a hook or the entrypoint.
 type Call struct {
 	*spec.Call
-	// Group and Position place it in its template's Groups or Tasks.
+	// Group and Position are its indexes in its template's Groups, or Position alone in Tasks.
 	Group    int
 	Position int
 	// InlineKey is the key of its inline template, if it has one.
@@ -129,6 +130,7 @@ func (t *Template) Required() (names []string) {
 	return names
 }
 
+// addTemplate compiles a template and its inline templates.
 func (p *Program) addTemplate(key string, source *spec.Template) error {
 	t := &Template{Template: p.Spec.Effective(source), Key: key, calls: map[string]*Call{}}
 	p.templates[key] = t

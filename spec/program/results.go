@@ -50,7 +50,7 @@ func (t *Template) markResults(workflow *spec.WorkflowSpec) {
 	}
 }
 
-// appendExpressions adds the expressions without a tag that see a template's calls. Those of inline templates see them too.
+// appendExpressions adds the bare expressions that can read a template's calls, those of its inline templates included.
 func appendExpressions(list []string, t *spec.Template) []string {
 	for _, output := range t.Outputs.Parameters {
 		if output.ValueFrom != nil {

@@ -18,7 +18,7 @@ type Object struct {
 	Spec     *spec.WorkflowSpec
 }
 
-// Apply replaces the objects' templates by their stubs, and returns all that is wrong with those.
+// Apply replaces the objects' templates by their stubs, and returns the faults of the stubs.
 func (s Set) Apply(objects []Object) (faults []error) {
 	var names []string
 	for _, object := range objects {
@@ -42,7 +42,7 @@ func (s Set) Apply(objects []Object) (faults []error) {
 	return faults
 }
 
-// suggestTemplate helps one who has misspelt a template, or has named a step instead.
+// suggestTemplate returns advice for a stub's name that is a misspelt template, or the name of a step.
 func suggestTemplate(name string, objects []Object, templates []string) string {
 	for _, object := range objects {
 		for _, t := range object.Spec.Templates {
@@ -69,7 +69,8 @@ func OutputName(at string) string { return path.Base(path.Dir(at)) }
 
 func outputPath(kind, name, file string) string { return path.Join("/stub", kind, name, file) }
 
-// replacement keeps what decides when and how often a template runs, and what its callers see of it.
+// replacement returns the template that stands in for t. It keeps the fields that decide when and how often t runs, and the
+// inputs and outputs that its callers see.
 func (s *Stub) replacement(t *spec.Template) *spec.Template {
 	r := &spec.Template{
 		Name: t.Name, Annotations: t.Annotations, Inputs: spec.Inputs{Parameters: t.Inputs.Parameters}, Script: s.script(),
@@ -92,7 +93,7 @@ func (s *Stub) replacement(t *spec.Template) *spec.Template {
 		text := defaultOutput(t, &p)
 		given := slices.ContainsFunc(s.Attempts, func(a Attempt) bool { _, has := a.Parameters[p.Name]; return has })
 		if p.Value != nil && text != nil && !given {
-			// As a default it would also stand in for a step that is skipped.
+			// It stays a plain value, because a default would also stand in for a step that is skipped.
 			output.Value = text
 		} else {
 			output.ValueFrom = &spec.ValueFrom{Path: outputPath("parameters", p.Name, "value"), Default: text}
@@ -107,10 +108,11 @@ func (s *Stub) replacement(t *spec.Template) *spec.Template {
 		}
 		output.Path = outputPath("artifacts", a.Name, file)
 		if t.Body().IsGroup() {
-			// The original may have passed on one that is not packed, and a caller may count on that with subPath.
+			// A group may pass on an artifact that is not packed, and a caller's subPath may depend on that.
 			output.Archive = &spec.Archive{None: &spec.Empty{}}
 		}
-		// A bare key is how later steps may find it. Any other location is a server, which a test must not write to.
+		// An S3 key without a bucket is kept, since later steps may find the artifact by it. Any other location is a real
+		// server, which a test must not write to.
 		if a.S3 != nil && a.S3.Bucket == "" {
 			output.S3 = a.S3
 		}
@@ -119,7 +121,7 @@ func (s *Stub) replacement(t *spec.Template) *spec.Template {
 	return r
 }
 
-// defaultOutput is the value of an output that the stub does not give, if the template has one that needs none of its work.
+// defaultOutput returns the value for an output that the stub does not give, or nil if only running the template would tell.
 func defaultOutput(t *spec.Template, p *spec.Parameter) *spec.Text {
 	text := p.Value
 	if from := p.ValueFrom; from != nil {
@@ -140,7 +142,7 @@ func defaultOutput(t *spec.Template, p *spec.Parameter) *spec.Text {
 	return text
 }
 
-// checkOutputs holds the attempts against the outputs of the template that has replaced the original.
+// checkOutputs compares the outputs that each attempt gives with those that t, the replacement, declares.
 func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
 	parameters, artifacts := map[string]bool{}, map[string]bool{}
 	for _, p := range t.Outputs.Parameters {
@@ -165,7 +167,7 @@ func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
 	return checkOutputs
 }
 
-// mismatches compares the outputs of one kind that are given with those that are declared, each with whether it is required.
+// mismatches compares the given outputs of one kind with the declared ones. declared says whether each is required.
 func mismatches(kind string, declared map[string]bool, given map[string]string, succeeds bool) (flaws []string) {
 	names, meant := slices.Sorted(maps.Keys(declared)), map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {

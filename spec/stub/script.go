@@ -9,15 +9,15 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// A stub travels as a script, so that the scheduler renders its tags. The source is fields of the form KEY=TEXT with
-// a separator between. JSON would not do, as a tag's value is inserted unescaped. The separator's braces end any
-// tag that a text leaves open.
+// A stub is encoded as the source of a script, so that the scheduler renders its tags. The source is a list of fields: the
+// stub's name, the step's name, and for each attempt the word nextAttempt and its fields of the form KEY=TEXT. JSON would not
+// do, because a tag's value is inserted unescaped. The separator's braces end any tag that a text leaves open.
 const (
 	separator   = "\n{" + Image + "}\n"
 	nextAttempt = "attempt"
 )
 
-// Invocation is what a task needs to act a stub.
+// Invocation is a stub with its tags rendered for one step.
 type Invocation struct {
 	Stub
 	// Step is the full name of the step.
@@ -60,13 +60,13 @@ func Parse(source string) (*Invocation, error) {
 	if len(fields) < 3 || fields[2] != nextAttempt {
 		return nil, errMalformed
 	}
-	play := &Invocation{Stub: Stub{Name: fields[0]}, Step: fields[1]}
+	invocation := &Invocation{Stub: Stub{Name: fields[0]}, Step: fields[1]}
 	for _, field := range fields[2:] {
 		if field == nextAttempt {
-			play.Attempts = append(play.Attempts, Attempt{Parameters: map[string]string{}, Artifacts: map[string]string{}, Files: map[string]string{}})
+			invocation.Attempts = append(invocation.Attempts, Attempt{Parameters: map[string]string{}, Artifacts: map[string]string{}, Files: map[string]string{}})
 			continue
 		}
-		attempt := &play.Attempts[len(play.Attempts)-1]
+		attempt := &invocation.Attempts[len(invocation.Attempts)-1]
 		key, text, _ := strings.Cut(field, "=")
 		kind, name, _ := strings.Cut(key, ":")
 		if own := attempt.texts()[key]; own != nil {
@@ -77,5 +77,5 @@ func Parse(source string) (*Invocation, error) {
 			return nil, errMalformed
 		}
 	}
-	return play, nil
+	return invocation, nil
 }

@@ -1,7 +1,8 @@
-// Package stub replaces templates by given outcomes, so that a workflow's logic is tested without its work.
+// Package stub replaces templates by given outcomes, so that a workflow's logic is tested without its work. Set.Apply rewrites
+// the templates, and the stub driver reads one back with Parse.
 //
-// A stubbed template is an ordinary script template with a reserved image, so nothing of it is in the stored format.
-// Only the agent of `weir run` gives that image a meaning.
+// A stubbed template is an ordinary script template with a reserved image, so stubs add nothing to the stored format. Only the
+// agent of `weir run` gives that image a meaning.
 package stub
 
 import (
@@ -16,7 +17,7 @@ const Image = "weir.invalid/stub"
 
 // Stub stands in for the templates of one name.
 type Stub struct {
-	// Name is TEMPLATE, or OBJECT/TEMPLATE for that of one workflow or stored template alone.
+	// Name is TEMPLATE, or OBJECT/TEMPLATE to stub it in only one workflow or stored template.
 	Name string
 	// Origin is where it is written, for messages.
 	Origin string
@@ -77,5 +78,5 @@ func ObjectName(object spec.ObjectMeta) string {
 // Is reports whether a template has been replaced by a stub.
 func Is(t *spec.Template) bool { return t.Script != nil && t.Script.Image == Image }
 
-// Note is what a step says of itself if the stub of that name has played it.
+// Note returns the message of a step that ran the stub with the given name.
 func Note(name string) string { return fmt.Sprintf("the template %q is a stub", name) }

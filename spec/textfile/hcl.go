@@ -21,7 +21,7 @@ func DecodeHCL(data []byte) ([]byte, hclsyntax.Tokens, *Fault) {
 	if fault != nil {
 		return nil, nil, fault
 	}
-	// The marker that closes a heredoc counts only with its line's end.
+	// The parser sees the marker that closes a heredoc only if a newline follows it.
 	if !bytes.HasSuffix(text, []byte("\n")) {
 		text = append(slices.Clip(text), '\n')
 	}
@@ -34,10 +34,11 @@ func DecodeHCL(data []byte) ([]byte, hclsyntax.Tokens, *Fault) {
 
 var (
 	jsonOrYAML = regexp.MustCompile(`^([{\[]|---|[\w-]+:)`)
-	// HCL writes such a number out in full.
+	// HCL expands a number such as 1e999999999 to all its digits.
 	longExponent = regexp.MustCompile(`[eE][-+]?[0-9]{3}`)
 )
 
+// findMistake returns the offset and the message of the first thing that DecodeHCL refuses, or no message.
 func findMistake(text []byte, tokens hclsyntax.Tokens) (offset int, message string) {
 	first := slices.IndexFunc(tokens, func(t hclsyntax.Token) bool {
 		return t.Type != hclsyntax.TokenComment && t.Type != hclsyntax.TokenNewline

@@ -1,5 +1,5 @@
-// Package textfile turns a file, as editors, shells and browsers save it, into plain UTF-8 text.
-// Every reader of users' files starts here: manifests, stubs, parameters, jobspecs and agent config.
+// Package textfile holds what all readers of users' files share: manifests, stubs, parameters, jobspecs and agent config. Decode
+// turns a file into plain UTF-8 text, and a Report collects its faults.
 package textfile
 
 import (
@@ -21,7 +21,7 @@ func Decode(data []byte) ([]byte, *Fault) {
 	if err != nil {
 		return nil, faultAt(nil, 0, advice)
 	}
-	// Text mode on Windows doubles the \r of a line that has one. Files joined end to end have a mark at each seam.
+	// Text mode on Windows doubles the CR of a CRLF. Files that were joined end to end have a mark at each seam.
 	for _, lineEnd := range []string{"\r\r\n", "\r\n", "\r", "\n\ufeff"} {
 		if bytes.Contains(text, []byte(lineEnd)) {
 			text = bytes.ReplaceAll(text, []byte(lineEnd), []byte("\n"))

@@ -14,8 +14,8 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// Decode returns what is written at a place as a T, and reports all that does not fit.
-// It goes on after a fault as the writer most likely meant, so that later checks still work.
+// Decode returns what is written at a position as a T, and reports all that does not fit. After a fault it goes on as the writer
+// most likely meant, so that later checks still work.
 func Decode[T any](at Position) *T {
 	out := new(T)
 	d := decoder{file: at.file}
@@ -25,8 +25,8 @@ func Decode[T any](at Position) *T {
 
 type decoder struct {
 	file   *File
-	outer  Fields // of the object around the one being decoded
-	warned bool   // of a scalar that reads differently than it looks
+	outer  Fields // the fields of the object around the one being decoded
+	warned bool   // set once a scalar such as `no` or 0755 has had its warning
 }
 
 // decode decodes n into out. name is what messages call it.
@@ -54,7 +54,7 @@ func (d *decoder) decode(n *node, out reflect.Value, name string) {
 	}
 }
 
-// decodeByKind decodes n, or returns what it should have been.
+// decodeByKind decodes n into out. If n does not fit, it returns what n should have been, such as "a list".
 func (d *decoder) decodeByKind(n *node, out reflect.Value, name string) (want string) {
 	switch out.Kind() {
 	case reflect.Struct, reflect.Map:
@@ -109,7 +109,7 @@ func (d *decoder) decodeString(n *node, out reflect.Value) (want string) {
 	return ""
 }
 
-// scalarValue returns a scalar's value. The first that differs from how it looks gets a warning.
+// scalarValue returns a scalar as YAML 1.1 reads it. The first scalar that this changes, such as 0755 to 493, gets a warning.
 func (d *decoder) scalarValue(n *node) string {
 	if n.value != n.text && n.kind != nullKind && !d.warned {
 		d.warned = true
@@ -176,6 +176,7 @@ func (d *decoder) decodeMap(n *node, out reflect.Value) {
 	}
 }
 
+// decodeStruct decodes an object's members into fields. A misspelt key is reported, and then read as the key that was meant.
 func (d *decoder) decodeStruct(n *node, out reflect.Value, name string) {
 	fields, outer := FieldsOf(out.Type()), d.outer
 	d.outer = fields
@@ -202,7 +203,7 @@ func (d *decoder) decodeStruct(n *node, out reflect.Value, name string) {
 	}
 }
 
-// tryDecode decodes the value of a misspelt key into the field that was probably meant, if it fits there.
+// tryDecode decodes the value of a misspelt key into the field that was probably meant, and reports whether it fits.
 func tryDecode(n *node, field reflect.Value) bool {
 	trial := decoder{file: &File{noSuggestions: true}}
 	trial.decode(n.clone(), field, "")

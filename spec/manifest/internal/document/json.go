@@ -27,8 +27,8 @@ func isJSON(data []byte) bool {
 	}
 }
 
-// jsonReader builds trees from text that is known to be valid JSON. It exists because
-// encoding/json gives no positions, and the YAML parser is slow on long lines and refuses surrogate pairs.
+// jsonReader builds trees from text that is known to be valid JSON. It exists because encoding/json gives no positions, and the
+// YAML parser is slow on long lines and refuses two of JSON's escapes: \/ and surrogate pairs.
 type jsonReader struct {
 	file  *File
 	rest  string
@@ -51,6 +51,7 @@ func readJSON(file *File) []*node {
 	return roots
 }
 
+// skipSeparators skips spaces, commas and colons. The text is valid, so they tell the reader nothing.
 func (r *jsonReader) skipSeparators() {
 	for ; r.rest != ""; r.rest = r.rest[1:] {
 		switch r.rest[0] {

@@ -34,10 +34,10 @@ type node struct {
 	concealed bool // part of a Secret
 	literal   bool // a | block, whose lines are the file's
 
-	// What reading lost, so that one mistake is reported once.
-	invalid    bool // the value itself
-	unknownKey bool // a key that fits no field
-	damaged    bool // either of those, here or below
+	// These flags mark what could not be read, so that one mistake is reported only once.
+	invalid    bool // the value itself is wrong
+	unknownKey bool // the object has a key that fits no field
+	damaged    bool // one of the above is set here or below
 }
 
 func (n *node) isScalar() bool { return n.kind < listKind }
@@ -52,6 +52,7 @@ func (n *node) find(key string) int {
 	return slices.IndexFunc(n.keys, func(k *node) bool { return k.text == key })
 }
 
+// describe returns what a message may call the value.
 func (n *node) describe() string {
 	switch {
 	case n.kind == listKind:
@@ -92,7 +93,7 @@ var (
 	decimal     = regexp.MustCompile(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$`)
 )
 
-// readNumber returns the number in JSON's notation.
+// readNumber returns a YAML 1.1 number in JSON's notation, or false if text is not a number.
 func readNumber(text string) (string, bool) {
 	if strings.IndexByte("+-.0123456789", text[0]) < 0 {
 		return "", false

@@ -11,19 +11,19 @@ import (
 	"github.com/weirflow/weir/spec/textfile"
 )
 
-// Position is where a value is written. Checks carry one beside each decoded value, to say where
-// its faults are. The place of a value that is not written is the nearest thing around it.
+// Position is where a value is, or would be, written in a file. A check carries one beside each decoded value, moves it with
+// Field and Index, and reports faults through it. The faults of a value that is not written are shown at the nearest value around it.
 type Position struct {
 	file      *File
 	node, key *node
-	absent    bool
-	offset    int // from 1, if the place is inside a string
+	absent    bool // the value is not written, and node is the nearest one around it
+	offset    int  // for a position inside a string, its byte offset plus 1
 }
 
-// Nowhere returns the place of a value that comes from no file. Its faults go unseen.
+// Nowhere returns the position of a value that comes from no file. Faults reported there are never shown.
 func Nowhere() Position { return Position{file: &File{}, node: &node{kind: nullKind}, absent: true} }
 
-// Field returns the place of an object's member.
+// Field returns the position of an object's member.
 func (p Position) Field(name string) Position {
 	if i := p.node.find(name); i >= 0 && !p.absent {
 		return p.child(i)
@@ -32,7 +32,7 @@ func (p Position) Field(name string) Position {
 	return p
 }
 
-// Index returns the place of a list's entry.
+// Index returns the position of a list's entry.
 func (p Position) Index(i int) Position {
 	if p.node.kind == listKind && i < len(p.node.items) && !p.absent {
 		return p.child(i)
@@ -50,7 +50,7 @@ func (p Position) child(i int) Position {
 	return child
 }
 
-// Members yields an object's keys and the places of their values, in the order written.
+// Members yields an object's keys and the positions of their values, in the order written.
 func (p Position) Members(yield func(string, Position) bool) {
 	if p.absent {
 		return
@@ -62,7 +62,7 @@ func (p Position) Members(yield func(string, Position) bool) {
 	}
 }
 
-// Entries yields the places of a list's entries.
+// Entries yields the positions of a list's entries.
 func (p Position) Entries(yield func(Position) bool) {
 	for i := 0; p.IsList() && i < len(p.node.items); i++ {
 		if !yield(p.child(i)) {
@@ -71,7 +71,7 @@ func (p Position) Entries(yield func(Position) bool) {
 	}
 }
 
-// Strings yields every string and key at or below the place.
+// Strings yields every string and key at or below the position.
 func (p Position) Strings(yield func(string, Position) bool) {
 	if !p.absent {
 		p.walkStrings(yield)
@@ -94,7 +94,7 @@ func (p Position) walkStrings(yield func(string, Position) bool) bool {
 	return true
 }
 
-// Key returns the place of a member's key, for a fault of the field and not of its value.
+// Key returns the position of a member's key, for a fault of the field and not of its value.
 func (p Position) Key() Position {
 	if p.key == nil || p.absent || p.node.invalid {
 		return p
@@ -102,7 +102,7 @@ func (p Position) Key() Position {
 	return Position{file: p.file, node: p.key}
 }
 
-// Within narrows the place of a string to one of its bytes. That tells only in a | block, such as a script.
+// Within narrows the position of a string to one of its bytes. That has an effect only in a | block, such as a script.
 func (p Position) Within(offset int) Position {
 	p.offset = offset + 1
 	return p
@@ -125,7 +125,7 @@ func (p Position) Text() string {
 	return p.node.text
 }
 
-// Remove takes out of an object the members that unwanted picks.
+// Remove deletes the members of an object for which unwanted returns true.
 func (p Position) Remove(unwanted func(key string, at Position) bool) {
 	if !p.IsObject() {
 		return
@@ -139,10 +139,11 @@ func (p Position) Remove(unwanted func(key string, at Position) bool) {
 	p.node.keys, p.node.items = kept.keys, kept.items
 }
 
-// Damaged reports whether something meant to be here could not be decoded. What then seems
-// to be missing may not be, and the cause has been reported.
+// Damaged reports whether the value here, or a part of it, could not be decoded. That fault has been reported already, so a
+// check should not complain of what then seems to be missing.
 func (p Position) Damaged() bool { return p.alreadyReported() || !p.absent && p.node.damaged }
 
+// alreadyReported reports whether the value here is invalid, or is missing from an object that has an unknown key.
 func (p Position) alreadyReported() bool { return p.node.invalid || p.absent && p.node.unknownKey }
 
 // Errorf reports an error, unless the value here could not be decoded.
@@ -164,13 +165,14 @@ func (p Position) add(warning bool, format string, args []any) {
 	}
 }
 
-// position prefers the key of a list or an object, whose own first line belongs to its first entry.
+// point returns the line and the column at which a fault is shown. For a list or an object that is its key, since the value's
+// own first line belongs to its first entry.
 func (p Position) point() point {
 	if p.key != nil && (!p.node.isScalar() || p.node.kind == nullKind) {
 		return p.key.at
 	}
 	if text := p.node.text; p.node.literal && p.offset > 0 && p.offset <= len(text) {
-		// The rest of the line is the same in the file, where indentation comes before it.
+		// The block's text has lost its indentation, so the column is counted from the end of the line.
 		rest, _, _ := strings.Cut(text[p.offset-1:], "\n")
 		number := p.node.at.Line + 1 + strings.Count(text[:p.offset-1], "\n")
 		line, _ := cutAtLine(p.file.text, number)
@@ -179,13 +181,13 @@ func (p Position) point() point {
 	return p.node.at
 }
 
-// Line returns the place's line.
+// Line returns the position's line.
 func (p Position) Line() int { return p.point().Line }
 
-// Column returns the place's column.
+// Column returns the position's column.
 func (p Position) Column() int { return p.point().Column }
 
-// SameFile reports whether two places are in one file.
+// SameFile reports whether two positions are in one file.
 func (p Position) SameFile(other Position) bool { return p.file == other.file }
 
 // Suggest returns the end of a message that offers the name nearest to a wrong one, or "".

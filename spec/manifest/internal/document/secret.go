@@ -5,7 +5,7 @@ import "regexp"
 // No message may quote a Secret's value. A slip of syntax can make part of one a key, an alias or a tag,
 // so messages about a Secret quote nothing outside its metadata, and leave the rest to their line and column.
 
-// mentionsSecret errs on the safe side, since a document's kind is not known until it has been parsed.
+// mentionsSecret matches any file that may hold a Secret. It must guess, since a document that does not parse has no kind.
 var mentionsSecret = regexp.MustCompile(`(?i:kind\W{1,20}secret)|\bSecret(List)?\b|stringData`)
 
 const notShown = "(not shown)"
@@ -21,7 +21,7 @@ func (f *File) redact(text string) string {
 	return text
 }
 
-// Conceal keeps the keys and values of an object out of the messages of decoding, but for the member open.
+// Conceal keeps an object's keys and values out of the messages of decoding, except for those of one member.
 func (p Position) Conceal(except string) {
 	for i, key := range p.node.keys {
 		if key.text != except {

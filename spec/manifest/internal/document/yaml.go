@@ -72,8 +72,8 @@ func readYAML(file *File) (roots []*node) {
 	return roots
 }
 
-// checkValueCount refuses a file with too many values before the parser, which cannot be stopped midway, has taken
-// hundreds of bytes for each. It counts the marks that go before a value, and so also those inside of texts.
+// checkValueCount refuses a file with too many values before it is parsed, because the parser cannot be stopped midway and takes
+// hundreds of bytes for each value. It counts the punctuation that goes before a value, even inside strings.
 func checkValueCount(data []byte) (offset int, err error) {
 	if len(data) <= limits.YAMLNodes.Max {
 		return 0, nil
@@ -104,7 +104,7 @@ func isForbidden(r rune) bool {
 	return unicode.IsControl(r) && r != '\n' && r != '\t' && r != '\u0085' || r == '\ufffe' || r == '\uffff'
 }
 
-// convert also returns how deep the node goes. It fails once the file is too large to go on with.
+// convert turns the library's node into ours, and returns the number of levels below it. ok is false once the file has exceeded a limit.
 func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, ok bool) {
 	at := point{Line: in.Line + r.skipped, Column: in.Column}
 	if in.Kind == yaml.AliasNode {
@@ -146,6 +146,7 @@ func (r *yamlReader) convert(in *yaml.Node, depth int) (out *node, height int, o
 	return out, height, true
 }
 
+// addSize adds a value at the given depth to the file's total. It reports a limit that is exceeded, and returns false.
 func (r *yamlReader) addSize(at point, by size, depth int) bool {
 	r.total = size{r.total.nodes + by.nodes, r.total.bytes + by.bytes, depth + by.depth}
 	err := r.total.check()
@@ -199,12 +200,13 @@ func explainBraces(inner *node) string {
 	return quoteTheTag
 }
 
+// reject reports a fault, and returns a node that stands in for the value.
 func (r *yamlReader) reject(at point, message string) *node {
 	r.file.Errorf(at, "%s", message)
 	return &node{at: at, kind: stringKind, invalid: true}
 }
 
-// convertObject pairs up children, which are keys and values in turn.
+// convertObject makes an object of children, which are keys and values in turn, and applies its merge keys.
 func (r *yamlReader) convertObject(at point, in *yaml.Node, children []*node) *node {
 	out := &node{at: at, kind: mapKind}
 	var merged []*node

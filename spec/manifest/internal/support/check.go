@@ -20,8 +20,8 @@ func CheckKind(kind string, at document.Position) bool {
 	return r != nil && r.verdict != refused
 }
 
-// Check reports the fields of an object that are not honoured, each once, at its first place.
-// object points to a type of package spec. The templates that stubbed accepts are passed over.
+// Check reports the fields of an object that are ignored or refused, each only where it first occurs. object points to a type of
+// package spec. Check skips the templates for which stubbed, which may be nil, is true.
 func Check(object any, at document.Position, stubbed func(template string) bool) {
 	c := checker{stubbed: stubbed}
 	c.walk(reflect.ValueOf(object), at)
@@ -95,10 +95,12 @@ func holdsFields(t reflect.Type) bool {
 }
 
 var (
+	// These patterns reduce a name to the form that the table lists.
 	subscript = regexp.MustCompile(`\['[^']+'\]$`)
 	hugePages = regexp.MustCompile(`(?s)^((?:limits\.|requests\.)?hugepages-).*`)
 )
 
+// checkField records the verdict on one field. If the field runs, it goes on to the fields or the names in its value.
 func (c *checker) checkField(f field, v reflect.Value, at document.Position) {
 	if f.key == loops && !v.IsNil() && v.Len() == 0 {
 		c.record(rows[field{loops, "[]"}].use("an empty withItems", at.Key()))
@@ -140,7 +142,7 @@ func (c *checker) checkField(f field, v reflect.Value, at document.Position) {
 	}
 }
 
-// isDefault recognises the defaults that tools write out, such as `daemon: false` and `resources: {}`.
+// isDefault reports whether a value is one of the defaults that tools write out, such as `daemon: false` and `resources: {}`.
 func isDefault(v reflect.Value) bool {
 	switch v.Type() {
 	case reflect.TypeFor[*bool](), reflect.TypeFor[*spec.SecurityContext](), reflect.TypeFor[*spec.PodSecurityContext]():

@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/spec/textfile"
 )
 
-// A pod spec has many more fields than spec.PodPatch. They are refused without being told from misspellings.
+// A pod spec has many more fields than spec.PodPatch, so an unknown field of a patch is refused and not taken for a misspelling.
 var (
 	notPatched    = &row{verdict: refused, note: "a patch can set only env, resources, placement and terminationGracePeriodSeconds"}
 	argoContainer = &row{verdict: ignored, note: "a task has none of Argo's own containers"}
@@ -31,7 +31,7 @@ func ParsePodPatch(text string) (*spec.PodPatch, error) {
 
 var tag = regexp.MustCompile(`(?s)\{\{[^{].*?\}\}`)
 
-// checkPodPatch checks a patch that is yet to be rendered. With tags in it, it is only searched for fields.
+// checkPodPatch checks a patch before it is rendered. A patch with tags may not parse yet, so only its fields are judged.
 func (c *checker) checkPodPatch(text string, at document.Position) {
 	var inner checker
 	untagged := tag.ReplaceAllString(text, "null")
@@ -88,7 +88,7 @@ func (c *checker) checkContainerNames(list []spec.ContainerPatch, patch document
 	}
 }
 
-// removeUnknown notes and removes the members of an object that t lacks.
+// removeUnknown refuses and removes the members of an object that the type t lacks.
 func (c *checker) removeUnknown(at document.Position, t reflect.Type) {
 	fields := document.FieldsOf(t)
 	at.Remove(func(key string, member document.Position) bool {

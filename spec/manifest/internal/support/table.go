@@ -1,5 +1,5 @@
-// Package support says what Weir does with each field of Argo's schema, and reports the fields
-// of a file that it ignores or cannot run.
+// Package support says what Weir does with each field of Argo's schema, and reports the fields of a file that it ignores or
+// cannot run. Start at table, from which the manual's list is generated. Check applies it to an object.
 package support
 
 import (
@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Verdict is what Weir does with a field. Unless the field runs, it covers all beneath it too.
+// Verdict is what Weir does with a field. The verdict of an ignored or refused field also covers all fields below it.
 type Verdict string
 
 const (
@@ -26,13 +26,14 @@ type section struct {
 	rows  []row
 }
 
+// A row gives some fields the same verdict.
 type row struct {
 	verdict Verdict
 	fields  string // JSON keys, separated by spaces
 	note    string // the reason, given in messages and documentation
 }
 
-// Sets of names that are values in a file, and get verdicts as fields do.
+// These sets of names are values in a file, not fields, but they get verdicts in the same way.
 const (
 	kinds          = "kind"
 	annotations    = "annotation"
@@ -43,6 +44,7 @@ const (
 )
 
 const (
+	// These reasons are shared by several rows.
 	noPods        = "there are no pods"
 	driverNetwork = "a task's network is up to its driver"
 	perContainer  = "only the resources of containers are reserved"
@@ -347,6 +349,7 @@ var table = []section{
 
 type field struct{ owner, key string }
 
+// rows is the table, indexed by field.
 var rows = func() map[field]*row {
 	index := map[field]*row{}
 	for _, s := range table {

@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// checkArtifacts checks what all artifacts have in common, and hands each to more.
+// checkArtifacts checks what all artifacts have in common, and calls more for the checks that depend on their role.
 func checkArtifacts(list []spec.Artifact, owner position, more func(spec.Artifact, position)) {
 	if len(list) == 0 {
 		return
@@ -36,7 +36,7 @@ func checkArtifacts(list []spec.Artifact, owner position, more func(spec.Artifac
 	}
 }
 
-// checkHasAddress checks that an artifact's location says where to go.
+// checkHasAddress checks that an http or git artifact has a URL, unless it is optional.
 func checkHasAddress(a spec.Artifact, at position) {
 	if a.HTTP != nil && !a.Optional {
 		require(at.Field("http"), "an http artifact", "url", a.HTTP.URL)
@@ -57,7 +57,7 @@ func checkArchive(a *spec.Archive, at position) {
 	}
 }
 
-// checkOutputArtifact checks that an output comes from what its template has: files, or the outputs of its calls.
+// checkOutputArtifact checks that an output has the right source: a file in a task, or a call's output in a group.
 func checkOutputArtifact(a spec.Artifact, at position, body spec.Body) {
 	checkArtifactPath(a, at, body)
 	checkHasAddress(a, at)
@@ -78,7 +78,7 @@ func checkArtifactGC(gc *spec.ArtifactGC, at position) {
 	}
 }
 
-// checkArtifactPath checks that an input or output has a path exactly if its template has files.
+// checkArtifactPath checks that an input or output has a path if its template runs a task, and none if not.
 func checkArtifactPath(a spec.Artifact, at position, body spec.Body) {
 	switch {
 	case a.Path == "" && body.IsPod() && body != spec.BodyData:
@@ -110,7 +110,7 @@ func checkDistinctPaths(t *template, mounts []spec.VolumeMount, container positi
 
 var locations = []string{"raw", "http", "git", "s3", "gcs", "azure", "oss", "hdfs", "artifactory", "plugin"}
 
-// checkLocation checks where the artifact or the archiveLocation at is.
+// checkLocation checks the location of an artifact, or an archiveLocation. what names it in messages.
 func checkLocation(l *spec.ArtifactLocation, what string, at position) {
 	checkAtMostOne(at, what, locations...)
 	if h := l.HTTP; h != nil {

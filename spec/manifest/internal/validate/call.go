@@ -12,37 +12,37 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// call is a step or a task.
+// call is a step of a steps template, or a task of a DAG.
 type call struct {
 	*spec.Call
 	at     position
 	callee *template // nil if unknown
-	rank   int       // a step's group, or a task's index
+	rank   int       // the index of a step's group, or of a task
 
 	cachedVariables *variables // made on first use
 }
 
-// callSet are all the steps or tasks of one template.
+// callSet is all the steps or tasks of one template.
 type callSet struct {
 	noun   string // "step" or "task"
-	root   string // of the variables that describe them
+	root   string // "steps" or "tasks", the start of the variables that describe them
 	list   []*call
 	byName map[string]*call
 	names  nameSet
 	// damaged is set when a call could not be read, so that any name might exist.
 	damaged bool
 
-	// For a DAG: each task's dependencies, and the references that need an ancestor.
+	// The rest is for a DAG only.
 	graph          graph
 	ancestorChecks []ancestorCheck
-	incomplete     bool // a dependency is missing from the graph
+	incomplete     bool // a dependency could not be added to the graph
 }
 
-func newCallSet(what string) *callSet {
-	return &callSet{noun: what, root: what + "s", byName: map[string]*call{}, names: newNameSet(what, stepForm)}
+func newCallSet(noun string) *callSet {
+	return &callSet{noun: noun, root: noun + "s", byName: map[string]*call{}, names: newNameSet(noun, stepForm)}
 }
 
-// addCall adds a call to its template's and finds what it runs.
+// addCall adds a call to the scope's callSet, and finds the template that it runs.
 func (s scope) addCall(c *spec.Call, at position, rank int) {
 	declared := &call{Call: c, at: at, callee: s.findCallee(c.Template, c.TemplateRef, at), rank: rank}
 	if c.Inline != nil {
@@ -57,7 +57,7 @@ func (s scope) addCall(c *spec.Call, at position, rank int) {
 	}
 }
 
-// findCallee finds the template that the call or hook at names, or returns nil.
+// findCallee returns the template that a call or a hook names, or nil if it is unknown.
 func (w *workflow) findCallee(name string, ref *spec.TemplateRef, at position) *template {
 	if ref == nil || name != "" {
 		return w.local.find(name, at.Field("template"))
@@ -112,7 +112,7 @@ func (s scope) checkCall(c *call) {
 	s.checkHooks(c.OnExit, c.Hooks, at)
 }
 
-// checkCallTags checks the tags in a call or a hook, but for those in its inline template and its hooks.
+// checkCallTags checks the tags in a call or a hook, except those in its inline template and its hooks.
 func (s scope) checkCallTags(call position) {
 	for key, at := range call.Members {
 		switch key {
@@ -129,7 +129,7 @@ func (s scope) checkCallTags(call position) {
 	}
 }
 
-// checkPassedArguments checks the arguments of the call or hook at.
+// checkPassedArguments checks the arguments of a call or a hook, and that they include all that the callee needs.
 func (s scope) checkPassedArguments(callee *template, arguments *spec.Arguments, at position) {
 	list := at.Field("arguments")
 	checkArguments(arguments, list, false)
@@ -141,7 +141,7 @@ func (s scope) checkPassedArguments(callee *template, arguments *spec.Arguments,
 	}
 }
 
-// checkInputsSupplied reports the inputs that callee needs and arguments lacks. field is where they would go.
+// checkInputsSupplied reports the inputs that callee needs and arguments lacks. field names the arguments in messages.
 func checkInputsSupplied(callee *template, arguments *spec.Arguments, field string, at position) {
 	if callee == nil || callee.at.Field("inputs").Damaged() {
 		return

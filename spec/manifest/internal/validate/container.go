@@ -43,7 +43,7 @@ func otherContainers(t *spec.Template, at position) iter.Seq2[*spec.Container, p
 	}
 }
 
-// checkNamedContainer checks one of several containers.
+// checkNamedContainer checks an init container, a sidecar or a member of a set, each of which needs a unique name.
 func checkNamedContainer(c *spec.Container, at position, unique nameSet) {
 	if !lang.HasTag(c.Name) {
 		unique.add(c.Name, at)
@@ -101,6 +101,7 @@ func checkEnvVar(v spec.EnvVar, at position) {
 	}
 }
 
+// checkContainerSet checks a set as a whole: its shared settings, and the dependencies between its members.
 func checkContainerSet(t *template, at position) {
 	set, members := t.ContainerSet, at.Field("containers")
 	if len(t.effective.ContainerSet.Containers) == 0 {
@@ -165,7 +166,7 @@ func checkReadinessProbe(p *spec.Probe, ports []spec.ContainerPort, at position)
 	}
 }
 
-// checkProbePort checks a port that is given by number, or by the name of one of the container's.
+// checkProbePort checks a port that is given as a number, or as the name of one of the container's ports.
 func checkProbePort(port spec.IntOrString, ports []spec.ContainerPort, owner position) {
 	const maxPort = 65535
 	require(owner, "a probe", "port", string(port))

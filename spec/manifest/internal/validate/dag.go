@@ -40,6 +40,7 @@ func (s scope) checkDAG(d *spec.DAG, at position) scope {
 	return s
 }
 
+// checkDependencyStyle enforces Argo's rules on mixing depends, dependencies and continueOn in one DAG.
 func checkDependencyStyle(task *spec.DAGTask, at position, usesDepends bool) {
 	if usesDepends && len(task.Dependencies) > 0 {
 		at.Field("dependencies").Errorf("a dag cannot mix depends and dependencies: write depends: %q",
@@ -54,7 +55,7 @@ func checkDependencyStyle(task *spec.DAGTask, at position, usesDepends bool) {
 	}
 }
 
-// find returns the call of that name, or nil.
+// find returns the call with the given name. If there is none, it reports that and returns nil.
 func (all *callSet) find(name string, at position) *call {
 	c := all.byName[name]
 	if c == nil && !all.damaged {
@@ -96,13 +97,13 @@ func (all *callSet) addDependencies(task *spec.DAGTask, c *call) {
 	}
 }
 
-// ancestorCheck is a reference by one task to another, which must be among its ancestors.
+// ancestorCheck is a reference from one task to another. report is called if the first does not depend on the second.
 type ancestorCheck struct {
 	pair
 	report func()
 }
 
-// checkGraph reports cycles, and references to tasks that may not have run. It comes last,
+// checkGraph reports cycles, and references to tasks that may not have run. It is called after all other checks of the template,
 // so that one pass over the graph answers for all references.
 func (all *callSet) checkGraph() {
 	order, cycles := all.graph.sort()

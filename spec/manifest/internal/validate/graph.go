@@ -13,7 +13,7 @@ type graph [][]int
 func (g graph) sort() (order []int, cycles [][]int) {
 	const unseen, finished = 0, -1
 	var (
-		depth   = make([]int, len(g)) // unseen, finished, or the vertex's place on the path, from 1
+		depth   = make([]int, len(g)) // unseen, finished, or the vertex's index on the path, from 1
 		path    []int
 		inCycle int // how much of the path leads through a cycle that has been found
 		visit   func(v int)
@@ -45,8 +45,9 @@ func (g graph) sort() (order []int, cycles [][]int) {
 // pair asks whether one vertex depends on another, directly or not.
 type pair struct{ vertex, ancestor int }
 
-// reaches answers pairs, given the order from sort. It follows 64 ancestors at a time, as the bits
-// of a word, and only through the stretch of the order between them and those who ask.
+// reaches answers each pair, given the order from sort. A search for each pair would take quadratic time. So it handles 64
+// ancestors at a time: each gets one bit of a word, and the bits flow from dependencies to dependents. A batch covers only the
+// part of the order from its first ancestor to the last vertex that asks about one.
 func (g graph) reaches(order []int, pairs []pair) []bool {
 	rank := make([]int, len(g))
 	for i, v := range order {
@@ -59,7 +60,7 @@ func (g graph) reaches(order []int, pairs []pair) []bool {
 	slices.SortFunc(pending, func(a, b int) int { return cmp.Compare(rank[pairs[a].ancestor], rank[pairs[b].ancestor]) })
 
 	answers := make([]bool, len(pairs))
-	own, inherited := make([]uint64, len(g)), make([]uint64, len(g))
+	own, inherited := make([]uint64, len(g)), make([]uint64, len(g)) // a vertex's bit, and those of its ancestors
 	for len(pending) > 0 {
 		first := rank[pairs[pending[0]].ancestor]
 		last, bit, taken := first, uint64(1), 0

@@ -40,7 +40,7 @@ func checkToken(text, what string, at position) {
 	}
 }
 
-// checkURL does not quote the URL, which may hold a password.
+// checkURL checks an http or https URL. Its message does not quote the URL, which may hold a password.
 func checkURL(text string, at position) {
 	if text == "" || lang.HasTag(text) {
 		return

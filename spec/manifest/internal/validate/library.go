@@ -12,18 +12,18 @@ import (
 
 // Library holds the stored templates that references may name. The zero value is empty.
 type Library struct {
-	// Partial is set when there may be more of them elsewhere, so that an unknown name is no fault.
+	// Partial is set if more templates may exist elsewhere, so that an unknown name is not a fault.
 	Partial bool
-	// Stored, if set, has those that are in no file.
+	// Stored, if set, has the templates that the cluster stores. Those in the files come first.
 	Stored spec.Library
-	// Defaults, if set, lie beneath every workflow.
+	// Defaults, if set, are the operator's workflowDefaults.
 	Defaults *spec.WorkflowSpec
 
 	namespaced, cluster map[string][]*source
-	storedCache         map[spec.WorkflowTemplateRef]*source // from Stored; nil if absent
+	storedCache         map[spec.WorkflowTemplateRef]*source // what Stored has answered; nil if it has no such object
 }
 
-// Add takes a WorkflowTemplate or a ClusterWorkflowTemplate.
+// Add makes a file's WorkflowTemplate or ClusterWorkflowTemplate available to references.
 func (l *Library) Add(t *spec.Workflow, at position) {
 	if l.namespaced == nil {
 		l.namespaced, l.cluster = map[string][]*source{}, map[string][]*source{}
@@ -35,8 +35,8 @@ func (l *Library) Add(t *spec.Workflow, at position) {
 	byName[t.Metadata.Name] = append(byName[t.Metadata.Name], newSource(&t.Spec, at.Field("spec"), namespace))
 }
 
-// find returns the object that the reference at names, or nil. An object without a namespace
-// may end up in any. Of several with one name, that in the reference's own file is preferred.
+// find returns the object that a reference names. If there is none, it reports that and returns nil. An object without a
+// namespace matches any namespace. Of several with one name, the one in the reference's own file wins.
 func (l *Library) find(name string, clusterScope bool, namespace string, at position) *source {
 	byName, kind := l.namespaced, spec.KindWorkflowTemplate
 	if clusterScope {

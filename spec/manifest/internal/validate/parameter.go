@@ -11,7 +11,7 @@ import (
 
 func hasSource(p spec.Parameter) bool { return p.Value != nil || p.ValueFrom != nil }
 
-// checkParameters checks what all parameters have in common, and hands each to more.
+// checkParameters checks what all parameters have in common, and calls more for the checks that depend on their role.
 func checkParameters(list []spec.Parameter, owner position, more func(spec.Parameter, position)) {
 	if len(list) == 0 {
 		return
@@ -46,11 +46,11 @@ func checkKeyRef(ref *spec.KeyRef, owner position, field string) {
 
 var parameterSources = []string{"path", "parameter", "expression", "configMapKeyRef", "supplied", "jsonPath", "jqFilter", "event"}
 
-// checkValueFrom checks that the parameter at has one source, of those allowed for what it is.
+// checkValueFrom checks that a parameter's valueFrom has exactly one source, and an allowed one. what names its role.
 func checkValueFrom(at position, what string, allowed ...string) {
 	at = at.Field("valueFrom")
 	if !at.Exists() {
-		return // it comes from a merge
+		return // it is inherited, and not written here
 	}
 	set := checkAtMostOne(at, "valueFrom", parameterSources...)
 	switch {
@@ -61,7 +61,7 @@ func checkValueFrom(at position, what string, allowed ...string) {
 	}
 }
 
-// checkOwnArguments checks the spec's own arguments, with what they take from the borrowed spec and the operator's defaults.
+// checkOwnArguments checks the spec's arguments, completed by its workflowTemplateRef and the operator's defaults.
 func (w *workflow) checkOwnArguments() {
 	own, merged := w.spec.Arguments, w.merged.Arguments
 	own.Parameters = spec.OwnEntries(merged.Parameters, own.Parameters)
@@ -69,7 +69,7 @@ func (w *workflow) checkOwnArguments() {
 	checkArguments(&own, w.at.Field("arguments"), w.isStored || w.local == nil)
 }
 
-// checkArguments checks the arguments of a spec or a call. They are partial if a spec that is not at hand may complete them.
+// checkArguments checks the arguments of a spec or a call. If partial is set, an unknown spec may still supply values.
 func checkArguments(a *spec.Arguments, at position, partial bool) {
 	checkParameters(a.Parameters, at, func(p spec.Parameter, at position) {
 		switch {

@@ -9,7 +9,8 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/support"
 )
 
-// checkPatch runs a check on as much of a patch as can be read before it is rendered. Package support reports its syntax.
+// checkPatch decodes a podSpecPatch as far as its tags allow, and runs check on it. It reports the faults that check finds at
+// the patch's position in the outer file. Package support reports those of syntax and decoding.
 func checkPatch(text string, at position, check func(patch *spec.PodPatch, root position)) {
 	if text == "" {
 		return
@@ -53,8 +54,8 @@ func checkContainerPatches(list []spec.ContainerPatch, owner position) {
 	}
 }
 
-// checkPatchTargets points out the containers that a template's own patch names in vain.
-// That is no error, since defaults that are not in the file may add containers.
+// checkPatchTargets warns of containers that a template's patch names and the template does not have. That is not an error,
+// since defaults that are not in the file may add containers.
 func (t *template) checkPatchTargets(patch *spec.PodPatch, root position) {
 	e := t.effective
 	var names []string // those of the init containers come first
@@ -82,6 +83,7 @@ func (t *template) checkPatchTargets(patch *spec.PodPatch, root position) {
 	check("initContainers", "init container", patch.InitContainers, names[:len(e.InitContainers)])
 }
 
+// offsetOf returns the byte offset of a line and a column in text.
 func offsetOf(text string, line, column int) int {
 	for offset, r := range text {
 		switch {

@@ -69,7 +69,7 @@ func checkIdentity(id *spec.Identity, at position) {
 	checkProfile(id.AppArmorProfile, at, "appArmorProfile")
 }
 
-// checkProfile leaves a localhostProfile to package support, which refuses it.
+// checkProfile checks a seccomp or AppArmor profile. It skips a localhostProfile, which package support refuses.
 func checkProfile(p *spec.SecurityProfile, owner position, field string) {
 	if at := owner.Field(field); p != nil && p.LocalhostProfile == "" {
 		require(at, field, "type", p.Type)

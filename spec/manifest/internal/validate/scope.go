@@ -9,19 +9,19 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// scope says which variables a text can use. It is passed by value and narrowed on the way.
+// scope says which variables the tags in a text can use. It is passed by value, so a check can adjust its own copy.
 type scope struct {
 	*workflow
 	template *template // nil outside templates
 	inputs   *variables
-	caller   *scope // of an inline template, which sees what its caller sees
+	caller   *scope // set for an inline template, which sees what its caller sees
 
 	calls   *callSet
 	current *call // nil in a group's outputs, which see all its calls
 	inLoop  bool
 	inHook  bool
 
-	// deferred is set in a value that is handed on, whose tags the template that uses it may fill in.
+	// deferred is set in a value that is passed to another template, which may fill in tags such as {{pod.name}}.
 	deferred bool
 	// anywhere is set in a text that may become part of any template, so that only workflow.* can be checked.
 	anywhere bool
@@ -32,7 +32,7 @@ func (s scope) deferring() scope {
 	return s
 }
 
-// checkTags checks the tags of every string at or below a place.
+// checkTags checks the tags of every string at or below a position.
 func (s scope) checkTags(at position) {
 	for text, at := range at.Strings {
 		s.checkText(text, at)
@@ -50,7 +50,7 @@ func (s scope) checkText(checkText string, at position) {
 	}
 }
 
-// checkExpression checks the bare expression written at a place. own names the variables that only it has.
+// checkExpression checks an expression that is written without braces. own names the variables that only it can use.
 func (s scope) checkExpression(at position, own ...string) {
 	text := at.Text()
 	if text == "" || lang.HasTag(text) {
@@ -65,7 +65,7 @@ func (s scope) checkExpression(at position, own ...string) {
 	}
 }
 
-// roots are offered in place of a misspelt one.
+// roots are the first words of Weir's variables.
 var roots = []string{"workflow", "inputs", "outputs", "steps", "tasks", "item", "pod", "node", "retries", "lastRetry"}
 
 func (s scope) checkReference(ref lang.Reference, at position) {
@@ -90,7 +90,7 @@ func (s scope) checkReference(ref lang.Reference, at position) {
 	}
 }
 
-// checkForeignName checks a name that is none of Weir's. A tag with such a name is left as it is.
+// checkForeignName checks a name that is not one of Weir's variables. A simple tag with such a name is left as it is.
 func checkForeignName(ref lang.Reference, root, rest string, at position) {
 	if root == "" {
 		return
@@ -105,6 +105,7 @@ func checkForeignName(ref lang.Reference, root, rest string, at position) {
 	}
 }
 
+// reportUnresolved reports a variable that has no value. An expression that guards its use, as with ??, is not an error.
 func reportUnresolved(ref lang.Reference, problem string, at position) {
 	switch {
 	case !ref.Expression:
@@ -116,7 +117,7 @@ func reportUnresolved(ref lang.Reference, problem string, at position) {
 	}
 }
 
-// resolve says why a reference to one of Weir's variables leads nowhere, or "".
+// resolve returns why a reference to one of Weir's variables has no value in this scope, or "" if it has one.
 func (s scope) resolve(ref lang.Reference, root string, at position) string {
 	switch root {
 	case "workflow":
@@ -146,7 +147,8 @@ func (s scope) resolve(ref lang.Reference, root string, at position) string {
 		if problem == "" || s.caller == nil || s.hasCall(ref, root) {
 			return problem
 		}
-		// Of two failures, the better explanation comes from the scope that has such things at all.
+		// An inline template also sees its caller's variables. If both scopes fail, the better explanation comes from the one
+		// that has variables of this kind at all.
 		outer := s.caller.resolve(ref, root, at)
 		if outer == "" || root != "inputs" && !s.hasCalls(root) && !s.inLoop {
 			return outer
@@ -156,6 +158,7 @@ func (s scope) resolve(ref lang.Reference, root string, at position) string {
 	return ""
 }
 
+// resolveLocal is resolve for inputs, item, steps and tasks, without looking at an inline template's caller.
 func (s scope) resolveLocal(ref lang.Reference, root string, at position) string {
 	switch {
 	case root == "item":

@@ -12,7 +12,7 @@ func checkSynchronization(s *spec.Synchronization, at position) {
 	if s == nil {
 		return
 	}
-	// The v3 spelling comes after the list's entries.
+	// entry returns the position of lock i. Argo 3's single mutex or semaphore comes after those in the list.
 	entry := func(list, single string, i, listed int) position {
 		if i < listed {
 			return at.Field(list).Index(i)

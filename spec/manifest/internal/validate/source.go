@@ -8,7 +8,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
-// defaultsMerger gives templates the templateDefaults of one spec, each template once and only so many.
+// defaultsMerger merges one spec's templateDefaults into templates. It merges each template once, and bounds their number.
 type defaultsMerger struct {
 	spec       *spec.WorkflowSpec
 	at         position // of the spec
@@ -20,7 +20,7 @@ func newDefaultsMerger(s *spec.WorkflowSpec, at position) *defaultsMerger {
 	return &defaultsMerger{s, at, s.DefaultsBound(), map[*spec.Template]*spec.Template{}}
 }
 
-// apply takes a template that is written at a place. Beyond the bound it gets no defaults.
+// apply pairs a template with its merged form. A template beyond the bound gets no defaults.
 func (m *defaultsMerger) apply(t *spec.Template, at position) *template {
 	effective := m.merged[t]
 	if effective == nil {
@@ -35,7 +35,7 @@ func (m *defaultsMerger) apply(t *spec.Template, at position) *template {
 	return &template{t, effective, t.Body(), at}
 }
 
-// source is a spec, as something to take templates from.
+// source is a spec with an index of its templates: a workflow's own, or one that a reference names.
 type source struct {
 	spec      *spec.WorkflowSpec
 	at        position
@@ -45,12 +45,12 @@ type source struct {
 	byName    map[string]*template
 }
 
-// template is a template with its place.
+// template is a template as it is written, with its position.
 type template struct {
-	*spec.Template // as written
-	effective      *spec.Template
-	body           spec.Body
-	at             position
+	*spec.Template
+	effective *spec.Template // with templateDefaults merged in
+	body      spec.Body
+	at        position
 }
 
 func newSource(s *spec.WorkflowSpec, at position, namespace string) *source {
@@ -65,7 +65,8 @@ func newSource(s *spec.WorkflowSpec, at position, namespace string) *source {
 	return src
 }
 
-// withDefaults returns the source with the defaults of a spec that it is merged into. Names also lead to that spec's further templates.
+// withDefaults returns the source as it is once it has been merged into another spec: its templates get that spec's
+// templateDefaults, and that spec's other templates can be found by name.
 func (s *source) withDefaults(defaults *defaultsMerger) *source {
 	wider := &source{spec: defaults.spec, at: s.at, defaults: defaults, namespace: s.namespace, byName: map[string]*template{}}
 	for i := range wider.spec.Templates {
@@ -83,7 +84,7 @@ func (s *source) withDefaults(defaults *defaultsMerger) *source {
 	return wider
 }
 
-// find returns the template of that name, or nil. s is nil when the spec itself is unknown.
+// find returns the template with the given name, or reports that there is none. s is nil if the spec is unknown.
 func (s *source) find(name string, at position) *template {
 	if s == nil || name == "" || lang.HasTag(name) {
 		return nil

@@ -61,7 +61,7 @@ func checkOneBody(t *template) {
 	}
 }
 
-// checkApplicableFields reports the fields that the template's body gives no meaning.
+// checkApplicableFields reports the fields that mean nothing for the template's kind of body.
 func checkApplicableFields(t *template) {
 	if t.body == "" {
 		return
@@ -100,7 +100,7 @@ func checkApplicableFields(t *template) {
 	}
 }
 
-// checkTemplateSettings checks what a template and templateDefaults have in common.
+// checkTemplateSettings checks the fields that a template and templateDefaults have in common.
 func (s scope) checkTemplateSettings(t *spec.Template, at position) {
 	s.checkRetryStrategy(t.RetryStrategy, at.Field("retryStrategy"))
 	checkDuration(at, "timeout", t.Timeout, spec.ParseUnitDuration)
@@ -113,6 +113,7 @@ func (s scope) checkTemplateSettings(t *spec.Template, at position) {
 	checkMetrics(t.Metrics, at.Field("metrics"))
 	checkPodSettings(&t.PodSettings, at)
 	checkContainers(t, at)
+	// A container's command or image may come from templateDefaults.
 	complete := *t
 	if s.template != nil {
 		complete.InitContainers = spec.OwnEntries(s.template.effective.InitContainers, t.InitContainers)

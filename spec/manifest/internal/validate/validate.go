@@ -1,5 +1,7 @@
-// Package validate finds the mistakes in decoded objects: all that would otherwise surface only
-// while a workflow runs. Each check takes a value and the place where it is written.
+// Package validate finds the mistakes in decoded objects that would otherwise show only while a workflow runs.
+//
+// Each check takes a value and `at`, the position where it is written, and reports its faults through that position. A value
+// that holds a tag is left to be checked at run time. Start at checkSpec in workflow.go. scope.go checks the variables that tags use.
 package validate
 
 import (
@@ -91,6 +93,7 @@ func valueBytes[T string | []byte](entries map[string]T) (size int) {
 	return size
 }
 
+// checkMetadata checks an object's name, namespace, labels and annotations. mayGenerate allows generateName.
 func checkMetadata(m *spec.ObjectMeta, at position, maxName int, mayGenerate bool) {
 	switch {
 	case m.Name != "":
@@ -120,7 +123,7 @@ func checkLabels(checkLabels map[string]string, at position) {
 	faults := 0
 	for _, key := range slices.Sorted(maps.Keys(checkLabels)) {
 		err := cmp.Or(unlessTagged(key, spec.ValidLabelKey), unlessTagged(checkLabels[key], spec.ValidLabelValue))
-		// Finding a key's place is a search, which is wasted on a fault that is not shown.
+		// Finding a key's position takes a search, which is wasted on a fault that will not be shown.
 		if err != nil && faults <= limits.FileErrors.Max {
 			faults++
 			at.Field(key).Check(err)

@@ -10,7 +10,7 @@ import (
 	"github.com/weirflow/weir/spec/manifest/internal/document"
 )
 
-// unlessTagged leaves a text with tags to be checked when it has been rendered.
+// unlessTagged runs check on a text, unless it has tags. Such a text is checked when it has been rendered.
 func unlessTagged(text string, check func(string) error) error {
 	if lang.HasTag(text) {
 		return nil
@@ -18,7 +18,7 @@ func unlessTagged(text string, check func(string) error) error {
 	return check(text)
 }
 
-// reportFlaws gives the flaws of the object at, except those of fields that are yet to be rendered.
+// reportFlaws reports the flaws of an object, except those in fields that still hold tags.
 func reportFlaws(flaws []spec.Flaw, at position) {
 	for _, flaw := range flaws {
 		field := at.Field(flaw.Field)
@@ -32,7 +32,7 @@ func reportFlaws(flaws []spec.Flaw, at position) {
 	}
 }
 
-// require reports a field of the object at that is empty. what is the object, with its article.
+// require reports a field whose value is empty. what names the object, with its article.
 func require(at position, what, field, value string) {
 	if value == "" {
 		at.Field(field).Errorf("%s needs the field %s", what, field)
@@ -54,7 +54,7 @@ func checkFailFastStrategy(s spec.FailFastStrategy, at position) {
 	checkOneOfUntagged(at, "the fail-fast strategy", s, spec.FailFastStrategies...)
 }
 
-// checkOneOfUntagged is oneOf for a setting that is read as written.
+// checkOneOfUntagged is checkOneOf for a setting that is never rendered, and so cannot hold a tag.
 func checkOneOfUntagged[T ~string](at position, name string, value T, allowed ...T) {
 	if lang.HasTag(string(value)) {
 		at.Errorf("%s cannot hold a tag", name)
@@ -89,7 +89,7 @@ func checkAtLeast[T int32 | int64](parent position, field string, n *T, least T)
 	}
 }
 
-// writtenFields returns those of the fields that the object at sets.
+// writtenFields returns those of the given fields that an object sets.
 func writtenFields(at position, fields ...string) []string {
 	var set []string
 	for _, field := range fields {
@@ -116,7 +116,7 @@ func checkExactlyOne(at position, what string, fields ...string) {
 	}
 }
 
-// nameForm is what the names of some things look like.
+// nameForm is the rule for one kind of name, with the advice for one that breaks it.
 type nameForm struct {
 	pattern *regexp.Regexp
 	advice  string
@@ -143,16 +143,16 @@ func (f nameForm) check(at position, what, name string) {
 	}
 }
 
-// nameSet checks the names in one list: present, well-formed and unique.
+// nameSet checks that the names in one list are present, well-formed and unique.
 type nameSet struct {
 	what  string
 	form  nameForm
-	lines map[string]int
+	lines map[string]int // where each name is first written
 }
 
 func newNameSet(what string, form nameForm) nameSet { return nameSet{what, form, map[string]int{}} }
 
-// add checks the name of the entry at.
+// add checks the name of a list's entry.
 func (n nameSet) add(name string, at position) {
 	at = at.Field("name")
 	if name == "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// variables is a tree of dotted names. It is not changed once built.
+// variables is a tree of the dotted names that tags may use, with one level for each word. It never changes once built.
 type variables struct {
 	members members
 	// isValue is set if the name itself has a value. Otherwise only an expression can use it, as a map.
@@ -33,7 +33,7 @@ func plainMembers(names ...string) members {
 	return m
 }
 
-// lookup follows a reference from below its first skip bytes, and says why it leads nowhere, or "".
+// lookup follows a reference's name, without its first skip bytes, down the tree. It returns why that fails, or "".
 func (v *variables) lookup(ref lang.Reference, skip int, at position) string {
 	for skip < len(ref.Name) && !v.open {
 		name, _, _ := strings.Cut(ref.Name[skip+1:], ".")
@@ -77,7 +77,7 @@ func inputVariables(t *template) *variables {
 	}}
 }
 
-// ownOutputVariables describes a template's outputs to the template itself, which knows only where they are.
+// ownOutputVariables returns outputs.* as a template itself sees it. It knows only the paths of its outputs.
 func ownOutputVariables(t *template) *variables {
 	open := t.at.Field("outputs").Damaged()
 	parameters := parameterVariables(t.effective.Outputs.Parameters, open)
@@ -143,7 +143,7 @@ func (w *workflow) globalOutputs() *variables {
 	return &variables{members: members{"parameters": parameters, "artifacts": artifacts}}
 }
 
-// variables describes a step or a task to those after it.
+// variables returns the variables under steps.NAME or tasks.NAME, which later calls can read.
 func (c *call) variables() *variables {
 	if c.cachedVariables != nil {
 		return c.cachedVariables

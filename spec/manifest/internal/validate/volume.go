@@ -118,7 +118,7 @@ func checkMounts(list []spec.VolumeMount, owner position) {
 	}
 }
 
-// checkMountedVolumes checks that a container's mounts name volumes, where all volumes are known.
+// checkMountedVolumes checks that each of a container's mounts names a volume. It does nothing unless all volumes are known.
 func (w *workflow) checkMountedVolumes(t *template, list []spec.VolumeMount, container position) {
 	if len(list) == 0 || w.isStored || w.spec.WorkflowTemplateRef != nil ||
 		w.at.Field("volumes").Damaged() || w.at.Field("volumeClaimTemplates").Damaged() || t.at.Field("volumes").Damaged() {
@@ -141,7 +141,7 @@ func (w *workflow) checkMountedVolumes(t *template, list []spec.VolumeMount, con
 	}
 }
 
-// checkDownwardRefs checks the fieldRef or the resourceFieldRef of owner. Package support judges the names in them.
+// checkDownwardRefs checks a fieldRef or a resourceFieldRef. Package support checks the names in them.
 func checkDownwardRefs(field *spec.FieldRef, amount *spec.ResourceFieldRef, owner position) {
 	if field != nil {
 		require(owner.Field("fieldRef"), "fieldRef", "fieldPath", field.FieldPath)

@@ -6,20 +6,21 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// workflow is what the checks of one spec share.
+// workflow is the state that all checks of one spec share.
 type workflow struct {
 	*source
 	library *Library
-	// isStored is set for a template of workflows, which leaves some values to those who use it.
+	// isStored is set for a stored template or the operator's defaults, which may leave values to the workflows that use them.
 	isStored bool
-	// local is where plain template names lead: to the spec itself, or to the one it borrows.
+	// local is where template names are looked up: the spec itself, or that of its workflowTemplateRef. It is nil if that is unknown.
 	local *source
-	// merged includes a borrowed spec and the operator's defaults.
+	// merged is the spec merged over that of its workflowTemplateRef, and over the operator's defaults.
 	merged   *spec.WorkflowSpec
-	defaults *defaultsMerger // of merged
+	defaults *defaultsMerger // has the templateDefaults of merged
 	globals  *variables
 }
 
+// checkSpec checks a whole spec: it merges in what the spec inherits, and then checks its own fields and each template.
 func checkSpec(src *source, library *Library, stored bool) {
 	s, at := src.spec, src.at
 	if !at.Exists() {
@@ -60,6 +61,7 @@ func checkSpec(src *source, library *Library, stored bool) {
 	}
 }
 
+// resolveTemplateRef finds the spec that workflowTemplateRef names, and sets w.local and w.merged from it.
 func (w *workflow) resolveTemplateRef(ref *spec.WorkflowTemplateRef, at position) {
 	require(at, "workflowTemplateRef", "name", ref.Name)
 	if len(w.templates) > 0 {
@@ -80,7 +82,7 @@ func (w *workflow) resolveTemplateRef(ref *spec.WorkflowTemplateRef, at position
 	w.merged = w.spec.Over(w.local.spec)
 }
 
-// checkOverrides points out the arguments that seem not to be what the borrowed spec expects. Argo accepts them.
+// checkOverrides warns of arguments that do not match what the borrowed spec declares. Argo accepts them.
 func (w *workflow) checkOverrides(borrowedName string, declared []spec.Parameter) {
 	var unset []string
 	for _, p := range declared {
@@ -190,7 +192,7 @@ func (w *workflow) checkSpecTags() {
 	}
 }
 
-// checkHooks checks the hooks of a workflow, a step or a task, which is written at owner.
+// checkHooks checks the hooks of a workflow, a step or a task. owner is its position.
 func (s scope) checkHooks(onExit string, checkHooks map[string]spec.Hook, owner position) {
 	if onExit != "" {
 		at := owner.Field("onExit")
