@@ -6,17 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/weirflow/weir/agent/http"
+	"github.com/weirflow/weir/agent/metrics"
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/client"
 	"github.com/weirflow/weir/rpc/certs"
@@ -150,28 +148,6 @@ func (a *Agent) startHTTP(port net.Listener) {
 	a.closers = append(a.closers, http.Serve(port, c).Close)
 }
 
-func boundAt(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
-
-// dataPath returns the path of an entry of the data folder. It is empty if there is no data folder.
-func (a *Agent) dataPath(name string) string {
-	if a.config.DataDir == "" {
-		return ""
-	}
-	return filepath.Join(a.config.DataDir, name)
-}
-
-func (a *Agent) listen(what, address string) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("cannot open the %s port: %w; -%s-addr names another", what, err, strings.ToLower(what))
-	}
-	a.closers = append(a.closers, func() error {
-		_ = listener.Close() // If the start got far enough, its server has closed it.
-		return nil
-	})
-	return listener, nil
-}
-
 func (a *Agent) health() (err error) {
 	if a.server != nil {
 		err = a.server.Health()
@@ -251,4 +227,18 @@ func (a *Agent) close(ctx context.Context, orderly bool) error {
 		errs = append(errs, closer())
 	}
 	return errors.Join(errs...)
+}
+
+func (a *Agent) newMetrics() *metrics.Registry {
+	c := metrics.Config{Version: a.config.Version, Health: a.health, Logger: a.config.Logger.Named("metrics")}
+	if a.keys != nil {
+		c.Expires = a.keys.Expires()
+	}
+	if a.server != nil {
+		c.Server = a.server.Metrics()
+	}
+	if a.client != nil {
+		c.Node = a.client
+	}
+	return metrics.New(c)
 }

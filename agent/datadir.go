@@ -62,3 +62,11 @@ func loadKey(dir string) (string, error) {
 	}
 	return key, nil
 }
+
+// dataPath returns the path of an entry of the data folder. It is empty if there is no data folder.
+func (a *Agent) dataPath(name string) string {
+	if a.config.DataDir == "" {
+		return ""
+	}
+	return filepath.Join(a.config.DataDir, name)
+}

@@ -162,3 +162,17 @@ func (n Network) gossipAddresses() (bind, advertise netip.AddrPort, err error) {
 	}
 	return bind, netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port)), nil
 }
+
+func boundAt(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
+
+func (a *Agent) listen(what, address string) (net.Listener, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the %s port: %w; -%s-addr names another", what, err, strings.ToLower(what))
+	}
+	a.closers = append(a.closers, func() error {
+		_ = listener.Close() // If the start got far enough, its server has closed it.
+		return nil
+	})
+	return listener, nil
+}
