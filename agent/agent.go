@@ -1,4 +1,5 @@
 // Package agent wires a server, a client and the HTTP API into one process.
+// Start with Config, and then Agent.start, which opens the parts in order.
 package agent
 
 import (
@@ -10,8 +11,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/weirflow/weir/agent/http"
 	"github.com/weirflow/weir/agent/metrics"
@@ -28,17 +27,18 @@ func RunHelperIfAsked() { client.RunSupervisorIfAsked() }
 // Agent is a running agent.
 type Agent struct {
 	config Config
-	// key is the secret behind its node's ID. keys is nil without TLS.
-	key      string
+	// nodeKey is the secret from which the node's ID derives.
+	nodeKey string
+	// keys is nil without TLS.
 	keys     *certs.Keys
 	httpAddr string
 	owner    http.Owner
-	// It has a server, or else remote. It may have a client.
+	// An agent has either a server, or in remote a connection to other agents' servers. client is nil if it runs no tasks.
 	server *server.Server
 	remote *transport.Servers
 	client *client.Client
 
-	// closers undo the start, and are called last to first.
+	// closers close what start has opened, and are called in reverse order.
 	closers []func() error
 	stop    sync.Once
 	stopErr error
@@ -64,10 +64,13 @@ func Start(ctx context.Context, c Config) (*Agent, error) {
 const abortTimeout = 5 * time.Second
 
 func (a *Agent) start(ctx context.Context) error {
-	if err := a.loadKeys(); err != nil {
+	if err := a.loadTLS(); err != nil {
 		return err
 	}
-	// The ports come before the data, so that the commonest failure is quick and changes nothing.
+	if err := a.openDataDir(); err != nil {
+		return err
+	}
+	// The ports come before the data, so that the most common failure, a port in use, is quick and changes nothing.
 	port, err := a.listen("HTTP", a.config.HTTPAddr)
 	if err != nil {
 		return err
@@ -101,33 +104,24 @@ func (a *Agent) start(ctx context.Context) error {
 	}
 }
 
-// expiryNotice is how long before its certificate's end an agent warns of it.
+// expiryNotice is how long before its certificate expires an agent begins to warn.
 const expiryNotice = 30 * 24 * time.Hour
 
-func (a *Agent) loadKeys() (err error) {
-	if a.config.TLSDir != "" {
-		a.keys, err = certs.Load(a.config.TLSDir, a.config.Server)
-		if err != nil {
-			return err
-		}
-		if a.keys.OfServer() && !a.config.Server {
-			a.config.Logger.Warn("this client has the servers' certificate, with which whoever reads it can take over the cluster")
-		}
-		if time.Until(a.keys.Expires()) < expiryNotice {
-			a.config.Logger.Warn("the certificate expires soon; `weir tls renew` issues new ones", "at", a.keys.Expires())
-		}
-	}
-	if a.config.DataDir == "" {
-		a.key = uuid.NewString()
+func (a *Agent) loadTLS() (err error) {
+	if a.config.TLSDir == "" {
 		return nil
 	}
-	unlock, err := lockDataDir(a.config.DataDir)
+	a.keys, err = certs.Load(a.config.TLSDir, a.config.Server)
 	if err != nil {
 		return err
 	}
-	a.closers = append(a.closers, unlock)
-	a.key, err = loadKey(a.config.DataDir)
-	return err
+	if a.keys.OfServer() && !a.config.Server {
+		a.config.Logger.Warn("this client has the servers' certificate, with which whoever reads it can take over the cluster")
+	}
+	if time.Until(a.keys.Expires()) < expiryNotice {
+		a.config.Logger.Warn("the certificate expires soon; `weir tls renew` issues new ones", "at", a.keys.Expires())
+	}
+	return nil
 }
 
 func (a *Agent) startHTTP(port net.Listener) {
@@ -182,7 +176,7 @@ func (a *Agent) SerfAddr() string {
 // Name is the agent's name.
 func (a *Agent) Name() string { return a.config.Name }
 
-// Drivers are those that the node runs tasks with.
+// Drivers lists the drivers that the node runs tasks with.
 func (a *Agent) Drivers() []string { return a.client.Drivers() }
 
 // RunsImages reports whether the node takes tasks that name an image, either to run it or to ignore it.
@@ -191,7 +185,7 @@ func (a *Agent) RunsImages() bool { return a.client.RunsImages() }
 // Ahead is how far skipped waits have set the server's clock ahead.
 func (a *Agent) Ahead() time.Duration { return a.server.Ahead() }
 
-// Done closes when the agent's server, if it has one, can serve no longer: after Shutdown, or after a fault, which Shutdown then returns.
+// Done closes when the agent's server stops, by Shutdown or by a fault that Shutdown then returns. It is nil without a server.
 func (a *Agent) Done() <-chan struct{} {
 	if a.server == nil {
 		return nil
@@ -200,22 +194,23 @@ func (a *Agent) Done() <-chan struct{} {
 }
 
 // Shutdown hands over the leadership and closes everything. Under Dev it first stops the node's tasks and records their ends;
-// otherwise they run on for the next agent to find. Further calls return the same.
+// otherwise they keep running for the next agent to find. Later calls return the same error.
 func (a *Agent) Shutdown(ctx context.Context) error {
 	a.stop.Do(func() {
 		var fault error
 		if a.server != nil {
 			fault = a.server.Err()
 		}
-		// After a fault no end could be recorded, so durable tasks run on in any case.
+		// After a fault the end of a task could not be recorded, so tasks keep running if a later agent can find them.
 		a.stopErr = errors.Join(fault, a.close(ctx, fault == nil || a.config.DataDir == ""))
 	})
 	return a.stopErr
 }
 
-func (a *Agent) close(ctx context.Context, orderly bool) error {
+// close closes all that is open. Unless stopClient is set, it only detaches from the node, whose tasks keep running.
+func (a *Agent) close(ctx context.Context, stopClient bool) error {
 	var errs []error
-	if a.client != nil && orderly {
+	if a.client != nil && stopClient {
 		errs = append(errs, a.client.Shutdown(ctx))
 	} else if a.client != nil {
 		a.client.Detach()

@@ -18,20 +18,20 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// The defaults of a server's patience.
+// The defaults of a server's timeouts.
 const (
 	DefaultDisconnectAfter = 10 * time.Second
 	DefaultLostAfter       = 5 * time.Minute
 	DefaultDeadServerAfter = 10 * time.Minute
-	// leastSilence allows for one heartbeat that is late.
-	leastSilence = 2 * msg.HeartbeatInterval
+	// minDisconnectAfter allows for one late heartbeat.
+	minDisconnectAfter = 2 * msg.HeartbeatInterval
 )
 
 // Config describes an agent. Its zero values choose defaults.
 type Config struct {
-	// Server and Client are its roles. Dev is both, as a whole cluster of one that stops its tasks when it ends.
+	// Server and Client are its roles. Dev is both: a cluster of one, which stops its tasks when it shuts down.
 	Server, Client, Dev bool
-	// Name is by default the host's.
+	// Name defaults to the host's name.
 	Name, Version string
 	// DataDir makes the state durable. Only Dev can do without: its state is then in memory, and tasks use a folder that Shutdown removes.
 	DataDir string
@@ -41,7 +41,7 @@ type Config struct {
 	// BootstrapExpect is how many servers found the cluster. Join are gossip addresses of servers.
 	BootstrapExpect int
 	Join            []string
-	// A silent node is disconnected, and later lost. A server that is down for DeadServerAfter may be dropped.
+	// A silent node counts as disconnected, and later as lost. A server that is down for DeadServerAfter may be removed.
 	DisconnectAfter, LostAfter, DeadServerAfter time.Duration
 	// Retention says how long finished workflows are kept. A zero bound is no bound,
 	// but the zero value as a whole stands for structs.DefaultRetention.
@@ -57,7 +57,7 @@ type Config struct {
 	Resources structs.Resources
 	// IgnoreImages lets exec and raw_exec take tasks that name an image. Dev implies it if Drivers names only those.
 	IgnoreImages bool
-	// AllowHostPaths and AllowPrivileged are the node's consent. TaskAddress is where other tasks reach its daemons.
+	// AllowHostPaths and AllowPrivileged say what tasks may ask of the node. TaskAddress is where other tasks reach its daemons.
 	AllowHostPaths  []string
 	AllowPrivileged bool
 	TaskAddress     string
@@ -75,13 +75,13 @@ type Security struct {
 	TLSDir string
 	// ACL refuses users without a token even before the first is made.
 	ACL bool
-	// Insecure allows addresses off loopback without those two, and serves every user of the machine.
+	// Insecure allows addresses off loopback without TLSDir and ACL, and serves every user of the machine.
 	Insecure bool
-	// AllowHosts are further names by which HTTP requests may call an agent that has neither.
+	// AllowHosts are further names by which HTTP requests may call an agent that has neither TLSDir nor ACL.
 	AllowHosts []string
 }
 
-// Check returns the first fault of the config that can be told without starting.
+// Check returns the first error in the config that can be found without starting.
 func (c Config) Check() error {
 	_, err := c.complete()
 	return err
@@ -89,7 +89,8 @@ func (c Config) Check() error {
 
 // complete checks the config and fills in its defaults.
 func (c Config) complete() (_ Config, err error) {
-	c.DisconnectAfter, c.LostAfter = cmp.Or(c.DisconnectAfter, DefaultDisconnectAfter), cmp.Or(c.LostAfter, DefaultLostAfter)
+	c.DisconnectAfter = cmp.Or(c.DisconnectAfter, DefaultDisconnectAfter)
+	c.LostAfter = cmp.Or(c.LostAfter, DefaultLostAfter)
 	c.DeadServerAfter = cmp.Or(c.DeadServerAfter, DefaultDeadServerAfter)
 	if err := cmp.Or(c.checkRoles(), c.checkAmounts()); err != nil {
 		return c, err
@@ -113,7 +114,8 @@ func (c Config) complete() (_ Config, err error) {
 			*dir, err = filepath.Abs(*dir)
 		}
 	}
-	return c, cmp.Or(err, c.completeNetwork())
+	networkErr := c.completeNetwork()
+	return c, cmp.Or(err, networkErr)
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN._-]*$`)
@@ -152,8 +154,8 @@ func (c *Config) checkAmounts() error {
 		return fmt.Errorf("-bootstrap-expect cannot be %d", c.BootstrapExpect)
 	case min(r.Age, r.ArchiveAge) < 0 || min(r.Count, r.ArchiveCount, r.ArchiveBytes) < 0:
 		return errors.New("a bound of the retention cannot be negative: use 0 for no bound")
-	case c.DisconnectAfter < leastSilence:
-		return fmt.Errorf("-disconnect-after must be at least %s, since heartbeats are %s apart", leastSilence, msg.HeartbeatInterval)
+	case c.DisconnectAfter < minDisconnectAfter:
+		return fmt.Errorf("-disconnect-after must be at least %s, since heartbeats are %s apart", minDisconnectAfter, msg.HeartbeatInterval)
 	case c.LostAfter < c.DisconnectAfter:
 		return fmt.Errorf("-lost-after (%s) cannot be less than -disconnect-after (%s)", c.LostAfter, c.DisconnectAfter)
 	case c.DeadServerAfter < 0:

@@ -16,13 +16,29 @@ import (
 
 // The entries of a data folder.
 const (
-	lockFile = "agent.lock"
-	keyFile  = "agent-key"
-	// clusterFile has, in JSON, the ID of a client's cluster and the RPC addresses of its servers.
+	lockFile  = "agent.lock"
+	keyFile   = "agent-key"
+	tokenFile = "private-token"
+	// clusterFile holds, in JSON, the ID of a client's cluster and the RPC addresses of its servers.
 	clusterFile = "cluster"
 	serverDir   = "server"
 	clientDir   = "client"
 )
+
+// openDataDir locks the data folder and reads the node's key. Without a data folder, the node is a new one at each start.
+func (a *Agent) openDataDir() error {
+	if a.config.DataDir == "" {
+		a.nodeKey = uuid.NewString()
+		return nil
+	}
+	unlock, err := lockDataDir(a.config.DataDir)
+	if err != nil {
+		return err
+	}
+	a.closers = append(a.closers, unlock)
+	a.nodeKey, err = loadNodeKey(a.config.DataDir)
+	return err
+}
 
 // lockDataDir keeps other agents out of a folder until unlock is called or the process ends.
 func lockDataDir(dir string) (unlock func() error, err error) {
@@ -40,25 +56,24 @@ func lockDataDir(dir string) (unlock func() error, err error) {
 	return lock.Unlock, nil
 }
 
-const newNode = "put it back, or move it and the folder " + clientDir + " away to start as a new node"
+const lostKeyAdvice = "put it back, or move it and the folder " + clientDir + " away to start as a new node"
 
-// loadKey returns the secret from which the node's ID derives. The first start makes it.
-func loadKey(dir string) (string, error) {
+// loadNodeKey returns the secret from which the node's ID derives. The first start makes it.
+func loadNodeKey(dir string) (string, error) {
 	path := filepath.Join(dir, keyFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := os.Stat(filepath.Join(dir, clientDir)); err == nil {
-			return "", fmt.Errorf("%s is missing from a data folder that has been used; %s", path, newNode)
+			return "", fmt.Errorf("%s is missing from a data folder that has been used; %s", path, lostKeyAdvice)
 		}
 		key := uuid.NewString()
 		return key, durable.WriteFile(path, []byte(key+"\n"))
-	}
-	if err != nil {
+	} else if err != nil {
 		return "", err
 	}
 	key := strings.TrimSpace(string(text))
 	if uuid.Validate(key) != nil {
-		return "", fmt.Errorf("%s does not hold a key; %s", path, newNode)
+		return "", fmt.Errorf("%s does not hold a key; %s", path, lostKeyAdvice)
 	}
 	return key, nil
 }

@@ -27,24 +27,25 @@ type Network struct {
 	AdvertiseRPC, AdvertiseSerf string
 }
 
+// completeNetwork fills in the default addresses, and checks them all.
 func (c *Config) completeNetwork() (err error) {
 	bind := cmp.Or(c.Bind, loopback)
 	if _, err := parseIP(bind); err != nil {
 		return fmt.Errorf("-bind wants an IP address, not %q", bind)
 	}
-	listen := func(what string, address *string, port string) {
+	complete := func(what string, address *string, port string) {
 		if err == nil {
-			*address, err = c.bindable(what, cmp.Or(*address, net.JoinHostPort(bind, port)))
+			*address, err = c.checkBindAddress(what, cmp.Or(*address, net.JoinHostPort(bind, port)))
 		}
 	}
-	listen("HTTP", &c.HTTPAddr, httpPort)
+	complete("HTTP", &c.HTTPAddr, httpPort)
 	if c.Dev {
-		listen("RPC", &c.RPCAddr, freePort)
+		complete("RPC", &c.RPCAddr, freePort)
 	} else if c.Server {
-		listen("RPC", &c.RPCAddr, rpcPort)
+		complete("RPC", &c.RPCAddr, rpcPort)
 	}
 	if c.gossips() {
-		listen("gossip", &c.SerfAddr, serfPort)
+		complete("gossip", &c.SerfAddr, serfPort)
 	}
 	var joinErr, serversErr error
 	c.Join, joinErr = withPorts("-join", c.Join, serfPort)
@@ -54,8 +55,8 @@ func (c *Config) completeNetwork() (err error) {
 
 func (c *Config) gossips() bool { return c.Server && (!c.Dev || c.SerfAddr != "") }
 
-// bindable returns the address to bind. It resolves no name, as one could lead anywhere.
-func (c *Config) bindable(what, address string) (string, error) {
+// checkBindAddress returns the address to bind. It accepts no host name but localhost, since a name could resolve to any address.
+func (c *Config) checkBindAddress(what, address string) (string, error) {
 	host, port, err := net.SplitHostPort(address)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
 		return "", fmt.Errorf("the %s address %q is not host:port", what, address)
@@ -64,15 +65,15 @@ func (c *Config) bindable(what, address string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the %s address %q is not on loopback, nor an IP address and a port, such as %s:%s", what, address, loopback, port)
 	}
-	if lacking := c.lacking(); !ip.IsLoopback() && lacking != "" {
+	if missing := c.missingFlags(); !ip.IsLoopback() && missing != "" {
 		return "", fmt.Errorf("the %s address %q is not on loopback, and whoever can reach an agent can run code on its cluster: "+
-			"add %s, or accept that with -insecure", what, address, lacking)
+			"add %s, or accept that with -insecure", what, address, missing)
 	}
 	return net.JoinHostPort(ip.String(), port), nil
 }
 
-// lacking names the flags without which the agent must stay on loopback.
-func (s Security) lacking() string {
+// missingFlags names the flags that the agent would need in order to listen off loopback.
+func (s Security) missingFlags() string {
 	var flags []string
 	if s.TLSDir == "" && !s.Insecure {
 		flags = append(flags, "-tls-dir (see `weir tls init`)")
@@ -106,8 +107,8 @@ func withPorts(flag string, addresses []string, port string) (full []string, err
 	return full, nil
 }
 
-// advertised returns where other agents reach a bound port.
-func advertised(flag, given string, bound netip.AddrPort) (string, error) {
+// advertiseAddress returns where other agents reach a bound port.
+func advertiseAddress(flag, given string, bound netip.AddrPort) (string, error) {
 	port := strconv.Itoa(int(bound.Port()))
 	switch {
 	case given != "":
@@ -144,15 +145,15 @@ func soleAddress() (string, error) {
 // gossipAddresses returns the address to bind and the one to advertise.
 func (n Network) gossipAddresses() (bind, advertise netip.AddrPort, err error) {
 	bind = netip.MustParseAddrPort(n.SerfAddr)
-	// One flag is enough for a machine that is reached at one address.
-	host, _, notSplit := net.SplitHostPort(n.AdvertiseRPC)
-	if notSplit != nil {
+	// If the port is bound to every address, the host of -advertise-rpc also serves for gossip.
+	host, _, noPort := net.SplitHostPort(n.AdvertiseRPC)
+	if noPort != nil {
 		host = n.AdvertiseRPC
 	}
 	if !bind.Addr().IsUnspecified() {
 		host = ""
 	}
-	address, err := advertised("-advertise-serf", cmp.Or(n.AdvertiseSerf, host), bind)
+	address, err := advertiseAddress("-advertise-serf", cmp.Or(n.AdvertiseSerf, host), bind)
 	if err != nil {
 		return bind, advertise, err
 	}
@@ -165,13 +166,14 @@ func (n Network) gossipAddresses() (bind, advertise netip.AddrPort, err error) {
 
 func boundAt(port net.Listener) netip.AddrPort { return port.Addr().(*net.TCPAddr).AddrPort() }
 
+// listen opens the HTTP or the RPC port.
 func (a *Agent) listen(what, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the %s port: %w; -%s-addr names another", what, err, strings.ToLower(what))
 	}
 	a.closers = append(a.closers, func() error {
-		_ = listener.Close() // If the start got far enough, its server has closed it.
+		_ = listener.Close() // Whatever served on it may have closed it already.
 		return nil
 	})
 	return listener, nil

@@ -18,7 +18,7 @@ import (
 // startClient starts the node, in the data folder or else in a temporary one.
 func (a *Agent) startClient() (err error) {
 	c := client.Config{
-		ID: structs.NodeID(transport.IDOf(a.key)), Name: a.config.Name, AgentDir: a.config.DataDir, Hide: []string{a.config.TLSDir},
+		ID: structs.NodeID(transport.IDOf(a.nodeKey)), Name: a.config.Name, AgentDir: a.config.DataDir, Hide: []string{a.config.TLSDir},
 		KeepTasks: !a.config.Dev, Drivers: a.config.Drivers, MaxTasks: a.config.MaxTasks,
 		Labels: a.config.Labels, Taints: a.config.Taints, Resources: a.config.Resources, Logger: a.config.Logger.Named("client"),
 		AllowHostPaths: a.config.AllowHostPaths, AllowPrivileged: a.config.AllowPrivileged, Address: a.config.TaskAddress,
@@ -29,9 +29,10 @@ func (a *Agent) startClient() (err error) {
 		if err != nil {
 			return fmt.Errorf("making a folder for tasks: %w", err)
 		}
-		// The supervisor removes it too, for the case that this process is killed.
+		// The supervisor removes it too, in case this process is killed.
 		a.closers = append(a.closers, func() error { return os.RemoveAll(root) })
-		c.AgentDir, c.Ephemeral, c.EphemeralRoot = root, true, root
+		c.AgentDir = root
+		c.Ephemeral, c.EphemeralRoot = true, root
 	}
 	c.DataDir = filepath.Join(c.AgentDir, clientDir)
 	if err := os.MkdirAll(c.DataDir, 0o700); err != nil {
@@ -45,7 +46,8 @@ func (a *Agent) startClient() (err error) {
 		if err != nil {
 			return err
 		}
-		c.Servers, a.closers = a.remote, append(a.closers, a.remote.Close)
+		c.Servers = a.remote
+		a.closers = append(a.closers, a.remote.Close)
 	}
 	a.client, err = client.Start(c)
 	if err != nil {
@@ -59,9 +61,10 @@ func (a *Agent) startClient() (err error) {
 	return nil
 }
 
-// newRemote remembers the cluster across restarts, since by then every server that the client was given may have been replaced.
+// newRemote returns a client's connection to the servers. It saves their addresses in the data folder,
+// since every server of -servers may have been replaced by the next start.
 func (a *Agent) newRemote() (*transport.Servers, error) {
-	c := transport.ServersConfig{Seeds: a.config.Servers, Key: a.key, Keys: a.keys, Insecure: a.config.Insecure, Logger: a.config.Logger.Named("servers")}
+	c := transport.ServersConfig{Seeds: a.config.Servers, Key: a.nodeKey, Keys: a.keys, Insecure: a.config.Insecure, Logger: a.config.Logger.Named("servers")}
 	path := a.dataPath(clusterFile)
 	text, err := os.ReadFile(path)
 	if err == nil {
@@ -79,7 +82,7 @@ func (a *Agent) newRemote() (*transport.Servers, error) {
 	return transport.NewServers(c), nil
 }
 
-// scratchParent is where an agent without a data folder makes its temporary one. Empty is the system's own choice.
+// scratchParent is where an agent without a data folder makes its temporary one. Empty means the system's default.
 // On macOS containers run in a virtual machine, which by default sees the user's home but not always $TMPDIR.
 func scratchParent(goos string) string {
 	cache, err := os.UserCacheDir()
@@ -87,7 +90,7 @@ func scratchParent(goos string) string {
 		return ""
 	}
 	parent := filepath.Join(cache, "weir")
-	if os.MkdirAll(parent, 0o700) != nil {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return ""
 	}
 	return parent

@@ -11,14 +11,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// tokenFile is the name of the private token's file.
-const tokenFile = "private-token"
-
-// chooseOwnerCheck has the kernel say who is calling. Where that cannot, the agent's own user shows a private token instead.
+// chooseOwnerCheck decides how the HTTP port recognises the agent's own user. It asks the kernel who is calling,
+// and on a system that does not tell, it writes a private token for that user to show.
 func (a *Agent) chooseOwnerCheck() error {
 	reason := sockowner.Available()
 	// With -insecure, or with TLS and tokens, nobody depends on being recognised.
-	if reason == nil || a.config.lacking() == "" {
+	if reason == nil || a.config.missingFlags() == "" {
 		a.owner = http.Owner{Check: sockowner.CheckDialer}
 		return nil
 	}
@@ -31,8 +29,8 @@ func (a *Agent) chooseOwnerCheck() error {
 		}
 		a.closers = append(a.closers, func() error { return os.RemoveAll(dir) })
 	}
-	// It derives from the agent's key, so that it lasts as long as the data folder.
-	a.owner = http.Owner{Token: structs.HashSecret("private token " + a.key), TokenFile: filepath.Join(dir, tokenFile)}
+	// The token derives from the node's key, so that it lasts as long as the data folder.
+	a.owner = http.Owner{Token: structs.HashSecret("private token " + a.nodeKey), TokenFile: filepath.Join(dir, tokenFile)}
 	a.config.Logger.Info("this system does not tell who is calling, so the agent's own user needs its private token", "file", a.owner.TokenFile, "reason", reason)
 	return durable.WriteFile(a.owner.TokenFile, []byte(a.owner.Token+"\n"))
 }

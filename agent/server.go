@@ -23,7 +23,7 @@ func (a *Agent) startServer() error {
 		NeedsToken: a.config.ACL, DisconnectAfter: a.config.DisconnectAfter, LostAfter: a.config.LostAfter,
 		Labels: view.Labels, Retention: a.config.Retention, Local: a.config.Local,
 	}
-	c.Advertise, err = advertised("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port))
+	c.Advertise, err = advertiseAddress("-advertise-rpc", a.config.AdvertiseRPC, boundAt(port))
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,8 @@ func (a *Agent) startServer() error {
 	return nil
 }
 
-// Recover makes the stopped server of a data folder the only member of a new cluster, for when its own has lost its quorum for good.
+// Recover makes the stopped server of a data folder the only member of a new cluster.
+// It is for a cluster that has lost its quorum for good.
 func Recover(dataDir, tlsDir string, dryRun bool) (server.Recovery, error) {
 	dir := filepath.Join(dataDir, serverDir)
 	if _, err := os.Stat(dir); err != nil {

@@ -30,18 +30,18 @@ func OpenBackup(data []byte, keys encryption.Keyring) (*state.Store, error) {
 	store := state.NewStore()
 	return store, store.Restore(func(put func(structs.Row)) error {
 		_, err := readSnapshot(in, keys, put)
-		// Damage unpacks to nonsense, which may pass for a newer format. Only gzip's checksum at the end tells them apart.
-		if _, unpacking := io.Copy(io.Discard, in); errors.Is(unpacking, io.ErrUnexpectedEOF) {
-			return asDamage(unpacking)
-		} else if unpacking != nil {
-			return corrupt("%v", unpacking)
+		// Damaged gzip can decompress to bytes that look like a newer format, so read on to gzip's own checksum before reporting err.
+		if _, gzipErr := io.Copy(io.Discard, in); errors.Is(gzipErr, io.ErrUnexpectedEOF) {
+			return asDamage(gzipErr)
+		} else if gzipErr != nil {
+			return corrupt("%v", gzipErr)
 		}
 		return err
 	})
 }
 
-// restoreBackup makes the state that of the parts which earlier plans have brought. A restore is thus
-// committed as any write is, whereas Raft's own would change the leader before a quorum had agreed.
+// restoreBackup replaces the state by the backup whose parts earlier plans have stored. This way a restore is
+// committed like any write, whereas Raft's own Restore would change the leader's state before a quorum had agreed.
 func (f *FSM) restoreBackup(plan *structs.Plan) error {
 	view := f.store.View()
 	if view.Cluster().Index != plan.Follows {

@@ -10,15 +10,13 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/internal/msgpack"
-
 	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/structs"
 )
 
-// An entry is the format version in one byte, a planHead and the rows that it announces in msgpack,
-// and a CRC-32C of all that. The checksum goes with it from the leader to each state.
-// With a key, the msgpack is encrypted.
+// An entry is the format version in one byte, then a planHead and the plan's rows in msgpack, and then a CRC-32C of all that.
+// The leader computes the checksum and every replica checks it. With a key, the msgpack is encrypted.
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
@@ -56,7 +54,7 @@ func EncodePlan(plan *structs.Plan, keys encryption.Keyring) ([]byte, error) {
 		}
 	}
 	if len(keys) == 0 {
-		return seal(FormatVersion, body), nil
+		return addEnvelope(FormatVersion, body), nil
 	}
 	var encrypted bytes.Buffer
 	out, err := keys.Encrypt(&encrypted)
@@ -65,7 +63,7 @@ func EncodePlan(plan *structs.Plan, keys encryption.Keyring) ([]byte, error) {
 	}
 	_, err = out.Write(body)
 	err = errors.Join(err, out.Close())
-	return seal(FormatVersion, encrypted.Bytes()), err
+	return addEnvelope(FormatVersion, encrypted.Bytes()), err
 }
 
 func decrypt(body []byte, keys encryption.Keyring) ([]byte, error) {
@@ -76,12 +74,13 @@ func decrypt(body []byte, keys encryption.Keyring) ([]byte, error) {
 	return body, asDamage(err)
 }
 
-func seal(version byte, body []byte) []byte {
+// addEnvelope puts the version before a body and the checksum after it.
+func addEnvelope(version byte, body []byte) []byte {
 	entry := append(append(make([]byte, 0, 1+len(body)+crc32.Size), version), body...)
 	return binary.BigEndian.AppendUint32(entry, crc32.Checksum(entry, castagnoli))
 }
 
-func unseal(entry []byte) (body []byte, err error) {
+func openEnvelope(entry []byte) (body []byte, err error) {
 	end := len(entry) - crc32.Size
 	if end < 1 {
 		return nil, corrupt("it has only %d bytes", len(entry))
@@ -97,7 +96,7 @@ func unseal(entry []byte) (body []byte, err error) {
 
 // DecodePlan reads a Raft entry whole, or not at all.
 func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
-	body, err := unseal(entry)
+	body, err := openEnvelope(entry)
 	if bytes.HasPrefix(body, []byte{encryption.Marker}) {
 		body, err = decrypt(body, keys)
 	}
@@ -124,7 +123,7 @@ func DecodePlan(entry []byte, keys encryption.Keyring) (*structs.Plan, error) {
 			return nil, err
 		}
 	}
-	if err := checkSpent(decoder, body); err != nil {
+	if err := checkFullyRead(decoder, body); err != nil {
 		return nil, err
 	}
 	return plan, nil

@@ -12,10 +12,10 @@ import (
 )
 
 // FormatVersion is the newest format that this binary reads, and that of the entries which it writes.
-// A snapshot has the format of its state, so that older servers can read it until a leader raises that.
+// A snapshot has the format of its state, so that older servers can read it until a leader raises the state's format.
 const FormatVersion = 2
 
-// firstEncryptedFormat is the first whose entries and snapshots may be encrypted.
+// firstEncryptedFormat is the first format whose entries and snapshots may be encrypted.
 const firstEncryptedFormat = 2
 
 // The two reasons for refusing stored data.
@@ -70,8 +70,8 @@ func decodeRow(decoder *codec.Decoder, table structs.Table) (structs.Row, error)
 	return row, nil
 }
 
-// checkSpent refuses bytes that the decoder did not use.
-func checkSpent(decoder *codec.Decoder, data []byte) error {
+// checkFullyRead refuses data that goes on after the last value.
+func checkFullyRead(decoder *codec.Decoder, data []byte) error {
 	if left := len(data) - decoder.NumBytesRead(); left != 0 {
 		return corrupt("%d bytes follow the last value", left)
 	}

@@ -133,15 +133,15 @@ func TestEmptyFieldsTakeNoRoom(t *testing.T) {
 func TestEntriesAreRefusedWhole(t *testing.T) {
 	oneStep := planHead{Tables: []byte{byte(structs.TableSteps)}}
 	for want, entry := range map[string][]byte{
-		"newer version":     seal(FormatVersion+1, encode(t, planHead{})),
-		"no format version": seal(0, encode(t, planHead{})),
-		"table 200":         seal(FormatVersion, encode(t, planHead{Tables: []byte{200}}, structs.Step{})),
-		"table 201":         seal(FormatVersion, encode(t, planHead{Deletes: []structs.RowKey{{Table: 201}}})),
-		"NewInPlan":         seal(FormatVersion, encode(t, map[string]int{"NewInPlan": 1})),
-		"NewInRow":          seal(FormatVersion, encode(t, oneStep, map[string]int{"NewInRow": 1})),
-		"NewInValue":        seal(FormatVersion, encode(t, oneStep, map[string]any{"Result": map[string]int{"NewInValue": 1}})),
-		"table steps":       seal(FormatVersion, encode(t, oneStep)),
-		"follow the last":   seal(FormatVersion, encode(t, planHead{}, structs.Step{})),
+		"newer version":     addEnvelope(FormatVersion+1, encode(t, planHead{})),
+		"no format version": addEnvelope(0, encode(t, planHead{})),
+		"table 200":         addEnvelope(FormatVersion, encode(t, planHead{Tables: []byte{200}}, structs.Step{})),
+		"table 201":         addEnvelope(FormatVersion, encode(t, planHead{Deletes: []structs.RowKey{{Table: 201}}})),
+		"NewInPlan":         addEnvelope(FormatVersion, encode(t, map[string]int{"NewInPlan": 1})),
+		"NewInRow":          addEnvelope(FormatVersion, encode(t, oneStep, map[string]int{"NewInRow": 1})),
+		"NewInValue":        addEnvelope(FormatVersion, encode(t, oneStep, map[string]any{"Result": map[string]int{"NewInValue": 1}})),
+		"table steps":       addEnvelope(FormatVersion, encode(t, oneStep)),
+		"follow the last":   addEnvelope(FormatVersion, encode(t, planHead{}, structs.Step{})),
 	} {
 		if _, err := DecodePlan(entry, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
@@ -247,13 +247,13 @@ func FuzzPlan(f *testing.F) {
 	for _, plan := range []*structs.Plan{{Puts: hollowRows()}, {Puts: fullRows()[:6]}, {Restores: true}, typicalPlan()} {
 		entry, err := EncodePlan(plan, nil)
 		must(f, err)
-		body, err := unseal(entry)
+		body, err := openEnvelope(entry)
 		must(f, err)
 		f.Add(entry)
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, entry := range [][]byte{data, seal(FormatVersion, data)} {
+		for _, entry := range [][]byte{data, addEnvelope(FormatVersion, data)} {
 			plan, err := DecodePlan(entry, nil)
 			if err != nil {
 				if plan != nil {

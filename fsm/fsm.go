@@ -1,5 +1,6 @@
 // Package fsm connects Raft to the state: it applies plans, takes and restores snapshots, and defines the
 // stored format of both. It evaluates nothing, so a change to the scheduler never changes a replay.
+// Start with FSM.Apply. entry.go and snapshot.go describe the two formats.
 package fsm
 
 import (
@@ -16,8 +17,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// leastLogBytes is how much the log grows between snapshots while the state is small.
-const leastLogBytes = 4 << 20
+// minLogBytes is how much the log must grow before the next snapshot, however small the state is.
+const minLogBytes = 4 << 20
 
 // FSM is the raft.FSM of a store.
 type FSM struct {
@@ -25,11 +26,11 @@ type FSM struct {
 	history *History
 	keys    encryption.Keyring
 
-	// health ends with the first entry that could not be applied.
-	health context.Context
+	// halted is cancelled by the first entry that cannot be applied.
+	halted context.Context
 	halt   context.CancelCauseFunc
 
-	// logBytes counts all entries. The last snapshot, whose size is snapshotBytes, stands for savedBytes of them.
+	// logBytes is the size of all entries applied, of which the last snapshot covers savedBytes. snapshotBytes is that snapshot's size.
 	logBytes, savedBytes, snapshotBytes atomic.Int64
 	due                                 chan struct{}
 	applied                             atomic.Uint64
@@ -38,54 +39,58 @@ type FSM struct {
 // New returns the FSM that writes store. Nothing else may write it.
 func New(store *state.Store, keys encryption.Keyring) *FSM {
 	f := &FSM{store: store, keys: keys, history: newHistory(store.View().Cluster().Index), due: make(chan struct{}, 1)}
-	f.health, f.halt = context.WithCancelCause(context.Background())
+	f.halted, f.halt = context.WithCancelCause(context.Background())
 	return f
 }
 
 // History tells which steps the latest plans wrote.
 func (f *FSM) History() *History { return f.history }
 
-// Halted closes when a committed entry cannot be applied. To skip it would be to diverge from the other
-// replicas, so the FSM refuses all further work, and its server must stop.
-func (f *FSM) Halted() <-chan struct{} { return f.health.Done() }
+// Halted closes when a committed entry cannot be applied. Skipping it would make this replica differ from
+// the others, so the FSM refuses all further work, and its server must stop.
+func (f *FSM) Halted() <-chan struct{} { return f.halted.Done() }
 
 // Err says why the FSM has halted, or is nil.
-func (f *FSM) Err() error { return context.Cause(f.health) }
+func (f *FSM) Err() error { return context.Cause(f.halted) }
 
 // SnapshotDue signals that the log has outgrown the last snapshot. Taking one then bounds the log
 // and the time of a restart by the size of the state, at a constant cost for each byte logged.
 func (f *FSM) SnapshotDue() <-chan struct{} { return f.due }
 
-// OwesSnapshot holds from the moment that a snapshot falls due until one has been written.
+// OwesSnapshot is true from the moment that a snapshot falls due until one has been written.
 func (f *FSM) OwesSnapshot() bool {
-	return f.logBytes.Load()-f.savedBytes.Load() >= max(leastLogBytes, f.snapshotBytes.Load())
+	return f.logBytes.Load()-f.savedBytes.Load() >= max(minLogBytes, f.snapshotBytes.Load())
 }
 
 // StoreConfiguration keeps nothing. Without it Raft would not count a change of members as applied,
 // and would refuse snapshots until the next plan.
 func (*FSM) StoreConfiguration(uint64, raft.Configuration) {}
 
-// Apply answers with nil, with an error that is state.ErrStalePlan, or with Err.
+// Apply applies a committed entry. It returns nil, state.ErrStalePlan, or the error that has halted the FSM.
 func (f *FSM) Apply(entry *raft.Log) any {
 	if err := f.Err(); err != nil {
 		return err
 	}
-	f.count(len(entry.Data))
+	f.logBytes.Add(int64(len(entry.Data)))
+	if f.OwesSnapshot() {
+		select {
+		case f.due <- struct{}{}:
+		default:
+		}
+	}
 	return f.Replay(entry)
 }
 
 // Applied is the index of the last entry of Raft's log that the FSM was given.
 func (f *FSM) Applied() uint64 { return f.applied.Load() }
 
-// Replay applies a committed entry ahead of Raft. When Raft comes to it, its plan no longer follows the state and is passed over.
+// Replay applies a committed entry, and may do so before Raft does. Raft's own Apply then finds the plan stale, and changes nothing.
 func (f *FSM) Replay(entry *raft.Log) error {
 	defer f.applied.Store(max(f.applied.Load(), entry.Index))
 	plan, err := DecodePlan(entry.Data, f.keys)
-	switch {
-	case err != nil:
-	case plan.Restores:
+	if err == nil && plan.Restores {
 		err = f.restoreBackup(plan)
-	default:
+	} else if err == nil {
 		err = f.history.record(plan, f.store.Apply)
 	}
 	if err == nil || errors.Is(err, state.ErrStalePlan) {
@@ -95,23 +100,12 @@ func (f *FSM) Replay(entry *raft.Log) error {
 	return f.Err()
 }
 
-func (f *FSM) count(entryBytes int) {
-	f.logBytes.Add(int64(entryBytes))
-	if !f.OwesSnapshot() {
-		return
-	}
-	select {
-	case f.due <- struct{}{}:
-	default:
-	}
-}
-
 // Snapshot only captures a view, since entries wait while it runs.
 func (f *FSM) Snapshot() (raft.FSMSnapshot, error) {
 	if err := f.Err(); err != nil {
 		return nil, err
 	}
-	return &capture{fsm: f, view: f.store.View(), logBytes: f.logBytes.Load()}, nil
+	return &pendingSnapshot{fsm: f, view: f.store.View(), logBytes: f.logBytes.Load()}, nil
 }
 
 // Restore replaces the state by a snapshot's, or leaves it as it is.
@@ -126,35 +120,38 @@ func (f *FSM) Restore(from io.ReadCloser) error {
 	return nil
 }
 
+// load replaces the state by a snapshot's, and empties the history. It holds the history's lock so that readers see both or neither.
 func (f *FSM) load(snapshot io.Reader) (size int64, err error) {
-	err = f.history.restart(func() (structs.Index, error) {
-		err := f.store.Restore(func(put func(structs.Row)) (err error) {
-			size, err = readSnapshot(snapshot, f.keys, put)
-			return err
-		})
-		return f.store.View().Cluster().Index, err
+	f.history.mu.Lock()
+	defer f.history.mu.Unlock()
+	err = f.store.Restore(func(put func(structs.Row)) (err error) {
+		size, err = readSnapshot(snapshot, f.keys, put)
+		return err
 	})
+	if err == nil {
+		f.history.reset(f.store.View().Cluster().Index)
+	}
 	return size, err
 }
 
-// capture is a snapshot that is yet to be written.
-type capture struct {
+// pendingSnapshot is a view of the state that Raft has yet to write.
+type pendingSnapshot struct {
 	fsm      *FSM
 	view     *state.View
 	logBytes int64
 }
 
-func (c *capture) Persist(sink raft.SnapshotSink) error {
-	_, size, err := writeSnapshot(sink, c.view, c.fsm.keys)
+func (p *pendingSnapshot) Persist(sink raft.SnapshotSink) error {
+	_, size, err := writeSnapshot(sink, p.view, p.fsm.keys)
 	if err != nil {
 		return errors.Join(err, sink.Cancel())
 	}
 	if err := sink.Close(); err != nil {
 		return err
 	}
-	c.fsm.savedBytes.Store(c.logBytes)
-	c.fsm.snapshotBytes.Store(size)
+	p.fsm.savedBytes.Store(p.logBytes)
+	p.fsm.snapshotBytes.Store(size)
 	return nil
 }
 
-func (*capture) Release() {}
+func (*pendingSnapshot) Release() {}

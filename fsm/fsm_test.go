@@ -122,7 +122,7 @@ func TestUnreadableEntryHaltsTheReplica(t *testing.T) {
 	good := r.entry(t, func(d *state.Draft) { d.Put(configMap("a", "")) })
 	before := r.digest(t)
 
-	err := r.apply(seal(FormatVersion+1, nil))
+	err := r.apply(addEnvelope(FormatVersion+1, nil))
 	if !errors.Is(err, ErrNewerFormat) || !strings.Contains(err.Error(), "entry 7") || !closed(r.Halted()) {
 		t.Fatalf("got %v; halted: %v", err, closed(r.Halted()))
 	}
@@ -189,7 +189,7 @@ func TestSnapshotIsOfTheInstantItWasTaken(t *testing.T) {
 
 func TestSnapshotFallsDueWhenTheLogOutgrowsTheLast(t *testing.T) {
 	r := newReplica()
-	const each = leastLogBytes / 4
+	const each = minLogBytes / 4
 	plansUntilDue := func(name func(int) string) int {
 		for n := 1; ; n++ {
 			r.put(t, configMap(name(n), strings.Repeat("x", each)))

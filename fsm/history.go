@@ -18,7 +18,7 @@ type History struct {
 	// changes holds every change of the plans after floor, oldest first.
 	changes []stepChange
 	floor   structs.Index
-	// passed closes when the state moves on from the index at.
+	// at is the state's index, and passed closes when that changes.
 	at     structs.Index
 	passed chan struct{}
 }
@@ -72,7 +72,7 @@ func (h *History) firstAfter(index structs.Index) int {
 	return sort.Search(len(h.changes), func(i int) bool { return h.changes[i].index > index })
 }
 
-// record notes a plan if apply succeeds. The lock covers both, so whoever has seen the plan finds it here.
+// record calls apply, and remembers the plan if that succeeds. It holds the lock for both, so whoever sees the plan in the state finds it here.
 func (h *History) record(plan *structs.Plan, apply func(*structs.Plan) error) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -92,14 +92,8 @@ func (h *History) record(plan *structs.Plan, apply func(*structs.Plan) error) er
 	return nil
 }
 
-// restart forgets everything once restore has replaced the state by that of the index which it returns.
-func (h *History) restart(restore func() (structs.Index, error)) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	index, err := restore()
-	if err == nil {
-		h.changes, h.floor = nil, index
-		h.moveTo(index)
-	}
-	return err
+// reset forgets all changes, after the state was replaced by one at index. The caller holds mu.
+func (h *History) reset(index structs.Index) {
+	h.changes, h.floor = nil, index
+	h.moveTo(index)
 }

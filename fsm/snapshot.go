@@ -14,16 +14,15 @@ import (
 
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
-	"github.com/weirflow/weir/internal/msgpack"
-
 	"github.com/weirflow/weir/internal/encryption"
+	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
 // A snapshot is the magic, the format version in one byte, the records, and a SHA-256 of all that.
 // A record is its table in one byte, the length of its row in four, and the row in msgpack.
-// The last record has neither table nor row. With a key, all after the version is compressed and then encrypted.
+// A record of zeros ends the list. With a key, everything after the version is compressed and then encrypted.
 const (
 	magic           = "WEIRSNAP"
 	recordHeadBytes = 5
@@ -32,12 +31,13 @@ const (
 
 type recordHead [recordHeadBytes]byte
 
-// Digest stands for all the rows of a view. Replicas at one index have equal digests.
+// Digest is a hash of all the rows of a view. Replicas at one index have equal digests.
 func Digest(view *state.View) (string, error) {
 	sum, _, err := writeSnapshot(io.Discard, view, nil)
 	return hex.EncodeToString(sum), err
 }
 
+// writeSnapshot returns the snapshot's SHA-256, and the size of its records before compression.
 func writeSnapshot(to io.Writer, view *state.View, keys encryption.Keyring) (sum []byte, size int64, err error) {
 	format, hash := view.Cluster().DataFormat(), sha256.New()
 	if _, err := io.MultiWriter(to, hash).Write(append([]byte(magic), byte(format))); err != nil {
@@ -50,7 +50,7 @@ func writeSnapshot(to io.Writer, view *state.View, keys encryption.Keyring) (sum
 	if err != nil {
 		return nil, 0, err
 	}
-	// What is encrypted no longer compresses, as a backup must.
+	// Compression comes first, because a backup's own gzip cannot shrink encrypted data.
 	compressed, _ := gzip.NewWriterLevel(encrypted, gzip.BestSpeed) // The level is valid.
 	sum, size, err = writeRecords(compressed, view, hash)
 	return sum, size, cmp.Or(err, compressed.Close(), encrypted.Close())
@@ -84,7 +84,7 @@ func writeRecords(to io.Writer, view *state.View, hash hash.Hash) (sum []byte, s
 	return sum, size, err
 }
 
-// readSnapshot hands each row to put. They may be trusted only if it then returns no error.
+// readSnapshot hands each row to put. The rows may be trusted only if it returns no error, since the checksum comes last.
 func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)) (size int64, err error) {
 	hash := sha256.New()
 	if err := readHeader(io.TeeReader(from, hash)); err != nil {
@@ -104,7 +104,7 @@ func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)
 			return 0, asDamage(err)
 		}
 		if head == (recordHead{}) {
-			return size, readEnd(buffered, hash.Sum(nil))
+			return size, checkTrailer(buffered, hash.Sum(nil))
 		}
 		// The buffer grows with what arrives, so a damaged length cannot claim memory.
 		body.Reset()
@@ -120,7 +120,7 @@ func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)
 		if err != nil {
 			return 0, err
 		}
-		if err := checkSpent(decoder, body.Bytes()); err != nil {
+		if err := checkFullyRead(decoder, body.Bytes()); err != nil {
 			return 0, err
 		}
 		put(row)
@@ -128,7 +128,7 @@ func readSnapshot(from io.Reader, keys encryption.Keyring, put func(structs.Row)
 	}
 }
 
-// openRecords returns what follows the header, decrypted if need be. No table has the number of the marker.
+// openRecords returns what follows the header, decrypted if need be. The first byte tells which, since no table has the number encryption.Marker.
 func openRecords(from io.Reader, keys encryption.Keyring) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(from, bufferBytes)
 	if first, err := buffered.Peek(1); err != nil || first[0] != encryption.Marker {
@@ -153,7 +153,8 @@ func readHeader(in io.Reader) error {
 	return checkVersion(int(header[len(magic)]))
 }
 
-func readEnd(in io.Reader, sum []byte) error {
+// checkTrailer checks that the checksum, and nothing else, follows the records.
+func checkTrailer(in io.Reader, sum []byte) error {
 	end, err := io.ReadAll(io.LimitReader(in, sha256.Size+1))
 	switch {
 	case err != nil:

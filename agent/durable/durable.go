@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 )
 
-// WriteFile leaves the whole new file at path, or else what was there. Only its owner can read it.
+// WriteFile replaces a file atomically: after a crash, path has either the old content or the new. Only the owner can read it.
 func WriteFile(path string, data []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return errors.New("it exists and is not a plain file")
@@ -27,7 +27,7 @@ func WriteFile(path string, data []byte) error {
 	return SyncFolderOf(path)
 }
 
-// SyncFolderOf makes a file's creation or renaming survive.
+// SyncFolderOf syncs a file's folder, so that the file's creation or renaming survives a loss of power.
 func SyncFolderOf(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {

@@ -1,4 +1,5 @@
 // Package gossip is how servers find each other, over Serf. What it says is a hint; Raft's configuration is the authority.
+// Start with Start, which keeps a Roster of the servers up to date.
 package gossip
 
 import (
@@ -6,27 +7,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/serf/serf"
+
+	"github.com/weirflow/weir/internal/pause"
 )
 
 const (
-	// The pauses between tries to join grow from the first to the second. After a success there is a try now and
-	// then, for the case that groups of servers have formed apart or forgotten each other.
-	firstJoinPause, lastJoinPause = 250 * time.Millisecond, 2 * time.Second
-	rejoinPause                   = 30 * time.Second
-	// syncInterval is how soon news that gossip dropped is made good. Among a few servers that costs nothing.
+	// The delay between tries to join doubles from the minimum to the maximum. After a success there is still a try
+	// every rejoinInterval, in case groups of servers have formed apart or have forgotten each other.
+	minJoinDelay, maxJoinDelay = 250 * time.Millisecond, 2 * time.Second
+	rejoinInterval             = 30 * time.Second
+	// syncInterval is how often servers exchange their whole state, which repairs lost messages. Among a few servers that is cheap.
 	syncInterval = 5 * time.Second
 	dialTimeout  = 3 * time.Second
-	// broadcastWait bounds the wait for news to go out, which goes on regardless.
+	// broadcastWait bounds the wait for a broadcast to be sent. The broadcast continues after that.
 	broadcastWait = time.Second
 )
 
@@ -47,12 +48,12 @@ type Config struct {
 	Logger hclog.Logger
 }
 
-// Gossip is a running member.
+// Gossip is this server's running part in gossip.
 type Gossip struct {
-	config  Config
-	serf    *serf.Serf
-	changed chan struct{}
-	reached atomic.Bool
+	config    Config
+	serf      *serf.Serf
+	changed   chan struct{}
+	joinedAll atomic.Bool
 
 	stop  context.CancelFunc
 	tasks sync.WaitGroup
@@ -69,7 +70,7 @@ func Start(c Config) (*Gossip, error) {
 	g := &Gossip{config: c, serf: member, changed: make(chan struct{}, 1), stop: cancel}
 	c.Roster.set(member.Members())
 	g.tasks.Go(func() { g.follow(events) })
-	// Nothing waits for this, since a join cannot be broken off.
+	// Nothing waits for this, since a join cannot be cancelled.
 	go g.keepJoining(ctx)
 	return g, nil
 }
@@ -78,9 +79,10 @@ func (c Config) serfConfig(events chan<- serf.Event) *serf.Config {
 	s := serf.DefaultConfig()
 	s.NodeName, s.Tags, s.EventCh, s.SnapshotPath = c.Self.ID, c.Self.tags(), events, c.File
 	s.BroadcastTimeout, s.ReconnectInterval = broadcastWait, syncInterval
-	// A name conflict is a server that has moved. Left to Serf, it could shut one of the two down.
+	// A name conflict only means that a server has moved, and Serf's way to resolve it could shut that server down.
 	s.DisableCoordinates, s.EnableNameConflictResolution = true, false
-	s.Logger, s.LogOutput = log.New(logWriter{c.Logger}, "", 0), nil
+	// Serf logs at the debug level, because logChange says what an operator needs to hear.
+	s.Logger, s.LogOutput = c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}), nil
 
 	m := s.MemberlistConfig
 	m.BindAddr, m.BindPort = c.Bind.Addr().String(), int(c.Bind.Port())
@@ -90,14 +92,7 @@ func (c Config) serfConfig(events chan<- serf.Event) *serf.Config {
 	return s
 }
 
-// logWriter puts Serf's lines at the debug level. The server words what an operator needs to hear.
-type logWriter struct{ log hclog.Logger }
-
-func (w logWriter) Write(line []byte) (int, error) {
-	w.log.Debug(strings.TrimSpace(string(line)))
-	return len(line), nil
-}
-
+// follow updates the roster after each of Serf's events.
 func (g *Gossip) follow(events <-chan serf.Event) {
 	for {
 		select {
@@ -105,7 +100,7 @@ func (g *Gossip) follow(events <-chan serf.Event) {
 			return
 		case event := <-events:
 			g.config.Roster.set(g.serf.Members())
-			g.report(event)
+			g.logChange(event)
 			select {
 			case g.changed <- struct{}{}:
 			default:
@@ -114,11 +109,12 @@ func (g *Gossip) follow(events <-chan serf.Event) {
 	}
 }
 
-func (g *Gossip) report(event serf.Event) {
+func (g *Gossip) logChange(event serf.Event) {
 	change, _ := event.(serf.MemberEvent)
 	for _, raw := range change.Members {
 		switch m := memberOf(raw); {
 		case m.ID == g.config.Self.ID:
+			continue
 		case change.Type == serf.EventMemberJoin:
 			g.config.Logger.Info("a server is up", "name", m.Name, "address", m.RPCAddr)
 		case change.Type == serf.EventMemberFailed:
@@ -128,23 +124,19 @@ func (g *Gossip) report(event serf.Event) {
 }
 
 func (g *Gossip) keepJoining(ctx context.Context) {
-	complained := time.Now()
-	for pause := firstJoinPause; len(g.config.Join) > 0; pause = min(2*pause, lastJoinPause) {
-		wait := pause
+	warnedAt := time.Now()
+	for delay := minJoinDelay; len(g.config.Join) > 0 && ctx.Err() == nil; delay = min(2*delay, maxJoinDelay) {
+		wait := delay
 		err := g.join()
-		g.reached.Store(err == nil)
-		switch company := len(g.config.Roster.Alive()); {
-		case company >= max(2, g.config.Self.Expect), err == nil && company >= g.config.Self.Expect:
-			wait = rejoinPause
-		case err != nil && time.Since(complained) > 5*lastJoinPause && ctx.Err() == nil:
+		g.joinedAll.Store(err == nil)
+		switch alive := len(g.config.Roster.Alive()); {
+		case alive >= max(2, g.config.Self.Expect), err == nil && alive >= g.config.Self.Expect:
+			wait = rejoinInterval
+		case err != nil && time.Since(warnedAt) > 5*maxJoinDelay && ctx.Err() == nil:
 			g.config.Logger.Warn("cannot join; is the server up, and has it the same gossip key?", "error", err)
-			complained = time.Now().Add(rejoinPause)
+			warnedAt = time.Now().Add(rejoinInterval) // A time in the future makes the next warning wait longer.
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(wait):
-		}
+		_ = pause.For(ctx, wait)
 	}
 }
 
@@ -164,9 +156,9 @@ func (g *Gossip) join() error {
 	return cmp.Or(errors.Unwrap(err), err)
 }
 
-// ReachedAll reports whether every address to join has answered, and those that it knew of are in the roster.
+// ReachedAll reports whether every address to join has answered, and the servers that they know are in the roster.
 func (g *Gossip) ReachedAll() bool {
-	return g.reached.Load() && len(listed(g.serf.Members())) == len(g.config.Roster.All())
+	return g.joinedAll.Load() && len(unforgotten(g.serf.Members())) == len(g.config.Roster.All())
 }
 
 // Changed signals to one reader that the roster may have changed.
@@ -179,13 +171,13 @@ func (g *Gossip) Addr() string { return memberOf(g.serf.LocalMember()).SerfAddr 
 func (g *Gossip) Announce(cluster string) {
 	self := g.config.Self
 	self.Cluster = cluster
-	_ = g.serf.SetTags(self.tags()) // It fails only if the news is slow to go out.
+	_ = g.serf.SetTags(self.tags()) // It fails only if the broadcast is slow.
 }
 
 // Forget takes a server that is down off everybody's roster. It comes back if it is ever started again.
 func (g *Gossip) Forget(id string) {
-	// To prune it would be final: news of that can arrive after its return, and nothing then says that it has joined.
-	_ = g.serf.RemoveFailedNode(id) // As above.
+	// RemoveFailedNodePrune would be wrong: its message can arrive after the server is back, and would hide it for good.
+	_ = g.serf.RemoveFailedNode(id) // It fails only if the broadcast is slow.
 }
 
 // Close stops without leaving, since a restart must not shrink the cluster.

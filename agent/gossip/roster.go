@@ -14,7 +14,7 @@ import (
 type Member struct {
 	ID, Name, Version string
 	RPCAddr, SerfAddr string
-	// Cluster is empty until it belongs to one. Expect is how many servers it waits for to found one.
+	// Cluster is the ID of its cluster, or empty if it has none yet. Expect is its -bootstrap-expect.
 	Cluster string
 	Expect  int
 	// Format is the newest stored format that it reads.
@@ -37,15 +37,16 @@ func memberOf(m serf.Member) Member {
 		ID: m.Name, Name: m.Tags["name"], Version: m.Tags["version"], RPCAddr: m.Tags["rpc"],
 		SerfAddr: net.JoinHostPort(m.Addr.String(), strconv.Itoa(int(m.Port))),
 		Cluster:  m.Tags["cluster"], Expect: expect, Format: format,
-		// No server leaves by itself. One that is "leaving" was forgotten while it seemed to answer, and no event tells when it objects.
+		// No server leaves by itself, so one that is "leaving" was forgotten while it still answered.
+		// It counts as alive, because Serf sends no event when it refutes that.
 		Alive: m.Status == serf.StatusAlive || m.Status == serf.StatusLeaving,
 	}
 }
 
-// Roster is the servers that gossip has heard of. It is cheap to read. The zero value is empty.
+// Roster lists the servers that gossip has heard of. It is cheap to read. The zero value is empty.
 type Roster struct{ members atomic.Pointer[[]Member] }
 
-// All returns them by ID. The caller must not change the list.
+// All returns the servers, sorted by ID. The caller must not change the list.
 func (r *Roster) All() []Member {
 	if members := r.members.Load(); members != nil {
 		return *members
@@ -53,7 +54,7 @@ func (r *Roster) All() []Member {
 	return nil
 }
 
-// Alive returns those that answer, by ID.
+// Alive returns the servers that answer, sorted by ID.
 func (r *Roster) Alive() []Member {
 	return slices.DeleteFunc(slices.Clone(r.All()), func(m Member) bool { return !m.Alive })
 }
@@ -68,8 +69,8 @@ func (r *Roster) Find(id string) Member {
 	return Member{}
 }
 
-// listed leaves out the servers that are forgotten.
-func listed(all []serf.Member) (members []Member) {
+// unforgotten converts Serf's members, except those that Forget has removed.
+func unforgotten(all []serf.Member) (members []Member) {
 	for _, m := range all {
 		if m.Status != serf.StatusLeft {
 			members = append(members, memberOf(m))
@@ -79,7 +80,7 @@ func listed(all []serf.Member) (members []Member) {
 }
 
 func (r *Roster) set(all []serf.Member) {
-	members := listed(all)
+	members := unforgotten(all)
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	r.members.Store(&members)
 }

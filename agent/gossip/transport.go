@@ -15,24 +15,24 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 )
 
-// freePortTries allows for a free TCP port whose UDP twin is taken.
+// freePortTries is above one because the UDP port with the number of a free TCP port may be taken.
 const freePortTries = 10
 
-// ownerTransport gossips only with processes of this one's user and of root. Without a key, nothing else would keep
+// ownerTransport gossips only with processes of this user and of root. Without a key, nothing else would keep
 // another user from posing as a server, or from giving a server's address as one of theirs.
 type ownerTransport struct {
 	*memberlist.NetTransport
 	log     hclog.Logger
 	packets chan *memberlist.Packet
 	streams chan net.Conn
-	// warned belongs to the filter.
+	// warned is used only by filter's goroutine.
 	warned bool
-	// The port cannot close until all that has arrived is read. So the filter drops that once closing, and ends only once closed.
+	// The port cannot close until all that has arrived is read. So filter discards it after closing, and returns only after closed.
 	closing, closed chan struct{}
 	once            sync.Once
 }
 
-// open starts Serf. It keeps to this process's user and root, unless the gossip has a key or is open to all.
+// open starts Serf. Unless there is a key or Insecure is set, it uses an ownerTransport.
 func (c Config) open(config *serf.Config) (*serf.Serf, error) {
 	if c.Key != nil || c.Insecure {
 		return serf.Create(config)
@@ -59,7 +59,7 @@ func (c Config) open(config *serf.Config) (*serf.Serf, error) {
 	return member, nil
 }
 
-// listen opens the port that m names, and writes it there if that was any free one.
+// listen opens the port that m names. For port 0 it picks a free one, and records that in m.
 func listen(m *memberlist.Config) (*memberlist.NetTransport, error) {
 	config := &memberlist.NetTransportConfig{BindAddrs: []string{m.BindAddr}, BindPort: m.BindPort, Logger: m.Logger}
 	port, err := memberlist.NewNetTransport(config)
@@ -72,12 +72,13 @@ func listen(m *memberlist.Config) (*memberlist.NetTransport, error) {
 	return port, err
 }
 
+// filter passes on the packets and connections of this user and root.
 func (t *ownerTransport) filter() {
 	for {
 		select {
 		case packet := <-t.NetTransport.PacketCh():
 			// The last packets of a server that has stopped are dropped too, which is worth no warning.
-			if sockowner.CheckSender(packet.From) == nil {
+			if err := sockowner.CheckSender(packet.From); err == nil {
 				select {
 				case t.packets <- packet:
 				case <-t.closing:
@@ -93,7 +94,13 @@ func (t *ownerTransport) filter() {
 
 func (t *ownerTransport) admit(conn net.Conn) {
 	if err := sockowner.CheckDialer(conn); err != nil {
-		t.refuse(conn, err)
+		// Only the first refusal is a warning, since whoever is refused keeps trying.
+		level := hclog.Debug
+		if !errors.Is(err, sockowner.ErrNobody) && !t.warned {
+			level, t.warned = hclog.Warn, true
+		}
+		t.log.Log(level, "refused a connection to the gossip port", "from", conn.RemoteAddr(), "reason", transport.Stranger(err))
+		conn.Close()
 		return
 	}
 	select {
@@ -101,16 +108,6 @@ func (t *ownerTransport) admit(conn net.Conn) {
 	case <-t.closing:
 		conn.Close()
 	}
-}
-
-// refuse warns only once, since whoever is refused keeps trying.
-func (t *ownerTransport) refuse(conn net.Conn, err error) {
-	level := hclog.Debug
-	if !errors.Is(err, sockowner.ErrNobody) && !t.warned {
-		level, t.warned = hclog.Warn, true
-	}
-	t.log.Log(level, "refused a connection to the gossip port", "from", conn.RemoteAddr(), "reason", transport.Stranger(err))
-	conn.Close()
 }
 
 func (t *ownerTransport) PacketCh() <-chan *memberlist.Packet { return t.packets }

@@ -10,10 +10,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Users name namespaces and locks, so only so many get series of their own.
+// Users name namespaces and locks, so the number that get series of their own is limited.
 const (
-	mostNamespaces = 100
-	mostLocks      = 100
+	maxNamespaces = 100
+	maxLocks      = 100
 	// otherNamespaces stands for the rest. No namespace can have this name.
 	otherNamespaces = "_other"
 )
@@ -23,7 +23,7 @@ var (
 	nodeStatuses   = []structs.NodeStatus{structs.NodeReady, structs.NodeSettling, structs.NodeDisconnected, structs.NodeLeft, structs.NodeLost}
 )
 
-// readCluster reads workflows' headers, locks and nodes, and never a step.
+// readCluster reads workflows' headers, locks and nodes. It reads no step, which keeps a scrape cheap.
 func readCluster(s scrape, view *state.View, census state.Census, now time.Time) {
 	s.flag("weir_scheduler_paused", "Whether scheduling is paused.", view.Cluster().Paused)
 	s.count("weir_archived_workflows", "Workflows in the archive.", view.Cluster().Archived)
@@ -33,6 +33,7 @@ func readCluster(s scrape, view *state.View, census state.Census, now time.Time)
 	readNodes(s, view)
 }
 
+// readWorkflows counts by namespace and phase. The namespaces with the most workflows get series of their own.
 func readWorkflows(s scrape, view *state.View) {
 	type group struct {
 		namespace string
@@ -46,13 +47,13 @@ func readWorkflows(s scrape, view *state.View) {
 		}
 	}
 	namespaces := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int { return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b)) })
-	if len(namespaces) > mostNamespaces {
-		for _, namespace := range namespaces[mostNamespaces:] {
+	if len(namespaces) > maxNamespaces {
+		for _, namespace := range namespaces[maxNamespaces:] {
 			for _, phase := range workflowPhases {
 				counts[group{otherNamespaces, phase}] += counts[group{namespace, phase}]
 			}
 		}
-		namespaces = append(namespaces[:mostNamespaces], otherNamespaces)
+		namespaces = append(namespaces[:maxNamespaces], otherNamespaces)
 	}
 	workflows := s.gauge("weir_workflows", "Workflows outside the archive.", "namespace", "phase")
 	for _, namespace := range namespaces {
@@ -73,29 +74,30 @@ func readSteps(s scrape, census state.Census) {
 	waiting.set(float64(census.ForParallelism), string(structs.WaitParallelism))
 }
 
+// readLocks gives series to the locks with the longest waits.
 func readLocks(s scrape, view *state.View, now structs.Time) {
-	type waitedFor struct {
+	type lockWait struct {
 		*structs.Lock
 		longest time.Duration
 	}
-	var locks []waitedFor
+	var locks []lockWait
 	for lock := range view.Locks("") {
 		switch {
 		case lock.Waiting > 0:
-			locks = append(locks, waitedFor{lock, max(now.Sub(view.WaitedSince(lock)), 0)})
+			locks = append(locks, lockWait{lock, max(now.Sub(view.WaitedSince(lock)), 0)})
 		case !lock.Mutex:
 			// A mutex is often named after one run's parameters, and each would leave series behind.
-			locks = append(locks, waitedFor{lock, 0})
+			locks = append(locks, lockWait{lock, 0})
 		}
 	}
-	slices.SortFunc(locks, func(a, b waitedFor) int {
+	slices.SortFunc(locks, func(a, b lockWait) int {
 		return cmp.Or(cmp.Compare(b.longest, a.longest), cmp.Compare(b.Holders, a.Holders), cmp.Compare(a.Name, b.Name))
 	})
 	limit := s.gauge("weir_lock_limit", "A lock's permits.", "lock")
 	held := s.gauge("weir_lock_held", "A lock's permits that are in use.", "lock")
 	waiting := s.gauge("weir_lock_waiting", "Steps and workflows in a lock's queue.", "lock")
 	oldest := s.gauge("weir_lock_oldest_wait_seconds", "How long a lock's oldest waiter has waited.", "lock")
-	for _, lock := range locks[:min(len(locks), mostLocks)] {
+	for _, lock := range locks[:min(len(locks), maxLocks)] {
 		limit.set(float64(lock.Limit), lock.Name)
 		held.set(float64(lock.Holders), lock.Name)
 		waiting.set(float64(lock.Waiting), lock.Name)
@@ -104,7 +106,8 @@ func readLocks(s scrape, view *state.View, now structs.Time) {
 }
 
 func readNodes(s scrape, view *state.View) {
-	counts, draining, allocations := map[structs.NodeStatus]int{}, 0, 0
+	counts := map[structs.NodeStatus]int{}
+	var draining, allocations int
 	for node := range state.All[*structs.Node](view.Reader) {
 		counts[node.Status]++
 		allocations += node.Tasks

@@ -1,5 +1,5 @@
 // Package metrics holds an agent's Prometheus metrics, which docs/reference/metrics.md lists. Nothing here is global,
-// since one process may run many agents. Gauges are read when a scrape asks for them.
+// since one process may run many agents. Gauges are computed when a scrape asks for them. Start with Registry.
 package metrics
 
 import (
@@ -19,7 +19,7 @@ import (
 // Config names the parts that an agent has. Any may be left out.
 type Config struct {
 	Version string
-	// Expires is the end of the agent's certificate.
+	// Expires is when the agent's certificate expires.
 	Expires time.Time
 	Health  func() error
 	Server  *Server
@@ -33,7 +33,7 @@ type Node interface {
 	Running() int
 }
 
-// Registry is all the metrics of one agent.
+// Registry holds all the metrics of one agent.
 type Registry struct {
 	config   Config
 	requests *prometheus.CounterVec
@@ -52,7 +52,7 @@ func New(c Config) *Registry {
 
 func (r *Registry) newHandler() http.Handler {
 	all := prometheus.NewRegistry()
-	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), r.requests, reading(r.read))
+	all.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), r.requests, gaugeCollector(r.read))
 	if r.config.Server != nil {
 		all.MustRegister(r.config.Server.collectors()...)
 	}
@@ -63,12 +63,12 @@ func (r *Registry) newHandler() http.Handler {
 	return promhttp.HandlerFor(all, options)
 }
 
-// ServeHTTP answers a scrape, whoever asks.
+// ServeHTTP answers a scrape. It checks no token; the caller does that.
 func (r *Registry) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	r.handler().ServeHTTP(w, request)
 }
 
-// HasServer reports whether a scrape may tell of the cluster's state.
+// HasServer reports whether a scrape can reveal the cluster's state.
 func (r *Registry) HasServer() bool { return r.config.Server != nil }
 
 // Answered counts a request. Its method and route must come from a fixed set.
@@ -91,15 +91,15 @@ func (r *Registry) read(s scrape) {
 	}
 }
 
-// reading is a collector of gauges that are worked out for each scrape.
-type reading func(scrape)
+// gaugeCollector computes its gauges anew for each scrape.
+type gaugeCollector func(scrape)
 
-// Describe names nothing, since what there is to read changes with the agent's role.
-func (reading) Describe(chan<- *prometheus.Desc) {}
+// Describe names nothing, since the set of gauges changes when a server gains or loses the leadership.
+func (gaugeCollector) Describe(chan<- *prometheus.Desc) {}
 
-func (r reading) Collect(out chan<- prometheus.Metric) { r(out) }
+func (r gaugeCollector) Collect(out chan<- prometheus.Metric) { r(out) }
 
-// scrape takes the samples of one reading.
+// scrape receives the samples of one scrape.
 type scrape chan<- prometheus.Metric
 
 type gauge struct {
@@ -114,11 +114,11 @@ func (s scrape) gauge(name, help string, labels ...string) gauge {
 func (s scrape) count(name, help string, n int) { s.gauge(name, help).set(float64(n)) }
 
 func (s scrape) flag(name, help string, on bool) {
+	value := 0
 	if on {
-		s.count(name, help, 1)
-	} else {
-		s.count(name, help, 0)
+		value = 1
 	}
+	s.count(name, help, value)
 }
 
 func (g gauge) set(value float64, labels ...string) {

@@ -8,23 +8,23 @@ import (
 	"github.com/weirflow/weir/state"
 )
 
-// Vitals is how a server stands at one instant.
+// Vitals are the values of a server's gauges at one instant.
 type Vitals struct {
-	// Leads is set once it has won an election and caught up.
+	// Leads is set once the server has won an election and caught up.
 	Leads, HasLeader                           bool
 	Term, LastIndex, CommitIndex, AppliedIndex uint64
 	LastContact                                time.Duration
-	// Only a leader knows HealthyVoters, and has an Inbox.
+	// HealthyVoters and Inbox, the number of waiting writes, are valid only on a leader. Parked counts blocking queries.
 	Voters, HealthyVoters int
 	Inbox, Parked         int
 }
 
-// Server is the metrics of a server. To record one takes no lock that a scrape holds.
+// Server holds the metrics of a server. Recording one takes no lock that a scrape holds.
 type Server struct {
 	store  *state.Store
 	vitals func() Vitals
 
-	// Pass, Write, Commit, Snapshot, LockWait and NodeWait take seconds.
+	// Pass, Write, Commit, Snapshot, LockWait and NodeWait are in seconds.
 	Pass, Write, Commit, Snapshot prometheus.Histogram
 	LockWait, NodeWait            prometheus.Histogram
 	PlanRows, PlanBytes           prometheus.Histogram
@@ -58,7 +58,7 @@ func NewServer(store *state.Store, vitals func() Vitals) *Server {
 
 func (m *Server) collectors() []prometheus.Collector {
 	return []prometheus.Collector{
-		m.Pass, m.Write, m.Commit, m.Snapshot, m.LockWait, m.NodeWait, m.PlanRows, m.PlanBytes, m.LeaderChanges, m.Faults, reading(m.read),
+		m.Pass, m.Write, m.Commit, m.Snapshot, m.LockWait, m.NodeWait, m.PlanRows, m.PlanBytes, m.LeaderChanges, m.Faults, gaugeCollector(m.read),
 	}
 }
 

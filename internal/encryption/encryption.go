@@ -22,7 +22,7 @@ const Marker = 0xc1
 
 const idBytes, saltBytes, keyBytes = 8, 24, 32
 
-// ErrNoKey refuses a message whose key is not in the keyring.
+// ErrNoKey is the error for a message whose key is not in the keyring.
 var ErrNoKey = errors.New("it is encrypted")
 
 // DamageError is what a decrypting reader returns for content that was changed or cut.
@@ -33,7 +33,7 @@ type Keyring []key
 
 type key struct{ id, secret []byte }
 
-// NewKeyring derives a key from each of some random secrets, which may have other uses too.
+// NewKeyring derives a key from each secret. The secrets must be random, and may have other uses too.
 func NewKeyring(secrets ...[]byte) (keys Keyring) {
 	for _, secret := range secrets {
 		keys = append(keys, key{id: derive(secret, nil, "weir data key ID")[:idBytes], secret: secret})
@@ -46,6 +46,7 @@ func derive(secret, salt []byte, purpose string) []byte {
 	return derived
 }
 
+// config holds the key of the message that has this salt.
 func (k key) config(salt []byte) sio.Config {
 	return sio.Config{MinVersion: sio.Version20, MaxVersion: sio.Version20, Key: derive(k.secret, salt, "weir data key")}
 }

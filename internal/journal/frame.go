@@ -19,7 +19,8 @@ import (
 //	4 bytes  the checksum of the above
 //
 // A loss of power may keep any part of what was not yet synced, so a good frame after a bad one proves nothing.
-// The third field does: damage to what a later frame knew to be on disk is corruption, and any other is a torn tail.
+// The third field decides: damage to bytes that a later frame knew to be on disk is corruption, and any other damage
+// is a torn tail, a write that never finished.
 // The fourth tells a file that was cut short from one that had yet to grow.
 const (
 	magic       = "weir journal 1\n"
@@ -46,7 +47,7 @@ func appendFrame(to, record []byte, synced onDisk) []byte {
 	return append(to, record...)
 }
 
-// parseFrame returns what was synced if the header is good, even if the record is not.
+// parseFrame reads the frame at the start of data. It returns synced if the header is good, even if the record is not.
 func parseFrame(data []byte) (record []byte, synced onDisk, ok bool) {
 	if len(data) < headerBytes || binary.BigEndian.Uint32(data[24:]) != checksum(data[:24]) {
 		return nil, onDisk{}, false
@@ -60,8 +61,9 @@ func parseFrame(data []byte) (record []byte, synced onDisk, ok bool) {
 	return record, synced, binary.BigEndian.Uint32(data[4:]) == checksum(record)
 }
 
-// whole returns a journal that appears at once or not at all. So each frame vouches for those before it, and an empty one for the last.
-func whole(records [][]byte) []byte {
+// encodeFile returns the content of a rewritten journal. That file appears whole or not at all, so each frame
+// marks all before it as on disk, and an empty frame at the end does so for the last record.
+func encodeFile(records [][]byte) []byte {
 	size := len(magic) + headerBytes
 	for _, record := range records {
 		size += headerBytes + len(record)
@@ -78,8 +80,7 @@ func Read(path string) ([][]byte, error) {
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	records, err := parse(data)
@@ -107,6 +108,7 @@ func parse(data []byte) (records [][]byte, err error) {
 		}
 		end += headerBytes + len(record)
 	}
+	// The good frames stop at end. That is corruption if there was none, or if a later frame says that more was on disk.
 	damaged := end == len(magic)
 	for later := end + 1; later < len(data) && !damaged; later++ {
 		_, synced, ok := parseFrame(data[later:])

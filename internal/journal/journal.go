@@ -1,5 +1,5 @@
 // Package journal is an append-only file of checksummed records, with group commit.
-// Its owner keeps it bounded by rewriting it from time to time with only what still matters.
+// Its owner keeps it bounded by rewriting it from time to time with only what still matters. frame.go describes the format.
 package journal
 
 import (
@@ -22,17 +22,17 @@ type Journal struct {
 	path    string
 	durable bool
 
-	syncing sync.Mutex // held while syncing or replacing the file; taken before mu
+	syncMu sync.Mutex // held while syncing or replacing the file; taken before mu
 
-	mu       sync.Mutex
-	file     *os.File
-	end      int64 // of the last record
-	synced   onDisk
-	reserved int64 // the file's size
-	base     int64 // end, just after the last rewrite
-	appends  uint64
-	flushed  uint64 // how many appends are on disk; unlike synced, it carries across rewrites
-	failure  error  // after a failed write or sync, nothing is trusted until a rewrite
+	mu            sync.Mutex
+	file          *os.File
+	end           int64 // the end of the last record
+	synced        onDisk
+	size          int64  // the file's size
+	rewrittenEnd  int64  // the value of end after the last rewrite
+	appends       uint64 // how many records were ever appended
+	syncedAppends uint64 // how many appends are on disk; unlike synced, it carries across rewrites
+	failure       error  // after a failed write or sync, nothing is trusted until a rewrite
 }
 
 // Create replaces the journal at path with one that holds the records. Unless durable, it never waits for the disk.
@@ -45,7 +45,7 @@ func Create(path string, durable bool, records [][]byte) (*Journal, error) {
 // ErrNotRewritten is the Failure of a journal from OpenLazily.
 var ErrNotRewritten = errors.New("the journal has not been rewritten since it was read")
 
-// OpenLazily leaves the file at path as it is until the first Rewrite, and takes no records before that.
+// OpenLazily returns a journal that leaves the file at path as it is, and takes no records, until the first Rewrite.
 // It syncs the file, since a process that was killed may have left records that can be read and yet are not on disk.
 func OpenLazily(path string) (*Journal, error) {
 	return &Journal{path: path, durable: true, failure: ErrNotRewritten}, syncPath(path)
@@ -69,7 +69,7 @@ func (j *Journal) Append(record []byte) {
 }
 
 // Reserve takes the room for a record of n bytes, so that a full disk shows before anything depends on the record.
-// Its failure leaves the journal as it was.
+// A failure leaves the journal as it was.
 func (j *Journal) Reserve(n int) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -81,15 +81,15 @@ func (j *Journal) Reserve(n int) error {
 
 func (j *Journal) reserve(n int) error {
 	end := j.end + headerBytes + int64(n)
-	if end <= j.reserved {
+	if end <= j.size {
 		return nil
 	}
-	if _, err := j.file.WriteAt(make([]byte, end+reserveBytes-j.reserved), j.reserved); err != nil {
-		_ = j.file.Truncate(j.reserved) // Others may need what room there was.
-		// The open file has the name that it was drafted under.
+	if _, err := j.file.WriteAt(make([]byte, end+reserveBytes-j.size), j.size); err != nil {
+		_ = j.file.Truncate(j.size) // This gives back the part that was written.
+		// The error names the temporary file that this one was created as, so it gets the real path.
 		return &os.PathError{Op: "write", Path: j.path, Err: errors.Unwrap(err)}
 	}
-	j.reserved = end + reserveBytes
+	j.size = end + reserveBytes
 	return nil
 }
 
@@ -99,17 +99,17 @@ func (j *Journal) Sync() error {
 	wanted := j.appends
 	j.mu.Unlock()
 
-	j.syncing.Lock()
-	defer j.syncing.Unlock()
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.flushed >= wanted {
+	if j.syncedAppends >= wanted {
 		return nil
 	}
 	if j.failure != nil {
 		return j.failure
 	}
-	appends, written := j.appends, onDisk{j.end, j.reserved}
+	appends, written := j.appends, onDisk{j.end, j.size}
 	if j.durable {
 		j.mu.Unlock()
 		err := syncData(j.file)
@@ -119,7 +119,7 @@ func (j *Journal) Sync() error {
 			return j.failure
 		}
 	}
-	j.flushed, j.synced = appends, written
+	j.syncedAppends, j.synced = appends, written
 	return nil
 }
 
@@ -134,14 +134,14 @@ func (j *Journal) Failure() error {
 func (j *Journal) WantsRewrite() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.failure != nil || j.end > 2*j.base+slackBytes
+	return j.failure != nil || j.end > 2*j.rewrittenEnd+slackBytes
 }
 
-// Rewrite atomically replaces the journal's content. The records must stand for everything appended so far.
+// Rewrite atomically replaces the journal's content. The records must make up for everything appended so far.
 func (j *Journal) Rewrite(records [][]byte) error {
-	content := whole(records)
-	j.syncing.Lock()
-	defer j.syncing.Unlock()
+	content := encodeFile(records)
+	j.syncMu.Lock()
+	defer j.syncMu.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	file, err := j.replace(content)
@@ -153,11 +153,13 @@ func (j *Journal) Rewrite(records [][]byte) error {
 		_ = j.file.Close() // it has been replaced
 	}
 	size := int64(len(content))
-	j.file, j.failure, j.flushed = file, nil, j.appends
-	j.end, j.reserved, j.base, j.synced = size, size, size, onDisk{size, size}
+	j.file, j.failure = file, nil
+	j.end, j.size, j.rewrittenEnd = size, size, size
+	j.synced, j.syncedAppends = onDisk{size, size}, j.appends
 	return nil
 }
 
+// replace writes content to a new file, and renames that over the journal. It returns the file, still open.
 func (j *Journal) replace(content []byte) (*os.File, error) {
 	draft := j.path + ".new"
 	file, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
@@ -195,6 +197,6 @@ func (j *Journal) Close() error {
 	if j.file == nil {
 		return err
 	}
-	j.Append(nil) // vouches for the last records
+	j.Append(nil) // This empty frame records that all before it are on disk.
 	return errors.Join(err, j.file.Close())
 }

@@ -97,7 +97,7 @@ func TestAFileThatWasCutIsRefusedUnlessItHadYetToGrow(t *testing.T) {
 }
 
 func FuzzRead(f *testing.F) {
-	sound := whole([][]byte{[]byte("one"), []byte("two")})
+	sound := encodeFile([][]byte{[]byte("one"), []byte("two")})
 	torn := appendFrame(bytes.Clone(sound), []byte("three"), onDisk{int64(len(sound)), int64(len(sound))})
 	for _, seed := range [][]byte{nil, []byte(magic), sound, sound[:len(sound)/2], torn, torn[:len(torn)-1], append(torn, make([]byte, 64)...)} {
 		f.Add(seed, uint16(40), byte(1))
@@ -105,11 +105,11 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, at uint16, change byte) {
 		if records, err := parse(data); err != nil && (records != nil || !errors.Is(err, ErrCorrupt)) {
 			t.Fatalf("got %q, %v", records, err)
-		} else if again, err := parse(whole(records)); err != nil || !slices.EqualFunc(again, records, bytes.Equal) {
+		} else if again, err := parse(encodeFile(records)); err != nil || !slices.EqualFunc(again, records, bytes.Equal) {
 			t.Fatalf("%q came back as %q, %v", records, again, err)
 		}
 		// Chance never finds a checksum, so the data is also tried as the record of a journal with one byte changed.
-		content := whole([][]byte{[]byte("first"), append([]byte("second"), data...)})
+		content := encodeFile([][]byte{[]byte("first"), append([]byte("second"), data...)})
 		content[int(at)%len(content)] ^= change
 		if records, err := parse(content); err == nil && (len(records) != 2 || string(records[0]) != "first" || string(records[1]) != "second"+string(data)) {
 			t.Fatalf("a change at %d gave %q", at, records)

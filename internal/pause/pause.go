@@ -1,4 +1,4 @@
-// Package pause waits in a way that a context can end.
+// Package pause is a sleep that a context can cancel.
 package pause
 
 import (

@@ -22,7 +22,7 @@ const (
 	protocolAt, uidAt       = 36, 64
 )
 
-// find searches the table of all sockets, since macOS has no lookup of one. A socket keeps its user from its making until it is gone.
+// find searches the table of all sockets, since macOS has no lookup of one. A socket keeps its user for as long as it is listed.
 func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 	name := "net.inet.tcp.pcblist_n"
 	if protocol == unix.IPPROTO_UDP {

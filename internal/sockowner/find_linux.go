@@ -50,10 +50,10 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 	if protocol == unix.IPPROTO_UDP {
 		local, remote = remote, local // For UDP the kernel takes them the other way round.
 	}
-	request.ID.Local, request.ID.LocalPort = wire(local)
-	request.ID.Remote, request.ID.RemotePort = wire(remote)
+	request.ID.Local, request.ID.LocalPort = toNetworkOrder(local)
+	request.ID.Remote, request.ID.RemotePort = toNetworkOrder(remote)
 
-	reply, err := ask(request)
+	reply, err := querySockDiag(request)
 	if errors.Is(err, unix.ENOENT) {
 		return Socket{}, ErrNobody
 	}
@@ -61,10 +61,10 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 		return Socket{}, fmt.Errorf("asking the kernel's sock_diag: %w", err)
 	}
 	socket := Socket{UID: reply.UID, Inode: reply.Inode}
-	switch held := reply.Inode != 0; {
-	case held && reply.ID.RemotePort == [2]byte{}:
+	switch hasProcess := reply.Inode != 0; {
+	case hasProcess && reply.ID.RemotePort == [2]byte{}:
 		socket.state = listening
-	case held && reply.State != unix.BPF_TCP_SYN_SENT:
+	case hasProcess && reply.State != unix.BPF_TCP_SYN_SENT:
 		socket.state = open
 	case reply.State == unix.BPF_TCP_ESTABLISHED || reply.State == unix.BPF_TCP_SYN_RECV:
 		socket.state = queued
@@ -72,7 +72,7 @@ func find(protocol uint8, local, remote netip.AddrPort) (Socket, error) {
 	return socket, nil
 }
 
-func ask(request socketRequest) (reply socketReply, _ error) {
+func querySockDiag(request socketRequest) (reply socketReply, _ error) {
 	kernel, err := unix.Socket(unix.AF_NETLINK, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
 	if err != nil {
 		return reply, err
@@ -87,14 +87,14 @@ func ask(request socketRequest) (reply socketReply, _ error) {
 	if _, _, err := unix.Recvfrom(kernel, message, unix.MSG_DONTWAIT); err != nil {
 		return reply, err
 	}
-	_, _ = binary.Decode(message, binary.NativeEndian, &reply) // The message has its size.
+	_, _ = binary.Decode(message, binary.NativeEndian, &reply) // The buffer is large enough.
 	if reply.Header.Type != unix.SOCK_DIAG_BY_FAMILY {
 		return reply, syscall.Errno(-int32(binary.NativeEndian.Uint32(message[unix.SizeofNlMsghdr:])))
 	}
 	return reply, nil
 }
 
-func wire(address netip.AddrPort) (ip [16]byte, port [2]byte) {
+func toNetworkOrder(address netip.AddrPort) (ip [16]byte, port [2]byte) {
 	copy(ip[:], address.Addr().AsSlice())
 	binary.BigEndian.PutUint16(port[:], address.Port())
 	return ip, port

@@ -1,5 +1,5 @@
 // Package sockowner asks the kernel which user is at the other end of a connection within this machine.
-// Its checks pass this process's own user and root, and fail whenever the answer is in doubt.
+// Its checks pass this process's own user and root, and fail whenever the answer is in doubt. Start with CheckDialer.
 package sockowner
 
 import (
@@ -66,7 +66,8 @@ func CheckDialer(conn net.Conn) error {
 
 // CheckListener checks the other end of a TCP connection that was dialled.
 func CheckListener(conn net.Conn) error {
-	// A connection that is yet to be accepted goes by its listener. That is looked up first, so that it cannot be a later one.
+	// A connection that is not yet accepted belongs to its listener's user. The listener is looked up first,
+	// so that it cannot be one that has taken over the port since.
 	listener, listenerErr := findListener(addrPort(conn.RemoteAddr()))
 	end, err := Find(conn.RemoteAddr(), conn.LocalAddr())
 	if end.state == queued || end.state == listening {
@@ -100,7 +101,7 @@ func (s Socket) check(want state) error {
 	return nil
 }
 
-// checkConnected must follow the lookup. Once a connection has been reset, its addresses may be those of somebody else's.
+// checkConnected must follow the lookup. Once a connection has been reset, another user's connection may have its addresses.
 func checkConnected(conn net.Conn) error {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {

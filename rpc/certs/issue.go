@@ -30,23 +30,24 @@ const (
 )
 
 const (
-	caLife = 20 * 365 * 24 * time.Hour
+	caLifetime = 20 * 365 * 24 * time.Hour
 	// backdating allows for a clock that is behind the issuer's.
 	backdating = time.Hour
 )
 
 var (
 	// An agent both dials and serves.
-	agentUsages = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
-	ownHosts    = []string{"localhost", "127.0.0.1", "::1"}
-	dnsName     = regexp.MustCompile(`^(\*\.)?([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}$`)
+	agentUsages   = []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth}
+	loopbackHosts = []string{"localhost", "127.0.0.1", "::1"}
+	dnsName       = regexp.MustCompile(`^(\*\.)?([A-Za-z0-9_-]{1,63}\.)*[A-Za-z0-9_-]{1,63}$`)
 )
 
 // Order says what the agents' certificates are valid for.
 type Order struct {
 	// ServerHosts and ClientHosts are the names and addresses at which users reach the HTTP API, besides loopback.
 	ServerHosts, ClientHosts []string
-	Life                     time.Duration
+	// Life is how long the certificates are valid.
+	Life time.Duration
 }
 
 func (o Order) check() error {
@@ -77,7 +78,7 @@ func Init(dir string, o Order) error {
 	}
 	ca, err := sign(&x509.Certificate{
 		Subject: pkix.Name{CommonName: "Weir CA " + rand.Text()[:8]}, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-		KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().Add(caLife),
+		KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().Add(caLifetime),
 	}, nil)
 	if err != nil {
 		return err
@@ -107,14 +108,15 @@ func Renew(dir string, o Order) error {
 		issue(&ca, filepath.Join(dir, ClientDir), ClientName, o.ClientHosts, o.Life))
 }
 
-func issue(ca *tls.Certificate, dir, name string, hosts []string, life time.Duration) error {
+// issue writes an agent's folder: its certificate, its key, and a copy of the CA's certificate.
+func issue(ca *tls.Certificate, dir, name string, hosts []string, lifetime time.Duration) error {
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: agentUsages, NotAfter: time.Now().Add(life),
+		Subject: pkix.Name{CommonName: name}, KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: agentUsages, NotAfter: time.Now().Add(lifetime),
 	}
 	if template.NotAfter.After(ca.Leaf.NotAfter) {
 		template.NotAfter = ca.Leaf.NotAfter
 	}
-	for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{name}, ownHosts, hosts, hostsIn(dir))))) {
+	for _, host := range slices.Compact(slices.Sorted(slices.Values(slices.Concat([]string{name}, loopbackHosts, hosts, hostsIn(dir))))) {
 		if ip := net.ParseIP(host); ip != nil {
 			template.IPAddresses = append(template.IPAddresses, ip)
 		} else {
@@ -128,7 +130,7 @@ func issue(ca *tls.Certificate, dir, name string, hosts []string, life time.Dura
 	return errors.Join(save(cert, dir, CertFile, KeyFile), write(filepath.Join(dir, CAFile), certPEM(ca), 0o644))
 }
 
-// hostsIn lists those of the certificate in dir, if there is one.
+// hostsIn lists the hosts of the certificate in dir, if there is one.
 func hostsIn(dir string) []string {
 	old, err := tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile))
 	if err != nil {

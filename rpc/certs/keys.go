@@ -1,5 +1,5 @@
 // Package certs makes and loads the files that secure a cluster: a CA, a certificate for its servers,
-// one for its clients, and the gossip key.
+// one for its clients, and the gossip key. Init and Renew write the files, and Load reads one agent's.
 package certs
 
 import (
@@ -35,9 +35,9 @@ const (
 
 const gossipKeyBytes = 32
 
-// Keys are one agent's.
+// Keys are the certificates and keys of one agent.
 type Keys struct {
-	// Dir is the absolute path of their folder.
+	// Dir is the absolute path of the folder that they were loaded from.
 	Dir string
 	// Gossip is nil on a client, and so is Data, which encrypts what a server stores.
 	Gossip []byte
@@ -59,7 +59,7 @@ func load(dir string, server bool) (*Keys, error) {
 	if _, err := os.Stat(filepath.Join(dir, CAKeyFile)); err == nil {
 		return nil, fmt.Errorf("it is the CA's; give an agent the folder %s or %s in it", ServerDir, ClientDir)
 	}
-	authority, err := os.ReadFile(filepath.Join(dir, CAFile))
+	caPEM, err := os.ReadFile(filepath.Join(dir, CAFile))
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func load(dir string, server bool) (*Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !k.ca.AppendCertsFromPEM(authority) {
+	if !k.ca.AppendCertsFromPEM(caPEM) {
 		return nil, errors.New(CAFile + " holds no certificate")
 	}
 	k.own, err = tls.LoadX509KeyPair(filepath.Join(dir, CertFile), filepath.Join(dir, KeyFile))
@@ -92,13 +92,14 @@ func load(dir string, server bool) (*Keys, error) {
 	return k, err
 }
 
-// LoadKeyring derives the keys of a server's data from its gossip keys. Nothing else in its folder is both secret and kept by a renewal.
+// LoadKeyring derives the keys of a server's data from its gossip keys. They are the only secrets in its folder that a renewal keeps.
 func LoadKeyring(dir string) (encryption.Keyring, error) {
 	current, err := ReadGossipKey(filepath.Join(dir, GossipFile))
 	if err != nil {
 		return nil, err
 	}
-	secrets, path := [][]byte{current}, filepath.Join(dir, OldGossipFile)
+	secrets := [][]byte{current}
+	path := filepath.Join(dir, OldGossipFile)
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -113,17 +114,18 @@ func LoadKeyring(dir string) (encryption.Keyring, error) {
 	return encryption.NewKeyring(secrets...), nil
 }
 
+// verify checks that the agent's certificate is valid under the CA, both for dialling and for accepting.
 func (k *Keys) verify() error {
-	between := x509.NewCertPool()
+	intermediates := x509.NewCertPool()
 	for _, der := range k.own.Certificate[1:] {
 		cert, err := x509.ParseCertificate(der)
 		if err != nil {
 			return err
 		}
-		between.AddCert(cert)
+		intermediates.AddCert(cert)
 	}
 	for _, usage := range agentUsages {
-		if _, err := k.own.Leaf.Verify(x509.VerifyOptions{Roots: k.ca, Intermediates: between, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
+		if _, err := k.own.Leaf.Verify(x509.VerifyOptions{Roots: k.ca, Intermediates: intermediates, KeyUsages: []x509.ExtKeyUsage{usage}}); err != nil {
 			return err
 		}
 	}
@@ -150,7 +152,7 @@ func parseGossipKey(path, text string) ([]byte, error) {
 // OfServer reports whether the certificate is a server's.
 func (k *Keys) OfServer() bool { return namesServer(k.own.Leaf) }
 
-// Expires is when the agent's certificate does.
+// Expires is when the agent's certificate expires.
 func (k *Keys) Expires() time.Time { return k.own.Leaf.NotAfter }
 
 // Dialing is the config for a connection to a server's RPC port.
