@@ -23,7 +23,7 @@ const (
 	progressInterval = 5 * time.Second
 )
 
-// Watcher shows and explains the workflows of one agent. Its other fields are only for the agent inside `weir run`.
+// Watcher shows and explains the workflows of one agent. Only `weir run` sets ShellVariables and ClockAhead, for the agent inside it.
 type Watcher struct {
 	*Env
 	// ShellVariables go before a command to make it reach that agent from another shell.
@@ -157,7 +157,7 @@ func (v View) finalLines(last snapshot, now time.Time) []string {
 	return lines
 }
 
-// Folding says above how many children a step is drawn as a progress bar. Loops is for loops, where zero means never.
+// Folding says above how many children a step is drawn as a progress bar: Loops for a loop, where zero means never, and Others for the rest.
 type Folding struct{ Loops, Others int }
 
 // DefaultFolding folds loops sooner than DAGs, since a loop's items are alike.

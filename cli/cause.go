@@ -60,7 +60,7 @@ func (wr *Watcher) printFailedStep(ctx context.Context, w *api.Workflow, to *Str
 	var last []api.LogLine
 	if step.Allocation != "" {
 		last, err = Collect(f.client.Logs(ctx, f.name, api.LogOptions{Step: step.Name, Tail: new(failureLines)}))
-		// The logs of a step take in those of its hooks.
+		// The logs of a step include those of its hooks.
 		last = slices.DeleteFunc(last, func(line api.LogLine) bool { return line.Step != step.Name })
 	}
 	to.Print(slices.Insert(to.Page().Failure(step.Step, last), 0, "")...)
@@ -94,6 +94,7 @@ type candidate struct {
 const (
 	// rankHandled is a failure that the workflow provides for. It can still fail a DAG, through a task that it omits.
 	rankHandled = iota + 1
+	// rankHook is the failure of a hook.
 	rankHook
 )
 
@@ -102,10 +103,10 @@ const (
 func descend(p *program.Program, step *render.Branch, template *program.Template) *render.Branch {
 	var candidates []candidate
 	for _, child := range step.Children {
-		s := candidate{Branch: child, template: template}
+		c := candidate{Branch: child, template: template}
 		switch name, called := strings.CutPrefix(child.Name, step.Name+"."); {
 		case child.Hook:
-			s.template, s.rank = p.Template(child.Template), rankHook
+			c.template, c.rank = p.Template(child.Template), rankHook
 		case step.Type == render.TypeRetry:
 			// Only the last attempt counts.
 			candidates = nil
@@ -114,13 +115,13 @@ func descend(p *program.Program, step *render.Branch, template *program.Template
 			if call == nil {
 				break
 			}
-			s.template = p.Template(cmp.Or(call.InlineKey, child.Template, call.Template))
+			c.template = p.Template(cmp.Or(call.InlineKey, child.Template, call.Template))
 			if isHandled(call, child.Phase) {
-				s.rank = rankHandled
+				c.rank = rankHandled
 			}
 		}
 		if child.Phase.Bad() {
-			candidates = append(candidates, s)
+			candidates = append(candidates, c)
 		}
 	}
 	if len(candidates) == 0 || step.Type == render.TypePod {

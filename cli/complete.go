@@ -130,9 +130,7 @@ func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
 	}
 	switch flag.Name {
 	case "from":
-		return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return completeFrom(env, cmd, args, typed)
-		}
+		return kindAndName(env)
 	case "node-id":
 		return fromCluster(env, stepNames)
 	case "artifact-name":
@@ -164,19 +162,21 @@ func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
 	return cobra.NoFileCompletions
 }
 
-// completeFrom completes the kind of KIND/NAME, and then the name.
-func completeFrom(env *Env, cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	word, name, hasKind := strings.Cut(typed, "/")
-	if !hasKind {
-		kinds, directive := among("workflowtemplate/", "clusterworkflowtemplate/", "cronworkflow/")(cmd, args, typed)
-		return kinds, directive | cobra.ShellCompDirectiveNoSpace
+// kindAndName completes the kind of --from KIND/NAME, and then the name.
+func kindAndName(env *Env) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		word, name, hasKind := strings.Cut(typed, "/")
+		if !hasKind {
+			kinds, directive := among("workflowtemplate/", "clusterworkflowtemplate/", "cronworkflow/")(cmd, args, typed)
+			return kinds, directive | cobra.ShellCompDirectiveNoSpace
+		}
+		kind, known := StartableKinds[library.KindNamed(word)]
+		if !known {
+			return cobra.NoFileCompletions(cmd, args, typed)
+		}
+		names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
+		return Map(names, func(name string) string { return word + "/" + name }), directive
 	}
-	kind, known := StartableKinds[library.KindNamed(word)]
-	if !known {
-		return cobra.NoFileCompletions(cmd, args, typed)
-	}
-	names, directive := fromCluster(env, objectNames(kind))(cmd, nil, name)
-	return Map(names, func(name string) string { return word + "/" + name }), directive
 }
 
 // among completes one of the words.

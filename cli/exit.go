@@ -32,7 +32,7 @@ type ExitError int
 
 func (e ExitError) Error() string { return fmt.Sprintf("exit code %d", int(e)) }
 
-// ErrFailed ends a command that has already said why it failed.
+// ErrFailed is the ExitError of an ordinary failure.
 const ErrFailed = ExitError(ExitFailed)
 
 // Report prints an error and returns its exit code.

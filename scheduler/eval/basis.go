@@ -113,7 +113,7 @@ func (s *scope) recordRead(name, value string) {
 		s.recordItem(value)
 	case (root == "steps" || root == "tasks") && rest != "name" && s.describesRun(root, field, key):
 		s.reads.varies |= structs.BasisRun
-		s.reads.readsLostAddress = s.reads.readsLostAddress || (key == "ip" && s.body.Seq == s.restartedDaemons.scope && slices.Contains(s.restartedDaemons.daemons, field))
+		s.reads.readsLostAddress = s.reads.readsLostAddress || (key == "ip" && s.body.Seq == s.restarting.scope && slices.Contains(s.restarting.daemons, field))
 	case root == "pod" || root == "node" || root == "retries" || root == "lastRetry":
 		s.reads.varies |= structs.BasisRun
 	default:

@@ -32,7 +32,7 @@ func (c *Context) Compare(s *structs.Step, newParameters bool) Finding {
 		return c.compareItems(s)
 	}
 	current := new(*s)
-	if !c.reevaluateCall(current) {
+	if same := c.reevaluateCall(current); !same {
 		return mustRestart
 	}
 	given := c.hashGiven(current)
@@ -78,9 +78,7 @@ func (c *Context) compareItems(loop *structs.Step) Finding {
 	switch {
 	case err != nil || count == 0 || count > max(loop.Width, old.Room):
 		return mustRestart
-	case items.Basis != 0 && items.Basis == old.Basis:
-		return Finding{}
-	case count == cmp.Or(old.Count, loop.Width) && items.Matches(old):
+	case items.Basis != 0 && items.Basis == old.Basis, count == cmp.Or(old.Count, loop.Width) && items.Matches(old):
 		return Finding{}
 	case items.Basis != 0:
 		return mustRestart
@@ -148,6 +146,7 @@ func (c *Context) RenewInputs(s *structs.Step) (err error) {
 	if err != nil {
 		return err
 	}
+	// A value that depends on the moment would always differ, so the step keeps its old one if it was made the same way.
 	structs.KeepMoments(s.Inputs, old.Inputs)
 	if c.artifactsBasis(s).OfMoment() && c.Fingerprint(s) == old.Fingerprint {
 		s.InputArtifacts = old.InputArtifacts
@@ -165,7 +164,8 @@ func (c *Context) sameResults(s *structs.Step) bool {
 	sc := c.bodyScope(s)
 	for _, declared := range c.Template(s).Outputs.Artifacts {
 		found, _ := sc.artifact(&declared, s)
-		if sc.reads.takeBasis() == 0 && contentOf(found) != contentOf(structs.FindArtifact(s.OutputArtifacts, declared.Name)) {
+		basis := sc.reads.takeBasis()
+		if basis == 0 && contentOf(found) != contentOf(structs.FindArtifact(s.OutputArtifacts, declared.Name)) {
 			return false
 		}
 	}
@@ -205,8 +205,8 @@ func hasLostAddress(p structs.Parameter) bool { return p.Basis == structs.BasisL
 // Uses checks whether a finished step below scope was given the address of one of the scope's daemons, which are about to restart.
 // It does not check the step's children. It renews only those inputs that hold such an address, so that checking the children finds it.
 func (c *Context) Uses(s *structs.Step, scope structs.Seq, daemons []string) Finding {
-	c.restartedDaemons = restartedDaemons{scope, daemons}
-	defer func() { c.restartedDaemons = restartedDaemons{} }()
+	c.restarting = restartedDaemons{scope, daemons}
+	defer func() { c.restarting = restartedDaemons{} }()
 	switch {
 	case c.itemChanged(s):
 		return mustRestart

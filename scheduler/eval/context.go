@@ -33,8 +33,8 @@ type Context struct {
 	dryRun *DryRun
 	// picked collects the artifacts that a from or a fromExpression reads, while one is evaluated.
 	picked *[]structs.Artifact
-	// restartedDaemons is set while Uses checks a step.
-	restartedDaemons restartedDaemons
+	// restarting is set while Uses checks a step.
+	restarting restartedDaemons
 	// globals collects the global outputs that are read, while GlobalsRead checks a step.
 	globals *[]*structs.Global
 }

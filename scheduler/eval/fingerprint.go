@@ -51,6 +51,7 @@ func (c *Context) hashGiven(s *structs.Step) *fingerprintHash {
 	}
 	artifacts := c.artifactsBasis(s)
 	h.addBasis(artifacts)
+	// The inputs of a Steps, DAG or retry step count through the children that use them.
 	if !s.Kind.Counts() {
 		return h
 	}
@@ -221,7 +222,7 @@ func (h *fingerprintHash) addRendered(sc *scope, text string) string {
 	if lang.HasTag(text) {
 		sc.reads = readHash{}
 		text, _ = sc.render(text)
-		if h.addVarying(sc) {
+		if varies := h.addVarying(sc); varies {
 			return ""
 		}
 	}
@@ -258,12 +259,13 @@ func (h *fingerprintHash) addEnvironment(sc *scope, variables []spec.EnvVar, sou
 		if from := variable.ValueFrom; from != nil {
 			h.addEntry(sc, spec.KindConfigMap, from.ConfigMapKeyRef)
 			h.addEntry(sc, spec.KindSecret, from.SecretKeyRef)
-			h.noteDownwardAPI(from.FieldRef, from.ResourceFieldRef)
+			h.recordDownwardAPI(from.FieldRef, from.ResourceFieldRef)
 		}
 	}
 }
 
-func (h *fingerprintHash) noteDownwardAPI(field *spec.FieldRef, resource *spec.ResourceFieldRef) {
+// recordDownwardAPI notes which parts of the template a reference shows to the task, so that addTask adds them.
+func (h *fingerprintHash) recordDownwardAPI(field *spec.FieldRef, resource *spec.ResourceFieldRef) {
 	h.resources = h.resources || resource != nil
 	if field != nil {
 		h.metadata = h.metadata || strings.HasPrefix(field.FieldPath, spec.AllLabels) || strings.HasPrefix(field.FieldPath, spec.AllAnnotations)
@@ -282,7 +284,7 @@ func (h *fingerprintHash) addPatchedEnvironment(body *scope) {
 	if len(variables) == 0 {
 		return
 	}
-	if !h.addVarying(body) {
+	if varies := h.addVarying(body); !varies {
 		h.addText(lang.Marshal(variables))
 		h.addEnvironment(body, variables, nil)
 	}
@@ -309,7 +311,7 @@ func (h *fingerprintHash) addVolume(v volume) {
 		project(spec.KindSecret, source.Secret)
 		if source.DownwardAPI != nil {
 			for _, item := range source.DownwardAPI.Items {
-				h.noteDownwardAPI(item.FieldRef, item.ResourceFieldRef)
+				h.recordDownwardAPI(item.FieldRef, item.ResourceFieldRef)
 			}
 		}
 	}
