@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"io"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/state/library"
 )
 
@@ -142,10 +141,7 @@ func forFlag(env *Env, flag *pflag.Flag) cobra.CompletionFunc {
 	case "log-level":
 		return among("trace", "debug", "info", "warn", "error", "off")
 	case "driver":
-		if runtime.GOOS != "linux" {
-			return listAmong(driver.Docker, driver.RawExec)
-		}
-		return listAmong(driver.Docker, driver.Exec, driver.RawExec)
+		return listAmong(registry.Names()...)
 	case "config":
 		return anyFile("hcl")
 	case "parameter-file":

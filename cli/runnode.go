@@ -5,29 +5,32 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 	"github.com/weirflow/weir/spec/stub"
+	"github.com/weirflow/weir/structs"
 )
 
-// checkImages refuses images that the agent would not run, and says so if it will ignore them.
-func checkImages(env *Env, bundle *manifest.Bundle, drivers []string, runsImages bool) (noted bool, err error) {
-	images, chosen := imagesOf(bundle), drivers[0]
-	if len(images) == 0 || slices.ContainsFunc(drivers, driver.RunsImages) {
+// checkImages fails if the bundle has images and the agent takes no task with one. If the agent takes them
+// but ignores the images, it prints a note.
+func checkImages(env *Env, bundle *manifest.Bundle, drivers []string, takesImages bool) (noted bool, err error) {
+	images := imagesOf(bundle)
+	if len(images) == 0 || registry.Runs(drivers).Has(structs.Images) {
 		return false, nil
 	}
-	if !runsImages && chosen == driver.Exec {
+	chosen := drivers[0]
+	if !takesImages && !registry.Lookup(chosen).SharesHostFiles {
 		return false, fmt.Errorf("a template has the image %s, and no container engine answers on this machine. "+
 			"Start Docker or Podman to run it. With `-ignore-images` its command runs as this machine's own program", images[0])
 	}
-	if !runsImages {
+	if !takesImages {
 		return false, fmt.Errorf("a template has the image %s, and no driver that keeps tasks apart works on this machine. "+
 			"Start Docker or Podman to run it. With `-driver raw_exec` its command runs directly on the host, as you, and the image is ignored", images[0])
 	}
-	const named = 3
-	if len(images) > named {
-		images = append(images[:named], "…")
+	const maxNamed = 3
+	if len(images) > maxNamed {
+		images = append(images[:maxNamed], "…")
 	}
 	env.Notef("the %s driver ignores images (%s) and runs this machine's own programs", chosen, strings.Join(images, ", "))
 	return true, nil
