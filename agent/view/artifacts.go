@@ -39,11 +39,3 @@ func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 	}
 	return shown
 }
-
-func asJSON[T any](part *T) json.RawMessage {
-	if part == nil {
-		return nil
-	}
-	data, _ := json.Marshal(part) // it came from JSON
-	return data
-}

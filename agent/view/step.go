@@ -1,6 +1,11 @@
 package view
 
 import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -59,4 +64,87 @@ func spans(w *structs.Workflow, s *structs.Step) (list []api.Span) {
 		list = append(list, api.Span{Kind: span.Kind.String(), From: instant(span.From), To: instant(span.To)})
 	}
 	return list
+}
+
+// Why is the explanation of a workflow.
+func Why(w *msg.Why) api.Why {
+	waits := make([]api.Wait, len(w.Waits))
+	for i, wait := range w.Waits {
+		waits[i] = stepWait(&wait)
+	}
+	return api.Why{
+		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
+		Waits: waits, More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
+	}
+}
+
+func stepWait(wait *msg.StepWait) api.Wait {
+	return api.Wait{
+		Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
+		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Resumable: wait.Resumable, Outputs: wait.Outputs, Like: wait.Like,
+	}
+}
+
+// PodName is the name that Argo would give the step's pod.
+func PodName(w *structs.Workflow, s *structs.Step) string {
+	return structs.PodName(w.Name, s.Path, program.TemplateName(s.Template))
+}
+
+// Step is a step's row. folded says that the answer leaves out most of its children.
+func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
+	step := api.Step{
+		Seq: uint64(s.Seq), ID: structs.ArgoID(w.Name, s.Path), Name: w.StepName(s), DisplayName: w.DisplayName(s),
+		Type: s.Type(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
+		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
+		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
+		Node: s.NodeName, ExitCode: exitCode(s), Spans: spans(w, s),
+	}
+	if s.Parent != structs.TopSeq {
+		step.Parent = uint64(s.Parent)
+	}
+	if !s.Phase.Finished() || s.Restarting() {
+		step.WaitsFor = string(s.WaitsFor(w))
+	}
+	if s.Allocation != 0 {
+		step.Allocation = s.Allocation.String()
+	}
+	if s.Span() > 0 {
+		step.Counts = &api.Counts{
+			Total: s.Span(), Active: s.Open - s.Held - s.Queued, Queued: s.Queued,
+			Succeeded: s.Succeeded, Failed: s.Failed + s.Errored, Folded: folded,
+		}
+	}
+	return step
+}
+
+// Allocation is the allocation of a step that has one.
+func Allocation(w *structs.Workflow, s *structs.Step) api.Allocation {
+	return api.Allocation{
+		ID: s.Allocation.String(), Namespace: w.Namespace, Workflow: w.Name, Step: w.StepName(s), Node: s.NodeName,
+		Driver: s.Driver, Phase: api.Phase(s.ShownPhase()), StartedAt: instant(s.RanAt), FinishedAt: finishedAt(s), ExitCode: exitCode(s),
+	}
+}
+
+func note(s *structs.Step) string {
+	if s.Cache != nil && s.Cache.Hit {
+		return "a memoized template did not run: its outputs came from the cache " + s.Cache.Name
+	}
+	if s.ImageIgnored {
+		return strings.TrimSuffix(fmt.Sprintf("the %s driver ignores the image and runs the host's programs; %s", s.Driver, s.Note), "; ")
+	}
+	return s.Note
+}
+
+func finishedAt(s *structs.Step) time.Time {
+	if s.Serving {
+		return time.Time{}
+	}
+	return instant(s.FinishedAt)
+}
+
+func exitCode(s *structs.Step) *int {
+	if code, err := strconv.Atoi(s.ExitCode); err == nil {
+		return &code
+	}
+	return nil
 }

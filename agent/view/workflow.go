@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
+	"strconv"
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/spec"
@@ -105,4 +107,86 @@ func retries(records []structs.RetryRecord) (history []api.RetryRecord) {
 		history = append(history, shown)
 	}
 	return history
+}
+
+// stored is Argo's storedTemplates and storedWorkflowTemplateSpec.
+func stored(compiled *program.Program) (templates map[string]json.RawMessage, whole json.RawMessage) {
+	borrowed, merged := compiled.Stored()
+	if len(borrowed) > 0 {
+		templates = make(map[string]json.RawMessage, len(borrowed))
+	}
+	for key, template := range borrowed {
+		templates[key] = asJSON(template)
+	}
+	return templates, asJSON(merged)
+}
+
+// synchronization is Argo's status.synchronization, or nil if the workflow neither holds a lock nor waits for one.
+func synchronization(d *msg.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
+	holders, awaited := map[string][]string{}, map[string]bool{}
+	for _, s := range d.Steps {
+		if len(s.Locks) == 0 {
+			continue
+		}
+		holder := d.Header.Namespace + "/" + d.Header.Name
+		if s.Kind != structs.KindTop {
+			holder += "/" + ids[s.Seq]
+		}
+		for _, lock := range s.Locks {
+			if s.Locked {
+				holders[lock] = append(holders[lock], holder)
+			} else {
+				awaited[lock] = true
+			}
+		}
+	}
+	if len(holders)+len(awaited) == 0 {
+		return nil
+	}
+	status := &api.SynchronizationStatus{}
+	entry := func(lock string) (*api.LockStatus, api.LockHolding) {
+		list, holding := &status.Semaphore, api.LockHolding{Semaphore: lock, Holders: holders[lock]}
+		if _, kind, _ := structs.SplitLockName(lock); kind == structs.LockMutex {
+			list, holding = &status.Mutex, (api.LockHolding{Mutex: lock})
+			if len(holders[lock]) > 0 {
+				holding.Holder = holders[lock][0]
+			}
+		}
+		if *list == nil {
+			*list = &api.LockStatus{}
+		}
+		return *list, holding
+	}
+	for _, lock := range slices.Sorted(maps.Keys(holders)) {
+		list, holding := entry(lock)
+		list.Holding = append(list.Holding, holding)
+	}
+	for _, lock := range slices.Sorted(maps.Keys(awaited)) {
+		list, holding := entry(lock)
+		list.Waiting = append(list.Waiting, holding)
+	}
+	return status
+}
+
+// Labels are the workflow's own, and those by which Argo's tools filter lists. stored may be nil.
+func Labels(w *structs.Workflow, stored *structs.Spec) map[string]string {
+	labels := map[string]string{}
+	if stored != nil {
+		maps.Copy(labels, stored.Labels)
+	}
+	labels["workflows.argoproj.io/phase"] = string(w.Phase)
+	labels["workflows.argoproj.io/completed"] = strconv.FormatBool(w.Phase.Finished())
+	if w.Archived {
+		labels["workflows.argoproj.io/workflow-archiving-status"] = "Persisted"
+	}
+	return labels
+}
+
+// Summary is a workflow's line in a list.
+func Summary(w *structs.Workflow, stored *structs.Spec) api.WorkflowSummary {
+	return api.WorkflowSummary{
+		Name: w.Name, Namespace: w.Namespace, UID: w.UID, Labels: Labels(w, stored),
+		Phase: api.Phase(w.Phase), Message: w.Message, Priority: w.Priority, Progress: w.Progress().String(), Suspended: w.Suspended && !w.Phase.Finished(),
+		CreatedAt: instant(w.CreatedAt), StartedAt: instant(w.StartedAt), FinishedAt: instant(w.FinishedAt),
+	}
 }

@@ -63,14 +63,3 @@ func KillAbandoned(markers, handles []string) {
 		}
 	}
 }
-
-// scanChildren finds a process's children the slow way.
-func scanChildren(parent int) []int {
-	var pids []int
-	for _, process := range allProcesses() {
-		if process.parent == parent {
-			pids = append(pids, process.pid)
-		}
-	}
-	return pids
-}

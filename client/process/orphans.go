@@ -98,3 +98,14 @@ func withDescendants(pids []int) []info {
 	}
 	return found
 }
+
+// scanChildren finds a process's children the slow way.
+func scanChildren(parent int) []int {
+	var pids []int
+	for _, process := range allProcesses() {
+		if process.parent == parent {
+			pids = append(pids, process.pid)
+		}
+	}
+	return pids
+}

@@ -1,0 +1,83 @@
+package view
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
+)
+
+// Node shapes a node that runs tasks.
+func Node(n *structs.Node) api.Node {
+	node := api.Node{
+		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
+		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
+		Version: n.Version, Abilities: abilityNames(n.Abilities),
+		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
+	}
+	for _, taint := range n.Taints {
+		node.Taints = append(node.Taints, api.Taint(taint))
+	}
+	for i, s := range n.Supervisors {
+		node.Supervisors = append(node.Supervisors, api.Supervisor{PID: s.PID, Version: s.Version, Abilities: abilityNames(s.Abilities), Retiring: i > 0})
+	}
+	return node
+}
+
+func abilityNames(abilities structs.Abilities) (names []string) {
+	for _, name := range abilities.Each {
+		names = append(names, name)
+	}
+	return names
+}
+
+// Object is a stored template, CronWorkflow or claim.
+func Object(d *msg.ObjectDetail) api.Object {
+	o := d.Object
+	object := api.Object{APIVersion: spec.ArgoVersion, Kind: o.Kind, Spec: o.JSON, Metadata: api.Metadata{
+		Name: o.Name, Namespace: o.Namespace, UID: o.UID, ResourceVersion: version(o.Version),
+		CreationTimestamp: instant(o.CreatedAt), Labels: o.Labels, Annotations: o.Annotations,
+	}}
+	if o.Kind == spec.KindPersistentVolumeClaim {
+		object.APIVersion = spec.CoreVersion
+	}
+	if c := d.Cron; c != nil {
+		object.Status = &api.CronStatus{
+			Phase: "Active", LastScheduledTime: c.Last.Std(), NextScheduledTime: c.Next.Std(), Succeeded: c.Succeeded, Failed: c.Failed, Message: c.Problem,
+			Active: []api.ActiveWorkflow{},
+		}
+		for _, name := range d.Active {
+			object.Status.Active = append(object.Status.Active, api.ActiveWorkflow{Name: name})
+		}
+		if c.Dropped > 0 {
+			dropped := fmt.Sprintf("instants dropped at the limit %s (%d): %d, the last at %s",
+				limits.CronRunning.Name, limits.CronRunning.Max, c.Dropped, c.LastDropped.Std().Format(time.RFC3339))
+			object.Status.Message = strings.TrimPrefix(c.Problem+"; "+dropped, "; ")
+		}
+		if c.Stopped {
+			object.Status.Phase = "Stopped"
+		}
+	}
+	return object
+}
+
+// Lock is a lock with the first of its holders and waiters.
+func Lock(l *msg.LockDetail) api.Lock {
+	return api.Lock{
+		Name: l.Name, Kind: string(l.Kind), Limit: l.Limit,
+		Holders: lockUsers(l.Holders), Held: l.Held, Waiting: l.Waiting, Waiters: lockUsers(l.Waiters),
+	}
+}
+
+func lockUsers(users []msg.LockUser) []api.LockUser {
+	shown := make([]api.LockUser, len(users))
+	for i, u := range users {
+		shown[i] = api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Seq: uint64(u.Seq), Priority: u.Priority, Since: instant(u.Since)}
+	}
+	return shown
+}
