@@ -13,18 +13,18 @@ import (
 )
 
 const (
-	// mostPairs is how many edges two groups may have between them before these are bundled through one point.
-	mostPairs = 6
-	// mostCrossed bounds the ranks that routed edges cross in all, which is what the library's time follows.
-	mostCrossed = 1500
+	// maxUnbundled is how many edges two groups may have between them before these are bundled through one point.
+	maxUnbundled = 6
+	// maxRanksCrossed bounds the ranks that routed edges cross in all, since dagro's running time grows with that.
+	maxRanksCrossed = 1500
 )
 
-// arc joins two vertices: boxes, or after those the points that bundles pass through.
+// arc joins two vertices of the graph that dagro lays out. The first vertices are the boxes, and the rest are the points of bundles.
 type arc struct{ from, to int }
 
-// layer has the library put the boxes in ranks and route the edges.
-func (p *plot) layer(links []msg.Link) error {
-	arcs, paths, vertices := connect(len(p.boxes), links)
+// arrangeInLayers has dagro put the boxes in rows, which it calls ranks, and route the edges between them.
+func (p *plot) arrangeInLayers(links []msg.Link) error {
+	arcs, paths, vertices := arcsOf(len(p.boxes), links)
 	in := dagro.DefaultLayoutInput()
 	in.NodeSep, in.RankSep, in.EdgeSep = gap, rankGap, gap/2
 	for i := range vertices {
@@ -34,7 +34,7 @@ func (p *plot) layer(links []msg.Link) error {
 		}
 		in.Nodes = append(in.Nodes, node)
 	}
-	routed := affordable(arcs, vertices)
+	routed := arcsToRoute(arcs, vertices)
 	for _, a := range routed {
 		in.Edges = append(in.Edges, dagro.NewLayoutEdge(a.from, a.to))
 	}
@@ -43,14 +43,15 @@ func (p *plot) layer(links []msg.Link) error {
 		return fmt.Errorf("laying out %d boxes: %w", len(p.boxes), err)
 	}
 
-	places := make([]rectangle, vertices)
+	placed := make([]rectangle, vertices)
 	for i, n := range out.Nodes {
-		places[i] = rectangle{n.X - n.Width/2, n.Y - n.Height/2, n.Width, n.Height}
+		placed[i] = rectangle{n.X - n.Width/2, n.Y - n.Height/2, n.Width, n.Height}
 	}
-	p.width, p.height, p.boxes = out.Width, out.Height, places[:len(p.boxes)]
+	p.width, p.height = out.Width, out.Height
+	copy(p.boxes, placed)
 	bends := make(map[arc][]api.Point, len(routed))
 	for i, a := range routed {
-		// The library ends an edge wherever it meets the box, even at its side.
+		// Leave out the ends, which dagro may put at a box's side. Here an edge runs from a box's bottom to another's top.
 		for _, point := range out.Edges[i].Points[1 : len(out.Edges[i].Points)-1] {
 			bends[a] = append(bends[a], api.Point(point))
 			p.width = max(p.width, point.X)
@@ -58,28 +59,30 @@ func (p *plot) layer(links []msg.Link) error {
 	}
 	for _, path := range paths {
 		r := route{from: path[0].from, to: path[len(path)-1].to}
-		r.points = append(r.points, places[r.from].bottom())
+		r.points = append(r.points, placed[r.from].bottom())
 		for _, a := range path {
-			r.points = append(append(r.points, bends[a]...), places[a.to].top())
+			r.points = append(append(r.points, bends[a]...), placed[a.to].top())
 		}
 		p.routes = append(p.routes, r)
 	}
 	return nil
 }
 
-// connect returns the arcs, each after all that lead to its start, and the path of each edge to draw.
-func connect(boxes int, links []msg.Link) (arcs []arc, paths [][]arc, vertices int) {
+// arcsOf turns links into arcs, each listed after all that lead to its start. Each path is the arcs of one edge to draw.
+func arcsOf(boxes int, links []msg.Link) (arcs []arc, paths [][]arc, vertices int) {
 	vertices = boxes
 	for _, link := range slices.SortedStableFunc(slices.Values(links), func(a, b msg.Link) int { return a.To[0] - b.To[0] }) {
 		n, m := len(link.From), len(link.To)
-		if n == 1 || m == 1 || n*m <= mostPairs {
+		if n == 1 || m == 1 || n*m <= maxUnbundled {
 			for _, from := range link.From {
 				for _, to := range link.To {
-					arcs, paths = append(arcs, arc{from, to}), append(paths, []arc{{from, to}})
+					arcs = append(arcs, arc{from, to})
+					paths = append(paths, []arc{{from, to}})
 				}
 			}
 			continue
 		}
+		// Bundle the edges through a new vertex, and draw only enough of them to reach each box.
 		for _, from := range link.From {
 			arcs = append(arcs, arc{from, vertices})
 		}
@@ -94,19 +97,20 @@ func connect(boxes int, links []msg.Link) (arcs []arc, paths [][]arc, vertices i
 	return arcs, paths, vertices
 }
 
-// affordable picks the arcs to route: for each vertex one that fixes its rank, and then the shortest. The rest are drawn straight.
-func affordable(arcs []arc, vertices int) []arc {
-	rank, anchor := make([]int, vertices), make([]arc, vertices)
+// arcsToRoute picks the arcs that dagro is given: for each vertex the one that fixes its rank, and then the shortest
+// up to maxRanksCrossed. The rest are drawn straight.
+func arcsToRoute(arcs []arc, vertices int) []arc {
+	rank, rankedBy := make([]int, vertices), make([]arc, vertices)
 	for _, a := range arcs {
 		if rank[a.from]+1 > rank[a.to] {
-			rank[a.to], anchor[a.to] = rank[a.from]+1, a
+			rank[a.to], rankedBy[a.to] = rank[a.from]+1, a
 		}
 	}
 	length := func(a arc) int { return rank[a.to] - rank[a.from] }
 	crossed, dropped := 0, map[arc]bool{}
 	for _, a := range slices.SortedStableFunc(slices.Values(arcs), func(a, b arc) int { return cmp.Compare(length(a), length(b)) }) {
 		crossed += length(a)
-		if crossed > mostCrossed && anchor[a.to] != a {
+		if crossed > maxRanksCrossed && rankedBy[a.to] != a {
 			dropped[a] = true
 		}
 	}

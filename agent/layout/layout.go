@@ -1,4 +1,5 @@
-// Package layout gives the shapes of a workflow's picture their places. Equal panels get equal places.
+// Package layout works out the coordinates of the boxes and edges in a workflow's picture. The same input always gives the same layout.
+// Start with Graph. Steps that depend on each other are laid out in layers, and all others in a grid.
 package layout
 
 import (
@@ -18,12 +19,12 @@ const (
 	gap, rankGap = 20, 44
 )
 
-// plot is a panel that is laid out, from the origin.
+// plot is the layout of one panel, relative to its top left corner. Its boxes and insides are in the order of the panel's shapes.
 type plot struct {
 	width, height float64
 	boxes         []rectangle
 	routes        []route
-	// insides has the plots of the shapes that are frames.
+	// insides has a plot for each shape that is a frame around a panel of its own, and nil for the others.
 	insides []*plot
 }
 
@@ -32,27 +33,28 @@ type rectangle struct{ x, y, width, height float64 }
 func (r rectangle) top() api.Point    { return api.Point{X: r.x + r.width/2, Y: r.y} }
 func (r rectangle) bottom() api.Point { return api.Point{X: r.x + r.width/2, Y: r.y + r.height} }
 
+// route is the line of an edge between two boxes.
 type route struct {
 	from, to int
 	points   []api.Point
 }
 
-// Graph lays a canvas out, top to bottom.
-func Graph(header *structs.Workflow, canvas *msg.Panel) (api.Graph, error) {
-	p, err := arrange(canvas)
+// Graph lays out a workflow's outermost panel and all that it contains, from top to bottom.
+func Graph(header *structs.Workflow, panel *msg.Panel) (api.Graph, error) {
+	p, err := arrange(panel)
 	if err != nil {
 		return api.Graph{}, err
 	}
 	g := api.Graph{Width: math.Ceil(p.width), Height: math.Ceil(p.height), Boxes: []api.Box{}, Edges: []api.Edge{}}
-	p.emit(&g, header, canvas, 0, 0)
+	p.addTo(&g, header, panel, 0, 0)
 	return g, nil
 }
 
-// arrange works from the inside out, since a frame's size is that of its contents.
+// arrange lays out a panel. It does nested panels first, since a frame's size is that of its contents.
 func arrange(panel *msg.Panel) (p *plot, err error) {
 	p = &plot{boxes: make([]rectangle, len(panel.Shapes)), insides: make([]*plot, len(panel.Shapes))}
 	for i, shape := range panel.Shapes {
-		p.boxes[i] = (rectangle{width: boxWidth, height: boxHeight})
+		p.boxes[i] = rectangle{width: boxWidth, height: boxHeight}
 		if shape.Inside == nil {
 			continue
 		}
@@ -62,21 +64,23 @@ func arrange(panel *msg.Panel) (p *plot, err error) {
 		}
 		p.boxes[i] = rectangle{width: max(boxWidth, p.insides[i].width) + 2*padding, height: titleHeight + p.insides[i].height + 2*padding}
 	}
-	// Calls without any order would make one endless row.
+	// In layers, steps with no links between them would make one endless row.
 	if panel.Grid || len(panel.Links) == 0 {
-		p.grid(panel.Links)
+		p.arrangeInGrid(panel.Links)
 		return p, nil
 	}
-	return p, p.layer(panel.Links)
+	return p, p.arrangeInLayers(panel.Links)
 }
 
-func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x, y float64) {
+// addTo adds the plot's boxes and edges to g, with its top left corner at x and y.
+func (p *plot) addTo(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x, y float64) {
 	for i, shape := range panel.Shapes {
-		r, box := p.boxes[i], view.Box(header, shape)
+		r := p.boxes[i]
+		box := view.Box(header, shape)
 		box.X, box.Y, box.Width, box.Height = math.Round(x+r.x), math.Round(y+r.y), math.Round(r.width), math.Round(r.height)
 		g.Boxes = append(g.Boxes, box)
 		if shape.Inside != nil {
-			p.insides[i].emit(g, header, shape.Inside, box.X+padding, box.Y+titleHeight+padding)
+			p.insides[i].addTo(g, header, shape.Inside, box.X+padding, box.Y+titleHeight+padding)
 		}
 	}
 	for _, r := range p.routes {
@@ -88,11 +92,12 @@ func (p *plot) emit(g *api.Graph, header *structs.Workflow, panel *msg.Panel, x,
 	}
 }
 
-// grid puts the boxes in rows. Each link leads from an item to one of its hooks, which go beneath it.
-func (p *plot) grid(links []msg.Link) {
+// arrangeInGrid puts the boxes in rows. Each link leads from an item to one of its hooks, which go beneath it.
+func (p *plot) arrangeInGrid(links []msg.Link) {
 	hooks, isHook := map[int][]int{}, map[int]bool{}
 	for _, link := range links {
-		hooks[link.From[0]], isHook[link.To[0]] = append(hooks[link.From[0]], link.To[0]), true
+		hooks[link.From[0]] = append(hooks[link.From[0]], link.To[0])
+		isHook[link.To[0]] = true
 	}
 	// A box is four times as wide as high, so this keeps a large grid near the shape of a screen.
 	columns := max(4, int(math.Sqrt(float64(len(p.boxes)-len(isHook))/2)))

@@ -1,7 +1,7 @@
-// Package tail merges the logs of a workflow's tasks into one stream, and follows them as they grow.
+// Package tail merges the logs of a workflow's tasks into one stream, and follows them as they grow. Start with Open and Stream.Copy.
 //
 // A blocking query brings the steps that changed, so the cost follows the change and not the workflow's size.
-// Each task's lines stay in order. Tasks that are over are sent whole, in the order in which they started;
+// Each task's lines stay in order. Tasks that have ended are sent whole, in the order in which they started;
 // only those that run at the same time are interleaved.
 package tail
 
@@ -18,22 +18,22 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// roundGap is the least time between two queries, so that a busy workflow wakes its follower once for many plans.
-const roundGap = 10 * time.Millisecond
+// queryInterval is the least time between two queries, so that a busy workflow wakes its follower once for many plans.
+const queryInterval = 10 * time.Millisecond
 
-// Request chooses the lines.
+// Request says which lines a stream has.
 type Request struct {
 	structs.WorkflowRef
 	msg.QueryOptions
-	// Step, if set, keeps to the steps with that name, display name, ID or pod name, and all below them.
+	// Step, if set, selects the steps with that name, display name, ID or pod name, and all below them.
 	Step string
 	// Follow goes on until the workflow, or the named step, has finished.
 	Follow bool
 	// Last, if set, skips all but that many of the lines that each task has written so far.
 	Last *int
-	// Prefix keeps to the lines that begin with it. Last counts only those.
+	// Prefix selects the lines that begin with it. Last counts only those.
 	Prefix string
-	// Keep, if set, chooses among the tasks.
+	// Keep, if set, selects the tasks for which it returns true.
 	Keep func(*structs.Step) bool
 }
 
@@ -60,12 +60,12 @@ type Stream struct {
 	changed []*structs.Step
 }
 
-// Open finds the workflow and the step. The QueryMeta comes with "not found" too,
-// and so does a Stream if only the step is missing.
+// Open finds the workflow and the step. With a "not found" error it still returns the QueryMeta,
+// and if only the step is missing it also returns the Stream.
 func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, msg.QueryMeta, error) {
-	s := &Stream{Request: r, servers: servers, selection: newSelection(r.Step)}
+	s := &Stream{Request: r, servers: servers, selection: selection{name: r.Step, selected: map[structs.Seq]bool{}, unfinished: map[structs.Seq]bool{}}}
 	if r.Index != 0 {
-		// The changes since the caller's index are not enough to start from, so this only waits.
+		// A stream needs all steps, and not just those changed since the caller's index. So this query only does the waiting.
 		if _, err := transport.WorkflowGet.Call(ctx, servers, &msg.WorkflowRequest{WorkflowRef: r.WorkflowRef, QueryOptions: r.QueryOptions}); err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
@@ -76,20 +76,20 @@ func Open(ctx context.Context, servers transport.Caller, r Request) (*Stream, ms
 		return nil, msg.QueryMeta{}, err
 	}
 	if reply.Header == nil {
-		return nil, reply.QueryMeta, s.missing(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
+		return nil, reply.QueryMeta, s.notFoundError(ctx, r.Name, "workflow %.300s not found in namespace %s", r.Name, r.Namespace)
 	}
 	if s.Name == structs.Latest {
-		// From now on the stream keeps to this workflow, whose own index may be lower than that of the alias.
+		// Open it again by its name, so that the stream stays with this workflow. Its index may be lower than that of the alias.
 		r.Name, r.Index = reply.Header.Name, 0
 		s, _, err = Open(ctx, servers, r)
 		return s, reply.QueryMeta, err
 	}
-	s.take(reply)
+	s.apply(reply)
 	return s, reply.QueryMeta, s.checkStep()
 }
 
-// missing is the error for a workflow that is not there: the given one, unless the archive knows it by that name or UID.
-func (s *Stream) missing(ctx context.Context, name, format string, args ...any) error {
+// notFoundError formats the error for a missing workflow, unless the archive has one with that name or UID.
+func (s *Stream) notFoundError(ctx context.Context, name, format string, args ...any) error {
 	reply, err := transport.WorkflowGet.Call(ctx, s.servers, &msg.WorkflowRequest{
 		WorkflowRef:  structs.WorkflowRef{Namespace: s.Namespace, Name: name, Archived: true},
 		QueryOptions: msg.QueryOptions{Stale: s.Stale}, Brief: true,
@@ -104,10 +104,13 @@ func (s *Stream) query(ctx context.Context) (*msg.StepsReply, error) {
 	return transport.WorkflowChanges.Call(ctx, s.servers, &msg.ChangesRequest{WorkflowRef: s.WorkflowRef, QueryOptions: s.QueryOptions})
 }
 
-func (s *Stream) take(reply *msg.StepsReply) {
-	s.header, s.Index, s.changed = reply.Header, reply.Index, nil
+// apply takes in a query's reply, and lists its selected tasks in the order in which they started.
+func (s *Stream) apply(reply *msg.StepsReply) {
+	s.header, s.Index = reply.Header, reply.Index
+	s.changed = nil
 	for _, step := range reply.Items {
-		if s.selection.admit(s.header, step) && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
+		selected := s.selection.add(s.header, step)
+		if selected && s.hasLines(step) && (s.Keep == nil || s.Keep(step)) {
 			s.changed = append(s.changed, step)
 		}
 	}
@@ -122,16 +125,16 @@ func (s *Stream) hasLines(step *structs.Step) bool {
 	return step.Allocation != 0 && (step.RanAt != 0 || step.Phase.Finished() || !s.Follow)
 }
 
-// startOf places a task that never ran at its end.
+// startOf is the time by which a task is sorted. For one that never ran, that is its end.
 func startOf(step *structs.Step) structs.Time {
 	return cmp.Or(step.RanAt, step.FinishedAt, step.StartedAt)
 }
 
-func (s *Stream) over() bool { return !s.Follow || s.header.FinishedAt != 0 || s.selection.done() }
+func (s *Stream) finished() bool { return !s.Follow || s.header.FinishedAt != 0 || s.selection.done() }
 
-// checkStep refuses a step that is not there and that the stream will not wait for.
+// checkStep fails if no step has the requested name, and the stream will not wait for one.
 func (s *Stream) checkStep() error {
-	if s.over() && s.selection.empty() {
+	if s.finished() && s.selection.empty() {
 		return msg.Errorf(msg.CodeNotFound, "the workflow %q has no step %.300q", s.header.Name, s.Step)
 	}
 	return nil
@@ -140,72 +143,70 @@ func (s *Stream) checkStep() error {
 // Copy sends the lines to w.
 func (s *Stream) Copy(ctx context.Context, w Writer) error {
 	ctx, fail := context.WithCancelCause(ctx)
-	tasks := newTasks(s.servers, s.Stale, s.Prefix, w, fail)
-	err := s.copy(ctx, tasks)
+	tasks := &tasks{servers: s.servers, stale: s.Stale, prefix: s.Prefix, out: w, fail: fail, known: map[structs.AllocationID]*task{}}
+	err := s.sendAndQuery(ctx, tasks)
 	if err != nil {
 		fail(err)
-		err = context.Cause(ctx)
+		err = context.Cause(ctx) // A follower may have failed first.
 	}
 	fail(nil)
 	tasks.readers.Wait()
 	return err
 }
 
-func (s *Stream) copy(ctx context.Context, tasks *tasks) error {
+// sendAndQuery sends the lines of the changed steps and waits for more changes, in turn. Last applies only to the first round.
+func (s *Stream) sendAndQuery(ctx context.Context, tasks *tasks) error {
 	for last := s.Last; ; last = nil {
-		gap := time.After(roundGap)
+		interval := time.After(queryInterval)
 		if err := tasks.update(ctx, s.header, s.changed, last); err != nil {
 			return err
 		}
-		if s.over() {
+		if s.finished() {
 			return s.checkStep()
 		}
 		tasks.follow(ctx)
 		if err := tasks.flush(); err != nil {
 			return err
 		}
-		<-gap
+		<-interval
 		reply, err := s.query(ctx)
 		if err != nil {
 			return err
 		}
 		if reply.Header == nil || reply.Header.ID != s.header.ID {
-			return s.missing(ctx, s.header.UID, "the workflow %q was deleted", s.header.Name)
+			return s.notFoundError(ctx, s.header.UID, "the workflow %q was deleted", s.header.Name)
 		}
-		s.take(reply)
+		s.apply(reply)
 	}
 }
 
-// selection is the steps that a name stands for, and all below them. With no name it is every step.
+// selection is the steps that have a name, and all below them. With no name it is every step.
 type selection struct {
-	name   string
-	inside map[structs.Seq]bool
-	// open are the steps with that name that have not finished.
-	open map[structs.Seq]bool
+	name     string
+	selected map[structs.Seq]bool
+	// unfinished has the topmost selected steps that have not finished.
+	unfinished map[structs.Seq]bool
 }
 
-func newSelection(name string) selection {
-	return selection{name: name, inside: map[structs.Seq]bool{}, open: map[structs.Seq]bool{}}
-}
-
-// admit takes note of a step, and reports whether it is selected. A parent must come before its children.
-func (s selection) admit(w *structs.Workflow, step *structs.Step) bool {
-	switch {
-	case s.name == "":
+// add records a new or changed step, and reports whether it is selected. A parent must be added before its children.
+func (s selection) add(w *structs.Workflow, step *structs.Step) bool {
+	if s.name == "" {
 		return true
-	case s.inside[step.Parent]:
-	case !s.inside[step.Seq] && !s.names(w, step):
-		return false
-	case step.Done():
-		delete(s.open, step.Seq)
-	default:
-		s.open[step.Seq] = true
 	}
-	s.inside[step.Seq] = true
+	below := s.selected[step.Parent]
+	if !below && !s.selected[step.Seq] && !s.matches(w, step) {
+		return false
+	}
+	s.selected[step.Seq] = true
+	if step.Done() {
+		delete(s.unfinished, step.Seq)
+	} else if !below {
+		s.unfinished[step.Seq] = true
+	}
 	return true
 }
 
-func (s selection) names(w *structs.Workflow, step *structs.Step) bool {
+func (s selection) matches(w *structs.Workflow, step *structs.Step) bool {
 	if step.Kind == structs.KindTop {
 		return false
 	}
@@ -214,7 +215,7 @@ func (s selection) names(w *structs.Workflow, step *structs.Step) bool {
 }
 
 // empty reports whether a name was given, and no step has had it.
-func (s selection) empty() bool { return s.name != "" && len(s.inside) == 0 }
+func (s selection) empty() bool { return s.name != "" && len(s.selected) == 0 }
 
 // done reports whether there are steps with the name, and all have finished.
-func (s selection) done() bool { return len(s.inside) > 0 && len(s.open) == 0 }
+func (s selection) done() bool { return len(s.selected) > 0 && len(s.unfinished) == 0 }

@@ -67,8 +67,8 @@ func (n *node) logs(ctx context.Context, r *msg.LogsRequest) (*msg.LogsReply, er
 	return &msg.LogsReply{Lines: lines[from:to], Next: int64(to), More: to < len(lines)}, errors.Join(ctx.Err(), n.broken)
 }
 
-// scene is the workflow "w", whose first tasks have been placed.
-type scene struct {
+// fixture is the workflow "w", whose first tasks have been placed.
+type fixture struct {
 	*servertest.Cluster
 	*node
 	tasks []*structs.Allocation
@@ -76,20 +76,20 @@ type scene struct {
 	stepsRead int
 }
 
-func play(t *testing.T, tasks int, story func(*testing.T, *scene)) {
+func withFixture(t *testing.T, tasks int, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scene{Cluster: servertest.New(t), node: &node{lines: map[structs.AllocationID][]msg.LogLine{}, printed: make(chan struct{})}}
+		s := &fixture{Cluster: servertest.New(t), node: &node{lines: map[structs.AllocationID][]msg.LogLine{}, printed: make(chan struct{})}}
 		var methods transport.Mux
 		transport.ClientLogs.Handle(&methods, s.logs)
 		s.Nodes().Connect(servertest.Node, &methods)
 		s.Submit(servertest.FanOut("name: w", tasks))
 		synctest.Wait()
 		s.tasks = s.Live()
-		story(t, s)
+		test(t, s)
 	})
 }
 
-func (s *scene) Call(ctx context.Context, method string, request, reply any) error {
+func (s *fixture) Call(ctx context.Context, method string, request, reply any) error {
 	err := s.Methods().Call(ctx, method, request, reply)
 	if steps, ok := reply.(*msg.StepsReply); ok {
 		s.change(func() { s.stepsRead += len(steps.Items) })
@@ -122,7 +122,7 @@ func (r *reader) Flush() error {
 
 // settle lets streams do all that they can, on the bubble's clock.
 func settle() {
-	time.Sleep(2 * roundGap)
+	time.Sleep(2 * queryInterval)
 	synctest.Wait()
 }
 
@@ -145,7 +145,7 @@ func (r *reader) expect(t *testing.T, want string, ended bool) {
 	}
 }
 
-func (s *scene) open(request Request) *reader {
+func (s *fixture) open(request Request) *reader {
 	if request.Name == "" {
 		request.WorkflowRef = servertest.Ref("w")
 	}
@@ -161,14 +161,14 @@ func (s *scene) open(request Request) *reader {
 	return r
 }
 
-func (s *scene) run(a *structs.Allocation, texts string) {
+func (s *fixture) run(a *structs.Allocation, texts string) {
 	s.print(a, texts)
 	s.End(a)
 	settle()
 }
 
 func TestTasksComeWholeInTheOrderTheyStarted(t *testing.T) {
-	play(t, 3, func(t *testing.T, s *scene) {
+	withFixture(t, 3, func(t *testing.T, s *fixture) {
 		s.run(s.tasks[2], "c1 c2 c3")
 		s.run(s.tasks[0], "a1 a2 a3 a4 a5")
 		s.print(s.tasks[1], "b1 b2 b3")
@@ -181,7 +181,7 @@ func TestTasksComeWholeInTheOrderTheyStarted(t *testing.T) {
 }
 
 func TestFollowing(t *testing.T) {
-	play(t, 2, func(t *testing.T, s *scene) {
+	withFixture(t, 2, func(t *testing.T, s *fixture) {
 		a, b := s.tasks[0], s.tasks[1]
 		s.print(a, "a1 a2")
 		s.Begin(a)
@@ -204,7 +204,7 @@ func TestFollowing(t *testing.T) {
 }
 
 func TestNamedSteps(t *testing.T) {
-	play(t, 2, func(t *testing.T, s *scene) {
+	withFixture(t, 2, func(t *testing.T, s *fixture) {
 		loop, later, never := s.open(Request{Step: "each", Follow: true}), s.open(Request{Step: "last", Follow: true}), s.open(Request{Step: "typo", Follow: true})
 		if err := <-s.open(Request{Step: "last"}).ended; msg.CodeOf(err) != msg.CodeNotFound {
 			t.Errorf("a step that is not there yet gave %v", err)
@@ -229,8 +229,8 @@ func TestNamedSteps(t *testing.T) {
 	})
 }
 
-func TestFollowerKeepsToOneWorkflow(t *testing.T) {
-	play(t, 2, func(t *testing.T, s *scene) {
+func TestFollowerStaysWithOneWorkflow(t *testing.T) {
+	withFixture(t, 2, func(t *testing.T, s *fixture) {
 		r := s.open(Request{WorkflowRef: servertest.Ref(structs.Latest), Follow: true})
 		s.Submit(servertest.FanOut("name: newer", 1))
 		s.run(s.Live()[2], "newer")
@@ -246,7 +246,7 @@ func TestFollowerKeepsToOneWorkflow(t *testing.T) {
 }
 
 func TestFailureOfANodeEndsTheStream(t *testing.T) {
-	play(t, 2, func(t *testing.T, s *scene) {
+	withFixture(t, 2, func(t *testing.T, s *fixture) {
 		s.Begin(s.tasks...)
 		r := s.open(Request{Follow: true})
 		broken := errors.New("the disk is gone")
@@ -259,7 +259,7 @@ func TestFailureOfANodeEndsTheStream(t *testing.T) {
 
 func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 	const tasks = 1500
-	play(t, tasks, func(t *testing.T, s *scene) {
+	withFixture(t, tasks, func(t *testing.T, s *fixture) {
 		r := s.open(Request{Follow: true})
 		s.Begin(s.tasks...)
 		var want []string
@@ -284,16 +284,16 @@ func TestLargeWorkflowIsFollowedInLinearWork(t *testing.T) {
 }
 
 func TestGapsAndInvalidBytesArePassedOn(t *testing.T) {
-	if line := new(task).present(msg.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
+	if line := new(task).apiLine(msg.LogLine{Text: "a\xff", AfterGap: true}); string(line.Raw) != "a\xff" || !line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
-	if line := new(task).present(msg.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
+	if line := new(task).apiLine(msg.LogLine{Text: "é"}); line.Raw != nil || line.AfterGap {
 		t.Errorf("got %+v", line)
 	}
 }
 
 func TestLastCountsOnlyTheLinesWithThePrefix(t *testing.T) {
-	play(t, 1, func(t *testing.T, s *scene) {
+	withFixture(t, 1, func(t *testing.T, s *fixture) {
 		s.print(s.tasks[0], "a1 b1 a2 a3 b2 b3 a4 b4 b5")
 		s.Begin(s.tasks[0])
 		for last, want := range []string{"", "a4", "a3 a4", "a2 a3 a4", "a1 a2 a3 a4", "a1 a2 a3 a4"} {

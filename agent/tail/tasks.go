@@ -18,16 +18,19 @@ import (
 
 const (
 	// maxFollowed bounds the running tasks that one stream follows at once.
-	// The lines of any others come when a place is free, or when they end.
+	// The lines of any others come when another stops being followed, or when they end.
 	maxFollowed = 512
 	// readAhead is how many new tasks' logs are read at once, so that many short logs do not cost a round trip each.
 	readAhead = 16
-	lineWait  = time.Minute
-	// awayPause is the wait before a follower asks again for a log whose node is away.
-	awayPause = time.Second
+	// followWait is how long a node holds a follower's request while the task prints nothing.
+	followWait = time.Minute
+	// retryInterval is the wait before a follower asks again for a log whose node is away.
+	retryInterval = time.Second
 )
 
-// tasks is how far a stream has come in each task's log.
+// tasks reads the logs of a stream's tasks. A log comes in pages, each the reply to one call.
+// The stream's own goroutine reads what a task has written so far, and the end of a task that has ended.
+// In between, a follower goroutine reads the lines as they come.
 type tasks struct {
 	servers transport.Caller
 	stale   bool
@@ -45,36 +48,33 @@ type tasks struct {
 	out     Writer
 }
 
-// task is one log. While it has a follower, next belongs to that.
+// task is the stream's position in one log.
 type task struct {
+	// next is the request for the next page. While the task has a follower, only that uses it.
 	next                       msg.StepLogsRequest
 	name, displayName, podName string
-	// first brings the first part, and is nil once that has been taken.
-	first  <-chan part
+	// first delivers the page that was read ahead, and is nil once that has been taken.
+	first  <-chan page
 	queued bool
-	// away is set from the notice that its node cannot be reached until it is.
+	// away is set while its node cannot be reached, so that the notice of that is sent only once.
 	away bool
 	// unfollow, if set, ends the follower and waits for it.
 	unfollow func()
 }
 
-// part is the outcome of one read of a log.
-type part struct {
+// page is the outcome of one read of a log.
+type page struct {
 	*msg.LogsReply
 	err error
-}
-
-func newTasks(servers transport.Caller, stale bool, prefix string, out Writer, fail context.CancelCauseFunc) *tasks {
-	return &tasks{servers: servers, stale: stale, prefix: prefix, out: out, fail: fail, known: map[structs.AllocationID]*task{}}
 }
 
 // update sends, step by step, what the tasks of some changed steps have written.
 // last, if set, is how many of a new task's lines so far are wanted.
 func (ts *tasks) update(ctx context.Context, w *structs.Workflow, steps []*structs.Step, last *int) error {
-	met := 0
+	prefetched := 0
 	for i, step := range steps {
-		for ; met < min(i+readAhead, len(steps)); met++ {
-			ts.meet(ctx, w, steps[met], last)
+		for ; prefetched < min(i+readAhead, len(steps)); prefetched++ {
+			ts.prefetch(ctx, w, steps[prefetched], last)
 		}
 		if err := ts.catchUp(ctx, ts.known[step.Allocation], step.Phase.Finished()); err != nil {
 			return err
@@ -83,12 +83,12 @@ func (ts *tasks) update(ctx context.Context, w *structs.Workflow, steps []*struc
 	return nil
 }
 
-// meet starts the first read of a step's task, unless it is known already.
-func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.Step, last *int) {
+// prefetch starts to read the first page of a step's task, unless that task is known already.
+func (ts *tasks) prefetch(ctx context.Context, w *structs.Workflow, step *structs.Step, last *int) {
 	if _, known := ts.known[step.Allocation]; known {
 		return
 	}
-	first := make(chan part, 1)
+	first := make(chan page, 1)
 	t := &task{
 		next: msg.StepLogsRequest{
 			Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
@@ -101,64 +101,67 @@ func (ts *tasks) meet(ctx context.Context, w *structs.Workflow, step *structs.St
 	ts.readers.Go(func() { first <- ts.fetchFirst(ctx, request, last) })
 }
 
-// fetchFirst reads the part that a task's lines begin with.
-func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) part {
+// fetchFirst reads a task's first page: the start of its log, or the start of its last lines.
+func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) page {
 	if last == nil {
 		return ts.fetch(ctx, request)
 	}
-	var surplus int
+	var surplus int // how many lines of the page come before the wanted ones
 	if ts.prefix == "" || *last == 0 {
-		// A node's least tail is one line, so to start at the end that line is dropped.
+		// A Tail of zero means the whole log. So to start at the end, ask for one line and drop it.
 		request.Part.Tail = max(*last, 1)
 		surplus = request.Part.Tail - *last
 	} else {
 		var err error
 		request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last)
 		if err != nil {
-			return part{err: err}
+			return page{err: err}
 		}
 	}
 	p := ts.fetch(ctx, request)
 	if p.err == nil && surplus > 0 {
-		lines := ts.wanted(p.Lines)
+		lines := ts.withPrefix(p.Lines)
 		p.Lines = lines[min(surplus, len(lines)):]
 	}
 	return p
 }
 
-// seekLast finds the part in which the last lines with the prefix begin, and how many of that part's come before them.
-// A node counts all lines alike, so this reads the log up to the present, keeping only a count for each part.
+// seekLast finds the page in which the last lines with the prefix begin, and how many of its matching lines come before them.
+// A node knows nothing of the prefix, so this reads the log up to the present, and keeps only a count for each page.
 func (ts *tasks) seekLast(ctx context.Context, request msg.StepLogsRequest, last int) (offset int64, surplus int, _ error) {
-	type span struct {
+	type pageCount struct {
 		offset int64
 		lines  int
 	}
-	var spans []span
-	total, now := 0, structs.TimeOf(time.Now())
+	var counts []pageCount
+	total := 0
+	now := structs.TimeOf(time.Now())
 	for {
 		reply, err := transport.AllocationLogs.Call(ctx, ts.servers, new(request))
 		if err != nil {
 			return 0, 0, err
 		}
-		lines := len(ts.wanted(reply.Lines))
-		spans, total = append(spans, span{request.Part.Offset, lines}), total+lines
-		for total-spans[0].lines >= last {
-			spans, total = spans[1:], total-spans[0].lines
+		lines := len(ts.withPrefix(reply.Lines))
+		counts = append(counts, pageCount{request.Part.Offset, lines})
+		total += lines
+		for total-counts[0].lines >= last {
+			total -= counts[0].lines
+			counts = counts[1:]
 		}
 		request.Part.Offset = reply.Next
 		if !hasMoreBy(now, reply) {
-			return spans[0].offset, max(total-last, 0), nil
+			return counts[0].offset, max(total-last, 0), nil
 		}
 	}
 }
 
-// hasMoreBy reports whether lines from up to some time may follow a part.
+// hasMoreBy reports whether a page may be followed by lines that were written up to the time now.
 func hasMoreBy(now structs.Time, r *msg.LogsReply) bool {
 	return r.More && (len(r.Lines) == 0 || r.Lines[len(r.Lines)-1].At <= now)
 }
 
-// wanted returns the lines that have the prefix.
-func (ts *tasks) wanted(lines []msg.LogLine) []msg.LogLine {
+// withPrefix returns the lines that have the prefix.
+func (ts *tasks) withPrefix(lines []msg.LogLine) []msg.LogLine {
 	if ts.prefix == "" {
 		return lines
 	}
@@ -192,7 +195,7 @@ func (ts *tasks) finish(ctx context.Context, t *task) error {
 	return ts.read(ctx, t, func(r *msg.LogsReply) bool { return r.More })
 }
 
-// follow gives the free places to the tasks that have waited longest.
+// follow starts followers, up to maxFollowed, for the tasks that have been queued longest.
 func (ts *tasks) follow(ctx context.Context) {
 	for ; len(ts.queue) > 0 && ts.followed < maxFollowed; ts.queue = ts.queue[1:] {
 		if t := ts.queue[0]; ts.known[t.next.Part.Allocation] != nil {
@@ -208,7 +211,7 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 		cancel()
 		<-stopped
 	}
-	t.next.Part.Wait = lineWait
+	t.next.Part.Wait = followWait
 	ts.followed++
 	ts.readers.Go(func() {
 		defer close(stopped)
@@ -219,10 +222,10 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 	})
 }
 
-// read sends a task's lines, part by part, for as long as goOn says.
-func (ts *tasks) read(ctx context.Context, t *task, goOn func(*msg.LogsReply) bool) error {
+// read sends a task's lines, page by page, until wantMore returns false.
+func (ts *tasks) read(ctx context.Context, t *task, wantMore func(*msg.LogsReply) bool) error {
 	for ctx.Err() == nil {
-		var p part
+		var p page
 		if t.first != nil {
 			p, t.first = <-t.first, nil
 		} else {
@@ -232,21 +235,22 @@ func (ts *tasks) read(ctx context.Context, t *task, goOn func(*msg.LogsReply) bo
 			return p.err
 		}
 		t.next.Part.Offset = p.Next
-		if err := ts.send(t, p.LogsReply); err != nil || !goOn(p.LogsReply) {
+		if err := ts.send(t, p.LogsReply); err != nil || !wantMore(p.LogsReply) {
 			return err
 		}
 		if p.Away != "" {
-			_ = pause.For(ctx, awayPause) // The loop sees the context's end.
+			_ = pause.For(ctx, retryInterval) // The loop sees the context's end.
 		}
 	}
 	return ctx.Err()
 }
 
-func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) part {
+func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) page {
 	reply, err := transport.AllocationLogs.Call(ctx, ts.servers, &request)
-	return part{reply, err}
+	return page{reply, err}
 }
 
+// send writes a page's lines. A follower also flushes them once it has caught up.
 func (ts *tasks) send(t *task, reply *msg.LogsReply) error {
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
@@ -257,8 +261,8 @@ func (ts *tasks) send(t *task, reply *msg.LogsReply) error {
 		}
 	}
 	t.away = reply.Away != ""
-	for _, line := range ts.wanted(reply.Lines) {
-		if err := ts.out.Line(Line{t.present(line), t.podName}); err != nil {
+	for _, line := range ts.withPrefix(reply.Lines) {
+		if err := ts.out.Line(Line{t.apiLine(line), t.podName}); err != nil {
 			return err
 		}
 	}
@@ -268,7 +272,7 @@ func (ts *tasks) send(t *task, reply *msg.LogsReply) error {
 	return nil
 }
 
-func (t *task) present(line msg.LogLine) api.LogLine {
+func (t *task) apiLine(line msg.LogLine) api.LogLine {
 	shown := api.LogLine{Time: line.At.Std(), Step: t.name, DisplayName: t.displayName, Stream: "stdout", Text: line.Text, AfterGap: line.AfterGap, Partial: line.Partial}
 	if line.Stderr {
 		shown.Stream = "stderr"

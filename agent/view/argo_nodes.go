@@ -13,32 +13,27 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// argoNodes is Argo's status.nodes.
+// argoNodes is Argo's status.nodes, which has a node for each step that is not hidden.
 func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs.Seq]string) map[string]api.NodeStatus {
 	g := graph.New(d.Steps, compiled)
-	named := func(steps []*structs.Step) (list []string) {
-		for _, s := range steps {
-			list = append(list, ids[s.Seq])
-		}
-		return list
-	}
-
-	tasks := map[structs.Seq]structs.Progress{}
+	idOf := func(s *structs.Step) string { return ids[s.Seq] }
+	// Going backwards visits children before their parent, so progress has the sum of a step's children by its turn.
+	progress := map[structs.Seq]structs.Progress{}
 	all := make(map[string]api.NodeStatus, len(ids))
 	for _, s := range slices.Backward(d.Steps) {
-		own := tasks[s.Seq].Plus(s.OwnProgress(), 1)
+		own := progress[s.Seq].Plus(s.OwnProgress(), 1)
 		if s.Kind.Counts() && !s.Hidden {
 			own.Total++
 			if s.Phase == structs.PhaseSucceeded {
 				own.Done++
 			}
 		}
-		tasks[s.Parent] = tasks[s.Parent].Plus(own, 1)
+		progress[s.Parent] = progress[s.Parent].Plus(own, 1)
 		if s.Hidden {
 			continue
 		}
 		n := argoNode(d, compiled, s)
-		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], named(g.Next(s))
+		n.ID, n.BoundaryID, n.Children = ids[s.Seq], ids[s.Boundary], convertAll(g.Next(s), idOf)
 		setTemplate(&n, d.Header, s, g.Step(s.Boundary))
 		if own.Total > 0 {
 			n.Progress = own.String()
@@ -81,11 +76,13 @@ func argoIDs(d *msg.WorkflowDetail) map[structs.Seq]string {
 		if taken[id] {
 			id = fmt.Sprintf("%s-%d", id, s.Seq)
 		}
-		ids[s.Seq], taken[id] = id, true
+		ids[s.Seq] = id
+		taken[id] = true
 	}
 	return ids
 }
 
+// argoNode is the part of a step's node that does not depend on other steps.
 func argoNode(d *msg.WorkflowDetail, compiled *program.Program, s *structs.Step) api.NodeStatus {
 	n := api.NodeStatus{
 		Name: d.Header.StepName(s), DisplayName: d.Header.DisplayName(s), Type: s.Type(),
@@ -119,6 +116,7 @@ func argoNode(d *msg.WorkflowDetail, compiled *program.Program, s *structs.Step)
 	return n
 }
 
+// parameters leaves out those whose value is not whole.
 func parameters(d *msg.WorkflowDetail, stored []structs.Parameter) (list []api.Parameter) {
 	for _, p := range stored {
 		if p.Flaw != 0 {
@@ -131,7 +129,7 @@ func parameters(d *msg.WorkflowDetail, stored []structs.Parameter) (list []api.P
 }
 
 // addMembers adds a Container node for each member of a containerSet, and returns the IDs of those that start first.
-// after are the nodes that follow the pod, and so its last members.
+// after are the nodes that follow the pod. They become the children of its last members.
 func addMembers(all map[string]api.NodeStatus, header *structs.Workflow, s *structs.Step, pod *api.NodeStatus, after []string) (first []string) {
 	for _, m := range s.Members {
 		n := api.NodeStatus{
@@ -158,6 +156,7 @@ func memberID(header *structs.Workflow, s *structs.Step, m structs.SetMember) st
 	return structs.ArgoID(header.Name, s.Path+"."+m.Name)
 }
 
+// dependents lists the IDs of the members that wait for m.
 func dependents(header *structs.Workflow, s *structs.Step, m structs.SetMember) (ids []string) {
 	for _, other := range s.Members {
 		if slices.Contains(other.After, m.Name) {
@@ -167,7 +166,7 @@ func dependents(header *structs.Workflow, s *structs.Step, m structs.SetMember) 
 	return ids
 }
 
-// lastIDs are the nodes with which a step ends: its last members, or else its own.
+// lastIDs lists the nodes with which a step ends: the last members of its containerSet, or else its own node.
 func lastIDs(header *structs.Workflow, s *structs.Step, own string) (ids []string) {
 	if len(s.Members) == 0 || s.Memoized {
 		return []string{own}

@@ -10,11 +10,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// archives is Argo's archive field for each packing that has one.
 var archives = [...]json.RawMessage{
 	structs.PackingTar: []byte(`{"tar":{}}`), structs.PackingZip: []byte(`{"zip":{}}`), structs.PackingNone: []byte(`{"none":{}}`),
 }
 
-// artifacts shows a step's inputs or outputs, with the paths that its template declares outright.
+// artifacts shows a step's inputs or outputs, with those paths of its template that need no rendering.
 func artifacts(header *structs.Workflow, stored []structs.Artifact, declared []spec.Artifact) (list []api.Artifact) {
 	for _, a := range stored {
 		shown := artifact(header, &a)
@@ -35,7 +36,8 @@ func artifact(header *structs.Workflow, a *structs.Artifact) api.Artifact {
 		shown.Archive = archives[a.Packing]
 	}
 	if a.Held != nil {
-		shown.NodeID, shown.Deleted = string(a.Held.Node), a.Deleted || (header.Archived && !a.Held.Kept)
+		shown.NodeID = string(a.Held.Node)
+		shown.Deleted = a.Deleted || (header.Archived && !a.Held.Kept) // Archiving removes what is not kept.
 	}
 	return shown
 }

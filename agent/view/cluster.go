@@ -12,16 +12,14 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Node shapes a node that runs tasks.
+// Node is a node that runs tasks.
 func Node(n *structs.Node) api.Node {
 	node := api.Node{
 		ID: string(n.ID), Name: n.Name, Status: string(n.Status), Since: n.Since.Std(), Labels: n.Labels,
 		Drivers: append([]string{}, n.Drivers...), Tasks: n.Tasks, MaxTasks: n.MaxTasks,
 		Version: n.Version, Abilities: abilityNames(n.Abilities),
 		Capacity: n.Capacity, Reserved: n.Used, Draining: n.Draining, DrainBy: n.DrainBy.Std(),
-	}
-	for _, taint := range n.Taints {
-		node.Taints = append(node.Taints, api.Taint(taint))
+		Taints: convertAll(n.Taints, func(t structs.Taint) api.Taint { return api.Taint(t) }),
 	}
 	for i, s := range n.Supervisors {
 		node.Supervisors = append(node.Supervisors, api.Supervisor{PID: s.PID, Version: s.Version, Abilities: abilityNames(s.Abilities), Retiring: i > 0})
@@ -49,10 +47,7 @@ func Object(d *msg.ObjectDetail) api.Object {
 	if c := d.Cron; c != nil {
 		object.Status = &api.CronStatus{
 			Phase: "Active", LastScheduledTime: c.Last.Std(), NextScheduledTime: c.Next.Std(), Succeeded: c.Succeeded, Failed: c.Failed, Message: c.Problem,
-			Active: []api.ActiveWorkflow{},
-		}
-		for _, name := range d.Active {
-			object.Status.Active = append(object.Status.Active, api.ActiveWorkflow{Name: name})
+			Active: convertAll(d.Active, func(name string) api.ActiveWorkflow { return api.ActiveWorkflow{Name: name} }),
 		}
 		if c.Dropped > 0 {
 			dropped := fmt.Sprintf("instants dropped at the limit %s (%d): %d, the last at %s",
@@ -66,18 +61,14 @@ func Object(d *msg.ObjectDetail) api.Object {
 	return object
 }
 
-// Lock is a lock with the first of its holders and waiters.
+// Lock is a lock with its first few holders and waiters.
 func Lock(l *msg.LockDetail) api.Lock {
 	return api.Lock{
 		Name: l.Name, Kind: string(l.Kind), Limit: l.Limit,
-		Holders: lockUsers(l.Holders), Held: l.Held, Waiting: l.Waiting, Waiters: lockUsers(l.Waiters),
+		Holders: convertAll(l.Holders, lockUser), Held: l.Held, Waiting: l.Waiting, Waiters: convertAll(l.Waiters, lockUser),
 	}
 }
 
-func lockUsers(users []msg.LockUser) []api.LockUser {
-	shown := make([]api.LockUser, len(users))
-	for i, u := range users {
-		shown[i] = api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Seq: uint64(u.Seq), Priority: u.Priority, Since: instant(u.Since)}
-	}
-	return shown
+func lockUser(u msg.LockUser) api.LockUser {
+	return api.LockUser{Namespace: u.Namespace, Workflow: u.Workflow, Step: u.Step, Seq: uint64(u.Seq), Priority: u.Priority, Since: instant(u.Since)}
 }

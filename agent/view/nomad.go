@@ -30,7 +30,7 @@ type NomadAllocation struct {
 	ModifyTime int64
 }
 
-// NomadTaskState is how far a task has come. A time that has not come is the zero time.
+// NomadTaskState is a task's state, as Nomad shows it. Its times are zero until the task has started or finished.
 type NomadTaskState struct {
 	State      string
 	Failed     bool
@@ -38,30 +38,31 @@ type NomadTaskState struct {
 	FinishedAt time.Time
 }
 
-// JobAllocation is the allocation of a step that has one. In a workflow that no job made, the template stands for group and task.
+// JobAllocation is the allocation of a step that has one. If no Nomad job made the workflow, the template names both the group and the task.
 func JobAllocation(w *structs.Workflow, s *structs.Step) NomadAllocation {
-	place, ok := nomad.Locate(s.Path)
+	inJob, ok := nomad.Locate(s.Path)
 	if !ok {
-		place = nomad.Place{Group: program.TemplateName(s.Template), Index: s.Position, Task: program.TemplateName(s.Template)}
+		inJob = nomad.Place{Group: program.TemplateName(s.Template), Index: s.Position, Task: program.TemplateName(s.Template)}
 	}
 	desired := "run"
 	if w.Shutdown != "" || s.Cut {
 		desired = "stop"
 	}
-	client, task := "pending", NomadTaskState{State: "pending", StartedAt: instant(s.RanAt), FinishedAt: instant(s.FinishedAt)}
+	client, task := "pending", "pending"
 	switch {
 	// To Nomad, a task that ends because it was told to has not failed.
 	case s.Phase.Bad() && !s.Cut:
-		client, task.State, task.Failed = "failed", "dead", true
+		client, task = "failed", "dead"
 	case s.Phase.Finished():
-		client, task.State = "complete", "dead"
+		client, task = "complete", "dead"
 	case s.RanAt != 0:
-		client, task.State = "running", "running"
+		client, task = "running", "running"
 	}
 	return NomadAllocation{
-		ID: s.Allocation.String(), Name: fmt.Sprintf("%s.%s[%d]", w.Name, place.Group, place.Index), Namespace: w.Namespace,
-		NodeID: string(s.Node), NodeName: s.NodeName, JobID: w.Name, JobType: "batch", TaskGroup: place.Group,
-		DesiredStatus: desired, ClientStatus: client, ClientDescription: s.Message, TaskStates: map[string]NomadTaskState{place.Task: task},
+		ID: s.Allocation.String(), Name: fmt.Sprintf("%s.%s[%d]", w.Name, inJob.Group, inJob.Index), Namespace: w.Namespace,
+		NodeID: string(s.Node), NodeName: s.NodeName, JobID: w.Name, JobType: "batch", TaskGroup: inJob.Group,
+		DesiredStatus: desired, ClientStatus: client, ClientDescription: s.Message,
+		TaskStates: map[string]NomadTaskState{inJob.Task: {State: task, Failed: client == "failed", StartedAt: instant(s.RanAt), FinishedAt: instant(s.FinishedAt)}},
 		CreateTime: int64(s.StartedAt), ModifyTime: int64(max(s.StartedAt, s.RanAt, s.FinishedAt)),
 	}
 }

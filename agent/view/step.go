@@ -12,7 +12,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// StepDetail is all about one step.
+// StepDetail is one step with its inputs, outputs and attempts, and what it waits for.
 func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	d := r.Workflow
 	var compiled *program.Program
@@ -24,10 +24,11 @@ func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 		}
 	}
 	own := argoNode(d, compiled, r.Step)
-	detail := api.StepDetail{Step: Step(d.Header, r.Step, false), Inputs: own.Inputs, Outputs: own.Outputs, Wait: optionalWait(r.Wait)}
-	for _, attempt := range r.Attempts {
-		detail.Attempts = append(detail.Attempts, Step(d.Header, attempt, false))
+	detail := api.StepDetail{
+		Step: Step(d.Header, r.Step, false), Inputs: own.Inputs, Outputs: own.Outputs, Wait: optionalWait(r.Wait),
+		Attempts: convertAll(r.Attempts, func(attempt *structs.Step) api.Step { return Step(d.Header, attempt, false) }),
 	}
+	// A retry step with no inputs of its own shows those of its last attempt.
 	if n := len(r.Attempts); n > 0 && detail.Inputs == nil && r.Step.Kind == structs.KindRetry {
 		detail.Inputs = argoNode(d, compiled, r.Attempts[n-1]).Inputs
 	}
@@ -37,7 +38,7 @@ func StepDetail(r *msg.StepReply) (api.StepDetail, error) {
 	return detail, nil
 }
 
-// Box is a shape, without its place.
+// Box is a shape of a workflow's picture. Package layout adds its coordinates.
 func Box(w *structs.Workflow, shape *msg.Shape) api.Box {
 	box := api.Box{Key: shape.Key, Title: shape.Title, Frame: shape.Inside != nil, Wait: optionalWait(shape.Wait)}
 	if shape.Step != nil {
@@ -56,29 +57,18 @@ func optionalWait(w *msg.StepWait) *api.Wait {
 	if w == nil {
 		return nil
 	}
-	return new(stepWait(w))
+	return new(stepWait(*w))
 }
 
-func spans(w *structs.Workflow, s *structs.Step) (list []api.Span) {
-	for _, span := range s.Spans(w) {
-		list = append(list, api.Span{Kind: span.Kind.String(), From: instant(span.From), To: instant(span.To)})
-	}
-	return list
-}
-
-// Why is the explanation of a workflow.
+// Why explains what a workflow is waiting for.
 func Why(w *msg.Why) api.Why {
-	waits := make([]api.Wait, len(w.Waits))
-	for i, wait := range w.Waits {
-		waits[i] = stepWait(&wait)
-	}
 	return api.Why{
 		Name: w.Name, Namespace: w.Namespace, Phase: api.Phase(w.Phase), Summary: w.Summary, Notes: w.Notes,
-		Waits: waits, More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
+		Waits: convertAll(w.Waits, stepWait), More: w.More, Cycles: w.Cycles, Behind: w.Behind, Stuck: w.Stuck, Paused: w.Paused, Suspended: w.Suspended,
 	}
 }
 
-func stepWait(wait *msg.StepWait) api.Wait {
+func stepWait(wait msg.StepWait) api.Wait {
 	return api.Wait{
 		Seq: uint64(wait.Seq), Step: wait.Step, DisplayName: wait.DisplayName, Reason: string(wait.Reason), Text: wait.Text,
 		Until: instant(wait.Until), Lock: wait.Lock, Place: wait.Place, Resumable: wait.Resumable, Outputs: wait.Outputs, Like: wait.Like,
@@ -90,14 +80,17 @@ func PodName(w *structs.Workflow, s *structs.Step) string {
 	return structs.PodName(w.Name, s.Path, program.TemplateName(s.Template))
 }
 
-// Step is a step's row. folded says that the answer leaves out most of its children.
+// Step is a step as lists and trees show it. folded says that the answer leaves out most of its children.
 func Step(w *structs.Workflow, s *structs.Step, folded bool) api.Step {
 	step := api.Step{
 		Seq: uint64(s.Seq), ID: structs.ArgoID(w.Name, s.Path), Name: w.StepName(s), DisplayName: w.DisplayName(s),
 		Type: s.Type(), Hook: s.Role != structs.RoleChild, Template: program.TemplateName(s.Template),
 		Phase: api.Phase(s.ShownPhase()), Message: s.Message, Note: note(s), Progress: s.Progress,
 		StartedAt: instant(s.StartedAt), FinishedAt: finishedAt(s),
-		Node: s.NodeName, ExitCode: exitCode(s), Spans: spans(w, s),
+		Node: s.NodeName, ExitCode: exitCode(s),
+		Spans: convertAll(s.Spans(w), func(span structs.Span) api.Span {
+			return api.Span{Kind: span.Kind.String(), From: instant(span.From), To: instant(span.To)}
+		}),
 	}
 	if s.Parent != structs.TopSeq {
 		step.Parent = uint64(s.Parent)
@@ -125,6 +118,7 @@ func Allocation(w *structs.Workflow, s *structs.Step) api.Allocation {
 	}
 }
 
+// note is the step's own note, or an explanation of a cache hit or of an ignored image.
 func note(s *structs.Step) string {
 	if s.Cache != nil && s.Cache.Hit {
 		return "a memoized template did not run: its outputs came from the cache " + s.Cache.Name
@@ -135,6 +129,7 @@ func note(s *structs.Step) string {
 	return s.Note
 }
 
+// finishedAt is zero for a daemon that still serves, although the scheduler counts that as finished.
 func finishedAt(s *structs.Step) time.Time {
 	if s.Serving {
 		return time.Time{}

@@ -1,4 +1,5 @@
-// Package view turns stored rows into the types of the public API.
+// Package view turns stored rows and the servers' replies into the types of the public API.
+// Each function is named for the type that it returns. Start with Workflow and Step.
 package view
 
 import (
@@ -9,9 +10,10 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// instant keeps milliseconds, since many steps take only a few.
+// instant converts a stored time. It keeps milliseconds, since many steps take only a few.
 func instant(t structs.Time) time.Time { return t.Std().Truncate(time.Millisecond) }
 
+// version is Kubernetes's resourceVersion for an index.
 func version(index structs.Index) string {
 	if index == 0 {
 		return ""
@@ -23,6 +25,15 @@ func asJSON[T any](part *T) json.RawMessage {
 	if part == nil {
 		return nil
 	}
-	data, _ := json.Marshal(part) // it came from JSON
+	data, _ := json.Marshal(part) // It came from JSON, so this cannot fail.
 	return data
+}
+
+// convertAll converts each item of a list. Its result is never nil, so in JSON an empty list is not null.
+func convertAll[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
 }

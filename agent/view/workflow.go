@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Workflow is the Argo-shaped Workflow. It has a spec and nodes if the detail has the rows for them.
+// Workflow is the Argo-shaped Workflow. It has a spec and status.nodes only if the detail has the rows for them.
 func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	h := d.Header
 	w := &api.Workflow{
@@ -46,7 +47,7 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	}
 	w.Metadata.GenerateName = d.Spec.GenerateName
 	maps.Copy(w.Metadata.Annotations, d.Spec.Annotations)
-	w.Status.Retries = retries(d.Spec.Retries)
+	w.Status.Retries = convertAll(d.Spec.Retries, retryRecord)
 	var err error
 	w.Spec, err = currentSpec(h, d.Spec)
 	if err != nil || (len(d.Steps) == 0 && d.Spec.Linked == nil) {
@@ -56,12 +57,13 @@ func Workflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = stored(compiled)
+	w.Status.StoredTemplates, w.Status.StoredWorkflowTemplateSpec = storedTemplates(compiled)
 	if len(d.Steps) == 0 {
 		return w, nil
 	}
 	ids := argoIDs(d)
-	w.Status.Nodes, w.Status.Synchronization = argoNodes(d, compiled, ids), synchronization(d, ids)
+	w.Status.Nodes = argoNodes(d, compiled, ids)
+	w.Status.Synchronization = synchronization(d, ids)
 	return w, nil
 }
 
@@ -76,10 +78,11 @@ func conditions(h *structs.Workflow) []api.Condition {
 	return []api.Condition{{Type: api.ConditionArtifactGCError, Status: "True", Message: message}}
 }
 
-// currentSpec shows the actions that Argo records in the spec, and Weir in the header.
+// currentSpec is the stored spec with what has happened since: a suspension, a shutdown, or the parameters of a retry.
+// Argo records those in the spec, while Weir keeps them beside it.
 func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, error) {
-	saysItsOwn := bytes.Contains(stored.JSON, []byte(`"suspend":true`))
-	if len(stored.JSON) == 0 || (h.Shutdown == "" && !h.Suspended && h.Retries == 0 && !saysItsOwn) {
+	submittedSuspended := bytes.Contains(stored.JSON, []byte(`"suspend":true`))
+	if len(stored.JSON) == 0 || (h.Shutdown == "" && !h.Suspended && h.Retries == 0 && !submittedSuspended) {
 		return stored.JSON, nil
 	}
 	var s spec.WorkflowSpec
@@ -96,21 +99,15 @@ func currentSpec(h *structs.Workflow, stored *structs.Spec) (json.RawMessage, er
 	return json.Marshal(&s)
 }
 
-func retries(records []structs.RetryRecord) (history []api.RetryRecord) {
-	for _, r := range records {
-		shown := api.RetryRecord{
-			At: instant(r.At), Phase: api.Phase(r.Phase), Message: r.Message, RestartSuccessful: r.RestartSuccessful, NodeFieldSelector: r.Selector,
-		}
-		for _, change := range r.Parameters {
-			shown.Parameters = append(shown.Parameters, api.ParameterChange(change))
-		}
-		history = append(history, shown)
+func retryRecord(r structs.RetryRecord) api.RetryRecord {
+	return api.RetryRecord{
+		At: instant(r.At), Phase: api.Phase(r.Phase), Message: r.Message, RestartSuccessful: r.RestartSuccessful, NodeFieldSelector: r.Selector,
+		Parameters: convertAll(r.Parameters, func(change structs.ParameterChange) api.ParameterChange { return api.ParameterChange(change) }),
 	}
-	return history
 }
 
-// stored is Argo's storedTemplates and storedWorkflowTemplateSpec.
-func stored(compiled *program.Program) (templates map[string]json.RawMessage, whole json.RawMessage) {
+// storedTemplates is Argo's storedTemplates and storedWorkflowTemplateSpec.
+func storedTemplates(compiled *program.Program) (templates map[string]json.RawMessage, whole json.RawMessage) {
 	borrowed, merged := compiled.Stored()
 	if len(borrowed) > 0 {
 		templates = make(map[string]json.RawMessage, len(borrowed))
@@ -123,52 +120,47 @@ func stored(compiled *program.Program) (templates map[string]json.RawMessage, wh
 
 // synchronization is Argo's status.synchronization, or nil if the workflow neither holds a lock nor waits for one.
 func synchronization(d *msg.WorkflowDetail, ids map[structs.Seq]string) *api.SynchronizationStatus {
-	holders, awaited := map[string][]string{}, map[string]bool{}
+	holders := map[string][]string{}
+	awaited := map[string]bool{} // It has a key for every lock.
 	for _, s := range d.Steps {
-		if len(s.Locks) == 0 {
-			continue
-		}
-		holder := d.Header.Namespace + "/" + d.Header.Name
-		if s.Kind != structs.KindTop {
-			holder += "/" + ids[s.Seq]
-		}
 		for _, lock := range s.Locks {
-			if s.Locked {
-				holders[lock] = append(holders[lock], holder)
-			} else {
-				awaited[lock] = true
+			awaited[lock] = awaited[lock] || !s.Locked
+			if s.Locked && s.Kind == structs.KindTop {
+				holders[lock] = append(holders[lock], d.Header.Namespace+"/"+d.Header.Name)
+			} else if s.Locked {
+				holders[lock] = append(holders[lock], d.Header.Namespace+"/"+d.Header.Name+"/"+ids[s.Seq])
 			}
 		}
 	}
-	if len(holders)+len(awaited) == 0 {
+	if len(awaited) == 0 {
 		return nil
 	}
 	status := &api.SynchronizationStatus{}
-	entry := func(lock string) (*api.LockStatus, api.LockHolding) {
-		list, holding := &status.Semaphore, api.LockHolding{Semaphore: lock, Holders: holders[lock]}
-		if _, kind, _ := structs.SplitLockName(lock); kind == structs.LockMutex {
-			list, holding = &status.Mutex, (api.LockHolding{Mutex: lock})
-			if len(holders[lock]) > 0 {
-				holding.Holder = holders[lock][0]
-			}
-		}
-		if *list == nil {
-			*list = &api.LockStatus{}
-		}
-		return *list, holding
-	}
-	for _, lock := range slices.Sorted(maps.Keys(holders)) {
-		list, holding := entry(lock)
-		list.Holding = append(list.Holding, holding)
-	}
 	for _, lock := range slices.Sorted(maps.Keys(awaited)) {
-		list, holding := entry(lock)
-		list.Waiting = append(list.Waiting, holding)
+		if _, kind, _ := structs.SplitLockName(lock); kind == structs.LockMutex {
+			entry := api.LockHolding{Mutex: lock, Holder: cmp.Or(holders[lock]...)}
+			status.Mutex = withLock(status.Mutex, entry, len(holders[lock]) > 0, awaited[lock])
+		} else {
+			entry := api.LockHolding{Semaphore: lock, Holders: holders[lock]}
+			status.Semaphore = withLock(status.Semaphore, entry, len(holders[lock]) > 0, awaited[lock])
+		}
 	}
 	return status
 }
 
-// Labels are the workflow's own, and those by which Argo's tools filter lists. stored may be nil.
+// withLock adds an entry to the lists of a status, which may be nil.
+func withLock(status *api.LockStatus, entry api.LockHolding, held, awaited bool) *api.LockStatus {
+	status = cmp.Or(status, &api.LockStatus{})
+	if held {
+		status.Holding = append(status.Holding, entry)
+	}
+	if awaited {
+		status.Waiting = append(status.Waiting, entry)
+	}
+	return status
+}
+
+// Labels are the workflow's own labels, and those by which Argo's tools filter lists. stored may be nil.
 func Labels(w *structs.Workflow, stored *structs.Spec) map[string]string {
 	labels := map[string]string{}
 	if stored != nil {

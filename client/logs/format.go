@@ -1,8 +1,8 @@
-// Package logs keeps what tasks print.
+// Package logs keeps what tasks print, on the disk of their node. Start with Writer and Read.
 //
 // An allocation's log is a folder of files named 0, 1, 2 and so on, of which the last few are kept.
 // Each line of a file is "TIME STREAM TEXT": Unix nanoseconds in 19 digits, "out" or "err", and what the task printed.
-// A "+" in place of the second space marks a line that goes on in the next of its stream.
+// A "+" in place of the second space marks a long line that continues in the next line of the same stream.
 // An offset into the log is a file's number times limits.LogFileBytes, plus a position in that file.
 package logs
 
@@ -46,21 +46,21 @@ func parseLine(line []byte) (msg.LogLine, bool) {
 }
 
 // parsePage decodes lines of the file at path. A log is never synced, so a loss of power may leave any of it damaged.
-// One line that says so stands for each run of those that are, since an error would hide all the rest.
+// Each run of damaged lines becomes one line that says so, since an error would hide all the rest.
 func parsePage(page []byte, path string) (lines []msg.LogLine) {
-	wasSound := true
+	previousOK := true
 	for text := range bytes.Lines(page) {
-		line, sound := parseLine(text)
-		if sound {
+		line, ok := parseLine(text)
+		if ok {
 			lines = append(lines, line)
-		} else if wasSound {
+		} else if previousOK {
 			notice := msg.LogLine{At: structs.TimeOf(time.Now()), Stderr: true, Text: "weir: lines are missing here, as the node's file " + path + " is damaged"}
 			if len(lines) > 0 {
 				notice.At = lines[len(lines)-1].At
 			}
 			lines = append(lines, notice)
 		}
-		wasSound = sound
+		previousOK = ok
 	}
 	return lines
 }

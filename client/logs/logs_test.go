@@ -219,7 +219,7 @@ func TestAFileTakesLinesUpToItsLimit(t *testing.T) {
 	for over, want := range [][]int64{{0}, {0, 1}} {
 		w, dir := newLog(t)
 		w.Add(false, []byte("first\n"))
-		// As if it had been written: with one more line, the file is a byte short of its limit, or has reached that.
+		// Pretend that so much was written that one more line leaves the file a byte short of its limit, or reaches it.
 		w.w.size = fileBytes - 1 - int64(len(stored("last"))) + int64(over)
 		w.Add(false, []byte("last\n"))
 		must(t, w.Close())

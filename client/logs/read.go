@@ -17,17 +17,17 @@ import (
 // pageBytes bounds one read. It holds the longest line several times over.
 const pageBytes = 4 * limits.LogLineBytes
 
-// Read returns a bounded part of the log in dir, from offset on. It leaves Ended to the caller.
+// Read returns at most a page of the log in dir, from offset on. The caller sets the reply's Ended.
 func Read(dir string, offset int64) (*msg.LogsReply, error) {
 	numbers, err := fileNumbers(dir)
 	if err != nil {
 		return nil, err
 	}
 	reply := &msg.LogsReply{Next: offset}
-	// wanted is the file that comes next if none has been rotated away.
-	wanted := offset / fileBytes
+	// expected is the file that comes next unless rotation has deleted it, in which case the reader is told of a gap.
+	expected := offset / fileBytes
 	for i, number := range numbers {
-		if number < wanted {
+		if number < expected {
 			continue
 		}
 		reply.Next = max(offset, number*fileBytes)
@@ -35,16 +35,17 @@ func Read(dir string, offset int64) (*msg.LogsReply, error) {
 		if err != nil {
 			return nil, err
 		}
-		if page != nil && number == wanted {
-			wanted++
+		if page != nil && number == expected {
+			expected++
 		}
-		// The rest of a page is a line that is cut by the page's end, or is still being written.
+		// Leave a last line without a newline for the next read: the page's end cuts it, or it is still being written.
+		// A full page with no newline at all is damaged, and is passed on as such.
 		if whole := bytes.LastIndexByte(page, '\n') + 1; whole > 0 || !more {
 			page = page[:whole]
 		}
 		reply.Lines = parsePage(page, filePath(dir, number))
 		if len(reply.Lines) > 0 {
-			reply.Lines[0].AfterGap = wanted <= number
+			reply.Lines[0].AfterGap = expected <= number
 		}
 		reply.Next += int64(len(page))
 		if len(page) > 0 {
@@ -55,7 +56,7 @@ func Read(dir string, offset int64) (*msg.LogsReply, error) {
 	return reply, nil
 }
 
-// Copy writes the text of all that is kept of the finished log in dir, and says where older lines are gone.
+// Copy writes the finished log in dir as plain text, with a notice wherever older lines have been deleted.
 func Copy(to io.Writer, dir string) (err error) {
 	out := bufio.NewWriter(to)
 	for reply := (&msg.LogsReply{More: true}); reply.More; {
@@ -77,7 +78,7 @@ func Copy(to io.Writer, dir string) (err error) {
 	return out.Flush()
 }
 
-// Tail returns the offset of the last count lines of the log in dir.
+// Tail returns the offset at which the last count lines of the log in dir begin. It counts newlines backwards, a page at a time.
 func Tail(dir string, count int) (int64, error) {
 	numbers, err := fileNumbers(dir)
 	if err != nil {
@@ -86,7 +87,7 @@ func Tail(dir string, count int) (int64, error) {
 	for _, number := range slices.Backward(numbers) {
 		info, err := os.Stat(filePath(dir, number))
 		if errors.Is(err, fs.ErrNotExist) {
-			continue // rotated away
+			continue // Rotation has just deleted it.
 		}
 		if err != nil {
 			return 0, err
@@ -109,7 +110,7 @@ func Tail(dir string, count int) (int64, error) {
 	return 0, nil
 }
 
-// readPage reads at most size bytes, and says whether more follow. A file that was rotated away gives nil.
+// readPage reads at most size bytes, and says whether more follow. The page is nil if rotation has deleted the file.
 func readPage(path string, position, size int64) (page []byte, more bool, err error) {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -132,6 +133,7 @@ func readPage(path string, position, size int64) (page []byte, more bool, err er
 	return page[:n], left > size, nil
 }
 
+// fileNumbers lists the log's files, oldest first.
 func fileNumbers(dir string) ([]int64, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -7,26 +7,26 @@ import (
 	"time"
 )
 
-// Usage is what decides how long a finished log is kept.
+// Usage is a finished log's age and size, which decide how long it is kept.
 type Usage struct {
 	Ended time.Time
 	// Bytes is the room that it takes on disk.
 	Bytes int64
 }
 
-// MarkEnded notes that the task of the log in dir has ended just now, however long ago it last printed.
+// MarkEnded records in the folder's modification time that the log's task has ended just now.
 func MarkEnded(dir string) {
-	_ = os.Chtimes(dir, time.Time{}, time.Now()) // a task that printed nothing has no log
+	_ = os.Chtimes(dir, time.Time{}, time.Now()) // A task that printed nothing has no log.
 }
 
-// Measure returns false if there is no log in dir.
+// Measure returns the usage of the log in dir, or false if there is none.
 func Measure(dir string) (Usage, bool) {
 	info, err := os.Lstat(dir)
 	if err != nil {
 		return Usage{}, false
 	}
 	usage := Usage{Ended: info.ModTime(), Bytes: diskBytes(info)}
-	entries, _ := os.ReadDir(dir) // what cannot be read counts as empty
+	entries, _ := os.ReadDir(dir) // A folder that cannot be read counts as empty.
 	for _, entry := range entries {
 		if info, err := os.Lstat(filepath.Join(dir, entry.Name())); err == nil {
 			usage.Bytes += diskBytes(info)

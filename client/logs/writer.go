@@ -23,24 +23,24 @@ type Writer struct {
 	dir     string
 	written func(error)
 
-	mu      sync.Mutex
-	pending []byte // lines not yet in the file
-	file    *os.File
-	number  int64
-	size    int64
-	failure error
+	mu       sync.Mutex
+	pending  []byte // lines not yet in the file
+	file     *os.File
+	number   int64 // of the current file
+	size     int64 // of the current file
+	firstErr error
 }
 
-// NewWriter returns a writer of the log in dir. It calls written whenever new lines can be read, or else with why they were dropped.
+// NewWriter returns a writer of the log in dir. It calls written after each write to the disk, with the error if lines were dropped.
 func NewWriter(dir string, written func(error)) *Writer {
 	return &Writer{dir: dir, written: written}
 }
 
-// Source is one container's part in a log. Its lines are never mixed with another's.
+// Source is one container's output in a log. It writes only whole lines, so they never mix with another container's.
 type Source struct {
 	w       *Writer
 	label   string
-	partial [2][]byte // each stream's unfinished line
+	partial [2][]byte // the unfinished line of standard output, and that of standard error
 }
 
 // Source returns a source whose lines start with label.
@@ -50,7 +50,7 @@ func (s *Source) prefix(stderr bool) []byte {
 	return append(linePrefix(structs.TimeOf(time.Now()), stderr), s.label...)
 }
 
-// Add takes the next piece of one of the container's streams.
+// Add takes the next bytes of the container's standard output or error.
 func (s *Source) Add(stderr bool, data []byte) {
 	w := s.w
 	w.mu.Lock()
@@ -68,7 +68,7 @@ func (s *Source) Add(stderr bool, data []byte) {
 		if !ok {
 			break
 		}
-		// The parts of a line with a label could not simply be joined.
+		// The pieces of a long line are marked for joining, unless each begins with a label.
 		prefix[prefixBytes-1] = ' '
 		if isSplit := len(line)+len(rest) == len(data); isSplit && s.label == "" {
 			prefix[prefixBytes-1] = partialMark
@@ -82,23 +82,23 @@ func (s *Source) Add(stderr bool, data []byte) {
 
 // cutLine cuts at the first newline, or else at the last boundary between characters within the limit.
 func cutLine(data []byte) (line, rest []byte, ok bool) {
-	const most = limits.LogLineBytes
-	if end := bytes.IndexByte(data[:min(len(data), most+1)], '\n'); end >= 0 {
+	const maxBytes = limits.LogLineBytes
+	if end := bytes.IndexByte(data[:min(len(data), maxBytes+1)], '\n'); end >= 0 {
 		return data[:end], data[end+1:], true
 	}
-	if len(data) <= most {
+	if len(data) <= maxBytes {
 		return nil, data, false
 	}
-	for end := most; end > most-utf8.UTFMax; end-- {
+	for end := maxBytes; end > maxBytes-utf8.UTFMax; end-- {
 		if utf8.RuneStart(data[end]) {
 			return data[:end], data[end:], true
 		}
 	}
-	return data[:most], data[most:], true
+	return data[:maxBytes], data[maxBytes:], true
 }
 
 func (w *Writer) addLine(prefix, text []byte) {
-	// No file is ever quite full, so the offset of its end is still its own.
+	// A file stays below fileBytes, so that the offset of its end is not that of the next file's start.
 	if w.size+int64(len(w.pending)+len(prefix)+len(text)+1) >= fileBytes {
 		w.flush()
 		w.rotate()
@@ -114,11 +114,12 @@ func (w *Writer) flush() {
 		return
 	}
 	err := w.write(w.pending)
-	w.note(err)
+	w.recordError(err)
 	w.pending = w.pending[:0]
 	w.written(err)
 }
 
+// write appends whole lines to the current file, or nothing.
 func (w *Writer) write(lines []byte) (err error) {
 	if w.file == nil {
 		if err := os.Mkdir(w.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -140,20 +141,20 @@ func (w *Writer) rotate() {
 	w.closeFile()
 	w.number, w.size = w.number+1, 0
 	if oldest := w.number - limits.LogFiles; oldest >= 0 {
-		w.note(os.Remove(filePath(w.dir, oldest)))
+		w.recordError(os.Remove(filePath(w.dir, oldest)))
 	}
 }
 
 func (w *Writer) closeFile() {
 	if w.file != nil {
-		w.note(w.file.Close())
+		w.recordError(w.file.Close())
 		w.file = nil
 	}
 }
 
-func (w *Writer) note(err error) { w.failure = cmp.Or(w.failure, err) }
+func (w *Writer) recordError(err error) { w.firstErr = cmp.Or(w.firstErr, err) }
 
-// End keeps any last lines that have no newline.
+// End writes any last lines that have no newline.
 func (s *Source) End() {
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
@@ -171,5 +172,5 @@ func (w *Writer) Close() error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.closeFile()
-	return w.failure
+	return w.firstErr
 }

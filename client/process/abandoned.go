@@ -13,8 +13,8 @@ type identity struct {
 	start uint64
 }
 
-// info is a row of the system's process table.
-type info struct {
+// tableRow is a row of the system's process table.
+type tableRow struct {
 	identity
 	parent int
 	group  int
@@ -31,16 +31,16 @@ func (t *Tree) Handle() string {
 	return ""
 }
 
-// KillAbandoned kills the trees that a dead reaper left, given their markers and such handles as it had recorded.
-// A pid alone is never trusted.
+// KillAbandoned kills the trees that a dead reaper left, given their markers and any handles that it recorded.
+// It never trusts a pid alone, which another process may have by now.
 func KillAbandoned(markers, handles []string) {
-	entries := map[string]bool{}
+	markerEntries := map[string]bool{}
 	for _, marker := range markers {
-		entries[markerEntry(marker)] = true
+		markerEntries[markerEntry(marker)] = true
 	}
-	isMarked := func(entry string) bool { return entries[entry] }
-	groups := map[int]bool{}
-	for start := time.Now(); time.Since(start) < killPatience; time.Sleep(recheckEvery) {
+	isMarked := func(entry string) bool { return markerEntries[entry] }
+	groups := map[int]bool{} // the process groups that belong to the trees
+	for start := time.Now(); time.Since(start) < killTimeout; time.Sleep(pollInterval) {
 		table := allProcesses()
 		for _, process := range table {
 			if slices.Contains(handles, process.handle()) {
@@ -57,9 +57,9 @@ func KillAbandoned(markers, handles []string) {
 			return
 		}
 		for _, process := range withDescendants(roots) {
-			// A group's leader vouches for the members that have no marker.
+			// If this process leads a group, the next round also finds those members that have no marker.
 			groups[process.pid] = process.pid == process.group
-			_ = syscall.Kill(process.pid, syscall.SIGKILL) // it may be gone already
+			_ = syscall.Kill(process.pid, syscall.SIGKILL) // It may be gone already.
 		}
 	}
 }

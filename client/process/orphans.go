@@ -4,25 +4,25 @@ import "slices"
 
 // orphan is a child of this process that some task left behind.
 type orphan struct {
-	// owner is nil for a stray.
+	// owner is nil for a stray, whose task is not known.
 	owner *Tree
 	// starts is how many tasks had started when it was first seen. It belongs to one of those.
 	starts uint64
 }
 
-// adoptRounds bounds the chase of processes that fork and exit as fast as they are found.
-const adoptRounds = 16
+// maxScans bounds the search for processes that fork and exit as fast as they are found.
+const maxScans = 16
 
-// adopt finds the orphans that are new, and their owners.
+// adopt records the orphans that are new.
 func (r *Reaper) adopt() {
 	r.adopting.Lock()
 	defer r.adopting.Unlock()
 	// An orphan may fork and exit while it is being looked at, so look again until nothing is new.
-	for found, round := true, 0; found && round < adoptRounds; round++ {
+	for found, round := true, 0; found && round < maxScans; round++ {
 		found = false
 		for _, pid := range adoptedChildren() {
-			if !r.isKnown(pid) && r.ledBy(pid) == nil {
-				r.trace(pid)
+			if !r.isKnown(pid) && r.treeOf(pid) == nil {
+				r.addOrphan(pid)
 				found = true
 			}
 		}
@@ -35,11 +35,12 @@ func (r *Reaper) isKnown(pid int) bool {
 	return r.orphans[pid] != nil || r.trees[pid] != nil
 }
 
-func (r *Reaper) trace(pid int) {
+// addOrphan records an orphan, with its owner if that can be found.
+func (r *Reaper) addOrphan(pid int) {
 	environment := environmentOf(pid)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	// Under the lock, so that an orphan which is listed here is sure to be struck off when it is collected.
+	// Inspecting under the lock makes sure that collect runs later, and so removes the orphan that is added here.
 	process, ok := inspect(pid)
 	if !ok {
 		return
@@ -53,15 +54,16 @@ func (r *Reaper) trace(pid int) {
 	r.orphans[pid] = found
 }
 
-// orphansOf returns the orphans that must die with the tree, and whether any stray is left that may be its own.
-func (r *Reaper) orphansOf(tree *Tree) (pids []int, doubt bool) {
+// rootsOf returns the tree's main process if it still runs, and the orphans that must die with it.
+// strayLeft is set if it leaves out a stray that may belong either to this tree or to another that still runs.
+func (r *Reaper) rootsOf(tree *Tree) (pids []int, strayLeft bool) {
 	r.adopt()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for pid, found := range r.orphans {
 		if found.owner == nil && tree.number <= found.starts {
 			if r.anotherRuns(tree, found.starts) {
-				doubt = true
+				strayLeft = true
 				continue
 			}
 			found.owner = tree
@@ -70,13 +72,16 @@ func (r *Reaper) orphansOf(tree *Tree) (pids []int, doubt bool) {
 			pids = append(pids, pid)
 		}
 	}
-	return pids, doubt
+	if !tree.hasExited() {
+		pids = append(pids, tree.pid)
+	}
+	return pids, strayLeft
 }
 
-// anotherRuns reports whether any of the first so many tasks, other than this one, still runs.
-func (r *Reaper) anotherRuns(tree *Tree, first uint64) bool {
+// anotherRuns reports whether another tree still runs, among those numbered up to last.
+func (r *Reaper) anotherRuns(tree *Tree, last uint64) bool {
 	for _, other := range r.trees {
-		if other != tree && other.number <= first && !other.hasExited() {
+		if other != tree && other.number <= last && !other.hasExited() {
 			return true
 		}
 	}
@@ -84,8 +89,8 @@ func (r *Reaper) anotherRuns(tree *Tree, first uint64) bool {
 }
 
 // withDescendants returns those of the processes that exist, and all that descend from them.
-func withDescendants(pids []int) []info {
-	var found []info
+func withDescendants(pids []int) []tableRow {
+	var found []tableRow
 	visited := map[int]bool{}
 	for len(pids) > 0 {
 		pid := pids[0]
@@ -99,7 +104,7 @@ func withDescendants(pids []int) []info {
 	return found
 }
 
-// scanChildren finds a process's children the slow way.
+// scanChildren finds a process's children by reading the whole process table, which is slow.
 func scanChildren(parent int) []int {
 	var pids []int
 	for _, process := range allProcesses() {

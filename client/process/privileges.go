@@ -9,22 +9,22 @@ import (
 	"syscall"
 )
 
-// Privileges say how a process's differ from those of this one. The zero value changes nothing.
+// Privileges says how a new process's privileges differ from this one's. The zero value changes nothing.
 type Privileges struct {
 	User *syscall.Credential
-	// NoNew keeps setuid programs and the like from giving it more.
+	// NoNew keeps setuid programs and the like from giving it more privileges.
 	NoNew bool
-	// Dropped has a bit for each Linux capability that it can never have.
+	// Dropped has a bit for each Linux capability that it must never have.
 	Dropped uint64
 }
 
 // RestrictError says why a process could not be given its Privileges, and so was not started.
 type RestrictError struct{ error }
 
-// Restricts reports whether starting a process with them leaves its mark on the thread, which must then be a disposable one.
+// Restricts reports whether starting a process with them restricts the calling thread for good. Use OnDisposableThread if so.
 func (p Privileges) Restricts() bool { return p.NoNew || p.Dropped != 0 }
 
-// OnDisposableThread runs f on a thread that ends with it. The process must keep its main thread out of reach.
+// OnDisposableThread runs f on a thread that ends with it. The main goroutine must be locked to the main thread, which cannot end.
 func OnDisposableThread(f func() error) error {
 	done := make(chan error, 1)
 	go func() {
@@ -34,14 +34,15 @@ func OnDisposableThread(f func() error) error {
 	return <-done
 }
 
-// capabilities are Linux's, in the order of their numbers.
+// capabilities are the names of Linux's capabilities, in the order of their numbers.
 var capabilities = strings.Fields(`
 	CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE NET_BIND_SERVICE NET_BROADCAST
 	NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN SYS_BOOT SYS_NICE
 	SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE MAC_ADMIN SYSLOG WAKE_ALARM
 	BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE`)
 
-// DroppedCapabilities reads a security context's lists. What is added is kept from ALL, but not from being dropped by name.
+// DroppedCapabilities turns a security context's lists into Privileges.Dropped.
+// Adding a capability exempts it from dropping ALL, but not from being dropped by name.
 func DroppedCapabilities(drop, add []string) (uint64, error) {
 	dropped, all, err := capabilityBits(drop)
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 // CanRestrict says whether this system honours NoNew and Dropped.
 const CanRestrict = true
 
-// restrictThread binds all that the calling thread starts from now on.
+// restrictThread restricts the calling thread, and so every process that it starts from now on.
 func (p Privileges) restrictThread() error {
 	if p.NoNew {
 		if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
@@ -28,13 +28,13 @@ func (p Privileges) restrictThread() error {
 	return nil
 }
 
-// dropCapabilities takes them from both sets that a program of root's draws on.
+// dropCapabilities removes them from the bounding and the inheritable set, from which a program run by root gets its own.
 func dropCapabilities(dropped uint64) error {
 	for number := range uintptr(64) {
 		if dropped&(1<<number) == 0 {
 			continue
 		}
-		// EINVAL is for one that this kernel does not have.
+		// EINVAL means that this kernel has no such capability.
 		if err := unix.Prctl(unix.PR_CAPBSET_DROP, number, 0, 0, 0); err != nil && !errors.Is(err, unix.EINVAL) {
 			return err
 		}

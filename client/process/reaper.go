@@ -1,8 +1,9 @@
 // Package process starts a task's process, and ends it together with everything that it started.
+// Start with Reaper.Start and Tree.Wait.
 //
 // Each task leads a process group. On Linux this process is also a subreaper: a process whose parent dies becomes
 // its child, so nothing escapes by leaving the group. Such an orphan is traced to its task by its group, or by the
-// marker in its environment. One that has shed both is a stray, and dies with the last task that could have started it.
+// marker in its environment. An orphan that has neither is a stray, and dies with the last task that could have started it.
 // When a task leaves no orphan, all this costs one small read.
 package process
 
@@ -16,7 +17,7 @@ import (
 	"time"
 )
 
-// MarkerVariable is the environment variable by which a task's processes are known.
+// MarkerVariable is the environment variable that marks all of a task's processes.
 const MarkerVariable = "WEIR_TASK_MARKER"
 
 // Command is a process to start.
@@ -37,13 +38,14 @@ type Command struct {
 // Reaper starts processes and waits for them. It collects every child of this process,
 // so there can be only one, and os/exec cannot be used beside it.
 type Reaper struct {
-	// starting is read-locked from a fork until its tree is listed. Taking it settles whether a child is an orphan.
+	// starting is read-locked from a fork until its tree is in trees. A child that is not there while this is locked is an orphan.
 	starting sync.RWMutex
+	// started wakes reap, which sleeps while there are no children.
 	started  chan struct{}
 	adopting sync.Mutex
 
 	mu      sync.Mutex
-	starts  uint64
+	starts  uint64        // how many trees have been started
 	trees   map[int]*Tree // by the pid of the main process, until Wait returns
 	orphans map[int]*orphan
 	reaped  chan struct{} // closed and replaced whenever an orphan is collected
@@ -72,13 +74,13 @@ func (r *Reaper) Start(command Command) (*Tree, error) {
 	if err := command.Privileges.restrictThread(); err != nil {
 		return nil, &RestrictError{err}
 	}
-	// A script that was just written stays busy until every fork made meanwhile has reached its own exec.
-	for pause := time.Millisecond; ; pause *= 2 {
+	// A script that was just written cannot be run while a fork made meanwhile has it open, which lasts until that fork's exec.
+	for backoff := time.Millisecond; ; backoff *= 2 {
 		tree, err := r.fork(command)
-		if !errors.Is(err, syscall.ETXTBSY) || pause > time.Second {
+		if !errors.Is(err, syscall.ETXTBSY) || backoff > time.Second {
 			return tree, err
 		}
-		time.Sleep(pause)
+		time.Sleep(backoff)
 	}
 }
 
@@ -96,7 +98,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 	}
 	r.mu.Lock()
 	r.starts++
-	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{})}
+	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{}), seen: map[identity]bool{}}
 	r.trees[pid] = tree
 	r.mu.Unlock()
 	select {
@@ -108,6 +110,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 
 func markerEntry(marker string) string { return MarkerVariable + "=" + marker }
 
+// reap collects the exit status of every child, for as long as this process lives.
 func (r *Reaper) reap() {
 	for {
 		var status syscall.WaitStatus
@@ -122,7 +125,7 @@ func (r *Reaper) reap() {
 }
 
 func (r *Reaper) collect(pid int, status syscall.WaitStatus) {
-	tree := r.ledBy(pid)
+	tree := r.treeOf(pid)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if tree != nil {
@@ -135,8 +138,8 @@ func (r *Reaper) collect(pid int, status syscall.WaitStatus) {
 	r.reaped = make(chan struct{})
 }
 
-// ledBy returns the tree whose main process is the child pid, or nil if that child is an orphan.
-func (r *Reaper) ledBy(pid int) *Tree {
+// treeOf returns the tree whose main process is the child pid, or nil if that child is an orphan.
+func (r *Reaper) treeOf(pid int) *Tree {
 	find := func() *Tree {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -148,6 +151,7 @@ func (r *Reaper) ledBy(pid int) *Tree {
 	if tree := find(); tree != nil {
 		return tree
 	}
+	// The child may come from a fork that has not listed its tree yet.
 	r.starting.Lock()
 	defer r.starting.Unlock()
 	return find()

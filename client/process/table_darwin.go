@@ -2,29 +2,29 @@ package process
 
 import "golang.org/x/sys/unix"
 
-func inspect(pid int) (info, bool) {
-	row, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
-	if err != nil || int(row.Proc.P_pid) != pid {
-		return info{}, false
+func inspect(pid int) (tableRow, bool) {
+	raw, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
+	if err != nil || int(raw.Proc.P_pid) != pid {
+		return tableRow{}, false
 	}
-	return infoOf(row), true
+	return rowOf(raw), true
 }
 
-func allProcesses() []info {
-	rows, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // without it, process groups alone must do
-	table := make([]info, len(rows))
+func allProcesses() []tableRow {
+	rows, _ := unix.SysctlKinfoProcSlice("kern.proc.all") // If this fails, only process groups are killed.
+	table := make([]tableRow, len(rows))
 	for i := range rows {
-		table[i] = infoOf(&rows[i])
+		table[i] = rowOf(&rows[i])
 	}
 	return table
 }
 
-func infoOf(row *unix.KinfoProc) info {
+func rowOf(raw *unix.KinfoProc) tableRow {
 	const zombie = 5 // SZOMB
-	return info{
-		identity: identity{pid: int(row.Proc.P_pid), start: uint64(row.Proc.P_starttime.Nano())},
-		parent:   int(row.Eproc.Ppid),
-		group:    int(row.Eproc.Pgid),
-		zombie:   row.Proc.P_stat == zombie,
+	return tableRow{
+		identity: identity{pid: int(raw.Proc.P_pid), start: uint64(raw.Proc.P_starttime.Nano())},
+		parent:   int(raw.Eproc.Ppid),
+		group:    int(raw.Eproc.Pgid),
+		zombie:   raw.Proc.P_stat == zombie,
 	}
 }

@@ -17,14 +17,14 @@ import (
 
 func becomeSubreaper() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
 
-// withholdCapabilities keeps those that this process was given in its user namespace from this thread's children.
+// withholdCapabilities keeps this thread's children from inheriting the capabilities that this process has in its user namespace.
 func withholdCapabilities() {
-	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // fails only where there are none
+	_ = unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) // This fails only on a kernel without ambient capabilities.
 }
 
 // BootID changes when the machine restarts.
 var BootID = sync.OnceValue(func() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // without it, the start time alone must do
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Without it, a handle rests on the start time alone.
 	return string(bytes.TrimSpace(id))
 })
 
@@ -49,16 +49,16 @@ func readStat(pid int) (stat, bool) {
 }
 
 func (s stat) number(field int) uint64 {
-	n, _ := strconv.ParseUint(s[field], 10, 64) // the kernel's own digits
+	n, _ := strconv.ParseUint(s[field], 10, 64) // The kernel wrote these digits.
 	return n
 }
 
-func inspect(pid int) (info, bool) {
+func inspect(pid int) (tableRow, bool) {
 	s, ok := readStat(pid)
 	if !ok {
-		return info{}, false
+		return tableRow{}, false
 	}
-	return info{
+	return tableRow{
 		identity: identity{pid: pid, start: s.number(statStart)},
 		parent:   int(s.number(statParent)),
 		group:    int(s.number(statGroup)),
@@ -66,9 +66,9 @@ func inspect(pid int) (info, bool) {
 	}, true
 }
 
-func allProcesses() []info {
-	entries, _ := os.ReadDir("/proc") // without /proc, process groups alone must do
-	var table []info
+func allProcesses() []tableRow {
+	entries, _ := os.ReadDir("/proc") // Without /proc, only process groups are killed.
+	var table []tableRow
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
 			if process, ok := inspect(pid); ok {
@@ -82,7 +82,7 @@ func allProcesses() []info {
 // environmentOf returns the environment that a process started with, if it can be read.
 func environmentOf(pid int) []string {
 	const exitingOrKernel = 0x4 | 0x200000 // PF_EXITING, PF_KTHREAD
-	// A new orphan tends to be in the middle of an exec, when the file reads as empty or cut short.
+	// A new orphan tends to be in the middle of an exec, when the file reads as empty or cut short. So read it until it is whole.
 	var last []byte
 	for range 200 {
 		text, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
@@ -90,7 +90,8 @@ func environmentOf(pid int) []string {
 		if err != nil || !ok || s.number(statFlags)&exitingOrKernel != 0 {
 			break
 		}
-		// An exec sets the start of the code after the bounds of the environment. Some sandboxes show neither.
+		// An exec sets the environment's bounds before the start of the code, so once that is set the length can be checked.
+		// Some sandboxes show neither, and there two equal reads must do.
 		whole := s.number(statCodeStart) != 0 && uint64(len(text)) == s.number(statEnvEnd)-s.number(statEnvStart)
 		if whole || (len(text) > 0 && bytes.Equal(text, last) && text[len(text)-1] == 0) {
 			return strings.Split(string(text), "\x00")
@@ -106,7 +107,7 @@ var mainThreadChildren = sync.OnceValues(func() (*os.File, error) {
 	return os.Open(fmt.Sprintf("/proc/self/task/%d/children", os.Getpid()))
 })
 
-// adoptedChildren returns children of this process, among them all the orphans.
+// adoptedChildren returns some children of this process, which include all the orphans.
 func adoptedChildren() []int {
 	file, err := mainThreadChildren()
 	if err != nil {
@@ -114,8 +115,8 @@ func adoptedChildren() []int {
 	}
 	// The kernel may skip a child if the one before it is collected during the read. Two reads that agree are whole.
 	var last []int
-	for range adoptRounds {
-		text, _ := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64)) // cannot fail while this process lives
+	for range maxScans {
+		text, _ := io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64)) // This cannot fail while this process lives.
 		pids := parsePIDs(text)
 		if slices.Equal(pids, last) {
 			break
@@ -129,7 +130,7 @@ func childrenOf(pid int) []int {
 	if _, err := mainThreadChildren(); err != nil {
 		return scanChildren(pid)
 	}
-	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // what has gone has no children
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid)) // A process that has gone has no children.
 	var pids []int
 	for _, thread := range threads {
 		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%s/children", pid, thread.Name()))

@@ -4,6 +4,6 @@ package process
 
 // Where the process table cannot be read, a tree is its process group.
 
-func inspect(int) (info, bool) { return info{}, false }
+func inspect(int) (tableRow, bool) { return tableRow{}, false }
 
-func allProcesses() []info { return nil }
+func allProcesses() []tableRow { return nil }

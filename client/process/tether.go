@@ -2,28 +2,25 @@ package process
 
 import "sync"
 
-// mostTethers bounds the open files that one tree can cost.
-const mostTethers = 16
+// maxTethers bounds the open files that one tree can cost.
+const maxTethers = 16
 
-// tethers are those of one tree, by process group.
+// tethers has a tether for each process group of a tree. A tether kills its group when this process dies.
 type tethers struct {
 	mu     sync.Mutex
 	groups map[int]tether
-	// over is set once the tree has ended.
-	over bool
+	// closed is set once the tree has ended.
+	closed bool
 }
 
 // Tether makes the tree's present process groups die with this process, even if that is killed.
-// A later call takes in the groups made since.
+// A later call adds the groups that have been made since.
 func (t *Tree) Tether() error {
-	// The main group comes first, for the search takes time.
+	// The main group comes first, because finding the others takes time.
 	if err := t.tethers.add(t.pid); err != nil {
 		return err
 	}
-	roots, _ := t.reaper.orphansOf(t)
-	if !t.hasExited() {
-		roots = append(roots, t.pid)
-	}
+	roots, _ := t.reaper.rootsOf(t)
 	groups := map[int]bool{t.pid: true}
 	for _, member := range withDescendants(roots) {
 		groups[member.group] = true
@@ -40,7 +37,7 @@ func (t *Tree) Tether() error {
 func (ts *tethers) add(group int) error {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if _, has := ts.groups[group]; has || ts.over || len(ts.groups) == mostTethers {
+	if _, has := ts.groups[group]; has || ts.closed || len(ts.groups) == maxTethers {
 		return nil
 	}
 	tied, err := newTether(group)
@@ -54,6 +51,7 @@ func (ts *tethers) add(group int) error {
 	return nil
 }
 
+// keepOnly releases the tethers of all other groups.
 func (ts *tethers) keepOnly(groups map[int]bool) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -65,9 +63,9 @@ func (ts *tethers) keepOnly(groups map[int]bool) {
 	}
 }
 
-func (ts *tethers) end() {
+func (ts *tethers) close() {
 	ts.mu.Lock()
-	ts.over = true
+	ts.closed = true
 	ts.mu.Unlock()
 	ts.keepOnly(nil)
 }

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// tether is a pipe of which each end has the kernel send SIGKILL to a process group when the other is closed.
-// Only this process holds it, so its death is enough, whichever end is closed first.
+// tether is a pipe whose ends are set up so that closing either makes the kernel send SIGKILL to a process group.
+// Only this process has the pipe open, so its death kills the group, whichever end is closed first.
 type tether [2]int
 
 func newTether(group int) (tether, error) {
@@ -28,11 +28,12 @@ func newTether(group int) (tether, error) {
 	return t, nil
 }
 
+// release turns off the signal at both ends before it closes either, so the group lives on.
 func (t tether) release() {
 	for _, end := range t {
-		_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, 0) // cannot fail on an open pipe
+		_, _ = unix.FcntlInt(uintptr(end), unix.F_SETFL, 0) // This cannot fail on an open pipe.
 	}
 	for _, end := range t {
-		_ = unix.Close(end) // nothing was written
+		_ = unix.Close(end)
 	}
 }

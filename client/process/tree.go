@@ -7,10 +7,10 @@ import (
 )
 
 const (
-	// killPatience is how long to wait for leftovers that SIGKILL does not end, such as those of another user.
-	killPatience = 5 * time.Second
-	// recheckEvery paces the wait for leftovers whose end sends no notice, because they are not our children.
-	recheckEvery = 20 * time.Millisecond
+	// killTimeout is how long to wait for processes that SIGKILL does not end, such as those of another user.
+	killTimeout = 5 * time.Second
+	// pollInterval is how often to look for processes that are not children of this one, and so end without notice.
+	pollInterval = 20 * time.Millisecond
 )
 
 // Tree is a task's main process and everything that it has started.
@@ -22,11 +22,11 @@ type Tree struct {
 
 	exited chan struct{}
 	status syscall.WaitStatus // set before exited is closed
-	// inGrace is set from Terminate until Kill. Meanwhile the main process's exit does not cut the others short.
+	// inGrace is set from Terminate until Kill. Meanwhile the other processes are not killed when the main one exits.
 	inGrace atomic.Bool
-	// seen are the members found so far, which are thus still known once orphaned. The reaper's mu guards it.
-	seen  map[identity]bool
-	doubt bool
+	// seen has the members found so far, so that they are recognised once they are orphans. The reaper's mu guards it.
+	seen          map[identity]bool
+	mayHaveStrays bool
 
 	tethers tethers
 }
@@ -46,8 +46,8 @@ func (t *Tree) Kill() {
 // Wait waits for the main process, ends what that leaves behind, and returns its exit code: 128+N after signal N.
 func (t *Tree) Wait() int {
 	<-t.exited
-	t.sweep()
-	t.tethers.end()
+	t.endLeftovers()
+	t.tethers.close()
 	r := t.reaper
 	r.mu.Lock()
 	if r.trees[t.pid] == t {
@@ -61,9 +61,10 @@ func (t *Tree) Wait() int {
 }
 
 // MayHaveStrays reports, after Wait, whether a process lives on that may be this task's.
-func (t *Tree) MayHaveStrays() bool { return t.doubt }
+func (t *Tree) MayHaveStrays() bool { return t.mayHaveStrays }
 
-func (t *Tree) sweep() {
+// endLeftovers kills the rest of the tree and waits for it. In the grace period it only waits, by sending signal 0.
+func (t *Tree) endLeftovers() {
 	var killedAt time.Time
 	for {
 		t.reaper.mu.Lock()
@@ -76,43 +77,34 @@ func (t *Tree) sweep() {
 		} else if killedAt.IsZero() {
 			killedAt = time.Now()
 		}
-		alive, doubt := t.signal(signal)
-		t.doubt = alive || doubt
-		if !alive || (signal != 0 && time.Since(killedAt) > killPatience) {
+		alive, strayLeft := t.signal(signal)
+		t.mayHaveStrays = alive || strayLeft
+		if !alive || (signal != 0 && time.Since(killedAt) > killTimeout) {
 			return
 		}
 		select {
 		case <-reaped:
-		case <-time.After(recheckEvery):
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
 // signal sends a signal once to each member. It reports whether there was any, and whether a stray was spared.
-func (t *Tree) signal(signal syscall.Signal) (alive, doubt bool) {
-	roots, doubt := t.reaper.orphansOf(t)
-	if !t.hasExited() {
-		roots = append(roots, t.pid)
-	}
+func (t *Tree) signal(signal syscall.Signal) (alive, strayLeft bool) {
+	roots, strayLeft := t.reaper.rootsOf(t)
 	members := withDescendants(roots)
-	t.remember(members)
-	for _, member := range members {
-		if member.group != t.pid {
-			_ = syscall.Kill(member.pid, signal) // it may be gone already
-		}
-	}
-	return syscall.Kill(-t.pid, signal) == nil || len(roots) > 0, doubt
-}
-
-func (t *Tree) remember(members []info) {
 	t.reaper.mu.Lock()
-	defer t.reaper.mu.Unlock()
 	for _, member := range members {
-		if t.seen == nil {
-			t.seen = map[identity]bool{}
-		}
 		t.seen[member.identity] = true
 	}
+	t.reaper.mu.Unlock()
+	for _, member := range members {
+		if member.group != t.pid {
+			_ = syscall.Kill(member.pid, signal) // It may be gone already.
+		}
+	}
+	groupErr := syscall.Kill(-t.pid, signal)
+	return groupErr == nil || len(roots) > 0, strayLeft
 }
 
 func (t *Tree) hasExited() bool {
