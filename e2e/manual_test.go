@@ -60,9 +60,26 @@ func TestTheClusterPageLeadsToASecuredCluster(t *testing.T) {
 		nodes = slices.DeleteFunc(nodes, func(n api.Node) bool { return n.Status != api.NodeReady })
 		return len(peers) == 3 && len(nodes) == 2
 	})
+	r.followOperatorPages()
 	for _, m := range slices.Backward(r.machines) {
 		m.agent.Signal(syscall.SIGTERM)
 		m.agent.Wait(0).Prints("https://" + m.http)
+	}
+}
+
+// followOperatorPages runs the commands of the pages that work on a running cluster and need no real machine.
+func (r *reader) followOperatorPages() {
+	r.t.Helper()
+	for _, page := range []string{"servers", "nodes", "settings", "security", "tokens", "monitoring", "recovery", "troubleshooting", "releases", "backups"} {
+		for _, b := range codeBlocks(r.t, "operate/"+page+".md") {
+			switch {
+			case b.language == "sh":
+				// s4 is a server that a page adds to the certificate. It is never dialled.
+				r.sh(0, r.localize(strings.ReplaceAll(b.text, "s4.example.com", "localhost")))
+			case fileName.MatchString(b.text):
+				r.save(b)
+			}
+		}
 	}
 }
 
@@ -83,7 +100,7 @@ func codeBlocks(t *testing.T, page string) (blocks []codeBlock) {
 	return blocks
 }
 
-// reader follows the page in one shell, with every machine on loopback.
+// reader follows the manual in one shell, with every machine on loopback.
 type reader struct {
 	*harness.Shell
 	t        *testing.T
@@ -123,7 +140,7 @@ func (r *reader) sh(code int, commands string) harness.Result {
 // save writes a block to the file that its first line names.
 func (r *reader) save(b codeBlock) {
 	r.t.Helper()
-	name := r.find(`\A# (\S+)\n`, b.text)
+	name := r.find(fileName.String(), b.text)
 	r.files[name], r.unused = b.text, append(r.unused, name)
 	r.File(name, b.text)
 }
