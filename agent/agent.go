@@ -30,9 +30,9 @@ type Agent struct {
 	// nodeKey is the secret from which the node's ID derives.
 	nodeKey string
 	// keys is nil without TLS.
-	keys     *certs.Keys
-	httpAddr string
-	owner    http.Owner
+	keys                        *certs.Keys
+	httpAddr, rpcAddr, serfAddr string
+	owner                       http.Owner
 	// An agent has either a server, or in remote a connection to other agents' servers. client is nil if it runs no tasks.
 	server *server.Server
 	remote *transport.Servers
@@ -158,22 +158,12 @@ func (a *Agent) health() (err error) {
 func (a *Agent) HTTPAddr() string { return a.httpAddr }
 
 // RPCAddr is where other agents reach the RPC port. Only a server has one.
-func (a *Agent) RPCAddr() string {
-	if a.server == nil {
-		return ""
-	}
-	return a.server.Addr()
-}
+func (a *Agent) RPCAddr() string { return a.rpcAddr }
 
 // SerfAddr is where other servers reach the gossip port, if there is one.
-func (a *Agent) SerfAddr() string {
-	if a.server == nil {
-		return ""
-	}
-	return a.server.GossipAddr()
-}
+func (a *Agent) SerfAddr() string { return a.serfAddr }
 
-// Name is the agent's name.
+// Name is Config.Name, or its default.
 func (a *Agent) Name() string { return a.config.Name }
 
 // Drivers lists the drivers that the node runs tasks with.

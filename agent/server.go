@@ -42,6 +42,7 @@ func (a *Agent) startServer() error {
 		return err
 	}
 	a.closers = append(a.closers, a.server.Shutdown)
+	a.rpcAddr, a.serfAddr = a.server.Addr(), a.server.GossipAddr()
 	return nil
 }
 

@@ -165,8 +165,7 @@ func (s *Server) Confirm(ctx context.Context) (<-chan struct{}, error) {
 
 // confirm returns nil if this server still led at some instant after the call.
 func (s *Server) confirm(ctx context.Context, l *leadership) error {
-	// Nobody can depose a sole voter, so its reads need not queue behind Raft's writes to disk.
-	leads := len(s.cluster.Servers()) == 1 || s.cluster.StillLeads(ctx, l.ctx.Done())
+	leads := s.cluster.StillLeads(ctx, l.ctx.Done())
 	if !leads || s.raft.State() != raft.Leader || s.raft.CurrentTerm() != l.raftTerm {
 		return membership.ErrNotLeading
 	}

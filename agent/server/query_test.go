@@ -63,7 +63,7 @@ var (
 		"outline":          reader(transport.WorkflowOutline, msg.OutlineRequest{WorkflowRef: target, Fold: 1}),
 		"sketch":           reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: target}),
 		"latest sketch":    reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: servertest.Ref(structs.Latest)}),
-		"archived sketch":  reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: servertest.Archived("target")}),
+		"archived sketch":  reader(transport.WorkflowSketch, msg.SketchRequest{WorkflowRef: archived("target")}),
 		"step":             reader(transport.WorkflowStep, msg.StepRequest{WorkflowRef: target, Seq: 5}),
 		"children":         reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: target, Parent: structs.EntrySeq}),
 		"changes":          reader(transport.WorkflowChanges, msg.ChangesRequest{WorkflowRef: target}),
@@ -81,12 +81,12 @@ var (
 		"locks":            reader(transport.LockList, inDefault),
 		"archive":          reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: inDefault, Archived: true}),
 		"archive of all":   reader(transport.WorkflowList, msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: "*"}, Archived: true}),
-		"archived":         reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Steps: true}),
-		"archived, brief":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived("target"), Brief: true}),
-		"archived latest":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: servertest.Archived(structs.Latest), Steps: true}),
+		"archived":         reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: archived("target"), Steps: true}),
+		"archived, brief":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: archived("target"), Brief: true}),
+		"archived latest":  reader(transport.WorkflowGet, msg.WorkflowRequest{WorkflowRef: archived(structs.Latest), Steps: true}),
 		"secrets":          reader(transport.SecretList, inDefault),
 		"secret":           reader(transport.SecretGet, msg.NameRequest{Namespace: "default", Name: "settings"}),
-		"archived steps":   reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: servertest.Archived("target")}),
+		"archived steps":   reader(transport.WorkflowSteps, msg.StepsRequest{WorkflowRef: archived("target")}),
 	}
 )
 
@@ -224,7 +224,7 @@ func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
 			failAll,
 			nil,
 			func() {
-				if c.Get(target) != nil || c.Get(servertest.Archived("target")) == nil {
+				if c.Get(target) != nil || c.Get(archived("target")) == nil {
 					t.Error("the time to live has not moved the workflow to the archive")
 				}
 			},
@@ -424,4 +424,9 @@ func TestDeposedLeaderAnswersOnlyStaleReads(t *testing.T) {
 			t.Errorf("a stale read gave %+v, and the health is %v", page, c.Health())
 		}
 	})
+}
+
+// archived names a workflow in the default namespace's archive.
+func archived(name string) structs.WorkflowRef {
+	return structs.WorkflowRef{Namespace: "default", Name: name, Archived: true}
 }

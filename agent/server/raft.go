@@ -83,7 +83,6 @@ func (s *Server) startRaft() (err error) {
 	if err := s.checkSolo(); err != nil {
 		return err
 	}
-
 	// Shortening the heartbeat timeout makes a follower look for its leader at once. So a sole voter elects
 	// itself without delay, and yet runs with ordinary timeouts, which cost no CPU while it is idle.
 	timeouts := s.raft.ReloadableConfig()

@@ -26,7 +26,7 @@ type Recovery struct {
 	Workflows int
 }
 
-// Recover makes a stopped server the only member of a new cluster that has its state. It may lack the last writes,
+// Recover makes a stopped server the only member of a new cluster that has its state. That state may lack the last writes,
 // so it is rebased and paused as a restored backup is. With dryRun nothing is changed.
 // tlsDir is needed only if the server's keys have moved since it last ran.
 func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {

@@ -21,34 +21,31 @@ const (
 // silences measures how long one leader has not heard from each node. It may measure too little, but never too much.
 type silences struct {
 	mu     sync.Mutex
-	byNode map[structs.NodeID]*silence
+	byNode map[structs.NodeID]silence
 }
 
 type silence struct {
 	registered structs.Index
 	length     time.Duration
-	// heard is set if a heartbeat has come since the last tick.
-	heard bool
 }
 
+// heard forgets a node's silence, so that the next tick starts it at zero.
 func (s *silences) heard(node structs.NodeID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if silence := s.byNode[node]; silence != nil {
-		silence.heard = true
-	}
+	delete(s.byNode, node)
 }
 
-// tick adds the time that has passed to each node's silence, and returns the silences. A heartbeat or a new registration resets one.
+// tick adds the time that has passed to each node's silence, and returns the silences. A new registration starts at zero.
 func (s *silences) tick(nodes []*structs.Node, passed time.Duration) []time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	byNode, lengths := make(map[structs.NodeID]*silence, len(nodes)), make([]time.Duration, len(nodes))
+	byNode, lengths := make(map[structs.NodeID]silence, len(nodes)), make([]time.Duration, len(nodes))
 	for i, node := range nodes {
-		if old := s.byNode[node.ID]; old != nil && !old.heard && old.registered == node.Registered {
+		if old, known := s.byNode[node.ID]; known && old.registered == node.Registered {
 			lengths[i] = old.length + passed
 		}
-		byNode[node.ID] = &silence{registered: node.Registered, length: lengths[i]}
+		byNode[node.ID] = silence{registered: node.Registered, length: lengths[i]}
 	}
 	s.byNode = byNode
 	return lengths

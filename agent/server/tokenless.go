@@ -21,27 +21,25 @@ const tokenlessLease, tokenlessRenewal = 4 * time.Second, time.Second
 var errMayHaveTokens = msg.Elsewheref("this server's state has no tokens, but may be older than the first, and no leader says otherwise; " +
 	"its log shows which servers are down")
 
-// ConfirmTokenless implements rpc.Peers.
+// ConfirmTokenless returns nil if the server holds the lease or can renew it.
 func (s *Server) ConfirmTokenless(ctx context.Context) error {
 	if s.holdsTokenlessLease() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
 	defer cancel()
-	for {
+	for ctx.Err() == nil {
 		switch err := s.renewWithLeader(ctx); {
 		case err == nil:
 			return nil
 		case msg.CodeOf(err) == msg.CodeUnauthorized:
 			return msg.Elsewheref("the cluster needs a token, and this server is too far behind to check one")
-		}
-		if !s.expectsLeader() {
+		case !s.expectsLeader():
 			return errMayHaveTokens
 		}
-		if err := pause.For(ctx, pollInterval); err != nil {
-			return errMayHaveTokens
-		}
+		_ = pause.For(ctx, pollInterval)
 	}
+	return errMayHaveTokens
 }
 
 // expectsLeader reports whether a leader should serve in a moment: one has been elected, or this server needs no other's vote.
@@ -64,13 +62,14 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	} else {
 		_, err = s.Confirm(ctx)
 	}
-	if err == nil && s.store.View().Cluster().Tokens {
-		err = msg.Errorf(msg.CodeUnauthorized, "the cluster has tokens")
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		s.tokenlessAt.Store(&asked)
+	if s.store.View().Cluster().Tokens {
+		return msg.Errorf(msg.CodeUnauthorized, "the cluster has tokens")
 	}
-	return err
+	s.tokenlessAt.Store(&asked)
+	return nil
 }
 
 // renewTokenlessLease runs until the server has the first token.
@@ -81,7 +80,11 @@ func (s *Server) renewTokenlessLease() {
 		err := s.renewWithLeader(ctx)
 		cancel()
 		if err != nil && s.holdsTokenlessLease() {
-			s.renewWithPeers()
+			asked := time.Now()
+			agreed := s.cluster.OthersAgree(s.ctx, true)
+			if agreed && s.holdsTokenlessLease() {
+				s.tokenlessAt.Store(&asked)
+			}
 		}
 		wait := tokenlessRenewal
 		if msg.IsElsewhere(err) && s.tokenlessAt.Load() == nil && s.expectsLeader() {
@@ -96,15 +99,7 @@ func (s *Server) renewTokenlessLease() {
 	}
 }
 
-func (s *Server) renewWithPeers() {
-	asked := time.Now()
-	agreed := s.cluster.OthersAgree(s.ctx, true)
-	if agreed && s.holdsTokenlessLease() {
-		s.tokenlessAt.Store(&asked)
-	}
-}
-
-// SpreadTokens implements rpc.Peers.
+// SpreadTokens returns once every other server has the first token, is down, or has lost its lease.
 func (s *Server) SpreadTokens(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, tokenlessLease)
 	defer cancel()

@@ -56,9 +56,6 @@ func (j *Journal) Append(record []byte) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.appends++
-	if j.failure != nil {
-		return
-	}
 	j.failure = j.reserve(len(record))
 	if j.failure != nil {
 		return
@@ -73,16 +70,13 @@ func (j *Journal) Append(record []byte) {
 func (j *Journal) Reserve(n int) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.failure != nil {
-		return j.failure
-	}
 	return j.reserve(n)
 }
 
 func (j *Journal) reserve(n int) error {
 	end := j.end + headerBytes + int64(n)
-	if end <= j.size {
-		return nil
+	if j.failure != nil || end <= j.size {
+		return j.failure
 	}
 	if _, err := j.file.WriteAt(make([]byte, end+reserveBytes-j.size), j.size); err != nil {
 		_ = j.file.Truncate(j.size) // This gives back the part that was written.

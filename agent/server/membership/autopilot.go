@@ -33,19 +33,19 @@ const (
 // Manage keeps Raft's configuration in step with gossip while this server leads.
 // It adds servers without a vote; autopilot promotes them, and drops those that have long been dead.
 func (c *Cluster) Manage(ctx context.Context) {
-	p := &manager{Cluster: c}
-	p.auto = autopilot.New(autopilotRaft{c.raft, c}, p, autopilot.WithPromoter(p), autopilot.WithLogger(quiet.Raft(ctx, c.log)),
+	mgr := &manager{Cluster: c}
+	mgr.auto = autopilot.New(autopilotRaft{c.raft, c}, mgr, autopilot.WithPromoter(mgr), autopilot.WithLogger(quiet.Raft(ctx, c.log)),
 		autopilot.WithUpdateInterval(autopilotInterval), autopilot.WithReconcileInterval(autopilotInterval))
-	p.auto.Start(ctx)
-	defer func() { <-p.auto.Stop() }()
+	mgr.auto.Start(ctx)
+	defer func() { <-mgr.auto.Stop() }()
 	var warnings quiet.Throttle
 	for ctx.Err() == nil {
 		for _, m := range c.roster.Alive() {
-			if err := p.addOrUpdate(ctx, m); err != nil && ctx.Err() == nil && warnings.Allows(time.Minute) {
+			if err := mgr.addOrUpdate(ctx, m); err != nil && ctx.Err() == nil && warnings.Allows(time.Minute) {
 				c.log.Warn("cannot add a server", "name", m.Name, "reason", err)
 			}
 		}
-		p.forgetRemoved()
+		mgr.forgetRemoved()
 		select {
 		case <-c.gossip.Changed():
 		case <-time.After(autopilotInterval):
@@ -87,61 +87,62 @@ type manager struct {
 
 // forgetRemoved takes the servers that are down and not in Raft out of gossip. It first lets everyone notice that they are down,
 // because a server that forgets another while taking it for alive never hears of its return.
-func (p *manager) forgetRemoved() {
+func (mgr *manager) forgetRemoved() {
 	removedSince := map[string]time.Time{}
-	for _, m := range p.roster.All() {
-		if _, isMember := p.raftEntry(raft.ServerID(m.ID)); m.Alive || isMember {
+	for _, m := range mgr.roster.All() {
+		if _, isMember := mgr.raftEntry(raft.ServerID(m.ID)); m.Alive || isMember {
 			continue
 		}
-		if since := cmp.Or(p.removedSince[m.ID], time.Now()); time.Since(since) < forgetAfter {
+		if since := cmp.Or(mgr.removedSince[m.ID], time.Now()); time.Since(since) < forgetAfter {
 			removedSince[m.ID] = since
 		} else {
-			p.gossip.Forget(m.ID)
+			mgr.gossip.Forget(m.ID)
 		}
 	}
-	p.removedSince = removedSince
+	mgr.removedSince = removedSince
 }
 
 // addOrUpdate adds a live server to Raft, or corrects its address there if that is needed.
-func (p *manager) addOrUpdate(ctx context.Context, m gossip.Member) error {
-	entry, isMember := p.raftEntry(raft.ServerID(m.ID))
+func (mgr *manager) addOrUpdate(ctx context.Context, m gossip.Member) error {
+	entry, isMember := mgr.raftEntry(raft.ServerID(m.ID))
 	switch {
 	case string(entry.Address) == m.RPCAddr:
 		return nil
-	case m.ID == p.config.ID:
-		return p.PublishAddress()
-	case isMember && !p.isLiveAddress(entry.Address):
+	case m.ID == mgr.config.ID:
+		return mgr.PublishAddress()
+	case isMember && !mgr.isLiveAddress(entry.Address):
 		// The old address is harmless, since Raft dials the one in gossip. Changing it is a data race in hashicorp/raft.
 		return nil
-	case p.identity.isForeign(m.Cluster):
+	case mgr.identity.isForeign(m.Cluster):
 		return errors.New("it belongs to another cluster; empty its data folder to let it join this one")
 	case m.Format < fsm.FormatVersion:
 		return errors.New("it is of an older version, which cannot read this cluster's data")
 	}
 	// Gossip takes a while to notice that a server is gone, and a wiped one may have its address by then.
-	if _, err := p.fetchStatus(ctx, m.ID, m.RPCAddr); err != nil {
+	if _, err := mgr.fetchStatus(ctx, m.ID, m.RPCAddr); err != nil {
 		return err
 	}
-	for _, other := range p.Servers() {
+	for _, other := range mgr.Servers() {
 		// Two live servers have swapped addresses. Raft dials those in gossip anyway, so neither need lose its vote.
-		if now := p.roster.Find(string(other.ID)); string(other.Address) == m.RPCAddr && now.Alive && now.RPCAddr != m.RPCAddr {
+		if now := mgr.roster.Find(string(other.ID)); string(other.Address) == m.RPCAddr && now.Alive && now.RPCAddr != m.RPCAddr {
 			return nil
 		}
 	}
 	if !isMember {
-		p.log.Info("adding a server", "name", m.Name, "address", m.RPCAddr)
+		mgr.log.Info("adding a server", "name", m.Name, "address", m.RPCAddr)
 	}
-	return p.auto.AddServer(&autopilot.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
+	return mgr.auto.AddServer(&autopilot.Server{ID: raft.ServerID(m.ID), Address: raft.ServerAddress(m.RPCAddr)})
 }
 
 // isLiveAddress reports whether a live server is at an address. Raft records an address for only one server.
-func (p *manager) isLiveAddress(address raft.ServerAddress) bool {
-	return slices.ContainsFunc(p.roster.All(), func(m gossip.Member) bool { return m.Alive && m.RPCAddr == string(address) })
+func (mgr *manager) isLiveAddress(address raft.ServerAddress) bool {
+	return slices.ContainsFunc(mgr.roster.All(), func(m gossip.Member) bool { return m.Alive && m.RPCAddr == string(address) })
 }
 
-func (p *manager) AutopilotConfig() *autopilot.Config {
+// AutopilotConfig keeps at least as many servers as the largest -bootstrap-expect.
+func (mgr *manager) AutopilotConfig() *autopilot.Config {
 	quorum := minServers
-	for _, m := range p.roster.All() {
+	for _, m := range mgr.roster.All() {
 		quorum = max(quorum, m.Expect)
 	}
 	return &autopilot.Config{
@@ -153,12 +154,12 @@ func (p *manager) AutopilotConfig() *autopilot.Config {
 func (*manager) NotifyState(*autopilot.State) {}
 
 // KnownServers lists every member of Raft, since autopilot would drop at once any that gossip has not heard of.
-func (p *manager) KnownServers() map[raft.ServerID]*autopilot.Server {
+func (mgr *manager) KnownServers() map[raft.ServerID]*autopilot.Server {
 	known := map[raft.ServerID]*autopilot.Server{}
-	for _, entry := range p.Servers() {
-		m := p.roster.Find(string(entry.ID))
+	for _, entry := range mgr.Servers() {
+		m := mgr.roster.Find(string(entry.ID))
 		server := &autopilot.Server{
-			ID: entry.ID, Name: m.Name, Address: entry.Address, IsLeader: entry.ID == p.ID(),
+			ID: entry.ID, Name: m.Name, Address: entry.Address, IsLeader: entry.ID == mgr.ID(),
 			NodeStatus: autopilot.NodeFailed, NodeType: autopilot.NodeVoter,
 		}
 		if m.Alive {
@@ -169,14 +170,14 @@ func (p *manager) KnownServers() map[raft.ServerID]*autopilot.Server {
 	return known
 }
 
-func (p *manager) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
+func (mgr *manager) FetchServerStats(ctx context.Context, servers map[raft.ServerID]*autopilot.Server) map[raft.ServerID]*autopilot.ServerStats {
 	all := map[raft.ServerID]*autopilot.ServerStats{}
 	var calls sync.WaitGroup
 	for id, server := range servers {
 		stats := &autopilot.ServerStats{LastContact: -1}
 		all[id] = stats
 		calls.Go(func() {
-			if status, err := p.fetchStatus(ctx, string(id), p.Locate(id, server.Address)); err == nil {
+			if status, err := mgr.fetchStatus(ctx, string(id), mgr.Locate(id, server.Address)); err == nil {
 				*stats = autopilot.ServerStats{LastContact: status.LastContact, LastTerm: status.LastTerm, LastIndex: status.LastIndex}
 			}
 		})
@@ -186,27 +187,27 @@ func (p *manager) FetchServerStats(ctx context.Context, servers map[raft.ServerI
 }
 
 // FilterFailedServerRemovals spares the servers that have not been down for long, such as one that is restarting.
-func (p *manager) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
+func (mgr *manager) FilterFailedServerRemovals(_ *autopilot.Config, _ *autopilot.State, failed *autopilot.FailedServers) *autopilot.FailedServers {
 	down := map[raft.ServerID]time.Time{}
 	spare := func(server *autopilot.Server) bool {
 		// Raft may still reach a server that gossip does not.
-		since := cmp.Or(p.downSince[server.ID], time.Now())
-		if accepted := p.transport.lastAccepted(server.ID); accepted.After(since) {
+		since := cmp.Or(mgr.downSince[server.ID], time.Now())
+		if accepted := mgr.transport.lastAccepted(server.ID); accepted.After(since) {
 			since = accepted
 		}
 		down[server.ID] = since
-		return time.Since(since) < p.config.Gossip.DeadAfter
+		return time.Since(since) < mgr.config.Gossip.DeadAfter
 	}
 	dead := &autopilot.FailedServers{
 		FailedVoters: slices.DeleteFunc(failed.FailedVoters, spare), FailedNonVoters: slices.DeleteFunc(failed.FailedNonVoters, spare),
 	}
-	p.downSince = down
+	mgr.downSince = down
 	return dead
 }
 
-func (p *manager) RemoveFailedServer(server *autopilot.Server) {
-	p.log.Warn("removing a dead server", "name", server.Name, "address", server.Address)
-	if err := p.remove(server.ID); err != nil {
-		p.log.Warn("cannot drop a dead server", "name", server.Name, "error", err)
+func (mgr *manager) RemoveFailedServer(server *autopilot.Server) {
+	mgr.log.Warn("dropping a dead server", "name", server.Name, "address", server.Address)
+	if err := mgr.remove(server.ID); err != nil {
+		mgr.log.Warn("cannot drop a dead server", "name", server.Name, "error", err)
 	}
 }

@@ -125,9 +125,13 @@ func (c *Cluster) Close() (err error) {
 }
 
 // ClusterID is empty while the server belongs to no cluster. It waits for a founding that is under way.
-func (c *Cluster) ClusterID() string { return c.identity.settledClusterID() }
+func (c *Cluster) ClusterID() string {
+	c.identity.deciding.Lock()
+	defer c.identity.deciding.Unlock()
+	return c.identity.clusterID()
+}
 
-// NameOf returns the name that a server gossips.
+// NameOf returns a server's name, which is empty if gossip has not heard of it.
 func (c *Cluster) NameOf(id raft.ServerID) string { return c.roster.Find(string(id)).Name }
 
 // Caller returns a way to call a server's methods.
@@ -140,7 +144,6 @@ func (c *Cluster) CountVoters() (voters, healthy int) {
 	return c.transport.countAccepted(time.Now().Add(-healthyContact), c.ID(), c.Servers())
 }
 
-// ID is this server's ID.
 func (c *Cluster) ID() raft.ServerID { return raft.ServerID(c.config.ID) }
 
 // Servers lists the members of Raft's latest configuration.
@@ -178,6 +181,7 @@ func (c *Cluster) PublishAddress() error {
 // while this process was frozen and another leader was elected.
 func (c *Cluster) StillLeads(ctx context.Context, lost <-chan struct{}) bool {
 	for began := time.Now(); ; {
+		// A sole voter is its own quorum, so its reads never queue behind Raft's writes to disk.
 		if voters, accepted := c.transport.countAccepted(began, c.ID(), c.Servers()); 2*accepted > voters {
 			return true
 		}

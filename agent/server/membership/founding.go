@@ -15,6 +15,7 @@ import (
 	"github.com/weirflow/weir/agent/gossip"
 	"github.com/weirflow/weir/agent/server/quiet"
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/rpc/certs"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
@@ -91,23 +92,20 @@ func (c *Cluster) startGossip() (err error) {
 
 // findCluster keeps trying to found a cluster until the server belongs to one, whoever founded it.
 func (c *Cluster) findCluster() {
-	var reminder quiet.Throttle
-	reminder.Allows(0) // This holds back the first warning for one interval.
-	for {
+	var warnings quiet.Throttle
+	warnings.Allows(0) // This holds back the first warning for one interval.
+	for c.ctx.Err() == nil {
 		if err := c.tryToFound(); err != nil {
 			c.foundingErr.Store(&err)
-			if reminder.Allows(warningInterval) {
+			if warnings.Allows(warningInterval) {
 				c.log.Warn("not yet part of a cluster", "reason", err)
 			}
 		}
-		select {
-		case <-c.identity.joined:
-			c.gossip.Announce(c.identity.clusterID())
+		if id := c.identity.clusterID(); id != "" {
+			c.gossip.Announce(id)
 			return
-		case <-c.ctx.Done():
-			return
-		case <-time.After(foundingInterval):
 		}
+		_ = pause.For(c.ctx, foundingInterval)
 	}
 }
 

@@ -22,8 +22,6 @@ const (
 type identity struct {
 	id     string
 	stable raft.StableStore
-	// joined closes once the server belongs to a cluster.
-	joined chan struct{}
 
 	// deciding is held while the server founds a cluster or is taken into one.
 	deciding sync.Mutex
@@ -34,11 +32,9 @@ type identity struct {
 // because a server that has lost those must come back under a new ID.
 func loadIdentity(stable raft.StableStore, given string) (*identity, error) {
 	stored, _ := stable.Get([]byte(serverKey))
-	i := &identity{id: cmp.Or(given, string(stored), uuid.NewString()), stable: stable, joined: make(chan struct{})}
-	if cluster, _ := stable.Get([]byte(clusterKey)); len(cluster) > 0 {
-		i.cluster.Store(new(string(cluster)))
-		close(i.joined)
-	}
+	i := &identity{id: cmp.Or(given, string(stored), uuid.NewString()), stable: stable}
+	cluster, _ := stable.Get([]byte(clusterKey))
+	i.cluster.Store(new(string(cluster)))
 	if len(stored) > 0 {
 		return i, nil
 	}
@@ -56,19 +52,7 @@ func Detach(stable raft.StableStore) (raft.ServerID, error) {
 }
 
 // clusterID is empty while the server belongs to none.
-func (i *identity) clusterID() string {
-	if cluster := i.cluster.Load(); cluster != nil {
-		return *cluster
-	}
-	return ""
-}
-
-// settledClusterID is like clusterID, but waits for any founding that is under way.
-func (i *identity) settledClusterID() string {
-	i.deciding.Lock()
-	defer i.deciding.Unlock()
-	return i.clusterID()
-}
+func (i *identity) clusterID() string { return *i.cluster.Load() }
 
 // joinNewCluster generates the ID of a cluster that this server has founded. Once the port is open, the caller must hold deciding.
 func (i *identity) joinNewCluster() error { return i.join(uuid.NewString()) }
@@ -77,9 +61,7 @@ func (i *identity) join(cluster string) error {
 	if err := i.stable.Set([]byte(clusterKey), []byte(cluster)); err != nil {
 		return fmt.Errorf("recording the cluster's ID: %w", err)
 	}
-	if i.cluster.Swap(&cluster) == nil {
-		close(i.joined)
-	}
+	i.cluster.Store(&cluster)
 	return nil
 }
 

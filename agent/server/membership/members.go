@@ -17,6 +17,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// ErrNotLeading sends a call on to the next leader.
+var ErrNotLeading = msg.Elsewheref("the server has stopped leading")
+
 // fetchStatus asks a server for its status, and checks that it is the one with that ID.
 func (c *Cluster) fetchStatus(ctx context.Context, id, address string) (*msg.ServerStatus, error) {
 	if id == c.config.ID {
@@ -95,6 +98,9 @@ func (c *Cluster) listMembers() (members []msg.Member) {
 	return members
 }
 
+// Find returns the server that has a name, ID or RPC address.
+func (c *Cluster) Find(server string) (*msg.Member, error) { return Pick(c.listMembers(), server) }
+
 // Pick finds a server by its name, ID or RPC address. If several match, it prefers a member of Raft.
 func Pick(members []msg.Member, server string) (*msg.Member, error) {
 	members = slices.DeleteFunc(slices.Clone(members), func(m msg.Member) bool {
@@ -172,9 +178,3 @@ func isDown(ctx context.Context, address string) bool {
 	failure, failed := errors.AsType[*net.OpError](err)
 	return failed && errors.Is(err, syscall.ECONNREFUSED) && failure.Addr.(*net.TCPAddr).IP.IsLoopback()
 }
-
-// ErrNotLeading sends a call on to the next leader.
-var ErrNotLeading = msg.Elsewheref("the server has stopped leading")
-
-// Find returns the server that has a name, ID or RPC address.
-func (c *Cluster) Find(server string) (*msg.Member, error) { return Pick(c.listMembers(), server) }

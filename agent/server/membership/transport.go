@@ -9,7 +9,7 @@ import (
 )
 
 // raftTransport adds three things to Raft's own transport. It names the server that each connection is meant for,
-// dials the address that this server gossips, and records when each server last accepted this one as its leader.
+// dials the address that the other server gossips, and records when each server last accepted this one as its leader.
 type raftTransport struct {
 	*raft.NetworkTransport
 	// locate is Cluster.Locate.
@@ -45,7 +45,7 @@ func (t *raftTransport) lastAccepted(id raft.ServerID) time.Time {
 }
 
 // countAccepted counts the voters, and those among them that have accepted a request sent after an instant. This server counts as one that has.
-func (t *raftTransport) countAccepted(instant time.Time, self raft.ServerID, members []raft.Server) (voters, votes int) {
+func (t *raftTransport) countAccepted(instant time.Time, self raft.ServerID, members []raft.Server) (voters, accepted int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, member := range members {
@@ -54,10 +54,10 @@ func (t *raftTransport) countAccepted(instant time.Time, self raft.ServerID, mem
 		}
 		voters++
 		if member.ID == self || t.accepted[member.ID].After(instant) {
-			votes++
+			accepted++
 		}
 	}
-	return voters, votes
+	return voters, accepted
 }
 
 // AppendEntriesPipeline refuses. Raft stops reading a pipeline's answers at the first failure, and a send that is then under way

@@ -34,8 +34,6 @@ var loweredLevels = map[string]hclog.Level{
 	"failed to get previous log":                          hclog.Debug,
 	"appendEntries rejected, sending older logs":          hclog.Debug,
 	"failed to contact":                                   hclog.Debug,
-	"failed to start pipeline replication to":             hclog.Debug,
-	"failed to pipeline appendEntries":                    hclog.Debug,
 	"failed to appendEntries to":                          hclog.Debug,
 	"failed to decode incoming command":                   hclog.Debug,
 	"failed to flush response":                            hclog.Debug,

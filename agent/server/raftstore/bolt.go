@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"io/fs"
 	"os"
 	"sync"
 	"time"
@@ -51,7 +50,7 @@ func (f *boltFile) rewrite() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	draft := f.path + ".new"
-	if err := os.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.RemoveAll(draft); err != nil {
 		return err
 	}
 	next, err := openBolt(draft)

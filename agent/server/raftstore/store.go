@@ -48,7 +48,7 @@ func WrapFullDisk(err error) error {
 	return err
 }
 
-// Store holds the three stores that Raft needs.
+// Store holds the three stores that Raft needs. It must be closed, after Raft has stopped.
 type Store struct {
 	Logs      *anchoredLog
 	Stable    raft.StableStore
@@ -96,7 +96,6 @@ func Open(dir string, log hclog.Logger) (*Store, error) {
 	return s, nil
 }
 
-// Close closes the files. Raft must have stopped.
 func (s *Store) Close() error {
 	if s.wal == nil {
 		return nil

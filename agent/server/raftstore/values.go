@@ -84,8 +84,9 @@ func (v *values) Set(key, value []byte) error {
 	next[string(key)] = slices.Clone(value)
 	err := v.save(next)
 	if err != nil && string(key) == termKey {
-		v.byKey, err = next, nil
+		v.byKey = next
 		v.unsaved.Store(true)
+		return nil
 	}
 	return err
 }

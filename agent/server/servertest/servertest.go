@@ -165,11 +165,6 @@ func Ref(name string) structs.WorkflowRef {
 	return structs.WorkflowRef{Namespace: "default", Name: name}
 }
 
-// Archived names a workflow in the default namespace's archive.
-func Archived(name string) structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: "default", Name: name, Archived: true}
-}
-
 // Object is a request about an object of the default namespace.
 func Object(name string) msg.ObjectRequest {
 	return msg.ObjectRequest{Namespace: "default", Name: name}
