@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -135,6 +136,7 @@ func must(t testing.TB, err error) {
 
 // The rule: whenever a fresh request at an index would return at once, one parked there returns too, with the same body.
 func TestParkedQueriesAgreeWithFreshOnes(t *testing.T) {
+	testenv.Slow(t)
 	synctest.Test(t, func(t *testing.T) {
 		// Plans go one at a time, so that the rule is checked after each, the clean-up's included.
 		turns := newTurnstile()

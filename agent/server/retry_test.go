@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server"
 	"github.com/weirflow/weir/agent/server/servertest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/structs"
@@ -35,6 +36,7 @@ func (s *stall) hook() server.PassHook {
 }
 
 func TestRetrySurvivesARestartInMidReset(t *testing.T) {
+	testenv.Slow(t)
 	const tasks = 4 * limits.PlanRows
 	for name, test := range map[string]struct{ beforeRetry, beforeRestart func(*servertest.Cluster) }{
 		"from the log":     {},

@@ -11,6 +11,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func newBolt(t *testing.T) *raftboltdb.BoltStore {
@@ -47,6 +49,7 @@ func (c *crashing) StoreLogs(entries []*raft.Log) error {
 }
 
 func TestALogWithAWALEqualsAPlainOneThroughAnyCrash(t *testing.T) {
+	testenv.Slow(t)
 	for seed := range uint64(6) {
 		random, dir := rand.New(rand.NewPCG(seed, 1)), t.TempDir()
 		plain, bolt := newBolt(t), &crashing{LogStore: newBolt(t)}
