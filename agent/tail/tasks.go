@@ -53,19 +53,13 @@ type task struct {
 	// next is the request for the next page. While the task has a follower, only that uses it.
 	next                       msg.StepLogsRequest
 	name, displayName, podName string
-	// first delivers the page that was read ahead, and is nil once that has been taken.
-	first  <-chan page
+	// first waits for the page that is read ahead. It is nil once that has been taken.
+	first  func() (*msg.LogsReply, error)
 	queued bool
 	// away is set while its node cannot be reached, so that the notice of that is sent only once.
 	away bool
 	// unfollow, if set, ends the follower and waits for it.
 	unfollow func()
-}
-
-// page is the outcome of one read of a log.
-type page struct {
-	*msg.LogsReply
-	err error
 }
 
 // update sends, step by step, what the tasks of some changed steps have written.
@@ -88,42 +82,38 @@ func (ts *tasks) prefetch(ctx context.Context, w *structs.Workflow, step *struct
 	if _, known := ts.known[step.Allocation]; known {
 		return
 	}
-	first := make(chan page, 1)
-	t := &task{
-		next: msg.StepLogsRequest{
-			Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
-			Part: msg.LogsRequest{Node: step.Node, Allocation: step.Allocation},
-		},
-		name: w.StepName(step), displayName: w.DisplayName(step), podName: view.PodName(w, step), first: first,
+	request := msg.StepLogsRequest{
+		Namespace: w.Namespace, Workflow: w.ID, Step: step.Seq, Stale: ts.stale,
+		Part: msg.LogsRequest{Node: step.Node, Allocation: step.Allocation},
 	}
-	ts.known[step.Allocation] = t
-	request := t.next
-	ts.readers.Go(func() { first <- ts.fetchFirst(ctx, request, last) })
+	first := sync.OnceValues(func() (*msg.LogsReply, error) { return ts.fetchFirst(ctx, request, last) })
+	ts.readers.Go(func() { _, _ = first() })
+	ts.known[step.Allocation] = &task{next: request, name: w.StepName(step), displayName: w.DisplayName(step), podName: view.PodName(w, step), first: first}
 }
 
 // fetchFirst reads a task's first page: the start of its log, or the start of its last lines.
-func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) page {
-	if last == nil {
-		return ts.fetch(ctx, request)
-	}
+func (ts *tasks) fetchFirst(ctx context.Context, request msg.StepLogsRequest, last *int) (_ *msg.LogsReply, err error) {
 	var surplus int // how many lines of the page come before the wanted ones
-	if ts.prefix == "" || *last == 0 {
+	switch {
+	case last == nil:
+		return ts.fetch(ctx, request)
+	case *last == 0:
 		// A Tail of zero means the whole log. So to start at the end, ask for one line and drop it.
-		request.Part.Tail = max(*last, 1)
-		surplus = request.Part.Tail - *last
-	} else {
-		var err error
+		request.Part.Tail, surplus = 1, 1
+	case ts.prefix == "":
+		request.Part.Tail = *last
+	default:
 		request.Part.Offset, surplus, err = ts.seekLast(ctx, request, *last)
 		if err != nil {
-			return page{err: err}
+			return nil, err
 		}
 	}
-	p := ts.fetch(ctx, request)
-	if p.err == nil && surplus > 0 {
-		lines := ts.withPrefix(p.Lines)
-		p.Lines = lines[min(surplus, len(lines)):]
+	page, err := ts.fetch(ctx, request)
+	if err == nil && surplus > 0 {
+		lines := ts.withPrefix(page.Lines)
+		page.Lines = lines[min(surplus, len(lines)):]
 	}
-	return p
+	return page, err
 }
 
 // seekLast finds the page in which the last lines with the prefix begin, and how many of its matching lines come before them.
@@ -137,7 +127,7 @@ func (ts *tasks) seekLast(ctx context.Context, request msg.StepLogsRequest, last
 	total := 0
 	now := structs.TimeOf(time.Now())
 	for {
-		reply, err := transport.AllocationLogs.Call(ctx, ts.servers, new(request))
+		reply, err := ts.fetch(ctx, request)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -225,29 +215,31 @@ func (ts *tasks) startFollower(ctx context.Context, t *task) {
 // read sends a task's lines, page by page, until wantMore returns false.
 func (ts *tasks) read(ctx context.Context, t *task, wantMore func(*msg.LogsReply) bool) error {
 	for ctx.Err() == nil {
-		var p page
-		if t.first != nil {
-			p, t.first = <-t.first, nil
-		} else {
-			p = ts.fetch(ctx, t.next)
-		}
-		if p.err != nil {
-			return p.err
-		}
-		t.next.Part.Offset = p.Next
-		if err := ts.send(t, p.LogsReply); err != nil || !wantMore(p.LogsReply) {
+		page, err := ts.nextPage(ctx, t)
+		if err != nil {
 			return err
 		}
-		if p.Away != "" {
+		t.next.Part.Offset = page.Next
+		if err := ts.send(t, page); err != nil || !wantMore(page) {
+			return err
+		}
+		if page.Away != "" {
 			_ = pause.For(ctx, retryInterval) // The loop sees the context's end.
 		}
 	}
 	return ctx.Err()
 }
 
-func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) page {
-	reply, err := transport.AllocationLogs.Call(ctx, ts.servers, &request)
-	return page{reply, err}
+func (ts *tasks) nextPage(ctx context.Context, t *task) (*msg.LogsReply, error) {
+	if first := t.first; first != nil {
+		t.first = nil
+		return first()
+	}
+	return ts.fetch(ctx, t.next)
+}
+
+func (ts *tasks) fetch(ctx context.Context, request msg.StepLogsRequest) (*msg.LogsReply, error) {
+	return transport.AllocationLogs.Call(ctx, ts.servers, &request)
 }
 
 // send writes a page's lines. A follower also flushes them once it has caught up.

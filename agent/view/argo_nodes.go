@@ -49,6 +49,7 @@ func argoNodes(d *msg.WorkflowDetail, compiled *program.Program, ids map[structs
 			n.NodeFlag = &api.NodeFlag{Retried: true}
 		}
 		if len(s.Members) > 0 && !s.Memoized {
+			// The pod's members come between it and the steps that follow it. Its hooks stay its own children.
 			var hooks, after []string
 			for _, next := range g.Next(s) {
 				if next.Parent == s.Seq {

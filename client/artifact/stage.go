@@ -44,6 +44,7 @@ func withStage(parent *os.Root, name string, use func(*stage) error) (err error)
 	return use(s)
 }
 
+// remove takes the slower way only if the artifact has a folder that denies access.
 func (s *stage) remove() error {
 	err := s.root.RemoveAll(s.dir)
 	if errors.Is(err, fs.ErrPermission) {
@@ -120,6 +121,7 @@ func (s *stage) move(from, to string, p permissions) error {
 	return s.chmod(to, p)
 }
 
+// merge moves the entries of one folder into another.
 func (s *stage) merge(from, to string, p permissions) error {
 	entries, err := listNames(s.root, from, 0)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/structs/limits"
@@ -163,7 +164,7 @@ func (t *tree) addZipEntry(ctx context.Context, entry *zip.File) error {
 	}
 	defer content.Close()
 	switch mode.Type() {
-	case 0:
+	case 0: // a regular file
 		return t.addFile(name, mode, entry.Modified, contextReader{ctx, content})
 	case fs.ModeSymlink:
 		target, err := io.ReadAll(io.LimitReader(content, int64(limits.ArtifactNameBytes.Max)+1))
@@ -180,7 +181,7 @@ func (t *tree) addZipEntry(ctx context.Context, entry *zip.File) error {
 func zipMode(entry *zip.File) fs.FileMode {
 	mode := entry.Mode()
 	switch {
-	case entry.ExternalAttrs>>16 != 0:
+	case entry.ExternalAttrs>>16 != 0: // The upper half has the Unix mode.
 		return mode
 	case mode.IsDir():
 		return fs.ModeDir | 0o755
@@ -191,11 +192,7 @@ func zipMode(entry *zip.File) fs.FileMode {
 
 // isMalformed reports whether err is the fault of an archive's bytes.
 func isMalformed(err error) bool {
-	for _, known := range []error{io.EOF, io.ErrUnexpectedEOF, tar.ErrHeader, gzip.ErrHeader, gzip.ErrChecksum, zip.ErrFormat, zip.ErrChecksum} {
-		if errors.Is(err, known) {
-			return true
-		}
-	}
+	known := []error{io.EOF, io.ErrUnexpectedEOF, tar.ErrHeader, gzip.ErrHeader, gzip.ErrChecksum, zip.ErrFormat, zip.ErrChecksum}
 	_, corrupt := errors.AsType[flate.CorruptInputError](err)
-	return corrupt
+	return corrupt || slices.ContainsFunc(known, func(target error) bool { return errors.Is(err, target) })
 }

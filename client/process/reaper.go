@@ -98,7 +98,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 	}
 	r.mu.Lock()
 	r.starts++
-	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{}), seen: map[identity]bool{}}
+	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{}), seen: map[identity]bool{}, tethers: map[int]tether{}}
 	r.trees[pid] = tree
 	r.mu.Unlock()
 	select {

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -28,7 +29,9 @@ type Tree struct {
 	seen          map[identity]bool
 	mayHaveStrays bool
 
-	tethers tethers
+	// tethering guards tethers, which are by process group. The map is nil once the tree has ended.
+	tethering sync.Mutex
+	tethers   map[int]tether
 }
 
 // Terminate sends SIGTERM to the whole tree.
@@ -47,10 +50,10 @@ func (t *Tree) Kill() {
 func (t *Tree) Wait() int {
 	<-t.exited
 	t.endLeftovers()
-	t.tethers.close()
+	t.releaseTethers()
 	r := t.reaper
 	r.mu.Lock()
-	if r.trees[t.pid] == t {
+	if r.trees[t.pid] == t { // A newer tree may have the pid by now.
 		delete(r.trees, t.pid)
 	}
 	r.mu.Unlock()

@@ -32,7 +32,7 @@ var repositoryKinds = strings.Join(structs.RepositoryKinds, ", ")
 type repository struct {
 	location    structs.Place
 	archiveLogs bool
-	// These two stand beside the bucket in the entry. They say what the keys of a task's outputs begin with.
+	// The entry has these two beside the bucket. They say what the keys of a task's outputs begin with.
 	KeyFormat string `json:"keyFormat"`
 	KeyPrefix string `json:"keyPrefix"`
 }
@@ -110,7 +110,7 @@ func decodeAsJSON[T any](tree any, into *T) error {
 
 // decodeEntry reads one document of JSON or YAML. It tries JSON first, since the YAML parser lacks some of JSON's escapes.
 func decodeEntry(text string) (tree map[string]any, _ error) {
-	if json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &tree) == nil {
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(text, "\ufeff")), &tree); err == nil {
 		return tree, nil
 	}
 	decoder := yaml.NewDecoder(strings.NewReader(text))

@@ -14,7 +14,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -157,14 +156,6 @@ func (d *nodeDisk) ReadAt(ctx context.Context, _ backend.Object, p []byte, offse
 	return err
 }
 
-// pendingChunk is a call for one chunk. Its reply and err are set once done is closed.
-type pendingChunk struct {
-	offset int64
-	done   chan struct{}
-	reply  *msg.ArtifactReply
-	err    error
-}
-
 // Relay fetches the artifact from the node that holds it. It asks ahead for chunks, up to the size that was saved.
 func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Writer) error {
 	if d.held.Node == d.Request.Node {
@@ -174,32 +165,32 @@ func (d *nodeDisk) Relay(ctx context.Context, servers transport.Caller, w io.Wri
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var window []*pendingChunk
-	for next := d.Request.Offset; ; {
-		for len(window) == 0 || (len(window) < ChunksInFlight && next < d.Request.Bytes) {
-			c := &pendingChunk{offset: next, done: make(chan struct{})}
-			calls.Go(func() {
-				defer close(c.done)
-				c.reply, c.err = d.fetchChunk(ctx, servers, c.offset)
-			})
-			window = append(window, c)
-			next += msg.ArtifactChunkBytes
+	// window has the calls for the chunks from offset on. Each function waits for its call's reply.
+	var window []func() (*msg.ArtifactReply, error)
+	for offset := d.Request.Offset; ; {
+		for len(window) < ChunksInFlight {
+			next := offset + int64(len(window))*msg.ArtifactChunkBytes
+			if next > offset && next >= d.Request.Bytes {
+				break
+			}
+			call := sync.OnceValues(func() (*msg.ArtifactReply, error) { return d.fetchChunk(ctx, servers, next) })
+			calls.Go(func() { _, _ = call() })
+			window = append(window, call)
 		}
-		c := window[0]
-		window = slices.Delete(window, 0, 1)
-		<-c.done
-		if c.err != nil {
-			return c.err
-		}
-		if _, err := w.Write(c.reply.Data); err != nil || !c.reply.More {
+		reply, err := window[0]()
+		if err != nil {
 			return err
 		}
-		switch n := len(c.reply.Data); {
-		case n == 0:
+		if _, err := w.Write(reply.Data); err != nil || !reply.More {
+			return err
+		}
+		if len(reply.Data) == 0 {
 			return msg.Errorf(msg.CodeUnavailable, "node %s sent an empty chunk", d.held.Node)
-		case n != msg.ArtifactChunkBytes:
-			// The calls that are under way have the wrong offsets, so their answers are dropped.
-			window, next = nil, c.offset+int64(n)
+		}
+		offset += int64(len(reply.Data))
+		window = window[1:]
+		if len(reply.Data) != msg.ArtifactChunkBytes {
+			window = nil // After a short chunk, the other calls have the wrong offsets.
 		}
 	}
 }
