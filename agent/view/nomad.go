@@ -30,7 +30,7 @@ type NomadAllocation struct {
 	ModifyTime int64
 }
 
-// NomadTaskState is a task's state, as Nomad shows it. Its times are zero until the task has started or finished.
+// NomadTaskState is how far a task has come. A time that has not come is the zero time.
 type NomadTaskState struct {
 	State      string
 	Failed     bool
