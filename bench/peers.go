@@ -1,7 +1,9 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 
@@ -51,4 +53,17 @@ func (p peer) compare(l *lab.Lab) {
 	one(chainName, load{1, steps, 1}, lab.Chain(steps))
 	one(fanOutName, load{1, 1, width}, lab.FanOut(width))
 	one(manyName, load{l.Size(p.many), 1, 1}, lab.OneTask())
+}
+
+func port(address string) string {
+	_, number, err := net.SplitHostPort(address)
+	lab.Check(err)
+	return number
+}
+
+// output returns what a program prints. Its complaints go to the terminal.
+func output(l *lab.Lab, program string, args ...string) string {
+	cmd := exec.CommandContext(l.Ctx, program, args...)
+	cmd.Stderr = os.Stderr
+	return string(bytes.TrimSpace(lab.Must(cmd.Output())))
 }

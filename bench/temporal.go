@@ -1,11 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
-	"net"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 
@@ -19,12 +15,6 @@ type temporalServer struct {
 	ready float64
 }
 
-func port(address string) string {
-	_, number, err := net.SplitHostPort(address)
-	lab.Check(err)
-	return number
-}
-
 // startTemporal starts a server that listens on loopback only, and asks nobody for a newer version.
 func startTemporal(l *lab.Lab, flags ...string) temporalServer {
 	address, web := lab.FreeAddress(), lab.FreeAddress()
@@ -34,13 +24,6 @@ func startTemporal(l *lab.Lab, flags ...string) temporalServer {
 	}, flags...)...)
 	server := newWeb(l, web)
 	return temporalServer{address, l.AwaitReady(p, func() bool { return server.answers("/api/v1/namespaces/default") })}
-}
-
-// output returns what a program prints. Its complaints go to the terminal.
-func output(l *lab.Lab, program string, args ...string) string {
-	cmd := exec.CommandContext(l.Ctx, program, args...)
-	cmd.Stderr = os.Stderr
-	return string(bytes.TrimSpace(lab.Must(cmd.Output())))
 }
 
 func temporalTasks(l *lab.Lab) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
@@ -63,17 +63,17 @@ func (o outcome) has(applies bool, texts []string) outcome {
 
 // stage is a secured cluster, one of its followers, and a token.
 type stage struct {
-	*rig.Cluster
+	*testcluster.Cluster
 	t         *testing.T
-	follower  *rig.Member
+	follower  *testcluster.Member
 	token     string
 	transport *http.Transport
 }
 
 func newStage(t *testing.T) *stage {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Secured: true})
-	s := &stage{Cluster: c, t: t, follower: rig.Except(c.Servers, c.Leader())[0]}
+	c := testcluster.Start(t, testcluster.Options{Secured: true})
+	s := &stage{Cluster: c, t: t, follower: testcluster.Except(c.Servers, c.Leader())[0]}
 	s.token = strings.TrimSpace(c.Run(0, "acl", "create", "argo", "--admin", "*").Stdout)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(strings.Join(c.Lines("tls/ca.pem"), "\n")))

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 	"github.com/weirflow/weir/internal/testenv"
 )
@@ -38,21 +38,21 @@ func TestChaosAsAsked(t *testing.T) {
 	wanted, stop := signal.NotifyContext(t.Context(), os.Interrupt)
 	defer stop()
 	end := time.Now().Add(*askedFor)
-	chaos(t, rig.Options{Secured: *askedSecured}, seed, func(done int) bool {
+	chaos(t, testcluster.Options{Secured: *askedSecured}, seed, func(done int) bool {
 		return wanted.Err() == nil && (*askedFaults == 0 || done < *askedFaults) && (*askedFor == 0 || time.Now().Before(end))
 	})
 }
 
 func TestALittleChaos(t *testing.T) {
 	t.Parallel()
-	chaos(t, rig.Options{}, 1, func(done int) bool { return done < 4 })
+	chaos(t, testcluster.Options{}, 1, func(done int) bool { return done < 4 })
 }
 
 // chaos inflicts faults in rounds, each with a workload and an audit of its own, for as long as goOn says.
-func chaos(t *testing.T, options rig.Options, seed uint64, goOn func(done int) bool) {
+func chaos(t *testing.T, options testcluster.Options, seed uint64, goOn func(done int) bool) {
 	t.Logf("seed %d", seed)
 	options.Impatient = true
-	c, dice, done := rig.Start(t, options), rand.New(rand.NewPCG(seed, 0)), 0
+	c, dice, done := testcluster.Start(t, options), rand.New(rand.NewPCG(seed, 0)), 0
 	var previous *workload.Workload
 	for round := 1; goOn(done); round++ {
 		w := workload.Start(t, c, fmt.Sprint("round", round))

@@ -7,13 +7,13 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 )
 
 func TestTasksOutliveTheirClientAndItsLinks(t *testing.T) {
-	c, w := busy(t, rig.Options{})
-	for _, harm := range []func(*rig.Member){(*rig.Member).Kill, isolating(c, network.Drop)} {
+	c, w := busy(t, testcluster.Options{})
+	for _, harm := range []func(*testcluster.Member){(*testcluster.Member).Kill, isolating(c, network.Drop)} {
 		held, client := w.HoldOne(ledger.Granted)
 		harm(client)
 		w.Release(client)
@@ -29,7 +29,7 @@ func TestTasksOutliveTheirClientAndItsLinks(t *testing.T) {
 }
 
 // loseAndRegain cuts a client off until a task of its has run again elsewhere, and sees it settle. It returns that task's run.
-func loseAndRegain(t *testing.T, c *rig.Cluster, w *workload.Workload) *ledger.Run {
+func loseAndRegain(t *testing.T, c *testcluster.Cluster, w *workload.Workload) *ledger.Run {
 	t.Helper()
 	held, client := w.HoldOne(ledger.Granted)
 	c.Isolate(network.Drop, client)
@@ -50,14 +50,14 @@ func loseAndRegain(t *testing.T, c *rig.Cluster, w *workload.Workload) *ledger.R
 }
 
 func TestALostClientReturnsAndSettles(t *testing.T) {
-	c, w := busy(t, rig.Options{Impatient: true})
+	c, w := busy(t, testcluster.Options{Impatient: true})
 	held := loseAndRegain(t, c, w)
 	assertError(t, w.Audit(), held, "was lost")
 }
 
 // The held task ignores SIGTERM, so it uses up its whole grace period. The audit finds any overlap.
 func TestCopiesOfALeasedTaskNeverOverlap(t *testing.T) {
-	c, w := busy(t, rig.Options{Impatient: true})
+	c, w := busy(t, testcluster.Options{Impatient: true})
 	held, client := w.HoldOne(ledger.Leased)
 	w.Stop()
 	c.Isolate(network.Drop, client)
@@ -70,7 +70,7 @@ func TestCopiesOfALeasedTaskNeverOverlap(t *testing.T) {
 }
 
 func TestDrainAndPurge(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	drained, client := w.HoldOne(ledger.Granted)
 	drain := c.Start("node", "drain", client.Name, "--deadline", "0s", "--wait")
 	awaitSignal(w, drained)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
@@ -25,12 +25,12 @@ func TestEachInstantFiresOnceThoughTheLeaderIsKilled(t *testing.T) {
 	t.Parallel()
 	// The period outlasts a failover, and the lead is shorter than any.
 	const period, lead = 3 * time.Second, 300 * time.Millisecond
-	c := rig.Start(t, rig.Options{})
+	c := testcluster.Start(t, testcluster.Options{})
 	c.Run(0, "apply", c.File("cron.yaml", fmt.Sprintf(ticker, period)))
 
 	// Only the latest instant is caught up, so an outage that covers a whole period may drop its instant.
 	var excused []time.Time
-	killLeader := func(leader *rig.Member) {
+	killLeader := func(leader *testcluster.Member) {
 		killed := time.Now()
 		leader.Kill()
 		c.Write("pulse", killed.String())
@@ -65,7 +65,7 @@ func TestEachInstantFiresOnceThoughTheLeaderIsKilled(t *testing.T) {
 	}
 }
 
-func awaitCron(c *rig.Cluster, what string, holds func(*api.CronStatus) bool) (status *api.CronStatus) {
+func awaitCron(c *testcluster.Cluster, what string, holds func(*api.CronStatus) bool) (status *api.CronStatus) {
 	c.Await(what, func(ctx context.Context) error {
 		cron, _, err := c.API.Object(ctx, api.KindCron, "tick", api.Query{})
 		if err != nil {

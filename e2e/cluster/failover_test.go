@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 // BenchmarkFailover times the way from the leader's SIGKILL to the next successful write, at default settings.
 // The writer is an ordinary client of all three servers.
 func BenchmarkFailover(b *testing.B) {
 	const kills = 15
-	c := rig.Start(b, rig.Options{})
+	c := testcluster.Start(b, testcluster.Options{})
 	var waits []time.Duration
 	for b.Loop() {
 		for range kills {

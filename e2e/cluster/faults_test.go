@@ -9,22 +9,22 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 )
 
 // scene is what a fault works on. Its parts are cast before each, so the seed's draws do not depend on who leads.
 type scene struct {
-	*rig.Cluster
+	*testcluster.Cluster
 	load                     *workload.Workload
-	leader, follower, client *rig.Member
+	leader, follower, client *testcluster.Member
 	cut                      network.Cut
 }
 
-func cast(c *rig.Cluster, w *workload.Workload, dice *rand.Rand) scene {
+func cast(c *testcluster.Cluster, w *workload.Workload, dice *rand.Rand) scene {
 	leader := c.Leader()
 	return scene{
-		Cluster: c, load: w, leader: leader, follower: pick(dice, rig.Except(c.Servers, leader)),
+		Cluster: c, load: w, leader: leader, follower: pick(dice, testcluster.Except(c.Servers, leader)),
 		client: pick(dice, c.Clients), cut: pick(dice, []network.Cut{network.Drop, network.Drop, network.Reset}),
 	}
 }
@@ -41,7 +41,7 @@ type fault struct {
 	do   func(scene)
 }
 
-func each(members []*rig.Member, harm func(*rig.Member)) {
+func each(members []*testcluster.Member, harm func(*testcluster.Member)) {
 	for _, m := range members {
 		harm(m)
 	}
@@ -65,8 +65,8 @@ var blows = []fault{
 }
 
 var faults = slices.Concat(blows, []fault{
-	{"kill all servers", func(s scene) { each(s.Servers, (*rig.Member).Kill) }},
-	{"power off everything", func(s scene) { each(s.Members(), (*rig.Member).PowerOff) }},
+	{"kill all servers", func(s scene) { each(s.Servers, (*testcluster.Member).Kill) }},
+	{"power off everything", func(s scene) { each(s.Members(), (*testcluster.Member).PowerOff) }},
 	{"stop the leader", func(s scene) { s.leader.Stop() }},
 	{"stop the client", func(s scene) { s.client.Stop() }},
 	{"hand the lead to the follower", func(s scene) { lead(s.Cluster, s.follower) }},
@@ -77,7 +77,7 @@ var faults = slices.Concat(blows, []fault{
 	{"wipe the leader, and let it rejoin", func(s scene) { s.wipe(s.leader) }},
 	{"take snapshots without the follower", func(s scene) {
 		s.follower.Kill()
-		s.SnapshotAt(s.leader.LastEntry(), rig.Except(s.Servers, s.follower)...)
+		s.SnapshotAt(s.leader.LastEntry(), testcluster.Except(s.Servers, s.follower)...)
 	}},
 	{"isolate the client until it is lost", func(s scene) {
 		s.load.Hold(s.client)
@@ -96,7 +96,7 @@ var faults = slices.Concat(blows, []fault{
 })
 
 // wipe keeps to what Raft can bear: a disk is lost only while the others are sound.
-func (s scene) wipe(m *rig.Member) {
+func (s scene) wipe(m *testcluster.Member) {
 	s.AwaitServers()
 	m.Wipe()
 	m.Start()

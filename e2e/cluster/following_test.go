@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
 func TestQueriesAndLogsCarryOnAcrossALeaderChange(t *testing.T) {
-	c, w := busy(t, rig.Options{MaxTasks: 4})
+	c, w := busy(t, testcluster.Options{MaxTasks: 4})
 	gate := c.Gate("gate")
-	for round, harm := range []func(*rig.Member){(*rig.Member).Kill, (*rig.Member).Freeze} {
+	for round, harm := range []func(*testcluster.Member){(*testcluster.Member).Kill, (*testcluster.Member).Freeze} {
 		name := fmt.Sprint("talk-", round)
 		c.Run(0, "submit", c.File("talk.yaml", workflow(name, "for word in before during after; do echo $word; read -r _ < $DIR/gate; done")))
 		c.Write(name, "old")
@@ -25,7 +25,7 @@ func TestQueriesAndLogsCarryOnAcrossALeaderChange(t *testing.T) {
 		var followers []*harness.Process
 		var queries sync.WaitGroup
 		t.Cleanup(queries.Wait)
-		for _, m := range []*rig.Member{c.Clients[0], rig.Except(c.Servers, leader)[0]} {
+		for _, m := range []*testcluster.Member{c.Clients[0], testcluster.Except(c.Servers, leader)[0]} {
 			client, q := c.ClientFor(time.Minute, m), api.Query{}
 			c.Await("the ConfigMap is read", func(ctx context.Context) error {
 				_, meta, err := client.ConfigMap(ctx, name, q)
@@ -63,9 +63,9 @@ func awaitNewValue(t *testing.T, client *api.Client, name string, q api.Query) {
 	for {
 		got, meta, err := client.ConfigMap(ctx, name, q)
 		switch {
-		case err == nil && got.Data[rig.Key] == "old" && meta.Index == q.Index:
+		case err == nil && got.Data[testcluster.Key] == "old" && meta.Index == q.Index:
 			continue
-		case err != nil || got.Data[rig.Key] != "new" || meta.Index <= q.Index:
+		case err != nil || got.Data[testcluster.Key] != "new" || meta.Index <= q.Index:
 			t.Errorf("the query at index %d got %+v at %d (%v)", q.Index, got, meta.Index, err)
 		}
 		return

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/cluster/ledger"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 	"github.com/weirflow/weir/e2e/harness"
 )
@@ -17,10 +17,10 @@ import (
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // busy starts a cluster with a workload, beside the other tests.
-func busy(t *testing.T, options rig.Options) (*rig.Cluster, *workload.Workload) {
+func busy(t *testing.T, options testcluster.Options) (*testcluster.Cluster, *workload.Workload) {
 	t.Helper()
 	t.Parallel()
-	c := rig.Start(t, options)
+	c := testcluster.Start(t, options)
 	return c, workload.Start(t, c, "load")
 }
 

@@ -8,17 +8,17 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
 // pinned is a workflow of one shell script on one node. Its task has a lease, which only a live chain of supervisors renews.
-func pinned(name string, node *rig.Member, commands string) string {
+func pinned(name string, node *testcluster.Member, commands string) string {
 	return fmt.Sprintf(`{metadata: {name: %s, annotations: {weir/lease: 30s}}, spec: {entrypoint: main, podSpecPatch: "nodeName: %s",
   templates: [{name: main, container: {command: [sh, -c, %q]}}]}}`, name, node.Name, commands)
 }
 
-func awaitNodeThat(c *rig.Cluster, m *rig.Member, what string, holds func(api.Node) bool) (node api.Node) {
+func awaitNodeThat(c *testcluster.Cluster, m *testcluster.Member, what string, holds func(api.Node) bool) (node api.Node) {
 	c.Await(m.Name+" "+what, func(ctx context.Context) error {
 		nodes, _, err := c.API.Nodes(ctx, api.ListOptions{})
 		if i := slices.IndexFunc(nodes, func(n api.Node) bool { return n.Name == m.Name && holds(n) }); i >= 0 {
@@ -30,7 +30,7 @@ func awaitNodeThat(c *rig.Cluster, m *rig.Member, what string, holds func(api.No
 	return node
 }
 
-func upgradeAll(c *rig.Cluster, members ...*rig.Member) {
+func upgradeAll(c *testcluster.Cluster, members ...*testcluster.Member) {
 	for _, m := range members {
 		m.Stop()
 		m.Upgrade()
@@ -39,14 +39,14 @@ func upgradeAll(c *rig.Cluster, members ...*rig.Member) {
 }
 
 // upgradeServers takes the leader last, so that no old server meets the new format.
-func upgradeServers(c *rig.Cluster) {
+func upgradeServers(c *testcluster.Cluster) {
 	leader := c.Leader()
-	upgradeAll(c, append(rig.Except(c.Servers, leader), leader)...)
+	upgradeAll(c, append(testcluster.Except(c.Servers, leader), leader)...)
 }
 
 func TestABusyNodeLeavesTheReleasedSupervisorBeforeTheServersAreUpgraded(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{Released: true})
 	node, gate := c.Clients[0], c.Gate("gate")
 	c.Run(0, "submit", c.File("long.yaml", pinned("long", node, "echo $PPID >>$DIR/old; echo before; read -r _ <$DIR/gate; echo after")))
 	c.Run(0, "submit", c.File("stopped.yaml", pinned("stopped", node, "echo $PPID >>$DIR/old; exec sleep 600")))
@@ -81,7 +81,7 @@ func TestABusyNodeLeavesTheReleasedSupervisorBeforeTheServersAreUpgraded(t *test
 
 func TestATaskThatNeedsSomethingNewWaitsForAnUpgradedNode(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{Released: true})
 	upgradeServers(c)
 	c.Run(0, "submit", c.File("plain.yaml", workflow("plain", "true")), "--wait")
 	c.Run(0, "submit", c.File("result.yaml", `{metadata: {name: result}, spec: {entrypoint: main, templates: [

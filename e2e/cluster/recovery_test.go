@@ -9,17 +9,17 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-func indexOf(c *rig.Cluster) uint64 {
+func indexOf(c *testcluster.Cluster) uint64 {
 	return harness.JSON[api.CheckResult](c.Run(0, "operator", "check", "-o", "json")).Index
 }
 
 // resume checks that a new workflow waits until scheduling is resumed, and that its task's token is above one from before.
-func resume(t *testing.T, c *rig.Cluster, name string, before uint64) {
+func resume(t *testing.T, c *testcluster.Cluster, name string, before uint64) {
 	t.Helper()
 	c.AwaitHealthy()
 	c.Run(0, "submit", c.File("new.yaml", workflow(name, "echo $WEIR_FENCING_TOKEN > $DIR/"+name)))
@@ -47,7 +47,7 @@ func highestToken(w *workload.Workload) (token uint64) {
 }
 
 func TestBackupAndRestore(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	held, _ := w.HoldOne(ledger.Granted)
 	w.Stop()
 	c.Run(0, "operator", "snapshot", "save", "backup")
@@ -90,9 +90,9 @@ func TestBackupAndRestore(t *testing.T) {
 var lastEntry = regexp.MustCompile(`up to entry \d+`)
 
 func TestALostQuorumIsRecoveredFromOneServer(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	survivor := c.Leader()
-	lost := rig.Except(c.Servers, survivor)
+	lost := testcluster.Except(c.Servers, survivor)
 	for _, m := range lost {
 		m.Kill()
 	}
@@ -110,7 +110,7 @@ func TestALostQuorumIsRecoveredFromOneServer(t *testing.T) {
 	c.Run(0, "operator", "raft", "recover", survivor.DataDir, "--yes").Prints("recovered")
 	survivor.Start()
 	c.Leader()
-	for _, m := range rig.Except(c.Servers, survivor) {
+	for _, m := range testcluster.Except(c.Servers, survivor) {
 		m.Wipe()
 		m.Start()
 	}

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 )
 
@@ -28,13 +28,13 @@ spec:
 
 func TestTheLeaderChangesInTheMiddleOfAHugeRetry(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{MaxTasks: 64})
+	c := testcluster.Start(t, testcluster.Options{MaxTasks: 64})
 	c.Run(1, "submit", c.File("huge.yaml", huge), "--wait")
 	w := workload.Start(t, c, "load")
 
 	// A follower's own state shows how far the reset has come, even while nobody leads.
 	leader := c.Leader()
-	follower := rig.Except(c.Servers, leader)[0]
+	follower := testcluster.Except(c.Servers, leader)[0]
 	resetting := func(ctx context.Context) error {
 		got, _, err := follower.API.Workflow(ctx, "huge", api.WorkflowOptions{Query: api.Query{Stale: true}, OmitNodes: true, OmitSpec: true})
 		if err == nil && !got.Status.Resetting {

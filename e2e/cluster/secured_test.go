@@ -4,15 +4,15 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 func TestASecuredClusterBearsTheMainFaults(t *testing.T) {
-	c, w := busy(t, rig.Options{Secured: true, Impatient: true})
-	outliveLeader(c, w, (*rig.Member).Kill)
-	outliveLeader(c, w, (*rig.Member).Freeze)
+	c, w := busy(t, testcluster.Options{Secured: true, Impatient: true})
+	outliveLeader(c, w, (*testcluster.Member).Kill)
+	outliveLeader(c, w, (*testcluster.Member).Freeze)
 	outliveLeader(c, w, isolating(c, network.Drop))
-	outliveLeader(c, w, (*rig.Member).Wipe)
+	outliveLeader(c, w, (*testcluster.Member).Wipe)
 	lost := loseAndRegain(t, c, w)
 	for _, m := range c.Members() {
 		m.PowerOff()

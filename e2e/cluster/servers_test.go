@@ -12,13 +12,13 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/cluster/workload"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
 // outliveLeader harms the leader, sees the work go on without it, and then brings it back.
-func outliveLeader(c *rig.Cluster, w *workload.Workload, harm func(*rig.Member)) {
+func outliveLeader(c *testcluster.Cluster, w *workload.Workload, harm func(*testcluster.Member)) {
 	leader := c.Leader()
 	harm(leader)
 	c.Leader(leader)
@@ -27,27 +27,27 @@ func outliveLeader(c *rig.Cluster, w *workload.Workload, harm func(*rig.Member))
 	c.AwaitHealthy()
 }
 
-func isolating(c *rig.Cluster, how network.Cut) func(*rig.Member) {
-	return func(m *rig.Member) { c.Isolate(how, m) }
+func isolating(c *testcluster.Cluster, how network.Cut) func(*testcluster.Member) {
+	return func(m *testcluster.Member) { c.Isolate(how, m) }
 }
 
 func TestTheLeaderIsKilledAndFrozen(t *testing.T) {
-	c, w := busy(t, rig.Options{})
-	outliveLeader(c, w, (*rig.Member).Kill)
-	outliveLeader(c, w, (*rig.Member).Freeze)
+	c, w := busy(t, testcluster.Options{})
+	outliveLeader(c, w, (*testcluster.Member).Kill)
+	outliveLeader(c, w, (*testcluster.Member).Freeze)
 	assertErrorsOnly(t, w.Audit())
 }
 
 func TestTheLeaderIsCutOff(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	outliveLeader(c, w, isolating(c, network.Drop))
 	// The clients still reach this one, and must leave it.
-	outliveLeader(c, w, func(m *rig.Member) { c.Sever(network.Reset, m, c.Servers...) })
+	outliveLeader(c, w, func(m *testcluster.Member) { c.Sever(network.Reset, m, c.Servers...) })
 	assertErrorsOnly(t, w.Audit())
 }
 
 func TestAnOutageOfAllServersKillsNothing(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	held, client := w.HoldOne(ledger.Granted)
 	for _, m := range c.Servers {
 		m.Kill()
@@ -60,7 +60,7 @@ func TestAnOutageOfAllServersKillsNothing(t *testing.T) {
 }
 
 func TestEverythingIsKilled(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	held, client := w.HoldOne(ledger.Granted)
 	for _, m := range c.Members() {
 		m.Kill()
@@ -81,14 +81,14 @@ type steadyWrites struct {
 	stop    func()
 }
 
-func writeSteadily(t *testing.T, c *rig.Cluster) *steadyWrites {
+func writeSteadily(t *testing.T, c *testcluster.Cluster) *steadyWrites {
 	writing, cancel := context.WithCancel(context.Background())
 	var writer sync.WaitGroup
 	s := &steadyWrites{t: t, stop: func() { cancel(); writer.Wait() }}
 	t.Cleanup(s.stop)
 	writer.Go(func() {
 		for writing.Err() == nil {
-			if err := rig.Put(writing, c.API, "steady", strconv.FormatInt(s.written.Add(1), 10)); err != nil && writing.Err() == nil {
+			if err := testcluster.Put(writing, c.API, "steady", strconv.FormatInt(s.written.Add(1), 10)); err != nil && writing.Err() == nil {
 				t.Errorf("a write failed: %v", err)
 			}
 		}
@@ -102,11 +102,11 @@ func (s *steadyWrites) awaitMore() {
 }
 
 func TestARollingRestartFailsNoWrite(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	writes := writeSteadily(t, c)
 	// The leader goes first, so its successor is stopped as a leader too.
 	leader := c.Leader()
-	for _, m := range append([]*rig.Member{leader}, rig.Except(c.Members(), leader)...) {
+	for _, m := range append([]*testcluster.Member{leader}, testcluster.Except(c.Members(), leader)...) {
 		m.Stop()
 		writes.awaitMore()
 		m.Start()
@@ -117,10 +117,10 @@ func TestARollingRestartFailsNoWrite(t *testing.T) {
 }
 
 func TestAWipedServerRejoinsBySnapshot(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	wiped := c.Leader()
 	wiped.Wipe()
-	c.CompactPast(1, rig.Except(c.Servers, wiped)...)
+	c.CompactPast(1, testcluster.Except(c.Servers, wiped)...)
 	wiped.Start()
 	c.AwaitHealthy()
 	lead(c, wiped)
@@ -129,7 +129,7 @@ func TestAWipedServerRejoinsBySnapshot(t *testing.T) {
 }
 
 // lead makes a server the leader, which puts its log and its state to use.
-func lead(c *rig.Cluster, m *rig.Member) {
+func lead(c *testcluster.Cluster, m *testcluster.Member) {
 	c.Await(m.Name+" takes the lead", func(ctx context.Context) error {
 		leader, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
 		if err == nil && leader.Name != m.Name {
@@ -143,8 +143,8 @@ func lead(c *rig.Cluster, m *rig.Member) {
 // and so more uncommitted entries than a leader ever has here. The tests of agent/server make those.
 func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{})
-	var old *rig.Member
+	c := testcluster.Start(t, testcluster.Options{})
+	var old *testcluster.Member
 	var doomed string
 	c.Await("a leader logs a write that it cannot commit", func(ctx context.Context) error {
 		c.Revive()
@@ -153,14 +153,14 @@ func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 		logged := old.LastEntry()
 		doomed = fmt.Sprint("doomed-", logged)
 		c.Isolate(network.Reset, old)
-		if err := rig.Put(ctx, old.API, doomed, "x"); !errors.Is(err, api.ErrOutcomeUnknown) || old.LastEntry() == logged {
+		if err := testcluster.Put(ctx, old.API, doomed, "x"); !errors.Is(err, api.ErrOutcomeUnknown) || old.LastEntry() == logged {
 			return fmt.Errorf("it had stepped down already: %w", err)
 		}
 		return nil
 	})
 	conflicting := old.LastEntry()
 	w := workload.Start(t, c, "load")
-	c.CompactPast(conflicting, rig.Except(c.Servers, old)...)
+	c.CompactPast(conflicting, testcluster.Except(c.Servers, old)...)
 	c.Revive()
 	c.AwaitHealthy()
 	if old.Snapshot() <= conflicting {
@@ -177,7 +177,7 @@ func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 }
 
 func TestADeadServerIsRemoved(t *testing.T) {
-	c, w := busy(t, rig.Options{})
+	c, w := busy(t, testcluster.Options{})
 	dead := c.Leader()
 	c.Run(1, "operator", "raft", "remove-peer", dead.Name).Says("stop it first")
 	dead.Kill()

@@ -5,11 +5,11 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 func TestAServerThatIsCutOffFromTheFirstTokenServesNobody(t *testing.T) {
-	c := rig.Start(t, rig.Options{})
+	c := testcluster.Start(t, testcluster.Options{})
 	c.Write("kept", "from before")
 	// A leader that is cut off takes itself for one a little longer.
 	behind := c.Leader()

@@ -16,7 +16,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/network"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 const (
@@ -28,7 +28,7 @@ const (
 )
 
 func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
-	c, w := busy(t, rig.Options{Secured: true, Released: true, MaxTasks: 4})
+	c, w := busy(t, testcluster.Options{Secured: true, Released: true, MaxTasks: 4})
 	c.Run(0, "apply", c.File("secret.yaml", secret))
 	c.Run(0, "submit", c.File("uses.yaml", usesSecret), "--wait")
 	// This keeps a node from ever being idle.
@@ -39,7 +39,7 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 
 	// One client goes before the servers, and one after them.
 	leader := c.Leader()
-	for _, m := range append([]*rig.Member{c.Clients[0], leader}, rig.Except(c.Members(), c.Clients[0], leader)...) {
+	for _, m := range append([]*testcluster.Member{c.Clients[0], leader}, testcluster.Except(c.Members(), c.Clients[0], leader)...) {
 		m.Stop()
 		writes.awaitMore()
 		m.Upgrade()
@@ -89,9 +89,9 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 
 func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{Released: true})
 	old := c.Leader()
-	upgraded := rig.Except(c.Servers, old)
+	upgraded := testcluster.Except(c.Servers, old)
 	for _, m := range upgraded {
 		m.Stop()
 		m.Upgrade()
@@ -111,7 +111,7 @@ func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
 // Encrypting cuts the log, so the old server is sent a snapshot, which it refuses without stopping.
 func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Secured: true, Released: true})
+	c := testcluster.Start(t, testcluster.Options{Secured: true, Released: true})
 	c.Run(0, "apply", c.File("secret.yaml", secret))
 	old := c.Servers[0]
 	old.Stop()
@@ -136,8 +136,8 @@ func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 // Only the new server can win this election, since the old one that is left lacks entries.
 func TestANewServerWithTheLongestLogHandsOverToAnOldOne(t *testing.T) {
 	t.Parallel()
-	c := rig.Start(t, rig.Options{Released: true})
-	followers := rig.Except(c.Servers, c.Leader())
+	c := testcluster.Start(t, testcluster.Options{Released: true})
+	followers := testcluster.Except(c.Servers, c.Leader())
 	upgraded, behind := followers[0], followers[1]
 	upgraded.Stop()
 	upgraded.Upgrade()
@@ -154,7 +154,7 @@ func TestANewServerWithTheLongestLogHandsOverToAnOldOne(t *testing.T) {
 	behind.Run(0, "configmap", "get", "missed", "-o", "json").Prints("kept")
 }
 
-func awaitServers(c *rig.Cluster, what string, holds func(api.Server) bool) {
+func awaitServers(c *testcluster.Cluster, what string, holds func(api.Server) bool) {
 	c.Await("the servers "+what, func(ctx context.Context) error {
 		servers, _, err := c.API.Peers(ctx, api.Query{})
 		if err == nil && slices.ContainsFunc(servers, func(s api.Server) bool { return !holds(s) }) {

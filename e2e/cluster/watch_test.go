@@ -7,16 +7,16 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 func TestWatchesCarryOnAcrossALeaderChangeAndARestore(t *testing.T) {
-	c := rig.Start(t, rig.Options{})
+	c := testcluster.Start(t, testcluster.Options{})
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	defer cancel()
 	leader := c.Leader()
 	// Each watch begins at the leader, so it must also find another address.
-	servers := append([]*rig.Member{leader}, rig.Except(c.Servers, leader)...)
+	servers := append([]*testcluster.Member{leader}, testcluster.Except(c.Servers, leader)...)
 
 	var watches []<-chan api.Update[*api.ConfigMap]
 	for _, stale := range []bool{false, true} {
@@ -35,7 +35,7 @@ func TestWatchesCarryOnAcrossALeaderChangeAndARestore(t *testing.T) {
 				update, open := <-watch
 				got = "absent"
 				if update.Found {
-					got = update.Value.Data[rig.Key]
+					got = update.Value.Data[testcluster.Key]
 				}
 				if !open || got != want && got != previous || update.Meta.Index < seen[i] {
 					t.Fatalf("watch %d saw %s at index %d after %s at %d, want %s (open: %t)", i, got, update.Meta.Index, previous, seen[i], want, open)

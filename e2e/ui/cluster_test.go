@@ -7,16 +7,16 @@ import (
 
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 func TestSigningInAndLosingTheLeader(t *testing.T) {
 	start(t)
-	c := rig.Start(t, rig.Options{Secured: true})
+	c := testcluster.Start(t, testcluster.Options{Secured: true})
 	leader := c.Leader()
-	follower := rig.Except(c.Servers, leader)[0]
+	follower := testcluster.Except(c.Servers, leader)[0]
 	token := strings.TrimSpace(c.Run(0, "acl", "create", "viewer", "--read", "default").Stdout)
-	signIn := func(m *rig.Member, path string) *tab {
+	signIn := func(m *testcluster.Member, path string) *tab {
 		b := open(t, "https://"+m.Address(), path)
 		b.fill("input[name=token]", "a-guess")
 		b.press(kb.Enter)
@@ -28,7 +28,7 @@ func TestSigningInAndLosingTheLeader(t *testing.T) {
 	}
 	onLeader, onFollower := signIn(leader, "/ui/workflows"), signIn(follower, "/ui/cluster")
 	onFollower.sees("tr", leader.Name, "Leader", "Healthy")
-	onFollower.counts(2, ".node", "Ready", "Tasks", "0 used · 3 free", rig.Device)
+	onFollower.counts(2, ".node", "Ready", "Tasks", "0 used · 3 free", testcluster.Device)
 
 	leader.Kill()
 	onLeader.sees(".outage", "Reconnecting")

@@ -232,3 +232,6 @@ func applying[S any](kind, namespace, name string, source *S) msg.Event {
 	text, _ := json.Marshal(source) // it came from JSON
 	return msg.ApplyEvent{Objects: []*structs.Object{{Kind: kind, Namespace: namespace, Name: name, JSON: text}}}
 }
+
+// Able is the abilities of a node that takes any task.
+const Able = structs.HostPrograms | structs.Images | structs.IgnoreImages | structs.Features

@@ -6,10 +6,7 @@ package network
 
 import (
 	"context"
-	"errors"
-	"net"
 	"sync"
-	"syscall"
 )
 
 // Cut is what becomes of a link's traffic.
@@ -53,31 +50,6 @@ func New() *Network {
 func (n *Network) Close() {
 	n.end()
 	n.tasks.Wait()
-}
-
-// Proxy opens a port that passes TCP and UDP on to back, which is a port of the host's, and returns its address.
-func (n *Network) Proxy(host, back string) (front string, err error) {
-	target, err := net.ResolveUDPAddr("udp", back)
-	if err != nil {
-		return "", err
-	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	context.AfterFunc(n.life, func() { listener.Close() })
-	front = listener.Addr().String()
-	port, err := net.ListenPacket("udp", front)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return n.Proxy(host, back)
-	} else if err != nil {
-		return "", err
-	}
-	context.AfterFunc(n.life, func() { port.Close() })
-	n.change(func() { n.senders[back] = host })
-	n.tasks.Go(func() { n.accept(listener, host, back) })
-	n.tasks.Go(func() { n.forward(port, host, target) })
-	return front, nil
 }
 
 // Attach makes a process the one that dials for a host.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/history"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 )
 
 // caller returns the work of making one random call through an agent: a write, a read or a blocking read.
-func (w *Workload) caller(m *rig.Member) func() {
+func (w *Workload) caller(m *testcluster.Member) func() {
 	seen := map[string]uint64{}
 	return func() {
 		ctx, cancel := context.WithTimeout(w.running, callPatience)
@@ -43,7 +43,7 @@ func (w *Workload) register(i int) string { return fmt.Sprintf("%s-register-%d",
 
 func (w *Workload) write(ctx context.Context, client *api.Client, call history.Call) {
 	call.Kind, call.Value = history.Write, strconv.FormatInt(w.serial.Add(1), 10)
-	if err := rig.Put(ctx, client, call.Object, call.Value); errors.Is(err, api.ErrOutcomeUnknown) {
+	if err := testcluster.Put(ctx, client, call.Object, call.Value); errors.Is(err, api.ErrOutcomeUnknown) {
 		call.Kind = history.UnsureWrite
 	} else if err != nil {
 		w.expectOutage("writing through "+call.Agent, err)
@@ -55,7 +55,7 @@ func (w *Workload) write(ctx context.Context, client *api.Client, call history.C
 func (w *Workload) read(ctx context.Context, client *api.Client, call history.Call, q api.Query) (index uint64) {
 	register, meta, err := client.ConfigMap(ctx, call.Object, q)
 	if err == nil {
-		call.Value = register.Data[rig.Key]
+		call.Value = register.Data[testcluster.Key]
 	} else if api.CodeOf(err) != api.CodeNotFound {
 		w.expectOutage("reading through "+call.Agent, err)
 		return q.Index

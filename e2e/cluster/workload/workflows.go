@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/weirflow/weir/e2e/cluster/ledger"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
 const (
@@ -34,7 +34,7 @@ var kinds = []kind{{
 }, {
 	name: "device", stages: [][]string{{"a"}, {"b"}},
 	main:      fmt.Sprintf("dag: {tasks: [{name: a, %s}, {name: b, depends: a, %s}]}", runs("a"), runs("b")),
-	container: fmt.Sprintf("resources: {limits: {%s: 1}}", rig.Device),
+	container: fmt.Sprintf("resources: {limits: {%s: 1}}", testcluster.Device),
 	claims:    []ledger.Claim{{Scope: ledger.OnNode, Name: "$node-device-$WEIR_DEVICES_EXAMPLE_COM_DEVICE", Limit: 1}},
 }, {
 	name: "leased", stages: [][]string{{"only"}},

@@ -17,14 +17,14 @@ import (
 
 	"github.com/weirflow/weir/e2e/cluster/history"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
-	"github.com/weirflow/weir/e2e/cluster/rig"
+	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
 )
 
 // Workload is one spell of work. Several may follow each other on one cluster.
 type Workload struct {
 	t       testing.TB
-	cluster *rig.Cluster
+	cluster *testcluster.Cluster
 	// name begins the names of all its objects and files.
 	name  string
 	began time.Time
@@ -43,7 +43,7 @@ type Workload struct {
 }
 
 // Start begins a workload, and returns once some of its workflows have finished.
-func Start(t testing.TB, c *rig.Cluster, name string) *Workload {
+func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 	t.Helper()
 	w := &Workload{t: t, cluster: c, name: name, began: time.Now(), replicas: replicas{digests: map[uint64]digest{}}}
 	w.running, w.stop = context.WithCancel(t.Context())
@@ -120,21 +120,21 @@ func (w *Workload) AwaitRun(what string, matches func(*ledger.Run) bool) (found 
 }
 
 // Hold keeps the tasks on some clients from ending. They outlast SIGTERM, and go on writing to the ledger.
-func (w *Workload) Hold(clients ...*rig.Member) {
+func (w *Workload) Hold(clients ...*testcluster.Member) {
 	for _, m := range clients {
 		w.must(os.WriteFile(w.holdFile(m.Name), nil, 0o600))
 	}
 }
 
 // Release undoes Hold.
-func (w *Workload) Release(clients ...*rig.Member) {
+func (w *Workload) Release(clients ...*testcluster.Member) {
 	for _, m := range clients {
 		w.must(os.RemoveAll(w.holdFile(m.Name)))
 	}
 }
 
 // HoldOne holds the tasks on the client that next runs one with a claim of the scope, and returns that run.
-func (w *Workload) HoldOne(scope ledger.Scope) (*ledger.Run, *rig.Member) {
+func (w *Workload) HoldOne(scope ledger.Scope) (*ledger.Run, *testcluster.Member) {
 	w.t.Helper()
 	// Those that were held before may be about to end.
 	earlier := map[uint64]bool{}
@@ -146,7 +146,7 @@ func (w *Workload) HoldOne(scope ledger.Scope) (*ledger.Run, *rig.Member) {
 		return r.Ticked && !earlier[r.Token] && slices.ContainsFunc(r.Claims, func(c ledger.Claim) bool { return c.Scope == scope })
 	})
 	client := w.cluster.Member(held.Node)
-	w.Release(rig.Except(w.cluster.Clients, client)...)
+	w.Release(testcluster.Except(w.cluster.Clients, client)...)
 	return held, client
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
@@ -13,7 +13,7 @@ import (
 // Seeds skip validation to be quick, so this sample stands for them.
 func TestWorkflowsAreValid(t *testing.T) {
 	for seed := range uint64(200) {
-		d := dice.New(seed)
+		d := random.New(seed)
 		mix, stored := NewMix(d), spec.ObjectMeta{Name: Stored}
 		w := Workflow(d, mix)
 		w.Metadata.Name = "w"

@@ -1,9 +1,10 @@
 package generate
 
 import (
+	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -88,10 +89,10 @@ func (b *builder) depends(names []string) string {
 	for i, name := range names {
 		terms[i] = name
 		if b.Roll(2 * b.Excuses) {
-			terms[i] = dice.Pick(b.Dice, name+".Failed", "("+name+".Succeeded || "+name+".Failed)", "!"+name+".Succeeded", name+".Omitted")
+			terms[i] = random.Pick(b.Dice, name+".Failed", "("+name+".Succeeded || "+name+".Failed)", "!"+name+".Succeeded", name+".Omitted")
 		}
 	}
-	return strings.Join(terms, dice.Pick(b.Dice, " && ", " && ", " || "))
+	return strings.Join(terms, random.Pick(b.Dice, " && ", " && ", " || "))
 }
 
 // call makes a step or a task, which may read the outputs of the earlier ones.
@@ -99,7 +100,7 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 	c := spec.Call{Name: name}
 	value := ParameterTag
 	if len(earlier) > 0 && b.Roll(b.Values) {
-		value = outputTag(scope, dice.Pick(b.Dice, earlier...))
+		value = outputTag(scope, random.Pick(b.Dice, earlier...))
 	}
 	if b.Roll(b.Loops) {
 		switch {
@@ -124,7 +125,7 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 		c.Arguments.Parameters = []spec.Parameter{{Name: Input, Value: new(spec.Text(value))}}
 	}
 	if len(earlier) > 0 && b.Roll(b.Artifacts) {
-		from := "{{" + scope + "." + dice.Pick(b.Dice, earlier...) + ".outputs.artifacts." + Output + "}}"
+		from := "{{" + scope + "." + random.Pick(b.Dice, earlier...) + ".outputs.artifacts." + Output + "}}"
 		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from, Optional: b.Roll(80)}}
 	}
 	if b.Roll(b.Conditions) {
@@ -143,4 +144,19 @@ func (b *builder) call(scope, name string, size int, earlier []string) spec.Call
 
 func outputTag(scope, call string) string {
 	return "{{" + scope + "." + call + ".outputs.parameters." + Output + "}}"
+}
+
+// useDaemons gives the calls that would read a daemon's output its address instead.
+func (b *builder) useDaemons(t *spec.Template, scope string) {
+	for daemon := range t.Calls {
+		i := slices.IndexFunc(b.templates, func(other spec.Template) bool { return other.Name == daemon.Template })
+		if i < 0 || b.templates[i].Daemon == nil || daemon.Looped() {
+			continue
+		}
+		for call := range t.Calls {
+			if p := spec.FindParameter(call.Arguments.Parameters, Input); p != nil && string(*p.Value) == outputTag(scope, daemon.Name) {
+				*p.Value = spec.Text("{{" + scope + "." + daemon.Name + ".ip}}")
+			}
+		}
+	}
 }

@@ -3,7 +3,7 @@ package generate
 import (
 	"slices"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -34,11 +34,11 @@ var (
 // synchronization names one to three locks. Nothing keeps a step from needing what a step above it holds.
 func (b *builder) synchronization() *spec.Synchronization {
 	s := &spec.Synchronization{}
-	for range dice.Pick(b.Dice, 1, 1, 1, 2, 2, 3) {
+	for range random.Pick(b.Dice, 1, 1, 1, 2, 2, 3) {
 		if b.Roll(65) {
-			s.Semaphores = appendNew(s.Semaphores, dice.Pick(b.Dice, semaphores...))
+			s.Semaphores = appendNew(s.Semaphores, random.Pick(b.Dice, semaphores...))
 		} else {
-			s.Mutexes = appendNew(s.Mutexes, dice.Pick(b.Dice, mutexes...))
+			s.Mutexes = appendNew(s.Mutexes, random.Pick(b.Dice, mutexes...))
 		}
 	}
 	if len(s.Semaphores) == 1 && b.Roll(20) {

@@ -3,7 +3,7 @@ package generate
 import (
 	"strconv"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -33,14 +33,14 @@ func (b *builder) template(size int) string {
 		b.task(&t)
 	}
 	// Locks and retries around a group multiply its cost, and mostly end in the same few cycles.
-	rarer := dice.Percent(min(size, 2))
+	rarer := random.Percent(min(size, 2))
 	if b.Roll(b.Locks / rarer) {
 		t.Synchronization = b.synchronization()
 	}
 	if t.Suspend == nil && b.Roll(b.Retries/rarer) {
 		t.RetryStrategy = b.retryStrategy()
 		if t.Synchronization != nil && b.Roll(25) {
-			annotate(&t.Annotations, spec.AnnotationHoldLocks, dice.Pick(b.Dice, "true", "false"))
+			annotate(&t.Annotations, spec.AnnotationHoldLocks, random.Pick(b.Dice, "true", "false"))
 		}
 	}
 	b.vary(&t)
@@ -52,7 +52,7 @@ func (b *builder) template(size int) string {
 func (b *builder) task(t *spec.Template) {
 	command := CommandSucceeds
 	if b.Roll(b.Failures) {
-		command = dice.Pick(b.Dice, CommandFlaky, CommandFlaky, CommandFails)
+		command = random.Pick(b.Dice, CommandFlaky, CommandFlaky, CommandFails)
 	}
 	t.Container = &spec.Container{Command: []string{command, strconv.FormatUint(b.Uint64(), 36)}}
 	b.mountClaims(t.Container)
@@ -93,10 +93,10 @@ func (b *builder) output(t *spec.Template, from spec.ValueFrom) {
 func (b *builder) retryStrategy() *spec.RetryStrategy {
 	r := &spec.RetryStrategy{
 		Limit:       b.number(0, 2),
-		RetryPolicy: dice.Pick(b.Dice, "", "", spec.RetryAlways, spec.RetryAlways, spec.RetryOnError),
+		RetryPolicy: random.Pick(b.Dice, "", "", spec.RetryAlways, spec.RetryAlways, spec.RetryOnError),
 	}
 	if b.Roll(65) {
-		r.Backoff = &spec.Backoff{Duration: b.seconds(1, 5), Factor: dice.Pick[spec.IntOrString](b.Dice, "", "2")}
+		r.Backoff = &spec.Backoff{Duration: b.seconds(1, 5), Factor: random.Pick[spec.IntOrString](b.Dice, "", "2")}
 		if b.Roll(b.Deadlines) {
 			r.Backoff.MaxDuration = b.seconds(3, 15)
 		}
@@ -109,3 +109,52 @@ func (b *builder) number(low, high int) spec.IntOrString {
 }
 
 func (b *builder) seconds(low, high int) string { return string(b.number(low, high)) + "s" }
+
+// vary gives a finished template artifacts or a cache, and may make a plain task a request, a set or a daemon.
+func (b *builder) vary(t *spec.Template) {
+	if b.Artifacts > 0 {
+		b.artifacts(t)
+	}
+	if t.Suspend == nil && b.Roll(b.Kinds/4) {
+		// Templates of any shape share the few keys, so a hit may lack an output.
+		t.Memoize = &spec.Memoize{Key: "k" + string(b.number(0, 5)), MaxAge: b.seconds(1, 30), Cache: &spec.Cache{ConfigMap: &spec.KeyRef{Name: "cache"}}}
+	}
+	if t.Container == nil || !b.Roll(b.Kinds) {
+		return
+	}
+	switch main := *t.Container; {
+	case b.Roll(40):
+		t.Daemon = new(true)
+	case b.Roll(50) && b.Values == 0 && b.Artifacts == 0:
+		t.Container, t.HTTP, t.ActiveDeadlineSeconds = nil, &spec.HTTP{URL: "http://127.0.0.1/" + main.Command[1] + "/" + main.Command[0]}, ""
+	default:
+		main.Name = spec.MainContainer
+		after := spec.SetMember{Container: spec.Container{Name: "after", Image: main.Image, Command: main.Command}, Dependencies: []string{main.Name}}
+		t.Container, t.ContainerSet = nil, &spec.ContainerSet{Containers: []spec.SetMember{{Container: main}, after}}
+		t.ContainerSet.VolumeMounts = []spec.VolumeMount{{Name: "work", MountPath: "/tmp"}}
+		t.Volumes = []spec.Volume{{Name: "work", EmptyDir: &spec.EmptyDir{}}}
+	}
+}
+
+// artifacts lets a template take Input and give Output. Both are optional, so that no call has to pass one.
+func (b *builder) artifacts(t *spec.Template) {
+	input, output := spec.Artifact{Name: Input, Optional: true}, spec.Artifact{Name: Output, Optional: true}
+	switch {
+	case t.Container != nil:
+		input.Path, output.Path = "/tmp/input", "/tmp/output"
+		output.ArtifactGC = &spec.ArtifactGC{Strategy: random.Pick[spec.ArtifactGCStrategy](b.Dice, "Never", "OnWorkflowCompletion", "OnWorkflowDeletion")}
+		if output.ArtifactGC.Strategy != "Never" && b.Roll(40) {
+			output.S3 = &spec.S3Artifact{Key: "key" + string(b.number(0, 2))}
+		}
+	case t.DAG != nil:
+		output.From = "{{tasks." + CallNames[0] + ".outputs.artifacts." + Output + "}}"
+	case t.Steps != nil:
+		output.From = "{{steps." + CallNames[0] + ".outputs.artifacts." + Output + "}}"
+	default:
+		output.From = "{{inputs.artifacts." + Input + "}}"
+	}
+	if b.Roll(20) {
+		output.GlobalName = "global"
+	}
+	t.Inputs.Artifacts, t.Outputs.Artifacts = []spec.Artifact{input}, []spec.Artifact{output}
+}

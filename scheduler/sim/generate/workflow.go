@@ -2,7 +2,7 @@
 package generate
 
 import (
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 )
 
@@ -14,24 +14,24 @@ const ParameterTag = "{{workflow.parameters." + Parameter + "}}"
 
 // Mix is how often the workflows of one seed use each feature.
 type Mix struct {
-	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends dice.Percent
-	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     dice.Percent
-	Demands, Leases, Kinds, Artifacts, Claims, References, Needs            dice.Percent
+	Loops, Retries, Hooks, Excuses, Conditions, Values, Deadlines, Suspends random.Percent
+	Locks, Parallelism, FailFast, Strategies, TTLs, Selectors, Failures     random.Percent
+	Demands, Leases, Kinds, Artifacts, Claims, References, Needs            random.Percent
 	// Wide is how often a loop has so many items that it outgrows a small plan several times over.
-	Wide dice.Percent
+	Wide random.Percent
 	// Crons is how many CronWorkflows there are.
 	Crons int
 }
 
 // NewMix leaves out about half of the features.
-func NewMix(d dice.Dice) Mix {
+func NewMix(d random.Dice) Mix {
 	m := Mix{
 		Loops: d.Maybe(35), Retries: d.Maybe(40), Hooks: d.Maybe(25), Excuses: d.Maybe(25), Conditions: d.Maybe(20),
-		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: dice.Pick[dice.Percent](d, 0, 30, 60),
+		Values: d.Maybe(50), Deadlines: d.Maybe(25), Suspends: d.Maybe(20), Locks: random.Pick[random.Percent](d, 0, 30, 60),
 		Parallelism: d.Maybe(45), FailFast: d.Maybe(40), Strategies: d.Maybe(45), TTLs: d.Maybe(50), Selectors: d.Maybe(15),
-		Failures: dice.Pick[dice.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
-		Kinds: d.Maybe(50), Artifacts: d.Maybe(50), Claims: dice.Pick[dice.Percent](d, 0, 0, 60), References: dice.Pick[dice.Percent](d, 0, 0, 25),
-		Needs: dice.Pick[dice.Percent](d, 0, 0, 0, 30), Crons: dice.Pick(d, 0, 0, 0, 0, 0, 0, 1, 2),
+		Failures: random.Pick[random.Percent](d, 10, 40, 70), Demands: d.Maybe(80), Leases: d.Maybe(40),
+		Kinds: d.Maybe(50), Artifacts: d.Maybe(50), Claims: random.Pick[random.Percent](d, 0, 0, 60), References: random.Pick[random.Percent](d, 0, 0, 25),
+		Needs: random.Pick[random.Percent](d, 0, 0, 0, 30), Crons: random.Pick(d, 0, 0, 0, 0, 0, 0, 1, 2),
 	}
 	if d.Roll(15) {
 		// Many tasks at once, which only the nodes hold back.
@@ -45,7 +45,7 @@ func NewMix(d dice.Dice) Mix {
 
 // builder makes one workflow.
 type builder struct {
-	dice.Dice
+	random.Dice
 	Mix
 	templates []spec.Template
 	// hook is the template that most hooks share, once there is one.
@@ -53,15 +53,15 @@ type builder struct {
 }
 
 // Workflow returns a workflow without a name or a namespace.
-func Workflow(d dice.Dice, mix Mix) *spec.Workflow {
-	return workflow(d, mix, dice.Pick(d, 1, 2, 2, 3, 3, 4, 5, 7))
+func Workflow(d random.Dice, mix Mix) *spec.Workflow {
+	return workflow(d, mix, random.Pick(d, 1, 2, 2, 3, 3, 4, 5, 7))
 }
 
-func workflow(d dice.Dice, mix Mix, size int) *spec.Workflow {
+func workflow(d random.Dice, mix Mix, size int) *spec.Workflow {
 	b := &builder{Dice: d, Mix: mix}
 	w := &spec.Workflow{APIVersion: spec.ArgoVersion, Kind: spec.KindWorkflow}
 	s := &w.Spec
-	s.SetParameter(Parameter, dice.Pick(d, "0", "1"))
+	s.SetParameter(Parameter, random.Pick(d, "0", "1"))
 	if ref := b.reference(); ref != nil {
 		s.WorkflowTemplateRef = &spec.WorkflowTemplateRef{Name: ref.Name, ClusterScope: ref.ClusterScope}
 		return w
@@ -93,7 +93,7 @@ func workflow(d dice.Dice, mix Mix, size int) *spec.Workflow {
 	}
 	if b.Roll(b.TTLs) {
 		seconds := new(int32(b.Between(0, 6)))
-		s.TTLStrategy = dice.Pick(d, &spec.TTLStrategy{SecondsAfterCompletion: seconds},
+		s.TTLStrategy = random.Pick(d, &spec.TTLStrategy{SecondsAfterCompletion: seconds},
 			&spec.TTLStrategy{SecondsAfterSuccess: seconds}, &spec.TTLStrategy{SecondsAfterFailure: seconds})
 	}
 	s.Templates = b.templates
@@ -101,7 +101,7 @@ func workflow(d dice.Dice, mix Mix, size int) *spec.Workflow {
 }
 
 func (b *builder) strategy() spec.FailFastStrategy {
-	return dice.Pick(b.Dice, spec.FailFastWait, spec.FailFastStop, spec.FailFastStop, spec.FailFastTerminate)
+	return random.Pick(b.Dice, spec.FailFastWait, spec.FailFastStop, spec.FailFastStop, spec.FailFastTerminate)
 }
 
 // hooks returns the hooks of a call or a workflow, whose phase is the variable status. others are expressions about other steps.
@@ -112,7 +112,7 @@ func (b *builder) hooks(status string, others ...string) map[string]spec.Hook {
 	if b.hook == "" {
 		often := b.Hooks
 		b.Hooks = 0
-		b.hook = b.template(dice.Pick(b.Dice, 1, 1, 1, 2))
+		b.hook = b.template(random.Pick(b.Dice, 1, 1, 1, 2))
 		b.Hooks = often
 	}
 	hooks := map[string]spec.Hook{}
@@ -123,11 +123,11 @@ func (b *builder) hooks(status string, others ...string) map[string]spec.Hook {
 		}
 	}
 	if len(hooks) == 0 || b.Roll(20) {
-		hooks["watch"] = spec.Hook{Template: b.hook, Expression: status + " == " + dice.Pick(b.Dice, `"Running"`, `"Failed"`, `"Succeeded"`)}
+		hooks["watch"] = spec.Hook{Template: b.hook, Expression: status + " == " + random.Pick(b.Dice, `"Running"`, `"Failed"`, `"Succeeded"`)}
 	}
 	if b.Roll(20) {
 		others = append(others, `workflow.failures contains "Failed"`, `asFloat(workflow.duration) > 5`)
-		hooks["others"] = spec.Hook{Template: b.hook, Expression: dice.Pick(b.Dice, others...)}
+		hooks["others"] = spec.Hook{Template: b.hook, Expression: random.Pick(b.Dice, others...)}
 	}
 	return hooks
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/invariant"
@@ -168,4 +169,24 @@ func (o *Oracle) line(s *structs.Step) []*structs.Step {
 
 func (o *Oracle) name(s *structs.Step) string {
 	return fmt.Sprintf("%s %s%s", s.Kind, o.After.Workflow(s.Workflow).Name, s.Path)
+}
+
+func (o *Oracle) objectApplied(object *structs.Object) {
+	switch object.Kind {
+	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
+		o.stored[object.Namespace] = compile(specOf[spec.WorkflowSpec](object))
+	case spec.KindCronWorkflow:
+		o.cronApplied(object)
+	}
+}
+
+func (o *Oracle) objectDeleted(ref msg.ObjectRef) {
+	switch ref.Kind {
+	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
+		delete(o.stored, ref.Namespace)
+	case spec.KindCronWorkflow:
+		o.cronDeleted(o.cron(ref.Namespace, ref.Name))
+	case spec.KindPersistentVolumeClaim:
+		delete(o.claims, structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name})
+	}
 }

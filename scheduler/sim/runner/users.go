@@ -1,4 +1,4 @@
-package trial
+package runner
 
 import (
 	"bytes"
@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/weirflow/weir/scheduler/sim"
-	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
@@ -29,10 +29,10 @@ type users struct {
 	accepted    map[structs.WorkflowID]bool
 	// objects are those that they store, and edit as often as edits says. crons has the last edition of each CronWorkflow.
 	objects []msg.ObjectRef
-	edits   dice.Percent
+	edits   random.Percent
 	crons   map[msg.ObjectRef]*spec.CronWorkflowSpec
 	// settings is how often they change the parallelism of the cluster and of its namespaces.
-	settings dice.Percent
+	settings random.Percent
 	// collected is the index up to which they were promised that finished workflows go to the archive.
 	collected structs.Index
 }
@@ -46,7 +46,7 @@ type action struct {
 
 var actions = []action{
 	{1, false, func(t *trial, w *structs.Workflow) {
-		t.request(msg.ShutdownEvent{WorkflowRef: w.Ref(), Strategy: dice.Pick(t.Dice, structs.ShutdownStop, structs.ShutdownTerminate)})
+		t.request(msg.ShutdownEvent{WorkflowRef: w.Ref(), Strategy: random.Pick(t.Dice, structs.ShutdownStop, structs.ShutdownTerminate)})
 	}},
 	{1, false, func(t *trial, w *structs.Workflow) { t.request(msg.SuspendEvent{WorkflowRef: w.Ref()}) }},
 	{2, false, func(t *trial, w *structs.Workflow) { t.request(msg.ResumeEvent{WorkflowRef: w.Ref()}) }},
@@ -61,12 +61,12 @@ var actions = []action{
 	{2, true, func(t *trial, _ *structs.Workflow) { t.request(msg.CollectEvent{}) }},
 }
 
-func newUsers(d dice.Dice) users {
+func newUsers(d random.Dice) users {
 	u := users{
 		mix: generate.NewMix(d), namespaces: []string{sim.Namespace}, names: []string{"v", "w"},
 		submissions: d.Between(1, 3), accepted: map[structs.WorkflowID]bool{},
-		settings: dice.Pick[dice.Percent](d, 0, 0, 0, 0, 5, 20),
-		edits:    dice.Pick[dice.Percent](d, 0, 15, 40), crons: map[msg.ObjectRef]*spec.CronWorkflowSpec{},
+		settings: random.Pick[random.Percent](d, 0, 0, 0, 0, 5, 20),
+		edits:    random.Pick[random.Percent](d, 0, 15, 40), crons: map[msg.ObjectRef]*spec.CronWorkflowSpec{},
 	}
 	switch {
 	case u.mix.Wide > 0:
@@ -99,7 +99,7 @@ func (t *trial) act() {
 	if len(t.users.habits) == 0 || !t.Roll(50-t.users.mix.Wide/4) {
 		return
 	}
-	a, careless := dice.Pick(t.Dice, t.users.habits...), t.Roll(10)
+	a, careless := random.Pick(t.Dice, t.users.habits...), t.Roll(10)
 	var suitable []*structs.Workflow
 	for header := range state.All[*structs.Workflow](t.world.View().Reader) {
 		if careless || (header.Phase.Finished() == a.finished && !header.Deleting) {
@@ -107,7 +107,7 @@ func (t *trial) act() {
 		}
 	}
 	if len(suitable) > 0 {
-		a.do(t, dice.Pick(t.Dice, suitable...))
+		a.do(t, random.Pick(t.Dice, suitable...))
 	}
 }
 
@@ -127,7 +127,7 @@ func (t *trial) request(event msg.Event) {
 func (t *trial) submit() {
 	t.users.submissions--
 	w := generate.Workflow(t.Dice, t.users.mix)
-	ref := structs.WorkflowRef{Namespace: dice.Pick(t.Dice, t.users.namespaces...), Name: dice.Pick(t.Dice, t.users.names...)}
+	ref := structs.WorkflowRef{Namespace: random.Pick(t.Dice, t.users.namespaces...), Name: random.Pick(t.Dice, t.users.names...)}
 	w.Metadata.Namespace, w.Metadata.Name = ref.Namespace, ref.Name
 	if taken := t.world.View().WorkflowByName(ref); taken != nil && !taken.Phase.Finished() && t.Roll(95) {
 		w.Metadata.Name, w.Metadata.GenerateName = "", "x-"
@@ -195,21 +195,21 @@ func (t *trial) parameters() []structs.NamedText {
 	if t.Roll(70) {
 		return nil
 	}
-	return []structs.NamedText{{Name: generate.Parameter, Text: dice.Pick(t.Dice, "0", "1")}}
+	return []structs.NamedText{{Name: generate.Parameter, Text: random.Pick(t.Dice, "0", "1")}}
 }
 
 func (t *trial) selector() string {
-	return dice.Pick(t.Dice, "displayName="+dice.Pick(t.Dice, generate.CallNames[:2]...),
+	return random.Pick(t.Dice, "displayName="+random.Pick(t.Dice, generate.CallNames[:2]...),
 		"templateName=t"+strconv.Itoa(t.IntN(3)), "phase=Succeeded", "phase=Running")
 }
 
 func (t *trial) set(header *structs.Workflow) {
 	setting := structs.Setting{
-		Selector: dice.Pick(t.Dice, "phase=Running", t.selector()),
-		Phase:    dice.Pick(t.Dice, "", structs.PhaseSucceeded, structs.PhaseFailed), Message: "set by a user",
+		Selector: random.Pick(t.Dice, "phase=Running", t.selector()),
+		Phase:    random.Pick(t.Dice, "", structs.PhaseSucceeded, structs.PhaseFailed), Message: "set by a user",
 	}
 	if t.Roll(t.users.mix.Values) {
-		setting.Outputs = []structs.NamedText{{Name: generate.Output, Text: dice.Pick(t.Dice, outputs...)}}
+		setting.Outputs = []structs.NamedText{{Name: generate.Output, Text: random.Pick(t.Dice, outputs...)}}
 	}
 	t.request(msg.SetEvent{WorkflowRef: header.Ref(), Setting: setting})
 }
@@ -227,7 +227,7 @@ func (t *trial) changeLimit() {
 	case t.Roll(40):
 		t.request(t.limits(0))
 	default:
-		t.request(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: dice.Pick(t.Dice, semaphores...), Limit: t.Between(0, 3)})
+		t.request(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: random.Pick(t.Dice, semaphores...), Limit: t.Between(0, 3)})
 	}
 }
 
@@ -245,7 +245,7 @@ func (t *trial) settings() msg.ApplyEvent {
 	c := &structs.ConfigMap{Namespace: structs.SystemNamespace, Name: structs.SettingsName, Data: map[string]string{}}
 	for _, key := range []string{structs.SettingParallelism, structs.SettingNamespaceParallelism, structs.SettingNamespaceParallelism + "." + sim.Namespace} {
 		if t.Roll(60) {
-			c.Data[key] = dice.Pick(t.Dice, "0", "1", "1", "2", "3")
+			c.Data[key] = random.Pick(t.Dice, "0", "1", "1", "2", "3")
 		}
 	}
 	return msg.ApplyEvent{ConfigMaps: []*structs.ConfigMap{c}}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/weirflow/weir/bench/lab"
+	"github.com/weirflow/weir/bench/simulated"
 )
 
 // The workloads that the chart compares, and their sizes.
@@ -55,5 +56,38 @@ func many(l *lab.Lab) {
 	againstMake(l, "500 one-task workflows, 16 at a time", manyName, 6, n, false, func() float64 {
 		a := l.Dev("raw_exec")
 		return lab.Timed(func() { lab.Parallel(submitters, n, func(int) { a.Run(lab.OneTask()) }) })
+	})
+}
+
+// growth compares the cost of a step, submission included, at two sizes of one shape.
+func growth(shape string, of func(steps int) lab.Workflow) func(*lab.Lab) {
+	return func(l *lab.Lab) {
+		each := func(steps int) (seconds float64) {
+			w := of(l.Size(steps))
+			l.Scope(func() { seconds = l.Dev("raw_exec").Run(w) })
+			return seconds / float64(w.Tasks)
+		}
+		// The large run is long enough to be its own average. The small ones stand on both sides of it.
+		before, large, after := each(2000), each(20_000), each(2000)
+		small := (before + after) / 2
+		l.Report(lab.Figure{
+			What: "Cost of a step at 20,000 steps, as " + shape, Value: large / small, Unit: "× that at 2,000", AtMost: new(1.3),
+			Detail: fmt.Sprintf("%s against %s", lab.Millis(large), lab.Millis(small)),
+		})
+	}
+}
+
+// schedulerAlone takes the cost of processes away, and leaves that of scheduling, Raft and the nodes' calls.
+func schedulerAlone(l *lab.Lab) {
+	const slots = 4
+	w, makeTasks := lab.FanOut(l.Size(20_000)), l.Size(fanOutTasks)
+	rates := l.Alternate(func() float64 {
+		server := l.Servers(1)[0]
+		simulated.Start(l, l.Size(1000), slots, server)
+		return float64(w.Tasks) / server.Run(w)
+	}, func() float64 { return float64(makeTasks) / l.Make(makeTasks, false) })
+	l.Report(lab.Figure{
+		What: "Task rate of one server with 1,000 nodes", Value: rates.Ratio, Unit: "× make", AtLeast: new(2.0), Simulated: true,
+		Detail: fmt.Sprintf("%s tasks a second; make %s", lab.Number(rates.A), lab.Number(rates.B)),
 	})
 }

@@ -1,6 +1,6 @@
 // Package trial plays one seed: users, nodes and faults act on a sim.World at random while an oracle judges every plan;
 // then the faults stop, and everything must come to an end. docs/internals/simulator.md describes it.
-package trial
+package runner
 
 import (
 	"fmt"
@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/sim"
-	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/scheduler/sim/oracle"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -22,7 +22,7 @@ type Tally map[string]int
 
 // trial is one seed being played.
 type trial struct {
-	dice.Dice
+	random.Dice
 	world  *sim.World
 	oracle *oracle.Oracle
 	tally  Tally
@@ -51,7 +51,7 @@ func (t *trial) fail(format string, args ...any) { t.must(fmt.Errorf(format, arg
 
 // Run plays a seed and adds what happened to tally. Unless trace is nil, it writes the whole history there.
 func Run(seed uint64, tally Tally, trace io.Writer) (err error) {
-	t := &trial{Dice: dice.New(seed), world: sim.NewWorld(), tally: tally, trace: trace}
+	t := &trial{Dice: random.New(seed), world: sim.NewWorld(), tally: tally, trace: trace}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -83,14 +83,14 @@ func (t *trial) setUp() {
 	}
 	// The oracle checks the invariants along with its own rules, so that a failure shows all that is wrong.
 	t.world.Unchecked = true
-	t.world.PlanRows = dice.Pick(t.Dice, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
+	t.world.PlanRows = random.Pick(t.Dice, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
 	if t.users.mix.Wide > 0 {
 		t.world.PlanRows = 8
 	}
 	if t.Roll(30) {
 		t.world.Retention = structs.Retention{
-			Age: dice.Pick(t.Dice, 0, 3*time.Second, time.Minute), Count: t.Between(0, 2),
-			ArchiveAge: dice.Pick(t.Dice, 0, 5*time.Second, time.Minute), ArchiveCount: t.Between(0, 2), ArchiveBytes: dice.Pick(t.Dice, 0, 1500),
+			Age: random.Pick(t.Dice, 0, 3*time.Second, time.Minute), Count: t.Between(0, 2),
+			ArchiveAge: random.Pick(t.Dice, 0, 5*time.Second, time.Minute), ArchiveCount: t.Between(0, 2), ArchiveBytes: random.Pick(t.Dice, 0, 1500),
 		}
 	}
 	t.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", t.world.PlanRows, t.world.Retention, t.faults, t.users.mix)

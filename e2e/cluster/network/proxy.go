@@ -2,8 +2,10 @@ package network
 
 import (
 	"context"
+	"errors"
 	"net"
 	"sync"
+	"syscall"
 )
 
 func (n *Network) accept(listener net.Listener, host, back string) {
@@ -80,4 +82,49 @@ func (r route) awaitReset(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+// forward passes datagrams on to the port that the host also sends from.
+// It carries no replies: gossip sends those to the sender's advertised address, and so through its proxy.
+func (n *Network) forward(port net.PacketConn, host string, back net.Addr) {
+	for buffer := make([]byte, 64<<10); ; {
+		size, source, err := port.ReadFrom(buffer)
+		if err != nil {
+			return
+		}
+		if cut, _ := n.state(func() string { return n.senderAt(source) }, host); cut == intact {
+			_, _ = port.WriteTo(buffer[:size], back) // A datagram may be lost.
+		}
+	}
+}
+
+func (n *Network) senderAt(source net.Addr) string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.senders[source.String()]
+}
+
+// Proxy opens a port that passes TCP and UDP on to back, which is a port of the host's, and returns its address.
+func (n *Network) Proxy(host, back string) (front string, err error) {
+	target, err := net.ResolveUDPAddr("udp", back)
+	if err != nil {
+		return "", err
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return "", err
+	}
+	context.AfterFunc(n.life, func() { listener.Close() })
+	front = listener.Addr().String()
+	port, err := net.ListenPacket("udp", front)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return n.Proxy(host, back)
+	} else if err != nil {
+		return "", err
+	}
+	context.AfterFunc(n.life, func() { port.Close() })
+	n.change(func() { n.senders[back] = host })
+	n.tasks.Go(func() { n.accept(listener, host, back) })
+	n.tasks.Go(func() { n.forward(port, host, target) })
+	return front, nil
 }

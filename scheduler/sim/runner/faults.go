@@ -1,10 +1,10 @@
-package trial
+package runner
 
 import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -12,25 +12,25 @@ import (
 // faults is how often each thing goes wrong. The zero value is a perfect cluster.
 type faults struct {
 	// These befall a message.
-	Late, Repeated, Dropped dice.Percent
+	Late, Repeated, Dropped random.Percent
 	// These happen in a tick. A slow node or task does nothing in it.
-	Slow, LostNode, NewLeader, Deposed, Restore dice.Percent
+	Slow, LostNode, NewLeader, Deposed, Restore random.Percent
 	// These do too: an operator's actions, and a stall that outlasts a reservation.
-	Drain, Purge, Pause, Stall dice.Percent
+	Drain, Purge, Pause, Stall random.Percent
 	// Jump puts the clock forward by up to 90 seconds in a tick. Skew befalls a new leader, whose clock is behind.
-	Jump, Skew dice.Percent
+	Jump, Skew random.Percent
 	// Broken befalls a task, which ends as Error.
-	Broken dice.Percent
+	Broken random.Percent
 	// Long is how often a running task that is not slow goes on all the same.
-	Long dice.Percent
+	Long random.Percent
 }
 
-func newFaults(d dice.Dice) faults {
+func newFaults(d random.Dice) faults {
 	return faults{
-		Late: d.Maybe(20), Repeated: d.Maybe(15), Dropped: d.Maybe(15), Slow: dice.Pick[dice.Percent](d, 10, 30, 50),
+		Late: d.Maybe(20), Repeated: d.Maybe(15), Dropped: d.Maybe(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
 		LostNode: d.Maybe(8), NewLeader: d.Maybe(15), Deposed: d.Maybe(3), Restore: d.Maybe(4), Broken: d.Maybe(8),
-		Long:  dice.Pick[dice.Percent](d, 0, 0, 70),
-		Drain: d.Maybe(4), Purge: d.Maybe(30), Pause: d.Maybe(3), Stall: dice.Pick[dice.Percent](d, 0, 0, 30),
+		Long:  random.Pick[random.Percent](d, 0, 0, 70),
+		Drain: d.Maybe(4), Purge: d.Maybe(30), Pause: d.Maybe(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
 	}
 }
 
@@ -99,5 +99,58 @@ func (t *trial) heal() {
 		if n.link == cut {
 			t.register(n)
 		}
+	}
+}
+
+// trouble lets a node be cut off, stay silent, or come back, perhaps as a different machine.
+func (t *trial) trouble(n *node) {
+	switch {
+	case n.link == connected && t.Roll(t.faults.LostNode):
+		n.link = cut
+		if t.Roll(25) {
+			t.send(msg.LeaveEvent{Node: n.ID})
+		} else {
+			t.silence(n)
+		}
+	case n.link == cut && t.Roll(30):
+		if n.Capacity != nil && t.Roll(30) {
+			t.equip(n)
+		}
+		if t.users.mix.Needs > 0 && t.Roll(30) {
+			t.install(n)
+		}
+		t.register(n)
+	case n.link == cut && t.Roll(50):
+		t.silence(n)
+	}
+}
+
+// silence plays the leader's monitor, and the supervisor that has meanwhile stopped the tasks whose leases ran out.
+func (t *trial) silence(n *node) {
+	e := msg.SilenceEvent{Node: n.ID, Registered: n.Registered, For: random.Pick(t.Dice, 10*time.Second, time.Minute), Lost: t.Roll(50)}
+	for _, task := range n.tasks {
+		if lease := task.order.Task.Lease; lease > 0 && lease+task.order.Task.Grace <= e.For && task.running() {
+			task.report.End, task.unheard = &structs.TaskEnd{Error: "the lease ran out"}, true
+			t.tally["lease ran out"]++
+		}
+	}
+	t.transmit(msg.Write{Event: e})
+}
+
+// operate lets an operator drain, purge or pause, at a suitable moment or not.
+func (t *trial) operate() {
+	n := random.Pick(t.Dice, t.nodes...)
+	known := t.world.View().Node(n.ID)
+	switch {
+	case t.world.View().Cluster().Paused && t.Roll(30):
+		t.request(msg.PauseEvent{})
+	case known != nil && known.Draining && t.Roll(30):
+		t.request(msg.DrainEvent{Node: n.Name, Undo: true})
+	case t.Roll(t.faults.Pause):
+		t.request(msg.PauseEvent{Paused: true})
+	case t.Roll(t.faults.Drain):
+		t.request(msg.DrainEvent{Node: n.Name, Deadline: random.Pick(t.Dice, nil, new(time.Duration(0)), new(2*time.Second))})
+	case t.Roll(t.faults.Purge) && (n.link == cut || t.Roll(10)):
+		t.request(msg.PurgeEvent{Node: n.Name})
 	}
 }

@@ -1,13 +1,14 @@
-package trial
+package runner
 
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
 	"github.com/weirflow/weir/scheduler/sim/oracle"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -174,13 +175,13 @@ func (t *trial) advance(n *node, task *task) {
 		report.End.ExitCode = new(0)
 	}
 	for _, file := range task.order.Task.Outputs {
-		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: dice.Pick(t.Dice, outputs...)})
+		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: random.Pick(t.Dice, outputs...)})
 	}
 	for _, order := range task.order.Task.Artifacts {
 		report.End.Artifacts = append(report.End.Artifacts, structs.SavedArtifact{Artifact: order.Artifact, Missing: t.Roll(10)})
 	}
 	if code := report.End.ExitCode; code != nil && *code == 0 && task.order.Task.Request != nil {
-		report.End.Response = &structs.HTTPResponse{Status: dice.Pick(t.Dice, 200, 200, 200, 503)}
+		report.End.Response = &structs.HTTPResponse{Status: random.Pick(t.Dice, 200, 200, 200, 503)}
 	}
 }
 
@@ -202,5 +203,52 @@ func (n *node) acknowledged(report structs.AllocationReport) {
 		n.tasks = slices.DeleteFunc(n.tasks, func(other *task) bool { return other == known })
 	default:
 		known.unheard, known.sent = known.report.End != nil || known.report.Ready != report.Ready, false
+	}
+}
+
+func (t *trial) newNode(number int) *node {
+	name := "node" + strconv.Itoa(number)
+	n := &node{Node: structs.Node{
+		ID: structs.NodeID(name), Name: name, MaxTasks: t.Between(1, 4) + int(t.users.mix.Wide/10),
+		Labels: map[string]string{generate.Rank: strconv.Itoa(number)},
+	}}
+	t.install(n)
+	if number == 0 {
+		n.Labels[generate.Label] = "yes"
+	}
+	if t.users.mix.Demands > 0 {
+		t.equip(n)
+		n.MaxTasks++
+		if number > 0 && t.Roll(40) {
+			n.Taints = []structs.Taint{{Key: generate.Taint, Effect: random.Pick(t.Dice, "NoSchedule", "NoExecute", structs.PreferNoSchedule)}}
+		}
+	}
+	return n
+}
+
+// install gives a node its drivers, and the current version or the first.
+func (t *trial) install(n *node) {
+	n.Drivers, n.Abilities = []string{"exec"}, structs.HostPrograms|structs.Features
+	if t.users.mix.Needs == 0 {
+		return
+	}
+	switch {
+	case t.Roll(25):
+		n.Drivers, n.Abilities = []string{"docker"}, structs.Images|structs.Features
+	case t.Roll(35):
+		n.Drivers, n.Abilities = []string{"docker", "exec"}, n.Abilities|structs.Images
+	case t.Roll(50):
+		n.Abilities |= structs.IgnoreImages
+	}
+	if t.Roll(40) {
+		n.Abilities = 0
+		t.tally["node of the first release"]++
+	}
+}
+
+func (t *trial) equip(n *node) {
+	n.Capacity = structs.Resources{structs.ResourceCPU: 1000 * int64(t.Between(2, 4))}
+	if gpus := random.Pick[int64](t.Dice, 0, 2, 2, 3); gpus > 0 {
+		n.Capacity[generate.GPU] = gpus
 	}
 }

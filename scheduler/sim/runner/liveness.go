@@ -1,4 +1,4 @@
-package trial
+package runner
 
 import (
 	"slices"
@@ -207,4 +207,37 @@ func (t *trial) lasts(row structs.Row) bool {
 	default:
 		return false
 	}
+}
+
+// reopen reports whether an operator had left scheduling paused or a node draining.
+func (t *trial) reopen(view *state.View) bool {
+	if view.Cluster().Paused {
+		t.send(msg.PauseEvent{})
+		return true
+	}
+	for node := range state.All[*structs.Node](view.Reader) {
+		if node.Draining {
+			t.send(msg.DrainEvent{Node: node.Name, Undo: true})
+		}
+	}
+	return len(t.inbox) > 0
+}
+
+// dropUnsuited reports whether any workflow waited for a node. In an idle cluster, none may suit its task.
+func (t *trial) dropUnsuited(view *state.View) bool {
+	var dropped []structs.WorkflowID
+	for waiter := range state.All[*structs.Waiter](view.Reader) {
+		if !waiter.Queue.Kind.ForNode() {
+			continue
+		}
+		header := view.Workflow(waiter.Workflow)
+		if t.oracle.Suited(waiter.Workflow, waiter.Step) {
+			t.fail("step %d of %s never got a node, though one suits it", waiter.Step, header.Name)
+		}
+		if !slices.Contains(dropped, header.ID) {
+			dropped = append(dropped, header.ID)
+			t.send(msg.ShutdownEvent{WorkflowRef: header.Ref(), Strategy: structs.ShutdownTerminate})
+		}
+	}
+	return dropped != nil
 }

@@ -1,10 +1,10 @@
-package trial
+package runner
 
 import (
 	"encoding/json"
 
-	"github.com/weirflow/weir/scheduler/sim/dice"
 	"github.com/weirflow/weir/scheduler/sim/generate"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -26,7 +26,7 @@ func (t *trial) storeObjects() {
 		}
 	}
 	for _, name := range []string{"cron-a", "cron-b"}[:u.mix.Crons] {
-		u.objects = append(u.objects, msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: dice.Pick(t.Dice, u.namespaces...), Name: name})
+		u.objects = append(u.objects, msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: random.Pick(t.Dice, u.namespaces...), Name: name})
 	}
 	for _, ref := range u.objects {
 		t.send(t.edition(ref))
@@ -53,7 +53,7 @@ func (t *trial) edition(ref msg.ObjectRef) msg.ApplyEvent {
 
 // editObject changes, deletes, suspends or resumes one, whatever uses it at the time.
 func (t *trial) editObject() {
-	ref := dice.Pick(t.Dice, t.users.objects...)
+	ref := random.Pick(t.Dice, t.users.objects...)
 	switch exists := t.world.View().Object(ref.Kind, ref.Namespace, ref.Name) != nil; {
 	case exists && t.Roll(25):
 		t.request(msg.DeleteObjectEvent{ObjectRef: ref})

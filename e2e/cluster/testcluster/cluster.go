@@ -1,6 +1,6 @@
 // Package rig runs the built binary as three servers and some clients on loopback, and lets a test harm them.
 // Agents reach the servers' RPC and gossip ports through proxies. The test reaches every agent's HTTP port directly.
-package rig
+package testcluster
 
 import (
 	"cmp"

@@ -1,5 +1,5 @@
 // Package dice is the simulator's only source of chance.
-package dice
+package random
 
 import "math/rand/v2"
 
