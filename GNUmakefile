@@ -84,9 +84,8 @@ screenshots: ## Photograph every page of the web UI into bin/screenshots, and re
 generate: openapi ## Write all that follows from the code: OpenAPI, the reference pages, and new names in the golden files
 	WEIR_GENERATE=1 $(GO) test -count=1 -run '^Test(Frozen|Generated)' $$(grep -rlE --include='*_test.go' '^func Test(Frozen|Generated)' . | xargs -n1 dirname | sort -u)
 
-openapi: ## Write docs/openapi.json from the routes and the types of their bodies
-	$(GO) test ./agent/http -count=1 -run TestOpenAPIIsUpToDate -update
-	$(GO) test ./agent/ui -count=1 -run TestTheScriptsTypes -update
+openapi: ## Write docs/openapi.json and agent/ui/api.d.ts from the routes and the types of their bodies
+	$(GO) run ./internal/openapi
 
 dist: ## Build reproducible archives and SHA256SUMS in bin/dist: PLATFORMS=linux/amd64, VERSION=v1.2.3
 	rm -rf bin/dist

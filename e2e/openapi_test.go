@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -121,10 +122,11 @@ func TestALiveAgentKeepsToItsOpenAPIDocument(t *testing.T) {
 	c.ok("POST /v1/acl/tokens", `{"name": "w", "rights": {"*": "read"}, "ttl": "1h"}`)
 	c.all("GET /v1/acl/tokens", "GET /v1/acl/self", "DELETE /v1/acl/token/{name}")
 
+	// A route that the tour above leaves out is called here without a body. Whatever it answers must be described too.
 	for path, item := range c.document.Paths.Map() {
 		for method, op := range item.Operations() {
 			if !c.called[op] {
-				t.Errorf("this test does not call %s %s", method, path)
+				c.expect(anyStatus, method+" "+path, "")
 			}
 		}
 	}
@@ -163,6 +165,9 @@ func (c *contract) ok(line, body string) []byte {
 	return c.expect(http.StatusOK, line, body)
 }
 
+// anyStatus expects any status that the document has for the route.
+const anyStatus = 0
+
 // expect sends "METHOD /path?query", in which {name} is w and {seq} is 2.
 func (c *contract) expect(status int, line, body string) []byte {
 	c.t.Helper()
@@ -189,7 +194,7 @@ func (c *contract) expect(status int, line, body string) []byte {
 		Request: request, PathParams: map[string]string{"name": "w", "seq": "2"},
 		Route: &routers.Route{Spec: c.document, Path: path, PathItem: item, Method: method, Operation: op},
 		Options: &openapi3filter.Options{
-			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true, ExcludeRequestBody: body != "" && !json.Valid([]byte(body)),
+			AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true, ExcludeRequestBody: status == anyStatus || body != "" && !json.Valid([]byte(body)),
 		},
 	}
 	must(openapi3filter.ValidateRequest(c.t.Context(), input))
@@ -199,6 +204,7 @@ func (c *contract) expect(status int, line, body string) []byte {
 	defer response.Body.Close()
 	reply, err := io.ReadAll(response.Body)
 	must(err)
+	status = cmp.Or(status, response.StatusCode)
 	if response.StatusCode != status {
 		c.t.Fatalf("%s: got %s %.2000s, want %d", line, response.Status, reply, status)
 	}

@@ -35,39 +35,9 @@ const (
 
 var ranks = []string{nobody, stranger, reader, submitter, admin, operator}
 
-// least gives each route's least trusted caller. A route that is missing here fails the test.
-var least = map[string][]string{
-	nobody: {"GET /v1/health", "GET /v1/health/live", "GET /v1/openapi.json", "POST /v1/acl/bootstrap"},
-	stranger: {
-		"GET /v1/status/leader", "GET /v1/nodes", "GET /v1/servers", "GET /v1/operator/raft/peers", "GET /v1/operator/scheduler", "GET /v1/acl/self",
-		"GET /v1/cluster-templates", "GET /v1/cluster-template/w",
-	},
-	reader: {
-		"GET /v1/workflows", "GET /v1/workflow/w", "GET /v1/workflow/w/steps", "GET /v1/workflow/w/allocations", "GET /v1/workflow/w/logs",
-		"GET /v1/workflow/w/why", "GET /v1/archive", "GET /v1/archive/w", "GET /v1/archive/w/steps", "GET /v1/locks", "GET /v1/job/w/allocations",
-		"GET /v1/configmaps", "GET /v1/configmap/w", "GET /v1/secrets", "GET /v1/secret/w", "GET /v1/allocations",
-		"GET /v1/templates", "GET /v1/template/w", "GET /v1/crons", "GET /v1/cron/w", "GET /v1/claims", "GET /v1/claim/w",
-		"GET /v1/workflow/w/artifacts", "GET /v1/workflow/w/artifact", "GET /v1/archive/w/artifacts",
-		"GET /v1/workflow/w/graph", "GET /v1/workflow/w/step/2", "GET /v1/archive/w/graph", "GET /v1/archive/w/step/2",
-		"GET /v1/lock/w", "POST /v1/lint",
-	},
-	submitter: {
-		"POST /v1/workflows", "POST /v1/jobs", "DELETE /v1/workflow/w", "POST /v1/workflow/w/stop", "POST /v1/workflow/w/terminate",
-		"POST /v1/workflow/w/suspend", "POST /v1/workflow/w/resume", "POST /v1/workflow/w/set", "POST /v1/workflow/w/retry",
-		"POST /v1/workflow/w/resubmit", "DELETE /v1/archive/w", "POST /v1/archive/w/retry", "POST /v1/archive/w/resubmit",
-		"POST /v1/cron/w/suspend", "POST /v1/cron/w/resume",
-	},
-	admin: {
-		"POST /v1/apply", "PUT /v1/lock/w", "DELETE /v1/lock/w", "DELETE /v1/configmap/w", "DELETE /v1/secret/w",
-		"DELETE /v1/template/w", "DELETE /v1/cron/w", "DELETE /v1/claim/w",
-	},
-	scraper: {"GET /metrics"},
-	operator: {
-		"GET /debug/pprof/w", "DELETE /v1/cluster-template/w",
-		"PUT /v1/system/gc", "DELETE /v1/node/w", "PUT /v1/node/w/drain", "DELETE /v1/node/w/drain", "GET /v1/operator/check",
-		"DELETE /v1/operator/raft/peer/w", "POST /v1/operator/raft/transfer", "GET /v1/operator/snapshot", "PUT /v1/operator/snapshot",
-		"POST /v1/operator/scheduler/pause", "POST /v1/operator/scheduler/resume", "GET /v1/acl/tokens", "POST /v1/acl/tokens", "DELETE /v1/acl/token/w",
-	},
+// leastHolder is the least trusted caller that each kind of access admits.
+var leastHolder = map[Access]string{
+	NeedsNothing: nobody, NeedsAnyRead: stranger, NeedsRead: reader, NeedsSubmit: submitter, NeedsAdmin: admin, NeedsOperator: operator, NeedsMetrics: scraper,
 }
 
 // bodies are those that a route must get before it looks at rights.
@@ -103,21 +73,14 @@ func (s guardedSite) as(holder, line, body string) *httptest.ResponseRecorder {
 	return s.do(line, body, "Authorization", "Bearer "+s.secrets[holder])
 }
 
-func leastOf(line string) string {
-	for holder, lines := range least {
-		if slices.Contains(lines, line) {
-			return holder
-		}
-	}
-	return ""
-}
-
+// A route's Needs only describes it, and the rules in package rpc decide. This calls every route with every token, to see that the two agree.
+// The golden file of routes has each Needs too, so the two cannot be loosened together unnoticed.
 func TestEveryRouteHasARule(t *testing.T) {
 	s := newGuardedSite(t)
 	s.secrets["forger"] = strings.Repeat("A", 26)
-	for _, r := range routes {
+	for _, r := range routes() {
 		line := r.line("w")
-		needed := leastOf(line)
+		needed := leastHolder[r.Needs]
 		if needed == "" {
 			t.Errorf("%s has no rule", line)
 			continue
@@ -236,8 +199,8 @@ spec:
 	if live := s.Live(); len(live) != 1 || !slices.Contains(live[0].Task.Env, "P=hunter2") {
 		t.Fatalf("the task lacks its secret: %+v, %s", live, all)
 	}
-	for _, r := range routes {
-		if r.method == http.MethodGet && strings.HasPrefix(r.path, "/v1/") && r.path != "/v1/operator/snapshot" {
+	for _, r := range routes() {
+		if r.Method == http.MethodGet && strings.HasPrefix(r.Path, "/v1/") && r.Path != "/v1/operator/snapshot" {
 			all += s.as(operator, r.line("w"), "").Body.String()
 		}
 	}

@@ -1,8 +1,10 @@
 package http
 
 import (
+	"bytes"
 	"cmp"
-	"net/http"
+	"encoding/json"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -10,24 +12,23 @@ import (
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// call is one request to the native API.
+// call is one request to the native API. Its methods read the request's parameters. They record a bad one in Exchange.Bad
+// and carry on, and the next ask then returns that error.
 type call struct {
 	*wire.Exchange
 	config *Config
-	// archived is set on the routes of the archive.
-	archived bool
 }
 
-func (c *Config) handle(serve func(*call) error) http.Handler {
-	return c.front(func(x *wire.Exchange) error { return serve(&call{Exchange: x, config: c}) }, refuse)
-}
+func (c *call) namespace() string { return cmp.Or(c.Query.Get("namespace"), "default") }
+func (c *call) name() string      { return c.Request.PathValue("name") }
+func (c *call) requestID() string { return c.Request.Header.Get("Idempotency-Key") }
 
-func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
-	return wire.Ask(c.Exchange, method, request)
-}
+// archived reports whether the route is one of the archive's, which share their handlers with those of other workflows.
+func (c *call) archived() bool { return strings.HasPrefix(c.Request.Pattern, "/v1/archive") }
 
 // count reads a parameter that is zero if absent.
 func (c *call) count(name string) int {
@@ -38,18 +39,33 @@ func (c *call) count(name string) int {
 	return n
 }
 
+// list reads a parameter whose values are joined by commas.
 func (c *call) list(name string) []string {
 	return strings.FieldsFunc(strings.Join(c.Query[name], ","), func(r rune) bool { return r == ',' })
 }
 
-func (c *call) namespace() string { return cmp.Or(c.Query.Get("namespace"), "default") }
-func (c *call) name() string      { return c.Request.PathValue("name") }
-func (c *call) requestID() string { return c.Request.Header.Get("Idempotency-Key") }
-
-func (c *call) workflowRef() structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
+func (c *call) phases() []structs.Phase {
+	return convertAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
 }
 
+// seqs reads a parameter that names steps.
+func (c *call) seqs(name string) (seqs []structs.Seq) {
+	texts := c.list(name)
+	if err := limits.QuerySteps.Check("?"+name+"=", len(texts)); err != nil {
+		c.Faultf("%v", err)
+	}
+	for _, text := range texts {
+		seq, err := strconv.ParseUint(text, 10, 64)
+		if err != nil {
+			c.Reject(name, "the seqs of steps, joined by commas")
+			return nil
+		}
+		seqs = append(seqs, structs.Seq(seq))
+	}
+	return seqs
+}
+
+// queryOptions reads the parameters of a blocking query.
 func (c *call) queryOptions() msg.QueryOptions {
 	index, err := strconv.ParseUint(cmp.Or(c.Query.Get("index"), "0"), 10, 64)
 	if err != nil {
@@ -62,6 +78,7 @@ func (c *call) queryOptions() msg.QueryOptions {
 			c.Reject("wait", "a duration such as 30s")
 		}
 		if options.Wait == 0 {
+			// To the servers a wait of zero means the default, so ask not to block at all.
 			options.Index = 0
 		}
 	}
@@ -72,12 +89,20 @@ func (c *call) pageOptions() msg.PageOptions {
 	return msg.PageOptions{After: c.Query.Get("after"), Limit: c.count("limit")}
 }
 
+func (c *call) workflowRef() structs.WorkflowRef {
+	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.name(), Archived: c.archived()}
+}
+
 func (c *call) listRequest() *msg.ListRequest {
 	return &msg.ListRequest{Namespace: c.namespace(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
 }
 
+func (c *call) nameRequest() *msg.NameRequest {
+	return &msg.NameRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()}
+}
+
 func (c *call) objectRequest() *msg.ObjectRequest {
-	return &msg.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name(), Archived: c.archived}
+	return &msg.ObjectRequest{RequestID: c.requestID(), Namespace: c.namespace(), Name: c.name(), Archived: c.archived()}
 }
 
 func (c *call) fileRequest() *msg.FileRequest {
@@ -86,8 +111,33 @@ func (c *call) fileRequest() *msg.FileRequest {
 	return &msg.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.Query.Get("file"), "request"), Data: data}
 }
 
-func (c *call) nameRequest() *msg.NameRequest {
-	return &msg.NameRequest{Namespace: c.namespace(), Name: c.name(), QueryOptions: c.queryOptions()}
+// optionsOf reads a JSON body, which may be absent. It refuses unknown fields: with a misspelt selector
+// ignored, an action meant for one step would hit the whole workflow.
+func optionsOf[Options any](c *call) (options Options) {
+	data, err := c.JSONBody(limits.OptionValues)
+	if len(data) == 0 {
+		c.Bad = cmp.Or(c.Bad, err)
+		return options
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&options)
+	if err == nil && decoder.InputOffset() < int64(len(data)) {
+		err = errors.New("something follows the object")
+	}
+	if err != nil {
+		c.Faultf("the body is not a JSON object of this route's options: %.300s", wire.JSONFault(err))
+	}
+	return options
+}
+
+// duration reads an option of the body.
+func (c *call) duration(name, text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		c.Faultf("%s must be a duration such as 30m, not %.80q", name, text)
+	}
+	return d
 }
 
 // needs is for what the agent serves by itself. It returns nil if the caller has a right over the whole cluster.

@@ -33,7 +33,7 @@ func TestWithoutTokensEveryRouteRefusesOtherUsers(t *testing.T) {
 	s := newSite(t)
 	open := []string{"GET /v1/health", "GET /v1/health/live", "GET /v1/openapi.json"}
 	lines := []string{"GET /api/v1/workflows/default", "GET /api/v1/version", "DELETE /api/v1/workflows/default/w", "GET /artifacts/default/w/w/a"}
-	for _, r := range routes {
+	for _, r := range routes() {
 		lines = append(lines, r.line("w"))
 	}
 	for _, line := range lines {

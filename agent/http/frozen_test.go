@@ -31,7 +31,7 @@ func shape(schema *openapi3.SchemaRef) string {
 	case schema.Ref != "":
 		return strings.TrimPrefix(schema.Ref, "#/components/schemas/")
 	case len(s.AllOf)+len(s.OneOf) > 0:
-		return strings.Join(shapeAll(slices.Concat(s.AllOf, s.OneOf), shape), "|")
+		return strings.Join(convertAll(slices.Concat(s.AllOf, s.OneOf), shape), "|")
 	case s.Items != nil:
 		return "[]" + shape(s.Items)
 	case s.AdditionalProperties.Schema != nil:
@@ -74,8 +74,9 @@ func (p *promises) addSchema(name string, schema *openapi3.Schema) {
 
 func TestFrozenRoutes(t *testing.T) {
 	var p promises
-	for _, r := range routes {
-		p.add("route", r.method, strings.Replace(r.path, "...}", "}", 1))
+	for _, r := range routes() {
+		p.add("route", r.line("{name}"))
+		p.add("route", r.line("{name}"), "needs", r.Needs)
 	}
 	document := served(newSite(t))
 	for path, item := range document.Paths.Map() {
@@ -86,8 +87,10 @@ func TestFrozenRoutes(t *testing.T) {
 	for name, schema := range document.Components.Schemas {
 		p.addSchema(name, schema.Value)
 	}
-	for code := range meanings {
-		p.add("error", code, wire.StatusOf(code))
+	for _, refusal := range document.Components.Responses {
+		for _, code := range regexp.MustCompile("`(\\w+)`: ").FindAllStringSubmatch(*refusal.Value.Description, -1) {
+			p.add("error", code[1], wire.StatusOf(msg.Code(code[1])))
+		}
 	}
 	frozen.Check(t, "testdata/routes.golden", p)
 }

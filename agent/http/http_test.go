@@ -18,6 +18,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/frozen"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -73,29 +74,62 @@ func indexOf(r *httptest.ResponseRecorder) string {
 	return strings.Join(r.Header()["X-Weir-Index"], "")
 }
 
-func (r route) line(name string) string {
+func routes() (all []Route) {
+	for _, section := range Sections {
+		all = append(all, section.Routes...)
+	}
+	return all
+}
+
+func (r Route) line(name string) string {
 	seq := "2"
 	if name == "{name}" {
 		seq = "{seq}"
 	}
-	return r.method + " " + strings.NewReplacer("{name}", name, "{seq}", seq, "{name...}", name).Replace(r.path)
+	return r.Method + " " + strings.NewReplacer("{name}", name, "{seq}", seq, "{name...}", name).Replace(r.Path)
 }
 
-func TestEveryRouteIsDocumented(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reference/http-api.md")
+// neededInTheManual is how the manual's tables of routes word each kind of access.
+var neededInTheManual = map[Access]string{
+	NeedsNothing: "nothing", NeedsAnyRead: "any", NeedsRead: "read", NeedsSubmit: "submit", NeedsAdmin: "admin",
+	NeedsOperator: "admin on `*`", NeedsMetrics: "metrics on `*`",
+}
+
+// `make generate` adds a row for a new route, below that of the route declared before it. The row may then be reworded freely.
+func TestGeneratedRowOfEveryRoute(t *testing.T) {
+	const path = "../../docs/reference/http-api.md"
+	page, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, r := range routes {
-		if !strings.Contains(string(page), "`"+r.line("{name}")+"`") {
-			t.Errorf("the docs lack %s", r.line("{name}"))
+	lines, at := strings.Split(string(page), "\n"), -1
+	for _, r := range routes() {
+		name := "`" + r.line("{name}") + "`"
+		found := slices.IndexFunc(lines, func(line string) bool {
+			first, _, _ := strings.Cut(line, " | ")
+			return strings.HasPrefix(first, "| ") && strings.Contains(first, name)
+		})
+		switch {
+		case found >= 0:
+			at = found
+		case frozen.Generating():
+			at++
+			text := strings.TrimSuffix(strings.TrimSpace(r.Summary+". "+r.Details), ".")
+			lines = slices.Insert(lines, at, fmt.Sprintf("| %s | %s | %s |", name, neededInTheManual[r.Needs], text))
+		default:
+			t.Errorf("%s has no row for %s: run `make generate`", path, name)
+		}
+	}
+	if frozen.Generating() {
+		if err := os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o644); err != nil {
+			t.Fatal(err)
 		}
 	}
 }
 
 func TestWebPagesAreKeptOut(t *testing.T) {
 	s := newSite(t)
-	for _, r := range routes {
+	for _, r := range routes() {
 		for _, headers := range [][]string{
 			{"Origin", "https://page.example"},
 			{"Origin", "http://127.0.0.1:8080"},
@@ -117,11 +151,6 @@ func TestWebPagesAreKeptOut(t *testing.T) {
 	}
 }
 
-// notOfState are the routes that tell of an agent, of Raft, of the caller or of a file on a node.
-var notOfState = []string{
-	"/v1/health", "/v1/health/live", "/v1/status/leader", "/v1/openapi.json", "/v1/servers", "/v1/operator/raft/peers", "/v1/acl/self", "/v1/workflow/{name}/artifact",
-}
-
 // hasLogs connects a node on which each task has written one line, its allocation's ID.
 func (s *site) hasLogs() {
 	var node transport.Mux
@@ -135,8 +164,8 @@ func TestEveryReadOfStateBlocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newSite(t)
 		s.hasLogs()
-		for _, r := range routes {
-			if r.method != http.MethodGet || !strings.HasPrefix(r.path, "/v1/") || slices.Contains(notOfState, r.path) {
+		for _, r := range routes() {
+			if r.Method != http.MethodGet || r.Stateless {
 				continue
 			}
 			for _, name := range []string{"w", "absent", structs.Latest} {
@@ -199,8 +228,8 @@ func TestRefusals(t *testing.T) {
 func TestHeadAnswersAsGetDoes(t *testing.T) {
 	s := newSite(t)
 	s.hasLogs()
-	for _, r := range routes {
-		if r.method != http.MethodGet {
+	for _, r := range routes() {
+		if r.Method != http.MethodGet {
 			continue
 		}
 		for _, name := range []string{"w", "absent"} {

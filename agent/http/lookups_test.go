@@ -60,7 +60,7 @@ func TestTheListOfServersWaitsWhileItIsUnchanged(t *testing.T) {
 		}
 	})
 	leader := api.Server{Name: "a", Role: api.RoleLeader, Healthy: true}
-	if tagOf([]api.Server{leader}) == tagOf([]api.Server{{Name: "a", Role: api.RoleVoter, Healthy: true}}) {
+	if etagOf([]api.Server{leader}) == etagOf([]api.Server{{Name: "a", Role: api.RoleVoter, Healthy: true}}) {
 		t.Error("a change of leader keeps the tag")
 	}
 }

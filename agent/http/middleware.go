@@ -16,7 +16,7 @@ import (
 )
 
 // front is the wire.Front of every route.
-func (c *Config) front(serve func(*wire.Exchange) error, refuse func(*wire.Exchange, *msg.Error)) http.Handler {
+func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.Exchange, *msg.Error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
@@ -79,4 +79,18 @@ func (c *Config) answersTo(r *http.Request) bool {
 func isLoopback(host string) bool {
 	address, err := netip.ParseAddr(host)
 	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())
+}
+
+// record counts an answered request under labels that its sender cannot make up.
+func (c *Config) record(x *wire.Exchange) {
+	method, route := "other", "other"
+	switch x.Request.Method {
+	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete:
+		method = x.Request.Method
+	}
+	if pattern := x.Request.Pattern; pattern != "" && pattern != "/" {
+		_, path, _ := strings.Cut(pattern, "/")
+		route = "/" + path
+	}
+	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
 }

@@ -1,30 +1,34 @@
 package http
 
 import (
-	"time"
-
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
 
+var nodeRoutes = []Route{
+	route("GET /v1/nodes", "listNodes", NeedsAnyRead, listOf(transport.NodeList, view.Node), "List the machines that run tasks"),
+	route("DELETE /v1/node/{name}", "purgeNode", NeedsOperator, writeNamed(transport.NodePurge, view.Node), "Forget a node that is not connected"),
+	route("PUT /v1/node/{name}/drain", "drainNode", NeedsOperator, withOptions(drain), "Give a node no more work"),
+	route("DELETE /v1/node/{name}/drain", "undrainNode", NeedsOperator, replies(undrain), "End a node's drain"),
+}
+
 type drainOptions struct {
 	// Deadline, such as 30m, is how long the node's tasks may still run. They then end as Error.
 	Deadline string `json:"deadline,omitempty"`
 }
 
-func drain(c *call) error {
-	o := optionsOf[drainOptions](c)
+func drain(c *call, o drainOptions) (api.Node, error) {
 	request := &msg.DrainRequest{ObjectRequest: *c.objectRequest()}
 	if o.Deadline != "" {
 		request.Deadline = new(c.duration("deadline", o.Deadline))
 	}
-	return relay(c, transport.NodeDrain, request, apiDrained)
+	return askAs(c, transport.NodeDrain, request, apiDrained)
 }
 
-func undrain(c *call) error {
-	return relay(c, transport.NodeDrain, &msg.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, apiDrained)
+func undrain(c *call) (api.Node, error) {
+	return askAs(c, transport.NodeDrain, &msg.DrainRequest{ObjectRequest: *c.objectRequest(), Undo: true}, apiDrained)
 }
 
 func apiDrained(reply *msg.DrainReply) api.Node {
@@ -33,15 +37,4 @@ func apiDrained(reply *msg.DrainReply) api.Node {
 		node.Warnings = append(node.Warnings, api.Fault{Message: warning})
 	}
 	return node
-}
-
-func purge(c *call) error { return relay(c, transport.NodePurge, c.objectRequest(), view.Node) }
-
-// duration reads an option of the body.
-func (c *call) duration(name, text string) time.Duration {
-	d, err := time.ParseDuration(text)
-	if err != nil {
-		c.Faultf("%s must be a duration such as 30m, not %.80q", name, text)
-	}
-	return d
 }

@@ -1,6 +1,8 @@
 package http
 
 import (
+	"cmp"
+
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
@@ -9,43 +11,67 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func apply(c *call) error {
-	reply, err := ask(c, transport.ObjectApply, &msg.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)})
-	if err != nil {
-		return err
-	}
-	objects := shapeAll(reply.Objects, func(o structs.ObjectChange) api.ObjectChange {
-		return api.ObjectChange{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Change: string(o.Change)}
-	})
-	return c.Reply(api.ApplyResult{Objects: objects, Warnings: apiFaults(reply.Warnings)})
+var objectRoutes = []Route{
+	route("POST /v1/apply", "apply", NeedsAdmin, withFile(apply, manifestMedia...),
+		"Create or update the objects of a file, all or none. A Workflow in the file is skipped, with a warning.",
+		fileParam, param("createOnly", offByDefault, "Leaves existing objects alone, and needs only the right `submit`.")),
+	route("POST /v1/lint", "lint", NeedsRead, withFile(lint, manifestMedia...),
+		"Check a file, and store nothing. A bad file gets 400 with all its `faults`.", fileParam,
+		param("submit", offByDefault, "Also refuses what a submission would of the file's objects and references, and needs its rights. "+
+			"The file may hold several Workflows, of one namespace."),
+		param("apply", offByDefault, "With `submit`, checks for a submission that has `apply`.")).stateless(),
+
+	route("GET /v1/configmaps", "listConfigMaps", NeedsRead, listOf(transport.ConfigMapList, apiConfigMap), "List ConfigMaps"),
+	route("GET /v1/configmap/{name}", "getConfigMap", NeedsRead, replies(getConfigMap), "Read a ConfigMap"),
+	route("DELETE /v1/configmap/{name}", "deleteConfigMap", NeedsAdmin, writeNamed(transport.ConfigMapDelete, repliedConfigMap), "Delete a ConfigMap"),
+	route("GET /v1/secrets", "listSecrets", NeedsRead, listOf(transport.SecretList, apiSecret), "List Secrets, without their values"),
+	route("GET /v1/secret/{name}", "getSecret", NeedsRead, replies(getSecret), "Describe a Secret, without its values"),
+	route("DELETE /v1/secret/{name}", "deleteSecret", NeedsAdmin, writeNamed(transport.SecretDelete, repliedSecret), "Delete a Secret"),
+
+	route("GET /v1/templates", "listTemplates", NeedsRead, listObjects(spec.KindWorkflowTemplate), "List WorkflowTemplates"),
+	route("GET /v1/template/{name}", "getTemplate", NeedsRead, getObject(spec.KindWorkflowTemplate), "Read a WorkflowTemplate"),
+	route("DELETE /v1/template/{name}", "deleteTemplate", NeedsAdmin, deleteObject(spec.KindWorkflowTemplate), "Delete a WorkflowTemplate"),
+	route("GET /v1/cluster-templates", "listClusterTemplates", NeedsAnyRead, listObjects(spec.KindClusterWorkflowTemplate), "List ClusterWorkflowTemplates"),
+	route("GET /v1/cluster-template/{name}", "getClusterTemplate", NeedsAnyRead, getObject(spec.KindClusterWorkflowTemplate), "Read a ClusterWorkflowTemplate"),
+	route("DELETE /v1/cluster-template/{name}", "deleteClusterTemplate", NeedsOperator, deleteObject(spec.KindClusterWorkflowTemplate),
+		"Delete a ClusterWorkflowTemplate"),
+	route("GET /v1/claims", "listClaims", NeedsRead, listObjects(spec.KindPersistentVolumeClaim), "List PersistentVolumeClaims"),
+	route("GET /v1/claim/{name}", "getClaim", NeedsRead, getObject(spec.KindPersistentVolumeClaim), "Read a PersistentVolumeClaim"),
+	route("DELETE /v1/claim/{name}", "deleteClaim", NeedsAdmin, deleteObject(spec.KindPersistentVolumeClaim), "Delete a PersistentVolumeClaim"),
+	route("GET /v1/crons", "listCrons", NeedsRead, listObjects(spec.KindCronWorkflow), "List CronWorkflows"),
+	route("GET /v1/cron/{name}", "getCron", NeedsRead, getObject(spec.KindCronWorkflow), "Read a CronWorkflow"),
+	route("DELETE /v1/cron/{name}", "deleteCron", NeedsAdmin, deleteObject(spec.KindCronWorkflow),
+		"Delete a CronWorkflow, with its workflows outside the archive"),
+	route("POST /v1/cron/{name}/suspend", "suspendCron", NeedsSubmit, suspendCron(true), "Drop a CronWorkflow's instants until it is resumed"),
+	route("POST /v1/cron/{name}/resume", "resumeCron", NeedsSubmit, suspendCron(false), "Let a CronWorkflow fire again"),
 }
 
-func lint(c *call) error {
+func apply(c *call) (api.ApplyResult, error) {
+	request := &msg.ApplyRequest{FileRequest: *c.fileRequest(), CreateOnly: c.Flag("createOnly", false)}
+	return askAs(c, transport.ObjectApply, request, func(r *msg.ApplyReply) api.ApplyResult {
+		return api.ApplyResult{Objects: convertAll(r.Objects, apiChange), Warnings: apiFaults(r.Warnings)}
+	})
+}
+
+func apiChange(o structs.ObjectChange) api.ObjectChange {
+	return api.ObjectChange{Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Change: string(o.Change)}
+}
+
+func lint(c *call) (api.LintResult, error) {
 	request := &msg.LintRequest{FileRequest: *c.fileRequest(), Submit: c.Flag("submit", false)}
 	request.Apply = c.Flag("apply", false)
-	return relay(c, transport.FileLint, request,
-		func(r *msg.LintReply) api.LintResult { return api.LintResult{Warnings: apiFaults(r.Warnings)} })
+	return askAs(c, transport.FileLint, request, func(r *msg.LintReply) api.LintResult { return api.LintResult{Warnings: apiFaults(r.Warnings)} })
 }
 
-func getConfigMap(c *call) error {
+func getConfigMap(c *call) (api.ConfigMap, error) {
 	reply, err := ask(c, transport.ConfigMapGet, c.nameRequest())
-	if err != nil {
-		return err
+	if err != nil || reply.ConfigMap == nil {
+		return api.ConfigMap{}, cmp.Or(err, c.notFound(spec.KindConfigMap))
 	}
-	c.setMeta(reply.QueryMeta)
-	if reply.ConfigMap == nil {
-		return c.notFound(spec.KindConfigMap)
-	}
-	return c.Reply(apiConfigMap(reply.ConfigMap))
+	return apiConfigMap(reply.ConfigMap), nil
 }
 
-func deleteConfigMap(c *call) error {
-	reply, err := ask(c, transport.ConfigMapDelete, c.objectRequest())
-	if err != nil {
-		return err
-	}
-	return c.Reply(apiConfigMap(reply.ConfigMap))
-}
+func repliedConfigMap(r *msg.ConfigMapReply) api.ConfigMap { return apiConfigMap(r.ConfigMap) }
 
 func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
 	binary := make(map[string][]byte, len(m.BinaryData))
@@ -61,21 +87,15 @@ func apiConfigMap(m *structs.ConfigMap) api.ConfigMap {
 	}
 }
 
-func getSecret(c *call) error {
+func getSecret(c *call) (api.Secret, error) {
 	reply, err := ask(c, transport.SecretGet, c.nameRequest())
-	if err != nil {
-		return err
+	if err != nil || reply.Secret == nil {
+		return api.Secret{}, cmp.Or(err, c.notFound(spec.KindSecret))
 	}
-	c.setMeta(reply.QueryMeta)
-	if reply.Secret == nil {
-		return c.notFound(spec.KindSecret)
-	}
-	return c.Reply(apiSecret(reply.Secret))
+	return apiSecret(reply.Secret), nil
 }
 
-func deleteSecret(c *call) error {
-	return relay(c, transport.SecretDelete, c.objectRequest(), func(r *msg.SecretReply) api.Secret { return apiSecret(r.Secret) })
-}
+func repliedSecret(r *msg.SecretReply) api.Secret { return apiSecret(r.Secret) }
 
 func apiSecret(s *structs.SecretOutline) api.Secret {
 	return api.Secret{
@@ -84,43 +104,37 @@ func apiSecret(s *structs.SecretOutline) api.Secret {
 	}
 }
 
-func listObjects(kind string) func(*call) error {
-	return func(c *call) error {
-		page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: *c.listRequest(), Kind: kind})
-		if err != nil {
-			return err
-		}
-		return replyPage(c, page, func(d msg.ObjectDetail) api.Object { return view.Object(&d) })
-	}
+func listObjects(kind string) Handler {
+	return pages(func(c *call) ([]api.Object, error) {
+		request := &msg.ObjectsRequest{ListRequest: *c.listRequest(), Kind: kind}
+		return askPage(c, transport.ObjectList, request, func(d msg.ObjectDetail) api.Object { return view.Object(&d) })
+	})
 }
 
-func getObject(kind string) func(*call) error {
-	return func(c *call) error {
+func getObject(kind string) Handler {
+	return replies(func(c *call) (none api.Object, _ error) {
 		request := msg.ListRequest{Namespace: c.namespace(), QueryOptions: c.queryOptions()}
 		page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: request, Kind: kind, Name: c.name()})
-		if err != nil {
-			return err
-		}
-		c.setMeta(page.QueryMeta)
 		switch {
+		case err != nil:
+			return none, err
 		case len(page.Items) > 0:
-			return c.Reply(view.Object(&page.Items[0]))
+			return view.Object(&page.Items[0]), nil
 		case kind == spec.KindClusterWorkflowTemplate:
-			return msg.ObjectRef{Kind: kind, Name: c.name()}.NotFound()
+			return none, msg.ObjectRef{Kind: kind, Name: c.name()}.NotFound()
 		}
-		return c.notFound(kind)
-	}
+		return none, c.notFound(kind)
+	})
 }
 
-func deleteObject(kind string) func(*call) error {
-	return func(c *call) error {
-		return relay(c, transport.ObjectDelete, &msg.KindRequest{ObjectRequest: *c.objectRequest(), Kind: kind}, view.Object)
-	}
+func deleteObject(kind string) Handler {
+	return replies(func(c *call) (api.Object, error) {
+		return askAs(c, transport.ObjectDelete, &msg.KindRequest{ObjectRequest: *c.objectRequest(), Kind: kind}, view.Object)
+	})
 }
 
-func suspendCron(suspend bool) func(*call) error {
-	return func(c *call) error {
-		optionsOf[struct{}](c)
-		return relay(c, transport.CronSuspend, &msg.SuspendCronRequest{ObjectRequest: *c.objectRequest(), Suspend: suspend}, view.Object)
-	}
+func suspendCron(suspend bool) Handler {
+	return withOptions(func(c *call, _ noOptions) (api.Object, error) {
+		return askAs(c, transport.CronSuspend, &msg.SuspendCronRequest{ObjectRequest: *c.objectRequest(), Suspend: suspend}, view.Object)
+	})
 }

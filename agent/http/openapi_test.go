@@ -1,13 +1,10 @@
 package http
 
 import (
-	"bytes"
 	"encoding/json"
-	"flag"
-	"go/ast"
-	"go/types"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,26 +13,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/weirflow/weir/api"
-	"github.com/weirflow/weir/docs"
-	"github.com/weirflow/weir/structs/msg"
 )
-
-var update = flag.Bool("update", false, "rewrite docs/openapi.json")
-
-func TestOpenAPIIsUpToDate(t *testing.T) {
-	want, err := json.MarshalIndent(newDocument(t), "", "  ")
-	want = append(want, '\n')
-	if err != nil {
-		t.Fatal(err)
-	}
-	if *update {
-		if err := os.WriteFile("../../docs/openapi.json", want, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if !bytes.Equal(docs.OpenAPI, want) {
-		t.Error("docs/openapi.json is out of date: run `make openapi`, and read the difference")
-	}
-}
 
 // served is the document as an agent gives it out.
 func served(s *site) *openapi3.T {
@@ -47,10 +25,10 @@ func served(s *site) *openapi3.T {
 }
 
 // described returns the routes under /v1, as the document spells them.
-func described() (all []route) {
-	for _, r := range routes {
-		r.path = strings.Replace(r.path, "...}", "}", 1)
-		if strings.HasPrefix(r.path, "/v1/") {
+func described() (all []Route) {
+	for _, r := range routes() {
+		r.Path = strings.Replace(r.Path, "...}", "}", 1)
+		if strings.HasPrefix(r.Path, "/v1/") {
 			all = append(all, r)
 		}
 	}
@@ -62,7 +40,7 @@ func TestOpenAPIIsValidAndHasEveryRouteAndNoOther(t *testing.T) {
 	if err := document.Validate(t.Context()); err != nil {
 		t.Error(err)
 	}
-	lines := shapeAll(described(), func(r route) string { return r.line("{name}") })
+	lines := convertAll(described(), func(r Route) string { return r.line("{name}") })
 	for path, item := range document.Paths.Map() {
 		for method := range item.Operations() {
 			at := slices.Index(lines, method+" "+path)
@@ -73,17 +51,12 @@ func TestOpenAPIIsValidAndHasEveryRouteAndNoOther(t *testing.T) {
 		}
 	}
 	if len(lines) > 0 {
-		t.Errorf("%q have no operation: add them to openapi_operations_test.go, and run `make openapi`", lines)
-	}
-	for name, code := range newSchemas(t).literals {
-		if strings.HasPrefix(name, "Code") && meanings[msg.Code(strings.Trim(code, `"`))] == "" {
-			t.Errorf("the error %s is not described", code)
-		}
+		t.Errorf("%q have no operation: run `make openapi`", lines)
 	}
 }
 
 // readsParameter matches the calls by which a route reads its query.
-var readsParameter = regexp.MustCompile(`(?i)^c\.(?:flag|count|list|seqs|query\.Get|query\.Has)\("(\w+)"`)
+var readsParameter = regexp.MustCompile(`(?i)\bc\.(?:flag|count|list|seqs|query\.Get|query\.Has)\("(\w+)"`)
 
 func TestOpenAPIHasEveryParameter(t *testing.T) {
 	s := newSite(t)
@@ -97,25 +70,28 @@ func TestOpenAPIHasEveryParameter(t *testing.T) {
 			}
 		}
 	}
-	for _, file := range sources(t, ".") {
-		for node := range ast.Preorder(file) {
-			if call, ok := node.(*ast.CallExpr); ok {
-				if match := readsParameter.FindStringSubmatch(types.ExprString(call)); match != nil && !known[match[1]] {
-					t.Errorf("a route reads ?%s=, which no operation has", match[1])
-				}
+	files, _ := filepath.Glob("*.go") // The pattern is well-formed.
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range readsParameter.FindAllStringSubmatch(string(source), -1) {
+			if !known[match[1]] {
+				t.Errorf("%s reads ?%s=, which no operation has", file, match[1])
 			}
 		}
 	}
 
 	// A route shows that it reads a number or a flag by refusing a bad one.
 	for _, r := range described() {
-		parameters := document.Paths.Value(r.path).GetOperation(r.method).Parameters
+		parameters := document.Paths.Value(r.Path).GetOperation(r.Method).Parameters
 		for _, name := range []string{"index", "wait", "stale", "limit", "nodes", "spec", "fold", "follow", "tail", "createOnly"} {
 			var refusal api.Error
 			_ = json.Unmarshal(s.do(r.line("w")+"?"+name+"=junk", bodies[r.line("w")]).Body.Bytes(), &refusal) // Any other reply is no refusal.
 			reads, has := strings.HasPrefix(refusal.Message, "?"+name+"="), parameters.GetByInAndName(openapi3.ParameterInQuery, name) != nil
 			// What does not block reads these along with ?stale, and ignores them.
-			ignored := r.method == http.MethodGet && slices.Contains(notOfState, r.path) && (name == "index" || name == "wait")
+			ignored := r.Method == http.MethodGet && r.Stateless && (name == "index" || name == "wait")
 			if reads != has && !ignored {
 				t.Errorf("%s reads ?%s=: %t, but its operation has it: %t", r.line("{name}"), name, reads, has)
 			}

@@ -1,186 +1,159 @@
 package http
 
 import (
-	"cmp"
-	"maps"
-	"net/http"
-	"path"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/weirflow/weir/agent/argo"
-	"github.com/weirflow/weir/agent/metrics"
-	"github.com/weirflow/weir/agent/ui"
-	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/spec"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// route is one method on one path. serve either replies, or returns the error to reply with.
-type route struct {
-	method string
-	path   string
-	serve  func(*call) error
+// Section is a group of routes, and a tag of the OpenAPI document. Name explains the {name} in their paths.
+type Section struct {
+	Tag, Name string
+	Routes    []Route
 }
 
-// routes is the whole API.
-var routes = []route{
-	{http.MethodGet, "/v1/health", health},
-	{http.MethodGet, "/v1/health/live", live},
-	{http.MethodGet, "/v1/status/leader", leader},
-	{http.MethodGet, "/v1/openapi.json", describe},
-
-	{http.MethodPost, "/v1/workflows", submit(transport.WorkflowSubmit)},
-	{http.MethodGet, "/v1/workflows", listWorkflows},
-	{http.MethodGet, "/v1/workflow/{name}", getWorkflow},
-	{http.MethodDelete, "/v1/workflow/{name}", actOnWorkflow(transport.WorkflowDelete)},
-	{http.MethodPost, "/v1/workflow/{name}/stop", stop},
-	{http.MethodPost, "/v1/workflow/{name}/terminate", actOnWorkflow(transport.WorkflowTerminate)},
-	{http.MethodPost, "/v1/workflow/{name}/suspend", actOnWorkflow(transport.WorkflowSuspend)},
-	{http.MethodPost, "/v1/workflow/{name}/resume", resume},
-	{http.MethodPost, "/v1/workflow/{name}/set", set},
-	{http.MethodPost, "/v1/workflow/{name}/retry", retry},
-	{http.MethodPost, "/v1/workflow/{name}/resubmit", resubmit},
-	{http.MethodGet, "/v1/workflow/{name}/steps", listSteps},
-	{http.MethodGet, "/v1/workflow/{name}/step/{seq}", getStep},
-	{http.MethodGet, "/v1/workflow/{name}/graph", getGraph},
-	{http.MethodGet, "/v1/workflow/{name}/allocations", listWorkflowAllocations},
-	{http.MethodGet, "/v1/workflow/{name}/logs", streamLogs},
-	{http.MethodGet, "/v1/workflow/{name}/why", explain},
-	{http.MethodGet, "/v1/workflow/{name}/artifacts", listArtifacts},
-	{http.MethodGet, "/v1/workflow/{name}/artifact", getArtifact},
-
-	{http.MethodGet, "/v1/archive", inArchive(listWorkflows)},
-	{http.MethodGet, "/v1/archive/{name}", inArchive(getWorkflow)},
-	{http.MethodDelete, "/v1/archive/{name}", inArchive(actOnWorkflow(transport.WorkflowDelete))},
-	{http.MethodGet, "/v1/archive/{name}/steps", inArchive(listSteps)},
-	{http.MethodGet, "/v1/archive/{name}/step/{seq}", inArchive(getStep)},
-	{http.MethodGet, "/v1/archive/{name}/graph", inArchive(getGraph)},
-	{http.MethodGet, "/v1/archive/{name}/artifacts", inArchive(listArtifacts)},
-	{http.MethodPost, "/v1/archive/{name}/retry", inArchive(retry)},
-	{http.MethodPost, "/v1/archive/{name}/resubmit", inArchive(resubmit)},
-	{http.MethodPut, "/v1/system/gc", collect},
-
-	{http.MethodGet, "/v1/locks", listOf(transport.LockList, view.Lock)},
-	{http.MethodGet, "/v1/lock/{name...}", getLock},
-	{http.MethodPut, "/v1/lock/{name...}", setLock},
-	{http.MethodDelete, "/v1/lock/{name...}", deleteLock},
-
-	{http.MethodPost, "/v1/jobs", submit(transport.WorkflowSubmitJob)},
-	{http.MethodGet, "/v1/job/{name}/allocations", listJobAllocations},
-
-	{http.MethodPost, "/v1/apply", apply},
-	{http.MethodPost, "/v1/lint", lint},
-	{http.MethodGet, "/v1/configmaps", listOf(transport.ConfigMapList, apiConfigMap)},
-	{http.MethodGet, "/v1/configmap/{name}", getConfigMap},
-	{http.MethodDelete, "/v1/configmap/{name}", deleteConfigMap},
-	{http.MethodGet, "/v1/secrets", listOf(transport.SecretList, apiSecret)},
-	{http.MethodGet, "/v1/secret/{name}", getSecret},
-	{http.MethodDelete, "/v1/secret/{name}", deleteSecret},
-	{http.MethodGet, "/v1/templates", listObjects(spec.KindWorkflowTemplate)},
-	{http.MethodGet, "/v1/template/{name}", getObject(spec.KindWorkflowTemplate)},
-	{http.MethodDelete, "/v1/template/{name}", deleteObject(spec.KindWorkflowTemplate)},
-	{http.MethodGet, "/v1/cluster-templates", listObjects(spec.KindClusterWorkflowTemplate)},
-	{http.MethodGet, "/v1/cluster-template/{name}", getObject(spec.KindClusterWorkflowTemplate)},
-	{http.MethodDelete, "/v1/cluster-template/{name}", deleteObject(spec.KindClusterWorkflowTemplate)},
-	{http.MethodGet, "/v1/claims", listObjects(spec.KindPersistentVolumeClaim)},
-	{http.MethodGet, "/v1/claim/{name}", getObject(spec.KindPersistentVolumeClaim)},
-	{http.MethodDelete, "/v1/claim/{name}", deleteObject(spec.KindPersistentVolumeClaim)},
-	{http.MethodGet, "/v1/crons", listObjects(spec.KindCronWorkflow)},
-	{http.MethodGet, "/v1/cron/{name}", getObject(spec.KindCronWorkflow)},
-	{http.MethodDelete, "/v1/cron/{name}", deleteObject(spec.KindCronWorkflow)},
-	{http.MethodPost, "/v1/cron/{name}/suspend", suspendCron(true)},
-	{http.MethodPost, "/v1/cron/{name}/resume", suspendCron(false)},
-
-	{http.MethodGet, "/v1/nodes", listOf(transport.NodeList, view.Node)},
-	{http.MethodDelete, "/v1/node/{name}", purge},
-	{http.MethodPut, "/v1/node/{name}/drain", drain},
-	{http.MethodDelete, "/v1/node/{name}/drain", undrain},
-	{http.MethodGet, "/v1/allocations", listOf(transport.AllocationList, placedAllocation)},
-
-	{http.MethodGet, "/v1/servers", listServers},
-	{http.MethodGet, "/v1/operator/check", check},
-	{http.MethodGet, "/v1/operator/raft/peers", listPeers},
-	{http.MethodDelete, "/v1/operator/raft/peer/{name}", removePeer},
-	{http.MethodPost, "/v1/operator/raft/transfer", transfer},
-	{http.MethodGet, "/v1/operator/snapshot", saveBackup},
-	{http.MethodPut, "/v1/operator/snapshot", restoreBackup},
-	{http.MethodGet, "/v1/operator/scheduler", getScheduler},
-	{http.MethodPost, "/v1/operator/scheduler/pause", pauseScheduler(true)},
-	{http.MethodPost, "/v1/operator/scheduler/resume", pauseScheduler(false)},
-
-	{http.MethodPost, "/v1/acl/bootstrap", bootstrap},
-	{http.MethodGet, "/v1/acl/self", ownToken},
-	{http.MethodGet, "/v1/acl/tokens", listOf(transport.TokenList, apiToken)},
-	{http.MethodPost, "/v1/acl/tokens", createToken},
-	{http.MethodDelete, "/v1/acl/token/{name}", revokeToken},
-
-	{http.MethodGet, "/metrics", scrape},
-	{http.MethodGet, profilesPath + "{name...}", profile},
+// Sections is the whole API. The mux, the OpenAPI document and the tests of all routes follow from it.
+var Sections = []Section{
+	{"Agent", "", agentRoutes},
+	{"Workflows", "The workflow's name, or `@latest` for the newest of the namespace.", slices.Concat(workflowRoutes, actionRoutes, stepRoutes)},
+	{"Archive", "The workflow's UID, or a name for the newest archived workflow that had it.", archiveRoutes},
+	{"Locks", "The lock's full name, or as much of its end as is unique. Its slashes may be escaped or not.", lockRoutes},
+	{"Nomad jobs", "The job's name.", jobRoutes},
+	{"Objects", "The object's name.", objectRoutes},
+	{"Nodes", "The node's name, its ID or the beginning of that.", nodeRoutes},
+	{"Operator", "The server's name, ID or RPC address.", operatorRoutes},
+	{"Tokens", "The token's name.", tokenRoutes},
 }
 
-func newHandler(c Config) http.Handler {
-	if c.Metrics == nil {
-		c.Metrics = metrics.New(metrics.Config{})
-	}
-	c.bodies = cmp.Or(c.bodies, transport.NewQuota(limits.HeldBodyBytes, "the size of the requests that are being served"))
-	paths := map[string]methods{"/": nil}
-	for _, r := range routes {
-		if paths[r.path] == nil {
-			paths[r.path] = methods{}
-		}
-		paths[r.path][r.method] = r.serve
-		if r.method == http.MethodGet {
-			paths[r.path][http.MethodHead] = head(r.serve)
-		}
-	}
-	mux := http.NewServeMux()
-	for pattern, m := range paths {
-		mux.Handle(pattern, c.handle(m.dispatch))
-	}
-	unknown := c.handle(methods(nil).dispatch)
-	argoAPI := argo.New(c.Version, c.front)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if page := ui.Handler(r); page != nil {
-			page.ServeHTTP(w, r)
-			return
-		}
-		if argo.Serves(r.URL.Path) {
-			argoAPI.ServeHTTP(w, r)
-			return
-		}
-		// The mux would redirect /v1/workflow//steps, from an empty name, to the workflow called "steps".
-		if p := r.URL.Path; !path.IsAbs(p) || path.Clean(p) != p && p != profilesPath {
-			unknown.ServeHTTP(w, r)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	})
+// Route declares one method on one path.
+type Route struct {
+	Method, Path string
+	// ID names the operation in generated clients, and so never changes.
+	ID    string
+	Needs Access
+	Handler
+	Summary, Details string
+	// Query lists the route's own parameters. Those of namespaces, pages and blocking queries follow from the other fields.
+	Query []Parameter
+	// Stateless is set if the route is not about the stored state. Such a read does not block, and such a write ignores Idempotency-Key.
+	Stateless bool
 }
 
-// head serves HEAD by a route of GET, whose body net/http drops.
-func head(get func(*call) error) func(*call) error {
-	return func(c *call) error {
-		// A stream that nobody reads would hold up the connection's next request.
-		c.Query.Del("follow")
-		return get(c)
-	}
+// route declares "METHOD /path". The first sentence of description is the summary.
+func route(pattern, id string, needs Access, handler Handler, description string, query ...Parameter) Route {
+	method, path, _ := strings.Cut(pattern, " ")
+	summary, details, _ := strings.Cut(description, ". ")
+	return Route{Method: method, Path: path, ID: id, Needs: needs, Handler: handler, Summary: summary, Details: details, Query: query}
 }
 
-// methods are the routes of one path.
-type methods map[string]func(*call) error
+func (r Route) stateless() Route {
+	r.Stateless = true
+	return r
+}
 
-func (m methods) dispatch(c *call) error {
-	if serve, ok := m[c.Request.Method]; ok {
-		return serve(c)
+// Access says in words what a route's caller needs. It enforces nothing: the rules in package rpc do that, and a test compares the two.
+type Access string
+
+// The kinds of access.
+const (
+	NeedsNothing  Access = "no token"
+	NeedsAnyRead  Access = "the right `read` in some namespace"
+	NeedsRead     Access = "the right `read` in the namespace"
+	NeedsSubmit   Access = "the right `submit` in the namespace"
+	NeedsAdmin    Access = "the right `admin` in the namespace"
+	NeedsOperator Access = "the right `admin` on `*`"
+	NeedsMetrics  Access = "the right `metrics` on `*`"
+)
+
+// Parameter describes a parameter of the query. Schema is its JSON schema, in JSON.
+type Parameter struct {
+	Name, Schema, Description string
+	Required                  bool
+}
+
+// The usual schemas of parameters.
+const (
+	anyText      = `{"type": "string"}`
+	wholeNumber  = `{"type": "integer", "minimum": 0}`
+	offByDefault = `{"type": "boolean", "default": false}`
+	onByDefault  = `{"type": "boolean", "default": true}`
+)
+
+func param(name, schema, description string) Parameter {
+	return Parameter{Name: name, Schema: schema, Description: description}
+}
+
+var staleParam = param("stale", offByDefault, "Lets any server answer from what it has, even without a leader.")
+
+// Handler serves a route, and knows the types of its bodies. The functions below take those types from a function's signature.
+type Handler struct {
+	Body, Reply Payload
+	// serve either replies, or returns the error to reply with.
+	serve func(*call) error
+}
+
+// Payload describes a body. With no Types it is opaque bytes, and with several it is any one of them.
+type Payload struct {
+	Media []string
+	Types []reflect.Type
+	Paged bool
+}
+
+func jsonOf[T any]() Payload {
+	return Payload{Media: []string{"application/json"}, Types: []reflect.Type{reflect.TypeFor[T]()}}
+}
+
+// replies makes a handler that sends what serve returns, as JSON.
+func replies[T any](serve func(*call) (T, error)) Handler {
+	return Handler{Reply: jsonOf[T](), serve: func(c *call) error {
+		reply, err := serve(c)
+		if err != nil {
+			return err
+		}
+		return c.Reply(reply)
+	}}
+}
+
+// noOptions are the options of a route that refuses a body with any field.
+type noOptions = struct{}
+
+// withOptions is replies for a route that takes a JSON object of options.
+func withOptions[Options, T any](serve func(*call, Options) (T, error)) Handler {
+	h := replies(func(c *call) (T, error) { return serve(c, optionsOf[Options](c)) })
+	if reflect.TypeFor[Options]() != reflect.TypeFor[noOptions]() {
+		h.Body = jsonOf[Options]()
 	}
-	if len(m) == 0 {
-		return msg.Errorf(msg.CodeNotFound, "there is no route %.200q", c.Request.URL.Path)
-	}
-	allowed := strings.Join(slices.Sorted(maps.Keys(m)), ", ")
-	c.Writer.Header().Set("Allow", allowed)
-	return c.Send(http.StatusMethodNotAllowed, apiError(msg.Errorf(msg.CodeInvalid,
-		"%.200q does not take %.20s: use %s", c.Request.URL.Path, c.Request.Method, allowed)))
+	return h
+}
+
+// withFile is replies for a route whose body is a file of one of some media types. serve reads it.
+func withFile[T any](serve func(*call) (T, error), media ...string) Handler {
+	h := replies(serve)
+	h.Body.Media = media
+	return h
+}
+
+// pages is replies for a page of a list.
+func pages[T any](serve func(*call) ([]T, error)) Handler {
+	h := replies(serve)
+	h.Reply.Paged = true
+	return h
+}
+
+// streams makes a handler of a function that writes the reply itself. types are those of its lines, if it has any.
+func streams(serve func(*call) error, media string, types ...reflect.Type) Handler {
+	return Handler{Reply: Payload{Media: []string{media}, Types: types}, serve: serve}
+}
+
+// listOf serves a list that has no parameters of its own.
+func listOf[Item, T any](method transport.Method[msg.ListRequest, msg.Page[Item]], convert func(Item) T) Handler {
+	return pages(func(c *call) ([]T, error) { return askPage(c, method, c.listRequest(), convert) })
+}
+
+// writeNamed serves a write that only names an object.
+func writeNamed[Reply, T any](method transport.Method[msg.ObjectRequest, Reply], convert func(*Reply) T) Handler {
+	return replies(func(c *call) (T, error) { return askAs(c, method, c.objectRequest(), convert) })
 }

@@ -43,7 +43,7 @@ func TestSpansAndWaitsTellWhereTheTimeWent(t *testing.T) {
 		a, b, c := boxes["root/each/0"].Step.Seq, boxes["root/each/1"].Step.Seq, boxes["root/each/2"].Step.Seq
 		expect := func(step api.Step, want string) {
 			t.Helper()
-			got := shapeAll(step.Spans, func(s api.Span) string {
+			got := convertAll(step.Spans, func(s api.Span) string {
 				if s.To.IsZero() {
 					return fmt.Sprint(s.Kind, " ", s.From.Sub(start), "-")
 				}

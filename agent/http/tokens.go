@@ -10,6 +10,16 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+var tokenRoutes = []Route{
+	route("POST /v1/acl/bootstrap", "bootstrap", NeedsNothing, withOptions(bootstrap),
+		"Make the first token, which has every right. From then on each request needs a token."),
+	route("GET /v1/acl/self", "getOwnToken", NeedsAnyRead, replies(ownToken),
+		"Describe the request's own token. 404 if the cluster uses none.", staleParam).stateless(),
+	route("GET /v1/acl/tokens", "listTokens", NeedsOperator, listOf(transport.TokenList, apiToken), "List tokens, without their secrets"),
+	route("POST /v1/acl/tokens", "createToken", NeedsOperator, withOptions(createToken), "Make a token"),
+	route("DELETE /v1/acl/token/{name}", "revokeToken", NeedsOperator, writeNamed(transport.TokenRevoke, withSecret("")), "Revoke a token"),
+}
+
 type bootstrapOptions struct {
 	// Secret, of 26 to 256 random ASCII characters without spaces, is made up unless given.
 	Secret string `json:"secret,omitempty"`
@@ -18,15 +28,14 @@ type bootstrapOptions struct {
 	Proof string `json:"proof,omitempty"`
 }
 
-func bootstrap(c *call) error {
-	o := optionsOf[bootstrapOptions](c)
+func bootstrap(c *call, o bootstrapOptions) (api.Token, error) {
 	refusal := c.config.refusalOfStranger(c.Request, "only an agent's own user and root may make the first token, but %v. "+
 		"Run `weir acl bootstrap` as one of those on a server, or with TLS give it --gossip-key FILE")
 	if refusal != nil && o.Proof == "" {
-		return refusal
+		return api.Token{}, refusal
 	}
 	request := &msg.BootstrapRequest{RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Proof: o.Proof}
-	return relay(c, transport.TokenBootstrap, request, withSecret(request.Secret))
+	return askAs(c, transport.TokenBootstrap, request, withSecret(request.Secret))
 }
 
 type tokenOptions struct {
@@ -40,32 +49,27 @@ type tokenOptions struct {
 	Secret string `json:"secret,omitempty"`
 }
 
-func createToken(c *call) error {
-	o := optionsOf[tokenOptions](c)
+func createToken(c *call, o tokenOptions) (api.Token, error) {
 	request := &msg.TokenRequest{
 		RequestID: c.requestID(), Secret: cmp.Or(o.Secret, rand.Text()), Name: o.Name, Rights: o.Rights, TTL: c.duration("ttl", cmp.Or(o.TTL, "0")),
 	}
-	return relay(c, transport.TokenCreate, request, withSecret(request.Secret))
+	return askAs(c, transport.TokenCreate, request, withSecret(request.Secret))
 }
 
-func revokeToken(c *call) error {
-	return relay(c, transport.TokenRevoke, c.objectRequest(), withSecret(""))
-}
-
-func ownToken(c *call) error {
+func ownToken(c *call) (api.Token, error) {
 	reply, err := ask(c, transport.TokenAccess, &msg.AccessRequest{QueryOptions: c.queryOptions()})
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+		return api.Token{}, err
+	case reply.Token != nil:
+		return apiToken(reply.Token), nil
+	case c.config.Owner.hasToken(c.Request):
+		return api.Token{Name: "private", Rights: map[string]api.Right{api.AllNamespaces: api.RightAdmin}}, nil
 	}
-	if reply.Token == nil && c.config.Owner.hasToken(c.Request) {
-		return c.Reply(api.Token{Name: "private", Rights: map[string]api.Right{api.AllNamespaces: api.RightAdmin}})
-	}
-	if reply.Token == nil {
-		return msg.Errorf(msg.CodeNotFound, "the cluster does not use tokens, so whoever is served has every right")
-	}
-	return c.Reply(apiToken(reply.Token))
+	return api.Token{}, msg.Errorf(msg.CodeNotFound, "the cluster does not use tokens, so whoever is served has every right")
 }
 
+// withSecret converts a reply, and adds the secret, which the servers do not keep.
 func withSecret(secret string) func(*msg.TokenReply) api.Token {
 	return func(reply *msg.TokenReply) api.Token {
 		token := apiToken(reply.Token)

@@ -1,218 +1,113 @@
 package http
 
 import (
-	"strconv"
+	"cmp"
 	"strings"
 
-	"github.com/weirflow/weir/agent/layout"
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
-	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// inArchive serves a route of workflows from the archive.
-func inArchive(serve func(*call) error) func(*call) error {
-	return func(c *call) error {
-		c.archived = true
-		return serve(c)
+var workflowRoutes = []Route{
+	route("POST /v1/workflows", "submitWorkflow", NeedsSubmit, withFile(submit(transport.WorkflowSubmit), manifestMedia...),
+		"Submit a workflow. The file holds exactly one Workflow, and any other objects, which are created where absent. "+
+			"The workflow runs the file's templates. A stored ConfigMap or Secret with other values gets 409, unless only a semaphore's limit differs. "+
+			"A namespace in the file wins. A bad file gets 400 with all its `faults`.",
+		param("apply", offByDefault, "Also updates the file's stored objects, and needs the rights of `/v1/apply`."), fileParam, failFastParam),
+	route("GET /v1/workflows", "listWorkflows", NeedsRead, pages(listWorkflows), "List workflows, newest first", filterParams...),
+	route("GET /v1/workflow/{name}", "getWorkflow", NeedsRead, replies(getWorkflow), "Read a workflow, in Argo's shape", partParams...),
+	route("GET /v1/workflow/{name}/why", "explainWorkflow", NeedsRead, replies(explain), "Say what a workflow's unfinished steps wait for"),
+}
+
+var archiveRoutes = []Route{
+	route("GET /v1/archive", "listArchivedWorkflows", NeedsRead, pages(listWorkflows), "List archived workflows", filterParams...),
+	route("GET /v1/archive/{name}", "getArchivedWorkflow", NeedsRead, replies(getWorkflow), "Read an archived workflow", partParams...),
+	route("GET /v1/archive/{name}/steps", "listArchivedSteps", NeedsRead, pages(listSteps), "List an archived workflow's steps", stepParams...),
+	route("GET /v1/archive/{name}/step/{seq}", "getArchivedStep", NeedsRead, replies(getStep), "Read one step of an archived workflow"),
+	route("GET /v1/archive/{name}/graph", "getArchivedGraph", NeedsRead, replies(getGraph), "Draw an archived workflow", graphParams...),
+	route("GET /v1/archive/{name}/artifacts", "listArchivedArtifacts", NeedsRead, pages(listArtifacts), "List an archived workflow's artifacts"),
+	route("DELETE /v1/archive/{name}", "deleteArchivedWorkflow", NeedsSubmit, plainAction(transport.WorkflowDelete), "Remove an archived workflow for good"),
+	route("POST /v1/archive/{name}/retry", "retryArchivedWorkflow", NeedsSubmit, withOptions(retry), "Bring a workflow back under its name, and retry it"),
+	route("POST /v1/archive/{name}/resubmit", "resubmitArchivedWorkflow", NeedsSubmit, withOptions(resubmit), "Start a new workflow from an archived one's spec"),
+	route("PUT /v1/system/gc", "collect", NeedsOperator, replies(collect), "Move every finished workflow to the archive. It answers once that is done."),
+}
+
+var jobRoutes = []Route{
+	route("POST /v1/jobs", "submitJob", NeedsSubmit, withFile(submit(transport.WorkflowSubmitJob), "text/plain"),
+		"Submit a Nomad batch job, in HCL. A finished workflow of the job's name moves to the archive.", fileParam, failFastParam),
+	route("GET /v1/job/{name}/allocations", "listJobAllocations", NeedsRead, replies(listJobAllocations),
+		"List a job's allocations for Nomad's clients. An absent job has none."),
+}
+
+var (
+	manifestMedia = []string{"application/yaml", "application/json"}
+	fileParam     = param("file", `{"type": "string", "default": "request"}`, "What faults call the file.")
+	failFastParam = param("failFastStrategy", `{"type": "string", "enum": ["Wait", "Stop", "Terminate"]}`, "Overrides that field of the spec.")
+)
+
+func submit(method transport.Method[msg.FileRequest, msg.ActionReply]) func(*call) (*api.Workflow, error) {
+	return func(c *call) (*api.Workflow, error) {
+		request := c.fileRequest()
+		request.FailFastStrategy, request.Apply = c.Query.Get("failFastStrategy"), c.Flag("apply", false)
+		return act(c, method, request)
 	}
 }
 
-func getWorkflow(c *call) error {
+var filterParams = []Parameter{
+	param("phase", anyText, "Keeps these phases, joined by commas, as in `Failed,Error`."),
+	param("prefix", anyText, "Keeps the names that begin with this."),
+	param("contains", anyText, "Keeps the names that have this in them."),
+	param("selector", anyText, "Keeps the workflows whose labels pass all these tests, as in `team=data,tier!=test,owner,!draft`."),
+}
+
+func listWorkflows(c *call) ([]api.WorkflowSummary, error) {
+	request := &msg.WorkflowsRequest{ListRequest: *c.listRequest(), Archived: c.archived(), WorkflowFilter: msg.WorkflowFilter{
+		Phases: c.phases(), Prefix: c.Query.Get("prefix"), Contains: c.Query.Get("contains"), Selector: strings.Join(c.Query["selector"], ","),
+	}}
+	return askPage(c, transport.WorkflowList, request, func(w msg.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
+}
+
+var partParams = []Parameter{
+	param("nodes", onByDefault, "If false, `status.nodes` is left out."),
+	param("spec", onByDefault, "If false, the spec is left out. Without both, the read costs the same at any size."),
+}
+
+func getWorkflow(c *call) (*api.Workflow, error) {
 	withSpec := c.Flag("spec", true)
 	reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{
 		WorkflowRef: c.workflowRef(), Steps: c.Flag("nodes", true), Brief: !withSpec, QueryOptions: c.queryOptions(),
 	})
-	if err != nil {
-		return err
-	}
-	c.setMeta(reply.QueryMeta)
-	if reply.Workflow == nil {
-		return c.notFound("workflow")
+	if err != nil || reply.Workflow == nil {
+		return nil, cmp.Or(err, c.notFound("workflow"))
 	}
 	workflow, err := view.Workflow(reply.Workflow)
-	if err != nil {
-		return err
-	}
-	if !withSpec {
+	if err == nil && !withSpec {
 		workflow.Spec = nil
 	}
-	return c.Reply(workflow)
+	return workflow, err
 }
 
-func listWorkflows(c *call) error {
-	page, err := ask(c, transport.WorkflowList, &msg.WorkflowsRequest{
-		ListRequest: *c.listRequest(),
-		WorkflowFilter: msg.WorkflowFilter{
-			Phases:   c.phases(),
-			Prefix:   c.Query.Get("prefix"),
-			Contains: c.Query.Get("contains"),
-			Selector: strings.Join(c.Query["selector"], ","),
-		},
-		Archived: c.archived,
-	})
-	if err != nil {
-		return err
-	}
-	return replyPage(c, page, func(w msg.ListedWorkflow) api.WorkflowSummary { return view.Summary(w.Header, w.Spec) })
-}
-
-func listSteps(c *call) error {
-	var reply *msg.StepsReply
-	var err error
-	if c.Query.Has("fold") {
-		reply, err = ask(c, transport.WorkflowOutline, &msg.OutlineRequest{
-			WorkflowRef: c.workflowRef(), Fold: c.count("fold"), Open: c.seqs("open"), QueryOptions: c.queryOptions(),
-		})
-	} else {
-		request := c.stepsRequest()
-		request.Parent, request.Phases = structs.Seq(c.count("parent")), c.phases()
-		reply, err = ask(c, transport.WorkflowSteps, request)
-	}
-	if err != nil {
-		return err
-	}
-	if reply.Header == nil {
-		c.setMeta(reply.QueryMeta)
-		return c.notFound("workflow")
-	}
-	return replyPage(c, &reply.Page, func(s *structs.Step) api.Step { return view.Step(reply.Header, s, reply.Folded[s.Seq]) })
-}
-
-func listWorkflowAllocations(c *call) error {
-	reply, err := ask(c, transport.WorkflowAllocations, c.stepsRequest())
-	if err != nil {
-		return err
-	}
-	return replyPage(c, &reply.Page, func(s *structs.Step) api.Allocation { return view.Allocation(reply.Header, s) })
-}
-
-func (c *call) stepsRequest() *msg.StepsRequest {
-	return &msg.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
-}
-
-func explain(c *call) error {
+func explain(c *call) (*api.Why, error) {
 	reply, err := ask(c, transport.WorkflowWhy, &msg.WhyRequest{WorkflowRef: c.workflowRef(), QueryOptions: c.queryOptions()})
-	if err != nil {
-		return err
+	if err != nil || reply.Why == nil {
+		return nil, cmp.Or(err, c.notFound("workflow"))
 	}
-	c.setMeta(reply.QueryMeta)
-	if reply.Why == nil {
-		return c.notFound("workflow")
-	}
-	return c.Reply(view.Why(reply.Why))
+	return new(view.Why(reply.Why)), nil
 }
 
-func placedAllocation(p msg.PlacedStep) api.Allocation { return view.Allocation(p.Header, p.Step) }
+func collect(c *call) (struct{}, error) {
+	_, err := ask(c, transport.SystemCollect, &msg.CollectRequest{RequestID: c.requestID()})
+	return struct{}{}, err
+}
 
 // listJobAllocations is listWorkflowAllocations for Nomad's clients, which expect the whole list and their own headers.
-func listJobAllocations(c *call) error {
-	reply, err := ask(c, transport.WorkflowAllocations, &msg.StepsRequest{
-		WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions(),
-	})
-	if err != nil {
-		return err
-	}
-	c.setMetaAs("X-Nomad-", reply.QueryMeta)
-	return replyPage(c, &reply.Page, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
-}
-
-func getGraph(c *call) error {
-	reply, err := ask(c, transport.WorkflowSketch, &msg.SketchRequest{
-		WorkflowRef: c.workflowRef(), Open: c.seqs("open"), Close: c.seqs("close"), QueryOptions: c.queryOptions(),
-	})
-	if err != nil {
-		return err
-	}
-	c.setMeta(reply.QueryMeta)
-	if reply.Header == nil {
-		return c.notFound("workflow")
-	}
-	graph, err := layout.Graph(reply.Header, reply.Canvas)
-	if err != nil {
-		return err
-	}
-	return c.Reply(graph)
-}
-
-func getStep(c *call) error {
-	given := c.Request.PathValue("seq")
-	seq, err := strconv.ParseUint(given, 10, 64)
-	if err != nil {
-		return msg.Errorf(msg.CodeInvalid, "%.80q is not the seq of a step", given)
-	}
-	reply, err := ask(c, transport.WorkflowStep, &msg.StepRequest{WorkflowRef: c.workflowRef(), Seq: structs.Seq(seq), QueryOptions: c.queryOptions()})
-	if err != nil {
-		return err
-	}
-	c.setMeta(reply.QueryMeta)
-	switch {
-	case reply.Workflow == nil:
-		return c.notFound("workflow")
-	case reply.Step == nil:
-		return msg.Errorf(msg.CodeNotFound, "workflow %s has no step %d", reply.Workflow.Header.Name, seq)
-	}
-	detail, err := view.StepDetail(reply)
-	if err != nil {
-		return err
-	}
-	return c.Reply(detail)
-}
-
-// seqs reads a parameter that names steps.
-func (c *call) seqs(name string) (seqs []structs.Seq) {
-	texts := c.list(name)
-	if err := limits.QuerySteps.Check("?"+name+"=", len(texts)); err != nil {
-		c.Faultf("%v", err)
-	}
-	for _, text := range texts {
-		seq, err := strconv.ParseUint(text, 10, 64)
-		if err != nil {
-			c.Reject(name, "the seqs of steps, joined by commas")
-			return nil
-		}
-		seqs = append(seqs, structs.Seq(seq))
-	}
-	return seqs
-}
-
-func (c *call) phases() []structs.Phase {
-	return shapeAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
-}
-
-// listArtifacts pages by steps, so a page may be longer than its limit.
-func listArtifacts(c *call) error {
-	reply, err := ask(c, transport.WorkflowArtifacts, c.stepsRequest())
-	if err != nil {
-		return err
-	}
-	page := &msg.Page[api.StoredArtifact]{Next: reply.Next, QueryMeta: reply.QueryMeta}
-	if reply.Header == nil {
-		c.setMeta(reply.QueryMeta)
-		return c.notFound("workflow")
-	}
-	for _, step := range reply.Items {
-		for _, a := range step.OutputArtifacts {
-			page.Items = append(page.Items, api.StoredArtifact{
-				Seq: uint64(step.Seq), StepID: structs.ArgoID(reply.Header.Name, step.Path), Step: reply.Header.StepName(step),
-				DisplayName: reply.Header.DisplayName(step), Template: program.TemplateName(step.Template),
-				Name: a.Name, File: a.File(), Tree: a.IsTree(), Bytes: a.Bytes, SHA256: a.SHA256, Deleted: a.Deleted,
-			})
-		}
-	}
-	return replyPage(c, page, func(a api.StoredArtifact) api.StoredArtifact { return a })
-}
-
-func getArtifact(c *call) error {
-	seq, err := strconv.ParseUint(c.Query.Get("seq"), 10, 64)
-	if err != nil {
-		seq = 0 // No step has it, which is said once the caller's rights are known.
-	}
-	return c.SendArtifact(msg.StepArtifactRequest{
-		WorkflowRef: c.workflowRef(), Step: structs.Seq(seq), Artifact: c.Query.Get("artifact"), QueryOptions: c.queryOptions(),
+func listJobAllocations(c *call) ([]view.NomadAllocation, error) {
+	request := &msg.StepsRequest{WorkflowRef: c.workflowRef(), Unpaged: true, QueryOptions: c.queryOptions()}
+	return askAs(c, transport.WorkflowAllocations, request, func(reply *msg.StepsReply) []view.NomadAllocation {
+		c.setMeta("X-Nomad-", reply.QueryMeta)
+		return convertAll(reply.Items, func(s *structs.Step) view.NomadAllocation { return view.JobAllocation(reply.Header, s) })
 	})
 }

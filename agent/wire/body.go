@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/limits"
@@ -50,6 +51,7 @@ func tooLarge(limit limits.Limit, what string) error {
 
 // Backup reads a body that may be larger than all others together. The caller's rights must have been checked.
 func (x *Exchange) Backup() ([]byte, error) {
+	_ = http.NewResponseController(x.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
 	return x.read(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
 }
 

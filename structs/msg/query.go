@@ -28,6 +28,9 @@ type QueryMeta struct {
 	LastContact time.Duration
 }
 
+// Meta returns the QueryMeta of any reply that embeds one.
+func (m QueryMeta) Meta() QueryMeta { return m }
+
 // NameRequest asks for one object by its name.
 type NameRequest struct {
 	Namespace string
