@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"io"
 	"net/http"
+	"time"
 )
 
 // Health returns nil if an agent knows a leader and, where it runs tasks, its node is ready.
@@ -56,4 +58,94 @@ func (c *Client) PauseScheduler(ctx context.Context, options WriteOptions) (*Sch
 // ResumeScheduler ends a pause.
 func (c *Client) ResumeScheduler(ctx context.Context, options WriteOptions) (*Scheduler, error) {
 	return write[*Scheduler](ctx, c, request{method: http.MethodPost, path: "/v1/operator/scheduler/resume"}, options)
+}
+
+// The values of Server.Role.
+const (
+	RoleLeader   = "leader"
+	RoleVoter    = "voter"
+	RoleNonVoter = "non-voter"
+	// RoleNone is that of a server which gossip knows and Raft does not.
+	RoleNone = "none"
+)
+
+// Server is an agent that takes part in Raft, or would like to.
+type Server struct {
+	ID          string `json:"id"`
+	Name        string `json:"name"`
+	Version     string `json:"version,omitempty"`
+	RPCAddress  string `json:"rpcAddress"`
+	SerfAddress string `json:"serfAddress,omitempty"`
+	// Status is what gossip says: alive, failed, foreign (of another cluster) or unknown.
+	Status string `json:"status"`
+	// Role is RoleLeader, RoleVoter, RoleNonVoter or RoleNone.
+	Role string `json:"role"`
+	// Healthy is set if it answers, hears from a leader, reads the cluster's format, and has nearly all of Raft's log, which ends at LastIndex.
+	Healthy   bool   `json:"healthy"`
+	LastIndex uint64 `json:"lastIndex"`
+	// Format is the newest stored format that it reads.
+	Format int `json:"format,omitempty"`
+	// DataFormat is the format that its data is in, and Migrating is set while rows of an older one are left.
+	// Encrypted is set once all on its disk is encrypted with its present key. The three are known only of a server that answers.
+	DataFormat int  `json:"dataFormat,omitempty"`
+	Migrating  bool `json:"migrating,omitempty"`
+	Encrypted  bool `json:"encrypted,omitempty"`
+}
+
+// ServerListOptions are the options of Servers, whose answer has no index to block on.
+type ServerListOptions struct {
+	// Unchanged is Meta.Tag of an earlier answer. The read returns once the servers differ from that in more than LastIndex,
+	// or once Wait has passed, which is as in Query.
+	Unchanged string
+	Wait      time.Duration
+}
+
+// Servers lists the servers as the one that answers sees them. It needs no leader.
+func (c *Client) Servers(ctx context.Context, options ServerListOptions) ([]Server, Meta, error) {
+	query := Query{Wait: options.Wait}.values()
+	setIfAny(query, "unchanged", options.Unchanged)
+	return get[[]Server](ctx, c, "/v1/servers", query)
+}
+
+// Peers lists the members of Raft. It does not block, so of q only Stale counts.
+func (c *Client) Peers(ctx context.Context, q Query) ([]Server, Meta, error) {
+	return get[[]Server](ctx, c, "/v1/operator/raft/peers", q.values())
+}
+
+// RemovePeer takes a server that is down out of the cluster. It is given by its name, ID or RPC address.
+// The cluster keeps no idempotency key for this, nor for TransferLeadership.
+func (c *Client) RemovePeer(ctx context.Context, server string, options WriteOptions) (*Server, error) {
+	return write[*Server](ctx, c, request{method: http.MethodDelete, path: "/v1/operator/raft/peer/" + segment(server)}, options)
+}
+
+// TransferLeadership makes a server the leader, or with no name the fittest other one. It returns the new leader.
+func (c *Client) TransferLeadership(ctx context.Context, server string, options WriteOptions) (*Server, error) {
+	body := struct {
+		To string `json:"to,omitempty"`
+	}{server}
+	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", body, options)
+}
+
+// backupPatience is how long a cluster may take to pack or to load its whole state.
+const backupPatience = time.Hour
+
+// Backup returns the whole state at one index. It holds the values of Secrets, and is encrypted if the servers use TLS.
+func (c *Client) Backup(ctx context.Context, q Query) (backup []byte, meta Meta, err error) {
+	take := func(response *http.Response) (err error) {
+		backup, err = io.ReadAll(response.Body)
+		return err
+	}
+	header, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/operator/snapshot", query: q.values(), take: take, patience: backupPatience})
+	return backup, readMeta(header), err
+}
+
+// RestoreResult gives the index at which the state goes on after a restore.
+type RestoreResult struct {
+	Index uint64 `json:"index"`
+}
+
+// Restore replaces the whole state by a backup's, and pauses scheduling. A cluster that is in use keeps its own tokens.
+// New servers get the backup's, if it has any.
+func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
+	return write[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
 }

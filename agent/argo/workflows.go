@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weirflow/weir/agent/view"
-	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -18,33 +16,6 @@ type action func(*call, structs.WorkflowRef) error
 
 func named(act action) func(*call) error {
 	return func(c *call) error { return act(c, c.workflowRef()) }
-}
-
-// shape is view.Workflow, with what Argo's clients require of a spec.
-func shape(d *msg.WorkflowDetail) (*api.Workflow, error) {
-	w, err := view.Workflow(d)
-	if err != nil {
-		return nil, err
-	}
-	if len(w.Spec) == 0 {
-		w.Spec = encoded(struct {
-			Priority int32 `json:"priority,omitempty"`
-		}{d.Header.Priority})
-	}
-	w.Spec, w.Status.StoredWorkflowTemplateSpec = conform("spec", w.Spec), conform("spec", w.Status.StoredWorkflowTemplateSpec)
-	for key, template := range w.Status.StoredTemplates {
-		w.Status.StoredTemplates[key] = conform("templates", template)
-	}
-	return w, nil
-}
-
-// shapeAction puts warnings where the argo CLI shows them.
-func shapeAction(reply *msg.ActionReply) (*api.Workflow, error) {
-	w, err := shape(reply.Workflow)
-	if err == nil && len(reply.Warnings) > 0 {
-		w.Status.Conditions = append(w.Status.Conditions, api.Condition{Type: "SpecWarning", Status: "True", Message: joinFaults(reply.Warnings)})
-	}
-	return w, err
 }
 
 // find reads a workflow, from the archive if no other has the name. With a UID it finds no other of that name.
@@ -152,4 +123,31 @@ func resubmit(c *call, ref structs.WorkflowRef) error {
 	return act(c, transport.WorkflowResubmit, &msg.ResubmitRequest{
 		ObjectRequest: c.objectRequest(ref), Memoized: o.Memoized, Parameters: c.pairs("parameters", o.Parameters),
 	})
+}
+
+func (c *call) sendArtifact(ref structs.WorkflowRef, input bool) error {
+	return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.variable("artifact"), Input: input})
+}
+
+func artifactByName(input bool) func(*call) error {
+	return func(c *call) error { return c.sendArtifact(c.workflowRef(), input) }
+}
+
+func artifactByUID(input bool) func(*call) error {
+	return func(c *call) error {
+		ref, err := c.locate(c.variable("uid"), false)
+		if err != nil {
+			return err
+		}
+		return c.sendArtifact(ref, input)
+	}
+}
+
+func artifactFile(c *call) error {
+	ref, where, direction := c.workflowRef(), c.variable("where"), c.variable("direction")
+	ref.Archived = where == "archived-workflows"
+	if !ref.Archived && where != "workflows" || direction != "inputs" && direction != "outputs" {
+		c.Faultf("the path must be /artifact-files/NAMESPACE/{workflows,archived-workflows}/ID/NODE/{inputs,outputs}/ARTIFACT")
+	}
+	return c.sendArtifact(ref, direction == "inputs")
 }

@@ -2,13 +2,18 @@ package http
 
 import (
 	"cmp"
+	"context"
+	"crypto/subtle"
+	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/weirflow/weir/agent/wire"
 	"github.com/weirflow/weir/rpc/transport"
@@ -93,4 +98,83 @@ func (c *Config) record(x *wire.Exchange) {
 		route = "/" + path
 	}
 	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
+}
+
+// Owner says how an agent knows its own user and root, whom alone it serves while the cluster has no tokens.
+// The zero value takes everybody for them.
+type Owner struct {
+	// Check returns nil if a connection is theirs.
+	Check func(net.Conn) error
+	// Token is their proof where the system cannot tell who is calling. Only they can read it, in TokenFile.
+	Token, TokenFile string
+}
+
+type ownerKey struct{}
+
+// attach gives a connection's requests one check, which the first of them makes, so that it does not hold up the next connection.
+func (o Owner) attach(ctx context.Context, conn net.Conn) context.Context {
+	if o.Check == nil {
+		return ctx
+	}
+	if secured, ok := conn.(*tls.Conn); ok {
+		conn = secured.NetConn()
+	}
+	return context.WithValue(ctx, ownerKey{}, sync.OnceValue(func() error { return o.Check(conn) }))
+}
+
+func (o Owner) hasToken(r *http.Request) bool {
+	return o.Token != "" && subtle.ConstantTimeCompare([]byte(bearerOf(r)), []byte(o.Token)) == 1
+}
+
+// check returns nil if a request is the owner's.
+func (o Owner) check(r *http.Request) error {
+	if o.Token != "" && !o.hasToken(r) {
+		return msg.Errorf(msg.CodeUnauthorized,
+			"this system does not tell who is calling, so the agent needs its private token: set WEIR_TOKEN to the content of %s", o.TokenFile)
+	}
+	if check, ok := r.Context().Value(ownerKey{}).(func() error); ok {
+		return check()
+	}
+	return nil
+}
+
+// refusalOfStranger is nil if the agent lets the sender act without a token. format words any other, around its cause.
+func (c *Config) refusalOfStranger(r *http.Request, format string) *msg.Error {
+	if c.Insecure {
+		return nil
+	}
+	err := c.Owner.check(r)
+	if worded, ok := errors.AsType[*msg.Error](err); ok || err == nil {
+		return worded
+	}
+	return msg.Errorf(msg.CodeForbidden, format, err)
+}
+
+// userOf says who sent a request. The servers decide what they may do.
+func (c *Config) userOf(r *http.Request) *transport.User {
+	user := &transport.User{NeedsToken: c.NeedsToken}
+	if !c.Owner.hasToken(r) {
+		user.Token = bearerOf(r)
+	}
+	if !c.NeedsToken {
+		user.Stranger = c.refusalOfStranger(r, "without tokens an agent serves only its own user and root, but %v. "+
+			"Its user can let others in with tokens (`weir acl bootstrap`), or start it with -insecure")
+		user.NeedsToken = user.Stranger != nil
+	}
+	user.Local = isOwnMachine(r) && r.Header.Get("Forwarded") == "" && r.Header.Get("X-Forwarded-For") == ""
+	return user
+}
+
+func bearerOf(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
+}
+
+// isOwnMachine reports whether a connection comes from loopback, or from the very address that it goes to.
+func isOwnMachine(r *http.Request) bool {
+	from, err := netip.ParseAddrPort(r.RemoteAddr)
+	to, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return err == nil && (from.Addr().IsLoopback() || to != nil && to.AddrPort().Addr().Unmap() == from.Addr().Unmap())
 }
