@@ -21,12 +21,12 @@ func (c *Client) Stop(ctx context.Context, workflow string, options StopOptions)
 
 // Terminate is Stop without the exit handlers.
 func (c *Client) Terminate(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: workflowPath(workflow) + "/terminate"}, options)
+	return write[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/terminate", options)
 }
 
 // Suspend lets no further step of a workflow start. Running tasks go on.
 func (c *Client) Suspend(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: workflowPath(workflow) + "/suspend"}, options)
+	return write[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/suspend", options)
 }
 
 // ResumeOptions are the options of Resume.
@@ -96,10 +96,10 @@ func (c *Client) Resubmit(ctx context.Context, workflow string, options Resubmit
 
 // DeleteWorkflow hides a workflow at once. Its tasks are terminated and its rows removed in the background.
 func (c *Client) DeleteWorkflow(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodDelete, path: workflowPath(workflow)}, options)
+	return write[*Workflow](ctx, c, http.MethodDelete, workflowPath(workflow), options)
 }
 
 // DeleteArchived removes the archived workflow that has a UID, or the newest that had a name.
 func (c *Client) DeleteArchived(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
-	return write[*Workflow](ctx, c, request{method: http.MethodDelete, path: archivePath(workflow)}, options)
+	return write[*Workflow](ctx, c, http.MethodDelete, archivePath(workflow), options)
 }

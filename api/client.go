@@ -135,7 +135,7 @@ func readCA(path string) (*x509.CertPool, error) {
 		return nil, fmt.Errorf("reading the CA: %w", err)
 	}
 	authority := x509.NewCertPool()
-	if !authority.AppendCertsFromPEM(text) {
+	if found := authority.AppendCertsFromPEM(text); !found {
 		return nil, fmt.Errorf("%s holds no certificate in PEM", path)
 	}
 	return authority, nil

@@ -36,7 +36,7 @@ func (c *Client) Check(ctx context.Context, q Query) (*CheckResult, Meta, error)
 
 // ArchiveFinished moves every finished workflow, of any namespace, to the archive, and returns when that is done.
 func (c *Client) ArchiveFinished(ctx context.Context, options WriteOptions) error {
-	_, err := write[struct{}](ctx, c, request{method: http.MethodPut, path: "/v1/system/gc"}, options)
+	_, err := write[struct{}](ctx, c, http.MethodPut, "/v1/system/gc", options)
 	return err
 }
 
@@ -52,12 +52,12 @@ func (c *Client) Scheduler(ctx context.Context, q Query) (*Scheduler, Meta, erro
 
 // PauseScheduler holds back placements, timers and retention. Running tasks go on.
 func (c *Client) PauseScheduler(ctx context.Context, options WriteOptions) (*Scheduler, error) {
-	return write[*Scheduler](ctx, c, request{method: http.MethodPost, path: "/v1/operator/scheduler/pause"}, options)
+	return write[*Scheduler](ctx, c, http.MethodPost, "/v1/operator/scheduler/pause", options)
 }
 
 // ResumeScheduler ends a pause.
 func (c *Client) ResumeScheduler(ctx context.Context, options WriteOptions) (*Scheduler, error) {
-	return write[*Scheduler](ctx, c, request{method: http.MethodPost, path: "/v1/operator/scheduler/resume"}, options)
+	return write[*Scheduler](ctx, c, http.MethodPost, "/v1/operator/scheduler/resume", options)
 }
 
 // The values of Server.Role.
@@ -115,15 +115,12 @@ func (c *Client) Peers(ctx context.Context, q Query) ([]Server, Meta, error) {
 // RemovePeer takes a server that is down out of the cluster. It is given by its name, ID or RPC address.
 // The cluster keeps no idempotency key for this, nor for TransferLeadership.
 func (c *Client) RemovePeer(ctx context.Context, server string, options WriteOptions) (*Server, error) {
-	return write[*Server](ctx, c, request{method: http.MethodDelete, path: "/v1/operator/raft/peer/" + segment(server)}, options)
+	return write[*Server](ctx, c, http.MethodDelete, "/v1/operator/raft/peer/"+segment(server), options)
 }
 
 // TransferLeadership makes a server the leader, or with no name the fittest other one. It returns the new leader.
 func (c *Client) TransferLeadership(ctx context.Context, server string, options WriteOptions) (*Server, error) {
-	body := struct {
-		To string `json:"to,omitempty"`
-	}{server}
-	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", body, options)
+	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", map[string]string{"to": server}, options)
 }
 
 // backupPatience is how long a cluster may take to pack or to load its whole state.
@@ -147,5 +144,5 @@ type RestoreResult struct {
 // Restore replaces the whole state by a backup's, and pauses scheduling. A cluster that is in use keeps its own tokens.
 // New servers get the backup's, if it has any.
 func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
-	return write[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
+	return writeRequest[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
 }

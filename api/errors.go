@@ -72,9 +72,8 @@ func (f Fault) String() string {
 		return fmt.Sprintf("%s:%d:%d: %s", f.File, f.Line, f.Column, f.Message)
 	case f.File != "":
 		return f.File + ": " + f.Message
-	default:
-		return f.Message
 	}
+	return f.Message
 }
 
 const maxErrorBytes = 16 << 20
@@ -83,7 +82,7 @@ const maxErrorBytes = 16 << 20
 func readError(response *http.Response) *Error {
 	refusal := &Error{Status: response.StatusCode}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // What came is judged by itself.
-	if json.Unmarshal(body, refusal) == nil && refusal.Code != "" {
+	if err := json.Unmarshal(body, refusal); err == nil && refusal.Code != "" {
 		return refusal
 	}
 	if response.StatusCode == http.StatusBadRequest && bytes.Contains(body, []byte("HTTPS server")) {

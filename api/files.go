@@ -34,10 +34,8 @@ func (c *Client) submit(ctx context.Context, path string, file []byte, options S
 	query := url.Values{}
 	setIfAny(query, "file", options.File)
 	setIfAny(query, "failFastStrategy", options.FailFastStrategy)
-	if options.Apply {
-		query.Set("apply", "true")
-	}
-	return write[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
+	setFlag(query, "apply", options.Apply)
+	return writeRequest[*Workflow](ctx, c, request{method: http.MethodPost, path: path, query: query, body: file}, options.WriteOptions)
 }
 
 // ApplyResult says what became of the objects of a file.
@@ -76,10 +74,8 @@ type ApplyOptions struct {
 func (c *Client) Apply(ctx context.Context, file []byte, options ApplyOptions) (*ApplyResult, error) {
 	query := url.Values{}
 	setIfAny(query, "file", options.File)
-	if options.CreateOnly {
-		query.Set("createOnly", "true")
-	}
-	return write[*ApplyResult](ctx, c, request{method: http.MethodPost, path: "/v1/apply", query: query, body: file}, options.WriteOptions)
+	setFlag(query, "createOnly", options.CreateOnly)
+	return writeRequest[*ApplyResult](ctx, c, request{method: http.MethodPost, path: "/v1/apply", query: query, body: file}, options.WriteOptions)
 }
 
 // LintResult is what there is to say about a file that has no faults.
@@ -102,11 +98,7 @@ type LintOptions struct {
 func (c *Client) Lint(ctx context.Context, file []byte, options LintOptions) (*LintResult, error) {
 	query := url.Values{}
 	setIfAny(query, "file", options.File)
-	if options.Submit {
-		query.Set("submit", "true")
-	}
-	if options.Apply {
-		query.Set("apply", "true")
-	}
-	return write[*LintResult](ctx, c, request{method: http.MethodPost, path: "/v1/lint", query: query, body: file}, WriteOptions{})
+	setFlag(query, "submit", options.Submit)
+	setFlag(query, "apply", options.Apply)
+	return writeRequest[*LintResult](ctx, c, request{method: http.MethodPost, path: "/v1/lint", query: query, body: file}, WriteOptions{})
 }

@@ -51,10 +51,7 @@ func (c *Client) Lock(ctx context.Context, name string, options LockOptions) (*L
 // SetLock sets a semaphore's limit, and grants in the same commit what that allows.
 // name is a full name, or as much of its end as is unique in the namespace.
 func (c *Client) SetLock(ctx context.Context, name string, limit int, options WriteOptions) (*Lock, error) {
-	body := struct {
-		Limit int `json:"limit"`
-	}{limit}
-	return writeJSON[*Lock](ctx, c, http.MethodPut, "/v1/lock/"+segment(name), body, options)
+	return writeJSON[*Lock](ctx, c, http.MethodPut, "/v1/lock/"+segment(name), map[string]int{"limit": limit}, options)
 }
 
 // DeleteLock removes a Database semaphore that has no holder and no waiter.

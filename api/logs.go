@@ -50,9 +50,7 @@ type LogOptions struct {
 func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) iter.Seq2[LogLine, error] {
 	query := url.Values{}
 	setIfAny(query, "step", options.Step)
-	if options.Follow {
-		query.Set("follow", "true")
-	}
+	setFlag(query, "follow", options.Follow)
 	if options.Tail != nil {
 		query.Set("tail", strconv.Itoa(*options.Tail))
 	}
@@ -68,26 +66,24 @@ func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) 
 				LogLine
 				Error *Error `json:"error"`
 			}
-			switch err := decoder.Decode(&item); {
+			err := decoder.Decode(&item)
+			switch {
 			case errors.Is(err, io.EOF):
+				return
 			case err != nil:
 				yield(LogLine{}, unserved(ctx, err, false))
+				return
 			case item.Error != nil:
 				yield(LogLine{}, item.Error)
-			case yield(item.exact(), nil):
-				continue
+				return
+			case item.Raw != nil:
+				item.Text = string(item.Raw)
 			}
-			return
+			if !yield(item.LogLine, nil) {
+				return
+			}
 		}
 	}
-}
-
-// exact returns the line with the task's own bytes as its text.
-func (l LogLine) exact() LogLine {
-	if l.Raw != nil {
-		l.Text = string(l.Raw)
-	}
-	return l
 }
 
 // idleReader calls idle, if set, before each read, since any may wait.

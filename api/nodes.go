@@ -74,23 +74,21 @@ type DrainOptions struct {
 
 // DrainNode keeps new work off a node, which is given by its name, its ID or the beginning of that.
 func (c *Client) DrainNode(ctx context.Context, node string, options DrainOptions) (*Node, error) {
-	var body struct {
-		Deadline string `json:"deadline,omitempty"`
-	}
+	body := map[string]string{}
 	if options.Deadline != nil {
-		body.Deadline = options.Deadline.String()
+		body["deadline"] = options.Deadline.String()
 	}
 	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node)+"/drain", body, options.WriteOptions)
 }
 
 // UndrainNode lets a node have work again.
 func (c *Client) UndrainNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
-	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node) + "/drain"}, options)
+	return write[*Node](ctx, c, http.MethodDelete, nodePath(node)+"/drain", options)
 }
 
 // PurgeNode forgets a node that is not connected, and ends its tasks as Error without waiting for their leases.
 func (c *Client) PurgeNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
-	return write[*Node](ctx, c, request{method: http.MethodDelete, path: nodePath(node)}, options)
+	return write[*Node](ctx, c, http.MethodDelete, nodePath(node), options)
 }
 
 func nodePath(node string) string { return "/v1/node/" + segment(node) }

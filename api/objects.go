@@ -60,17 +60,17 @@ func (c *Client) Object(ctx context.Context, kind Kind, name string, q Query) (*
 
 // DeleteObject removes an object and returns its name. A CronWorkflow takes its workflows with it, except those in the archive.
 func (c *Client) DeleteObject(ctx context.Context, kind Kind, name string, options WriteOptions) (*Object, error) {
-	return write[*Object](ctx, c, request{method: http.MethodDelete, path: kind.path(name)}, options)
+	return write[*Object](ctx, c, http.MethodDelete, kind.path(name), options)
 }
 
 // SuspendCron drops a CronWorkflow's instants until it is resumed.
 func (c *Client) SuspendCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
-	return write[*Object](ctx, c, request{method: http.MethodPost, path: KindCron.path(name) + "/suspend"}, options)
+	return write[*Object](ctx, c, http.MethodPost, KindCron.path(name)+"/suspend", options)
 }
 
 // ResumeCron undoes SuspendCron.
 func (c *Client) ResumeCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
-	return write[*Object](ctx, c, request{method: http.MethodPost, path: KindCron.path(name) + "/resume"}, options)
+	return write[*Object](ctx, c, http.MethodPost, KindCron.path(name)+"/resume", options)
 }
 
 // ConfigMap is a named set of strings that workflows can read.
@@ -94,7 +94,7 @@ func (c *Client) ConfigMap(ctx context.Context, name string, q Query) (*ConfigMa
 
 // DeleteConfigMap removes a ConfigMap and returns its name and namespace.
 func (c *Client) DeleteConfigMap(ctx context.Context, name string, options WriteOptions) (*ConfigMap, error) {
-	return write[*ConfigMap](ctx, c, request{method: http.MethodDelete, path: configMapPath(name)}, options)
+	return write[*ConfigMap](ctx, c, http.MethodDelete, configMapPath(name), options)
 }
 
 func configMapPath(name string) string { return "/v1/configmap/" + segment(name) }
@@ -118,7 +118,7 @@ func (c *Client) Secret(ctx context.Context, name string, q Query) (*Secret, Met
 
 // DeleteSecret removes a Secret and returns its name and namespace.
 func (c *Client) DeleteSecret(ctx context.Context, name string, options WriteOptions) (*Secret, error) {
-	return write[*Secret](ctx, c, request{method: http.MethodDelete, path: secretPath(name)}, options)
+	return write[*Secret](ctx, c, http.MethodDelete, secretPath(name), options)
 }
 
 func secretPath(name string) string { return "/v1/secret/" + segment(name) }

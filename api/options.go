@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -28,9 +29,7 @@ func (q Query) values() url.Values {
 	if q.Wait > 0 {
 		v.Set("wait", q.Wait.String())
 	}
-	if q.Stale {
-		v.Set("stale", "true")
-	}
+	setFlag(v, "stale", q.Stale)
 	return v
 }
 
@@ -116,18 +115,17 @@ func setIfAny(v url.Values, key, value string) {
 	}
 }
 
-func joinSeqs(seqs []uint64) string {
-	texts := make([]string, len(seqs))
-	for i, seq := range seqs {
-		texts[i] = strconv.FormatUint(seq, 10)
+func setFlag(v url.Values, key string, on bool) {
+	if on {
+		v.Set(key, "true")
 	}
-	return strings.Join(texts, ",")
 }
 
-func joinPhases(phases []Phase) string {
-	texts := make([]string, len(phases))
-	for i, phase := range phases {
-		texts[i] = string(phase)
+// setList sets a parameter to some values joined by commas, if there are any.
+func setList[T any](v url.Values, key string, values []T) {
+	texts := make([]string, len(values))
+	for i, value := range values {
+		texts[i] = fmt.Sprint(value)
 	}
-	return strings.Join(texts, ",")
+	setIfAny(v, key, strings.Join(texts, ","))
 }

@@ -216,28 +216,28 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 	return outcome{header: response.Header, final: true}
 }
 
-// probe gives up on a try whose agent has frozen or been cut off, which only a second request can tell from one that is slow.
-func (c *Client) probe(ctx context.Context, address string, giveUp context.CancelCauseFunc) {
-	for pause := firstProbe; ; pause = min(2*pause, lastProbe) {
-		if !c.answers(ctx, address) {
-			giveUp(fmt.Errorf("%s has stopped answering", address))
-			return
+// probe cancels a try whose agent has frozen or been cut off. Only a second request can tell such an agent from a slow one.
+func (c *Client) probe(ctx context.Context, address string, cancel context.CancelCauseFunc) {
+	for pause := firstProbe; ctx.Err() == nil; pause = min(2*pause, lastProbe) {
+		if err := c.ping(ctx, address); err != nil {
+			cancel(fmt.Errorf("%s has stopped answering", address))
 		}
-		if sleep(ctx, pause) != nil {
-			return
-		}
+		_ = sleep(ctx, pause) // The loop's condition sees a cancellation.
 	}
 }
 
-func (c *Client) answers(ctx context.Context, address string) bool {
+func (c *Client) ping(ctx context.Context, address string) error {
 	ctx, cancel := context.WithTimeout(ctx, probePatience)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodHead, address+"/v1/health/live", nil)
 	if err != nil {
-		return false
+		return err
 	}
 	response, err := c.http.Do(req)
-	return err == nil && response.Body.Close() == nil
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
 }
 
 func isDialError(err error) bool {
@@ -263,7 +263,7 @@ func call[T any](ctx context.Context, c *Client, r request) (T, Meta, error) {
 		if err != nil {
 			return err
 		}
-		var fresh T
+		var fresh T // A failed try must leave nothing in result.
 		if err := json.Unmarshal(body, &fresh); err != nil {
 			return err
 		}
@@ -278,7 +278,7 @@ func get[T any](ctx context.Context, c *Client, path string, query url.Values) (
 	return call[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
-func write[T any](ctx context.Context, c *Client, r request, options WriteOptions) (T, error) {
+func writeRequest[T any](ctx context.Context, c *Client, r request, options WriteOptions) (T, error) {
 	if options.IdempotencyKey != "" {
 		r.header = http.Header{idempotencyHeader: {options.IdempotencyKey}}
 	}
@@ -286,12 +286,17 @@ func write[T any](ctx context.Context, c *Client, r request, options WriteOption
 	return result, err
 }
 
+// write makes a write that has no body.
+func write[T any](ctx context.Context, c *Client, method, path string, options WriteOptions) (T, error) {
+	return writeRequest[T](ctx, c, request{method: method, path: path}, options)
+}
+
 func writeJSON[T, Body any](ctx context.Context, c *Client, method, path string, body Body, options WriteOptions) (none T, _ error) {
 	data, err := json.Marshal(body)
 	if err != nil {
 		return none, err
 	}
-	return write[T](ctx, c, request{method: method, path: path, body: data}, options)
+	return writeRequest[T](ctx, c, request{method: method, path: path, body: data}, options)
 }
 
 // open sends the request and returns the response with its body unread.

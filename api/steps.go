@@ -108,7 +108,7 @@ func (c *Client) Steps(ctx context.Context, workflow string, options StepListOpt
 	if options.Parent > 0 {
 		query.Set("parent", strconv.FormatUint(options.Parent, 10))
 	}
-	setIfAny(query, "phase", joinPhases(options.Phases))
+	setList(query, "phase", options.Phases)
 	return get[[]Step](ctx, c, pathIn(options.Archived, workflow)+"/steps", query)
 }
 
@@ -127,7 +127,7 @@ type OutlineOptions struct {
 func (c *Client) Outline(ctx context.Context, workflow string, options OutlineOptions) ([]Step, Meta, error) {
 	query := options.values()
 	query.Set("fold", strconv.Itoa(options.Fold))
-	setIfAny(query, "open", joinSeqs(options.Open))
+	setList(query, "open", options.Open)
 	return get[[]Step](ctx, c, pathIn(options.Archived, workflow)+"/steps", query)
 }
 
@@ -210,7 +210,7 @@ type GraphOptions struct {
 // Graph draws a workflow. As a blocking query it returns after any write, until the workflow has finished.
 func (c *Client) Graph(ctx context.Context, workflow string, options GraphOptions) (*Graph, Meta, error) {
 	query := options.values()
-	setIfAny(query, "open", joinSeqs(options.Open))
-	setIfAny(query, "close", joinSeqs(options.Close))
+	setList(query, "open", options.Open)
+	setList(query, "close", options.Close)
 	return get[*Graph](ctx, c, pathIn(options.Archived, workflow)+"/graph", query)
 }

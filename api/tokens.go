@@ -46,14 +46,11 @@ type BootstrapOptions struct {
 
 // BootstrapToken makes the first token, which has every right. From then on each request needs a token.
 func (c *Client) BootstrapToken(ctx context.Context, options BootstrapOptions) (*Token, error) {
-	body := struct {
-		Secret string `json:"secret"`
-		Proof  string `json:"proof,omitempty"`
-	}{Secret: cmp.Or(options.Secret, rand.Text())}
+	body := map[string]string{"secret": cmp.Or(options.Secret, rand.Text())}
 	if options.GossipKey != nil {
 		mac := hmac.New(sha256.New, options.GossipKey)
-		fmt.Fprintf(mac, "acl bootstrap %x", sha256.Sum256([]byte(body.Secret)))
-		body.Proof = hex.EncodeToString(mac.Sum(nil))
+		fmt.Fprintf(mac, "acl bootstrap %x", sha256.Sum256([]byte(body["secret"])))
+		body["proof"] = hex.EncodeToString(mac.Sum(nil))
 	}
 	return writeJSON[*Token](ctx, c, http.MethodPost, "/v1/acl/bootstrap", body, options.WriteOptions)
 }
@@ -80,7 +77,7 @@ func (c *Client) CreateToken(ctx context.Context, name string, rights map[string
 
 // RevokeToken removes a token.
 func (c *Client) RevokeToken(ctx context.Context, name string, options WriteOptions) (*Token, error) {
-	return write[*Token](ctx, c, request{method: http.MethodDelete, path: "/v1/acl/token/" + segment(name)}, options)
+	return write[*Token](ctx, c, http.MethodDelete, "/v1/acl/token/"+segment(name), options)
 }
 
 // Tokens lists a page of tokens, without their secrets.

@@ -86,11 +86,12 @@ func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 		case ctx.Err() != nil:
 			return none, ctx.Err()
 		case err != nil && !absent:
-			if !w.endures(err) {
+			if keepTrying := w.noteFailure(err); !keepTrying {
 				return none, err
 			}
 			// The agent that comes back may have lost its state, and would then keep the old index waiting.
-			query, w.notBefore = w.queryPast(0), time.Now().Add(pauses.next())
+			query = w.queryPast(0)
+			w.notBefore = time.Now().Add(pauses.next())
 		case meta.Index == 0:
 			return none, errNoIndex
 		case query.Stale && meta.Index < w.index:
@@ -98,7 +99,7 @@ func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 			query = Query{}
 		default:
 			moved := meta.Index != w.index
-			if w.accept(meta.Index, !absent) {
+			if isNews := w.accept(meta.Index, !absent); isNews {
 				if absent {
 					value = none.Value
 				}
@@ -131,7 +132,7 @@ func (w *watcher[T]) accept(index uint64, found bool) bool {
 }
 
 // endures reports whether err is an outage that is still worth waiting out.
-func (w *watcher[T]) endures(err error) bool {
+func (w *watcher[T]) noteFailure(err error) bool {
 	if !errors.Is(err, ErrUnavailable) && CodeOf(err) != CodeOverloaded {
 		return false
 	}

@@ -44,8 +44,10 @@ func transcript(t *testing.T, options api.WatchOptions, script ...answer) string
 		return a.value, api.Meta{Index: a.index}, a.err
 	}
 	for update, err := range api.Watch(t.Context(), read, options) {
+		if errors.Is(err, errEnd) {
+			continue
+		}
 		switch {
-		case errors.Is(err, errEnd):
 		case err != nil:
 			told = append(told, "("+err.Error()+")")
 		case update.Found:

@@ -42,7 +42,7 @@ type WorkflowListOptions struct {
 // Workflows lists a page of workflows, newest first.
 func (c *Client) Workflows(ctx context.Context, options WorkflowListOptions) ([]WorkflowSummary, Meta, error) {
 	query := ListOptions{options.Query, options.Page}.values()
-	setIfAny(query, "phase", joinPhases(options.Phases))
+	setList(query, "phase", options.Phases)
 	setIfAny(query, "prefix", options.Prefix)
 	setIfAny(query, "contains", options.Contains)
 	setIfAny(query, "selector", options.Selector)

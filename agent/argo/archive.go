@@ -57,8 +57,6 @@ func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error
 	return structs.WorkflowRef{}, noWorkflow(uid)
 }
 
-func getArchived(c *call, ref structs.WorkflowRef) error { return c.show(ref, "") }
-
 func listLabelKeys(c *call) error {
 	return c.listLabels("", func(key, _ string) (string, bool) { return key, true })
 }
@@ -71,14 +69,11 @@ func listLabelValues(c *call) error {
 	return c.listLabels(wanted, func(key, value string) (string, bool) { return value, key == wanted })
 }
 
-// listLabels answers with the distinct texts that pick takes from the labels in the archive.
+// listLabels answers with the distinct texts that pick takes from the labels of the archived workflows.
 func (c *call) listLabels(selector string, pick func(key, value string) (string, bool)) error {
 	request := msg.WorkflowsRequest{Archived: true}
 	request.Namespace, request.Selector = c.archiveNamespace(), selector
 	workflows, _, err := c.listAll(request)
-	if err != nil {
-		return err
-	}
 	found := map[string]bool{}
 	for _, w := range workflows {
 		for key, value := range view.Labels(w.Header, w.Spec) {
@@ -87,7 +82,5 @@ func (c *call) listLabels(selector string, pick func(key, value string) (string,
 			}
 		}
 	}
-	return c.Reply(struct {
-		Items []string `json:"items"`
-	}{append([]string{}, slices.Sorted(maps.Keys(found))...)})
+	return c.Reply(map[string][]string{"items": append([]string{}, slices.Sorted(maps.Keys(found))...)}, err)
 }

@@ -88,7 +88,7 @@ func (c *call) number(name string) int {
 }
 
 // instant reads a time, which may be empty. what names it in a fault.
-func (c *call) instant(what, text string) structs.Time {
+func (c *call) parseTime(what, text string) structs.Time {
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil && text != "" {
 		c.Faultf("%s must be a time like 2026-01-31T03:00:00Z, not %.80q", what, text)
@@ -100,7 +100,8 @@ func (c *call) instant(what, text string) structs.Time {
 func bodyOf[Body any](c *call) (body Body) {
 	if !c.hasRead {
 		data, err := c.JSONBody(limits.YAMLNodes)
-		c.data, c.hasRead, c.Bad = data, true, cmp.Or(c.Bad, err)
+		c.data, c.hasRead = data, true
+		c.Bad = cmp.Or(c.Bad, err)
 	}
 	if len(c.data) == 0 {
 		return body
@@ -153,11 +154,11 @@ func refuse(x *wire.Exchange, err *msg.Error) {
 	_ = x.Send(status, body) // An error always encodes.
 }
 
-// joinFaults leaves out the places, which are in JSON that the user never saw.
+// joinFaults leaves out lines and columns, since they refer to JSON that the user never saw.
 func joinFaults(faults []msg.Fault) string {
-	messages := make([]string, len(faults))
-	for i, fault := range faults {
-		messages[i] = fault.Message
+	var messages []string
+	for _, fault := range faults {
+		messages = append(messages, fault.Message)
 	}
 	return strings.Join(messages, "; ")
 }
@@ -167,7 +168,7 @@ func notImplemented(format string, args ...any) error {
 }
 
 // lacking says why, by a part of their path, routes of Argo's are not served.
-var lacking = [][2]string{
+var unsupported = []struct{ pathPart, reason string }{
 	{"/sensors", "Weir has no sensors: they belong to Argo Events"},
 	{"/event-sources", "Weir has no event sources: they belong to Argo Events"},
 	{"/api/v1/events/", "Weir has no WorkflowEventBindings; have the sender POST to /api/v1/workflows/NAMESPACE/submit"},
@@ -178,9 +179,9 @@ var lacking = [][2]string{
 }
 
 func unknown(c *call) error {
-	for _, lack := range lacking {
-		if strings.Contains(c.Request.URL.Path, lack[0]) {
-			return notImplemented("%s", lack[1])
+	for _, u := range unsupported {
+		if strings.Contains(c.Request.URL.Path, u.pathPart) {
+			return notImplemented("%s", u.reason)
 		}
 	}
 	return notImplemented("Weir does not serve %.20s %.200s; docs/start/coming-from-argo.md lists the routes", c.Request.Method, c.Request.URL.Path)

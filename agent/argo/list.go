@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -28,26 +29,26 @@ type selection struct {
 	showRemaining bool
 }
 
+// selection reads the parameters that choose what a list or a watch covers.
 func (c *call) selection(namespace string) selection {
 	s := selection{namespace: namespace}
 	s.Selector = c.Query.Get("listOptions.labelSelector")
-	s.Created.After, s.Finished.Before = c.instant("createdAfter", c.Query.Get("createdAfter")), c.instant("finishedBefore", c.Query.Get("finishedBefore"))
+	s.Created.After = c.parseTime("createdAfter", c.Query.Get("createdAfter"))
+	s.Finished.Before = c.parseTime("finishedBefore", c.Query.Get("finishedBefore"))
 	for term := range strings.SplitSeq(c.Query.Get("listOptions.fieldSelector"), ",") {
-		term = strings.TrimSpace(term)
-		if term != "" && !c.selectField(&s, term) {
-			c.Faultf("the field selector's term %.80q is not about metadata.name or metadata.namespace with =, == or !=, nor about spec.startedAt with > or <", term)
+		if strings.TrimSpace(term) != "" {
+			c.selectField(&s, strings.TrimSpace(term))
 		}
 	}
 	return s
 }
 
-func (c *call) selectField(s *selection, term string) bool {
-	at := strings.IndexAny(term, "=!<>")
-	if at < 0 {
-		return false
-	}
-	value := strings.TrimLeft(term[at:], "=!<>")
-	field, operator := term[:at], strings.Replace(term[at:len(term)-len(value)], "==", "=", 1)
+// fieldTerm splits a term of a field selector into its field, its operator and its value.
+var fieldTerm = regexp.MustCompile(`(?s)^([^=!<>]*)([=!<>]*)(.*)`)
+
+func (c *call) selectField(s *selection, term string) {
+	parts := fieldTerm.FindStringSubmatch(term)
+	field, operator, value := parts[1], strings.Replace(parts[2], "==", "=", 1), parts[3]
 	switch field + operator {
 	case "metadata.name=":
 		c.selectName(s, value, "Exact")
@@ -62,22 +63,22 @@ func (c *call) selectField(s *selection, term string) bool {
 	case "metadata.namespace!=":
 		s.NotNamespaces = append(s.NotNamespaces, value)
 	case "spec.startedAt>":
-		s.Started.After = c.instant(field, value)
+		s.Started.After = c.parseTime(field, value)
 	case "spec.startedAt<":
-		s.Started.Before = c.instant(field, value)
+		s.Started.Before = c.parseTime(field, value)
 	case "ext.showRemainingItemCount=":
 		s.showRemaining = value == "true"
 	default:
-		return false
+		c.Faultf("the field selector's term %.80q is not about metadata.name or metadata.namespace with =, == or !=, nor about spec.startedAt with > or <", term)
 	}
-	return true
 }
 
 // selectName matches a name as the parameter nameFilter says, or else in the usual way.
 func (c *call) selectName(s *selection, name, usually string) {
 	switch cmp.Or(c.Query.Get("nameFilter"), usually) {
 	case "Exact":
-		if s.Name != cmp.Or(name, s.Name) && s.Name != "" {
+		if name != "" && s.Name != "" && name != s.Name {
+			// No workflow has two names, so make the filter pass none.
 			s.NotNames = append(s.NotNames, name)
 		}
 		s.Name = name
@@ -94,12 +95,12 @@ func (c *call) selectName(s *selection, name, usually string) {
 
 func listWorkflows(c *call) error { return c.list(c.selection(c.listed()), false) }
 
-// list sends the workflows as their pages come, since a list without a limit may be far larger than a page.
+// list sends the workflows as their pages arrive, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
 	fields := parseFields(c.Query.Get("fields")).within("items")
 	request := msg.SearchRequest{WorkflowFilter: s.WorkflowFilter, OnlyArchived: onlyArchived, Depth: fields.depth()}
 	request.Namespace, request.After = s.namespace, c.Query.Get("listOptions.continue")
-	// Argo's own UI works out offsets, and does not hand back what it was given.
+	// Argo's own UI sends an offset, and not the cursor that it was given.
 	if offset, err := strconv.Atoi(request.After); err == nil {
 		request.After, request.Skip = "", offset
 	}
@@ -107,11 +108,7 @@ func (c *call) list(s selection, onlyArchived bool) error {
 	wanted, separator := cmp.Or(c.number("listOptions.limit"), math.MaxInt), ""
 	for first := true; first || wanted > 0 && request.After != ""; first = false {
 		request.Limit = min(wanted, limits.PageItems.Max)
-		page, err := ask(c, transport.WorkflowSearch, new(request))
-		var items []json.RawMessage
-		if err == nil {
-			items, err = shapeAll(page.Items, fields.workflow)
-		}
+		page, items, err := c.searchPage(request, fields)
 		switch {
 		case err != nil && first:
 			return err
@@ -127,24 +124,31 @@ func (c *call) list(s selection, onlyArchived bool) error {
 			fmt.Fprintf(c.Writer, "%s%s", separator, item)
 			separator = ","
 		}
-		wanted, request.After, request.Skip, metadata.Continue = wanted-len(items), page.Next, 0, page.Next
+		wanted -= len(items)
+		request.After, request.Skip = page.Next, 0
 		if s.showRemaining {
 			metadata.RemainingItemCount = &page.Remaining
 		}
 	}
+	metadata.Continue = request.After
 	fmt.Fprintf(c.Writer, `],"metadata":%s}`+"\n", encoded(metadata))
 	return nil
 }
 
-func shapeAll[Item any](items []Item, shape func(Item) (json.RawMessage, error)) (shaped []json.RawMessage, err error) {
-	shaped = make([]json.RawMessage, len(items))
-	for i, item := range items {
-		shaped[i], err = shape(item)
-		if err != nil {
-			return nil, err
-		}
+// searchPage reads one page of a search, and encodes the wanted fields of its workflows.
+func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.SearchReply, items []json.RawMessage, err error) {
+	page, err = ask(c, transport.WorkflowSearch, &request)
+	if err != nil {
+		return nil, nil, err
 	}
-	return shaped, nil
+	for _, d := range page.Items {
+		item, err := f.workflow(d)
+		if err != nil {
+			return nil, nil, err
+		}
+		items = append(items, item)
+	}
+	return page, items, nil
 }
 
 // listAll reads every page of a list of workflows. The index is that of the first.
@@ -154,7 +158,8 @@ func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, 
 		if err != nil {
 			return nil, 0, err
 		}
-		all, index = append(all, page.Items...), cmp.Or(index, page.Index)
+		all = append(all, page.Items...)
+		index = cmp.Or(index, page.Index)
 		if page.Next == "" {
 			return all, index, nil
 		}

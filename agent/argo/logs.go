@@ -40,8 +40,8 @@ func streamLogs(c *call) error {
 	request.Prefix = w.prefix
 	var err error
 	request.Keep, err = c.podsMatching(c.Query.Get("selector"))
-	if cmp.Or(err, c.Bad) != nil {
-		return cmp.Or(err, c.Bad)
+	if err := cmp.Or(err, c.Bad); err != nil {
+		return err
 	}
 	logs, _, err := tail.Open(c.Context(), c.Servers, request)
 	if err != nil && logs == nil {
@@ -70,7 +70,7 @@ func (c *call) logWriter() *logWriter {
 	if err != nil {
 		c.Reject("grep", "a regular expression")
 	}
-	w.since = c.instant("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()
+	w.since = c.parseTime("logOptions.sinceTime", c.Query.Get("logOptions.sinceTime")).Std()
 	if seconds := c.number("logOptions.sinceTime.seconds"); seconds > 0 {
 		w.since = time.Unix(int64(seconds), int64(c.number("logOptions.sinceTime.nanos")))
 	}
@@ -129,7 +129,8 @@ func (w *logWriter) Line(line tail.Line) error {
 		if room <= 0 {
 			return nil
 		}
-		w.sent[line.PodName], text = w.sent[line.PodName]+len(text)+1, text[:min(len(text), room)]
+		w.sent[line.PodName] += len(text) + 1
+		text = text[:min(len(text), room)]
 	}
 	return w.sendLine(line.PodName, text)
 }

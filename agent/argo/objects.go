@@ -46,7 +46,7 @@ func shapeObject(d *msg.ObjectDetail) storedObject {
 	o := storedObject{Object: view.Object(d)}
 	o.Spec = conform("spec", o.Spec)
 	if status := o.Object.Status; status != nil {
-		o.Status = (&cronStatus{status, []api.Condition{}})
+		o.Status = &cronStatus{status, []api.Condition{}}
 		if status.Message != "" {
 			o.Status.Conditions = []api.Condition{{Type: "SubmissionError", Status: "True", Message: status.Message}}
 		}
@@ -72,7 +72,7 @@ func (k kind) show(c *call, namespace, name string) error {
 	if err != nil {
 		return err
 	}
-	return c.Reply(shapeObject(d))
+	return c.Reply(shapeObject(d), nil)
 }
 
 // list filters here, since there are few objects.
@@ -82,11 +82,10 @@ func (k kind) list(c *call) error {
 	if err != nil {
 		c.Faultf("%v", err)
 	}
-	var list struct {
+	list := struct {
 		Metadata listMetadata   `json:"metadata"`
 		Items    []storedObject `json:"items"`
-	}
-	list.Items = []storedObject{}
+	}{Items: []storedObject{}}
 	request := msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: s.namespace}, Kind: k.name}
 	for first := true; first || request.After != ""; first = false {
 		page, err := ask(c, transport.ObjectList, new(request))
@@ -98,13 +97,14 @@ func (k kind) list(c *call) error {
 				list.Items = append(list.Items, shapeObject(&d))
 			}
 		}
-		list.Metadata.ResourceVersion, request.After = fmt.Sprint(page.Index), page.Next
+		list.Metadata.ResourceVersion = fmt.Sprint(page.Index)
+		request.After = page.Next
 	}
 	list.Items = list.Items[min(offset, len(list.Items)):]
 	if limit > 0 && limit < len(list.Items) {
 		list.Items, list.Metadata.Continue = list.Items[:limit], strconv.Itoa(offset+limit)
 	}
-	return c.Reply(list)
+	return c.Reply(list, nil)
 }
 
 func (k kind) create(c *call) error {
@@ -129,7 +129,7 @@ func (k kind) create(c *call) error {
 func generateName(o object) {
 	var metadata spec.ObjectMeta
 	var fields object
-	if json.Unmarshal(o["metadata"], &metadata) != nil || json.Unmarshal(o["metadata"], &fields) != nil {
+	if err := cmp.Or(json.Unmarshal(o["metadata"], &metadata), json.Unmarshal(o["metadata"], &fields)); err != nil {
 		return // The servers say what is wrong with it.
 	}
 	if metadata.Name == "" && metadata.GenerateName != "" {
@@ -159,10 +159,8 @@ func (k kind) update(c *call) error {
 }
 
 func (k kind) delete(c *call) error {
-	if _, err := write(c, transport.ObjectDelete, &msg.KindRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Kind: k.name}); err != nil {
-		return err
-	}
-	return c.Reply(struct{}{})
+	_, err := write(c, transport.ObjectDelete, &msg.KindRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Kind: k.name})
+	return c.Reply(struct{}{}, err)
 }
 
 func suspendCron(suspend bool) func(*call) error {
@@ -171,6 +169,6 @@ func suspendCron(suspend bool) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return c.Reply(shapeObject(d))
+		return c.Reply(shapeObject(d), nil)
 	}
 }

@@ -37,7 +37,7 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"POST /api/v1/workflows/{namespace}/submit", submitFrom},
 	{"POST /api/v1/workflows/{namespace}/lint", lint(spec.KindWorkflow)},
 	{"GET /api/v1/workflows/{namespace}", listWorkflows},
-	{"GET /api/v1/workflows/{namespace}/{name}", getWorkflow},
+	{"GET /api/v1/workflows/{namespace}/{name}", named(getWorkflow)},
 	{"DELETE /api/v1/workflows/{namespace}/{name}", named(deleteWorkflow)},
 	{"PUT /api/v1/workflows/{namespace}/{name}/stop", named(stop)},
 	{"PUT /api/v1/workflows/{namespace}/{name}/terminate", named(plain(transport.WorkflowTerminate))},
@@ -52,7 +52,7 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /api/v1/stream/events/{namespace}", streamNothing},
 
 	{"GET /api/v1/archived-workflows", listArchive},
-	{"GET /api/v1/archived-workflows/{uid}", archived(getArchived)},
+	{"GET /api/v1/archived-workflows/{uid}", archived(getWorkflow)},
 	{"DELETE /api/v1/archived-workflows/{uid}", archived(deleteWorkflow)},
 	{"PUT /api/v1/archived-workflows/{uid}/retry", archived(retry)},
 	{"PUT /api/v1/archived-workflows/{uid}/resubmit", archived(resubmit)},
@@ -127,31 +127,20 @@ func (c *call) token() (*structs.Token, error) {
 }
 
 func nothing(c *call) error {
-	if _, err := c.token(); err != nil {
-		return err
-	}
-	return c.Reply(struct{}{})
+	_, err := c.token()
+	return c.Reply(struct{}{}, err)
 }
 
 func userInfo(c *call) error {
 	token, err := c.token()
-	if err != nil {
-		return err
+	if token == nil {
+		return c.Reply(struct{}{}, err)
 	}
-	var info struct {
-		Subject string `json:"subject,omitempty"`
-	}
-	if token != nil {
-		info.Subject = token.Name
-	}
-	return c.Reply(info)
+	return c.Reply(map[string]string{"subject": token.Name}, nil)
 }
 
 // version gives Weir's own. Hera requires every key.
 func version(c *call) error {
-	if _, err := c.token(); err != nil {
-		return err
-	}
 	v := map[string]string{
 		"version": "weir-" + c.version, "gitTag": "weir-" + c.version, "buildDate": "", "gitCommit": "", "gitTreeState": "",
 		"goVersion": runtime.Version(), "compiler": runtime.Compiler, "platform": runtime.GOOS + "/" + runtime.GOARCH,
@@ -168,5 +157,6 @@ func version(c *call) error {
 			}
 		}
 	}
-	return c.Reply(v)
+	_, err := c.token()
+	return c.Reply(v, err)
 }

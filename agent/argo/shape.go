@@ -73,14 +73,14 @@ func conform(key string, value json.RawMessage) json.RawMessage {
 		return value
 	}
 	var list []json.RawMessage
-	if json.Unmarshal(value, &list) == nil {
+	if err := json.Unmarshal(value, &list); err == nil {
 		for i := range list {
 			list[i] = conform(key, list[i])
 		}
 		return encoded(list)
 	}
 	var o object
-	if json.Unmarshal(value, &o) != nil {
+	if err := json.Unmarshal(value, &o); err != nil {
 		return value
 	}
 	for name, inner := range o {
@@ -161,8 +161,11 @@ func (f fields) workflow(d *msg.WorkflowDetail) (json.RawMessage, error) {
 }
 
 func (f fields) prune(value json.RawMessage, always ...string) json.RawMessage {
+	if f.all() {
+		return value
+	}
 	var o object
-	if f.all() || json.Unmarshal(value, &o) != nil {
+	if err := json.Unmarshal(value, &o); err != nil {
 		return value
 	}
 	for key, inner := range o {

@@ -45,7 +45,7 @@ func (c *call) stream(produce func(*stream) error) error {
 		s.format = "data: " + s.format + "\n"
 		keeper.Go(func() { s.keepAlive(ctx) })
 	}
-	if s.Flush() != nil || c.Request.Method == http.MethodHead {
+	if err := s.Flush(); err != nil || c.Request.Method == http.MethodHead {
 		return nil
 	}
 	if err := produce(s); err != nil {

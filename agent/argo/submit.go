@@ -74,7 +74,7 @@ func (c *call) submit(request msg.FileRequest, name string, dryRun, serverDryRun
 			w.Metadata.Name = name
 		}
 	}
-	return c.Reply(w)
+	return c.Reply(w, nil)
 }
 
 // lint answers with the object as it was sent.
@@ -86,10 +86,8 @@ func lint(kind string) func(*call) error {
 }
 
 func (c *call) echoIfValid(request msg.FileRequest) error {
-	if _, err := ask(c, transport.FileLint, &msg.LintRequest{FileRequest: request}); err != nil {
-		return err
-	}
-	return c.Reply(json.RawMessage(request.Data))
+	_, err := ask(c, transport.FileLint, &msg.LintRequest{FileRequest: request})
+	return c.Reply(json.RawMessage(request.Data), err)
 }
 
 // submitOptions are the flags of `argo submit --from`.
@@ -140,6 +138,7 @@ func (c *call) override(w *spec.Workflow, o *submitOptions) {
 	}
 }
 
+// withPairs returns a copy of a map with the pairs of "k=v,k=v" added.
 func (c *call) withPairs(to map[string]string, what, text string) map[string]string {
 	all := map[string]string{}
 	maps.Copy(all, to)

@@ -3,6 +3,7 @@ package argo
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,11 +34,11 @@ func (c *call) limitInQuery() syncLimit {
 
 // lockOf returns the kind of a limit's lock, and its name within that kind.
 func (c *call) lockOf(l syncLimit) (structs.LockKind, string) {
-	switch strings.ToUpper(string(l.Type)) {
-	case "1", `"DATABASE"`:
+	kind := strings.ToUpper(string(l.Type))
+	if kind == "1" || kind == `"DATABASE"` {
 		return structs.LockDatabase, l.Key
-	case "", "0", "NULL", `"CONFIGMAP"`:
-	default:
+	}
+	if !slices.Contains([]string{"", "0", "NULL", `"CONFIGMAP"`}, kind) {
 		c.Faultf("the type of a limit is CONFIGMAP or DATABASE, not %.80s", l.Type)
 	}
 	if l.CmName == "" || strings.Contains(l.CmName, "/") {
@@ -58,18 +59,14 @@ func setLimit(expect msg.Expectation) func(*call) error {
 		if l.Limit <= 0 {
 			c.Faultf("the limit must be greater than zero; `weir lock set` pauses a semaphore with 0")
 		}
-		if _, err := write(c, transport.LockSet, &msg.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect}); err != nil {
-			return err
-		}
-		return c.Reply(l)
+		_, err := write(c, transport.LockSet, &msg.LimitRequest{ObjectRequest: c.lockRequest(l), Limit: l.Limit, Expect: expect})
+		return c.Reply(l, err)
 	}
 }
 
 func deleteLimit(c *call) error {
-	if _, err := write(c, transport.LockDelete, new(c.lockRequest(c.limitInQuery()))); err != nil {
-		return err
-	}
-	return c.Reply(struct{}{})
+	_, err := write(c, transport.LockDelete, new(c.lockRequest(c.limitInQuery())))
+	return c.Reply(struct{}{}, err)
 }
 
 func getLimit(c *call) error {
@@ -81,7 +78,7 @@ func getLimit(c *call) error {
 	}
 	if reply.Lock != nil {
 		l.Limit = reply.Lock.Limit
-		return c.Reply(l)
+		return c.Reply(l, nil)
 	}
 	// A ConfigMap's semaphore is a lock only while it is in use.
 	if kind == structs.LockConfigMap {
@@ -92,7 +89,7 @@ func getLimit(c *call) error {
 		if m := found.ConfigMap; m != nil {
 			l.Limit, err = strconv.Atoi(strings.TrimSpace(m.Data[l.Key]))
 			if err == nil {
-				return c.Reply(l)
+				return c.Reply(l, nil)
 			}
 		}
 	}

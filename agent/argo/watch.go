@@ -87,7 +87,8 @@ func (w *watcher) watchOne() error {
 			if err := cmp.Or(out.Flush(), w.await(d, begun)); err != nil {
 				return err
 			}
-			begun, event, w.since = time.Now(), modified, d.Index
+			begun = time.Now()
+			event, w.since = modified, d.Index
 			next, err := w.find(ref, uid, depth)
 			switch {
 			case msg.CodeOf(err) == msg.CodeNotFound:
@@ -216,10 +217,12 @@ func (w *watcher) sendChanges(seen known, list []msg.ListedWorkflow) (known, err
 		}
 	}
 	for _, l := range slices.Backward(list) {
-		event := added
-		if old, met := seen[l.Header.UID]; met && *old.Header == *l.Header {
+		old, wasSeen := seen[l.Header.UID]
+		if wasSeen && *old.Header == *l.Header {
 			continue
-		} else if met {
+		}
+		event := added
+		if wasSeen {
 			event = modified
 		}
 		d, err := w.find(l.Header.Ref(), l.Header.UID, w.fields.depth())

@@ -32,26 +32,21 @@ func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.
 	return nil, noWorkflow(ref.Name)
 }
 
-func getWorkflow(c *call) error { return c.show(c.workflowRef(), c.Query.Get("uid")) }
-
-func (c *call) show(ref structs.WorkflowRef, uid string) error {
-	fields := parseFields(c.Query.Get("fields"))
+func getWorkflow(c *call, ref structs.WorkflowRef) error {
+	fields, uid := parseFields(c.Query.Get("fields")), c.Query.Get("uid")
+	if ref.Archived {
+		uid = "" // The archive's route has the UID in its path.
+	}
 	d, err := c.find(ref, uid, fields.depth())
 	if err != nil {
 		return err
 	}
-	shown, err := fields.workflow(d)
-	if err != nil {
-		return err
-	}
-	return c.Reply(shown)
+	return c.Reply(fields.workflow(d))
 }
 
 func deleteWorkflow(c *call, ref structs.WorkflowRef) error {
-	if _, err := write(c, transport.WorkflowDelete, new(c.objectRequest(ref))); err != nil {
-		return err
-	}
-	return c.Reply(struct{}{})
+	_, err := write(c, transport.WorkflowDelete, new(c.objectRequest(ref)))
+	return c.Reply(struct{}{}, err)
 }
 
 // act answers without nodes, so that it costs the same at any size.
@@ -60,11 +55,7 @@ func act[Request any](c *call, method transport.Method[Request, msg.ActionReply]
 	if err != nil {
 		return err
 	}
-	w, err := shapeAction(reply)
-	if err != nil {
-		return err
-	}
-	return c.Reply(w)
+	return c.Reply(shapeAction(reply))
 }
 
 func plain(method transport.Method[msg.ObjectRequest, msg.ActionReply]) action {

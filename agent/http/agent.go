@@ -127,7 +127,7 @@ func profile(c *call) error {
 		return err
 	}
 	if c.name() == "" {
-		return c.Reply(profileNames())
+		return c.Reply(profileNames(), nil)
 	}
 	if start := recorders[c.name()]; start != nil {
 		return c.recordProfile(start, time.Duration(seconds)*time.Second, debug)

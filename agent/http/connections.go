@@ -17,33 +17,29 @@ const (
 	surplusLife = 2 * time.Second
 )
 
-// door holds the number of connections to a quota.
-type door struct {
+// connectionLimiter keeps the number of connections within a quota.
+type connectionLimiter struct {
 	quota *transport.Quota
 
 	mu sync.Mutex
-	// surplus has the timer that closes each. admitted are those with a place in the quota.
+	// surplus has the timer that closes each connection beyond the limit. admitted are those that count against the quota.
 	surplus  map[net.Conn]*time.Timer
 	admitted map[net.Conn]bool
-}
-
-func newDoor(quota *transport.Quota) *door {
-	return &door{quota: quota, surplus: map[net.Conn]*time.Timer{}, admitted: map[net.Conn]bool{}}
 }
 
 type refusalKey struct{}
 
 // enter is the server's ConnContext.
-func (d *door) enter(ctx context.Context, conn net.Conn) context.Context {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	refusal := d.quota.Take(1)
+func (l *connectionLimiter) admit(ctx context.Context, conn net.Conn) context.Context {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	refusal := l.quota.Take(1)
 	switch {
 	case refusal == nil:
-		d.admitted[conn] = true
+		l.admitted[conn] = true
 		return ctx
-	case len(d.surplus) < mostSurplus:
-		d.surplus[conn] = time.AfterFunc(surplusLife, func() { conn.Close() })
+	case len(l.surplus) < mostSurplus:
+		l.surplus[conn] = time.AfterFunc(surplusLife, func() { conn.Close() })
 	default:
 		conn.Close()
 	}
@@ -51,19 +47,19 @@ func (d *door) enter(ctx context.Context, conn net.Conn) context.Context {
 }
 
 // note is the server's ConnState.
-func (d *door) note(conn net.Conn, state http.ConnState) {
+func (l *connectionLimiter) release(conn net.Conn, state http.ConnState) {
 	if state != http.StateClosed {
 		return
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.admitted[conn] {
-		d.quota.GiveBack(1)
-	} else if closer := d.surplus[conn]; closer != nil {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.admitted[conn] {
+		l.quota.GiveBack(1)
+	} else if closer := l.surplus[conn]; closer != nil {
 		closer.Stop()
 	}
-	delete(d.admitted, conn)
-	delete(d.surplus, conn)
+	delete(l.admitted, conn)
+	delete(l.surplus, conn)
 }
 
 // turnAway returns the refusal of a request on a connection beyond the limit.

@@ -108,13 +108,7 @@ func jsonOf[T any]() Payload {
 
 // replies makes a handler that sends what serve returns, as JSON.
 func replies[T any](serve func(*call) (T, error)) Handler {
-	return Handler{Reply: jsonOf[T](), serve: func(c *call) error {
-		reply, err := serve(c)
-		if err != nil {
-			return err
-		}
-		return c.Reply(reply)
-	}}
+	return Handler{Reply: jsonOf[T](), serve: func(c *call) error { return c.Reply(serve(c)) }}
 }
 
 // noOptions are the options of a route that refuses a body with any field.

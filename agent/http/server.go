@@ -68,14 +68,15 @@ type Server struct {
 // Serve starts to answer on listener, which Close closes.
 func Serve(listener net.Listener, c Config) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
-	door := newDoor(cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent)))
+	quota := cmp.Or(c.connections, transport.ConnectionQuota(limits.HTTPConnections, transport.HTTPFilesPercent))
+	limiter := &connectionLimiter{quota: quota, surplus: map[net.Conn]*time.Timer{}, admitted: map[net.Conn]bool{}}
 	s := &Server{cancel: cancel, stopped: make(chan struct{}), http: &http.Server{
 		Handler:     newHandler(c),
 		BaseContext: func(net.Listener) context.Context { return base },
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return door.enter(c.Owner.attach(ctx, conn), conn)
+			return limiter.admit(c.Owner.attach(ctx, conn), conn)
 		},
-		ConnState:         door.note,
+		ConnState:         limiter.release,
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		ReadTimeout:       limits.RequestTimeout,
 		WriteTimeout:      limits.ReplyTimeout, // A route that waits sets it anew.

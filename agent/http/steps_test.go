@@ -94,7 +94,7 @@ spec:
   templates:
     - name: ask
       suspend: {}
-      inputs: {parameters: [{name: go, default: "no", enum: ["yes", "no"], description: Ship it?}, {name: long, value: ` + long + `}]}
+      inputs: {parameters: [{name: go, default: "no", enum: ["yes", "no"], description: "Ship it?"}, {name: long, value: ` + long + `}]}
       outputs: {parameters: [{name: go, valueFrom: {supplied: {}}}, {name: who, valueFrom: {supplied: {}}}]}
 `)
 	want := []api.Supplied{{Name: "go", Default: new("no"), Enum: []string{"yes", "no"}, Description: "Ship it?"}, {Name: "who"}}

@@ -53,10 +53,9 @@ func redirection(from string) string {
 	switch parts := strings.Split(from, "/"); {
 	case from == "/" || from == "/ui":
 		return Root
-	case len(parts) != 4:
-	case parts[1] == "workflows":
+	case len(parts) == 4 && parts[1] == "workflows":
 		return WorkflowPath(parts[2], parts[3])
-	case parts[1] == "cron-workflows":
+	case len(parts) == 4 && parts[1] == "cron-workflows":
 		return Root + "schedules"
 	}
 	return ""

@@ -90,7 +90,7 @@ const mostDiscarded = 256 << 20
 
 // Body reads the request's body, which counts against Bodies until Finish.
 func (x *Exchange) Body() ([]byte, error) {
-	return x.read(limits.RequestBytes, func(body io.Reader) io.Reader { return &countedBody{x: x, body: body} })
+	return x.readBody(limits.RequestBytes, func(body io.Reader) io.Reader { return &countedBody{x: x, body: body} })
 }
 
 // JSONBody is Body without the space around it, and with a limit on its keys and values, each of which takes far more memory than text.
@@ -121,10 +121,10 @@ func tooLarge(limit limits.Limit, what string) error {
 // Backup reads a body that may be larger than all others together. The caller's rights must have been checked.
 func (x *Exchange) Backup() ([]byte, error) {
 	_ = http.NewResponseController(x.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
-	return x.read(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
+	return x.readBody(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
 }
 
-func (x *Exchange) read(limit limits.Limit, through func(io.Reader) io.Reader) ([]byte, error) {
+func (x *Exchange) readBody(limit limits.Limit, wrap func(io.Reader) io.Reader) ([]byte, error) {
 	over := tooLarge(limit, "the request's body")
 	if length := x.Request.ContentLength; length > int64(limit.Max) {
 		// A caller that has sent Expect waits for the word to go on.
@@ -133,7 +133,7 @@ func (x *Exchange) read(limit limits.Limit, through func(io.Reader) io.Reader) (
 		}
 		return nil, over
 	}
-	data, err := io.ReadAll(through(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))))
+	data, err := io.ReadAll(wrap(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))))
 	if err == nil {
 		return data, nil
 	}

@@ -40,8 +40,13 @@ func NewEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// Reply sends a success.
-func (x *Exchange) Reply(body any) error { return x.Send(http.StatusOK, body) }
+// Reply sends body as a success, unless err is set. It then returns err, for the route to return.
+func (x *Exchange) Reply(body any, err error) error {
+	if err != nil {
+		return err
+	}
+	return x.Send(http.StatusOK, body)
+}
 
 // Send fails only if it has sent nothing.
 func (x *Exchange) Send(status int, body any) error {

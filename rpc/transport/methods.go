@@ -5,13 +5,19 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Writes to workflows.
+// Files, which are submitted, applied or only checked.
 const (
-	WorkflowSubmit    Method[msg.FileRequest, msg.ActionReply]     = "Workflow.Submit"
+	WorkflowSubmit    Method[msg.FileRequest, msg.ActionReply] = "Workflow.Submit"
+	WorkflowSubmitJob Method[msg.FileRequest, msg.ActionReply] = "Workflow.SubmitJob"
+	ObjectApply       Method[msg.ApplyRequest, msg.ApplyReply] = "Object.Apply"
+	FileLint          Method[msg.LintRequest, msg.LintReply]   = "File.Lint"
+)
+
+// Actions on workflows.
+const (
 	WorkflowStop      Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Stop"
 	WorkflowTerminate Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Terminate"
 	WorkflowDelete    Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Delete"
-	WorkflowSubmitJob Method[msg.FileRequest, msg.ActionReply]     = "Workflow.SubmitJob"
 	WorkflowSuspend   Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Suspend"
 	WorkflowResume    Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Resume"
 	WorkflowUnsuspend Method[msg.ObjectRequest, msg.ActionReply]   = "Workflow.Unsuspend"
@@ -20,100 +26,62 @@ const (
 	WorkflowResubmit  Method[msg.ResubmitRequest, msg.ActionReply] = "Workflow.Resubmit"
 )
 
-// Reads of workflows.
+// Reads of workflows and their steps.
 const (
 	WorkflowGet         Method[msg.WorkflowRequest, msg.WorkflowReply]             = "Workflow.Get"
+	WorkflowWhy         Method[msg.WhyRequest, msg.WhyReply]                       = "Workflow.Why"
 	WorkflowList        Method[msg.WorkflowsRequest, msg.Page[msg.ListedWorkflow]] = "Workflow.List"
 	WorkflowSearch      Method[msg.SearchRequest, msg.SearchReply]                 = "Workflow.Search"
 	WorkflowSteps       Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Steps"
 	WorkflowAllocations Method[msg.StepsRequest, msg.StepsReply]                   = "Workflow.Allocations"
-	WorkflowSketch      Method[msg.SketchRequest, msg.SketchReply]                 = "Workflow.Sketch"
-	WorkflowStep        Method[msg.StepRequest, msg.StepReply]                     = "Workflow.Step"
 	WorkflowOutline     Method[msg.OutlineRequest, msg.StepsReply]                 = "Workflow.Outline"
 	WorkflowChanges     Method[msg.ChangesRequest, msg.StepsReply]                 = "Workflow.Changes"
-	WorkflowWhy         Method[msg.WhyRequest, msg.WhyReply]                       = "Workflow.Why"
-)
-
-// FileLint checks a file against the stored templates, and stores nothing.
-const FileLint Method[msg.LintRequest, msg.LintReply] = "File.Lint"
-
-// Locks.
-const (
-	LockGet    Method[msg.LockRequest, msg.LockReply]             = "Lock.Get"
-	LockList   Method[msg.ListRequest, msg.Page[*msg.LockDetail]] = "Lock.List"
-	LockSet    Method[msg.LimitRequest, msg.LockDetail]           = "Lock.Set"
-	LockDelete Method[msg.ObjectRequest, msg.LockDetail]          = "Lock.Delete"
-)
-
-// ConfigMaps and Secrets.
-const (
-	ObjectApply     Method[msg.ApplyRequest, msg.ApplyReply]                  = "Object.Apply"
-	ConfigMapDelete Method[msg.ObjectRequest, msg.ConfigMapReply]             = "ConfigMap.Delete"
-	ConfigMapGet    Method[msg.NameRequest, msg.ConfigMapReply]               = "ConfigMap.Get"
-	ConfigMapList   Method[msg.ListRequest, msg.Page[*structs.ConfigMap]]     = "ConfigMap.List"
-	SecretDelete    Method[msg.ObjectRequest, msg.SecretReply]                = "Secret.Delete"
-	SecretGet       Method[msg.NameRequest, msg.SecretReply]                  = "Secret.Get"
-	SecretList      Method[msg.ListRequest, msg.Page[*structs.SecretOutline]] = "Secret.List"
-)
-
-// The cluster.
-const (
-	NodeList       Method[msg.ListRequest, msg.Page[*structs.Node]]  = "Node.List"
-	AllocationList Method[msg.ListRequest, msg.Page[msg.PlacedStep]] = "Allocation.List"
-	AllocationLogs Method[msg.StepLogsRequest, msg.LogsReply]        = "Allocation.Logs"
-	StatusLeader   Method[msg.QueryOptions, msg.LeaderReply]         = "Status.Leader"
-	OperatorCheck  Method[msg.QueryOptions, msg.CheckReply]          = "Operator.Check"
-	SystemCollect  Method[msg.CollectRequest, msg.Empty]             = "System.Collect"
-)
-
-// Nodes and scheduling, as an operator steers them.
-const (
-	NodeDrain      Method[msg.DrainRequest, msg.DrainReply]     = "Node.Drain"
-	NodePurge      Method[msg.ObjectRequest, structs.Node]      = "Node.Purge"
-	SchedulerGet   Method[msg.QueryOptions, msg.SchedulerReply] = "Scheduler.Get"
-	SchedulerPause Method[msg.PauseRequest, msg.SchedulerReply] = "Scheduler.Pause"
-)
-
-// Tokens.
-const (
-	TokenBootstrap Method[msg.BootstrapRequest, msg.TokenReply]      = "Token.Bootstrap"
-	TokenCreate    Method[msg.TokenRequest, msg.TokenReply]          = "Token.Create"
-	TokenRevoke    Method[msg.ObjectRequest, msg.TokenReply]         = "Token.Revoke"
-	TokenList      Method[msg.ListRequest, msg.Page[*structs.Token]] = "Token.List"
-	TokenAccess    Method[msg.AccessRequest, msg.TokenReply]         = "Token.Access"
-)
-
-// The servers, as an operator sees them.
-const (
-	OperatorMembers    Method[msg.QueryOptions, msg.MembersReply]   = "Operator.Members"
-	OperatorRemovePeer Method[msg.PeerRequest, msg.Member]          = "Operator.RemovePeer"
-	OperatorTransfer   Method[msg.TransferRequest, msg.Member]      = "Operator.Transfer"
-	OperatorBackup     Method[msg.QueryOptions, msg.BackupReply]    = "Operator.Backup"
-	OperatorRestore    Method[msg.RestoreRequest, msg.RestoreReply] = "Operator.Restore"
-)
-
-// What agents ask of one particular server. These are never forwarded.
-const (
-	ServerStatus   Method[msg.QueryOptions, msg.ServerStatus] = "Server.Status"
-	ServerFounding Method[msg.Empty, msg.FoundingReply]       = "Server.Founding"
-	// ServerLogs reads a log from a node that is connected to that server.
-	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
-)
-
-// Templates, CronWorkflows and claims.
-const (
-	ObjectList   Method[msg.ObjectsRequest, msg.Page[msg.ObjectDetail]] = "Object.List"
-	ObjectDelete Method[msg.KindRequest, msg.ObjectDetail]              = "Object.Delete"
-	CronSuspend  Method[msg.SuspendCronRequest, msg.ObjectDetail]       = "Cron.Suspend"
-)
-
-// Artifacts.
-const (
+	WorkflowSketch      Method[msg.SketchRequest, msg.SketchReply]                 = "Workflow.Sketch"
+	WorkflowStep        Method[msg.StepRequest, msg.StepReply]                     = "Workflow.Step"
+	AllocationList      Method[msg.ListRequest, msg.Page[msg.PlacedStep]]          = "Allocation.List"
+	AllocationLogs      Method[msg.StepLogsRequest, msg.LogsReply]                 = "Allocation.Logs"
 	// WorkflowArtifacts lists the steps that have saved an artifact.
 	WorkflowArtifacts Method[msg.StepsRequest, msg.StepsReply]               = "Workflow.Artifacts"
 	WorkflowArtifact  Method[msg.StepArtifactRequest, msg.StepArtifactReply] = "Workflow.Artifact"
-	// ServerArtifact reads an artifact from a node that is connected to that server.
-	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
+)
+
+// Stored objects, locks and tokens. The Object methods are for templates, CronWorkflows and claims.
+const (
+	ConfigMapGet    Method[msg.NameRequest, msg.ConfigMapReply]               = "ConfigMap.Get"
+	ConfigMapList   Method[msg.ListRequest, msg.Page[*structs.ConfigMap]]     = "ConfigMap.List"
+	ConfigMapDelete Method[msg.ObjectRequest, msg.ConfigMapReply]             = "ConfigMap.Delete"
+	SecretGet       Method[msg.NameRequest, msg.SecretReply]                  = "Secret.Get"
+	SecretList      Method[msg.ListRequest, msg.Page[*structs.SecretOutline]] = "Secret.List"
+	SecretDelete    Method[msg.ObjectRequest, msg.SecretReply]                = "Secret.Delete"
+	ObjectList      Method[msg.ObjectsRequest, msg.Page[msg.ObjectDetail]]    = "Object.List"
+	ObjectDelete    Method[msg.KindRequest, msg.ObjectDetail]                 = "Object.Delete"
+	CronSuspend     Method[msg.SuspendCronRequest, msg.ObjectDetail]          = "Cron.Suspend"
+	LockGet         Method[msg.LockRequest, msg.LockReply]                    = "Lock.Get"
+	LockList        Method[msg.ListRequest, msg.Page[*msg.LockDetail]]        = "Lock.List"
+	LockSet         Method[msg.LimitRequest, msg.LockDetail]                  = "Lock.Set"
+	LockDelete      Method[msg.ObjectRequest, msg.LockDetail]                 = "Lock.Delete"
+	TokenBootstrap  Method[msg.BootstrapRequest, msg.TokenReply]              = "Token.Bootstrap"
+	TokenCreate     Method[msg.TokenRequest, msg.TokenReply]                  = "Token.Create"
+	TokenRevoke     Method[msg.ObjectRequest, msg.TokenReply]                 = "Token.Revoke"
+	TokenList       Method[msg.ListRequest, msg.Page[*structs.Token]]         = "Token.List"
+	TokenAccess     Method[msg.AccessRequest, msg.TokenReply]                 = "Token.Access"
+)
+
+// The cluster, as an operator sees and steers it.
+const (
+	StatusLeader       Method[msg.QueryOptions, msg.LeaderReply]        = "Status.Leader"
+	NodeList           Method[msg.ListRequest, msg.Page[*structs.Node]] = "Node.List"
+	NodeDrain          Method[msg.DrainRequest, msg.DrainReply]         = "Node.Drain"
+	NodePurge          Method[msg.ObjectRequest, structs.Node]          = "Node.Purge"
+	SchedulerGet       Method[msg.QueryOptions, msg.SchedulerReply]     = "Scheduler.Get"
+	SchedulerPause     Method[msg.PauseRequest, msg.SchedulerReply]     = "Scheduler.Pause"
+	SystemCollect      Method[msg.CollectRequest, msg.Empty]            = "System.Collect"
+	OperatorCheck      Method[msg.QueryOptions, msg.CheckReply]         = "Operator.Check"
+	OperatorMembers    Method[msg.QueryOptions, msg.MembersReply]       = "Operator.Members"
+	OperatorRemovePeer Method[msg.PeerRequest, msg.Member]              = "Operator.RemovePeer"
+	OperatorTransfer   Method[msg.TransferRequest, msg.Member]          = "Operator.Transfer"
+	OperatorBackup     Method[msg.QueryOptions, msg.BackupReply]        = "Operator.Backup"
+	OperatorRestore    Method[msg.RestoreRequest, msg.RestoreReply]     = "Operator.Restore"
 )
 
 // What a node calls on the servers.
@@ -125,6 +93,16 @@ const (
 	NodeReport    Method[msg.ReportRequest, msg.Empty]             = "Node.Report"
 	// NodeArtifact reads from the node that holds an artifact. It fails as unavailable while that node may still come back.
 	NodeArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Node.Artifact"
+)
+
+// What agents ask of one particular server. These are never forwarded.
+const (
+	ServerStatus   Method[msg.QueryOptions, msg.ServerStatus] = "Server.Status"
+	ServerFounding Method[msg.Empty, msg.FoundingReply]       = "Server.Founding"
+	// ServerLogs reads a log from a node that is connected to that server.
+	ServerLogs Method[msg.LogsRequest, msg.LogsReply] = "Server.Logs"
+	// ServerArtifact reads an artifact from a node that is connected to that server.
+	ServerArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Server.Artifact"
 )
 
 // What the servers call on a node.

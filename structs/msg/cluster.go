@@ -36,8 +36,7 @@ type PauseRequest struct {
 // PauseEvent pauses or resumes scheduling.
 type PauseEvent struct{ Paused bool }
 
-func (PauseEvent) event() {}
-
+func (PauseEvent) event()     {}
 func (PauseEvent) nodeEvent() {}
 
 // SchedulerReply says whether scheduling is paused.

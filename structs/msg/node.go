@@ -33,8 +33,7 @@ type RegisterEvent struct {
 	Running []structs.AllocationID
 }
 
-func (RegisterEvent) event() {}
-
+func (RegisterEvent) event()     {}
 func (RegisterEvent) nodeEvent() {}
 
 // RegisterReply reconciles the node's allocations with those that the servers know.
@@ -79,8 +78,7 @@ type SilenceEvent struct {
 	Lost       bool
 }
 
-func (SilenceEvent) event() {}
-
+func (SilenceEvent) event()     {}
 func (SilenceEvent) nodeEvent() {}
 
 // LeaveRequest says that a node takes no more work until it registers again.
@@ -91,8 +89,7 @@ func (r *LeaveRequest) NodeID() structs.NodeID { return r.Node }
 // LeaveEvent says that a node takes no more work.
 type LeaveEvent struct{ Node structs.NodeID }
 
-func (LeaveEvent) event() {}
-
+func (LeaveEvent) event()     {}
 func (LeaveEvent) nodeEvent() {}
 
 // FeedRequest is a node's blocking query for orders.
@@ -128,8 +125,7 @@ type ReportEvent struct {
 	Report structs.AllocationReport
 }
 
-func (ReportEvent) event() {}
-
+func (ReportEvent) event()     {}
 func (ReportEvent) nodeEvent() {}
 
 // CleanedEvent confirms a clean-up.
@@ -140,8 +136,7 @@ type CleanedEvent struct {
 	Undeleted string
 }
 
-func (CleanedEvent) event() {}
-
+func (CleanedEvent) event()     {}
 func (CleanedEvent) nodeEvent() {}
 
 // DrainRequest drains the node that it names, as a DrainEvent does.
@@ -159,8 +154,7 @@ type DrainEvent struct {
 	Undo     bool
 }
 
-func (DrainEvent) event() {}
-
+func (DrainEvent) event()     {}
 func (DrainEvent) nodeEvent() {}
 
 // DrainReply holds the node, with warnings about the data of which only it has a copy.
@@ -172,6 +166,5 @@ type DrainReply struct {
 // PurgeEvent forgets a node that is not connected, and ends its allocations as Error. Node is as in a DrainEvent.
 type PurgeEvent struct{ Node string }
 
-func (PurgeEvent) event() {}
-
+func (PurgeEvent) event()     {}
 func (PurgeEvent) nodeEvent() {}

@@ -43,6 +43,5 @@ type TokenEvent struct {
 // RevokeEvent removes the token that has a name.
 type RevokeEvent struct{ Name string }
 
-func (TokenEvent) event() {}
-
+func (TokenEvent) event()  {}
 func (RevokeEvent) event() {}
