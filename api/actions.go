@@ -8,9 +8,9 @@ import (
 // StopOptions are the options of Stop.
 type StopOptions struct {
 	WriteOptions `json:"-"`
-	// NodeFieldSelector, if set, has the waiting suspend steps that it matches failed, and the workflow is not stopped.
+	// NodeFieldSelector, if set, fails only the waiting suspend steps that it matches. The workflow itself is not stopped.
 	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
-	// Message is for those steps.
+	// Message is given to the steps that are failed.
 	Message string `json:"message,omitempty"`
 }
 
@@ -19,7 +19,7 @@ func (c *Client) Stop(ctx context.Context, workflow string, options StopOptions)
 	return writeJSON[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/stop", options, options.WriteOptions)
 }
 
-// Terminate is Stop without the exit handlers.
+// Terminate ends a workflow's tasks as Stop does, but runs no exit handlers.
 func (c *Client) Terminate(ctx context.Context, workflow string, options WriteOptions) (*Workflow, error) {
 	return write[*Workflow](ctx, c, http.MethodPost, workflowPath(workflow)+"/terminate", options)
 }
@@ -32,9 +32,9 @@ func (c *Client) Suspend(ctx context.Context, workflow string, options WriteOpti
 // ResumeOptions are the options of Resume.
 type ResumeOptions struct {
 	WriteOptions `json:"-"`
-	// NodeFieldSelector, if set, has only the suspend steps that it matches resumed, and not the workflow itself.
+	// NodeFieldSelector, if set, resumes only the suspend steps that it matches. The workflow itself is not resumed.
 	NodeFieldSelector string `json:"nodeFieldSelector,omitempty"`
-	// SuspensionOnly ends no suspend step, even if the workflow is not suspended any more. It takes no selector.
+	// SuspensionOnly only lifts the workflow's suspension, and never ends a suspend step. It cannot be combined with a selector.
 	SuspensionOnly bool `json:"suspensionOnly,omitempty"`
 }
 

@@ -10,7 +10,7 @@ import (
 
 // StoredArtifact is an output artifact of a task.
 type StoredArtifact struct {
-	// These say which step saved it. StepID is the step's ID, its key in a workflow's nodes.
+	// Seq, StepID and Step identify the step that saved it. StepID is the step's key in a workflow's nodes.
 	Seq         uint64 `json:"seq"`
 	StepID      string `json:"stepId"`
 	Step        string `json:"step"`

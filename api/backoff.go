@@ -17,7 +17,7 @@ func (b *backoff) next() time.Duration {
 	return b.last/2 + rand.N(b.last/2)
 }
 
-// sleep returns the context's error if that ends first, or has ended.
+// sleep waits for d. It returns the context's error if the context is done by then.
 func sleep(ctx context.Context, d time.Duration) error {
 	if d > 0 {
 		select {

@@ -60,7 +60,7 @@ type Client struct {
 	token     string
 	retryFor  time.Duration
 	http      *http.Client
-	// untraced is set for the caller's own HTTP client, which need not report its connections.
+	// untraced is set for a caller's own HTTP client, which may not report when it has connected.
 	untraced bool
 }
 

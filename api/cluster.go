@@ -25,7 +25,7 @@ type CheckResult struct {
 	Workflows int      `json:"workflows"`
 	Steps     int      `json:"steps"`
 	Breaches  []string `json:"breaches"`
-	// Digest stands for the whole state. Servers at one index have equal digests.
+	// Digest is a hash of the whole state. Servers at one index have equal digests.
 	Digest string `json:"digest"`
 }
 
@@ -69,14 +69,14 @@ const (
 	RoleNone = "none"
 )
 
-// Server is an agent that takes part in Raft, or would like to.
+// Server is an agent that takes part in Raft, or has asked to.
 type Server struct {
 	ID          string `json:"id"`
 	Name        string `json:"name"`
 	Version     string `json:"version,omitempty"`
 	RPCAddress  string `json:"rpcAddress"`
 	SerfAddress string `json:"serfAddress,omitempty"`
-	// Status is what gossip says: alive, failed, foreign (of another cluster) or unknown.
+	// Status is the server's status in gossip: alive, failed, foreign (of another cluster) or unknown.
 	Status string `json:"status"`
 	// Role is RoleLeader, RoleVoter, RoleNonVoter or RoleNone.
 	Role string `json:"role"`
@@ -86,7 +86,7 @@ type Server struct {
 	// Format is the newest stored format that it reads.
 	Format int `json:"format,omitempty"`
 	// DataFormat is the format that its data is in, and Migrating is set while rows of an older one are left.
-	// Encrypted is set once all on its disk is encrypted with its present key. The three are known only of a server that answers.
+	// Encrypted is set once everything on its disk is encrypted with its present key. All three are known only for a server that answers.
 	DataFormat int  `json:"dataFormat,omitempty"`
 	Migrating  bool `json:"migrating,omitempty"`
 	Encrypted  bool `json:"encrypted,omitempty"`
@@ -107,13 +107,13 @@ func (c *Client) Servers(ctx context.Context, options ServerListOptions) ([]Serv
 	return get[[]Server](ctx, c, "/v1/servers", query)
 }
 
-// Peers lists the members of Raft. It does not block, so of q only Stale counts.
+// Peers lists the members of Raft. It never blocks, so it uses only q.Stale.
 func (c *Client) Peers(ctx context.Context, q Query) ([]Server, Meta, error) {
 	return get[[]Server](ctx, c, "/v1/operator/raft/peers", q.values())
 }
 
-// RemovePeer takes a server that is down out of the cluster. It is given by its name, ID or RPC address.
-// The cluster keeps no idempotency key for this, nor for TransferLeadership.
+// RemovePeer removes a server that is down from the cluster. server is its name, ID or RPC
+// address. This call and TransferLeadership ignore the idempotency key.
 func (c *Client) RemovePeer(ctx context.Context, server string, options WriteOptions) (*Server, error) {
 	return write[*Server](ctx, c, http.MethodDelete, "/v1/operator/raft/peer/"+segment(server), options)
 }
@@ -123,16 +123,16 @@ func (c *Client) TransferLeadership(ctx context.Context, server string, options 
 	return writeJSON[*Server](ctx, c, http.MethodPost, "/v1/operator/raft/transfer", map[string]string{"to": server}, options)
 }
 
-// backupPatience is how long a cluster may take to pack or to load its whole state.
-const backupPatience = time.Hour
+// backupTimeout is how long a cluster may take to pack or to load its whole state.
+const backupTimeout = time.Hour
 
 // Backup returns the whole state at one index. It holds the values of Secrets, and is encrypted if the servers use TLS.
 func (c *Client) Backup(ctx context.Context, q Query) (backup []byte, meta Meta, err error) {
-	take := func(response *http.Response) (err error) {
+	consume := func(response *http.Response) (err error) {
 		backup, err = io.ReadAll(response.Body)
 		return err
 	}
-	header, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/operator/snapshot", query: q.values(), take: take, patience: backupPatience})
+	header, err := c.send(ctx, request{method: http.MethodGet, path: "/v1/operator/snapshot", query: q.values(), consume: consume, timeout: backupTimeout})
 	return backup, readMeta(header), err
 }
 
@@ -144,5 +144,5 @@ type RestoreResult struct {
 // Restore replaces the whole state by a backup's, and pauses scheduling. A cluster that is in use keeps its own tokens.
 // New servers get the backup's, if it has any.
 func (c *Client) Restore(ctx context.Context, backup []byte, options WriteOptions) (*RestoreResult, error) {
-	return writeRequest[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, patience: backupPatience}, options)
+	return writeRequest[*RestoreResult](ctx, c, request{method: http.MethodPut, path: "/v1/operator/snapshot", body: backup, timeout: backupTimeout}, options)
 }

@@ -52,7 +52,7 @@ func CodeOf(err error) string {
 	return ""
 }
 
-// Is lets an agent's own word that it could not serve match ErrUnavailable or ErrOutcomeUnknown.
+// Is makes a refusal with the code CodeUnavailable or CodeOutcomeUnknown match ErrUnavailable or ErrOutcomeUnknown.
 func (e *Error) Is(target error) bool {
 	return e.Code == CodeUnavailable && target == ErrUnavailable || e.Code == CodeOutcomeUnknown && target == ErrOutcomeUnknown
 }
@@ -78,10 +78,10 @@ func (f Fault) String() string {
 
 const maxErrorBytes = 16 << 20
 
-// readError interprets a response that is no success. It may come from a proxy, and so have any body.
+// readError converts a response that is not a success. The response may come from a proxy, and so have any body.
 func readError(response *http.Response) *Error {
 	refusal := &Error{Status: response.StatusCode}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // What came is judged by itself.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // A body that was cut short fails to decode below.
 	if err := json.Unmarshal(body, refusal); err == nil && refusal.Code != "" {
 		return refusal
 	}

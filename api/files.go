@@ -13,7 +13,7 @@ type SubmitOptions struct {
 	File string
 	// FailFastStrategy, if set, overrides spec.failFastStrategy: Wait, Stop or Terminate.
 	FailFastStrategy string
-	// Apply also updates the file's stored objects, and takes the rights that Client.Apply does.
+	// Apply also updates the file's stored objects, and needs the same rights as Client.Apply.
 	Apply bool
 }
 
@@ -49,7 +49,7 @@ type ObjectChange struct {
 	Kind      string `json:"kind"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Change is created, updated, unchanged, or differs: another object of that name exists and was left alone.
+	// Change is created, updated, unchanged or differs. The last means that a different object of that name exists and was left alone.
 	Change string `json:"change"`
 }
 
@@ -78,7 +78,7 @@ func (c *Client) Apply(ctx context.Context, file []byte, options ApplyOptions) (
 	return writeRequest[*ApplyResult](ctx, c, request{method: http.MethodPost, path: "/v1/apply", query: query, body: file}, options.WriteOptions)
 }
 
-// LintResult is what there is to say about a file that has no faults.
+// LintResult holds the warnings about a file that has no faults.
 type LintResult struct {
 	Warnings []Fault `json:"warnings"`
 }
@@ -87,7 +87,7 @@ type LintResult struct {
 type LintOptions struct {
 	// File is what faults call the file.
 	File string
-	// Submit also refuses what Client.Submit would of the file's objects and references, and takes its rights.
+	// Submit also checks the file's objects and references as Client.Submit would, and needs the same rights.
 	// The file may hold several Workflows, of one namespace.
 	Submit bool
 	// Apply, with Submit, checks for a submission that has SubmitOptions.Apply.

@@ -26,7 +26,7 @@ type LockUser struct {
 	Step      string    `json:"step,omitempty"`
 	Priority  int32     `json:"priority,omitempty"`
 	Since     time.Time `json:"since,omitzero"`
-	// Seq is the step's. It is absent for a whole workflow.
+	// Seq is the number of the step. It is absent if a whole workflow holds or waits for the lock.
 	Seq uint64 `json:"seq,omitempty"`
 }
 
@@ -43,13 +43,12 @@ type LockOptions struct {
 	Limit int
 }
 
-// Lock reads one of the locks that Locks lists. name is a full name, or as much of its end as is unique in the namespace.
+// Lock reads one of the locks that Locks lists. name is a full name, or any end of one that is unique in the namespace.
 func (c *Client) Lock(ctx context.Context, name string, options LockOptions) (*Lock, Meta, error) {
 	return get[*Lock](ctx, c, "/v1/lock/"+segment(name), ListOptions{options.Query, Page{Limit: options.Limit}}.values())
 }
 
-// SetLock sets a semaphore's limit, and grants in the same commit what that allows.
-// name is a full name, or as much of its end as is unique in the namespace.
+// SetLock sets a semaphore's limit, and at once grants the permits that the new limit allows. name is as in Lock.
 func (c *Client) SetLock(ctx context.Context, name string, limit int, options WriteOptions) (*Lock, error) {
 	return writeJSON[*Lock](ctx, c, http.MethodPut, "/v1/lock/"+segment(name), map[string]int{"limit": limit}, options)
 }

@@ -36,17 +36,17 @@ type LogLine struct {
 
 // LogOptions select lines of a workflow's logs.
 type LogOptions struct {
-	// Step is a step's name, display name, ID or pod name. All tasks below that step are taken in.
+	// Step is a step's name, display name, ID or pod name. It selects all tasks below that step.
 	Step string
 	// Follow goes on until the workflow, or Step, has finished.
 	Follow bool
-	// Tail, if set, is how many of the lines so far each task contributes.
+	// Tail, if set, keeps only this many of the last lines that each task has written so far.
 	Tail *int
 	// Idle, if set, is called whenever the next line has yet to be received. It is the time to flush buffered output.
 	Idle func()
 }
 
-// Logs yields the output of a workflow's tasks. It ends after an error; that of a stream which was cut off matches ErrUnavailable.
+// Logs yields the output of a workflow's tasks. It ends after an error. If the stream was cut off, that error matches ErrUnavailable.
 func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) iter.Seq2[LogLine, error] {
 	query := url.Values{}
 	setIfAny(query, "step", options.Step)
@@ -71,7 +71,7 @@ func (c *Client) Logs(ctx context.Context, workflow string, options LogOptions) 
 			case errors.Is(err, io.EOF):
 				return
 			case err != nil:
-				yield(LogLine{}, unserved(ctx, err, false))
+				yield(LogLine{}, failureOf(ctx, err, false))
 				return
 			case item.Error != nil:
 				yield(LogLine{}, item.Error)

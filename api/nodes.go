@@ -26,11 +26,11 @@ type Node struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 	Taints  []Taint           `json:"taints,omitempty"`
 	Drivers []string          `json:"drivers"`
-	// Version is that of its agent. A node of the first release reports no version, abilities or supervisors.
+	// Version is the version of its agent. A node of the first release reports no version, abilities or supervisors.
 	Version string `json:"version,omitempty"`
 	// Abilities name what it can do, such as images or mask-secrets. A task is placed only where all that it needs is among them.
 	Abilities []string `json:"abilities,omitempty"`
-	// Supervisors has the one that takes new tasks, and then any that are finishing tasks from before an upgrade.
+	// Supervisors lists first the one that takes new tasks, and then any that are finishing tasks from before an upgrade.
 	Supervisors []Supervisor `json:"supervisors,omitempty"`
 	Tasks       int          `json:"tasks"`
 	MaxTasks    int          `json:"maxTasks"`
@@ -72,7 +72,7 @@ type DrainOptions struct {
 	Deadline *time.Duration
 }
 
-// DrainNode keeps new work off a node, which is given by its name, its ID or the beginning of that.
+// DrainNode keeps new work off a node. node is its name, its ID or the beginning of its ID.
 func (c *Client) DrainNode(ctx context.Context, node string, options DrainOptions) (*Node, error) {
 	body := map[string]string{}
 	if options.Deadline != nil {

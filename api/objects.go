@@ -24,11 +24,11 @@ type Object struct {
 	Kind       string          `json:"kind"`
 	Metadata   Metadata        `json:"metadata"`
 	Spec       json.RawMessage `json:"spec,omitempty"`
-	// Status is a CronWorkflow's.
+	// Status is present only for a CronWorkflow.
 	Status *CronStatus `json:"status,omitempty"`
 }
 
-// CronStatus is how far a CronWorkflow has come.
+// CronStatus is the state of a CronWorkflow's schedule.
 type CronStatus struct {
 	// Phase is "Active", or "Stopped" once its stopStrategy has held.
 	Phase             string           `json:"phase"`
@@ -37,7 +37,7 @@ type CronStatus struct {
 	NextScheduledTime time.Time        `json:"nextScheduledTime,omitzero"`
 	Succeeded         int              `json:"succeeded"`
 	Failed            int              `json:"failed"`
-	// Message says why its last instant started nothing.
+	// Message says why no workflow was started at the last scheduled time.
 	Message string `json:"message,omitempty"`
 }
 
@@ -63,7 +63,7 @@ func (c *Client) DeleteObject(ctx context.Context, kind Kind, name string, optio
 	return write[*Object](ctx, c, http.MethodDelete, kind.path(name), options)
 }
 
-// SuspendCron drops a CronWorkflow's instants until it is resumed.
+// SuspendCron makes a CronWorkflow skip its scheduled times until it is resumed.
 func (c *Client) SuspendCron(ctx context.Context, name string, options WriteOptions) (*Object, error) {
 	return write[*Object](ctx, c, http.MethodPost, KindCron.path(name)+"/suspend", options)
 }
@@ -99,7 +99,7 @@ func (c *Client) DeleteConfigMap(ctx context.Context, name string, options Write
 
 func configMapPath(name string) string { return "/v1/configmap/" + segment(name) }
 
-// Secret describes values that only tasks get to see. No call returns them.
+// Secret describes a set of values that only tasks can read. No call returns the values.
 type Secret struct {
 	Metadata Metadata `json:"metadata"`
 	Type     string   `json:"type,omitempty"`

@@ -57,7 +57,7 @@ func (o ListOptions) values() url.Values {
 
 // WriteOptions are the options of any write.
 type WriteOptions struct {
-	// IdempotencyKey is minted for each call unless set. Set it to repeat a call that ended in ErrOutcomeUnknown.
+	// IdempotencyKey is generated for each call unless it is set. Set it to repeat a call that ended in ErrOutcomeUnknown.
 	IdempotencyKey string
 }
 
@@ -69,7 +69,7 @@ type Meta struct {
 	LastContact time.Duration
 	// Next is the cursor of the next page, or empty on the last.
 	Next string
-	// Tag stands in for Index in the answer of Servers.
+	// Tag identifies an answer of Servers, which has no Index.
 	Tag string
 }
 

@@ -23,13 +23,13 @@ import (
 
 const (
 	idempotencyHeader = "Idempotency-Key"
-	// patience is how long an agent may take to begin its answer, beyond the wait that it was asked for.
-	patience = time.Minute
-	maxWait  = 10 * time.Minute
-	maxPause = time.Second
-	// Where there are other agents to turn to, one that keeps a try waiting is asked whether it lives, ever less often.
+	// defaultTimeout is how long an agent may take to begin its answer, beyond the wait that it was asked for.
+	defaultTimeout = time.Minute
+	maxWait        = 10 * time.Minute
+	maxPause       = time.Second
+	// If there are other agents to turn to, one that keeps a try waiting is pinged, at intervals that grow from firstProbe to lastProbe.
 	firstProbe, lastProbe = time.Second, 10 * time.Second
-	probePatience         = 2 * time.Second
+	probeTimeout          = 2 * time.Second
 )
 
 // request is one call, however many tries it takes.
@@ -39,30 +39,30 @@ type request struct {
 	query  url.Values
 	header http.Header
 	body   []byte
-	// raw takes a response of any status as the answer.
+	// raw accepts a response of any status as the answer.
 	raw bool
-	// take consumes the answer. If it fails, the try counts as cut off.
-	take func(*http.Response) error
-	// keep leaves the answer's body open, for the caller to close.
-	keep bool
-	// patience, unless zero, replaces the usual.
-	patience time.Duration
+	// consume reads the answer. If it fails, the try counts as interrupted.
+	consume func(*http.Response) error
+	// keepOpen leaves the answer's body open, for the caller to close.
+	keepOpen bool
+	// timeout, unless zero, replaces defaultTimeout.
+	timeout time.Duration
 }
 
 func (r *request) writes() bool { return r.method != http.MethodGet && r.method != http.MethodHead }
 
-// limit is how long a try may wait for the head of its response, or zero for ever.
-func (r *request) limit() time.Duration {
+// headerTimeout returns how long a try may wait for its response to begin. Zero means no limit.
+func (r *request) headerTimeout() time.Duration {
 	if r.query.Has("follow") {
 		return 0
 	}
 	if !r.query.Has("index") && !r.query.Has("unchanged") {
-		return cmp.Or(r.patience, patience)
+		return cmp.Or(r.timeout, defaultTimeout)
 	}
 	if wait, err := time.ParseDuration(r.query.Get("wait")); err == nil && wait > 0 {
-		return min(wait, maxWait) + patience
+		return min(wait, maxWait) + defaultTimeout
 	}
-	return maxWait + patience
+	return maxWait + defaultTimeout
 }
 
 // outcome is what became of one try.
@@ -71,18 +71,18 @@ type outcome struct {
 	header http.Header
 	// final is set if another try would do no better.
 	final bool
-	// reached is set if an agent was there, and doubt if it may have acted.
-	reached, doubt bool
+	// reached is set if the try got through to an agent, and inDoubt if that agent may have acted on it.
+	reached, inDoubt bool
 }
 
 // send tries the addresses in rounds until one serves the request or the time for retries is spent.
-// It returns the header of the final response, if there was one, with a refusal too.
+// It returns the header of the final response, even if that is a refusal.
 func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
-	r = c.complete(r)
+	r = c.withDefaults(r)
 	var (
-		giveUp  time.Time
-		doubt   bool
-		reached error // the last failure of an agent that was there, which says more than a refused connection
+		deadline time.Time
+		inDoubt  bool
+		reached  error // the last failure of an agent that was there, which says more than a refused connection
 	)
 	for pauses := (backoff{most: maxPause}); ; {
 		var last outcome
@@ -93,15 +93,15 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 			last = c.try(ctx, c.addresses[at], &r)
 			if last.final {
 				c.preferred.Store(int64(at))
-				if doubt && CodeOf(last.err) == CodeUnauthorized {
-					// The write itself may have taken the token away, and then no repeat gets its answer.
-					return last.header, unserved(ctx, last.err, true)
+				if inDoubt && CodeOf(last.err) == CodeUnauthorized {
+					// An earlier try may have revoked this very token, so the refusal does not mean that nothing was done.
+					return last.header, failureOf(ctx, last.err, true)
 				}
 				return last.header, last.err
 			}
-			doubt = doubt || last.doubt && r.writes()
+			inDoubt = inDoubt || last.inDoubt && r.writes()
 			if ctx.Err() != nil {
-				return nil, unserved(ctx, ctx.Err(), doubt)
+				return nil, failureOf(ctx, ctx.Err(), inDoubt)
 			}
 			if last.reached {
 				reached = last.err
@@ -109,26 +109,26 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 			if seconds, err := strconv.Atoi(last.header.Get("Retry-After")); err == nil {
 				delay = max(delay, time.Duration(seconds)*time.Second)
 			}
-			// Whoever answers next may have lost its state and counts from a lower index. An early answer is always safe.
+			// The next agent may have lost its state and count from a lower index, so do not block. An early answer is always safe.
 			r.query.Del("index")
 		}
 		if reached == nil {
-			return nil, unserved(ctx, last.err, doubt)
+			return nil, failureOf(ctx, last.err, inDoubt)
 		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(c.retryFor)
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.retryFor)
 		}
-		if time.Until(giveUp) < delay {
-			return nil, unserved(ctx, reached, doubt)
+		if time.Until(deadline) < delay {
+			return nil, failureOf(ctx, reached, inDoubt)
 		}
 		if err := sleep(ctx, delay); err != nil {
-			return nil, unserved(ctx, err, doubt)
+			return nil, failureOf(ctx, err, inDoubt)
 		}
 	}
 }
 
-// complete adds what every request carries, to copies of the caller's maps.
-func (c *Client) complete(r request) request {
+// withDefaults returns the request with the namespace, the token and the headers of a write added. It does not change the caller's maps.
+func (c *Client) withDefaults(r request) request {
 	query := url.Values{"namespace": {c.namespace}}
 	maps.Copy(query, r.query)
 	header := http.Header{}
@@ -147,14 +147,14 @@ func (c *Client) complete(r request) request {
 	return r
 }
 
-// unserved is the error of a request that ends without a final answer.
-func unserved(ctx context.Context, cause error, doubt bool) error {
+// failureOf returns the error of a request that ends without a final answer. inDoubt is set if a write may have taken effect.
+func failureOf(ctx context.Context, cause error, inDoubt bool) error {
 	code := CodeOf(cause)
 	switch {
-	case doubt && code == CodeUnavailable, !doubt && code == CodeOutcomeUnknown:
-		// Wrapped, the cause would match the other sentinel too.
-		return unserved(ctx, errors.New(cause.Error()), doubt)
-	case doubt:
+	case inDoubt && code == CodeUnavailable, !inDoubt && code == CodeOutcomeUnknown:
+		// Keep only the cause's text. If it were wrapped, the error would match both ErrUnavailable and ErrOutcomeUnknown.
+		return failureOf(ctx, errors.New(cause.Error()), inDoubt)
+	case inDoubt:
 		return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -165,6 +165,7 @@ func unserved(ctx context.Context, cause error, doubt bool) error {
 	}
 }
 
+// try sends the request to one address, once.
 func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 	ctx, cancel := context.WithCancelCause(ctx)
 	var connected atomic.Bool
@@ -175,14 +176,14 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		return outcome{err: err, final: true}
 	}
 	req.Header = r.header
-	if limit := r.limit(); limit > 0 {
+	if limit := r.headerTimeout(); limit > 0 {
 		defer time.AfterFunc(limit, func() { cancel(fmt.Errorf("%s was silent for %s", req.URL.Host, limit)) }).Stop()
 	}
 
 	if len(c.addresses) > 1 {
-		// This lasts until the answer has been read, so it also ends a stream from a frozen agent.
-		watch := time.AfterFunc(firstProbe, func() { c.probe(ctx, address, cancel) })
-		context.AfterFunc(ctx, func() { watch.Stop() })
+		// The probe goes on until the answer has been read, so it also ends a stream from a frozen agent.
+		prober := time.AfterFunc(firstProbe, func() { c.probe(ctx, address, cancel) })
+		context.AfterFunc(ctx, func() { prober.Stop() })
 	}
 
 	response, err := c.http.Do(req)
@@ -198,20 +199,20 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 			return outcome{err: fmt.Errorf("%s: %w (WEIR_CACERT names the cluster's CA)", req.URL.Host, err)}
 		}
 		sent := connected.Load() || c.untraced && !isDialError(err)
-		return outcome{err: err, reached: sent, doubt: sent}
+		return outcome{err: err, reached: sent, inDoubt: sent}
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
 	accepted := r.raw || response.StatusCode/100 == 2
-	if !accepted || !r.keep {
+	if !accepted || !r.keepOpen {
 		defer response.Body.Close()
 	}
 	if !accepted {
 		refusal := readError(response)
-		passing := refusal.Code == CodeOverloaded || refusal.Code == CodeUnavailable || refusal.Code == CodeOutcomeUnknown
-		return outcome{err: refusal, header: response.Header, final: !passing, reached: true, doubt: refusal.Code == CodeOutcomeUnknown}
+		transient := refusal.Code == CodeOverloaded || refusal.Code == CodeUnavailable || refusal.Code == CodeOutcomeUnknown
+		return outcome{err: refusal, header: response.Header, final: !transient, reached: true, inDoubt: refusal.Code == CodeOutcomeUnknown}
 	}
-	if err := r.take(response); err != nil {
-		return outcome{err: fmt.Errorf("reading the answer of %s: %w", req.URL.Host, err), reached: true, doubt: true}
+	if err := r.consume(response); err != nil {
+		return outcome{err: fmt.Errorf("reading the answer of %s: %w", req.URL.Host, err), reached: true, inDoubt: true}
 	}
 	return outcome{header: response.Header, final: true}
 }
@@ -227,7 +228,7 @@ func (c *Client) probe(ctx context.Context, address string, cancel context.Cance
 }
 
 func (c *Client) ping(ctx context.Context, address string) error {
-	ctx, cancel := context.WithTimeout(ctx, probePatience)
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodHead, address+"/v1/health/live", nil)
 	if err != nil {
@@ -245,6 +246,7 @@ func isDialError(err error) bool {
 	return ok && op.Op == "dial"
 }
 
+// cancelOnClose ends a try's context when its response is closed.
 type cancelOnClose struct {
 	io.ReadCloser
 	cancel context.CancelCauseFunc
@@ -258,7 +260,7 @@ func (b cancelOnClose) Close() error {
 // call sends the request and decodes its JSON answer.
 func call[T any](ctx context.Context, c *Client, r request) (T, Meta, error) {
 	var result T
-	r.take = func(response *http.Response) error {
+	r.consume = func(response *http.Response) error {
 		body, err := io.ReadAll(response.Body)
 		if err != nil {
 			return err
@@ -301,8 +303,8 @@ func writeJSON[T, Body any](ctx context.Context, c *Client, method, path string,
 
 // open sends the request and returns the response with its body unread.
 func (c *Client) open(ctx context.Context, r request) (response *http.Response, err error) {
-	r.keep = true
-	r.take = func(answer *http.Response) error {
+	r.keepOpen = true
+	r.consume = func(answer *http.Response) error {
 		response = answer
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 // Phase is the state of a workflow or a step.
 type Phase string
 
-// The phases. Failed means that the work said no, Error that the machinery broke.
+// The phases. Failed means that the work itself failed. Error means that Weir or a machine could not carry it out.
 const (
 	Pending   Phase = "Pending"
 	Running   Phase = "Running"
@@ -49,7 +49,7 @@ type Metadata struct {
 	Annotations       map[string]string `json:"annotations,omitempty"`
 }
 
-// WorkflowStatus is how far a workflow has come.
+// WorkflowStatus is the state of a workflow and of its steps.
 type WorkflowStatus struct {
 	Phase      Phase     `json:"phase"`
 	Message    string    `json:"message,omitempty"`
@@ -65,21 +65,21 @@ type WorkflowStatus struct {
 	// StoredTemplates and StoredWorkflowTemplateSpec come with the spec. They hold what was borrowed from WorkflowTemplates, as it was at the submission.
 	StoredTemplates            map[string]json.RawMessage `json:"storedTemplates,omitempty"`
 	StoredWorkflowTemplateSpec json.RawMessage            `json:"storedWorkflowTemplateSpec,omitempty"`
-	// Synchronization comes with Nodes.
+	// Synchronization is present only if Nodes is.
 	Synchronization *SynchronizationStatus `json:"synchronization,omitempty"`
 
-	// The rest is Weir's own.
+	// The fields from here on are Weir's own.
 	Suspended bool `json:"suspended,omitempty"`
 	Archived  bool `json:"archived,omitempty"`
 	// Retries is the history of manual retries, oldest first.
 	Retries []RetryRecord `json:"retries,omitempty"`
-	// Resetting is set until the last retry has reset all that it reruns.
+	// Resetting is set until the latest retry has reset all the steps that it runs again.
 	Resetting bool `json:"resetting,omitempty"`
 	// Cleaning is the number of earlier allocations whose files the nodes have yet to remove. Nothing waits for that.
 	Cleaning int `json:"cleaning,omitempty"`
 }
 
-// Condition is something that holds of a workflow beside its phase. Status is "True".
+// Condition is a fact about a workflow other than its phase. Status is always "True".
 type Condition struct {
 	Type    string `json:"type"`
 	Status  string `json:"status"`
@@ -92,7 +92,7 @@ const ConditionArtifactGCError = "ArtifactGCError"
 // RetryRecord is one manual retry.
 type RetryRecord struct {
 	At time.Time `json:"at"`
-	// Phase and Message are how the run before it had ended.
+	// Phase and Message say how the workflow had ended before the retry.
 	Phase             Phase             `json:"phase"`
 	Message           string            `json:"message,omitempty"`
 	RestartSuccessful bool              `json:"restartSuccessful,omitempty"`
@@ -100,7 +100,7 @@ type RetryRecord struct {
 	Parameters        []ParameterChange `json:"parameters,omitempty"`
 }
 
-// ParameterChange is a parameter that a retry set. From is nil if the workflow had none of that name, and is cut if long.
+// ParameterChange is a parameter that a retry set. From is absent if the workflow had none of that name, and is truncated if it is long.
 type ParameterChange struct {
 	Name string  `json:"name"`
 	From *string `json:"from,omitempty"`
@@ -119,7 +119,7 @@ type LockStatus struct {
 	Waiting []LockHolding `json:"waiting,omitempty"`
 }
 
-// LockHolding is a mutex with its holder, or a semaphore with its holders, as far as they are of this workflow.
+// LockHolding names a mutex and its holder, or a semaphore and its holders. It lists only holders of this workflow.
 type LockHolding struct {
 	Mutex     string   `json:"mutex,omitempty"`
 	Holder    string   `json:"holder,omitempty"`
@@ -149,7 +149,7 @@ type NodeStatus struct {
 	Progress      string       `json:"progress,omitempty"`
 	Inputs        *Inputs      `json:"inputs,omitempty"`
 	Outputs       *Outputs     `json:"outputs,omitempty"`
-	// Children are the steps that run next, not those contained.
+	// Children are the steps that run next, as in Argo. They are not the steps that this one contains.
 	Children              []string             `json:"children,omitempty"`
 	OutboundNodes         []string             `json:"outboundNodes,omitempty"`
 	HostNodeName          string               `json:"hostNodeName,omitempty"`
@@ -203,7 +203,8 @@ type Parameter struct {
 	GlobalName string `json:"globalName,omitempty"`
 }
 
-// Artifact is a file or a folder, in Argo's shape. One that a node holds shows its key under S3, as in Argo's default store.
+// Artifact is a file or a folder, in Argo's shape. An artifact that a node holds shows
+// its key under S3, as if it were in Argo's default store.
 type Artifact struct {
 	Name       string          `json:"name"`
 	Path       string          `json:"path,omitempty"`
@@ -217,7 +218,7 @@ type Artifact struct {
 	Git        json.RawMessage `json:"git,omitempty"`
 	S3         json.RawMessage `json:"s3,omitempty"`
 
-	// The rest is Weir's own. Bytes and SHA256 are of the stored form.
+	// The fields from here on are Weir's own. Bytes and SHA256 describe the artifact as it is stored.
 	NodeID string `json:"nodeID,omitempty"`
 	Bytes  int64  `json:"bytes,omitempty"`
 	SHA256 string `json:"sha256,omitempty"`

@@ -32,7 +32,7 @@ type Step struct {
 	// Progress is the last N/M that the task wrote to its progress file.
 	Progress string  `json:"progress,omitempty"`
 	Counts   *Counts `json:"counts,omitempty"`
-	// Spans are its time so far, in order and without gaps. They begin before StartedAt if it waited to be let in.
+	// Spans divide the step's time so far, in order and without gaps. They begin before StartedAt if the step had to wait to start.
 	Spans []Span `json:"spans,omitempty"`
 }
 
@@ -57,12 +57,12 @@ type Span struct {
 	To time.Time `json:"to,omitzero"`
 }
 
-// StepDetail is all about one step.
+// StepDetail holds the details of one step.
 type StepDetail struct {
 	Step    Step     `json:"step"`
 	Inputs  *Inputs  `json:"inputs,omitempty"`
 	Outputs *Outputs `json:"outputs,omitempty"`
-	// Attempts are the last 100 of a Retry step, or of the one that this step is an attempt of, the latest last.
+	// Attempts lists the last 100 attempts of a Retry step, oldest first. For an attempt, they are those of its Retry step.
 	Attempts []Step `json:"attempts,omitempty"`
 	// Wait is what the step, or its latest attempt, waits for, unless that is only its children.
 	Wait *Wait `json:"wait,omitempty"`
@@ -117,7 +117,7 @@ type OutlineOptions struct {
 	Query
 	// Fold is the most children that a step lists in full. Of more it lists only a few, and sets Counts.Folded.
 	Fold int
-	// Open are the Seqs of steps that list up to 300 children all the same.
+	// Open holds the Seqs of steps that list up to 300 children, whatever Fold says.
 	Open []uint64
 	// Archived is as in WorkflowOptions.
 	Archived bool
@@ -159,14 +159,14 @@ func (c *Client) WorkflowAllocations(ctx context.Context, workflow string, optio
 type Graph struct {
 	Width  float64 `json:"width"`
 	Height float64 `json:"height"`
-	// Boxes has each frame before what lies in it.
+	// Boxes lists each frame before the boxes inside it.
 	Boxes []Box  `json:"boxes"`
 	Edges []Edge `json:"edges"`
 }
 
 // Box is a step, or a call that has not been reached.
 type Box struct {
-	// Key is the same in every answer, also before the step exists.
+	// Key identifies the box. It is the same in every answer, even before the step exists.
 	Key   string `json:"key"`
 	Title string `json:"title"`
 	// X and Y are the top left corner, on the whole canvas.
@@ -180,7 +180,7 @@ type Box struct {
 	Step *Step `json:"step,omitempty"`
 	// Wait is what the step, or its latest attempt, waits for, unless that is only its children.
 	Wait *Wait `json:"wait,omitempty"`
-	// Attempt is the latest of a Retry step.
+	// Attempt is the latest attempt of a Retry step.
 	Attempt *Step `json:"attempt,omitempty"`
 }
 

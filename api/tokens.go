@@ -29,7 +29,7 @@ type Token struct {
 	Name string `json:"name"`
 	// Secret comes only with the answer that creates the token. It is what Config.Token takes.
 	Secret string `json:"secret,omitempty"`
-	// Rights are by namespace. One in AllNamespaces holds in each, and over the cluster as a whole.
+	// Rights are given by namespace. A right in AllNamespaces holds in every namespace, and over the cluster as a whole.
 	Rights    map[string]Right `json:"rights"`
 	CreatedAt time.Time        `json:"createdAt"`
 	ExpiresAt time.Time        `json:"expiresAt,omitzero"`
@@ -38,7 +38,7 @@ type Token struct {
 // BootstrapOptions are the options of BootstrapToken.
 type BootstrapOptions struct {
 	WriteOptions
-	// Secret is minted unless set. Set it to repeat a call under the same IdempotencyKey.
+	// Secret is generated unless it is set. Set it to repeat a call under the same IdempotencyKey.
 	Secret string
 	// GossipKey, if set, allows the call from any machine, and lets it replace a first token that was lost. It is not sent.
 	GossipKey []byte

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// watchWait also bounds how long a connection can be dead unnoticed.
+	// watchWait is how long a query of a watch blocks. It also bounds how long a dead connection goes unnoticed.
 	watchWait     = time.Minute
 	maxWatchPause = 2 * time.Second
 )
@@ -43,7 +43,7 @@ type WatchOptions struct {
 // Watch yields the current state of a blocking read, and then a new one whenever that has changed.
 // read passes its arguments on to a method of [Client], and returns that method's results.
 //
-// A watch tells states, not events. Those that pass while the loop's body runs are skipped, and two in a row
+// A watch yields states, not events. Those that pass while the loop's body runs are skipped, and two in a row
 // may be equal, as after an outage or a restored backup. An object that does not exist is a state like any other.
 //
 // While no agent can serve the read, Watch tries again, with growing and random pauses. It ends only when the loop
@@ -72,7 +72,7 @@ type watcher[T any] struct {
 	notBefore, lostAt time.Time
 }
 
-// next queries until there is news.
+// next queries until it gets a state that is worth yielding.
 func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 	query := w.queryPast(w.index)
 	for pauses := (backoff{most: maxWatchPause}); ; {
@@ -89,7 +89,7 @@ func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 			if keepTrying := w.noteFailure(err); !keepTrying {
 				return none, err
 			}
-			// The agent that comes back may have lost its state, and would then keep the old index waiting.
+			// Ask without an index: the agent that comes back may have lost its state, and would not reach the old index for long.
 			query = w.queryPast(0)
 			w.notBefore = time.Now().Add(pauses.next())
 		case meta.Index == 0:
@@ -107,7 +107,7 @@ func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 			}
 			query = w.queryPast(w.index)
 			if !moved {
-				// This delays only a read that answers at once with nothing new, as one that drops its Query would for ever.
+				// Back off, so that a read which ignores its Query and always answers at once does not spin.
 				w.notBefore = asked.Add(pauses.next())
 			} else {
 				w.notBefore = time.Now().Add(w.MinInterval)
@@ -120,7 +120,8 @@ func (w *watcher[T]) queryPast(index uint64) Query {
 	return Query{Index: index, Wait: cmp.Or(w.Wait, watchWait), Stale: w.Stale}
 }
 
-// accept notes an answer, and reports whether it is news. An absent object's index rises with the deletion of others, which is none.
+// accept records an answer, and reports whether it is worth yielding. A higher index alone is not
+// for an absent object, since the deletion of any other object raises it.
 func (w *watcher[T]) accept(index uint64, found bool) bool {
 	recovered := !w.lostAt.IsZero()
 	if recovered && w.OnRecovery != nil {
@@ -131,7 +132,7 @@ func (w *watcher[T]) accept(index uint64, found bool) bool {
 	return news
 }
 
-// endures reports whether err is an outage that is still worth waiting out.
+// noteFailure records the start of an outage, and reports whether the watch should keep trying.
 func (w *watcher[T]) noteFailure(err error) bool {
 	if !errors.Is(err, ErrUnavailable) && CodeOf(err) != CodeOverloaded {
 		return false

@@ -74,8 +74,7 @@ func (c *Client) Workflow(ctx context.Context, name string, options WorkflowOpti
 }
 
 func workflowPath(name string) string { return "/v1/workflow/" + segment(name) }
-
-func archivePath(name string) string { return "/v1/archive/" + segment(name) }
+func archivePath(name string) string  { return "/v1/archive/" + segment(name) }
 
 func pathIn(archive bool, name string) string {
 	if archive {
@@ -126,7 +125,7 @@ type Wait struct {
 	Resumable bool `json:"resumable,omitempty"`
 	// Outputs are those of a suspend step that must be set before it can be resumed.
 	Outputs []string `json:"outputs,omitempty"`
-	// Like counts further steps that wait for the same and are not listed.
+	// Like counts further steps that wait for the same thing and are not listed.
 	Like int `json:"like,omitempty"`
 }
 

@@ -24,10 +24,10 @@ func listArchive(c *call) error {
 	return c.list(s, true)
 }
 
-// archived finds an action's workflow by its UID in any namespace, or else by a name in the query or the body.
+// archived serves an action on an archived workflow. It finds that by its UID in any namespace, or else by a name in the query or the body.
 func archived(act action) func(*call) error {
 	return func(c *call) error {
-		if uid := c.variable("uid"); uid != "" {
+		if uid := c.pathValue("uid"); uid != "" {
 			ref, err := c.locate(uid, true)
 			if err != nil {
 				return err
@@ -41,10 +41,10 @@ func archived(act action) func(*call) error {
 	}
 }
 
-// locate looks for a UID among the workflows that the caller may read.
+// locate finds the workflow with a UID among those that the caller may read.
 func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error) {
 	request := &msg.SearchRequest{OnlyArchived: onlyArchived}
-	request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, blank)
+	request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, emptyPart)
 	page, err := ask(c, transport.WorkflowSearch, request)
 	switch {
 	case err != nil:

@@ -18,17 +18,17 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// site is what the requests to one agent share.
-type site struct {
+// shared is the state that all requests to one agent share.
+type shared struct {
 	version string
-	// resting counts the watches that are pausing after a message.
-	resting atomic.Int64
+	// throttled counts the watches that are pausing after a message.
+	throttled atomic.Int64
 }
 
-// call is one request and its reply.
+// call is one request to Argo's API. Its methods record a bad parameter in Exchange.Bad and carry on, and the next ask returns that error.
 type call struct {
 	*wire.Exchange
-	*site
+	*shared
 	// data is the body, once hasRead is set.
 	data    []byte
 	hasRead bool
@@ -38,12 +38,12 @@ func ask[Request, Reply any](c *call, method transport.Method[Request, Reply], r
 	return wire.Ask(c.Exchange, method, request)
 }
 
-// write repeats a request whose outcome is unknown, which is safe under its ID. Argo's clients would just give up.
+// write is ask for a write. It repeats a request whose outcome is unknown, which its ID makes safe, since Argo's clients would give up.
 func write[Request, Reply any](c *call, method transport.Method[Request, Reply], request *Request) (*Reply, error) {
 	const repeats = 2
 	reply, err := ask(c, method, request)
 	for try := 0; try < repeats && msg.CodeOf(err) == msg.CodeOutcomeUnknown; try++ {
-		// A repeat that nobody serves says nothing of the first.
+		// If nobody serves the repeat, the outcome of the first try is still unknown.
 		if again, failure := ask(c, method, request); msg.CodeOf(failure) != msg.CodeUnavailable {
 			reply, err = again, failure
 		}
@@ -55,22 +55,22 @@ func (c *call) requestID() string {
 	return cmp.Or(c.Request.Header.Get("Idempotency-Key"), rand.Text())
 }
 
-// variable is a part of the path.
-func (c *call) variable(name string) string {
-	if value := c.Request.PathValue(name); value != blank {
+// pathValue returns a variable of the route's pattern, which may be empty.
+func (c *call) pathValue(name string) string {
+	if value := c.Request.PathValue(name); value != emptyPart {
 		return value
 	}
 	return ""
 }
 
-// namespace is that of an object. A ClusterWorkflowTemplate has none, but a request about it must name one.
-func (c *call) namespace() string { return cmp.Or(c.variable("namespace"), "default") }
+// namespace returns the namespace of a request about one object. The servers require one even for a ClusterWorkflowTemplate.
+func (c *call) namespace() string { return cmp.Or(c.pathValue("namespace"), "default") }
 
-// listed is the namespace of a list.
-func (c *call) listed() string { return cmp.Or(c.variable("namespace"), structs.AllNamespaces) }
+// listNamespace returns the namespace of a list, where none means all.
+func (c *call) listNamespace() string { return cmp.Or(c.pathValue("namespace"), structs.AllNamespaces) }
 
 func (c *call) workflowRef() structs.WorkflowRef {
-	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.variable("name")}
+	return structs.WorkflowRef{Namespace: c.namespace(), Name: c.pathValue("name")}
 }
 
 func (c *call) objectRequest(ref structs.WorkflowRef) msg.ObjectRequest {
@@ -87,7 +87,7 @@ func (c *call) number(name string) int {
 	return int(n)
 }
 
-// instant reads a time, which may be empty. what names it in a fault.
+// parseTime parses a time, which may be empty. what names it in a fault.
 func (c *call) parseTime(what, text string) structs.Time {
 	t, err := time.Parse(time.RFC3339, text)
 	if err != nil && text != "" {
@@ -96,7 +96,7 @@ func (c *call) parseTime(what, text string) structs.Time {
 	return structs.TimeOf(t)
 }
 
-// bodyOf reads some fields of the body, which may be absent. Argo's clients send more than any route needs.
+// bodyOf decodes the body, which may be absent. It ignores unknown fields, since Argo's clients send more than any route needs.
 func bodyOf[Body any](c *call) (body Body) {
 	if !c.hasRead {
 		data, err := c.JSONBody(limits.YAMLNodes)
@@ -124,10 +124,10 @@ func (c *call) pairs(what string, list []string) (texts []structs.NamedText) {
 	return texts
 }
 
-// codeNotImplemented is for what Argo has and Weir lacks.
+// codeNotImplemented is the code for features that Argo has and Weir lacks.
 const codeNotImplemented msg.Code = "not_implemented"
 
-// grpcCodes are the numbers that the argo CLI goes by.
+// grpcCodes are the numbers by which the argo CLI tells errors apart.
 var grpcCodes = map[msg.Code]int{
 	msg.CodeInvalid: 3, msg.CodeConflict: 3, msg.CodeTooLarge: 3, msg.CodeOutcomeUnknown: 4, msg.CodeNotFound: 5,
 	msg.CodeAlreadyExists: 6, msg.CodeForbidden: 7, msg.CodeOverloaded: 8, codeNotImplemented: 12,
@@ -139,7 +139,7 @@ type errorBody struct {
 	Message string `json:"message"`
 }
 
-func refuse(x *wire.Exchange, err *msg.Error) {
+func sendError(x *wire.Exchange, err *msg.Error) {
 	status := wire.StatusOf(err.Code)
 	switch err.Code {
 	case msg.CodeConflict:
@@ -167,7 +167,7 @@ func notImplemented(format string, args ...any) error {
 	return msg.Errorf(codeNotImplemented, format, args...)
 }
 
-// lacking says why, by a part of their path, routes of Argo's are not served.
+// unsupported explains why some of Argo's routes are not served.
 var unsupported = []struct{ pathPart, reason string }{
 	{"/sensors", "Weir has no sensors: they belong to Argo Events"},
 	{"/event-sources", "Weir has no event sources: they belong to Argo Events"},
@@ -178,7 +178,7 @@ var unsupported = []struct{ pathPart, reason string }{
 	{"/oauth2/", "Weir has no single sign-on; use a token"},
 }
 
-func unknown(c *call) error {
+func notServed(c *call) error {
 	for _, u := range unsupported {
 		if strings.Contains(c.Request.URL.Path, u.pathPart) {
 			return notImplemented("%s", u.reason)
@@ -187,7 +187,7 @@ func unknown(c *call) error {
 	return notImplemented("Weir does not serve %.20s %.200s; docs/start/coming-from-argo.md lists the routes", c.Request.Method, c.Request.URL.Path)
 }
 
-// noWorkflow has the wording of Kubernetes, which scripts look for.
+// noWorkflow uses the wording of Kubernetes, which scripts look for.
 func noWorkflow(name string) error {
 	return msg.Errorf(msg.CodeNotFound, "workflows.argoproj.io %.300q not found", name)
 }

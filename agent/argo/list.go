@@ -73,9 +73,9 @@ func (c *call) selectField(s *selection, term string) {
 	}
 }
 
-// selectName matches a name as the parameter nameFilter says, or else in the usual way.
-func (c *call) selectName(s *selection, name, usually string) {
-	switch cmp.Or(c.Query.Get("nameFilter"), usually) {
+// selectName adds a test of the name, of the kind that ?nameFilter= or else defaultFilter names.
+func (c *call) selectName(s *selection, name, defaultFilter string) {
+	switch cmp.Or(c.Query.Get("nameFilter"), defaultFilter) {
 	case "Exact":
 		if name != "" && s.Name != "" && name != s.Name {
 			// No workflow has two names, so make the filter pass none.
@@ -93,7 +93,7 @@ func (c *call) selectName(s *selection, name, usually string) {
 	}
 }
 
-func listWorkflows(c *call) error { return c.list(c.selection(c.listed()), false) }
+func listWorkflows(c *call) error { return c.list(c.selection(c.listNamespace()), false) }
 
 // list sends the workflows as their pages arrive, since a list without a limit may be far larger than a page.
 func (c *call) list(s selection, onlyArchived bool) error {
@@ -113,13 +113,13 @@ func (c *call) list(s selection, onlyArchived bool) error {
 		case err != nil && first:
 			return err
 		case err != nil:
-			c.BreakOff(err)
+			c.Abort(err)
 		case first:
 			metadata.ResourceVersion = fmt.Sprint(page.Index)
 			c.Writer.Header().Set("Content-Type", "application/json")
 			fmt.Fprint(c.Writer, `{"items":[`)
 		}
-		c.Allow(limits.ReplyTimeout)
+		c.SetWriteTimeout(limits.ReplyTimeout)
 		for _, item := range items {
 			fmt.Fprintf(c.Writer, "%s%s", separator, item)
 			separator = ","
@@ -151,7 +151,7 @@ func (c *call) searchPage(request msg.SearchRequest, f fields) (page *msg.Search
 	return page, items, nil
 }
 
-// listAll reads every page of a list of workflows. The index is that of the first.
+// listAll reads every page of a list of workflows. It returns the index of the first page.
 func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, index structs.Index, _ error) {
 	for request.Limit = limits.PageItems.Max; ; {
 		page, err := ask(c, transport.WorkflowList, new(request))

@@ -15,7 +15,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// logWriter sends the lines that a request's options let through.
+// logWriter sends the log lines that pass a request's options.
 type logWriter struct {
 	*stream
 	// prefix marks the lines of the container that was asked for. It is empty for main, which stands for the whole log.
@@ -29,7 +29,7 @@ type logWriter struct {
 }
 
 func streamLogs(c *call) error {
-	request := tail.Request{WorkflowRef: c.workflowRef(), Step: cmp.Or(c.variable("pod"), c.Query.Get("podName")), Follow: c.Flag("logOptions.follow", false)}
+	request := tail.Request{WorkflowRef: c.workflowRef(), Step: cmp.Or(c.pathValue("pod"), c.Query.Get("podName")), Follow: c.Flag("logOptions.follow", false)}
 	if c.Query.Get("logOptions.tailLines") != "" {
 		request.Last = new(c.number("logOptions.tailLines"))
 	}
@@ -80,7 +80,8 @@ func (c *call) logWriter() *logWriter {
 	return w
 }
 
-// podsMatching returns the test for the tasks whose pods would have matching labels. Tags in labels are not rendered.
+// podsMatching returns a test for the tasks whose pods would match a label selector, or
+// nil for an empty one. It does not render tags in labels.
 func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 	wanted, err := selector.ParseLabels(text)
 	if err != nil {

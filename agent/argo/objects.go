@@ -31,7 +31,7 @@ func (k kind) routes() []route {
 	}
 }
 
-// storedObject is an api.Object, with a CronWorkflow's trouble where Argo has it.
+// storedObject is an api.Object that shows a CronWorkflow's failure as a condition, as Argo does.
 type storedObject struct {
 	api.Object
 	Status *cronStatus `json:"status,omitempty"`
@@ -42,7 +42,7 @@ type cronStatus struct {
 	Conditions []api.Condition `json:"conditions"`
 }
 
-func shapeObject(d *msg.ObjectDetail) storedObject {
+func argoObject(d *msg.ObjectDetail) storedObject {
 	o := storedObject{Object: view.Object(d)}
 	o.Spec = conform("spec", o.Spec)
 	if status := o.Object.Status; status != nil {
@@ -55,7 +55,7 @@ func shapeObject(d *msg.ObjectDetail) storedObject {
 }
 
 func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, error) {
-	page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, blank)})
+	page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, emptyPart)})
 	if err != nil {
 		return nil, err
 	}
@@ -65,19 +65,19 @@ func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, erro
 	return &page.Items[0], nil
 }
 
-func (k kind) get(c *call) error { return k.show(c, c.namespace(), c.variable("name")) }
+func (k kind) get(c *call) error { return k.show(c, c.namespace(), c.pathValue("name")) }
 
 func (k kind) show(c *call, namespace, name string) error {
 	d, err := c.findObject(k.name, namespace, name)
 	if err != nil {
 		return err
 	}
-	return c.Reply(shapeObject(d), nil)
+	return c.Reply(argoObject(d), nil)
 }
 
-// list filters here, since there are few objects.
+// list filters and pages in the agent, since there are few objects.
 func (k kind) list(c *call) error {
-	s, offset, limit := c.selection(c.listed()), c.number("listOptions.continue"), c.number("listOptions.limit")
+	s, offset, limit := c.selection(c.listNamespace()), c.number("listOptions.continue"), c.number("listOptions.limit")
 	labels, err := selector.ParseLabels(s.Selector)
 	if err != nil {
 		c.Faultf("%v", err)
@@ -94,7 +94,7 @@ func (k kind) list(c *call) error {
 		}
 		for _, d := range page.Items {
 			if o := d.Object; s.PassesName(o.Namespace, o.Name) && strings.Contains(o.Name, c.Query.Get("namePattern")) && labels.Match(o.Labels) {
-				list.Items = append(list.Items, shapeObject(&d))
+				list.Items = append(list.Items, argoObject(&d))
 			}
 		}
 		list.Metadata.ResourceVersion = fmt.Sprint(page.Index)
@@ -108,7 +108,7 @@ func (k kind) list(c *call) error {
 }
 
 func (k kind) create(c *call) error {
-	body := bodyOf[creation](c)
+	body := bodyOf[objectBody](c)
 	generateName(body.Template)
 	generateName(body.CronWorkflow)
 	file, m := c.file(k.name, body)
@@ -125,12 +125,12 @@ func (k kind) create(c *call) error {
 	return k.show(c, file.Namespace, m.Name)
 }
 
-// generateName names an object that has only a generateName. The servers take none without a name, since they apply by name.
+// generateName gives a name to an object that has only a generateName. The servers require a name, since they apply objects by name.
 func generateName(o object) {
 	var metadata spec.ObjectMeta
 	var fields object
 	if err := cmp.Or(json.Unmarshal(o["metadata"], &metadata), json.Unmarshal(o["metadata"], &fields)); err != nil {
-		return // The servers say what is wrong with it.
+		return // The servers will report what is wrong with it.
 	}
 	if metadata.Name == "" && metadata.GenerateName != "" {
 		fields["name"] = encoded(metadata.GeneratedName(strings.ToLower(rand.Text()[:5])))
@@ -140,8 +140,8 @@ func generateName(o object) {
 
 // update takes the name from the body, since the argo CLI leaves it out of the path.
 func (k kind) update(c *call) error {
-	file, m := c.file(k.name, bodyOf[creation](c))
-	if name := cmp.Or(c.variable("name"), m.Name); name != m.Name {
+	file, m := c.file(k.name, bodyOf[objectBody](c))
+	if name := cmp.Or(c.pathValue("name"), m.Name); name != m.Name {
 		c.Faultf("the %s is called %.300q, but was sent as %.300q", k.name, m.Name, name)
 	}
 	version, err := strconv.ParseUint(cmp.Or(m.ResourceVersion, "0"), 10, 64)
@@ -150,7 +150,7 @@ func (k kind) update(c *call) error {
 	}
 	_, err = write(c, transport.ObjectApply, &msg.ApplyRequest{FileRequest: file, Replaces: new(structs.Index(version))})
 	if msg.CodeOf(err) == msg.CodeConflict {
-		// Argo has one code for a taken name and a stale version.
+		// Argo reports a stale version with the code of a name that is taken.
 		return msg.Errorf(msg.CodeAlreadyExists, "%v", err)
 	} else if err != nil {
 		return err
@@ -169,6 +169,6 @@ func suspendCron(suspend bool) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return c.Reply(shapeObject(d), nil)
+		return c.Reply(argoObject(d), nil)
 	}
 }

@@ -1,5 +1,5 @@
 // Package argo serves Argo Server's REST API. It only translates: each route calls the same methods of the servers
-// as the native API, so forwarding, rights and validation exist once.
+// as the native API, so forwarding, rights and validation exist once. Start with the table of routes below.
 package argo
 
 import (
@@ -40,8 +40,8 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /api/v1/workflows/{namespace}/{name}", named(getWorkflow)},
 	{"DELETE /api/v1/workflows/{namespace}/{name}", named(deleteWorkflow)},
 	{"PUT /api/v1/workflows/{namespace}/{name}/stop", named(stop)},
-	{"PUT /api/v1/workflows/{namespace}/{name}/terminate", named(plain(transport.WorkflowTerminate))},
-	{"PUT /api/v1/workflows/{namespace}/{name}/suspend", named(plain(transport.WorkflowSuspend))},
+	{"PUT /api/v1/workflows/{namespace}/{name}/terminate", named(plainAction(transport.WorkflowTerminate))},
+	{"PUT /api/v1/workflows/{namespace}/{name}/suspend", named(plainAction(transport.WorkflowSuspend))},
 	{"PUT /api/v1/workflows/{namespace}/{name}/resume", named(resume)},
 	{"PUT /api/v1/workflows/{namespace}/{name}/set", named(set)},
 	{"PUT /api/v1/workflows/{namespace}/{name}/retry", named(retry)},
@@ -49,7 +49,7 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /api/v1/workflows/{namespace}/{name}/log", streamLogs},
 	{"GET /api/v1/workflows/{namespace}/{name}/{pod}/log", streamLogs},
 	{"GET /api/v1/workflow-events/{namespace}", watch},
-	{"GET /api/v1/stream/events/{namespace}", streamNothing},
+	{"GET /api/v1/stream/events/{namespace}", streamNoEvents},
 
 	{"GET /api/v1/archived-workflows", listArchive},
 	{"GET /api/v1/archived-workflows/{uid}", archived(getWorkflow)},
@@ -65,9 +65,9 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"DELETE /api/v1/sync/{namespace}/{key}", deleteLimit},
 
 	{"GET /api/v1/version", version},
-	{"GET /api/v1/info", nothing},
+	{"GET /api/v1/info", replyEmpty},
 	{"GET /api/v1/userinfo", userInfo},
-	{"POST /api/v1/tracking/event", nothing},
+	{"POST /api/v1/tracking/event", replyEmpty},
 
 	{"GET /artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(false)},
 	{"GET /input-artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(true)},
@@ -75,7 +75,7 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /input-artifacts-by-uid/{uid}/{node}/{artifact}", artifactByUID(true)},
 	{"GET /artifact-files/{namespace}/{where}/{name}/{node}/{direction}/{artifact}", artifactFile},
 
-	{"/", unknown},
+	{"/", notServed},
 })
 
 // roots are the first parts of Argo's paths.
@@ -89,26 +89,26 @@ func Serves(path string) bool {
 	return slices.Contains(roots, root)
 }
 
-// blank stands for an empty part of a path, which Argo's clients send for a variable that is not set. No name can be that.
-const blank = "-"
+// emptyPart replaces an empty part of a path, which Argo's clients send for a variable that is not set. It is not a valid name.
+const emptyPart = "-"
 
 // New returns the handler of the paths that Serves accepts.
-func New(weirVersion string, front wire.Front) http.Handler {
-	s, mux := &site{version: weirVersion}, http.NewServeMux()
+func New(weirVersion string, middleware wire.Middleware) http.Handler {
+	s, mux := &shared{version: weirVersion}, http.NewServeMux()
 	for _, r := range routes {
-		mux.Handle(r.pattern, front(func(x *wire.Exchange) error { return r.serve(&call{Exchange: x, site: s}) }, refuse))
+		mux.Handle(r.pattern, middleware(func(x *wire.Exchange) error { return r.serve(&call{Exchange: x, shared: s}) }, sendError))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r = r.Clone(r.Context())
-		// The mux would redirect these, and the argo CLI follows no redirect of a write.
+		// Replace empty and dotted parts. The mux would redirect them, and the argo CLI follows no redirect of a write.
 		parts := strings.Split(r.URL.EscapedPath(), "/")
 		for i, part := range parts[1:] {
 			if part == "" || part == "." || part == ".." {
-				parts[i+1] = blank
+				parts[i+1] = emptyPart
 			}
 		}
 		r.URL.RawPath = strings.Join(parts, "/")
-		r.URL.Path, _ = url.PathUnescape(r.URL.RawPath) // It was escaped just now.
+		r.URL.Path, _ = url.PathUnescape(r.URL.RawPath) // It was escaped just above, so this cannot fail.
 		// A browser's EventSource can send a token only this way.
 		if cookie, err := r.Cookie("authorization"); err == nil && r.Header.Get("Authorization") == "" {
 			r.Header.Set("Authorization", cookie.Value)
@@ -117,7 +117,7 @@ func New(weirVersion string, front wire.Front) http.Handler {
 	})
 }
 
-// token returns the caller's, which is nil if the cluster uses none.
+// token returns the caller's token, which is nil if the cluster uses none. It fails for a caller without rights.
 func (c *call) token() (*structs.Token, error) {
 	reply, err := ask(c, transport.TokenAccess, &msg.AccessRequest{})
 	if err != nil {
@@ -126,7 +126,7 @@ func (c *call) token() (*structs.Token, error) {
 	return reply.Token, nil
 }
 
-func nothing(c *call) error {
+func replyEmpty(c *call) error {
 	_, err := c.token()
 	return c.Reply(struct{}{}, err)
 }
@@ -139,7 +139,7 @@ func userInfo(c *call) error {
 	return c.Reply(map[string]string{"subject": token.Name}, nil)
 }
 
-// version gives Weir's own. Hera requires every key.
+// version answers with Weir's version. Hera requires every key to be present.
 func version(c *call) error {
 	v := map[string]string{
 		"version": "weir-" + c.version, "gitTag": "weir-" + c.version, "buildDate": "", "gitCommit": "", "gitTreeState": "",

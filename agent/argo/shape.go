@@ -12,18 +12,18 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// object is JSON of which only some keys matter.
+// object is a JSON object whose values stay encoded.
 type object map[string]json.RawMessage
 
-// encoded is for values that cannot fail to encode.
+// encoded returns the JSON of a value that cannot fail to encode.
 func encoded(value any) json.RawMessage {
 	var text bytes.Buffer
 	_ = wire.NewEncoder(&text).Encode(value)
 	return bytes.TrimSpace(text.Bytes())
 }
 
-// shape is view.Workflow, with what Argo's clients require of a spec.
-func shape(d *msg.WorkflowDetail) (*api.Workflow, error) {
+// argoWorkflow is view.Workflow, with a spec that Argo's clients accept.
+func argoWorkflow(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	w, err := view.Workflow(d)
 	if err != nil {
 		return nil, err
@@ -40,17 +40,17 @@ func shape(d *msg.WorkflowDetail) (*api.Workflow, error) {
 	return w, nil
 }
 
-// shapeAction puts warnings where the argo CLI shows them.
-func shapeAction(reply *msg.ActionReply) (*api.Workflow, error) {
-	w, err := shape(reply.Workflow)
+// argoActionReply is argoWorkflow for the reply of a write. It puts the warnings where the argo CLI shows them.
+func argoActionReply(reply *msg.ActionReply) (*api.Workflow, error) {
+	w, err := argoWorkflow(reply.Workflow)
 	if err == nil && len(reply.Warnings) > 0 {
 		w.Status.Conditions = append(w.Status.Conditions, api.Condition{Type: "SpecWarning", Status: "True", Message: joinFaults(reply.Warnings)})
 	}
 	return w, err
 }
 
-// required has, by their own key, the objects of a spec that conform must reach, and the keys that Argo's schema requires
-// of each although Weir leaves them out. Hera refuses a reply without them.
+// required lists the keys of a spec that conform descends into. For each it has the fields that Argo's schema
+// requires and Weir may leave out, with their empty values. Hera refuses a reply without them.
 var required = map[string]object{
 	"spec": nil, "workflowSpec": nil, "templates": nil, "templateDefaults": nil, "steps": nil, "tasks": nil, "inline": nil,
 	"arguments": nil, "inputs": nil, "outputs": nil, "artifacts": nil, "http": nil, "metrics": nil, "prometheus": nil, "synchronization": nil,
@@ -63,13 +63,13 @@ var required = map[string]object{
 	"gauge":     {"realtime": []byte(`false`)},
 }
 
-// plurals are the lists that replace the spellings of Argo 3, which its later clients would drop without a word.
+// plurals maps the singular fields of Argo 3 to the lists that replace them. Later clients silently drop the singular ones.
 var plurals = map[string]string{"semaphore": "semaphores", "mutex": "mutexes", "schedule": "schedules"}
 
-// conform makes the value under a key of a spec fit Argo's schema, without changing its meaning.
+// conform rewrites the value under a key of a spec to fit Argo's schema, without changing its meaning.
 func conform(key string, value json.RawMessage) json.RawMessage {
-	defaults, matters := required[key]
-	if !matters {
+	defaults, listed := required[key]
+	if !listed {
 		return value
 	}
 	var list []json.RawMessage
@@ -94,7 +94,7 @@ func conform(key string, value json.RawMessage) json.RawMessage {
 	for one, many := range plurals {
 		if single := o[one]; single != nil {
 			var others []json.RawMessage
-			_ = json.Unmarshal(o[many], &others) // There may be none.
+			_ = json.Unmarshal(o[many], &others) // The list may be absent.
 			o[many] = encoded(append(others, single))
 			delete(o, one)
 		}
@@ -102,9 +102,9 @@ func conform(key string, value json.RawMessage) json.RawMessage {
 	return encoded(o)
 }
 
-// fields is the parameter that keeps only some dotted paths of a reply, or drops them.
+// fields is the parameter ?fields=, which keeps only some dotted paths of a reply. With a leading minus it drops them instead.
 type fields struct {
-	// paths are those below the present place. An empty one stands for all of it.
+	// paths are relative to the value that is being pruned. An empty path stands for the whole value.
 	paths []string
 	drop  bool
 }
@@ -130,13 +130,14 @@ func (f fields) within(path string) fields {
 	return inner
 }
 
+// all reports whether the whole value is kept, and none whether all of it is dropped.
 func (f fields) all() bool {
 	return f.drop && len(f.paths) == 0 || !f.drop && slices.Contains(f.paths, "")
 }
 
 func (f fields) none() bool { return fields{f.paths, !f.drop}.all() }
 
-// depth says how much of a workflow must be read.
+// depth returns how much of a workflow must be read to supply the fields.
 func (f fields) depth() msg.Depth {
 	switch {
 	case !f.within("status.nodes").none() || !f.within("status.outputs").none() || !f.within("status.synchronization").none():
@@ -147,19 +148,20 @@ func (f fields) depth() msg.Depth {
 	return msg.DepthMetadata
 }
 
-// workflow shapes a workflow, which keeps its metadata and spec at least as empty objects.
+// workflow encodes the wanted fields of a workflow. Its metadata and spec always stay, if only as empty objects.
 func (f fields) workflow(d *msg.WorkflowDetail) (json.RawMessage, error) {
 	if f.within("status.nodes").none() && f.within("status.synchronization").none() {
 		d = new(*d)
 		d.Steps = nil
 	}
-	w, err := shape(d)
+	w, err := argoWorkflow(d)
 	if err != nil {
 		return nil, err
 	}
 	return f.prune(encoded(w), "metadata", "spec"), nil
 }
 
+// prune removes the unwanted fields from a JSON object. An unwanted key in always is emptied instead.
 func (f fields) prune(value json.RawMessage, always ...string) json.RawMessage {
 	if f.all() {
 		return value

@@ -21,29 +21,29 @@ const (
 	keepAlive = 15 * time.Second
 )
 
-// stream sends messages as server-sent events, or else one a line.
+// stream sends messages as server-sent events, or else as one JSON object a line.
 type stream struct {
 	mu     sync.Mutex
 	out    wire.Stream
 	format string
 }
 
-// stream begins a reply, and ends it when produce returns. A failure just ends it too, since the argo CLI
-// would take any message for a result. It reconnects, and is then refused with the reason.
+// stream begins a streamed reply, and ends it when produce returns. An error is not sent, since the argo CLI takes any
+// message for a result. The CLI reconnects instead, and that request is refused with the reason.
 func (c *call) stream(produce func(*stream) error) error {
 	if c.Bad != nil {
 		return c.Bad
 	}
 	s := &stream{out: c.Stream(), format: "{\"result\":%s}\n"}
 	ctx, stop := context.WithCancel(c.Context())
-	var keeper sync.WaitGroup
-	defer keeper.Wait()
+	var pinger sync.WaitGroup
+	defer pinger.Wait()
 	defer stop()
 	c.Writer.Header().Set("Content-Type", "application/json")
 	if c.Request.Header.Get("Accept") == eventStream {
 		c.Writer.Header().Set("Content-Type", eventStream)
 		s.format = "data: " + s.format + "\n"
-		keeper.Go(func() { s.keepAlive(ctx) })
+		pinger.Go(func() { s.keepAlive(ctx) })
 	}
 	if err := s.Flush(); err != nil || c.Request.Method == http.MethodHead {
 		return nil
@@ -70,16 +70,16 @@ func (s *stream) send(result json.RawMessage) error {
 	return err
 }
 
-// Flush is called before the stream waits.
+// Flush sends what is buffered. The producer calls it before it waits.
 func (s *stream) Flush() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.out.Flush()
 }
 
-// streamNothing stands for Kubernetes' events, of which there are none.
-func streamNothing(c *call) error {
-	request := &msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: c.listed(), PageOptions: msg.PageOptions{Limit: 1}}}
+// streamNoEvents serves the stream of Kubernetes' events, of which Weir has none. It lists one workflow only to check the caller's rights.
+func streamNoEvents(c *call) error {
+	request := &msg.WorkflowsRequest{ListRequest: msg.ListRequest{Namespace: c.listNamespace(), PageOptions: msg.PageOptions{Limit: 1}}}
 	if _, err := ask(c, transport.WorkflowList, request); err != nil {
 		return err
 	}

@@ -15,15 +15,15 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// creation is the body of a request that carries an object.
-type creation struct {
+// objectBody is the body of a request that carries an object.
+type objectBody struct {
 	Workflow, Template, CronWorkflow object
 	ServerDryRun                     bool
 	CreateOptions                    struct{ DryRun []string }
 }
 
-// file makes a file of the object of a kind that a body carries, and returns that object's metadata too.
-func (c *call) file(kind string, body creation) (msg.FileRequest, spec.ObjectMeta) {
+// file turns the object in a body into a file for the servers. It also returns the object's metadata.
+func (c *call) file(kind string, body objectBody) (msg.FileRequest, spec.ObjectMeta) {
 	key, o := "template", body.Template
 	switch kind {
 	case spec.KindWorkflow:
@@ -36,8 +36,8 @@ func (c *call) file(kind string, body creation) (msg.FileRequest, spec.ObjectMet
 		c.Faultf("the body has no %s", key)
 		return msg.FileRequest{}, metadata
 	}
-	_ = json.Unmarshal(o["metadata"], &metadata) // The servers say what is wrong with it.
-	if in := c.variable("namespace"); in != "" && in != cmp.Or(metadata.Namespace, in) {
+	_ = json.Unmarshal(o["metadata"], &metadata) // The servers will report what is wrong with it.
+	if in := c.pathValue("namespace"); in != "" && in != cmp.Or(metadata.Namespace, in) {
 		c.Faultf("the %s is in the namespace %.80q, but was sent to %.80q", kind, metadata.Namespace, in)
 	}
 	var given string
@@ -47,24 +47,23 @@ func (c *call) file(kind string, body creation) (msg.FileRequest, spec.ObjectMet
 	}
 	delete(o, "status")
 	o["kind"] = encoded(kind)
-	return msg.FileRequest{RequestID: c.requestID(), Namespace: cmp.Or(c.variable("namespace"), metadata.Namespace, "default"), File: kind, Data: encoded(o)}, metadata
+	return msg.FileRequest{RequestID: c.requestID(), Namespace: cmp.Or(c.pathValue("namespace"), metadata.Namespace, "default"), File: kind, Data: encoded(o)}, metadata
 }
 
 func createWorkflow(c *call) error {
-	body := bodyOf[creation](c)
+	body := bodyOf[objectBody](c)
 	request, metadata := c.file(spec.KindWorkflow, body)
 	return c.submit(request, metadata.Name, len(body.CreateOptions.DryRun) > 0, body.ServerDryRun)
 }
 
-// submit stores nothing in either kind of dry run. Only the server's kind gives the workflow a generated name;
-// the other leaves it the name that it came with, if any.
+// submit submits a file. Neither kind of dry run stores anything. Only a server dry run shows a generated name; the other keeps the given one.
 func (c *call) submit(request msg.FileRequest, name string, dryRun, serverDryRun bool) error {
 	request.DryRun = dryRun || serverDryRun
 	reply, err := write(c, transport.WorkflowSubmit, &request)
 	if err != nil {
 		return err
 	}
-	w, err := shapeAction(reply)
+	w, err := argoActionReply(reply)
 	if err != nil {
 		return err
 	}
@@ -77,10 +76,10 @@ func (c *call) submit(request msg.FileRequest, name string, dryRun, serverDryRun
 	return c.Reply(w, nil)
 }
 
-// lint answers with the object as it was sent.
+// lint checks an object, and answers with it as it was sent.
 func lint(kind string) func(*call) error {
 	return func(c *call) error {
-		request, _ := c.file(kind, bodyOf[creation](c))
+		request, _ := c.file(kind, bodyOf[objectBody](c))
 		return c.echoIfValid(request)
 	}
 }
@@ -100,6 +99,7 @@ type submitOptions struct {
 	DryRun, ServerDryRun bool
 }
 
+// submitFrom starts a workflow from a stored template or CronWorkflow.
 func submitFrom(c *call) error {
 	body := bodyOf[struct {
 		ResourceKind, ResourceName string
@@ -125,6 +125,7 @@ func submitFrom(c *call) error {
 	return c.submit(file, w.Metadata.Name, o.DryRun, o.ServerDryRun)
 }
 
+// override applies the options of `argo submit --from` to a workflow.
 func (c *call) override(w *spec.Workflow, o *submitOptions) {
 	m, s := &w.Metadata, &w.Spec
 	if o.Name != "" || o.GenerateName != "" {

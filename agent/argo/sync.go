@@ -14,7 +14,7 @@ import (
 
 // syncLimit is a semaphore's limit, in requests and in replies.
 type syncLimit struct {
-	// Type is a number to the argo CLI and a word to Hera, and each is answered in its own way.
+	// Type is a number from the argo CLI and a word from Hera. The reply repeats it as it was sent.
 	Type      json.RawMessage `json:"type,omitempty"`
 	Namespace string          `json:"namespace"`
 	CmName    string          `json:"cmName,omitempty"`
@@ -23,7 +23,7 @@ type syncLimit struct {
 }
 
 func (c *call) limitInQuery() syncLimit {
-	l := syncLimit{Namespace: c.namespace(), CmName: c.Query.Get("cmName"), Key: c.variable("key")}
+	l := syncLimit{Namespace: c.namespace(), CmName: c.Query.Get("cmName"), Key: c.pathValue("key")}
 	if word := c.Query.Get("type"); word == "0" || word == "1" {
 		l.Type = []byte(word)
 	} else if word != "" {
@@ -55,7 +55,7 @@ func (c *call) lockRequest(l syncLimit) msg.ObjectRequest {
 func setLimit(expect msg.Expectation) func(*call) error {
 	return func(c *call) error {
 		l := bodyOf[syncLimit](c)
-		l.Namespace, l.Key = c.namespace(), cmp.Or(c.variable("key"), l.Key)
+		l.Namespace, l.Key = c.namespace(), cmp.Or(c.pathValue("key"), l.Key)
 		if l.Limit <= 0 {
 			c.Faultf("the limit must be greater than zero; `weir lock set` pauses a semaphore with 0")
 		}
@@ -69,6 +69,7 @@ func deleteLimit(c *call) error {
 	return c.Reply(struct{}{}, err)
 }
 
+// getLimit answers with a semaphore's limit.
 func getLimit(c *call) error {
 	l := c.limitInQuery()
 	kind, name := c.lockOf(l)

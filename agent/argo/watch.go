@@ -15,11 +15,11 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Each message is a whole workflow, so a watch rests after it: restFactor times as long as the message took, and that again for
-// each other watch that rests. All watches of an agent together thus work for about a twentieth of the time, whatever they follow.
+// Each message of a watch is a whole workflow, so the watch pauses after it: throttleFactor times as long as the message took, multiplied by
+// the number of watches that are pausing. All watches of an agent together thus work for about a twentieth of the time.
 const (
-	restFactor = 19
-	leastRest  = 100 * time.Millisecond
+	throttleFactor = 19
+	minThrottle    = 100 * time.Millisecond
 )
 
 // The types of event.
@@ -29,19 +29,19 @@ const (
 	deleted  = "DELETED"
 )
 
-// watcher is one request for events.
+// watcher is one request for the events of workflows.
 type watcher struct {
 	*call
 	selection
 	fields fields
-	// since is the index up to which the caller knows the state.
+	// since is the index of the state that the caller already has.
 	since structs.Index
 	out   *stream
 }
 
 func watch(c *call) error {
 	w := &watcher{
-		call: c, selection: c.selection(c.listed()), fields: parseFields(c.Query.Get("fields")).within("result.object"),
+		call: c, selection: c.selection(c.listNamespace()), fields: parseFields(c.Query.Get("fields")).within("result.object"),
 		since: structs.Index(c.number("listOptions.resourceVersion")),
 	}
 	if w.Name != "" && w.selection.namespace != structs.AllNamespaces && w.Selector == "" {
@@ -58,10 +58,10 @@ func (w *watcher) send(event string, d *msg.WorkflowDetail) error {
 	return w.out.send(json.RawMessage(fmt.Appendf(nil, `{"type":%q,"object":%s}`, event, shown)))
 }
 
-// restAfter returns when the rest ends that follows work begun at some time. end must be called once it is over.
-func (w *watcher) restAfter(begun time.Time) (until time.Time, end func()) {
-	rest := time.Since(begun) * restFactor * time.Duration(w.resting.Add(1))
-	return time.Now().Add(max(rest, leastRest)), func() { w.resting.Add(-1) }
+// beginThrottle starts the pause that follows work begun at some time. It returns when the pause ends, and a function to call then.
+func (w *watcher) beginThrottle(begun time.Time) (until time.Time, end func()) {
+	delay := time.Since(begun) * throttleFactor * time.Duration(w.throttled.Add(1))
+	return time.Now().Add(max(delay, minThrottle)), func() { w.throttled.Add(-1) }
 }
 
 // watchOne follows a workflow until it is gone. The stream then ends, so that `argo wait` asks again and learns why.
@@ -84,7 +84,7 @@ func (w *watcher) watchOne() error {
 					return err
 				}
 			}
-			if err := cmp.Or(out.Flush(), w.await(d, begun)); err != nil {
+			if err := cmp.Or(out.Flush(), w.awaitChange(d, begun)); err != nil {
 				return err
 			}
 			begun = time.Now()
@@ -96,7 +96,7 @@ func (w *watcher) watchOne() error {
 			case err != nil:
 				return err
 			case next.Header.Archived && !d.Header.Archived:
-				// It may have finished within the same rest.
+				// It may have finished during the same pause, so send its end before its removal.
 				return cmp.Or(w.send(modified, next), w.send(deleted, next))
 			}
 			d = next
@@ -104,16 +104,16 @@ func (w *watcher) watchOne() error {
 	})
 }
 
-// await returns once a workflow has changed and the watch has rested. A new phase cuts the rest short, so that an end is never late.
-func (w *watcher) await(sent *msg.WorkflowDetail, begun time.Time) error {
-	until, end := w.restAfter(begun)
-	rested := sync.OnceFunc(end)
-	defer rested()
+// awaitChange returns once a workflow has changed and the pause is over. A new phase cuts the pause short, so that an end is never late.
+func (w *watcher) awaitChange(sent *msg.WorkflowDetail, begun time.Time) error {
+	until, end := w.beginThrottle(begun)
+	endThrottle := sync.OnceFunc(end)
+	defer endThrottle()
 	request := msg.WorkflowRequest{WorkflowRef: sent.Header.Ref(), Brief: true}
 	for changed := false; ; {
 		request.Wait = time.Until(until)
 		if request.Wait <= 0 {
-			rested()
+			endThrottle()
 			if changed {
 				return nil
 			}
@@ -128,7 +128,7 @@ func (w *watcher) await(sent *msg.WorkflowDetail, begun time.Time) error {
 			return nil
 		case now.Index > sent.Index:
 			changed = true
-			if err := pause.For(w.Context(), min(leastRest/2, time.Until(until))); err != nil {
+			if err := pause.For(w.Context(), min(minThrottle/2, time.Until(until))); err != nil {
 				return err
 			}
 		}
@@ -136,14 +136,14 @@ func (w *watcher) await(sent *msg.WorkflowDetail, begun time.Time) error {
 	}
 }
 
-// listCost is about what one item of a list costs the servers. It cannot be timed, since the query also waits.
+// listCost is about what one item of a list costs the servers. It cannot be measured, since the query's time includes its wait.
 const listCost = 5 * time.Microsecond
 
-// known is the workflows as the caller has seen them, by UID.
-type known map[string]msg.ListedWorkflow
+// workflowsByUID holds the workflows of one list.
+type workflowsByUID map[string]msg.ListedWorkflow
 
-// watchAll compares each list of the matching workflows with the one before. A list changes with a workflow's header,
-// as when a task is added or has succeeded.
+// watchAll follows the matching workflows by comparing each list of them with the one before. The list
+// changes whenever a workflow's header does, as when a task is added or succeeds.
 func (w *watcher) watchAll() error {
 	request := msg.WorkflowsRequest{WorkflowFilter: w.WorkflowFilter}
 	request.Namespace = w.selection.namespace
@@ -162,7 +162,7 @@ func (w *watcher) watchAll() error {
 			if err != nil {
 				return err
 			}
-			until, end := w.restAfter(begun)
+			until, end := w.beginThrottle(begun)
 			err := cmp.Or(out.Flush(), pause.For(w.Context(), time.Until(until)))
 			end()
 			if err != nil {
@@ -177,9 +177,9 @@ func (w *watcher) watchAll() error {
 	})
 }
 
-// seenAlready returns those of a list that have not changed since the caller's version.
-func (w *watcher) seenAlready(list []msg.ListedWorkflow) (known, error) {
-	all, seen := byUID(list), known{}
+// seenAlready returns the workflows of a list that have not changed since the caller's resourceVersion.
+func (w *watcher) seenAlready(list []msg.ListedWorkflow) (workflowsByUID, error) {
+	all, seen := indexByUID(list), workflowsByUID{}
 	request := msg.SearchRequest{WorkflowFilter: w.WorkflowFilter}
 	request.Namespace, request.Limit = w.selection.namespace, limits.PageItems.Max
 	for more := w.since != 0; more; more = request.After != "" {
@@ -197,18 +197,18 @@ func (w *watcher) seenAlready(list []msg.ListedWorkflow) (known, error) {
 	return seen, nil
 }
 
-func byUID(list []msg.ListedWorkflow) known {
-	all := make(known, len(list))
+func indexByUID(list []msg.ListedWorkflow) workflowsByUID {
+	all := make(workflowsByUID, len(list))
 	for _, l := range list {
 		all[l.Header.UID] = l
 	}
 	return all
 }
 
-// sendChanges sends the events that lead from what was seen to a list.
-func (w *watcher) sendChanges(seen known, list []msg.ListedWorkflow) (known, error) {
-	now := byUID(list)
-	// A name may have passed to a new workflow, so those that are gone come first.
+// sendChanges sends the events that lead from the workflows seen so far to a new list, and returns that list by UID.
+func (w *watcher) sendChanges(seen workflowsByUID, list []msg.ListedWorkflow) (workflowsByUID, error) {
+	now := indexByUID(list)
+	// Send deletions first, since a new workflow may have taken a deleted one's name.
 	for uid, l := range seen {
 		if _, stays := now[uid]; !stays {
 			if err := w.send(deleted, &msg.WorkflowDetail{Header: l.Header, Spec: l.Spec}); err != nil {

@@ -11,14 +11,14 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// action is a route about one workflow, however that is named.
+// action is a route about one workflow. named and archived turn it into a route, each finding the workflow in its own way.
 type action func(*call, structs.WorkflowRef) error
 
 func named(act action) func(*call) error {
 	return func(c *call) error { return act(c, c.workflowRef()) }
 }
 
-// find reads a workflow, from the archive if no other has the name. With a UID it finds no other of that name.
+// find reads a workflow by name, and falls back on the archive. If uid is set, it accepts only the workflow with that UID.
 func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.WorkflowDetail, error) {
 	for _, ref := range []structs.WorkflowRef{ref, {Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}} {
 		reply, err := ask(c, transport.WorkflowGet, &msg.WorkflowRequest{WorkflowRef: ref, Steps: depth == msg.DepthSteps, Brief: depth == msg.DepthMetadata})
@@ -49,20 +49,20 @@ func deleteWorkflow(c *call, ref structs.WorkflowRef) error {
 	return c.Reply(struct{}{}, err)
 }
 
-// act answers without nodes, so that it costs the same at any size.
+// act calls a method that writes to a workflow. It answers without the nodes, so that it costs the same at any size.
 func act[Request any](c *call, method transport.Method[Request, msg.ActionReply], request *Request) error {
 	reply, err := write(c, method, request)
 	if err != nil {
 		return err
 	}
-	return c.Reply(shapeAction(reply))
+	return c.Reply(argoActionReply(reply))
 }
 
-func plain(method transport.Method[msg.ObjectRequest, msg.ActionReply]) action {
+func plainAction(method transport.Method[msg.ObjectRequest, msg.ActionReply]) action {
 	return func(c *call, ref structs.WorkflowRef) error { return act(c, method, new(c.objectRequest(ref))) }
 }
 
-// actionOptions are those of all actions.
+// actionOptions holds the options of every action.
 type actionOptions struct {
 	NodeFieldSelector, Message, Phase string
 	// OutputParameters holds a JSON object.
@@ -75,14 +75,14 @@ func stop(c *call, ref structs.WorkflowRef) error {
 	if o := bodyOf[actionOptions](c); o.NodeFieldSelector != "" {
 		return c.setSteps(ref, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseFailed, Message: o.Message})
 	}
-	return plain(transport.WorkflowStop)(c, ref)
+	return plainAction(transport.WorkflowStop)(c, ref)
 }
 
 func resume(c *call, ref structs.WorkflowRef) error {
 	if o := bodyOf[actionOptions](c); o.NodeFieldSelector != "" {
 		return c.setSteps(ref, structs.Setting{Selector: o.NodeFieldSelector, Phase: structs.PhaseSucceeded})
 	}
-	return plain(transport.WorkflowResume)(c, ref)
+	return plainAction(transport.WorkflowResume)(c, ref)
 }
 
 func set(c *call, ref structs.WorkflowRef) error {
@@ -117,7 +117,7 @@ func resubmit(c *call, ref structs.WorkflowRef) error {
 }
 
 func (c *call) sendArtifact(ref structs.WorkflowRef, input bool) error {
-	return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.variable("artifact"), Input: input})
+	return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.pathValue("artifact"), Input: input})
 }
 
 func artifactByName(input bool) func(*call) error {
@@ -126,7 +126,7 @@ func artifactByName(input bool) func(*call) error {
 
 func artifactByUID(input bool) func(*call) error {
 	return func(c *call) error {
-		ref, err := c.locate(c.variable("uid"), false)
+		ref, err := c.locate(c.pathValue("uid"), false)
 		if err != nil {
 			return err
 		}
@@ -135,7 +135,7 @@ func artifactByUID(input bool) func(*call) error {
 }
 
 func artifactFile(c *call) error {
-	ref, where, direction := c.workflowRef(), c.variable("where"), c.variable("direction")
+	ref, where, direction := c.workflowRef(), c.pathValue("where"), c.pathValue("direction")
 	ref.Archived = where == "archived-workflows"
 	if !ref.Archived && where != "workflows" || direction != "inputs" && direction != "outputs" {
 		c.Faultf("the path must be /artifact-files/NAMESPACE/{workflows,archived-workflows}/ID/NODE/{inputs,outputs}/ARTIFACT")

@@ -55,22 +55,22 @@ func leader(c *call) (string, error) {
 // openAPI needs neither a token nor a leader, since the document says nothing about the cluster.
 func openAPI(*call) (json.RawMessage, error) { return docs.OpenAPI, nil }
 
-// scrapePatience is how long a scrape waits for a server to check its token. Prometheus gives up after ten seconds.
-const scrapePatience = 2 * time.Second
+// scrapeAuthTimeout is how long a scrape waits for a server to check its token. Prometheus gives up after ten seconds.
+const scrapeAuthTimeout = 2 * time.Second
 
 func scrape(c *call) error {
 	if err := c.mayScrape(); err != nil {
 		return err
 	}
-	c.Allow(limits.ReplyTimeout)
+	c.SetWriteTimeout(limits.ReplyTimeout)
 	c.config.Metrics.ServeHTTP(c.Writer, c.Request)
 	return nil
 }
 
-// mayScrape lets a client that is cut off from the servers say so to its own user and root, if neither side uses tokens.
-// They can look at its process anyway, and its metrics name nothing in the cluster.
+// mayScrape returns nil if the caller may read the metrics. A client that cannot reach the servers still serves its own user and root,
+// if no tokens are involved: they can inspect its process anyway, and its metrics name nothing in the cluster.
 func (c *call) mayScrape() error {
-	ctx, cancel := context.WithTimeout(c.Context(), scrapePatience)
+	ctx, cancel := context.WithTimeout(c.Context(), scrapeAuthTimeout)
 	defer cancel()
 	check := *c.Exchange
 	check.Request = c.Request.WithContext(ctx)
@@ -87,11 +87,11 @@ func (c *call) mayScrape() error {
 const (
 	// profilesPath lists the profiles. Package net/http/pprof is not used, since importing it adds routes to a global mux.
 	profilesPath = "/debug/pprof/"
-	// A recording takes usualSeconds unless it is told otherwise.
-	usualSeconds, mostSeconds = 30, 300
+	// These bound the length of a recording.
+	defaultSeconds, maxSeconds = 30, 300
 )
 
-// recorder starts a profile that slows the agent down, and so is taken only for a while. w has it all once stop returns.
+// recorder starts a profile that slows the agent down, and so runs only for a while. Once stop returns, all of it is written to w.
 type recorder func(w io.Writer, debug int) (stop func(), err error)
 
 var recorders = map[string]recorder{
@@ -101,9 +101,10 @@ var recorders = map[string]recorder{
 	"mutex":   sampled("mutex", 5, func(rate int) { runtime.SetMutexProfileFraction(rate) }),
 }
 
-// recording is global because the runtime's profilers are.
+// recording is held while a recorder runs. It is global because the runtime's profilers are.
 var recording sync.Mutex
 
+// sampled returns the recorder of a profile that the runtime keeps only while its sampling rate is set.
 func sampled(name string, rate int, setRate func(int)) recorder {
 	return func(w io.Writer, debug int) (func(), error) {
 		setRate(rate)
@@ -114,13 +115,14 @@ func sampled(name string, rate int, setRate func(int)) recorder {
 	}
 }
 
+// profile serves the list of profiles, a recording, or a snapshot of a profile that the runtime always keeps.
 func profile(c *call) error {
-	debug, collects := c.count("debug"), c.Flag("gc", false)
-	seconds := usualSeconds
+	debug, runGC := c.count("debug"), c.Flag("gc", false)
+	seconds := defaultSeconds
 	if c.Query.Has("seconds") {
 		seconds = c.count("seconds")
-		if seconds < 1 || seconds > mostSeconds {
-			c.Reject("seconds", "from 1 to "+strconv.Itoa(mostSeconds))
+		if seconds < 1 || seconds > maxSeconds {
+			c.Reject("seconds", "from 1 to "+strconv.Itoa(maxSeconds))
 		}
 	}
 	if err := c.needs(structs.RightAdmin); err != nil {
@@ -132,17 +134,17 @@ func profile(c *call) error {
 	if start := recorders[c.name()]; start != nil {
 		return c.recordProfile(start, time.Duration(seconds)*time.Second, debug)
 	}
-	kept := pprof.Lookup(c.name())
+	snapshot := pprof.Lookup(c.name())
 	switch {
-	case kept == nil:
+	case snapshot == nil:
 		return msg.Errorf(msg.CodeNotFound, "there is no profile %.80q; %s lists them", c.name(), profilesPath)
 	case c.Query.Has("seconds"):
 		return msg.Errorf(msg.CodeInvalid, "the %s profile takes no ?seconds=; compare two with `go tool pprof -base`", c.name())
-	case collects:
+	case runGC:
 		runtime.GC()
 	}
 	c.beginProfile(0, debug)
-	_ = kept.WriteTo(c.Writer, debug) // It fails only if the caller has gone.
+	_ = snapshot.WriteTo(c.Writer, debug) // It fails only if the caller has gone.
 	return nil
 }
 
@@ -155,7 +157,7 @@ func profileNames() []string {
 	return slices.Compact(names)
 }
 
-// recordProfile ends early, with what it has, if the caller goes or the agent shuts down.
+// recordProfile records for some time. It ends early, with what it has, if the caller leaves or the agent shuts down.
 func (c *call) recordProfile(start recorder, length time.Duration, debug int) error {
 	if !recording.TryLock() {
 		return msg.Errorf(msg.CodeConflict, "another profile is being recorded")
@@ -177,10 +179,11 @@ func (c *call) recordProfile(start recorder, length time.Duration, debug int) er
 	return nil
 }
 
+// beginProfile sets the reply's content type, and extends its deadline by the length of the recording.
 func (c *call) beginProfile(length time.Duration, debug int) {
 	c.Writer.Header().Set("Content-Type", "application/octet-stream")
 	if debug > 0 && pprof.Lookup(c.name()) != nil {
 		c.Writer.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	}
-	c.Allow(length + limits.ReplyTimeout)
+	c.SetWriteTimeout(length + limits.ReplyTimeout)
 }

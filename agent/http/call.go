@@ -25,9 +25,7 @@ type call struct {
 }
 
 func (c *call) namespace() string { return cmp.Or(c.Query.Get("namespace"), "default") }
-
-func (c *call) name() string { return c.Request.PathValue("name") }
-
+func (c *call) name() string      { return c.Request.PathValue("name") }
 func (c *call) requestID() string { return c.Request.Header.Get("Idempotency-Key") }
 
 // archived reports whether the route is one of the archive's, which share their handlers with those of other workflows.
@@ -51,7 +49,7 @@ func (c *call) phases() []structs.Phase {
 	return convertAll(c.list("phase"), func(phase string) structs.Phase { return structs.Phase(phase) })
 }
 
-// seqs reads a parameter that names steps.
+// seqs reads a parameter that lists steps by their numbers.
 func (c *call) seqs(name string) (seqs []structs.Seq) {
 	texts := c.list(name)
 	if err := limits.QuerySteps.Check("?"+name+"=", len(texts)); err != nil {
@@ -114,8 +112,8 @@ func (c *call) fileRequest() *msg.FileRequest {
 	return &msg.FileRequest{RequestID: c.requestID(), Namespace: c.namespace(), File: cmp.Or(c.Query.Get("file"), "request"), Data: data}
 }
 
-// optionsOf reads a JSON body, which may be absent. It refuses unknown fields: with a misspelt selector
-// ignored, an action meant for one step would hit the whole workflow.
+// optionsOf reads a JSON body, which may be absent. It refuses unknown fields, since ignoring a
+// misspelt selector would apply an action meant for one step to the whole workflow.
 func optionsOf[Options any](c *call) (options Options) {
 	data, err := c.JSONBody(limits.OptionValues)
 	if len(data) == 0 {
@@ -134,7 +132,7 @@ func optionsOf[Options any](c *call) (options Options) {
 	return options
 }
 
-// duration reads an option of the body.
+// duration parses an option of the body.
 func (c *call) duration(name, text string) time.Duration {
 	d, err := time.ParseDuration(text)
 	if err != nil {
@@ -143,7 +141,7 @@ func (c *call) duration(name, text string) time.Duration {
 	return d
 }
 
-// needs is for what the agent serves by itself. It returns nil if the caller has a right over the whole cluster.
+// needs returns nil if the caller has a right over the whole cluster. It is for routes that call no other method of the servers.
 func (c *call) needs(right structs.Right) error {
 	_, err := ask(c, transport.TokenAccess, &msg.AccessRequest{Right: right, QueryOptions: msg.QueryOptions{Stale: true}})
 	return err

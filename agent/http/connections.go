@@ -10,11 +10,11 @@ import (
 	"github.com/weirflow/weir/rpc/transport"
 )
 
-// A connection beyond the limit may stay for surplusLife, to hear why it is refused.
-// While there are mostSurplus of those, a further one is closed unheard.
+// A connection beyond the limit stays open for surplusTimeout, so that it can be told why it is
+// refused. While there are maxSurplus of those, any further one is closed at once.
 const (
-	mostSurplus = 32
-	surplusLife = 2 * time.Second
+	maxSurplus     = 32
+	surplusTimeout = 2 * time.Second
 )
 
 // connectionLimiter keeps the number of connections within a quota.
@@ -29,7 +29,7 @@ type connectionLimiter struct {
 
 type refusalKey struct{}
 
-// enter is the server's ConnContext.
+// admit is the server's ConnContext. It marks the context of a connection that is beyond the limit.
 func (l *connectionLimiter) admit(ctx context.Context, conn net.Conn) context.Context {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -38,15 +38,15 @@ func (l *connectionLimiter) admit(ctx context.Context, conn net.Conn) context.Co
 	case refusal == nil:
 		l.admitted[conn] = true
 		return ctx
-	case len(l.surplus) < mostSurplus:
-		l.surplus[conn] = time.AfterFunc(surplusLife, func() { conn.Close() })
+	case len(l.surplus) < maxSurplus:
+		l.surplus[conn] = time.AfterFunc(surplusTimeout, func() { conn.Close() })
 	default:
 		conn.Close()
 	}
 	return context.WithValue(ctx, refusalKey{}, refusal)
 }
 
-// note is the server's ConnState.
+// release is the server's ConnState. It frees the place of a connection that has closed.
 func (l *connectionLimiter) release(conn net.Conn, state http.ConnState) {
 	if state != http.StateClosed {
 		return
@@ -62,9 +62,9 @@ func (l *connectionLimiter) release(conn net.Conn, state http.ConnState) {
 	delete(l.surplus, conn)
 }
 
-// turnAway returns the refusal of a request on a connection beyond the limit.
-// What watches the agent is still served, or a busy agent would be taken for a dead one.
-func turnAway(w http.ResponseWriter, r *http.Request) error {
+// surplusRefusal returns the refusal of a request on a connection beyond the limit. Health checks and
+// metrics are still served, or a busy agent would be taken for a dead one.
+func surplusRefusal(w http.ResponseWriter, r *http.Request) error {
 	refusal, surplus := r.Context().Value(refusalKey{}).(error)
 	if !surplus {
 		return nil

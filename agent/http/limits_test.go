@@ -193,11 +193,11 @@ func TestConnectionLimit(t *testing.T) {
 
 		synctest.Wait()
 		var silent pipe
-		for range mostSurplus {
+		for range maxSurplus {
 			silent = p.dial("")
 		}
 		p.dial("").lasts("a connection beyond those", 0)
-		silent.lasts("a silent connection beyond the limit", surplusLife)
+		silent.lasts("a silent connection beyond the limit", surplusTimeout)
 
 		last.Close()
 		synctest.Wait()

@@ -33,7 +33,7 @@ func getLock(c *call) (api.Lock, error) {
 }
 
 type lockOptions struct {
-	// Limit is the number of permits. A lower one evicts nobody, and 0 pauses.
+	// Limit is the number of permits. Lowering it evicts no holder, and 0 pauses the semaphore.
 	Limit *int `json:"limit"`
 }
 

@@ -20,7 +20,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// front is the wire.Front of every route.
+// middleware is the wire.Middleware of every route. It identifies the sender, refuses web pages
+// and surplus connections, recovers from panics, and counts the request.
 func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.Exchange, *msg.Error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
@@ -28,7 +29,7 @@ func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.
 		r = r.WithContext(transport.WithOrigin(r.Context(), transport.Origin{User: c.userOf(r)}))
 		x := &wire.Exchange{Writer: w, Request: r, Servers: c.Servers, Logger: c.Logger, Bodies: c.bodies}
 		defer x.Finish()
-		defer c.record(x)
+		defer c.countRequest(x)
 		var err error
 		x.Query, err = url.ParseQuery(r.URL.RawQuery)
 		if err != nil {
@@ -44,7 +45,7 @@ func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.
 				refuse(x, x.Classify(msg.Errorf(msg.CodeInternal, "%v", cause)))
 			}
 		}()
-		err = cmp.Or(turnAway(w, r), c.guard(r))
+		err = cmp.Or(surplusRefusal(w, r), c.checkBrowser(r))
 		if err == nil {
 			err = serve(x)
 		}
@@ -54,26 +55,27 @@ func (c *Config) middleware(serve func(*wire.Exchange) error, refuse func(*wire.
 	})
 }
 
-// guard refuses what a web page of another site could send through its visitor's browser.
-// Submitting a workflow is running code, so listening on loopback is not protection enough.
-func (c *Config) guard(r *http.Request) error {
-	if !c.answersTo(r) {
+// checkBrowser refuses what a web page of another site could send through its visitor's browser. Submitting
+// a workflow is running code, so listening on loopback is not enough protection.
+func (c *Config) checkBrowser(r *http.Request) error {
+	if !c.allowsHost(r) {
 		return msg.Errorf(msg.CodeForbidden, "the agent does not answer to the host %.200q; -allow-host adds a name", r.Host)
 	}
 	// The scheme is left out, since a proxy may have ended the TLS.
 	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) && !strings.EqualFold(origin, "https://"+r.Host) {
 		return msg.Errorf(msg.CodeForbidden, "requests from the web page at %.200q are refused", origin)
 	}
-	// Images, scripts and links send no Origin.
+	// Images, scripts and links send no Origin, but they do send this header.
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
 		return msg.Errorf(msg.CodeForbidden, "requests from other sites' web pages are refused")
 	}
 	return nil
 }
 
-// answersTo stops a page that has pointed its own name at the agent, since its requests then carry that name.
-// No browser would take the agent's certificate for such a page. Nor has it a token, but it could make the first, as its visitor.
-func (c *Config) answersTo(r *http.Request) bool {
+// allowsHost guards against DNS rebinding: a page that points its own name at the agent sends that name as the Host.
+// With TLS any name is safe, since a browser would reject the certificate. So is any where a token is
+// needed, since the page has none, except on the route that makes the first token.
+func (c *Config) allowsHost(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	_, err := netip.ParseAddr(host)
 	needsToken := c.NeedsToken && (c.Insecure || r.URL.Path != "/v1/acl/bootstrap")
@@ -86,8 +88,8 @@ func isLoopback(host string) bool {
 	return strings.EqualFold(host, "localhost") || (err == nil && address.IsLoopback())
 }
 
-// record counts an answered request under labels that its sender cannot make up.
-func (c *Config) record(x *wire.Exchange) {
+// countRequest counts an answered request. The labels come from fixed sets, so that a sender cannot create new series.
+func (c *Config) countRequest(x *wire.Exchange) {
 	method, route := "other", "other"
 	switch x.Request.Method {
 	case http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete:
@@ -100,18 +102,19 @@ func (c *Config) record(x *wire.Exchange) {
 	c.Metrics.Answered(method, route, cmp.Or(x.Status, http.StatusOK))
 }
 
-// Owner says how an agent knows its own user and root, whom alone it serves while the cluster has no tokens.
-// The zero value takes everybody for them.
+// Owner says how an agent recognises its own user and root, the only users that it serves while the
+// cluster has no tokens. The zero value takes everybody for the owner.
 type Owner struct {
-	// Check returns nil if a connection is theirs.
+	// Check returns nil if a connection comes from one of them.
 	Check func(net.Conn) error
-	// Token is their proof where the system cannot tell who is calling. Only they can read it, in TokenFile.
+	// Token identifies them on a system that cannot tell who is calling. It is kept in TokenFile, which only they can read.
 	Token, TokenFile string
 }
 
 type ownerKey struct{}
 
-// attach gives a connection's requests one check, which the first of them makes, so that it does not hold up the next connection.
+// attach adds the check of a connection to its context. The check runs once, at the first
+// request, so that it does not hold up accepting the next connection.
 func (o Owner) attach(ctx context.Context, conn net.Conn) context.Context {
 	if o.Check == nil {
 		return ctx
@@ -126,7 +129,7 @@ func (o Owner) hasToken(r *http.Request) bool {
 	return o.Token != "" && subtle.ConstantTimeCompare([]byte(bearerOf(r)), []byte(o.Token)) == 1
 }
 
-// check returns nil if a request is the owner's.
+// check returns nil if a request comes from the owner.
 func (o Owner) check(r *http.Request) error {
 	if o.Token != "" && !o.hasToken(r) {
 		return msg.Errorf(msg.CodeUnauthorized,
@@ -138,26 +141,26 @@ func (o Owner) check(r *http.Request) error {
 	return nil
 }
 
-// refusalOfStranger is nil if the agent lets the sender act without a token. format words any other, around its cause.
-func (c *Config) refusalOfStranger(r *http.Request, format string) *msg.Error {
+// refuseOtherUser returns nil if the sender may act without a token. Otherwise it words a refusal with format, whose one verb gets the cause.
+func (c *Config) refuseOtherUser(r *http.Request, format string) *msg.Error {
 	if c.Insecure {
 		return nil
 	}
 	err := c.Owner.check(r)
-	if worded, ok := errors.AsType[*msg.Error](err); ok || err == nil {
-		return worded
+	if coded, ok := errors.AsType[*msg.Error](err); ok || err == nil {
+		return coded
 	}
 	return msg.Errorf(msg.CodeForbidden, format, err)
 }
 
-// userOf says who sent a request. The servers decide what they may do.
+// userOf describes the sender of a request. The servers decide what that user may do.
 func (c *Config) userOf(r *http.Request) *transport.User {
 	user := &transport.User{NeedsToken: c.NeedsToken}
 	if !c.Owner.hasToken(r) {
 		user.Token = bearerOf(r)
 	}
 	if !c.NeedsToken {
-		user.Stranger = c.refusalOfStranger(r, "without tokens an agent serves only its own user and root, but %v. "+
+		user.Stranger = c.refuseOtherUser(r, "without tokens an agent serves only its own user and root, but %v. "+
 			"Its user can let others in with tokens (`weir acl bootstrap`), or start it with -insecure")
 		user.NeedsToken = user.Stranger != nil
 	}

@@ -61,7 +61,7 @@ func listServers(c *call) ([]api.Server, error) {
 	}
 }
 
-// etagOf leaves out the last index, which rises with every write.
+// etagOf hashes a list of servers. It leaves out the last index, which rises with every write.
 func etagOf(servers []api.Server) string {
 	sum := sha256.New()
 	for _, server := range servers {
@@ -136,7 +136,7 @@ func saveBackup(c *call) error {
 	}
 	c.Writer.Header().Set("Content-Type", backupMedia)
 	c.Writer.Header().Set("Content-Length", strconv.Itoa(len(reply.Data)))
-	c.Allow(limits.BackupTimeout)
+	c.SetWriteTimeout(limits.BackupTimeout)
 	_, _ = c.Writer.Write(reply.Data) // It fails only if the caller has gone.
 	return nil
 }

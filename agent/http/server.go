@@ -1,5 +1,7 @@
-// Package http serves Weir's own HTTP API. It holds no state: each route calls the servers' methods,
-// and shapes the rows that come back into the types of package api.
+// Package http serves Weir's own HTTP API. It holds no state: each route calls methods of the servers, and converts
+// their replies to the types of package api.
+//
+// Start with routes.go, which says how a route is declared, and then read one noun's file, such as locks.go.
 package http
 
 import (
@@ -35,13 +37,13 @@ const (
 
 var errShuttingDown = msg.Errorf(msg.CodeUnavailable, "the agent is shutting down")
 
-// Config is what the API is served from.
+// Config holds what the API needs to be served.
 type Config struct {
 	Servers transport.Caller
 	Version string
 	// Health returns nil if the agent can do its work, and else the reason.
 	Health func() error
-	// TLS, if set, is the only way in. NeedsToken refuses requests without a token even before the first is made.
+	// TLS, if set, is required of every connection. NeedsToken refuses requests without a token even before the first is made.
 	TLS        *tls.Config
 	NeedsToken bool
 	// Without tokens only the Owner is served, unless Insecure is set.
@@ -50,11 +52,11 @@ type Config struct {
 	// Exposed is set if the port is not on loopback. Hosts are further names by which requests may call the agent.
 	Exposed bool
 	Hosts   []string
-	// Metrics, if not set, are those of the process and of the API alone.
+	// Metrics is optional. Without it only the process and the API are measured.
 	Metrics *metrics.Registry
 	Logger  hclog.Logger
 
-	// Tests set these, to reach the limits with less.
+	// Tests set these to lower the limits.
 	connections, bodies *transport.Quota
 }
 
@@ -79,7 +81,7 @@ func Serve(listener net.Listener, c Config) *Server {
 		ConnState:         limiter.release,
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		ReadTimeout:       limits.RequestTimeout,
-		WriteTimeout:      limits.ReplyTimeout, // A route that waits sets it anew.
+		WriteTimeout:      limits.ReplyTimeout, // A route that waits extends this.
 		IdleTimeout:       limits.IdleTimeout,
 		MaxHeaderBytes:    limits.HeaderBytes.Max - headerSlack,
 		ErrorLog:          c.Logger.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}),

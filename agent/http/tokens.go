@@ -21,7 +21,7 @@ var tokenRoutes = []Route{
 }
 
 type bootstrapOptions struct {
-	// Secret, of 26 to 256 random ASCII characters without spaces, is made up unless given.
+	// Secret is 26 to 256 random ASCII characters without spaces. The agent generates one if it is left out.
 	Secret string `json:"secret,omitempty"`
 	// Proof allows the call from any machine, and lets it replace a first token that was lost. It is the HMAC-SHA256 in hex,
 	// under the gossip key, of "acl bootstrap " and the secret's SHA-256 in hex.
@@ -29,7 +29,7 @@ type bootstrapOptions struct {
 }
 
 func bootstrap(c *call, o bootstrapOptions) (api.Token, error) {
-	refusal := c.config.refusalOfStranger(c.Request, "only an agent's own user and root may make the first token, but %v. "+
+	refusal := c.config.refuseOtherUser(c.Request, "only an agent's own user and root may make the first token, but %v. "+
 		"Run `weir acl bootstrap` as one of those on a server, or with TLS give it --gossip-key FILE")
 	if refusal != nil && o.Proof == "" {
 		return api.Token{}, refusal
@@ -40,12 +40,12 @@ func bootstrap(c *call, o bootstrapOptions) (api.Token, error) {
 
 type tokenOptions struct {
 	Name string `json:"name"`
-	// Rights are read, submit or admin, by namespace. Those in * hold in each, and over the cluster as a whole.
+	// Rights are read, submit or admin, by namespace. A right on * holds in every namespace, and over the cluster as a whole.
 	// The right metrics, on *, reads the metrics and nothing else.
 	Rights structs.Rights `json:"rights"`
 	// TTL, such as 720h, is how long the token is valid. Without it the token never expires.
 	TTL string `json:"ttl,omitempty"`
-	// Secret is made up unless given. Give it to repeat the request under its idempotency key.
+	// Secret is generated if it is left out. Give it to repeat the request under its idempotency key.
 	Secret string `json:"secret,omitempty"`
 }
 

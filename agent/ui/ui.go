@@ -1,4 +1,4 @@
-// Package ui serves the web UI. That is plain files with no build step, which read the public API like any other client.
+// Package ui serves the web UI: the plain files in site, which have no build step and read the public API like any other client.
 package ui
 
 import (
@@ -20,21 +20,21 @@ var site embed.FS
 // Root is the path of the first page.
 const Root = "/ui/"
 
-// policy lets nothing load from elsewhere, and nothing run that is not one of these files. With trusted types required
-// and none allowed, the browser itself refuses to turn a string into markup.
+// policy is the Content-Security-Policy. It lets nothing load from elsewhere, and nothing run but these files. It
+// requires trusted types and allows none, so the browser itself refuses to turn a string into markup.
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// types does not depend on the machine's table, by which a script may be plain text.
-var types = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+// contentTypes replaces the machine's own table, which may call a script plain text.
+var contentTypes = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 // WorkflowPath is the path of a workflow's page.
 func WorkflowPath(namespace, name string) string {
 	return Root + "workflow/" + url.PathEscape(namespace) + "/" + url.PathEscape(name)
 }
 
-// Handler returns the handler of a request for a page or a file of the UI, and nil for any other.
-// These hold nothing of the cluster's, so they need no token, and other sites may link to them.
+// Handler returns the handler for a page or a file of the UI, and nil for any other request. These hold no
+// data of the cluster, so they need no token, and other sites may link to them.
 func Handler(r *http.Request) http.Handler {
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
 		return nil
@@ -48,7 +48,7 @@ func Handler(r *http.Request) http.Handler {
 	return nil
 }
 
-// redirection also knows the pages of Argo's UI that Hera links to.
+// redirection returns the page that a path leads to, if any. That includes the paths of Argo's UI, to which Hera links.
 func redirection(from string) string {
 	switch parts := strings.Split(from, "/"); {
 	case from == "/" || from == "/ui":
@@ -61,7 +61,7 @@ func redirection(from string) string {
 	return ""
 }
 
-// serve gives every page the same file, whose script reads the address.
+// serve sends an asset, or index.html for any page. Its script reads the address to choose the page.
 func serve(w http.ResponseWriter, r *http.Request) {
 	name := strings.TrimPrefix(r.URL.Path, Root)
 	if !strings.HasPrefix(name, "assets/") {
@@ -73,7 +73,7 @@ func serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	header := w.Header()
-	header.Set("Content-Type", mime.FormatMediaType(types[path.Ext(name)], map[string]string{"charset": "utf-8"}))
+	header.Set("Content-Type", mime.FormatMediaType(contentTypes[path.Ext(name)], map[string]string{"charset": "utf-8"}))
 	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")

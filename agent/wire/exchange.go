@@ -1,4 +1,5 @@
-// Package wire holds what the agent's HTTP APIs have in common: reading a request, calling the servers, and replying.
+// Package wire holds what the native HTTP API and Argo's have in common: reading a request and calling the servers (exchange.go),
+// and replying (reply.go).
 package wire
 
 import (
@@ -28,20 +29,20 @@ type Exchange struct {
 	Query   url.Values
 	Servers transport.Caller
 	Logger  hclog.Logger
-	// Bad is the first fault found in the request. Ask returns it, so that readers of parameters need not.
+	// Bad is the first fault found in the request. Ask returns it, so code that reads parameters need not check for errors.
 	Bad error
-	// Status is the one that Send gave. Any other reply has 200.
+	// Status is the status that Send has sent. A reply written in another way has 200.
 	Status int
-	// Bodies counts the bytes of the bodies that the agent holds, of which held are this request's.
+	// Bodies counts the bytes of all request bodies that the agent holds in memory. held is this request's share.
 	Bodies *transport.Quota
 	held   int
 }
 
-// Front turns a route into a handler that says who is calling, keeps web pages out, and counts the request.
-// serve either replies, or returns the error that refuse replies with.
-type Front func(serve func(*Exchange) error, refuse func(*Exchange, *msg.Error)) http.Handler
+// Middleware turns a route into a handler, with the checks that every request goes through.
+// serve either replies or returns an error, which refuse then sends.
+type Middleware func(serve func(*Exchange) error, refuse func(*Exchange, *msg.Error)) http.Handler
 
-// Context carries the caller's token, and ends when the caller or the agent goes.
+// Context carries the caller's token. It is cancelled when the caller leaves or the agent shuts down.
 func (x *Exchange) Context() context.Context { return x.Request.Context() }
 
 // Ask calls a method of the servers, unless the request has a fault.
@@ -52,17 +53,17 @@ func Ask[Request, Reply any](x *Exchange, method transport.Method[Request, Reply
 	return method.Call(x.Context(), x.Servers, request)
 }
 
-// Faultf notes a fault of the request.
+// Faultf records a fault of the request in Bad, unless one is there already.
 func (x *Exchange) Faultf(format string, args ...any) {
 	x.Bad = cmp.Or(x.Bad, error(msg.Errorf(msg.CodeInvalid, format, args...)))
 }
 
-// Reject notes that a parameter is not what it must be.
+// Reject records that a parameter of the query is not what it must be.
 func (x *Exchange) Reject(name, want string) {
 	x.Faultf("?%s= must be %s, not %.80q", name, want, x.Query.Get(name))
 }
 
-// Flag reads a parameter that is true if it has no value.
+// Flag reads a boolean parameter, which is true if it is given without a value.
 func (x *Exchange) Flag(name string, absent bool) bool {
 	if !x.Query.Has(name) {
 		return absent
@@ -74,7 +75,7 @@ func (x *Exchange) Flag(name string, absent bool) bool {
 	return value
 }
 
-// JSONFault words a decoder's error without Go's types.
+// JSONFault describes a decoder's error without naming Go's types.
 func JSONFault(err error) string {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return "unexpected " + mismatch.Value + " in " + cmp.Or(mismatch.Field, "its place")
@@ -82,18 +83,18 @@ func JSONFault(err error) string {
 	return strings.TrimPrefix(err.Error(), "json: ")
 }
 
-// SmallBodyBytes is how much of each body is not counted, so that actions and usual files pass during a flood of large ones.
+// SmallBodyBytes is how much of each body does not count against the quota, so that small requests pass during a flood of large ones.
 const SmallBodyBytes = 16 << 10
 
-// mostDiscarded is how much of a refused body is read. The sender of more may see only a closed connection.
-const mostDiscarded = 256 << 20
+// maxDiscardBytes is how much of a refused body is read. A caller that sends more may see only a closed connection.
+const maxDiscardBytes = 256 << 20
 
 // Body reads the request's body, which counts against Bodies until Finish.
 func (x *Exchange) Body() ([]byte, error) {
 	return x.readBody(limits.RequestBytes, func(body io.Reader) io.Reader { return &countedBody{x: x, body: body} })
 }
 
-// JSONBody is Body without the space around it, and with a limit on its keys and values, each of which takes far more memory than text.
+// JSONBody is Body without surrounding space. It also limits the number of keys and values, which take far more memory once decoded.
 func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 	data, err := x.Body()
 	data = bytes.TrimSpace(data)
@@ -105,7 +106,7 @@ func (x *Exchange) JSONBody(values limits.Limit) ([]byte, error) {
 	for n := 0; n <= values.Max; {
 		token, err := decoder.Token()
 		if err != nil {
-			return data, nil // It is the end, or a fault that the route's own decoder will word.
+			return data, nil // This is the end, or a syntax error that the route's own decoder will report.
 		}
 		if token != json.Delim('}') && token != json.Delim(']') {
 			n++
@@ -118,20 +119,20 @@ func tooLarge(limit limits.Limit, what string) error {
 	return msg.Errorf(msg.CodeTooLarge, "%v", &limits.ExceededError{Limit: limit, What: what})
 }
 
-// Backup reads a body that may be larger than all others together. The caller's rights must have been checked.
+// Backup reads a backup, which does not count against Bodies and may be far larger. The caller's rights must have been checked.
 func (x *Exchange) Backup() ([]byte, error) {
 	_ = http.NewResponseController(x.Writer).SetReadDeadline(time.Now().Add(limits.BackupTimeout)) // The read reports a closed connection.
 	return x.readBody(limits.BackupBytes, func(body io.Reader) io.Reader { return body })
 }
 
 func (x *Exchange) readBody(limit limits.Limit, wrap func(io.Reader) io.Reader) ([]byte, error) {
-	over := tooLarge(limit, "the request's body")
+	exceeded := tooLarge(limit, "the request's body")
 	if length := x.Request.ContentLength; length > int64(limit.Max) {
-		// A caller that has sent Expect waits for the word to go on.
-		if length <= mostDiscarded && x.Request.Header.Get("Expect") == "" {
+		// A caller that has sent Expect is waiting, and has no body in flight to discard.
+		if length <= maxDiscardBytes && x.Request.Header.Get("Expect") == "" {
 			x.discardBody()
 		}
-		return nil, over
+		return nil, exceeded
 	}
 	data, err := io.ReadAll(wrap(http.MaxBytesReader(x.Writer, x.Request.Body, int64(limit.Max))))
 	if err == nil {
@@ -143,13 +144,13 @@ func (x *Exchange) readBody(limit limits.Limit, wrap func(io.Reader) io.Reader) 
 		return nil, refusal
 	}
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return nil, over
+		return nil, exceeded
 	}
 	return nil, msg.Errorf(msg.CodeInvalid, "reading the request's body: %v", err)
 }
 
-// discardBody lets a refusal be heard. Many clients read no reply until they have sent everything.
-func (x *Exchange) discardBody() { _, _ = io.CopyN(io.Discard, x.Request.Body, mostDiscarded) }
+// discardBody reads the rest of a refused body, since many clients read no reply until they have sent everything.
+func (x *Exchange) discardBody() { _, _ = io.CopyN(io.Discard, x.Request.Body, maxDiscardBytes) }
 
 func (x *Exchange) releaseBody() {
 	if x.held > 0 {
@@ -158,7 +159,7 @@ func (x *Exchange) releaseBody() {
 	}
 }
 
-// countedBody counts bytes as they arrive, so that a length which is only announced takes nothing from others.
+// countedBody counts bytes against the quota as they arrive, so that a caller cannot use it up just by announcing a length.
 type countedBody struct {
 	x     *Exchange
 	body  io.Reader
@@ -169,16 +170,16 @@ func (b *countedBody) Read(p []byte) (int, error) {
 	n, err := b.body.Read(p)
 	b.bytes += n
 	if more := b.bytes - SmallBodyBytes - b.x.held; more > 0 {
-		if refusal := b.x.hold(more); refusal != nil {
+		if refusal := b.x.reserve(more); refusal != nil {
 			return 0, refusal
 		}
 	}
 	return n, err
 }
 
-func (x *Exchange) hold(bytes int) error {
+func (x *Exchange) reserve(bytes int) error {
 	if x.held == 0 {
-		// A stranger must not use up the room.
+		// Check the token first, so that an unauthenticated caller cannot use up the quota.
 		if _, err := Ask(x, transport.TokenAccess, &msg.AccessRequest{}); err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ var statuses = map[msg.Code]int{
 // StatusOf is the HTTP status of an error's code.
 func StatusOf(code msg.Code) int { return cmp.Or(statuses[code], http.StatusInternalServerError) }
 
-// NewEncoder leaves <, > and & as they are, since commands are full of them and no reply is ever read as HTML.
+// NewEncoder returns a JSON encoder that leaves <, > and & unescaped. Commands are full of them, and no reply is ever read as HTML.
 func NewEncoder(w io.Writer) *json.Encoder {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -48,7 +48,7 @@ func (x *Exchange) Reply(body any, err error) error {
 	return x.Send(http.StatusOK, body)
 }
 
-// Send fails only if it has sent nothing.
+// Send sends a body as JSON. It returns an error only if it has sent nothing.
 func (x *Exchange) Send(status int, body any) error {
 	var text bytes.Buffer
 	if err := NewEncoder(&text).Encode(body); err != nil {
@@ -62,38 +62,37 @@ func (x *Exchange) Send(status int, body any) error {
 	case http.StatusUnauthorized:
 		x.Writer.Header().Set("WWW-Authenticate", "Bearer")
 	}
-	x.Allow(limits.ReplyTimeout)
+	x.SetWriteTimeout(limits.ReplyTimeout)
 	x.Status = status
 	x.Writer.WriteHeader(status)
 	_, _ = text.WriteTo(x.Writer) // A failure means that the caller has gone, and there is nobody to tell.
 	return nil
 }
 
-// Allow sets the time within which the caller must read what is written next.
-func (x *Exchange) Allow(d time.Duration) {
+// SetWriteTimeout sets the time within which the caller must read what is written next.
+func (x *Exchange) SetWriteTimeout(d time.Duration) {
 	_ = http.NewResponseController(x.Writer).SetWriteDeadline(time.Now().Add(d)) // The write reports a closed connection.
 }
 
-// Finish is called once the route has returned. net/http then writes the reply's end.
+// Finish must be called once the route has returned. It releases the body, and leaves net/http time to end the reply.
 func (x *Exchange) Finish() {
 	x.releaseBody()
-	x.Allow(limits.ReplyTimeout)
+	x.SetWriteTimeout(limits.ReplyTimeout)
 }
 
-// Stream is a reply that may go on for ever, as long as its reader keeps reading.
+// Stream writes a reply that may go on for as long as the caller keeps reading.
 type Stream struct{ x *Exchange }
 
-// Stream returns the writer of such a reply.
 func (x *Exchange) Stream() Stream { return Stream{x} }
 
 func (s Stream) Write(p []byte) (int, error) {
-	s.x.Allow(limits.StreamTimeout)
+	s.x.SetWriteTimeout(limits.StreamTimeout)
 	return s.x.Writer.Write(p)
 }
 
 // Flush sends what has been written.
 func (s Stream) Flush() error {
-	s.x.Allow(limits.StreamTimeout)
+	s.x.SetWriteTimeout(limits.StreamTimeout)
 	return http.NewResponseController(s.x.Writer).Flush()
 }
 
@@ -112,13 +111,13 @@ func (x *Exchange) Classify(err error) *msg.Error {
 	return coded
 }
 
-// BreakOff ends a reply that has begun by breaking the connection, so that no part passes for the whole.
-func (x *Exchange) BreakOff(err error) {
+// Abort ends a reply that has begun by breaking the connection, so that the caller cannot take a part for the whole.
+func (x *Exchange) Abort(err error) {
 	x.Logger.Warn("a reply broke off", "path", x.Request.URL.Path, "error", err)
 	panic(http.ErrAbortHandler)
 }
 
-// SendArtifact streams an artifact's stored form, part by part. A task wrote it, so a browser saves it and never runs it.
+// SendArtifact streams an artifact as it is stored, part by part. A task wrote it, so the headers make a browser save it and never run it.
 func (x *Exchange) SendArtifact(request msg.StepArtifactRequest) error {
 	reply, err := Ask(x, transport.WorkflowArtifact, new(request))
 	if err != nil {
@@ -128,14 +127,17 @@ func (x *Exchange) SendArtifact(request msg.StepArtifactRequest) error {
 	header.Set("Content-Type", "application/octet-stream")
 	header.Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": reply.Artifact.File()}))
 	header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
+	// Pin the later parts to this very artifact, in case a retry replaces it meanwhile.
 	request.Step, request.ArgoID, request.SHA256 = reply.Step, "", reply.Artifact.SHA256
-	for ; err == nil; reply, err = Ask(x, transport.WorkflowArtifact, new(request)) {
-		x.Allow(limits.ReplyTimeout)
+	for {
+		x.SetWriteTimeout(limits.ReplyTimeout)
 		if _, err := x.Writer.Write(reply.Part.Data); err != nil || !reply.Part.More || x.Request.Method == http.MethodHead {
 			return nil
 		}
 		request.Offset += int64(len(reply.Part.Data))
+		reply, err = Ask(x, transport.WorkflowArtifact, new(request))
+		if err != nil {
+			x.Abort(err)
+		}
 	}
-	x.BreakOff(err)
-	return nil
 }
