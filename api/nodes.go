@@ -78,17 +78,15 @@ func (c *Client) DrainNode(ctx context.Context, node string, options DrainOption
 	if options.Deadline != nil {
 		body["deadline"] = options.Deadline.String()
 	}
-	return writeJSON[*Node](ctx, c, http.MethodPut, nodePath(node)+"/drain", body, options.WriteOptions)
+	return writeJSON[*Node](ctx, c, http.MethodPut, "/v1/node/"+segment(node)+"/drain", body, options.WriteOptions)
 }
 
 // UndrainNode lets a node have work again.
 func (c *Client) UndrainNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
-	return write[*Node](ctx, c, http.MethodDelete, nodePath(node)+"/drain", options)
+	return write[*Node](ctx, c, http.MethodDelete, "/v1/node/"+segment(node)+"/drain", options)
 }
 
 // PurgeNode forgets a node that is not connected, and ends its tasks as Error without waiting for their leases.
 func (c *Client) PurgeNode(ctx context.Context, node string, options WriteOptions) (*Node, error) {
-	return write[*Node](ctx, c, http.MethodDelete, nodePath(node), options)
+	return write[*Node](ctx, c, http.MethodDelete, "/v1/node/"+segment(node), options)
 }
-
-func nodePath(node string) string { return "/v1/node/" + segment(node) }

@@ -89,15 +89,13 @@ func (c *Client) ConfigMaps(ctx context.Context, options ListOptions) ([]ConfigM
 
 // ConfigMap reads one ConfigMap.
 func (c *Client) ConfigMap(ctx context.Context, name string, q Query) (*ConfigMap, Meta, error) {
-	return get[*ConfigMap](ctx, c, configMapPath(name), q.values())
+	return get[*ConfigMap](ctx, c, "/v1/configmap/"+segment(name), q.values())
 }
 
 // DeleteConfigMap removes a ConfigMap and returns its name and namespace.
 func (c *Client) DeleteConfigMap(ctx context.Context, name string, options WriteOptions) (*ConfigMap, error) {
-	return write[*ConfigMap](ctx, c, http.MethodDelete, configMapPath(name), options)
+	return write[*ConfigMap](ctx, c, http.MethodDelete, "/v1/configmap/"+segment(name), options)
 }
-
-func configMapPath(name string) string { return "/v1/configmap/" + segment(name) }
 
 // Secret describes a set of values that only tasks can read. No call returns the values.
 type Secret struct {
@@ -113,12 +111,10 @@ func (c *Client) Secrets(ctx context.Context, options ListOptions) ([]Secret, Me
 
 // Secret describes one Secret.
 func (c *Client) Secret(ctx context.Context, name string, q Query) (*Secret, Meta, error) {
-	return get[*Secret](ctx, c, secretPath(name), q.values())
+	return get[*Secret](ctx, c, "/v1/secret/"+segment(name), q.values())
 }
 
 // DeleteSecret removes a Secret and returns its name and namespace.
 func (c *Client) DeleteSecret(ctx context.Context, name string, options WriteOptions) (*Secret, error) {
-	return write[*Secret](ctx, c, http.MethodDelete, secretPath(name), options)
+	return write[*Secret](ctx, c, http.MethodDelete, "/v1/secret/"+segment(name), options)
 }
-
-func secretPath(name string) string { return "/v1/secret/" + segment(name) }

@@ -198,7 +198,9 @@ func (c *Client) try(ctx context.Context, address string, r *request) outcome {
 		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 			return outcome{err: fmt.Errorf("%s: %w (WEIR_CACERT names the cluster's CA)", req.URL.Host, err)}
 		}
-		sent := connected.Load() || c.untraced && !isDialError(err)
+		op, _ := errors.AsType[*net.OpError](err)
+		dialFailed := op != nil && op.Op == "dial"
+		sent := connected.Load() || c.untraced && !dialFailed
 		return outcome{err: err, reached: sent, inDoubt: sent}
 	}
 	response.Body = cancelOnClose{response.Body, cancel}
@@ -239,11 +241,6 @@ func (c *Client) ping(ctx context.Context, address string) error {
 		return err
 	}
 	return response.Body.Close()
-}
-
-func isDialError(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	return ok && op.Op == "dial"
 }
 
 // cancelOnClose ends a try's context when its response is closed.

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/weirflow/weir/rpc/transport"
@@ -112,14 +113,8 @@ func (e *endpoints) backup(ctx context.Context, options *msg.QueryOptions) (*msg
 		return nil, err
 	}
 	data, err := e.Backups.Backup(view)
-	if err != nil {
-		return nil, err
-	}
-	// A backup this large could not be restored, so refuse it now and not when it is needed.
-	if err := limits.BackupBytes.Check("the backup", len(data)); err != nil {
-		return nil, tooLarge(err)
-	}
-	return &msg.BackupReply{Data: data, QueryMeta: meta}, nil
+	// A backup beyond the limit could not be restored, so refuse it now and not when it is needed.
+	return &msg.BackupReply{Data: data, QueryMeta: meta}, cmp.Or(err, tooLarge(limits.BackupBytes.Check("the backup", len(data))))
 }
 
 func (e *endpoints) restore(ctx context.Context, r *msg.RestoreRequest) (*msg.RestoreReply, error) {

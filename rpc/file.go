@@ -54,11 +54,9 @@ func readObjects(r *msg.FileRequest, options manifest.Options) *manifest.Bundle 
 
 // parse reads a request's file with read, and turns it into an event with eventOf. It holds a parser slot meanwhile.
 func parse[E msg.Event](ctx context.Context, e *endpoints, r *msg.FileRequest, read fileReader, eventOf func(file) (E, error)) (event E, warnings []msg.Fault, err error) {
-	if err := cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy)); err != nil {
+	err = cmp.Or(checkNamespace(r.Namespace), checkStrategy(r.FailFastStrategy), tooLarge(limits.RequestBytes.Check("the file", len(r.Data))))
+	if err != nil {
 		return event, nil, err
-	}
-	if err := limits.RequestBytes.Check("the file", len(r.Data)); err != nil {
-		return event, nil, tooLarge(err)
 	}
 	release, err := e.parsers.acquire(ctx, len(r.Data))
 	if err != nil {

@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -107,10 +108,7 @@ func (e *endpoints) report(ctx context.Context, r *msg.ReportRequest) (*msg.Empt
 		writes = append(writes, msg.Write{Event: msg.CleanedEvent{Node: r.Node, Cleanup: cleanup, Undeleted: r.Undeleted[cleanup]}})
 	}
 	outcomes, err := e.Leader.Write(ctx, writes...)
-	if err != nil {
-		return nil, err
-	}
-	return &msg.Empty{}, firstRefusal(outcomes)
+	return &msg.Empty{}, cmp.Or(err, firstRefusal(outcomes))
 }
 
 func (e *endpoints) listNodes(ctx context.Context, r *msg.ListRequest) (*msg.Page[*structs.Node], error) {

@@ -202,10 +202,7 @@ func parsePaging(options msg.PageOptions) (paging, error) {
 	if options.Limit < 0 {
 		return paging{}, msg.Errorf(msg.CodeInvalid, "the limit of a page cannot be negative")
 	}
-	if err := limits.PageItems.Check("the page", options.Limit); err != nil {
-		return paging{}, invalid(err)
-	}
-	return paging{after: after, limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, nil
+	return paging{after: after, limit: cmp.Or(options.Limit, limits.DefaultPageItems)}, invalid(limits.PageItems.Check("the page", options.Limit))
 }
 
 // parseNumberedPaging is parsePaging for a list in the order of numbers. It also returns the last number of the previous page, or zero.

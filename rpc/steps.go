@@ -179,8 +179,9 @@ func addValues(d *msg.WorkflowDetail, view *state.View, step *structs.Step) {
 }
 
 func checkStepPhases(phases []structs.Phase) error {
+	others := []structs.Phase{structs.PhasePending, structs.PhaseRunning, structs.PhaseSkipped, structs.PhaseOmitted}
 	for _, phase := range phases {
-		if !phase.Completed() && !slices.Contains([]structs.Phase{structs.PhasePending, structs.PhaseRunning, structs.PhaseSkipped, structs.PhaseOmitted}, phase) {
+		if !phase.Completed() && !slices.Contains(others, phase) {
 			return msg.Errorf(msg.CodeInvalid, "%.80q is not a phase of a step: use Pending, Running, Succeeded, Failed, Error, Skipped or Omitted", phase)
 		}
 	}

@@ -94,10 +94,7 @@ func (e *endpoints) apply(ctx context.Context, r *msg.ApplyRequest) (*msg.ApplyR
 		return nil, err
 	}
 	receipt, err := e.write(ctx, r.RequestID, event)
-	if err != nil {
-		return nil, err
-	}
-	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, leftAloneWarnings(r.File, receipt.Objects)...)}, nil
+	return &msg.ApplyReply{Objects: receipt.Objects, Warnings: append(warnings, leftAloneWarnings(r.File, receipt.Objects)...)}, err
 }
 
 // lint checks a file against the stored templates of the request's namespace, and stores nothing.

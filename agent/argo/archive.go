@@ -24,15 +24,11 @@ func listArchive(c *call) error {
 	return c.list(s, true)
 }
 
-// archived serves an action on an archived workflow. It finds that by its UID in any namespace, or else by a name in the query or the body.
+// archived serves an action on an archived workflow. It finds that by its UID, or else by a name in the query or the body.
 func archived(act action) func(*call) error {
 	return func(c *call) error {
-		if uid := c.pathValue("uid"); uid != "" {
-			ref, err := c.locate(uid, true)
-			if err != nil {
-				return err
-			}
-			return act(c, ref)
+		if c.pathValue("uid") != "" {
+			return byUID(act, true)(c)
 		}
 		body := bodyOf[struct{ Namespace, Name string }](c)
 		return act(c, structs.WorkflowRef{
@@ -41,20 +37,23 @@ func archived(act action) func(*call) error {
 	}
 }
 
-// locate finds the workflow with a UID among those that the caller may read.
-func (c *call) locate(uid string, onlyArchived bool) (structs.WorkflowRef, error) {
-	request := &msg.SearchRequest{OnlyArchived: onlyArchived}
-	request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, emptyPart)
-	page, err := ask(c, transport.WorkflowSearch, request)
-	switch {
-	case err != nil:
-		return structs.WorkflowRef{}, err
-	case len(page.Items) > 0:
-		return page.Items[0].Header.Ref(), nil
-	case onlyArchived:
-		return structs.WorkflowRef{}, msg.Errorf(msg.CodeNotFound, "archived workflow %.80s not found", uid)
+// byUID serves an action on the workflow with the path's UID, which it looks for in all namespaces that the caller may read.
+func byUID(act action, onlyArchived bool) func(*call) error {
+	return func(c *call) error {
+		uid := c.pathValue("uid")
+		request := &msg.SearchRequest{OnlyArchived: onlyArchived}
+		request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, emptyPart)
+		page, err := ask(c, transport.WorkflowSearch, request)
+		switch {
+		case err != nil:
+			return err
+		case len(page.Items) > 0:
+			return act(c, page.Items[0].Header.Ref())
+		case onlyArchived:
+			return msg.Errorf(msg.CodeNotFound, "archived workflow %.80s not found", uid)
+		}
+		return noWorkflow(uid)
 	}
-	return structs.WorkflowRef{}, noWorkflow(uid)
 }
 
 func listLabelKeys(c *call) error {

@@ -54,6 +54,14 @@ func argoObject(d *msg.ObjectDetail) storedObject {
 	return o
 }
 
+// replyObject answers with an object in Argo's shape, unless err is set.
+func (c *call) replyObject(d *msg.ObjectDetail, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.Reply(argoObject(d), nil)
+}
+
 func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, error) {
 	page, err := ask(c, transport.ObjectList, &msg.ObjectsRequest{ListRequest: msg.ListRequest{Namespace: namespace}, Kind: kind, Name: cmp.Or(name, emptyPart)})
 	if err != nil {
@@ -65,14 +73,8 @@ func (c *call) findObject(kind, namespace, name string) (*msg.ObjectDetail, erro
 	return &page.Items[0], nil
 }
 
-func (k kind) get(c *call) error { return k.show(c, c.namespace(), c.pathValue("name")) }
-
-func (k kind) show(c *call, namespace, name string) error {
-	d, err := c.findObject(k.name, namespace, name)
-	if err != nil {
-		return err
-	}
-	return c.Reply(argoObject(d), nil)
+func (k kind) get(c *call) error {
+	return c.replyObject(c.findObject(k.name, c.namespace(), c.pathValue("name")))
 }
 
 // list filters and pages in the agent, since there are few objects.
@@ -122,7 +124,7 @@ func (k kind) create(c *call) error {
 	if reply.Objects[0].Change != structs.ChangeCreated {
 		return msg.Errorf(msg.CodeAlreadyExists, "%ss.argoproj.io %q already exists", strings.ToLower(k.name), m.Name)
 	}
-	return k.show(c, file.Namespace, m.Name)
+	return c.replyObject(c.findObject(k.name, file.Namespace, m.Name))
 }
 
 // generateName gives a name to an object that has only a generateName. The servers require a name, since they apply objects by name.
@@ -155,7 +157,7 @@ func (k kind) update(c *call) error {
 	} else if err != nil {
 		return err
 	}
-	return k.show(c, file.Namespace, m.Name)
+	return c.replyObject(c.findObject(k.name, file.Namespace, m.Name))
 }
 
 func (k kind) delete(c *call) error {
@@ -165,10 +167,6 @@ func (k kind) delete(c *call) error {
 
 func suspendCron(suspend bool) func(*call) error {
 	return func(c *call) error {
-		d, err := write(c, transport.CronSuspend, &msg.SuspendCronRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Suspend: suspend})
-		if err != nil {
-			return err
-		}
-		return c.Reply(argoObject(d), nil)
+		return c.replyObject(write(c, transport.CronSuspend, &msg.SuspendCronRequest{ObjectRequest: c.objectRequest(c.workflowRef()), Suspend: suspend}))
 	}
 }

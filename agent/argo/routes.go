@@ -69,10 +69,10 @@ var routes = slices.Concat(templates.routes(), clusterTemplates.routes(), crons.
 	{"GET /api/v1/userinfo", userInfo},
 	{"POST /api/v1/tracking/event", replyEmpty},
 
-	{"GET /artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(false)},
-	{"GET /input-artifacts/{namespace}/{name}/{node}/{artifact}", artifactByName(true)},
-	{"GET /artifacts-by-uid/{uid}/{node}/{artifact}", artifactByUID(false)},
-	{"GET /input-artifacts-by-uid/{uid}/{node}/{artifact}", artifactByUID(true)},
+	{"GET /artifacts/{namespace}/{name}/{node}/{artifact}", named(artifact(false))},
+	{"GET /input-artifacts/{namespace}/{name}/{node}/{artifact}", named(artifact(true))},
+	{"GET /artifacts-by-uid/{uid}/{node}/{artifact}", byUID(artifact(false), false)},
+	{"GET /input-artifacts-by-uid/{uid}/{node}/{artifact}", byUID(artifact(true), false)},
 	{"GET /artifact-files/{namespace}/{where}/{name}/{node}/{direction}/{artifact}", artifactFile},
 
 	{"/", notServed},
@@ -141,22 +141,16 @@ func userInfo(c *call) error {
 
 // version answers with Weir's version. Hera requires every key to be present.
 func version(c *call) error {
-	v := map[string]string{
-		"version": "weir-" + c.version, "gitTag": "weir-" + c.version, "buildDate": "", "gitCommit": "", "gitTreeState": "",
-		"goVersion": runtime.Version(), "compiler": runtime.Compiler, "platform": runtime.GOOS + "/" + runtime.GOARCH,
-	}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, setting := range build.Settings {
-			switch setting.Key {
-			case "vcs.time":
-				v["buildDate"] = setting.Value
-			case "vcs.revision":
-				v["gitCommit"] = setting.Value
-			case "vcs.modified":
-				v["gitTreeState"] = map[string]string{"true": "dirty", "false": "clean"}[setting.Value]
-			}
+	build := map[string]string{}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			build[setting.Key] = setting.Value
 		}
 	}
 	_, err := c.token()
-	return c.Reply(v, err)
+	return c.Reply(map[string]string{
+		"version": "weir-" + c.version, "gitTag": "weir-" + c.version, "buildDate": build["vcs.time"], "gitCommit": build["vcs.revision"],
+		"gitTreeState": map[string]string{"true": "dirty", "false": "clean"}[build["vcs.modified"]],
+		"goVersion":    runtime.Version(), "compiler": runtime.Compiler, "platform": runtime.GOOS + "/" + runtime.GOARCH,
+	}, err)
 }

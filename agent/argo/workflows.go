@@ -11,7 +11,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// action is a route about one workflow. named and archived turn it into a route, each finding the workflow in its own way.
+// action is a route about one workflow. named, byUID and archived turn it into a route, each finding the workflow in its own way.
 type action func(*call, structs.WorkflowRef) error
 
 func named(act action) func(*call) error {
@@ -116,21 +116,10 @@ func resubmit(c *call, ref structs.WorkflowRef) error {
 	})
 }
 
-func (c *call) sendArtifact(ref structs.WorkflowRef, input bool) error {
-	return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.pathValue("artifact"), Input: input})
-}
-
-func artifactByName(input bool) func(*call) error {
-	return func(c *call) error { return c.sendArtifact(c.workflowRef(), input) }
-}
-
-func artifactByUID(input bool) func(*call) error {
-	return func(c *call) error {
-		ref, err := c.locate(c.pathValue("uid"), false)
-		if err != nil {
-			return err
-		}
-		return c.sendArtifact(ref, input)
+// artifact serves an output artifact of a step, or with input an input artifact.
+func artifact(input bool) action {
+	return func(c *call, ref structs.WorkflowRef) error {
+		return c.SendArtifact(msg.StepArtifactRequest{WorkflowRef: ref, ArgoID: c.Request.PathValue("node"), Artifact: c.pathValue("artifact"), Input: input})
 	}
 }
 
@@ -140,5 +129,5 @@ func artifactFile(c *call) error {
 	if !ref.Archived && where != "workflows" || direction != "inputs" && direction != "outputs" {
 		c.Faultf("the path must be /artifact-files/NAMESPACE/{workflows,archived-workflows}/ID/NODE/{inputs,outputs}/ARTIFACT")
 	}
-	return c.sendArtifact(ref, direction == "inputs")
+	return artifact(direction == "inputs")(c, ref)
 }

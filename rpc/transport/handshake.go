@@ -111,18 +111,16 @@ func sendHello(conn net.Conn, keys *certs.Keys, hello Hello) (net.Conn, error) {
 		}
 		conn = secured
 	}
-	greeting, err := encodeFrames(hello)
-	if err == nil {
-		_, err = conn.Write(append([]byte(magic), greeting...))
-	}
+	greeting, _ := encodeFrames(hello) // A Hello always encodes.
+	_, err := conn.Write(append([]byte(magic), greeting...))
 	var answer welcome
 	if err == nil {
 		err = readFrame(conn, limits.RPCHeadBytes, &answer)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("the handshake failed (is it a server's RPC port?): %w", err)
-	case answer.Refusal != "":
+	}
+	if answer.Refusal != "" {
 		return nil, errors.New("refused: " + answer.Refusal)
 	}
 	return conn, nil

@@ -23,7 +23,6 @@ type Caller interface {
 // Method ties a name to its request and reply types.
 type Method[Request, Reply any] string
 
-// Call calls the method on a peer.
 func (m Method[Request, Reply]) Call(ctx context.Context, peer Caller, request *Request) (*Reply, error) {
 	reply := new(Reply)
 	if err := peer.Call(ctx, string(m), request, reply); err != nil {
@@ -63,7 +62,6 @@ type handler struct {
 // Mux is a set of served methods, and the Caller that reaches them within the process. The zero value is empty.
 type Mux struct{ handlers map[string]handler }
 
-// Call implements Caller.
 func (m *Mux) Call(ctx context.Context, method string, request, reply any) error {
 	h, err := m.find(method)
 	if err != nil {
@@ -116,7 +114,6 @@ func WithOrigin(ctx context.Context, origin Origin) context.Context {
 	return context.WithValue(ctx, originKey{}, origin)
 }
 
-// OriginOf returns the origin of a context's calls.
 func OriginOf(ctx context.Context) Origin {
 	origin, _ := ctx.Value(originKey{}).(Origin)
 	return origin

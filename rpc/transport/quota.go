@@ -58,7 +58,6 @@ func (q *Quota) Take(n int) error {
 	return nil
 }
 
-// GiveBack undoes a Take.
 func (q *Quota) GiveBack(n int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -64,9 +65,9 @@ type Servers struct {
 	resurvey chan struct{}
 	stop     func()
 
-	// mu guards route and Known.
-	mu    sync.Mutex
-	route *route
+	// Only surveyLoop replaces these.
+	route atomic.Pointer[route]
+	known atomic.Pointer[Known]
 }
 
 // route is the server to call. Its context is cancelled when another is chosen.
@@ -88,9 +89,11 @@ var errNoLeader = errors.New("no server knows a leader")
 
 // NewServers returns a Caller whose calls wait until Start has found a server.
 func NewServers(c ServersConfig) *Servers {
-	s := &Servers{ServersConfig: c, resurvey: make(chan struct{}, 1), stop: func() {}, route: newRoute("", errors.New("no server has answered yet"))}
+	s := &Servers{ServersConfig: c, resurvey: make(chan struct{}, 1), stop: func() {}}
+	s.route.Store(newRoute("", errors.New("no server has answered yet")))
+	s.known.Store(&c.Known)
 	s.pool = NewPool(func(ctx context.Context, address string) (net.Conn, error) {
-		return Dial(ctx, address, c.Keys, c.checkServer, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known().Cluster})
+		return Dial(ctx, address, c.Keys, c.checkServer, Hello{Protocol: ProtocolNode, Key: c.Key, Cluster: s.known.Load().Cluster})
 	}, nil, c.Logger)
 	return s
 }
@@ -115,25 +118,12 @@ func (s *Servers) Close() error {
 }
 
 // Health returns nil if a server that knows a leader answers, and else the reason.
-func (s *Servers) Health() error { return s.current().err }
+func (s *Servers) Health() error { return s.route.Load().err }
 
-func (s *Servers) known() Known {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.Known
-}
-
-func (s *Servers) current() *route {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.route
-}
-
-// Call implements Caller.
 func (s *Servers) Call(ctx context.Context, method string, request, reply any) error {
 	_, reads := request.(msg.Query)
 	return Persist(ctx, func(ctx context.Context) (changed <-chan struct{}, err error) {
-		r := s.current()
+		r := s.route.Load()
 		switch {
 		case r.address == "":
 			return r.ctx.Done(), msg.Elsewheref("%v", r.err)
@@ -209,7 +199,7 @@ func (p probe) rank() int {
 // survey asks the servers for their status, and returns the best one to call. It keeps the current
 // server unless another is better, and asks no other while that one leads.
 func (s *Servers) survey(ctx context.Context) (best probe, err error) {
-	current := s.current().address
+	current := s.route.Load().address
 	if current != "" {
 		best = s.probeServer(ctx, current)
 		if best.rank() == leading {
@@ -217,7 +207,7 @@ func (s *Servers) survey(ctx context.Context) (best probe, err error) {
 		}
 		s.rememberServers(best.status)
 	}
-	others := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Seeds, s.known().Servers))))
+	others := slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Seeds, s.known.Load().Servers))))
 	others = slices.DeleteFunc(others, func(address string) bool { return address == current })
 	probes := make(chan probe, len(others))
 	for _, address := range others {
@@ -260,7 +250,7 @@ func (s *Servers) probeServer(ctx context.Context, address string) probe {
 		return probe{address: address, err: err}
 	}
 	// The connection may be older than the client's choice of a cluster.
-	if err := CheckLineage(status.Lineage, s.known().Cluster); err != nil {
+	if err := CheckLineage(status.Lineage, s.known.Load().Cluster); err != nil {
 		return probe{address: address, err: fmt.Errorf("%s: %w", address, err)}
 	}
 	return probe{address: address, status: status}
@@ -271,20 +261,18 @@ func (s *Servers) rememberServers(status *msg.ServerStatus) {
 	if status == nil || status.Leader == "" {
 		return
 	}
-	old := s.known()
+	old := s.known.Load()
 	known := Known{Cluster: cmp.Or(old.Cluster, status.Lineage.Last()), Servers: status.Servers}
 	if known.Cluster == old.Cluster && slices.Equal(known.Servers, old.Servers) {
 		return
 	}
-	s.mu.Lock()
-	s.Known = known
-	s.mu.Unlock()
+	s.known.Store(&known)
 	s.Remember(known)
 }
 
 // setRoute replaces the route if it has changed, which interrupts the queries on the old one.
 func (s *Servers) setRoute(address string, err error) {
-	old := s.current()
+	old := s.route.Load()
 	if old.address == address && fmt.Sprint(old.err) == fmt.Sprint(err) {
 		return
 	}
@@ -293,8 +281,6 @@ func (s *Servers) setRoute(address string, err error) {
 	} else {
 		s.Logger.Info("connected", "server", address)
 	}
-	s.mu.Lock()
-	s.route = newRoute(address, err)
-	s.mu.Unlock()
+	s.route.Store(newRoute(address, err))
 	old.cancel(errors.New("the client has turned to another server"))
 }

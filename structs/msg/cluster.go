@@ -27,7 +27,6 @@ type CollectEvent struct{}
 
 func (CollectEvent) event() {}
 
-// PauseRequest pauses or resumes scheduling.
 type PauseRequest struct {
 	RequestID string
 	Paused    bool
@@ -39,13 +38,11 @@ type PauseEvent struct{ Paused bool }
 func (PauseEvent) event()     {}
 func (PauseEvent) nodeEvent() {}
 
-// SchedulerReply says whether scheduling is paused.
 type SchedulerReply struct {
 	Paused bool
 	QueryMeta
 }
 
-// BackupReply holds a backup of the whole state.
 type BackupReply struct {
 	Data []byte
 	QueryMeta
@@ -101,7 +98,6 @@ type FoundingReply struct {
 // MemberStatus is a server's status in gossip.
 type MemberStatus string
 
-// The statuses.
 const (
 	MemberAlive  MemberStatus = "alive"
 	MemberFailed MemberStatus = "failed"

@@ -8,7 +8,6 @@ import (
 // Code classifies an error. Codes are sent with errors, so that no caller has to match on the message.
 type Code string
 
-// The codes.
 const (
 	CodeInvalid       Code = "invalid"
 	CodeNotFound      Code = "not_found"
@@ -48,7 +47,6 @@ type Fault struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Errorf returns an Error with a formatted message.
 func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -60,9 +58,7 @@ func Elsewheref(format string, args ...any) *Error {
 
 // Cutf is Elsewheref for a query that was interrupted while it was being served.
 func Cutf(format string, args ...any) *Error {
-	err := Elsewheref(format, args...)
-	err.Cut = true
-	return err
+	return &Error{Code: CodeUnavailable, Message: fmt.Sprintf(format, args...), Elsewhere: true, Cut: true}
 }
 
 // IsElsewhere reports whether err is a refusal from Elsewheref or Cutf.

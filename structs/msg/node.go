@@ -52,7 +52,6 @@ type RegisterReply struct {
 // HeartbeatInterval is how often a node says that it is alive.
 const HeartbeatInterval = time.Second
 
-// HeartbeatRequest says that a node is alive.
 type HeartbeatRequest struct {
 	Node       structs.NodeID
 	Registered structs.Index

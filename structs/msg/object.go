@@ -8,7 +8,6 @@ type ConfigMapReply struct {
 	QueryMeta
 }
 
-// DeleteConfigMapEvent removes a ConfigMap.
 type DeleteConfigMapEvent struct{ Namespace, Name string }
 
 func (DeleteConfigMapEvent) event() {}
@@ -19,7 +18,6 @@ type SecretReply struct {
 	QueryMeta
 }
 
-// DeleteSecretEvent removes a Secret.
 type DeleteSecretEvent struct{ Namespace, Name string }
 
 func (DeleteSecretEvent) event() {}
@@ -59,13 +57,11 @@ type DeleteObjectEvent struct{ ObjectRef }
 
 func (DeleteObjectEvent) event() {}
 
-// SuspendCronRequest suspends or resumes a CronWorkflow.
 type SuspendCronRequest struct {
 	ObjectRequest
 	Suspend bool
 }
 
-// SuspendCronEvent suspends or resumes a CronWorkflow.
 type SuspendCronEvent struct {
 	Namespace, Name string
 	Suspend         bool

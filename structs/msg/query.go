@@ -18,7 +18,6 @@ type QueryOptions struct {
 // Query is a request that changes nothing, and so may be sent again. A request becomes one by embedding QueryOptions.
 type Query interface{ Options() QueryOptions }
 
-// Options implements Query.
 func (o QueryOptions) Options() QueryOptions { return o }
 
 // QueryMeta describes the state that a query saw. It comes with every answer, "not found" included.
@@ -31,7 +30,6 @@ type QueryMeta struct {
 // Meta returns the QueryMeta of any reply that embeds one.
 func (m QueryMeta) Meta() QueryMeta { return m }
 
-// NameRequest asks for one object by its name.
 type NameRequest struct {
 	Namespace string
 	Name      string
@@ -40,7 +38,6 @@ type NameRequest struct {
 
 func (r *NameRequest) InNamespace() string { return r.Namespace }
 
-// ListRequest asks for a page of a list.
 type ListRequest struct {
 	// Namespace may be AllNamespaces. Lists of things that have no namespace ignore it.
 	Namespace string
@@ -50,7 +47,6 @@ type ListRequest struct {
 
 func (r *ListRequest) InNamespace() string { return r.Namespace }
 
-// PageOptions choose a page.
 type PageOptions struct {
 	// After is empty or an earlier page's Next. A Limit of zero is the default.
 	After string
@@ -67,5 +63,4 @@ type Page[Item any] struct {
 // Namespaced is a request about one namespace, in which its sender needs rights.
 type Namespaced interface{ InNamespace() string }
 
-// Empty is a request or a reply without content.
 type Empty struct{}

@@ -6,7 +6,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// StepRequest asks for the details of one step.
 type StepRequest struct {
 	structs.WorkflowRef
 	Seq structs.Seq
@@ -33,7 +32,6 @@ type Supplied struct {
 	Description string
 }
 
-// StepsRequest asks for a page of a workflow's steps.
 type StepsRequest struct {
 	structs.WorkflowRef
 	PageOptions
@@ -141,9 +139,7 @@ type StepLogsRequest struct {
 	Stale     bool
 }
 
-func (r *StepLogsRequest) InNamespace() string { return r.Namespace }
-
-// Options implements Query.
+func (r *StepLogsRequest) InNamespace() string   { return r.Namespace }
 func (r *StepLogsRequest) Options() QueryOptions { return QueryOptions{Stale: r.Stale} }
 
 // LogsRequest asks a node for part of an allocation's log.
@@ -158,7 +154,6 @@ type LogsRequest struct {
 	Wait time.Duration
 }
 
-// Options implements Query.
 func (*LogsRequest) Options() QueryOptions { return QueryOptions{} }
 
 // LogsReply is a bounded part of a log.

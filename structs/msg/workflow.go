@@ -36,7 +36,7 @@ type WorkflowDetail struct {
 	Values map[string]string
 }
 
-// Text returns a value's text.
+// Text returns a value's text, whether the row holds it or only its hash.
 func (d *WorkflowDetail) Text(value structs.Value) string {
 	if value.Hash == "" {
 		return value.Text
