@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/rpc/transport"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
@@ -165,4 +169,44 @@ func (c *call) listAll(request msg.WorkflowsRequest) (all []msg.ListedWorkflow, 
 		}
 		request.After, request.QueryOptions = page.Next, msg.QueryOptions{}
 	}
+}
+
+func (c *call) archiveNamespace() string {
+	return cmp.Or(c.Query.Get("namespace"), structs.AllNamespaces)
+}
+
+func listArchive(c *call) error {
+	s := c.selection(c.archiveNamespace())
+	if prefix := c.Query.Get("namePrefix"); prefix != "" {
+		c.selectName(&s, prefix, "Prefix")
+	}
+	return c.list(s, true)
+}
+
+func listLabelKeys(c *call) error {
+	return c.listLabels("", func(key, _ string) (string, bool) { return key, true })
+}
+
+func listLabelValues(c *call) error {
+	wanted := c.Query.Get("listOptions.labelSelector")
+	if spec.ValidLabelKey(wanted) != nil {
+		c.Reject("listOptions.labelSelector", "the key of one label")
+	}
+	return c.listLabels(wanted, func(key, value string) (string, bool) { return value, key == wanted })
+}
+
+// listLabels answers with the distinct texts that pick takes from the labels of the archived workflows.
+func (c *call) listLabels(selector string, pick func(key, value string) (string, bool)) error {
+	request := msg.WorkflowsRequest{Archived: true}
+	request.Namespace, request.Selector = c.archiveNamespace(), selector
+	workflows, _, err := c.listAll(request)
+	found := map[string]bool{}
+	for _, w := range workflows {
+		for key, value := range view.Labels(w.Header, w.Spec) {
+			if text, ok := pick(key, value); ok {
+				found[text] = true
+			}
+		}
+	}
+	return c.Reply(map[string][]string{"items": append([]string{}, slices.Sorted(maps.Keys(found))...)}, err)
 }

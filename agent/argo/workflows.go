@@ -18,6 +18,38 @@ func named(act action) func(*call) error {
 	return func(c *call) error { return act(c, c.workflowRef()) }
 }
 
+// archived serves an action on an archived workflow. It finds that by its UID, or else by a name in the query or the body.
+func archived(act action) func(*call) error {
+	return func(c *call) error {
+		if c.pathValue("uid") != "" {
+			return byUID(act, true)(c)
+		}
+		body := bodyOf[struct{ Namespace, Name string }](c)
+		return act(c, structs.WorkflowRef{
+			Namespace: cmp.Or(c.Query.Get("namespace"), body.Namespace, "default"), Name: cmp.Or(c.Query.Get("name"), body.Name), Archived: true,
+		})
+	}
+}
+
+// byUID serves an action on the workflow with the path's UID, which it looks for in all namespaces that the caller may read.
+func byUID(act action, onlyArchived bool) func(*call) error {
+	return func(c *call) error {
+		uid := c.pathValue("uid")
+		request := &msg.SearchRequest{OnlyArchived: onlyArchived}
+		request.Namespace, request.UID = structs.AllNamespaces, cmp.Or(uid, emptyPart)
+		page, err := ask(c, transport.WorkflowSearch, request)
+		switch {
+		case err != nil:
+			return err
+		case len(page.Items) > 0:
+			return act(c, page.Items[0].Header.Ref())
+		case onlyArchived:
+			return msg.Errorf(msg.CodeNotFound, "archived workflow %.80s not found", uid)
+		}
+		return noWorkflow(uid)
+	}
+}
+
 // find reads a workflow by name, and falls back on the archive. If uid is set, it accepts only the workflow with that UID.
 func (c *call) find(ref structs.WorkflowRef, uid string, depth msg.Depth) (*msg.WorkflowDetail, error) {
 	for _, ref := range []structs.WorkflowRef{ref, {Namespace: ref.Namespace, Name: cmp.Or(uid, ref.Name), Archived: true}} {
