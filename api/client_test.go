@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // agent answers requests with its handlers in turn, and with the last from then on.
@@ -253,6 +254,7 @@ func TestNewRefusesWhatIsNoAddress(t *testing.T) {
 }
 
 func TestAFrozenAgentIsLeftForAnother(t *testing.T) {
+	testenv.Slow(t)
 	frozen := newAgent(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	sound := newAgent(t, workflow)
 	client, err := api.New(api.Config{Addresses: []string{frozen.URL, sound.URL}})

@@ -84,7 +84,7 @@ func (c *Client) send(ctx context.Context, r request) (http.Header, error) {
 		inDoubt  bool
 		reached  error // the last failure of an agent that was there, which says more than a refused connection
 	)
-	for pauses := (backoff{most: maxPause}); ; {
+	for pauses := (backoff{limit: maxPause}); ; {
 		var last outcome
 		delay := pauses.next()
 		first := int(c.preferred.Load())

@@ -203,8 +203,7 @@ type Parameter struct {
 	GlobalName string `json:"globalName,omitempty"`
 }
 
-// Artifact is a file or a folder, in Argo's shape. An artifact that a node holds shows
-// its key under S3, as if it were in Argo's default store.
+// Artifact is a file or a folder, in Argo's shape. If a node holds it, its key is shown under S3, as if it were in Argo's default store.
 type Artifact struct {
 	Name       string          `json:"name"`
 	Path       string          `json:"path,omitempty"`

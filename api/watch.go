@@ -76,7 +76,7 @@ type watcher[T any] struct {
 // next queries until it gets a state that is worth yielding.
 func (w *watcher[T]) next(ctx context.Context) (none Update[T], _ error) {
 	query := w.queryPast(w.index)
-	for pauses := (backoff{most: maxWatchPause}); ; {
+	for pauses := (backoff{limit: maxWatchPause}); ; {
 		if err := sleep(ctx, time.Until(w.notBefore)); err != nil {
 			return none, err
 		}
@@ -121,8 +121,7 @@ func (w *watcher[T]) queryPast(index uint64) Query {
 	return Query{Index: index, Wait: cmp.Or(w.Wait, watchWait), Stale: w.Stale}
 }
 
-// accept records an answer, and reports whether it is worth yielding. A higher index alone is not
-// for an absent object, since the deletion of any other object raises it.
+// accept records an answer, and reports whether to yield it. It ignores the index of an absent object, which any deletion raises.
 func (w *watcher[T]) accept(index uint64, found bool) bool {
 	recovered := !w.lostAt.IsZero()
 	if recovered && w.OnRecovery != nil {
@@ -149,12 +148,12 @@ func (w *watcher[T]) noteFailure(err error) bool {
 
 const firstPause = 50 * time.Millisecond
 
-// backoff gives pauses that double up to most. Each is cut by up to half at random, so that the clients
+// backoff gives pauses that double up to a limit. Each is cut by up to half at random, so that the clients
 // of a failed agent do not all come back together.
-type backoff struct{ last, most time.Duration }
+type backoff struct{ last, limit time.Duration }
 
 func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, firstPause), b.most)
+	b.last = min(max(2*b.last, firstPause), b.limit)
 	return b.last/2 + rand.N(b.last/2)
 }
 

@@ -26,8 +26,7 @@ func (e *endpoints) serveCluster() {
 	serveHere(e, transport.ServerFounding, servers, e.founding)
 }
 
-// leaderAskers is anyReader with one exception. A server that cannot check tokens may still say
-// that it knows no leader, since its health check tells that to anybody.
+// leaderAskers is anyReader, except that a server which cannot check tokens may say that it knows no leader, as its health does.
 func (e *endpoints) leaderAskers(c caller, request *msg.QueryOptions) error {
 	if c.unconfirmed && e.Leader.Contact().Address == "" {
 		return nil

@@ -111,8 +111,7 @@ func refusalOf(bundle *manifest.Bundle) error {
 	return &msg.Error{Code: msg.CodeInvalid, Message: strings.Join(lines, "\n"), Faults: msgFaults(faults)}
 }
 
-func msgFaults(found []manifest.Fault) []msg.Fault {
-	var all []msg.Fault
+func msgFaults(found []manifest.Fault) (all []msg.Fault) {
 	for _, f := range found {
 		all = append(all, msg.Fault{File: f.File, Line: f.Line, Column: f.Column, Message: f.Message})
 	}

@@ -173,6 +173,8 @@ func nowhere(ref structs.WorkflowRef) error {
 // checksum follows the position, since almost any text would pass for one.
 var cursorEncoding = base64.RawURLEncoding
 
+const badCursor = "%.80q is not a cursor of this list"
+
 func cursorAt(position string) string {
 	data := []byte(position)
 	return cursorEncoding.EncodeToString(binary.BigEndian.AppendUint32(data, crc32.ChecksumIEEE(data)))
@@ -197,7 +199,7 @@ type paging struct {
 func parsePaging(options msg.PageOptions) (paging, error) {
 	after, ok := positionOf(options.After)
 	if !ok {
-		return paging{}, badCursor(options.After)
+		return paging{}, msg.Errorf(msg.CodeInvalid, badCursor, options.After)
 	}
 	if options.Limit < 0 {
 		return paging{}, msg.Errorf(msg.CodeInvalid, "the limit of a page cannot be negative")
@@ -213,16 +215,12 @@ func parseNumberedPaging(options msg.PageOptions) (paging, uint64, error) {
 	}
 	after, length := binary.Uvarint([]byte(p.after))
 	if length != len(p.after) {
-		return p, 0, badCursor(options.After)
+		return p, 0, msg.Errorf(msg.CodeInvalid, badCursor, options.After)
 	}
 	return p, after, nil
 }
 
 func numberPosition[N ~uint64](n N) string { return string(binary.AppendUvarint(nil, uint64(n))) }
-
-func badCursor(cursor string) error {
-	return msg.Errorf(msg.CodeInvalid, "%.80q is not a cursor of this list", cursor)
-}
 
 // fillPage makes a page of the first rows that pick accepts. It sets Next only if there is a further one.
 func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], position func(Row) string, pick func(Row) (Item, bool)) *msg.Page[Item] {
@@ -237,13 +235,13 @@ func fillPage[Row, Item any](p paging, meta msg.QueryMeta, rows iter.Seq[Row], p
 			page.Next = cursorAt(position(last))
 			break
 		}
-		page.Items, last = append(page.Items, item), row
+		page.Items = append(page.Items, item)
+		last = row
 	}
 	return page
 }
 
-// listByKey answers a request for a page of a small table. It walks over the rows before the cursor, and makes items of
-// the later ones that pick accepts.
+// listByKey answers with a page of a small table. It walks over the rows up to the cursor, and lists the later ones that pick accepts.
 func listByKey[Row structs.Row, Item any](ctx context.Context, e *endpoints, r *msg.ListRequest, scope structs.Scope,
 	rows func(*state.View) iter.Seq[Row], pick func(*state.View, Row) (Item, bool),
 ) (*msg.Page[Item], error) {

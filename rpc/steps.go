@@ -83,13 +83,10 @@ func (e *endpoints) changes(ctx context.Context, r *msg.ChangesRequest) (*msg.St
 // querySteps is queryWorkflow for a StepsReply. It calls read to add the steps, unless the workflow is absent.
 func (e *endpoints) querySteps(ctx context.Context, ref structs.WorkflowRef, options msg.QueryOptions, read func(workflowView, *msg.StepsReply)) (*msg.StepsReply, error) {
 	f, err := e.queryWorkflow(ctx, ref, options)
-	if err != nil {
-		return nil, err
-	}
 	reply := &msg.StepsReply{Header: f.header}
 	reply.QueryMeta = f.meta
-	if f.header == nil {
-		return reply, nil
+	if err != nil || f.header == nil {
+		return reply, err
 	}
 	if err := f.unpack(); err != nil {
 		return nil, err
@@ -124,24 +121,18 @@ func (e *endpoints) queryWaits(ctx context.Context, ref structs.WorkflowRef, opt
 
 func (e *endpoints) sketch(ctx context.Context, r *msg.SketchRequest) (*msg.SketchReply, error) {
 	f, compiled, err := e.queryWaits(ctx, r.WorkflowRef, r.QueryOptions)
-	if err != nil {
-		return nil, err
-	}
 	reply := &msg.SketchReply{Header: f.header, QueryMeta: f.meta}
-	if f.header != nil {
+	if err == nil && f.header != nil {
 		reply.Canvas = sketch.Draw(f.view.Reader, f.header, compiled, r.Open, r.Close)
 	}
-	return reply, nil
+	return reply, err
 }
 
 func (e *endpoints) getStep(ctx context.Context, r *msg.StepRequest) (*msg.StepReply, error) {
 	f, compiled, err := e.queryWaits(ctx, r.WorkflowRef, r.QueryOptions)
-	if err != nil {
-		return nil, err
-	}
 	reply := &msg.StepReply{QueryMeta: f.meta}
-	if f.header == nil {
-		return reply, nil
+	if err != nil || f.header == nil {
+		return reply, err
 	}
 	reply.Workflow = &msg.WorkflowDetail{Header: f.header, Values: map[string]string{}}
 	step := f.view.Step(f.header.ID, r.Seq)

@@ -110,8 +110,7 @@ func (e *endpoints) lint(ctx context.Context, r *msg.LintRequest) (*msg.LintRepl
 	return &msg.LintReply{Warnings: warnings}, err
 }
 
-// lintSubmissions refuses what submitting the file's workflows would, so that a caller learns of
-// it before starting the first. It needs the rights of a submission.
+// lintSubmissions refuses what submitting each workflow would, rights included, so that a caller learns of it before starting any.
 func (f file) lintSubmissions() (none msg.ApplyEvent, _ error) {
 	if len(f.Workflows) == 0 {
 		return none, f.refuse("the file has no Workflow to submit")

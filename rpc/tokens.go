@@ -116,10 +116,9 @@ func (e *endpoints) listTokens(ctx context.Context, r *msg.ListRequest) (*msg.Pa
 
 // access answers with the caller's own token. The method's rule has done the checking.
 func (e *endpoints) access(ctx context.Context, r *msg.AccessRequest) (*msg.TokenReply, error) {
+	var err error
 	if !r.Stale {
-		if _, err := e.Leader.Confirm(ctx); err != nil {
-			return nil, err
-		}
+		_, err = e.Leader.Confirm(ctx)
 	}
-	return &msg.TokenReply{Token: callerOf(ctx).token}, nil
+	return &msg.TokenReply{Token: callerOf(ctx).token}, err
 }

@@ -24,12 +24,9 @@ func (e *endpoints) serveWorkflows() {
 
 func (e *endpoints) getWorkflow(ctx context.Context, r *msg.WorkflowRequest) (*msg.WorkflowReply, error) {
 	f, err := e.queryWorkflow(ctx, r.WorkflowRef, r.QueryOptions)
-	if err != nil {
-		return nil, err
-	}
 	reply := &msg.WorkflowReply{QueryMeta: f.meta}
-	if f.header == nil {
-		return reply, nil
+	if err != nil || f.header == nil {
+		return reply, err
 	}
 	if r.Brief && !r.Steps {
 		reply.Workflow = f.view.Detail(f.header, false)
@@ -57,9 +54,6 @@ func (e *endpoints) explain(ctx context.Context, r *msg.WhyRequest) (*msg.WhyRep
 	}
 	return reply, nil
 }
-
-// A page of a search ends early once its workflows take about searchPageBytes.
-const searchPageBytes, bytesPerStep = 8 << 20, 400
 
 func (e *endpoints) listWorkflows(ctx context.Context, r *msg.WorkflowsRequest) (*msg.Page[msg.ListedWorkflow], error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
@@ -92,6 +86,9 @@ func listItem(view *state.View, w *structs.Workflow) msg.ListedWorkflow {
 	return msg.ListedWorkflow{Header: w, Spec: &metadata}
 }
 
+// A page of a search ends early once its workflows take about searchPageBytes.
+const searchPageBytes, bytesPerStep = 8 << 20, 400
+
 // search lists workflows in Argo's order. It watches the whole state, since its items can hold steps.
 func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.SearchReply, error) {
 	passes, err := e.filter(callerOf(ctx), &r.WorkflowFilter)
@@ -122,8 +119,8 @@ func (e *endpoints) search(ctx context.Context, r *msg.SearchRequest) (*msg.Sear
 	slices.SortFunc(matches, func(a, b match) int { return strings.Compare(a.key, b.key) })
 	matches = matches[min(max(r.Skip, 0), len(matches)):]
 
-	reply, weight := &msg.SearchReply{}, 0
-	reply.QueryMeta = meta
+	reply := &msg.SearchReply{Page: msg.Page[*msg.WorkflowDetail]{QueryMeta: meta}}
+	weight := 0
 	for i, m := range matches {
 		if i == p.limit || weight > searchPageBytes {
 			reply.Next, reply.Remaining = cursorAt(matches[i-1].key), len(matches)-i

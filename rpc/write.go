@@ -16,8 +16,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// write hands one event to the leader's loop, and returns once it is committed or refused. With a
-// request ID, the event takes effect once however often the request is sent.
+// write has the leader's loop commit one event. With a request ID, the event takes effect once however often it is sent.
 func (e *endpoints) write(ctx context.Context, requestID string, event msg.Event) (structs.Receipt, error) {
 	if err := limits.RequestIDBytes.Check("the request ID", len(requestID)); err != nil {
 		return structs.Receipt{}, invalid(err)
@@ -42,10 +41,8 @@ func (e *endpoints) writeNamed(ctx context.Context, r *msg.ObjectRequest, event 
 }
 
 func firstRefusal(outcomes []msg.Outcome) error {
-	for _, outcome := range outcomes {
-		if outcome.Err != nil {
-			return outcome.Err
-		}
+	if at := slices.IndexFunc(outcomes, func(o msg.Outcome) bool { return o.Err != nil }); at >= 0 {
+		return outcomes[at].Err
 	}
 	return nil
 }

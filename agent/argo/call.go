@@ -134,11 +134,6 @@ var grpcCodes = map[msg.Code]int{
 	msg.CodeInternal: 13, msg.CodeUnavailable: 14, msg.CodeUnauthorized: 16,
 }
 
-type errorBody struct {
-	Code    int    `json:"code"`
-	Message string `json:"message"`
-}
-
 func sendError(x *wire.Exchange, err *msg.Error) {
 	status := wire.StatusOf(err.Code)
 	switch err.Code {
@@ -147,11 +142,11 @@ func sendError(x *wire.Exchange, err *msg.Error) {
 	case codeNotImplemented:
 		status = http.StatusNotImplemented
 	}
-	body := errorBody{grpcCodes[err.Code], strings.ReplaceAll(err.Message, "WEIR_TOKEN", `ARGO_TOKEN="Bearer TOKEN"`)}
+	message := strings.ReplaceAll(err.Message, "WEIR_TOKEN", `ARGO_TOKEN="Bearer TOKEN"`)
 	if len(err.Faults) > 0 {
-		body.Message = joinFaults(err.Faults)
+		message = joinFaults(err.Faults)
 	}
-	_ = x.Send(status, body) // An error always encodes.
+	_ = x.Send(status, object{"code": encoded(grpcCodes[err.Code]), "message": encoded(message)}) // An error always encodes.
 }
 
 // joinFaults leaves out lines and columns, since they refer to JSON that the user never saw.

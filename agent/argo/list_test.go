@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/agent/server/servertest"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -81,6 +82,7 @@ func TestListsHaveArgosOrderFiltersAndPages(t *testing.T) {
 }
 
 func TestAListWithoutALimitIsWholeHoweverHeavy(t *testing.T) {
+	testenv.Slow(t)
 	s := newSite(t)
 	for i := range 5 {
 		s.Submit(fmt.Sprintf("metadata: {name: w%d}\nspec: {entrypoint: t, templates: [{name: t, script: {command: [sh], source: %s}}]}", i, strings.Repeat("x", 3<<20)))

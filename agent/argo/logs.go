@@ -80,8 +80,7 @@ func (c *call) logWriter() *logWriter {
 	return w
 }
 
-// podsMatching returns a test for the tasks whose pods would match a label selector, or
-// nil for an empty one. It does not render tags in labels.
+// podsMatching returns a test for the tasks whose pods would match a label selector, or nil for none. It does not render tags.
 func (c *call) podsMatching(text string) (func(*structs.Step) bool, error) {
 	wanted, err := selector.ParseLabels(text)
 	if err != nil {

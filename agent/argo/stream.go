@@ -54,12 +54,13 @@ func (c *call) stream(produce func(*stream) error) error {
 	return nil
 }
 
+// keepAlive sends an empty comment now and then. It ignores failures, since the next message reports a closed connection.
 func (s *stream) keepAlive(ctx context.Context) {
 	for pause.For(ctx, keepAlive) == nil {
 		s.mu.Lock()
-		_, _ = io.WriteString(s.out, ":\n\n") // The next message reports a closed connection.
+		_, _ = io.WriteString(s.out, ":\n\n")
+		_ = s.out.Flush()
 		s.mu.Unlock()
-		_ = s.Flush()
 	}
 }
 

@@ -72,22 +72,19 @@ func (c *call) queryOptions() msg.QueryOptions {
 	if err != nil {
 		c.Reject("index", "the X-Weir-Index of an earlier reply")
 	}
-	options := msg.QueryOptions{Index: structs.Index(index), Stale: c.Flag("stale", false)}
-	if wait := c.Query.Get("wait"); wait != "" {
-		options.Wait, err = time.ParseDuration(wait)
-		if err != nil || options.Wait < 0 {
-			c.Reject("wait", "a duration such as 30s")
-		}
-		if options.Wait == 0 {
-			// To the servers a wait of zero means the default, so ask not to block at all.
-			options.Index = 0
-		}
+	options := msg.QueryOptions{Index: structs.Index(index), Stale: c.Flag("stale", false), Wait: c.wait()}
+	if options.Wait == 0 {
+		options.Index = 0 // The servers would take a wait of zero for the default.
 	}
 	return options
 }
 
-func (c *call) pageOptions() msg.PageOptions {
-	return msg.PageOptions{After: c.Query.Get("after"), Limit: c.count("limit")}
+func (c *call) wait() time.Duration {
+	wait, err := time.ParseDuration(cmp.Or(c.Query.Get("wait"), limits.DefaultQueryWait.String()))
+	if err != nil || wait < 0 {
+		c.Reject("wait", "a duration such as 30s")
+	}
+	return wait
 }
 
 func (c *call) workflowRef() structs.WorkflowRef {
@@ -95,7 +92,8 @@ func (c *call) workflowRef() structs.WorkflowRef {
 }
 
 func (c *call) listRequest() *msg.ListRequest {
-	return &msg.ListRequest{Namespace: c.namespace(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+	page := msg.PageOptions{After: c.Query.Get("after"), Limit: c.count("limit")}
+	return &msg.ListRequest{Namespace: c.namespace(), PageOptions: page, QueryOptions: c.queryOptions()}
 }
 
 func (c *call) nameRequest() *msg.NameRequest {

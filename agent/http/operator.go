@@ -1,7 +1,6 @@
 package http
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -40,11 +39,7 @@ const serversInterval = time.Second
 // listServers needs no leader, since it is what an operator asks when there is none.
 func listServers(c *call) ([]api.Server, error) {
 	unchanged := strings.Trim(c.Query.Get("unchanged"), `"`)
-	wait, err := time.ParseDuration(cmp.Or(c.Query.Get("wait"), limits.DefaultQueryWait.String()))
-	if err != nil || wait < 0 {
-		c.Reject("wait", "a duration such as 30s")
-	}
-	deadline := time.Now().Add(min(wait, limits.MaxQueryWait))
+	deadline := time.Now().Add(min(c.wait(), limits.MaxQueryWait))
 	for {
 		servers, err := askAs(c, transport.OperatorMembers, &msg.QueryOptions{Stale: true}, apiServers)
 		if err != nil {

@@ -233,8 +233,7 @@ func surplusRefusal(w http.ResponseWriter, r *http.Request) error {
 		return nil
 	}
 	w.Header().Set("Connection", "close")
-	switch r.URL.Path {
-	case "/v1/health", "/v1/health/live", "/metrics":
+	if slices.Contains([]string{"/v1/health", "/v1/health/live", "/metrics"}, r.URL.Path) {
 		return nil
 	}
 	return refusal

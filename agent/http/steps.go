@@ -38,7 +38,8 @@ var stepRoutes = []Route{
 }
 
 func (c *call) stepsRequest() *msg.StepsRequest {
-	return &msg.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: c.pageOptions(), QueryOptions: c.queryOptions()}
+	list := c.listRequest()
+	return &msg.StepsRequest{WorkflowRef: c.workflowRef(), PageOptions: list.PageOptions, QueryOptions: list.QueryOptions}
 }
 
 var stepParams = []Parameter{

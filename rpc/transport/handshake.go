@@ -170,8 +170,7 @@ func accept(raw net.Conn, keys *certs.Keys, admit func(Hello) error, nodes *Quot
 	return conn, hello, nil
 }
 
-// acceptTLS starts TLS if the dialer does. If the dialer should have and does not, it
-// returns the plain connection and a refusal to send on it.
+// acceptTLS starts TLS if the dialer does. For a dialer that wrongly does not, it returns the plain connection and a refusal to send.
 func acceptTLS(raw net.Conn, keys *certs.Keys) (conn net.Conn, refusal, err error) {
 	buffered := bufferedConn{raw, bufio.NewReader(raw)}
 	first, err := buffered.reader.Peek(1)

@@ -168,8 +168,7 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 	}
 }
 
-// CallWhile makes a call that is interrupted when route is cancelled. If the call
-// cannot have changed anything, it is then refused as Elsewhere.
+// CallWhile makes a call that is interrupted when route is cancelled. An interrupted query is refused as Elsewhere.
 func CallWhile(ctx, route context.Context, peer Caller, method string, request, reply any) error {
 	call, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -26,8 +26,7 @@ type RegisterRequest struct {
 
 func (r *RegisterRequest) NodeID() structs.NodeID { return r.Node.ID }
 
-// RegisterEvent makes a node ready, or settling if it runs allocations that are not
-// live. The fields of Node that the servers maintain are ignored.
+// RegisterEvent makes a node ready, or settling if it runs allocations that are not live. It ignores the fields that servers maintain.
 type RegisterEvent struct {
 	Node    structs.Node
 	Running []structs.AllocationID
