@@ -1,8 +1,13 @@
 // Package client is the part of an agent that runs tasks. It registers its node, follows the node's feed of orders
 // and reports back. The tasks themselves, and all that must outlive the agent, belong to package supervisor.
+//
+// Three loops are nested. A Client has one session after another, one for each supervisor that it talks to (session.go).
+// A session has one registration with the servers after another (registration.go), and sends reports all the while (reports.go).
+// A registration follows the feed and sends heartbeats (heartbeat.go).
 package client
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -10,7 +15,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/supervisor"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -24,19 +31,16 @@ type Client struct {
 	servers   transport.Caller
 	logger    hclog.Logger
 	methods   transport.Mux
-
-	// current is the connection to the latest supervisor.
-	current atomic.Pointer[supervisor.Conn]
-
-	ready     chan struct{}
-	markReady func()
 	health    health
-	tasks     tasks
+	running   runningTasks
+	// current is the connection to the latest supervisor.
+	current atomic.Pointer[proto.Conn]
 
-	// quit ends the keeper, which then leaves the live session, if there is one, in last.
-	quit     context.CancelFunc
-	last     chan *session
-	shutdown sync.Once
+	// cancel ends the loops. lastSession is the session that was live then, if any, and is valid once they have ended.
+	cancel      context.CancelFunc
+	loops       sync.WaitGroup
+	lastSession *session
+	shutdown    sync.Once
 }
 
 // RunSupervisorIfAsked must be the first call in main. It never returns in a process that was started as a supervisor.
@@ -59,45 +63,37 @@ func Start(config Config) (*Client, error) {
 		node:      config.node(),
 		keepTasks: config.KeepTasks,
 		options:   options,
-		health:    health{problem: errUnregistered},
+		health:    health{problem: errUnregistered, ready: make(chan struct{})},
 		servers:   config.Servers,
-		logger:    config.Logger,
-		ready:     make(chan struct{}),
-		last:      make(chan *session, 1),
-	}
-	if c.logger == nil {
-		c.logger = hclog.NewNullLogger()
+		logger:    cmp.Or(config.Logger, hclog.NewNullLogger()),
 	}
 	c.node.MaxTasks = fitFileLimit(c.node.MaxTasks, c.logger)
 	c.current.Store(conn)
 	if conn.Status.Fallback != "" {
 		c.logger.Info("the exec driver does not work here, so only tasks with no image will run", "reason", conn.Status.Fallback)
 	}
-	c.markReady = sync.OnceFunc(func() { close(c.ready) })
+	store := artifact.Open(options.Dir)
+	transport.ClientArtifact.Handle(&c.methods, store.Read)
 	transport.ClientLogs.Handle(&c.methods, func(ctx context.Context, request *msg.LogsRequest) (*msg.LogsReply, error) {
 		return c.current.Load().ReadLogs(ctx, request)
 	})
-	ctx, quit := context.WithCancel(context.Background())
-	c.quit = quit
-	relayed := c.serveArtifacts(ctx)
-	go func() {
-		live := c.keep(ctx, conn)
-		<-relayed
-		c.last <- live
-	}()
+	ctx, cancel := context.WithCancel(context.Background())
+	c.cancel = cancel
+	c.loops.Go(func() { c.relayArtifacts(ctx, store) })
+	c.loops.Go(func() { c.lastSession = c.runSessions(ctx, conn) })
 	return c, nil
 }
 
 // Ready is closed when Health is nil for the first time.
-func (c *Client) Ready() <-chan struct{} { return c.ready }
+func (c *Client) Ready() <-chan struct{} { return c.health.ready }
 
-// Health is nil while the node is registered, is not settling, and has lately had a heartbeat confirmed. Else it says why not.
+// Health is nil while the node is registered, takes work, and has lately had a heartbeat confirmed. Otherwise it says why not.
 func (c *Client) Health() error { return c.health.check() }
 
 // Methods serves what the servers call on a node.
 func (c *Client) Methods() *transport.Mux { return &c.methods }
 
-// Drivers returns the node's drivers.
+// Drivers returns the names of the node's drivers.
 func (c *Client) Drivers() []string { return slices.Clone(c.current.Load().Status.Drivers) }
 
 // RunsImages reports whether the node takes tasks that name an image, either to run it or to ignore it.
@@ -105,10 +101,19 @@ func (c *Client) RunsImages() bool {
 	return c.current.Load().Status.Abilities&(structs.Images|structs.IgnoreImages) != 0
 }
 
-// keep runs one session after another, for as long as supervisors die. It returns the one that is live when ctx ends.
-func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
-	var pause backoff
-	for {
+// relayArtifacts fetches artifacts on behalf of the supervisor, which has no connection to the servers, until ctx ends.
+func (c *Client) relayArtifacts(ctx context.Context, store *artifact.Store) {
+	// A full disk may have no room for the relay's socket, and that must not take the node down.
+	retry := c.newRetrier("cannot fetch artifacts from other nodes or from git")
+	for ctx.Err() == nil {
+		retry.backOff(ctx, store.Relay(ctx, c.node.ID, c.servers))
+	}
+}
+
+// runSessions starts a new supervisor and session whenever one dies. It returns the session that is live when ctx ends, or nil.
+func (c *Client) runSessions(ctx context.Context, conn *proto.Conn) *session {
+	var restarts backoff
+	for conn != nil {
 		s := c.startSession(ctx, conn)
 		select {
 		case <-ctx.Done():
@@ -119,31 +124,27 @@ func (c *Client) keep(ctx context.Context, conn *supervisor.Conn) *session {
 		c.health.set(errNoSupervisor)
 		c.logger.Error("a supervisor has gone; starting another", "pids", s.pids())
 		if s.worked.Load() {
-			pause = backoff{}
+			restarts = backoff{}
 		}
-		if !pause.wait(ctx) {
-			return nil
-		}
+		restarts.wait(ctx)
 		conn = c.reconnect(ctx)
-		if conn == nil {
-			return nil
-		}
 	}
+	return nil
 }
 
-// reconnect returns nil if ctx ends first.
-func (c *Client) reconnect(ctx context.Context) *supervisor.Conn {
-	trouble := c.newTrouble("cannot start a supervisor")
+// reconnect tries until it has a supervisor. It returns nil if ctx ends first.
+func (c *Client) reconnect(ctx context.Context) *proto.Conn {
+	retry := c.newRetrier("cannot start a supervisor")
 	for ctx.Err() == nil {
 		conn, err := supervisor.Connect(c.options)
 		if err == nil {
-			trouble.clear()
+			retry.reset()
 			c.current.Store(conn)
 			c.health.set(errUnregistered)
 			return conn
 		}
-		c.health.set(trouble.explain(err))
-		trouble.endure(ctx, err)
+		c.health.set(retry.wrap(err))
+		retry.backOff(ctx, err)
 	}
 	return nil
 }

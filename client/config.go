@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -30,9 +31,7 @@ const defaultMaxTasks = 128
 type Retention = proto.Retention
 
 // defaultRetention outlasts the servers' own, so that their orders usually come first.
-func defaultRetention() Retention {
-	return Retention{Age: 14 * 24 * time.Hour, Count: 100_000, Bytes: 10 << 30}
-}
+var defaultRetention = Retention{Age: 14 * 24 * time.Hour, Count: 100_000, Bytes: 10 << 30}
 
 // Config describes a node.
 type Config struct {
@@ -54,8 +53,8 @@ type Config struct {
 	EphemeralRoot string
 	// KeepTasks lets tasks run on at Shutdown, for the next agent to find. An ephemeral node cannot.
 	KeepTasks bool
-	// Drivers are "docker", "exec" and "raw_exec". Docker takes the tasks that have an image, and the first of the others the rest.
-	// None means docker if an engine answers, and exec, or where that does not work, raw_exec for tasks that have no image.
+	// Drivers are names from package registry. The first that runs images takes the tasks that have one, and the first
+	// of the others takes the rest. With none, the node uses the best that work.
 	Drivers []string
 	// IgnoreImages lets exec, and a raw_exec that is among Drivers, run the tasks with an image that docker does not take.
 	IgnoreImages bool
@@ -71,7 +70,7 @@ type Config struct {
 	Taints   []structs.Taint
 	// Resources add to, or replace, the machine's CPU and memory. Zero offers none.
 	Resources structs.Resources
-	// A bound of Retention that is zero is the default. Only tests set one.
+	// Retention is for tests. A bound that is zero has its default.
 	Retention Retention
 	Servers   transport.Caller
 	Logger    hclog.Logger
@@ -107,48 +106,41 @@ func (c *Config) check() error {
 }
 
 func (c *Config) supervisorOptions() (supervisor.Options, error) {
-	keep, usual := c.Retention, defaultRetention()
-	options := supervisor.Options{
-		Dir:           c.DataDir,
-		Ephemeral:     c.Ephemeral,
-		EphemeralRoot: c.EphemeralRoot,
-		Node:          c.ID,
-		Drivers:       c.Drivers,
-		IgnoreImages:  c.IgnoreImages,
-		Version:       c.Version,
-		Consent:       proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
-		Address:       cmp.Or(c.Address, "127.0.0.1"),
-		Retention:     Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
-	}
-	for _, path := range []*string{&options.Dir, &options.EphemeralRoot} {
-		if *path == "" {
-			continue
-		}
-		var err error
-		*path, err = filepath.Abs(*path)
-		if err != nil {
-			return options, err
-		}
-	}
-	for _, path := range append([]string{cmp.Or(c.AgentDir, c.EphemeralRoot), c.DataDir}, c.Hide...) {
+	// The supervisor works in another folder, so every path that it gets is made absolute.
+	var failure error
+	absolute := func(path string) string {
 		if path == "" {
-			continue
+			return ""
 		}
 		path, err := filepath.Abs(path)
-		if err != nil {
-			return options, err
-		}
-		if path == "/" {
-			return options, errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder either")
-		}
-		options.Hidden = append(options.Hidden, path)
+		failure = cmp.Or(failure, err)
+		return path
 	}
-	slices.Sort(options.Hidden)
-	options.Hidden = slices.Compact(options.Hidden)
-	return options, nil
+	var hidden []string
+	for _, path := range append([]string{cmp.Or(c.AgentDir, c.EphemeralRoot), c.DataDir}, c.Hide...) {
+		if path != "" {
+			hidden = append(hidden, absolute(path))
+		}
+	}
+	if slices.Contains(hidden, "/") {
+		failure = errors.New("the root folder cannot be hidden from tasks, so it cannot be the data folder either")
+	}
+	slices.Sort(hidden)
+	keep, usual := c.Retention, defaultRetention
+	options := supervisor.Options{Dir: absolute(c.DataDir), Ephemeral: c.Ephemeral, EphemeralRoot: absolute(c.EphemeralRoot), Hello: proto.Hello{
+		Node:         c.ID,
+		Release:      c.Version,
+		Drivers:      c.Drivers,
+		IgnoreImages: c.IgnoreImages,
+		Hidden:       slices.Compact(hidden),
+		Consent:      proto.Consent{HostPaths: c.AllowHostPaths, Privileged: c.AllowPrivileged, Stubs: c.AllowStubs},
+		Address:      cmp.Or(c.Address, "127.0.0.1"),
+		Retention:    Retention{Age: cmp.Or(keep.Age, usual.Age), Count: cmp.Or(keep.Count, usual.Count), Bytes: cmp.Or(keep.Bytes, usual.Bytes)},
+	}}
+	return options, failure
 }
 
-// node leaves out what the supervisor knows.
+// node describes the node to the servers, without the drivers and abilities that only its supervisor knows.
 func (c *Config) node() structs.Node {
 	hostname, err := os.Hostname()
 	if err != nil {
@@ -172,4 +164,30 @@ func (c *Config) node() structs.Node {
 		Taints:   c.Taints,
 		Capacity: capacity,
 	}
+}
+
+const (
+	// filesPerTask covers a task's pipes, log and view, and one follower of that log.
+	filesPerTask = 7
+	// reservedFiles are for the supervisor's own use, and for launches under way.
+	reservedFiles = 64
+)
+
+// fitFileLimit lowers maxTasks to what the limit on open files allows. The supervisor inherits this process's limit.
+func fitFileLimit(maxTasks int, logger hclog.Logger) int {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return maxTasks
+	}
+	return fitFiles(maxTasks, uint64(limit.Cur), logger) //nolint:unconvert // signed on some systems
+}
+
+func fitFiles(maxTasks int, files uint64, logger hclog.Logger) int {
+	room := (max(files, reservedFiles+filesPerTask) - reservedFiles) / filesPerTask
+	if room >= uint64(maxTasks) {
+		return maxTasks
+	}
+	logger.Warn("the limit on open files lowers how many tasks run at once; raise it with ulimit -n",
+		"limit", files, "tasks", room, "wanted", maxTasks)
+	return int(room)
 }

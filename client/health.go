@@ -9,24 +9,32 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// healthyFor is how long a confirmed heartbeat vouches for the node. It rides out an election.
+// healthyFor is how long a confirmed heartbeat keeps the node healthy. It is longer than an election.
 const healthyFor = 5 * msg.HeartbeatInterval
 
+// These are the reasons for which a node is not healthy.
 var (
 	errNoSupervisor = errors.New("the node's supervisor has gone")
+	errUnregistered = errors.New("the node has not registered yet")
+	errSettling     = errors.New("the node is ending tasks that the servers gave up")
+	errUnconfirmed  = errors.New("no heartbeat has been confirmed since the node registered")
+	errSuperseded   = errors.New("the servers have asked the node to register again")
 	errShutDown     = errors.New("the node has shut down")
 )
 
-// health is whether the node is ready, and else why not.
+// health is the state behind Client.Health.
 type health struct {
+	// ready is closed by the first confirm.
+	ready chan struct{}
+
 	mu      sync.Mutex
 	problem error
-	// confirmed is when the last heartbeat was, and failure why any since then was not.
+	// confirmed is when a heartbeat was last confirmed, and failure why a later one was not.
 	confirmed time.Time
 	failure   error
 }
 
-// set makes the node unready until the next confirm.
+// set makes the node unhealthy until the next confirm.
 func (h *health) set(problem error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -36,10 +44,14 @@ func (h *health) set(problem error) {
 func (h *health) confirm() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.problem, h.failure, h.confirmed = nil, nil, time.Now()
+	if h.confirmed.IsZero() {
+		close(h.ready)
+	}
+	h.problem, h.failure = nil, nil
+	h.confirmed = time.Now()
 }
 
-func (h *health) missed(failure error) {
+func (h *health) noteFailure(failure error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.failure = failure

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/machine"
+	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -18,77 +19,98 @@ const (
 	heartbeatRetry = msg.HeartbeatInterval / 16
 )
 
-// beat is the outcome of one heartbeat.
-type beat struct {
-	sent    machine.Instant
-	current bool
-	// incomplete is set if the servers have the registration without the node's abilities.
-	incomplete bool
-	err        error
+// heartbeat is the outcome of one call.
+type heartbeat struct {
+	sent  machine.Instant
+	reply *msg.HeartbeatReply
+	err   error
 }
 
-// heartbeat returns when ctx ends or the registration no longer stands, and reports whether it was ever confirmed.
-func (r *registration) heartbeat(ctx context.Context) bool {
+// sendHeartbeats returns when ctx ends or the registration no longer stands, and reports whether any was confirmed.
+func (r *registration) sendHeartbeats(ctx context.Context) (confirmed bool) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	beats := make(chan beat)
-	trouble := r.newTrouble("cannot send a heartbeat")
-	next, retry := time.NewTimer(0), heartbeatRetry
+	outcomes := make(chan heartbeat)
+	failures := r.newRetrier("cannot send a heartbeat")
+	retry, heard := heartbeatRetry, time.Now()
+	next := time.NewTimer(0)
 	defer next.Stop()
-	for heard, confirmed := time.Now(), false; ; {
+	for {
+		var beat heartbeat
 		select {
+		case beat = <-outcomes:
 		case <-ctx.Done():
-			return confirmed
 		case <-next.C:
 			next.Reset(msg.HeartbeatInterval)
-			calls.Go(func() { r.beatOnce(ctx, beats) })
-		case b := <-beats:
-			switch {
-			case ctx.Err() != nil:
-			case b.err != nil:
-				trouble.note(b.err)
-				r.health.missed(trouble.explain(b.err))
-				if retry < msg.HeartbeatInterval {
-					next.Reset(retry)
-					retry *= 2
-				}
-			case !b.current:
-				r.logger.Info("the servers have asked the node to register again")
-				r.health.set(errSuperseded)
-				return confirmed
-			case b.incomplete:
-				r.renewals.confirm(b.sent)
-				r.logger.Info("the servers have been upgraded, so the node registers again with its abilities")
-				return confirmed
-			default:
-				if time.Since(heard) > heartbeatTimeout {
-					chans.Offer(r.regained, struct{}{})
-				}
-				heard, confirmed, retry = time.Now(), true, heartbeatRetry
-				trouble.clear()
-				r.confirm(b.sent)
+			calls.Go(func() { r.sendHeartbeat(ctx, outcomes) })
+			continue
+		}
+		switch {
+		case ctx.Err() != nil:
+			return confirmed
+		case beat.err != nil:
+			failures.log(beat.err)
+			r.health.noteFailure(failures.wrap(beat.err))
+			if retry < msg.HeartbeatInterval {
+				next.Reset(retry)
+				retry *= 2
+			}
+		case !beat.reply.Current:
+			r.logger.Info("the servers have asked the node to register again")
+			r.health.set(errSuperseded)
+			return confirmed
+		case beat.reply.LacksAbilities:
+			r.renewals.confirm(beat.sent)
+			r.logger.Info("the servers have been upgraded, so the node registers again with its abilities")
+			return confirmed
+		default:
+			if time.Since(heard) > heartbeatTimeout {
+				chans.Offer(r.reconnected, struct{}{})
+			}
+			confirmed = true
+			retry, heard = heartbeatRetry, time.Now()
+			failures.reset()
+			r.renewals.confirm(beat.sent)
+			r.worked.Store(true)
+			if !r.settling {
+				r.health.confirm()
 			}
 		}
 	}
 }
 
-func (r *registration) beatOnce(ctx context.Context, beats chan<- beat) {
+func (r *registration) sendHeartbeat(ctx context.Context, outcomes chan<- heartbeat) {
 	sent := machine.Now()
 	reply, err := callWithin(ctx, heartbeatTimeout, transport.NodeHeartbeat, r.servers, &msg.HeartbeatRequest{Node: r.node.ID, Registered: r.index})
 	select {
-	case beats <- beat{sent: sent, current: err == nil && reply.Current, incomplete: err == nil && reply.LacksAbilities, err: err}:
+	case outcomes <- heartbeat{sent, reply, err}:
 	case <-ctx.Done():
 	}
 }
 
-func (r *registration) confirm(sent machine.Instant) {
-	r.renewals.confirm(sent)
-	r.worked.Store(true)
-	if !r.settling {
-		r.health.confirm()
-		r.markReady()
+// renewals passes confirmed heartbeats on to the supervisor, for as long as that has a task with a lease.
+type renewals struct {
+	send func(*proto.Orders)
+
+	mu     sync.Mutex
+	wanted bool
+	// latest is when the last confirmed heartbeat was sent, or zero.
+	latest machine.Instant
+}
+
+func (r *renewals) confirm(sent machine.Instant) { r.update(func() { r.latest = max(r.latest, sent) }) }
+
+func (r *renewals) want(wanted bool) { r.update(func() { r.wanted = wanted }) }
+
+func (r *renewals) update(change func()) {
+	r.mu.Lock()
+	change()
+	wanted, latest := r.wanted, r.latest
+	r.mu.Unlock()
+	if wanted && latest != 0 {
+		r.send(&proto.Orders{Renew: latest})
 	}
 }

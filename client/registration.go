@@ -2,7 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,28 +13,26 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-const registerTimeout = 10 * time.Second
-
-var (
-	errUnregistered = errors.New("the node has not registered yet")
-	errSettling     = errors.New("the node is ending tasks that the servers gave up")
-	errUnconfirmed  = errors.New("no heartbeat has been confirmed since the node registered")
-	errSuperseded   = errors.New("the servers have asked the node to register again")
+const (
+	registerTimeout = 10 * time.Second
+	// feedWait is short for a blocking query, because orders are delayed for as long as a hung call goes unnoticed.
+	feedWait    = 30 * time.Second
+	feedTimeout = feedWait + 15*time.Second
 )
 
-// registration is the node's work under one reply to its announcement.
+// registration is the node's work from the servers' answer to a NodeRegister call until the node must register again.
 type registration struct {
 	*session
 	index structs.Index
-	// settling is set if tasks must end before the node takes work, which it does under the next registration.
+	// settling is set if tasks that the servers gave up must end first. The node then takes work only under the next registration.
 	settling bool
-	// regained says that the servers answer again after a silence.
-	regained chan struct{}
+	// reconnected says that the servers answer again after a silence.
+	reconnected chan struct{}
 }
 
-// stayRegistered works under one registration after another. Nothing of one is left when the next is asked for.
+// stayRegistered works under one registration after another. Nothing of one is left running when the next is asked for.
 func (s *session) stayRegistered(ctx context.Context) {
-	var pause backoff
+	var attempts backoff
 	for {
 		reply := s.register(ctx)
 		if reply == nil {
@@ -43,61 +41,102 @@ func (s *session) stayRegistered(ctx context.Context) {
 		if !chans.IsClosed(s.registered) {
 			close(s.registered)
 		}
-		if s.serve(ctx, reply) {
-			pause = backoff{}
+		if confirmed := s.serve(ctx, reply); confirmed {
+			attempts = backoff{}
 		}
-		pause.wait(ctx)
+		attempts.wait(ctx)
 	}
 }
 
-// register returns nil if ctx ends first.
+// register tries until the servers accept the node. It returns nil if ctx ends or the supervisor goes first.
 func (s *session) register(ctx context.Context) *msg.RegisterReply {
-	trouble := s.newTrouble("cannot register the node")
+	retry := s.newRetrier("cannot register the node")
 	for ctx.Err() == nil {
 		running, answered := s.survey(ctx)
 		if !answered {
 			return nil
 		}
-		request := &msg.RegisterRequest{Node: s.describe(), Running: running}
-		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, request)
+		chans.Discard(s.supervisorsChanged)
+		node := s.node
+		node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
+		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, &msg.RegisterRequest{Node: node, Running: running})
 		if err == nil {
-			trouble.clear()
+			retry.reset()
 			return reply
 		}
-		s.health.set(trouble.explain(err))
-		trouble.endure(ctx, err)
+		s.health.set(retry.wrap(err))
+		retry.backOff(ctx, err)
 	}
 	return nil
 }
 
-// serve returns when the node must register again, and reports whether the servers ever confirmed this registration.
+// serve returns when the node must register again, and reports whether the servers ever confirmed a heartbeat meanwhile.
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
-	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, regained: make(chan struct{}, 1)}
-	chans.Discard(s.settled) // of an earlier registration
+	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
+	chans.Discard(s.settled) // It may be left from an earlier registration.
 	s.conn.Send(&proto.Orders{Settle: reply})
-
-	var work sync.WaitGroup
-	defer work.Wait()
-	ctx, end := context.WithCancel(ctx)
-	defer end()
+	var settled <-chan struct{}
 	if r.settling {
+		settled = s.settled
 		s.logger.Info("ending tasks that the servers gave up", "allocations", reply.Stop)
 		s.health.set(errSettling)
 	} else {
 		s.health.set(errUnconfirmed)
 	}
+
+	var work sync.WaitGroup
+	defer work.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	work.Go(func() {
-		defer end()
-		settled := s.settled
-		if !r.settling {
-			settled = nil
-		}
+		defer cancel()
 		select {
 		case <-settled:
-		case <-s.changed:
+		case <-s.supervisorsChanged:
 		case <-ctx.Done():
 		}
 	})
-	work.Go(func() { r.follow(ctx) })
-	return r.heartbeat(ctx)
+	work.Go(func() { r.followFeed(ctx) })
+	return r.sendHeartbeats(ctx)
+}
+
+// followFeed passes the servers' orders on to the supervisor, starting with all that are open.
+func (r *registration) followFeed(ctx context.Context) {
+	var index structs.Index
+	retry := r.newRetrier("cannot read the node's orders")
+	for ctx.Err() == nil {
+		// A call made before a silence may be parked at a server that has gone, so the silence's end cancels it.
+		attempt, cancel := context.WithCancel(ctx)
+		go func() {
+			select {
+			case <-r.reconnected:
+				cancel()
+			case <-attempt.Done():
+			}
+		}()
+		request := &msg.FeedRequest{Node: r.node.ID, QueryOptions: msg.QueryOptions{Index: index, Wait: feedWait}}
+		reply, err := callWithin(attempt, feedTimeout, transport.NodeFeed, r.servers, request)
+		if seen := max(index, r.index); err == nil && reply.Index < seen {
+			err = msg.Errorf(msg.CodeUnavailable, "the reply is as of index %d, and the node has seen %d", reply.Index, seen)
+		}
+		if err != nil {
+			retry.backOff(attempt, err)
+		} else if ctx.Err() == nil {
+			retry.reset()
+			index = reply.Index
+			r.relay(reply)
+		}
+		cancel()
+	}
+}
+
+func (r *registration) relay(reply *msg.FeedReply) {
+	allocations := reply.Allocations
+	if r.settling {
+		// Only stops are passed on. The next registration reads the other orders again.
+		allocations = slices.DeleteFunc(slices.Clone(allocations), func(a *structs.Allocation) bool { return !a.Stop })
+	}
+	if len(allocations)+len(reply.Cleanups) > 0 {
+		r.conn.Send(&proto.Orders{Allocations: allocations, Cleanups: reply.Cleanups})
+	}
 }

@@ -2,29 +2,44 @@ package client
 
 import (
 	"context"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/limits"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// reportTimeout lets the largest report through on a slow link.
-const reportTimeout = 20 * time.Second
+const (
+	// reportTimeout lets the largest report through on a slow link.
+	reportTimeout = 20 * time.Second
+	// A call carries at most batchReports reports, and at most batchBytes unless one report is larger.
+	batchReports = limits.PlanRows
+	batchBytes   = limits.PlanBytes
+)
 
-// report sends the outbox to the servers, one call at a time. What comes in meanwhile goes in the next.
-func (s *session) report(ctx context.Context) {
+// sendReports sends the outbox to the servers, one call at a time. What comes in meanwhile goes in the next.
+func (s *session) sendReports(ctx context.Context) {
 	select {
 	case <-s.registered:
 	case <-ctx.Done():
 		return
 	}
-	trouble := s.newTrouble("cannot report to the servers")
+	retry := s.newRetrier("cannot report to the servers")
 	for ctx.Err() == nil {
-		request := s.outbox.next(ctx)
-		if request == nil {
-			return
+		request := s.outbox.batch()
+		if len(request.Reports)+len(request.Cleaned) == 0 {
+			select {
+			case <-s.outbox.added:
+			case <-ctx.Done():
+			}
+			continue
 		}
 		request.Node = s.node.ID
 		_, err := callWithin(ctx, reportTimeout, transport.NodeReport, s.servers, request)
@@ -32,10 +47,10 @@ func (s *session) report(ctx context.Context) {
 			if msg.CodeOf(err) == msg.CodeTooLarge && len(request.Reports) == 1 {
 				s.outbox.add(&proto.News{Reports: withoutValues(request.Reports[0], err)})
 			}
-			trouble.endure(ctx, err)
+			retry.backOff(ctx, err)
 			continue
 		}
-		trouble.clear()
+		retry.reset()
 		var ended []structs.AllocationID
 		for _, report := range request.Reports {
 			if report.End != nil {
@@ -56,4 +71,116 @@ func withoutValues(report structs.AllocationReport, refusal error) []structs.All
 	}
 	report.End = &structs.TaskEnd{At: report.End.At, ExitCode: report.End.ExitCode, Error: "the task's outputs were refused: " + refusal.Error()}
 	return []structs.AllocationReport{report}
+}
+
+// outbox holds the latest report of each allocation, in order of arrival, until the servers have it.
+type outbox struct {
+	added chan struct{}
+
+	mu      sync.Mutex
+	order   []structs.AllocationID
+	reports map[structs.AllocationID]structs.AllocationReport
+	cleaned []uint64
+	// undeleted gives the cause for those of cleaned that left an artifact behind.
+	undeleted map[uint64]string
+	// emptied, if anyone waits for that, is closed when nothing is left.
+	emptied chan struct{}
+}
+
+func newOutbox() *outbox {
+	return &outbox{added: make(chan struct{}, 1), reports: map[structs.AllocationID]structs.AllocationReport{}, undeleted: map[uint64]string{}}
+}
+
+func (o *outbox) add(news *proto.News) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, report := range news.Reports {
+		if _, queued := o.reports[report.ID]; !queued {
+			o.order = append(o.order, report.ID)
+		}
+		o.reports[report.ID] = report
+	}
+	o.cleaned = append(o.cleaned, news.Cleaned...)
+	maps.Copy(o.undeleted, news.Undeleted)
+	chans.Offer(o.added, struct{}{})
+}
+
+// batch returns what to send next, which stays in the outbox until remove is called.
+func (o *outbox) batch() *msg.ReportRequest {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	request := &msg.ReportRequest{Cleaned: slices.Clone(o.cleaned[:min(len(o.cleaned), batchReports)]), Undeleted: map[uint64]string{}}
+	size := 0
+	for _, id := range request.Cleaned {
+		if cause, failed := o.undeleted[id]; failed {
+			request.Undeleted[id] = cause
+			size += len(cause)
+		}
+	}
+	for _, id := range o.order[:min(len(o.order), batchReports)] {
+		report := o.reports[id]
+		size += textBytes(report.End)
+		if size > batchBytes && len(request.Reports) > 0 {
+			break
+		}
+		request.Reports = append(request.Reports, report)
+	}
+	return request
+}
+
+// textBytes estimates the size of an end from its texts, since the rest is small.
+func textBytes(end *structs.TaskEnd) int {
+	if end == nil {
+		return 0
+	}
+	size := len(end.Detail) + len(end.Error) + len(end.Result)
+	for _, output := range end.Outputs {
+		size += len(output.Name) + len(output.Value) + len(output.Problem)
+	}
+	for _, saved := range end.Artifacts {
+		size += saved.Weight() + len(saved.Problem)
+	}
+	if end.Response != nil {
+		for name, values := range end.Response.Headers {
+			for _, value := range values {
+				size += len(name) + len(value)
+			}
+		}
+	}
+	return size
+}
+
+// remove drops the last batch. A report that has been replaced since stays, and goes to the back.
+func (o *outbox) remove(sent *msg.ReportRequest) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.order, o.cleaned = o.order[len(sent.Reports):], o.cleaned[len(sent.Cleaned):]
+	for id := range sent.Undeleted {
+		delete(o.undeleted, id)
+	}
+	for _, report := range sent.Reports {
+		if reflect.DeepEqual(o.reports[report.ID], report) {
+			delete(o.reports, report.ID)
+		} else {
+			o.order = append(o.order, report.ID)
+		}
+	}
+	o.signalIfEmpty()
+}
+
+// whenEmpty returns a channel that is closed once the servers have everything.
+func (o *outbox) whenEmpty() <-chan struct{} {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	emptied := make(chan struct{})
+	o.emptied = emptied
+	o.signalIfEmpty()
+	return emptied
+}
+
+func (o *outbox) signalIfEmpty() {
+	if o.emptied != nil && len(o.order)+len(o.cleaned) == 0 {
+		close(o.emptied)
+		o.emptied = nil
+	}
 }

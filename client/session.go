@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 
 	"github.com/weirflow/weir/client/internal/chans"
-	"github.com/weirflow/weir/client/supervisor"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 )
@@ -14,66 +13,50 @@ import (
 // session is the client's work with one supervisor. It keeps nothing that the next session would need.
 type session struct {
 	*Client
-	conn     *supervisor.Conn
+	conn     *proto.Conn
 	outbox   *outbox
 	renewals renewals
-	// worked is set once a registration has been confirmed.
+	// worked is set once a heartbeat has been confirmed.
 	worked atomic.Bool
 
-	// supervisors is the latest news of them, and changed says that the servers may not have it.
-	supervisors atomic.Pointer[[]structs.Supervisor]
-	changed     chan struct{}
+	// supervisors is the latest list of them, and supervisorsChanged says that the servers may not have it.
+	supervisors        atomic.Pointer[[]structs.Supervisor]
+	supervisorsChanged chan struct{}
+	// surveyed and settled carry the supervisor's answers.
+	surveyed chan []structs.AllocationID
+	settled  chan struct{}
+	// These are closed by the first registration, by the end of a drain, and by the end of the connection.
+	registered, drained, broken chan struct{}
 
-	// registered is closed by the first registration.
-	registered chan struct{}
-	// running and settled bring the supervisor's answers.
-	running chan []structs.AllocationID
-	settled chan struct{}
-	drained chan struct{}
-	// broken is closed when the connection has ended.
-	broken chan struct{}
-
-	cancel    context.CancelFunc
-	following sync.WaitGroup
-	reporting sync.WaitGroup
+	stopOrders, stopReports context.CancelFunc
+	ordering, reporting     sync.WaitGroup
 }
 
-// startSession takes orders until ctx ends, and makes reports until the session is closed.
-func (c *Client) startSession(ctx context.Context, conn *supervisor.Conn) *session {
+// startSession takes orders until ctx ends, and sends reports until the session is closed.
+func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 	s := &session{
-		Client:     c,
-		conn:       conn,
-		outbox:     newOutbox(),
-		renewals:   renewals{send: conn.Send},
-		changed:    make(chan struct{}, 1),
-		registered: make(chan struct{}),
-		running:    make(chan []structs.AllocationID, 1),
-		settled:    make(chan struct{}, 1),
-		drained:    make(chan struct{}),
-		broken:     make(chan struct{}),
+		Client:             c,
+		conn:               conn,
+		outbox:             newOutbox(),
+		renewals:           renewals{send: conn.Send},
+		supervisorsChanged: make(chan struct{}, 1),
+		surveyed:           make(chan []structs.AllocationID, 1),
+		settled:            make(chan struct{}, 1),
+		registered:         make(chan struct{}),
+		drained:            make(chan struct{}),
+		broken:             make(chan struct{}),
 	}
 	s.supervisors.Store(&conn.Status.Supervisors)
 	if pids := s.pids(); len(pids) > 1 {
 		c.logger.Info("earlier supervisors are finishing their tasks", "pids", pids[1:])
 	}
-	ordersCtx, stopOrders := context.WithCancel(ctx)
-	reportsCtx, stopReports := context.WithCancel(context.Background())
-	s.cancel = func() {
-		stopOrders()
-		stopReports()
-	}
-	go s.listen()
-	s.following.Go(func() { s.stayRegistered(ordersCtx) })
-	s.reporting.Go(func() { s.report(reportsCtx) })
+	var ordersCtx, reportsCtx context.Context
+	ordersCtx, s.stopOrders = context.WithCancel(ctx)
+	reportsCtx, s.stopReports = context.WithCancel(context.Background())
+	go s.receiveNews()
+	s.ordering.Go(func() { s.stayRegistered(ordersCtx) })
+	s.reporting.Go(func() { s.sendReports(reportsCtx) })
 	return s
-}
-
-// describe returns the node as it is to register now.
-func (s *session) describe() structs.Node {
-	chans.Discard(s.changed)
-	node := s.node
-	node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
-	return node
 }
 
 func (s *session) pids() (pids []int) {
@@ -84,31 +67,33 @@ func (s *session) pids() (pids []int) {
 }
 
 func (s *session) close() {
-	s.cancel()
+	s.stopOrders()
+	s.stopReports()
 	s.conn.Close()
-	s.following.Wait()
+	s.ordering.Wait()
 	s.reporting.Wait()
 	<-s.broken
 }
 
-func (s *session) listen() {
+// receiveNews hands each part of the supervisor's news to whoever waits for it. It never blocks on them.
+func (s *session) receiveNews() {
 	defer close(s.broken)
 	for {
 		news, err := s.conn.Receive()
 		if err != nil {
 			return
 		}
-		s.tasks.follow(news)
+		s.running.update(news)
 		s.outbox.add(news)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)
 		}
 		if news.Supervisors != nil {
 			s.supervisors.Store(&news.Supervisors)
-			chans.Offer(s.changed, struct{}{})
+			chans.Offer(s.supervisorsChanged, struct{}{})
 		}
 		if news.Surveyed {
-			chans.Offer(s.running, news.Running)
+			chans.Offer(s.surveyed, news.Running)
 		}
 		if news.Settled {
 			chans.Offer(s.settled, struct{}{})
@@ -119,15 +104,47 @@ func (s *session) listen() {
 	}
 }
 
-// survey asks what runs, now that the supervisor has taken in every earlier order. One caller may ask at a time.
+// survey asks what runs, once the supervisor has taken in every earlier order. One caller may ask at a time.
 func (s *session) survey(ctx context.Context) (running []structs.AllocationID, answered bool) {
-	chans.Discard(s.running) // for a caller that gave up
+	chans.Discard(s.surveyed) // An earlier caller may have given up on its answer.
 	s.conn.Send(&proto.Orders{Survey: true})
 	select {
-	case running = <-s.running:
+	case running = <-s.surveyed:
 		return running, true
 	case <-s.broken:
 	case <-ctx.Done():
 	}
 	return nil, false
+}
+
+// Running is the number of tasks that run on the node. It is right even while no server can be reached.
+func (c *Client) Running() int {
+	c.running.mu.Lock()
+	defer c.running.mu.Unlock()
+	return len(c.running.ids)
+}
+
+// runningTasks follows what runs from the supervisor's news, so that counting the tasks takes no call to it.
+type runningTasks struct {
+	mu  sync.Mutex
+	ids map[structs.AllocationID]bool
+}
+
+func (t *runningTasks) update(news *proto.News) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if news.Surveyed || t.ids == nil {
+		t.ids = make(map[structs.AllocationID]bool, len(news.Running))
+	}
+	for _, id := range news.Running {
+		t.ids[id] = true
+	}
+	// The reports may be older than the survey. That does no harm, because any end that the survey knew of is among them.
+	for _, report := range news.Reports {
+		if report.End == nil {
+			t.ids[report.ID] = true
+		} else {
+			delete(t.ids, report.ID)
+		}
+	}
 }

@@ -21,7 +21,7 @@ func CheckCommand(name string, task *structs.Task) error {
 	return fmt.Errorf("the %s driver needs `command`: it runs the host's programs, so it cannot use the entrypoint of image %q", name, task.Image)
 }
 
-// Places are paths as a task sees them.
+// Places say where a program runs. The paths are as the task sees them.
 type Places struct {
 	Dir, Home, Script string
 	// Cgroup is as in process.Command.
@@ -54,11 +54,12 @@ func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges pr
 		Cgroup:     places.Cgroup,
 	})
 	if err != nil {
-		return nil, explain(err, path)
+		return nil, classifyStartError(err, path)
 	}
 	return tree, nil
 }
 
+// arguments passes a script to the command as its last argument, or runs the script itself if there is no command.
 func arguments(task *structs.Task, script string) []string {
 	switch {
 	case task.Script == "":
@@ -110,8 +111,8 @@ func findProgram(name, searchPath, dir string) (string, error) {
 	return "", &CommandError{"not found in the task's PATH"}
 }
 
-// explain tells the task's mistakes from the node's troubles.
-func explain(err error, path string) error {
+// classifyStartError returns a CommandError if the failure to start a program is the task's fault, and not the node's.
+func classifyStartError(err error, path string) error {
 	if _, ok := errors.AsType[*process.RestrictError](err); ok {
 		return err
 	}

@@ -1,4 +1,7 @@
-// Package driver says what the supervisor needs from a way of running tasks, and holds what the drivers share.
+// Package driver says what a task needs from a way of running it, and holds what the drivers share.
+//
+// A Driver prepares a Job in a Sandbox, which starts a Process. Start reading at those types, and at Kind,
+// by which a driver declares what it can do. The interfaces after Process are optional. The other files are helpers.
 package driver
 
 import (
@@ -10,18 +13,15 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// The drivers' names.
-const (
-	Docker  = "docker"
-	Exec    = "exec"
-	RawExec = "raw_exec"
-)
-
 const (
 	// ScriptPath is where a task with a view of its own finds its script, as under Argo.
 	ScriptPath = "/argo/staging/script"
 	// ExitCannotRun is Argo's exit code for a command that could not be run.
 	ExitCannotRun = 64
+	// ProgressVariable tells a task where its progress file is.
+	ProgressVariable = "ARGO_PROGRESS_FILE"
+	// TooLongReason is the Reason of a CommandError for E2BIG.
+	TooLongReason = "its arguments and variables together are more than the system takes (getconf ARG_MAX): pass the long ones as artifacts"
 )
 
 // Job is one container of an allocation's task, and what the node adds to it.
@@ -44,9 +44,9 @@ type Job struct {
 	Binds []Bind
 	// Exports are the paths that Sandbox.Export will be asked for.
 	Exports []string
-	// Secrets are for a SecretKeeper. They are set only if a later supervisor may resume the job.
+	// Secrets are for a SecretHolder. They are set only if a later supervisor may resume the job.
 	Secrets []string
-	// Tell, if set, takes what the job is waiting for while it is prepared. Note takes what the driver cannot honour.
+	// Tell and Note may be nil. Tell takes what the job is waiting for while it is prepared, and Note what the driver cannot honour.
 	Tell, Note func(string)
 }
 
@@ -61,7 +61,7 @@ type Bind struct {
 
 // Driver runs tasks in one way.
 type Driver interface {
-	// Prepare does all that can be done before the task starts, and so may be done twice. It may wait until ctx ends.
+	// Prepare does all that can be done before the task starts. It may wait until ctx ends, and a job may be prepared twice.
 	Prepare(ctx context.Context, job *Job) (Sandbox, error)
 }
 
@@ -71,6 +71,9 @@ type Sandbox interface {
 	Start(stdio Stdio) (Process, error)
 	// Open opens an output file, by the path that the task knows it by, once the task has ended.
 	Open(path string) (io.ReadCloser, error)
+	// Export returns a plain tarball whose one top entry is what the ended task left at a path, under its base name.
+	// A link at the path itself is followed, and those below it are not. The error is fs.ErrNotExist if nothing is there.
+	Export(path string) (io.ReadCloser, error)
 	// Close removes the sandbox and all that the task wrote in it.
 	Close() error
 }
@@ -94,13 +97,6 @@ type Process interface {
 	Wait() int
 }
 
-// Exporter is a Sandbox that can hand over files and folders.
-type Exporter interface {
-	// Export returns a plain tarball whose one top entry is what the ended task left at a path, under its base name.
-	// A link at the path itself is followed, and those below it are not. The error is fs.ErrNotExist if nothing is there.
-	Export(path string) (io.ReadCloser, error)
-}
-
 // Prober is a Process in whose surroundings a command can be run.
 type Prober interface {
 	// Probe returns nil if the command exits with 0.
@@ -110,9 +106,9 @@ type Prober interface {
 // Networked is a Process with an IP address of its own. Any other has the host's.
 type Networked interface{ Address() string }
 
-// NetworkHolder is a Driver that gives the containers of an allocation a network, which by itself lasts only while one of them exists.
+// NetworkHolder is a Driver that gives an allocation's containers a network, which goes away when none of them exists.
 type NetworkHolder interface {
-	// HoldNetwork makes it last until release is called, too.
+	// HoldNetwork keeps the network, and so the task's address, until release is called.
 	HoldNetwork(id structs.AllocationID) (release func() error)
 }
 
@@ -127,8 +123,8 @@ type Losable interface {
 	HasGap() bool
 }
 
-// SecretKeeper is a Sandbox that has the Secrets of its job even when it is reattached. It never writes them in clear.
-type SecretKeeper interface{ Secrets() []string }
+// SecretHolder is a Sandbox that still has its job's Secrets after it is reattached. It never stores them in clear.
+type SecretHolder interface{ Secrets() []string }
 
 // Reattacher is a Driver whose tasks outlive the supervisor.
 type Reattacher interface {
@@ -138,9 +134,6 @@ type Reattacher interface {
 	// Sweep removes this node's containers whose markers keep does not accept.
 	Sweep(ctx context.Context, keep func(marker string) bool) error
 }
-
-// TooLongReason is that of a CommandError for E2BIG.
-const TooLongReason = "its arguments and variables together are more than the system takes (getconf ARG_MAX): pass the long ones as artifacts"
 
 // CommandError says why a task's command could not be run. It never quotes the command, which may hold a secret.
 type CommandError struct{ Reason string }
@@ -153,4 +146,11 @@ func AboutContainer(name, text string) string {
 		return text
 	}
 	return "container " + name + ": " + text
+}
+
+// Note tells the job's user what a driver cannot honour.
+func Note(job *Job, text string) {
+	if job.Note != nil {
+		job.Note(text)
+	}
 }

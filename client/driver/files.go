@@ -17,25 +17,25 @@ import (
 // OutputFlags open an output file without waiting for a writer, should it be a FIFO.
 const OutputFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
 
-// OnlyRegular passes on a regular file. It closes any other, whose reading might never end.
+// OnlyRegular returns the file if it is a regular one. It closes any other, since reading that might never end.
 func OnlyRegular(file *os.File) (io.ReadCloser, error) {
 	info, err := file.Stat()
 	switch {
-	case err != nil:
-	case info.IsDir():
-		err = errors.New("it is a folder, not a file")
-	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file")
-	default:
+	case err == nil && info.Mode().IsRegular():
 		return file, nil
+	case err == nil && info.IsDir():
+		err = errors.New("it is a folder, not a file")
+	case err == nil:
+		err = errors.New("it is not a regular file")
 	}
-	_ = file.Close() // only opened for reading
+	_ = file.Close()
 	return nil, err
 }
 
 // RemoveAll removes a folder, even if a task has left parts of it read-only.
 func RemoveAll(dir string) error {
-	if syscall.Rmdir(dir) == nil {
+	// Most tasks leave their folder empty, and this is the cheapest way to remove it.
+	if err := syscall.Rmdir(dir); err == nil {
 		return nil
 	}
 	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
@@ -51,7 +51,7 @@ func RemoveAll(dir string) error {
 	return os.RemoveAll(dir)
 }
 
-// FileError says what the node was doing when its files failed it. A full disk comes first, as that is what must be mended.
+// FileError adds to an error what the node was doing. If the disk is full the message starts with that, as the thing to fix.
 func FileError(doing string, err error) error {
 	if errno, _ := errors.AsType[syscall.Errno](err); disk.IsFull(errno) {
 		return fmt.Errorf("%w on the node, while %s", errno, doing)
@@ -60,13 +60,16 @@ func FileError(doing string, err error) error {
 }
 
 // Empty removes all that is in a folder. The folder stays, since a full disk would have no room to make it again.
-func Empty(dir string) error {
+func Empty(dir string) error { return EachEntry(dir, RemoveAll) }
+
+// EachEntry calls visit with the path of each entry in a folder, and joins the errors. A missing folder has no entries.
+func EachEntry(dir string, visit func(path string) error) error {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	for _, entry := range entries {
-		err = errors.Join(err, RemoveAll(filepath.Join(dir, entry.Name())))
+		err = errors.Join(err, visit(filepath.Join(dir, entry.Name())))
 	}
 	return err
 }
@@ -82,7 +85,7 @@ func RealPath(path string) string {
 	return path
 }
 
-// Duplicate does what starting a process would, so that the caller may close its own file.
+// Duplicate returns a copy of a file's descriptor, as a child process would get, so that the caller may close its own.
 func Duplicate(file *os.File) (*os.File, error) {
 	raw, err := file.SyscallConn()
 	if err != nil {

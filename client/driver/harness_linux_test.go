@@ -218,7 +218,7 @@ func (h *host) prints(job *driver.Job) string {
 
 // export lists a tarball as name=content and name>target.
 func (r *running) export(path string) (string, error) {
-	stream, err := r.sandbox.(driver.Exporter).Export(path)
+	stream, err := r.sandbox.Export(path)
 	if err != nil {
 		return "", err
 	}

@@ -8,17 +8,24 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/weirflow/weir/structs"
 )
+
+// A mount is made of files whose content comes with the task, such as a Secret's. A bind shows a path of the host.
+
+var errUnmountable = errors.New("the path must be absolute, and not the root")
+
+func isMountable(path string) bool { return filepath.IsAbs(path) && filepath.Clean(path) != "/" }
 
 // Mounts checks a task's mounts, and returns them with each before those that lie inside it.
 func Mounts(task *structs.Task) ([]structs.Mount, error) {
 	mounts := slices.Clone(task.Mounts)
 	for i, mount := range mounts {
 		mounts[i].Path = filepath.Clean(mount.Path)
-		if !filepath.IsAbs(mount.Path) || mounts[i].Path == "/" {
-			return nil, MountError(mount.Path, errors.New("the path must be absolute, and not the root"))
+		if !isMountable(mount.Path) {
+			return nil, MountError(mount.Path, errUnmountable)
 		}
 		for _, file := range mount.Files {
 			if !IsOneFile(mount) && (!filepath.IsLocal(file.Name) || filepath.Clean(file.Name) == ".") {
@@ -69,4 +76,29 @@ func MountError(path string, err error) error {
 		err = failed.Err
 	}
 	return fmt.Errorf("cannot mount %s: %w", path, err)
+}
+
+// Binds checks a job's binds, and returns them with each before those that lie inside it. Of two at one path, the later counts.
+func Binds(job *Job) ([]Bind, error) {
+	var binds []Bind
+	for _, bind := range job.Binds {
+		if !isMountable(bind.Path) {
+			return nil, MountError(bind.Path, errUnmountable)
+		}
+		bind.Path = filepath.Clean(bind.Path)
+		binds = append(slices.DeleteFunc(binds, func(earlier Bind) bool { return earlier.Path == bind.Path }), bind)
+	}
+	slices.SortFunc(binds, func(a, b Bind) int { return cmp.Compare(a.Path, b.Path) })
+	return binds, nil
+}
+
+// IsProgress reports whether a bind is that of the job's progress file.
+func IsProgress(job *Job, bind Bind) bool {
+	return bind.Path == job.Task.ProgressFile || slices.Contains(job.Task.Env, ProgressVariable+"="+bind.Path)
+}
+
+// Within reports whether a clean path is dir or lies below it.
+func Within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/')
 }

@@ -18,26 +18,26 @@ type Program struct {
 	// beside starts another job in the task's surroundings.
 	beside func(*Job, Stdio) (*process.Tree, error)
 
-	mu      sync.Mutex
-	over    bool
-	started int
-	probes  map[*process.Tree]bool
+	// ended is cancelled once the task has ended, which kills its probes.
+	ended   context.Context
+	end     context.CancelFunc
 	probing sync.WaitGroup
+	// mu keeps a probe from starting while the task ends, and guards the count of probes.
+	mu      sync.Mutex
+	started int
 }
 
 // NewProgram wraps a job's tree. beside is never called once Wait has returned.
 func NewProgram(tree *process.Tree, job *Job, beside func(*Job, Stdio) (*process.Tree, error)) *Program {
-	return &Program{Tree: tree, job: job, beside: beside}
+	ended, end := context.WithCancel(context.Background())
+	return &Program{Tree: tree, job: job, beside: beside, ended: ended, end: end}
 }
 
 // Wait implements Process. No probe outlives it.
 func (p *Program) Wait() int {
 	code := p.Tree.Wait()
 	p.mu.Lock()
-	p.over = true
-	for probe := range p.probes {
-		probe.Kill()
-	}
+	p.end()
 	p.mu.Unlock()
 	p.probing.Wait()
 	return code
@@ -54,15 +54,13 @@ func (p *Program) Probe(ctx context.Context, command []string) error {
 	}
 	defer p.probing.Done()
 	defer context.AfterFunc(ctx, probe.Kill)()
-	// The journal does not know of it, so no later supervisor would end it.
+	defer context.AfterFunc(p.ended, probe.Kill)()
+	// The probe must die with this supervisor, because the ledger does not tell a later one of it.
 	err = probe.Tether()
 	if err != nil {
 		probe.Kill()
 	}
 	code := probe.Wait()
-	p.mu.Lock()
-	delete(p.probes, probe)
-	p.mu.Unlock()
 	switch {
 	case err != nil || code == 0:
 		return err
@@ -81,22 +79,18 @@ func (p *Program) startProbe(command []string) (*process.Tree, error) {
 	defer null.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.over {
+	if p.ended.Err() != nil {
 		return nil, errors.New("the task has ended")
 	}
 	p.started++
 	job := *p.job
-	// With the task's own marker, it would take the task's orphans with it.
+	// The probe gets a marker of its own, or its end would kill the task's orphaned processes too.
 	job.Marker = fmt.Sprintf("%s.%d", job.Marker, p.started)
 	job.Task = &structs.Task{Command: command, Env: job.Task.Env}
 	probe, err := p.beside(&job, Stdio{In: null, Out: null, Err: null})
 	if err != nil {
 		return nil, err
 	}
-	if p.probes == nil {
-		p.probes = map[*process.Tree]bool{}
-	}
-	p.probes[probe] = true
 	p.probing.Add(1)
 	return probe, nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// noGroup is the group of a user whom the host does not know. Kubernetes takes 0, which here would open the host's files to it.
+// noGroup is the group of a user whom the host does not know. Kubernetes uses 0, which here would open the host's files to the task.
 const noGroup = 65534
 
 // Rights is what a driver of host programs makes of a task's security context.
@@ -32,12 +32,12 @@ type account struct {
 	groups   []int
 }
 
-// RightsOf refuses a job that the named driver would give more rights than it asks for, and notes where it gets fewer.
+// RightsOf refuses a job that the driver would give more rights than it asks for, and adds a note if it gets fewer.
 func RightsOf(kind Kind, job *Job) (Rights, error) {
 	if job.Task.Security == nil {
 		return Rights{}, nil
 	}
-	groups, _ := os.Getgroups() // at worst, a note too many
+	groups, _ := os.Getgroups() // A failure costs at most a needless note.
 	rights, err := account{int64(os.Geteuid()), int64(os.Getegid()), groups}.grant(kind, job)
 	if err != nil {
 		return Rights{}, fmt.Errorf("securityContext: %w", err)
@@ -45,6 +45,7 @@ func RightsOf(kind Kind, job *Job) (Rights, error) {
 	return rights, nil
 }
 
+// grant works out the rights of a job that this account starts. Only root, in a private view, can run it as another user.
 func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 	asked := job.Task.Security
 	if err := errors.Join(checkIDs(asked), checkProfiles(kind.Name, job)); err != nil {
@@ -52,7 +53,8 @@ func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 	}
 	uid := a.uid
 	if kind.PrivateView && a.uid == 0 {
-		r.User, r.FSGroup = a.credential(asked), asked.FSGroup
+		r.User = a.credential(asked)
+		r.FSGroup = asked.FSGroup
 		if r.User != nil {
 			uid = int64(r.User.Uid)
 		}
@@ -79,7 +81,7 @@ func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 		Note(job, "the task does not run as root, so privileged and capabilities.add give it nothing")
 	}
 	if a.uid != 0 && r.Dropped != 0 {
-		// It has none to drop, and this keeps it from gaining any.
+		// A task that is not root has no capabilities to drop, and NoNew keeps it from gaining any.
 		r.Dropped, r.NoNew = 0, true
 	}
 	if r.Restricts() && !process.CanRestrict {
@@ -116,13 +118,13 @@ func checkIDs(asked *structs.Security) error {
 func checkProfiles(name string, job *Job) error {
 	asked := job.Task.Security
 	check := func(field string, profile *spec.SecurityProfile) error {
-		switch {
-		case profile == nil || profile.Type == "Unconfined":
-		case profile.Type == "RuntimeDefault":
-			Note(job, fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
-		default:
+		if profile == nil || profile.Type == "Unconfined" {
+			return nil
+		}
+		if profile.Type != "RuntimeDefault" {
 			return fmt.Errorf("the %s driver cannot honour %s", name, field)
 		}
+		Note(job, fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
 		return nil
 	}
 	if options := string(asked.SELinuxOptions); options != "" && options != "{}" && options != "null" {
@@ -159,7 +161,8 @@ func primaryGroup(uid int64) uint32 {
 	return noGroup
 }
 
-// checkSameUser is for a task that can only run as the agent does. That is fewer rights than root's, but not than any other user's.
+// checkSameUser checks a task that can only run as the agent's user. If it asks for root, it merely gets fewer rights.
+// If it asks for any other user, it would get rights that this user lacks, and so is refused.
 func (a account) checkSameUser(job *Job) error {
 	const remedy = "only the exec driver of an agent that is root can change that"
 	asked := job.Task.Security

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// mostSpares is as many as a busy node has in use.
+// mostSpares is about as many folders as a busy node uses at once.
 const mostSpares = 128
 
 // Spares keeps folders for later tasks, since making and removing one can cost as much as running a short task.

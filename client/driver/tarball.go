@@ -14,8 +14,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Tarball does the work of Exporter.Export, given a way to open the path with OutputFlags.
-// It reaches each entry from its open folder and through no link, so it stays in whatever view that was opened in.
+// Tarball does the work of Sandbox.Export, given a way to open the path with OutputFlags. It opens each entry
+// relative to its folder and follows no link, so it never leaves the view in which the path was opened.
 func Tarball(path string, open func(string) (*os.File, error)) (io.ReadCloser, error) {
 	top, err := open(path)
 	if errors.Is(err, syscall.ENOTDIR) {
@@ -25,13 +25,13 @@ func Tarball(path string, open func(string) (*os.File, error)) (io.ReadCloser, e
 		return nil, err
 	}
 	if info, err := top.Stat(); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-		_ = top.Close() // only opened for reading
+		_ = top.Close()
 		return nil, errors.New("it is neither a regular file nor a folder")
 	}
 	return WriteTarball(func(to *tar.Writer) error { return pack(to, top, filepath.Base(path)) }), nil
 }
 
-// WriteTarball returns what fill writes, as it does.
+// WriteTarball returns a stream of what fill writes. fill runs on a goroutine of its own.
 func WriteTarball(fill func(*tar.Writer) error) io.ReadCloser {
 	read, write := io.Pipe()
 	go func() {
@@ -83,7 +83,7 @@ func pack(archive *tar.Writer, file *os.File, name string) error {
 
 // packEntry leaves out sockets, FIFOs and devices, which have no content to hand over.
 func packEntry(archive *tar.Writer, dir int, entry, name string) error {
-	// Not a PathError, so that an entry which has gone is not taken for a missing export.
+	// The cause is not wrapped, so that an entry which has vanished is not mistaken for a missing export.
 	failed := func(err error) error { return errors.New("reading " + name + ": " + err.Error()) }
 	var stat unix.Stat_t
 	if err := unix.Fstatat(dir, entry, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {

@@ -1,8 +1,11 @@
-// Package machine finds out what a node has to offer.
+// Package machine asks the operating system for the capacity that a node can offer, and for a clock that leases can trust.
 package machine
 
 import (
 	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/structs"
 )
@@ -13,6 +16,18 @@ func Capacity() structs.Resources {
 	if bytes := memory(); bytes > 0 {
 		capacity[structs.ResourceMemory] = bytes
 	}
-	confine(capacity)
+	applyLimits(capacity)
 	return capacity
+}
+
+// Instant is a time since the machine started. All processes agree on it, nobody can set it, and it counts through suspend.
+type Instant time.Duration
+
+// Now reads the clock.
+func Now() Instant {
+	var present unix.Timespec
+	if err := unix.ClockGettime(bootClock, &present); err != nil {
+		panic(err) // Every supported system has this clock.
+	}
+	return Instant(present.Nano())
 }

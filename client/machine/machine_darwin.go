@@ -6,9 +6,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// On macOS this clock counts through sleep.
+const bootClock = unix.CLOCK_MONOTONIC
+
 func memory() int64 {
-	bytes, _ := unix.SysctlUint64("hw.memsize") // zero is unknown
+	bytes, _ := unix.SysctlUint64("hw.memsize") // Zero stands for unknown.
 	return int64(bytes)
 }
 
-func confine(structs.Resources) {}
+func applyLimits(structs.Resources) {}

@@ -2,10 +2,15 @@
 
 package machine
 
-import "github.com/weirflow/weir/structs"
+import (
+	"golang.org/x/sys/unix"
 
-// Elsewhere the memory must be configured.
+	"github.com/weirflow/weir/structs"
+)
 
+const bootClock = unix.CLOCK_MONOTONIC
+
+// On these systems the memory must be configured.
 func memory() int64 { return 0 }
 
-func confine(structs.Resources) {}
+func applyLimits(structs.Resources) {}

@@ -13,67 +13,63 @@ import (
 )
 
 const (
-	// An artifact's deletion is tried deleteTries times, deletePause apart, within deletePatience.
-	deleteTries    = 3
-	deletePause    = time.Second
-	deletePatience = 30 * time.Second
+	// An artifact's deletion is tried deleteTries times, deletePause apart, within deleteTimeout.
+	deleteTries   = 3
+	deletePause   = time.Second
+	deleteTimeout = 30 * time.Second
 	// causeBytes bounds the cause of a failure, which may quote a store's answer.
 	causeBytes = 1024
 )
 
-// cleanUp confirms an order even if something could not be removed, which would else keep its workflow for ever. The caller holds mu.
+// cleanUp removes the logs, artifacts and claims that the servers have no more use for.
+// It confirms the order even if something could not be removed, since the workflow could otherwise never be deleted.
 func (s *supervisor) cleanUp(cleanup *structs.Cleanup) {
-	// One that the servers gave up as lost may still be running.
-	s.after(s.stopAll(cleanup.Allocations), func() {
-		for _, id := range cleanup.Allocations {
-			if err := driver.RemoveAll(s.dir.Log(id)); err != nil {
-				s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
-			}
-			if err := s.store.Forget(id); err != nil {
-				s.logger.Warn("cannot remove a task's artifacts", "allocation", id, "error", err)
-			}
+	for _, id := range cleanup.Allocations {
+		s.warnIf(driver.RemoveAll(s.dir.Log(id)), "cannot remove a log", "allocation", id)
+		s.warnIf(s.store.Forget(id), "cannot remove a task's artifacts", "allocation", id)
+	}
+	var undeleted error
+	for _, order := range cleanup.Artifacts {
+		err := s.deleteArtifact(order)
+		s.warnIf(err, "cannot delete an artifact", "name", order.Name, "key", order.Key)
+		undeleted = cmp.Or(undeleted, err)
+	}
+	for _, name := range cleanup.Claims {
+		path, err := s.dir.Claim(name)
+		if err == nil {
+			err = driver.RemoveAll(path)
 		}
-		var undeleted error
-		for _, order := range cleanup.Artifacts {
-			if err := s.deleteArtifact(order); err != nil {
-				s.logger.Warn("cannot delete an artifact", "name", order.Name, "key", order.Key, "error", err)
-				undeleted = cmp.Or(undeleted, err)
+		s.warnIf(err, "cannot remove a claim", "claim", name)
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledger.Forget(cleanup.Allocations)
+	// Predecessors must forget the allocations too, or the next link to them would bring those back.
+	if len(s.predecessors) > 0 && len(cleanup.Allocations) > 0 {
+		s.tellPredecessors(&proto.Orders{Cleanups: []*structs.Cleanup{{Allocations: cleanup.Allocations}}})
+		s.dropInherited(cleanup.Allocations)
+	}
+	s.agent.tell(func(news *proto.News) {
+		news.Cleaned = append(news.Cleaned, cleanup.ID)
+		if undeleted != nil {
+			if news.Undeleted == nil {
+				news.Undeleted = map[uint64]string{}
 			}
+			news.Undeleted[cleanup.ID] = limits.Shorten(undeleted.Error(), causeBytes)
 		}
-		for _, name := range cleanup.Claims {
-			path, err := s.dir.Claim(name)
-			if err == nil {
-				err = driver.RemoveAll(path)
-			}
-			if err != nil {
-				s.logger.Warn("cannot remove a claim", "claim", name, "error", err)
-			}
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.ledger.Forget(cleanup.Allocations)
-		s.forgetInherited(cleanup.Allocations)
-		s.tell(func(news *proto.News) { confirmCleanup(news, cleanup.ID, undeleted) })
 	})
 }
 
-func confirmCleanup(n *proto.News, cleanup uint64, undeleted error) {
-	n.Cleaned = append(n.Cleaned, cleanup)
-	if undeleted == nil {
-		return
-	}
-	if n.Undeleted == nil {
-		n.Undeleted = map[uint64]string{}
-	}
-	n.Undeleted[cleanup] = limits.Shorten(undeleted.Error(), causeBytes)
-}
-
 func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {
-	ctx, cancel := context.WithTimeout(context.Background(), deletePatience)
+	ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 	defer cancel()
-	for try := 1; ; try++ {
-		if err := s.store.Delete(ctx, order); err == nil || try == deleteTries || pause.For(ctx, deletePause) != nil {
-			return err
+	err := s.store.Delete(ctx, order)
+	for try := 1; err != nil && try < deleteTries; try++ {
+		if pause.For(ctx, deletePause) != nil {
+			break
 		}
+		err = s.store.Delete(ctx, order)
 	}
+	return err
 }

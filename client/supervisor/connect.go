@@ -2,9 +2,12 @@ package supervisor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
+	"os/exec"
+	"runtime"
 	"sync"
 	"syscall"
 
@@ -17,23 +20,178 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Connect attaches to the supervisor that is to take a node's new tasks, after starting one if none of this binary runs.
-// Any other is retired first, and is left for that one to follow.
-func Connect(options Options) (conn *Conn, err error) {
-	options.build, err = ownBuild()
+// The code in this file runs in the agent.
+
+// Options say which supervisor an agent wants.
+type Options struct {
+	// Dir is the absolute path of the node's data folder.
+	Dir string
+	// Ephemeral skips syncs. Once its agent has gone, the supervisor ends its tasks and removes EphemeralRoot.
+	Ephemeral     bool
+	EphemeralRoot string
+	// Hello has the node's settings, with every bound of its Retention set. Connect fills in the rest.
+	Hello proto.Hello
+
+	slot int
+}
+
+func (o Options) folder() datadir.Slot { return datadir.Slot{Root: o.Dir, Number: o.slot} }
+
+// keepAllLogs is the retention of a retiring supervisor, which would mistake the logs of its successor's tasks for finished ones.
+var keepAllLogs = proto.Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
+
+// retirement is the hello that tells a running supervisor that it gets no more tasks.
+var retirement = proto.Hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
+
+// Connect attaches to the supervisor that is to take the node's new tasks, and starts one if none of this binary runs.
+// It first retires any other, which that one then follows as a predecessor.
+func Connect(options Options) (*proto.Conn, error) {
+	build, err := ownBuild()
 	if err != nil {
 		return nil, fmt.Errorf("looking at the agent's own binary: %w", err)
 	}
-	options.build += " " + options.Version
+	options.Hello.Build = build + " " + options.Hello.Release
+	options.Hello.Env = os.Environ()
+	conn, err := connect(options)
 	// A supervisor that a killed agent had only just started may get in the way once.
-	conn, err = connect(options)
-	if isRefusal(err) {
+	if proto.IsRefusal(err) {
 		return connect(options)
 	}
 	return conn, err
 }
 
-// ownBuild tells the running program from any other, even of the same version. No two files that are in use have the same.
+func connect(options Options) (*proto.Conn, error) {
+	slots := datadir.Slots(options.Dir)
+	own, err := chooseSlot(slots, options.Hello.Build)
+	if err != nil {
+		return nil, err
+	}
+	retiring := options
+	retiring.Hello.Retire = true
+	retiring.Hello.Retention = keepAllLogs
+	for _, dir := range slots {
+		if dir.Number == own || isUnused(dir) {
+			continue
+		}
+		// A predecessor that has died is started again, to clear up after itself and to report the results in its ledger.
+		retiring.slot = dir.Number
+		held, err := attachOrStart(retiring, retirement)
+		if err != nil {
+			return nil, err
+		}
+		// Without an agent, it might exit before its successor has attached.
+		defer held.Close()
+		options.Hello.Predecessors = append(options.Hello.Predecessors, dir.Number)
+	}
+	options.slot = own
+	return attachOrStart(options, options.Hello)
+}
+
+// chooseSlot returns the slot whose supervisor is of this build and takes new tasks, or else the first slot that has no supervisor.
+func chooseSlot(slots []datadir.Slot, build string) (int, error) {
+	vacant := len(slots)
+	for _, dir := range slots {
+		// It asks for a log that does not exist, since any other hello would make this caller the supervisor's agent.
+		ctx, cancel := context.WithTimeout(context.Background(), proto.HelloTimeout)
+		answer, err := proto.AskLogs(ctx, dir.Socket(), &msg.LogsRequest{})
+		cancel()
+		switch {
+		case proto.IsRefusal(err):
+			return 0, err
+		case err != nil:
+			vacant = min(vacant, dir.Number)
+		case answer.Status.Build == build && !answer.Status.Retiring:
+			return dir.Number, nil
+		}
+	}
+	return vacant, nil
+}
+
+// isUnused reports whether a slot has no supervisor and an empty ledger.
+func isUnused(dir datadir.Slot) bool {
+	lock := flock.New(dir.Lock())
+	defer lock.Close()
+	locked, err := lock.TryLock()
+	return err == nil && locked && ledger.IsEmpty(dir.Journal())
+}
+
+// attachOrStart greets the supervisor in the options' slot with hello. If none runs there, it starts one from the options.
+func attachOrStart(options Options, hello proto.Hello) (*proto.Conn, error) {
+	// Any error but a refusal means that there is no supervisor, or that it was exiting.
+	if conn, err := proto.Attach(options.folder().Socket(), hello); err == nil || proto.IsRefusal(err) {
+		return conn, err
+	}
+	if err := killAbandoned(options.folder()); err != nil {
+		return nil, err
+	}
+	if namespace := registry.UserNamespace(options.Hello.Drivers); namespace != nil {
+		// A user namespace is worth its side effects only if the driver that needs it works there.
+		strict := options
+		strict.Hello.NeedsExec = true
+		conn, err := start(strict, namespace)
+		if err == nil || (proto.IsRefusal(err) && len(options.Hello.Drivers) > 0) {
+			return conn, err
+		}
+	}
+	return start(options, &syscall.SysProcAttr{})
+}
+
+// start starts a supervisor and attaches to it.
+func start(options Options, attributes *syscall.SysProcAttr) (*proto.Conn, error) {
+	w, theirs, err := proto.Pair()
+	if err != nil {
+		return nil, err
+	}
+	exited, err := startProcess(options, attributes, theirs)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("starting the supervisor: %w", err), w.Close())
+	}
+	conn, err := proto.Greet(w, options.folder().Socket(), options.Hello)
+	switch {
+	case err == nil:
+		conn.Exited = exited
+	case proto.IsRefusal(err):
+		<-exited
+	default:
+		err = fmt.Errorf("the supervisor did not start (see %s): %w", options.folder().Stderr(), err)
+	}
+	return conn, err
+}
+
+// startProcess takes over the socket. It returns a channel that is closed once the process has exited.
+func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.File) (<-chan struct{}, error) {
+	defer socket.Close()
+	binary, err := ownBinary()
+	if err != nil {
+		return nil, err
+	}
+	stderr, err := os.OpenFile(options.folder().Stderr(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer stderr.Close()
+	attributes.Setsid = true
+	command := &exec.Cmd{Path: binary, Args: options.arguments(), Dir: "/", Stderr: stderr, ExtraFiles: []*os.File{socket}, SysProcAttr: attributes}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = command.Wait() // The agent learns of a failure from the broken connection.
+		close(exited)
+	}()
+	return exited, nil
+}
+
+// ownBinary names the running program. On Linux that works even if its file has been replaced or removed.
+func ownBinary() (string, error) {
+	if runtime.GOOS == "linux" {
+		return "/proc/self/exe", nil
+	}
+	return os.Executable()
+}
+
+// ownBuild identifies the running program's file, and so tells it from another build of the same version.
 var ownBuild = sync.OnceValues(func() (string, error) {
 	binary, err := ownBinary()
 	if err != nil {
@@ -45,98 +203,3 @@ var ownBuild = sync.OnceValues(func() (string, error) {
 	}
 	return fmt.Sprint(info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano()), nil
 })
-
-func connect(options Options) (*Conn, error) {
-	slots := datadir.Slots(options.Dir)
-	own, err := chooseSlot(slots, options.build)
-	if err != nil {
-		return nil, err
-	}
-	var predecessors []int
-	for _, dir := range slots {
-		if dir == own || isUnused(dir) {
-			continue
-		}
-		// One that has gone is started again, to deal with what it left and to report the results in its journal.
-		retiring := options
-		retiring.slot, retiring.retire, retiring.Retention = dir.Number, true, keepAllLogs
-		held, err := attachOrStart(retiring, retirement())
-		if err != nil {
-			return nil, err
-		}
-		// Without an agent, it might exit before its successor has attached.
-		defer held.Close()
-		predecessors = append(predecessors, dir.Number)
-	}
-	options.slot, options.predecessors = own.Number, predecessors
-	return attachOrStart(options, options.hello())
-}
-
-// chooseSlot returns that of the supervisor which takes new tasks, if it is of this build, and else the first that has none.
-func chooseSlot(slots []datadir.Slot, build string) (datadir.Slot, error) {
-	var vacant []datadir.Slot
-	for _, dir := range slots {
-		switch status, err := probe(dir); {
-		case isRefusal(err):
-			return dir, err
-		case err != nil:
-			vacant = append(vacant, dir)
-		case status.Build == build && !status.Retiring:
-			return dir, nil
-		}
-	}
-	return append(vacant, datadir.Slot{Root: slots[0].Root, Number: len(slots)})[0], nil
-}
-
-// probe asks for a log that does not exist, since any other hello would make the caller the supervisor's agent.
-func probe(dir datadir.Slot) (proto.Status, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), helloPatience)
-	defer cancel()
-	answer, err := askOnce(ctx, dir, &proto.Hello{Logs: &msg.LogsRequest{}})
-	if err != nil {
-		return proto.Status{}, err
-	}
-	return answer.Status, nil
-}
-
-// isUnused reports whether a slot has no supervisor, and a journal with nothing in it.
-func isUnused(dir datadir.Slot) bool {
-	lock := flock.New(dir.Lock())
-	defer lock.Close()
-	if locked, err := lock.TryLock(); err != nil || !locked {
-		return false
-	}
-	return ledger.IsEmpty(dir.Journal())
-}
-
-// keepAllLogs is the retention of a retiring supervisor, which would take the logs of its successor's tasks for finished ones.
-var keepAllLogs = proto.Retention{Age: math.MaxInt64, Count: math.MaxInt, Bytes: math.MaxInt64}
-
-// retirement is the hello to a running supervisor that gets no more tasks. It asks for the one driver that is never refused.
-func retirement() *proto.Hello {
-	return &proto.Hello{Retire: true, Drivers: []string{registry.AlwaysWorks}, Retention: keepAllLogs}
-}
-
-// attachOrStart greets the supervisor of the options' slot, or starts one if none runs.
-func attachOrStart(options Options, greeting *proto.Hello) (*Conn, error) {
-	// Any other error means that there is none, or that it was on its way out.
-	if conn, err := attachTo(options.folder(), greeting); err == nil || isRefusal(err) {
-		return conn, err
-	}
-	if err := killAbandoned(options.folder()); err != nil {
-		return nil, err
-	}
-	chosen := len(options.Drivers) > 0
-	namespace := registry.UserNamespace(options.Drivers)
-	if namespace == nil {
-		return spawn(options, nil)
-	}
-	// A user namespace is worth its side effects only if exec works in it.
-	insisting := options
-	insisting.needsExec = true
-	conn, err := spawn(insisting, namespace)
-	if err == nil || (isRefusal(err) && chosen) {
-		return conn, err
-	}
-	return spawn(options, nil)
-}

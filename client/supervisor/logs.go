@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"time"
 
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -10,36 +11,59 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// readLogs answers a request as soon as there is a line or the task has ended, and else when the wait is over.
-func (s *supervisor) readLogs(caller *proto.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), min(request.Wait, limits.MaxQueryWait))
+// orphanedLogWait paces the readers of a log whose supervisor has gone.
+const orphanedLogWait = 250 * time.Millisecond
+
+// collectedNotice stands in for a log that was removed. An error would end a reader's stream of the other tasks' logs too.
+const collectedNotice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
+
+// serveLogs answers a request for part of a log, or gives up when the caller hangs up.
+func (s *supervisor) serveLogs(caller *proto.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
+	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {
-		_, _ = caller.Read(make([]byte, 1)) // returns when the caller hangs up
+		_, _ = caller.Read(make([]byte, 1)) // The caller sends nothing more, so this returns when it hangs up.
 		cancel()
 	}()
+	wait := min(request.Wait, limits.MaxQueryWait)
+	s.mu.Lock()
+	i := s.inherited[request.Allocation]
+	s.mu.Unlock()
+	if i != nil {
+		// Only the predecessor that runs the task knows when its log grows.
+		if answer, err := proto.AskLogs(ctx, i.from.dir.Socket(), request); err == nil {
+			return answer.Logs, nil
+		}
+		// The predecessor has gone. The files are still there, and the next request finds out who has the task by then.
+		wait = min(wait, orphanedLogWait)
+	}
+	bounded, stop := context.WithTimeout(ctx, wait)
+	defer stop()
+	return s.readLogs(bounded, request)
+}
 
+// readLogs answers as soon as there is a line, the task has ended, or ctx ends.
+func (s *supervisor) readLogs(ctx context.Context, request *msg.LogsRequest) (_ *msg.LogsReply, err error) {
 	dir, offset := s.dir.Log(request.Allocation), request.Offset
 	if request.Tail > 0 {
-		var err error
 		offset, err = logs.Tail(dir, request.Tail)
 		if err != nil {
 			return nil, err
 		}
 	}
 	for {
-		// Looked at before the files, so that no line can slip in between.
-		over, changed, ended := s.watchLog(request.Allocation)
+		// The watch begins before the read, so that no line can slip in between.
+		complete, changed, ended := s.watchLog(request.Allocation)
 		reply, err := logs.Read(dir, offset)
 		if err != nil {
 			return nil, err
 		}
-		// Looked at after the files, which may have been half removed.
+		// This is checked after the read, which may have found the files half removed.
 		if s.ledger.IsCollected(request.Allocation) {
-			return collectedLog(request.Offset), nil
+			return &msg.LogsReply{Next: request.Offset, Ended: true, Away: collectedNotice}, nil
 		}
-		reply.Ended = over && !reply.More
-		if len(reply.Lines) > 0 || reply.More || over || ctx.Err() != nil {
+		reply.Ended = complete && !reply.More
+		if len(reply.Lines) > 0 || reply.More || complete || ctx.Err() != nil {
 			return reply, nil
 		}
 		select {
@@ -50,8 +74,8 @@ func (s *supervisor) readLogs(caller *proto.Wire, request *msg.LogsRequest) (*ms
 	}
 }
 
-// watchLog reports whether a log is complete, and else returns the channels that tell when to look again.
-func (s *supervisor) watchLog(id structs.AllocationID) (over bool, changed, ended <-chan struct{}) {
+// watchLog reports whether a log is complete, and returns the channels that say when to look again if it is not.
+func (s *supervisor) watchLog(id structs.AllocationID) (complete bool, changed, ended <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if t := s.tasks[id]; t != nil {

@@ -12,23 +12,48 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"golang.org/x/sys/unix"
 
+	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/socket"
+	"github.com/weirflow/weir/client/process"
+	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
+	"github.com/weirflow/weir/client/task"
+	"github.com/weirflow/weir/structs"
 )
+
+const (
+	// processName is the supervisor's argv[0], which is how the binary knows that it is to be one.
+	processName = "weir-supervisor"
+	// agentDescriptor is its connection to the agent that started it.
+	agentDescriptor = 3
+)
+
+func (o Options) arguments() []string {
+	return []string{processName, o.Dir, strconv.FormatBool(o.Ephemeral), o.EphemeralRoot, strconv.Itoa(o.slot)}
+}
+
+func parseArguments(args []string) (_ Options, isSupervisor bool) {
+	if len(args) != len(Options{}.arguments()) || args[0] != processName {
+		return Options{}, false
+	}
+	slot, err := strconv.Atoi(args[4])
+	return Options{Dir: args[1], Ephemeral: args[2] == "true", EphemeralRoot: args[3], slot: slot}, err == nil
+}
 
 func init() {
 	// The main thread stands for the whole process in /proc, so it must never be the one that enters a task's view.
-	if _, asked := parseArguments(os.Args); asked {
+	if _, isSupervisor := parseArguments(os.Args); isSupervisor {
 		runtime.LockOSThread()
 	}
 }
 
 // RunIfAsked returns at once, unless this process was started as a supervisor. Then it never returns.
 func RunIfAsked() {
-	options, asked := parseArguments(os.Args)
-	if !asked {
+	options, isSupervisor := parseArguments(os.Args)
+	if !isSupervisor {
 		return
 	}
 	logger := hclog.New(&hclog.LoggerOptions{Name: "supervisor"})
@@ -39,27 +64,29 @@ func RunIfAsked() {
 	os.Exit(0)
 }
 
+// run is the whole life of the process.
 func run(options Options, logger hclog.Logger) error {
 	agent, err := proto.WireFromFile(os.NewFile(agentDescriptor, "agent"))
 	if err != nil {
 		return err
 	}
-	closeInherited()
-	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // for ps, where there is such a file
-	// A thread is held from fork to exec. The spare ones keep orders and reports moving meanwhile.
+	closeInheritedFiles()
+	_ = os.WriteFile("/proc/self/comm", []byte(processName), 0) // This is the name that ps shows on Linux.
+	// A launch holds a thread from fork to exec. The two spare threads keep orders and reports moving meanwhile.
 	launches := runtime.GOMAXPROCS(0)
 	runtime.GOMAXPROCS(launches + 2)
-	// Handling these also keeps tasks from inheriting them as ignored.
+	// Handling these signals also keeps tasks from inheriting them as ignored.
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	var greeting proto.Hello
-	if agent.Receive(&greeting) != nil {
-		return removeEphemeral(options) // the agent has died already
+	// If the agent has died, nobody else is left to remove an ephemeral node's folder.
+	var hello proto.Hello
+	if err := agent.Receive(&hello); err != nil {
+		return options.removeEphemeral()
 	}
 	refuse := func(reason error) error {
-		if agent.Send(&proto.Welcome{Refusal: reason.Error()}) != nil {
-			return removeEphemeral(options) // the agent has died since
+		if err := agent.Send(&proto.Welcome{Refusal: reason.Error()}); err != nil {
+			return options.removeEphemeral()
 		}
 		return nil
 	}
@@ -72,14 +99,14 @@ func run(options Options, logger hclog.Logger) error {
 	if err != nil {
 		return refuse(err)
 	}
-	s.status = proto.Status{PID: os.Getpid(), Version: greeting.Release, Build: greeting.Build}
-	first, err := s.attach(agent, &greeting)
+	s.status = proto.Status{PID: os.Getpid(), Version: hello.Release, Build: hello.Build}
+	first, err := s.attach(agent, &hello)
 	if err != nil {
 		return refuse(err)
 	}
 	go s.serveAgent(first)
 	go s.accept(listener)
-	go s.collect()
+	go s.collectLogs()
 
 	for {
 		select {
@@ -91,19 +118,33 @@ func run(options Options, logger hclog.Logger) error {
 	}
 }
 
-// open takes over the data folder.
+// open makes the supervisor of a slot whose lock the caller holds.
 func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net.UnixListener, error) {
 	dir := options.folder()
-	s, err := newSupervisor(options, launches, logger)
+	reaper, err := process.NewReaper()
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := rawexec.RemoveAbandonedMounts(dir.Tasks()); err != nil {
-		logger.Warn("cannot remove old mounts", "error", err)
+	s := &supervisor{
+		options:       options,
+		dir:           dir,
+		logger:        logger,
+		drivers:       registry.NewPool(dir, reaper),
+		store:         artifact.Open(options.Dir),
+		finished:      make(chan struct{}),
+		collectWanted: make(chan struct{}, 1),
+		tasks:         map[structs.AllocationID]*liveTask{},
+		turns:         map[structs.AllocationID]*rawexec.Hold{},
 	}
-	if err := errors.Join(driver.Empty(dir.Run()), s.removeAbandonedFiles()); err != nil {
-		logger.Warn("cannot remove old files", "error", err)
+	s.runner, err = task.NewRunner(dir, s.store, launches, logger)
+	if err != nil {
+		return nil, nil, err
 	}
+	s.ledger, err = ledger.Open(dir.Journal(), !options.Ephemeral)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.removeAbandonedFiles()
 	for _, private := range []string{dir.Run(), dir.Tasks(), dir.Logs()} {
 		if err := os.MkdirAll(private, 0o700); err != nil {
 			return nil, nil, err
@@ -113,15 +154,25 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 	return s, listener, err
 }
 
-// closeInherited closes what the agent's own parent left open, such as a pipe whose reader awaits the agent's end.
-// All that Go opens is close-on-exec, which tells the two apart.
-func closeInherited() {
+// close never releases mu, so that nothing starts while the process exits.
+func (s *supervisor) close() error {
+	s.mu.Lock()
+	err := errors.Join(driver.Empty(s.dir.Run()), driver.Empty(s.dir.Tasks()), s.ledger.Close())
+	if s.agent == nil {
+		err = errors.Join(err, s.options.removeEphemeral())
+	}
+	return err
+}
+
+// closeInheritedFiles closes what the agent's own parent left open, such as a pipe whose reader waits for the agent's end.
+// Those are the files without close-on-exec, since Go sets that on all that it opens.
+func closeInheritedFiles() {
 	dir, err := os.Open("/dev/fd")
 	if err != nil {
 		return
 	}
 	defer dir.Close()
-	names, _ := dir.Readdirnames(0) // those that were read are still worth closing
+	names, _ := dir.Readdirnames(0) // Those that were read are still worth closing.
 	for _, name := range names {
 		if fd, err := strconv.Atoi(name); err == nil && fd > agentDescriptor {
 			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
@@ -131,9 +182,9 @@ func closeInherited() {
 	}
 }
 
-func removeEphemeral(options Options) error {
-	if !options.Ephemeral || options.EphemeralRoot == "" {
+func (o Options) removeEphemeral() error {
+	if !o.Ephemeral || o.EphemeralRoot == "" {
 		return nil
 	}
-	return driver.RemoveAll(options.EphemeralRoot)
+	return driver.RemoveAll(o.EphemeralRoot)
 }

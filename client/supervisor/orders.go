@@ -6,16 +6,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/supervisor/ledger"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// The caller of every method here holds mu.
+// The caller of every method in this file holds mu.
 
+// obey carries out one batch of orders. It waits for no task: what takes time goes on in the background.
 func (s *supervisor) obey(agent *session, orders *proto.Orders) {
-	s.confirmInherited(orders.Confirmed)
 	s.confirm(orders.Confirmed)
 	if orders.Settle != nil {
 		s.settle(agent, orders.Settle)
@@ -25,19 +25,20 @@ func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 		s.tellPredecessors(&proto.Orders{Renew: orders.Renew})
 	}
 	if orders.KeepTurns {
-		s.keepTurns(orders.TurnsOf)
+		s.releaseTurnsExcept(orders.TurnsOf)
 	}
 	s.holdTurns(orders.Allocations)
 	for _, allocation := range orders.Allocations {
-		s.order(agent, allocation)
+		s.obeyAllocation(agent, allocation)
 	}
 	for _, cleanup := range orders.Cleanups {
-		s.cleanUp(cleanup)
+		// A task that the servers gave up as lost may still be running.
+		s.afterAll(s.stop(cleanup.Allocations...), func() { s.cleanUp(cleanup) })
 	}
 	if orders.Survey {
 		running := slices.AppendSeq(s.runningElsewhere(), maps.Keys(s.tasks))
 		slices.Sort(running)
-		agent.add(func(news *proto.News) { news.Surveyed, news.Running = true, running })
+		agent.tell(func(news *proto.News) { news.Surveyed, news.Running = true, running })
 	}
 	if orders.Drain != nil {
 		s.tellPredecessors(&proto.Orders{Drain: orders.Drain})
@@ -45,7 +46,7 @@ func (s *supervisor) obey(agent *session, orders *proto.Orders) {
 		for _, i := range s.inherited {
 			ends = append(ends, i.ctx.Done())
 		}
-		s.after(ends, func() { agent.add(func(news *proto.News) { news.Drained = true }) })
+		s.afterAll(ends, func() { agent.tell(func(news *proto.News) { news.Drained = true }) })
 	}
 }
 
@@ -54,65 +55,74 @@ func (s *supervisor) isOpen(id structs.AllocationID) bool {
 	return s.tasks[id] != nil || s.ledger.Get(id) != nil || s.inherited[id] != nil
 }
 
-func (s *supervisor) order(agent *session, allocation *structs.Allocation) {
-	idle := structs.AllocationReport{ID: allocation.ID}
-	if allocation.Restored {
-		// The backup may be from before the last report.
-		s.pass(s.ledger.Get(allocation.ID))
-		if i := s.inherited[allocation.ID]; i != nil {
-			s.pass(&ledger.Record{Report: i.report})
-		}
+// obeyAllocation starts or stops a task. It never starts one that may have run before.
+func (s *supervisor) obeyAllocation(agent *session, allocation *structs.Allocation) {
+	id := allocation.ID
+	// The servers' backup may be from before the last report, so that is sent again.
+	if r := s.ledger.Get(id); r != nil && allocation.Restored {
+		s.report(r.Report)
 	}
+	if i := s.inherited[id]; i != nil && allocation.Restored {
+		s.report(i.report)
+	}
+	unstarted := structs.AllocationReport{ID: id}
 	switch {
-	case s.isOpen(allocation.ID):
+	case s.isOpen(id):
 		if allocation.Stop {
-			s.stopAll([]structs.AllocationID{allocation.ID})
+			s.stop(id)
 		}
-	case s.ledger.Knows(allocation.ID):
-		// If the order is merely late, the servers ignore this.
-		s.endIdle(idle, errForgotten)
+	case s.ledger.Knows(id):
+		// If the order is merely late, the servers ignore this end.
+		s.endWithoutTask(unstarted, errForgotten)
 	case allocation.Restored:
-		s.endIdle(idle, errRestored)
+		s.endWithoutTask(unstarted, errRestored)
 	case allocation.Stop:
-		s.endIdle(idle, "")
+		s.endWithoutTask(unstarted, "")
 	case allocation.Task == nil:
-		s.endIdle(idle, "the allocation came with no task")
+		s.endWithoutTask(unstarted, "the allocation came with no task")
 	case allocation.Needs > structs.AllAbilities:
-		s.endIdle(idle, "the task needs a newer Weir than this node has now")
-	case s.draining != "":
-		// The order stays open, for the next supervisor.
-	default:
-		t := s.addTask(allocation.ID, s.runner.New(allocation, agent.settings))
-		s.chore(func() { s.run(t) })
+		s.endWithoutTask(unstarted, "the task needs a newer Weir than this node has now")
+	case s.draining == "": // A draining supervisor leaves the order open, for the next one.
+		t := s.addTask(id, s.runner.New(allocation, agent.settings))
+		s.inBackground(func() { s.runTask(t) })
 	}
 }
 
+// confirm notes that the servers have the ends of allocations. An inherited one moves to this supervisor's ledger.
 func (s *supervisor) confirm(ids []structs.AllocationID) {
+	inherited := slices.DeleteFunc(slices.Clone(ids), func(id structs.AllocationID) bool { return s.inherited[id] == nil })
 	// A clean-up may have overtaken the confirmation.
-	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.Get(id) == nil })
+	ids = slices.DeleteFunc(ids, func(id structs.AllocationID) bool { return s.ledger.Get(id) == nil && s.inherited[id] == nil })
 	if len(ids) > 0 {
 		s.ledger.Confirm(ids)
-		s.wantSweep()
+		chans.Offer(s.collectWanted, struct{}{})
+	}
+	if len(inherited) > 0 {
+		s.tellPredecessors(&proto.Orders{Confirmed: inherited})
+		s.dropInherited(inherited)
 	}
 }
 
+// settle brings the node in line with what the servers said when it registered: it ends the allocations
+// that they think it runs and it does not, and stops those that they have given up.
 func (s *supervisor) settle(agent *session, reply *msg.RegisterReply) {
 	for _, id := range reply.Started {
-		switch idle := (structs.AllocationReport{ID: id}); {
-		case s.isOpen(id):
-		case s.ledger.Knows(id):
-			s.endIdle(idle, errForgotten)
-		default:
-			s.endIdle(idle, errNoRecord)
+		if s.isOpen(id) {
+			continue
 		}
+		problem := errNoRecord
+		if s.ledger.Knows(id) {
+			problem = errForgotten
+		}
+		s.endWithoutTask(structs.AllocationReport{ID: id}, problem)
 	}
 	if reply.Settling || len(reply.Stop) > 0 {
-		s.after(s.stopAll(reply.Stop), func() { agent.add(func(news *proto.News) { news.Settled = true }) })
+		s.afterAll(s.stop(reply.Stop...), func() { agent.tell(func(news *proto.News) { news.Settled = true }) })
 	}
 }
 
-// stopAll stops those of the allocations that run, and returns the channels that their ends close.
-func (s *supervisor) stopAll(ids []structs.AllocationID) (ends []<-chan struct{}) {
+// stop stops those of the allocations that run, and returns the channels that their ends close.
+func (s *supervisor) stop(ids ...structs.AllocationID) (ends []<-chan struct{}) {
 	for _, id := range ids {
 		if t := s.tasks[id]; t != nil {
 			t.Stop()
@@ -135,9 +145,9 @@ func (s *supervisor) drain(reason string, grace time.Duration) (ends []<-chan st
 	return ends
 }
 
-// after calls then, without mu, once the tasks have ended.
-func (s *supervisor) after(ends []<-chan struct{}, then func()) {
-	s.chore(func() {
+// afterAll calls then in the background, without mu, once all the channels are closed.
+func (s *supervisor) afterAll(ends []<-chan struct{}, then func()) {
+	s.inBackground(func() {
 		for _, ended := range ends {
 			<-ended
 		}

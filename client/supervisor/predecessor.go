@@ -14,55 +14,47 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// After an upgrade, the supervisors of earlier binaries finish their tasks beside the one that takes the new ones.
-// That one is the agent's only partner, and plays the agent to its predecessors: it passes orders down and reports up.
+// After an upgrade, the supervisors of earlier binaries finish their tasks beside the one that takes the new tasks.
+// The agent talks only to the new one, which acts as the agent of its predecessors: it passes orders down and reports up.
 //
 // No allocation starts twice. A predecessor obeys only the last caller to greet it, so once it has answered a survey,
-// all that it will ever run is in that answer or in its journal. Its successor reads both before it takes any order.
-// A result stays in the predecessor's journal until the servers have it, and that journal is emptied only when the
-// successor's own has all its allocations. Nothing else is kept, so every new agent's hello makes the links anew.
+// all that it will ever run is in that answer or in its ledger. Its successor reads both before it takes any order.
+// A result stays in the predecessor's ledger until the servers have it, and that ledger is emptied only when the
+// successor's own has all its allocations. Nothing else is stored, so the links are made anew for every agent.
 
-// orderPatience bounds the wait for a predecessor that has stopped reading its orders.
-const orderPatience = time.Second
+// orderTimeout keeps a frozen predecessor with a full socket from holding up the whole node. It then gets no more orders
+// on this link, which ends when it wakes. The next link gives it the open orders again.
+const orderTimeout = time.Second
 
 // predecessor is a link to a retiring supervisor.
 type predecessor struct {
 	dir  datadir.Slot
-	conn *Conn
-	// ctx ends with the link.
+	conn *proto.Conn
+	// ctx is cancelled when the link ends.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// running, reports and known are what it had when the link was made.
+	// running, reports and ledger are what the predecessor had when the link was made.
 	running []structs.AllocationID
 	reports []structs.AllocationReport
-	known   *ledger.Ledger
+	ledger  *ledger.Ledger
 }
 
-// linkAll retires the supervisors of some slots, and finds out what they have. It returns all the links or none.
-func (s *supervisor) linkAll(slots []int) (links []*predecessor, _ error) {
+// linkPredecessors retires the supervisors of some slots, and finds out what they have. It returns all the links or none.
+func (s *supervisor) linkPredecessors(slots []int) (links []*predecessor, err error) {
 	for _, slot := range slots {
-		p, err := link(datadir.Slot{Root: s.dir.Root, Number: slot})
+		p := &predecessor{dir: datadir.Slot{Root: s.dir.Root, Number: slot}}
+		p.conn, err = proto.Attach(p.dir.Socket(), retirement)
+		if err == nil {
+			p.ctx, p.cancel = context.WithCancel(context.Background())
+			links = append(links, p)
+			err = p.survey()
+		}
 		if err != nil {
 			unlink(links...)
 			return nil, fmt.Errorf("taking over from the node's earlier supervisor: %w", err)
 		}
-		links = append(links, p)
 	}
 	return links, nil
-}
-
-func link(dir datadir.Slot) (*predecessor, error) {
-	conn, err := attachTo(dir, retirement())
-	if err != nil {
-		return nil, err
-	}
-	p := &predecessor{dir: dir, conn: conn}
-	p.ctx, p.cancel = context.WithCancel(context.Background())
-	if err := p.survey(); err != nil {
-		unlink(p)
-		return nil, err
-	}
-	return p, nil
 }
 
 func (p *predecessor) survey() (err error) {
@@ -72,21 +64,15 @@ func (p *predecessor) survey() (err error) {
 		if err != nil {
 			return err
 		}
-		p.running, p.reports = news.Running, append(p.reports, news.Reports...)
+		p.running = news.Running
+		p.reports = append(p.reports, news.Reports...)
 	}
+	p.ledger, err = ledger.Read(p.dir.Journal())
 	// A journal that is being written can look damaged for an instant.
-	p.known, err = ledger.Read(p.dir.Journal())
 	if errors.Is(err, journal.ErrCorrupt) {
-		p.known, err = ledger.Read(p.dir.Journal())
+		p.ledger, err = ledger.Read(p.dir.Journal())
 	}
 	return err
-}
-
-// send gives orders, unless the predecessor is frozen and its socket is full, which would hold up the whole node.
-// Then it gets no more on this link, which ends when it wakes. The next link gives it the open orders again.
-func (p *predecessor) send(orders *proto.Orders) {
-	_ = p.conn.wire.SetWriteDeadline(time.Now().Add(orderPatience)) // if it is closed, Send fails too
-	p.conn.Send(orders)
 }
 
 func unlink(links ...*predecessor) {
@@ -96,39 +82,38 @@ func unlink(links ...*predecessor) {
 	}
 }
 
-// succeed replaces the links, and with them all that is inherited. The caller holds mu.
-func (s *supervisor) succeed(links []*predecessor) {
+// replacePredecessors replaces the links, and with them all that is inherited. The caller holds mu.
+func (s *supervisor) replacePredecessors(links []*predecessor) {
 	unlink(s.predecessors...)
-	s.predecessors, s.inherited = links, map[structs.AllocationID]*inherited{}
+	s.predecessors = links
+	s.inherited = map[structs.AllocationID]*inherited{}
 	for _, p := range links {
-		s.ledger.Adopt(p.known)
+		s.ledger.Adopt(p.ledger)
 		for _, id := range p.running {
 			s.inherit(p, id)
 		}
-		s.hear(p, p.reports)
-		p.running, p.reports, p.known = nil, nil, nil
+		s.relayReports(p, p.reports)
+		p.running, p.reports, p.ledger = nil, nil, nil
 		go s.follow(p)
 	}
 	if !s.status.Retiring {
-		s.shareTurns()
+		s.releaseEndedTurns()
 	}
-	s.releaseFinished()
+	s.releaseIdlePredecessors()
 }
 
 // follow passes on a predecessor's reports until the link ends.
 func (s *supervisor) follow(p *predecessor) {
-	for linked := true; linked; {
+	for p.ctx.Err() == nil {
 		news, err := p.conn.Receive()
 		s.mu.Lock()
-		linked = err == nil && p.ctx.Err() == nil
-		switch {
-		case linked:
-			s.hear(p, news.Reports)
+		if linked := p.ctx.Err() == nil; linked && err == nil {
+			s.relayReports(p, news.Reports)
 			if slices.ContainsFunc(news.Reports, hasEnded) {
-				s.shareTurns()
+				s.releaseEndedTurns()
 			}
-		case p.ctx.Err() == nil:
-			// Only an agent can start another in its place, which it does when it connects again.
+		} else if linked {
+			// The predecessor has died. Only an agent can start another in its place, which it does when it connects again.
 			s.dropAgent()
 			unlink(p)
 			s.finishIfIdle()
@@ -140,12 +125,12 @@ func (s *supervisor) follow(p *predecessor) {
 // tellPredecessors gives all of them the same orders. The caller holds mu.
 func (s *supervisor) tellPredecessors(orders *proto.Orders) {
 	for _, p := range s.predecessors {
-		p.send(orders)
+		p.conn.SendWithin(orderTimeout, orders)
 	}
 }
 
-// releaseFinished lets the predecessors exit that have nothing left to run or to report. The caller holds mu.
-func (s *supervisor) releaseFinished() {
+// releaseIdlePredecessors lets those exit that have nothing left to run or to report. The caller holds mu.
+func (s *supervisor) releaseIdlePredecessors() {
 	busy := map[*predecessor]bool{}
 	for _, i := range s.inherited {
 		busy[i.from] = true
@@ -153,25 +138,21 @@ func (s *supervisor) releaseFinished() {
 	if len(busy) == len(s.predecessors) {
 		return
 	}
-	var staying []*predecessor
 	for _, p := range s.predecessors {
-		if busy[p] {
-			staying = append(staying, p)
-			continue
+		if !busy[p] {
+			unlink(p)
+			s.inBackground(func() { s.warnIf(s.clearLedger(p.dir), "cannot empty the journal of an earlier supervisor") })
 		}
-		unlink(p)
-		s.chore(func() {
-			if err := s.vacate(p.dir); err != nil {
-				s.logger.Warn("cannot empty the journal of an earlier supervisor", "error", err)
-			}
-		})
 	}
-	s.predecessors = staying
-	s.tell(func(news *proto.News) { news.Supervisors, news.WantsRenewals = s.supervisors(), new(s.wantsRenewals()) })
+	s.predecessors = slices.DeleteFunc(s.predecessors, func(p *predecessor) bool { return !busy[p] })
+	s.agent.tell(func(news *proto.News) {
+		news.Supervisors = s.supervisors()
+		news.WantsRenewals = new(s.wantsRenewals())
+	})
 }
 
-// vacate empties the journal of a predecessor, once that has exited. The empty one still tells older binaries of its format.
-func (s *supervisor) vacate(dir datadir.Slot) error {
+// clearLedger empties a predecessor's ledger, once that has exited and this supervisor's own ledger is on disk.
+func (s *supervisor) clearLedger(dir datadir.Slot) error {
 	lock, err := takeLock(dir)
 	if err != nil {
 		return err
@@ -183,7 +164,7 @@ func (s *supervisor) vacate(dir datadir.Slot) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.status.Retiring {
-		return nil // this one's successor may have had the slot since
+		return nil // This supervisor's own successor may have used the slot since.
 	}
 	return ledger.Clear(dir.Journal(), !s.options.Ephemeral)
 }

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,22 +8,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/supervisor/proto"
 )
 
 // agentAndStranger starts a supervisor. It returns its agent's connection, and another that has said nothing yet.
-func agentAndStranger(t *testing.T) (*Conn, *proto.Wire) {
+func agentAndStranger(t *testing.T) (*proto.Conn, *proto.Wire) {
 	dir := t.TempDir()
-	conn, err := Connect(Options{Dir: dir, Drivers: []string{driver.RawExec}})
+	conn, err := Connect(Options{Dir: dir, Hello: proto.Hello{Drivers: []string{"raw_exec"}}})
 	must(t, err)
 	t.Cleanup(func() {
 		conn.Close()
-		conn.AwaitExit(context.Background())
+		<-conn.Exited
 	})
-	w, err := dial(datadir.Slot{Root: dir})
+	stranger, err := socket.Dial(datadir.Slot{Root: dir}.Socket())
 	must(t, err)
+	w := proto.NewWire(stranger)
 	t.Cleanup(func() { w.Close() })
 	return conn, w
 }

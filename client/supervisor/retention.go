@@ -9,68 +9,38 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/msg"
 )
 
 const (
-	// A sweep is followed by a rest of at least sweepRest, and restFactor times as long as it took.
-	sweepRest  = 250 * time.Millisecond
-	restFactor = 100
+	// After each round the collector rests for at least shortestRest, and restFactor times as long as the round took.
+	shortestRest = 250 * time.Millisecond
+	restFactor   = 100
 	// longestRest makes up for timers that stand still while the machine is suspended.
 	longestRest = time.Hour
 )
 
-// finishedLog is a log that will not change any more.
-type finishedLog struct {
-	id structs.AllocationID
-	logs.Usage
-}
-
-// collect removes old logs, for as long as the process lives.
-func (s *supervisor) collect() {
-	known := map[structs.AllocationID]logs.Usage{}
-	for due := time.After(longestRest); ; {
+// collectLogs removes the logs that are beyond the retention, for as long as the process lives.
+func (s *supervisor) collectLogs() {
+	// A finished log never changes, so each is measured once.
+	finished := map[structs.AllocationID]logs.Usage{}
+	due := time.After(longestRest)
+	for {
 		select {
-		case <-s.sweepWanted:
+		case <-s.collectWanted:
 		case <-due:
 		}
 		began := time.Now()
-		due = time.After(s.sweep(known))
-		time.Sleep(max(sweepRest, restFactor*min(time.Since(began), time.Second)))
+		s.findFinishedLogs(finished)
+		due = time.After(s.removeOldLogs(finished))
+		time.Sleep(max(shortestRest, restFactor*min(time.Since(began), time.Second)))
 	}
 }
 
-func (s *supervisor) wantSweep() {
-	chans.Offer(s.sweepWanted, struct{}{})
-}
-
-// sweep removes what is beyond the retention, and returns how long it is until the next log is too old.
-func (s *supervisor) sweep(known map[structs.AllocationID]logs.Usage) time.Duration {
-	finished := s.finishedLogs(known)
-	s.mu.Lock()
-	keep := s.retention
-	s.mu.Unlock()
-	var bytes int64
-	for _, log := range finished {
-		bytes += log.Bytes
-	}
-	for i, log := range finished {
-		if left := keep.Age - max(time.Since(log.Ended), 0); left > 0 && len(finished)-i <= keep.Count && bytes <= keep.Bytes {
-			return min(left, longestRest)
-		}
-		s.removeLog(log.id)
-		bytes -= log.Bytes
-	}
-	return longestRest
-}
-
-// finishedLogs lists, oldest first, the logs of which the servers have the end or the node has no record.
-// known saves measuring each more than once.
-func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []finishedLog {
-	entries, _ := os.ReadDir(s.dir.Logs()) // those that were read are still worth collecting
+// findFinishedLogs updates finished to hold the logs whose ends the servers have, or of which the node has no record.
+func (s *supervisor) findFinishedLogs(finished map[structs.AllocationID]logs.Usage) {
+	entries, _ := os.ReadDir(s.dir.Logs()) // Those that were read are still worth collecting.
 	ids := make(map[structs.AllocationID]bool, len(entries))
 	for _, entry := range entries {
 		if id, err := strconv.ParseUint(entry.Name(), 10, 64); err == nil {
@@ -80,40 +50,54 @@ func (s *supervisor) finishedLogs(known map[structs.AllocationID]logs.Usage) []f
 	s.mu.Lock()
 	maps.DeleteFunc(ids, func(id structs.AllocationID, _ bool) bool { return s.isOpen(id) })
 	s.mu.Unlock()
-	maps.DeleteFunc(known, func(id structs.AllocationID, _ logs.Usage) bool { return !ids[id] })
 
-	finished := make([]finishedLog, 0, len(ids))
+	maps.DeleteFunc(finished, func(id structs.AllocationID, _ logs.Usage) bool { return !ids[id] })
 	for id := range ids {
-		usage, measured := known[id]
-		if !measured {
-			usage, measured = logs.Measure(s.dir.Log(id))
-			if !measured {
-				continue
-			}
-			known[id] = usage
+		if _, measured := finished[id]; measured {
+			continue
 		}
-		finished = append(finished, finishedLog{id, usage})
+		if usage, exists := logs.Measure(s.dir.Log(id)); exists {
+			finished[id] = usage
+		}
 	}
-	slices.SortFunc(finished, func(a, b finishedLog) int { return cmp.Or(a.Ended.Compare(b.Ended), cmp.Compare(a.id, b.id)) })
-	return finished
+}
+
+// removeOldLogs removes the oldest logs until the rest are within the retention. It returns how long it is until the next is too old.
+func (s *supervisor) removeOldLogs(finished map[structs.AllocationID]logs.Usage) time.Duration {
+	type log struct {
+		id structs.AllocationID
+		logs.Usage
+	}
+	var bytes int64
+	oldestFirst := make([]log, 0, len(finished))
+	for id, usage := range finished {
+		oldestFirst = append(oldestFirst, log{id, usage})
+		bytes += usage.Bytes
+	}
+	slices.SortFunc(oldestFirst, func(a, b log) int { return cmp.Or(a.Ended.Compare(b.Ended), cmp.Compare(a.id, b.id)) })
+	s.mu.Lock()
+	keep := s.retention
+	s.mu.Unlock()
+	for i, log := range oldestFirst {
+		if left := keep.Age - max(time.Since(log.Ended), 0); left > 0 && len(finished)-i <= keep.Count && bytes <= keep.Bytes {
+			return min(left, longestRest)
+		}
+		s.removeLog(log.id)
+		bytes -= log.Bytes
+	}
+	return longestRest
 }
 
 func (s *supervisor) removeLog(id structs.AllocationID) {
 	s.mu.Lock()
-	// If a clean-up has overtaken this, no other will come to forget the allocation.
-	_, gone := os.Lstat(s.dir.Log(id))
-	first := gone == nil && !s.ledger.IsCollected(id)
-	if first {
+	// If a clean-up has removed the log meanwhile, the ledger must not hear of it again: no second clean-up would come to forget it.
+	_, err := os.Lstat(s.dir.Log(id))
+	firstTry := err == nil && !s.ledger.IsCollected(id)
+	if firstTry {
 		s.ledger.Collect(id)
 	}
 	s.mu.Unlock()
-	if err := driver.RemoveAll(s.dir.Log(id)); err != nil && first {
-		s.logger.Warn("cannot remove a log", "allocation", id, "error", err)
+	if err := driver.RemoveAll(s.dir.Log(id)); firstTry {
+		s.warnIf(err, "cannot remove a log", "allocation", id)
 	}
-}
-
-// collectedLog stands in for a log that was removed. An error would end a reader's stream of the other tasks' logs too.
-func collectedLog(offset int64) *msg.LogsReply {
-	const notice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
-	return &msg.LogsReply{Next: offset, Ended: true, Away: notice}
 }

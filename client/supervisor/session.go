@@ -10,37 +10,45 @@ import (
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
-	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/client/task"
 )
+
+// While tasks queue to be launched, the node could not start the work that prompt news would bring it. So news lingers for
+// a fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
+const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
+
+// errExiting is not sent as a refusal, so that the agent goes on to start a new supervisor.
+var errExiting = errors.New("the supervisor is exiting")
 
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
 type session struct {
 	wire     *proto.Wire
 	status   proto.Status
 	settings *task.Settings
+	hasNews  chan struct{}
 
 	mu   sync.Mutex
 	news proto.News
-	wake chan struct{}
 }
 
-func (a *session) add(update func(*proto.News)) {
+// tell adds to the news that the agent gets next. On a nil session, which stands for no agent, it does nothing.
+func (a *session) tell(add func(*proto.News)) {
+	if a == nil {
+		return
+	}
 	a.mu.Lock()
-	update(&a.news)
+	add(&a.news)
 	a.mu.Unlock()
-	chans.Offer(a.wake, struct{}{})
+	chans.Offer(a.hasNews, struct{}{})
 }
 
-// While tasks queue to be launched, earlier news would bring the node no work that it could start. So news then waits for a
-// fraction of the time that the queue will take, and each call, plan and sync covers more tasks.
-const lingerPerTask, longestLinger = 100 * time.Microsecond, 10 * time.Millisecond
-
+// sendNews sends the welcome and then the news, until the session is over.
 func (a *session) sendNews(over <-chan struct{}, runner *task.Runner) {
-	for err := a.wire.Send(&proto.Welcome{Status: a.status}); err == nil; {
+	err := a.wire.Send(&proto.Welcome{Status: a.status})
+	for err == nil {
 		select {
-		case <-a.wake:
+		case <-a.hasNews:
 		case <-over:
 			return
 		}
@@ -50,13 +58,6 @@ func (a *session) sendNews(over <-chan struct{}, runner *task.Runner) {
 		a.news = proto.News{}
 		a.mu.Unlock()
 		err = a.wire.Send(&news)
-	}
-}
-
-// tell adds to the agent's news, if there is an agent. The caller holds mu.
-func (s *supervisor) tell(update func(*proto.News)) {
-	if s.agent != nil {
-		s.agent.add(update)
 	}
 }
 
@@ -75,29 +76,27 @@ func (s *supervisor) accept(listener *net.UnixListener) {
 	}
 }
 
-// errLeaving is not sent as a refusal, so that the agent goes on to start a new supervisor.
-var errLeaving = errors.New("the supervisor is exiting")
-
+// serve answers one connection, which is either a request for a log or a new agent.
 func (s *supervisor) serve(w *proto.Wire) {
-	var greeting proto.Hello
-	if w.Receive(&greeting) != nil {
+	var hello proto.Hello
+	if err := w.Receive(&hello); err != nil {
 		_ = w.Close()
 		return
 	}
 	var answer proto.Welcome
 	var err error
 	switch {
-	case greeting.Version != proto.Version:
+	case hello.Version != proto.Version:
 		err = fmt.Errorf("the supervisor of this node's running tasks (process %d) speaks protocol %d, not %d: "+
-			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), proto.Version, greeting.Version)
-	case greeting.Logs != nil:
-		answer.Logs, err = s.readAnyLogs(w, greeting.Logs)
+			"wait for the tasks to end, or end them by sending it SIGTERM", os.Getpid(), proto.Version, hello.Version)
+	case hello.Logs != nil:
+		answer.Logs, err = s.serveLogs(w, hello.Logs)
 		s.mu.Lock()
 		answer.Status = s.status
 		s.mu.Unlock()
 	default:
 		var agent *session
-		agent, err = s.attach(w, &greeting)
+		agent, err = s.attach(w, &hello)
 		if err == nil {
 			s.serveAgent(agent)
 			return
@@ -106,32 +105,29 @@ func (s *supervisor) serve(w *proto.Wire) {
 	if err != nil {
 		answer.Refusal = err.Error()
 	}
-	if !errors.Is(err, errLeaving) {
-		_ = w.Send(&answer) // the caller may have given up
+	if !errors.Is(err, errExiting) {
+		_ = w.Send(&answer) // The caller may have given up.
 	}
 	_ = w.Close()
 }
 
 // attach makes the caller the agent, in place of any other.
-func (s *supervisor) attach(w *proto.Wire, greeting *proto.Hello) (*session, error) {
+func (s *supervisor) attach(w *proto.Wire, hello *proto.Hello) (*session, error) {
 	s.attaching.Lock()
 	defer s.attaching.Unlock()
-	if err := s.admitAgent(greeting); err != nil {
+	if err := s.beginAttach(hello); err != nil {
 		return nil, err
 	}
-	defer s.endChore()
-	choice, err := s.drivers.Choose(registry.Request{
-		Node: greeting.Node, Env: greeting.Env, Names: greeting.Drivers, NoFallback: greeting.NeedsExec, IgnoreImages: greeting.IgnoreImages,
+	defer s.endWork()
+	drivers, err := s.drivers.Choose(registry.Request{
+		Node: hello.Node, Env: hello.Env, Names: hello.Drivers, NoFallback: hello.NeedsExec, IgnoreImages: hello.IgnoreImages,
 	})
 	if err != nil {
 		return nil, err
 	}
-	given := &task.Settings{
-		Drivers: choice, Env: greeting.Env, Hidden: greeting.Hidden, Address: greeting.Address,
-		AllowHostPaths: greeting.Consent.HostPaths, AllowPrivileged: greeting.Consent.Privileged, AllowStubs: greeting.Consent.Stubs,
-	}
-	s.takenOver.Do(func() { s.takeOver(given) })
-	links, err := s.linkAll(greeting.Predecessors)
+	settings := &task.Settings{Drivers: drivers, Env: hello.Env, Hidden: hello.Hidden, Address: hello.Address, Consent: hello.Consent}
+	s.recovered.Do(func() { s.recoverTasks(settings) })
+	predecessors, err := s.linkPredecessors(hello.Predecessors)
 	if err != nil {
 		return nil, err
 	}
@@ -139,34 +135,35 @@ func (s *supervisor) attach(w *proto.Wire, greeting *proto.Hello) (*session, err
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining != "" {
-		unlink(links...)
-		return nil, errLeaving
+		unlink(predecessors...)
+		return nil, errExiting
 	}
 	s.dropAgent()
-	s.status.Retiring = greeting.Retire
-	if !greeting.Retire || s.status.Drivers == nil {
-		s.status.Drivers, s.status.Fallback, s.status.Abilities = choice.Names, choice.Fallback, choice.Abilities
+	s.status.Retiring = hello.Retire
+	// A retiring supervisor goes on showing the drivers of the last agent that gave it tasks.
+	if !hello.Retire || s.status.Drivers == nil {
+		s.status.Drivers, s.status.Fallback, s.status.Abilities = drivers.Names, drivers.Fallback, drivers.Abilities
 	}
-	s.succeed(links)
-	s.agent = &session{wire: w, settings: given, wake: make(chan struct{}, 1), status: s.status}
+	s.replacePredecessors(predecessors)
+	s.agent = &session{wire: w, status: s.status, settings: settings, hasNews: make(chan struct{}, 1)}
 	s.agent.status.Supervisors = s.supervisors()
-	s.retention = greeting.Retention
+	s.retention = hello.Retention
 	s.catchUp()
 	return s.agent, nil
 }
 
-// admitAgent begins a chore, which keeps the process from exiting while the caller attaches, unless it is refused.
-func (s *supervisor) admitAgent(greeting *proto.Hello) error {
+// beginAttach refuses a caller that cannot be the agent. Otherwise it keeps the process alive until the caller's endWork.
+func (s *supervisor) beginAttach(hello *proto.Hello) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.isFinished() || s.draining != "":
-		return errLeaving
-	case !greeting.Retire && (s.status.Retiring || greeting.Build != s.status.Build):
+	case chans.IsClosed(s.finished) || s.draining != "":
+		return errExiting
+	case !hello.Retire && (s.status.Retiring || hello.Build != s.status.Build):
 		return fmt.Errorf("the supervisor of this node's running tasks (process %d, version %s) takes no tasks from this binary: run the newer Weir",
 			s.status.PID, s.status.Version)
 	}
-	s.chores++
+	s.busy++
 	return nil
 }
 
@@ -178,41 +175,42 @@ func (s *supervisor) dropAgent() {
 	}
 }
 
-// catchUp queues for a new agent every report that is not yet confirmed, and starts what has waited for one. The caller holds mu.
+// catchUp gives a new agent every report that is not yet confirmed, and starts what has waited for an agent. The caller holds mu.
 func (s *supervisor) catchUp() {
 	for _, i := range s.inherited {
-		s.pass(&ledger.Record{Report: i.report})
+		s.report(i.report)
 	}
 	for _, r := range s.ledger.Unconfirmed() {
-		s.pass(r)
+		s.report(r.Report)
 	}
 	for _, t := range s.tasks {
-		if !t.recorded && t.Record().Report.Message != "" {
-			s.announce(t)
+		if !t.recorded {
+			s.report(t.Record().Report)
 		}
 	}
-	s.wantSweep()
+	chans.Offer(s.collectWanted, struct{}{})
 	for _, t := range s.resuming {
-		s.chore(func() { s.run(t) })
+		s.inBackground(func() { s.runTask(t) })
 	}
 	s.resuming = nil
 	if s.wantsRenewals() {
-		s.tell(func(news *proto.News) { news.WantsRenewals = new(true) })
+		s.agent.tell(func(news *proto.News) { news.WantsRenewals = new(true) })
 	}
 }
 
+// serveAgent obeys an agent's orders until its connection ends.
 func (s *supervisor) serveAgent(agent *session) {
 	over := make(chan struct{})
 	defer close(over)
 	go agent.sendNews(over, s.runner)
 	for {
 		var orders proto.Orders
-		if agent.wire.Receive(&orders) != nil {
+		if err := agent.wire.Receive(&orders); err != nil {
 			s.detach(agent)
 			return
 		}
 		s.mu.Lock()
-		if s.agent == agent && !s.isFinished() {
+		if s.agent == agent && !chans.IsClosed(s.finished) {
 			s.obey(agent, &orders)
 		}
 		s.mu.Unlock()
@@ -229,8 +227,9 @@ func (s *supervisor) detach(agent *session) {
 	if s.options.Ephemeral {
 		s.drain(errAgentShutDown, DrainGrace)
 	}
-	// When an exit is at hand, that closes the connection, and so the agent can wait for it.
-	if s.finishIfIdle() || s.draining != "" {
+	s.finishIfIdle()
+	// If the process is about to exit, the exit closes the connection, so that the agent can wait for it.
+	if chans.IsClosed(s.finished) || s.draining != "" {
 		s.departed = agent
 	} else {
 		_ = agent.wire.Close()

@@ -1,20 +1,28 @@
+// Package supervisor is the process that owns a node's tasks, so that they outlive the agent.
+//
+// The supervisor is the agent's own binary, run again in a session of its own. The agent only relays orders and reports,
+// and any order may be given twice. So the agent can be killed at any instant: the next one gives the open orders again,
+// and hears every report that the servers have not confirmed.
+//
+// The supervisor exits when it has no agent, no task and no result that the disk has refused. If it is killed, the tasks
+// that its ledger shows as unfinished are killed too, and the next one reports them as errors, since it cannot know
+// how far they got. Only a container that an engine runs can be resumed.
+//
+// Start reading at connect.go, where an agent finds or starts its supervisor, and go on to main.go, session.go and orders.go.
+// predecessor.go covers upgrades. Package proto has the messages, ledger the memory of allocations, and task runs one task.
 package supervisor
 
 import (
-	"errors"
-	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/artifact"
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/datadir"
-	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/client/task"
@@ -24,7 +32,14 @@ import (
 // DrainGrace is the most that a task gets between SIGTERM and SIGKILL when its node shuts down.
 const DrainGrace = 3 * time.Second
 
-// What a step is told when the node, and not the task, is the cause of its end.
+const (
+	// syncDelay is how long a result may wait to share the sync of some task's start.
+	syncDelay = 100 * time.Millisecond
+	// syncRetry is the pause before another try, when the disk has refused the ledger.
+	syncRetry = time.Second
+)
+
+// A step is told one of these when the node, and not the task, is the cause of its end.
 const (
 	errAgentShutDown = "the agent shut down"
 	errTerminated    = "the node's supervisor was told to exit"
@@ -37,129 +52,76 @@ type supervisor struct {
 	options Options
 	dir     datadir.Slot
 	logger  hclog.Logger
+	// These have locks of their own, and never call back while they hold them.
 	drivers *registry.Pool
 	store   *artifact.Store
 	runner  *task.Runner
-	// finished is closed when there is nothing left to do.
+	ledger  *ledger.Ledger
+	// arrivals wakes the readers of logs whose allocations the node has not heard of yet.
+	arrivals chans.Broadcast
+	// finished is closed when the process is to exit.
 	finished chan struct{}
-	// sweepWanted says that some log may be beyond the retention.
-	sweepWanted chan struct{}
-	// takenOver deals with what the last supervisor left, once an agent has said which drivers there are.
-	takenOver sync.Once
+	// collectWanted says that some log may be beyond the retention.
+	collectWanted chan struct{}
+	// recovered deals with what the last supervisor left, once an agent has said which drivers there are.
+	recovered sync.Once
 	// attaching lets one caller at a time become the agent. It is taken before mu.
 	attaching sync.Mutex
 
-	mu       sync.Mutex
-	ledger   *ledger.Ledger
-	syncSoon *time.Timer // nil while no sync is due
-	// unsynced is set while the disk refuses the ledger.
-	unsynced bool
-	// retention is that of the last agent.
-	retention proto.Retention
-	tasks     map[structs.AllocationID]*liveTask
-	// resuming are those of the tasks that were taken over, until the first agent is attached.
+	// mu guards the rest, and makes each batch of orders one step.
+	mu     sync.Mutex
+	status proto.Status
+	// agent is nil while none is attached. departed keeps the last one's socket from the garbage collector, which would close it.
+	agent, departed *session
+	retention       proto.Retention
+	tasks           map[structs.AllocationID]*liveTask
+	// resuming are the recovered tasks, which run once the first agent is attached.
 	resuming []*liveTask
 	// leased counts the tasks that have a lease, or wait for one.
 	leased int
-	// arrivals tells readers of logs about new allocations.
-	arrivals chans.Broadcast
-	agent    *session // nil while no agent is attached
-	departed *session // kept from the garbage collector, which would close it
-	// status has the drivers of the last agent that gave it tasks.
-	status proto.Status
-	// predecessors finish the inherited allocations. turns are held for those under raw_exec.
+	// predecessors finish the inherited allocations. turns keep new tasks from the host paths of those.
 	predecessors []*predecessor
 	inherited    map[structs.AllocationID]*inherited
 	turns        map[structs.AllocationID]*rawexec.Hold
-	// chores counts the goroutines that must finish before this process may exit.
-	chores int
-	// draining is why no task may run any more, once that is so.
+	// syncDue is set while a sync is scheduled, and syncFailing while the disk refuses the ledger.
+	syncDue, syncFailing bool
+	// busy counts the work that must finish before the process may exit.
+	busy int
+	// draining, once set, is why no task may run any more.
 	draining   string
 	terminated bool
 }
 
-func newSupervisor(options Options, launches int, logger hclog.Logger) (*supervisor, error) {
-	dir := options.folder()
-	reaper, err := process.NewReaper()
-	if err != nil {
-		return nil, err
-	}
-	s := &supervisor{
-		options:     options,
-		dir:         dir,
-		logger:      logger,
-		drivers:     registry.NewPool(dir, reaper),
-		store:       artifact.Open(options.Dir),
-		finished:    make(chan struct{}),
-		sweepWanted: make(chan struct{}, 1),
-		tasks:       map[structs.AllocationID]*liveTask{},
-		turns:       map[structs.AllocationID]*rawexec.Hold{},
-	}
-	s.runner, err = task.NewRunner(dir, s.store, launches, logger)
-	if err != nil {
-		return nil, err
-	}
-	s.ledger, err = ledger.Open(dir.Journal(), !options.Ephemeral)
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
-
-// publish journals a record and passes its report on. The caller holds mu.
-func (s *supervisor) publish(r *ledger.Record) {
-	s.ledger.Put(r)
-	s.pass(r)
-	s.syncLater(syncDelay)
-}
-
-// pass gives the agent a record's report, if there is anything in it to say. The caller holds mu.
-func (s *supervisor) pass(r *ledger.Record) {
-	if r != nil && (r.Report.StartedAt != 0 || r.Report.Message != "" || r.Report.End != nil) {
-		s.tell(func(news *proto.News) { news.Reports = append(news.Reports, r.Report) })
-	}
-}
-
-// endIdle ends an allocation that has no process. The caller holds mu.
-func (s *supervisor) endIdle(report structs.AllocationReport, problem string) {
-	report.Message, report.End = "", &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: problem}
-	report.Containers = slices.Clone(report.Containers)
-	for i := range report.Containers {
-		if c := &report.Containers[i]; c.FinishedAt == 0 {
-			c.FinishedAt, c.Detail = report.End.At, problem
-		}
-	}
-	s.publish(&ledger.Record{Report: report})
-	s.arrivals.Notify()
-}
-
-// chore runs work in the background, and keeps the process alive until it is done. The caller holds mu.
-func (s *supervisor) chore(work func()) {
-	s.chores++
+// inBackground runs work without mu, and keeps the process alive until it is done. The caller holds mu.
+func (s *supervisor) inBackground(work func()) {
+	s.busy++
 	go func() {
 		work()
-		s.endChore()
+		s.endWork()
 	}()
 }
 
-func (s *supervisor) endChore() {
+func (s *supervisor) endWork() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.chores--
+	s.busy--
 	s.finishIfIdle()
 }
 
-// finishIfIdle reports whether the process is about to exit. The caller holds mu.
-func (s *supervisor) finishIfIdle() bool {
-	if s.chores == 0 && (s.agent == nil || s.terminated) && !s.isFinished() && !s.staysForResults() {
-		close(s.finished)
+// finishIfIdle lets the process exit if it has nothing left to do. The caller holds mu.
+func (s *supervisor) finishIfIdle() {
+	if s.busy > 0 || (s.agent != nil && !s.terminated) || chans.IsClosed(s.finished) {
+		return
 	}
-	return s.isFinished()
+	// An exit would lose the results that the disk has refused.
+	if s.draining == "" && s.ledger.IsFailing() && len(s.ledger.Unconfirmed()) > 0 {
+		s.syncWithin(syncRetry)
+		return
+	}
+	close(s.finished)
 }
 
-func (s *supervisor) isFinished() bool { return chans.IsClosed(s.finished) }
-
-// terminate ends every task and then the process, agent or no agent.
+// terminate ends every task and then the process, even if an agent is attached.
 func (s *supervisor) terminate() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -168,12 +130,36 @@ func (s *supervisor) terminate() {
 	s.finishIfIdle()
 }
 
-// close keeps mu for good, so that nothing starts while the process exits.
-func (s *supervisor) close() error {
-	s.mu.Lock()
-	err := errors.Join(driver.Empty(s.dir.Run()), driver.Empty(s.dir.Tasks()), s.ledger.Close())
-	if s.agent == nil {
-		err = errors.Join(err, removeEphemeral(s.options))
+// syncWithin schedules a sync of the ledger, unless one is due already. The caller holds mu.
+func (s *supervisor) syncWithin(delay time.Duration) {
+	if !s.syncDue {
+		s.syncDue = true
+		time.AfterFunc(delay, s.syncLedger)
 	}
-	return err
+}
+
+func (s *supervisor) syncLedger() {
+	s.mu.Lock()
+	s.syncDue = false
+	s.ledger.Repair()
+	s.mu.Unlock()
+	err := s.ledger.Sync()
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		if !s.syncFailing {
+			s.logger.Error("cannot keep results on disk; retrying", "error", err)
+		}
+		s.syncWithin(syncRetry)
+	}
+	s.syncFailing = err != nil
+	s.finishIfIdle()
+}
+
+// warnIf logs a failure that the supervisor can carry on after.
+func (s *supervisor) warnIf(err error, message string, fields ...any) {
+	if err != nil {
+		s.logger.Warn(message, append(fields, "error", err)...)
+	}
 }

@@ -8,7 +8,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/journal"
@@ -29,11 +28,9 @@ func must(t *testing.T, err error) {
 func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
 	options := Options{Dir: t.TempDir(), Ephemeral: true, EphemeralRoot: t.TempDir()}
 	must(t, os.MkdirAll(options.folder().Journal(), 0o700)) // which gives it a reason to refuse
-	ours, theirs, err := proto.SocketPair()
+	agent, theirs, err := proto.Pair()
 	must(t, err)
-	agent, err := proto.WireFromFile(ours)
-	must(t, err)
-	must(t, agent.Send(options.hello()))
+	must(t, agent.Send(&options.Hello))
 	must(t, agent.Close())
 	exited, err := startProcess(options, &syscall.SysProcAttr{}, theirs)
 	must(t, err)
@@ -52,7 +49,7 @@ func TestANewerJournalIsRefusedAndLeftAlone(t *testing.T) {
 	must(t, errors.Join(err, j.Close()))
 	before, err := os.ReadFile(dir.Journal())
 	must(t, err)
-	_, err = Connect(Options{Dir: dir.Root, Drivers: []string{driver.RawExec}})
+	_, err = Connect(Options{Dir: dir.Root, Hello: proto.Hello{Drivers: []string{"raw_exec"}}})
 	if got := fmt.Sprint(err); !strings.HasPrefix(got, dir.Journal()+": a newer Weir wrote this data folder, in format 99") {
 		t.Errorf("got %q", got)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
@@ -19,15 +20,18 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// lockPatience is how long to wait for the last supervisor to finish exiting.
-const lockPatience = 15 * time.Second
+// This file deals with what the last supervisor in a slot left when it died. The steps are in the order in which they happen.
 
-// sweepPatience bounds the removal of an earlier supervisor's containers.
-const sweepPatience = 30 * time.Second
+const (
+	// lockTimeout is how long to wait for the last supervisor to finish exiting.
+	lockTimeout = 15 * time.Second
+	// sweepTimeout bounds the removal of an earlier supervisor's containers.
+	sweepTimeout = 30 * time.Second
+)
 
-// takeLock waits until no supervisor uses the folder, and keeps others out.
+// takeLock waits until no supervisor uses the slot, and keeps others out.
 func takeLock(dir datadir.Slot) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	lock := flock.New(dir.Lock())
 	_, err := lock.TryLockContext(ctx, 5*time.Millisecond)
@@ -37,8 +41,8 @@ func takeLock(dir datadir.Slot) (*flock.Flock, error) {
 	return lock, err
 }
 
-// killAbandoned kills the tasks that the last supervisor left unfinished. The agent does this before it starts the next,
-// which from a new user namespace could not read the markers of processes in the old one.
+// killAbandoned kills the processes of the unfinished tasks, except those that an engine has. The agent does this itself,
+// because the next supervisor, in a new user namespace, could not read the markers of processes in the old one.
 func killAbandoned(dir datadir.Slot) error {
 	lock, err := takeLock(dir)
 	if err != nil {
@@ -52,10 +56,10 @@ func killAbandoned(dir datadir.Slot) error {
 	var markers, handles []string
 	for _, r := range l.Unfinished() {
 		if registry.Lookup(r.Report.Driver).UsesEngine() {
-			continue // its engine has the processes
+			continue
 		}
-		for _, trail := range r.Trails {
-			markers, handles = append(markers, trail.Marker), append(handles, trail.Handle)
+		for _, c := range r.Containers {
+			markers, handles = append(markers, c.Marker), append(handles, c.Handle)
 		}
 	}
 	if len(markers) > 0 {
@@ -64,43 +68,42 @@ func killAbandoned(dir datadir.Slot) error {
 	return nil
 }
 
-// removeAbandonedFiles empties the folders of pins and tasks, but for what belongs to those that may be resumed.
-func (s *supervisor) removeAbandonedFiles() error {
+// removeAbandonedFiles removes the files of all tasks but those that may be resumed.
+func (s *supervisor) removeAbandonedFiles() {
 	var resumable []structs.AllocationID
 	for _, r := range s.ledger.Unfinished() {
 		if r.IsResumable() {
 			resumable = append(resumable, r.Report.ID)
 		}
 	}
-	return s.runner.RemoveFilesExcept(resumable)
+	s.warnIf(rawexec.RemoveAbandonedMounts(s.dir.Tasks()), "cannot remove old mounts")
+	s.warnIf(errors.Join(driver.Empty(s.dir.Run()), s.runner.RemoveFilesExcept(resumable)), "cannot remove old files")
 }
 
-// takeOver lists the tasks to resume, removes the containers of the others, and only then records their ends.
-func (s *supervisor) takeOver(given *task.Settings) {
-	engine, _ := given.Drivers.Images.Driver.(driver.Reattacher)
+// recoverTasks lists the tasks to resume, removes the containers of the others, and only then records their ends.
+func (s *supervisor) recoverTasks(settings *task.Settings) {
+	engine, _ := settings.Drivers.Images.Driver.(driver.Reattacher)
 	var abandoned []*ledger.Record
 	s.mu.Lock()
 	for _, r := range s.ledger.Unfinished() {
-		if engine != nil && r.IsResumable() {
-			t := s.addTask(r.Report.ID, s.runner.Resume(r, given))
-			t.recorded, t.engine = true, engine
-			s.resuming = append(s.resuming, t)
-		} else {
+		if engine == nil || !r.IsResumable() {
 			abandoned = append(abandoned, r)
+			continue
 		}
+		t := s.addTask(r.Report.ID, s.runner.Resume(r, settings))
+		t.recorded = true
+		t.engine = engine
+		s.resuming = append(s.resuming, t)
 	}
 	s.mu.Unlock()
 
 	for _, kind := range registry.All() {
-		if !kind.UsesEngine() {
-			continue
-		}
-		// A node that has never prepared a container has no folder for them, and need not ask the engine.
+		// A driver that has never prepared a container has no folder, and need not ask its engine.
 		dir := s.dir.Driver(kind.Name)
-		if _, err := os.Stat(dir); err == nil && engine != nil && kind.Name == given.Drivers.Images.Name {
+		if _, err := os.Stat(dir); err == nil && engine != nil && kind.Name == settings.Drivers.Images.Name {
 			s.sweepContainers(engine, nil)
-		} else if err := driver.Empty(dir); err != nil {
-			s.logger.Warn("cannot remove old files", "error", err)
+		} else if kind.UsesEngine() {
+			s.warnIf(driver.Empty(dir), "cannot remove old files")
 		}
 	}
 
@@ -108,20 +111,18 @@ func (s *supervisor) takeOver(given *task.Settings) {
 	defer s.mu.Unlock()
 	for _, r := range abandoned {
 		if r.Resume != nil {
-			if err := s.runner.RemoveFiles(r.Report.ID); err != nil {
-				s.logger.Warn("cannot remove old files", "error", err)
-			}
+			s.warnIf(s.runner.RemoveFiles(r.Report.ID), "cannot remove old files")
 		}
 		logs.MarkEnded(s.dir.Log(r.Report.ID))
-		s.endIdle(r.Report, task.SupervisorDied)
+		s.endWithoutTask(r.Report, task.SupervisorDied)
 	}
 }
 
-// sweepContainers removes the node's containers that are unwanted, or belong to no live task.
+// sweepContainers removes this supervisor's containers that belong to no live task, or to the unwanted one.
 func (s *supervisor) sweepContainers(engine driver.Reattacher, unwanted *liveTask) {
-	ctx, cancel := context.WithTimeout(context.Background(), sweepPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), sweepTimeout)
 	defer cancel()
-	err := engine.Sweep(ctx, func(marker string) bool {
+	keep := func(marker string) bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, t := range s.tasks {
@@ -130,8 +131,6 @@ func (s *supervisor) sweepContainers(engine driver.Reattacher, unwanted *liveTas
 			}
 		}
 		return false
-	})
-	if err != nil {
-		s.logger.Warn("cannot remove old containers", "error", err)
 	}
+	s.warnIf(engine.Sweep(ctx, keep), "cannot remove old containers")
 }

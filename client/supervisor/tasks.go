@@ -1,6 +1,9 @@
 package supervisor
 
 import (
+	"slices"
+	"time"
+
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
@@ -29,19 +32,10 @@ func (s *supervisor) addTask(id structs.AllocationID, added *task.Task) *liveTas
 	return t
 }
 
-// run runs a task, and keeps the ledger and the agent informed of it.
-func (s *supervisor) run(t *liveTask) {
+// runTask runs a task to its end, and keeps the ledger and the agent informed of it.
+func (s *supervisor) runTask(t *liveTask) {
 	defer t.Close()
-	last := t.Run(task.Hooks{
-		Starting: func() error { return s.recordStart(t) },
-		Changed: func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			if s.tasks[t.id] == t {
-				s.announce(t)
-			}
-		},
-	})
+	last := t.Run(task.Hooks{Starting: func() error { return s.recordStart(t) }, Changed: func() { s.announce(t) }})
 	// A resumed task that has no exit code could not be reattached, and may have left its container behind.
 	if t.engine != nil && last.End.ExitCode == nil {
 		s.sweepContainers(t.engine, t)
@@ -67,13 +61,47 @@ func (s *supervisor) recordStart(t *liveTask) error {
 	return nil
 }
 
-// announce gives the agent a live task's latest report. The caller holds mu.
+// announce passes on a task's latest report, unless the task has ended meanwhile.
+// A task that is still waiting to start stays out of the ledger, so that the next supervisor may run it.
 func (s *supervisor) announce(t *liveTask) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.tasks[t.id] != t {
+		return
+	}
 	if t.recorded {
 		s.publish(t.Record())
 	} else {
-		s.pass(t.Record())
+		s.report(t.Record().Report)
 	}
+}
+
+// publish puts a record in the ledger and gives the agent its report. The caller holds mu.
+func (s *supervisor) publish(r *ledger.Record) {
+	s.ledger.Put(r)
+	s.report(r.Report)
+	s.syncWithin(syncDelay)
+}
+
+// report gives the agent a report, if that has anything to say. The caller holds mu.
+func (s *supervisor) report(report structs.AllocationReport) {
+	if report.StartedAt != 0 || report.Message != "" || report.End != nil {
+		s.agent.tell(func(news *proto.News) { news.Reports = append(news.Reports, report) })
+	}
+}
+
+// endWithoutTask publishes the end of an allocation that this supervisor does not run. The caller holds mu.
+func (s *supervisor) endWithoutTask(report structs.AllocationReport, problem string) {
+	report.Message = ""
+	report.End = &structs.TaskEnd{At: structs.TimeOf(time.Now()), Error: problem}
+	report.Containers = slices.Clone(report.Containers)
+	for i := range report.Containers {
+		if c := &report.Containers[i]; c.FinishedAt == 0 {
+			c.FinishedAt, c.Detail = report.End.At, problem
+		}
+	}
+	s.publish(&ledger.Record{Report: report})
+	s.arrivals.Notify()
 }
 
 // countLeased notes that a task comes or goes, and tells the agent if that changes whether renewals are wanted. The caller holds mu.
@@ -84,7 +112,7 @@ func (s *supervisor) countLeased(t *liveTask, change int) {
 	before := s.wantsRenewals()
 	s.leased += change
 	if before != s.wantsRenewals() {
-		s.tell(func(news *proto.News) { news.WantsRenewals = new(!before) })
+		s.agent.tell(func(news *proto.News) { news.WantsRenewals = new(!before) })
 	}
 }
 

@@ -37,7 +37,7 @@ func (t *Task) offloadArguments(job *driver.Job) error {
 // addArgumentFile returns the path at which the job sees the file.
 func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, error) {
 	if t.driver.SharesHostFiles {
-		// Its /tmp is the host's, which all tasks share.
+		// The task's /tmp is the host's, which all tasks share.
 		path, err := t.files.place(job.Marker + "-" + name)
 		if err != nil {
 			return "", err
@@ -45,7 +45,7 @@ func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, e
 		return path, os.WriteFile(path, []byte(content), 0o600)
 	}
 	path := "/tmp/" + name
-	// A volume at /tmp may be read-only, and would keep the mount point.
+	// A volume at /tmp may be read-only, and the mount point would stay behind in it.
 	if slices.ContainsFunc(job.Binds, func(bind driver.Bind) bool { return driver.Within(path, bind.Path) }) ||
 		slices.ContainsFunc(job.Task.Mounts, func(mount structs.Mount) bool { return driver.Within(path, mount.Path) }) {
 		path = "/argo/" + name
@@ -54,7 +54,7 @@ func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, e
 	return path, nil
 }
 
-// checkVariables refuses one that is too long for Linux, whose own error would not say which.
+// checkVariables refuses a variable that is too long for Linux, whose own error would not say which. Engines run on Linux.
 func (t *Task) checkVariables(env []string) error {
 	if runtime.GOOS != "linux" && !t.driver.UsesEngine() {
 		return nil

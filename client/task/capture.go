@@ -8,10 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/internal/redact"
 	"github.com/weirflow/weir/client/logs"
-	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -47,7 +45,7 @@ func newCapture(log *logs.Source, wantsResult bool) (_ *capture, err error) {
 	return c, nil
 }
 
-// begin starts copying, once the task has its own ends of the pipes.
+// begin starts copying. It must be called after the task has got its own ends of the pipes.
 func (c *capture) begin(mask *redact.Mask) {
 	c.pumps.Go(func() { c.copy(c.stdout, false, mask) })
 	c.pumps.Go(func() { c.copy(c.stderr, true, mask) })
@@ -58,7 +56,7 @@ func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
 	from.pump(func(data []byte) {
 		c.log.Add(stderr, masked.Next(data))
 		if c.wantsResult && !stderr {
-			// Enough to show that the limit is exceeded, even without the last newline.
+			// Two more bytes show that the limit is exceeded even without the last newline.
 			room := limits.ParameterBytes.Max + 2 - len(c.result)
 			c.result = append(c.result, data[:min(len(data), room)]...)
 		}
@@ -68,24 +66,25 @@ func (c *capture) copy(from pipe, stderr bool, mask *redact.Mask) {
 	}
 }
 
-// finish takes what is left in the pipes, without waiting for a stray that holds them open, and returns the result.
+// finish reads what is left in the pipes and returns the result. It does not wait for a stray process that holds them open.
 func (c *capture) finish() string {
 	for _, p := range []pipe{c.stdout, c.stderr} {
-		_ = p.read.SetReadDeadline(time.Unix(1, 0)) // fails if the pump has already reached the end
+		_ = p.read.SetReadDeadline(time.Unix(1, 0)) // It fails if the pump has reached the end.
 	}
 	c.pumps.Wait()
 	c.log.End()
 	return string(bytes.TrimSuffix(c.result, []byte("\n")))
 }
 
+// pump passes on what is written to the pipe, until all writers have closed it or finish is called.
 func (p pipe) pump(add func([]byte)) {
-	_ = p.write.Close() // nothing was written through it
+	_ = p.write.Close()
 	defer p.read.Close()
 	raw, err := p.read.SyscallConn()
 	if err != nil {
 		return
 	}
-	// The buffer is taken for each read, so that a silent task costs none.
+	// A buffer is borrowed for each read, so that a silent task holds none.
 	read := func(fd uintptr) (int, error) {
 		buffer := readBuffers.Get().(*[readBytes]byte)
 		defer readBuffers.Put(buffer)
@@ -95,27 +94,21 @@ func (p pipe) pump(add func([]byte)) {
 		}
 		return n, err
 	}
-	for n := 1; err == nil; {
-		if n <= 0 {
-			return
-		}
-		err = raw.Read(func(fd uintptr) bool {
+	for err == nil {
+		n := 0
+		err = raw.Read(func(fd uintptr) (done bool) {
 			var err error
 			n, err = read(fd)
 			return !errors.Is(err, syscall.EAGAIN)
 		})
+		if err == nil && n <= 0 {
+			return
+		}
 	}
+	// The deadline that finish sets has passed. What the pipe holds by now is still read, but no more.
 	_ = raw.Control(func(fd uintptr) {
 		for n, left := 1, pipeBytes; n > 0 && left > 0; left -= n {
-			n, _ = read(fd) // an empty pipe ends it
+			n, _ = read(fd) // An empty pipe gives -1.
 		}
 	})
-}
-
-// logFailure is what a step is told if the disk had no room for its log, and else empty.
-func logFailure(err error) string {
-	if !disk.IsFull(err) {
-		return ""
-	}
-	return driver.FileError("writing the task's log", err).Error()
 }

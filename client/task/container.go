@@ -14,22 +14,23 @@ import (
 // container is one of a task's containers. The task's own has no name and no role.
 type container struct {
 	structs.Container
+	// marker is a random word by which a later supervisor can find the container's processes.
 	marker string
-	// ctx ends when it is stopped.
+	// ctx is cancelled when the container is stopped.
 	ctx    context.Context
 	cancel context.CancelFunc
-	// launched is closed when it first has a process, and done when it has ended for good.
-	launched, done chan struct{}
+	// started is closed when it first has a process, and done when it has ended for good.
+	started, done chan struct{}
+	ready         sync.Once
 
-	// These belong to the goroutine that runs it, until it is done.
+	// These belong to the goroutine that runs the container, until it is done.
 	state   structs.ContainerReport
 	sandbox driver.Sandbox
-	result  string
-	// hasGap is set if the driver may have missed a part of its standard output.
+	// result is its standard output, of which the driver may have missed a part if hasGap is set.
+	result string
 	hasGap bool
 	// ran is set if its last try had a process, and stopped if that did not end by itself.
 	ran, stopped bool
-	ready        sync.Once
 
 	// waitsFor is guarded by the task's mu.
 	waitsFor string
@@ -48,12 +49,9 @@ func (c *container) isPrimary() bool { return c.isOwn() || c.Role == structs.Con
 
 func (c *container) succeeded() bool { return c.state.ExitCode != nil && *c.state.ExitCode == 0 }
 
-// about says which container a text is about, unless that is the task's own.
-func (c *container) about(text string) string {
-	return driver.AboutContainer(c.Name, text)
-}
+func (c *container) about(text string) string { return driver.AboutContainer(c.Name, text) }
 
-func (c *container) fault(err error) error { return errors.New(c.about(err.Error())) }
+func (c *container) errorAbout(err error) error { return errors.New(c.about(err.Error())) }
 
 // stop asks the container to end, and kills it at killAt. A second call can only bring that moment forward.
 func (c *container) stop(killAt time.Time) {
@@ -63,26 +61,6 @@ func (c *container) stop(killAt time.Time) {
 		c.cancel()
 		c.killAt = killAt
 		c.signal()
-	}
-}
-
-// signal carries out a stop, once there is both a stop and a process. The caller holds mu.
-func (c *container) signal() {
-	process := c.process
-	switch {
-	case process == nil || c.killAt.IsZero():
-	case c.killer != nil:
-		c.killer.Reset(time.Until(c.killAt))
-	default:
-		terminated := make(chan struct{})
-		go func() {
-			process.Terminate()
-			close(terminated)
-		}()
-		c.killer = time.AfterFunc(time.Until(c.killAt), func() {
-			<-terminated
-			process.Kill()
-		})
 	}
 }
 
@@ -97,7 +75,25 @@ func (c *container) setProcess(process driver.Process) {
 	c.signal()
 }
 
-// learnHandle is put off until a report is due, which spares a short task its cost.
+// signal carries out a stop, once there is both a stop and a process. The caller holds mu.
+func (c *container) signal() {
+	process := c.process
+	if process == nil || c.killAt.IsZero() {
+		return
+	}
+	if c.killer != nil {
+		c.killer.Reset(time.Until(c.killAt))
+		return
+	}
+	var terminating sync.WaitGroup
+	terminating.Go(process.Terminate)
+	c.killer = time.AfterFunc(time.Until(c.killAt), func() {
+		terminating.Wait()
+		process.Kill()
+	})
+}
+
+// learnHandle asks the process for its handle. That is put off until a report is due, so that a short task never pays for it.
 func (c *container) learnHandle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,8 +102,8 @@ func (c *container) learnHandle() {
 	}
 }
 
-func (c *container) trail() ledger.Trail {
+func (c *container) locator() ledger.Locator {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return ledger.Trail{Marker: c.marker, Handle: c.handle}
+	return ledger.Locator{Marker: c.marker, Handle: c.handle}
 }

@@ -2,8 +2,6 @@ package task
 
 import (
 	"cmp"
-	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,20 +20,17 @@ func containersOf(spec *structs.Task) []structs.Container {
 	return append([]structs.Container{{Task: spec}}, spec.Containers...)
 }
 
-func (t *Task) addContainers() {
-	for _, given := range containersOf(t.spec) {
-		c := &container{Container: given, marker: rand.Text(), launched: make(chan struct{}), done: make(chan struct{})}
-		c.state.Name = c.Name
-		c.ctx, c.cancel = context.WithCancel(t.ctx)
-		if t.main == nil && (c.isOwn() || (c.Role == structs.ContainerMember && c.Name == structs.MainContainer)) {
-			t.main = c
-		}
-		t.containers = append(t.containers, c)
-	}
+// containersWhere returns those of the task's containers that pass a test.
+func (t *Task) containersWhere(test func(*container) bool) []*container {
+	return slices.DeleteFunc(slices.Clone(t.containers), func(c *container) bool { return !test(c) })
 }
 
-// admit refuses a task that could not be carried out as it stands, or that the node has not consented to.
-func (t *Task) admit() error {
+func hasRole(role structs.ContainerRole) func(*container) bool {
+	return func(c *container) bool { return c.Role == role }
+}
+
+// check refuses a task that could not be carried out as it stands, or that the node has not consented to.
+func (t *Task) check() error {
 	if !slices.ContainsFunc(t.containers, (*container).isPrimary) {
 		return errors.New("the container set has no containers")
 	}
@@ -43,24 +38,25 @@ func (t *Task) admit() error {
 		return fmt.Errorf("input artifacts need a container named %s", structs.MainContainer)
 	}
 	for _, c := range t.containers {
-		if err := t.settings.checkSecurity(c.Task.Security); err != nil {
-			return c.fault(err)
+		if what := privilegeIn(c.Task.Security); what != "" && !t.settings.Consent.Privileged {
+			return c.errorAbout(fmt.Errorf("securityContext asks for %s, which needs a node whose agent has -allow-privileged", what))
 		}
 		if err := checkProbe(c.Task.Readiness); err != nil && t.spec.Daemon {
-			return c.fault(err)
+			return c.errorAbout(err)
 		}
 	}
-	return t.checkOrder()
+	return t.checkDependencies()
 }
 
-// checkOrder refuses members that would wait for ever.
-func (t *Task) checkOrder() error {
-	waiting := slices.DeleteFunc(slices.Clone(t.spec.Containers), func(c structs.Container) bool { return c.Role != structs.ContainerMember })
-	for free := map[string]bool{}; len(waiting) > 0; {
+// checkDependencies refuses members of a set that would wait for ever. Each round strikes out those that could start by then.
+func (t *Task) checkDependencies() error {
+	waiting := t.containersWhere(hasRole(structs.ContainerMember))
+	canStart := map[string]bool{}
+	for len(waiting) > 0 {
 		before := len(waiting)
-		waiting = slices.DeleteFunc(waiting, func(c structs.Container) bool {
-			free[c.Name] = !slices.ContainsFunc(c.After, func(name string) bool { return !free[name] })
-			return free[c.Name]
+		waiting = slices.DeleteFunc(waiting, func(c *container) bool {
+			canStart[c.Name] = !slices.ContainsFunc(c.After, func(name string) bool { return !canStart[name] })
+			return canStart[c.Name]
 		})
 		if len(waiting) == before {
 			return fmt.Errorf("container %s depends on one that is not in the set, or on a cycle", waiting[0].Name)
@@ -69,119 +65,90 @@ func (t *Task) checkOrder() error {
 	return nil
 }
 
-// runContainers returns when all of a task's containers have ended, or will never run.
+// runContainers runs the init containers one by one, and then the primary ones with the sidecars beside them.
+// It returns when each has ended or been skipped.
 func (t *Task) runContainers() {
-	defer t.followProgress()()
+	stopFollowing := t.followProgress()
+	defer stopFollowing()
 	if holder, ok := t.driver.Driver.(driver.NetworkHolder); ok {
 		release := holder.HoldNetwork(t.id)
-		defer func() {
-			if err := release(); err != nil {
-				t.warn("cannot remove a task's network", err)
-			}
-		}()
+		defer func() { t.warnIf(release(), "cannot remove a task's network") }()
 	}
-	var primaries, sidecars []*container
-	for _, c := range t.containers {
-		switch {
-		case c.isPrimary():
-			primaries = append(primaries, c)
-		case c.Role == structs.ContainerSidecar:
-			sidecars = append(sidecars, c)
-		}
-	}
+	primaries := t.containersWhere((*container).isPrimary)
+	sidecars := t.containersWhere(hasRole(structs.ContainerSidecar))
 	t.unready.Store(int32(len(primaries) + len(sidecars)))
-	for _, c := range t.containers {
-		if c.Role != structs.ContainerInit {
-			continue
-		}
+	for _, c := range t.containersWhere(hasRole(structs.ContainerInit)) {
 		t.runContainer(c)
 		if !c.succeeded() {
-			for _, later := range t.containers {
-				if later.state.FinishedAt == 0 {
-					t.forgo(later, "the init container "+c.Name+" did not succeed")
-				}
+			for _, later := range t.containersWhere(func(c *container) bool { return c.state.FinishedAt == 0 }) {
+				t.skip(later, "the init container "+c.Name+" did not succeed")
 			}
 			return
 		}
 	}
 
-	var beside, members sync.WaitGroup
 	for _, c := range sidecars {
-		beside.Go(func() { t.runContainer(c) })
+		go t.runContainer(c)
 	}
-	// Else a short task could be over before a sidecar's image is pulled.
+	// Without this wait, a short task could be over before a sidecar's image is pulled.
 	for _, c := range sidecars {
 		select {
-		case <-c.launched:
+		case <-c.started:
 		case <-c.done:
 		}
 	}
+	// The first runs on this goroutine, since most tasks have no other.
+	var others sync.WaitGroup
 	for _, c := range primaries[1:] {
-		members.Go(func() { t.runMember(c) })
+		others.Go(func() { t.runAfterDependencies(c) })
 	}
-	t.runMember(primaries[0])
-	members.Wait()
+	t.runAfterDependencies(primaries[0])
+	others.Wait()
 	for _, c := range sidecars {
 		c.stop(time.Now().Add(t.spec.Grace))
 	}
-	beside.Wait()
+	for _, c := range sidecars {
+		<-c.done
+	}
 }
 
-func (t *Task) runMember(c *container) {
+func (t *Task) runAfterDependencies(c *container) {
 	for _, earlier := range t.containers {
 		if earlier.Role != structs.ContainerMember || !slices.Contains(c.After, earlier.Name) {
 			continue
 		}
 		<-earlier.done
 		if !earlier.succeeded() {
-			t.forgo(c, "its dependency "+earlier.Name+" did not succeed")
+			t.skip(c, "its dependency "+earlier.Name+" did not succeed")
 			return
 		}
 	}
 	t.runContainer(c)
 }
 
-// forgo ends a container that never ran.
-func (t *Task) forgo(c *container, why string) {
+// skip ends a container that never ran.
+func (t *Task) skip(c *container, why string) {
 	c.state.FinishedAt, c.state.Detail = now(), why
 	t.reportContainer(c)
 	close(c.done)
 }
 
-// verdict gives the exit code that counts: main's if it failed, else that of the first other container that did.
-func (t *Task) verdict() *structs.TaskEnd {
-	var culprit *container
-	complete := true
-	for _, c := range t.containers {
-		switch {
-		case c.state.ExitCode == nil:
-			complete = complete && !c.isPrimary()
-		case c.succeeded() || (c.Role == structs.ContainerSidecar && c.stopped):
-		case culprit == nil || cmp.Or(cmp.Compare(t.rank(c), t.rank(culprit)), cmp.Compare(c.state.FinishedAt, culprit.state.FinishedAt)) < 0:
-			culprit = c
+// outcome gives the exit code that counts: main's if it failed, and else that of the first other container to fail,
+// with sidecars last. If none failed but a primary container never ran, there is no code.
+func (t *Task) outcome() *structs.TaskEnd {
+	failed := t.containersWhere(func(c *container) bool {
+		return c.state.ExitCode != nil && !c.succeeded() && (c.Role != structs.ContainerSidecar || !c.stopped)
+	})
+	if len(failed) == 0 {
+		if slices.ContainsFunc(t.containers, func(c *container) bool { return c.isPrimary() && c.state.ExitCode == nil }) {
+			return &structs.TaskEnd{}
 		}
-	}
-	switch {
-	case culprit != nil:
-		end := &structs.TaskEnd{ExitCode: culprit.state.ExitCode, Detail: culprit.state.Detail}
-		if culprit != t.main {
-			end.Container = culprit.Name
-		}
-		return end
-	case complete:
 		return &structs.TaskEnd{ExitCode: new(0)}
-	default:
-		return &structs.TaskEnd{}
 	}
-}
-
-func (t *Task) rank(c *container) int {
-	switch {
-	case c == t.main:
-		return 0
-	case c.Role == structs.ContainerSidecar:
-		return 2
-	default:
-		return 1
+	if slices.Contains(failed, t.main) {
+		return &structs.TaskEnd{ExitCode: t.main.state.ExitCode, Detail: t.main.state.Detail}
 	}
+	slices.SortStableFunc(failed, func(a, b *container) int { return cmp.Compare(a.state.FinishedAt, b.state.FinishedAt) })
+	first := failed[max(slices.IndexFunc(failed, func(c *container) bool { return c.Role != structs.ContainerSidecar }), 0)]
+	return &structs.TaskEnd{ExitCode: first.state.ExitCode, Detail: first.state.Detail, Container: first.Name}
 }

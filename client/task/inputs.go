@@ -10,54 +10,61 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// loadInputs puts each input artifact in the volume that its path lies in, or else in the task's folder.
+// loadInputs fetches the input artifacts, before any container starts.
 func (t *Task) loadInputs() error {
 	for i := range t.spec.Inputs {
-		input := &t.spec.Inputs[i]
-		t.say("loading the artifact " + input.Name)
-		var dest string
-		var err error
-		mount, rest := mountOf(t.main.Task.VolumeMounts, input.Path)
-		if mount != nil {
-			dest, err = t.files.placeInVolume(mount, rest)
-		} else {
-			dest, err = t.files.place("input-" + strconv.Itoa(i))
-		}
-		var dir *os.Root
-		if err == nil {
-			dir, err = driver.OpenDirectRoot(filepath.Dir(dest))
-		}
-		if err != nil {
-			return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
-		}
-		placed, err := t.runner.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
-		_ = dir.Close() // a folder has nothing to flush
-		if err != nil {
+		t.reportWait(t.main, "loading the artifact "+t.spec.Inputs[i].Name)
+		if err := t.loadInput(&t.spec.Inputs[i], i); err != nil {
 			return err
-		}
-		if placed && mount == nil {
-			if err := t.files.showInput(input, dest); err != nil {
-				return err
-			}
 		}
 	}
 	if len(t.spec.Inputs) > 0 {
-		t.say("")
+		t.reportWait(t.main, "")
 	}
+	return nil
+}
+
+// loadInput puts an artifact in the volume that its path lies in. Any other goes in the task's folder, and is bound to its path.
+func (t *Task) loadInput(input *structs.ArtifactInput, number int) (err error) {
+	var dest string
+	mount, rest := mountOf(t.main.Task.VolumeMounts, input.Path)
+	if mount != nil {
+		dest, err = t.files.placeInVolume(mount, rest)
+	} else {
+		dest, err = t.files.place("input-" + strconv.Itoa(number))
+	}
+	var dir *os.Root
+	if err == nil {
+		dir, err = driver.OpenDirectRoot(filepath.Dir(dest))
+	}
+	if err != nil {
+		return driver.FileError(fmt.Sprintf("loading the artifact %q", input.Name), err)
+	}
+	defer dir.Close()
+	placed, err := t.runner.store.Load(t.ctx, t.id, input, dir, filepath.Base(dest))
+	if err != nil || !placed || mount != nil {
+		return err
+	}
+	// A bind would follow a link on the host, and so could show the task any of the host's files.
+	if target, err := os.Readlink(dest); err == nil {
+		return fmt.Errorf("the artifact %q is only a link, to %.200q", input.Name, target)
+	}
+	t.files.inputs = append(t.files.inputs, driver.Bind{Host: dest, Path: filepath.Clean(input.Path)})
 	return nil
 }
 
 // mountOf returns the innermost mount that holds a path, if there is one, and the path within it.
 func mountOf(mounts []structs.VolumeMount, path string) (found *structs.VolumeMount, rest string) {
 	for i, mount := range mounts {
-		if within, ok := below(mount.Path, path); ok && (found == nil || len(mount.Path) > len(found.Path)) {
+		within, err := filepath.Rel(mount.Path, path)
+		if err == nil && filepath.IsLocal(within) && (found == nil || len(mount.Path) > len(found.Path)) {
 			found, rest = &mounts[i], within
 		}
 	}
 	return found, rest
 }
 
-// placeInVolume returns the host's path of one within a mount. No link led to it when it was checked.
+// placeInVolume returns where on the host a path within a mount is. The folders above it were free of links when they were checked.
 func (f *files) placeInVolume(mount *structs.VolumeMount, rest string) (string, error) {
 	if rest == "." {
 		return "", fmt.Errorf("its path is where the volume %s is mounted: give one below that", mount.Volume)
@@ -66,15 +73,6 @@ func (f *files) placeInVolume(mount *structs.VolumeMount, rest string) (string, 
 	if err != nil {
 		return "", err
 	}
-	parent, err := v.reach(filepath.Join(mount.SubPath, filepath.Dir(rest)))
+	parent, err := v.makeSubPath(filepath.Join(mount.SubPath, filepath.Dir(rest)))
 	return filepath.Join(parent, filepath.Base(rest)), err
-}
-
-// showInput refuses an artifact that is itself a link, which a bind would follow on the host.
-func (f *files) showInput(input *structs.ArtifactInput, host string) error {
-	if target, err := os.Readlink(host); err == nil {
-		return fmt.Errorf("the artifact %q is only a link, to %.200q", input.Name, target)
-	}
-	f.inputs = append(f.inputs, driver.Bind{Host: host, Path: filepath.Clean(input.Path)})
-	return nil
 }

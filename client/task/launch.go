@@ -13,23 +13,26 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// runContainer takes a container through its tries. Only main keeps its sandbox, for the outputs.
+// runContainer takes a container through its tries. Only main keeps its sandbox afterwards, for the outputs.
 func (t *Task) runContainer(c *container) {
 	defer close(c.done)
 	for try := 1; ; try++ {
-		err := t.try(c)
+		err := t.runOnce(c)
 		if mistake, ok := errors.AsType[*driver.CommandError](err); ok && c.ctx.Err() == nil {
 			c.state.ExitCode, c.state.Detail = new(driver.ExitCannotRun), mistake.Reason
 		} else if err != nil {
 			if c.ctx.Err() == nil {
-				t.fail(c.fault(err))
+				t.fail(c.errorAbout(err))
 			}
 			if c.state.ExitCode == nil {
 				c.state.Detail = "the task was stopped before it started"
 			}
 			break
 		}
-		if c.succeeded() || try >= c.Tries || pause.For(c.ctx, c.TryPause) != nil {
+		if c.succeeded() || try >= c.Tries {
+			break
+		}
+		if err := pause.For(c.ctx, c.TryPause); err != nil {
 			break
 		}
 		t.closeSandbox(c)
@@ -43,8 +46,8 @@ func (t *Task) runContainer(c *container) {
 	}
 }
 
-// try runs a container once. An error means that it did not start.
-func (t *Task) try(c *container) error {
+// runOnce starts a container and waits for its process to end. An error means that it did not start.
+func (t *Task) runOnce(c *container) error {
 	c.ran = false
 	start := t.start
 	if t.resumed != nil {
@@ -56,17 +59,17 @@ func (t *Task) try(c *container) error {
 	}
 	c.setProcess(process)
 	alive, exited := context.WithCancel(context.Background())
-	if t.lease != nil {
-		t.tether(process, alive.Done())
+	if t.HasLease() {
+		t.tether(alive, process)
 	}
 	c.ran = true
 	if c.state.StartedAt == 0 {
 		c.state.StartedAt = now()
-		close(c.launched)
+		close(c.started)
 	}
 	c.state.ExitCode, c.state.Detail = nil, ""
 	t.reportContainer(c)
-	t.progress.runsIn(c.sandbox)
+	t.progress.setSandbox(c.sandbox)
 	var probing sync.WaitGroup
 	if t.spec.Daemon && c.Role != structs.ContainerInit {
 		probing.Go(func() { t.awaitReadiness(alive, c, process) })
@@ -85,22 +88,22 @@ func (t *Task) try(c *container) error {
 	if remote, ok := process.(driver.Losable); ok {
 		c.hasGap = remote.HasGap()
 		if lost := remote.Lost(); lost != nil {
-			t.fail(c.fault(lost))
+			t.fail(c.errorAbout(lost))
 		}
 	}
 	return nil
 }
 
+// start has the driver prepare a sandbox, waits until the task may start, and starts the container's process.
 func (t *Task) start(c *container) (driver.Process, *capture, error) {
 	if err := c.ctx.Err(); err != nil {
 		return nil, nil, err
 	}
-	job, err := t.job(c)
+	job, err := t.newJob(c)
 	if err != nil {
 		return nil, nil, err
 	}
-	// The journal would get the paths of the binds, and a subPathExpr can put a secret in one.
-	resumable := t.canResume() && !slices.ContainsFunc(c.Task.VolumeMounts, func(m structs.VolumeMount) bool { return t.mask.Text(m.SubPath) != m.SubPath })
+	resumable := t.canResume(c)
 	if resumable {
 		job.Secrets = t.secrets()
 	}
@@ -110,21 +113,38 @@ func (t *Task) start(c *container) (driver.Process, *capture, error) {
 	}
 	c.sandbox = sandbox
 	if resumable {
-		t.mu.Lock()
-		t.resumption = newResumption(job)
-		t.mu.Unlock()
+		t.setResumption(job)
 	}
-	if err := t.begin(); err != nil {
+	if err := t.mayStart(); err != nil {
 		return nil, nil, err
 	}
-	defer t.sayOf(c, "") // whatever the driver waited for is over
-	return t.launch(c)
+	defer t.reportWait(c, "") // Whatever the driver waited for is over.
+
+	// Only forks are bounded, since an engine that is slow to answer must not hold those up.
+	if r := t.runner; !t.driver.UsesEngine() {
+		r.queued.Add(1)
+		r.launches <- struct{}{}
+		r.queued.Add(-1)
+		defer func() { <-r.launches }()
+	}
+	if t.HasLease() {
+		t.enforceLease() // It may have lapsed during the waits above.
+	}
+	if err := c.ctx.Err(); err != nil {
+		return nil, nil, err
+	}
+	return t.startCaptured(c, sandbox.Start)
 }
 
-// job is what the driver needs for one try of a container.
-func (t *Task) job(c *container) (*driver.Job, error) {
+// newJob returns what the driver needs for one try of a container.
+func (t *Task) newJob(c *container) (*driver.Job, error) {
+	binds, err := t.files.volumeBinds(c.Task.VolumeMounts, t.driver.Engine)
+	if err != nil {
+		return nil, err
+	}
 	spec := *c.Task
-	spec.Name, spec.Grace = cmp.Or(spec.Name, t.spec.Name), t.spec.Grace
+	spec.Name = cmp.Or(spec.Name, t.spec.Name)
+	spec.Grace = t.spec.Grace
 	job := &driver.Job{
 		ID:        t.id,
 		Workflow:  t.workflow,
@@ -135,13 +155,9 @@ func (t *Task) job(c *container) (*driver.Job, error) {
 		Marker:    c.marker,
 		Container: c.Name,
 		Shared:    len(t.containers) > 1,
-		Tell:      func(message string) { t.sayOf(c, message) },
-		Note:      func(note string) { t.note(c.about(note)) },
-	}
-	var err error
-	job.Binds, err = t.files.volumeBinds(spec.VolumeMounts, t.driver.Engine)
-	if err != nil {
-		return nil, err
+		Binds:     binds,
+		Tell:      func(message string) { t.reportWait(c, c.about(message)) },
+		Note:      func(note string) { t.addNote(c.about(note)) },
 	}
 	for _, input := range t.files.inputs {
 		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {
@@ -155,29 +171,13 @@ func (t *Task) job(c *container) (*driver.Job, error) {
 		}
 	}
 	t.progress.addTo(job)
-	sortBinds(job.Binds)
+	// This order puts each bind before those that lie inside it.
+	slices.SortStableFunc(job.Binds, func(a, b driver.Bind) int { return cmp.Compare(a.Path, b.Path) })
 	return job, cmp.Or(t.checkVariables(spec.Env), t.offloadArguments(job))
 }
 
-func (t *Task) launch(c *container) (driver.Process, *capture, error) {
-	// The bound is on forks. An engine that is slow to answer must not hold those up.
-	if !t.driver.UsesEngine() {
-		t.runner.queued.Add(1)
-		t.runner.launches <- struct{}{}
-		t.runner.queued.Add(-1)
-		defer func() { <-t.runner.launches }()
-	}
-	if t.lease != nil {
-		t.runner.leases.enforce(t) // the sync may have taken long
-	}
-	if err := c.ctx.Err(); err != nil {
-		return nil, nil, err
-	}
-	return t.connect(c, c.sandbox.Start)
-}
-
-// connect gives a process its streams, and starts copying them to the log.
-func (t *Task) connect(c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
+// startCaptured gives a process its streams, and starts copying them to the log.
+func (t *Task) startCaptured(c *container, start func(driver.Stdio) (driver.Process, error)) (driver.Process, *capture, error) {
 	label := ""
 	if c != t.main {
 		label = "[" + c.Name + "] "
@@ -187,8 +187,9 @@ func (t *Task) connect(c *container, start func(driver.Stdio) (driver.Process, e
 		return nil, nil, err
 	}
 	process, err := start(driver.Stdio{In: t.runner.devNull, Out: output.stdout.write, Err: output.stderr.write})
-	if keeper, ok := c.sandbox.(driver.SecretKeeper); ok && t.resumed != nil {
-		t.mask = redact.NewMask(keeper.Secrets())
+	// The ledger has no secrets, so a resumed task gets them back from its sandbox.
+	if holder, ok := c.sandbox.(driver.SecretHolder); ok && t.resumed != nil {
+		t.mask = redact.NewMask(holder.Secrets())
 	}
 	output.begin(t.mask)
 	if err != nil {
@@ -199,11 +200,8 @@ func (t *Task) connect(c *container, start func(driver.Stdio) (driver.Process, e
 }
 
 func (t *Task) closeSandbox(c *container) {
-	if c.sandbox == nil {
-		return
+	if c.sandbox != nil {
+		t.warnIf(c.sandbox.Close(), "cannot remove a task's files")
+		c.sandbox = nil
 	}
-	if err := c.sandbox.Close(); err != nil {
-		t.warn("cannot remove a task's files", err)
-	}
-	c.sandbox = nil
 }

@@ -11,8 +11,11 @@ import (
 	"github.com/weirflow/weir/client/machine"
 )
 
+// A task with a lease may run only while the servers keep confirming its node's heartbeats.
+// That lets them give its lock to another task once they have not heard from the node for long enough.
+
 const (
-	// leaseCheck is the longest between two looks at the clock. Go's timers stand still while the machine is suspended.
+	// leaseCheck is the longest time between two looks at the clock, because Go's timers stand still while the machine is suspended.
 	leaseCheck = 100 * time.Millisecond
 	// tetherEvery is how often a leased task is searched for new process groups.
 	tetherEvery = time.Second
@@ -20,76 +23,79 @@ const (
 	longestLease = 100 * 365 * 24 * time.Hour
 )
 
-// leases are those of the tasks that may run. They have a lock of their own, which no wait for the disk ever holds.
-// The zero value is ready.
+// leases has a lock of its own, which no wait for the disk ever holds.
 type leases struct {
 	renewals chans.Broadcast
 
 	mu sync.Mutex
-	// renewed is the sending of the last confirmed heartbeat, or zero.
+	// renewed is when the last confirmed heartbeat was sent, or zero.
 	renewed machine.Instant
-	held    map[*lease]struct{}
+	until   map[*Task]machine.Instant
 }
 
-type lease struct {
-	term  machine.Instant
-	until machine.Instant
+// expiry is when a task's lease ends if it dates from the last renewal. The caller holds mu.
+func (ls *leases) expiry(t *Task) machine.Instant {
+	return ls.renewed + machine.Instant(min(t.spec.Lease, longestLease))
 }
 
-// renew extends the leases that have not lapsed.
-func (ls *leases) renew(sent machine.Instant) {
+// RenewLeases takes the time at which a confirmed heartbeat was sent. A lease that has lapsed stays so, even if nobody has noticed yet.
+func (r *Runner) RenewLeases(sent machine.Instant) {
+	ls := &r.leases
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	ls.renewed = max(ls.renewed, sent)
 	present := machine.Now()
-	for l := range ls.held {
-		if present < l.until {
-			l.until = ls.renewed + l.term
+	for t, until := range ls.until {
+		if present < until {
+			ls.until[t] = ls.expiry(t)
 		}
 	}
 	ls.renewals.Notify()
 }
 
-// take waits for a renewal that is less than term old.
-func (ls *leases) take(ctx context.Context, term time.Duration) (*lease, error) {
-	l := &lease{term: machine.Instant(min(term, longestLease))}
-	for {
-		renewed := ls.renewals.Next()
-		if ls.hold(l) {
-			return l, nil
-		}
+// grant gives a task its lease if the last renewal is recent enough. If not, it returns a channel that the next one closes.
+func (ls *leases) grant(t *Task) (retry <-chan struct{}) {
+	ls.mu.Lock()
+	defer ls.mu.Unlock()
+	if ls.renewed == 0 || machine.Now() >= ls.expiry(t) {
+		return ls.renewals.Next()
+	}
+	ls.until[t] = ls.expiry(t)
+	return nil
+}
+
+// HasLease reports whether the task needs a lease to run.
+func (t *Task) HasLease() bool { return t.spec.Lease != 0 }
+
+// acquireLease waits for the task's lease, if it needs one, and from then on enforces it.
+func (t *Task) acquireLease() error {
+	if !t.HasLease() {
+		return nil
+	}
+	ls := &t.runner.leases
+	for retry := ls.grant(t); retry != nil; retry = ls.grant(t) {
 		select {
-		case <-renewed:
-		case <-ctx.Done():
-			return nil, ctx.Err()
+		case <-retry:
+		case <-t.ctx.Done():
+			return t.ctx.Err()
 		}
 	}
+	go func() {
+		for !chans.IsClosed(t.finished) {
+			time.Sleep(t.enforceLease())
+		}
+		ls.mu.Lock()
+		defer ls.mu.Unlock()
+		delete(ls.until, t)
+	}()
+	return nil
 }
 
-func (ls *leases) hold(l *lease) bool {
+// enforceLease stops the task if its lease has lapsed, and returns how long it may be until the next call.
+func (t *Task) enforceLease() time.Duration {
+	ls := &t.runner.leases
 	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	l.until = ls.renewed + l.term
-	if ls.renewed == 0 || machine.Now() >= l.until {
-		return false
-	}
-	if ls.held == nil {
-		ls.held = map[*lease]struct{}{}
-	}
-	ls.held[l] = struct{}{}
-	return true
-}
-
-func (ls *leases) giveBack(l *lease) {
-	ls.mu.Lock()
-	defer ls.mu.Unlock()
-	delete(ls.held, l)
-}
-
-// enforce stops the task if its lease has lapsed, and returns how long it may be until the next call.
-func (ls *leases) enforce(t *Task) time.Duration {
-	ls.mu.Lock()
-	left := time.Duration(t.lease.until - machine.Now())
+	left := time.Duration(ls.until[t] - machine.Now())
 	ls.mu.Unlock()
 	if left > 0 {
 		return min(left, leaseCheck)
@@ -99,39 +105,14 @@ func (ls *leases) enforce(t *Task) time.Duration {
 	return leaseCheck
 }
 
-// holdLease waits until a leased task may start, and from then until its end stops it once it may not run.
-func (t *Task) holdLease() (err error) {
-	if t.spec.Lease == 0 {
-		return nil
+// tether makes a leased task die with the supervisor, since nobody would enforce its lease after that. It repeats until alive ends.
+func (t *Task) tether(alive context.Context, process driver.Process) {
+	if alive.Err() != nil {
+		return
 	}
-	t.lease, err = t.runner.leases.take(t.ctx, t.spec.Lease)
-	if err != nil {
-		return err
-	}
-	go func() {
-		defer t.runner.leases.giveBack(t.lease)
-		for {
-			select {
-			case <-time.After(t.runner.leases.enforce(t)):
-			case <-t.finished:
-				return
-			}
-		}
-	}()
-	return nil
-}
-
-// tether sees to it that a task dies with this process, after which nobody would enforce its lease.
-func (t *Task) tether(process driver.Process, exited <-chan struct{}) {
 	if err := process.Tether(); err != nil {
 		t.stop("tying the leased task to its supervisor: "+err.Error(), 0)
 		return
 	}
-	time.AfterFunc(tetherEvery, func() {
-		select {
-		case <-exited:
-		default:
-			t.tether(process, exited)
-		}
-	})
+	time.AfterFunc(tetherEvery, func() { t.tether(alive, process) })
 }

@@ -5,25 +5,27 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/machine"
 	"github.com/weirflow/weir/structs"
 )
 
 func TestLapseIsFinalEvenBeforeItIsNoticed(t *testing.T) {
-	var ls leases
-	ls.renew(machine.Now())
-	job := new(Runner).New(&structs.Allocation{Task: &structs.Task{Lease: time.Hour, Grace: time.Minute}}, &Settings{})
-	var err error
-	job.lease, err = ls.take(t.Context(), time.Hour)
+	r, err := NewRunner(datadir.Slot{}, nil, 1, nil)
 	must(t, err)
-	ls.enforce(job)
+	r.RenewLeases(machine.Now())
+	job := r.New(&structs.Allocation{Task: &structs.Task{Lease: time.Hour, Grace: time.Minute}}, &Settings{})
+	if r.leases.grant(job) != nil {
+		t.Fatal("a fresh renewal gave no lease")
+	}
+	job.enforceLease()
 	must(t, job.ctx.Err())
 
-	// As after a suspend that outlasted the lease and the grace.
-	job.lease.until = machine.Now() - machine.Instant(2*time.Minute)
-	ls.renew(machine.Now())
-	ls.enforce(job)
-	if !strings.Contains(job.blame, "lease lapsed") || job.killAt.After(time.Now()) {
-		t.Errorf("it is blamed on %q, and killed in %s", job.blame, time.Until(job.killAt))
+	// This is the state after a suspend that outlasted the lease and the grace.
+	r.leases.until[job] = machine.Now() - machine.Instant(2*time.Minute)
+	r.RenewLeases(machine.Now())
+	job.enforceLease()
+	if !strings.Contains(job.cause, "lease lapsed") || job.killAt.After(time.Now()) {
+		t.Errorf("its cause is %q, and killed in %s", job.cause, time.Until(job.killAt))
 	}
 }

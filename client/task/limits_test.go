@@ -93,7 +93,7 @@ func TestOutputsAreTakenUpToTheLimitOnAllOfThem(t *testing.T) {
 		files = append(files, structs.OutputFile{Path: strconv.Itoa(min(left, limits.ParameterBytes.Max))})
 	}
 	var end structs.TaskEnd
-	readOutputs(sizedFiles{}, append(files, structs.OutputFile{Path: "1"}), &end)
+	readParameters(sizedFiles{}, append(files, structs.OutputFile{Path: "1"}), &end)
 	total := 0
 	for _, value := range end.Outputs {
 		total += len(value.Value)

@@ -11,24 +11,24 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// An engine takes a mount's source by name, and follows any link that a task has put there by then.
-// A pin is a mount of the checked path under a name that no task can change.
-// Pins lie apart from the tasks' files and are never removed recursively, which would empty a claim.
+// An engine takes a mount's source by name, and follows any link that a task has put there since the path was checked.
+// A pin prevents that: it is a mount of the checked path under a name that no task can change.
+// Pins lie apart from the tasks' files and are never removed recursively, because that would empty the mounted volume.
 
 func (f *files) pins() string { return filepath.Join(f.dir.Pins(), f.id.String()) }
 
-// Pins of hostPaths lie outside the data folder, whose removal must never empty one, and in which the docker driver changes permissions.
-// A task's pins have a link to the folder of those.
+// Pins of hostPaths lie outside the data folder. Removing that folder must never empty a hostPath, and the docker driver
+// changes permissions in it. The task's own folder of pins has a link, hostPinsLink, to the outside one.
 const (
 	hostPinsPrefix = "/run/weir-pins-"
 	hostPinsLink   = "host"
 )
 
-// hostPins returns the folder for the task's pins of hostPaths, or nothing if there can be none.
+// hostPins makes the folder for the task's pins of hostPaths. It returns "" if it cannot.
 func (f *files) hostPins() string {
 	link := filepath.Join(f.pins(), hostPinsLink)
 	// The link comes first, so that the next supervisor finds whatever this one leaves.
-	_ = os.Symlink(hostPinsPrefix+rand.Text(), link) // another of the task's containers may have made it
+	_ = os.Symlink(hostPinsPrefix+rand.Text(), link) // Another of the task's containers may have made it.
 	dir, err := os.Readlink(link)
 	if err != nil || os.MkdirAll(dir, 0o700) != nil {
 		return ""
@@ -36,9 +36,9 @@ func (f *files) hostPins() string {
 	return dir
 }
 
-// pin returns the name by which an engine is to find a path, or nothing if no pin can be had.
-func (f *files) pin(path string, foreign bool, engine string) (string, error) {
-	peer, ok := pinsReach(engine)
+// pin mounts a path under a new name, and returns that. It returns "" if the engine could not use a pin, or mounting is not allowed.
+func (f *files) pin(path string, isHostPath bool, engine string) (string, error) {
+	engineRoot, ok := rootOfEngine(engine)
 	if !ok {
 		return "", nil
 	}
@@ -46,7 +46,7 @@ func (f *files) pin(path string, foreign bool, engine string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	if foreign {
+	if isHostPath {
 		dir = f.hostPins()
 	}
 	if dir == "" {
@@ -65,14 +65,13 @@ func (f *files) pin(path string, foreign bool, engine string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	switch err := mountPin(source, point); {
-	case errors.Is(err, fs.ErrPermission):
+	if err := mountPin(source, point); errors.Is(err, fs.ErrPermission) {
 		return "", nil
-	case err != nil:
+	} else if err != nil {
 		return "", err
 	}
 	// An engine in another mount namespace would mount the empty point instead.
-	if seen, err := os.Stat(peer + point); err != nil || !os.SameFile(seen, info) {
+	if seen, err := os.Stat(engineRoot + point); err != nil || !os.SameFile(seen, info) {
 		return "", nil
 	}
 	return point, nil
@@ -92,21 +91,16 @@ func makePinPoint(dir string, isFolder bool) (string, error) {
 
 // removePins removes the folder of one task's pins.
 func removePins(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		point := filepath.Join(dir, entry.Name())
-		if target, _ := os.Readlink(point); strings.HasPrefix(target, hostPinsPrefix) {
-			if failed := removePins(target); failed != nil {
-				err = errors.Join(err, failed)
-				continue
-			}
-		} else {
+	err := driver.EachEntry(dir, func(point string) error {
+		if target, _ := os.Readlink(point); !strings.HasPrefix(target, hostPinsPrefix) {
 			unmountPin(point)
+		} else if err := removePins(target); err != nil {
+			return err
 		}
-		err = errors.Join(err, os.Remove(point))
+		return os.Remove(point)
+	})
+	if failed := os.Remove(dir); !errors.Is(failed, fs.ErrNotExist) {
+		return errors.Join(err, failed)
 	}
-	return errors.Join(err, os.Remove(dir))
+	return err
 }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pinsReach returns the engine's root folder, if this process is root and the engine is one of this machine's processes.
-func pinsReach(engine string) (root string, ok bool) {
+// rootOfEngine returns the engine's root folder, if this process is root and the engine is one of this machine's processes.
+func rootOfEngine(engine string) (root string, ok bool) {
 	path, isSocket := strings.CutPrefix(engine, "unix://")
 	if !isSocket || os.Geteuid() != 0 {
 		return "", false
@@ -19,8 +19,12 @@ func pinsReach(engine string) (root string, ok bool) {
 		return "", false
 	}
 	defer unix.Close(socket)
-	// The time-out is for an engine whose backlog is full.
-	if unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 5}) != nil || unix.Connect(socket, &unix.SockaddrUnix{Name: path}) != nil {
+	// The timeout is for an engine whose backlog is full.
+	err = unix.SetsockoptTimeval(socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &unix.Timeval{Sec: 5})
+	if err == nil {
+		err = unix.Connect(socket, &unix.SockaddrUnix{Name: path})
+	}
+	if err != nil {
 		return "", false
 	}
 	peer, err := unix.GetsockoptUcred(socket, unix.SOL_SOCKET, unix.SO_PEERCRED)
@@ -30,7 +34,7 @@ func pinsReach(engine string) (root string, ok bool) {
 	return fmt.Sprintf("/proc/%d/root", peer.Pid), true
 }
 
-// mountPin takes in the mounts below the source, as an engine does.
+// mountPin includes the mounts below the source, as an engine does.
 func mountPin(source *os.File, point string) error {
 	err := unix.Mount(fmt.Sprintf("/proc/self/fd/%d", source.Fd()), point, "", unix.MS_BIND|unix.MS_REC, "")
 	if err == nil {
@@ -43,9 +47,8 @@ func mountPin(source *os.File, point string) error {
 func isolatePin(point string) error { return unix.Mount("", point, "", unix.MS_SLAVE|unix.MS_REC, "") }
 
 func unmountPin(point string) {
-	// A supervisor may have died before it got to this. It fails where nothing is mounted.
-	if isolatePin(point) != nil {
-		return
+	// A supervisor may have died before it isolated the pin. Isolating fails where nothing is mounted.
+	if err := isolatePin(point); err == nil {
+		_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // If it stays mounted, removing the point fails.
 	}
-	_ = unix.Unmount(point, unix.MNT_DETACH|unix.UMOUNT_NOFOLLOW) // one that stays fails the point's removal
 }

@@ -16,7 +16,7 @@ func TestWithoutPinsOnlyASwappablePathOnANetworkIsRefused(t *testing.T) {
 	allowed := t.TempDir()
 	bind := func(hostPath, subPath string) (swappable bool, _ error) {
 		f := &files{}
-		must(t, f.makeVolumes([]structs.Volume{{Name: "v", HostPath: hostPath}}, &Settings{AllowHostPaths: []string{allowed}}))
+		must(t, f.makeVolumes([]structs.Volume{{Name: "v", HostPath: hostPath}}, []string{allowed}))
 		binds, err := f.volumeBinds([]structs.VolumeMount{{Volume: "v", Path: "/v", SubPath: subPath}}, remoteEngine)
 		return err == nil && binds[0].Swappable, err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Outside Linux an engine runs in a virtual machine, which no mount of the host's reaches.
-func pinsReach(string) (root string, ok bool) { return "", false }
+func rootOfEngine(string) (root string, ok bool) { return "", false }
 
 func mountPin(*os.File, string) error { return errors.ErrUnsupported }
 

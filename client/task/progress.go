@@ -16,33 +16,33 @@ import (
 )
 
 const (
-	// usualProgress is Argo's path.
-	usualProgress = "/var/run/argo/progress"
-	// privateProgress lies in a folder that every view of the exec driver has.
+	// argoProgress is the path that Argo uses.
+	argoProgress = "/var/run/argo/progress"
+	// privateProgress needs no mount under a driver with a private view.
 	privateProgress = "/argo/progress"
 	progressEvery   = time.Second
 	// progressBytes is how much of the file's end is read.
 	progressBytes = 4 << 10
 )
 
-// progress is a task's progress file.
+// progress follows the file to which a task may write lines such as "3/10".
 type progress struct {
-	// path is the file as the task sees it. host is where the node does, unless it must ask the sandbox.
+	// path is where the task sees the file. host is where the node sees it, or "" if the node must ask the sandbox.
 	path, host string
 
 	mu      sync.Mutex
 	sandbox driver.Sandbox
 	last    string
-	poller  *time.Timer // nil once the last look has been taken
+	poller  *time.Timer // nil once the last read is done
 }
 
-// placeProgress chooses where the file is. Every task has one, since its program may write it unannounced. But few do,
-// and a mount costs more than a short task, so on the host it moves to where none is needed, and the variable says where.
+// placeProgress chooses where the file is. Every task has one, since any program may write it. But few do, and a mount
+// costs more than a short task. So the file goes where it needs no mount if it can, and a variable tells the task where.
 func (t *Task) placeProgress() (*progress, error) {
 	switch path := t.progressPath(); {
 	case t.driver.SharesHostFiles:
-		t.files.loose = t.files.path() + ".progress"
-		return &progress{path: t.files.loose, host: t.files.loose}, nil
+		t.files.progress = t.files.path() + ".progress"
+		return &progress{path: t.files.progress, host: t.files.progress}, nil
 	case t.driver.PrivateView && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
 		return &progress{path: privateProgress}, nil
 	default:
@@ -50,7 +50,7 @@ func (t *Task) placeProgress() (*progress, error) {
 		if err != nil {
 			return nil, err
 		}
-		// That of a resumed task is there already.
+		// A resumed task's file exists already, and keeps its content.
 		file, err := os.OpenFile(host, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {
 			return nil, err
@@ -59,10 +59,11 @@ func (t *Task) placeProgress() (*progress, error) {
 	}
 }
 
-// progressPath is Argo's, unless the task does not ask for that and it would cost a mount, or a mount point in a volume.
+// progressPath returns Argo's path. For a task that never mentions that, it returns privateProgress
+// if Argo's would cost a mount, or would leave a mount point in a volume.
 func (t *Task) progressPath() string {
-	path := cmp.Or(t.spec.ProgressFile, usualProgress)
-	isAskedFor := slices.ContainsFunc(t.containers, func(c *container) bool { return mentions(c.Task, path, driver.ProgressVariable) })
+	path := cmp.Or(t.spec.ProgressFile, argoProgress)
+	isAskedFor := slices.ContainsFunc(t.containers, func(c *container) bool { return mentionsProgress(c.Task, path) })
 	isCovered := slices.ContainsFunc(t.containers, func(c *container) bool {
 		// In most images /var/run is a link to /run.
 		return slices.ContainsFunc(c.Task.VolumeMounts, func(mount structs.VolumeMount) bool {
@@ -76,20 +77,11 @@ func (t *Task) progressPath() string {
 	return path
 }
 
-func isProgressVariable(entry string) bool {
-	return strings.HasPrefix(entry, driver.ProgressVariable+"=")
-}
-
-// mentions reports whether a task's command, script or other variables hold any of the words.
-func mentions(task *structs.Task, words ...string) bool {
-	for _, texts := range [][]string{task.Command, task.Args, task.Env, {task.Script}} {
-		for _, text := range texts {
-			if !isProgressVariable(text) && slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) }) {
-				return true
-			}
-		}
-	}
-	return false
+// mentionsProgress reports whether a task's command, script or other variables name the progress file or its variable.
+func mentionsProgress(task *structs.Task, path string) bool {
+	return slices.ContainsFunc(slices.Concat(task.Command, task.Args, task.Env, []string{task.Script}), func(text string) bool {
+		return !strings.HasPrefix(text, driver.ProgressVariable+"=") && (strings.Contains(text, path) || strings.Contains(text, driver.ProgressVariable))
+	})
 }
 
 // addTo gives a job the file.
@@ -100,20 +92,20 @@ func (p *progress) addTo(job *driver.Job) {
 	}
 }
 
-// runsIn notes that a container has started.
-func (p *progress) runsIn(sandbox driver.Sandbox) {
+// setSandbox is called when a container has started. Until then there is nothing to read.
+func (p *progress) setSandbox(sandbox driver.Sandbox) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.sandbox = sandbox
 }
 
-// followProgress reports what a task writes to its progress file, until finish has taken a last look.
-func (t *Task) followProgress() (finish func()) {
+// followProgress reports what the task writes to its progress file. stop reads it one last time.
+func (t *Task) followProgress() (stop func()) {
 	p := t.progress
-	look := func() {
+	poll := func() {
 		if latest := p.read(); latest != "" && latest != p.last {
 			p.last = latest
-			t.update(announceDelay, func(report *structs.AllocationReport) { report.Progress = latest })
+			t.update(startDelay, func(report *structs.AllocationReport) { report.Progress = latest })
 		}
 	}
 	p.mu.Lock()
@@ -122,7 +114,7 @@ func (t *Task) followProgress() (finish func()) {
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if p.poller != nil {
-			look()
+			poll()
 			p.poller.Reset(progressEvery)
 		}
 	})
@@ -131,7 +123,7 @@ func (t *Task) followProgress() (finish func()) {
 		defer p.mu.Unlock()
 		p.poller.Stop()
 		p.poller = nil
-		look()
+		poll()
 	}
 }
 
@@ -147,12 +139,12 @@ func (p *progress) read() string {
 	defer file.Close()
 	cut := false
 	if seeker, ok := file.(io.Seeker); ok {
-		_, err := seeker.Seek(-progressBytes, io.SeekEnd) // fails for a shorter file, which is read whole
+		_, err := seeker.Seek(-progressBytes, io.SeekEnd) // It fails for a shorter file, which is read whole.
 		cut = err == nil
 	}
-	content, _ := io.ReadAll(io.LimitReader(file, progressBytes)) // the lines that were read still count
+	content, _ := io.ReadAll(io.LimitReader(file, progressBytes)) // The lines that were read still count.
 	lines := strings.Split(string(content), "\n")
-	if cut {
+	if cut { // The first line may be only the end of one.
 		lines = lines[1:]
 	}
 	for _, line := range slices.Backward(lines) {

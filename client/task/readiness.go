@@ -20,8 +20,8 @@ import (
 const (
 	// The pause after a failed probe doubles from firstProbePause up to the probe's period.
 	firstProbePause = 50 * time.Millisecond
-	probePeriod     = time.Second
-	probeTimeout    = time.Second
+	// These are the defaults of periodSeconds and timeoutSeconds.
+	probePeriod, probeTimeout = time.Second, time.Second
 )
 
 func checkProbe(probe *spec.Probe) error {
@@ -34,7 +34,8 @@ func checkProbe(probe *spec.Probe) error {
 	return errors.New("readinessProbe needs exec.command, httpGet or tcpSocket")
 }
 
-// awaitReadiness probes a daemon's container until it is ready or has ended, and reports the daemon ready with the last of them.
+// awaitReadiness probes one of a daemon's containers until it is ready or has ended.
+// The last container to become ready reports the daemon as ready.
 func (t *Task) awaitReadiness(alive context.Context, c *container, process driver.Process) {
 	address := t.settings.Address
 	if networked, ok := process.(driver.Networked); ok {
@@ -43,17 +44,17 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 	if probe := c.Task.Readiness; probe != nil {
 		prober, ok := process.(driver.Prober)
 		if probe.Exec != nil && !ok {
-			t.fail(c.fault(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.Name)))
+			t.fail(c.errorAbout(fmt.Errorf("the %s driver cannot run readinessProbe.exec", t.driver.Name)))
 			return
 		}
-		passed := untilPassed(alive, probe, func(ctx context.Context) error {
+		passed := probeUntilPassed(alive, probe, func(ctx context.Context) error {
 			err := probeOnce(ctx, probe, prober, address)
 			if err != nil && alive.Err() == nil {
-				t.sayOf(c, "waiting for the readiness probe: "+err.Error())
+				t.reportWait(c, c.about("waiting for the readiness probe: "+err.Error()))
 			}
 			return err
 		})
-		t.sayOf(c, "")
+		t.reportWait(c, "")
 		if !passed {
 			return
 		}
@@ -61,28 +62,37 @@ func (t *Task) awaitReadiness(alive context.Context, c *container, process drive
 	c.ready.Do(func() {
 		if t.unready.Add(-1) == 0 && t.ctx.Err() == nil {
 			t.update(0, func(report *structs.AllocationReport) {
-				report.Ready, report.Address, report.Message = true, address, ""
+				report.Ready, report.Address = true, address
+				report.Message = ""
 			})
 		}
 	})
 }
 
-// untilPassed returns false if ctx ends before enough attempts in a row have succeeded.
-func untilPassed(ctx context.Context, probe *spec.Probe, attempt func(context.Context) error) bool {
+// probeUntilPassed returns false if ctx ends before enough attempts in a row have succeeded.
+func probeUntilPassed(ctx context.Context, probe *spec.Probe, attempt func(context.Context) error) bool {
 	seconds := func(n int32) time.Duration { return time.Duration(max(n, 0)) * time.Second }
 	period, timeout := cmp.Or(seconds(probe.PeriodSeconds), probePeriod), cmp.Or(seconds(probe.TimeoutSeconds), probeTimeout)
 	var passes int32
-	for wait, backoff := seconds(probe.InitialDelaySeconds), firstProbePause; pause.For(ctx, wait) == nil; {
+	wait, backoff := seconds(probe.InitialDelaySeconds), firstProbePause
+	for {
+		if err := pause.For(ctx, wait); err != nil {
+			return false
+		}
 		limited, cancel := context.WithTimeout(ctx, timeout)
 		err := attempt(limited)
 		cancel()
 		if err != nil {
-			passes, wait, backoff = 0, backoff, min(2*backoff, period)
-		} else if passes, wait = passes+1, period; passes >= probe.SuccessThreshold {
+			passes = 0
+			wait, backoff = backoff, min(2*backoff, period)
+			continue
+		}
+		passes++
+		if passes >= probe.SuccessThreshold {
 			return true
 		}
+		wait = period
 	}
-	return false
 }
 
 func probeOnce(ctx context.Context, probe *spec.Probe, prober driver.Prober, address string) error {
@@ -109,7 +119,7 @@ func probeHTTP(ctx context.Context, probe *spec.HTTPProbe, address string) error
 		return redact.URL(err)
 	}
 	setHeaders(request, probe.HTTPHeaders)
-	response, err := singleUse(true).RoundTrip(request)
+	response, err := newTransport(true).RoundTrip(request)
 	if err != nil {
 		return err
 	}

@@ -30,30 +30,30 @@ const (
 	mostRedirects  = 9
 )
 
-// request carries out an http template. An error means that it was not sent, or was stopped.
-func (t *Task) request() (*structs.TaskEnd, error) {
-	if err := cmp.Or(t.begin(), t.ctx.Err()); err != nil {
+// sendRequest carries out an http template. An error means that it was not sent, or was stopped.
+func (t *Task) sendRequest() (*structs.TaskEnd, error) {
+	if err := cmp.Or(t.mayStart(), t.ctx.Err()); err != nil {
 		return nil, err
 	}
-	t.update(announceDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
+	t.update(startDelay, func(report *structs.AllocationReport) { report.StartedAt = now() })
 	timeout := cmp.Or(t.spec.Request.Timeout, requestTimeout)
 	ctx, cancel := context.WithTimeout(t.ctx, timeout)
 	defer cancel()
-	response, body, err := send(ctx, t.spec, t.settings.Env)
+	response, body, err := roundTrip(ctx, t.spec, t.settings.Env)
 	switch {
 	case err == nil:
+		return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body), ResultUncut: true}, nil
 	case t.ctx.Err() != nil:
 		return nil, err
 	case ctx.Err() != nil:
 		return &structs.TaskEnd{ExitCode: new(1), Detail: fmt.Sprintf("the request timed out after %s", timeout)}, nil
 	default:
-		return &structs.TaskEnd{ExitCode: new(1), Detail: t.remark(redact.URL(err).Error())}, nil
+		return &structs.TaskEnd{ExitCode: new(1), Detail: t.sanitize(redact.URL(err).Error())}, nil
 	}
-	return &structs.TaskEnd{ExitCode: new(0), Response: response, Result: string(body), ResultUncut: true}, nil
 }
 
-// send reads one byte more of the body than a result may have.
-func send(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPResponse, []byte, error) {
+// roundTrip reads one byte more of the body than a result may have, which lets the servers see that it is too large.
+func roundTrip(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPResponse, []byte, error) {
 	given := task.Request
 	request, err := http.NewRequestWithContext(ctx, given.Method, given.URL, bytes.NewReader(given.Body))
 	if err != nil {
@@ -64,7 +64,7 @@ func send(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPR
 		return cmp.Or(driver.Getenv(env, name), driver.Getenv(env, strings.ToLower(name)))
 	}
 	proxy := (&httpproxy.Config{HTTPProxy: either("HTTP_PROXY"), HTTPSProxy: either("HTTPS_PROXY"), NoProxy: either("NO_PROXY")}).ProxyFunc()
-	transport := singleUse(given.SkipVerify)
+	transport := newTransport(given.SkipVerify)
 	transport.Proxy = func(request *http.Request) (*url.URL, error) { return proxy(request.URL) }
 	response, err := (&http.Client{Transport: transport, CheckRedirect: checkRedirect(task.Secrets)}).Do(request)
 	if err != nil {
@@ -78,7 +78,7 @@ func send(ctx context.Context, task *structs.Task, env []string) (*structs.HTTPR
 	return &structs.HTTPResponse{Status: response.StatusCode, Headers: response.Header}, body, nil
 }
 
-// checkRedirect keeps the headers that come from Secrets from any other host. Go does so only for Authorization and cookies.
+// checkRedirect drops the headers that come from Secrets when a redirect leads to another host. Go drops only Authorization and cookies.
 func checkRedirect(secrets []string) func(*http.Request, []*http.Request) error {
 	return func(next *http.Request, earlier []*http.Request) error {
 		if len(earlier) > mostRedirects {
@@ -93,8 +93,8 @@ func checkRedirect(secrets []string) func(*http.Request, []*http.Request) error 
 	}
 }
 
-// singleUse keeps no connection, and so never sends a request again on finding one closed.
-func singleUse(skipVerify bool) *http.Transport {
+// newTransport keeps no connection open, because Go would send a request again on finding such a connection closed.
+func newTransport(skipVerify bool) *http.Transport {
 	return &http.Transport{
 		DisableKeepAlives:      true,
 		ForceAttemptHTTP2:      true,

@@ -56,5 +56,5 @@ func loadSecrets(folder string, labels map[string]string) (secrets []string, _ e
 	return secrets, err
 }
 
-// Secrets implements driver.SecretKeeper.
+// Secrets implements driver.SecretHolder.
 func (s *sandbox) Secrets() []string { return s.job.Secrets }

@@ -149,7 +149,7 @@ func (s *sandbox) makeView() error {
 	return os.NewSyscallError("mount_setattr", setReadOnly(s.view.root, 0))
 }
 
-// Export implements driver.Exporter.
+// Export implements driver.Sandbox.
 func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 	return driver.Tarball(driver.Resolve(s.dir, path), s.view.open)
 }

@@ -64,7 +64,7 @@ func (s *sandbox) Open(path string) (io.ReadCloser, error) {
 	return driver.OnlyRegular(file)
 }
 
-// Export implements driver.Exporter.
+// Export implements driver.Sandbox.
 func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 	return driver.Tarball(driver.Resolve(s.places.Dir, path), func(string) (*os.File, error) { return s.open(path) })
 }

@@ -1,3 +1,4 @@
+// Package datadir names the files in a node's data folder.
 package datadir
 
 import (
@@ -9,58 +10,58 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Slot is a node's data folder, as one supervisor uses it. Supervisors that run side by side have different slots.
+// Slot is the data folder as one supervisor uses it. Supervisors that run side by side have different numbers.
 // They share the logs, the artifacts and the claims, and each has the rest to itself.
 type Slot struct {
 	Root   string
 	Number int
 }
 
-// Suffix ends the names of what is the slot's own. The first slot has none.
-func (f Slot) Suffix() string {
-	if f.Number == 0 {
-		return ""
-	}
-	return "." + strconv.Itoa(f.Number)
-}
-
-func (f Slot) shared(name string) string { return filepath.Join(f.Root, name) }
-func (f Slot) own(name string) string    { return f.shared(name + f.Suffix()) }
-
-func (f Slot) Stderr() string  { return f.shared("supervisor.log") }
-func (f Slot) Logs() string    { return f.shared("logs") }
-func (f Slot) Claims() string  { return f.shared("claims") }
-func (f Slot) Journal() string { return f.own("journal") }
-func (f Slot) Lock() string    { return f.own("supervisor.lock") }
-func (f Slot) Run() string     { return f.own("run") }
-func (f Slot) Socket() string  { return filepath.Join(f.Run(), "socket") }
-func (f Slot) Tasks() string   { return f.own("tasks") }
-func (f Slot) Pins() string    { return f.own("pins") }
-
-func (f Slot) Driver(name string) string { return f.own(name) }
-
-func (f Slot) Log(id structs.AllocationID) string { return filepath.Join(f.Logs(), id.String()) }
-
-func (f Slot) Claim(name string) (string, error) {
-	if !filepath.IsLocal(name) || name != filepath.Base(name) || name == "." {
-		return "", fmt.Errorf("the claim %q is not a plain file name", name)
-	}
-	return filepath.Join(f.Claims(), name), nil
-}
-
-// Slots returns the first slot of a node's folder, and all others that have ever been used.
-func Slots(node string) []Slot {
-	slots := []Slot{{Root: node}}
+// Slots returns the first slot of a data folder, and all others that have ever been used.
+func Slots(root string) []Slot {
+	slots := []Slot{{Root: root}}
 	for {
-		next := Slot{node, len(slots)}
-		if !exists(next.Lock()) && !exists(next.Journal()) {
+		next := Slot{root, len(slots)}
+		_, noLock := os.Lstat(next.Lock())
+		_, noJournal := os.Lstat(next.Journal())
+		if noLock != nil && noJournal != nil {
 			return slots
 		}
 		slots = append(slots, next)
 	}
 }
 
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+// Suffix ends the names of the slot's own files. The first slot has none.
+func (s Slot) Suffix() string {
+	if s.Number == 0 {
+		return ""
+	}
+	return "." + strconv.Itoa(s.Number)
+}
+
+func (s Slot) shared(name string) string { return filepath.Join(s.Root, name) }
+func (s Slot) own(name string) string    { return s.shared(name + s.Suffix()) }
+
+func (s Slot) Stderr() string  { return s.shared("supervisor.log") }
+func (s Slot) Logs() string    { return s.shared("logs") }
+func (s Slot) Claims() string  { return s.shared("claims") }
+func (s Slot) Journal() string { return s.own("journal") }
+func (s Slot) Lock() string    { return s.own("supervisor.lock") }
+func (s Slot) Run() string     { return s.own("run") }
+func (s Slot) Socket() string  { return filepath.Join(s.Run(), "socket") }
+func (s Slot) Tasks() string   { return s.own("tasks") }
+func (s Slot) Pins() string    { return s.own("pins") }
+
+// Driver is the folder that the named driver has to itself.
+func (s Slot) Driver(name string) string { return s.own(name) }
+
+// Log is the folder of one allocation's log.
+func (s Slot) Log(id structs.AllocationID) string { return filepath.Join(s.Logs(), id.String()) }
+
+// Claim is the folder of a volume claim. It refuses a name that would lead anywhere else.
+func (s Slot) Claim(name string) (string, error) {
+	if !filepath.IsLocal(name) || name != filepath.Base(name) || name == "." {
+		return "", fmt.Errorf("the claim %q is not a plain file name", name)
+	}
+	return filepath.Join(s.Claims(), name), nil
 }

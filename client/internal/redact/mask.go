@@ -1,11 +1,17 @@
+// Package redact keeps secrets out of a node's messages and its tasks' logs.
+//
+// NewMask cuts each secret, in every form in which a shell or JSON may print it, into short pieces.
+// A Stream then tests at each byte of a text whether a piece ends there, and replaces what it finds with a mark.
 package redact
 
 import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/bits"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,7 +34,7 @@ const (
 // Mask hides a set of secrets in text. A nil Mask hides nothing.
 type Mask struct {
 	pieces map[string]struct{}
-	// lengths has bit n-1 set if a piece of n bytes has an ending with that hash.
+	// lengths is indexed by the hash of a piece's ending. Bit n-1 is set if a piece of n bytes has that hash.
 	lengths []uint32
 }
 
@@ -46,7 +52,7 @@ func NewMask(secrets []string) *Mask {
 	}
 	m.lengths = make([]uint32, min(max(8*len(m.pieces), 1<<10), 1<<22))
 	for piece := range m.pieces {
-		m.lengths[m.slot([]byte(piece[len(piece)-endingBytes:]))] |= 1 << (len(piece) - 1)
+		m.lengths[m.bucket([]byte(piece[len(piece)-endingBytes:]))] |= 1 << (len(piece) - 1)
 	}
 	return m
 }
@@ -70,7 +76,7 @@ func (m *Mask) addSecret(secret string) {
 // addForms adds a line as it is, and as shells and JSON write it. Quotes and backslashes can fall anywhere,
 // as in bash's [[ x == \h\u\n... ]], so each form is also looked for with those left out of both it and the text.
 func (m *Mask) addForms(line string) {
-	goJSON, _ := json.Marshal(line) // a string never fails
+	goJSON, _ := json.Marshal(line) // Encoding a string never fails.
 	forms := []string{
 		line,
 		strings.Join(strings.Fields(line), " "), // an unquoted variable
@@ -78,8 +84,8 @@ func (m *Mask) addForms(line string) {
 		strings.ReplaceAll(line, `'`, `'"'"'`),
 		backslashed.Replace(line),
 		ansiQuoted.Replace(line),
-		inside(strconv.QuoteToASCII(line)),
-		inside(string(goJSON)),
+		trimQuotes(strconv.QuoteToASCII(line)),
+		trimQuotes(string(goJSON)),
 	}
 	for _, form := range slices.Compact(forms) {
 		m.addPieces(form)
@@ -87,7 +93,7 @@ func (m *Mask) addForms(line string) {
 	}
 }
 
-func inside(quoted string) string { return quoted[1 : len(quoted)-1] }
+func trimQuotes(quoted string) string { return quoted[1 : len(quoted)-1] }
 
 func isQuoting(b byte) bool { return b == '\\' || b == '\'' || b == '"' }
 
@@ -112,14 +118,14 @@ func (m *Mask) addPieces(text string) {
 	m.pieces[text[max(len(text)-pieceBytes, 0):]] = struct{}{}
 }
 
-func (m *Mask) slot(ending []byte) int {
+func (m *Mask) bucket(ending []byte) int {
 	const spread = 2654435761 // Knuth's multiplicative hash
 	return int(uint64(binary.LittleEndian.Uint32(ending)*spread) * uint64(len(m.lengths)) >> 32)
 }
 
 // longestAtEnd returns the length of the longest piece that text ends with, or 0. text has at least endingBytes.
 func (m *Mask) longestAtEnd(text []byte) int {
-	for lengths := m.lengths[m.slot(text[len(text)-endingBytes:])]; lengths != 0; {
+	for lengths := m.lengths[m.bucket(text[len(text)-endingBytes:])]; lengths != 0; {
 		n := bits.Len32(lengths)
 		lengths &^= 1 << (n - 1)
 		if n > len(text) {
@@ -157,7 +163,8 @@ type Stream struct {
 	out    []byte
 }
 
-// Next returns as much as is decided, which takes in every complete line. The bytes are valid until the next call.
+// Next takes the next part, and returns the masked text that later parts cannot change. That includes every complete line.
+// The bytes are valid until the next call.
 func (s *Stream) Next(data []byte) []byte {
 	if s.Mask == nil {
 		return data
@@ -170,9 +177,10 @@ func (s *Stream) Next(data []byte) []byte {
 	if slices.ContainsFunc(s.text, isQuoting) {
 		s.hideQuoted(known)
 	}
-	context := max(len(s.text)-spanBytes, 0)
-	out := s.pass(max(context, bytes.LastIndexByte(s.text, '\n')+1))
-	s.text, s.hidden, s.sent = append(s.text[:0], s.text[context:]...), append(s.hidden[:0], s.hidden[context:]...), s.sent-context
+	keepFrom := max(len(s.text)-spanBytes, 0)
+	out := s.emit(max(keepFrom, bytes.LastIndexByte(s.text, '\n')+1))
+	s.text, s.hidden = append(s.text[:0], s.text[keepFrom:]...), append(s.hidden[:0], s.hidden[keepFrom:]...)
+	s.sent -= keepFrom
 	return out
 }
 
@@ -205,9 +213,10 @@ func (s *Stream) hide(start, end int) {
 }
 
 // End returns what was held back.
-func (s *Stream) End() []byte { return s.pass(len(s.text)) }
+func (s *Stream) End() []byte { return s.emit(len(s.text)) }
 
-func (s *Stream) pass(end int) []byte {
+// emit returns the unsent text up to end, with a mark for each run of hidden bytes.
+func (s *Stream) emit(end int) []byte {
 	s.out = s.out[:0]
 	for ; s.sent < end; s.sent++ {
 		if !s.hidden[s.sent] {
@@ -218,4 +227,12 @@ func (s *Stream) pass(end int) []byte {
 		s.marked = s.hidden[s.sent]
 	}
 	return s.out
+}
+
+// URL drops the URL from an error, as it may hold a secret.
+func URL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
 }

@@ -7,12 +7,13 @@ import (
 	"path/filepath"
 )
 
-// addressBytes is what an address holds on every system.
+// addressBytes is the longest path that fits in a socket's address on every system.
 const addressBytes = 100
 
-// Listen makes a socket at path that only this user can dial, whatever the umask. Closing it leaves the file, which may be a successor's by then.
+// Listen makes a socket at path that only this user can dial, whatever the umask.
+// Closing it leaves the file, since a successor may have replaced that by then.
 func Listen(path string) (*net.UnixListener, error) {
-	return at(path, func(address *net.UnixAddr) (*net.UnixListener, error) {
+	return withAddress(path, func(address *net.UnixAddr) (*net.UnixListener, error) {
 		listener, err := net.ListenUnix("unix", address)
 		if err != nil {
 			return nil, err
@@ -28,11 +29,11 @@ func Listen(path string) (*net.UnixListener, error) {
 
 // Dial connects to the socket at path.
 func Dial(path string) (*net.UnixConn, error) {
-	return at(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	return withAddress(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
 }
 
-// at calls use with an address for path. One that is too long goes through a short-lived link.
-func at[T any](path string, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
+// withAddress calls use with an address for path. One that is too long goes through a short-lived link.
+func withAddress[T any](path string, use func(*net.UnixAddr) (T, error)) (none T, _ error) {
 	if len(path) > addressBytes {
 		short, err := os.MkdirTemp("/tmp", "weir-")
 		if err != nil {

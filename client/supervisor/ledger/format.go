@@ -23,7 +23,7 @@ const formatVersion = 2
 // header is the journal's first entry. The others are changes.
 type header struct {
 	Format int
-	// Changes is how many were written with it in one step. With fewer, the file has been cut short.
+	// Changes is how many were written together with the header. A file with fewer has been cut short.
 	Changes int
 }
 
@@ -43,14 +43,14 @@ type Record struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Report structs.AllocationReport
-	// Trails has one for each container until the task has ended, the task's own first.
-	Trails []Trail
+	// Containers has one entry for each container until the task has ended, the task's own first.
+	Containers []Locator `codec:"Trails,omitempty"`
 	// Resume is set if a later supervisor can carry on with the task.
 	Resume *Resumption
 }
 
-// Trail finds a container's processes if this supervisor dies.
-type Trail struct{ Marker, Handle string }
+// Locator lets a later supervisor find a container's processes, if this one dies.
+type Locator struct{ Marker, Handle string }
 
 func encode[T header | change](value T) (entry []byte) {
 	codec.NewEncoderBytes(&entry, msgpack.Strict).MustEncode(&value)
@@ -73,7 +73,7 @@ func decodeJournal(entries [][]byte) ([]change, error) {
 	if len(entries) == 0 {
 		return nil, fmt.Errorf("%w: it has been cut short", journal.ErrCorrupt)
 	}
-	// A newer header may have more fields.
+	// The header is read leniently, since a newer one may have more fields.
 	var h header
 	switch err := codec.NewDecoderBytes(entries[0], msgpack.Lenient).Decode(&h); {
 	case err != nil || h.Format < 1:
@@ -95,7 +95,7 @@ func decodeJournal(entries [][]byte) ([]change, error) {
 	return changes, nil
 }
 
-// readJournal returns all the changes at path, or none. A missing file is that of a new node.
+// readJournal returns the changes at path. It never returns only some of them. A missing file is that of a new node.
 func readJournal(path string) ([]change, error) {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -115,23 +115,23 @@ func readJournal(path string) ([]change, error) {
 	return changes, err
 }
 
-// Resumption is what it takes to see a started container to its end. It is journalled, so it holds nothing secret.
+// Resumption is what a later supervisor needs to see a started container to its end. It is stored, so it holds nothing secret.
 type Resumption struct {
 	// Task has only what matters once the container runs.
 	Task    *structs.Task
 	Binds   []driver.Bind
 	Exports []string
-	// Boot tells whether the machine has restarted, after which the container's exit code is not the task's doing.
+	// Boot identifies the machine's boot. After a restart, the container's exit code is not the task's doing.
 	Boot string
 }
 
-// IsResumable is false for a daemon that is not ready, since its probe is not kept.
+// IsResumable reports whether this supervisor can pick up the task. A daemon must be ready, since its probe is not stored.
 func (r *Record) IsResumable() bool {
 	return r.Resume != nil && r.Resume.Boot == process.BootID() && (!r.Resume.Task.Daemon || r.Report.Ready)
 }
 
-// hasOneContainer holds for every record with a resumption that a supervisor writes.
+// hasOneContainer is true of every record with a resumption that a supervisor writes, so any other is corrupt.
 func (r *Record) hasOneContainer() bool {
 	task := r.Resume.Task
-	return task != nil && !task.Set && task.Request == nil && len(task.Containers) == 0 && len(r.Trails) == 1
+	return task != nil && !task.Set && task.Request == nil && len(task.Containers) == 0 && len(r.Containers) == 1
 }

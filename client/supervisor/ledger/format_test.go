@@ -24,9 +24,9 @@ func everyChange() []change {
 	return []change{
 		{Put: &Record{Report: structs.AllocationReport{ID: 1, End: &structs.TaskEnd{ExitCode: new(3), Result: "r"}}}},
 		{Put: &Record{
-			Report: structs.AllocationReport{ID: 2, Driver: "docker", StartedAt: 5},
-			Trails: []Trail{{Marker: "m", Handle: "h"}},
-			Resume: &Resumption{Boot: process.BootID(), Task: &structs.Task{Image: "busybox"}, Binds: []driver.Bind{{Host: "/a", Path: "/b"}}},
+			Report:     structs.AllocationReport{ID: 2, Driver: "docker", StartedAt: 5},
+			Containers: []Locator{{Marker: "m", Handle: "h"}},
+			Resume:     &Resumption{Boot: process.BootID(), Task: &structs.Task{Image: "busybox"}, Binds: []driver.Bind{{Host: "/a", Path: "/b"}}},
 		}},
 		{Confirm: []structs.AllocationID{3, 4, 5}},
 		{Collect: []structs.AllocationID{4}},
@@ -108,4 +108,11 @@ func FuzzJournalRecords(f *testing.F) {
 			t.Errorf("%+v came back as %+v", before, after)
 		}
 	})
+}
+
+func TestLocatorsKeepTheirStoredName(t *testing.T) {
+	const want = "\x81\xa3Put\x81\xa6Trails\x91\x82\xa6Handle\xa1h\xa6Marker\xa1m"
+	if got := encode(change{Put: &Record{Containers: []Locator{{Marker: "m", Handle: "h"}}}}); string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }

@@ -1,3 +1,7 @@
+// Package ledger is a supervisor's memory of its allocations, kept in step with a journal on disk.
+//
+// An allocation has a full Record from just before its start until the servers confirm its end. After that only its ID stays,
+// until a clean-up, so that a repeated order never runs a task twice. Start reading at Ledger; format.go has what is stored.
 package ledger
 
 import (

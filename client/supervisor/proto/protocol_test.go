@@ -16,9 +16,7 @@ import (
 
 // arrive reads a message from a connection that carries data, and then ends.
 func arrive[Message any](t *testing.T, data []byte) (message Message, _ error) {
-	ours, theirs, err := SocketPair()
-	must(t, err)
-	w, err := WireFromFile(ours)
+	w, theirs, err := Pair()
 	must(t, err)
 	defer w.Close()
 	go func() {

@@ -21,3 +21,6 @@ func IsShared(path string) bool {
 	var stat unix.Statfs_t
 	return unix.Statfs(path, &stat) != nil || slices.Contains(SharedFileSystems, uint32(stat.Type))
 }
+
+// reachFlags open a path without needing permission to read it, and without opening a device.
+const reachFlags = unix.O_PATH | unix.O_CLOEXEC
