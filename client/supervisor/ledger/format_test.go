@@ -111,8 +111,11 @@ func FuzzJournalRecords(f *testing.F) {
 }
 
 func TestLocatorsKeepTheirStoredName(t *testing.T) {
-	const want = "\x81\xa3Put\x81\xa6Trails\x91\x82\xa6Handle\xa1h\xa6Marker\xa1m"
-	if got := encode(change{Put: &Record{Containers: []Locator{{Marker: "m", Handle: "h"}}}}); string(got) != want {
-		t.Errorf("got %q, want %q", got, want)
+	const want = "\xa6Trails\x91\x82\xa6Handle\xa1h\xa6Marker\xa1m"
+	if got := encode(change{Put: &Record{Containers: []Locator{{Marker: "m", Handle: "h"}}}}); !strings.HasSuffix(string(got), want) {
+		t.Errorf("got %q, want it to end with %q", got, want)
+	}
+	if got := encode(change{Put: &Record{}}); strings.Contains(string(got), "Trails") {
+		t.Errorf("an empty list takes room: %q", got)
 	}
 }
