@@ -5,38 +5,49 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
+// A gate is a step that limits how many others run: a Steps or DAG step with parallelism, or the top step, which has the
+// workflow's parallelism and is closed while the workflow is suspended. A step that runs holds a slot of its gate.
+
 // admit opens a step once its backoff is over and every limit lets it in. It is the only way in for a step that runs a
-// template, on first runs and retries. turn is the gate whose queue the step has just reached the head of, if any.
+// template, on first runs and on retries. headOf is the gate whose queue the step has just left from the head, or zero.
 //
-// A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold the latter,
-// and they wait for nothing but a node, so it is never part of a deadlock.
-func (tx *txn) admit(s *structs.Step, turn structs.Seq) {
-	if s.NotBefore != 0 || s.Place != nil || (s.Kind == structs.KindTop && s.Reset != nil && !tx.prepareReset(s)) {
+// A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold a workflow's slot,
+// and they wait for nothing but a node, so that slot is never part of a deadlock.
+func (tx *txn) admit(s *structs.Step, headOf structs.Seq) {
+	if s.NotBefore != 0 || s.Place != nil {
 		return
 	}
-	if s.Kind == structs.KindTop && !tx.passAdmission(s) {
+	if !tx.prepareRetry(s) {
 		return
 	}
-	if tx.needsBoundarySlot(s) {
-		if !tx.passGate(s, s.Boundary, turn) {
-			return
-		}
-		s.BoundarySlot = true
-		tx.edit(s.Boundary).Active++
-	}
-	// Groups wait here too, though they take no slot, so that a loop of them does not unfold all at once.
-	if s.Kind != structs.KindTop && !tx.passGate(s, structs.TopSeq, turn) {
+	if !tx.passLimits(s, headOf) {
 		return
 	}
 	tx.reveal(s)
-	if !tx.lock(s) {
+	if !tx.acquireLocks(s) {
 		return
 	}
 	s.WorkflowSlot = s.Kind == structs.KindPod && tx.read(structs.TopSeq).Parallelism > 0
 	if s.WorkflowSlot {
-		tx.edit(structs.TopSeq).Active++
+		tx.top().Active++
 	}
 	tx.open(s)
+}
+
+// passLimits reports whether every parallelism has room for a step, and otherwise queues the step at the one that has not.
+func (tx *txn) passLimits(s *structs.Step, headOf structs.Seq) bool {
+	if s.Kind == structs.KindTop {
+		return tx.passClusterLimits(s)
+	}
+	if tx.needsBoundarySlot(s) {
+		if !tx.passGate(s, s.Boundary, headOf) {
+			return false
+		}
+		s.BoundarySlot = true
+		tx.edit(s.Boundary).Active++
+	}
+	// Steps and DAG steps wait here too, though they take no slot, so that a loop of them does not unfold all at once.
+	return tx.passGate(s, structs.TopSeq, headOf)
 }
 
 // needsBoundarySlot is false for an attempt, whose retry step holds the slot for it.
@@ -44,19 +55,15 @@ func (tx *txn) needsBoundarySlot(s *structs.Step) bool {
 	return !s.BoundarySlot && s.Boundary != 0 && s.Kind != structs.KindSuspend && tx.read(s.Boundary).Parallelism > 0 && !tx.isAttempt(s)
 }
 
-func (tx *txn) isAttempt(s *structs.Step) bool {
-	return s.Role == structs.RoleChild && s.Parent != 0 && tx.read(s.Parent).Kind == structs.KindRetry
-}
-
 func (tx *txn) gateQueue(gate structs.Seq) structs.Queue {
 	return structs.Queue{Kind: structs.QueueParallelism, Workflow: tx.header.ID, Gate: gate}
 }
 
-// passGate reports whether a gate has room for a step, and otherwise queues the step there.
-func (tx *txn) passGate(s *structs.Step, gate, turn structs.Seq) bool {
+// passGate reports whether a gate has room for a step and nobody is ahead of it, and otherwise queues the step there.
+func (tx *txn) passGate(s *structs.Step, gate, headOf structs.Seq) bool {
 	queue := tx.gateQueue(gate)
 	if g := tx.read(gate); g.HasRoom(tx.header) {
-		if turn == gate || g.Parallelism == 0 || state.First(tx.Draft.Waiters(queue)) == nil {
+		if headOf == gate || g.Parallelism == 0 || state.First(tx.Draft.Waiters(queue)) == nil {
 			return true
 		}
 		tx.visitLater(gate)
@@ -66,7 +73,7 @@ func (tx *txn) passGate(s *structs.Step, gate, turn structs.Seq) bool {
 	return false
 }
 
-// serveGate lets in the steps that wait for a gate's free slots.
+// serveGate admits the steps that wait for a gate's free slots. It does nothing for a step that is no gate.
 func (tx *txn) serveGate(gate *structs.Step) {
 	for (gate.Parallelism > 0 || gate.Kind == structs.KindTop) && gate.HasRoom(tx.header) {
 		waiter := state.First(tx.Draft.Waiters(tx.gateQueue(gate.Seq)))
@@ -79,19 +86,68 @@ func (tx *txn) serveGate(gate *structs.Step) {
 			tx.admit(s, gate.Seq)
 		}
 		tx.visit(s)
-		if tx.yield(gate, true) {
+		if tx.yield(gate) {
 			return
 		}
 	}
 }
 
-// reveal gives a step its Argo node. The top step has none.
+func (tx *txn) freeSlot(gate structs.Seq) {
+	tx.edit(gate).Active--
+	tx.visitLater(gate)
+}
+
+// reveal lets users see a step, as a node in Argo's status. The top step is never shown.
 func (tx *txn) reveal(s *structs.Step) {
-	if !s.Hidden || s.Kind == structs.KindTop {
-		return
+	if s.Hidden && s.Kind != structs.KindTop {
+		s.Hidden, s.StartedAt = false, tx.Now
+		tx.countTask(s, 1)
 	}
-	s.Hidden, s.StartedAt = false, tx.Now
-	if s.Kind.Counts() {
-		tx.header.Tasks++
+}
+
+// passClusterLimits is passLimits for the top step: it counts the workflow against the parallelism of the cluster and of
+// its namespace, or queues it. A workflow takes no lock before that, so this wait is never part of a deadlock.
+func (tx *txn) passClusterLimits(top *structs.Step) bool {
+	h := tx.header
+	if h.Admitted {
+		return true
+	}
+	if tx.Cluster.Admitting || tx.Draft.Full(structs.AllNamespaces) || tx.Draft.Full(h.Namespace) {
+		tx.enqueue(top, structs.Waiter{Queue: structs.AdmissionQueue(h.Namespace), Priority: h.Priority})
+		h.Message = "Waiting to start: the parallelism of the cluster or of the namespace is used up"
+		return false
+	}
+	tx.countWorkflow(1)
+	return true
+}
+
+// countWorkflow counts the workflow as running in its namespace and in the cluster, or with -1 undoes that.
+func (tx *txn) countWorkflow(n int) {
+	tx.header.Admitted = n > 0
+	for _, namespace := range [...]string{tx.header.Namespace, structs.AllNamespaces} {
+		row := &structs.Occupancy{Namespace: namespace, Workflows: tx.Draft.Occupancy(namespace) + n}
+		tx.PutOrDelete(row, row.Workflows > 0)
+	}
+}
+
+// RecheckQueuedWorkflows has the pass look for queued workflows that have room. Until it has, no newcomer overtakes them.
+func (p *pass) RecheckQueuedWorkflows() {
+	p.Cluster.Admitting = p.Cluster.Admitting || state.First(p.Draft.AdmissionHeads()) != nil
+}
+
+// startQueuedWorkflows starts those that have room, by priority and then by age.
+func (p *pass) startQueuedWorkflows() {
+	for startedAny := false; p.Cluster.Admitting; startedAny = true {
+		waiter := p.Draft.NextAdmission()
+		p.Cluster.Admitting = waiter != nil
+		if waiter == nil || (startedAny && p.Spent()) {
+			return
+		}
+		p.serveWaiter(waiter, func(tx *txn, top *structs.Step) {
+			tx.dequeue(top)
+			tx.countWorkflow(1)
+			tx.header.Message = ""
+			tx.visit(top)
+		})
 	}
 }

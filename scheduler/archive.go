@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/state/archive"
@@ -9,15 +10,11 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// setArchived moves a workflow between the lists. Its rows follow in later visits of its top step.
+// setArchived moves a workflow into or out of the archive's lists. Later visits of its top step pack or unpack its rows.
 func (tx *txn) setArchived(archived bool) {
-	for _, row := range lookupRows(tx.header) {
-		tx.Draft.Delete(row)
-	}
+	tx.deleteRows(lookupRows(tx.header))
 	tx.header.Archived = archived
-	for _, row := range lookupRows(tx.header) {
-		tx.Draft.Put(row)
-	}
+	tx.putRows(lookupRows(tx.header))
 }
 
 func (tx *txn) leaveArchive() *msg.Error {
@@ -32,42 +29,40 @@ func (tx *txn) leaveArchive() *msg.Error {
 	return err
 }
 
-// pack moves an archived workflow's rows into chunks. Only the header, the metadata and the top step stay.
+// pack moves an archived workflow's rows into compressed chunks. Only the header, the metadata and the top step stay.
 func (tx *txn) pack(top *structs.Step) {
 	for id := tx.header.ID; ; {
-		var contents archive.Contents
+		var chunk archive.Contents
 		if stored := *tx.Draft.Spec(id); stored.JSON != nil {
-			contents.SpecJSON, contents.Linked, contents.Templates = stored.JSON, stored.Linked, stored.Templates
+			chunk.SpecJSON, chunk.Linked, chunk.Templates = stored.JSON, stored.Linked, stored.Templates
 			stored.JSON, stored.Linked, stored.Templates = nil, nil, nil
 			tx.Draft.Put(&stored)
 		}
-		// Globals go before the values that they refer to, and so come back after them.
-		steps := fill(tx, &contents, tx.Draft.Steps(id, structs.EntrySeq), contents.AddStep)
-		fill(tx, &contents, state.Owned[*structs.Global](tx.Draft.Reader, id), func(g *structs.Global) { contents.Globals = append(contents.Globals, g) })
-		fill(tx, &contents, state.Owned[*structs.LargeValue](tx.Draft.Reader, id), func(v *structs.LargeValue) { contents.Values = append(contents.Values, v) })
-		if contents.Rows() == 0 {
+		// Globals are packed before the values that they refer to, and so are unpacked after them.
+		steps := fill(tx, &chunk, tx.Draft.Steps(id, structs.EntrySeq), chunk.AddStep)
+		globals := fill(tx, &chunk, state.Owned[*structs.Global](tx.Draft.Reader, id), func(g *structs.Global) { chunk.Globals = append(chunk.Globals, g) })
+		values := fill(tx, &chunk, state.Owned[*structs.LargeValue](tx.Draft.Reader, id), func(v *structs.LargeValue) { chunk.Values = append(chunk.Values, v) })
+		if chunk.Rows() == 0 {
 			return
 		}
 		for _, s := range steps {
-			tx.remove(s)
+			tx.remove(s.(*structs.Step))
 		}
-		for _, global := range contents.Globals {
-			tx.Draft.Delete(global)
+		tx.deleteRows(slices.Concat(globals, values))
+		tx.addChunk(chunk.Pack())
+		if !chunk.Full(tx.PlanRows) {
+			return
 		}
-		for _, value := range contents.Values {
-			tx.Draft.Delete(value)
-		}
-		tx.addChunk(contents.Pack())
-		if !contents.Full(tx.PlanRows) || tx.yield(top, true) {
+		if tx.yield(top) {
 			return
 		}
 	}
 }
 
-// fill adds rows to a chunk until it is full, and returns those that it added.
-func fill[R structs.Row](tx *txn, contents *archive.Contents, rows iter.Seq[R], add func(R)) (added []R) {
+// fill calls add for one row after another until the chunk is full, and returns the rows that it added.
+func fill[R structs.Row](tx *txn, chunk *archive.Contents, rows iter.Seq[R], add func(R)) (added []structs.Row) {
 	for row := range rows {
-		if contents.Full(tx.PlanRows) {
+		if chunk.Full(tx.PlanRows) {
 			break
 		}
 		add(row)
@@ -76,19 +71,19 @@ func fill[R structs.Row](tx *txn, contents *archive.Contents, rows iter.Seq[R], 
 	return added
 }
 
-// unpack brings back the rows of a workflow that has left the archive, last chunk first, and reports whether that is done.
-// Until then nothing else of the workflow may be looked at.
-func (tx *txn) unpack(top *structs.Step) bool {
-	for !tx.header.Archived && tx.header.Chunks > 0 {
+// unpack brings back the rows of a workflow that has left the archive, last chunk first, if s is its top step.
+// It reports whether that is done. Until then, nothing else of the workflow may be looked at.
+func (tx *txn) unpack(s *structs.Step) bool {
+	for s.Kind == structs.KindTop && !tx.header.Archived && tx.header.Chunks > 0 {
 		chunk := tx.Draft.Chunk(tx.header.ID, tx.header.Chunks-1)
 		contents, err := archive.Unpack(chunk)
 		if err != nil {
-			panic(err) // the log and the snapshots have checksums
+			panic(err) // The log and the snapshots have checksums.
 		}
 		contents.Put(tx.Draft.Spec(tx.header.ID), tx.Draft.Put)
 		tx.header.Steps += len(contents.Steps)
 		tx.dropChunk(chunk)
-		if tx.yield(top, true) {
+		if tx.yield(s) {
 			return false
 		}
 	}

@@ -11,9 +11,9 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// takeArtifacts records what a task has saved, and returns the first problem with one that it had to.
-// Only sizes and sums are taken from the node: where an artifact is follows from the order.
-func (tx *txn) takeArtifacts(s *structs.Step, task *structs.Task, saved []structs.SavedArtifact) (problem error) {
+// recordArtifacts records what a task has saved, and returns the first problem with an artifact that it had to save.
+// Only sizes and checksums are taken from the node. Where an artifact lies follows from what the node was told.
+func (tx *txn) recordArtifacts(s *structs.Step, task *structs.Task, saved []structs.SavedArtifact) (problem error) {
 	orders := task.Artifacts
 	if task.Log != nil {
 		orders = append(slices.Clip(orders), *task.Log)
@@ -25,6 +25,7 @@ func (tx *txn) takeArtifacts(s *structs.Step, task *structs.Task, saved []struct
 		}
 		switch isLog := n == len(task.Artifacts); {
 		case got.Missing && (order.Optional || isLog):
+			continue
 		case got.Missing:
 			problem = cmp.Or(problem, fmt.Errorf("output artifact %s: the task left nothing at %s", order.Name, order.Path))
 		case got.Problem != "" && isLog:
@@ -36,25 +37,25 @@ func (tx *txn) takeArtifacts(s *structs.Step, task *structs.Task, saved []struct
 			a.Folder, a.Bytes, a.SHA256, a.Optional = got.Folder, got.Bytes, got.SHA256, false
 			a.Origin, a.OriginName = s.Seq, a.Name
 			s.OutputArtifacts = append(slices.Clip(s.OutputArtifacts), a)
-			tx.enter(s, a, order.Collect)
+			tx.trackArtifact(s, a, order.Collect)
 		}
 	}
 	return problem
 }
 
-// enter notes a new artifact's key, and when it is to be deleted.
-func (tx *txn) enter(s *structs.Step, a structs.Artifact, when structs.Collection) {
+// trackArtifact stores a new artifact under its key, if a node keeps it for other workflows, and notes when to delete it.
+func (tx *txn) trackArtifact(s *structs.Step, a structs.Artifact, when structs.Collection) {
 	if a.Held != nil && a.Held.Kept {
 		if old := tx.Draft.KeyedArtifact(tx.header.Namespace, a.Key); old != nil {
-			// Not at once, since a task may be reading it.
+			// The artifact that had the key goes only when this workflow ends, since a task may be reading it.
 			held := old.Artifact.Held
 			tx.Draft.Put(&structs.Disposal{Workflow: tx.header.ID, When: structs.CollectOnCompletion, Allocation: held.Allocation, Node: held.Node, Artifact: old.Artifact})
 		}
 		tx.Draft.Put(&structs.KeyedArtifact{Namespace: tx.header.Namespace, Artifact: a})
 	}
-	goesAnyway := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept
-	switch {
-	case when == structs.CollectNever || goesAnyway:
+	switch goesWithAllocation := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept; {
+	case when == structs.CollectNever || goesWithAllocation:
+		return
 	case a.S3 != nil && a.IsTree() && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
 		addNote(s, fmt.Sprintf("artifactGC leaves the folder %s alone, since others may have objects under its key", a.Name))
 	default:
@@ -62,46 +63,56 @@ func (tx *txn) enter(s *structs.Step, a structs.Artifact, when structs.Collectio
 	}
 }
 
-// collect has a finished workflow's claims and artifacts deleted as far as they are due, and reports whether that is done.
-func (tx *txn) collect(top *structs.Step) bool {
-	tx.dropOwnClaims()
-	for {
-		d := state.First(state.Owned[*structs.Disposal](tx.Draft.Reader, tx.header.ID))
-		if d == nil || (d.When == structs.CollectOnDeletion && !tx.header.Deleting) {
-			return true
+// collectArtifacts has nodes delete a finished workflow's artifacts that are due, and reports whether that is done.
+func (tx *txn) collectArtifacts(top *structs.Step) bool {
+	for d := range planning.Heads(state.Owned[*structs.Disposal](tx.Draft.Reader, tx.header.ID)) {
+		if d.When == structs.CollectOnDeletion && !tx.header.Deleting {
+			break // These sort last.
 		}
 		tx.Draft.Delete(d)
-		tx.dispose(d)
-		if tx.yield(top, true) {
+		tx.deleteArtifact(d)
+		if tx.yield(top) {
 			return false
 		}
 	}
+	return true
 }
 
-func (tx *txn) dispose(d *structs.Disposal) {
+func (tx *txn) deleteArtifact(d *structs.Disposal) {
 	a, node := d.Artifact, d.Node
 	if a.Held == nil {
-		node = tx.deleter(node)
+		node = tx.chooseDeleter(node)
 	} else if row := tx.Draft.KeyedArtifact(tx.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
 		tx.Draft.Delete(row)
 	}
 	credentials, err := tx.Draft.Credentials(tx.header.Namespace, a.Place)
 	cleanup := &structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}, Step: d.Step, Saver: d.Allocation}
-	tx.showDeleted(cleanup, true)
-	switch {
-	case err != nil:
-		tx.undeleted(cleanup, err.Error())
-	case !tx.order(cleanup):
-		tx.undeleted(cleanup, unanswered(cleanup))
-	case !tx.header.Deleting:
+	// The artifact counts as deleted from now on, so that no task is sent to load it.
+	tx.setDeleted(cleanup, true)
+	if err != nil {
+		tx.recordUndeleted(cleanup, err.Error())
+	} else if sent := tx.sendCleanup(cleanup); !sent {
+		tx.recordUndeleted(cleanup, purgedCause(cleanup))
+	} else if !tx.header.Deleting {
 		cleanup.Workflow = tx.header.ID
 		tx.header.Collecting++
 	}
 }
 
-// showDeleted marks a clean-up's artifact in the step that saved it, and returns that step, unless it has been retried since.
-// An artifact counts as deleted from the order on, so that no task is sent to load it.
-func (tx *txn) showDeleted(cleanup *structs.Cleanup, deleted bool) *structs.Step {
+// chooseDeleter picks the node that is to delete an object from a repository. It prefers connected nodes, and the saver.
+func (tx *txn) chooseDeleter(saver structs.NodeID) structs.NodeID {
+	if id, connected := tx.Draft.ConnectedNode(saver); connected || tx.Draft.Node(saver) != nil {
+		return id
+	}
+	// The saver has been purged, but any other node may come back.
+	for node := range state.All[*structs.Node](tx.Draft.Reader) {
+		return node.ID
+	}
+	return saver
+}
+
+// setDeleted marks a clean-up's artifact in the step that saved it, and returns that step, or nil if it has been retried since.
+func (tx *txn) setDeleted(cleanup *structs.Cleanup, deleted bool) *structs.Step {
 	if s := tx.read(cleanup.Step); s == nil || s.Allocation != cleanup.Saver {
 		return nil
 	}
@@ -111,13 +122,13 @@ func (tx *txn) showDeleted(cleanup *structs.Cleanup, deleted bool) *structs.Step
 	return s
 }
 
-// undeleted records why a clean-up has left its artifact behind, if it has.
-func (tx *txn) undeleted(cleanup *structs.Cleanup, cause string) {
+// recordUndeleted tells users why a clean-up has left its artifact behind. An empty cause means that it has not.
+func (tx *txn) recordUndeleted(cleanup *structs.Cleanup, cause string) {
 	if cause == "" {
 		return
 	}
 	name := cleanup.Artifacts[0].Name
-	if s := tx.showDeleted(cleanup, false); s != nil {
+	if s := tx.setDeleted(cleanup, false); s != nil {
 		addNote(s, fmt.Sprintf("artifactGC could not delete %s: %s", name, cause))
 		name += " of " + tx.header.DisplayName(s)
 	}
@@ -125,22 +136,10 @@ func (tx *txn) undeleted(cleanup *structs.Cleanup, cause string) {
 	tx.header.CollectError = cmp.Or(tx.header.CollectError, planning.Clip(fmt.Sprintf("could not delete the artifact %s: %s", name, cause)))
 }
 
-// unanswered is the failure of a clean-up whose node has been purged, if it is one: what that node held went with it.
-func unanswered(cleanup *structs.Cleanup) string {
+// purgedCause is why a clean-up fails if its node is purged. It is empty for files on that node, which went with it.
+func purgedCause(cleanup *structs.Cleanup) string {
 	if len(cleanup.Artifacts) == 0 || cleanup.Artifacts[0].Held != nil {
 		return ""
 	}
 	return "the node that was to delete it was purged"
-}
-
-// deleter is the node that saved an object, or if that is away, one that is not.
-func (tx *txn) deleter(saver structs.NodeID) structs.NodeID {
-	if id, connected := tx.Draft.ConnectedNode(saver); connected || tx.Draft.Node(saver) != nil {
-		return id
-	}
-	// The saver has been purged, and any other node may come back.
-	for node := range state.All[*structs.Node](tx.Draft.Reader) {
-		return node.ID
-	}
-	return saver
 }

@@ -2,18 +2,18 @@ package scheduler
 
 import (
 	"cmp"
-	"errors"
 	"strings"
 
-	"github.com/weirflow/weir/scheduler/eval"
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// newChild adds a hidden step at a position of parent's block. Its name is the parent's and then suffix.
+// A call is a place in the spec that runs a template: a step of a group, a DAG task, a hook or the entrypoint.
+// This file turns calls into steps.
+
+// newChild adds a hidden step at a position among a parent's children. Its name is the parent's followed by suffix.
 func (tx *txn) newChild(parent *structs.Step, position int, suffix string) *structs.Step {
 	parent.Open++
 	return tx.newStep(parent, structs.RoleChild, parent.ChildSeq(position), position, suffix)
@@ -37,15 +37,15 @@ func (tx *txn) newStep(parent *structs.Step, role structs.Role, seq structs.Seq,
 	}
 	tx.add(s)
 	if err := limits.WorkflowSteps.Check("the workflow", tx.header.Steps); err != nil {
-		tx.abort(err.Error())
+		tx.abortWorkflow(err.Error())
 	}
 	return s
 }
 
 // start turns a new step into what its call asks for, and takes it as far as it can go.
 func (tx *txn) start(s *structs.Step, call *program.Call) {
-	tx.name(s, call)
-	skipped, err := tx.prepare(s, call)
+	tx.guessTemplate(s, call)
+	skipped, err := tx.setUp(s, call)
 	switch {
 	case isUnresolved(err) && s.Role == structs.RoleChild && tx.read(s.Parent).Kind == structs.KindStepGroup:
 		blameGroup(tx.edit(s.Parent), call, err)
@@ -59,16 +59,15 @@ func (tx *txn) start(s *structs.Step, call *program.Call) {
 	tx.visit(s)
 }
 
-// name gives a step the template of its call, as far as that is known without rendering anything.
-func (tx *txn) name(s *structs.Step, call *program.Call) {
+// guessTemplate names a step's template as far as that is known without rendering, so that even a skipped step shows one.
+func (tx *txn) guessTemplate(s *structs.Step, call *program.Call) {
 	s.Template, s.ByRef = tx.eval().StaticKey(s, call), call.TemplateRef != nil
 }
 
-// prepare makes a step a loop or an instance of its template, or returns why it is skipped.
-func (tx *txn) prepare(s *structs.Step, call *program.Call) (skipped string, err error) {
-	c := tx.eval()
+// setUp makes a step a loop or an instance of its template, or returns why it is skipped.
+func (tx *txn) setUp(s *structs.Step, call *program.Call) (skipped string, err error) {
 	if call.Looped() && tx.read(s.Parent).Kind != structs.KindLoop {
-		loop, err := c.Loop(s, call)
+		loop, err := tx.eval().Loop(s, call)
 		if err == nil && loop.Skipped == "" {
 			tx.openLoop(s, loop)
 		}
@@ -78,26 +77,28 @@ func (tx *txn) prepare(s *structs.Step, call *program.Call) (skipped string, err
 		return skipped, err
 	}
 	if err := limits.TemplateDepth.Check("the nesting of templates", s.Depth+1); err != nil {
-		// Recursion that branches would otherwise go on to hit the limit in every branch.
-		tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltStop, Phase: structs.PhaseError, Message: err.Error()})
+		// Stop the whole workflow, or a recursion that branches would go on to hit the limit in every branch.
+		tx.haltWithError(tx.top(), structs.HaltStop, err)
 		return "", err
 	}
-	template := c.Template(s)
+	template := tx.eval().Template(s)
 	s.WantsResult = call.WantsResult || template.Memoize != nil || template.HTTP != nil
-	return "", tx.instantiate(s, c.SetInputs(s, call))
+	if err := tx.eval().SetInputs(s, call); err != nil {
+		return "", err
+	}
+	return "", tx.makeReady(s)
 }
 
 // chooseTemplate gives a step its template and its kind, or returns why it is skipped.
 func (tx *txn) chooseTemplate(s *structs.Step, call *program.Call) (skipped string, err error) {
-	c := tx.eval()
-	if skipped, err := c.When(s, call); skipped != "" || err != nil {
+	if skipped, err := tx.eval().When(s, call); skipped != "" || err != nil {
 		return skipped, err
 	}
-	s.Template, err = c.TemplateKey(s, call)
+	s.Template, err = tx.eval().TemplateKey(s, call)
 	if err != nil {
 		return "", err
 	}
-	template := c.Template(s)
+	template := tx.eval().Template(s)
 	s.Kind = kindOf(template)
 	if template.RetryStrategy != nil {
 		s.Kind = structs.KindRetry
@@ -105,45 +106,13 @@ func (tx *txn) chooseTemplate(s *structs.Step, call *program.Call) (skipped stri
 	return "", nil
 }
 
-// tryCall sets up a step that is never stored, and notes in its group if the call has a reference with no value.
-func (tx *txn) tryCall(group *structs.Step, call *program.Call) {
-	s := &structs.Step{
-		Workflow: group.Workflow, Seq: group.ChildSeq(call.Position), Parent: group.Seq, Position: call.Position,
-		Boundary: group.Boundary, Path: group.Path + "." + call.Name,
-	}
-	if call.Looped() {
-		_, err := tx.eval().Loop(s, call)
-		blameGroup(group, call, err)
-		return
-	}
-	skipped, err := tx.chooseTemplate(s, call)
-	if skipped == "" && err == nil {
-		err = tx.eval().SetInputs(s, call)
-	}
-	blameGroup(group, call, err)
-}
-
-// blameGroup makes an unresolved reference the problem of a step's group, as Argo does. It leaves other errors alone.
-func blameGroup(group *structs.Step, call *program.Call, err error) {
-	if isUnresolved(err) {
-		group.Problem = planning.Clip(call.Name + ": " + err.Error())
-	}
-}
-
-func isUnresolved(err error) bool {
-	_, is := errors.AsType[*eval.ReferenceError](err)
-	return is
-}
-
-// instantiate readies a step for admission, unless setting its inputs failed.
-func (tx *txn) instantiate(s *structs.Step, inputs error) error {
-	if inputs != nil {
-		return inputs
-	}
+// makeReady moves a step that has its template and its inputs on to StageAdmitting.
+func (tx *txn) makeReady(s *structs.Step) error {
 	s.HTTP = tx.eval().Template(s).HTTP != nil
 	name, err := tx.eval().ChosenDisplayName(s)
 	if err == nil {
-		s.DisplayName, s.Stage = cmp.Or(name, s.DisplayName), structs.StageAdmitting
+		s.DisplayName = cmp.Or(name, s.DisplayName)
+		s.Stage = structs.StageAdmitting
 	}
 	return err
 }
@@ -163,6 +132,12 @@ func kindOf(template *program.Template) structs.StepKind {
 	}
 }
 
+// continuesOn reports whether a call's continueOn covers a bad phase.
+func continuesOn(call *program.Call, phase structs.Phase) bool {
+	on := call.ContinueOn
+	return on != nil && ((on.Failed && phase == structs.PhaseFailed) || (on.Error && phase == structs.PhaseError))
+}
+
 // skip ends a step that never ran.
 func (tx *txn) skip(s *structs.Step, phase structs.Phase, message string) {
 	s.Kind, s.Inputs, s.InputArtifacts, s.Members = structs.KindSkipped, nil, nil, nil
@@ -170,17 +145,9 @@ func (tx *txn) skip(s *structs.Step, phase structs.Phase, message string) {
 	tx.finish(s, phase, message)
 }
 
-// discard takes back a hidden step, as if it had never been called.
+// discard removes a hidden step, as if it had never been called.
 func (tx *txn) discard(s *structs.Step) {
 	tx.release(s)
 	tx.remove(s)
-	forgetAttempt(tx.leave(s), s)
-}
-
-// forgetAttempt makes the attempt before s the latest, if s is one.
-func forgetAttempt(parent, s *structs.Step) {
-	if s.Role == structs.RoleChild && parent.Kind == structs.KindRetry {
-		parent.First, parent.Width = s.Previous, min(s.Position, 1)
-		parent.SetAttempts(s.Position)
-	}
+	forgetAttempt(tx.leaveParent(s), s)
 }

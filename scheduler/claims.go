@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
-// pinOf returns the claims that a task mounts, and the node that those which are bound tie it to.
-func (tx *txn) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
+// A volume claim is bound to the node of the first task that mounts it. Later tasks that mount it are pinned to that node.
+
+// claimsOf returns the claims that a task mounts, and its pin if any of them is bound.
+func (tx *txn) claimsOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin, err error) {
 	claims, err = tx.eval().Claims(s)
 	if err != nil {
 		return nil, nil, err
@@ -18,12 +21,12 @@ func (tx *txn) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin
 	for _, claim := range claims {
 		switch bound := tx.Draft.Claim(claim.ClaimName); {
 		case bound == nil || bound.UID != claim.UID:
-			if err := tx.missed(claim, "has been removed"); err != nil {
+			if err := tx.lostDataError(claim, "has been removed"); err != nil {
 				return nil, nil, err
 			}
-		case tx.purged(bound.Node):
-			fate := fmt.Sprintf("was on the node %s, which was purged", bound.NodeName)
-			return nil, nil, cmp.Or(tx.missed(claim, fate), fmt.Errorf("the volume claim %s %s", bound.Name, fate))
+		case tx.isPurged(bound.Node):
+			cause := fmt.Sprintf("was on the node %s, which was purged", bound.NodeName)
+			return nil, nil, cmp.Or(tx.lostDataError(claim, cause), fmt.Errorf("the volume claim %s %s", bound.Name, cause))
 		case pin == nil:
 			pin = &structs.Pin{Claim: bound.Name, Node: bound.Node, NodeName: bound.NodeName}
 		case pin.Node != bound.Node:
@@ -33,22 +36,19 @@ func (tx *txn) pinOf(s *structs.Step) (claims []*structs.Claim, pin *structs.Pin
 	return claims, pin, nil
 }
 
-func (p *pass) purged(id structs.NodeID) bool {
+func (p *pass) isPurged(id structs.NodeID) bool {
 	node := p.Draft.Node(id)
 	return node == nil || node.Purging
 }
 
-// Unpin empties the queues that are tied to a node which is being purged, and reports whether the plan had room for that.
+// Unpin empties the queues that are pinned to a node which is being purged, and reports whether the plan had room for that.
 func (p *pass) Unpin(node structs.NodeID) bool {
 	for _, head := range slices.Collect(p.Draft.NodeQueueHeads()) {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
 			continue
 		}
-		for w := state.First(p.Draft.Waiters(head.Queue)); w != nil; w = state.First(p.Draft.Waiters(head.Queue)) {
-			if !p.transact(w.Workflow, func(tx *txn) { tx.repin(tx.edit(w.Step)) }) {
-				p.Draft.Delete(w) // a workflow that cannot even be ended must not block the purge
-				p.nodeQueues.Touch(w.Queue)
-			}
+		for waiter := range planning.Heads(p.Draft.Waiters(head.Queue)) {
+			p.serveWaiter(waiter, (*txn).repin)
 			if p.Spent() {
 				return false
 			}
@@ -57,63 +57,53 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 	return true
 }
 
-// repin looks at a waiting task's claims again. It can go on only if they have been made anew since it was queued.
+// repin looks at a waiting task's claims again. The task fails unless they have been made anew since it was queued.
 func (tx *txn) repin(s *structs.Step) {
 	demand := s.Place.Queue.Demand()
 	tx.dequeue(s)
 	if tx.haltOf(s) == nil {
-		var err error
-		_, demand.Pin, err = tx.pinOf(s)
-		if err != nil {
-			tx.failToPlace(s, err)
+		if _, pin, err := tx.claimsOf(s); err != nil {
+			tx.failUnplaced(s, err)
 		} else {
+			demand.Pin = pin
 			tx.queueForNode(s, demand)
 		}
 	}
 	tx.visit(s)
 }
 
-// bindClaims gives a step's node those of its claims that no node has yet, and returns them.
-func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (given []*structs.Claim) {
+// bindClaims binds those of a step's claims to its node that no node has yet, and returns them.
+func (tx *txn) bindClaims(s *structs.Step, claims []*structs.Claim) (newlyBound []structs.Row) {
 	for i, claim := range claims {
 		if bound := tx.Draft.Claim(claim.ClaimName); bound == nil || bound.UID != claim.UID {
 			tx.DropClaim(claim.ClaimName)
 			claim.Node, claim.NodeName, claim.Folder = s.Node, s.NodeName, fmt.Sprintf("%s-%d", s.Allocation, i)
 			tx.Draft.Put(claim)
-			given = append(given, claim)
+			newlyBound = append(newlyBound, claim)
 		}
 	}
-	return given
+	return newlyBound
 }
 
 // DropClaim forgets where a claim is, if it is bound, and has that node remove its folder.
 func (p *pass) DropClaim(name structs.ClaimName) {
 	if claim := p.Draft.Claim(name); claim != nil {
 		p.Draft.Delete(claim)
-		p.order(&structs.Cleanup{Node: claim.Node, Claims: []string{claim.Folder}})
+		p.sendCleanup(&structs.Cleanup{Node: claim.Node, Claims: []string{claim.Folder}})
 	}
 }
 
-// dropOwnClaims removes those of a finished workflow's claims that no retry is to find.
-func (tx *txn) dropOwnClaims() {
+// dropOwnClaims drops those claims from the workflow's volumeClaimTemplates for which drop is true.
+func (tx *txn) dropOwnClaims(drop func(*structs.Claim) bool) {
 	for _, claim := range slices.Collect(state.Owned[*structs.Claim](tx.Draft.Reader, tx.header.ID)) {
-		if h := tx.header; h.Deleting || h.Archived || !h.Phase.Bad() || !claim.OutlastsFailure {
+		if drop(claim) {
 			tx.DropClaim(claim.ClaimName)
 		}
 	}
 }
 
-// dropPurgedClaims lets a retry make anew those of its workflow's claims that went with their nodes.
-func (tx *txn) dropPurgedClaims() {
-	for _, claim := range slices.Collect(state.Owned[*structs.Claim](tx.Draft.Reader, tx.header.ID)) {
-		if tx.purged(claim.Node) {
-			tx.DropClaim(claim.ClaimName)
-		}
-	}
-}
-
-// missed is an error if a claim that is gone had the work of tasks that still count as done.
-func (tx *txn) missed(claim *structs.Claim, fate string) error {
+// lostDataError returns an error if a claim that is gone held the work of tasks that still count as done.
+func (tx *txn) lostDataError(claim *structs.Claim, cause string) error {
 	uses := tx.read(structs.TopSeq).ClaimUses
 	i := indexOfUse(uses, claim.Name)
 	if claim.Workflow == 0 || i < 0 {
@@ -126,19 +116,19 @@ func (tx *txn) missed(claim *structs.Claim, fate string) error {
 			who += " and others"
 		}
 	}
-	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, fate, who, tx.eval().RestartAll())
+	return fmt.Errorf("the volume claim %s %s, and what %s left there is gone. %s", claim.Name, cause, who, tx.eval().RestartAll())
 }
 
 func indexOfUse(uses []structs.ClaimUse, name string) int {
 	return slices.IndexFunc(uses, func(use structs.ClaimUse) bool { return use.Name == name })
 }
 
-// useClaims notes the workflow's own claims that a successful task had mounted.
-func (tx *txn) useClaims(s *structs.Step) {
+// recordClaimUses notes which of the workflow's own claims a successful task had mounted, for lostDataError.
+func (tx *txn) recordClaimUses(s *structs.Step) {
 	if tx.ignoresSpec() {
 		return
 	}
-	claims, _ := tx.eval().Claims(s) // Only a PersistentVolumeClaim can have gone since it was placed.
+	claims, _ := tx.eval().Claims(s) // Only a PersistentVolumeClaim can have gone since the task was placed.
 	for _, claim := range claims {
 		if claim.Workflow != 0 && !slices.Contains(s.UsedClaims, claim.Name) {
 			s.UsedClaims = append(slices.Clip(s.UsedClaims), claim.Name)
@@ -150,7 +140,7 @@ func (tx *txn) useClaims(s *structs.Step) {
 // countClaimUses adds a step to the uses of its claims, or with -1 takes it away.
 func (tx *txn) countClaimUses(s *structs.Step, n int) {
 	for _, name := range s.UsedClaims {
-		top := tx.edit(structs.TopSeq)
+		top := tx.top()
 		uses := slices.Clone(top.ClaimUses)
 		i := indexOfUse(uses, name)
 		if i < 0 {

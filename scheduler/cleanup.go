@@ -8,19 +8,21 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// orderCleanup tells the nodes to remove what they keep of the run's litter. Nothing waits for them to do so.
-func (tx *txn) orderCleanup() {
-	for _, node := range slices.Sorted(maps.Keys(tx.litter)) {
-		cleanup := &structs.Cleanup{Node: node, Allocations: tx.litter[node]}
-		if tx.order(cleanup) && !tx.header.Deleting && !tx.header.Archived {
+// A clean-up asks a node to delete the files of allocations, an artifact or a volume claim. Its row stays until the node confirms.
+
+// cleanUpOrphaned has the nodes remove the files of the allocations whose steps are gone. Nothing waits for that.
+func (tx *txn) cleanUpOrphaned() {
+	for _, node := range slices.Sorted(maps.Keys(tx.orphaned)) {
+		cleanup := &structs.Cleanup{Node: node, Allocations: tx.orphaned[node]}
+		if sent := tx.sendCleanup(cleanup); sent && !tx.header.Deleting && !tx.header.Archived {
 			cleanup.Workflow = tx.header.ID
 			tx.header.Cleaning += len(cleanup.Allocations)
 		}
 	}
 }
 
-// order numbers a clean-up and gives it to its node, and reports whether it did: the node may have been purged.
-func (p *pass) order(cleanup *structs.Cleanup) bool {
+// sendCleanup numbers a clean-up and stores it for its node. It reports false if the node has been purged.
+func (p *pass) sendCleanup(cleanup *structs.Cleanup) bool {
 	if p.Draft.Node(cleanup.Node) == nil {
 		return false
 	}
@@ -32,16 +34,18 @@ func (p *pass) order(cleanup *structs.Cleanup) bool {
 
 func (p *pass) confirmCleanup(e msg.CleanedEvent) msg.Outcome {
 	if cleanup := p.Draft.Cleanup(e.Node, e.Cleanup); cleanup != nil {
-		p.cleaned(cleanup, e.Undeleted)
+		p.closeCleanup(cleanup, e.Undeleted)
 	}
 	return msg.Outcome{}
 }
 
 // AbandonCleanup closes a clean-up whose node has been purged.
-func (p *pass) AbandonCleanup(cleanup *structs.Cleanup) { p.cleaned(cleanup, unanswered(cleanup)) }
+func (p *pass) AbandonCleanup(cleanup *structs.Cleanup) {
+	p.closeCleanup(cleanup, purgedCause(cleanup))
+}
 
-// cleaned closes a clean-up. undeleted, if set, is why its artifact is still there.
-func (p *pass) cleaned(cleanup *structs.Cleanup, undeleted string) {
+// closeCleanup deletes a clean-up's row and tells its workflow. undeleted, if set, is why its artifact is still there.
+func (p *pass) closeCleanup(cleanup *structs.Cleanup, undeleted string) {
 	p.Draft.Delete(cleanup)
 	if p.Draft.Workflow(cleanup.Workflow) == nil {
 		return
@@ -51,10 +55,10 @@ func (p *pass) cleaned(cleanup *structs.Cleanup, undeleted string) {
 		if len(cleanup.Artifacts) == 0 {
 			return
 		}
-		tx.undeleted(cleanup, undeleted)
+		tx.recordUndeleted(cleanup, undeleted)
 		tx.header.Collecting--
 		if tx.header.Collecting == 0 && tx.header.Archived {
-			tx.visitLater(structs.TopSeq)
+			tx.visitLater(structs.TopSeq) // The workflow can be packed now.
 		}
 	})
 }

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
@@ -15,25 +17,25 @@ func (tx *txn) advanceDAG(s *structs.Step) {
 	for s.Unstarted() > 0 {
 		position := s.NextChild()
 		s.SetNextChild(position + 1)
-		tx.consider(s, position)
-		if tx.yield(s, s.Unstarted() > 0) {
+		tx.considerTask(s, position)
+		if tx.yieldIf(s.Unstarted() > 0, s) {
 			return
 		}
 	}
 	if s.Open > 0 {
 		return
 	}
-	verdict := tx.judgeDAG(s)
-	switch {
-	case tx.endedByHalt(s):
-	case verdict.Bad():
-		tx.finish(s, verdict, "")
-	default:
-		tx.succeed(s)
+	phase := tx.judgeTargets(s)
+	if halt := tx.decidingHalt(s); halt != nil {
+		tx.finishHalted(s, halt)
+	} else if phase.Bad() {
+		tx.finish(s, phase, "")
+	} else {
+		tx.finishWithOutputs(s)
 	}
 }
 
-// notifyDependents considers the tasks that depend on a finished one, and reports whether that is done.
+// notifyDependents considers the tasks that depend on a finished step, if it is a DAG task, and reports whether that is done.
 func (tx *txn) notifyDependents(s *structs.Step) bool {
 	if s.Role != structs.RoleChild || s.Parent != s.Boundary || s.Kind == structs.KindStepGroup || s.Kind == structs.KindTop {
 		return true
@@ -42,41 +44,40 @@ func (tx *txn) notifyDependents(s *structs.Step) bool {
 	if tx.haltOf(dag) != nil {
 		return true
 	}
-	// The DAG's own round has yet to reach the tasks from Next on.
+	// The tasks from NextChild on are left to advanceDAG, which has yet to reach them.
 	dependents := tx.eval().Template(dag).Tasks[s.Position].Dependents
 	more := func() bool { return s.Notified < len(dependents) && dependents[s.Notified] < dag.NextChild() }
 	if tx.notifying && more() {
-		tx.visitLater(s.Seq) // a long chain of tasks that end at once must not become one unbounded recursion
+		tx.visitLater(s.Seq) // A long chain of tasks that end at once must not become an unbounded recursion.
 		return false
 	}
 	defer func(outer bool) { tx.notifying = outer }(tx.notifying)
 	tx.notifying = true
 	for more() {
 		s.Notified++
-		tx.consider(dag, dependents[s.Notified-1])
-		if tx.yield(s, more()) {
+		tx.considerTask(dag, dependents[s.Notified-1])
+		if tx.yieldIf(more(), s) {
 			return false
 		}
 	}
 	return true
 }
 
-// consider starts or omits a task if all its dependencies are done. Under a halt it only omits.
-func (tx *txn) consider(dag *structs.Step, position int) {
-	c := tx.eval()
-	task, seq := c.Template(dag).Tasks[position], dag.ChildSeq(position)
+// considerTask starts or omits a task if all its dependencies are done. Under a halt it only omits.
+func (tx *txn) considerTask(dag *structs.Step, position int) {
+	task, seq := tx.eval().Template(dag).Tasks[position], dag.ChildSeq(position)
 	existing := tx.read(seq)
-	if selection, _ := c.Selection(dag); !selection.Runs[position] || (existing != nil && existing.Stage != structs.StageBlocked) {
+	if selection, _ := tx.eval().Selection(dag); !selection.Runs[position] || (existing != nil && existing.Stage != structs.StageBlocked) {
 		return
 	}
-	row := func() *structs.Step {
+	editOrAdd := func() *structs.Step {
 		if existing != nil {
 			return tx.edit(seq)
 		}
 		return tx.newChild(dag, position, "."+task.Name)
 	}
 
-	// A blocked row remembers how many dependencies are done, so a wide join is not scanned again for each of them.
+	// A blocked task remembers how many dependencies are done, so a wide join is not scanned again for each of them.
 	done := 0
 	if existing != nil {
 		done = existing.DependenciesDone()
@@ -85,28 +86,31 @@ func (tx *txn) consider(dag *structs.Step, position int) {
 		done++
 	}
 	halted := tx.haltOf(dag) != nil
-	switch {
-	case done < len(task.Dependencies):
+	if done < len(task.Dependencies) {
 		if done > 0 && !halted {
-			row().SetDependenciesDone(done)
+			editOrAdd().SetDependenciesDone(done)
 		}
-	case !tx.dependsHolds(dag, task):
-		s := row()
-		s.SetDependenciesDone(0)
-		s.Verdict = tx.inherited(dag, task)
-		tx.name(s, task)
-		tx.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
-		tx.visit(s)
-	case !halted:
-		s := row()
-		s.SetDependenciesDone(0)
-		s.Verdict = tx.inherited(dag, task)
-		tx.start(s, task)
+		return
 	}
+	runs := tx.dependsHolds(dag, task)
+	if runs && halted {
+		return
+	}
+	s := editOrAdd()
+	s.SetDependenciesDone(0)
+	s.Verdict = tx.inheritedVerdict(dag, task)
+	if runs {
+		tx.start(s, task)
+		return
+	}
+	tx.guessTemplate(s, task)
+	tx.skip(s, structs.PhaseOmitted, "omitted: depends condition not met")
+	tx.visit(s)
 }
 
 func isDone(s *structs.Step) bool { return s != nil && s.Done() }
 
+// dependsHolds reports whether the results of a task's finished dependencies let it run.
 func (tx *txn) dependsHolds(dag *structs.Step, task *program.Call) bool {
 	template := tx.eval().Template(dag)
 	holds := func(call *program.Call, result lang.Result) bool {
@@ -115,18 +119,14 @@ func (tx *txn) dependsHolds(dag *structs.Step, task *program.Call) bool {
 	if task.Depends != nil {
 		return task.Depends.Eval(func(o lang.Operand) bool { return holds(template.Call(o.Task), o.Result) })
 	}
-	for _, position := range task.Dependencies {
-		if !holds(template.Tasks[position], lang.Bare) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(task.Dependencies, func(position int) bool { return !holds(template.Tasks[position], lang.Bare) })
 }
 
+// hasResult evaluates one operand of `depends`, such as a.Failed, for a finished task.
 func hasResult(call *program.Call, s *structs.Step, result lang.Result) bool {
 	switch result {
 	case lang.Bare:
-		return s.Phase == structs.PhaseSucceeded || s.Phase == structs.PhaseSkipped || excused(call, s.Phase)
+		return s.Phase == structs.PhaseSucceeded || s.Phase == structs.PhaseSkipped || continuesOn(call, s.Phase)
 	case lang.ResultDaemoned:
 		return s.Ready
 	case lang.ResultErrored:
@@ -140,12 +140,13 @@ func hasResult(call *program.Call, s *structs.Step, result lang.Result) bool {
 	}
 }
 
-// ran reports whether a finished task was neither skipped nor omitted. A loop is Succeeded even if all its items were skipped.
+// ran reports whether a finished task was neither skipped nor omitted.
+// A loop whose items were all skipped is Succeeded, but did not run.
 func ran(s *structs.Step) bool {
 	return s.Phase.Completed() && (s.Kind != structs.KindLoop || s.Phase.Bad() || s.Succeeded > 0)
 }
 
-// verdict is the phase that a finished task counts as: its own, or if it never ran, what it inherited.
+// verdict is the phase that a finished task counts as: its own, or the inherited one if it never ran.
 func verdict(s *structs.Step) structs.Phase {
 	if ran(s) {
 		return s.Phase
@@ -153,35 +154,34 @@ func verdict(s *structs.Step) structs.Phase {
 	return s.Verdict
 }
 
-// fails reports whether a finished task counts as a failure. Its continueOn covers its own phase, never one that it inherited.
-func fails(task *program.Call, s *structs.Step) bool {
-	return verdict(s).Bad() && !excused(task, s.Phase)
+// countsAsFailure reports whether a task's verdict is bad. Its continueOn covers its own phase, but never an inherited one.
+func countsAsFailure(task *program.Call, s *structs.Step) bool {
+	return verdict(s).Bad() && !continuesOn(task, s.Phase)
 }
 
-// inherited is the verdict of the first of a task's dependencies that counts as a failure, or "".
-func (tx *txn) inherited(dag *structs.Step, task *program.Call) structs.Phase {
+// inheritedVerdict is the verdict of the first of a task's dependencies that counts as a failure, or "".
+func (tx *txn) inheritedVerdict(dag *structs.Step, task *program.Call) structs.Phase {
 	tasks := tx.eval().Template(dag).Tasks
 	for _, position := range task.Dependencies {
-		if s := tx.read(dag.ChildSeq(position)); fails(tasks[position], s) {
+		if s := tx.read(dag.ChildSeq(position)); countsAsFailure(tasks[position], s) {
 			return verdict(s)
 		}
 	}
 	return ""
 }
 
-// judgeDAG returns the phase of the first bad target, or of the last if dag.failFast is false.
-// It marks the DAG as cut short if a target never ran.
-func (tx *txn) judgeDAG(s *structs.Step) structs.Phase {
-	c := tx.eval()
-	template := c.Template(s)
+// judgeTargets returns the verdict of a DAG's first bad target, or of the last if dag.failFast is false, or else Succeeded.
+// It marks the DAG as cut short if a target was never started.
+func (tx *txn) judgeTargets(dag *structs.Step) structs.Phase {
+	template := tx.eval().Template(dag)
 	takeLast := template.DAG.FailFast != nil && !*template.DAG.FailFast
-	selection, _ := c.Selection(s)
+	selection, _ := tx.eval().Selection(dag)
 	phase := structs.PhaseSucceeded
 	for _, position := range selection.Targets {
-		target := tx.read(s.ChildSeq(position))
+		target := tx.read(dag.ChildSeq(position))
 		if target == nil {
-			s.Cut = true
-		} else if fails(template.Tasks[position], target) && (takeLast || !phase.Bad()) {
+			dag.Cut = true
+		} else if countsAsFailure(template.Tasks[position], target) && (takeLast || !phase.Bad()) {
 			phase = verdict(target)
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// halt begins to end a step and all below it, unless it is already being ended at least as hard.
+// A halt ends a step and all below it. Stop, terminate, delete, deadlines and fail-fast each put one on a single step.
+
+// halt puts a halt on a step, unless the step has one that is at least as hard.
 func (tx *txn) halt(s *structs.Step, halt structs.Halt) {
 	if s.Halt != nil && s.Halt.Mode >= halt.Mode {
 		return
@@ -21,118 +23,22 @@ func (tx *txn) halt(s *structs.Step, halt structs.Halt) {
 	tx.visitLater(s.Seq)
 }
 
-// haltOf returns the hardest halt that binds a step, or nil. Looking upwards makes a halt take effect in the plan
-// that sets it, however long the sweep takes to get here.
-func (tx *txn) haltOf(s *structs.Step) *structs.Halt {
-	if !tx.header.Halted {
+func (tx *txn) haltWithError(s *structs.Step, mode structs.HaltMode, err error) {
+	tx.halt(s, structs.Halt{Mode: mode, Phase: structs.PhaseError, Message: planning.Clip(err.Error())})
+}
+
+// shutDownWorkflow is `weir stop` and `weir terminate`.
+func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
+	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {
+		tx.shutDown(e.Strategy)
 		return nil
-	}
-	var found *structs.Halt
-	least := structs.HaltDrain
-	for {
-		if s.Halt != nil && s.Halt.Mode >= least {
-			found, least = s.Halt, s.Halt.Mode+1
-		}
-		if s.Kind == structs.KindTop {
-			return found
-		}
-		role := s.Role
-		s = tx.read(s.Parent)
-		if role != structs.RoleChild {
-			// A hook belongs to the scope around its owner, so the owner's own halt passes it by.
-			least, s = max(least, stopsHook(role)), tx.read(s.Parent)
-		}
-	}
+	})
 }
 
-// stopsHook is the least mode that reaches into a hook.
-func stopsHook(role structs.Role) structs.HaltMode {
-	if role == structs.RoleFinalHook {
-		return structs.HaltTerminate
-	}
-	return structs.HaltStop
+// Terminate stops a workflow without its exit handlers.
+func (p *pass) Terminate(id structs.WorkflowID) {
+	p.transact(id, func(tx *txn) { tx.shutDown(structs.ShutdownTerminate) })
 }
-
-// sweep carries a halt to each child that has not settled, and reports whether that is done.
-func (tx *txn) sweep(s *structs.Step, halt *structs.Halt) bool {
-	if halt == nil {
-		return true
-	}
-	if halt.Mode > s.Swept {
-		s.Swept, s.SweepAt = halt.Mode, 0
-		if s.Kind == structs.KindDAG {
-			s.SetNextChild(0) // advanceDAG goes over the tasks once more, to omit those that it can
-		}
-	}
-	for s.SweepAt < s.Width && s.Open > 0 {
-		seq := s.ChildSeq(s.SweepAt)
-		s.SweepAt++
-		if child := tx.read(seq); child != nil && child.Stage != structs.StageSettled {
-			tx.visit(tx.edit(seq))
-		}
-		if tx.yield(s, s.SweepAt < s.Width) {
-			return false
-		}
-	}
-	return true
-}
-
-// withhold ends a step that a halt keeps from starting.
-func (tx *txn) withhold(s *structs.Step, halt *structs.Halt) {
-	switch {
-	case s.Kind == structs.KindTop:
-		tx.concludeWorkflow(s)
-	case s.Reset != nil:
-		tx.finishHalted(s, halt)
-	case s.Hidden:
-		// A blocked task might have been omitted anyway; its DAG finds that out at the end.
-		if parent := tx.edit(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
-			parent.Cut = true
-		}
-		tx.discard(s)
-	case s.Kind == structs.KindRetry && s.Attempts() > 0:
-		s.Cut = true
-		tx.finishRetry(s, halt.Message)
-	case halt.Cause != 0:
-		s.Cut = true
-		if s.Kind.Counts() {
-			tx.header.Tasks--
-		}
-		tx.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)
-	default:
-		tx.finishHalted(s, halt)
-	}
-}
-
-// finishHalted ends a step with a halt's message.
-func (tx *txn) finishHalted(s *structs.Step, halt *structs.Halt) {
-	phase := structs.PhaseFailed
-	if halt == s.Halt {
-		phase = cmp.Or(halt.Phase, phase)
-	}
-	s.Cut = true
-	tx.finish(s, phase, halt.Message)
-}
-
-// endedByHalt ends a parent whose children are all done, if a halt decides its phase, and reports whether it did.
-// Under a mere drain, one that had nothing left to start is judged as usual.
-func (tx *txn) endedByHalt(s *structs.Step) bool {
-	halt := tx.haltOf(s)
-	if halt == nil || (halt.Mode == structs.HaltDrain && !s.Cut && s.Halt == nil) {
-		return false
-	}
-	tx.finishHalted(s, halt)
-	return true
-}
-
-// markFaulted ends a workflow that the scheduler cannot evaluate.
-func (tx *txn) markFaulted(fault string) {
-	tx.header.Fault = cmp.Or(tx.header.Fault, planning.Clip(fault))
-	tx.halt(tx.edit(structs.TopSeq), structs.Halt{Mode: structs.HaltTerminate, Message: tx.header.Fault})
-}
-
-// ignoresSpec reports whether the workflow is being ended with no regard to its spec, which is then never consulted.
-func (tx *txn) ignoresSpec() bool { return tx.header.Fault != "" || tx.header.Deleting }
 
 func (tx *txn) shutDown(strategy structs.Shutdown) {
 	if tx.header.Shutdown != structs.ShutdownTerminate {
@@ -142,21 +48,111 @@ func (tx *txn) shutDown(strategy structs.Shutdown) {
 	if strategy == structs.ShutdownTerminate {
 		halt.Mode = structs.HaltTerminate
 	}
-	tx.halt(tx.edit(structs.TopSeq), halt)
+	tx.halt(tx.top(), halt)
 }
 
 func shutdownMessage(strategy structs.Shutdown) string {
 	return fmt.Sprintf("Stopped with strategy '%s'", strategy)
 }
 
-// Terminate stops a workflow without its exit handlers.
-func (p *pass) Terminate(id structs.WorkflowID) {
-	p.transact(id, func(tx *txn) { tx.shutDown(structs.ShutdownTerminate) })
+// haltOf returns the hardest halt that applies to a step, or nil. Since it looks upwards, a halt takes effect
+// in the plan that sets it, however long propagateHalt takes to get here.
+func (tx *txn) haltOf(s *structs.Step) (found *structs.Halt) {
+	if !tx.header.Halted {
+		return nil
+	}
+	for least := structs.HaltDrain; ; {
+		if s.Halt != nil && s.Halt.Mode >= least {
+			found, least = s.Halt, s.Halt.Mode+1
+		}
+		if s.Kind == structs.KindTop {
+			return found
+		}
+		role := s.Role
+		s = tx.read(s.Parent)
+		if role != structs.RoleChild {
+			// A hook belongs to the scope around its owner, so the owner's own halt does not apply to it.
+			s = tx.read(s.Parent)
+			least = max(least, leastModeFor(role))
+		}
+	}
 }
 
-func (p *pass) shutDownWorkflow(e msg.ShutdownEvent) msg.Outcome {
-	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {
-		tx.shutDown(e.Strategy)
-		return nil
-	})
+// leastModeFor is the softest halt that reaches into a hook.
+func leastModeFor(role structs.Role) structs.HaltMode {
+	if role == structs.RoleFinalHook {
+		return structs.HaltTerminate
+	}
+	return structs.HaltStop
+}
+
+// propagateHalt visits each child that has not settled, if there is a halt, and reports whether that is done.
+func (tx *txn) propagateHalt(s *structs.Step, halt *structs.Halt) bool {
+	if halt == nil {
+		return true
+	}
+	if halt.Mode > s.Swept {
+		s.Swept, s.SweepAt = halt.Mode, 0
+		if s.Kind == structs.KindDAG {
+			s.SetNextChild(0) // advanceDAG goes over the tasks once more, to omit those that it can.
+		}
+	}
+	for s.SweepAt < s.Width && s.Open > 0 {
+		s.SweepAt++
+		tx.visitIfUnsettled(s.ChildSeq(s.SweepAt - 1))
+		if tx.yieldIf(s.SweepAt < s.Width, s) {
+			return false
+		}
+	}
+	return true
+}
+
+func (tx *txn) visitIfUnsettled(seq structs.Seq) {
+	if s := tx.read(seq); s != nil && s.Stage != structs.StageSettled {
+		tx.visit(tx.edit(seq))
+	}
+}
+
+// cancel ends a step that a halt keeps from starting.
+func (tx *txn) cancel(s *structs.Step, halt *structs.Halt) {
+	switch {
+	case s.Kind == structs.KindTop:
+		tx.finishWorkflow(s)
+	case s.Reset != nil:
+		tx.finishHalted(s, halt)
+	case s.Hidden:
+		// A blocked task might have been omitted anyway, so its DAG finds out only at its end whether it was cut short.
+		if parent := tx.edit(s.Parent); s.Role == structs.RoleChild && s.Stage != structs.StageBlocked {
+			parent.Cut = true
+		}
+		tx.discard(s)
+	case s.Kind == structs.KindRetry && s.Attempts() > 0:
+		s.Cut = true
+		tx.finishRetry(s, halt.Message)
+	case halt.Cause != 0: // Fail-fast omits what has not started.
+		s.Cut = true
+		tx.countTask(s, -1)
+		tx.skip(s, structs.PhaseOmitted, "omitted: "+halt.Message)
+	default:
+		tx.finishHalted(s, halt)
+	}
+}
+
+// finishHalted ends a step with a halt's message. Only the step that carries the halt gets the halt's phase.
+func (tx *txn) finishHalted(s *structs.Step, halt *structs.Halt) {
+	phase := structs.PhaseFailed
+	if halt == s.Halt {
+		phase = cmp.Or(halt.Phase, phase)
+	}
+	s.Cut = true
+	tx.finish(s, phase, halt.Message)
+}
+
+// decidingHalt returns the halt that decides the phase of a parent whose children are all done, or nil.
+// A HaltDrain from above does not, if the parent had nothing left to start.
+func (tx *txn) decidingHalt(s *structs.Step) *structs.Halt {
+	if halt := tx.haltOf(s); halt != nil && (halt.Mode > structs.HaltDrain || s.Cut || s.Halt != nil) {
+		return halt
+	}
+	return nil
 }

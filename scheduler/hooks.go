@@ -7,38 +7,36 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// runHooks starts each hook of a step that is due and has not been started. A hook's place in the owner's block
-// is its identity, so it runs once.
+// runHooks carries any halt to a step's running hooks, and starts those that are due.
 func (tx *txn) runHooks(s *structs.Step) {
 	if tx.header.Halted && s.OpenHooks > 0 {
-		for i := range s.Hooks {
-			if hook := tx.read(s.HookSeq(i)); hook != nil && hook.Stage != structs.StageSettled {
-				tx.visit(tx.edit(hook.Seq))
-			}
+		for position := range s.Hooks {
+			tx.visitIfUnsettled(s.HookSeq(position))
 		}
 	}
 	tx.startHooks(s)
 }
 
-// startHooks is runHooks without the visits to those that run, which would alert the watchers again.
+// startHooks starts each hook of a step that is due. A hook has a fixed number in its owner's block, so it runs only once.
 func (tx *txn) startHooks(s *structs.Step) {
 	hooks := tx.hooksOf(s)
-	reserve := func() {
+	reserveBlock := func() {
 		if s.Hooks == 0 {
-			s.FirstHook, s.Hooks = tx.reserve(len(hooks)), len(hooks)
+			s.FirstHook, s.Hooks = tx.reserveSeqs(len(hooks)), len(hooks)
 		}
 	}
 	var watched program.Subjects
 	for position, hook := range hooks {
-		if (s.Hooks > 0 && tx.read(s.HookSeq(position)) != nil) || !tx.mayStart(s, hook) {
+		started := s.Hooks > 0 && tx.read(s.HookSeq(position)) != nil
+		if started || !tx.mayStartHook(s, hook) {
 			continue
 		}
-		// Unless the owner has run to its end, an expression may well fail for want of its outputs.
+		// An error counts only once the owner has run to its end. Until then the expression may just lack the owner's outputs.
 		if holds, err := tx.eval().HookHolds(s, hook); holds || (err != nil && s.Phase.Completed()) {
-			reserve()
+			reserveBlock()
 			tx.startHook(s, position, hook, err)
 		} else if hook.Watches != 0 && !s.Phase.Finished() {
-			reserve()
+			reserveBlock()
 			watched |= hook.Watches
 		}
 	}
@@ -47,7 +45,7 @@ func (tx *txn) startHooks(s *structs.Step) {
 	}
 }
 
-// hooksOf returns the hooks of a step's call, if the step can own any: a retry step does, and not its attempts.
+// hooksOf returns the hooks of a step's call, if the step can own any. A retry step owns them, and its attempts do not.
 func (tx *txn) hooksOf(s *structs.Step) []*program.Hook {
 	if tx.ignoresSpec() || s.Hidden || s.Done() || s.Role != structs.RoleChild || s.Kind == structs.KindStepGroup || tx.isAttempt(s) {
 		return nil
@@ -55,7 +53,7 @@ func (tx *txn) hooksOf(s *structs.Step) []*program.Hook {
 	return tx.eval().Call(s).Hooks
 }
 
-func (tx *txn) mayStart(s *structs.Step, hook *program.Hook) bool {
+func (tx *txn) mayStartHook(s *structs.Step, hook *program.Hook) bool {
 	parent := tx.read(s.Parent)
 	halt := tx.haltOf(parent)
 	switch {
@@ -64,7 +62,7 @@ func (tx *txn) mayStart(s *structs.Step, hook *program.Hook) bool {
 	case !s.Phase.Finished():
 		return !hook.IsExit() && halt == nil
 	case !s.Phase.Completed():
-		// As in Argo, the expression of a task that is skipped or omitted is tested, and that of a step is not.
+		// As in Argo, a skipped or omitted DAG task has its expressions tested, but a step of a group does not.
 		return !hook.IsExit() && halt == nil && parent.Kind == structs.KindDAG
 	case s.Seq == structs.EntrySeq && (s.Kind == structs.KindSkipped || (hook.IsExit() && s.OpenHooks > 0)):
 		// The workflow's exit handler comes last, and not at all if the entrypoint could not be set up.
@@ -72,11 +70,12 @@ func (tx *txn) mayStart(s *structs.Step, hook *program.Hook) bool {
 	case halt == nil || halt.Mode < structs.HaltAbort:
 		return true
 	default:
+		// HaltAbort leaves out the hooks of the steps that it stopped, but not of those whose failure caused it.
 		return halt.Mode == structs.HaltAbort && (!s.Cut || halt.Cause == s.Seq || halt.Cause == s.Failing)
 	}
 }
 
-// startHook adds a hook's step. If its expression failed, the step is there to show that.
+// startHook adds a hook's step. If its expression could not be evaluated, the step only shows that problem.
 func (tx *txn) startHook(owner *structs.Step, position int, hook *program.Hook, problem error) {
 	suffix := ".hooks." + hook.Name
 	if hook.IsExit() {
@@ -96,43 +95,39 @@ func (tx *txn) startHook(owner *structs.Step, position int, hook *program.Hook, 
 	tx.visit(s)
 }
 
-// A hook's expression is tested whenever its owner is visited. It may also read what changes without that: the other steps
-// of the owner's group, or the workflow's outputs, failures and duration. Its owner is then a watcher, with a place in the
-// queue of that group or of the top step. A change only marks the queue, which is gone through in bounded plans.
+// A hook's expression is tested whenever its owner is visited. But it may read things that change without such a visit: the
+// other steps of the owner's group, or the workflow's outputs, failures and duration. The owner is then a watcher, with a place
+// in a queue of that group or of the top step. A change only marks the queue, and testWatchers goes through it in bounded plans.
 
-func (tx *txn) watcherPlace(gate, watcher structs.Seq) *structs.Waiter {
-	queue := structs.Queue{Kind: structs.QueueWatchers, Workflow: tx.header.ID, Gate: gate}
+func (tx *txn) watcherPlace(watched, watcher structs.Seq) *structs.Waiter {
+	queue := structs.Queue{Kind: structs.QueueWatchers, Workflow: tx.header.ID, Gate: watched}
 	return &structs.Waiter{Queue: queue, Workflow: tx.header.ID, Ticket: uint64(watcher), Step: watcher}
 }
 
 // watch gives a step places for the subjects that its hooks still watch, and takes away its others.
 func (tx *txn) watch(s *structs.Step, subjects program.Subjects) {
-	keep := func(gate structs.Seq, wanted bool) {
-		switch place := tx.watcherPlace(gate, s.Seq); {
-		case tx.Draft.Has(place) == wanted:
-		case wanted:
-			tx.Draft.Put(place)
-		default:
-			tx.Draft.Delete(place)
+	setPlace := func(watched structs.Seq, wanted bool) {
+		if place := tx.watcherPlace(watched, s.Seq); tx.Draft.Has(place) != wanted {
+			tx.PutOrDelete(place, wanted)
 		}
 	}
-	keep(structs.TopSeq, subjects&program.WatchWorkflow != 0)
+	setPlace(structs.TopSeq, subjects&program.WatchWorkflow != 0)
 	group := tx.read(s.Parent)
 	if group.Kind == structs.KindLoop {
 		group = tx.read(group.Parent)
 	}
 	if group.Kind == structs.KindStepGroup {
-		keep(group.Seq, subjects&program.WatchSiblings != 0)
+		setPlace(group.Seq, subjects&program.WatchSiblings != 0)
 	}
 }
 
-// alertWatchers has the hooks tested again that may see a step start, run or end.
+// alertWatchers marks the queues of the hooks that may see a step start, run or end.
 func (tx *txn) alertWatchers(s *structs.Step) {
 	if tx.ignoresSpec() || s.Kind == structs.KindTop || tx.eval().Program.Watched == 0 {
 		return
 	}
 	// A visit that changed nothing must alert nobody, or visits could cause each other without end.
-	if before := tx.working[s.Seq].before; before != nil && before.Phase == s.Phase && before.Hidden == s.Hidden {
+	if before := tx.edited[s.Seq].before; before != nil && before.Phase == s.Phase && before.Hidden == s.Hidden {
 		return
 	}
 	changed := program.WatchDuration
@@ -150,24 +145,25 @@ func (tx *txn) alertWatchers(s *structs.Step) {
 	}
 }
 
-func (tx *txn) markWatchers(gate structs.Seq) {
-	if first := tx.Draft.WaiterFrom(tx.watcherPlace(gate, 0)); first != nil {
-		tx.edit(gate).Notified = int(first.Step)
-		tx.visitLater(gate)
+func (tx *txn) markWatchers(watched structs.Seq) {
+	if first := tx.Draft.WaiterFrom(tx.watcherPlace(watched, 0)); first != nil {
+		tx.edit(watched).Notified = int(first.Step)
+		tx.visitLater(watched)
 	}
 }
 
-// notifyWatchers tests the hooks of a marked queue's steps, from where an earlier plan left off.
-func (tx *txn) notifyWatchers(gate *structs.Step) {
-	for gate.Notified != 0 {
-		place := tx.Draft.WaiterFrom(tx.watcherPlace(gate.Seq, structs.Seq(gate.Notified)))
+// testWatchers tests the hooks of the steps in a marked queue, from where an earlier plan left off.
+// It does not visit their running hooks, as runHooks does, since that would alert the watchers again.
+func (tx *txn) testWatchers(watched *structs.Step) {
+	for next := &watched.Notified; *next != 0; {
+		place := tx.Draft.WaiterFrom(tx.watcherPlace(watched.Seq, structs.Seq(*next)))
 		if place == nil {
-			gate.Notified = 0
+			*next = 0
 			return
 		}
-		gate.Notified = int(place.Step) + 1
+		*next = int(place.Step) + 1
 		tx.startHooks(tx.edit(place.Step))
-		if tx.yield(gate, true) {
+		if tx.yield(watched) {
 			return
 		}
 	}

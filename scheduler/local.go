@@ -8,25 +8,26 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Local makes a scheduler that of `weir run`: its one node is all that will ever come, and templates may be stubs.
+// Local sets up a scheduler for `weir run`. Its one node is the only one that will ever come, and templates may be stubs.
 type Local struct {
-	// Ahead is how far the passes' time has been set ahead of the node's clock.
+	// Ahead is how far the time of the passes has been set ahead of the node's clock.
 	Ahead time.Duration
 }
 
-// relax takes out of a demand what would make a local task wait for ever.
-func (tx *txn) relax(demand *structs.Demand) {
+// relaxIfLocal takes out of a demand whatever would make a local task wait for ever.
+// That includes all abilities, so that the node itself refuses at once what it cannot run.
+func (tx *txn) relaxIfLocal(demand *structs.Demand) {
 	if tx.Local == nil {
 		return
 	}
-	demand.Needs = 0 // see needsOf
+	demand.Needs = 0
 	if node := state.First(state.All[*structs.Node](tx.Draft.Reader)); node != nil {
 		tx.result.Ignored = append(tx.result.Ignored, fit.Relax(demand, node)...)
 	}
 }
 
-// NextWait returns the earliest instant that a step waits for, or zero if none does or a task is at work.
-// A daemon that serves is not, since it only waits for the others.
+// NextWait returns the earliest time that a step waits for, so that `weir run` can skip ahead to it. It returns zero
+// if there is none, or if a task is at work. A daemon that is ready is not at work, since it only waits for the others.
 func NextWait(view *state.View) structs.Time {
 	for allocation := range state.All[*structs.Allocation](view.Reader) {
 		if s := view.Step(allocation.Workflow, allocation.Step); allocation.Stop || !s.Serving || !s.Ready {

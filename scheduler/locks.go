@@ -10,19 +10,21 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// lock reports whether a step has all the locks that it needs. If not, it now waits for them, or is being ended
-// because it could never have them.
-func (tx *txn) lock(s *structs.Step) bool {
+// This file is a step's side of mutexes and semaphores. The package locking decides whose turn it is.
+
+// acquireLocks reports whether a step has all the locks that it needs. If not, it now waits for them,
+// or is being ended because it could never have them.
+func (tx *txn) acquireLocks(s *structs.Step) bool {
 	if s.Locked || tx.isAttempt(s) {
 		return true
 	}
-	locks, err := tx.locksOf(s)
-	if err == nil && !slices.ContainsFunc(locks, isContested) {
-		tx.take(s, locks)
+	locks, err := tx.resolveLocks(s)
+	if err == nil && !slices.ContainsFunc(locks, mustQueue) {
+		tx.takePermits(s, locks)
 		return true
 	}
 	if err == nil && s.Kind == structs.KindPod {
-		_, err = tx.startClocks(s)
+		_, err = tx.startTimeouts(s) // The wait for locks counts against them.
 	}
 	switch {
 	case err == nil:
@@ -30,16 +32,16 @@ func (tx *txn) lock(s *structs.Step) bool {
 	case s.Kind == structs.KindTop:
 		tx.halt(s, structs.Halt{Mode: structs.HaltTerminate, Message: planning.Clip(err.Error())})
 	default:
-		tx.finish(s, structs.PhaseError, err.Error())
+		tx.finishWithError(s, err)
 	}
 	return false
 }
 
-// isContested reports whether a newcomer must queue, since a lock has no permit beyond those that its waiters want.
-func isContested(lock structs.Lock) bool { return lock.Free() <= lock.Waiting }
+// mustQueue reports whether a lock has no permit for a newcomer, beyond those that its waiters want.
+func mustQueue(lock structs.Lock) bool { return lock.Free() <= lock.Waiting }
 
-// locksOf returns the locks that a step needs, as they are now, and names them in the step.
-func (tx *txn) locksOf(s *structs.Step) ([]structs.Lock, error) {
+// resolveLocks returns copies of the locks that a step needs, and stores their names in the step.
+func (tx *txn) resolveLocks(s *structs.Step) ([]structs.Lock, error) {
 	locks, err := tx.eval().Locks(s)
 	if err != nil {
 		return nil, err
@@ -50,7 +52,7 @@ func (tx *txn) locksOf(s *structs.Step) ([]structs.Lock, error) {
 		if err != nil {
 			return nil, err
 		}
-		if holder := tx.holderAround(s, &locks[i]); holder != nil {
+		if holder := tx.enclosingHolder(s, &locks[i]); holder != nil {
 			return nil, fmt.Errorf("it needs the mutex %s, which %s holds around it; locks are not re-entrant", locks[i].Name, tx.header.DisplayName(holder))
 		}
 		s.Locks = append(s.Locks, locks[i].Name)
@@ -58,21 +60,19 @@ func (tx *txn) locksOf(s *structs.Step) ([]structs.Lock, error) {
 	return locks, nil
 }
 
-// holderAround returns the step that holds a mutex and cannot end before s does, or nil.
-func (tx *txn) holderAround(s *structs.Step, lock *structs.Lock) *structs.Step {
+// enclosingHolder returns the step that holds a mutex and cannot release it before s ends, or nil.
+func (tx *txn) enclosingHolder(s *structs.Step, lock *structs.Lock) *structs.Step {
 	for lock.Mutex && lock.Holders > 0 && s.Parent != 0 {
-		// An owner does not wait for its hooks to give up its locks.
-		waits := s.Role == structs.RoleChild
+		isChild := s.Role == structs.RoleChild // An owner releases its locks without waiting for its hooks.
 		s = tx.read(s.Parent)
-		if waits && s.Locked && slices.Contains(s.Locks, lock.Name) {
+		if isChild && s.Locked && slices.Contains(s.Locks, lock.Name) {
 			return s
 		}
 	}
 	return nil
 }
 
-// take gives a step a permit of each of its locks.
-func (tx *txn) take(s *structs.Step, locks []structs.Lock) {
+func (tx *txn) takePermits(s *structs.Step, locks []structs.Lock) {
 	for _, lock := range locks {
 		lock.Holders++
 		locking.Put(tx.Context, lock)
@@ -82,14 +82,14 @@ func (tx *txn) take(s *structs.Step, locks []structs.Lock) {
 	tx.header.Locks += len(locks)
 }
 
-// unlock gives back a step's permits. The grants that this allows are made later in the same pass.
-func (tx *txn) unlock(s *structs.Step) {
+// releaseLocks gives back a step's permits. grantLocks hands them on later in the same pass.
+func (tx *txn) releaseLocks(s *structs.Step) {
 	if s.Locked {
-		for _, lock := range locking.Copies(tx.Context, s.Locks) {
+		for _, lock := range locking.Copies(tx.Draft, s.Locks) {
 			lock.Holders--
 			locking.Put(tx.Context, lock)
 			tx.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq})
-			if lock.Free() > 0 && isContested(lock) {
+			if lock.Free() > 0 && mustQueue(lock) {
 				locking.Contest(tx.Context, lock.Name)
 			}
 		}
@@ -98,10 +98,11 @@ func (tx *txn) unlock(s *structs.Step) {
 	s.Locks, s.Locked = nil, false
 }
 
+// joinLockQueues queues a step for its set of locks, and with the same rank at each of those locks.
 func (tx *txn) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: tx.header.ID, Name: strings.Join(s.Locks, "\n")}
 	tx.enqueue(s, structs.Waiter{Queue: set, Priority: tx.header.Priority})
-	first := locks[slices.IndexFunc(locks, isContested)]
+	first := locks[slices.IndexFunc(locks, mustQueue)]
 	s.Message = planning.Clip(fmt.Sprintf("Waiting for %s lock. Lock status: 0/%d", first.Name, first.Limit))
 	if s.Kind == structs.KindTop {
 		tx.header.Message = s.Message
@@ -117,38 +118,38 @@ func (tx *txn) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 }
 
 func (tx *txn) leaveLockQueues(s *structs.Step) {
-	for _, lock := range locking.Copies(tx.Context, s.Locks) {
+	for _, lock := range locking.Copies(tx.Draft, s.Locks) {
 		lock.Waiting--
 		locking.Put(tx.Context, lock)
 		tx.Draft.Delete(s.Place.InQueueOf(lock.Name))
 	}
 }
 
-// grant hands out free permits. It runs after all that can release one and before placement,
+// grantLocks hands out free permits. It runs after all that can release one and before placement,
 // so a release, the grant and the start of the next task are one plan.
-func (p *pass) grant() {
-	for granted := false; ; granted = true {
+func (p *pass) grantLocks() {
+	for grantedAny := false; ; grantedAny = true {
 		waiter := locking.NextGrant(p.Context)
 		if waiter == nil {
 			return
 		}
-		if granted && p.Spent() {
+		if grantedAny && p.Spent() {
 			locking.GrantLater(p.Context)
 			return
 		}
 		p.Cluster.LockTurn = waiter.Queue.Name
-		if !p.transact(waiter.Workflow, func(tx *txn) { tx.admitWaiter(tx.edit(waiter.Step)) }) {
-			p.Draft.Delete(waiter) // a workflow that cannot even be ended must not block the queue
+		if ok := p.serveWaiter(waiter, (*txn).grant); !ok {
 			return
 		}
 	}
 }
 
-func (tx *txn) admitWaiter(s *structs.Step) {
-	tx.expire(s)
+// grant gives a waiting step its locks, unless its time has run out or it has been halted.
+func (tx *txn) grant(s *structs.Step) {
+	tx.expireDeadlines(s)
 	if tx.haltOf(s) == nil {
 		tx.result.Waits.ForLocks = append(tx.result.Waits.ForLocks, tx.Now.Sub(s.Place.Since))
-		tx.take(s, locking.Copies(tx.Context, s.Locks))
+		tx.takePermits(s, locking.Copies(tx.Draft, s.Locks))
 		tx.dequeue(s)
 		tx.admit(s, structs.TopSeq)
 	}

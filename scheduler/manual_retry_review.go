@@ -9,35 +9,34 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// A rerun keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
+// A manual retry keeps a finished step if it would be given what it was given before, and nothing that it depends on runs again.
 // This file marks the steps whose inputs change, and those that used a restarted daemon or a withdrawn global output.
-// fixFates then extends the rerun to the steps that depend on a marked one.
+// boundaryFates then extends the retry to the steps that depend on a marked one.
 
-// fingerprint records what a step that ends was given. A task that got a node has done so then.
-func (tx *txn) fingerprint(s *structs.Step) {
-	switch {
-	case s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted:
-	case s.Allocation != 0 || (s.Kind.Counts() && s.Cut) || tx.ignoresSpec():
-	default:
+// recordFingerprint notes what a step that ends was given. A task that got a node has its fingerprint already.
+func (tx *txn) recordFingerprint(s *structs.Step) {
+	givenNothing := s.Kind == structs.KindTop || s.Kind == structs.KindStepGroup || s.Phase == structs.PhaseOmitted || (s.Kind.Counts() && s.Cut)
+	if !givenNothing && s.Allocation == 0 && !tx.ignoresSpec() {
 		s.Fingerprint = tx.eval().Fingerprint(s)
 	}
 }
 
-// decide marks the steps below a reopened one that cannot be kept, fixes its children's fates, and reports whether that is done.
-func (tx *txn) decide(s *structs.Step) bool {
+// decideFates marks the steps below a reset one that cannot be kept, and then fixes the fates of its children.
+// It reports whether that is done. Reset.Deciding says how far it has got.
+func (tx *txn) decideFates(s *structs.Step) bool {
 	reset := s.Reset
 	if reset.Deciding == structs.DecidingChanges {
-		compare := func(below *structs.Step) eval.Finding {
-			return tx.eval().Compare(below, s.Review&structs.ReviewParameters != 0)
-		}
-		if !tx.review(s, compare) {
+		newParameters := s.Review&structs.ReviewParameters != 0
+		if !tx.review(s, func(below *structs.Step) eval.Finding { return tx.eval().Compare(below, newParameters) }) {
 			return false
 		}
 		reset.Deciding = structs.DecidingReaders
 	}
 	for reset.Deciding == structs.DecidingReaders {
-		if tx.hasGlobals() && !tx.review(s, tx.staleReaders(s)) {
-			return false
+		if tx.hasGlobals() {
+			if done := tx.review(s, tx.staleReaders(s)); !done {
+				return false
+			}
 		}
 		if !reset.WalkAgain {
 			reset.Deciding = structs.DecidingGlobals
@@ -51,7 +50,7 @@ func (tx *txn) decide(s *structs.Step) bool {
 		s.Review, reset.Deciding = 0, 0
 	}
 	if reset.Fates == nil {
-		reset.Fates = tx.fixFates(s)
+		reset.Fates = tx.boundaryFates(s)
 	}
 	// A daemon's users run again, and in a DAG that may call for further daemons.
 	for reset.Deciding == structs.DecidingDaemons {
@@ -63,33 +62,36 @@ func (tx *txn) decide(s *structs.Step) bool {
 			}
 			reset.Daemons = slices.Concat(reset.Daemons, more)
 		}
-		if !tx.walk(s, func(below *structs.Step) turn { return tx.checkUse(s, below) }) {
+		if !tx.walk(s, tx.markDaemonUser) {
 			return false
 		}
-		reset.Fates = tx.fixFates(s)
+		reset.Fates = tx.boundaryFates(s)
 	}
 	return true
 }
 
-// review marks steps by what judge finds, and reports whether that is done. Unless the rerun asks about every step,
-// it looks only at the steps that are reopened anyway, and at all within the step groups and loops among them.
-func (tx *txn) review(top *structs.Step, judge func(*structs.Step) eval.Finding) bool {
-	fateOf := tx.forecast()
-	return top.Review == 0 || tx.walk(top, func(s *structs.Step) turn {
-		subject := s // a hook is reviewed whenever the step it belongs to is
+// review marks steps by what check finds, and reports whether that is done. Unless the retry has ReviewAll,
+// it checks only the steps that are reopened anyway, and everything inside the step groups and loops among them.
+func (tx *txn) review(top *structs.Step, check func(*structs.Step) eval.Finding) bool {
+	fateOf := tx.forecastFates()
+	if top.Review == 0 {
+		return true
+	}
+	return tx.walk(top, func(_, s *structs.Step) walkAction {
+		subject := s // A hook is reviewed whenever its owner is.
 		if s.Role != structs.RoleChild {
 			subject = tx.read(s.Parent)
 		}
-		asked := top.Review&structs.ReviewAll != 0 || tx.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
-		if !asked || s.Mark == structs.MarkRestart {
-			return passOver
+		covered := top.Review&structs.ReviewAll != 0 || tx.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
+		if !covered || s.Mark == structs.MarkRestart {
+			return skipChildren
 		}
-		finding := judge(s)
-		tx.actOn(finding, structs.TopSeq, s)
+		finding := check(s)
+		tx.applyFinding(finding, structs.TopSeq, s)
 		if finding.Mark == structs.MarkRestart {
-			return passOver
+			return skipChildren
 		}
-		return enter
+		return descend
 	})
 }
 
@@ -103,45 +105,46 @@ func (tx *txn) inGroupOrLoop(s *structs.Step) bool {
 	return false
 }
 
-// checkUse marks a step below scope if it was given the address of a daemon that starts again: what it did there is gone.
-func (tx *txn) checkUse(scope, s *structs.Step) turn {
+// markDaemonUser marks a step below scope if it was given the address of a daemon that starts again, since what it did there is gone.
+func (tx *txn) markDaemonUser(scope, s *structs.Step) walkAction {
 	erased := s.Parent == scope.Seq && scope.Reset.Fates[s.Position] == structs.FateErase
 	if erased || s.Mark == structs.MarkRestart || (s.Boundary == scope.Seq && s.Kind != structs.KindLoop && tx.runsDaemon(s)) {
-		return passOver
+		return skipChildren
 	}
 	finding := tx.eval().Uses(s, scope.Seq, scope.Reset.Daemons)
-	tx.actOn(finding, scope.Seq, s)
-	// Only an inline template sees more of its caller than its inputs.
+	tx.applyFinding(finding, scope.Seq, s)
+	// A nested template can have seen the address only through its inputs, unless it is inline.
 	if finding.Mark == structs.MarkRestart || (s.Kind.IsBoundary() && finding.Renewed == nil && !program.IsInline(s.Template)) {
-		return passOver
+		return skipChildren
 	}
-	return enter
+	return descend
 }
 
-func (tx *txn) actOn(finding eval.Finding, root structs.Seq, s *structs.Step) {
-	if now := finding.Renewed; now != nil {
+// applyFinding gives a step below root the new inputs and the mark that were found for it.
+func (tx *txn) applyFinding(finding eval.Finding, root structs.Seq, s *structs.Step) {
+	if renewed := finding.Renewed; renewed != nil {
 		s = tx.edit(s.Seq)
-		s.Inputs, s.InputArtifacts, s.Items = now.Inputs, now.InputArtifacts, now.Items
+		s.Inputs, s.InputArtifacts, s.Items = renewed.Inputs, renewed.InputArtifacts, renewed.Items
 	}
 	if finding.Mark != 0 {
-		tx.markBelow(root, s, finding.Mark)
+		tx.markUpTo(root, s, finding.Mark)
 	}
 }
 
-// turn is where a walk goes after a step.
-type turn uint8
+// walkAction says where a walk goes after a step.
+type walkAction uint8
 
 const (
-	enter turn = iota
-	passOver
-	// stay ends the walk for now. The next one begins at the same step.
-	stay
+	descend walkAction = iota
+	skipChildren
+	// waitHere ends the walk for now. The next one begins at the same step.
+	waitHere
 )
 
-// walk visits the steps below one that is being reset, parents first, and reports whether it has reached the end.
-// It visits a step's hooks after its children, even if the children were skipped. It does not visit earlier attempts.
-// Its place is kept in the step, so it may take many plans.
-func (tx *txn) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
+// walk calls each for the steps below one that is being reset, parents first, and reports whether it has reached the end.
+// A step's hooks come after its children, even if the children were skipped. Earlier attempts are left out.
+// The position is kept in Reset.Walk, so a walk may take many plans.
+func (tx *txn) walk(root *structs.Step, each func(root, s *structs.Step) walkAction) bool {
 	s := tx.childFrom(root, root.First)
 	if root.Reset.Walk != 0 {
 		s = tx.read(root.Reset.Walk)
@@ -149,18 +152,17 @@ func (tx *txn) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 	for s != nil {
 		root.Reset.Walk = s.Seq
 		var next *structs.Step
-		switch visit(s) {
-		case stay:
+		switch each(root, s) {
+		case waitHere:
 			return false
-		case enter:
+		case descend:
 			next = tx.childFrom(s, s.First)
-		case passOver:
 		}
 		if next == nil {
-			next = tx.following(root, tx.read(s.Seq))
+			next = tx.stepAfter(root, tx.read(s.Seq))
 		}
 		s = next
-		if s != nil && tx.yield(root, true) {
+		if tx.yieldIf(s != nil, root) {
 			root.Reset.Walk = s.Seq
 			return false
 		}
@@ -169,11 +171,12 @@ func (tx *txn) walk(root *structs.Step, visit func(*structs.Step) turn) bool {
 	return true
 }
 
-// following returns the step that a walk below root visits after s and its children, or nil.
-func (tx *txn) following(root, s *structs.Step) *structs.Step {
+// stepAfter returns the step that a walk below root comes to after s and its children, or nil.
+func (tx *txn) stepAfter(root, s *structs.Step) *structs.Step {
 	for ; s.Seq != root.Seq; s = tx.read(s.Parent) {
 		from := s.FirstHook
 		if s.Role != structs.RoleChild {
+			// After a hook come the other hooks of its owner.
 			from, s = s.Seq+1, tx.read(s.Parent)
 		}
 		if hook := tx.hookFrom(s, from); hook != nil {
@@ -186,7 +189,7 @@ func (tx *txn) following(root, s *structs.Step) *structs.Step {
 	return nil
 }
 
-// hookFrom returns the first hook, from that number on, that could run again without its owner: one that ran after the owner's end.
+// hookFrom returns the first hook, from a number on, that could run again without its owner: one that ran after the owner's end.
 func (tx *txn) hookFrom(owner *structs.Step, from structs.Seq) *structs.Step {
 	if owner.Hooks == 0 || owner.Mark.Reruns() || tx.runsDaemon(owner) {
 		return nil

@@ -2,8 +2,8 @@ package scheduler
 
 import "github.com/weirflow/weir/structs"
 
-// recall ends a memoized step that its cache has an answer for, and reports whether the step has ended.
-func (tx *txn) recall(s *structs.Step) bool {
+// finishFromCache ends a step with memoize if its cache has the outputs, and reports whether the step has ended.
+func (tx *txn) finishFromCache(s *structs.Step) bool {
 	if s.Kind == structs.KindTop || s.Reset != nil || s.Cache != nil {
 		return false
 	}
@@ -12,24 +12,23 @@ func (tx *txn) recall(s *structs.Step) bool {
 		return false
 	}
 	if err := tx.eval().Recall(s); err != nil {
-		tx.finish(s, structs.PhaseError, err.Error())
+		tx.finishWithError(s, err)
 		return true
 	}
 	if !s.Cache.Hit {
 		return false
 	}
+	// There will be no attempts, so a retry step is shown as its template.
 	if s.Kind == structs.KindRetry {
 		s.Kind = kindOf(template)
-		if s.Kind.Counts() {
-			tx.header.Tasks++
-		}
+		tx.countTask(s, 1)
 	}
 	tx.finish(s, structs.PhaseSucceeded, "")
 	return true
 }
 
-// remember saves the outputs of a memoized step that has succeeded. A cache that cannot take them does not undo that.
-func (tx *txn) remember(s *structs.Step) {
+// saveToCache saves the outputs of a step with memoize that has succeeded. If the cache cannot take them, the step still succeeds.
+func (tx *txn) saveToCache(s *structs.Step) {
 	if s.Cache == nil || s.Cache.Hit || s.Ready || tx.ignoresSpec() {
 		return
 	}

@@ -11,40 +11,34 @@ var migrations = map[structs.Table]func(*pass, structs.Row){
 	structs.TableWaiters: (*pass).migrateWaiter,
 }
 
-// migrate carries on with the migration that a rise of the format began, table by table and in key order.
+// migrate carries on with the migration that began when the format was raised, table by table and in key order.
 func (p *pass) migrate() {
 	for c := &p.Cluster; c.Migrating != 0; {
-		if row := p.nextToMigrate(); row != nil {
-			c.Migrated = row.Key()
-			migrations[c.Migrating](p, row)
-			p.Work += planning.ReadWork
-			if p.Spent() {
-				return
+		migrateRow, row := migrations[c.Migrating], p.Draft.After(c.Migrating, c.Migrated)
+		if migrateRow == nil || row == nil {
+			c.Migrating, c.Migrated = c.Migrating+1, ""
+			if !c.Migrating.Valid() {
+				c.Migrating = 0
 			}
 			continue
 		}
-		c.Migrating, c.Migrated = c.Migrating+1, ""
-		if !c.Migrating.Valid() {
-			c.Migrating = 0
+		c.Migrated = row.Key()
+		migrateRow(p, row)
+		p.Work += planning.ReadWork
+		if p.Spent() {
+			return
 		}
 	}
 }
 
-func (p *pass) nextToMigrate() structs.Row {
-	if migrations[p.Cluster.Migrating] == nil {
-		return nil
-	}
-	return p.Draft.After(p.Cluster.Migrating, p.Cluster.Migrated)
-}
-
-// migrateWaiter adds its needs to a task that was queued in format 1, which had none.
+// migrateWaiter adds the abilities that it needs to a task that was queued in format 1, which had none.
 func (p *pass) migrateWaiter(row structs.Row) {
 	w := row.(*structs.Waiter)
 	if !w.Queue.Kind.ForNode() || w.Queue.Demand().Needs != 0 {
 		return
 	}
 	p.transact(w.Workflow, func(tx *txn) {
-		// A step that can no longer be rendered fails when it is placed.
+		// A step that can no longer be rendered is left to fail when it is placed.
 		if needs, err := tx.eval().Needs(tx.read(w.Step)); err == nil && needs.Demand.Needs != 0 {
 			s := tx.edit(w.Step)
 			tx.dequeue(s)

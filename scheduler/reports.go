@@ -12,45 +12,45 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// report takes a node's word on a live allocation. Any other is late or repeated, and changes nothing.
+// report applies what a node says about a live allocation. Any other report is late or repeated, and changes nothing.
 func (p *pass) report(e msg.ReportEvent) msg.Outcome {
-	report := &e.Report
-	allocation := p.Draft.Allocation(e.Node, report.ID)
-	if allocation == nil {
-		return msg.Outcome{}
+	if allocation := p.Draft.Allocation(e.Node, e.Report.ID); allocation != nil {
+		p.transact(allocation.Workflow, func(tx *txn) { tx.applyReport(allocation, &e.Report) })
 	}
-	p.transact(allocation.Workflow, func(tx *txn) {
-		s := tx.edit(allocation.Step)
-		counted := s.OwnProgress()
-		s.Driver, s.ImageIgnored = cmp.Or(report.Driver, s.Driver), s.ImageIgnored || report.ImageIgnored
-		for _, note := range report.Notes {
-			addNote(s, note)
-		}
-		if _, _, ok := structs.ParseProgress(report.Progress); ok {
-			s.Progress = report.Progress
-		}
-		if !allocation.Stop && !s.Serving {
-			s.Message = planning.Clip(report.Message)
-		}
-		if report.StartedAt != 0 && s.RanAt == 0 {
-			tx.taskStarted(s, report.StartedAt)
-		}
-		tx.updateMembers(s, report.Containers)
-		if report.End != nil {
-			tx.taskEnded(s, allocation, report.End)
-		} else if report.Ready && allocation.Task.Daemon && !s.Ready && !allocation.Stop {
-			tx.daemonReady(s, report.Address)
-		}
-		// Only a report changes the phase of a task that has run.
-		tx.header.OwnProgress = tx.header.OwnProgress.Plus(counted, -1).Plus(s.OwnProgress(), 1)
-		tx.visit(s)
-	})
 	return msg.Outcome{}
 }
 
 // FailTask ends a task as Error, as if its node had reported that.
-func (p *pass) FailTask(a *structs.Allocation, cause string) {
-	p.report(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, End: &structs.TaskEnd{Error: cause}}})
+func (p *pass) FailTask(allocation *structs.Allocation, cause string) {
+	p.report(msg.ReportEvent{Node: allocation.Node, Report: structs.AllocationReport{ID: allocation.ID, End: &structs.TaskEnd{Error: cause}}})
+}
+
+func (tx *txn) applyReport(allocation *structs.Allocation, report *structs.AllocationReport) {
+	s := tx.edit(allocation.Step)
+	oldProgress := s.OwnProgress()
+	s.Driver = cmp.Or(report.Driver, s.Driver)
+	s.ImageIgnored = s.ImageIgnored || report.ImageIgnored
+	for _, note := range report.Notes {
+		addNote(s, note)
+	}
+	if _, _, ok := structs.ParseProgress(report.Progress); ok {
+		s.Progress = report.Progress
+	}
+	if !allocation.Stop && !s.Serving {
+		s.Message = planning.Clip(report.Message)
+	}
+	if report.StartedAt != 0 && s.RanAt == 0 {
+		tx.taskStarted(s, report.StartedAt)
+	}
+	tx.updateMembers(s, report.Containers)
+	if report.End != nil {
+		tx.taskEnded(s, allocation, report.End)
+	} else if report.Ready && allocation.Task.Daemon && !s.Ready && !allocation.Stop {
+		tx.daemonReady(s, report.Address)
+	}
+	// Only a report changes the phase or the progress of a task that has run, so the sum can be kept here.
+	tx.header.OwnProgress = tx.header.OwnProgress.Plus(oldProgress, -1).Plus(s.OwnProgress(), 1)
+	tx.visit(s)
 }
 
 // addNote adds something worth knowing to a step, once.
@@ -61,19 +61,19 @@ func addNote(s *structs.Step, note string) {
 }
 
 func (tx *txn) taskStarted(s *structs.Step, at structs.Time) {
-	s.RanAt, s.PendingDeadline = tx.believed(s, at), 0
+	s.RanAt, s.PendingDeadline = tx.clampNodeTime(s, at), 0
 	if !s.Serving {
 		s.Phase = structs.PhaseRunning
 	}
 	if s.ActiveFor > 0 {
-		limit(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
+		shortenDeadline(s, s.RanAt.Add(s.ActiveFor), podDeadlineMessage)
 	}
 	// Hooks see the step Running even if its end came in the same report.
 	tx.runHooks(s)
 }
 
-// believed is a node's clock as far as it agrees with what the leader knows.
-func (tx *txn) believed(s *structs.Step, at structs.Time) structs.Time {
+// clampNodeTime keeps a time from a node's clock, which may be wrong, between the step's start and now.
+func (tx *txn) clampNodeTime(s *structs.Step, at structs.Time) structs.Time {
 	if tx.Local != nil {
 		at = at.Add(tx.Local.Ahead)
 	}
@@ -83,19 +83,19 @@ func (tx *txn) believed(s *structs.Step, at structs.Time) structs.Time {
 func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd) {
 	tx.Draft.Delete(allocation)
 	tx.nodes.Count(allocation, -1)
-	var unwritten error
-	if end.ExitCode != nil {
-		if !s.HTTP {
-			s.ExitCode = strconv.Itoa(*end.ExitCode)
-		}
-		if !tx.ignoresSpec() {
-			s.Outputs, unwritten = tx.eval().Outputs(s, end.Outputs)
-			if s.WantsResult {
-				tx.keepResult(s, end)
+	if end.ExitCode != nil && !s.HTTP {
+		s.ExitCode = strconv.Itoa(*end.ExitCode)
+	}
+	var outputErr error
+	if end.ExitCode != nil && !tx.ignoresSpec() {
+		s.Outputs, outputErr = tx.eval().Outputs(s, end.Outputs)
+		if s.WantsResult {
+			if flaw := tx.eval().KeepResult(s, end); flaw != nil {
+				addNote(s, flaw.Error())
 			}
 		}
 	}
-	unwritten = cmp.Or(unwritten, tx.takeArtifacts(s, allocation.Task, end.Artifacts))
+	artifactErr := tx.recordArtifacts(s, allocation.Task, end.Artifacts)
 	switch halt := tx.haltOf(s); {
 	case s.Serving && s.Halt != nil:
 		tx.daemonEnded(s, structs.PhaseFailed, s.Halt.Message)
@@ -105,49 +105,43 @@ func (tx *txn) taskEnded(s *structs.Step, allocation *structs.Allocation, end *s
 	case allocation.Stop && halt != nil && halt.Mode >= structs.HaltStop:
 		tx.finishHalted(s, halt)
 	default:
-		phase, message := tx.outcome(s, allocation, end, unwritten)
+		phase, message := tx.outcome(s, allocation, end, cmp.Or(outputErr, artifactErr))
 		tx.finish(s, phase, message)
 		if phase == structs.PhaseSucceeded {
-			tx.useClaims(s)
+			tx.recordClaimUses(s)
 		}
 	}
 }
 
-func (tx *txn) keepResult(s *structs.Step, end *structs.TaskEnd) {
-	if flaw := tx.eval().KeepResult(s, end); flaw != nil {
-		addNote(s, flaw.Error())
-	}
-}
-
-// outcome judges the end of a task that no halt has stopped. unwritten is the first problem with its outputs.
-func (tx *txn) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, unwritten error) (structs.Phase, string) {
+// outcome returns the phase and the message of a task that no halt has stopped. outputErr is the first problem with its outputs.
+func (tx *txn) outcome(s *structs.Step, allocation *structs.Allocation, end *structs.TaskEnd, outputErr error) (structs.Phase, string) {
 	switch {
 	case allocation.Stop:
-		// Even an exit code of 0 may only mean that the task obeyed.
+		// A drain stopped it, so even an exit code of 0 may only mean that the task obeyed.
 		return structs.PhaseError, strings.TrimSuffix(drainMessage(s)+"; "+end.Error, "; ")
 	case end.Error != "" || end.ExitCode == nil:
 		return structs.PhaseError, cmp.Or(end.Error, "the task ended without an exit code")
 	case s.HTTP && end.Response == nil:
 		return structs.PhaseFailed, cmp.Or(end.Detail, "the request was not answered")
 	case *end.ExitCode != 0:
-		return structs.PhaseFailed, tx.failure(s, end)
+		return structs.PhaseFailed, tx.exitMessage(s, end)
 	case allocation.Task.Daemon:
 		return structs.PhaseFailed, "the daemon exited by itself, with the code 0"
 	case s.HTTP && !tx.ignoresSpec():
 		rejection, err := tx.eval().Rejection(s, end)
-		unwritten = cmp.Or(err, unwritten)
 		if err == nil && rejection != "" {
 			return structs.PhaseFailed, rejection
 		}
+		outputErr = cmp.Or(err, outputErr)
 	}
-	if unwritten != nil {
-		return structs.PhaseError, unwritten.Error()
+	if outputErr != nil {
+		return structs.PhaseError, outputErr.Error()
 	}
 	return structs.PhaseSucceeded, ""
 }
 
-// failure is the message for an exit code other than 0.
-func (tx *txn) failure(s *structs.Step, end *structs.TaskEnd) string {
+// exitMessage explains an exit code other than 0.
+func (tx *txn) exitMessage(s *structs.Step, end *structs.TaskEnd) string {
 	message := fmt.Sprintf("%s: Error (exit code %d)", cmp.Or(end.Container, structs.MainContainer), *end.ExitCode)
 	if end.Detail == "" {
 		return message
@@ -158,11 +152,8 @@ func (tx *txn) failure(s *structs.Step, end *structs.TaskEnd) string {
 	return message + ": " + end.Detail
 }
 
-// updateMembers takes a node's word on the containers of a containerSet. A late report takes no member back.
+// updateMembers applies what a node says about the containers of a containerSet. A member that has finished stays as it is.
 func (tx *txn) updateMembers(s *structs.Step, reports []structs.ContainerReport) {
-	if len(s.Members) == 0 {
-		return
-	}
 	s.Members = slices.Clone(s.Members)
 	for _, report := range reports {
 		i := slices.IndexFunc(s.Members, func(m structs.SetMember) bool { return m.Name == report.Name })
@@ -171,10 +162,11 @@ func (tx *txn) updateMembers(s *structs.Step, reports []structs.ContainerReport)
 		}
 		m := &s.Members[i]
 		if report.StartedAt != 0 && m.StartedAt == 0 {
-			m.Phase, m.StartedAt = structs.PhaseRunning, tx.believed(s, report.StartedAt)
+			m.Phase, m.StartedAt = structs.PhaseRunning, tx.clampNodeTime(s, report.StartedAt)
 		}
+		ended := report.ExitCode != nil || report.FinishedAt != 0 || (report.Detail != "" && report.StartedAt == 0)
 		switch {
-		case s.Dismissed || (report.ExitCode == nil && report.FinishedAt == 0 && (report.Detail == "" || report.StartedAt != 0)):
+		case s.Dismissed || !ended:
 			continue
 		case report.ExitCode == nil:
 			m.Phase, m.Message = structs.PhaseFailed, planning.Clip(report.Detail)
@@ -183,11 +175,11 @@ func (tx *txn) updateMembers(s *structs.Step, reports []structs.ContainerReport)
 		default:
 			m.Phase, m.Message = structs.PhaseFailed, planning.Clip(strings.TrimSuffix(fmt.Sprintf("Error (exit code %d): %s", *report.ExitCode, report.Detail), ": "))
 		}
-		m.FinishedAt = tx.believed(s, cmp.Or(report.FinishedAt, tx.Now))
+		m.FinishedAt = tx.clampNodeTime(s, cmp.Or(report.FinishedAt, tx.Now))
 	}
 }
 
-// endMembers gives the members that no report has ended the outcome of their step.
+// endMembers gives a step's own outcome to those of its members that no report has ended.
 func endMembers(s *structs.Step, now structs.Time) {
 	s.Members = slices.Clone(s.Members)
 	for i := range s.Members {

@@ -10,18 +10,21 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// expiry is when a workflow that has just finished moves to the archive, or zero.
+// A finished workflow is retired twice: first to the archive, and then from there for good. Each happens when its time is up,
+// or earlier if there are too many. A user may delete it at any point.
+
+// expiry returns when a workflow that has just finished moves to the archive, or zero.
 func (tx *txn) expiry() structs.Time {
 	if tx.header.Deleting {
 		return 0
 	}
-	if seconds := tx.ttl(); seconds != nil {
+	if seconds := tx.ttlSeconds(); seconds != nil {
 		return tx.Now.Add(eval.Seconds(int64(*seconds)))
 	}
-	return tx.after(tx.Retention.Age)
+	return tx.expiryAfter(tx.Retention.Age)
 }
 
-func (tx *txn) ttl() *int32 {
+func (tx *txn) ttlSeconds() *int32 {
 	if tx.ignoresSpec() {
 		return nil
 	}
@@ -37,44 +40,49 @@ func (tx *txn) ttl() *int32 {
 	}
 }
 
-// after is the end of a retention's age, of which zero is none.
-func (p *pass) after(age time.Duration) structs.Time {
+// expiryAfter returns zero, which means never, for an age of zero.
+func (p *pass) expiryAfter(age time.Duration) structs.Time {
 	if age == 0 {
 		return 0
 	}
 	return p.Now.Add(age)
 }
 
-// retire moves a finished workflow to the archive, or deletes it from there.
-func (tx *txn) retire() {
-	if tx.header.Archived {
-		tx.hide()
-		return
-	}
-	tx.setArchived(true)
-	tx.header.ExpiresAt = tx.after(tx.Retention.ArchiveAge)
-	tx.visitLater(structs.TopSeq)
+// Retire moves a finished workflow to the archive, or deletes it from there, and reports whether that took effect.
+func (p *pass) Retire(id structs.WorkflowID) bool {
+	return p.transact(id, func(tx *txn) {
+		if tx.header.Archived {
+			tx.beginDelete()
+			return
+		}
+		tx.setArchived(true)
+		tx.header.ExpiresAt = tx.expiryAfter(tx.Retention.ArchiveAge)
+		tx.visitLater(structs.TopSeq)
+	})
 }
 
-// retain retires the oldest workflows for as long as there are too many, or a collection asks for them.
-func (p *pass) retain() {
-	for retired := false; ; retired = true {
-		oldest := p.nextToRetire()
-		if oldest == nil {
+// archiveFinished is `weir system gc`. enforceRetention does the work.
+func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
+	p.Cluster.CollectUpTo = p.Draft.Index()
+	return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
+}
+
+// enforceRetention retires the oldest workflows for as long as there are too many, or `weir system gc` has asked for them.
+func (p *pass) enforceRetention() {
+	for oldest := p.nextToRetire(); oldest != nil; {
+		if ok := p.Retire(oldest.Workflow); !ok {
 			return
 		}
-		if retired && p.Spent() {
+		oldest = p.nextToRetire()
+		if oldest != nil && p.Spent() {
 			p.More = true
-			return
-		}
-		if !p.Retire(oldest.Workflow) {
 			return
 		}
 	}
 }
 
 func (p *pass) nextToRetire() *structs.Retained {
-	// A pause lifts the bounds. A collection is a user's action, and goes on.
+	// The bounds do not apply while scheduling is paused. `weir system gc` is a user's action, and goes on.
 	over := func(n, bound int) bool { return bound > 0 && n > bound && !p.Cluster.Paused }
 	used, bounds := &p.Cluster.Usage, &p.Retention
 	if over(used.Archived, bounds.ArchiveCount) || over(used.ArchiveBytes, bounds.ArchiveBytes) {
@@ -86,20 +94,16 @@ func (p *pass) nextToRetire() *structs.Retained {
 	return nil
 }
 
-// account makes all that follows from a header agree with its change: its timer, its place in the order of retention,
-// and the cluster's usage. Either header may be nil.
+// account updates all that follows from a change to a header: the cluster's usage, the workflow's timer and its place
+// in the order of retention. before is nil for a new workflow, and after for a removed one.
 func (p *pass) account(before, after *structs.Workflow) {
 	p.Cluster.Add(before, -1)
 	p.Cluster.Add(after, 1)
 	if before != nil && !before.Phase.Finished() && (after == nil || after.Phase.Finished()) {
-		p.crons.NoteEnd(before)
+		p.crons.NoteEnd(before.ID)
 	}
-	for _, row := range retentionRows(before) {
-		p.Draft.Delete(row)
-	}
-	for _, row := range retentionRows(after) {
-		p.Draft.Put(row)
-	}
+	p.deleteRows(retentionRows(before))
+	p.putRows(retentionRows(after))
 }
 
 func retentionRows(header *structs.Workflow) (rows []structs.Row) {
@@ -112,32 +116,48 @@ func retentionRows(header *structs.Workflow) (rows []structs.Row) {
 	return append(rows, header.Retained())
 }
 
-// Retire retires a workflow, and reports whether that took effect.
-func (p *pass) Retire(id structs.WorkflowID) bool { return p.transact(id, (*txn).retire) }
-
-func (p *pass) archiveFinished(msg.CollectEvent) msg.Outcome {
-	p.Cluster.CollectUpTo = p.Draft.Index()
-	return msg.Outcome{Receipt: structs.Receipt{Index: p.Cluster.CollectUpTo}}
+// tidyFinishedWorkflow is the visit of a top step that has settled. It has the claims and artifacts deleted that are due,
+// and then removes the rows of a deleted workflow or packs those of an archived one.
+func (tx *txn) tidyFinishedWorkflow(top *structs.Step) {
+	h := tx.header
+	mayBeRetried := h.Phase.Bad() && !h.Deleting && !h.Archived
+	tx.dropOwnClaims(func(claim *structs.Claim) bool { return !mayBeRetried || !claim.OutlastsFailure })
+	if !tx.collectArtifacts(top) {
+		return
+	}
+	if h.Deleting {
+		tx.removeWorkflow(top)
+	} else if h.Archived && h.Collecting == 0 { // An artifact that cannot be deleted must still find its step unpacked.
+		tx.pack(top)
+	}
 }
 
-// hide takes a workflow out of every query and terminates it. Its rows are purged once it has finished.
-func (tx *txn) hide() {
+func (p *pass) deleteWorkflow(e msg.DeleteEvent) msg.Outcome {
+	return p.actOn(e.WorkflowRef, func(tx *txn) *msg.Error {
+		tx.beginDelete()
+		return nil
+	})
+}
+
+// Delete begins to delete a workflow.
+func (p *pass) Delete(id structs.WorkflowID) { p.transact(id, (*txn).beginDelete) }
+
+// beginDelete hides a workflow from every query and terminates it. Its rows are removed once it has finished.
+func (tx *txn) beginDelete() {
 	tx.header.Deleting, tx.header.ExpiresAt = true, 0
-	for _, row := range lookupRows(tx.header) {
-		tx.Draft.Delete(row)
-	}
+	tx.deleteRows(lookupRows(tx.header))
 	if !tx.header.Phase.Finished() {
 		tx.shutDown(structs.ShutdownTerminate)
 	}
 	tx.visitLater(structs.TopSeq)
 }
 
-// purge removes as many of a finished, hidden workflow's rows as fit in the plan. The top step and the header go last.
-func (tx *txn) purge(top *structs.Step) {
+// removeWorkflow removes as many of a deleted workflow's rows as fit in the plan. The top step and the header go last.
+func (tx *txn) removeWorkflow(top *structs.Step) {
 	id, from := tx.header.ID, structs.EntrySeq
 	for {
-		if s := state.First(tx.Draft.Steps(id, from)); s != nil {
-			from = s.Seq + 1 // a scan from the start would step over every row deleted so far
+		if s := tx.readFrom(from); s != nil {
+			from = s.Seq + 1 // A scan from the start would step over every row deleted so far.
 			tx.remove(s)
 		} else if value := state.First(state.Owned[*structs.LargeValue](tx.Draft.Reader, id)); value != nil {
 			tx.Draft.Delete(value)
@@ -148,22 +168,12 @@ func (tx *txn) purge(top *structs.Step) {
 		} else {
 			break
 		}
-		if tx.yield(top, true) {
+		if tx.yield(top) {
 			return
 		}
 	}
-	tx.todo = nil
+	tx.pending = nil
 	tx.remove(top)
 	tx.Draft.Delete(&structs.Spec{Workflow: id})
 	tx.Draft.Delete(tx.header)
-}
-
-// Delete begins to delete a workflow.
-func (p *pass) Delete(id structs.WorkflowID) { p.transact(id, (*txn).hide) }
-
-func (p *pass) deleteWorkflow(e msg.DeleteEvent) msg.Outcome {
-	return p.act(e.WorkflowRef, func(tx *txn) *msg.Error {
-		tx.hide()
-		return nil
-	})
 }

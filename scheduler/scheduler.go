@@ -1,5 +1,8 @@
-// Package scheduler decides what happens next: (state, writes, now) gives a plan. It reads no clock, does no I/O
-// and starts no goroutine, so any history replays exactly. docs/architecture.md explains how a pass works.
+// Package scheduler decides what happens next: the state, some writes and the time go in, and a plan comes out.
+// It reads no clock, does no I/O and starts no goroutine, so any history replays exactly.
+//
+// Start with Scheduler.Pass, and then read txn.go and visit.go, the core of the step machine that runs workflows.
+// The packages placement, locking, nodes, cron and catalog do the work that is not about one workflow's steps.
 package scheduler
 
 import (
@@ -19,8 +22,8 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Scheduler makes plans. All that it holds is a cache, which assumes that each plan was committed:
-// after one that was not, use a new Scheduler.
+// Scheduler makes plans. It holds only caches, which assume that each plan was committed.
+// After a plan that was not, use a new Scheduler.
 type Scheduler struct {
 	// PlanRows is the number of changed rows at which a pass starts no more of one kind of work.
 	PlanRows int
@@ -29,9 +32,11 @@ type Scheduler struct {
 	// Local is nil on a real server.
 	Local *Local
 
-	lang       *lang.Evaluator
-	memos      map[structs.WorkflowID]*eval.Memo
-	nodeQueues *placement.Queues
+	lang  *lang.Evaluator
+	memos map[structs.WorkflowID]*eval.Memo
+	// nodeQueues is valid for the state whose index is nodeQueuesIndex.
+	nodeQueues      *placement.Queues
+	nodeQueuesIndex structs.Index
 }
 
 // New returns a scheduler with the default bounds.
@@ -46,33 +51,83 @@ func New() *Scheduler {
 type Result struct {
 	// Plan is nil if nothing changed.
 	Plan *structs.Plan
-	// Outcomes answer a prefix of the writes, once the plan is committed. The rest must be offered again.
+	// Outcomes answer the first of the writes, once the plan is committed. The rest must be offered again.
 	Outcomes []msg.Outcome
 	// More asks for another pass at once.
 	More bool
-	// WakeAt is the earliest timer or end of a reservation. It is zero if there is none, or scheduling is paused.
+	// WakeAt is when the next timer, reservation or CronWorkflow is due. It is zero if none is, or scheduling is paused.
 	WakeAt structs.Time
 	// Faults are the panics that were contained.
 	Faults []Fault
 	Waits  Waits
-	// Ignored names what tasks run without, under Local.
+	// Ignored names the parts of tasks' demands that were dropped under Local.
 	Ignored []string
 }
 
-// Waits are how long the steps had queued that a plan grants locks to, or places.
+// Waits says how long the steps had waited that a plan grants locks to, or places on nodes.
 type Waits struct{ ForLocks, ForNodes []time.Duration }
 
-// Fault is a bug of the scheduler's that one workflow ran into.
+// Fault is a bug in the scheduler that one workflow ran into.
 type Fault struct {
 	Workflow string
 	Message  string
 	Stack    string
 }
 
-// Pass makes the plan that follows view. seed is its only source of chance.
+// pass makes one plan. Its exported methods are what the other packages may ask of the step machine.
+type pass struct {
+	*Scheduler
+	*planning.Context
+	crons   cron.Runner
+	catalog catalog.Catalog
+	nodes   nodes.Registry
+	result  Result
+	// acceptedRetry is set once the pass has accepted a manual retry.
+	acceptedRetry bool
+}
+
+// Pass makes the plan that follows view. seed is its only source of randomness.
 func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time, seed uint64) Result {
+	p := s.newPass(view, now, seed)
+
+	// Each kind of work has an allowance of its own, so that none can starve another.
+	p.Allow(s.PlanRows / 2)
+	p.migrate()
+	// Retention and timers that have fallen behind take most of the writes' allowance. Otherwise a steady flood would outgrow them.
+	p.Allow(s.PlanRows * 3 / 4)
+	p.enforceRetention()
+	if p.timersBehind() {
+		p.Allow(s.PlanRows / 4)
+	} else {
+		p.allowRest()
+	}
+	p.applyWrites(writes)
+	p.allowRest()
+	p.fireTimers()
+	p.nodes.Sweep()
+	p.Allow(s.PlanRows / 4)
+	p.crons.Run()
+	p.allowRest()
+	// The caller of a manual retry waits for this plan, so its reset begins in the next. Older cursors are never put off.
+	if !p.acceptedRetry || hasCursors(view.Reader) {
+		p.serveCursors()
+	}
+	p.Allow(s.PlanRows / 4)
+	p.startQueuedWorkflows()
+	p.Allow(s.PlanRows / 2)
+	p.grantLocks()
+	p.Allow(s.PlanRows / 2)
+	p.nodeQueues.Place(p.Context, p.placeTask)
+	// Retention runs again for the workflows that this pass has finished.
+	p.Allow(s.PlanRows / 4)
+	p.enforceRetention()
+
+	return p.end(view, len(writes))
+}
+
+func (s *Scheduler) newPass(view *state.View, now structs.Time, seed uint64) *pass {
 	s.lang.Reset(now.Std(), seed)
-	if s.nodeQueues == nil || s.nodeQueues.Index != view.Cluster().Index {
+	if s.nodeQueues == nil || s.nodeQueuesIndex != view.Cluster().Index {
 		s.nodeQueues = placement.LoadQueues(view.Reader)
 	}
 	p := &pass{Scheduler: s, Context: &planning.Context{
@@ -81,57 +136,7 @@ func (s *Scheduler) Pass(view *state.View, writes []msg.Write, now structs.Time,
 	p.crons = cron.Runner{Context: p.Context, Workflows: p}
 	p.catalog = catalog.Catalog{Context: p.Context, Crons: p.crons, Workflows: p}
 	p.nodes = nodes.Registry{Context: p.Context, Workflows: p}
-
-	// Each kind of work has an allowance of its own, so that none can starve another.
-	p.Allow(s.PlanRows / 2)
-	p.migrate()
-	// Retention and timers that have fallen behind take most of the writes', or a steady flood would outgrow them.
-	p.Allow(s.PlanRows * 3 / 4)
-	p.retain()
-	if p.timersBehind() {
-		p.Allow(s.PlanRows / 4)
-	} else {
-		p.allowRest()
-	}
-	for _, write := range writes {
-		p.result.Outcomes = append(p.result.Outcomes, p.write(write))
-		if p.Spent() {
-			break
-		}
-	}
-	p.allowRest()
-	p.fireTimers()
-	p.nodes.Sweep()
-	p.Allow(s.PlanRows / 4)
-	p.crons.Run()
-	p.allowRest()
-	// A retry's caller waits for this plan, so its reset begins in the next. Older cursors are never put off.
-	if !p.retried || state.First(state.All[*structs.Cursor](view.Reader)) != nil {
-		p.serveCursors()
-	}
-	p.Allow(s.PlanRows / 4)
-	p.admitWorkflows()
-	p.Allow(s.PlanRows / 2)
-	p.grant()
-	p.Allow(s.PlanRows / 2)
-	p.nodeQueues.Place(p.Context, p.placeTask)
-	// Again, for the workflows that this pass has finished.
-	p.Allow(s.PlanRows / 4)
-	p.retain()
-
-	return p.end(view, len(writes))
-}
-
-// pass is the making of one plan.
-type pass struct {
-	*Scheduler
-	*planning.Context
-	crons   cron.Runner
-	catalog catalog.Catalog
-	nodes   nodes.Registry
-	result  Result
-	// retried is set once it has accepted a manual retry.
-	retried bool
+	return p
 }
 
 // allowRest gives the work that follows what is left of the plan's rows, and at least a quarter of them.
@@ -140,42 +145,49 @@ func (p *pass) allowRest() {
 	p.Allow(max(p.PlanRows-used, p.PlanRows/4))
 }
 
-// serveCursors carries on with work that did not fit in earlier plans, taking workflows in turn.
+func hasCursors(r state.Reader) bool { return state.First(state.All[*structs.Cursor](r)) != nil }
+
+// serveCursors carries on with the work that did not fit in earlier plans, taking workflows in turn.
 func (p *pass) serveCursors() {
-	for {
-		cursor := p.Draft.CursorAfter(p.Cluster.Turn)
-		if cursor == nil {
-			return
-		}
+	for cursor := p.Draft.CursorAfter(p.Cluster.Turn); cursor != nil; cursor = p.Draft.CursorAfter(p.Cluster.Turn) {
 		p.Cluster.Turn = cursor.Workflow
 		p.Draft.Delete(cursor)
-		p.resume(cursor.Workflow, cursor.Step)
+		p.visitIfExists(cursor.Workflow, cursor.Step)
 		if p.Spent() {
 			return
 		}
 	}
 }
 
-// resume visits a step, if it still exists.
-func (p *pass) resume(id structs.WorkflowID, seq structs.Seq) {
+func (p *pass) visitIfExists(id structs.WorkflowID, seq structs.Seq) {
 	if p.Draft.Step(id, seq) != nil {
 		p.transact(id, func(tx *txn) { tx.visit(tx.edit(seq)) })
 	}
 }
 
+// end turns the draft into the plan, and works out when the next pass is needed.
 func (p *pass) end(view *state.View, writes int) Result {
 	if p.Cluster != *view.Cluster() {
 		p.Draft.Put(&p.Cluster)
 	}
-	if timer := p.nextTimer(); timer != nil && !p.Cluster.Paused {
-		p.WakeAt = structs.Earliest(p.WakeAt, timer.At)
-	}
 	if !p.Cluster.Paused {
-		p.WakeAt = structs.Earliest(p.WakeAt, p.Cluster.NextCron)
+		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextTimerAt(), p.Cluster.NextCron))
 	}
-	p.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes || p.Due(p.WakeAt) ||
-		state.First(state.All[*structs.Cursor](p.Draft.Reader)) != nil
-	p.result.Plan, p.result.More, p.result.WakeAt = p.Draft.Plan(), p.More, p.WakeAt
-	p.nodeQueues.Index = p.Draft.Cluster().Index
+	p.result.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
+		p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)
+	p.result.Plan = p.Draft.Plan()
+	p.nodeQueuesIndex = p.Draft.Cluster().Index
 	return p.result
+}
+
+func (p *pass) putRows(rows []structs.Row) {
+	for _, row := range rows {
+		p.Draft.Put(row)
+	}
+}
+
+func (p *pass) deleteRows(rows []structs.Row) {
+	for _, row := range rows {
+		p.Draft.Delete(row)
+	}
 }

@@ -1,21 +1,22 @@
 package scheduler
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/structs"
 )
 
-// openBoundary reserves the groups of a Steps step or the tasks of a DAG step.
+// openBoundary opens a Steps or a DAG step, and reserves numbers for its groups or tasks.
 func (tx *txn) openBoundary(s *structs.Step) (err error) {
-	c := tx.eval()
-	template := c.Template(s)
+	template := tx.eval().Template(s)
 	if s.Kind == structs.KindDAG {
-		s.Targets, err = c.Targets(s)
+		s.Targets, err = tx.eval().Targets(s)
 		if err == nil {
-			_, err = c.Selection(s)
+			_, err = tx.eval().Selection(s) // Later callers can ignore this error.
 		}
 	}
 	if template.Parallelism != nil {
@@ -23,19 +24,19 @@ func (tx *txn) openBoundary(s *structs.Step) (err error) {
 	}
 	if s.Reset == nil {
 		s.Width = len(template.Groups) + len(template.Tasks)
-		s.First = tx.reserve(s.Width)
+		s.First = tx.reserveSeqs(s.Width)
 	}
 	return err
 }
 
-// succeed ends a Steps or DAG step whose children allow it, with its outputs.
-func (tx *txn) succeed(s *structs.Step) {
+// finishWithOutputs ends a Steps or DAG step as Succeeded, or as Error if its outputs cannot be worked out.
+func (tx *txn) finishWithOutputs(s *structs.Step) {
 	outputs, err := tx.eval().Outputs(s, nil)
 	if err == nil {
 		s.OutputArtifacts, err = tx.eval().OutputArtifacts(s)
 	}
 	if err != nil {
-		tx.finish(s, structs.PhaseError, err.Error())
+		tx.finishWithError(s, err)
 		return
 	}
 	s.Outputs = outputs
@@ -49,16 +50,19 @@ func (tx *txn) advanceSteps(s *structs.Step) {
 		group := tx.newChild(s, position, fmt.Sprintf("[%d]", position))
 		group.Kind, group.Stage, group.Phase = structs.KindStepGroup, structs.StageOpen, structs.PhaseRunning
 		group.Width = len(tx.eval().Template(s).Groups[position])
-		group.First = tx.reserve(group.Width)
+		group.First = tx.reserveSeqs(group.Width)
 		tx.reveal(group)
 		tx.visit(group)
 	})
-	switch {
-	case !idle || tx.endedByHalt(s):
-	case s.Failed+s.Errored > 0:
+	if !idle {
+		return
+	}
+	if halt := tx.decidingHalt(s); halt != nil {
+		tx.finishHalted(s, halt)
+	} else if s.Failed+s.Errored > 0 {
 		tx.finish(s, structs.PhaseFailed, tx.read(s.ChildSeq(s.NextChild()-1)).Message)
-	default:
-		tx.succeed(s)
+	} else {
+		tx.finishWithOutputs(s)
 	}
 }
 
@@ -66,52 +70,84 @@ func (tx *txn) advanceSteps(s *structs.Step) {
 func (tx *txn) advanceGroup(s *structs.Step) {
 	calls := tx.eval().Template(tx.read(s.Parent)).Groups[s.Position]
 	if s.NextChild() == 0 && s.Width > 1 && tx.haltOf(s) == nil {
-		tx.tryCalls(s, calls)
-		if s.SweepAt < s.Width && s.Problem == "" {
+		if done := tx.checkReferences(s, calls); !done {
 			return
 		}
 	}
 	idle := tx.startChildren(s, func() bool { return s.Problem == "" }, func(position int) {
 		tx.start(tx.newChild(s, position, "."+calls[position].Name), calls[position])
 	})
-	if !idle || tx.endedByHalt(s) {
+	if !idle {
 		return
 	}
-	if s.Problem != "" {
+	if halt := tx.decidingHalt(s); halt != nil {
+		tx.finishHalted(s, halt)
+	} else if s.Problem != "" {
 		tx.finish(s, structs.PhaseError, s.Problem)
-	} else if culprit := tx.unexcused(s); culprit != nil {
-		tx.finish(s, structs.PhaseFailed, fmt.Sprintf("child '%s' failed", structs.ArgoID(tx.header.Name, culprit.Path)))
+	} else if failed := tx.firstFailure(s); failed != nil {
+		tx.finish(s, structs.PhaseFailed, fmt.Sprintf("child '%s' failed", structs.ArgoID(tx.header.Name, failed.Path)))
 	} else {
 		tx.finish(s, structs.PhaseSucceeded, "")
 	}
 }
 
-// tryCalls looks for a reference with no value before a group starts any step, as Argo does.
-// It writes no rows, so it pauses only once it has done some work itself.
-func (tx *txn) tryCalls(group *structs.Step, calls []*program.Call) {
+// checkReferences looks for a reference with no value before a group starts any step, as Argo does, and reports whether
+// that is done. It writes no rows, so it yields only once it has done some work of its own.
+func (tx *txn) checkReferences(group *structs.Step, calls []*program.Call) bool {
 	enough := tx.Work + tx.Lang.Work() + 16*planning.RowWork
-	for group.SweepAt < group.Width && group.Problem == "" {
-		if tx.read(group.ChildSeq(group.SweepAt)) == nil {
-			tx.tryCall(group, calls[group.SweepAt])
+	next := &group.SweepAt // The field is free until the group is halted.
+	unfinished := func() bool { return *next < group.Width && group.Problem == "" }
+	for unfinished() {
+		if call := calls[*next]; tx.read(group.ChildSeq(*next)) == nil {
+			blameGroup(group, call, tx.dryRun(group, call))
 		}
-		group.SweepAt++
-		if tx.yield(group, tx.Work+tx.Lang.Work() >= enough) {
-			return
+		*next++
+		if tx.yieldIf(tx.Work+tx.Lang.Work() >= enough, group) {
+			break
 		}
+	}
+	return !unfinished()
+}
+
+// dryRun evaluates a call of a group on a step that is never stored.
+func (tx *txn) dryRun(group *structs.Step, call *program.Call) error {
+	s := &structs.Step{
+		Workflow: group.Workflow, Seq: group.ChildSeq(call.Position), Parent: group.Seq, Position: call.Position,
+		Boundary: group.Boundary, Path: group.Path + "." + call.Name,
+	}
+	if call.Looped() {
+		_, err := tx.eval().Loop(s, call)
+		return err
+	}
+	if skipped, err := tx.chooseTemplate(s, call); skipped != "" || err != nil {
+		return err
+	}
+	return tx.eval().SetInputs(s, call)
+}
+
+// blameGroup makes an unresolved reference the problem of the call's whole group, as Argo does. It ignores other errors.
+func blameGroup(group *structs.Step, call *program.Call, err error) {
+	if isUnresolved(err) {
+		group.Problem = planning.Clip(call.Name + ": " + err.Error())
 	}
 }
 
-// unexcused returns the first bad step of a group or loop that continueOn does not cover, or nil.
-func (tx *txn) unexcused(parent *structs.Step) *structs.Step {
+func isUnresolved(err error) bool {
+	_, is := errors.AsType[*eval.ReferenceError](err)
+	return is
+}
+
+// firstFailure returns the first bad step of a group or loop that continueOn does not cover, or nil.
+func (tx *txn) firstFailure(parent *structs.Step) *structs.Step {
 	if parent.Failed+parent.Errored == 0 {
 		return nil
 	}
 	for child := range tx.Draft.Block(tx.header.ID, parent.First, parent.Width) {
 		if child.Kind == structs.KindLoop {
-			if item := tx.unexcused(child); item != nil {
+			if item := tx.firstFailure(child); item != nil {
 				return item
 			}
-		} else if child.Phase.Bad() && !excused(tx.eval().Call(child), child.Phase) {
+		} else if child.Phase.Bad() && !continuesOn(tx.eval().Call(child), child.Phase) {
 			return child
 		}
 	}

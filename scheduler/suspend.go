@@ -10,7 +10,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// suspendWorkflow closes the workflow's gate, through which every step is admitted.
+// Two things can be suspended. `weir suspend` closes a whole workflow's gate, through which every step is admitted.
+// A suspend step waits in its workflow's PersonQueue, for its duration or for a signal from `weir resume` or a change of its outputs.
+
 func (p *pass) suspendWorkflow(e msg.SuspendEvent) msg.Outcome {
 	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {
 		if tx.read(structs.TopSeq).Halt != nil {
@@ -38,14 +40,14 @@ func (p *pass) resumeWorkflow(e msg.ResumeEvent) msg.Outcome {
 		if tx.header.Suspended {
 			return tx.unsuspend()
 		}
-		_, err := tx.signal(structs.Setting{Phase: structs.PhaseSucceeded})
+		_, err := tx.sendSignal(structs.Setting{Phase: structs.PhaseSucceeded})
 		return err
 	})
 }
 
 func (p *pass) setSuspendSteps(e msg.SetEvent) msg.Outcome {
 	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {
-		matched, err := tx.signal(e.Setting)
+		matched, err := tx.sendSignal(e.Setting)
 		if err == nil && !matched {
 			return msg.Errorf(msg.CodeConflict, "no waiting suspend step of workflow %s matches %q", tx.header.Name, e.Selector)
 		}
@@ -53,8 +55,9 @@ func (p *pass) setSuspendSteps(e msg.SetEvent) msg.Outcome {
 	})
 }
 
-// signal checks a setting against each suspend step that it is meant for, and sends it on its way to them.
-func (tx *txn) signal(setting structs.Setting) (matched bool, refusal *msg.Error) {
+// sendSignal checks a setting against each waiting suspend step that it selects, and leaves it with the top step.
+// deliverSignals then carries it to them, which may take many plans.
+func (tx *txn) sendSignal(setting structs.Setting) (matched bool, refusal *msg.Error) {
 	picks, err := selector.Parse(setting.Selector)
 	if err != nil {
 		return false, msg.Errorf(msg.CodeInvalid, "%v", err)
@@ -68,20 +71,20 @@ func (tx *txn) signal(setting structs.Setting) (matched bool, refusal *msg.Error
 		if err == nil && setting.Phase == structs.PhaseSucceeded {
 			err = tx.eval().CheckResume(s, setting.Outputs)
 		}
-		matched = true
 		if err != nil {
 			return false, msg.Errorf(msg.CodeConflict, "%v", err)
 		}
+		matched = true
 	}
 	if matched {
-		top := tx.edit(structs.TopSeq)
+		top := tx.top()
 		top.Signals = append(slices.Clip(top.Signals), structs.Signal{Setting: setting, UpTo: tx.header.Tickets})
 		tx.visitLater(top.Seq)
 	}
 	return matched, nil
 }
 
-// deliverSignals carries the signals to their steps in order, and reports whether that is done.
+// deliverSignals carries each signal, in order, to the steps that were waiting when it was sent. It reports whether that is done.
 func (tx *txn) deliverSignals(top *structs.Step) bool {
 	for len(top.Signals) > 0 {
 		signal := top.Signals[0]
@@ -93,16 +96,16 @@ func (tx *txn) deliverSignals(top *structs.Step) bool {
 		top.Signals = slices.Clone(top.Signals)
 		top.Signals[0].From = waiter.Ticket + 1
 		if picks, _ := selector.Parse(signal.Selector); picks.Matches(tx.Draft.Reader, tx.header, tx.read(waiter.Step)) {
-			tx.deliver(tx.edit(waiter.Step), &signal.Setting)
+			tx.applySetting(tx.edit(waiter.Step), &signal.Setting)
 		}
-		if tx.yield(top, true) {
+		if tx.yield(top) {
 			return false
 		}
 	}
 	return true
 }
 
-func (tx *txn) deliver(s *structs.Step, setting *structs.Setting) {
+func (tx *txn) applySetting(s *structs.Step, setting *structs.Setting) {
 	for _, value := range setting.Outputs {
 		if structs.FindParameter(s.Outputs, value.Name) == nil {
 			s.Outputs = append(slices.Clip(s.Outputs), structs.Parameter{Name: value.Name, Value: tx.eval().Value(value.Text)})
@@ -110,7 +113,7 @@ func (tx *txn) deliver(s *structs.Step, setting *structs.Setting) {
 	}
 	s.Message = planning.Clip(cmp.Or(setting.Message, s.Message))
 	if setting.Phase != "" {
-		tx.endSuspend(s, setting.Phase)
+		tx.finishSuspend(s, setting.Phase)
 	}
 	tx.visit(s)
 }
@@ -123,21 +126,20 @@ func (tx *txn) openSuspend(s *structs.Step) (err error) {
 	return err
 }
 
-// advanceSuspend treats the wait as running work, which a mere drain lets finish.
+// advanceSuspend treats the wait as running work, so a HaltDrain lets it finish.
 func (tx *txn) advanceSuspend(s *structs.Step, halt *structs.Halt) {
-	switch {
-	case halt != nil && halt.Mode >= structs.HaltStop:
+	if halt != nil && halt.Mode >= structs.HaltStop {
 		tx.finishHalted(s, halt)
-	case tx.Due(s.ResumeAt):
-		tx.endSuspend(s, structs.PhaseSucceeded)
+	} else if tx.Due(s.ResumeAt) {
+		tx.finishSuspend(s, structs.PhaseSucceeded)
 	}
 }
 
-func (tx *txn) endSuspend(s *structs.Step, phase structs.Phase) {
+func (tx *txn) finishSuspend(s *structs.Step, phase structs.Phase) {
 	var err error
 	s.Outputs, err = tx.eval().Outputs(s, nil)
 	if err != nil && phase == structs.PhaseSucceeded {
-		tx.finish(s, structs.PhaseError, err.Error())
+		tx.finishWithError(s, err)
 	} else {
 		tx.finish(s, phase, s.Message)
 	}

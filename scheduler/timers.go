@@ -3,25 +3,36 @@ package scheduler
 import (
 	"time"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
+	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p *pass) nextTimer() *structs.Timer {
-	return state.First(state.All[*structs.Timer](p.Draft.Reader))
+// pauseScheduling holds back timers, placement and retention, or lets them go on.
+func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
+	p.Cluster.Paused = e.Paused
+	return msg.Outcome{}
+}
+
+// nextTimerAt returns the time of the earliest timer, or zero.
+func (p *pass) nextTimerAt() structs.Time {
+	for timer := range state.All[*structs.Timer](p.Draft.Reader) {
+		return timer.At
+	}
+	return 0
 }
 
 // timersBehind reports whether the earliest timer has been due for longer than a few passes take.
 func (p *pass) timersBehind() bool {
 	const slack = time.Second
-	timer := p.nextTimer()
-	return timer != nil && p.Due(timer.At.Add(slack))
+	at := p.nextTimerAt()
+	return at != 0 && p.Due(at.Add(slack))
 }
 
 func (p *pass) fireTimers() {
-	for {
-		timer := p.nextTimer()
-		if timer == nil || !p.Due(timer.At) {
+	for timer := range planning.Heads(state.All[*structs.Timer](p.Draft.Reader)) {
+		if !p.Due(timer.At) {
 			return
 		}
 		p.Draft.Delete(timer)
@@ -33,7 +44,7 @@ func (p *pass) fireTimers() {
 		case timer.Step == 0:
 			p.Retire(timer.Workflow)
 		default:
-			p.resume(timer.Workflow, timer.Step)
+			p.visitIfExists(timer.Workflow, timer.Step)
 		}
 		if p.Spent() {
 			return
@@ -41,8 +52,8 @@ func (p *pass) fireTimers() {
 	}
 }
 
-// expire acts on the clocks of a step that have run out.
-func (tx *txn) expire(s *structs.Step) {
+// expireDeadlines ends a step's backoff if that is over, and halts the step if its time has run out.
+func (tx *txn) expireDeadlines(s *structs.Step) {
 	if tx.Due(s.NotBefore) {
 		tx.endBackoff(s)
 		s.Message = ""
@@ -59,8 +70,8 @@ func (tx *txn) expire(s *structs.Step) {
 	tx.halt(s, structs.Halt{Mode: structs.HaltStop, Message: message})
 }
 
-// limit brings a step's deadline forward.
-func limit(s *structs.Step, deadline structs.Time, message string) {
+// shortenDeadline gives a step a deadline, unless it has an earlier one.
+func shortenDeadline(s *structs.Step, deadline structs.Time, message string) {
 	if deadline != 0 && (s.Deadline == 0 || deadline < s.Deadline) {
 		s.Deadline, s.DeadlineMessage = deadline, message
 	}

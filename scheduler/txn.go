@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"runtime/debug"
@@ -9,37 +10,54 @@ import (
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/program"
+	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
-// txn is one change to one workflow, and all that follows from it there. It works on copies of the header
-// and of the steps that it touches, and finds out by itself which of them changed.
+// txn is one transaction on one workflow: a change, and all that follows from it in that workflow.
+// It works on copies of the header and of the steps that it edits, and finds out at its end which of them changed.
 type txn struct {
 	*pass
-	header  *structs.Workflow
-	working map[structs.Seq]workingStep
-	// todo holds the steps to visit, ascending. The highest goes first, so news travels bottom-up.
-	todo    []structs.Seq
-	context *eval.Context
+	header *structs.Workflow
+	edited map[structs.Seq]editedStep
+	// pending holds the steps to visit, in ascending order. The highest goes first, so children go before their parents.
+	pending   []structs.Seq
+	evaluator *eval.Context
 	// notifying is set while a DAG task's dependents are being considered.
 	notifying bool
-	// litter is the finished allocations whose steps it has removed, by node.
-	litter map[structs.NodeID][]structs.AllocationID
+	// orphaned lists, by node, the finished allocations whose steps have been removed.
+	orphaned map[structs.NodeID][]structs.AllocationID
 }
 
-type workingStep struct{ before, now *structs.Step }
+// editedStep has no before if the step is new, and no after if it was removed.
+type editedStep struct{ before, after *structs.Step }
 
-// transact runs do on a workflow. If that panics, its changes are taken back and the workflow ends as Error;
-// do then runs once more, since an event such as a task's end must not be lost. It reports whether do took effect.
-func (p *pass) transact(id structs.WorkflowID, do func(*txn)) bool {
-	fault := p.try(id, do)
-	return fault == "" || p.try(id, func(tx *txn) {
-		tx.markFaulted(fault)
-		do(tx)
+// transact runs change on a workflow, and reports whether it took effect. If it panics, it is rolled back and the
+// workflow is set to end as Error. change then runs once more, since an event such as a task's end must not be lost.
+func (p *pass) transact(id structs.WorkflowID, change func(*txn)) bool {
+	fault := p.tryTransaction(id, change)
+	if fault == "" {
+		return true
+	}
+	return p.tryTransaction(id, func(tx *txn) {
+		tx.header.Fault = cmp.Or(tx.header.Fault, planning.Clip(fault))
+		tx.halt(tx.top(), structs.Halt{Mode: structs.HaltTerminate, Message: tx.header.Fault})
+		change(tx)
 	}) == ""
 }
 
-func (p *pass) try(id structs.WorkflowID, do func(*txn)) (fault string) {
+// serveWaiter runs change on the step at the head of a queue, and reports whether it took effect.
+// If not, it drops the waiter, since a workflow that cannot even be ended must not block the queue.
+func (p *pass) serveWaiter(waiter *structs.Waiter, change func(*txn, *structs.Step)) bool {
+	ok := p.transact(waiter.Workflow, func(tx *txn) { change(tx, tx.edit(waiter.Step)) })
+	if !ok {
+		p.Draft.Delete(waiter)
+		p.nodeQueues.Touch(waiter.Queue)
+	}
+	return ok
+}
+
+func (p *pass) tryTransaction(id structs.WorkflowID, change func(*txn)) (fault string) {
 	mark, before, waits := p.Draft.Mark(), p.Draft.Workflow(id), p.result.Waits
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -50,60 +68,61 @@ func (p *pass) try(id structs.WorkflowID, do func(*txn)) (fault string) {
 			p.result.Faults = append(p.result.Faults, Fault{before.Namespace + "/" + before.Name, fault, string(debug.Stack())})
 		}
 	}()
-	tx := &txn{pass: p, header: new(*before), working: map[structs.Seq]workingStep{}}
+	tx := &txn{pass: p, header: new(*before), edited: map[structs.Seq]editedStep{}}
 	p.Draft.Put(tx.header)
-	do(tx)
-	tx.checkBytes()
-	tx.drain()
-	tx.orderCleanup()
-	tx.save(before)
+	change(tx)
+	tx.enforceByteLimit()
+	tx.visitPending()
+	tx.cleanUpOrphaned()
+	tx.commit(before)
 	return ""
 }
 
-// drain visits steps until none is left or the plan is full. Those left get cursors.
-func (tx *txn) drain() {
-	for len(tx.todo) > 0 && !tx.Spent() {
-		seq := tx.todo[len(tx.todo)-1]
-		tx.todo = tx.todo[:len(tx.todo)-1]
+// ignoresSpec reports whether the workflow is being ended after a panic or a deletion. Its spec must then not be evaluated.
+func (tx *txn) ignoresSpec() bool { return tx.header.Fault != "" || tx.header.Deleting }
+
+// visitPending visits steps until none is left or the plan is full. Those that are left get cursors.
+func (tx *txn) visitPending() {
+	for len(tx.pending) > 0 && !tx.Spent() {
+		seq := tx.pending[len(tx.pending)-1]
+		tx.pending = tx.pending[:len(tx.pending)-1]
 		if s := tx.edit(seq); s != nil {
 			tx.visit(s)
 		}
 	}
-	for _, seq := range tx.todo {
+	for _, seq := range tx.pending {
 		tx.Draft.Put(&structs.Cursor{Workflow: tx.header.ID, Step: seq})
 	}
 }
 
-// save puts back the rows that did not change after all, and makes the rows that follow from them agree.
-func (tx *txn) save(header *structs.Workflow) {
-	for seq, w := range tx.working {
-		switch {
-		case w.now == nil:
-		case reflect.DeepEqual(w.before, w.now):
-			tx.Draft.Put(w.before)
-		default:
-			tx.Draft.Put(w.now)
+// commit puts back the rows that did not change after all, and updates the timers and counts that follow from the others.
+func (tx *txn) commit(before *structs.Workflow) {
+	for seq, s := range tx.edited {
+		if s.after != nil && reflect.DeepEqual(s.before, s.after) {
+			tx.Draft.Put(s.before)
+		} else if s.after != nil {
+			tx.Draft.Put(s.after)
 		}
 		if !tx.header.Archived {
-			tx.header.Bytes += bulk(w.now) - bulk(w.before)
+			tx.header.Bytes += countedBytes(s.after) - countedBytes(s.before)
 		}
-		if was, is := wakeAt(w.before), wakeAt(w.now); was != is {
-			tx.Draft.Delete(&structs.Timer{At: was, Workflow: header.ID, Step: seq})
-			if is != 0 {
-				tx.Draft.Put(&structs.Timer{At: is, Workflow: header.ID, Step: seq})
+		if old, at := wakeAt(s.before), wakeAt(s.after); old != at {
+			tx.Draft.Delete(&structs.Timer{At: old, Workflow: before.ID, Step: seq})
+			if at != 0 {
+				tx.Draft.Put(&structs.Timer{At: at, Workflow: before.ID, Step: seq})
 			}
 		}
 	}
 	switch {
-	case !tx.Draft.Has(header):
-		tx.account(header, nil)
-	case *header == *tx.header:
-		tx.Draft.Put(header)
+	case !tx.Draft.Has(before):
+		tx.account(before, nil)
+	case *before == *tx.header:
+		tx.Draft.Put(before)
 	default:
-		tx.account(header, tx.header)
+		tx.account(before, tx.header)
 	}
 	if tx.header.Phase.Finished() {
-		delete(tx.memos, header.ID)
+		delete(tx.memos, before.ID)
 	}
 }
 
@@ -114,19 +133,23 @@ func wakeAt(s *structs.Step) structs.Time {
 	return s.WakeAt()
 }
 
-func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.todo)) }
+// Spent also counts the cursors that the pending steps would need.
+func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.pending)) }
 
-// visitLater has a step visited in this plan if there is room, and else in a later one.
-// A step that already has a cursor waits for its turn, or each small event would fill a plan with its backlog.
+// visitLater has a step visited in this plan if there is room, and otherwise in a later one.
+// A step that already has a cursor waits for its turn, or each small event would fill a plan with that step's backlog.
 func (tx *txn) visitLater(seq structs.Seq) {
-	at, found := slices.BinarySearch(tx.todo, seq)
+	at, found := slices.BinarySearch(tx.pending, seq)
 	if !found && !tx.Draft.Has(&structs.Cursor{Workflow: tx.header.ID, Step: seq}) {
-		tx.todo = slices.Insert(tx.todo, at, seq)
+		tx.pending = slices.Insert(tx.pending, at, seq)
 	}
 }
 
-// yield reports whether a step with more to do must leave it for later, and if so arranges that.
-func (tx *txn) yield(s *structs.Step, more bool) bool {
+// yield reports whether the plan is full, so that a step's loop must stop. If so, the step is visited again later.
+func (tx *txn) yield(s *structs.Step) bool { return tx.yieldIf(true, s) }
+
+// yieldIf is like yield, but lets a loop with no more to do run to its end.
+func (tx *txn) yieldIf(more bool, s *structs.Step) bool {
 	if !more || !tx.Spent() {
 		return false
 	}
@@ -134,74 +157,83 @@ func (tx *txn) yield(s *structs.Step, more bool) bool {
 	return true
 }
 
-// read returns a step, or nil, to be read at once and not changed.
+// read returns a step, or nil. The caller must not change it, nor keep it past a call that may edit it.
 func (tx *txn) read(seq structs.Seq) *structs.Step {
-	if w, ok := tx.working[seq]; ok {
-		return w.now
+	if s, ok := tx.edited[seq]; ok {
+		return s.after
 	}
 	tx.Work += planning.ReadWork
 	return tx.Draft.Step(tx.header.ID, seq)
 }
 
-// edit returns the run's own copy of a step, or nil. Replace its slices and pointers; never write through them.
+// readFrom returns the first step whose number is at least seq, or nil.
+func (tx *txn) readFrom(seq structs.Seq) *structs.Step {
+	return state.First(tx.Draft.Steps(tx.header.ID, seq))
+}
+
+// edit returns the transaction's own copy of a step, or nil.
+// The copy is shallow: replace its slices and pointers, and never write through them.
 func (tx *txn) edit(seq structs.Seq) *structs.Step {
-	if w, ok := tx.working[seq]; ok {
-		return w.now
+	if s, ok := tx.edited[seq]; ok {
+		return s.after
 	}
 	before := tx.read(seq)
 	if before == nil {
 		return nil
 	}
 	s := new(*before)
-	tx.working[seq] = workingStep{before, s}
+	tx.edited[seq] = editedStep{before, s}
 	tx.Draft.Put(s)
 	return s
 }
 
+// top edits the hidden step that stands for the workflow.
+func (tx *txn) top() *structs.Step { return tx.edit(structs.TopSeq) }
+
 // add stores a new step.
 func (tx *txn) add(s *structs.Step) {
 	s.Workflow = tx.header.ID
-	tx.working[s.Seq] = workingStep{tx.working[s.Seq].before, s}
+	tx.edited[s.Seq] = editedStep{tx.edited[s.Seq].before, s}
 	tx.Draft.Put(s)
 	tx.header.Steps++
 }
 
 // remove deletes a step that holds nothing, and has its node clean up after it.
 func (tx *txn) remove(s *structs.Step) {
-	if w, ok := tx.working[s.Seq]; ok {
-		tx.working[s.Seq] = workingStep{before: w.before}
+	if edited, ok := tx.edited[s.Seq]; ok {
+		tx.edited[s.Seq] = editedStep{before: edited.before}
 	}
 	tx.Draft.Delete(s)
 	tx.header.Steps--
 	if s.Allocation != 0 {
-		if tx.litter == nil {
-			tx.litter = map[structs.NodeID][]structs.AllocationID{}
+		if tx.orphaned == nil {
+			tx.orphaned = map[structs.NodeID][]structs.AllocationID{}
 		}
-		tx.litter[s.Node] = append(tx.litter[s.Node], s.Allocation)
+		tx.orphaned[s.Node] = append(tx.orphaned[s.Node], s.Allocation)
 	}
 }
 
-// reserve returns the first of n new sequence numbers.
-func (tx *txn) reserve(n int) structs.Seq {
+// reserveSeqs returns the first of n new sequence numbers.
+func (tx *txn) reserveSeqs(n int) structs.Seq {
 	first := tx.header.LastSeq + 1
 	tx.header.LastSeq += structs.Seq(n)
 	return first
 }
 
-// eval returns the workflow's evaluator, compiling its spec if this leader has not yet.
+// eval returns the workflow's evaluator. It compiles the spec if this leader has not done so yet.
 func (tx *txn) eval() *eval.Context {
-	if tx.context != nil {
-		return tx.context
+	if tx.evaluator != nil {
+		return tx.evaluator
 	}
 	memo := tx.memos[tx.header.ID]
 	if memo == nil {
 		compiled, err := program.Load(tx.Draft.Spec(tx.header.ID).Source())
 		if err != nil {
-			panic(err) // it compiled when it was submitted
+			panic(err) // It compiled when it was submitted.
 		}
 		memo = &eval.Memo{Program: compiled}
 		tx.memos[tx.header.ID] = memo
 	}
-	tx.context = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
-	return tx.context
+	tx.evaluator = &eval.Context{Draft: tx.Draft, Header: tx.header, Now: tx.Now, Lang: tx.Lang, Memo: memo, Work: &tx.Work, Stubs: tx.Local != nil}
+	return tx.evaluator
 }

@@ -1,23 +1,26 @@
 package scheduler
 
-import "github.com/weirflow/weir/structs"
+import (
+	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/structs"
+)
 
 // visit takes a step as far as it can go. It looks only at the state, never at what caused the visit,
 // so a visit too many is harmless and any leader can carry on where another stopped.
 func (tx *txn) visit(s *structs.Step) {
-	if s.Kind == structs.KindTop && !tx.unpack(s) {
+	if !tx.unpack(s) {
 		return
 	}
-	tx.expire(s)
+	tx.expireDeadlines(s)
 	if s.Serving {
-		tx.tendDaemon(s)
+		tx.visitDaemon(s)
 	}
 	for {
 		stage := s.Stage
 		switch stage {
 		case structs.StageBlocked, structs.StageAdmitting:
 			if halt := tx.haltOf(s); halt != nil {
-				tx.withhold(s, halt)
+				tx.cancel(s, halt)
 			} else if stage == structs.StageAdmitting {
 				tx.admit(s, 0)
 			}
@@ -29,7 +32,7 @@ func (tx *txn) visit(s *structs.Step) {
 		case structs.StageClosing:
 			tx.alertWatchers(s)
 			tx.runHooks(s)
-			if tx.stopDaemons(s) && s.OpenHooks == 0 {
+			if daemonsGone := tx.stopDaemons(s); daemonsGone && s.OpenHooks == 0 {
 				s.Stage = structs.StageNotifying
 			}
 		case structs.StageNotifying:
@@ -37,12 +40,8 @@ func (tx *txn) visit(s *structs.Step) {
 				tx.settle(s)
 			}
 		case structs.StageSettled:
-			switch {
-			case s.Kind != structs.KindTop || !tx.collect(s):
-			case tx.header.Deleting:
-				tx.purge(s)
-			case tx.header.Archived && tx.header.Collecting == 0: // a deletion that fails must still find its step
-				tx.pack(s)
+			if s.Kind == structs.KindTop {
+				tx.tidyFinishedWorkflow(s)
 			}
 		}
 		if s.Stage == stage || tx.read(s.Seq) == nil {
@@ -55,7 +54,7 @@ func (tx *txn) visit(s *structs.Step) {
 func (tx *txn) open(s *structs.Step) {
 	s.Stage, s.Phase, s.Message = structs.StageOpen, structs.PhaseRunning, ""
 	tx.alertWatchers(s)
-	if tx.recall(s) {
+	if tx.finishFromCache(s) {
 		return
 	}
 	var err error
@@ -63,7 +62,8 @@ func (tx *txn) open(s *structs.Step) {
 	case structs.KindTop:
 		tx.openTop(s)
 	case structs.KindPod:
-		err = tx.openPod(s)
+		s.Phase = structs.PhasePending
+		err = tx.queueTask(s)
 	case structs.KindSuspend:
 		err = tx.openSuspend(s)
 	case structs.KindSteps, structs.KindDAG:
@@ -74,7 +74,7 @@ func (tx *txn) open(s *structs.Step) {
 		}
 	}
 	if err != nil {
-		tx.finish(s, structs.PhaseError, err.Error())
+		tx.finishWithError(s, err)
 	}
 }
 
@@ -85,24 +85,28 @@ func (tx *txn) advance(s *structs.Step) {
 	switch s.Kind {
 	case structs.KindPod:
 		tx.alertWatchers(s)
-		tx.advancePod(s, halt)
+		tx.advanceTask(s, halt)
 		return
 	case structs.KindSuspend:
 		tx.advanceSuspend(s, halt)
 		return
 	case structs.KindTop, structs.KindStepGroup:
-		tx.notifyWatchers(s)
+		tx.testWatchers(s)
 	}
-	if !tx.sweep(s, halt) {
+	if !tx.propagateHalt(s, halt) {
 		return
 	}
 	tx.serveGate(s)
-	switch {
-	case s.Reset != nil && halt != nil:
+	if s.Reset != nil && halt != nil {
 		if s.Open == 0 {
-			tx.withhold(s, halt)
+			tx.cancel(s, halt)
 		}
-	case s.Reset != nil && !tx.reset(s):
+		return
+	}
+	if !tx.resetChildren(s) {
+		return
+	}
+	switch {
 	case s.Kind == structs.KindTop:
 		tx.advanceTop(s)
 	case tx.ignoresSpec():
@@ -122,9 +126,9 @@ func (tx *txn) advance(s *structs.Step) {
 	}
 }
 
-// startChildren calls start for each position from NextChild on, for as long as ready allows, and reports whether
-// s has nothing left to start or wait for.
-func (tx *txn) startChildren(s *structs.Step, ready func() bool, start func(position int)) bool {
+// startChildren calls start for each child that does not exist yet, in order, for as long as ready allows.
+// It reports whether s is idle: it can start no more, and has no child left to wait for.
+func (tx *txn) startChildren(s *structs.Step, ready func() bool, start func(position int)) (idle bool) {
 	for s.Unstarted() > 0 && ready() {
 		if tx.haltOf(s) != nil {
 			s.Cut = true
@@ -135,9 +139,82 @@ func (tx *txn) startChildren(s *structs.Step, ready func() bool, start func(posi
 		if tx.read(s.ChildSeq(position)) == nil {
 			start(position)
 		}
-		if tx.yield(s, s.Unstarted() > 0) {
+		if tx.yieldIf(s.Unstarted() > 0, s) {
 			return false
 		}
 	}
 	return s.Open == 0
+}
+
+// finish is the one place where a step ends. The visit that it is part of, or that follows it, runs the hooks.
+func (tx *txn) finish(s *structs.Step, phase structs.Phase, message string) {
+	s.Stage, s.Phase, s.Message, s.FinishedAt = structs.StageClosing, phase, planning.Clip(message), tx.Now
+	tx.release(s)
+	tx.endReset(s)
+	if s.Kind.Counts() && phase == structs.PhaseSucceeded {
+		tx.header.TasksDone++
+	}
+	tx.recordFingerprint(s)
+	tx.publishGlobals(s)
+	if !s.Serving {
+		endMembers(s, tx.Now)
+	}
+	if phase == structs.PhaseSucceeded {
+		tx.saveToCache(s)
+	}
+	if phase.Bad() {
+		tx.failFast(s)
+	}
+}
+
+func (tx *txn) finishWithError(s *structs.Step, err error) {
+	tx.finish(s, structs.PhaseError, err.Error())
+}
+
+// release gives back all that a step holds or waits for: queue places, locks, slots and timers.
+func (tx *txn) release(s *structs.Step) {
+	tx.dequeue(s)
+	tx.endBackoff(s)
+	tx.releaseLocks(s)
+	if s.BoundarySlot {
+		tx.freeSlot(s.Boundary)
+	}
+	if s.WorkflowSlot {
+		tx.freeSlot(structs.TopSeq)
+	}
+	s.Holdings, s.Deadlines = structs.Holdings{}, structs.Deadlines{}
+}
+
+// settle has a step's parent count its phase.
+func (tx *txn) settle(s *structs.Step) {
+	s.Stage = structs.StageSettled
+	if s.Kind == structs.KindTop {
+		return
+	}
+	parent := tx.leaveParent(s)
+	if s.Role == structs.RoleChild {
+		parent.Count(s.Phase, 1)
+		if s.Cut && tx.haltOf(parent) != nil {
+			parent.Cut = true
+		}
+	}
+}
+
+// leaveParent tells a step's parent to stop waiting for it, and returns the parent.
+func (tx *txn) leaveParent(s *structs.Step) *structs.Step {
+	parent := tx.edit(s.Parent)
+	if s.Role == structs.RoleChild {
+		parent.Open--
+	} else {
+		parent.OpenHooks--
+	}
+	tx.visitLater(parent.Seq)
+	return parent
+}
+
+// countTask adds a step to the total of the workflow's progress, or with -1 takes it away, if its kind counts there.
+func (tx *txn) countTask(s *structs.Step, n int) {
+	if s.Kind.Counts() {
+		tx.header.Tasks += n
+	}
 }

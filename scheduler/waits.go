@@ -6,13 +6,56 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// noteQueueWait records the time that a step has spent at the place which it is leaving, unless that is none.
-func (tx *txn) noteQueueWait(s *structs.Step) {
+// A step waits in a queue or sits out a backoff. Each such wait becomes a span of its timeline, in Step.Waited.
+
+// enqueue gives a step a new place in a queue.
+func (tx *txn) enqueue(s *structs.Step, place structs.Waiter) {
+	tx.header.Tickets++
+	place.Workflow, place.Step, place.Ticket, place.Since = tx.header.ID, s.Seq, tx.header.Tickets, tx.Now
+	tx.takePlace(s, place)
+}
+
+func (tx *txn) takePlace(s *structs.Step, place structs.Waiter) {
+	s.Place = &place
+	tx.Draft.Put(s.Place)
+	tx.nodeQueues.Touch(place.Queue)
+	tx.countWaiter(s, 1)
+}
+
+// dequeue takes a step out of its queue, if it is in one.
+func (tx *txn) dequeue(s *structs.Step) {
+	if s.Place == nil {
+		return
+	}
+	tx.recordQueueWait(s)
+	tx.Draft.Delete(s.Place)
+	if s.Place.Queue.Kind == structs.QueueLockSet {
+		tx.leaveLockQueues(s)
+	}
+	tx.nodeQueues.Touch(s.Place.Queue)
+	s.Place = nil
+	tx.countWaiter(s, -1)
+}
+
+// countWaiter adds a waiting step to the counters of the step above it, or with -1 takes it away.
+func (tx *txn) countWaiter(s *structs.Step, n int) {
+	if counter := s.CountedIn(tx.read); counter != 0 {
+		tx.edit(counter).Queued += n
+	} else if s.Hidden && s.Parent != 0 {
+		tx.edit(s.Parent).Held += n
+		if n < 0 {
+			tx.visitLater(s.Parent) // A loop starts its next item only when none is held.
+		}
+	}
+}
+
+// recordQueueWait adds the time that a step has spent in its queue, if any. Spans of one kind in a row become one.
+func (tx *txn) recordQueueWait(s *structs.Step) {
 	from := max(s.Place.Since, waitedUntil(s))
 	if s.Kind == structs.KindTop || tx.Now <= from {
 		return
 	}
-	// Only a suspension shuts a gate that has no parallelism.
+	// If the workflow has no parallelism, its gate can have been closed only by a suspension.
 	gate := s.Place.Queue.Gate
 	kind := s.QueueSpan(gate == structs.TopSeq && tx.read(gate).Parallelism == 0)
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].Kind == kind {
@@ -40,40 +83,4 @@ func waitedUntil(s *structs.Step) structs.Time {
 		return 0
 	}
 	return s.Waited[len(s.Waited)-1].To
-}
-
-// enqueue gives a step a place in a queue.
-func (tx *txn) enqueue(s *structs.Step, place structs.Waiter) {
-	tx.header.Tickets++
-	place.Workflow, place.Step, place.Ticket, place.Since = tx.header.ID, s.Seq, tx.header.Tickets, tx.Now
-	s.Place = &place
-	tx.Draft.Put(s.Place)
-	tx.nodeQueues.Touch(place.Queue)
-	tx.countWaiter(s, 1)
-}
-
-// dequeue takes a step out of its queue, if it is in one.
-func (tx *txn) dequeue(s *structs.Step) {
-	if s.Place == nil {
-		return
-	}
-	tx.noteQueueWait(s)
-	tx.Draft.Delete(s.Place)
-	if s.Place.Queue.Kind == structs.QueueLockSet {
-		tx.leaveLockQueues(s)
-	}
-	tx.nodeQueues.Touch(s.Place.Queue)
-	s.Place = nil
-	tx.countWaiter(s, -1)
-}
-
-func (tx *txn) countWaiter(s *structs.Step, n int) {
-	if counter := s.CountedIn(tx.read); counter != 0 {
-		tx.edit(counter).Queued += n
-	} else if s.Hidden && s.Parent != 0 {
-		tx.edit(s.Parent).Held += n
-		if n < 0 {
-			tx.visitLater(s.Parent)
-		}
-	}
 }

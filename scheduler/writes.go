@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"reflect"
+	"slices"
 
 	"github.com/weirflow/weir/scheduler/catalog"
 	"github.com/weirflow/weir/scheduler/internal/planning"
@@ -10,20 +11,10 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// write applies one write, unless its request ID shows that it has been applied before.
-func (p *pass) write(write msg.Write) msg.Outcome {
-	if earlier := p.Draft.Repeated(write.RequestID, write.Digest); earlier != nil {
-		return *earlier
-	}
-	outcome := p.apply(write.Event)
-	if outcome.Err == nil {
-		p.Draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.Now)
-	}
-	return outcome
-}
-
-// handlers has one line for each kind of write.
+// handlers has one line for each kind of write. A handler that refuses its event must have changed nothing.
 var handlers = []handler{
+	on((*pass).report),
+	on((*pass).confirmCleanup),
 	on((*pass).Submit),
 	on((*pass).shutDownWorkflow),
 	on((*pass).suspendWorkflow),
@@ -34,8 +25,6 @@ var handlers = []handler{
 	on((*pass).deleteWorkflow),
 	on((*pass).archiveFinished),
 	on((*pass).pauseScheduling),
-	on((*pass).report),
-	on((*pass).confirmCleanup),
 
 	onCatalog(catalog.Catalog.Apply),
 	onCatalog(catalog.Catalog.DeleteObject),
@@ -54,7 +43,7 @@ var handlers = []handler{
 	onNodes(nodes.Registry.Purge),
 }
 
-// handler applies the events of one type. If it refuses an event, it must have changed nothing.
+// handler applies the events of one type.
 type handler struct {
 	event reflect.Type
 	apply func(*pass, msg.Event) msg.Outcome
@@ -72,38 +61,49 @@ func onNodes[E msg.Event](apply func(nodes.Registry, E) msg.Outcome) handler {
 	return on(func(p *pass, e E) msg.Outcome { return apply(p.nodes, e) })
 }
 
-func (p *pass) apply(event msg.Event) msg.Outcome {
-	for _, h := range handlers {
-		if h.event == reflect.TypeOf(event) {
-			return h.apply(p, event)
+// applyWrites applies as many writes as the allowance has room for, and at least one.
+func (p *pass) applyWrites(writes []msg.Write) {
+	for _, write := range writes {
+		p.result.Outcomes = append(p.result.Outcomes, p.applyOnce(write))
+		if p.Spent() {
+			return
 		}
 	}
-	return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", event)
 }
 
-func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
-	p.Cluster.Paused = e.Paused
-	return msg.Outcome{}
+// applyOnce applies a write, unless its request ID shows that it has been applied before.
+func (p *pass) applyOnce(write msg.Write) msg.Outcome {
+	if earlier := p.Draft.Repeated(write.RequestID, write.Digest); earlier != nil {
+		return *earlier
+	}
+	i := slices.IndexFunc(handlers, func(h handler) bool { return h.event == reflect.TypeOf(write.Event) })
+	if i < 0 {
+		return planning.Refuse(msg.CodeInternal, "the scheduler does not know the event %T", write.Event)
+	}
+	outcome := handlers[i].apply(p, write.Event)
+	if outcome.Err == nil {
+		p.Draft.Remember(structs.Request{ID: write.RequestID, Digest: write.Digest, Receipt: outcome.Receipt}, p.Now)
+	}
+	return outcome
 }
 
-// act runs a user's action on a named workflow. An action that refuses must have changed nothing.
-func (p *pass) act(ref structs.WorkflowRef, action func(*txn) *msg.Error) msg.Outcome {
+// actOn runs a user's action on a named workflow, in a transaction.
+func (p *pass) actOn(ref structs.WorkflowRef, action func(*txn) *msg.Error) (outcome msg.Outcome) {
 	header := p.Draft.WorkflowByName(ref)
 	if header == nil && ref.Archived {
 		return planning.Refuse(msg.CodeNotFound, "archived workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	} else if header == nil {
 		return planning.Refuse(msg.CodeNotFound, "workflow %s not found in namespace %s", ref.Name, ref.Namespace)
 	}
-	var outcome msg.Outcome
-	if !p.transact(header.ID, func(tx *txn) { outcome.Workflow, outcome.Err = tx.header, action(tx) }) {
+	if ok := p.transact(header.ID, func(tx *txn) { outcome.Workflow, outcome.Err = tx.header, action(tx) }); !ok {
 		return planning.Refuse(msg.CodeInternal, "the scheduler failed on workflow %s; the leader's log has the details", header.Name)
 	}
 	return outcome
 }
 
-// actOnUnfinished is like act, but refuses a workflow that has finished.
+// actOnUnfinished is like actOn, but refuses a workflow that has finished.
 func (p *pass) actOnUnfinished(ref structs.WorkflowRef, action func(*txn) *msg.Error) msg.Outcome {
-	return p.act(ref, func(tx *txn) *msg.Error {
+	return p.actOn(ref, func(tx *txn) *msg.Error {
 		if tx.header.Phase.Finished() {
 			return msg.Errorf(msg.CodeConflict, "workflow %s has already finished (%s)", tx.header.Name, tx.header.Phase)
 		}

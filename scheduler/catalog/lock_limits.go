@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,10 +16,13 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// A database semaphore keeps its limit in its own row. A ConfigMap semaphore keeps it in an entry of a ConfigMap,
+// and has a row with a copy only while it is in use.
+
 // FindLock returns a lock's row, or the row that its first use gives it.
-func (p Catalog) FindLock(wanted structs.Lock) (structs.Lock, error) {
+func (c Catalog) FindLock(wanted structs.Lock) (_ structs.Lock, err error) {
 	namespace, kind, name := structs.SplitLockName(wanted.Name)
-	switch lock := p.Draft.Lock(wanted.Name); {
+	switch lock := c.Draft.Lock(wanted.Name); {
 	case lock != nil && lock.Mutex != wanted.Mutex:
 		return wanted, fmt.Errorf("the lock %s is used both as a mutex and as a semaphore", wanted.Name)
 	case lock != nil:
@@ -30,44 +34,40 @@ func (p Catalog) FindLock(wanted structs.Lock) (structs.Lock, error) {
 		return wanted, fmt.Errorf("the semaphore %s has no limit; give it one with `weir lock set %[1]s N`", wanted.Name)
 	}
 	name, key, _ := strings.Cut(name, "/")
-	configMap := p.Draft.ConfigMap(namespace, name)
+	configMap := c.Draft.ConfigMap(namespace, name)
 	if configMap == nil {
 		return wanted, fmt.Errorf("the semaphore %s has no limit: ConfigMap %q not found in namespace %s", wanted.Name, name, namespace)
 	}
-	var err error
 	wanted.Limit, err = limitIn(configMap, key)
 	return wanted, err
 }
 
 var errNoKey = errors.New("has no such key")
 
+func semaphoreName(configMap *structs.ConfigMap, key string) string {
+	return structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/"+key)
+}
+
 func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
-	lock := structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/"+key)
 	text, ok := configMap.Data[key]
 	if !ok {
-		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s %w", lock, configMap.Name, errNoKey)
+		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s %w", semaphoreName(configMap, key), configMap.Name, errNoKey)
 	}
 	limit, ok := structs.ParseLimit(text)
 	if !ok {
-		return 0, fmt.Errorf("the limit of the semaphore %s must be a whole number of at least 0, not %.80q", lock, text)
+		return 0, fmt.Errorf("the limit of the semaphore %s must be a whole number of at least 0, not %.80q", semaphoreName(configMap, key), text)
 	}
 	return limit, nil
 }
 
-// locksOn returns the semaphores in use whose limits are in a ConfigMap, and the prefix of their names.
-func (p Catalog) locksOn(configMap *structs.ConfigMap) (locks []*structs.Lock, prefix string) {
-	prefix = structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/")
-	return slices.Collect(p.Draft.Locks(prefix)), prefix
-}
-
-// CheckLimits refuses ConfigMaps that would give a semaphore in use a limit that is no number.
-func (p Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
+// CheckLimits refuses a file whose ConfigMaps would give a semaphore in use a limit that is not a number.
+func (c Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
 	for _, configMap := range e.ConfigMaps {
-		if e.CreateOnly && p.Draft.Has(configMap) {
+		if e.CreateOnly && c.Draft.Has(configMap) {
 			continue
 		}
-		locks, prefix := p.locksOn(configMap)
-		for _, lock := range locks {
+		prefix := semaphoreName(configMap, "")
+		for lock := range c.Draft.Locks(prefix) {
 			if _, err := limitIn(configMap, lock.Name[len(prefix):]); err != nil && !errors.Is(err, errNoKey) {
 				return msg.Errorf(msg.CodeInvalid, "%v", err)
 			}
@@ -76,70 +76,65 @@ func (p Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
 	return nil
 }
 
-// followLimits gives the semaphores in use a ConfigMap's limits. One whose entry is gone keeps its last.
-func (p Catalog) followLimits(configMap *structs.ConfigMap) {
-	locks, prefix := p.locksOn(configMap)
-	for _, lock := range locks {
+// updateLimits copies a ConfigMap's limits to the semaphores in use. One whose entry is gone keeps its last limit.
+func (c Catalog) updateLimits(configMap *structs.ConfigMap) {
+	prefix := semaphoreName(configMap, "")
+	for _, lock := range slices.Collect(c.Draft.Locks(prefix)) {
 		if limit, err := limitIn(configMap, lock.Name[len(prefix):]); err == nil && limit != lock.Limit {
-			p.changeLimit(*lock, limit)
+			c.changeLimit(*lock, limit)
 		}
 	}
 }
 
-func (p Catalog) changeLimit(lock structs.Lock, limit int) {
+func (c Catalog) changeLimit(lock structs.Lock, limit int) *structs.Lock {
 	lock.Limit = limit
-	locking.Put(p.Context, lock)
-	locking.Contest(p.Context, lock.Name)
+	locking.Put(c.Context, lock)
+	locking.Contest(c.Context, lock.Name)
+	return &lock
 }
 
-// SetLimit is `lock set`.
-func (p Catalog) SetLimit(e msg.LimitEvent) msg.Outcome {
-	full, err := p.resolveLock(e.Namespace, e.Lock)
+// SetLimit is `weir lock set`. It changes a ConfigMap's entry too, and notes there what the entry was before.
+func (c Catalog) SetLimit(e msg.LimitEvent) msg.Outcome {
+	name, err := c.resolveLock(e.Namespace, e.Lock)
 	if err == nil {
-		err = structs.CheckLockName(full)
+		err = structs.CheckLockName(name)
 	}
 	if err != nil {
 		return planning.Refuse(msg.CodeInvalid, "%v", err)
 	}
-	lock := structs.Lock{Name: full}
-	if known := p.Draft.Lock(full); known != nil {
-		lock = *known
+	row := c.Draft.Lock(name)
+	lock := *cmp.Or(row, &structs.Lock{Name: name})
+	if _, kind, _ := structs.SplitLockName(name); lock.Mutex || kind == structs.LockMutex {
+		return planning.Refuse(msg.CodeConflict, "%s is a mutex, whose limit is always 1", name)
 	}
-	_, kind, _ := structs.SplitLockName(full)
-	if lock.Mutex || kind == structs.LockMutex {
-		return planning.Refuse(msg.CodeConflict, "%s is a mutex, whose limit is always 1", full)
-	}
-	configMap, key, refusal := p.limitEntry(full)
+	configMap, key, refusal := c.limitEntry(name)
 	if refusal != nil {
 		return msg.Outcome{Err: refusal}
 	}
-	exists := p.Draft.Has(&lock)
+	exists := row != nil
 	if configMap != nil {
-		exists = hasKey(configMap, key)
+		_, exists = configMap.Data[key]
 	}
 	switch {
 	case exists && e.Expect == msg.ExpectAbsent:
-		return planning.Refuse(msg.CodeAlreadyExists, "the semaphore %s already has a limit", full)
+		return planning.Refuse(msg.CodeAlreadyExists, "the semaphore %s already has a limit", name)
 	case !exists && e.Expect == msg.ExpectPresent:
-		return planning.Refuse(msg.CodeNotFound, "the semaphore %s has no limit yet; create it first", full)
-	case configMap == nil:
-	case exists || e.Expect == msg.ExpectAbsent:
+		return planning.Refuse(msg.CodeNotFound, "the semaphore %s has no limit yet; create it first", name)
+	case configMap != nil && (exists || e.Expect == msg.ExpectAbsent):
 		if _, again := configMap.Overridden[key]; !again {
 			configMap.Overridden[key] = configMap.Data[key]
 		}
 		configMap.Data[key] = strconv.Itoa(e.Limit)
-		p.Draft.Put(configMap)
-	case !p.Draft.Has(&lock):
+		c.Draft.Put(configMap)
+	case configMap != nil && row == nil:
 		return planning.Refuse(msg.CodeNotFound, "namespace %s has no ConfigMap %s with the key %q; apply one first", configMap.Namespace, configMap.Name, key)
 	}
-	p.changeLimit(lock, e.Limit)
-	lock.Limit = e.Limit
-	return msg.Outcome{Receipt: structs.Receipt{Lock: &lock}}
+	return msg.Outcome{Receipt: structs.Receipt{Lock: c.changeLimit(lock, e.Limit)}}
 }
 
-// limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of that ConfigMap or else an empty one.
-// Other locks have neither.
-func (p Catalog) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg.Error) {
+// limitEntry returns the key of a ConfigMap semaphore's limit, and a copy of its ConfigMap that the caller may change.
+// The copy is empty if there is no such ConfigMap, and nil for other kinds of lock.
+func (c Catalog) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *msg.Error) {
 	namespace, kind, name := structs.SplitLockName(lock)
 	if kind != structs.LockConfigMap {
 		return nil, "", nil
@@ -148,38 +143,34 @@ func (p Catalog) limitEntry(lock string) (_ *structs.ConfigMap, key string, _ *m
 	if spec.ValidName(name) != nil || !spec.IsEntryKey(key) {
 		return nil, "", msg.Errorf(msg.CodeInvalid, "the semaphore %.300s does not end in a valid name of a ConfigMap and a valid key", lock)
 	}
-	configMap := structs.ConfigMap{Namespace: namespace, Name: name}
-	if old := p.Draft.ConfigMap(namespace, name); old != nil {
-		configMap = *old
-	}
+	configMap := *cmp.Or(c.Draft.ConfigMap(namespace, name), &structs.ConfigMap{Namespace: namespace, Name: name})
 	if _, binary := configMap.BinaryData[key]; binary || configMap.IsSettings() {
 		return nil, "", msg.Errorf(msg.CodeConflict, "the entry %s of the ConfigMap %s cannot be a semaphore's limit; `weir apply` changes it", key, name)
 	}
-	data, overridden := map[string]string{}, map[string]string{}
-	maps.Copy(data, configMap.Data)
-	maps.Copy(overridden, configMap.Overridden)
-	configMap.Data, configMap.Overridden = data, overridden
+	// Unlike maps.Clone, this never gives a nil map.
+	configMap.Data, configMap.Overridden = maps.Collect(maps.All(configMap.Data)), maps.Collect(maps.All(configMap.Overridden))
 	return &configMap, key, nil
 }
 
-// DeleteLock forgets a semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
-func (p Catalog) DeleteLock(e msg.DeleteLockEvent) msg.Outcome {
-	full, err := p.resolveLock(e.Namespace, e.Lock)
+// DeleteLock forgets an unused semaphore's limit. A ConfigMap's entry must be named in full, since it may be there for another purpose.
+func (c Catalog) DeleteLock(e msg.DeleteLockEvent) msg.Outcome {
+	name, err := c.resolveLock(e.Namespace, e.Lock)
 	if err != nil {
 		return planning.Refuse(msg.CodeInvalid, "%v", err)
 	}
-	lock := p.Draft.Lock(full)
-	if lock != nil && lock.Holders+lock.Waiting > 0 {
-		return planning.Refuse(msg.CodeConflict, "the lock %s is in use: %d held, %d waiting", full, lock.Holders, lock.Waiting)
-	} else if lock != nil {
-		p.Draft.Delete(lock)
+	if lock := c.Draft.Lock(name); lock != nil {
+		if lock.Holders+lock.Waiting > 0 {
+			return planning.Refuse(msg.CodeConflict, "the lock %s is in use: %d held, %d waiting", name, lock.Holders, lock.Waiting)
+		}
+		c.Draft.Delete(lock)
 		return msg.Outcome{Receipt: structs.Receipt{Lock: lock}}
 	}
-	configMap, key, refusal := p.limitEntry(e.Lock)
+	configMap, key, refusal := c.limitEntry(e.Lock)
 	if refusal != nil {
 		return msg.Outcome{Err: refusal}
-	} else if configMap == nil {
-		return planning.Refuse(msg.CodeNotFound, "there is no database semaphore %.200s", full)
+	}
+	if configMap == nil {
+		return planning.Refuse(msg.CodeNotFound, "there is no database semaphore %.200s", name)
 	}
 	limit, err := limitIn(configMap, key)
 	if err != nil {
@@ -187,35 +178,29 @@ func (p Catalog) DeleteLock(e msg.DeleteLockEvent) msg.Outcome {
 	}
 	delete(configMap.Data, key)
 	delete(configMap.Overridden, key)
-	p.Draft.Put(configMap)
-	return msg.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: full, Limit: limit}}}
-}
-
-func hasKey(configMap *structs.ConfigMap, key string) bool {
-	_, ok := configMap.Data[key]
-	return ok
+	c.Draft.Put(configMap)
+	return msg.Outcome{Receipt: structs.Receipt{Lock: &structs.Lock{Name: name, Limit: limit}}}
 }
 
 // resolveLock returns the full name of the lock whose name ends as given: one in use, or else a ConfigMap's limit.
 // A plain word that is neither names a new database semaphore.
-func (p Catalog) resolveLock(namespace, given string) (string, error) {
+func (c Catalog) resolveLock(namespace, given string) (string, error) {
 	if _, kind, _ := structs.SplitLockName(given); kind.Valid() {
 		return given, nil
 	}
-	var unused []string
-	for configMap := range p.Draft.ConfigMaps(namespace) {
-		key := given[strings.LastIndex(given, "/")+1:]
+	var inConfigMaps []string
+	key := given[strings.LastIndex(given, "/")+1:]
+	for configMap := range c.Draft.ConfigMaps(namespace) {
 		if _, err := limitIn(configMap, key); err == nil {
-			unused = append(unused, structs.LockName(namespace, structs.LockConfigMap, configMap.Name+"/"+key))
+			inConfigMaps = append(inConfigMaps, semaphoreName(configMap, key))
 		}
 	}
-	found, err := p.Draft.LockEndingIn(namespace, given, unused...)
-	switch name := strings.TrimPrefix(given, string(structs.LockDatabase)+"/"); {
-	case found != "" || err != nil:
+	if found, err := c.Draft.LockEndingIn(namespace, given, inConfigMaps...); found != "" || err != nil {
 		return found, err
-	case strings.Contains(name, "/"):
-		return "", fmt.Errorf("no semaphore in namespace %s has a name that ends in %.200q", namespace, given)
-	default:
-		return structs.LockName(namespace, structs.LockDatabase, name), nil
 	}
+	name := strings.TrimPrefix(given, string(structs.LockDatabase)+"/")
+	if strings.Contains(name, "/") {
+		return "", fmt.Errorf("no semaphore in namespace %s has a name that ends in %.200q", namespace, given)
+	}
+	return structs.LockName(namespace, structs.LockDatabase, name), nil
 }

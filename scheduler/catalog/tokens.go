@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"slices"
+
 	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -8,74 +10,67 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (p Catalog) CreateToken(e msg.TokenEvent) msg.Outcome {
+// CreateToken stores a token. The first one must come from a bootstrap, and from then on every user needs one.
+func (c Catalog) CreateToken(e msg.TokenEvent) msg.Outcome {
 	token := e.Token
-	namesake, expired, live := p.surveyTokens(token.Name)
+	tokens := slices.Collect(state.All[*structs.Token](c.Draft.Reader))
+	sameName := findToken(tokens, func(t *structs.Token) bool { return t.Name == token.Name })
 	switch {
-	case e.Bootstrap && !e.Reset && p.Cluster.Tokens:
+	case e.Bootstrap && !e.Reset && c.Cluster.Tokens:
 		return planning.Refuse(msg.CodeConflict, "the cluster has its first token already; if that is lost, `weir acl bootstrap -gossip-key FILE` replaces it")
-	case !e.Bootstrap && !p.Cluster.Tokens:
+	case !e.Bootstrap && !c.Cluster.Tokens:
 		return planning.Refuse(msg.CodeConflict, "the cluster does not use tokens yet; `weir acl bootstrap` makes the first")
-	case !e.Bootstrap && namesake != nil && !namesake.Expired(p.Now):
+	case !e.Bootstrap && sameName != nil && !sameName.Expired(c.Now):
 		return planning.Refuse(msg.CodeAlreadyExists, "a token named %s exists", token.Name)
-	case p.Draft.Token(token.Hash) != nil:
+	case c.Draft.Token(token.Hash) != nil:
 		return planning.Refuse(msg.CodeAlreadyExists, "a token with that secret exists")
 	}
-	if err := limits.Tokens.Check("the number of tokens", live+1); err != nil && !e.Bootstrap {
+	isExpired := func(t *structs.Token) bool { return t.Expired(c.Now) }
+	expired := findToken(tokens, isExpired)
+	live := slices.DeleteFunc(tokens, isExpired)
+	if err := limits.Tokens.Check("the number of tokens", len(live)+1); err != nil && !e.Bootstrap {
 		return planning.Refuse(msg.CodeTooLarge, "%v", err)
 	}
-	// One expired token goes for each that comes, so they cannot pile up.
-	for _, old := range []*structs.Token{namesake, expired} {
+	// Each new token removes an expired one, so those cannot pile up.
+	for _, old := range []*structs.Token{sameName, expired} {
 		if old != nil {
-			p.Draft.Delete(old)
+			c.Draft.Delete(old)
 		}
 	}
-	token.CreatedAt = p.Now
+	token.CreatedAt = c.Now
 	if e.TTL > 0 {
-		token.ExpiresAt = p.Now.Add(e.TTL)
+		token.ExpiresAt = c.Now.Add(e.TTL)
 	}
-	p.Draft.Put(&token)
-	p.Cluster.Tokens, p.Cluster.TokensFrom = true, 0
+	c.Draft.Put(&token)
+	c.Cluster.Tokens, c.Cluster.TokensFrom = true, 0
 	return msg.Outcome{Receipt: structs.Receipt{Token: &token}}
 }
 
-func (p Catalog) RevokeToken(e msg.RevokeEvent) msg.Outcome {
-	token, _, _ := p.surveyTokens(e.Name)
+// RevokeToken deletes a token, unless that could leave the cluster without an administrator.
+func (c Catalog) RevokeToken(e msg.RevokeEvent) msg.Outcome {
+	tokens := slices.Collect(state.All[*structs.Token](c.Draft.Reader))
+	token := findToken(tokens, func(t *structs.Token) bool { return t.Name == e.Name })
 	if token == nil {
 		return planning.Refuse(msg.CodeNotFound, "token %.300s not found", e.Name)
 	}
-	if managesForGood(token) && !p.hasOtherManager(token) {
+	if isPermanentAdmin(token) && !slices.ContainsFunc(tokens, func(t *structs.Token) bool { return t != token && isPermanentAdmin(t) }) {
 		return planning.Refuse(msg.CodeConflict, "%s is the last token with admin rights on every namespace and no end; create another first", e.Name)
 	}
-	p.Draft.Delete(token)
-	p.Cluster.TokensFrom = 0
+	c.Draft.Delete(token)
+	c.Cluster.TokensFrom = 0
 	return msg.Outcome{Receipt: structs.Receipt{Token: token}}
 }
 
-// surveyTokens finds the token of a name and one that has expired, and counts those that have not.
-func (p Catalog) surveyTokens(name string) (named, expired *structs.Token, live int) {
-	for token := range state.All[*structs.Token](p.Draft.Reader) {
-		if token.Name == name {
-			named = token
-		}
-		if token.Expired(p.Now) {
-			expired = token
-		} else {
-			live++
+// findToken returns the last token that matches, or nil.
+func findToken(tokens []*structs.Token, matches func(*structs.Token) bool) *structs.Token {
+	for _, token := range slices.Backward(tokens) {
+		if matches(token) {
+			return token
 		}
 	}
-	return named, expired, live
+	return nil
 }
 
-func (p Catalog) hasOtherManager(token *structs.Token) bool {
-	for other := range state.All[*structs.Token](p.Draft.Reader) {
-		if other.Hash != token.Hash && managesForGood(other) {
-			return true
-		}
-	}
-	return false
-}
-
-func managesForGood(token *structs.Token) bool {
+func isPermanentAdmin(token *structs.Token) bool {
 	return token.ExpiresAt == 0 && token.Rights.Allow(structs.RightAdmin, structs.AllNamespaces)
 }

@@ -13,7 +13,7 @@ import (
 )
 
 // variables begins an expression by declaring cronworkflow. A scope could give it only strings, and these are numbers and a time.
-func (c *cron) variables() string {
+func (c *cronWorkflow) variables() string {
 	literal := func(entries map[string]string) []byte {
 		if entries == nil {
 			entries = map[string]string{}
@@ -31,7 +31,7 @@ func (c *cron) variables() string {
 
 var cronTag = regexp.MustCompile(`(?s)\{\{=?(.*?)\}\}`)
 
-func (c *cron) when() (bool, error) {
+func (c *cronWorkflow) whenHolds() (bool, error) {
 	var failure error
 	text := cronTag.ReplaceAllStringFunc(c.spec.When, func(tag string) string {
 		value, err := c.Lang.Value(c.variables()+strings.TrimSpace(cronTag.FindStringSubmatch(tag)[1]), nil)

@@ -1,3 +1,7 @@
+// Package locking decides which waiter gets a lock's free permits next. Start with NextGrant.
+//
+// A step takes all its locks at once or none. A waiter that is held up by another lock has a permit reserved for it,
+// so later ones cannot starve it. A release only marks its lock as contested, and grants follow later in the pass.
 package locking
 
 import (
@@ -8,65 +12,68 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Contest has the pass look for grants that a lock can make.
-func Contest(p *planning.Context, lock string) {
-	if old := p.Draft.Contest(lock); old == nil || !old.Due {
-		p.Draft.Put(&structs.Contest{Lock: lock, Due: true})
+// Contest marks a lock that may have a permit to grant.
+func Contest(ctx *planning.Context, lock string) {
+	if old := ctx.Draft.Contest(lock); old == nil || !old.Due {
+		ctx.Draft.Put(&structs.Contest{Lock: lock, Due: true})
 	}
 }
 
-// GrantLater leaves the contests to the next pass.
-func GrantLater(p *planning.Context) {
-	for _, c := range slices.Collect(state.All[*structs.Contest](p.Draft.Reader)) {
-		Contest(p, c.Lock)
-		p.More = true
+// GrantLater asks for another pass to look at every contested lock.
+func GrantLater(ctx *planning.Context) {
+	for _, contest := range slices.Collect(state.All[*structs.Contest](ctx.Draft.Reader)) {
+		Contest(ctx, contest.Lock)
+		ctx.More = true
 	}
 }
 
-// NextGrant returns a waiter that can have all its locks, taking the locks in turn, and closes the contests that are over.
-func NextGrant(p *planning.Context) *structs.Waiter {
-	contests := slices.Collect(state.All[*structs.Contest](p.Draft.Reader))
-	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > p.Cluster.LockTurn }), 0)
-	reserving := false
+// NextGrant returns a waiter that can have all its locks now, or nil. The contested locks take turns,
+// and those that have nothing more to grant lose their mark.
+func NextGrant(ctx *planning.Context) *structs.Waiter {
+	draft := ctx.Draft
+	contests := slices.Collect(state.All[*structs.Contest](draft.Reader))
+	turn := max(slices.IndexFunc(contests, func(c *structs.Contest) bool { return c.Lock > ctx.Cluster.LockTurn }), 0)
+	anyReserved := false
 	for _, contest := range slices.Concat(contests[turn:], contests[:turn]) {
-		lock := p.Draft.Lock(contest.Lock)
+		lock := draft.Lock(contest.Lock)
 		if lock == nil {
-			p.Draft.Delete(contest)
+			draft.Delete(contest)
 			continue
 		}
-		waiter, passedOver := firstInLine(p, lock)
+		waiter, passedOver := firstInQueue(draft, lock)
 		switch {
 		case waiter != nil:
 			return waiter
 		case !lock.Short() && !passedOver:
-			// Whoever still waits here is held up by another lock, whose release will find it.
-			p.Draft.Delete(contest)
+			// Whoever still waits here is held up by another lock, and that lock's release will find it.
+			draft.Delete(contest)
 		case contest.Due:
-			p.Draft.Put(&structs.Contest{Lock: lock.Name})
+			draft.Put(&structs.Contest{Lock: lock.Name})
 		}
-		reserving = reserving || lock.Short()
+		anyReserved = anyReserved || lock.Short()
 	}
-	if reserving {
-		return firstOfHolders(p)
+	if anyReserved {
+		return firstOfHolders(draft)
 	}
 	return nil
 }
 
-// firstInLine returns the first waiter of a lock that can have all its locks. One that cannot has a permit kept for it,
-// so no more waiters are looked at than there are free permits.
-func firstInLine(p *planning.Context, lock *structs.Lock) (first *structs.Waiter, passedOver bool) {
+// firstInQueue returns the first waiter of a lock that can have all its locks. Each one before it has a permit reserved,
+// so it looks at no more waiters than there are free permits. passedOver is set if it left out a workflow that could
+// not use a permit now.
+func firstInQueue(draft *state.Draft, lock *structs.Lock) (first *structs.Waiter, passedOver bool) {
 	free := lock.Free()
 	if free == 0 {
 		return nil, false
 	}
-	for waiter := range p.Draft.Contenders(lock) {
+	for waiter := range draft.Contenders(lock) {
 		if waiter == nil {
 			passedOver = true
 			continue
 		}
-		if canTake(p, waiter, func(other *structs.Lock) bool {
-			return other.Name == lock.Name || p.Draft.KeptFrom(other, waiter) == nil
-		}) {
+		locks := locksOf(draft, waiter)
+		reserved := func(other structs.Lock) bool { return other.Name != lock.Name && draft.KeptFrom(&other, waiter) != nil }
+		if allFree(locks) && !slices.ContainsFunc(locks, reserved) {
 			return waiter, passedOver
 		}
 		free--
@@ -77,45 +84,43 @@ func firstInLine(p *planning.Context, lock *structs.Lock) (first *structs.Waiter
 	return nil, passedOver
 }
 
-// firstOfHolders returns the first waiter that only kept permits hold up, and whose workflow already holds a lock.
-// It may take them, since those for whom they are kept may be waiting for that workflow.
-func firstOfHolders(p *planning.Context) (first *structs.Waiter) {
+// firstOfHolders returns the first waiter that only reserved permits hold up, and whose workflow already holds a lock.
+// It may take those permits, since the waiters for which they are reserved may be waiting for its workflow.
+func firstOfHolders(draft *state.Draft) (first *structs.Waiter) {
 	seen := map[structs.WorkflowID]bool{}
-	for holder := range state.All[*structs.Holder](p.Draft.Reader) {
+	for holder := range state.All[*structs.Holder](draft.Reader) {
 		if seen[holder.Workflow] {
 			continue
 		}
 		seen[holder.Workflow] = true
-		for head := range p.Draft.LockSetHeads(holder.Workflow) {
-			if (first == nil || head.Before(first)) && p.Draft.CanStart(head.Workflow) && canTake(p, head, func(*structs.Lock) bool { return true }) {
-				first = head.InQueueOf(p.Draft.Step(head.Workflow, head.Step).Locks[0])
+		for head := range draft.LockSetHeads(holder.Workflow) {
+			if (first == nil || head.Before(first)) && draft.CanStart(head.Workflow) && allFree(locksOf(draft, head)) {
+				first = head.InQueueOf(draft.Step(head.Workflow, head.Step).Locks[0])
 			}
 		}
 	}
 	return first
 }
 
-// canTake reports whether each lock of a waiter has a free permit that it may have.
-func canTake(p *planning.Context, waiter *structs.Waiter, mayHave func(*structs.Lock) bool) bool {
-	locks := Copies(p, p.Draft.Step(waiter.Workflow, waiter.Step).Locks)
-	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 }) &&
-		!slices.ContainsFunc(locks, func(lock structs.Lock) bool { return !mayHave(&lock) })
+func allFree(locks []structs.Lock) bool {
+	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 })
 }
 
-// Copies returns copies of locks that are in use.
-func Copies(p *planning.Context, names []string) []structs.Lock {
+func locksOf(draft *state.Draft, waiter *structs.Waiter) []structs.Lock {
+	return Copies(draft, draft.Step(waiter.Workflow, waiter.Step).Locks)
+}
+
+// Copies returns copies of the rows of locks that are in use.
+func Copies(draft *state.Draft, names []string) []structs.Lock {
 	locks := make([]structs.Lock, len(names))
 	for i, name := range names {
-		locks[i] = *p.Draft.Lock(name)
+		locks[i] = *draft.Lock(name)
 	}
 	return locks
 }
 
-// Put stores a lock, or drops its row if that says nothing that is not known otherwise.
-func Put(p *planning.Context, lock structs.Lock) {
-	if _, kind, _ := structs.SplitLockName(lock.Name); lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex) {
-		p.Draft.Put(&lock)
-	} else {
-		p.Draft.Delete(&lock)
-	}
+// Put stores a lock. An unused one needs no row, unless it is a database semaphore, whose limit is kept nowhere else.
+func Put(ctx *planning.Context, lock structs.Lock) {
+	_, kind, _ := structs.SplitLockName(lock.Name)
+	ctx.PutOrDelete(&lock, lock.Holders+lock.Waiting > 0 || (kind == structs.LockDatabase && !lock.Mutex))
 }

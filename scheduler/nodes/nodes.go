@@ -1,6 +1,9 @@
+// Package nodes keeps the nodes' rows as nodes register, leave, fall silent, and are drained or purged.
+// Start with Registry. What those events do to tasks is left to the step machine, behind Workflows.
 package nodes
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/weirflow/weir/scheduler/internal/planning"
@@ -16,7 +19,7 @@ type Workflows interface {
 	EvictTask(*structs.Allocation) bool
 	// AbandonCleanup closes a clean-up that its node will never confirm.
 	AbandonCleanup(*structs.Cleanup)
-	// Unpin deals with the tasks that can run only on a purged node, and reports whether the plan had room for that.
+	// Unpin deals with the waiting tasks that can run only on a purged node, and reports whether the plan had room for all.
 	Unpin(structs.NodeID) bool
 }
 
@@ -26,119 +29,119 @@ type Registry struct {
 	Workflows Workflows
 }
 
-// Register ends a node's silence, and with it any sweep: what was not given up yet stays live,
-// and what was keeps the node settling for as long as it runs.
-func (p Registry) Register(e msg.RegisterEvent) msg.Outcome {
+// Register connects a node, and so ends any sweep of it. The allocations that the sweep has not reached stay live.
+// If the node still runs one that was given up, it is settling until that has stopped.
+func (r Registry) Register(e msg.RegisterEvent) msg.Outcome {
 	given := &e.Node
-	node := structs.Node{ID: given.ID}
-	if known := p.Draft.Node(given.ID); known != nil {
-		node = *known
-	}
+	node := *cmp.Or(r.Draft.Node(given.ID), &structs.Node{ID: given.ID})
 	node.Name, node.Labels, node.Drivers = given.Name, given.Labels, given.Drivers
 	node.MaxTasks, node.Taints, node.Capacity = given.MaxTasks, given.Taints, given.Capacity
 	node.Version, node.Abilities, node.Supervisors = given.Version, given.Abilities, given.Supervisors
-	node.Registered, node.Silence, node.Purging = p.Draft.Index(), 0, false
-	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return p.Draft.Allocation(node.ID, id) == nil }) {
-		p.setStatus(&node, structs.NodeSettling)
-	} else {
-		p.setStatus(&node, structs.NodeReady)
+	node.Registered, node.Silence, node.Purging = r.Draft.Index(), 0, false
+	status := structs.NodeReady
+	if slices.ContainsFunc(e.Running, func(id structs.AllocationID) bool { return r.Draft.Allocation(node.ID, id) == nil }) {
+		status = structs.NodeSettling
 	}
-	return p.putNode(&node)
+	r.setStatus(&node, status)
+	return r.put(&node)
 }
 
-// Leave does not bring back a lost node, whose allocations may still be being given up.
-func (p Registry) Leave(e msg.LeaveEvent) msg.Outcome {
-	if known := p.Draft.Node(e.Node); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
+// Leave marks a node whose agent has stopped. A lost node stays lost, since Sweep may still be giving up its allocations.
+func (r Registry) Leave(e msg.LeaveEvent) msg.Outcome {
+	if known := r.Draft.Node(e.Node); known != nil && known.Status != structs.NodeLost && known.Status != structs.NodeLeft {
 		node := *known
-		p.setStatus(&node, structs.NodeLeft)
-		p.Draft.Put(&node)
+		r.setStatus(&node, structs.NodeLeft)
+		r.Draft.Put(&node)
 	}
 	return msg.Outcome{}
 }
 
-func (p Registry) Silence(e msg.SilenceEvent) msg.Outcome {
-	known := p.Draft.Node(e.Node)
+// Silence records how long the leader has not heard from a node, unless the node has registered again since.
+func (r Registry) Silence(e msg.SilenceEvent) msg.Outcome {
+	known := r.Draft.Node(e.Node)
 	if known == nil || known.Registered != e.Registered {
 		return msg.Outcome{}
 	}
 	node := *known
 	node.Silence = max(node.Silence, e.For)
 	if e.Lost {
-		p.setStatus(&node, structs.NodeLost)
+		r.setStatus(&node, structs.NodeLost)
 	} else if node.Connected() {
-		p.setStatus(&node, structs.NodeDisconnected)
+		r.setStatus(&node, structs.NodeDisconnected)
 	}
 	if node.Status != known.Status || node.Silence != known.Silence {
-		p.Draft.Put(&node)
-		p.Cluster.LostNodes = true
+		r.Draft.Put(&node)
+		r.Cluster.LostNodes = true
 	}
 	return msg.Outcome{}
 }
 
-func (p Registry) Purge(e msg.PurgeEvent) msg.Outcome {
-	known, err := p.Draft.FindNode(e.Node, func(n *structs.Node) bool { return !n.Connected() })
+// Purge marks a node that is not connected, so that Sweep removes it.
+func (r Registry) Purge(e msg.PurgeEvent) msg.Outcome {
+	known, err := r.Draft.FindNode(e.Node, func(n *structs.Node) bool { return !n.Connected() })
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
 	if known.Connected() {
-		return planning.Refuse(msg.CodeConflict, "node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
+		return planning.Refuse(msg.CodeConflict,
+			"node %s is %s, and only one that is not connected can be purged: stop its agent first", known.Name, known.Status)
 	}
 	node := *known
-	node.Purging, p.Cluster.LostNodes = true, true
-	return p.putNode(&node)
+	node.Purging = true
+	r.Cluster.LostNodes = true
+	return r.put(&node)
 }
 
-func (p Registry) setStatus(node *structs.Node, status structs.NodeStatus) {
-	if node.Status != status {
-		node.Status, node.Since = status, p.Now
-	}
-}
-
-// putNode stores a node and answers the write that changed it.
-func (p Registry) putNode(node *structs.Node) msg.Outcome {
-	p.Draft.Put(node)
-	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
-}
-
-// Count adds an allocation to its node's Tasks and Used, or with -1 takes it away.
-func (p Registry) Count(allocation *structs.Allocation, n int) {
-	node := *p.Draft.Node(allocation.Node)
-	node.Count(allocation, n)
-	p.Draft.Put(&node)
-}
-
-// Drain replaces any earlier drain and its deadline. Tasks that have been told to stop are not called back.
-func (p Registry) Drain(e msg.DrainEvent) msg.Outcome {
+// Drain replaces any earlier drain of a node and its deadline. A task that has been told to stop still stops.
+func (r Registry) Drain(e msg.DrainEvent) msg.Outcome {
 	switch {
 	case e.Deadline != nil && e.Undo:
 		return planning.Refuse(msg.CodeInvalid, "undoing a drain takes no deadline")
 	case e.Deadline != nil && *e.Deadline < 0:
 		return planning.Refuse(msg.CodeInvalid, "a drain's deadline cannot be negative, as %s is", *e.Deadline)
 	}
-	known, err := p.Draft.FindNode(e.Node, (*structs.Node).Connected)
+	known, err := r.Draft.FindNode(e.Node, (*structs.Node).Connected)
 	if err != nil {
 		return msg.Outcome{Err: err}
 	}
-	p.Draft.Delete(known.DrainTimer())
+	r.Draft.Delete(known.DrainTimer())
 	node := *known
 	node.Draining, node.DrainBy = !e.Undo, 0
 	if e.Deadline != nil {
-		node.DrainBy = p.Now.Add(*e.Deadline)
-		p.Draft.Put(node.DrainTimer())
+		node.DrainBy = r.Now.Add(*e.Deadline)
+		r.Draft.Put(node.DrainTimer())
 	}
-	return p.putNode(&node)
+	return r.put(&node)
 }
 
-// Evict tells the tasks of a node whose drain is due to stop. The timer stays until all have been told.
-func (p Registry) Evict(timer *structs.Timer) {
-	for _, allocation := range slices.Collect(p.Draft.Allocations(timer.Node)) {
+// Evict tells a node's tasks to stop when the timer of its drain fires. If the plan fills up first, it puts the timer back.
+func (r Registry) Evict(timer *structs.Timer) {
+	for _, allocation := range slices.Collect(r.Draft.Allocations(timer.Node)) {
 		if allocation.Stop {
 			continue
 		}
-		told := p.Workflows.EvictTask(allocation)
-		if told && p.Spent() {
-			p.Draft.Put(timer)
+		if told := r.Workflows.EvictTask(allocation); told && r.Spent() {
+			r.Draft.Put(timer)
 			return
 		}
 	}
+}
+
+// Count adds an allocation to what its node has in use, or with -1 takes it away.
+func (r Registry) Count(allocation *structs.Allocation, n int) {
+	node := *r.Draft.Node(allocation.Node)
+	node.Count(allocation, n)
+	r.Draft.Put(&node)
+}
+
+func (r Registry) setStatus(node *structs.Node, status structs.NodeStatus) {
+	if node.Status != status {
+		node.Status, node.Since = status, r.Now
+	}
+}
+
+// put stores a node, and returns the answer to the write that changed it.
+func (r Registry) put(node *structs.Node) msg.Outcome {
+	r.Draft.Put(node)
+	return msg.Outcome{Receipt: structs.Receipt{Node: node}}
 }

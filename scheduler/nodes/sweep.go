@@ -3,31 +3,39 @@ package nodes
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
 
-// Sweep ends as Error the allocations that silent and purged nodes have forfeited, and removes the purged nodes.
-// It looks only at what the nodes' rows say now, so a node that registers meanwhile keeps the rest.
-func (p Registry) Sweep() {
-	if !p.Cluster.LostNodes {
+// Sweep fails the tasks that silent and purged nodes have forfeited, and removes the purged nodes. It may take many plans.
+// It goes only by what the nodes' rows say now, so a node that registers meanwhile keeps its remaining tasks.
+func (r Registry) Sweep() {
+	if !r.Cluster.LostNodes {
 		return
 	}
-	for _, node := range slices.Collect(state.All[*structs.Node](p.Draft.Reader)) {
-		if !node.Connected() && (!p.abandon(node) || (node.Purging && !p.forget(node.ID))) {
-			p.More = true
+	for _, node := range slices.Collect(state.All[*structs.Node](r.Draft.Reader)) {
+		if node.Connected() {
+			continue
+		}
+		hasRoom := r.failForfeited(node)
+		if hasRoom && node.Purging {
+			hasRoom = r.remove(node.ID)
+		}
+		if !hasRoom {
+			r.More = true
 			return
 		}
 	}
-	p.Cluster.LostNodes = false
+	r.Cluster.LostNodes = false
 }
 
-// abandon reports whether the plan had room for all that a node has forfeited.
-func (p Registry) abandon(node *structs.Node) bool {
-	for _, allocation := range slices.Collect(p.Draft.Allocations(node.ID)) {
+// failForfeited fails the tasks that a node has been silent too long to keep, and reports whether the plan had room for all.
+func (r Registry) failForfeited(node *structs.Node) bool {
+	for _, allocation := range slices.Collect(r.Draft.Allocations(node.ID)) {
 		if cause := node.Forfeits(allocation); cause != "" {
-			p.Workflows.FailTask(allocation, cause)
-			if p.Spent() {
+			r.Workflows.FailTask(allocation, cause)
+			if r.Spent() {
 				return false
 			}
 		}
@@ -35,20 +43,20 @@ func (p Registry) abandon(node *structs.Node) bool {
 	return true
 }
 
-// forget ends the tasks that wait for a purged node, drops its clean-ups and then its row, and reports whether the plan has room left.
-func (p Registry) forget(id structs.NodeID) bool {
-	if !p.Workflows.Unpin(id) {
+// remove deletes a purged node after all that waits for it, and reports whether the plan has room left.
+func (r Registry) remove(id structs.NodeID) bool {
+	if !r.Workflows.Unpin(id) {
 		return false
 	}
-	for cleanup := state.First(p.Draft.Cleanups(id)); cleanup != nil; cleanup = state.First(p.Draft.Cleanups(id)) {
-		p.Workflows.AbandonCleanup(cleanup)
-		if p.Spent() {
+	for cleanup := range planning.Heads(r.Draft.Cleanups(id)) {
+		r.Workflows.AbandonCleanup(cleanup)
+		if r.Spent() {
 			return false
 		}
 	}
-	if node := p.Draft.Node(id); node.Tasks == 0 {
-		p.Draft.Delete(node.DrainTimer())
-		p.Draft.Delete(node)
+	if node := r.Draft.Node(id); node.Tasks == 0 {
+		r.Draft.Delete(node.DrainTimer())
+		r.Draft.Delete(node)
 	}
-	return !p.Spent()
+	return !r.Spent()
 }

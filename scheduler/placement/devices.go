@@ -6,6 +6,7 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
+// CheckDevices refuses a task that asks for too many devices of one kind.
 func CheckDevices(wanted structs.Resources) error {
 	for _, name := range wanted.Devices() {
 		if err := limits.TaskDevices.Check("the number of "+name, int(wanted[name])); err != nil {
@@ -15,7 +16,7 @@ func CheckDevices(wanted structs.Resources) error {
 	return nil
 }
 
-// FreeDevices returns the lowest indexes that no live allocation of a node has, for each kind of device wanted.
+// FreeDevices returns, for each kind of device wanted, the lowest indexes that no allocation on a node uses.
 func FreeDevices(r state.Reader, node structs.NodeID, wanted structs.Resources) (devices map[string][]int) {
 	for _, name := range wanted.Devices() {
 		taken := map[int]bool{}

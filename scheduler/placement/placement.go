@@ -1,3 +1,5 @@
+// Package placement chooses nodes for the tasks that wait for one. Start with Queues.Place.
+// docs/operate/placement.md has the rules as users see them.
 package placement
 
 import (
@@ -7,19 +9,32 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// host is a node as placement sees it.
+// Allocator takes a waiting task out of its queue and starts it on a node, unless something else keeps it from starting.
+type Allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
+
+// placer hands out the nodes' free room during one pass.
+type placer struct {
+	*planning.Context
+	*Queues
+	allocate Allocator
+	hosts    []host
+	// displaced is set if one reservation replaced another. The tasks that the old one held back need another walk.
+	displaced bool
+}
+
+// host is a node, with the figures that a walk asks for again and again.
 type host struct {
 	*structs.Node
-	// open is set if it takes work. cpu and memory are what is free, and load the fullest share of its slots, CPU and memory.
-	open        bool
-	cpu, memory int64
-	load        float64
-	keeping
+	takesWork           bool
+	freeCPU, freeMemory int64
+	// load is the share in use of its slots, CPU or memory, whichever is highest.
+	load float64
+	reservation
 }
 
 func (h *host) update(node *structs.Node) {
-	h.Node, h.open = node, node.TakesWork()
-	h.cpu, h.memory = max(node.Free(structs.ResourceCPU), 0), max(node.Free(structs.ResourceMemory), 0)
+	h.Node, h.takesWork = node, node.TakesWork()
+	h.freeCPU, h.freeMemory = max(node.Free(structs.ResourceCPU), 0), max(node.Free(structs.ResourceMemory), 0)
 	h.load = max(share(int64(node.Tasks), int64(node.MaxTasks)),
 		share(node.Used[structs.ResourceCPU], node.Capacity[structs.ResourceCPU]),
 		share(node.Used[structs.ResourceMemory], node.Capacity[structs.ResourceMemory]))
@@ -27,63 +42,52 @@ func (h *host) update(node *structs.Node) {
 
 func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
-// hasRoom turns most tasks down by the first tests, which the last one repeats.
-func (h *host) hasRoom(l *line) bool {
-	return l.cpu <= h.cpu && l.memory <= h.memory && h.open && fit.HasRoom(l.demand, h.Node)
+// hasRoom compares CPU and memory first, which turns most tasks down far more cheaply than fit.HasRoom does.
+func (h *host) hasRoom(q *queue) bool {
+	return q.cpu <= h.freeCPU && q.memory <= h.freeMemory && h.takesWork && fit.HasRoom(q.demand, h.Node)
 }
 
-// placer gives out the nodes' room in one pass.
-type placer struct {
-	*planning.Context
-	lines    *Queues
-	allocate Allocator
-	hosts    []host
-	// displaced is set if a reservation gave way to another. A task that only the first held back needs a new walk.
-	displaced bool
-}
-
-// Allocator takes a waiting task out of its queue, and tries to start it on a node.
-type Allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
-
-// Place gives waiting steps the nodes' free room. It runs at the end of every pass, so a task is placed in the plan
-// that made it ready or made room for it.
-func (ls *Queues) Place(p *planning.Context, allocate Allocator) {
-	ls.refresh(p.Draft.Reader)
-	if p.Cluster.Paused || (len(ls.order) == 0 && !p.Cluster.Keeping && !p.Cluster.Placing) {
+// Place calls allocate for each waiting task that a node has room for. It runs at the end of every pass,
+// so a task is placed in the same plan that made it ready or made room for it.
+func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
+	qs.refresh(ctx.Draft.Reader)
+	if ctx.Cluster.Paused || (len(qs.order) == 0 && !ctx.Cluster.Keeping && !ctx.Cluster.Placing) {
 		return
 	}
-	pl := placer{Context: p, lines: ls, allocate: allocate}
+	p := placer{Context: ctx, Queues: qs, allocate: allocate}
 	for node := range state.All[*structs.Node](p.Draft.Reader) {
-		pl.hosts = append(pl.hosts, host{})
-		pl.hosts[len(pl.hosts)-1].update(node)
+		p.hosts = append(p.hosts, host{})
+		p.hosts[len(p.hosts)-1].update(node)
 	}
-	ls.pools.meet(pl.hosts, len(ls.order))
-	p.Cluster.Placing = !pl.walk() || pl.displaced
-	if !p.Cluster.Placing {
-		pl.reviewReservations()
+	p.pools.dropIfStale(p.hosts, len(p.order))
+	finished := p.walk()
+	p.Cluster.Placing = !finished || p.displaced
+	if p.Cluster.Placing {
+		p.More = true
+	} else {
+		p.reviewReservations()
 	}
-	p.More = p.More || p.Cluster.Placing
 }
 
-// walk goes through the lines in order, and reports whether it got to their end. Room only shrinks meanwhile,
-// so a line that found none is not asked again.
+// walk serves the queues in order, and reports whether it got to the end within the allowance.
+// Free room only shrinks during a walk, so a queue that found none is not tried again.
 func (p *placer) walk() bool {
 	p.loadReservations()
-	for at, placed := 0, false; at < len(p.lines.order); {
-		l := p.lines.order[at]
-		h := p.pick(l)
+	for at, placedAny := 0, false; at < len(p.order); {
+		q := p.order[at]
+		h := p.pick(q)
 		if h == nil {
-			p.reserve(l)
+			p.claim(q)
 			at++
 			continue
 		}
-		if placed && p.Spent() {
+		if placedAny && p.Spent() {
 			return false
 		}
-		placed = true
-		p.put(l, h)
-		// The line's next head sorts later. Any other change, such as a failure's, may have come before.
-		if p.lines.refresh(p.Draft.Reader) > 1 {
+		placedAny = true
+		p.placeHead(q, h)
+		// This queue's next head sorts later. But if another queue has changed too, as after a failure, it may sort earlier.
+		if changed := p.refresh(p.Draft.Reader); changed > 1 {
 			at = 0
 			p.loadReservations()
 		}
@@ -91,43 +95,43 @@ func (p *placer) walk() bool {
 	return true
 }
 
-// pick returns the least loaded host that may take a line's head now, or nil.
-func (p *placer) pick(l *line) *host {
-	pool := p.lines.pools.of(l, p.hosts)
-	if l.cpu > pool.cpu || l.memory > pool.memory {
+// pick returns the least loaded host that may take a queue's head now, or nil.
+func (p *placer) pick(q *queue) *host {
+	pool := p.pools.poolFor(q, p.hosts)
+	if q.cpu > pool.maxCPU || q.memory > pool.maxMemory {
 		return nil
 	}
 	var best choice
 	for _, i := range pool.hosts {
-		if h := &p.hosts[i]; h.hasRoom(l) {
-			p.bind(h, l)
-			if !p.keptFrom(h, l) {
-				best.consider(l, h, h.load)
+		if h := &p.hosts[i]; h.hasRoom(q) {
+			p.storeThreatenedClaim(h, q)
+			if !p.reservedAgainst(h, q) {
+				best.consider(q, h, h.load)
 			}
 		}
 	}
 	return best.host
 }
 
-// choice is the host with the least cost so far. One that the task shuns comes after all others.
+// choice is the cheapest host so far. A host whose taint makes it the task's last resort loses to all others.
 type choice struct {
-	host    *host
-	cost    float64
-	shunned bool
+	host       *host
+	cost       float64
+	lastResort bool
 }
 
-func (c *choice) consider(l *line, h *host, cost float64) {
-	if shunned := fit.Shuns(l.demand, h.Node); c.host == nil || (c.shunned && !shunned) || (c.shunned == shunned && cost < c.cost) {
-		*c = choice{h, cost, shunned}
+func (c *choice) consider(q *queue, h *host, cost float64) {
+	lastResort := fit.Shuns(q.demand, h.Node)
+	if c.host == nil || (c.lastResort && !lastResort) || (c.lastResort == lastResort && cost < c.cost) {
+		*c = choice{h, cost, lastResort}
 	}
 }
 
-func (p *placer) put(l *line, h *host) {
-	waiter := l.head
-	p.Cluster.Round = max(p.Cluster.Round, waiter.Round)
-	p.lines.Touch(waiter.Queue)
-	p.allocate(waiter, h.Node, l.demand.Resources)
+func (p *placer) placeHead(q *queue, h *host) {
+	p.Cluster.Round = max(p.Cluster.Round, q.head.Round)
+	p.Touch(q.head.Queue)
+	p.allocate(q.head, h.Node, q.demand.Resources)
 	h.update(p.Draft.Node(h.ID))
-	p.endReservation(l)
-	p.lines.pools.changed()
+	p.endReservation(q)
+	p.pools.invalidate()
 }

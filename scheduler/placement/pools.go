@@ -8,24 +8,24 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// pool is the nodes that suit a line, whatever their statuses. Thousands of lines share a few pools,
-// so a walk turns most lines down without a look at any node.
+// pool is the nodes that suit a queue's demand, whether or not they take work now. Thousands of queues share
+// a few pools, so a walk turns most queues down without looking at any node.
 type pool struct {
-	// hosts are positions in the placer's, as of the epoch.
+	// hosts are indexes into placer.hosts. They are valid while epoch is that of the pools.
 	hosts []int
 	epoch int
-	// cpu and memory are the most that is free beside a free slot, or -1. unclaimed is set if a line may claim a host.
-	// All three are as of the version.
-	cpu, memory int64
-	unclaimed   bool
-	version     int
+	// maxCPU and maxMemory are the most that is free on any host with a free slot, or -1. claimable is set if a queue
+	// may still claim one of the hosts. All three are valid while version is that of the pools.
+	maxCPU, maxMemory int64
+	claimable         bool
+	version           int
 }
 
-// pools caches the pools by their hosts.
+// pools caches each pool under the list of its hosts.
 type pools struct {
-	byHosts map[string]*pool
-	// epoch counts the changes of the registrations, and version those of the hosts' room and claims.
-	registrations  []registration
+	byHosts       map[string]*pool
+	registrations []registration
+	// epoch rises when the cache is dropped, and version when a host's room or claim changes.
 	epoch, version int
 }
 
@@ -34,34 +34,37 @@ type registration struct {
 	index structs.Index
 }
 
-// meet starts afresh if the nodes have changed, which they do only by registering, or if most pools are out of use.
-func (ps *pools) meet(hosts []host, lines int) {
+// dropIfStale empties the cache if most pools are out of use, or if the registrations have changed.
+// What a node suits changes only when it registers.
+func (ps *pools) dropIfStale(hosts []host, queues int) {
 	const spare = 64
-	if ps.byHosts != nil && len(ps.byHosts) <= 2*lines+spare &&
-		slices.EqualFunc(ps.registrations, hosts, func(r registration, h host) bool { return r == registration{h.ID, h.Registered} }) {
+	same := slices.EqualFunc(ps.registrations, hosts, func(r registration, h host) bool { return r == registration{h.ID, h.Registered} })
+	if same && ps.byHosts != nil && len(ps.byHosts) <= 2*queues+spare {
 		return
 	}
-	ps.byHosts, ps.registrations, ps.epoch = map[string]*pool{}, nil, ps.epoch+1
+	ps.byHosts, ps.registrations = map[string]*pool{}, nil
+	ps.epoch++
 	for _, h := range hosts {
 		ps.registrations = append(ps.registrations, registration{h.ID, h.Registered})
 	}
 }
 
-func (ps *pools) changed() { ps.version++ }
+// invalidate has every pool work out its figures again when it is next used.
+func (ps *pools) invalidate() { ps.version++ }
 
-// of brings a line's pool up to date, and returns it.
-func (ps *pools) of(l *line, hosts []host) *pool {
-	if l.pool == nil || l.pool.epoch != ps.epoch {
-		l.pool = ps.find(l.demand, hosts)
+// poolFor brings a queue's pool up to date, and returns it.
+func (ps *pools) poolFor(q *queue, hosts []host) *pool {
+	if q.pool == nil || q.pool.epoch != ps.epoch {
+		q.pool = ps.find(q.demand, hosts)
 	}
-	p := l.pool
+	p := q.pool
 	if p.version != ps.version {
-		p.cpu, p.memory, p.unclaimed, p.version = -1, -1, false, ps.version
+		*p = pool{hosts: p.hosts, epoch: p.epoch, maxCPU: -1, maxMemory: -1, version: ps.version}
 		for _, i := range p.hosts {
 			h := &hosts[i]
-			p.unclaimed = p.unclaimed || (h.open && h.instead == nil)
-			if h.open && h.Tasks < h.MaxTasks {
-				p.cpu, p.memory = max(p.cpu, h.cpu), max(p.memory, h.memory)
+			p.claimable = p.claimable || (h.takesWork && h.poolClaim == nil)
+			if h.takesWork && h.Tasks < h.MaxTasks {
+				p.maxCPU, p.maxMemory = max(p.maxCPU, h.freeCPU), max(p.maxMemory, h.freeMemory)
 			}
 		}
 	}

@@ -7,72 +7,73 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// line is a queue for nodes. Its tasks all ask for the same, so its head speaks for them.
-type line struct {
+// queue holds the waiting tasks that have the same demand, so only its head needs to be looked at.
+type queue struct {
 	head   *structs.Waiter
 	demand *structs.Demand
-	// cpu and memory repeat the demand's, to turn most nodes down without a look in a map.
+	// cpu and memory are copied from the demand, to save a map lookup for each node.
 	cpu, memory int64
-	// pool is the nodes that suit it, once that is known.
+	// pool is the nodes that suit the demand, or nil until a walk has asked.
 	pool *pool
 }
 
-// Queues caches the queues for nodes in the order of their heads. Every task may ask for something different,
-// and reading thousands of queues in each pass would cost far more than the rest of it.
+// Queues caches the queues for nodes between passes, in the order of their heads. Every task may have a demand
+// of its own, and reading thousands of queues in each pass would cost far more than the rest of the pass.
 type Queues struct {
-	// Index is the state that it was last right for.
-	Index   structs.Index
-	order   []*line
-	byQueue map[structs.Queue]*line
-	// touched are the queues whose heads must be read again. That also makes it safe against a rollback.
+	order  []*queue
+	byName map[structs.Queue]*queue
+	// touched are the queues whose heads must be read again. Since they are read from the draft, a rollback does no harm.
 	touched map[structs.Queue]bool
 	pools   pools
 }
 
+// LoadQueues returns the cache for a state.
 func LoadQueues(r state.Reader) *Queues {
-	ls := &Queues{byQueue: map[structs.Queue]*line{}, touched: map[structs.Queue]bool{}}
+	qs := &Queues{byName: map[structs.Queue]*queue{}, touched: map[structs.Queue]bool{}}
 	for head := range r.NodeQueueHeads() {
-		ls.Touch(head.Queue)
+		qs.Touch(head.Queue)
 	}
-	return ls
+	return qs
 }
 
-func (ls *Queues) Touch(queue structs.Queue) {
-	if queue.Kind.ForNode() {
-		ls.touched[queue] = true
+// Touch must be called whenever a waiter joins or leaves a queue. It ignores queues that are not for nodes.
+func (qs *Queues) Touch(name structs.Queue) {
+	if name.Kind.ForNode() {
+		qs.touched[name] = true
 	}
 }
 
-// refresh reads the heads of the touched queues, and returns how many those were.
-func (ls *Queues) refresh(r state.Reader) int {
-	n := len(ls.touched)
-	// All old heads go first: a task that has changed queues keeps its place, so its new line would sort as its old one.
-	for queue := range ls.touched {
-		if l := ls.byQueue[queue]; l != nil {
-			at := ls.position(l.head)
-			ls.order = slices.Delete(ls.order, at, at+1)
+// refresh reads the heads of the touched queues, and returns how many queues those were.
+func (qs *Queues) refresh(r state.Reader) int {
+	n := len(qs.touched)
+	// Remove all old heads first. A task that changes queues keeps its rank, so its new queue would tie with its old one.
+	for name := range qs.touched {
+		if q := qs.byName[name]; q != nil {
+			at := qs.position(q.head)
+			qs.order = slices.Delete(qs.order, at, at+1)
 		}
 	}
-	for queue := range ls.touched {
-		l, head := ls.byQueue[queue], state.First(r.Waiters(queue))
+	for name := range qs.touched {
+		q, head := qs.byName[name], state.First(r.Waiters(name))
 		if head == nil {
-			delete(ls.byQueue, queue)
+			delete(qs.byName, name)
 			continue
 		}
-		if l == nil {
-			demand := queue.Demand()
-			l = &line{demand: demand, cpu: demand.Resources[structs.ResourceCPU], memory: demand.Resources[structs.ResourceMemory]}
-			ls.byQueue[queue] = l
+		if q == nil {
+			demand := name.Demand()
+			q = &queue{demand: demand, cpu: demand.Resources[structs.ResourceCPU], memory: demand.Resources[structs.ResourceMemory]}
+			qs.byName[name] = q
 		}
-		l.head, ls.order = head, slices.Insert(ls.order, ls.position(head), l)
+		q.head = head
+		qs.order = slices.Insert(qs.order, qs.position(head), q)
 	}
 	if n > 0 {
-		ls.touched = map[structs.Queue]bool{} // a cleared map would stay as slow to range over as it once was large
+		qs.touched = map[structs.Queue]bool{} // A map that was once large stays slow to range over after clear.
 	}
 	return n
 }
 
-func (ls *Queues) position(head *structs.Waiter) int {
-	at, _ := slices.BinarySearchFunc(ls.order, head, func(l *line, head *structs.Waiter) int { return l.head.Compare(head) })
+func (qs *Queues) position(head *structs.Waiter) int {
+	at, _ := slices.BinarySearchFunc(qs.order, head, func(q *queue, head *structs.Waiter) int { return q.head.Compare(head) })
 	return at
 }

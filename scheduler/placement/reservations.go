@@ -10,135 +10,141 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// A node is first kept for so long, and after each lapse for twice as long as before. The lapses let in the tasks that
-// a long-running one there may be waiting for; the doubling outlasts, in the end, tasks of any length.
+// A stream of small tasks could keep a large one waiting for ever. So a queue that finds no room claims a host, and
+// later tasks may not use the room that it needs there. A claim lasts for one walk. It is stored, as a reservation,
+// only when a later task could take that room, so a cluster that is simply full writes nothing.
+
+// A reservation lapses after a timeout, which lets in any task that a long-running one on the host may be waiting for.
+// The timeout doubles with each lapse, so that in the end it outlasts tasks of any length.
 const (
-	firstPatience = 5 * time.Minute
-	mostDoublings = 20
+	firstTimeout = 5 * time.Minute
+	maxDoublings = 20
 )
 
-// keeping is whom a host saves its room for.
-type keeping struct {
-	// keeper is the line of its stored reservation, if that still stands.
-	keeper *line
-	// claimant is a line that found no room in this walk and chose the host. Its claim is stored only when a later task
-	// could take room that it wants, so a cluster that is simply full writes none.
-	claimant *line
-	// instead is the host that the first such line that suits this one has. It may be this one.
-	instead *host
+// reservation says for which queue a host saves its room.
+type reservation struct {
+	// reservedFor is the queue of the host's stored reservation, if that still applies.
+	reservedFor *queue
+	// claimedBy is the queue whose claim on the host is not stored yet.
+	claimedBy *queue
+	// poolClaim is the host that was claimed by the first queue whose pool includes this one. It may be this one.
+	poolClaim *host
 }
 
 func (p *placer) loadReservations() {
-	p.lines.pools.changed()
+	p.pools.invalidate()
 	for i := range p.hosts {
 		h := &p.hosts[i]
-		h.keeping = (keeping{})
-		if h.Kept != nil && h.open {
-			if l := p.lines.byQueue[h.Kept.Queue]; l != nil && fit.Suits(l.demand, h.Node) {
-				h.keeper = l
+		h.reservation = reservation{}
+		if h.Kept != nil && h.takesWork {
+			if q := p.byName[h.Kept.Queue]; q != nil && fit.Suits(q.demand, h.Node) {
+				h.reservedFor = q
 			}
 		}
 	}
 }
 
-// keptFrom reports whether a stored reservation keeps a line's head off a host.
-func (p *placer) keptFrom(h *host, l *line) bool {
-	return h.keeper != nil && !p.Due(h.Kept.Until) && h.keeper.head.Before(l.head) && fit.Delays(l.demand, h.keeper.demand, h.Node)
+// reservedAgainst reports whether a stored reservation keeps a queue's head off a host.
+func (p *placer) reservedAgainst(h *host, q *queue) bool {
+	first := h.reservedFor
+	return first != nil && !p.Due(h.Kept.Until) && first.head.Before(q.head) && fit.Delays(q.demand, first.demand, h.Node)
 }
 
-// bind stores the claim, if any, that a line would harm by taking a host's room.
-func (p *placer) bind(h *host, l *line) {
-	if claimed := h.instead; claimed != nil && claimed.claimant != nil && fit.Delays(l.demand, claimed.claimant.demand, h.Node) {
-		p.displaced = p.displaced || claimed.keeper != nil
-		p.keep(claimed, claimed.claimant, 0)
-		claimed.claimant = nil
+// storeThreatenedClaim turns a claim into a reservation if q would delay the claimant by taking room on h.
+func (p *placer) storeThreatenedClaim(h *host, q *queue) {
+	if claimed := h.poolClaim; claimed != nil && claimed.claimedBy != nil && fit.Delays(q.demand, claimed.claimedBy.demand, h.Node) {
+		p.displaced = p.displaced || claimed.reservedFor != nil
+		p.setReservation(claimed, claimed.claimedBy, 0)
+		claimed.claimedBy = nil
 	}
 }
 
-// reserve has a line that found no room claim the host that is closest to having it. Hosts that suit an earlier line
-// with a claim are left alone, so of any pool of nodes all but one stay in use.
-func (p *placer) reserve(l *line) {
-	// One that needs only a slot has the next if it is first.
-	if !l.pool.unclaimed || len(l.demand.Resources) == 0 {
+// claim has a queue that found no room claim the host that is closest to having it. No later queue may claim
+// another host of the same pool, so all but one of a pool's hosts stay in use.
+func (p *placer) claim(q *queue) {
+	// A task that needs only a slot cannot starve: it gets the next free one when its turn comes.
+	if !q.pool.claimable || len(q.demand.Resources) == 0 {
 		return
 	}
-	var own *host
-	for _, i := range l.pool.hosts {
-		if p.hosts[i].keeper == l {
-			own = &p.hosts[i]
+	var claimed *host
+	for _, i := range q.pool.hosts {
+		if p.hosts[i].reservedFor == q {
+			claimed = &p.hosts[i]
 		}
 	}
-	if own == nil {
-		own = p.nearest(l, func(h *host) bool { return h.instead == nil }, func(h *host) float64 { return shortfall(l, h) })
-		own.claimant = l
+	if claimed == nil {
+		claimed = p.cheapest(q, func(h *host) bool { return h.poolClaim == nil }, q.shortfall)
+		claimed.claimedBy = q
 	}
-	for _, i := range l.pool.hosts {
-		p.hosts[i].instead = cmp.Or(p.hosts[i].instead, own)
+	for _, i := range q.pool.hosts {
+		p.hosts[i].poolClaim = cmp.Or(p.hosts[i].poolClaim, claimed)
 	}
-	p.lines.pools.changed()
+	p.pools.invalidate()
 }
 
-// nearest returns the eligible host with the least distance among those that suit a line and take work, or nil.
-func (p *placer) nearest(l *line, eligible func(*host) bool, distance func(*host) float64) *host {
+// cheapest returns the host with the least cost among the eligible ones of a queue's pool that take work, or nil.
+func (p *placer) cheapest(q *queue, eligible func(*host) bool, cost func(*host) float64) *host {
 	var best choice
-	for _, i := range l.pool.hosts {
-		if h := &p.hosts[i]; h.open && eligible(h) {
-			best.consider(l, h, distance(h))
+	for _, i := range q.pool.hosts {
+		if h := &p.hosts[i]; h.takesWork && eligible(h) {
+			best.consider(q, h, cost(h))
 		}
 	}
 	return best.host
 }
 
-// shortfall is the largest share of any request that a host lacks.
-func shortfall(l *line, h *host) (most float64) {
-	for name, amount := range l.demand.Resources {
+// shortfall is the largest share of any requested resource that a host lacks.
+func (q *queue) shortfall(h *host) (most float64) {
+	for name, amount := range q.demand.Resources {
 		most = max(most, share(amount-h.Free(name), amount))
 	}
 	return most
 }
 
-// endReservation frees the host that was kept for a line whose head has left it. The next head must earn its own.
-func (p *placer) endReservation(l *line) {
-	for _, i := range l.pool.hosts {
-		if h := &p.hosts[i]; h.keeper == l {
-			p.keep(h, nil, 0)
+// endReservation frees the host that was reserved for a queue whose head has left. The next head must claim its own.
+func (p *placer) endReservation(q *queue) {
+	for _, i := range q.pool.hosts {
+		if h := &p.hosts[i]; h.reservedFor == q {
+			p.setReservation(h, nil, 0)
 		}
 	}
 }
 
-// reviewReservations follows a whole walk, so one that has lapsed has let in all that fitted.
+// reviewReservations drops the reservations that no longer apply, and renews those that have lapsed.
+// It runs only after a complete walk, so a lapse has let in every task that fitted.
 func (p *placer) reviewReservations() {
 	for i := range p.hosts {
-		if h := &p.hosts[i]; h.keeper == nil && h.Kept != nil {
-			p.keep(h, nil, 0)
+		if h := &p.hosts[i]; h.reservedFor == nil && h.Kept != nil {
+			p.setReservation(h, nil, 0)
 		}
 	}
 	for i := range p.hosts {
-		if h := &p.hosts[i]; h.keeper != nil && p.Due(h.Kept.Until) {
+		if h := &p.hosts[i]; h.reservedFor != nil && p.Due(h.Kept.Until) {
 			p.renew(h)
 		}
 	}
 	p.Cluster.Keeping = false
 	for i := range p.hosts {
 		if kept := p.hosts[i].Kept; kept != nil {
-			p.Cluster.Keeping, p.WakeAt = true, structs.Earliest(p.WakeAt, kept.Until)
+			p.Cluster.Keeping = true
+			p.WakeAt = structs.Earliest(p.WakeAt, kept.Until)
 		}
 	}
 }
 
 // renew moves a lapsed reservation to where the tasks in its way are youngest, since what has run long tends to run on.
 func (p *placer) renew(old *host) {
-	l, lapses := old.keeper, old.Kept.Lapses+1
-	p.keep(old, nil, 0)
-	next := p.nearest(l, func(h *host) bool { return h.keeper == nil }, func(h *host) float64 { return -float64(p.oldestInTheWay(l, h)) })
-	p.keep(next, l, lapses)
+	q, lapses := old.reservedFor, old.Kept.Lapses+1
+	p.setReservation(old, nil, 0)
+	age := func(h *host) float64 { return -float64(p.oldestInTheWay(q, h)) } // Allocation IDs rise with time.
+	p.setReservation(p.cheapest(q, func(h *host) bool { return h.reservedFor == nil }, age), q, lapses)
 }
 
-// oldestInTheWay returns the last of a host's allocations that must end, taking the youngest first, before it has room for a line.
-func (p *placer) oldestInTheWay(l *line, h *host) structs.AllocationID {
+// oldestInTheWay supposes that a host's allocations end youngest first, and returns the one whose end makes room for q.
+func (p *placer) oldestInTheWay(q *queue, h *host) structs.AllocationID {
 	node, oldest := *h.Node, structs.AllocationID(math.MaxUint64)
 	for _, allocation := range slices.Backward(slices.Collect(p.Draft.Allocations(h.ID))) {
-		if fit.HasRoom(l.demand, &node) {
+		if fit.HasRoom(q.demand, &node) {
 			break
 		}
 		node.Count(allocation, -1)
@@ -147,13 +153,14 @@ func (p *placer) oldestInTheWay(l *line, h *host) structs.AllocationID {
 	return oldest
 }
 
-// keep stores that a host is kept for a line, or with nil for none.
-func (p *placer) keep(h *host, l *line, lapses int) {
+// setReservation stores that a host is reserved for a queue, or for none if q is nil.
+func (p *placer) setReservation(h *host, q *queue, lapses int) {
 	node := *h.Node
 	node.Kept = nil
-	if l != nil {
-		node.Kept = &structs.Reservation{Queue: l.head.Queue, Until: p.Now.Add(firstPatience << min(lapses, mostDoublings)), Lapses: lapses}
+	if q != nil {
+		node.Kept = &structs.Reservation{Queue: q.head.Queue, Until: p.Now.Add(firstTimeout << min(lapses, maxDoublings)), Lapses: lapses}
 	}
 	p.Draft.Put(&node)
-	h.Node, h.keeper, p.Cluster.Keeping = &node, l, true
+	h.Node, h.reservedFor = &node, q
+	p.Cluster.Keeping = true
 }

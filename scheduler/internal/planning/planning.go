@@ -3,6 +3,7 @@ package planning
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 
 	"github.com/weirflow/weir/spec/lang"
@@ -61,6 +62,27 @@ func (c *Context) Due(t structs.Time) bool { return t != 0 && t <= c.Now && !c.C
 func (c *Context) NewUID() string {
 	a, b := c.Random.Uint64(), c.Random.Uint64()
 	return fmt.Sprintf("%08x-%04x-4%03x-%04x-%012x", a>>32, a>>16&0xffff, a&0xfff, 0x8000|b>>50, b&(1<<48-1))
+}
+
+// PutOrDelete stores a row if it is wanted, and otherwise deletes the row with its key.
+func (c *Context) PutOrDelete(row structs.Row, wanted bool) {
+	if wanted {
+		c.Draft.Put(row)
+	} else {
+		c.Draft.Delete(row)
+	}
+}
+
+// Heads yields the first row of a read again and again, until there is none. The loop must remove each row.
+// Unlike a plain range over the read, it lets the loop write to the draft.
+func Heads[R any](rows iter.Seq[*R]) iter.Seq[*R] {
+	return func(yield func(*R) bool) {
+		for row := state.First(rows); row != nil; row = state.First(rows) {
+			if !yield(row) {
+				return
+			}
+		}
+	}
 }
 
 // Refuse returns the outcome of a write that is turned down.
