@@ -48,7 +48,7 @@ chaos: ## Harm a real cluster at random, and audit it: FAULTS=200 or FOR=10m, SE
 	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestChaosAsAsked -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
 
 sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 replays one
-	$(GO) test ./scheduler/sim/runner -v -count=1 -timeout 0 -run TestAsAsked -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)
+	$(GO) test ./scheduler/sim/runner -v -count=1 -timeout 0 -run TestRequestedSeeds -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)
 
 # The linter's cache holds absolute paths. Shared between checkouts, it reports another's files and misses their nolint lines.
 # With -trimpath the check for macOS shares Go's cache with dist and with other checkouts.

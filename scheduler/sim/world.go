@@ -1,8 +1,9 @@
-// Package sim runs the real scheduler, FSM and state with a fake clock and fake nodes, and checks the invariants
-// after every plan.
+// Package sim runs the real scheduler, FSM and state store on a fake clock, and checks the invariants after every plan. Start
+// with World, which the scheduler's own tests drive by hand. The package runner drives it at random.
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,19 +25,19 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Namespace is where a world's workflows live unless they say otherwise.
+// Namespace is the namespace of every object that does not name one.
 const Namespace = "default"
 
 // World is a cluster without its network, disks and processes.
 type World struct {
 	Now structs.Time
-	// PlanRows bounds the plans.
+	// PlanRows bounds the rows that one plan changes.
 	PlanRows int
 	// Retention bounds the finished workflows and the archive.
 	Retention structs.Retention
-	// Unchecked skips the invariants, which read the whole state.
+	// Unchecked skips the invariants, which are slow because they read the whole state.
 	Unchecked bool
-	// AfterPlan, if set, sees each committed plan.
+	// AfterPlan, if set, is called with each committed plan.
 	AfterPlan func(*structs.Plan) error
 
 	store     *state.Store
@@ -57,38 +58,33 @@ func NewWorld() *World {
 	return w
 }
 
-// View is the current state.
+// View returns the current state.
 func (w *World) View() *state.View { return w.store.View() }
 
-// NewLeader throws away all that the scheduler keeps in memory.
+// NewLeader discards everything that the scheduler keeps in memory, as a change of leader does.
 func (w *World) NewLeader() { w.scheduler = scheduler.New() }
 
-// Restore replaces the state by a snapshot of itself, and checks that nothing is lost.
+// Restore takes a snapshot and restores it, and checks that the state is the same afterwards.
 func (w *World) Restore() error {
-	before, err := fsm.Digest(w.View())
-	if err != nil {
-		return err
-	}
-	snapshots := raft.NewInmemSnapshotStore()
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
-	if err != nil {
-		return err
-	}
-	capture, err := w.fsm.Snapshot()
-	if err == nil {
-		err = capture.Persist(sink)
-	}
-	if err != nil {
-		return err
-	}
-	_, content, err := snapshots.Open(sink.ID())
-	if err == nil {
-		err = w.fsm.Restore(content)
-	}
-	if after, _ := fsm.Digest(w.View()); err == nil && after != before {
-		err = errors.New("the restored state differs from the snapshot's")
-	}
-	return err
+	return w.checkUnchanged("the restored state differs from the snapshot's", func() error {
+		snapshots := raft.NewInmemSnapshotStore()
+		sink, err := snapshots.Create(raft.SnapshotVersionMax, 1, 1, raft.Configuration{}, 1, nil)
+		if err != nil {
+			return err
+		}
+		snapshot, err := w.fsm.Snapshot()
+		if err != nil {
+			return err
+		}
+		if err := snapshot.Persist(sink); err != nil {
+			return err
+		}
+		_, content, err := snapshots.Open(sink.ID())
+		if err != nil {
+			return err
+		}
+		return w.fsm.Restore(content)
+	})
 }
 
 // Pass runs one pass and commits its plan.
@@ -104,19 +100,28 @@ func (w *World) Pass(writes []msg.Write) (scheduler.Result, error) {
 	return result, nil
 }
 
-// Depose has the leader make a plan and lose its place before committing it, and checks that the state is untouched.
+// Depose has the leader make a plan and lose its leadership before it commits. The state must be untouched.
 func (w *World) Depose(writes []msg.Write) error {
+	return w.checkUnchanged("a pass changed a stored row in place", func() error {
+		w.decide(writes)
+		w.NewLeader()
+		return nil
+	})
+}
+
+// checkUnchanged runs action, and returns problem as an error if the state's digest differs afterwards.
+func (w *World) checkUnchanged(problem string, action func() error) error {
 	before, err := fsm.Digest(w.View())
 	if err != nil {
 		return err
 	}
-	w.decide(writes)
-	w.NewLeader()
-	after, err := fsm.Digest(w.View())
-	if err == nil && after != before {
-		err = errors.New("a pass changed a stored row in place")
+	if err := action(); err != nil {
+		return err
 	}
-	return err
+	if after, _ := fsm.Digest(w.View()); after != before {
+		return errors.New(problem)
+	}
+	return nil
 }
 
 func (w *World) decide(writes []msg.Write) scheduler.Result {
@@ -125,7 +130,7 @@ func (w *World) decide(writes []msg.Write) scheduler.Result {
 	return w.scheduler.Pass(w.View(), writes, w.Now, w.passes)
 }
 
-// FaultError is a panic that the scheduler contained.
+// FaultError is a panic that the scheduler recovered from.
 type FaultError struct{ scheduler.Fault }
 
 func (e *FaultError) Error() string { return e.Message + "\n" + e.Stack }
@@ -180,7 +185,7 @@ func (w *World) Do(events ...msg.Event) ([]msg.Outcome, error) {
 	}
 }
 
-// WakeAt is the earliest timer as of the last pass, or zero.
+// WakeAt returns the time of the earliest timer as of the last pass, or zero if there is none.
 func (w *World) WakeAt() structs.Time { return w.wakeAt }
 
 // Allocations lists the live allocations of all nodes.
@@ -191,18 +196,13 @@ func (w *World) Allocations() []*structs.Allocation {
 // Load turns a file into the events that submitting it to an empty cluster would cause.
 func Load(file []byte) ([]msg.Event, error) { return NewWorld().Load(file) }
 
-// Load turns a file into the events that submitting it would cause. Its workflows see the templates that are stored by now.
+// Load turns a file into the events that submitting it would cause. Its workflows can use the templates that are already stored.
 func (w *World) Load(file []byte) ([]msg.Event, error) {
 	bundle := manifest.Load([]manifest.Source{{Name: "file", Data: file}}, manifest.Options{Purpose: manifest.Run})
 	if faults := bundle.Errors(); len(faults) > 0 {
 		return nil, fmt.Errorf("%v", faults)
 	}
-	namespace := func(named string) string {
-		if named == "" {
-			return Namespace
-		}
-		return named
-	}
+	namespace := func(named string) string { return cmp.Or(named, Namespace) }
 	var events []msg.Event
 	for _, c := range bundle.ConfigMaps {
 		row := &structs.ConfigMap{Namespace: namespace(c.Metadata.Namespace), Name: c.Metadata.Name, Labels: c.Metadata.Labels, Annotations: c.Metadata.Annotations, Data: c.Data}
@@ -213,10 +213,10 @@ func (w *World) Load(file []byte) ([]msg.Event, error) {
 		events = append(events, msg.ApplyEvent{Secrets: []*structs.Secret{row}})
 	}
 	for _, t := range bundle.WorkflowTemplates {
-		events = append(events, applying(spec.KindWorkflowTemplate, namespace(t.Metadata.Namespace), t.Metadata.Name, &t.Spec))
+		events = append(events, applyEvent(spec.KindWorkflowTemplate, namespace(t.Metadata.Namespace), t.Metadata.Name, &t.Spec))
 	}
 	for _, c := range bundle.PersistentVolumeClaims {
-		events = append(events, applying(spec.KindPersistentVolumeClaim, namespace(c.Metadata.Namespace), c.Metadata.Name, &c.Spec))
+		events = append(events, applyEvent(spec.KindPersistentVolumeClaim, namespace(c.Metadata.Namespace), c.Metadata.Name, &c.Spec))
 	}
 	for _, workflow := range bundle.Workflows {
 		event, err := library.Library{State: w.View().Reader, Namespace: namespace(workflow.Metadata.Namespace)}.Submission(workflow.Metadata, &workflow.Spec)
@@ -228,10 +228,11 @@ func (w *World) Load(file []byte) ([]msg.Event, error) {
 	return events, nil
 }
 
-func applying[S any](kind, namespace, name string, source *S) msg.Event {
+// applyEvent returns the event that stores an object with the given spec.
+func applyEvent[S any](kind, namespace, name string, source *S) msg.Event {
 	text, _ := json.Marshal(source) // it came from JSON
 	return msg.ApplyEvent{Objects: []*structs.Object{{Kind: kind, Namespace: namespace, Name: name, JSON: text}}}
 }
 
-// Able is the abilities of a node that takes any task.
+// Able is the set of abilities that lets a node take any task.
 const Able = structs.HostPrograms | structs.Images | structs.IgnoreImages | structs.Features

@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/manifest"
 )
 
-// Seeds skip validation to be quick, so this sample stands for them.
+// The simulator skips validation for speed, so this test validates a sample of what it generates.
 func TestWorkflowsAreValid(t *testing.T) {
+	testenv.Slow(t)
 	for seed := range uint64(200) {
 		d := random.New(seed)
 		mix, stored := NewMix(d), spec.ObjectMeta{Name: Stored}

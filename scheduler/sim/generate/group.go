@@ -11,8 +11,9 @@ import (
 // CallNames are the names of a template's steps or tasks.
 var CallNames = []string{"a", "b", "c", "d"}
 
-// group makes t a steps or DAG template whose calls share size among them.
-func (b *builder) group(t *spec.Template, size int) {
+// makeGroup makes t a steps or DAG template whose calls run about size tasks in all.
+func (b *builder) makeGroup(t *spec.Template, size int) {
+	// Each call gets a share of one task, and the remaining tasks go to random calls.
 	shares := make([]int, min(size, b.Between(2, len(CallNames))))
 	for i := range size {
 		if i >= len(shares) {
@@ -21,30 +22,30 @@ func (b *builder) group(t *spec.Template, size int) {
 		shares[i]++
 	}
 	scope := "steps"
-	if b.Roll(50) {
-		b.steps(t, shares)
+	if b.Chance(50) {
+		b.addSteps(t, shares)
 	} else {
 		scope = "tasks"
-		b.dag(t, shares)
+		b.addDAG(t, shares)
 	}
-	b.useDaemons(t, scope)
-	b.output(t, spec.ValueFrom{Parameter: outputTag(scope, CallNames[len(shares)-1])})
+	b.passDaemonAddresses(t, scope)
+	b.addOutput(t, spec.ValueFrom{Parameter: outputTag(scope, CallNames[len(shares)-1])})
 
-	if b.Roll(b.Parallelism) {
+	if b.Chance(b.Parallelism) {
 		t.Parallelism = new(int64(b.Between(1, 2)))
 	}
-	if b.Roll(b.FailFast) {
-		if t.DAG != nil && b.Roll(50) {
+	if b.Chance(b.FailFast) {
+		if t.DAG != nil && b.Chance(50) {
 			t.DAG.FailFast = new(true)
 		} else {
 			t.FailFast = new(true)
 		}
 	}
-	if b.Roll(b.Strategies) {
-		switch strategy := b.strategy(); {
-		case b.Roll(30):
+	if b.Chance(b.Strategies) {
+		switch strategy := b.failFastStrategy(); {
+		case b.Chance(30):
 			annotate(&t.Annotations, spec.AnnotationFailFastStrategy, string(strategy))
-		case t.DAG != nil && b.Roll(50):
+		case t.DAG != nil && b.Chance(50):
 			t.DAG.FailFastStrategy = strategy
 		default:
 			t.FailFastStrategy = strategy
@@ -52,10 +53,11 @@ func (b *builder) group(t *spec.Template, size int) {
 	}
 }
 
-func (b *builder) steps(t *spec.Template, shares []int) {
+// addSteps adds a step for each share, in one or more step groups.
+func (b *builder) addSteps(t *spec.Template, shares []int) {
 	var earlier []string
 	for i, size := range shares {
-		if i == 0 || b.Roll(40) {
+		if i == 0 || b.Chance(40) {
 			t.Steps, earlier = append(t.Steps, nil), CallNames[:i]
 		}
 		last := &t.Steps[len(t.Steps)-1]
@@ -63,14 +65,15 @@ func (b *builder) steps(t *spec.Template, shares []int) {
 	}
 }
 
-func (b *builder) dag(t *spec.Template, shares []int) {
+// addDAG adds a task for each share, which depends on some of the tasks before it.
+func (b *builder) addDAG(t *spec.Template, shares []int) {
 	t.DAG = &spec.DAG{}
 	// Argo refuses continueOn in a DAG that uses depends.
-	expressions := b.Roll(60)
+	expressions := b.Chance(60)
 	for i, size := range shares {
 		var earlier []string
 		for _, name := range CallNames[:i] {
-			if b.Roll(35) {
+			if b.Chance(35) {
 				earlier = append(earlier, name)
 			}
 		}
@@ -84,58 +87,59 @@ func (b *builder) dag(t *spec.Template, shares []int) {
 	}
 }
 
+// depends returns a `depends` expression over the named tasks.
 func (b *builder) depends(names []string) string {
 	terms := make([]string, len(names))
 	for i, name := range names {
 		terms[i] = name
-		if b.Roll(2 * b.Excuses) {
-			terms[i] = random.Pick(b.Dice, name+".Failed", "("+name+".Succeeded || "+name+".Failed)", "!"+name+".Succeeded", name+".Omitted")
+		if b.Chance(2 * b.ContinueOn) {
+			terms[i] = random.Pick(b.Source, name+".Failed", "("+name+".Succeeded || "+name+".Failed)", "!"+name+".Succeeded", name+".Omitted")
 		}
 	}
-	return strings.Join(terms, random.Pick(b.Dice, " && ", " && ", " || "))
+	return strings.Join(terms, random.Pick(b.Source, " && ", " && ", " || "))
 }
 
-// call makes a step or a task, which may read the outputs of the earlier ones.
+// call returns a step or a DAG task, which may read the outputs of the earlier ones. scope is "steps" or "tasks".
 func (b *builder) call(scope, name string, size int, earlier []string) spec.Call {
 	c := spec.Call{Name: name}
 	value := ParameterTag
-	if len(earlier) > 0 && b.Roll(b.Values) {
-		value = outputTag(scope, random.Pick(b.Dice, earlier...))
+	if len(earlier) > 0 && b.Chance(b.Values) {
+		value = outputTag(scope, random.Pick(b.Source, earlier...))
 	}
-	if b.Roll(b.Loops) {
+	if b.Chance(b.Loops) {
 		switch {
-		case size == 1 && b.Roll(b.Wide):
-			c.WithSequence, b.Wide = &spec.Sequence{Count: b.number(30, 50)}, 0
+		case size == 1 && b.Chance(b.WideLoops):
+			c.WithSequence, b.WideLoops = &spec.Sequence{Count: b.number(30, 50)}, 0
 		case value != ParameterTag:
 			c.WithParam = value
-		case b.Roll(25): // a rerun may make it longer or shorter
+		case b.Chance(25): // A retry that changes the parameter changes this loop's length.
 			c.WithSequence = &spec.Sequence{End: ParameterTag}
-		case b.Roll(50):
+		case b.Chance(50):
 			c.WithSequence = &spec.Sequence{Count: b.number(0, 3)}
 		default:
 			c.WithItems = []spec.Item{spec.Item(`"x"`), spec.Item(`"y"`)}
 		}
 		value, size = "{{item}}", (size+1)/2
 	}
-	c.TemplateRef = b.reference()
+	c.TemplateRef = b.templateRef()
 	if c.TemplateRef == nil {
 		c.Template = b.template(size)
 	}
 	if b.Values > 0 {
 		c.Arguments.Parameters = []spec.Parameter{{Name: Input, Value: new(spec.Text(value))}}
 	}
-	if len(earlier) > 0 && b.Roll(b.Artifacts) {
-		from := "{{" + scope + "." + random.Pick(b.Dice, earlier...) + ".outputs.artifacts." + Output + "}}"
-		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from, Optional: b.Roll(80)}}
+	if len(earlier) > 0 && b.Chance(b.Artifacts) {
+		from := "{{" + scope + "." + random.Pick(b.Source, earlier...) + ".outputs.artifacts." + Output + "}}"
+		c.Arguments.Artifacts = []spec.Artifact{{Name: Input, From: from, Optional: b.Chance(80)}}
 	}
-	if b.Roll(b.Conditions) {
+	if b.Chance(b.Conditions) {
 		c.When = ParameterTag + " == 1"
 	}
-	if b.Roll(b.Excuses) {
-		c.ContinueOn = &spec.ContinueOn{Failed: true, Error: b.Roll(50)}
+	if b.Chance(b.ContinueOn) {
+		c.ContinueOn = &spec.ContinueOn{Failed: true, Error: b.Chance(50)}
 	}
 	var others []string
-	if scope == "steps" { // the first step is in this one's group, or in an earlier one
+	if scope == "steps" { // A hook may read the first step, which is never in a later group.
 		others = append(others, "steps."+CallNames[0]+`.status == "Failed"`)
 	}
 	c.Hooks = b.hooks(scope+"."+name+".status", others...)
@@ -146,8 +150,8 @@ func outputTag(scope, call string) string {
 	return "{{" + scope + "." + call + ".outputs.parameters." + Output + "}}"
 }
 
-// useDaemons gives the calls that would read a daemon's output its address instead.
-func (b *builder) useDaemons(t *spec.Template, scope string) {
+// passDaemonAddresses rewrites the calls that would read a daemon's output to read its address instead.
+func (b *builder) passDaemonAddresses(t *spec.Template, scope string) {
 	for daemon := range t.Calls {
 		i := slices.IndexFunc(b.templates, func(other spec.Template) bool { return other.Name == daemon.Template })
 		if i < 0 || b.templates[i].Daemon == nil || daemon.Looped() {

@@ -7,15 +7,15 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// All locks are in LockNamespace, wherever their workflows are. The ConfigMap Limits holds those of LimitKeys,
-// and Pool is the database semaphore.
+// Every lock is in LockNamespace, whichever namespace its workflow is in. Limits names the ConfigMap that
+// holds the limits of the ConfigMap semaphores, and Pool names the database semaphore.
 const (
 	LockNamespace = "default"
 	Limits        = "limits"
 	Pool          = "pool"
 )
 
-// LimitKeys are the entries of Limits.
+// LimitKeys are the keys of the ConfigMap Limits, one for each semaphore.
 var LimitKeys = []string{"a", "b"}
 
 var (
@@ -31,25 +31,26 @@ var (
 	}
 )
 
-// synchronization names one to three locks. Nothing keeps a step from needing what a step above it holds.
+// synchronization names one to three locks. A step may need a lock that a step above it holds, which makes a deadlock.
 func (b *builder) synchronization() *spec.Synchronization {
 	s := &spec.Synchronization{}
-	for range random.Pick(b.Dice, 1, 1, 1, 2, 2, 3) {
-		if b.Roll(65) {
-			s.Semaphores = appendNew(s.Semaphores, random.Pick(b.Dice, semaphores...))
+	for range random.Pick(b.Source, 1, 1, 1, 2, 2, 3) {
+		if b.Chance(65) {
+			s.Semaphores = appendNew(s.Semaphores, random.Pick(b.Source, semaphores...))
 		} else {
-			s.Mutexes = appendNew(s.Mutexes, random.Pick(b.Dice, mutexes...))
+			s.Mutexes = appendNew(s.Mutexes, random.Pick(b.Source, mutexes...))
 		}
 	}
-	if len(s.Semaphores) == 1 && b.Roll(20) {
+	if len(s.Semaphores) == 1 && b.Chance(20) {
 		s.Semaphore, s.Semaphores = &s.Semaphores[0], nil
 	}
-	if len(s.Mutexes) == 1 && b.Roll(20) {
+	if len(s.Mutexes) == 1 && b.Chance(20) {
 		s.Mutex, s.Mutexes = &s.Mutexes[0], nil
 	}
 	return s
 }
 
+// appendNew appends item unless list has it.
 func appendNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list

@@ -8,44 +8,45 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// Stored names each namespace's one WorkflowTemplate, and the ClusterWorkflowTemplate. Lent is its entrypoint.
+// Stored is the name of each namespace's one WorkflowTemplate, and of the ClusterWorkflowTemplate. storedEntrypoint is their entrypoint.
 const (
-	Stored = "stored"
-	Lent   = "lent"
+	Stored           = "stored"
+	storedEntrypoint = "lent"
 )
 
-// Template returns an edition of a stored template. Its other templates have the same names as its borrowers' own.
-func Template(d random.Dice, mix Mix) *spec.WorkflowSpec {
-	mix.References, mix.Wide = 0, 0
+// Template returns a new spec for a stored template. Its inner templates have the same names as those of
+// the workflows that call it, so a scheduler that confuses the two is caught.
+func Template(d random.Source, mix Mix) *spec.WorkflowSpec {
+	mix.References, mix.WideLoops = 0, 0
 	s := &workflow(d, mix, random.Pick(d, 1, 2, 3)).Spec
 	entry := slices.IndexFunc(s.Templates, func(t spec.Template) bool { return t.Name == s.Entrypoint })
-	s.Templates[entry].Name, s.Entrypoint = Lent, Lent
+	s.Templates[entry].Name, s.Entrypoint = storedEntrypoint, storedEntrypoint
 	return s
 }
 
-// reference now and then returns one, to be called instead of a template of the workflow's own.
-func (b *builder) reference() *spec.TemplateRef {
-	if !b.Roll(b.References) {
+// templateRef returns a reference to a stored template, or nil if the caller should use a template of its own.
+func (b *builder) templateRef() *spec.TemplateRef {
+	if !b.Chance(b.References) {
 		return nil
 	}
-	return &spec.TemplateRef{Name: Stored, Template: Lent, ClusterScope: b.Roll(30)}
+	return &spec.TemplateRef{Name: Stored, Template: storedEntrypoint, ClusterScope: b.Chance(30)}
 }
 
-// Rhythm is what a schedule means: an instant each Period, counted from the CronWorkflow's creation or else by the clock.
-type Rhythm struct {
+// Interval is the meaning of a schedule: it is due every Period, counted from the CronWorkflow's creation or else from the epoch.
+type Interval struct {
 	Period       time.Duration
 	FromCreation bool
 }
 
-// Rhythms has every schedule that is generated.
-var Rhythms = map[string]Rhythm{
+// Intervals has the meaning of every generated schedule, so that the oracle needs no cron parser.
+var Intervals = map[string]Interval{
 	"@every 3s": {3 * time.Second, true}, "@every 7s": {7 * time.Second, true}, "@every 100s": {100 * time.Second, true},
 	"* * * * *": {time.Minute, false}, "*/5 * * * *": {5 * time.Minute, false},
 }
 
-// Cron returns an edition of a CronWorkflow's spec. It keeps the schedules of an earlier one more often than not.
-func Cron(d random.Dice, mix Mix, earlier *spec.CronWorkflowSpec) *spec.CronWorkflowSpec {
-	mix.Wide = 0
+// Cron returns a new spec for a CronWorkflow. If there is an earlier spec, it usually keeps that one's schedules.
+func Cron(d random.Source, mix Mix, earlier *spec.CronWorkflowSpec) *spec.CronWorkflowSpec {
+	mix.WideLoops = 0
 	s := &spec.CronWorkflowSpec{
 		ConcurrencyPolicy:          random.Pick(d, "", spec.ConcurrencyAllow, spec.ConcurrencyForbid, spec.ConcurrencyForbid, spec.ConcurrencyReplace, spec.ConcurrencyReplace),
 		StartingDeadlineSeconds:    random.Pick(d, nil, nil, new(int64(0)), new(int64(45)), new(int64(600))),
@@ -54,7 +55,7 @@ func Cron(d random.Dice, mix Mix, earlier *spec.CronWorkflowSpec) *spec.CronWork
 		Suspend:                    random.Pick(d, nil, nil, nil, nil, nil, nil, new(false), new(false), new(true)),
 		WorkflowSpec:               workflow(d, mix, random.Pick(d, 1, 1, 2, 3)).Spec,
 	}
-	if earlier != nil && d.Roll(60) {
+	if earlier != nil && d.Chance(60) {
 		s.Schedules = earlier.Schedules
 		return s
 	}

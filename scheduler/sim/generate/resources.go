@@ -5,41 +5,41 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// What nodes may have and tasks may ask for. Rank is a label whose value is the node's number.
+// These are what nodes may have and tasks may ask for. Rank is a label whose value is the node's number.
 const (
 	GPU   = "nvidia.com/gpu"
 	Rank  = "rank"
 	Taint = "reserved"
 )
 
-// LongArgument is too long for a command line, which shows only once its task is rendered.
+// LongArgument is too long for a command line. The scheduler finds that out only when it renders the task.
 const LongArgument = `{{=sprig.repeat(2048, sprig.repeat(64, "x"))}}`
 
-// demands has a task ask things of its node, now and then more than any has.
-func (b *builder) demands(t *spec.Template) {
-	if b.Roll(b.Selectors) {
+// addDemands has a task ask things of its node, sometimes more than any node has.
+func (b *builder) addDemands(t *spec.Template) {
+	if b.Chance(b.Selectors) {
 		t.NodeSelector = map[string]string{Label: "yes"}
 	}
-	if b.Roll(b.Leases) {
+	if b.Chance(b.Leases) {
 		annotate(&t.Annotations, spec.AnnotationLease, "10s")
 	}
-	if b.Roll(b.Needs) {
+	if b.Chance(b.Needs) {
 		t.Container.Image = "image"
 	}
-	if b.Roll(b.Needs / 4) {
+	if b.Chance(b.Needs / 4) {
 		t.Container.Args = append(t.Container.Args, LongArgument)
 	}
-	if !b.Roll(b.Demands) {
+	if !b.Chance(b.Demands) {
 		return
 	}
-	t.Container.Resources.Requests = map[string]spec.Quantity{"cpu": random.Pick[spec.Quantity](b.Dice, "1", "1", "1", "2", "2", "3")}
-	if b.Roll(35) {
-		t.Container.Resources.Limits = map[string]spec.Quantity{GPU: random.Pick[spec.Quantity](b.Dice, "1", "1", "2")}
+	t.Container.Resources.Requests = map[string]spec.Quantity{"cpu": random.Pick[spec.Quantity](b.Source, "1", "1", "1", "2", "2", "3")}
+	if b.Chance(35) {
+		t.Container.Resources.Limits = map[string]spec.Quantity{GPU: random.Pick[spec.Quantity](b.Source, "1", "1", "2")}
 	}
-	if b.Roll(50) {
+	if b.Chance(50) {
 		t.Tolerations = []spec.Toleration{{Key: Taint, Operator: "Exists"}}
 	}
-	if b.Roll(10) {
+	if b.Chance(10) {
 		term := spec.NodeSelectorTerm{MatchExpressions: []spec.Requirement{{Key: Rank, Operator: "Gt", Values: []string{"0"}}}}
 		t.Affinity = &spec.Affinity{NodeAffinity: &spec.NodeAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: &spec.NodeSelector{NodeSelectorTerms: []spec.NodeSelectorTerm{term}},
@@ -47,34 +47,34 @@ func (b *builder) demands(t *spec.Template) {
 	}
 }
 
-// SharedClaim names both a PersistentVolumeClaim and the volume by which workflows mount it.
+// SharedClaim names both a stored PersistentVolumeClaim and the volume by which workflows mount it.
 const SharedClaim = "shared"
 
-// OwnClaims are the volumeClaimTemplates.
-var OwnClaims = []string{"data", "scratch"}
+// ownClaims are the names of each workflow's volumeClaimTemplates.
+var ownClaims = []string{"data", "scratch"}
 
-// declareClaims declares them all, since a borrowed template may mount any.
+// declareClaims declares every claim, since a stored template that the workflow calls may mount any of them.
 func (b *builder) declareClaims(s *spec.WorkflowSpec) {
 	if b.Claims == 0 {
 		return
 	}
-	for _, name := range OwnClaims {
+	for _, name := range ownClaims {
 		s.VolumeClaimTemplates = append(s.VolumeClaimTemplates, spec.PersistentVolumeClaim{Metadata: spec.ObjectMeta{Name: name}})
 	}
 	s.Volumes = []spec.Volume{{Name: SharedClaim, PersistentVolumeClaim: &spec.ClaimRef{ClaimName: SharedClaim}}}
-	if b.Roll(30) {
+	if b.Chance(30) {
 		s.VolumeClaimGC = &spec.VolumeClaimGC{Strategy: "OnWorkflowCompletion"}
 	}
 }
 
-// mountClaims now and then mounts two, which may be on different nodes.
+// mountClaims may mount a claim, and sometimes mounts two, which can be on different nodes.
 func (b *builder) mountClaims(c *spec.Container) {
-	if !b.Roll(b.Claims) {
+	if !b.Chance(b.Claims) {
 		return
 	}
 	var names []string
-	for range random.Pick(b.Dice, 1, 1, 1, 2) {
-		names = appendNew(names, random.Pick(b.Dice, OwnClaims[0], OwnClaims[0], OwnClaims[1], SharedClaim))
+	for range random.Pick(b.Source, 1, 1, 1, 2) {
+		names = appendNew(names, random.Pick(b.Source, ownClaims[0], ownClaims[0], ownClaims[1], SharedClaim))
 	}
 	for _, name := range names {
 		c.VolumeMounts = append(c.VolumeMounts, spec.VolumeMount{Name: name, MountPath: "/mnt/" + name})

@@ -5,37 +5,30 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// allocationHistory is what the state forgets about allocations.
-type allocationHistory struct {
-	live []*structs.Allocation
-	// newest is the highest ID so far.
-	newest structs.AllocationID
-	// ended are those whose nodes have reported their end.
-	ended map[structs.AllocationID]bool
-}
-
+// checkAllocations requires that no allocation disappears while its task may still run, that no ID is reused, and
+// that no step has two allocations. It then runs the checks of each single allocation.
 func (o *Oracle) checkAllocations() {
-	for _, a := range o.live {
+	for a := range state.All[*structs.Allocation](o.before.Reader) {
 		if !o.ended[a.ID] && o.After.Allocation(a.Node, a.ID) == nil && !o.mayGiveUp(a) {
 			o.breach("allocation %s is gone while its task may still run", a.ID)
 		}
 	}
-	// A step is known by its path here, since a retry may give it another number.
+	// Steps are identified by their paths, since a retry may give a step another sequence number.
 	type identity struct {
 		workflow structs.WorkflowID
 		path     string
 	}
-	running, newest := map[identity]bool{}, o.newest
-	o.live = o.live[:0]
+	running := map[identity]bool{}
+	newestBefore := o.newest
 	for a := range state.All[*structs.Allocation](o.After.Reader) {
-		o.live, o.newest = append(o.live, a), max(o.newest, a.ID)
+		o.newest = max(o.newest, a.ID)
 		s := o.After.Step(a.Workflow, a.Step)
 		if s == nil {
 			o.breach("allocation %s has no step", a.ID)
 			continue
 		}
 		old := o.before.Allocation(a.Node, a.ID)
-		if a.ID <= newest && (old == nil || old.Workflow != a.Workflow || old.Step != a.Step) {
+		if a.ID <= newestBefore && (old == nil || old.Workflow != a.Workflow || old.Step != a.Step) {
 			o.breach("%s has the allocation ID %s, which is not above all before it", o.name(s), a.ID)
 		}
 		if running[identity{a.Workflow, s.Path}] {
@@ -43,15 +36,15 @@ func (o *Oracle) checkAllocations() {
 		}
 		running[identity{a.Workflow, s.Path}] = true
 		if old == nil {
-			o.checkEdition(a, s)
+			o.checkTemplate(a, s)
 			o.checkPlacement(a, s)
 			o.checkMounts(a, s)
 		}
 		if s.Serving {
-			continue // it has given back its permits, and outlasts the other steps of its scope
+			continue // A daemon that is ready has released its locks, and outlasts the other steps of its scope.
 		}
-		line := o.line(s)
-		o.checkDooms(a, line, old == nil)
-		o.checkPermits(line)
+		ancestry := o.ancestry(s)
+		o.checkHalts(a, ancestry, old == nil)
+		o.checkPermits(ancestry)
 	}
 }

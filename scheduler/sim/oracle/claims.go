@@ -14,16 +14,9 @@ type folder struct {
 	name string
 }
 
-// claimHistory is what the tasks so far were told of their claims.
-type claimHistory struct {
-	// claims has those whose files users may count on.
-	claims map[structs.ClaimName]folder
-	owners map[folder]structs.ClaimName
-}
-
-// claimsOf names the claims that a step's template mounts, as their volumes are named too.
+// claimsOf returns the claims that a step's template mounts. In generated specs a volume has the name of its claim.
 func (o *Oracle) claimsOf(workflow structs.WorkflowID, seq structs.Seq) (names []structs.ClaimName) {
-	main := mainOf(o.templateOf(workflow, seq))
+	main := mainContainer(o.templateOf(workflow, seq))
 	if main == nil {
 		return nil
 	}
@@ -37,7 +30,7 @@ func (o *Oracle) claimsOf(workflow structs.WorkflowID, seq structs.Seq) (names [
 	return names
 }
 
-// checkMounts holds the tasks of one claim to one folder of one node, which no other claim has had.
+// checkMounts requires that all tasks of a claim get the same folder on the same node, and that no other claim has had that folder.
 func (o *Oracle) checkMounts(a *structs.Allocation, s *structs.Step) {
 	for _, claim := range o.claimsOf(a.Workflow, a.Step) {
 		i := slices.IndexFunc(a.Task.Volumes, func(v structs.Volume) bool { return v.Name == claim.Name && v.Claim != "" })
@@ -56,15 +49,16 @@ func (o *Oracle) checkMounts(a *structs.Allocation, s *structs.Step) {
 	}
 }
 
-// releaseClaims lets a workflow's own claims go, unless it has ended in a way that keeps them for a retry.
+// releaseClaims allows a workflow's own claims to be removed, unless it failed and keeps them
+// for a retry. retired is set if the workflow is archived or deleted.
 func (o *Oracle) releaseClaims(id structs.WorkflowID, end structs.Phase, retired bool) {
 	if retired || !end.Bad() || o.sources[id].Spec.VolumeClaimGC != nil {
 		maps.DeleteFunc(o.claims, func(claim structs.ClaimName, _ folder) bool { return claim.Workflow == id })
 	}
 }
 
-// claimsRetried lets a retry make anew the claims on purged nodes, and those that went with an end earlier in this pass.
-func (o *Oracle) claimsRetried(header *structs.Workflow, archived bool) {
+// onClaimsRetried allows a retry to recreate the claims on purged nodes, and those released when the workflow ended earlier in this pass.
+func (o *Oracle) onClaimsRetried(header *structs.Workflow, archived bool) {
 	if stored := o.After.Spec(header.ID); stored != nil {
 		o.releaseClaims(header.ID, stored.Retries[header.Retries-1].Phase, archived)
 	}
@@ -73,7 +67,7 @@ func (o *Oracle) claimsRetried(header *structs.Workflow, archived bool) {
 	})
 }
 
-// checkClaims holds that no node is told to remove files that users may count on.
+// checkClaims requires that no node is told to remove the folder of a claim that must be kept.
 func (o *Oracle) checkClaims() {
 	for claim := range o.claims {
 		if claim.Workflow == 0 {
@@ -85,11 +79,7 @@ func (o *Oracle) checkClaims() {
 			o.releaseClaims(header.ID, header.Phase, header.Archived || header.Deleting)
 		}
 	}
-	for _, row := range o.Plan.Puts {
-		cleanup, ok := row.(*structs.Cleanup)
-		if !ok {
-			continue
-		}
+	for _, cleanup := range puts[*structs.Cleanup](o.Plan) {
 		for _, name := range cleanup.Claims {
 			if removed := (folder{cleanup.Node, name}); o.claims[o.owners[removed]] == removed {
 				o.breach("%s is told to remove the claim %v, which is still needed", cleanup.Node, o.owners[removed])
@@ -98,8 +88,8 @@ func (o *Oracle) checkClaims() {
 	}
 }
 
-// hasClaims reports whether none of a step's claims is on another node.
-func (o *Oracle) hasClaims(node structs.NodeID, workflow structs.WorkflowID, seq structs.Seq) bool {
+// claimsAllow reports whether a step may run on a node, which it may not if one of its claims is on another.
+func (o *Oracle) claimsAllow(node structs.NodeID, workflow structs.WorkflowID, seq structs.Seq) bool {
 	return !slices.ContainsFunc(o.claimsOf(workflow, seq), func(name structs.ClaimName) bool {
 		claim := o.After.Claim(name)
 		return claim != nil && claim.Node != node

@@ -12,15 +12,15 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// onTime is how late an instant fires without startingDeadlineSeconds.
-const onTime = 30 * time.Second
+// defaultStartingDeadline is how late a scheduled time may fire if startingDeadlineSeconds does not allow more.
+const defaultStartingDeadline = 30 * time.Second
 
-// cron is a CronWorkflow from its creation to its deletion, as the acknowledged writes and the clock have it.
+// cron is the model of a CronWorkflow, from its creation to its deletion. An instant is a time at which one of its schedules is due.
 type cron struct {
 	namespace, name string
 	*spec.CronWorkflowSpec
 	created structs.Time
-	// suspended is the last word of the operator or of an edit. The spec has only the file's.
+	// suspended follows both edits and `weir cron suspend`, whichever came last. The spec has only what the file says.
 	suspended bool
 	// next is the first instant that has been neither fired nor dropped, or zero. last is the latest that was fired.
 	next, last structs.Time
@@ -36,14 +36,14 @@ func (o *Oracle) cron(namespace, name string) *cron {
 	return nil
 }
 
-// around returns the latest instant up to t, and the first one after it.
-func (c *cron) around(t structs.Time) (latest, next structs.Time) {
+// instantsAround returns the latest instant up to t, or zero, and the first instant after t.
+func (c *cron) instantsAround(t structs.Time) (latest, next structs.Time) {
 	for _, schedule := range c.Schedules {
-		rhythm, origin := generate.Rhythms[schedule], structs.Time(0)
-		if rhythm.FromCreation {
+		interval, origin := generate.Intervals[schedule], structs.Time(0)
+		if interval.FromCreation {
 			origin = c.created - c.created%structs.Time(time.Second)
 		}
-		period := structs.Time(rhythm.Period)
+		period := structs.Time(interval.Period)
 		passed := origin + max(t-origin, 0)/period*period
 		next = structs.Earliest(next, passed+period)
 		if passed > origin {
@@ -53,7 +53,7 @@ func (c *cron) around(t structs.Time) (latest, next structs.Time) {
 	return latest, next
 }
 
-func (o *Oracle) cronApplied(object *structs.Object) {
+func (o *Oracle) onCronApplied(object *structs.Object) {
 	c := o.cron(object.Namespace, object.Name)
 	if c == nil {
 		c = &cron{namespace: object.Namespace, name: object.Name, created: o.Now, CronWorkflowSpec: &spec.CronWorkflowSpec{}}
@@ -64,27 +64,27 @@ func (o *Oracle) cronApplied(object *structs.Object) {
 		c.suspended = next.Suspended()
 	}
 	c.CronWorkflowSpec = next
-	c.edited(o.Now)
+	c.reschedule(o.Now)
 }
 
-func (o *Oracle) cronSuspended(e msg.SuspendCronEvent) {
+func (o *Oracle) onCronSuspended(e msg.SuspendCronEvent) {
 	if c := o.cron(e.Namespace, e.Name); c.suspended != e.Suspend {
 		c.suspended = e.Suspend
-		c.edited(o.Now)
+		c.reschedule(o.Now)
 	}
 }
 
-// edited keeps an instant due only if the new schedules have it too.
-func (c *cron) edited(now structs.Time) {
-	if kept, _ := c.around(c.next); c.suspended {
+// reschedule sets the next instant after an edit. An instant that is already due stays due only if the new schedules have it too.
+func (c *cron) reschedule(now structs.Time) {
+	if kept, _ := c.instantsAround(c.next); c.suspended {
 		c.next = 0
 	} else if c.next == 0 || c.next > now || kept != c.next {
-		_, c.next = c.around(max(now, c.last))
+		_, c.next = c.instantsAround(max(now, c.last))
 	}
 }
 
-// firstRuns returns a CronWorkflow's workflows that are neither deleted nor archived. A retry takes one out of its hands.
-func (o *Oracle) firstRuns(c *cron) (headers []*structs.Workflow) {
+// managedWorkflows returns the workflows that a CronWorkflow still manages: those that are not deleted, archived or manually retried.
+func (o *Oracle) managedWorkflows(c *cron) (headers []*structs.Workflow) {
 	for _, id := range c.workflows {
 		if header := o.After.Workflow(id); header != nil && header.Retries == 0 && !header.Deleting && !header.Archived {
 			headers = append(headers, header)
@@ -93,75 +93,78 @@ func (o *Oracle) firstRuns(c *cron) (headers []*structs.Workflow) {
 	return headers
 }
 
-func (o *Oracle) cronDeleted(c *cron) {
-	for _, header := range o.firstRuns(c) {
+func (o *Oracle) onCronDeleted(c *cron) {
+	for _, header := range o.managedWorkflows(c) {
 		o.breach("%s outlives its CronWorkflow", header.Name)
 	}
 	o.crons = slices.DeleteFunc(o.crons, func(other *cron) bool { return other == c })
 }
 
-// checkCrons holds the workflows that no user submitted to be exactly those that the schedules ask for.
+// checkCrons requires that the new workflows which no user submitted are exactly those that the schedules ask for.
 func (o *Oracle) checkCrons() {
-	var unasked []structs.WorkflowID
+	var unexplained []structs.WorkflowID
 	for id := o.before.Cluster().LastWorkflow + 1; id <= o.After.Cluster().LastWorkflow; id++ {
 		if _, submitted := o.sources[id]; !submitted {
-			unasked = append(unasked, id)
+			unexplained = append(unexplained, id)
 		}
 	}
-	o.fired = len(unasked) > 0
+	o.fired = len(unexplained) > 0
 	for _, c := range o.crons {
 		if o.paused {
 			break
 		}
 		if c.next != 0 && c.next <= o.Now {
-			unasked = o.checkInstant(c, unasked)
+			unexplained = o.checkInstant(c, unexplained)
 		}
 		if c.next != 0 && (o.WakeAt == 0 || o.WakeAt > c.next) {
 			o.breach("the leader sleeps through the instant %s of %s", c.next.Std(), c.name)
 		}
 		if !o.More {
-			o.checkHistory(c)
+			o.checkHistoryLimits(c)
 		}
 	}
-	for _, id := range unasked {
+	for _, id := range unexplained {
 		o.breach("no user submitted this workflow, and no instant is due for it: %+v", o.After.Workflow(id))
 	}
 }
 
-// checkInstant judges what became of the latest instant, and returns the new workflows that it does not account for.
-func (o *Oracle) checkInstant(c *cron, unasked []structs.WorkflowID) []structs.WorkflowID {
-	instant, next := c.around(o.Now)
+// checkInstant checks that the latest instant started a workflow if, and only if, it should
+// have. It removes that workflow from unexplained, and returns the rest.
+func (o *Oracle) checkInstant(c *cron, unexplained []structs.WorkflowID) []structs.WorkflowID {
+	instant, next := c.instantsAround(o.Now)
 	ref := structs.WorkflowRef{Namespace: c.namespace, Name: fmt.Sprintf("%s-%d", c.name, instant.Std().Unix())}
 	row := o.After.Cron(c.namespace, c.name)
-	i := slices.IndexFunc(unasked, func(id structs.WorkflowID) bool {
+	i := slices.IndexFunc(unexplained, func(id structs.WorkflowID) bool {
 		header := o.After.Workflow(id)
 		if header == nil {
-			return row.Last == instant // it ran, and a full archive dropped it, all in this plan
+			return row.Last == instant // Within this one plan the workflow ran, ended and was dropped from a full archive.
 		}
 		return header.Namespace == ref.Namespace && header.Name == ref.Name
 	})
 	if i < 0 && o.More && row.Next == c.next {
-		return unasked // the plan was full
+		return unexplained // The plan was full, so the instant is left for the next pass.
 	}
 	c.next = next
-	s, whole := o.sourceOf(c.namespace, &c.WorkflowSpec)
-	late := o.Now.Sub(instant) > max(onTime, time.Duration(*cmp.Or(c.StartingDeadlineSeconds, new(int64)))*time.Second)
+	s, resolved := o.sourceOf(c.namespace, &c.WorkflowSpec)
+	late := o.Now.Sub(instant) > max(defaultStartingDeadline, time.Duration(*cmp.Or(c.StartingDeadlineSeconds, new(int64)))*time.Second)
 	if i < 0 {
-		if whole && !late && !o.mayForbid(c) && o.before.WorkflowByName(ref) == nil && o.After.WorkflowByName(ref) == nil {
+		if resolved && !late && !o.mayForbid(c) && o.before.WorkflowByName(ref) == nil && o.After.WorkflowByName(ref) == nil {
 			o.breach("%s was due, but not started: %s", ref.Name, row.Problem)
 		}
-		return unasked
+		return unexplained
 	}
-	if late || !whole || instant <= c.last {
-		o.breach("%s was started %s after its instant, with its templates stored %t, and after one at %s", ref.Name, o.Now.Sub(instant), whole, c.last.Std())
+	if late || !resolved || instant <= c.last {
+		o.breach("%s was started %s after its instant, with its templates stored %t, and after one at %s", ref.Name, o.Now.Sub(instant), resolved, c.last.Std())
 	}
 	o.checkPolicy(c, ref.Name)
-	o.sources[unasked[i]], c.last, c.workflows = s, instant, append(c.workflows, unasked[i])
+	o.sources[unexplained[i]] = s
+	c.last, c.workflows = instant, append(c.workflows, unexplained[i])
 	o.parkWorkflow(ref)
-	return slices.Delete(unasked, i, i+1)
+	return slices.Delete(unexplained, i, i+1)
 }
 
-// mayForbid errs towards yes, since a workflow may end or be retried in the same plan, before the instant or after it.
+// mayForbid reports whether the Forbid policy may have dropped the instant. It errs towards yes, since a
+// workflow may end or be retried in the same plan, before the instant or after it.
 func (o *Oracle) mayForbid(c *cron) bool {
 	runs := func(header *structs.Workflow) bool { return header != nil && !header.Phase.Finished() }
 	return c.ConcurrencyPolicy == spec.ConcurrencyForbid && slices.ContainsFunc(c.workflows, func(id structs.WorkflowID) bool {
@@ -169,7 +172,7 @@ func (o *Oracle) mayForbid(c *cron) bool {
 	})
 }
 
-// checkPolicy looks at the earlier workflows that still run when another starts, the deleted ones too.
+// checkPolicy checks the concurrency policy against the earlier workflows that still run when another starts, including deleted ones.
 func (o *Oracle) checkPolicy(c *cron, started string) {
 	for _, id := range c.workflows {
 		header := o.After.Workflow(id)
@@ -183,14 +186,14 @@ func (o *Oracle) checkPolicy(c *cron, started string) {
 			if header.Shutdown != structs.ShutdownTerminate {
 				o.breach("%s was started under Replace, but %s is not terminated", started, header.Name)
 			}
-			o.doom(header, structs.TopSeq, doom{stops: true, cause: started + " replaced it"})
+			o.expectHalt(header, structs.TopSeq, halt{stops: true, cause: started + " replaced it"})
 		}
 	}
 }
 
-func (o *Oracle) checkHistory(c *cron) {
+func (o *Oracle) checkHistoryLimits(c *cron) {
 	var successes, failures int32
-	for _, header := range o.firstRuns(c) {
+	for _, header := range o.managedWorkflows(c) {
 		if header.Phase == structs.PhaseSucceeded {
 			successes++
 		} else if header.Phase.Finished() {

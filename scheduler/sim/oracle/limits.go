@@ -11,17 +11,12 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// limit is a semaphore's limit, or a parallelism, as users have set it. highest is the most that it was during the pass.
-// applied is the text that a file last gave a semaphore's.
+// limit is a semaphore's limit or a parallelism setting, as users have set it.
 type limit struct {
+	// now is the present value, and highest is the largest value during this pass.
 	now, highest int
-	applied      string
-}
-
-func (o *Oracle) rememberLimits() {
-	for _, l := range o.limits {
-		l.highest = l.now
-	}
+	// applied is the text that a ConfigMap last gave. Applying the same text again does not change the limit.
+	applied string
 }
 
 func (o *Oracle) setLimit(lock string, n int) {
@@ -31,10 +26,10 @@ func (o *Oracle) setLimit(lock string, n int) {
 	o.limits[lock].now, o.limits[lock].highest = n, max(o.limits[lock].highest, n)
 }
 
-func (o *Oracle) applied(configMaps []*structs.ConfigMap) {
+func (o *Oracle) onConfigMapsApplied(configMaps []*structs.ConfigMap) {
 	for _, c := range configMaps {
 		if c.Namespace == structs.SystemNamespace {
-			o.settingsApplied(c.Data)
+			o.onSettingsApplied(c.Data)
 			continue
 		}
 		for key, text := range c.Data {
@@ -47,10 +42,10 @@ func (o *Oracle) applied(configMaps []*structs.ConfigMap) {
 	}
 }
 
-// checkLocks counts the holders of each lock itself, and holds them to the limits that users set.
+// checkLocks counts the holders of each lock, and requires that no grant exceeds the limit that users set.
 func (o *Oracle) checkLocks() {
 	for lock := range o.After.Locks("") {
-		allowed := limit{now: 1, highest: 1}
+		allowed := limit{now: 1, highest: 1} // A lock without a limit of its own is a mutex.
 		if set := o.limits[lock.Name]; set != nil {
 			allowed = *set
 		}
@@ -59,7 +54,8 @@ func (o *Oracle) checkLocks() {
 		}
 		holders, granted := 0, false
 		for holder := range o.After.Holders(lock) {
-			holders, granted = holders+1, granted || !o.before.Has(holder)
+			holders++
+			granted = granted || !o.before.Has(holder)
 			o.checkBackoff(holder)
 		}
 		if granted && holders > allowed.highest {
@@ -68,7 +64,7 @@ func (o *Oracle) checkLocks() {
 	}
 }
 
-// checkBackoff refuses a permit to a step that waits for its next attempt, unless its template keeps its locks.
+// checkBackoff requires that a step holds no lock while it waits for its next attempt, unless its template asks to keep its locks.
 func (o *Oracle) checkBackoff(holder *structs.Holder) {
 	s := o.After.Step(holder.Workflow, holder.Step)
 	if s == nil || s.NotBefore == 0 {
@@ -84,31 +80,30 @@ func (o *Oracle) checkBackoff(holder *structs.Holder) {
 	}
 }
 
-// checkPermits finds a holder for each lock that the spec names around a live task.
-func (o *Oracle) checkPermits(line []*structs.Step) {
-	source := o.sources[line[0].Workflow]
-	for i, s := range line {
-		var needs *spec.Synchronization
-		switch {
-		case i > 0 && line[i-1].Role != structs.RoleChild:
-			// A hook runs beside its owner, and outside its locks.
-		case s.Kind == structs.KindTop:
-			needs = source.Spec.Synchronization
-		case s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup:
-		case s.Role == structs.RoleChild && line[i+1].Kind == structs.KindRetry:
-			// The retry step holds the locks of its attempts.
-		default:
+// checkPermits requires that every lock which the spec puts around a live task is held. ancestry starts at the task's step.
+func (o *Oracle) checkPermits(ancestry []*structs.Step) {
+	source := o.sources[ancestry[0].Workflow]
+	for i, s := range ancestry {
+		// A hook runs outside its owner's locks. The locks of an attempt are held by its retry step, which comes next.
+		ownsHook := i > 0 && ancestry[i-1].Role != structs.RoleChild
+		isAttempt := s.Kind != structs.KindTop && s.Role == structs.RoleChild && ancestry[i+1].Kind == structs.KindRetry
+		if ownsHook || isAttempt || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup {
+			continue
+		}
+		needs := source.Spec.Synchronization
+		if s.Kind != structs.KindTop {
 			needs = source.Template(s.Template).Synchronization
 		}
 		for _, lock := range lockNames(o.After.Reader, s.Workflow, needs) {
 			if !o.After.Has(&structs.Holder{Lock: lock, Workflow: s.Workflow, Step: s.Seq}) {
-				o.breach("%s runs while %s does not hold %s", o.name(line[0]), o.name(s), lock)
+				o.breach("%s runs while %s does not hold %s", o.name(ancestry[0]), o.name(s), lock)
 			}
 		}
 	}
 }
 
-// lockNames spells out locks that name their namespace, and whose only tags are the workflow's parameters.
+// lockNames returns the full names of the locks. It relies on how they are generated: each
+// names its namespace, and its only tags are the workflow's parameters.
 func lockNames(r state.Reader, id structs.WorkflowID, needs *spec.Synchronization) (names []string) {
 	for _, s := range needs.AllSemaphores() {
 		if ref := s.ConfigMapKeyRef; ref != nil {
@@ -130,12 +125,12 @@ func lockNames(r state.Reader, id structs.WorkflowID, needs *spec.Synchronizatio
 	return names
 }
 
-// parallelismOf names a namespace's limit, or the cluster's, among those of the locks.
+// parallelismOf returns the key in Oracle.limits of a namespace's parallelism, or of the cluster's.
 func parallelismOf(namespace string) string { return "parallelism of " + namespace }
 
-func (o *Oracle) settingsApplied(settings map[string]string) {
+func (o *Oracle) onSettingsApplied(settings map[string]string) {
 	set := func(namespace, text string) {
-		n, _ := strconv.Atoi(text) // none is no limit, as zero is
+		n, _ := strconv.Atoi(text) // A missing setting means no limit, as zero does.
 		o.setLimit(parallelismOf(namespace), cmp.Or(n, math.MaxInt))
 	}
 	set(structs.AllNamespaces, settings[structs.SettingParallelism])
@@ -144,7 +139,7 @@ func (o *Oracle) settingsApplied(settings map[string]string) {
 	}
 }
 
-// checkAdmissions holds each admission to the parallelism that users set, and leaves none waiting that has room under it.
+// checkAdmissions requires that no workflow starts above the parallelism that users set, and that none waits while there is room.
 func (o *Oracle) checkAdmissions() {
 	running := map[string]int{}
 	for header := range state.All[*structs.Workflow](o.After.Reader) {

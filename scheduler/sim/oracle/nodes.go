@@ -14,16 +14,18 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// node is what the acknowledged writes say of one.
+// node is the model of a node, built from the acknowledged writes.
 type node struct {
+	// offer is the node as it registered, and registered is the index of that registration.
 	offer      structs.Node
 	registered structs.Index
-	silence    time.Duration
-	// away is set unless its last word was a registration without stale tasks.
+	// silence is the longest that the leader has found it silent for since then.
+	silence time.Duration
+	// away is set if it has left, fallen silent, or registered with tasks that the servers had given up.
 	away, draining, lost, purged bool
 }
 
-func (o *Oracle) learnOfNodes(event msg.NodeEvent, receipt structs.Receipt) {
+func (o *Oracle) onNodeEvent(event msg.NodeEvent, receipt structs.Receipt) {
 	switch e := event.(type) {
 	case msg.RegisterEvent:
 		old := o.nodes[e.Node.ID]
@@ -48,8 +50,8 @@ func (o *Oracle) learnOfNodes(event msg.NodeEvent, receipt structs.Receipt) {
 	}
 }
 
-// forgetPurged holds that only a purge removes a node.
-func (o *Oracle) forgetPurged() {
+// checkRemovedNodes requires that only a purge removes a node, and drops removed nodes from the model.
+func (o *Oracle) checkRemovedNodes() {
 	for _, id := range slices.Sorted(maps.Keys(o.nodes)) {
 		if o.After.Node(id) == nil {
 			if !o.nodes[id].purged {
@@ -60,7 +62,7 @@ func (o *Oracle) forgetPurged() {
 	}
 }
 
-// mayGiveUp reports whether an allocation may end without its node's word.
+// mayGiveUp reports whether the scheduler may end an allocation whose node has not reported its end.
 func (o *Oracle) mayGiveUp(a *structs.Allocation) bool {
 	n := o.nodes[a.Node]
 	if a.Task.Lease > 0 {
@@ -73,40 +75,40 @@ func (o *Oracle) templateOf(workflow structs.WorkflowID, seq structs.Seq) *progr
 	return o.sources[workflow].Template(o.After.Step(workflow, seq).Template)
 }
 
-// mainOf is the container of a generated template that does its work. A request has none.
-func mainOf(t *program.Template) *spec.Container {
+// mainContainer returns the container that does a generated template's work, or nil for an HTTP template.
+func mainContainer(t *program.Template) *spec.Container {
 	if t.ContainerSet != nil {
 		return &t.ContainerSet.Containers[0].Container
 	}
 	return t.Container
 }
 
-// asks returns the whole cores and GPUs of a generated template.
-func asks(t *program.Template) (cores, gpus int) {
-	main := mainOf(t)
+// requests returns the whole cores and GPUs that a generated template asks for.
+func requests(t *program.Template) (cores, gpus int) {
+	main := mainContainer(t)
 	if main == nil {
 		return 0, 0
 	}
-	cores, _ = strconv.Atoi(string(main.Resources.Requests["cpu"])) // none is zero
+	cores, _ = strconv.Atoi(string(main.Resources.Requests["cpu"])) // A missing request is zero.
 	gpus, _ = strconv.Atoi(string(main.Resources.Limits[generate.GPU]))
 	return cores, gpus
 }
 
-func (n *node) has() (cores, gpus int) {
+func (n *node) capacity() (cores, gpus int) {
 	return int(n.offer.Capacity[structs.ResourceCPU] / 1000), int(n.offer.Capacity[generate.GPU])
 }
 
-// suits knows only the few things that generated templates ask for.
+// suits reports whether an idle node could run a template. It knows only the few things that generated templates ask for.
 func (n *node) suits(t *program.Template, s *structs.Step) bool {
-	cores, gpus := asks(t)
-	hasCores, hasGPUs := n.has()
+	cores, gpus := requests(t)
+	hasCores, hasGPUs := n.capacity()
 	barred := len(n.offer.Taints) > 0 && n.offer.Taints[0].Effect != structs.PreferNoSchedule && len(t.Tolerations) == 0
-	return cores <= hasCores && gpus <= hasGPUs && !barred && n.understands(mainOf(t), s) &&
+	return cores <= hasCores && gpus <= hasGPUs && !barred && n.canRun(mainContainer(t), s) &&
 		(len(t.NodeSelector) == 0 || n.offer.Labels[generate.Label] != "") && (t.Affinity == nil || n.offer.Labels[generate.Rank] != "0")
 }
 
-// understands goes by the node's drivers, and by whether it is of the first release.
-func (n *node) understands(main *spec.Container, s *structs.Step) bool {
+// canRun reports whether the node has the drivers and abilities for a task. A node of the first release declares no abilities.
+func (n *node) canRun(main *spec.Container, s *structs.Step) bool {
 	switch offer := n.offer; {
 	case s.WantsResult && offer.Abilities == 0:
 		return false
@@ -121,14 +123,14 @@ func (n *node) understands(main *spec.Container, s *structs.Step) bool {
 	}
 }
 
-// Suited reports whether any node could run a step's task.
-func (o *Oracle) Suited(workflow structs.WorkflowID, seq structs.Seq) bool {
+// AnyNodeSuits reports whether any node could run a step's task.
+func (o *Oracle) AnyNodeSuits(workflow structs.WorkflowID, seq structs.Seq) bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(o.nodes)), func(n *node) bool {
-		return n.suits(o.templateOf(workflow, seq), o.After.Step(workflow, seq)) && o.hasClaims(n.offer.ID, workflow, seq)
+		return n.suits(o.templateOf(workflow, seq), o.After.Step(workflow, seq)) && o.claimsAllow(n.offer.ID, workflow, seq)
 	})
 }
 
-// checkPlacement holds a new allocation to its spec, its node and the tasks beside it.
+// checkPlacement requires that a new allocation is on an available node that suits it and has room, and gets the lease and GPUs of its spec.
 func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	n, template := o.nodes[a.Node], o.templateOf(a.Workflow, a.Step)
 	if o.paused || n.away || n.draining || !n.suits(template, s) {
@@ -137,16 +139,17 @@ func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	if _, leased := template.Annotations[spec.AnnotationLease]; leased != (a.Task.Lease > 0) {
 		o.breach("%s has the lease %s, against its spec", o.name(s), a.Task.Lease)
 	}
-	cores, gpus := asks(template)
-	hasCores, hasGPUs := n.has()
-	own := GPUs(a.Task)
+	cores, gpus := requests(template)
+	hasCores, hasGPUs := n.capacity()
+	own := gpusOf(a.Task)
 	if len(own) != gpus || slices.ContainsFunc(own, func(index int) bool { return index >= hasGPUs }) {
 		o.breach("%s asks for %d of %d GPUs, and is told of %v", o.name(s), gpus, hasGPUs, own)
 	}
 	var tasks, allCores int
 	for other := range o.After.Allocations(a.Node) {
-		otherCores, _ := asks(o.templateOf(other.Workflow, other.Step))
-		tasks, allCores = tasks+1, allCores+otherCores
+		otherCores, _ := requests(o.templateOf(other.Workflow, other.Step))
+		tasks++
+		allCores += otherCores
 		if other.ID != a.ID && ShareGPU(a.Task, other.Task) {
 			o.breach("%s shares a GPU with allocation %s", o.name(s), other.ID)
 		}
@@ -156,17 +159,17 @@ func (o *Oracle) checkPlacement(a *structs.Allocation, s *structs.Step) {
 	}
 }
 
-// Main is the container of a generated task that does its work.
-func Main(task *structs.Task) *structs.Task {
+// MainTask returns the part of a generated task that does its work: the task itself, or the first container of a set.
+func MainTask(task *structs.Task) *structs.Task {
 	if task.Set {
 		return task.Containers[0].Task
 	}
 	return task
 }
 
-// GPUs are those that a task would use.
-func GPUs(task *structs.Task) (indexes []int) {
-	for _, entry := range Main(task).Env {
+// gpusOf returns the indexes of the GPUs that a task is told to use.
+func gpusOf(task *structs.Task) (indexes []int) {
+	for _, entry := range MainTask(task).Env {
 		if list, ok := strings.CutPrefix(entry, "CUDA_VISIBLE_DEVICES="); ok {
 			for text := range strings.SplitSeq(list, ",") {
 				if index, err := strconv.Atoi(text); err == nil {
@@ -178,7 +181,7 @@ func GPUs(task *structs.Task) (indexes []int) {
 	return indexes
 }
 
-// ShareGPU reports whether two tasks of a node would use the same.
+// ShareGPU reports whether two tasks of one node are told to use the same GPU.
 func ShareGPU(a, b *structs.Task) bool {
-	return slices.ContainsFunc(GPUs(a), func(index int) bool { return slices.Contains(GPUs(b), index) })
+	return slices.ContainsFunc(gpusOf(a), func(index int) bool { return slices.Contains(gpusOf(b), index) })
 }

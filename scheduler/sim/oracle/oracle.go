@@ -1,12 +1,16 @@
-// Package oracle judges a history of plans by what users were promised. Where state/invariant holds the scheduler's
-// bookkeeping to itself, this works from the specs, the acknowledged writes and the allocations, so that it also
-// catches a scheduler that is wrong in a consistent way.
+// Package oracle checks a history of plans against what users were promised.
+//
+// The package state/invariant checks that the scheduler's bookkeeping agrees with itself. The oracle instead keeps a model of its own,
+// from the specs, the acknowledged writes and the allocations, so it also catches a scheduler that is consistently wrong.
+//
+// Start with Oracle.Check. A method named on... updates the model, and one named check... records a breach for each broken promise.
 package oracle
 
 import (
 	"errors"
 	"fmt"
 
+	"github.com/weirflow/weir/scheduler"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
 	"github.com/weirflow/weir/state"
@@ -17,82 +21,89 @@ import (
 
 // Pass is one pass of the scheduler, with its plan committed.
 type Pass struct {
-	// Writes are those that Outcomes answer.
-	Writes   []msg.Write
-	Outcomes []msg.Outcome
-	// Plan is nil if nothing changed.
-	Plan *structs.Plan
-	// PlanRows is the bound that the plan was made under.
+	scheduler.Result
+	// Writes has the write for each of the result's outcomes.
+	Writes []msg.Write
+	// Now was the leader's clock, and PlanRows the bound on the plan's size.
+	Now      structs.Time
 	PlanRows int
 	After    *state.View
-	// Now is the leader's clock. It wants another pass at WakeAt, or at once if More is set.
-	Now, WakeAt structs.Time
-	More        bool
 }
 
-// Oracle follows one cluster from its beginning.
+// Oracle is the model of one cluster, which it follows from the first plan.
 type Oracle struct {
+	// Pass is the pass that is being checked, and before is the state that it started from.
 	Pass
 	before   *state.View
 	breaches []error
+	// retried has the workflows that this pass retried, and fired is set if it started a workflow for a CronWorkflow.
+	retried map[structs.WorkflowID]bool
+	fired   bool
 
-	namespaces []string
-	sources    map[structs.WorkflowID]source
+	// The other fields last from pass to pass. receipts has the first answer to each request ID.
 	receipts   map[string]structs.Receipt
-	queries    []*query
-	limits     map[string]*limit
-	dooms      map[doomKey]doom
-	nodes      map[structs.NodeID]*node
-	paused     bool
-	// stored has each namespace's template, and linked the sources of submissions by their programs.
+	namespaces []string
+	// stored has each namespace's stored template. The cluster's has the key "".
 	stored map[string]*program.Program
-	linked map[*program.Program]source
-	crons  []*cron
-	// retried has the workflows that this pass has retried, and fired is set if it has started a CronWorkflow's.
-	fired     bool
-	retried   map[structs.WorkflowID]bool
+	// A source is in linked from when a server links it, and in sources once its submission is acknowledged.
+	linked    map[*program.Program]source
+	sources   map[structs.WorkflowID]source
 	histories map[structs.WorkflowID]*history
-	// repeats has the positions of this pass's writes that were answered from an earlier one's receipt.
-	repeats map[int]bool
-	allocationHistory
-	claimHistory
+	halts     map[haltKey]halt
+	limits    map[string]*limit
+	queries   []*query
+	crons     []*cron
+	nodes     map[structs.NodeID]*node
+	paused    bool
+	// newest is the highest allocation ID so far, and ended has the allocations whose nodes have reported their end.
+	newest structs.AllocationID
+	ended  map[structs.AllocationID]bool
+	// claims has the folder of each claim whose files must be kept. owners has the claim of every folder that was ever given out.
+	claims map[structs.ClaimName]folder
+	owners map[folder]structs.ClaimName
 }
 
-// New parks a query on everything that there will be to see in these namespaces, under these names and on these nodes.
+// New returns the oracle of an empty cluster that will have these namespaces, workflow names and nodes.
 func New(view *state.View, namespaces, names []string, nodes []structs.NodeID) *Oracle {
 	o := &Oracle{
-		Pass: Pass{After: view}, namespaces: namespaces,
-		sources: map[structs.WorkflowID]source{}, receipts: map[string]structs.Receipt{}, limits: map[string]*limit{}, dooms: map[doomKey]doom{},
-		allocationHistory: allocationHistory{ended: map[structs.AllocationID]bool{}}, nodes: map[structs.NodeID]*node{},
-		stored: map[string]*program.Program{}, linked: map[*program.Program]source{}, retried: map[structs.WorkflowID]bool{},
-		histories:    map[structs.WorkflowID]*history{},
-		claimHistory: claimHistory{claims: map[structs.ClaimName]folder{}, owners: map[folder]structs.ClaimName{}},
+		Pass: Pass{After: view}, namespaces: namespaces, retried: map[structs.WorkflowID]bool{}, receipts: map[string]structs.Receipt{},
+		stored: map[string]*program.Program{}, linked: map[*program.Program]source{}, sources: map[structs.WorkflowID]source{},
+		histories: map[structs.WorkflowID]*history{}, halts: map[haltKey]halt{}, limits: map[string]*limit{},
+		nodes: map[structs.NodeID]*node{}, ended: map[structs.AllocationID]bool{},
+		claims: map[structs.ClaimName]folder{}, owners: map[folder]structs.ClaimName{},
 	}
-	o.settingsApplied(nil)
+	o.onSettingsApplied(nil)
 	o.parkAll(namespaces, names, nodes)
 	return o
 }
 
-// Check judges the next pass.
+// Check updates the model with the next pass, and returns the promises that the pass broke.
 func (o *Oracle) Check(pass Pass) error {
-	o.before, o.Pass, o.breaches = o.After, pass, nil
-	o.rememberLimits()
+	o.before, o.Pass = o.After, pass
+	o.breaches = nil
 	clear(o.retried)
-	o.repeats = map[int]bool{}
-	for i, outcome := range pass.Outcomes {
-		_, o.repeats[i] = o.receipts[pass.Writes[i].RequestID]
-		o.acknowledged(pass.Writes[i], outcome)
+	for _, l := range o.limits {
+		l.highest = l.now
 	}
-	// The other checks need the source of every workflow.
+	var applied []int
+	for i, write := range pass.Writes {
+		tookEffect := o.checkAnswer(write, pass.Outcomes[i])
+		if tookEffect {
+			o.onWrite(write, pass.Outcomes[i])
+			applied = append(applied, i)
+		}
+	}
+	// This comes first because it records the sources of scheduled workflows, which the other checks need.
 	o.checkCrons()
 	if pass.Plan != nil && o.breaches == nil {
-		o.checkSize()
+		o.checkPlanSize()
 		o.checkQueries()
 		o.checkSteps()
 		o.checkAllocations()
+		o.updateHistories(applied)
 		o.checkReruns()
 		o.checkClaims()
-		o.forgetPurged()
+		o.checkRemovedNodes()
 		o.checkLocks()
 		o.checkAdmissions()
 		for _, breach := range invariant.Check(pass.After).Breaches {
@@ -106,21 +117,23 @@ func (o *Oracle) breach(format string, args ...any) {
 	o.breaches = append(o.breaches, fmt.Errorf(format, args...))
 }
 
-// acknowledged learns what a write has promised.
-func (o *Oracle) acknowledged(write msg.Write, outcome msg.Outcome) {
-	if first, repeated := o.receipts[write.RequestID]; repeated {
-		if outcome.Err != nil || (first.Workflow != nil && (outcome.Workflow == nil || outcome.Workflow.ID != first.Workflow.ID ||
-			outcome.Workflow.Retries != first.Workflow.Retries)) {
-			o.breach("the request %s got another answer when it was repeated", write.RequestID)
-		}
-		return
+// checkAnswer requires that a repeated request gets its first answer again, and that no write fails with an internal error.
+// It reports whether the write took effect in this pass.
+func (o *Oracle) checkAnswer(write msg.Write, outcome msg.Outcome) bool {
+	first, repeated := o.receipts[write.RequestID]
+	was, now := first.Workflow, outcome.Workflow
+	same := was == nil || (now != nil && now.ID == was.ID && now.Retries == was.Retries)
+	switch {
+	case repeated && (outcome.Err != nil || !same):
+		o.breach("the request %s got another answer when it was repeated", write.RequestID)
+	case outcome.Err != nil && outcome.Err.Code == msg.CodeInternal:
+		o.breach("a %T failed: %v", write.Event, outcome.Err)
 	}
-	if outcome.Err != nil {
-		if outcome.Err.Code == msg.CodeInternal {
-			o.breach("a %T failed: %v", write.Event, outcome.Err)
-		}
-		return
-	}
+	return !repeated && outcome.Err == nil
+}
+
+// onWrite updates the model with what an acknowledged write promises.
+func (o *Oracle) onWrite(write msg.Write, outcome msg.Outcome) {
 	if write.RequestID != "" {
 		o.receipts[write.RequestID] = outcome.Receipt
 	}
@@ -131,61 +144,70 @@ func (o *Oracle) acknowledged(write msg.Write, outcome msg.Outcome) {
 			o.parkWorkflow(outcome.Workflow.Ref())
 		}
 	case msg.RetryEvent:
-		o.checkRetry(outcome.Workflow)
-		o.claimsRetried(outcome.Workflow, e.Archived)
+		o.checkRetrySize(outcome.Workflow)
+		o.onClaimsRetried(outcome.Workflow, e.Archived)
 		o.retried[outcome.Workflow.ID] = true
 	case msg.ShutdownEvent:
-		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was told to " + string(e.Strategy)})
+		o.expectHalt(outcome.Workflow, structs.TopSeq, halt{stops: true, cause: "the workflow was told to " + string(e.Strategy)})
 	case msg.DeleteEvent:
-		o.doom(outcome.Workflow, structs.TopSeq, doom{stops: true, cause: "the workflow was deleted"})
+		o.expectHalt(outcome.Workflow, structs.TopSeq, halt{stops: true, cause: "the workflow was deleted"})
 	case msg.ApplyEvent:
-		o.applied(e.ConfigMaps)
+		o.onConfigMapsApplied(e.ConfigMaps)
 		for _, object := range e.Objects {
-			o.objectApplied(object)
+			o.onObjectApplied(object)
 		}
 	case msg.DeleteObjectEvent:
-		o.objectDeleted(e.ObjectRef)
+		o.onObjectDeleted(e.ObjectRef)
 	case msg.SuspendCronEvent:
-		o.cronSuspended(e)
+		o.onCronSuspended(e)
 	case msg.LimitEvent:
 		o.setLimit(e.Lock, e.Limit)
 	case msg.NodeEvent:
-		o.learnOfNodes(e, outcome.Receipt)
+		o.onNodeEvent(e, outcome.Receipt)
 	}
 }
 
-// line returns a step and those above it, up to the top step.
-func (o *Oracle) line(s *structs.Step) []*structs.Step {
-	line := make([]*structs.Step, 0, 8)
-	for s != nil {
-		line = append(line, s)
+// puts returns the rows of one type that a plan writes.
+func puts[R structs.Row](plan *structs.Plan) (rows []R) {
+	for _, row := range plan.Puts {
+		if r, ok := row.(R); ok {
+			rows = append(rows, r)
+		}
+	}
+	return rows
+}
+
+// ancestry returns a step and the steps above it, up to the top step.
+func (o *Oracle) ancestry(s *structs.Step) []*structs.Step {
+	var steps []*structs.Step
+	for ; s != nil; s = o.After.Step(s.Workflow, s.Parent) {
+		steps = append(steps, s)
 		if s.Parent == 0 {
 			break
 		}
-		s = o.After.Step(s.Workflow, s.Parent)
 	}
-	return line
+	return steps
 }
 
 func (o *Oracle) name(s *structs.Step) string {
 	return fmt.Sprintf("%s %s%s", s.Kind, o.After.Workflow(s.Workflow).Name, s.Path)
 }
 
-func (o *Oracle) objectApplied(object *structs.Object) {
+func (o *Oracle) onObjectApplied(object *structs.Object) {
 	switch object.Kind {
 	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
 		o.stored[object.Namespace] = compile(specOf[spec.WorkflowSpec](object))
 	case spec.KindCronWorkflow:
-		o.cronApplied(object)
+		o.onCronApplied(object)
 	}
 }
 
-func (o *Oracle) objectDeleted(ref msg.ObjectRef) {
+func (o *Oracle) onObjectDeleted(ref msg.ObjectRef) {
 	switch ref.Kind {
 	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
 		delete(o.stored, ref.Namespace)
 	case spec.KindCronWorkflow:
-		o.cronDeleted(o.cron(ref.Namespace, ref.Name))
+		o.onCronDeleted(o.cron(ref.Namespace, ref.Name))
 	case spec.KindPersistentVolumeClaim:
 		delete(o.claims, structs.ClaimName{Namespace: ref.Namespace, Name: ref.Name})
 	}

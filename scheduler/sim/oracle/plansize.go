@@ -7,16 +7,17 @@ import (
 )
 
 const (
-	// A pass has several allowances, of which the steps take at most twice its bound. It asks only after each piece of work,
-	// and one piece may open or close a whole line of steps with their hooks.
+	// allowances is how many times a plan's row bound its steps may take, since a pass has several allowances of that size.
 	allowances = 2
-	overshoot  = 24
+	// overshoot is how many more steps a plan may change. A pass checks its allowance only after each piece of work,
+	// and one piece may open or close a step, all steps above it and their hooks.
+	overshoot = 24
 )
 
 // stepsChanged counts the step rows of the plan whose keys have the prefix.
 func (o *Oracle) stepsChanged(prefix string) (n int) {
-	for _, row := range o.Plan.Puts {
-		if row.Table() == structs.TableSteps && strings.HasPrefix(row.Key(), prefix) {
+	for _, s := range puts[*structs.Step](o.Plan) {
+		if strings.HasPrefix(s.Key(), prefix) {
 			n++
 		}
 	}
@@ -28,25 +29,24 @@ func (o *Oracle) stepsChanged(prefix string) (n int) {
 	return n
 }
 
-func (o *Oracle) checkSize() {
-	// Borrowed templates make some lines so long that two of them are more than the usual overshoot.
-	longest := 0
-	for _, row := range o.Plan.Puts {
-		if s, ok := row.(*structs.Step); ok {
-			longest = max(longest, len(o.line(s)))
-		}
+// checkPlanSize requires that a plan changes a bounded number of steps.
+func (o *Oracle) checkPlanSize() {
+	// Stored templates can nest steps so deeply that two such pieces exceed the usual overshoot.
+	deepest := 0
+	for _, s := range puts[*structs.Step](o.Plan) {
+		deepest = max(deepest, len(o.ancestry(s)))
 	}
-	bound := allowances*o.PlanRows + max(overshoot, allowances*longest)
+	bound := allowances*o.PlanRows + max(overshoot, allowances*deepest)
 	if o.fired {
-		bound += overshoot // starting a CronWorkflow's workflow is one more such piece
+		bound += overshoot // Starting a CronWorkflow's workflow is one more piece of work.
 	}
 	if n := o.stepsChanged(""); n > bound {
 		o.breach("the plan changes %d steps under a bound of %d rows", n, o.PlanRows)
 	}
 }
 
-// checkRetry holds a retry to recording its intent, however much there is to reset.
-func (o *Oracle) checkRetry(header *structs.Workflow) {
+// checkRetrySize requires that the plan which acknowledges a retry is small, however many steps there are to reset.
+func (o *Oracle) checkRetrySize(header *structs.Workflow) {
 	if o.Plan == nil {
 		o.breach("the retry of %s was acknowledged, but nothing was committed", header.Name)
 	} else if n := o.stepsChanged(header.ID.Key()); n > allowances*o.PlanRows+overshoot/2 {

@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"reflect"
@@ -11,21 +12,21 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// query is a blocking query that is always parked at the index of its last answer.
+// query is a blocking query that is always parked, which means waiting, at the index of its last answer.
 type query struct {
 	name  string
 	scope structs.Scope
-	// read gives the rows that the answer is made from.
+	// read returns the rows that the answer is made from.
 	read  func(*state.View) answer
 	watch state.Watch
-	// last is the answer at the watch's index, if known. It is needed only when a plan leaves the index alone.
+	// last is the answer at the watch's index, if known is set. It is read lazily, since it is needed only when a plan keeps the index.
 	last  answer
 	known bool
 }
 
 type answer []structs.Row
 
-func with[R structs.Row](a answer, rows iter.Seq[R]) answer {
+func appendRows[R structs.Row](a answer, rows iter.Seq[R]) answer {
 	for row := range rows {
 		a = append(a, row)
 	}
@@ -36,15 +37,14 @@ func (a answer) equal(b answer) bool {
 	return slices.EqualFunc(a, b, func(x, y structs.Row) bool { return x == y || reflect.DeepEqual(x, y) })
 }
 
+// park adds a query that checkQueries follows from now on.
 func (o *Oracle) park(name string, scope structs.Scope, read func(*state.View) answer) {
-	// One that is parked during a check starts before the plan, like the others.
-	view := o.before
-	if view == nil {
-		view = o.After
-	}
+	// A query that is added during a check must start from the state before the plan, like the others.
+	view := cmp.Or(o.before, o.After)
 	o.queries = append(o.queries, &query{name: name, scope: scope, read: read, watch: view.Watch(scope)})
 }
 
+// parkAll parks a query on everything that users and nodes can watch.
 func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 	for _, namespace := range namespaces {
 		for _, name := range names {
@@ -64,16 +64,16 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 	}
 	for _, node := range nodes {
 		o.park("the feed of "+string(node), structs.FeedScope(node), func(v *state.View) answer {
-			return with(with(nil, v.Allocations(node)), v.Cleanups(node))
+			return appendRows(appendRows(nil, v.Allocations(node)), v.Cleanups(node))
 		})
 	}
 	o.park("the nodes", structs.ScopeNodes, table[*structs.Node])
 	o.park("the ConfigMaps", structs.ScopeConfigMaps, table[*structs.ConfigMap])
 	for _, kind := range []string{spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate, spec.KindPersistentVolumeClaim} {
-		o.park("each "+kind, structs.ObjectScope(kind), func(v *state.View) answer { return with(nil, v.Objects(kind)) })
+		o.park("each "+kind, structs.ObjectScope(kind), func(v *state.View) answer { return appendRows(nil, v.Objects(kind)) })
 	}
 	o.park("the CronWorkflows", structs.ObjectScope(spec.KindCronWorkflow), func(v *state.View) answer {
-		return with(table[*structs.Cron](v), v.Objects(spec.KindCronWorkflow))
+		return appendRows(table[*structs.Cron](v), v.Objects(spec.KindCronWorkflow))
 	})
 	o.park("the allocations", structs.ScopeAllocations, func(v *state.View) (a answer) {
 		for allocation := range state.All[*structs.Allocation](v.Reader) {
@@ -83,15 +83,15 @@ func (o *Oracle) parkAll(namespaces, names []string, nodes []structs.NodeID) {
 	})
 	o.park("the locks", structs.ScopeLocks, func(v *state.View) (a answer) {
 		for lock := range v.Locks("") {
-			a = with(with(append(a, lock), v.Holders(lock)), v.Waiters(lock.Queue()))
+			a = appendRows(appendRows(append(a, lock), v.Holders(lock)), v.Waiters(lock.Queue()))
 		}
 		return a
 	})
 }
 
-func table[R structs.Row](v *state.View) answer { return with(nil, state.All[R](v.Reader)) }
+func table[R structs.Row](v *state.View) answer { return appendRows(nil, state.All[R](v.Reader)) }
 
-// parkWorkflow follows a workflow with its steps, which also hold the records of its allocations.
+// parkWorkflow parks a query on a workflow and its steps, which also hold the records of its allocations.
 func (o *Oracle) parkWorkflow(ref structs.WorkflowRef) {
 	name := "the workflow " + ref.Namespace + "/" + ref.Name
 	if ref.Archived {
@@ -102,21 +102,22 @@ func (o *Oracle) parkWorkflow(ref structs.WorkflowRef) {
 		if header == nil {
 			return nil
 		}
-		a := with(answer{header, v.Spec(header.ID)}, v.Steps(header.ID, structs.TopSeq))
-		return with(with(a, state.Owned[*structs.Global](v.Reader, header.ID)), state.Owned[*structs.Chunk](v.Reader, header.ID))
+		a := appendRows(answer{header, v.Spec(header.ID)}, v.Steps(header.ID, structs.TopSeq))
+		return appendRows(appendRows(a, state.Owned[*structs.Global](v.Reader, header.ID)), state.Owned[*structs.Chunk](v.Reader, header.ID))
 	})
 }
 
-// checkQueries holds that a changed answer raises the index, and that a raised index wakes whoever is parked.
+// checkQueries requires that a changed answer raises the query's index, and that a raised index wakes the query.
 func (o *Oracle) checkQueries() {
 	for _, q := range o.queries {
 		watch := o.After.Watch(q.scope)
+		woken := closed(q.watch.Changed) || closed(q.watch.Deleted)
 		switch {
 		case watch.Index < q.watch.Index:
 			o.breach("the index of %s fell from %d to %d", q.name, q.watch.Index, watch.Index)
 		case watch.Index > q.watch.Index:
 			q.known = false
-			if !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
+			if !woken {
 				o.breach("the index of %s rose, but a parked query did not wake", q.name)
 			}
 		default:
@@ -127,7 +128,7 @@ func (o *Oracle) checkQueries() {
 				o.breach("the answer to a query for %s changed, but its index stayed at %d", q.name, watch.Index)
 			}
 			// A parked query keeps its channels until one of them wakes it.
-			if !closed(q.watch.Changed) && !closed(q.watch.Deleted) {
+			if !woken {
 				continue
 			}
 		}
@@ -135,8 +136,8 @@ func (o *Oracle) checkQueries() {
 	}
 }
 
-// Restored judges the restoring of a snapshot, which must wake every query and move no index.
-func (o *Oracle) Restored(view *state.View) error {
+// CheckRestore requires that restoring a snapshot wakes every query and moves no index.
+func (o *Oracle) CheckRestore(view *state.View) error {
 	o.After, o.breaches = view, nil
 	for _, q := range o.queries {
 		watch := view.Watch(q.scope)

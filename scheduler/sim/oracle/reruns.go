@@ -1,6 +1,7 @@
 package oracle
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,16 +13,17 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// history is what the runs of one workflow have done, and have been asked to.
+// history is what the oracle remembers of one workflow across its runs.
 type history struct {
-	// memoized is set for a resubmission that has not been retried, and selected once a retry has had a selector.
+	// memoized is set for a memoized resubmission until it is retried. selected is set once a retry has had a selector.
 	memoized, selected bool
-	// ranWith is the parameter that each task last saw, servedIn the run in which each daemon last served,
-	// and endedIn the plan that last ended each step, or took back its global outputs.
-	ranWith  map[structs.Seq]string
+	// ranWith is the value of the workflow's parameter that each task last ran with.
+	ranWith map[structs.Seq]string
+	// servedIn is the run in which each daemon was last ready.
 	servedIn map[structs.Seq]int
-	endedIn  map[structs.Seq]structs.Index
-	// approved is the last ticket that had been given out when someone let suspend steps go on.
+	// endedIn is the plan that last ended each step, or took back its global outputs.
+	endedIn map[structs.Seq]structs.Index
+	// approved is the workflow's newest queue ticket when a user last resumed or set its suspend steps. Only steps that were waiting by then may go on.
 	approved uint64
 }
 
@@ -32,32 +34,30 @@ func (o *Oracle) historyOf(id structs.WorkflowID) *history {
 	return o.histories[id]
 }
 
-// checkReruns holds retries, memoized resubmissions and resumes to what they may and must do.
+// checkReruns checks what retries, memoized resubmissions and resumes may and must do.
 func (o *Oracle) checkReruns() {
-	o.learnOfReruns()
-	for _, row := range o.Plan.Puts {
-		if s, ok := row.(*structs.Step); ok {
-			o.stepWritten(o.After.Workflow(s.Workflow), s)
-		}
+
+	for _, s := range puts[*structs.Step](o.Plan) {
+		o.checkWrittenStep(o.After.Workflow(s.Workflow), s)
 	}
 	for a := range state.All[*structs.Allocation](o.After.Reader) {
 		if s := o.After.Step(a.Workflow, a.Step); s != nil && o.before.Allocation(a.Node, a.ID) == nil {
 			o.checkDaemonsBefore(s)
-			if a.Task.Request == nil && len(Main(a.Task).Args) == 2 {
-				o.historyOf(a.Workflow).ranWith[a.Step] = Main(a.Task).Args[1]
+			if a.Task.Request == nil && len(MainTask(a.Task).Args) == 2 {
+				o.historyOf(a.Workflow).ranWith[a.Step] = MainTask(a.Task).Args[1]
 			}
 		}
 	}
 	for header := range state.All[*structs.Workflow](o.After.Reader) {
 		if header.Archived {
-			clear(o.historyOf(header.ID).endedIn) // the end of a step is not seen if the same plan archives it
+			clear(o.historyOf(header.ID).endedIn) // The oracle does not see a step end if the same plan archives it.
 		}
 		was := o.before.Workflow(header.ID)
 		if was == nil || was.Phase.Finished() || header.Deleting || header.Archived {
 			continue
 		}
 		if was.Resetting > 0 {
-			o.checkErased(header)
+			o.checkKeptByRetry(header)
 		}
 		if header.Phase == structs.PhaseSucceeded {
 			o.checkResults(header)
@@ -65,17 +65,16 @@ func (o *Oracle) checkReruns() {
 	}
 }
 
-func (o *Oracle) learnOfReruns() {
+// updateHistories records the retries, resubmissions and resumes among the writes at the given positions.
+func (o *Oracle) updateHistories(applied []int) {
+	// latest has each workflow's header as of the previous write of this pass.
 	latest := map[structs.WorkflowID]*structs.Workflow{}
-	for i, outcome := range o.Outcomes {
-		header := outcome.Workflow
-		if outcome.Err != nil || header == nil || o.repeats[i] {
+	for _, i := range applied {
+		header := o.Outcomes[i].Workflow
+		if header == nil {
 			continue
 		}
-		was, known := latest[header.ID]
-		if !known {
-			was = o.before.Workflow(header.ID)
-		}
+		was := cmp.Or(latest[header.ID], o.before.Workflow(header.ID))
 		latest[header.ID] = header
 		h := o.historyOf(header.ID)
 		switch e := o.Writes[i].Event.(type) {
@@ -84,10 +83,12 @@ func (o *Oracle) learnOfReruns() {
 				source := o.historyOf(e.Copy.Header.ID)
 				// A retry of the source may have come between the copy and its submission.
 				now := o.After.Workflow(e.Copy.Header.ID)
-				h.memoized, h.selected, h.ranWith = now != nil && now.Retries == e.Copy.Header.Retries, source.selected, maps.Clone(source.ranWith)
+				h.memoized = now != nil && now.Retries == e.Copy.Header.Retries
+				h.selected, h.ranWith = source.selected, maps.Clone(source.ranWith)
 			}
 		case msg.RetryEvent:
-			h.memoized, h.selected = false, h.selected || e.Selector != ""
+			h.memoized = false
+			h.selected = h.selected || e.Selector != ""
 		case msg.SetEvent:
 			h.approved = max(h.approved, header.Tickets)
 		case msg.ResumeEvent:
@@ -98,7 +99,9 @@ func (o *Oracle) learnOfReruns() {
 	}
 }
 
-func (o *Oracle) stepWritten(header *structs.Workflow, s *structs.Step) {
+// checkWrittenStep records when a step served and ended. It requires that a step which ends sets its global
+// outputs, and that a suspend step ends only when its time is up or a user has asked.
+func (o *Oracle) checkWrittenStep(header *structs.Workflow, s *structs.Step) {
 	h := o.historyOf(header.ID)
 	if s.Serving {
 		h.servedIn[s.Seq] = header.Retries
@@ -118,7 +121,7 @@ func (o *Oracle) stepWritten(header *structs.Workflow, s *structs.Step) {
 	}
 }
 
-// checkDaemonsBefore requires that the daemons which a new task follows have been started in this run.
+// checkDaemonsBefore requires that each daemon which a new task follows was started in this run, not in an earlier one.
 func (o *Oracle) checkDaemonsBefore(task *structs.Step) {
 	var check func(s *structs.Step)
 	check = func(s *structs.Step) {
@@ -133,17 +136,17 @@ func (o *Oracle) checkDaemonsBefore(task *structs.Step) {
 			o.breach("%s starts after %s, a daemon of an earlier run", o.name(task), o.name(s))
 		}
 	}
-	line := o.line(task)
-	for i, scope := range line[1:] {
-		if line[i].Role == structs.RoleChild {
-			for _, position := range o.predecessors(scope, line[i]) {
+	ancestry := o.ancestry(task)
+	for i, scope := range ancestry[1:] {
+		if ancestry[i].Role == structs.RoleChild {
+			for _, position := range o.predecessors(scope, ancestry[i]) {
 				check(o.After.Step(scope.Workflow, scope.First+structs.Seq(position)))
 			}
 		}
 	}
 }
 
-// predecessors are the positions of the groups or tasks that a child of a step has to wait for.
+// predecessors returns the positions of the step groups or DAG tasks that a child has to wait for.
 func (o *Oracle) predecessors(parent, child *structs.Step) (positions []int) {
 	if parent.Kind == structs.KindDAG {
 		return o.sources[parent.Workflow].Template(parent.Template).Tasks[child.Position].Dependencies
@@ -154,8 +157,9 @@ func (o *Oracle) predecessors(parent, child *structs.Step) (positions []int) {
 	return positions
 }
 
-// checkErased refuses to let a reset remove a successful task that nobody selected, that follows nothing, and that never saw the parameter.
-func (o *Oracle) checkErased(header *structs.Workflow) {
+// checkKeptByRetry requires that a retry keeps each successful task that no selector picked,
+// that depends on nothing, and that does not read the parameter.
+func (o *Oracle) checkKeptByRetry(header *structs.Workflow) {
 	if o.historyOf(header.ID).selected {
 		return
 	}
@@ -180,12 +184,12 @@ func (o *Oracle) checkErased(header *structs.Workflow) {
 	}
 }
 
-// isCompared reports whether a rerun asks if a task has changed. It does not within earlier attempts, a daemon's hooks,
-// and hooks that began before their owner ended.
+// isCompared reports whether a rerun checks that a task's inputs are unchanged. It does not check tasks within earlier
+// attempts, within a daemon's hooks, or within hooks that began before their owner ended.
 func (o *Oracle) isCompared(task *structs.Step) bool {
-	line := o.line(task)
-	for i, parent := range line[1:] {
-		s := line[i]
+	ancestry := o.ancestry(task)
+	for i, parent := range ancestry[1:] {
+		s := ancestry[i]
 		earlier := i > 0 && s.Role == structs.RoleChild && parent.Kind == structs.KindRetry && parent.First != s.Seq
 		if earlier || s.Role == structs.RoleHook {
 			return false
@@ -197,8 +201,8 @@ func (o *Oracle) isCompared(task *structs.Step) bool {
 	return true
 }
 
-// checkResults looks at a workflow that has succeeded. Each global output has the value of the last step to set it that still counts,
-// and after a memoized resubmission every task has seen the parameter that the workflow has now.
+// checkResults checks a workflow that has succeeded. Each global output must come from the last step that set it and was not
+// reset. After a memoized resubmission, every kept task must have run with the workflow's present parameter.
 func (o *Oracle) checkResults(header *structs.Workflow) {
 	h := o.historyOf(header.ID)
 	step := func(seq structs.Seq) *structs.Step { return o.After.Step(header.ID, seq) }
@@ -210,11 +214,11 @@ func (o *Oracle) checkResults(header *structs.Workflow) {
 			}
 		}
 		if s.Address != "" {
-			continue // a daemon's outputs come too late to count
+			continue // This is a daemon, whose outputs come too late to count.
 		}
 		failedSince := func(above *structs.Step) bool { return above.Phase.Bad() && h.endedIn[above.Seq] >= h.endedIn[s.Seq] }
-		if s.Published == 0 && slices.ContainsFunc(o.line(s)[1:], failedSince) {
-			continue // it was to be reset, but its template has failed again before it got to that
+		if s.Published == 0 && slices.ContainsFunc(o.ancestry(s)[1:], failedSince) {
+			continue // A retry was going to reset this step, but its template failed again first.
 		}
 		for _, g := range s.Globals() {
 			current := o.After.CurrentGlobal(g)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/weirflow/weir/scheduler/sim/generate"
@@ -12,32 +13,32 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// source is a workflow as it was submitted. Each spec is compiled by itself, so that nothing here relies on the linker.
+// source is a workflow's spec as it was submitted. The oracle compiles each spec by itself, so that it does not rely on the linker.
 type source struct {
 	*program.Program
 	annotations map[string]string
-	// lenders are the stored templates as they were then, by the prefix of the keys that they lend.
-	lenders map[string]*program.Program
+	// stored has the stored templates as they were at submission, by the prefix that the linker gives their templates' keys.
+	stored map[string]*program.Program
 }
 
 const (
-	namespacedLender = "namespaced/" + generate.Stored + "/"
-	clusterLender    = "cluster/" + generate.Stored + "/"
+	namespacedPrefix = "namespaced/" + generate.Stored + "/"
+	clusterPrefix    = "cluster/" + generate.Stored + "/"
 )
 
-func lenderOf(clusterScope bool) string {
+func prefixOf(clusterScope bool) string {
 	if clusterScope {
-		return clusterLender
+		return clusterPrefix
 	}
-	return namespacedLender
+	return namespacedPrefix
 }
 
-// Template returns the template that a step names.
+// Template returns the template with a key that a step names.
 func (s source) Template(key string) *program.Template {
 	home := s.Program
-	lender, name := path.Split(key)
-	if lender != "" {
-		home = s.lenders[lender]
+	prefix, name := path.Split(key)
+	if prefix != "" {
+		home = s.stored[prefix]
 	}
 	if home == nil || home.Template(name) == nil {
 		panic("a step runs the template " + key + ", which its workflow was not submitted with")
@@ -45,40 +46,39 @@ func (s source) Template(key string) *program.Template {
 	return home.Template(name)
 }
 
-// sourceOf reads a spec with the templates that are stored now, and reports whether all that it refers to are.
-func (o *Oracle) sourceOf(namespace string, w *spec.WorkflowSpec) (_ source, whole bool) {
-	s := source{lenders: map[string]*program.Program{namespacedLender: o.stored[namespace], clusterLender: o.stored[""]}}
+// sourceOf pairs a spec with the templates that are stored now. resolved is false if it refers to one that is missing.
+func (o *Oracle) sourceOf(namespace string, w *spec.WorkflowSpec) (s source, resolved bool) {
+	s.stored = map[string]*program.Program{namespacedPrefix: o.stored[namespace], clusterPrefix: o.stored[""]}
 	if ref := w.WorkflowTemplateRef; ref != nil {
-		s.Program = s.lenders[lenderOf(ref.ClusterScope)]
+		s.Program = s.stored[prefixOf(ref.ClusterScope)]
 		return s, s.Program != nil
 	}
-	s.Program, whole = compile(w), true
-	need := func(ref *spec.TemplateRef, hooks map[string]spec.Hook) {
-		whole = whole && (ref == nil || s.lenders[lenderOf(ref.ClusterScope)] != nil)
-		for hook := range maps.Values(hooks) {
-			whole = whole && (hook.TemplateRef == nil || s.lenders[lenderOf(hook.TemplateRef.ClusterScope)] != nil)
-		}
-	}
-	need(nil, w.Hooks)
+	s.Program = compile(w)
+	var refs []*spec.TemplateRef
+	hooks := slices.Collect(maps.Values(w.Hooks))
 	for i := range w.Templates {
 		for call := range w.Templates[i].Calls {
-			need(call.TemplateRef, call.Hooks)
+			refs = append(refs, call.TemplateRef)
+			hooks = slices.AppendSeq(hooks, maps.Values(call.Hooks))
 		}
 	}
-	return s, whole
+	for _, hook := range hooks {
+		refs = append(refs, hook.TemplateRef)
+	}
+	return s, !slices.ContainsFunc(refs, func(ref *spec.TemplateRef) bool { return ref != nil && s.stored[prefixOf(ref.ClusterScope)] == nil })
 }
 
-// Linking is told when a server links a user's spec, which may be many plans before the submission is applied.
-// linked is nil if the server refused. It reports whether that was right.
-func (o *Oracle) Linking(metadata spec.ObjectMeta, w *spec.WorkflowSpec, linked *program.Program) bool {
-	s, whole := o.sourceOf(metadata.Namespace, w)
+// OnLink records that a server has linked a spec, which may be many plans before the submission is applied.
+// linked is nil if the server refused. resolved says whether it should have succeeded.
+func (o *Oracle) OnLink(metadata spec.ObjectMeta, w *spec.WorkflowSpec, linked *program.Program) (resolved bool) {
+	s, resolved := o.sourceOf(metadata.Namespace, w)
 	s.annotations = metadata.Annotations
 	o.linked[linked] = s
-	return whole == (linked != nil)
+	return resolved
 }
 
-// checkEdition holds a new allocation to the template that its workflow was submitted with, whatever has been stored since.
-func (o *Oracle) checkEdition(a *structs.Allocation, s *structs.Step) {
+// checkTemplate requires that a new allocation runs the template that its workflow was submitted with, whatever was stored since.
+func (o *Oracle) checkTemplate(a *structs.Allocation, s *structs.Step) {
 	if s.Boundary != 0 {
 		if home, _ := path.Split(o.After.Step(s.Workflow, s.Boundary).Template); !strings.HasPrefix(s.Template, home) {
 			o.breach("%s is called from %s, but runs %s", o.name(s), home, s.Template)
@@ -89,7 +89,7 @@ func (o *Oracle) checkEdition(a *structs.Allocation, s *structs.Step) {
 	if t.HTTP != nil && a.Task.Request != nil {
 		got, want = a.Task.Request.URL, t.HTTP.URL
 	} else if t.HTTP == nil && a.Task.Request == nil {
-		got, want = Main(a.Task).Command[1], mainOf(t).Command[1]
+		got, want = MainTask(a.Task).Command[1], mainContainer(t).Command[1]
 	}
 	if got != want || got == "" {
 		o.breach("%s runs %q, but was submitted with %q", o.name(s), got, want)
@@ -99,7 +99,7 @@ func (o *Oracle) checkEdition(a *structs.Allocation, s *structs.Step) {
 func compile(w *spec.WorkflowSpec) *program.Program {
 	compiled, err := program.Compile(w)
 	if err != nil {
-		panic(err) // it was generated
+		panic(err) // Generated specs are valid.
 	}
 	return compiled
 }
@@ -107,7 +107,7 @@ func compile(w *spec.WorkflowSpec) *program.Program {
 func specOf[S any](object *structs.Object) *S {
 	s := new(S)
 	if err := json.Unmarshal(object.JSON, s); err != nil {
-		panic(err) // it was generated
+		panic(err) // Generated specs are valid.
 	}
 	return s
 }

@@ -11,56 +11,56 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// doomKey is a step in one run of its workflow.
-type doomKey struct {
+// haltKey identifies a step in one run of its workflow.
+type haltKey struct {
 	workflow structs.WorkflowID
 	retries  int
 	step     structs.Seq
 }
 
-// doom is a promise that no task starts below a step after the plan since, and perhaps that those running are stopped.
-type doom struct {
+// halt is the promise that no task starts below a step in any plan after since.
+type halt struct {
 	since structs.Index
+	// stops is set if the running tasks must also be told to stop.
 	stops bool
 	cause string
 }
 
-func (o *Oracle) doom(header *structs.Workflow, step structs.Seq, d doom) {
-	key := doomKey{header.ID, header.Retries, step}
-	if _, known := o.dooms[key]; !known {
-		d.since = o.After.Cluster().Index
-		o.dooms[key] = d
+// expectHalt records a halt on a step, as of this plan, unless the step already has one.
+func (o *Oracle) expectHalt(header *structs.Workflow, step structs.Seq, h halt) {
+	key := haltKey{header.ID, header.Retries, step}
+	if _, known := o.halts[key]; !known {
+		h.since = o.After.Cluster().Index
+		o.halts[key] = h
 	}
 }
 
-// checkSteps looks at each step that the plan wrote. Both steps of a wrong pair cannot have been left alone.
+// checkSteps requires that no unfinished step is under a finished one, and notes new failures. It only has to look at
+// the steps that the plan wrote, since a new breach changes at least one step of the pair.
 func (o *Oracle) checkSteps() {
-	for _, row := range o.Plan.Puts {
-		s, ok := row.(*structs.Step)
-		if !ok {
-			continue
-		}
+	for _, s := range puts[*structs.Step](o.Plan) {
 		header := o.After.Workflow(s.Workflow)
 		if !s.Phase.Finished() {
 			if s.Role == structs.RoleChild && s.Parent != 0 {
-				o.checkUnder(s, o.After.Step(s.Workflow, s.Parent))
+				o.checkParent(s, o.After.Step(s.Workflow, s.Parent))
 			}
 			continue
 		}
 		for child := range o.After.Block(s.Workflow, s.First, s.Width) {
-			o.checkUnder(child, s)
+			o.checkParent(child, s)
 		}
-		if s.Phase.Bad() && o.endedAnew(header, s) {
-			o.failed(header, s)
+		if s.Phase.Bad() && o.endedInThisPlan(header, s) {
+			o.onStepFailed(header, s)
 		}
-		if s.Kind == structs.KindDAG && s.Phase == structs.PhaseSucceeded && o.endedAnew(header, s) {
-			o.checkExcuses(s)
+		if s.Kind == structs.KindDAG && s.Phase == structs.PhaseSucceeded && o.endedInThisPlan(header, s) {
+			o.checkFailuresHandled(s)
 		}
 	}
 }
 
-// checkExcuses holds that a DAG has succeeded only over failures that their own continueOn covers, or that `depends` may provide for.
-func (o *Oracle) checkExcuses(dag *structs.Step) {
+// checkFailuresHandled requires that a DAG succeeds only if continueOn covers each failed
+// task. It passes any DAG whose `depends` may handle a failure.
+func (o *Oracle) checkFailuresHandled(dag *structs.Step) {
 	template := o.sources[dag.Workflow].Template(dag.Template)
 	if slices.ContainsFunc(template.DAG.Tasks, func(task spec.DAGTask) bool { return strings.ContainsAny(task.Depends, ".|!") }) {
 		return
@@ -77,14 +77,14 @@ func (o *Oracle) checkExcuses(dag *structs.Step) {
 	}
 }
 
-func (o *Oracle) checkUnder(s, parent *structs.Step) {
+func (o *Oracle) checkParent(s, parent *structs.Step) {
 	if parent != nil && parent.Phase.Finished() && !s.Phase.Finished() {
 		o.breach("%s is %s under %s, which is %s", o.name(s), s.Phase, o.name(parent), parent.Phase)
 	}
 }
 
-// endedAnew tells an end in this run from one of an earlier run that a retry has yet to clear away.
-func (o *Oracle) endedAnew(header *structs.Workflow, s *structs.Step) bool {
+// endedInThisPlan reports whether a finished step has just ended, rather than in an earlier run that a retry has yet to reset.
+func (o *Oracle) endedInThisPlan(header *structs.Workflow, s *structs.Step) bool {
 	was, old := o.before.Workflow(s.Workflow), o.before.Step(s.Workflow, s.Seq)
 	if old != nil {
 		return !old.Phase.Finished() && was.Retries == header.Retries
@@ -92,8 +92,8 @@ func (o *Oracle) endedAnew(header *structs.Workflow, s *structs.Step) bool {
 	return was != nil && was.Retries == header.Retries && was.Chunks == 0
 }
 
-// failed dooms the template around a step whose failure is final and unhandled, if the spec asks for fail-fast.
-func (o *Oracle) failed(header *structs.Workflow, s *structs.Step) {
+// onStepFailed expects a halt on the template around a failed step, if the failure is final and unhandled and the spec asks for fail-fast.
+func (o *Oracle) onStepFailed(header *structs.Workflow, s *structs.Step) {
 	if s.Boundary == 0 || s.Role != structs.RoleChild || s.Cut || s.Kind == structs.KindLoop || s.Kind == structs.KindStepGroup {
 		return
 	}
@@ -108,13 +108,14 @@ func (o *Oracle) failed(header *structs.Workflow, s *structs.Step) {
 	if mayBeHandled(template, name) {
 		return
 	}
-	stops := source.strategy(template) != spec.FailFastWait
+	stops := source.failFastStrategy(template) != spec.FailFastWait
 	if stops || template.FailFast != nil || (template.DAG != nil && template.DAG.FailFast != nil) {
-		o.doom(header, s.Boundary, doom{stops: stops, cause: o.name(s) + " failed"})
+		o.expectHalt(header, s.Boundary, halt{stops: stops, cause: o.name(s) + " failed"})
 	}
 }
 
-// mayBeHandled errs towards yes, so that it need not evaluate an expression as the scheduler does.
+// mayBeHandled reports whether continueOn or `depends` may handle the failure of a call. It errs
+// towards yes, so that it need not evaluate expressions as the scheduler does.
 func mayBeHandled(template *program.Template, name string) bool {
 	call := template.Call(name)
 	for _, position := range call.Dependents {
@@ -127,7 +128,7 @@ func mayBeHandled(template *program.Template, name string) bool {
 	return call.ContinueOn != nil
 }
 
-func (s source) strategy(template *program.Template) spec.FailFastStrategy {
+func (s source) failFastStrategy(template *program.Template) spec.FailFastStrategy {
 	var ofDAG spec.FailFastStrategy
 	if template.DAG != nil {
 		ofDAG = template.DAG.FailFastStrategy
@@ -136,16 +137,17 @@ func (s source) strategy(template *program.Template) spec.FailFastStrategy {
 		s.Spec.FailFastStrategy, spec.FailFastStrategy(s.annotations[spec.AnnotationFailFastStrategy]), spec.FailFastWait)
 }
 
-// checkDooms holds a live allocation to the dooms of the steps above it, as far as the first hook.
-func (o *Oracle) checkDooms(a *structs.Allocation, line []*structs.Step, isNew bool) {
+// checkHalts checks a live allocation against the halts of the steps above it. A halt does not reach into a hook, so the search ends at one.
+func (o *Oracle) checkHalts(a *structs.Allocation, ancestry []*structs.Step, isNew bool) {
 	retries := o.After.Workflow(a.Workflow).Retries
-	for _, s := range line {
-		switch d, doomed := o.dooms[doomKey{a.Workflow, retries, s.Seq}]; {
-		case !doomed:
-		case isNew && d.since < o.Plan.Index():
-			o.breach("%s started after %s", o.name(line[0]), d.cause)
-		case d.stops && !a.Stop && state.First(state.Owned[*structs.Cursor](o.After.Reader, a.Workflow)) == nil:
-			o.breach("%s has no order to stop, though %s", o.name(line[0]), d.cause)
+	// While the workflow has a cursor, the halt may still be on its way down.
+	sweeping := state.First(state.Owned[*structs.Cursor](o.After.Reader, a.Workflow)) != nil
+	for _, s := range ancestry {
+		switch h, halted := o.halts[haltKey{a.Workflow, retries, s.Seq}]; {
+		case halted && isNew && h.since < o.Plan.Index():
+			o.breach("%s started after %s", o.name(ancestry[0]), h.cause)
+		case halted && h.stops && !a.Stop && !sweeping:
+			o.breach("%s has no order to stop, though %s", o.name(ancestry[0]), h.cause)
 		}
 		if s.Role != structs.RoleChild {
 			return

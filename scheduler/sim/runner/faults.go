@@ -9,148 +9,150 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// faults is how often each thing goes wrong. The zero value is a perfect cluster.
+// faults has the probability of each injected fault. The zero value is a perfect cluster.
 type faults struct {
-	// These befall a message.
+	// These are drawn for each message.
 	Late, Repeated, Dropped random.Percent
-	// These happen in a tick. A slow node or task does nothing in it.
+	// These are drawn for each tick. A slow node or task does nothing in that tick.
 	Slow, LostNode, NewLeader, Deposed, Restore random.Percent
-	// These do too: an operator's actions, and a stall that outlasts a reservation.
+	// So are an operator's actions, and a stall, which moves the clock past the end of any node's reservation.
 	Drain, Purge, Pause, Stall random.Percent
-	// Jump puts the clock forward by up to 90 seconds in a tick. Skew befalls a new leader, whose clock is behind.
-	Jump, Skew random.Percent
-	// Broken befalls a task, which ends as Error.
-	Broken random.Percent
-	// Long is how often a running task that is not slow goes on all the same.
-	Long random.Percent
+	// ClockJump moves the clock forward by up to 90 seconds in a tick. ClockSkew gives a new leader a clock that is behind.
+	ClockJump, ClockSkew random.Percent
+	// DriverError ends a task as Error.
+	DriverError random.Percent
+	// LongTask keeps a task running for another tick.
+	LongTask random.Percent
 }
 
-func newFaults(d random.Dice) faults {
+func newFaults(d random.Source) faults {
 	return faults{
-		Late: d.Maybe(20), Repeated: d.Maybe(15), Dropped: d.Maybe(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
-		LostNode: d.Maybe(8), NewLeader: d.Maybe(15), Deposed: d.Maybe(3), Restore: d.Maybe(4), Broken: d.Maybe(8),
-		Long:  random.Pick[random.Percent](d, 0, 0, 70),
-		Drain: d.Maybe(4), Purge: d.Maybe(30), Pause: d.Maybe(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
+		Late: d.ZeroOr(20), Repeated: d.ZeroOr(15), Dropped: d.ZeroOr(15), Slow: random.Pick[random.Percent](d, 10, 30, 50),
+		LostNode: d.ZeroOr(8), NewLeader: d.ZeroOr(15), Deposed: d.ZeroOr(3), Restore: d.ZeroOr(4), DriverError: d.ZeroOr(8),
+		LongTask: random.Pick[random.Percent](d, 0, 0, 70),
+		Drain:    d.ZeroOr(4), Purge: d.ZeroOr(30), Pause: d.ZeroOr(3), Stall: random.Pick[random.Percent](d, 0, 0, 30),
 	}
 }
 
-// transmit sends a write that its sender will repeat until it is answered.
-func (t *trial) transmit(write msg.Write) {
+// sendUnreliably sends a write that may be dropped or delayed. Its sender repeats it until it is answered.
+func (s *simulation) sendUnreliably(write msg.Write) {
 	switch {
-	case t.Roll(t.faults.Dropped):
-		t.tally["dropped"]++
-	case t.Roll(t.faults.Late):
-		t.delayed = append(t.delayed, write)
+	case s.Chance(s.faults.Dropped):
+		s.coverage["dropped"]++
+	case s.Chance(s.faults.Late):
+		s.delayed = append(s.delayed, write)
 	default:
-		t.deliver(write)
+		s.deliver(write)
 	}
 }
 
-// deliver puts a write in the inbox, and perhaps once more later.
-func (t *trial) deliver(write msg.Write) {
-	t.inbox = append(t.inbox, write)
-	if t.Roll(t.faults.Repeated) {
-		t.delayed = append(t.delayed, write)
+// deliver puts a write in the inbox, and may deliver a duplicate later.
+func (s *simulation) deliver(write msg.Write) {
+	s.inbox = append(s.inbox, write)
+	if s.Chance(s.faults.Repeated) {
+		s.delayed = append(s.delayed, write)
 	}
 }
 
-// misbehave lets the faults of one tick happen.
-func (t *trial) misbehave() {
-	if len(t.delayed) > 0 && t.Roll(50) {
-		i := t.IntN(len(t.delayed))
-		t.inbox, t.delayed = append(t.inbox, t.delayed[i]), slices.Delete(t.delayed, i, i+1)
-		t.tally["late"]++
+// injectFaults injects the faults of one tick.
+func (s *simulation) injectFaults() {
+	if len(s.delayed) > 0 && s.Chance(50) {
+		i := s.IntN(len(s.delayed))
+		s.inbox, s.delayed = append(s.inbox, s.delayed[i]), slices.Delete(s.delayed, i, i+1)
+		s.coverage["late"]++
 	}
-	for _, n := range t.nodes {
-		t.trouble(n)
+	for _, n := range s.nodes {
+		s.injectNodeFault(n)
 	}
-	t.operate()
-	if t.Roll(t.faults.Stall) {
-		t.world.Now = t.world.Now.Add(6 * time.Minute)
+	s.actAsOperator()
+	if s.Chance(s.faults.Stall) {
+		s.world.Now = s.world.Now.Add(6 * time.Minute)
 	}
-	if t.Roll(t.faults.Jump) {
-		t.world.Now = t.world.Now.Add(time.Duration(t.Between(10, 90)) * time.Second)
+	if s.Chance(s.faults.ClockJump) {
+		s.world.Now = s.world.Now.Add(time.Duration(s.Between(10, 90)) * time.Second)
 	}
 	switch {
-	case t.Roll(t.faults.NewLeader):
-		t.note("new leader")
-		t.world.NewLeader()
-		if t.Roll(t.faults.Skew) {
-			t.note("clock set back")
-			t.world.Now -= structs.Time(time.Duration(t.Between(1, 8)) * time.Second)
+	case s.Chance(s.faults.NewLeader):
+		s.note("new leader")
+		s.world.NewLeader()
+		if s.Chance(s.faults.ClockSkew) {
+			s.note("clock set back")
+			s.world.Now -= structs.Time(time.Duration(s.Between(1, 8)) * time.Second)
 		}
-	case t.Roll(t.faults.Deposed):
-		t.note("plan lost with its leader")
-		t.must(t.world.Depose(t.inbox))
-	case t.Roll(t.faults.Restore):
-		t.note("snapshot restored")
-		t.must(t.world.Restore())
-		t.must(t.oracle.Restored(t.world.View()))
-		t.world.NewLeader()
+	case s.Chance(s.faults.Deposed):
+		s.note("plan lost with its leader")
+		s.check(s.world.Depose(s.inbox))
+	case s.Chance(s.faults.Restore):
+		s.note("snapshot restored")
+		s.check(s.world.Restore())
+		s.check(s.oracle.CheckRestore(s.world.View()))
+		s.world.NewLeader()
 	}
 }
 
-// heal ends the faults. What is on its way still arrives.
-func (t *trial) heal() {
-	t.log("the faults stop")
-	t.faults, t.inbox, t.delayed = faults{}, append(t.inbox, t.delayed...), nil
-	t.suspendCrons()
-	for _, n := range t.nodes {
-		if n.link == cut {
-			t.register(n)
+// stopFaults stops the faults, delivers the delayed writes, and reconnects the nodes.
+func (s *simulation) stopFaults() {
+	s.log("the faults stop")
+	s.faults = faults{}
+	s.inbox, s.delayed = append(s.inbox, s.delayed...), nil
+	s.suspendCrons()
+	for _, n := range s.nodes {
+		if n.connection == disconnected {
+			s.register(n)
 		}
 	}
 }
 
-// trouble lets a node be cut off, stay silent, or come back, perhaps as a different machine.
-func (t *trial) trouble(n *node) {
+// injectNodeFault may disconnect a node, keep it silent, or bring it back, perhaps with other hardware or another version.
+func (s *simulation) injectNodeFault(n *node) {
 	switch {
-	case n.link == connected && t.Roll(t.faults.LostNode):
-		n.link = cut
-		if t.Roll(25) {
-			t.send(msg.LeaveEvent{Node: n.ID})
+	case n.connection == connected && s.Chance(s.faults.LostNode):
+		n.connection = disconnected
+		if s.Chance(25) {
+			s.send(msg.LeaveEvent{Node: n.ID})
 		} else {
-			t.silence(n)
+			s.reportSilence(n)
 		}
-	case n.link == cut && t.Roll(30):
-		if n.Capacity != nil && t.Roll(30) {
-			t.equip(n)
+	case n.connection == disconnected && s.Chance(30):
+		if n.Capacity != nil && s.Chance(30) {
+			s.randomizeHardware(n)
 		}
-		if t.users.mix.Needs > 0 && t.Roll(30) {
-			t.install(n)
+		if s.users.mix.Needs > 0 && s.Chance(30) {
+			s.randomizeSoftware(n)
 		}
-		t.register(n)
-	case n.link == cut && t.Roll(50):
-		t.silence(n)
+		s.register(n)
+	case n.connection == disconnected && s.Chance(50):
+		s.reportSilence(n)
 	}
 }
 
-// silence plays the leader's monitor, and the supervisor that has meanwhile stopped the tasks whose leases ran out.
-func (t *trial) silence(n *node) {
-	e := msg.SilenceEvent{Node: n.ID, Registered: n.Registered, For: random.Pick(t.Dice, 10*time.Second, time.Minute), Lost: t.Roll(50)}
+// reportSilence does what the leader's monitor does about a silent node. It also ends the
+// tasks whose leases ran out, as the node's supervisor would have.
+func (s *simulation) reportSilence(n *node) {
+	e := msg.SilenceEvent{Node: n.ID, Registered: n.Registered, For: random.Pick(s.Source, 10*time.Second, time.Minute), Lost: s.Chance(50)}
 	for _, task := range n.tasks {
 		if lease := task.order.Task.Lease; lease > 0 && lease+task.order.Task.Grace <= e.For && task.running() {
-			task.report.End, task.unheard = &structs.TaskEnd{Error: "the lease ran out"}, true
-			t.tally["lease ran out"]++
+			task.report.End, task.changed = &structs.TaskEnd{Error: "the lease ran out"}, true
+			s.coverage["lease ran out"]++
 		}
 	}
-	t.transmit(msg.Write{Event: e})
+	s.sendUnreliably(msg.Write{Event: e})
 }
 
-// operate lets an operator drain, purge or pause, at a suitable moment or not.
-func (t *trial) operate() {
-	n := random.Pick(t.Dice, t.nodes...)
-	known := t.world.View().Node(n.ID)
+// actAsOperator may drain or purge a node or pause scheduling, or undo that, whether or not the moment is a sensible one.
+func (s *simulation) actAsOperator() {
+	n := random.Pick(s.Source, s.nodes...)
+	known := s.world.View().Node(n.ID)
 	switch {
-	case t.world.View().Cluster().Paused && t.Roll(30):
-		t.request(msg.PauseEvent{})
-	case known != nil && known.Draining && t.Roll(30):
-		t.request(msg.DrainEvent{Node: n.Name, Undo: true})
-	case t.Roll(t.faults.Pause):
-		t.request(msg.PauseEvent{Paused: true})
-	case t.Roll(t.faults.Drain):
-		t.request(msg.DrainEvent{Node: n.Name, Deadline: random.Pick(t.Dice, nil, new(time.Duration(0)), new(2*time.Second))})
-	case t.Roll(t.faults.Purge) && (n.link == cut || t.Roll(10)):
-		t.request(msg.PurgeEvent{Node: n.Name})
+	case s.world.View().Cluster().Paused && s.Chance(30):
+		s.request(msg.PauseEvent{})
+	case known != nil && known.Draining && s.Chance(30):
+		s.request(msg.DrainEvent{Node: n.Name, Undo: true})
+	case s.Chance(s.faults.Pause):
+		s.request(msg.PauseEvent{Paused: true})
+	case s.Chance(s.faults.Drain):
+		s.request(msg.DrainEvent{Node: n.Name, Deadline: random.Pick(s.Source, nil, new(time.Duration(0)), new(2*time.Second))})
+	case s.Chance(s.faults.Purge) && (n.connection == disconnected || s.Chance(10)):
+		s.request(msg.PurgeEvent{Node: n.Name})
 	}
 }

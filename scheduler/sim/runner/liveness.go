@@ -12,185 +12,243 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// patience is far more ticks, or more helping hands, than any generated workflow needs.
-const patience = 20_000
+// maxRounds bounds each loop that waits for the cluster. It is far more than any generated workflow needs.
+const maxRounds = 20_000
 
-// settle runs until only a person could make a workflow go on.
-func (t *trial) settle() {
-	for range patience {
-		if t.tick() {
+// runUntilIdle runs ticks, and skips ahead to the steps' timers, until nothing more can happen without a user.
+func (s *simulation) runUntilIdle() {
+	for range maxRounds {
+		if s.tick() {
 			continue
 		}
 		var next structs.Time
-		for timer := range state.All[*structs.Timer](t.world.View().Reader) {
+		for timer := range state.All[*structs.Timer](s.world.View().Reader) {
 			if timer.Step != 0 {
 				next = timer.At
 				break
 			}
 		}
-		if next == 0 || t.world.View().Cluster().Paused {
+		if next == 0 || s.world.View().Cluster().Paused {
 			return
 		}
-		t.world.Now = max(t.world.Now, next)
+		s.world.Now = max(s.world.Now, next)
 	}
-	t.fail("the cluster is still busy after %d ticks without a fault", patience)
+	s.fail("the cluster is still busy after %d ticks without a fault", maxRounds)
 }
 
-// finish requires every workflow to finish or to say why it cannot, and lifts the causes that it names until all have finished.
-func (t *trial) finish() {
-	for range patience {
-		t.settle()
-		view := t.world.View()
-		if t.outwait(view) {
+// finishWorkflows requires that every workflow finishes, or that `why` names the cause of its being stuck.
+// It removes those causes, one kind at a time, until all have finished.
+func (s *simulation) finishWorkflows() {
+	for range maxRounds {
+		s.runUntilIdle()
+		view := s.world.View()
+		if until := s.awaitedReservation(view); until != 0 {
+			s.world.Now = until
 			continue
 		}
-		var stuck []*structs.Workflow
-		var inCycle *structs.Workflow
-		for header := range state.All[*structs.Workflow](view.Reader) {
-			if header.Deleting {
-				t.fail("%s was deleted, but its rows stay", header.Name)
-			}
-			if header.Phase.Finished() {
-				continue
-			}
-			reasons := why.Explain(view, header)
-			t.log("why %s: %+v", header.Name, reasons)
-			if !reasons.Stuck {
-				t.fail("nothing moves %s on, yet why does not call it stuck: %+v", header.Name, reasons)
-			}
-			stuck = append(stuck, header)
-			if len(reasons.Cycles) > 0 {
-				inCycle = header
-			}
+		stuck := s.requireStuck(view)
+		s.removeOneCause(view, stuck)
+		if len(s.inbox) > 0 {
+			continue
 		}
-		switch {
-		case t.reopen(view):
-			t.tally["left paused or draining"]++
-		case len(stuck) == 0:
-			t.checkRetention(view)
-			return
-		case t.resume(view, stuck):
-			t.tally["stuck on a person"]++
-		case t.raiseLimits(view):
-			t.tally["stuck on a zero limit"]++
-		case t.dropDaemon(view):
-			t.tally["stuck behind a daemon"]++
-		case t.dropUnsuited(view):
-			t.tally["stuck without a node"]++
-		case inCycle != nil:
-			t.tally["stuck in a cycle"]++
-			t.send(msg.ShutdownEvent{WorkflowRef: inCycle.Ref(), Strategy: structs.ShutdownTerminate})
-		default:
-			t.fail("%s waits for no person, zero limit, node or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
+		if len(stuck) > 0 {
+			s.fail("%s waits for no person, zero limit, node or named cycle: %+v", stuck[0].Name, why.Explain(view, stuck[0]))
 		}
+		s.checkRetention(view)
+		return
 	}
-	t.fail("workflows are still stuck after their causes were lifted %d times", patience)
+	s.fail("workflows are still stuck after their causes were removed %d times", maxRounds)
 }
 
-// askWhy requires an answer at any moment, and that no workflow with a running task is called stuck.
-func (t *trial) askWhy() {
-	view := t.world.View()
+// requireStuck returns the unfinished workflows of an idle cluster, each of which `why` must call stuck.
+func (s *simulation) requireStuck(view *state.View) (stuck []*structs.Workflow) {
+	for header := range state.All[*structs.Workflow](view.Reader) {
+		if header.Deleting {
+			s.fail("%s was deleted, but its rows stay", header.Name)
+		}
+		if header.Phase.Finished() {
+			continue
+		}
+		reasons := why.Explain(view, header)
+		s.log("why %s: %+v", header.Name, reasons)
+		if !reasons.Stuck {
+			s.fail("nothing moves %s on, yet why does not call it stuck: %+v", header.Name, reasons)
+		}
+		stuck = append(stuck, header)
+	}
+	return stuck
+}
+
+// remedies are the legitimate causes of being stuck. Each remove sends the writes that end its cause, or nothing if the cause is absent.
+var remedies = []struct {
+	cause  string
+	remove func(s *simulation, view *state.View, stuck []*structs.Workflow)
+}{
+	{"left paused or draining", (*simulation).undoPauseOrDrains},
+	{"stuck on a person", (*simulation).resume},
+	{"stuck on a zero limit", (*simulation).raiseLimits},
+	{"stuck behind a daemon", (*simulation).terminateDaemon},
+	{"stuck without a node", (*simulation).terminateUnplaceable},
+	{"stuck in a cycle", (*simulation).breakCycle},
+}
+
+// removeOneCause sends the writes of the first remedy that applies.
+func (s *simulation) removeOneCause(view *state.View, stuck []*structs.Workflow) {
+	for _, remedy := range remedies {
+		remedy.remove(s, view, stuck)
+		if len(s.inbox) > 0 {
+			s.coverage[remedy.cause]++
+			return
+		}
+	}
+}
+
+func (s *simulation) undoPauseOrDrains(view *state.View, _ []*structs.Workflow) {
+	if view.Cluster().Paused {
+		s.send(msg.PauseEvent{})
+		return
+	}
+	for node := range state.All[*structs.Node](view.Reader) {
+		if node.Draining {
+			s.send(msg.DrainEvent{Node: node.Name, Undo: true})
+		}
+	}
+}
+
+func (s *simulation) resume(view *state.View, stuck []*structs.Workflow) {
+	for _, header := range stuck {
+		if header.Suspended || state.First(view.Waiters(structs.PersonQueue(header.ID))) != nil {
+			s.send(msg.ResumeEvent{WorkflowRef: header.Ref()})
+		}
+	}
+}
+
+func (s *simulation) raiseLimits(view *state.View, _ []*structs.Workflow) {
+	for lock := range view.Locks("") {
+		if lock.Limit == 0 && lock.Waiting > 0 {
+			s.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: lock.Name, Limit: 1})
+		}
+	}
+}
+
+// terminateDaemon terminates a workflow with a daemon, if `why` says that daemons fill the nodes. In an idle cluster every allocation is a daemon.
+func (s *simulation) terminateDaemon(view *state.View, stuck []*structs.Workflow) {
+	blamesDaemons := func(w msg.StepWait) bool { return strings.Contains(w.Text, "daemons take that room") }
+	for _, header := range stuck {
+		if slices.ContainsFunc(why.Explain(view, header).Waits, blamesDaemons) {
+			s.terminate(view.Workflow(s.world.Allocations()[0].Workflow))
+			return
+		}
+	}
+}
+
+// terminateUnplaceable terminates the workflows whose tasks wait for a node. In an idle cluster that is right only if no node suits them.
+func (s *simulation) terminateUnplaceable(view *state.View, _ []*structs.Workflow) {
+	terminated := map[structs.WorkflowID]bool{}
+	for waiter := range state.All[*structs.Waiter](view.Reader) {
+		if !waiter.Queue.Kind.ForNode() {
+			continue
+		}
+		header := view.Workflow(waiter.Workflow)
+		if s.oracle.AnyNodeSuits(waiter.Workflow, waiter.Step) {
+			s.fail("step %d of %s never got a node, though one suits it", waiter.Step, header.Name)
+		}
+		if !terminated[header.ID] {
+			terminated[header.ID] = true
+			s.terminate(header)
+		}
+	}
+}
+
+// breakCycle terminates the last workflow for which `why` names a cycle of locks.
+func (s *simulation) breakCycle(view *state.View, stuck []*structs.Workflow) {
+	for _, header := range slices.Backward(stuck) {
+		if len(why.Explain(view, header).Cycles) > 0 {
+			s.terminate(header)
+			return
+		}
+	}
+}
+
+func (s *simulation) terminate(header *structs.Workflow) {
+	s.send(msg.ShutdownEvent{WorkflowRef: header.Ref(), Strategy: structs.ShutdownTerminate})
+}
+
+// checkWhy requires that `why` answers at any moment, and calls no workflow stuck while one of its tasks runs.
+func (s *simulation) checkWhy() {
+	view := s.world.View()
 	for header := range view.Workflows(structs.AllNamespaces, 0) {
 		reasons := why.Explain(view, header)
-		// A daemon that serves moves nothing on.
+		// A daemon that is ready makes no progress, so it does not count.
 		works := func(a *structs.Allocation) bool {
 			return a.Workflow == header.ID && !view.Step(a.Workflow, a.Step).Serving
 		}
-		if reasons.Stuck && slices.ContainsFunc(t.world.Allocations(), works) {
-			t.fail("why calls %s stuck while a task of it runs: %+v", header.Name, reasons)
+		if reasons.Stuck && slices.ContainsFunc(s.world.Allocations(), works) {
+			s.fail("why calls %s stuck while a task of it runs: %+v", header.Name, reasons)
 		}
 	}
 }
 
-// outwait lets the next reservation lapse, if a workflow may be waiting for that. At rest, only daemons make one last.
-func (t *trial) outwait(view *state.View) bool {
-	var until structs.Time
+// awaitedReservation returns when the next reservation of a node expires, if a workflow may be waiting for that, and else zero.
+// In an idle cluster a reservation lasts only because daemons fill the node.
+func (s *simulation) awaitedReservation(view *state.View) (until structs.Time) {
 	for node := range state.All[*structs.Node](view.Reader) {
 		if node.Kept != nil && !view.Cluster().Paused {
 			until = structs.Earliest(until, node.Kept.Until)
 		}
 	}
 	for header := range state.All[*structs.Workflow](view.Reader) {
-		if until > t.world.Now && !header.Phase.Finished() && !why.Explain(view, header).Stuck {
-			t.world.Now = until
-			return true
+		if until > s.world.Now && !header.Phase.Finished() && !why.Explain(view, header).Stuck {
+			return until
 		}
 	}
-	return false
+	return 0
 }
 
-// dropDaemon terminates a workflow with a daemon, if why says that daemons are in the way, and reports whether it did.
-func (t *trial) dropDaemon(view *state.View) bool {
-	blames := func(w msg.StepWait) bool { return strings.Contains(w.Text, "daemons take that room") }
-	for header := range state.All[*structs.Workflow](view.Reader) {
-		if slices.ContainsFunc(why.Explain(view, header).Waits, blames) {
-			t.send(msg.ShutdownEvent{WorkflowRef: view.Workflow(t.world.Allocations()[0].Workflow).Ref(), Strategy: structs.ShutdownTerminate})
-			return true
-		}
-	}
-	return false
-}
-
-// resume reports whether any of the workflows waited for a person.
-func (t *trial) resume(view *state.View, stuck []*structs.Workflow) bool {
-	for _, header := range stuck {
-		if header.Suspended || state.First(view.Waiters(structs.PersonQueue(header.ID))) != nil {
-			t.send(msg.ResumeEvent{WorkflowRef: header.Ref()})
-		}
-	}
-	return len(t.inbox) > 0
-}
-
-// raiseLimits reports whether any lock with a waiter was paused.
-func (t *trial) raiseLimits(view *state.View) bool {
-	for lock := range view.Locks("") {
-		if lock.Limit == 0 && lock.Waiting > 0 {
-			t.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: lock.Name, Limit: 1})
-		}
-	}
-	return len(t.inbox) > 0
-}
-
-// checkRetention holds a cluster at rest to its retention, and to the collections that it acknowledged.
-func (t *trial) checkRetention(view *state.View) {
+// checkRetention requires that an idle cluster is within its retention, and has archived what an acknowledged collection covered.
+func (s *simulation) checkRetention(view *state.View) {
 	var finished, archived, bytes int
 	for header := range state.All[*structs.Workflow](view.Reader) {
 		if header.Archived {
-			archived, bytes = archived+1, bytes+header.ChunkBytes
-		} else if finished++; header.FinishedIndex <= t.users.collected {
-			t.fail("%s had finished when a collection was acknowledged, but is not in the archive", header.Name)
+			archived++
+			bytes += header.ChunkBytes
+			continue
+		}
+		finished++
+		if header.FinishedIndex <= s.users.collected {
+			s.fail("%s had finished when a collection was acknowledged, but is not in the archive", header.Name)
 		}
 	}
 	over := func(n, bound int) bool { return bound > 0 && n > bound }
-	if r := t.world.Retention; over(finished, r.Count) || over(archived, r.ArchiveCount) || over(bytes, r.ArchiveBytes) {
-		t.fail("%d finished and %d archived workflows of %d bytes exceed the retention %+v", finished, archived, bytes, r)
+	if r := s.world.Retention; over(finished, r.Count) || over(archived, r.ArchiveCount) || over(bytes, r.ArchiveBytes) {
+		s.fail("%d finished and %d archived workflows of %d bytes exceed the retention %+v", finished, archived, bytes, r)
 	}
 }
 
-// clear deletes every object, deletes every workflow or lets it expire, and requires that no row of one is left.
-func (t *trial) clear() {
-	t.deleteObjects()
-	if r := t.world.Retention; r.Age == 0 || r.ArchiveAge == 0 || t.Roll(80) {
-		for header := range state.All[*structs.Workflow](t.world.View().Reader) {
-			t.send(msg.DeleteEvent{WorkflowRef: header.Ref()})
+// checkNoRowsLeak deletes every object, deletes every workflow or lets it expire, and requires that none of their rows is left.
+func (s *simulation) checkNoRowsLeak() {
+	s.deleteObjects()
+	if r := s.world.Retention; r.Age == 0 || r.ArchiveAge == 0 || s.Chance(80) {
+		for header := range state.All[*structs.Workflow](s.world.View().Reader) {
+			s.send(msg.DeleteEvent{WorkflowRef: header.Ref()})
 		}
 	}
-	// Request IDs are forgotten too.
-	t.settle()
-	for t.world.WakeAt() != 0 {
-		t.world.Now = max(t.world.Now.Add(limits.RequestIDAge), t.world.WakeAt())
-		t.settle()
+	// Each jump of the clock is long enough for request IDs to expire too.
+	s.runUntilIdle()
+	for s.world.WakeAt() != 0 {
+		s.world.Now = max(s.world.Now.Add(limits.RequestIDAge), s.world.WakeAt())
+		s.runUntilIdle()
 	}
-	view := t.world.View()
+	view := s.world.View()
 	for row := range view.Rows() {
-		if !t.lasts(row) {
-			t.fail("every workflow is gone, but the table %s still has %+v", row.Table(), row)
+		if !s.isPermanent(row) {
+			s.fail("every workflow is gone, but the table %s still has %+v", row.Table(), row)
 		}
 	}
 }
 
-// lasts reports whether a row belongs in a cluster without workflows.
-func (t *trial) lasts(row structs.Row) bool {
+// isPermanent reports whether a row belongs in a cluster without workflows.
+func (s *simulation) isPermanent(row structs.Row) bool {
 	switch r := row.(type) {
 	case *structs.Cluster:
 		return r.Usage == structs.Usage{}
@@ -201,43 +259,10 @@ func (t *trial) lasts(row structs.Row) bool {
 	case *structs.Lock:
 		return r.Name == semaphores[0] && r.Holders == 0 && r.Waiting == 0
 	case *structs.Version:
-		return !strings.HasPrefix(string(r.Scope), string(structs.ListScope(""))) && !slices.ContainsFunc(t.users.namespaces, func(namespace string) bool {
+		return !strings.HasPrefix(string(r.Scope), string(structs.ListScope(""))) && !slices.ContainsFunc(s.users.namespaces, func(namespace string) bool {
 			return strings.HasPrefix(string(r.Scope), string(structs.WorkflowScope(namespace, "")))
 		})
 	default:
 		return false
 	}
-}
-
-// reopen reports whether an operator had left scheduling paused or a node draining.
-func (t *trial) reopen(view *state.View) bool {
-	if view.Cluster().Paused {
-		t.send(msg.PauseEvent{})
-		return true
-	}
-	for node := range state.All[*structs.Node](view.Reader) {
-		if node.Draining {
-			t.send(msg.DrainEvent{Node: node.Name, Undo: true})
-		}
-	}
-	return len(t.inbox) > 0
-}
-
-// dropUnsuited reports whether any workflow waited for a node. In an idle cluster, none may suit its task.
-func (t *trial) dropUnsuited(view *state.View) bool {
-	var dropped []structs.WorkflowID
-	for waiter := range state.All[*structs.Waiter](view.Reader) {
-		if !waiter.Queue.Kind.ForNode() {
-			continue
-		}
-		header := view.Workflow(waiter.Workflow)
-		if t.oracle.Suited(waiter.Workflow, waiter.Step) {
-			t.fail("step %d of %s never got a node, though one suits it", waiter.Step, header.Name)
-		}
-		if !slices.Contains(dropped, header.ID) {
-			dropped = append(dropped, header.ID)
-			t.send(msg.ShutdownEvent{WorkflowRef: header.Ref(), Strategy: structs.ShutdownTerminate})
-		}
-	}
-	return dropped != nil
 }

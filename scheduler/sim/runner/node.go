@@ -13,23 +13,25 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// link is a node's standing with the servers.
-type link uint8
+// connection is the state of a node's connection to the servers.
+type connection uint8
 
 const (
-	connected link = iota
-	cut
+	connected connection = iota
+	disconnected
 	registering
 )
 
-// node follows the client's protocol: it learns of orders only from its feed, and repeats news until it is answered.
+// node is a fake node. It follows the client's protocol: it learns of orders only from its feed, and repeats a report until it is answered.
 type node struct {
 	structs.Node
-	link     link
+	connection connection
+	// settling is set while it must stop its stale tasks before it gets new ones.
 	settling bool
-	// index is that of the last feed it read.
-	index    structs.Index
-	tasks    []*task
+	// index is the index of the last feed that it read.
+	index structs.Index
+	tasks []*task
+	// cleanups are the orders to remove files that it has yet to confirm.
 	cleanups []uint64
 }
 
@@ -37,16 +39,16 @@ type node struct {
 type task struct {
 	order  *structs.Allocation
 	report structs.AllocationReport
-	// unheard is set while the report has news, and sent while that is in the inbox.
-	unheard, sent bool
-	// stale is set if the servers had given it up when the node last registered.
+	// changed is set until the leader has acknowledged the present report, and sent while that report is in the inbox.
+	changed, sent bool
+	// stale is set if the servers had given up the allocation when the node last registered.
 	stale bool
 }
 
 func (t *task) running() bool { return t.report.StartedAt != 0 && t.report.End == nil }
 
-func (t *trial) node(id structs.NodeID) *node {
-	return t.nodes[slices.IndexFunc(t.nodes, func(n *node) bool { return n.ID == id })]
+func (s *simulation) node(id structs.NodeID) *node {
+	return s.nodes[slices.IndexFunc(s.nodes, func(n *node) bool { return n.ID == id })]
 }
 
 func (n *node) task(id structs.AllocationID) *task {
@@ -58,58 +60,58 @@ func (n *node) task(id structs.AllocationID) *task {
 	return nil
 }
 
-func (t *trial) register(n *node) {
+func (s *simulation) register(n *node) {
 	e := msg.RegisterEvent{Node: n.Node}
 	for _, task := range n.tasks {
 		if task.running() {
 			e.Running = append(e.Running, task.order.ID)
 		}
 	}
-	n.link = registering
-	t.send(e)
+	n.connection = registering
+	s.send(e)
 }
 
-// registered begins to stop the tasks that the servers have given up, and reads the feed from its start.
-func (t *trial) registered(n *node, row *structs.Node) {
-	view := t.world.View()
-	n.link, n.index, n.Registered, n.settling = connected, 0, row.Registered, row.Status == structs.NodeSettling
+// onRegistered begins to stop the tasks that the servers have given up, and has the node read its feed from the start.
+func (s *simulation) onRegistered(n *node, row *structs.Node) {
+	view := s.world.View()
+	n.connection, n.index = connected, 0
+	n.Registered, n.settling = row.Registered, row.Status == structs.NodeSettling
 	for _, task := range n.tasks {
 		task.stale = view.Allocation(n.ID, task.order.ID) == nil
 		if task.stale {
 			task.order = &structs.Allocation{ID: task.order.ID, Task: task.order.Task, Stop: true}
 		}
 	}
-	if n.settling {
-		t.tally["settling"]++
-	}
+	s.countIf("settling", n.settling)
 }
 
-// work is a node's part in a tick. Its tasks go on even while it is cut off.
-func (t *trial) work(n *node) {
-	if n.link == connected && !t.Roll(t.faults.Slow/2) {
-		t.readFeed(n)
+// runNode does a node's work of one tick. Its tasks go on even while it is disconnected.
+func (s *simulation) runNode(n *node) {
+	if n.connection == connected && !s.Chance(s.faults.Slow/2) {
+		s.readFeed(n)
 	}
 	for _, task := range n.tasks {
-		t.advance(n, task)
-		if task.unheard && !task.sent && n.link == connected {
-			waiting := len(t.inbox)
-			t.transmit(msg.Write{Event: msg.ReportEvent{Node: n.ID, Report: task.report}})
-			task.sent = len(t.inbox) > waiting
+		s.advanceTask(n, task)
+		if task.changed && !task.sent && n.connection == connected {
+			waiting := len(s.inbox)
+			s.sendUnreliably(msg.Write{Event: msg.ReportEvent{Node: n.ID, Report: task.report}})
+			task.sent = len(s.inbox) > waiting
 		}
 	}
-	if n.link == connected && !t.Roll(t.faults.Slow) {
+	if n.connection == connected && !s.Chance(s.faults.Slow) {
 		for _, id := range n.cleanups {
-			t.deliver(msg.Write{Event: msg.CleanedEvent{Node: n.ID, Cleanup: id}})
+			s.deliver(msg.Write{Event: msg.CleanedEvent{Node: n.ID, Cleanup: id}})
 		}
 		n.cleanups = nil
 	}
-	if n.link == connected && n.settling && !slices.ContainsFunc(n.tasks, func(task *task) bool { return task.stale && task.running() }) {
-		t.register(n)
+	if n.connection == connected && n.settling && !slices.ContainsFunc(n.tasks, func(task *task) bool { return task.stale && task.running() }) {
+		s.register(n)
 	}
 }
 
-func (t *trial) readFeed(n *node) {
-	view := t.world.View()
+// readFeed takes the orders and clean-ups that are new since the node last read its feed.
+func (s *simulation) readFeed(n *node) {
+	view := s.world.View()
 	index := view.Watch(structs.FeedScope(n.ID)).Index
 	if index <= n.index {
 		return
@@ -131,124 +133,128 @@ func (t *trial) readFeed(n *node) {
 		n.cleanups = append(n.cleanups, cleanup.ID)
 		for _, id := range cleanup.Allocations {
 			if view.Allocation(n.ID, id) != nil {
-				t.fail("%s is told to clean up allocation %s, which is live", n.Name, id)
+				s.fail("%s is told to clean up allocation %s, which is live", n.Name, id)
 			}
 		}
 	}
 	n.index = index
 }
 
-// advance may start a task, end it, or both.
-func (t *trial) advance(n *node, task *task) {
-	report, now := &task.report, t.world.Now
+// advanceTask may start a task, end it, or both.
+func (s *simulation) advanceTask(n *node, task *task) {
+	report, now := &task.report, s.world.Now
 	if report.End != nil {
 		return
 	}
 	if report.StartedAt == 0 && !task.order.Stop {
 		for _, other := range n.tasks {
 			if other.running() && oracle.ShareGPU(task.order.Task, other.order.Task) {
-				t.fail("%s starts allocation %s on a GPU that %s still uses", n.Name, task.order.ID, other.order.ID)
+				s.fail("%s starts allocation %s on a GPU that %s still uses", n.Name, task.order.ID, other.order.ID)
 			}
 		}
-		report.StartedAt, task.unheard = now, true
+		report.StartedAt, task.changed = now, true
 	}
-	if t.Roll(t.faults.Slow) || t.Roll(t.faults.Long) {
+	if s.Chance(s.faults.Slow) || s.Chance(s.faults.LongTask) {
 		return
 	}
-	command := commandOf(task.order.Task)
-	if task.order.Task.Daemon && !task.order.Stop && (command == generate.CommandSucceeds || t.Roll(70)) {
+	if task.order.Task.Daemon && !task.order.Stop && (commandOf(task.order.Task) == generate.CommandSucceeds || s.Chance(70)) {
 		if !report.Ready {
-			report.Ready, report.Address, task.unheard = true, "127.0.0.1", true
+			report.Ready, report.Address, task.changed = true, "127.0.0.1", true
 		}
 		return
 	}
-	report.End, task.unheard = &structs.TaskEnd{At: now}, true
-	switch {
-	case report.StartedAt == 0:
-	case task.order.Stop && t.Roll(80):
-		report.End.ExitCode = new(143)
-	case t.Roll(t.faults.Broken):
-		report.End.Error = "the driver failed"
-	case command == generate.CommandFails || (command == generate.CommandFlaky && t.Roll(50)):
-		report.End.ExitCode = new(1)
-	default:
-		report.End.ExitCode = new(0)
+	report.End, task.changed = &structs.TaskEnd{At: now}, true
+	if report.StartedAt != 0 {
+		report.End.ExitCode, report.End.Error = s.exitOf(task.order)
 	}
 	for _, file := range task.order.Task.Outputs {
-		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: random.Pick(t.Dice, outputs...)})
+		report.End.Outputs = append(report.End.Outputs, structs.OutputValue{Name: file.Name, Value: random.Pick(s.Source, outputs...)})
 	}
 	for _, order := range task.order.Task.Artifacts {
-		report.End.Artifacts = append(report.End.Artifacts, structs.SavedArtifact{Artifact: order.Artifact, Missing: t.Roll(10)})
+		report.End.Artifacts = append(report.End.Artifacts, structs.SavedArtifact{Artifact: order.Artifact, Missing: s.Chance(10)})
 	}
 	if code := report.End.ExitCode; code != nil && *code == 0 && task.order.Task.Request != nil {
-		report.End.Response = &structs.HTTPResponse{Status: random.Pick(t.Dice, 200, 200, 200, 503)}
+		report.End.Response = &structs.HTTPResponse{Status: random.Pick(s.Source, 200, 200, 200, 503)}
 	}
 }
 
+// exitOf draws how a task that has started ends: with an exit code, or with the driver's error.
+func (s *simulation) exitOf(order *structs.Allocation) (code *int, driverError string) {
+	switch command := commandOf(order.Task); {
+	case order.Stop && s.Chance(80):
+		return new(143), ""
+	case s.Chance(s.faults.DriverError):
+		return nil, "the driver failed"
+	case command == generate.CommandFails || (command == generate.CommandFlaky && s.Chance(50)):
+		return new(1), ""
+	}
+	return new(0), ""
+}
+
+// commandOf returns the word that says how a generated task ends, such as generate.CommandFails.
 func commandOf(task *structs.Task) string {
 	if task.Request != nil {
 		return path.Base(task.Request.URL)
 	}
-	return oracle.Main(task).Command[0]
+	return oracle.MainTask(task).Command[0]
 }
 
-// outputs are lists, so that a loop can run over them. The last is stored apart from its step.
+// outputs are the values that tasks write. They are lists, so that a loop can run over them. The last is too large to be stored in its step's row.
 var outputs = []string{`[]`, `["u"]`, `["u","v"]`, `["` + strings.Repeat("w", structs.InlineValueBytes) + `"]`}
 
-func (n *node) acknowledged(report structs.AllocationReport) {
-	known := n.task(report.ID)
-	switch {
-	case known == nil:
-	case report.End != nil:
-		n.tasks = slices.DeleteFunc(n.tasks, func(other *task) bool { return other == known })
-	default:
-		known.unheard, known.sent = known.report.End != nil || known.report.Ready != report.Ready, false
+// onAcknowledged forgets a task whose end the leader has acknowledged, or notes whether there is more to report.
+func (n *node) onAcknowledged(report structs.AllocationReport) {
+	if report.End != nil {
+		n.tasks = slices.DeleteFunc(n.tasks, func(task *task) bool { return task.order.ID == report.ID })
+	} else if task := n.task(report.ID); task != nil {
+		task.changed, task.sent = task.report.End != nil || task.report.Ready != report.Ready, false
 	}
 }
 
-func (t *trial) newNode(number int) *node {
+func (s *simulation) newNode(number int) *node {
 	name := "node" + strconv.Itoa(number)
 	n := &node{Node: structs.Node{
-		ID: structs.NodeID(name), Name: name, MaxTasks: t.Between(1, 4) + int(t.users.mix.Wide/10),
+		ID: structs.NodeID(name), Name: name, MaxTasks: s.Between(1, 4) + int(s.users.mix.WideLoops/10),
 		Labels: map[string]string{generate.Rank: strconv.Itoa(number)},
 	}}
-	t.install(n)
+	s.randomizeSoftware(n)
 	if number == 0 {
 		n.Labels[generate.Label] = "yes"
 	}
-	if t.users.mix.Demands > 0 {
-		t.equip(n)
+	if s.users.mix.Demands > 0 {
+		s.randomizeHardware(n)
 		n.MaxTasks++
-		if number > 0 && t.Roll(40) {
-			n.Taints = []structs.Taint{{Key: generate.Taint, Effect: random.Pick(t.Dice, "NoSchedule", "NoExecute", structs.PreferNoSchedule)}}
+		if number > 0 && s.Chance(40) {
+			n.Taints = []structs.Taint{{Key: generate.Taint, Effect: random.Pick(s.Source, "NoSchedule", "NoExecute", structs.PreferNoSchedule)}}
 		}
 	}
 	return n
 }
 
-// install gives a node its drivers, and the current version or the first.
-func (t *trial) install(n *node) {
+// randomizeSoftware gives a node its drivers, and the current version of Weir or the first release.
+func (s *simulation) randomizeSoftware(n *node) {
 	n.Drivers, n.Abilities = []string{"exec"}, structs.HostPrograms|structs.Features
-	if t.users.mix.Needs == 0 {
+	if s.users.mix.Needs == 0 {
 		return
 	}
 	switch {
-	case t.Roll(25):
+	case s.Chance(25):
 		n.Drivers, n.Abilities = []string{"docker"}, structs.Images|structs.Features
-	case t.Roll(35):
+	case s.Chance(35):
 		n.Drivers, n.Abilities = []string{"docker", "exec"}, n.Abilities|structs.Images
-	case t.Roll(50):
+	case s.Chance(50):
 		n.Abilities |= structs.IgnoreImages
 	}
-	if t.Roll(40) {
+	if s.Chance(40) {
 		n.Abilities = 0
-		t.tally["node of the first release"]++
+		s.coverage["node of the first release"]++
 	}
 }
 
-func (t *trial) equip(n *node) {
-	n.Capacity = structs.Resources{structs.ResourceCPU: 1000 * int64(t.Between(2, 4))}
-	if gpus := random.Pick[int64](t.Dice, 0, 2, 2, 3); gpus > 0 {
+// randomizeHardware gives a node its cores and GPUs.
+func (s *simulation) randomizeHardware(n *node) {
+	n.Capacity = structs.Resources{structs.ResourceCPU: 1000 * int64(s.Between(2, 4))}
+	if gpus := random.Pick[int64](s.Source, 0, 2, 2, 3); gpus > 0 {
 		n.Capacity[generate.GPU] = gpus
 	}
 }

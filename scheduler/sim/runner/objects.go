@@ -11,9 +11,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// storeObjects applies the templates, claims and CronWorkflows of the seed, and lets a first submission see them.
-func (t *trial) storeObjects() {
-	u := &t.users
+// storeObjects applies the seed's templates, claims and CronWorkflows. It commits the templates, so that the first submission can use them.
+func (s *simulation) storeObjects() {
+	u := &s.users
 	if u.mix.References > 0 {
 		u.objects = append(u.objects, msg.ObjectRef{Kind: spec.KindClusterWorkflowTemplate, Name: generate.Stored})
 	}
@@ -26,55 +26,55 @@ func (t *trial) storeObjects() {
 		}
 	}
 	for _, name := range []string{"cron-a", "cron-b"}[:u.mix.Crons] {
-		u.objects = append(u.objects, msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: random.Pick(t.Dice, u.namespaces...), Name: name})
+		u.objects = append(u.objects, msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: random.Pick(s.Source, u.namespaces...), Name: name})
 	}
 	for _, ref := range u.objects {
-		t.send(t.edition(ref))
+		s.send(s.newVersion(ref))
 	}
-	for u.mix.References > 0 && len(t.inbox) > 0 {
-		t.tick()
+	for u.mix.References > 0 && len(s.inbox) > 0 {
+		s.tick()
 	}
 }
 
-// edition applies an object with a new spec.
-func (t *trial) edition(ref msg.ObjectRef) msg.ApplyEvent {
+// newVersion returns the event that applies a new, random spec to an object.
+func (s *simulation) newVersion(ref msg.ObjectRef) msg.ApplyEvent {
 	var source any = spec.ClaimSpec{}
 	switch ref.Kind {
 	case spec.KindWorkflowTemplate, spec.KindClusterWorkflowTemplate:
-		source = generate.Template(t.Dice, t.users.mix)
+		source = generate.Template(s.Source, s.users.mix)
 	case spec.KindCronWorkflow:
-		t.users.crons[ref] = generate.Cron(t.Dice, t.users.mix, t.users.crons[ref])
-		source = t.users.crons[ref]
+		s.users.crons[ref] = generate.Cron(s.Source, s.users.mix, s.users.crons[ref])
+		source = s.users.crons[ref]
 	}
 	text, err := json.Marshal(source)
-	t.must(err)
+	s.check(err)
 	return msg.ApplyEvent{Objects: []*structs.Object{{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, JSON: text}}}
 }
 
-// editObject changes, deletes, suspends or resumes one, whatever uses it at the time.
-func (t *trial) editObject() {
-	ref := random.Pick(t.Dice, t.users.objects...)
-	switch exists := t.world.View().Object(ref.Kind, ref.Namespace, ref.Name) != nil; {
-	case exists && t.Roll(25):
-		t.request(msg.DeleteObjectEvent{ObjectRef: ref})
-	case ref.Kind == spec.KindCronWorkflow && t.Roll(40):
-		t.request(msg.SuspendCronEvent{Namespace: ref.Namespace, Name: ref.Name, Suspend: t.Roll(40)})
+// editObject changes, deletes, suspends or resumes an object, even if workflows are using it.
+func (s *simulation) editObject() {
+	ref := random.Pick(s.Source, s.users.objects...)
+	switch exists := s.world.View().Object(ref.Kind, ref.Namespace, ref.Name) != nil; {
+	case exists && s.Chance(25):
+		s.request(msg.DeleteObjectEvent{ObjectRef: ref})
+	case ref.Kind == spec.KindCronWorkflow && s.Chance(40):
+		s.request(msg.SuspendCronEvent{Namespace: ref.Namespace, Name: ref.Name, Suspend: s.Chance(40)})
 	default:
-		t.request(t.edition(ref))
+		s.request(s.newVersion(ref))
 	}
 }
 
-// suspendCrons lets the history come to an end.
-func (t *trial) suspendCrons() {
-	for _, ref := range t.users.objects {
+// suspendCrons suspends every CronWorkflow, or new workflows would keep coming.
+func (s *simulation) suspendCrons() {
+	for _, ref := range s.users.objects {
 		if ref.Kind == spec.KindCronWorkflow {
-			t.send(msg.SuspendCronEvent{Namespace: ref.Namespace, Name: ref.Name, Suspend: true})
+			s.send(msg.SuspendCronEvent{Namespace: ref.Namespace, Name: ref.Name, Suspend: true})
 		}
 	}
 }
 
-func (t *trial) deleteObjects() {
-	for object := range state.All[*structs.Object](t.world.View().Reader) {
-		t.send(msg.DeleteObjectEvent{ObjectRef: msg.ObjectRef{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}})
+func (s *simulation) deleteObjects() {
+	for object := range state.All[*structs.Object](s.world.View().Reader) {
+		s.send(msg.DeleteObjectEvent{ObjectRef: msg.ObjectRef{Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}})
 	}
 }

@@ -1,5 +1,5 @@
-// Package trial plays one seed: users, nodes and faults act on a sim.World at random while an oracle judges every plan;
-// then the faults stop, and everything must come to an end. docs/internals/simulator.md describes it.
+// Package runner runs the simulation of one seed. Users, nodes and injected faults act on a sim.World at random, and the oracle checks
+// every plan. Then the faults stop, and every workflow must finish. Start with Run. docs/internals/simulator.md has more.
 package runner
 
 import (
@@ -17,141 +17,143 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Tally counts what a seed got to do, by name.
-type Tally map[string]int
+// Coverage counts how often each notable thing happened, which shows whether the seeds reach it at all.
+type Coverage map[string]int
 
-// trial is one seed being played.
-type trial struct {
-	random.Dice
-	world  *sim.World
-	oracle *oracle.Oracle
-	tally  Tally
-	trace  io.Writer
-	began  structs.Time
+// simulation is the state of one seed's run.
+type simulation struct {
+	random.Source
+	world     *sim.World
+	oracle    *oracle.Oracle
+	coverage  Coverage
+	trace     io.Writer
+	startedAt structs.Time
 
 	faults faults
 	users  users
 	nodes  []*node
-	// inbox waits for the next pass, and delayed for a later one.
+	// inbox has the writes for the next pass, and delayed has those that the network holds back.
 	inbox, delayed []msg.Write
-	// more is set if the last pass asked for another.
-	more bool
+	// morePending is set if the last pass asked for another.
+	morePending bool
 }
 
-// failure ends a trial from any depth.
+// failure is the panic value that ends a simulation from any depth. Run recovers it.
 type failure struct{ error }
 
-func (t *trial) must(err error) {
+func (s *simulation) check(err error) {
 	if err != nil {
 		panic(failure{err})
 	}
 }
 
-func (t *trial) fail(format string, args ...any) { t.must(fmt.Errorf(format, args...)) }
+func (s *simulation) fail(format string, args ...any) { s.check(fmt.Errorf(format, args...)) }
 
-// Run plays a seed and adds what happened to tally. Unless trace is nil, it writes the whole history there.
-func Run(seed uint64, tally Tally, trace io.Writer) (err error) {
-	t := &trial{Dice: random.New(seed), world: sim.NewWorld(), tally: tally, trace: trace}
+// Run simulates a seed, and adds what happened to coverage. If trace is not nil, it writes the whole history there.
+func Run(seed uint64, coverage Coverage, trace io.Writer) (err error) {
+	s := &simulation{Source: random.New(seed), world: sim.NewWorld(), coverage: coverage, trace: trace}
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
 		case failure:
-			err = fmt.Errorf("seed %d, index %d: %w", seed, t.world.View().Cluster().Index, cause.error)
+			err = fmt.Errorf("seed %d, index %d: %w", seed, s.world.View().Cluster().Index, cause.error)
 		default:
 			err = fmt.Errorf("seed %d: panic: %v\n%s", seed, cause, debug.Stack())
 		}
 	}()
-	t.setUp()
-	for range t.Between(8, 24) + int(t.users.mix.Wide) {
-		t.misbehave()
-		t.act()
-		if t.tick() && t.Roll(20) {
-			t.askWhy()
+	s.setUp()
+	for range s.Between(8, 24) + int(s.users.mix.WideLoops) {
+		s.injectFaults()
+		s.actAsUsers()
+		busy := s.tick()
+		if busy && s.Chance(20) {
+			s.checkWhy()
 		}
-		t.world.Now = t.world.Now.Add(time.Duration(t.Between(0, 4)) * time.Second / 2)
+		s.world.Now = s.world.Now.Add(time.Duration(s.Between(0, 4)) * time.Second / 2)
 	}
-	t.heal()
-	t.finish()
-	t.clear()
+	s.stopFaults()
+	s.finishWorkflows()
+	s.checkNoRowsLeak()
 	return nil
 }
 
-func (t *trial) setUp() {
-	t.began, t.faults, t.users = t.world.Now, newFaults(t.Dice), newUsers(t.Dice)
-	if t.users.mix.Crons > 0 {
-		t.faults.Jump, t.faults.Skew, t.faults.NewLeader = t.Maybe(25), t.Maybe(60), 20
+// setUp draws the seed's settings, registers the nodes, and sends the first writes.
+func (s *simulation) setUp() {
+	s.startedAt = s.world.Now
+	s.faults = newFaults(s.Source)
+	s.users = newUsers(s.Source)
+	if s.users.mix.Crons > 0 {
+		s.faults.ClockJump, s.faults.ClockSkew, s.faults.NewLeader = s.ZeroOr(25), s.ZeroOr(60), 20
 	}
 	// The oracle checks the invariants along with its own rules, so that a failure shows all that is wrong.
-	t.world.Unchecked = true
-	t.world.PlanRows = random.Pick(t.Dice, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
-	if t.users.mix.Wide > 0 {
-		t.world.PlanRows = 8
+	s.world.Unchecked = true
+	s.world.PlanRows = random.Pick(s.Source, 1, 4, 8, 16, 32, limits.PlanRows, limits.PlanRows, limits.PlanRows)
+	if s.users.mix.WideLoops > 0 {
+		s.world.PlanRows = 8
 	}
-	if t.Roll(30) {
-		t.world.Retention = structs.Retention{
-			Age: random.Pick(t.Dice, 0, 3*time.Second, time.Minute), Count: t.Between(0, 2),
-			ArchiveAge: random.Pick(t.Dice, 0, 5*time.Second, time.Minute), ArchiveCount: t.Between(0, 2), ArchiveBytes: random.Pick(t.Dice, 0, 1500),
+	if s.Chance(30) {
+		s.world.Retention = structs.Retention{
+			Age: random.Pick(s.Source, 0, 3*time.Second, time.Minute), Count: s.Between(0, 2),
+			ArchiveAge: random.Pick(s.Source, 0, 5*time.Second, time.Minute), ArchiveCount: s.Between(0, 2), ArchiveBytes: random.Pick(s.Source, 0, 1500),
 		}
 	}
-	t.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", t.world.PlanRows, t.world.Retention, t.faults, t.users.mix)
+	s.log("plan rows %d, retention %+v\nfaults %+v\nmix %+v", s.world.PlanRows, s.world.Retention, s.faults, s.users.mix)
 
 	var ids []structs.NodeID
-	for i := range t.Between(1, 3) {
-		n := t.newNode(i)
-		t.nodes, ids = append(t.nodes, n), append(ids, n.ID)
-		t.register(n)
+	for i := range s.Between(1, 3) {
+		n := s.newNode(i)
+		s.nodes, ids = append(s.nodes, n), append(ids, n.ID)
+		s.register(n)
 	}
-	t.oracle = oracle.New(t.world.View(), t.users.namespaces, t.users.names, ids)
-	if t.users.mix.Locks > 0 {
-		t.send(t.limits(1))
-		t.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: t.Between(1, 2)})
+	s.oracle = oracle.New(s.world.View(), s.users.namespaces, s.users.names, ids)
+	if s.users.mix.Locks > 0 {
+		s.send(s.randomLimits(1))
+		s.send(msg.LimitEvent{Namespace: generate.LockNamespace, Lock: semaphores[0], Limit: s.Between(1, 2)})
 	}
-	if t.users.settings > 0 {
-		t.send(t.settings())
+	if s.users.settings > 0 {
+		s.send(s.randomSettings())
 	}
-	t.storeObjects()
-	t.submit()
+	s.storeObjects()
+	s.submit()
 }
 
-func (t *trial) send(event msg.Event) { t.inbox = append(t.inbox, msg.Write{Event: event}) }
+func (s *simulation) send(event msg.Event) { s.inbox = append(s.inbox, msg.Write{Event: event}) }
 
-// tick lets the nodes work and the leader make at most one plan, so that anything can happen between any two.
-// It reports whether there was something for the leader to do.
-func (t *trial) tick() bool {
-	for _, n := range t.nodes {
-		t.work(n)
+// tick lets the nodes work and the leader make at most one plan, so that a fault can come
+// between any two plans. It reports whether the leader had anything to do.
+func (s *simulation) tick() bool {
+	for _, n := range s.nodes {
+		s.runNode(n)
 	}
-	if at := t.world.WakeAt(); len(t.inbox) == 0 && !t.more && (at == 0 || at > t.world.Now) {
+	if at := s.world.WakeAt(); len(s.inbox) == 0 && !s.morePending && (at == 0 || at > s.world.Now) {
 		return false
 	}
-	result, err := t.world.Pass(t.inbox)
-	answered := t.inbox[:len(result.Outcomes)]
-	t.inbox, t.more = t.inbox[len(answered):], result.More
-	t.logPass(answered, result.Outcomes, result.Plan)
-	t.must(err)
-	t.must(t.oracle.Check(oracle.Pass{
-		Writes: answered, Outcomes: result.Outcomes, Plan: result.Plan, PlanRows: t.world.PlanRows, After: t.world.View(),
-		Now: t.world.Now, WakeAt: result.WakeAt, More: result.More,
-	}))
-	t.count(answered, result.Outcomes, result.Plan)
+	result, err := s.world.Pass(s.inbox)
+	answered := s.inbox[:len(result.Outcomes)]
+	s.inbox, s.morePending = s.inbox[len(answered):], result.More
+	pass := oracle.Pass{Result: result, Writes: answered, Now: s.world.Now, PlanRows: s.world.PlanRows, After: s.world.View()}
+	s.logPass(pass)
+	s.check(err)
+	s.check(s.oracle.Check(pass))
+	s.countPass(pass)
 	for i, write := range answered {
-		t.answered(write, result.Outcomes[i])
+		s.deliverAnswer(write, result.Outcomes[i])
 	}
 	return true
 }
 
-// answered passes an outcome to whoever sent the write.
-func (t *trial) answered(write msg.Write, outcome msg.Outcome) {
+// deliverAnswer passes a write's outcome to the node or user that sent it.
+func (s *simulation) deliverAnswer(write msg.Write, outcome msg.Outcome) {
 	switch e := write.Event.(type) {
 	case msg.RegisterEvent:
-		t.registered(t.node(e.Node.ID), outcome.Node)
+		s.onRegistered(s.node(e.Node.ID), outcome.Node)
 	case msg.ReportEvent:
-		t.node(e.Node).acknowledged(e.Report)
+		s.node(e.Node).onAcknowledged(e.Report)
 	case msg.SubmitEvent:
 		if outcome.Err == nil {
-			t.users.accepted[outcome.Workflow.ID] = true
+			s.users.accepted[outcome.Workflow.ID] = true
 		}
 	case msg.CollectEvent:
-		t.users.collected = max(t.users.collected, outcome.Index)
+		s.users.collected = max(s.users.collected, outcome.Index)
 	}
 }

@@ -20,8 +20,8 @@ import (
 
 var (
 	from   = flag.Uint64("from", 1, "the first seed")
-	seeds  = flag.Uint64("seeds", 0, "how many seeds to play")
-	during = flag.Duration("for", 0, "how long to play seeds")
+	seeds  = flag.Uint64("seeds", 0, "how many seeds to run")
+	during = flag.Duration("for", 0, "how long to run seeds")
 	traced = flag.Uint64("seed", 0, "a seed whose history to print")
 )
 
@@ -31,43 +31,45 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// play runs seeds on all cores until count or the time is used up, or several have failed. It returns how many it ran.
-func play(t *testing.T, first, count uint64, limit time.Duration) (uint64, Tally) {
+// runSeeds runs seeds on all cores until count or the time limit is used up, or several
+// have failed. It returns how many it ran, and their coverage.
+func runSeeds(t *testing.T, first, count uint64, limit time.Duration) (uint64, Coverage) {
 	const mostFailures, progressEvery = 5, 10_000
-	var next, played, failures atomic.Uint64
+	var next, ran, failures atomic.Uint64
 	var workers sync.WaitGroup
-	start, tallies := time.Now(), make([]Tally, runtime.GOMAXPROCS(0))
-	for i := range tallies {
-		tallies[i] = Tally{}
+	start, coverages := time.Now(), make([]Coverage, runtime.GOMAXPROCS(0))
+	for i := range coverages {
+		coverages[i] = Coverage{}
 		workers.Go(func() {
 			for failures.Load() < mostFailures && (limit == 0 || time.Since(start) < limit) {
 				n := next.Add(1) - 1
 				if n >= count {
 					return
 				}
-				if err := Run(first+n, tallies[i], nil); err != nil {
+				if err := Run(first+n, coverages[i], nil); err != nil {
 					failures.Add(1)
 					t.Errorf("%v\nreplay it with: make sim SEED=%d", err, first+n)
 				}
-				if done := played.Add(1); done%progressEvery == 0 {
+				if done := ran.Add(1); done%progressEvery == 0 {
 					t.Logf("%d seeds after %s", done, time.Since(start).Round(time.Second))
 				}
 			}
 		})
 	}
 	workers.Wait()
-	total := Tally{}
-	for _, tally := range tallies {
-		for what, n := range tally {
+	total := Coverage{}
+	for _, coverage := range coverages {
+		for what, n := range coverage {
 			total[what] += n
 		}
 	}
-	return played.Load(), total
+	return ran.Load(), total
 }
 
 func TestFixedSeeds(t *testing.T) {
-	_, tally := play(t, 1, 400, 0)
-	// A generator that no longer reaches something would leave the seeds passing.
+	testenv.Slow(t)
+	_, coverage := runSeeds(t, 1, 400, 0)
+	// The seeds would still pass if the generator stopped reaching a feature, so each must be seen at least once.
 	for _, what := range []string{
 		"Submit", "Submit memoized", "Shutdown", "Suspend", "Resume", "Set", "Retry", "Retry from the archive", "Delete", "Apply", "Limit",
 		"Collect", "Silence", "Cleaned", "refused", "late", "dropped", "new leader", "plan lost with its leader", "snapshot restored",
@@ -79,28 +81,32 @@ func TestFixedSeeds(t *testing.T) {
 		"SuspendCron", "instant fired", "instant forbidden", "instant missed", "instant caught up", "clock set back", "waiting for admission",
 		"Unsuspend", "daemon started by a retry", "global output replaced",
 	} {
-		if tally[what] == 0 && !t.Failed() {
+		if coverage[what] == 0 && !t.Failed() {
 			t.Errorf("no seed got to %q", what)
 		}
 	}
 }
 
 func TestSeedsReplayExactly(t *testing.T) {
-	for seed := uint64(1); seed <= 30; seed++ {
+	last := uint64(30)
+	if testing.Short() {
+		last = 15
+	}
+	for seed := uint64(1); seed <= last; seed++ {
 		var first, second bytes.Buffer
-		fmt.Fprint(&first, Run(seed, Tally{}, &first))
-		fmt.Fprint(&second, Run(seed, Tally{}, &second))
+		fmt.Fprint(&first, Run(seed, Coverage{}, &first))
+		fmt.Fprint(&second, Run(seed, Coverage{}, &second))
 		if !bytes.Contains(first.Bytes(), []byte("+ steps")) || !bytes.Equal(first.Bytes(), second.Bytes()) {
 			t.Errorf("seed %d left no history, or two different ones", seed)
 		}
 	}
 }
 
-// TestAsAsked is `make sim`.
-func TestAsAsked(t *testing.T) {
+// TestRequestedSeeds is `make sim`.
+func TestRequestedSeeds(t *testing.T) {
 	testenv.OnRequest(t, *traced != 0 || *seeds != 0 || *during != 0, "-seeds, -for or -seed")
 	if *traced != 0 {
-		if err := Run(*traced, Tally{}, os.Stdout); err != nil {
+		if err := Run(*traced, Coverage{}, os.Stdout); err != nil {
 			t.Error(err)
 		}
 		return
@@ -108,9 +114,9 @@ func TestAsAsked(t *testing.T) {
 	if *seeds == 0 {
 		*seeds = math.MaxUint64
 	}
-	played, tally := play(t, *from, *seeds, *during)
-	for _, what := range slices.Sorted(maps.Keys(tally)) {
-		fmt.Printf("%10d  %s\n", tally[what], what)
+	ran, coverage := runSeeds(t, *from, *seeds, *during)
+	for _, what := range slices.Sorted(maps.Keys(coverage)) {
+		fmt.Printf("%10d  %s\n", coverage[what], what)
 	}
-	fmt.Printf("played seeds %d to %d\n", *from, *from+played-1)
+	fmt.Printf("played seeds %d to %d\n", *from, *from+ran-1)
 }

@@ -6,52 +6,53 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/weirflow/weir/scheduler/sim/oracle"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func (t *trial) log(format string, args ...any) {
-	if t.trace != nil {
-		fmt.Fprintf(t.trace, format+"\n", args...)
+func (s *simulation) log(format string, args ...any) {
+	if s.trace != nil {
+		fmt.Fprintf(s.trace, format+"\n", args...)
 	}
 }
 
-// note counts and logs something that is no write.
-func (t *trial) note(what string) {
-	t.tally[what]++
-	t.log("%s", what)
+// note counts and logs an occurrence that is not a write.
+func (s *simulation) note(what string) {
+	s.coverage[what]++
+	s.log("%s", what)
 }
 
 func eventName(event msg.Event) string {
 	return strings.TrimSuffix(reflect.TypeOf(event).Name(), "Event")
 }
 
-// logPass shows the writes of a pass, and each row of its plan.
-func (t *trial) logPass(writes []msg.Write, outcomes []msg.Outcome, plan *structs.Plan) {
-	if t.trace == nil {
+// logPass logs the writes of a pass, and each row of its plan.
+func (s *simulation) logPass(pass oracle.Pass) {
+	if s.trace == nil {
 		return
 	}
-	t.log("\npass at %s, to index %d", t.world.Now.Sub(t.began), t.world.View().Cluster().Index)
-	for i, write := range writes {
-		t.log("  > %s %s%s", eventName(write.Event), describeEvent(write.Event), strings.TrimRight(" "+write.RequestID, " "))
-		if err := outcomes[i].Err; err != nil {
-			t.log("    refused: %v", err)
+	s.log("\npass at %s, to index %d", s.world.Now.Sub(s.startedAt), s.world.View().Cluster().Index)
+	for i, write := range pass.Writes {
+		s.log("  > %s %s%s", eventName(write.Event), describeEvent(write.Event), strings.TrimRight(" "+write.RequestID, " "))
+		if err := pass.Outcomes[i].Err; err != nil {
+			s.log("    refused: %v", err)
 		}
 	}
-	if plan == nil {
+	if pass.Plan == nil {
 		return
 	}
-	for _, row := range plan.Puts {
+	for _, row := range pass.Plan.Puts {
 		if row.Table() != structs.TableCluster {
-			t.log("  + %s %s", row.Table(), describe(reflect.ValueOf(row)))
+			s.log("  + %s %s", row.Table(), describe(reflect.ValueOf(row)))
 		}
 	}
-	for _, key := range plan.Deletes {
-		t.log("  - %s %q", key.Table, key.Key)
+	for _, key := range pass.Plan.Deletes {
+		s.log("  - %s %q", key.Table, key.Key)
 	}
 }
 
-// describeEvent shows a submission or a stored object as a file that `weir lint` reads.
+// describeEvent formats an event. A submission or a stored object comes out as a file that `weir lint` can read.
 func describeEvent(event msg.Event) string {
 	if e, ok := event.(msg.ApplyEvent); ok && len(e.Objects) > 0 {
 		object := e.Objects[0]
@@ -61,11 +62,11 @@ func describeEvent(event msg.Event) string {
 	if !ok {
 		return describe(reflect.ValueOf(event))
 	}
-	metadata, _ := json.Marshal(e.Metadata) // it holds only strings
+	metadata, _ := json.Marshal(e.Metadata) // It holds only strings, so this cannot fail.
 	return fmt.Sprintf(`replace=%t memoized=%t {"metadata":%s,"spec":%s}`, e.Replace, e.Copy != nil, metadata, e.JSON)
 }
 
-// describe prints a value without its zero fields, and without any address, which would differ between runs.
+// describe formats a value without its zero fields, and without pointers' addresses, which would differ between runs.
 func describe(v reflect.Value) string {
 	var parts []string
 	switch v.Kind() {
@@ -73,9 +74,10 @@ func describe(v reflect.Value) string {
 		return describe(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
-			if field := v.Type().Field(i); v.Field(i).IsZero() {
+			if v.Field(i).IsZero() {
 				continue
-			} else if field.Anonymous {
+			}
+			if field := v.Type().Field(i); field.Anonymous {
 				parts = append(parts, strings.Trim(describe(v.Field(i)), "{}"))
 			} else {
 				parts = append(parts, field.Name+":"+describe(v.Field(i)))
