@@ -4,12 +4,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	n.expected = "cannot delete an artifact"

@@ -25,14 +25,14 @@ import (
 
 // Client is a running node.
 type Client struct {
-	node      structs.Node
-	keepTasks bool
-	options   supervisor.Options
-	servers   transport.Caller
-	logger    hclog.Logger
-	methods   transport.Mux
-	health    health
-	running   runningTasks
+	node         structs.Node
+	keepTasks    bool
+	options      supervisor.Options
+	servers      transport.Caller
+	logger       hclog.Logger
+	methods      transport.Mux
+	health       health
+	runningCount atomic.Int64
 	// current is the connection to the latest supervisor.
 	current atomic.Pointer[proto.Conn]
 
@@ -89,6 +89,9 @@ func (c *Client) Ready() <-chan struct{} { return c.health.ready }
 
 // Health is nil while the node is registered, takes work, and has lately had a heartbeat confirmed. Otherwise it says why not.
 func (c *Client) Health() error { return c.health.check() }
+
+// Running is the number of tasks that run on the node. It is right even while no server can be reached.
+func (c *Client) Running() int { return int(c.runningCount.Load()) }
 
 // Methods serves what the servers call on a node.
 func (c *Client) Methods() *transport.Mux { return &c.methods }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -135,6 +136,7 @@ func (l *logBuffer) String() string {
 }
 
 func TestRefusedNodeSaysSoOnceAndKeepsTrying(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n, log := newNode(t, "raw_exec"), new(logBuffer)
 	n.config.Logger = hclog.New(&hclog.LoggerOptions{Output: log, Level: hclog.Trace})
@@ -166,6 +168,7 @@ func TestNodeStartsAndStopsWhileNoServerAnswers(t *testing.T) {
 }
 
 func TestCallsThatHangHoldUpNothingOnceTheServersAreBack(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	w := n.throughNetwork()
@@ -183,6 +186,7 @@ func TestCallsThatHangHoldUpNothingOnceTheServersAreBack(t *testing.T) {
 }
 
 func TestOrdersFromBeforeARegistrationAreDropped(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	w := n.throughNetwork()
@@ -205,6 +209,7 @@ func TestOrdersFromBeforeARegistrationAreDropped(t *testing.T) {
 }
 
 func TestReturningNodeSettlesBeforeItTakesWork(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	path, open := gate(t)
@@ -232,6 +237,7 @@ func TestReturningNodeSettlesBeforeItTakesWork(t *testing.T) {
 }
 
 func TestRestoredAllocationsEndOrRunOnButNeverStart(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n, runs := startNode(t, "raw_exec"), t.TempDir()+"/runs"
 	path, open := gate(t)
@@ -262,6 +268,7 @@ func TestRestoredAllocationsEndOrRunOnButNeverStart(t *testing.T) {
 }
 
 func TestShutdownCanLeaveTasksForTheNextAgent(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	n.config.KeepTasks = true

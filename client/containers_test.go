@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -162,6 +163,7 @@ func TestKilledSupervisorLeavesNoContainer(t *testing.T) {
 }
 
 func TestProgressIsReported(t *testing.T) {
+	testenv.Slow(t)
 	eachDriver(t, func(t *testing.T, n *node) {
 		tracked := func(task *structs.Task) *structs.Task {
 			task.ProgressFile, task.Env = "/var/run/argo/progress", []string{"ARGO_PROGRESS_FILE=/var/run/argo/progress"}

@@ -60,6 +60,7 @@ func (d smallDisk) endUnrecorded(t *testing.T) (supervisor int, check func()) {
 }
 
 func TestFullDiskFailsTheTaskAndNotTheNode(t *testing.T) {
+	testenv.Slow(t)
 	if !testenv.InOwnMounts(t) {
 		return
 	}

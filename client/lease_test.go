@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -44,6 +45,7 @@ func awaitDeath(t *testing.T, what string, pids ...int) {
 func fail(context.Context, func() error) error { return unavailable(nil) }
 
 func TestLeaseLastsWhileHeartbeatsAreConfirmed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	w := n.throughNetwork()
@@ -66,6 +68,7 @@ func TestLeaseLastsWhileHeartbeatsAreConfirmed(t *testing.T) {
 }
 
 func TestLeasedTaskWaitsForACurrentRenewal(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	w := n.throughNetwork()
@@ -89,6 +92,7 @@ func TestLeasedTaskWaitsForACurrentRenewal(t *testing.T) {
 }
 
 func TestLeaseLapsesWithoutTheAgent(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, signal := range map[string]syscall.Signal{"stopped": syscall.SIGSTOP, "killed": syscall.SIGKILL} {
 		t.Run(name, func(t *testing.T) {
@@ -125,6 +129,7 @@ func TestLeasedTaskDiesWithItsSupervisor(t *testing.T) {
 }
 
 func TestLeasedTasksOtherGroupsDieWithItsSupervisor(t *testing.T) {
+	testenv.Slow(t)
 	needLinux(t)
 	eachDriver(t, func(t *testing.T, n *node) {
 		id := n.place(withLease(shell(`echo $PPID $$ $(`+leaveSession+`); exec sleep 600`), time.Hour, time.Hour))

@@ -30,6 +30,7 @@ func TestALinkInAnAllowedFolderAllowsNothingMore(t *testing.T) {
 }
 
 func TestAMissingHostPathIsMadeOnlyInAnAllowedFolder(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	allowed, outside := t.TempDir(), t.TempDir()
 	n := newNode(t, "exec")

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -82,6 +83,7 @@ func TestMountsAppearAtTheirPathsAndGoWithTheTask(t *testing.T) {
 }
 
 func TestSecretsDoNotStayOnDisk(t *testing.T) {
+	testenv.Slow(t)
 	eachDriver(t, func(t *testing.T, n *node) {
 		dir, host := n.config.DataDir, hostFolder(t)
 		for _, killed := range []bool{false, true} {

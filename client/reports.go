@@ -83,8 +83,7 @@ type outbox struct {
 	cleaned []uint64
 	// undeleted gives the cause for those of cleaned that left an artifact behind.
 	undeleted map[uint64]string
-	// emptied, if anyone waits for that, is closed when nothing is left.
-	emptied chan struct{}
+	emptied   chans.Broadcast
 }
 
 func newOutbox() *outbox {
@@ -172,15 +171,13 @@ func (o *outbox) remove(sent *msg.ReportRequest) {
 func (o *outbox) whenEmpty() <-chan struct{} {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	emptied := make(chan struct{})
-	o.emptied = emptied
+	emptied := o.emptied.Next()
 	o.signalIfEmpty()
 	return emptied
 }
 
 func (o *outbox) signalIfEmpty() {
-	if o.emptied != nil && len(o.order)+len(o.cleaned) == 0 {
-		close(o.emptied)
-		o.emptied = nil
+	if len(o.order)+len(o.cleaned) == 0 {
+		o.emptied.Notify()
 	}
 }

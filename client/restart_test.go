@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -97,6 +98,7 @@ func startAgentFrom(t *testing.T, binary, mode, dir string, lines int) (_ *os.Pr
 }
 
 func TestKilledAgentRunsEachTaskOnce(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for lines := range 5 {
 		n := newNode(t, "raw_exec")

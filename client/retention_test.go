@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -18,6 +19,7 @@ func (n *node) awaitLogs(want string) {
 }
 
 func TestOldestLogsAreCollected(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, keep := range map[string]client.Retention{"count": {Count: 2}, "size": {Bytes: 250_000}} {
 		t.Run(name, func(t *testing.T) {
@@ -50,6 +52,7 @@ func TestOldestLogsAreCollected(t *testing.T) {
 }
 
 func TestAgeSparesOnlyRunningAndUnreportedLogs(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	n.config.Retention.Age = time.Second

@@ -16,6 +16,8 @@ type session struct {
 	conn     *proto.Conn
 	outbox   *outbox
 	renewals renewals
+	// running belongs to receiveNews.
+	running map[structs.AllocationID]bool
 	// worked is set once a heartbeat has been confirmed.
 	worked atomic.Bool
 
@@ -38,6 +40,7 @@ func (c *Client) startSession(ctx context.Context, conn *proto.Conn) *session {
 		Client:             c,
 		conn:               conn,
 		outbox:             newOutbox(),
+		running:            map[structs.AllocationID]bool{},
 		renewals:           renewals{send: conn.Send},
 		supervisorsChanged: make(chan struct{}, 1),
 		surveyed:           make(chan []structs.AllocationID, 1),
@@ -83,7 +86,7 @@ func (s *session) receiveNews() {
 		if err != nil {
 			return
 		}
-		s.running.update(news)
+		s.countRunning(news)
 		s.outbox.add(news)
 		if news.WantsRenewals != nil {
 			s.renewals.want(*news.WantsRenewals)
@@ -117,34 +120,21 @@ func (s *session) survey(ctx context.Context) (running []structs.AllocationID, a
 	return nil, false
 }
 
-// Running is the number of tasks that run on the node. It is right even while no server can be reached.
-func (c *Client) Running() int {
-	c.running.mu.Lock()
-	defer c.running.mu.Unlock()
-	return len(c.running.ids)
-}
-
-// runningTasks follows what runs from the supervisor's news, so that counting the tasks takes no call to it.
-type runningTasks struct {
-	mu  sync.Mutex
-	ids map[structs.AllocationID]bool
-}
-
-func (t *runningTasks) update(news *proto.News) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if news.Surveyed || t.ids == nil {
-		t.ids = make(map[structs.AllocationID]bool, len(news.Running))
+// countRunning follows from the news which tasks run, so that counting them takes no call to the supervisor.
+func (s *session) countRunning(news *proto.News) {
+	if news.Surveyed {
+		clear(s.running)
 	}
 	for _, id := range news.Running {
-		t.ids[id] = true
+		s.running[id] = true
 	}
 	// The reports may be older than the survey. That does no harm, because any end that the survey knew of is among them.
 	for _, report := range news.Reports {
 		if report.End == nil {
-			t.ids[report.ID] = true
+			s.running[report.ID] = true
 		} else {
-			delete(t.ids, report.ID)
+			delete(s.running, report.ID)
 		}
 	}
+	s.runningCount.Store(int64(len(s.running)))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -71,6 +72,7 @@ func TestEnvironment(t *testing.T) {
 }
 
 func TestResultIsAllOfStandardOutput(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	equal(t, "result", n.succeed(shell(`yes abcdefghi | head -n 200000; echo last`)).Result, strings.Repeat("abcdefghi\n", 200000)+"last")
@@ -80,6 +82,7 @@ func TestResultIsAllOfStandardOutput(t *testing.T) {
 }
 
 func TestOutputFiles(t *testing.T) {
+	testenv.Slow(t)
 	eachDriver(t, func(t *testing.T, n *node) {
 		most := limits.ParameterBytes.Max
 		task := shell(`printf 'a\n\n' >text; ln -s "$PWD/text" link; mkfifo fifo; mkdir folder; ln -s /dev/zero zero; ln -s loop loop

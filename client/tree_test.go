@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 // Ways to leave a process behind. Each prints its pid once it has got where it is going.
@@ -90,7 +92,8 @@ func TestShutdownStopsAndReportsTasks(t *testing.T) {
 	wantDead(t, "task and supervisor", processes)
 }
 
-func TestImpatientShutdownKillsAndKeepsTheResult(t *testing.T) {
+func TestACancelledShutdownKillsAndKeepsTheResult(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	id := n.place(shell(`trap '' TERM; echo $$ $PPID; exec sleep 600`))

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -154,6 +155,7 @@ func TestAResultOutlivesARetiringSupervisor(t *testing.T) {
 }
 
 func TestASupervisorsDeathSparesTheOthersTasks(t *testing.T) {
+	testenv.Slow(t)
 	needLinux(t)
 	t.Parallel()
 	for _, victim := range []int{0, 1} {
@@ -174,6 +176,7 @@ func TestASupervisorsDeathSparesTheOthersTasks(t *testing.T) {
 }
 
 func TestAFrozenPredecessorHoldsUpOnlyItsOwnTasks(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	id, old, open := n.gated()
@@ -205,6 +208,7 @@ func TestShutdownEndsInheritedTasks(t *testing.T) {
 }
 
 func TestAnInheritedLeaseIsRenewed(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	path, open := gate(t)
@@ -220,6 +224,7 @@ func TestAnInheritedLeaseIsRenewed(t *testing.T) {
 }
 
 func TestRetentionSparesTheLogsOfEverySupervisorsTasks(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	n.config.Retention = client.Retention{Age: time.Nanosecond}
@@ -235,6 +240,7 @@ func TestRetentionSparesTheLogsOfEverySupervisorsTasks(t *testing.T) {
 }
 
 func TestTurnsHoldAcrossSupervisors(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	at := filepath.Join(t.TempDir(), "work")
@@ -263,6 +269,7 @@ func TestTurnsHoldAcrossSupervisors(t *testing.T) {
 
 // Each agent is a copy of the test's binary, and is killed a little later than the one before.
 func TestKilledUpgradesRunEachTaskOnce(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	dir := n.config.DataDir
@@ -325,6 +332,7 @@ func (s *releasedServers) Call(ctx context.Context, method string, request, repl
 }
 
 func TestANodeTellsUpgradedServersItsAbilities(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	n := newNode(t, "raw_exec")
 	released := &releasedServers{servers: n.servers}

@@ -157,9 +157,9 @@ func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
 	}()
 	mentions(t, <-waiting, "waiting for its turn")
 	ctx, cancel := context.WithCancel(t.Context())
-	impatient := h.job("true", shared)
-	impatient.Tell = func(string) { cancel() }
-	_, err := h.Prepare(ctx, impatient)
+	cancelled := h.job("true", shared)
+	cancelled.Tell = func(string) { cancel() }
+	_, err := h.Prepare(ctx, cancelled)
 	equal(t, "one that gives up waiting", errors.Is(err, context.Canceled), true)
 
 	second := h.succeed(container(`cat $V/vol/a`, shared, later))

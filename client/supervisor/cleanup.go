@@ -66,7 +66,7 @@ func (s *supervisor) deleteArtifact(order structs.ArtifactOrder) error {
 	defer cancel()
 	err := s.store.Delete(ctx, order)
 	for try := 1; err != nil && try < deleteTries; try++ {
-		if pause.For(ctx, deletePause) != nil {
+		if ended := pause.For(ctx, deletePause); ended != nil {
 			break
 		}
 		err = s.store.Delete(ctx, order)

@@ -64,7 +64,7 @@ func RunIfAsked() {
 	os.Exit(0)
 }
 
-// run is the whole life of the process.
+// run takes over the slot, and serves agents until there is nothing left to do.
 func run(options Options, logger hclog.Logger) error {
 	agent, err := proto.WireFromFile(os.NewFile(agentDescriptor, "agent"))
 	if err != nil {

@@ -17,8 +17,8 @@ func (t *Task) offloadArguments(job *driver.Job) error {
 	if !spec.HasLongArgument() {
 		return nil
 	}
-	words, first := slices.Concat(spec.Command, spec.Args), min(len(spec.Command), 1)
-	arguments := words[first:] // without the program
+	words := slices.Concat(spec.Command, spec.Args)
+	arguments := words[min(len(spec.Command), 1):] // The program itself is no argument.
 	for i, argument := range arguments {
 		if !structs.IsLongArgument(argument) {
 			continue
@@ -34,7 +34,7 @@ func (t *Task) offloadArguments(job *driver.Job) error {
 	return nil
 }
 
-// addArgumentFile returns the path at which the job sees the file.
+// addArgumentFile gives the job a file with this content, and returns the path at which the job sees it.
 func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, error) {
 	if t.driver.SharesHostFiles {
 		// The task's /tmp is the host's, which all tasks share.

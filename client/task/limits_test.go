@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/logs"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -56,6 +57,7 @@ func liveBytes() int64 {
 }
 
 func TestEndlessOutputTakesBoundedMemoryAndDisk(t *testing.T) {
+	testenv.Slow(t)
 	const kept = limits.LogFiles * limits.LogFileBytes
 	mostMemory := int64(limits.ParameterBytes.Max) + 4<<20
 	for name, piece := range map[string][]byte{

@@ -30,7 +30,10 @@ func (f *files) hostPins() string {
 	// The link comes first, so that the next supervisor finds whatever this one leaves.
 	_ = os.Symlink(hostPinsPrefix+rand.Text(), link) // Another of the task's containers may have made it.
 	dir, err := os.Readlink(link)
-	if err != nil || os.MkdirAll(dir, 0o700) != nil {
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
 		return ""
 	}
 	return dir

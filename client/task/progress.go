@@ -39,24 +39,25 @@ type progress struct {
 // placeProgress chooses where the file is. Every task has one, since any program may write it. But few do, and a mount
 // costs more than a short task. So the file goes where it needs no mount if it can, and a variable tells the task where.
 func (t *Task) placeProgress() (*progress, error) {
-	switch path := t.progressPath(); {
-	case t.driver.SharesHostFiles:
+	if t.driver.SharesHostFiles {
 		t.files.progress = t.files.path() + ".progress"
 		return &progress{path: t.files.progress, host: t.files.progress}, nil
-	case t.driver.PrivateView && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil:
-		return &progress{path: privateProgress}, nil
-	default:
-		host, err := t.files.place("progress")
-		if err != nil {
-			return nil, err
-		}
-		// A resumed task's file exists already, and keeps its content.
-		file, err := os.OpenFile(host, os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		return &progress{path: path, host: host}, errors.Join(file.Chmod(0o666), file.Close())
 	}
+	path := t.progressPath()
+	// The sandbox's own file will do for a single container whose root is sure to be writable.
+	if t.driver.PrivateView && path == privateProgress && len(t.spec.Containers) == 0 && t.spec.Security == nil {
+		return &progress{path: path}, nil
+	}
+	host, err := t.files.place("progress")
+	if err != nil {
+		return nil, err
+	}
+	// A resumed task's file exists already, and keeps its content.
+	file, err := os.OpenFile(host, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return &progress{path: path, host: host}, errors.Join(file.Chmod(0o666), file.Close())
 }
 
 // progressPath returns Argo's path. For a task that never mentions that, it returns privateProgress
