@@ -10,20 +10,21 @@ import (
 	"github.com/weirflow/weir/bench/lab"
 )
 
-// web is a plain HTTP client of one server. Where Weir and a peer are compared over HTTP, both get this one.
-type web struct {
+// httpClient is a plain HTTP client of one server. Where Weir and a peer are compared over HTTP, both are called through it.
+type httpClient struct {
 	ctx     context.Context
 	address string
 	client  *http.Client
 }
 
-func newWeb(l *lab.Lab, address string) web {
+func newHTTPClient(l *lab.Lab, address string) httpClient {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 2 * watchers, DisableCompression: true}}
 	l.Cleanup(client.CloseIdleConnections)
-	return web{l.Ctx, address, client}
+	return httpClient{l.Ctx, address, client}
 }
 
-func (w web) try(method, path, body string) ([]byte, http.Header, error) {
+// try makes a request, and returns the reply's body and header. Any status but 200 is an error.
+func (w httpClient) try(method, path, body string) ([]byte, http.Header, error) {
 	request, err := http.NewRequestWithContext(w.ctx, method, "http://"+w.address+path, strings.NewReader(body))
 	if err != nil {
 		return nil, nil, err
@@ -40,14 +41,14 @@ func (w web) try(method, path, body string) ([]byte, http.Header, error) {
 	return reply, response.Header, err
 }
 
-// do ends the workload unless the request succeeds.
-func (w web) do(method, path, body string) ([]byte, http.Header) {
+// do is try, but ends the workload on an error.
+func (w httpClient) do(method, path, body string) ([]byte, http.Header) {
 	reply, header, err := w.try(method, path, body)
 	lab.Check(err)
 	return reply, header
 }
 
-func (w web) answers(path string) bool {
+func (w httpClient) answers(path string) bool {
 	_, _, err := w.try(http.MethodGet, path, "")
 	return err == nil
 }

@@ -1,4 +1,5 @@
-// Bench measures the built binary against make, and against its peers, in one run. docs/reference/performance.md has the results.
+// Bench measures the built binary against make, and against Temporal and Nomad, in one run. Start with the list
+// workloads. The package lab has what they share, and docs/reference/performance.md has the results.
 package main
 
 import (
@@ -19,7 +20,7 @@ import (
 	"github.com/weirflow/weir/bench/report"
 )
 
-// workload measures something, and reports figures.
+// workload is one benchmark, which reports one or more figures.
 type workload struct {
 	name string
 	run  func(*lab.Lab)
@@ -27,7 +28,7 @@ type workload struct {
 	peer bool
 }
 
-// workloads are in the order of the results.
+// workloads are listed in the order in which their results appear.
 var workloads = []workload{
 	{name: "chain", run: chain},
 	{name: "replicated-chain", run: replicatedChain},
@@ -48,13 +49,13 @@ var workloads = []workload{
 	{name: "idle", run: idle},
 	{name: "durability", run: durability},
 	{name: "temporal", run: temporalTasks, peer: true},
-	{name: "temporal-start", run: readyAgainstTemporal, peer: true},
+	{name: "temporal-start", run: startAgainstTemporal, peer: true},
 	{name: "nomad", run: nomadTasks, peer: true},
 	{name: "nomad-wake", run: wakeAgainstNomad, peer: true},
 }
 
-// patience bounds each workload, so that no load goes on for ever.
-const patience = 20 * time.Minute
+// workloadTimeout bounds each workload, so that one which hangs cannot load the machine for ever.
+const workloadTimeout = 20 * time.Minute
 
 // options are the command's flags.
 type options struct {
@@ -82,6 +83,7 @@ func main() {
 	}
 }
 
+// run runs the chosen workloads. It goes on after one fails, and saves the figures of each that succeeds.
 func run(ctx context.Context, o options) error {
 	wanted, badPattern := regexp.Compile("^(" + o.only + ")$")
 	binary, badPath := filepath.Abs(o.binary)
@@ -100,11 +102,11 @@ func run(ctx context.Context, o options) error {
 		return fmt.Errorf("no workload matches %q; docs/reference/performance.md names them", o.only)
 	}
 	for _, w := range chosen {
-		bounded, cancel := context.WithTimeout(ctx, patience)
+		bounded, cancel := context.WithTimeout(ctx, workloadTimeout)
 		figures, failure := (&lab.Lab{Ctx: bounded, Binary: binary, Rounds: o.rounds, Shrink: o.shrink}).Run(w.run)
 		cancel()
 		for _, f := range figures {
-			fmt.Println(line(f))
+			fmt.Println(formatFigure(f))
 		}
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s: %w", w.name, failure))
@@ -119,7 +121,7 @@ func run(ctx context.Context, o options) error {
 	return err
 }
 
-// publish refuses to drop figures that the page has and the results lack.
+// publish writes the saved figures into the page. It refuses if a workload has none, since the page would lose that workload's rows.
 func publish(results report.Results, page string) error {
 	var figures []lab.Figure
 	for _, w := range workloads {
@@ -131,10 +133,15 @@ func publish(results report.Results, page string) error {
 	return report.Write(page, figures)
 }
 
-func line(f lab.Figure) string {
+// formatFigure returns a figure as the terminal shows it.
+func formatFigure(f lab.Figure) string {
 	verdict, text := "", f.Title()+": "+f.Result()
 	if f.Target() != "" {
-		verdict, text = map[bool]string{true: "met", false: "MISSED"}[f.Met()], text+", "+f.Target()
+		verdict = "met"
+		text += ", " + f.Target()
+	}
+	if !f.Met() {
+		verdict = "MISSED"
 	}
 	if f.Detail != "" {
 		text += "\n         " + f.Detail

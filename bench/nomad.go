@@ -77,8 +77,9 @@ const nomadJob = `{"Job": {"ID": %q, "Type": "batch", "TaskGroups": [{"Name": "g
 		"Resources": {"CPU": 10, "MemoryMB": 32}, "LogConfig": {"MaxFiles": 1, "MaxFileSizeMB": 1}}]}]}}`
 
 // nomadAgent is a running `nomad agent`.
-type nomadAgent struct{ web }
+type nomadAgent struct{ httpClient }
 
+// startNomad starts an agent, waits until its node is ready, and warms it up with one task.
 func startNomad(l *lab.Lab) nomadAgent {
 	dir, address, loopback := l.Dir(), lab.FreeAddress(), "lo0"
 	config := filepath.Join(dir, "agent.hcl")
@@ -86,14 +87,14 @@ func startNomad(l *lab.Lab) nomadAgent {
 	if runtime.GOOS == "linux" {
 		loopback = "lo"
 		if os.Geteuid() == 0 {
-			// As root it mounts folders for each task. In a namespace of its own they go with it.
+			// As root, Nomad mounts folders for each task. In a mount namespace of its own, the mounts disappear when it exits.
 			command = append([]string{"unshare", "--mount"}, command...)
 			removeNewCgroups(l)
 		}
 	}
 	text := fmt.Appendf(nil, nomadConfig, filepath.Join(dir, "data"), port(address), port(lab.FreeAddress()), port(lab.FreeAddress()), lab.FreeAddress(), loopback)
 	lab.Check(os.WriteFile(config, text, 0o600))
-	n := nomadAgent{newWeb(l, address)}
+	n := nomadAgent{newHTTPClient(l, address)}
 	l.AwaitReady(l.Start(command[0], command[1:]...), func() bool {
 		nodes, _, err := n.try(http.MethodGet, "/v1/nodes", "")
 		return err == nil && bytes.Contains(nodes, []byte(`"Status":"ready"`))
@@ -102,10 +103,10 @@ func startNomad(l *lab.Lab) nomadAgent {
 	return n
 }
 
-// removeNewCgroups removes, at the end of the scope, the empty cgroups that Nomad leaves, unless they were there before.
+// removeNewCgroups arranges to remove the empty cgroups that Nomad leaves, at the end of the scope, unless there were some before.
 func removeNewCgroups(l *lab.Lab) {
 	find := func() (folders []string) {
-		// Children come first, in the layouts of version 1 and of version 2.
+		// The patterns cover cgroups v1 and v2, and list children before their parents.
 		for _, pattern := range []string{"*/nomad/*", "*/nomad", "nomad.slice/*", "nomad.slice"} {
 			folders = append(folders, lab.Must(filepath.Glob("/sys/fs/cgroup/"+pattern))...)
 		}
@@ -114,7 +115,7 @@ func removeNewCgroups(l *lab.Lab) {
 	if len(find()) == 0 {
 		l.Cleanup(func() {
 			for _, folder := range find() {
-				_ = syscall.Rmdir(folder) // It refuses files, and cgroups that are in use.
+				_ = syscall.Rmdir(folder) // This fails harmlessly on files, and on cgroups that are in use.
 			}
 		})
 	}
@@ -143,7 +144,7 @@ func nomadTasks(l *lab.Lab) {
 	if !installed("nomad", "Nomad's workloads") {
 		return
 	}
-	// It may take half a minute to register its node, so one agent serves every round.
+	// Nomad may take half a minute to register its node, so one agent serves every round.
 	n := startNomad(l)
 	peer{name: "Nomad", chain: 10, fanOut: 100, many: 64, run: func(size load) float64 {
 		return lab.Timed(func() {
@@ -156,23 +157,24 @@ func nomadTasks(l *lab.Lab) {
 	}}.compare(l)
 }
 
-// variable is Nomad's nearest thing to a ConfigMap.
-func (n nomadAgent) variable() watched {
+// variable returns a Nomad variable, which is Nomad's nearest thing to a ConfigMap.
+func (n nomadAgent) variable() watchedObject {
 	const path = "/v1/var/bench"
-	return watched{n.web, path, "X-Nomad-Index", func(value string) {
+	return watchedObject{n.httpClient, path, "X-Nomad-Index", func(value string) {
 		n.do(http.MethodPut, path, fmt.Sprintf(`{"Items": {"key": %q}}`, value))
 	}}
 }
 
+// wakeAgainstNomad compares how fast a write wakes blocking queries in Weir and in Nomad.
 func wakeAgainstNomad(l *lab.Lab) {
 	if !installed("nomad", "Nomad's blocking queries") {
 		return
 	}
-	ours, theirs := configMap(l), startNomad(l).variable()
-	for _, crowd := range crowds(l) {
-		times := l.Alternate(func() float64 { return ours.wake(crowd.size) }, func() float64 { return theirs.wake(crowd.size) })
+	ours, theirs := watchedConfigMap(l), startNomad(l).variable()
+	for _, group := range watcherGroups(l) {
+		times := l.Alternate(func() float64 { return ours.wakeSeconds(group.size) }, func() float64 { return theirs.wakeSeconds(group.size) })
 		l.Report(lab.Figure{
-			What: crowd.what + ", against Nomad", Value: times.Ratio, Unit: "× Nomad's time", AtMost: new(1.0),
+			What: group.what + ", against Nomad", Value: times.Ratio, Unit: "× Nomad's time", AtMost: new(1.0),
 			Detail: fmt.Sprintf("%s; Nomad %s", lab.Millis(times.A), lab.Millis(times.B)),
 		})
 	}

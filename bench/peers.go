@@ -3,29 +3,29 @@ package main
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/weirflow/weir/bench/lab"
 )
 
-// slowRounds is the most that a measurement of many seconds is repeated.
+// slowRounds is the most times that a measurement of many seconds is repeated.
 const slowRounds = 3
 
-// load is some workflows, each of stages in turn, each stage of some tasks at once.
+// load is an amount of work: a number of workflows, each of which runs its stages in turn, and each stage width tasks at once.
 type load struct{ workflows, stages, width int }
 
 // peer is another system that runs tasks.
 type peer struct {
 	name string
-	// Sizes are smaller than Weir's own, so that each takes about ten seconds.
+	// These are the sizes of the three loads. They are smaller than in Weir's own workloads, so that each takes about ten seconds.
 	chain, fanOut, many int
 	// run returns the seconds that a load takes.
 	run func(load) float64
 }
 
-// installed reports whether a program is on the PATH, and says what is left out if it is not.
+// installed reports whether a program is on the PATH. If not, it prints what is skipped.
 func installed(program, skipped string) bool {
 	_, err := exec.LookPath(program)
 	if err != nil {
@@ -37,7 +37,7 @@ func installed(program, skipped string) bool {
 // compare gives a peer and Weir the same loads in turn.
 func (p peer) compare(l *lab.Lab) {
 	l.Rounds = min(l.Rounds, slowRounds)
-	one := func(chart string, size load, w lab.Workflow) {
+	measure := func(chart string, size load, w lab.Workflow) {
 		times := l.Alternate(func() float64 { return p.run(size) }, func() float64 {
 			a := l.Dev("raw_exec")
 			return lab.Timed(func() { lab.Parallel(submitters, size.workflows, func(int) { a.Run(w) }) })
@@ -50,19 +50,16 @@ func (p peer) compare(l *lab.Lab) {
 		})
 	}
 	steps, width := l.Size(p.chain), l.Size(p.fanOut)
-	one(chainName, load{1, steps, 1}, lab.Chain(steps))
-	one(fanOutName, load{1, 1, width}, lab.FanOut(width))
-	one(manyName, load{l.Size(p.many), 1, 1}, lab.OneTask())
+	measure(chainName, load{1, steps, 1}, lab.Chain(steps))
+	measure(fanOutName, load{1, 1, width}, lab.FanOut(width))
+	measure(manyName, load{l.Size(p.many), 1, 1}, lab.OneTask())
 }
 
-func port(address string) string {
-	_, number, err := net.SplitHostPort(address)
-	lab.Check(err)
-	return number
-}
+// port returns the port of an address from lab.FreeAddress.
+func port(address string) string { return strings.TrimPrefix(address, "127.0.0.1:") }
 
-// output returns what a program prints. Its complaints go to the terminal.
-func output(l *lab.Lab, program string, args ...string) string {
+// runProgram runs a program to its end and returns its standard output. Its standard error goes to the terminal.
+func runProgram(l *lab.Lab, program string, args ...string) string {
 	cmd := exec.CommandContext(l.Ctx, program, args...)
 	cmd.Stderr = os.Stderr
 	return string(bytes.TrimSpace(lab.Must(cmd.Output())))

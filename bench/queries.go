@@ -16,37 +16,35 @@ import (
 )
 
 const (
-	watchers                     = 1000
-	parkedQueries, parkedOnFlows = 10_000, 100
+	watchers                       = 1000
+	parkedQueries, parkedWorkflows = 10_000, 100
 	// writes is how many wake-ups make one measurement.
 	writes = 5
 )
 
-// watched is a small object that can be written, and read with a blocking query.
-type watched struct {
-	web
+// watchedObject is a small object that can be written, and read with a blocking query.
+type watchedObject struct {
+	httpClient
 	path, indexHeader string
 	write             func(value string)
 }
 
-func configMap(l *lab.Lab) watched {
-	w := newWeb(l, l.Dev("raw_exec").HTTP)
-	return watched{w, "/v1/configmap/bench", "X-Weir-Index", func(value string) {
+// watchedConfigMap starts an agent, and returns a ConfigMap on it.
+func watchedConfigMap(l *lab.Lab) watchedObject {
+	w := newHTTPClient(l, l.Dev("raw_exec").HTTP)
+	return watchedObject{w, "/v1/configmap/bench", "X-Weir-Index", func(value string) {
 		w.do(http.MethodPost, "/v1/apply", fmt.Sprintf(`{"kind": "ConfigMap", "metadata": {"name": "bench"}, "data": {"key": %q}}`, value))
 	}}
 }
 
-// wake returns the median seconds from the sending of a write until the last of n watchers has read the new value.
-func (w watched) wake(n int) float64 {
+// wakeSeconds returns the median time from sending a write until the last of n watchers has read the new value.
+func (w watchedObject) wakeSeconds(n int) float64 {
 	w.write(rand.Text())
-	times := make([]float64, writes)
-	for i := range times {
-		times[i] = w.wakeOnce(n)
-	}
-	return lab.Median(times)
+	return lab.MedianOf(writes, func() float64 { return w.wakeOnce(n) })
 }
 
-func (w watched) wakeOnce(n int) float64 {
+// wakeOnce takes one measurement. Goroutines 0 to n-1 watch, and goroutine n writes once all have sent their queries.
+func (w watchedObject) wakeOnce(n int) float64 {
 	_, header := w.do(http.MethodGet, w.path, "")
 	query, value := w.path+"?index="+header.Get(w.indexHeader), rand.Text()
 	var sent sync.WaitGroup
@@ -56,13 +54,13 @@ func (w watched) wakeOnce(n int) float64 {
 	lab.Parallel(n+1, n+1, func(i int) {
 		if i == n {
 			sent.Wait()
-			// Not every server tells how many queries it has parked, so each gets the same ample time.
+			// Not every system reports how many queries it has parked, so each gets the same generous time to park them.
 			time.Sleep(20*time.Millisecond + time.Duration(n)*250*time.Microsecond)
 			written = time.Now()
 			w.write(value)
 			return
 		}
-		done, watcher := sync.OnceFunc(sent.Done), w.web
+		done, watcher := sync.OnceFunc(sent.Done), w.httpClient
 		defer done()
 		watcher.ctx = httptrace.WithClientTrace(w.ctx, &httptrace.ClientTrace{WroteRequest: func(httptrace.WroteRequestInfo) { done() }})
 		reply, _ := watcher.do(http.MethodGet, query, "")
@@ -74,32 +72,30 @@ func (w watched) wakeOnce(n int) float64 {
 	return slices.MaxFunc(woken, time.Time.Compare).Sub(written).Seconds()
 }
 
-// crowd is a number of watchers of one object.
-type crowd struct {
+// watcherGroup is a number of watchers of one object.
+type watcherGroup struct {
 	what string
 	size int
 }
 
-func crowds(l *lab.Lab) []crowd {
-	return []crowd{{"From a write to one watcher's reply", 1}, {"From a write to the last reply of 1,000 watchers", l.Size(watchers)}}
+func watcherGroups(l *lab.Lab) []watcherGroup {
+	return []watcherGroup{{"From a write to one watcher's reply", 1}, {"From a write to the last reply of 1,000 watchers", l.Size(watchers)}}
 }
 
+// wake measures how fast a write wakes blocking queries.
 func wake(l *lab.Lab) {
-	object := configMap(l)
-	for _, crowd := range crowds(l) {
-		times := make([]float64, l.Rounds)
-		for i := range times {
-			times[i] = object.wake(crowd.size)
-		}
-		l.Report(lab.Figure{What: crowd.what, Value: lab.Median(times) * 1000, Unit: "ms"})
+	object := watchedConfigMap(l)
+	for _, group := range watcherGroups(l) {
+		seconds := lab.MedianOf(l.Rounds, func() float64 { return object.wakeSeconds(group.size) })
+		l.Report(lab.Figure{What: group.what, Value: seconds * 1000, Unit: "ms"})
 	}
 }
 
-// park leaves n queries waiting on suspended workflows, each on a connection of its own. Nothing reads those, so that
-// they cost the benchmark's own process nothing. It returns the number of all queries that the agent has parked.
+// park leaves n queries waiting on suspended workflows, and returns how many queries the agent then has parked in all. Each
+// has a connection of its own that nothing reads, so that they cost the benchmark's process nothing.
 func park(l *lab.Lab, a *lab.Agent, n int) float64 {
 	suspended := lab.Workflow{File: []byte(`{"metadata": {"generateName": "other-"}, "spec": {"entrypoint": "t", "templates": [{"name": "t", "suspend": {}}]}}`)}
-	queries := make([]string, l.Size(parkedOnFlows))
+	queries := make([]string, l.Size(parkedWorkflows))
 	for i := range queries {
 		name := a.Submit(suspended)
 		l.Until(name+" is suspended", func() bool {
@@ -122,6 +118,7 @@ func park(l *lab.Lab, a *lab.Agent, n int) float64 {
 	return want
 }
 
+// parked measures how much parked queries on other workflows slow a fan-out down.
 func parked(l *lab.Lab) {
 	w := lab.FanOut(l.Size(fanOutTasks))
 	beside := func(queries int) func() float64 {

@@ -9,31 +9,27 @@ import (
 
 const retriedSteps = 8000
 
-// retried is the seconds of a workflow's first run, of the call that retries it, and from that call to its second end.
-type retried struct{ first, acknowledged, rerun float64 }
+// retryTimes has the seconds of a workflow's first run, of the call that retries it, and from the start of that call to the second end.
+type retryTimes struct{ first, acknowledged, rerun float64 }
 
 // failAndRetry runs n steps of /bin/false, and retries them with a parameter that makes them /bin/true.
-func failAndRetry(l *lab.Lab, a *lab.Agent, n int) (r retried) {
+func failAndRetry(l *lab.Lab, a *lab.Agent, n int) (r retryTimes) {
 	file := fmt.Appendf(nil, `{"metadata": {"generateName": "bench-"}, "spec": {"entrypoint": "main",
 		"arguments": {"parameters": [{"name": "program", "value": "/bin/false"}]}, "templates": [
 		{"name": "main", "steps": [[{"name": "each", "template": "t", "withSequence": {"count": %d}}]]},
 		{"name": "t", "container": {"command": ["{{workflow.parameters.program}}"]}}]}}`, n)
 	var name string
-	await := func(phase api.Phase, succeeded int) {
-		if status := a.Wait(name).Status; status.Phase != phase || status.Progress != fmt.Sprintf("%d/%d", succeeded, n) {
-			lab.Failf("%s is %s with %s tasks, not %s with %d/%d", name, status.Phase, status.Progress, phase, succeeded, n)
-		}
-	}
 	r.first = lab.Timed(func() {
 		name = a.Submit(lab.Workflow{File: file})
-		await(api.Failed, 0)
+		lab.Expect(a.Wait(name), api.Failed, 0, n)
 	})
 	options := api.RetryOptions{Parameters: []api.Parameter{{Name: "program", Value: "/bin/true"}}}
 	r.acknowledged = lab.Timed(func() { lab.Must(a.API.Retry(l.Ctx, name, options)) })
-	r.rerun = r.acknowledged + lab.Timed(func() { await(api.Succeeded, n) })
+	r.rerun = r.acknowledged + lab.Timed(func() { lab.Expect(a.Wait(name), api.Succeeded, n, n) })
 	return r
 }
 
+// retry measures how fast a retry of many failed steps is acknowledged, and how long the rerun takes.
 func retry(l *lab.Lab) {
 	var small, large, first, rerun, slowdown []float64
 	for range min(l.Rounds, slowRounds) {
@@ -43,7 +39,8 @@ func retry(l *lab.Lab) {
 				small = append(small, failAndRetry(l, a, 1).acknowledged)
 			}
 			r := failAndRetry(l, a, l.Size(retriedSteps))
-			large, first, rerun, slowdown = append(large, r.acknowledged), append(first, r.first), append(rerun, r.rerun), append(slowdown, r.rerun/r.first)
+			large, slowdown = append(large, r.acknowledged), append(slowdown, r.rerun/r.first)
+			first, rerun = append(first, r.first), append(rerun, r.rerun)
 		})
 	}
 	l.Report(lab.Figure{

@@ -7,7 +7,7 @@ import (
 	"github.com/weirflow/weir/bench/simulated"
 )
 
-// The workloads that the chart compares, and their sizes.
+// These are the names and sizes of the workloads that the chart compares. submitters is how many workflows run at a time.
 const (
 	chainName, chainSteps   = "Chain", 300
 	fanOutName, fanOutTasks = "Fan-out", 2000
@@ -15,13 +15,14 @@ const (
 	submitters              = 16
 )
 
-// againstMake reports the time of some tasks as a multiple of make's. chart is the workload that it stands for there, if any.
+// againstMake reports the time that weir takes for some tasks as a multiple of make's, with a target of at most
+// most. chart is the workload's name in the chart, or empty if the chart leaves it out.
 func againstMake(l *lab.Lab, what, chart string, most float64, tasks int, chained bool, weir func() float64) {
 	times := l.Alternate(weir, func() float64 { return l.Make(tasks, chained) })
-	each, floor := times.A/float64(tasks), times.B/float64(tasks)
-	f := lab.Figure{What: what, Value: times.Ratio, Unit: "× make", AtMost: &most, Detail: fmt.Sprintf("%s a task; make %s", lab.Millis(each), lab.Millis(floor))}
+	perTask, makePerTask := times.A/float64(tasks), times.B/float64(tasks)
+	f := lab.Figure{What: what, Value: times.Ratio, Unit: "× make", AtMost: &most, Detail: fmt.Sprintf("%s a task; make %s", lab.Millis(perTask), lab.Millis(makePerTask))}
 	if chart != "" {
-		f.Bars = []lab.Bar{{Workload: chart, System: "make -j2", Milliseconds: floor * 1000}, {Workload: chart, System: "Weir", Milliseconds: each * 1000}}
+		f.Bars = []lab.Bar{{Workload: chart, System: "make -j2", Milliseconds: makePerTask * 1000}, {Workload: chart, System: "Weir", Milliseconds: perTask * 1000}}
 	}
 	l.Report(f)
 }
@@ -59,16 +60,16 @@ func many(l *lab.Lab) {
 	})
 }
 
-// growth compares the cost of a step, submission included, at two sizes of one shape.
+// growth returns a workload that compares the cost of a step, submission included, at two sizes of one shape of workflow.
 func growth(shape string, of func(steps int) lab.Workflow) func(*lab.Lab) {
 	return func(l *lab.Lab) {
-		each := func(steps int) (seconds float64) {
+		perStep := func(steps int) (seconds float64) {
 			w := of(l.Size(steps))
 			l.Scope(func() { seconds = l.Dev("raw_exec").Run(w) })
 			return seconds / float64(w.Tasks)
 		}
-		// The large run is long enough to be its own average. The small ones stand on both sides of it.
-		before, large, after := each(2000), each(20_000), each(2000)
+		// The large run is long enough to average out noise. One small run comes before it and one after.
+		before, large, after := perStep(2000), perStep(20_000), perStep(2000)
 		small := (before + after) / 2
 		l.Report(lab.Figure{
 			What: "Cost of a step at 20,000 steps, as " + shape, Value: large / small, Unit: "× that at 2,000", AtMost: new(1.3),
@@ -77,7 +78,7 @@ func growth(shape string, of func(steps int) lab.Workflow) func(*lab.Lab) {
 	}
 }
 
-// schedulerAlone takes the cost of processes away, and leaves that of scheduling, Raft and the nodes' calls.
+// schedulerAlone measures the task rate with simulated nodes, so that only scheduling, Raft and the nodes' calls take time.
 func schedulerAlone(l *lab.Lab) {
 	const slots = 4
 	w, makeTasks := lab.FanOut(l.Size(20_000)), l.Size(fanOutTasks)

@@ -11,27 +11,28 @@ import (
 	"github.com/weirflow/weir/bench/simulated"
 )
 
-// turnover runs short workflows far past the default retention, which is full at 25,000.
+// turnover runs many more short workflows than the default retention keeps, which is 25,000.
 func turnover(l *lab.Lab) {
-	turnOver(l, "workflows", func(a *lab.Agent) func() { return func() { a.Run(lab.OneTask()) } })
+	measureTurnover(l, "workflows", func(a *lab.Agent) func() { return func() { a.Run(lab.OneTask()) } })
 }
 
-// keylessTurnover submits as curl would. The api package gives each write an Idempotency-Key, which is kept for a day.
+// keylessTurnover is turnover with submissions as curl sends them. The api package gives each write
+// an Idempotency-Key, which the server keeps for a day, and curl does not.
 func keylessTurnover(l *lab.Lab) {
-	turnOver(l, "workflows without an Idempotency-Key", func(a *lab.Agent) func() {
-		curl := newWeb(l, a.HTTP)
+	measureTurnover(l, "workflows without an Idempotency-Key", func(a *lab.Agent) func() {
+		curl := newHTTPClient(l, a.HTTP)
 		return func() {
 			var w api.Workflow
 			reply, _ := curl.do(http.MethodPost, "/v1/workflows", string(lab.OneTask().File))
 			lab.Check(json.Unmarshal(reply, &w))
-			if a.Wait(w.Metadata.Name).Status.Phase != api.Succeeded {
-				lab.Failf("%s has not succeeded", w.Metadata.Name)
-			}
+			lab.Expect(a.Wait(w.Metadata.Name), api.Succeeded, 1, 1)
 		}
 	})
 }
 
-func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func())) {
+// measureTurnover reports whether a server's heap, disk and list time stop growing. workflows describes them in
+// the figures, and runner returns the function that runs one workflow on a server.
+func measureTurnover(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func())) {
 	const nodes, slots, submitters, samples, lists = 8, 16, 64, 20, 201
 	start := func() *lab.Agent {
 		server := l.Servers(1)[0]
@@ -50,7 +51,7 @@ func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func
 		heap, disk = append(heap, old.LiveHeap()), append(disk, old.DiskBytes())
 	}
 
-	// A young server is asked in turn with the old one, so that the machine's moods reach both.
+	// A young server and the old one are asked in turn, so that changes in the machine's load affect both.
 	young, page := start(), l.Size(1000)
 	run(young, page)
 	list := func(server *lab.Agent) float64 {
@@ -65,8 +66,8 @@ func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func
 	}
 	early, late := lab.Median(ofYoung), lab.Median(ofOld)
 
-	// Both rise and fall with each snapshot, so the peak of the last quarter is compared with that of the second.
-	levels := func(what string, bytes []float64) {
+	// Heap and disk rise and fall with each snapshot, so the peak of the last quarter is compared with that of the second.
+	reportGrowth := func(what string, bytes []float64) {
 		const mib, quarter = 1 << 20, samples / 4
 		before, after := slices.Max(bytes[quarter:2*quarter]), slices.Max(bytes[3*quarter:])
 		l.Report(lab.Figure{
@@ -74,8 +75,8 @@ func turnOver(l *lab.Lab, workflows string, runner func(*lab.Agent) (runOne func
 			Detail: fmt.Sprintf("peaks of %s MiB in the last quarter and %s in the second", lab.Number(after/mib), lab.Number(before/mib)),
 		})
 	}
-	levels("Live heap", heap)
-	levels("Data folder", disk)
+	reportGrowth("Live heap", heap)
+	reportGrowth("Data folder", disk)
 	l.Report(lab.Figure{
 		What: "List of 1,000 after 100,000 " + workflows, Value: late / early, Unit: "× that after 1,000", AtMost: new(1.1), Simulated: true,
 		Detail: fmt.Sprintf("%s against %s", lab.Millis(late), lab.Millis(early)),

@@ -21,15 +21,16 @@ type Agent struct {
 	*Process
 	API       *api.Client
 	HTTP, RPC string
-	// DataDir is empty for one that keeps all in memory.
+	// DataDir is empty if the agent keeps its state in memory.
 	DataDir string
-	// Ready is the seconds that it took to become healthy.
+	// Ready is how many seconds it took to become healthy.
 	Ready float64
 
 	lab  *Lab
 	args []string
 }
 
+// launch starts an agent on free loopback ports, without waiting for it.
 func (l *Lab) launch(dataDir string, flags ...string) *Agent {
 	a := &Agent{HTTP: FreeAddress(), DataDir: dataDir, lab: l}
 	a.API = Must(api.New(api.Config{Addresses: []string{a.HTTP}, RetryFor: -1}))
@@ -41,12 +42,12 @@ func (l *Lab) launch(dataDir string, flags ...string) *Agent {
 		a.RPC = FreeAddress()
 		a.args = append(a.args, "-rpc-addr", a.RPC)
 	}
-	command := slices.Concat(l.Under, []string{l.Binary}, a.args)
+	command := slices.Concat(l.Wrapper, []string{l.Binary}, a.args)
 	a.Process = l.Start(command[0], command[1:]...)
 	return a
 }
 
-func (a *Agent) await() *Agent {
+func (a *Agent) awaitHealthy() *Agent {
 	a.Ready = a.lab.AwaitReady(a.Process, func() bool { return a.API.Health(a.lab.Ctx) == nil })
 	return a
 }
@@ -55,15 +56,17 @@ func (a *Agent) await() *Agent {
 func (a *Agent) Restart() {
 	a.Stop()
 	a.Process = a.lab.Start(a.lab.Binary, a.args...)
-	a.await()
+	a.awaitHealthy()
 }
 
-// InMemory starts `agent -dev` as a new user would.
-func (l *Lab) InMemory(flags ...string) *Agent { return l.launch("", append(flags, "-dev")...).await() }
+// InMemory starts `agent -dev` without a data folder.
+func (l *Lab) InMemory(flags ...string) *Agent {
+	return l.launch("", append(flags, "-dev")...).awaitHealthy()
+}
 
 // Dev starts a durable server and its node in one process, and warms it up with one task.
 func (l *Lab) Dev(driver string, flags ...string) *Agent {
-	a := l.launch(l.Dir(), append(flags, "-dev", "-driver", driver)...).await()
+	a := l.launch(l.Dir(), append(flags, "-dev", "-driver", driver)...).awaitHealthy()
 	a.Run(OneTask())
 	return a
 }
@@ -79,20 +82,20 @@ func (l *Lab) Servers(n int, flags ...string) []*Agent {
 		servers[i] = l.launch(l.Dir(), append(own, flags...)...)
 	}
 	for _, s := range servers {
-		s.await()
+		s.awaitHealthy()
 	}
 	leader := slices.IndexFunc(servers, func(s *Agent) bool { return s.Metric("weir_raft_leader") == 1 })
 	servers[0], servers[max(leader, 0)] = servers[max(leader, 0)], servers[0]
 	return servers
 }
 
-// Client starts a node of some servers.
+// Client starts a client agent that joins the servers.
 func (l *Lab) Client(driver string, servers ...*Agent) *Agent {
 	var addresses []string
 	for _, s := range servers {
 		addresses = append(addresses, s.RPC)
 	}
-	return l.launch(l.Dir(), "-client", "-name", "node", "-driver", driver, "-servers", strings.Join(addresses, ",")).await()
+	return l.launch(l.Dir(), "-client", "-name", "node", "-driver", driver, "-servers", strings.Join(addresses, ",")).awaitHealthy()
 }
 
 // Submit starts a workflow, and returns its name.
@@ -100,7 +103,7 @@ func (a *Agent) Submit(w Workflow) string {
 	return Must(a.API.Submit(a.lab.Ctx, w.File, api.SubmitOptions{})).Metadata.Name
 }
 
-// Wait follows a workflow to its end. It rests between reads so as not to take a core, which may add 1% to a time.
+// Wait follows a workflow to its end. It sleeps between reads so as not to take a core, which may add 1% to a timing.
 func (a *Agent) Wait(name string) *api.Workflow {
 	read := func(ctx context.Context, q api.Query) (*api.Workflow, api.Meta, error) {
 		return a.API.Workflow(ctx, name, api.WorkflowOptions{Query: q, OmitNodes: true, OmitSpec: true})
@@ -113,7 +116,7 @@ func (a *Agent) Wait(name string) *api.Workflow {
 		} else if update.Value.Status.Phase.Finished() {
 			return update.Value
 		}
-		// No sleep is shorter than a millisecond.
+		// A sleep lasts at least a millisecond, so a shorter one is skipped.
 		if rest := time.Since(begun) / 100; rest >= time.Millisecond {
 			time.Sleep(rest)
 		}
@@ -126,13 +129,18 @@ func (a *Agent) Wait(name string) *api.Workflow {
 func (a *Agent) Run(w Workflow) float64 {
 	var ended *api.Workflow
 	seconds := Timed(func() { ended = a.Wait(a.Submit(w)) })
-	if status := ended.Status; status.Phase != api.Succeeded || status.Progress != fmt.Sprintf("%d/%[1]d", w.Tasks) {
-		Failf("%s is %s with %s of %d tasks: %s", ended.Metadata.Name, status.Phase, status.Progress, w.Tasks, status.Message)
-	}
+	Expect(ended, api.Succeeded, w.Tasks, w.Tasks)
 	return seconds
 }
 
-// Metric returns the value of a series, named with its labels as /metrics has it. One that is absent is 0.
+// Expect ends the workload unless a workflow has the phase, and succeeded of its tasks have succeeded.
+func Expect(w *api.Workflow, phase api.Phase, succeeded, tasks int) {
+	if progress := fmt.Sprintf("%d/%d", succeeded, tasks); w.Status.Phase != phase || w.Status.Progress != progress {
+		Failf("%s is %s with %s tasks, not %s with %s: %s", w.Metadata.Name, w.Status.Phase, w.Status.Progress, phase, progress, w.Status.Message)
+	}
+}
+
+// Metric returns the value of a series, or 0 if it is absent. series includes its labels, as /metrics prints them.
 func (a *Agent) Metric(series string) float64 {
 	response, err := a.API.Do(a.lab.Ctx, http.MethodGet, "/metrics", nil, nil)
 	Check(err)
@@ -145,7 +153,7 @@ func (a *Agent) Metric(series string) float64 {
 	return 0
 }
 
-// LiveHeap forces a collection, and returns the bytes that it found in use.
+// LiveHeap forces a garbage collection, and returns the bytes that are still in use.
 func (a *Agent) LiveHeap() float64 {
 	response, err := a.API.Do(a.lab.Ctx, http.MethodGet, "/debug/pprof/heap?gc=1", nil, nil)
 	Check(err)
@@ -156,7 +164,7 @@ func (a *Agent) LiveHeap() float64 {
 
 // DiskBytes sums the sizes of the files in the data folder.
 func (a *Agent) DiskBytes() (sum float64) {
-	// A snapshot may be renamed or removed meanwhile, so errors are passed over.
+	// A snapshot may be renamed or removed during the walk, so errors are ignored.
 	_ = filepath.WalkDir(a.DataDir, func(_ string, entry fs.DirEntry, _ error) error {
 		if entry != nil && !entry.IsDir() {
 			if info, err := entry.Info(); err == nil {

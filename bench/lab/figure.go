@@ -9,18 +9,18 @@ import (
 
 // Figure is one result.
 type Figure struct {
-	// What says what was measured, in a few words that stand by themselves.
+	// What says what was measured, in a few words that need no context.
 	What  string
 	Value float64
 	Unit  string
-	// A target is AtMost or AtLeast. A figure may have none.
+	// AtMost or AtLeast is the figure's target, if it has one.
 	AtMost  *float64 `json:",omitempty"`
 	AtLeast *float64 `json:",omitempty"`
 	// Detail has the measurements behind a ratio.
 	Detail string `json:",omitempty"`
 	// Simulated is set if the nodes ran no processes.
 	Simulated bool `json:",omitempty"`
-	// Bars are for the chart.
+	// Bars are the figure's entries in the chart.
 	Bars []Bar `json:",omitempty"`
 }
 
@@ -41,7 +41,7 @@ func (f Figure) Title() string {
 	return f.What
 }
 
-// Result is the value with its unit.
+// Result returns the value with its unit.
 func (f Figure) Result() string { return strings.TrimSpace(Number(f.Value) + " " + f.Unit) }
 
 // Met reports whether the figure is within its target, if it has one.
@@ -49,7 +49,7 @@ func (f Figure) Met() bool {
 	return (f.AtMost == nil || f.Value <= *f.AtMost) && (f.AtLeast == nil || f.Value >= *f.AtLeast)
 }
 
-// Target words the target.
+// Target returns the target in words, or "" if there is none.
 func (f Figure) Target() string {
 	switch {
 	case f.AtMost != nil:
@@ -60,7 +60,7 @@ func (f Figure) Target() string {
 	return ""
 }
 
-// Number gives three significant digits, or all of a larger whole number.
+// Number formats a value with three significant digits, or with all digits of its whole part if there are more.
 func Number(value float64) string {
 	if value == 0 {
 		return "0"
@@ -68,5 +68,5 @@ func Number(value float64) string {
 	return fmt.Sprintf("%.*f", max(0, 2-int(math.Floor(math.Log10(math.Abs(value))))), value)
 }
 
-// Millis words some seconds.
+// Millis formats seconds as milliseconds.
 func Millis(seconds float64) string { return Number(seconds*1000) + " ms" }

@@ -1,4 +1,5 @@
-// Package lab is what the benchmark's workloads share: processes that end with their workload, and the figures that come out.
+// Package lab has what the benchmark's workloads share: agents and other processes that end with their
+// workload, sample workflows, timing, and the figures that come out. Start with Lab.
 package lab
 
 import (
@@ -10,9 +11,11 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/weirflow/weir/internal/pause"
 )
 
-// Lab is the surroundings of one workload.
+// Lab is the environment of one workload. It plays the part that testing.T does for a test.
 type Lab struct {
 	// Ctx ends on Ctrl-C, and when the workload has taken too long.
 	Ctx context.Context
@@ -20,16 +23,16 @@ type Lab struct {
 	Binary string
 	// Rounds is how often a short measurement is repeated.
 	Rounds int
-	// Shrink divides the sizes, for a quick trial whose figures mean nothing.
+	// Shrink divides the sizes, for a quick run whose figures mean nothing.
 	Shrink int
-	// Under is a command, such as a tracer, through which new agents are started.
-	Under []string
+	// Wrapper is a command, such as a tracer, through which new agents are started.
+	Wrapper []string
 
 	figures  []Figure
 	cleanups []func()
 }
 
-// failure carries an error out of a workload, which has nothing better to do with one than to give up.
+// failure is the panic value that ends a workload from any depth, since a workload cannot go on after an error.
 type failure struct{ error }
 
 // Check ends the workload if there is an error. Only the workload's own goroutine, and those of Parallel, may call it.
@@ -39,7 +42,7 @@ func Check(err error) {
 	}
 }
 
-// Must returns a value, or ends the workload.
+// Must returns value, or ends the workload if there is an error.
 func Must[T any](value T, err error) T {
 	Check(err)
 	return value
@@ -48,7 +51,8 @@ func Must[T any](value T, err error) T {
 // Failf ends the workload.
 func Failf(format string, args ...any) { Check(fmt.Errorf(format, args...)) }
 
-func caught(work func()) (err error) {
+// catchFailure runs work, and returns the error with which Check ended it, if any.
+func catchFailure(work func()) (err error) {
 	defer func() {
 		cause := recover()
 		if f, ours := cause.(failure); ours {
@@ -61,13 +65,13 @@ func caught(work func()) (err error) {
 	return nil
 }
 
-// Run runs a workload, and returns the figures that it has reported, also if it has failed.
+// Run runs a workload. It returns the figures that were reported, even if the workload then failed.
 func (l *Lab) Run(workload func(*Lab)) ([]Figure, error) {
-	err := caught(func() { l.Scope(func() { workload(l) }) })
+	err := catchFailure(func() { l.Scope(func() { workload(l) }) })
 	return l.figures, err
 }
 
-// Scope ends all that was started within work.
+// Scope runs work, and then stops the processes and removes the folders that work made.
 func (l *Lab) Scope(work func()) {
 	outer := l.cleanups
 	l.cleanups = nil
@@ -90,27 +94,25 @@ func (l *Lab) Dir() string {
 	return dir
 }
 
-// Size is n, unless the run is shrunk.
+// Size returns n divided by Shrink, but at least 2 unless n is smaller.
 func (l *Lab) Size(n int) int { return max(n/l.Shrink, min(n, 2)) }
 
-// Until waits for a condition, which it tries each millisecond.
+// Until waits for a condition, which it tests each millisecond.
 func (l *Lab) Until(what string, holds func() bool) {
 	for !holds() {
-		select {
-		case <-l.Ctx.Done():
+		if err := pause.For(l.Ctx, time.Millisecond); err != nil {
 			Failf("waiting until %s: %w", what, context.Cause(l.Ctx))
-		case <-time.After(time.Millisecond):
 		}
 	}
 }
 
-// Parallel calls work for 0 to n-1, on some goroutines.
+// Parallel calls work for 0 to n-1 on the given number of goroutines, and waits for them.
 func Parallel(goroutines, n int, work func(i int)) {
 	var next atomic.Int64
 	var group errgroup.Group
 	for range goroutines {
 		group.Go(func() error {
-			return caught(func() {
+			return catchFailure(func() {
 				for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
 					work(i)
 				}
@@ -133,10 +135,19 @@ func Median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-// Pair is the medians of two measurements, and of their ratio.
+// MedianOf takes a measurement n times, and returns the median.
+func MedianOf(n int, measure func() float64) float64 {
+	values := make([]float64, n)
+	for i := range values {
+		values[i] = measure()
+	}
+	return Median(values)
+}
+
+// Pair has the medians of two measurements, and the median of their ratio.
 type Pair struct{ A, B, Ratio float64 }
 
-// Alternate takes two measurements in turn, each in a scope of its own, so that the machine's moods reach both.
+// Alternate takes two measurements in turn, each in a scope of its own, so that changes in the machine's load affect both.
 func (l *Lab) Alternate(a, b func() float64) Pair {
 	var as, bs, ratios []float64
 	for i := range l.Rounds {

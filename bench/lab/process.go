@@ -10,30 +10,32 @@ import (
 	"time"
 )
 
-// Process is a server of any kind. It is asked to end with its scope.
+// Process is a server of any kind. It gets SIGTERM when its scope ends.
 type Process struct {
 	*exec.Cmd
-	// Begun is when it was started, and Log the file of its output.
-	Begun time.Time
-	Log   string
+	// StartedAt is when it was started, and Log is the file that has its output.
+	StartedAt time.Time
+	Log       string
 	// Stop ends it, and waits for that.
 	Stop   func()
 	exited chan struct{}
 }
 
-// Start starts a program.
+// Start starts a program, which is stopped at the end of the scope.
 func (l *Lab) Start(program string, args ...string) *Process {
 	ctx, cancel := context.WithCancel(l.Ctx)
 	p := &Process{Cmd: exec.CommandContext(ctx, program, args...), Log: filepath.Join(l.Dir(), "log"), exited: make(chan struct{})}
 	l.Cleanup(cancel)
 	log := Must(os.Create(p.Log))
 	defer log.Close()
-	p.Stdout, p.Stderr, p.WaitDelay, p.Begun = log, log, 30*time.Second, time.Now()
+	p.Stdout, p.Stderr = log, log
+	p.WaitDelay = 30 * time.Second
+	p.StartedAt = time.Now()
 	p.Cancel = func() error { return p.Process.Signal(syscall.SIGTERM) }
 	Check(p.Start())
 	go func() {
 		defer close(p.exited)
-		_ = p.Wait() // AwaitReady reports an early end.
+		_ = p.Wait() // AwaitReady reports an early exit.
 	}()
 	p.Stop = func() {
 		cancel()
@@ -43,7 +45,7 @@ func (l *Lab) Start(program string, args ...string) *Process {
 	return p
 }
 
-// AwaitReady waits for a condition, and returns the seconds since the process was started.
+// AwaitReady waits until ready returns true, and returns the seconds since the process was started. It fails if the process exits first.
 func (l *Lab) AwaitReady(p *Process, ready func() bool) float64 {
 	l.Until(p.Path+" is ready", func() bool {
 		select {
@@ -54,7 +56,7 @@ func (l *Lab) AwaitReady(p *Process, ready func() bool) float64 {
 		}
 		return ready()
 	})
-	return time.Since(p.Begun).Seconds()
+	return time.Since(p.StartedAt).Seconds()
 }
 
 // FreeAddress returns a loopback address on which nothing listens.

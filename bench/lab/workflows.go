@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Workflow is a file whose every task runs /bin/true.
+// Workflow is a workflow's file, and how many tasks it runs. Unless the caller brings its own template, each runs /bin/true.
 type Workflow struct {
 	File  []byte
 	Tasks int
@@ -19,6 +19,7 @@ func workflow(tasks int, entrypoint string, templates ...string) Workflow {
 	return Workflow{fmt.Appendf(nil, `{"metadata": {"generateName": "bench-"}, "spec": {"entrypoint": %q, "templates": [%s]}}`, entrypoint, strings.Join(templates, ",")), tasks}
 }
 
+// joined returns n items with commas between them.
 func joined(n int, item func(i int) string) string {
 	items := make([]string, n)
 	for i := range items {
@@ -37,10 +38,10 @@ func Chain(n int) Workflow {
 }
 
 // FanOut runs n steps at once.
-func FanOut(n int) Workflow { return FanOutOf(n, trueTask) }
+func FanOut(n int) Workflow { return fanOutOf(n, trueTask) }
 
-// FanOutOf is FanOut with another template called t.
-func FanOutOf(n int, task string) Workflow {
+// fanOutOf is FanOut with the given template, which must be named t.
+func fanOutOf(n int, task string) Workflow {
 	return workflow(n, "main", fmt.Sprintf(`{"name": "main", "steps": [[{"name": "each", "template": "t", "withSequence": {"count": %d}}]]}`, n), task)
 }
 
@@ -59,7 +60,7 @@ func Layers(n int) Workflow {
 
 // Queue is a fan-out whose n steps all need one semaphore with four permits.
 func Queue(n int) Workflow {
-	w := FanOutOf(n, `{"name": "t", "container": {"command": ["/bin/true"]}, "synchronization": {"semaphores": [{"configMapKeyRef": {"name": "bench", "key": "limit"}}]}}`)
+	w := fanOutOf(n, `{"name": "t", "container": {"command": ["/bin/true"]}, "synchronization": {"semaphores": [{"configMapKeyRef": {"name": "bench", "key": "limit"}}]}}`)
 	w.File = append(w.File, "\n---\n"+`{"kind": "ConfigMap", "metadata": {"name": "bench"}, "data": {"limit": "4"}}`...)
 	return w
 }
@@ -76,7 +77,7 @@ func (l *Lab) Make(n int, chained bool) float64 {
 		rules.WriteString("\n\t@/bin/true\n")
 	}
 	cmd := exec.CommandContext(l.Ctx, "make", "-r", "-j2", "-f", "-")
-	// Under `make bench` it would inherit the outer make's flags.
+	// The environment is empty, because under `make bench` it would pass on the outer make's flags.
 	cmd.Dir, cmd.Env, cmd.Stdin = l.Dir(), []string{}, strings.NewReader(fmt.Sprintf("all:%s\n%s", &all, &rules))
 	return Timed(func() { Check(cmd.Run()) })
 }

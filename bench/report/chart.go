@@ -11,12 +11,14 @@ import (
 	"github.com/weirflow/weir/bench/lab"
 )
 
+// These sizes are in pixels.
 const (
 	chartWidth, left, plotWidth = 760, 120, 540
 	top, barPitch, groupGap     = 40, 22, 34
 )
 
-// chart draws what a task costs each system. The scale is logarithmic, since they differ by factors of a thousand, so each gets a dot and no bar.
+// chart draws what a task costs each system, as SVG. The costs differ by factors of a thousand, so the scale is
+// logarithmic. A bar's length would mislead on such a scale, so each system gets a dot.
 func chart(figures []lab.Figure) string {
 	var workloads []string
 	bars := map[string][]lab.Bar{}
@@ -31,7 +33,7 @@ func chart(figures []lab.Figure) string {
 		}
 	}
 	from, to := math.Floor(math.Log10(least)), math.Ceil(math.Log10(most)+1e-9)
-	place := func(ms float64) float64 { return left + plotWidth*(math.Log10(ms)-from)/(to-from) }
+	xOf := func(ms float64) float64 { return left + plotWidth*(math.Log10(ms)-from)/(to-from) }
 
 	var rows, grid strings.Builder
 	y := top
@@ -39,7 +41,7 @@ func chart(figures []lab.Figure) string {
 		y += groupGap
 		fmt.Fprintf(&rows, `<text x="16" y="%d" font-weight="600">%s</text>`+"\n", y, html.EscapeString(workload))
 		for _, b := range slices.SortedFunc(slices.Values(bars[workload]), func(a, b lab.Bar) int { return cmp.Compare(a.Milliseconds, b.Milliseconds) }) {
-			colour, x := "#6b7c87", place(b.Milliseconds)
+			colour, x := "#6b7c87", xOf(b.Milliseconds)
 			y += barPitch
 			if b.System == "Weir" {
 				colour = "#0b7285"
@@ -51,7 +53,7 @@ func chart(figures []lab.Figure) string {
 	}
 	for power := from; power <= to; power++ {
 		ms := math.Pow(10, power)
-		fmt.Fprintf(&grid, `<path d="M%.0f %dV%d" stroke="#dde3e7"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle" fill="#6b7c87">%[5]g</text>`+"\n", place(ms), top+groupGap+6, y+12, y+28, ms)
+		fmt.Fprintf(&grid, `<path d="M%.0f %dV%d" stroke="#dde3e7"/><text x="%.0[1]f" y="%[4]d" text-anchor="middle" fill="#6b7c87">%[5]g</text>`+"\n", xOf(ms), top+groupGap+6, y+12, y+28, ms)
 	}
 	return fmt.Sprintf(`<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="system-ui, sans-serif" font-size="13" fill="#16242c">
 <title>%[3]s</title>

@@ -1,4 +1,4 @@
-// Package report keeps the benchmark's figures, and writes them into the manual.
+// Package report saves the benchmark's figures as Results, and Write puts them into the manual.
 package report
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/weirflow/weir/bench/lab"
 )
 
-// Results are the latest figures of each workload, by its name. They are kept so that one workload can be measured again by itself.
+// Results are the latest figures of each workload, by its name. They are saved so that one workload can be measured again by itself.
 type Results map[string][]lab.Figure
 
 // Load reads what Save has written. A missing file has no results.
@@ -40,9 +40,10 @@ func (r Results) Save(path string) error {
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, data, 0o644))
 }
 
+// The table of figures lies between these markers.
 const begin, end = "<!-- `make performance` writes from here -->\n", "<!-- to here -->"
 
-// Write puts the figures between the page's markers, and their chart beside it.
+// Write replaces the table between the page's markers, and writes the chart to an SVG file beside the page.
 func Write(page string, figures []lab.Figure) error {
 	text, err := os.ReadFile(page)
 	if err != nil {
@@ -72,7 +73,7 @@ func table(figures []lab.Figure) string {
 	return text.String()
 }
 
-// hardware says as much as the system tells.
+// hardware describes this machine, as far as the system tells.
 func hardware() string {
 	find := func(file, pattern string) string {
 		text, _ := os.ReadFile(file) // Only Linux has these.

@@ -1,5 +1,5 @@
-// Package simulated has nodes that speak the real RPC protocol, each over a connection of its own, and run no process:
-// every task succeeds as soon as it is ordered.
+// Package simulated has nodes that speak the real RPC protocol, each over its own connection, but start
+// no process. Every task succeeds as soon as it is ordered. Start with Start.
 package simulated
 
 import (
@@ -20,13 +20,14 @@ import (
 
 const (
 	driver = "raw_exec"
-	// joining is how many nodes register at once.
-	joining = 32
-	// retryPause follows a call that has failed.
+	// parallelJoins is how many nodes register at once.
+	parallelJoins = 32
+	// retryPause is the wait after a call has failed.
 	retryPause = 100 * time.Millisecond
 )
 
-// Start registers n nodes that take so many tasks each. They end with the scope. No task ends while the result is locked.
+// Start registers n nodes, each of which takes slots tasks at a time. They stop with the
+// scope. While the caller holds the returned lock, no task ends.
 func Start(l *lab.Lab, n, slots int, servers ...*lab.Agent) sync.Locker {
 	var hold sync.RWMutex
 	var seeds []string
@@ -39,7 +40,7 @@ func Start(l *lab.Lab, n, slots int, servers ...*lab.Agent) sync.Locker {
 		cancel()
 		running.Wait()
 	})
-	lab.Parallel(joining, n, func(i int) {
+	lab.Parallel(parallelJoins, n, func(i int) {
 		name := fmt.Sprint("simulated-", i)
 		key := rand.Text()
 		node := &node{
@@ -49,9 +50,9 @@ func Start(l *lab.Lab, n, slots int, servers ...*lab.Agent) sync.Locker {
 		node.servers.Start(&transport.Mux{})
 		context.AfterFunc(ctx, func() { _ = node.servers.Close() })
 		lab.Check(node.register(ctx))
-		// Real nodes do not beat in step.
-		running.Go(func() { node.beat(ctx, msg.HeartbeatInterval*time.Duration(i)/time.Duration(n)) })
-		running.Go(func() { node.work(ctx, hold.RLocker()) })
+		// The heartbeats are spread over the interval, as those of real nodes are.
+		running.Go(func() { node.sendHeartbeats(ctx, msg.HeartbeatInterval*time.Duration(i)/time.Duration(n)) })
+		running.Go(func() { node.followFeed(ctx, hold.RLocker()) })
 	})
 	return &hold
 }
@@ -69,7 +70,7 @@ func (n *node) register(ctx context.Context) error {
 	return err
 }
 
-func (n *node) beat(ctx context.Context, offset time.Duration) {
+func (n *node) sendHeartbeats(ctx context.Context, offset time.Duration) {
 	for wait := offset; pause.For(ctx, wait) == nil; wait = msg.HeartbeatInterval {
 		reply, err := transport.NodeHeartbeat.Call(ctx, n.servers, &msg.HeartbeatRequest{Node: n.row.ID, Registered: n.row.Registered})
 		if err == nil && !reply.Current {
@@ -78,15 +79,15 @@ func (n *node) beat(ctx context.Context, offset time.Duration) {
 	}
 }
 
-// work follows the feed, and reports each order as done.
-func (n *node) work(ctx context.Context, hold sync.Locker) {
+// followFeed reports each order in the node's feed as done.
+func (n *node) followFeed(ctx context.Context, hold sync.Locker) {
 	for index := structs.Index(0); ctx.Err() == nil; {
 		orders, err := transport.NodeFeed.Call(ctx, n.servers, &msg.FeedRequest{Node: n.row.ID, QueryOptions: msg.QueryOptions{Index: index}})
 		if err == nil && len(orders.Allocations)+len(orders.Cleanups) > 0 {
 			hold.Lock()
-			news := n.done(orders)
+			report := n.reportOf(orders)
 			hold.Unlock()
-			_, err = transport.NodeReport.Call(ctx, n.servers, news)
+			_, err = transport.NodeReport.Call(ctx, n.servers, report)
 		}
 		if err != nil {
 			_ = pause.For(ctx, retryPause)
@@ -96,13 +97,13 @@ func (n *node) work(ctx context.Context, hold sync.Locker) {
 	}
 }
 
-func (n *node) done(orders *msg.FeedReply) *msg.ReportRequest {
-	news, now := &msg.ReportRequest{Node: n.row.ID}, structs.TimeOf(time.Now())
+func (n *node) reportOf(orders *msg.FeedReply) *msg.ReportRequest {
+	report, now := &msg.ReportRequest{Node: n.row.ID}, structs.TimeOf(time.Now())
 	for _, a := range orders.Allocations {
-		news.Reports = append(news.Reports, structs.AllocationReport{ID: a.ID, Driver: driver, StartedAt: now, End: &structs.TaskEnd{At: now, ExitCode: new(0)}})
+		report.Reports = append(report.Reports, structs.AllocationReport{ID: a.ID, Driver: driver, StartedAt: now, End: &structs.TaskEnd{At: now, ExitCode: new(0)}})
 	}
 	for _, c := range orders.Cleanups {
-		news.Cleaned = append(news.Cleaned, c.ID)
+		report.Cleaned = append(report.Cleaned, c.ID)
 	}
-	return news
+	return report
 }

@@ -21,7 +21,7 @@ import (
 
 const queue, pollers = "bench", 16
 
-// shape is a workflow: stages in turn, each of some tasks at once.
+// shape describes a workflow, which runs its stages in turn, and in each stage Width tasks at once.
 type shape struct{ Stages, Width int }
 
 var succeeded atomic.Int64
