@@ -9,12 +9,12 @@ VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # ONLY chooses workloads by name, and BENCH Go benchmarks.
 ONLY          ?= .*
 BENCH         ?= .
-# The simulator plays SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
+# The simulator runs SEEDS seeds, or as many as fit in the time FOR, starting at FROM. SEED prints the history of one.
 FOR           ?= 0
 SEEDS         ?= $(if $(filter 0,$(FOR)),10000,0)
 FROM          ?= 1
 SEED          ?= 0
-# Chaos inflicts FAULTS faults, or as many as fit in FOR, drawn from SEED or else from a new one. SECURED=true adds TLS and tokens.
+# Chaos injects FAULTS faults, or as many as fit in FOR, drawn from SEED or else from a new one. SECURED=true adds TLS and tokens.
 FAULTS        ?= $(if $(filter 0,$(FOR)),40,0)
 SECURED       ?= false
 # What dist builds for.
@@ -44,8 +44,8 @@ docker: ## Run the tests that need a container engine, on a private one; needs r
 	.ci/with-engine $(GO) test -count=1 ./client/driver/docker/...
 	.ci/with-engine $(GO) test -count=1 -run Docker ./e2e
 
-chaos: ## Harm a real cluster at random, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
-	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestChaosAsAsked -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
+chaos: ## Inject random faults into a real cluster, and audit it: FAULTS=200 or FOR=10m, SEED=7, SECURED=true
+	$(GO) test ./e2e/cluster -v -count=1 -timeout 0 -run TestRequestedChaos -faults $(FAULTS) -for $(FOR) -seed $(SEED) -secured=$(SECURED)
 
 sim: ## Run the simulator on all cores: SEEDS=100000 or FOR=10m, FROM=1; SEED=7 replays one
 	$(GO) test ./scheduler/sim/runner -v -count=1 -timeout 0 -run TestRequestedSeeds -from $(FROM) -seeds $(SEEDS) -for $(FOR) -seed $(SEED)

@@ -12,7 +12,7 @@ import (
 func TestTheArchiveKeepsAWorkflowReadableAndRetryable(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
-	name := a.Submit(mendable)
+	name := a.Submit(fixable)
 	a.Run(1, "wait", name)
 	uid := a.Get(name).Metadata.UID
 	a.Run(0, "system", "gc")
@@ -96,7 +96,7 @@ func TestGCWakesAQueryParkedOnAJob(t *testing.T) {
 		if n := len(harness.JSON[[]struct{}](before)); n != 3 {
 			t.Fatalf("%d allocations: %s", n, before)
 		}
-		// The wait is longer than the harness's patience, so a query that sleeps on fails the test.
+		// The wait is longer than the harness's timeout, so a query that is not woken fails the test.
 		parked := a.Start("operator", "api", path+"?wait=10m&index="+nomadIndex.FindStringSubmatch(before.Says("X-Nomad-Index").Stderr)[1])
 		a.Submit(workflow("", script("main", "true")), "--wait")
 		if parked.Exited() {

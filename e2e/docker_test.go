@@ -71,7 +71,7 @@ func awaitNoContainers(t *testing.T, name string) {
 
 func killSupervisorOf(t *testing.T, a *harness.Agent) {
 	t.Helper()
-	for _, pid := range harness.Users(a.Dir) {
+	for _, pid := range harness.ProcessesUsing(a.Dir) {
 		if command, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cmdline"); strings.HasPrefix(string(command), "weir-supervisor") {
 			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
 				t.Fatal(err)

@@ -22,23 +22,25 @@ import (
 // memoryCap is what the agent, and the supervisor of its tasks, may each have held at their peak.
 const memoryCap = 1 << 30
 
-// TestOneAgentOutlastsBadInput has a bystander run a task after each kind of it, and succeed in the end.
+// Another workflow, the bystander, runs a task after each kind of bad input, and must succeed in the end.
 func TestOneAgentOutlastsBadInput(t *testing.T) {
 	t.Parallel()
 	a := harness.NewShell(t).With("GOMAXPROCS=2").Agent("-dev", "-driver", "raw_exec", "-data-dir", "data")
 	a.AwaitReady()
 	trials := []func(){
-		func() { refuses(t, a, strings.Repeat("#", limits.RequestBytes.Max+1), "request-bytes") },
-		func() { refuses(t, a, aliasBomb(), "yaml-nodes") },
-		func() { refuses(t, a, "spec: "+strings.Repeat("[", 5000)+strings.Repeat("]", 5000), "yaml-depth") },
+		func() { refusedAtLimit(t, a, strings.Repeat("#", limits.RequestBytes.Max+1), "request-bytes") },
+		func() { refusedAtLimit(t, a, aliasBomb(), "yaml-nodes") },
 		func() {
-			ends(t, a, workflow("", "{name: main, steps: [[{name: again, template: main}]]}"), "template-depth")
+			refusedAtLimit(t, a, "spec: "+strings.Repeat("[", 5000)+strings.Repeat("]", 5000), "yaml-depth")
 		},
 		func() {
-			ends(t, a, workflow("", fanOut(2_000_000_000), script("item", "true", takesItem)), "loop-items")
+			failsAtLimit(t, a, workflow("", "{name: main, steps: [[{name: again, template: main}]]}"), "template-depth")
 		},
 		func() {
-			ends(t, a, workflow("", script("main", "echo {{=len(map(1..9000, map(1..9000, map(1..9000, #))))}}")), "the limit expression-")
+			failsAtLimit(t, a, workflow("", fanOut(2_000_000_000), script("item", "true", takesItem)), "loop-items")
+		},
+		func() {
+			failsAtLimit(t, a, workflow("", script("main", "echo {{=len(map(1..9000, map(1..9000, map(1..9000, #))))}}")), "the limit expression-")
 		},
 		func() { writeWithoutEnd(t, a) },
 		func() { flood(t, a) },
@@ -53,7 +55,7 @@ func TestOneAgentOutlastsBadInput(t *testing.T) {
 	}
 	a.Run(0, "wait", bystander)
 
-	for _, pid := range append(harness.Users(a.Dir), a.Process.ID()) {
+	for _, pid := range append(harness.ProcessesUsing(a.Dir), a.Process.ID()) {
 		if peak := peakMemory(pid); peak > memoryCap {
 			t.Errorf("process %d has held %d MiB", pid, peak>>20)
 		}
@@ -83,15 +85,15 @@ func post(a *harness.Agent, file string) (status int, reply string) {
 	return response.StatusCode, string(body)
 }
 
-func refuses(t *testing.T, a *harness.Agent, file, limit string) {
+func refusedAtLimit(t *testing.T, a *harness.Agent, file, limit string) {
 	t.Helper()
 	if status, reply := post(a, file); status/100 != 4 || !strings.Contains(reply, limit) {
 		t.Errorf("want a refusal that names %s, got %d %.500s", limit, status, reply)
 	}
 }
 
-// ends runs a workflow that must fail, with a step that names the limit.
-func ends(t *testing.T, a *harness.Agent, file, limit string) {
+// failsAtLimit runs a workflow that must fail, with a step that names the limit.
+func failsAtLimit(t *testing.T, a *harness.Agent, file, limit string) {
 	t.Helper()
 	name := a.Submit(file)
 	a.Run(1, "wait", name)

@@ -12,8 +12,8 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// mendable fails at its second step until the parameter mode is "good". Each run of a step is a line of the ledger.
-var mendable = workflow("arguments: {parameters: [{name: mode, value: bad}]}",
+// fixable fails at its second step until the parameter mode is "good". Each run of a step is a line of the ledger.
+var fixable = workflow("arguments: {parameters: [{name: mode, value: bad}]}",
 	`{name: main, steps: [[{name: first, template: first}], [{name: second, template: second}]]}`,
 	script("first", "echo first >> $DIR/ledger"),
 	script("second", "echo second {{workflow.parameters.mode}} | tee -a $DIR/ledger; [ {{workflow.parameters.mode}} = good ]"))
@@ -28,7 +28,7 @@ func assertLedger(t *testing.T, a *harness.Agent, want ...string) {
 func TestRetryRerunsWhatFailedAndKeepsAHistory(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
-	name := a.Submit(mendable)
+	name := a.Submit(fixable)
 	a.Run(1, "wait", name).Says("Step second failed")
 	a.Run(0, "why", name).Prints("finished as Failed", "Step second failed", "second bad")
 	a.Run(1, "retry", name, "--wait").Says("Step second failed")
@@ -64,7 +64,7 @@ func TestRetryRepeatsOnlyTheStepsThatUseTheParameterOrADaemon(t *testing.T) {
 func TestRetryWarnsOfAParameterThatTheWorkflowLacks(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
-	name := a.Submit(mendable)
+	name := a.Submit(fixable)
 	a.Run(1, "wait", name)
 	a.Run(1, "retry", name, "-p", "mood=good", "--wait").Says("warning: the workflow had no parameter mood")
 }
@@ -72,7 +72,7 @@ func TestRetryWarnsOfAParameterThatTheWorkflowLacks(t *testing.T) {
 func TestResubmitStartsAfreshOrFromWhatSucceeded(t *testing.T) {
 	t.Parallel()
 	a := harness.Dev(t)
-	name := a.Submit(mendable)
+	name := a.Submit(fixable)
 	a.Run(1, "wait", name)
 	a.Run(0, "resubmit", name, "--memoized", "-p", "mode=good", "--wait")
 	again := harness.JSON[api.Workflow](a.Run(1, "resubmit", name, "--wait", "-o", "json"))
@@ -90,7 +90,7 @@ func TestAHugeRetryReturnsBeforeItsResetAndSurvivesAKill(t *testing.T) {
 		script("item", "{{workflow.parameters.mended}} && echo {{inputs.parameters.i}} >> $DIR/ledger", takesItem)))
 	a.Run(1, "wait", name)
 
-	// The client is used for its speed: the kill follows the answer by less than the reset takes.
+	// The API client is faster than the command, which lets the kill come before the reset ends.
 	w, err := a.Client.Retry(t.Context(), name, api.RetryOptions{Parameters: []api.Parameter{{Name: "mended", Value: "true"}}})
 	a.Process.Kill()
 	if err != nil || w.Status.Phase != api.Running || !w.Status.Resetting {

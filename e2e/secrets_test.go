@@ -44,7 +44,7 @@ func TestASecretReachesItsTaskAndNothingElse(t *testing.T) {
 			}
 			node.Stop().Lacks(value)
 			f.Stop().Lacks(value)
-			harness.Until(t, "the node keeps no copy", func() bool { return !holds(filepath.Join(f.Dir, "n"), value) })
+			harness.Until(t, "the node keeps no copy", func() bool { return !anyFileContains(filepath.Join(f.Dir, "n"), value) })
 			if _, err := os.Lstat(filepath.Join(f.Dir, "mounted")); err == nil {
 				t.Error("the mount is left on the host")
 			}
@@ -62,8 +62,8 @@ func needDriver(t *testing.T, driver string) {
 	}
 }
 
-// holds reports whether any file below a folder contains the text.
-func holds(dir, text string) (found bool) {
+// anyFileContains reports whether any file below a folder contains the text.
+func anyFileContains(dir, text string) (found bool) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {
 			data, _ := os.ReadFile(path) // it may just have been removed

@@ -75,8 +75,8 @@ func TestAnApprovalIsSetAndResumedOrTurnedDown(t *testing.T) {
 func TestAStuckRunSaysHowToGoOn(t *testing.T) {
 	t.Parallel()
 	s := harness.NewShell(t)
-	// obey runs the command that a run proposes, as a person would paste it.
-	obey := func(run *harness.Process, verb, blank string) {
+	// runSuggestion runs the command that a run proposes, as a person would paste it.
+	runSuggestion := func(run *harness.Process, verb, blank string) {
 		t.Helper()
 		said := run.Await("weir stop")
 		found := regexp.MustCompile(`(WEIR_ADDR=\S+) weir (` + verb + ` [^#]+)#`).FindStringSubmatch(said.Stderr)
@@ -87,12 +87,12 @@ func TestAStuckRunSaysHowToGoOn(t *testing.T) {
 	}
 
 	run := s.Start("run", "-driver", "raw_exec", "-n", "team", harness.Path("examples", "approval.yaml"))
-	obey(run, "resume", "")
+	runSuggestion(run, "resume", "")
 	if said := run.Wait(0).Prints("released to staging"); strings.Count(said.Stderr, "What you can do") != 1 {
 		t.Errorf("the advice is not given once: %s", said)
 	}
 
 	run = startRun(s, permits(0)+workflow("", script("main", "echo admitted", takesPermit)))
-	obey(run, "lock set", "1")
+	runSuggestion(run, "lock set", "1")
 	run.Wait(0).Prints("admitted")
 }

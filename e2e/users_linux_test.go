@@ -43,7 +43,7 @@ func newStranger(t *testing.T) stranger {
 	return stranger{t, dir}
 }
 
-// start takes only the variables of the shell.
+// start runs a command as the other user. It uses only the environment of the shell s.
 func (u stranger) start(s *harness.Shell, args ...string) *harness.Process {
 	return s.StartWith(func(cmd *exec.Cmd) {
 		// The binary lies in a folder that only the test's user may enter.
@@ -57,7 +57,7 @@ func (u stranger) start(s *harness.Shell, args ...string) *harness.Process {
 	}, args...)
 }
 
-// ports are a server's.
+// ports are the RPC and gossip addresses of one server.
 type ports struct{ rpc, gossip string }
 
 func newPorts(t *testing.T) ports { return ports{harness.ClosedAddress(t), harness.ClosedAddress(t)} }

@@ -23,9 +23,9 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*m")
 func TestTheRealCLI(t *testing.T) {
 	program := os.Getenv("ARGO_CLI")
 	testenv.OnRequest(t, program != "", "ARGO_CLI set to the path of an argo binary")
-	s := newStage(t)
+	s := newScenario(t)
 	address, secure := s.follower.Address(), "true"
-	r := &recorder{stage: s, names: names{}}
+	r := &recorder{scenario: s, names: placeholders{}}
 	if *record {
 		proxy := httptest.NewServer(r)
 		defer proxy.Close()
@@ -33,7 +33,7 @@ func TestTheRealCLI(t *testing.T) {
 	}
 	shell := s.With("ARGO_SERVER="+address, "ARGO_SECURE="+secure, "ARGO_HTTP1=true", "ARGO_TOKEN=Bearer "+s.token, "ARGO_NAMESPACE=team",
 		"KUBECONFIG="+os.DevNull, "SSL_CERT_FILE=tls/ca.pem")
-	s.play(func(code int, line string) outcome {
+	s.run(func(code int, line string) outcome {
 		t.Helper()
 		r.begin(line)
 		result := shell.StartWith(func(cmd *exec.Cmd) { cmd.Path = program }, strings.Fields(line)...).Wait(code)
@@ -46,9 +46,9 @@ func TestTheRealCLI(t *testing.T) {
 
 // recorder passes requests on to the follower, and notes them.
 type recorder struct {
-	*stage
+	*scenario
 	mu       sync.Mutex
-	names    names
+	names    placeholders
 	commands []command
 }
 
@@ -64,7 +64,7 @@ func (r *recorder) ServeHTTP(w http.ResponseWriter, incoming *http.Request) {
 	status, reply := r.send(sent)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	sent.Target, sent.Body, sent.Status = r.names.hide(sent.Target), r.names.hide(sent.Body), status
+	sent.Target, sent.Body, sent.Status = r.names.insert(sent.Target), r.names.insert(sent.Body), status
 	last := &r.commands[len(r.commands)-1]
 	last.Requests = append(last.Requests, sent)
 	r.names.learn(reply)

@@ -52,8 +52,8 @@ func TestTheCLIsRequests(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, transcript, known := newStage(t), json.NewDecoder(bytes.NewReader(text)), names{}
-	s.play(func(_ int, line string) outcome {
+	s, transcript, known := newScenario(t), json.NewDecoder(bytes.NewReader(text)), placeholders{}
+	s.run(func(_ int, line string) outcome {
 		t.Helper()
 		var c command
 		if err := transcript.Decode(&c); err != nil || c.Line != line {
@@ -61,7 +61,7 @@ func TestTheCLIsRequests(t *testing.T) {
 		}
 		o := outcome{t: t, line: line, replayed: true}
 		for _, r := range c.Requests {
-			r.Target, r.Body = known.show(r.Target), known.show(r.Body)
+			r.Target, r.Body = known.expand(r.Target), known.expand(r.Body)
 			status, reply := s.send(r)
 			if status != r.Status {
 				t.Fatalf("argo %s: %s %s got %d, want %d: %s", line, r.Method, r.Target, status, r.Status, reply)
@@ -74,7 +74,7 @@ func TestTheCLIsRequests(t *testing.T) {
 }
 
 // send makes a request of the follower. Like the CLI, it reads a watch until the workflow has finished.
-func (s *stage) send(r request) (status int, reply []byte) {
+func (s *scenario) send(r request) (status int, reply []byte) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
 	sent, err := http.NewRequestWithContext(ctx, r.Method, "https://"+s.follower.Address()+r.Target, strings.NewReader(r.Body))
@@ -103,10 +103,11 @@ func (s *stage) send(r request) (status int, reply []byte) {
 	}
 }
 
-// names maps placeholders to what differs from run to run: generated names, UIDs, versions and cursors.
-type names map[string]string
+// placeholders maps placeholders to the values that differ from run to run: generated names, UIDs, versions and cursors.
+type placeholders map[string]string
 
-func (n names) learn(reply []byte) {
+// learn records the values in a reply.
+func (n placeholders) learn(reply []byte) {
 	type object struct {
 		Metadata struct {
 			api.Metadata
@@ -117,7 +118,7 @@ func (n names) learn(reply []byte) {
 		object
 		Items []object
 	}
-	_ = json.Unmarshal(reply, &top) // Streams and artifacts teach nothing.
+	_ = json.Unmarshal(reply, &top) // Streams and artifacts are not JSON objects, and have no such values.
 	if cursor := top.Metadata.Continue; cursor != "" {
 		n["<cursor>"] = cursor
 	}
@@ -137,14 +138,16 @@ func (n names) learn(reply []byte) {
 	}
 }
 
-func (n names) hide(text string) string {
+// insert replaces each known value by its placeholder.
+func (n placeholders) insert(text string) string {
 	for placeholder, value := range n {
 		text = strings.ReplaceAll(text, value, placeholder)
 	}
 	return text
 }
 
-func (n names) show(text string) string {
+// expand replaces each placeholder by its value.
+func (n placeholders) expand(text string) string {
 	for placeholder, value := range n {
 		text = strings.ReplaceAll(text, placeholder, value)
 	}

@@ -1,5 +1,5 @@
-// Package argo tests the built binary as the argo CLI sees it. One scenario has two players: the CLI itself,
-// and a replay of the requests that the CLI sent.
+// Package argo tests the built binary as the argo CLI sees it. One scenario runs in two ways:
+// with the real CLI, and as a replay of the requests that the CLI sent.
 package argo
 
 import (
@@ -17,8 +17,8 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-// player runs a command line of the argo CLI, which must exit with the code.
-type player func(code int, line string) outcome
+// argoRunner runs a command line of the argo CLI, which must exit with the code.
+type argoRunner func(code int, line string) outcome
 
 // outcome has what the CLI printed, or else the replies that a replay got.
 type outcome struct {
@@ -61,8 +61,8 @@ func (o outcome) has(applies bool, texts []string) outcome {
 	return o
 }
 
-// stage is a secured cluster, one of its followers, and a token.
-type stage struct {
+// scenario has a secured cluster, the follower that gets the requests, and a token.
+type scenario struct {
 	*testcluster.Cluster
 	t         *testing.T
 	follower  *testcluster.Member
@@ -70,10 +70,10 @@ type stage struct {
 	transport *http.Transport
 }
 
-func newStage(t *testing.T) *stage {
+func newScenario(t *testing.T) *scenario {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{Secured: true})
-	s := &stage{Cluster: c, t: t, follower: testcluster.Except(c.Servers, c.Leader())[0]}
+	s := &scenario{Cluster: c, t: t, follower: testcluster.Except(c.Servers, c.Leader())[0]}
 	s.token = strings.TrimSpace(c.Run(0, "acl", "create", "argo", "--admin", "*").Stdout)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(strings.Join(c.Lines("tls/ca.pem"), "\n")))
@@ -90,7 +90,7 @@ func newStage(t *testing.T) *stage {
 	return s
 }
 
-func (s *stage) play(argo player) {
+func (s *scenario) run(argo argoRunner) {
 	argo(0, "version").prints("argo: v", "argo-server: weir-").gets(`"gitTreeState"`, `"version":"weir-`)
 	s.submitting(argo)
 	s.reading(argo)
@@ -105,7 +105,7 @@ func (s *stage) play(argo player) {
 
 const succeeded, failed = `"phase":"Succeeded"`, `"phase":"Failed"`
 
-func (s *stage) submitting(argo player) {
+func (s *scenario) submitting(argo argoRunner) {
 	argo(0, "lint hello.yaml template.yaml cluster-template.yaml cron.yaml").prints("no linting errors").gets(`"hello-"`, `"library"`)
 	argo(1, "lint broken.yaml").shows("missing")
 	argo(1, "submit broken.yaml").shows("missing", "!Workflow:1:")
@@ -120,7 +120,7 @@ func (s *stage) submitting(argo player) {
 	argo(0, "submit hello.yaml --name three --watch -p code=3").prints("Status:", "Failed", "✖ leave").gets(failed)
 }
 
-func (s *stage) reading(argo player) {
+func (s *scenario) reading(argo argoRunner) {
 	argo(0, "get one").prints("Status:", "Succeeded", "who:", "world", "✔ one", "✔ greet(0)", "one-greet-", "✔ leave").gets(`"nodes":{"one":{"id":"one"`)
 	argo(0, "get @latest -o json").shows(`"three"`, `"resourceVersion"`).gets(`"image":""`)
 	argo(1, "get nothing").shows("workflows.argoproj.io", "nothing", "not found")
@@ -149,7 +149,7 @@ func (s *stage) reading(argo player) {
 	}
 }
 
-func (s *stage) steering(argo player) {
+func (s *scenario) steering(argo argoRunner) {
 	argo(1, "retry one").shows("Succeeded")
 	argo(0, "retry three -p code=0 --wait").prints("Running", "three Succeeded at").gets(`"phase":"Running"`, succeeded)
 	argo(0, "resubmit two -p who=Bob --log").shows("hello Bob")
@@ -180,7 +180,7 @@ func (s *stage) steering(argo player) {
 	argo(0, "list -o name").shows("!stopped", "!hello-", "!two-")
 }
 
-func (s *stage) storing(argo player, noun string) {
+func (s *scenario) storing(argo argoRunner, noun string) {
 	from := map[string]string{"template": "wftmpl", "cluster-template": "clusterworkflowtemplate", "cron": "cronwf"}[noun]
 	argo(0, noun+" lint "+noun+".yaml").prints("no linting errors")
 	argo(1, noun+" update "+noun+".yaml").shows("not found")
@@ -201,7 +201,7 @@ func (s *stage) storing(argo player, noun string) {
 	argo(0, noun+" list").shows("!library")
 }
 
-func (s *stage) limiting(argo player) {
+func (s *scenario) limiting(argo argoRunner) {
 	for _, where := range []string{" pool --type configmap --cm-name limits", " pool --type database"} {
 		argo(1, "sync update"+where+" --limit 2").shows("create it first")
 		argo(0, "sync create"+where+" --limit 2").prints("Limit: 2").gets(`"limit":2`)
@@ -213,7 +213,7 @@ func (s *stage) limiting(argo player) {
 	}
 }
 
-func (s *stage) archiving(argo player) {
+func (s *scenario) archiving(argo argoRunner) {
 	argo(1, "submit hello.yaml --name old --wait -p code=1").shows("Failed")
 	s.Run(0, "system", "gc")
 	argo(0, "archive list").shows("old", "two", "one")

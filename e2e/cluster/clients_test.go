@@ -12,23 +12,24 @@ import (
 )
 
 func TestTasksOutliveTheirClientAndItsLinks(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
-	for _, harm := range []func(*testcluster.Member){(*testcluster.Member).Kill, isolating(c, network.Drop)} {
+	c, w := startWithWorkload(t, testcluster.Options{})
+	for _, inject := range []func(*testcluster.Member){(*testcluster.Member).Kill, isolating(c, network.Drop)} {
 		held, client := w.HoldOne(ledger.Granted)
-		harm(client)
+		inject(client)
 		w.Release(client)
 		w.AwaitRun("the task ends meanwhile", func(r *ledger.Run) bool { return r.Token == held.Token && r.Ended })
-		c.Revive()
+		c.UndoFaults()
 		w.AwaitProgress()
 	}
 
 	// A client that cannot reach the leader works through a follower.
-	c.Sever(network.Drop, c.Leader(), c.Clients...)
+	c.Partition(network.Drop, c.Leader(), c.Clients...)
 	w.AwaitProgress()
 	assertErrorsOnly(t, w.Audit())
 }
 
-// loseAndRegain cuts a client off until a task of its has run again elsewhere, and sees it settle. It returns that task's run.
+// loseAndRegain partitions a client until one of its tasks has run again elsewhere, and checks
+// that it settles when it returns. It returns that task's first run.
 func loseAndRegain(t *testing.T, c *testcluster.Cluster, w *workload.Workload) *ledger.Run {
 	t.Helper()
 	held, client := w.HoldOne(ledger.Granted)
@@ -36,7 +37,7 @@ func loseAndRegain(t *testing.T, c *testcluster.Cluster, w *workload.Workload) *
 	c.AwaitNode(client, api.NodeLost)
 	rerun := awaitRerun(w, held)
 
-	c.Revive()
+	c.UndoFaults()
 	awaitSignal(w, held)
 	c.AwaitNode(client, api.NodeSettling)
 	w.AwaitProgress()
@@ -50,14 +51,14 @@ func loseAndRegain(t *testing.T, c *testcluster.Cluster, w *workload.Workload) *
 }
 
 func TestALostClientReturnsAndSettles(t *testing.T) {
-	c, w := busy(t, testcluster.Options{Impatient: true})
+	c, w := startWithWorkload(t, testcluster.Options{ShortTimeouts: true})
 	held := loseAndRegain(t, c, w)
 	assertError(t, w.Audit(), held, "was lost")
 }
 
 // The held task ignores SIGTERM, so it uses up its whole grace period. The audit finds any overlap.
 func TestCopiesOfALeasedTaskNeverOverlap(t *testing.T) {
-	c, w := busy(t, testcluster.Options{Impatient: true})
+	c, w := startWithWorkload(t, testcluster.Options{ShortTimeouts: true})
 	held, client := w.HoldOne(ledger.Leased)
 	w.Stop()
 	c.Isolate(network.Drop, client)
@@ -70,7 +71,7 @@ func TestCopiesOfALeasedTaskNeverOverlap(t *testing.T) {
 }
 
 func TestDrainAndPurge(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	drained, client := w.HoldOne(ledger.Granted)
 	drain := c.Start("node", "drain", client.Name, "--deadline", "0s", "--wait")
 	awaitSignal(w, drained)

@@ -12,7 +12,8 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// Without a history a workflow gives up its name as it ends, so the name cannot be what keeps an instant from firing twice.
+// ticker keeps no history, so a workflow's name is free again once it ends. A name
+// conflict therefore cannot be what keeps a time from firing twice.
 const ticker = `kind: CronWorkflow
 metadata: {name: tick}
 spec:
@@ -23,8 +24,8 @@ spec:
 
 func TestEachInstantFiresOnceThoughTheLeaderIsKilled(t *testing.T) {
 	t.Parallel()
-	// The period outlasts a failover, and the lead is shorter than any.
-	const period, lead = 3 * time.Second, 300 * time.Millisecond
+	// The period is longer than a failover, and the margin is shorter than any.
+	const period, margin = 3 * time.Second, 300 * time.Millisecond
 	c := testcluster.Start(t, testcluster.Options{})
 	c.Run(0, "apply", c.File("cron.yaml", fmt.Sprintf(ticker, period)))
 
@@ -34,7 +35,7 @@ func TestEachInstantFiresOnceThoughTheLeaderIsKilled(t *testing.T) {
 		killed := time.Now()
 		leader.Kill()
 		c.Write("pulse", killed.String())
-		for at := killed.Add(-lead).Truncate(time.Second); time.Since(at) >= period; at = at.Add(time.Second) {
+		for at := killed.Add(-margin).Truncate(time.Second); time.Since(at) >= period; at = at.Add(time.Second) {
 			excused = append(excused, at)
 		}
 	}
@@ -42,14 +43,14 @@ func TestEachInstantFiresOnceThoughTheLeaderIsKilled(t *testing.T) {
 	// One leader dies just after an instant, and the next one just before another.
 	first := awaitCron(c, "an instant has fired", func(s *api.CronStatus) bool { return !s.LastScheduledTime.IsZero() }).LastScheduledTime
 	killLeader(c.Leader())
-	c.Revive()
+	c.UndoFaults()
 	c.AwaitServers()
 	leader := c.Leader()
-	orphan := first.Add(time.Since(first).Truncate(period) + period)
-	harness.Until(t, "an instant is near", func() bool { return time.Until(orphan) < lead })
+	nearKill := first.Add(time.Since(first).Truncate(period) + period)
+	harness.Until(t, "an instant is near", func() bool { return time.Until(nearKill) < margin })
 	killLeader(leader)
 
-	awaitCron(c, "the schedule goes on", func(s *api.CronStatus) bool { return s.LastScheduledTime.After(orphan) })
+	awaitCron(c, "the schedule goes on", func(s *api.CronStatus) bool { return s.LastScheduledTime.After(nearKill) })
 	c.Run(0, "cron", "suspend", "tick")
 	status := awaitCron(c, "its workflows have ended", func(s *api.CronStatus) bool { return len(s.Active) == 0 })
 

@@ -13,78 +13,78 @@ import (
 	"github.com/weirflow/weir/e2e/cluster/workload"
 )
 
-// scene is what a fault works on. Its parts are cast before each, so the seed's draws do not depend on who leads.
-type scene struct {
+// targets are the agents that a fault may hit. They are all drawn before each fault, so the seed's sequence does not depend on who leads.
+type targets struct {
 	*testcluster.Cluster
 	load                     *workload.Workload
 	leader, follower, client *testcluster.Member
-	cut                      network.Cut
+	mode                     network.Mode
 }
 
-func cast(c *testcluster.Cluster, w *workload.Workload, dice *rand.Rand) scene {
+func pickTargets(c *testcluster.Cluster, w *workload.Workload, random *rand.Rand) targets {
 	leader := c.Leader()
-	return scene{
-		Cluster: c, load: w, leader: leader, follower: pick(dice, testcluster.Except(c.Servers, leader)),
-		client: pick(dice, c.Clients), cut: pick(dice, []network.Cut{network.Drop, network.Drop, network.Reset}),
+	return targets{
+		Cluster: c, load: w, leader: leader, follower: pick(random, testcluster.Except(c.Servers, leader)),
+		client: pick(random, c.Clients), mode: pick(random, []network.Mode{network.Drop, network.Drop, network.Reset}),
 	}
 }
 
-func (s scene) String() string {
-	return fmt.Sprintf("leader %s, follower %s, client %s, cuts %s", s.leader, s.follower, s.client, s.cut)
+func (s targets) String() string {
+	return fmt.Sprintf("leader %s, follower %s, client %s, partitions %s", s.leader, s.follower, s.client, s.mode)
 }
 
-func pick[T any](dice *rand.Rand, from []T) T { return from[dice.IntN(len(from))] }
+func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
 
-// fault is a harm that Revive undoes.
+// fault is a failure that UndoFaults can undo.
 type fault struct {
 	name string
-	do   func(scene)
+	do   func(targets)
 }
 
-func each(members []*testcluster.Member, harm func(*testcluster.Member)) {
+func each(members []*testcluster.Member, inject func(*testcluster.Member)) {
 	for _, m := range members {
-		harm(m)
+		inject(m)
 	}
 }
 
-// blows take effect at once and need nothing of the cluster, so one can come on top of any fault.
-var blows = []fault{
-	{"kill the leader", func(s scene) { s.leader.Kill() }},
-	{"freeze the leader", func(s scene) { s.leader.Freeze() }},
-	{"isolate the leader", func(s scene) { s.Isolate(s.cut, s.leader) }},
-	{"cut the leader off from the servers", func(s scene) { s.Sever(s.cut, s.leader, s.Servers...) }},
-	{"cut the leader off from the clients", func(s scene) { s.Sever(s.cut, s.leader, s.Clients...) }},
-	{"cut the leader off from the follower", func(s scene) { s.Sever(s.cut, s.leader, s.follower) }},
-	{"kill the follower", func(s scene) { s.follower.Kill() }},
-	{"freeze the follower", func(s scene) { s.follower.Freeze() }},
-	{"isolate the follower", func(s scene) { s.Isolate(s.cut, s.follower) }},
-	{"kill the client", func(s scene) { s.client.Kill() }},
-	{"freeze the client", func(s scene) { s.client.Freeze() }},
-	{"isolate the client", func(s scene) { s.Isolate(s.cut, s.client) }},
-	{"power off the client", func(s scene) { s.client.PowerOff() }},
+// instantFaults take effect at once and need no working cluster, so one can come on top of any other fault.
+var instantFaults = []fault{
+	{"kill the leader", func(s targets) { s.leader.Kill() }},
+	{"freeze the leader", func(s targets) { s.leader.Freeze() }},
+	{"isolate the leader", func(s targets) { s.Isolate(s.mode, s.leader) }},
+	{"cut the leader off from the servers", func(s targets) { s.Partition(s.mode, s.leader, s.Servers...) }},
+	{"cut the leader off from the clients", func(s targets) { s.Partition(s.mode, s.leader, s.Clients...) }},
+	{"cut the leader off from the follower", func(s targets) { s.Partition(s.mode, s.leader, s.follower) }},
+	{"kill the follower", func(s targets) { s.follower.Kill() }},
+	{"freeze the follower", func(s targets) { s.follower.Freeze() }},
+	{"isolate the follower", func(s targets) { s.Isolate(s.mode, s.follower) }},
+	{"kill the client", func(s targets) { s.client.Kill() }},
+	{"freeze the client", func(s targets) { s.client.Freeze() }},
+	{"isolate the client", func(s targets) { s.Isolate(s.mode, s.client) }},
+	{"power off the client", func(s targets) { s.client.PowerOff() }},
 }
 
-var faults = slices.Concat(blows, []fault{
-	{"kill all servers", func(s scene) { each(s.Servers, (*testcluster.Member).Kill) }},
-	{"power off everything", func(s scene) { each(s.Members(), (*testcluster.Member).PowerOff) }},
-	{"stop the leader", func(s scene) { s.leader.Stop() }},
-	{"stop the client", func(s scene) { s.client.Stop() }},
-	{"hand the lead to the follower", func(s scene) { lead(s.Cluster, s.follower) }},
-	{"kill the leader and then its successor", func(s scene) {
+var faults = slices.Concat(instantFaults, []fault{
+	{"kill all servers", func(s targets) { each(s.Servers, (*testcluster.Member).Kill) }},
+	{"power off everything", func(s targets) { each(s.Members(), (*testcluster.Member).PowerOff) }},
+	{"stop the leader", func(s targets) { s.leader.Stop() }},
+	{"stop the client", func(s targets) { s.client.Stop() }},
+	{"hand the lead to the follower", func(s targets) { transferLeadership(s.Cluster, s.follower) }},
+	{"kill the leader and then its successor", func(s targets) {
 		s.leader.Kill()
 		s.Leader().Kill()
 	}},
-	{"wipe the leader, and let it rejoin", func(s scene) { s.wipe(s.leader) }},
-	{"take snapshots without the follower", func(s scene) {
+	{"wipe the leader, and let it rejoin", func(s targets) { s.wipe(s.leader) }},
+	{"take snapshots without the follower", func(s targets) {
 		s.follower.Kill()
 		s.SnapshotAt(s.leader.LastEntry(), testcluster.Except(s.Servers, s.follower)...)
 	}},
-	{"isolate the client until it is lost", func(s scene) {
+	{"isolate the client until it is lost", func(s targets) {
 		s.load.Hold(s.client)
-		s.Isolate(s.cut, s.client)
+		s.Isolate(s.mode, s.client)
 		s.AwaitNode(s.client, api.NodeLost)
 	}},
-	{"drain the client at once", func(s scene) {
+	{"drain the client at once", func(s targets) {
 		s.Await("the client is drained and undrained", func(ctx context.Context) error {
 			_, err := s.API.DrainNode(ctx, s.client.Name, api.DrainOptions{Deadline: new(time.Duration(0))})
 			if err == nil {
@@ -95,8 +95,8 @@ var faults = slices.Concat(blows, []fault{
 	}},
 })
 
-// wipe keeps to what Raft can bear: a disk is lost only while the others are sound.
-func (s scene) wipe(m *testcluster.Member) {
+// wipe stays within what Raft can survive: a server loses its disk only while the others are healthy.
+func (s targets) wipe(m *testcluster.Member) {
 	s.AwaitServers()
 	m.Wipe()
 	m.Start()

@@ -14,9 +14,9 @@ import (
 )
 
 func TestQueriesAndLogsCarryOnAcrossALeaderChange(t *testing.T) {
-	c, w := busy(t, testcluster.Options{MaxTasks: 4})
+	c, w := startWithWorkload(t, testcluster.Options{MaxTasks: 4})
 	gate := c.Gate("gate")
-	for round, harm := range []func(*testcluster.Member){(*testcluster.Member).Kill, (*testcluster.Member).Freeze} {
+	for round, inject := range []func(*testcluster.Member){(*testcluster.Member).Kill, (*testcluster.Member).Freeze} {
 		name := fmt.Sprint("talk-", round)
 		c.Run(0, "submit", c.File("talk.yaml", workflow(name, "for word in before during after; do echo $word; read -r _ < $DIR/gate; done")))
 		c.Write(name, "old")
@@ -38,7 +38,7 @@ func TestQueriesAndLogsCarryOnAcrossALeaderChange(t *testing.T) {
 			followers = append(followers, follower)
 		}
 
-		harm(leader)
+		inject(leader)
 		gate.Pass(1)
 		c.Leader(leader)
 		c.Write(name, "new")
@@ -50,7 +50,7 @@ func TestQueriesAndLogsCarryOnAcrossALeaderChange(t *testing.T) {
 		for _, follower := range followers {
 			follower.Wait(0).Is(strings.ReplaceAll("NAME: before\nNAME: during\nNAME: after\n", "NAME", name))
 		}
-		c.Revive()
+		c.UndoFaults()
 		c.AwaitHealthy()
 	}
 	assertErrorsOnly(t, w.Audit())

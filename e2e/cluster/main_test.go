@@ -16,20 +16,21 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-// busy starts a cluster with a workload, beside the other tests.
-func busy(t *testing.T, options testcluster.Options) (*testcluster.Cluster, *workload.Workload) {
+// startWithWorkload starts a cluster and a workload, and marks the test as parallel.
+func startWithWorkload(t *testing.T, options testcluster.Options) (*testcluster.Cluster, *workload.Workload) {
 	t.Helper()
 	t.Parallel()
 	c := testcluster.Start(t, options)
 	return c, workload.Start(t, c, "load")
 }
 
-// assertErrorsOnly checks that no attempt ended as Error but for one of some reasons. A lease may lapse in any outage.
+// assertErrorsOnly checks that every attempt which ended as Error did so for one of the
+// reasons. A lease may expire in any outage, so that is always allowed.
 func assertErrorsOnly(t *testing.T, summary workload.Summary, reasons ...string) {
 	t.Helper()
 	for _, attempt := range summary.Errors {
 		if !slices.ContainsFunc(append(reasons, "lease"), func(reason string) bool { return strings.Contains(attempt.Message, reason) }) {
-			t.Errorf("a task was harmed: %+v", attempt)
+			t.Errorf("a task ended as Error: %+v", attempt)
 		}
 	}
 }

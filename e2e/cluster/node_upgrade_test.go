@@ -46,7 +46,7 @@ func upgradeServers(c *testcluster.Cluster) {
 
 func TestABusyNodeLeavesTheReleasedSupervisorBeforeTheServersAreUpgraded(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{FirstRelease: true})
 	node, gate := c.Clients[0], c.Gate("gate")
 	c.Run(0, "submit", c.File("long.yaml", pinned("long", node, "echo $PPID >>$DIR/old; echo before; read -r _ <$DIR/gate; echo after")))
 	c.Run(0, "submit", c.File("stopped.yaml", pinned("stopped", node, "echo $PPID >>$DIR/old; exec sleep 600")))
@@ -72,7 +72,7 @@ func TestABusyNodeLeavesTheReleasedSupervisorBeforeTheServersAreUpgraded(t *test
 	gate.Pass(1)
 	c.Run(0, "wait", "long")
 	awaitNodeThat(c, node, "shows one supervisor", func(n api.Node) bool { return len(n.Supervisors) == 1 })
-	harness.Until(t, "the old supervisor exits", func() bool { return !slices.Contains(harness.Users(node.DataDir), both.Supervisors[1].PID) })
+	harness.Until(t, "the old supervisor exits", func() bool { return !slices.Contains(harness.ProcessesUsing(node.DataDir), both.Supervisors[1].PID) })
 	c.Run(0, "logs", "long").Prints("before", "after")
 	if starts := len(c.Lines("old")); starts != 2 {
 		t.Errorf("the two old tasks started %d times", starts)
@@ -81,7 +81,7 @@ func TestABusyNodeLeavesTheReleasedSupervisorBeforeTheServersAreUpgraded(t *test
 
 func TestATaskThatNeedsSomethingNewWaitsForAnUpgradedNode(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{FirstRelease: true})
 	upgradeServers(c)
 	c.Run(0, "submit", c.File("plain.yaml", workflow("plain", "true")), "--wait")
 	c.Run(0, "submit", c.File("result.yaml", `{metadata: {name: result}, spec: {entrypoint: main, templates: [

@@ -47,7 +47,7 @@ func highestToken(w *workload.Workload) (token uint64) {
 }
 
 func TestBackupAndRestore(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	held, _ := w.HoldOne(ledger.Granted)
 	w.Stop()
 	c.Run(0, "operator", "snapshot", "save", "backup")
@@ -60,7 +60,7 @@ func TestBackupAndRestore(t *testing.T) {
 			for _, m := range c.Servers {
 				m.Wipe()
 			}
-			c.Revive()
+			c.UndoFaults()
 			// The clients keep away from a cluster that is not theirs until it has the backup.
 			c.AwaitServers()
 		},
@@ -90,7 +90,7 @@ func TestBackupAndRestore(t *testing.T) {
 var lastEntry = regexp.MustCompile(`up to entry \d+`)
 
 func TestALostQuorumIsRecoveredFromOneServer(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	survivor := c.Leader()
 	lost := testcluster.Except(c.Servers, survivor)
 	for _, m := range lost {

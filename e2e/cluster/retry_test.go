@@ -14,7 +14,7 @@ import (
 
 const items = 8000
 
-// huge fails at every item until it is mended.
+// huge fails at every item until its parameter is changed.
 var huge = fmt.Sprintf(`metadata: {name: huge}
 spec:
   entrypoint: main
@@ -42,7 +42,7 @@ func TestTheLeaderChangesInTheMiddleOfAHugeRetry(t *testing.T) {
 		}
 		return err
 	}
-	// The client is used for its speed.
+	// The API client is faster than the command, which lets the kill come before the reset ends.
 	if _, err := c.API.Retry(t.Context(), "huge", api.RetryOptions{Parameters: []api.Parameter{{Name: "mended", Value: "true"}}}); err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +57,7 @@ func TestTheLeaderChangesInTheMiddleOfAHugeRetry(t *testing.T) {
 
 	c.AwaitLines("items", items/2)
 	c.Leader().Kill()
-	c.Revive()
+	c.UndoFaults()
 	c.Run(0, "wait", "huge").Prints(fmt.Sprintf("%d/%d", items, items))
 	ran := slices.Sorted(slices.Values(c.Lines("items")))
 	if runs, distinct := len(ran), len(slices.Compact(ran)); runs != items || distinct != items {

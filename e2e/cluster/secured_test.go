@@ -8,11 +8,11 @@ import (
 )
 
 func TestASecuredClusterBearsTheMainFaults(t *testing.T) {
-	c, w := busy(t, testcluster.Options{Secured: true, Impatient: true})
-	outliveLeader(c, w, (*testcluster.Member).Kill)
-	outliveLeader(c, w, (*testcluster.Member).Freeze)
-	outliveLeader(c, w, isolating(c, network.Drop))
-	outliveLeader(c, w, (*testcluster.Member).Wipe)
+	c, w := startWithWorkload(t, testcluster.Options{Secured: true, ShortTimeouts: true})
+	survivesLeaderFault(c, w, (*testcluster.Member).Kill)
+	survivesLeaderFault(c, w, (*testcluster.Member).Freeze)
+	survivesLeaderFault(c, w, isolating(c, network.Drop))
+	survivesLeaderFault(c, w, (*testcluster.Member).Wipe)
 	lost := loseAndRegain(t, c, w)
 	for _, m := range c.Members() {
 		m.PowerOff()

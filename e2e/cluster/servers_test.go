@@ -17,50 +17,50 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// outliveLeader harms the leader, sees the work go on without it, and then brings it back.
-func outliveLeader(c *testcluster.Cluster, w *workload.Workload, harm func(*testcluster.Member)) {
+// survivesLeaderFault injects a fault into the leader, checks that the work goes on without it, and then brings it back.
+func survivesLeaderFault(c *testcluster.Cluster, w *workload.Workload, inject func(*testcluster.Member)) {
 	leader := c.Leader()
-	harm(leader)
+	inject(leader)
 	c.Leader(leader)
 	w.AwaitProgress()
-	c.Revive()
+	c.UndoFaults()
 	c.AwaitHealthy()
 }
 
-func isolating(c *testcluster.Cluster, how network.Cut) func(*testcluster.Member) {
+func isolating(c *testcluster.Cluster, how network.Mode) func(*testcluster.Member) {
 	return func(m *testcluster.Member) { c.Isolate(how, m) }
 }
 
 func TestTheLeaderIsKilledAndFrozen(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
-	outliveLeader(c, w, (*testcluster.Member).Kill)
-	outliveLeader(c, w, (*testcluster.Member).Freeze)
+	c, w := startWithWorkload(t, testcluster.Options{})
+	survivesLeaderFault(c, w, (*testcluster.Member).Kill)
+	survivesLeaderFault(c, w, (*testcluster.Member).Freeze)
 	assertErrorsOnly(t, w.Audit())
 }
 
 func TestTheLeaderIsCutOff(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
-	outliveLeader(c, w, isolating(c, network.Drop))
+	c, w := startWithWorkload(t, testcluster.Options{})
+	survivesLeaderFault(c, w, isolating(c, network.Drop))
 	// The clients still reach this one, and must leave it.
-	outliveLeader(c, w, func(m *testcluster.Member) { c.Sever(network.Reset, m, c.Servers...) })
+	survivesLeaderFault(c, w, func(m *testcluster.Member) { c.Partition(network.Reset, m, c.Servers...) })
 	assertErrorsOnly(t, w.Audit())
 }
 
 func TestAnOutageOfAllServersKillsNothing(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	held, client := w.HoldOne(ledger.Granted)
 	for _, m := range c.Servers {
 		m.Kill()
 	}
 	w.Release(client)
 	w.AwaitRun("the task ends meanwhile", func(r *ledger.Run) bool { return r.Token == held.Token && r.Ended })
-	c.Revive()
+	c.UndoFaults()
 	w.AwaitProgress()
 	assertErrorsOnly(t, w.Audit())
 }
 
 func TestEverythingIsKilled(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	held, client := w.HoldOne(ledger.Granted)
 	for _, m := range c.Members() {
 		m.Kill()
@@ -69,7 +69,7 @@ func TestEverythingIsKilled(t *testing.T) {
 		m.PowerOff()
 	}
 	w.Release(client)
-	c.Revive()
+	c.UndoFaults()
 	w.AwaitProgress()
 	assertError(t, w.Audit(), held, "the machine restarted")
 }
@@ -102,7 +102,7 @@ func (s *steadyWrites) awaitMore() {
 }
 
 func TestARollingRestartFailsNoWrite(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	writes := writeSteadily(t, c)
 	// The leader goes first, so its successor is stopped as a leader too.
 	leader := c.Leader()
@@ -117,19 +117,19 @@ func TestARollingRestartFailsNoWrite(t *testing.T) {
 }
 
 func TestAWipedServerRejoinsBySnapshot(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	wiped := c.Leader()
 	wiped.Wipe()
 	c.CompactPast(1, testcluster.Except(c.Servers, wiped)...)
 	wiped.Start()
 	c.AwaitHealthy()
-	lead(c, wiped)
+	transferLeadership(c, wiped)
 	w.AwaitProgress()
 	assertErrorsOnly(t, w.Audit())
 }
 
-// lead makes a server the leader, which puts its log and its state to use.
-func lead(c *testcluster.Cluster, m *testcluster.Member) {
+// transferLeadership makes a server the leader, which shows that its log and its state are usable.
+func transferLeadership(c *testcluster.Cluster, m *testcluster.Member) {
 	c.Await(m.Name+" takes the lead", func(ctx context.Context) error {
 		leader, err := c.API.TransferLeadership(ctx, m.Name, api.WriteOptions{})
 		if err == nil && leader.Name != m.Name {
@@ -139,21 +139,21 @@ func lead(c *testcluster.Cluster, m *testcluster.Member) {
 	})
 }
 
-// This is as near to hashicorp/raft#697 as the binary comes. Its endless loop needs a log that conflicts at the snapshot's own index,
-// and so more uncommitted entries than a leader ever has here. The tests of agent/server make those.
+// This is the closest that the binary can come to hashicorp/raft#697. That bug's endless loop needs a log that conflicts at the
+// snapshot's own index, which takes more uncommitted entries than a leader ever has here. The tests of agent/server cover that case.
 func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, testcluster.Options{})
 	var old *testcluster.Member
-	var doomed string
+	var uncommitted string
 	c.Await("a leader logs a write that it cannot commit", func(ctx context.Context) error {
-		c.Revive()
+		c.UndoFaults()
 		c.AwaitHealthy()
 		old = c.Leader()
 		logged := old.LastEntry()
-		doomed = fmt.Sprint("doomed-", logged)
+		uncommitted = fmt.Sprint("uncommitted-", logged)
 		c.Isolate(network.Reset, old)
-		if err := testcluster.Put(ctx, old.API, doomed, "x"); !errors.Is(err, api.ErrOutcomeUnknown) || old.LastEntry() == logged {
+		if err := testcluster.Put(ctx, old.API, uncommitted, "x"); !errors.Is(err, api.ErrOutcomeUnknown) || old.LastEntry() == logged {
 			return fmt.Errorf("it had stepped down already: %w", err)
 		}
 		return nil
@@ -161,23 +161,23 @@ func TestAnOldLeaderWithConflictingEntriesRejoinsBySnapshot(t *testing.T) {
 	conflicting := old.LastEntry()
 	w := workload.Start(t, c, "load")
 	c.CompactPast(conflicting, testcluster.Except(c.Servers, old)...)
-	c.Revive()
+	c.UndoFaults()
 	c.AwaitHealthy()
 	if old.Snapshot() <= conflicting {
 		t.Errorf("its snapshot is at entry %d, and its log ended at %d", old.Snapshot(), conflicting)
 	}
 
-	// What it made of its log must also do for a restart, and for leading.
+	// Its repaired log must also survive a restart, and let it lead.
 	old.Kill()
 	old.Start()
-	lead(c, old)
+	transferLeadership(c, old)
 	w.AwaitProgress()
 	assertErrorsOnly(t, w.Audit())
-	old.Run(1, "configmap", "get", doomed).Says("not found")
+	old.Run(1, "configmap", "get", uncommitted).Says("not found")
 }
 
 func TestADeadServerIsRemoved(t *testing.T) {
-	c, w := busy(t, testcluster.Options{})
+	c, w := startWithWorkload(t, testcluster.Options{})
 	dead := c.Leader()
 	c.Run(1, "operator", "raft", "remove-peer", dead.Name).Says("stop it first")
 	dead.Kill()

@@ -11,7 +11,7 @@ import (
 func TestAServerThatIsCutOffFromTheFirstTokenServesNobody(t *testing.T) {
 	c := testcluster.Start(t, testcluster.Options{})
 	c.Write("kept", "from before")
-	// A leader that is cut off takes itself for one a little longer.
+	// The leader is the one to isolate, because it goes on believing that it leads for a while.
 	behind := c.Leader()
 	c.Isolate(network.Reset, behind)
 	c.Leader(behind).Run(0, "acl", "bootstrap")

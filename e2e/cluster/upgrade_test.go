@@ -28,7 +28,7 @@ const (
 )
 
 func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
-	c, w := busy(t, testcluster.Options{Secured: true, Released: true, MaxTasks: 4})
+	c, w := startWithWorkload(t, testcluster.Options{Secured: true, FirstRelease: true, MaxTasks: 4})
 	c.Run(0, "apply", c.File("secret.yaml", secret))
 	c.Run(0, "submit", c.File("uses.yaml", usesSecret), "--wait")
 	// This keeps a node from ever being idle.
@@ -45,8 +45,8 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 		m.Upgrade()
 		c.AwaitHealthy()
 		if m == leader {
-			// Alone it may not write, which would stop the other two.
-			// The request ends, whichever agent takes it and however it races with the change of leader.
+			// While it is the only new server it must not write, since that would stop the other two.
+			// A transfer to it must return, whichever agent takes it and however it races with the change of leader.
 			for _, asked := range c.Servers {
 				c.AwaitServers()
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
@@ -89,7 +89,7 @@ func TestABusyClusterRollsFromTheFirstRelease(t *testing.T) {
 
 func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{FirstRelease: true})
 	old := c.Leader()
 	upgraded := testcluster.Except(c.Servers, old)
 	for _, m := range upgraded {
@@ -111,7 +111,7 @@ func TestAnOldServerStopsAtTheNewFormatAndCatchesUpOnceUpgraded(t *testing.T) {
 // Encrypting cuts the log, so the old server is sent a snapshot, which it refuses without stopping.
 func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Secured: true, Released: true})
+	c := testcluster.Start(t, testcluster.Options{Secured: true, FirstRelease: true})
 	c.Run(0, "apply", c.File("secret.yaml", secret))
 	old := c.Servers[0]
 	old.Stop()
@@ -136,7 +136,7 @@ func TestAnOldServerThatMissedTheNewFormatIsNotHealthy(t *testing.T) {
 // Only the new server can win this election, since the old one that is left lacks entries.
 func TestANewServerWithTheLongestLogHandsOverToAnOldOne(t *testing.T) {
 	t.Parallel()
-	c := testcluster.Start(t, testcluster.Options{Released: true})
+	c := testcluster.Start(t, testcluster.Options{FirstRelease: true})
 	followers := testcluster.Except(c.Servers, c.Leader())
 	upgraded, behind := followers[0], followers[1]
 	upgraded.Stop()

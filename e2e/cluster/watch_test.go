@@ -27,7 +27,7 @@ func TestWatchesCarryOnAcrossALeaderChangeAndARestore(t *testing.T) {
 		watches = append(watches, relay(ctx, t, api.Watch(ctx, read, api.WatchOptions{Stale: stale})))
 	}
 	seen, previous := make([]uint64, len(watches)), "absent"
-	// expect passes over repeats of the state before, which an outage may bring.
+	// expect skips repeats of the previous state, which an outage may cause.
 	expect := func(want string) {
 		t.Helper()
 		for i, watch := range watches {
@@ -57,7 +57,7 @@ func TestWatchesCarryOnAcrossALeaderChangeAndARestore(t *testing.T) {
 	c.Write("watched", "second")
 	expect("second")
 
-	c.Revive()
+	c.UndoFaults()
 	c.AwaitHealthy()
 	c.Run(0, "operator", "snapshot", "restore", backup)
 	expect("first")

@@ -10,8 +10,8 @@ import (
 
 func half(data []byte) []byte { return data[:len(data)/2] }
 
-// flipIn changes a bit of each place where a text stands.
-func flipIn(text string) func([]byte) []byte {
+// flipBitsIn returns a function that flips a bit in each occurrence of a text.
+func flipBitsIn(text string) func([]byte) []byte {
 	return func(data []byte) []byte {
 		changed := []byte(text)
 		changed[len(changed)-1] ^= 1
@@ -21,7 +21,7 @@ func flipIn(text string) func([]byte) []byte {
 
 func TestDamagedDataIsRefusedWithItsNameAndARemedy(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
+	s := newWorkspace(t)
 	s.unpack(formatOne(serverFile))
 	for _, test := range []struct {
 		file   string
@@ -29,17 +29,17 @@ func TestDamagedDataIsRefusedWithItsNameAndARemedy(t *testing.T) {
 	}{
 		{"raft.db", func(data []byte) []byte { return data[:1<<20] }},
 		{"raft.db", func([]byte) []byte { return nil }},
-		{"raft.db", flipIn("midway")},
-		{"raft.db", flipIn("CurrentTerm")},
+		{"raft.db", flipBitsIn("midway")},
+		{"raft.db", flipBitsIn("CurrentTerm")},
 		{"raft.db", func(data []byte) []byte {
 			return slices.Concat(data[:1<<14], bytes.Repeat([]byte{0xff}, len(data)-1<<14))
 		}},
 		{"raft.journal", half},
-		{"raft.journal", flipIn("reader")},
+		{"raft.journal", flipBitsIn("reader")},
 		{"snapshots/*/state.bin", half},
-		{"snapshots/*/state.bin", flipIn("midway")},
+		{"snapshots/*/state.bin", flipBitsIn("midway")},
 		{"snapshots/*/meta.json", half},
-		{"snapshots/*/meta.json", flipIn(`"Suffrage":0`)},
+		{"snapshots/*/meta.json", flipBitsIn(`"Suffrage":0`)},
 	} {
 		path := s.only(filepath.Join("server/server", test.file))
 		sound, err := os.ReadFile(path)
@@ -50,7 +50,7 @@ func TestDamagedDataIsRefusedWithItsNameAndARemedy(t *testing.T) {
 		must(t, os.WriteFile(path, sound, 0o600))
 	}
 
-	// No refusal has harmed the other files, and none of a backup harms the state.
+	// The refusals have left the other files intact, and a refused backup leaves the state intact.
 	server := s.startServer()
 	backup, err := os.ReadFile(formatOne(backupFile))
 	must(t, err)

@@ -41,16 +41,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// site is a folder for a server and a client. Tasks reach the test through commands on the PATH, so the state holds no path.
-type site struct {
+// workspace is a folder for a server and a client. Tasks reach the test through commands on the PATH, so the stored state holds no path.
+type workspace struct {
 	*harness.Shell
 	t   *testing.T
 	rpc string
 }
 
-func newSite(t *testing.T) *site {
+func newWorkspace(t *testing.T) *workspace {
 	shell := harness.NewShell(t)
-	s := &site{t: t, rpc: harness.ClosedAddress(t)}
+	s := &workspace{t: t, rpc: harness.ClosedAddress(t)}
 	s.Shell = shell.With("PATH="+filepath.Join(shell.Dir, "bin")+string(filepath.ListSeparator)+os.Getenv("PATH"), "WEIR_TOKEN="+secret)
 	for name, script := range map[string]string{
 		"note":      `echo "$*" >> "$DIR/notes"`,
@@ -62,10 +62,12 @@ func newSite(t *testing.T) *site {
 	return s
 }
 
-func (s *site) path(parts ...string) string { return filepath.Join(s.Dir, filepath.Join(parts...)) }
+func (s *workspace) path(parts ...string) string {
+	return filepath.Join(s.Dir, filepath.Join(parts...))
+}
 
-// serverFlags let nothing expire, and no node be missed.
-func (s *site) serverFlags() []string {
+// serverFlags keep every workflow from expiring, and every node from being counted as lost.
+func (s *workspace) serverFlags() []string {
 	return []string{
 		"-server", "-name", "server", "-data-dir", "server", "-bootstrap-expect", "1", "-rpc-addr", s.rpc, "-serf-addr", "127.0.0.1:0",
 		"-retention-age", "0", "-archive-age", "0", "-disconnect-after", "1h", "-lost-after", "1h",
@@ -78,7 +80,7 @@ type server struct {
 	api *api.Client
 }
 
-func (s *site) startServer() server {
+func (s *workspace) startServer() server {
 	agent := s.Agent(s.serverFlags()...)
 	agent.AwaitReady()
 	client, err := api.New(api.Config{Addresses: []string{agent.Address}, Token: secret})
@@ -86,7 +88,7 @@ func (s *site) startServer() server {
 	return server{agent, client}
 }
 
-func (s *site) startClient() *harness.Agent {
+func (s *workspace) startClient() *harness.Agent {
 	agent := s.Agent("-client", "-name", "node", "-data-dir", "client", "-servers", s.rpc, "-driver", "raw_exec",
 		"-resource", "cpu=2", "-resource", "memory=1Gi", "-resource", "example.com/device=1", "-taint", "spare=yes:PreferNoSchedule",
 		"-label", "kubernetes.io/hostname=node", "-label", "beta.kubernetes.io/hostname=node")
@@ -94,8 +96,8 @@ func (s *site) startClient() *harness.Agent {
 	return agent
 }
 
-// unpack puts a data folder in place. Its files are as new, so no log is too old to keep.
-func (s *site) unpack(archive string) {
+// unpack puts a data folder in place. Its files get the present time, so no log is removed for its age.
+func (s *workspace) unpack(archive string) {
 	files := tar.NewReader(gunzip(s.t, archive))
 	for {
 		header, err := files.Next()
@@ -126,7 +128,7 @@ func gunzip(t *testing.T, path string) io.Reader {
 }
 
 // only returns the one file that matches a pattern.
-func (s *site) only(pattern string) string {
+func (s *workspace) only(pattern string) string {
 	s.t.Helper()
 	paths, _ := filepath.Glob(s.path(pattern))
 	if len(paths) != 1 {

@@ -43,20 +43,20 @@ func TestEachFormatOpensWholeAndItsWorkflowsFinish(t *testing.T) {
 }
 
 func openEachWay(t *testing.T, format int) {
-	for name, open := range map[string]func(*site, listing) server{
-		"the server's folder": func(s *site, _ listing) server {
+	for name, open := range map[string]func(*workspace, listing) server{
+		"the server's folder": func(s *workspace, _ listing) server {
 			s.unpack(fixture(format, serverFile))
 			return s.startServer()
 		},
-		"the log alone": func(s *site, _ listing) server {
+		"the log alone": func(s *workspace, _ listing) server {
 			s.unpack(fixture(format, serverFile))
 			must(s.t, os.RemoveAll(s.only("server/server/snapshots/*")))
 			return s.startServer()
 		},
-		"the backup": func(s *site, listed listing) server {
+		"the backup": func(s *workspace, listed listing) server {
 			server := s.startServerWithToken()
 			server.Run(0, "operator", "snapshot", "restore", fixture(format, backupFile))
-			// A restore disconnects the nodes and lifts the versions.
+			// A restore disconnects the nodes and raises the versions.
 			delete(listed, "/v1/nodes")
 			for route, body := range listed {
 				listed[route] = regexp.MustCompile(`"resourceVersion": "\d+",`).ReplaceAll(body, nil)
@@ -68,7 +68,7 @@ func openEachWay(t *testing.T, format int) {
 			t.Parallel()
 			var listed listing
 			must(t, json.NewDecoder(gunzip(t, fixture(format, listingFile))).Decode(&listed))
-			s := newSite(t)
+			s := newWorkspace(t)
 			server := open(s, listed)
 			server.expect(t, listed)
 			server.Run(0, "operator", "check")
@@ -104,7 +104,7 @@ func openEachWay(t *testing.T, format int) {
 }
 
 func TestFormatOneHasEveryTable(t *testing.T) {
-	s := newSite(t)
+	s := newWorkspace(t)
 	s.unpack(formatOne(serverFile))
 	inLog, inBackup := map[structs.Table]bool{}, map[structs.Table]bool{}
 	for _, entry := range slices.Concat(boltEntries(s), journalEntries(s)) {
@@ -155,7 +155,7 @@ func TestAStateOfFormatOneIsWrittenAsFormatOneWroteIt(t *testing.T) {
 	}
 }
 
-func boltEntries(s *site) (entries []raft.Log) {
+func boltEntries(s *workspace) (entries []raft.Log) {
 	db, err := raftboltdb.NewBoltStore(s.only("server/server/raft.db"))
 	must(s.t, err)
 	defer db.Close()
@@ -168,7 +168,7 @@ func boltEntries(s *site) (entries []raft.Log) {
 	return entries
 }
 
-func journalEntries(s *site) (entries []raft.Log) {
+func journalEntries(s *workspace) (entries []raft.Log) {
 	records, err := journal.Read(s.only("server/server/raft.journal"))
 	if len(records) < 2 {
 		s.t.Fatalf("the journal has no entries: %v", err)

@@ -41,7 +41,7 @@ func TestWrite(t *testing.T) {
 	if _, err := os.Stat(folder); err == nil {
 		t.Fatalf("%s exists, and stands for the data that users have; remove it only if its format was never released", folder)
 	}
-	s := newSite(t)
+	s := newWorkspace(t)
 	gate, server := s.Gate("gate"), s.startServerWithToken()
 	// A restore puts the parts of a backup into the log.
 	server.Run(0, "operator", "snapshot", "save", "empty.backup")
@@ -53,7 +53,7 @@ func TestWrite(t *testing.T) {
 	server.awaitStep(t, "midway", "down", api.Running)
 	client.Process.Kill()
 	gate.Pass(1)
-	harness.Until(t, "the supervisor has kept the result and gone", func() bool { return len(harness.Users(s.path("client"))) == 0 })
+	harness.Until(t, "the supervisor has kept the result and gone", func() bool { return len(harness.ProcessesUsing(s.path("client"))) == 0 })
 	// The node cannot confirm this clean-up.
 	server.Run(0, "delete", "deleted")
 
@@ -92,7 +92,7 @@ func TestWrite(t *testing.T) {
 	}
 }
 
-func (s *site) startServerWithToken() server {
+func (s *workspace) startServerWithToken() server {
 	server := s.startServer()
 	anybody, err := api.New(api.Config{Addresses: []string{server.Address}})
 	must(s.t, err)
@@ -135,7 +135,7 @@ func (s server) awaitStep(t *testing.T, workflow, name string, phase api.Phase) 
 }
 
 // pack returns a tarball of a data folder, without times or owners.
-func (s *site) pack(name string) []byte {
+func (s *workspace) pack(name string) []byte {
 	var packed bytes.Buffer
 	out := tar.NewWriter(&packed)
 	must(s.t, fs.WalkDir(os.DirFS(s.Dir), name, func(path string, entry fs.DirEntry, err error) error {
@@ -167,7 +167,7 @@ func compress(t *testing.T, data []byte) []byte {
 	return packed.Bytes()
 }
 
-func (s *site) expectNothingOfThisMachine(name string, compressed []byte) {
+func (s *workspace) expectNothingOfThisMachine(name string, compressed []byte) {
 	in, err := gzip.NewReader(bytes.NewReader(compressed))
 	must(s.t, err)
 	data, err := io.ReadAll(in)

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// The ports lie below those that the kernel hands out, so that no connection takes one while its agent is down.
+	// The ports are below the kernel's ephemeral range, so that no outgoing connection takes one while its agent is down.
 	firstPort, ports = 20000, 10000
-	// A test claims a port by holding the UDP port this far below it. The tests of other packages, in their own processes, see that too.
+	// A test claims a port by binding the UDP port this far below it. That also works against tests in other processes.
 	claimOffset = ports
 )
 
@@ -26,6 +26,7 @@ func ClosedAddress(t testing.TB) string {
 	return ""
 }
 
+// claim reports whether a port is free, and reserves it until the test ends.
 func claim(t testing.TB, port int) bool {
 	held, err := net.ListenPacket("udp", loopback(port-claimOffset))
 	if err != nil {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -14,7 +15,7 @@ import (
 // Agent is an agent process, and a shell whose commands talk to it.
 type Agent struct {
 	*Shell
-	// Process is the latest one started.
+	// Process is the agent's present process, which Restart replaces.
 	Process *Process
 	Address string
 	Client  *api.Client
@@ -35,15 +36,13 @@ func (s *Shell) Agent(flags ...string) *Agent {
 	s.t.Helper()
 	a := &Agent{Address: ClosedAddress(s.t)}
 	a.Shell, a.args = s.With("WEIR_ADDR=http://"+a.Address), slices.Concat([]string{"agent", "-http-addr", a.Address}, flags)
-	var err error
-	a.Client, err = api.New(api.Config{Addresses: []string{a.Address}})
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	client, err := api.New(api.Config{Addresses: []string{a.Address}})
+	Must(s.t, err)
+	a.Client = client
 	a.launch()
 	s.t.Cleanup(func() {
 		if s.t.Failed() {
-			s.t.Logf("the agent: %s", a.Process.soFar())
+			s.t.Logf("the agent: %s", a.Process.result())
 		}
 		if !a.Process.Exited() {
 			defer a.Stop()
@@ -60,7 +59,7 @@ func (a *Agent) AwaitReady() {
 	a.t.Helper()
 	Until(a.t, "the agent is healthy", func() bool {
 		if a.Process.Exited() {
-			a.t.Fatalf("the agent exited: %s", a.Process.soFar())
+			a.t.Fatalf("the agent exited: %s", a.Process.result())
 		}
 		return a.Client.Health(a.t.Context()) == nil
 	})
@@ -73,14 +72,14 @@ func (a *Agent) Restart() {
 	a.AwaitReady()
 }
 
-// Stop shuts the agent down, which must go well.
+// Stop shuts the agent down, and requires the exit code 0.
 func (a *Agent) Stop() Result {
 	a.t.Helper()
 	a.Process.Signal(syscall.SIGTERM)
 	return a.Process.Wait(0)
 }
 
-// Submit starts the one workflow of a text and returns its name.
+// Submit submits a file with one workflow, and returns the workflow's name.
 func (a *Agent) Submit(text string, flags ...string) string {
 	a.t.Helper()
 	args := slices.Concat([]string{"submit", a.File("submitted.yaml", text), "-o", "name"}, flags)
@@ -96,16 +95,27 @@ func (a *Agent) Get(name string) api.Workflow {
 // Steps returns all of a workflow's steps.
 func (a *Agent) Steps(name string) []api.Step {
 	a.t.Helper()
-	var steps []api.Step
-	for step, err := range api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
-		return a.Client.Steps(a.t.Context(), name, api.StepListOptions{Page: page})
-	}) {
-		if err != nil {
-			a.t.Fatal(err)
-		}
-		steps = append(steps, step)
-	}
+	steps, err := ListSteps(a.t.Context(), a.Client, name)
+	Must(a.t, err)
 	return steps
+}
+
+// ListSteps reads every page of a workflow's steps.
+func ListSteps(ctx context.Context, client *api.Client, workflow string) ([]api.Step, error) {
+	return ListAll(func(page api.Page) ([]api.Step, api.Meta, error) {
+		return client.Steps(ctx, workflow, api.StepListOptions{Page: page})
+	})
+}
+
+// ListAll reads every page of a list.
+func ListAll[T any](list func(api.Page) ([]T, api.Meta, error)) (all []T, _ error) {
+	for item, err := range api.All(list) {
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, item)
+	}
+	return all, nil
 }
 
 // AwaitSteps waits until exactly n of a workflow's steps match.

@@ -14,18 +14,14 @@ type Gate struct {
 	fifo *os.File
 }
 
-// Gate makes a gate in Dir. Tasks that still wait there at the test's end read the end of the file.
+// Gate makes a gate, which is a FIFO in Dir. Tasks that still wait there when the test ends read the end of the file.
 func (s *Shell) Gate(name string) *Gate {
 	s.t.Helper()
 	path := filepath.Join(s.Dir, name)
-	if err := syscall.Mkfifo(path, 0o600); err != nil {
-		s.t.Fatal(err)
-	}
-	// With both ends open here, passes keep until a task comes for them.
+	Must(s.t, syscall.Mkfifo(path, 0o600))
+	// Opening the FIFO for both reading and writing keeps each pass in it until a task reads it.
 	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	Must(s.t, err)
 	s.t.Cleanup(func() {
 		_ = os.Remove(path)
 		_ = fifo.Close()
@@ -33,10 +29,9 @@ func (s *Shell) Gate(name string) *Gate {
 	return &Gate{s.t, fifo}
 }
 
-// Pass lets n tasks through, now or when they come.
+// Pass lets n tasks through, now or when they arrive.
 func (g *Gate) Pass(n int) {
 	g.t.Helper()
-	if _, err := g.fifo.WriteString(strings.Repeat("\n", n)); err != nil {
-		g.t.Fatal(err)
-	}
+	_, err := g.fifo.WriteString(strings.Repeat("\n", n))
+	Must(g.t, err)
 }

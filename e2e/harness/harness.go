@@ -1,5 +1,5 @@
-// Package harness builds the weir binary and drives it as a user would: commands, agents, and tasks that
-// wait for the test's word. All that it starts listens on loopback and ends with the test.
+// Package harness builds the weir binary and drives it as a user would. Start with Shell, which runs commands, and Dev,
+// which starts an agent. Everything that it starts listens on loopback and ends with the test.
 package harness
 
 import (
@@ -16,9 +16,10 @@ import (
 	"github.com/weirflow/weir/internal/testenv"
 )
 
-// patience bounds every wait. It is long because it only has to tell a hang from a busy machine.
-const patience = 2 * time.Minute
+// waitTimeout bounds every wait. It is long because it only has to tell a hang from a busy machine.
+const waitTimeout = 2 * time.Minute
 
+// root is the repository's folder, and binary is the weir that Main has built.
 var root, binary string
 
 // Main builds the binary, runs the tests and returns their exit code. Call it from TestMain.
@@ -44,8 +45,8 @@ func build(dir string) error {
 	return run(root, "go", "build", "-buildvcs=false", "-o", binary, ".")
 }
 
-// lookAtSources makes go test's cache, which notes the files that a running test looks at, depend on the binary's sources.
-var lookAtSources = sync.OnceFunc(func() {
+// touchSources makes go test's cached results depend on the binary's sources, since the cache notes the folders that a test reads.
+var touchSources = sync.OnceFunc(func() {
 	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
@@ -54,13 +55,21 @@ var lookAtSources = sync.OnceFunc(func() {
 	})
 })
 
-// Path returns the place of a file of the repository.
+// Path returns the absolute path of a file of the repository.
 func Path(parts ...string) string { return filepath.Join(root, filepath.Join(parts...)) }
 
-// Until waits for a condition that has no way to announce itself.
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Until polls a condition until it holds, and fails the test if that takes too long.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for end, pause := time.Now().Add(patience), time.Millisecond; !holds(); pause = min(2*pause, 20*time.Millisecond) {
+	for end, pause := time.Now().Add(waitTimeout), time.Millisecond; !holds(); pause = min(2*pause, 20*time.Millisecond) {
 		if time.Now().After(end) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -68,32 +77,30 @@ func Until(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// releasedCommit is the first release, which writes format 1.
-const releasedCommit = "73705b3"
+// firstReleaseCommit is the commit of the first release, which writes format 1.
+const firstReleaseCommit = "73705b3"
 
-// Released returns the path of the first release's binary, which it builds from the repository's history.
-func Released(t testing.TB) string {
+// FirstRelease returns the path of the first release's binary, which it builds from the repository's history.
+func FirstRelease(t testing.TB) string {
 	t.Helper()
-	if err := run(root, "git", "cat-file", "-e", releasedCommit+"^{commit}"); err != nil {
-		testenv.Lacks(t, "git, and a checkout that has the commit "+releasedCommit, err)
+	if err := run(root, "git", "cat-file", "-e", firstReleaseCommit+"^{commit}"); err != nil {
+		testenv.Lacks(t, "git, and a checkout that has the commit "+firstReleaseCommit, err)
 	}
-	path, err := buildReleased()
-	if err != nil {
-		t.Fatal(err)
-	}
+	path, err := buildFirstRelease()
+	Must(t, err)
 	return path
 }
 
-var buildReleased = sync.OnceValues(func() (string, error) {
+var buildFirstRelease = sync.OnceValues(func() (string, error) {
 	dir := filepath.Dir(binary)
-	sources, path := filepath.Join(dir, releasedCommit), filepath.Join(dir, "weir-"+releasedCommit)
-	if err := run(root, "git", "archive", "--prefix", releasedCommit+"/", "-o", sources+".tar", releasedCommit); err != nil {
+	sources, path := filepath.Join(dir, firstReleaseCommit), filepath.Join(dir, "weir-"+firstReleaseCommit)
+	if err := run(root, "git", "archive", "--prefix", firstReleaseCommit+"/", "-o", sources+".tar", firstReleaseCommit); err != nil {
 		return "", err
 	}
 	if err := run(dir, "tar", "-xf", sources+".tar"); err != nil {
 		return "", err
 	}
-	return path, run(sources, "go", "build", "-buildvcs=false", "-ldflags", "-X github.com/weirflow/weir/cli.linkedVersion="+releasedCommit, "-o", path, ".")
+	return path, run(sources, "go", "build", "-buildvcs=false", "-ldflags", "-X github.com/weirflow/weir/cli.linkedVersion="+firstReleaseCommit, "-o", path, ".")
 })
 
 func run(dir string, command ...string) error {

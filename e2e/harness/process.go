@@ -16,7 +16,7 @@ import (
 type Process struct {
 	t              testing.TB
 	cmd            *exec.Cmd
-	stdout, stderr output
+	stdout, stderr syncBuffer
 	exited         chan struct{}
 }
 
@@ -26,7 +26,7 @@ func (s *Shell) Start(args ...string) *Process {
 	return s.StartWith(func(*exec.Cmd) {}, args...)
 }
 
-// StartWith is Start for a test that sets the command's streams itself.
+// StartWith is Start for a test that adjusts the command first, for example to set its streams.
 func (s *Shell) StartWith(adjust func(*exec.Cmd), args ...string) *Process {
 	s.t.Helper()
 	p := s.Launch(adjust, args...)
@@ -43,17 +43,15 @@ func (s *Shell) Launch(adjust func(*exec.Cmd), args ...string) *Process {
 	// A supervisor that outlives its agent may hold the agent's streams open.
 	p.cmd.WaitDelay = time.Second
 	adjust(p.cmd)
-	if err := p.cmd.Start(); err != nil {
-		s.t.Fatal(err)
-	}
+	Must(s.t, p.cmd.Start())
 	go func() {
 		defer close(p.exited)
-		_ = p.cmd.Wait() // Wait reports the exit code.
+		_ = p.cmd.Wait() // Process.Wait checks the exit code.
 	}()
 	return p
 }
 
-// ID is the process's ID.
+// ID returns the process ID.
 func (p *Process) ID() int { return p.cmd.Process.Pid }
 
 // Interrupt presses Ctrl-C, which a terminal sends to the whole process group.
@@ -88,14 +86,14 @@ func (p *Process) Exited() bool {
 func (p *Process) Await(text string) Result {
 	p.t.Helper()
 	Until(p.t, fmt.Sprintf("%v prints %q", p.cmd.Args[1:], text), func() bool {
-		exited, r := p.Exited(), p.soFar()
+		exited, r := p.Exited(), p.result()
 		found := strings.Contains(r.Stdout, text) || strings.Contains(r.Stderr, text)
 		if exited && !found {
 			p.t.Fatalf("never printed %q: %s", text, r)
 		}
 		return found
 	})
-	return p.soFar()
+	return p.result()
 }
 
 // Wait waits for the process, and fails the test unless it exits with the code.
@@ -103,18 +101,19 @@ func (p *Process) Wait(code int) Result {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		p.Signal(syscall.SIGQUIT)
 		<-p.exited
-		p.t.Fatalf("hangs: %s", p.soFar())
+		p.t.Fatalf("hangs: %s", p.result())
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != code {
-		p.t.Fatalf("%s, want exit code %d: %s", p.cmd.ProcessState, code, p.soFar())
+		p.t.Fatalf("%s, want exit code %d: %s", p.cmd.ProcessState, code, p.result())
 	}
-	return p.soFar()
+	return p.result()
 }
 
-func (p *Process) soFar() Result {
+// result returns what the process has printed so far.
+func (p *Process) result() Result {
 	return Result{t: p.t, args: p.cmd.Args[1:], Stdout: p.stdout.String(), Stderr: p.stderr.String()}
 }
 
@@ -132,16 +131,16 @@ func (r Result) String() string {
 // Prints checks that standard output has the texts, in this order.
 func (r Result) Prints(texts ...string) Result {
 	r.t.Helper()
-	return r.has("stdout", r.Stdout, texts)
+	return r.hasInOrder("stdout", r.Stdout, texts)
 }
 
 // Says checks that standard error has the texts, in this order.
 func (r Result) Says(texts ...string) Result {
 	r.t.Helper()
-	return r.has("stderr", r.Stderr, texts)
+	return r.hasInOrder("stderr", r.Stderr, texts)
 }
 
-func (r Result) has(stream, rest string, texts []string) Result {
+func (r Result) hasInOrder(stream, rest string, texts []string) Result {
 	r.t.Helper()
 	for _, text := range texts {
 		var found bool
@@ -183,19 +182,19 @@ func JSON[T any](r Result) T {
 	return value
 }
 
-// output is a stream that may be read while it is written.
-type output struct {
+// syncBuffer is a buffer that may be read while it is written.
+type syncBuffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
 }
 
-func (o *output) Write(p []byte) (int, error) {
+func (o *syncBuffer) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.buffer.Write(p)
 }
 
-func (o *output) String() string {
+func (o *syncBuffer) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.buffer.String()

@@ -19,21 +19,19 @@ type Shell struct {
 	env  []string
 }
 
-// NewShell returns a shell whose commands find no agent.
+// NewShell returns a shell whose WEIR_ADDR is a closed port, so that its commands reach no agent by accident.
 func NewShell(t testing.TB) *Shell {
-	lookAtSources()
+	touchSources()
 	base := t.TempDir()
-	// A socket's path is short, so the temporary folder cannot lie under the test's long name.
+	// A Unix socket's path must be short, so TMPDIR cannot be under a folder that has the test's long name.
 	temp, err := os.MkdirTemp("", "weir-")
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	s := &Shell{t: t, Dir: base, temp: temp}
-	// No test may find the machine's own container engine.
+	// DOCKER_HOST keeps every test away from the machine's own container engine.
 	s.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + base, "TMPDIR=" + temp, "WEIR_ADDR=" + ClosedAddress(t), "DOCKER_HOST=unix://" + os.DevNull}
 	t.Cleanup(func() {
 		defer os.RemoveAll(temp)
-		Until(t, "no process is left", func() bool { return len(Users(base))+len(Users(temp)) == 0 })
+		Until(t, "no process is left", func() bool { return len(ProcessesUsing(base))+len(ProcessesUsing(temp)) == 0 })
 		if left, _ := os.ReadDir(temp); len(left) > 0 && !t.Failed() {
 			t.Errorf("temporary files are left: %v", left)
 		}
@@ -52,12 +50,8 @@ func (s *Shell) With(variables ...string) *Shell {
 func (s *Shell) File(name, text string) string {
 	s.t.Helper()
 	path := filepath.Join(s.Dir, name)
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		s.t.Fatal(err)
-	}
-	if err := os.WriteFile(path, []byte(strings.ReplaceAll(text, "$DIR", s.Dir)), 0o644); err != nil {
-		s.t.Fatal(err)
-	}
+	Must(s.t, os.MkdirAll(filepath.Dir(path), 0o755))
+	Must(s.t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "$DIR", s.Dir)), 0o644))
 	return name
 }
 
@@ -81,9 +75,9 @@ func (s *Shell) Run(code int, args ...string) Result {
 	return s.Start(args...).Wait(code)
 }
 
-// Users returns the processes that have a test's folder in their command line, environment or working folder.
-// Where there is no /proc it cannot tell, and returns none.
-func Users(dir string) (pids []int) {
+// ProcessesUsing returns the processes that have dir in their command line, environment
+// or working folder. On a system without /proc it returns none.
+func ProcessesUsing(dir string) (pids []int) {
 	processes, _ := filepath.Glob("/proc/[0-9]*")
 	for _, process := range processes {
 		cwd, _ := os.Readlink(process + "/cwd")

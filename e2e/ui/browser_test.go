@@ -20,7 +20,7 @@ import (
 	"github.com/weirflow/weir/internal/testenv"
 )
 
-const patience = time.Minute
+const timeout = time.Minute
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
@@ -67,7 +67,7 @@ func open(t *testing.T, base, path string) *tab {
 		cancel()
 		release()
 		listeners.Wait()
-		harness.Until(t, "the browser is gone", func() bool { return len(harness.Users(home)) == 0 && os.RemoveAll(home) == nil })
+		harness.Until(t, "the browser is gone", func() bool { return len(harness.ProcessesUsing(home)) == 0 && os.RemoveAll(home) == nil })
 	})
 	b.do(chromedp.EmulateViewport(1440, 900))
 	messages, requests := chromedp.Console(ctx), chromedp.Events(ctx, network.RequestWillBeSent)
@@ -130,7 +130,7 @@ func eval[T any](b *tab, script string) T {
 // until waits for a script to be true. It may fail meanwhile, as when the page reloads.
 func (b *tab) until(script string) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, timeout)
 	defer cancel()
 	for tick := time.Tick(20 * time.Millisecond); ctx.Err() == nil; <-tick {
 		if holds, _ := chromedp.Run(ctx, chromedp.Evaluate[bool]("Boolean("+script+")")); holds {

@@ -62,7 +62,7 @@ func TestEveryPage(t *testing.T) {
 				eval[string](b, "document.documentElement.dataset.theme = '"+look+"'")
 			}
 			b.until("document.documentElement.scrollWidth <= innerWidth")
-			b.photograph(page.name + "-" + look)
+			b.screenshot(page.name + "-" + look)
 		}
 	}
 }
@@ -70,7 +70,7 @@ func TestEveryPage(t *testing.T) {
 const unnamedControls = `[...document.querySelectorAll("a[href], button, input, select, textarea")]
 	.filter(e => !(e.ariaLabel || e.labels?.length || e.matches("a, button") && e.textContent.trim())).map(e => e.outerHTML)`
 
-func (b *tab) photograph(name string) {
+func (b *tab) screenshot(name string) {
 	if *screenshots == "" {
 		return
 	}

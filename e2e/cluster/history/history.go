@@ -1,4 +1,5 @@
-// Package history checks a record of concurrent calls to the API: that registers are linearizable, and that no index falls.
+// Package history is the history checker. Check takes a record of concurrent API calls, and verifies that each register
+// is linearizable and that no index goes down. A register is an object that holds one value.
 package history
 
 import (
@@ -12,18 +13,18 @@ import (
 	"github.com/anishathalye/porcupine"
 )
 
-// searchPatience bounds the search for one register's order.
-const searchPatience = 2 * time.Minute
+// searchTimeout bounds the search for an order of one register's calls.
+const searchTimeout = 2 * time.Minute
 
 // Kind is what a call did.
 type Kind string
 
-// The kinds. A call that is known to have done nothing is left out, so the check fails if it had an effect.
+// A call that is known to have done nothing has no kind. It is left out of the history, so the check fails if it had an effect.
 const (
 	Write Kind = "write"
-	// UnsureWrite may take effect at any time after its call, or never.
-	UnsureWrite Kind = "unsure write"
-	Read        Kind = "read"
+	// UnknownWrite is a write whose outcome is unknown. It may take effect at any time after its call, or never.
+	UnknownWrite Kind = "unknown write"
+	Read         Kind = "read"
 	// Watch is a read of which only the index is checked.
 	Watch Kind = "watch"
 )
@@ -49,7 +50,7 @@ func Check(calls []Call) (breaches []string) {
 		byObject[call.Object] = append(byObject[call.Object], call)
 	}
 	for _, object := range slices.Sorted(maps.Keys(byObject)) {
-		switch porcupine.CheckOperationsTimeout(register, operations(byObject[object]), searchPatience) {
+		switch porcupine.CheckOperationsTimeout(register, operations(byObject[object]), searchTimeout) {
 		case porcupine.Illegal:
 			breaches = append(breaches, "the history of "+object+" is not linearizable")
 		case porcupine.Unknown:
@@ -60,6 +61,7 @@ func Check(calls []Call) (breaches []string) {
 	return breaches
 }
 
+// register is the model of a register: a read returns the last value written.
 var register = porcupine.Model{
 	Init: func() any { return "" },
 	Step: func(value, input, _ any) (bool, any) {
@@ -68,20 +70,19 @@ var register = porcupine.Model{
 	},
 }
 
+// operations converts one register's calls to Porcupine's input.
 func operations(calls []Call) (all []porcupine.Operation) {
-	seen := map[string]bool{}
+	wasRead := map[string]bool{}
 	for _, call := range calls {
-		seen[call.Value] = seen[call.Value] || call.Kind == Read
+		wasRead[call.Value] = wasRead[call.Value] || call.Kind == Read
 	}
 	for _, call := range calls {
+		// An unknown write that nobody read fits at the end of any order, and including it would double the search.
+		if call.Kind == Watch || (call.Kind == UnknownWrite && !wasRead[call.Value]) {
+			continue
+		}
 		operation := porcupine.Operation{Input: call, Call: int64(call.Began), Return: int64(call.Ended)}
-		switch {
-		case call.Kind == Watch:
-			continue
-		case call.Kind == UnsureWrite && !seen[call.Value]:
-			// It fits at the end of any order, and would double the search.
-			continue
-		case call.Kind == UnsureWrite:
+		if call.Kind == UnknownWrite {
 			operation.Return = math.MaxInt64
 		}
 		all = append(all, operation)
@@ -89,7 +90,8 @@ func operations(calls []Call) (all []porcupine.Operation) {
 	return all
 }
 
-// checkIndexes holds each read to the highest index of those that ended before it began, and to any value read at its own.
+// checkIndexes requires that a read's index is at least that of every read that ended before
+// it began, and that reads with the same index have the same value.
 func checkIndexes(calls []Call) (breaches []string) {
 	reads := slices.DeleteFunc(slices.Clone(calls), func(c Call) bool { return c.Kind != Read && c.Kind != Watch })
 	ended := slices.SortedFunc(slices.Values(reads), func(a, b Call) int { return cmp.Compare(a.Ended, b.Ended) })
@@ -102,12 +104,12 @@ func checkIndexes(calls []Call) (breaches []string) {
 				highest = ended[0]
 			}
 		}
-		switch other, met := atIndex[read.Index]; {
+		switch other, found := atIndex[read.Index]; {
 		case read.Index == 0:
 			breaches = append(breaches, fmt.Sprintf("no index: %s", read))
 		case read.Index < highest.Index:
 			breaches = append(breaches, fmt.Sprintf("an index fell: %s, after the %s", read, highest))
-		case met && other.Value != read.Value:
+		case found && other.Value != read.Value:
 			breaches = append(breaches, fmt.Sprintf("one index has two values: %s, and the %s", read, other))
 		}
 		atIndex[read.Index] = read

@@ -10,7 +10,7 @@ import (
 // Answer is what a submitter was told.
 type Answer int
 
-// The answers.
+// A submission was acknowledged or refused, or its outcome is unknown.
 const (
 	Unknown Answer = iota
 	Acknowledged
@@ -23,34 +23,36 @@ type Submission struct {
 	// ID is the beginning of its workflow's name.
 	ID     string
 	Answer Answer
-	// Stages are the steps that it runs. None may start before those of the stage before have done their work.
+	// Stages lists its steps in groups. No step may start before those of the previous group have done their work.
 	Stages [][]string
-	// Workflows are those that the servers have for it.
+	// Workflows are the workflows that the servers have for it. There should be at most one.
 	Workflows []Workflow
 }
 
-// Workflow is what the servers say of one.
+// Workflow is what the servers report of a workflow.
 type Workflow struct {
 	Name     string
 	Phase    api.Phase
 	Attempts []Attempt
 }
 
-// Attempt is what the servers say of one allocation.
+// Attempt is what the servers report of an allocation.
 type Attempt struct {
 	Token         uint64
 	Node, Message string
 	Phase         api.Phase
-	// GivenUp is set if they ended it without word from its node.
+	// GivenUp is set if the servers ended it without a report from its node.
 	GivenUp bool
 }
 
-// Facts are all that is audited, once the workflows have had time to finish. Each task succeeds unless it is harmed, and is then retried.
+// Facts is the input of an audit, collected after the workflows have had time to finish. The audit
+// assumes that a task succeeds unless a fault hits it, and that it is then retried.
 type Facts struct {
 	Runs        []*Run
 	Submissions []Submission
-	// Rewound is the highest token from before a restore, after which the servers may know nothing of a run and repeat its work.
-	Rewound uint64
+	// RestoredAfter is the highest token from before a backup was restored, or zero. The servers
+	// may have forgotten the runs up to it, and may repeat their work.
+	RestoredAfter uint64
 }
 
 type audit struct {
@@ -68,13 +70,14 @@ func Audit(facts Facts) (breaches []string) {
 		if earlier := a.byToken[run.Token]; earlier != nil {
 			a.breach("an allocation started twice: %s and %s", earlier, run)
 		}
-		a.byToken[run.Token], a.byTask[run.Task] = run, append(a.byTask[run.Task], run)
+		a.byToken[run.Token] = run
+		a.byTask[run.Task] = append(a.byTask[run.Task], run)
 	}
 	for _, s := range a.Submissions {
 		a.checkSubmission(s)
 	}
 	for _, run := range a.Runs {
-		if attempt, known := a.attempts[run.Token]; run.Token > a.Rewound && (!known || attempt.Node != run.Node) {
+		if attempt, known := a.attempts[run.Token]; run.Token > a.RestoredAfter && (!known || attempt.Node != run.Node) {
 			a.breach("the servers did not place %s", run)
 		}
 	}
@@ -120,10 +123,11 @@ func (a *audit) checkAttempt(w Workflow, attempt Attempt) {
 	}
 }
 
+// checkStages requires that each step of a successful workflow succeeded exactly once, and started after the previous stage had ended.
 func (a *audit) checkStages(w Workflow, stages [][]string) {
-	opened := 0
+	stageStart := 0 // This is a line number of the ledger.
 	for _, steps := range stages {
-		closed := opened
+		stageEnd := stageStart
 		for _, step := range steps {
 			runs := a.byTask[Task{w.Name, step}]
 			at := slices.IndexFunc(runs, func(r *Run) bool { return a.attempts[r.Token].Phase == api.Succeeded })
@@ -132,24 +136,27 @@ func (a *audit) checkStages(w Workflow, stages [][]string) {
 				continue
 			}
 			success := runs[at]
-			closed = max(closed, success.Last)
+			stageEnd = max(stageEnd, success.Last)
 			for _, run := range runs {
+				if run.Token <= a.RestoredAfter {
+					continue
+				}
 				switch {
-				case run.Token <= a.Rewound:
-				case run.First < opened:
+				case run.First < stageStart:
 					a.breach("%s started before the step that it follows had ended", run)
 				case run != success && (run.Token > success.Token || a.attempts[run.Token].Phase == api.Succeeded):
 					a.breach("a step ran again after its success: %s after %s", run, success)
 				}
 			}
 		}
-		opened = closed
+		stageStart = stageEnd
 	}
 }
 
-// checkLimits looks, at each start, at the runs that have a line yet to come.
+// checkLimits requires that no limit is exceeded, and that the fencing tokens of a leased mutex rise. When
+// a run starts, the other holders are the runs that still have a line to come.
 func (a *audit) checkLimits() {
-	holders, fence := map[Claim][]*Run{}, map[Claim]*Run{}
+	holders, lastHolder := map[Claim][]*Run{}, map[Claim]*Run{}
 	for _, run := range a.Runs {
 		for _, claim := range run.Claims {
 			if claim.Scope == Granted && a.attempts[run.Token].GivenUp {
@@ -159,10 +166,10 @@ func (a *audit) checkLimits() {
 			if len(holders[claim]) > claim.Limit {
 				a.breach("the limit %s is exceeded by %s", claim, holders[claim])
 			}
-			if last := fence[claim]; claim.Scope == Leased && claim.Limit == 1 && last != nil && last.Token > run.Token {
+			if last := lastHolder[claim]; claim.Scope == Leased && claim.Limit == 1 && last != nil && last.Token > run.Token {
 				a.breach("the fencing token of %s fell from %s to %s", claim, last, run)
 			}
-			fence[claim] = run
+			lastHolder[claim] = run
 		}
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/weirflow/weir/api"
 )
 
-// honest is a workflow of the steps a and b, and then c. The first attempt at a is on a node that gets lost, and runs on.
-const honest = `start 1 n1 w-x a grant:pool=1 node:n1=1
+// validLedger has a workflow of the steps a and b, and then c. The first attempt at a is on a node that gets lost, and keeps running.
+const validLedger = `start 1 n1 w-x a grant:pool=1 node:n1=1
 tick 1
 start 2 n2 w-x a grant:pool=1 node:n2=1
 term 1
@@ -20,7 +20,7 @@ end 3
 start 4 n1 w-x c node:n1=1 lease:mutex=1
 end 4`
 
-func honestSubmission() Submission {
+func validSubmission() Submission {
 	return Submission{ID: "w-", Answer: Acknowledged, Stages: [][]string{{"a", "b"}, {"c"}}, Workflows: []Workflow{{
 		Name: "w-x", Phase: api.Succeeded, Attempts: []Attempt{
 			{Token: 1, Node: "n1", Phase: api.Errored, GivenUp: true},
@@ -31,13 +31,13 @@ func honestSubmission() Submission {
 	}}}
 }
 
-func auditOf(t *testing.T, text string, s Submission, rewound uint64) []string {
+func auditOf(t *testing.T, text string, s Submission, restoredAfter uint64) []string {
 	t.Helper()
 	runs, err := Parse(strings.Split(text, "\n"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Audit(Facts{Runs: runs, Submissions: []Submission{s}, Rewound: rewound})
+	return Audit(Facts{Runs: runs, Submissions: []Submission{s}, RestoredAfter: restoredAfter})
 }
 
 func assertBreach(t *testing.T, breaches []string, want string) {
@@ -47,8 +47,8 @@ func assertBreach(t *testing.T, breaches []string, want string) {
 	}
 }
 
-func TestAnHonestLedgerPasses(t *testing.T) {
-	if breaches := auditOf(t, honest, honestSubmission(), 0); len(breaches) > 0 {
+func TestAValidLedgerPasses(t *testing.T) {
+	if breaches := auditOf(t, validLedger, validSubmission(), 0); len(breaches) > 0 {
 		t.Error(breaches)
 	}
 	for _, answer := range []Answer{Unknown, Refused} {
@@ -58,7 +58,7 @@ func TestAnHonestLedgerPasses(t *testing.T) {
 	}
 }
 
-func TestADoctoredLedgerFails(t *testing.T) {
+func TestEachBreachInALedgerIsFound(t *testing.T) {
 	for want, edit := range map[string][]string{
 		"started twice":               {"end 4", "end 4\nstart 4 n1 w-x c"},
 		"did not place 9":             {"end 4", "end 4\nstart 9 n1 other a"},
@@ -72,11 +72,11 @@ func TestADoctoredLedgerFails(t *testing.T) {
 		"lease:mutex=1 is exceeded":   {"node:n1=1\ntick", "lease:mutex=1\ntick"},
 		"token of lease:mutex=1 fell": {"start 1 n1 w-x a grant:pool=1 node:n1=1\ntick 1\n", "", "term 1\n", "", "end 1\n", "", "end 4", "end 4\nstart 1 n1 w-x a lease:mutex=1"},
 	} {
-		assertBreach(t, auditOf(t, strings.NewReplacer(edit...).Replace(honest), honestSubmission(), 0), want)
+		assertBreach(t, auditOf(t, strings.NewReplacer(edit...).Replace(validLedger), validSubmission(), 0), want)
 	}
 }
 
-func TestADoctoredRecordFails(t *testing.T) {
+func TestEachBreachInTheServersReportIsFound(t *testing.T) {
 	for want, edit := range map[string]func(*Submission){
 		"is lost":                  func(s *Submission) { s.Workflows = nil },
 		"refused workflow":         func(s *Submission) { s.Answer = Refused },
@@ -86,16 +86,16 @@ func TestADoctoredRecordFails(t *testing.T) {
 		"the token 2 twice":        func(s *Submission) { s.Workflows[0].Attempts[0].Token = 2 },
 		"grant:pool=1 is exceeded": func(s *Submission) { s.Workflows[0].Attempts[0].GivenUp = false },
 	} {
-		s := honestSubmission()
+		s := validSubmission()
 		edit(&s)
-		assertBreach(t, auditOf(t, honest, s, 0), want)
+		assertBreach(t, auditOf(t, validLedger, s, 0), want)
 	}
 }
 
 func TestARestoreExcusesOnlyWhatRanBeforeIt(t *testing.T) {
-	s := honestSubmission()
+	s := validSubmission()
 	s.Workflows[0].Attempts[3].Token = 9
-	repeated := honest + "\nstart 9 n1 w-x c\nend 9"
+	repeated := validLedger + "\nstart 9 n1 w-x c\nend 9"
 	if breaches := auditOf(t, repeated, s, 4); len(breaches) > 0 {
 		t.Error(breaches)
 	}

@@ -1,4 +1,5 @@
-// Package ledger reads the file in which tasks say what they do, and audits it against what the servers say.
+// Package ledger checks what tasks really did against what the servers report. Tasks append to a file, the ledger,
+// which Parse reads and Audit checks.
 //
 // Each line is one append, so the file's order is the order of events, and no clock is needed:
 //
@@ -17,11 +18,11 @@ import (
 	"strings"
 )
 
-// Scope says when the limit of a claim is promised.
+// Scope says for how long a task counts against the limit of a claim.
 type Scope string
 
 const (
-	// OnNode is a limit that one node keeps, whatever befalls it.
+	// OnNode is a limit that one node enforces by itself, so it holds through every fault.
 	OnNode Scope = "node"
 	// Granted is a semaphore or a parallelism. A task stops counting once the servers have given it up.
 	Granted Scope = "grant"
@@ -29,7 +30,7 @@ const (
 	Leased Scope = "lease"
 )
 
-// Claim is a share of something limited.
+// Claim is a task's use of one unit of something that is limited.
 type Claim struct {
 	Scope Scope
 	Name  string
@@ -47,7 +48,7 @@ type Run struct {
 	Node  string
 	Task
 	Claims []Claim
-	// First and Last are the numbers of its lines. It ran at least from the one to the other.
+	// First and Last are the numbers of its first and last lines. It ran at least from the one to the other.
 	First, Last             int
 	Ticked, Signaled, Ended bool
 }
@@ -66,12 +67,15 @@ func Parse(lines []string) (runs []*Run, err error) {
 		}
 		run.Last = i + 1
 		if run.First == 0 {
-			run.First, runs, latest[run.Token] = i+1, append(runs, run), run
+			run.First = i + 1
+			runs = append(runs, run)
+			latest[run.Token] = run
 		}
 	}
 	return runs, nil
 }
 
+// parseLine returns the run that a line is about, which is a new one for a start. latest has the newest run of each token.
 func parseLine(fields []string, latest map[uint64]*Run) (*Run, error) {
 	if len(fields) < 2 {
 		return nil, errShort

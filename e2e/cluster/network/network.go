@@ -1,7 +1,8 @@
-// Package network puts proxies in front of the ports of a test's processes, and cuts the links between them. It needs no root.
+// Package network simulates network partitions between a test's processes, without root. Network.Proxy puts a proxy in
+// front of each port, and Network.Partition has the proxies stop the traffic between two hosts.
 //
-// All who dial a port share its proxy, since a server advertises one address. So the proxy finds out who is dialling:
-// for TCP from the process that owns the source port, and for UDP from the source port itself.
+// A server advertises one address, so everyone who dials it shares one proxy. The proxy finds out who is dialling from
+// the process that owns the source port for TCP, and from the source port itself for UDP.
 package network
 
 import (
@@ -9,29 +10,29 @@ import (
 	"sync"
 )
 
-// Cut is what becomes of a link's traffic.
-type Cut string
+// Mode says what a partition does to the traffic of a link.
+type Mode string
 
 const (
-	intact Cut = ""
-	// Drop is silence: datagrams are lost, and a connection stands still, to go on if the link is healed in time.
-	Drop Cut = "drop"
+	intact Mode = ""
+	// Drop loses datagrams and stalls connections. A connection goes on if the link is healed in time.
+	Drop Mode = "drop"
 	// Reset also loses datagrams, but breaks each connection at once.
-	Reset Cut = "reset"
+	Reset Mode = "reset"
 )
 
-// Network links hosts, which go by name.
+// Network is a set of named hosts, with a link between each two.
 type Network struct {
-	life  context.Context
-	end   context.CancelFunc
-	tasks sync.WaitGroup
+	ctx        context.Context
+	cancel     context.CancelFunc
+	goroutines sync.WaitGroup
 
 	mu sync.Mutex
-	// processes has each host's process, and senders the host of each UDP address.
-	processes map[string]int
-	senders   map[string]string
-	cuts      map[link]Cut
-	// changed closes when cuts does.
+	// processes has the process ID of each host, and senders has the host of each UDP address.
+	processes  map[string]int
+	senders    map[string]string
+	partitions map[link]Mode
+	// changed is closed and replaced whenever partitions changes.
 	changed chan struct{}
 }
 
@@ -39,40 +40,41 @@ type link struct{ a, b string }
 
 func between(a, b string) link { return link{min(a, b), max(a, b)} }
 
-// New returns a network with no cut.
+// New returns a network without partitions.
 func New() *Network {
-	n := &Network{processes: map[string]int{}, senders: map[string]string{}, cuts: map[link]Cut{}, changed: make(chan struct{})}
-	n.life, n.end = context.WithCancel(context.Background())
+	n := &Network{processes: map[string]int{}, senders: map[string]string{}, partitions: map[link]Mode{}, changed: make(chan struct{})}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
 	return n
 }
 
 // Close closes every proxy and connection.
 func (n *Network) Close() {
-	n.end()
-	n.tasks.Wait()
+	n.cancel()
+	n.goroutines.Wait()
 }
 
-// Attach makes a process the one that dials for a host.
+// Attach tells the proxies that connections from a process come from a host.
 func (n *Network) Attach(host string, pid int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.processes[host] = pid
 }
 
-// Sever cuts the links between a host and others, both ways.
-func (n *Network) Sever(how Cut, host string, others ...string) {
+// Partition cuts the links between a host and the others, in both directions.
+func (n *Network) Partition(mode Mode, host string, others ...string) {
 	n.change(func() {
 		for _, other := range others {
 			if other != host {
-				n.cuts[between(host, other)] = how
+				n.partitions[between(host, other)] = mode
 			}
 		}
 	})
 }
 
-// Heal ends every cut.
-func (n *Network) Heal() { n.change(func() { clear(n.cuts) }) }
+// Heal ends every partition.
+func (n *Network) Heal() { n.change(func() { clear(n.partitions) }) }
 
+// change runs edit under the lock, and wakes those who wait for a link to change.
 func (n *Network) change(edit func()) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -81,17 +83,17 @@ func (n *Network) change(edit func()) {
 	n.changed = make(chan struct{})
 }
 
-// state returns a link's cut, and a channel that closes when that may have changed.
-// from is slow, so it is called only while something is cut.
-func (n *Network) state(from func() string, to string) (Cut, <-chan struct{}) {
+// modeOf returns the mode of a link, and a channel that closes when that may have changed.
+// from is slow, so it is called only while there is a partition.
+func (n *Network) modeOf(from func() string, to string) (Mode, <-chan struct{}) {
 	n.mu.Lock()
-	whole, changed := len(n.cuts) == 0, n.changed
+	healthy, changed := len(n.partitions) == 0, n.changed
 	n.mu.Unlock()
-	if whole {
+	if healthy {
 		return intact, changed
 	}
 	l := between(from(), to)
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.cuts[l], n.changed
+	return n.partitions[l], n.changed
 }

@@ -20,10 +20,10 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// echoing returns a network in which this process is the host "a", and its connection to an echo on the host "b".
-func echoing(t *testing.T) (*network.Network, net.Conn) {
-	if err := network.CanCut(); err != nil {
-		testenv.Lacks(t, "a way to cut links", err)
+// startEcho returns a network in which this process is the host "a", and a connection to an echo server on the host "b".
+func startEcho(t *testing.T) (*network.Network, net.Conn) {
+	if err := network.CanPartition(); err != nil {
+		testenv.Lacks(t, "a way to partition the network", err)
 	}
 	n := network.New()
 	t.Cleanup(n.Close)
@@ -46,16 +46,16 @@ func echoing(t *testing.T) (*network.Network, net.Conn) {
 	return n, conn
 }
 
-func echo(conn net.Conn, text string, patience time.Duration) error {
+func echo(conn net.Conn, text string, timeout time.Duration) error {
 	if _, err := conn.Write([]byte(text)); err != nil {
 		return err
 	}
-	return receive(conn, text, patience)
+	return receive(conn, text, timeout)
 }
 
-func receive(conn net.Conn, text string, patience time.Duration) error {
+func receive(conn net.Conn, text string, timeout time.Duration) error {
 	got := make([]byte, len(text))
-	if err := conn.SetReadDeadline(time.Now().Add(patience)); err != nil {
+	if err := conn.SetReadDeadline(time.Now().Add(timeout)); err != nil {
 		return err
 	}
 	if _, err := io.ReadFull(conn, got); err != nil || string(got) == text {
@@ -65,10 +65,10 @@ func receive(conn net.Conn, text string, patience time.Duration) error {
 }
 
 func TestADroppedConnectionStandsStillUntilItIsHealed(t *testing.T) {
-	n, conn := echoing(t)
-	n.Sever(network.Drop, "b", "c")
+	n, conn := startEcho(t)
+	n.Partition(network.Drop, "b", "c")
 	must(t, echo(conn, "another's cut", time.Minute))
-	n.Sever(network.Drop, "b", "a")
+	n.Partition(network.Drop, "b", "a")
 	if err := echo(conn, "held", 100*time.Millisecond); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("across the cut: %v", err)
 	}
@@ -77,8 +77,8 @@ func TestADroppedConnectionStandsStillUntilItIsHealed(t *testing.T) {
 }
 
 func TestAResetBreaksAnIdleConnection(t *testing.T) {
-	n, conn := echoing(t)
-	n.Sever(network.Reset, "a", "b")
+	n, conn := startEcho(t)
+	n.Partition(network.Reset, "a", "b")
 	if err := receive(conn, "?", time.Minute); !errors.Is(err, io.EOF) {
 		t.Fatalf("got %v", err)
 	}
@@ -96,7 +96,7 @@ func TestDatagramsAreLostOnlyOnTheCutLink(t *testing.T) {
 		must(t, err)
 		ports[host], fronts[host] = port, net.UDPAddrFromAddrPort(netip.MustParseAddrPort(front))
 	}
-	n.Sever(network.Drop, "a", "c")
+	n.Partition(network.Drop, "a", "c")
 	for _, host := range []string{"a", "b"} {
 		_, err := ports[host].WriteTo([]byte(host), fronts["c"])
 		must(t, err)

@@ -9,19 +9,21 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/weirflow/weir/internal/sockowner"
 )
 
+// accept serves the TCP side of a proxy until its listener is closed.
 func (n *Network) accept(listener net.Listener, host, back string) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
 			return
 		}
-		n.tasks.Go(func() { n.relay(conn, host, back) })
+		n.goroutines.Go(func() { n.relay(conn, host, back) })
 	}
 }
 
@@ -32,12 +34,13 @@ type route struct {
 	to   string
 }
 
+// relay passes one connection on to back, until either end closes it or its link is reset.
 func (n *Network) relay(dialer net.Conn, host, back string) {
-	ctx, hangUp := context.WithCancel(n.life)
+	ctx, hangUp := context.WithCancel(n.ctx)
 	defer hangUp()
 	context.AfterFunc(ctx, func() { dialer.Close() })
 	r := route{n, sync.OnceValue(func() string { return n.dialerOf(dialer) }), host}
-	if !r.awaitIntact(ctx) {
+	if r.awaitModeOtherThan(ctx, Drop) != intact {
 		return
 	}
 	server, err := new(net.Dialer).DialContext(ctx, "tcp", back)
@@ -45,16 +48,16 @@ func (n *Network) relay(dialer net.Conn, host, back string) {
 		return
 	}
 	context.AfterFunc(ctx, func() { server.Close() })
-	n.tasks.Go(func() { defer hangUp(); r.pump(ctx, server, dialer) })
-	n.tasks.Go(func() { defer hangUp(); r.pump(ctx, dialer, server) })
-	r.awaitReset(ctx)
+	n.goroutines.Go(func() { defer hangUp(); r.pump(ctx, server, dialer) })
+	n.goroutines.Go(func() { defer hangUp(); r.pump(ctx, dialer, server) })
+	r.awaitModeOtherThan(ctx, Drop, intact)
 }
 
-// pump copies until either end closes. That news, too, waits for the link.
+// pump copies until either end closes. A partition holds back the close as it does data.
 func (r route) pump(ctx context.Context, to, from net.Conn) {
 	for buffer := make([]byte, 32<<10); ; {
 		size, readErr := from.Read(buffer)
-		if !r.awaitIntact(ctx) {
+		if r.awaitModeOtherThan(ctx, Drop) != intact {
 			return
 		}
 		if _, err := to.Write(buffer[:size]); err != nil || readErr != nil {
@@ -63,43 +66,30 @@ func (r route) pump(ctx context.Context, to, from net.Conn) {
 	}
 }
 
-// awaitIntact returns false if the connection is over instead.
-func (r route) awaitIntact(ctx context.Context) bool {
+// awaitModeOtherThan waits while the link has one of the modes, and returns its next mode. If ctx ends first, it returns Reset.
+func (r route) awaitModeOtherThan(ctx context.Context, modes ...Mode) Mode {
 	for ctx.Err() == nil {
-		cut, changed := r.state(r.from, r.to)
-		if cut != Drop {
-			return cut == intact
+		mode, changed := r.modeOf(r.from, r.to)
+		if !slices.Contains(modes, mode) {
+			return mode
 		}
 		select {
 		case <-changed:
 		case <-ctx.Done():
 		}
 	}
-	return false
+	return Reset
 }
 
-func (r route) awaitReset(ctx context.Context) {
-	for ctx.Err() == nil {
-		cut, changed := r.state(r.from, r.to)
-		if cut == Reset {
-			return
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-	}
-}
-
-// forward passes datagrams on to the port that the host also sends from.
-// It carries no replies: gossip sends those to the sender's advertised address, and so through its proxy.
+// forward serves the UDP side of a proxy. back is also the port that the host sends from. Replies need no handling,
+// since gossip sends them to the sender's advertised address, and so through the sender's proxy.
 func (n *Network) forward(port net.PacketConn, host string, back net.Addr) {
 	for buffer := make([]byte, 64<<10); ; {
 		size, source, err := port.ReadFrom(buffer)
 		if err != nil {
 			return
 		}
-		if cut, _ := n.state(func() string { return n.senderAt(source) }, host); cut == intact {
+		if mode, _ := n.modeOf(func() string { return n.senderAt(source) }, host); mode == intact {
 			_, _ = port.WriteTo(buffer[:size], back) // A datagram may be lost.
 		}
 	}
@@ -111,7 +101,7 @@ func (n *Network) senderAt(source net.Addr) string {
 	return n.senders[source.String()]
 }
 
-// Proxy opens a port that passes TCP and UDP on to back, which is a port of the host's, and returns its address.
+// Proxy opens a loopback port that passes TCP and UDP on to the host's address back, and returns that port's address.
 func (n *Network) Proxy(host, back string) (front string, err error) {
 	target, err := net.ResolveUDPAddr("udp", back)
 	if err != nil {
@@ -121,7 +111,7 @@ func (n *Network) Proxy(host, back string) (front string, err error) {
 	if err != nil {
 		return "", err
 	}
-	context.AfterFunc(n.life, func() { listener.Close() })
+	context.AfterFunc(n.ctx, func() { listener.Close() })
 	front = listener.Addr().String()
 	port, err := net.ListenPacket("udp", front)
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -129,15 +119,15 @@ func (n *Network) Proxy(host, back string) (front string, err error) {
 	} else if err != nil {
 		return "", err
 	}
-	context.AfterFunc(n.life, func() { port.Close() })
+	context.AfterFunc(n.ctx, func() { port.Close() })
 	n.change(func() { n.senders[back] = host })
-	n.tasks.Go(func() { n.accept(listener, host, back) })
-	n.tasks.Go(func() { n.forward(port, host, target) })
+	n.goroutines.Go(func() { n.accept(listener, host, back) })
+	n.goroutines.Go(func() { n.forward(port, host, target) })
 	return front, nil
 }
 
-// CanCut returns nil if this system tells who is dialling. If it does not, the proxies pass every connection.
-func CanCut() error {
+// CanPartition returns an error if this system cannot tell the proxies who is dialling. They then pass every connection.
+func CanPartition() error {
 	if runtime.GOOS != "linux" {
 		return errors.New("only Linux tells the proxies which process is dialling")
 	}
@@ -147,7 +137,7 @@ func CanCut() error {
 	return nil
 }
 
-// dialerOf returns the host at the other end of an accepted connection, or nothing if that end is closed.
+// dialerOf returns the host at the other end of an accepted connection, or "" if that end is closed.
 func (n *Network) dialerOf(conn net.Conn) string {
 	dialer, err := sockowner.Find(conn.RemoteAddr(), conn.LocalAddr())
 	if err != nil {

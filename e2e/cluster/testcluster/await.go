@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// tryPatience bounds one try of a wait, and glance one question to an agent that may be cut off.
-	tryPatience, glance = 30 * time.Second, time.Second
-	// tryPause keeps a wait's requests from taking the machine that the agents need.
+	// tryTimeout bounds one try of a wait. probeTimeout bounds one question to an agent that may be partitioned.
+	tryTimeout, probeTimeout = 30 * time.Second, time.Second
+	// tryPause separates the tries, so that they leave the CPU to the agents.
 	tryPause = 30 * time.Millisecond
 )
 
-// Await repeats try until it returns nil. If it gives up, it says what the last try found.
+// Await repeats try until it returns nil. If it times out, or an agent crashes, it fails the test and logs the last error.
 func (c *Cluster) Await(what string, try func(context.Context) error) {
 	c.t.Helper()
 	var last error
@@ -32,7 +32,7 @@ func (c *Cluster) Await(what string, try func(context.Context) error) {
 			time.Sleep(tryPause)
 		}
 		c.mustNotHaveCrashed()
-		ctx, cancel := context.WithTimeout(c.t.Context(), tryPatience)
+		ctx, cancel := context.WithTimeout(c.t.Context(), tryTimeout)
 		defer cancel()
 		last = try(ctx)
 		return last == nil
@@ -48,12 +48,12 @@ func (c *Cluster) mustNotHaveCrashed() {
 	}
 }
 
-// Leader waits until a server other than some says that it leads, and returns it.
+// Leader waits until a server that is not in except says that it leads, and returns it.
 func (c *Cluster) Leader(except ...*Member) (leader *Member) {
 	c.t.Helper()
 	c.Await("a server leads", func(ctx context.Context) error {
 		for _, m := range Except(c.Servers, except...) {
-			if m.process != nil && !m.frozen && m.leads(ctx) {
+			if m.leads(ctx) {
 				leader = m
 				return nil
 			}
@@ -64,13 +64,16 @@ func (c *Cluster) Leader(except ...*Member) (leader *Member) {
 }
 
 func (m *Member) leads(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, glance)
+	if m.process == nil || m.frozen {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	address, err := m.API.Leader(ctx)
 	return err == nil && address == m.rpcProxy
 }
 
-// AwaitHealthy waits until every server is a voter that has caught up, no other is in Raft, and every client is ready.
+// AwaitHealthy waits until every server is a healthy voter, Raft has no other member, and every client is ready.
 func (c *Cluster) AwaitHealthy() {
 	c.t.Helper()
 	c.AwaitServers()
@@ -93,7 +96,7 @@ func (c *Cluster) AwaitServers() {
 	})
 }
 
-// AwaitNode waits until the servers give a client one of the statuses.
+// AwaitNode waits until the servers report one of the statuses for a client.
 func (c *Cluster) AwaitNode(m *Member, statuses ...string) {
 	c.t.Helper()
 	c.Await(fmt.Sprint(m.Name, " is ", statuses), func(ctx context.Context) error {
@@ -105,16 +108,16 @@ func (c *Cluster) AwaitNode(m *Member, statuses ...string) {
 	})
 }
 
-// Write sets the one value of a ConfigMap, however many tries that takes.
+// Write sets the value of a ConfigMap, and retries until that succeeds.
 func (c *Cluster) Write(name, value string) {
 	c.t.Helper()
 	c.Await("a write succeeds", func(ctx context.Context) error { return Put(ctx, c.API, name, value) })
 }
 
-// Key is that of the one value which Put writes.
+// Key is the key of the one entry that Put writes.
 const Key = "value"
 
-// Put makes one call to set the one value of a ConfigMap.
+// Put makes one call that sets the value of a ConfigMap with a single entry.
 func Put(ctx context.Context, client *api.Client, name, value string) error {
 	file := fmt.Sprintf(`{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": %q}, "data": {%q: %q}}`, name, Key, value)
 	_, err := client.Apply(ctx, []byte(file), api.ApplyOptions{})

@@ -1,5 +1,6 @@
-// Package rig runs the built binary as three servers and some clients on loopback, and lets a test harm them.
-// Agents reach the servers' RPC and gossip ports through proxies. The test reaches every agent's HTTP port directly.
+// Package testcluster runs the built binary as three servers and two clients on loopback, and lets a test inject
+// faults. Start with Start, and then Member. Agents reach the servers' RPC and gossip ports through proxies, which
+// can be partitioned. The test reaches every agent's HTTP port directly.
 package testcluster
 
 import (
@@ -29,12 +30,12 @@ const (
 type Options struct {
 	// Secured turns on TLS and tokens.
 	Secured bool
-	// Impatient has a silent node disconnected and lost within seconds.
-	Impatient bool
-	// MaxTasks is for each client; 3 by default, so that it binds.
+	// ShortTimeouts has the servers count a silent node as disconnected, and then as lost, within seconds.
+	ShortTimeouts bool
+	// MaxTasks is how many tasks each client runs at once. The default is 3, which is low enough for a workload to reach.
 	MaxTasks int
-	// Released starts the agents as the first release, until each is upgraded.
-	Released bool
+	// FirstRelease starts the agents with the first release's binary, until Member.Upgrade.
+	FirstRelease bool
 }
 
 // Cluster is a running cluster, and a shell whose commands talk to any of its servers.
@@ -44,31 +45,31 @@ type Cluster struct {
 	Servers, Clients []*Member
 	// API fails over between the servers, and keeps trying for as long as a client does by default.
 	API *api.Client
-	// Evidence is the folder of the agents' logs, and of whatever else should be kept if the test fails.
-	Evidence string
+	// LogDir holds the agents' logs, and whatever else should be kept if the test fails.
+	LogDir string
 
 	t       testing.TB
 	network *network.Network
-	// bare is the shell of the agents, which has no token.
-	bare   *harness.Shell
-	access api.Config
+	// agentShell starts the agents, and has no token. access has the CA and the token with which the test calls them.
+	agentShell *harness.Shell
+	access     api.Config
 }
 
 // Start returns a healthy cluster. At the test's end every agent that still runs must shut down cleanly.
 func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	options.MaxTasks = cmp.Or(options.MaxTasks, 3)
-	c := &Cluster{Options: options, t: t, network: network.New(), bare: harness.NewShell(t)}
-	c.Evidence = filepath.Join(c.bare.Dir, "evidence")
-	c.must(os.Mkdir(c.Evidence, 0o700))
+	c := &Cluster{Options: options, t: t, network: network.New(), agentShell: harness.NewShell(t)}
+	c.LogDir = filepath.Join(c.agentShell.Dir, "evidence")
+	harness.Must(c.t, os.Mkdir(c.LogDir, 0o700))
 	t.Cleanup(c.close)
 	if c.Secured {
-		c.bare.Run(0, "tls", "init", "tls")
-		c.access.CAFile = filepath.Join(c.bare.Dir, "tls", "ca.pem")
+		c.agentShell.Run(0, "tls", "init", "tls")
+		c.access.CAFile = filepath.Join(c.agentShell.Dir, "tls", "ca.pem")
 	}
-	c.layOut()
+	c.configureMembers()
 	c.connect()
-	c.Revive()
+	c.UndoFaults()
 	if c.Secured {
 		c.Await("a server knows a leader", c.API.Health)
 		c.access.Token = strings.TrimSpace(c.Run(0, "acl", "bootstrap").Stdout)
@@ -78,42 +79,44 @@ func Start(t testing.TB, options Options) *Cluster {
 	return c
 }
 
-func (c *Cluster) layOut() {
-	var gossipAddresses, rpcAddresses []string
+// configureMembers gives each agent its name, addresses and flags.
+func (c *Cluster) configureMembers() {
+	var gossipAddresses []string
 	for i := range servers {
 		m := c.newMember("server", i)
 		rpc, gossip := harness.ClosedAddress(c.t), harness.ClosedAddress(c.t)
 		gossipProxy := c.proxy(m, gossip)
 		m.rpcProxy = c.proxy(m, rpc)
 		m.args = append(m.args, "-rpc-addr", rpc, "-advertise-rpc", m.rpcProxy, "-serf-addr", gossip, "-advertise-serf", gossipProxy)
-		if c.Impatient {
+		if c.ShortTimeouts {
 			m.args = append(m.args, "-disconnect-after", "2s", "-lost-after", "3s")
 		}
-		c.Servers, gossipAddresses, rpcAddresses = append(c.Servers, m), append(gossipAddresses, gossipProxy), append(rpcAddresses, m.rpcProxy)
+		c.Servers = append(c.Servers, m)
+		gossipAddresses = append(gossipAddresses, gossipProxy)
 	}
 	for _, m := range c.Servers {
 		m.args = append(m.args, "-bootstrap-expect", strconv.Itoa(servers), "-join", strings.Join(gossipAddresses, ","))
 	}
 	for i := range clients {
 		m := c.newMember("client", i)
-		// Each is given one server, and must learn the others.
-		m.args = append(m.args, "-servers", rpcAddresses[i], "-driver", "raw_exec", "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
+		// Each client is given one server, and must learn of the others.
+		m.args = append(m.args, "-servers", c.Servers[i].rpcProxy, "-driver", "raw_exec", "-max-tasks", strconv.Itoa(c.MaxTasks), "-resource", Device+"=1")
 		c.Clients = append(c.Clients, m)
 	}
 }
 
 func (c *Cluster) proxy(m *Member, port string) string {
 	front, err := c.network.Proxy(m.Name, port)
-	c.must(err)
+	harness.Must(c.t, err)
 	return front
 }
 
 func (c *Cluster) newMember(role string, i int) *Member {
 	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), address: harness.ClosedAddress(c.t), cluster: c}
-	if c.Released {
-		m.binary = harness.Released(c.t)
+	if c.FirstRelease {
+		m.binary = harness.FirstRelease(c.t)
 	}
-	m.DataDir = filepath.Join(c.bare.Dir, m.Name)
+	m.DataDir = filepath.Join(c.agentShell.Dir, m.Name)
 	m.args = []string{"agent", "-" + role, "-name", m.Name, "-data-dir", m.DataDir, "-http-addr", m.address, "-log-level", "debug"}
 	if c.Secured {
 		m.args = append(m.args, "-tls-dir", filepath.Join("tls", role), "-acl")
@@ -121,7 +124,7 @@ func (c *Cluster) newMember(role string, i int) *Member {
 	return m
 }
 
-// connect makes the shells and the API clients, with the token if there is one yet.
+// connect makes the shells and the API clients. They use the token once there is one.
 func (c *Cluster) connect() {
 	c.Shell, c.API = c.shellFor(c.Servers...), c.ClientFor(0, c.Servers...)
 	for _, m := range c.Members() {
@@ -137,7 +140,7 @@ func addressesOf(members []*Member) (addresses []string) {
 }
 
 func (c *Cluster) shellFor(members ...*Member) *harness.Shell {
-	return c.bare.With("WEIR_ADDR="+strings.Join(addressesOf(members), ","), "WEIR_CACERT="+c.access.CAFile, "WEIR_TOKEN="+c.access.Token)
+	return c.agentShell.With("WEIR_ADDR="+strings.Join(addressesOf(members), ","), "WEIR_CACERT="+c.access.CAFile, "WEIR_TOKEN="+c.access.Token)
 }
 
 // ClientFor returns a client of some agents. retryFor is as in api.Config.
@@ -145,7 +148,7 @@ func (c *Cluster) ClientFor(retryFor time.Duration, members ...*Member) *api.Cli
 	config := c.access
 	config.Addresses, config.RetryFor = addressesOf(members), retryFor
 	client, err := api.New(config)
-	c.must(err)
+	harness.Must(c.t, err)
 	return client
 }
 
@@ -158,31 +161,31 @@ func (c *Cluster) Member(name string) *Member {
 	return members[slices.IndexFunc(members, func(m *Member) bool { return m.Name == name })]
 }
 
-// Except returns the members that are not among some.
-func Except(members []*Member, some ...*Member) []*Member {
-	return slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return slices.Contains(some, m) })
+// Except returns members without the excluded ones.
+func Except(members []*Member, excluded ...*Member) []*Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m *Member) bool { return slices.Contains(excluded, m) })
 }
 
-// Sever cuts the links between an agent and some others.
-func (c *Cluster) Sever(how network.Cut, m *Member, others ...*Member) {
-	if err := network.CanCut(); err != nil {
-		testenv.Lacks(c.t, "a way to cut links", err)
+// Partition cuts the links between an agent and the others that are given.
+func (c *Cluster) Partition(mode network.Mode, m *Member, others ...*Member) {
+	if err := network.CanPartition(); err != nil {
+		testenv.Lacks(c.t, "a way to partition the network", err)
 	}
 	var names []string
 	for _, other := range others {
 		names = append(names, other.Name)
 	}
-	c.network.Sever(how, m.Name, names...)
+	c.network.Partition(mode, m.Name, names...)
 }
 
 // Isolate cuts an agent off from all others.
-func (c *Cluster) Isolate(how network.Cut, m *Member) { c.Sever(how, m, c.Members()...) }
+func (c *Cluster) Isolate(mode network.Mode, m *Member) { c.Partition(mode, m, c.Members()...) }
 
-// Heal mends every link.
+// Heal ends every partition.
 func (c *Cluster) Heal() { c.network.Heal() }
 
-// Revive undoes every fault: it heals the network, thaws the agents that are frozen, and starts those that are down.
-func (c *Cluster) Revive() {
+// UndoFaults heals the network, thaws the agents that are frozen, and starts those that are down.
+func (c *Cluster) UndoFaults() {
 	c.t.Helper()
 	c.Heal()
 	for _, m := range c.Members() {
@@ -190,12 +193,5 @@ func (c *Cluster) Revive() {
 			m.Start()
 		}
 		m.Thaw()
-	}
-}
-
-func (c *Cluster) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
 	}
 }

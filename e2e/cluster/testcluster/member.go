@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// Member is one agent, across its restarts, and a shell whose commands talk to it alone.
+// Member is one agent, across its restarts, and a shell whose commands talk only to that agent.
 type Member struct {
 	*harness.Shell
 	Name, DataDir string
@@ -32,7 +32,7 @@ type Member struct {
 
 func (m *Member) String() string { return m.Name }
 
-// Address is that of its HTTP port, without a scheme.
+// Address returns the address of the agent's HTTP port, without a scheme.
 func (m *Member) Address() string { return m.address }
 
 // Start starts the agent, without waiting for it.
@@ -40,16 +40,16 @@ func (m *Member) Start() {
 	c := m.cluster
 	c.t.Helper()
 	log, err := os.OpenFile(m.logFile(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	c.must(err)
+	harness.Must(c.t, err)
 	defer log.Close()
 	fmt.Fprintln(log, time.Now().Format(time.StampMilli), "the test starts the agent")
-	m.process = c.bare.Launch(func(cmd *exec.Cmd) { cmd.Path, cmd.Stdout, cmd.Stderr = cmp.Or(m.binary, cmd.Path), log, log }, m.args...)
+	m.process = c.agentShell.Launch(func(cmd *exec.Cmd) { cmd.Path, cmd.Stdout, cmd.Stderr = cmp.Or(m.binary, cmd.Path), log, log }, m.args...)
 	c.network.Attach(m.Name, m.process.ID())
 }
 
-func (m *Member) logFile() string { return filepath.Join(m.cluster.Evidence, m.Name+".log") }
+func (m *Member) logFile() string { return filepath.Join(m.cluster.LogDir, m.Name+".log") }
 
-// Stop shuts the agent down, which must go well.
+// Stop shuts the agent down, and requires the exit code 0.
 func (m *Member) Stop() {
 	m.cluster.t.Helper()
 	m.process.Signal(syscall.SIGTERM)
@@ -58,7 +58,7 @@ func (m *Member) Stop() {
 	m.process = nil
 }
 
-// Upgrade starts the agent, which must be down, as the binary that the tests have built.
+// Upgrade starts the agent, which must be down, with the binary that the tests have built.
 func (m *Member) Upgrade() {
 	m.binary = ""
 	m.Start()
@@ -73,7 +73,7 @@ func (m *Member) AwaitFailure() string {
 	return lines[len(lines)-1]
 }
 
-// Kill sends SIGKILL to the agent alone, if it is up. A client's tasks run on.
+// Kill sends SIGKILL to the agent, if it is up. A client's supervisor and tasks keep running.
 func (m *Member) Kill() {
 	if m.process == nil {
 		return
@@ -90,8 +90,8 @@ func (m *Member) PowerOff() {
 	m.cluster.t.Helper()
 	m.Kill()
 	harness.Until(m.cluster.t, "nothing runs on "+m.Name, func() bool {
-		left := harness.Users(m.DataDir)
-		// All stop before any dies, or the supervisor would see a task's end as a failure of the task's own.
+		left := harness.ProcessesUsing(m.DataDir)
+		// All are stopped before any is killed. Otherwise the supervisor could see a task die, and record that as the task's own failure.
 		for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGKILL} {
 			for _, pid := range left {
 				_ = syscall.Kill(pid, signal) // It may have ended by itself.
@@ -105,10 +105,10 @@ func (m *Member) PowerOff() {
 func (m *Member) Wipe() {
 	m.cluster.t.Helper()
 	m.PowerOff()
-	m.cluster.must(os.RemoveAll(m.DataDir))
+	harness.Must(m.cluster.t, os.RemoveAll(m.DataDir))
 }
 
-// Freeze stops the agent where it is, with its connections open.
+// Freeze suspends the agent with SIGSTOP, which leaves its connections open.
 func (m *Member) Freeze() {
 	if m.process != nil {
 		m.process.Signal(syscall.SIGSTOP)

@@ -10,10 +10,11 @@ import (
 	"github.com/weirflow/weir/e2e/harness"
 )
 
-// shownLines is how much of each log a failed test prints, for where the kept folder is out of reach.
+// shownLines is how many lines of each log a failed test prints, since in CI the kept folder may be out of reach.
 const shownLines = 15
 
-// close holds a cluster that has done well to a clean end, and keeps the evidence of one that has not.
+// close ends every process. If the test has passed so far, each agent must shut down cleanly
+// and have logged no panic. If the test has failed, the logs are kept.
 func (c *Cluster) close() {
 	defer func() {
 		for _, m := range c.Members() {
@@ -21,7 +22,7 @@ func (c *Cluster) close() {
 		}
 		c.network.Close()
 		if c.t.Failed() {
-			c.keepEvidence()
+			c.keepLogs()
 		}
 	}()
 	if c.t.Failed() || c.t.Skipped() {
@@ -33,35 +34,36 @@ func (c *Cluster) close() {
 		}
 	}
 	for _, m := range c.Clients {
-		harness.Until(c.t, "no process is left on "+m.Name, func() bool { return len(harness.Users(m.DataDir)) == 0 })
+		harness.Until(c.t, "no process is left on "+m.Name, func() bool { return len(harness.ProcessesUsing(m.DataDir)) == 0 })
 	}
 	for _, m := range c.Members() {
 		for _, line := range m.logLines() {
-			if alarming.MatchString(line) {
+			if panicOrRace.MatchString(line) {
 				c.t.Errorf("%s has logged: %s", m.Name, line)
 			}
 		}
 	}
 }
 
-// alarming matches a panic, recovered or not, and a report of a binary that was built with -race.
-var alarming = regexp.MustCompile(`^panic:|\[ERROR\].*(panicked|scheduler failed)|DATA RACE`)
+// panicOrRace matches the log line of a panic, recovered or not, and the report of a binary that was built with -race.
+var panicOrRace = regexp.MustCompile(`^panic:|\[ERROR\].*(panicked|scheduler failed)|DATA RACE`)
 
 func (m *Member) logLines() []string {
 	text, _ := os.ReadFile(m.logFile()) // An agent that never started has none.
 	return slices.Collect(strings.Lines(string(text)))
 }
 
-func (c *Cluster) keepEvidence() {
+// keepLogs prints the end of each agent's log, and copies LogDir to a folder that outlives the test.
+func (c *Cluster) keepLogs() {
 	for _, m := range c.Members() {
 		lines := slices.DeleteFunc(m.logLines(), func(line string) bool { return strings.Contains(line, "[DEBUG]") })
 		c.t.Logf("the end of %s's log:\n%s", m.Name, strings.Join(lines[max(0, len(lines)-shownLines):], ""))
 		if text, err := os.ReadFile(filepath.Join(m.DataDir, "client", "supervisor.log")); err == nil {
-			c.must(os.WriteFile(filepath.Join(c.Evidence, m.Name+"-supervisor.log"), text, 0o600))
+			harness.Must(c.t, os.WriteFile(filepath.Join(c.LogDir, m.Name+"-supervisor.log"), text, 0o600))
 		}
 	}
 	kept, err := os.MkdirTemp("", "weir-evidence-")
-	c.must(err)
-	c.must(os.CopyFS(kept, os.DirFS(c.Evidence)))
+	harness.Must(c.t, err)
+	harness.Must(c.t, os.CopyFS(kept, os.DirFS(c.LogDir)))
 	c.t.Logf("the logs and ledgers are kept in %s", kept)
 }

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,12 +12,13 @@ import (
 	"github.com/weirflow/weir/api"
 	"github.com/weirflow/weir/e2e/cluster/history"
 	"github.com/weirflow/weir/e2e/cluster/ledger"
+	"github.com/weirflow/weir/e2e/harness"
 )
 
 // shownBreaches bounds a report, since one fault may cause thousands.
 const shownBreaches = 10
 
-// Summary is what an audit went through.
+// Summary counts what an audit checked.
 type Summary struct {
 	Workflows, Runs, Calls, Comparisons int
 	// Errors are the attempts that ended as Error.
@@ -30,10 +30,10 @@ func (s Summary) String() string {
 		s.Workflows, s.Runs, len(s.Errors), s.Calls, s.Comparisons)
 }
 
-// Audit stops the workload, undoes every fault, and checks all that was promised. It ends the test if anything was not kept.
+// Audit stops the workload, undoes every fault, and checks the guarantees. It ends the test if one was broken.
 func (w *Workload) Audit() Summary {
 	w.t.Helper()
-	w.cluster.Revive()
+	w.cluster.UndoFaults()
 	w.Release(w.cluster.Clients...)
 	w.cluster.AwaitHealthy()
 	w.Stop()
@@ -41,9 +41,10 @@ func (w *Workload) Audit() Summary {
 	return w.AuditLedger(0)
 }
 
+// auditHistory checks the recorded calls, and saves them in the cluster's LogDir if they show a breach.
 func (w *Workload) auditHistory() {
 	w.t.Helper()
-	// A last read shows a write that was lost after the last random one.
+	// A final read of each register shows whether a write was lost after the last random read.
 	for i := range registers {
 		w.cluster.Await("a register is read", func(ctx context.Context) error {
 			call := history.Call{Agent: "any server", Object: w.register(i), Began: w.now()}
@@ -59,12 +60,12 @@ func (w *Workload) auditHistory() {
 		for _, call := range w.calls {
 			text = fmt.Appendln(text, call)
 		}
-		w.must(os.WriteFile(filepath.Join(w.cluster.Evidence, w.name+".history"), text, 0o600))
+		harness.Must(w.t, os.WriteFile(filepath.Join(w.cluster.LogDir, w.name+".history"), text, 0o600))
 	}
 }
 
-// AuditLedger is the part of Audit that can be repeated later. rewound is as in ledger.Facts.
-func (w *Workload) AuditLedger(rewound uint64) Summary {
+// AuditLedger is the part of Audit that can be repeated later. restoredAfter is as in ledger.Facts.
+func (w *Workload) AuditLedger(restoredAfter uint64) Summary {
 	w.t.Helper()
 	workflows := w.awaitFinished()
 	summary := Summary{Workflows: len(workflows), Calls: len(w.calls)}
@@ -79,7 +80,7 @@ func (w *Workload) AuditLedger(rewound uint64) Summary {
 			}
 		}
 	}
-	facts := ledger.Facts{Runs: w.Runs(), Submissions: slices.Clone(w.submissions), Rewound: rewound}
+	facts := ledger.Facts{Runs: w.Runs(), Submissions: slices.Clone(w.submissions), RestoredAfter: restoredAfter}
 	for i, submission := range facts.Submissions {
 		facts.Submissions[i].Workflows = found[submission.ID]
 	}
@@ -94,7 +95,7 @@ func (w *Workload) AuditLedger(rewound uint64) Summary {
 	return summary
 }
 
-// Workflows returns those of the workload that the servers have.
+// Workflows returns the workload's workflows that the servers have.
 func (w *Workload) Workflows() (workflows []api.WorkflowSummary) {
 	w.t.Helper()
 	w.cluster.Await("the workflows are listed", func(ctx context.Context) (err error) {
@@ -105,9 +106,9 @@ func (w *Workload) Workflows() (workflows []api.WorkflowSummary) {
 }
 
 func (w *Workload) list(ctx context.Context, phases ...api.Phase) ([]api.WorkflowSummary, error) {
-	return collect(api.All(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
+	return harness.ListAll(func(page api.Page) ([]api.WorkflowSummary, api.Meta, error) {
 		return w.cluster.API.Workflows(ctx, api.WorkflowListOptions{Prefix: w.name + "-", Phases: phases, Page: page})
-	}))
+	})
 }
 
 func (w *Workload) awaitFinished() []api.WorkflowSummary {
@@ -117,29 +118,23 @@ func (w *Workload) awaitFinished() []api.WorkflowSummary {
 		if len(unfinished) == 0 {
 			return err
 		}
-		steps, err := w.stepsOf(ctx, unfinished[0].Name)
-		return fmt.Errorf("%d have not, such as the one of the steps %+v (%w)", len(unfinished), steps, err)
+		steps, err := harness.ListSteps(ctx, w.cluster.API, unfinished[0].Name)
+		return fmt.Errorf("%d have not; the first has the steps %+v (%w)", len(unfinished), steps, err)
 	})
 	return w.Workflows()
-}
-
-func (w *Workload) stepsOf(ctx context.Context, workflow string) ([]api.Step, error) {
-	return collect(api.All(func(page api.Page) ([]api.Step, api.Meta, error) {
-		return w.cluster.API.Steps(ctx, workflow, api.StepListOptions{Page: page})
-	}))
 }
 
 func (w *Workload) attemptsOf(workflow string) (attempts []ledger.Attempt) {
 	w.t.Helper()
 	var steps []api.Step
 	w.cluster.Await("the steps are listed", func(ctx context.Context) (err error) {
-		steps, err = w.stepsOf(ctx, workflow)
+		steps, err = harness.ListSteps(ctx, w.cluster.API, workflow)
 		return err
 	})
 	for _, step := range steps {
 		if step.Allocation != "" {
 			token, err := strconv.ParseUint(step.Allocation, 10, 64)
-			w.must(err)
+			harness.Must(w.t, err)
 			givenUp := step.Message == "its node "+step.Node+" was lost" || step.Message == "its node "+step.Node+" was purged"
 			attempts = append(attempts, ledger.Attempt{Token: token, Node: step.Node, Message: step.Message, Phase: step.Phase, GivenUp: givenUp})
 		}
@@ -147,7 +142,7 @@ func (w *Workload) attemptsOf(workflow string) (attempts []ledger.Attempt) {
 	return attempts
 }
 
-// Discard deletes the workflows of a workload that is over, so that a long run's state stays bounded.
+// Discard deletes the workflows of a workload that is over, so that the state stays bounded in a long chaos run.
 func (w *Workload) Discard() {
 	w.t.Helper()
 	for _, workflow := range w.Workflows() {
@@ -165,14 +160,4 @@ func (w *Workload) report(breaches []string) {
 	if len(breaches) > 0 {
 		w.t.Errorf("%s has %d breaches:\n%s", w.name, len(breaches), strings.Join(breaches[:min(len(breaches), shownBreaches)], "\n"))
 	}
-}
-
-func collect[T any](items iter.Seq2[T, error]) (all []T, _ error) {
-	for item, err := range items {
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, item)
-	}
-	return all, nil
 }

@@ -14,18 +14,19 @@ import (
 )
 
 const (
+	// registers is how many ConfigMaps the callers share.
 	registers = 2
 	callPause = 50 * time.Millisecond
-	// callPatience is short, so that an agent which is cut off or frozen is still asked now and then.
-	callPatience = 2 * time.Second
+	// callTimeout is short, so that an agent which is partitioned or frozen still gets new calls.
+	callTimeout  = 2 * time.Second
 	blockingWait = 300 * time.Millisecond
 )
 
-// caller returns the work of making one random call through an agent: a write, a read or a blocking read.
+// caller returns a function that makes one random call through an agent: a write, a read or a blocking read.
 func (w *Workload) caller(m *testcluster.Member) func() {
 	seen := map[string]uint64{}
 	return func() {
-		ctx, cancel := context.WithTimeout(w.running, callPatience)
+		ctx, cancel := context.WithTimeout(w.ctx, callTimeout)
 		defer cancel()
 		call := history.Call{Agent: m.Name, Object: w.register(rand.N(registers)), Began: w.now()}
 		switch rand.N(4) {
@@ -44,7 +45,7 @@ func (w *Workload) register(i int) string { return fmt.Sprintf("%s-register-%d",
 func (w *Workload) write(ctx context.Context, client *api.Client, call history.Call) {
 	call.Kind, call.Value = history.Write, strconv.FormatInt(w.serial.Add(1), 10)
 	if err := testcluster.Put(ctx, client, call.Object, call.Value); errors.Is(err, api.ErrOutcomeUnknown) {
-		call.Kind = history.UnsureWrite
+		call.Kind = history.UnknownWrite
 	} else if err != nil {
 		w.expectOutage("writing through "+call.Agent, err)
 		return
@@ -52,6 +53,7 @@ func (w *Workload) write(ctx context.Context, client *api.Client, call history.C
 	w.record(call)
 }
 
+// read records one read of a register, and returns its index. If the read fails, it returns the query's own index.
 func (w *Workload) read(ctx context.Context, client *api.Client, call history.Call, q api.Query) (index uint64) {
 	register, meta, err := client.ConfigMap(ctx, call.Object, q)
 	if err == nil {
@@ -65,7 +67,7 @@ func (w *Workload) read(ctx context.Context, client *api.Client, call history.Ca
 	return meta.Index
 }
 
-func (w *Workload) now() time.Duration { return time.Since(w.began) }
+func (w *Workload) now() time.Duration { return time.Since(w.startedAt) }
 
 func (w *Workload) record(call history.Call) {
 	call.Ended = w.now()
@@ -74,7 +76,7 @@ func (w *Workload) record(call history.Call) {
 	w.calls = append(w.calls, call)
 }
 
-// expectOutage fails the test, and returns false, on an error that no fault excuses.
+// expectOutage reports whether err is one that an outage explains. If it is not, it also fails the test.
 func (w *Workload) expectOutage(doing string, err error) bool {
 	for _, excused := range []error{api.ErrUnavailable, api.ErrOutcomeUnknown, context.Canceled, context.DeadlineExceeded} {
 		if errors.Is(err, excused) {

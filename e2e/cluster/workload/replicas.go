@@ -13,7 +13,7 @@ import (
 
 const inspectionPause = time.Second
 
-// replicas remembers the state that was seen at each index.
+// replicas remembers the digest of the state that a server had at each index.
 type replicas struct {
 	digests map[uint64]digest
 	// compared counts the times that two servers were seen at one index.
@@ -22,24 +22,25 @@ type replicas struct {
 
 type digest struct{ server, sum string }
 
-// add returns what is wrong with one server's check.
+// add records one server's check. It returns the breaches that the check found, and one more if its digest differs from another at the same index.
 func (r *replicas) add(server string, check *api.CheckResult) (breaches []string) {
 	for _, breach := range check.Breaches {
 		breaches = append(breaches, fmt.Sprintf("on %s at index %d: %s", server, check.Index, breach))
 	}
-	if earlier, met := r.digests[check.Index]; met && earlier.sum != check.Digest {
+	if earlier, found := r.digests[check.Index]; found && earlier.sum != check.Digest {
 		breaches = append(breaches, fmt.Sprintf("at index %d, %s has the state %s and %s had %s", check.Index, server, check.Digest, earlier.server, earlier.sum))
-	} else if met && earlier.server != server {
+	} else if found && earlier.server != server {
 		r.compared++
 	}
 	r.digests[check.Index] = digest{server, check.Digest}
 	return breaches
 }
 
-func (w *Workload) inspect() {
-	ctx, cancel := context.WithTimeout(w.running, callPatience)
+// sampleReplicas compares the servers that answer in time.
+func (w *Workload) sampleReplicas() {
+	ctx, cancel := context.WithTimeout(w.ctx, callTimeout)
 	defer cancel()
-	_, _ = w.checkReplicas(ctx) // Some are down, or have yet to get the tokens.
+	_, _ = w.checkReplicas(ctx) // Errors are expected: a server may be down, or not have the tokens yet.
 }
 
 // checkReplicas has all servers check their own state at once, and returns their indexes.

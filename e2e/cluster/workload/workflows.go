@@ -13,10 +13,11 @@ import (
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
 )
 
-const lanePause = 100 * time.Millisecond
+// submitPause is the wait between one submitter's calls.
+const submitPause = 100 * time.Millisecond
 
 // runWorkflow submits a workflow as a user would, through whichever server answers, and follows it to its end.
-func (w *Workload) runWorkflow(k kind) {
+func (w *Workload) runWorkflow(k workflowKind) {
 	submission := ledger.Submission{ID: fmt.Sprintf("%s-%s-%d-", w.name, k.name, w.serial.Add(1)), Stages: k.stages}
 	var name string
 	name, submission.Answer = w.submit(k, submission.ID)
@@ -28,27 +29,28 @@ func (w *Workload) runWorkflow(k kind) {
 	}
 }
 
-// submit repeats a request under one key for as long as its outcome is unknown.
-func (w *Workload) submit(k kind, id string) (name string, answer ledger.Answer) {
+// submit repeats a submission under one idempotency key for as long as its outcome is unknown.
+func (w *Workload) submit(k workflowKind, id string) (name string, answer ledger.Answer) {
 	options := api.SubmitOptions{WriteOptions: api.WriteOptions{IdempotencyKey: id}}
-	for doubt := false; w.t.Context().Err() == nil; time.Sleep(lanePause) {
+	for unknown := false; w.t.Context().Err() == nil; time.Sleep(submitPause) {
 		workflow, err := w.cluster.API.Submit(w.t.Context(), w.file(k, id), options)
 		if err == nil {
 			return workflow.Metadata.Name, ledger.Acknowledged
 		}
 		w.expectOutage("submitting "+id, err)
-		doubt = doubt || errors.Is(err, api.ErrOutcomeUnknown)
-		if !doubt {
+		unknown = unknown || errors.Is(err, api.ErrOutcomeUnknown)
+		if !unknown {
 			return "", ledger.Refused
 		}
 	}
 	return "", ledger.Unknown
 }
 
+// follow watches a workflow to its end, and records each answer's index for the history checker.
 func (w *Workload) follow(name string) {
-	for options := (api.WorkflowOptions{OmitNodes: true, OmitSpec: true}); w.running.Err() == nil; time.Sleep(lanePause) {
+	for options := (api.WorkflowOptions{OmitNodes: true, OmitSpec: true}); w.ctx.Err() == nil; time.Sleep(submitPause) {
 		call := history.Call{Kind: history.Watch, Agent: "any server", Object: name, Began: w.now()}
-		workflow, meta, err := w.cluster.API.Workflow(w.running, name, options)
+		workflow, meta, err := w.cluster.API.Workflow(w.ctx, name, options)
 		if err != nil {
 			if !w.expectOutage("following "+name, err) {
 				return
@@ -66,44 +68,45 @@ func (w *Workload) follow(name string) {
 
 const (
 	permits, parallelism = 3, 2
-	// retried reruns a task that was harmed, and never one that failed.
-	retried = "retryStrategy: {limit: 100, retryPolicy: OnError}"
+	// retryOnError reruns a task that a fault ended, but never one that failed by itself.
+	retryOnError = "retryStrategy: {limit: 100, retryPolicy: OnError}"
 )
 
-// kind is a sort of workflow.
-type kind struct {
+// workflowKind is one shape of workflow, with the limits that its tasks must keep to.
+type workflowKind struct {
 	name   string
 	stages [][]string
-	// main is the entrypoint's body, which runs the template task.
+	// main is the body of the entrypoint, which calls the template named task.
 	main string
-	// fields are more of the task's template, container more of its container, and claims what they limit.
+	// fields and container are extra YAML for the task's template and its container. claims are the limits that those set.
 	fields, container string
 	claims            []ledger.Claim
 }
 
-var kinds = []kind{{
+var kinds = []workflowKind{{
 	name: "fan", stages: [][]string{{"a", "b", "c"}, {"last"}},
-	main:   fmt.Sprintf("parallelism: %d, steps: [[{name: each, withItems: [a, b, c], %s}], [{name: last, %s}]]", parallelism, runs("{{item}}"), runs("last")),
+	main:   fmt.Sprintf("parallelism: %d, steps: [[{name: each, withItems: [a, b, c], %s}], [{name: last, %s}]]", parallelism, callTask("{{item}}"), callTask("last")),
 	fields: "synchronization: {semaphores: [{configMapKeyRef: {name: limits, key: pool}}]}",
 	claims: []ledger.Claim{{Scope: ledger.Granted, Name: "pool", Limit: permits}, {Scope: ledger.Granted, Name: "{{workflow.name}}", Limit: parallelism}},
 }, {
 	name: "device", stages: [][]string{{"a"}, {"b"}},
-	main:      fmt.Sprintf("dag: {tasks: [{name: a, %s}, {name: b, depends: a, %s}]}", runs("a"), runs("b")),
+	main:      fmt.Sprintf("dag: {tasks: [{name: a, %s}, {name: b, depends: a, %s}]}", callTask("a"), callTask("b")),
 	container: fmt.Sprintf("resources: {limits: {%s: 1}}", testcluster.Device),
 	claims:    []ledger.Claim{{Scope: ledger.OnNode, Name: "$node-device-$WEIR_DEVICES_EXAMPLE_COM_DEVICE", Limit: 1}},
 }, {
 	name: "leased", stages: [][]string{{"only"}},
-	main:   fmt.Sprintf("steps: [[{name: only, %s}]]", runs("only")),
+	main:   fmt.Sprintf("steps: [[{name: only, %s}]]", callTask("only")),
 	fields: "metadata: {annotations: {weir/lease: 5s}}, synchronization: {mutexes: [{name: sole}]}",
 	claims: []ledger.Claim{{Scope: ledger.Leased, Name: "sole", Limit: 1}},
 }}
 
-func runs(step string) string {
+// callTask returns the YAML that calls the template task, which writes step as its name in the ledger.
+func callTask(step string) string {
 	return fmt.Sprintf("template: task, arguments: {parameters: [{name: step, value: %q}]}", step)
 }
 
 // file returns a workflow whose name begins with id, and the semaphore's ConfigMap.
-func (w *Workload) file(k kind, id string) []byte {
+func (w *Workload) file(k workflowKind, id string) []byte {
 	container := fmt.Sprintf("command: [sh, -c, %q], %s", w.script(k.claims), k.container)
 	return fmt.Appendf(nil, `apiVersion: v1
 kind: ConfigMap
@@ -118,11 +121,11 @@ spec:
   templates:
   - {name: main, %s}
   - {name: task, inputs: {parameters: [{name: step}]}, container: {%s}, %s, %s}
-`, permits, id, k.main, container, retried, k.fields)
+`, permits, id, k.main, container, retryOnError, k.fields)
 }
 
-// script is a task. It knows its node by its folder, so the ledger owes nothing to the servers but the token.
-// A hold ends with the test's process at the latest.
+// script returns a task's shell script. The task works out its node's name from its own folder, so that nothing in the
+// ledger but the token depends on the servers. A held task also ends when the test's process does.
 func (w *Workload) script(claims []ledger.Claim) string {
 	words := []string{ledger.Claim{Scope: ledger.OnNode, Name: "$node", Limit: w.cluster.MaxTasks}.String()}
 	for _, claim := range claims {

@@ -1,7 +1,7 @@
-// Package workload keeps a cluster busy while a test harms it, and then audits all that was promised.
+// Package workload keeps a cluster busy while a test injects faults, and then audits the guarantees. Start with Start and Audit.
 //
-// Lanes submit workflows whose tasks write a ledger. Callers write and read registers through every agent.
-// An inspector compares the servers' replicas.
+// Three kinds of goroutine run at once. Some submit workflows whose tasks write a ledger (workflows.go), some write and read
+// ConfigMaps through every agent (registers.go), and one compares the servers' replicas (replicas.go).
 package workload
 
 import (
@@ -19,21 +19,22 @@ import (
 	"github.com/weirflow/weir/e2e/cluster/ledger"
 	"github.com/weirflow/weir/e2e/cluster/testcluster"
 	"github.com/weirflow/weir/e2e/harness"
+	"github.com/weirflow/weir/internal/pause"
 )
 
-// Workload is one spell of work. Several may follow each other on one cluster.
+// Workload is one period of load. Several may follow each other on one cluster.
 type Workload struct {
 	t       testing.TB
 	cluster *testcluster.Cluster
-	// name begins the names of all its objects and files.
-	name  string
-	began time.Time
+	// name is the prefix of the names of all its objects and files.
+	name      string
+	startedAt time.Time
 
-	// running ends with Stop. What must be seen through goes on until the test ends.
-	running context.Context
+	// ctx ends with Stop. A submission uses the test's context instead, since the audit needs its answer.
+	ctx     context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
-	// serial numbers the submissions and the values, and finished counts workflows.
+	// serial numbers the submissions and the written values. finished counts the workflows that have ended.
 	serial, finished atomic.Int64
 
 	mu          sync.Mutex
@@ -45,63 +46,61 @@ type Workload struct {
 // Start begins a workload, and returns once some of its workflows have finished.
 func Start(t testing.TB, c *testcluster.Cluster, name string) *Workload {
 	t.Helper()
-	w := &Workload{t: t, cluster: c, name: name, began: time.Now(), replicas: replicas{digests: map[uint64]digest{}}}
-	w.running, w.stop = context.WithCancel(t.Context())
+	w := &Workload{t: t, cluster: c, name: name, startedAt: time.Now(), replicas: replicas{digests: map[uint64]digest{}}}
+	w.ctx, w.stop = context.WithCancel(t.Context())
 	t.Cleanup(w.Stop)
+	// Two submitters of each kind compete for its limits.
 	for _, kind := range slices.Concat(kinds, kinds) {
-		w.repeat(lanePause, func() { w.runWorkflow(kind) })
+		w.repeat(submitPause, func() { w.runWorkflow(kind) })
 	}
 	for _, m := range c.Members() {
 		w.repeat(callPause, w.caller(m))
 	}
-	w.repeat(inspectionPause, w.inspect)
+	w.repeat(inspectionPause, w.sampleReplicas)
 	w.AwaitProgress()
 	return w
 }
 
-func (w *Workload) repeat(pause time.Duration, work func()) {
+// repeat calls work in a goroutine until Stop, with a pause between calls.
+func (w *Workload) repeat(interval time.Duration, work func()) {
 	w.workers.Go(func() {
-		for w.running.Err() == nil {
+		for err := w.ctx.Err(); err == nil; err = pause.For(w.ctx, interval) {
 			work()
-			select {
-			case <-time.After(pause):
-			case <-w.running.Done():
-			}
 		}
 	})
 }
 
-// Stop submits nothing more, and returns once each submission has its answer. The workflows run on.
+// Stop submits nothing more, and returns once each submission has its answer. The submitted workflows keep running.
 func (w *Workload) Stop() {
 	w.stop()
 	w.workers.Wait()
 }
 
-// AwaitProgress waits until more workflows have finished than were under way.
+// AwaitProgress waits until more workflows have finished than can have been under way, so that at least one ran from start to end.
 func (w *Workload) AwaitProgress() {
 	w.t.Helper()
 	enough := w.finished.Load() + int64(2*len(kinds)) + 1
 	w.cluster.Await("more workflows finish", func(context.Context) error {
 		if lacking := enough - w.finished.Load(); lacking > 0 {
-			return fmt.Errorf("%d have yet to", lacking)
+			return fmt.Errorf("%d have yet to finish", lacking)
 		}
 		return nil
 	})
 }
 
-func (w *Workload) ledgerFile() string { return filepath.Join(w.cluster.Evidence, w.name+".ledger") }
+func (w *Workload) ledgerFile() string { return filepath.Join(w.cluster.LogDir, w.name+".ledger") }
 
 func (w *Workload) holdFile(node string) string {
 	return filepath.Join(w.cluster.Dir, w.name+"-hold-"+node)
 }
 
-// Runs returns what the ledger has so far.
+// Runs returns the runs that the ledger has so far.
 func (w *Workload) Runs() []*ledger.Run {
 	w.t.Helper()
 	name, err := filepath.Rel(w.cluster.Dir, w.ledgerFile())
-	w.must(err)
+	harness.Must(w.t, err)
 	runs, err := ledger.Parse(w.cluster.Lines(name))
-	w.must(err)
+	harness.Must(w.t, err)
 	return runs
 }
 
@@ -119,24 +118,24 @@ func (w *Workload) AwaitRun(what string, matches func(*ledger.Run) bool) (found 
 	return found
 }
 
-// Hold keeps the tasks on some clients from ending. They outlast SIGTERM, and go on writing to the ledger.
+// Hold keeps the tasks on the clients from ending. They survive SIGTERM, and keep writing to the ledger.
 func (w *Workload) Hold(clients ...*testcluster.Member) {
 	for _, m := range clients {
-		w.must(os.WriteFile(w.holdFile(m.Name), nil, 0o600))
+		harness.Must(w.t, os.WriteFile(w.holdFile(m.Name), nil, 0o600))
 	}
 }
 
 // Release undoes Hold.
 func (w *Workload) Release(clients ...*testcluster.Member) {
 	for _, m := range clients {
-		w.must(os.RemoveAll(w.holdFile(m.Name)))
+		harness.Must(w.t, os.RemoveAll(w.holdFile(m.Name)))
 	}
 }
 
-// HoldOne holds the tasks on the client that next runs one with a claim of the scope, and returns that run.
+// HoldOne waits for a task with a claim of the scope, and holds all tasks on its client. It returns that task's run and the client.
 func (w *Workload) HoldOne(scope ledger.Scope) (*ledger.Run, *testcluster.Member) {
 	w.t.Helper()
-	// Those that were held before may be about to end.
+	// Tasks that were held before this call do not count, since they may be about to end.
 	earlier := map[uint64]bool{}
 	for _, run := range w.Runs() {
 		earlier[run.Token] = run.Ticked
@@ -148,11 +147,4 @@ func (w *Workload) HoldOne(scope ledger.Scope) (*ledger.Run, *testcluster.Member
 	client := w.cluster.Member(held.Node)
 	w.Release(testcluster.Except(w.cluster.Clients, client)...)
 	return held, client
-}
-
-func (w *Workload) must(err error) {
-	w.t.Helper()
-	if err != nil {
-		w.t.Fatal(err)
-	}
 }
