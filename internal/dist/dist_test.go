@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirflow/weir/internal/testenv"
 )
 
 func must[T any](value T, err error) T {
@@ -73,6 +75,7 @@ func TestArchivesAreTheSameFromAnyCheckout(t *testing.T) {
 }
 
 func TestEveryLinkedModuleHasItsLicence(t *testing.T) {
+	testenv.Slow(t)
 	t.Chdir("../..")
 	text := string(must(notices(must(linkedModules(nil)))))
 	for _, want := range []string{"======== github.com/hashicorp/raft v", "Mozilla Public License", "======== golang.org/x/sys v"} {

@@ -13,8 +13,8 @@ import (
 	"strings"
 )
 
-// companions are packed beside the program.
-var companions = []string{"CHANGELOG.md", "README.md", "docs", "examples"}
+// extraFiles are the files and folders that each archive has beside the program.
+var extraFiles = []string{"CHANGELOG.md", "README.md", "docs", "examples"}
 
 func main() {
 	log.SetFlags(0)
@@ -34,7 +34,7 @@ type build struct{ program, notices []byte }
 
 type compiler func(version, goos, goarch string) (build, error)
 
-// release writes an archive for each platform, and last their sums, so that a folder with sums is complete.
+// release writes an archive for each platform. It writes SHA256SUMS last, so a folder that has that file is complete.
 func release(version, out string, platforms []string, compile compiler) error {
 	if err := os.MkdirAll(out, 0o755); err != nil {
 		return err
@@ -50,7 +50,7 @@ func release(version, out string, platforms []string, compile compiler) error {
 			return fmt.Errorf("building for %s: %w", platform, err)
 		}
 		folder := fmt.Sprintf("weir_%s_%s_%s", version, goos, goarch)
-		archive, err := pack(folder, built, os.DirFS("."), companions)
+		archive, err := pack(folder, built, os.DirFS("."), extraFiles)
 		if err != nil {
 			return err
 		}
@@ -64,13 +64,14 @@ func release(version, out string, platforms []string, compile compiler) error {
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums, 0o644)
 }
 
+// compile builds the program for one platform, and collects the licences of the modules that it links.
 func compile(version, goos, goarch string) (b build, err error) {
 	scratch, err := os.MkdirTemp("", "weir-dist-")
 	if err != nil {
 		return b, err
 	}
 	defer os.RemoveAll(scratch)
-	// An empty GOFLAGS would give way to that of `go env -w`.
+	// GOFLAGS is set to something harmless, because Go would replace an empty one with the setting of `go env -w`.
 	env := []string{"CGO_ENABLED=0", "GOOS=" + goos, "GOARCH=" + goarch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=-mod=readonly"}
 	program, flags := filepath.Join(scratch, "weir"), "-s -w -X github.com/weirflow/weir/cli.linkedVersion="+version
 	if err := goCommand(env, "build", "-trimpath", "-buildvcs=false", "-o", program, "-ldflags", flags, ".").Run(); err != nil {
@@ -86,7 +87,7 @@ func compile(version, goos, goarch string) (b build, err error) {
 	return b, err
 }
 
-// goCommand uses the toolchain of `go run`, which puts it first on the PATH.
+// goCommand returns a go command with extra variables. It uses the same toolchain as `go run`, which puts itself first on the PATH.
 func goCommand(env []string, args ...string) *exec.Cmd {
 	cmd := exec.Command("go", args...)
 	cmd.Env, cmd.Stderr = append(os.Environ(), env...), os.Stderr

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// module is a part of the program that others wrote.
+// module is a third-party module that is linked into the program.
 type module struct{ name, dir string }
 
 var licenceFile = regexp.MustCompile(`(?i)^(licen[sc]e|copying|notice|patents)([.-](txt|md|mit|apache|bsd))?$`)
@@ -27,9 +27,9 @@ func linkedModules(env []string) ([]module, error) {
 	return modules, err
 }
 
-// notices joins the modules' licences, which ask to be passed on with the program.
+// notices joins the modules' licence files, since their terms require that they are distributed with the program.
 func notices(modules []module) ([]byte, error) {
-	// Some packagers move Go's own licence out of its folder.
+	// Go's own licence is named rather than copied, since some packagers move it out of Go's folder.
 	text := []byte("Weir is built with the modules below, whose source is at their paths, and with Go, which has the licence of golang.org/x/sys.\n")
 	for _, m := range modules {
 		entries, err := os.ReadDir(m.dir)

@@ -1,4 +1,4 @@
-// Package frozen lets a test hold a release to the names that it has promised: commands, routes, stored fields.
+// Package frozen checks that no name which a release has promised disappears: commands, routes, stored fields.
 //
 // A golden file has one sorted line for each name, and lines are only ever added. A test that calls [Check] is named
 // TestFrozen..., which is how `make generate` finds it; that sets WEIR_GENERATE=1, and Check then records what is new.
@@ -42,10 +42,11 @@ func Check(t testing.TB, path string, names []string) {
 	}
 }
 
+// check compares names with the file at path. If record is set, it adds the new names to the file instead of reporting them.
 func check(path string, names []string, record bool) error {
 	for _, name := range names {
 		if name == "" || strings.ContainsAny(name, "\r\n") {
-			return listed("a name must be one line, and not empty:", []string{name})
+			return listError("a name must be one line, and not empty:", []string{name})
 		}
 	}
 	text, err := os.ReadFile(path)
@@ -54,16 +55,16 @@ func check(path string, names []string, record bool) error {
 	}
 	recorded := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 
-	gone := listed(path+" promises these, and they are gone or changed. Programs and data that rely on a release must keep working:"+
+	gone := listError(path+" promises these, and they are gone or changed. Programs and data that rely on a release must keep working:"+
 		" bring each back, and add the new form beside it.", without(recorded, names))
 	added := without(names, recorded)
 	if record && len(added) > 0 {
 		return errors.Join(gone, write(path, append(recorded, added...)))
 	}
-	return errors.Join(gone, listed(path+" lacks these. If they are to be kept for good, record them with `make generate`.", added))
+	return errors.Join(gone, listError(path+" lacks these. If they are to be kept for good, record them with `make generate`.", added))
 }
 
-// without returns the lines that are not among others, sorted and each once.
+// without returns the lines that are not among others, sorted and without duplicates.
 func without(lines, others []string) []string {
 	others = slices.Sorted(slices.Values(others))
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(lines))), func(line string) bool {
@@ -72,8 +73,8 @@ func without(lines, others []string) []string {
 	})
 }
 
-// listed returns an error that lists the lines under a heading, or nil if there are none.
-func listed(heading string, lines []string) error {
+// listError returns an error that lists the lines under a heading, or nil if there are none.
+func listError(heading string, lines []string) error {
 	if len(lines) == 0 {
 		return nil
 	}

@@ -1,4 +1,4 @@
-// Package limittest holds a limit to its edge, for tests.
+// Package limittest tests a limit from both sides: the largest input that passes, and the smallest that is refused. Start with Edge.
 package limittest
 
 import (
@@ -16,26 +16,27 @@ func Lower(t *testing.T, limit *limits.Limit, most int) {
 	limit.Max = most
 }
 
-// Edge calls try with 0, for input that is just within the limit, and with 1, for the least that is beyond it.
-// The first must pass and the second be refused by the limit's name. Each may allocate so many MiB.
+// Edge calls try with 0, for input that is just within the limit, and with 1, for the smallest input beyond it. The first must pass,
+// and the second must fail with an error that names the limit. Neither may allocate more than mebibytes.
 func Edge(t *testing.T, limit limits.Limit, mebibytes uint64, try func(over int) error) {
 	t.Helper()
-	if err := within(t, limit, mebibytes, func() error { return try(0) }); err != nil {
+	if err := checkAllocated(t, limit, mebibytes, func() error { return try(0) }); err != nil {
 		t.Errorf("just within %s: %.300v", limit.Name, err)
 	}
 	Refused(t, limit, mebibytes, func() error { return try(1) })
 }
 
-// Refused requires that try is refused by the limit's name, and allocates no more than so many MiB on the way.
+// Refused requires that try fails with an error that names the limit, and allocates no more than mebibytes.
 func Refused(t *testing.T, limit limits.Limit, mebibytes uint64, try func() error) {
 	t.Helper()
-	if err := within(t, limit, mebibytes, try); err == nil || !strings.Contains(err.Error(), "exceeds the limit "+limit.Name) {
+	if err := checkAllocated(t, limit, mebibytes, try); err == nil || !strings.Contains(err.Error(), "exceeds the limit "+limit.Name) {
 		t.Errorf("beyond %s: got %.300v", limit.Name, err)
 	}
 }
 
-// within counts for the whole process, so its test cannot be a parallel one.
-func within(t *testing.T, limit limits.Limit, mebibytes uint64, try func() error) error {
+// checkAllocated calls try, and fails the test if it allocates more than mebibytes. It
+// counts for the whole process, so the test cannot be a parallel one.
+func checkAllocated(t *testing.T, limit limits.Limit, mebibytes uint64, try func() error) error {
 	t.Helper()
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)

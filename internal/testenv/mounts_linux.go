@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// InOwnMounts is InOwnProcess with a mount namespace, in which an ordinary user may mount too.
+// InOwnMounts is InOwnProcess with a new mount namespace, in which even an ordinary user may mount.
 func InOwnMounts(t *testing.T) bool {
 	attributes := &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
 	if uid := os.Geteuid(); uid != 0 {
@@ -17,7 +17,7 @@ func InOwnMounts(t *testing.T) bool {
 	return inProcess(t, attributes)
 }
 
-// MountDisk puts an empty file system of a size such as "4m" on dir, until the test ends.
+// MountDisk mounts an empty file system with a size such as "4m" on dir, until the test ends.
 func MountDisk(t testing.TB, dir, size string) {
 	t.Helper()
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size="+size); err != nil {

@@ -9,10 +9,11 @@ import (
 	"testing"
 )
 
-// ownProcess is set in a process that runs one test for its parent.
+// ownProcess is the variable that is set in a process which runs one test for its parent.
 const ownProcess = "WEIR_TEST_OWN_PROCESS"
 
-// InOwnProcess reports whether the test has a process to itself. If not, it has run the test in one.
+// InOwnProcess gives a test a process to itself. In the parent it runs the test again in a child process, takes over
+// its result, and returns false; the caller then returns. In the child it returns true.
 func InOwnProcess(t *testing.T) bool { return inProcess(t, nil) }
 
 func inProcess(t *testing.T, attributes *syscall.SysProcAttr) bool {

@@ -1,4 +1,5 @@
-// Package testenv gives a test what it needs of the machine, and decides what becomes of it if the machine cannot.
+// Package testenv gives a test what it needs of the machine, such as a process or mounts of its own.
+// Every skip goes through Lacks, Slow or OnRequest, so that none goes unnoticed.
 package testenv
 
 import (
@@ -6,7 +7,7 @@ import (
 	"testing"
 )
 
-// Lacks skips a test for want of something, or in CI fails it, since a skip there would go unseen.
+// Lacks skips a test because the machine lacks something. In CI it fails the test instead, since a skip there would go unseen.
 func Lacks(t testing.TB, what string, why error) {
 	t.Helper()
 	if os.Getenv("WEIR_CI") != "" {
@@ -23,7 +24,7 @@ func Slow(t testing.TB) {
 	}
 }
 
-// OnRequest skips a test that runs only when a flag or a variable asks for it. how says what does.
+// OnRequest skips a test unless a flag or a variable has requested it. how names that flag or variable.
 func OnRequest(t testing.TB, requested bool, how string) {
 	t.Helper()
 	if !requested {

@@ -9,10 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Stranger is a user that is neither root nor the test's.
+// Stranger is the ID of a user that is neither root nor the test's own.
 const Stranger = 65534
 
-// NeedsRoot is for a test that acts as another user.
+// NeedsRoot calls Lacks unless the test runs as root, which it needs to act as another user.
 func NeedsRoot(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
@@ -29,6 +29,6 @@ func AsStranger[T any](t testing.TB, f func() (T, error)) (result T, err error) 
 	if err := unix.Setfsuid(Stranger); err != nil {
 		t.Fatal(err)
 	}
-	defer unix.Setfsuid(0) //nolint:errcheck // root may always return
+	defer unix.Setfsuid(0) //nolint:errcheck // root may always switch back
 	return f()
 }
