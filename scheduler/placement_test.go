@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/sim"
-	"github.com/weirflow/weir/scheduler/sim/dice"
+	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -27,16 +27,16 @@ func needing(cores, minutes int, node string) string {
 // Small tasks of any length never stop coming, and one node is never emptied.
 func TestLargeTasksAreNotStarved(t *testing.T) {
 	for seed := range uint64(16) {
-		d := dice.New(seed)
-		s := newStory(t, func(w *sim.World) { w.PlanRows, w.Retention.Count = dice.Pick(d, 1, w.PlanRows), 1 })
-		nodes, longest := d.Between(2, 3), dice.Pick(d, 2, 10, 60)
+		d := random.New(seed)
+		s := newStory(t, func(w *sim.World) { w.PlanRows, w.Retention.Count = random.Pick(d, 1, w.PlanRows), 1 })
+		nodes, longest := d.Between(2, 3), random.Pick(d, 2, 10, 60)
 		s.addNodes(nodes, structs.Resources{structs.ResourceCPU: 4000})
 		s.do(s.load(bigWorkflow("holder", needing(1, 0, "m0")))...)
 		// This one can never start, and keeps the holder's node.
 		if d.Roll(30) {
 			s.do(s.load(bigWorkflow("hopeless", needing(4, 1, "m0")))...)
 		}
-		only, ends := dice.Pick(d, "", "", "m1"), map[structs.AllocationID]structs.Time{}
+		only, ends := random.Pick(d, "", "", "m1"), map[structs.AllocationID]structs.Time{}
 		step := func(number int) {
 			for range 2 {
 				if s.waiting() < 6 {
