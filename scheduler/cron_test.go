@@ -11,6 +11,7 @@ import (
 	"github.com/weirflow/weir/internal/limittest"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
+	"github.com/weirflow/weir/spec/lang"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -185,5 +186,43 @@ func TestAnEditedStopStrategyIsAskedAgain(t *testing.T) {
 	}
 	if want := []bool{true, true, true, false, true}; !slices.Equal(stopped, want) || s.cron().Succeeded != 3 {
 		t.Errorf("stopped is %v, want %v, after %d runs", stopped, want, s.cron().Succeeded)
+	}
+}
+
+func TestWhenReadsTheCronWorkflowsVariables(t *testing.T) {
+	for when, problem := range map[string]string{
+		`{{cronworkflow.name}} == c && {{ cronworkflow.namespace }} == default`:              "",
+		`{{cronworkflow.succeeded}} < 1 && {{=cronworkflow.failed + 1}} == 1`:                "",
+		`{{= cronworkflow.lastScheduledTime == nil && len(cronworkflow.annotations) == 0 }}`: "",
+		`{{= cronworkflow.labels['a.b/c'] == '<"\\é>' }}`:                                    "",
+		`{{= cronworkflow.name == 'other' }}`:                                                "its when is false",
+		`{{cronworkflow.labels.absent}} == x`:                                                "when: in {{cronworkflow.labels.absent}}: the result is nil",
+	} {
+		s := newStory(t, plain)
+		event := cronOf(`"schedule": "@every 1s", "when": `+lang.Marshal(when), "echo")
+		event.Objects[0].Labels = map[string]string{"a.b/c": `<"\é>`}
+		s.do(event)
+		s.fire(1)
+		if got := s.cron().Problem; (got == "") != (problem == "") || !strings.HasSuffix(got, problem) {
+			t.Errorf("%s: got the problem %q, want %q", when, got, problem)
+		}
+	}
+}
+
+func TestWhenHasTheTagsOfTheRestOfTheLanguage(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(cronOf(`"schedule": "@every 1s", "when": "{{= {a: {b: 1}}.a.b == 1 && cronworkflow.name != '}}' }}"`, "echo"))
+	s.fire(1)
+	if s.listed() != 1 {
+		t.Errorf("nothing was started: %s", s.cron().Problem)
+	}
+}
+
+func TestAStopStrategysProblemQuotesItsExpression(t *testing.T) {
+	s := newStory(t, plain)
+	s.do(cronOf(`"schedule": "@every 1s", "stopStrategy": {"expression": "cronworkflow.name"}`, "echo"))
+	s.fire(1)
+	if got, want := s.cron().Problem, "stopStrategy: failed to evaluate `cronworkflow.name`: the result is the string"; !strings.HasPrefix(got, want) {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }

@@ -1,47 +1,61 @@
 package cron
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/spec/lang"
 )
 
-// variables begins an expression by declaring cronworkflow. A scope could give it only strings, and these are numbers and a time.
-func (c *cronWorkflow) variables() string {
-	literal := func(entries map[string]string) []byte {
-		if entries == nil {
-			entries = map[string]string{}
-		}
-		text, _ := json.Marshal(entries) // Strings always encode.
-		return text
-	}
-	last := "nil"
+// prelude goes before each of a CronWorkflow's expressions. A scope holds only strings, so it converts those of variables
+// to the numbers, maps and time that users expect of cronworkflow. An evaluation's error quotes it, so users are shown only the cause.
+const prelude = `let cronworkflow = {
+	name: cronworkflow.name, namespace: cronworkflow.namespace,
+	labels: fromJSON(cronworkflow.labels) ?? {}, annotations: fromJSON(cronworkflow.annotations) ?? {},
+	succeeded: int(cronworkflow.succeeded), failed: int(cronworkflow.failed),
+	lastScheduledTime: cronworkflow.last == "" ? nil : date(cronworkflow.last)}; `
+
+func (c *cronWorkflow) variables() lang.Vars {
+	last := ""
 	if c.Last != 0 {
-		last = fmt.Sprintf("date(%q)", c.Last.Std().Format(time.RFC3339))
+		last = c.Last.Std().Format(time.RFC3339)
 	}
-	return fmt.Sprintf("let cronworkflow = {name: %q, namespace: %q, labels: %s, annotations: %s, succeeded: %d, failed: %d, lastScheduledTime: %s}; ",
-		c.Name, c.Namespace, literal(c.object.Labels), literal(c.object.Annotations), c.Succeeded, c.Failed, last)
+	return lang.Vars{
+		"cronworkflow.name": c.Name, "cronworkflow.namespace": c.Namespace,
+		"cronworkflow.labels": lang.Marshal(c.object.Labels), "cronworkflow.annotations": lang.Marshal(c.object.Annotations),
+		"cronworkflow.succeeded": fmt.Sprint(c.Succeeded), "cronworkflow.failed": fmt.Sprint(c.Failed), "cronworkflow.last": last,
+	}
 }
 
-var cronTag = regexp.MustCompile(`(?s)\{\{=?(.*?)\}\}`)
-
+// whenHolds evaluates the CronWorkflow's `when`. Both kinds of tag hold an expression here.
 func (c *cronWorkflow) whenHolds() (bool, error) {
-	var failure error
-	text := cronTag.ReplaceAllStringFunc(c.spec.When, func(tag string) string {
-		value, err := c.Lang.Value(c.variables()+strings.TrimSpace(cronTag.FindStringSubmatch(tag)[1]), nil)
-		if failure == nil && err != nil {
-			failure = fmt.Errorf("in %s: %w", tag, cmp.Or(errors.Unwrap(err), err))
+	var text strings.Builder
+	for piece, isTag := range lang.Pieces(c.spec.When) {
+		if isTag {
+			expression := strings.TrimPrefix(piece[len("{{"):len(piece)-len("}}")], "=")
+			value, err := c.Lang.Value(prelude+expression, c.variables())
+			if err != nil {
+				return false, fmt.Errorf("in %s: %w", piece, errors.Unwrap(err))
+			}
+			piece = value
 		}
-		return value
-	})
-	if failure != nil {
-		return false, failure
+		text.WriteString(piece)
 	}
-	return lang.When(text)
+	return lang.When(text.String())
+}
+
+// checkStop stops the CronWorkflow if its stopStrategy holds.
+func (c *cronWorkflow) checkStop() {
+	if c.spec.StopStrategy == nil || c.Stopped {
+		return
+	}
+	expression := c.spec.StopStrategy.Expression
+	if stop, err := c.Lang.Condition(prelude+expression, c.variables()); err != nil {
+		c.Problem = planning.Clip(fmt.Sprintf("stopStrategy: failed to evaluate `%.200s`: %v", expression, errors.Unwrap(err)))
+	} else if stop {
+		c.Stopped, c.Next = true, 0
+	}
 }

@@ -112,16 +112,3 @@ func (c *cronWorkflow) fire(instant structs.Time) error {
 	c.Active = append(slices.Clip(c.Active), outcome.Workflow.ID)
 	return nil
 }
-
-// checkStop stops the CronWorkflow if its stopStrategy holds.
-func (c *cronWorkflow) checkStop() {
-	if c.spec.StopStrategy == nil || c.Stopped {
-		return
-	}
-	stop, err := c.Lang.Condition(c.variables()+c.spec.StopStrategy.Expression, nil)
-	if err != nil {
-		c.Problem = planning.Clip("stopStrategy: " + err.Error())
-	} else if stop {
-		c.Stopped, c.Next = true, 0
-	}
-}
