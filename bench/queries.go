@@ -110,7 +110,7 @@ func park(l *lab.Lab, a *lab.Agent, n int) float64 {
 	for i := range n {
 		conn := lab.Must(net.DialTCP("tcp", nil, address))
 		l.Cleanup(func() { _ = conn.Close() })
-		// Otherwise the closed connections of a few rounds would use up the ports.
+		// Closing with a reset skips TIME_WAIT, in which the connections of a few rounds would use up the ports.
 		lab.Check(conn.SetLinger(0))
 		lab.Must(conn.Write([]byte(queries[i%len(queries)])))
 	}

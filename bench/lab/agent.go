@@ -113,7 +113,8 @@ func (a *Agent) Wait(name string) *api.Workflow {
 		Check(err)
 		if !update.Found {
 			break
-		} else if update.Value.Status.Phase.Finished() {
+		}
+		if update.Value.Status.Phase.Finished() {
 			return update.Value
 		}
 		// A sleep lasts at least a millisecond, so a shorter one is skipped.

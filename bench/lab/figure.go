@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// Figure is one result.
+// Figure is one result of a workload. Its fields' names are the keys of the saved results.
 type Figure struct {
 	// What says what was measured, in a few words that need no context.
 	What  string

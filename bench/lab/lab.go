@@ -84,7 +84,7 @@ func (l *Lab) Scope(work func()) {
 	work()
 }
 
-// Cleanup runs at the end of the present scope.
+// Cleanup registers a function to run at the end of the present scope.
 func (l *Lab) Cleanup(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
 
 // Dir returns a new folder that lasts as long as the scope.

@@ -24,7 +24,7 @@ func TestTheRealCLI(t *testing.T) {
 	program := os.Getenv("ARGO_CLI")
 	testenv.OnRequest(t, program != "", "ARGO_CLI set to the path of an argo binary")
 	s := newScenario(t)
-	address, secure := s.follower.Address(), "true"
+	address, secure := s.follower.Address, "true"
 	r := &recorder{scenario: s, names: placeholders{}}
 	if *record {
 		proxy := httptest.NewServer(r)

@@ -77,7 +77,7 @@ func TestTheCLIsRequests(t *testing.T) {
 func (s *scenario) send(r request) (status int, reply []byte) {
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	defer cancel()
-	sent, err := http.NewRequestWithContext(ctx, r.Method, "https://"+s.follower.Address()+r.Target, strings.NewReader(r.Body))
+	sent, err := http.NewRequestWithContext(ctx, r.Method, "https://"+s.follower.Address+r.Target, strings.NewReader(r.Body))
 	if err != nil {
 		return http.StatusBadGateway, []byte(err.Error())
 	}

@@ -18,7 +18,7 @@ func TestAServerThatIsCutOffFromTheFirstTokenServesNobody(t *testing.T) {
 	for _, path := range []string{
 		"/v1/configmap/kept?stale", "/v1/operator/snapshot?stale", "/v1/workflow/any/logs?stale", "/v1/servers", "/metrics", "/debug/pprof/heap",
 	} {
-		response, err := http.Get("http://" + behind.Address() + path)
+		response, err := http.Get("http://" + behind.Address + path)
 		if err != nil {
 			t.Fatal(err)
 		}

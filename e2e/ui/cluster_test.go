@@ -17,7 +17,7 @@ func TestSigningInAndLosingTheLeader(t *testing.T) {
 	follower := testcluster.Except(c.Servers, leader)[0]
 	token := strings.TrimSpace(c.Run(0, "acl", "create", "viewer", "--read", "default").Stdout)
 	signIn := func(m *testcluster.Member, path string) *tab {
-		b := open(t, "https://"+m.Address(), path)
+		b := open(t, "https://"+m.Address, path)
 		b.fill("input[name=token]", "a-guess")
 		b.press(kb.Enter)
 		b.sees("[role=alert]", "token is not known")

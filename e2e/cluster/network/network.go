@@ -54,11 +54,7 @@ func (n *Network) Close() {
 }
 
 // Attach tells the proxies that connections from a process come from a host.
-func (n *Network) Attach(host string, pid int) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.processes[host] = pid
-}
+func (n *Network) Attach(host string, pid int) { n.change(func() { n.processes[host] = pid }) }
 
 // Partition cuts the links between a host and the others, in both directions.
 func (n *Network) Partition(mode Mode, host string, others ...string) {

@@ -60,7 +60,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	t.Helper()
 	options.MaxTasks = cmp.Or(options.MaxTasks, 3)
 	c := &Cluster{Options: options, t: t, network: network.New(), agentShell: harness.NewShell(t)}
-	c.LogDir = filepath.Join(c.agentShell.Dir, "evidence")
+	c.LogDir = filepath.Join(c.agentShell.Dir, "logs")
 	harness.Must(c.t, os.Mkdir(c.LogDir, 0o700))
 	t.Cleanup(c.close)
 	if c.Secured {
@@ -112,12 +112,12 @@ func (c *Cluster) proxy(m *Member, port string) string {
 }
 
 func (c *Cluster) newMember(role string, i int) *Member {
-	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), address: harness.ClosedAddress(c.t), cluster: c}
+	m := &Member{Name: fmt.Sprintf("%s-%d", role, i+1), Address: harness.ClosedAddress(c.t), cluster: c}
 	if c.FirstRelease {
 		m.binary = harness.FirstRelease(c.t)
 	}
 	m.DataDir = filepath.Join(c.agentShell.Dir, m.Name)
-	m.args = []string{"agent", "-" + role, "-name", m.Name, "-data-dir", m.DataDir, "-http-addr", m.address, "-log-level", "debug"}
+	m.args = []string{"agent", "-" + role, "-name", m.Name, "-data-dir", m.DataDir, "-http-addr", m.Address, "-log-level", "debug"}
 	if c.Secured {
 		m.args = append(m.args, "-tls-dir", filepath.Join("tls", role), "-acl")
 	}
@@ -134,7 +134,7 @@ func (c *Cluster) connect() {
 
 func addressesOf(members []*Member) (addresses []string) {
 	for _, m := range members {
-		addresses = append(addresses, m.address)
+		addresses = append(addresses, m.Address)
 	}
 	return addresses
 }
@@ -155,7 +155,7 @@ func (c *Cluster) ClientFor(retryFor time.Duration, members ...*Member) *api.Cli
 // Members returns the servers, and then the clients.
 func (c *Cluster) Members() []*Member { return slices.Concat(c.Servers, c.Clients) }
 
-// Member returns the agent of a name.
+// Member returns the agent that has the name.
 func (c *Cluster) Member(name string) *Member {
 	members := c.Members()
 	return members[slices.IndexFunc(members, func(m *Member) bool { return m.Name == name })]

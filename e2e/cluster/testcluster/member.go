@@ -17,12 +17,13 @@ import (
 type Member struct {
 	*harness.Shell
 	Name, DataDir string
-	// API tries each request once.
-	API *api.Client
+	// Address is the address of its HTTP port, without a scheme. API calls it there, and tries each request once.
+	Address string
+	API     *api.Client
 
-	cluster           *Cluster
-	address, rpcProxy string
-	args              []string
+	cluster  *Cluster
+	rpcProxy string
+	args     []string
 	// binary, if set, is run in place of the one that the tests have built.
 	binary string
 	// process is nil while the agent is meant to be down.
@@ -31,9 +32,6 @@ type Member struct {
 }
 
 func (m *Member) String() string { return m.Name }
-
-// Address returns the address of the agent's HTTP port, without a scheme.
-func (m *Member) Address() string { return m.address }
 
 // Start starts the agent, without waiting for it.
 func (m *Member) Start() {
