@@ -65,9 +65,11 @@ func (tx *txn) trackArtifact(s *structs.Step, a structs.Artifact, when structs.C
 
 // collectArtifacts has nodes delete a finished workflow's artifacts that are due, and reports whether that is done.
 func (tx *txn) collectArtifacts(top *structs.Step) bool {
-	for d := range planning.Heads(state.Owned[*structs.Disposal](tx.Draft.Reader, tx.header.ID)) {
-		if d.When == structs.CollectOnDeletion && !tx.header.Deleting {
-			break // These sort last.
+	for {
+		// The disposals are sorted by when they fall due.
+		d := state.First(state.Owned[*structs.Disposal](tx.Draft.Reader, tx.header.ID))
+		if d == nil || (d.When == structs.CollectOnDeletion && !tx.header.Deleting) {
+			return true
 		}
 		tx.Draft.Delete(d)
 		tx.deleteArtifact(d)
@@ -75,7 +77,6 @@ func (tx *txn) collectArtifacts(top *structs.Step) bool {
 			return false
 		}
 	}
-	return true
 }
 
 func (tx *txn) deleteArtifact(d *structs.Disposal) {

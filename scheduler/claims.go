@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -47,8 +46,8 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 		if pin := head.Queue.Demand().Pin; pin == nil || pin.Node != node {
 			continue
 		}
-		for waiter := range planning.Heads(p.Draft.Waiters(head.Queue)) {
-			p.serveWaiter(waiter, (*txn).repin)
+		for w := state.First(p.Draft.Waiters(head.Queue)); w != nil; w = state.First(p.Draft.Waiters(head.Queue)) {
+			p.serveWaiter(w, (*txn).repin)
 			if p.Spent() {
 				return false
 			}
@@ -62,11 +61,8 @@ func (tx *txn) repin(s *structs.Step) {
 	demand := s.Place.Queue.Demand()
 	tx.dequeue(s)
 	if tx.haltOf(s) == nil {
-		if _, pin, err := tx.claimsOf(s); err != nil {
+		if err := tx.queueForNode(s, demand); err != nil {
 			tx.failUnplaced(s, err)
-		} else {
-			demand.Pin = pin
-			tx.queueForNode(s, demand)
 		}
 	}
 	tx.visit(s)

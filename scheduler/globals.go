@@ -74,7 +74,7 @@ func (tx *txn) hasGlobals() bool { return state.First(tx.Draft.Globals(tx.header
 // withdrawAhead takes back the global outputs of all steps that a manual retry is going to reset, and reports whether that is done.
 // A template is reset only once it has its slot and its locks, and the steps that run before then must not see its old outputs.
 func (tx *txn) withdrawAhead(top *structs.Step) bool {
-	willWithdraw := tx.forecastWithdrawal(top)
+	asReset := forecast{}
 	for tx.hasGlobals() {
 		s := tx.readFrom(max(top.Reset.Walk, structs.EntrySeq))
 		if s == nil {
@@ -82,7 +82,7 @@ func (tx *txn) withdrawAhead(top *structs.Step) bool {
 		}
 		top.Reset.Walk = s.Seq + 1
 		tx.Work += planning.ReadWork
-		if s.Published != 0 && willWithdraw(s) {
+		if s.Published != 0 && tx.willWithdraw(s, asReset) {
 			tx.withdrawGlobals(s)
 		}
 		if tx.yield(top) {
@@ -93,17 +93,14 @@ func (tx *txn) withdrawAhead(top *structs.Step) bool {
 	return true
 }
 
-// forecastWithdrawal returns a function that tells whether a manual retry is going to take back a step's global outputs.
-func (tx *txn) forecastWithdrawal(top *structs.Step) func(*structs.Step) bool {
-	fateOf := tx.forecastFates()
-	return func(s *structs.Step) bool {
-		// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
-		if top.Review&structs.ReviewParameters != 0 {
-			s = cmp.Or(tx.supersededIn(s), s)
-		}
-		fate := fateOf(s)
-		return fate == structs.FateErase || fate == structs.FateReopen
+// willWithdraw reports whether a manual retry is going to take back a step's global outputs.
+func (tx *txn) willWithdraw(s *structs.Step, asReset forecast) bool {
+	// An earlier attempt is never compared with new parameters, so its outputs go when its retry step is reset.
+	if tx.read(structs.TopSeq).Review&structs.ReviewParameters != 0 {
+		s = cmp.Or(tx.supersededIn(s), s)
 	}
+	fate := tx.forecastFate(s, asReset)
+	return fate == structs.FateErase || fate == structs.FateReopen
 }
 
 // supersededIn returns the outermost retry step that has made another attempt since the one that s is, or lies in, or nil.
@@ -119,13 +116,13 @@ func (tx *txn) supersededIn(s *structs.Step) (retry *structs.Step) {
 // staleReaders returns a check for review, which finds the steps that have read a value which the retry takes back.
 // Such a step need not depend on the one that set the value, so it would otherwise be kept.
 func (tx *txn) staleReaders(top *structs.Step) func(*structs.Step) eval.Finding {
-	willWithdraw := tx.forecastWithdrawal(top)
+	asReset := forecast{}
 	// stale reports whether any value that some outputs had between two times will be withdrawn.
 	stale := func(outputs []*structs.Global, from, to structs.Time) bool {
 		for _, g := range outputs {
 			for value := range tx.Draft.GlobalsUntil(g, to) {
 				tx.Work += planning.ReadWork
-				if setter := tx.read(value.Step); setter != nil && willWithdraw(setter) {
+				if setter := tx.read(value.Step); setter != nil && tx.willWithdraw(setter, asReset) {
 					return true
 				}
 				if value.At <= from {

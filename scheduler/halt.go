@@ -55,6 +55,9 @@ func shutdownMessage(strategy structs.Shutdown) string {
 	return fmt.Sprintf("Stopped with strategy '%s'", strategy)
 }
 
+// stopsHook has the softest halt that reaches into each kind of hook.
+var stopsHook = [...]structs.HaltMode{structs.RoleHook: structs.HaltStop, structs.RoleFinalHook: structs.HaltTerminate}
+
 // haltOf returns the hardest halt that applies to a step, or nil. Since it looks upwards, a halt takes effect
 // in the plan that sets it, however long propagateHalt takes to get here.
 func (tx *txn) haltOf(s *structs.Step) (found *structs.Halt) {
@@ -73,17 +76,9 @@ func (tx *txn) haltOf(s *structs.Step) (found *structs.Halt) {
 		if role != structs.RoleChild {
 			// A hook belongs to the scope around its owner, so the owner's own halt does not apply to it.
 			s = tx.read(s.Parent)
-			least = max(least, leastModeFor(role))
+			least = max(least, stopsHook[role])
 		}
 	}
-}
-
-// leastModeFor is the softest halt that reaches into a hook.
-func leastModeFor(role structs.Role) structs.HaltMode {
-	if role == structs.RoleFinalHook {
-		return structs.HaltTerminate
-	}
-	return structs.HaltStop
 }
 
 // propagateHalt visits each child that has not settled, if there is a halt, and reports whether that is done.

@@ -20,7 +20,7 @@ func (tx *txn) acquireLocks(s *structs.Step) bool {
 	}
 	locks, err := tx.resolveLocks(s)
 	if err == nil && !slices.ContainsFunc(locks, mustQueue) {
-		tx.takePermits(s, locks)
+		tx.holdLocks(s, locks, 1)
 		return true
 	}
 	if err == nil && s.Kind == structs.KindPod {
@@ -72,33 +72,21 @@ func (tx *txn) enclosingHolder(s *structs.Step, lock *structs.Lock) *structs.Ste
 	return nil
 }
 
-func (tx *txn) takePermits(s *structs.Step, locks []structs.Lock) {
+// holdLocks gives a step a permit of each lock, or with -1 takes them back. grantLocks hands them on later in the same pass.
+func (tx *txn) holdLocks(s *structs.Step, locks []structs.Lock, n int) {
 	for _, lock := range locks {
-		lock.Holders++
+		lock.Holders += n
 		locking.Put(tx.Context, lock)
-		tx.Draft.Put(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq, Since: tx.Now})
-	}
-	s.Locked = len(locks) > 0
-	tx.header.Locks += len(locks)
-}
-
-// releaseLocks gives back a step's permits. grantLocks hands them on later in the same pass.
-func (tx *txn) releaseLocks(s *structs.Step) {
-	if s.Locked {
-		for _, lock := range locking.Copies(tx.Draft, s.Locks) {
-			lock.Holders--
-			locking.Put(tx.Context, lock)
-			tx.Draft.Delete(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq})
-			if lock.Free() > 0 && mustQueue(lock) {
-				locking.Contest(tx.Context, lock.Name)
-			}
+		tx.PutOrDelete(&structs.Holder{Lock: lock.Name, Workflow: tx.header.ID, Step: s.Seq, Since: tx.Now}, n > 0)
+		if n < 0 && lock.Free() > 0 && mustQueue(lock) {
+			locking.Contest(tx.Context, lock.Name)
 		}
-		tx.header.Locks -= len(s.Locks)
 	}
-	s.Locks, s.Locked = nil, false
+	s.Locked = n > 0 && len(locks) > 0
+	tx.header.Locks += n * len(locks)
 }
 
-// joinLockQueues queues a step for its set of locks, and with the same rank at each of those locks.
+// joinLockQueues queues a step for its set of locks, and tells users which one it waits for.
 func (tx *txn) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	set := structs.Queue{Kind: structs.QueueLockSet, Workflow: tx.header.ID, Name: strings.Join(s.Locks, "\n")}
 	tx.enqueue(s, structs.Waiter{Queue: set, Priority: tx.header.Priority})
@@ -107,21 +95,18 @@ func (tx *txn) joinLockQueues(s *structs.Step, locks []structs.Lock) {
 	if s.Kind == structs.KindTop {
 		tx.header.Message = s.Message
 	}
-	for _, lock := range locks {
-		lock.Waiting++
-		locking.Put(tx.Context, lock)
-		tx.Draft.Put(s.Place.InQueueOf(lock.Name))
-		if lock.Short() {
-			locking.Contest(tx.Context, lock.Name)
-		}
-	}
+	tx.awaitLocks(s, locks, 1)
 }
 
-func (tx *txn) leaveLockQueues(s *structs.Step) {
-	for _, lock := range locking.Copies(tx.Draft, s.Locks) {
-		lock.Waiting--
+// awaitLocks puts a queued step in the queue of each lock, with the same rank, or with -1 takes it out.
+func (tx *txn) awaitLocks(s *structs.Step, locks []structs.Lock, n int) {
+	for _, lock := range locks {
+		lock.Waiting += n
 		locking.Put(tx.Context, lock)
-		tx.Draft.Delete(s.Place.InQueueOf(lock.Name))
+		tx.PutOrDelete(s.Place.InQueueOf(lock.Name), n > 0)
+		if n > 0 && lock.Short() {
+			locking.Contest(tx.Context, lock.Name)
+		}
 	}
 }
 
@@ -149,7 +134,7 @@ func (tx *txn) grant(s *structs.Step) {
 	tx.expireDeadlines(s)
 	if tx.haltOf(s) == nil {
 		tx.result.Waits.ForLocks = append(tx.result.Waits.ForLocks, tx.Now.Sub(s.Place.Since))
-		tx.takePermits(s, locking.Copies(tx.Draft, s.Locks))
+		tx.holdLocks(s, locking.Copies(tx.Draft, s.Locks), 1)
 		tx.dequeue(s)
 		tx.admit(s, structs.TopSeq)
 	}

@@ -344,17 +344,16 @@ func (tx *txn) rerunsOnClose(hook *structs.Step) bool {
 	return hook.Mark == structs.MarkRestart || (hook.Parent == structs.EntrySeq && tx.eval().Call(hook).Name == spec.ExitHook)
 }
 
-// forecastFates returns a function that tells the fate of any step, before the steps above it have been reset.
-// It does not foresee that a daemon's users run again.
-func (tx *txn) forecastFates() func(*structs.Step) structs.Fate {
-	// asReset has copies of steps as they will be once they are reset.
-	asReset := map[structs.Seq]*structs.Step{structs.TopSeq: tx.read(structs.TopSeq)}
-	return func(s *structs.Step) structs.Fate { return tx.forecastFate(s, asReset) }
-}
+// forecast has copies of steps as they will be once they are reset. It starts empty, and is valid for one walk.
+type forecast map[structs.Seq]*structs.Step
 
-func (tx *txn) forecastFate(s *structs.Step, asReset map[structs.Seq]*structs.Step) structs.Fate {
+// forecastFate tells the fate of any step, before the steps above it have been reset.
+// It does not foresee that a daemon's users run again.
+func (tx *txn) forecastFate(s *structs.Step, asReset forecast) structs.Fate {
 	parent, above := tx.read(s.Parent), structs.FateReopen
-	if parent.Kind != structs.KindTop {
+	if parent.Kind == structs.KindTop {
+		asReset[parent.Seq] = parent
+	} else {
 		above = tx.forecastFate(parent, asReset)
 	}
 	switch isHook := s.Role != structs.RoleChild; {

@@ -73,16 +73,16 @@ func (tx *txn) decideFates(s *structs.Step) bool {
 // review marks steps by what check finds, and reports whether that is done. Unless the retry has ReviewAll,
 // it checks only the steps that are reopened anyway, and everything inside the step groups and loops among them.
 func (tx *txn) review(top *structs.Step, check func(*structs.Step) eval.Finding) bool {
-	fateOf := tx.forecastFates()
 	if top.Review == 0 {
 		return true
 	}
+	asReset := forecast{}
 	return tx.walk(top, func(_, s *structs.Step) walkAction {
 		subject := s // A hook is reviewed whenever its owner is.
 		if s.Role != structs.RoleChild {
 			subject = tx.read(s.Parent)
 		}
-		covered := top.Review&structs.ReviewAll != 0 || tx.inGroupOrLoop(subject) || fateOf(s) == structs.FateReopen
+		covered := top.Review&structs.ReviewAll != 0 || tx.inGroupOrLoop(subject) || tx.forecastFate(s, asReset) == structs.FateReopen
 		if !covered || s.Mark == structs.MarkRestart {
 			return skipChildren
 		}

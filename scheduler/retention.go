@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/scheduler/eval"
+	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -18,26 +19,15 @@ func (tx *txn) expiry() structs.Time {
 	if tx.header.Deleting {
 		return 0
 	}
-	if seconds := tx.ttlSeconds(); seconds != nil {
+	if tx.ignoresSpec() {
+		return tx.expiryAfter(tx.Retention.Age)
+	}
+	ttl := cmp.Or(tx.eval().Program.Spec.TTLStrategy, &spec.TTLStrategy{})
+	byPhase := map[structs.Phase]*int32{structs.PhaseSucceeded: ttl.SecondsAfterSuccess, structs.PhaseFailed: ttl.SecondsAfterFailure}
+	if seconds := cmp.Or(byPhase[tx.header.Phase], ttl.SecondsAfterCompletion); seconds != nil {
 		return tx.Now.Add(eval.Seconds(int64(*seconds)))
 	}
 	return tx.expiryAfter(tx.Retention.Age)
-}
-
-func (tx *txn) ttlSeconds() *int32 {
-	if tx.ignoresSpec() {
-		return nil
-	}
-	switch ttl := tx.eval().Program.Spec.TTLStrategy; {
-	case ttl == nil:
-		return nil
-	case tx.header.Phase == structs.PhaseSucceeded:
-		return cmp.Or(ttl.SecondsAfterSuccess, ttl.SecondsAfterCompletion)
-	case tx.header.Phase == structs.PhaseFailed:
-		return cmp.Or(ttl.SecondsAfterFailure, ttl.SecondsAfterCompletion)
-	default:
-		return ttl.SecondsAfterCompletion
-	}
 }
 
 // expiryAfter returns zero, which means never, for an age of zero.

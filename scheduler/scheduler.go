@@ -6,6 +6,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"time"
 
@@ -171,7 +172,8 @@ func (p *pass) end(view *state.View, writes int) Result {
 		p.Draft.Put(&p.Cluster)
 	}
 	if !p.Cluster.Paused {
-		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(p.nextTimerAt(), p.Cluster.NextCron))
+		timer := cmp.Or(p.nextTimer(), &structs.Timer{})
+		p.result.WakeAt = structs.Earliest(p.WakeAt, structs.Earliest(timer.At, p.Cluster.NextCron))
 	}
 	p.result.More = p.More || p.Cluster.Admitting || p.Cluster.Migrating != 0 || len(p.result.Outcomes) < writes ||
 		p.Due(p.result.WakeAt) || hasCursors(p.Draft.Reader)

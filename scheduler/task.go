@@ -41,20 +41,23 @@ func (tx *txn) queueTask(s *structs.Step) error {
 	if err == nil {
 		s.Members, err = tx.eval().Members(s)
 	}
-	if err == nil {
-		_, demand.Pin, err = tx.claimsOf(s)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		tx.queueForNode(s, demand)
-	}
-	return err
+	return tx.queueForNode(s, demand)
 }
 
-// queueForNode puts each task of a workflow in a later round than the last, so that workflows take turns.
-func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) {
+// queueForNode queues a task, pinned to the node of its claims if they have one.
+func (tx *txn) queueForNode(s *structs.Step, demand *structs.Demand) (err error) {
+	_, demand.Pin, err = tx.claimsOf(s)
+	if err != nil {
+		return err
+	}
 	s.Message = tx.unmetMessage(demand)
+	// Each task of a workflow goes in a later round than the last, so that workflows take turns.
 	tx.header.Round = max(tx.header.Round, tx.Cluster.Round) + 1
 	tx.enqueue(s, structs.Waiter{Queue: demand.Queue(), Priority: tx.header.Priority, Round: tx.header.Round})
+	return nil
 }
 
 // requeue puts a step back with the rank that it has just left, in the queue of the tasks that need these abilities.
@@ -130,11 +133,7 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 		return err
 	}
 	if pin != nil && pin.Node != node.ID {
-		// Another task has bound one of its claims since it was queued.
-		demand := place.Queue.Demand()
-		demand.Pin = pin
-		tx.queueForNode(s, demand)
-		return nil
+		return tx.queueForNode(s, place.Queue.Demand()) // Another task has bound one of its claims since it was queued.
 	}
 	tx.Cluster.LastAllocation = max(tx.Cluster.LastAllocation+1, structs.AllocationID(tx.Now.Std().UnixMicro()))
 	s.Allocation, s.Node, s.NodeName, s.Message = tx.Cluster.LastAllocation, node.ID, node.Name, ""
@@ -145,10 +144,10 @@ func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Reso
 		s.Allocation, s.Node, s.NodeName = 0, "", ""
 		return err
 	}
-	// A task is queued with what it needs of a driver. Its other needs show only now. relaxIfLocal says why a local one has none.
-	var needs structs.Abilities
-	if tx.Local == nil {
-		needs = task.Needs()
+	// A task is queued with what it needs of a driver. Its other needs show only now.
+	needs := task.Needs()
+	if tx.Local != nil {
+		needs = 0 // relaxIfLocal says why.
 	}
 	if !node.Offers().Has(needs) {
 		s.Allocation, s.Node, s.NodeName = 0, "", ""

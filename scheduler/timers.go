@@ -3,7 +3,6 @@ package scheduler
 import (
 	"time"
 
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -15,26 +14,19 @@ func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
 	return msg.Outcome{}
 }
 
-// nextTimerAt returns the time of the earliest timer, or zero.
-func (p *pass) nextTimerAt() structs.Time {
-	for timer := range state.All[*structs.Timer](p.Draft.Reader) {
-		return timer.At
-	}
-	return 0
+func (p *pass) nextTimer() *structs.Timer {
+	return state.First(state.All[*structs.Timer](p.Draft.Reader))
 }
 
 // timersBehind reports whether the earliest timer has been due for longer than a few passes take.
 func (p *pass) timersBehind() bool {
 	const slack = time.Second
-	at := p.nextTimerAt()
-	return at != 0 && p.Due(at.Add(slack))
+	timer := p.nextTimer()
+	return timer != nil && p.Due(timer.At.Add(slack))
 }
 
 func (p *pass) fireTimers() {
-	for timer := range planning.Heads(state.All[*structs.Timer](p.Draft.Reader)) {
-		if !p.Due(timer.At) {
-			return
-		}
+	for timer := p.nextTimer(); timer != nil && p.Due(timer.At); timer = p.nextTimer() {
 		p.Draft.Delete(timer)
 		switch {
 		case timer.Request != "":

@@ -96,42 +96,42 @@ func (tx *txn) visitPending() {
 }
 
 // commit puts back the rows that did not change after all, and updates the timers and counts that follow from the others.
-func (tx *txn) commit(before *structs.Workflow) {
+func (tx *txn) commit(oldHeader *structs.Workflow) {
 	for seq, s := range tx.edited {
+		before, after := cmp.Or(s.before, &noStep), cmp.Or(s.after, &noStep)
 		if s.after != nil && reflect.DeepEqual(s.before, s.after) {
-			tx.Draft.Put(s.before)
+			tx.Draft.Put(before)
 		} else if s.after != nil {
-			tx.Draft.Put(s.after)
+			tx.Draft.Put(after)
 		}
 		if !tx.header.Archived {
-			tx.header.Bytes += countedBytes(s.after) - countedBytes(s.before)
+			tx.header.Bytes += countedBytes(after) - countedBytes(before)
 		}
-		if old, at := wakeAt(s.before), wakeAt(s.after); old != at {
-			tx.Draft.Delete(&structs.Timer{At: old, Workflow: before.ID, Step: seq})
+		if old, at := before.WakeAt(), after.WakeAt(); old != at {
+			tx.Draft.Delete(&structs.Timer{At: old, Workflow: tx.header.ID, Step: seq})
 			if at != 0 {
-				tx.Draft.Put(&structs.Timer{At: at, Workflow: before.ID, Step: seq})
+				tx.Draft.Put(&structs.Timer{At: at, Workflow: tx.header.ID, Step: seq})
 			}
 		}
 	}
 	switch {
-	case !tx.Draft.Has(before):
-		tx.account(before, nil)
-	case *before == *tx.header:
-		tx.Draft.Put(before)
+	case !tx.Draft.Has(oldHeader):
+		tx.account(oldHeader, nil)
+	case *oldHeader == *tx.header:
+		tx.Draft.Put(oldHeader)
 	default:
-		tx.account(before, tx.header)
+		tx.account(oldHeader, tx.header)
 	}
 	if tx.header.Phase.Finished() {
-		delete(tx.memos, before.ID)
+		delete(tx.memos, tx.header.ID)
 	}
 }
 
-func wakeAt(s *structs.Step) structs.Time {
-	if s == nil {
-		return 0
-	}
-	return s.WakeAt()
-}
+// noStep stands for a step that does not exist. It has no timer, and counts for no bytes.
+var noStep structs.Step
+
+// countedBytes is a step's size in whole KiB, so that an ordinary step adds nothing and leaves the header alone.
+func countedBytes(s *structs.Step) int { return state.Weight(s) >> 10 << 10 }
 
 // Spent also counts the cursors that the pending steps would need.
 func (tx *txn) Spent() bool { return tx.SpentWith(len(tx.pending)) }

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -175,14 +176,16 @@ func (tx *txn) finishWithError(s *structs.Step, err error) {
 func (tx *txn) release(s *structs.Step) {
 	tx.dequeue(s)
 	tx.endBackoff(s)
-	tx.releaseLocks(s)
+	if s.Locked {
+		tx.holdLocks(s, locking.Copies(tx.Draft, s.Locks), -1)
+	}
 	if s.BoundarySlot {
 		tx.freeSlot(s.Boundary)
 	}
 	if s.WorkflowSlot {
 		tx.freeSlot(structs.TopSeq)
 	}
-	s.Holdings, s.Deadlines = structs.Holdings{}, structs.Deadlines{}
+	s.Locks, s.Holdings, s.Deadlines = nil, structs.Holdings{}, structs.Deadlines{}
 }
 
 // settle has a step's parent count its phase.

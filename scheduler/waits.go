@@ -3,6 +3,7 @@ package scheduler
 import (
 	"slices"
 
+	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -30,7 +31,7 @@ func (tx *txn) dequeue(s *structs.Step) {
 	tx.recordQueueWait(s)
 	tx.Draft.Delete(s.Place)
 	if s.Place.Queue.Kind == structs.QueueLockSet {
-		tx.leaveLockQueues(s)
+		tx.awaitLocks(s, locking.Copies(tx.Draft, s.Locks), -1)
 	}
 	tx.nodeQueues.Touch(s.Place.Queue)
 	s.Place = nil

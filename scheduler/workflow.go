@@ -3,7 +3,6 @@ package scheduler
 import (
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
-	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
 )
@@ -96,13 +95,4 @@ func (tx *txn) enforceByteLimit() {
 	if err := limits.WorkflowBytes.Check("the data of the workflow", tx.header.Bytes); err != nil {
 		tx.abortWorkflow(err.Error() + "; pass large values as artifacts")
 	}
-}
-
-// countedBytes is what a step, which may be nil, adds to its workflow's Bytes.
-// It counts whole KiB, so that an ordinary step adds nothing and leaves the header alone.
-func countedBytes(s *structs.Step) int {
-	if s == nil {
-		return 0
-	}
-	return state.Weight(s) >> 10 << 10
 }

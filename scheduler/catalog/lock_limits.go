@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,8 +41,6 @@ func (c Catalog) FindLock(wanted structs.Lock) (_ structs.Lock, err error) {
 	return wanted, err
 }
 
-var errNoKey = errors.New("has no such key")
-
 func semaphoreName(configMap *structs.ConfigMap, key string) string {
 	return structs.LockName(configMap.Namespace, structs.LockConfigMap, configMap.Name+"/"+key)
 }
@@ -51,7 +48,7 @@ func semaphoreName(configMap *structs.ConfigMap, key string) string {
 func limitIn(configMap *structs.ConfigMap, key string) (int, error) {
 	text, ok := configMap.Data[key]
 	if !ok {
-		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s %w", semaphoreName(configMap, key), configMap.Name, errNoKey)
+		return 0, fmt.Errorf("the semaphore %s has no limit: ConfigMap %s has no such key", semaphoreName(configMap, key), configMap.Name)
 	}
 	limit, ok := structs.ParseLimit(text)
 	if !ok {
@@ -68,7 +65,9 @@ func (c Catalog) CheckLimits(e msg.ApplyEvent) *msg.Error {
 		}
 		prefix := semaphoreName(configMap, "")
 		for lock := range c.Draft.Locks(prefix) {
-			if _, err := limitIn(configMap, lock.Name[len(prefix):]); err != nil && !errors.Is(err, errNoKey) {
+			key := lock.Name[len(prefix):]
+			_, present := configMap.Data[key]
+			if _, err := limitIn(configMap, key); present && err != nil {
 				return msg.Errorf(msg.CodeInvalid, "%v", err)
 			}
 		}

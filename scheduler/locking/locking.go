@@ -71,7 +71,7 @@ func firstInQueue(draft *state.Draft, lock *structs.Lock) (first *structs.Waiter
 			passedOver = true
 			continue
 		}
-		locks := locksOf(draft, waiter)
+		locks := Copies(draft, draft.Step(waiter.Workflow, waiter.Step).Locks)
 		reserved := func(other structs.Lock) bool { return other.Name != lock.Name && draft.KeptFrom(&other, waiter) != nil }
 		if allFree(locks) && !slices.ContainsFunc(locks, reserved) {
 			return waiter, passedOver
@@ -94,8 +94,9 @@ func firstOfHolders(draft *state.Draft) (first *structs.Waiter) {
 		}
 		seen[holder.Workflow] = true
 		for head := range draft.LockSetHeads(holder.Workflow) {
-			if (first == nil || head.Before(first)) && draft.CanStart(head.Workflow) && allFree(locksOf(draft, head)) {
-				first = head.InQueueOf(draft.Step(head.Workflow, head.Step).Locks[0])
+			names := draft.Step(head.Workflow, head.Step).Locks
+			if (first == nil || head.Before(first)) && draft.CanStart(head.Workflow) && allFree(Copies(draft, names)) {
+				first = head.InQueueOf(names[0])
 			}
 		}
 	}
@@ -104,10 +105,6 @@ func firstOfHolders(draft *state.Draft) (first *structs.Waiter) {
 
 func allFree(locks []structs.Lock) bool {
 	return !slices.ContainsFunc(locks, func(lock structs.Lock) bool { return lock.Free() == 0 })
-}
-
-func locksOf(draft *state.Draft, waiter *structs.Waiter) []structs.Lock {
-	return Copies(draft, draft.Step(waiter.Workflow, waiter.Step).Locks)
 }
 
 // Copies returns copies of the rows of locks that are in use.

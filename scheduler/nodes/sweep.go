@@ -3,7 +3,6 @@ package nodes
 import (
 	"slices"
 
-	"github.com/weirflow/weir/scheduler/internal/planning"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 )
@@ -48,7 +47,8 @@ func (r Registry) remove(id structs.NodeID) bool {
 	if !r.Workflows.Unpin(id) {
 		return false
 	}
-	for cleanup := range planning.Heads(r.Draft.Cleanups(id)) {
+	cleanups := r.Draft.Cleanups(id)
+	for cleanup := state.First(cleanups); cleanup != nil; cleanup = state.First(cleanups) {
 		r.Workflows.AbandonCleanup(cleanup)
 		if r.Spent() {
 			return false

@@ -9,7 +9,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Allocator takes a waiting task out of its queue and starts it on a node, unless something else keeps it from starting.
+// Allocator takes a waiting task out of its queue and tries to start it on a node.
 type Allocator func(waiter *structs.Waiter, node *structs.Node, wanted structs.Resources)
 
 // placer hands out the nodes' free room during one pass.

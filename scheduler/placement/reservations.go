@@ -116,10 +116,7 @@ func (p *placer) reviewReservations() {
 	for i := range p.hosts {
 		if h := &p.hosts[i]; h.reservedFor == nil && h.Kept != nil {
 			p.setReservation(h, nil, 0)
-		}
-	}
-	for i := range p.hosts {
-		if h := &p.hosts[i]; h.reservedFor != nil && p.Due(h.Kept.Until) {
+		} else if h.reservedFor != nil && p.Due(h.Kept.Until) {
 			p.renew(h)
 		}
 	}

@@ -3,7 +3,6 @@ package planning
 
 import (
 	"fmt"
-	"iter"
 	"math/rand/v2"
 
 	"github.com/weirflow/weir/spec/lang"
@@ -70,18 +69,6 @@ func (c *Context) PutOrDelete(row structs.Row, wanted bool) {
 		c.Draft.Put(row)
 	} else {
 		c.Draft.Delete(row)
-	}
-}
-
-// Heads yields the first row of a read again and again, until there is none. The loop must remove each row.
-// Unlike a plain range over the read, it lets the loop write to the draft.
-func Heads[R any](rows iter.Seq[*R]) iter.Seq[*R] {
-	return func(yield func(*R) bool) {
-		for row := state.First(rows); row != nil; row = state.First(rows) {
-			if !yield(row) {
-				return
-			}
-		}
 	}
 }
 
