@@ -1,11 +1,133 @@
 package scheduler
 
 import (
+	"bytes"
+	"cmp"
+	"maps"
+
 	"github.com/weirflow/weir/scheduler/eval"
 	"github.com/weirflow/weir/scheduler/internal/planning"
+	"github.com/weirflow/weir/state/apply"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
+	"github.com/weirflow/weir/structs/msg"
 )
+
+// Submit stores the other objects of a workflow's file, creates the workflow, and takes it as far as it can go.
+func (p *pass) Submit(e msg.SubmitEvent) msg.Outcome {
+	file := *e.Stores()
+	if err := cmp.Or(p.checkQuota(), apply.Conflict(p.Draft.Reader, &e), p.catalog.CheckLimits(file)); err != nil {
+		return msg.Outcome{Err: err}
+	}
+	ref, err := p.takeName(&e)
+	if err != nil {
+		return msg.Outcome{Err: err}
+	}
+	objects := p.catalog.Store(file)
+	id := p.createWorkflow(ref, &e)
+	p.transact(id, func(tx *txn) {
+		if e.Copy != nil {
+			tx.continueFrom(e.Copy)
+		}
+		tx.readParameters()
+		if strategy := e.Program.Spec.Shutdown; strategy != "" {
+			tx.shutDown(structs.Shutdown(strategy))
+		}
+		tx.visit(tx.top())
+	})
+	return msg.Outcome{Receipt: structs.Receipt{Workflow: p.Draft.Workflow(id), Objects: objects}}
+}
+
+// checkQuota refuses to add a workflow to a state that is full.
+func (p *pass) checkQuota() *msg.Error {
+	if err := cmp.Or(
+		limits.StateSteps.Check("the number of steps that the cluster holds", p.Cluster.Steps),
+		limits.StateBytes.Check("the data of the workflows that the cluster holds", p.Cluster.Bytes),
+	); err != nil {
+		return msg.Errorf(msg.CodeOverloaded, "%v; `weir system gc` moves finished workflows to the archive", err)
+	}
+	return nil
+}
+
+// takeName returns a free name for a new workflow. With Replace, it archives a finished workflow that has the name.
+func (p *pass) takeName(e *msg.SubmitEvent) (structs.WorkflowRef, *msg.Error) {
+	ref := structs.WorkflowRef{Namespace: e.Namespace, Name: e.Metadata.Name}
+	for ref.Name == "" || (e.Metadata.Name == "" && p.Draft.WorkflowByName(ref) != nil) {
+		ref.Name = e.Metadata.GeneratedName(p.randomSuffix())
+	}
+	switch other := p.Draft.WorkflowByName(ref); {
+	case other == nil:
+		return ref, nil
+	case e.Replace && !other.Phase.Finished():
+		return ref, msg.Errorf(msg.CodeAlreadyExists, "workflow %s is still %s in namespace %s; stop it first", ref.Name, other.Phase, ref.Namespace)
+	case e.Replace:
+		if ok := p.Retire(other.ID); ok {
+			return ref, nil
+		}
+	}
+	return ref, msg.NameTaken(ref)
+}
+
+// randomSuffix returns five characters, from an alphabet without vowels so that they spell nothing.
+func (p *pass) randomSuffix() string {
+	const alphabet = "bcdfghjklmnpqrstvwxz2456789"
+	var suffix [5]byte
+	for i := range suffix {
+		suffix[i] = alphabet[p.Random.IntN(len(alphabet))]
+	}
+	return string(suffix[:])
+}
+
+// createWorkflow stores a new workflow's header, spec and top step.
+func (p *pass) createWorkflow(ref structs.WorkflowRef, e *msg.SubmitEvent) structs.WorkflowID {
+	p.Cluster.LastWorkflow++
+	id, source, templates := p.Cluster.LastWorkflow, e.Program.Spec, p.differingTemplates(e.Templates)
+	header := &structs.Workflow{
+		ID: id, UID: p.NewUID(), Namespace: ref.Namespace, Name: ref.Name,
+		Phase: structs.PhasePending, CreatedAt: p.Now, LastSeq: structs.EntrySeq, Steps: 1, Suspended: isSet(source.Suspend),
+		Bytes: len(e.JSON) + len(e.Linked) + structs.ObjectBytes(templates),
+	}
+	if source.Priority != nil {
+		header.Priority = *source.Priority
+	}
+	p.Draft.Put(header)
+	p.account(nil, header)
+	p.putRows(lookupRows(header))
+	p.Draft.Put(&structs.Spec{
+		Workflow: id, JSON: e.JSON, Linked: e.Linked, Templates: templates, GenerateName: e.Metadata.GenerateName,
+		Labels: maps.Clone(e.Metadata.Labels), Annotations: maps.Clone(e.Metadata.Annotations),
+	})
+	p.Draft.Put(&structs.Step{
+		Workflow: id, Seq: structs.TopSeq, Kind: structs.KindTop, Stage: structs.StageAdmitting, Hidden: true,
+		Phase: structs.PhasePending, Children: structs.Children{First: structs.EntrySeq, Width: 1},
+	})
+	p.memos[id] = &eval.Memo{Program: e.Program}
+	return id
+}
+
+// differingTemplates returns the templates that differ from the stored ones, each with the Version that it stands in for.
+func (p *pass) differingTemplates(templates []*structs.Object) (differing []structs.Object) {
+	for _, t := range templates {
+		stored := cmp.Or(p.Draft.Object(t.Kind, t.Namespace, t.Name), &structs.Object{})
+		if !bytes.Equal(stored.JSON, t.JSON) {
+			differing = append(differing, structs.Object{Kind: t.Kind, Namespace: t.Namespace, Name: t.Name, Version: stored.Version, JSON: t.JSON})
+		}
+	}
+	return differing
+}
+
+// lookupRows returns the rows by which queries find a workflow.
+func lookupRows(header *structs.Workflow) (rows []structs.Row) {
+	for _, list := range header.Lists() {
+		rows = append(rows, &structs.Listing{Namespace: list, Workflow: header.ID})
+	}
+	if !header.Archived {
+		return append(rows, &structs.Name{Namespace: header.Namespace, Name: header.Name, Workflow: header.ID})
+	}
+	return append(rows,
+		&structs.ArchivedName{Namespace: header.Namespace, Name: header.Name, Workflow: header.ID},
+		&structs.ArchivedName{Namespace: header.Namespace, Name: header.UID, Workflow: header.ID})
+}
 
 // A hidden top step stands for the workflow, so that its deadline, locks and parallelism use the same code as a template's.
 
