@@ -3,7 +3,6 @@ package structs
 // HaltMode is how hard a part of a workflow is being ended. Each mode does all that the one before does.
 type HaltMode uint8
 
-// The modes.
 const (
 	// HaltDrain starts nothing new.
 	HaltDrain HaltMode = iota + 1
@@ -27,12 +26,12 @@ type Halt struct {
 	Cause Seq
 }
 
-// Halting is a step's part in a halt.
+// Halting records how far a halt has got with a step.
 type Halting struct {
-	// Halt is set where a halt begins. It binds every step below at once.
+	// Halt is set where a halt begins. It applies to every step below at once.
 	Halt *Halt
-	// Swept is the mode that has been, or is being, carried to the children; SweepAt is the next child.
-	// Before any halt, a step group also uses SweepAt to go over its calls before it starts the first.
+	// Swept is the mode that has been, or is being, carried to the children, and SweepAt is the next child to get it.
+	// Until it is halted, a step group uses SweepAt for the next call whose references it has to check.
 	SweepAt int
 	Swept   HaltMode
 	// Cut is set when a halt ended the step, or kept one of its children from starting.

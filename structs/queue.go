@@ -5,10 +5,10 @@ import "cmp"
 // QueueKind is what a queue hands out.
 type QueueKind uint8
 
-// The kinds of queue.
 const (
+	// QueueParallelism holds the steps that wait for a slot of its Gate.
 	QueueParallelism QueueKind = iota + 1
-	// QueueLock is one lock's queue. A step has a place in that of each of its locks.
+	// QueueLock holds the waiters of one lock. A step waits in the queue of each of its locks.
 	QueueLock
 	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Place of a step that waits for locks.
 	QueueLockSet
@@ -19,7 +19,7 @@ const (
 	// QueueAdmission holds the top steps of the workflows of the namespace that it names.
 	QueueAdmission
 	// QueueWatchers holds the steps whose hooks are tested again when something changes in its Gate, a step group or the
-	// top step. They do not wait there, so it is nobody's Place.
+	// top step. They do not wait there, so it is no step's Place.
 	QueueWatchers
 )
 
@@ -39,7 +39,7 @@ type Queue struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Kind QueueKind
-	// Workflow and Gate are the step whose parallelism is waited for. The top step's gate is also shut while the workflow is suspended.
+	// Workflow and Gate name the step whose parallelism is waited for. The top step's gate is also closed while the workflow is suspended.
 	Workflow WorkflowID
 	Gate     Seq
 	// Name is a lock's name, a set of them, a namespace, or a node queue's Demand as JSON. Steps that ask the same of a node

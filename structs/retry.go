@@ -33,14 +33,13 @@ func (s *Spec) Overrides() (all []NamedText) {
 	return all
 }
 
-// Mark is what a retry asks of a step that its selector matches, or that cannot be kept.
+// Mark says why a manual retry must run a step again, even if the step has succeeded.
 type Mark uint8
 
-// The marks.
 const (
-	// MarkReopen is on the steps above such a one.
+	// MarkReopen is on each step that contains a marked one.
 	MarkReopen Mark = iota + 1
-	// MarkRestart has the step removed with all below it, to be run afresh.
+	// MarkRestart is on a step that the retry's selector picks, or that cannot be kept. It is erased, and runs afresh.
 	MarkRestart
 	// MarkRevive is on the call of a daemon whose end has failed its scope. It starts again in place, so what follows it may stay.
 	MarkRevive
@@ -51,8 +50,8 @@ const (
 // Reruns reports whether the step is to be reopened or run afresh.
 func (m Mark) Reruns() bool { return m == MarkReopen || m == MarkRestart }
 
-// Restartable reports whether a retry's selector can run a step afresh. It cannot pick a hook, and what an earlier attempt
-// did is of no more account, though the attempt itself stands for its retry step. step looks one up.
+// Restartable reports whether a retry's selector can run a step afresh. It cannot pick a hook, nor a step inside an earlier
+// attempt. Picking an attempt itself picks its retry step. step looks up a step by its number.
 func (s *Step) Restartable(step func(Seq) *Step) bool {
 	for at := s; at.Parent != 0; at = step(at.Parent) {
 		parent := step(at.Parent)
@@ -63,24 +62,22 @@ func (s *Step) Restartable(step func(Seq) *Step) bool {
 	return true
 }
 
-// Review says which of the finished steps a rerun has yet to compare with what they would be given now. Only the top step has one.
-// It outlasts a reset that is stopped, so that the next retry makes up for it.
+// Review says which of the finished steps a manual retry has yet to compare with what they would be given now. Only the top step has one.
+// It stays if the retry is stopped, so that the next retry finishes the comparison.
 type Review uint8
 
-// The parts of a review.
 const (
-	// ReviewParameters is set if the rerun sets parameters. By itself it covers the step groups and loops that are reopened.
+	// ReviewParameters is set if the retry sets parameters. By itself it covers the step groups and loops that are reopened.
 	ReviewParameters Review = 1 << iota
 	// ReviewAll covers every step.
 	ReviewAll
 )
 
-// Deciding is what a reset has to find out before it changes its children.
+// Deciding is what a reset still has to find out before it changes the step's children. Zero means nothing.
 type Deciding uint8
 
-// The questions. Zero means that none is left.
 const (
-	// DecidingChanges is which steps would now be given something else. The top step asks that, then DecidingReaders, then DecidingGlobals.
+	// DecidingChanges is which steps would now be given other inputs. The top step decides that, then DecidingReaders, then DecidingGlobals.
 	DecidingChanges Deciding = iota + 1
 	// DecidingDaemons is which daemons a Steps or DAG step must start again, and which steps have used them.
 	DecidingDaemons
@@ -96,7 +93,7 @@ type Reset struct {
 
 	// WholeGroups is format 1's ReviewParameters. It runs all the steps of a reopened step group or loop again.
 	WholeGroups bool
-	// Failed is whether the step had failed, rather than being reopened for a marked step below it.
+	// Failed is set if the step had failed. Otherwise it is reopened only for a marked step below it.
 	Failed bool
 	// Only the top step has these. MatchAt is zero until the workflow's parameters have been read again;
 	// then Selector is matched against the steps from MatchAt on.
@@ -104,22 +101,21 @@ type Reset struct {
 	MatchAt  Seq
 
 	Deciding Deciding
-	// Walk is the step below at which a walk over them goes on.
+	// Walk is where an unfinished walk over the steps below goes on, or zero.
 	Walk Seq
 	// WalkAgain is set once the walk has found a reader, since the outputs of that step may have readers too.
 	WalkAgain bool
 	// Daemons names the calls whose daemons are yet to be started again.
 	Daemons []string
-	// Fates holds a Fate for each child of a Steps or DAG step. They are fixed first, since resetting erases their grounds.
+	// Fates holds a Fate for each child of a Steps or DAG step. They are fixed first, since resetting erases what they follow from.
 	Fates []byte
-	// At counts the children dealt with, on the way back over them and then on the way forward.
+	// At counts the children dealt with, first going backwards over them and then forwards. It ends at twice their number.
 	At int
 }
 
-// Fate is what a manual retry does to a step.
+// Fate is what a manual retry does to a step. The zero value leaves it as it is.
 type Fate = byte
 
-// The fates.
 const (
 	FateKeep Fate = iota
 	// FateErase removes the step and all below it, so that it runs as if for the first time.

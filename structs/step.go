@@ -16,7 +16,6 @@ const (
 // StepKind is what a step does.
 type StepKind uint8
 
-// The kinds of step.
 const (
 	KindTop StepKind = iota + 1
 	KindPod
@@ -45,10 +44,9 @@ func (k StepKind) Counts() bool { return k == KindPod || k == KindSuspend }
 // IsBoundary reports whether steps of the kind run a steps or a DAG template.
 func (k StepKind) IsBoundary() bool { return k == KindSteps || k == KindDAG }
 
-// Stage is where a step is in its life. It is finer than the phase.
+// Stage is how far a step has got. It is finer than the phase, and the stages are numbered in order.
 type Stage uint8
 
-// The stages, in order.
 const (
 	// StageBlocked is a DAG task that waits for dependencies.
 	StageBlocked Stage = iota + 1
@@ -67,7 +65,6 @@ const (
 // Role tells hooks from ordinary children.
 type Role uint8
 
-// The roles.
 const (
 	RoleChild Role = iota
 	// RoleHook started beside its owner, and is stopped with it.
@@ -76,7 +73,7 @@ const (
 	RoleFinalHook
 )
 
-// Step is one vertex of a workflow's status tree.
+// Step is one vertex of a workflow's status tree. Which fields are in use depends on its Kind.
 type Step struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -99,16 +96,16 @@ type Step struct {
 	Kind  StepKind
 	Role  Role
 	Stage Stage
-	// Mark and Review are, with Reset, the step's part in a manual retry.
+	// Mark, Review and Reset hold the step's part in a manual retry.
 	Mark   Mark
 	Review Review
-	// Hidden steps have no Argo node: nodes appear only once they are admitted.
+	// Hidden steps are not in Argo's status, where a step appears only once parallelism has let it in.
 	Hidden bool
-	// ByRef is set if its call has a templateRef.
+	// ByRef is set if the step's call has a templateRef.
 	ByRef bool
 	// Memoized is set if the task's success was copied from another workflow. Argo shows such a step as Skipped.
 	Memoized bool
-	// HTTP is set if its task is a request.
+	// HTTP is set if the task is a request, and WantsResult if something reads its standard output.
 	HTTP        bool
 	WantsResult bool
 	Holdings
@@ -117,7 +114,7 @@ type Step struct {
 	Message    string
 	StartedAt  Time
 	FinishedAt Time
-	// Verdict is what a DAG task inherits from the tasks before it, and counts as if it never runs.
+	// Verdict is the bad phase that a DAG task inherits from its dependencies. If the task never runs, it counts as that.
 	Verdict Phase
 
 	Inputs  []Parameter
@@ -128,21 +125,21 @@ type Step struct {
 	Result *Value
 	// Fingerprint is set when a task gets its node, or else when the step ends.
 	Fingerprint Fingerprint
-	// Published is when it set its global outputs. That of a later step with the same names is always higher.
+	// Published is when the step set its global outputs. A later step that sets the same ones always has a higher time.
 	Published Time
 
 	// Locks are the names of the locks that the step needs, sorted.
 	Locks []string
 	// Failing is the step below whose failure is certain to fail this Steps or DAG step.
 	Failing Seq
-	// Signals are what people have said to the workflow's suspend steps and is yet to reach them all. Only the top step has any.
+	// Signals are users' changes to the workflow's suspend steps that have not reached them all yet. Only the top step has any.
 	Signals []Signal
 	Reset   *Reset
 	// Cache is where a step with memoize has looked for its outputs.
 	Cache *CacheUse
 	// Members are the containers of a containerSet.
 	Members []SetMember
-	// Daemons are the Serving steps of a Steps, DAG or top step. Each has a live allocation or follows one, which bounds their number.
+	// Daemons are the Serving steps of a Steps, DAG or top step. Each has or had a live allocation, which bounds their number.
 	Daemons []Seq
 	// UsedClaims are the workflow's own claims that a successful task had mounted. ClaimUses sums them, in the top step alone.
 	UsedClaims []string
@@ -198,7 +195,7 @@ func (s *Step) Done() bool { return s.Stage >= StageNotifying }
 // Listed reports whether Weir's own lists show the step. Unlike Argo's status, they show every loop.
 func (s *Step) Listed() bool { return !s.Hidden || s.Kind == KindLoop }
 
-// CountedIn returns the step whose Queued counts this one while it waits, or zero. step looks one up.
+// CountedIn returns the step whose Queued counts this one while it waits, or zero. step looks up a step by its number.
 func (s *Step) CountedIn(step func(Seq) *Step) Seq {
 	if s.Hidden || s.Role != RoleChild || s.Serving {
 		return 0
@@ -226,13 +223,13 @@ type Holdings struct {
 	Locked bool
 }
 
-// Deadlines are a step's clocks.
+// Deadlines are the times at which something happens to a step by itself.
 type Deadlines struct {
 	// Deadline stops the step, with DeadlineMessage. PendingDeadline does so only if its task has not started.
 	Deadline        Time
 	DeadlineMessage string
 	PendingDeadline Time
-	// ActiveFor shortens Deadline when the task starts.
+	// ActiveFor is how long the task may run. It shortens Deadline when the task starts.
 	ActiveFor time.Duration
 	// NotBefore is the end of a backoff.
 	NotBefore Time
@@ -245,7 +242,7 @@ func (d *Deadlines) WakeAt() Time {
 	return Earliest(Earliest(d.Deadline, d.PendingDeadline), Earliest(d.NotBefore, d.ResumeAt))
 }
 
-// Children are a parent's counters.
+// Children is what a step knows of its children and hooks. It keeps counters, never a list.
 type Children struct {
 	// First and Width are the block of its children. For a retry that is the latest attempt alone.
 	First Seq
@@ -253,10 +250,10 @@ type Children struct {
 	// Next stores one of three counts, of which a step needs only one at a time.
 	// Use it through NextChild, Attempts or DependenciesDone.
 	Next int
-	// Open children exist and have not settled; Held of them are hidden in a queue.
+	// Open counts the children that exist and have not settled. Held counts those of them that wait in a queue, still hidden.
 	Open int
 	Held int
-	// Queued of them are shown as waiting in a queue, themselves or through their latest attempt.
+	// Queued counts those that are shown as waiting in a queue, themselves or through their latest attempt.
 	Queued int
 	// Succeeded, Failed and Errored count settled children.
 	Succeeded int
@@ -275,7 +272,7 @@ type Children struct {
 	// In a step group or the top step, it is the watcher whose hooks are to be tested next, or zero.
 	Notified int
 
-	// Items is what a loop runs over.
+	// Items is set for a loop.
 	Items *Items
 	// Targets are a DAG's chosen tasks, if it names any.
 	Targets string
@@ -318,7 +315,7 @@ func (c *Children) Count(phase Phase, n int) {
 	}
 }
 
-// Items is a JSON list, or else a sequence of numbers.
+// Items is what a loop runs over: a JSON list, or else a sequence of numbers.
 type Items struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
@@ -351,10 +348,10 @@ type Execution struct {
 	RanAt Time
 	// ExitCode is empty if the process never exited.
 	ExitCode string
-	// Note is what is worth knowing and no failure. Progress is the task's own N/M.
+	// Note is a remark for users that is not a failure. Progress is the N/M that the task reports itself.
 	Note, Progress string
-	// Ready is set once a daemon has come up at Address, which is its step's success. It is then Serving until its task is gone,
-	// and Dismissed once its scope has ended. An attempt that follows one that served is Serving from the start.
+	// Ready is set once a daemon has come up at Address, and its step then counts as a success. It is Serving until its task is gone,
+	// and Dismissed once the steps that it serves have ended. An attempt that follows one that served is Serving from the start.
 	Ready, Serving, Dismissed bool
 	// ImageIgnored is set when the template has an image that the driver does not use.
 	ImageIgnored bool
