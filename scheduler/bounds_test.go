@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weirflow/weir/scheduler/sim"
-	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -41,28 +39,6 @@ func TestTimersKeepUpWithAFloodOfRequests(t *testing.T) {
 	}
 	if held := count[*structs.Request](s.world); held > afterADay+limits.PlanRows {
 		t.Errorf("the state holds %d requests after one day, and %d after six", afterADay, held)
-	}
-}
-
-func TestCronWorkflowsTakeTurnsWhenTooManyAreDue(t *testing.T) {
-	t.Parallel()
-	const crons = 30
-	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
-	const source = `{"schedule": "@every 1s", "workflowSpec": {"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]}}`
-	for i := range crons {
-		s.do(msg.ApplyEvent{Objects: []*structs.Object{{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: fmt.Sprint("c", i), JSON: []byte(source)}}})
-	}
-	// A leader that makes one plan a second never catches up.
-	for range crons {
-		s.world.Now = s.world.Now.Add(time.Second)
-		if result, err := s.world.Pass(nil); err != nil || !result.More {
-			t.Fatalf("one plan had room for them all: %v", err)
-		}
-	}
-	for row := range state.All[*structs.Cron](s.world.View().Reader) {
-		if row.Last == 0 {
-			t.Errorf("%s never fired: %s", row.Name, row.Problem)
-		}
 	}
 }
 

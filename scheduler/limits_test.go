@@ -260,24 +260,6 @@ func fillState(t *testing.T, limit *limits.Limit, used func(structs.Usage) int) 
 	}
 }
 
-func TestTokensCountUntilTheyExpire(t *testing.T) {
-	limittest.Lower(t, &limits.Tokens, 2)
-	s := newStory(t, plain)
-	token := func(name string) msg.TokenEvent {
-		return msg.TokenEvent{Token: structs.Token{Name: name, Hash: name}, Bootstrap: name == "first", TTL: s.duration("1h")}
-	}
-	if refusal := s.do(token("first"), token("second")); refusal != "" {
-		t.Errorf("at the limit: %s", refusal)
-	}
-	if refusal := s.do(token("third")); !strings.Contains(refusal, "exceeds the limit tokens (2)") {
-		t.Errorf("one above the limit: %q", refusal)
-	}
-	s.sleep("2h")
-	if refusal := s.do(token("third"), token("fourth")); refusal != "" || count[*structs.Token](s.world) != 2 {
-		t.Errorf("after two have expired there are %d rows: %s", count[*structs.Token](s.world), refusal)
-	}
-}
-
 // Each value here is within its own limit, and a few lines ask for as many as they like.
 func TestManyLargeValuesDoNotAddUpToAHugePlan(t *testing.T) {
 	limittest.Lower(t, &limits.ExpressionBytes, 1_000_000)

@@ -1,4 +1,4 @@
-package scheduler_test
+package catalog_test
 
 import (
 	"strings"

@@ -1,4 +1,4 @@
-package scheduler_test
+package cron_test
 
 import (
 	"fmt"
@@ -18,6 +18,32 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// story is a simulated cluster with one node.
+type story struct {
+	t     *testing.T
+	world *sim.World
+}
+
+func plain(*sim.World) {}
+
+func newStory(t *testing.T, set func(*sim.World)) *story {
+	s := &story{t, sim.NewWorld()}
+	set(s.world)
+	s.do(msg.RegisterEvent{Node: structs.Node{ID: "n1", Name: "one", Abilities: sim.Able, MaxTasks: 128}})
+	return s
+}
+
+func (s *story) do(events ...msg.Event) {
+	s.t.Helper()
+	if _, err := s.world.Do(events...); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *story) succeed(a *structs.Allocation) {
+	s.do(msg.ReportEvent{Node: a.Node, Report: structs.AllocationReport{ID: a.ID, StartedAt: s.world.Now, End: &structs.TaskEnd{ExitCode: new(0)}}})
+}
+
 var theCron = msg.ObjectRef{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: "c"}
 
 // cronOf applies the CronWorkflow c, with some fields of JSON and a task that runs a command.
@@ -28,12 +54,16 @@ func cronOf(fields, command string) msg.ApplyEvent {
 
 func (s *story) cron() *structs.Cron { return s.world.View().Cron(theCron.Namespace, theCron.Name) }
 
-// fire lets the next instants of c come.
+// fire lets the next instants of c come. The tasks that echo succeed at once.
 func (s *story) fire(instants int) {
 	for range instants {
 		s.world.Now = s.cron().Next
 		s.do()
-		s.runTasks()
+		for _, a := range s.world.Allocations() {
+			if a.Task.Command[0] == "echo" {
+				s.succeed(a)
+			}
+		}
 	}
 }
 
@@ -142,7 +172,7 @@ func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
 	}
 	shrinks(msg.DeleteObjectEvent{ObjectRef: theCron}, 0)
 	s.do(keeping(1))
-	if s.listed() != 0 || count[*structs.Cron](s.world) != 1 || s.cron().Next == 0 {
+	if s.listed() != 0 || len(slices.Collect(state.All[*structs.Cron](s.world.View().Reader))) != 1 || s.cron().Next == 0 {
 		t.Errorf("the deleted CronWorkflow left %d workflows, and its successor has %+v", s.listed(), s.cron())
 	}
 }
@@ -169,7 +199,7 @@ func TestInstantsBeyondTheRunningLimitAreCountedAndShown(t *testing.T) {
 		t.Errorf("at the limit there are %d workflows: %s", s.listed(), message())
 	}
 	s.fire(3)
-	s.do(s.end(s.world.Allocations()[0], 0, ""))
+	s.succeed(s.world.Allocations()[0])
 	s.fire(1)
 	if s.listed() != 3 || !strings.HasPrefix(message(), "instants dropped at the limit cron-running (2): 3,") {
 		t.Errorf("once there is room again there are %d workflows: %s", s.listed(), message())
@@ -224,5 +254,27 @@ func TestAStopStrategysProblemQuotesItsExpression(t *testing.T) {
 	s.fire(1)
 	if got, want := s.cron().Problem, "stopStrategy: failed to evaluate `cronworkflow.name`: the result is the string"; !strings.HasPrefix(got, want) {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestCronWorkflowsTakeTurnsWhenTooManyAreDue(t *testing.T) {
+	t.Parallel()
+	const crons = 30
+	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
+	const source = `{"schedule": "@every 1s", "workflowSpec": {"entrypoint": "main", "templates": [{"name": "main", "suspend": {}}]}}`
+	for i := range crons {
+		s.do(msg.ApplyEvent{Objects: []*structs.Object{{Kind: spec.KindCronWorkflow, Namespace: sim.Namespace, Name: fmt.Sprint("c", i), JSON: []byte(source)}}})
+	}
+	// A leader that makes one plan a second never catches up.
+	for range crons {
+		s.world.Now = s.world.Now.Add(time.Second)
+		if result, err := s.world.Pass(nil); err != nil || !result.More {
+			t.Fatalf("one plan had room for them all: %v", err)
+		}
+	}
+	for row := range state.All[*structs.Cron](s.world.View().Reader) {
+		if row.Last == 0 {
+			t.Errorf("%s never fired: %s", row.Name, row.Problem)
+		}
 	}
 }
