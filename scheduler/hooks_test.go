@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs/limits"
 )
 
 // Every item watches one step, whose end starts all their hooks.
 func TestWatchersAreToldInBoundedPlans(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	body := func(n int) string {
 		return fmt.Sprintf(`steps: [[{name: first, template: ok}, `+

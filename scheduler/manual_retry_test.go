@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -218,7 +219,10 @@ func checkReruns(t *testing.T, cases map[string]rerunCase) {
 	t.Parallel()
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) { c.check(t, false) })
-		t.Run(name+", in the smallest plans", func(t *testing.T) { c.check(t, true) })
+		t.Run(name+", in the smallest plans", func(t *testing.T) {
+			testenv.Slow(t)
+			c.check(t, true)
+		})
 	}
 }
 
@@ -587,6 +591,7 @@ func TestTheNextRetryMakesUpForAComparisonThatWasStopped(t *testing.T) {
 }
 
 func TestAHugeLoopIsComparedInBoundedPlans(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const items = 20_000
 	var plans, largest int

@@ -37,7 +37,7 @@ spec:
 	return s, places
 }
 
-// wantImagesToWait holds the tasks with an image to the places that they had, and the others to having been placed.
+// wantImagesToWait checks that the tasks with an image still have their places, and that the others have been placed.
 func wantImagesToWait(t *testing.T, s *story, places []structs.Waiter) {
 	t.Helper()
 	for _, a := range s.world.Allocations() {

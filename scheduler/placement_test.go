@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/scheduler/sim/random"
 	"github.com/weirflow/weir/structs"
@@ -26,6 +27,7 @@ func needing(cores, minutes int, node string) string {
 
 // Small tasks of any length never stop coming, and one node is never emptied.
 func TestLargeTasksAreNotStarved(t *testing.T) {
+	testenv.Slow(t)
 	for seed := range uint64(16) {
 		d := random.New(seed)
 		s := newStory(t, func(w *sim.World) { w.PlanRows, w.Retention.Count = random.Pick(d, 1, w.PlanRows), 1 })
@@ -58,14 +60,14 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 				s.world.NewLeader()
 			}
 		}
-		const warmUp, patience = 10, 150
+		const warmUp, lastRound = 10, 150
 		for i := range warmUp {
 			step(2 * i)
 		}
 		s.do(s.load(bigWorkflow("large", needing(4, 1, "")))...)
 		for i := warmUp; s.header("large") != nil && !s.header("large").Phase.Finished(); i++ {
 			step(2 * i)
-			if i == patience {
+			if i == lastRound {
 				t.Fatalf("seed %d: %s%s", seed, s.why(s.header("large").Ref()), s.nodes())
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/fsm"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
@@ -86,6 +87,7 @@ func costOf(t testing.TB, body string) (c cost) {
 }
 
 func TestPlansAreBoundedAndFollowTheChange(t *testing.T) {
+	testenv.Slow(t)
 	for name, shape := range shapes {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -192,6 +194,7 @@ func TestThePlanThatAcknowledgesARetryIsTheSameAtAnySize(t *testing.T) {
 }
 
 func TestAHugeRetryFromTheArchiveGoesInBoundedPlans(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const items = 3000
 	s := newStory(t, func(w *sim.World) {
@@ -242,6 +245,7 @@ func BenchmarkRelease(b *testing.B) {
 }
 
 func TestRetentionKeepsUpWithAFloodOfWorkflows(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, body := range map[string]string{"one task": "container: {command: [echo]}", "ten tasks": shapes["fan-out"](10)} {
 		t.Run(name, func(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/program"
@@ -37,6 +38,9 @@ func TestTranscripts(t *testing.T) {
 	}
 	for name, set := range settings {
 		t.Run(name, func(t *testing.T) {
+			if name == "harsh" {
+				testenv.Slow(t)
+			}
 			datadriven.Walk(t, "testdata/stories", func(t *testing.T, path string) {
 				var s *story
 				datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
@@ -249,6 +253,9 @@ func (s *story) runTasks() {
 		var reports []msg.Event
 		for _, a := range s.world.Allocations() {
 			s.tasks[plainName(s.nameOf(a))] = a.Task
+			if !s.world.View().Node(a.Node).Connected() {
+				continue
+			}
 			words := slices.Concat(a.Task.Command, a.Task.Args)
 			if a.Task.Request != nil {
 				words = []string{"echo", "answer"}
@@ -257,7 +264,6 @@ func (s *story) runTasks() {
 			}
 			verb, rest := words[0], strings.Join(words[1:], " ")
 			switch {
-			case !s.world.View().Node(a.Node).Connected():
 			case a.Stop && verb != "linger":
 				reports = append(reports, s.end(a, 143, ""))
 			case verb == "echo":

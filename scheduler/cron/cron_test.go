@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirflow/weir/agent/view"
 	"github.com/weirflow/weir/internal/limittest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/spec/lang"
@@ -149,6 +150,7 @@ func TestAFixedHourFiresOnceWhenTheClocksChange(t *testing.T) {
 }
 
 func TestALongHistoryIsKeptAndRemovedInBoundedPlans(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	s := newStory(t, func(w *sim.World) { w.Unchecked = true })
 	keeping := func(n int) msg.Event {
