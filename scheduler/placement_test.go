@@ -35,7 +35,7 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 		s.addNodes(nodes, structs.Resources{structs.ResourceCPU: 4000})
 		s.do(s.load(bigWorkflow("holder", needing(1, 0, "m0")))...)
 		// This one can never start, and keeps the holder's node.
-		if d.Roll(30) {
+		if d.Chance(30) {
 			s.do(s.load(bigWorkflow("hopeless", needing(4, 1, "m0")))...)
 		}
 		only, ends := random.Pick(d, "", "", "m1"), map[structs.AllocationID]structs.Time{}
@@ -56,7 +56,7 @@ func TestLargeTasksAreNotStarved(t *testing.T) {
 				}
 			}
 			s.do(reports...)
-			if d.Roll(10) {
+			if d.Chance(10) {
 				s.world.NewLeader()
 			}
 		}
