@@ -6,7 +6,7 @@ import (
 )
 
 // A gate is a step that limits how many others run: a Steps or DAG step with parallelism, or the top step, which has the
-// workflow's parallelism and is closed while the workflow is suspended. A step that runs holds a slot of its gate.
+// workflow's parallelism and is closed while the workflow is suspended. A running step holds a slot of its gate.
 
 // admit opens a step once its backoff is over and every limit lets it in. It is the only way in for a step that runs a
 // template, on first runs and on retries. headOf is the gate whose queue the step has just left from the head, or zero.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/internal/limittest"
+	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/scheduler/sim"
 	"github.com/weirflow/weir/state/archive"
 	"github.com/weirflow/weir/structs"
@@ -208,6 +209,7 @@ func TestACopyOfAWorkflowMayBeAsLargeAsARequest(t *testing.T) {
 }
 
 func TestAWorkflowThatStoresTooMuchEndsBeforeItFillsTheServer(t *testing.T) {
+	testenv.Slow(t)
 	for name, item := range map[string]string{
 		"in values":        `template: say, arguments: {parameters: [{name: text, value: "{{item}}` + filler(100_000) + `"}]}`,
 		"in raw artifacts": `inline: {` + echoes + `, inputs: {artifacts: [{name: in, path: /in, raw: {data: "` + filler(100_000) + `"}}]}}`,

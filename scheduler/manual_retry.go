@@ -344,7 +344,7 @@ func (tx *txn) rerunsOnClose(hook *structs.Step) bool {
 	return hook.Mark == structs.MarkRestart || (hook.Parent == structs.EntrySeq && tx.eval().Call(hook).Name == spec.ExitHook)
 }
 
-// forecast has copies of steps as they will be once they are reset. It starts empty, and is valid for one walk.
+// forecast has copies of steps as they will be once they are reset. It starts empty, and is valid within one plan.
 type forecast map[structs.Seq]*structs.Step
 
 // forecastFate tells the fate of any step, before the steps above it have been reset.

@@ -103,6 +103,7 @@ func backlog(t testing.TB, n int, distinct bool) *story {
 }
 
 func TestAnEndTouchesOnlyWhomItMakesRoomFor(t *testing.T) {
+	testenv.Slow(t)
 	rowsOfEnd := func(tasks int) int {
 		s := backlog(t, tasks, true)
 		result, err := s.world.Pass([]msg.Write{{Event: s.end(s.allocation("a/0:1000000000"), 0, "")}})

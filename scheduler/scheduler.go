@@ -76,7 +76,7 @@ type Fault struct {
 	Stack    string
 }
 
-// pass makes one plan. Its exported methods are what the other packages may ask of the step machine.
+// pass makes one plan. Its exported methods are all that the other packages may ask of the step machine.
 type pass struct {
 	*Scheduler
 	*planning.Context

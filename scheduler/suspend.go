@@ -11,7 +11,7 @@ import (
 )
 
 // Two things can be suspended. `weir suspend` closes a whole workflow's gate, through which every step is admitted.
-// A suspend step waits in its workflow's PersonQueue, for its duration or for a signal from `weir resume` or a change of its outputs.
+// A suspend step waits in its workflow's PersonQueue, for its duration or for a user to resume it or set its outputs.
 
 func (p *pass) suspendWorkflow(e msg.SuspendEvent) msg.Outcome {
 	return p.actOnUnfinished(e.WorkflowRef, func(tx *txn) *msg.Error {

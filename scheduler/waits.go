@@ -7,10 +7,9 @@ import (
 	"github.com/weirflow/weir/scheduler/locking"
 	"github.com/weirflow/weir/state"
 	"github.com/weirflow/weir/structs"
-	"github.com/weirflow/weir/structs/msg"
 )
 
-// A step waits in a queue or sits out a backoff. Each such wait becomes a span of its timeline, in Step.Waited.
+// A step waits in a queue or for a timer. Each wait in a queue or a backoff becomes a span of its timeline, in Step.Waited.
 
 // enqueue gives a step a new place in a queue.
 func (tx *txn) enqueue(s *structs.Step, place structs.Waiter) {
@@ -87,12 +86,6 @@ func waitedUntil(s *structs.Step) structs.Time {
 		return 0
 	}
 	return s.Waited[len(s.Waited)-1].To
-}
-
-// pauseScheduling holds back timers, placement and retention, or lets them go on.
-func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
-	p.Cluster.Paused = e.Paused
-	return msg.Outcome{}
 }
 
 func (p *pass) nextTimer() *structs.Timer {

@@ -13,6 +13,9 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
+// This file takes a workflow from its submission to its end. A hidden top step stands for it,
+// so that its deadline, locks and parallelism use the same code as a template's.
+
 // Submit stores the other objects of a workflow's file, creates the workflow, and takes it as far as it can go.
 func (p *pass) Submit(e msg.SubmitEvent) msg.Outcome {
 	file := *e.Stores()
@@ -128,8 +131,6 @@ func lookupRows(header *structs.Workflow) (rows []structs.Row) {
 		&structs.ArchivedName{Namespace: header.Namespace, Name: header.Name, Workflow: header.ID},
 		&structs.ArchivedName{Namespace: header.Namespace, Name: header.UID, Workflow: header.ID})
 }
-
-// A hidden top step stands for the workflow, so that its deadline, locks and parallelism use the same code as a template's.
 
 // readParameters resolves the workflow's arguments. If that fails, the workflow ends as Error with no steps.
 func (tx *txn) readParameters() {

@@ -110,3 +110,9 @@ func (p *pass) actOnUnfinished(ref structs.WorkflowRef, action func(*txn) *msg.E
 		return action(tx)
 	})
 }
+
+// pauseScheduling holds back timers, placement and retention, or lets them go on.
+func (p *pass) pauseScheduling(e msg.PauseEvent) msg.Outcome {
+	p.Cluster.Paused = e.Paused
+	return msg.Outcome{}
+}
