@@ -7,13 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/agent/server"
-	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -97,7 +96,7 @@ func (c Config) complete() (_ Config, err error) {
 	}
 	if c.Dev {
 		c.Server, c.Client = true, true
-		c.IgnoreImages = c.IgnoreImages || (len(c.Drivers) > 0 && !slices.ContainsFunc(c.Drivers, driver.RunsImages))
+		c.IgnoreImages = c.IgnoreImages || registry.Runs(c.Drivers) == structs.HostPrograms
 	}
 	if c.Logger == nil {
 		c.Logger = hclog.NewNullLogger()
@@ -140,7 +139,7 @@ func (c *Config) checkRoles() error {
 		return errors.New("-driver, -max-tasks, -label, -taint and -resource describe a node; add -client to run tasks here")
 	case c.IgnoreImages && !c.Client && !c.Dev:
 		return errors.New("-ignore-images describes a node; add -client to run tasks here")
-	case c.IgnoreImages && len(c.Drivers) > 0 && !slices.ContainsFunc(c.Drivers, func(name string) bool { return !driver.RunsImages(name) }):
+	case c.IgnoreImages && len(c.Drivers) > 0 && !registry.Runs(c.Drivers).Has(structs.HostPrograms):
 		return errors.New("-ignore-images needs a driver that runs the host's programs: add -driver exec or -driver raw_exec")
 	}
 	return nil

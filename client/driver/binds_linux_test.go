@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -45,7 +47,7 @@ func TestBindsNestAndHoldMountsOutputsAndTheWorkingDir(t *testing.T) {
 }
 
 func TestExecBindsAnywhere(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	for _, path := range []string{"/tmp/x", "/weir-src", "/mnt/weir/vol", "/var/run/weir/x", h.data + "/x"} {
 		equal(t, path, h.prints(h.job("cat "+path, driver.Bind{Host: h.file("file", "file"), Path: path})), "file")
 		h.prints(h.job("echo "+path+" >"+path+"/f", driver.Bind{Host: h.volume("volume"), Path: path}))
@@ -68,14 +70,14 @@ func withProgress(h *host, name, script string) *driver.Job {
 }
 
 func TestExecTasksWriteTheirOwnProgressFilesAtOnce(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	h.succeed(withProgress(h, "first", `echo 1/2 >>$ARGO_PROGRESS_FILE`))
 	h.succeed(withProgress(h, "second", `echo 3/4 >>$ARGO_PROGRESS_FILE`))
 	equal(t, "the files", read(t, h.data+"/first")+" "+read(t, h.data+"/second"), "1/2 3/4")
 }
 
 func TestExecReusesOnlyCleanRootsForTheProgressFile(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	const survey = `ls -A /var/run/argo /var/run/`
 	fresh := h.prints(withProgress(h, "p", survey))
 	roots, err := filepath.Glob(h.data + "/tasks/*" + driver.RealPath(progressFile))
@@ -104,7 +106,7 @@ func TestExportKeepsLinksAndSkipsFIFOs(t *testing.T) {
 }
 
 func TestExecExportsStayInTheView(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	job := h.job(`mkdir /tmp/a /mnt/weir-x; echo d >/mnt/weir-x/d; echo b >/tmp/a/b; echo c >$V/c; ln -s ` + h.file("hidden", "hidden") + ` /tmp/link`)
 	job.Exports = []string{"/tmp/a/b", "/mnt/weir-x/d", h.visible, "/tmp/link"}
 	r := h.succeed(job)
@@ -116,7 +118,7 @@ func TestExecExportsStayInTheView(t *testing.T) {
 }
 
 func TestRawExecSparesAndDoesNotExportTheHostsFiles(t *testing.T) {
-	h := newHost(t, driver.RawExec)
+	h := newHost(t, rawexec.Kind.Name)
 	mine := h.visible + "/mine"
 	must(t, os.WriteFile(mine, []byte("mine"), 0o644))
 	_, err := h.try(h.job("true", driver.Bind{Host: h.file("in", "in"), Path: mine}))
@@ -131,7 +133,7 @@ func TestRawExecSparesAndDoesNotExportTheHostsFiles(t *testing.T) {
 }
 
 func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
-	h := newHost(t, driver.RawExec)
+	h := newHost(t, rawexec.Kind.Name)
 	shared := driver.Bind{Host: h.volume("volume"), Path: h.visible + "/vol"}
 	first := h.job(`echo a >$V/vol/a`, shared)
 	first.Shared = true
@@ -184,7 +186,7 @@ func BenchmarkExec(b *testing.B) {
 		"limits": func(_ *host, job *driver.Job) { job.Task.Limits = structs.Resources{"cpu": 1000, "memory": 64 << 20} },
 	} {
 		b.Run(name, func(b *testing.B) {
-			h := newHost(b, driver.Exec)
+			h := newHost(b, exec.Kind.Name)
 			job := h.job("")
 			change(h, job)
 			for b.Loop() {

@@ -119,7 +119,7 @@ func newHost(t testing.TB, name string) *host {
 	t.Cleanup(func() { must(t, driver.RemoveAll(dir)) })
 	h := &host{t: t, data: dir + "/data", visible: dir + "/visible"}
 	must(t, errors.Join(os.Chmod(dir, 0o755), os.MkdirAll(h.data+"/tasks", 0o700), os.Mkdir(h.visible, 0o755)))
-	if name == driver.RawExec {
+	if name == rawexec.Kind.Name {
 		h.Driver = rawexec.New(h.data+"/tasks", reaper)
 		return h
 	}
@@ -131,7 +131,7 @@ func newHost(t testing.TB, name string) *host {
 }
 
 func underBoth(t *testing.T, test func(t *testing.T, h *host)) {
-	for _, name := range []string{driver.Exec, driver.RawExec} {
+	for _, name := range []string{exec.Kind.Name, rawexec.Kind.Name} {
 		t.Run(name, func(t *testing.T) { test(t, newHost(t, name)) })
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
@@ -41,7 +43,7 @@ func limited(t *testing.T, h *host, script string, limits structs.Resources) *ru
 }
 
 func TestExecSaysWhenItCannotApplyALimit(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	job := h.job(`grep -c weir-task- /proc/self/cgroup || :`)
 	job.Task.Limits = structs.Resources{"memory": 1 << 30}
 	applied := h.prints(job) != "0"
@@ -49,7 +51,7 @@ func TestExecSaysWhenItCannotApplyALimit(t *testing.T) {
 }
 
 func TestExecExplainsAnOOMKill(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	for script, want := range map[string]string{`exec dd if=/dev/zero of=/dev/null bs=64M count=1`: "OOMKilled", `kill -9 $$`: ""} {
 		r := limited(t, h, script, structs.Resources{"memory": 16 << 20})
 		equal(t, "the exit code", r.Wait(), 137)
@@ -58,7 +60,7 @@ func TestExecExplainsAnOOMKill(t *testing.T) {
 }
 
 func TestExecThrottlesInACgroupThatGoesWithTheTask(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	r := limited(t, h, `grep -o 'weir-task-.*' /proc/$$/cgroup; while :; do :; done`, structs.Resources{"cpu": 50})
 	eventually(t, "it prints", func() bool { return read(t, r.log) != "" })
 	name := read(t, r.log)
@@ -78,7 +80,7 @@ func TestExecThrottlesInACgroupThatGoesWithTheTask(t *testing.T) {
 }
 
 func TestRawExecSaysThatItAppliesNoLimits(t *testing.T) {
-	h := newHost(t, driver.RawExec)
+	h := newHost(t, rawexec.Kind.Name)
 	job := h.job("true")
 	job.Task.Limits = structs.Resources{"memory": 1 << 30}
 	h.prints(job)

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec"
+	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
@@ -19,7 +21,7 @@ func secured(t *testing.T, job *driver.Job, fields string) *driver.Job {
 
 func TestExecRunsAsAnotherUser(t *testing.T) {
 	testenv.NeedsRoot(t)
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	h.file("volume/old", "old")
 	job := h.job(`id -u; id -G; cat /in /etc/weir/key; touch ~/a /tmp/a /a /tmp/out/a /mnt/a /vol/old new; stat -c %g new`,
 		driver.Bind{Host: h.file("in", "in\n"), Path: "/in"}, driver.Bind{Host: h.volume("volume"), Path: "/vol"})
@@ -49,7 +51,7 @@ func TestPrivilegesAreTakenFromTheTaskAlone(t *testing.T) {
 }
 
 func TestExecReadOnlyRootLeavesVolumesWritable(t *testing.T) {
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	job := h.job(`for f in /a /tmp/a ~/a /vol/a; do if touch $f 2>/dev/null; then echo $f; fi; done`, driver.Bind{Host: h.volume("volume"), Path: "/vol"})
 	equal(t, "writable", h.prints(secured(t, job, `"readOnlyRootFilesystem": true`)), "/vol/a")
 }
@@ -62,10 +64,10 @@ func TestMoreRightsAreRefusedAndFewerAreNoted(t *testing.T) {
 		`"seccompProfile": {"type": "Localhost"}`: "cannot honour seccompProfile",
 		`"capabilities": {"drop": ["FLY"]}`:       `no capability "FLY"`,
 	}
-	for _, name := range []string{driver.Exec, driver.RawExec} {
+	for _, name := range []string{exec.Kind.Name, rawexec.Kind.Name} {
 		h := newHost(t, name)
 		refused, noted := maps.Clone(refused), verdicts{`"seccompProfile": {"type": "RuntimeDefault"}`: "default is to have none"}
-		if name == driver.RawExec {
+		if name == rawexec.Kind.Name {
 			refused[`"readOnlyRootFilesystem": true`] = "cannot honour readOnlyRootFilesystem"
 		}
 		if os.Geteuid() == 0 {
@@ -73,7 +75,7 @@ func TestMoreRightsAreRefusedAndFewerAreNoted(t *testing.T) {
 		} else {
 			noted[`"runAsUser": 0`], noted[`"privileged": true`] = "runAsUser is 0", "give it nothing"
 		}
-		if name == driver.RawExec || os.Geteuid() != 0 {
+		if name == rawexec.Kind.Name || os.Geteuid() != 0 {
 			refused[`"runAsUser": 8737`], refused[`"runAsGroup": 8737`] = "runAsUser is 8737", "runAsGroup is 8737"
 			noted[fmt.Sprintf(`"runAsUser": %d, "FSGroup": 8737`, os.Geteuid())] = "not in group 8737"
 		}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
 )
@@ -18,7 +19,7 @@ func swapForLink(t *testing.T, path, target string) {
 
 func TestExecMountsNothingThroughALink(t *testing.T) {
 	for _, swapped := range []string{"a", "a/b"} {
-		h := newHost(t, driver.Exec)
+		h := newHost(t, exec.Kind.Name)
 		h.file("outside/a/b/file", "outside")
 		sandbox, err := h.Prepare(t.Context(), h.job("true", driver.Bind{Host: h.volume("volume/a/b"), Path: "/work"}))
 		must(t, err)
@@ -34,7 +35,7 @@ func TestExecMountsNothingThroughALink(t *testing.T) {
 
 func TestExecHandsOverNothingThroughALink(t *testing.T) {
 	testenv.NeedsRoot(t)
-	h := newHost(t, driver.Exec)
+	h := newHost(t, exec.Kind.Name)
 	outside, sub := h.file("outside/file", ""), h.volume("volume/sub")
 	swapForLink(t, sub, filepath.Dir(outside))
 	job := h.job("true", driver.Bind{Host: sub, Path: "/work"})
