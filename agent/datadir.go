@@ -11,7 +11,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 
-	"github.com/weirflow/weir/agent/durable"
+	"github.com/weirflow/weir/internal/disk"
 )
 
 // The entries of a data folder.
@@ -67,7 +67,7 @@ func loadNodeKey(dir string) (string, error) {
 			return "", fmt.Errorf("%s is missing from a data folder that has been used; %s", path, lostKeyAdvice)
 		}
 		key := uuid.NewString()
-		return key, durable.WriteFile(path, []byte(key+"\n"))
+		return key, disk.WriteFile(path, []byte(key+"\n"))
 	} else if err != nil {
 		return "", err
 	}

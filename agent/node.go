@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"runtime"
 
-	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/client"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 )
@@ -75,7 +75,7 @@ func (a *Agent) newRemote() (*transport.Servers, error) {
 	}
 	c.Remember = func(known transport.Known) {
 		text, _ := json.Marshal(known) // It holds only strings.
-		if err := durable.WriteFile(path, append(text, '\n')); err != nil {
+		if err := disk.WriteFile(path, append(text, '\n')); err != nil {
 			c.Logger.Warn("cannot record the cluster's servers", "error", err)
 		}
 	}

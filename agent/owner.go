@@ -5,8 +5,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/agent/http"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/internal/sockowner"
 	"github.com/weirflow/weir/structs"
 )
@@ -32,7 +32,7 @@ func (a *Agent) chooseOwnerCheck() error {
 	// The token derives from the node's key, so that it lasts as long as the data folder.
 	a.owner = http.Owner{Token: structs.HashSecret("private token " + a.nodeKey), TokenFile: filepath.Join(dir, tokenFile)}
 	a.config.Logger.Info("this system does not tell who is calling, so the agent's own user needs its private token", "file", a.owner.TokenFile, "reason", reason)
-	return durable.WriteFile(a.owner.TokenFile, []byte(a.owner.Token+"\n"))
+	return disk.WriteFile(a.owner.TokenFile, []byte(a.owner.Token+"\n"))
 }
 
 // PrivateToken returns the token that the agent's own user must show, and the file that holds it.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/api"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -33,7 +33,7 @@ If the servers have a -tls-dir, the file is encrypted, and restoring it takes th
 			_, err = a.Stdout.Write(backup)
 			return err
 		}
-		if err := durable.WriteFile(args[0], backup); err != nil {
+		if err := disk.WriteFile(args[0], backup); err != nil {
 			return fmt.Errorf("writing %s: %w", args[0], err)
 		}
 		a.Stdout.Print(fmt.Sprintf("saved the state at index %d to %s (%d bytes)", meta.Index, args[0], len(backup)))

@@ -1,4 +1,4 @@
-// Package disk tells a full disk from other failures of files.
+// Package disk writes files so that they survive a loss of power, and tells a full disk from other failures.
 package disk
 
 import (

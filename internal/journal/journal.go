@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/weirflow/weir/internal/disk"
 )
 
 const (
@@ -48,7 +50,7 @@ var ErrNotRewritten = errors.New("the journal has not been rewritten since it wa
 // OpenLazily returns a journal that leaves the file at path as it is, and takes no records, until the first Rewrite.
 // It syncs the file, since a process that was killed may have left records that can be read and yet are not on disk.
 func OpenLazily(path string) (*Journal, error) {
-	return &Journal{path: path, durable: true, failure: ErrNotRewritten}, syncPath(path)
+	return &Journal{path: path, durable: true, failure: ErrNotRewritten}, disk.Sync(path)
 }
 
 // Append adds a record, which from then on survives the death of this process. Sync reports any failure.
@@ -168,21 +170,13 @@ func (j *Journal) replace(content []byte) (*os.File, error) {
 		err = os.Rename(draft, j.path)
 	}
 	if err == nil && j.durable {
-		err = syncPath(filepath.Dir(j.path))
+		err = disk.Sync(filepath.Dir(j.path))
 	}
 	if err != nil {
 		_ = os.Remove(draft) // it may have been renamed
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 // Close syncs and closes the journal.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -14,7 +15,6 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 
-	"github.com/weirflow/weir/agent/durable"
 	"github.com/weirflow/weir/internal/disk"
 )
 
@@ -66,7 +66,7 @@ func (f *boltFile) rewrite() error {
 	}
 	old := f.db
 	f.db = next
-	return errors.Join(durable.SyncFolderOf(f.path), old.Close())
+	return errors.Join(disk.Sync(filepath.Dir(f.path)), old.Close())
 }
 
 func copyBolt(to, from *raftboltdb.BoltStore) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/weirflow/weir/agent/durable"
+	"github.com/weirflow/weir/internal/disk"
 )
 
 // Each snapshot is a folder named TERM-INDEX-TIME. Its name ends in tempSuffix until it is complete.
@@ -105,7 +105,7 @@ func (s *snapshotFiles) Create(version raft.SnapshotVersion, index, term uint64,
 	}
 	cleanup := cleanupSink{sink, s}
 	sum := metaSum(&raft.SnapshotMeta{Version: version, Index: index, Term: term, Configuration: members, ConfigurationIndex: membersIndex})
-	if err := durable.WriteFile(filepath.Join(s.dir, sink.ID()+tempSuffix, metaSumFile), []byte(sum)); err != nil {
+	if err := disk.WriteFile(filepath.Join(s.dir, sink.ID()+tempSuffix, metaSumFile), []byte(sum)); err != nil {
 		return nil, errors.Join(WrapFullDisk(err), cleanup.Cancel())
 	}
 	return cleanup, nil

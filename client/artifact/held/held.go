@@ -20,6 +20,7 @@ import (
 
 	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/artifact/relay"
+	"github.com/weirflow/weir/internal/disk"
 	"github.com/weirflow/weir/rpc/transport"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -105,19 +106,10 @@ func (d *nodeDisk) Put(_ context.Context, _ string, write func(io.Writer) error)
 	}
 	// Any of the folders on the way may be new.
 	for dir := filepath.Dir(d.path); ; dir = filepath.Dir(dir) {
-		if err := syncFolder(dir); err != nil || dir == filepath.Dir(d.Dir) {
+		if err := disk.Sync(dir); err != nil || dir == filepath.Dir(d.Dir) {
 			return err
 		}
 	}
-}
-
-func syncFolder(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
 }
 
 func (d *nodeDisk) Delete(context.Context, string) error {

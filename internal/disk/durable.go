@@ -1,5 +1,4 @@
-// Package durable writes files that must survive a loss of power.
-package durable
+package disk
 
 import (
 	"errors"
@@ -24,14 +23,14 @@ func WriteFile(path string, data []byte) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	return SyncFolderOf(path)
+	return Sync(filepath.Dir(path))
 }
 
-// SyncFolderOf syncs a file's folder, so that the file's creation or renaming survives a loss of power.
-func SyncFolderOf(path string) error {
-	folder, err := os.Open(filepath.Dir(path))
+// Sync flushes a file or a folder. Syncing a folder makes the creation or renaming of its files durable.
+func Sync(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
