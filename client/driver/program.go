@@ -5,11 +5,138 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
+
+// CheckCommand refuses a task that leaves its command to its image, which a driver of host programs never reads.
+func CheckCommand(name string, task *structs.Task) error {
+	if len(task.Command) > 0 || task.Script != "" {
+		return nil
+	}
+	return fmt.Errorf("the %s driver needs `command`: it runs the host's programs, so it cannot use the entrypoint of image %q", name, task.Image)
+}
+
+// Places say where a program runs. The paths are as the task sees them.
+type Places struct {
+	Dir, Home, Script string
+	// Cgroup is as in process.Command.
+	Cgroup *os.File
+}
+
+// Resolve returns path, taken from dir unless it is absolute.
+func Resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}
+
+// StartProgram starts a job as a program of the host. It must be called on a thread that sees files as the task will.
+func StartProgram(reaper *process.Reaper, job *Job, places Places, privileges process.Privileges, stdio Stdio) (*process.Tree, error) {
+	argv, env := arguments(job.Task, places.Script), environment(job, places.Home)
+	path, err := findProgram(argv[0], Getenv(env, "PATH"), places.Dir)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := reaper.Start(process.Command{
+		Path:       path,
+		Argv:       argv,
+		Env:        env,
+		Dir:        places.Dir,
+		Files:      []uintptr{stdio.In.Fd(), stdio.Out.Fd(), stdio.Err.Fd()},
+		Marker:     job.Marker,
+		Privileges: privileges,
+		Cgroup:     places.Cgroup,
+	})
+	if err != nil {
+		return nil, classifyStartError(err, path)
+	}
+	return tree, nil
+}
+
+// arguments passes a script to the command as its last argument, or runs the script itself if there is no command.
+func arguments(task *structs.Task, script string) []string {
+	switch {
+	case task.Script == "":
+		return slices.Concat(task.Command, task.Args)
+	case len(task.Command) == 0:
+		return slices.Concat([]string{script}, task.Args)
+	default:
+		return slices.Concat(task.Command, task.Args, []string{script})
+	}
+}
+
+func environment(job *Job, home string) []string {
+	env := slices.DeleteFunc(slices.Clone(job.Task.Env), named(process.MarkerVariable))
+	for _, given := range [][2]string{{"PATH", job.Path}, {"HOME", home}} {
+		if !slices.ContainsFunc(env, named(given[0])) {
+			env = append(env, given[0]+"="+given[1])
+		}
+	}
+	return env
+}
+
+// WithVariable returns a copy of env in which a variable has this value.
+func WithVariable(env []string, name, value string) []string {
+	return append(slices.DeleteFunc(slices.Clone(env), named(name)), name+"="+value)
+}
+
+func named(name string) func(string) bool {
+	return func(entry string) bool { return strings.HasPrefix(entry, name+"=") }
+}
+
+// Getenv returns the value of a variable among NAME=value entries, or "" if it is not there.
+func Getenv(env []string, name string) string {
+	if i := slices.IndexFunc(env, named(name)); i >= 0 {
+		return env[i][len(name)+1:]
+	}
+	return ""
+}
+
+func findProgram(name, searchPath, dir string) (string, error) {
+	if strings.Contains(name, "/") {
+		return Resolve(dir, name), nil
+	}
+	for _, folder := range filepath.SplitList(searchPath) {
+		path := filepath.Join(Resolve(dir, folder), name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, nil
+		}
+	}
+	return "", &CommandError{"not found in the task's PATH"}
+}
+
+// classifyStartError returns a CommandError if the failure to start a program is the task's fault, and not the node's.
+func classifyStartError(err error, path string) error {
+	if _, ok := errors.AsType[*process.RestrictError](err); ok {
+		return err
+	}
+	reason := err.Error()
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.EAGAIN, syscall.ENOMEM, syscall.EMFILE, syscall.ENFILE, syscall.EIO:
+		return fmt.Errorf("starting the task's command: %w", err)
+	case syscall.ENOENT:
+		if _, err := os.Stat(path); err != nil {
+			return &CommandError{"not found"}
+		}
+		reason = "its interpreter was not found"
+	case syscall.ENOEXEC:
+		reason = "it is neither a program for this machine nor a script that starts with #!"
+	case syscall.EINVAL:
+		reason = "an argument or an environment variable holds a NUL byte"
+	case syscall.E2BIG:
+		reason = TooLongReason
+	}
+	return &CommandError{reason}
+}
 
 // Program is a task that runs as a program of the host. It is a Process and a Prober.
 type Program struct {

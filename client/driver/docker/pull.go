@@ -2,7 +2,13 @@ package docker
 
 import (
 	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
+	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -153,4 +159,85 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
+}
+
+// errBadSecret has no detail, which could quote the secret.
+var errBadSecret = errors.New("one of imagePullSecrets is not in the form of Docker's config.json")
+
+// credentials returns the logins that apply to an image: secret by secret, and in each the most specific first.
+func credentials(configs []string, name reference.Named) ([]registry.AuthConfig, error) {
+	var logins []registry.AuthConfig
+	for _, config := range configs {
+		entries, err := parseConfig(config)
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
+			if !covers(key, name) {
+				continue
+			}
+			login, err := decodeAuth(entries[key])
+			if err != nil {
+				return nil, err
+			}
+			login.Auth, login.ServerAddress = "", reference.Domain(name)
+			logins = append(logins, login)
+		}
+	}
+	return logins, nil
+}
+
+// decodeAuth fills in a login's name and password from its Auth, if it has one.
+func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
+	if login.Auth == "" {
+		return login, nil
+	}
+	pair, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(login.Auth, "="))
+	if err != nil {
+		return login, errBadSecret
+	}
+	login.Username, login.Password, _ = strings.Cut(string(pair), ":")
+	return login, nil
+}
+
+// Passwords lists what is secret in the contents of imagePullSecrets.
+func Passwords(configs []string) (passwords []string) {
+	for _, config := range configs {
+		entries, _ := parseConfig(config) // the pull reports a bad one
+		for _, entry := range entries {
+			login, _ := decodeAuth(entry) // the same
+			basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
+			passwords = append(passwords, login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken)
+		}
+	}
+	return passwords
+}
+
+// parseConfig also reads the older .dockercfg, which has the entries at the top.
+func parseConfig(config string) (map[string]registry.AuthConfig, error) {
+	var file struct {
+		Auths map[string]registry.AuthConfig `json:"auths"`
+	}
+	if json.Unmarshal([]byte(config), &file) != nil || file.Auths == nil && json.Unmarshal([]byte(config), &file.Auths) != nil {
+		return nil, errBadSecret
+	}
+	return file.Auths, nil
+}
+
+// covers reports whether a key such as https://*.example.com:5000/team is meant for an image.
+func covers(key string, name reference.Named) bool {
+	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		host = "docker.io"
+	}
+	// With slashes for dots, a star stands for one label and no more.
+	domain := reference.Domain(name)
+	if matches, _ := path.Match(strings.ReplaceAll(host, ".", "/"), strings.ReplaceAll(domain, ".", "/")); !matches && host != domain {
+		return false
+	}
+	prefix = strings.TrimSuffix(prefix, "/") + "/"
+	if strings.HasPrefix(prefix, "v1/") || strings.HasPrefix(prefix, "v2/") {
+		prefix = prefix[len("v1/"):]
+	}
+	return prefix == "/" || strings.HasPrefix(reference.Path(name)+"/", prefix)
 }
