@@ -95,7 +95,7 @@ func (a *app) checkAndStore(ctx context.Context, bundle *manifest.Bundle, update
 	return templates, nil
 }
 
-// fileTemplates are the files' templates as the workflows of one namespace see them. It is a program.Library.
+// fileTemplates are the files' templates as the workflows of one namespace see them. It is a spec.Library.
 // Each of several workflows is sent with only those that it needs, or the work would grow with the square of the files.
 type fileTemplates struct {
 	byRef map[spec.WorkflowTemplateRef]*spec.Workflow

@@ -93,7 +93,7 @@ func (f *file) load(read fileReader, settings map[string]string) {
 	f.Bundle = read(f.request, f.options(nil))
 }
 
-func (f file) options(templates manifest.Library) manifest.Options {
+func (f file) options(templates spec.Library) manifest.Options {
 	defaults, _ := f.defaults() // Linking reports faulty defaults. They must not block the apply that corrects them.
 	return manifest.Options{Library: templates, Defaults: defaults}
 }

@@ -58,7 +58,7 @@ func (tx *txn) trackArtifact(s *structs.Step, a structs.Artifact, when structs.C
 	switch goesWithAllocation := when == structs.CollectOnDeletion && a.Held != nil && !a.Held.Kept; {
 	case when == structs.CollectNever || goesWithAllocation:
 		return
-	case a.S3 != nil && a.IsTree() && !strings.Contains(a.S3.Key, "/"+s.Allocation.String()+"/"):
+	case a.Address().Repository && a.IsTree() && !strings.Contains(a.Address().Key, "/"+s.Allocation.String()+"/"):
 		addNote(s, fmt.Sprintf("artifactGC leaves the folder %s alone, since others may have objects under its key", a.Name))
 	default:
 		tx.Draft.Put(&structs.Disposal{Workflow: tx.header.ID, When: when, Allocation: s.Allocation, Node: s.Node, Step: s.Seq, Artifact: a})

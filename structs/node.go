@@ -59,7 +59,7 @@ type Node struct {
 	Tasks int
 	Used  Resources
 	// Kept, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
-	Kept *Reservation
+	Kept *Reservation `codec:"Kept"`
 }
 
 // Supervisor is a process that runs a node's tasks. A supervisor of the first release reports only its PID.

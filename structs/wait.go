@@ -23,7 +23,7 @@ const (
 // Wait is a step's entry in a queue, if it has one, and its earlier waits.
 type Wait struct {
 	// Place is a copy of the step's row in the waiters table, or nil if it has none.
-	Place *Waiter
+	Place *Waiter `codec:"Place"`
 	// Waited lists the finished waits that took any time, and the current backoff. A retry step passes its list on to its next attempt.
 	Waited []Span
 }

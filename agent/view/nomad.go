@@ -30,7 +30,7 @@ type NomadAllocation struct {
 	ModifyTime int64
 }
 
-// NomadTaskState is how far a task has come. A time that has not come is the zero time.
+// NomadTaskState is the state of one task. A time is zero until the task has started, or finished.
 type NomadTaskState struct {
 	State      string
 	Failed     bool

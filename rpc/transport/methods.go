@@ -108,6 +108,6 @@ const (
 // What the servers call on a node.
 const (
 	ClientLogs Method[msg.LogsRequest, msg.LogsReply] = "Client.Logs"
-	// ClientArtifact reads an artifact that the node holds, or one in S3.
+	// ClientArtifact reads an artifact that the node holds, or one in a repository.
 	ClientArtifact Method[msg.ArtifactRequest, msg.ArtifactReply] = "Client.Artifact"
 )

@@ -2,7 +2,7 @@
 // randomness, environment or network, so the same input always has the same outcome, and all work has a budget.
 //
 // Start at Evaluator.Render for tags and expressions, at When, and at ParseDepends. References lists the variables of a text
-// without evaluating it. docs/workflows/expressions.md describes the languages.
+// without evaluating it. docs/reference/expression-rules.md describes the languages.
 package lang
 
 import (

@@ -29,9 +29,6 @@ const (
 	Run
 )
 
-// Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
-type Library = spec.Library
-
 // Options say how to load.
 type Options struct {
 	Purpose Purpose

@@ -11,9 +11,6 @@ import (
 	"github.com/weirflow/weir/structs/limits"
 )
 
-// Library holds the WorkflowTemplates of one namespace, and the ClusterWorkflowTemplates.
-type Library = spec.Library
-
 // linkedSpec is the stored form of a spec with all that it borrows. A plain spec reads as one too.
 type linkedSpec struct {
 	spec.WorkflowSpec

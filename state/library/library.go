@@ -15,7 +15,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-// Library is the templates that a namespace sees. It is a program.Library.
+// Library is the templates that a namespace sees. It is a spec.Library.
 type Library struct {
 	State     state.Reader
 	Namespace string

@@ -64,5 +64,5 @@ func attemptsBefore(s *structs.Step) int {
 	if s.Restarting() {
 		return s.Position
 	}
-	return s.Next
+	return s.Attempts()
 }

@@ -56,8 +56,8 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 		w.Text = fmt.Sprintf("has ended as %s, and waits for %s", s.Phase, plural(s.OpenHooks, "hook"))
 	default:
 		w.Text = "waits for " + plural(s.Open, "step") + " in it"
-		if s.Kind == structs.KindLoop && s.Next < s.Width {
-			w.Text += fmt.Sprintf(", and has %d more to start", s.Width-s.Next)
+		if s.Kind == structs.KindLoop && s.Unstarted() > 0 {
+			w.Text += fmt.Sprintf(", and has %d more to start", s.Unstarted())
 		}
 	}
 	return w

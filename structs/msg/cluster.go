@@ -35,8 +35,7 @@ type PauseRequest struct {
 // PauseEvent pauses or resumes scheduling.
 type PauseEvent struct{ Paused bool }
 
-func (PauseEvent) event()     {}
-func (PauseEvent) nodeEvent() {}
+func (PauseEvent) event() {}
 
 type SchedulerReply struct {
 	Paused bool

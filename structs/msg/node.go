@@ -11,12 +11,6 @@ type OfNode interface{ NodeID() structs.NodeID }
 
 func (r *ArtifactRequest) NodeID() structs.NodeID { return r.Node }
 
-// NodeEvent is an event about nodes, or about whether they get work. It has a second marker method.
-type NodeEvent interface {
-	Event
-	nodeEvent()
-}
-
 // RegisterRequest announces a node, at every start of its agent and whenever a heartbeat's reply asks for it.
 type RegisterRequest struct {
 	Node structs.Node
@@ -32,8 +26,7 @@ type RegisterEvent struct {
 	Running []structs.AllocationID
 }
 
-func (RegisterEvent) event()     {}
-func (RegisterEvent) nodeEvent() {}
+func (RegisterEvent) event() {}
 
 // RegisterReply reconciles the node's allocations with those that the servers know.
 type RegisterReply struct {
@@ -76,8 +69,7 @@ type SilenceEvent struct {
 	Lost       bool
 }
 
-func (SilenceEvent) event()     {}
-func (SilenceEvent) nodeEvent() {}
+func (SilenceEvent) event() {}
 
 // LeaveRequest says that a node takes no more work until it registers again.
 type LeaveRequest struct{ Node structs.NodeID }
@@ -87,8 +79,7 @@ func (r *LeaveRequest) NodeID() structs.NodeID { return r.Node }
 // LeaveEvent says that a node takes no more work.
 type LeaveEvent struct{ Node structs.NodeID }
 
-func (LeaveEvent) event()     {}
-func (LeaveEvent) nodeEvent() {}
+func (LeaveEvent) event() {}
 
 // FeedRequest is a node's blocking query for orders.
 type FeedRequest struct {
@@ -123,8 +114,7 @@ type ReportEvent struct {
 	Report structs.AllocationReport
 }
 
-func (ReportEvent) event()     {}
-func (ReportEvent) nodeEvent() {}
+func (ReportEvent) event() {}
 
 // CleanedEvent confirms a clean-up.
 type CleanedEvent struct {
@@ -134,8 +124,7 @@ type CleanedEvent struct {
 	Undeleted string
 }
 
-func (CleanedEvent) event()     {}
-func (CleanedEvent) nodeEvent() {}
+func (CleanedEvent) event() {}
 
 // DrainRequest drains the node that it names, as a DrainEvent does.
 type DrainRequest struct {
@@ -152,8 +141,7 @@ type DrainEvent struct {
 	Undo     bool
 }
 
-func (DrainEvent) event()     {}
-func (DrainEvent) nodeEvent() {}
+func (DrainEvent) event() {}
 
 // DrainReply holds the node, with warnings about the data of which only it has a copy.
 type DrainReply struct {
@@ -164,5 +152,4 @@ type DrainReply struct {
 // PurgeEvent forgets a node that is not connected, and ends its allocations as Error. Node is as in a DrainEvent.
 type PurgeEvent struct{ Node string }
 
-func (PurgeEvent) event()     {}
-func (PurgeEvent) nodeEvent() {}
+func (PurgeEvent) event() {}

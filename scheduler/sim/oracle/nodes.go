@@ -25,7 +25,7 @@ type node struct {
 	away, draining, lost, purged bool
 }
 
-func (o *Oracle) onNodeEvent(event msg.NodeEvent, receipt structs.Receipt) {
+func (o *Oracle) onNodeEvent(event msg.Event, receipt structs.Receipt) {
 	switch e := event.(type) {
 	case msg.RegisterEvent:
 		old := o.nodes[e.Node.ID]

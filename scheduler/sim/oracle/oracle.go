@@ -162,7 +162,7 @@ func (o *Oracle) onWrite(write msg.Write, outcome msg.Outcome) {
 		o.onCronSuspended(e)
 	case msg.LimitEvent:
 		o.setLimit(e.Lock, e.Limit)
-	case msg.NodeEvent:
+	default:
 		o.onNodeEvent(e, outcome.Receipt)
 	}
 }
