@@ -39,7 +39,7 @@ func awaitScrape(t *testing.T, client *api.Client, want metricstest.Samples) str
 
 func TestEveryMetricIsDocumentedAndTheReverse(t *testing.T) {
 	dir, config := filepath.Join(t.TempDir(), "tls"), configIn("")
-	must(t, certs.Init(dir, certs.Order{Life: 90 * 24 * time.Hour}))
+	must(t, certs.Init(dir, certs.Order{Validity: 90 * 24 * time.Hour}))
 	config.TLSDir, config.Version = filepath.Join(dir, certs.ServerDir), "1.2.3"
 	a, _ := start(t, config)
 	client, err := api.New(api.Config{Addresses: []string{"https://" + a.HTTPAddr()}, CAFile: filepath.Join(dir, certs.CAFile)})

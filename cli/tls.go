@@ -28,7 +28,7 @@ func (a *app) tlsVerb(name, short string, issue func(dir string, order certs.Ord
 	days := flags.Uint16("days", 1825, "the certificates are valid for `N` days")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		dir := argumentOr(args, "tls")
-		order.Life = time.Duration(*days) * 24 * time.Hour
+		order.Validity = time.Duration(*days) * 24 * time.Hour
 		if err := issue(dir, order); err != nil {
 			return err
 		}

@@ -24,7 +24,7 @@ func TestCleanupTellsOfAnArtifactThatItLeaves(t *testing.T) {
 			return nil
 		}
 	})
-	n.clean(structs.Cleanup{Artifacts: []structs.ArtifactOrder{{Artifact: structs.Artifact{Name: "a", Place: structs.Place{Raw: &spec.RawArtifact{}}}}}})
+	n.clean(structs.Cleanup{Artifacts: []structs.ArtifactOrder{{Artifact: structs.Artifact{Name: "a", Location: structs.Location{Raw: &spec.RawArtifact{}}}}}})
 	if !strings.Contains(cause, "cannot be deleted") {
 		t.Errorf("the servers were told %q", cause)
 	}

@@ -361,7 +361,7 @@ func TestInputsAreRelayedWhileSupervisorsComeAndGo(t *testing.T) {
 		return nil, msg.Errorf(msg.CodeInvalid, "the servers were asked")
 	})
 	fetch := func(when string) {
-		remote := structs.Artifact{Name: "a", Place: structs.Place{Held: &structs.Held{Node: "other", Allocation: 1, Name: "a"}}}
+		remote := structs.Artifact{Name: "a", Location: structs.Location{Held: &structs.Held{Node: "other", Allocation: 1, Name: "a"}}}
 		contains(t, when, outcome(n.run(loading(shell(`true`), filepath.Join(t.TempDir(), "in"), remote))), "the servers were asked")
 	}
 	id, first, _ := n.start().gated()

@@ -25,11 +25,11 @@ func loading(task *structs.Task, path string, artifact structs.Artifact) *struct
 }
 
 func raw(data string) structs.Artifact {
-	return structs.Artifact{Place: structs.Place{Raw: &spec.RawArtifact{Data: data}}}
+	return structs.Artifact{Location: structs.Location{Raw: &spec.RawArtifact{Data: data}}}
 }
 
 func held(id structs.AllocationID, name, path string) structs.ArtifactOutput {
-	return structs.ArtifactOutput{Path: path, Artifact: structs.Artifact{Name: name, Place: structs.Place{Held: &structs.Held{Node: "n1", Allocation: id, Name: name}}}}
+	return structs.ArtifactOutput{Path: path, Artifact: structs.Artifact{Name: name, Location: structs.Location{Held: &structs.Held{Node: "n1", Allocation: id, Name: name}}}}
 }
 
 func TestAMirroringContainerSeesTheInputs(t *testing.T) {
@@ -145,7 +145,7 @@ func TestStopInterruptsLoading(t *testing.T) {
 	t.Parallel()
 	n := startNode(t, "raw_exec")
 	server := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	id := n.place(loading(shell("true"), t.TempDir()+"/slow", structs.Artifact{Place: structs.Place{HTTP: &spec.HTTPArtifact{URL: server.URL}}}))
+	id := n.place(loading(shell("true"), t.TempDir()+"/slow", structs.Artifact{Location: structs.Location{HTTP: &spec.HTTPArtifact{URL: server.URL}}}))
 	waiting := n.liveReport(id, "it says what it loads", func(report structs.AllocationReport) bool { return report.Message == "loading the artifact slow" })
 	equal(t, "started", waiting.StartedAt, 0)
 	n.stop(id)

@@ -35,7 +35,7 @@ func newStranger(t *testing.T) stranger {
 	dir, err := os.MkdirTemp("", "weir-")
 	if err == nil {
 		t.Cleanup(func() { os.RemoveAll(dir) })
-		err = os.Chown(dir, testenv.Stranger, testenv.Stranger)
+		err = os.Chown(dir, testenv.OtherUser, testenv.OtherUser)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -53,7 +53,7 @@ func (u stranger) start(s *harness.Shell, args ...string) *harness.Process {
 		}
 		cmd.Path, cmd.Dir, cmd.Env = link, u.dir, append(slices.Clone(cmd.Env), "TMPDIR="+u.dir)
 		cmd.Stdin = strings.NewReader(workflow("", script("main", "true")))
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: testenv.Stranger, Gid: testenv.Stranger}
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: testenv.OtherUser, Gid: testenv.OtherUser}
 	}, args...)
 }
 

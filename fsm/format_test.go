@@ -80,7 +80,7 @@ func hollowRows() []structs.Row {
 		&structs.Step{},
 		&structs.Step{
 			Seq: 1, Result: &structs.Value{}, Inputs: []structs.Parameter{{}},
-			Wait:     structs.Wait{Place: &structs.Waiter{}},
+			Wait:     structs.Wait{Waiter: &structs.Waiter{}},
 			Children: structs.Children{Items: &structs.Items{List: &structs.Value{}}},
 			Halting:  structs.Halting{Halt: &structs.Halt{}},
 		},

@@ -125,7 +125,7 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 		case e.Store.View().Cluster().Tokens:
 			// The first token has arrived meanwhile.
 			return e.identify(ctx, origin)
-		case e.Peers.Blank():
+		case e.Peers.HasNoState():
 			c.refusal, c.unconfirmed = errNoState, true
 		default:
 			c.refusal, c.unconfirmed = err, true
@@ -134,7 +134,7 @@ func (e *endpoints) identify(ctx context.Context, origin transport.Origin) calle
 	}
 	token := view.Token(structs.HashSecret(origin.User.Token))
 	switch {
-	case e.Peers.Blank():
+	case e.Peers.HasNoState():
 		c.refusal = errNoState
 	case !inUse && !e.NeedsToken && origin.User.Stranger != nil:
 		c.refusal = origin.User.Stranger

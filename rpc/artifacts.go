@@ -13,7 +13,7 @@ import (
 	"github.com/weirflow/weir/structs/msg"
 )
 
-func hasSaved(step *structs.Step) bool {
+func hasArtifacts(step *structs.Step) bool {
 	return step.Kind == structs.KindPod && len(step.OutputArtifacts) > 0
 }
 
@@ -25,7 +25,7 @@ func (e *endpoints) relayArtifact(ctx context.Context, r *msg.ArtifactRequest) (
 			if slices.ContainsFunc(input.Parts, isRequested) {
 				// Only Held has been checked, so any other store that the request names is dropped.
 				artifact := r.Artifact
-				artifact.Place = structs.Place{Held: r.Held}
+				artifact.Location = structs.Location{Held: r.Held}
 				return e.readFrom(ctx, r.Held.Node, structs.ArtifactOrder{Artifact: artifact}, r.Offset)
 			}
 		}
@@ -67,7 +67,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	}
 	header := f.orArchived(r.WorkflowRef)
 	if header == nil {
-		return nil, nowhere(r.WorkflowRef)
+		return nil, notFoundAnywhere(r.WorkflowRef)
 	}
 	whole, err := archive.Whole(f.view, header)
 	if err != nil {
@@ -84,7 +84,7 @@ func (e *endpoints) readArtifact(ctx context.Context, r *msg.StepArtifactRequest
 	case order.Held != nil:
 		reader = order.Held.Node
 	case order.Address().Repository:
-		order.Credentials, err = f.view.Credentials(header.Namespace, order.Place)
+		order.Credentials, err = f.view.Credentials(header.Namespace, order.Location)
 		if err != nil {
 			return nil, msg.Errorf(msg.CodeConflict, "the artifact %s cannot be read: %v", order.Name, err)
 		}

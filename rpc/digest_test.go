@@ -31,7 +31,7 @@ type digestRecorder struct {
 
 var errRecorded = errors.New("recorded")
 
-func (*digestRecorder) Route() rpc.Route { return rpc.Route{Serving: true, Life: context.Background()} }
+func (*digestRecorder) Route() rpc.Route { return rpc.Route{Serving: true, Ctx: context.Background()} }
 
 func (*digestRecorder) Confirm(context.Context) (<-chan struct{}, error) { return nil, nil }
 

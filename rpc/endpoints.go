@@ -34,8 +34,8 @@ type Leader interface {
 // Peers is what the endpoints need to inspect and manage the other servers.
 type Peers interface {
 	Status() *msg.ServerStatus
-	// Blank reports whether the server has not yet received any of its cluster's state.
-	Blank() bool
+	// HasNoState reports whether the server has not yet received any of its cluster's state.
+	HasNoState() bool
 	// ConfirmTokenless returns nil if the cluster is known to have no tokens, which an old state alone does not prove.
 	ConfirmTokenless(context.Context) error
 	// SpreadTokens returns once no other server can still take the cluster for one without tokens.

@@ -16,10 +16,10 @@ type Route struct {
 	// Serving is set if this server leads and has caught up. Otherwise Leader reaches the leader, and is nil if none is known.
 	Serving bool
 	Leader  transport.Caller
-	// Life is cancelled when the leader changes.
-	Life context.Context
-	// Trouble is why this server cannot lead, if it knows.
-	Trouble error
+	// Ctx is cancelled when the leader changes.
+	Ctx context.Context
+	// Err is why this server cannot lead, if it knows.
+	Err error
 }
 
 var (
@@ -39,7 +39,7 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 		if _, stale := classifyRequest(request); stale {
 			return here(ctx, request)
 		}
-		failure := transport.Persist(ctx, func(ctx context.Context) (<-chan struct{}, error) {
+		failure := transport.Retry(ctx, func(ctx context.Context) (<-chan struct{}, error) {
 			route, origin := e.Leader.Route(), transport.OriginOf(ctx)
 			switch {
 			case e.stopping():
@@ -48,16 +48,16 @@ func serve[Request, Reply any](e *endpoints, method transport.Method[Request, Re
 				return nil, nil
 			case route.Serving:
 				reply, err = here(ctx, request)
-			case route.Leader == nil && route.Trouble != nil:
-				reply, err = nil, msg.Elsewheref("no leader is serving, and %v", route.Trouble)
+			case route.Leader == nil && route.Err != nil:
+				reply, err = nil, msg.Elsewheref("no leader is serving, and %v", route.Err)
 			case route.Leader == nil, origin.Forwarded:
 				reply, err = nil, errNoLeader
 			default:
 				origin.Forwarded = true
 				reply = new(Reply)
-				err = transport.CallWhile(transport.WithOrigin(ctx, origin), route.Life, route.Leader, string(method), request, reply)
+				err = transport.CallWhile(transport.WithOrigin(ctx, origin), route.Ctx, route.Leader, string(method), request, reply)
 			}
-			return route.Life.Done(), err
+			return route.Ctx.Done(), err
 		})
 		return reply, cmp.Or(failure, err)
 	})
@@ -130,7 +130,7 @@ func askHere[Request, Reply any](ctx context.Context, e *endpoints, id structs.N
 // through the method relayed. It keeps trying for a while if the state says that the node is connected.
 func askNode[Request, Reply any](ctx context.Context, e *endpoints, id structs.NodeID, method, relayed transport.Method[Request, Reply], r *Request) (reply *Reply, _ error) {
 	// The origin is cleared so that the user's token is never sent to a node.
-	err := transport.Persist(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
+	err := transport.Retry(transport.WithOrigin(ctx, transport.Origin{}), func(ctx context.Context) (_ <-chan struct{}, err error) {
 		reply, err = askHere(ctx, e, id, method, r)
 		for _, other := range e.Peers.Others() {
 			if msg.IsElsewhere(err) {

@@ -46,7 +46,7 @@ func (e *endpoints) query(ctx context.Context, options msg.QueryOptions, watchOf
 		if err != nil {
 			return nil, msg.QueryMeta{}, err
 		}
-	} else if e.Peers.Blank() {
+	} else if e.Peers.HasNoState() {
 		return nil, msg.QueryMeta{}, errNoState
 	}
 	var timeout <-chan time.Time
@@ -161,8 +161,8 @@ func (f workflowView) orArchived(ref structs.WorkflowRef) *structs.Workflow {
 	return cmp.Or(f.header, f.view.WorkflowByName(ref))
 }
 
-// nowhere returns the refusal of an action that has found its workflow neither outside the archive nor in it.
-func nowhere(ref structs.WorkflowRef) error {
+// notFoundAnywhere returns the refusal of an action that has found its workflow neither outside the archive nor in it.
+func notFoundAnywhere(ref structs.WorkflowRef) error {
 	if ref.Archived {
 		return msg.Errorf(msg.CodeNotFound, "archived workflow %.300s not found in namespace %s", ref.Name, ref.Namespace)
 	}

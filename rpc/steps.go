@@ -23,7 +23,7 @@ func (e *endpoints) serveSteps() {
 	serve(e, transport.WorkflowChanges, readers, e.changes)
 	serve(e, transport.WorkflowSketch, readers, e.sketch)
 	serve(e, transport.WorkflowStep, readers, e.getStep)
-	serve(e, transport.WorkflowArtifacts, readers, e.listSteps(hasSaved))
+	serve(e, transport.WorkflowArtifacts, readers, e.listSteps(hasArtifacts))
 	serve(e, transport.WorkflowArtifact, readers, e.readArtifact)
 	serve(e, transport.AllocationList, listers, e.listAllocations)
 	serve(e, transport.AllocationLogs, readers, e.logs)

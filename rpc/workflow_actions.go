@@ -172,7 +172,7 @@ func (e *endpoints) retry(ctx context.Context, r *msg.RetryRequest) (*msg.Action
 		event.Archived = true
 		reply, err = e.actOnWorkflow(ctx, &r.ObjectRequest, event)
 		if msg.CodeOf(err) == msg.CodeNotFound {
-			err = nowhere(r.Ref())
+			err = notFoundAnywhere(r.Ref())
 		}
 	}
 	if err == nil {
@@ -251,7 +251,7 @@ func (e *endpoints) resubmit(ctx context.Context, r *msg.ResubmitRequest) (*msg.
 	}
 	source := f.orArchived(r.Ref())
 	if source == nil {
-		return nil, nowhere(r.Ref())
+		return nil, notFoundAnywhere(r.Ref())
 	}
 	if r.Memoized && !source.Phase.Bad() {
 		return nil, msg.Errorf(msg.CodeConflict,

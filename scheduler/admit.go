@@ -14,7 +14,7 @@ import (
 // A step takes its boundary's slot first, then its locks, and the workflow's slot last. Only tasks hold a workflow's slot,
 // and they wait for nothing but a node, so that slot is never part of a deadlock.
 func (tx *txn) admit(s *structs.Step, headOf structs.Seq) {
-	if s.NotBefore != 0 || s.Place != nil {
+	if s.NotBefore != 0 || s.Waiter != nil {
 		return
 	}
 	if !tx.prepareRetry(s) {

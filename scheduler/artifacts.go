@@ -88,7 +88,7 @@ func (tx *txn) deleteArtifact(d *structs.Disposal) {
 	} else if row := tx.Draft.KeyedArtifact(tx.header.Namespace, a.Key); row != nil && *row.Artifact.Held == *a.Held {
 		tx.Draft.Delete(row)
 	}
-	credentials, err := tx.Draft.Credentials(tx.header.Namespace, a.Place)
+	credentials, err := tx.Draft.Credentials(tx.header.Namespace, a.Location)
 	cleanup := &structs.Cleanup{Node: node, Artifacts: []structs.ArtifactOrder{{Artifact: a, Credentials: credentials}}, Step: d.Step, Saver: d.Allocation}
 	// The artifact counts as deleted from now on, so that no task is sent to load it.
 	tx.setDeleted(cleanup, true)

@@ -58,7 +58,7 @@ func (p *pass) Unpin(node structs.NodeID) bool {
 
 // repin looks at a waiting task's claims again. The task fails unless they have been made anew since it was queued.
 func (tx *txn) repin(s *structs.Step) {
-	demand := s.Place.Queue.Demand()
+	demand := s.Waiter.Queue.Demand()
 	tx.dequeue(s)
 	if tx.haltOf(s) == nil {
 		if err := tx.queueForNode(s, demand); err != nil {

@@ -56,7 +56,7 @@ func (tx *txn) visitDaemon(s *structs.Step) {
 	}
 	if halt := tx.haltOf(s); halt != nil {
 		tx.daemonEnded(s, cmp.Or(halt.Phase, structs.PhaseFailed), halt.Message)
-	} else if s.NotBefore == 0 && s.Place == nil {
+	} else if s.NotBefore == 0 && s.Waiter == nil {
 		s.StartedAt = tx.Now
 		if err := tx.queueTask(s); err != nil {
 			tx.failUnplaced(s, err)

@@ -103,7 +103,7 @@ func (tx *txn) awaitLocks(s *structs.Step, locks []structs.Lock, n int) {
 	for _, lock := range locks {
 		lock.Waiting += n
 		locking.Put(tx.Context, lock)
-		tx.PutOrDelete(s.Place.InQueueOf(lock.Name), n > 0)
+		tx.PutOrDelete(s.Waiter.InQueueOf(lock.Name), n > 0)
 		if n > 0 && lock.Short() {
 			locking.Contest(tx.Context, lock.Name)
 		}
@@ -133,7 +133,7 @@ func (p *pass) grantLocks() {
 func (tx *txn) grant(s *structs.Step) {
 	tx.expireDeadlines(s)
 	if tx.haltOf(s) == nil {
-		tx.result.Waits.ForLocks = append(tx.result.Waits.ForLocks, tx.Now.Sub(s.Place.Since))
+		tx.result.Waits.ForLocks = append(tx.result.Waits.ForLocks, tx.Now.Sub(s.Waiter.Since))
 		tx.holdLocks(s, locking.Copies(tx.Draft, s.Locks), 1)
 		tx.dequeue(s)
 		tx.admit(s, structs.TopSeq)

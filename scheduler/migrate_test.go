@@ -28,7 +28,7 @@ spec:
 	var puts, deletes []structs.Row
 	for waiter := range state.All[*structs.Waiter](view.Reader) {
 		place, step := *waiter, *view.Step(waiter.Workflow, waiter.Step)
-		place.Queue, step.Place = new(structs.Demand).Queue(), &place
+		place.Queue, step.Waiter = new(structs.Demand).Queue(), &place
 		puts, deletes, places = append(puts, &place, &step), append(deletes, waiter), append(places, place)
 	}
 	if err := s.world.Edit(puts, deletes); err != nil || len(places) != 20 {

@@ -126,7 +126,7 @@ func (p *pass) placeTask(waiter *structs.Waiter, node *structs.Node, wanted stru
 
 // allocate renders a step's task and puts it on a node. If the node turns out not to suit it, it goes back to a queue.
 func (tx *txn) allocate(s *structs.Step, node *structs.Node, wanted structs.Resources) error {
-	place := s.Place
+	place := s.Waiter
 	tx.dequeue(s)
 	claims, pin, err := tx.claimsOf(s)
 	if err != nil {

@@ -88,8 +88,8 @@ func (s *story) nodes() (text string) {
 		if node.Used != nil {
 			text += ", using " + node.Used.Describe()
 		}
-		if node.Kept != nil {
-			text += ", kept until " + node.Kept.Until.Std().Format("15:04:05")
+		if node.Reservation != nil {
+			text += ", kept until " + node.Reservation.Until.Std().Format("15:04:05")
 		}
 		text += "\n"
 	}

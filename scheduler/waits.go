@@ -19,24 +19,24 @@ func (tx *txn) enqueue(s *structs.Step, place structs.Waiter) {
 }
 
 func (tx *txn) takePlace(s *structs.Step, place structs.Waiter) {
-	s.Place = &place
-	tx.Draft.Put(s.Place)
+	s.Waiter = &place
+	tx.Draft.Put(s.Waiter)
 	tx.nodeQueues.Touch(place.Queue)
 	tx.countWaiter(s, 1)
 }
 
 // dequeue takes a step out of its queue, if it is in one.
 func (tx *txn) dequeue(s *structs.Step) {
-	if s.Place == nil {
+	if s.Waiter == nil {
 		return
 	}
 	tx.recordQueueWait(s)
-	tx.Draft.Delete(s.Place)
-	if s.Place.Queue.Kind == structs.QueueLockSet {
+	tx.Draft.Delete(s.Waiter)
+	if s.Waiter.Queue.Kind == structs.QueueLockSet {
 		tx.awaitLocks(s, locking.Copies(tx.Draft, s.Locks), -1)
 	}
-	tx.nodeQueues.Touch(s.Place.Queue)
-	s.Place = nil
+	tx.nodeQueues.Touch(s.Waiter.Queue)
+	s.Waiter = nil
 	tx.countWaiter(s, -1)
 }
 
@@ -54,12 +54,12 @@ func (tx *txn) countWaiter(s *structs.Step, n int) {
 
 // recordQueueWait adds the time that a step has spent in its queue, if any. Spans of one kind in a row become one.
 func (tx *txn) recordQueueWait(s *structs.Step) {
-	from := max(s.Place.Since, waitedUntil(s))
+	from := max(s.Waiter.Since, waitedUntil(s))
 	if s.Kind == structs.KindTop || tx.Now <= from {
 		return
 	}
 	// If the workflow has no parallelism, its gate can have been closed only by a suspension.
-	gate := s.Place.Queue.Gate
+	gate := s.Waiter.Queue.Gate
 	kind := s.QueueSpan(gate == structs.TopSeq && tx.read(gate).Parallelism == 0)
 	if last := len(s.Waited) - 1; last >= 0 && s.Waited[last].Kind == kind {
 		from, s.Waited = s.Waited[last].From, s.Waited[:last]

@@ -62,9 +62,9 @@ type DownwardFile struct {
 	Mode             *int32            `json:"mode,omitempty"`
 }
 
-// Flaws checks the item's path.
-func (d DownwardFile) Flaws() []Flaw {
-	var f flaws
+// Validate checks the item's path.
+func (d DownwardFile) Validate() []FieldError {
+	var f fieldErrors
 	f.check("path", checkFilePath(d.Path))
 	return f
 }

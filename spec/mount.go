@@ -22,9 +22,9 @@ type VolumeMount struct {
 // Path is the clean mountPath. As in Kubernetes, a relative one starts at the root.
 func (m VolumeMount) Path() string { return path.Join("/", m.MountPath) }
 
-// Flaws checks the mount's paths.
-func (m VolumeMount) Flaws() []Flaw {
-	var f flaws
+// Validate checks the mount's paths.
+func (m VolumeMount) Validate() []FieldError {
+	var f fieldErrors
 	switch {
 	case m.MountPath == "":
 		f.add("mountPath", "a volume mount needs the field mountPath")
@@ -44,9 +44,9 @@ type KeyToPath struct {
 	Mode *int32 `json:"mode,omitempty"`
 }
 
-// Flaws checks the item's key and path.
-func (k KeyToPath) Flaws() []Flaw {
-	var f flaws
+// Validate checks the item's key and path.
+func (k KeyToPath) Validate() []FieldError {
+	var f fieldErrors
 	if k.Key == "" {
 		f.add("key", "an item needs the field key")
 	}

@@ -62,9 +62,9 @@ type Requirement struct {
 	Values   []string `json:"values,omitempty"`
 }
 
-// LabelFlaws checks an entry of matchExpressions.
-func (r Requirement) LabelFlaws() []Flaw {
-	var f flaws
+// ValidateLabel checks an entry of matchExpressions.
+func (r Requirement) ValidateLabel() []FieldError {
+	var f fieldErrors
 	f.check("key", ValidLabelKey(r.Key))
 	switch r.Operator {
 	case "In", "NotIn":
@@ -87,9 +87,9 @@ func (r Requirement) LabelFlaws() []Flaw {
 	return f
 }
 
-// FieldFlaws checks an entry of matchFields.
-func (r Requirement) FieldFlaws() []Flaw {
-	var f flaws
+// ValidateField checks an entry of matchFields.
+func (r Requirement) ValidateField() []FieldError {
+	var f fieldErrors
 	if r.Key != "metadata.name" {
 		f.add("key", "the key of matchFields must be metadata.name, not %.80q", r.Key)
 	}
@@ -110,9 +110,9 @@ type Toleration struct {
 	TolerationSeconds *int64 `json:"tolerationSeconds,omitempty"`
 }
 
-// Flaws checks the toleration. Without an operator it is Equal, and without an effect it tolerates any.
-func (t Toleration) Flaws() []Flaw {
-	var f flaws
+// Validate checks the toleration. Without an operator it is Equal, and without an effect it tolerates any.
+func (t Toleration) Validate() []FieldError {
+	var f fieldErrors
 	if t.Key != "" {
 		f.check("key", ValidLabelKey(t.Key))
 	}

@@ -55,10 +55,10 @@ func (c *Census) add(step *structs.Step, n int) {
 	if at := slices.Index(StepPhases[:], step.Phase); at >= 0 && step.Listed() {
 		c.Phases[at] += n
 	}
-	if step.Place == nil {
+	if step.Waiter == nil {
 		return
 	}
-	switch step.Place.Queue.Kind {
+	switch step.Waiter.Queue.Kind {
 	case structs.QueueNode:
 		c.ForNode += n
 	case structs.QueueLockSet:

@@ -17,7 +17,7 @@ func TestCensusAgreesWithAWalk(t *testing.T) {
 	steps := rapid.Custom(func(t *rapid.T) *structs.Step {
 		return &structs.Step{
 			Workflow: 1, Seq: structs.Seq(rapid.IntRange(1, 8).Draw(t, "seq")), Hidden: rapid.Bool().Draw(t, "hidden"),
-			Phase: rapid.SampledFrom(StepPhases[:]).Draw(t, "phase"), Wait: structs.Wait{Place: rapid.SampledFrom(places).Draw(t, "place")},
+			Phase: rapid.SampledFrom(StepPhases[:]).Draw(t, "phase"), Wait: structs.Wait{Waiter: rapid.SampledFrom(places).Draw(t, "place")},
 		}
 	})
 	rapid.Check(t, func(t *rapid.T) {

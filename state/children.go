@@ -35,8 +35,8 @@ func (r Reader) ChildrenFrom(step *structs.Step, from structs.Seq) iter.Seq[*str
 	return r.Block(step.Workflow, from, int(end-from))
 }
 
-// Foremost picks some of a step's children, failed and unfinished ones first, and lists them in order.
-func (r Reader) Foremost(step *structs.Step, most int) []*structs.Step {
+// NotableChildren picks some of a step's children, failed and unfinished ones first, and lists them in order.
+func (r Reader) NotableChildren(step *structs.Step, most int) []*structs.Step {
 	if step.Kind == structs.KindRetry {
 		return r.Attempts(step, most)
 	}

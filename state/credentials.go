@@ -7,7 +7,7 @@ import (
 )
 
 // Credentials reads the Secrets that an artifact's location names. Its errors never quote a Secret's value.
-func (r Reader) Credentials(namespace string, location structs.Place) (credentials structs.Credentials, _ error) {
+func (r Reader) Credentials(namespace string, location structs.Location) (credentials structs.Credentials, _ error) {
 	for _, ref := range location.Secrets() {
 		var value string
 		var found bool

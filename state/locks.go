@@ -59,7 +59,7 @@ func (r Reader) Contenders(lock *structs.Lock) iter.Seq[*structs.Waiter] {
 }
 
 // KeptFrom returns the earlier waiters for which all the free permits of a lock are kept, or nil if a permit is left for this waiter.
-func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*structs.Waiter) {
+func (r Reader) KeptFrom(lock *structs.Lock, waiter *structs.Waiter) (earlier []*structs.Waiter) {
 	if !lock.Short() {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (r Reader) KeptFrom(lock *structs.Lock, place *structs.Waiter) (earlier []*
 		if w == nil {
 			continue
 		}
-		if !w.Before(place) {
+		if !w.Before(waiter) {
 			break
 		}
 		earlier = append(earlier, w)

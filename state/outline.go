@@ -29,7 +29,7 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 		var children []*structs.Step
 		switch {
 		case len(steps) <= 2*outlineSteps && slices.Contains(open, step.Seq):
-			children = r.Foremost(step, max(fold, openedShown))
+			children = r.NotableChildren(step, max(fold, openedShown))
 			if step.Span() > max(fold, openedShown) {
 				folded[step.Seq] = true
 			}
@@ -37,7 +37,7 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 			folded[step.Seq] = true
 		case step.Span() > fold:
 			folded[step.Seq] = true
-			children = r.notable(step)
+			children = r.foldedChildren(step)
 		default:
 			children = r.Children(step)
 		}
@@ -54,8 +54,8 @@ func (r Reader) Outline(id structs.WorkflowID, fold int, open ...structs.Seq) (s
 	return steps, folded
 }
 
-// notable picks the few failed and running children that a folded step shows.
-func (r Reader) notable(step *structs.Step) []*structs.Step {
+// foldedChildren picks the few failed and running children that a folded step shows.
+func (r Reader) foldedChildren(step *structs.Step) []*structs.Step {
 	if step.Kind == structs.KindRetry {
 		return r.Attempts(step, foldedShown)
 	}

@@ -12,8 +12,8 @@ func (r Reader) Waiters(queue structs.Queue) iter.Seq[*structs.Waiter] {
 }
 
 // WaiterFrom returns the first waiter at or after a position in its queue, or nil.
-func (r Reader) WaiterFrom(place *structs.Waiter) *structs.Waiter {
-	return First(scan[*structs.Waiter](r, place.Queue.Key(), place.Key()))
+func (r Reader) WaiterFrom(waiter *structs.Waiter) *structs.Waiter {
+	return First(scan[*structs.Waiter](r, waiter.Queue.Key(), waiter.Key()))
 }
 
 // heads yields the first waiter of each queue whose key has the prefix.

@@ -5,9 +5,9 @@ import "github.com/weirflow/weir/structs"
 // restorePlans is an upper bound on the plans that carry a backup's parts. Each raises the index before the restored state takes over.
 const restorePlans = 1 << 20
 
-// Lifted returns a backup's state, adjusted to replace the current one. Nodes and users have seen later indexes and IDs than the backup has,
+// Rebase returns a backup's state, adjusted to replace the current one. Nodes and users have seen later indexes and IDs than the backup has,
 // so these jump ahead. Its allocations may have run since, so they are marked never to start, and scheduling is paused for the operator to look.
-func Lifted(old, current *View, now structs.Time) (*Store, error) {
+func Rebase(old, current *View, now structs.Time) (*Store, error) {
 	present, tokens := current.Cluster(), old
 	// No cluster uses up more than one number a microsecond, so the time in microseconds is above all in use. JSON's numbers hold it exactly.
 	floor := uint64(now.Std().UnixMicro())

@@ -24,8 +24,8 @@ func stateWith(t *testing.T, cluster structs.Cluster, tokens ...string) *View {
 	return store.View()
 }
 
-func lifted(t *testing.T, backup, current *View) *View {
-	store, err := Lifted(backup, current, 1)
+func rebased(t *testing.T, backup, current *View) *View {
+	store, err := Rebase(backup, current, 1)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -40,7 +40,7 @@ func TestARestoreOpensNothing(t *testing.T) {
 		return stateWith(t, structs.Cluster{Lineage: lineage, Index: index, LastWorkflow: 1}, tokens...)
 	}
 	earlier, later, foreign := used("a", 5, "admin", "revoked"), used("a", 9, "admin", "newer"), used("x", 7, "stranger")
-	moved := func(backup *View) *View { return lifted(t, backup, of("b", "temporary")) }
+	moved := func(backup *View) *View { return rebased(t, backup, of("b", "temporary")) }
 	// The tokens came from the earlier backup, and the cluster has been resumed.
 	resumed := stateWith(t, structs.Cluster{Lineage: "a b", TokensFrom: 5, LastWorkflow: 1}, "admin", "revoked")
 	for name, test := range map[string]struct {
@@ -62,7 +62,7 @@ func TestARestoreOpensNothing(t *testing.T) {
 		"of another, once resumed":          {foreign, resumed, []string{"admin", "revoked"}},
 		"with no tokens at all":             {of("a"), of("a"), nil},
 	} {
-		view := lifted(t, test.backup, test.current)
+		view := rebased(t, test.backup, test.current)
 		var got []string
 		for token := range All[*structs.Token](view.Reader) {
 			got = append(got, token.Name)
@@ -75,10 +75,10 @@ func TestARestoreOpensNothing(t *testing.T) {
 
 func TestARestoreKeepsTheFormatAndTheKey(t *testing.T) {
 	current := stateWith(t, structs.Cluster{Format: 2, KeyID: "present"})
-	if c := lifted(t, stateWith(t, structs.Cluster{}), current).Cluster(); c.Format != 2 || c.Migrating == 0 || c.KeyID != "present" {
+	if c := rebased(t, stateWith(t, structs.Cluster{}), current).Cluster(); c.Format != 2 || c.Migrating == 0 || c.KeyID != "present" {
 		t.Errorf("a backup of format 1 gave %+v", c)
 	}
-	if c := lifted(t, stateWith(t, structs.Cluster{Format: 2, KeyID: "earlier"}), current).Cluster(); c.Migrating != 0 || c.KeyID != "present" {
+	if c := rebased(t, stateWith(t, structs.Cluster{Format: 2, KeyID: "earlier"}), current).Cluster(); c.Migrating != 0 || c.KeyID != "present" {
 		t.Errorf("a backup of format 2 gave %+v", c)
 	}
 }

@@ -23,7 +23,7 @@ type Artifact struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Name string
-	Place
+	Location
 	Packing Packing
 	// SubPath, if set, is the clean path of the one part of an unpacked folder that this reference stands for.
 	SubPath string

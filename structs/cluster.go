@@ -22,9 +22,9 @@ type Cluster struct {
 	// Round is the round of the last step placed; see Workflow.Round.
 	Round uint64
 	// Placing is set when placement ran out of room in a plan and must go on in the next.
-	// Keeping is set while any node may be reserved for a large task.
-	Placing bool
-	Keeping bool `codec:"Keeping"`
+	// Reserving is set while any node may be reserved for a large task.
+	Placing   bool
+	Reserving bool `codec:"Keeping"`
 	// Admitting is set while a workflow that waits for admission may have room.
 	Admitting bool
 	// Turn is the last workflow whose cursors were served. The next pass starts after it, for fairness.

@@ -8,12 +8,12 @@ import (
 	"github.com/weirflow/weir/spec"
 )
 
-// Place is an artifact's location: the store that has its bytes, and where in that store they are.
+// Location is an artifact's location: the store that has its bytes, and where in that store they are.
 // At most one field is set. An artifact with a Key and no location stands for the KeyedArtifact with that key.
 //
 // Servers tell stores apart only through the functions in this file. A new field must be omitempty for JSON too,
 // because fingerprints and cache entries contain this struct as JSON.
-type Place struct {
+type Location struct {
 	_struct struct{} `codec:",omitempty"` //nolint:unused // read by the codec
 
 	Held *Held
@@ -36,8 +36,8 @@ type Held struct {
 }
 
 // LocationOf returns the location that a spec declares.
-func LocationOf(l *spec.ArtifactLocation) Place {
-	return Place{Raw: l.Raw, HTTP: l.HTTP, Git: l.Git, S3: l.S3}
+func LocationOf(l *spec.ArtifactLocation) Location {
+	return Location{Raw: l.Raw, HTTP: l.HTTP, Git: l.Git, S3: l.S3}
 }
 
 // ShownLocation returns the artifact's location as a spec would declare it.
@@ -63,7 +63,7 @@ type StoreAddress struct {
 var RepositoryKinds = []string{"s3"}
 
 // Address describes the location.
-func (p Place) Address() StoreAddress {
+func (p Location) Address() StoreAddress {
 	switch {
 	case p.Held != nil:
 		return StoreAddress{Kind: "held"}
@@ -80,10 +80,10 @@ func (p Place) Address() StoreAddress {
 }
 
 // Located reports whether the location names a store.
-func (p Place) Located() bool { return p != Place{} }
+func (p Location) Located() bool { return p != Location{} }
 
 // WithKey returns the location of another key in the same bucket. It leaves any store but a repository as it is.
-func (p Place) WithKey(key string) Place {
+func (p Location) WithKey(key string) Location {
 	if p.S3 != nil {
 		p.S3 = new(*p.S3)
 		p.S3.Key = key
@@ -92,7 +92,7 @@ func (p Place) WithKey(key string) Place {
 }
 
 // Join returns the location of subPath below a repository's key or a URL. It fails only if the URL is not valid.
-func (p Place) Join(subPath string) (_ Place, err error) {
+func (p Location) Join(subPath string) (_ Location, err error) {
 	if p.HTTP != nil {
 		p.HTTP = new(*p.HTTP)
 		p.HTTP.URL, err = url.JoinPath(p.HTTP.URL, subPath)
@@ -101,7 +101,7 @@ func (p Place) Join(subPath string) (_ Place, err error) {
 }
 
 // Secrets lists the entries of Secrets that the location names.
-func (p Place) Secrets() []*spec.KeyRef {
+func (p Location) Secrets() []*spec.KeyRef {
 	if p.Held != nil {
 		return nil // The usual case needs no reflection.
 	}

@@ -58,8 +58,8 @@ type Node struct {
 	// Tasks counts its live allocations, and Used is what they have reserved.
 	Tasks int
 	Used  Resources
-	// Kept, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
-	Kept *Reservation `codec:"Kept"`
+	// Reservation, if set, reserves the node for a large task, and holds back smaller tasks that would delay it.
+	Reservation *Reservation `codec:"Kept"`
 }
 
 // Supervisor is a process that runs a node's tasks. A supervisor of the first release reports only its PID.

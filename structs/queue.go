@@ -10,7 +10,7 @@ const (
 	QueueParallelism QueueKind = iota + 1
 	// QueueLock holds the waiters of one lock. A step waits in the queue of each of its locks.
 	QueueLock
-	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Place of a step that waits for locks.
+	// QueueLockSet holds the steps of a workflow that need the same locks. It is the Waiter of a step that waits for locks.
 	QueueLockSet
 	// QueuePerson holds a workflow's suspend steps.
 	QueuePerson
@@ -19,7 +19,7 @@ const (
 	// QueueAdmission holds the top steps of the workflows of the namespace that it names.
 	QueueAdmission
 	// QueueWatchers holds the steps whose hooks are tested again when something changes in its Gate, a step group or the
-	// top step. They do not wait there, so it is no step's Place.
+	// top step. They do not wait there, so it is no step's Waiter.
 	QueueWatchers
 )
 

@@ -32,7 +32,7 @@ type Span struct {
 
 // QueueSpan returns the kind of span for a step that waits in a queue. suspended says whether its workflow is suspended.
 func (s *Step) QueueSpan(suspended bool) SpanKind {
-	switch queue := s.Place.Queue; {
+	switch queue := s.Waiter.Queue; {
 	case queue.Kind.ForNode():
 		return SpanNode
 	case queue.Kind == QueueLockSet:
@@ -67,8 +67,8 @@ func (s *Step) Spans(header *Workflow) []Span {
 		wait(w)
 	}
 	switch {
-	case s.Place != nil:
-		wait(Span{Kind: s.QueueSpan(header.Suspended), From: s.Place.Since})
+	case s.Waiter != nil:
+		wait(Span{Kind: s.QueueSpan(header.Suspended), From: s.Waiter.Since})
 	case s.NotBefore != 0 || t.at == 0:
 		return t.spans // the step is in its backoff, or has not started
 	case parent && s.Listed():

@@ -22,8 +22,8 @@ const (
 
 // Wait is a step's entry in a queue, if it has one, and its earlier waits.
 type Wait struct {
-	// Place is a copy of the step's row in the waiters table, or nil if it has none.
-	Place *Waiter `codec:"Place"`
+	// Waiter is a copy of the step's row in the waiters table, or nil if it has none.
+	Waiter *Waiter `codec:"Place"`
 	// Waited lists the finished waits that took any time, and the current backoff. A retry step passes its list on to its next attempt.
 	Waited []Span
 }
@@ -43,10 +43,10 @@ func (s *Step) WaitsFor(header *Workflow) WaitReason {
 		return WaitBackoff
 	case s.ResumeAt != 0:
 		return WaitTimer
-	case header.Suspended && s.Place != nil && s.Place.Queue.Gate == TopSeq:
+	case header.Suspended && s.Waiter != nil && s.Waiter.Queue.Gate == TopSeq:
 		return WaitPerson
-	case s.Place != nil:
-		return queueReasons[s.Place.Queue.Kind]
+	case s.Waiter != nil:
+		return queueReasons[s.Waiter.Queue.Kind]
 	case s.Reset != nil && s.Open == 0:
 		return WaitReset
 	case s.Allocation != 0:

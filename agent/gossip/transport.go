@@ -99,7 +99,7 @@ func (t *ownerTransport) admit(conn net.Conn) {
 		if !errors.Is(err, sockowner.ErrNobody) && !t.warned {
 			level, t.warned = hclog.Warn, true
 		}
-		t.log.Log(level, "refused a connection to the gossip port", "from", conn.RemoteAddr(), "reason", transport.Stranger(err))
+		t.log.Log(level, "refused a connection to the gossip port", "from", conn.RemoteAddr(), "reason", transport.OtherUserError(err))
 		conn.Close()
 		return
 	}
@@ -124,7 +124,7 @@ func (t *ownerTransport) DialAddressTimeout(address memberlist.Address, timeout 
 	}
 	if err := sockowner.CheckListener(conn); err != nil {
 		conn.Close()
-		return nil, transport.Stranger(err)
+		return nil, transport.OtherUserError(err)
 	}
 	return conn, nil
 }

@@ -254,7 +254,7 @@ func TestAnAgentThatNeedsTokensServesNobodyBeforeTheFirst(t *testing.T) {
 
 func TestOnASecuredClusterBootstrapNeedsTheServerOrItsKey(t *testing.T) {
 	dir := t.TempDir()
-	config, err := servertest.Config(t), certs.Init(dir, certs.Order{Life: time.Hour})
+	config, err := servertest.Config(t), certs.Init(dir, certs.Order{Validity: time.Hour})
 	if err == nil {
 		config.Keys, err = certs.Load(filepath.Join(dir, certs.ServerDir), true)
 	}

@@ -90,7 +90,7 @@ func (s *Server) applyRestore(r *restoreRequest) error {
 
 // rebase adapts the backup so that it can replace the present state, records the request in it, and encodes it again.
 func (r *restoreRequest) rebase(present *state.View, now structs.Time) ([]byte, error) {
-	rebased, err := state.Lifted(r.backup, present, now)
+	rebased, err := state.Rebase(r.backup, present, now)
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ const password = "correct-horse-battery"
 // newTLSFolder makes a server's folder, with the gossip keys of some earlier ones.
 func newTLSFolder(t *testing.T, earlier ...string) string {
 	dir := t.TempDir()
-	must(t, certs.Init(dir, certs.Order{Life: time.Hour}))
+	must(t, certs.Init(dir, certs.Order{Validity: time.Hour}))
 	dir = filepath.Join(dir, certs.ServerDir)
 	var lines []byte
 	for _, folder := range earlier {

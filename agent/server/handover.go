@@ -75,7 +75,7 @@ func (s *Server) Transfer(ctx context.Context, server string) (*msg.Member, erro
 		// An earlier try of this same request may be under way, so the caller should try again.
 		return nil, msg.Elsewheref("handing over to %s: %v", successor.Name, err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
+	ctx, cancel := context.WithTimeout(ctx, transport.RetryWindow)
 	defer cancel()
 	for ctx.Err() == nil {
 		leader := s.router.current()

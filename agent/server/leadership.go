@@ -117,7 +117,7 @@ func (s *Server) prepareState() error {
 	}
 	cluster.Raise(fsm.FormatVersion)
 	cluster.KeyID = s.config.keys().Data.ID()
-	if s.Blank() {
+	if s.HasNoState() {
 		cluster.Lineage = structs.Lineage(s.cluster.ClusterID())
 	}
 	if cluster != *view.Cluster() {

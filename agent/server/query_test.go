@@ -366,7 +366,7 @@ func TestWaitsEnd(t *testing.T) {
 		"disconnect":      {cause: func(s scene) { s.disconnect() }, want: func(a answer) bool { return errors.Is(a.err, context.Canceled) }},
 		"shutdown":        {cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(msg.CodeUnavailable)},
 		"stale, shutdown": {options: msg.QueryOptions{Stale: true}, cause: func(s scene) { must(s.T, s.Shutdown()) }, want: code(msg.CodeUnavailable)},
-		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(msg.CodeUnavailable), after: transport.Hold},
+		"lost leadership": {cause: func(s scene) { depose(s.Cluster) }, want: code(msg.CodeUnavailable), after: transport.RetryWindow},
 		"stale, lost leadership": {
 			options: msg.QueryOptions{Stale: true}, cause: func(s scene) { depose(s.Cluster) }, want: succeeds, after: limits.DefaultQueryWait,
 		},

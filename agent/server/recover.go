@@ -60,7 +60,7 @@ func Recover(dataDir, tlsDir string, dryRun bool) (found Recovery, err error) {
 	if dryRun {
 		return found, nil
 	}
-	rebased, err := state.Lifted(view, view, structs.TimeOf(time.Now()))
+	rebased, err := state.Rebase(view, view, structs.TimeOf(time.Now()))
 	if err != nil {
 		return found, err
 	}

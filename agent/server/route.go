@@ -113,13 +113,13 @@ func (s *Server) watchLeader() {
 // Route implements rpc.Leader.
 func (s *Server) Route() rpc.Route {
 	leader := s.router.current()
-	route := rpc.Route{Serving: leader.serves(), Life: leader.ctx}
+	route := rpc.Route{Serving: leader.serves(), Ctx: leader.ctx}
 	if leader.id != "" && leader.id != s.cluster.ID() {
 		route.Leader = s.cluster.Caller(leader.id, leader.address)
 	}
 	if !route.Serving && route.Leader == nil {
 		if err := s.storage.WriteError(); err != nil {
-			route.Trouble = fmt.Errorf("this server cannot write its log: %w", err)
+			route.Err = fmt.Errorf("this server cannot write its log: %w", err)
 		}
 	}
 	return route
@@ -133,7 +133,7 @@ func (s *Server) AwaitLeader(ctx context.Context) error {
 			return nil
 		}
 		select {
-		case <-route.Life.Done():
+		case <-route.Ctx.Done():
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-s.ctx.Done():
@@ -150,8 +150,8 @@ func (s *Server) Health() error {
 	switch route := s.Route(); {
 	case route.Serving || route.Leader != nil:
 		return nil
-	case route.Trouble != nil:
-		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Trouble)
+	case route.Err != nil:
+		return msg.Errorf(msg.CodeUnavailable, "%v, and %v", errNoLeader, route.Err)
 	}
 	return cmp.Or(s.cluster.JoinError(), error(errNoLeader))
 }

@@ -49,7 +49,7 @@ func (s *Server) Status() *msg.ServerStatus {
 	return status
 }
 
-// Blank reports whether the server has yet to get any of its cluster's state.
-func (s *Server) Blank() bool {
+// HasNoState reports whether the server has yet to get any of its cluster's state.
+func (s *Server) HasNoState() bool {
 	return s.config.Gossip != nil && s.store.View().Cluster().Lineage == ""
 }

@@ -26,7 +26,7 @@ func (s *Server) ConfirmTokenless(ctx context.Context) error {
 	if s.holdsTokenlessLease() {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, transport.Hold)
+	ctx, cancel := context.WithTimeout(ctx, transport.RetryWindow)
 	defer cancel()
 	for ctx.Err() == nil {
 		switch err := s.renewWithLeader(ctx); {
@@ -58,7 +58,7 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 	asked := time.Now()
 	if route := s.Route(); route.Leader != nil {
 		ctx = transport.WithOrigin(ctx, transport.Origin{User: &transport.User{}, Forwarded: true, Held: true})
-		err = transport.CallWhile(ctx, route.Life, route.Leader, string(transport.TokenAccess), &msg.AccessRequest{}, &msg.TokenReply{})
+		err = transport.CallWhile(ctx, route.Ctx, route.Leader, string(transport.TokenAccess), &msg.AccessRequest{}, &msg.TokenReply{})
 	} else {
 		_, err = s.Confirm(ctx)
 	}
@@ -75,7 +75,7 @@ func (s *Server) renewWithLeader(ctx context.Context) (err error) {
 // renewTokenlessLease runs until the server has the first token.
 func (s *Server) renewTokenlessLease() {
 	for !s.config.NeedsToken && !s.store.View().Cluster().Tokens {
-		leaderChanged := s.Route().Life.Done()
+		leaderChanged := s.Route().Ctx.Done()
 		ctx, cancel := context.WithTimeout(s.ctx, tokenlessRenewal)
 		err := s.renewWithLeader(ctx)
 		cancel()

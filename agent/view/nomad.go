@@ -42,7 +42,7 @@ type NomadTaskState struct {
 func JobAllocation(w *structs.Workflow, s *structs.Step) NomadAllocation {
 	inJob, ok := nomad.Locate(s.Path)
 	if !ok {
-		inJob = nomad.Place{Group: program.TemplateName(s.Template), Index: s.Position, Task: program.TemplateName(s.Template)}
+		inJob = nomad.TaskRef{Group: program.TemplateName(s.Template), Index: s.Position, Task: program.TemplateName(s.Template)}
 	}
 	desired := "run"
 	if w.Shutdown != "" || s.Cut {

@@ -55,7 +55,7 @@ func gitServer(t *testing.T) (dir, url string) {
 }
 
 func gitInput(source spec.GitArtifact) *structs.ArtifactInput {
-	return input(structs.Artifact{Place: structs.Place{Git: &source}})
+	return input(structs.Artifact{Location: structs.Location{Git: &source}})
 }
 
 func TestGitChecksOut(t *testing.T) {

@@ -51,11 +51,11 @@ func TestHTTPStoresAndLoads(t *testing.T) {
 	})
 	at := func(path string) structs.Artifact {
 		auth := &spec.HTTPAuth{BasicAuth: &spec.BasicAuth{UsernameSecret: userRef, PasswordSecret: passwordRef}}
-		return structs.Artifact{Place: structs.Place{HTTP: &spec.HTTPArtifact{URL: url + path, Headers: []spec.Header{{Name: "X-Team", Value: "a"}}, Auth: auth}}}
+		return structs.Artifact{Location: structs.Location{HTTP: &spec.HTTPArtifact{URL: url + path, Headers: []spec.Header{{Name: "X-Team", Value: "a"}}, Auth: auth}}}
 	}
 	s := Open(t.TempDir())
 	saved := must(s.Save(t.Context(), &structs.ArtifactOutput{Artifact: at("/d/out"), Credentials: secrets}, tarball("d/", "d/a=1")))
-	for _, a := range []structs.Artifact{saved, at("/moved"), {Place: must(at("/d").Join("out"))}} {
+	for _, a := range []structs.Artifact{saved, at("/moved"), {Location: must(at("/d").Join("out"))}} {
 		wantLoad(t, s, input(a), "in/", "in/a=1")
 	}
 	_, err := s.Save(t.Context(), &structs.ArtifactOutput{Artifact: at("/moved"), Credentials: secrets}, tarball("a=1"))
@@ -83,7 +83,7 @@ func TestHTTPGetsAnOAuth2Token(t *testing.T) {
 			must(io.WriteString(w, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")))
 		}
 	})
-	in := input(structs.Artifact{Place: structs.Place{HTTP: &spec.HTTPArtifact{URL: url, Auth: &spec.HTTPAuth{OAuth2: &spec.OAuth2{
+	in := input(structs.Artifact{Location: structs.Location{HTTP: &spec.HTTPArtifact{URL: url, Auth: &spec.HTTPAuth{OAuth2: &spec.OAuth2{
 		ClientIDSecret: userRef, ClientSecretSecret: passwordRef, TokenURLSecret: &spec.KeyRef{Name: "s", Key: "url"},
 		Scopes: []string{"read"}, EndpointParams: []spec.EndpointParam{{Key: "audience", Value: "files"}},
 	}}}}})

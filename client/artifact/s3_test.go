@@ -109,7 +109,7 @@ func seaweedS3(t *testing.T) *objectStore {
 func (o *objectStore) at(key string) structs.Artifact {
 	source := o.source
 	source.Key = key
-	return structs.Artifact{Place: structs.Place{S3: &source}}
+	return structs.Artifact{Location: structs.Location{S3: &source}}
 }
 
 func (o *objectStore) save(key string, packing structs.Packing, tarball io.Reader) (structs.Artifact, error) {
@@ -182,8 +182,8 @@ func exerciseS3(t *testing.T, o *objectStore) {
 		check(UnpackAt(o.read(a), dir+"/in"))
 		wantTree(t, dir, entries...)
 	}
-	wantLoad(t, o.Store, o.input(structs.Artifact{Place: must(folder.Join("d"))}), "in/", "in/b=2")
-	wantLoad(t, o.Store, o.input(structs.Artifact{Place: must(folder.Join("d/b"))}), "in=2")
+	wantLoad(t, o.Store, o.input(structs.Artifact{Location: must(folder.Join("d"))}), "in/", "in/b=2")
+	wantLoad(t, o.Store, o.input(structs.Artifact{Location: must(folder.Join("d/b"))}), "in=2")
 	optional := o.input(o.at("work/i"))
 	optional.Optional = true
 	wantLoad(t, o.Store, optional)

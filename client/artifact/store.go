@@ -45,7 +45,7 @@ type Store struct {
 
 // Open returns the Store in a client's data folder. It touches nothing until it is used.
 func Open(clientDataDir string) *Store {
-	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactPatience}
+	return &Store{dir: filepath.Join(clientDataDir, "artifacts"), timeout: msg.ArtifactTimeout}
 }
 
 // openBackend opens the store at the location of the request's artifact.

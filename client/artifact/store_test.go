@@ -77,12 +77,12 @@ func wantError(t *testing.T, err error, want string) {
 }
 
 func heldOutput(name string, packing structs.Packing) *structs.ArtifactOutput {
-	location := structs.Place{Held: &structs.Held{Node: "maker", Allocation: 7, Name: name}}
-	return &structs.ArtifactOutput{Artifact: structs.Artifact{Name: name, Place: location, Packing: packing}}
+	location := structs.Location{Held: &structs.Held{Node: "maker", Allocation: 7, Name: name}}
+	return &structs.ArtifactOutput{Artifact: structs.Artifact{Name: name, Location: location, Packing: packing}}
 }
 
 func raw(data string, packing structs.Packing) structs.Artifact {
-	return structs.Artifact{Place: structs.Place{Raw: &spec.RawArtifact{Data: data}}, Packing: packing}
+	return structs.Artifact{Location: structs.Location{Raw: &spec.RawArtifact{Data: data}}, Packing: packing}
 }
 
 func input(a structs.Artifact) *structs.ArtifactInput {
@@ -169,7 +169,7 @@ func rootAt(t *testing.T, dir string) *os.Root {
 }
 
 func TestEveryKindOfLocationHasABackend(t *testing.T) {
-	for field := range reflect.TypeFor[structs.Place]().Fields() {
+	for field := range reflect.TypeFor[structs.Location]().Fields() {
 		if field.IsExported() && backends[strings.ToLower(field.Name)] == nil {
 			t.Errorf("backends has no line for %s", field.Name)
 		}

@@ -16,7 +16,7 @@ func opened[T io.Closer](t testing.TB, asStranger bool, open func() (T, error)) 
 	t.Helper()
 	if asStranger {
 		plain := open
-		open = func() (T, error) { return testenv.AsStranger(t, plain) }
+		open = func() (T, error) { return testenv.AsOtherUser(t, plain) }
 	}
 	socket, err := open()
 	if err != nil {

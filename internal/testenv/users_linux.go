@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Stranger is the ID of a user that is neither root nor the test's own.
-const Stranger = 65534
+// OtherUser is the ID of a user that is neither root nor the test's own.
+const OtherUser = 65534
 
 // NeedsRoot calls Lacks unless the test runs as root, which it needs to act as another user.
 func NeedsRoot(t testing.TB) {
@@ -20,13 +20,13 @@ func NeedsRoot(t testing.TB) {
 	}
 }
 
-// AsStranger calls f on a thread whose files and sockets belong to Stranger. Goroutines that f starts are not affected.
-func AsStranger[T any](t testing.TB, f func() (T, error)) (result T, err error) {
+// AsOtherUser calls f on a thread whose files and sockets belong to OtherUser. Goroutines that f starts are not affected.
+func AsOtherUser[T any](t testing.TB, f func() (T, error)) (result T, err error) {
 	t.Helper()
 	NeedsRoot(t)
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if err := unix.Setfsuid(Stranger); err != nil {
+	if err := unix.Setfsuid(OtherUser); err != nil {
 		t.Fatal(err)
 	}
 	defer unix.Setfsuid(0) //nolint:errcheck // root may always switch back

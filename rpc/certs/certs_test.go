@@ -18,7 +18,7 @@ func must(t *testing.T, err error) {
 
 func newCA(t *testing.T) string {
 	dir := t.TempDir()
-	must(t, Init(dir, Order{ServerHosts: []string{"s1.example", "192.0.2.1"}, Life: time.Hour}))
+	must(t, Init(dir, Order{ServerHosts: []string{"s1.example", "192.0.2.1"}, Validity: time.Hour}))
 	return dir
 }
 
@@ -26,7 +26,7 @@ func TestRenewKeepsTheCATheGossipKeyAndTheHosts(t *testing.T) {
 	dir := newCA(t)
 	old, err := Load(filepath.Join(dir, ServerDir), true)
 	must(t, err)
-	must(t, Renew(dir, Order{ServerHosts: []string{"s2.example"}, Life: 48 * time.Hour}))
+	must(t, Renew(dir, Order{ServerHosts: []string{"s2.example"}, Validity: 48 * time.Hour}))
 	renewed, err := Load(filepath.Join(dir, ServerDir), true)
 	must(t, err)
 	if !renewed.ca.Equal(old.ca) || !bytes.Equal(renewed.Gossip, old.Gossip) || !renewed.Expires().After(old.Expires()) {
@@ -51,10 +51,10 @@ func TestRefusals(t *testing.T) {
 		return err
 	}
 	for want, err := range map[string]error{
-		"would lock out":          Init(other, Order{Life: time.Hour}),
-		"tell servers from":       Init(t.TempDir(), Order{ClientHosts: []string{"*.weir"}, Life: time.Hour}),
-		"neither a host's name":   Init(t.TempDir(), Order{ServerHosts: []string{"s1:2746"}, Life: time.Hour}),
-		"`weir tls init` made":    Renew(t.TempDir(), Order{Life: time.Hour}),
+		"would lock out":          Init(other, Order{Validity: time.Hour}),
+		"tell servers from":       Init(t.TempDir(), Order{ClientHosts: []string{"*.weir"}, Validity: time.Hour}),
+		"neither a host's name":   Init(t.TempDir(), Order{ServerHosts: []string{"s1:2746"}, Validity: time.Hour}),
+		"`weir tls init` made":    Renew(t.TempDir(), Order{Validity: time.Hour}),
 		"it is the CA's":          load(other, true),
 		"is not a server's":       load(filepath.Join(dir, ClientDir), true),
 		"is not valid under":      load(filepath.Join(other, ClientDir), false),

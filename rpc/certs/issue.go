@@ -46,8 +46,8 @@ var (
 type Order struct {
 	// ServerHosts and ClientHosts are the names and addresses at which users reach the HTTP API, besides loopback.
 	ServerHosts, ClientHosts []string
-	// Life is how long the certificates are valid.
-	Life time.Duration
+	// Validity is how long the certificates are valid.
+	Validity time.Duration
 }
 
 func (o Order) check() error {
@@ -59,7 +59,7 @@ func (o Order) check() error {
 			return fmt.Errorf("%q is not allowed: names that end in .weir tell servers from clients", host)
 		}
 	}
-	if o.Life <= 0 {
+	if o.Validity <= 0 {
 		return errors.New("a certificate must be valid for some time")
 	}
 	return nil
@@ -104,8 +104,8 @@ func Renew(dir string, o Order) error {
 		return fmt.Errorf("%s is not a folder that `weir tls init` made: %w", dir, err)
 	}
 	return errors.Join(
-		issue(&ca, filepath.Join(dir, ServerDir), ServerName, o.ServerHosts, o.Life),
-		issue(&ca, filepath.Join(dir, ClientDir), ClientName, o.ClientHosts, o.Life))
+		issue(&ca, filepath.Join(dir, ServerDir), ServerName, o.ServerHosts, o.Validity),
+		issue(&ca, filepath.Join(dir, ClientDir), ClientName, o.ClientHosts, o.Validity))
 }
 
 // issue writes an agent's folder: its certificate, its key, and a copy of the CA's certificate.

@@ -70,8 +70,8 @@ func IDOf(key string) string {
 // welcome is the server's answer to a Hello. Refusal is empty if the dialer is accepted.
 type welcome struct{ Refusal string }
 
-// Stranger explains why another agent is refused after it has failed a check of package sockowner.
-func Stranger(cause error) error {
+// OtherUserError explains why another agent is refused after it has failed a check of package sockowner.
+func OtherUserError(cause error) error {
 	return fmt.Errorf("without TLS an agent talks only to those of its own user and of root, but %w; "+
 		"run the agents as one user, or give each -tls-dir or -insecure", cause)
 }
@@ -87,7 +87,7 @@ func Dial(ctx context.Context, address string, keys *certs.Keys, check func(net.
 	if check != nil {
 		if err := check(raw); err != nil {
 			raw.Close()
-			return nil, fmt.Errorf("connecting to %s: %w", address, Stranger(err))
+			return nil, fmt.Errorf("connecting to %s: %w", address, OtherUserError(err))
 		}
 	}
 	disarm := context.AfterFunc(ctx, func() { raw.Close() })

@@ -132,15 +132,15 @@ func (c nodeCaller) Call(ctx context.Context, method string, request, reply any)
 }
 
 const (
-	// Hold is how long a call is retried while no server can serve it. That covers an election.
-	Hold = 5 * time.Second
+	// RetryWindow is how long a call is retried while no server can serve it. That covers an election.
+	RetryWindow = 5 * time.Second
 	// retryPause is the wait between two tries while the route stays the same.
 	retryPause = 50 * time.Millisecond
 )
 
-// Persist calls try until it is not refused as Elsewhere, and gives up once nobody has served it for the time of Hold. try
+// Retry calls try until it is not refused as Elsewhere, and gives up once nobody has served it for RetryWindow. try
 // also returns a channel that closes when the route changes, which ends the pause before the next try.
-func Persist(ctx context.Context, try func(context.Context) (changed <-chan struct{}, err error)) error {
+func Retry(ctx context.Context, try func(context.Context) (changed <-chan struct{}, err error)) error {
 	origin, began := OriginOf(ctx), time.Now()
 	if origin.Held {
 		_, err := try(ctx)
@@ -154,7 +154,7 @@ func Persist(ctx context.Context, try func(context.Context) (changed <-chan stru
 		}
 		// An interrupted query was being served until now, so its time for retries starts again.
 		if refusal, _ := errors.AsType[*msg.Error](err); giveUp.IsZero() || refusal.Cut {
-			giveUp = time.Now().Add(Hold)
+			giveUp = time.Now().Add(RetryWindow)
 		}
 		if time.Now().After(giveUp) {
 			return msg.Errorf(msg.CodeUnavailable, "%v", err)

@@ -122,7 +122,7 @@ func (s *Servers) Health() error { return s.route.Load().err }
 
 func (s *Servers) Call(ctx context.Context, method string, request, reply any) error {
 	_, reads := request.(msg.Query)
-	return Persist(ctx, func(ctx context.Context) (changed <-chan struct{}, err error) {
+	return Retry(ctx, func(ctx context.Context) (changed <-chan struct{}, err error) {
 		r := s.route.Load()
 		switch {
 		case r.address == "":

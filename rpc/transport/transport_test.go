@@ -146,7 +146,7 @@ func TestPersist(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		began, tries := time.Now(), 0
 		var waited time.Duration
-		err := Persist(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {
+		err := Retry(t.Context(), func(ctx context.Context) (<-chan struct{}, error) {
 			// These tries are parked and cut off, and after each the hold starts anew.
 			tries++
 			if time.Since(began) < time.Minute {
@@ -154,13 +154,13 @@ func TestPersist(t *testing.T) {
 				return nil, msg.Cutf("the leader has changed")
 			}
 			waited = OriginOf(ctx).Waited
-			return nil, Persist(ctx, func(context.Context) (<-chan struct{}, error) { return nil, msg.Elsewheref("not here") })
+			return nil, Retry(ctx, func(context.Context) (<-chan struct{}, error) { return nil, msg.Elsewheref("not here") })
 		})
-		if took := time.Since(began); msg.CodeOf(err) != msg.CodeUnavailable || msg.IsElsewhere(err) || took.Round(time.Second) != time.Minute+Hold || waited != took {
+		if took := time.Since(began); msg.CodeOf(err) != msg.CodeUnavailable || msg.IsElsewhere(err) || took.Round(time.Second) != time.Minute+RetryWindow || waited != took {
 			t.Errorf("got %v after %v, of which a try was told %v", err, took, waited)
 		}
 		tries = 0
-		_ = Persist(t.Context(), func(context.Context) (<-chan struct{}, error) {
+		_ = Retry(t.Context(), func(context.Context) (<-chan struct{}, error) {
 			tries++
 			return nil, msg.OutcomeUnknown(errors.New("cut off"))
 		})
@@ -173,7 +173,7 @@ func TestPersist(t *testing.T) {
 func TestHandshakes(t *testing.T) {
 	keysOf := func() (server, client *certs.Keys) {
 		dir := t.TempDir()
-		must(t, certs.Init(dir, certs.Order{Life: time.Hour}))
+		must(t, certs.Init(dir, certs.Order{Validity: time.Hour}))
 		server, err := certs.Load(filepath.Join(dir, certs.ServerDir), true)
 		must(t, err)
 		client, err = certs.Load(filepath.Join(dir, certs.ClientDir), false)

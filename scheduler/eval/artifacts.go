@@ -128,7 +128,7 @@ func (s *scope) artifact(declared *spec.Artifact, user *structs.Step) (*structs.
 // atLocation renders a declared artifact's own location. One that has a key but no bucket is in the default store.
 func (f *fields) atLocation(declared *spec.Artifact, user *structs.Step) structs.Artifact {
 	source := rendered(f, "location", declared.ArtifactLocation)
-	a := structs.Artifact{Place: structs.LocationOf(&source), Packing: packingOf(declared.Archive)}
+	a := structs.Artifact{Location: structs.LocationOf(&source), Packing: packingOf(declared.Archive)}
 	if address := a.Address(); address.Repository && address.Bucket == "" && f.err == nil {
 		store, err := f.defaultStore(user)
 		if err == nil {
@@ -252,7 +252,7 @@ func applySubPath(a *structs.Artifact, subPath string) error {
 	if err != nil {
 		return errors.New("the artifact's URL is not valid")
 	}
-	a.Place = location
+	a.Location = location
 	a.Folder, a.Bytes, a.SHA256 = false, 0, ""
 	if a.Key != "" {
 		a.Key = path.Join(a.Key, subPath)

@@ -62,7 +62,7 @@ func contentOf(a *structs.Artifact) string {
 	case a.SHA256 != "":
 		return a.SHA256 + "/" + a.SubPath
 	default:
-		return lang.Marshal(a.Place) + a.Key + "/" + a.SubPath
+		return lang.Marshal(a.Location) + a.Key + "/" + a.SubPath
 	}
 }
 

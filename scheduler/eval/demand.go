@@ -108,9 +108,9 @@ func (f *fields) demandText(field, text string) string {
 	return text
 }
 
-func (f *fields) failOnFlaw(field string, flaws []spec.Flaw) {
-	if len(flaws) > 0 {
-		f.fail(field, flaws[0].Err)
+func (f *fields) failOnError(field string, faults []spec.FieldError) {
+	if len(faults) > 0 {
+		f.fail(field, faults[0].Err)
 	}
 }
 
@@ -122,10 +122,10 @@ func (f *fields) validTerms(required *spec.NodeSelector) []spec.NodeSelectorTerm
 	f.fail("affinity", err)
 	for _, term := range terms {
 		for _, r := range term.MatchExpressions {
-			f.failOnFlaw("affinity", r.LabelFlaws())
+			f.failOnError("affinity", r.ValidateLabel())
 		}
 		for _, r := range term.MatchFields {
-			f.failOnFlaw("affinity", r.FieldFlaws())
+			f.failOnError("affinity", r.ValidateField())
 		}
 	}
 	return terms
@@ -133,7 +133,7 @@ func (f *fields) validTerms(required *spec.NodeSelector) []spec.NodeSelectorTerm
 
 func (f *fields) validTolerations(list []spec.Toleration) (valid []spec.Toleration) {
 	for _, t := range list {
-		f.failOnFlaw("tolerations", t.Flaws())
+		f.failOnError("tolerations", t.Validate())
 		t.TolerationSeconds = nil
 		valid = append(valid, t)
 	}

@@ -109,7 +109,7 @@ func (f *pod) projectDownwardAPI(files folder, written *scope, source *spec.Down
 	own := fields{scope: written}
 	for _, item := range source.Items {
 		item = rendered(&own, "items", item)
-		own.failOnFlaw("items", item.Flaws())
+		own.failOnError("items", item.Validate())
 		if own.err != nil {
 			break
 		}

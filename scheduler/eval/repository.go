@@ -30,7 +30,7 @@ var repositoryKinds = strings.Join(structs.RepositoryKinds, ", ")
 
 // repository is an artifact repository, as an entry of a ConfigMap describes it.
 type repository struct {
-	location    structs.Place
+	location    structs.Location
 	archiveLogs bool
 	// The entry has these two beside the bucket. They say what the keys of a task's outputs begin with.
 	KeyFormat string `json:"keyFormat"`
@@ -157,7 +157,7 @@ func checkExpanded(node *yaml.Node, size *int) error {
 // defaultStore is where a step's artifacts go unless they have a location of their own.
 type defaultStore struct {
 	// location is a bucket or a URL. If it is empty, the artifacts stay on the step's node.
-	location structs.Place
+	location structs.Location
 	// folder is what their keys begin with, before its tags are rendered. explicit is set if the template chose it.
 	folder   string
 	explicit bool
@@ -166,7 +166,7 @@ type defaultStore struct {
 // defaultStore returns the template's archiveLocation, completed by the workflow's repository.
 func (c *Context) defaultStore(s *structs.Step) (defaultStore, error) {
 	f := fields{scope: c.bodyScope(s)}
-	var own structs.Place
+	var own structs.Location
 	if declared := c.Template(s).ArchiveLocation; declared != nil {
 		own = rendered(&f, "archiveLocation", structs.LocationOf(declared))
 	}
@@ -192,7 +192,7 @@ func (d defaultStore) assign(a *structs.Artifact, key string) (err error) {
 	if a.Key == "" {
 		return errors.New("the key is empty")
 	}
-	a.Place, err = d.location.Join(a.Key)
+	a.Location, err = d.location.Join(a.Key)
 	if err != nil {
 		err = errors.New("the URL of the archiveLocation is not valid")
 	}

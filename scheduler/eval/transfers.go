@@ -27,7 +27,7 @@ func (f *fields) loads() (loads []structs.ArtifactInput) {
 		f.fail(field, f.withRemedy(err, a, f.body))
 		loads = append(loads, structs.ArtifactInput{
 			Name: a.Name, Path: path.Join("/", f.artifactPath(field, declared.Path)), Parts: parts, Optional: a.Optional,
-			Mode: declared.Mode, RecurseMode: declared.RecurseMode, Credentials: f.credentials(field, a.Place),
+			Mode: declared.Mode, RecurseMode: declared.RecurseMode, Credentials: f.credentials(field, a.Location),
 		})
 	}
 	return loads
@@ -192,7 +192,7 @@ func (f *fields) completeOutput(field string, save *structs.ArtifactOutput, file
 	if s := f.body; !save.Located() {
 		save.Held = &structs.Held{Node: s.Node, Allocation: s.Allocation, Name: save.Name, Kept: kept, Workflow: s.Workflow, Step: s.Seq}
 	}
-	save.Credentials = f.credentials(field, save.Place)
+	save.Credentials = f.credentials(field, save.Location)
 	switch {
 	case strategy == "Never":
 		save.Collect = structs.CollectNever
@@ -207,7 +207,7 @@ func (f *fields) completeOutput(field string, save *structs.ArtifactOutput, file
 	}
 }
 
-func (f *fields) credentials(field string, place structs.Place) structs.Credentials {
+func (f *fields) credentials(field string, place structs.Location) structs.Credentials {
 	credentials, err := f.Draft.Credentials(f.Header.Namespace, place)
 	f.fail(field, err)
 	return credentials

@@ -147,7 +147,7 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 		if m.SubPathExpr != "" {
 			m.SubPath = f.subPath(m, env)
 		}
-		f.failOnFlaw(field, m.Flaws())
+		f.failOnError(field, m.Validate())
 		if f.err != nil {
 			return
 		}
@@ -186,7 +186,7 @@ func (f *pod) mount(task, own *structs.Task, c container, env *environment) {
 func (f *fields) subPath(m spec.VolumeMount, env *environment) string {
 	var err error
 	m.SubPath, err = env.expand(m.SubPathExpr)
-	if err != nil || len(m.Flaws()) > 0 {
+	if err != nil || len(m.Validate()) > 0 {
 		f.fail("volumeMounts", fmt.Errorf("the subPathExpr %.80q does not give a path inside its volume", m.SubPathExpr))
 	}
 	return m.SubPath
@@ -249,7 +249,7 @@ func (s *scope) project(files folder, kind string, p *spec.Projection, mode int3
 	}
 	for _, item := range p.Items {
 		item.Key, item.Path = f.text("items", item.Key), f.text("items", item.Path)
-		f.failOnFlaw("items", item.Flaws())
+		f.failOnError("items", item.Validate())
 		if f.err != nil {
 			break
 		}

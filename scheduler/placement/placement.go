@@ -52,7 +52,7 @@ func (h *host) hasRoom(q *queue) bool {
 // so a task is placed in the same plan that made it ready or made room for it.
 func (qs *Queues) Place(ctx *planning.Context, allocate Allocator) {
 	qs.refresh(ctx.Draft.Reader)
-	if ctx.Cluster.Paused || (len(qs.order) == 0 && !ctx.Cluster.Keeping && !ctx.Cluster.Placing) {
+	if ctx.Cluster.Paused || (len(qs.order) == 0 && !ctx.Cluster.Reserving && !ctx.Cluster.Placing) {
 		return
 	}
 	p := placer{Context: ctx, Queues: qs, allocate: allocate}

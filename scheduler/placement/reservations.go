@@ -36,8 +36,8 @@ func (p *placer) loadReservations() {
 	for i := range p.hosts {
 		h := &p.hosts[i]
 		h.reservation = reservation{}
-		if h.Kept != nil && h.takesWork {
-			if q := p.byName[h.Kept.Queue]; q != nil && fit.Suits(q.demand, h.Node) {
+		if h.Reservation != nil && h.takesWork {
+			if q := p.byName[h.Reservation.Queue]; q != nil && fit.Suits(q.demand, h.Node) {
 				h.reservedFor = q
 			}
 		}
@@ -47,7 +47,7 @@ func (p *placer) loadReservations() {
 // reservedAgainst reports whether a stored reservation keeps a queue's head off a host.
 func (p *placer) reservedAgainst(h *host, q *queue) bool {
 	first := h.reservedFor
-	return first != nil && !p.Due(h.Kept.Until) && first.head.Before(q.head) && fit.Delays(q.demand, first.demand, h.Node)
+	return first != nil && !p.Due(h.Reservation.Until) && first.head.Before(q.head) && fit.Delays(q.demand, first.demand, h.Node)
 }
 
 // storeThreatenedClaim turns a claim into a reservation if q would delay the claimant by taking room on h.
@@ -114,16 +114,16 @@ func (p *placer) endReservation(q *queue) {
 // It runs only after a complete walk, so a lapse has let in every task that fitted.
 func (p *placer) reviewReservations() {
 	for i := range p.hosts {
-		if h := &p.hosts[i]; h.reservedFor == nil && h.Kept != nil {
+		if h := &p.hosts[i]; h.reservedFor == nil && h.Reservation != nil {
 			p.setReservation(h, nil, 0)
-		} else if h.reservedFor != nil && p.Due(h.Kept.Until) {
+		} else if h.reservedFor != nil && p.Due(h.Reservation.Until) {
 			p.renew(h)
 		}
 	}
-	p.Cluster.Keeping = false
+	p.Cluster.Reserving = false
 	for i := range p.hosts {
-		if kept := p.hosts[i].Kept; kept != nil {
-			p.Cluster.Keeping = true
+		if kept := p.hosts[i].Reservation; kept != nil {
+			p.Cluster.Reserving = true
 			p.WakeAt = structs.Earliest(p.WakeAt, kept.Until)
 		}
 	}
@@ -131,7 +131,7 @@ func (p *placer) reviewReservations() {
 
 // renew moves a lapsed reservation to where the tasks in its way are youngest, since what has run long tends to run on.
 func (p *placer) renew(old *host) {
-	q, lapses := old.reservedFor, old.Kept.Lapses+1
+	q, lapses := old.reservedFor, old.Reservation.Lapses+1
 	p.setReservation(old, nil, 0)
 	age := func(h *host) float64 { return -float64(p.oldestInTheWay(q, h)) } // Allocation IDs rise with time.
 	p.setReservation(p.cheapest(q, func(h *host) bool { return h.reservedFor == nil }, age), q, lapses)
@@ -153,11 +153,11 @@ func (p *placer) oldestInTheWay(q *queue, h *host) structs.AllocationID {
 // setReservation stores that a host is reserved for a queue, or for none if q is nil.
 func (p *placer) setReservation(h *host, q *queue, lapses int) {
 	node := *h.Node
-	node.Kept = nil
+	node.Reservation = nil
 	if q != nil {
-		node.Kept = &structs.Reservation{Queue: q.head.Queue, Until: p.Now.Add(firstTimeout << min(lapses, maxDoublings)), Lapses: lapses}
+		node.Reservation = &structs.Reservation{Queue: q.head.Queue, Until: p.Now.Add(firstTimeout << min(lapses, maxDoublings)), Lapses: lapses}
 	}
 	p.Draft.Put(&node)
 	h.Node, h.reservedFor = &node, q
-	p.Cluster.Keeping = true
+	p.Cluster.Reserving = true
 }

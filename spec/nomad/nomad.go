@@ -34,8 +34,8 @@ func Load(name string, data []byte) (*spec.Workflow, []textfile.Fault) {
 	return workflow, f.Faults()
 }
 
-// Place identifies one copy of a task in a job. Index counts the copies of the group from 0.
-type Place struct {
+// TaskRef identifies one copy of a task in a job. Index counts the copies of the group from 0.
+type TaskRef struct {
 	Group string
 	Index int
 	Task  string
@@ -47,13 +47,13 @@ var taskPath = sync.OnceValue(func() *regexp.Regexp {
 
 // Locate returns the task that a step runs. path is the step's name without the workflow's. ok is false if the step is not a
 // task of a job.
-func Locate(path string) (place Place, ok bool) {
+func Locate(path string) (place TaskRef, ok bool) {
 	match := taskPath().FindStringSubmatch(path)
 	if match == nil {
 		return place, false
 	}
 	index, err := strconv.Atoi(match[2])
-	return Place{Group: match[1], Index: index, Task: match[3]}, err == nil
+	return TaskRef{Group: match[1], Index: index, Task: match[3]}, err == nil
 }
 
 // file is a jobspec and the faults found in it so far.

@@ -18,7 +18,7 @@ import (
 )
 
 // start submits a job to the real scheduler and returns the tasks that it orders.
-func start(t *testing.T, job string) map[nomad.Place]*structs.Task {
+func start(t *testing.T, job string) map[nomad.TaskRef]*structs.Task {
 	t.Helper()
 	workflow, faults := nomad.Load("f", []byte(job))
 	if workflow == nil {
@@ -39,7 +39,7 @@ func start(t *testing.T, job string) map[nomad.Place]*structs.Task {
 	); err != nil {
 		t.Fatal(err)
 	}
-	tasks := map[nomad.Place]*structs.Task{}
+	tasks := map[nomad.TaskRef]*structs.Task{}
 	for _, a := range world.Allocations() {
 		path := world.View().Step(a.Workflow, a.Step).Path
 		place, ok := nomad.Locate(path)
@@ -88,11 +88,11 @@ job "night_shift" {
     }
   }
 }`)
-	got := map[nomad.Place]string{}
+	got := map[nomad.TaskRef]string{}
 	for place, task := range tasks {
 		got[place] = fmt.Sprint(task.Image, task.Command, task.Args, slices.Contains(task.Env, "SIZE=10"))
 	}
-	want := map[nomad.Place]string{
+	want := map[nomad.TaskRef]string{
 		{Group: "job", Index: 0, Task: "cut_up"}: "[split] [part-0 night_shift.job[0] 7] true",
 		{Group: "job", Index: 1, Task: "cut_up"}: "[split] [part-1 night_shift.job[1] 7] true",
 		{Group: "job", Index: 0, Task: "watch"}:  "alpine:3[true] [] false",
@@ -114,7 +114,7 @@ func TestTextReachesTheTaskAsWritten(t *testing.T) {
 		if want == "" {
 			want = written
 		}
-		task := start(t, withTask(fmt.Sprintf("driver = \"exec\"\nenv { V = %q }\nconfig {\ncommand = %[1]q\nargs = [%[1]q]\n}", written)))[nomad.Place{Group: "g", Task: "t"}]
+		task := start(t, withTask(fmt.Sprintf("driver = \"exec\"\nenv { V = %q }\nconfig {\ncommand = %[1]q\nargs = [%[1]q]\n}", written)))[nomad.TaskRef{Group: "g", Task: "t"}]
 		if task == nil || task.Command[0] != want || task.Args[0] != want || !slices.Contains(task.Env, "V="+want) {
 			t.Errorf("%s: got %+v", written, task)
 		}

@@ -27,8 +27,8 @@ func (s Set) Apply(objects []Object) (faults []error) {
 			names = append(names, t.Name, qualified(object.Metadata, t.Name))
 			if stub := s.For(object.Metadata, t.Name); stub != nil {
 				replacement := stub.replacement(t)
-				for _, flaw := range stub.checkOutputs(replacement) {
-					faults = append(faults, fmt.Errorf("%s: the stub %s %s", stub.Origin, qualified(object.Metadata, t.Name), flaw))
+				for _, fault := range stub.checkOutputs(replacement) {
+					faults = append(faults, fmt.Errorf("%s: the stub %s %s", stub.Origin, qualified(object.Metadata, t.Name), fault))
 				}
 				*t = *replacement
 			}
@@ -157,18 +157,18 @@ func (s *Stub) checkOutputs(t *spec.Template) (checkOutputs []string) {
 		maps.Copy(given, attempt.Files)
 		code, _ := ParseExitCode(attempt.ExitCode) // one with a tag may be 0
 		succeeds := code == 0 && attempt.Error == ""
-		for _, flaw := range slices.Concat(mismatches("parameter", parameters, attempt.Parameters, succeeds), mismatches("artifact", artifacts, given, succeeds)) {
+		for _, fault := range slices.Concat(mismatches("parameter", parameters, attempt.Parameters, succeeds), mismatches("artifact", artifacts, given, succeeds)) {
 			if len(s.Attempts) > 1 {
-				flaw = fmt.Sprintf("(entry %d) %s", i+1, flaw)
+				fault = fmt.Sprintf("(entry %d) %s", i+1, fault)
 			}
-			checkOutputs = append(checkOutputs, flaw)
+			checkOutputs = append(checkOutputs, fault)
 		}
 	}
 	return checkOutputs
 }
 
 // mismatches compares the given outputs of one kind with the declared ones. declared says whether each is required.
-func mismatches(kind string, declared map[string]bool, given map[string]string, succeeds bool) (flaws []string) {
+func mismatches(kind string, declared map[string]bool, given map[string]string, succeeds bool) (faults []string) {
 	names, meant := slices.Sorted(maps.Keys(declared)), map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		near, found := lang.Nearest(name, names)
@@ -180,12 +180,12 @@ func mismatches(kind string, declared map[string]bool, given map[string]string, 
 		if !found && len(names) > 0 {
 			help = "; it has " + strings.Join(names, ", ")
 		}
-		flaws = append(flaws, fmt.Sprintf("gives the %s %q, which is no output of the template%s", kind, name, help))
+		faults = append(faults, fmt.Sprintf("gives the %s %q, which is no output of the template%s", kind, name, help))
 	}
 	for _, name := range names {
 		if declared[name] && succeeds && !meant[name] {
-			flaws = append(flaws, fmt.Sprintf("succeeds without the output %s %q: add %[1]ss: {%[2]s: TEXT}", kind, name))
+			faults = append(faults, fmt.Sprintf("succeeds without the output %s %q: add %[1]ss: {%[2]s: TEXT}", kind, name))
 		}
 	}
-	return flaws
+	return faults
 }

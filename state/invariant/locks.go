@@ -62,10 +62,10 @@ func waitsIn(s *structs.Step, w *structs.Waiter) bool {
 	if w.Queue.Kind == structs.QueueWatchers {
 		return s.Hooks > 0 && !s.Phase.Finished() // a finished step has left the queue
 	}
-	if s.Place != nil && w.Queue.Kind == structs.QueueLock {
-		return slices.Contains(s.Locks, w.Queue.Name) && *s.Place.InQueueOf(w.Queue.Name) == *w
+	if s.Waiter != nil && w.Queue.Kind == structs.QueueLock {
+		return slices.Contains(s.Locks, w.Queue.Name) && *s.Waiter.InQueueOf(w.Queue.Name) == *w
 	}
-	return s.Place != nil && *s.Place == *w
+	return s.Waiter != nil && *s.Waiter == *w
 }
 
 // checkPermits checks that a step has a holder's or a waiter's row for each of its locks.
@@ -76,7 +76,7 @@ func (w *workflowChecker) checkPermits(s *structs.Step) {
 			w.breach(s, "is not among the holders of %s", lock)
 		case !s.Locked && s.Stage == structs.StageOpen:
 			w.breach(s, "runs without %s", lock)
-		case !s.Locked && s.Place != nil && !w.Has(s.Place.InQueueOf(lock)):
+		case !s.Locked && s.Waiter != nil && !w.Has(s.Waiter.InQueueOf(lock)):
 			w.breach(s, "is missing from the queue of %s", lock)
 		}
 	}

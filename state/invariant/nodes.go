@@ -106,11 +106,11 @@ func (c *checker) checkIdleRoom() {
 	}
 	reserved := map[structs.Queue]bool{}
 	for _, node := range nodes {
-		if node.Kept == nil {
+		if node.Reservation == nil {
 			continue
 		}
-		queue := node.Kept.Queue
-		if reserved[queue] || !c.Cluster().Keeping || state.First(c.Waiters(queue)) == nil || !node.TakesWork() || !fit.Suits(queue.Demand(), node) {
+		queue := node.Reservation.Queue
+		if reserved[queue] || !c.Cluster().Reserving || state.First(c.Waiters(queue)) == nil || !node.TakesWork() || !fit.Suits(queue.Demand(), node) {
 			c.breach("node %s is kept for a task that has no use for it", node.Name)
 		}
 		reserved[queue] = true
@@ -118,9 +118,9 @@ func (c *checker) checkIdleRoom() {
 }
 
 func (c *checker) keptFrom(node *structs.Node, waiter *structs.Waiter, demand *structs.Demand) bool {
-	if node.Kept == nil {
+	if node.Reservation == nil {
 		return false
 	}
-	first := state.First(c.Waiters(node.Kept.Queue))
+	first := state.First(c.Waiters(node.Reservation.Queue))
 	return first != nil && first.Before(waiter) && fit.Delays(demand, first.Queue.Demand(), node)
 }

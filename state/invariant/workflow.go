@@ -158,10 +158,10 @@ func (w *workflowChecker) checkUnder(s *structs.Step) {
 	if s.Stage == structs.StageBlocked {
 		w.blocked[s.Parent]++
 	}
-	if s.Hidden && s.Place != nil {
+	if s.Hidden && s.Waiter != nil {
 		counted.Held++
 	}
-	if in := s.CountedIn(func(seq structs.Seq) *structs.Step { return w.steps[seq] }); in != 0 && s.Place != nil {
+	if in := s.CountedIn(func(seq structs.Seq) *structs.Step { return w.steps[seq] }); in != 0 && s.Waiter != nil {
 		w.counted[in].Queued++
 	}
 	if s.BoundarySlot {
@@ -197,10 +197,10 @@ func (w *workflowChecker) checkHoldings(s *structs.Step) {
 	if s.Phase.Finished() != (s.Stage >= structs.StageClosing) {
 		w.breach(s, "is %s at stage %d", s.Phase, s.Stage)
 	}
-	if s.Phase.Finished() && (s.Holdings != structs.Holdings{} || (s.Place != nil && !s.Restarting()) || (s.WakeAt() != 0 && !s.Serving)) {
+	if s.Phase.Finished() && (s.Holdings != structs.Holdings{} || (s.Waiter != nil && !s.Restarting()) || (s.WakeAt() != 0 && !s.Serving)) {
 		w.breach(s, "is %s but still holds a slot, a lock, a place in a queue or a timer", s.Phase)
 	}
-	if s.Place != nil && !w.Has(s.Place) {
+	if s.Waiter != nil && !w.Has(s.Waiter) {
 		w.breach(s, "is missing from its queue")
 	}
 	if at := s.WakeAt(); at != 0 && !w.Has(&structs.Timer{At: at, Workflow: s.Workflow, Step: s.Seq}) {
@@ -237,7 +237,7 @@ func (w *workflowChecker) waitIsReal(s *structs.Step) bool {
 	case structs.WaitHook:
 		return s.OpenHooks > 0
 	case structs.WaitParallelism:
-		gate := w.steps[s.Place.Queue.Gate]
+		gate := w.steps[s.Waiter.Queue.Gate]
 		return !gate.HasRoom(w.header)
 	case structs.WaitBackoff, structs.WaitTimer, structs.WaitPerson, structs.WaitLock, structs.WaitNode, structs.WaitTask, structs.WaitAdmission:
 		return true // checkHoldings has found the timer, the waiter or the allocation

@@ -18,7 +18,7 @@ func (k *sketcher) drawLoop(f *figure, room int) {
 		}
 		k.addHooks(f.Inside, item, []int{k.add(f.Inside, item, step)})
 	}
-	items, next := k.Foremost(loop, room), 0
+	items, next := k.NotableChildren(loop, room), 0
 	spare := room - len(items)
 	fillUpTo := func(position int) {
 		for ; next < position && spare > 0; next, spare = next+1, spare-1 {

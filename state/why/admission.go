@@ -9,7 +9,7 @@ import (
 )
 
 // forAdmission says which parallelism keeps the workflow from starting. It names no other workflow, since the reader may have no right to see it.
-func (e *explainer) forAdmission(place *structs.Waiter) string {
+func (e *explainer) forAdmission(waiter *structs.Waiter) string {
 	var causes []string
 	for _, scope := range [...][2]string{{structs.AllNamespaces, "the cluster"}, {e.header.Namespace, "namespace " + e.header.Namespace}} {
 		if e.Full(scope[0]) {
@@ -21,8 +21,8 @@ func (e *explainer) forAdmission(place *structs.Waiter) string {
 		return "is about to start"
 	}
 	ahead := 0
-	for w := range e.Waiters(place.Queue) {
-		if !w.Before(place) {
+	for w := range e.Waiters(waiter.Queue) {
+		if !w.Before(waiter) {
 			break
 		}
 		ahead++

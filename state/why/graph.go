@@ -80,13 +80,13 @@ func (g *graph) needsOfStep(s *structs.Step) (n needs) {
 	case structs.WaitDaemon:
 		n.busy = true
 	case structs.WaitNode:
-		if scopes := g.crowders(s.Place.Queue); scopes != nil {
+		if scopes := g.crowders(s.Waiter.Queue); scopes != nil {
 			n.lists = [][]vertex{scopes}
 		} else {
-			n.busy = n.busy || (!paused && g.mayGetNode(s.Place.Queue))
+			n.busy = n.busy || (!paused && g.mayGetNode(s.Waiter.Queue))
 		}
 	case structs.WaitParallelism:
-		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Place.Queue.Gate, gate: true}}}
+		n.lists = [][]vertex{{{workflow: s.Workflow, step: s.Waiter.Queue.Gate, gate: true}}}
 	case structs.WaitAdmission:
 		g.addAdmission(&n, header)
 	case structs.WaitLock:
@@ -138,7 +138,7 @@ func (g *graph) addLocks(n *needs, header *structs.Workflow, s *structs.Step) {
 // keptFrom returns the steps for which the free permits of a lock are kept, if that holds up a step that waits for it.
 func keptFrom(r state.Reader, lock *structs.Lock, s *structs.Step) (earlier []vertex) {
 	if r.Workflow(s.Workflow).Locks == 0 {
-		for _, w := range r.KeptFrom(lock, s.Place) {
+		for _, w := range r.KeptFrom(lock, s.Waiter) {
 			earlier = append(earlier, vertex{workflow: w.Workflow, step: w.Step})
 		}
 	}
@@ -194,10 +194,10 @@ func (g *graph) cycles(steps []*structs.Step) (rings [][]vertex) {
 	sets, followed := map[structs.Queue]bool{}, map[vertex]bool{}
 	for _, s := range steps {
 		// Only check the first waiter for each set of locks, since those behind it wait for the same.
-		if s.Place == nil || s.Place.Queue.Kind != structs.QueueLockSet || sets[s.Place.Queue] || len(rings) == most {
+		if s.Waiter == nil || s.Waiter.Queue.Kind != structs.QueueLockSet || sets[s.Waiter.Queue] || len(rings) == most {
 			continue
 		}
-		sets[s.Place.Queue] = true
+		sets[s.Waiter.Queue] = true
 		if !g.deadlocked(stepVertex(s)) {
 			continue
 		}
@@ -219,8 +219,8 @@ func (g *graph) waitsForLock(v vertex) bool {
 	if !v.isStep() {
 		return false
 	}
-	place := g.Step(v.workflow, v.step).Place
-	return place != nil && place.Queue.Kind == structs.QueueLockSet
+	waiter := g.Step(v.workflow, v.step).Waiter
+	return waiter != nil && waiter.Queue.Kind == structs.QueueLockSet
 }
 
 // blocker returns something that a deadlocked vertex waits for, and that is deadlocked too.

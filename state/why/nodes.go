@@ -11,15 +11,15 @@ import (
 )
 
 // forNode says why a step in a queue for nodes has none.
-func (e *explainer) forNode(place *structs.Waiter) string {
-	demand := place.Queue.Demand()
+func (e *explainer) forNode(waiter *structs.Waiter) string {
+	demand := waiter.Queue.Demand()
 	if pin := demand.Pin; pin != nil && e.Node(pin.Node) != nil {
-		return fmt.Sprintf("must run on %s, which has its volume claim %s, and %s", pin.NodeName, pin.Claim, e.forDemand(place, demand))
+		return fmt.Sprintf("must run on %s, which has its volume claim %s, and %s", pin.NodeName, pin.Claim, e.forDemand(waiter, demand))
 	}
-	return e.forDemand(place, demand)
+	return e.forDemand(waiter, demand)
 }
 
-func (e *explainer) forDemand(place *structs.Waiter, demand *structs.Demand) string {
+func (e *explainer) forDemand(waiter *structs.Waiter, demand *structs.Demand) string {
 	nodes := state.All[*structs.Node](e.Reader)
 	var suited, open []*structs.Node
 	for node := range nodes {
@@ -41,7 +41,7 @@ func (e *explainer) forDemand(place *structs.Waiter, demand *structs.Demand) str
 	case len(open) == 0:
 		return "waits for a node: " + describeClosed(suited)
 	default:
-		return forRoom(demand, open) + e.daemonsInTheWay(demand) + e.reservations(place, demand, open)
+		return forRoom(demand, open) + e.daemonsInTheWay(demand) + e.reservations(waiter, demand, open)
 	}
 }
 
@@ -83,18 +83,18 @@ func forRoom(demand *structs.Demand, open []*structs.Node) string {
 }
 
 // reservations returns a clause for each node that is reserved for this step, or for a larger task ahead of it.
-func (e *explainer) reservations(place *structs.Waiter, demand *structs.Demand, open []*structs.Node) (text string) {
+func (e *explainer) reservations(waiter *structs.Waiter, demand *structs.Demand, open []*structs.Node) (text string) {
 	for _, node := range open {
-		if node.Kept == nil {
+		if node.Reservation == nil {
 			continue
 		}
-		switch head := state.First(e.Waiters(node.Kept.Queue)); {
+		switch head := state.First(e.Waiters(node.Reservation.Queue)); {
 		case head == nil:
 			continue
-		case *head == *place:
-			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, clock(node.Kept.Until))
-		case head.Before(place) && fit.HasRoom(demand, node):
-			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), clock(node.Kept.Until))
+		case *head == *waiter:
+			text += fmt.Sprintf("; node %s is kept for it until %s", node.Name, clock(node.Reservation.Until))
+		case head.Before(waiter) && fit.HasRoom(demand, node):
+			text += fmt.Sprintf("; node %s is kept for a larger task, %s, until %s", node.Name, e.nameOf(head.Workflow, head.Step), clock(node.Reservation.Until))
 		}
 	}
 	return text

@@ -36,11 +36,11 @@ func (e *explainer) wait(s *structs.Step, reason structs.WaitReason) msg.StepWai
 			}
 		}
 	case structs.WaitAdmission:
-		w.Text = e.forAdmission(s.Place)
+		w.Text = e.forAdmission(s.Waiter)
 	case structs.WaitParallelism:
-		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Place.Queue.Gate))
+		w.Text = "waits for " + e.slot(e.Step(s.Workflow, s.Waiter.Queue.Gate))
 	case structs.WaitNode:
-		w.Text = e.forNode(s.Place)
+		w.Text = e.forNode(s.Waiter)
 	case structs.WaitTask:
 		w.Text = e.forTask(s)
 	case structs.WaitReset:
@@ -202,9 +202,9 @@ func (e *explainer) describeCycle(ring []vertex) string {
 			continue // the lock or the slot gets the clause
 		case e.Step(v.workflow, v.step).WaitsFor(e.Workflow(v.workflow)) == structs.WaitNode:
 			clauses = append(clauses, "waits for room that is taken by a daemon of "+e.nameOf(next.workflow, next.step))
-		case e.Step(v.workflow, v.step).Place != nil:
+		case e.Step(v.workflow, v.step).Waiter != nil:
 			clauses = append(clauses, "waits for a permit that is kept for "+e.nameOf(next.workflow, next.step))
-		case e.Step(next.workflow, next.step).Place != nil:
+		case e.Step(next.workflow, next.step).Waiter != nil:
 			clauses = append(clauses, "waits for its step "+e.nameOf(next.workflow, next.step))
 		}
 	}

@@ -110,8 +110,8 @@ func (e *explainer) list(why *msg.Why, unfinished []*structs.Step) map[structs.W
 				continue
 			}
 			counts[key.reason]++
-			if s.Place != nil {
-				key.queue = s.Place.Queue
+			if s.Waiter != nil {
+				key.queue = s.Waiter.Queue
 			}
 			switch group := groups[key]; {
 			case group.listed < mostAlike && len(why.Waits) < mostWaits:

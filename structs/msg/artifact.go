@@ -27,6 +27,6 @@ type ArtifactReply struct {
 	More bool
 }
 
-// ArtifactPatience is how long a node waits for a store, or for the node that holds an input, when that does not answer.
+// ArtifactTimeout is how long a node waits for a store, or for the node that holds an input, when that does not answer.
 // The wait ends early if the other node is lost or purged.
-const ArtifactPatience = 5 * time.Minute
+const ArtifactTimeout = 5 * time.Minute

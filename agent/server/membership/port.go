@@ -73,7 +73,7 @@ func (p *port) handle(raw net.Conn, handshakes <-chan struct{}) {
 	tracked := p.track(raw)
 	conn, hello, err := transport.Accept(tracked, p.cluster.config.Keys, func(hello transport.Hello) error {
 		if err := p.checkDialer(raw); err != nil {
-			return transport.Stranger(err)
+			return transport.OtherUserError(err)
 		}
 		if hello.Protocol == transport.ProtocolNode {
 			return p.cluster.handlers.AdmitNode(hello)

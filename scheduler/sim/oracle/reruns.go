@@ -115,8 +115,8 @@ func (o *Oracle) checkWrittenStep(header *structs.Workflow, s *structs.Step) {
 		o.breach("%s has ended without setting its global outputs", o.name(s))
 	}
 	h.endedIn[s.Seq] = o.After.Cluster().Index
-	waited := s.Kind == structs.KindSuspend && old != nil && old.Place != nil && old.Place.Queue.Kind == structs.QueuePerson
-	if waited && s.Phase == structs.PhaseSucceeded && (old.ResumeAt == 0 || old.ResumeAt > o.Now) && old.Place.Ticket > h.approved {
+	waited := s.Kind == structs.KindSuspend && old != nil && old.Waiter != nil && old.Waiter.Queue.Kind == structs.QueuePerson
+	if waited && s.Phase == structs.PhaseSucceeded && (old.ResumeAt == 0 || old.ResumeAt > o.Now) && old.Waiter.Ticket > h.approved {
 		o.breach("%s has been resumed, though nobody asked for that", o.name(s))
 	}
 }

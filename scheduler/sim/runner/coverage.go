@@ -32,8 +32,8 @@ func (s *simulation) countPass(pass oracle.Pass) {
 	for _, row := range pass.Plan.Puts {
 		switch r := row.(type) {
 		case *structs.Node:
-			s.countIf("node kept", r.Kept != nil && r.Kept.Lapses == 0)
-			s.countIf("node kept after a lapse", r.Kept != nil && r.Kept.Lapses > 0)
+			s.countIf("node kept", r.Reservation != nil && r.Reservation.Lapses == 0)
+			s.countIf("node kept after a lapse", r.Reservation != nil && r.Reservation.Lapses > 0)
 		case *structs.Step:
 			s.countIf("cache hit", r.Cache != nil && r.Cache.Hit)
 			s.countIf("daemon serving", r.Serving)

@@ -193,8 +193,8 @@ func (s *simulation) checkWhy() {
 // In an idle cluster a reservation lasts only because daemons fill the node.
 func (s *simulation) awaitedReservation(view *state.View) (until structs.Time) {
 	for node := range state.All[*structs.Node](view.Reader) {
-		if node.Kept != nil && !view.Cluster().Paused {
-			until = structs.Earliest(until, node.Kept.Until)
+		if node.Reservation != nil && !view.Cluster().Paused {
+			until = structs.Earliest(until, node.Reservation.Until)
 		}
 	}
 	for header := range state.All[*structs.Workflow](view.Reader) {
@@ -253,7 +253,7 @@ func (s *simulation) isPermanent(row structs.Row) bool {
 	case *structs.Cluster:
 		return r.Usage == structs.Usage{}
 	case *structs.Node:
-		return r.Tasks == 0 && r.Used == nil && r.Kept == nil
+		return r.Tasks == 0 && r.Used == nil && r.Reservation == nil
 	case *structs.ConfigMap:
 		return true
 	case *structs.Lock:

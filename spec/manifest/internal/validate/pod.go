@@ -17,7 +17,7 @@ func checkPodSettings(s *spec.PodSettings, at position) {
 
 func checkPlacement(affinity *spec.Affinity, tolerations []spec.Toleration, owner position) {
 	for i, t := range tolerations {
-		reportFlaws(t.Flaws(), owner.Field("tolerations").Index(i))
+		reportFieldErrors(t.Validate(), owner.Field("tolerations").Index(i))
 	}
 	required := affinity.Required()
 	if required == nil {
@@ -30,10 +30,10 @@ func checkPlacement(affinity *spec.Affinity, tolerations []spec.Toleration, owne
 	for i, term := range required.NodeSelectorTerms {
 		at := at.Field("nodeSelectorTerms").Index(i)
 		for j, r := range term.MatchExpressions {
-			reportFlaws(r.LabelFlaws(), at.Field("matchExpressions").Index(j))
+			reportFieldErrors(r.ValidateLabel(), at.Field("matchExpressions").Index(j))
 		}
 		for j, r := range term.MatchFields {
-			reportFlaws(r.FieldFlaws(), at.Field("matchFields").Index(j))
+			reportFieldErrors(r.ValidateField(), at.Field("matchFields").Index(j))
 		}
 	}
 }

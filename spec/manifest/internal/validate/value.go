@@ -18,16 +18,16 @@ func unlessTagged(text string, check func(string) error) error {
 	return check(text)
 }
 
-// reportFlaws reports the flaws of an object, except those in fields that still hold tags.
-func reportFlaws(flaws []spec.Flaw, at position) {
-	for _, flaw := range flaws {
-		field := at.Field(flaw.Field)
+// reportFieldErrors reports the faults of an object, except those in fields that still hold tags.
+func reportFieldErrors(faults []spec.FieldError, at position) {
+	for _, fault := range faults {
+		field := at.Field(fault.Field)
 		tagged := false
 		for text := range field.Strings {
 			tagged = tagged || lang.HasTag(text)
 		}
 		if !tagged {
-			field.Check(flaw.Err)
+			field.Check(fault.Err)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func checkProjection(p *spec.Projection, owner position, field string) {
 func checkItems(list []spec.KeyToPath, owner position) {
 	for i, item := range list {
 		at := owner.Field("items").Index(i)
-		reportFlaws(item.Flaws(), at)
+		reportFieldErrors(item.Validate(), at)
 		checkMode(at, "mode", item.Mode)
 	}
 }
@@ -114,7 +114,7 @@ func checkMounts(list []spec.VolumeMount, owner position) {
 		at := owner.Field("volumeMounts").Index(i)
 		require(at, "a volume mount", "name", m.Name)
 		checkAtMostOne(at, "the volume mount", "subPath", "subPathExpr")
-		reportFlaws(m.Flaws(), at)
+		reportFieldErrors(m.Validate(), at)
 	}
 }
 
@@ -160,7 +160,7 @@ func checkDownwardRefs(field *spec.FieldRef, amount *spec.ResourceFieldRef, owne
 func checkDownwardFiles(p *spec.DownwardProjection, owner position) {
 	for i, item := range p.Items {
 		at := owner.Field("items").Index(i)
-		reportFlaws(item.Flaws(), at)
+		reportFieldErrors(item.Validate(), at)
 		checkMode(at, "mode", item.Mode)
 		checkExactlyOne(at, "the item", "fieldRef", "resourceFieldRef")
 		checkDownwardRefs(item.FieldRef, item.ResourceFieldRef, at)
