@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -422,7 +423,7 @@ func alive(pid int) bool {
 
 func needLinux(t testing.TB) {
 	if runtime.GOOS != "linux" {
-		t.Skip("this holds only on Linux")
+		testenv.Lacks(t, "Linux", errors.ErrUnsupported)
 	}
 }
 

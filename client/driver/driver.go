@@ -137,6 +137,12 @@ type Reattacher interface {
 	Sweep(ctx context.Context, keep func(marker string) bool) error
 }
 
+// Turn keeps this supervisor's tasks away from the host paths of a task that another supervisor runs. See Kind.SharesHostFiles.
+type Turn struct {
+	// Stop notes that the task has been told to end. Release frees the paths once it has ended, and may block for a while.
+	Stop, Release func()
+}
+
 // CommandError says why a task's command could not be run. It never quotes the command, which may hold a secret.
 type CommandError struct{ Reason string }
 
@@ -171,6 +177,10 @@ type Kind struct {
 	// FindEngine is set if a container engine starts the task's processes, and not the supervisor.
 	// It returns the address of the engine that the agent's environment leads to.
 	FindEngine func(ctx context.Context, getenv func(string) string) (address string, err error)
+	// Secrets, if set, lists the secrets in a task that only this driver can parse, so that they can be masked.
+	Secrets func(*structs.Task) []string
+	// CleanHost, if set, removes what the tasks of a dead supervisor left outside its Setup.TasksDir.
+	CleanHost func(tasksDir string) error
 	// New makes the driver, or says why it does not work here. A supervisor calls it once for each engine.
 	New func(Setup) (Driver, error)
 }

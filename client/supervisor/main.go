@@ -14,7 +14,6 @@ import (
 
 	"github.com/weirflow/weir/client/artifact"
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/process"
@@ -134,7 +133,7 @@ func open(options Options, launches int, logger hclog.Logger) (*supervisor, *net
 		finished:      make(chan struct{}),
 		collectWanted: make(chan struct{}, 1),
 		tasks:         map[structs.AllocationID]*liveTask{},
-		turns:         map[structs.AllocationID]*rawexec.Hold{},
+		turns:         map[structs.AllocationID]*driver.Turn{},
 	}
 	s.runner, err = task.NewRunner(dir, s.store, launches, logger)
 	if err != nil {

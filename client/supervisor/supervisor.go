@@ -19,7 +19,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/weirflow/weir/client/artifact"
-	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/internal/datadir"
@@ -82,7 +82,7 @@ type supervisor struct {
 	// predecessors finish the inherited allocations. turns keep new tasks from the host paths of those.
 	predecessors []*predecessor
 	inherited    map[structs.AllocationID]*inherited
-	turns        map[structs.AllocationID]*rawexec.Hold
+	turns        map[structs.AllocationID]*driver.Turn
 	// syncDue is set while a sync is scheduled, and syncFailing while the disk refuses the ledger.
 	syncDue, syncFailing bool
 	// busy counts the work that must finish before the process may exit.

@@ -10,7 +10,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/weirflow/weir/client/driver"
-	"github.com/weirflow/weir/client/driver/rawexec"
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
 	"github.com/weirflow/weir/client/logs"
@@ -76,7 +75,11 @@ func (s *supervisor) removeAbandonedFiles() {
 			resumable = append(resumable, r.Report.ID)
 		}
 	}
-	s.warnIf(rawexec.RemoveAbandonedMounts(s.dir.Tasks()), "cannot remove old mounts")
+	for _, kind := range registry.All() {
+		if kind.CleanHost != nil {
+			s.warnIf(kind.CleanHost(s.dir.Tasks()), "cannot remove old mounts")
+		}
+	}
 	s.warnIf(errors.Join(driver.Empty(s.dir.Run()), s.runner.RemoveFilesExcept(resumable)), "cannot remove old files")
 }
 

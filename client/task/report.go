@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirflow/weir/client/driver/docker"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/limits"
@@ -143,9 +143,7 @@ func (t *Task) secrets() []string {
 	}
 	secrets = append(secrets, t.outputCredentials()...)
 	for _, c := range t.containers {
-		if c.Task.Pull != nil {
-			secrets = append(secrets, docker.Passwords(c.Task.Pull.Configs)...)
-		}
+		secrets = append(secrets, registry.Secrets(c.Task)...)
 	}
 	return secrets
 }

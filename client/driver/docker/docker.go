@@ -32,6 +32,7 @@ var Kind = driver.Kind{
 	Name:       "docker",
 	Runs:       structs.Images,
 	FindEngine: Find,
+	Secrets:    pullPasswords,
 	New: func(setup driver.Setup) (driver.Driver, error) {
 		return New(Config{Host: setup.Engine, Node: setup.Owner, Dir: setup.Dir})
 	},

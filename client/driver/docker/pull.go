@@ -19,6 +19,8 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/structs"
 )
 
 // progressEvery spaces the messages about a pull, since each is a write to the cluster.
@@ -200,9 +202,12 @@ func decodeAuth(login registry.AuthConfig) (registry.AuthConfig, error) {
 	return login, nil
 }
 
-// Passwords lists what is secret in the contents of imagePullSecrets.
-func Passwords(configs []string) (passwords []string) {
-	for _, config := range configs {
+// pullPasswords lists the passwords and tokens in a task's imagePullSecrets, in every form that an error may quote.
+func pullPasswords(task *structs.Task) (passwords []string) {
+	if task.Pull == nil {
+		return nil
+	}
+	for _, config := range task.Pull.Configs {
 		entries, _ := parseConfig(config) // the pull reports a bad one
 		for _, entry := range entries {
 			login, _ := decodeAuth(entry) // the same

@@ -12,20 +12,8 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// A task's end is reported before its links are removed, which takes far less than unmountWait.
-const unmountWait, unmountPoll = 10 * time.Second, 5 * time.Millisecond
-
-// Hold is the turn of a task that another supervisor runs.
-type Hold struct {
-	driver *Driver
-	turn   *turn
-	vault  string
-	// Stop notes that the task has been told to end.
-	Stop func()
-}
-
 // Hold gives an allocation its turn at once. dir is that of the driver which runs it.
-func (d *Driver) Hold(a *structs.Allocation, dir string) *Hold {
+func (d *Driver) HoldTurn(a *structs.Allocation, tasksDir string) *driver.Turn {
 	d.mounter.countHolds(1)
 	held := &turn{owner: a.ID, workflow: a.Workflow, name: a.Task.Name, answer: make(chan error, 1)}
 	for _, path := range hostPaths(a.Task) {
@@ -36,19 +24,23 @@ func (d *Driver) Hold(a *structs.Allocation, dir string) *Hold {
 		held.daemon = serving.Done()
 	}
 	d.turns.change(func() { d.turns.give(held) })
-	return &Hold{driver: d, turn: held, vault: filepath.Join(dir, a.ID.String()+vaultSuffix), Stop: stop}
+	release := func() {
+		stop()
+		awaitRemoval(filepath.Join(tasksDir, a.ID.String()+vaultSuffix))
+		d.turns.change(func() { d.turns.leave(held) })
+		d.mounter.countHolds(-1)
+	}
+	return &driver.Turn{Stop: stop, Release: release}
 }
 
-// Release waits until the ended task's links are gone, and gives its turn back.
-func (h *Hold) Release() {
-	h.Stop()
-	for began := time.Now(); time.Since(began) < unmountWait; time.Sleep(unmountPoll) {
-		if _, err := os.Lstat(h.vault); err != nil {
-			break
+// awaitRemoval waits until a task's links are gone. A supervisor removes them just after it reports the task's end.
+func awaitRemoval(vault string) {
+	const timeout, interval = 10 * time.Second, 5 * time.Millisecond
+	for began := time.Now(); time.Since(began) < timeout; time.Sleep(interval) {
+		if _, err := os.Lstat(vault); err != nil {
+			return
 		}
 	}
-	h.driver.turns.change(func() { h.driver.turns.leave(h.turn) })
-	h.driver.mounter.countHolds(-1)
 }
 
 // hostPaths covers all the paths at which a task's containers take turns.

@@ -273,8 +273,8 @@ func removeEmpty(folders []string) {
 	}
 }
 
-// RemoveAbandonedMounts takes off the host what was mounted by a driver that kept its folders in dir, and died.
-func RemoveAbandonedMounts(dir string) (err error) {
+// removeAbandonedMounts takes off the host what was mounted by a driver that kept its folders in dir, and died.
+func removeAbandonedMounts(dir string) (err error) {
 	entries, _ := os.ReadDir(dir) // no folder, no mounts
 	var folders []string
 	for _, entry := range entries {

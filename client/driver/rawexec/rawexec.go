@@ -23,6 +23,7 @@ var Kind = driver.Kind{
 	Name:            "raw_exec",
 	Runs:            structs.HostPrograms,
 	SharesHostFiles: true,
+	CleanHost:       removeAbandonedMounts,
 	New:             func(setup driver.Setup) (driver.Driver, error) { return New(setup.TasksDir, setup.Reaper), nil },
 }
 

@@ -120,12 +120,12 @@ func (p *Pool) get(ctx context.Context, kind driver.Kind, request Request) (_ dr
 
 // HoldTurn keeps this supervisor's tasks away from the host paths of a task that the supervisor in another slot runs.
 // It returns nil if the task's driver shares no files. The name is empty if that is not known yet.
-func (p *Pool) HoldTurn(allocation *structs.Allocation, name string, slot datadir.Slot) *rawexec.Hold {
+func (p *Pool) HoldTurn(allocation *structs.Allocation, name string, slot datadir.Slot) *driver.Turn {
 	if name != "" && !Lookup(name).SharesHostFiles {
 		return nil
 	}
 	sharing, _ := p.get(context.Background(), rawexec.Kind, Request{}) // This driver always works.
-	return sharing.Driver.(*rawexec.Driver).Hold(allocation, slot.Tasks())
+	return sharing.Driver.(*rawexec.Driver).HoldTurn(allocation, slot.Tasks())
 }
 
 // Pick returns the driver that runs all of a task's containers. Placement sends no task that Pick refuses. But `weir run`

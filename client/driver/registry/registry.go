@@ -75,6 +75,16 @@ func Runs(names []string) (runs structs.Abilities) {
 	return runs
 }
 
+// Secrets lists the secrets that any driver finds in a task. They are masked whichever driver runs it.
+func Secrets(task *structs.Task) (secrets []string) {
+	for _, kind := range kinds {
+		if kind.Secrets != nil {
+			secrets = append(secrets, kind.Secrets(task)...)
+		}
+	}
+	return secrets
+}
+
 // UserNamespace returns the attributes that a supervisor must be started with to use the named drivers, or nil if it needs none.
 func UserNamespace(names []string) *syscall.SysProcAttr {
 	usable := slices.Concat(candidates(kinds, names, structs.Images), candidates(kinds, names, structs.HostPrograms))
