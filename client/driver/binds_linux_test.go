@@ -148,7 +148,7 @@ func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
 	later := driver.Bind{Host: h.volume("later"), Path: h.visible + "/later"}
 	other := h.job("true", later, driver.Bind{Host: h.volume("other"), Path: shared.Path + "/below"})
 	waiting := make(chan string, 1)
-	other.Tell = func(message string) { waiting <- message }
+	other.ReportWait = func(message string) { waiting <- message }
 	prepared := make(chan error, 1)
 	go func() {
 		sandbox, err := h.Prepare(t.Context(), other)
@@ -160,7 +160,7 @@ func TestRawExecContainersShareTheirAllocationsTurn(t *testing.T) {
 	mentions(t, <-waiting, "waiting for its turn")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancelled := h.job("true", shared)
-	cancelled.Tell = func(string) { cancel() }
+	cancelled.ReportWait = func(string) { cancel() }
 	_, err := h.Prepare(ctx, cancelled)
 	equal(t, "one that gives up waiting", errors.Is(err, context.Canceled), true)
 

@@ -48,8 +48,8 @@ type Job struct {
 	Exports []string
 	// Secrets are for a SecretHolder. They are set only if a later supervisor may resume the job.
 	Secrets []string
-	// Tell and Note may be nil. Tell takes what the job is waiting for while it is prepared, and Note what the driver cannot honour.
-	Tell, Note func(string)
+	// Prepare calls ReportWait with what the job is waiting for, and Note with anything in the task that it cannot honour.
+	ReportWait, Note func(string)
 }
 
 // Bind shows a file or a folder of the host at an absolute path.
@@ -114,15 +114,17 @@ type NetworkHolder interface {
 	HoldNetwork(id structs.AllocationID) (release func() error)
 }
 
-// Explainer is a Process that can add to its exit code once Wait has returned, as with "OOMKilled".
-type Explainer interface{ Detail() string }
+// Explainer is a Process that knows more about its end than an exit code. Explain may be called once Wait has returned.
+type Explainer interface{ Explain() Explanation }
 
-// Losable is a Process of which the driver may lose track.
-type Losable interface {
-	// Lost says, once Wait has returned, why its code is not the task's own. It is nil if it is.
-	Lost() error
-	// HasGap says, once Wait has returned, whether a part of its standard output may have been missed or repeated.
-	HasGap() bool
+// Explanation adds to a process's exit code.
+type Explanation struct {
+	// Detail is a cause to show beside the code, such as "OOMKilled".
+	Detail string
+	// Lost is set if the driver lost track of the task, so that the code is not the task's own.
+	Lost error
+	// HasGap is set if a part of the standard output may have been missed or repeated.
+	HasGap bool
 }
 
 // SecretHolder is a Sandbox that still has its job's Secrets after it is reattached. It never stores them in clear.
@@ -154,13 +156,6 @@ func AboutContainer(name, text string) string {
 		return text
 	}
 	return "container " + name + ": " + text
-}
-
-// Note tells the job's user what a driver cannot honour.
-func Note(job *Job, text string) {
-	if job.Note != nil {
-		job.Note(text)
-	}
 }
 
 // Kind declares a driver: its name, what it can do, and how to make one. Each driver's package exports its Kind,

@@ -154,8 +154,9 @@ func (h *host) job(script string, binds ...driver.Bind) *driver.Job {
 	n := jobs.Add(1)
 	return &driver.Job{
 		ID: structs.AllocationID(n), Marker: fmt.Sprint(os.Getpid(), "-", n), Path: os.Getenv("PATH"), Hidden: []string{h.data}, Binds: binds,
-		Task: &structs.Task{Name: "step", Command: []string{"sh", "-ec", script}, Env: []string{"V=" + h.visible}},
-		Note: func(note string) { h.notes = append(h.notes, note) },
+		Task:       &structs.Task{Name: "step", Command: []string{"sh", "-ec", script}, Env: []string{"V=" + h.visible}},
+		ReportWait: func(string) {},
+		Note:       func(note string) { h.notes = append(h.notes, note) },
 	}
 }
 

@@ -55,7 +55,7 @@ func TestExecExplainsAnOOMKill(t *testing.T) {
 	for script, want := range map[string]string{`exec dd if=/dev/zero of=/dev/null bs=64M count=1`: "OOMKilled", `kill -9 $$`: ""} {
 		r := limited(t, h, script, structs.Resources{"memory": 16 << 20})
 		equal(t, "the exit code", r.Wait(), 137)
-		equal(t, "the detail", r.Process.(driver.Explainer).Detail(), want)
+		equal(t, "the detail", r.Process.(driver.Explainer).Explain().Detail, want)
 	}
 }
 

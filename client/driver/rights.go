@@ -78,7 +78,7 @@ func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 		}
 	}
 	if uid != 0 && (len(added) > 0 || is(asked.Privileged, true)) {
-		Note(job, "the task does not run as root, so privileged and capabilities.add give it nothing")
+		job.Note("the task does not run as root, so privileged and capabilities.add give it nothing")
 	}
 	if a.uid != 0 && r.Dropped != 0 {
 		// A task that is not root has no capabilities to drop, and NoNew keeps it from gaining any.
@@ -124,7 +124,7 @@ func checkProfiles(name string, job *Job) error {
 		if profile.Type != "RuntimeDefault" {
 			return fmt.Errorf("the %s driver cannot honour %s", name, field)
 		}
-		Note(job, fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
+		job.Note(fmt.Sprintf("%s is RuntimeDefault, and the %s driver's default is to have none", field, name))
 		return nil
 	}
 	if options := string(asked.SELinuxOptions); options != "" && options != "{}" && options != "null" {
@@ -168,7 +168,7 @@ func (a account) checkSameUser(job *Job) error {
 	asked := job.Task.Security
 	switch {
 	case is(asked.RunAsUser, 0) && a.uid != 0:
-		Note(job, fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
+		job.Note(fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
 		return nil
 	case asked.RunAsUser != nil && *asked.RunAsUser != a.uid:
 		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, a.uid, remedy)
@@ -177,7 +177,7 @@ func (a account) checkSameUser(job *Job) error {
 	}
 	for _, group := range extraGroups(asked) {
 		if group != a.gid && !slices.Contains(a.groups, int(group)) {
-			Note(job, fmt.Sprintf("the task is not in group %d; %s", group, remedy))
+			job.Note(fmt.Sprintf("the task is not in group %d; %s", group, remedy))
 		}
 	}
 	return nil

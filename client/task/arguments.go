@@ -28,7 +28,7 @@ func (t *Task) offloadArguments(job *driver.Job) error {
 			return driver.FileError("preparing the task's files", err)
 		}
 		arguments[i] = "@" + path
-		driver.Note(job, "an argument of 128 KiB or more is passed as @ and the path of a file that holds it")
+		job.Note("an argument of 128 KiB or more is passed as @ and the path of a file that holds it")
 	}
 	spec.Command, spec.Args = words[:len(spec.Command)], words[len(spec.Command):]
 	return nil

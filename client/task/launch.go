@@ -83,12 +83,10 @@ func (t *Task) runOnce(c *container) error {
 	probing.Wait()
 	c.result = output.finish()
 	if explainer, ok := process.(driver.Explainer); ok {
-		c.state.Detail = explainer.Detail()
-	}
-	if remote, ok := process.(driver.Losable); ok {
-		c.hasGap = remote.HasGap()
-		if lost := remote.Lost(); lost != nil {
-			t.fail(c.errorAbout(lost))
+		end := explainer.Explain()
+		c.state.Detail, c.hasGap = end.Detail, end.HasGap
+		if end.Lost != nil {
+			t.fail(c.errorAbout(end.Lost))
 		}
 	}
 	return nil
@@ -146,18 +144,18 @@ func (t *Task) newJob(c *container) (*driver.Job, error) {
 	spec.Name = cmp.Or(spec.Name, t.spec.Name)
 	spec.Grace = t.spec.Grace
 	job := &driver.Job{
-		ID:        t.id,
-		Workflow:  t.workflow,
-		Task:      &spec,
-		Daemon:    t.spec.Daemon && c.Role != structs.ContainerInit,
-		Path:      driver.Getenv(t.settings.Env, "PATH"),
-		Hidden:    t.settings.Hidden,
-		Marker:    c.marker,
-		Container: c.Name,
-		Shared:    len(t.containers) > 1,
-		Binds:     binds,
-		Tell:      func(message string) { t.reportWait(c, c.about(message)) },
-		Note:      func(note string) { t.addNote(c.about(note)) },
+		ID:         t.id,
+		Workflow:   t.workflow,
+		Task:       &spec,
+		Daemon:     t.spec.Daemon && c.Role != structs.ContainerInit,
+		Path:       driver.Getenv(t.settings.Env, "PATH"),
+		Hidden:     t.settings.Hidden,
+		Marker:     c.marker,
+		Container:  c.Name,
+		Shared:     len(t.containers) > 1,
+		Binds:      binds,
+		ReportWait: func(message string) { t.reportWait(c, c.about(message)) },
+		Note:       func(note string) { t.addNote(c.about(note)) },
 	}
 	for _, input := range t.files.inputs {
 		if c == t.main || (c.Mirrors && !slices.ContainsFunc(job.Binds, func(own driver.Bind) bool { return own.Path == input.Path })) {

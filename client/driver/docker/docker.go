@@ -126,10 +126,3 @@ func (d *dockerDriver) remove(id string) error {
 	}
 	return d.failure("removing the container", err)
 }
-
-// say passes a message to a Job's Tell or Note, which may be unset.
-func say(to func(string), message string) {
-	if to != nil {
-		to(message)
-	}
-}

@@ -18,8 +18,8 @@ func TestAGapInTheEnginesLogIsKnown(t *testing.T) {
 		first.Wait()
 		later := n.reattach(job, time.Time{})
 		later.Wait()
-		if first.HasGap() || later.HasGap() != want || (!want && later.stdout() != first.stdout()) {
-			t.Errorf("%s: HasGap was %v, and is %v with %d of %d bytes", commands, first.HasGap(), later.HasGap(), len(later.stdout()), len(first.stdout()))
+		if first.Explain().HasGap || later.Explain().HasGap != want || (!want && later.stdout() != first.stdout()) {
+			t.Errorf("%s: HasGap was %v, and is %v with %d of %d bytes", commands, first.Explain().HasGap, later.Explain().HasGap, len(later.stdout()), len(first.stdout()))
 		}
 	}
 }
@@ -36,7 +36,7 @@ func TestAnOutageInMidLineIsAGap(t *testing.T) {
 	open()
 	r.await("end").Kill()
 	r.Wait()
-	if !r.HasGap() {
+	if !r.Explain().HasGap {
 		t.Errorf("%q passes for the whole output", r.stdout())
 	}
 }

@@ -81,7 +81,7 @@ func until(t *testing.T, what string, holds func() bool) {
 // shell returns a job that runs shell commands.
 func (n *node) shell(commands string) *driver.Job {
 	task := &structs.Task{Name: "the-task", Image: dockertest.Image, Command: []string{"sh", "-c"}, Args: []string{commands}}
-	return &driver.Job{ID: 1, Task: task, Path: "/the/agent", Marker: rand.Text()}
+	return &driver.Job{ID: 1, Task: task, Path: "/the/agent", Marker: rand.Text(), ReportWait: func(string) {}, Note: func(string) {}}
 }
 
 // volume gives a job a new folder of the node's at a path, and returns its place on the host.
@@ -147,7 +147,7 @@ func (r *run) ends(code int, stdout string) *run {
 	r.t.Helper()
 	until(r.t, "it ends", func() bool { return isClosed(r.ended) })
 	if got := r.Wait(); got != code || r.stdout() != stdout {
-		r.t.Fatalf("exit %d (%s), printed %.500q and %.500q; want %d and %.500q", got, r.Detail(), r.stdout(), r.stderr(), code, stdout)
+		r.t.Fatalf("exit %d (%s), printed %.500q and %.500q; want %d and %.500q", got, r.Explain().Detail, r.stdout(), r.stderr(), code, stdout)
 	}
 	return r
 }

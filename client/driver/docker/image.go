@@ -53,7 +53,7 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 	if policy == pullAlways || found == nil && policy != pullNever {
 		logins, err := credentials(pull.Configs, name)
 		if err == nil {
-			err = d.pull(ctx, name, logins, job.Tell)
+			err = d.pull(ctx, name, logins, job.ReportWait)
 		}
 		if err != nil {
 			return localImage{}, d.failure(fmt.Sprintf("cannot pull the image %q", given), err)

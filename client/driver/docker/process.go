@@ -39,11 +39,9 @@ type process struct {
 	tetherErr  error
 
 	// ended is closed once the fields below are set.
-	ended  chan struct{}
-	code   int
-	detail string
-	lost   error
-	gap    bool
+	ended       chan struct{}
+	code        int
+	explanation driver.Explanation
 }
 
 // watch follows the container to its end. attached is nil if its output is to come from the engine's log.
@@ -52,9 +50,9 @@ func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
 	go func() {
 		defer close(p.ended)
 		defer out.close()
-		p.lost = p.follow(attached)
-		if p.lost != nil {
-			p.code, p.detail = exitLost, p.lost.Error()
+		if err := p.follow(attached); err != nil {
+			p.code = exitLost
+			p.explanation = driver.Explanation{Detail: err.Error(), Lost: err, HasGap: true}
 		}
 	}()
 	return p
@@ -68,12 +66,12 @@ func (p *process) follow(attached io.ReadCloser) error {
 		fromLog := attached == nil
 		if fromLog {
 			attached, err = p.catchUp()
-			p.gap = p.gap || p.output.busy || !p.exactLog
+			p.explanation.HasGap = p.explanation.HasGap || p.output.busy || !p.exactLog
 		}
 		if err == nil {
 			silentSince = time.Time{}
 			p.output.copy(attached)
-			p.gap = p.gap || (fromLog && p.output.mayHaveRotated())
+			p.explanation.HasGap = p.explanation.HasGap || (fromLog && p.output.mayHaveRotated())
 			err = p.awaitEnd()
 		}
 		attached = nil
@@ -124,26 +122,25 @@ func (p *process) awaitEnd() error {
 	case result := <-wait.Result:
 		p.code = int(result.StatusCode)
 		if p.code != 0 {
-			p.explain()
+			p.code, p.explanation.Detail = p.diagnose(p.code)
 		}
 		return nil
 	}
 }
 
-func (p *process) explain() {
+// diagnose finds out why the container ended with a code other than 0. It returns the code to report, and any known cause.
+func (p *process) diagnose(code int) (_ int, detail string) {
 	if why := p.output.notRun(); why != "" {
-		p.code, p.detail = driver.ExitCannotRun, why
-		return
+		return driver.ExitCannotRun, why
 	}
 	found, err := p.driver.inspect(p.id)
 	switch {
-	case err != nil:
-	case found.State.OOMKilled:
-		p.detail = "OOMKilled"
-	case p.code == exitKilled && found.HostConfig.Memory > 0 && !p.killed.Load():
-		// Podman does not always notice.
-		p.detail = "killed, perhaps for exceeding its memory limit"
+	case err == nil && found.State.OOMKilled:
+		return code, "OOMKilled"
+	case err == nil && code == exitKilled && found.HostConfig.Memory > 0 && !p.killed.Load():
+		return code, "killed, perhaps for exceeding its memory limit" // Podman does not always notice an OOM kill.
 	}
+	return code, ""
 }
 
 func (p *process) Handle() string { return p.id }
@@ -169,11 +166,7 @@ func (p *process) Wait() int {
 	return p.code
 }
 
-func (p *process) Detail() string { return p.detail }
-
-func (p *process) Lost() error { return p.lost }
-
-func (p *process) HasGap() bool { return p.gap || p.lost != nil }
+func (p *process) Explain() driver.Explanation { return p.explanation }
 
 const (
 	execPollEvery = 10 * time.Millisecond

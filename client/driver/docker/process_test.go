@@ -49,7 +49,7 @@ func TestACommandThatCannotRunIsTheTasksFault(t *testing.T) {
 	for command, want := range map[string]string{"nonesuch": "not found in the image", "/etc/hosts": "permission denied"} {
 		job := n.shell("")
 		job.Task.Command = []string{command}
-		if got := n.start(job).ends(driver.ExitCannotRun, "").Detail(); got != want {
+		if got := n.start(job).ends(driver.ExitCannotRun, "").Explain().Detail; got != want {
 			t.Errorf("%s: %q, want %q", command, got, want)
 		}
 	}
@@ -79,7 +79,7 @@ func TestTerminateReachesChildrenAndKillEndsAll(t *testing.T) {
 	stubborn := n.start(n.shell(commands)).await("up")
 	stubborn.Terminate()
 	stubborn.await("child").Kill()
-	if detail := stubborn.ends(137, want).Detail(); detail != "" {
+	if detail := stubborn.ends(137, want).Explain().Detail; detail != "" {
 		t.Errorf("the detail is %q", detail)
 	}
 }
@@ -89,7 +89,7 @@ func TestLimitsApply(t *testing.T) {
 	n := newNode(t)
 	job := n.shell("cat /sys/fs/cgroup/cpu.max /sys/fs/cgroup/cpu/cpu.cfs_quota_us | cut -d' ' -f1; exec dd if=/dev/zero of=/dev/null bs=200M count=1")
 	job.Task.Limits = structs.Resources{structs.ResourceCPU: 500, structs.ResourceMemory: 32 << 20}
-	detail := n.start(job).ends(137, "50000\n").Detail()
+	detail := n.start(job).ends(137, "50000\n").Explain().Detail
 	if guessed := n.isPodman() && strings.Contains(detail, "memory limit"); detail != "OOMKilled" && !guessed {
 		t.Errorf("the detail is %q", detail)
 	}

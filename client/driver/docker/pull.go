@@ -71,7 +71,7 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 	for told := ""; ; {
 		if message := p.describe(reference.FamiliarString(name)); message != told {
 			told = message
-			say(tell, message)
+			tell(message)
 		}
 		select {
 		case <-p.over:

@@ -93,7 +93,7 @@ func TestAnImageBuiltOnTheNodeIsNotReplaced(t *testing.T) {
 	must(n.engine.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: name}))
 	defer func() { must(n.engine.ImageRemove(t.Context(), name, client.ImageRemoveOptions{})) }()
 	job := n.jobOf(name, structs.Pull{})
-	job.Tell = func(message string) { t.Errorf("the job is told %q", message) }
+	job.ReportWait = func(message string) { t.Errorf("the job is told %q", message) }
 	check(t, n.try(t.Context(), job))
 	if visits := server.visits.Load(); visits > 0 {
 		t.Errorf("the registry had %d visits", visits)
@@ -151,7 +151,7 @@ func TestTasksShareAPullAndHearOfItsProgress(t *testing.T) {
 	begin := func() (context.CancelFunc, chan error) {
 		ctx, cancel := context.WithCancel(t.Context())
 		job, messages, result := n.jobOf(server.repository, structs.Pull{}), &told{}, make(chan error, 1)
-		job.Tell = messages.add
+		job.ReportWait = messages.add
 		go func() { result <- n.try(ctx, job) }()
 		messages.await(t, "pulling the image "+server.repository+":latest: ")
 		return cancel, result

@@ -220,7 +220,7 @@ func TestATaskOutlastsAShortOutage(t *testing.T) {
 	n.awaitLogged(job, "meanwhile")
 	r.Kill()
 	link.mend()
-	check(t, r.ends(137, "meanwhile\n").Lost())
+	check(t, r.ends(137, "meanwhile\n").Explain().Lost)
 }
 
 func TestAnEngineThatGoesAwayIsNamed(t *testing.T) {
@@ -230,7 +230,7 @@ func TestAnEngineThatGoesAwayIsNamed(t *testing.T) {
 	remote.outage = time.Second
 	r := remote.abandon(n.shell("sleep 600"))
 	link.cut()
-	wantError(t, r.ends(exitLost, "").Lost(), "the container engine at "+remote.Host+" went away")
+	wantError(t, r.ends(exitLost, "").Explain().Lost, "the container engine at "+remote.Host+" went away")
 	wantError(t, r.Close(), "does not answer")
 	_, err := remote.Prepare(t.Context(), n.shell("true"))
 	wantError(t, err, "the container engine at "+remote.Host+" does not answer")

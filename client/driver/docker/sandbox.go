@@ -111,7 +111,7 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	for _, warning := range made.Warnings {
 		// This is how an engine says that it cannot apply a limit.
 		if strings.Contains(warning, "discarded") {
-			say(s.job.Note, warning)
+			s.job.Note(warning)
 		}
 	}
 	return made.ID, nil

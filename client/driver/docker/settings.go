@@ -90,7 +90,7 @@ func (s *settings) limit(limits structs.Resources, note func(string)) {
 	if memory := limits[structs.ResourceMemory]; memory > 0 {
 		if memory < leastMemory {
 			memory = leastMemory
-			say(note, "the memory limit is raised to 6Mi, the least that the engine takes")
+			note("the memory limit is raised to 6Mi, the least that the engine takes")
 		}
 		s.host.Memory, s.host.MemorySwap = memory, memory
 	}
@@ -164,10 +164,10 @@ func (s *settings) secure(security *structs.Security, imageUser string, note fun
 		s.host.SecurityOpt = append(s.host.SecurityOpt, "no-new-privileges")
 	}
 	if len(security.SELinuxOptions) > 0 {
-		say(note, "seLinuxOptions is ignored")
+		note("seLinuxOptions is ignored")
 	}
 	if security.ProcMount == "Unmasked" {
-		say(note, "procMount is ignored")
+		note("procMount is ignored")
 	}
 	return s.setProfiles(security.Identity)
 }

@@ -91,7 +91,7 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 		return nil, driver.FileError("preparing the task's files", err)
 	}
 	s.cgroup = d.cgroups.Make(job.Task.Limits, func(resource string, why error) {
-		driver.Note(job, fmt.Sprintf("the %s limit is not applied: %v", resource, why))
+		job.Note(fmt.Sprintf("the %s limit is not applied: %v", resource, why))
 	})
 	return s, nil
 }
@@ -185,11 +185,11 @@ func (p *program) Wait() int {
 	return p.code
 }
 
-func (p *program) Detail() string {
+func (p *program) Explain() (e driver.Explanation) {
 	if p.code != 0 && p.cgroup.OOMKilled() {
-		return "OOMKilled"
+		e.Detail = "OOMKilled"
 	}
-	return ""
+	return e
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {

@@ -75,11 +75,11 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 		return nil, err
 	}
 	if limits := job.Task.Limits; limits[structs.ResourceCPU] > 0 || limits[structs.ResourceMemory] > 0 {
-		driver.Note(job, "limits of CPU and memory are not applied under raw_exec")
+		job.Note("limits of CPU and memory are not applied under raw_exec")
 	}
 	for _, bind := range binds {
 		if bind.ReadOnly {
-			driver.Note(job, "raw_exec cannot make "+bind.Path+" read-only")
+			job.Note("raw_exec cannot make " + bind.Path + " read-only")
 		}
 	}
 	home := filepath.Join(d.dir, job.ID.String())

@@ -61,9 +61,7 @@ func (t *turns) take(ctx context.Context, job *driver.Job, paths []string) (give
 			}
 			return giveBack, nil
 		case reason := <-wanted.news:
-			if job.Tell != nil {
-				job.Tell(reason)
-			}
+			job.ReportWait(reason)
 		case <-ctx.Done():
 			t.change(func() { t.withdraw(wanted) })
 			return nil, ctx.Err()

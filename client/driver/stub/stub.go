@@ -162,14 +162,10 @@ func (p *process) Wait() int {
 	return 128 + int(syscall.SIGTERM)
 }
 
-// Lost makes the step an Error.
-func (p *process) Lost() error {
-	if p.Error == "" {
-		return nil
+// Explain reports a stub's error as a lost task, which makes its step an Error.
+func (p *process) Explain() (e driver.Explanation) {
+	if p.Error != "" {
+		e.Lost = errors.New(p.Error)
 	}
-	return errors.New(p.Error)
+	return e
 }
-
-func (*process) HasGap() bool { return false }
-
-var _ driver.Losable = (*process)(nil)
