@@ -56,7 +56,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 		if !answered {
 			return nil
 		}
-		chans.Discard(s.supervisorsChanged)
+		chans.Take(s.supervisorsChanged)
 		node := s.node
 		node.Drivers, node.Abilities, node.Supervisors = s.conn.Status.Drivers, s.conn.Status.Abilities, *s.supervisors.Load()
 		reply, err := callWithin(ctx, registerTimeout, transport.NodeRegister, s.servers, &msg.RegisterRequest{Node: node, Running: running})
@@ -73,7 +73,7 @@ func (s *session) register(ctx context.Context) *msg.RegisterReply {
 // serve returns when the node must register again, and reports whether the servers ever confirmed a heartbeat meanwhile.
 func (s *session) serve(ctx context.Context, reply *msg.RegisterReply) (confirmed bool) {
 	r := &registration{session: s, index: reply.Registered, settling: reply.Settling || len(reply.Stop) > 0, reconnected: make(chan struct{}, 1)}
-	chans.Discard(s.settled) // It may be left from an earlier registration.
+	chans.Take(s.settled) // It may be left from an earlier registration.
 	s.conn.Send(&proto.Orders{Settle: reply})
 	var settled <-chan struct{}
 	if r.settling {

@@ -109,7 +109,7 @@ func (s *session) receiveNews() {
 
 // survey asks what runs, once the supervisor has taken in every earlier order. One caller may ask at a time.
 func (s *session) survey(ctx context.Context) (running []structs.AllocationID, answered bool) {
-	chans.Discard(s.surveyed) // An earlier caller may have given up on its answer.
+	chans.Take(s.surveyed) // An earlier caller may have given up on its answer.
 	s.conn.Send(&proto.Orders{Survey: true})
 	select {
 	case running = <-s.surveyed:

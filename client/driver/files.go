@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -17,8 +18,11 @@ import (
 // OutputFlags open an output file without waiting for a writer, should it be a FIFO.
 const OutputFlags = os.O_RDONLY | syscall.O_NONBLOCK | syscall.O_NOCTTY | syscall.O_CLOEXEC
 
-// OnlyRegular returns the file if it is a regular one. It closes any other, since reading that might never end.
-func OnlyRegular(file *os.File) (io.ReadCloser, error) {
+// OnlyRegular takes the results of opening a file. It closes and refuses any but a regular one, since reading that might never end.
+func OnlyRegular(file *os.File, err error) (io.ReadCloser, error) {
+	if err != nil {
+		return nil, err
+	}
 	info, err := file.Stat()
 	switch {
 	case err == nil && info.Mode().IsRegular():
@@ -85,8 +89,20 @@ func RealPath(path string) string {
 	return path
 }
 
-// Duplicate returns a copy of a file's descriptor, as a child process would get, so that the caller may close its own.
-func Duplicate(file *os.File) (*os.File, error) {
+// Duplicate returns copies of the output streams, as a child process would get, which stay open when the originals are closed.
+func (s Stdio) Duplicate() (stdout, stderr *os.File, err error) {
+	stdout, err = duplicate(s.Out)
+	if err != nil {
+		return nil, nil, err
+	}
+	stderr, err = duplicate(s.Err)
+	if err != nil {
+		return nil, nil, errors.Join(err, stdout.Close())
+	}
+	return stdout, stderr, nil
+}
+
+func duplicate(file *os.File) (*os.File, error) {
 	raw, err := file.SyscallConn()
 	if err != nil {
 		return nil, err
@@ -99,4 +115,19 @@ func Duplicate(file *os.File) (*os.File, error) {
 		return nil, fmt.Errorf("opening the task's output: %w", err)
 	}
 	return os.NewFile(uintptr(copied), file.Name()), nil
+}
+
+// MaxSpares is how many unused folders a driver keeps for later tasks, since making and removing one can cost as much
+// as running a short task. It is about as many as a busy node uses at once.
+const MaxSpares = 128
+
+var stamp = time.Unix(1_000_000_000, 0)
+
+// Stamp gives a folder a modification time long past, which any change to its entries will replace.
+func Stamp(dir string) error { return os.Chtimes(dir, stamp, stamp) }
+
+// IsUntouched reports whether a folder has this mode, and the same entries as when it was stamped.
+func IsUntouched(dir string, mode fs.FileMode) bool {
+	info, err := os.Lstat(dir)
+	return err == nil && info.ModTime().Equal(stamp) && info.Mode()&^fs.ModeSetgid == fs.ModeDir|mode
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/exec"
 	"github.com/weirflow/weir/client/driver/rawexec"
+	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/internal/testenv"
 	"github.com/weirflow/weir/structs"
@@ -119,11 +120,7 @@ func newHost(t testing.TB, name string) *host {
 	t.Cleanup(func() { must(t, driver.RemoveAll(dir)) })
 	h := &host{t: t, data: dir + "/data", visible: dir + "/visible"}
 	must(t, errors.Join(os.Chmod(dir, 0o755), os.MkdirAll(h.data+"/tasks", 0o700), os.Mkdir(h.visible, 0o755)))
-	if name == rawexec.Kind.Name {
-		h.Driver = rawexec.New(h.data+"/tasks", reaper)
-		return h
-	}
-	h.Driver, err = exec.New(h.data+"/tasks", reaper)
+	h.Driver, err = registry.Lookup(name).New(driver.Setup{TasksDir: h.data + "/tasks", Reaper: reaper})
 	if err != nil {
 		testenv.Lacks(t, "the exec driver", err)
 	}

@@ -78,18 +78,22 @@ func MountError(path string, err error) error {
 	return fmt.Errorf("cannot mount %s: %w", path, err)
 }
 
-// Binds checks a job's binds, and returns them with each before those that lie inside it. Of two at one path, the later counts.
-func Binds(job *Job) ([]Bind, error) {
+// MountsAndBinds is Mounts for a job's binds too. Of two binds at one path, the later counts.
+func MountsAndBinds(job *Job) ([]structs.Mount, []Bind, error) {
+	mounts, err := Mounts(job.Task)
+	if err != nil {
+		return nil, nil, err
+	}
 	var binds []Bind
 	for _, bind := range job.Binds {
 		if !isMountable(bind.Path) {
-			return nil, MountError(bind.Path, errUnmountable)
+			return nil, nil, MountError(bind.Path, errUnmountable)
 		}
 		bind.Path = filepath.Clean(bind.Path)
 		binds = append(slices.DeleteFunc(binds, func(earlier Bind) bool { return earlier.Path == bind.Path }), bind)
 	}
 	slices.SortFunc(binds, func(a, b Bind) int { return cmp.Compare(a.Path, b.Path) })
-	return binds, nil
+	return mounts, binds, nil
 }
 
 // IsProgress reports whether a bind is that of the job's progress file.

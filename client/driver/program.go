@@ -15,14 +15,6 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// CheckCommand refuses a task that leaves its command to its image, which a driver of host programs never reads.
-func CheckCommand(name string, task *structs.Task) error {
-	if len(task.Command) > 0 || task.Script != "" {
-		return nil
-	}
-	return fmt.Errorf("the %s driver needs `command`: it runs the host's programs, so it cannot use the entrypoint of image %q", name, task.Image)
-}
-
 // Places say where a program runs. The paths are as the task sees them.
 type Places struct {
 	Dir, Home, Script string

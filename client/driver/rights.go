@@ -32,8 +32,12 @@ type account struct {
 	groups   []int
 }
 
-// RightsOf refuses a job that the driver would give more rights than it asks for, and adds a note if it gets fewer.
-func RightsOf(kind Kind, job *Job) (Rights, error) {
+// CheckProgram returns the rights with which a job can run as a program of the host. It refuses a job that has no command,
+// or that would get more rights than it asks for. It adds a note if the job gets fewer.
+func CheckProgram(kind Kind, job *Job) (Rights, error) {
+	if len(job.Task.Command) == 0 && job.Task.Script == "" {
+		return Rights{}, fmt.Errorf("the %s driver needs `command`: it runs the host's programs, so it cannot use the entrypoint of image %q", kind.Name, job.Task.Image)
+	}
 	if job.Task.Security == nil {
 		return Rights{}, nil
 	}

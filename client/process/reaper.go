@@ -15,6 +15,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 // MarkerVariable is the environment variable that marks all of a task's processes.
@@ -43,12 +45,13 @@ type Reaper struct {
 	// started wakes reap, which sleeps while there are no children.
 	started  chan struct{}
 	adopting sync.Mutex
+	// reaped is notified whenever an orphan is collected.
+	reaped chans.Broadcast
 
 	mu      sync.Mutex
 	starts  uint64        // how many trees have been started
 	trees   map[int]*Tree // by the pid of the main process, until Wait returns
 	orphans map[int]*orphan
-	reaped  chan struct{} // closed and replaced whenever an orphan is collected
 }
 
 // NewReaper makes this process the reaper of all its descendants.
@@ -60,7 +63,6 @@ func NewReaper() (*Reaper, error) {
 		started: make(chan struct{}, 1),
 		trees:   map[int]*Tree{},
 		orphans: map[int]*orphan{},
-		reaped:  make(chan struct{}),
 	}
 	go r.reap()
 	return r, nil
@@ -101,10 +103,7 @@ func (r *Reaper) fork(command Command) (*Tree, error) {
 	tree := &Tree{reaper: r, pid: pid, marker: command.Marker, number: r.starts, exited: make(chan struct{}), seen: map[identity]bool{}, tethers: map[int]tether{}}
 	r.trees[pid] = tree
 	r.mu.Unlock()
-	select {
-	case r.started <- struct{}{}:
-	default:
-	}
+	chans.Offer(r.started, struct{}{})
 	return tree, nil
 }
 
@@ -134,8 +133,7 @@ func (r *Reaper) collect(pid int, status syscall.WaitStatus) {
 		return
 	}
 	delete(r.orphans, pid)
-	close(r.reaped)
-	r.reaped = make(chan struct{})
+	r.reaped.Notify()
 }
 
 // treeOf returns the tree whose main process is the child pid, or nil if that child is an orphan.

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 const (
@@ -70,10 +72,7 @@ func (t *Tree) MayHaveStrays() bool { return t.mayHaveStrays }
 func (t *Tree) endLeftovers() {
 	var killedAt time.Time
 	for {
-		t.reaper.mu.Lock()
-		reaped := t.reaper.reaped
-		t.reaper.mu.Unlock()
-
+		reaped := t.reaper.reaped.Next()
 		signal := syscall.SIGKILL
 		if t.inGrace.Load() {
 			signal = 0
@@ -110,14 +109,7 @@ func (t *Tree) signal(signal syscall.Signal) (alive, strayLeft bool) {
 	return groupErr == nil || len(roots) > 0, strayLeft
 }
 
-func (t *Tree) hasExited() bool {
-	select {
-	case <-t.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (t *Tree) hasExited() bool { return chans.IsClosed(t.exited) }
 
 // maxTethers bounds the open files that one tree can cost.
 const maxTethers = 16

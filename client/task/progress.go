@@ -160,9 +160,5 @@ func (p *progress) open() (io.ReadCloser, error) {
 	if p.host == "" {
 		return p.sandbox.Open(p.path)
 	}
-	file, err := os.OpenFile(p.host, driver.OutputFlags, 0)
-	if err != nil {
-		return nil, err
-	}
-	return driver.OnlyRegular(file)
+	return driver.OnlyRegular(os.OpenFile(p.host, driver.OutputFlags, 0))
 }

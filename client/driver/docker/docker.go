@@ -33,26 +33,13 @@ var Kind = driver.Kind{
 	Runs:       structs.Images,
 	FindEngine: Find,
 	Secrets:    pullPasswords,
-	New: func(setup driver.Setup) (driver.Driver, error) {
-		return New(Config{Host: setup.Engine, Node: setup.Owner, Dir: setup.Dir})
-	},
-}
-
-// Config says which engine to use, and for whom.
-type Config struct {
-	// Host is as DOCKER_HOST.
-	Host string
-	// Node tells this node's containers from those of other agents on the same engine.
-	Node string
-	// Dir is the driver's alone. It lies in the node's private folder, which the engine must see at the same path.
-	// The driver changes the permissions only of binds from that folder.
-	Dir string
+	New:        New,
 }
 
 type dockerDriver struct {
-	Config
-	engine *client.Client
-	pulls  pulls
+	driver.Setup
+	api   *client.Client
+	pulls pulls
 	// uid is the agent's user.
 	uid    int
 	outage time.Duration
@@ -68,18 +55,18 @@ type dockerDriver struct {
 }
 
 // New returns a driver that is also a driver.Reattacher. It does not call the engine yet.
-func New(config Config) (driver.Driver, error) {
-	engine, err := connect(config.Host)
+func New(setup driver.Setup) (driver.Driver, error) {
+	api, err := connect(setup.Engine)
 	if err != nil {
 		return nil, err
 	}
-	config.Dir, err = filepath.Abs(config.Dir)
+	setup.Dir, err = filepath.Abs(setup.Dir)
 	if err != nil {
 		return nil, err
 	}
 	return &dockerDriver{
-		Config:   config,
-		engine:   engine,
+		Setup:    setup,
+		api:      api,
 		uid:      os.Geteuid(),
 		outage:   outageAllowed,
 		open:     map[string]bool{},
@@ -87,9 +74,11 @@ func New(config Config) (driver.Driver, error) {
 	}, nil
 }
 
-// call is the context of a request that is seen through even if the task is stopped, so that its effect is known.
-func call() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), callTimeout)
+// call makes a request about a container. Stopping the task does not cancel it, so that its effect is always known.
+func call[Options, Result any](method func(context.Context, string, Options) (Result, error), id string, options Options) (Result, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	return method(ctx, id, options)
 }
 
 func isSilence(err error) bool {
@@ -100,24 +89,20 @@ func isSilence(err error) bool {
 
 func (d *dockerDriver) failure(doing string, err error) error {
 	if isSilence(err) {
-		return fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Host)
+		return fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Engine)
 	}
 	return fmt.Errorf("%s: %s", doing, reason(err))
 }
 
 func (d *dockerDriver) inspect(id string) (container.InspectResponse, error) {
-	ctx, cancel := call()
-	defer cancel()
-	answer, err := d.engine.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
+	answer, err := call(d.api.ContainerInspect, id, client.ContainerInspectOptions{})
 	return answer.Container, err
 }
 
 // remove kills a container if need be, and removes it with the volumes that its image asked for.
 // If the engine is away it fails, and goes on trying for as long as this process lives.
 func (d *dockerDriver) remove(id string) error {
-	ctx, cancel := call()
-	defer cancel()
-	_, err := d.engine.ContainerRemove(ctx, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
+	_, err := call(d.api.ContainerRemove, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	if err == nil || errdefs.IsNotFound(err) {
 		return nil
 	}

@@ -119,17 +119,17 @@ func (d *dockerDriver) traits(ctx context.Context) (*traits, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	answer, err := d.engine.Info(ctx, client.InfoOptions{})
+	answer, err := d.api.Info(ctx, client.InfoOptions{})
 	if err != nil {
 		return nil, d.failure("asking what the engine can do", err)
 	}
-	version, err := d.engine.ServerVersion(ctx, client.ServerVersionOptions{})
+	version, err := d.api.ServerVersion(ctx, client.ServerVersionOptions{})
 	if err != nil {
 		return nil, d.failure("asking for the engine's version", err)
 	}
 	known = &traits{architecture: answer.Info.Architecture, network: "bridge"}
 	known.podman = slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
-	if _, err := d.engine.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
+	if _, err := d.api.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
 		known.network = "host"
 	} else if err != nil {
 		return nil, d.failure("asking for the engine's network", err)

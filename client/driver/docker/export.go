@@ -41,7 +41,7 @@ func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 func (s *sandbox) copyFrom(place string) (found client.CopyFromContainerResult, _ error) {
 	err := s.withoutSwaps(func() (err error) {
 		// No timeout, since an artifact may be of any size.
-		found, err = s.driver.engine.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
+		found, err = s.driver.api.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 	if base == "/" {
 		return nil, errors.New("the root of a container cannot be exported")
 	}
-	if s.engine.podman {
+	if s.info.podman {
 		return s.exportInPieces(name, base)
 	}
 	found, err := s.fetch(name)
@@ -119,7 +119,7 @@ func copyAs(to *tar.Writer, tarball io.Reader, top string, omitted []string) err
 		}
 		// The new names may not fit the old format.
 		header.Name, header.Format = rename(header.Name), tar.FormatPAX
-		if slices.ContainsFunc(omitted, func(folder string) bool { return liesIn(header.Name, folder) }) {
+		if slices.ContainsFunc(omitted, func(folder string) bool { return driver.Within(header.Name, folder) }) {
 			continue
 		}
 		if header.Typeflag == tar.TypeLink {
@@ -133,6 +133,3 @@ func copyAs(to *tar.Writer, tarball io.Reader, top string, omitted []string) err
 		}
 	}
 }
-
-// liesIn is true for the folder itself too.
-func liesIn(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }

@@ -35,7 +35,11 @@ func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) 
 	var own []driver.Bind
 	for i, files := range mounts {
 		bind := driver.Bind{Host: filepath.Join(s.folder, strconv.Itoa(i)), Path: files.Path, ReadOnly: true}
-		if err := s.driver.writeFiles(bind.Host, files, uid); err != nil {
+		err := driver.WriteMount(bind.Host, files)
+		if err == nil {
+			err = s.driver.share(bind, uid)
+		}
+		if err != nil {
 			return nil, driver.MountError(files.Path, err)
 		}
 		own = append(own, bind)
@@ -61,13 +65,6 @@ func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) 
 
 func bindMount(bind driver.Bind) mount.Mount {
 	return mount.Mount{Type: mount.TypeBind, Source: bind.Host, Target: bind.Path, ReadOnly: bind.ReadOnly}
-}
-
-func (d *dockerDriver) writeFiles(place string, files structs.Mount, uid int) error {
-	if err := driver.WriteMount(place, files); err != nil {
-		return err
-	}
-	return d.share(driver.Bind{Host: place, ReadOnly: true}, uid)
 }
 
 // makeMountPoint makes room for a bind in those of ours that it lies in, where the engine could not, as they are read-only.
@@ -196,9 +193,7 @@ func (s *sandbox) unlock(path string, locked []string) error {
 		return err
 	}
 	return s.withoutSwaps(func() error {
-		ctx, cancel := call()
-		defer cancel()
-		_, err := s.driver.engine.CopyToContainer(ctx, s.id, client.CopyToContainerOptions{DestinationPath: path, Content: &content})
+		_, err := call(s.driver.api.CopyToContainer, s.id, client.CopyToContainerOptions{DestinationPath: path, Content: &content})
 		return err
 	})
 }

@@ -14,7 +14,7 @@ func TestAGapInTheEnginesLogIsKnown(t *testing.T) {
 		"echo first; head -c 60000000 /dev/zero >&2; echo last": true,
 	} {
 		job := n.shell(commands)
-		first := n.open(n.Config).abandon(job)
+		first := n.open(n.Setup).abandon(job)
 		first.Wait()
 		later := n.reattach(job, time.Time{})
 		later.Wait()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/dockertest"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -26,7 +27,7 @@ type node struct {
 func newNode(t *testing.T) *node {
 	t.Helper()
 	host, data := dockertest.Host(t), t.TempDir()
-	n := (&node{t: t, data: data}).open(Config{Host: host, Node: rand.Text(), Dir: filepath.Join(data, "docker")})
+	n := (&node{t: t, data: data}).open(driver.Setup{Engine: host, Owner: rand.Text(), Dir: filepath.Join(data, "docker")})
 	t.Cleanup(func() {
 		if left := must(n.list(context.Background())); len(left) > 0 {
 			t.Errorf("%d containers are left", len(left))
@@ -34,13 +35,13 @@ func newNode(t *testing.T) *node {
 		if left, _ := os.ReadDir(n.Dir); len(left) > 0 {
 			t.Errorf("files are left: %v", left)
 		}
-		check(t, n.open(n.Config).Sweep(context.Background(), func(string) bool { return false }))
+		check(t, n.open(n.Setup).Sweep(context.Background(), func(string) bool { return false }))
 	})
 	return n
 }
 
 // open returns the driver of a later supervisor.
-func (n *node) open(config Config) *node {
+func (n *node) open(config driver.Setup) *node {
 	return &node{dockerDriver: must(New(config)).(*dockerDriver), t: n.t, data: n.data}
 }
 
@@ -145,7 +146,7 @@ func (r *run) await(text string) *run {
 
 func (r *run) ends(code int, stdout string) *run {
 	r.t.Helper()
-	until(r.t, "it ends", func() bool { return isClosed(r.ended) })
+	until(r.t, "it ends", func() bool { return chans.IsClosed(r.ended) })
 	if got := r.Wait(); got != code || r.stdout() != stdout {
 		r.t.Fatalf("exit %d (%s), printed %.500q and %.500q; want %d and %.500q", got, r.Explain().Detail, r.stdout(), r.stderr(), code, stdout)
 	}

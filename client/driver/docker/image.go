@@ -77,7 +77,7 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 func (d *dockerDriver) lookUp(ctx context.Context, name string) (*image.InspectResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	answer, err := d.engine.ImageInspect(ctx, name)
+	answer, err := d.api.ImageInspect(ctx, name)
 	if errdefs.IsNotFound(err) {
 		return nil, nil
 	}

@@ -24,9 +24,9 @@ type sharedNetwork struct {
 // connect gives a container its network and its host name.
 func (s *sandbox) connect(to *settings) error {
 	name := hostName(s.job.Task)
-	if !s.job.Shared || s.engine.network.IsHost() {
-		to.host.NetworkMode, to.config.Hostname = s.engine.network, name
-		if s.engine.network.IsHost() && name != "" {
+	if !s.job.Shared || s.info.network.IsHost() {
+		to.host.NetworkMode, to.config.Hostname = s.info.network, name
+		if s.info.network.IsHost() && name != "" {
 			to.host.ExtraHosts = []string{name + ":127.0.0.1"}
 		}
 		return nil
@@ -44,7 +44,7 @@ func (s *sandbox) connect(to *settings) error {
 	}
 	to.host.NetworkMode = container.NetworkMode("container:" + network.holder)
 	// Docker takes the holder's name, and refuses another.
-	if s.engine.podman {
+	if s.info.podman {
 		to.config.Hostname = name
 	}
 	return nil
@@ -62,14 +62,12 @@ func (s *sandbox) startHolder(image string) (string, error) {
 			// Nobody attaches, so its input never ends.
 			OpenStdin: true,
 		},
-		host: container.HostConfig{NetworkMode: s.engine.network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
+		host: container.HostConfig{NetworkMode: s.info.network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
 	})
 	if err != nil {
 		return "", err
 	}
-	ctx, cancel := call()
-	defer cancel()
-	if _, err := s.driver.engine.ContainerStart(ctx, id, client.ContainerStartOptions{}); err != nil {
+	if _, err := call(s.driver.api.ContainerStart, id, client.ContainerStartOptions{}); err != nil {
 		return "", errors.Join(s.driver.failure("making the task's network", err), s.driver.remove(id))
 	}
 	return id, nil

@@ -2,7 +2,6 @@ package docker
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"os"
 	"regexp"
@@ -46,17 +45,9 @@ type sink struct {
 	logged int
 }
 
-func newOutput(stdio driver.Stdio) (_ *output, err error) {
-	o := &output{until: time.Now()}
-	o.stdout.file, err = driver.Duplicate(stdio.Out)
-	if err != nil {
-		return nil, err
-	}
-	o.stderr.file, err = driver.Duplicate(stdio.Err)
-	if err != nil {
-		return nil, errors.Join(err, o.stdout.file.Close())
-	}
-	return o, nil
+func newOutput(stdio driver.Stdio) (*output, error) {
+	stdout, stderr, err := stdio.Duplicate()
+	return &output{stdout: sink{file: stdout}, stderr: sink{file: stderr}, until: time.Now()}, err
 }
 
 // Write never fails: a container must not be held up because nobody reads.

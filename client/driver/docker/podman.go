@@ -44,7 +44,7 @@ func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
 	// inner has the mounts below place, each by its path from there.
 	var inner, omitted []string
 	for _, mount := range mounts {
-		if mount.Path != place && liesIn(mount.Path, place) {
+		if mount.Path != place && driver.Within(mount.Path, place) {
 			below := strings.TrimPrefix(mount.Path, place)
 			inner, omitted = append(inner, below), append(omitted, top+below)
 		}
@@ -143,14 +143,14 @@ func readHostLink(bind driver.Bind, name string) string {
 // stat is zero if the engine describes nothing. Podman describes a link that leads into a mount,
 // but with the status 404, at which the client's own call drops the description.
 func (s *sandbox) stat(place string) (stat container.PathStat, _ error) {
-	ctx, cancel := call()
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	address := "http://engine/v" + s.driver.engine.ClientVersion() + "/containers/" + s.id + "/archive?path=" + url.QueryEscape(place)
+	address := "http://engine/v" + s.driver.api.ClientVersion() + "/containers/" + s.id + "/archive?path=" + url.QueryEscape(place)
 	request, err := http.NewRequestWithContext(ctx, http.MethodHead, address, http.NoBody)
 	if err != nil {
 		return stat, err
 	}
-	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return s.driver.engine.Dialer()(ctx) }
+	dial := func(ctx context.Context, _, _ string) (net.Conn, error) { return s.driver.api.Dialer()(ctx) }
 	answer, err := (&http.Client{Transport: &http.Transport{DialContext: dial, DisableKeepAlives: true}}).Do(request)
 	if err != nil {
 		return stat, err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/keeper"
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 const (
@@ -46,7 +47,7 @@ type process struct {
 
 // watch follows the container to its end. attached is nil if its output is to come from the engine's log.
 func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
-	p := &process{driver: s.driver, id: s.id, output: out, exactLog: s.engine.log.Type == localLog, podman: s.engine.podman, ended: make(chan struct{})}
+	p := &process{driver: s.driver, id: s.id, output: out, exactLog: s.info.log.Type == localLog, podman: s.info.podman, ended: make(chan struct{})}
 	go func() {
 		defer close(p.ended)
 		defer out.close()
@@ -83,7 +84,7 @@ func (p *process) follow(attached io.ReadCloser) error {
 		case silentSince.IsZero():
 			silentSince = time.Now()
 		case time.Since(silentSince) > p.driver.outage:
-			return fmt.Errorf("the container engine at %s went away while the task ran: %s", p.driver.Host, reason(err))
+			return fmt.Errorf("the container engine at %s went away while the task ran: %s", p.driver.Engine, reason(err))
 		}
 		time.Sleep(retryEvery)
 	}
@@ -98,7 +99,7 @@ func (p *process) catchUp() (io.ReadCloser, error) {
 	if until := p.output.until; !until.IsZero() {
 		options.Since = until.Add(time.Nanosecond).Format(time.RFC3339Nano)
 	}
-	return p.driver.engine.ContainerLogs(context.Background(), p.id, options)
+	return p.driver.api.ContainerLogs(context.Background(), p.id, options)
 }
 
 func (p *process) awaitEnd() error {
@@ -115,7 +116,7 @@ func (p *process) awaitEnd() error {
 	// The output ends only with the container, so a wait that times out means that the stream broke and must be opened again.
 	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
 	defer cancel()
-	wait := p.driver.engine.ContainerWait(ctx, p.id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
+	wait := p.driver.api.ContainerWait(ctx, p.id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 	select {
 	case err := <-wait.Error:
 		return err
@@ -158,7 +159,7 @@ func (p *process) signal(name string) {
 	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
 	defer cancel()
 	// It fails if the container has ended or the engine is away, and follow finds out about both.
-	_, _ = p.driver.engine.ContainerKill(ctx, p.id, client.ContainerKillOptions{Signal: name})
+	_, _ = p.driver.api.ContainerKill(ctx, p.id, client.ContainerKillOptions{Signal: name})
 }
 
 func (p *process) Wait() int {
@@ -176,11 +177,11 @@ const (
 
 // run starts a further command in the container. Its output ends when it does.
 func (p *process) run(ctx context.Context, command []string, withInput bool) (id string, _ client.HijackedResponse, _ error) {
-	made, err := p.driver.engine.ExecCreate(ctx, p.id, client.ExecCreateOptions{Cmd: command, AttachStdin: withInput, AttachStdout: true, AttachStderr: true})
+	made, err := p.driver.api.ExecCreate(ctx, p.id, client.ExecCreateOptions{Cmd: command, AttachStdin: withInput, AttachStdout: true, AttachStderr: true})
 	if err != nil {
 		return "", client.HijackedResponse{}, err
 	}
-	attached, err := p.driver.engine.ExecAttach(ctx, made.ID, client.ExecAttachOptions{})
+	attached, err := p.driver.api.ExecAttach(ctx, made.ID, client.ExecAttachOptions{})
 	return made.ID, attached.HijackedResponse, err
 }
 
@@ -193,7 +194,7 @@ func (p *process) Probe(ctx context.Context, command []string) error {
 	defer context.AfterFunc(ctx, attached.Close)()
 	_, _ = io.Copy(io.Discard, attached.Reader) // only the exit code counts
 	for {
-		state, err := p.driver.engine.ExecInspect(ctx, id, client.ExecInspectOptions{})
+		state, err := p.driver.api.ExecInspect(ctx, id, client.ExecInspectOptions{})
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
@@ -228,7 +229,7 @@ func (p *process) Tether() error {
 func (p *process) tether() error {
 	// Nothing can be started in a paused container.
 	defer p.driver.holdOffPauses()()
-	ctx, cancel := call()
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	id, attached, err := p.run(ctx, []string{keeper.Path}, true)
 	if err != nil {
@@ -240,13 +241,13 @@ func (p *process) tether() error {
 	}()
 	// The engine answers before it has started the command.
 	for {
-		state, err := p.driver.engine.ExecInspect(ctx, id, client.ExecInspectOptions{})
+		state, err := p.driver.api.ExecInspect(ctx, id, client.ExecInspectOptions{})
 		switch {
 		case err != nil:
 			return err
 		case state.ExitCode != 0 || state.PID != 0 && !state.Running:
 			return fmt.Errorf("it exited with %d", state.ExitCode)
-		case state.PID != 0 || isClosed(p.ended):
+		case state.PID != 0 || chans.IsClosed(p.ended):
 			return nil
 		}
 		time.Sleep(execPollEvery)

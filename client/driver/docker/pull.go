@@ -20,6 +20,7 @@ import (
 	"github.com/moby/moby/api/types/registry"
 	"github.com/moby/moby/client"
 
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -57,7 +58,7 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 	key := name.String() + " " + strings.Join(headers, " ")
 	p := d.pulls.join(key, func(ctx context.Context, p *pull) (err error) {
 		for _, header := range headers {
-			err = p.fetch(ctx, d.engine, name.String(), header)
+			err = p.fetch(ctx, d.api, name.String(), header)
 			if err == nil {
 				break
 			}
@@ -87,7 +88,7 @@ func (ps *pulls) join(key string, run func(context.Context, *pull) error) *pull 
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byKey[key]
-	if p == nil || isClosed(p.over) {
+	if p == nil || chans.IsClosed(p.over) {
 		ctx, cancel := context.WithCancel(context.Background())
 		p = &pull{cancel: cancel, over: make(chan struct{})}
 		if ps.byKey == nil {
@@ -152,15 +153,6 @@ func (p *pull) describe(name string) string {
 		message += fmt.Sprintf(": %.1f of %.1f MB", float64(p.done.Load())/1e6, float64(total)/1e6)
 	}
 	return message
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 // errBadSecret has no detail, which could quote the secret.

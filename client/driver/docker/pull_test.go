@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver"
 	"github.com/weirflow/weir/client/driver/docker/dockertest"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/spec"
 	"github.com/weirflow/weir/structs"
 )
@@ -90,8 +91,8 @@ func TestAnImageBuiltOnTheNodeIsNotReplaced(t *testing.T) {
 	if n.isPodman() {
 		name = "localhost/built-here"
 	}
-	must(n.engine.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: name}))
-	defer func() { must(n.engine.ImageRemove(t.Context(), name, client.ImageRemoveOptions{})) }()
+	must(n.api.ImageTag(t.Context(), client.ImageTagOptions{Source: dockertest.Image, Target: name}))
+	defer func() { must(n.api.ImageRemove(t.Context(), name, client.ImageRemoveOptions{})) }()
 	job := n.jobOf(name, structs.Pull{})
 	job.ReportWait = func(message string) { t.Errorf("the job is told %q", message) }
 	check(t, n.try(t.Context(), job))
@@ -178,7 +179,7 @@ func TestAPullEndsWhenNobodyWaits(t *testing.T) {
 	all.leave("image", first)
 	<-first.over
 	second := all.join("image", run)
-	if second == first || isClosed(second.over) {
+	if second == first || chans.IsClosed(second.over) {
 		t.Error("a later task got the abandoned pull")
 	}
 	all.leave("image", second)

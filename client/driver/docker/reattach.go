@@ -32,19 +32,19 @@ const (
 )
 
 func (s *sandbox) labels() map[string]string {
-	return map[string]string{nodeLabel: s.driver.Node, allocationLabel: s.job.ID.String()}
+	return map[string]string{nodeLabel: s.driver.Owner, allocationLabel: s.job.ID.String()}
 }
 
 // list returns this node's containers that have the labels, newest first.
 func (d *dockerDriver) list(ctx context.Context, labels ...string) ([]container.Summary, error) {
-	return d.listOfAnyNode(ctx, append(labels, nodeLabel+"="+d.Node)...)
+	return d.listOfAnyNode(ctx, append(labels, nodeLabel+"="+d.Owner)...)
 }
 
 func (d *dockerDriver) listOfAnyNode(ctx context.Context, labels ...string) ([]container.Summary, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	filters := client.Filters{}.Add("label", labels...)
-	found, err := d.engine.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
+	found, err := d.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
 	if err != nil {
 		return nil, d.failure("listing the node's containers", err)
 	}
@@ -147,16 +147,12 @@ func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker str
 }
 
 func (d *dockerDriver) sweepFolders(keep func(marker string) bool) error {
-	entries, err := os.ReadDir(d.Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	for _, entry := range entries {
-		if name := entry.Name(); !keep(markerOf(name)) && !d.isOpen(name) {
-			err = errors.Join(err, driver.RemoveAll(filepath.Join(d.Dir, name)))
+	return driver.EachEntry(d.Dir, func(path string) error {
+		if name := filepath.Base(path); keep(markerOf(name)) || d.isOpen(name) {
+			return nil
 		}
-	}
-	return err
+		return driver.RemoveAll(path)
+	})
 }
 
 func (d *dockerDriver) isOpen(folder string) bool {

@@ -27,13 +27,13 @@ type link struct {
 // linked returns a driver for the same node that reaches the engine through a link.
 func (n *node) linked() (*node, *link) {
 	dir := must(os.MkdirTemp("", "weir-")) // a socket's path is short
-	l := &link{socket: filepath.Join(dir, "s"), engine: strings.TrimPrefix(n.Host, "unix://")}
+	l := &link{socket: filepath.Join(dir, "s"), engine: strings.TrimPrefix(n.Engine, "unix://")}
 	n.t.Cleanup(func() {
 		l.cut()
 		check(n.t, os.RemoveAll(dir))
 	})
 	l.mend()
-	return n.open(Config{Host: "unix://" + l.socket, Node: n.Node, Dir: n.Dir}), l
+	return n.open(driver.Setup{Engine: "unix://" + l.socket, Owner: n.Owner, Dir: n.Dir}), l
 }
 
 func (l *link) mend() {
@@ -93,7 +93,7 @@ func (n *node) reattach(job *driver.Job, since time.Time) *run {
 // awaitLogged returns a time by which the engine's log has the text. An attached stream may be ahead of the log.
 func (n *node) awaitLogged(job *driver.Job, text string) time.Time {
 	n.t.Helper()
-	observer := n.open(n.Config)
+	observer := n.open(n.Setup)
 	observer.launch(func(stdio driver.Stdio) (driver.Sandbox, driver.Process, error) {
 		return observer.Reattach(n.t.Context(), job, stdio, 0)
 	}).await(text)
@@ -106,7 +106,7 @@ func TestALaterSupervisorReattaches(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := newNode(t)
-			earlier := n.open(n.Config)
+			earlier := n.open(n.Setup)
 			must(earlier.traits(t.Context())).network = "none"
 			job := n.shell("echo before; " + gated + `; printf 'after\377\n'; echo aside >&2; echo value > out; exit 5`)
 			job.Task.WorkingDir, job.Shared = "/tmp", true
@@ -133,7 +133,7 @@ func TestAContainerThatNeverStartedIsNotReattached(t *testing.T) {
 	job := n.shell("true")
 	n.prepare(job)
 	for _, job := range []*driver.Job{job, n.shell("true")} {
-		if _, _, err := n.open(n.Config).Reattach(t.Context(), job, driver.Stdio{}, 0); !errors.Is(err, fs.ErrNotExist) {
+		if _, _, err := n.open(n.Setup).Reattach(t.Context(), job, driver.Stdio{}, 0); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("the error is %v", err)
 		}
 	}
@@ -142,7 +142,7 @@ func TestAContainerThatNeverStartedIsNotReattached(t *testing.T) {
 func TestSweepRemovesOnlyWhatTheNodeHasAbandoned(t *testing.T) {
 	t.Parallel()
 	n, other := newNode(t), newNode(t)
-	earlier := n.open(n.Config)
+	earlier := n.open(n.Setup)
 	must(earlier.traits(t.Context())).network = "none"
 	kept, dropped := n.shell("sleep 600"), n.shell("sleep 600")
 	kept.Shared, kept.ID, dropped.Shared, dropped.ID = true, 2, true, 3
@@ -165,7 +165,7 @@ func TestSweepRemovesOnlyWhatTheNodeHasAbandoned(t *testing.T) {
 func TestSweepRemovesContainersThatAreMadeLate(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	earlier := n.open(n.Config)
+	earlier := n.open(n.Setup)
 	none := func() bool { return len(must(n.list(t.Context()))) == 0 }
 	first := earlier.prepare(n.shell("true"))
 	// Without a folder, keep is first asked once the containers are listed.
@@ -230,10 +230,10 @@ func TestAnEngineThatGoesAwayIsNamed(t *testing.T) {
 	remote.outage = time.Second
 	r := remote.abandon(n.shell("sleep 600"))
 	link.cut()
-	wantError(t, r.ends(exitLost, "").Explain().Lost, "the container engine at "+remote.Host+" went away")
+	wantError(t, r.ends(exitLost, "").Explain().Lost, "the container engine at "+remote.Engine+" went away")
 	wantError(t, r.Close(), "does not answer")
 	_, err := remote.Prepare(t.Context(), n.shell("true"))
-	wantError(t, err, "the container engine at "+remote.Host+" does not answer")
+	wantError(t, err, "the container engine at "+remote.Engine+" does not answer")
 
 	link.mend()
 	until(t, "the container is removed", func() bool { return len(must(n.list(t.Context()))) == 0 })

@@ -20,6 +20,8 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"github.com/weirflow/weir/client/internal/chans"
 )
 
 // imageServer is a registry on loopback with one image, under the tags latest and v1.
@@ -66,7 +68,7 @@ func (n *node) serve(s *imageServer, settings string) *imageServer {
 		server.CloseClientConnections()
 		server.Close()
 		// It fails if the image was never pulled.
-		_, _ = n.engine.ImageRemove(context.Background(), digestOf(config), client.ImageRemoveOptions{Force: true})
+		_, _ = n.api.ImageRemove(context.Background(), digestOf(config), client.ImageRemoveOptions{Force: true})
 	})
 	return s
 }
@@ -103,7 +105,7 @@ func (s *imageServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if name == s.layer && s.held != nil {
 		_, _ = io.CopyN(w, rest, rest.Size()/2)
 		// Podman reports progress only as bytes arrive.
-		for drip := time.Tick(50 * time.Millisecond); !isClosed(s.held) && r.Context().Err() == nil; <-drip {
+		for drip := time.Tick(50 * time.Millisecond); !chans.IsClosed(s.held) && r.Context().Err() == nil; <-drip {
 			_, _ = io.CopyN(w, rest, 1)
 			_ = http.NewResponseController(w).Flush()
 		}

@@ -20,7 +20,7 @@ import (
 // sandbox is one container, from before its start until its files have been read.
 type sandbox struct {
 	driver *dockerDriver
-	engine *traits
+	info   *traits
 	job    *driver.Job
 	// folder holds its script and mounted files. Its name is the marker, a dot, and something unique.
 	folder string
@@ -54,7 +54,7 @@ func (d *dockerDriver) newSandbox(engine *traits, job *driver.Job, folder string
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open[folder] = true
-	return &sandbox{driver: d, engine: engine, job: job, folder: filepath.Join(d.Dir, folder)}
+	return &sandbox{driver: d, info: engine, job: job, folder: filepath.Join(d.Dir, folder)}
 }
 
 func (s *sandbox) prepare(image localImage) error {
@@ -81,7 +81,7 @@ func (s *sandbox) prepare(image localImage) error {
 	if err := s.connect(wanted); err != nil {
 		return err
 	}
-	wanted.host.LogConfig, wanted.config.Labels = s.engine.log, s.labels()
+	wanted.host.LogConfig, wanted.config.Labels = s.info.log, s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
 	s.writes, err = s.writableFolders()
 	if err != nil {
@@ -98,13 +98,13 @@ func (s *sandbox) prepare(image localImage) error {
 var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 
 func (s *sandbox) create(role string, wanted *settings) (string, error) {
-	ctx, cancel := call()
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	if s.engine.podman {
+	if s.info.podman {
 		wanted.adaptToPodman()
 	}
 	name := unfitForName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, unique()}, "-"), "-")
-	made, err := s.driver.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
+	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
 	if err != nil {
 		return "", s.driver.failure("making the container", err)
 	}
@@ -118,10 +118,8 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
-	ctx, cancel := call()
-	defer cancel()
 	// Before the start, so that nothing printed is missed.
-	attached, err := s.driver.engine.ContainerAttach(ctx, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
+	attached, err := call(s.driver.api.ContainerAttach, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
 		return nil, s.driver.failure("attaching to the container", err)
 	}
@@ -139,9 +137,7 @@ func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
 }
 
 func (s *sandbox) start() error {
-	ctx, cancel := call()
-	defer cancel()
-	_, err := s.driver.engine.ContainerStart(ctx, s.id, client.ContainerStartOptions{})
+	_, err := call(s.driver.api.ContainerStart, s.id, client.ContainerStartOptions{})
 	switch {
 	case err == nil:
 		return nil
@@ -168,7 +164,7 @@ func (s *sandbox) Close() (err error) {
 
 // stageKeeper writes the keeper under a name in the sandbox's folder.
 func (s *sandbox) stageKeeper(name string) (mount.Mount, error) {
-	program, err := keeper.Program(s.engine.architecture)
+	program, err := keeper.Program(s.info.architecture)
 	if err != nil {
 		return mount.Mount{}, err
 	}

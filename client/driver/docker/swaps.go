@@ -179,9 +179,7 @@ func (d *dockerDriver) lockNode(how int, unlockOwn func()) (unlock func()) {
 
 // pause sees to it that a container does not run, and reports whether it is to be unpaused afterwards.
 func (d *dockerDriver) pause(id string) (bool, error) {
-	ctx, cancel := call()
-	defer cancel()
-	_, err := d.engine.ContainerPause(ctx, id, client.ContainerPauseOptions{})
+	_, err := call(d.api.ContainerPause, id, client.ContainerPauseOptions{})
 	if err == nil {
 		return true, nil
 	}
@@ -201,9 +199,7 @@ func (d *dockerDriver) pause(id string) (bool, error) {
 
 // unpause goes on trying while the engine is away. Any other failure means that the container is not paused.
 func (d *dockerDriver) unpause(id string) {
-	ctx, cancel := call()
-	defer cancel()
-	if _, err := d.engine.ContainerUnpause(ctx, id, client.ContainerUnpauseOptions{}); err != nil && isSilence(err) {
+	if _, err := call(d.api.ContainerUnpause, id, client.ContainerUnpauseOptions{}); err != nil && isSilence(err) {
 		time.AfterFunc(removeEvery, func() { d.unpauseWhenSafe(id) })
 	}
 }

@@ -100,7 +100,7 @@ func TestAContainerThatWasLeftPausedGoesOn(t *testing.T) {
 	n := newNode(t)
 	job := n.shell(gated + "; echo done")
 	open := n.gate(job)
-	must(n.engine.ContainerPause(t.Context(), n.open(n.Config).abandon(job).process.id, client.ContainerPauseOptions{}))
+	must(n.api.ContainerPause(t.Context(), n.open(n.Setup).abandon(job).process.id, client.ContainerPauseOptions{}))
 	open()
 	n.reattach(job, time.Time{}).ends(0, "done\n")
 }

@@ -17,5 +17,5 @@ var Kind = driver.Kind{
 	Name:        "exec",
 	Runs:        structs.HostPrograms,
 	PrivateView: true,
-	New:         func(setup driver.Setup) (driver.Driver, error) { return New(setup.TasksDir, setup.Reaper) },
+	New:         New,
 }

@@ -47,8 +47,9 @@ type execDriver struct {
 
 // New returns a driver that keeps its tasks' roots in dir.
 // It makes one view as a trial, and says why if that fails.
-func New(dir string, reaper *process.Reaper) (driver.Driver, error) {
-	d := &execDriver{reaper: reaper, roots: roots{dir: dir}, cgroups: cgroup.Find("/")}
+func New(setup driver.Setup) (driver.Driver, error) {
+	d := &execDriver{reaper: setup.Reaper, cgroups: cgroup.Find("/")}
+	d.roots = roots{dir: setup.TasksDir, spares: make(chan *root, driver.MaxSpares), withProgress: make(chan *root, driver.MaxSpares)}
 	d.cgroups.Sweep()
 	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}}, driver.Rights{})
 	if disk.IsFull(err) {
@@ -79,10 +80,7 @@ type sandbox struct {
 }
 
 func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error) {
-	if err := driver.CheckCommand(Kind.Name, job.Task); err != nil {
-		return nil, err
-	}
-	rights, err := driver.RightsOf(Kind, job)
+	rights, err := driver.CheckProgram(Kind, job)
 	if err != nil {
 		return nil, err
 	}
@@ -97,16 +95,11 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 }
 
 func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, error) {
-	s := &sandbox{driver: d, job: job, rights: rights, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
-	var err error
-	s.mounts, err = driver.Mounts(job.Task)
+	mounts, binds, err := driver.MountsAndBinds(job)
 	if err != nil {
 		return nil, err
 	}
-	s.binds, err = driver.Binds(job)
-	if err != nil {
-		return nil, err
-	}
+	s := &sandbox{driver: d, job: job, mounts: mounts, binds: binds, rights: rights, dir: driver.Resolve(defaultDir, job.Task.WorkingDir)}
 	s.layout = newLayout(job, s.dir, s.mounts, s.binds)
 	s.root, err = d.roots.take(s.layout)
 	if err != nil {
@@ -155,11 +148,7 @@ func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
-	file, err := s.view.open(driver.Resolve(s.dir, path))
-	if err != nil {
-		return nil, err
-	}
-	return driver.OnlyRegular(file)
+	return driver.OnlyRegular(s.view.open(driver.Resolve(s.dir, path)))
 }
 
 func (s *sandbox) Close() error {

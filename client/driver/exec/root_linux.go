@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/structs/limits"
 )
 
@@ -41,14 +42,14 @@ type root struct {
 // roots makes roots in dir, and reuses the plain ones.
 type roots struct {
 	dir                  string
-	spares, withProgress driver.Spares[*root]
+	spares, withProgress chan *root
 }
 
-func (p *roots) sparesFor(progress string) *driver.Spares[*root] {
+func (p *roots) sparesFor(progress string) chan *root {
 	if progress != "" {
-		return &p.withProgress
+		return p.withProgress
 	}
-	return &p.spares
+	return p.spares
 }
 
 func (p *roots) take(l layout) (*root, error) {
@@ -69,7 +70,7 @@ func (p *roots) find(l layout) (*root, error) {
 		return p.build(l, false)
 	}
 	spares := p.sparesFor(l.progress)
-	for r, ok := spares.Take(); ok; r, ok = spares.Take() {
+	for r, ok := chans.Take(spares); ok; r, ok = chans.Take(spares) {
 		if r.progress == l.progress && r.isCurrent() {
 			return r, nil
 		}
@@ -102,8 +103,13 @@ func (r *root) frame() []string {
 // giveBack keeps a root if it can be made as new, and otherwise removes it.
 func (p *roots) giveBack(r *root) error {
 	isUsed := func(dir string) bool { return !driver.IsUntouched(dir, rootMode) }
-	if r.plain && !slices.ContainsFunc(r.frame(), isUsed) && r.renew() == nil && p.sparesFor(r.progress).Keep(r) {
-		return nil
+	if !r.plain || slices.ContainsFunc(r.frame(), isUsed) {
+		return r.remove()
+	}
+	if err := r.renew(); err == nil {
+		if kept := chans.Offer(p.sparesFor(r.progress), r); kept {
+			return nil
+		}
 	}
 	return r.remove()
 }

@@ -131,9 +131,6 @@ func (m *mounter) resolve(path string) (resolved string, met bool) {
 func (m *mounter) mount(dir string, p plan) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.vaults == nil {
-		m.vaults, m.links = map[string]*vault{}, map[string]placed{}
-	}
 	v := m.vaults[dir]
 	if v == nil {
 		v = &vault{}
@@ -223,9 +220,6 @@ func (m *mounter) claim(folders []string) []string {
 			}
 			ours[folder] = true
 		}
-	}
-	if m.made == nil {
-		m.made = map[string]int{}
 	}
 	for folder := range ours {
 		m.made[folder]++

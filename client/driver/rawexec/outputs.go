@@ -60,11 +60,7 @@ func (s *sandbox) filesIn(folder string) map[string]version {
 }
 
 func (s *sandbox) Open(path string) (io.ReadCloser, error) {
-	file, err := s.open(path)
-	if err != nil {
-		return nil, err
-	}
-	return driver.OnlyRegular(file)
+	return driver.OnlyRegular(s.open(path))
 }
 
 // Export implements driver.Sandbox.

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/client/process"
 	"github.com/weirflow/weir/structs"
 )
@@ -24,7 +25,7 @@ var Kind = driver.Kind{
 	Runs:            structs.HostPrograms,
 	SharesHostFiles: true,
 	CleanHost:       removeAbandonedMounts,
-	New:             func(setup driver.Setup) (driver.Driver, error) { return New(setup.TasksDir, setup.Reaper), nil },
+	New:             New,
 }
 
 // Driver is the raw_exec driver.
@@ -33,14 +34,20 @@ type Driver struct {
 	reaper  *process.Reaper
 	turns   turns
 	mounter mounter
-	spares  driver.Spares[string]
+	spares  chan string
 	// containers numbers the folders of further containers, each of which may be run more than once.
 	containers atomic.Uint64
 }
 
-// New returns a driver that keeps its tasks' folders in dir.
-func New(dir string, reaper *process.Reaper) *Driver {
-	return &Driver{dir: dir, reaper: reaper}
+// New returns the driver, which works on every machine.
+func New(setup driver.Setup) (driver.Driver, error) {
+	return &Driver{
+		dir:     setup.TasksDir,
+		reaper:  setup.Reaper,
+		turns:   turns{held: map[structs.AllocationID]*turn{}},
+		mounter: mounter{made: map[string]int{}, vaults: map[string]*vault{}, links: map[string]placed{}},
+		spares:  make(chan string, driver.MaxSpares),
+	}, nil
 }
 
 type sandbox struct {
@@ -59,18 +66,11 @@ type sandbox struct {
 
 // Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs, mounts and binds.
 func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
-	if err := driver.CheckCommand(Kind.Name, job.Task); err != nil {
-		return nil, err
-	}
-	mounts, err := driver.Mounts(job.Task)
+	rights, err := driver.CheckProgram(Kind, job)
 	if err != nil {
 		return nil, err
 	}
-	binds, err := driver.Binds(job)
-	if err != nil {
-		return nil, err
-	}
-	rights, err := driver.RightsOf(Kind, job)
+	mounts, binds, err := driver.MountsAndBinds(job)
 	if err != nil {
 		return nil, err
 	}
@@ -182,8 +182,10 @@ func (s *sandbox) Close() (err error) {
 }
 
 func (d *Driver) makeHome(home string) error {
-	if spare, ok := d.spares.Take(); ok && syscall.Rename(spare, home) == nil {
-		return nil
+	if spare, ok := chans.Take(d.spares); ok {
+		if err := syscall.Rename(spare, home); err == nil {
+			return nil
+		}
 	}
 	if err := os.Mkdir(home, homeMode); err != nil {
 		return err
@@ -194,10 +196,13 @@ func (d *Driver) makeHome(home string) error {
 // retireHome keeps a folder that its task never used, and removes any other.
 func (d *Driver) retireHome(home string) error {
 	spare := home + ".spare"
-	if !driver.IsUntouched(home, homeMode) || syscall.Rename(home, spare) != nil {
+	if !driver.IsUntouched(home, homeMode) {
 		return driver.RemoveAll(home)
 	}
-	if d.spares.Keep(spare) {
+	if err := syscall.Rename(home, spare); err != nil {
+		return driver.RemoveAll(home)
+	}
+	if kept := chans.Offer(d.spares, spare); kept {
 		return nil
 	}
 	return driver.RemoveAll(spare)

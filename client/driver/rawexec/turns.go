@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/weirflow/weir/client/driver"
+	"github.com/weirflow/weir/client/internal/chans"
 	"github.com/weirflow/weir/structs"
 )
 
@@ -146,9 +147,6 @@ func (t *turns) firstHolder(fits func(*turn) bool) (first *turn) {
 }
 
 func (t *turns) give(wanted *turn) {
-	if t.held == nil {
-		t.held = map[structs.AllocationID]*turn{}
-	}
 	held := t.held[wanted.owner]
 	if held == nil {
 		held = &turn{owner: wanted.owner, workflow: wanted.workflow, name: wanted.name, shared: wanted.shared}
@@ -164,15 +162,11 @@ func (t *turns) give(wanted *turn) {
 
 // tell replaces any reason that has not been read. The caller holds the lock, and so is the only sender.
 func (a *turn) tell(reason string) {
-	if reason == a.told {
-		return
+	if reason != a.told {
+		chans.Take(a.news)
+		a.told = reason
+		a.news <- reason
 	}
-	select {
-	case <-a.news:
-	default:
-	}
-	a.told = reason
-	a.news <- reason
 }
 
 func (a *turn) clashes(b *turn) bool {
@@ -197,14 +191,7 @@ func (a *turn) overlap(b *turn) (string, bool) {
 // and takes them to be all of the daemon's workflow.
 
 // isServing reports whether a turn is that of a daemon which nothing has stopped.
-func (a *turn) isServing() bool {
-	select {
-	case <-a.daemon:
-		return false
-	default:
-		return a.daemon != nil
-	}
-}
+func (a *turn) isServing() bool { return a.daemon != nil && !chans.IsClosed(a.daemon) }
 
 // heldBy says what of a turn's a daemon has.
 func (a *turn) heldBy(daemon *turn) string {

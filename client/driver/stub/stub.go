@@ -124,13 +124,9 @@ func (a *act) Start(stdio driver.Stdio) (driver.Process, error) {
 		return nil, &driver.CommandError{Reason: "the stub does not come up"}
 	}
 	// The caller closes its streams before it reads them, and a text may be more than a pipe holds.
-	stdout, err := driver.Duplicate(stdio.Out)
+	stdout, stderr, err := stdio.Duplicate()
 	if err != nil {
 		return nil, err
-	}
-	stderr, err := driver.Duplicate(stdio.Err)
-	if err != nil {
-		return nil, errors.Join(err, stdout.Close())
 	}
 	p := &process{act: a, printed: make(chan struct{})}
 	p.life, p.stop = context.WithCancel(context.Background())

@@ -3,30 +3,30 @@ package chans
 
 import "sync"
 
-// Offer puts a value in a channel, unless the channel is full.
-func Offer[T any](to chan<- T, value T) {
+// Offer puts a value in a channel, and reports whether there was room for it.
+func Offer[T any](to chan<- T, value T) bool {
 	select {
 	case to <- value:
+		return true
 	default:
+		return false
 	}
 }
 
-// Discard drops the value that waits in a channel, if there is one.
-func Discard[T any](from <-chan T) {
+// Take receives from a channel, if that needs no waiting.
+func Take[T any](from <-chan T) (value T, ok bool) {
 	select {
-	case <-from:
+	case value = <-from:
+		return value, true
 	default:
+		return value, false
 	}
 }
 
 // IsClosed reports whether a channel that is never sent to has been closed.
 func IsClosed(event <-chan struct{}) bool {
-	select {
-	case <-event:
-		return true
-	default:
-		return false
-	}
+	_, ready := Take(event)
+	return ready
 }
 
 // Broadcast wakes everyone who waits for an event that happens repeatedly. The zero value is ready.
