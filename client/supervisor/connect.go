@@ -15,6 +15,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/supervisor/ledger"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs/msg"
@@ -138,7 +139,7 @@ func attachOrStart(options Options, hello proto.Hello) (*proto.Conn, error) {
 
 // start starts a supervisor and attaches to it.
 func start(options Options, attributes *syscall.SysProcAttr) (*proto.Conn, error) {
-	w, theirs, err := proto.Pair()
+	w, theirs, err := socket.Pair()
 	if err != nil {
 		return nil, err
 	}
@@ -158,9 +159,9 @@ func start(options Options, attributes *syscall.SysProcAttr) (*proto.Conn, error
 	return conn, err
 }
 
-// startProcess takes over the socket. It returns a channel that is closed once the process has exited.
-func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.File) (<-chan struct{}, error) {
-	defer socket.Close()
+// startProcess takes over the child's end of the socket. It returns a channel that is closed once the process has exited.
+func startProcess(options Options, attributes *syscall.SysProcAttr, theirs *os.File) (<-chan struct{}, error) {
+	defer theirs.Close()
 	binary, err := ownBinary()
 	if err != nil {
 		return nil, err
@@ -171,7 +172,7 @@ func startProcess(options Options, attributes *syscall.SysProcAttr, socket *os.F
 	}
 	defer stderr.Close()
 	attributes.Setsid = true
-	command := &exec.Cmd{Path: binary, Args: options.arguments(), Dir: "/", Stderr: stderr, ExtraFiles: []*os.File{socket}, SysProcAttr: attributes}
+	command := &exec.Cmd{Path: binary, Args: options.arguments(), Dir: "/", Stderr: stderr, ExtraFiles: []*os.File{theirs}, SysProcAttr: attributes}
 	if err := command.Start(); err != nil {
 		return nil, err
 	}

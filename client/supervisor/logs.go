@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weirflow/weir/client/driver"
-
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/logs"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/structs"
@@ -25,7 +25,7 @@ const orphanedLogWait = 250 * time.Millisecond
 const collectedNotice = "this log is gone: its node has removed it, to keep old logs within their age, count and size"
 
 // serveLogs answers a request for part of a log, or gives up when the caller hangs up.
-func (s *supervisor) serveLogs(caller *proto.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
+func (s *supervisor) serveLogs(caller *socket.Wire, request *msg.LogsRequest) (*msg.LogsReply, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go func() {

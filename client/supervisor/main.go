@@ -65,7 +65,7 @@ func RunIfAsked() {
 
 // run takes over the slot, and serves agents until there is nothing left to do.
 func run(options Options, logger hclog.Logger) error {
-	agent, err := proto.WireFromFile(os.NewFile(agentDescriptor, "agent"))
+	agent, err := socket.WireFromFile(os.NewFile(agentDescriptor, "agent"))
 	if err != nil {
 		return err
 	}

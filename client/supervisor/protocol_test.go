@@ -14,7 +14,7 @@ import (
 )
 
 // agentAndStranger starts a supervisor. It returns its agent's connection, and another that has said nothing yet.
-func agentAndStranger(t *testing.T) (*proto.Conn, *proto.Wire) {
+func agentAndStranger(t *testing.T) (*proto.Conn, *socket.Wire) {
 	dir := t.TempDir()
 	conn, err := Connect(Options{Dir: dir, Hello: proto.Hello{Drivers: []string{"raw_exec"}}})
 	must(t, err)
@@ -24,7 +24,7 @@ func agentAndStranger(t *testing.T) (*proto.Conn, *proto.Wire) {
 	})
 	stranger, err := socket.Dial(datadir.Slot{Root: dir}.Socket())
 	must(t, err)
-	w := proto.NewWire(stranger)
+	w := stranger
 	t.Cleanup(func() { w.Close() })
 	return conn, w
 }

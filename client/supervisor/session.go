@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirflow/weir/client/driver/registry"
 	"github.com/weirflow/weir/client/internal/chans"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/client/task"
 )
@@ -23,7 +24,7 @@ var errExiting = errors.New("the supervisor is exiting")
 
 // session is the connection of one agent. Nothing ever waits for the agent to read: news gathers until it does.
 type session struct {
-	wire     *proto.Wire
+	wire     *socket.Wire
 	status   proto.Status
 	settings *task.Settings
 	hasNews  chan struct{}
@@ -71,13 +72,13 @@ func (s *supervisor) accept(listener *net.UnixListener) {
 			s.logger.Warn("cannot accept a connection", "error", err)
 			time.Sleep(time.Second)
 		default:
-			go s.serve(proto.NewWire(conn))
+			go s.serve(socket.NewWire(conn))
 		}
 	}
 }
 
 // serve answers one connection, which is either a request for a log or a new agent.
-func (s *supervisor) serve(w *proto.Wire) {
+func (s *supervisor) serve(w *socket.Wire) {
 	var hello proto.Hello
 	if err := w.Receive(&hello); err != nil {
 		_ = w.Close()
@@ -112,7 +113,7 @@ func (s *supervisor) serve(w *proto.Wire) {
 }
 
 // attach makes the caller the agent, in place of any other.
-func (s *supervisor) attach(w *proto.Wire, hello *proto.Hello) (*session, error) {
+func (s *supervisor) attach(w *socket.Wire, hello *proto.Hello) (*session, error) {
 	s.attaching.Lock()
 	defer s.attaching.Unlock()
 	if err := s.beginAttach(hello); err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/weirflow/weir/client/internal/datadir"
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/client/supervisor/proto"
 	"github.com/weirflow/weir/internal/journal"
 )
@@ -28,7 +29,7 @@ func must(t *testing.T, err error) {
 func TestARefusalWhoseAgentHasDiedLeavesNothingBehind(t *testing.T) {
 	options := Options{Dir: t.TempDir(), Ephemeral: true, EphemeralRoot: t.TempDir()}
 	must(t, os.MkdirAll(options.folder().Journal(), 0o700)) // which gives it a reason to refuse
-	agent, theirs, err := proto.Pair()
+	agent, theirs, err := socket.Pair()
 	must(t, err)
 	must(t, agent.Send(&options.Hello))
 	must(t, agent.Close())

@@ -6,23 +6,18 @@
 package relay
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
-
 	"github.com/weirflow/weir/client/artifact/backend"
 	"github.com/weirflow/weir/client/internal/socket"
-	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/internal/pause"
 	"github.com/weirflow/weir/structs/msg"
 )
@@ -67,30 +62,28 @@ func Serve(ctx context.Context, dir string, handle Handler) error {
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
 	for {
-		conn, err := listener.Accept()
+		conn, err := listener.AcceptUnix()
 		if err != nil {
 			return err
 		}
-		serving.Go(func() { serveConn(ctx, conn, handle) })
+		serving.Go(func() { serveConn(ctx, socket.NewWire(conn), handle) })
 	}
 }
 
-func serveConn(ctx context.Context, conn net.Conn, handle Handler) {
+func serveConn(ctx context.Context, conn *socket.Wire, handle Handler) {
 	defer conn.Close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	var request msg.ArtifactRequest
-	if err := codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient).Decode(&request); err != nil {
+	if err := conn.Receive(&request); err != nil {
 		return
 	}
 	go func() {
 		_, _ = io.Copy(io.Discard, conn) // This returns when the reader hangs up.
 		cancel()
 	}()
-	buffered := bufio.NewWriter(conn)
-	out := &frameWriter{buffered, codec.NewEncoder(buffered, msgpack.Lenient)}
-	err := handle(ctx, request, out)
+	err := handle(ctx, request, frameWriter{conn})
 	// If the agent is stopping it sends no last frame, so that the reader tries again with the next agent.
 	if ctx.Err() != nil {
 		return
@@ -99,24 +92,14 @@ func serveConn(ctx context.Context, conn net.Conn, handle Handler) {
 	if err != nil {
 		last = frame{Code: msg.CodeOf(err), Message: err.Error()}
 	}
-	_ = out.send(&last)
+	_ = conn.Send(&last)
 }
 
 // frameWriter sends each write as a frame.
-type frameWriter struct {
-	buffered *bufio.Writer
-	encoder  *codec.Encoder
-}
+type frameWriter struct{ conn *socket.Wire }
 
-func (w *frameWriter) send(f *frame) error {
-	if err := w.encoder.Encode(f); err != nil {
-		return err
-	}
-	return w.buffered.Flush()
-}
-
-func (w *frameWriter) Write(p []byte) (int, error) {
-	if err := w.send(&frame{Data: p, More: true}); err != nil {
+func (w frameWriter) Write(p []byte) (int, error) {
+	if err := w.conn.Send(&frame{Data: p, More: true}); err != nil {
 		return 0, err
 	}
 	return len(p), nil
@@ -174,13 +157,12 @@ func (r *receiver) receive(ctx context.Context) error {
 	defer conn.Close()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	defer stop()
-	if err := codec.NewEncoder(conn, msgpack.Lenient).Encode(&r.Request); err != nil {
+	if err := conn.Send(&r.Request); err != nil {
 		return noAnswerError(err)
 	}
-	decoder := codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient)
 	for f := (frame{More: true}); f.More; {
 		f = frame{Data: f.Data[:0]}
-		if err := decoder.Decode(&f); err != nil {
+		if err := conn.Receive(&f); err != nil {
 			return noAnswerError(err)
 		}
 		if f.Code != "" {

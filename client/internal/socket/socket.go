@@ -1,10 +1,18 @@
-// Package socket reaches Unix sockets in a node's folder, however deep that lies.
+// Package socket reaches Unix sockets in a node's folder, however deep that lies, and carries msgpack messages over them.
 package socket
 
 import (
+	"bufio"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/go-msgpack/v2/codec"
+
+	"github.com/weirflow/weir/internal/msgpack"
 )
 
 // addressBytes is the longest path that fits in a socket's address on every system.
@@ -28,8 +36,12 @@ func Listen(path string) (*net.UnixListener, error) {
 }
 
 // Dial connects to the socket at path.
-func Dial(path string) (*net.UnixConn, error) {
-	return withAddress(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+func Dial(path string) (*Wire, error) {
+	conn, err := withAddress(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	if err != nil {
+		return nil, err
+	}
+	return NewWire(conn), nil
 }
 
 // withAddress calls use with an address for path. One that is too long goes through a short-lived link.
@@ -48,3 +60,63 @@ func withAddress[T any](path string, use func(*net.UnixAddr) (T, error)) (none T
 	}
 	return use(&net.UnixAddr{Net: "unix", Name: path})
 }
+
+// Wire carries messages over a socket. Any goroutine may send, and one at a time may receive.
+type Wire struct {
+	*net.UnixConn
+	decoder *codec.Decoder
+
+	sending sync.Mutex
+	out     *bufio.Writer
+	encoder *codec.Encoder
+}
+
+// NewWire takes over a connection.
+func NewWire(conn *net.UnixConn) *Wire {
+	out := bufio.NewWriter(conn)
+	return &Wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient), out: out, encoder: codec.NewEncoder(out, msgpack.Lenient)}
+}
+
+// WireFromFile takes over a file that is a Unix socket.
+func WireFromFile(file *os.File) (*Wire, error) {
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	return NewWire(conn.(*net.UnixConn)), nil
+}
+
+// Pair returns the two ends of a new connection: a wire for this process, and a file to hand to a child.
+func Pair() (*Wire, *os.File, error) {
+	// The lock keeps a concurrent fork from inheriting the sockets before they are close-on-exec.
+	syscall.ForkLock.RLock()
+	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(pair[0])
+		syscall.CloseOnExec(pair[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	theirs := os.NewFile(uintptr(pair[1]), "agent")
+	ours, err := WireFromFile(os.NewFile(uintptr(pair[0]), "supervisor"))
+	if err != nil {
+		return nil, nil, errors.Join(err, theirs.Close())
+	}
+	return ours, theirs, nil
+}
+
+// Send writes one message.
+func (w *Wire) Send(message any) error {
+	w.sending.Lock()
+	defer w.sending.Unlock()
+	if err := w.encoder.Encode(message); err != nil {
+		return err
+	}
+	return w.out.Flush()
+}
+
+// Receive reads one message.
+func (w *Wire) Receive(message any) error { return w.decoder.Decode(message) }

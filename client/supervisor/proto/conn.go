@@ -1,84 +1,16 @@
 package proto
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"net"
-	"os"
-	"sync"
-	"syscall"
 	"time"
 
-	"github.com/hashicorp/go-msgpack/v2/codec"
-
 	"github.com/weirflow/weir/client/internal/socket"
-	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/structs/msg"
 )
 
 // HelloTimeout bounds the wait for a Welcome, which may follow a long recovery.
 const HelloTimeout = time.Minute
-
-// Wire carries messages over a socket. Any goroutine may send, and one at a time may receive.
-type Wire struct {
-	*net.UnixConn
-	decoder *codec.Decoder
-
-	sending sync.Mutex
-	out     *bufio.Writer
-	encoder *codec.Encoder
-}
-
-// NewWire takes over a connection.
-func NewWire(conn *net.UnixConn) *Wire {
-	out := bufio.NewWriter(conn)
-	return &Wire{UnixConn: conn, decoder: codec.NewDecoder(bufio.NewReader(conn), msgpack.Lenient), out: out, encoder: codec.NewEncoder(out, msgpack.Lenient)}
-}
-
-// WireFromFile takes over a file that is a Unix socket.
-func WireFromFile(file *os.File) (*Wire, error) {
-	defer file.Close()
-	conn, err := net.FileConn(file)
-	if err != nil {
-		return nil, err
-	}
-	return NewWire(conn.(*net.UnixConn)), nil
-}
-
-// Pair returns the two ends of a new connection: a wire for this process, and a file to hand to a child.
-func Pair() (*Wire, *os.File, error) {
-	// The lock keeps a concurrent fork from inheriting the sockets before they are close-on-exec.
-	syscall.ForkLock.RLock()
-	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	if err == nil {
-		syscall.CloseOnExec(pair[0])
-		syscall.CloseOnExec(pair[1])
-	}
-	syscall.ForkLock.RUnlock()
-	if err != nil {
-		return nil, nil, os.NewSyscallError("socketpair", err)
-	}
-	theirs := os.NewFile(uintptr(pair[1]), "agent")
-	ours, err := WireFromFile(os.NewFile(uintptr(pair[0]), "supervisor"))
-	if err != nil {
-		return nil, nil, errors.Join(err, theirs.Close())
-	}
-	return ours, theirs, nil
-}
-
-// Send writes one message.
-func (w *Wire) Send(message any) error {
-	w.sending.Lock()
-	defer w.sending.Unlock()
-	if err := w.encoder.Encode(message); err != nil {
-		return err
-	}
-	return w.out.Flush()
-}
-
-// Receive reads one message.
-func (w *Wire) Receive(message any) error { return w.decoder.Decode(message) }
 
 // refusal is a supervisor's own account of why it cannot serve the caller.
 type refusal string
@@ -92,7 +24,7 @@ func IsRefusal(err error) bool {
 }
 
 // exchange sends the Hello and waits for the Welcome. It closes the wire if ctx ends first.
-func (w *Wire) exchange(ctx context.Context, hello Hello) (answer Welcome, _ error) {
+func exchange(ctx context.Context, w *socket.Wire, hello Hello) (answer Welcome, _ error) {
 	defer context.AfterFunc(ctx, func() { _ = w.Close() })()
 	hello.Version = Version
 	if err := w.Send(&hello); err != nil {
@@ -112,7 +44,7 @@ func AskLogs(ctx context.Context, path string, request *msg.LogsRequest) (Welcom
 		return Welcome{}, err
 	}
 	defer conn.Close()
-	return NewWire(conn).exchange(ctx, Hello{Logs: request})
+	return exchange(ctx, conn, Hello{Logs: request})
 }
 
 // Conn is an agent's connection to its supervisor.
@@ -121,7 +53,7 @@ type Conn struct {
 	// Exited is closed once a supervisor that this agent started has exited. It is nil for any other.
 	Exited <-chan struct{}
 	path   string
-	wire   *Wire
+	wire   *socket.Wire
 }
 
 // Attach makes the caller the agent of the supervisor that listens at path.
@@ -130,14 +62,14 @@ func Attach(path string, hello Hello) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Greet(NewWire(conn), path, hello)
+	return Greet(conn, path, hello)
 }
 
 // Greet is Attach over a wire that is already open. It closes the wire if it fails.
-func Greet(w *Wire, path string, hello Hello) (*Conn, error) {
+func Greet(w *socket.Wire, path string, hello Hello) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), HelloTimeout)
 	defer cancel()
-	answer, err := w.exchange(ctx, hello)
+	answer, err := exchange(ctx, w, hello)
 	if err != nil {
 		_ = w.Close()
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/hashicorp/go-msgpack/v2/codec"
 
+	"github.com/weirflow/weir/client/internal/socket"
 	"github.com/weirflow/weir/internal/msgpack"
 	"github.com/weirflow/weir/structs"
 	"github.com/weirflow/weir/structs/msg"
@@ -16,7 +17,7 @@ import (
 
 // arrive reads a message from a connection that carries data, and then ends.
 func arrive[Message any](t *testing.T, data []byte) (message Message, _ error) {
-	w, theirs, err := Pair()
+	w, theirs, err := socket.Pair()
 	must(t, err)
 	defer w.Close()
 	go func() {
