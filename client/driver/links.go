@@ -77,8 +77,8 @@ func OpenDirectRoot(dir string) (*os.Root, error) {
 	return root, nil
 }
 
-// MostLinks is Linux's bound on a chain of links.
-const MostLinks = 40
+// MaxLinks is Linux's bound on a chain of links.
+const MaxLinks = 40
 
 // FollowLinks resolves the links in an absolute path. readLink returns "" for a path that is no link.
 func FollowLinks(place string, readLink func(string) (string, error)) (string, error) {
@@ -95,7 +95,7 @@ func FollowLinks(place string, readLink func(string) (string, error)) (string, e
 			continue
 		}
 		links++
-		if links > MostLinks {
+		if links > MaxLinks {
 			return "", syscall.ELOOP
 		}
 		if path.IsAbs(target) {

@@ -135,7 +135,7 @@ type Program struct {
 	*process.Tree
 	job *Job
 	// beside starts another job in the task's surroundings.
-	beside func(*Job, Stdio) (*process.Tree, error)
+	startBeside func(*Job, Stdio) (*process.Tree, error)
 
 	// ended is cancelled once the task has ended, which kills its probes.
 	ended   context.Context
@@ -147,9 +147,9 @@ type Program struct {
 }
 
 // NewProgram wraps a job's tree. beside is never called once Wait has returned.
-func NewProgram(tree *process.Tree, job *Job, beside func(*Job, Stdio) (*process.Tree, error)) *Program {
+func NewProgram(tree *process.Tree, job *Job, startBeside func(*Job, Stdio) (*process.Tree, error)) *Program {
 	ended, end := context.WithCancel(context.Background())
-	return &Program{Tree: tree, job: job, beside: beside, ended: ended, end: end}
+	return &Program{Tree: tree, job: job, startBeside: startBeside, ended: ended, end: end}
 }
 
 // Wait implements Process. No probe outlives it.
@@ -206,7 +206,7 @@ func (p *Program) startProbe(command []string) (*process.Tree, error) {
 	// The probe gets a marker of its own, or its end would kill the task's orphaned processes too.
 	job.Marker = fmt.Sprintf("%s.%d", job.Marker, p.started)
 	job.Task = &structs.Task{Command: command, Env: job.Task.Env}
-	probe, err := p.beside(&job, Stdio{In: null, Out: null, Err: null})
+	probe, err := p.startBeside(&job, Stdio{In: null, Out: null, Err: null})
 	if err != nil {
 		return nil, err
 	}

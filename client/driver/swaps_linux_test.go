@@ -33,7 +33,7 @@ func TestExecMountsNothingThroughALink(t *testing.T) {
 	}
 }
 
-func TestExecHandsOverNothingThroughALink(t *testing.T) {
+func TestExecChownsNothingThroughALink(t *testing.T) {
 	testenv.NeedsRoot(t)
 	h := newHost(t, exec.Kind.Name)
 	outside, sub := h.file("outside/file", ""), h.volume("volume/sub")

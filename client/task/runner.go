@@ -34,7 +34,7 @@ type Runner struct {
 	queued   atomic.Int64
 
 	stubsMu sync.Mutex
-	stubs   stubdriver.Cast
+	stubs   stubdriver.Sequencer
 }
 
 // Settings are what an agent has said of how to run tasks. A task keeps those of the agent that ordered it.

@@ -21,7 +21,7 @@ import (
 // fetch returns the engine's tarball of what is at a path, or of what a link there leads to.
 func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 	place := driver.Resolve(s.dir, name)
-	for range driver.MostLinks {
+	for range driver.MaxLinks {
 		found, err := s.copyFrom(place)
 		switch {
 		case err != nil && isAbsent(err):

@@ -18,13 +18,13 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Paths in every view. Most images work in the root, and workflows count on it.
+// The default working directory is the root, as in most images, because workflows count on that.
 const (
 	defaultDir = "/"
 	homeDir    = "/argo/home"
 )
 
-// UserNamespace returns the attributes that let a new process use this driver without being root, or nil for root.
+// UserNamespace returns the attributes that let a new process use this driver without being root. Root needs none, and gets nil.
 // The process keeps its user's IDs.
 func UserNamespace() *syscall.SysProcAttr {
 	uid, gid := os.Geteuid(), os.Getegid()
@@ -41,19 +41,18 @@ func UserNamespace() *syscall.SysProcAttr {
 
 type execDriver struct {
 	reaper  *process.Reaper
-	roots   roots
+	roots   rootPool
 	cgroups cgroup.Parents
 }
 
-// New returns a driver that keeps its tasks' roots in dir.
-// It makes one view as a trial, and says why if that fails.
+// New returns the driver. It makes one view as a trial, and says why if that fails.
 func New(setup driver.Setup) (driver.Driver, error) {
 	d := &execDriver{reaper: setup.Reaper, cgroups: cgroup.Find("/")}
-	d.roots = roots{dir: setup.TasksDir, spares: make(chan *root, driver.MaxSpares), withProgress: make(chan *root, driver.MaxSpares)}
+	d.roots = rootPool{dir: setup.TasksDir, spares: make(chan *root, driver.MaxSpares), withProgress: make(chan *root, driver.MaxSpares)}
 	d.cgroups.Sweep()
 	trial, err := d.prepare(&driver.Job{Task: &structs.Task{}}, driver.Rights{})
 	if disk.IsFull(err) {
-		return d, nil // that will pass, and is no reason to settle for another driver
+		return d, nil // A full disk is temporary, and no reason to fall back to another driver.
 	}
 	if err != nil {
 		return nil, err
@@ -65,6 +64,7 @@ func New(setup driver.Setup) (driver.Driver, error) {
 	return d, nil
 }
 
+// sandbox is one job's root and cgroup. dir is its working directory, and Start sets view and tree.
 type sandbox struct {
 	driver *execDriver
 	job    *driver.Job
@@ -94,6 +94,7 @@ func (d *execDriver) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox
 	return s, nil
 }
 
+// prepare makes the job's files on disk. Nothing is mounted until the task starts.
 func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, error) {
 	mounts, binds, err := driver.MountsAndBinds(job)
 	if err != nil {
@@ -110,7 +111,7 @@ func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, e
 			return nil, errors.Join(err, s.Close())
 		}
 	}
-	if err := s.handOver(); err != nil {
+	if err := s.chownFiles(); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -119,7 +120,7 @@ func (d *execDriver) prepare(job *driver.Job, rights driver.Rights) (*sandbox, e
 // makeView makes the task's view, and moves the calling thread into it for good.
 func (s *sandbox) makeView() error {
 	const doing = "making a private view of the file system: %w"
-	if err := leaveHost(s.job.Task.Name); err != nil {
+	if err := unshareMounts(s.job.Task.Name); err != nil {
 		return fmt.Errorf(doing, err)
 	}
 	binds, err := cloneBinds(s.binds, s.layout)
@@ -142,7 +143,6 @@ func (s *sandbox) makeView() error {
 	return os.NewSyscallError("mount_setattr", setReadOnly(s.view.root, 0))
 }
 
-// Export implements driver.Sandbox.
 func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 	return driver.Tarball(driver.Resolve(s.dir, path), s.view.open)
 }
@@ -151,6 +151,7 @@ func (s *sandbox) Open(path string) (io.ReadCloser, error) {
 	return driver.OnlyRegular(s.view.open(driver.Resolve(s.dir, path)))
 }
 
+// Close keeps the root for a later task, unless a stray process could still write to it.
 func (s *sandbox) Close() error {
 	if s.view != nil {
 		s.view.close()
@@ -159,10 +160,10 @@ func (s *sandbox) Close() error {
 	if s.tree != nil && s.tree.MayHaveStrays() {
 		return errors.Join(err, s.root.remove())
 	}
-	return errors.Join(err, s.driver.roots.giveBack(s.root))
+	return errors.Join(err, s.driver.roots.release(s.root))
 }
 
-// program is a running task. It adds driver.Explainer.
+// program is a running task that can tell whether it ran out of memory.
 type program struct {
 	*driver.Program
 	cgroup *cgroup.Group
@@ -183,33 +184,33 @@ func (p *program) Explain() (e driver.Explanation) {
 
 func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	if s.rights.User != nil {
-		handOverPipes(stdio, s.rights.User)
+		chownPipes(stdio, s.rights.User)
 	}
 	s.tree, err = s.start(s.makeView, s.job, stdio)
 	if err != nil {
 		return nil, err
 	}
-	beside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
+	startBeside := func(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
 		return s.start(func() error { return s.view.join(s.job.Task.Name) }, job, stdio)
 	}
-	return &program{Program: driver.NewProgram(s.tree, s.job, beside), cgroup: s.cgroup}, nil
+	return &program{Program: driver.NewProgram(s.tree, s.job, startBeside), cgroup: s.cgroup}, nil
 }
 
-// start starts a job with the task's rights and limits, from a thread that enter has moved into the task's view.
+// start starts a job with the task's rights and limits. enter must move the calling thread into the task's view.
 func (s *sandbox) start(enter func() error, job *driver.Job, stdio driver.Stdio) (tree *process.Tree, err error) {
-	door, err := s.cgroup.Open()
+	entry, err := s.cgroup.Open()
 	if err != nil {
 		return nil, err
 	}
-	defer door.Close()
+	defer entry.Close()
 	err = process.OnDisposableThread(func() (err error) {
 		if err := enter(); err != nil {
 			return err
 		}
-		if err := door.Enter(); err != nil {
+		if err := entry.Enter(); err != nil {
 			return err
 		}
-		places := driver.Places{Dir: s.dir, Home: homeDir, Script: driver.ScriptPath, Cgroup: door.Unified}
+		places := driver.Places{Dir: s.dir, Home: homeDir, Script: driver.ScriptPath, Cgroup: entry.Unified}
 		tree, err = driver.StartProgram(s.driver.reaper, job, places, s.rights.Privileges, stdio)
 		return err
 	})

@@ -14,5 +14,5 @@ func New(driver.Setup) (driver.Driver, error) {
 	return nil, errors.New("it needs Linux; this system has the drivers docker and raw_exec")
 }
 
-// UserNamespace returns nil: there is no such thing here.
+// UserNamespace returns nil, since only Linux has user namespaces.
 func UserNamespace() *syscall.SysProcAttr { return nil }

@@ -10,25 +10,26 @@ import (
 )
 
 var (
-	// privateTops show nothing of the host's.
-	privateTops = []string{"/tmp", "/argo"}
-	// kernelTops are never opened up.
-	kernelTops = []string{"/dev", "/proc", "/sys"}
+	// privateDirs belong to the task alone, and show nothing of the host's.
+	privateDirs = []string{"/tmp", "/argo"}
+	// kernelDirs are always mounted whole, and never mirrored.
+	kernelDirs = []string{"/dev", "/proc", "/sys"}
 )
 
-// layout is how one task's view differs from the plain one. Its paths pass through no symbolic link of the host.
+// layout is how one task's view differs from the default. Its paths pass through no symbolic link of the host.
 type layout struct {
 	// folders must exist and be writable.
 	folders []string
 	// outputs must be writable even if the host has a file there.
 	outputs []string
-	// exports are those of the outputs that may be of any size.
+	// exports are the outputs that are artifacts, and so may be of any size.
 	exports []string
-	hidden  []string
-	// covers are the places of the binds and mounts, by declared path.
-	covers map[string]string
-	// progress is the mount point of the progress file, if that needs a folder of the host opened up.
-	// It is apart from folders because most tasks have it, and so roots that have it are reused.
+	// hidden are the host's paths that the task must not see, such as the node's data folder.
+	hidden []string
+	// targets maps the declared path of each bind and mount to where it lies in the view.
+	targets map[string]string
+	// progress is the mount point of the progress file, if that needs a folder of the host mirrored.
+	// It is kept apart from folders so that its roots can be reused, since most tasks have it.
 	progress string
 }
 
@@ -37,11 +38,9 @@ func newLayout(job *driver.Job, workingDir string, mounts []structs.Mount, binds
 	for _, path := range job.Hidden {
 		l.hidden = append(l.hidden, driver.RealPath(path))
 	}
-	l.addCovers(job, mounts, binds)
-	if dir := l.place(workingDir); dir != "/" {
-		if info, err := os.Stat(dir); err != nil || !info.IsDir() || l.isPrivate(dir) {
-			l.addFolder(dir)
-		}
+	l.addTargets(job, mounts, binds)
+	if dir := l.resolve(workingDir); !isFolder(dir) || l.isPrivate(dir) {
+		l.addFolder(dir)
 	}
 	for _, output := range job.Task.Outputs {
 		l.addOutput(driver.Resolve(workingDir, output.Path))
@@ -52,7 +51,8 @@ func newLayout(job *driver.Job, workingDir string, mounts []structs.Mount, binds
 	return l
 }
 
-func (l *layout) addCovers(job *driver.Job, mounts []structs.Mount, binds []driver.Bind) {
+// addTargets resolves the paths of the binds and mounts, and adds the folders that their mount points need.
+func (l *layout) addTargets(job *driver.Job, mounts []structs.Mount, binds []driver.Bind) {
 	var paths []string
 	var progress string
 	for _, mount := range mounts {
@@ -65,61 +65,65 @@ func (l *layout) addCovers(job *driver.Job, mounts []structs.Mount, binds []driv
 		}
 	}
 	slices.Sort(paths)
-	l.covers = map[string]string{}
+	l.targets = map[string]string{}
 	for _, path := range paths {
-		l.covers[path] = l.place(path)
+		l.targets[path] = l.resolve(path)
 	}
 	for _, declared := range paths {
-		path := l.covers[declared]
+		path := l.targets[declared]
 		dir := filepath.Dir(path)
-		switch _, err := os.Stat(path); {
-		case err == nil && !l.isPrivate(path), l.isCovered(dir):
-			// What the host has there can be covered, and a mount point in another cover is made later.
-		case declared == progress && !l.isPrivate(path) && !withinAny(path, kernelTops):
+		_, err := os.Stat(path)
+		// The host's own entry can serve as the mount point, and one inside another mount is made later.
+		if (err == nil && !l.isPrivate(path)) || l.isInMount(dir) {
+			continue
+		}
+		if declared == progress && !l.isPrivate(path) && !withinAny(path, kernelDirs) {
 			l.progress = path
-		default:
+		} else {
 			l.addFolder(dir)
 		}
 	}
 }
 
+// addOutput makes an output parameter's folder writable, unless a mount provides it.
 func (l *layout) addOutput(path string) {
-	dir := l.place(filepath.Dir(path))
+	dir := l.resolve(filepath.Dir(path))
 	path = filepath.Join(dir, filepath.Base(path))
-	if !l.isCovered(path) {
+	if !l.isInMount(path) {
 		l.addFolder(dir)
 		l.outputs = append(l.outputs, path)
 	}
 }
 
-// addExport makes no folder that the host lacks, for the task's own mkdir would fail on it.
+// addExport makes the nearest existing folder of an artifact's path writable. It makes no new folder,
+// because the task's own mkdir would then fail.
 func (l *layout) addExport(path string) {
-	place := l.place(path)
-	if withinAny(place, privateTops) || l.isCovered(place) {
+	resolved := l.resolve(path)
+	if withinAny(resolved, privateDirs) || l.isInMount(resolved) {
 		return
 	}
-	dir := place
-	for info, err := os.Stat(dir); dir != "/" && (err != nil || !info.IsDir()); info, err = os.Stat(dir) {
+	dir := resolved
+	for dir != "/" && !isFolder(dir) {
 		dir = filepath.Dir(dir)
 	}
 	l.addFolder(dir)
-	l.outputs, l.exports = append(l.outputs, place), append(l.exports, place)
+	l.outputs, l.exports = append(l.outputs, resolved), append(l.exports, resolved)
 }
 
-// place returns where a declared path lies in the view. Inside a cover, the host's links do not count.
-func (l layout) place(path string) string {
+// resolve returns where a declared path lies in the view. The host's links do not count inside a bind or a mount.
+func (l layout) resolve(path string) string {
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
-		if place, ok := l.covers[dir]; ok {
-			return place + path[len(dir):]
+		if resolved, ok := l.targets[dir]; ok {
+			return resolved + path[len(dir):]
 		}
 	}
 	return realPath(path)
 }
 
-// isCovered reports whether a place is that of a bind or a mount, or lies inside one.
-func (l layout) isCovered(place string) bool {
-	for _, cover := range l.covers {
-		if driver.Within(place, cover) {
+// isInMount reports whether a resolved path is that of a bind or a mount, or lies inside one.
+func (l layout) isInMount(resolved string) bool {
+	for _, target := range l.targets {
+		if driver.Within(resolved, target) {
 			return true
 		}
 	}
@@ -127,14 +131,14 @@ func (l layout) isCovered(place string) bool {
 }
 
 func (l *layout) addFolder(dir string) {
-	if dir != "/" && !withinAny(dir, kernelTops) && !l.isCovered(dir) {
+	if dir != "/" && !withinAny(dir, kernelDirs) && !l.isInMount(dir) {
 		l.folders = append(l.folders, dir)
 	}
 }
 
 // realPath follows the host's links, as far as a task sees them.
 func realPath(path string) string {
-	if withinAny(path, privateTops) {
+	if withinAny(path, privateDirs) {
 		return path
 	}
 	return driver.RealPath(path)
@@ -142,37 +146,42 @@ func realPath(path string) string {
 
 // isPrivate reports whether the view shows nothing of what the host has at path.
 func (l layout) isPrivate(path string) bool {
-	return withinAny(path, privateTops) || withinAny(path, l.hidden)
+	return withinAny(path, privateDirs) || withinAny(path, l.hidden)
 }
 
-// isNodes reports whether a bind's source lies in the node's own folders.
-func (l layout) isNodes(path string) bool { return withinAny(path, l.hidden) }
+// isNodeOwned reports whether a bind's source is something that the node made, and not a hostPath.
+func (l layout) isNodeOwned(path string) bool { return withinAny(path, l.hidden) }
 
-// opens reports whether the host's folder dir must be opened up.
-func (l layout) opens(dir string) bool {
+// mirrors reports whether the host's folder dir must be mirrored, because the task writes at or below it.
+func (l layout) mirrors(dir string) bool {
 	return driver.Within(l.progress, dir) || slices.ContainsFunc(l.folders, func(folder string) bool { return driver.Within(folder, dir) })
 }
 
-// isPlain reports whether the task can use a root that was made for no task in particular.
-func (l layout) isPlain() bool {
+// canReuseRoot reports whether the task can use a root that was made for no task in particular.
+func (l layout) canReuseRoot() bool {
 	for _, folder := range l.folders {
-		if !withinAny(folder, privateTops) {
+		if !withinAny(folder, privateDirs) {
 			return false
 		}
 	}
 	for _, path := range l.outputs {
-		if _, err := os.Lstat(path); err == nil && !withinAny(path, privateTops) {
+		if _, err := os.Lstat(path); err == nil && !withinAny(path, privateDirs) {
 			return false
 		}
 	}
 	return true
 }
 
-// masked returns the hidden paths that a mount must cover, as they are not out of sight anyway.
+// masked returns the hidden paths that would show in the view unless something is mounted over them.
 func (l layout) masked() []string {
-	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return withinAny(path, privateTops) || l.opens(path) })
+	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return withinAny(path, privateDirs) || l.mirrors(path) })
 }
 
 func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return driver.Within(path, dir) })
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }

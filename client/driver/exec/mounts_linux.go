@@ -16,40 +16,42 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// graft is a bind or a mount that is ready, but attached nowhere.
-type graft struct {
+// detachedMount is a bind or a mount that the kernel has made, but that is not yet attached at its path.
+// tree is its file descriptor, which still works once the thread no longer sees the host's files.
+type detachedMount struct {
 	tree int
 	path string
-	// seal makes it read-only once all are attached, since one may need a mount point in another.
-	seal bool
+	// readOnlyLater makes it read-only only once all are attached, since another may need a mount point in it.
+	readOnlyLater bool
 }
 
-type grafts []graft
+type detachedMounts []detachedMount
 
-// attach puts each at its path, outer ones first. The calling thread is in the task's view.
-func (gs grafts) attach(l layout, workingDir string, user *syscall.Credential) error {
-	slices.SortStableFunc(gs, func(a, b graft) int { return cmp.Compare(l.covers[a.path], l.covers[b.path]) })
-	for _, g := range gs {
-		if err := g.attach(); err != nil {
-			return driver.MountError(g.path, err)
+// attach puts each mount at its path, outer ones first. The calling thread must be in the task's view.
+func (all detachedMounts) attach(l layout, workingDir string, user *syscall.Credential) error {
+	slices.SortStableFunc(all, func(a, b detachedMount) int { return cmp.Compare(l.targets[a.path], l.targets[b.path]) })
+	for _, m := range all {
+		if err := m.attach(); err != nil {
+			return driver.MountError(m.path, err)
 		}
 	}
-	if l.isCovered(l.place(workingDir)) {
+	if l.isInMount(l.resolve(workingDir)) {
 		if err := makeWorkingDir(workingDir, user); err != nil {
 			return fmt.Errorf("making workingDir: %w", err)
 		}
 	}
-	for _, g := range gs {
-		if !g.seal {
+	for _, m := range all {
+		if !m.readOnlyLater {
 			continue
 		}
-		if err := setReadOnly(g.tree, 0); err != nil {
-			return driver.MountError(g.path, err)
+		if err := setReadOnly(m.tree, 0); err != nil {
+			return driver.MountError(m.path, err)
 		}
 	}
 	return nil
 }
 
+// makeWorkingDir makes a working directory that lies inside a mount, and gives it to the task's user.
 func makeWorkingDir(dir string, user *syscall.Credential) error {
 	if _, err := os.Stat(dir); err == nil {
 		return nil
@@ -60,33 +62,33 @@ func makeWorkingDir(dir string, user *syscall.Credential) error {
 	return os.Lchown(dir, int(user.Uid), -1)
 }
 
-// attach covers whatever the view has at the path.
-func (g graft) attach() error {
-	var stat unix.Stat_t
-	err := unix.Fstat(g.tree, &stat)
-	isFolder := stat.Mode&unix.S_IFMT == unix.S_IFDIR
-	switch info, absent := os.Stat(g.path); {
-	case err != nil:
-	case isFolder:
-		err = os.MkdirAll(g.path, 0o755)
-	case absent != nil:
-		// Another container may be making the same mount point in a volume.
-		err = driver.WriteMounted(g.path, "", 0o644)
+// attach mounts it over whatever the view has at its path. It makes the mount point if there is none.
+func (m detachedMount) attach() error {
+	var source unix.Stat_t
+	err := unix.Fstat(m.tree, &source)
+	if err != nil {
+		return err
+	}
+	switch target, missing := os.Stat(m.path); {
+	case source.Mode&unix.S_IFMT == unix.S_IFDIR:
+		err = os.MkdirAll(m.path, 0o755)
+	case missing != nil:
+		err = driver.WriteMounted(m.path, "", 0o644)
 		if errors.Is(err, os.ErrExist) {
-			err = nil
+			err = nil // Another container has just made the same mount point in a volume.
 		}
-	case info.IsDir():
+	case target.IsDir():
 		err = errors.New("it is to be a file, but there is a folder at that path")
 	}
 	if err != nil {
 		return err
 	}
-	return unix.MoveMount(g.tree, "", unix.AT_FDCWD, g.path, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
+	return unix.MoveMount(m.tree, "", unix.AT_FDCWD, m.path, unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_SYMLINKS)
 }
 
-func (gs grafts) close() {
-	for _, g := range gs {
-		_ = unix.Close(g.tree) // it has nothing to flush
+func (all detachedMounts) close() {
+	for _, m := range all {
+		_ = unix.Close(m.tree)
 	}
 }
 
@@ -94,27 +96,27 @@ func setReadOnly(tree int, flags uint) error {
 	return unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|flags, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-// cloneBinds takes hold of the binds' files. The calling thread has its own namespace, and still sees the host.
-// It returns the grafts that it has made, even if it fails.
-func cloneBinds(binds []driver.Bind, l layout) (made grafts, err error) {
+// cloneBinds makes a detached mount of each bind's source. The calling thread must have its own namespace, and still see the host.
+// The caller must close the result, even if there is an error.
+func cloneBinds(binds []driver.Bind, l layout) (detached detachedMounts, err error) {
 	for _, bind := range binds {
 		tree, err := cloneTree(bind.Host)
 		if err != nil {
-			return made, driver.MountError(bind.Path, err)
+			return detached, driver.MountError(bind.Path, err)
 		}
-		// The node's own folders may be given mount points before they are sealed. The host's may not.
-		seal := bind.ReadOnly && l.isNodes(bind.Host)
-		made = append(made, graft{tree: tree, path: bind.Path, seal: seal})
-		if bind.ReadOnly && !seal {
+		// Mount points may be added to the node's own folders, but a read-only hostPath must stay untouched.
+		readOnlyLater := bind.ReadOnly && l.isNodeOwned(bind.Host)
+		detached = append(detached, detachedMount{tree: tree, path: bind.Path, readOnlyLater: readOnlyLater})
+		if bind.ReadOnly && !readOnlyLater {
 			if err := setReadOnly(tree, unix.AT_RECURSIVE); err != nil {
-				return made, driver.MountError(bind.Path, err)
+				return detached, driver.MountError(bind.Path, err)
 			}
 		}
 	}
-	return made, nil
+	return detached, nil
 }
 
-// cloneTree mounts what it has opened, since a name could lead elsewhere by then.
+// cloneTree mounts an open file and not a name, since a task could make the name lead elsewhere meanwhile.
 func cloneTree(path string) (int, error) {
 	source, err := driver.OpenDirect(path)
 	if err != nil {
@@ -124,37 +126,37 @@ func cloneTree(path string) (int, error) {
 	return unix.OpenTree(int(source.Fd()), "", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
 }
 
-// workshop is where the mounts' file system is for as long as it is being filled. Every view has this folder.
-const workshop = "/tmp"
+// scratchDir is where the tmpfs for the mounted files is attached while it is filled. Every view has this folder.
+const scratchDir = "/tmp"
 
-// makeMounts puts a task's mounts in memory. The calling thread is in the task's view.
-// It returns the grafts that it has made, even if it fails.
-func makeMounts(mounts []structs.Mount, fsGroup *int64) (made grafts, err error) {
+// makeMounts writes a task's mounted files to memory, and makes a detached mount of each. The calling thread must be
+// in the task's view. The caller must close the result, even if there is an error.
+func makeMounts(mounts []structs.Mount, fsGroup *int64) (detached detachedMounts, err error) {
 	if len(mounts) == 0 {
 		return nil, nil
 	}
-	if err := unix.Mount("tmpfs", workshop, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""); err != nil {
+	if err := unix.Mount("tmpfs", scratchDir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""); err != nil {
 		return nil, driver.MountError(mounts[0].Path, err)
 	}
 	for i, mount := range mounts {
-		tree, err := makeTree(filepath.Join(workshop, strconv.Itoa(i)), mount)
+		tree, err := makeTree(filepath.Join(scratchDir, strconv.Itoa(i)), mount)
 		if err != nil {
-			return made, driver.MountError(mount.Path, err)
+			return detached, driver.MountError(mount.Path, err)
 		}
-		made = append(made, graft{tree: tree, path: mount.Path, seal: true})
+		detached = append(detached, detachedMount{tree: tree, path: mount.Path, readOnlyLater: true})
 	}
 	if fsGroup != nil {
-		if err := eachFile(workshop, shareWith(*fsGroup, 0o040)); err != nil {
-			return made, driver.MountError(mounts[0].Path, err)
+		if err := changeTree(scratchDir, shareWith(*fsGroup, 0o040)); err != nil {
+			return detached, driver.MountError(mounts[0].Path, err)
 		}
 	}
-	if err := unix.Unmount(workshop, unix.MNT_DETACH); err != nil {
-		return made, driver.MountError(mounts[0].Path, err)
+	if err := unix.Unmount(scratchDir, unix.MNT_DETACH); err != nil {
+		return detached, driver.MountError(mounts[0].Path, err)
 	}
-	return made, nil
+	return detached, nil
 }
 
-// makeTree writes a mount's files at path, and returns a mount of them that is attached nowhere.
+// makeTree writes a mount's files at path, and returns a detached mount of them.
 func makeTree(path string, mount structs.Mount) (int, error) {
 	if err := driver.WriteMount(path, mount); err != nil {
 		return 0, err

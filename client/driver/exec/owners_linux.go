@@ -10,29 +10,29 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// handOver lets a task that is not root, or that has an fsGroup, use the files that were made for it.
-func (s *sandbox) handOver() error {
+// chownFiles gives the files that were made for a task to its user and its fsGroup, if it has those.
+func (s *sandbox) chownFiles() error {
 	user := s.rights.User
 	if user == nil {
 		return nil
 	}
 	if user.Uid != 0 {
-		s.root.plain = false
-		if err := eachFile(driver.RealPath(s.root.dir), giveTo(user)); err != nil {
+		s.root.reusable = false
+		if err := changeTree(driver.RealPath(s.root.dir), chownTo(user)); err != nil {
 			return err
 		}
 	}
 	for _, bind := range s.binds {
-		if !s.layout.isNodes(bind.Host) {
+		if !s.layout.isNodeOwned(bind.Host) {
 			continue
 		}
 		info, err := os.Stat(bind.Host)
-		// A folder that is open to all is a volume, whose files stay with whoever wrote them.
+		// A folder that is open to all is a volume, whose files keep their owners.
 		if err == nil && user.Uid != 0 && (!info.IsDir() || info.Mode().Perm() != 0o777) {
-			err = eachFile(bind.Host, giveTo(user))
+			err = changeTree(bind.Host, chownTo(user))
 		}
 		if err == nil && s.rights.FSGroup != nil && info.IsDir() && !bind.ReadOnly {
-			err = eachFile(bind.Host, shareWith(*s.rights.FSGroup, 0o060))
+			err = changeTree(bind.Host, shareWith(*s.rights.FSGroup, 0o060))
 		}
 		if err != nil {
 			return driver.MountError(bind.Path, err)
@@ -41,10 +41,12 @@ func (s *sandbox) handOver() error {
 	return nil
 }
 
+// fileChange changes the owner or mode of the named file in a folder.
 type fileChange func(in *os.Root, name string, info fs.FileInfo) error
 
-// eachFile changes a file, or a folder and all in it. Another container may be at work there, so no link may lead to it or out of it.
-func eachFile(path string, change fileChange) error {
+// changeTree applies a change to a file, or to a folder and everything in it.
+// It follows no link to it or out of it, because another container may be making links there.
+func changeTree(path string, change fileChange) error {
 	dir, top := path, "."
 	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		dir, top = filepath.Split(path)
@@ -69,8 +71,8 @@ func eachFile(path string, change fileChange) error {
 	})
 }
 
-// giveTo changes only what is root's.
-func giveTo(user *syscall.Credential) fileChange {
+// chownTo gives root's files to the user, and leaves the others alone.
+func chownTo(user *syscall.Credential) fileChange {
 	return func(in *os.Root, name string, info fs.FileInfo) error {
 		if stat, ok := info.Sys().(*syscall.Stat_t); ok && stat.Uid != 0 {
 			return nil
@@ -79,7 +81,7 @@ func giveTo(user *syscall.Credential) fileChange {
 	}
 }
 
-// shareWith does what Kubernetes does for an fsGroup.
+// shareWith gives a group access to files, as Kubernetes does for an fsGroup.
 func shareWith(group int64, access fs.FileMode) fileChange {
 	return func(in *os.Root, name string, info fs.FileInfo) error {
 		mode := info.Mode() | access
@@ -93,11 +95,11 @@ func shareWith(group int64, access fs.FileMode) fileChange {
 	}
 }
 
-// handOverPipes lets the user open /dev/stdout and /dev/stderr.
-func handOverPipes(stdio driver.Stdio, user *syscall.Credential) {
+// chownPipes lets the user open /dev/stdout and /dev/stderr.
+func chownPipes(stdio driver.Stdio, user *syscall.Credential) {
 	for _, file := range []*os.File{stdio.Out, stdio.Err} {
 		if info, err := file.Stat(); err == nil && info.Mode().Type() == fs.ModeNamedPipe {
-			_ = file.Chown(int(user.Uid), -1) // the streams themselves work without it
+			_ = file.Chown(int(user.Uid), -1) // The inherited streams work even if this fails.
 		}
 	}
 }

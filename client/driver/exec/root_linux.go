@@ -30,30 +30,31 @@ const rootMode = 0o755
 // root is the folder on disk that becomes a task's "/".
 type root struct {
 	dir string
-	// mounts are the host's paths for which it has mount points.
+	// mounts are the host's paths to mount in it. Each has a mount point at the same path.
 	mounts []string
-	// opened are the host's folders that it mirrors, and when each had last changed.
-	opened map[string]time.Time
-	// plain is false if the root was made for one task alone. progress is as in its layout.
-	plain    bool
+	// mirrored has the modification time of each of the host's folders that it mirrors.
+	mirrored map[string]time.Time
+	// reusable is false if the root was made for one task alone. progress is as in its layout.
+	reusable bool
 	progress string
 }
 
-// roots makes roots in dir, and reuses the plain ones.
-type roots struct {
+// rootPool makes roots in dir, and keeps the reusable ones in two queues: without a progress file, and with one.
+type rootPool struct {
 	dir                  string
 	spares, withProgress chan *root
 }
 
-func (p *roots) sparesFor(progress string) chan *root {
+func (p *rootPool) sparesFor(progress string) chan *root {
 	if progress != "" {
 		return p.withProgress
 	}
 	return p.spares
 }
 
-func (p *roots) take(l layout) (*root, error) {
-	r, err := p.find(l)
+// take returns a root that has all of the layout's folders.
+func (p *rootPool) take(l layout) (*root, error) {
+	r, err := p.reuseOrBuild(l)
 	if err != nil {
 		return nil, err
 	}
@@ -65,8 +66,9 @@ func (p *roots) take(l layout) (*root, error) {
 	return r, nil
 }
 
-func (p *roots) find(l layout) (*root, error) {
-	if !l.isPlain() {
+// reuseOrBuild returns a spare root if the layout allows it. It removes the spares that it finds unsuitable.
+func (p *rootPool) reuseOrBuild(l layout) (*root, error) {
+	if !l.canReuseRoot() {
 		return p.build(l, false)
 	}
 	spares := p.sparesFor(l.progress)
@@ -83,7 +85,7 @@ func (p *roots) find(l layout) (*root, error) {
 
 // isCurrent reports whether the host's folders still have the entries that the root mirrors.
 func (r *root) isCurrent() bool {
-	for dir, changed := range r.opened {
+	for dir, changed := range r.mirrored {
 		if info, err := os.Stat(dir); err != nil || !info.ModTime().Equal(changed) {
 			return false
 		}
@@ -91,8 +93,8 @@ func (r *root) isCurrent() bool {
 	return true
 }
 
-// frame returns the folders that a plain root is of no more use without: the top, and those on the way to the progress file.
-func (r *root) frame() []string {
+// skeleton returns the root's top, and the folders on the way to the progress file. A task that changes one prevents reuse.
+func (r *root) skeleton() []string {
 	folders := []string{r.dir}
 	for dir := filepath.Dir(r.progress); len(dir) > 1; dir = filepath.Dir(dir) {
 		folders = append(folders, r.dir+dir)
@@ -100,13 +102,13 @@ func (r *root) frame() []string {
 	return folders
 }
 
-// giveBack keeps a root if it can be made as new, and otherwise removes it.
-func (p *roots) giveBack(r *root) error {
+// release keeps a root for a later task if it can be made as good as new, and otherwise removes it.
+func (p *rootPool) release(r *root) error {
 	isUsed := func(dir string) bool { return !driver.IsUntouched(dir, rootMode) }
-	if !r.plain || slices.ContainsFunc(r.frame(), isUsed) {
+	if !r.reusable || slices.ContainsFunc(r.skeleton(), isUsed) {
 		return r.remove()
 	}
-	if err := r.renew(); err == nil {
+	if err := r.resetOwnFolders(); err == nil {
 		if kept := chans.Offer(p.sparesFor(r.progress), r); kept {
 			return nil
 		}
@@ -114,19 +116,20 @@ func (p *roots) giveBack(r *root) error {
 	return r.remove()
 }
 
-func (p *roots) build(l layout, plain bool) (*root, error) {
+func (p *rootPool) build(l layout, reusable bool) (*root, error) {
 	dir, err := os.MkdirTemp(p.dir, "root-")
 	if err != nil {
 		return nil, err
 	}
-	r := &root{dir: dir, opened: map[string]time.Time{}, plain: plain, progress: l.progress}
-	if err := errors.Join(r.mirror("/", l), r.makeFrame(), r.renew()); err != nil {
+	r := &root{dir: dir, mirrored: map[string]time.Time{}, reusable: reusable, progress: l.progress}
+	if err := errors.Join(r.mirror("/", l), r.makeSkeleton(), r.resetOwnFolders()); err != nil {
 		return nil, errors.Join(err, r.remove())
 	}
 	return r, nil
 }
 
-func (r *root) makeFrame() error {
+// makeSkeleton makes the progress file's mount point, and stamps the skeleton so that changes to it show.
+func (r *root) makeSkeleton() error {
 	if r.progress != "" {
 		if err := r.makeFolder(filepath.Dir(r.progress)); err != nil {
 			return err
@@ -136,7 +139,7 @@ func (r *root) makeFrame() error {
 		}
 	}
 	var err error
-	for _, dir := range r.frame() {
+	for _, dir := range r.skeleton() {
 		err = errors.Join(err, os.Chmod(dir, rootMode), driver.Stamp(dir))
 	}
 	return err
@@ -145,7 +148,7 @@ func (r *root) makeFrame() error {
 // mirror gives the root a counterpart of each entry of one of the host's folders.
 func (r *root) mirror(dir string, l layout) error {
 	if info, err := os.Stat(dir); err == nil {
-		r.opened[dir] = info.ModTime()
+		r.mirrored[dir] = info.ModTime()
 	}
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrPermission) {
@@ -153,23 +156,25 @@ func (r *root) mirror(dir string, l layout) error {
 	}
 	for _, entry := range entries {
 		path := filepath.Join(dir, entry.Name())
-		if slices.Contains(privateTops, path) {
+		if slices.Contains(privateDirs, path) {
 			continue
 		}
-		if err := r.mirrorEntry(path, entry, l); err != nil && !isOutOfReach(err) {
+		if err := r.mirrorEntry(path, entry, l); err != nil && !isInaccessible(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// isOutOfReach reports whether an entry of the host has gone, or is closed to this user.
-func isOutOfReach(err error) bool {
+// isInaccessible reports whether an entry of the host has gone, or is closed to this user.
+func isInaccessible(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
 }
 
+// mirrorEntry copies a link or an output, descends into a folder that must be mirrored, and makes a mount point for anything else.
 func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	counterpart := r.dir + path
+	isOutput := entry.Type().IsRegular() && slices.Contains(l.outputs, path) && !l.isPrivate(path)
 	switch {
 	case entry.Type() == fs.ModeSymlink:
 		target, err := os.Readlink(path)
@@ -177,7 +182,7 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 			return err
 		}
 		return os.Symlink(target, counterpart)
-	case entry.IsDir() && l.opens(path):
+	case entry.IsDir() && l.mirrors(path):
 		if err := os.Mkdir(counterpart, 0o755); err != nil || l.isPrivate(path) {
 			return err
 		}
@@ -185,7 +190,7 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	case entry.IsDir():
 		r.mounts = append(r.mounts, path)
 		return os.Mkdir(counterpart, 0o755)
-	case entry.Type().IsRegular() && slices.Contains(l.outputs, path) && !l.isPrivate(path) && (!slices.Contains(l.exports, path) || !isLarge(entry)):
+	case isOutput && (!slices.Contains(l.exports, path) || !isLarge(entry)):
 		return copyOutput(path, counterpart, entry)
 	default:
 		r.mounts = append(r.mounts, path)
@@ -193,13 +198,14 @@ func (r *root) mirrorEntry(path string, entry fs.DirEntry, l layout) error {
 	}
 }
 
+// isLarge reports whether a file is too large to be an output parameter.
 func isLarge(entry fs.DirEntry) bool {
 	info, err := entry.Info()
 	return err == nil && info.Size() > int64(limits.ParameterBytes.Max)
 }
 
 // copyOutput gives the task its own copy of a host's file that it declares as an output, as an image would.
-// One too large to be an output is left out.
+// A file that is too large for a parameter is left out.
 func copyOutput(from, to string, entry fs.DirEntry) error {
 	info, err := entry.Info()
 	if err != nil || isLarge(entry) {
@@ -212,7 +218,7 @@ func copyOutput(from, to string, entry fs.DirEntry) error {
 	return os.WriteFile(to, content, info.Mode().Perm()|0o600)
 }
 
-// makeFolder makes a folder of the view. It follows no link out of the root, for out there is the host.
+// makeFolder makes a folder of the view. It follows no link out of the root, since that would change the host's files.
 func (r *root) makeFolder(path string) error {
 	if path == "/tmp" || path == "/" {
 		return nil
@@ -229,7 +235,7 @@ func (r *root) makeFolder(path string) error {
 }
 
 // renew replaces those of the task's own folders that are missing or have been used, and stamps them.
-func (r *root) renew() error {
+func (r *root) resetOwnFolders() error {
 	changed := false
 	for _, folder := range ownFolders {
 		if driver.IsUntouched(r.dir+folder.path, folder.mode) {
@@ -251,5 +257,5 @@ func (r *root) renew() error {
 	return err
 }
 
-// remove is safe because the root's mounts exist only in a namespace that the caller is never in.
+// remove cannot reach the host's files, because the root's mounts exist only in a namespace that the caller is never in.
 func (r *root) remove() error { return driver.RemoveAll(r.dir) }

@@ -13,26 +13,26 @@ import (
 // hostnameBytes is the kernel's limit.
 const hostnameBytes = 64
 
-// view keeps a task's mounts alive, so that its outputs can be read after it has gone.
+// view holds descriptors of a task's mount namespace and root. They keep its mounts alive, so that outputs can be read after it ends.
 type view struct{ namespace, root int }
 
-// leaveHost gives the calling thread, for good, mounts and a host name of its own.
-func leaveHost(hostname string) error {
+// unshareMounts permanently gives the calling thread a mount namespace and a host name of its own.
+func unshareMounts(hostname string) error {
 	if err := unshare(unix.CLONE_NEWNS, hostname); err != nil {
 		return err
 	}
 	return os.NewSyscallError("mount", unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 }
 
-// unshare gives the calling thread its own root, working directory and host name, and what more is asked for.
-func unshare(more int, hostname string) error {
-	if err := unix.Unshare(more | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil || hostname == "" {
+// unshare gives the calling thread its own root, working directory and host name, and whatever moreFlags ask for.
+func unshare(moreFlags int, hostname string) error {
+	if err := unix.Unshare(moreFlags | unix.CLONE_FS | unix.CLONE_NEWUTS); err != nil || hostname == "" {
 		return os.NewSyscallError("unshare", err)
 	}
 	return os.NewSyscallError("sethostname", unix.Sethostname([]byte(hostname[:min(len(hostname), hostnameBytes)])))
 }
 
-// join moves the calling thread, for good, into a view that another has made. The view's root is on top of the namespace's.
+// join permanently moves the calling thread into an existing view. It needs no chroot, as the view's root is on top of the namespace's.
 func (v *view) join(hostname string) error {
 	if err := unshare(0, hostname); err != nil {
 		return err
@@ -40,7 +40,7 @@ func (v *view) join(hostname string) error {
 	return os.NewSyscallError("setns", unix.Setns(v.namespace, unix.CLONE_NEWNS))
 }
 
-// enterView moves a thread that has left the host into a new view. masked are the files and folders to cover.
+// enterView makes a view of a root, and moves the calling thread into it, after unshareMounts. masked are the paths to hide.
 func enterView(r *root, masked []string) (*view, error) {
 	if err := mountRoot(r, masked); err != nil {
 		return nil, err
@@ -63,13 +63,13 @@ func enterView(r *root, masked []string) (*view, error) {
 func mountRoot(r *root, masked []string) error {
 	var m mounter
 	m.mount(r.dir, r.dir, "", unix.MS_BIND)
-	// Or else the host's folder that holds the root would bring it along, mounts and all.
+	// Without this, mounting the host's folder that holds the root would copy the root and all its mounts too.
 	m.mount("", r.dir, "", unix.MS_UNBINDABLE)
 	m.do("chdir", r.dir, func() error { return unix.Chdir(r.dir) })
 	for _, path := range r.mounts {
 		m.mountIfThere(path, "."+path, "", unix.MS_BIND|unix.MS_REC)
 	}
-	// Devices can be written through a read-only mount; only adding and removing them is barred.
+	// Everything is read-only but the root's own folder and /proc. Devices can still be written to, but not added or removed.
 	m.setReadOnly(".", unix.AT_RECURSIVE, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 	m.setReadOnly(".", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
 	m.setReadOnly("./proc", 0, unix.MountAttr{Attr_clr: unix.MOUNT_ATTR_RDONLY})
@@ -87,7 +87,7 @@ func mountRoot(r *root, masked []string) error {
 	return m.err
 }
 
-// mounter does nothing more after its first failure.
+// mounter makes a series of calls, and skips all those after the first failure.
 type mounter struct{ err error }
 
 func (m *mounter) do(op, path string, call func() error) {
@@ -103,7 +103,7 @@ func (m *mounter) mount(source, target, kind string, flags uintptr) {
 	m.do("mount", target, func() error { return unix.Mount(source, target, kind, flags, "") })
 }
 
-// mountIfThere passes over a path that has gone, or that the task could not reach either.
+// mountIfThere skips a path that has gone, or that the task could not reach either.
 func (m *mounter) mountIfThere(source, target, kind string, flags uintptr) {
 	if m.err != nil {
 		return
@@ -121,7 +121,7 @@ func (m *mounter) setReadOnly(path string, flags uint, change unix.MountAttr) {
 // open opens a file for reading. Links resolve as they did for the task.
 func (v *view) open(path string) (*os.File, error) {
 	if v == nil {
-		return nil, os.ErrNotExist // the task never started
+		return nil, os.ErrNotExist // The task never started.
 	}
 	how := &unix.OpenHow{Flags: uint64(driver.OutputFlags), Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 	for tries := 1; ; tries++ {
@@ -129,7 +129,7 @@ func (v *view) open(path string) (*os.File, error) {
 		if err == nil {
 			return os.NewFile(uintptr(fd), path), nil
 		}
-		// A mount or a rename anywhere on the machine spoils the look-up of a link that has ".." in it.
+		// A mount or a rename anywhere on the machine makes the kernel ask for a retry, if a link has ".." in it.
 		if (!errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)) || tries == 1000 {
 			return nil, err
 		}
@@ -137,6 +137,6 @@ func (v *view) open(path string) (*os.File, error) {
 }
 
 func (v *view) close() {
-	_ = unix.Close(v.root) // neither has anything to flush
+	_ = unix.Close(v.root)
 	_ = unix.Close(v.namespace)
 }

@@ -12,38 +12,38 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// Hold gives an allocation its turn at once. dir is that of the driver which runs it.
+// HoldTurn takes the turn of a task that another supervisor is already running, without waiting. tasksDir is that supervisor's.
 func (d *Driver) HoldTurn(a *structs.Allocation, tasksDir string) *driver.Turn {
-	d.mounter.countHolds(1)
+	d.mounter.countForeignTasks(1)
 	held := &turn{owner: a.ID, workflow: a.Workflow, name: a.Task.Name, answer: make(chan error, 1)}
 	for _, path := range hostPaths(a.Task) {
 		held.paths = append(held.paths, d.mounter.realPath(path))
 	}
-	serving, stop := context.WithCancel(context.Background())
+	live, stop := context.WithCancel(context.Background())
 	if a.Task.Daemon {
-		held.daemon = serving.Done()
+		held.daemon = live.Done()
 	}
-	d.turns.change(func() { d.turns.give(held) })
+	d.turns.change(func() { d.turns.grant(held) })
 	release := func() {
 		stop()
-		awaitRemoval(filepath.Join(tasksDir, a.ID.String()+vaultSuffix))
-		d.turns.change(func() { d.turns.leave(held) })
-		d.mounter.countHolds(-1)
+		awaitRemoval(filepath.Join(tasksDir, a.ID.String()+mountDirSuffix))
+		d.turns.change(func() { d.turns.release(held) })
+		d.mounter.countForeignTasks(-1)
 	}
 	return &driver.Turn{Stop: stop, Release: release}
 }
 
 // awaitRemoval waits until a task's links are gone. A supervisor removes them just after it reports the task's end.
-func awaitRemoval(vault string) {
+func awaitRemoval(mountDir string) {
 	const timeout, interval = 10 * time.Second, 5 * time.Millisecond
 	for began := time.Now(); time.Since(began) < timeout; time.Sleep(interval) {
-		if _, err := os.Lstat(vault); err != nil {
+		if _, err := os.Lstat(mountDir); err != nil {
 			return
 		}
 	}
 }
 
-// hostPaths covers all the paths at which a task's containers take turns.
+// hostPaths works out from a task's spec every path at which its containers may have taken a turn.
 func hostPaths(task *structs.Task) (paths []string) {
 	containers := []*structs.Task{task}
 	for _, c := range task.Containers {
@@ -57,6 +57,7 @@ func hostPaths(task *structs.Task) (paths []string) {
 			paths = append(paths, mount.Path)
 		}
 		for _, mount := range c.VolumeMounts {
+			// A hostPath that is mounted at its own path needs no link, and so no turn.
 			isInPlace := func(v structs.Volume) bool {
 				return v.Name == mount.Volume && v.HostPath != "" && filepath.Join(v.HostPath, mount.SubPath) == filepath.Clean(mount.Path)
 			}
@@ -74,18 +75,18 @@ func hostPaths(task *structs.Task) (paths []string) {
 	for i, path := range paths {
 		paths[i] = filepath.Clean(path)
 	}
-	// The others lie in the task's own folder.
+	// A relative path lies in the task's own folder.
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
-func (m *mounter) countHolds(change int) {
+func (m *mounter) countForeignTasks(change int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.holds += change
+	m.foreignTasks += change
 }
 
-// leadsIntoVault reports whether a path is the link of some supervisor's task.
-func leadsIntoVault(path string) bool {
+// leadsIntoMountDir reports whether a path is a link that any supervisor has made for a task.
+func leadsIntoMountDir(path string) bool {
 	target, err := os.Readlink(path)
-	return err == nil && strings.HasSuffix(filepath.Dir(target), vaultSuffix)
+	return err == nil && strings.HasSuffix(filepath.Dir(target), mountDirSuffix)
 }

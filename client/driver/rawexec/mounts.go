@@ -18,27 +18,27 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// source is what a link leads to: a bind's path on the host, or else a mounted file.
-type source struct {
+// linkTarget is what a link leads to: a bind's source if host is set, and otherwise a file with this mode and data.
+type linkTarget struct {
 	host string
 	mode uint32
 	data string
 }
 
-// plan is what a job's mounts and binds need on the host, by declared path.
-type plan struct {
+// mountPlan lists the folders and links that a job's mounts and binds need on the host, by declared path.
+type mountPlan struct {
 	folders []string
-	links   map[string]source
-	// binds has each before those that lie inside it.
+	links   map[string]linkTarget
+	// binds are in order, outer ones first.
 	binds []driver.Bind
 }
 
-// newPlan lets an inner mount's file win.
-func newPlan(mounts []structs.Mount, binds []driver.Bind) plan {
-	p := plan{links: map[string]source{}, binds: binds}
+// newMountPlan takes mounts with outer ones first, so an inner mount's file replaces an outer one's at the same path.
+func newMountPlan(mounts []structs.Mount, binds []driver.Bind) mountPlan {
+	p := mountPlan{links: map[string]linkTarget{}, binds: binds}
 	for _, bind := range binds {
 		if bind.Path != filepath.Clean(bind.Host) {
-			p.links[bind.Path] = source{host: bind.Host}
+			p.links[bind.Path] = linkTarget{host: bind.Host}
 		}
 	}
 	for _, mount := range mounts {
@@ -46,21 +46,23 @@ func newPlan(mounts []structs.Mount, binds []driver.Bind) plan {
 			p.folders = append(p.folders, mount.Path)
 		}
 		for _, file := range mount.Files {
-			p.links[filepath.Join(mount.Path, file.Name)] = source{mode: file.Mode, data: file.Data}
+			p.links[filepath.Join(mount.Path, file.Name)] = linkTarget{mode: file.Mode, data: file.Data}
 		}
 	}
 	return p
 }
 
-func (p plan) paths() []string { return slices.AppendSeq(slices.Clone(p.folders), maps.Keys(p.links)) }
+func (p mountPlan) paths() []string {
+	return slices.AppendSeq(slices.Clone(p.folders), maps.Keys(p.links))
+}
 
 // isBound reports whether a path is that of a bind, or lies inside one.
-func (p plan) isBound(path string) bool {
+func (p mountPlan) isBound(path string) bool {
 	return slices.ContainsFunc(p.binds, func(bind driver.Bind) bool { return driver.Within(path, bind.Path) })
 }
 
 // onHost returns where a path will be once the binds that it lies inside are made.
-func (p plan) onHost(path string) string {
+func (p mountPlan) onHost(path string) string {
 	for _, bind := range slices.Backward(p.binds) {
 		if path != bind.Path && driver.Within(path, bind.Path) {
 			return bind.Host + path[len(bind.Path):]
@@ -69,40 +71,41 @@ func (p plan) onHost(path string) string {
 	return path
 }
 
-// A task's mounted files lie in a private folder, its vault, and the declared paths get links to them. So other users
-// cannot read them, and a link that leads into a vault is known to be Weir's to remove.
-// A bind's link leads through the vault too. The containers of an allocation share one.
+// Mounted files lie in a private folder, the mount directory, and the declared paths get links to them. So other users
+// cannot read them, and any link that leads into such a folder is known to be Weir's to remove.
+// A bind's link also leads through it. The containers of an allocation share one mount directory.
 const (
-	vaultSuffix = ".mounts"
-	// traceName is the vault's file that holds its trace, for the case that this process dies.
-	traceName = "trace"
+	mountDirSuffix = ".mounts"
+	// manifestName is the file in which a mount directory keeps its manifest, in case this process dies.
+	manifestName = "trace"
 )
 
-// trace is what a task's mounts add to the host.
-type trace struct {
+// manifest lists what an allocation's mounts add to the host. It is stored as JSON.
+type manifest struct {
 	Folders []string
 	Links   []string
 }
 
-// mounter puts mounts at their paths, and takes them away. The zero value is ready.
+// mounter makes and removes the links and folders that stand in for mounts.
 type mounter struct {
 	mu sync.Mutex
-	// made counts the tasks that use each folder which was made for a mount.
-	made   map[string]int
-	vaults map[string]*vault
-	// links are those in place, by real path.
-	links map[string]placed
-	// holds counts the tasks of other supervisors, which have links too.
-	holds int
+	// made counts the jobs that use each folder which was made for a mount.
+	made      map[string]int
+	mountDirs map[string]*mountDir
+	// links are those that exist, by real path.
+	links map[string]placedLink
+	// foreignTasks counts the tasks of other supervisors, whose links are not in links.
+	foreignTasks int
 }
 
-type placed struct {
-	source
-	vault string
+type placedLink struct {
+	linkTarget
+	mountDir string
 }
 
-type vault struct {
-	trace
+// mountDir is one allocation's mount directory. It counts the jobs that use it, and the files that are numbered in it.
+type mountDir struct {
+	manifest
 	jobs, files int
 }
 
@@ -114,49 +117,52 @@ func (m *mounter) realPath(path string) string {
 	return resolved
 }
 
-// resolve also reports whether it has met a task's link. The caller holds mu.
-func (m *mounter) resolve(path string) (resolved string, met bool) {
-	if len(m.links)+m.holds == 0 || path == "/" {
+// resolve is realPath, and also reports whether the path is at or below a task's link. The caller holds mu.
+func (m *mounter) resolve(path string) (resolved string, inLink bool) {
+	if len(m.links)+m.foreignTasks == 0 || path == "/" {
 		return driver.RealPath(path), false
 	}
-	parent, met := m.resolve(filepath.Dir(path))
+	parent, inLink := m.resolve(filepath.Dir(path))
 	path = filepath.Join(parent, filepath.Base(path))
-	if _, ours := m.links[path]; ours || met || (m.holds > 0 && leadsIntoVault(path)) {
+	if _, ours := m.links[path]; ours || inLink || (m.foreignTasks > 0 && leadsIntoMountDir(path)) {
 		return path, true
 	}
 	return driver.RealPath(path), false
 }
 
-// mount must be followed by unmount, even if it fails.
-func (m *mounter) mount(dir string, p plan) error {
+// mount carries out a plan, with dir as the mount directory. It must be followed by unmount, even if it fails.
+func (m *mounter) mount(dir string, p mountPlan) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	v := m.vaults[dir]
-	if v == nil {
-		v = &vault{}
-		m.vaults[dir] = v
+	state := m.mountDirs[dir]
+	if state == nil {
+		state = &mountDir{}
+		m.mountDirs[dir] = state
 	}
-	v.jobs++
+	state.jobs++
 
+	// links and folders have the host's path for each link and its parent. folders then goes on with the plan's own.
 	declared := slices.Sorted(maps.Keys(p.links))
 	var links, folders []string
 	for _, path := range declared {
 		path = p.onHost(path)
 		folder := driver.RealPath(filepath.Dir(path))
-		links, folders = append(links, filepath.Join(folder, filepath.Base(path))), append(folders, folder)
+		links = append(links, filepath.Join(folder, filepath.Base(path)))
+		folders = append(folders, folder)
 	}
 	for _, folder := range p.folders {
 		folders = append(folders, p.onHost(folder))
 	}
-	v.Links, v.Folders = append(v.Links, links...), append(v.Folders, m.claim(folders)...)
-	if err := v.write(dir); err != nil {
+	state.Links = append(state.Links, links...)
+	state.Folders = append(state.Folders, m.claimFolders(folders)...)
+	if err := state.write(dir); err != nil {
 		return driver.MountError(p.paths()[0], err)
 	}
 	for i, path := range slices.Concat(declared, p.folders) {
 		err := os.MkdirAll(folders[i], 0o755)
 		if err == nil && i < len(links) {
-			v.files++
-			err = m.place(p.links[path], filepath.Join(dir, strconv.Itoa(v.files)), links[i])
+			state.files++
+			err = m.makeLink(p.links[path], filepath.Join(dir, strconv.Itoa(state.files)), links[i])
 		}
 		if err != nil {
 			return driver.MountError(path, err)
@@ -165,22 +171,23 @@ func (m *mounter) mount(dir string, p plan) error {
 	return nil
 }
 
-// write replaces the trace in one step.
-func (t trace) write(dir string) error {
-	text, err := json.Marshal(t)
+// write stores the manifest atomically.
+func (m manifest) write(dir string) error {
+	text, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, traceName)
+	path := filepath.Join(dir, manifestName)
 	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path+".new", text, 0o600)); err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)
 }
 
-// place makes a link, unless another container of the allocation has made the same. The caller holds mu.
-func (m *mounter) place(from source, kept, link string) (err error) {
-	wanted := placed{from, filepath.Dir(kept)}
+// makeLink puts a target in the mount directory and links to it, unless another container of the allocation has done the same.
+// The caller holds mu.
+func (m *mounter) makeLink(from linkTarget, inMountDir, link string) (err error) {
+	wanted := placedLink{from, filepath.Dir(inMountDir)}
 	if there, ok := m.links[link]; ok {
 		if there != wanted {
 			return errors.New("another container has something else there, and under raw_exec all see the same files; the exec driver keeps them apart")
@@ -189,14 +196,14 @@ func (m *mounter) place(from source, kept, link string) (err error) {
 	}
 	const writable = 0o222
 	if from.host != "" {
-		err = os.Symlink(from.host, kept)
+		err = os.Symlink(from.host, inMountDir)
 	} else {
-		err = driver.WriteMounted(kept, from.data, fs.FileMode(from.mode)&^writable)
+		err = driver.WriteMounted(inMountDir, from.data, fs.FileMode(from.mode)&^writable)
 	}
 	if err != nil {
 		return err
 	}
-	err = os.Symlink(kept, link)
+	err = os.Symlink(inMountDir, link)
 	switch {
 	case err == nil:
 		m.links[link] = wanted
@@ -210,8 +217,8 @@ func (m *mounter) place(from source, kept, link string) (err error) {
 	return err
 }
 
-// claim returns those of the folders and their parents that the host does not have of its own. The caller holds mu.
-func (m *mounter) claim(folders []string) []string {
+// claimFolders counts a new user of each folder or parent that exists only for mounts, or is missing. It returns those. The caller holds mu.
+func (m *mounter) claimFolders(folders []string) []string {
 	ours := map[string]bool{}
 	for _, folder := range folders {
 		for folder = driver.RealPath(folder); !ours[folder]; folder = filepath.Dir(folder) {
@@ -227,60 +234,62 @@ func (m *mounter) claim(folders []string) []string {
 	return slices.Sorted(maps.Keys(ours))
 }
 
-// unmount leaves all in place until the allocation's last job is done with it.
-func (m *mounter) unmount(vault string) error {
+// unmount removes an allocation's links and folders, once its last job is done with them.
+func (m *mounter) unmount(mountDir string) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	t := m.vaults[vault]
-	t.jobs--
-	if t.jobs > 0 {
+	state := m.mountDirs[mountDir]
+	state.jobs--
+	if state.jobs > 0 {
 		return nil
 	}
-	delete(m.vaults, vault)
-	maps.DeleteFunc(m.links, func(_ string, link placed) bool { return link.vault == vault })
+	delete(m.mountDirs, mountDir)
+	maps.DeleteFunc(m.links, func(_ string, link placedLink) bool { return link.mountDir == mountDir })
 	var unused []string
-	for _, folder := range t.Folders {
+	for _, folder := range state.Folders {
 		m.made[folder]--
 		if m.made[folder] == 0 {
 			delete(m.made, folder)
 			unused = append(unused, folder)
 		}
 	}
-	err := removeLinks(vault, t.Links)
+	err := removeLinks(mountDir, state.Links)
 	removeEmpty(unused)
-	return errors.Join(err, driver.RemoveAll(vault))
+	return errors.Join(err, driver.RemoveAll(mountDir))
 }
 
-// removeLinks spares whatever has taken a link's place.
-func removeLinks(vault string, links []string) (err error) {
+// removeLinks removes the links that still lead into a mount directory, and leaves alone anything that has replaced one.
+func removeLinks(mountDir string, links []string) (err error) {
 	for _, link := range links {
-		if target, _ := os.Readlink(link); filepath.Dir(target) == vault {
+		if target, _ := os.Readlink(link); filepath.Dir(target) == mountDir {
 			err = errors.Join(err, os.Remove(link))
 		}
 	}
 	return err
 }
 
+// removeEmpty removes folders, inner ones first.
 func removeEmpty(folders []string) {
 	for _, folder := range slices.Backward(slices.Sorted(slices.Values(folders))) {
-		_ = syscall.Rmdir(folder) // fails if a task has left files in it
+		_ = syscall.Rmdir(folder) // This fails if a task has left files in it.
 	}
 }
 
-// removeAbandonedMounts takes off the host what was mounted by a driver that kept its folders in dir, and died.
+// removeAbandonedMounts removes the links and folders that a dead supervisor left on the host. dir has its mount directories.
 func removeAbandonedMounts(dir string) (err error) {
-	entries, _ := os.ReadDir(dir) // no folder, no mounts
+	entries, _ := os.ReadDir(dir) // Without the folder there are no mounts.
 	var folders []string
 	for _, entry := range entries {
-		vault := filepath.Join(dir, entry.Name())
-		if !strings.HasSuffix(vault, vaultSuffix) {
+		mountDir := filepath.Join(dir, entry.Name())
+		if !strings.HasSuffix(mountDir, mountDirSuffix) {
 			continue
 		}
-		var t trace
-		// A trace is whole before anything that it lists is made.
-		if text, unread := os.ReadFile(filepath.Join(vault, traceName)); unread == nil && json.Unmarshal(text, &t) == nil {
-			err = errors.Join(err, removeLinks(vault, t.Links))
-			folders = append(folders, t.Folders...)
+		// A manifest is written before anything that it lists is made, so without one there is nothing to remove.
+		text, _ := os.ReadFile(filepath.Join(mountDir, manifestName))
+		var left manifest
+		if unreadable := json.Unmarshal(text, &left); unreadable == nil {
+			err = errors.Join(err, removeLinks(mountDir, left.Links))
+			folders = append(folders, left.Folders...)
 		}
 	}
 	removeEmpty(folders)

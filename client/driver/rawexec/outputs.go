@@ -16,33 +16,34 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// earlier is what was at an output's path before the task: a file, or the files and links in a folder.
-type earlier struct {
+// priorOutput is what was at an output's path before the task started: either a file, or the files and links inside a folder.
+type priorOutput struct {
 	file   version
 	canary canary
 	inside map[string]version
 }
 
-// noteEarlierFiles lets Open tell what the task wrote. Removing the rest instead could destroy the user's data.
-func (s *sandbox) noteEarlierFiles() {
+// recordPriorOutputs notes what is at the outputs' paths, so that it is not taken for the task's work later.
+// Removing it instead could destroy the user's data.
+func (s *sandbox) recordPriorOutputs() {
 	for _, output := range s.outputs() {
 		path := driver.Resolve(s.places.Dir, output)
-		if _, noted := s.earlier[output]; noted || s.plan.isBound(path) {
-			continue // what is in a volume or an input is meant to be there
+		if _, noted := s.priorOutputs[output]; noted || s.plan.isBound(path) {
+			continue // What is in a volume or an input is meant to be there.
 		}
 		var stat unix.Stat_t
-		if unix.Stat(path, &stat) != nil {
+		if err := unix.Stat(path, &stat); err != nil {
 			continue
 		}
 		if stat.Mode&unix.S_IFMT == unix.S_IFREG {
-			s.earlier[output] = earlier{file: settledVersion(&stat), canary: newCanary(path, stat.Size)}
+			s.priorOutputs[output] = priorOutput{file: awaitStableVersion(&stat), canary: newCanary(path, stat.Size)}
 		} else if !driver.Within(path, s.places.Home) {
-			s.earlier[output] = earlier{inside: s.filesIn(path)}
+			s.priorOutputs[output] = priorOutput{inside: s.filesIn(path)}
 		}
 	}
 }
 
-// filesIn lists all but folders and the task's own mounts. It passes over what it cannot read, at which an export fails.
+// filesIn lists the files and links below a folder, except the task's own mounts. It skips what it cannot read, since an export would fail there.
 func (s *sandbox) filesIn(folder string) map[string]version {
 	files := map[string]version{}
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, _ error) error {
@@ -52,7 +53,7 @@ func (s *sandbox) filesIn(folder string) map[string]version {
 		path := filepath.Join(folder, name)
 		var stat unix.Stat_t
 		if _, mounted := s.plan.links[path]; !mounted && unix.Lstat(path, &stat) == nil {
-			files[path] = settledVersion(&stat)
+			files[path] = awaitStableVersion(&stat)
 		}
 		return nil
 	})
@@ -63,27 +64,27 @@ func (s *sandbox) Open(path string) (io.ReadCloser, error) {
 	return driver.OnlyRegular(s.open(path))
 }
 
-// Export implements driver.Sandbox.
 func (s *sandbox) Export(path string) (io.ReadCloser, error) {
 	return driver.Tarball(driver.Resolve(s.places.Dir, path), func(string) (*os.File, error) { return s.open(path) })
 }
 
+// open opens an output by its declared path, and refuses one that has content from before the task.
 func (s *sandbox) open(path string) (*os.File, error) {
 	file, err := os.OpenFile(driver.Resolve(s.places.Dir, path), driver.OutputFlags, 0)
 	if err != nil {
 		return nil, err
 	}
-	if before, ok := s.earlier[path]; ok {
+	if before, ok := s.priorOutputs[path]; ok {
 		if err := before.check(file); err != nil {
-			_ = file.Close() // only opened for reading
+			_ = file.Close()
 			return nil, err
 		}
 	}
 	return file, nil
 }
 
-// check refuses an output that is not all the task's own.
-func (e earlier) check(output *os.File) error {
+// check refuses an output that the task did not write, only appended to, or left older files in.
+func (e priorOutput) check(output *os.File) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(int(output.Fd()), &stat); err != nil {
 		return err
@@ -105,7 +106,7 @@ func (e earlier) check(output *os.File) error {
 
 const leftoversAdvice = "raw_exec deletes nothing, so have the task remove it first, use a relative path, or mount a volume there if the old content is wanted"
 
-// unwrittenError counts as a missing file.
+// unwrittenError is for a file that the task never wrote. It counts as a missing file.
 type unwrittenError struct{}
 
 func (unwrittenError) Error() string {
@@ -114,7 +115,7 @@ func (unwrittenError) Error() string {
 
 func (unwrittenError) Unwrap() error { return os.ErrNotExist }
 
-// version differs after any write to a file. A program can put the modification time back, but not the change time.
+// version is a file's state, and differs after any write to it. A program can reset the modification time, but not the change time.
 type version struct {
 	inode             uint64
 	size              int64
@@ -125,11 +126,12 @@ func versionOf(stat *unix.Stat_t) version {
 	return version{inode: stat.Ino, size: stat.Size, modified: stat.Mtim, changed: stat.Ctim}
 }
 
-// settledVersion returns once a write would make another version. File times advance in ticks, and one within the same tick would not.
-func settledVersion(stat *unix.Stat_t) version {
+// awaitStableVersion returns a file's version, once any further write is sure to change it. File times advance in ticks,
+// so a write within the same tick would not.
+func awaitStableVersion(stat *unix.Stat_t) version {
 	tick := 20 * time.Millisecond
 	if stat.Ctim.Nsec == 0 {
-		tick = 2 * time.Second
+		tick = 2 * time.Second // This file system keeps only whole seconds.
 	}
 	if age := time.Since(time.Unix(stat.Ctim.Unix())); age.Abs() < tick {
 		time.Sleep(tick - age)
@@ -137,13 +139,13 @@ func settledVersion(stat *unix.Stat_t) version {
 	return versionOf(stat)
 }
 
-// canary tells a file that was appended to from one that was rewritten with the same beginning, which its content cannot.
+// canary tells a file that was appended to from one that was rewritten with the same beginning. The content cannot show that.
 // It is a private mapping of the file's first page, with the first byte inverted. The file itself is not changed.
 // Linux discards such a copy when the file is truncated, and the mapping then shows the file's new content.
 type canary []byte
 
-// newCanary returns nil where there can be none: for an empty or unreadable file, outside Linux,
-// and on a network file system, where a mapped file would keep the task from removing its folder.
+// newCanary returns nil for an empty or unreadable file, and outside Linux.
+// It also does on a network file system, where a mapped file would keep the task from removing its folder.
 func newCanary(path string, size int64) (c canary) {
 	if runtime.GOOS != "linux" || driver.IsShared(path) {
 		return nil
@@ -174,7 +176,7 @@ func (c canary) survives(file *os.File) (alive bool) {
 
 func (c canary) release() {
 	if c != nil {
-		_ = unix.Munmap(c) // fails only for what is not mapped
+		_ = unix.Munmap(c) // This fails only for memory that is not mapped.
 	}
 }
 

@@ -1,4 +1,7 @@
 // Package rawexec runs a task as a plain process, in a folder of its own but with the host's files as they are.
+//
+// Start with Prepare. Since tasks share the host's paths, they take turns at them (turns.go), their mounts are
+// symbolic links (mounts.go), and their outputs are told from files that were there before (outputs.go).
 package rawexec
 
 import (
@@ -32,10 +35,11 @@ var Kind = driver.Kind{
 type Driver struct {
 	dir     string
 	reaper  *process.Reaper
-	turns   turns
+	turns   turnQueue
 	mounter mounter
-	spares  chan string
-	// containers numbers the folders of further containers, each of which may be run more than once.
+	// spares are home folders that earlier tasks left unused.
+	spares chan string
+	// containers numbers the home folders of all containers but a task's own, since each may run more than once.
 	containers atomic.Uint64
 }
 
@@ -44,12 +48,13 @@ func New(setup driver.Setup) (driver.Driver, error) {
 	return &Driver{
 		dir:     setup.TasksDir,
 		reaper:  setup.Reaper,
-		turns:   turns{held: map[structs.AllocationID]*turn{}},
-		mounter: mounter{made: map[string]int{}, vaults: map[string]*vault{}, links: map[string]placed{}},
+		turns:   turnQueue{held: map[structs.AllocationID]*turn{}},
+		mounter: mounter{made: map[string]int{}, mountDirs: map[string]*mountDir{}, links: map[string]placedLink{}},
 		spares:  make(chan string, driver.MaxSpares),
 	}, nil
 }
 
+// sandbox is one job's home folder, its links on the host, and its turn at their paths.
 type sandbox struct {
 	driver  *Driver
 	tree    *process.Tree
@@ -57,11 +62,11 @@ type sandbox struct {
 	places  driver.Places
 	endTurn func()
 	rights  driver.Rights
-	plan    plan
-	// vault is empty unless the task has mounts or binds.
-	vault string
-	// earlier is by an output's declared path.
-	earlier map[string]earlier
+	plan    mountPlan
+	// mountDir is empty unless the task has mounts or binds.
+	mountDir string
+	// priorOutputs is keyed by an output's declared path.
+	priorOutputs map[string]priorOutput
 }
 
 // Prepare implements driver.Driver. It waits for the task's turn at the paths of its outputs, mounts and binds.
@@ -86,7 +91,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if job.Container != "" {
 		home = fmt.Sprintf("%s.%d", home, d.containers.Add(1))
 	}
-	s := &sandbox{driver: d, job: job, rights: rights, plan: newPlan(mounts, binds), earlier: map[string]earlier{}, places: driver.Places{
+	s := &sandbox{driver: d, job: job, rights: rights, plan: newMountPlan(mounts, binds), priorOutputs: map[string]priorOutput{}, places: driver.Places{
 		Dir:    driver.Resolve(home, job.Task.WorkingDir),
 		Home:   home,
 		Script: filepath.Join(home, "script"),
@@ -98,7 +103,7 @@ func (d *Driver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, 
 	if err := s.makeFiles(); err != nil {
 		return nil, errors.Join(driver.FileError("preparing the task's files", err), s.Close())
 	}
-	s.noteEarlierFiles()
+	s.recordPriorOutputs()
 	return s, nil
 }
 
@@ -111,7 +116,7 @@ func (s *sandbox) outputs() []string {
 	return paths
 }
 
-// sharedPaths are those that another task could use too.
+// sharedPaths returns the job's paths that another task could use too, with the host's links resolved.
 func (s *sandbox) sharedPaths() []string {
 	paths := s.plan.paths()
 	for _, output := range s.outputs() {
@@ -130,8 +135,8 @@ func (s *sandbox) makeFiles() error {
 		return err
 	}
 	if len(s.plan.paths()) > 0 {
-		s.vault = filepath.Join(s.driver.dir, s.job.ID.String()+vaultSuffix)
-		if err := s.driver.mounter.mount(s.vault, s.plan); err != nil {
+		s.mountDir = filepath.Join(s.driver.dir, s.job.ID.String()+mountDirSuffix)
+		if err := s.driver.mounter.mount(s.mountDir, s.plan); err != nil {
 			return err
 		}
 	}
@@ -167,20 +172,22 @@ func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (tree *process.Tree
 	return tree, err
 }
 
+// Close keeps the home folder for a later task, unless a stray process could still write to it.
 func (s *sandbox) Close() (err error) {
-	if s.vault != "" {
-		err = s.driver.mounter.unmount(s.vault)
+	if s.mountDir != "" {
+		err = s.driver.mounter.unmount(s.mountDir)
 	}
-	for _, before := range s.earlier {
+	for _, before := range s.priorOutputs {
 		before.canary.release()
 	}
 	s.endTurn()
 	if s.tree == nil || s.tree.MayHaveStrays() {
 		return errors.Join(err, driver.RemoveAll(s.places.Home))
 	}
-	return errors.Join(err, s.driver.retireHome(s.places.Home))
+	return errors.Join(err, s.driver.recycleHome(s.places.Home))
 }
 
+// makeHome renames a spare folder if there is one, which is cheaper than making a new one.
 func (d *Driver) makeHome(home string) error {
 	if spare, ok := chans.Take(d.spares); ok {
 		if err := syscall.Rename(spare, home); err == nil {
@@ -193,8 +200,8 @@ func (d *Driver) makeHome(home string) error {
 	return driver.Stamp(home)
 }
 
-// retireHome keeps a folder that its task never used, and removes any other.
-func (d *Driver) retireHome(home string) error {
+// recycleHome keeps a folder as a spare if its task never used it, and otherwise removes it.
+func (d *Driver) recycleHome(home string) error {
 	spare := home + ".spare"
 	if !driver.IsUntouched(home, homeMode) {
 		return driver.RemoveAll(home)
@@ -202,7 +209,7 @@ func (d *Driver) retireHome(home string) error {
 	if err := syscall.Rename(home, spare); err != nil {
 		return driver.RemoveAll(home)
 	}
-	if kept := chans.Offer(d.spares, spare); kept {
+	if inMountDir := chans.Offer(d.spares, spare); inMountDir {
 		return nil
 	}
 	return driver.RemoveAll(spare)

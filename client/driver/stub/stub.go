@@ -1,4 +1,5 @@
-// Package stub is the driver that acts a stubbed template's given outcome. It starts no process.
+// Package stub is the driver that reproduces the outcome which a stubbed template is given. It starts no process.
+// Start with Sequencer.Driver.
 package stub
 
 import (
@@ -25,77 +26,77 @@ import (
 // Kind declares the stub driver. The registry does not list it, since no flag may ask for it.
 var Kind = driver.Kind{Name: "stub"}
 
-// Cast picks the entry of its stub that each task acts. It is for one goroutine, so that turns follow the order of the allocations.
-type Cast struct{ calls map[callee]int }
+// Sequencer picks which of a stub's entries each task gets. One goroutine must call it, in the order of the allocations.
+type Sequencer struct{ calls map[stubKey]int }
 
-type callee struct {
+type stubKey struct {
 	workflow structs.WorkflowID
 	stub     string
 }
 
-// attemptSuffix ends the name of an attempt. That of a loop's item has a colon.
+// attemptSuffix matches the number that ends an attempt's name. A loop item's suffix has a colon, and does not match.
 var attemptSuffix = regexp.MustCompile(`\((\d+)\)$`)
 
-// Driver returns the driver for one allocation. An attempt acts the entry of its own number, so that every retried
-// step of a loop fares alike. Any other step takes the next entry in its workflow.
-func (c *Cast) Driver(allocation *structs.Allocation) driver.Driver {
-	play, err := stub.Parse(allocation.Task.Script)
+// Driver returns the driver for one allocation. An attempt gets the entry of its own number, so that all retried
+// steps of a loop behave alike. Any other step gets the next entry in its workflow.
+func (s *Sequencer) Driver(allocation *structs.Allocation) driver.Driver {
+	parsed, err := stub.Parse(allocation.Task.Script)
 	if err != nil {
-		return &act{fault: err}
+		return &outcome{invalid: err}
 	}
-	if c.calls == nil {
-		c.calls = map[callee]int{}
+	if s.calls == nil {
+		s.calls = map[stubKey]int{}
 	}
-	key := callee{allocation.Workflow, play.Name}
-	turn := c.calls[key]
-	if match := attemptSuffix.FindStringSubmatch(play.Step); match != nil {
-		turn, _ = strconv.Atoi(match[1])
+	key := stubKey{allocation.Workflow, parsed.Name}
+	entry := s.calls[key]
+	if match := attemptSuffix.FindStringSubmatch(parsed.Step); match != nil {
+		entry, _ = strconv.Atoi(match[1])
 	} else {
-		c.calls[key]++
+		s.calls[key]++
 	}
-	a := &act{name: play.Name, Attempt: play.Attempts[min(turn, len(play.Attempts)-1)]}
-	a.code, err = stub.ParseExitCode(a.ExitCode)
+	o := &outcome{name: parsed.Name, Attempt: parsed.Attempts[min(entry, len(parsed.Attempts)-1)]}
+	o.code, err = stub.ParseExitCode(o.ExitCode)
 	if err != nil {
-		a.fault = fmt.Errorf("the stub %s: %w", play.Name, err)
+		o.invalid = fmt.Errorf("the stub %s: %w", parsed.Name, err)
 	}
-	return a
+	return o
 }
 
-// act is both the driver and the sandbox of one task.
-type act struct {
+// outcome is both the driver and the sandbox of one task. invalid is set if its stub could not be parsed.
+type outcome struct {
 	stub.Attempt
-	name   string
-	code   int
-	fault  error
-	daemon bool
+	name    string
+	code    int
+	invalid error
+	daemon  bool
 }
 
-func (a *act) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error) {
-	if a.name != "" {
-		job.Note(stub.Note(a.name))
+func (o *outcome) Prepare(_ context.Context, job *driver.Job) (driver.Sandbox, error) {
+	if o.name != "" {
+		job.Note(stub.Note(o.name))
 	}
-	a.daemon = job.Daemon
-	if a.fault != nil {
-		return nil, a.fault
+	o.daemon = job.Daemon
+	if o.invalid != nil {
+		return nil, o.invalid
 	}
-	return a, nil
+	return o, nil
 }
 
-func (a *act) Open(path string) (io.ReadCloser, error) {
-	text, given := a.Parameters[stub.OutputName(path)]
+func (o *outcome) Open(path string) (io.ReadCloser, error) {
+	text, given := o.Parameters[stub.OutputName(path)]
 	if !given {
 		return nil, errors.New("the stub gives no value")
 	}
-	// The reader drops one newline.
+	// The caller drops one newline.
 	return io.NopCloser(strings.NewReader(text + "\n")), nil
 }
 
-func (a *act) Export(path string) (io.ReadCloser, error) {
+func (o *outcome) Export(path string) (io.ReadCloser, error) {
 	name := stub.OutputName(path)
-	if file, given := a.Files[name]; given {
+	if file, given := o.Files[name]; given {
 		return driver.Tarball(path, func(string) (*os.File, error) { return os.OpenFile(file, driver.OutputFlags, 0) })
 	}
-	text, given := a.Artifacts[name]
+	text, given := o.Artifacts[name]
 	if !given {
 		return nil, fs.ErrNotExist
 	}
@@ -108,35 +109,35 @@ func (a *act) Export(path string) (io.ReadCloser, error) {
 	return io.NopCloser(&tarball), errors.Join(err, writer.Close())
 }
 
-func (*act) Close() error { return nil }
+func (*outcome) Close() error { return nil }
 
 // process prints an attempt's texts and ends. A daemon that succeeds stays until it is stopped.
 type process struct {
-	*act
+	*outcome
 	printed chan struct{}
-	life    context.Context
+	ctx     context.Context
 	stop    context.CancelFunc
 }
 
-func (a *act) Start(stdio driver.Stdio) (driver.Process, error) {
-	if a.daemon && a.code != 0 {
-		// A daemon with a process would count as ready.
+func (o *outcome) Start(stdio driver.Stdio) (driver.Process, error) {
+	if o.daemon && o.code != 0 {
+		// A daemon that starts counts as ready, so one that fails must not start.
 		return nil, &driver.CommandError{Reason: "the stub does not come up"}
 	}
-	// The caller closes its streams before it reads them, and a text may be more than a pipe holds.
+	// The texts are printed in the background, since they may be more than a pipe holds, and the caller reads only after Start.
 	stdout, stderr, err := stdio.Duplicate()
 	if err != nil {
 		return nil, err
 	}
-	p := &process{act: a, printed: make(chan struct{})}
-	p.life, p.stop = context.WithCancel(context.Background())
+	p := &process{outcome: o, printed: make(chan struct{})}
+	p.ctx, p.stop = context.WithCancel(context.Background())
 	go func() {
 		defer close(p.printed)
-		if a.Log != "" {
-			_, _ = io.WriteString(stderr, strings.TrimSuffix(a.Log, "\n")+"\n") // Like a process, it outlives its reader.
+		if o.Log != "" {
+			_, _ = io.WriteString(stderr, strings.TrimSuffix(o.Log, "\n")+"\n") // A reader that has gone is no failure.
 		}
-		if a.Result != "" {
-			_, _ = io.WriteString(stdout, strings.TrimSuffix(a.Result, "\n")+"\n")
+		if o.Result != "" {
+			_, _ = io.WriteString(stdout, strings.TrimSuffix(o.Result, "\n")+"\n")
 		}
 		_, _ = stdout.Close(), stderr.Close()
 	}()
@@ -154,7 +155,7 @@ func (p *process) Wait() int {
 	if !p.daemon || p.Error != "" {
 		return p.code
 	}
-	<-p.life.Done()
+	<-p.ctx.Done()
 	return 128 + int(syscall.SIGTERM)
 }
 

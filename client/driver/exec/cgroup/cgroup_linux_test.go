@@ -49,11 +49,11 @@ func TestVersion2(t *testing.T) {
 	expect(t, dir, map[string]string{
 		"../cgroup.subtree_control": "+cpu +memory", "cpu.max": "25000 100000", "memory.max": "33554432", "memory.swap.max": "0",
 	})
-	door, err := g.Open()
-	if err != nil || door.Unified.Name() != dir {
-		t.Fatalf("the door: %+v, %v", door, err)
+	entry, err := g.Open()
+	if err != nil || entry.Unified.Name() != dir {
+		t.Fatalf("the entry: %+v, %v", entry, err)
 	}
-	door.Close()
+	entry.Close()
 	for events, want := range map[string]bool{"oom 1\noom_kill 0\n": false, "oom 1\noom_kill 2\n": true} {
 		if err := write(dir, "memory.events", events); err != nil || g.OOMKilled() != want {
 			t.Errorf("after %q: want %v; %v", events, want, err)

@@ -19,11 +19,11 @@ import (
 
 const (
 	prefix = "weir-task-"
-	// period and leastQuota are in microseconds. The second is the kernel's limit.
-	period, leastQuota = 100_000, 1000
-	// leastMemory lets a program be loaded, so that a limit which is too low shows as an OOM kill.
-	leastMemory    = 4 << 20
-	removePatience = 5 * time.Second
+	// period and minQuota are in microseconds. The kernel takes no smaller quota.
+	period, minQuota = 100_000, 1000
+	// minMemory is enough to load a program, so that a limit which is too low shows as an OOM kill.
+	minMemory     = 4 << 20
+	removeTimeout = 5 * time.Second
 )
 
 // Group is one task's cgroups: one for each hierarchy in which it has a limit. A nil Group has none.
@@ -34,7 +34,7 @@ type Group struct {
 	oomFile string
 }
 
-// Make returns a group with as many of the limits as can be applied, and tells unapplied of each other one.
+// Make returns a group with as many of the limits as can be applied, or nil if there are none. It calls unapplied for the rest.
 func (ps Parents) Make(limits structs.Resources, unapplied func(resource string, why error)) *Group {
 	var g *Group
 	for _, controller := range controllers {
@@ -56,6 +56,7 @@ func (ps Parents) Make(limits structs.Resources, unapplied func(resource string,
 
 func (g *Group) dir(p parent) string { return filepath.Join(p.dir, g.name) }
 
+// limit makes the group's folder in a parent if need be, and writes one controller's limit there.
 func (g *Group) limit(p parent, controller string, amount int64) error {
 	if err := p.enable(controller); err != nil {
 		return err
@@ -70,7 +71,7 @@ func (g *Group) limit(p parent, controller string, amount int64) error {
 	if controller == structs.ResourceCPU {
 		return limitCPU(dir, p.unified, amount)
 	}
-	bytes := strconv.FormatInt(max(amount, leastMemory), 10)
+	bytes := strconv.FormatInt(max(amount, minMemory), 10)
 	limit, swapLimit, swap, events := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", bytes, "memory.oom_control"
 	if p.unified {
 		limit, swapLimit, swap, events = "memory.max", "memory.swap.max", "0", "memory.events"
@@ -78,20 +79,20 @@ func (g *Group) limit(p parent, controller string, amount int64) error {
 	if err := write(dir, limit, bytes); err != nil {
 		return err
 	}
-	_ = write(dir, swapLimit, swap) // not every kernel accounts for swap
+	_ = write(dir, swapLimit, swap) // Not every kernel accounts for swap.
 	g.oomFile = filepath.Join(dir, events)
 	return nil
 }
 
 func limitCPU(dir string, unified bool, thousandths int64) error {
-	quota := strconv.FormatInt(max(thousandths*(period/1000), leastQuota), 10)
+	quota := strconv.FormatInt(max(thousandths*(period/1000), minQuota), 10)
 	if unified {
 		return write(dir, "cpu.max", quota+" "+strconv.Itoa(period))
 	}
 	if err := write(dir, "cpu.cfs_period_us", strconv.Itoa(period)); err != nil {
 		return err
 	}
-	// Version 1 refuses a quota above that of a parent, which then is the tighter limit.
+	// Version 1 refuses a quota above its parent's. That does no harm, since the parent's is then the tighter limit.
 	if err := write(dir, "cpu.cfs_quota_us", quota); !errors.Is(err, unix.EINVAL) {
 		return err
 	}
@@ -102,36 +103,38 @@ func write(dir, file, text string) error {
 	return os.WriteFile(filepath.Join(dir, file), []byte(text), 0o644)
 }
 
-// Door is a way into a group that still works once the thread no longer sees the host's files.
-type Door struct {
+// Entry holds a group's files open, so that a thread can enter the group when it no longer sees the host's files.
+type Entry struct {
 	// Unified, if set, is the group of version 2, to start the process in.
 	Unified *os.File
+	// threads are the "tasks" files of the groups of version 1.
 	threads []*os.File
 }
 
-// Open returns a door to the group.
-func (g *Group) Open() (door Door, err error) {
+// Open returns an entry to the group, which the caller must close.
+func (g *Group) Open() (entry Entry, err error) {
 	if g == nil {
-		return door, nil
+		return entry, nil
 	}
 	for _, p := range g.parents {
-		var threads *os.File
 		if p.unified {
-			door.Unified, err = os.Open(g.dir(p))
-		} else if threads, err = os.OpenFile(filepath.Join(g.dir(p), "tasks"), os.O_WRONLY, 0); err == nil {
-			door.threads = append(door.threads, threads)
+			entry.Unified, err = os.Open(g.dir(p))
+		} else {
+			var threads *os.File
+			threads, err = os.OpenFile(filepath.Join(g.dir(p), "tasks"), os.O_WRONLY, 0)
+			entry.threads = append(entry.threads, threads)
 		}
 		if err != nil {
-			door.Close()
-			return Door{}, fmt.Errorf("opening the task's cgroup: %w", err)
+			entry.Close()
+			return Entry{}, fmt.Errorf("opening the task's cgroup: %w", err)
 		}
 	}
-	return door, nil
+	return entry, nil
 }
 
-// Enter moves the calling thread, for good, into the groups of version 1, so that what it starts is born there.
-// Memory is charged and killed by a process's main thread, so the rest of this process is not at risk.
-func (d Door) Enter() error {
+// Enter permanently moves the calling thread into the groups of version 1, so that its children start there.
+// The kernel counts memory and picks OOM victims by a process's main thread, so the rest of this process is not at risk.
+func (d Entry) Enter() error {
 	for _, threads := range d.threads {
 		if _, err := threads.WriteString("0"); err != nil {
 			return fmt.Errorf("entering the task's cgroup: %w", err)
@@ -140,12 +143,10 @@ func (d Door) Enter() error {
 	return nil
 }
 
-// Close closes the door's files.
-func (d Door) Close() {
+// Close closes the entry's files.
+func (d Entry) Close() {
 	for _, file := range append(d.threads, d.Unified) {
-		if file != nil {
-			_ = file.Close() // it has nothing to flush
-		}
+		_ = file.Close() // Closing a nil file only returns an error.
 	}
 }
 
@@ -154,7 +155,7 @@ func (g *Group) OOMKilled() bool {
 	if g == nil || g.oomFile == "" {
 		return false
 	}
-	text, _ := os.ReadFile(g.oomFile) // then it is not known to have
+	text, _ := os.ReadFile(g.oomFile) // If it cannot be read, no kill is known.
 	for line := range strings.Lines(string(text)) {
 		if count, ok := strings.CutPrefix(strings.TrimSpace(line), "oom_kill "); ok {
 			return count != "0"
@@ -174,20 +175,21 @@ func (g *Group) Remove() (err error) {
 	return err
 }
 
+// remove kills a group's processes, and retries until the kernel lets the folder be removed.
 func remove(dir string) error {
 	for start, pause := time.Now(), time.Millisecond; ; pause *= 2 {
 		err := os.Remove(dir)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
-		if !errors.Is(err, unix.EBUSY) || time.Since(start) > removePatience {
+		if !errors.Is(err, unix.EBUSY) || time.Since(start) > removeTimeout {
 			return err
 		}
-		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // the next round tries again
+		members, _ := os.ReadFile(filepath.Join(dir, "cgroup.procs")) // The next round tries again.
 		for member := range strings.FieldsSeq(string(members)) {
 			// This process is listed until the thread that started the task has gone.
 			if pid, err := strconv.Atoi(member); err == nil && pid > 0 && pid != os.Getpid() {
-				_ = unix.Kill(pid, unix.SIGKILL) // it may be gone already
+				_ = unix.Kill(pid, unix.SIGKILL) // It may be gone already.
 			}
 		}
 		time.Sleep(pause)
