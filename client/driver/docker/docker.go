@@ -1,4 +1,7 @@
 // Package docker runs tasks as containers, through the Docker Engine API of Docker or Podman.
+//
+// Start with Prepare in sandbox.go, which gets the image, stages the files and makes the container. process.go then follows it
+// to its end, and export.go reads its outputs. reattach.go finds it again after a supervisor's death.
 package docker
 
 import (
@@ -20,11 +23,11 @@ import (
 )
 
 const (
-	// callTimeout tells a frozen engine from a busy one.
+	// callTimeout is long enough for a busy engine, so that only a frozen one exceeds it.
 	callTimeout = 2 * time.Minute
-	// outageAllowed is long enough for an engine to restart.
-	outageAllowed = 30 * time.Second
-	removeEvery   = 2 * time.Second
+	// outageTimeout is long enough for an engine to restart. outageRetry is the pause between tries of a removal or an unpause meanwhile.
+	outageTimeout = 30 * time.Second
+	outageRetry   = 2 * time.Second
 )
 
 // Kind declares the docker driver.
@@ -37,21 +40,22 @@ var Kind = driver.Kind{
 }
 
 type dockerDriver struct {
+	// The engine must see Setup.Dir at the same path. The folder above it is the node's, and is closed to other users.
 	driver.Setup
 	api   *client.Client
 	pulls pulls
 	// uid is the agent's user.
-	uid    int
-	outage time.Duration
+	uid           int
+	outageTimeout time.Duration
 
-	// pausing is taken through lockPauses and holdOffPauses.
+	// pausing is taken only through lockPauses and preventPauses.
 	pausing sync.RWMutex
 
-	mu    sync.Mutex
-	known *traits
+	mu         sync.Mutex
+	cachedInfo *engineInfo
 	// open has the folders of the sandboxes that are not closed.
-	open     map[string]bool
-	networks map[structs.AllocationID]*sharedNetwork
+	openFolders map[string]bool
+	networks    map[structs.AllocationID]*sharedNetwork
 }
 
 // New returns a driver that is also a driver.Reattacher. It does not call the engine yet.
@@ -65,12 +69,12 @@ func New(setup driver.Setup) (driver.Driver, error) {
 		return nil, err
 	}
 	return &dockerDriver{
-		Setup:    setup,
-		api:      api,
-		uid:      os.Geteuid(),
-		outage:   outageAllowed,
-		open:     map[string]bool{},
-		networks: map[structs.AllocationID]*sharedNetwork{},
+		Setup:         setup,
+		api:           api,
+		uid:           os.Geteuid(),
+		outageTimeout: outageTimeout,
+		openFolders:   map[string]bool{},
+		networks:      map[structs.AllocationID]*sharedNetwork{},
 	}, nil
 }
 
@@ -81,17 +85,19 @@ func call[Options, Result any](method func(context.Context, string, Options) (Re
 	return method(ctx, id, options)
 }
 
-func isSilence(err error) bool {
+// isUnreachable reports whether an error means that the engine did not answer, as opposed to refusing.
+func isUnreachable(err error) bool {
 	// The client wraps a failure to dial, but passes on that of a connection which was already open.
 	_, broke := errors.AsType[*url.Error](err)
 	return client.IsErrConnectionFailed(err) || errors.Is(err, context.DeadlineExceeded) || broke && !errors.Is(err, context.Canceled)
 }
 
-func (d *dockerDriver) failure(doing string, err error) error {
-	if isSilence(err) {
+// wrapError adds to an engine's error what the driver was doing.
+func (d *dockerDriver) wrapError(doing string, err error) error {
+	if isUnreachable(err) {
 		return fmt.Errorf("%s: the container engine at %s does not answer", doing, d.Engine)
 	}
-	return fmt.Errorf("%s: %s", doing, reason(err))
+	return fmt.Errorf("%s: %s", doing, engineMessage(err))
 }
 
 func (d *dockerDriver) inspect(id string) (container.InspectResponse, error) {
@@ -100,14 +106,14 @@ func (d *dockerDriver) inspect(id string) (container.InspectResponse, error) {
 }
 
 // remove kills a container if need be, and removes it with the volumes that its image asked for.
-// If the engine is away it fails, and goes on trying for as long as this process lives.
+// If the engine is unreachable it fails, but keeps trying in the background for as long as this process lives.
 func (d *dockerDriver) remove(id string) error {
 	_, err := call(d.api.ContainerRemove, id, client.ContainerRemoveOptions{Force: true, RemoveVolumes: true})
 	if err == nil || errdefs.IsNotFound(err) {
 		return nil
 	}
-	if isSilence(err) {
-		time.AfterFunc(removeEvery, func() { _ = d.remove(id) }) // the first failure was reported
+	if isUnreachable(err) {
+		time.AfterFunc(outageRetry, func() { _ = d.remove(id) }) // Only the first failure is reported.
 	}
-	return d.failure("removing the container", err)
+	return d.wrapError("removing the container", err)
 }

@@ -25,11 +25,11 @@ func Find(ctx context.Context, getenv func(string) string) (host string, err err
 	return find(ctx, getenv, "/")
 }
 
-// find looks for the machine's own sockets below root.
+// find looks for the system-wide sockets below root, which is "/" except in tests.
 func find(ctx context.Context, getenv func(string) string, root string) (string, error) {
 	if host := getenv("DOCKER_HOST"); host != "" {
 		if err := ping(ctx, host); err != nil {
-			return "", fmt.Errorf("no container engine answers at DOCKER_HOST, %s: %s", host, reason(err))
+			return "", fmt.Errorf("no container engine answers at DOCKER_HOST, %s: %s", host, engineMessage(err))
 		}
 		return host, nil
 	}
@@ -38,7 +38,7 @@ func find(ctx context.Context, getenv func(string) string, root string) (string,
 		if _, err := os.Stat(socket); errors.Is(err, fs.ErrNotExist) {
 			tried = append(tried, socket)
 		} else if err := ping(ctx, "unix://"+socket); err != nil {
-			tried = append(tried, fmt.Sprintf("%s (%s)", socket, reason(err)))
+			tried = append(tried, fmt.Sprintf("%s (%s)", socket, engineMessage(err)))
 		} else {
 			return "unix://" + socket, nil
 		}
@@ -46,6 +46,7 @@ func find(ctx context.Context, getenv func(string) string, root string) (string,
 	return "", fmt.Errorf("DOCKER_HOST is not set, and no container engine answers at %s", strings.Join(tried, ", "))
 }
 
+// usualSockets lists where Docker, Docker Desktop, Colima and Podman listen, in order of preference.
 func usualSockets(getenv func(string) string, root string) []string {
 	home, runtime := getenv("HOME"), getenv("XDG_RUNTIME_DIR")
 	var sockets []string
@@ -89,12 +90,12 @@ func ping(ctx context.Context, host string) error {
 	return err
 }
 
-// reason is an error of the engine's without the client's preamble.
-func reason(err error) string {
+// engineMessage returns the text of an engine's error, without the prefix that the client library adds.
+func engineMessage(err error) string {
 	return strings.TrimPrefix(err.Error(), "Error response from daemon: ")
 }
 
-// The engine's log has logFiles of logFileBytes. The local driver's format adds less than logRecordBytes to a short line.
+// The engine keeps logFiles files of logFileBytes for each container. Its "local" format adds less than logRecordBytes to a short line.
 const (
 	localLog       = "local"
 	logFiles       = 5
@@ -102,45 +103,46 @@ const (
 	logRecordBytes = 32
 )
 
-// traits are the ways in which engines differ.
-type traits struct {
+// engineInfo holds the ways in which engines differ, and the network and log settings that suit this one.
+type engineInfo struct {
 	podman       bool
 	architecture string
 	network      container.NetworkMode
 	log          container.LogConfig
 }
 
-func (d *dockerDriver) traits(ctx context.Context) (*traits, error) {
+// engineInfo asks the engine about itself, and caches the first answer.
+func (d *dockerDriver) engineInfo(ctx context.Context) (*engineInfo, error) {
 	d.mu.Lock()
-	known := d.known
+	info := d.cachedInfo
 	d.mu.Unlock()
-	if known != nil {
-		return known, nil
+	if info != nil {
+		return info, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	answer, err := d.api.Info(ctx, client.InfoOptions{})
 	if err != nil {
-		return nil, d.failure("asking what the engine can do", err)
+		return nil, d.wrapError("asking what the engine can do", err)
 	}
 	version, err := d.api.ServerVersion(ctx, client.ServerVersionOptions{})
 	if err != nil {
-		return nil, d.failure("asking for the engine's version", err)
+		return nil, d.wrapError("asking for the engine's version", err)
 	}
-	known = &traits{architecture: answer.Info.Architecture, network: "bridge"}
-	known.podman = slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
+	info = &engineInfo{architecture: answer.Info.Architecture, network: "bridge"}
+	info.podman = slices.ContainsFunc(version.Components, func(c system.ComponentVersion) bool { return c.Name == "Podman Engine" })
 	if _, err := d.api.NetworkInspect(ctx, "bridge", client.NetworkInspectOptions{}); errdefs.IsNotFound(err) {
-		known.network = "host"
+		info.network = "host"
 	} else if err != nil {
-		return nil, d.failure("asking for the engine's network", err)
+		return nil, d.wrapError("asking for the engine's network", err)
 	}
 	// The engine's log is read only to catch up after a break. Unlike json-file, local keeps bytes that are not UTF-8.
-	known.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": strconv.Itoa(logFileBytes), "max-file": strconv.Itoa(logFiles)}}
+	info.log = container.LogConfig{Type: "json-file", Config: map[string]string{"max-size": strconv.Itoa(logFileBytes), "max-file": strconv.Itoa(logFiles)}}
 	if slices.Contains(answer.Info.Plugins.Log, localLog) {
-		known.log.Type, known.log.Config["compress"] = localLog, "false"
+		info.log.Type, info.log.Config["compress"] = localLog, "false"
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.known = known
-	return known, nil
+	d.cachedInfo = info
+	return info, nil
 }

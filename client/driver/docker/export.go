@@ -24,37 +24,37 @@ func (s *sandbox) fetch(name string) (client.CopyFromContainerResult, error) {
 	for range driver.MaxLinks {
 		found, err := s.copyFrom(place)
 		switch {
-		case err != nil && isAbsent(err):
+		case err != nil && isMissingFile(err):
 			return found, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOENT}
 		case err != nil:
-			return found, s.driver.failure("reading from the container", err)
+			return found, s.driver.wrapError("reading from the container", err)
 		case found.Stat.Mode&fs.ModeSymlink == 0:
 			return found, nil
 		}
-		_ = found.Content.Close() // only read
+		_ = found.Content.Close()
 		place = driver.Resolve(path.Dir(place), found.Stat.LinkTarget)
 	}
 	return client.CopyFromContainerResult{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ELOOP}
 }
 
-// copyFrom returns once the tarball has begun, by when the engine has looked up the container's mounts.
+// copyFrom waits for the tarball's first byte, because only then has the engine finished looking up the container's mounts.
 func (s *sandbox) copyFrom(place string) (found client.CopyFromContainerResult, _ error) {
 	err := s.withoutSwaps(func() (err error) {
-		// No timeout, since an artifact may be of any size.
+		// There is no timeout, since an artifact may be of any size.
 		found, err = s.driver.api.CopyFromContainer(context.Background(), s.id, client.CopyFromContainerOptions{SourcePath: place})
 		if err != nil {
 			return err
 		}
 		content := bufio.NewReader(found.Content)
-		_, _ = content.Peek(1) // the next read fails too
+		_, _ = content.Peek(1) // Any error shows again at the next read.
 		found.Content = stream{content, found.Content}
 		return nil
 	})
 	return found, err
 }
 
-// isAbsent tells a missing file from a missing container, for which the engine has the same status.
-func isAbsent(err error) bool {
+// isMissingFile tells a missing file from a missing container, for which the engine has the same status.
+func isMissingFile(err error) bool {
 	text := strings.ToLower(err.Error())
 	return errdefs.IsNotFound(err) && !strings.Contains(text, "no such container") || strings.HasSuffix(text, syscall.ENOTDIR.Error())
 }
@@ -67,15 +67,14 @@ func (s *sandbox) Open(name string) (io.ReadCloser, error) {
 	archive := tar.NewReader(tarball)
 	header, err := archive.Next()
 	switch {
-	case err != nil && !errors.Is(err, io.EOF):
 	case err == nil && header.Typeflag == tar.TypeReg:
 		return stream{archive, tarball}, nil
 	case err == nil && header.Typeflag == tar.TypeDir:
 		err = errors.New("it is a folder, not a file")
-	default:
+	case err == nil || errors.Is(err, io.EOF):
 		err = errors.New("it is not a regular file")
 	}
-	_ = tarball.Close() // only read
+	_ = tarball.Close()
 	return nil, err
 }
 
@@ -85,12 +84,13 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 		return nil, errors.New("the root of a container cannot be exported")
 	}
 	if s.info.podman {
-		return s.exportInPieces(name, base)
+		return s.exportFromPodman(name, base)
 	}
 	found, err := s.fetch(name)
 	if err != nil {
 		return nil, err
 	}
+	// The top entry needs a new name only if a link was followed.
 	if found.Stat.Name == base {
 		return found.Content, nil
 	}
@@ -100,7 +100,7 @@ func (s *sandbox) Export(name string) (io.ReadCloser, error) {
 	}), nil
 }
 
-// copyAs copies a tarball's entries with a new name for the top one. It leaves out those whose new names lie in omitted.
+// copyAs copies a tarball, and renames its top entry to top. It leaves out the entries whose new names lie within omitted.
 func copyAs(to *tar.Writer, tarball io.Reader, top string, omitted []string) error {
 	from := tar.NewReader(tarball)
 	rename := func(name string) string {

@@ -20,14 +20,14 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// stage writes a job's own files into the sandbox's folder, and returns all that its container mounts.
-func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) {
+// stageFiles writes a job's mounted files and script into the sandbox's folder, and returns everything that its container mounts.
+func (s *sandbox) stageFiles(mounts []structs.Mount, uid int) ([]mount.Mount, error) {
 	if err := os.MkdirAll(s.folder, 0o700); err != nil {
 		return nil, err
 	}
 	for _, bind := range s.job.Binds {
-		if s.isStaged(bind) {
-			if err := s.driver.share(bind, uid); err != nil {
+		if s.isNodeOwned(bind) {
+			if err := s.driver.grantAccess(bind, uid); err != nil {
 				return nil, driver.MountError(bind.Path, err)
 			}
 		}
@@ -37,7 +37,7 @@ func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) 
 		bind := driver.Bind{Host: filepath.Join(s.folder, strconv.Itoa(i)), Path: files.Path, ReadOnly: true}
 		err := driver.WriteMount(bind.Host, files)
 		if err == nil {
-			err = s.driver.share(bind, uid)
+			err = s.driver.grantAccess(bind, uid)
 		}
 		if err != nil {
 			return nil, driver.MountError(files.Path, err)
@@ -56,7 +56,7 @@ func (s *sandbox) stage(mounts []structs.Mount, uid int) ([]mount.Mount, error) 
 		if err := makeMountPoint(bind, own); err != nil {
 			return nil, driver.MountError(bind.Path, err)
 		}
-		// The engine refuses two at one path.
+		// The engine refuses two mounts at one path, so the later one replaces the earlier.
 		all = slices.DeleteFunc(all, func(earlier mount.Mount) bool { return earlier.Target == bind.Path })
 		all = append(all, bindMount(bind))
 	}
@@ -67,7 +67,7 @@ func bindMount(bind driver.Bind) mount.Mount {
 	return mount.Mount{Type: mount.TypeBind, Source: bind.Host, Target: bind.Path, ReadOnly: bind.ReadOnly}
 }
 
-// makeMountPoint makes room for a bind in those of ours that it lies in, where the engine could not, as they are read-only.
+// makeMountPoint makes a bind's mount point in any staged folder that it lies in. The engine could not, as those are read-only.
 func makeMountPoint(bind driver.Bind, own []driver.Bind) error {
 	for _, outer := range own {
 		rest, inside := strings.CutPrefix(bind.Path, outer.Path+"/")
@@ -91,13 +91,13 @@ func makeMountPoint(bind driver.Bind, own []driver.Bind) error {
 	return nil
 }
 
-// isStaged tells what the node made for a task from a hostPath, whose permissions are not ours to change.
-func (s *sandbox) isStaged(bind driver.Bind) bool {
+// isNodeOwned reports whether the node made a bind's source. The driver never changes the permissions of a hostPath.
+func (s *sandbox) isNodeOwned(bind driver.Bind) bool {
 	return strings.HasPrefix(driver.RealPath(bind.Host), driver.RealPath(filepath.Dir(s.driver.Dir))+"/")
 }
 
-// share lets a container's user use a file, or a folder with all that is in it. The folders above keep the host's other users out.
-func (d *dockerDriver) share(bind driver.Bind, uid int) error {
+// grantAccess lets a container's user use a file, or a folder and its content. The folders above keep the host's other users out.
+func (d *dockerDriver) grantAccess(bind driver.Bind, uid int) error {
 	if uid == 0 || uid == d.uid {
 		return nil
 	}
@@ -117,18 +117,19 @@ func (d *dockerDriver) share(bind driver.Bind, uid int) error {
 		case err != nil:
 			return err
 		case info.IsDir() && (owner(info) != d.uid || name == top && info.Mode().Perm() == 0o777):
-			return fs.SkipDir // a volume, whose content is the containers' own affair
+			return fs.SkipDir // This is a volume or a container's folder, whose content is left alone.
 		case owner(info) != d.uid || !info.IsDir() && !info.Mode().IsRegular():
 			return nil
 		case !info.IsDir() && d.uid == 0 && uid != unknownUser:
-			return root.Lchown(name, uid, -1) // this keeps the mode that the workflow asked for
+			return root.Lchown(name, uid, -1) // This keeps the mode that the workflow asked for.
 		default:
-			return root.Chmod(name, widened(info.Mode(), bind.ReadOnly))
+			return root.Chmod(name, openToAll(info.Mode(), bind.ReadOnly))
 		}
 	})
 }
 
-func widened(mode fs.FileMode, readOnly bool) fs.FileMode {
+// openToAll returns a mode that lets every user read a file, search or run it if that applies, and write to it unless it is read-only.
+func openToAll(mode fs.FileMode, readOnly bool) fs.FileMode {
 	if mode.IsDir() || mode&0o100 != 0 {
 		mode |= 0o111
 	}
@@ -145,20 +146,20 @@ func owner(info fs.FileInfo) int {
 	return unknownUser
 }
 
-// reclaim opens the folders that the container made in its volumes, which an agent that is not root could not empty.
-func (s *sandbox) reclaim() (err error) {
+// unlockVolumes opens up the folders that the container made in its volumes. An agent that is not root could not empty them otherwise.
+func (s *sandbox) unlockVolumes() (err error) {
 	if s.driver.uid == 0 {
 		return nil
 	}
 	for _, bind := range s.job.Binds {
-		if bind.ReadOnly || !s.isStaged(bind) {
+		if bind.ReadOnly || !s.isNodeOwned(bind) {
 			continue
 		}
-		// Each round may bring deeper folders to light.
+		// Each round may make deeper folders readable, and so find more.
 		tried := map[string]bool{}
 		for locked := s.lockedFolders(bind.Host, tried); len(locked) > 0; locked = s.lockedFolders(bind.Host, tried) {
-			if failed := s.unlock(bind.Path, locked); failed != nil {
-				err = errors.Join(err, s.driver.failure("opening the folders in "+bind.Path, failed))
+			if failed := s.unlockFolders(bind.Path, locked); failed != nil {
+				err = errors.Join(err, s.driver.wrapError("opening the folders in "+bind.Path, failed))
 				break
 			}
 		}
@@ -166,6 +167,7 @@ func (s *sandbox) reclaim() (err error) {
 	return err
 }
 
+// lockedFolders lists the folders below top that the agent may not empty. It adds them to tried, and skips those already there.
 func (s *sandbox) lockedFolders(top string, tried map[string]bool) (locked []string) {
 	// What cannot be read yet is left for the next round.
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
@@ -180,8 +182,8 @@ func (s *sandbox) lockedFolders(top string, tried map[string]bool) (locked []str
 	return locked
 }
 
-// unlock has the engine unpack open folders over the locked ones. That keeps their content, and needs no program in the image.
-func (s *sandbox) unlock(path string, locked []string) error {
+// unlockFolders has the engine unpack folders of mode 0777 over the locked ones. That keeps their content, and needs no program in the image.
+func (s *sandbox) unlockFolders(path string, locked []string) error {
 	var content bytes.Buffer
 	archive := tar.NewWriter(&content)
 	for _, name := range locked {

@@ -68,7 +68,7 @@ func FuzzAStreamThatBreaksOffKeepsItsWholeFrames(f *testing.F) {
 				t.Errorf("stream %d has %q, want %q", kind, got, want[kind])
 			}
 		}
-		if why := out.notRun(); why != "" && (len(want[stdout]) > 0 || !bytes.Contains(want[stderr], []byte("exec"))) {
+		if why := out.whyNotRun(); why != "" && (len(want[stdout]) > 0 || !bytes.Contains(want[stderr], []byte("exec"))) {
 			t.Errorf("a command that ran is said to have not: %s", why)
 		}
 	})

@@ -45,7 +45,7 @@ func (n *node) open(config driver.Setup) *node {
 	return &node{dockerDriver: must(New(config)).(*dockerDriver), t: n.t, data: n.data}
 }
 
-func (n *node) isPodman() bool { return must(n.traits(n.t.Context())).podman }
+func (n *node) isPodman() bool { return must(n.engineInfo(n.t.Context())).podman }
 
 func must[T any](value T, err error) T {
 	if err != nil {

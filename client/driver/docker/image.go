@@ -22,14 +22,14 @@ const (
 	pullNever        = "Never"
 )
 
-// localImage is what matters of an image that the engine has.
+// localImage is what the driver needs to know of an image that the engine has.
 type localImage struct {
 	id, user, dir string
 	hasCommand    bool
 }
 
-// image returns a job's image, pulled first if its policy says so.
-func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Job) (localImage, error) {
+// ensureImage returns a job's image, and pulls it first if its policy says so.
+func (d *dockerDriver) ensureImage(ctx context.Context, info *engineInfo, job *driver.Job) (localImage, error) {
 	given := job.Task.Image
 	if given == "" {
 		return localImage{}, errors.New("the docker driver needs `image`")
@@ -42,13 +42,13 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 	if job.Task.Pull != nil {
 		pull = *job.Task.Pull
 	}
-	found, err := d.lookUp(ctx, given)
+	found, err := d.inspectImage(ctx, given)
 	if err != nil {
 		return localImage{}, err
 	}
 	policy := pull.Policy
 	if policy == "" {
-		policy = defaultPolicy(engine, name, found)
+		policy = defaultPolicy(info, name, found)
 	}
 	if policy == pullAlways || found == nil && policy != pullNever {
 		logins, err := credentials(pull.Configs, name)
@@ -56,9 +56,9 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 			err = d.pull(ctx, name, logins, job.ReportWait)
 		}
 		if err != nil {
-			return localImage{}, d.failure(fmt.Sprintf("cannot pull the image %q", given), err)
+			return localImage{}, d.wrapError(fmt.Sprintf("cannot pull the image %q", given), err)
 		}
-		found, err = d.lookUp(ctx, name.String())
+		found, err = d.inspectImage(ctx, name.String())
 		if err != nil {
 			return localImage{}, err
 		}
@@ -73,8 +73,8 @@ func (d *dockerDriver) image(ctx context.Context, engine *traits, job *driver.Jo
 	return local, nil
 }
 
-// lookUp returns nil if the engine lacks the image.
-func (d *dockerDriver) lookUp(ctx context.Context, name string) (*image.InspectResponse, error) {
+// inspectImage returns nil if the engine lacks the image.
+func (d *dockerDriver) inspectImage(ctx context.Context, name string) (*image.InspectResponse, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	answer, err := d.api.ImageInspect(ctx, name)
@@ -82,20 +82,22 @@ func (d *dockerDriver) lookUp(ctx context.Context, name string) (*image.InspectR
 		return nil, nil
 	}
 	if err != nil {
-		return nil, d.failure(fmt.Sprintf("looking for the image %q", name), err)
+		return nil, d.wrapError(fmt.Sprintf("looking for the image %q", name), err)
 	}
 	return &answer.InspectResponse, nil
 }
 
-// defaultPolicy is Kubernetes', except that an image which was built or tagged here is not replaced by a stranger of its name.
-func defaultPolicy(engine *traits, name reference.Named, found *image.InspectResponse) string {
+// defaultPolicy is that of Kubernetes, which always pulls the tag latest. But an image that was built or tagged on this machine
+// is not pulled, since a registry may have an unrelated one of the same name.
+func defaultPolicy(info *engineInfo, name reference.Named, found *image.InspectResponse) string {
 	if tagged, ok := name.(reference.Tagged); !ok || tagged.Tag() != "latest" {
 		return pullIfNotPresent
 	}
-	// Podman gives every image a digest for each of its names, but keeps what it builds under this one.
-	if found != nil && engine.podman && reference.Domain(name) == "localhost" {
+	// Podman gives every image a digest for each of its names, so what it has built shows only by the domain localhost.
+	if found != nil && info.podman && reference.Domain(name) == "localhost" {
 		return pullIfNotPresent
 	}
+	// An image that was pulled has a digest from its repository.
 	isOrigin := func(digest string) bool {
 		repository, _, _ := strings.Cut(digest, "@")
 		return repository == name.Name() || repository == reference.FamiliarName(name)

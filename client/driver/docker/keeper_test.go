@@ -28,7 +28,7 @@ func TestEachKeeperKillsAtTheEndOfItsInputUnlessItHasAParent(t *testing.T) {
 			job.Binds = []driver.Bind{{Host: emulator, Path: "/qemu", ReadOnly: true}, {Host: program, Path: "/keeper", ReadOnly: true}}
 			r := n.start(job).await("exit")
 
-			_, attached, err := r.run(t.Context(), []string{"/qemu", "/keeper"}, true)
+			_, attached, err := r.startExec(t.Context(), []string{"/qemu", "/keeper"}, true)
 			check(t, err)
 			defer attached.Close()
 			// With no input yet, it sleeps.

@@ -12,17 +12,17 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// sharedNetwork is the network of an allocation that has several containers. It lasts while any has a sandbox, or it is held.
+// sharedNetwork is the network of an allocation that has several containers. It lasts while any has a sandbox, or HoldNetwork holds it.
 type sharedNetwork struct {
 	users int // guarded by the driver's mu
 
 	mu sync.Mutex
-	// holder is the container that owns the namespace, since any of the task's own may end first.
+	// holder is an idle container that owns the network namespace, since any of the task's own may end first.
 	holder string
 }
 
-// connect gives a container its network and its host name.
-func (s *sandbox) connect(to *settings) error {
+// setNetwork chooses a container's network and host name. It starts the holder of a shared network if there is none yet.
+func (s *sandbox) setNetwork(to *settings) error {
 	name := hostName(s.job.Task)
 	if !s.job.Shared || s.info.network.IsHost() {
 		to.host.NetworkMode, to.config.Hostname = s.info.network, name
@@ -43,13 +43,14 @@ func (s *sandbox) connect(to *settings) error {
 		network.holder = holder
 	}
 	to.host.NetworkMode = container.NetworkMode("container:" + network.holder)
-	// Docker takes the holder's name, and refuses another.
+	// Docker gives the container the holder's host name, and refuses any other.
 	if s.info.podman {
 		to.config.Hostname = name
 	}
 	return nil
 }
 
+// startHolder starts a container that only runs the keeper, and returns its ID.
 func (s *sandbox) startHolder(image string) (string, error) {
 	program, err := s.stageKeeper("holder")
 	if err != nil {
@@ -59,7 +60,7 @@ func (s *sandbox) startHolder(image string) (string, error) {
 		config: container.Config{
 			Image: image, Entrypoint: []string{keeper.Path}, User: "65535", Hostname: hostName(s.job.Task), Labels: s.labels(),
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
-			// Nobody attaches, so its input never ends.
+			// The keeper waits for the end of its input, which never comes because nobody attaches.
 			OpenStdin: true,
 		},
 		host: container.HostConfig{NetworkMode: s.info.network, Mounts: []mount.Mount{program}, CapDrop: []string{"ALL"}},
@@ -68,12 +69,12 @@ func (s *sandbox) startHolder(image string) (string, error) {
 		return "", err
 	}
 	if _, err := call(s.driver.api.ContainerStart, id, client.ContainerStartOptions{}); err != nil {
-		return "", errors.Join(s.driver.failure("making the task's network", err), s.driver.remove(id))
+		return "", errors.Join(s.driver.wrapError("making the task's network", err), s.driver.remove(id))
 	}
 	return id, nil
 }
 
-// HoldNetwork keeps an allocation's network, once it is made, through the times when none of its containers exists.
+// HoldNetwork keeps an allocation's network, once it is made, even while none of its containers exists.
 func (d *dockerDriver) HoldNetwork(id structs.AllocationID) (release func() error) {
 	network := d.joinNetwork(id)
 	return func() error { return d.leaveNetwork(id, network) }
@@ -103,7 +104,7 @@ func (d *dockerDriver) leaveNetwork(id structs.AllocationID, network *sharedNetw
 	return d.remove(network.holder)
 }
 
-// Address is empty on the host's network.
+// Address returns the container's IP address, or "" if it is on the host's network.
 func (p *process) Address() string {
 	found, err := p.driver.inspect(p.id)
 	if err == nil && found.HostConfig.NetworkMode.IsContainer() {

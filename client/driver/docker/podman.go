@@ -23,25 +23,26 @@ import (
 	"github.com/weirflow/weir/client/driver"
 )
 
-// exportInPieces is Export for Podman, whose tarball of a folder has nothing of what is mounted in it.
-func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
+// exportFromPodman is Export for Podman, whose tarball of a folder leaves out whatever is mounted in it.
+// So it joins the folder's tarball with one for each mount below it.
+func (s *sandbox) exportFromPodman(name, top string) (io.ReadCloser, error) {
 	mounts, err := s.mounts()
 	if err != nil {
-		return nil, s.driver.failure("looking at the container", err)
+		return nil, s.driver.wrapError("looking at the container", err)
 	}
 	place, err := s.followLinks(driver.Resolve(s.dir, name), mounts)
 	if errors.Is(err, syscall.ELOOP) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	} else if err != nil {
-		return nil, s.driver.failure("reading from the container", err)
+		return nil, s.driver.wrapError("reading from the container", err)
 	}
-	first, err := s.piece(place, mounts)
+	first, err := s.tarballOf(place, mounts)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: failed.Err}
 	} else if err != nil {
 		return nil, err
 	}
-	// inner has the mounts below place, each by its path from there.
+	// inner has the mounts below place, by their paths from there. omitted has their names in the tarball.
 	var inner, omitted []string
 	for _, mount := range mounts {
 		if mount.Path != place && driver.Within(mount.Path, place) {
@@ -54,7 +55,7 @@ func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
 		err := copyAs(to, first, top, omitted)
 		for i := 0; err == nil && i < len(inner); i++ {
 			var next io.ReadCloser
-			next, err = s.piece(place+inner[i], mounts)
+			next, err = s.tarballOf(place+inner[i], mounts)
 			if err == nil {
 				err = errors.Join(copyAs(to, next, top+inner[i], omitted[i+1:]), next.Close())
 			}
@@ -63,7 +64,7 @@ func (s *sandbox) exportInPieces(name, top string) (io.ReadCloser, error) {
 	}), nil
 }
 
-// mounts returns all that is mounted in the container, each before those that lie in it.
+// mounts returns everything that is mounted in the container, outer mounts first.
 func (s *sandbox) mounts() ([]driver.Bind, error) {
 	found, err := s.driver.inspect(s.id)
 	var all []driver.Bind
@@ -74,8 +75,8 @@ func (s *sandbox) mounts() ([]driver.Bind, error) {
 	return all, err
 }
 
-// piece is the tarball of a path without links. Podman fails to make one of a file that is mounted by itself.
-func (s *sandbox) piece(place string, mounts []driver.Bind) (io.ReadCloser, error) {
+// tarballOf returns the tarball of a path that has no links. A file that is mounted by itself is read from the host, as Podman fails on it.
+func (s *sandbox) tarballOf(place string, mounts []driver.Bind) (io.ReadCloser, error) {
 	if i := slices.IndexFunc(mounts, func(mount driver.Bind) bool { return mount.Path == place }); i >= 0 {
 		if info, err := os.Lstat(mounts[i].Host); err == nil && !info.IsDir() {
 			return driver.Tarball(mounts[i].Host, openWithoutLinks)
@@ -85,7 +86,7 @@ func (s *sandbox) piece(place string, mounts []driver.Bind) (io.ReadCloser, erro
 	return found.Content, err
 }
 
-// openWithoutLinks opens the source of a mount. It had no links at the start, and a task may since have put one in a subPath's way.
+// openWithoutLinks opens the source of a mount for reading. It had no links at the start, but a task may have put one in its path since.
 func openWithoutLinks(host string) (*os.File, error) {
 	at, err := unix.Open("/", driver.OutputFlags, 0)
 	for name := range strings.SplitSeq(strings.TrimPrefix(host, "/"), "/") {
@@ -94,7 +95,7 @@ func openWithoutLinks(host string) (*os.File, error) {
 		}
 		folder := at
 		at, err = unix.Openat(folder, name, driver.OutputFlags|unix.O_NOFOLLOW, 0)
-		_ = unix.Close(folder) // only read
+		_ = unix.Close(folder)
 	}
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: host, Err: err}
@@ -102,17 +103,17 @@ func openWithoutLinks(host string) (*os.File, error) {
 	return os.NewFile(uintptr(at), host), nil
 }
 
-// followLinks returns a path of the container with no links in it. Podman follows none from one mount to another.
+// followLinks resolves the links in a path of the container, because Podman follows none from one mount to another.
 func (s *sandbox) followLinks(place string, mounts []driver.Bind) (string, error) {
 	return driver.FollowLinks(place, func(next string) (string, error) { return s.readLink(next, mounts) })
 }
 
-// readLink returns nothing if there is no link at a path.
+// readLink returns the target of a link in the container, or "" if there is no link at the path.
 func (s *sandbox) readLink(place string, mounts []driver.Bind) (string, error) {
 	if place == "/" {
 		return "", nil
 	}
-	// In a mount, Podman's answer does not tell a relative link from an absolute one.
+	// A link in a mount is read on the host, because there Podman's answer does not tell a relative link from an absolute one.
 	for _, bind := range slices.Backward(mounts) {
 		if rest, inside := strings.CutPrefix(place+"/", bind.Path+"/"); inside {
 			return readHostLink(bind, path.Clean(rest)), nil
@@ -129,7 +130,7 @@ func (s *sandbox) readLink(place string, mounts []driver.Bind) (string, error) {
 	return stat.LinkTarget, nil
 }
 
-// readHostLink leaves to the engine what the agent may not see.
+// readHostLink returns "" for anything that the agent may not see, which leaves it to the engine.
 func readHostLink(bind driver.Bind, name string) string {
 	root, err := driver.OpenDirectRoot(bind.Host)
 	if err != nil {
@@ -140,8 +141,8 @@ func readHostLink(bind driver.Bind, name string) string {
 	return target
 }
 
-// stat is zero if the engine describes nothing. Podman describes a link that leads into a mount,
-// but with the status 404, at which the client's own call drops the description.
+// stat describes a path of the container, or returns zero if the engine does not. It makes the request by hand:
+// Podman describes a link into a mount with the status 404, and the client library would then drop the description.
 func (s *sandbox) stat(place string) (stat container.PathStat, _ error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
@@ -164,5 +165,5 @@ func (s *sandbox) stat(place string) (stat container.PathStat, _ error) {
 	return stat, err
 }
 
-// urlSafe turns Docker's alphabet of base64 into Podman's.
+// urlSafe turns the standard base64 that Docker sends into the URL alphabet that Podman uses.
 var urlSafe = strings.NewReplacer("+", "-", "/", "_")

@@ -20,10 +20,13 @@ import (
 
 const (
 	exitKilled = 137
-	// exitLost stands in for a code that cannot be known.
+	// exitLost stands in for an exit code that cannot be known.
 	exitLost = 255
 
-	retryEvery = 200 * time.Millisecond
+	reconnectPause = 200 * time.Millisecond
+	pollInterval   = 10 * time.Millisecond
+	// exitNoticeTimeout is how long the engine may take to notice that a container has ended.
+	exitNoticeTimeout = 2 * time.Second
 )
 
 // process is a container that has started.
@@ -45,7 +48,7 @@ type process struct {
 	explanation driver.Explanation
 }
 
-// watch follows the container to its end. attached is nil if its output is to come from the engine's log.
+// watch follows the container to its end in the background. If attached is nil, the output comes from the engine's log.
 func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
 	p := &process{driver: s.driver, id: s.id, output: out, exactLog: s.info.log.Type == localLog, podman: s.info.podman, ended: make(chan struct{})}
 	go func() {
@@ -59,18 +62,19 @@ func (s *sandbox) watch(out *output, attached io.ReadCloser) *process {
 	return p
 }
 
-// follow returns once the container has ended and all its output is copied. It bears with an engine that restarts.
+// follow returns once the container has ended and all its output is copied. If the stream breaks, as when the engine restarts,
+// it goes on from the engine's log. An error means that the container's end cannot be known.
 func (p *process) follow(attached io.ReadCloser) error {
-	var silentSince time.Time
+	var failingSince time.Time
 	for {
 		var err error
 		fromLog := attached == nil
 		if fromLog {
-			attached, err = p.catchUp()
-			p.explanation.HasGap = p.explanation.HasGap || p.output.busy || !p.exactLog
+			attached, err = p.openLog()
+			p.explanation.HasGap = p.explanation.HasGap || p.output.cutMidOutput || !p.exactLog
 		}
 		if err == nil {
-			silentSince = time.Time{}
+			failingSince = time.Time{}
 			p.output.copy(attached)
 			p.explanation.HasGap = p.explanation.HasGap || (fromLog && p.output.mayHaveRotated())
 			err = p.awaitEnd()
@@ -81,19 +85,19 @@ func (p *process) follow(attached io.ReadCloser) error {
 			return nil
 		case errdefs.IsNotFound(err):
 			return errors.New("the container was removed while it ran")
-		case silentSince.IsZero():
-			silentSince = time.Now()
-		case time.Since(silentSince) > p.driver.outage:
-			return fmt.Errorf("the container engine at %s went away while the task ran: %s", p.driver.Engine, reason(err))
+		case failingSince.IsZero():
+			failingSince = time.Now()
+		case time.Since(failingSince) > p.driver.outageTimeout:
+			return fmt.Errorf("the container engine at %s went away while the task ran: %s", p.driver.Engine, engineMessage(err))
 		}
-		time.Sleep(retryEvery)
+		time.Sleep(reconnectPause)
 	}
 }
 
-// catchUp opens the engine's log at the point that the output has reached.
-func (p *process) catchUp() (io.ReadCloser, error) {
+// openLog opens the engine's log at the point that the output has reached.
+func (p *process) openLog() (io.ReadCloser, error) {
 	if p.killed.Load() {
-		p.signal("KILL") // the engine may have been away for the first
+		p.signal("KILL") // The engine may have missed the first signal.
 	}
 	options := client.ContainerLogsOptions{ShowStdout: true, ShowStderr: true, Follow: true}
 	if until := p.output.until; !until.IsZero() {
@@ -102,6 +106,7 @@ func (p *process) catchUp() (io.ReadCloser, error) {
 	return p.driver.api.ContainerLogs(context.Background(), p.id, options)
 }
 
+// awaitEnd gets the exit code of a container whose output has ended. An error means that the stream must be opened again.
 func (p *process) awaitEnd() error {
 	// Docker ends the output and marks the container as stopped in one step. So if it still runs, the stream has broken.
 	if !p.podman {
@@ -114,7 +119,7 @@ func (p *process) awaitEnd() error {
 		}
 	}
 	// The output ends only with the container, so a wait that times out means that the stream broke and must be opened again.
-	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
+	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outageTimeout)
 	defer cancel()
 	wait := p.driver.api.ContainerWait(ctx, p.id, client.ContainerWaitOptions{Condition: container.WaitConditionNotRunning})
 	select {
@@ -131,7 +136,7 @@ func (p *process) awaitEnd() error {
 
 // diagnose finds out why the container ended with a code other than 0. It returns the code to report, and any known cause.
 func (p *process) diagnose(code int) (_ int, detail string) {
-	if why := p.output.notRun(); why != "" {
+	if why := p.output.whyNotRun(); why != "" {
 		return driver.ExitCannotRun, why
 	}
 	found, err := p.driver.inspect(p.id)
@@ -155,10 +160,10 @@ func (p *process) Kill() {
 
 func (p *process) signal(name string) {
 	// A signal would unpause the container.
-	defer p.driver.holdOffPauses()()
-	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outage)
+	defer p.driver.preventPauses()()
+	ctx, cancel := context.WithTimeout(context.Background(), p.driver.outageTimeout)
 	defer cancel()
-	// It fails if the container has ended or the engine is away, and follow finds out about both.
+	// This fails if the container has ended or the engine is unreachable, and follow finds out about both.
 	_, _ = p.driver.api.ContainerKill(ctx, p.id, client.ContainerKillOptions{Signal: name})
 }
 
@@ -169,14 +174,8 @@ func (p *process) Wait() int {
 
 func (p *process) Explain() driver.Explanation { return p.explanation }
 
-const (
-	execPollEvery = 10 * time.Millisecond
-	// endNotice is how long the engine may take to report the end of a container in which nothing can be run any more.
-	endNotice = 2 * time.Second
-)
-
-// run starts a further command in the container. Its output ends when it does.
-func (p *process) run(ctx context.Context, command []string, withInput bool) (id string, _ client.HijackedResponse, _ error) {
+// startExec starts a further command in the container. The command's output ends when it exits.
+func (p *process) startExec(ctx context.Context, command []string, withInput bool) (id string, _ client.HijackedResponse, _ error) {
 	made, err := p.driver.api.ExecCreate(ctx, p.id, client.ExecCreateOptions{Cmd: command, AttachStdin: withInput, AttachStdout: true, AttachStderr: true})
 	if err != nil {
 		return "", client.HijackedResponse{}, err
@@ -186,22 +185,22 @@ func (p *process) run(ctx context.Context, command []string, withInput bool) (id
 }
 
 func (p *process) Probe(ctx context.Context, command []string) error {
-	id, attached, err := p.run(ctx, command, false)
+	id, attached, err := p.startExec(ctx, command, false)
 	if err != nil {
-		return p.driver.failure("starting the probe", err)
+		return p.driver.wrapError("starting the probe", err)
 	}
 	defer attached.Close()
 	defer context.AfterFunc(ctx, attached.Close)()
-	_, _ = io.Copy(io.Discard, attached.Reader) // only the exit code counts
+	_, _ = io.Copy(io.Discard, attached.Reader) // Only the exit code counts.
 	for {
 		state, err := p.driver.api.ExecInspect(ctx, id, client.ExecInspectOptions{})
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			return p.driver.failure("waiting for the probe", err)
+			return p.driver.wrapError("waiting for the probe", err)
 		case state.Running:
-			time.Sleep(execPollEvery)
+			time.Sleep(pollInterval)
 		case state.ExitCode != 0:
 			return fmt.Errorf("the probe exited with %d", state.ExitCode)
 		default:
@@ -210,28 +209,30 @@ func (p *process) Probe(ctx context.Context, command []string) error {
 	}
 }
 
-// Tether runs the keeper in the container, with this process at the other end of its input. Once is enough for all time.
+// Tether runs the keeper in the container, with this process at the other end of its input. Only the first call does anything.
 func (p *process) Tether() error {
 	p.tetherOnce.Do(func() {
-		err := p.tether()
+		err := p.startKeeper()
 		if err == nil {
 			return
 		}
+		// The failure does not count if its cause is that the container has ended.
 		select {
 		case <-p.ended:
-		case <-time.After(endNotice):
-			p.tetherErr = p.driver.failure("starting the keeper in the container", err)
+		case <-time.After(exitNoticeTimeout):
+			p.tetherErr = p.driver.wrapError("starting the keeper in the container", err)
 		}
 	})
 	return p.tetherErr
 }
 
-func (p *process) tether() error {
+// startKeeper returns once the keeper runs.
+func (p *process) startKeeper() error {
 	// Nothing can be started in a paused container.
-	defer p.driver.holdOffPauses()()
+	defer p.driver.preventPauses()()
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	id, attached, err := p.run(ctx, []string{keeper.Path}, true)
+	id, attached, err := p.startExec(ctx, []string{keeper.Path}, true)
 	if err != nil {
 		return err
 	}
@@ -250,6 +251,6 @@ func (p *process) tether() error {
 		case state.PID != 0 || chans.IsClosed(p.ended):
 			return nil
 		}
-		time.Sleep(execPollEvery)
+		time.Sleep(pollInterval)
 	}
 }

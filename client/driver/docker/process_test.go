@@ -119,7 +119,7 @@ func TestContainersOfATaskShareANetworkThatOutlastsEach(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	// Like a bridge, this gives each container a namespace, and the test's engine has no bridge.
-	must(n.traits(t.Context())).network = "none"
+	must(n.engineInfo(t.Context())).network = "none"
 	member := func(id structs.AllocationID, name, commands string) *run {
 		job := n.shell(commands)
 		job.ID, job.Container, job.Shared = id, name, true
@@ -138,7 +138,7 @@ func TestContainersOfATaskShareANetworkThatOutlastsEach(t *testing.T) {
 func TestAHeldNetworkKeepsWhatAnEndedContainerSetUp(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
-	must(n.traits(t.Context())).network = "none"
+	must(n.engineInfo(t.Context())).network = "none"
 	release := n.HoldNetwork(1)
 	first := n.shell("ip address add 127.1.2.3/32 dev lo")
 	first.Container, first.Shared = "first", true

@@ -24,26 +24,27 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// progressEvery spaces the messages about a pull, since each is a write to the cluster.
-const progressEvery = 2 * time.Second
+// progressInterval is the time between messages about a pull, since each is a write to the cluster.
+const progressInterval = 2 * time.Second
 
-// pulls are those under way, by image and logins: a task never gains by another's secret.
+// pulls holds the pulls under way. The key has the logins as well as the image, so that no task benefits from another's secret.
 type pulls struct {
 	mu    sync.Mutex
 	byKey map[string]*pull
 }
 
+// pull is one download of an image, for which several tasks may wait. err is set before finished is closed.
 type pull struct {
 	waiters int // guarded by pulls.mu
 	cancel  context.CancelFunc
-	// done and total are bytes of the layers that have begun to arrive.
+	// done and total count the bytes of the layers that have begun to arrive.
 	done, total atomic.Int64
-	over        chan struct{}
+	finished    chan struct{}
 	err         error
 }
 
-// pull gets an image, or waits for the task that is already getting it. The pull ends early only if nobody waits.
-func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []registry.AuthConfig, tell func(string)) error {
+// pull gets an image, or waits for the task that is already getting it. It tries the logins in turn, or none if there are none.
+func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []registry.AuthConfig, reportWait func(string)) error {
 	headers := []string{""}
 	if len(logins) > 0 {
 		headers = nil
@@ -67,15 +68,15 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 	})
 	defer d.pulls.leave(key, p)
 
-	ticker := time.NewTicker(progressEvery)
+	ticker := time.NewTicker(progressInterval)
 	defer ticker.Stop()
-	for told := ""; ; {
-		if message := p.describe(reference.FamiliarString(name)); message != told {
-			told = message
-			tell(message)
+	for reported := ""; ; {
+		if message := p.describe(reference.FamiliarString(name)); message != reported {
+			reported = message
+			reportWait(message)
 		}
 		select {
-		case <-p.over:
+		case <-p.finished:
 			return p.err
 		case <-ctx.Done():
 			return ctx.Err()
@@ -84,26 +85,28 @@ func (d *dockerDriver) pull(ctx context.Context, name reference.Named, logins []
 	}
 }
 
+// join adds a waiter to the pull with this key, and calls run in the background if there is no such pull yet.
 func (ps *pulls) join(key string, run func(context.Context, *pull) error) *pull {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	p := ps.byKey[key]
-	if p == nil || chans.IsClosed(p.over) {
+	if p == nil || chans.IsClosed(p.finished) {
 		ctx, cancel := context.WithCancel(context.Background())
-		p = &pull{cancel: cancel, over: make(chan struct{})}
+		p = &pull{cancel: cancel, finished: make(chan struct{})}
 		if ps.byKey == nil {
 			ps.byKey = map[string]*pull{}
 		}
 		ps.byKey[key] = p
 		go func() {
 			p.err = run(ctx, p)
-			close(p.over)
+			close(p.finished)
 		}()
 	}
 	p.waiters++
 	return p
 }
 
+// leave removes a waiter, and cancels the pull if that was the last.
 func (ps *pulls) leave(key string, p *pull) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
@@ -117,8 +120,9 @@ func (ps *pulls) leave(key string, p *pull) {
 	}
 }
 
-func (p *pull) fetch(ctx context.Context, engine *client.Client, name, login string) error {
-	answer, err := engine.ImagePull(ctx, name, client.ImagePullOptions{RegistryAuth: login})
+// fetch asks the engine to pull the image with one login, and follows its progress.
+func (p *pull) fetch(ctx context.Context, api *client.Client, name, login string) error {
+	answer, err := api.ImagePull(ctx, name, client.ImagePullOptions{RegistryAuth: login})
 	if err != nil {
 		return err
 	}
@@ -155,7 +159,7 @@ func (p *pull) describe(name string) string {
 	return message
 }
 
-// errBadSecret has no detail, which could quote the secret.
+// errBadSecret gives no detail, since that could quote the secret.
 var errBadSecret = errors.New("one of imagePullSecrets is not in the form of Docker's config.json")
 
 // credentials returns the logins that apply to an image: secret by secret, and in each the most specific first.
@@ -167,7 +171,7 @@ func credentials(configs []string, name reference.Named) ([]registry.AuthConfig,
 			return nil, err
 		}
 		for _, key := range slices.Backward(slices.Sorted(maps.Keys(entries))) {
-			if !covers(key, name) {
+			if !keyMatches(key, name) {
 				continue
 			}
 			login, err := decodeAuth(entries[key])
@@ -200,9 +204,9 @@ func pullPasswords(task *structs.Task) (passwords []string) {
 		return nil
 	}
 	for _, config := range task.Pull.Configs {
-		entries, _ := parseConfig(config) // the pull reports a bad one
+		entries, _ := parseConfig(config) // The pull reports a secret that is malformed.
 		for _, entry := range entries {
-			login, _ := decodeAuth(entry) // the same
+			login, _ := decodeAuth(entry)
 			basic := base64.StdEncoding.EncodeToString([]byte(login.Username + ":" + login.Password))
 			passwords = append(passwords, login.Password, login.Auth, basic, login.IdentityToken, login.RegistryToken)
 		}
@@ -210,24 +214,28 @@ func pullPasswords(task *structs.Task) (passwords []string) {
 	return passwords
 }
 
-// parseConfig also reads the older .dockercfg, which has the entries at the top.
+// parseConfig reads Docker's config.json, or the older .dockercfg, which has the entries at the top level.
 func parseConfig(config string) (map[string]registry.AuthConfig, error) {
 	var file struct {
 		Auths map[string]registry.AuthConfig `json:"auths"`
 	}
-	if json.Unmarshal([]byte(config), &file) != nil || file.Auths == nil && json.Unmarshal([]byte(config), &file.Auths) != nil {
+	err := json.Unmarshal([]byte(config), &file)
+	if err == nil && file.Auths == nil {
+		err = json.Unmarshal([]byte(config), &file.Auths)
+	}
+	if err != nil {
 		return nil, errBadSecret
 	}
 	return file.Auths, nil
 }
 
 // covers reports whether a key such as https://*.example.com:5000/team is meant for an image.
-func covers(key string, name reference.Named) bool {
+func keyMatches(key string, name reference.Named) bool {
 	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
 	if host == "index.docker.io" || host == "registry-1.docker.io" {
 		host = "docker.io"
 	}
-	// With slashes for dots, a star stands for one label and no more.
+	// The dots become slashes, so that a star matches exactly one label.
 	domain := reference.Domain(name)
 	if matches, _ := path.Match(strings.ReplaceAll(host, ".", "/"), strings.ReplaceAll(domain, ".", "/")); !matches && host != domain {
 		return false

@@ -139,7 +139,7 @@ func TestALoginGoesOnlyToItsRegistry(t *testing.T) {
 		{"*.example.test", "a.b.example.test/app", false},
 		{"[::1]:5000", "[::1]:5000/app", true},
 	} {
-		if got := covers(c.key, must(reference.ParseDockerRef(c.image))); got != c.want {
+		if got := keyMatches(c.key, must(reference.ParseDockerRef(c.image))); got != c.want {
 			t.Errorf("%+v: %v", c, got)
 		}
 	}
@@ -177,9 +177,9 @@ func TestAPullEndsWhenNobodyWaits(t *testing.T) {
 	}
 	first := all.join("image", run)
 	all.leave("image", first)
-	<-first.over
+	<-first.finished
 	second := all.join("image", run)
-	if second == first || chans.IsClosed(second.over) {
+	if second == first || chans.IsClosed(second.finished) {
 		t.Error("a later task got the abandoned pull")
 	}
 	all.leave("image", second)

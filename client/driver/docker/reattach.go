@@ -23,7 +23,7 @@ import (
 	"github.com/weirflow/weir/structs"
 )
 
-// The labels of a container. The holder of a network has only the first two.
+// These labels let a later supervisor find a container. The holder of a network has only the first two.
 const (
 	nodeLabel       = "weir.node"
 	allocationLabel = "weir.allocation"
@@ -46,13 +46,13 @@ func (d *dockerDriver) listOfAnyNode(ctx context.Context, labels ...string) ([]c
 	filters := client.Filters{}.Add("label", labels...)
 	found, err := d.api.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: filters})
 	if err != nil {
-		return nil, d.failure("listing the node's containers", err)
+		return nil, d.wrapError("listing the node's containers", err)
 	}
 	return found.Items, nil
 }
 
 func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driver.Stdio, since structs.Time) (driver.Sandbox, driver.Process, error) {
-	engine, err := d.traits(ctx)
+	info, err := d.engineInfo(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -69,7 +69,7 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 	}
 	found, err := d.inspect(all[started].ID)
 	if err != nil {
-		return nil, nil, d.failure("looking at the container", err)
+		return nil, nil, d.wrapError("looking at the container", err)
 	}
 	folder := found.Config.Labels[folderLabel]
 	if markerOf(folder) != job.Marker || folder != filepath.Base(folder) || !filepath.IsLocal(folder) {
@@ -85,7 +85,7 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 		return nil, nil, err
 	}
 	out.until = since.Std()
-	s := d.newSandbox(engine, &resumed, folder)
+	s := d.newSandbox(info, &resumed, folder)
 	s.id, s.dir = found.ID, cmp.Or(found.Config.WorkingDir, "/")
 	if mode := found.HostConfig.NetworkMode; mode.IsContainer() {
 		s.network = d.joinNetwork(job.ID)
@@ -94,27 +94,28 @@ func (d *dockerDriver) Reattach(ctx context.Context, job *driver.Job, stdio driv
 		s.network.mu.Unlock()
 	}
 	if found.State.Paused {
-		d.unpauseWhenSafe(found.ID) // the last supervisor died before it could
+		d.unpauseWhenSafe(found.ID) // The last supervisor died while it had the container paused.
 	}
 	return s, s.watch(out, nil), nil
 }
 
+// markerOf returns the job's marker from the name of its sandbox's folder.
 func markerOf(folder string) string { return strings.TrimSuffix(folder, filepath.Ext(folder)) }
 
-// Sweep looks more than once, since the engine may still be making a container for the supervisor that died.
+// Sweep looks for containers more than once, since the engine may still be making one for the supervisor that died.
 func (d *dockerDriver) Sweep(ctx context.Context, keep func(marker string) bool) error {
-	// The files go first, for secrets must go even if the engine is away.
+	// The files go first, because secrets must be removed even if the engine is unreachable.
 	err := d.sweepFolders(keep)
 	found, failed := d.sweepContainers(ctx, keep)
 	if found {
 		_, failed = d.sweepContainers(ctx, keep)
 	}
-	// What this one misses is left to the next supervisor.
-	time.AfterFunc(d.outage, func() { _, _ = d.sweepContainers(context.WithoutCancel(ctx), keep) })
+	// Anything that this last sweep misses is left to the next supervisor.
+	time.AfterFunc(d.outageTimeout, func() { _, _ = d.sweepContainers(context.WithoutCancel(ctx), keep) })
 	return errors.Join(err, failed)
 }
 
-// sweepContainers reports whether it found any to remove.
+// sweepContainers removes the containers and network holders that nobody wants, and reports whether it found any.
 func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker string) bool) (found bool, _ error) {
 	all, err := d.list(ctx)
 	if err != nil {
@@ -135,12 +136,14 @@ func (d *dockerDriver) sweepContainers(ctx context.Context, keep func(marker str
 		case keep(marker) || d.isOpen(c.Labels[folderLabel]):
 			inUse[c.Labels[allocationLabel]] = true
 		default:
-			found, err = true, errors.Join(err, d.remove(c.ID))
+			found = true
+			err = errors.Join(err, d.remove(c.ID))
 		}
 	}
 	for _, holder := range holders {
 		if !inUse[holder.Labels[allocationLabel]] {
-			found, err = true, errors.Join(err, d.remove(holder.ID))
+			found = true
+			err = errors.Join(err, d.remove(holder.ID))
 		}
 	}
 	return found, err
@@ -158,11 +161,11 @@ func (d *dockerDriver) sweepFolders(keep func(marker string) bool) error {
 func (d *dockerDriver) isOpen(folder string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.open[folder]
+	return d.openFolders[folder]
 }
 
-// A supervisor that resumes a container must mask its secrets, which the node's disk must not hold.
-// So they lie encrypted in the sandbox's folder, and the key is a label of the container: neither is of use alone.
+// A supervisor that resumes a container must know its secrets to mask them, but the node's disk must not hold them in clear.
+// So they lie encrypted in the sandbox's folder, and the key is a label of the container. Neither is of use alone.
 const (
 	keyLabel    = "weir.key"
 	secretsFile = "secrets"
@@ -206,5 +209,4 @@ func loadSecrets(folder string, labels map[string]string) (secrets []string, _ e
 	return secrets, err
 }
 
-// Secrets implements driver.SecretHolder.
 func (s *sandbox) Secrets() []string { return s.job.Secrets }

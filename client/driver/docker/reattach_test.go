@@ -107,7 +107,7 @@ func TestALaterSupervisorReattaches(t *testing.T) {
 			t.Parallel()
 			n := newNode(t)
 			earlier := n.open(n.Setup)
-			must(earlier.traits(t.Context())).network = "none"
+			must(earlier.engineInfo(t.Context())).network = "none"
 			job := n.shell("echo before; " + gated + `; printf 'after\377\n'; echo aside >&2; echo value > out; exit 5`)
 			job.Task.WorkingDir, job.Shared = "/tmp", true
 			open := n.gate(job)
@@ -143,7 +143,7 @@ func TestSweepRemovesOnlyWhatTheNodeHasAbandoned(t *testing.T) {
 	t.Parallel()
 	n, other := newNode(t), newNode(t)
 	earlier := n.open(n.Setup)
-	must(earlier.traits(t.Context())).network = "none"
+	must(earlier.engineInfo(t.Context())).network = "none"
 	kept, dropped := n.shell("sleep 600"), n.shell("sleep 600")
 	kept.Shared, kept.ID, dropped.Shared, dropped.ID = true, 2, true, 3
 	earlier.abandon(kept)
@@ -180,7 +180,7 @@ func TestSweepRemovesContainersThatAreMadeLate(t *testing.T) {
 	}
 
 	remote, link := n.linked()
-	remote.outage = time.Second
+	remote.outageTimeout = time.Second
 	earlier.prepare(n.shell("true"))
 	link.cut()
 	wantError(t, remote.Sweep(t.Context(), func(string) bool { return false }), "does not answer")
@@ -192,7 +192,7 @@ func TestATetheredTaskDiesWithItsConnection(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	earlier, link := n.linked()
-	earlier.outage = time.Second
+	earlier.outageTimeout = time.Second
 	job := n.shell("trap '' TERM; setsid sleep 600 & echo up; sleep 600")
 	job.Task.Lease, job.Task.Security = time.Minute, asUser(4321)
 	old := earlier.abandon(job).await("up")
@@ -227,7 +227,7 @@ func TestAnEngineThatGoesAwayIsNamed(t *testing.T) {
 	t.Parallel()
 	n := newNode(t)
 	remote, link := n.linked()
-	remote.outage = time.Second
+	remote.outageTimeout = time.Second
 	r := remote.abandon(n.shell("sleep 600"))
 	link.cut()
 	wantError(t, r.ends(exitLost, "").Explain().Lost, "the container engine at "+remote.Engine+" went away")

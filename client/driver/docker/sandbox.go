@@ -20,43 +20,44 @@ import (
 // sandbox is one container, from before its start until its files have been read.
 type sandbox struct {
 	driver *dockerDriver
-	info   *traits
+	info   *engineInfo
 	job    *driver.Job
-	// folder holds its script and mounted files. Its name is the marker, a dot, and something unique.
+	// folder holds its script and mounted files. Its name is the marker, a dot, and a random suffix.
 	folder string
 	id     string
 	// dir is the container's working directory.
 	dir     string
 	network *sharedNetwork
-	// writes is what its writesLabel lists.
+	// writes has the file IDs of the folders that the container can write to, as its writesLabel does.
 	writes []string
 }
 
 func (d *dockerDriver) Prepare(ctx context.Context, job *driver.Job) (driver.Sandbox, error) {
-	engine, err := d.traits(ctx)
+	info, err := d.engineInfo(ctx)
 	if err != nil {
 		return nil, err
 	}
-	image, err := d.image(ctx, engine, job)
+	image, err := d.ensureImage(ctx, info, job)
 	if err != nil {
 		return nil, err
 	}
-	s := d.newSandbox(engine, job, job.Marker+"."+unique())
+	s := d.newSandbox(info, job, job.Marker+"."+randomSuffix())
 	if err := s.prepare(image); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func unique() string { return strings.ToLower(rand.Text()[:8]) }
+func randomSuffix() string { return strings.ToLower(rand.Text()[:8]) }
 
-func (d *dockerDriver) newSandbox(engine *traits, job *driver.Job, folder string) *sandbox {
+func (d *dockerDriver) newSandbox(info *engineInfo, job *driver.Job, folder string) *sandbox {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.open[folder] = true
-	return &sandbox{driver: d, info: engine, job: job, folder: filepath.Join(d.Dir, folder)}
+	d.openFolders[folder] = true
+	return &sandbox{driver: d, info: info, job: job, folder: filepath.Join(d.Dir, folder)}
 }
 
+// prepare stages the job's files and makes its container, but does not start it.
 func (s *sandbox) prepare(image localImage) error {
 	wanted, err := newSettings(s.job, image)
 	if err != nil {
@@ -65,12 +66,12 @@ func (s *sandbox) prepare(image localImage) error {
 	s.dir = cmp.Or(wanted.config.WorkingDir, image.dir, "/")
 	mounts, err := driver.Mounts(s.job.Task)
 	if err == nil {
-		wanted.host.Mounts, err = s.stage(mounts, wanted.uid())
+		wanted.host.Mounts, err = s.stageFiles(mounts, wanted.uid())
 	}
 	if err != nil {
 		return driver.FileError("preparing the task's files", err)
 	}
-	// A further container does not know of its task's lease.
+	// Only a task's own container knows of its lease, so all containers of a task with several get the keeper.
 	if s.job.Task.Lease > 0 || s.job.Shared {
 		program, err := s.stageKeeper("tether")
 		if err != nil {
@@ -78,10 +79,11 @@ func (s *sandbox) prepare(image localImage) error {
 		}
 		wanted.host.Mounts = append(wanted.host.Mounts, program)
 	}
-	if err := s.connect(wanted); err != nil {
+	if err := s.setNetwork(wanted); err != nil {
 		return err
 	}
-	wanted.host.LogConfig, wanted.config.Labels = s.info.log, s.labels()
+	wanted.host.LogConfig = s.info.log
+	wanted.config.Labels = s.labels()
 	wanted.config.Labels[markerLabel], wanted.config.Labels[folderLabel] = s.job.Marker, filepath.Base(s.folder)
 	s.writes, err = s.writableFolders()
 	if err != nil {
@@ -95,18 +97,19 @@ func (s *sandbox) prepare(image localImage) error {
 	return err
 }
 
-var unfitForName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
+var invalidInName = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 
+// create makes a container and returns its ID. The role is only a part of its name.
 func (s *sandbox) create(role string, wanted *settings) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
 	if s.info.podman {
 		wanted.adaptToPodman()
 	}
-	name := unfitForName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, unique()}, "-"), "-")
+	name := invalidInName.ReplaceAllString(strings.Join([]string{"weir", hostName(s.job.Task), role, randomSuffix()}, "-"), "-")
 	made, err := s.driver.api.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: &wanted.config, HostConfig: &wanted.host})
 	if err != nil {
-		return "", s.driver.failure("making the container", err)
+		return "", s.driver.wrapError("making the container", err)
 	}
 	for _, warning := range made.Warnings {
 		// This is how an engine says that it cannot apply a limit.
@@ -118,10 +121,10 @@ func (s *sandbox) create(role string, wanted *settings) (string, error) {
 }
 
 func (s *sandbox) Start(stdio driver.Stdio) (driver.Process, error) {
-	// Before the start, so that nothing printed is missed.
+	// Attaching before the start makes sure that no output is missed.
 	attached, err := call(s.driver.api.ContainerAttach, s.id, client.ContainerAttachOptions{Stream: true, Stdout: true, Stderr: true})
 	if err != nil {
-		return nil, s.driver.failure("attaching to the container", err)
+		return nil, s.driver.wrapError("attaching to the container", err)
 	}
 	out, err := newOutput(stdio)
 	if err != nil {
@@ -144,25 +147,26 @@ func (s *sandbox) start() error {
 	case strings.Contains(err.Error(), syscall.E2BIG.Error()):
 		return &driver.CommandError{Reason: driver.TooLongReason}
 	default:
-		return s.driver.failure("starting the container", err)
+		return s.driver.wrapError("starting the container", err)
 	}
 }
 
 func (s *sandbox) Close() (err error) {
 	if s.id != "" {
-		err = errors.Join(s.reclaim(), s.driver.remove(s.id))
+		err = errors.Join(s.unlockVolumes(), s.driver.remove(s.id))
 	}
 	if s.network != nil {
-		err, s.network = errors.Join(err, s.driver.leaveNetwork(s.job.ID, s.network)), nil
+		err = errors.Join(err, s.driver.leaveNetwork(s.job.ID, s.network))
+		s.network = nil
 	}
 	err = errors.Join(err, driver.RemoveAll(s.folder))
 	s.driver.mu.Lock()
 	defer s.driver.mu.Unlock()
-	delete(s.driver.open, filepath.Base(s.folder))
+	delete(s.driver.openFolders, filepath.Base(s.folder))
 	return err
 }
 
-// stageKeeper writes the keeper under a name in the sandbox's folder.
+// stageKeeper writes the keeper under a name in the sandbox's folder, and returns its mount.
 func (s *sandbox) stageKeeper(name string) (mount.Mount, error) {
 	program, err := keeper.Program(s.info.architecture)
 	if err != nil {

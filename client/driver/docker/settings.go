@@ -23,10 +23,10 @@ const (
 	nvidiaGPU    = "nvidia.com/gpu"
 	cudaVariable = "CUDA_VISIBLE_DEVICES"
 
-	// cpuPeriod is in microseconds. leastQuota and leastMemory are the smallest limits that an engine takes.
-	cpuPeriod   = 100_000
-	leastQuota  = 1000
-	leastMemory = 6 << 20
+	// cpuPeriod is in microseconds. minQuota and minMemory are the smallest limits that an engine takes.
+	cpuPeriod = 100_000
+	minQuota  = 1000
+	minMemory = 6 << 20
 )
 
 // settings are what the engine is told about a container.
@@ -35,7 +35,7 @@ type settings struct {
 	host   container.HostConfig
 }
 
-// newSettings translates all of a job but its files and its network.
+// newSettings translates everything in a job except its files and its network.
 func newSettings(job *driver.Job, image localImage) (*settings, error) {
 	task := job.Task
 	s := &settings{
@@ -47,7 +47,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 			// Kubernetes ignores an image's health check.
 			Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		},
-		// As process 1, a command with no handler would be deaf to SIGTERM. Under Argo it is not process 1 either.
+		// The command runs below an init, as under Argo. As process 1 it would ignore SIGTERM unless it had a handler.
 		host: container.HostConfig{Init: new(true)},
 	}
 	s.setVariable("TINI_KILL_PROCESS_GROUP", "1")
@@ -62,7 +62,7 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 		if strings.Contains(text, "\x00") {
 			return nil, &driver.CommandError{Reason: "an argument or an environment variable holds a NUL byte"}
 		}
-		// JSON would replace the stray bytes.
+		// The request is JSON, which would replace the invalid bytes.
 		if !utf8.ValidString(text) {
 			return nil, &driver.CommandError{Reason: "an argument or an environment variable is not valid UTF-8, which the engine cannot carry: pass it as an artifact or a mounted file"}
 		}
@@ -70,11 +70,11 @@ func newSettings(job *driver.Job, image localImage) (*settings, error) {
 	if task.WorkingDir != "" {
 		s.config.WorkingDir = driver.Resolve("/", task.WorkingDir)
 	}
-	s.limit(task.Limits, job.Note)
-	if err := s.secure(task.Security, image.user, job.Note); err != nil {
+	s.applyLimits(task.Limits, job.Note)
+	if err := s.applySecurity(task.Security, image.user, job.Note); err != nil {
 		return nil, err
 	}
-	s.giveGPUs(task.Devices[nvidiaGPU])
+	s.assignGPUs(task.Devices[nvidiaGPU])
 	return s, nil
 }
 
@@ -82,21 +82,22 @@ func (s *settings) setVariable(name, value string) {
 	s.config.Env = driver.WithVariable(s.config.Env, name, value)
 }
 
-func (s *settings) limit(limits structs.Resources, note func(string)) {
+func (s *settings) applyLimits(limits structs.Resources, note func(string)) {
 	// Unlike NanoCPUs, a quota may exceed the engine's cores.
 	if cpu := limits[structs.ResourceCPU]; cpu > 0 {
-		s.host.CPUPeriod, s.host.CPUQuota = cpuPeriod, max(cpu*(cpuPeriod/1000), leastQuota)
+		s.host.CPUPeriod, s.host.CPUQuota = cpuPeriod, max(cpu*(cpuPeriod/1000), minQuota)
 	}
 	if memory := limits[structs.ResourceMemory]; memory > 0 {
-		if memory < leastMemory {
-			memory = leastMemory
+		if memory < minMemory {
+			memory = minMemory
 			note("the memory limit is raised to 6Mi, the least that the engine takes")
 		}
 		s.host.Memory, s.host.MemorySwap = memory, memory
 	}
 }
 
-func (s *settings) giveGPUs(indexes []int) {
+// assignGPUs gives the container the NVIDIA devices with these indexes on the host.
+func (s *settings) assignGPUs(indexes []int) {
 	if len(indexes) == 0 {
 		return
 	}
@@ -105,7 +106,7 @@ func (s *settings) giveGPUs(indexes []int) {
 		outside, inside = append(outside, strconv.Itoa(index)), append(inside, strconv.Itoa(i))
 	}
 	s.host.DeviceRequests = []container.DeviceRequest{{Driver: "nvidia", DeviceIDs: outside, Capabilities: [][]string{{"gpu"}}}}
-	// A container sees only its own, numbered from 0, unless it is privileged and sees them all.
+	// A container sees only its own devices, numbered from 0. A privileged one sees them all, under the host's numbers.
 	if s.host.Privileged {
 		inside = outside
 	}
@@ -114,16 +115,16 @@ func (s *settings) giveGPUs(indexes []int) {
 
 // adaptToPodman makes up for the ways in which Podman differs from Docker and Kubernetes.
 func (s *settings) adaptToPodman() {
-	// A forced removal would begin with SIGTERM and ten seconds of grace.
+	// Without this, a forced removal would begin with SIGTERM and ten seconds of grace.
 	s.config.StopTimeout = new(0)
-	// The agent reads some of these itself, and then follows no link.
+	// The sources must be free of links, because an export reads some of them on the host and follows none.
 	for i := range s.host.Mounts {
 		s.host.Mounts[i].Source = driver.RealPath(s.host.Mounts[i].Source)
 	}
 	if !s.host.ReadonlyRootfs {
 		return
 	}
-	// These would be writable, and what is written there could not be read as an output.
+	// Podman would make these folders writable, and what is written there could not be read as an output.
 	s.host.Tmpfs = map[string]string{}
 	for _, path := range []string{"/run", "/tmp", "/var/tmp"} {
 		if !slices.ContainsFunc(s.host.Mounts, func(m mount.Mount) bool { return m.Target == path }) {
@@ -136,13 +137,14 @@ func hostName(task *structs.Task) string {
 	return strings.TrimRight(task.Name[:min(len(task.Name), hostNameBytes)], "-.")
 }
 
-// The types of a seccomp or AppArmor profile, besides the engine's default.
+// These are the types of a seccomp or AppArmor profile, besides the engine's default.
 const (
 	profileUnconfined = "Unconfined"
 	profileLocalhost  = "Localhost"
 )
 
-func (s *settings) secure(security *structs.Security, imageUser string, note func(string)) error {
+// applySecurity translates a security context. It refuses what would be unsafe to ignore, and notes the rest.
+func (s *settings) applySecurity(security *structs.Security, imageUser string, note func(string)) error {
 	s.config.User = imageUser
 	if security == nil {
 		return nil
@@ -180,17 +182,16 @@ func (s *settings) setUser(identity spec.Identity) error {
 	if identity.RunAsGroup != nil {
 		s.config.User = fmt.Sprintf("%s:%d", cmp.Or(user, "0"), *identity.RunAsGroup)
 	}
-	switch uid := s.uid(); {
-	case !isTrue(identity.RunAsNonRoot):
-	case uid == 0:
+	if isTrue(identity.RunAsNonRoot) && s.uid() == 0 {
 		return errors.New("runAsNonRoot is set, and the container would run as root")
-	case uid == unknownUser:
+	}
+	if isTrue(identity.RunAsNonRoot) && s.uid() == unknownUser {
 		return fmt.Errorf("runAsNonRoot is set, and the image's user %q is not a number, so it may be root; set runAsUser", user)
 	}
 	return nil
 }
 
-// unknownUser stands for a name, which only the image can turn into a number.
+// unknownUser stands for a user who is given by name, which only the image can turn into a number.
 const unknownUser = -1
 
 func (s *settings) uid() int {

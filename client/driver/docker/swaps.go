@@ -23,15 +23,15 @@ import (
 // A container that can write to a folder above the source could swap in a link, and so have any path of the host mounted.
 // So for a Swappable bind the driver pauses those containers, checks the path, and only then lets the engine look.
 
-// writesLabel lists the identities of the folders that a container can write to. Their paths could change under it.
+// writesLabel lists the folders that a container can write to. It has file IDs and not paths, because folders can be renamed.
 const writesLabel = "weir.writes"
 
-func identity(info fs.FileInfo) string {
+func fileID(info fs.FileInfo) string {
 	stat := info.Sys().(*syscall.Stat_t)
 	return fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }
 
-// writableFolders returns the identities of those that the job mounts.
+// writableFolders returns the file IDs of the folders that the job mounts writable.
 func (s *sandbox) writableFolders() (folders []string, _ error) {
 	for _, bind := range s.job.Binds {
 		if bind.ReadOnly {
@@ -42,20 +42,21 @@ func (s *sandbox) writableFolders() (folders []string, _ error) {
 			return nil, driver.MountError(bind.Path, err)
 		}
 		if info.IsDir() {
-			folders = append(folders, identity(info))
+			folders = append(folders, fileID(info))
 		}
 	}
 	return folders, nil
 }
 
-// writesValue is the value of writesLabel. It is never empty, which tells it from a missing label.
+// writesValue formats the value of writesLabel. The brackets keep an empty list from looking like a missing label.
 func writesValue(folders []string) string { return "[ " + strings.Join(folders, " ") + " ]" }
 
 func (s *sandbox) isSwappable() bool {
 	return slices.ContainsFunc(s.job.Binds, func(bind driver.Bind) bool { return bind.Swappable })
 }
 
-// startSafely makes the call that starts the container, which from then on may write to its folders.
+// startSafely calls start, which starts the container. It guards the container's own binds against swaps,
+// and does not let a container that could make a swap start while others are paused for that reason.
 func (s *sandbox) startSafely(start func() error) error {
 	if s.isSwappable() {
 		return s.withoutSwaps(func() error {
@@ -70,19 +71,19 @@ func (s *sandbox) startSafely(start func() error) error {
 		})
 	}
 	if len(s.writes) > 0 {
-		defer s.driver.holdOffPauses()()
+		defer s.driver.preventPauses()()
 	}
 	return start()
 }
 
-// withoutSwaps makes a call in which the engine looks up the container's mounts, while no task can change where they lead.
+// withoutSwaps calls lookUp, in which the engine resolves the container's mounts, while no task can change where they lead.
 func (s *sandbox) withoutSwaps(lookUp func() error) error {
 	if !s.isSwappable() {
 		return lookUp()
 	}
 	d := s.driver
 	defer d.lockPauses()()
-	// Those of the node's other supervisors count too, and of other agents that use the engine.
+	// The containers of the node's other supervisors count too, and so do those of other agents that use the engine.
 	others, err := d.listOfAnyNode(context.Background(), markerLabel)
 	if err != nil {
 		return err
@@ -96,7 +97,8 @@ func (s *sandbox) withoutSwaps(lookUp func() error) error {
 			d.unpause(id)
 		}
 	}()
-	// Until a writer is paused it may move folders, and so bring in other writers. The round that finds none has seen paths that stay.
+	// A container may move folders until it is paused, which can give others a way to swap. So the paths are checked again
+	// after each pause. Once no running container can write to a folder on the way, they cannot change any more.
 	for {
 		above, err := s.foldersAbove()
 		if err != nil {
@@ -118,7 +120,7 @@ func (s *sandbox) withoutSwaps(lookUp func() error) error {
 	}
 }
 
-// foldersAbove returns the identities of the folders on the way to the swappable binds, and fails if it meets a link.
+// foldersAbove returns the file IDs of the folders on the way to the swappable binds. It fails if it meets a link.
 func (s *sandbox) foldersAbove() (map[string]bool, error) {
 	above := map[string]bool{}
 	for _, bind := range s.job.Binds {
@@ -133,31 +135,31 @@ func (s *sandbox) foldersAbove() (map[string]bool, error) {
 				err = driver.ErrSwapped
 			}
 			if err != nil {
-				// Not wrapped, or a missing source would pass for a missing output.
+				// The cause is not wrapped, or a missing source would be taken for a missing output.
 				return nil, errors.New(driver.MountError(bind.Path, err).Error())
 			}
 			if path != bind.Host {
-				above[identity(info)] = true
+				above[fileID(info)] = true
 			}
 		}
 	}
 	return above, nil
 }
 
-// writesToAny is true for a container without the label, of which nothing is known.
+// writesToAny reports whether a container can write to one of the folders. One without the label is assumed to.
 func writesToAny(c container.Summary, folders map[string]bool) bool {
 	writes, known := c.Labels[writesLabel]
 	return !known || slices.ContainsFunc(strings.Fields(writes), func(folder string) bool { return folders[folder] })
 }
 
-// lockPauses is for pausing containers. Until unlock is called, nothing starts or unpauses one that could swap a link.
+// lockPauses must be held to pause containers. Until unlock is called, nothing starts or unpauses one that could swap a link.
 func (d *dockerDriver) lockPauses() (unlock func()) {
 	d.pausing.Lock()
 	return d.lockNode(syscall.LOCK_EX, d.pausing.Unlock)
 }
 
-// holdOffPauses is for what lets a container run, or needs it to. Any number may do so at once.
-func (d *dockerDriver) holdOffPauses() (unlock func()) {
+// preventPauses must be held to let a container run, or to do something that needs it running. Any number may hold it at once.
+func (d *dockerDriver) preventPauses() (unlock func()) {
 	d.pausing.RLock()
 	return d.lockNode(syscall.LOCK_SH, d.pausing.RUnlock)
 }
@@ -166,45 +168,45 @@ func (d *dockerDriver) holdOffPauses() (unlock func()) {
 func (d *dockerDriver) lockNode(how int, unlockOwn func()) (unlock func()) {
 	folder, err := os.Open(filepath.Dir(d.Dir))
 	if err != nil {
-		return unlockOwn // a task must still be stopped when its node has run out of file descriptors
+		return unlockOwn // A task must still be stoppable when its node has run out of file descriptors.
 	}
 	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
 		err = syscall.Flock(int(folder.Fd()), how)
 	}
 	return func() {
-		_ = folder.Close() // only locked
+		_ = folder.Close()
 		unlockOwn()
 	}
 }
 
-// pause sees to it that a container does not run, and reports whether it is to be unpaused afterwards.
+// pause makes sure that a container does not run, and reports whether it must be unpaused afterwards.
 func (d *dockerDriver) pause(id string) (bool, error) {
 	_, err := call(d.api.ContainerPause, id, client.ContainerPauseOptions{})
 	if err == nil {
 		return true, nil
 	}
-	if isSilence(err) {
-		return true, d.failure("pausing a container", err)
+	if isUnreachable(err) {
+		return true, d.wrapError("pausing a container", err)
 	}
-	// It may be ending, which the engine takes a moment to learn.
-	for end := time.Now().Add(endNotice); time.Now().Before(end); time.Sleep(execPollEvery) {
+	// The container may be ending, which the engine takes a moment to notice.
+	for end := time.Now().Add(exitNoticeTimeout); time.Now().Before(end); time.Sleep(pollInterval) {
 		found, failed := d.inspect(id)
 		if errdefs.IsNotFound(failed) || (failed == nil && (!found.State.Running || found.State.Paused)) {
 			return false, nil
 		}
 	}
 	return false, fmt.Errorf("a running container can write to a folder above this task's subPath or hostPath, and so could turn it into a link, and the engine cannot pause it (%s): "+
-		"mount the whole volume, give that container a readOnly mount, or run the agent as root beside the engine", reason(err))
+		"mount the whole volume, give that container a readOnly mount, or run the agent as root beside the engine", engineMessage(err))
 }
 
-// unpause goes on trying while the engine is away. Any other failure means that the container is not paused.
+// unpause keeps trying in the background while the engine is unreachable. Any other failure means that the container is not paused.
 func (d *dockerDriver) unpause(id string) {
-	if _, err := call(d.api.ContainerUnpause, id, client.ContainerUnpauseOptions{}); err != nil && isSilence(err) {
-		time.AfterFunc(removeEvery, func() { d.unpauseWhenSafe(id) })
+	if _, err := call(d.api.ContainerUnpause, id, client.ContainerUnpauseOptions{}); err != nil && isUnreachable(err) {
+		time.AfterFunc(outageRetry, func() { d.unpauseWhenSafe(id) })
 	}
 }
 
 func (d *dockerDriver) unpauseWhenSafe(id string) {
-	defer d.holdOffPauses()()
+	defer d.preventPauses()()
 	d.unpause(id)
 }
