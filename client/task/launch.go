@@ -4,7 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/weirflow/weir/client/driver"
@@ -202,4 +206,62 @@ func (t *Task) closeSandbox(c *container) {
 		t.warnIf(c.sandbox.Close(), "cannot remove a task's files")
 		c.sandbox = nil
 	}
+}
+
+// offloadArguments replaces each argument that is too long for Linux by "@" and the path of a file that holds it, as Argo does.
+func (t *Task) offloadArguments(job *driver.Job) error {
+	spec := job.Task
+	if !spec.HasLongArgument() {
+		return nil
+	}
+	words := slices.Concat(spec.Command, spec.Args)
+	arguments := words[min(len(spec.Command), 1):] // The program itself is no argument.
+	for i, argument := range arguments {
+		if !structs.IsLongArgument(argument) {
+			continue
+		}
+		path, err := t.addArgumentFile(job, fmt.Sprintf("argo_arg_%d.txt", i), argument)
+		if err != nil {
+			return driver.FileError("preparing the task's files", err)
+		}
+		arguments[i] = "@" + path
+		job.Note("an argument of 128 KiB or more is passed as @ and the path of a file that holds it")
+	}
+	spec.Command, spec.Args = words[:len(spec.Command)], words[len(spec.Command):]
+	return nil
+}
+
+// addArgumentFile gives the job a file with this content, and returns the path at which the job sees it.
+func (t *Task) addArgumentFile(job *driver.Job, name, content string) (string, error) {
+	if t.driver.SharesHostFiles {
+		// The task's /tmp is the host's, which all tasks share.
+		path, err := t.files.place(job.Marker + "-" + name)
+		if err != nil {
+			return "", err
+		}
+		return path, os.WriteFile(path, []byte(content), 0o600)
+	}
+	path := "/tmp/" + name
+	// A volume at /tmp may be read-only, and the mount point would stay behind in it.
+	if slices.ContainsFunc(job.Binds, func(bind driver.Bind) bool { return driver.Within(path, bind.Path) }) ||
+		slices.ContainsFunc(job.Task.Mounts, func(mount structs.Mount) bool { return driver.Within(path, mount.Path) }) {
+		path = "/argo/" + name
+	}
+	job.Task.Mounts = append(slices.Clip(job.Task.Mounts), structs.Mount{Path: path, Files: []structs.MountedFile{{Mode: 0o644, Data: content}}})
+	return path, nil
+}
+
+// checkVariables refuses a variable that is too long for Linux, whose own error would not say which. Engines run on Linux.
+func (t *Task) checkVariables(env []string) error {
+	if runtime.GOOS != "linux" && !t.driver.UsesEngine() {
+		return nil
+	}
+	for _, entry := range env {
+		if structs.IsLongArgument(entry) {
+			name, _, _ := strings.Cut(entry, "=")
+			return &driver.CommandError{Reason: fmt.Sprintf("the variable %.100s has %d bytes with its name, and Linux takes at most %d: pass it as an artifact or a mounted file",
+				name, len(entry), structs.LongArgumentBytes-1)}
+		}
+	}
+	return nil
 }
