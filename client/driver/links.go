@@ -17,12 +17,20 @@ var ErrSwapped = errors.New("a link has taken the place of it, or of a folder ab
 
 // OpenDirect opens an absolute path without following any link, so a path that was found to lie in a volume
 // cannot lead out of it. On Linux the result only identifies the file, and cannot be read.
-func OpenDirect(path string) (*os.File, error) {
+func OpenDirect(path string) (*os.File, error) { return openStepwise(path, openEntry) }
+
+// OpenDirectToRead is OpenDirect for a file that is to be read. A link on the way gives ELOOP.
+func OpenDirectToRead(path string) (*os.File, error) {
+	return openStepwise(path, func(dir int, name string) (int, error) { return unix.Openat(dir, name, OutputFlags|unix.O_NOFOLLOW, 0) })
+}
+
+// openStepwise opens each name of an absolute path relative to the one before.
+func openStepwise(path string, open func(dir int, name string) (int, error)) (*os.File, error) {
 	at, err := unix.Open("/", reachFlags|unix.O_DIRECTORY, 0)
 	steps := strings.FieldsFunc(filepath.Clean(path), func(r rune) bool { return r == '/' })
 	for i := 0; i < len(steps) && err == nil; i++ {
 		parent := at
-		at, err = openEntry(parent, steps[i])
+		at, err = open(parent, steps[i])
 		_ = unix.Close(parent)
 	}
 	if err != nil {

@@ -101,6 +101,11 @@ func IsProgress(job *Job, bind Bind) bool {
 	return bind.Path == job.Task.ProgressFile || slices.Contains(job.Task.Env, ProgressVariable+"="+bind.Path)
 }
 
+// WithinAny reports whether a clean absolute path is one of dirs or lies below one.
+func WithinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "/" || Within(path, dir) })
+}
+
 // Within reports whether a clean path is dir or lies below it.
 func Within(path, dir string) bool {
 	rest, ok := strings.CutPrefix(path, dir)

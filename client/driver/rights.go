@@ -18,18 +18,15 @@ import (
 // noGroup is the group of a user whom the host does not know. Kubernetes uses 0, which here would open the host's files to the task.
 const noGroup = 65534
 
+// agentUID and agentGID are who the agent runs as.
+var agentUID, agentGID = int64(os.Geteuid()), int64(os.Getegid())
+
 // Rights is what a driver of host programs makes of a task's security context.
 type Rights struct {
 	process.Privileges
 	ReadOnlyRoot bool
 	// FSGroup, if set, is to own the task's volumes.
 	FSGroup *int64
-}
-
-// account is who the agent runs as.
-type account struct {
-	uid, gid int64
-	groups   []int
 }
 
 // CheckProgram returns the rights with which a job can run as a program of the host. It refuses a job that has no command,
@@ -41,28 +38,27 @@ func CheckProgram(kind Kind, job *Job) (Rights, error) {
 	if job.Task.Security == nil {
 		return Rights{}, nil
 	}
-	groups, _ := os.Getgroups() // A failure costs at most a needless note.
-	rights, err := account{int64(os.Geteuid()), int64(os.Getegid()), groups}.grant(kind, job)
+	rights, err := grant(kind, job)
 	if err != nil {
 		return Rights{}, fmt.Errorf("securityContext: %w", err)
 	}
 	return rights, nil
 }
 
-// grant works out the rights of a job that this account starts. Only root, in a private view, can run it as another user.
-func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
+// grant works out the rights of a job. Only root, in a private view, can run it as another user.
+func grant(kind Kind, job *Job) (r Rights, err error) {
 	asked := job.Task.Security
 	if err := errors.Join(checkIDs(asked), checkProfiles(kind.Name, job)); err != nil {
 		return r, err
 	}
-	uid := a.uid
-	if kind.PrivateView && a.uid == 0 {
-		r.User = a.credential(asked)
+	uid := agentUID
+	if kind.PrivateView && agentUID == 0 {
+		r.User = credential(asked)
 		r.FSGroup = asked.FSGroup
 		if r.User != nil {
 			uid = int64(r.User.Uid)
 		}
-	} else if err := a.checkSameUser(job); err != nil {
+	} else if err := checkSameUser(job); err != nil {
 		return r, err
 	}
 	if is(asked.RunAsNonRoot, true) && (uid == 0 || is(asked.RunAsUser, 0)) {
@@ -84,7 +80,7 @@ func (a account) grant(kind Kind, job *Job) (r Rights, err error) {
 	if uid != 0 && (len(added) > 0 || is(asked.Privileged, true)) {
 		job.Note("the task does not run as root, so privileged and capabilities.add give it nothing")
 	}
-	if a.uid != 0 && r.Dropped != 0 {
+	if agentUID != 0 && r.Dropped != 0 {
 		// A task that is not root has no capabilities to drop, and NoNew keeps it from gaining any.
 		r.Dropped, r.NoNew = 0, true
 	}
@@ -138,12 +134,12 @@ func checkProfiles(name string, job *Job) error {
 }
 
 // credential returns nil if the task asks for no user and no group.
-func (a account) credential(asked *structs.Security) *syscall.Credential {
+func credential(asked *structs.Security) *syscall.Credential {
 	groups := extraGroups(asked)
 	if asked.RunAsUser == nil && asked.RunAsGroup == nil && len(groups) == 0 {
 		return nil
 	}
-	c := &syscall.Credential{Uid: uint32(a.uid), Gid: uint32(a.gid)}
+	c := &syscall.Credential{Uid: uint32(agentUID), Gid: uint32(agentGID)}
 	if asked.RunAsUser != nil {
 		c.Uid, c.Gid = uint32(*asked.RunAsUser), primaryGroup(*asked.RunAsUser)
 	}
@@ -167,20 +163,21 @@ func primaryGroup(uid int64) uint32 {
 
 // checkSameUser checks a task that can only run as the agent's user. If it asks for root, it merely gets fewer rights.
 // If it asks for any other user, it would get rights that this user lacks, and so is refused.
-func (a account) checkSameUser(job *Job) error {
+func checkSameUser(job *Job) error {
 	const remedy = "only the exec driver of an agent that is root can change that"
 	asked := job.Task.Security
 	switch {
-	case is(asked.RunAsUser, 0) && a.uid != 0:
-		job.Note(fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", a.uid))
+	case is(asked.RunAsUser, 0) && agentUID != 0:
+		job.Note(fmt.Sprintf("runAsUser is 0, but the task runs as the agent's user, %d", agentUID))
 		return nil
-	case asked.RunAsUser != nil && *asked.RunAsUser != a.uid:
-		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, a.uid, remedy)
-	case asked.RunAsGroup != nil && *asked.RunAsGroup != a.gid:
-		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, a.gid, remedy)
+	case asked.RunAsUser != nil && *asked.RunAsUser != agentUID:
+		return fmt.Errorf("runAsUser is %d, but the task would run as the agent's user, %d; %s", *asked.RunAsUser, agentUID, remedy)
+	case asked.RunAsGroup != nil && *asked.RunAsGroup != agentGID:
+		return fmt.Errorf("runAsGroup is %d, but the task would have the agent's group, %d; %s", *asked.RunAsGroup, agentGID, remedy)
 	}
+	groups, _ := os.Getgroups() // A failure costs at most a needless note.
 	for _, group := range extraGroups(asked) {
-		if group != a.gid && !slices.Contains(a.groups, int(group)) {
+		if group != agentGID && !slices.Contains(groups, int(group)) {
 			job.Note(fmt.Sprintf("the task is not in group %d; %s", group, remedy))
 		}
 	}

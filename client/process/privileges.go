@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 )
 
@@ -25,13 +26,14 @@ type RestrictError struct{ error }
 func (p Privileges) Restricts() bool { return p.NoNew || p.Dropped != 0 }
 
 // OnDisposableThread runs f on a thread that ends with it. The main goroutine must be locked to the main thread, which cannot end.
-func OnDisposableThread(f func() error) error {
-	done := make(chan error, 1)
-	go func() {
+func OnDisposableThread(f func() (*Tree, error)) (tree *Tree, err error) {
+	var done sync.WaitGroup
+	done.Go(func() {
 		runtime.LockOSThread()
-		done <- f()
-	}()
-	return <-done
+		tree, err = f()
+	})
+	done.Wait()
+	return tree, err
 }
 
 // capabilities are the names of Linux's capabilities, in the order of their numbers.

@@ -48,7 +48,7 @@ func (t *Tree) Kill() {
 	t.signal(syscall.SIGKILL)
 }
 
-// Wait waits for the main process, ends what that leaves behind, and returns its exit code: 128+N after signal N.
+// Wait waits for the main process, ends what that leaves behind, and returns its exit code.
 func (t *Tree) Wait() int {
 	<-t.exited
 	t.endLeftovers()
@@ -59,6 +59,11 @@ func (t *Tree) Wait() int {
 		delete(r.trees, t.pid)
 	}
 	r.mu.Unlock()
+	return t.ExitCode()
+}
+
+// ExitCode is what Wait has returned: the main process's code, or 128+N after signal N.
+func (t *Tree) ExitCode() int {
 	if t.status.Signaled() {
 		return 128 + int(t.status.Signal())
 	}

@@ -49,10 +49,10 @@ func hostVolume(path string, allowed []string) (volume, error) {
 	}
 	allowed = resolveAllowed(allowed)
 	real := driver.RealPath(filepath.Clean(path))
-	if !liesInAny(real, allowed) {
+	if !driver.WithinAny(real, allowed) {
 		return volume{}, fmt.Errorf("the hostPath %s needs a node whose agent has -allow-host-path for it, or for a folder above it, once links are followed", path)
 	}
-	return volume{path: real, isHostPath: true, swappable: liesInAny(filepath.Dir(real), allowed), unconfined: slices.Contains(allowed, "/")}, nil
+	return volume{path: real, isHostPath: true, swappable: driver.WithinAny(filepath.Dir(real), allowed), unconfined: slices.Contains(allowed, "/")}, nil
 }
 
 // resolveAllowed returns where the allowed paths lead. It leaves out any that goes through a link in an allowed folder,
@@ -74,13 +74,9 @@ func resolveAllowed(paths []string) (allowed []string) {
 		}
 	}
 	for i, path := range resolved {
-		if !slices.ContainsFunc(links[i], func(link string) bool { return liesInAny(link, resolved) }) {
+		if !slices.ContainsFunc(links[i], func(link string) bool { return driver.WithinAny(link, resolved) }) {
 			allowed = append(allowed, path)
 		}
 	}
 	return allowed
-}
-
-func liesInAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return dir == "/" || driver.Within(path, dir) })
 }

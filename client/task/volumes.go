@@ -192,7 +192,7 @@ func (v volume) makeSubPath(sub string) (string, error) {
 		return "", err
 	}
 	path, err = filepath.EvalSymlinks(path)
-	if err != nil || !liesInAny(path, []string{v.path}) {
+	if err != nil || !driver.WithinAny(path, []string{v.path}) {
 		return "", fmt.Errorf("the path %s is a link that leads out of its volume, or nowhere", sub)
 	}
 	return path, nil

@@ -34,7 +34,7 @@ const (
 var Kind = driver.Kind{
 	Name:       "docker",
 	Runs:       structs.Images,
-	FindEngine: Find,
+	FindEngine: func(ctx context.Context, getenv func(string) string) (string, error) { return find(ctx, getenv, "/") },
 	Secrets:    pullPasswords,
 	New:        New,
 }

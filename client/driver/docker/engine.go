@@ -20,12 +20,8 @@ import (
 
 const pingTimeout = 5 * time.Second
 
-// Find returns the address of an engine that answers: the one in DOCKER_HOST if that is set, or else one at a usual socket.
-func Find(ctx context.Context, getenv func(string) string) (host string, err error) {
-	return find(ctx, getenv, "/")
-}
-
-// find looks for the system-wide sockets below root, which is "/" except in tests.
+// find returns the address of an engine that answers: the one in DOCKER_HOST if that is set, or else one at a usual socket.
+// It looks for the system-wide sockets below root, which is "/" except in tests.
 func find(ctx context.Context, getenv func(string) string, root string) (string, error) {
 	if host := getenv("DOCKER_HOST"); host != "" {
 		if err := ping(ctx, host); err != nil {

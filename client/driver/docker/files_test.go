@@ -133,9 +133,9 @@ func TestAMountedFileIsNotOpenedThroughALink(t *testing.T) {
 	check(t, os.WriteFile(dir+"/file", nil, 0o644))
 	check(t, os.Symlink("file", dir+"/last"))
 	check(t, os.Symlink(".", dir+"/middle"))
-	check(t, must(openWithoutLinks(dir+"/file")).Close())
+	check(t, must(driver.OpenDirectToRead(dir+"/file")).Close())
 	for _, name := range []string{"/last", "/middle/file"} {
-		_, err := openWithoutLinks(dir + name)
+		_, err := driver.OpenDirectToRead(dir + name)
 		wantError(t, err, "too many")
 	}
 }

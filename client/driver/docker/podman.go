@@ -18,7 +18,6 @@ import (
 	"syscall"
 
 	"github.com/moby/moby/api/types/container"
-	"golang.org/x/sys/unix"
 
 	"github.com/weirflow/weir/client/driver"
 )
@@ -79,28 +78,12 @@ func (s *sandbox) mounts() ([]driver.Bind, error) {
 func (s *sandbox) tarballOf(place string, mounts []driver.Bind) (io.ReadCloser, error) {
 	if i := slices.IndexFunc(mounts, func(mount driver.Bind) bool { return mount.Path == place }); i >= 0 {
 		if info, err := os.Lstat(mounts[i].Host); err == nil && !info.IsDir() {
-			return driver.Tarball(mounts[i].Host, openWithoutLinks)
+			// The source had no links at the start, but a task may have put one in its path since.
+			return driver.Tarball(mounts[i].Host, driver.OpenDirectToRead)
 		}
 	}
 	found, err := s.fetch(place)
 	return found.Content, err
-}
-
-// openWithoutLinks opens the source of a mount for reading. It had no links at the start, but a task may have put one in its path since.
-func openWithoutLinks(host string) (*os.File, error) {
-	at, err := unix.Open("/", driver.OutputFlags, 0)
-	for name := range strings.SplitSeq(strings.TrimPrefix(host, "/"), "/") {
-		if err != nil {
-			break
-		}
-		folder := at
-		at, err = unix.Openat(folder, name, driver.OutputFlags|unix.O_NOFOLLOW, 0)
-		_ = unix.Close(folder)
-	}
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: host, Err: err}
-	}
-	return os.NewFile(uintptr(at), host), nil
 }
 
 // followLinks resolves the links in a path of the container, because Podman follows none from one mount to another.

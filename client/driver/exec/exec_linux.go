@@ -57,7 +57,7 @@ func New(setup driver.Setup) (driver.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = process.OnDisposableThread(trial.makeView)
+	_, err = process.OnDisposableThread(func() (*process.Tree, error) { return nil, trial.makeView() })
 	if err := errors.Join(err, trial.Close()); err != nil {
 		return nil, err
 	}
@@ -167,16 +167,10 @@ func (s *sandbox) Close() error {
 type program struct {
 	*driver.Program
 	cgroup *cgroup.Group
-	code   int
-}
-
-func (p *program) Wait() int {
-	p.code = p.Program.Wait()
-	return p.code
 }
 
 func (p *program) Explain() (e driver.Explanation) {
-	if p.code != 0 && p.cgroup.OOMKilled() {
+	if p.ExitCode() != 0 && p.cgroup.OOMKilled() {
 		e.Detail = "OOMKilled"
 	}
 	return e
@@ -197,22 +191,20 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 }
 
 // start starts a job with the task's rights and limits. enter must move the calling thread into the task's view.
-func (s *sandbox) start(enter func() error, job *driver.Job, stdio driver.Stdio) (tree *process.Tree, err error) {
+func (s *sandbox) start(enter func() error, job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
 	entry, err := s.cgroup.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer entry.Close()
-	err = process.OnDisposableThread(func() (err error) {
+	return process.OnDisposableThread(func() (*process.Tree, error) {
 		if err := enter(); err != nil {
-			return err
+			return nil, err
 		}
 		if err := entry.Enter(); err != nil {
-			return err
+			return nil, err
 		}
 		places := driver.Places{Dir: s.dir, Home: homeDir, Script: driver.ScriptPath, Cgroup: entry.Unified}
-		tree, err = driver.StartProgram(s.driver.reaper, job, places, s.rights.Privileges, stdio)
-		return err
+		return driver.StartProgram(s.driver.reaper, job, places, s.rights.Privileges, stdio)
 	})
-	return tree, err
 }

@@ -77,7 +77,7 @@ func (l *layout) addTargets(job *driver.Job, mounts []structs.Mount, binds []dri
 		if (err == nil && !l.isPrivate(path)) || l.isInMount(dir) {
 			continue
 		}
-		if declared == progress && !l.isPrivate(path) && !withinAny(path, kernelDirs) {
+		if declared == progress && !l.isPrivate(path) && !driver.WithinAny(path, kernelDirs) {
 			l.progress = path
 		} else {
 			l.addFolder(dir)
@@ -99,7 +99,7 @@ func (l *layout) addOutput(path string) {
 // because the task's own mkdir would then fail.
 func (l *layout) addExport(path string) {
 	resolved := l.resolve(path)
-	if withinAny(resolved, privateDirs) || l.isInMount(resolved) {
+	if driver.WithinAny(resolved, privateDirs) || l.isInMount(resolved) {
 		return
 	}
 	dir := resolved
@@ -131,14 +131,14 @@ func (l layout) isInMount(resolved string) bool {
 }
 
 func (l *layout) addFolder(dir string) {
-	if dir != "/" && !withinAny(dir, kernelDirs) && !l.isInMount(dir) {
+	if dir != "/" && !driver.WithinAny(dir, kernelDirs) && !l.isInMount(dir) {
 		l.folders = append(l.folders, dir)
 	}
 }
 
 // realPath follows the host's links, as far as a task sees them.
 func realPath(path string) string {
-	if withinAny(path, privateDirs) {
+	if driver.WithinAny(path, privateDirs) {
 		return path
 	}
 	return driver.RealPath(path)
@@ -146,11 +146,11 @@ func realPath(path string) string {
 
 // isPrivate reports whether the view shows nothing of what the host has at path.
 func (l layout) isPrivate(path string) bool {
-	return withinAny(path, privateDirs) || withinAny(path, l.hidden)
+	return driver.WithinAny(path, privateDirs) || driver.WithinAny(path, l.hidden)
 }
 
 // isNodeOwned reports whether a bind's source is something that the node made, and not a hostPath.
-func (l layout) isNodeOwned(path string) bool { return withinAny(path, l.hidden) }
+func (l layout) isNodeOwned(path string) bool { return driver.WithinAny(path, l.hidden) }
 
 // mirrors reports whether the host's folder dir must be mirrored, because the task writes at or below it.
 func (l layout) mirrors(dir string) bool {
@@ -160,12 +160,12 @@ func (l layout) mirrors(dir string) bool {
 // canReuseRoot reports whether the task can use a root that was made for no task in particular.
 func (l layout) canReuseRoot() bool {
 	for _, folder := range l.folders {
-		if !withinAny(folder, privateDirs) {
+		if !driver.WithinAny(folder, privateDirs) {
 			return false
 		}
 	}
 	for _, path := range l.outputs {
-		if _, err := os.Lstat(path); err == nil && !withinAny(path, privateDirs) {
+		if _, err := os.Lstat(path); err == nil && !driver.WithinAny(path, privateDirs) {
 			return false
 		}
 	}
@@ -174,11 +174,7 @@ func (l layout) canReuseRoot() bool {
 
 // masked returns the hidden paths that would show in the view unless something is mounted over them.
 func (l layout) masked() []string {
-	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return withinAny(path, privateDirs) || l.mirrors(path) })
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return driver.Within(path, dir) })
+	return slices.DeleteFunc(slices.Clone(l.hidden), func(path string) bool { return driver.WithinAny(path, privateDirs) || l.mirrors(path) })
 }
 
 func isFolder(path string) bool {

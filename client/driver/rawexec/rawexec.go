@@ -159,17 +159,14 @@ func (s *sandbox) Start(stdio driver.Stdio) (_ driver.Process, err error) {
 	return driver.NewProgram(s.tree, s.job, s.start), nil
 }
 
-func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (tree *process.Tree, err error) {
-	start := func() (err error) {
-		tree, err = driver.StartProgram(s.driver.reaper, job, s.places, s.rights.Privileges, stdio)
-		return err
+func (s *sandbox) start(job *driver.Job, stdio driver.Stdio) (*process.Tree, error) {
+	start := func() (*process.Tree, error) {
+		return driver.StartProgram(s.driver.reaper, job, s.places, s.rights.Privileges, stdio)
 	}
 	if s.rights.Restricts() {
-		err = process.OnDisposableThread(start)
-	} else {
-		err = start()
+		return process.OnDisposableThread(start)
 	}
-	return tree, err
+	return start()
 }
 
 // Close keeps the home folder for a later task, unless a stray process could still write to it.
