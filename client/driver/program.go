@@ -134,7 +134,7 @@ func classifyStartError(err error, path string) error {
 type Program struct {
 	*process.Tree
 	job *Job
-	// beside starts another job in the task's surroundings.
+	// startBeside starts another job in the task's surroundings.
 	startBeside func(*Job, Stdio) (*process.Tree, error)
 
 	// ended is cancelled once the task has ended, which kills its probes.
@@ -146,7 +146,7 @@ type Program struct {
 	started int
 }
 
-// NewProgram wraps a job's tree. beside is never called once Wait has returned.
+// NewProgram wraps a job's tree. startBeside is never called once Wait has returned.
 func NewProgram(tree *process.Tree, job *Job, startBeside func(*Job, Stdio) (*process.Tree, error)) *Program {
 	ended, end := context.WithCancel(context.Background())
 	return &Program{Tree: tree, job: job, startBeside: startBeside, ended: ended, end: end}

@@ -53,7 +53,7 @@ type dockerDriver struct {
 
 	mu         sync.Mutex
 	cachedInfo *engineInfo
-	// open has the folders of the sandboxes that are not closed.
+	// openFolders has the folders of the sandboxes that are not closed.
 	openFolders map[string]bool
 	networks    map[structs.AllocationID]*sharedNetwork
 }

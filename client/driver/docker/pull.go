@@ -229,7 +229,7 @@ func parseConfig(config string) (map[string]registry.AuthConfig, error) {
 	return file.Auths, nil
 }
 
-// covers reports whether a key such as https://*.example.com:5000/team is meant for an image.
+// keyMatches reports whether a key such as https://*.example.com:5000/team is meant for an image.
 func keyMatches(key string, name reference.Named) bool {
 	host, prefix, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(key, "https://"), "http://"), "/")
 	if host == "index.docker.io" || host == "registry-1.docker.io" {

@@ -39,7 +39,7 @@ func newLayout(job *driver.Job, workingDir string, mounts []structs.Mount, binds
 		l.hidden = append(l.hidden, driver.RealPath(path))
 	}
 	l.addTargets(job, mounts, binds)
-	if dir := l.resolve(workingDir); !isFolder(dir) || l.isPrivate(dir) {
+	if dir := l.resolve(workingDir); dir != "/" && (!isFolder(dir) || l.isPrivate(dir)) {
 		l.addFolder(dir)
 	}
 	for _, output := range job.Task.Outputs {

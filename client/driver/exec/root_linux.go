@@ -234,7 +234,7 @@ func (r *root) makeFolder(path string) error {
 	return nil
 }
 
-// renew replaces those of the task's own folders that are missing or have been used, and stamps them.
+// resetOwnFolders replaces those of the task's own folders that are missing or have been used, and stamps them.
 func (r *root) resetOwnFolders() error {
 	changed := false
 	for _, folder := range ownFolders {

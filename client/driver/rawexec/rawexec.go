@@ -206,7 +206,7 @@ func (d *Driver) recycleHome(home string) error {
 	if err := syscall.Rename(home, spare); err != nil {
 		return driver.RemoveAll(home)
 	}
-	if inMountDir := chans.Offer(d.spares, spare); inMountDir {
+	if kept := chans.Offer(d.spares, spare); kept {
 		return nil
 	}
 	return driver.RemoveAll(spare)
