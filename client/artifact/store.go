@@ -31,7 +31,7 @@ var backends = map[string]func(backend.Base) (backend.Backend, error){
 	"git":  git.Open,
 	"held": held.Open,
 	"http": http.Open,
-	"raw":  func(base backend.Base) (backend.Backend, error) { return &rawText{base}, nil },
+	"raw":  openRaw,
 	"s3":   s3.Open,
 }
 
@@ -103,6 +103,8 @@ func (s *Store) Relay(ctx context.Context, node structs.NodeID, servers transpor
 
 // rawText is the store of an artifact whose content is written in the spec.
 type rawText struct{ backend.Base }
+
+func openRaw(base backend.Base) (backend.Backend, error) { return &rawText{base}, nil } //nolint:unparam // the type of backends
 
 func (r *rawText) Get(context.Context, string) (backend.Content, error) {
 	return backend.Content{ReadCloser: io.NopCloser(strings.NewReader(r.Request.Raw.Data))}, nil
